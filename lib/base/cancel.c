@@ -1,0 +1,60 @@
+#include "base/cancel.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static atomic_int first_cause;
+static int wake_fd = -1;
+static int watched_output_fd = -1;
+
+void cancel_raise(int cause)
+{
+    int saved = errno;
+    int none = 0;
+    atomic_compare_exchange_strong(&first_cause, &none, cause);
+    const uint64_t one = 1;
+    (void)!write(wake_fd, &one, sizeof one);
+    errno = saved;
+}
+
+int cancel_cause(void)
+{
+    return first_cause;
+}
+
+bool cancel_install(int output_fd, struct error *err)
+{
+    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_fd < 0)
+        return fail_errno(err, REASON_ISOLATION, "cannot watch for signals");
+    watched_output_fd = output_fd;
+
+    const struct sigaction cancel = {.sa_handler = cancel_raise};
+    sigaction(SIGINT, &cancel, NULL);
+    sigaction(SIGTERM, &cancel, NULL);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
+        sigaction(SIGHUP, &cancel, NULL);
+    return true;
+}
+
+bool cancel_poll(struct pollfd *fds, size_t count, int timeout_ms)
+{
+    /* With no events asked for, the output reports only that its other end is gone. */
+    struct pollfd all[2 + CANCEL_POLL_MAX] = {{wake_fd, POLLIN, 0}, {watched_output_fd, 0, 0}};
+    for (size_t i = 0; i < count; i++)
+        all[2 + i] = (struct pollfd){fds[i].fd, fds[i].events, 0};
+    (void)poll(all, 2 + count, timeout_ms); /* when interrupted, nothing is ready */
+
+    bool any_ready = false;
+    for (size_t i = 0; i < count; i++) {
+        fds[i].revents = all[2 + i].revents;
+        any_ready |= fds[i].revents != 0;
+    }
+    if (all[1].revents && !any_ready)
+        cancel_raise(CANCEL_OUTPUT_CLOSED);
+    return any_ready;
+}

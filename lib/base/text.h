@@ -1,0 +1,34 @@
+/* Text that someone else wrote: is it UTF-8, how to show it safely, what it may have meant. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/list.h"
+
+bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);
+
+/* Whether `text` is not empty and holds only ASCII letters, digits and `others`. */
+bool is_word(const char *text, const char *others);
+
+/* The length of the character at the start of `text`, or 0 if it is not valid UTF-8. */
+size_t utf8_decode(const char *text, size_t len, uint32_t *code_point);
+bool utf8_is_valid(struct bytes text);
+struct bytes utf8_without_bom(struct bytes text);
+
+/* Appends `text` with U+FFFD in place of each byte that is not UTF-8. */
+void text_add_repaired(struct buf *out, struct bytes text);
+
+enum line_breaks { ESCAPE_LINE_BREAKS, KEEP_LINE_BREAKS };
+
+/* Appends `text` with everything that could steer a terminal or reorder a line spelled out. */
+void text_add_escaped(struct buf *out, struct bytes text, enum line_breaks breaks);
+
+/* The name that `word` is most likely a slip for, or NULL. */
+const char *nearest_name(const char *word, const char *const names[], size_t count);
+
+/* Appends "a, b or c". */
+void text_add_choices(struct buf *out, const char *const names[], size_t count);
+/* The position of `text` among `choices`. */
+MUST_USE bool choice_parse(const char *text, struct names choices, unsigned *out,
+                           struct error *err);

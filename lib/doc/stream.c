@@ -1,0 +1,259 @@
+#include "doc/stream.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+
+void stream_init(struct stream *stream)
+{
+    *stream = (struct stream){.at.line = 1};
+}
+
+void stream_free(struct stream *stream)
+{
+    buf_free(&stream->text);
+}
+
+static struct bytes unread(const struct stream *stream)
+{
+    return (struct bytes){buf_text(&stream->text) + stream->at.offset,
+                          stream->text.len - stream->at.offset};
+}
+
+static void advance(struct stream *stream, size_t count)
+{
+    const char *from = unread(stream).data;
+    const char *end = from + count;
+    for (const char *newline; (newline = memchr(from, '\n', (size_t)(end - from)));) {
+        stream->at.line++;
+        stream->at.column = 0;
+        from = newline + 1;
+    }
+    stream->at.column += (size_t)(end - from);
+    stream->at.offset += count;
+}
+
+static bool is_one_of(char c, const char *set)
+{
+    return c != '\0' && strchr(set, c);
+}
+
+static bool is_space(char c)
+{
+    return c == ' ' || c == '\t' || c == '\r' || c == '\n';
+}
+
+/* Drops the rest of a bad line. If the document was wrapped, the lines that look like its
+ * continuation go too, so that an object nested in it is never taken for a request. */
+static void skip_remains(struct stream *stream)
+{
+    struct stream_skip *skip = &stream->skip;
+    for (; skip->what != SKIP_NOTHING && unread(stream).len > 0; advance(stream, 1)) {
+        char c = *unread(stream).data;
+        if (skip->what == SKIP_CONTINUATION && !is_space(c)) {
+            bool continues = stream->at.column > stream->top_column || is_one_of(c, "}]\",");
+            skip->what = continues ? SKIP_LINE : SKIP_NOTHING;
+            if (!continues)
+                return;
+        }
+        if (c == '\n') {
+            skip->is_wrapped |= is_one_of(skip->last_token, ",:{[");
+            skip->what = skip->is_wrapped ? SKIP_CONTINUATION : SKIP_NOTHING;
+        } else if (!is_space(c)) {
+            skip->last_token = c;
+        }
+    }
+}
+
+static enum stream_event give_up(struct stream *stream, struct stream_item *item, bool is_wrapped)
+{
+    if (stream->place != STREAM_TOP) {
+        error_set(&item->err, REASON_BAD_INPUT, "%s; the rest of this array was not read",
+                  item->err.message);
+        is_wrapped = true;
+    }
+    stream->place = STREAM_TOP;
+    stream->scan = (struct stream_scan){0};
+    stream->skip = (struct stream_skip){.what = SKIP_LINE, .is_wrapped = is_wrapped};
+    return STREAM_BAD;
+}
+
+static enum stream_event refuse(struct stream *stream, struct stream_item *item, const char *why)
+{
+    item->line = stream->at.line;
+    error_set(&item->err, REASON_BAD_INPUT, "line %" PRId64 ": %s", item->line, why);
+    return give_up(stream, item, memchr(unread(stream).data, '\n', stream->scan.len) != NULL);
+}
+
+/* Whether `c` is punctuation of the top-level array, in which case the place moves on. */
+static bool follow_array(struct stream *stream, char c)
+{
+    enum stream_place place = stream->place;
+    if (c == '[' && place == STREAM_TOP)
+        stream->place = STREAM_ARRAY_START;
+    else if (c == ',' && place == STREAM_ARRAY_AFTER_ELEMENT)
+        stream->place = STREAM_ARRAY_AFTER_COMMA;
+    else if (c == ']' && (place == STREAM_ARRAY_START || place == STREAM_ARRAY_AFTER_ELEMENT))
+        stream->place = STREAM_TOP;
+    return stream->place != place;
+}
+
+/* Moves to where the next document should begin. False if the text runs out first. */
+static bool find_document(struct stream *stream)
+{
+    for (struct bytes rest; (rest = unread(stream)).len > 0;) {
+        if (*rest.data == '\xef' && rest.len < 3 && !stream->is_at_end)
+            return false;
+        if (utf8_without_bom(rest).len < rest.len) {
+            stream->at.offset += 3;
+            continue;
+        }
+        if (!is_space(*rest.data)) {
+            if (stream->place == STREAM_TOP)
+                stream->top_column = stream->at.column;
+            if (!follow_array(stream, *rest.data))
+                return true;
+        }
+        advance(stream, 1);
+    }
+    return false;
+}
+
+enum scan_outcome { SCAN_MORE, SCAN_CLOSED, SCAN_MALFORMED, SCAN_TOO_DEEP, SCAN_TOO_MANY };
+
+static enum scan_outcome scan_bracket(struct stream_scan *scan, char c)
+{
+    if (c == '}' || c == ']') {
+        if (scan->open[--scan->depth] != (c == '}' ? '{' : '['))
+            return SCAN_MALFORMED;
+        return scan->depth == 0 ? SCAN_CLOSED : SCAN_MORE;
+    }
+    /* This is what notices that a line was left open and the next one has begun. */
+    bool value_may_follow =
+        scan->depth == 0 || scan->last_token == ':' ||
+        (scan->open[scan->depth - 1] == '[' && is_one_of(scan->last_token, "[,"));
+    if (!value_may_follow)
+        return SCAN_MALFORMED;
+    if (scan->depth == DOC_DEPTH_MAX)
+        return SCAN_TOO_DEEP;
+    scan->open[scan->depth++] = c;
+    return SCAN_MORE;
+}
+
+/* Follows strings and brackets only, to find the end and to bound what jansson will build. */
+static enum scan_outcome scan_document(struct stream_scan *scan, struct bytes text)
+{
+    enum scan_outcome outcome = SCAN_MORE;
+    while (outcome == SCAN_MORE && scan->len < text.len) {
+        char c = text.data[scan->len++];
+        if (scan->in_string) {
+            if (c == '\n')
+                outcome = SCAN_MALFORMED;
+            scan->in_string = scan->after_backslash || c != '"';
+            scan->after_backslash = !scan->after_backslash && c == '\\';
+        } else if (!is_space(c)) {
+            scan->in_string = c == '"';
+            if (is_one_of(c, "{[]}"))
+                outcome = scan_bracket(scan, c);
+            if (is_one_of(c, "{[,") && ++scan->values > DOC_VALUES_MAX)
+                outcome = SCAN_TOO_MANY;
+            scan->last_token = c;
+        }
+    }
+    return outcome;
+}
+
+static bool is_followed_by_junk(const struct stream *stream)
+{
+    const char *after = unread(stream).data + stream->scan.len;
+    after += strspn(after, " \t\r");
+    return stream->place == STREAM_TOP && *after != '\0' && !is_one_of(*after, "\n{[\xef");
+}
+
+static enum stream_event take_document(struct stream *stream, struct stream_item *item,
+                                       enum scan_outcome outcome)
+{
+    struct bytes text = {unread(stream).data, stream->scan.len};
+    const char *first_newline = memchr(text.data, '\n', text.len);
+    item->line = stream->at.line;
+    if (outcome == SCAN_CLOSED && is_followed_by_junk(stream)) {
+        enum stream_event event = refuse(stream, item, "malformed JSON: text follows the object");
+        advance(stream, text.len);
+        return event;
+    }
+
+    item->doc = doc_parse(text, item->line, &item->err);
+    if (outcome != SCAN_CLOSED) {
+        bool is_wrapped = first_newline && first_newline < text.data + text.len - 1;
+        if (is_wrapped)
+            error_prefix(&item->err, "line %" PRId64 ": this object is not closed properly",
+                         item->line);
+        return give_up(stream, item, is_wrapped);
+    }
+    advance(stream, text.len);
+    stream->scan = (struct stream_scan){0};
+    if (stream->place != STREAM_TOP)
+        stream->place = STREAM_ARRAY_AFTER_ELEMENT;
+    return item->doc ? STREAM_DOCUMENT : STREAM_BAD;
+}
+
+static enum stream_event refuse_start(struct stream *stream, struct stream_item *item)
+{
+    struct bytes rest = unread(stream);
+    if (stream->place == STREAM_ARRAY_AFTER_ELEMENT)
+        return refuse(stream, item, "malformed JSON: expected \",\" or \"]\"");
+    if (!is_one_of(*rest.data, "\xff\xfe") || stream->at.line > 1)
+        return refuse(stream, item, "malformed JSON: expected an object, which begins with \"{\"");
+    enum stream_event event = refuse(stream, item, "the input is UTF-16; save it as UTF-8");
+    advance(stream, rest.len);
+    return event;
+}
+
+static enum stream_event next_event(struct stream *stream, struct stream_item *item)
+{
+    skip_remains(stream);
+    if (stream->scan.len == 0) {
+        if (!find_document(stream)) {
+            if (!stream->is_at_end)
+                return STREAM_NEEDS_INPUT;
+            if (stream->place == STREAM_TOP)
+                return STREAM_END;
+            stream->place = STREAM_TOP;
+            return refuse(stream, item, "malformed JSON: the input ends inside an array");
+        }
+        if (*unread(stream).data != '{' || stream->place == STREAM_ARRAY_AFTER_ELEMENT)
+            return refuse_start(stream, item);
+    }
+
+    enum scan_outcome outcome = scan_document(&stream->scan, unread(stream));
+    if (stream->scan.len > DOC_BYTES_MAX)
+        return refuse(stream, item, "the document is larger than the limit of 512Mi");
+    if (outcome == SCAN_TOO_DEEP)
+        return refuse(stream, item, "the document is nested deeper than the limit of 32");
+    if (outcome == SCAN_TOO_MANY)
+        return refuse(stream, item, "the document has more values than the limit of 1000000");
+    if (outcome == SCAN_MORE && !stream->is_at_end)
+        return STREAM_NEEDS_INPUT;
+    return take_document(stream, item, outcome);
+}
+
+enum stream_event stream_next(struct stream *stream, struct stream_item *item)
+{
+    item->doc = NULL;
+    enum stream_event event = next_event(stream, item);
+
+    /* Give a large document's memory back at once, and otherwise move bytes only rarely. */
+    struct bytes rest = unread(stream);
+    if (stream->at.offset > MIB && stream->at.offset > rest.len) {
+        struct buf smaller = {0};
+        buf_add(&smaller, rest.data, rest.len);
+        buf_free(&stream->text);
+        stream->text = smaller;
+        stream->at.offset = 0;
+    } else if (event == STREAM_NEEDS_INPUT) {
+        buf_drop_front(&stream->text, stream->at.offset);
+        stream->at.offset = 0;
+    }
+    return event;
+}

@@ -1,0 +1,54 @@
+/* Splits input into documents as it arrives: JSON Lines, pretty-printed, concatenated, or the
+ * elements of an array. After a bad document it carries on with the next. */
+#pragma once
+
+#include "doc/json.h"
+
+struct stream_position {
+    size_t offset; /* into `text` */
+    int64_t line;
+    size_t column;
+};
+
+struct stream {
+    struct buf text;
+    bool is_at_end;            /* set by the caller when nothing more will be added to `text` */
+    struct stream_position at; /* the first byte not yet dealt with */
+    enum stream_place {
+        STREAM_TOP,
+        STREAM_ARRAY_START,
+        STREAM_ARRAY_AFTER_ELEMENT,
+        STREAM_ARRAY_AFTER_COMMA,
+    } place;
+    size_t top_column; /* where the current document or array began */
+
+    struct stream_scan { /* progress through a document that is not complete yet */
+        size_t len;
+        size_t values;
+        size_t depth;
+        char open[DOC_DEPTH_MAX];
+        char last_token;
+        bool in_string;
+        bool after_backslash;
+    } scan;
+
+    struct stream_skip { /* progress through the remains of a bad document */
+        enum { SKIP_NOTHING, SKIP_LINE, SKIP_CONTINUATION } what;
+        bool is_wrapped;
+        char last_token;
+    } skip;
+};
+
+enum stream_event { STREAM_DOCUMENT, STREAM_BAD, STREAM_NEEDS_INPUT, STREAM_END };
+
+struct stream_item {
+    json_t *doc; /* STREAM_DOCUMENT: an object, which the caller now owns */
+    int64_t line;
+    struct error err; /* STREAM_BAD */
+};
+
+void stream_init(struct stream *stream);
+void stream_free(struct stream *stream);
+
+/* On STREAM_NEEDS_INPUT, append to `text` or set `is_at_end`, and call again. */
+enum stream_event stream_next(struct stream *stream, struct stream_item *item);

@@ -70,21 +70,54 @@ static const char *next_component(const char *path)
     return slash ? slash + 1 : path + strlen(path);
 }
 
-static bool copy_component(const char *path, char *out, size_t size)
+/* The ] that closes the [ at `open`, or NULL. */
+static const char *bracket_end(const char *open)
 {
-    size_t len = strcspn(path, "/");
+    const char *at = open + 1 + (open[1] == '!' || open[1] == '^');
+    do {
+        const char *class_end = starts_with(at, "[:") ? strchr(at, ']') : NULL;
+        if (class_end && class_end > at + 2 && class_end[-1] == ':')
+            at = class_end;
+        else if (*at == '\\')
+            at++;
+        if (*at == '\0')
+            return NULL;
+    } while (*++at != ']');
+    return at;
+}
+
+/* Where the first component of `pattern` ends, which is not at a slash in brackets. NULL if a
+ * bracket is left open, for then git matches nothing. */
+static const char *glob_end(const char *pattern)
+{
+    const char *at = pattern;
+    for (; *at && *at != '/' && !starts_with(at, "\\/"); at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        else if (*at == '[' && !(at = bracket_end(at)))
+            return NULL;
+    }
+    return at;
+}
+
+static bool copy_text(const char *text, size_t len, char *out, size_t size)
+{
     if (len >= size)
         return false;
-    *(char *)mempcpy(out, path, len) = '\0';
+    *(char *)mempcpy(out, text, len) = '\0';
     return true;
 }
 
-static bool component_matches(const char *pattern, const char *path)
+/* What is left of `pattern` if its first component matches that of `path`, else NULL. */
+static const char *match_component(const char *pattern, const char *path)
 {
     char glob[PATH_MAX];
     char name[NAME_MAX + 1];
-    return copy_component(pattern, glob, sizeof glob) && copy_component(path, name, sizeof name) &&
-           fnmatch(glob, name, 0) == 0;
+    const char *end = glob_end(pattern);
+    bool matches = end && copy_text(pattern, (size_t)(end - pattern), glob, sizeof glob) &&
+                   copy_text(path, strcspn(path, "/"), name, sizeof name) &&
+                   fnmatch(glob, name, 0) == 0;
+    return matches ? next_component(end) : NULL;
 }
 
 /* Goes back only to the latest ** so that no pattern takes exponential time. */
@@ -93,13 +126,15 @@ bool path_matches(const char *pattern, const char *path)
     const char *retry_pattern = NULL;
     const char *retry_path = NULL;
     while (*path) {
-        if (strcmp(pattern, "**") == 0)
+        size_t stars = strspn(pattern, "*");
+        const char *rest;
+        if (stars >= 2 && pattern[stars] == '\0')
             return true;
-        if (starts_with(pattern, "**/")) {
+        if (stars >= 2 && pattern[stars] == '/') {
             retry_pattern = pattern = next_component(pattern);
             retry_path = path;
-        } else if (*pattern && component_matches(pattern, path)) {
-            pattern = next_component(pattern);
+        } else if (*pattern && (rest = match_component(pattern, path))) {
+            pattern = rest;
             path = next_component(path);
         } else if (retry_pattern) {
             pattern = retry_pattern;

@@ -21,6 +21,19 @@ int fd_take(int *fd)
     return taken;
 }
 
+static void close_kept(void *fd)
+{
+    fd_close(fd);
+}
+
+int fd_keep(struct pool *pool, int fd)
+{
+    int cause = errno;
+    int *kept = pool_adopt(pool, pool_alloc(pool, 1, sizeof *kept), close_kept);
+    errno = cause;
+    return *kept = fd;
+}
+
 void dir_close(DIR **dir)
 {
     if (*dir)

@@ -9,6 +9,8 @@
 void fd_close(int *fd);
 #define AUTO_FD CLEANUP(fd_close)
 int fd_take(int *fd);
+/* Gives the descriptor to the pool, and returns it. */
+int fd_keep(struct pool *pool, int fd);
 
 void dir_close(DIR **dir);
 #define AUTO_DIR CLEANUP(dir_close)

@@ -125,6 +125,27 @@ void put_base64(json_t *object, const char *key, struct bytes data)
     put(object, key, json_stringn_nocheck(buf_text(&encoded), encoded.len));
 }
 
+static bool is_plain_text(struct bytes data)
+{
+    size_t controls = 0; /* each takes six bytes in JSON */
+    for (size_t i = 0; i < data.len; i++) {
+        unsigned char c = (unsigned char)data.data[i];
+        if (c == '\0')
+            return false;
+        controls += c < ' ' && c != '\n' && c != '\t' && c != '\r';
+    }
+    return controls <= 16 + data.len / 16 && utf8_is_valid(data);
+}
+
+void put_content(json_t *object, const char *key, struct bytes data)
+{
+    AUTO_POOL struct pool pool = {0};
+    if (is_plain_text(data))
+        put(object, key, text_value(data));
+    else
+        put_base64(object, pool_printf(&pool, "%s_base64", key), data);
+}
+
 json_t *put_object(json_t *object, const char *key)
 {
     json_t *child = json_object();

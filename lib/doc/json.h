@@ -43,6 +43,8 @@ void put_time(json_t *object, const char *key, int64_t unix_time_ms);
 void put_strings(json_t *object, const char *key, const struct strings *list);
 void put_pairs(json_t *object, const char *key, const struct pairs *list);
 void put_base64(json_t *object, const char *key, struct bytes data);
+/* As text where that is compact and exact, else as `key`_base64. */
+void put_content(json_t *object, const char *key, struct bytes data);
 json_t *put_object(json_t *object, const char *key);
 json_t *put_array(json_t *object, const char *key);
 json_t *append_object(json_t *array);

@@ -257,3 +257,30 @@ enum stream_event stream_next(struct stream *stream, struct stream_item *item)
     }
     return event;
 }
+
+json_t *stream_parse_one(struct bytes text, struct error *err)
+{
+    CLEANUP(stream_free) struct stream stream;
+    stream_init(&stream);
+    buf_add(&stream.text, text.data, text.len);
+    stream.is_at_end = true;
+
+    json_auto_t *only = NULL;
+    for (;;) {
+        struct stream_item item;
+        enum stream_event event = stream_next(&stream, &item);
+        if (event == STREAM_END && only)
+            return json_incref(only);
+        if (event == STREAM_DOCUMENT && !only) {
+            only = item.doc;
+            continue;
+        }
+        if (event == STREAM_DOCUMENT)
+            json_decref(item.doc);
+        if (event == STREAM_BAD)
+            *err = item.err;
+        else
+            error_set(err, REASON_BAD_INPUT, "expected one JSON object");
+        return NULL;
+    }
+}

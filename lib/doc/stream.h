@@ -52,3 +52,6 @@ void stream_free(struct stream *stream);
 
 /* On STREAM_NEEDS_INPUT, append to `text` or set `is_at_end`, and call again. */
 enum stream_event stream_next(struct stream *stream, struct stream_item *item);
+
+/* Exactly one document, held to the same bounds. NULL on failure. */
+json_t *stream_parse_one(struct bytes text, struct error *err);

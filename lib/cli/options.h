@@ -1,0 +1,54 @@
+/* One table of options drives both parsing and --help. */
+#pragma once
+
+#include "base/list.h"
+#include "base/units.h"
+#include "cli/tool.h"
+
+struct cli_option {
+    const char *name;
+    const char *value_name; /* NULL for a flag */
+    const char *help;
+    char letter;
+
+    /* Where the value goes. Exactly one is set. */
+    bool *flag;
+    const char **text;
+    struct strings *list;
+    struct pairs *pairs;
+    int64_t *quantity; /* within `range` */
+    unsigned *choice;  /* the position among `choices` */
+
+    const struct range *range;
+    struct names choices;
+};
+
+/* The help of an option that is refused, rather than unknown or ignored. */
+#define OPTION_UNAVAILABLE "not in this version: refused"
+
+struct cli_options {
+    struct cli_option *items;
+    size_t count;
+};
+
+struct cli {
+    struct pool *pool;
+    const char *usage;    /* before the options in --help */
+    const char *examples; /* after them */
+    struct cli_options options;
+
+    struct strings operands;
+    struct strings after_dashes; /* what follows "--" */
+};
+
+void cli_add(struct cli *cli, const struct cli_option options[], size_t count);
+void cli_add_format(struct cli *cli, enum format *format);
+
+enum cli_outcome {
+    CLI_PROCEED,
+    CLI_ANSWERED, /* --help or --version */
+    CLI_FAILED,   /* and has said why */
+};
+
+/* Reads every argument even after a bad one, since flags such as --raw choose the exit code. */
+enum cli_outcome cli_parse(struct cli *cli, int argc, char *const argv[]);

@@ -1,0 +1,212 @@
+#include "contract/authority.h"
+
+#include <string.h>
+
+static bool refuse_unavailable(const struct request *request, struct error *err)
+{
+    const struct {
+        bool is_asked;
+        const char *field;
+        const char *feature;
+    } features[] = {
+        {request->install.count > 0, "install", "install packages"},
+        {request->artifacts.paths.count > 0, "artifacts.paths", "export artifacts"},
+        {request->waive.count > 0, "waive", "lint code, so there is no finding to waive"},
+        {request->session != NULL, "session", "keep a workspace between runs"},
+        {request->arch || request->gpus, "placement", "place pods"},
+    };
+    for (size_t i = 0; i < LEN(features); i++)
+        if (features[i].is_asked)
+            return fail(err, REASON_POLICY, "%s: this version of sbx cannot %s; leave it out",
+                        features[i].field, features[i].feature);
+    return true;
+}
+
+static bool find_tenant(const struct policy *policy, const struct identity *who,
+                        const struct tenant **out, struct error *err)
+{
+    const struct tenant *tenant = *out = policy_tenant(policy, who->tenant_id);
+    if (!tenant)
+        return !policy->lists_tenants ||
+               fail(err, REASON_POLICY, "tenant_id: the policy does not list the tenant \"%s\"",
+                    who->tenant_id);
+    if (!tenant->lists_subjects || (who->subject && strings_have(&tenant->subjects, who->subject)))
+        return true;
+    if (!who->subject)
+        return fail(err, REASON_POLICY, "subject: the tenant \"%s\" needs one; give --subject",
+                    tenant->id);
+    return fail(err, REASON_POLICY, "subject: \"%s\" may not act for the tenant \"%s\"",
+                who->subject, tenant->id);
+}
+
+static bool tenant_holds(const struct tenant *tenant, const struct capability *capability)
+{
+    if (!tenant)
+        return true;
+    return tenant->lists_capabilities ? strings_have(&tenant->capabilities, capability->name)
+                                      : capability->kind == CAPABILITY_LANGUAGE;
+}
+
+static bool grant(struct pool *pool, const struct policy *policy, const char *name,
+                  struct authority *out, struct error *err)
+{
+    const struct capability *capability = policy_capability(policy, name);
+    if (!capability)
+        return fail(err, REASON_POLICY, "capabilities: the policy does not define \"%.128s\"",
+                    name);
+    if (!tenant_holds(out->tenant, capability))
+        return fail(err, REASON_POLICY,
+                    "capabilities: the policy does not give %s to the tenant \"%s\"", name,
+                    out->tenant->id);
+    for (size_t i = 0; capability->data.path && i < out->grants.count; i++) {
+        const struct capability *other = &out->grants.items[i];
+        if (other->data.path && strcmp(other->data.path, capability->data.path) == 0)
+            return fail(err, REASON_POLICY, "capabilities: %s and %s would both be at %s",
+                        other->name, name, other->data.path);
+    }
+    POOL_PUSH(pool, &out->grants, *capability);
+    return true;
+}
+
+static bool grant_all(struct pool *pool, const struct policy *policy, struct request *request,
+                      struct authority *out, struct error *err)
+{
+    struct strings names = {0};
+    strings_add(pool, &names, language_capability(pool, request->language));
+    for (size_t i = 0; i < request->capabilities.count; i++)
+        strings_add_once(pool, &names, request->capabilities.items[i]);
+    strings_sort(&names);
+    request->capabilities = names;
+    for (size_t i = 0; i < names.count; i++)
+        if (!grant(pool, policy, names.items[i], out, err))
+            return false;
+    return true;
+}
+
+static void settle_risk(struct request *request, const struct authority *authority)
+{
+    static const enum risk risk_of[EFFECT_END] = {
+        [EFFECT_READ] = RISK_LOW,
+        [EFFECT_WRITE] = RISK_MEDIUM,
+        [EFFECT_DELETE] = RISK_HIGH,
+        [EFFECT_IRREVERSIBLE] = RISK_CRITICAL,
+    };
+    for (size_t i = 0; i < authority->grants.count; i++) {
+        const struct capability *capability = &authority->grants.items[i];
+        request->effect = MAX(request->effect, capability->effect);
+        if (capability->http.credential)
+            request->risk = MAX(request->risk, RISK_MEDIUM);
+    }
+    request->risk = MAX(request->risk, risk_of[request->effect]);
+}
+
+static bool settle_assertions(struct request *request, const struct authority *authority,
+                              struct error *err)
+{
+    const char *http = NULL;
+    for (size_t i = 0; i < authority->grants.count; i++)
+        if (authority->grants.items[i].kind == CAPABILITY_HTTP)
+            http = authority->grants.items[i].name;
+    if (http && request->network == NETWORK_DENY)
+        return fail(err, REASON_POLICY, "network: \"deny\" contradicts the capability %s", http);
+    request->network = http ? NETWORK_CAPABILITIES : NETWORK_DENY;
+    request->filesystem = FILESYSTEM_WORKSPACE_ONLY;
+    if (!request->packages)
+        request->packages = PACKAGES_NONE;
+    return true;
+}
+
+struct ceiling {
+    int64_t value; /* 0: none */
+    const char *owner_kind;
+    const char *owner;
+};
+
+static void lower(struct ceiling *ceiling, struct ceiling other)
+{
+    if (other.value && (!ceiling->value || other.value < ceiling->value))
+        *ceiling = other;
+}
+
+static struct ceiling lowest_ceiling(const struct policy *policy, enum risk risk,
+                                     const struct authority *authority, enum limit limit)
+{
+    const struct runtime *runtime = authority->runtime;
+    const struct tenant *tenant = authority->tenant;
+    struct ceiling ceiling = {policy->levels[risk].ceilings.of[limit], "risk", risk_names[risk]};
+    lower(&ceiling, (struct ceiling){runtime->ceilings.of[limit], "language", runtime->language});
+    if (tenant)
+        lower(&ceiling, (struct ceiling){tenant->ceilings.of[limit], "tenant", tenant->id});
+    for (size_t i = 0; i < authority->grants.count; i++) {
+        const struct capability *held = &authority->grants.items[i];
+        lower(&ceiling, (struct ceiling){held->ceilings.of[limit], "capability", held->name});
+    }
+    return ceiling;
+}
+
+/* What a request asks for is refused if it is too much. Only a default gives way to a ceiling. */
+static bool settle_limit(const struct policy *policy, struct request *request,
+                         const struct authority *authority, enum limit limit, struct error *err)
+{
+    const struct limit_spec *spec = &limit_specs[limit];
+    struct ceiling ceiling = lowest_ceiling(policy, request->risk, authority, limit);
+    int64_t *value = &request->limits.of[limit];
+    if (ceiling.value && *value > ceiling.value)
+        return fail(err, REASON_POLICY,
+                    "%s: %s is above the ceiling of %s that the policy sets for %s %s", spec->field,
+                    limit_format(&request->limits, limit).text,
+                    quantity_format(ceiling.value, spec->range.unit).text, ceiling.owner_kind,
+                    ceiling.owner);
+    if (*value)
+        return true;
+    *value = policy->levels[request->risk].defaults.of[limit];
+    /* Unset CPU time is unbounded, but an unset start time-out is within the wall clock. */
+    bool is_unbounded = !*value && limit != LIMIT_START_TIMEOUT;
+    if (ceiling.value && (is_unbounded || *value > ceiling.value))
+        *value = ceiling.value;
+    return true;
+}
+
+bool authority_derive(struct pool *pool, const struct policy *policy, struct request *request,
+                      struct authority *out, struct error *err)
+{
+    *out = (struct authority){.runtime = policy_runtime(policy, request->language)};
+    if (!refuse_unavailable(request, err) ||
+        !find_tenant(policy, &request->identity, &out->tenant, err) ||
+        !grant_all(pool, policy, request, out, err) || !settle_assertions(request, out, err))
+        return false;
+    settle_risk(request, out);
+    out->tier = policy->levels[request->risk].tier;
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        if (!settle_limit(policy, request, out, limit, err))
+            return false;
+    return true;
+}
+
+static void put_http_rules(json_t *rules, const struct http_rules *http)
+{
+    put_strings(rules, "hosts", &http->hosts);
+    put_strings(rules, "methods", &http->methods);
+    put_strings(rules, "paths", &http->paths);
+    for (size_t i = 0; i < HTTP_BUDGET_COUNT; i++)
+        if (http->budgets[i])
+            put_integer(rules, http_budget_fields[i], http->budgets[i]);
+    if (http->credential)
+        put_text(rules, "credential", http->credential);
+    if (http->allows_private)
+        put(rules, "allow_private", json_true());
+}
+
+json_t *authority_grants(const struct authority *authority)
+{
+    json_t *grants = json_object();
+    for (size_t i = 0; i < authority->grants.count; i++) {
+        const struct capability *capability = &authority->grants.items[i];
+        json_t *rules = put_object(grants, capability->name);
+        if (capability->kind == CAPABILITY_HTTP)
+            put_http_rules(rules, &capability->http);
+        if (capability->kind == CAPABILITY_DATA)
+            put_text(rules, "path", capability->data.path);
+    }
+    return grants;
+}

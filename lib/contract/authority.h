@@ -1,0 +1,21 @@
+/* What a policy allows a request. sbx-contract derives it, and every runner derives it again. */
+#pragma once
+
+#include "contract/request.h"
+
+struct authority {
+    enum tier tier;
+    const struct runtime *runtime;
+    const struct tenant *tenant; /* NULL where the policy lists none */
+    struct {
+        struct capability *items;
+        size_t count;
+    } grants;
+};
+
+/* Takes a complete request, and fills in its effect, risk, assertions and limits. */
+MUST_USE bool authority_derive(struct pool *pool, const struct policy *policy,
+                               struct request *request, struct authority *out, struct error *err);
+
+/* A contract's `grants`: names and numbers, and nothing of the host. */
+json_t *authority_grants(const struct authority *authority);

@@ -1,0 +1,119 @@
+#include "contract/render.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "policy/limits.h"
+
+static void add_value(struct buf *out, const json_t *value, enum line_breaks breaks)
+{
+    struct bytes text = {json_string_value(value), json_string_length(value)};
+    text_add_escaped(out, text, breaks);
+}
+
+static void add_member(struct buf *out, const char *before, const json_t *object, const char *key)
+{
+    if (!doc_text(object, key))
+        return;
+    buf_add_text(out, before);
+    add_value(out, json_object_get(object, key), ESCAPE_LINE_BREAKS);
+}
+
+static void add_words(struct buf *out, const json_t *words)
+{
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        buf_add_char(out, ' ');
+        add_value(out, json_array_get(words, i), ESCAPE_LINE_BREAKS);
+    }
+}
+
+static void add_stream(struct buf *out, const json_t *result, const char *key, const char *heading)
+{
+    const json_t *text = json_object_get(result, key);
+    if (json_string_length(text) == 0)
+        return;
+    buf_add_text(out, heading);
+    add_value(out, text, KEEP_LINE_BREAKS);
+    if (!ends_with(buf_text(out), "\n"))
+        buf_add_char(out, '\n');
+}
+
+static void add_usage(struct buf *out, const json_t *result)
+{
+    const json_t *usage = json_object_get(result, "usage");
+    const json_t *run = json_object_get(json_object_get(result, "timings"), "run_ms");
+    const json_t *cpu = json_object_get(usage, "cpu_ms");
+    const json_t *memory = json_object_get(usage, "memory_peak_bytes");
+    if (json_is_integer(run))
+        buf_printf(out, ", ran %" JSON_INTEGER_FORMAT "ms", json_integer_value(run));
+    if (json_is_integer(cpu))
+        buf_printf(out, ", CPU %" JSON_INTEGER_FORMAT "ms", json_integer_value(cpu));
+    if (json_is_integer(memory))
+        buf_printf(out, ", memory %s", size_format_rounded(json_integer_value(memory)).text);
+}
+
+/* The verdict comes last, where the program's output cannot scroll it away or imitate it. */
+static void add_result(struct buf *out, const json_t *result)
+{
+    add_stream(out, result, "stdout", "");
+    add_stream(out, result, "stderr", "-- stderr\n");
+    add_member(out, "-- ", result, "status");
+    add_member(out, " (", result, "reason");
+    add_member(out, "): ", result, "message");
+    const json_t *denials = json_object_get(result, "denials");
+    for (size_t i = 0; i < json_array_size(denials); i++) {
+        add_member(out, "\n   denied: ", json_array_get(denials, i), "detail");
+        add_member(out, "; see ", json_array_get(denials, i), "field");
+    }
+    if (doc_text(result, "execution_id")) {
+        add_member(out, "\n   ", result, "execution_id");
+        add_usage(out, result);
+    }
+    const char *cleanup = doc_text(result, "cleanup");
+    if (cleanup && strcmp(cleanup, "complete") != 0)
+        add_member(out, "\n   clean-up is ", result, "cleanup");
+    buf_add_char(out, '\n');
+}
+
+static void add_contract(struct buf *out, const json_t *contract)
+{
+    add_member(out, "contract ", contract, "execution_id");
+    add_member(out, " for tenant ", contract, "tenant_id");
+    add_member(out, ", asked by ", contract, "subject");
+    add_member(out, "\n  runs          ", contract, "language");
+    add_member(out, " ", contract, "entrypoint");
+    add_words(out, json_object_get(contract, "command"));
+    add_words(out, json_object_get(contract, "args"));
+    buf_printf(out, "\n  workspace     %zu files, %zu inputs",
+               json_array_size(json_object_get(contract, "files")),
+               json_array_size(json_object_get(contract, "inputs")));
+    add_member(out, "\n  risk          ", contract, "risk");
+    add_member(out, ", effect ", contract, "effect");
+    add_member(out, ", tier ", contract, "tier");
+    add_member(out, ", network ", contract, "network");
+    buf_add_text(out, "\n  capabilities ");
+    add_words(out, json_object_get(contract, "capabilities"));
+    buf_add_text(out, "\n  limits       ");
+    for (size_t i = 0; i < LIMIT_COUNT; i++) {
+        const struct limit_spec *spec = &limit_specs[i];
+        int64_t value = json_integer_value(json_object_get(contract, spec->field));
+        if (i == LIMIT_OPEN_FILES)
+            buf_add_text(out, "\n               ");
+        if (value)
+            buf_printf(out, " --%s %s", spec->flag, quantity_format(value, spec->range.unit).text);
+    }
+    add_member(out, "\n  expires       ", contract, "expires_at");
+    add_member(out, "\n  digest        ", contract, "digest");
+    buf_add_char(out, '\n');
+}
+
+void render_document(struct buf *out, json_t *doc, enum format format)
+{
+    if (format == FORMAT_JSON)
+        doc_add_line(out, doc);
+    else if (doc_is(doc, "contract"))
+        add_contract(out, doc);
+    else
+        add_result(out, doc);
+}

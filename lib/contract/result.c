@@ -1,0 +1,150 @@
+#include "contract/result.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/tool.h"
+
+struct result result_new(struct identity identity)
+{
+    return (struct result){
+        .exit_code = UNMEASURED,
+        .signal = UNMEASURED,
+        .usage = {UNMEASURED, UNMEASURED, UNMEASURED},
+        .timings = {UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED},
+        .identity = identity,
+    };
+}
+
+void result_identify(struct result *result, const struct contract *contract)
+{
+    result->identity = contract->request.identity;
+    result->contract_digest = contract->digest;
+    result->code_sha256 = contract->code_sha256.hex;
+    result->policy = contract->policy;
+    result->tier = contract->tier;
+}
+
+enum status result_status(const struct result *result)
+{
+    bool is_success = result->ending.reason == REASON_EXITED && result->exit_code == 0;
+    return is_success ? STATUS_SUCCEEDED : reason_status(result->ending.reason);
+}
+
+static void put_verdict(json_t *doc, const struct result *result)
+{
+    put_text(doc, "status", status_names[result_status(result)]);
+    put_text(doc, "reason", reason_name(result->ending.reason));
+    put_text(doc, "message", result->ending.message);
+    put_measure(doc, "exit_code", result->exit_code);
+    put_measure(doc, "signal", result->signal);
+}
+
+static void put_output(json_t *doc, const char *key, const char *encoded_key, struct bytes output)
+{
+    put(doc, key, text_value(output));
+    if (!utf8_is_valid(output))
+        put_base64(doc, encoded_key, output);
+}
+
+static void put_measures(json_t *doc, const struct result *result)
+{
+    put(doc, "truncated", json_boolean(result->is_truncated));
+    json_t *denials = put_array(doc, "denials");
+    for (size_t i = 0; i < result->denials.count; i++) {
+        json_t *denial = append_object(denials);
+        put_text(denial, "limit", result->denials.items[i].limit);
+        put_text(denial, "detail", result->denials.items[i].detail);
+        put_text(denial, "field", result->denials.items[i].field);
+    }
+
+    json_t *usage = put_object(doc, "usage");
+    put_measure(usage, "cpu_ms", result->usage.cpu_ms);
+    put_measure(usage, "memory_peak_bytes", result->usage.memory_peak_bytes);
+    put_measure(usage, "pids_peak", result->usage.pids_peak);
+
+    json_t *timings = put_object(doc, "timings");
+    put_measure(timings, "queue_ms", result->timings.queue_ms);
+    put_measure(timings, "start_ms", result->timings.start_ms);
+    put_measure(timings, "run_ms", result->timings.run_ms);
+    put_measure(timings, "collect_ms", result->timings.collect_ms);
+}
+
+void enforcement_put(json_t *doc, const struct enforcement *held_by)
+{
+    json_t *enforcement = put_object(doc, "enforcement");
+    put_text(enforcement, "memory", held_by->memory);
+    put_text(enforcement, "pids", held_by->pids);
+    put_text(enforcement, "cpu", held_by->cpu);
+    put_text(enforcement, "network", held_by->network);
+    put_text(enforcement, "syscalls", held_by->syscalls);
+    put_text(enforcement, "filesystem", held_by->filesystem);
+}
+
+json_t *result_document(const struct result *result)
+{
+    json_t *doc = doc_new("result");
+    put_verdict(doc, result);
+    put_output(doc, "stdout", "stdout_base64", result->standard_output);
+    put_output(doc, "stderr", "stderr_base64", result->standard_error);
+    put_measures(doc, result);
+    enforcement_put(doc, &result->enforcement);
+    put_array(doc, "egress");
+    put_array(doc, "artifacts");
+    put_text(doc, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
+
+    identity_put(doc, &result->identity);
+    put_pairs(doc, "labels", &result->identity.labels);
+    put_text(doc, "contract_digest", result->contract_digest);
+    put_text(doc, "code_sha256", result->code_sha256);
+    policy_stamp_put(doc, "policy", &result->policy);
+    put_text(doc, "tier", tier_names[result->tier]);
+    put_text(doc, "runtime", result->runtime);
+    put_time(doc, "started_at", result->started_at_ms);
+    put_time(doc, "ended_at", result->ended_at_ms ? result->ended_at_ms : unix_ms());
+    return doc;
+}
+
+/* A refused request's names were never checked for length. */
+static const char *bounded(const char *name)
+{
+    return name && strlen(name) > IDENTITY_TEXT_MAX ? NULL : name;
+}
+
+json_t *result_record_head(const struct result *result, const char *event)
+{
+    const struct identity *who = &result->identity;
+    json_t *record = doc_new("record");
+    put_text(record, "event", event);
+    put_text(record, "tool", tool_name());
+    identity_put(record, &(struct identity){bounded(who->execution_id), bounded(who->tenant_id),
+                                            bounded(who->subject), bounded(who->trace_id)});
+    put_text(record, "contract_digest", result->contract_digest);
+    return record;
+}
+
+json_t *result_record(const struct result *result, const char *event)
+{
+    json_t *record = result_record_head(result, event);
+    put_verdict(record, result);
+    if (result->ending.reason == REASON_BAD_INPUT)
+        put(record, "message", NULL);
+    if (result_status(result) != STATUS_REJECTED)
+        put_measures(record, result);
+    return record;
+}
+
+bool result_exit_code(json_t *doc, enum exit_code *out, struct error *err)
+{
+    const struct node root = {.value = doc};
+    enum status status = STATUS_LOST;
+    const char *reason = "";
+    if (!read_envelope(&root, "result", err) || !read_required(FIELD(&root, "status"), err) ||
+        !read_choice(FIELD(&root, "status"), NAMES(status_names), &status, err) ||
+        !read_text(FIELD(&root, "reason"), &reason, err))
+        return false;
+    bool is_bad_input = strcmp(reason, reason_name(REASON_BAD_INPUT)) == 0;
+    *out = status_exit_code(status, is_bad_input ? REASON_BAD_INPUT : REASON_NONE);
+    return true;
+}

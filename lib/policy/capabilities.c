@@ -1,0 +1,195 @@
+/* The policy's `capabilities` and the `credentials` that they name. */
+#include <string.h>
+
+#include "base/text.h"
+#include "policy/reader.h"
+
+const char *const http_budget_fields[HTTP_BUDGET_COUNT] = {
+    "max_request_bytes", "max_response_bytes", "max_requests", "max_total_bytes", "timeout",
+};
+
+static const struct range any_size = {UNIT_BYTES, 1, DOC_INTEGER_MAX};
+static const struct range any_count = {UNIT_COUNT, 1, DOC_INTEGER_MAX};
+static const struct range any_duration = {UNIT_MILLISECONDS, 1, DOC_INTEGER_MAX};
+
+static bool read_credential(const struct reader *reader, const struct node *node)
+{
+    static const char *const fields[] = {"from_env", "from_file", "issue", "revoke",  "ttl",
+                                         "env",      "header",    "query", "delivery"};
+    static const char *const texts[] = {"from_env", "env", "header", "query"};
+    static const char *const sources[] = {"from_env", "from_file", "issue"};
+    static const char *const deliveries[] = {"proxy", "env"};
+    struct error *err = reader->err;
+    if (!read_object(node, NAMES(fields), err))
+        return false;
+
+    const char *text;
+    for (size_t i = 0; i < LEN(texts); i++)
+        if (!read_text(FIELD(node, texts[i]), &text, err))
+            return false;
+    size_t source_count = 0;
+    for (size_t i = 0; i < LEN(sources); i++)
+        source_count += node_is_set(FIELD(node, sources[i]));
+    if (source_count != 1)
+        return fail_at(node, err, REASON_BAD_INPUT, "give one of from_env, from_file and issue");
+
+    int64_t ttl;
+    unsigned delivery;
+    return read_host_path(reader, FIELD(node, "from_file"), &text) &&
+           read_command(reader, FIELD(node, "issue"), &(struct strings){0}) &&
+           read_command(reader, FIELD(node, "revoke"), &(struct strings){0}) &&
+           read_amount(reader, FIELD(node, "ttl"), &any_duration, &ttl) &&
+           read_choice(FIELD(node, "delivery"), NAMES(deliveries), &delivery, err);
+}
+
+/* With no methods named, a capability only reads. */
+static bool read_methods(const struct reader *reader, const struct node *node,
+                         struct capability *capability)
+{
+    static const char *const methods[] = {"GET", "HEAD",  "OPTIONS", "POST",
+                                          "PUT", "PATCH", "DELETE"};
+    static const enum effect effects[LEN(methods)] = {
+        EFFECT_READ,  EFFECT_READ,  EFFECT_READ,   EFFECT_WRITE,
+        EFFECT_WRITE, EFFECT_WRITE, EFFECT_DELETE,
+    };
+    struct strings *list = &capability->http.methods;
+    if (!read_strings(node, reader->pool, list, reader->err))
+        return false;
+    for (size_t i = 0; i < list->count; i++) {
+        unsigned method;
+        if (!choice_parse(list->items[i], NAMES(methods), &method, reader->err))
+            return fail_in_node(node, reader->err);
+        capability->effect = MAX(capability->effect, effects[method]);
+    }
+    if (!node_is_set(node)) {
+        strings_add(reader->pool, list, "GET");
+        strings_add(reader->pool, list, "HEAD");
+    }
+    return true;
+}
+
+static bool read_hosts(const struct reader *reader, const struct node *node, struct strings *hosts)
+{
+    if (!read_required(node, reader->err) || !read_strings(node, reader->pool, hosts, reader->err))
+        return false;
+    for (size_t i = 0; i < hosts->count; i++) {
+        const char *host = hosts->items[i];
+        if (!is_word(starts_with(host, "*.") ? host + 2 : host, "-._:[]"))
+            return fail_at(node, reader->err, REASON_BAD_INPUT,
+                           "expected a host, host:port or *.suffix, but found \"%.80s\"", host);
+    }
+    return true;
+}
+
+static bool read_http(const struct reader *reader, const struct node *node,
+                      struct capability *capability)
+{
+    static const char *const fields[] = {
+        "effect",
+        "ceilings",
+        "hosts",
+        "methods",
+        "paths",
+        "credential",
+        "allow_private",
+        "ca_file",
+        "max_requests",
+        "max_total_bytes",
+        "max_request_bytes",
+        "max_response_bytes",
+        "timeout",
+    };
+    static const struct range *const ranges[HTTP_BUDGET_COUNT] = {
+        &any_size, &any_size, &any_count, &any_size, &any_duration,
+    };
+    struct http_rules *http = &capability->http;
+    struct error *err = reader->err;
+    if (!read_object(node, NAMES(fields), err) ||
+        !read_hosts(reader, FIELD(node, "hosts"), &http->hosts) ||
+        !read_methods(reader, FIELD(node, "methods"), capability) ||
+        !read_strings(FIELD(node, "paths"), reader->pool, &http->paths, err) ||
+        !read_bool(FIELD(node, "allow_private"), &http->allows_private, err) ||
+        !read_host_path(reader, FIELD(node, "ca_file"), &http->ca_file) ||
+        !read_text(FIELD(node, "credential"), &http->credential, err))
+        return false;
+    for (size_t i = 0; i < HTTP_BUDGET_COUNT; i++)
+        if (!read_amount(reader, FIELD(node, http_budget_fields[i]), ranges[i], &http->budgets[i]))
+            return false;
+    if (!node_is_set(FIELD(node, "paths")))
+        strings_add(reader->pool, &http->paths, "/*");
+
+    const json_t *credentials = json_object_get(reader->policy->doc, "credentials");
+    if (http->credential && !json_object_get(credentials, http->credential))
+        return fail_at(FIELD(node, "credential"), err, REASON_BAD_INPUT,
+                       "\"%.80s\" is not among the policy's credentials", http->credential);
+    return true;
+}
+
+static bool read_data(const struct reader *reader, const struct node *node, struct data_mount *data)
+{
+    static const char *const fields[] = {"effect", "ceilings", "mount", "claim"};
+    struct error *err = reader->err;
+    const char *name = strchr(node->key, ':');
+    if (!name || name[1] == '.' || !is_word(name + 1, "-_."))
+        return fail_at(node, err, REASON_BAD_INPUT,
+                       "expected a name such as data.read:sales, which appears at /data/sales");
+    data->path = pool_printf(reader->pool, "/data/%s", name + 1);
+    if (!read_object(node, NAMES(fields), err) ||
+        !read_host_path(reader, FIELD(node, "mount"), &data->host_path) ||
+        !read_text(FIELD(node, "claim"), &data->claim, err))
+        return false;
+    return data->host_path || data->claim ||
+           fail_at(node, err, REASON_BAD_INPUT, "give a mount, a claim or both");
+}
+
+static bool read_capability(const struct reader *reader, const struct node *node)
+{
+    static const char *const language_fields[] = {"effect", "ceilings"};
+    struct policy *policy = reader->policy;
+    struct error *err = reader->err;
+
+    /* The languages come first in the list, and an entry for one adds to it. */
+    size_t at = 0;
+    while (at < policy->runtimes.count &&
+           strcmp(policy->capabilities.items[at].name, node->key) != 0)
+        at++;
+    if (at == policy->runtimes.count) {
+        at = policy->capabilities.count;
+        enum capability_kind kind =
+            starts_with(node->key, "data.") ? CAPABILITY_DATA : CAPABILITY_HTTP;
+        if (node_is_set(FIELD(node, "mount")) || node_is_set(FIELD(node, "claim")))
+            kind = CAPABILITY_DATA;
+        if (ends_with(node->key, ".execute"))
+            return fail_at(node, err, REASON_BAD_INPUT, "no such language among the runtimes");
+        if (!is_word(node->key, "-_.:/") || strlen(node->key) > 128)
+            return fail_at(node, err, REASON_BAD_INPUT,
+                           "expected a name such as http.read:weather");
+        POOL_PUSH(reader->pool, &policy->capabilities,
+                  (struct capability){.name = node->key, .kind = kind, .effect = EFFECT_READ});
+    }
+
+    struct capability *capability = &policy->capabilities.items[at];
+    if (!read_choice(FIELD(node, "effect"), NAMES(effect_names), &capability->effect, err) ||
+        !read_limits(reader, FIELD(node, "ceilings"), &capability->ceilings))
+        return false;
+    switch (capability->kind) {
+    case CAPABILITY_HTTP:
+        return read_http(reader, node, capability);
+    case CAPABILITY_DATA:
+        return read_data(reader, node, &capability->data);
+    default:
+        return read_object(node, NAMES(language_fields), err);
+    }
+}
+
+bool read_capabilities(const struct reader *reader, const struct node *root)
+{
+    struct policy *policy = reader->policy;
+    for (size_t i = 0; i < policy->runtimes.count; i++) {
+        const char *name = language_capability(reader->pool, policy->runtimes.items[i].language);
+        POOL_PUSH(reader->pool, &policy->capabilities,
+                  (struct capability){name, CAPABILITY_LANGUAGE, EFFECT_READ});
+    }
+    return read_entries(reader, FIELD(root, "credentials"), read_credential) &&
+           read_entries(reader, FIELD(root, "capabilities"), read_capability);
+}

@@ -1,0 +1,92 @@
+/* Finds the policy file, and lays it over the built-in policy. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "doc/canonical.h"
+#include "doc/yaml.h"
+#include "policy/reader.h"
+
+static const char builtin_policy[] =
+#include "builtin_policy.inc"
+    ;
+
+/* Mappings merge; anything else replaces, but a blank value keeps the built-in one. */
+static void lay_over(json_t *base, json_t *file)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (file, key, value) {
+        json_t *old = json_object_get(base, key);
+        if (json_is_object(old) && json_is_object(value))
+            lay_over(old, value);
+        else if (!old || !json_is_null(value))
+            json_object_set_nocheck(base, key, value);
+    }
+}
+
+static bool lay_file_over(struct pool *pool, struct bytes text, json_t *doc, json_t *lines,
+                          struct error *err)
+{
+    const struct node file = {.value = doc_keep(pool, yaml_parse(text, lines, err))};
+    if (!file.value || !read_map(&file, SIZE_MAX, err))
+        return false;
+    put_text(doc, "version", "unversioned");
+    lay_over(doc, file.value);
+    const json_t *version = json_object_get(doc, "version");
+    if (json_is_integer(version))
+        put(doc, "version", json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(version)));
+    return true;
+}
+
+bool policy_parse(struct pool *pool, struct bytes text, const char *dir, struct policy *out,
+                  struct error *err)
+{
+    *out = (struct policy){.doc = doc_keep(pool, yaml_parse(bytes_of(builtin_policy), NULL, err))};
+    json_auto_t *lines = json_object();
+    if (!out->doc || (text.data && !lay_file_over(pool, text, out->doc, lines, err)))
+        return false;
+    const struct reader reader = {pool, dir, out, err};
+    return read_policy(&reader, &(const struct node){.value = out->doc, .lines = lines}) &&
+           canonical_sha256(out->doc, &out->stamp.sha256, err);
+}
+
+/* In a folder that exists but cannot be searched, the file is taken to be there, so that loading
+ * fails instead of falling back. A HOME that is another user's, as after su(1), is no obstacle. */
+static bool may_exist(struct pool *pool, const char *path)
+{
+    struct stat info;
+    return lstat(path, &info) == 0 ||
+           (errno == EACCES && lstat(path_dirname(pool, path), &info) == 0);
+}
+
+static const char *find_policy(struct pool *pool)
+{
+    static const char system_wide[] = "/etc/sbx/policy.yaml";
+    const char *named = getenv("SBX_POLICY");
+    if (named && *named)
+        return named;
+    const char *personal = path_xdg(pool, "XDG_CONFIG_HOME", ".config", "sbx/policy.yaml");
+    if (personal && may_exist(pool, personal))
+        return personal;
+    return may_exist(pool, system_wide) ? system_wide : NULL;
+}
+
+bool policy_load(struct pool *pool, const char *path, struct policy *out, struct error *err)
+{
+    path = path ? path : find_policy(pool);
+    if (!path)
+        return policy_parse(pool, (struct bytes){0}, "/", out, err);
+
+    AUTO_BUF struct buf text = {0};
+    const char *dir = path_resolve(pool, path_dirname(pool, path));
+    if (!dir || !file_read(AT_FDCWD, path, YAML_BYTES_MAX, &text))
+        return fail_errno(err, REASON_BAD_INPUT, "cannot read the policy %s", path);
+    if (!policy_parse(pool, buf_bytes(&text), dir, out, err))
+        return fail_in(err, "policy %s", path);
+    out->path = path;
+    return true;
+}

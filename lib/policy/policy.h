@@ -1,0 +1,128 @@
+/* The operator's policy, typed. sbx-policy(5) describes the file. */
+#pragma once
+
+#include "base/sha256.h"
+#include "policy/limits.h"
+
+/* In each of these, later is more, and 0 is "not said". */
+enum effect { EFFECT_READ = 1, EFFECT_WRITE, EFFECT_DELETE, EFFECT_IRREVERSIBLE, EFFECT_END };
+enum risk { RISK_LOW = 1, RISK_MEDIUM, RISK_HIGH, RISK_CRITICAL, RISK_END };
+enum tier { TIER_LOCAL = 1, TIER_POD, TIER_END };
+
+extern const char *const effect_names[EFFECT_END];
+extern const char *const risk_names[RISK_END];
+extern const char *const tier_names[TIER_END];
+
+#define LANGUAGE_COMMAND "command"
+
+struct runtime {
+    const char *language;
+    struct strings command; /* empty only for LANGUAGE_COMMAND */
+    struct strings extensions;
+    struct strings paths;
+    struct pairs env;
+    const char *image;
+    struct limits ceilings;
+};
+
+struct risk_level {
+    enum tier tier;
+    struct limits defaults;
+    struct limits ceilings;
+    const char *runtime_class;
+};
+
+enum http_budget {
+    HTTP_REQUEST_BYTES,
+    HTTP_RESPONSE_BYTES,
+    HTTP_REQUESTS,
+    HTTP_TOTAL_BYTES,
+    HTTP_TIMEOUT,
+    HTTP_BUDGET_COUNT,
+};
+
+extern const char *const http_budget_fields[HTTP_BUDGET_COUNT];
+
+struct http_rules {
+    struct strings hosts;
+    struct strings methods;
+    struct strings paths;
+    int64_t budgets[HTTP_BUDGET_COUNT]; /* 0: not set */
+    const char *credential;
+    const char *ca_file;
+    bool allows_private;
+};
+
+struct data_mount {
+    const char *host_path; /* NULL: only in pods */
+    const char *claim;
+    const char *path; /* as the program sees it */
+};
+
+enum capability_kind { CAPABILITY_LANGUAGE, CAPABILITY_HTTP, CAPABILITY_DATA };
+
+struct capability {
+    const char *name;
+    enum capability_kind kind;
+    enum effect effect; /* the least that holding it implies */
+    struct limits ceilings;
+    struct http_rules http;
+    struct data_mount data;
+};
+
+struct tenant {
+    const char *id;
+    bool lists_capabilities; /* if not, it has the languages and nothing else */
+    struct strings capabilities;
+    bool lists_subjects;
+    struct strings subjects;
+    struct limits ceilings;
+    int64_t max_concurrent; /* 0: no bound */
+    const char *namespace;
+};
+
+/* Names a policy in contracts, results and records. */
+struct policy_stamp {
+    const char *version;
+    struct sha256 sha256;
+};
+
+struct policy {
+    const char *path; /* NULL: built in */
+    json_t *doc;      /* all that is in force, with plain numbers and absolute paths */
+    struct policy_stamp stamp;
+    struct {
+        struct runtime *items;
+        size_t count;
+    } runtimes;
+    struct risk_level levels[RISK_END];
+    struct {
+        struct capability *items;
+        size_t count;
+    } capabilities;
+    bool lists_tenants;
+    struct {
+        struct tenant *items;
+        size_t count;
+    } tenants;
+    bool requires_signature;
+    bool requires_cgroups;
+};
+
+/* Loads `path`, or with NULL the first policy that the environment and the usual places have. */
+MUST_USE bool policy_load(struct pool *pool, const char *path, struct policy *out,
+                          struct error *err);
+/* The built-in policy with `text` laid over it. Relative paths start at `dir`. */
+MUST_USE bool policy_parse(struct pool *pool, struct bytes text, const char *dir,
+                           struct policy *out, struct error *err);
+
+/* Each returns NULL where the policy has none. */
+const struct runtime *policy_runtime(const struct policy *policy, const char *language);
+const struct runtime *policy_runtime_for_file(const struct policy *policy, const char *path);
+const struct capability *policy_capability(const struct policy *policy, const char *name);
+const struct tenant *policy_tenant(const struct policy *policy, const char *id);
+
+/* The name of the capability to run `language`. */
+const char *language_capability(struct pool *pool, const char *language);
+
+void policy_stamp_put(json_t *object, const char *key, const struct policy_stamp *stamp);

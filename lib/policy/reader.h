@@ -1,0 +1,31 @@
+/* Private to this folder: reading a policy's document into its typed form.
+ * Values are also written back in one spelling, so that equal policies have equal hashes. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct reader {
+    struct pool *pool;
+    const char *dir; /* where relative paths start */
+    struct policy *policy;
+    struct error *err;
+};
+
+enum { POLICY_ENTRIES_MAX = 10000 };
+
+MUST_USE bool read_policy(const struct reader *reader, const struct node *root);
+MUST_USE bool read_capabilities(const struct reader *reader, const struct node *root);
+
+typedef bool entry_reader(const struct reader *reader, const struct node *entry);
+MUST_USE bool read_entries(const struct reader *reader, const struct node *map, entry_reader *read);
+
+MUST_USE bool read_amount(const struct reader *reader, const struct node *node,
+                          const struct range *range, int64_t *out);
+MUST_USE bool read_limits(const struct reader *reader, const struct node *node, struct limits *out);
+MUST_USE bool read_host_path(const struct reader *reader, const struct node *node,
+                             const char **out);
+MUST_USE bool read_host_paths(const struct reader *reader, const struct node *node,
+                              struct strings *out);
+/* An argument list whose first word is a path if it holds a slash. */
+MUST_USE bool read_command(const struct reader *reader, const struct node *node,
+                           struct strings *out);

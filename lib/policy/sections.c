@@ -1,0 +1,151 @@
+/* The policy's sections, but for capabilities. */
+#include <string.h>
+
+#include "base/text.h"
+#include "policy/reader.h"
+
+static bool check_runtime(const struct node *node, const struct runtime *runtime, struct error *err)
+{
+    bool is_command = strcmp(runtime->language, LANGUAGE_COMMAND) == 0;
+    if (!is_word(runtime->language, "-_.+"))
+        return fail_at(node, err, REASON_BAD_INPUT, "expected the name of a language");
+    if (is_command && runtime->command.count + runtime->extensions.count > 0)
+        return fail_at(node, err, REASON_BAD_INPUT,
+                       "a command runs as it is, so it takes no command or extensions");
+    if (!is_command && (runtime->command.count == 0 || !*runtime->command.items[0]))
+        return fail_at(FIELD(node, "command"), err, REASON_BAD_INPUT,
+                       "give the interpreter, as [/usr/bin/ruby]");
+    for (size_t i = 0; i < runtime->extensions.count; i++) {
+        const char *extension = runtime->extensions.items[i];
+        if (*extension != '.' || !is_word(extension + 1, "-_+"))
+            return fail_at(FIELD(node, "extensions"), err, REASON_BAD_INPUT,
+                           "expected an extension such as .rb, but found \"%.40s\"", extension);
+    }
+    for (size_t i = 0; i < runtime->env.count; i++)
+        if (!is_word(runtime->env.items[i].name, "_"))
+            return fail_at(FIELD(node, "env"), err, REASON_BAD_INPUT,
+                           "\"%.40s\" is not the name of a variable", runtime->env.items[i].name);
+    return true;
+}
+
+static bool read_runtime(const struct reader *reader, const struct node *node)
+{
+    static const char *const fields[] = {"command", "extensions", "paths",
+                                         "env",     "image",      "ceilings"};
+    struct runtime runtime = {.language = node->key};
+    struct error *err = reader->err;
+    if (!read_object(node, NAMES(fields), err) ||
+        !read_command(reader, FIELD(node, "command"), &runtime.command) ||
+        !read_strings(FIELD(node, "extensions"), reader->pool, &runtime.extensions, err) ||
+        !read_host_paths(reader, FIELD(node, "paths"), &runtime.paths) ||
+        !read_pairs(FIELD(node, "env"), reader->pool, &runtime.env, err) ||
+        !read_text(FIELD(node, "image"), &runtime.image, err) ||
+        !read_limits(reader, FIELD(node, "ceilings"), &runtime.ceilings) ||
+        !check_runtime(node, &runtime, err))
+        return false;
+    POOL_PUSH(reader->pool, &reader->policy->runtimes, runtime);
+    return true;
+}
+
+static bool read_levels(const struct reader *reader, const struct node *risk)
+{
+    static const char *const fields[] = {"tier", "defaults", "ceilings", "runtime_class"};
+    struct error *err = reader->err;
+    if (!read_object(risk, NAMES(risk_names), err))
+        return false;
+    for (size_t i = RISK_LOW; i < RISK_END; i++) {
+        struct node node = node_get(risk, risk_names[i]);
+        struct risk_level *level = &reader->policy->levels[i];
+        if (!read_object(&node, NAMES(fields), err) ||
+            !read_choice(FIELD(&node, "tier"), NAMES(tier_names), &level->tier, err) ||
+            !read_limits(reader, FIELD(&node, "defaults"), &level->defaults) ||
+            !read_limits(reader, FIELD(&node, "ceilings"), &level->ceilings) ||
+            !read_text(FIELD(&node, "runtime_class"), &level->runtime_class, err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_tenant(const struct reader *reader, const struct node *node)
+{
+    static const char *const fields[] = {"capabilities", "subjects", "ceilings", "max_concurrent",
+                                         "namespace"};
+    static const struct range concurrent = {UNIT_COUNT, 1, 100000};
+    struct node capabilities = node_get(node, "capabilities");
+    struct node subjects = node_get(node, "subjects");
+    /* A list that is left blank allows nothing, like an empty one. */
+    struct tenant tenant = {.id = node->key,
+                            .lists_capabilities = capabilities.value != NULL,
+                            .lists_subjects = subjects.value != NULL};
+    struct error *err = reader->err;
+    if (!read_object(node, NAMES(fields), err) ||
+        !read_strings(&capabilities, reader->pool, &tenant.capabilities, err) ||
+        !read_strings(&subjects, reader->pool, &tenant.subjects, err) ||
+        !read_limits(reader, FIELD(node, "ceilings"), &tenant.ceilings) ||
+        !read_amount(reader, FIELD(node, "max_concurrent"), &concurrent, &tenant.max_concurrent) ||
+        !read_text(FIELD(node, "namespace"), &tenant.namespace, err))
+        return false;
+    for (size_t i = 0; i < tenant.capabilities.count; i++)
+        if (!policy_capability(reader->policy, tenant.capabilities.items[i]))
+            return fail_at(&capabilities, err, REASON_BAD_INPUT,
+                           "\"%.128s\" is not among the policy's capabilities",
+                           tenant.capabilities.items[i]);
+    POOL_PUSH(reader->pool, &reader->policy->tenants, tenant);
+    return true;
+}
+
+static bool read_approver(const struct reader *reader, const struct node *node)
+{
+    const char *key_path;
+    return read_required(node, reader->err) && read_host_path(reader, node, &key_path);
+}
+
+static bool read_trust(const struct reader *reader, const struct node *node)
+{
+    static const char *const fields[] = {"issuers", "approvers"};
+    struct node issuers = node_get(node, "issuers");
+    struct node approvers = node_get(node, "approvers");
+    reader->policy->requires_signature = issuers.value != NULL;
+    if (!read_object(node, NAMES(fields), reader->err))
+        return false;
+    if (approvers.value && !issuers.value)
+        return fail_at(&approvers, reader->err, REASON_BAD_INPUT,
+                       "approvers need issuers, or anyone could write the contract they approve");
+    return read_host_paths(reader, &issuers, &(struct strings){0}) &&
+           read_entries(reader, &approvers, read_approver);
+}
+
+static bool read_local(const struct reader *reader, const struct node *node)
+{
+    static const char *const fields[] = {"require_cgroups"};
+    return read_object(node, NAMES(fields), reader->err) &&
+           read_bool(FIELD(node, "require_cgroups"), &reader->policy->requires_cgroups,
+                     reader->err);
+}
+
+static bool read_kubernetes(const struct node *node, struct error *err)
+{
+    static const char *const fields[] = {"namespace", "image_pull_policy"};
+    static const char *const pull_policies[] = {"Always", "IfNotPresent", "Never"};
+    const char *namespace;
+    unsigned pull_policy;
+    return read_object(node, NAMES(fields), err) &&
+           read_text(FIELD(node, "namespace"), &namespace, err) &&
+           read_choice(FIELD(node, "image_pull_policy"), NAMES(pull_policies), &pull_policy, err);
+}
+
+bool read_policy(const struct reader *reader, const struct node *root)
+{
+    static const char *const fields[] = {"version",      "runtimes",    "risk",
+                                         "capabilities", "credentials", "tenants",
+                                         "trust",        "local",       "kubernetes"};
+    struct node tenants = node_get(root, "tenants");
+    reader->policy->lists_tenants = tenants.value != NULL;
+    return read_object(root, NAMES(fields), reader->err) &&
+           read_text(FIELD(root, "version"), &reader->policy->stamp.version, reader->err) &&
+           read_entries(reader, FIELD(root, "runtimes"), read_runtime) &&
+           read_levels(reader, FIELD(root, "risk")) && read_capabilities(reader, root) &&
+           read_entries(reader, &tenants, read_tenant) &&
+           read_trust(reader, FIELD(root, "trust")) && read_local(reader, FIELD(root, "local")) &&
+           read_kubernetes(FIELD(root, "kubernetes"), reader->err);
+}

@@ -1,0 +1,84 @@
+#include "state/run_record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/sha256.h"
+#include "doc/json.h"
+
+static json_t *new_step(const char *name)
+{
+    json_t *step = doc_new("run");
+    put_text(step, "state", name);
+    put_time(step, "time", unix_ms());
+    return step;
+}
+
+/* One line for each state, so that a crash can tear only the last. */
+static bool append_step(const struct run_record *record, const json_t *step)
+{
+    AUTO_BUF struct buf line = {0};
+    doc_add_line(&line, step);
+    return fd_write_all(record->fd, line.data, line.len);
+}
+
+bool run_record_claim(const struct state *state, const struct run_claim *claim,
+                      struct run_record *out, struct error *err)
+{
+    struct sha256 tenant = sha256_of(bytes_of(claim->tenant_id));
+    *out = (struct run_record){.state = state};
+    (void)snprintf(out->used_name, sizeof out->used_name, "used/%.16s-%.64s", tenant.hex,
+                   claim->digest_hex);
+    (void)snprintf(out->live_name, sizeof out->live_name, "runs/%.16s-%.64s", tenant.hex,
+                   claim->digest_hex);
+
+    out->fd = state_open_file(state, out->used_name, O_WRONLY | O_APPEND | O_EXCL);
+    if (out->fd < 0 && errno == EEXIST)
+        return fail(err, REASON_REPLAYED,
+                    "this contract has been used; make a new one with sbx-contract --retry");
+
+    json_auto_t *step = new_step("claimed");
+    put_text(step, "execution_id", claim->execution_id);
+    put_text(step, "tenant_id", claim->tenant_id);
+    put_time(step, "expires_at", claim->expires_at_ms);
+    put_text(step, "tool", claim->tool);
+    put_integer(step, "pid", getpid());
+    if (out->fd >= 0 && TEMP_FAILURE_RETRY(flock(out->fd, LOCK_EX)) == 0 &&
+        append_step(out, step) && state_link(state, out->used_name, out->live_name))
+        return true;
+
+    error_set_errno(err, REASON_STATE, "cannot record the run in %s", state->path);
+    if (out->fd >= 0) /* nothing ran, so the contract is still good */
+        (void)unlinkat(state->fd, out->used_name, 0);
+    fd_close(&out->fd);
+    return false;
+}
+
+bool run_record_activate(const struct run_record *record, const struct pairs *resources,
+                         struct error *err)
+{
+    json_auto_t *step = new_step("active");
+    json_t *list = put_array(step, "resources");
+    for (size_t i = 0; i < resources->count; i++) {
+        json_t *resource = append_object(list);
+        put_text(resource, "kind", resources->items[i].name);
+        put_text(resource, "path", resources->items[i].value);
+    }
+    return append_step(record, step) ||
+           fail_errno(err, REASON_STATE, "cannot record the run in %s", record->state->path);
+}
+
+void run_record_close(struct run_record *record, enum leftovers leftovers)
+{
+    if (leftovers == NOTHING_LEFT) {
+        json_auto_t *step = new_step("destroyed");
+        (void)append_step(record, step); /* on a full disk, leaving runs/ says the same */
+        (void)unlinkat(record->state->fd, record->live_name, 0);
+    }
+    fd_close(&record->fd);
+}

@@ -1,0 +1,32 @@
+/* A run's record: it makes a digest single-use, and lists what the run has made on the host.
+ * It is used/KEY for as long as the contract could be replayed, and also runs/KEY until everything
+ * is cleaned up. One in runs/ that nobody holds locked is an orphan's. */
+#pragma once
+
+#include "base/list.h"
+#include "state/state.h"
+
+struct run_claim {
+    const char *tenant_id;
+    const char *digest_hex;
+    const char *execution_id;
+    const char *tool;
+    int64_t expires_at_ms;
+};
+
+struct run_record {
+    const struct state *state;
+    int fd;
+    char used_name[96];
+    char live_name[96];
+};
+
+/* Fails with REASON_REPLAYED if the digest was claimed before. */
+MUST_USE bool run_record_claim(const struct state *state, const struct run_claim *claim,
+                               struct run_record *out, struct error *err);
+/* Call before making `resources`: each is a kind, such as "cgroup", and where it will be. */
+MUST_USE bool run_record_activate(const struct run_record *record, const struct pairs *resources,
+                                  struct error *err);
+
+enum leftovers { NOTHING_LEFT, SOMETHING_LEFT };
+void run_record_close(struct run_record *record, enum leftovers leftovers);

@@ -1,0 +1,14 @@
+/* A tenant's max_concurrent, across every runner that shares the state folder. A slot is a lock on
+ * one byte of a file, so the kernel frees the slots of a runner that dies. */
+#pragma once
+
+#include "state/state.h"
+
+struct slot {
+    int fd; /* -1: none */
+};
+
+/* Sets `is_taken` if one of the tenant's first `count` slots was free. Never waits. */
+MUST_USE bool slot_try(const struct state *state, const char *tenant_id, int64_t count,
+                       struct slot *slot, bool *is_taken, struct error *err);
+void slot_release(struct slot *slot);

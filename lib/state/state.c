@@ -1,0 +1,129 @@
+#include "state/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/ulid.h"
+#include "doc/node.h"
+
+static const char identity_file[] = "state.json";
+
+static bool make_parent(const struct state *state, const char *name)
+{
+    AUTO_POOL struct pool pool = {0};
+    return mkdirat(state->fd, path_dirname(&pool, name), 0700) == 0 || errno == EEXIST;
+}
+
+int state_open_file(const struct state *state, const char *name, int flags)
+{
+    flags |= O_CREAT | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC;
+    int fd = openat(state->fd, name, flags, 0600);
+    if (fd < 0 && errno == ENOENT && make_parent(state, name))
+        fd = openat(state->fd, name, flags, 0600);
+    return fd;
+}
+
+bool state_link(const struct state *state, const char *name, const char *alias)
+{
+    return linkat(state->fd, name, state->fd, alias, 0) == 0 ||
+           (errno == ENOENT && make_parent(state, alias) &&
+            linkat(state->fd, name, state->fd, alias, 0) == 0);
+}
+
+static bool make_folders(struct pool *pool, const char *path)
+{
+    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+        return true;
+    const char *parent = path_dirname(pool, path);
+    return errno == ENOENT && strlen(parent) < strlen(path) && make_folders(pool, parent) &&
+           (mkdir(path, 0700) == 0 || errno == EEXIST);
+}
+
+static bool check_private(const struct state *state, struct error *err)
+{
+    struct stat info;
+    if (fstat(state->fd, &info) != 0)
+        return fail_errno(err, REASON_STATE, "cannot examine it");
+    if (info.st_uid != geteuid())
+        return fail(err, REASON_STATE,
+                    "it belongs to another user; name your own with --state-dir");
+    bool has_own_group = info.st_gid == getegid() && info.st_gid == info.st_uid;
+    if (info.st_mode & (has_own_group ? S_IWOTH : S_IWOTH | S_IWGRP))
+        return fail(err, REASON_STATE, "others can write to it; chmod 700 it, or name another");
+    return true;
+}
+
+/* Written aside and then linked, so that runners that start together agree on one whole file. */
+static bool create_identity(struct pool *pool, const struct state *state, struct error *err)
+{
+    struct ulid ulid;
+    if (!ulid_make(&ulid, err))
+        return false;
+    json_auto_t *doc = doc_new("state");
+    put_integer(doc, "version", STATE_VERSION);
+    put_text(doc, "id", pool_printf(pool, "state_%s", ulid.text));
+    put_time(doc, "created_at", unix_ms());
+    AUTO_BUF struct buf line = {0};
+    doc_add_line(&line, doc);
+
+    const char *draft = pool_printf(pool, ".%s.%s", identity_file, ulid.text);
+    AUTO_FD int fd = state_open_file(state, draft, O_WRONLY | O_EXCL);
+    bool ok = (fd >= 0 && fd_write_all(fd, line.data, line.len) && fsync(fd) == 0 &&
+               (state_link(state, draft, identity_file) || errno == EEXIST)) ||
+              fail_errno(err, REASON_STATE, "cannot write %s", identity_file);
+    (void)unlinkat(state->fd, draft, 0);
+    return ok;
+}
+
+static bool read_identity(struct pool *pool, struct state *state, struct error *err)
+{
+    char text[1024];
+    if (!file_read_text(state->fd, identity_file, text, sizeof text)) {
+        if (errno == ENOENT && !create_identity(pool, state, err))
+            return false;
+        if (!file_read_text(state->fd, identity_file, text, sizeof text))
+            return fail_errno(err, REASON_STATE, "cannot read %s", identity_file);
+    }
+    const json_t *doc = doc_keep(pool, doc_parse(bytes_of(text), 1, err));
+    state->id = doc_text(doc, "id");
+    if (!doc_is(doc, "state") || !state->id)
+        return fail(err, REASON_STATE, "%s is damaged, or is not sbx's", identity_file);
+    if (json_integer_value(json_object_get(doc, "version")) != STATE_VERSION)
+        return fail(err, REASON_STATE, "a later sbx made it; this one reads only format %d",
+                    STATE_VERSION);
+    return true;
+}
+
+bool state_open(struct pool *pool, const char *path, struct state *out, struct error *err)
+{
+    const char *named = getenv("SBX_STATE_DIR");
+    if (!path)
+        path = named && *named ? named : path_xdg(pool, "XDG_STATE_HOME", ".local/state", "sbx");
+    if (!path)
+        return fail(err, REASON_STATE,
+                    "there is no state folder; set HOME or SBX_STATE_DIR, or give --state-dir");
+
+    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+    int fd = open(path, flags);
+    if (fd < 0 && errno == ENOENT && make_folders(pool, path))
+        fd = open(path, flags);
+    if (fd < 0)
+        return fail_errno(err, REASON_STATE, "cannot open the state folder %s (see --state-dir)",
+                          path);
+    struct state state = {.fd = fd, .path = path};
+    if (!check_private(&state, err) || !read_identity(pool, &state, err)) {
+        fd_close(&fd);
+        return fail_in(err, "state folder %s", path);
+    }
+    fd_keep(pool, fd);
+    *out = state;
+    return true;
+}

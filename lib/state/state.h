@@ -1,0 +1,22 @@
+/* The state folder. sbx(7) describes what is in it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/pool.h"
+
+enum { STATE_VERSION = 1 };
+
+struct state {
+    int fd;
+    const char *path;
+    const char *id;
+};
+
+/* Opens `path`, or with NULL the folder that the environment names, making it if need be.
+ * The descriptor belongs to the pool. */
+MUST_USE bool state_open(struct pool *pool, const char *path, struct state *out, struct error *err);
+
+/* Opens or makes a private file in the folder, and the subfolder that it is in. -1 with errno. */
+int state_open_file(const struct state *state, const char *name, int flags);
+/* Gives the file `name` the second name `alias`. */
+MUST_USE bool state_link(const struct state *state, const char *name, const char *alias);

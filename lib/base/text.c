@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool starts_with(const char *text, const char *prefix)
@@ -21,6 +22,16 @@ bool is_word(const char *text, const char *others)
         if (!isalnum((unsigned char)*c) && !strchr(others, *c))
             return false;
     return *text != '\0';
+}
+
+int64_t number_after(const char *text, const char *key)
+{
+    for (const char *line = text; *line; line += strspn(line, "\n")) {
+        if (starts_with(line, key))
+            return strtoll(line + strlen(key), NULL, 10);
+        line += strcspn(line, "\n");
+    }
+    return -1;
 }
 
 size_t utf8_decode(const char *text, size_t len, uint32_t *code_point)

@@ -11,6 +11,9 @@ bool ends_with(const char *text, const char *suffix);
 /* Whether `text` is not empty and holds only ASCII letters, digits and `others`. */
 bool is_word(const char *text, const char *others);
 
+/* The number after `key` on the first line that starts with it, or -1. */
+int64_t number_after(const char *text, const char *key);
+
 /* The length of the character at the start of `text`, or 0 if it is not valid UTF-8. */
 size_t utf8_decode(const char *text, size_t len, uint32_t *code_point);
 bool utf8_is_valid(struct bytes text);

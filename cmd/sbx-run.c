@@ -1,0 +1,51 @@
+/* sbx-run: contracts in, results out, from a sandbox on this host. */
+#include <stdlib.h>
+
+#include "exec/runner.h"
+#include "local/check.h"
+
+static const char usage[] = "Usage: sbx-run [OPTION]... [CONTRACT]...\n"
+                            "       sbx-run --check\n"
+                            "Run each contract once in a local sandbox, and report how it ended.\n";
+
+static const char examples[] = "  sbx-contract main.py | sbx-run | jq -r .stdout\n"
+                               "  sbx-contract < requests.jsonl | sbx-run -j 4 --keep-order\n"
+                               "  sbx-contract --dir . -- make test | sbx-run --raw\n"
+                               "  sbx-run --raw <(sbx-contract --timeout 8h server.py)\n";
+
+static int check(const struct runner *runner, const struct backend *backend)
+{
+    AUTO_BUF struct buf report = {0};
+    bool ok = check_host(backend, runner->state_path, runner->stream.format, &report);
+    return tool_print(buf_bytes(&report)) && ok ? EXIT_WELL : EXIT_HOST;
+}
+
+int main(int argc, char *argv[])
+{
+    static struct pool pool;
+    static struct runner runner;
+    struct cli cli = {&pool, usage, examples};
+    bool checks = false;
+    const char *cgroup = getenv("SBX_CGROUP");
+    const struct cli_option options[] = {
+        {"forward", NULL, "pass on contracts for a pod, do not refuse them",
+         .flag = &runner.forwards},
+        {"cgroup", "DIR", "make cgroups there; default: $SBX_CGROUP", .text = &cgroup},
+        {"check", NULL, "try every promise on this host", .flag = &checks},
+    };
+    tool_start("sbx-run");
+    doc_init();
+    runner_add_options(&cli, &runner);
+    cli_add(&cli, options, LEN(options));
+
+    int exit_code;
+    if (!runner_set_up(&cli, &runner, argc, argv, &exit_code))
+        return exit_code;
+    if (checks && (cli.operands.count > 0 || runner.is_raw || runner.result_path)) {
+        tool_say("--check runs no contract, so it takes no operand, --raw or --result");
+        return EXIT_USAGE;
+    }
+    CLEANUP(local_close)
+    struct backend backend = local_open(&pool, &runner.policy, cgroup && *cgroup ? cgroup : NULL);
+    return checks ? check(&runner, &backend) : runner_run(&cli, &runner, &backend);
+}

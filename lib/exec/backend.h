@@ -1,0 +1,53 @@
+/* What the lifecycle needs from a place to run in. For one run the calls come in this order, from
+ * one thread; several runs may be under way at once. */
+#pragma once
+
+#include "contract/result.h"
+
+struct job {
+    struct pool *pool; /* outlives the run and its result */
+    const struct contract *contract;
+    const struct authority *authority;
+    struct result *result;
+};
+
+/* The lifecycle's ends, none of which blocks. It closes the first three. */
+struct channels {
+    int to_stdin;
+    int from_stdout;
+    int from_stderr;
+    int events; /* readable when `observe` has news */
+};
+
+struct observation {
+    bool has_ended;  /* and the result's ending says why */
+    int64_t next_ms; /* when to observe again if nothing happens, on the steady clock */
+};
+
+struct sandbox; /* each back end has its own */
+struct site;    /* the same, for what its runs share */
+
+struct backend {
+    enum tier highest_tier;
+    struct site *site;
+
+    /* Makes nothing yet. Fills in the result's runtime and enforcement, and lists in `resources`
+     * whatever could outlive the runner. NULL on failure. */
+    struct sandbox *(*prepare)(struct site *site, const struct job *job, struct pairs *resources,
+                               struct error *err);
+    /* Does not wait for the program to start. Whether it fails or not, the last three follow. */
+    bool (*start)(struct sandbox *sandbox, struct channels *channels, struct error *err);
+    /* Sets the result's start time, and keeps its CPU time current. */
+    struct observation (*observe)(struct sandbox *sandbox);
+    /* Returns once no process of the program is left, or when waiting longer is no use. */
+    void (*stop)(struct sandbox *sandbox);
+    /* The final usage and denials. */
+    void (*collect)(struct sandbox *sandbox);
+    /* False if something is left for sbx-reap. */
+    bool (*clean_up)(struct sandbox *sandbox, struct error *err);
+};
+
+/* The endings that every back end words alike. */
+void ending_by_status(struct result *result, int wait_status);
+void ending_by_limit(const struct job *job, enum limit limit, int64_t seen);
+void denial_add(const struct job *job, enum limit limit);

@@ -1,0 +1,62 @@
+/* How the end of a run, and what it ran into, is put into words. */
+#include <string.h>
+#include <sys/wait.h>
+
+#include "exec/backend.h"
+
+void ending_by_status(struct result *result, int wait_status)
+{
+    if (WIFEXITED(wait_status)) {
+        result->exit_code = WEXITSTATUS(wait_status);
+        error_set(&result->ending, REASON_EXITED, "the program exited with code %d",
+                  result->exit_code);
+        return;
+    }
+    result->signal = WTERMSIG(wait_status);
+    const char *name = sigabbrev_np(result->signal);
+    error_set(&result->ending, REASON_SIGNAL,
+              "the program was ended by signal %d (SIG%s), which no limit sent", result->signal,
+              name ? name : "RT");
+}
+
+void ending_by_limit(const struct job *job, enum limit limit, int64_t seen)
+{
+    static const struct {
+        enum reason reason;
+        const char *verb;
+    } endings[LIMIT_COUNT] = {
+        [LIMIT_WALL_CLOCK] = {REASON_WALL_CLOCK, "it had taken"},
+        [LIMIT_START_TIMEOUT] = {REASON_WALL_CLOCK, "it had not started after"},
+        [LIMIT_CPU_TIME] = {REASON_CPU_TIME, "it had used"},
+        [LIMIT_MEMORY] = {REASON_MEMORY, "it needed more than"},
+        [LIMIT_OUTPUT] = {REASON_OUTPUT, "it had written at least"},
+    };
+    const struct limit_spec *spec = &limit_specs[limit];
+    struct quantity_text amount =
+        limit == LIMIT_MEMORY ? size_format_rounded(seen) : quantity_format(seen, spec->range.unit);
+    error_set(&job->result->ending, endings[limit].reason,
+              "the program was killed at its limit of %s (%s, --%s): %s %s",
+              limit_format(&job->contract->request.limits, limit).text, spec->field, spec->flag,
+              endings[limit].verb, amount.text);
+}
+
+void denial_add(const struct job *job, enum limit limit)
+{
+    static const struct {
+        const char *name;
+        const char *what;
+    } denials[LIMIT_COUNT] = {
+        [LIMIT_PIDS] = {"pids", "processes and threads"},
+        [LIMIT_WORKSPACE_BYTES] = {"workspace", "of writable space"},
+        [LIMIT_WORKSPACE_FILES] = {"workspace", "new files and folders"},
+    };
+    struct result *result = job->result;
+    const char *field = limit_specs[limit].field;
+    for (size_t i = 0; i < result->denials.count; i++)
+        if (result->denials.items[i].field == field)
+            return;
+    const char *detail =
+        pool_printf(job->pool, "the program reached its limit of %s %s",
+                    limit_format(&job->contract->request.limits, limit).text, denials[limit].what);
+    POOL_PUSH(job->pool, &result->denials, (struct denial){denials[limit].name, detail, field});
+}

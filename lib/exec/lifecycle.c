@@ -1,0 +1,220 @@
+#include "exec/lifecycle.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/cancel.h"
+#include "base/clock.h"
+#include "cli/tool.h"
+#include "exec/supervise.h"
+#include "state/audit.h"
+#include "state/run_record.h"
+#include "state/slot.h"
+
+struct run {
+    const struct lifecycle *lifecycle;
+    struct contract contract;
+    struct authority authority;
+    struct result result;
+    struct job job;
+    struct run_record record;
+    struct slot slot;
+    struct answer answer;
+};
+
+static bool audit(const struct run *run, json_t *const records[], size_t count, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    if (lifecycle->state_err.reason != REASON_NONE) {
+        *err = lifecycle->state_err;
+        return false;
+    }
+    bool is_critical = run->contract.request.risk == RISK_CRITICAL;
+    return audit_append(&lifecycle->state, records, count,
+                        is_critical ? AUDIT_SYNCED : AUDIT_BUFFERED, err);
+}
+
+static bool has_entries(const json_t *doc, const char *key)
+{
+    const json_t *value = json_object_get(doc, key);
+    return value && !json_is_null(value) && !(json_is_array(value) && json_array_size(value) == 0);
+}
+
+static bool check_gate(const struct run *run, const json_t *doc, struct error *err)
+{
+    if (run->lifecycle->policy->requires_signature)
+        return fail(err, REASON_SIGNATURE,
+                    "the policy's trust.issuers asks for a signature, and this version of sbx "
+                    "cannot check one");
+    if (has_entries(doc, "signatures"))
+        return fail(err, REASON_SIGNATURE, "signatures: this version of sbx cannot check them");
+    if (has_entries(doc, "approvals"))
+        return fail(err, REASON_APPROVAL, "approvals: this version of sbx cannot check them");
+    return run->contract.request.risk != RISK_CRITICAL ||
+           fail(err, REASON_APPROVAL, "a critical contract never runs without an approval");
+}
+
+static bool admit(struct run *run, json_t *doc, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    struct contract *contract = &run->contract;
+    run->result.contract_digest = doc_text(doc, "digest");
+    if (!contract_open(run->job.pool, doc, contract, err))
+        return false;
+    result_identify(&run->result, contract);
+    if (contract->tier > lifecycle->backend->highest_tier)
+        return fail(err, REASON_TIER,
+                    "a contract of %s risk must run at the %s tier, which %s is not; pass it on "
+                    "with --forward",
+                    risk_names[contract->request.risk], tier_names[contract->tier], tool_name());
+    return contract_verify(run->job.pool, lifecycle->policy, contract, &run->authority, err) &&
+           check_gate(run, doc, err) && contract_check_expiry(contract, err);
+}
+
+static bool is_wanted(struct run *run)
+{
+    if (cancel_cause())
+        ending_by_cancellation(&run->result, "before it started");
+    return run->result.ending.reason == REASON_NONE;
+}
+
+static bool claim(struct run *run, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    const struct identity *who = &run->contract.request.identity;
+    const struct run_claim claim = {who->tenant_id, run->contract.digest + strlen(DIGEST_PREFIX),
+                                    who->execution_id, tool_name(), run->contract.expires_at_ms};
+    *err = lifecycle->state_err;
+    return err->reason == REASON_NONE &&
+           run_record_claim(&lifecycle->state, &claim, &run->record, err);
+}
+
+static bool wait_for_slot(struct run *run, struct error *err)
+{
+    enum { RETRY_MS = 10 };
+    const struct tenant *tenant = run->authority.tenant;
+    for (bool is_taken = !tenant || !tenant->max_concurrent; !is_taken;) {
+        if (!is_wanted(run) || !contract_check_expiry(&run->contract, err) ||
+            !slot_try(&run->lifecycle->state, tenant->id, tenant->max_concurrent, &run->slot,
+                      &is_taken, err))
+            return false;
+        if (!is_taken)
+            cancel_poll(NULL, 0, RETRY_MS);
+    }
+    return true;
+}
+
+/* The exact authority that the run is about to get. */
+static bool record_start(struct run *run, struct error *err)
+{
+    const struct contract *contract = &run->contract;
+    const struct request *request = &contract->request;
+    json_auto_t *record = result_record_head(&run->result, "start");
+    put_text(record, "code_sha256", contract->code_sha256.hex);
+    put_text(record, "retry_of", contract->retry_of);
+    put_text(record, "language", request->language);
+    put_text(record, "runtime", run->result.runtime);
+    put_text(record, "effect", effect_names[request->effect]);
+    put_text(record, "risk", risk_names[request->risk]);
+    put_text(record, "tier", tier_names[contract->tier]);
+    limits_put(put_object(record, "limits"), &request->limits);
+    put(record, "grants", json_incref(contract->grants));
+    enforcement_put(record, &run->result.enforcement);
+    policy_stamp_put(record, "policy", &contract->policy);
+    policy_stamp_put(record, "runner_policy", &run->lifecycle->policy->stamp);
+    return audit(run, &record, 1, err);
+}
+
+/* The evidence that the authority ended. Without it, the run stays listed for sbx-reap. */
+static void record_end(struct run *run, const struct error *cleanup_err)
+{
+    struct result *result = &run->result;
+    json_auto_t *end = result_record(result, "end");
+    json_auto_t *cleanup = result_record_head(result, "cleanup");
+    put_text(cleanup, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
+    if (result->is_cleanup_pending) {
+        put_text(cleanup, "message", cleanup_err->message);
+        run->answer.aside = *cleanup_err;
+    }
+    if (!audit(run, (json_t *const[]){end, cleanup}, 2, &run->answer.aside)) {
+        error_prefix(&run->answer.aside, "the end of the run is not in the audit log");
+        result->is_cleanup_pending = true;
+    }
+}
+
+static void record_no_start(struct run *run)
+{
+    bool is_refusal = result_status(&run->result) == STATUS_REJECTED;
+    json_auto_t *record = result_record(&run->result, is_refusal ? "refusal" : "end");
+    struct error err;
+    run->result.enforcement = (struct enforcement){0};
+    if (!audit(run, &record, 1, &err) && run->result.ending.reason != REASON_STATE)
+        error_set(&run->answer.aside, err.reason, "this is not in the audit log: %.900s",
+                  err.message);
+}
+
+/* Returns whether a start was tried. If not, the result's ending says why. */
+static bool execute(struct run *run, int64_t arrived_ms)
+{
+    const struct backend *backend = run->lifecycle->backend;
+    struct error *err = &run->result.ending;
+    if (!is_wanted(run) || !claim(run, err))
+        return false;
+
+    struct pairs resources = {0};
+    struct sandbox *sandbox = backend->prepare(backend->site, &run->job, &resources, err);
+    bool may_start = sandbox && wait_for_slot(run, err) &&
+                     run_record_activate(&run->record, &resources, err) && record_start(run, err);
+    run->result.timings.queue_ms = steady_ms() - arrived_ms;
+
+    struct streams streams;
+    if (may_start) {
+        struct error cleanup_err = {0};
+        supervise(backend, sandbox, &run->job, &run->lifecycle->relay, &streams, &cleanup_err);
+        record_end(run, &cleanup_err);
+    }
+    run_record_close(&run->record, run->result.is_cleanup_pending ? SOMETHING_LEFT : NOTHING_LEFT);
+    slot_release(&run->slot);
+    /* Only now, so that a slow reader holds up nothing but its own output. */
+    if (may_start && !streams_close(&streams, &run->job))
+        run->answer.relay_error = errno;
+    return may_start;
+}
+
+static bool is_for_another_runner(const struct lifecycle *lifecycle, const json_t *doc)
+{
+    const char *tier = doc_text(doc, "tier");
+    return lifecycle->forwards && tier &&
+           name_index(tier_names, TIER_END, tier) > (int)lifecycle->backend->highest_tier;
+}
+
+struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *pool,
+                               const struct source_item *item)
+{
+    const int64_t arrived_ms = steady_ms();
+    json_t *doc = doc_keep(pool, item->doc);
+    struct run run = {.lifecycle = lifecycle, .slot = {-1}, .answer = {doc}};
+    run.result = result_new(identity_salvage(pool, doc));
+    run.job = (struct job){pool, &run.contract, &run.authority, &run.result};
+    struct error *err = &run.result.ending;
+
+    bool is_admitted = false;
+    if (!doc) {
+        *err = item->err;
+    } else if (doc_is(doc, "result")) {
+        if (result_exit_code(doc, &run.answer.exit_code, err))
+            return run.answer;
+    } else if (contract_check_digest(doc, err)) {
+        if (is_for_another_runner(lifecycle, doc))
+            return run.answer;
+        is_admitted = admit(&run, doc, err);
+    }
+    if (doc && err->reason == REASON_BAD_INPUT)
+        error_prefix(err, "%s", item->place);
+    if (!is_admitted || !execute(&run, arrived_ms))
+        record_no_start(&run);
+
+    run.answer.doc = doc_keep(pool, result_document(&run.result));
+    run.answer.exit_code = status_exit_code(result_status(&run.result), err->reason);
+    return run.answer;
+}

@@ -1,0 +1,28 @@
+/* One document from its arrival to its answer: admit, claim, record, start, watch, collect, clean
+ * up, report. */
+#pragma once
+
+#include "doc/source.h"
+#include "exec/streams.h"
+#include "state/state.h"
+
+/* What all runs of a runner share. Nothing here changes once they begin. */
+struct lifecycle {
+    const struct backend *backend;
+    const struct policy *policy;
+    struct state state;
+    struct error state_err; /* why, if the state folder could not be opened */
+    bool forwards;          /* a contract for a higher tier is passed on, not refused */
+    struct relay relay;
+};
+
+struct answer {
+    json_t *doc; /* kept in the pool */
+    enum exit_code exit_code;
+    int relay_error;    /* errno, if relayed output was lost */
+    struct error aside; /* trouble that the document does not tell; REASON_NONE if none */
+};
+
+/* Takes over the item's document. */
+struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *pool,
+                               const struct source_item *item);

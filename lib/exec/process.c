@@ -1,0 +1,59 @@
+#include "exec/process.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+struct strings process_arguments(const struct job *job, const char *interpreter)
+{
+    const struct request *request = &job->contract->request;
+    struct strings argv = {0};
+    strings_add_all(job->pool, &argv, &job->authority->runtime->command);
+    if (interpreter)
+        argv.items[0] = interpreter;
+    if (request->entrypoint) {
+        /* An interpreter would take "-c" for an option, or "inspect" for a subcommand. */
+        const char *path = request->entrypoint;
+        bool is_plainly_a_file = isalnum((unsigned char)*path) && strchr(path, '.');
+        strings_add(job->pool, &argv,
+                    is_plainly_a_file ? path : pool_printf(job->pool, "./%s", path));
+    }
+    strings_add_all(job->pool, &argv, &request->command);
+    strings_add_all(job->pool, &argv, &request->args);
+    return argv;
+}
+
+int64_t process_cpu_count(const struct job *job, int64_t host_cpus)
+{
+    enum { POOLS = 4 }; /* numpy, SciPy, OpenMP and the program may each start one */
+    const struct limits *limits = &job->contract->request.limits;
+    int64_t count = MIN((limits->of[LIMIT_CPU_RATE] + 999) / 1000, limits->of[LIMIT_PIDS] / POOLS);
+    return MAX(MIN(count, host_cpus), 1);
+}
+
+struct strings process_environment(const struct job *job, const char *path, const char *home,
+                                   int64_t cpu_count)
+{
+    const char *cpus = pool_printf(job->pool, "%" PRId64, cpu_count);
+    struct pair defaults[] = {
+        {"PATH", path},
+        {"HOME", home},
+        {"LANG", "C.UTF-8"},
+        {"PYTHONUNBUFFERED", "1"},
+        {"PYTHON_CPU_COUNT", cpus},
+        {"OMP_NUM_THREADS", cpus},
+        {"OPENBLAS_NUM_THREADS", cpus},
+        {"MKL_NUM_THREADS", cpus},
+        {"NUMEXPR_NUM_THREADS", cpus},
+    };
+    struct pairs all = {0};
+    pairs_set_all(job->pool, &all, &(struct pairs){defaults, LEN(defaults)});
+    pairs_set_all(job->pool, &all, &job->authority->runtime->env);
+    pairs_set_all(job->pool, &all, &job->contract->request.env);
+
+    struct strings env = {0};
+    for (size_t i = 0; i < all.count; i++)
+        strings_add(job->pool, &env,
+                    pool_printf(job->pool, "%s=%s", all.items[i].name, all.items[i].value));
+    return env;
+}

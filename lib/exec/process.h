@@ -1,0 +1,16 @@
+/* The arguments and the environment of a contract's program, the same on every runner. */
+#pragma once
+
+#include "exec/backend.h"
+
+#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* `interpreter` stands in for the first word of the runtime's command, where there is one. */
+struct strings process_arguments(const struct job *job, const char *interpreter);
+
+/* How many CPUs the program should believe in, so that thread pools fit its limits. */
+int64_t process_cpu_count(const struct job *job, int64_t host_cpus);
+
+/* Built from nothing: the defaults, then the runtime's variables, then the request's. */
+struct strings process_environment(const struct job *job, const char *path, const char *home,
+                                   int64_t cpu_count);

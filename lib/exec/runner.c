@@ -1,0 +1,113 @@
+#include "exec/runner.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/cancel.h"
+#include "exec/raw.h"
+#include "exec/result_file.h"
+
+void runner_add_options(struct cli *cli, struct runner *runner)
+{
+    static const struct range jobs_range = {UNIT_COUNT, 1, 1024};
+    const struct cli_option options[] = {
+        {"jobs", "N", "run up to N at once; default: 1", 'j', .quantity = &runner->stream.jobs,
+         .range = &jobs_range},
+        {"keep-order", NULL, "write results in the order of the input",
+         .flag = &runner->stream.keeps_order},
+        {"raw", NULL, "stream one program's output, and exit as it does", .flag = &runner->is_raw},
+        {"result", "FILE", "also save the result there", .text = &runner->result_path},
+        {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)",
+         .text = &runner->policy_path},
+        {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &runner->state_path},
+        {"artifacts-dir", "DIR", OPTION_UNAVAILABLE, .text = &runner->artifacts_dir},
+        {"inline-artifacts", NULL, OPTION_UNAVAILABLE, .flag = &runner->inlines_artifacts},
+    };
+    runner->stream.jobs = 1;
+    cli_add(cli, options, LEN(options));
+    cli_add_format(cli, &runner->stream.format);
+}
+
+static int failure(const struct runner *runner, const struct error *err)
+{
+    tool_say("%s", err->message);
+    return runner->is_raw ? RAW_EXIT_SBX
+                          : (int)status_exit_code(reason_status(err->reason), err->reason);
+}
+
+static bool check_options(const struct runner *runner, struct error *err)
+{
+    if (runner->artifacts_dir || runner->inlines_artifacts)
+        return fail(err, REASON_POLICY, "%s: this version of sbx cannot export artifacts",
+                    runner->artifacts_dir ? "--artifacts-dir" : "--inline-artifacts");
+    if (runner->is_raw && (runner->forwards || runner->stream.jobs > 1 || runner->stream.format))
+        return fail(err, REASON_BAD_INPUT,
+                    "--raw runs one contract and writes only its output, so it does not go with "
+                    "-j, --forward or --format");
+    return true;
+}
+
+bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const argv[],
+                   int *exit_code)
+{
+    enum cli_outcome outcome = cli_parse(cli, argc, argv);
+    if (outcome != CLI_PROCEED) {
+        *exit_code = outcome == CLI_ANSWERED ? EXIT_WELL
+                     : runner->is_raw        ? RAW_EXIT_SBX
+                                             : EXIT_USAGE;
+        return false;
+    }
+    strings_add_all(cli->pool, &cli->operands, &cli->after_dashes);
+
+    struct error err;
+    if (!check_options(runner, &err) ||
+        !policy_load(cli->pool, runner->policy_path, &runner->policy, &err)) {
+        *exit_code = failure(runner, &err);
+        return false;
+    }
+    runner->stream.format = tool_format(runner->stream.format);
+    return true;
+}
+
+static bool check_operands(const struct runner *runner, const struct strings *operands,
+                           struct error *err)
+{
+    if (operands->count == 0 && isatty(STDIN_FILENO))
+        return fail(err, REASON_BAD_INPUT, "pipe contracts in, as in: sbx-contract main.py | %s",
+                    tool_name());
+    struct stat result;
+    struct stat input;
+    if (!runner->result_path || stat(runner->result_path, &result) != 0 || !S_ISREG(result.st_mode))
+        return true;
+    for (size_t i = 0; i <= operands->count; i++) {
+        int status =
+            i < operands->count ? stat(operands->items[i], &input) : fstat(STDIN_FILENO, &input);
+        if (status == 0 && input.st_dev == result.st_dev && input.st_ino == result.st_ino)
+            return fail(err, REASON_BAD_INPUT, "--result: %s is also the input, and would be lost",
+                        runner->result_path);
+    }
+    return true;
+}
+
+int runner_run(struct cli *cli, struct runner *runner, const struct backend *backend)
+{
+    struct error err;
+    int *result_fd = &runner->stream.result_fd;
+    *result_fd = -1;
+    if (!check_operands(runner, &cli->operands, &err) ||
+        (runner->result_path &&
+         !result_file_open(cli->pool, runner->result_path, result_fd, &err)) ||
+        !cancel_install(STDOUT_FILENO, &err))
+        return failure(runner, &err);
+
+    struct lifecycle lifecycle = {backend, &runner->policy, .forwards = runner->forwards,
+                                  .relay = RELAY_NONE};
+    /* Without a state folder nothing runs, but every contract still gets its result. */
+    if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
+        lifecycle.state_err = err;
+
+    CLEANUP(source_free) struct source source;
+    source_init(&source, cli->operands);
+    return runner->is_raw ? raw_answer_one(lifecycle, &source, *result_fd)
+                          : (int)workers_answer_all(&lifecycle, &source, &runner->stream);
+}

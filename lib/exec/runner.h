@@ -1,0 +1,27 @@
+/* The command line and the set-up that every runner has. */
+#pragma once
+
+#include "cli/options.h"
+#include "exec/workers.h"
+
+struct runner {
+    struct stream_options stream;
+    bool is_raw;
+    bool forwards;
+    const char *result_path;
+    const char *policy_path;
+    const char *state_path;
+    const char *artifacts_dir;
+    bool inlines_artifacts;
+
+    struct policy policy;
+};
+
+void runner_add_options(struct cli *cli, struct runner *runner);
+
+/* Parses the command line and loads the policy. If it returns false, exit with `exit_code`. */
+MUST_USE bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const argv[],
+                            int *exit_code);
+
+/* Answers every document of the operands, and returns the exit code. */
+int runner_run(struct cli *cli, struct runner *runner, const struct backend *backend);

@@ -1,0 +1,143 @@
+#include "exec/streams.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/cancel.h"
+#include "base/fd.h"
+#include "base/outlet.h"
+
+enum { CHUNK = 64 * 1024 };
+
+static void end_input_if_done(struct inflow *input)
+{
+    if (input->pending.len == 0 && input->from < 0)
+        fd_close(&input->to);
+}
+
+void streams_open(struct streams *streams, const struct job *job, const struct channels *channels,
+                  const struct relay *relay)
+{
+    const struct request *request = &job->contract->request;
+    *streams = (struct streams){
+        .input = {channels->to_stdin, relay->input, request->standard_input},
+        .outputs = {{channels->from_stdout, relay->output}, {channels->from_stderr, relay->errors}},
+        .keeps_copy = relay->keeps_copy,
+        .is_bounded = relay->output < 0 || !job->contract->is_default[LIMIT_OUTPUT],
+        .limit = request->limits.of[LIMIT_OUTPUT],
+    };
+    end_input_if_done(&streams->input);
+}
+
+/* Each stream waits either to be read or to be written, so a slow side holds back the other. */
+void streams_want(const struct streams *streams, struct pollfd fds[STREAMS_POLL_COUNT])
+{
+    const struct inflow *input = &streams->input;
+    fds[0] = input->pending.len ? (struct pollfd){input->to, POLLOUT}
+                                : (struct pollfd){input->from, POLLIN};
+    for (size_t i = 0; i < 2; i++) {
+        const struct outflow *output = &streams->outputs[i];
+        fds[1 + i] = output->pending.len ? (struct pollfd){output->to, POLLOUT}
+                                         : (struct pollfd){output->from, POLLIN};
+    }
+}
+
+static bool is_passing(ssize_t count)
+{
+    return count < 0 && (errno == EAGAIN || errno == EINTR);
+}
+
+static void move_input(struct inflow *input)
+{
+    struct bytes *pending = &input->pending;
+    ssize_t count = pending->len ? write(input->to, pending->data, MIN(pending->len, CHUNK))
+                                 : read(input->from, buf_reserve(&input->chunk, CHUNK), CHUNK);
+    if (count > 0 && pending->len) {
+        *pending = (struct bytes){pending->data + count, pending->len - (size_t)count};
+    } else if (count > 0) {
+        *pending = (struct bytes){input->chunk.data, (size_t)count};
+    } else if (!is_passing(count)) { /* the end, or the program has closed its side */
+        *pending = (struct bytes){0};
+        input->from = -1;
+    }
+    end_input_if_done(input);
+}
+
+/* Returns how much was read. */
+static size_t take_output(struct streams *streams, struct outflow *output)
+{
+    size_t start = output->pending.len;
+    ssize_t count = read(output->from, buf_reserve(&output->pending, CHUNK), CHUNK);
+    if (count <= 0) {
+        if (!is_passing(count))
+            fd_close(&output->from);
+        return 0;
+    }
+    size_t within = (size_t)MIN(count, MAX(streams->limit - streams->total, 0));
+    streams->total += count;
+    if (streams->keeps_copy)
+        buf_add(&output->kept, output->pending.data + start, within);
+    if (output->to >= 0)
+        buf_resize(&output->pending, start + (streams->is_bounded ? within : (size_t)count));
+    return (size_t)count;
+}
+
+static void give_output(struct outflow *output)
+{
+    ssize_t count = outlet_write_some(output->to, buf_bytes(&output->pending));
+    if (count < 0) {
+        output->write_error = errno;
+        output->to = -1;
+        cancel_raise(CANCEL_OUTPUT_CLOSED);
+    }
+    buf_drop_front(&output->pending, count < 0 ? output->pending.len : (size_t)count);
+}
+
+void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_COUNT])
+{
+    if (fds[0].revents)
+        move_input(&streams->input);
+    for (size_t i = 0; i < 2; i++) {
+        struct outflow *output = &streams->outputs[i];
+        if (fds[1 + i].revents && output->pending.len == 0)
+            take_output(streams, output);
+        if (fds[1 + i].revents && output->pending.len > 0)
+            give_output(output);
+    }
+}
+
+void streams_drain(struct streams *streams)
+{
+    for (struct outflow *output = streams->outputs; output < streams->outputs + 2; output++) {
+        /* Only what is there now, in case a process would not die. */
+        int left = 0;
+        if (output->from >= 0 && ioctl(output->from, FIONREAD, &left) != 0)
+            left = CHUNK;
+        for (size_t count = 1; left > 0 && count > 0; left -= (int)count)
+            count = take_output(streams, output);
+        fd_close(&output->from);
+    }
+    fd_close(&streams->input.to);
+}
+
+bool streams_overflowed(const struct streams *streams)
+{
+    return streams->is_bounded && streams->total > streams->limit;
+}
+
+bool streams_close(struct streams *streams, const struct job *job)
+{
+    int lost = 0;
+    for (struct outflow *output = streams->outputs; output < streams->outputs + 2; output++) {
+        if (output->pending.len > 0 && !outlet_write_all(output->to, buf_bytes(&output->pending)))
+            output->write_error = errno;
+        lost = lost ? lost : output->write_error;
+        buf_free(&output->pending);
+    }
+    buf_free(&streams->input.chunk);
+    job->result->standard_output = buf_keep(&streams->outputs[0].kept, job->pool);
+    job->result->standard_error = buf_keep(&streams->outputs[1].kept, job->pool);
+    errno = lost;
+    return !lost;
+}

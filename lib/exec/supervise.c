@@ -1,0 +1,127 @@
+#include "exec/supervise.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/cancel.h"
+#include "base/clock.h"
+
+struct watch {
+    const struct job *job;
+    int64_t began_ms;
+    int64_t running_ms; /* 0 until the program starts */
+};
+
+struct deadline {
+    enum limit limit;
+    int64_t from_ms;
+    int64_t at_ms;
+};
+
+/* The wall clock covers the start too, unless that has a budget of its own. */
+static struct deadline current_deadline(const struct watch *watch)
+{
+    const struct limits *limits = &watch->job->contract->request.limits;
+    struct deadline deadline = {LIMIT_WALL_CLOCK, watch->began_ms};
+    if (limits->of[LIMIT_START_TIMEOUT] && watch->running_ms)
+        deadline.from_ms = watch->running_ms;
+    else if (limits->of[LIMIT_START_TIMEOUT])
+        deadline.limit = LIMIT_START_TIMEOUT;
+    deadline.at_ms = deadline.from_ms + limits->of[deadline.limit];
+    return deadline;
+}
+
+void ending_by_cancellation(struct result *result, const char *when)
+{
+    int cause = cancel_cause();
+    if (cause == CANCEL_OUTPUT_CLOSED)
+        error_set(&result->ending, REASON_CANCELLED,
+                  "the run was cancelled %s, because the runner's output was closed", when);
+    else
+        error_set(&result->ending, REASON_CANCELLED, "the run was cancelled %s, by SIG%s", when,
+                  sigabbrev_np(cause));
+}
+
+static bool must_stop(const struct watch *watch, const struct streams *streams)
+{
+    const struct job *job = watch->job;
+    const int64_t cpu_limit_ms = job->contract->request.limits.of[LIMIT_CPU_TIME];
+    const struct deadline deadline = current_deadline(watch);
+    const int64_t now = steady_ms();
+    if (streams_overflowed(streams))
+        ending_by_limit(job, LIMIT_OUTPUT, streams->total);
+    else if (cpu_limit_ms && job->result->usage.cpu_ms >= cpu_limit_ms)
+        ending_by_limit(job, LIMIT_CPU_TIME, job->result->usage.cpu_ms);
+    else if (now >= deadline.at_ms)
+        ending_by_limit(job, deadline.limit, now - deadline.from_ms);
+    else if (cancel_cause())
+        ending_by_cancellation(job->result, watch->running_ms ? "while it ran" : "as it started");
+    return job->result->ending.reason != REASON_NONE;
+}
+
+static void watch_until_end(struct watch *watch, const struct backend *backend,
+                            struct sandbox *sandbox, int events, struct streams *streams)
+{
+    struct result *result = watch->job->result;
+    struct observation seen = {0};
+    struct pollfd fds[STREAMS_POLL_COUNT + 1] = {[STREAMS_POLL_COUNT] = {events, POLLIN}};
+    for (;;) {
+        /* News first: a program that ended in time is not late because its runner was. */
+        if (fds[STREAMS_POLL_COUNT].revents || steady_ms() >= seen.next_ms)
+            seen = backend->observe(sandbox);
+        if (result->started_at_ms && !watch->running_ms)
+            watch->running_ms = steady_ms();
+        if (seen.has_ended || must_stop(watch, streams))
+            return;
+        seen.next_ms = MIN(seen.next_ms, current_deadline(watch).at_ms);
+        streams_want(streams, fds);
+        cancel_poll(fds, LEN(fds), poll_timeout_until(seen.next_ms));
+        streams_move(streams, fds);
+    }
+}
+
+/* A program can write too much and exit before anyone looks. Its output is cut all the same. */
+static void settle_ending(const struct job *job, const struct streams *streams)
+{
+    struct result *result = job->result;
+    result->is_truncated =
+        streams_overflowed(streams) || (streams->keeps_copy && streams->total > streams->limit);
+    if (streams_overflowed(streams) && reason_status(result->ending.reason) == STATUS_FAILED)
+        ending_by_limit(job, LIMIT_OUTPUT, streams->total);
+
+    enum status status = result_status(result);
+    bool was_stopped = status == STATUS_KILLED || status == STATUS_CANCELLED;
+    if (was_stopped && result->started_at_ms && result->exit_code < 0 && result->signal < 0)
+        result->signal = SIGKILL;
+    if (status == STATUS_FAILED && result->denials.count > 0) {
+        const struct error plain = result->ending;
+        const struct denial *first = &result->denials.items[0];
+        error_set(&result->ending, plain.reason, "%.500s; %s (%s)", plain.message, first->detail,
+                  first->field);
+    }
+}
+
+void supervise(const struct backend *backend, struct sandbox *sandbox, const struct job *job,
+               const struct relay *relay, struct streams *streams, struct error *cleanup_err)
+{
+    struct result *result = job->result;
+    struct watch watch = {job, steady_ms()};
+    struct channels channels = {-1, -1, -1, -1};
+    bool has_started = backend->start(sandbox, &channels, &result->ending);
+    streams_open(streams, job, &channels, relay);
+    if (has_started)
+        watch_until_end(&watch, backend, sandbox, channels.events, streams);
+    const int64_t ended_ms = steady_ms();
+    result->ended_at_ms = unix_ms();
+
+    backend->stop(sandbox);
+    streams_drain(streams);
+    backend->collect(sandbox);
+    settle_ending(job, streams);
+    result->is_cleanup_pending = !backend->clean_up(sandbox, cleanup_err);
+
+    const int64_t running_ms = result->started_at_ms ? watch.running_ms : ended_ms;
+    result->timings.start_ms = running_ms - watch.began_ms;
+    result->timings.run_ms = result->started_at_ms ? ended_ms - running_ms : UNMEASURED;
+    result->timings.collect_ms = steady_ms() - ended_ms;
+}

@@ -1,0 +1,16 @@
+/* Answers a stream of documents, several at a time. */
+#pragma once
+
+#include "cli/tool.h"
+#include "exec/lifecycle.h"
+
+struct stream_options {
+    int64_t jobs;
+    bool keeps_order;
+    enum format format;
+    int result_fd; /* or -1 */
+};
+
+/* Writes each answer to stdout, and returns the highest exit code among them. */
+enum exit_code workers_answer_all(const struct lifecycle *lifecycle, struct source *source,
+                                  const struct stream_options *options);

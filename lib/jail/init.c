@@ -1,0 +1,210 @@
+/* Process 1 of a sandbox. It keeps its capabilities, which puts it out of the program's reach, and
+ * it reads nothing that the program wrote. */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "jail/inside.h"
+
+static bool close_all_but(const int keep[], size_t count)
+{
+    for (unsigned from = 0;;) {
+        unsigned next = ~0U;
+        for (size_t i = 0; i < count; i++)
+            if (keep[i] >= 0 && (unsigned)keep[i] >= from)
+                next = MIN(next, (unsigned)keep[i]);
+        if (next > from && syscall(SYS_close_range, from, next - 1, 0) != 0)
+            return false;
+        if (next == ~0U)
+            return true;
+        from = next + 1;
+    }
+}
+
+/* The copies of the runner's descriptors include its locks and other sandboxes' pipes. */
+static bool leave_runner(struct inside *inside)
+{
+    const struct jail_plan *plan = inside->plan;
+    int keep[5 + JAIL_V1_CGROUPS_MAX] = {inside->control, plan->stdio[0], plan->stdio[1],
+                                         plan->stdio[2], plan->cgroups.v2_dir};
+    memcpy(keep + 5, plan->cgroups.v1_tasks, sizeof plan->cgroups.v1_tasks);
+    umask(022);
+    return close_all_but(keep, 5 + plan->cgroups.v1_count) && setsid() >= 0;
+}
+
+/* Born in its cgroup: moving a process there waits for a grace period of several milliseconds. */
+static pid_t fork_into(int cgroup_dir)
+{
+    if (cgroup_dir < 0)
+        return (pid_t)syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
+    struct clone_args args = {
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup_dir};
+    return (pid_t)syscall(SYS_clone3, &args, sizeof args);
+}
+
+static bool fork_program(struct inside *inside)
+{
+    int gate[2];
+    if (pipe2(gate, O_CLOEXEC) != 0)
+        return false;
+    inside->program = fork_into(inside->plan->cgroups.v2_dir);
+    inside->gate = gate[inside->program == 0 ? 0 : 1];
+    if (inside->program == 0)
+        program_main(inside);
+    return inside->program > 0 && close_all_but((const int[]){inside->control, inside->gate}, 2);
+}
+
+static bool await_user_map(struct inside *inside)
+{
+    errno = ESRCH;
+    return recv(inside->control, &inside->user_order, 1, 0) == 1;
+}
+
+/* After the change of user, which resets both. If the runner died before, the socket tells. */
+static bool protect_self(struct inside *inside)
+{
+    (void)inside;
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0;
+}
+
+static bool name_host(struct inside *inside)
+{
+    (void)inside;
+    return sethostname(JAIL_HOSTNAME, strlen(JAIL_HOSTNAME)) == 0 && setdomainname("", 0) == 0;
+}
+
+static bool release_program(struct inside *inside)
+{
+    const int fds[] = {inside->proc_fd, inside->disk_fd};
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof fds)];
+    } rights = {.header = {.cmsg_len = CMSG_LEN(sizeof fds),
+                           .cmsg_level = SOL_SOCKET,
+                           .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&rights.header), fds, sizeof fds);
+    struct iovec body = {&(struct jail_report){.event = JAIL_READY}, sizeof(struct jail_report)};
+    const struct msghdr message = {
+        .msg_iov = &body, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
+    /* A program that is already dead has a status, which says more than EPIPE does. */
+    return sendmsg(inside->control, &message, MSG_NOSIGNAL) >= 0 &&
+           (write(inside->gate, &inside->user_order, 1) == 1 || errno == EPIPE);
+}
+
+static void report(const struct inside *inside, const struct jail_report *what)
+{
+    (void)send(inside->control, what, sizeof *what, MSG_NOSIGNAL);
+}
+
+static int64_t microseconds(struct timeval time)
+{
+    return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
+}
+
+static void report_end(const struct inside *inside, int wait_status, bool has_survivors)
+{
+    struct rusage own = {0};
+    struct rusage children = {0};
+    (void)getrusage(RUSAGE_SELF, &own);
+    (void)getrusage(RUSAGE_CHILDREN, &children);
+    /* The program began as a copy of the runner, which a large contract makes large. */
+    const long small_kib = 4096;
+    bool is_programs = own.ru_maxrss < small_kib || children.ru_maxrss > own.ru_maxrss + small_kib;
+    report(inside, &(struct jail_report){
+                       .event = JAIL_ENDED,
+                       .wait_status = wait_status,
+                       .has_survivors = has_survivors,
+                       .cpu_us = microseconds(children.ru_utime) + microseconds(children.ru_stime),
+                       .peak_rss_bytes = is_programs ? children.ru_maxrss * KIB : 0,
+                   });
+}
+
+/* Returns whether any process is left. Survivors are the runner's to measure and then to kill. */
+static bool reap(struct inside *inside)
+{
+    enum { BATCH = 1000 };
+    bool has_ended = false;
+    int main_status = 0;
+    pid_t pid = 1;
+    for (int i = 0; pid > 0 && !(has_ended && i >= BATCH); i++) {
+        int status;
+        pid = waitpid(-1, &status, WNOHANG | __WALL);
+        if (pid > 0 && pid == inside->program) {
+            has_ended = true;
+            main_status = status;
+            inside->program = 0;
+        }
+    }
+    if (has_ended)
+        report_end(inside, main_status, pid >= 0);
+    return pid >= 0;
+}
+
+static bool obey(const struct inside *inside)
+{
+    char order;
+    if (recv(inside->control, &order, 1, 0) != 1)
+        return false;
+    (void)kill(-1, order == ORDER_PAUSE ? SIGSTOP : SIGCONT);
+    return true;
+}
+
+static bool supervise(struct inside *inside)
+{
+    const int64_t deadline_ms = MIN(inside->plan->deadline_ms, steady_ms() + inside->plan->run_ms);
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    struct pollfd fds[] = {{signalfd(-1, &child, SFD_NONBLOCK), POLLIN}, {inside->control, POLLIN}};
+    if (fds[0].fd < 0)
+        return false;
+
+    while (steady_ms() < deadline_ms) {
+        if (poll(fds, LEN(fds), poll_timeout_until(deadline_ms)) <= 0)
+            continue;
+        struct signalfd_siginfo info;
+        if (fds[0].revents && read(fds[0].fd, &info, sizeof info) > 0 && !reap(inside))
+            return true;
+        if (fds[1].revents && !obey(inside))
+            return true;
+    }
+    report(inside, &(struct jail_report){.event = JAIL_EXPIRED});
+    return true;
+}
+
+void init_main(const struct jail_plan *plan, int control)
+{
+    static const struct step steps[] = {
+        {"leave the runner's session", leave_runner},
+        {JAIL_STEP_CGROUP, fork_program},      /* with the runner's right to the cgroup */
+        {JAIL_STEP_EXPOSE, root_open_sources}, /* with the runner's right to the paths */
+        {JAIL_STEP_MAP, await_user_map},
+        {"become the sandbox's user", become_user},
+        {"tie the sandbox to its runner", protect_self},
+        {"name the host", name_host},
+        {"mount the workspace", root_make_disk},
+        {"write", root_write_files}, /* while there is no link to follow */
+        {JAIL_STEP_EXPOSE, root_attach_view},
+        {JAIL_STEP_PROC, root_mount_proc}, /* only while the host's is in sight */
+        {"mount /dev/pts", root_mount_terminals},
+        {"bound the workspace", root_seal},
+        {JAIL_STEP_ENTER, root_enter},
+        {"release the program", release_program},
+        {"supervise the program", supervise},
+    };
+    struct inside inside = {.plan = plan, .control = control};
+    steps_apply(&inside, steps, LEN(steps));
+    _exit(0);
+}

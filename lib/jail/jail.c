@@ -1,0 +1,173 @@
+/* The runner's side. */
+#include "jail/jail.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "jail/inside.h"
+
+static bool write_map(int process, const char *file, unsigned host_id)
+{
+    char line[32];
+    (void)snprintf(line, sizeof line, "%d %u 1", JAIL_ID, host_id);
+    return file_write_text(process, file, line);
+}
+
+/* /proc belongs to the host's root, so this tells it from the root of a user namespace. */
+static bool is_host_root(void)
+{
+    struct stat proc;
+    return stat("/proc", &proc) != 0 || proc.st_uid == geteuid();
+}
+
+/* For root, a uid that owns nothing and that no other run has, or failing that, nobody's. */
+static bool map_user(pid_t init, char *order)
+{
+    enum { FIRST_UNUSED_ID = 0x70000000, NOBODY = 65534 };
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d", init);
+    AUTO_FD int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (process < 0)
+        return false;
+
+    const unsigned others[] = {FIRST_UNUSED_ID + (unsigned)init, NOBODY};
+    *order = ORDER_CHANGE_USER;
+    for (size_t i = 0; geteuid() == 0 && i < LEN(others); i++)
+        if (write_map(process, "uid_map", others[i]))
+            return write_map(process, "gid_map", others[i]);
+    if (geteuid() == 0 && is_host_root())
+        return false;
+
+    *order = ORDER_KEEP_USER;
+    return file_write_text(process, "setgroups", "deny") &&
+           write_map(process, "uid_map", geteuid()) && write_map(process, "gid_map", getegid());
+}
+
+static pid_t clone_init(const struct jail_plan *plan, int control, int *pidfd)
+{
+    /* The program makes the network and cgroup namespaces itself. */
+    const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
+                                CLONE_NEWUTS | CLONE_PIDFD | SIGCHLD;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all); /* for good in init, which must never run the runner's handlers */
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, pidfd, NULL, NULL);
+    if (pid == 0)
+        init_main(plan, control);
+    int cause = errno;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = cause;
+    return pid;
+}
+
+static void send_order(const struct jail *jail, char order)
+{
+    /* If init is gone, its last report or its silence says so. */
+    (void)send(jail->control, &order, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static bool fail_step(struct jail_report *failure, const char *step)
+{
+    *failure = failure_report(step, NULL, errno);
+    return false;
+}
+
+bool jail_start(const struct jail_plan *plan, struct jail *jail, struct jail_report *failure)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return fail_step(failure, "make a socket pair");
+    jail->control = ends[0];
+    AUTO_FD int far_end = ends[1];
+
+    int pidfd = -1;
+    pid_t init = clone_init(plan, far_end, &pidfd);
+    if (init < 0)
+        return fail_step(failure, JAIL_STEP_NAMESPACES);
+    jail->pidfd = pidfd;
+    char order;
+    if (!map_user(init, &order))
+        return fail_step(failure, JAIL_STEP_MAP);
+    send_order(jail, order);
+    return true;
+}
+
+bool jail_receive(struct jail *jail, struct jail_report *report)
+{
+    int fds[2];
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof fds)];
+    } rights;
+    struct iovec body = {report, sizeof *report};
+    struct msghdr message = {
+        .msg_iov = &body, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
+
+    ssize_t len;
+    do /* An order that init never read shows as a reset, ahead of its last reports. */
+        len = recvmsg(jail->control, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    while (len < 0 && errno == ECONNRESET);
+    if (len < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+
+    if (len != sizeof *report) {
+        *report = (struct jail_report){.event = JAIL_GONE};
+    } else if (report->event == JAIL_READY) {
+        if (message.msg_controllen == 0 || rights.header.cmsg_len != CMSG_LEN(sizeof fds)) {
+            *report = failure_report("watch the sandbox", NULL, EMFILE);
+            return true;
+        }
+        memcpy(fds, CMSG_DATA(&rights.header), sizeof fds);
+        jail->proc_fd = fds[0];
+        jail->disk_fd = fds[1];
+    }
+    return true;
+}
+
+void jail_pause(const struct jail *jail, bool is_paused)
+{
+    send_order(jail, is_paused ? ORDER_PAUSE : ORDER_RESUME);
+}
+
+void jail_kill(const struct jail *jail)
+{
+    if (jail->pidfd >= 0)
+        (void)syscall(SYS_pidfd_send_signal, jail->pidfd, SIGKILL, NULL, 0);
+}
+
+bool jail_wait(struct jail *jail, int timeout_ms)
+{
+    const int64_t deadline_ms = steady_ms() + timeout_ms;
+    while (jail->pidfd >= 0) {
+        int ready =
+            poll(&(struct pollfd){jail->pidfd, POLLIN, 0}, 1, poll_timeout_until(deadline_ms));
+        if (ready == 0)
+            return false;
+        if (ready > 0) {
+            (void)waitid(P_PIDFD, (id_t)jail->pidfd, &(siginfo_t){0}, WEXITED);
+            fd_close(&jail->pidfd);
+        }
+    }
+    return true;
+}
+
+void jail_close(struct jail *jail)
+{
+    fd_close(&jail->pidfd);
+    fd_close(&jail->control);
+    fd_close(&jail->proc_fd);
+    fd_close(&jail->disk_fd);
+}

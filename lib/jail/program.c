@@ -1,0 +1,164 @@
+/* The program's process, from its fork until it executes the command. */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/magic.h>
+#include <net/if.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "jail/inside.h"
+
+static bool isolate_network(struct inside *inside)
+{
+    (void)inside;
+    if (unshare(CLONE_NEWNET) != 0)
+        return false;
+    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0;
+}
+
+/* A thread that moves itself takes no global lock, and so waits for no grace period. */
+static bool join_cgroups(struct inside *inside)
+{
+    const struct jail_cgroups *cgroups = &inside->plan->cgroups;
+    for (size_t i = 0; i < cgroups->v1_count; i++)
+        if (write(cgroups->v1_tasks[i], "0", 1) != 1)
+            return false;
+    return unshare(CLONE_NEWCGROUP) == 0;
+}
+
+/* All of the plan's are above 2, since the runner keeps its own standard descriptors open. */
+static bool seal_descriptors(struct inside *inside)
+{
+    enum { ONLY_ON_EXEC = 1 << 2 };
+    int control = fcntl(inside->control, F_DUPFD_CLOEXEC, 3);
+    int gate = fcntl(inside->gate, F_DUPFD_CLOEXEC, 3);
+    if (control < 0 || gate < 0)
+        return false;
+    inside->control = control;
+    inside->gate = gate;
+    for (int fd = 0; fd < 3; fd++)
+        if (dup2(inside->plan->stdio[fd], fd) != fd)
+            return false;
+    return syscall(SYS_close_range, 3, ~0U, ONLY_ON_EXEC) == 0;
+}
+
+static bool leave_session(struct inside *inside)
+{
+    (void)inside;
+    return setsid() >= 0;
+}
+
+static bool forbid_new_privileges(struct inside *inside)
+{
+    (void)inside;
+    unsigned long capability = 0;
+    while (prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0)
+        capability++;
+    return errno == EINVAL && capability > CAP_SYS_ADMIN &&
+           prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0;
+}
+
+static bool await_root(struct inside *inside)
+{
+    return read(inside->gate, &inside->user_order, 1) == 1 && chdir(JAIL_WORKSPACE) == 0;
+}
+
+static bool drop_capabilities(struct inside *inside)
+{
+    (void)inside;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    return syscall(SYS_capset, &header, none) == 0;
+}
+
+static bool cap_limit(__rlimit_resource_t resource, rlim_t most)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0)
+        return false;
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
+    return setrlimit(resource, &limit) == 0;
+}
+
+static bool set_limits(struct inside *inside)
+{
+    const struct jail_plan *plan = inside->plan;
+    /* At 1, unlike 0, the kernel does not start the host's core dump handler either.
+     * Pending signals are counted with those of the runner's user, who must keep some.
+     * init has the same uid, and counts as a task. */
+    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) && cap_limit(RLIMIT_CORE, 1) &&
+           cap_limit(RLIMIT_NICE, 0) && cap_limit(RLIMIT_RTPRIO, 0) &&
+           cap_limit(RLIMIT_SIGPENDING, 1024) &&
+           (!plan->tasks || cap_limit(RLIMIT_NPROC, (rlim_t)plan->tasks + 1));
+}
+
+static bool verify(struct inside *inside)
+{
+    (void)inside;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    struct statfs root;
+    if (syscall(SYS_capget, &header, held) != 0 || statfs("/", &root) != 0)
+        return false;
+    errno = EPERM;
+    return !held[0].permitted && !held[1].permitted && getuid() == JAIL_ID &&
+           geteuid() == JAIL_ID && root.f_type == TMPFS_MAGIC && (root.f_flags & ST_RDONLY) &&
+           prctl(PR_GET_NO_NEW_PRIVS, 0UL, 0UL, 0UL, 0UL) == 1 &&
+           prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) == 2;
+}
+
+/* A signal that the runner, or whoever started it, ignores would stay ignored. */
+static bool reset_signals(struct inside *inside)
+{
+    (void)inside;
+    for (int number = 1; number < NSIG; number++)
+        (void)signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+}
+
+static bool execute(struct inside *inside)
+{
+    const struct jail_plan *plan = inside->plan;
+    inside->subject = plan->argv.items[0];
+    environ = (char **)plan->env.items;
+    execvp(plan->argv.items[0], (char *const *)plan->argv.items);
+    return false;
+}
+
+void program_main(struct inside *inside)
+{
+    static const struct step steps[] = {
+        /* While init builds the root. */
+        {JAIL_STEP_NETWORK, isolate_network},
+        {JAIL_STEP_CGROUP, join_cgroups},
+        {"seal the descriptors", seal_descriptors},
+        {"leave init's session", leave_session},
+        {"reset the signals", reset_signals},
+        {"forbid new privileges", forbid_new_privileges},
+        {"load the seccomp filter", seccomp_apply}, /* it allows all that follows */
+        {"enter the workspace", await_root},
+        /* In the new root. */
+        {"become the sandbox's user", become_user},
+        {"drop capabilities", drop_capabilities},
+        {"apply Landlock", landlock_apply},
+        {"set resource limits", set_limits}, /* last, since the others open descriptors */
+        {"confirm the lockdown", verify},
+        {JAIL_STEP_EXECUTE, execute},
+    };
+    steps_apply(inside, steps, LEN(steps));
+    _exit(127);
+}

@@ -1,0 +1,222 @@
+/* The sandbox's root: one tmpfs, read-only but for the writable places, which share its size.
+ * It is built in the working directory, so paths here are used without their first slash. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "jail/inside.h"
+#include "jail/mount_api.h"
+
+const char *const writable_places[] = {JAIL_WORKSPACE, JAIL_HOME, "/tmp", "/dev/shm"};
+
+static const unsigned long disk_flags = MS_NOSUID | MS_NODEV;
+
+static bool make_parents(int dir, const char *path)
+{
+    char parent[PATH_MAX];
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        size_t len = MIN((size_t)(slash - path), sizeof parent - 1);
+        *(char *)mempcpy(parent, path, len) = '\0';
+        if (mkdirat(dir, parent, 0755) != 0 && errno != EEXIST)
+            return false;
+    }
+    return true;
+}
+
+static bool make_folder(int dir, const char *path)
+{
+    return mkdirat(dir, path, 0755) == 0 || errno == EEXIST ||
+           (errno == ENOENT && make_parents(dir, path) && mkdirat(dir, path, 0755) == 0);
+}
+
+static int make_file(int dir, const char *path, mode_t mode)
+{
+    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    int fd = openat(dir, path, flags, mode);
+    return fd < 0 && errno == ENOENT && make_parents(dir, path) ? openat(dir, path, flags, mode)
+                                                                : fd;
+}
+
+static bool make_link(const char *path, const char *target)
+{
+    return symlink(target, path) == 0 ||
+           (errno == ENOENT && make_parents(AT_FDCWD, path) && symlink(target, path) == 0);
+}
+
+bool root_open_sources(struct inside *inside)
+{
+    const struct view *view = &inside->plan->view;
+    for (struct view_entry *entry = view->items; entry < view->items + view->count; entry++) {
+        if (entry->kind == VIEW_LINK || entry->kind == VIEW_TEXT)
+            continue;
+        inside->subject = entry->source;
+        entry->tree_fd = mount_clone(AT_FDCWD, entry->source);
+        if (entry->tree_fd < 0 && entry->kind == VIEW_BIND_IF_THERE &&
+            (errno == ENOENT || errno == EACCES))
+            continue;
+        uint64_t flags =
+            MOUNT_READ_ONLY | MOUNT_NO_SUID | (entry->kind == VIEW_DEVICE ? 0 : MOUNT_NO_DEV);
+        if (entry->tree_fd < 0 || !mount_restrict(entry->tree_fd, flags))
+            return false;
+    }
+    return true;
+}
+
+bool root_make_disk(struct inside *inside)
+{
+    /* Any folder will do as a place to build, now that the sources are open. */
+    static const char site[] = "/dev";
+    if (mount("sandbox", site, "tmpfs", disk_flags, "mode=755,size=1g,nr_inodes=1m") != 0 ||
+        chdir(site) != 0)
+        return false;
+    for (size_t i = 0; i < LEN(writable_places); i++)
+        if (!make_folder(AT_FDCWD, writable_places[i] + 1))
+            return false;
+    /* Opened before the workspace is mounted over, so it stays on the read-only root. */
+    inside->inputs_fd = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
+    for (size_t i = 0; i < LEN(writable_places); i++)
+        if (mount(writable_places[i] + 1, writable_places[i] + 1, NULL, MS_BIND, NULL) != 0)
+            return false;
+    inside->disk_fd = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
+    return inside->inputs_fd >= 0 && inside->disk_fd >= 0 && chmod("tmp", 01777) == 0;
+}
+
+static bool write_files(struct inside *inside, const struct files *files, mode_t mode,
+                        struct timespec now)
+{
+    for (const struct file *file = files->items; file < files->items + files->count; file++) {
+        inside->subject = file->path;
+        AUTO_FD int fd =
+            make_file(inside->disk_fd, file->path, mode | (file->is_executable ? 0111 : 0));
+        if (fd < 0 || !fd_write_all(fd, file->content.data, file->content.len) ||
+            futimens(fd, (const struct timespec[]){now, now}) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool root_write_files(struct inside *inside)
+{
+    struct timespec now; /* one time for all, so that make(1) does not depend on their order */
+    return clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 &&
+           write_files(inside, inside->plan->files, 0644, now) &&
+           write_files(inside, inside->plan->inputs, 0444, now) &&
+           make_folder(inside->disk_fd, "out");
+}
+
+static bool attach_tree(const struct view_entry *entry)
+{
+    const char *path = entry->path + 1;
+    AUTO_FD int tree = entry->tree_fd;
+    struct stat info;
+    if (fstat(tree, &info) != 0)
+        return false;
+    AUTO_FD int file = S_ISDIR(info.st_mode) ? -1 : make_file(AT_FDCWD, path, 0444);
+    bool has_place = S_ISDIR(info.st_mode) ? make_folder(AT_FDCWD, path) : file >= 0;
+    /* Better a refusal that names the path than a program that cannot read it. */
+    return has_place && mount_attach(tree, AT_FDCWD, path) &&
+           (entry->kind != VIEW_BIND || access(path, R_OK) == 0 || access(path, X_OK) == 0);
+}
+
+static bool attach(const struct view_entry *entry)
+{
+    if (entry->kind == VIEW_LINK)
+        return make_link(entry->path + 1, entry->source);
+    if (entry->kind != VIEW_TEXT)
+        return entry->tree_fd < 0 || attach_tree(entry);
+    AUTO_FD int fd = make_file(AT_FDCWD, entry->path + 1, 0644);
+    return fd >= 0 && fd_write_all(fd, entry->source, strlen(entry->source));
+}
+
+bool root_attach_view(struct inside *inside)
+{
+    const struct view *view = &inside->plan->view;
+    for (size_t i = 0; i < view->count; i++) {
+        inside->subject = view->items[i].path;
+        if (!attach(&view->items[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool mount_proc(struct inside *inside, const char *options)
+{
+    if (mount("proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, options) != 0)
+        return false;
+    if (inside->proc_fd < 0)
+        inside->proc_fd = open("proc", O_PATH | O_CLOEXEC);
+    return inside->proc_fd >= 0;
+}
+
+bool root_mount_proc(struct inside *inside)
+{
+    /* The kernel's command line and the user's key names are the host's business. */
+    static const char *const masked[] = {"proc/cmdline", "proc/keys"};
+    inside->proc_fd = -1;
+    if (!make_folder(AT_FDCWD, "proc") ||
+        (inside->plan->is_sampled && (!mount_proc(inside, "") || umount2("proc", MNT_DETACH) != 0)))
+        return false;
+    /* The program's hides init, whose command line is the runner's. */
+    if (!mount_proc(inside, "hidepid=ptraceable"))
+        return false;
+    for (size_t i = 0; i < LEN(masked); i++)
+        if (mount("dev/null", masked[i], NULL, MS_BIND, NULL) != 0 && errno != ENOENT)
+            return false;
+    return true;
+}
+
+bool root_mount_terminals(struct inside *inside)
+{
+    (void)inside;
+    return make_folder(AT_FDCWD, "dev/pts") &&
+           mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+                 "newinstance,ptmxmode=0666,mode=620,max=32") == 0;
+}
+
+static bool bound_disk(const struct jail_plan *plan)
+{
+    struct statfs disk;
+    if (statfs(".", &disk) != 0)
+        return false;
+    uint64_t block = (uint64_t)disk.f_bsize;
+    uint64_t blocks = disk.f_blocks - disk.f_bfree + (uint64_t)plan->workspace_bytes / block;
+    uint64_t inodes = disk.f_files - disk.f_ffree + (uint64_t)plan->workspace_files;
+    char options[80];
+    (void)snprintf(options, sizeof options, "nr_blocks=%" PRIu64 ",nr_inodes=%" PRIu64,
+                   MAX(blocks, 1), inodes); /* 0 would be no bound */
+    return mount(NULL, ".", NULL, MS_REMOUNT | disk_flags, options) == 0;
+}
+
+bool root_seal(struct inside *inside)
+{
+    if (!bound_disk(inside->plan) ||
+        mount(NULL, ".", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | disk_flags, NULL) != 0)
+        return false;
+    /* A mode could be changed back, so each input is a read-only mount. */
+    const struct files *inputs = inside->plan->inputs;
+    for (size_t i = 0; i < inputs->count; i++) {
+        inside->subject = inputs->items[i].path;
+        AUTO_FD int tree = mount_clone(inside->inputs_fd, inside->subject);
+        if (tree < 0 || !mount_attach(tree, inside->disk_fd, inside->subject))
+            return false;
+    }
+    return true;
+}
+
+/* The kernel moves the program's root too. */
+bool root_enter(struct inside *inside)
+{
+    (void)inside;
+    return syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
+           chdir("/") == 0;
+}

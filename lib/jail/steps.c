@@ -1,0 +1,38 @@
+/* What init and the program both do. */
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "jail/inside.h"
+
+struct jail_report failure_report(const char *step, const char *subject, int error)
+{
+    struct jail_report report = {.event = JAIL_FAILED, .error = error};
+    memcpy(report.step, step, strnlen(step, sizeof report.step - 1));
+    if (subject)
+        memcpy(report.subject, subject, strnlen(subject, sizeof report.subject - 1));
+    return report;
+}
+
+void steps_apply(struct inside *inside, const struct step steps[], size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        inside->subject = NULL;
+        if (steps[i].apply(inside))
+            continue;
+        struct jail_report report = failure_report(steps[i].name, inside->subject, errno);
+        (void)send(inside->control, &report, sizeof report, MSG_NOSIGNAL);
+        _exit(127);
+    }
+}
+
+/* Not through libc, which would signal threads that exist only in the runner. */
+bool become_user(struct inside *inside)
+{
+    if (inside->user_order == ORDER_CHANGE_USER && syscall(SYS_setgroups, 0, NULL) != 0)
+        return false;
+    return syscall(SYS_setresgid, JAIL_ID, JAIL_ID, JAIL_ID) == 0 &&
+           syscall(SYS_setresuid, JAIL_ID, JAIL_ID, JAIL_ID) == 0;
+}

@@ -1,0 +1,223 @@
+#include "local/cgroup_host.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+static const char *const controller_names[CONTROLLER_COUNT] = {"memory", "pids", "cpu", "cpuacct"};
+static const char runner_leaf[] = "sbx-runner";
+
+static bool has_word(const char *list, const char *word)
+{
+    static const char separators[] = " ,\n";
+    for (size_t len; (len = strcspn(list += strspn(list, separators), separators)) > 0; list += len)
+        if (len == strlen(word) && starts_with(list, word))
+            return true;
+    return false;
+}
+
+/* The runner's cgroups, first as /proc/self/cgroup names them and then as folders. */
+struct membership {
+    const char *v1[CONTROLLER_COUNT];
+    const char *v2;
+};
+
+static struct membership read_names(struct pool *pool)
+{
+    struct membership names = {0};
+    AUTO_BUF struct buf text = {0};
+    if (!file_read(AT_FDCWD, "/proc/self/cgroup", MIB, &text))
+        return names;
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        if (!line || starts_with(line, "/..")) /* outside this cgroup namespace */
+            continue;
+        if (!*controllers)
+            names.v2 = pool_strdup(pool, line);
+        for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+            if (has_word(controllers, controller_names[i]))
+                names.v1[i] = pool_strdup(pool, line);
+    }
+    return names;
+}
+
+/* mountinfo writes a space or a backslash as \ooo. */
+static char *unescape(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from; to++) {
+        bool is_escape = *from == '\\' && strspn(from + 1, "01234567") >= 3;
+        *to = is_escape ? (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'))
+                        : *from;
+        from += is_escape ? 4 : 1;
+    }
+    *to = '\0';
+    return text;
+}
+
+static void locate(struct pool *pool, const char *name, const char *root, const char *mount_point,
+                   const char **folder)
+{
+    const char *rest = name ? path_beneath(name, root) : NULL;
+    if (rest) /* a later mount may hide an earlier one */
+        *folder = path_join(pool, mount_point, rest);
+}
+
+static struct membership find_folders(struct pool *pool)
+{
+    const struct membership names = read_names(pool);
+    struct membership folders = {0};
+    AUTO_BUF struct buf text = {0};
+    if (!file_read(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, &text))
+        return folders;
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+        const char *type = strstr(line, " - cgroup");
+        char *fields[5];
+        for (size_t i = 0; i < LEN(fields); i++)
+            fields[i] = strsep(&line, " ");
+        if (!type || !line)
+            continue;
+        const char *root = unescape(fields[3]);
+        const char *mount_point = unescape(fields[4]);
+        if (starts_with(type, " - cgroup2 "))
+            locate(pool, names.v2, root, mount_point, &folders.v2);
+        for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+            if (has_word(strrchr(type, ' '), controller_names[i]))
+                locate(pool, names.v1[i], root, mount_point, &folders.v1[i]);
+    }
+    return folders;
+}
+
+static bool give_up(struct pool *pool, struct cgroup_host *host, const char *path, const char *why)
+{
+    if (!host->why_not)
+        host->why_not = pool_printf(pool, "%s %s", path, why);
+    return false;
+}
+
+/* Controllers that are mounted together share one hierarchy. */
+static const struct hierarchy *open_hierarchy(struct pool *pool, struct cgroup_host *host,
+                                              const char *path, bool is_v2)
+{
+    for (size_t i = 0; i < host->count; i++)
+        if (strcmp(host->hierarchies[i].path, path) == 0)
+            return &host->hierarchies[i];
+    int fd = fd_keep(pool, open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    struct statfs kind;
+    if (fd < 0 || fstatfs(fd, &kind) != 0 ||
+        kind.f_type != (is_v2 ? CGROUP2_SUPER_MAGIC : CGROUP_SUPER_MAGIC)) {
+        give_up(pool, host, path, is_v2 ? "is not a version 2 cgroup" : "is not a cgroup");
+        return NULL;
+    }
+    if (faccessat(fd, ".", W_OK, 0) != 0 ||
+        (is_v2 && faccessat(fd, "cgroup.procs", W_OK, 0) != 0)) {
+        give_up(pool, host, path, "is not writable");
+        return NULL;
+    }
+    host->hierarchies[host->count] = (struct hierarchy){path, fd, is_v2};
+    return &host->hierarchies[host->count++];
+}
+
+static bool move_self(int cgroup, const char *leaf)
+{
+    AUTO_POOL struct pool pool = {0};
+    return file_write_text(cgroup, path_join(&pool, leaf, "cgroup.procs"), "0");
+}
+
+/* Only the root may both hold processes and hand out controllers. */
+static bool vacate(struct pool *pool, struct cgroup_host *host, const struct hierarchy *v2)
+{
+    char members[64];
+    if (faccessat(v2->fd, "cgroup.type", F_OK, 0) != 0 ||
+        (file_read_text(v2->fd, "cgroup.procs", members, sizeof members) && !*members))
+        return true;
+    if (strcmp(members, pool_printf(pool, "%d\n", getpid())) != 0)
+        return give_up(pool, host, v2->path,
+                       "holds other processes, so it cannot limit cgroups beneath it");
+    if (mkdirat(v2->fd, runner_leaf, 0755) != 0 && errno != EEXIST)
+        return give_up(pool, host, v2->path, "takes no cgroup beneath it");
+    host->vacated = v2;
+    return move_self(v2->fd, runner_leaf) || give_up(pool, host, v2->path, "cannot be left");
+}
+
+static void use_v2(struct pool *pool, struct cgroup_host *host, const char *path)
+{
+    const struct hierarchy *v2 = open_hierarchy(pool, host, path, true);
+    char offered[256];
+    char enabled[256];
+    if (!v2 || !file_read_text(v2->fd, "cgroup.controllers", offered, sizeof offered) ||
+        !file_read_text(v2->fd, "cgroup.subtree_control", enabled, sizeof enabled))
+        return;
+
+    for (size_t i = 0; i < CONTROLLER_CPU_USAGE; i++) {
+        const char *name = controller_names[i];
+        if (host->of[i])
+            continue;
+        if (!has_word(offered, name))
+            give_up(pool, host, path, pool_printf(pool, "was not given the %s controller", name));
+        else if (has_word(enabled, name) ||
+                 (vacate(pool, host, v2) && file_write_text(v2->fd, "cgroup.subtree_control",
+                                                            pool_printf(pool, "+%s", name))))
+            host->of[i] = v2;
+        else
+            give_up(pool, host, path, pool_printf(pool, "cannot hand out the %s controller", name));
+        if (host->of[i] && !host->of[CONTROLLER_CPU_USAGE])
+            host->of[CONTROLLER_CPU_USAGE] = v2; /* every version 2 cgroup counts it */
+    }
+}
+
+bool cgroup_host_is_whole(const struct cgroup_host *host)
+{
+    return host->of[CONTROLLER_MEMORY] && host->of[CONTROLLER_PIDS] && host->of[CONTROLLER_CPU];
+}
+
+bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *host,
+                      struct error *err)
+{
+    *host = (struct cgroup_host){0};
+    if (named) {
+        const char *path = path_resolve(pool, named);
+        use_v2(pool, host, path ? path : named);
+        return host->of[CONTROLLER_CPU_USAGE] ||
+               fail(err, REASON_ISOLATION, "cannot use the cgroup that was named: %s",
+                    host->why_not ? host->why_not : "it cannot be read");
+    }
+
+    const struct membership folders = find_folders(pool);
+    for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+        if (folders.v1[i])
+            host->of[i] = open_hierarchy(pool, host, folders.v1[i], false);
+    const struct hierarchy *cpu = host->of[CONTROLLER_CPU];
+    if (cpu && faccessat(cpu->fd, "cpu.cfs_quota_us", F_OK, 0) != 0) {
+        host->of[CONTROLLER_CPU] = NULL;
+        give_up(pool, host, cpu->path, "has no CPU quotas");
+    }
+    if (folders.v2 && !cgroup_host_is_whole(host) && host->count < CONTROLLER_COUNT)
+        use_v2(pool, host, folders.v2);
+    if (!cgroup_host_is_whole(host))
+        give_up(pool, host, "the host", "has not mounted the cgroup controllers here");
+    return true;
+}
+
+/* Leaves the cgroup as it was found, so that the next process can join it. */
+void cgroup_host_close(struct cgroup_host *host)
+{
+    const struct hierarchy *v2 = host->vacated;
+    if (!v2)
+        return;
+    (void)!file_write_text(v2->fd, "cgroup.subtree_control", "-memory -pids -cpu");
+    if (move_self(v2->fd, "."))
+        (void)unlinkat(v2->fd, runner_leaf, AT_REMOVEDIR);
+    host->vacated = NULL;
+}

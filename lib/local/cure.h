@@ -1,0 +1,14 @@
+/* Why a sandbox could not be made on this host, and what to do about it. */
+#pragma once
+
+#include "base/error.h"
+#include "jail/jail.h"
+
+#define CURE_CGROUPS                                                                        \
+    "give sbx-run a cgroup of its own, as with systemd-run --user --scope -p Delegate=yes " \
+    "sbx-run, or name one with --cgroup"
+
+/* The cure is what follows the last of these in the message. */
+#define CURE_MARK "; to cure it, "
+
+void failure_explain(const struct jail_report *failure, struct error *err);

@@ -1,0 +1,30 @@
+/* Where there is no cgroup: the program's use, read from the sandbox's /proc at intervals. It can
+ * overshoot between two samples, and memory that the kernel holds for it is not seen. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct sampler {
+    int64_t cpu_us; /* never falls */
+    int64_t tasks;
+    int64_t memory_bytes;
+    int64_t memory_peak_bytes;
+
+    int64_t last_sum_us;
+    int64_t rss_at_last_count;
+};
+
+/* `written_bytes` is what the program has added to its workspace, which is memory too.
+ * With a `memory_limit` of 0, memory is not looked at. */
+void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit,
+                  int64_t written_bytes);
+
+/* Holds a CPU rate by pausing the program for part of the time. */
+struct throttle {
+    int64_t credit_us;
+    int64_t last_cpu_us;
+    int64_t last_time_us;
+};
+
+bool throttle_should_pause(struct throttle *throttle, int64_t cpu_us, int64_t cpu_millis);

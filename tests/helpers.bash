@@ -1,0 +1,112 @@
+# What every test file loads. Each test gets a home, a state folder and a working folder of its
+# own, and each file ends by validating every document that its tests saw.
+#
+# SBX_BUILD    the build folder; default: build
+# SBX_RUNNER   the runner under test; default: sbx-run
+
+bats_require_minimum_version 1.5.0
+
+SBX_TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export SBX_BUILD=${SBX_BUILD:-$SBX_TOP/build}
+export SBX_RUNNER=${SBX_RUNNER:-sbx-run}
+export PATH=$SBX_BUILD/bin:$PATH
+
+# A file that defines its own setup, teardown or teardown_file calls these first.
+common_setup() {
+    unset SBX_POLICY VIRTUAL_ENV CONDA_PREFIX NVM_BIN XDG_CONFIG_HOME XDG_STATE_HOME
+    export HOME=$BATS_TEST_TMPDIR/home SBX_STATE_DIR=$BATS_TEST_TMPDIR/state
+    mkdir "$HOME" "$BATS_TEST_TMPDIR/work"
+    cd "$BATS_TEST_TMPDIR/work" || return
+}
+
+common_teardown() {
+    [[ ! -f $SBX_STATE_DIR/audit.jsonl ]] || keep_documents <"$SBX_STATE_DIR/audit.jsonl"
+    remove_leftovers
+}
+
+common_teardown_file() {
+    [[ ! -s $BATS_FILE_TMPDIR/documents.jsonl ]] || validate <"$BATS_FILE_TMPDIR/documents.jsonl"
+}
+
+setup() { common_setup; }
+teardown() { common_teardown; }
+teardown_file() { common_teardown_file; }
+
+# validate [SCHEMA] < DOCUMENTS: against that schema, or each against its kind's.
+validate() {
+    /usr/bin/python3 "$SBX_TOP/tests/validate.py" "$@"
+}
+
+# keep_documents < TEXT: the documents in it are validated when the file's tests end.
+keep_documents() {
+    grep -a '^{"kind":.*}$' >>"$BATS_FILE_TMPDIR/documents.jsonl" || true
+}
+
+# capture COMMAND...: sets $status, $output and $stderr.
+capture() {
+    run --separate-stderr "$@"
+    keep_documents <<<"$output"
+}
+
+seal_and_run() {
+    sbx-contract "$@" | tee "$BATS_TEST_TMPDIR/contract.json" | "$SBX_RUNNER"
+}
+
+# execute ARGUMENT...: `sbx-contract ARGUMENT... | RUNNER`, captured.
+execute() {
+    capture seal_and_run "$@"
+    keep_documents <"$BATS_TEST_TMPDIR/contract.json"
+}
+
+show_captured() {
+    # shellcheck disable=SC2154 # set by run
+    printf '%s\nstatus: %s\nstdout: %.3000s\nstderr: %.3000s\n' "$1" "$status" "$output" "$stderr"
+    return 1
+}
+
+# expect [JQ_OPTION]... FILTER: holds for every captured document, and there is at least one.
+expect() {
+    local filter=${*: -1}
+    jq -es "${@:1:$#-1}" "length > 0 and all(.[]; $filter)" <<<"$output" >/dev/null ||
+        show_captured "expected: $filter"
+}
+
+# expect_all [JQ_OPTION]... FILTER: holds for the list of captured documents.
+expect_all() {
+    jq -es "$@" <<<"$output" >/dev/null || show_captured "expected of all: ${*: -1}"
+}
+
+expect_status() {
+    [[ $status == "$1" ]] || show_captured "expected exit code $1"
+}
+
+expect_stderr() {
+    [[ $stderr == *"$1"* ]] || show_captured "expected on stderr: $1"
+}
+
+# eventually COMMAND...: succeeds within about 20 seconds.
+eventually() {
+    local deadline=$((SECONDS + 20))
+    until "$@"; do
+        ((SECONDS < deadline)) || { echo "never came true: $*"; return 1; }
+        sleep 0.05
+    done
+}
+
+# The cgroups that runs in this test's state folder recorded and did not remove.
+leftovers() {
+    cat "$SBX_STATE_DIR"/runs/* 2>/dev/null | jq -rR 'fromjson? | .resources[]?.path'
+}
+
+remove_leftovers() {
+    local cgroup
+    while read -r cgroup; do
+        [[ ! -d $cgroup ]] || eventually rmdir "$cgroup"
+    done < <(leftovers)
+}
+
+# unavailable REASON: skips aloud, but fails in CI, which must have everything.
+unavailable() {
+    [[ -z ${CI:-} ]] || { echo "needed in CI: $1"; return 1; }
+    skip "$1"
+}

@@ -54,10 +54,10 @@ static bool seal_descriptors(struct inside *inside)
     return syscall(SYS_close_range, 3, ~0U, ONLY_ON_EXEC) == 0;
 }
 
-static bool leave_session(struct inside *inside)
+static bool leave_group(struct inside *inside)
 {
     (void)inside;
-    return setsid() >= 0;
+    return setpgid(0, 0) == 0;
 }
 
 static bool forbid_new_privileges(struct inside *inside)
@@ -146,7 +146,7 @@ void program_main(struct inside *inside)
         {JAIL_STEP_NETWORK, isolate_network},
         {JAIL_STEP_CGROUP, join_cgroups},
         {"seal the descriptors", seal_descriptors},
-        {"leave init's session", leave_session},
+        {"leave init's process group", leave_group},
         {"reset the signals", reset_signals},
         {"forbid new privileges", forbid_new_privileges},
         {"load the seccomp filter", seccomp_apply}, /* it allows all that follows */

@@ -1,0 +1,53 @@
+#!/bin/sh
+# deps.sh [GOAL]...
+# Installs the Debian or Ubuntu packages that those make goals need; with none, that all need.
+set -eu
+
+build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev'
+
+packages_for() {
+    case $1 in
+    demo) echo python3 ;;
+    test)
+        packages_for fuzz
+        echo bats jq git procps util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
+            python3-jsonschema python3-yaml python3-venv python3-numpy python3-pandas \
+            python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
+        # Debian's package conflicts with the one from Node's own makers.
+        [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs
+        ;;
+    lint) echo clang-format clang-tidy shellcheck mandoc ;;
+    bench) echo bubblewrap python3 ;;
+    fuzz) echo clang libclang-rt-dev ;;
+    compat) echo python3 iproute2 "libpython$(python_version)-testsuite" ;;
+    esac
+}
+
+python_version() {
+    apt-cache show python3 | sed -n 's/^Version: \(3\.[0-9]*\).*/\1/p' | head -n 1
+}
+
+is_installed() {
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+missing() {
+    for package in $build $(for goal in "$@"; do packages_for "$goal"; done); do
+        is_installed "$package" || echo "$package"
+    done
+}
+
+if ! command -v apt-get >/dev/null; then
+    echo "make deps knows only apt. Install this system's packages for: $build" >&2
+    exit 2
+fi
+[ $# -gt 0 ] || set -- demo test lint bench fuzz compat
+[ -n "$(missing "$@")" ] || exit 0
+as_root apt-get update -q
+# shellcheck disable=SC2046 # one word for each package
+as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qy --no-install-recommends $(missing "$@")

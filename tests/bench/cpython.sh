@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# cpython.sh [MODULE]...
+# Runs modules of CPython's own tests outside the sandbox and inside it, and compares each case.
+# A difference that cpython_differences.txt does not explain is a failure.
+#
+# SBX_BUILD      the build folder; default: build
+# SBX_REPORTS    a folder in which to keep each module's report and log; default: none
+# shellcheck disable=SC2016 # inner shells expand these
+set -euo pipefail
+
+# None uses a network resource. test_socket would reach for families that no network namespace
+# confines, so the servers and asyncio stand in for it.
+modules=(
+    test_os test_posix test_subprocess test_signal test_threading test_thread test_tempfile
+    test_shutil test_mmap test_select test_selectors test_poll test_epoll test_fcntl test_ioctl
+    test_pty test_openpty test_resource test_sqlite3 test_zoneinfo test_time test_pathlib
+    test_posixpath test_glob test_stat test_fileio test_pwd test_grp test_getpass test_fork1
+    test_wait4 test_locale test_mimetypes test_sysconfig test_zipfile test_gzip test_hashlib
+    test_json test_ctypes test_queue test_httpservers test_ftplib test_asyncio.test_streams
+    test_asyncio.test_subprocess test_asyncio.test_unix_events test_asyncio.test_sock_lowlevel
+)
+(($# == 0)) || modules=("$@")
+
+here=$(cd "$(dirname "$0")" && pwd)
+PATH=$(realpath "${SBX_BUILD:-$here/../../build}")/bin:$PATH
+if ! /usr/bin/python3 -c 'import test.test_os' 2>/dev/null; then
+    echo "cpython.sh: install CPython's tests, as Debian's libpython3.11-testsuite" >&2
+    exit 2
+fi
+scratch=$(mktemp -d /tmp/sbx-cpython.XXXXXX)
+trap 'chmod -R u+rwX "$scratch"; rm -rf "$scratch"' EXIT
+chmod 755 "$scratch"
+export SBX_STATE_DIR=$scratch/state
+reports=${SBX_REPORTS:-$scratch}
+mkdir -p "$reports"/{outside,inside}
+
+readonly MODULE_SECONDS=240
+# The same on both sides. The log goes to stderr, and the report to stdout.
+readonly RUN_MODULE='/usr/bin/python3 -m test -v --junit-xml "$HOME/report.xml" "$0" >&2
+    cat "$HOME/report.xml"'
+
+# An unprivileged user, with only loopback, whose processes all end with the module.
+outside() {
+    local home=$scratch/home-$1 enter=(unshare) become
+    mkdir "$home"
+    if ((EUID == 0)); then
+        chown 65534:65534 "$home"
+        become=(setpriv --reuid 65534 --regid 65534 --clear-groups --pdeathsig keep)
+    else
+        enter+=(--map-root-user)
+        become=(unshare --map-user "$EUID" --map-group "$(id -g)")
+    fi
+    timeout -s KILL $MODULE_SECONDS "${enter[@]}" --net --pid --mount-proc --kill-child \
+        sh -c 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"' sh "${become[@]}" \
+        env -i -C "$home" --default-signal PATH=/usr/bin:/bin HOME="$home" TMPDIR="$home" \
+        LANG=C.UTF-8 PYTHONUNBUFFERED=1 setsid sh -c "$RUN_MODULE" "$1"
+}
+
+inside() {
+    sbx-contract --timeout ${MODULE_SECONDS}s --memory 2Gi --pids 512 --open-files 4096 \
+        --workspace 1Gi --max-output 16Mi -- sh -c "$RUN_MODULE" "$1" | sbx-run --raw
+}
+
+run_side() {
+    local module
+    for module in "${modules[@]}"; do
+        : | "$1" "$module" 2>"$reports/$1/$module.log" >"$reports/$1/$module.xml" || true
+    done
+}
+
+run_side outside &
+run_side inside
+wait
+/usr/bin/python3 "$here/cpython_compare.py" "$here/cpython_differences.txt" "$reports" "${modules[@]}"

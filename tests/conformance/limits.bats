@@ -1,0 +1,373 @@
+#!/usr/bin/env bats
+# Each limit holds, leaves room for what fits, and is named in the result.
+
+load helpers
+
+# Spins for the CPU seconds in its first argument, in as many processes as its second.
+SPIN='
+import os, sys, time
+for _ in range(int(sys.argv[2])):
+    if os.fork() == 0:
+        while time.process_time() < float(sys.argv[1]):
+            pass
+        os._exit(0)
+for _ in range(int(sys.argv[2])):
+    os.wait()'
+
+# Holds the MiB in its first argument, in each of as many processes as its second, for its third.
+HOLD='
+import os, sys, time
+size, count, seconds = map(float, sys.argv[1:])
+print("started")
+for _ in range(int(count) - 1):
+    if os.fork() == 0:
+        break
+held = b"x" * int(size * 2**20)
+time.sleep(seconds)'
+
+expect_denial() {
+    expect "[.denials[] | [.limit, .field]] == [[\"$1\", \"$2\"]]"
+}
+
+@test "an endless loop ends at the wall clock" {
+    execute_shell --timeout 500ms <<<'while ((SECONDS < 60)); do :; done'
+    expect_killed wall_clock
+    expect '.exit_code == null and .signal == 9'
+    expect '.message | contains("500ms") and contains("--timeout")'
+    expect '.timings | .start_ms + .run_ms | . >= 500 and . < 30000'
+}
+
+@test "ignoring SIGTERM or stopping itself buys a program no time" {
+    execute_shell --timeout 500ms <<<'trap "" TERM INT HUP; sleep 60'
+    expect_killed wall_clock
+    expect '.timings.run_ms + .timings.collect_ms < 30000'
+    execute_shell --timeout 500ms <<<'(sleep 60; kill -CONT $$) & kill -STOP $$'
+    expect_killed wall_clock
+    expect '.timings.run_ms + .timings.collect_ms < 30000'
+}
+
+@test "a start that takes too long has a limit of its own" {
+    jq -nc '{command: ["echo", "ran"], files: [range(15000) | {path: "\(.)/f", content: "x"}]}' >big
+    sbx-contract --start-timeout 1ms <big >"$contract"
+    capture "$SBX_RUNNER" "$contract"
+    expect_killed wall_clock
+    expect '.message | contains("start_timeout_ms")'
+    expect '.started_at == null and .timings.run_ms == null and .signal == null and .stdout == ""'
+}
+
+@test "the start's limit does not bind a program that has started" {
+    local_only
+    execute --start-timeout 1s -- sleep 1.2
+    expect '.status == "succeeded"'
+    execute --start-timeout 1m --timeout 200ms -- sleep 60
+    expect_killed wall_clock
+    expect '(.message | contains("wall_clock_ms")) and .timings.run_ms >= 200'
+}
+
+@test "the CPU rate holds for all processes together" {
+    execute_python --cpu 250m -- 0.2 2 <<<"$SPIN"
+    expect '.status == "succeeded" and .usage.cpu_ms >= 380'
+    expect '.usage.cpu_ms <= (.timings.start_ms + .timings.run_ms) / 4 + 200'
+}
+
+@test "CPU time is summed over all processes" {
+    execute_python --cpu-time 500ms -- 0.3 8 <<<"$SPIN"
+    expect_killed cpu_time
+    expect '.usage.cpu_ms >= 500 and (.message | contains("cpu_time_ms"))'
+}
+
+@test "CPU time counts processes that have come and gone" {
+    execute_shell --cpu-time 400ms <<'EOF'
+while ((SECONDS < 20)); do (for ((i = 0; i < 2000; i++)); do :; done); done
+EOF
+    expect_killed cpu_time
+}
+
+@test "waiting costs no CPU time" {
+    execute --cpu-time 300ms -- sleep 0.5
+    expect '.status == "succeeded" and .usage.cpu_ms < 300'
+}
+
+@test "a memory bomb is killed, and what it printed is kept" {
+    execute_python --memory 64Mi -- 256 1 20 <<<"$HOLD"
+    expect_killed memory
+    expect '.stdout == "started\n" and .signal == 9 and (.message | contains("64Mi"))'
+    expect '.usage.memory_peak_bytes >= 60 * 1048576'
+}
+
+@test "memory within the limit is allowed and measured" {
+    execute_python --memory 128Mi -- 64 1 0.2 <<<"$HOLD"
+    expect_lines started
+    expect '.usage.memory_peak_bytes / 1048576 | . >= 64 and . <= 128'
+}
+
+@test "memory is summed over all processes" {
+    execute_python --memory 96Mi -- 32 6 20 <<<"$HOLD"
+    expect_killed memory
+}
+
+@test "memory that creeps past the limit is caught" {
+    execute_python --memory 64Mi <<'EOF'
+import time
+held = [b"x" * (50 << 20)]
+for _ in range(16):
+    held.append(b"x" * (1 << 20))
+    time.sleep(0.02)
+time.sleep(20)
+EOF
+    expect_killed memory
+}
+
+@test "a child that takes too much memory ends the run" {
+    execute_python --memory 64Mi <<'EOF'
+import os, time
+if os.fork() == 0:
+    held = b"x" * (256 << 20)
+time.sleep(20)
+EOF
+    expect_killed memory
+}
+
+@test "pages that processes share count once, and untouched ones not at all" {
+    execute_python --memory 128Mi <<'EOF'
+import mmap, os, subprocess, time
+reserved = mmap.mmap(-1, 1 << 30, flags=mmap.MAP_PRIVATE)
+held = b"x" * (72 << 20)
+for _ in range(100):
+    subprocess.run(["true"])
+for _ in range(5):
+    if os.fork() == 0:
+        time.sleep(0.3)
+        os._exit(0)
+for _ in range(5):
+    os.wait()
+print("fits")
+EOF
+    expect_lines fits
+}
+
+@test "shared mappings and written files count as memory" {
+    execute_python --memory 64Mi <<'EOF'
+import mmap, time
+shared = mmap.mmap(-1, 128 << 20)
+for _ in range(128):
+    shared.write(b"x" * (1 << 20))
+time.sleep(20)
+EOF
+    expect_killed memory
+    execute_shell --memory 32Mi --workspace 128Mi <<<'head -c 100M /dev/zero >/tmp/big; sleep 20'
+    expect_killed memory
+}
+
+@test "files and a shared mapping are added up" {
+    execute_python --memory 96Mi <<'EOF'
+import mmap, time
+shared = mmap.mmap(-1, 60 << 20)
+with open("file", "wb") as file:
+    for _ in range(60):
+        file.write(b"x" * (1 << 20))
+        shared.write(b"x" * (1 << 20))
+time.sleep(10)
+EOF
+    expect_killed memory
+}
+
+@test "a file that is mapped counts once" {
+    execute_python --memory 96Mi <<'EOF'
+import mmap, time
+with open("/dev/shm/mapped", "w+b") as file:
+    file.truncate(60 << 20)
+    shared = mmap.mmap(file.fileno(), 0)
+for _ in range(60):
+    shared.write(b"x" * (1 << 20))
+time.sleep(0.3)
+print("fits")
+EOF
+    expect_lines fits
+}
+
+@test "a program gets exactly its pids" {
+    cat >forks <<'EOF'
+import os, time
+count = 1
+try:
+    while count < 20:
+        if os.fork() == 0:
+            time.sleep(20)
+            os._exit(0)
+        count += 1
+except BlockingIOError:
+    pass
+print(count, flush=True)
+os._exit(0)
+EOF
+    execute_python --pids 10 <forks
+    expect_lines 10
+    expect_denial pids pids
+    expect '.usage.pids_peak == 10'
+    execute_python --pids 30 <forks
+    expect_lines 20
+    expect '.denials == [] and .usage.pids_peak == 20'
+}
+
+@test "threads count as pids, and a failure names the limit" {
+    execute_python --pids 8 <<'EOF'
+import threading, time
+try:
+    for _ in range(20):
+        threading.Thread(target=time.sleep, args=[20], daemon=True).start()
+finally:
+    print(threading.active_count())
+    time.sleep(0.5)
+EOF
+    expect '.status == "failed" and .stdout == "8\n" and (.message | contains("(pids)"))'
+    expect_denial pids pids
+}
+
+@test "a fork bomb is held at its pids" {
+    execute_python --pids 16 <<'EOF'
+import os, time
+main = os.getpid()
+for _ in range(7):
+    try:
+        os.fork()
+    except BlockingIOError:
+        pass
+time.sleep(1 if os.getpid() == main else 20)
+EOF
+    expect '.status == "succeeded" and .usage.pids_peak == 16 and .cleanup == "complete"'
+    expect_denial pids pids
+}
+
+@test "runs at once each have their own pids" {
+    for _ in 1 2 3 4 5 6; do
+        sbx-contract --pids 12 -- sh -c 'for i in 1 2 3 4 5 6 7 8; do sleep 0.5 & done; wait'
+    done >"$contract"
+    capture "$SBX_RUNNER" -j 6 "$contract"
+    expect_all 'length == 6'
+    expect '.status == "succeeded" and .stderr == "" and .denials == []'
+}
+
+@test "open files are limited" {
+    execute_attempts --open-files 32 <<'EOF'
+import os
+attempt("29 more", lambda: [os.dup(0) for _ in range(29)])
+attempt("one more", os.dup, 0)
+EOF
+    expect_lines "29 more ok" "one more EMFILE"
+}
+
+@test "a program can lower its limits but not raise them" {
+    execute_python --open-files 32 <<'EOF'
+import glob, os, resource
+def change(limit, value):
+    try:
+        resource.setrlimit(limit, (value, value))
+        return "changed"
+    except ValueError:
+        return "refused"
+print(change(resource.RLIMIT_NOFILE, 33), change(resource.RLIMIT_NOFILE, 31))
+most = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+print("refused" if most < 0 else change(resource.RLIMIT_NPROC, most + 1))
+print(change(resource.RLIMIT_RTPRIO, 1), change(resource.RLIMIT_CORE, 1 << 20))
+print([path for path in glob.glob("/sys/fs/cgroup/*") if os.access(path, os.W_OK)])
+EOF
+    expect_lines "refused changed" refused "refused refused" "[]"
+}
+
+@test "filling the disk is denied at the workspace's size" {
+    execute_shell --workspace 1Mi <<<'head -c 16M /dev/zero >big || { wc -c <big; exit 1; }'
+    expect '.status == "failed" and .stdout == "1048576\n" and (.stderr | contains("No space"))'
+    expect '.message | contains("1Mi") and contains("workspace_bytes")'
+    expect_denial workspace workspace_bytes
+}
+
+@test "/tmp, HOME and /dev/shm share the workspace's size" {
+    cat >fill <<'EOF'
+for place in . /tmp ~ /dev/shm; do
+    head -c 300K /dev/zero >$place/part 2>/dev/null && echo fits || echo full
+done
+EOF
+    execute_shell --workspace 1Mi <fill
+    expect_lines fits fits fits full
+    expect_denial workspace workspace_bytes
+    execute_shell --workspace 2Mi <fill
+    expect_lines fits fits fits fits
+    expect '.denials == []'
+}
+
+@test "the files that a program is given do not use up its workspace" {
+    head -c 2M /dev/zero >input
+    execute_shell --input input --workspace 1Mi --workspace-files 2 <<<'head -c 900K input >copy'
+    expect '.status == "succeeded" and .denials == []'
+}
+
+@test "new files are counted over all writable places" {
+    execute_shell --workspace-files 20 <<'EOF'
+made=0
+for name in {1..50}; do
+    for place in . /tmp ~ /dev/shm; do
+        true 2>/dev/null >$place/$name && made=$((made + 1))
+    done
+done
+echo $made
+EOF
+    expect_lines 20
+    expect_denial workspace workspace_files
+}
+
+@test "a flood of output is killed and cut at the limit" {
+    execute_shell --max-output 10Ki <<<'yes | head -c 100M; sleep 20'
+    expect_killed output
+    expect '.truncated and .stdout == "y\n" * 5120 and (.message | contains("output_bytes"))'
+}
+
+@test "stdout and stderr share the output limit, to the byte" {
+    execute_shell --max-output 10 <<<'printf 12345; printf 12345 >&2'
+    expect '.status == "succeeded" and .stdout + .stderr == "1234512345" and .truncated == false'
+    execute_shell --max-output 9 <<<'printf 12345; printf 12345 >&2'
+    expect_killed output
+    expect '.truncated and (.stdout + .stderr | length) == 9'
+}
+
+@test "enforcement names the mechanisms that really hold" {
+    local_only
+    seal_shell --pids 17 <<<"exec -a $mark sleep 60"
+    start_runner
+    eventually programs_are 1
+    cp "/proc/$(program_pids)"/{cgroup,limits} .
+    kill -TERM "$pid"
+    finish
+    read_results stdout
+
+    held_by() {
+        if grep -Eq "[:,]$1[:,].*/sbx-[^/]*$" cgroup; then
+            echo '== "cgroup-v1"'
+        elif grep -q '^0::.*/sbx-[^/]*$' cgroup; then
+            echo "| IN(\"cgroup-v2\", \"$2\")" # not every controller need be delegated
+        else
+            echo "== \"$2\""
+        fi
+    }
+    expect ".enforcement.memory $(held_by memory supervisor)"
+    expect ".enforcement.cpu $(held_by cpu supervisor)"
+    expect ".enforcement.pids $(held_by pids rlimit)"
+    grep -Eq '^Max processes +18 +18 ' limits || expect '.enforcement.pids != "rlimit"'
+    expect '.enforcement | .network == "namespace" and .syscalls == "seccomp"
+        and (.filesystem | startswith("namespace"))'
+}
+
+@test "a policy that demands cgroups gets them, or nothing runs" {
+    local_only
+    execute -- echo ran
+    local has_cgroups
+    has_cgroups=$(jq '.enforcement | [.memory, .pids, .cpu] | all(startswith("cgroup"))' <<<"$output")
+    use_policy <<<'local: {require_cgroups: true}'
+    execute -- echo ran
+    if [[ $has_cgroups == true ]]; then
+        expect_lines ran
+    else
+        expect_status 4
+        expect '.status == "error" and .reason == "isolation" and .stdout == ""'
+    fi
+}

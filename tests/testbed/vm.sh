@@ -1,0 +1,134 @@
+#!/usr/bin/env bash
+# A virtual machine with cgroup v2 alone, whatever the host has. It is emulated, so it needs no
+# privilege, and it has no disk and no network device. It holds bash, busybox and the built tools.
+#
+# vm.sh start DIR [LIBRARY]     boots it, with the bash functions of LIBRARY defined.
+#                               Exits with 77, and says why, where no machine can be had.
+# vm.sh run DIR WORD... <TEXT   runs a command in it as root, and passes on its output and status
+# vm.sh stop DIR
+#
+# SBX_BUILD         the build folder; default: build
+# SBX_TEST_KERNEL   the kernel to boot; default: the distribution's, kept in $SBX_BUILD/testbed
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+build=${SBX_BUILD:-$here/../../build}
+readonly LIFETIME_SECONDS=900 ANSWER_SECONDS=90
+
+unavailable() {
+    echo "$1" >&2
+    exit 77
+}
+
+# Debian's metapackage, or else Ubuntu's.
+kernel_package() {
+    { apt-cache depends linux-image-cloud-amd64 linux-image-virtual 2>/dev/null || true; } |
+        awk '$1 == "Depends:" && $2 ~ /^linux-image-[0-9]/ && !seen++ { print $2 }'
+}
+
+fetch_kernel() {
+    local package download=$dir/download
+    package=$(kernel_package)
+    [[ -n $package ]] || unavailable "apt knows no kernel; run apt-get update, or set SBX_TEST_KERNEL"
+    mkdir -p "$download" "$(dirname "$1")"
+    (cd "$download" && apt-get download "$package") >"$download/log" 2>&1 ||
+        unavailable "cannot download $package: $(tail -n 1 "$download/log")"
+    dpkg -x "$download"/*.deb "$download/files"
+    cp "$download"/files/boot/vmlinuz-* "$1.$$"
+    mv "$1.$$" "$1"
+    rm -r "$download"
+}
+
+add_program() {
+    local library
+    cp --remove-destination "$1" "$root/usr/bin"
+    for library in $(ldd "$1" 2>/dev/null | grep -o '/[^ ]*'); do
+        mkdir -p "$root$(dirname "$library")"
+        cp "$library" "$root$library"
+    done
+}
+
+make_initramfs() {
+    local root=$dir/root name
+    mkdir -p "$root"/{usr/{bin,lib,lib64},dev,etc,proc,sys,tmp}
+    ln -s usr/bin usr/lib usr/lib64 "$root"
+    add_program "$(command -v busybox)"
+    for name in $(busybox --list); do
+        [[ -e $root/usr/bin/$name ]] || ln -s busybox "$root/usr/bin/$name"
+    done
+    for name in bash setpriv unshare; do
+        add_program "$(command -v "$name")"
+    done
+    for name in "$build"/bin/*; do
+        add_program "$name"
+    done
+    cp "$here/vm_init.bash" "$root/init"
+    cp "${1:-/dev/null}" "$root/library.bash"
+    chmod -R a+rX "$root"
+    chmod +x "$root/init"
+    (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$dir/initramfs"
+    rm -r "$root"
+}
+
+start() {
+    local kernel=${SBX_TEST_KERNEL:-$build/testbed/vmlinuz} tool
+    [[ $(uname -m) == x86_64 ]] || unavailable "the virtual machine needs tools built for x86-64"
+    for tool in qemu-system-x86_64 busybox cpio; do
+        command -v "$tool" >/dev/null || unavailable "$tool is not installed"
+    done
+    mkdir -p "$dir"
+    [[ -n ${SBX_TEST_KERNEL:-} || -f $kernel ]] || fetch_kernel "$kernel"
+    make_initramfs "$@"
+    mkfifo "$dir/line.in" "$dir/line.out"
+    timeout $LIFETIME_SECONDS qemu-system-x86_64 -accel tcg -smp 2 -m 512 \
+        -nodefaults -nic none -display none -no-reboot \
+        -serial "file:$dir/console" -serial "pipe:$dir/line" \
+        -kernel "$kernel" -initrd "$dir/initramfs" \
+        -append 'console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests' \
+        </dev/null >"$dir/qemu.log" 2>&1 3>&- &
+    echo $! >"$dir/pid"
+    receive ready
+}
+
+is_running() {
+    [[ -f $dir/pid ]] && kill -0 "$(<"$dir/pid")" 2>/dev/null
+}
+
+# An answer is four fields, each ended by NUL. A late answer to an earlier request is dropped.
+receive() {
+    local deadline=$((SECONDS + ANSWER_SECONDS)) answer=()
+    exec 4<>"$dir/line.out"
+    while is_running && ((SECONDS < deadline)); do
+        read -r -t 0 -u 4 || { sleep 0.02 && continue; }
+        for field in 0 1 2 3; do
+            IFS= read -r -d '' -t $ANSWER_SECONDS -u 4 "answer[$field]" || break 2
+        done
+        [[ ${answer[0]} == "$1" ]] || continue
+        printf %s "${answer[2]}"
+        printf %s "${answer[3]}" >&2
+        return "${answer[1]}"
+    done
+    echo "the virtual machine does not answer" >&2
+    tail -n 20 "$dir/qemu.log" "$dir/console" >&2
+    stop
+    return 125
+}
+
+run() {
+    local input
+    IFS= read -r -d '' input || true
+    printf '%s\0' $$ "${*@Q}" "$input" 1<>"$dir/line.in"
+    receive $$
+}
+
+stop() {
+    ! is_running || kill "$(<"$dir/pid")"
+    rm -f "$dir/pid"
+}
+
+if [[ $# -lt 2 || ! $1 =~ ^(start|run|stop)$ ]]; then
+    echo "usage: vm.sh start DIR [LIBRARY] | run DIR WORD... | stop DIR" >&2
+    exit 2
+fi
+dir=$2
+"$1" "${@:3}"

@@ -18,3 +18,8 @@ enum severity { SEVERITY_WARN = 1, SEVERITY_BLOCK, SEVERITY_END };
 
 extern const char *const class_names[CLASS_COUNT];
 extern const char *const severity_names[SEVERITY_END];
+
+/* Which front end reads a language. */
+enum lint_language { LINT_NONE, LINT_PYTHON, LINT_SHELL, LINT_JAVASCRIPT, LINT_LANGUAGE_COUNT };
+
+extern const char *const lint_language_names[LINT_LANGUAGE_COUNT];

@@ -18,6 +18,7 @@ static const struct {
     [REASON_MEMORY] = {"memory", STATUS_KILLED},
     [REASON_OUTPUT] = {"output", STATUS_KILLED},
     [REASON_BAD_INPUT] = {"bad_input", STATUS_REJECTED},
+    [REASON_LINT] = {"lint", STATUS_REJECTED},
     [REASON_POLICY] = {"policy", STATUS_REJECTED},
     [REASON_TIER] = {"tier", STATUS_REJECTED},
     [REASON_DIGEST] = {"digest", STATUS_REJECTED},

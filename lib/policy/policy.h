@@ -1,6 +1,7 @@
 /* The operator's policy, typed. sbx-policy(5) describes the file. */
 #pragma once
 
+#include "base/lint_class.h"
 #include "base/sha256.h"
 #include "policy/limits.h"
 
@@ -22,6 +23,7 @@ struct runtime {
     struct strings paths;
     struct pairs env;
     const char *image;
+    enum lint_language front_end;
     struct limits ceilings;
 };
 
@@ -81,6 +83,14 @@ struct tenant {
     const char *namespace;
 };
 
+struct lint_policy {
+    struct strings forbidden_calls;
+    struct strings forbidden_modules;
+    enum severity severities[CLASS_COUNT];
+    bool lists_waivable; /* if not, every class is */
+    struct strings waivable;
+};
+
 /* Names a policy in contracts, results and records. */
 struct policy_stamp {
     const char *version;
@@ -105,6 +115,7 @@ struct policy {
         struct tenant *items;
         size_t count;
     } tenants;
+    struct lint_policy lint;
     bool requires_signature;
     bool requires_cgroups;
 };

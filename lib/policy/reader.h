@@ -15,6 +15,7 @@ enum { POLICY_ENTRIES_MAX = 10000 };
 
 MUST_USE bool read_policy(const struct reader *reader, const struct node *root);
 MUST_USE bool read_capabilities(const struct reader *reader, const struct node *root);
+MUST_USE bool read_lint(const struct reader *reader, const struct node *node);
 
 typedef bool entry_reader(const struct reader *reader, const struct node *entry);
 MUST_USE bool read_entries(const struct reader *reader, const struct node *map, entry_reader *read);

@@ -9,9 +9,9 @@ static bool check_runtime(const struct node *node, const struct runtime *runtime
     bool is_command = strcmp(runtime->language, LANGUAGE_COMMAND) == 0;
     if (!is_word(runtime->language, "-_.+"))
         return fail_at(node, err, REASON_BAD_INPUT, "expected the name of a language");
-    if (is_command && runtime->command.count + runtime->extensions.count > 0)
+    if (is_command && runtime->command.count + runtime->extensions.count + runtime->front_end > 0)
         return fail_at(node, err, REASON_BAD_INPUT,
-                       "a command runs as it is, so it takes no command or extensions");
+                       "a command runs as it is, so it takes no command, extensions or lint");
     if (!is_command && (runtime->command.count == 0 || !*runtime->command.items[0]))
         return fail_at(FIELD(node, "command"), err, REASON_BAD_INPUT,
                        "give the interpreter, as [/usr/bin/ruby]");
@@ -30,8 +30,8 @@ static bool check_runtime(const struct node *node, const struct runtime *runtime
 
 static bool read_runtime(const struct reader *reader, const struct node *node)
 {
-    static const char *const fields[] = {"command", "extensions", "paths",
-                                         "env",     "image",      "ceilings"};
+    static const char *const fields[] = {"command", "extensions", "paths", "env",
+                                         "image",   "ceilings",   "lint"};
     struct runtime runtime = {.language = node->key};
     struct error *err = reader->err;
     if (!read_object(node, NAMES(fields), err) ||
@@ -40,6 +40,7 @@ static bool read_runtime(const struct reader *reader, const struct node *node)
         !read_host_paths(reader, FIELD(node, "paths"), &runtime.paths) ||
         !read_pairs(FIELD(node, "env"), reader->pool, &runtime.env, err) ||
         !read_text(FIELD(node, "image"), &runtime.image, err) ||
+        !read_choice(FIELD(node, "lint"), NAMES(lint_language_names), &runtime.front_end, err) ||
         !read_limits(reader, FIELD(node, "ceilings"), &runtime.ceilings) ||
         !check_runtime(node, &runtime, err))
         return false;
@@ -136,9 +137,9 @@ static bool read_kubernetes(const struct node *node, struct error *err)
 
 bool read_policy(const struct reader *reader, const struct node *root)
 {
-    static const char *const fields[] = {"version",      "runtimes",    "risk",
-                                         "capabilities", "credentials", "tenants",
-                                         "trust",        "local",       "kubernetes"};
+    static const char *const fields[] = {"version",     "runtimes", "risk",  "capabilities",
+                                         "credentials", "tenants",  "trust", "local",
+                                         "kubernetes",  "lint"};
     struct node tenants = node_get(root, "tenants");
     reader->policy->lists_tenants = tenants.value != NULL;
     return read_object(root, NAMES(fields), reader->err) &&
@@ -147,5 +148,6 @@ bool read_policy(const struct reader *reader, const struct node *root)
            read_levels(reader, FIELD(root, "risk")) && read_capabilities(reader, root) &&
            read_entries(reader, &tenants, read_tenant) &&
            read_trust(reader, FIELD(root, "trust")) && read_local(reader, FIELD(root, "local")) &&
+           read_lint(reader, FIELD(root, "lint")) &&
            read_kubernetes(FIELD(root, "kubernetes"), reader->err);
 }

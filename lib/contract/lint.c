@@ -1,0 +1,28 @@
+#include "contract/lint.h"
+
+#include <string.h>
+
+bool lint_terms_derive(struct pool *pool, const struct policy *policy,
+                       const struct strings *capabilities, struct lint_terms *out,
+                       struct error *err)
+{
+    *out = (struct lint_terms){.forbidden_calls = policy->lint.forbidden_calls,
+                               .forbidden_modules = policy->lint.forbidden_modules};
+    memcpy(out->severities, policy->lint.severities, sizeof out->severities);
+    for (size_t i = 0; i < policy->runtimes.count; i++) {
+        const struct runtime *runtime = &policy->runtimes.items[i];
+        for (size_t j = 0; j < runtime->extensions.count; j++)
+            POOL_PUSH(pool, &out->extensions,
+                      (struct lint_extension){runtime->extensions.items[j], runtime->front_end});
+    }
+    for (size_t i = 0; i < capabilities->count; i++) {
+        const struct capability *held = policy_capability(policy, capabilities->items[i]);
+        if (!held)
+            return fail(err, REASON_POLICY, "capabilities: the policy does not define \"%.128s\"",
+                        capabilities->items[i]);
+        if (held->kind == CAPABILITY_HTTP)
+            POOL_PUSH(pool, &out->grants,
+                      (struct lint_grant){held->http.hosts, held->http.methods, held->http.paths});
+    }
+    return true;
+}

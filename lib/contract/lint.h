@@ -1,0 +1,10 @@
+/* Lint under a policy. Runners do not call this, and so do not link the front ends. */
+#pragma once
+
+#include "contract/authority.h"
+#include "lint/lint.h"
+
+/* For code that holds `capabilities`. Fails on one that the policy does not define. */
+MUST_USE bool lint_terms_derive(struct pool *pool, const struct policy *policy,
+                                const struct strings *capabilities, struct lint_terms *out,
+                                struct error *err);

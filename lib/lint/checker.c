@@ -1,0 +1,156 @@
+/* Turns what a front end reports into findings. */
+#include <string.h>
+
+#include "base/text.h"
+#include "lint/check.h"
+#include "lint/target.h"
+
+enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE };
+
+static const struct rule rules[] = {
+    [RULE_SECRET] = {"secret.credential", CLASS_SECRET, "is written into the source",
+                     "take it out, and ask for a capability that carries the credential"},
+    [RULE_FORBIDDEN_CALL] = {"policy.forbidden-call", CLASS_DYNAMIC_CODE,
+                             "is a call that the policy forbids", "do without it"},
+    [RULE_FORBIDDEN_MODULE] = {"policy.forbidden-module", CLASS_DYNAMIC_IMPORT,
+                               "is a module that the policy forbids", "do without it"},
+};
+
+const struct rules common_rules = {rules, LEN(rules)};
+
+/* Each follows the name of the target. */
+static const char *const objections[TARGET_STANDING_COUNT] = {
+    [TARGET_UNKNOWN] = "cannot be worked out, so the sandbox will decide",
+    [TARGET_NOT_WRITABLE] = "is outside the writable places",
+    [TARGET_READ_ONLY_INPUT] = "is a read-only input",
+    [TARGET_HOST_NOT_GRANTED] = "is not a granted host",
+    [TARGET_METHOD_NOT_GRANTED] = "is not a granted method",
+    [TARGET_PATH_NOT_GRANTED] = "is granted, but not for this path",
+    [TARGET_NOT_HTTP] = "is out of reach, since only HTTP can leave the sandbox",
+    [TARGET_AMBIGUOUS] = "has a backslash in its host, which clients read in different ways",
+};
+
+enum { QUOTE_MAX = 120 };
+
+static void add_quote(struct buf *out, struct bytes text)
+{
+    text_add_escaped(out, (struct bytes){text.data, MIN(text.len, QUOTE_MAX)}, ESCAPE_LINE_BREAKS);
+    if (text.len > QUOTE_MAX)
+        buf_add_text(out, "...");
+}
+
+static void add_finding(struct checker *checker, struct site site, enum severity severity,
+                        enum standing standing, struct bytes target)
+{
+    if (!checker->can_block)
+        severity = SEVERITY_WARN;
+    if (report_is_full(checker->report, site.rule->class, severity))
+        return;
+    AUTO_BUF struct buf message = {0};
+    if (site.what && *site.what) {
+        add_quote(&message, bytes_of(site.what));
+        buf_add_char(&message, ' ');
+    }
+    buf_add_text(&message, site.rule->problem);
+    if (standing != TARGET_ALLOWED) {
+        bool is_named = standing != TARGET_UNKNOWN && target.len > 0 && !checker->holds_secret;
+        buf_add_text(&message, ": ");
+        add_quote(&message, is_named ? target : bytes_of("the target"));
+        buf_printf(&message, " %s", objections[standing]);
+    }
+    buf_printf(&message, "; %s", site.rule->advice);
+    report_add(checker->pool, checker->report,
+               (struct finding){site.rule, severity, checker->path, MAX(site.line, 1),
+                                MAX(site.column, 1), buf_text(&message)});
+}
+
+static enum severity severity_of(const struct checker *checker, struct site site,
+                                 enum severity usual)
+{
+    enum severity chosen = checker->terms->severities[site.rule->class];
+    return chosen ? chosen : usual;
+}
+
+static void add_plain(struct checker *checker, struct site site, enum severity severity)
+{
+    add_finding(checker, site, severity, TARGET_ALLOWED, (struct bytes){0});
+}
+
+void checker_block(struct checker *checker, struct site site)
+{
+    add_plain(checker, site, severity_of(checker, site, SEVERITY_BLOCK));
+}
+
+void checker_warn(struct checker *checker, struct site site)
+{
+    add_plain(checker, site, severity_of(checker, site, SEVERITY_WARN));
+}
+
+static void add_judged(struct checker *checker, struct site site, enum standing standing,
+                       const struct buf *name)
+{
+    enum severity usual = standing == TARGET_UNKNOWN ? SEVERITY_WARN : SEVERITY_BLOCK;
+    if (standing != TARGET_ALLOWED)
+        add_finding(checker, site, severity_of(checker, site, usual), standing, buf_bytes(name));
+}
+
+void checker_write(struct checker *checker, struct site site, struct known_text path)
+{
+    AUTO_BUF struct buf name = {0};
+    add_judged(checker, site, judge_write(checker->terms, path, &name), &name);
+}
+
+void checker_request(struct checker *checker, struct site site, struct known_text url,
+                     const char *method)
+{
+    AUTO_BUF struct buf name = {0};
+    add_judged(checker, site, judge_request(checker->terms, url, method, &name), &name);
+}
+
+void checker_http_host(struct checker *checker, struct site site, struct known_text host, int port)
+{
+    AUTO_BUF struct buf name = {0};
+    add_judged(checker, site, judge_http_host(checker->terms, host, port, &name), &name);
+}
+
+void checker_connect(struct checker *checker, struct site site, struct known_text host)
+{
+    AUTO_BUF struct buf name = {0};
+    add_judged(checker, site, judge_connect(host, &name), &name);
+}
+
+/* A name forbids what is beneath it too. The operator asked for this very finding, so it blocks
+ * whatever the severity of its class. */
+static void check_forbidden(struct checker *checker, struct site site, const struct strings *names,
+                            const struct rule *rule)
+{
+    for (size_t i = 0; site.what && i < names->count; i++) {
+        const char *name = names->items[i];
+        if (starts_with(site.what, name) && strchr("./", site.what[strlen(name)])) {
+            add_plain(checker, (struct site){rule, site.line, site.column, name}, SEVERITY_BLOCK);
+            return;
+        }
+    }
+}
+
+bool checker_forbids_calls(const struct checker *checker)
+{
+    return checker->terms->forbidden_calls.count > 0;
+}
+
+void checker_call(struct checker *checker, struct site site)
+{
+    check_forbidden(checker, site, &checker->terms->forbidden_calls, &rules[RULE_FORBIDDEN_CALL]);
+}
+
+void checker_module(struct checker *checker, struct site site)
+{
+    check_forbidden(checker, site, &checker->terms->forbidden_modules,
+                    &rules[RULE_FORBIDDEN_MODULE]);
+}
+
+void checker_depends_on(struct checker *checker, struct known_text name)
+{
+    (void)checker;
+    (void)name;
+}

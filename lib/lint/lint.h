@@ -1,0 +1,30 @@
+/* Static checks. They catch mistakes early and say what to do instead; the sandbox is the boundary.
+ * A report lives in the pool, and borrows the paths that it was given. */
+#pragma once
+
+#include "base/files.h"
+#include "lint/report.h"
+#include "lint/terms.h"
+
+/* One file, as if it were the entrypoint. `source` may hold any bytes. */
+struct lint_report lint_source(struct pool *pool, const struct lint_terms *terms,
+                               enum lint_language language, const char *path, struct bytes source);
+
+struct lint_program {
+    enum lint_language language; /* of the entrypoint; with LINT_NONE the report is skipped */
+    const char *entrypoint;
+    struct files files;
+    struct files inputs; /* data, which is checked only if the program loads it as code */
+};
+
+/* Only the entrypoint and what it could load can block. Other files only warn. */
+struct lint_report lint_program(struct pool *pool, const struct lint_terms *terms,
+                                const struct lint_program *program);
+
+/* By the extension, else by the #! line, for which LINT_SHEBANG_MAX bytes of `head` are enough. */
+enum lint_language lint_language_of(const struct lint_terms *terms, const char *path,
+                                    struct bytes head);
+enum { LINT_SHEBANG_MAX = 256 };
+
+/* The rules of one language; with LINT_NONE, those that all have in common. */
+struct rules lint_rules(enum lint_language language);

@@ -1,0 +1,10 @@
+#include "lint/checker.h"
+
+static void check(struct checker *checker, const char *path, struct bytes source)
+{
+    (void)checker;
+    (void)path;
+    (void)source;
+}
+
+const struct front_end python_front_end = {"python", {NULL, 0}, check};

@@ -1,65 +1,124 @@
-/* sbx-lint: static checks of files. */
-#include <fcntl.h>
-#include <fts.h>
-
-#include "base/fd.h"
-#include "cli/options.h"
+/* sbx-lint: files or requests in, findings out. */
 #include "contract/lint.h"
+#include "contract/scan.h"
 
-static enum exit_code scan_file(const struct lint_terms *terms, const char *path, bool is_named)
+static const char usage[] = "Usage: sbx-lint [OPTION]... FILE... [-- ARG...]\n"
+                            "       sbx-lint [OPTION]... [-] < REQUESTS\n"
+                            "       sbx-lint [OPTION]... --scan PATH...\n"
+                            "       sbx-lint --list-rules\n"
+                            "Find what code would be refused for, without running it.\n";
+
+static const char examples[] = "  sbx-lint main.py | sbx-contract | sbx-run\n"
+                               "  sbx-lint --capability http.read:weather forecast.py\n"
+                               "  sbx-lint --scan --format sarif src > findings.sarif\n";
+
+struct linter {
+    struct intake intake;
+    struct printer printer;
+    bool scans;
+    bool lists_rules;
+};
+
+static void add_options(struct cli *cli, struct linter *linter)
 {
-    AUTO_POOL struct pool pool = {0};
-    AUTO_BUF struct buf source = {0};
-    if (!file_read(AT_FDCWD, path, FILES_BYTES_MAX, &source)) {
-        tool_say("%s: cannot read it", path);
-        return EXIT_USAGE;
+    static const char *const formats[] = {[FORMAT_JSON] = "json",
+                                          [FORMAT_TEXT] = "text",
+                                          [FORMAT_SARIF] = "sarif",
+                                          [FORMAT_GITHUB] = "github"};
+    const struct cli_option options[] = {
+        {"scan", NULL, "check each file on its own, also in folders", .flag = &linter->scans},
+        {"list-rules", NULL, "show every rule", .flag = &linter->lists_rules},
+        {"format", "json|text|sarif|github", "default: text on a terminal, else JSON",
+         .choice = &linter->intake.format, .choices = NAMES(formats)},
+    };
+    intake_add_options(cli, &linter->intake);
+    cli_add(cli, options, LEN(options));
+}
+
+/* An option that would change nothing is refused, not ignored. */
+static const char *misuse(const struct cli *cli, const struct linter *linter)
+{
+    static const char *const for_scan[] = {"scan",     "format", "policy",  "capability",
+                                           "language", "waive",  "include", "exclude"};
+    static const char *const for_rules[] = {"list-rules", "format", "policy"};
+    if (!linter->scans && !linter->lists_rules)
+        return NULL;
+    const struct names fitting = linter->scans ? NAMES(for_scan) : NAMES(for_rules);
+    for (size_t i = 0; i < cli->given.count; i++)
+        if (name_index(fitting.items, fitting.count, cli->given.items[i]) < 0)
+            return pool_printf(cli->pool, "--%s does not go with --%s", cli->given.items[i],
+                               fitting.items[0]);
+    bool has_operands = cli->operands.count + cli->after_dashes.count > 0;
+    if (linter->scans)
+        return has_operands ? NULL : "--scan needs a file or a folder";
+    return has_operands || linter->intake.format > FORMAT_TEXT
+               ? "--list-rules takes no operand, and writes json or text"
+               : NULL;
+}
+
+static bool answer(struct intake *intake, struct submission *submission)
+{
+    struct linter *linter = intake->context;
+    struct request *request = &submission->request;
+    const struct identity given = request->identity;
+    if (!request_complete(submission->pool, &intake->policy, request, &submission->err) ||
+        !waivers_check(&intake->policy, &request->waive, &submission->err) ||
+        !request_lint(submission->pool, &intake->policy, request, &submission->lint,
+                      &submission->err))
+        return false;
+    request->identity = given; /* the defaults are for sbx-contract to choose */
+
+    AUTO_BUF struct buf text = {0};
+    printer_add(&linter->printer, &text, &submission->lint, &request->waive);
+    if (intake->format == FORMAT_JSON) {
+        json_auto_t *doc = request_document(request);
+        report_put(put_object(doc, "lint"), &submission->lint);
+        doc_add_line(&text, doc);
     }
-    enum lint_language language = lint_language_of(terms, path, buf_bytes(&source));
-    if (language == LINT_NONE && !is_named)
-        return EXIT_WELL;
-    struct lint_report report = lint_source(&pool, terms, language, path, buf_bytes(&source));
-    json_auto_t *doc = doc_new("report");
-    put_text(doc, "path", path);
-    report_put(doc, &report);
-    AUTO_BUF struct buf line = {0};
-    doc_add_line(&line, doc);
-    if (!tool_print(buf_bytes(&line)))
-        return EXIT_HOST;
-    return report_obstacle(&report, &(struct strings){0}) ? EXIT_CODE_FAILED : EXIT_WELL;
+    bool is_blocked = report_obstacle(&submission->lint, &request->waive);
+    intake_print(intake, &text, is_blocked ? EXIT_CODE_FAILED : EXIT_WELL);
+    return true;
+}
+
+static void check_all(struct cli *cli, struct linter *linter)
+{
+    struct intake *intake = &linter->intake;
+    AUTO_BUF struct buf head = {0};
+    AUTO_BUF struct buf tail = {0};
+    linter->printer.format = intake->format;
+    printer_begin(&linter->printer, &head);
+    intake_print(intake, &head, EXIT_WELL);
+    if (linter->scans) {
+        strings_add_all(cli->pool, &cli->operands, &cli->after_dashes);
+        scan_paths(intake, &linter->printer, &cli->operands);
+    } else {
+        intake_run(cli, intake);
+    }
+    printer_end(&linter->printer, &tail, intake->exit_code <= EXIT_CODE_FAILED);
+    intake_print(intake, &tail, EXIT_WELL);
 }
 
 int main(int argc, char *argv[])
 {
-    static struct pool pool;
-    struct cli cli = {&pool, "Usage: sbx-lint [OPTION]... --scan PATH...\n", ""};
-    bool scans = false;
-    const char *policy_path = NULL;
-    struct strings capabilities = {0};
-    const struct cli_option options[] = {
-        {"scan", NULL, "check each file on its own", .flag = &scans},
-        {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)", .text = &policy_path},
-        {"capability", "NAME", "one that the policy defines", .list = &capabilities},
-    };
+    static struct linter linter = {.intake = {.answer = answer, .context = &linter}};
+    struct intake *intake = &linter.intake;
+    struct cli cli = {&intake->pool, usage, examples};
     tool_start("sbx-lint");
     doc_init();
-    cli_add(&cli, options, LEN(options));
-    if (cli_parse(&cli, argc, argv) != CLI_PROCEED || !scans || cli.operands.count == 0)
-        return EXIT_USAGE;
-    struct policy policy;
-    struct lint_terms terms;
-    struct error err;
-    if (!policy_load(&pool, policy_path, &policy, &err) ||
-        !lint_terms_derive(&pool, &policy, &capabilities, &terms, &err)) {
-        tool_say("%s", err.message);
-        return EXIT_USAGE;
+    add_options(&cli, &linter);
+    if (!intake_set_up(&cli, intake, argc, argv))
+        return (int)intake->exit_code;
+
+    intake->format = tool_format(intake->format);
+    const char *complaint = misuse(&cli, &linter);
+    if (complaint) {
+        intake_complain(intake, complaint);
+    } else if (linter.lists_rules) {
+        AUTO_BUF struct buf text = {0};
+        print_rules(&text, intake->format);
+        intake_print(intake, &text, EXIT_WELL);
+    } else {
+        check_all(&cli, &linter);
     }
-    enum exit_code worst = EXIT_WELL;
-    FTS *walk = fts_open((char *const *)cli.operands.items, FTS_LOGICAL, NULL);
-    for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
-        if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP)
-            continue;
-        enum exit_code code = scan_file(&terms, entry->fts_path, entry->fts_level == 0);
-        worst = MAX(worst, code);
-    }
-    return (int)worst;
+    return (int)intake->exit_code;
 }

@@ -18,13 +18,19 @@ def validator(name):
     return kind(schema)
 
 
+def errors_in(name, document):
+    yield from validator(name).iter_errors(document)
+    if len(sys.argv) == 1 and name != "policy" and "lint" in document:
+        yield from errors_in("report", {"kind": "report", "version": 1, "path": "", **document["lint"]})
+
+
 def main():
     count = failures = 0
     for line in filter(bytes.strip, sys.stdin.buffer):
         count += 1
         document = json.loads(line)
         name = sys.argv[1] if len(sys.argv) > 1 else document["kind"]
-        for error in validator(name).iter_errors(document):
+        for error in errors_in(name, document):
             failures += 1
             place = "/".join(map(str, error.absolute_path))
             print(f"{name} at /{place}: {error.message[:200]}\n  in {line[:300]}")

@@ -12,7 +12,7 @@ void cli_add(struct cli *cli, const struct cli_option options[], size_t count)
 
 void cli_add_format(struct cli *cli, enum format *format)
 {
-    static const char *const names[FORMAT_COUNT] = {[FORMAT_JSON] = "json", [FORMAT_TEXT] = "text"};
+    static const char *const names[] = {[FORMAT_JSON] = "json", [FORMAT_TEXT] = "text"};
     const struct cli_option option = {"format", "json|text",
                                       "default: text on a terminal, JSON elsewhere",
                                       .choice = format, .choices = NAMES(names)};
@@ -64,12 +64,13 @@ static const struct cli_option *find(const struct cli *cli, const char *word, co
 }
 
 /* Takes the option at `*rest`, and moves past it and its value. */
-static bool take_option(const struct cli *cli, char *const **rest, struct error *err)
+static bool take_option(struct cli *cli, char *const **rest, struct error *err)
 {
     const char *value;
     const struct cli_option *option = find(cli, *(*rest)++, &value, err);
     if (!option)
         return false;
+    strings_add(cli->pool, &cli->given, option->name);
     if (option->flag) {
         *option->flag = true;
         return !value || fail(err, REASON_BAD_INPUT, "--%s takes no value", option->name);

@@ -37,6 +37,7 @@ struct cli {
     const char *examples; /* after them */
     struct cli_options options;
 
+    struct strings given; /* the names of the options */
     struct strings operands;
     struct strings after_dashes; /* what follows "--" */
 };

@@ -6,7 +6,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-enum format { FORMAT_AUTO, FORMAT_JSON, FORMAT_TEXT, FORMAT_COUNT };
+enum format { FORMAT_AUTO, FORMAT_JSON, FORMAT_TEXT, FORMAT_SARIF, FORMAT_GITHUB };
 
 /* Call first. Repairs closed standard descriptors, and turns signals from I/O into errors. */
 void tool_start(const char *name);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 static bool refuse_unavailable(const struct request *request, struct error *err)
 {
     const struct {
@@ -11,7 +13,6 @@ static bool refuse_unavailable(const struct request *request, struct error *err)
     } features[] = {
         {request->install.count > 0, "install", "install packages"},
         {request->artifacts.paths.count > 0, "artifacts.paths", "export artifacts"},
-        {request->waive.count > 0, "waive", "lint code, so there is no finding to waive"},
         {request->session != NULL, "session", "keep a workspace between runs"},
         {request->arch || request->gpus, "placement", "place pods"},
     };
@@ -19,6 +20,18 @@ static bool refuse_unavailable(const struct request *request, struct error *err)
         if (features[i].is_asked)
             return fail(err, REASON_POLICY, "%s: this version of sbx cannot %s; leave it out",
                         features[i].field, features[i].feature);
+    return true;
+}
+
+bool waivers_check(const struct policy *policy, const struct strings *waive, struct error *err)
+{
+    for (size_t i = 0; i < waive->count; i++) {
+        if (!choice_parse(waive->items[i], NAMES(class_names), &(unsigned){0}, err))
+            return fail_in(err, "waive");
+        if (policy->lint.lists_waivable && !strings_have(&policy->lint.waivable, waive->items[i]))
+            return fail(err, REASON_POLICY, "waive: the policy does not let %s be waived",
+                        waive->items[i]);
+    }
     return true;
 }
 
@@ -97,6 +110,8 @@ static void settle_risk(struct request *request, const struct authority *authori
         if (capability->http.credential)
             request->risk = MAX(request->risk, RISK_MEDIUM);
     }
+    if (request->waive.count > 0)
+        request->risk = MAX(request->risk, RISK_MEDIUM);
     request->risk = MAX(request->risk, risk_of[request->effect]);
 }
 
@@ -171,7 +186,7 @@ bool authority_derive(struct pool *pool, const struct policy *policy, struct req
                       struct authority *out, struct error *err)
 {
     *out = (struct authority){.runtime = policy_runtime(policy, request->language)};
-    if (!refuse_unavailable(request, err) ||
+    if (!refuse_unavailable(request, err) || !waivers_check(policy, &request->waive, err) ||
         !find_tenant(policy, &request->identity, &out->tenant, err) ||
         !grant_all(pool, policy, request, out, err) || !settle_assertions(request, out, err))
         return false;

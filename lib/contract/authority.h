@@ -17,5 +17,9 @@ struct authority {
 MUST_USE bool authority_derive(struct pool *pool, const struct policy *policy,
                                struct request *request, struct authority *out, struct error *err);
 
+/* Whether each is a class of lint finding that the policy lets a request accept. */
+MUST_USE bool waivers_check(const struct policy *policy, const struct strings *waive,
+                            struct error *err);
+
 /* A contract's `grants`: names and numbers, and nothing of the host. */
 json_t *authority_grants(const struct authority *authority);

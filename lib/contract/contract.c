@@ -24,7 +24,7 @@ static void drop_content(json_t *covered, const char *key)
     put(covered, key, entries);
 }
 
-static bool digest_of(json_t *doc, struct sha256 *hash, struct error *err)
+bool contract_hash(json_t *doc, struct sha256 *hash, struct error *err)
 {
     json_auto_t *covered = json_copy(doc);
     json_object_del(covered, "digest");
@@ -33,44 +33,6 @@ static bool digest_of(json_t *doc, struct sha256 *hash, struct error *err)
     drop_content(covered, "files");
     drop_content(covered, "inputs");
     return canonical_sha256(covered, hash, err);
-}
-
-json_t *contract_seal(struct pool *pool, const struct policy *policy, struct request *request,
-                      const struct seal_terms *terms, struct error *err)
-{
-    const struct limits asked = request->limits;
-    struct authority authority;
-    if (!request_complete(pool, policy, request, err) ||
-        !authority_derive(pool, policy, request, &authority, err))
-        return NULL;
-    manifest_hash(&request->files);
-    manifest_hash(&request->inputs);
-    struct sha256 code = manifest_code_sha256(&request->files, &request->command);
-    int64_t now = unix_ms();
-
-    json_t *doc = doc_keep(pool, doc_new("contract"));
-    request_put_fields(doc, request);
-    put_text(doc, "tier", tier_names[authority.tier]);
-    put(doc, "grants", authority_grants(&authority));
-    json_t *defaulted = put_array(doc, "defaulted");
-    for (size_t i = 0; i < LIMIT_COUNT; i++)
-        if (!asked.of[i])
-            json_array_append_new(defaulted, json_string(limit_specs[i].field));
-    json_t *lint = put_object(doc, "lint");
-    put_text(lint, "verdict", "skipped");
-    put_array(lint, "findings");
-    put_text(doc, "code_sha256", code.hex);
-    policy_stamp_put(doc, "policy", &policy->stamp);
-    if (terms->retry_of)
-        put_text(doc, "retry_of", terms->retry_of);
-    put_time(doc, "created_at", now);
-    put_time(doc, "expires_at", now + terms->ttl_ms);
-
-    struct sha256 hash;
-    if (!digest_of(doc, &hash, err))
-        return NULL;
-    put_text(doc, "digest", pool_printf(pool, DIGEST_PREFIX "%s", hash.hex));
-    return doc;
 }
 
 bool contract_check_digest(json_t *doc, struct error *err)
@@ -82,7 +44,7 @@ bool contract_check_digest(json_t *doc, struct error *err)
     const char *digest = NULL;
     struct sha256 hash;
     if (!read_envelope(&root, "contract", err) || !read_required(FIELD(&root, "version"), err) ||
-        !read_text(FIELD(&root, "digest"), &digest, err) || !digest_of(doc, &hash, err))
+        !read_text(FIELD(&root, "digest"), &digest, err) || !contract_hash(doc, &hash, err))
         return false;
     if (digest && starts_with(digest, DIGEST_PREFIX) &&
         strcmp(digest + strlen(DIGEST_PREFIX), hash.hex) == 0)
@@ -134,6 +96,7 @@ bool contract_open(struct pool *pool, json_t *doc, struct contract *out, struct 
     const struct node root = {.value = doc};
     struct strings defaulted = {0};
     *out = (struct contract){.grants = json_object_get(doc, "grants"),
+                             .lint = json_object_get(doc, "lint"),
                              .digest = doc_text(doc, "digest")};
     if (!request_read_fields(pool, &root, FORM_CONTRACT, NAMES(own_fields), &out->request, err) ||
         !require_fields(&root, err) ||
@@ -188,7 +151,8 @@ bool contract_verify(struct pool *pool, const struct policy *policy, struct cont
                     "again under that policy");
     if (contract->expires_at_ms > unix_ms() + contract_ttl_range.max + CONTRACT_DEFAULT_TTL_MS)
         return fail(err, REASON_POLICY, "expires_at: a contract cannot last more than 30 days");
-    return true;
+    const struct node lint = {contract->lint, &(const struct node){0}, "lint"};
+    return report_check_waived(&lint, &sealed->waive, err);
 }
 
 bool contract_check_expiry(const struct contract *contract, struct error *err)

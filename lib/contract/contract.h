@@ -2,12 +2,14 @@
 #pragma once
 
 #include "contract/authority.h"
+#include "lint/report.h"
 
 struct contract {
     struct request request;
     bool is_default[LIMIT_COUNT]; /* the policy chose this limit, not the request */
     enum tier tier;
     json_t *grants;
+    json_t *lint;
     struct sha256 code_sha256;
     struct policy_stamp policy;
     int64_t created_at_ms;
@@ -25,9 +27,12 @@ struct seal_terms {
     const char *retry_of;
 };
 
-/* Completes `request`, holds it against the policy, and returns the document, kept in the pool. */
+/* Completes `request`, holds it against the policy, lints it, and returns the document, kept in the
+ * pool. After a refusal for REASON_LINT, `lint` has the findings. */
 json_t *contract_seal(struct pool *pool, const struct policy *policy, struct request *request,
-                      const struct seal_terms *terms, struct error *err);
+                      const struct seal_terms *terms, struct lint_report *lint, struct error *err);
+/* Of all that the digest covers. */
+MUST_USE bool contract_hash(json_t *doc, struct sha256 *hash, struct error *err);
 
 /* Whether `doc` is a contract whose digest fits it. The files' content is not looked at. */
 MUST_USE bool contract_check_digest(json_t *doc, struct error *err);

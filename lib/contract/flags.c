@@ -46,7 +46,7 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
          .choices = NAMES(risk_names)},
         {"install", "PKG", OPTION_UNAVAILABLE, .list = &request->install},
         {"artifact", "GLOB", OPTION_UNAVAILABLE, .list = &request->artifacts.paths},
-        {"waive", "CLASS", OPTION_UNAVAILABLE, .list = &request->waive},
+        {"waive", "CLASS", "accept lint findings of this class", .list = &request->waive},
         {"session", "NAME", OPTION_UNAVAILABLE, .text = &request->session},
         {"arch", "ARCH", OPTION_UNAVAILABLE, .choice = &request->arch,
          .choices = NAMES(arch_names)},

@@ -26,3 +26,19 @@ bool lint_terms_derive(struct pool *pool, const struct policy *policy,
     }
     return true;
 }
+
+bool request_lint(struct pool *pool, const struct policy *policy, const struct request *request,
+                  struct lint_report *out, struct error *err)
+{
+    struct lint_terms terms;
+    if (!lint_terms_derive(pool, policy, &request->capabilities, &terms, err))
+        return false;
+    for (size_t i = 0; i < request->inputs.count; i++)
+        strings_add(pool, &terms.read_only, request->inputs.items[i].path);
+    strings_sort(&terms.read_only);
+    const struct runtime *runtime = policy_runtime(policy, request->language);
+    const struct lint_program program = {runtime->front_end, request->entrypoint, request->files,
+                                         request->inputs};
+    *out = lint_program(pool, &terms, &program);
+    return true;
+}

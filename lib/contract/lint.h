@@ -8,3 +8,8 @@
 MUST_USE bool lint_terms_derive(struct pool *pool, const struct policy *policy,
                                 const struct strings *capabilities, struct lint_terms *out,
                                 struct error *err);
+
+/* Takes a complete request. Findings are no failure. */
+MUST_USE bool request_lint(struct pool *pool, const struct policy *policy,
+                           const struct request *request, struct lint_report *out,
+                           struct error *err);

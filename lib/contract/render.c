@@ -53,6 +53,20 @@ static void add_usage(struct buf *out, const json_t *result)
         buf_printf(out, ", memory %s", size_format_rounded(json_integer_value(memory)).text);
 }
 
+static void add_findings(struct buf *out, const json_t *doc)
+{
+    const json_t *findings = json_object_get(json_object_get(doc, "lint"), "findings");
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i);
+        add_member(out, "\n    ", finding, "path");
+        buf_printf(out, ":%" JSON_INTEGER_FORMAT,
+                   json_integer_value(json_object_get(finding, "line")));
+        add_member(out, ": ", finding, "severity");
+        add_member(out, " ", finding, "class");
+        add_member(out, ": ", finding, "message");
+    }
+}
+
 /* The verdict comes last, where the program's output cannot scroll it away or imitate it. */
 static void add_result(struct buf *out, const json_t *result)
 {
@@ -61,6 +75,7 @@ static void add_result(struct buf *out, const json_t *result)
     add_member(out, "-- ", result, "status");
     add_member(out, " (", result, "reason");
     add_member(out, "): ", result, "message");
+    add_findings(out, result);
     const json_t *denials = json_object_get(result, "denials");
     for (size_t i = 0; i < json_array_size(denials); i++) {
         add_member(out, "\n   denied: ", json_array_get(denials, i), "detail");
@@ -103,6 +118,11 @@ static void add_contract(struct buf *out, const json_t *contract)
         if (value)
             buf_printf(out, " --%s %s", spec->flag, quantity_format(value, spec->range.unit).text);
     }
+    add_member(out, "\n  lint          ", json_object_get(contract, "lint"), "verdict");
+    if (json_array_size(json_object_get(contract, "waive")) > 0)
+        buf_add_text(out, ", waived:");
+    add_words(out, json_object_get(contract, "waive"));
+    add_findings(out, contract);
     add_member(out, "\n  expires       ", contract, "expires_at");
     add_member(out, "\n  digest        ", contract, "digest");
     buf_add_char(out, '\n');

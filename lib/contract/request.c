@@ -55,9 +55,11 @@ static bool read_artifacts(struct pool *pool, const struct node *node, struct ar
 
 static void put_artifacts(json_t *doc, const struct artifact_rules *rules)
 {
-    if (!rules->is_set)
+    if (!rules->is_set && !rules->paths.count)
         return;
     json_t *artifacts = put_object(doc, "artifacts");
+    if (rules->paths.count)
+        put_strings(artifacts, "paths", &rules->paths);
     if (rules->max_bytes)
         put_integer(artifacts, "max_bytes", rules->max_bytes);
     if (rules->max_count)
@@ -198,4 +200,40 @@ void request_put_fields(json_t *doc, const struct request *request)
     put_artifacts(doc, &request->artifacts);
     put_text(doc, "effect", effect_names[request->effect]);
     put_text(doc, "risk", risk_names[request->risk]);
+    put_strings(doc, "waive", &request->waive);
+}
+
+static void drop_seals(const json_t *files)
+{
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        json_object_del(json_array_get(files, i), "size");
+        json_object_del(json_array_get(files, i), "sha256");
+    }
+}
+
+json_t *request_document(const struct request *request)
+{
+    json_t *doc = doc_new("request");
+    request_put_fields(doc, request);
+    drop_seals(json_object_get(doc, "files"));
+    drop_seals(json_object_get(doc, "inputs"));
+    if (!request->standard_input.data)
+        json_object_del(doc, "stdin");
+    put_strings(doc, "install", &request->install);
+    put_text(doc, "session", request->session);
+    json_t *placement = request->arch || request->gpus ? put_object(doc, "placement") : NULL;
+    if (request->arch)
+        put_text(placement, "arch", arch_names[request->arch]);
+    if (request->gpus)
+        put_integer(placement, "gpus", request->gpus);
+
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(doc, next, key, value)
+    {
+        if (json_is_null(value) || (json_is_array(value) && json_array_size(value) == 0))
+            json_object_del(doc, key);
+    }
+    return doc;
 }

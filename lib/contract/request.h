@@ -72,6 +72,8 @@ enum request_form { FORM_REQUEST, FORM_CONTRACT };
 MUST_USE bool request_read_fields(struct pool *pool, const struct node *doc, enum request_form form,
                                   struct names own_fields, struct request *out, struct error *err);
 void request_put_fields(json_t *doc, const struct request *request);
+/* What request_read takes back, of a complete request. What it does not say is left out. */
+json_t *request_document(const struct request *request);
 
 /* Settles what runs and in which language, fills in the identity, and checks all that needs no
  * authority. A complete request passes through unchanged. */

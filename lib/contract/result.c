@@ -86,6 +86,8 @@ json_t *result_document(const struct result *result)
 {
     json_t *doc = doc_new("result");
     put_verdict(doc, result);
+    if (result->lint)
+        report_put(put_object(doc, "lint"), result->lint);
     put_output(doc, "stdout", "stdout_base64", result->standard_output);
     put_output(doc, "stderr", "stderr_base64", result->standard_error);
     put_measures(doc, result);
@@ -124,12 +126,25 @@ json_t *result_record_head(const struct result *result, const char *event)
     return record;
 }
 
+/* Messages quote the code. The ids of rules do not. */
+static void put_rules(json_t *record, const struct lint_report *lint)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct strings ids = {0};
+    for (size_t i = 0; i < lint->findings.count; i++)
+        if (lint->findings.items[i].severity == SEVERITY_BLOCK)
+            strings_add_once(&pool, &ids, lint->findings.items[i].rule->id);
+    put_strings(record, "rules", &ids);
+}
+
 json_t *result_record(const struct result *result, const char *event)
 {
     json_t *record = result_record_head(result, event);
     put_verdict(record, result);
-    if (result->ending.reason == REASON_BAD_INPUT)
+    if (result->ending.reason == REASON_BAD_INPUT || result->lint)
         put(record, "message", NULL);
+    if (result->lint)
+        put_rules(record, result->lint);
     if (result_status(result) != STATUS_REJECTED)
         put_measures(record, result);
     return record;

@@ -48,6 +48,7 @@ struct result {
     struct timings timings;
     struct enforcement enforcement;
     bool is_cleanup_pending;
+    const struct lint_report *lint; /* of a request that lint refused */
 
     struct identity identity;
     const char *contract_digest;

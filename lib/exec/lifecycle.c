@@ -116,6 +116,7 @@ static bool record_start(struct run *run, struct error *err)
     put_text(record, "runtime", run->result.runtime);
     put_text(record, "effect", effect_names[request->effect]);
     put_text(record, "risk", risk_names[request->risk]);
+    put_strings(record, "waive", &request->waive);
     put_text(record, "tier", tier_names[contract->tier]);
     limits_put(put_object(record, "limits"), &request->limits);
     put(record, "grants", json_incref(contract->grants));

@@ -8,13 +8,15 @@ struct checker {
     struct pool *pool;
     const struct lint_terms *terms;
     struct lint_report *report;
-    struct imports *imports; /* NULL: what the file loads is of no interest */
-
-    const char *path;
+    struct lint_file file;
     bool can_block;
-    bool holds_secret; /* then no message quotes the source, whose strings may be made from it */
+    struct imports *imports; /* NULL: what the file loads is of no interest */
+    bool holds_secret;       /* then no message quotes a target, which may have been made from it */
 };
 
 extern const struct rules common_rules;
 
-void checker_run(struct checker *checker, enum lint_language language, struct bytes source);
+const struct front_end *front_end_of(enum lint_language language);
+
+/* Adds the findings of one file to the report. */
+void checker_run(struct checker checker);

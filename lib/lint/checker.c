@@ -3,6 +3,9 @@
 
 #include "base/text.h"
 #include "lint/check.h"
+#include "lint/cursor.h"
+#include "lint/imports.h"
+#include "lint/secret.h"
 #include "lint/target.h"
 
 enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE };
@@ -53,15 +56,16 @@ static void add_finding(struct checker *checker, struct site site, enum severity
     }
     buf_add_text(&message, site.rule->problem);
     if (standing != TARGET_ALLOWED) {
-        bool is_named = standing != TARGET_UNKNOWN && target.len > 0 && !checker->holds_secret;
+        bool is_named = standing != TARGET_UNKNOWN && target.len > 0 && !checker->holds_secret &&
+                        !secret_next(target, &(struct secret){0});
         buf_add_text(&message, ": ");
         add_quote(&message, is_named ? target : bytes_of("the target"));
         buf_printf(&message, " %s", objections[standing]);
     }
     buf_printf(&message, "; %s", site.rule->advice);
     report_add(checker->pool, checker->report,
-               (struct finding){site.rule, severity, checker->path, MAX(site.line, 1),
-                                MAX(site.column, 1), buf_text(&message)});
+               (struct lint_finding){site.rule, severity, checker->file, MAX(site.line, 1),
+                                     MAX(site.column, 1), buf_text(&message)});
 }
 
 static enum severity severity_of(const struct checker *checker, struct site site,
@@ -151,6 +155,24 @@ void checker_module(struct checker *checker, struct site site)
 
 void checker_depends_on(struct checker *checker, struct known_text name)
 {
-    (void)checker;
-    (void)name;
+    if (checker->imports)
+        imports_follow(checker->imports, name);
+}
+
+static void check_secrets(struct checker *checker)
+{
+    struct cursor cursor = cursor_start(checker->file.source, checker->file.language);
+    for (struct secret secret = {0}; secret_next(checker->file.source, &secret);) {
+        while (cursor.offset < secret.offset)
+            cursor_step(&cursor);
+        checker->holds_secret = true;
+        checker_warn(checker,
+                     (struct site){&rules[RULE_SECRET], cursor.line, cursor.column, secret.kind});
+    }
+}
+
+void checker_run(struct checker checker)
+{
+    check_secrets(&checker);
+    front_end_of(checker.file.language)->check(&checker, checker.file.path, checker.file.source);
 }

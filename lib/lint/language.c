@@ -1,5 +1,4 @@
 /* The front ends, and which of them reads a file. */
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -54,18 +53,7 @@ struct rules lint_rules(enum lint_language language)
     return language == LINT_NONE ? common_rules : front_ends[language]->rules;
 }
 
-void checker_run(struct checker *checker, enum lint_language language, struct bytes source)
+const struct front_end *front_end_of(enum lint_language language)
 {
-    front_ends[language]->check(checker, checker->path, source);
-}
-
-struct lint_report lint_source(struct pool *pool, const struct lint_terms *terms,
-                               enum lint_language language, const char *path, struct bytes source)
-{
-    struct lint_report report = {.is_skipped = language == LINT_NONE};
-    struct checker checker = {pool, terms, &report, .path = path, .can_block = true};
-    if (!report.is_skipped)
-        checker_run(&checker, language, source);
-    report_sort(&report);
-    return report;
+    return front_ends[language];
 }

@@ -1,5 +1,5 @@
 /* Static checks. They catch mistakes early and say what to do instead; the sandbox is the boundary.
- * A report lives in the pool, and borrows the paths that it was given. */
+ * A report lives in the pool, and borrows the paths and sources that it was given. */
 #pragma once
 
 #include "base/files.h"

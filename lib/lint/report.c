@@ -13,9 +13,9 @@ static int compare_numbers(uint32_t a, uint32_t b)
 
 static int compare_findings(const void *first, const void *second)
 {
-    const struct finding *a = first;
-    const struct finding *b = second;
-    int order = a->path == b->path ? 0 : strcmp(a->path, b->path);
+    const struct lint_finding *a = first;
+    const struct lint_finding *b = second;
+    int order = a->file.path == b->file.path ? 0 : strcmp(a->file.path, b->file.path);
     order = order ? order : compare_numbers(a->line, b->line);
     order = order ? order : compare_numbers(a->column, b->column);
     order = order ? order : compare_numbers(b->severity, a->severity);
@@ -28,7 +28,7 @@ bool report_is_full(const struct lint_report *report, enum lint_class class, enu
     return report->is_truncated && report->counts[class][severity] == FINDINGS_OF_A_KIND_MAX;
 }
 
-void report_add(struct pool *pool, struct lint_report *report, struct finding finding)
+void report_add(struct pool *pool, struct lint_report *report, struct lint_finding finding)
 {
     for (size_t i = report->findings.count; i-- > 0;)
         if (compare_findings(&report->findings.items[i], &finding) == 0)
@@ -50,15 +50,18 @@ void report_sort(struct lint_report *report)
               compare_findings);
 }
 
-const struct finding *report_obstacle(const struct lint_report *report,
-                                      const struct strings *waived)
+bool finding_blocks(const struct lint_finding *finding, const struct strings *waived)
 {
-    for (size_t i = 0; i < report->findings.count; i++) {
-        const struct finding *finding = &report->findings.items[i];
-        if (finding->severity == SEVERITY_BLOCK &&
-            !strings_have(waived, class_names[finding->rule->class]))
-            return finding;
-    }
+    return finding->severity == SEVERITY_BLOCK &&
+           !strings_have(waived, class_names[finding->rule->class]);
+}
+
+const struct lint_finding *report_obstacle(const struct lint_report *report,
+                                           const struct strings *waived)
+{
+    for (size_t i = 0; i < report->findings.count; i++)
+        if (finding_blocks(&report->findings.items[i], waived))
+            return &report->findings.items[i];
     return NULL;
 }
 
@@ -70,12 +73,12 @@ void report_put(json_t *object, const struct lint_report *report)
     put_text(object, "verdict", verdict_names[verdict]);
     json_t *findings = put_array(object, "findings");
     for (size_t i = 0; i < report->findings.count; i++) {
-        const struct finding *finding = &report->findings.items[i];
+        const struct lint_finding *finding = &report->findings.items[i];
         json_t *entry = append_object(findings);
         put_text(entry, "class", class_names[finding->rule->class]);
         put_text(entry, "rule", finding->rule->id);
         put_text(entry, "severity", severity_names[finding->severity]);
-        put_text(entry, "path", finding->path);
+        put_text(entry, "path", finding->file.path);
         put_integer(entry, "line", finding->line);
         put_integer(entry, "column", finding->column);
         put_text(entry, "message", finding->message);

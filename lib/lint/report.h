@@ -4,10 +4,16 @@
 #include "doc/node.h"
 #include "lint/rule.h"
 
-struct finding {
+struct lint_file {
+    const char *path;
+    struct bytes source;
+    enum lint_language language;
+};
+
+struct lint_finding {
     const struct rule *rule;
     enum severity severity;
-    const char *path;
+    struct lint_file file;
     uint32_t line;
     uint32_t column;
     const char *message;
@@ -20,7 +26,7 @@ struct lint_report {
     bool is_skipped;
     bool is_truncated;
     struct {
-        struct finding *items;
+        struct lint_finding *items;
         size_t count;
     } findings;
     size_t counts[CLASS_COUNT][SEVERITY_END];
@@ -30,13 +36,15 @@ struct lint_report {
 bool report_is_full(const struct lint_report *report, enum lint_class class,
                     enum severity severity);
 /* Copies the message. Drops a duplicate, and what is past the bound. */
-void report_add(struct pool *pool, struct lint_report *report, struct finding finding);
+void report_add(struct pool *pool, struct lint_report *report, struct lint_finding finding);
 /* By path, line and column. */
 void report_sort(struct lint_report *report);
 
-/* The first finding that blocks and whose class is not among `waived`, or NULL. */
-const struct finding *report_obstacle(const struct lint_report *report,
-                                      const struct strings *waived);
+/* Whether its severity is block, and its class not among `waived`. */
+bool finding_blocks(const struct lint_finding *finding, const struct strings *waived);
+/* The first finding that blocks, or NULL. */
+const struct lint_finding *report_obstacle(const struct lint_report *report,
+                                           const struct strings *waived);
 
 /* Sets `verdict`, `findings` and `truncated`. */
 void report_put(json_t *object, const struct lint_report *report);

@@ -1,0 +1,244 @@
+#include "lint/secret.h"
+
+#include <ctype.h>
+#include <pthread.h>
+#include <string.h>
+#include <strings.h>
+
+enum shape {
+    SHAPE_TOKEN,       /* the marker, then letters, digits and `others` */
+    SHAPE_ASSIGNMENT,  /* a name that ends in the marker, in any case, set to a quoted string */
+    SHAPE_USERINFO,    /* user:password@ */
+    SHAPE_PRIVATE_KEY, /* the body of a PEM block */
+};
+
+static const struct pattern {
+    const char *marker; /* at least MARKER_MIN bytes */
+    const char *kind;
+    enum shape shape;
+    size_t len_min; /* of what follows the marker */
+    const char *others;
+} patterns[] = {
+    {"AKIA", "an AWS access key", SHAPE_TOKEN, 16, ""},
+    {"ASIA", "an AWS access key", SHAPE_TOKEN, 16, ""},
+    {"AIza", "a Google API key", SHAPE_TOKEN, 35, "_-"},
+    {"ya29.", "a Google access token", SHAPE_TOKEN, 40, "_-."},
+    {"ghp_", "a GitHub token", SHAPE_TOKEN, 36, ""},
+    {"gho_", "a GitHub token", SHAPE_TOKEN, 36, ""},
+    {"ghu_", "a GitHub token", SHAPE_TOKEN, 36, ""},
+    {"ghs_", "a GitHub token", SHAPE_TOKEN, 36, ""},
+    {"ghr_", "a GitHub token", SHAPE_TOKEN, 36, ""},
+    {"github_pat_", "a GitHub token", SHAPE_TOKEN, 36, "_"},
+    {"glpat-", "a GitLab token", SHAPE_TOKEN, 20, "_-"},
+    {"xoxb-", "a Slack token", SHAPE_TOKEN, 20, "-"},
+    {"xoxp-", "a Slack token", SHAPE_TOKEN, 20, "-"},
+    {"xapp-", "a Slack token", SHAPE_TOKEN, 20, "-"},
+    {"hooks.slack.com/services/", "a Slack webhook", SHAPE_TOKEN, 40, "/"},
+    {"sk_live_", "a Stripe key", SHAPE_TOKEN, 20, ""},
+    {"rk_live_", "a Stripe key", SHAPE_TOKEN, 20, ""},
+    {"sk-", "an API key", SHAPE_TOKEN, 32, "_-"},
+    {"hf_", "a Hugging Face token", SHAPE_TOKEN, 34, ""},
+    {"npm_", "an npm token", SHAPE_TOKEN, 36, ""},
+    {"pypi-AgE", "a PyPI token", SHAPE_TOKEN, 50, "_-"},
+    {"SG.", "a SendGrid key", SHAPE_TOKEN, 60, "_-."},
+    {"eyJhbGci", "a JSON Web Token", SHAPE_TOKEN, 56, "_-."},
+    {"Bearer ", "a bearer token", SHAPE_TOKEN, 24, "_-.~+/="},
+    {"-----BEGIN ", "a private key", SHAPE_PRIVATE_KEY, 40},
+    {"://", "a password", SHAPE_USERINFO, 6},
+    {"password", "a password", SHAPE_ASSIGNMENT, 8},
+    {"passwd", "a password", SHAPE_ASSIGNMENT, 8},
+    {"secret", "a secret", SHAPE_ASSIGNMENT, 12},
+    {"secret_key", "a secret key", SHAPE_ASSIGNMENT, 12},
+    {"access_key", "an access key", SHAPE_ASSIGNMENT, 16},
+    {"api_key", "an API key", SHAPE_ASSIGNMENT, 16},
+    {"api-key", "an API key", SHAPE_ASSIGNMENT, 16},
+    {"apikey", "an API key", SHAPE_ASSIGNMENT, 16},
+    {"token", "a token", SHAPE_ASSIGNMENT, 16},
+};
+
+/* No attempt that fails looks further than a few of these, which keeps the search linear. */
+enum { LOOK_MAX = 256, MARKER_MIN = 3 };
+
+/* For each of a marker's first bytes, the set of patterns that allow it there. */
+static uint64_t allowed_at[MARKER_MIN][UINT8_MAX + 1];
+_Static_assert(LEN(patterns) <= 64, "a set of patterns is one word");
+
+static void index_markers(void)
+{
+    for (size_t i = 0; i < LEN(patterns); i++) {
+        for (size_t at = 0; at < MARKER_MIN; at++) {
+            const uint8_t c = (uint8_t)patterns[i].marker[at];
+            allowed_at[at][c] |= UINT64_C(1) << i;
+            if (patterns[i].shape == SHAPE_ASSIGNMENT)
+                allowed_at[at][toupper(c)] |= UINT64_C(1) << i;
+        }
+    }
+}
+
+static bool is_among(struct bytes text, size_t at, const char *set)
+{
+    return at < text.len && text.data[at] && strchr(set, text.data[at]);
+}
+
+static size_t end_of_word(struct bytes text, size_t at, const char *others, size_t len_max)
+{
+    const size_t end = at + MIN(len_max, text.len - at);
+    while (at < end && (isalnum((uint8_t)text.data[at]) || is_among(text, at, others)))
+        at++;
+    return at;
+}
+
+static size_t skip(struct bytes text, size_t at, const char *set)
+{
+    const size_t end = at + LOOK_MAX;
+    while (at < end && is_among(text, at, set))
+        at++;
+    return at;
+}
+
+static bool is_placeholder(const char *value, size_t len)
+{
+    static const char *const words[] = {"example", "xxxx",   "your",   "placeholder", "changeme",
+                                        "dummy",   "sample", "redact", "password",    "000000"};
+    char text[LOOK_MAX + 1] = "";
+    memcpy(text, value, MIN(len, LOOK_MAX));
+    for (size_t i = 0; i < LEN(words); i++)
+        if (strcasestr(text, words[i]))
+            return true;
+    return false;
+}
+
+/* Names and prose seldom go back and forth between capitals, small letters and digits. */
+static bool looks_generated(const char *value, size_t len, size_t changes_min)
+{
+    size_t changes = 0;
+    for (size_t i = 1; i < len; i++) {
+        const uint8_t before = (uint8_t)value[i - 1];
+        const uint8_t c = (uint8_t)value[i];
+        changes += (islower(before) && isupper(c)) ||
+                   (isalnum(before) && isalnum(c) && !isdigit(before) != !isdigit(c));
+    }
+    return changes >= changes_min && !is_placeholder(value, len);
+}
+
+static bool has_digit(const char *value, size_t len)
+{
+    for (size_t i = 0; i < len; i++)
+        if (isdigit((uint8_t)value[i]))
+            return true;
+    return false;
+}
+
+static bool take(struct secret *secret, size_t start, size_t end)
+{
+    secret->offset = start;
+    secret->len = end - start;
+    return true;
+}
+
+static bool match_token(struct bytes text, size_t at, const struct pattern *pattern,
+                        struct secret *secret)
+{
+    const size_t start = at - strlen(pattern->marker);
+    bool follows_escape = start > 1 && text.data[start - 2] == '\\';
+    if (start > 0 && isalnum((uint8_t)text.data[start - 1]) && !follows_escape)
+        return false;
+    const size_t len = end_of_word(text, at, pattern->others, LOOK_MAX) - at;
+    /* An AWS key is in capitals, and may have no digit at all. */
+    size_t changes_min = pattern->len_min > 16 ? 3 : 0;
+    return len >= pattern->len_min && looks_generated(text.data + at, len, changes_min) &&
+           (changes_min > 0 || len == pattern->len_min) &&
+           take(secret, start, end_of_word(text, at, pattern->others, SIZE_MAX));
+}
+
+/* Without the blanks, brackets and dollar signs of prose and templates. */
+#define VALUE_PUNCTUATION "!#%&*+-./:=?@^_|~"
+
+static bool match_assignment(struct bytes text, size_t at, const struct pattern *pattern,
+                             struct secret *secret)
+{
+    at = skip(text, skip(text, at, "\"']"), " \t");
+    if (!is_among(text, at, "=:"))
+        return false;
+    at = skip(text, at + 1, " \t");
+    if (!is_among(text, at, "\"'`") || is_among(text, at + 1, "/.~%"))
+        return false;
+    const char *value = text.data + ++at;
+    const size_t len = end_of_word(text, at, VALUE_PUNCTUATION, LOOK_MAX) - at;
+    bool is_closed = len == LOOK_MAX || (at + len < text.len && value[len] == value[-1]);
+    return is_closed && len >= pattern->len_min && has_digit(value, len) &&
+           !memmem(value, len, "://", 3) && looks_generated(value, len, pattern->len_min / 5) &&
+           take(secret, at, end_of_word(text, at, VALUE_PUNCTUATION, SIZE_MAX));
+}
+
+static bool match_userinfo(struct bytes text, size_t at, const struct pattern *pattern,
+                           struct secret *secret)
+{
+    at = end_of_word(text, at, "%+-._~", LOOK_MAX);
+    if (!is_among(text, at++, ":"))
+        return false;
+    const size_t len = end_of_word(text, at, "!%&*+-.=^_~", LOOK_MAX) - at;
+    return len >= pattern->len_min && is_among(text, at + len, "@") &&
+           looks_generated(text.data + at, len, 1) && take(secret, at, at + len);
+}
+
+/* In source code the lines of a key lie among quotes, escapes and operators. */
+static bool match_private_key(struct bytes text, size_t at, const struct pattern *pattern,
+                              struct secret *secret)
+{
+    const size_t label_end = end_of_word(text, at, " ", LOOK_MAX);
+    if (!memmem(text.data + at, label_end - at, "PRIVATE KEY", strlen("PRIVATE KEY")))
+        return false;
+    const size_t start = skip(text, label_end, "-");
+    const size_t end = start + MIN(LOOK_MAX, text.len - start);
+    for (at = start; at < end; at++) {
+        const size_t line_end = end_of_word(text, at, "+/", LOOK_MAX);
+        if (line_end - at >= pattern->len_min) {
+            const char *footer = memmem(text.data + at, text.len - at, "-----", strlen("-----"));
+            return take(secret, start, footer ? (size_t)(footer - text.data) : text.len);
+        }
+        if (text.len - at >= 2 && memcmp(text.data + at, "--", 2) == 0)
+            return false;
+        at = MAX(at + 1, line_end) - 1;
+    }
+    return false;
+}
+
+static bool match(struct bytes text, size_t at, const struct pattern *pattern,
+                  struct secret *secret)
+{
+    static bool (*const matchers[])(struct bytes, size_t, const struct pattern *,
+                                    struct secret *) = {
+        [SHAPE_TOKEN] = match_token,
+        [SHAPE_ASSIGNMENT] = match_assignment,
+        [SHAPE_USERINFO] = match_userinfo,
+        [SHAPE_PRIVATE_KEY] = match_private_key,
+    };
+    const size_t len = strlen(pattern->marker);
+    if (len > text.len - at)
+        return false;
+    int order = pattern->shape == SHAPE_ASSIGNMENT
+                    ? strncasecmp(text.data + at, pattern->marker, len)
+                    : memcmp(text.data + at, pattern->marker, len);
+    if (order != 0 || !matchers[pattern->shape](text, at + len, pattern, secret))
+        return false;
+    secret->kind = pattern->kind;
+    return true;
+}
+
+bool secret_next(struct bytes text, struct secret *secret)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const uint8_t *data = (const uint8_t *)text.data;
+    if (text.len < MARKER_MIN)
+        return false;
+    pthread_once(&once, index_markers);
+    for (size_t at = secret->offset + secret->len; at <= text.len - MARKER_MIN; at++) {
+        uint64_t set =
+            allowed_at[0][data[at]] & allowed_at[1][data[at + 1]] & allowed_at[2][data[at + 2]];
+        for (; set; set &= set - 1)
+            if (match(text, at, &patterns[__builtin_ctzll(set)], secret))
+                return true;
+    }
+    return false;
+}

@@ -1,7 +1,7 @@
 /* Runs at build time: turns share/syscalls.txt into BPF, as C.
  *
  * The kernel checks and compiles a filter at every start, in time that grows with its length. So
- * the allowlist is a search tree over ranges of numbers, far shorter as libseccomp's tree
+ * the allowlist is a search tree over ranges of numbers, far shorter than libseccomp's tree
  * over single ones. libseccomp knows the numbers, and writes the rules that look at arguments. */
 #include <errno.h>
 #include <linux/filter.h>

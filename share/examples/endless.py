@@ -1,0 +1,3 @@
+print("this will take a while")
+while True:
+    pass

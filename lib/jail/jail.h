@@ -24,6 +24,7 @@ enum view_kind {
     VIEW_DEVICE,
     VIEW_LINK, /* a symbolic link to `source` */
     VIEW_TEXT, /* a file that holds `source` */
+    VIEW_FOLDER, /* an empty one, for a path to lead through; other entries may lie beneath it */
 };
 
 struct view_entry {

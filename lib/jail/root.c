@@ -57,7 +57,7 @@ bool root_open_sources(struct inside *inside)
 {
     const struct view *view = &inside->plan->view;
     for (struct view_entry *entry = view->items; entry < view->items + view->count; entry++) {
-        if (entry->kind == VIEW_LINK || entry->kind == VIEW_TEXT)
+        if (entry->kind == VIEW_LINK || entry->kind == VIEW_TEXT || entry->kind == VIEW_FOLDER)
             continue;
         inside->subject = entry->source;
         entry->tree_fd = mount_clone(AT_FDCWD, entry->source);
@@ -132,6 +132,8 @@ static bool attach(const struct view_entry *entry)
 {
     if (entry->kind == VIEW_LINK)
         return make_link(entry->path + 1, entry->source);
+    if (entry->kind == VIEW_FOLDER)
+        return make_folder(AT_FDCWD, entry->path + 1);
     if (entry->kind != VIEW_TEXT)
         return entry->tree_fd < 0 || attach_tree(entry);
     AUTO_FD int fd = make_file(AT_FDCWD, entry->path + 1, 0644);

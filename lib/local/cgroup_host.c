@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -106,6 +107,23 @@ static bool give_up(struct pool *pool, struct cgroup_host *host, const char *pat
     return false;
 }
 
+static const char *find_obstacle(int fd, bool is_v2)
+{
+    struct statfs kind;
+    struct stat procs;
+    if (fd < 0)
+        return errno == ENOENT ? "does not exist" : "cannot be opened";
+    if (fstatfs(fd, &kind) != 0 ||
+        kind.f_type != (is_v2 ? CGROUP2_SUPER_MAGIC : CGROUP_SUPER_MAGIC))
+        return is_v2 ? "is not a version 2 cgroup" : "is not a cgroup";
+    if (faccessat(fd, ".", W_OK, 0) != 0 || (is_v2 && faccessat(fd, "cgroup.procs", W_OK, 0) != 0))
+        return "is not writable";
+    /* init starts the program there, and in its namespace root has no right to others' files. */
+    if (is_v2 && geteuid() == 0 && (fstatat(fd, "cgroup.procs", &procs, 0) != 0 || procs.st_uid != 0))
+        return "belongs to another user";
+    return NULL;
+}
+
 /* Controllers that are mounted together share one hierarchy. */
 static const struct hierarchy *open_hierarchy(struct pool *pool, struct cgroup_host *host,
                                               const char *path, bool is_v2)
@@ -113,16 +131,10 @@ static const struct hierarchy *open_hierarchy(struct pool *pool, struct cgroup_h
     for (size_t i = 0; i < host->count; i++)
         if (strcmp(host->hierarchies[i].path, path) == 0)
             return &host->hierarchies[i];
-    int fd = fd_keep(pool, open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
-    struct statfs kind;
-    if (fd < 0 || fstatfs(fd, &kind) != 0 ||
-        kind.f_type != (is_v2 ? CGROUP2_SUPER_MAGIC : CGROUP_SUPER_MAGIC)) {
-        give_up(pool, host, path, is_v2 ? "is not a version 2 cgroup" : "is not a cgroup");
-        return NULL;
-    }
-    if (faccessat(fd, ".", W_OK, 0) != 0 ||
-        (is_v2 && faccessat(fd, "cgroup.procs", W_OK, 0) != 0)) {
-        give_up(pool, host, path, "is not writable");
+    int fd = fd_keep(pool, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const char *obstacle = find_obstacle(fd, is_v2);
+    if (obstacle) {
+        give_up(pool, host, path, obstacle);
         return NULL;
     }
     host->hierarchies[host->count] = (struct hierarchy){path, fd, is_v2};
@@ -151,23 +163,37 @@ static bool vacate(struct pool *pool, struct cgroup_host *host, const struct hie
     return move_self(v2->fd, runner_leaf) || give_up(pool, host, v2->path, "cannot be left");
 }
 
+/* The lock tells a runner that is leaving that the controllers are still in use. */
+static bool share(struct pool *pool, struct cgroup_host *host, const struct hierarchy *v2)
+{
+    enum { TRIES = 200, PAUSE_US = 5000 };
+    for (int i = 0; i < TRIES; i++) {
+        if (flock(v2->fd, LOCK_SH | LOCK_NB) == 0)
+            return true;
+        usleep(PAUSE_US);
+    }
+    return give_up(pool, host, v2->path, "is locked by another process");
+}
+
 static void use_v2(struct pool *pool, struct cgroup_host *host, const char *path)
 {
     const struct hierarchy *v2 = open_hierarchy(pool, host, path, true);
     char offered[256];
     char enabled[256];
-    if (!v2 || !file_read_text(v2->fd, "cgroup.controllers", offered, sizeof offered) ||
+    if (!v2 || !share(pool, host, v2) ||
+        !file_read_text(v2->fd, "cgroup.controllers", offered, sizeof offered) ||
         !file_read_text(v2->fd, "cgroup.subtree_control", enabled, sizeof enabled))
         return;
 
+    struct strings lacking = {0};
     for (size_t i = 0; i < CONTROLLER_CPU_USAGE; i++) {
         const char *name = controller_names[i];
         if (host->of[i])
             continue;
         if (!has_word(offered, name))
-            give_up(pool, host, path, pool_printf(pool, "was not given the %s controller", name));
-        else if (has_word(enabled, name) ||
-                 (vacate(pool, host, v2) && file_write_text(v2->fd, "cgroup.subtree_control",
+            strings_add(pool, &lacking, name);
+        else if (vacate(pool, host, v2) &&
+                 (has_word(enabled, name) || file_write_text(v2->fd, "cgroup.subtree_control",
                                                             pool_printf(pool, "+%s", name))))
             host->of[i] = v2;
         else
@@ -175,6 +201,10 @@ static void use_v2(struct pool *pool, struct cgroup_host *host, const char *path
         if (host->of[i] && !host->of[CONTROLLER_CPU_USAGE])
             host->of[CONTROLLER_CPU_USAGE] = v2; /* every version 2 cgroup counts it */
     }
+    AUTO_BUF struct buf names = {0};
+    text_add_choices(&names, lacking.items, lacking.count);
+    if (lacking.count > 0)
+        give_up(pool, host, path, pool_printf(pool, "was not given the %s controller", buf_text(&names)));
 }
 
 bool cgroup_host_is_whole(const struct cgroup_host *host)
@@ -214,7 +244,7 @@ bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *
 void cgroup_host_close(struct cgroup_host *host)
 {
     const struct hierarchy *v2 = host->vacated;
-    if (!v2)
+    if (!v2 || flock(v2->fd, LOCK_EX | LOCK_NB) != 0)
         return;
     (void)!file_write_text(v2->fd, "cgroup.subtree_control", "-memory -pids -cpu");
     if (move_self(v2->fd, "."))

@@ -21,14 +21,14 @@ static bool is_step(const struct jail_report *failure, const char *step)
 
 static const char *cure_for_denial(const struct jail_report *failure)
 {
-    /* AppArmor lets the namespace be made, and then denies whichever step comes next. */
-    if (geteuid() != 0 &&
-        setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n"))
-        return "give sbx-run an AppArmor profile that allows userns, as sbx(7) shows, or set the "
-               "sysctl kernel.apparmor_restrict_unprivileged_userns=0";
     if (is_step(failure, JAIL_STEP_PROC))
         return "uncover the parts of /proc that this container hides: docker run --security-opt "
                "systempaths=unconfined, or podman run --security-opt unmask=ALL";
+    /* AppArmor lets the namespace be made and denies whichever step comes next, or says EACCES. */
+    if (geteuid() != 0 && !(is_step(failure, JAIL_STEP_NAMESPACES) && failure->error == EPERM) &&
+        setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n"))
+        return "give sbx-run an AppArmor profile that allows userns, as sbx(7) shows, or set the "
+               "sysctl kernel.apparmor_restrict_unprivileged_userns=0";
     if (is_step(failure, JAIL_STEP_MAP))
         return "give root CAP_SETUID and CAP_SETGID, or run sbx-run as an ordinary user";
     if (is_step(failure, JAIL_STEP_NAMESPACES) &&
@@ -38,14 +38,25 @@ static const char *cure_for_denial(const struct jail_report *failure)
            "--security-opt seccomp=unconfined --security-opt apparmor=unconfined";
 }
 
+static const char *cure_for_namespace_limit(void)
+{
+#define LIMIT_ON(kind) {"/proc/sys/user/max_" kind "_namespaces", "raise the sysctl user.max_" kind "_namespaces"}
+    static const struct pair limits[] = {
+        LIMIT_ON("user"), LIMIT_ON("mnt"), LIMIT_ON("pid"), LIMIT_ON("net"), LIMIT_ON("ipc"), LIMIT_ON("uts"), LIMIT_ON("cgroup"),
+    };
+    for (size_t i = 0; i < LEN(limits); i++)
+        if (setting_is(limits[i].name, "0\n"))
+            return limits[i].value;
+    return "run fewer at once, or raise whichever sysctl user.max_*_namespaces is used up";
+}
+
 static const char *cure_for(const struct jail_report *failure)
 {
     const int error = failure->error;
-    bool makes_namespace =
-        is_step(failure, JAIL_STEP_NAMESPACES) || is_step(failure, JAIL_STEP_NETWORK);
+    bool makes_namespace = is_step(failure, JAIL_STEP_NAMESPACES) ||
+                           is_step(failure, JAIL_STEP_NETWORK) || is_step(failure, JAIL_STEP_CGROUP);
     if (makes_namespace && (error == ENOSPC || error == EUSERS))
-        return "raise the sysctl user.max_user_namespaces, or the other user.max_*_namespaces "
-               "that is used up";
+        return cure_for_namespace_limit();
     if (error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE)
         return "run fewer at once, or raise sbx-run's own limits on processes, memory and files";
     if (is_step(failure, JAIL_STEP_CGROUP))
@@ -59,7 +70,7 @@ static const char *cure_for(const struct jail_report *failure)
         return cure_for_denial(failure);
     if (is_step(failure, JAIL_STEP_ENTER))
         return "run from a mounted file system, not from an initramfs";
-    return error == ENOSYS || error == EINVAL ? "use Linux 5.14 or later, with all namespaces"
+    return error == ENOSYS || error == EINVAL ? "use Linux 5.14 or later, with all namespaces and seccomp"
                                               : NULL;
 }
 

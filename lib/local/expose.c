@@ -13,7 +13,7 @@
 static bool is_shown(const struct view *view, const char *path)
 {
     for (size_t i = 0; i < view->count; i++)
-        if (path_beneath(path, view->items[i].path))
+        if (view->items[i].kind != VIEW_FOLDER && path_beneath(path, view->items[i].path))
             return true;
     return false;
 }
@@ -40,6 +40,14 @@ static bool show(struct pool *pool, struct view *view, enum view_kind kind, cons
     return true;
 }
 
+/* The kernel follows ".." only out of a folder that exists. */
+static const char *step_up(struct pool *pool, struct view *view, const char *folder)
+{
+    if (folder[1] && !is_shown(view, folder))
+        view_add(pool, view, VIEW_FOLDER, folder, NULL);
+    return path_dirname(pool, folder);
+}
+
 /* Resolves `path` as the kernel does, showing each link on the way. `names` receives every name
  * that the last component takes; the final one is the thing itself. */
 static bool follow(struct pool *pool, struct view *view, const char *path, struct strings *names,
@@ -52,7 +60,7 @@ static bool follow(struct pool *pool, struct view *view, const char *path, struc
         const char *name = pool_strndup(pool, rest, strcspn(rest, "/"));
         rest += strlen(name);
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) {
-            here = name[1] ? path_dirname(pool, here) : here;
+            here = name[1] ? step_up(pool, view, here) : here;
             continue;
         }
         const char *next = path_join(pool, here, name);

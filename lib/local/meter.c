@@ -100,6 +100,8 @@ static void read_all(struct sandbox *sandbox, bool is_alive)
         bool watches_memory = !has_cgroup(sandbox, CONTROLLER_MEMORY);
         sampler_take(&sandbox->sampler, sandbox->jail.proc_fd,
                      watches_memory ? limit_of(sandbox, LIMIT_MEMORY) : 0, written_bytes);
+        /* The main process was among them a moment ago, and may have ended on a refused fork. */
+        sandbox->sampler.tasks += sandbox->end.event == JAIL_ENDED;
     }
     int64_t cpu_us = read_cpu_us(sandbox);
     if (cpu_us >= 0)

@@ -97,11 +97,26 @@ static bool borrows_memory(int proc_fd, const struct process *child, const char 
            parent.field[STAT_VIRTUAL_BYTES] == child->field[STAT_VIRTUAL_BYTES];
 }
 
+/* What is shared and is no file of the workspace, whose size is counted apart. */
+static int64_t shared_anonymous_bytes(int proc_fd, int64_t pid, const char *rollup)
+{
+    static const char mark[] = " /dev/zero (deleted)\n";
+    const int64_t all_shared = MAX(number_after(rollup, "Pss_Shmem:"), 0) * KIB;
+    char path[48];
+    (void)snprintf(path, sizeof path, "%lld/smaps", (long long)pid);
+    AUTO_BUF struct buf maps = {0};
+    if (all_shared == 0 || !file_read(proc_fd, path, MIB, &maps))
+        return all_shared;
+    int64_t bytes = 0;
+    for (const char *at = buf_text(&maps); (at = strstr(at, mark)); at++)
+        bytes += MAX(number_after(at, "Pss:"), 0) * KIB;
+    return bytes;
+}
+
 /* Slow but fair: a shared page counts once, and pages that the kernel could drop do not count. */
 static int64_t count_memory(int proc_fd, int64_t written_bytes)
 {
-    int64_t private_bytes = 0;
-    int64_t shared_bytes = 0;
+    int64_t bytes = written_bytes;
     AUTO_DIR DIR *proc = dir_open_at(proc_fd, ".");
     for (struct process process; next_process(proc, &process);) {
         char rollup[2048];
@@ -109,14 +124,13 @@ static int64_t count_memory(int proc_fd, int64_t written_bytes)
             continue;
         if (!read_file_of(proc_fd, process.pid, "smaps_rollup", rollup, sizeof rollup)) {
             if (read_stat(proc_fd, process.pid, &process)) /* it is hidden, and has not ended */
-                private_bytes += resident_bytes(&process);
+                bytes += resident_bytes(&process);
         } else if (!borrows_memory(proc_fd, &process, rollup)) {
-            private_bytes += MAX(number_after(rollup, "Pss_Anon:"), 0) * KIB +
-                             MAX(number_after(rollup, "SwapPss:"), 0) * KIB;
-            shared_bytes += MAX(number_after(rollup, "Pss_Shmem:"), 0) * KIB;
+            bytes += MAX(number_after(rollup, "Pss_Anon:"), 0) * KIB +
+                             MAX(number_after(rollup, "SwapPss:"), 0) * KIB + shared_anonymous_bytes(proc_fd, process.pid, rollup);
         }
     }
-    return private_bytes + MAX(shared_bytes, written_bytes); /* a mapped file is in both */
+    return bytes;
 }
 
 void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit, int64_t written_bytes)

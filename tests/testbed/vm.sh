@@ -56,7 +56,7 @@ make_initramfs() {
     for name in $(busybox --list); do
         [[ -e $root/usr/bin/$name ]] || ln -s busybox "$root/usr/bin/$name"
     done
-    for name in bash setpriv unshare; do
+    for name in bash pgrep setpriv unshare; do
         add_program "$(command -v "$name")"
     done
     for name in "$build"/bin/*; do

@@ -27,8 +27,8 @@ exec 3<>/dev/ttyS1
 stty raw -echo <&3
 printf '%s\0' ready 0 '' '' >&3
 
-# Through cat, since bash would change the settings of a terminal that it reads.
-cat <&3 | while read -r -d '' id && read -r -d '' command && IFS= read -r -d '' input; do
+# bash would change the settings of a terminal that it reads, and cat would splice and stall.
+dd bs=4096 <&3 | while read -r -d '' id && read -r -d '' command && IFS= read -r -d '' input; do
     printf %s "$input" >/stdin
     (eval "$command") </stdin >/stdout 2>/stderr 3>&-
     status=$?

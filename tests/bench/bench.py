@@ -7,15 +7,12 @@ import json
 import os
 import platform
 import shutil
-import statistics
 import subprocess
 import sys
-import tempfile
 import threading
-import time
 
-BIN = os.path.abspath(sys.argv[1])
-ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 200
+from harness import BIN, ENV, ROUNDS, interleave, report, save, scratch_folder, spawn, wait
+
 CONTRACT, RUN = f"{BIN}/sbx-contract", f"{BIN}/sbx-run"
 PYTHON = "/usr/bin/python3"
 IDLE_SECONDS = 0.05  # long enough for the kernel's deferred work, and its fast paths, to lapse
@@ -31,18 +28,6 @@ for folder in ("/bin", "/lib", "/lib64"):
 BWRAP += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
 
 
-def spawn(argv, stdin=None, stdout=None):
-    actions = [(os.POSIX_SPAWN_DUP2, NOWHERE if stdout is None else stdout, 1)]
-    actions += [(os.POSIX_SPAWN_DUP2, NOWHERE if stdin is None else stdin, 0)]
-    return os.posix_spawn(argv[0], argv, ENV, file_actions=actions)
-
-
-def wait(*pids):
-    for pid in pids:
-        if os.waitpid(pid, 0)[1] != 0:
-            sys.exit("bench: a run failed, so its time would mean nothing")
-
-
 def pipe(first, second):
     read_end, write_end = os.pipe()
     pids = spawn(first, stdout=write_end), spawn(second, stdin=read_end)
@@ -54,30 +39,6 @@ def pipe(first, second):
 def contracts_for_true(count):
     requests = b'{"command": ["/bin/true"]}\n' * count
     return subprocess.run([CONTRACT], input=requests, stdout=subprocess.PIPE, env=ENV, check=True).stdout
-
-
-def save(name, content):
-    with open(name, "wb") as file:
-        file.write(content)
-    return os.path.abspath(name)
-
-
-def interleave(ours, theirs, rounds, idle):
-    """The median seconds of each. They take turns at going first."""
-    times = {ours: [], theirs: []}
-    for turn in range(-1, rounds):  # the first fills the caches
-        for action in (ours, theirs) if turn % 2 else (theirs, ours):
-            time.sleep(idle)
-            start = time.perf_counter()
-            action()
-            if turn >= 0:
-                times[action].append(time.perf_counter() - start)
-    return statistics.median(times[ours]), statistics.median(times[theirs])
-
-
-def report(name, figures, value, target, is_met):
-    print(f"{name:<26}{figures:<36}{value:<9}target {target:<8}{'met' if is_met else 'MISSED'}", flush=True)
-    return is_met
 
 
 def compare_start(name, ours, theirs, target):
@@ -151,11 +112,7 @@ def bench_memory():
     return report("supervisor's memory", figures, f"{peak / 1024:.1f} MiB", "<5 MiB", is_met)
 
 
-# The state folder lies beside the build, so that the audit log is on a real disk.
-with tempfile.TemporaryDirectory(dir=os.path.dirname(BIN)) as scratch:
-    os.chdir(scratch)
-    NOWHERE = os.open(os.devnull, os.O_RDWR)
-    ENV = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "SBX_STATE_DIR": f"{scratch}/state"}
+with scratch_folder():
     ENV["SBX_POLICY"] = save("policy.yaml", f"runtimes: {{python: {{command: [{PYTHON}]}}}}".encode())
     sample = subprocess.run([RUN], input=contracts_for_true(1), stdout=subprocess.PIPE, env=ENV, check=True)
     print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, uid {os.getuid()}, medians of {ROUNDS}")

@@ -1,0 +1,101 @@
+/* The checker without a front end: any bytes as a path, a URL, a host, a name to load, and text
+ * that may hold secrets. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "lint/excerpt.h"
+#include "lint/imports.h"
+#include "lint/secret.h"
+#include "lint/target.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
+
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+static const char *hosts[] = {"api.example", "*.cdn.example", "db.example:8443", "[2001:db8::1]"};
+static const char *methods[] = {"GET"};
+static const char *paths[] = {"/v1/*", "/*/list", "/exact"};
+static const char *inputs[] = {"data/a.csv", "sales.csv"};
+static struct lint_grant grant = {{hosts, LEN(hosts)}, {methods, 1}, {paths, LEN(paths)}};
+static struct lint_extension extensions[] = {
+    {".py", LINT_PYTHON}, {".sh", LINT_SHELL}, {".js", LINT_JAVASCRIPT}};
+static const struct lint_terms terms = {
+    {&grant, 1}, {inputs, LEN(inputs)}, .extensions = {extensions, LEN(extensions)}};
+
+static void judge(struct known_text text)
+{
+    AUTO_BUF struct buf path = {0};
+    AUTO_BUF struct buf again = {0};
+    enum standing standing = judge_write(&terms, text, &path);
+    /* A resolved path is judged as the path itself was. */
+    const struct known_text resolved = {buf_bytes(&path), text.is_whole};
+    require(judge_write(&terms, resolved, &again) == standing && again.len == path.len);
+
+    /* A grant never takes away what is allowed without it. */
+    static const struct lint_terms none;
+    AUTO_BUF struct buf name = {0};
+    bool is_own = judge_request(&none, text, "GET", &name) == TARGET_ALLOWED;
+    require(judge_request(&terms, text, "GET", &name) == TARGET_ALLOWED || !is_own);
+    /* A method that no grant names reaches nothing more. */
+    require((judge_request(&terms, text, "POST", &name) == TARGET_ALLOWED) == is_own);
+    judge_http_host(&terms, text, 0, &name);
+    judge_connect(text, &name);
+}
+
+static void follow(struct bytes name, enum lint_language language)
+{
+    static struct file files[] = {
+        {"app/main"},
+        {"app/a.py"},
+        {"lib/p/__init__.py"},
+        {"lib/p/m.py"},
+        {"lib/x.sh"},
+        {"app/b/index.js"},
+        {"app/data.js"},
+        {"node_modules/p/package.json"},
+        {"node_modules/p/i.js"},
+    };
+    AUTO_POOL struct pool pool = {0};
+    struct imports imports;
+    imports_start(&imports, &pool, &terms,
+                  &(struct lint_program){language, "app/main", {files, LEN(files)}});
+    for (const struct module *module; (module = imports_take(&imports));) {
+        require(module->language == language);
+        imports_follow(&imports, (struct known_text){name, true});
+    }
+}
+
+static void show_secrets(struct bytes text, enum lint_language language)
+{
+    CLEANUP(excerpts_free) struct excerpts excerpts = {0};
+    AUTO_BUF struct buf shown = {0};
+    excerpts_open(&excerpts, text, language);
+    for (uint32_t line = 1; line < 4; line++)
+        excerpts_add(&excerpts, &shown, line, line * line * line * line * 2);
+    for (size_t i = 0; i < shown.len; i++)
+        require((uint8_t)shown.data[i] >= ' ' || shown.data[i] == '\n');
+
+    size_t end = 0;
+    for (struct secret secret = {0}; secret_next(text, &secret); end = secret.offset + secret.len) {
+        require(secret.offset >= end && secret.len > 0 && secret.offset + secret.len <= text.len);
+        require(excerpts.is_withheld ||
+                strspn(excerpts.masked.data + secret.offset, "*") >= secret.len);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+    const struct bytes text = {(const char *)data, len};
+    judge((struct known_text){text, true});
+    judge((struct known_text){text, false});
+    for (enum lint_language language = LINT_PYTHON; language < LINT_LANGUAGE_COUNT; language++) {
+        follow(text, language);
+        show_secrets(text, language);
+    }
+    lint_language_of(&terms, "script", text);
+    return 0;
+}

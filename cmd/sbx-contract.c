@@ -212,6 +212,17 @@ static enum exit_code seal_all(struct sealer *sealer, const struct cli *cli)
     return sealer->exit_code;
 }
 
+static enum exit_code serve(struct sealer *sealer, const struct cli *cli)
+{
+    if (sealer->prints_policy && cli->operands.count > 0)
+        return usage_error("--print-policy takes no operand; name a policy with --policy");
+    struct error err;
+    sealer->format = tool_format(sealer->format);
+    if (!policy_load(&sealer->pool, sealer->policy_path, &sealer->policy, &err))
+        return usage_error(err.message);
+    return sealer->prints_policy ? print_policy(sealer) : seal_all(sealer, cli);
+}
+
 int main(int argc, char *argv[])
 {
     static struct sealer sealer = {.ttl_ms = CONTRACT_DEFAULT_TTL_MS};
@@ -222,10 +233,5 @@ int main(int argc, char *argv[])
     enum cli_outcome outcome = cli_parse(&cli, argc, argv);
     if (outcome != CLI_PROCEED)
         return outcome == CLI_ANSWERED ? EXIT_WELL : EXIT_USAGE;
-
-    struct error err;
-    sealer.format = tool_format(sealer.format);
-    if (!policy_load(&sealer.pool, sealer.policy_path, &sealer.policy, &err))
-        return usage_error(err.message);
-    return (int)(sealer.prints_policy ? print_policy(&sealer) : seal_all(&sealer, &cli));
+    return (int)serve(&sealer, &cli);
 }

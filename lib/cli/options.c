@@ -13,9 +13,10 @@ void cli_add(struct cli *cli, const struct cli_option options[], size_t count)
 void cli_add_format(struct cli *cli, enum format *format)
 {
     static const char *const names[FORMAT_COUNT] = {[FORMAT_JSON] = "json", [FORMAT_TEXT] = "text"};
-    const struct cli_option option = {"format", "json|text",
-                                      "default: text on a terminal, JSON elsewhere",
-                                      .choice = format, .choices = NAMES(names)};
+    struct cli_option option = {"format", "json|text",
+                                "default: text on a terminal, JSON elsewhere",
+                                .choices = NAMES(names)};
+    option.choice = format;
     cli_add(cli, &option, 1);
 }
 
@@ -33,6 +34,8 @@ static bool store(struct pool *pool, const struct cli_option *option, const char
         pairs_set(pool, option->pairs, pool_strndup(pool, value, name_len), value + name_len + 1);
     } else if (option->list) {
         strings_add(pool, option->list, value);
+    } else if (option->is_single && *option->text) {
+        return fail(err, REASON_BAD_INPUT, "give it only once");
     } else {
         *option->text = value;
     }

@@ -10,6 +10,7 @@ struct cli_option {
     const char *value_name; /* NULL for a flag */
     const char *help;
     char letter;
+    bool is_single; /* a second `text` is refused, since it reads as an addition to the first */
 
     /* Where the value goes. Exactly one is set. */
     bool *flag;

@@ -14,14 +14,15 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
     struct request *request = &flags->request;
     struct identity *who = &request->identity;
     const struct cli_option program[] = {
-        {"code", "CODE", "the program itself", 'c', .text = &flags->code},
-        {"dir", "DIR", "take a folder, less what git ignores", .text = &flags->dir},
+        {"code", "CODE", "the program itself", 'c', .text = &flags->code, .is_single = true},
+        {"dir", "DIR", "take a folder, less what git ignores", .text = &flags->dir,
+         .is_single = true},
         {"include", "PATTERN", "with --dir: take these although ignored", .list = &flags->include},
         {"exclude", "PATTERN", "with --dir: leave these out", .list = &flags->exclude},
         {"entrypoint", "PATH", "the file to run; default: the first", .text = &request->entrypoint},
         {"language", "NAME", "default: by extension, else python", .text = &request->language},
         {"input", "FILE", "read-only data, or a folder of it", .list = &flags->inputs},
-        {"stdin", "FILE", "what the program reads", .text = &flags->stdin_path},
+        {"stdin", "FILE", "what the program reads", .text = &flags->stdin_path, .is_single = true},
         {"env", "K=V", "a variable for the program", .pairs = &request->env},
         {"id", "ID", "default: exec_ and a ULID", .text = &who->execution_id},
         {"tenant", "ID", "whose run this is; default: default", .text = &who->tenant_id},
@@ -171,6 +172,10 @@ static void lay_program_over(struct pool *pool, struct request *request,
     PREFER(entrypoint);
     PREFER(first_operand);
     PREFER_LIST(args);
+    if (flags->args.count > 0 && request->command.count > 0) {
+        request->command = flags->args;
+        request->args = (struct strings){0};
+    }
     manifest_merge(pool, &request->files, &flags->files);
     manifest_merge(pool, &request->inputs, &flags->inputs);
     pairs_set_all(pool, &request->env, &flags->env);

@@ -173,7 +173,8 @@ bool request_read(struct pool *pool, json_t *doc, struct request *out, struct er
 {
     static const char *const own_fields[] = {"code", "proposal"};
     const struct node root = {.value = doc};
-    return read_envelope(&root, "request", err) &&
+    return read_envelope(&root, "request", err) && limits_check_names(&root, err) &&
+           read_misnomer(FIELD(&root, "id"), "execution_id", err) &&
            request_read_fields(pool, &root, FORM_REQUEST, NAMES(own_fields), out, err) &&
            read_proposal(pool, node_get(&root, "proposal"), out, err);
 }

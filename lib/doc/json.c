@@ -114,8 +114,10 @@ void put_strings(json_t *object, const char *key, const struct strings *list)
 void put_pairs(json_t *object, const char *key, const struct pairs *list)
 {
     json_t *map = put_object(object, key);
-    for (size_t i = 0; i < list->count; i++)
-        put_text(map, list->items[i].name, list->items[i].value);
+    for (size_t i = 0; i < list->count; i++) {
+        json_auto_t *name = text_value(bytes_of(list->items[i].name));
+        put_text(map, json_string_value(name), list->items[i].value);
+    }
 }
 
 void put_base64(json_t *object, const char *key, struct bytes data)

@@ -87,6 +87,16 @@ bool read_map(const struct node *node, size_t max, struct error *err)
     return true;
 }
 
+static bool suggest(const struct node *node, const char *meant, struct error *err)
+{
+    return fail_at(node, err, REASON_BAD_INPUT, "unknown field; did you mean \"%s\"?", meant);
+}
+
+bool read_misnomer(const struct node *node, const char *meant, struct error *err)
+{
+    return !node->value || suggest(node, meant, err);
+}
+
 bool read_object(const struct node *node, struct names known, struct error *err)
 {
     if (!read_map(node, SIZE_MAX, err))
@@ -98,8 +108,7 @@ bool read_object(const struct node *node, struct names known, struct error *err)
             continue;
         const char *nearest = nearest_name(key, known.items, known.count);
         if (nearest)
-            return fail_at(FIELD(node, key), err, REASON_BAD_INPUT,
-                           "unknown field; did you mean \"%s\"?", nearest);
+            return suggest(FIELD(node, key), nearest, err);
         AUTO_BUF struct buf choices = {0};
         text_add_choices(&choices, known.items, known.count);
         return fail_at(FIELD(node, key), err, REASON_BAD_INPUT, "unknown field; expected %s",
@@ -131,6 +140,8 @@ bool read_bytes(const struct node *node, struct bytes *out, struct error *err)
 {
     if (!node_is_set(node))
         return true;
+    if (json_is_number(node->value) || json_is_boolean(node->value))
+        return wrong_type(node, "a string in quotes", err);
     if (!json_is_string(node->value))
         return wrong_type(node, "a string", err);
     *out = (struct bytes){json_string_value(node->value), json_string_length(node->value)};

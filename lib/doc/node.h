@@ -34,6 +34,8 @@ MUST_USE bool read_required(const struct node *node, struct error *err);
 MUST_USE bool read_map(const struct node *node, size_t max, struct error *err);
 /* An object with only known keys. */
 MUST_USE bool read_object(const struct node *node, struct names known, struct error *err);
+/* Refuses a name that people use for the field `meant`, though no spelling is near it. */
+MUST_USE bool read_misnomer(const struct node *node, const char *meant, struct error *err);
 MUST_USE bool read_array(const struct node *node, size_t max, struct error *err);
 MUST_USE bool read_bool(const struct node *node, bool *out, struct error *err);
 /* A string that C and execve(2) can carry: no NUL, and at most READ_TEXT_MAX bytes. */

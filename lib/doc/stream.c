@@ -52,7 +52,8 @@ static void skip_remains(struct stream *stream)
     for (; skip->what != SKIP_NOTHING && unread(stream).len > 0; advance(stream, 1)) {
         char c = *unread(stream).data;
         if (skip->what == SKIP_CONTINUATION && !is_space(c)) {
-            bool continues = stream->at.column > stream->top_column || is_one_of(c, "}]\",");
+            bool continues = stream->at.column > stream->top_column || is_one_of(c, "}]\",") ||
+                             (skip->is_in_array && skip->last_token == ',');
             skip->what = continues ? SKIP_LINE : SKIP_NOTHING;
             if (!continues)
                 return;
@@ -68,14 +69,13 @@ static void skip_remains(struct stream *stream)
 
 static enum stream_event give_up(struct stream *stream, struct stream_item *item, bool is_wrapped)
 {
-    if (stream->place != STREAM_TOP) {
+    bool is_in_array = stream->place != STREAM_TOP;
+    if (is_in_array)
         error_set(&item->err, REASON_BAD_INPUT, "%s; the rest of this array was not read",
                   item->err.message);
-        is_wrapped = true;
-    }
     stream->place = STREAM_TOP;
     stream->scan = (struct stream_scan){0};
-    stream->skip = (struct stream_skip){.what = SKIP_LINE, .is_wrapped = is_wrapped};
+    stream->skip = (struct stream_skip){SKIP_LINE, is_wrapped || is_in_array, is_in_array};
     return STREAM_BAD;
 }
 

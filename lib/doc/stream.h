@@ -35,6 +35,7 @@ struct stream {
     struct stream_skip { /* progress through the remains of a bad document */
         enum { SKIP_NOTHING, SKIP_LINE, SKIP_CONTINUATION } what;
         bool is_wrapped;
+        bool is_in_array;
         char last_token;
     } skip;
 };

@@ -27,6 +27,28 @@ static bool refuse(struct loader *loader, const char *why, const char *what)
                 loader->event.start_mark.line + 1, why, what);
 }
 
+/* For the usual slips, which libyaml describes only in terms of its grammar. */
+static const char *hint_for(struct bytes text, yaml_mark_t problem)
+{
+    size_t at = 0;
+    for (size_t line = 0; at < text.len && line < problem.line; at++)
+        line += text.data[at] == '\n';
+    const char *line_end = memchr(text.data + at, '\n', text.len - at);
+    AUTO_BUF struct buf line = {0};
+    buf_add(&line, text.data + at, line_end ? (size_t)(line_end - text.data) - at : text.len - at);
+    const char *first = buf_text(&line) + strspn(buf_text(&line), " ");
+    if (*first == '\t')
+        return "; indent with spaces, not tabs";
+    if (starts_with(first, "```"))
+        return "; remove the Markdown fence";
+    if (problem.column > 0 && problem.column < line.len &&
+        starts_with(line.data + problem.column - 1, "*."))
+        return "; a value that starts with * needs quotes";
+    return memmem(text.data, at + line.len, "\xc2\xa0", 2)
+               ? "; look for a no-break space here or above"
+               : "";
+}
+
 static bool next_event(struct loader *loader)
 {
     const yaml_parser_t *parser = &loader->parser;
@@ -37,10 +59,11 @@ static bool next_event(struct loader *loader)
     if (parser->error == YAML_READER_ERROR) /* which knows only the offset */
         for (size_t at = 0; at < MIN(parser->problem_offset, loader->text.len); at++)
             line += loader->text.data[at] == '\n';
-    return fail(loader->err, REASON_BAD_INPUT, "line %zu, column %zu: malformed YAML: %s%s%s",
+    return fail(loader->err, REASON_BAD_INPUT, "line %zu, column %zu: malformed YAML: %s%s%s%s",
                 line + 1, parser->problem_mark.column + 1,
                 parser->problem ? parser->problem : "out of memory", parser->context ? " " : "",
-                parser->context ? parser->context : "");
+                parser->context ? parser->context : "",
+                hint_for(loader->text, parser->problem_mark));
 }
 
 static bool spend(struct loader *loader, size_t depth, size_t bytes)

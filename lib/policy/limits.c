@@ -57,6 +57,14 @@ void limits_add_fields(struct pool *pool, struct strings *names)
         strings_add(pool, names, limit_specs[i].field);
 }
 
+bool limits_check_names(const struct node *object, struct error *err)
+{
+    const char *wall_clock = limit_specs[LIMIT_WALL_CLOCK].field;
+    return read_misnomer(FIELD(object, "timeout"), wall_clock, err) &&
+           read_misnomer(FIELD(object, "timeout_ms"), wall_clock, err) &&
+           read_misnomer(FIELD(object, "max_output"), limit_specs[LIMIT_OUTPUT].field, err);
+}
+
 bool limits_read(const struct node *object, struct limits *out, struct error *err)
 {
     for (size_t i = 0; i < LIMIT_COUNT; i++) {

@@ -42,6 +42,16 @@ static bool lay_file_over(struct pool *pool, struct bytes text, json_t *doc, jso
     return true;
 }
 
+static void drop_blanks(json_t *object)
+{
+    for (void *at = json_object_iter(object), *next; at; at = next) {
+        next = json_object_iter_next(object, at);
+        drop_blanks(json_object_iter_value(at));
+        if (json_is_null(json_object_iter_value(at)))
+            json_object_del(object, json_object_iter_key(at));
+    }
+}
+
 bool policy_parse(struct pool *pool, struct bytes text, const char *dir, struct policy *out,
                   struct error *err)
 {
@@ -50,8 +60,10 @@ bool policy_parse(struct pool *pool, struct bytes text, const char *dir, struct 
     if (!out->doc || (text.data && !lay_file_over(pool, text, out->doc, lines, err)))
         return false;
     const struct reader reader = {pool, dir, out, err};
-    return read_policy(&reader, &(const struct node){.value = out->doc, .lines = lines}) &&
-           canonical_sha256(out->doc, &out->stamp.sha256, err);
+    if (!read_policy(&reader, &(const struct node){.value = out->doc, .lines = lines}))
+        return false;
+    drop_blanks(out->doc);
+    return canonical_sha256(out->doc, &out->stamp.sha256, err);
 }
 
 /* In a folder that exists but cannot be searched, the file is taken to be there, so that loading
@@ -84,7 +96,9 @@ bool policy_load(struct pool *pool, const char *path, struct policy *out, struct
     AUTO_BUF struct buf text = {0};
     const char *dir = path_resolve(pool, path_dirname(pool, path));
     if (!dir || !file_read(AT_FDCWD, path, YAML_BYTES_MAX, &text))
-        return fail_errno(err, REASON_BAD_INPUT, "cannot read the policy %s", path);
+        return errno == EFBIG
+                   ? fail(err, REASON_BAD_INPUT, "policy %s: larger than the limit of 16Mi", path)
+                   : fail_errno(err, REASON_BAD_INPUT, "cannot read the policy %s", path);
     if (!policy_parse(pool, buf_bytes(&text), dir, out, err))
         return fail_in(err, "policy %s", path);
     out->path = path;

@@ -13,6 +13,13 @@ static void write_back(const struct node *node, json_t *value)
         json_array_set_new(node->parent->value, node->index, value);
 }
 
+struct node get_blank_as(const struct node *object, const char *key, json_t *(*empty)(void))
+{
+    if (json_is_null(json_object_get(object->value, key)))
+        put(object->value, key, empty());
+    return node_get(object, key);
+}
+
 bool read_entries(const struct reader *reader, const struct node *map, entry_reader *read)
 {
     if (!read_map(map, POLICY_ENTRIES_MAX, reader->err))
@@ -40,7 +47,7 @@ bool read_limits(const struct reader *reader, const struct node *node, struct li
     const char *fields[LIMIT_COUNT];
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         fields[i] = limit_specs[i].field;
-    if (!read_object(node, NAMES(fields), reader->err))
+    if (!limits_check_names(node, reader->err) || !read_object(node, NAMES(fields), reader->err))
         return false;
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         if (!read_amount(reader, FIELD(node, fields[i]), &limit_specs[i].range, &out->of[i]))

@@ -16,6 +16,9 @@ enum { POLICY_ENTRIES_MAX = 10000 };
 MUST_USE bool read_policy(const struct reader *reader, const struct node *root);
 MUST_USE bool read_capabilities(const struct reader *reader, const struct node *root);
 
+/* For a member whose presence matters: left blank, it is `empty()` and not absent. */
+struct node get_blank_as(const struct node *object, const char *key, json_t *(*empty)(void));
+
 typedef bool entry_reader(const struct reader *reader, const struct node *entry);
 MUST_USE bool read_entries(const struct reader *reader, const struct node *map, entry_reader *read);
 

@@ -71,9 +71,9 @@ static bool read_tenant(const struct reader *reader, const struct node *node)
     static const char *const fields[] = {"capabilities", "subjects", "ceilings", "max_concurrent",
                                          "namespace"};
     static const struct range concurrent = {UNIT_COUNT, 1, 100000};
-    struct node capabilities = node_get(node, "capabilities");
-    struct node subjects = node_get(node, "subjects");
-    /* A list that is left blank allows nothing, like an empty one. */
+    (void)get_blank_as(node->parent, node->key, json_object);
+    struct node capabilities = get_blank_as(node, "capabilities", json_array);
+    struct node subjects = get_blank_as(node, "subjects", json_array);
     struct tenant tenant = {.id = node->key,
                             .lists_capabilities = capabilities.value != NULL,
                             .lists_subjects = subjects.value != NULL};
@@ -103,7 +103,7 @@ static bool read_approver(const struct reader *reader, const struct node *node)
 static bool read_trust(const struct reader *reader, const struct node *node)
 {
     static const char *const fields[] = {"issuers", "approvers"};
-    struct node issuers = node_get(node, "issuers");
+    struct node issuers = get_blank_as(node, "issuers", json_array);
     struct node approvers = node_get(node, "approvers");
     reader->policy->requires_signature = issuers.value != NULL;
     if (!read_object(node, NAMES(fields), reader->err))
@@ -139,7 +139,7 @@ bool read_policy(const struct reader *reader, const struct node *root)
     static const char *const fields[] = {"version",      "runtimes",    "risk",
                                          "capabilities", "credentials", "tenants",
                                          "trust",        "local",       "kubernetes"};
-    struct node tenants = node_get(root, "tenants");
+    struct node tenants = get_blank_as(root, "tenants", json_object);
     reader->policy->lists_tenants = tenants.value != NULL;
     return read_object(root, NAMES(fields), reader->err) &&
            read_text(FIELD(root, "version"), &reader->policy->stamp.version, reader->err) &&

@@ -1,0 +1,164 @@
+#!/usr/bin/env bats
+# Many documents through one pipeline. Programs wait at a gate, so no test depends on their speed.
+# shellcheck disable=SC2016 # jq's variables
+
+# shellcheck source=tests/documents.bash
+source "$BATS_TEST_DIRNAME/documents.bash"
+
+answers_are() { [[ $(wc -l <stdout) == "$1" ]]; }
+ends_are() { [[ $(events end) == "$1" ]]; }
+claims_are() { [[ $(find "$SBX_STATE_DIR/used" -type f | wc -l) == "$1" ]]; }
+
+expect_order() {
+    finish
+    expect_status 0
+    read_results stdout
+    expect_all --arg order "$1" 'map(.labels.name) | join(" ") == $order'
+}
+
+# The most runs that the audit log shows between their start and their end.
+most_at_once() {
+    jq -s '[foreach .[].event as $event (0; . + ({start: 1, end: -1}[$event] // 0))] | max' \
+        "$SBX_STATE_DIR/audit.jsonl"
+}
+
+@test "an open pipeline answers each document as it arrives" {
+    local options feed
+    for options in "" "-j 4" "-j 4 --keep-order"; do
+        rm -f requests
+        mkfifo requests
+        background sh -c "sbx-contract <requests | sbx-run $options" >stdout 2>stderr
+        exec {feed}>requests
+        echo '{"command": ["echo", "line"]}' >&"$feed"
+        eventually answers_are 1
+        echo junk >&"$feed"
+        eventually answers_are 2
+        printf '{"command":\n  ["echo", "no newline"]}' >&"$feed"
+        eventually answers_are 3
+        printf '[{"command": ["echo", "element"]}' >&"$feed"
+        eventually answers_are 4
+        echo ']' >&"$feed"
+        exec {feed}>&-
+        finish
+        expect_status 2
+        read_results stdout
+        expect_all 'map(.stdout) == ["line\n", "", "no newline\n", "element\n"]'
+    done
+}
+
+@test "without -j, one contract runs at a time" {
+    use_gate
+    gated a b >"$contract"
+    release b
+    start_runner
+    eventually starts_are 1
+    release a
+    expect_order "a b"
+    [[ $(most_at_once) == 1 ]]
+}
+
+@test "-j runs that many at once and no more, and results come in order of completion" {
+    use_gate
+    gated a b c d >"$contract"
+    start_runner -j 3
+    eventually starts_are 3
+    local name count=0
+    for name in c d b a; do
+        release "$name"
+        eventually answers_are $((++count))
+    done
+    expect_order "c d b a"
+    [[ $(most_at_once) == 3 ]]
+}
+
+@test "--keep-order holds results back, but not the runs" {
+    use_gate
+    gated a b c d >"$contract"
+    release b c d
+    start_runner -j 2 --keep-order
+    eventually ends_are 3
+    answers_are 0
+    release a
+    expect_order "a b c d"
+}
+
+@test "every request ends as one result with its labels, whatever becomes of it" {
+    jq -cn 'range(200) as $n | {labels: {n: "\($n)", text: "é \"\n"}, command: ["echo", "\($n)"]} +
+        [{}, {command: ["false"]}, {pids: 0}, {pids: 5000}, {effect: "delete"}][$n % 5]' |
+        sbx-contract >"$contract" 2>/dev/null || true
+    capture sbx-run -j 8 --keep-order "$contract"
+    expect_status 3
+    expect_all 'map(.labels) == [range(200) | {n: tostring, text: "é \"\n"}]'
+    expect '(.labels.n | tonumber % 5) as $kind |
+        .reason == ["exited", "exited", "bad_input", "policy", "tier"][$kind] and
+        .stdout == (if $kind == 0 then .labels.n + "\n" else "" end)'
+}
+
+@test "past max_concurrent a tenant's runs wait, and another tenant's do not" {
+    use_gate 'tenants: {default: {max_concurrent: 2, capabilities: [command.execute, data.read:gate]},
+        other: }'
+    gated a b c >"$contract"
+    start_runner -j 3
+    eventually claims_are 3
+    eventually starts_are 2
+    execute --tenant other -- echo free
+    expect_lines free
+    starts_are 3
+    release a b c
+    finish
+    expect_status 0
+    starts_are 4
+}
+
+@test "max_concurrent holds across runners, and waiting is not on the wall clock" {
+    use_gate 'tenants: {default: {max_concurrent: 1, capabilities: [command.execute, data.read:gate]}}'
+    gated a >first.json
+    background sbx-run first.json >/dev/null
+    local first=$pid
+    eventually starts_are 1
+    seal --timeout 2s -- true
+    start_runner
+    eventually claims_are 2
+    sleep 2.1
+    starts_are 1
+    release a
+    finish
+    expect_status 0
+    wait "$first"
+    [[ $(most_at_once) == 1 ]]
+}
+
+@test "a runner that is killed gives up its tenant's place" {
+    use_gate 'tenants: {default: {max_concurrent: 1, capabilities: [command.execute, data.read:gate]}}'
+    gated a >"$contract"
+    start_runner
+    eventually starts_are 1
+    stop "$pid"
+    execute -- echo next
+    expect_lines next
+}
+
+@test "contracts come from files, pipes and standard input in turn, and a bad one is placed" {
+    seal -- echo file
+    mkfifo fifo
+    printf '\n{' >broken.json
+    background sh -c 'sbx-contract -- echo fifo >fifo'
+    capture sbx-run "$contract" broken.json fifo - <(sbx-contract -- echo pipe) \
+        < <(sbx-contract -- echo stdin)
+    expect_status 2
+    expect_all 'map(.stdout) == ["file\n", "", "fifo\n", "stdin\n", "pipe\n"] and
+        (.[1].message | startswith("broken.json: line 2"))'
+}
+
+@test "an operand that is empty is exit 2, though the others run" {
+    capture sbx-run <(true) <(sbx-contract -- echo ran)
+    expect_status 2
+    expect_stderr "is empty"
+    expect_lines ran
+}
+
+@test "--result saves what stdout gets" {
+    capture sbx-run --result saved < <(request && sbx-contract -- true)
+    expect_all 'length == 2'
+    expect_output "$(<saved)"
+}

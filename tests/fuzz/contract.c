@@ -1,0 +1,24 @@
+/* What a runner reads: a contract, or a result to pass on. */
+#include "documents.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct error err;
+    json_t *doc = doc_keep(&pool, stream_parse_one((struct bytes){(const char *)data, len}, &err));
+    if (!doc)
+        return 0;
+    require(json_equal(doc, pass_on(&pool, doc)), "a document is passed on unchanged");
+    (void)!result_exit_code(doc, &(enum exit_code){0}, &err);
+
+    /* Anyone can compute a digest, so what follows must hold without one. */
+    (void)!contract_check_digest(doc, &err);
+    struct contract contract;
+    if (!contract_open(&pool, doc, &contract, &err))
+        return 0;
+    struct request again = contract_retry(&contract);
+    seal_and_admit(&pool, &again);
+    (void)!contract_verify(&pool, sample_policy(), &contract, &(struct authority){0}, &err);
+    (void)!contract_check_expiry(&contract, &err);
+    return 0;
+}

@@ -28,7 +28,6 @@ static bool read_severities(const struct node *node, struct lint_policy *lint, s
 static bool read_waivable(const struct reader *reader, const struct node *node,
                           struct lint_policy *lint)
 {
-    /* A list that is left blank allows nothing, like an empty one. */
     lint->lists_waivable = node->value != NULL;
     if (!read_strings(node, reader->pool, &lint->waivable, reader->err))
         return false;
@@ -43,9 +42,10 @@ bool read_lint(const struct reader *reader, const struct node *node)
     static const char *const fields[] = {"forbidden_calls", "forbidden_modules", "severity",
                                          "waivable"};
     struct lint_policy *lint = &reader->policy->lint;
+    struct node waivable = get_blank_as(node, "waivable", json_array);
     return read_object(node, NAMES(fields), reader->err) &&
            read_names(reader, FIELD(node, "forbidden_calls"), &lint->forbidden_calls) &&
            read_names(reader, FIELD(node, "forbidden_modules"), &lint->forbidden_modules) &&
            read_severities(FIELD(node, "severity"), lint, reader->err) &&
-           read_waivable(reader, FIELD(node, "waivable"), lint);
+           read_waivable(reader, &waivable, lint);
 }

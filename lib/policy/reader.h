@@ -17,6 +17,9 @@ MUST_USE bool read_policy(const struct reader *reader, const struct node *root);
 MUST_USE bool read_capabilities(const struct reader *reader, const struct node *root);
 MUST_USE bool read_lint(const struct reader *reader, const struct node *node);
 
+/* For a member whose presence matters: left blank, it is `empty()` and not absent. */
+struct node get_blank_as(const struct node *object, const char *key, json_t *(*empty)(void));
+
 typedef bool entry_reader(const struct reader *reader, const struct node *entry);
 MUST_USE bool read_entries(const struct reader *reader, const struct node *map, entry_reader *read);
 

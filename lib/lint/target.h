@@ -19,7 +19,7 @@ enum standing {
 
 /* Each leaves in `name` the part of the target that decided: the path, the host or the method. */
 enum standing judge_write(const struct lint_terms *terms, struct known_text path, struct buf *name);
-enum standing judge_request(const struct lint_terms *terms, struct known_text url,
+enum standing judge_request(const struct lint_terms *terms, struct known_text text,
                             const char *method, struct buf *name);
 enum standing judge_http_host(const struct lint_terms *terms, struct known_text host, int port,
                               struct buf *name);

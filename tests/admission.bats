@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # A runner trusts only its own policy: what it admits, refuses and passes on.
-# shellcheck disable=SC2016 # jq's variables
 
 # shellcheck source=tests/documents.bash
 source "$BATS_TEST_DIRNAME/documents.bash"

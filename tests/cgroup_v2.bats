@@ -2,7 +2,6 @@
 # cgroup v2, on a kernel that has nothing else. Contracts are sealed here and run in the virtual
 # machine of testbed/vm.sh, which has busybox for programs and the functions of
 # testbed/cgroups.bash. Times are generous, since the machine is emulated.
-# shellcheck disable=SC2016 # the guest's shell and jq expand these
 
 load helpers
 
@@ -33,7 +32,7 @@ teardown_file() {
 setup() {
     common_setup
     [[ -z ${NO_VM:-} ]] || unavailable "$(<"$BATS_FILE_TMPDIR/why")"
-    SBX_RUNNER=runner
+    export SBX_RUNNER=runner
 }
 
 teardown() {

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # What all tools have in common, and that the manual, the completions and the README keep step.
-# shellcheck disable=SC2016 # other shells expand these
 
 load helpers
 

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # sbx-contract: from a request and a command line to a contract.
-# shellcheck disable=SC2016 # jq's variables
 
 # shellcheck source=tests/documents.bash
 source "$BATS_TEST_DIRNAME/documents.bash"

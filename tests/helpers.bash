@@ -32,6 +32,7 @@ setup() { common_setup; }
 teardown() { common_teardown; }
 teardown_file() { common_teardown_file; }
 
+# shellcheck disable=SC2120 # the test files pass one
 # validate [SCHEMA] < DOCUMENTS: against that schema, or each against its kind's.
 validate() {
     /usr/bin/python3 "$SBX_TOP/tests/validate.py" "$@"
@@ -59,7 +60,6 @@ execute() {
 }
 
 show_captured() {
-    # shellcheck disable=SC2154 # set by run
     printf '%s\nstatus: %s\nstdout: %.3000s\nstderr: %.3000s\n' "$1" "$status" "$output" "$stderr"
     return 1
 }

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Bad input names its place and its cause and runs nothing; untidy and large input works.
-# shellcheck disable=SC2016 # jq's variables
 
 # shellcheck source=tests/documents.bash
 source "$BATS_TEST_DIRNAME/documents.bash"

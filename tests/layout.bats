@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # The rules of lib/README.md.
-# shellcheck disable=SC2016 # awk expands these
 
 load helpers
 

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # The policy: where it is found, how it is merged, and what it bounds.
-# shellcheck disable=SC2016 # jq's variables
 
 # shellcheck source=tests/documents.bash
 source "$BATS_TEST_DIRNAME/documents.bash"

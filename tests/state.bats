@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # The state folder: run records and the audit log.
-# shellcheck disable=SC2016 # jq's variables
 
 # shellcheck source=tests/documents.bash
 source "$BATS_TEST_DIRNAME/documents.bash"

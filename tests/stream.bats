@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Many documents through one pipeline. Programs wait at a gate, so no test depends on their speed.
-# shellcheck disable=SC2016 # jq's variables
 
 # shellcheck source=tests/documents.bash
 source "$BATS_TEST_DIRNAME/documents.bash"

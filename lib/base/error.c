@@ -11,7 +11,7 @@ static void compose(struct error *err, const char *tail, const char *format, va_
     char message[sizeof err->message] = "";
     (void)vsnprintf(message, sizeof message, format, args);
     size_t used = strlen(message);
-    if (tail)
+    if (*tail)
         (void)snprintf(message + used, sizeof message - used, ": %s", tail);
     memcpy(err->message, message, sizeof message);
 }
@@ -20,7 +20,7 @@ void error_set(struct error *err, enum reason reason, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    compose(err, NULL, format, args);
+    compose(err, "", format, args);
     va_end(args);
     err->reason = reason;
 }

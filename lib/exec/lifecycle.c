@@ -144,10 +144,11 @@ static void record_end(struct run *run, const struct error *cleanup_err)
 
 static void record_no_start(struct run *run)
 {
+    run->result.enforcement = (struct enforcement){0};
+    run->result.runtime = NULL;
     bool is_refusal = result_status(&run->result) == STATUS_REJECTED;
     json_auto_t *record = result_record(&run->result, is_refusal ? "refusal" : "end");
     struct error err;
-    run->result.enforcement = (struct enforcement){0};
     if (!audit(run, &record, 1, &err) && run->result.ending.reason != REASON_STATE)
         error_set(&run->answer.aside, err.reason, "this is not in the audit log: %.900s",
                   err.message);
@@ -158,12 +159,14 @@ static bool execute(struct run *run, int64_t arrived_ms)
 {
     const struct backend *backend = run->lifecycle->backend;
     struct error *err = &run->result.ending;
-    if (!is_wanted(run) || !claim(run, err))
+    struct pairs resources = {0};
+    /* Prepared first, so that a contract which this host cannot serve is not used up. */
+    struct sandbox *sandbox =
+        is_wanted(run) ? backend->prepare(backend->site, &run->job, &resources, err) : NULL;
+    if (!sandbox || !claim(run, err))
         return false;
 
-    struct pairs resources = {0};
-    struct sandbox *sandbox = backend->prepare(backend->site, &run->job, &resources, err);
-    bool may_start = sandbox && wait_for_slot(run, err) &&
+    bool may_start = wait_for_slot(run, err) &&
                      run_record_activate(&run->record, &resources, err) && record_start(run, err);
     run->result.timings.queue_ms = steady_ms() - arrived_ms;
 

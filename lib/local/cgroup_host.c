@@ -58,10 +58,11 @@ static char *unescape(char *text)
 {
     char *to = text;
     for (const char *from = text; *from; to++) {
-        bool is_escape = *from == '\\' && strspn(from + 1, "01234567") >= 3;
-        *to = is_escape ? (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'))
-                        : *from;
-        from += is_escape ? 4 : 1;
+        *to = *from++;
+        if (*to == '\\' && strspn(from, "01234567") >= 3) {
+            *to = (char)((from[0] - '0') << 6 | (from[1] - '0') << 3 | (from[2] - '0'));
+            from += 3;
+        }
     }
     *to = '\0';
     return text;

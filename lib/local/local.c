@@ -106,11 +106,16 @@ static struct observation observe(struct sandbox *sandbox)
                                                                    : INT64_MAX};
 }
 
+/* If so, init is exiting by itself. That takes a while, and can overlap all that is left to do. */
+static bool is_only_init_left(const struct sandbox *sandbox)
+{
+    return sandbox->end.event == JAIL_ENDED && !sandbox->end.has_survivors;
+}
+
 static void stop(struct sandbox *sandbox)
 {
     sandbox->phase = PHASE_ENDED;
-    /* Only init is left, and it is exiting. That takes a while, and can overlap the clean-up. */
-    if (sandbox->end.event == JAIL_ENDED && !sandbox->end.has_survivors)
+    if (is_only_init_left(sandbox))
         return;
     if (sandbox->plan.is_sampled && sandbox->job->result->started_at_ms)
         meter_sample(sandbox);
@@ -136,15 +141,20 @@ static void collect(struct sandbox *sandbox)
                       "artifacts"});
 }
 
+static void reap_init(void *jail)
+{
+    (void)!jail_wait(jail, DEATH_WAIT_MS);
+    jail_close(jail);
+}
+
 static bool clean_up(struct sandbox *sandbox, struct error *err)
 {
     fd_close(&sandbox->jail.proc_fd);
     fd_close(&sandbox->jail.disk_fd);
-    bool ok = cgroups_remove(&sandbox->cgroups, err);
-    if (!jail_wait(&sandbox->jail, DEATH_WAIT_MS))
-        ok = fail(err, REASON_ISOLATION, "a process of the sandbox is stuck in the kernel");
-    jail_close(&sandbox->jail);
-    return ok;
+    pool_adopt(sandbox->job->pool, &sandbox->jail, reap_init);
+    return cgroups_remove(&sandbox->cgroups, err) &&
+           (is_only_init_left(sandbox) || jail_wait(&sandbox->jail, 0) ||
+            fail(err, REASON_ISOLATION, "a process of the sandbox is stuck in the kernel"));
 }
 
 /* Each run holds about a dozen descriptors, and -j multiplies them. */

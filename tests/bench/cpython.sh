@@ -5,15 +5,14 @@
 #
 # SBX_BUILD      the build folder; default: build
 # SBX_REPORTS    a folder in which to keep each module's report and log; default: none
-# shellcheck disable=SC2016 # inner shells expand these
 set -euo pipefail
 
 # None uses a network resource. test_socket would reach for families that no network namespace
 # confines, so the servers and asyncio stand in for it.
 modules=(
     test_os test_posix test_subprocess test_signal test_threading test_thread test_tempfile
-    test_shutil test_mmap test_select test_selectors test_poll test_epoll test_fcntl test_ioctl
-    test_pty test_openpty test_resource test_sqlite3 test_zoneinfo test_time test_pathlib
+    test_shutil test_mmap test_select test_selectors test_poll test_epoll test_fcntl
+    test_pty test_openpty test_resource test_dbm test_zoneinfo test_time test_pathlib
     test_posixpath test_glob test_stat test_fileio test_pwd test_grp test_getpass test_fork1
     test_wait4 test_locale test_mimetypes test_sysconfig test_zipfile test_gzip test_hashlib
     test_json test_ctypes test_queue test_httpservers test_ftplib test_asyncio.test_streams

@@ -33,12 +33,15 @@ def read_cases(report):
         sys.exit(f"{report.stem} ran no case {report.parent.name}:\n{log[-2000:]}")
     outcomes = {}
     for case in cases:
+        name = case.get("name")
+        if name is None:  # how the report has a case whose subtests failed; it counts as absent
+            continue
         verdict = next((child for child in case if child.tag in OUTCOMES), None)
         if verdict is None:
-            outcomes.setdefault(case.get("name"), ("passed", ""))
+            outcomes.setdefault(name, ("passed", ""))
         else:
             said = (verdict.text or "").strip().rpartition("\n")[2]
-            outcomes[case.get("name")] = (OUTCOMES[verdict.tag], said)
+            outcomes[name] = (OUTCOMES[verdict.tag], said)
     return outcomes
 
 

@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # Hosts that stand in the way. Each is made inside namespaces of the test's own, so the machine's
 # settings stay as they are. ../cgroup_v2.bats has those that need another kernel.
-# shellcheck disable=SC2016 # inner shells and jq expand these
 
 load ../helpers
 

@@ -39,7 +39,7 @@ EOF
 
 @test "the runner's descriptors stay outside" {
     echo secret >secret
-    execute_python 7<secret 200>>secret <<'EOF'
+    execute_python 7<secret 200>>log <<'EOF'
 import os, stat
 def is_open(fd):
     return os.path.exists(f"/proc/self/fd/{fd}")

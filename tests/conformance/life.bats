@@ -4,7 +4,6 @@
 load helpers
 
 # Three processes that resist: one has left the session by a double fork, and all ignore SIGTERM.
-# shellcheck disable=SC2016 # for the sandbox's shell
 FAMILY='
 trap "" TERM INT HUP
 echo started

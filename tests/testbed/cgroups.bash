@@ -35,7 +35,6 @@ start_in() {
 }
 
 # As a container does: the cgroup becomes the root of all that the command sees.
-# shellcheck disable=SC2016 # the inner shell expands it
 start_in_container() {
     start_in "$1" "$2" unshare --cgroup --mount sh -c \
         'umount "$0" && mount -t cgroup2 cgroup "$0" && exec "$@"' $CGROUPS "${@:3}"
@@ -83,7 +82,7 @@ finish() {
 reset() {
     local name
     cd $CGROUPS || return
-    for name in $(find . -mindepth 1 -depth -type d); do
+    for name in $(find . -mindepth 1 -type d | sort -r); do
         echo 1 >"$name/cgroup.kill"
         await rmdir "$name" 2>/dev/null || return
     done

@@ -34,6 +34,9 @@ COMPILE = $(CC) $(SBX_CPPFLAGS) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(HARDENING) 
 LINK = $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 # Each shared library adds to every start, so only libc is one.
 LIBS := -Wl,-Bstatic -ljansson -lyaml -lcrypto -Wl,-Bdynamic $(LDLIBS)
+# Only what talks to a cluster pays for libcurl, which brings the shared libcrypto with it.
+$(BUILD)/bin/sbx-pod $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% $(BUILD)/fuzzers/kube_% \
+$(BUILD)/fuzzers/pod_%: LIBS := -Wl,-Bstatic -ljansson -lyaml -Wl,-Bdynamic -lcurl -lcrypto $(LDLIBS)
 # V=1 shows whole commands.
 quietly = $(if $(V),,@echo "  $1";)
 

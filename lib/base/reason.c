@@ -30,6 +30,14 @@ static const struct {
     [REASON_ISOLATION] = {"isolation", STATUS_ERROR},
     [REASON_RUNTIME_MISSING] = {"runtime_missing", STATUS_ERROR},
     [REASON_STATE] = {"state", STATUS_ERROR},
+    [REASON_CLUSTER_UNREACHABLE] = {"cluster_unreachable", STATUS_ERROR},
+    [REASON_FORBIDDEN] = {"forbidden", STATUS_ERROR},
+    [REASON_ADMISSION] = {"admission", STATUS_ERROR},
+    [REASON_QUOTA] = {"quota", STATUS_ERROR},
+    [REASON_UNSCHEDULABLE] = {"unschedulable", STATUS_ERROR},
+    [REASON_IMAGE_PULL] = {"image_pull", STATUS_ERROR},
+    [REASON_EVICTED] = {"evicted", STATUS_ERROR},
+    [REASON_DELETED] = {"deleted", STATUS_ERROR},
     [REASON_RUNNER_LOST] = {"runner_lost", STATUS_LOST},
 };
 

@@ -3,7 +3,7 @@
 # Installs the Debian or Ubuntu packages that those make goals need; with none, that all need.
 set -eu
 
-build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev'
+build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev libcurl4-openssl-dev'
 
 packages_for() {
     case $1 in

@@ -1,5 +1,6 @@
 #include "contract/authority.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -14,7 +15,6 @@ static bool refuse_unavailable(const struct request *request, struct error *err)
         {request->install.count > 0, "install", "install packages"},
         {request->artifacts.paths.count > 0, "artifacts.paths", "export artifacts"},
         {request->session != NULL, "session", "keep a workspace between runs"},
-        {request->arch || request->gpus, "placement", "place pods"},
     };
     for (size_t i = 0; i < LEN(features); i++)
         if (features[i].is_asked)
@@ -182,6 +182,23 @@ static bool settle_limit(const struct policy *policy, struct request *request,
     return true;
 }
 
+/* Only a cluster has machines to choose from, so a placement makes any risk a pod's work. */
+static bool settle_tier(struct pool *pool, const struct policy *policy,
+                        const struct request *request, struct authority *out, struct error *err)
+{
+    bool is_placed = request->arch || request->gpus;
+    out->tier = is_placed ? TIER_POD : policy->levels[request->risk].tier;
+    if (request->arch && !policy->kubernetes.allows_arch[request->arch])
+        return fail(err, REASON_POLICY,
+                    "placement.arch: %s is not among the policy's kubernetes.architectures",
+                    arch_names[request->arch]);
+    int64_t max_gpus = request->gpus ? policy_pod_place(pool, policy, out->tenant).max_gpus : 0;
+    return request->gpus <= max_gpus ||
+           fail(err, REASON_POLICY,
+                "placement.gpus: %" PRId64 " is above the policy's max_gpus of %" PRId64,
+                request->gpus, max_gpus);
+}
+
 bool authority_derive(struct pool *pool, const struct policy *policy, struct request *request,
                       struct authority *out, struct error *err)
 {
@@ -191,11 +208,10 @@ bool authority_derive(struct pool *pool, const struct policy *policy, struct req
         !grant_all(pool, policy, request, out, err) || !settle_assertions(request, out, err))
         return false;
     settle_risk(request, out);
-    out->tier = policy->levels[request->risk].tier;
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
         if (!settle_limit(policy, request, out, limit, err))
             return false;
-    return true;
+    return settle_tier(pool, policy, request, out, err);
 }
 
 static void put_http_rules(json_t *rules, const struct http_rules *http)

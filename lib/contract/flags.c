@@ -49,9 +49,9 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
         {"artifact", "GLOB", OPTION_UNAVAILABLE, .list = &request->artifacts.paths},
         {"waive", "CLASS", "accept lint findings of this class", .list = &request->waive},
         {"session", "NAME", OPTION_UNAVAILABLE, .text = &request->session},
-        {"arch", "ARCH", OPTION_UNAVAILABLE, .choice = &request->arch,
+        {"arch", "ARCH", "run in a pod on amd64 or arm64", .choice = &request->arch,
          .choices = NAMES(arch_names)},
-        {"gpus", "N", OPTION_UNAVAILABLE, .quantity = &request->gpus, .range = &gpus_range},
+        {"gpus", "N", "run in a pod with N GPUs", .quantity = &request->gpus, .range = &gpus_range},
     };
     cli_add(cli, authority, LEN(authority));
 }

@@ -9,7 +9,6 @@
 const char *const network_names[NETWORK_END] = {NULL, "deny", "capabilities"};
 const char *const filesystem_names[FILESYSTEM_END] = {NULL, "workspace-readwrite-only"};
 const char *const packages_names[PACKAGES_END] = {NULL, "none", "approved-mirror-only"};
-const char *const arch_names[ARCH_END] = {NULL, "amd64", "arm64"};
 const struct range gpus_range = {UNIT_COUNT, 1, 1024};
 
 static bool read_identity(struct pool *pool, const struct node *doc, struct identity *out,
@@ -74,6 +73,15 @@ static bool read_placement(const struct node *node, struct request *out, struct 
     return read_object(node, NAMES(fields), err) &&
            read_choice(FIELD(node, "arch"), NAMES(arch_names), &out->arch, err) &&
            read_quantity(FIELD(node, "gpus"), &gpus_range, &out->gpus, err);
+}
+
+static void put_placement(json_t *doc, const struct request *request)
+{
+    json_t *placement = request->arch || request->gpus ? put_object(doc, "placement") : NULL;
+    if (request->arch)
+        put_text(placement, "arch", arch_names[request->arch]);
+    if (request->gpus)
+        put_integer(placement, "gpus", request->gpus);
 }
 
 /* The fields that a proposal may hold too. */
@@ -202,6 +210,7 @@ void request_put_fields(json_t *doc, const struct request *request)
     put_text(doc, "effect", effect_names[request->effect]);
     put_text(doc, "risk", risk_names[request->risk]);
     put_strings(doc, "waive", &request->waive);
+    put_placement(doc, request);
 }
 
 static void drop_seals(const json_t *files)
@@ -222,11 +231,6 @@ json_t *request_document(const struct request *request)
         json_object_del(doc, "stdin");
     put_strings(doc, "install", &request->install);
     put_text(doc, "session", request->session);
-    json_t *placement = request->arch || request->gpus ? put_object(doc, "placement") : NULL;
-    if (request->arch)
-        put_text(placement, "arch", arch_names[request->arch]);
-    if (request->gpus)
-        put_integer(placement, "gpus", request->gpus);
 
     const char *key;
     json_t *value;

@@ -17,12 +17,10 @@ struct identity {
 enum network { NETWORK_DENY = 1, NETWORK_CAPABILITIES, NETWORK_END };
 enum filesystem { FILESYSTEM_WORKSPACE_ONLY = 1, FILESYSTEM_END };
 enum packages { PACKAGES_NONE = 1, PACKAGES_MIRROR_ONLY, PACKAGES_END };
-enum arch { ARCH_AMD64 = 1, ARCH_ARM64, ARCH_END };
 
 extern const char *const network_names[NETWORK_END];
 extern const char *const filesystem_names[FILESYSTEM_END];
 extern const char *const packages_names[PACKAGES_END];
-extern const char *const arch_names[ARCH_END];
 extern const struct range gpus_range;
 
 struct artifact_rules {

@@ -4,13 +4,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct strings process_arguments(const struct job *job, const char *interpreter)
+static struct strings arguments_after(const struct job *job, const struct strings *command)
 {
     const struct request *request = &job->contract->request;
     struct strings argv = {0};
-    strings_add_all(job->pool, &argv, &job->authority->runtime->command);
-    if (interpreter)
-        argv.items[0] = interpreter;
+    strings_add_all(job->pool, &argv, command);
     if (request->entrypoint) {
         /* An interpreter would take "-c" for an option, or "inspect" for a subcommand. */
         const char *path = request->entrypoint;
@@ -21,6 +19,19 @@ struct strings process_arguments(const struct job *job, const char *interpreter)
     strings_add_all(job->pool, &argv, &request->command);
     strings_add_all(job->pool, &argv, &request->args);
     return argv;
+}
+
+struct strings process_arguments(const struct job *job, const char *interpreter)
+{
+    struct strings argv = arguments_after(job, &job->authority->runtime->command);
+    if (interpreter)
+        argv.items[0] = interpreter;
+    return argv;
+}
+
+struct strings process_image_arguments(const struct job *job)
+{
+    return arguments_after(job, &job->authority->runtime->image_command);
 }
 
 int64_t process_cpu_count(const struct job *job, int64_t host_cpus)

@@ -7,6 +7,8 @@
 
 /* `interpreter` stands in for the first word of the runtime's command, where there is one. */
 struct strings process_arguments(const struct job *job, const char *interpreter);
+/* The same in the runtime's image. */
+struct strings process_image_arguments(const struct job *job);
 
 /* How many CPUs the program should believe in, so that thread pools fit its limits. */
 int64_t process_cpu_count(const struct job *job, int64_t host_cpus);

@@ -136,7 +136,7 @@ static bool read_data(const struct reader *reader, const struct node *node, stru
     data->path = pool_printf(reader->pool, "/data/%s", name + 1);
     if (!read_object(node, NAMES(fields), err) ||
         !read_host_path(reader, FIELD(node, "mount"), &data->host_path) ||
-        !read_text(FIELD(node, "claim"), &data->claim, err))
+        !read_object_name(FIELD(node, "claim"), &data->claim, err))
         return false;
     return data->host_path || data->claim ||
            fail_at(node, err, REASON_BAD_INPUT, "give a mount, a claim or both");

@@ -8,6 +8,7 @@
 const char *const effect_names[EFFECT_END] = {NULL, "read", "write", "delete", "irreversible"};
 const char *const risk_names[RISK_END] = {NULL, "low", "medium", "high", "critical"};
 const char *const tier_names[TIER_END] = {NULL, "local", "pod"};
+const char *const arch_names[ARCH_END] = {NULL, "amd64", "arm64"};
 
 const struct runtime *policy_runtime(const struct policy *policy, const char *language)
 {

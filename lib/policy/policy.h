@@ -9,10 +9,12 @@
 enum effect { EFFECT_READ = 1, EFFECT_WRITE, EFFECT_DELETE, EFFECT_IRREVERSIBLE, EFFECT_END };
 enum risk { RISK_LOW = 1, RISK_MEDIUM, RISK_HIGH, RISK_CRITICAL, RISK_END };
 enum tier { TIER_LOCAL = 1, TIER_POD, TIER_END };
+enum arch { ARCH_AMD64 = 1, ARCH_ARM64, ARCH_END };
 
 extern const char *const effect_names[EFFECT_END];
 extern const char *const risk_names[RISK_END];
 extern const char *const tier_names[TIER_END];
+extern const char *const arch_names[ARCH_END];
 
 #define LANGUAGE_COMMAND "command"
 
@@ -23,6 +25,7 @@ struct runtime {
     struct strings paths;
     struct pairs env;
     const char *image;
+    struct strings image_command; /* `command`, as the image has it */
     enum lint_language front_end;
     struct limits ceilings;
 };
@@ -72,6 +75,32 @@ struct capability {
     struct data_mount data;
 };
 
+struct uid_range {
+    int64_t first;
+    int64_t count; /* 0: not set */
+};
+
+/* Where pods go. A tenant's is laid over the policy's. */
+struct pod_place {
+    const char *namespace;
+    struct uid_range uids;
+    struct pairs node_selector;
+    json_t *tolerations; /* as Kubernetes spells them; NULL: none */
+    struct strings pull_secrets;
+    int64_t max_gpus; /* -1: not set */
+};
+
+struct kubernetes_policy {
+    struct pod_place place;
+    const char *image_pull_policy;
+    struct strings registries; /* none: only the runtimes' own images */
+    bool allows_arch[ARCH_END];
+    enum arch default_arch;
+    const char *gpu_resource;
+    int64_t cpu_request_percent; /* of its CPU limit, that a pod reserves */
+    struct pairs quota;
+};
+
 struct tenant {
     const char *id;
     bool lists_capabilities; /* if not, it has the languages and nothing else */
@@ -80,7 +109,7 @@ struct tenant {
     struct strings subjects;
     struct limits ceilings;
     int64_t max_concurrent; /* 0: no bound */
-    const char *namespace;
+    struct pod_place place;
 };
 
 struct lint_policy {
@@ -116,6 +145,7 @@ struct policy {
         size_t count;
     } tenants;
     struct lint_policy lint;
+    struct kubernetes_policy kubernetes;
     bool requires_signature;
     bool requires_cgroups;
 };
@@ -132,6 +162,12 @@ const struct runtime *policy_runtime(const struct policy *policy, const char *la
 const struct runtime *policy_runtime_for_file(const struct policy *policy, const char *path);
 const struct capability *policy_capability(const struct policy *policy, const char *name);
 const struct tenant *policy_tenant(const struct policy *policy, const char *id);
+
+/* The policy's, with the tenant's laid over it. `tenant` may be NULL. */
+struct pod_place policy_pod_place(struct pool *pool, const struct policy *policy,
+                                  const struct tenant *tenant);
+/* Whether Kubernetes takes `name` for a namespace. */
+MUST_USE bool namespace_check(const char *name, struct error *err);
 
 /* The name of the capability to run `language`. */
 const char *language_capability(struct pool *pool, const char *language);

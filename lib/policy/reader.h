@@ -16,6 +16,18 @@ enum { POLICY_ENTRIES_MAX = 10000 };
 MUST_USE bool read_policy(const struct reader *reader, const struct node *root);
 MUST_USE bool read_capabilities(const struct reader *reader, const struct node *root);
 MUST_USE bool read_lint(const struct reader *reader, const struct node *node);
+MUST_USE bool read_kubernetes(const struct reader *reader, const struct node *node);
+
+#define POD_PLACE_FIELDS \
+    "namespace", "uid_range", "node_selector", "tolerations", "pull_secrets", "max_gpus"
+/* Those members of `object`. */
+MUST_USE bool read_pod_place(const struct reader *reader, const struct node *object,
+                             struct pod_place *out);
+/* A runtime's `image` and `image_command`, once its `command` is read. */
+MUST_USE bool read_image(const struct reader *reader, const struct node *node,
+                         struct runtime *runtime);
+/* The name of a Kubernetes object. */
+MUST_USE bool read_object_name(const struct node *node, const char **out, struct error *err);
 
 /* For a member whose presence matters: left blank, it is `empty()` and not absent. */
 struct node get_blank_as(const struct node *object, const char *key, json_t *(*empty)(void));

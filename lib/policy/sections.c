@@ -31,7 +31,7 @@ static bool check_runtime(const struct node *node, const struct runtime *runtime
 static bool read_runtime(const struct reader *reader, const struct node *node)
 {
     static const char *const fields[] = {"command", "extensions", "paths", "env",
-                                         "image",   "ceilings",   "lint"};
+                                         "image",   "ceilings",   "lint",  "image_command"};
     struct runtime runtime = {.language = node->key};
     struct error *err = reader->err;
     if (!read_object(node, NAMES(fields), err) ||
@@ -39,7 +39,7 @@ static bool read_runtime(const struct reader *reader, const struct node *node)
         !read_strings(FIELD(node, "extensions"), reader->pool, &runtime.extensions, err) ||
         !read_host_paths(reader, FIELD(node, "paths"), &runtime.paths) ||
         !read_pairs(FIELD(node, "env"), reader->pool, &runtime.env, err) ||
-        !read_text(FIELD(node, "image"), &runtime.image, err) ||
+        !read_image(reader, node, &runtime) ||
         !read_choice(FIELD(node, "lint"), NAMES(lint_language_names), &runtime.front_end, err) ||
         !read_limits(reader, FIELD(node, "ceilings"), &runtime.ceilings) ||
         !check_runtime(node, &runtime, err))
@@ -61,7 +61,7 @@ static bool read_levels(const struct reader *reader, const struct node *risk)
             !read_choice(FIELD(&node, "tier"), NAMES(tier_names), &level->tier, err) ||
             !read_limits(reader, FIELD(&node, "defaults"), &level->defaults) ||
             !read_limits(reader, FIELD(&node, "ceilings"), &level->ceilings) ||
-            !read_text(FIELD(&node, "runtime_class"), &level->runtime_class, err))
+            !read_object_name(FIELD(&node, "runtime_class"), &level->runtime_class, err))
             return false;
     }
     return true;
@@ -70,7 +70,7 @@ static bool read_levels(const struct reader *reader, const struct node *risk)
 static bool read_tenant(const struct reader *reader, const struct node *node)
 {
     static const char *const fields[] = {"capabilities", "subjects", "ceilings", "max_concurrent",
-                                         "namespace"};
+                                         POD_PLACE_FIELDS};
     static const struct range concurrent = {UNIT_COUNT, 1, 100000};
     (void)get_blank_as(node->parent, node->key, json_object);
     struct node capabilities = get_blank_as(node, "capabilities", json_array);
@@ -84,7 +84,7 @@ static bool read_tenant(const struct reader *reader, const struct node *node)
         !read_strings(&subjects, reader->pool, &tenant.subjects, err) ||
         !read_limits(reader, FIELD(node, "ceilings"), &tenant.ceilings) ||
         !read_amount(reader, FIELD(node, "max_concurrent"), &concurrent, &tenant.max_concurrent) ||
-        !read_text(FIELD(node, "namespace"), &tenant.namespace, err))
+        !read_pod_place(reader, node, &tenant.place))
         return false;
     for (size_t i = 0; i < tenant.capabilities.count; i++)
         if (!policy_capability(reader->policy, tenant.capabilities.items[i]))
@@ -124,17 +124,6 @@ static bool read_local(const struct reader *reader, const struct node *node)
                      reader->err);
 }
 
-static bool read_kubernetes(const struct node *node, struct error *err)
-{
-    static const char *const fields[] = {"namespace", "image_pull_policy"};
-    static const char *const pull_policies[] = {"Always", "IfNotPresent", "Never"};
-    const char *namespace;
-    unsigned pull_policy;
-    return read_object(node, NAMES(fields), err) &&
-           read_text(FIELD(node, "namespace"), &namespace, err) &&
-           read_choice(FIELD(node, "image_pull_policy"), NAMES(pull_policies), &pull_policy, err);
-}
-
 bool read_policy(const struct reader *reader, const struct node *root)
 {
     static const char *const fields[] = {"version",     "runtimes", "risk",  "capabilities",
@@ -149,5 +138,5 @@ bool read_policy(const struct reader *reader, const struct node *root)
            read_entries(reader, &tenants, read_tenant) &&
            read_trust(reader, FIELD(root, "trust")) && read_local(reader, FIELD(root, "local")) &&
            read_lint(reader, FIELD(root, "lint")) &&
-           read_kubernetes(FIELD(root, "kubernetes"), reader->err);
+           read_kubernetes(reader, FIELD(root, "kubernetes"));
 }

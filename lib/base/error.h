@@ -8,6 +8,9 @@ struct error {
     char message[1024];
 };
 
+/* In a message, what follows this is the cure. */
+#define CURE_MARK "; to cure it, "
+
 void error_set(struct error *err, enum reason reason, const char *format, ...) PRINTF_LIKE(3, 4);
 void error_set_errno(struct error *err, enum reason reason, const char *format, ...)
     PRINTF_LIKE(3, 4);

@@ -8,7 +8,4 @@
     "give sbx-run a cgroup of its own, as with systemd-run --user --scope -p Delegate=yes " \
     "sbx-run, or name one with --cgroup"
 
-/* The cure is what follows the last of these in the message. */
-#define CURE_MARK "; to cure it, "
-
 void failure_explain(const struct jail_report *failure, struct error *err);

@@ -1,0 +1,40 @@
+/* What a runner's --check finds, and the report of it. */
+#pragma once
+
+#include "cli/tool.h"
+#include "exec/backend.h"
+
+enum grade { GRADE_OK, GRADE_WEAK, GRADE_FAILED };
+
+struct finding {
+    const char *name;
+    enum grade grade;
+    const char *detail;
+    const char *cure;
+};
+
+struct checker {
+    struct pool *pool;
+    const struct backend *backend;
+    struct policy policy; /* the built-in one: the operator's may have no tenant to run probes as */
+    struct {
+        struct finding *items;
+        size_t count;
+    } findings;
+
+    /* Probes run as these, where they are set. */
+    enum risk risk;
+    const struct runtime *runtime;
+    const struct tenant *tenant;
+};
+
+/* Call first, with the pool and the back end set. On false, a finding says why. */
+MUST_USE bool check_begin(struct checker *checker);
+
+void check_note(struct checker *checker, struct finding finding);
+void check_note_error(struct checker *checker, const char *name, enum grade grade,
+                      const struct error *err);
+void check_state(struct checker *checker, const char *path);
+
+/* Appends the report to `out`, and returns whether contracts can run. */
+bool check_report(const struct checker *checker, enum format format, struct buf *out);

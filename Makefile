@@ -12,6 +12,12 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 CC_FOR_BUILD ?= $(CC)
 FUZZ_SECONDS ?= 30
+# sbx-agent is built for each of these whose compiler is there, under the name Kubernetes has for it.
+MACHINE_amd64 := x86_64
+MACHINE_arm64 := aarch64
+agent_cc = $(or $(CC_$1),$(if $(filter $(MACHINE_$1),$(shell uname -m)),$(CC),$(MACHINE_$1)-linux-gnu-gcc))
+AGENT_ARCHES ?= $(foreach arch,amd64 arm64,\
+	$(if $(shell command -v $(firstword $(call agent_cc,$(arch)))),$(arch)))
 
 ifneq ($(filter clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
@@ -49,19 +55,23 @@ SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
 HEADERS := $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
 	$(shell find completions share tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
-TOOLS := $(CMD_SOURCES:cmd/%.c=$(BUILD)/bin/%)
+TOOLS := $(patsubst cmd/%.c,$(BUILD)/bin/%,$(filter-out cmd/sbx-agent.c,$(CMD_SOURCES)))
+AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
+AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/wire/*.c lib/jail/*.c) \
+	$(patsubst %,lib/base/%.c,buf clock error fd list pool text)
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
-GENERATED := $(BUILD)/gen/builtin_policy.inc $(BUILD)/gen/syscall_filters.inc
+GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc \
+	kubernetes_pod.inc kubernetes_setup.inc)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
 .PHONY: all deps demo test lint lint-style bench fuzz fuzzers sanitized compat clean
 .DELETE_ON_ERROR:
-.SECONDARY: $(OBJECTS)
+.SECONDARY: $(OBJECTS) $(patsubst %,$(BUILD)/gen/%/syscall_filters.inc,$(AGENT_ARCHES))
 
-all: $(TOOLS)
+all: $(TOOLS) $(AGENTS)
 
 deps:
 	share/packaging/deps.sh $(filter-out deps,$(MAKECMDGOALS))
@@ -111,6 +121,14 @@ $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(LIBS)
 
+# Static, so that it needs nothing of an image, and small, since a ConfigMap holds 1 MiB.
+$(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.inc Makefile \
+		$(wildcard $(patsubst %,lib/%/*.h,agent base jail wire))
+	@mkdir -p $(@D)
+	$(call quietly,LINK $@) $(call agent_cc,$*) -I$(BUILD)/gen/$* $(SBX_CPPFLAGS) $(FORTIFY) \
+		$(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os -ffunction-sections -fdata-sections \
+		-static -s -Wl,--gc-sections,-z,noexecstack -o $@ $(AGENT_SOURCES)
+
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(LIBS)
@@ -124,14 +142,24 @@ $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy | $(GENERATED)
 	$(call quietly,TIDY $<) clang-tidy --quiet $< -- $(SBX_CPPFLAGS) $(WARNINGS) -fno-caret-diagnostics
 	@touch $@
 
+YAML_TO_C = mkdir -p $(@D) && sed -e '/^ *\#/d' -e 's/[\\"]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
+
 $(BUILD)/obj/lib/policy/load.o: $(BUILD)/gen/builtin_policy.inc
 $(BUILD)/gen/builtin_policy.inc: share/policy.yaml
-	@mkdir -p $(@D)
-	sed -e '/^ *#/d' -e 's/[\\"]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
+	$(call quietly,GEN $@) $(YAML_TO_C)
+
+$(BUILD)/obj/lib/pod/spec.o: $(BUILD)/gen/kubernetes_pod.inc
+$(BUILD)/obj/lib/pod/manifests.o: $(BUILD)/gen/kubernetes_setup.inc
+$(BUILD)/gen/kubernetes_%.inc: share/kubernetes/%.yaml
+	$(call quietly,GEN $@) $(YAML_TO_C)
 
 $(BUILD)/obj/lib/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
 $(BUILD)/gen/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt
 	$< <share/syscalls.txt >$@
+
+$(BUILD)/gen/%/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt
+	@mkdir -p $(@D)
+	$< $(MACHINE_$*) <share/syscalls.txt >$@
 
 $(BUILD)/gen/compile-filters: lib/jail/generate/compile_filters.c
 	@mkdir -p $(@D)

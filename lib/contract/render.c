@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "doc/yaml.h"
 #include "policy/limits.h"
 
 static void add_value(struct buf *out, const json_t *value, enum line_breaks breaks)
@@ -91,6 +92,16 @@ static void add_result(struct buf *out, const json_t *result)
     buf_add_char(out, '\n');
 }
 
+static void add_placement(struct buf *out, const json_t *placement)
+{
+    const json_t *gpus = json_object_get(placement, "gpus");
+    if (placement)
+        buf_add_text(out, "\n  placement    ");
+    add_member(out, " --arch ", placement, "arch");
+    if (gpus)
+        buf_printf(out, " --gpus %" JSON_INTEGER_FORMAT, json_integer_value(gpus));
+}
+
 static void add_contract(struct buf *out, const json_t *contract)
 {
     add_member(out, "contract ", contract, "execution_id");
@@ -118,6 +129,7 @@ static void add_contract(struct buf *out, const json_t *contract)
         if (value)
             buf_printf(out, " --%s %s", spec->flag, quantity_format(value, spec->range.unit).text);
     }
+    add_placement(out, json_object_get(contract, "placement"));
     add_member(out, "\n  lint          ", json_object_get(contract, "lint"), "verdict");
     if (json_array_size(json_object_get(contract, "waive")) > 0)
         buf_add_text(out, ", waived:");
@@ -134,6 +146,8 @@ void render_document(struct buf *out, json_t *doc, enum format format)
         doc_add_line(out, doc);
     else if (doc_is(doc, "contract"))
         add_contract(out, doc);
+    else if (doc_is(doc, "List"))
+        yaml_add_documents(out, json_object_get(doc, "items"));
     else
         add_result(out, doc);
 }

@@ -1,6 +1,5 @@
 #include "doc/yaml.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
@@ -252,39 +251,4 @@ json_t *yaml_parse(struct bytes text, json_t *lines, struct error *err)
     yaml_event_delete(&loader.event);
     yaml_parser_delete(&loader.parser);
     return doc;
-}
-
-/* A JSON value on one line is YAML too. */
-static void add_flow_value(struct buf *out, const json_t *value)
-{
-    AUTO_BUF struct buf line = {0};
-    doc_add_line(&line, value);
-    text_add_escaped(out, (struct bytes){line.data, line.len - 1}, ESCAPE_LINE_BREAKS);
-}
-
-static void add_mapping(struct buf *out, json_t *object, int indent)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach (object, key, value) {
-        json_auto_t *quoted_key = json_string(key);
-        buf_printf(out, "%*s", indent, "");
-        if (is_word(key, "_-.") && isalpha((unsigned char)*key))
-            buf_add_text(out, key);
-        else
-            add_flow_value(out, quoted_key);
-        if (json_object_size(value) > 0) {
-            buf_add_text(out, ":\n");
-            add_mapping(out, value, indent + 2);
-        } else {
-            buf_add_text(out, ": ");
-            add_flow_value(out, value);
-            buf_add_char(out, '\n');
-        }
-    }
-}
-
-void yaml_add(struct buf *out, json_t *object)
-{
-    add_mapping(out, object, 0);
 }

@@ -14,3 +14,5 @@ json_t *yaml_parse(struct bytes text, json_t *lines, struct error *err);
 
 /* Appends an object as YAML that is safe to show on a terminal. */
 void yaml_add(struct buf *out, json_t *object);
+/* The same for each object of an array, as a stream of documents. */
+void yaml_add_documents(struct buf *out, const json_t *objects);

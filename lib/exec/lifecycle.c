@@ -54,6 +54,17 @@ static bool check_gate(const struct run *run, const json_t *doc, struct error *e
            fail(err, REASON_APPROVAL, "a critical contract never runs without an approval");
 }
 
+static bool refuse_tier(const struct contract *contract, struct error *err)
+{
+    const struct request *request = &contract->request;
+    bool is_placed = request->arch || request->gpus;
+    return fail(err, REASON_TIER,
+                "a contract of %s risk%s must run at the %s tier, which %s is not; give it to "
+                "sbx-pod, or pass it on with --forward",
+                risk_names[request->risk], is_placed ? " with a placement" : "",
+                tier_names[contract->tier], tool_name());
+}
+
 static bool admit(struct run *run, json_t *doc, struct error *err)
 {
     const struct lifecycle *lifecycle = run->lifecycle;
@@ -63,10 +74,7 @@ static bool admit(struct run *run, json_t *doc, struct error *err)
         return false;
     result_identify(&run->result, contract);
     if (contract->tier > lifecycle->backend->highest_tier)
-        return fail(err, REASON_TIER,
-                    "a contract of %s risk must run at the %s tier, which %s is not; pass it on "
-                    "with --forward",
-                    risk_names[contract->request.risk], tier_names[contract->tier], tool_name());
+        return refuse_tier(contract, err);
     return contract_verify(run->job.pool, lifecycle->policy, contract, &run->authority, err) &&
            check_gate(run, doc, err) && contract_check_expiry(contract, err);
 }
@@ -185,6 +193,17 @@ static bool execute(struct run *run, int64_t arrived_ms)
     return may_start;
 }
 
+static bool describe(struct run *run, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    const struct preview *preview = &lifecycle->preview;
+    *err = lifecycle->state_err;
+    if (err->reason != REASON_NONE)
+        return false;
+    run->answer.doc = preview->describe(preview->context, &lifecycle->state, &run->job, err);
+    return run->answer.doc != NULL;
+}
+
 static bool is_for_another_runner(const struct lifecycle *lifecycle, const json_t *doc)
 {
     const char *tier = doc_text(doc, "tier");
@@ -199,7 +218,7 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
     json_t *doc = doc_keep(pool, item->doc);
     struct run run = {.lifecycle = lifecycle, .slot = {-1}, .answer = {doc}};
     run.result = result_new(identity_salvage(pool, doc));
-    run.job = (struct job){pool, &run.contract, &run.authority, &run.result};
+    run.job = (struct job){pool, &run.contract, &run.authority, &run.result, &run.record};
     struct error *err = &run.result.ending;
 
     bool is_admitted = false;
@@ -215,8 +234,12 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
     }
     if (doc && err->reason == REASON_BAD_INPUT)
         error_prefix(err, "%s", item->place);
-    if (!is_admitted || !execute(&run, arrived_ms))
+    if (lifecycle->preview.describe) {
+        if (is_admitted && describe(&run, err))
+            return run.answer;
+    } else if (!is_admitted || !execute(&run, arrived_ms)) {
         record_no_start(&run);
+    }
 
     run.answer.doc = doc_keep(pool, result_document(&run.result));
     run.answer.exit_code = status_exit_code(result_status(&run.result), err->reason);

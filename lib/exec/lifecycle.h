@@ -6,6 +6,14 @@
 #include "exec/streams.h"
 #include "state/state.h"
 
+/* A dry run: `describe` answers each contract that is admitted, and nothing is claimed, started or
+ * recorded. Its document is kept in the job's pool; NULL on failure. */
+struct preview {
+    json_t *(*describe)(const void *context, const struct state *state, const struct job *job,
+                        struct error *err);
+    const void *context;
+};
+
 /* What all runs of a runner share. Nothing here changes once they begin. */
 struct lifecycle {
     const struct backend *backend;
@@ -14,6 +22,7 @@ struct lifecycle {
     struct error state_err; /* why, if the state folder could not be opened */
     bool forwards;          /* a contract for a higher tier is passed on, not refused */
     struct relay relay;
+    struct preview preview;
 };
 
 struct answer {

@@ -101,7 +101,7 @@ int runner_run(struct cli *cli, struct runner *runner, const struct backend *bac
         return failure(runner, &err);
 
     struct lifecycle lifecycle = {backend, &runner->policy, .forwards = runner->forwards,
-                                  .relay = RELAY_NONE};
+                                  .relay = RELAY_NONE, .preview = runner->preview};
     /* Without a state folder nothing runs, but every contract still gets its result. */
     if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;

@@ -15,6 +15,7 @@ struct runner {
     bool inlines_artifacts;
 
     struct policy policy;
+    struct preview preview;
 };
 
 void runner_add_options(struct cli *cli, struct runner *runner);

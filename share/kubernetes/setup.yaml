@@ -1,0 +1,147 @@
+# The set-up of one namespace. lib/pod/manifests.c gives each $name its value.
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: $namespace
+    labels:
+      pod-security.kubernetes.io/enforce: restricted
+      pod-security.kubernetes.io/audit: restricted
+      pod-security.kubernetes.io/warn: restricted
+
+# The workload's account has no role at all.
+- apiVersion: v1
+  kind: ServiceAccount
+  metadata: {name: sbx-workload, namespace: $namespace}
+  automountServiceAccountToken: false
+- $accounts
+
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata: &runner {name: sbx-runner, namespace: $namespace}
+  rules:
+    - {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, delete]}
+    # Exec over a WebSocket is a GET, for which Kubernetes 1.35 asks for create as well.
+    - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+    - {apiGroups: [""], resources: [configmaps], verbs: [create, get]}
+    - {apiGroups: [""], resources: [events], verbs: [list]}
+    - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, list, delete]}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: *runner
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sbx-runner}
+  subjects:
+    - {kind: ServiceAccount, name: sbx-runner, namespace: $home}
+
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata: &reaper {name: sbx-reaper, namespace: $namespace}
+  rules:
+    - {apiGroups: [""], resources: [pods, configmaps], verbs: [list, delete]}
+    - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, delete]}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: *reaper
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sbx-reaper}
+  subjects:
+    - {kind: ServiceAccount, name: sbx-reaper, namespace: $home}
+
+- apiVersion: v1
+  kind: ResourceQuota
+  metadata: {name: sbx, namespace: $namespace}
+  spec: {hard: $quota}
+- apiVersion: v1
+  kind: LimitRange
+  metadata: {name: sbx, namespace: $namespace}
+  spec:
+    limits:
+      - type: Container
+        max: {cpu: $max_cpu, memory: $max_memory, ephemeral-storage: 1Gi}
+        default: {cpu: $default_cpu, memory: 128Mi, ephemeral-storage: 16Mi}
+- apiVersion: networking.k8s.io/v1
+  kind: NetworkPolicy
+  metadata: {name: sbx-default-deny, namespace: $namespace}
+  spec:
+    podSelector: {}
+    policyTypes: [Ingress, Egress]
+
+# It holds even if the namespace loses its Pod Security labels.
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata: {name: $pod_rules}
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      namespaceSelector: &here
+        matchLabels: {kubernetes.io/metadata.name: $namespace}
+      resourceRules:
+        - apiGroups: [""]
+          apiVersions: [v1]
+          operations: [CREATE, UPDATE]
+          resources: [pods, pods/ephemeralcontainers]
+    variables:
+      - name: containers
+        expression: >-
+          dyn(object.spec.containers) + dyn(object.spec.?initContainers.orValue([])) +
+          dyn(object.spec.?ephemeralContainers.orValue([]))
+      - {name: volumes, expression: "object.spec.?volumes.orValue([])"}
+      - {name: images, expression: $images}
+      - {name: registries, expression: $registries}
+    validations:
+      - message: a privileged container is not allowed
+        expression: >-
+          variables.containers.all(c, !c.?securityContext.?privileged.orValue(false) &&
+          !c.?securityContext.?allowPrivilegeEscalation.orValue(true) &&
+          size(c.?securityContext.?capabilities.?add.orValue([])) == 0)
+      - message: host namespaces are not allowed
+        expression: >-
+          !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false) &&
+          !object.spec.?hostIPC.orValue(false)
+      - message: host paths are not allowed
+        expression: variables.volumes.all(v, !has(v.hostPath))
+      - message: a mounted token or secret is not allowed
+        expression: >-
+          !object.spec.?automountServiceAccountToken.orValue(true) &&
+          variables.volumes.all(v, !has(v.projected) && !has(v.secret)) &&
+          variables.containers.all(c, !has(c.envFrom) &&
+          c.?env.orValue([]).all(e, !e.?valueFrom.?secretKeyRef.hasValue()))
+      - message: the service account must be sbx-workload
+        expression: object.spec.?serviceAccountName.orValue('') == 'sbx-workload'
+      - message: storage must be bounded memory or a read-only claim
+        expression: >-
+          variables.volumes.all(v, has(v.configMap) || has(v.downwardAPI) ||
+          (v.?emptyDir.?medium.orValue('') == 'Memory' && has(dyn(v.emptyDir).sizeLimit)) ||
+          v.?persistentVolumeClaim.?readOnly.orValue(false))
+      - message: the image is not from an approved registry
+        expression: >-
+          variables.containers.all(c, c.image in variables.images ||
+          variables.registries.exists(r, c.image.startsWith(r + '/')))
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata: {name: $pod_rules}
+  spec: {policyName: $pod_rules, validationActions: [Deny]}
+
+# NetworkPolicies only add, so the right to create one would be the right to open the network.
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata: {name: $network_rules}
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      namespaceSelector: *here
+      resourceRules:
+        - apiGroups: [networking.k8s.io]
+          apiVersions: [v1]
+          operations: [CREATE, UPDATE, DELETE]
+          resources: [networkpolicies]
+    matchConditions:
+      - {name: by-sbx, expression: $is_own_account}
+    validations:
+      - message: sbx may only make a NetworkPolicy that allows nothing
+        expression: >-
+          request.operation == 'DELETE' || (!has(object.spec.ingress) && !has(object.spec.egress))
+      - message: sbx may not remove the default NetworkPolicy
+        expression: request.operation == 'CREATE' || oldObject.metadata.name != 'sbx-default-deny'
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata: {name: $network_rules}
+  spec: {policyName: $network_rules, validationActions: [Deny]}

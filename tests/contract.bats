@@ -286,11 +286,9 @@ JSON
 install: ["numpy"] => install: this version
 artifacts: {paths: ["*.png"]} => artifacts.paths: this version
 session: "s" => session: this version
-placement: {arch: "arm64"} => placement: this version
-placement: {gpus: 1} => placement: this version
 ROWS
     local flag
-    for flag in --install=numpy --artifact=a --session=s --arch=arm64 --gpus=1 --sign=key.pem; do
+    for flag in --install=numpy --artifact=a --session=s --sign=key.pem; do
         offer '' "$flag"
         expect_refusal policy "this version"
     done

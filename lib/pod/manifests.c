@@ -23,6 +23,15 @@ struct strings manifests_namespaces(struct pool *pool, const struct policy *poli
     return names;
 }
 
+const json_t *manifests_runner_rules(struct pool *pool, struct error *err)
+{
+    const json_t *objects = template_fill(pool, setup_template, NULL, err);
+    size_t at = 0; /* the runner's is the first Role */
+    while (at < json_array_size(objects) && !doc_is(json_array_get(objects, at), "Role"))
+        at++;
+    return json_object_get(json_array_get(objects, at), "rules");
+}
+
 /* As a CEL expression. The policy's reader lets no quote or backslash into these names. */
 static const char *cel_list(struct pool *pool, const struct strings *names)
 {

@@ -113,8 +113,12 @@ bool read_pod_place(const struct reader *reader, const struct node *object, stru
         return false;
     if (out->namespace && !namespace_check(out->namespace, err))
         return fail_in_node(FIELD(object, "namespace"), err);
+    const struct node selector = node_get(object, "node_selector");
+    if (node_is_set(FIELD(&selector, "kubernetes.io/arch")))
+        return fail_at(&selector, err, REASON_BAD_INPUT,
+                       "the agent must fit the node, so say this in kubernetes.architectures");
     return read_uids(FIELD(object, "uid_range"), &out->uids, err) &&
-           read_pairs(FIELD(object, "node_selector"), reader->pool, &out->node_selector, err) &&
+           read_pairs(&selector, reader->pool, &out->node_selector, err) &&
            read_tolerations(FIELD(object, "tolerations"), &out->tolerations, err) &&
            read_pull_secrets(reader, FIELD(object, "pull_secrets"), &out->pull_secrets) &&
            read_amount(reader, FIELD(object, "max_gpus"), &gpus, &out->max_gpus);

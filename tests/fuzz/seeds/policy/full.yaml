@@ -19,4 +19,6 @@ tenants:
   team: {capabilities: [python.execute], subjects: [ci], max_concurrent: 4}
 trust: {issuers: [ci.pub], approvers: {ops: ops.pub}}
 local: {require_cgroups: true}
-kubernetes: {namespace: sbx, image_pull_policy: Never}
+kubernetes: {namespace: sbx, image_pull_policy: Never, uid_range: 1000/10, node_selector: {a: b},
+  tolerations: [{key: a, operator: Exists}], pull_secrets: [a], max_gpus: 1, registries: [a.b/c],
+  architectures: [arm64], gpu_resource: a.b/c, cpu_request_percent: 5, quota: {pods: 1, a: 1Gi}}

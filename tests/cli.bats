@@ -4,7 +4,7 @@
 load helpers
 
 tools() {
-    basename -s .c "$SBX_TOP"/cmd/*.c
+    basename -s .c "$SBX_TOP"/cmd/*.c | grep -vx sbx-agent
 }
 
 options_of() {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void fd_close(int *fd)
@@ -32,6 +33,21 @@ int fd_keep(struct pool *pool, int fd)
     int *kept = pool_adopt(pool, pool_alloc(pool, 1, sizeof *kept), close_kept);
     errno = cause;
     return *kept = fd;
+}
+
+bool stdio_pipes_open(int *const near_ends[3], int far_ends[3])
+{
+    for (size_t i = 0; i < 3; i++) {
+        int ends[2];
+        if (pipe2(ends, O_CLOEXEC) != 0)
+            return false;
+        far_ends[i] = ends[i != STDIN_FILENO];
+        *near_ends[i] = ends[i == STDIN_FILENO];
+        /* The mode lets a program with another uid open /dev/stdout. */
+        if (fchmod(ends[0], 0666) != 0 || fcntl(*near_ends[i], F_SETFL, O_NONBLOCK) != 0)
+            return false;
+    }
+    return true;
 }
 
 void dir_close(DIR **dir)

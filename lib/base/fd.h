@@ -12,6 +12,9 @@ int fd_take(int *fd);
 /* Gives the descriptor to the pool, and returns it. */
 int fd_keep(struct pool *pool, int fd);
 
+/* Pipes for a program's stdin, stdout and stderr. The near ends do not block. */
+MUST_USE bool stdio_pipes_open(int *const near_ends[3], int far_ends[3]);
+
 void dir_close(DIR **dir);
 #define AUTO_DIR CLEANUP(dir_close)
 DIR *dir_open_at(int dirfd, const char *path);

@@ -29,7 +29,8 @@ void result_identify(struct result *result, const struct contract *contract)
 enum status result_status(const struct result *result)
 {
     bool is_success = result->ending.reason == REASON_EXITED && result->exit_code == 0;
-    return is_success ? STATUS_SUCCEEDED : reason_status(result->ending.reason);
+    enum status status = is_success ? STATUS_SUCCEEDED : reason_status(result->ending.reason);
+    return status == STATUS_ERROR && result->started_at_ms ? STATUS_LOST : status;
 }
 
 static void put_verdict(json_t *doc, const struct result *result)

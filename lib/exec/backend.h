@@ -3,12 +3,15 @@
 #pragma once
 
 #include "contract/result.h"
+#include "state/run_record.h"
 
 struct job {
     struct pool *pool; /* outlives the run and its result */
     const struct contract *contract;
     const struct authority *authority;
     struct result *result;
+    const struct run_record *record; /* from `start` on */
+    const char *state_id;
 };
 
 /* The lifecycle's ends, none of which blocks. It closes the first three. */
@@ -17,10 +20,15 @@ struct channels {
     int from_stdout;
     int from_stderr;
     int events; /* readable when `observe` has news */
+    /* Where set: the rest of stdout and stderr, which after `stop` had not fitted in the pipes. */
+    const struct buf *unsent[2];
 };
 
+/* Pipes, never the runner's own descriptors: the program must not reach a terminal or a file. */
+MUST_USE bool channels_open(struct channels *channels, int far_ends[3]);
+
 struct observation {
-    bool has_ended;  /* and the result's ending says why */
+    bool has_ended;  /* and the result's ending says why, after `collect` at the latest */
     int64_t next_ms; /* when to observe again if nothing happens, on the steady clock */
 };
 
@@ -50,4 +58,8 @@ struct backend {
 /* The endings that every back end words alike. */
 void ending_by_status(struct result *result, int wait_status);
 void ending_by_limit(const struct job *job, enum limit limit, int64_t seen);
+/* On the kernel's word. `peak_bytes` may be UNMEASURED. */
+void ending_by_out_of_memory(const struct job *job, int64_t peak_bytes);
 void denial_add(const struct job *job, enum limit limit);
+/* For files in out/, if the contract asks for artifacts. */
+void denial_add_artifacts(const struct job *job);

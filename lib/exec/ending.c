@@ -29,6 +29,7 @@ void ending_by_limit(const struct job *job, enum limit limit, int64_t seen)
         [LIMIT_START_TIMEOUT] = {REASON_WALL_CLOCK, "it had not started after"},
         [LIMIT_CPU_TIME] = {REASON_CPU_TIME, "it had used"},
         [LIMIT_MEMORY] = {REASON_MEMORY, "it needed more than"},
+        [LIMIT_WORKSPACE_FILES] = {REASON_WORKSPACE, "it had made"},
         [LIMIT_OUTPUT] = {REASON_OUTPUT, "it had written at least"},
     };
     const struct limit_spec *spec = &limit_specs[limit];
@@ -38,6 +39,17 @@ void ending_by_limit(const struct job *job, enum limit limit, int64_t seen)
               "the program was killed at its limit of %s (%s, --%s): %s %s",
               limit_format(&job->contract->request.limits, limit).text, spec->field, spec->flag,
               endings[limit].verb, amount.text);
+}
+
+void ending_by_out_of_memory(const struct job *job, int64_t peak_bytes)
+{
+    const int64_t limit = job->contract->request.limits.of[LIMIT_MEMORY];
+    if (peak_bytes >= 0 && peak_bytes < limit / 2)
+        error_set(&job->result->ending, REASON_MEMORY,
+                  "the host ran out of memory and killed the program, which had used %s of its %s",
+                  size_format_rounded(peak_bytes).text, quantity_format(limit, UNIT_BYTES).text);
+    else
+        ending_by_limit(job, LIMIT_MEMORY, limit);
 }
 
 void denial_add(const struct job *job, enum limit limit)
@@ -59,4 +71,12 @@ void denial_add(const struct job *job, enum limit limit)
         pool_printf(job->pool, "the program reached its limit of %s %s",
                     limit_format(&job->contract->request.limits, limit).text, denials[limit].what);
     POOL_PUSH(job->pool, &result->denials, (struct denial){denials[limit].name, detail, field});
+}
+
+void denial_add_artifacts(const struct job *job)
+{
+    const char *detail = "the files in out/ were dropped: this version of sbx cannot export them";
+    if (job->contract->request.artifacts.is_set)
+        POOL_PUSH(job->pool, &job->result->denials,
+                  (struct denial){"artifacts", detail, "artifacts"});
 }

@@ -139,6 +139,7 @@ static void record_end(struct run *run, const struct error *cleanup_err)
 {
     struct result *result = &run->result;
     json_auto_t *end = result_record(result, "end");
+    put_text(end, "runtime", result->runtime); /* a pod knows its image's digest only now */
     json_auto_t *cleanup = result_record_head(result, "cleanup");
     put_text(cleanup, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
     if (result->is_cleanup_pending) {
@@ -218,7 +219,9 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
     json_t *doc = doc_keep(pool, item->doc);
     struct run run = {.lifecycle = lifecycle, .slot = {-1}, .answer = {doc}};
     run.result = result_new(identity_salvage(pool, doc));
-    run.job = (struct job){pool, &run.contract, &run.authority, &run.result, &run.record};
+    run.job = (struct job){pool,           &run.contract,
+                           &run.authority, &run.result,
+                           &run.record,    lifecycle->state.id ? lifecycle->state.id : "none"};
     struct error *err = &run.result.ending;
 
     bool is_admitted = false;

@@ -1,6 +1,7 @@
 #include "exec/streams.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -9,6 +10,13 @@
 #include "base/outlet.h"
 
 enum { CHUNK = 64 * 1024 };
+
+bool channels_open(struct channels *channels, int far_ends[3])
+{
+    return stdio_pipes_open(
+        (int *const[]){&channels->to_stdin, &channels->from_stdout, &channels->from_stderr},
+        far_ends);
+}
 
 static void end_input_if_done(struct inflow *input)
 {
@@ -22,7 +30,8 @@ void streams_open(struct streams *streams, const struct job *job, const struct c
     const struct request *request = &job->contract->request;
     *streams = (struct streams){
         .input = {channels->to_stdin, relay->input, request->standard_input},
-        .outputs = {{channels->from_stdout, relay->output}, {channels->from_stderr, relay->errors}},
+        .outputs = {{channels->from_stdout, relay->output, .unsent = channels->unsent[0]},
+                    {channels->from_stderr, relay->errors, .unsent = channels->unsent[1]}},
         .keeps_copy = relay->keeps_copy,
         .is_bounded = relay->output < 0 || !job->contract->is_default[LIMIT_OUTPUT],
         .limit = request->limits.of[LIMIT_OUTPUT],
@@ -64,22 +73,28 @@ static void move_input(struct inflow *input)
     end_input_if_done(input);
 }
 
-/* Returns how much was read. */
-static size_t take_output(struct streams *streams, struct outflow *output)
+/* `count` new bytes lie just past the end of `pending`. */
+static void accept_output(struct streams *streams, struct outflow *output, int64_t count)
 {
     size_t start = output->pending.len;
-    ssize_t count = read(output->from, buf_reserve(&output->pending, CHUNK), CHUNK);
-    if (count <= 0) {
-        if (!is_passing(count))
-            fd_close(&output->from);
-        return 0;
-    }
     size_t within = (size_t)MIN(count, MAX(streams->limit - streams->total, 0));
     streams->total += count;
     if (streams->keeps_copy)
         buf_add(&output->kept, output->pending.data + start, within);
     if (output->to >= 0)
         buf_resize(&output->pending, start + (streams->is_bounded ? within : (size_t)count));
+}
+
+/* Returns how much was read. */
+static size_t take_output(struct streams *streams, struct outflow *output)
+{
+    ssize_t count = read(output->from, buf_reserve(&output->pending, CHUNK), CHUNK);
+    if (count <= 0) {
+        if (!is_passing(count))
+            fd_close(&output->from);
+        return 0;
+    }
+    accept_output(streams, output, count);
     return (size_t)count;
 }
 
@@ -117,6 +132,11 @@ void streams_drain(struct streams *streams)
         for (size_t count = 1; left > 0 && count > 0; left -= (int)count)
             count = take_output(streams, output);
         fd_close(&output->from);
+        const struct buf *unsent = output->unsent;
+        if (unsent && unsent->len > 0) {
+            memcpy(buf_reserve(&output->pending, unsent->len), unsent->data, unsent->len);
+            accept_output(streams, output, (int64_t)unsent->len);
+        }
     }
     fd_close(&streams->input.to);
 }

@@ -28,6 +28,7 @@ struct outflow {
     struct buf kept;
     struct buf pending;
     int write_error;
+    const struct buf *unsent;
 };
 
 struct streams {

@@ -120,7 +120,8 @@ void supervise(const struct backend *backend, struct sandbox *sandbox, const str
     settle_ending(job, streams);
     result->is_cleanup_pending = !backend->clean_up(sandbox, cleanup_err);
 
-    const int64_t running_ms = result->started_at_ms ? watch.running_ms : ended_ms;
+    const int64_t running_ms =
+        result->started_at_ms && watch.running_ms ? watch.running_ms : ended_ms;
     result->timings.start_ms = running_ms - watch.began_ms;
     result->timings.run_ms = result->started_at_ms ? ended_ms - running_ms : UNMEASURED;
     result->timings.collect_ms = steady_ms() - ended_ms;

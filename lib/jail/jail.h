@@ -114,6 +114,15 @@ struct jail {
 /* The kernel's version of Landlock, or 0 if it has none that is of use. */
 int jail_landlock_abi(void);
 
+/* In a pod the kubelet has built the root, and sbx-agent is init. Its child calls this, which uses
+ * the plan's argv, env, stdio, limits and landlock_abi. `control` gets a JAIL_FAILED report, or is
+ * closed by the execve. */
+_Noreturn void jail_execute_in_pod(const struct jail_plan *plan, int control);
+
+/* Both make the folders on the way. The file is new, and open for writing. */
+int make_file(int dir, const char *path, mode_t mode);
+MUST_USE bool make_folder(int dir, const char *path);
+
 /* Returns as soon as init is under way. On failure too, finish with jail_kill and jail_close. */
 MUST_USE bool jail_start(const struct jail_plan *plan, struct jail *jail,
                          struct jail_report *failure);

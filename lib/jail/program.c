@@ -162,3 +162,51 @@ void program_main(struct inside *inside)
     steps_apply(inside, steps, LEN(steps));
     _exit(127);
 }
+
+/* The kernel then kills the program for memory before it kills the agent, which can say so. */
+static bool offer_to_oom_killer(struct inside *inside)
+{
+    (void)inside;
+    return file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "1000") || errno == ENOENT;
+}
+
+/* What the pod's object asked for, seen from inside. */
+static bool verify_pod(struct inside *inside)
+{
+    (void)inside;
+    struct statvfs root;
+    errno = EPERM;
+    return statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY) && getuid() != 0 &&
+           geteuid() != 0 && chdir(JAIL_WORKSPACE) == 0;
+}
+
+static bool keep_privileges_off(struct inside *inside)
+{
+    return drop_capabilities(inside) && prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0;
+}
+
+/* The agent is not dumpable, which makes its child's /proc/self root's until the execve. */
+static bool own_proc_folder(struct inside *inside)
+{
+    (void)inside;
+    return prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL) == 0;
+}
+
+void jail_execute_in_pod(const struct jail_plan *plan, int control)
+{
+    static const struct step steps[] = {
+        {"seal the descriptors", seal_descriptors},
+        {"leave the agent's process group", leave_group},
+        {"reset the signals", reset_signals},
+        {"own /proc/self", own_proc_folder},
+        {"raise the OOM score", offer_to_oom_killer},
+        {"forbid new privileges", keep_privileges_off},
+        {"confirm a read-only root and a user other than root", verify_pod},
+        {"load the seccomp filter", seccomp_apply},
+        {"apply Landlock", landlock_apply},
+        {"set resource limits", set_limits},
+        {JAIL_STEP_EXECUTE, execute},
+    };
+    steps_apply(&(struct inside){plan, control, .gate = control}, steps, LEN(steps));
+    _exit(127);
+}

@@ -33,13 +33,13 @@ static bool make_parents(int dir, const char *path)
     return true;
 }
 
-static bool make_folder(int dir, const char *path)
+bool make_folder(int dir, const char *path)
 {
     return mkdirat(dir, path, 0755) == 0 || errno == EEXIST ||
            (errno == ENOENT && make_parents(dir, path) && mkdirat(dir, path, 0755) == 0);
 }
 
-static int make_file(int dir, const char *path, mode_t mode)
+int make_file(int dir, const char *path, mode_t mode)
 {
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
     int fd = openat(dir, path, flags, mode);

@@ -1,9 +1,7 @@
 #include "local/local.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -16,30 +14,13 @@ enum {
     DEATH_WAIT_MS = 10000,
 };
 
-/* Pipes, never the runner's own descriptors: the program must not reach a terminal or a file. */
-static bool make_pipes(struct jail_plan *plan, struct channels *channels)
-{
-    int *const near_ends[] = {&channels->to_stdin, &channels->from_stdout, &channels->from_stderr};
-    for (size_t i = 0; i < LEN(near_ends); i++) {
-        int ends[2];
-        if (pipe2(ends, O_CLOEXEC) != 0)
-            return false;
-        plan->stdio[i] = ends[i != STDIN_FILENO];
-        *near_ends[i] = ends[i == STDIN_FILENO];
-        /* The mode lets a program with another uid open /dev/stdout. */
-        if (fchmod(ends[0], 0666) != 0 || fcntl(*near_ends[i], F_SETFL, O_NONBLOCK) != 0)
-            return false;
-    }
-    return true;
-}
-
 static bool launch(struct sandbox *sandbox, struct channels *channels, struct error *err)
 {
     const struct limits *limits = &sandbox->job->contract->request.limits;
     struct jail_plan *plan = &sandbox->plan;
     plan->run_ms = limits->of[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS;
     plan->deadline_ms = steady_ms() + limits->of[LIMIT_START_TIMEOUT] + plan->run_ms;
-    if (!make_pipes(plan, channels))
+    if (!channels_open(channels, plan->stdio))
         return fail_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
     if (!cgroups_make(&sandbox->cgroups, limits, err))
         return false;
@@ -134,11 +115,7 @@ static void collect(struct sandbox *sandbox)
     AUTO_DIR DIR *out =
         job->contract->request.artifacts.is_set ? dir_open_at(sandbox->jail.disk_fd, "out") : NULL;
     if (out && dir_next(out))
-        POOL_PUSH(job->pool, &job->result->denials,
-                  (struct denial){
-                      "artifacts",
-                      "the files in out/ were dropped: this version of sbx cannot export them",
-                      "artifacts"});
+        denial_add_artifacts(job);
 }
 
 static void reap_init(void *jail)

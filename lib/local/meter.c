@@ -78,14 +78,8 @@ static void read_out_of_memory(struct sandbox *sandbox)
     if (has_own_ending)
         return;
     if (cgroups_measure(&sandbox->cgroups, CGROUP_OOM_KILLS) > 0) {
-        int64_t peak = cgroups_measure(&sandbox->cgroups, CGROUP_MEMORY_PEAK);
-        if (peak >= 0 && peak < limit / 2)
-            error_set(
-                &result->ending, REASON_MEMORY,
-                "the host ran out of memory and killed the program, which had used %s of its %s",
-                size_format_rounded(peak).text, quantity_format(limit, UNIT_BYTES).text);
-        else
-            ending_by_limit(sandbox->job, LIMIT_MEMORY, limit);
+        ending_by_out_of_memory(sandbox->job,
+                                cgroups_measure(&sandbox->cgroups, CGROUP_MEMORY_PEAK));
         sandbox->phase = PHASE_ENDED;
     } else if (sandbox->phase != PHASE_ENDED && sandbox->sampler.memory_bytes > limit) {
         ending_by_limit(sandbox->job, LIMIT_MEMORY, sandbox->sampler.memory_bytes);

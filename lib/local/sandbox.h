@@ -1,9 +1,9 @@
 /* Private to this folder: one run. */
 #pragma once
 
+#include "jail/sampler.h"
 #include "local/cgroup.h"
 #include "local/local.h"
-#include "local/sampler.h"
 
 enum phase { PHASE_STARTING, PHASE_RUNNING, PHASE_ENDED };
 

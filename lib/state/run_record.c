@@ -59,8 +59,8 @@ bool run_record_claim(const struct state *state, const struct run_claim *claim,
     return false;
 }
 
-bool run_record_activate(const struct run_record *record, const struct pairs *resources,
-                         struct error *err)
+static bool add_resources(const struct run_record *record, const struct pairs *resources,
+                          const char *uid, struct error *err)
 {
     json_auto_t *step = new_step("active");
     json_t *list = put_array(step, "resources");
@@ -68,9 +68,23 @@ bool run_record_activate(const struct run_record *record, const struct pairs *re
         json_t *resource = append_object(list);
         put_text(resource, "kind", resources->items[i].name);
         put_text(resource, "path", resources->items[i].value);
+        if (uid)
+            put_text(resource, "uid", uid);
     }
     return append_step(record, step) ||
            fail_errno(err, REASON_STATE, "cannot record the run in %s", record->state->path);
+}
+
+bool run_record_activate(const struct run_record *record, const struct pairs *resources,
+                         struct error *err)
+{
+    return add_resources(record, resources, NULL, err);
+}
+
+bool run_record_identify(const struct run_record *record, struct pair resource, const char *uid,
+                         struct error *err)
+{
+    return add_resources(record, &(struct pairs){&resource, 1}, uid, err);
 }
 
 void run_record_close(struct run_record *record, enum leftovers leftovers)

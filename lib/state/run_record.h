@@ -27,6 +27,9 @@ MUST_USE bool run_record_claim(const struct state *state, const struct run_claim
 /* Call before making `resources`: each is a kind, such as "cgroup", and where it will be. */
 MUST_USE bool run_record_activate(const struct run_record *record, const struct pairs *resources,
                                   struct error *err);
+/* Adds the uid that a cluster gave to one of them. */
+MUST_USE bool run_record_identify(const struct run_record *record, struct pair resource,
+                                  const char *uid, struct error *err);
 
 enum leftovers { NOTHING_LEFT, SOMETHING_LEFT };
 void run_record_close(struct run_record *record, enum leftovers leftovers);

@@ -1,4 +1,5 @@
 /* Runs at build time: turns share/syscalls.txt into BPF, as C.
+ * With an architecture as its argument it makes sbx-agent's filters, which also refuse IP sockets.
  *
  * The kernel checks and compiles a filter at every start, in time that grows with its length. So
  * the allowlist is a search tree over ranges of numbers, far shorter than libseccomp's tree
@@ -38,6 +39,7 @@ struct program {
     size_t len;
 };
 
+static uint32_t architecture;
 static bool is_inspected[CALLS_MAX];
 
 static void require(bool holds, const char *what)
@@ -57,6 +59,9 @@ static struct scmp_arg_cmp int_is(unsigned argument, uint32_t value)
 static void deny_if(scmp_filter_ctx filter, int call, unsigned error, struct scmp_arg_cmp when)
 {
     require(seccomp_rule_add(filter, SCMP_ACT_ERRNO(error), call, 1, when) == 0, "a rule");
+    char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call);
+    call = seccomp_syscall_resolve_name_arch(architecture, name);
+    free(name);
     require(call >= 0 && call < CALLS_MAX, "a call that this architecture multiplexes");
     is_inspected[call] = true;
 }
@@ -77,10 +82,12 @@ static void deny_rare_sockets(scmp_filter_ctx filter, int call)
     deny_if(filter, call, EPROTONOSUPPORT, SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, SOCK_DCCP));
 }
 
-static void compile_inspection(struct program *program)
+static void compile_inspection(struct program *program, bool refuses_ip)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    require(filter, "a new filter");
+    require(filter && seccomp_arch_remove(filter, SCMP_ARCH_NATIVE) == 0 &&
+                seccomp_arch_add(filter, architecture) == 0,
+            "this architecture");
     /* A new user namespace would bring capabilities back. */
     const struct scmp_arg_cmp new_user = SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER);
     deny_if(filter, SCMP_SYS(clone), EPERM, new_user);
@@ -92,6 +99,10 @@ static void compile_inspection(struct program *program)
     deny_if(filter, SCMP_SYS(ioctl), EPERM, int_is(1, TIOCLINUX));
     deny_if(filter, SCMP_SYS(ioctl), EPERM, int_is(1, TIOCSETD));
     deny_rare_sockets(filter, SCMP_SYS(socket));
+    if (refuses_ip) {
+        deny_if(filter, SCMP_SYS(socket), EACCES, SCMP_A0(SCMP_CMP_EQ, AF_INET));
+        deny_if(filter, SCMP_SYS(socket), EACCES, SCMP_A0(SCMP_CMP_EQ, AF_INET6));
+    }
     deny_if(filter, SCMP_SYS(socketpair), EOPNOTSUPP, SCMP_A0(SCMP_CMP_NE, AF_UNIX));
 
     FILE *scratch = tmpfile();
@@ -123,7 +134,7 @@ static void read_line(char *line, struct table *with_cgroup, struct table *witho
         require(++at < LEN(answers), word);
 
     while ((word = strtok(NULL, " \n"))) {
-        int call = seccomp_syscall_resolve_name(word);
+        int call = seccomp_syscall_resolve_name_arch(architecture, word);
         require(call != __NR_SCMP_ERROR && call < CALLS_MAX - 1, word);
         if (call < 0) /* not on this architecture */
             continue;
@@ -183,7 +194,7 @@ static void compile_allowlist(const struct table *table, struct program *program
     *program = (struct program){
         {
             BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-            BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 0,
+            BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, architecture, 0,
                      distance(1, verdicts_at + UNKNOWN)),
             BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         },
@@ -211,14 +222,16 @@ static void print_filter(const char *name, const struct table *table,
     printf("};\n");
 }
 
-int main(void)
+int main(int argc, char *argv[])
 {
     static struct table with_cgroup;
     static struct table without_cgroup;
     static struct program inspection;
+    const bool is_for_pod = argc > 1;
+    architecture = is_for_pod ? seccomp_arch_resolve_name(argv[1]) : seccomp_arch_native();
     for (char line[256]; fgets(line, sizeof line, stdin);)
         read_line(line, &with_cgroup, &without_cgroup);
-    compile_inspection(&inspection);
+    compile_inspection(&inspection, is_for_pod);
     print_filter("filter_with_cgroup", &with_cgroup, &inspection);
     print_filter("filter_without_cgroup", &without_cgroup, &inspection);
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

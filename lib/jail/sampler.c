@@ -1,4 +1,4 @@
-#include "local/sampler.h"
+#include "jail/sampler.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,0 +1,103 @@
+/* sbx-pod: contracts in, results out, each from a pod of its own. */
+#include <unistd.h>
+
+#include "exec/raw.h"
+#include "exec/runner.h"
+#include "pod/check.h"
+#include "pod/manifests.h"
+#include "pod/preview.h"
+
+static const char usage[] =
+    "Usage: sbx-pod [OPTION]... [CONTRACT]...\n"
+    "       sbx-pod --manifests | --check\n"
+    "Run each contract once in a disposable Kubernetes pod, and report how it ended.\n";
+
+static const char examples[] =
+    "  sbx-pod --manifests | kubectl apply -f - && sbx-pod --check\n"
+    "  sbx-contract main.py | sbx-pod | jq -r .stdout\n"
+    "  sbx-contract < requests.jsonl | sbx-run -j 4 --forward | sbx-pod -j 20\n"
+    "  sbx-contract --risk high main.py | sbx-pod --dry-run\n";
+
+struct mode {
+    bool prints_manifests;
+    bool checks;
+    bool is_dry_run;
+};
+
+static bool is_usable(const struct mode *mode, const struct cli *cli, const struct runner *runner)
+{
+    const bool takes_no_contract = mode->prints_manifests || mode->checks;
+    if (mode->prints_manifests + mode->checks + mode->is_dry_run > 1)
+        tool_say("give only one of --manifests, --check and --dry-run");
+    else if ((takes_no_contract || mode->is_dry_run) && (runner->is_raw || runner->result_path))
+        tool_say("--manifests, --check and --dry-run run no contract, so they take no --raw or "
+                 "--result");
+    else if (takes_no_contract && cli->operands.count > 0)
+        tool_say("--manifests and --check read no contract, so they take no operand");
+    else
+        return true;
+    return false;
+}
+
+/* Never for the context's namespace, which may hold work that the set-up would shut in. */
+static int print_manifests(const struct policy *policy, const char *namespace)
+{
+    AUTO_BUF struct buf text = {0};
+    struct error err;
+    if (manifests_add(&text, policy, pod_default_namespace(policy, namespace, NULL), &err))
+        return tool_print(buf_bytes(&text)) ? EXIT_WELL : EXIT_HOST;
+    tool_say("%s", err.message);
+    return EXIT_USAGE;
+}
+
+static int check(const struct runner *runner, const struct backend *backend)
+{
+    AUTO_BUF struct buf report = {0};
+    bool ok = check_cluster(backend, runner->state_path, runner->stream.format, &report);
+    return tool_print(buf_bytes(&report)) && ok ? EXIT_WELL : EXIT_HOST;
+}
+
+static void tell_progress(const char *pod, const char *progress)
+{
+    tool_say("%s: %s", pod, progress);
+}
+
+int main(int argc, char *argv[])
+{
+    static struct pool pool;
+    static struct runner runner;
+    struct cli cli = {&pool, usage, examples};
+    struct kube_options kube = {0};
+    struct mode mode = {0};
+    const struct cli_option options[] = {
+        {"kubeconfig", "FILE", "default: $KUBECONFIG, then ~/.kube/config",
+         .text = &kube.kubeconfig},
+        {"context", "NAME", "default: the kubeconfig's current one", .text = &kube.context},
+        {"namespace", "NAME", "default: the policy's, the context's, then sbx",
+         .text = &kube.namespace},
+        {"dry-run", NULL, "print the objects, and create none", .flag = &mode.is_dry_run},
+        {"manifests", NULL, "print the set-up of a cluster, for kubectl apply",
+         .flag = &mode.prints_manifests},
+        {"check", NULL, "try every promise on the cluster", .flag = &mode.checks},
+    };
+    tool_start("sbx-pod");
+    doc_init();
+    runner_add_options(&cli, &runner);
+    cli_add(&cli, options, LEN(options));
+
+    int exit_code;
+    if (!runner_set_up(&cli, &runner, argc, argv, &exit_code))
+        return exit_code;
+    if (!is_usable(&mode, &cli, &runner))
+        return runner.is_raw ? RAW_EXIT_SBX : EXIT_USAGE;
+    if (mode.prints_manifests)
+        return print_manifests(&runner.policy, kube.namespace);
+
+    CLEANUP(pod_close) struct backend backend = pod_open(&pool, &runner.policy, &kube);
+    if (mode.checks)
+        return check(&runner, &backend);
+    if (mode.is_dry_run)
+        return preview_run(&cli, &runner, &backend.site->terms);
+    backend.site->tell = isatty(STDERR_FILENO) ? tell_progress : NULL;
+    return runner_run(&cli, &runner, &backend);
+}

@@ -1,0 +1,72 @@
+#include "agent/child.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+bool child_start(struct child *child, const struct delivery *delivery,
+                 const struct wire_start *limits, int *const ends[3], struct jail_report *failure)
+{
+    struct jail_plan plan = {
+        .argv = delivery->argv,
+        .env = delivery->env,
+        .has_memory_cgroup = true,
+        .open_files = limits->open_files,
+        .tasks = limits->pids + 1, /* the relay has the same uid */
+        .landlock_abi = jail_landlock_abi(),
+    };
+    int control[2];
+    if (!stdio_pipes_open(ends, plan.stdio) ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) != 0 ||
+        (child->pid = fork()) < 0) {
+        *failure = (struct jail_report){JAIL_FAILED, "fork", .error = errno};
+        return false;
+    }
+    if (child->pid == 0)
+        jail_execute_in_pod(&plan, control[1]);
+
+    for (size_t i = 0; i < LEN(plan.stdio); i++)
+        fd_close(&plan.stdio[i]);
+    fd_close(&control[1]);
+    AUTO_FD int reports = control[0];
+    return recv(reports, failure, sizeof *failure, 0) != sizeof *failure;
+}
+
+bool child_reap(struct child *child)
+{
+    enum { BATCH = 1000 };
+    for (int i = 0; i < BATCH; i++) {
+        int status;
+        const pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
+        if (pid <= 0)
+            return false;
+        if (pid == child->pid)
+            *child = (struct child){0, true, status};
+    }
+    return true;
+}
+
+/* kill(-1) would take the relay too. A process can outrun a walk of /proc by forking, but each
+ * descends from process 1, which so has a child for as long as any is left. */
+bool child_sweep(struct child *child, int proc_fd, pid_t relay)
+{
+    enum { PIDS_AHEAD = 64 };
+    pid_t last = 1;
+    AUTO_DIR DIR *proc = dir_open_at(proc_fd, ".");
+    for (const char *name; proc && (name = dir_next(proc));) {
+        const pid_t pid = (pid_t)strtol(name, NULL, 10);
+        if (pid > 1 && pid != relay)
+            (void)kill(last = pid, SIGKILL);
+    }
+    for (pid_t pid = last + 1; pid <= last + PIDS_AHEAD; pid++)
+        if (pid != relay)
+            (void)kill(pid, SIGKILL);
+    (void)child_reap(child);
+    siginfo_t info;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 && errno == ECHILD;
+}

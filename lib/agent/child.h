@@ -1,0 +1,19 @@
+/* The program's processes, as process 1 sees them. */
+#pragma once
+
+#include "agent/delivery.h"
+
+struct child {
+    pid_t pid;
+    bool has_ended; /* the main process has, with `wait_status` */
+    int wait_status;
+};
+
+/* Returns once the command is executed, or could not be. `ends` get our side of its three pipes. */
+MUST_USE bool child_start(struct child *child, const struct delivery *delivery,
+                          const struct wire_start *limits, int *const ends[3],
+                          struct jail_report *failure);
+/* Returns whether more may be waiting. */
+bool child_reap(struct child *child);
+/* Kills every process but the caller and the relay. Returns whether none was left to kill. */
+bool child_sweep(struct child *child, int proc_fd, pid_t relay);

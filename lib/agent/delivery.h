@@ -1,0 +1,24 @@
+/* The program as it arrives: its files, its arguments and its environment. */
+#pragma once
+
+#include <time.h>
+
+#include "jail/jail.h"
+#include "wire/link.h"
+
+struct delivery {
+    struct pool pool;
+    struct strings argv;
+    struct strings env;
+    int disk_fd;
+    struct timespec time; /* one for all files, so that make(1) does not depend on their order */
+
+    char path[FILES_PATH_MAX + 1]; /* of the file that is being written */
+    int file;
+    int64_t bytes_left;
+};
+
+/* These fail with errno set; to EPROTO, for a frame that is out of place. */
+MUST_USE bool delivery_open(struct delivery *delivery);
+MUST_USE bool delivery_take(struct delivery *delivery, struct frame *frame);
+MUST_USE bool delivery_finish(struct delivery *delivery);

@@ -1,0 +1,196 @@
+#include "pod/dialogue.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+
+struct dialogue dialogue_new(const int stdio[3])
+{
+    return (struct dialogue){
+        .link = link_new(-1, -1),
+        .input = {CHANNEL_STDIN, stdio[0]},
+        .outputs = {{CHANNEL_STDOUT, stdio[1]}, {CHANNEL_STDERR, stdio[2]}},
+    };
+}
+
+void dialogue_connect(struct dialogue *dialogue, int socket)
+{
+    link_free(&dialogue->link);
+    dialogue->link = link_new(socket, socket);
+    dialogue->stage = STAGE_GREETING;
+    dialogue->upshot = UPSHOT_NONE;
+}
+
+void dialogue_offer(struct dialogue *dialogue, const struct program *program)
+{
+    dialogue->program = *program;
+    dialogue->stage = STAGE_SENDING;
+}
+
+static void put_strings_as(struct link *link, enum frame_type type, const struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        link_put(link, type, 0, NULL, 0, bytes_of(list->items[i]));
+}
+
+static void send_next_piece(struct dialogue *dialogue)
+{
+    const struct program *program = &dialogue->program;
+    struct link *link = &dialogue->link;
+    struct bytes *left = &dialogue->content_left;
+    const size_t at = dialogue->files_sent;
+    if (left->len > 0) {
+        const struct bytes chunk = {left->data, MIN(left->len, FRAME_CHUNK_BYTES)};
+        link_put(link, FRAME_DATA, CHANNEL_FILE, NULL, 0, chunk);
+        *left = (struct bytes){left->data + chunk.len, left->len - chunk.len};
+    } else if (at < program->files->count + program->inputs->count) {
+        const bool is_input = at >= program->files->count;
+        const struct file *file = is_input ? &program->inputs->items[at - program->files->count]
+                                           : &program->files->items[at];
+        const struct wire_file head = {(is_input ? 0444 : 0644) | (file->is_executable ? 0111 : 0),
+                                       (int64_t)file->content.len};
+        link_put(link, FRAME_FILE, CHANNEL_FILE, NUMBERS(&head), bytes_of(file->path));
+        *left = file->content;
+        dialogue->files_sent++;
+    } else {
+        put_strings_as(link, FRAME_ARGUMENT, &program->argv);
+        put_strings_as(link, FRAME_VARIABLE, &program->env);
+        link_put(link, FRAME_START, 0, NUMBERS(&program->limits), (struct bytes){0});
+        dialogue->stage = STAGE_STARTING;
+        dialogue->may_have_run = true;
+    }
+}
+
+static void conclude(struct dialogue *dialogue, enum upshot upshot)
+{
+    if (dialogue->stage != STAGE_OVER)
+        dialogue->upshot = upshot;
+    dialogue->stage = STAGE_OVER;
+}
+
+static bool take_hello(struct dialogue *dialogue, struct frame *frame)
+{
+    struct wire_hello hello;
+    if (!frame_take(frame, NUMBERS(&hello)) || hello.version != WIRE_VERSION ||
+        hello.memory_cgroup > 2 || hello.cpu_cgroup > 2)
+        return false;
+    dialogue->hello = hello;
+    dialogue->stage = STAGE_GREETED;
+    return true;
+}
+
+static bool take_failure(struct dialogue *dialogue, struct frame *frame)
+{
+    enum { ERRNO_MAX = 4095 };
+    if (!frame_take(frame, NUMBERS(&dialogue->failure)) || dialogue->failure.error > ERRNO_MAX)
+        return false;
+    const size_t len = MIN(frame->payload.len, sizeof dialogue->failed_step - 1);
+    *(char *)mempcpy(dialogue->failed_step, frame->payload.data, len) = '\0';
+    dialogue->may_have_run = false;
+    conclude(dialogue, UPSHOT_FAILED);
+    return true;
+}
+
+static bool is_wait_status(int64_t number)
+{
+    const int status = (int)(number & 0xffff);
+    return status == number &&
+           (WIFEXITED(status) || (WIFSIGNALED(status) && WTERMSIG(status) < NSIG));
+}
+
+static bool take_end(struct dialogue *dialogue, struct frame *frame)
+{
+    struct wire_end end;
+    if (!frame_take(frame, NUMBERS(&end)) || end.cause == CAUSE_NONE || end.cause >= CAUSE_COUNT ||
+        !is_wait_status(end.wait_status))
+        return false;
+    dialogue->end = end;
+    conclude(dialogue, UPSHOT_ENDED);
+    return true;
+}
+
+static bool take_while_running(struct dialogue *dialogue, struct frame *frame)
+{
+    switch (frame->type) {
+    case FRAME_DATA:
+    case FRAME_CLOSE:
+        return receiver_take(&dialogue->outputs[frame->channel == CHANNEL_STDERR], frame);
+    case FRAME_ACK:
+        return sender_take(&dialogue->input, frame);
+    case FRAME_USAGE:
+        return frame_take(frame, NUMBERS(&dialogue->usage));
+    case FRAME_END:
+        return take_end(dialogue, frame);
+    default:
+        return false;
+    }
+}
+
+static bool take(struct dialogue *dialogue, struct frame *frame)
+{
+    if (dialogue->stage == STAGE_GREETING)
+        return frame->type == FRAME_HELLO && take_hello(dialogue, frame);
+    if (frame->type == FRAME_HEARTBEAT)
+        return true;
+    if (dialogue->stage == STAGE_RUNNING)
+        return take_while_running(dialogue, frame);
+    if (frame->type == FRAME_FAILED)
+        return take_failure(dialogue, frame);
+    if (frame->type != FRAME_STARTED || dialogue->stage != STAGE_STARTING)
+        return false;
+    dialogue->stage = STAGE_RUNNING;
+    return true;
+}
+
+static bool listen_to_agent(struct dialogue *dialogue)
+{
+    struct link *link = &dialogue->link;
+    const bool has_read = link_read(link);
+    for (struct frame frame; dialogue->stage != STAGE_OVER && link_next(link, &frame);)
+        if (!take(dialogue, &frame))
+            conclude(dialogue, UPSHOT_GARBLED);
+    if (link->is_garbled)
+        conclude(dialogue, UPSHOT_GARBLED);
+    else if (link->is_closed)
+        conclude(dialogue, UPSHOT_CUT);
+    else if (link_is_silent(link))
+        conclude(dialogue, UPSHOT_SILENT);
+    return has_read;
+}
+
+int64_t dialogue_advance(struct dialogue *dialogue)
+{
+    struct link *link = &dialogue->link;
+    if (dialogue->stage == STAGE_OVER)
+        return INT64_MAX;
+    bool has_moved = listen_to_agent(dialogue);
+    if (dialogue->stage == STAGE_OVER)
+        return 0;
+
+    const int64_t heartbeat_ms = link_keep_alive(link);
+    while (dialogue->stage == STAGE_SENDING && !link_is_busy(link))
+        send_next_piece(dialogue);
+    if (dialogue->stage == STAGE_RUNNING)
+        has_moved |= sender_move(&dialogue->input, link);
+    for (size_t i = 0; i < LEN(dialogue->outputs); i++)
+        has_moved |= receiver_move(&dialogue->outputs[i], link);
+    has_moved |= link_write(link);
+    return has_moved ? 0 : heartbeat_ms;
+}
+
+void dialogue_stop(struct dialogue *dialogue)
+{
+    link_put_plain(&dialogue->link, FRAME_STOP);
+}
+
+void dialogue_free(struct dialogue *dialogue)
+{
+    link_free(&dialogue->link);
+    fd_close(&dialogue->input.from);
+    for (size_t i = 0; i < LEN(dialogue->outputs); i++) {
+        fd_close(&dialogue->outputs[i].to);
+        buf_free(&dialogue->outputs[i].held);
+    }
+}

@@ -1,0 +1,101 @@
+/* What sbx-pod and sbx-agent say to each other. A frame is a type (16 bits), a channel (16), the
+ * length of its payload (32) and the payload, all little-endian. A payload is the numbers of the
+ * type's struct, 64 bits each, and then its text, where it has either.
+ *
+ *   agent     HELLO                              STARTED  DATA, USAGE...  USAGE END
+ *   sbx-pod          FILE DATA... ARGUMENT...  START      DATA, [STOP]               (hangs up)
+ *
+ * The pod knows nothing of its program before these frames. The agent stays until sbx-pod hangs up,
+ * because Kubernetes drops the last output of a process that ends. */
+#pragma once
+
+#include "base/macros.h"
+
+enum { WIRE_VERSION = 1 };
+
+enum {
+    FRAME_HEADER_BYTES = 8,
+    FRAME_PAYLOAD_MAX = 256 * 1024,
+    FRAME_CHUNK_BYTES = 64 * 1024,
+    WIRE_HEARTBEAT_MS = 1000,
+    WIRE_SILENCE_MS = 10000, /* after which either side takes the other for gone */
+};
+
+enum frame_type {
+    /* Both ways. */
+    FRAME_HEARTBEAT = 1,
+    FRAME_DATA,  /* the next bytes of a channel */
+    FRAME_ACK,   /* a number: how many more of them were passed on */
+    FRAME_CLOSE, /* there are no more */
+
+    /* To the agent. */
+    FRAME_FILE = 0x100, /* struct wire_file and a path; its content follows on CHANNEL_FILE */
+    FRAME_ARGUMENT,
+    FRAME_VARIABLE, /* NAME=VALUE */
+    FRAME_START,    /* struct wire_start; obeyed once */
+    FRAME_STOP,
+
+    /* From the agent. */
+    FRAME_HELLO = 0x200, /* struct wire_hello */
+    FRAME_STARTED,
+    FRAME_FAILED, /* struct wire_failure and what could not be done; the program never ran */
+    FRAME_USAGE,  /* struct wire_usage */
+    FRAME_END,    /* struct wire_end; no process is left, and all output was sent */
+};
+
+enum channel { CHANNEL_STDIN, CHANNEL_STDOUT, CHANNEL_STDERR, CHANNEL_FILE };
+
+struct wire_hello {
+    int64_t version;
+    int64_t cpu_count;
+    int64_t landlock_abi;
+    int64_t memory_cgroup; /* the version of the cgroup whose limit the agent can see, or 0 */
+    int64_t cpu_cgroup;
+};
+
+struct wire_file {
+    int64_t mode;
+    int64_t size;
+};
+
+struct wire_start {
+    int64_t run_ms;
+    int64_t cpu_ms; /* 0: no limit */
+    int64_t pids;
+    int64_t open_files;
+    int64_t workspace_files;
+};
+
+struct wire_failure {
+    int64_t error;
+    int64_t is_execve;
+};
+
+enum wire_denial { DENIED_PIDS = 1, DENIED_BYTES = 2 };
+
+struct wire_usage {
+    int64_t cpu_ms;
+    int64_t memory_peak_bytes;
+    int64_t pids_peak;
+    int64_t files_peak;
+    int64_t denials;
+};
+
+enum wire_cause {
+    CAUSE_NONE,
+    CAUSE_EXITED,  /* the main process ended, with `wait_status` */
+    CAUSE_STOPPED, /* by FRAME_STOP */
+    CAUSE_WALL_CLOCK,
+    CAUSE_CPU_TIME,
+    CAUSE_MEMORY,
+    CAUSE_FILES,
+    CAUSE_TERMINATED, /* the kubelet is stopping the pod */
+    CAUSE_ABANDONED,  /* the heartbeats stopped */
+    CAUSE_COUNT,
+};
+
+struct wire_end {
+    int64_t cause;
+    int64_t wait_status;
+    int64_t has_artifacts; /* out/ is not empty */
+};

@@ -3,7 +3,7 @@
 # make demo     show a success, a time-out and a contained program
 # make test     run every test
 # make lint     check formatting, run the linters, and compile with warnings as errors
-# make bench    compare speed with bubblewrap and ruff
+# make bench    compare speed with bubblewrap, ruff and kubectl
 # make fuzz     run each fuzzer for FUZZ_SECONDS, under ASan and UBSan
 # make compat   run modules of CPython's own tests inside the sandbox and outside it
 
@@ -95,8 +95,8 @@ lint-style:
 	mandoc -T lint -W warning man/*
 
 bench: all
-	python3 -B tests/bench/bench.py $(BUILD)/bin; missed=$$?; \
-		python3 -B tests/bench/lint.py $(BUILD)/bin && exit $$missed
+	missed=0; for name in bench lint pod; do \
+		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized
 	SBX_BUILD=$(BUILD) tests/fuzz/run.sh $(FUZZ_SECONDS)

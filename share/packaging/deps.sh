@@ -13,6 +13,12 @@ packages_for() {
         echo bats jq git procps util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
             python3-jsonschema python3-yaml python3-venv python3-numpy python3-pandas \
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
+        echo bubblewrap qemu-user
+        # For the other architecture's sbx-agent.
+        case $(uname -m) in
+        aarch64) echo gcc-x86-64-linux-gnu libc6-dev-amd64-cross ;;
+        *) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
+        esac
         # Debian's package conflicts with the one from Node's own makers.
         [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs
         ;;

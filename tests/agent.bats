@@ -1,0 +1,113 @@
+#!/usr/bin/env bats
+# sbx-agent with no cluster: bubblewrap stands in for the kubelet.
+
+load helpers
+
+# drive ARCH < SCRIPT: as agent_driver.py describes. A foreign agent runs under qemu-user.
+drive() {
+    local agent=$SBX_BUILD/libexec/sbx-agent-$1 emulator=
+    [[ $1 == "$NATIVE" ]] || emulator=/usr/bin/qemu-${MACHINES[$1]}
+    # shellcheck disable=SC2016 # for the inner shell
+    capture /usr/bin/python3 "$SBX_TOP/tests/agent_driver.py" bwrap --unshare-all --as-pid-1 \
+        --die-with-parent --uid 1234 --ro-bind /usr /usr --symlink usr/lib /lib \
+        --symlink usr/lib64 /lib64 --proc /proc --dev /dev --ro-bind "$agent" /agent \
+        --tmpfs /workspace --tmpfs /tmp --tmpfs /home/sandbox --remount-ro / \
+        /usr/bin/bash -c '$0 /agent relay <&0 & exec $0 /agent serve' "$emulator"
+}
+
+setup() {
+    common_setup
+    declare -gA MACHINES=([amd64]=x86_64 [arm64]=aarch64)
+    NATIVE=amd64 FOREIGN=arm64
+    [[ $(uname -m) == x86_64 ]] || NATIVE=arm64 FOREIGN=amd64
+    command -v bwrap >/dev/null || unavailable "bubblewrap is not installed"
+}
+
+need_foreign() {
+    [[ -x $SBX_BUILD/libexec/sbx-agent-$FOREIGN ]] || unavailable "a cross compiler for $FOREIGN"
+}
+
+# shellcheck disable=SC2154 # set by capture
+expect_heard() {
+    [[ $output == "$(printf '%s\n' "$@")" ]] || show_captured "expected: $*"
+}
+
+@test "each agent is static, and leaves room in a ConfigMap" {
+    for agent in "$SBX_BUILD"/libexec/sbx-agent-*; do
+        (($(stat -c %s "$agent") < 900 * 1024))
+        [[ $(readelf --program-headers "$agent") == *LOAD* ]]
+        [[ $(readelf --program-headers "$agent") != *INTERP* ]]
+    done
+}
+
+@test "the agent serves only as process 1" {
+    capture "$SBX_BUILD/libexec/sbx-agent-$NATIVE" serve
+    expect_status 4
+    expect_stderr "first process"
+}
+
+@test "a program runs once, and a second start ends the agent" {
+    drive $NATIVE <<'EOF'
+await hello
+file a/b.txt content
+argument cat
+argument a/b.txt
+argument -
+start
+await data
+restart
+await end
+EOF
+    expect_heard hello started "data content" "exit 4"
+    expect_stderr "out of place"
+}
+
+@test "what is no frame ends the agent, and a hang-up ends it well" {
+    drive $NATIVE <<<$'await hello\njunk\nawait end'
+    expect_heard hello "exit 4"
+    drive $NATIVE <<<'await hello'
+    expect_heard hello "exit 0"
+}
+
+@test "the other architecture's agent talks, writes files, and runs nothing without seccomp" {
+    need_foreign
+    command -v "qemu-${MACHINES[$FOREIGN]}" >/dev/null || unavailable "qemu-user is not installed"
+    drive $FOREIGN <<<$'await hello\nfile a one\nfile a/b two\nawait failed'
+    expect_heard hello "failed write a/b" "exit 0"
+    # qemu-user gives its guests no seccomp.
+    drive $FOREIGN <<<$'await hello\nfile a one\nargument true\nstart\nawait failed'
+    expect_heard hello "failed load the seccomp filter" "exit 0"
+}
+
+@test "each architecture's filter gives the same answers, under that one's numbers" {
+    need_foreign
+    cat >judge.py <<'EOF'
+import ctypes, re, struct, sys
+seccomp = ctypes.CDLL("libseccomp.so.2")
+arch = seccomp.seccomp_arch_resolve_name(sys.argv[1].encode()) & 0xFFFFFFFF
+code = [[int(n, 0) for n in op.split(",")]
+        for op in re.findall(r"\{(\w.*)\},", sys.stdin.read().split("};")[0])]
+
+def judge(name, *arguments, seen_arch=arch):
+    call = seccomp.seccomp_syscall_resolve_name_arch(arch, name.encode())
+    data = struct.pack("<iIQ6Q", call, seen_arch, 0, *(arguments + (0,) * 6)[:6])
+    at = value = 0
+    while True:
+        op, yes, no, k = code[at]
+        at += 1
+        if op == 0x06:
+            return "ok" if k >> 16 == 0x7FFF else k & 0xFFFF
+        if op in (0x20, 0x54):
+            value = value & k if op == 0x54 else struct.unpack_from("<I", data, k)[0]
+        else:
+            at += k if op == 0x05 else yes if {0x15: value == k, 0x25: value > k, 0x35: value >= k}[op] else no
+
+print(judge("openat"), judge("socket", 1, 1), judge("socket", 2, 1), judge("socket", 10, 2),
+      judge("socket", 2 + (1 << 32), 1), judge("ptrace"), judge("io_uring_setup"),
+      judge("unshare", 0x10000000), judge("prlimit64", 1), judge("openat", seen_arch=0x40000003))
+EOF
+    for arch in amd64 arm64; do
+        capture /usr/bin/python3 judge.py "${MACHINES[$arch]}" <"$SBX_BUILD/gen/$arch/syscall_filters.inc"
+        expect_heard "ok ok 13 13 97 1 38 1 1 38"
+    done
+}

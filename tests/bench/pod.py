@@ -1,0 +1,102 @@
+"""Compares the time to a program's first output: sbx-pod, and kubectl run --rm -i.
+
+pod.py BIN [ROUNDS]
+
+SBX_TEST_KUBECONFIG   an administrator's, for a cluster that may be changed; default: start one
+"""
+
+import contextlib
+import os
+import pathlib
+import random
+import statistics
+import subprocess
+import sys
+import time
+
+from harness import BIN, ROUNDS, report, save, scratch_folder
+
+CLUSTER = pathlib.Path(__file__).resolve().parents[1] / "testbed/cluster.sh"
+NO_CLUSTER = 77
+IMAGE = "python:3.12-slim"
+CODE = "print('first')"
+OURS, THEIRS = (f"sbx-bench-{os.getpid()}-{side}" for side in ("sbx", "kubectl"))
+TARGET = 0.7
+
+
+@contextlib.contextmanager
+def cluster():
+    if os.environ.get("SBX_TEST_KUBECONFIG"):
+        yield os.environ["SBX_TEST_KUBECONFIG"]
+        return
+    home = os.environ.setdefault("SBX_K8S_DIR", f"{os.path.dirname(BIN)}/testbed/bench")
+    status = subprocess.run([CLUSTER, "up"], stdout=subprocess.DEVNULL).returncode
+    if status:
+        print("bench: no cluster, so sbx-pod was not measured", file=sys.stderr)
+        sys.exit(0 if status == NO_CLUSTER and not os.environ.get("CI") else 1)
+    os.environ["PATH"] = f"{home}/bin:{os.environ['PATH']}"
+    try:
+        yield f"{home}/kubeconfig"
+    finally:
+        subprocess.run([CLUSTER, "down"], check=True)
+
+
+def run(*argv, given=b""):
+    return subprocess.run(argv, input=given, stdout=subprocess.PIPE, check=True).stdout
+
+
+@contextlib.contextmanager
+def namespaces():
+    """kubectl gets a plain one, with no admission rule or quota to slow it."""
+    manifests = run(f"{BIN}/sbx-pod", "--namespace", OURS, "--manifests")
+    manifests += f"\n---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: {THEIRS}}}}}".encode()
+    run("kubectl", "create", "--filename", "-", given=manifests)
+    try:
+        run("kubectl", "wait", "--namespace", THEIRS, "--for=create", "serviceaccount/default")
+        yield
+    finally:
+        run("kubectl", "delete", "--wait=false", "--filename", "-", given=manifests)
+
+
+def measure(command):
+    """Seconds to the first output, and to the end."""
+    time.sleep(1 + random.random())  # the kubelet looks at its containers once a second
+    start = time.perf_counter()
+    with subprocess.Popen(
+        command, shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        line = process.stdout.readline()
+        first = time.perf_counter() - start
+        complaint = process.communicate()[1]
+    if line != b"first\n" or process.returncode:
+        sys.exit(f"bench: a run failed, so its time would mean nothing: {complaint.decode()}")
+    return first, time.perf_counter() - start
+
+
+def compare(rounds):
+    ours = f'{BIN}/sbx-contract -c "{CODE}" | {BIN}/sbx-pod --namespace {OURS} --raw'
+    theirs = (
+        f"kubectl run bench-$$ --namespace {THEIRS} --rm -i --quiet --restart=Never"
+        f' --image {IMAGE} --image-pull-policy IfNotPresent --command -- python3 -c "{CODE}"'
+    )
+    times = {ours: [], theirs: []}
+    for turn in range(rounds + 1):
+        for command in (ours, theirs) if turn % 2 else (theirs, ours):
+            times[command].append(measure(command))
+    # The first round fills the caches.
+    (first, whole), (their_first, their_whole) = (
+        map(statistics.median, zip(*times[command][1:])) for command in (ours, theirs)
+    )
+    print(f"to the end: sbx-pod {whole:.2f} s, kubectl {their_whole:.2f} s; {rounds} rounds")
+    ratio = first / their_first
+    figures = f"{first:.2f} s, kubectl {their_first:.2f} s"
+    return report("sbx-pod, first output", figures, f"{ratio:.2f}x", f"{TARGET}x", ratio <= TARGET)
+
+
+with cluster() as kubeconfig:
+    os.environ["KUBECONFIG"] = os.path.abspath(kubeconfig)
+    with scratch_folder():
+        os.environ.update(SBX_STATE_DIR=os.path.abspath("state"), SBX_POLICY=save("policy.yaml", b""))
+        with namespaces():
+            is_met = compare(ROUNDS if len(sys.argv) > 2 else 11)
+sys.exit(0 if is_met else 1)

@@ -2,7 +2,8 @@
  * connects, and carries bytes between that socket and a WebSocket.
  *
  * The API server can drop the last output of a command that ends while its reader lags, and closing
- * does not end the command. A protocol on top must see to both. */
+ * does not end the command. A protocol on top must see to both. The connection is tried with pings,
+ * which queue behind stdin: a command must not both ignore its stdin and stay quiet for long. */
 #pragma once
 
 #include "base/list.h"
@@ -37,7 +38,8 @@ struct kube_exec *kube_exec_start(struct kube *kube, struct kube_wait wait,
 
 /* A non-blocking stream socket, which the exec owns: write the command's stdin, and read its
  * stdout. Either side is slowed to the other's pace. shutdown(SHUT_WR) ends stdin, from Kubernetes
- * 1.30 on. However the exec ends, reading gives all that arrived and then end of file. */
+ * 1.30 on. However the exec ends, writing gives EPIPE, and reading all that arrived and then end
+ * of file. */
 int kube_exec_fd(const struct kube_exec *exec);
 
 /* NULL while it goes on; never NULL after end of file. */

@@ -57,3 +57,4 @@ MUST_USE bool kube_add_selection(struct buf *path, const struct kube_selector *s
                                  struct error *err);
 /* Adds nothing for a NULL value. */
 void kube_add_parameter(struct buf *path, const char *name, const char *value);
+void kube_add_escaped(struct buf *out, const char *text);

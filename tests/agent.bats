@@ -47,7 +47,7 @@ expect_heard() {
 }
 
 @test "a program runs once, and a second start ends the agent" {
-    drive $NATIVE <<'EOF'
+    drive "$NATIVE" <<'EOF'
 await hello
 file a/b.txt content
 argument cat
@@ -63,19 +63,19 @@ EOF
 }
 
 @test "what is no frame ends the agent, and a hang-up ends it well" {
-    drive $NATIVE <<<$'await hello\njunk\nawait end'
+    drive "$NATIVE" <<<$'await hello\njunk\nawait end'
     expect_heard hello "exit 4"
-    drive $NATIVE <<<'await hello'
+    drive "$NATIVE" <<<'await hello'
     expect_heard hello "exit 0"
 }
 
 @test "the other architecture's agent talks, writes files, and runs nothing without seccomp" {
     need_foreign
     command -v "qemu-${MACHINES[$FOREIGN]}" >/dev/null || unavailable "qemu-user is not installed"
-    drive $FOREIGN <<<$'await hello\nfile a one\nfile a/b two\nawait failed'
+    drive "$FOREIGN" <<<$'await hello\nfile a one\nfile a/b two\nawait failed'
     expect_heard hello "failed write a/b" "exit 0"
     # qemu-user gives its guests no seccomp.
-    drive $FOREIGN <<<$'await hello\nfile a one\nargument true\nstart\nawait failed'
+    drive "$FOREIGN" <<<$'await hello\nfile a one\nargument true\nstart\nawait failed'
     expect_heard hello "failed load the seccomp filter" "exit 0"
 }
 

@@ -24,7 +24,7 @@
     - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
     - {apiGroups: [""], resources: [configmaps], verbs: [create, get]}
     - {apiGroups: [""], resources: [events], verbs: [list]}
-    - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, list, delete]}
+    - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, get, list, delete]}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
   metadata: *runner

@@ -7,14 +7,14 @@
 # shellcheck source=tests/helpers.bash
 source "$(dirname "${BASH_SOURCE[0]}")/../helpers.bash"
 
-setup() {
+conformance_setup() {
     common_setup
     started=()
     mark=conformance-$BASHPID-$RANDOM$RANDOM # names this test's processes and secrets
     contract=$PWD/$mark.json
 }
 
-teardown() {
+conformance_teardown() {
     local pid
     for pid in $(jobs -p); do
         [[ " ${started[*]} " != *" $pid "* ]] || stop "$pid"
@@ -22,9 +22,20 @@ teardown() {
     common_teardown
 }
 
-# For a test that needs the sandbox to be on this host.
+setup() { conformance_setup; }
+teardown() { conformance_teardown; }
+
+is_local() { [[ ${SBX_RUNNER##*/} == sbx-run ]]; }
+
+# local_only [HOW A POD DIFFERS]
+# shellcheck disable=SC2120 # the test files pass one
 local_only() {
-    [[ ${SBX_RUNNER##*/} == sbx-run ]] || skip "only for a local runner"
+    is_local || skip "only for a local runner${1:+: $1}"
+}
+
+# For a test that looks at the program's processes from outside.
+needs_this_machine() {
+    is_local || [[ -n ${SBX_TEST_NODE_IS_HERE:-} ]] || skip "the pods run on another machine"
 }
 
 # use_policy < YAML

@@ -20,6 +20,7 @@ EOF
 }
 
 @test "files can be changed and inputs cannot" {
+    local_only "in a pod an input has only its mode to protect it"
     echo file >file.txt
     echo input >input.txt
     execute_shell file.txt --input input.txt <<'EOF'
@@ -95,6 +96,7 @@ EOF
 }
 
 @test "make test builds and runs a project" {
+    local_only "the test image has no compiler"
     printf '#include <stdio.h>\nint main(void) { puts("built"); }\n' >hello.c
     printf '#!/bin/sh\nexec ./hello\n' >check
     chmod +x check
@@ -142,6 +144,7 @@ EOF
 }
 
 @test "asyncio serves itself on localhost and starts a subprocess" {
+    local_only "a pod has no IP sockets"
     execute_python <<'EOF'
 import asyncio, socket
 
@@ -173,6 +176,7 @@ EOF
 }
 
 @test "numpy, pandas and scikit-learn fit in 64 pids, whatever the CPUs" {
+    local_only "the test image lacks them"
     use_debian_python
     printf 'x,y\n1,2\n2,4\n3,6\n' >points.csv
     execute_python --cpu 64 --timeout 2m --input points.csv <<'EOF'
@@ -200,6 +204,7 @@ EOF
 }
 
 @test "matplotlib saves a figure with an empty stderr" {
+    local_only "the test image lacks it"
     use_debian_python
     execute_python --timeout 2m <<'EOF'
 import matplotlib.pyplot as plt

@@ -142,7 +142,8 @@ echo "probe ended"
 EOF
     seal probe.sh
     in_terminal() {
-        /usr/bin/python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' "$@" </dev/null | tr -d '\r'
+        /usr/bin/python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' "$@" </dev/null |
+            tr -d '\r' | grep -v '^sbx-pod: '
     }
     capture in_terminal bash probe.sh
     expect_output "$(printf '%s\n' "terminal on "{0,1,2} "wrote to /dev/tty" "probe ended")"
@@ -168,7 +169,9 @@ attempt("ptrace", call, "ptrace", 0, 0, None, None)
 attempt("clone3", call, "syscall", 435, None, 0)
 attempt("io_uring", call, "syscall", 425, 0, None)
 EOF
-    expect_lines "unshare files ok" \
+    local harmless=ok
+    is_local || harmless=EPERM # the container runtime's own filter refuses every unshare
+    expect_lines "unshare files $harmless" \
         {"user namespace","mount namespace",mount,chroot,ptrace}" EPERM" {clone3,io_uring}" ENOSYS"
 }
 
@@ -185,7 +188,7 @@ EOF
 }
 
 @test "on the host the program is never root" {
-    local_only
+    needs_this_machine
     seal_shell <<<"exec -a $mark sleep 60"
     start_runner
     eventually programs_are 1

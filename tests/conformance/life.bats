@@ -13,11 +13,13 @@ exec -a "$MARK" sleep 60'
 
 # start_family [LIMIT]...
 start_family() {
-    seal_shell "$@" <<<"$FAMILY"
+    seal_shell --start-timeout 2m "$@" <<<"$FAMILY"
     start_runner
     eventually programs_are 3
-    mapfile -t cgroups < <(leftovers)
+    note_cgroups
 }
+
+note_cgroups() { mapfile -t cgroups < <(leftovers | grep ^/); }
 
 expect_nothing_left() {
     no_process_is_left
@@ -40,15 +42,16 @@ expect_events() {
 }
 
 @test "processes that outlive the main one are gone when the result comes" {
-    local_only
+    needs_this_machine
     start_family
     [[ -n $(ls -A "$SBX_STATE_DIR/runs") ]]
     for cgroup in "${cgroups[@]}"; do
         [[ -d $cgroup ]]
     done
-    local process
+    local process group session
     for process in $(program_pids); do
-        ! grep -Eq '^NSpid:.*\s2$' "/proc/$process/status" || kill -USR1 "$process"
+        read -r group session < <(ps -o pgid=,sid= "$process") || continue
+        ((group != process || session == process)) || kill -USR1 "$process" # the main one
     done
     finish
     read_results stdout
@@ -57,7 +60,7 @@ expect_events() {
 }
 
 @test "a time-out leaves nothing behind" {
-    local_only
+    needs_this_machine
     start_family --timeout 2s
     finish
     read_results stdout
@@ -66,7 +69,7 @@ expect_events() {
 }
 
 @test "SIGINT, SIGTERM and SIGHUP cancel, report and clean up" {
-    local_only
+    needs_this_machine
     for signal in INT TERM HUP; do
         start_family
         kill -$signal "$pid"
@@ -80,12 +83,12 @@ expect_events() {
 }
 
 @test "a cancellation answers the contracts that run and those that wait" {
-    local_only
+    needs_this_machine
     echo "$FAMILY" >main.sh
     for _ in 1 2 3; do sbx-contract --env "MARK=$mark" main.sh; done >"$contract"
     start_runner -j 2 --keep-order
     eventually programs_are 6
-    mapfile -t cgroups < <(leftovers)
+    note_cgroups
     kill -TERM "$pid"
     finish
     read_results stdout
@@ -95,7 +98,7 @@ expect_events() {
 }
 
 @test "a closed stdout cancels and cleans up" {
-    local_only
+    needs_this_machine
     mkfifo stdout
     background sleep 60 <>stdout
     local reader=$pid
@@ -122,7 +125,7 @@ expect_events() {
 }
 
 @test "no process survives a runner that is killed while its program runs" {
-    local_only
+    needs_this_machine
     start_family
     stop "$pid"
     eventually no_process_is_left
@@ -160,7 +163,7 @@ expect_events() {
 }
 
 @test "a program ends at its deadline though its runner is stopped" {
-    local_only
+    needs_this_machine
     start_family --timeout 2s
     kill -STOP "$pid"
     eventually programs_are 0
@@ -174,7 +177,7 @@ expect_events() {
 }
 
 @test "a program that ended in time is not late because its runner was stopped" {
-    local_only
+    needs_this_machine
     start_family --timeout 2s
     kill -STOP "$pid"
     # shellcheck disable=SC2046 # several ids

@@ -30,18 +30,24 @@ expect_denial() {
 }
 
 @test "an endless loop ends at the wall clock" {
-    execute_shell --timeout 500ms <<<'while ((SECONDS < 60)); do :; done'
+    execute_shell --start-timeout 2m --timeout 500ms <<<'while ((SECONDS < 60)); do :; done'
     expect_killed wall_clock
     expect '.exit_code == null and .signal == 9'
-    expect '.message | contains("500ms") and contains("--timeout")'
-    expect '.timings | .start_ms + .run_ms | . >= 500 and . < 30000'
+    expect '.message | contains("500ms") and contains("--start-timeout 2m --timeout")'
+    expect '.timings | .run_ms | . >= 500 and . < 30000'
+}
+
+@test "the wall clock covers the start, unless that has a limit of its own" {
+    execute --timeout 200ms -- sleep 60
+    expect_killed wall_clock
+    expect '(.message | contains("wall_clock_ms")) and .timings.start_ms + .timings.run_ms >= 200'
 }
 
 @test "ignoring SIGTERM or stopping itself buys a program no time" {
-    execute_shell --timeout 500ms <<<'trap "" TERM INT HUP; sleep 60'
+    execute_shell --start-timeout 2m --timeout 500ms <<<'trap "" TERM INT HUP; sleep 60'
     expect_killed wall_clock
     expect '.timings.run_ms + .timings.collect_ms < 30000'
-    execute_shell --timeout 500ms <<<'(sleep 60; kill -CONT $$) & kill -STOP $$'
+    execute_shell --start-timeout 2m --timeout 500ms <<<'(sleep 60; kill -CONT $$) & kill -STOP $$'
     expect_killed wall_clock
     expect '.timings.run_ms + .timings.collect_ms < 30000'
 }
@@ -56,7 +62,7 @@ expect_denial() {
 }
 
 @test "the start's limit does not bind a program that has started" {
-    local_only
+    local_only "no pod starts within a second"
     execute --start-timeout 1s -- sleep 1.2
     expect '.status == "succeeded"'
     execute --start-timeout 1m --timeout 200ms -- sleep 60
@@ -303,6 +309,7 @@ EOF
 }
 
 @test "new files are counted over all writable places" {
+    local_only "a pod kills the program instead"
     execute_shell --workspace-files 20 <<'EOF'
 made=0
 for name in {1..50}; do

@@ -14,6 +14,7 @@ packages_for() {
             python3-jsonschema python3-yaml python3-venv python3-numpy python3-pandas \
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
         echo bubblewrap qemu-user
+        echo openssl libyajl2 # for the test cluster
         # For the other architecture's sbx-agent.
         case $(uname -m) in
         aarch64) echo gcc-x86-64-linux-gnu libc6-dev-amd64-cross ;;

@@ -22,7 +22,8 @@ void check_note_error(struct checker *checker, const char *name, enum grade grad
     if (mark)
         *mark = '\0';
     check_note(checker,
-               (struct finding){name, grade, detail, mark ? mark + strlen(CURE_MARK) : NULL});
+               (struct finding){name, grade, detail,
+                                mark ? mark + strlen(CURE_MARK) : checker->cures[err->reason]});
 }
 
 bool check_begin(struct checker *checker)
@@ -41,10 +42,12 @@ void check_state(struct checker *checker, const char *path)
     struct error err;
     if (state_open(checker->pool, path, &state, &err) &&
         (faccessat(state.fd, ".", W_OK, 0) == 0 ||
-         fail_errno(&err, REASON_STATE, "cannot write to %s", state.path)))
+         fail_errno(&err, REASON_STATE, "cannot write to %s", state.path))) {
+        checker->state_id = state.id;
         check_note(checker, (struct finding){"state", GRADE_OK, state.path});
-    else
+    } else {
         check_note_error(checker, "state", GRADE_FAILED, &err);
+    }
 }
 
 static void add_text(struct buf *out, const struct checker *checker)

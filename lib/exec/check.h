@@ -21,8 +21,10 @@ struct checker {
         struct finding *items;
         size_t count;
     } findings;
+    const char *cures[REASON_COUNT]; /* for an error whose message names none */
 
     /* Probes run as these, where they are set. */
+    const char *state_id;
     enum risk risk;
     const struct runtime *runtime;
     const struct tenant *tenant;
@@ -34,6 +36,7 @@ MUST_USE bool check_begin(struct checker *checker);
 void check_note(struct checker *checker, struct finding finding);
 void check_note_error(struct checker *checker, const char *name, enum grade grade,
                       const struct error *err);
+/* Sets the checker's state_id, where there is one. */
 void check_state(struct checker *checker, const char *path);
 
 /* Appends the report to `out`, and returns whether contracts can run. */

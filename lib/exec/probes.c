@@ -60,22 +60,18 @@ bool probe_job(const struct checker *checker, struct request request, struct job
     struct result *result = pool_alloc(pool, 1, sizeof *result);
     *result = result_new((struct identity){0});
     *contract = (struct contract){.request = request};
-    *out = (struct job){pool, contract, authority, result};
+    *out = (struct job){pool, contract, authority, result, .state_id = checker->state_id};
     contract->request.risk = checker->risk;
-    contract->request.network = 0;
     if (!request_complete(pool, &checker->policy, &contract->request, &result->ending) ||
         !authority_derive(pool, &checker->policy, &contract->request, authority, &result->ending))
         return false;
-    /* No grant stands behind a probe's network: it is there to find what else holds it. */
-    if (request.network)
-        contract->request.network = request.network;
     if (checker->runtime)
         authority->runtime = checker->runtime;
     authority->tenant = checker->tenant;
     return true;
 }
 
-void probe_run(const struct backend *backend, const struct job *job, const struct relay *relay)
+static void run(const struct backend *backend, const struct job *job)
 {
     struct result *result = job->result;
     struct sandbox *sandbox =
@@ -84,7 +80,7 @@ void probe_run(const struct backend *backend, const struct job *job, const struc
         return;
     struct streams streams;
     struct error cleanup_err;
-    supervise(backend, sandbox, job, relay, &streams, &cleanup_err);
+    supervise(backend, sandbox, job, &RELAY_NONE, &streams, &cleanup_err);
     (void)!streams_close(&streams, job);
     if (result->is_cleanup_pending)
         result->ending = cleanup_err;
@@ -94,7 +90,7 @@ const struct result *probe_request(const struct checker *checker, struct request
 {
     struct job job;
     if (probe_job(checker, request, &job))
-        probe_run(checker->backend, &job, &RELAY_NONE);
+        run(checker->backend, &job);
     return job.result;
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "exec/check.h"
-#include "exec/streams.h"
 
 struct probe {
     const char *name;
@@ -19,9 +18,7 @@ bool probe_succeeded(const struct result *result);
 
 /* A job for `request`, kept in the checker's pool. On false, its result says why. */
 MUST_USE bool probe_job(const struct checker *checker, struct request request, struct job *out);
-/* Fills in the job's result. */
-void probe_run(const struct backend *backend, const struct job *job, const struct relay *relay);
-/* Both in one. */
+/* Runs such a job. */
 const struct result *probe_request(const struct checker *checker, struct request request);
 
 /* Notes how the probe went, and returns whether it ran at all. `weakness` and `cure` may be NULL.

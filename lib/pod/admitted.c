@@ -60,6 +60,10 @@ static const struct allowance pod_allowances[] = {
     {CONTAINER "resources.limits.*", AT_MOST},
     {"spec.volumes*.emptyDir.sizeLimit", AT_MOST},
 
+    /* The container has its own. */
+    {"spec.securityContext.runAsUser", NOT_ROOT},
+    {"spec.securityContext.runAsGroup", NOT_ROOT},
+
     /* Defaults, spelled out. */
     {"spec.serviceAccount", ADDED, "\"sbx-workload\""},
     {"spec.shareProcessNamespace", ADDED, "false"},
@@ -175,11 +179,16 @@ static bool compare_members(const struct allowance *allowances, json_t *sent,
 static bool compare_items(const struct allowance *allowances, const json_t *sent,
                           const struct node *got, struct error *err)
 {
-    /* From the end, so that an added item is named as a whole. */
-    for (size_t i = MAX(json_array_size(sent), json_array_size(got->value)); i-- > 0;) {
+    /* An added item is named as a whole, wherever it was put in. */
+    const bool is_longer = json_array_size(got->value) > json_array_size(sent);
+    for (size_t i = 0; i < MAX(json_array_size(sent), json_array_size(got->value)); i++) {
         const struct node item = node_at(got, i);
         json_t *sent_item = json_array_get(sent, i);
-        if (!(sent_item ? compare(allowances, sent_item, &item, err) : refuse(NULL, &item, err)))
+        const json_t *name = json_object_get(sent_item, "name");
+        if (!sent_item ||
+            (is_longer && name && !json_equal(name, json_object_get(item.value, "name"))))
+            return refuse(NULL, &item, err);
+        if (!compare(allowances, sent_item, &item, err))
             return false;
     }
     return true;

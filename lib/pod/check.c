@@ -6,25 +6,41 @@
 #include "exec/probes.h"
 #include "kube/rest.h"
 
-const char *cure_by_manifests(struct pool *pool, const struct cluster *cluster)
+const char *cure_by_manifests(struct pool *pool, const struct site *site)
 {
     return pool_printf(pool,
                        "as an administrator, run sbx-pod --manifests --namespace %s | kubectl "
                        "apply -f -",
-                       cluster->terms->namespace);
+                       site->terms.namespace);
 }
 
-static bool reach_server(struct checker *checker, const struct cluster *cluster)
+static void add_cures(struct checker *checker, const struct site *site)
+{
+    const char **cures = checker->cures;
+    cures[REASON_FORBIDDEN] = pool_printf(checker->pool, "%s, and use the account sbx-runner",
+                                          cure_by_manifests(checker->pool, site));
+    cures[REASON_ADMISSION] =
+        pool_printf(checker->pool, "%s, and create any RuntimeClass that the policy names",
+                    cure_by_manifests(checker->pool, site));
+    cures[REASON_CLUSTER_UNREACHABLE] = "name a running cluster with --kubeconfig and --context";
+    cures[REASON_QUOTA] = "raise the policy's kubernetes.quota, and apply --manifests again";
+    cures[REASON_UNSCHEDULABLE] = "add a node, or fit the policy's architectures, node_selector "
+                                  "and tolerations to those there are";
+    cures[REASON_IMAGE_PULL] = "fit the policy's image and pull_secrets to what nodes can pull";
+    cures[REASON_RUNTIME_MISSING] = "fit the runtime's image and image_command to each other";
+}
+
+static bool reach_server(struct checker *checker, const struct site *site)
 {
     struct kube_server_info info;
-    struct error err;
-    if (!kube_ask_server(cluster->kube, kube_within(CHECK_CALL_MS), &info, &err)) {
+    struct error err = site->kube_err;
+    if (!site->kube || !kube_ask_server(site->kube, kube_within(CHECK_CALL_MS), &info, &err)) {
         check_note_error(checker, "server", GRADE_FAILED, &err);
         return false;
     }
     check_note(checker, (struct finding){"server", GRADE_OK,
                                          pool_printf(checker->pool, "%s at %s", info.version,
-                                                     kube_server(cluster->kube))});
+                                                     kube_server(site->kube))});
     return true;
 }
 
@@ -117,23 +133,34 @@ static void try_tenants(struct checker *checker, const struct policy *policy)
     checker->tenant = NULL;
 }
 
-static void try_guards(struct checker *checker, const struct cluster *cluster)
+bool check_spec(const struct checker *checker, const struct site *site, struct pod_spec *out,
+                struct error *err)
 {
+    struct pod_terms terms = site->terms;
+    terms.state_id = checker->state_id;
     struct job job;
+    if (probe_job(checker, (struct request){.code = bytes_of("")}, &job))
+        return pod_spec_make(&terms, &job, out, err);
+    *err = job.result->ending;
+    return false;
+}
+
+static void try_guards(struct checker *checker, const struct site *site)
+{
     struct pod_spec spec;
-    if (!probe_job(checker, (struct request){.code = bytes_of("")}, &job) ||
-        !pod_spec_make(cluster->terms, &job, &spec, &job.result->ending)) {
-        check_note_error(checker, "admission", GRADE_FAILED, &job.result->ending);
+    struct error err;
+    if (!check_spec(checker, site, &spec, &err)) {
+        check_note_error(checker, "admission", GRADE_FAILED, &err);
         return;
     }
-    check_network(checker, cluster, &spec);
-    check_admission(checker, cluster, &spec);
+    check_network(checker, site, &spec);
+    check_admission(checker, site, &spec);
 }
 
 /* Probes run in the image for Python, since the network's need it, and as pods of high risk do. */
-static void try_promises(struct checker *checker, const struct cluster *cluster)
+static void try_promises(struct checker *checker, const struct site *site)
 {
-    const struct policy *policy = cluster->terms->policy;
+    const struct policy *policy = site->terms.policy;
     const struct runtime *python = policy_runtime(policy, "python");
     const struct runtime bare = {python->language, .image = python->image};
     for (size_t i = RISK_LOW; i < RISK_END; i++) {
@@ -148,22 +175,24 @@ static void try_promises(struct checker *checker, const struct cluster *cluster)
     checker->runtime = python;
     if (!has_run || cancel_cause())
         return; /* the others would fail for the same cause */
-    try_guards(checker, cluster);
+    try_guards(checker, site);
     try_runtime_classes(checker, policy);
     try_tenants(checker, policy);
     try_runtimes(checker, policy);
 }
 
-bool check_cluster(const struct cluster *cluster, const char *state_path, enum format format,
+bool check_cluster(const struct backend *backend, const char *state_path, enum format format,
                    struct buf *out)
 {
     AUTO_POOL struct pool pool = {0};
-    struct checker checker = {&pool, cluster->backend};
-    if (check_begin(&checker) && reach_server(&checker, cluster) &&
-        check_permissions(&checker, cluster))
-        try_promises(&checker, cluster);
+    struct checker checker = {&pool, backend};
+    const struct site *site = backend->site;
+    add_cures(&checker, site);
+    check_state(&checker, state_path);
+    if (checker.state_id && check_begin(&checker) && reach_server(&checker, site) &&
+        check_permissions(&checker, site))
+        try_promises(&checker, site);
     if (cancel_cause())
         check_note(&checker, (struct finding){"check", GRADE_FAILED, "it was cancelled"});
-    check_state(&checker, state_path);
     return check_report(&checker, format, out);
 }

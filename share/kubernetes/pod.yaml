@@ -59,8 +59,6 @@ pod:
     imagePullSecrets: $pull_secrets
     securityContext:
       runAsNonRoot: true
-      runAsUser: $uid
-      runAsGroup: $uid
       seccompProfile: {type: RuntimeDefault}
     containers:
       - name: $container
@@ -70,6 +68,9 @@ pod:
         workingDir: /
         terminationMessagePath: $termination_log
         securityContext:
+          # Set for the pod, it would be the pause process's too, and that would count as a pid.
+          runAsUser: $uid
+          runAsGroup: $uid
           allowPrivilegeEscalation: false
           privileged: false
           readOnlyRootFilesystem: true

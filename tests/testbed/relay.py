@@ -41,4 +41,5 @@ def main(port, namespace=None):
         threading.Thread(target=serve, args=(listener.accept()[0], int(port)), daemon=True).start()
 
 
-main(*sys.argv[1:])
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -62,7 +62,7 @@ static bool try_pod(struct checker *checker)
     check_promise(checker, &probe_syscalls, "seccomp", NULL, NULL);
     check_promise(checker, &probe_workspace, "tmpfs", NULL, NULL);
     check_promise(checker, &probe_memory, "pod", NULL, NULL);
-    check_promise(checker, &probe_pids, "rlimit", NULL, NULL);
+    check_promise(checker, &probe_pids, "agent", NULL, NULL);
     check_promise(checker, &probe_cpu, "pod", NULL, NULL);
     return true;
 }

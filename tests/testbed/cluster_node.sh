@@ -126,7 +126,8 @@ TOML
 start_controllers() {
     local common=(--kubeconfig "$state/admin.kubeconfig" --leader-elect=false --secure-port 0)
     local controllers=({serviceaccount,namespace,resourcequota,node-lifecycle}-controller
-        {garbage-collector,root-ca-certificate-publisher}-controller)
+        {garbage-collector,root-ca-certificate-publisher}-controller
+        persistentvolume-binder {pv,pvc}-protection)
     daemon kube-controller-manager "${common[@]}" --root-ca-file "$pki/ca.crt" \
         --controllers "$(IFS=, && echo "${controllers[*]}")" --kube-api-qps 200 \
         --kube-api-burst 400 --flex-volume-plugin-dir /run/flex

@@ -32,7 +32,7 @@ new_namespace() {
         echo "$name"
 }
 
-has_cluster() { [[ -n ${SBX_TEST_KUBECONFIG:-} ]]; }
+has_cluster() { [[ -n ${SBX_TEST_KUBECONFIG:-} ]] && command -v kubectl >/dev/null; }
 
 # For setup_file. Exports $NAMESPACE, where there is a cluster.
 cluster_setup_file() {
@@ -51,7 +51,8 @@ cluster_teardown_file() {
 
 # For setup, or a test. From here on the tools reach the cluster as its administrator.
 need_cluster() {
-    has_cluster || unavailable "${SBX_TEST_NO_CLUSTER:-a cluster: set SBX_TEST_KUBECONFIG}" || return
+    has_cluster ||
+        unavailable "${SBX_TEST_NO_CLUSTER:-kubectl and a cluster in SBX_TEST_KUBECONFIG}" || return
     export KUBECONFIG=$SBX_TEST_KUBECONFIG
 }
 

@@ -38,7 +38,8 @@ start_fake() {
 use_fake() {
     start_fake "$@"
     export KUBECONFIG=$PWD/fake.json
-    jq -n --arg server "$fake" '{"current-context": "c", clusters: [{name: "c", cluster: {$server}}],
+    jq -n --arg server "$fake" '{"current-context": "c",
+        clusters: [{name: "c", cluster: {$server}}],
         contexts: [{name: "c", context: {cluster: "c", user: "u"}}],
         users: [{name: "u", user: {token: "secret"}}]}' >"$KUBECONFIG"
 }

@@ -8,7 +8,8 @@ load cluster
 pod() {
     config_map "$1" | jq --arg image "$SBX_TEST_IMAGE" '.kind = "Pod" | .spec = {
         automountServiceAccountToken: false, terminationGracePeriodSeconds: 1,
-        securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: "RuntimeDefault"}},
+        securityContext: {runAsNonRoot: true, runAsUser: 1000,
+            seccompProfile: {type: "RuntimeDefault"}},
         containers: [{name: "main", $image, command: ["sleep", "300"],
             securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: ["ALL"]}}}]}'
 }
@@ -83,12 +84,13 @@ uid_of() { jq -r .metadata.uid <<<"$output"; }
     need_cluster
     NAMESPACE=$(new_namespace)
     admin create quota tight --hard pods=4
-    for n in {1..8}; do pod "racer-$n" | jq '.spec.schedulerName = "none"' >"racer-$n"; done
-    for manifest in racer-*; do
+    for n in {1..8}; do pod "racer-$n" | jq '.spec.schedulerName = "none"' >"$n.json"; done
+    for manifest in *.json; do
         background "$KUBE_CLIENT" create <"$manifest" >>made 2>>refused
     done
     for pid in "${started[@]}"; do finish; done
-    output=$(<made) expect_all 'map(.kind // .may_exist) | sort == [range(4) | false] + [range(4) | "Pod"]'
+    output=$(<made) expect_all 'map(.kind // .may_exist) |
+        sort == [range(4) | false] + [range(4) | "Pod"]'
     [[ $(grep -c '^quota: .*exceeded quota: tight' refused) == 4 ]]
 }
 
@@ -178,7 +180,8 @@ uid_of() { jq -r .metadata.uid <<<"$output"; }
     need_pod
     head -c 8M /dev/urandom >sent
     # The command outlives its output, or the server may drop the end of it.
-    { cat sent && eventually test -e read; } | "$KUBE_CLIENT" --namespace "$NAMESPACE" exec host cat |
+    { cat sent && eventually test -e read; } |
+        "$KUBE_CLIENT" --namespace "$NAMESPACE" exec host cat |
         { sleep 0.5 && head -c 8M >received && touch read; }
     cmp sent received
 }

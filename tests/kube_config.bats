@@ -9,7 +9,8 @@ setup_file() {
     has_cluster || return 0
     admin create serviceaccount reader
     admin create role reader --verb get --resource serviceaccounts
-    admin create rolebinding reader --role reader --serviceaccount "$NAMESPACE:reader" --group readers
+    admin create rolebinding reader --role reader --serviceaccount "$NAMESPACE:reader" \
+        --group readers
     kubeconfig_for reader >"$BATS_FILE_TMPDIR/reader.json"
     admin config view --minify --flatten --output json >"$BATS_FILE_TMPDIR/admin.json"
 }
@@ -21,8 +22,8 @@ ENTRIES='def user: .users[0].user; def cluster: .clusters[0].cluster;'
 # Sets $server, $ca, $token, and the administrator's $certificate and $key.
 need_credentials() {
     need_cluster
-    read -r server ca token < <(jq -r "$ENTRIES"'[(cluster | .server, ."certificate-authority-data"),
-        user.token] | @tsv' "$BATS_FILE_TMPDIR/reader.json")
+    read -r server ca token < <(jq -r "$ENTRIES"'[(cluster | .server,
+        ."certificate-authority-data"), user.token] | @tsv' "$BATS_FILE_TMPDIR/reader.json")
     read -r certificate key < <(jq -r "$ENTRIES"'user | [."client-certificate-data",
         ."client-key-data"] | @tsv' "$BATS_FILE_TMPDIR/admin.json")
     export KUBECONFIG=$PWD/config
@@ -136,7 +137,8 @@ EOF
 
 @test "EKS: a plugin with arguments and variables, run once for all threads" {
     need_credentials
-    write_plugin aws v1beta1 "{\"token\": \"$token\", \"expirationTimestamp\": \"2999-01-01T00:00:00Z\"}"
+    write_plugin aws v1beta1 \
+        "{\"token\": \"$token\", \"expirationTimestamp\": \"2999-01-01T00:00:00Z\"}"
     cat >config <<EOF
 clusters:
 - cluster: {certificate-authority-data: $ca, server: "$server"}
@@ -158,7 +160,8 @@ EOF
     AWS_PROFILE=other expect_access --threads 8 --repeat 3 <<<'"a contract"'
     expect_all 'length == 24'
     expect_calls 'length == 1 and (.[0] | (.words | endswith("name $(prod)")) and .stdin == [] and
-        .env.AWS_PROFILE == "ops" and (.env.KUBERNETES_EXEC_INFO | fromjson).spec == {interactive: false})'
+        .env.AWS_PROFILE == "ops" and
+        (.env.KUBERNETES_EXEC_INFO | fromjson).spec == {interactive: false})'
 }
 
 @test "GKE: a plugin that is told of the cluster, and run again when its token has expired" {
@@ -170,7 +173,7 @@ EOF
         interactiveMode: "IfAvailable", provideClusterInfo: true}}'
     expect_access --repeat 2 </dev/null
     expect_calls --arg ca "$ca" 'length == 2 and
-        (.[0].env.KUBERNETES_EXEC_INFO | fromjson | .spec.cluster."certificate-authority-data" == $ca)'
+        (.[0].env.KUBERNETES_EXEC_INFO | fromjson).spec.cluster."certificate-authority-data" == $ca'
 }
 
 @test "a plugin may give a certificate, and is asked once more after a refusal" {
@@ -281,7 +284,8 @@ EOF
 @test "in a pod, its own account is used where there is no kubeconfig" {
     need_own_cluster
     mkdir -p run/secrets/kubernetes.io/serviceaccount
-    (cd run/secrets/*/* && base64 -d <<<"$ca" >ca.crt && echo "$token" >token && echo own >namespace)
+    (cd run/secrets/*/* && base64 -d <<<"$ca" >ca.crt && echo "$token" >token &&
+        echo own >namespace)
     export KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT=${server##*:}
     in_pod() { kube_with_mount run /var/run "$@"; }
     capture in_pod server

@@ -64,9 +64,10 @@ CLOSE_FRAME=8800
 }
 
 @test "an answer that is too large, no object, or not the API's is an error" {
-    use_fake "$WORDS"'[{flood: 33}, {body: "<html>"}, {body: {}}, {status: 404, body: "no\u001broute"},
-        {status: 302, headers: {Location: "/elsewhere"}}, refusal(404; "NotFound"; "no pod")]'
-    for why in "limit of 32Mi" "other than a JSON object" "no metadata.uid" "HTTP 404" "HTTP 302"; do
+    use_fake "$WORDS"'[{flood: 33}, {body: "<html>"}, {body: {}},
+        {status: 404, body: "no\u001broute"}, {status: 302, headers: {Location: "/elsewhere"}},
+        refusal(404; "NotFound"; "no pod")]'
+    for why in "limit of 32Mi" "other than a JSON object" "no metadata.uid" "HTTP "{404,302}; do
         kube get pods a
         expect_failure cluster_unreachable "$why"
         [[ $stderr != *$'\e'* ]]
@@ -76,7 +77,8 @@ CLOSE_FRAME=8800
 }
 
 @test "a list goes past an empty page, and starts over when its token expires" {
-    use_fake "$WORDS"'[page("stale"; "t1"), expired, page("a"; "t/2"), page(empty; "t3"), page("b"; "")]'
+    use_fake "$WORDS"'[page("stale"; "t1"), expired, page("a"; "t/2"),
+        page(empty; "t3"), page("b"; "")]'
     kube list pods x=y
     expect '.items | map(.metadata.name) == ["a", "b"]'
     expect_requests 'all(.path | contains("labelSelector=x%3Dy")) and
@@ -109,7 +111,8 @@ CLOSE_FRAME=8800
 }
 
 @test "exec waits out throttling, speaks v4, and joins fragments around a ping" {
-    use_fake "$WORDS [{status: 429}, frames(\"0200 00020161 890178 800162 $SUCCESS_FRAME $CLOSE_FRAME\")]"
+    use_fake "$WORDS [{status: 429},
+        frames(\"0200 00020161 890178 800162 $SUCCESS_FRAME $CLOSE_FRAME\")]"
     kube exec pod true </dev/null
     expect_output ab
     expect_stderr "exited 0"

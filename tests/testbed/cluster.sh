@@ -40,7 +40,7 @@ fetch_runtimes() {
     [[ ! -e $debs/complete ]] || return 0
     mkdir -p "$debs"
     (cd "$debs" && apt-get -qq download containerd runc crun containernetworking-plugins 2>&1) \
-        >"$log/apt.log" || unavailable "containerd and its kin from apt: $(tail -n 1 "$log/apt.log")"
+        >"$log/apt.log" || unavailable "containerd from apt: $(tail -n 1 "$log/apt.log")"
     local package
     for package in "$debs"/*.deb; do
         dpkg --extract "$package" "$debs"

@@ -37,7 +37,7 @@ protect_sysctls() {
 }
 
 # Test pods ask for a CPU each and mostly wait, so the kubelet is shown each CPU in several NUMA
-# nodes, and counts it that often. It weighs the pods by the count, which must not starve the daemons.
+# nodes, and counts it that often. It weighs the pods by the count, so the daemons get as much.
 claim_cpus() {
     local node nodes=/sys/devices/system/node cpus=(/sys/devices/system/cpu/cpu[0-9]*)
     [[ -d $nodes ]] || return 0

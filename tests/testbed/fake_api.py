@@ -37,9 +37,9 @@ def ask_real_server(method, path, body):
         config = json.load(file)
     cluster = config["clusters"][0]["cluster"]
     authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
-    request = urllib.request.Request(cluster["server"] + path, body or None, method=method, headers={
-        "Authorization": "Bearer " + config["users"][0]["user"]["token"],
-        "Content-Type": "application/json"})
+    headers = {"Authorization": "Bearer " + config["users"][0]["user"]["token"],
+               "Content-Type": "application/json"}
+    request = urllib.request.Request(cluster["server"] + path, body or None, headers, method=method)
     opener = urllib.request.build_opener(
         urllib.request.ProxyHandler({}),
         urllib.request.HTTPSHandler(context=ssl.create_default_context(cadata=authority)))
@@ -77,7 +77,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         body = step.get("body", "")
         data = (body if isinstance(body, str) else json.dumps(body)).encode()
         data += b" " * (step.get("flood", 0) << 20)
-        self.begin(step.get("status", 200), {"Content-Length": len(data), **step.get("headers", {})})
+        self.begin(step.get("status", 200), {"Content-Length": len(data)} | step.get("headers", {}))
         self.wfile.write(data)
 
     def send_events(self, step):
@@ -92,8 +92,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def send_frames(self, step):
         salted = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
         accept = base64.b64encode(hashlib.sha1(salted.encode()).digest()).decode()
-        self.begin(101, {"Sec-WebSocket-Accept": accept, "Sec-WebSocket-Protocol": step["websocket"],
-                         **step.get("headers", {})})
+        self.begin(101, {"Sec-WebSocket-Accept": accept,
+                         "Sec-WebSocket-Protocol": step["websocket"]} | step.get("headers", {}))
         self.wfile.write(bytes.fromhex(step["frames"]))
 
     def answer(self):

@@ -3,16 +3,22 @@
 
 load helpers
 
+# contain ARCH COMMAND...: prints the words that run it as process 1, beside /agent.
+contain() {
+    printf '%s\n' bwrap --unshare-all --as-pid-1 --die-with-parent --uid 1234 --ro-bind /usr /usr \
+        --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev \
+        --ro-bind "$SBX_BUILD/libexec/sbx-agent-$1" /agent --tmpfs /workspace --tmpfs /tmp \
+        --tmpfs /home/sandbox --remount-ro / "${@:2}"
+}
+
+play() { capture /usr/bin/python3 "$SBX_TOP/tests/agent_driver.py" "$@"; }
+
 # drive ARCH < SCRIPT: as agent_driver.py describes. A foreign agent runs under qemu-user.
 drive() {
-    local agent=$SBX_BUILD/libexec/sbx-agent-$1 emulator=
+    local words emulator=
     [[ $1 == "$NATIVE" ]] || emulator=/usr/bin/qemu-${MACHINES[$1]}
-    # shellcheck disable=SC2016 # for the inner shell
-    capture /usr/bin/python3 "$SBX_TOP/tests/agent_driver.py" bwrap --unshare-all --as-pid-1 \
-        --die-with-parent --uid 1234 --ro-bind /usr /usr --symlink usr/lib /lib \
-        --symlink usr/lib64 /lib64 --proc /proc --dev /dev --ro-bind "$agent" /agent \
-        --tmpfs /workspace --tmpfs /tmp --tmpfs /home/sandbox --remount-ro / \
-        /usr/bin/bash -c '$0 /agent relay <&0 & exec $0 /agent serve' "$emulator"
+    mapfile -t words < <(contain "$1" /usr/bin/bash -c)
+    play "${words[@]}" "$emulator /agent relay <&0 & exec $emulator /agent serve"
 }
 
 setup() {
@@ -60,6 +66,28 @@ await end
 EOF
     expect_heard hello started "data content" "exit 4"
     expect_stderr "out of place"
+}
+
+@test "where the kernel ignores RLIMIT_NPROC, the agent kills a program with too many pids" {
+    ((EUID == 0)) || skip "Linux ignores that limit only for root"
+    local words
+    mapfile -t words < <(contain "$NATIVE" /agent serve)
+    has_started() { pgrep -P "$1" -fx "/agent serve" >server; }
+    for count in 7 8; do
+        "${words[@]}" 3>&- &
+        eventually has_started $!
+        play nsenter --target "$(<server)" --user --pid --mount --net --preserve-credentials \
+            /agent relay <<EOF
+await hello
+argument bash
+argument -c
+argument for _ in {1..$count}; do sleep 1 & done; wait
+start
+await end
+EOF
+        wait $!
+        [[ $output == *"end $((count == 7 ? 1 : 7))"* ]] # the cause: exited, or pids
+    done
 }
 
 @test "what is no frame ends the agent, and a hang-up ends it well" {

@@ -24,7 +24,7 @@ def hear(wanted):
         kind, _, length = struct.unpack("<HHI", header)
         payload = answers.read(length)
         name = HEARD.get(kind)
-        text = {"data": payload, "failed": payload[16:]}.get(name, b"")
+        text = {"data": payload, "failed": payload[16:], "end": b"%d" % sum(payload[:1])}.get(name, b"")
         if name:
             print(f"{name} {text.decode()}".strip())
         if name == wanted:
@@ -41,9 +41,9 @@ for line in sys.stdin:
         send("data", text=text)
     elif word == "start":
         send("variable", text="PATH=/usr/bin")
-        send("start", 20000, 0, 4096, 64, 100)
+        send("start", 20000, 0, 8, 64, 100)
     elif word == "restart":
-        send("start", 20000, 0, 4096, 64, 100)
+        send("start", 20000, 0, 8, 64, 100)
     elif word == "junk":
         agent.stdin.write(b"\xff" * 8)
     else:

@@ -3,11 +3,30 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+
+int64_t child_count_others(void)
+{
+    enum { OTHERS_MAX = 16 }; /* any more are another pod's, and may end */
+    struct rlimit given = {0};
+    (void)getrlimit(RLIMIT_NPROC, &given);
+    rlim_t count = 0;
+    for (; count < OTHERS_MAX; count++) {
+        (void)setrlimit(RLIMIT_NPROC, &(struct rlimit){count + 1, given.rlim_max});
+        const pid_t pid = fork();
+        if (pid == 0)
+            _exit(0);
+        if (pid > 0 && waitpid(pid, NULL, 0) == pid)
+            break;
+    }
+    (void)setrlimit(RLIMIT_NPROC, &given);
+    return (int64_t)count;
+}
 
 bool child_start(struct child *child, const struct delivery *delivery,
                  const struct wire_start *limits, int *const ends[3], struct jail_report *failure)
@@ -17,7 +36,7 @@ bool child_start(struct child *child, const struct delivery *delivery,
         .env = delivery->env,
         .has_memory_cgroup = true,
         .open_files = limits->open_files,
-        .tasks = limits->pids + 1, /* the relay has the same uid */
+        .tasks = child->other_tasks ? limits->pids + child->other_tasks - 1 : 0, /* it adds init */
         .landlock_abi = jail_landlock_abi(),
     };
     int control[2];
@@ -46,7 +65,7 @@ bool child_reap(struct child *child)
         if (pid <= 0)
             return false;
         if (pid == child->pid)
-            *child = (struct child){0, true, status};
+            *child = (struct child){child->other_tasks, 0, true, status};
     }
     return true;
 }

@@ -120,11 +120,11 @@ enum wire_cause gauge_read(struct gauge *gauge, const struct wire_start *limits,
     const struct statfs disk = read_disk(gauge);
     raise_to(&usage->cpu_ms, (others_cpu_us(gauge) - gauge->cpu_us) / 1000);
     raise_to(&usage->memory_peak_bytes, read_memory(gauge));
-    raise_to(&usage->pids_peak, MIN(gauge->sampler.tasks + unseen_tasks, limits->pids));
+    raise_to(&usage->pids_peak, gauge->sampler.tasks + unseen_tasks);
     raise_to(&usage->files_peak, (int64_t)(disk.f_files - disk.f_ffree) - gauge->given_files);
 
     /* RLIMIT_NPROC keeps no count of refusals, so being at the limit is the evidence. */
-    if (limits->pids > 1 && usage->pids_peak == limits->pids)
+    if (limits->pids > 1 && usage->pids_peak >= limits->pids)
         usage->denials |= DENIED_PIDS;
     if (disk.f_blocks > 0 && disk.f_bfree == 0)
         usage->denials |= DENIED_BYTES;

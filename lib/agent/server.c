@@ -86,7 +86,11 @@ static bool receive(struct server *server, struct frame *frame)
 /* The relay is in /proc, and a main process that has just ended is not. */
 static enum wire_cause read_gauge(struct server *server)
 {
-    return gauge_read(&server->gauge, &server->limits, server->child.has_ended - 1);
+    const enum wire_cause cause =
+        gauge_read(&server->gauge, &server->limits, server->child.has_ended - 1);
+    const bool has_too_many =
+        !server->child.other_tasks && server->gauge.usage.pids_peak > server->limits.pids;
+    return cause == CAUSE_NONE && has_too_many ? CAUSE_PIDS : cause;
 }
 
 static void end(struct server *server, enum wire_cause cause)
@@ -251,7 +255,9 @@ bool agent_serve(struct error *err)
         !wake_on_change(server.epoll, server.link.to))
         return fail_errno(err, REASON_ISOLATION, "cannot wait for the stream");
 
-    const struct wire_hello hello = gauge_describe_pod();
+    struct wire_hello hello = gauge_describe_pod();
+    server.child.other_tasks = child_count_others();
+    hello.has_task_limit = server.child.other_tasks > 0;
     link_put(&server.link, FRAME_HELLO, 0, NUMBERS(&hello), (struct bytes){0});
     return converse(&server, err);
 }

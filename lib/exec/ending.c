@@ -29,6 +29,7 @@ void ending_by_limit(const struct job *job, enum limit limit, int64_t seen)
         [LIMIT_START_TIMEOUT] = {REASON_WALL_CLOCK, "it had not started after"},
         [LIMIT_CPU_TIME] = {REASON_CPU_TIME, "it had used"},
         [LIMIT_MEMORY] = {REASON_MEMORY, "it needed more than"},
+        [LIMIT_PIDS] = {REASON_PIDS, "it had"},
         [LIMIT_WORKSPACE_FILES] = {REASON_WORKSPACE, "it had made"},
         [LIMIT_OUTPUT] = {REASON_OUTPUT, "it had written at least"},
     };

@@ -137,6 +137,8 @@ void streams_drain(struct streams *streams)
             memcpy(buf_reserve(&output->pending, unsent->len), unsent->data, unsent->len);
             accept_output(streams, output, (int64_t)unsent->len);
         }
+        if (output->pending.len > 0) /* what the reader has room for need not wait for clean-up */
+            give_output(output);
     }
     fd_close(&streams->input.to);
 }

@@ -14,7 +14,7 @@ struct enforcement pod_enforcement(const struct wire_hello *hello)
     static const char *const cgroups[] = {"pod-limit", "cgroup-v1", "cgroup-v2"};
     return (struct enforcement){
         .memory = cgroups[hello->memory_cgroup],
-        .pids = "rlimit",
+        .pids = hello->has_task_limit ? "rlimit" : "supervisor",
         .cpu = cgroups[hello->cpu_cgroup],
         .network = "seccomp",
         .syscalls = "seccomp",
@@ -31,8 +31,12 @@ void outcome_note_progress(struct sandbox *sandbox)
         result->started_at_ms = unix_ms();
         sandbox_tell(sandbox, "running");
     }
+    /* A walk of /proc can count both a process that ends and the one that takes its place. */
+    const int64_t most_pids =
+        dialogue->hello.has_task_limit ? dialogue->program.limits.pids : INT64_MAX;
     if (usage->pids_peak)
-        result->usage = (struct usage){usage->cpu_ms, usage->memory_peak_bytes, usage->pids_peak};
+        result->usage = (struct usage){usage->cpu_ms, usage->memory_peak_bytes,
+                                       MIN(usage->pids_peak, most_pids)};
     if (usage->denials & DENIED_PIDS)
         denial_add(sandbox->job, LIMIT_PIDS);
     if (usage->denials & DENIED_BYTES)
@@ -98,6 +102,9 @@ static void explain_end(struct sandbox *sandbox, struct error *ending)
         break;
     case CAUSE_FILES:
         ending_by_limit(job, LIMIT_WORKSPACE_FILES, dialogue->usage.files_peak);
+        break;
+    case CAUSE_PIDS:
+        ending_by_limit(job, LIMIT_PIDS, dialogue->usage.pids_peak);
         break;
     case CAUSE_ABANDONED:
         error_set(ending, REASON_RUNNER_LOST,

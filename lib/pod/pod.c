@@ -2,6 +2,7 @@
  * the watch and the pipes. A request to the API server blocks, but none is made while a program
  * runs. */
 #include <fcntl.h>
+#include <string.h>
 #include <sys/epoll.h>
 
 #include "base/clock.h"
@@ -21,6 +22,18 @@ static bool start(struct sandbox *sandbox, struct channels *channels, struct err
     return ok || fail_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
 }
 
+/* The first thing that a new user meets is a namespace that is not there. */
+static struct error with_cure(const struct sandbox *sandbox, const struct error *err)
+{
+    struct error cured = *err;
+    if (err->reason == REASON_ADMISSION && !strstr(err->message, CURE_MARK))
+        error_set(&cured, err->reason,
+                  "%.700s" CURE_MARK "see that the cluster has what the policy names, and its "
+                  "set-up: sbx-pod --manifests --namespace %s | kubectl apply -f -",
+                  err->message, sandbox->site->terms.namespace);
+    return cured;
+}
+
 static struct observation observe(struct sandbox *sandbox)
 {
     await_change(sandbox->epoll, 0);
@@ -34,7 +47,7 @@ static struct observation observe(struct sandbox *sandbox)
     /* The lifecycle has its own words for a cancellation. */
     const bool has_failed = !launch_advance(sandbox, &err) && err.reason != REASON_CANCELLED;
     if (has_failed)
-        sandbox->job->result->ending = err;
+        sandbox->job->result->ending = with_cure(sandbox, &err);
     return (struct observation){has_failed, sandbox->retry_ms};
 }
 

@@ -69,6 +69,6 @@ struct sandbox *sandbox_prepare(struct site *site, const struct job *job, struct
         return NULL;
     }
     job->result->runtime = sandbox->spec.image;
-    job->result->enforcement = pod_enforcement(&sandbox->dialogue.hello);
+    job->result->enforcement = pod_enforcement(&(struct wire_hello){.has_task_limit = true});
     return objects_plan(sandbox, resources, err) ? sandbox : NULL;
 }

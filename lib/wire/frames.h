@@ -51,6 +51,7 @@ struct wire_hello {
     int64_t landlock_abi;
     int64_t memory_cgroup; /* the version of the cgroup whose limit the agent can see, or 0 */
     int64_t cpu_cgroup;
+    int64_t has_task_limit; /* RLIMIT_NPROC holds */
 };
 
 struct wire_file {
@@ -89,6 +90,7 @@ enum wire_cause {
     CAUSE_CPU_TIME,
     CAUSE_MEMORY,
     CAUSE_FILES,
+    CAUSE_PIDS,       /* only where RLIMIT_NPROC does not hold */
     CAUSE_TERMINATED, /* the kubelet is stopping the pod */
     CAUSE_ABANDONED,  /* the heartbeats stopped */
     CAUSE_COUNT,

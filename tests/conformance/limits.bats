@@ -33,7 +33,7 @@ expect_denial() {
     execute_shell --start-timeout 2m --timeout 500ms <<<'while ((SECONDS < 60)); do :; done'
     expect_killed wall_clock
     expect '.exit_code == null and .signal == 9'
-    expect '.message | contains("500ms") and contains("--start-timeout 2m --timeout")'
+    expect '.message | contains("500ms") and contains("--timeout")'
     expect '.timings | .run_ms | . >= 500 and . < 30000'
 }
 

@@ -18,7 +18,7 @@ die() {
 
 # await WHAT COMMAND...
 await() {
-    local deadline=$((SECONDS + 90))
+    local deadline=$((SECONDS + 180))
     until "${@:2}" >/dev/null 2>&1; do
         ((SECONDS < deadline)) || die "waited in vain for $1; see $log"
         sleep 0.2

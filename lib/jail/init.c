@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "jail/inside.h"
 
 static bool close_all_but(const int keep[], size_t count)
@@ -42,6 +43,24 @@ static bool leave_runner(struct inside *inside)
     memcpy(keep + 5, plan->cgroups.v1_tasks, sizeof plan->cgroups.v1_tasks);
     umask(022);
     return close_all_but(keep, 5 + plan->cgroups.v1_count) && setsid() >= 0;
+}
+
+/* At 1, unlike 0, RLIMIT_CORE keeps the kernel from starting the host's handler of core dumps.
+ * The other two are counted with those of the runner's user, who must keep some. */
+static bool spare_host(struct inside *inside)
+{
+    (void)inside;
+    return cap_limit(RLIMIT_CORE, 1) && cap_limit(RLIMIT_SIGPENDING, 1024) &&
+           cap_limit(RLIMIT_MSGQUEUE, 128 * KIB);
+}
+
+/* These too come out of the share of the runner's user. The files are this user namespace's. */
+static bool bound_watches(struct inside *inside)
+{
+    (void)inside;
+    return (file_write_text(AT_FDCWD, "/proc/sys/user/max_inotify_instances", "16") &&
+            file_write_text(AT_FDCWD, "/proc/sys/user/max_inotify_watches", "4096")) ||
+           errno == ENOENT;
 }
 
 /* Born in its cgroup: moving a process there waits for a grace period of several milliseconds. */
@@ -188,6 +207,7 @@ void init_main(const struct jail_plan *plan, int control)
 {
     static const struct step steps[] = {
         {"leave the runner's session", leave_runner},
+        {"set resource limits", spare_host},
         {JAIL_STEP_CGROUP, fork_program},      /* with the runner's right to the cgroup */
         {JAIL_STEP_EXPOSE, root_open_sources}, /* with the runner's right to the paths */
         {JAIL_STEP_MAP, await_user_map},
@@ -198,6 +218,7 @@ void init_main(const struct jail_plan *plan, int control)
         {"write", root_write_files}, /* while there is no link to follow */
         {JAIL_STEP_EXPOSE, root_attach_view},
         {JAIL_STEP_PROC, root_mount_proc}, /* only while the host's is in sight */
+        {"bound inotify", bound_watches},
         {"mount /dev/pts", root_mount_terminals},
         {"bound the workspace", root_seal},
         {JAIL_STEP_ENTER, root_enter},

@@ -1,6 +1,8 @@
 /* Private to this folder: what init and the program share. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "jail/jail.h"
 
 /* One byte from the runner to init. The first is one of the two about the user. */
@@ -36,6 +38,7 @@ _Noreturn void init_main(const struct jail_plan *plan, int control);
 _Noreturn void program_main(struct inside *inside);
 
 bool become_user(struct inside *inside);
+bool cap_limit(__rlimit_resource_t resource, rlim_t most);
 
 bool root_open_sources(struct inside *inside);
 bool root_make_disk(struct inside *inside);

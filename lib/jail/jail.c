@@ -18,6 +18,8 @@
 #include "base/fd.h"
 #include "jail/inside.h"
 
+enum { FIRST_UNUSED_ID = 0x70000000, NOBODY = 65534 };
+
 static bool write_map(int process, const char *file, unsigned host_id)
 {
     char line[32];
@@ -25,17 +27,16 @@ static bool write_map(int process, const char *file, unsigned host_id)
     return file_write_text(process, file, line);
 }
 
-/* /proc belongs to the host's root, so this tells it from the root of a user namespace. */
+/* /proc belongs to the host's root, under whatever number. One that is not mapped shows as nobody. */
 static bool is_host_root(void)
 {
     struct stat proc;
-    return stat("/proc", &proc) != 0 || proc.st_uid == geteuid();
+    return stat("/proc", &proc) != 0 || (proc.st_uid == geteuid() && proc.st_uid != NOBODY);
 }
 
 /* For root, a uid that owns nothing and that no other run has, or failing that, nobody's. */
 static bool map_user(pid_t init, char *order)
 {
-    enum { FIRST_UNUSED_ID = 0x70000000, NOBODY = 65534 };
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/%d", init);
     AUTO_FD int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -47,7 +48,8 @@ static bool map_user(pid_t init, char *order)
     for (size_t i = 0; geteuid() == 0 && i < LEN(others); i++)
         if (write_map(process, "uid_map", others[i]))
             return write_map(process, "gid_map", others[i]);
-    if (geteuid() == 0 && is_host_root())
+    errno = EPERM;
+    if (is_host_root())
         return false;
 
     *order = ORDER_KEEP_USER;

@@ -83,24 +83,12 @@ static bool drop_capabilities(struct inside *inside)
     return syscall(SYS_capset, &header, none) == 0;
 }
 
-static bool cap_limit(__rlimit_resource_t resource, rlim_t most)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) != 0)
-        return false;
-    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
-    return setrlimit(resource, &limit) == 0;
-}
-
 static bool set_limits(struct inside *inside)
 {
     const struct jail_plan *plan = inside->plan;
-    /* At 1, unlike 0, the kernel does not start the host's core dump handler either.
-     * Pending signals are counted with those of the runner's user, who must keep some.
-     * init has the same uid, and counts as a task. */
-    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) && cap_limit(RLIMIT_CORE, 1) &&
+    /* init has the same uid, and counts as a task. */
+    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) &&
            cap_limit(RLIMIT_NICE, 0) && cap_limit(RLIMIT_RTPRIO, 0) &&
-           cap_limit(RLIMIT_SIGPENDING, 1024) &&
            (!plan->tasks || cap_limit(RLIMIT_NPROC, (rlim_t)plan->tasks + 1));
 }
 

@@ -36,3 +36,12 @@ bool become_user(struct inside *inside)
     return syscall(SYS_setresgid, JAIL_ID, JAIL_ID, JAIL_ID) == 0 &&
            syscall(SYS_setresuid, JAIL_ID, JAIL_ID, JAIL_ID) == 0;
 }
+
+bool cap_limit(__rlimit_resource_t resource, rlim_t most)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0)
+        return false;
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
+    return setrlimit(resource, &limit) == 0;
+}

@@ -94,7 +94,8 @@ static bool borrows_memory(int proc_fd, const struct process *child, const char 
            child->field[STAT_MINOR_FAULTS] < FEW_FAULTS &&
            number_after(rollup, "Pss_Anon:") * 10 > number_after(rollup, "Anonymous:") * 9 &&
            read_stat(proc_fd, child->field[STAT_PARENT], &parent) &&
-           parent.field[STAT_VIRTUAL_BYTES] == child->field[STAT_VIRTUAL_BYTES];
+           parent.field[STAT_VIRTUAL_BYTES] == child->field[STAT_VIRTUAL_BYTES] &&
+           parent.field[STAT_RESIDENT_PAGES] * 10 > child->field[STAT_RESIDENT_PAGES] * 9;
 }
 
 /* What is shared and is no file of the workspace, whose size is counted apart. */
@@ -133,26 +134,41 @@ static int64_t count_memory(int proc_fd, int64_t written_bytes)
     return bytes;
 }
 
-void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit, int64_t written_bytes)
+struct totals {
+    int64_t cpu_us;
+    int64_t tasks;
+    int64_t resident_bytes;
+};
+
+static struct totals add_up(int proc_fd)
 {
-    int64_t ticks = 0;
-    int64_t rss = written_bytes;
-    sampler->tasks = 0;
+    struct totals totals = {0};
+    const int64_t tick_us = 1000000 / sysconf(_SC_CLK_TCK);
     AUTO_DIR DIR *proc = dir_open_at(proc_fd, ".");
     for (struct process process; next_process(proc, &process);) {
-        ticks += process.field[STAT_CHILD_USER_TICKS] + process.field[STAT_CHILD_SYSTEM_TICKS];
+        const int64_t *field = process.field;
+        totals.cpu_us += (field[STAT_CHILD_USER_TICKS] + field[STAT_CHILD_SYSTEM_TICKS]) * tick_us;
         if (process.pid == INIT_PID)
             continue;
-        ticks += process.field[STAT_USER_TICKS] + process.field[STAT_SYSTEM_TICKS];
-        sampler->tasks += process.field[STAT_THREADS];
-        rss += resident_bytes(&process);
+        totals.cpu_us += (field[STAT_USER_TICKS] + field[STAT_SYSTEM_TICKS]) * tick_us;
+        totals.tasks += field[STAT_THREADS];
+        totals.resident_bytes += resident_bytes(&process);
     }
+    return totals;
+}
 
-    /* The sum falls when a child that nobody waits for ends, but its time stays spent. */
-    int64_t sum_us = ticks * (1000000 / sysconf(_SC_CLK_TCK));
-    sampler->cpu_us += MAX(sum_us - sampler->last_sum_us, 0);
-    sampler->last_sum_us = sum_us;
+void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit, int64_t written_bytes)
+{
+    /* The sum falls for good when a child that nobody waits for ends, but its time stays spent.
+     * It falls for one walk when a child is waited for just after its parent was read. */
+    struct totals totals = add_up(proc_fd);
+    if (totals.cpu_us < sampler->last_sum_us)
+        totals = add_up(proc_fd);
+    sampler->cpu_us += MAX(totals.cpu_us - sampler->last_sum_us, 0);
+    sampler->last_sum_us = totals.cpu_us;
+    sampler->tasks = totals.tasks;
 
+    const int64_t rss = totals.resident_bytes + written_bytes;
     sampler->memory_bytes = 0;
     if (memory_limit && (rss > memory_limit || rss > sampler->rss_at_last_count / 10 * 11)) {
         sampler->rss_at_last_count = MAX(sampler->rss_at_last_count, rss);

@@ -116,6 +116,8 @@ it_supervises() {
     ((EUID == 0)) || skip "needs root"
     as_caller unshare -Ur
     it_refuses "map the sandbox's user" "ordinary user"
+    and_not_root
+    it_refuses "map the sandbox's user" "ordinary user"
 }
 
 @test "user namespaces are forbidden" {

@@ -222,6 +222,15 @@ EOF
     expect_lines "42 65536"
 }
 
+@test "Node copies files" {
+    execute_javascript <<'EOF'
+const fs = require("fs");
+fs.copyFileSync("/usr/bin/env", "copy");
+console.log(fs.readFileSync("copy").equals(fs.readFileSync("/usr/bin/env")));
+EOF
+    expect_lines true
+}
+
 @test "Node has child processes, workers and asynchronous files" {
     execute_javascript -- word <<'EOF'
 const {execSync, fork} = require("child_process");

@@ -203,3 +203,38 @@ EOF
     capture env --ignore-signal=HUP,PIPE,CHLD,USR1 --block-signal=USR2 "$SBX_RUNNER" "$contract"
     expect_lines Sig{Blk,Ign}$':\t0000000000000000'
 }
+
+@test "calls that could hold a pipe's lock are declined, and copies fall back" {
+    execute_attempts <<'EOF'
+import os, shutil, socket
+source = os.open("main.py", os.O_RDONLY)
+attempt("sendfile", os.sendfile, 2, source, 0, 1)
+attempt("splice", os.splice, source, 2, 1)
+attempt("copy", shutil.copyfile, "main.py", "/tmp/copy")
+attempt("send", (ends := socket.socketpair())[0].sendfile, open("main.py", "rb"))
+EOF
+    expect_lines {sendfile,splice}" EINVAL" {copy,send}" ok"
+}
+
+@test "a program cannot use up its user's inotify instances" {
+    local_only
+    execute_attempts <<'EOF'
+for _ in range(15):
+    call("inotify_init")
+attempt("16th", call, "inotify_init")
+attempt("17th", call, "inotify_init")
+EOF
+    expect_lines "16th ok" "17th EMFILE"
+}
+
+@test "a program cannot lower the limit that keeps the host's core dump handler away" {
+    local_only
+    [[ $(ulimit -Hc) != 0 ]] || skip "the hard limit is 0 already"
+    execute_python <<'EOF'
+from resource import *
+for limit in RLIMIT_CORE, RLIMIT_MSGQUEUE:
+    setrlimit(limit, (0, 0))
+    print(getrlimit(limit))
+EOF
+    expect_lines "(1, 1)" "(0, 0)"
+}

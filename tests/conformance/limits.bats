@@ -186,6 +186,26 @@ EOF
     expect_lines fits
 }
 
+@test "TCP buffers do not escape a memory cgroup" {
+    local_only
+    cat >main.py <<'EOF'
+import contextlib, socket
+listener, held, sent = socket.create_server(("127.0.0.1", 0)), [], 0
+while len(held) < 200 and sent < 100 << 20:
+    held += socket.create_connection(listener.getsockname()), listener.accept()
+    held[-2].setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            sent += held[-2].send(bytes(65536))
+print(sent >= 100 << 20)
+EOF
+    execute main.py
+    expect_lines True
+    [[ $output == *'"memory":"cgroup'* ]] || skip "the supervisor does not see them"
+    execute main.py --memory 32Mi
+    expect '.reason == "memory" or .stdout == "False\n"'
+}
+
 @test "a program gets exactly its pids" {
     cat >forks <<'EOF'
 import os, time
@@ -269,10 +289,11 @@ def change(limit, value):
 print(change(resource.RLIMIT_NOFILE, 33), change(resource.RLIMIT_NOFILE, 31))
 most = resource.getrlimit(resource.RLIMIT_NPROC)[1]
 print("refused" if most < 0 else change(resource.RLIMIT_NPROC, most + 1))
-print(change(resource.RLIMIT_RTPRIO, 1), change(resource.RLIMIT_CORE, 1 << 20))
+change(resource.RLIMIT_CORE, 1 << 20)
+print(change(resource.RLIMIT_RTPRIO, 1), max(resource.getrlimit(resource.RLIMIT_CORE)) <= 1)
 print([path for path in glob.glob("/sys/fs/cgroup/*") if os.access(path, os.W_OK)])
 EOF
-    expect_lines "refused changed" refused "refused refused" "[]"
+    expect_lines "refused changed" refused "refused True" "[]"
 }
 
 @test "filling the disk is denied at the workspace's size" {

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,7 +23,7 @@
 enum { CALLS_MAX = 1024 };
 
 /* In the order of the instructions that follow the tree. */
-enum verdict { UNKNOWN, ALLOW, REFUSE, PRETEND, INSPECT };
+enum verdict { UNKNOWN, ALLOW, REFUSE, DECLINE, PRETEND, INSPECT };
 
 struct table {
     enum verdict of[CALLS_MAX];
@@ -87,6 +88,12 @@ static void compile_inspection(struct program *program)
     deny_if(filter, SCMP_SYS(unshare), EPERM, new_user);
     /* Process 1 is ours, and has the program's uid. */
     deny_if(filter, SCMP_SYS(prlimit64), EPERM, int_is(0, 1));
+    /* Lowering RLIMIT_CORE would let crashes start the host's handler. Callers want no core file,
+     * which is so already, and some give up if this fails. */
+    deny_if(filter, SCMP_SYS(setrlimit), 0, int_is(0, RLIMIT_CORE));
+    require(seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(prlimit64), 2,
+                             int_is(1, RLIMIT_CORE), SCMP_A2(SCMP_CMP_NE, 0)) == 0,
+            "a rule");
     /* Typing into a terminal, and loading line disciplines. */
     deny_if(filter, SCMP_SYS(ioctl), EPERM, int_is(1, TIOCSTI));
     deny_if(filter, SCMP_SYS(ioctl), EPERM, int_is(1, TIOCLINUX));
@@ -113,6 +120,7 @@ static void read_line(char *line, struct table *with_cgroup, struct table *witho
         {"allow", ALLOW, ALLOW},
         {"charged", ALLOW, UNKNOWN},
         {"refuse", REFUSE, REFUSE},
+        {"decline", DECLINE, DECLINE},
         {"pretend", PRETEND, PRETEND},
     };
     const char *word = strtok(line, " \n");
@@ -175,6 +183,7 @@ static void compile_allowlist(const struct table *table, struct program *program
         [UNKNOWN] = SECCOMP_RET_ERRNO | ENOSYS,
         [ALLOW] = SECCOMP_RET_ALLOW,
         [REFUSE] = SECCOMP_RET_ERRNO | EPERM,
+        [DECLINE] = SECCOMP_RET_ERRNO | EINVAL,
         [PRETEND] = SECCOMP_RET_ERRNO | 0,
     };
     struct range ranges[CALLS_MAX];

@@ -30,6 +30,8 @@ static const struct {
     [REASON_ISOLATION] = {"isolation", STATUS_ERROR},
     [REASON_RUNTIME_MISSING] = {"runtime_missing", STATUS_ERROR},
     [REASON_STATE] = {"state", STATUS_ERROR},
+    [REASON_CREDENTIAL] = {"credential", STATUS_ERROR},
+    [REASON_INSTALL] = {"install", STATUS_ERROR},
     [REASON_RUNNER_LOST] = {"runner_lost", STATUS_LOST},
 };
 

@@ -11,7 +11,6 @@ static bool refuse_unavailable(const struct request *request, struct error *err)
         const char *field;
         const char *feature;
     } features[] = {
-        {request->install.count > 0, "install", "install packages"},
         {request->artifacts.paths.count > 0, "artifacts.paths", "export artifacts"},
         {request->session != NULL, "session", "keep a workspace between runs"},
         {request->arch || request->gpus, "placement", "place pods"},
@@ -81,6 +80,22 @@ static bool grant(struct pool *pool, const struct policy *policy, const char *na
     return true;
 }
 
+/* Adds the capability of the package's mirror to `names`. */
+static bool admit_package(struct pool *pool, const struct policy *policy,
+                          const struct package *package, struct strings *names, struct error *err)
+{
+    const char *ecosystem = ecosystem_names[package->ecosystem];
+    const struct capability *capability =
+        policy_capability(policy, mirror_capability(pool, package->ecosystem));
+    if (!capability || capability->kind != CAPABILITY_MIRROR)
+        return fail(err, REASON_POLICY, "install: the policy has no mirror.%s to take %s from",
+                    ecosystem, package->name);
+    strings_add_once(pool, names, capability->name);
+    return mirror_allows(pool, &capability->mirror, package->name) ||
+           fail(err, REASON_POLICY, "install: %s is not in the policy's mirror.%s.allow",
+                package->name, ecosystem);
+}
+
 static bool grant_all(struct pool *pool, const struct policy *policy, struct request *request,
                       struct authority *out, struct error *err)
 {
@@ -88,6 +103,11 @@ static bool grant_all(struct pool *pool, const struct policy *policy, struct req
     strings_add(pool, &names, language_capability(pool, request->language));
     for (size_t i = 0; i < request->capabilities.count; i++)
         strings_add_once(pool, &names, request->capabilities.items[i]);
+    if (!packages_parse(pool, request, out->runtime, &out->packages, err))
+        return false;
+    for (size_t i = 0; i < out->packages.count; i++)
+        if (!admit_package(pool, policy, &out->packages.items[i], &names, err))
+            return false;
     strings_sort(&names);
     request->capabilities = names;
     for (size_t i = 0; i < names.count; i++)
@@ -126,8 +146,10 @@ static bool settle_assertions(struct request *request, const struct authority *a
         return fail(err, REASON_POLICY, "network: \"deny\" contradicts the capability %s", http);
     request->network = http ? NETWORK_CAPABILITIES : NETWORK_DENY;
     request->filesystem = FILESYSTEM_WORKSPACE_ONLY;
+    if (request->install.count > 0 && request->packages == PACKAGES_NONE)
+        return fail(err, REASON_POLICY, "packages: \"none\" contradicts install");
     if (!request->packages)
-        request->packages = PACKAGES_NONE;
+        request->packages = request->install.count > 0 ? PACKAGES_MIRROR_ONLY : PACKAGES_NONE;
     return true;
 }
 
@@ -218,8 +240,10 @@ json_t *authority_grants(const struct authority *authority)
     for (size_t i = 0; i < authority->grants.count; i++) {
         const struct capability *capability = &authority->grants.items[i];
         json_t *rules = put_object(grants, capability->name);
-        if (capability->kind == CAPABILITY_HTTP)
+        if (capability->kind == CAPABILITY_HTTP || capability->kind == CAPABILITY_MIRROR)
             put_http_rules(rules, &capability->http);
+        if (capability->kind == CAPABILITY_MIRROR)
+            put(rules, "build_hooks", json_boolean(capability->mirror.runs_build_hooks));
         if (capability->kind == CAPABILITY_DATA)
             put_text(rules, "path", capability->data.path);
     }

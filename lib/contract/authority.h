@@ -1,7 +1,7 @@
 /* What a policy allows a request. sbx-contract derives it, and every runner derives it again. */
 #pragma once
 
-#include "contract/request.h"
+#include "contract/packages.h"
 
 struct authority {
     enum tier tier;
@@ -11,6 +11,7 @@ struct authority {
         struct capability *items;
         size_t count;
     } grants;
+    struct package_list packages;
 };
 
 /* Takes a complete request, and fills in its effect, risk, assertions and limits. */

@@ -45,7 +45,7 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
          .choices = NAMES(effect_names)},
         {"risk", "RISK", "at least low, medium, high or critical", .choice = &request->risk,
          .choices = NAMES(risk_names)},
-        {"install", "PKG", OPTION_UNAVAILABLE, .list = &request->install},
+        {"install", "PKG", "a package from the policy's mirror", .list = &request->install},
         {"artifact", "GLOB", OPTION_UNAVAILABLE, .list = &request->artifacts.paths},
         {"waive", "CLASS", "accept lint findings of this class", .list = &request->waive},
         {"session", "NAME", OPTION_UNAVAILABLE, .text = &request->session},

@@ -89,6 +89,8 @@ static bool read_retry(struct submission *submission, const struct request *flag
     request->risk = MAX(request->risk, old.request.risk);
     if (flags->capabilities.count > 0)
         request->network = 0;
+    if (flags->install.count > 0)
+        request->packages = 0;
     return true;
 }
 

@@ -109,6 +109,9 @@ static void add_contract(struct buf *out, const json_t *contract)
     add_member(out, ", network ", contract, "network");
     buf_add_text(out, "\n  capabilities ");
     add_words(out, json_object_get(contract, "capabilities"));
+    if (json_array_size(json_object_get(contract, "install")) > 0)
+        buf_add_text(out, "\n  install      ");
+    add_words(out, json_object_get(contract, "install"));
     buf_add_text(out, "\n  limits       ");
     for (size_t i = 0; i < LIMIT_COUNT; i++) {
         const struct limit_spec *spec = &limit_specs[i];

@@ -1,4 +1,4 @@
-/* The policy's `capabilities` and the `credentials` that they name. */
+/* The policy's `capabilities`. */
 #include <string.h>
 
 #include "base/text.h"
@@ -11,36 +11,6 @@ const char *const http_budget_fields[HTTP_BUDGET_COUNT] = {
 static const struct range any_size = {UNIT_BYTES, 1, DOC_INTEGER_MAX};
 static const struct range any_count = {UNIT_COUNT, 1, DOC_INTEGER_MAX};
 static const struct range any_duration = {UNIT_MILLISECONDS, 1, DOC_INTEGER_MAX};
-
-static bool read_credential(const struct reader *reader, const struct node *node)
-{
-    static const char *const fields[] = {"from_env", "from_file", "issue", "revoke",  "ttl",
-                                         "env",      "header",    "query", "delivery"};
-    static const char *const texts[] = {"from_env", "env", "header", "query"};
-    static const char *const sources[] = {"from_env", "from_file", "issue"};
-    static const char *const deliveries[] = {"proxy", "env"};
-    struct error *err = reader->err;
-    if (!read_object(node, NAMES(fields), err))
-        return false;
-
-    const char *text;
-    for (size_t i = 0; i < LEN(texts); i++)
-        if (!read_text(FIELD(node, texts[i]), &text, err))
-            return false;
-    size_t source_count = 0;
-    for (size_t i = 0; i < LEN(sources); i++)
-        source_count += node_is_set(FIELD(node, sources[i]));
-    if (source_count != 1)
-        return fail_at(node, err, REASON_BAD_INPUT, "give one of from_env, from_file and issue");
-
-    int64_t ttl;
-    unsigned delivery;
-    return read_host_path(reader, FIELD(node, "from_file"), &text) &&
-           read_command(reader, FIELD(node, "issue"), &(struct strings){0}) &&
-           read_command(reader, FIELD(node, "revoke"), &(struct strings){0}) &&
-           read_amount(reader, FIELD(node, "ttl"), &any_duration, &ttl) &&
-           read_choice(FIELD(node, "delivery"), NAMES(deliveries), &delivery, err);
-}
 
 /* With no methods named, a capability only reads. */
 static bool read_methods(const struct reader *reader, const struct node *node,
@@ -68,7 +38,7 @@ static bool read_methods(const struct reader *reader, const struct node *node,
     return true;
 }
 
-static bool read_hosts(const struct reader *reader, const struct node *node, struct strings *hosts)
+bool read_hosts(const struct reader *reader, const struct node *node, struct strings *hosts)
 {
     if (!read_required(node, reader->err) || !read_strings(node, reader->pool, hosts, reader->err))
         return false;

@@ -61,7 +61,41 @@ struct data_mount {
     const char *path; /* as the program sees it */
 };
 
-enum capability_kind { CAPABILITY_LANGUAGE, CAPABILITY_HTTP, CAPABILITY_DATA };
+enum delivery_way { DELIVERY_PROXY, DELIVERY_ENV };
+
+struct credential {
+    const char *name;
+    const char *from_env; /* exactly one of these three */
+    const char *from_file;
+    struct strings issue;
+    struct strings revoke;
+    int64_t ttl_ms;     /* 0: as long as the run may last */
+    int64_t timeout_ms; /* for each command */
+
+    const char *env;    /* the program's variable */
+    const char *header; /* exactly one of these two */
+    const char *query;
+    enum delivery_way delivery;
+};
+
+enum ecosystem { ECOSYSTEM_PYTHON, ECOSYSTEM_NPM, ECOSYSTEM_COUNT };
+
+extern const char *const ecosystem_names[ECOSYSTEM_COUNT];
+
+struct mirror {
+    enum ecosystem ecosystem;
+    const char *url;
+    struct strings allow;
+    bool runs_build_hooks;
+    int64_t max_bytes; /* of the installed files */
+};
+
+enum capability_kind {
+    CAPABILITY_LANGUAGE,
+    CAPABILITY_HTTP,
+    CAPABILITY_DATA,
+    CAPABILITY_MIRROR, /* its `http` is the installer's, never the program's */
+};
 
 struct capability {
     const char *name;
@@ -70,6 +104,7 @@ struct capability {
     struct limits ceilings;
     struct http_rules http;
     struct data_mount data;
+    struct mirror mirror;
 };
 
 struct tenant {
@@ -110,6 +145,10 @@ struct policy {
         struct capability *items;
         size_t count;
     } capabilities;
+    struct {
+        struct credential *items;
+        size_t count;
+    } credentials;
     bool lists_tenants;
     struct {
         struct tenant *items;
@@ -131,9 +170,12 @@ MUST_USE bool policy_parse(struct pool *pool, struct bytes text, const char *dir
 const struct runtime *policy_runtime(const struct policy *policy, const char *language);
 const struct runtime *policy_runtime_for_file(const struct policy *policy, const char *path);
 const struct capability *policy_capability(const struct policy *policy, const char *name);
+const struct credential *policy_credential(const struct policy *policy, const char *name);
 const struct tenant *policy_tenant(const struct policy *policy, const char *id);
 
 /* The name of the capability to run `language`. */
 const char *language_capability(struct pool *pool, const char *language);
+/* And of the one to install an ecosystem's packages. */
+const char *mirror_capability(struct pool *pool, enum ecosystem ecosystem);
 
 void policy_stamp_put(json_t *object, const char *key, const struct policy_stamp *stamp);

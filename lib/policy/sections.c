@@ -139,13 +139,14 @@ bool read_policy(const struct reader *reader, const struct node *root)
 {
     static const char *const fields[] = {"version",     "runtimes", "risk",  "capabilities",
                                          "credentials", "tenants",  "trust", "local",
-                                         "kubernetes",  "lint"};
+                                         "kubernetes",  "lint",     "mirror"};
     struct node tenants = get_blank_as(root, "tenants", json_object);
     reader->policy->lists_tenants = tenants.value != NULL;
     return read_object(root, NAMES(fields), reader->err) &&
            read_text(FIELD(root, "version"), &reader->policy->stamp.version, reader->err) &&
            read_entries(reader, FIELD(root, "runtimes"), read_runtime) &&
            read_levels(reader, FIELD(root, "risk")) && read_capabilities(reader, root) &&
+           read_mirror(reader, FIELD(root, "mirror")) &&
            read_entries(reader, &tenants, read_tenant) &&
            read_trust(reader, FIELD(root, "trust")) && read_local(reader, FIELD(root, "local")) &&
            read_lint(reader, FIELD(root, "lint")) &&

@@ -33,7 +33,7 @@ FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 COMPILE = $(CC) $(SBX_CPPFLAGS) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(HARDENING) $(CFLAGS) -pthread
 LINK = $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 # Each shared library adds to every start, so only libc is one.
-LIBS := -Wl,-Bstatic -ljansson -lyaml -lcrypto -Wl,-Bdynamic $(LDLIBS)
+LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lcrypto -Wl,-Bdynamic $(LDLIBS)
 # V=1 shows whole commands.
 quietly = $(if $(V),,@echo "  $1";)
 
@@ -50,7 +50,8 @@ TOOLS := $(CMD_SOURCES:cmd/%.c=$(BUILD)/bin/%)
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
-GENERATED := $(BUILD)/gen/builtin_policy.inc $(BUILD)/gen/syscall_filters.inc
+INSIDE_SCRIPTS := $(patsubst share/%,$(BUILD)/gen/%.inc,$(wildcard share/inside/*.*))
+GENERATED := $(BUILD)/gen/builtin_policy.inc $(BUILD)/gen/syscall_filters.inc $(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
@@ -125,6 +126,11 @@ $(BUILD)/obj/lib/policy/load.o: $(BUILD)/gen/builtin_policy.inc
 $(BUILD)/gen/builtin_policy.inc: share/policy.yaml
 	@mkdir -p $(@D)
 	sed -e '/^ *#/d' -e 's/[\\"]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
+
+$(BUILD)/obj/lib/exec/install.o $(BUILD)/obj/lib/exec/proxy_clients.o: $(INSIDE_SCRIPTS)
+$(BUILD)/gen/inside/%.inc: share/inside/%
+	@mkdir -p $(@D)
+	@sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
 
 $(BUILD)/obj/lib/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
 $(BUILD)/gen/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt

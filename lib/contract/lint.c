@@ -7,7 +7,8 @@ bool lint_terms_derive(struct pool *pool, const struct policy *policy,
                        struct error *err)
 {
     *out = (struct lint_terms){.forbidden_calls = policy->lint.forbidden_calls,
-                               .forbidden_modules = policy->lint.forbidden_modules};
+                               .forbidden_modules = policy->lint.forbidden_modules,
+                               .secrets = &policy->data_loss.table};
     memcpy(out->severities, policy->lint.severities, sizeof out->severities);
     for (size_t i = 0; i < policy->runtimes.count; i++) {
         const struct runtime *runtime = &policy->runtimes.items[i];

@@ -5,7 +5,6 @@
 #include "lint/check.h"
 #include "lint/cursor.h"
 #include "lint/imports.h"
-#include "lint/secret.h"
 #include "lint/target.h"
 
 enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE };
@@ -57,7 +56,7 @@ static void add_finding(struct checker *checker, struct site site, enum severity
     buf_add_text(&message, site.rule->problem);
     if (standing != TARGET_ALLOWED) {
         bool is_named = standing != TARGET_UNKNOWN && target.len > 0 && !checker->holds_secret &&
-                        !secret_next(target, &(struct secret){0});
+                        !secret_first_kind(checker->terms->secrets, target);
         buf_add_text(&message, ": ");
         add_quote(&message, is_named ? target : bytes_of("the target"));
         buf_printf(&message, " %s", objections[standing]);
@@ -162,7 +161,8 @@ void checker_depends_on(struct checker *checker, struct known_text name)
 static void check_secrets(struct checker *checker)
 {
     struct cursor cursor = cursor_start(checker->file.source, checker->file.language);
-    for (struct secret secret = {0}; secret_next(checker->file.source, &secret);) {
+    struct secret_search search = {checker->file.secrets, checker->file.source};
+    for (struct secret secret; secret_search_next(&search, &secret);) {
         while (cursor.offset < secret.offset)
             cursor_step(&cursor);
         checker->holds_secret = true;
@@ -173,6 +173,7 @@ static void check_secrets(struct checker *checker)
 
 void checker_run(struct checker checker)
 {
+    checker.file.secrets = checker.terms->secrets;
     check_secrets(&checker);
     front_end_of(checker.file.language)->check(&checker, checker.file.path, checker.file.source);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "lint/secret.h"
+#include "secret/table.h"
 
 /* Each secret costs a pass over the source. With more, no line of it is shown. */
 enum { MASKED_SECRETS_MAX = 32 };
@@ -21,13 +21,15 @@ static void mask(struct buf *masked, struct bytes source, const struct secret *s
         memset(masked->data + (at - source.data), '*', secret->len);
 }
 
-void excerpts_open(struct excerpts *excerpts, struct bytes source, enum lint_language language)
+void excerpts_open(struct excerpts *excerpts, const struct lint_file *file)
 {
+    const struct bytes source = file->source;
     excerpts_free(excerpts);
-    excerpts->cursor = cursor_start(source, language);
+    excerpts->cursor = cursor_start(source, file->language);
     buf_add(&excerpts->masked, source.data, source.len);
-    struct secret secret = {0};
-    for (size_t count = 0; !excerpts->is_withheld && secret_next(source, &secret);) {
+    struct secret_search search = {file->secrets, source};
+    struct secret secret;
+    for (size_t count = 0; !excerpts->is_withheld && secret_search_next(&search, &secret);) {
         mask(&excerpts->masked, source, &secret);
         excerpts->is_withheld = ++count > MASKED_SECRETS_MAX;
     }

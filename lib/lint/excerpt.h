@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lint/cursor.h"
+#include "lint/report.h"
 
 struct excerpts {
     struct buf masked; /* the source, with a star for each byte of a secret */
@@ -9,7 +10,7 @@ struct excerpts {
     struct cursor cursor;
 };
 
-void excerpts_open(struct excerpts *excerpts, struct bytes source, enum lint_language language);
+void excerpts_open(struct excerpts *excerpts, const struct lint_file *file);
 void excerpts_free(struct excerpts *excerpts);
 
 /* Appends the line, and a caret under the column. Places must come in order. */

@@ -59,7 +59,7 @@ void printer_add(struct printer *printer, struct buf *out, const struct lint_rep
             add_github(out, finding, blocks);
         } else if (printer->format == FORMAT_TEXT) {
             if (i == 0 || finding->file.path != finding[-1].file.path)
-                excerpts_open(&excerpts, finding->file.source, finding->file.language);
+                excerpts_open(&excerpts, &finding->file);
             add_text(out, finding, is_waived);
             excerpts_add(&excerpts, out, finding->line, finding->column);
         }

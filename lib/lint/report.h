@@ -8,6 +8,7 @@ struct lint_file {
     const char *path;
     struct bytes source;
     enum lint_language language;
+    const struct secret_table *secrets; /* what is masked where the source is shown */
 };
 
 struct lint_finding {

@@ -3,6 +3,7 @@
 
 #include "base/lint_class.h"
 #include "base/list.h"
+#include "secret/table.h"
 
 struct lint_grant {
     struct strings hosts; /* host, host:port or *.suffix */
@@ -24,6 +25,7 @@ struct lint_terms {
     struct strings read_only; /* the inputs, relative to the workspace and sorted */
     struct strings forbidden_calls;
     struct strings forbidden_modules;
+    const struct secret_table *secrets;
     enum severity severities[CLASS_COUNT];
     struct {
         struct lint_extension *items; /* a later one wins */

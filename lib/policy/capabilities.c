@@ -12,9 +12,8 @@ static const struct range any_size = {UNIT_BYTES, 1, DOC_INTEGER_MAX};
 static const struct range any_count = {UNIT_COUNT, 1, DOC_INTEGER_MAX};
 static const struct range any_duration = {UNIT_MILLISECONDS, 1, DOC_INTEGER_MAX};
 
-/* With no methods named, a capability only reads. */
-static bool read_methods(const struct reader *reader, const struct node *node,
-                         struct capability *capability)
+bool read_methods(const struct reader *reader, const struct node *node, struct strings *list,
+                  enum effect *effect)
 {
     static const char *const methods[] = {"GET", "HEAD",  "OPTIONS", "POST",
                                           "PUT", "PATCH", "DELETE"};
@@ -22,33 +21,20 @@ static bool read_methods(const struct reader *reader, const struct node *node,
         EFFECT_READ,  EFFECT_READ,  EFFECT_READ,   EFFECT_WRITE,
         EFFECT_WRITE, EFFECT_WRITE, EFFECT_DELETE,
     };
-    struct strings *list = &capability->http.methods;
     if (!read_strings(node, reader->pool, list, reader->err))
         return false;
     for (size_t i = 0; i < list->count; i++) {
         unsigned method;
         if (!choice_parse(list->items[i], NAMES(methods), &method, reader->err))
             return fail_in_node(node, reader->err);
-        capability->effect = MAX(capability->effect, effects[method]);
-    }
-    if (!node_is_set(node)) {
-        strings_add(reader->pool, list, "GET");
-        strings_add(reader->pool, list, "HEAD");
+        *effect = MAX(*effect, effects[method]);
     }
     return true;
 }
 
 bool read_hosts(const struct reader *reader, const struct node *node, struct strings *hosts)
 {
-    if (!read_required(node, reader->err) || !read_strings(node, reader->pool, hosts, reader->err))
-        return false;
-    for (size_t i = 0; i < hosts->count; i++) {
-        const char *host = hosts->items[i];
-        if (!is_word(starts_with(host, "*.") ? host + 2 : host, "-._:[]"))
-            return fail_at(node, reader->err, REASON_BAD_INPUT,
-                           "expected a host, host:port or *.suffix, but found \"%.80s\"", host);
-    }
-    return true;
+    return read_required(node, reader->err) && read_host_patterns(reader, node, hosts);
 }
 
 static bool read_http(const struct reader *reader, const struct node *node,
@@ -76,8 +62,8 @@ static bool read_http(const struct reader *reader, const struct node *node,
     struct error *err = reader->err;
     if (!read_object(node, NAMES(fields), err) ||
         !read_hosts(reader, FIELD(node, "hosts"), &http->hosts) ||
-        !read_methods(reader, FIELD(node, "methods"), capability) ||
-        !read_strings(FIELD(node, "paths"), reader->pool, &http->paths, err) ||
+        !read_methods(reader, FIELD(node, "methods"), &http->methods, &capability->effect) ||
+        !read_path_patterns(reader, FIELD(node, "paths"), &http->paths) ||
         !read_bool(FIELD(node, "allow_private"), &http->allows_private, err) ||
         !read_host_path(reader, FIELD(node, "ca_file"), &http->ca_file) ||
         !read_text(FIELD(node, "credential"), &http->credential, err))
@@ -85,6 +71,10 @@ static bool read_http(const struct reader *reader, const struct node *node,
     for (size_t i = 0; i < HTTP_BUDGET_COUNT; i++)
         if (!read_amount(reader, FIELD(node, http_budget_fields[i]), ranges[i], &http->budgets[i]))
             return false;
+    if (!node_is_set(FIELD(node, "methods"))) { /* then it only reads */
+        strings_add(reader->pool, &http->methods, "GET");
+        strings_add(reader->pool, &http->methods, "HEAD");
+    }
     if (!node_is_set(FIELD(node, "paths")))
         strings_add(reader->pool, &http->paths, "/*");
 

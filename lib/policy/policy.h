@@ -3,6 +3,7 @@
 
 #include "base/lint_class.h"
 #include "base/sha256.h"
+#include "policy/egress.h"
 #include "policy/limits.h"
 
 /* In each of these, later is more, and 0 is "not said". */
@@ -155,6 +156,8 @@ struct policy {
         size_t count;
     } tenants;
     struct lint_policy lint;
+    struct egress_policy egress;
+    struct data_loss_policy data_loss;
     bool requires_signature;
     bool requires_cgroups;
 };

@@ -19,6 +19,13 @@ MUST_USE bool read_credential(const struct reader *reader, const struct node *no
 MUST_USE bool read_mirror(const struct reader *reader, const struct node *node);
 MUST_USE bool read_hosts(const struct reader *reader, const struct node *node,
                          struct strings *hosts);
+MUST_USE bool read_host_patterns(const struct reader *reader, const struct node *node,
+                                 struct strings *out);
+MUST_USE bool read_path_patterns(const struct reader *reader, const struct node *node,
+                                 struct strings *out);
+/* Raises `effect` to what the methods imply. */
+MUST_USE bool read_methods(const struct reader *reader, const struct node *node,
+                           struct strings *list, enum effect *effect);
 MUST_USE bool read_lint(const struct reader *reader, const struct node *node);
 
 /* For a member whose presence matters: left blank, it is `empty()` and not absent. */

@@ -137,9 +137,9 @@ static bool read_kubernetes(const struct node *node, struct error *err)
 
 bool read_policy(const struct reader *reader, const struct node *root)
 {
-    static const char *const fields[] = {"version",     "runtimes", "risk",  "capabilities",
-                                         "credentials", "tenants",  "trust", "local",
-                                         "kubernetes",  "lint",     "mirror"};
+    static const char *const fields[] = {
+        "version", "runtimes",   "risk", "capabilities", "credentials", "tenants", "trust",
+        "local",   "kubernetes", "lint", "egress",       "data_loss",   "mirror"};
     struct node tenants = get_blank_as(root, "tenants", json_object);
     reader->policy->lists_tenants = tenants.value != NULL;
     return read_object(root, NAMES(fields), reader->err) &&
@@ -150,5 +150,9 @@ bool read_policy(const struct reader *reader, const struct node *root)
            read_entries(reader, &tenants, read_tenant) &&
            read_trust(reader, FIELD(root, "trust")) && read_local(reader, FIELD(root, "local")) &&
            read_lint(reader, FIELD(root, "lint")) &&
+           egress_policy_read(reader->pool, FIELD(root, "egress"), reader->dir,
+                              &reader->policy->egress, reader->err) &&
+           data_loss_policy_read(reader->pool, FIELD(root, "data_loss"), &reader->policy->data_loss,
+                                 reader->err) &&
            read_kubernetes(FIELD(root, "kubernetes"), reader->err);
 }

@@ -3,7 +3,8 @@
 # Installs the Debian or Ubuntu packages that those make goals need; with none, that all need.
 set -eu
 
-build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev'
+build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev libpcre2-dev
+    libcurl4-openssl-dev'
 
 packages_for() {
     case $1 in
@@ -12,12 +13,13 @@ packages_for() {
         packages_for fuzz
         echo bats jq git procps util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
             python3-jsonschema python3-yaml python3-venv python3-numpy python3-pandas \
-            python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
+            python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio \
+            curl openssl python3-pip python3-requests python3-httpx
         # Debian's package conflicts with the one from Node's own makers.
-        [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs
+        [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs npm
         ;;
     lint) echo clang-format clang-tidy shellcheck mandoc ;;
-    bench) echo bubblewrap python3 ;;
+    bench) echo bubblewrap python3 curl openssl ;;
     fuzz) echo clang libclang-rt-dev ;;
     compat) echo python3 iproute2 "libpython$(python_version)-testsuite" ;;
     esac

@@ -1,4 +1,4 @@
-#include "lint/secret.h"
+#include "secret/shapes.h"
 
 #include <ctype.h>
 #include <pthread.h>

@@ -283,14 +283,13 @@ JSON
 
 @test "what this version cannot do is refused, never ignored" {
     refuses policy <<'ROWS'
-install: ["numpy"] => install: this version
 artifacts: {paths: ["*.png"]} => artifacts.paths: this version
 session: "s" => session: this version
 placement: {arch: "arm64"} => placement: this version
 placement: {gpus: 1} => placement: this version
 ROWS
     local flag
-    for flag in --install=numpy --artifact=a --session=s --arch=arm64 --gpus=1 --sign=key.pem; do
+    for flag in --artifact=a --session=s --arch=arm64 --gpus=1 --sign=key.pem; do
         offer '' "$flag"
         expect_refusal policy "this version"
     done

@@ -225,8 +225,6 @@ YAML
     done
     offer 'network: "deny", capabilities: ["get"]'
     expect_refusal policy 'network: "deny" contradicts'
-    execute --capability get -- true
-    expect_refusal policy "this version of sbx cannot give network access"
 }
 
 @test "the manual's example policy grants rules by name and number, and nothing of the host" {

@@ -3,6 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+struct strings pairs_as_variables(struct pool *pool, const struct pairs *list)
+{
+    struct strings variables = {0};
+    for (size_t i = 0; i < list->count; i++)
+        strings_add(pool, &variables,
+                    pool_printf(pool, "%s=%s", list->items[i].name, list->items[i].value));
+    return variables;
+}
+
 int name_index(const char *const names[], size_t count, const char *name)
 {
     for (size_t i = 0; i < count; i++)

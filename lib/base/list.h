@@ -35,6 +35,8 @@ void strings_sort(struct strings *list);
 /* Replaces the value where the name is already there. */
 void pairs_set(struct pool *pool, struct pairs *list, const char *name, const char *value);
 void pairs_set_all(struct pool *pool, struct pairs *list, const struct pairs *more);
+/* Each as NAME=VALUE. */
+struct strings pairs_as_variables(struct pool *pool, const struct pairs *list);
 
 /* The position of `name` among `names`, or -1. */
 int name_index(const char *const names[], size_t count, const char *name);

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -46,6 +47,19 @@ const char *path_resolve(struct pool *pool, const char *path)
 {
     char resolved[PATH_MAX];
     return realpath(path, resolved) ? pool_strdup(pool, resolved) : NULL;
+}
+
+const char *path_of_helper(struct pool *pool, const char *name)
+{
+    static const char *const folders[] = {"libexec", "libexec/sbx"}; /* as built; as installed */
+    const char *tool = path_resolve(pool, "/proc/self/exe");
+    for (size_t i = 0; tool && i < LEN(folders); i++) {
+        const char *prefix = path_dirname(pool, path_dirname(pool, tool));
+        const char *path = path_join(pool, path_join(pool, prefix, folders[i]), name);
+        if (access(path, F_OK) == 0)
+            return path;
+    }
+    return NULL;
 }
 
 const char *path_from_env(const char *variable)

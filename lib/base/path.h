@@ -20,5 +20,8 @@ const char *path_from_env(const char *variable);
 const char *path_xdg(struct pool *pool, const char *variable, const char *home_default,
                      const char *name);
 
+/* One of sbx's private programs, which lie in libexec beside the tools' folder. NULL if absent. */
+const char *path_of_helper(struct pool *pool, const char *name);
+
 /* Matches as gitignore(5) does: * ? and [] within a component, and ** for any number of them. */
 bool path_matches(const char *pattern, const char *path);

@@ -17,6 +17,7 @@ static const struct {
     [REASON_CPU_TIME] = {"cpu_time", STATUS_KILLED},
     [REASON_MEMORY] = {"memory", STATUS_KILLED},
     [REASON_OUTPUT] = {"output", STATUS_KILLED},
+    [REASON_DATA_LOSS] = {"data_loss", STATUS_KILLED},
     [REASON_BAD_INPUT] = {"bad_input", STATUS_REJECTED},
     [REASON_LINT] = {"lint", STATUS_REJECTED},
     [REASON_POLICY] = {"policy", STATUS_REJECTED},

@@ -51,7 +51,7 @@ static bool find_tenant(const struct policy *policy, const struct identity *who,
                 who->subject, tenant->id);
 }
 
-static bool tenant_holds(const struct tenant *tenant, const struct capability *capability)
+bool tenant_holds(const struct tenant *tenant, const struct capability *capability)
 {
     if (!tenant)
         return true;
@@ -218,6 +218,14 @@ bool authority_derive(struct pool *pool, const struct policy *policy, struct req
         if (!settle_limit(policy, request, out, limit, err))
             return false;
     return true;
+}
+
+bool authority_has(const struct authority *authority, enum capability_kind kind)
+{
+    for (size_t i = 0; i < authority->grants.count; i++)
+        if (authority->grants.items[i].kind == kind)
+            return true;
+    return false;
 }
 
 static void put_http_rules(json_t *rules, const struct http_rules *http)

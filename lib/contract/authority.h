@@ -18,6 +18,10 @@ struct authority {
 MUST_USE bool authority_derive(struct pool *pool, const struct policy *policy,
                                struct request *request, struct authority *out, struct error *err);
 
+/* Whether the tenant, which may be NULL, could be granted it. */
+bool tenant_holds(const struct tenant *tenant, const struct capability *capability);
+bool authority_has(const struct authority *authority, enum capability_kind kind);
+
 /* Whether each is a class of lint finding that the policy lets a request accept. */
 MUST_USE bool waivers_check(const struct policy *policy, const struct strings *waive,
                             struct error *err);

@@ -48,6 +48,31 @@ static void put_output(json_t *doc, const char *key, const char *encoded_key, st
         put_base64(doc, encoded_key, output);
 }
 
+static void put_installed(json_t *doc, const struct installed_list *installed)
+{
+    json_t *list = installed->count > 0 ? put_array(doc, "installed") : NULL;
+    for (size_t i = 0; i < installed->count; i++) {
+        json_t *package = append_object(list);
+        put_text(package, "ecosystem", ecosystem_names[installed->items[i].ecosystem]);
+        put_text(package, "name", installed->items[i].name);
+        put_text(package, "version", installed->items[i].version);
+        put_text(package, "hash", installed->items[i].hash);
+    }
+}
+
+static void put_data_loss(json_t *doc, const struct result *result)
+{
+    json_t *list = result->data_loss.count > 0 ? put_array(doc, "data_loss") : NULL;
+    for (size_t i = 0; i < result->data_loss.count; i++) {
+        const struct data_loss *found = &result->data_loss.items[i];
+        json_t *entry = append_object(list);
+        put_text(entry, "stream", found->stream);
+        put_text(entry, "first_kind", found->first_kind);
+        put_integer(entry, "count", found->count);
+        put_text(entry, "action", data_loss_action_names[found->action]);
+    }
+}
+
 static void put_measures(json_t *doc, const struct result *result)
 {
     put(doc, "truncated", json_boolean(result->is_truncated));
@@ -58,6 +83,14 @@ static void put_measures(json_t *doc, const struct result *result)
         put_text(denial, "detail", result->denials.items[i].detail);
         put_text(denial, "field", result->denials.items[i].field);
     }
+
+    put_installed(doc, &result->installed);
+    put_data_loss(doc, result);
+    const struct egress_log *egress = &result->egress;
+    const int64_t omitted =
+        egress->allowed + egress->denied - (int64_t)json_array_size(egress->entries);
+    if (omitted > 0)
+        put_integer(doc, "egress_omitted", omitted);
 
     json_t *usage = put_object(doc, "usage");
     put_measure(usage, "cpu_ms", result->usage.cpu_ms);
@@ -92,7 +125,7 @@ json_t *result_document(const struct result *result)
     put_output(doc, "stderr", "stderr_base64", result->standard_error);
     put_measures(doc, result);
     enforcement_put(doc, &result->enforcement);
-    put_array(doc, "egress");
+    put(doc, "egress", result->egress.entries ? json_incref(result->egress.entries) : json_array());
     put_array(doc, "artifacts");
     put_text(doc, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
 
@@ -141,7 +174,8 @@ json_t *result_record(const struct result *result, const char *event)
 {
     json_t *record = result_record_head(result, event);
     put_verdict(record, result);
-    if (result->ending.reason == REASON_BAD_INPUT || result->lint)
+    if (result->ending.reason == REASON_BAD_INPUT || result->ending.reason == REASON_INSTALL ||
+        result->lint)
         put(record, "message", NULL);
     if (result->lint)
         put_rules(record, result->lint);

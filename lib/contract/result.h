@@ -11,6 +11,38 @@ struct denial {
     const char *field;
 };
 
+struct denials {
+    struct denial *items;
+    size_t count;
+};
+
+/* The requests that the proxy saw. */
+struct egress_log {
+    json_t *entries; /* NULL: none */
+    int64_t allowed; /* how many of each there were, whether kept or not */
+    int64_t denied;
+};
+
+/* Sensitive data in a program's output. */
+struct data_loss {
+    const char *stream;
+    const char *first_kind;
+    int64_t count;
+    enum data_loss_action action;
+};
+
+struct installed {
+    enum ecosystem ecosystem;
+    const char *name;
+    const char *version;
+    const char *hash; /* of the archive, as "sha256:HEX"; NULL if it came inside another */
+};
+
+struct installed_list {
+    struct installed *items;
+    size_t count;
+};
+
 struct usage {
     int64_t cpu_ms;
     int64_t memory_peak_bytes;
@@ -40,10 +72,13 @@ struct result {
     struct bytes standard_output;
     struct bytes standard_error;
     bool is_truncated;
+    struct denials denials;
+    struct egress_log egress;
+    struct installed_list installed;
     struct {
-        struct denial *items;
+        struct data_loss *items;
         size_t count;
-    } denials;
+    } data_loss;
     struct usage usage;
     struct timings timings;
     struct enforcement enforcement;

@@ -3,13 +3,22 @@
 #pragma once
 
 #include "contract/result.h"
+#include "exec/provisions.h"
+#include "state/run_record.h"
 
 struct job {
     struct pool *pool; /* outlives the run and its result */
     const struct contract *contract;
     const struct authority *authority;
     struct result *result;
+    const struct run_record *record; /* from `start` on */
+    const struct policy *policy;
+    struct provisions provisions;
 };
+
+/* Appends to the audit log of the job's state folder. */
+MUST_USE bool job_audit(const struct job *job, json_t *const records[], size_t count,
+                        struct error *err);
 
 /* The lifecycle's ends, none of which blocks. It closes the first three. */
 struct channels {
@@ -32,7 +41,8 @@ struct backend {
     struct site *site;
 
     /* Makes nothing yet. Fills in the result's runtime and enforcement, and lists in `resources`
-     * whatever could outlive the runner. NULL on failure. */
+     * whatever could outlive the runner. NULL on failure. A job that needs provisions is prepared
+     * twice: without them as a check, and then with them. */
     struct sandbox *(*prepare)(struct site *site, const struct job *job, struct pairs *resources,
                                struct error *err);
     /* Does not wait for the program to start. Whether it fails or not, the last three follow. */

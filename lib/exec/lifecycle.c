@@ -6,7 +6,8 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "cli/tool.h"
-#include "exec/supervise.h"
+#include "exec/access.h"
+#include "exec/install.h"
 #include "state/audit.h"
 #include "state/run_record.h"
 #include "state/slot.h"
@@ -22,6 +23,11 @@ struct run {
     struct answer answer;
 };
 
+static enum durability durability_of(const struct contract *contract)
+{
+    return contract->request.risk == RISK_CRITICAL ? AUDIT_SYNCED : AUDIT_BUFFERED;
+}
+
 static bool audit(const struct run *run, json_t *const records[], size_t count, struct error *err)
 {
     const struct lifecycle *lifecycle = run->lifecycle;
@@ -29,9 +35,12 @@ static bool audit(const struct run *run, json_t *const records[], size_t count, 
         *err = lifecycle->state_err;
         return false;
     }
-    bool is_critical = run->contract.request.risk == RISK_CRITICAL;
-    return audit_append(&lifecycle->state, records, count,
-                        is_critical ? AUDIT_SYNCED : AUDIT_BUFFERED, err);
+    return audit_append(&lifecycle->state, records, count, durability_of(&run->contract), err);
+}
+
+bool job_audit(const struct job *job, json_t *const records[], size_t count, struct error *err)
+{
+    return audit_append(job->record->state, records, count, durability_of(job->contract), err);
 }
 
 static bool has_entries(const json_t *doc, const char *key)
@@ -155,6 +164,16 @@ static void record_no_start(struct run *run)
                   err.message);
 }
 
+static void install_and_supervise(struct run *run, struct streams *streams,
+                                  struct error *cleanup_err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    run->job.provisions.began_ms = steady_ms();
+    if (install_packages(lifecycle->backend, &run->job, cleanup_err))
+        supervise_with_access(lifecycle->backend, &run->job, &lifecycle->relay, streams,
+                              cleanup_err);
+}
+
 /* Returns whether a start was tried. If not, the result's ending says why. */
 static bool execute(struct run *run, int64_t arrived_ms)
 {
@@ -164,17 +183,24 @@ static bool execute(struct run *run, int64_t arrived_ms)
     /* Prepared first, so that a contract which this host cannot serve is not used up. */
     struct sandbox *sandbox =
         is_wanted(run) ? backend->prepare(backend->site, &run->job, &resources, err) : NULL;
-    if (!sandbox || !claim(run, err))
+    if (!sandbox || !access_check(backend, &run->job, err) || !claim(run, err))
         return false;
+    const bool needs_provisions =
+        authority_has(&run->authority, CAPABILITY_HTTP) || run->authority.packages.count > 0;
+    if (needs_provisions)
+        resources.count = 0;
 
     bool may_start = wait_for_slot(run, err) &&
                      run_record_activate(&run->record, &resources, err) && record_start(run, err);
     run->result.timings.queue_ms = steady_ms() - arrived_ms;
 
-    struct streams streams;
+    struct streams streams = {0};
     if (may_start) {
         struct error cleanup_err = {0};
-        supervise(backend, sandbox, &run->job, &run->lifecycle->relay, &streams, &cleanup_err);
+        if (needs_provisions)
+            install_and_supervise(run, &streams, &cleanup_err);
+        else
+            supervise(backend, sandbox, &run->job, &run->lifecycle->relay, &streams, &cleanup_err);
         record_end(run, &cleanup_err);
     }
     run_record_close(&run->record, run->result.is_cleanup_pending ? SOMETHING_LEFT : NOTHING_LEFT);
@@ -199,7 +225,8 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
     json_t *doc = doc_keep(pool, item->doc);
     struct run run = {.lifecycle = lifecycle, .slot = {-1}, .answer = {doc}};
     run.result = result_new(identity_salvage(pool, doc));
-    run.job = (struct job){pool, &run.contract, &run.authority, &run.result};
+    run.job = (struct job){pool,        &run.contract, &run.authority,
+                           &run.result, &run.record,   lifecycle->policy};
     struct error *err = &run.result.ending;
 
     bool is_admitted = false;

@@ -31,6 +31,15 @@ int64_t process_cpu_count(const struct job *job, int64_t host_cpus)
     return MAX(MIN(count, host_cpus), 1);
 }
 
+static void put_before(struct pool *pool, struct pairs *env, const struct pair *prefix)
+{
+    const char *value = pool_strndup(pool, prefix->value, strlen(prefix->value) - 1);
+    for (size_t i = 0; i < env->count; i++)
+        if (strcmp(env->items[i].name, prefix->name) == 0)
+            value = pool_printf(pool, "%s%s", prefix->value, env->items[i].value);
+    pairs_set(pool, env, prefix->name, value);
+}
+
 struct strings process_environment(const struct job *job, const char *path, const char *home,
                                    int64_t cpu_count)
 {
@@ -50,10 +59,8 @@ struct strings process_environment(const struct job *job, const char *path, cons
     pairs_set_all(job->pool, &all, &(struct pairs){defaults, LEN(defaults)});
     pairs_set_all(job->pool, &all, &job->authority->runtime->env);
     pairs_set_all(job->pool, &all, &job->contract->request.env);
-
-    struct strings env = {0};
-    for (size_t i = 0; i < all.count; i++)
-        strings_add(job->pool, &env,
-                    pool_printf(job->pool, "%s=%s", all.items[i].name, all.items[i].value));
-    return env;
+    pairs_set_all(job->pool, &all, &job->provisions.env);
+    for (size_t i = 0; i < job->provisions.env_prefixes.count; i++)
+        put_before(job->pool, &all, &job->provisions.env_prefixes.items[i]);
+    return pairs_as_variables(job->pool, &all);
 }

@@ -11,6 +11,6 @@ struct strings process_arguments(const struct job *job, const char *interpreter)
 /* How many CPUs the program should believe in, so that thread pools fit its limits. */
 int64_t process_cpu_count(const struct job *job, int64_t host_cpus);
 
-/* Built from nothing: the defaults, then the runtime's variables, then the request's. */
+/* Built from nothing: the defaults, then the runtime's variables, the request's, the provisions. */
 struct strings process_environment(const struct job *job, const char *path, const char *home,
                                    int64_t cpu_count);

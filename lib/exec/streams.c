@@ -5,10 +5,11 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/outlet.h"
 
-enum { CHUNK = 64 * 1024 };
+enum { CHUNK = 64 * 1024, HURRY_MS = 100 };
 
 static void end_input_if_done(struct inflow *input)
 {
@@ -26,7 +27,9 @@ void streams_open(struct streams *streams, const struct job *job, const struct c
         .keeps_copy = relay->keeps_copy,
         .is_bounded = relay->output < 0 || !job->contract->is_default[LIMIT_OUTPUT],
         .limit = request->limits.of[LIMIT_OUTPUT],
+        .hurry_ms = INT64_MAX,
     };
+    streams->outputs[0].screen = streams->outputs[1].screen = screen_open(job);
     end_input_if_done(&streams->input);
 }
 
@@ -64,22 +67,66 @@ static void move_input(struct inflow *input)
     end_input_if_done(input);
 }
 
+static void accept_output(struct streams *streams, struct outflow *output, struct bytes data)
+{
+    if (data.len == 0)
+        return;
+    size_t within = (size_t)MIN((int64_t)data.len, MAX(streams->limit - streams->total, 0));
+    streams->total += (int64_t)data.len;
+    if (streams->keeps_copy)
+        buf_add(&output->kept, data.data, within);
+    if (output->to >= 0)
+        buf_add(&output->pending, data.data, streams->is_bounded ? within : data.len);
+}
+
+/* Before the limit cuts it, which could leave half of a secret. */
+static void screen_output(struct streams *streams, struct outflow *output, struct bytes data)
+{
+    AUTO_BUF struct buf screened = {0};
+    if (output->screen.is_needed) {
+        screen_feed(&output->screen, data, &screened);
+        data = buf_bytes(&screened);
+        if (output->to >= 0)
+            streams->hurry_ms = MIN(streams->hurry_ms, steady_ms() + HURRY_MS);
+        output->heard_ms = steady_ms();
+    }
+    accept_output(streams, output, data);
+}
+
+static void release_held(struct streams *streams, struct outflow *output,
+                         void (*release)(struct screen *screen, struct buf *out))
+{
+    AUTO_BUF struct buf screened = {0};
+    if (output->screen.is_needed)
+        release(&output->screen, &screened);
+    accept_output(streams, output, buf_bytes(&screened));
+}
+
+/* An output is silent only if the program is, and not because its reader is slow. */
+static void hurry_silent_outputs(struct streams *streams)
+{
+    const int64_t now = steady_ms();
+    streams->hurry_ms = INT64_MAX;
+    for (struct outflow *output = streams->outputs; output < streams->outputs + 2; output++) {
+        if (output->pending.len > 0)
+            output->heard_ms = now;
+        if (now - output->heard_ms >= HURRY_MS)
+            release_held(streams, output, screen_hurry);
+        else
+            streams->hurry_ms = MIN(streams->hurry_ms, output->heard_ms + HURRY_MS);
+    }
+}
+
 /* Returns how much was read. */
 static size_t take_output(struct streams *streams, struct outflow *output)
 {
-    size_t start = output->pending.len;
-    ssize_t count = read(output->from, buf_reserve(&output->pending, CHUNK), CHUNK);
+    ssize_t count = read(output->from, buf_reserve(&streams->chunk, CHUNK), CHUNK);
     if (count <= 0) {
         if (!is_passing(count))
             fd_close(&output->from);
         return 0;
     }
-    size_t within = (size_t)MIN(count, MAX(streams->limit - streams->total, 0));
-    streams->total += count;
-    if (streams->keeps_copy)
-        buf_add(&output->kept, output->pending.data + start, within);
-    if (output->to >= 0)
-        buf_resize(&output->pending, start + (streams->is_bounded ? within : (size_t)count));
+    screen_output(streams, output, (struct bytes){streams->chunk.data, (size_t)count});
     return (size_t)count;
 }
 
@@ -91,6 +138,7 @@ static void give_output(struct outflow *output)
         output->to = -1;
         cancel_raise(CANCEL_OUTPUT_CLOSED);
     }
+    output->heard_ms = steady_ms();
     buf_drop_front(&output->pending, count < 0 ? output->pending.len : (size_t)count);
 }
 
@@ -105,9 +153,11 @@ void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_
         if (fds[1 + i].revents && output->pending.len > 0)
             give_output(output);
     }
+    if (steady_ms() >= streams->hurry_ms)
+        hurry_silent_outputs(streams);
 }
 
-void streams_drain(struct streams *streams)
+void streams_drain(struct streams *streams, const struct job *job)
 {
     for (struct outflow *output = streams->outputs; output < streams->outputs + 2; output++) {
         /* Only what is there now, in case a process would not die. */
@@ -117,13 +167,24 @@ void streams_drain(struct streams *streams)
         for (size_t count = 1; left > 0 && count > 0; left -= (int)count)
             count = take_output(streams, output);
         fd_close(&output->from);
+        release_held(streams, output, screen_end);
     }
+    screen_close(&streams->outputs[0].screen, job, "stdout");
+    screen_close(&streams->outputs[1].screen, job, "stderr");
     fd_close(&streams->input.to);
 }
 
 bool streams_overflowed(const struct streams *streams)
 {
     return streams->is_bounded && streams->total > streams->limit;
+}
+
+const char *streams_blocked_kind(const struct streams *streams)
+{
+    for (size_t i = 0; i < 2; i++)
+        if (screen_has_blocked(&streams->outputs[i].screen))
+            return streams->outputs[i].screen.filter.first_kind;
+    return NULL;
 }
 
 bool streams_close(struct streams *streams, const struct job *job)
@@ -136,6 +197,7 @@ bool streams_close(struct streams *streams, const struct job *job)
         buf_free(&output->pending);
     }
     buf_free(&streams->input.chunk);
+    buf_free(&streams->chunk);
     job->result->standard_output = buf_keep(&streams->outputs[0].kept, job->pool);
     job->result->standard_error = buf_keep(&streams->outputs[1].kept, job->pool);
     errno = lost;

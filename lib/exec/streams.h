@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "exec/backend.h"
+#include "exec/screen.h"
 
 /* Where the streams lead besides the contract and the result. -1: nowhere. */
 struct relay {
@@ -25,6 +25,8 @@ struct inflow {
 struct outflow {
     int from;
     int to;
+    struct screen screen;
+    int64_t heard_ms;
     struct buf kept;
     struct buf pending;
     int write_error;
@@ -33,10 +35,12 @@ struct outflow {
 struct streams {
     struct inflow input;
     struct outflow outputs[2];
+    struct buf chunk;
     bool keeps_copy;
     bool is_bounded; /* output past `limit` ends the run; otherwise it is only not kept */
     int64_t limit;
     int64_t total;
+    int64_t hurry_ms; /* when to call streams_move although nothing is ready */
 };
 
 enum { STREAMS_POLL_COUNT = 3 };
@@ -46,8 +50,10 @@ void streams_open(struct streams *streams, const struct job *job, const struct c
 void streams_want(const struct streams *streams, struct pollfd fds[STREAMS_POLL_COUNT]);
 void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_COUNT]);
 /* Once the program is dead: takes what is still in its pipes. */
-void streams_drain(struct streams *streams);
+void streams_drain(struct streams *streams, const struct job *job);
 bool streams_overflowed(const struct streams *streams);
+/* The kind of sensitive data at which the output was cut, or NULL. */
+const char *streams_blocked_kind(const struct streams *streams);
 /* Waits for a slow reader, and gives what was kept to the result. False, with errno, if relayed
  * output was lost. */
 MUST_USE bool streams_close(struct streams *streams, const struct job *job);

@@ -5,6 +5,7 @@
 
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "exec/proxy.h"
 
 struct watch {
     const struct job *job;
@@ -31,6 +32,23 @@ static struct deadline current_deadline(const struct watch *watch)
     return deadline;
 }
 
+int64_t start_deadline_ms(const struct job *job)
+{
+    return current_deadline(&(struct watch){job, job->provisions.began_ms}).at_ms;
+}
+
+bool start_is_called_off(const struct job *job)
+{
+    const struct deadline deadline =
+        current_deadline(&(struct watch){job, job->provisions.began_ms});
+    const int64_t now = steady_ms();
+    if (now >= deadline.at_ms)
+        ending_by_limit(job, deadline.limit, now - deadline.from_ms);
+    else if (cancel_cause())
+        ending_by_cancellation(job->result, "as it started");
+    return now >= deadline.at_ms || cancel_cause();
+}
+
 void ending_by_cancellation(struct result *result, const char *when)
 {
     int cause = cancel_cause();
@@ -42,6 +60,14 @@ void ending_by_cancellation(struct result *result, const char *when)
                   sigabbrev_np(cause));
 }
 
+static void ending_by_data_loss(struct result *result, const char *kind)
+{
+    error_set(&result->ending, REASON_DATA_LOSS,
+              "the output was cut and the program killed, because it wrote sensitive data (%s) and "
+              "the policy's data_loss.output is block",
+              kind);
+}
+
 static bool must_stop(const struct watch *watch, const struct streams *streams)
 {
     const struct job *job = watch->job;
@@ -50,6 +76,8 @@ static bool must_stop(const struct watch *watch, const struct streams *streams)
     const int64_t now = steady_ms();
     if (streams_overflowed(streams))
         ending_by_limit(job, LIMIT_OUTPUT, streams->total);
+    else if (streams_blocked_kind(streams))
+        ending_by_data_loss(job->result, streams_blocked_kind(streams));
     else if (cpu_limit_ms && job->result->usage.cpu_ms >= cpu_limit_ms)
         ending_by_limit(job, LIMIT_CPU_TIME, job->result->usage.cpu_ms);
     else if (now >= deadline.at_ms)
@@ -64,18 +92,22 @@ static void watch_until_end(struct watch *watch, const struct backend *backend,
 {
     struct result *result = watch->job->result;
     struct observation seen = {0};
-    struct pollfd fds[STREAMS_POLL_COUNT + 1] = {[STREAMS_POLL_COUNT] = {events, POLLIN}};
+    enum { SANDBOX = STREAMS_POLL_COUNT, PROXY };
+    struct pollfd fds[] = {
+        [SANDBOX] = {events, POLLIN}, [PROXY] = {proxy_events(watch->job), POLLIN}};
     for (;;) {
         /* News first: a program that ended in time is not late because its runner was. */
-        if (fds[STREAMS_POLL_COUNT].revents || steady_ms() >= seen.next_ms)
+        if (fds[SANDBOX].revents || steady_ms() >= seen.next_ms)
             seen = backend->observe(sandbox);
         if (result->started_at_ms && !watch->running_ms)
             watch->running_ms = steady_ms();
-        if (seen.has_ended || must_stop(watch, streams))
+        if (fds[PROXY].revents)
+            proxy_observe(watch->job);
+        if (seen.has_ended || result->ending.reason != REASON_NONE || must_stop(watch, streams))
             return;
         seen.next_ms = MIN(seen.next_ms, current_deadline(watch).at_ms);
         streams_want(streams, fds);
-        cancel_poll(fds, LEN(fds), poll_timeout_until(seen.next_ms));
+        cancel_poll(fds, LEN(fds), poll_timeout_until(MIN(seen.next_ms, streams->hurry_ms)));
         streams_move(streams, fds);
     }
 }
@@ -88,6 +120,9 @@ static void settle_ending(const struct job *job, const struct streams *streams)
         streams_overflowed(streams) || (streams->keeps_copy && streams->total > streams->limit);
     if (streams_overflowed(streams) && reason_status(result->ending.reason) == STATUS_FAILED)
         ending_by_limit(job, LIMIT_OUTPUT, streams->total);
+    result->is_truncated |= streams_blocked_kind(streams) != NULL;
+    if (streams_blocked_kind(streams) && reason_status(result->ending.reason) == STATUS_FAILED)
+        ending_by_data_loss(result, streams_blocked_kind(streams));
 
     enum status status = result_status(result);
     bool was_stopped = status == STATUS_KILLED || status == STATUS_CANCELLED;
@@ -105,7 +140,7 @@ void supervise(const struct backend *backend, struct sandbox *sandbox, const str
                const struct relay *relay, struct streams *streams, struct error *cleanup_err)
 {
     struct result *result = job->result;
-    struct watch watch = {job, steady_ms()};
+    struct watch watch = {job, job->provisions.began_ms ? job->provisions.began_ms : steady_ms()};
     struct channels channels = {-1, -1, -1, -1};
     bool has_started = backend->start(sandbox, &channels, &result->ending);
     streams_open(streams, job, &channels, relay);
@@ -115,10 +150,11 @@ void supervise(const struct backend *backend, struct sandbox *sandbox, const str
     result->ended_at_ms = unix_ms();
 
     backend->stop(sandbox);
-    streams_drain(streams);
+    proxy_finish(job);
+    streams_drain(streams, job);
     backend->collect(sandbox);
     settle_ending(job, streams);
-    result->is_cleanup_pending = !backend->clean_up(sandbox, cleanup_err);
+    result->is_cleanup_pending |= !backend->clean_up(sandbox, cleanup_err);
 
     const int64_t running_ms = result->started_at_ms ? watch.running_ms : ended_ms;
     result->timings.start_ms = running_ms - watch.began_ms;

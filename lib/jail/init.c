@@ -107,18 +107,8 @@ static bool name_host(struct inside *inside)
 static bool release_program(struct inside *inside)
 {
     const int fds[] = {inside->proc_fd, inside->disk_fd};
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof fds)];
-    } rights = {.header = {.cmsg_len = CMSG_LEN(sizeof fds),
-                           .cmsg_level = SOL_SOCKET,
-                           .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&rights.header), fds, sizeof fds);
-    struct iovec body = {&(struct jail_report){.event = JAIL_READY}, sizeof(struct jail_report)};
-    const struct msghdr message = {
-        .msg_iov = &body, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
     /* A program that is already dead has a status, which says more than EPIPE does. */
-    return sendmsg(inside->control, &message, MSG_NOSIGNAL) >= 0 &&
+    return report_with_fds(inside, JAIL_READY, fds, LEN(fds)) &&
            (write(inside->gate, &inside->user_order, 1) == 1 || errno == EPIPE);
 }
 

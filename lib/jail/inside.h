@@ -34,11 +34,17 @@ struct step {
 void steps_apply(struct inside *inside, const struct step steps[], size_t count);
 struct jail_report failure_report(const char *step, const char *subject, int error);
 
+enum { REPORT_FDS_MAX = 2 };
+bool report_with_fds(const struct inside *inside, enum jail_event event, const int fds[],
+                     size_t count);
+
 _Noreturn void init_main(const struct jail_plan *plan, int control);
 _Noreturn void program_main(struct inside *inside);
 
 bool become_user(struct inside *inside);
 bool cap_limit(__rlimit_resource_t resource, rlim_t most);
+
+bool hand_out_listener(struct inside *inside);
 
 bool root_open_sources(struct inside *inside);
 bool root_make_disk(struct inside *inside);

@@ -27,7 +27,8 @@ static bool write_map(int process, const char *file, unsigned host_id)
     return file_write_text(process, file, line);
 }
 
-/* /proc belongs to the host's root, under whatever number. One that is not mapped shows as nobody. */
+/* /proc belongs to the host's root, under whatever number. One that is not mapped shows as nobody.
+ */
 static bool is_host_root(void)
 {
     struct stat proc;
@@ -109,7 +110,7 @@ bool jail_start(const struct jail_plan *plan, struct jail *jail, struct jail_rep
 
 bool jail_receive(struct jail *jail, struct jail_report *report)
 {
-    int fds[2];
+    int fds[REPORT_FDS_MAX];
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof fds)];
@@ -127,14 +128,19 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
 
     if (len != sizeof *report) {
         *report = (struct jail_report){.event = JAIL_GONE};
-    } else if (report->event == JAIL_READY) {
-        if (message.msg_controllen == 0 || rights.header.cmsg_len != CMSG_LEN(sizeof fds)) {
+    } else if (report->event == JAIL_READY || report->event == JAIL_LISTENING) {
+        const size_t size = report->event == JAIL_READY ? sizeof fds : sizeof *fds;
+        if (message.msg_controllen == 0 || rights.header.cmsg_len != CMSG_LEN(size)) {
             *report = failure_report("watch the sandbox", NULL, EMFILE);
             return true;
         }
-        memcpy(fds, CMSG_DATA(&rights.header), sizeof fds);
-        jail->proc_fd = fds[0];
-        jail->disk_fd = fds[1];
+        memcpy(fds, CMSG_DATA(&rights.header), size);
+        if (report->event == JAIL_READY) {
+            jail->proc_fd = fds[0];
+            jail->disk_fd = fds[1];
+        } else {
+            jail->listener = fds[0];
+        }
     }
     return true;
 }
@@ -172,4 +178,5 @@ void jail_close(struct jail *jail)
     fd_close(&jail->control);
     fd_close(&jail->proc_fd);
     fd_close(&jail->disk_fd);
+    fd_close(&jail->listener);
 }

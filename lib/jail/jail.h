@@ -16,14 +16,15 @@
 #define JAIL_WORKSPACE "/workspace"
 #define JAIL_HOME "/home/sandbox"
 #define JAIL_HOSTNAME "sandbox"
+enum { JAIL_PROXY_PORT = 3128 };
 enum { JAIL_ID = 1000 }; /* the program's uid and gid, as it sees them */
 
 enum view_kind {
     VIEW_BIND,          /* `source` on the host, read-only */
     VIEW_BIND_IF_THERE, /* the same, where the host has it */
     VIEW_DEVICE,
-    VIEW_LINK, /* a symbolic link to `source` */
-    VIEW_TEXT, /* a file that holds `source` */
+    VIEW_LINK,   /* a symbolic link to `source` */
+    VIEW_TEXT,   /* a file that holds `source` */
     VIEW_FOLDER, /* an empty one, for a path to lead through; other entries may lie beneath it */
 };
 
@@ -58,6 +59,7 @@ struct jail_plan {
     struct strings argv; /* the first is looked up in the PATH of `env`, inside */
     struct strings env;
     int stdio[3];
+    bool has_listener; /* on loopback, at JAIL_PROXY_PORT; JAIL_LISTENING brings it out */
 
     struct jail_cgroups cgroups;
     bool has_memory_cgroup;
@@ -72,11 +74,12 @@ struct jail_plan {
 };
 
 enum jail_event {
-    JAIL_READY,   /* the root is built; brings proc_fd and disk_fd */
-    JAIL_FAILED,  /* the program never ran */
-    JAIL_ENDED,   /* the main process did */
-    JAIL_EXPIRED, /* init's deadline passed */
-    JAIL_GONE,    /* init has died */
+    JAIL_READY,     /* the root is built; brings proc_fd and disk_fd */
+    JAIL_LISTENING, /* brings the listener, before or after JAIL_READY */
+    JAIL_FAILED,    /* the program never ran */
+    JAIL_ENDED,     /* the main process did */
+    JAIL_EXPIRED,   /* init's deadline passed */
+    JAIL_GONE,      /* init has died */
 };
 
 /* Each names what could not be done, after "cannot". */
@@ -107,12 +110,16 @@ struct jail {
     int control; /* readable when there is a report */
     int proc_fd; /* the sandbox's /proc */
     int disk_fd; /* its workspace */
+    int listener;
 };
 
-#define JAIL_NONE ((struct jail){-1, -1, -1, -1})
+#define JAIL_NONE ((struct jail){-1, -1, -1, -1, -1})
 
 /* The kernel's version of Landlock, or 0 if it has none that is of use. */
 int jail_landlock_abi(void);
+
+/* On 127.0.0.1, in the caller's network namespace. -1 with errno set. */
+int proxy_port_listen(void);
 
 /* Returns as soon as init is under way. On failure too, finish with jail_kill and jail_close. */
 MUST_USE bool jail_start(const struct jail_plan *plan, struct jail *jail,

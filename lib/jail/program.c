@@ -87,8 +87,8 @@ static bool set_limits(struct inside *inside)
 {
     const struct jail_plan *plan = inside->plan;
     /* init has the same uid, and counts as a task. */
-    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) &&
-           cap_limit(RLIMIT_NICE, 0) && cap_limit(RLIMIT_RTPRIO, 0) &&
+    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) && cap_limit(RLIMIT_NICE, 0) &&
+           cap_limit(RLIMIT_RTPRIO, 0) &&
            (!plan->tasks || cap_limit(RLIMIT_NPROC, (rlim_t)plan->tasks + 1));
 }
 
@@ -132,6 +132,7 @@ void program_main(struct inside *inside)
     static const struct step steps[] = {
         /* While init builds the root. */
         {JAIL_STEP_NETWORK, isolate_network},
+        {"listen for the proxy", hand_out_listener},
         {JAIL_STEP_CGROUP, join_cgroups},
         {"seal the descriptors", seal_descriptors},
         {"leave init's process group", leave_group},

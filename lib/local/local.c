@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "exec/proxy.h"
 #include "local/cure.h"
 #include "local/sandbox.h"
 
@@ -69,8 +70,13 @@ static void take_report(struct sandbox *sandbox, const struct jail_report *repor
     const struct job *job = sandbox->job;
     struct result *result = job->result;
     const bool was_running = sandbox->phase == PHASE_RUNNING;
-    sandbox->phase = report->event == JAIL_READY ? PHASE_RUNNING : PHASE_ENDED;
+    if (report->event != JAIL_LISTENING)
+        sandbox->phase = report->event == JAIL_READY ? PHASE_RUNNING : PHASE_ENDED;
     switch (report->event) {
+    case JAIL_LISTENING:
+        proxy_give_listener(job, sandbox->jail.listener);
+        fd_close(&sandbox->jail.listener);
+        break;
     case JAIL_READY:
         result->started_at_ms = unix_ms();
         meter_schedule(sandbox);

@@ -29,10 +29,6 @@ static bool add_grants(const struct job *job, struct view *view, struct error *e
 {
     for (size_t i = 0; i < job->authority->grants.count; i++) {
         const struct capability *grant = &job->authority->grants.items[i];
-        if (grant->kind == CAPABILITY_HTTP)
-            return fail(err, REASON_POLICY,
-                        "capabilities: this version of sbx cannot give network access, as %s would",
-                        grant->name);
         if (grant->kind == CAPABILITY_DATA && !grant->data.host_path)
             return fail(err, REASON_POLICY,
                         "capabilities: the policy gives %s no mount, so only a pod can have it",
@@ -72,6 +68,12 @@ static bool plan_program(const struct site *site, const struct job *job, struct 
         !add_grants(job, &plan->view, err))
         return false;
 
+    const struct files *home = &job->provisions.home_files;
+    for (size_t i = 0; i < home->count; i++)
+        view_add(job->pool, &plan->view, VIEW_TEXT,
+                 pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
+                 home->items[i].content.data);
+
     /* libc counts CPUs here, and programs size their pools by that. */
     int64_t cpus = process_cpu_count(job, site->cpu_count);
     view_add(job->pool, &plan->view, VIEW_TEXT, "/sys/devices/system/cpu/online",
@@ -99,6 +101,7 @@ struct sandbox *sandbox_prepare(struct site *site, const struct job *job, struct
         .open_files = limits->of[LIMIT_OPEN_FILES],
         .tasks = site->cgroups.of[CONTROLLER_PIDS] ? 0 : limits->of[LIMIT_PIDS],
         .landlock_abi = site->landlock_abi,
+        .has_listener = authority_has(job->authority, CAPABILITY_HTTP),
     };
     struct ulid name;
     if (!check_site(site, limits, err) || !plan_program(site, job, &sandbox->plan, err) ||
@@ -107,5 +110,7 @@ struct sandbox *sandbox_prepare(struct site *site, const struct job *job, struct
     cgroups_plan(job->pool, &sandbox->cgroups, &site->cgroups,
                  pool_printf(job->pool, "sbx-%s", name.text), resources);
     job->result->enforcement = local_enforcement(site);
+    if (sandbox->plan.has_listener)
+        job->result->enforcement.network = "namespace+proxy";
     return sandbox;
 }

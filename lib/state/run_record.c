@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/sha256.h"
-#include "doc/json.h"
 
 static json_t *new_step(const char *name)
 {
@@ -70,6 +69,15 @@ bool run_record_activate(const struct run_record *record, const struct pairs *re
         put_text(resource, "path", resources->items[i].value);
     }
     return append_step(record, step) ||
+           fail_errno(err, REASON_STATE, "cannot record the run in %s", record->state->path);
+}
+
+bool run_record_add(const struct run_record *record, const char *key, json_t *value,
+                    struct error *err)
+{
+    json_auto_t *step = new_step("active");
+    put(step, key, value);
+    return (append_step(record, step) && fdatasync(record->fd) == 0) ||
            fail_errno(err, REASON_STATE, "cannot record the run in %s", record->state->path);
 }
 

@@ -3,7 +3,7 @@
  * is cleaned up. One in runs/ that nobody holds locked is an orphan's. */
 #pragma once
 
-#include "base/list.h"
+#include "doc/json.h"
 #include "state/state.h"
 
 struct run_claim {
@@ -27,6 +27,9 @@ MUST_USE bool run_record_claim(const struct state *state, const struct run_claim
 /* Call before making `resources`: each is a kind, such as "cgroup", and where it will be. */
 MUST_USE bool run_record_activate(const struct run_record *record, const struct pairs *resources,
                                   struct error *err);
+/* Likewise, for what takes more than a path to undo. Takes over `value`, and syncs it to disk. */
+MUST_USE bool run_record_add(const struct run_record *record, const char *key, json_t *value,
+                             struct error *err);
 
 enum leftovers { NOTHING_LEFT, SOMETHING_LEFT };
 void run_record_close(struct run_record *record, enum leftovers leftovers);

@@ -1,0 +1,11 @@
+/* Starting a trusted program on the host. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/list.h"
+
+/* It gets `fds[i]` as descriptor i, or /dev/null for -1, and a session of its own, so that a Ctrl-C
+ * reaches only the caller. Returns -1 with errno set. */
+pid_t spawn_apart(const struct strings *argv, const struct strings *env, const int fds[],
+                  int count);

@@ -1,0 +1,100 @@
+#include "cred/command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/cancel.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/spawn.h"
+
+static struct strings environment(struct pool *pool, const struct pairs *own)
+{
+    struct pairs all = {0};
+    for (char **entry = environ; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (equals)
+            pairs_set(pool, &all, pool_strndup(pool, *entry, (size_t)(equals - *entry)),
+                      equals + 1);
+    }
+    pairs_set_all(pool, &all, own);
+    return pairs_as_variables(pool, &all);
+}
+
+/* Takes what is there now. At the end of the pipe, it stops watching. */
+static void take_output(struct pollfd *pipe, struct buf *output)
+{
+    while (pipe->fd >= 0 && output->len <= COMMAND_BYTES_MAX) {
+        ssize_t count = read(pipe->fd, buf_reserve(output, COMMAND_BYTES_MAX), COMMAND_BYTES_MAX);
+        if (count == 0)
+            pipe->fd = -1;
+        if (count <= 0)
+            return;
+        buf_resize(output, output->len + (size_t)count);
+    }
+}
+
+/* Waits for the process, not for the pipe, which a helper that it leaves behind may hold open. */
+static bool await_exit(const struct command *command, pid_t pid, int from, struct buf *output,
+                       struct error *err)
+{
+    AUTO_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process < 0)
+        return fail_errno(err, REASON_CREDENTIAL, "cannot be watched");
+    struct pollfd fds[] = {{process, POLLIN}, {from, POLLIN}};
+    while (!fds[0].revents) {
+        const int timeout_ms = poll_timeout_until(command->deadline_ms);
+        if (command->is_cancellable && cancel_cause())
+            return fail(err, REASON_CANCELLED, "was cancelled");
+        if (timeout_ms == 0)
+            return fail(err, REASON_CREDENTIAL, "did not finish in time");
+        if (command->is_cancellable)
+            cancel_poll(fds, LEN(fds), timeout_ms);
+        else
+            (void)poll(fds, LEN(fds), timeout_ms);
+        take_output(&fds[1], output);
+        if (output->len > COMMAND_BYTES_MAX)
+            return fail(err, REASON_CREDENTIAL, "wrote more than %d bytes", COMMAND_BYTES_MAX);
+    }
+    return true;
+}
+
+static bool check_status(int status, struct error *err)
+{
+    if (WIFSIGNALED(status))
+        return fail(err, REASON_CREDENTIAL, "was ended by signal %d", WTERMSIG(status));
+    return WEXITSTATUS(status) == 0 ||
+           fail(err, REASON_CREDENTIAL, "exited with code %d", WEXITSTATUS(status));
+}
+
+bool command_run(const struct command *command, struct buf *output, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    const struct strings env = environment(&pool, &command->env);
+    int ends[2] = {-1, -1};
+    AUTO_FD int input = memfd_create("input", MFD_CLOEXEC);
+    bool is_ready =
+        input >= 0 && fd_write_all(input, command->input.data, command->input.len) &&
+        lseek(input, 0, SEEK_SET) == 0 &&
+        (!output || (pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0));
+    AUTO_FD int from = ends[0];
+    const int stdio[] = {input, ends[1], -1};
+    const pid_t pid = is_ready ? spawn_apart(&command->argv, &env, stdio, LEN(stdio)) : -1;
+    fd_close(&ends[1]);
+    if (pid < 0)
+        return fail_errno(err, REASON_CREDENTIAL, "cannot be started");
+
+    const bool has_exited = await_exit(command, pid, from, output ? output : &(struct buf){0}, err);
+    if (!has_exited)
+        (void)kill(-pid, SIGKILL);
+    int status = 0;
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) != pid && has_exited)
+        return fail_errno(err, REASON_CREDENTIAL, "cannot be waited for");
+    return has_exited && check_status(status, err);
+}

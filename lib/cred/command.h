@@ -1,0 +1,20 @@
+/* Runs one of the policy's commands: with no shell, for a bounded time, for bounded output. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/list.h"
+
+enum { COMMAND_BYTES_MAX = 16 * 1024 };
+
+struct command {
+    struct strings argv;
+    struct pairs env;   /* on top of the runner's own */
+    struct bytes input; /* at most COMMAND_BYTES_MAX */
+    int64_t deadline_ms;
+    bool is_cancellable;
+};
+
+/* Succeeds if it exits with 0. Its stderr is dropped, since it may quote a secret, and so is its
+ * stdout where `output` is NULL. */
+MUST_USE bool command_run(const struct command *command, struct buf *output, struct error *err);

@@ -1,0 +1,13 @@
+/* The proxy's events, on their way into a result's `egress` and `denials` and the audit log. */
+#pragma once
+
+#include "channel/channel.h"
+#include "exec/backend.h"
+
+/* The bound is for allowed and denied requests each, so that a flood of one cannot hide the other.
+ * The rest are only counted. */
+enum { EGRESS_KEPT_MAX = 1000, EGRESS_DENIALS_MAX = 20 };
+
+/* Fails if the audit log cannot take them. */
+MUST_USE bool egress_log_add(const struct job *job, const struct egress_event events[],
+                             size_t count, struct error *err);

@@ -1,0 +1,207 @@
+#include "exec/install.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "exec/access.h"
+#include "exec/parcel.h"
+#include "jail/jail.h"
+
+static const char python_script[] =
+#include "inside/install.py.inc"
+    ;
+static const char npm_script[] =
+#include "inside/install.js.inc"
+    ;
+
+static const struct installer {
+    const char *language;
+    enum lint_language front_end;
+    const char *script_name;
+    const char *script;
+    const char *search_variable; /* where the language looks for modules */
+    const char *programs;
+} installers[ECOSYSTEM_COUNT] = {
+    {"python", LINT_PYTHON, "install.py", python_script, "PYTHONPATH", "bin"},
+    {"javascript", LINT_JAVASCRIPT, "install.js", npm_script, "NODE_PATH", ".bin"},
+};
+
+struct phase {
+    struct contract contract;
+    struct authority authority;
+    struct result result;
+    struct job job;
+};
+
+static struct bytes order(const struct job *job, const struct mirror *mirror)
+{
+    json_auto_t *doc = json_object();
+    put_text(doc, "url", mirror->url);
+    put(doc, "build_hooks", json_boolean(mirror->runs_build_hooks));
+    json_t *list = put_array(doc, "packages");
+    for (size_t i = 0; i < job->authority->packages.count; i++) {
+        const struct package *package = &job->authority->packages.items[i];
+        if (package->ecosystem != mirror->ecosystem)
+            continue;
+        json_t *entry = append_object(list);
+        put_text(entry, "name", package->name);
+        put_text(entry, "extras", package->extras);
+        put_text(entry, "version", package->version);
+    }
+    AUTO_BUF struct buf line = {0};
+    doc_add_line(&line, doc);
+    return buf_keep(&line, job->pool);
+}
+
+/* A request's limits are for its program. Only the time and the CPU rate are shared. */
+static struct limits installer_limits(const struct job *job, const struct mirror *mirror)
+{
+    const int64_t disk_bytes = 2 * mirror->max_bytes + 16 * MIB; /* the downloads too */
+    return (struct limits){{
+        [LIMIT_WALL_CLOCK] = MAX(start_deadline_ms(job) - steady_ms(), 1),
+        [LIMIT_CPU_RATE] = job->contract->request.limits.of[LIMIT_CPU_RATE],
+        [LIMIT_MEMORY] = disk_bytes + 384 * MIB,
+        [LIMIT_PIDS] = 128,
+        [LIMIT_OPEN_FILES] = 1024,
+        [LIMIT_WORKSPACE_BYTES] = disk_bytes,
+        [LIMIT_WORKSPACE_FILES] = INT64_C(4) * FILES_COUNT_MAX,
+        [LIMIT_OUTPUT] = mirror->max_bytes + PARCEL_HEAD_BYTES_MAX,
+    }};
+}
+
+/* In the program's own runtime if that is of the same language, so that native code fits it. */
+static struct phase *plan_phase(const struct job *job, const struct capability *grant)
+{
+    const struct installer *installer = &installers[grant->mirror.ecosystem];
+    const struct request *request = &job->contract->request;
+    const struct runtime *runtime = job->authority->runtime;
+    if (runtime->front_end != installer->front_end)
+        runtime = policy_runtime(job->policy, installer->language);
+
+    struct phase *phase = pool_alloc(job->pool, 1, sizeof *phase);
+    *phase = (struct phase){*job->contract,
+                            {job->authority->tier, runtime, job->authority->tenant},
+                            *job->result,
+                            *job};
+    phase->contract.request = (struct request){
+        .identity = request->identity,
+        .language = runtime->language,
+        .entrypoint = installer->script_name,
+        .standard_input = order(job, &grant->mirror),
+        .limits = installer_limits(job, &grant->mirror),
+        .effect = EFFECT_READ,
+        .risk = request->risk,
+        .network = NETWORK_CAPABILITIES,
+        .arch = request->arch,
+    };
+    POOL_PUSH(job->pool, &phase->contract.request.files,
+              (struct file){installer->script_name, bytes_of(installer->script)});
+    POOL_PUSH(job->pool, &phase->authority.grants, *grant);
+    phase->authority.grants.items[0].kind = CAPABILITY_HTTP;
+    phase->result.denials = (struct denials){0};
+    phase->job.contract = &phase->contract;
+    phase->job.authority = &phase->authority;
+    phase->job.result = &phase->result;
+    phase->job.provisions = (struct provisions){steady_ms(), .is_installer = true};
+    return phase;
+}
+
+static const char *last_line(struct pool *pool, struct bytes text)
+{
+    enum { LINE_MAX_BYTES = 400 };
+    while (text.len > 0 && text.data[text.len - 1] == '\n')
+        text.len--;
+    if (text.len == 0)
+        return NULL;
+    const char *start = memrchr(text.data, '\n', text.len);
+    start = start ? start + 1 : text.data;
+    return pool_strndup(pool, start, MIN((size_t)(text.data + text.len - start), LINE_MAX_BYTES));
+}
+
+/* Time, cancellation and the host's troubles keep their own reasons. */
+static void explain_failure(const struct job *job, const struct result *phase,
+                            const char *ecosystem)
+{
+    struct error *err = &job->result->ending;
+    const enum status status = result_status(phase);
+    const char *last_words = last_line(job->pool, phase->standard_error);
+    *err = phase->ending;
+    if (start_is_called_off(job))
+        return;
+    if (status == STATUS_KILLED)
+        error_set(err, REASON_INSTALL,
+                  "the installer reached its %s limit, which follows from the policy's "
+                  "mirror.%s.max_bytes",
+                  reason_name(phase->ending.reason), ecosystem);
+    else if (status == STATUS_FAILED)
+        error_set(err, REASON_INSTALL, "%s", last_words ? last_words : phase->ending.message);
+    else if (status == STATUS_LOST) /* the program itself has not run */
+        err->reason = REASON_INSTALL;
+}
+
+static void add_search_paths(struct job *job, enum ecosystem ecosystem)
+{
+    const struct installer *installer = &installers[ecosystem];
+    const char *folder = pool_printf(job->pool, JAIL_WORKSPACE "/%s", package_folders[ecosystem]);
+    struct pairs *prefixes = &job->provisions.env_prefixes;
+    POOL_PUSH(job->pool, prefixes,
+              (struct pair){installer->search_variable, pool_printf(job->pool, "%s:", folder)});
+    POOL_PUSH(job->pool, prefixes,
+              (struct pair){"PATH", pool_printf(job->pool, "%s/%s:", folder, installer->programs)});
+}
+
+static bool install_from(const struct backend *backend, struct job *job,
+                         const struct capability *grant, struct files *files,
+                         struct error *cleanup_err)
+{
+    struct result *result = job->result;
+    const char *ecosystem = ecosystem_names[grant->mirror.ecosystem];
+    struct phase *phase = plan_phase(job, grant);
+    struct streams streams = {0};
+    supervise_with_access(backend, &phase->job, &RELAY_NONE, &streams, cleanup_err);
+    (void)!streams_close(&streams, &phase->job);
+    result->egress = phase->result.egress;
+    result->is_cleanup_pending = phase->result.is_cleanup_pending;
+    for (size_t i = 0; i < phase->result.denials.count; i++)
+        if (strcmp(phase->result.denials.items[i].limit, "egress") == 0)
+            POOL_PUSH(job->pool, &result->denials, phase->result.denials.items[i]);
+
+    if (result_status(&phase->result) != STATUS_SUCCEEDED) {
+        explain_failure(job, &phase->result, ecosystem);
+    } else if (parcel_open(job->pool, phase->result.standard_output, &grant->mirror, files,
+                           &result->installed, &result->ending)) {
+        add_search_paths(job, grant->mirror.ecosystem);
+        return true;
+    } else {
+        result->ending.reason = REASON_INSTALL;
+    }
+    result->installed.count = 0;
+    return fail_in(&result->ending, "installing %s packages", ecosystem);
+}
+
+static bool is_needed(const struct authority *authority, const struct capability *grant)
+{
+    for (size_t i = 0; grant->kind == CAPABILITY_MIRROR && i < authority->packages.count; i++)
+        if (authority->packages.items[i].ecosystem == grant->mirror.ecosystem)
+            return true;
+    return false;
+}
+
+bool install_packages(const struct backend *backend, struct job *job, struct error *cleanup_err)
+{
+    const struct files *own = &job->contract->request.files;
+    struct contract *contract = pool_alloc(job->pool, 1, sizeof *contract);
+    *contract = *job->contract;
+    struct files *files = &contract->request.files;
+    *files = (struct files){0};
+    for (size_t i = 0; i < own->count; i++)
+        POOL_PUSH(job->pool, files, own->items[i]);
+    for (size_t i = 0; i < job->authority->grants.count; i++) {
+        const struct capability *grant = &job->authority->grants.items[i];
+        if (is_needed(job->authority, grant) &&
+            !install_from(backend, job, grant, files, cleanup_err))
+            return false;
+    }
+    job->contract = contract;
+    return true;
+}

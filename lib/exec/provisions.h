@@ -1,0 +1,17 @@
+/* What a program is given beyond its contract. The lifecycle gathers it, once for every back end.
+ */
+#pragma once
+
+#include "base/files.h"
+#include "base/list.h"
+
+struct provisions {
+    int64_t began_ms;  /* when gathering started the clock; 0 if there was nothing to gather */
+    bool is_installer; /* it has no placeholders, and its output is not for a model */
+    struct pairs env;
+    struct pairs
+        env_prefixes;        /* each ends in its separator, and goes before the variable's value */
+    struct files home_files; /* text, with paths relative to HOME */
+    struct strings secrets;  /* never for the sandbox: only to be kept out of what it returns */
+    struct proxy *proxy;     /* NULL: no network */
+};

@@ -1,0 +1,60 @@
+// Runs in the install sandbox: installs the order with npm, and writes the tree to stdout.
+// lib/exec/parcel.h describes what is written. The last line on stderr says why it failed.
+'use strict';
+const {spawnSync} = require('child_process');
+const fs = require('fs');
+const path = require('path');
+
+function giveUp(why) {
+  console.error(why);
+  process.exit(1);
+}
+
+function runNpm(order) {
+  const wanted = order.packages.map((p) => [p.name, p.version || 'latest']);
+  fs.writeFileSync('package.json', JSON.stringify({dependencies: Object.fromEntries(wanted)}));
+  const options = ['install', '--json', '--loglevel=silent', '--no-audit', '--no-fund',
+    '--no-update-notifier', '--fetch-retries=0', `--registry=${order.url}`];
+  // A dependency from git is built whatever --ignore-scripts says.
+  if (!order.build_hooks) options.push('--ignore-scripts', '--git=false');
+  const npm = spawnSync('npm', options, {stdio: ['ignore', 'pipe', 'inherit'], encoding: 'utf8'});
+  if (npm.error) giveUp(`the runtime has no working npm: ${npm.error.code}`);
+  const summary = /"summary": (".*")/.exec(npm.stdout);
+  if (npm.status !== 0)
+    giveUp(summary ? JSON.parse(summary[1]).split('\n')[0] : `npm ended with ${npm.status}`);
+}
+
+function describe([place, entry]) {
+  if (entry.link) giveUp(`${place} is a link to a folder, and not a package from the mirror`);
+  const [, algorithm, digest] = /^(\w+)-(\S+)/.exec(entry.integrity ?? '') ?? [];
+  return {
+    name: entry.name ?? place.split('node_modules/').pop(),
+    version: entry.version,
+    hash: digest ? `${algorithm}:${Buffer.from(digest, 'base64').toString('hex')}` : null,
+  };
+}
+
+// A workspace is given no links, so each one in .bin becomes a script that leads to its target.
+function list(folder) {
+  return fs.readdirSync(folder, {withFileTypes: true}).flatMap((entry) => {
+    const name = path.join(folder, entry.name);
+    if (entry.isDirectory()) return list(name);
+    if (entry.isSymbolicLink() && path.basename(folder) === '.bin') {
+      const target = fs.readlinkSync(name).replaceAll("'", "'\\''");
+      fs.unlinkSync(name);
+      fs.writeFileSync(name, `#!/bin/sh\nexec "\${0%/*}"/'${target}' "$@"\n`, {mode: 0o755});
+    }
+    const info = fs.statSync(name);
+    return info.isFile() ? [{path: name, size: info.size, executable: !!(info.mode & 0o100)}] : [];
+  });
+}
+
+runNpm(JSON.parse(fs.readFileSync(0, 'utf8')));
+const lock = JSON.parse(fs.readFileSync('package-lock.json', 'utf8'));
+const packages = Object.entries(lock.packages)
+  .filter(([place]) => place && fs.existsSync(place))
+  .map(describe);
+process.chdir('node_modules');
+const files = list('.');
+fs.writeFileSync(1, `${JSON.stringify({packages, files})}\n`);
+for (const file of files) fs.writeFileSync(1, fs.readFileSync(file.path));

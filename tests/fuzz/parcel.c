@@ -1,0 +1,26 @@
+/* What an installer sends back. */
+#include "exec/parcel.h"
+#include "base/path.h"
+#include "documents.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct mirror mirror = {ECOSYSTEM_NPM, .max_bytes = KIB};
+    strings_add(&pool, &mirror.allow, "a*");
+    struct files files = {0};
+    struct installed_list installed = {0};
+    struct error err;
+    if (!parcel_open(&pool, (struct bytes){(const char *)data, len}, &mirror, &files, &installed,
+                     &err))
+        return 0;
+    for (const struct file *file = files.items; file < files.items + files.count; file++) {
+        require(path_beneath(file->path, "node_modules") && !strstr(file->path, "/../"),
+                "a file stays in the packages' folder");
+        require(file->content.data + file->content.len <= (const char *)data + len,
+                "its content lies within the parcel");
+    }
+    for (size_t i = 0; i < installed.count; i++)
+        require(*installed.items[i].name == 'a', "every package is allowed");
+    return 0;
+}

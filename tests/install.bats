@@ -1,0 +1,132 @@
+#!/usr/bin/env bats
+# --install, against a mirror on loopback.
+
+load conformance/helpers
+load mirror
+
+setup_file() { start_mirror; }
+teardown_file() { stop_mirror && common_teardown_file; }
+
+# use_mirror [FIELDS [YAML]]: more for each ecosystem, and more for the policy.
+use_mirror() {
+    use_mirror_policy <<YAML
+mirror:
+  python: {url: "$ORIGIN/simple", $REACH, ${1:-}
+    allow: [leaf, tree, needy, large, astray, sly, built, slow, "missing*"]}
+  npm: {url: "$ORIGIN/npm/", $REACH, ${1:-} allow: [tree, "@scope/*"]}
+${2:-}
+YAML
+}
+
+need_npm() { PATH=/usr/local/bin:/usr/bin command -v npm || unavailable "npm is not installed"; }
+
+expect_install_error() {
+    expect_status 4
+    expect --arg text "$1" '.status == "error" and .reason == "install" and .started_at == null
+        and .cleanup == "complete" and .installed == null and (.message | contains($text))'
+}
+
+@test "Python packages arrive with versions and hashes, and the program has no way to the mirror" {
+    MIRROR_KEY="Bearer $mark" && export MIRROR_KEY
+    use_mirror 'credential: key,' 'credentials: {key: {from_env: MIRROR_KEY}}'
+    execute_python --install Tree --install 'leaf<2' <<'PYTHON'
+import os, socket, tree
+print(tree.leaf.VERSION, [name for name in os.environ if "PROXY" in name or "KEY" in name])
+print(socket.socket().connect_ex(("127.0.0.1", 3128)) != 0)
+PYTHON
+    expect_lines "1.0 []" True
+    expect --arg hash "sha256:$(sha256sum <"$MIRROR/leaf-1.0-py3-none-any.whl" | cut -c-64)" \
+        '(.installed | sort_by(.name) | .[0] == {ecosystem: "python", name: "leaf", version: "1.0",
+            hash: $hash} and .[1].name == "tree") and .enforcement.network == "namespace" and
+        (.egress | length > 0 and all(.rule == "python.install"))'
+    server_saw "/simple/tree/ Bearer $mark"
+    jq -e '.packages == "approved-mirror-only" and .network == "deny" and .risk == "medium" and
+        .grants["python.install"].build_hooks == false' "$BATS_TEST_TMPDIR/contract.json"
+    run ! grep -r "$mark" "$SBX_STATE_DIR"
+}
+
+@test "a command can have packages of both kinds, and their programs; npm runs no hook" {
+    need_npm
+    use_mirror
+    echo 'import {name} from "@scope/leaf"; console.log(name)' >use.mjs
+    execute --dir . --install python:leaf --install npm:tree@^1.0 -- \
+        sh -c 'leaf-py; tree-js; node use.mjs; ls node_modules/tree'
+    expect_lines 2.0 ran @scope/leaf index.js package.json
+    expect --arg hash "sha512:$(sha512sum <"$MIRROR/tree.tgz" | cut -c-128)" \
+        'any(.installed[]; . == {ecosystem: "npm", name: "tree", version: "1.0.0", hash: $hash})'
+}
+
+@test "build hooks run only where the policy permits them" {
+    use_mirror
+    execute -c 'import built' --install built
+    expect_install_error "No matching distribution"
+    execute -c 'import built' --install sly
+    expect_install_error "allows no build hooks"
+    run ! server_saw hook-ran
+
+    use_mirror 'build_hooks: true,'
+    execute -c 'import built' --install built
+    expect '.status == "succeeded"'
+    server_saw hook-ran
+    need_npm
+    execute --install npm:tree -- test -e node_modules/tree/hook-ran
+    expect '.status == "succeeded"'
+}
+
+@test "dependencies are held to the allow list, the mirror and the size" {
+    use_mirror 'max_bytes: 1Mi,'
+    execute -c pass --install needy
+    expect_install_error "depend on unlisted"
+    execute -c pass --install large
+    expect_install_error mirror.python.max_bytes
+    execute -c pass --install astray
+    expect_install_error "installing python packages"
+    expect '.denials[0].limit == "egress" and any(.egress[]; .host == "other.test" and
+        .decision == "deny")'
+}
+
+@test "the wall clock covers an install, unless the start has its own budget" {
+    use_mirror
+    execute -c pass --install slow --timeout 500ms
+    expect_killed wall_clock
+    expect '.started_at == null and (.message | contains("wall_clock_ms"))'
+    execute -c pass --install slow --start-timeout 500ms
+    expect_killed wall_clock
+    expect '.message | contains("start_timeout_ms")'
+    execute -c 'import time; time.sleep(30)' --install leaf --start-timeout 1m --timeout 50ms
+    expect_killed wall_clock
+    expect '.started_at != null and .installed[0].name == "leaf"'
+}
+
+refused() {
+    capture sbx-contract -c pass "${@:3}"
+    expect --arg text "$2" ".reason == \"$1\" and (.message | contains(\$text))"
+}
+
+@test "a package is a name and a version, never an option, a URL or a path" {
+    use_mirror
+    local entry
+    for entry in '' -e --pre . ./leaf ../leaf /leaf leaf/x leaf.whl 'leaf==1.tar.gz' 'leaf --pre' \
+        "leaf@$ORIGIN/x" "$ORIGIN/x" 'leaf;x' 'leaf[' 'leaf[a]x' $'leaf\n' npm:-g npm:a/b npm:tree@ \
+        npm:tree@. npm:tree@a/b npm:tree@file:x npm:tree@npm:other npm:tree@x.tgz npm:@scope \
+        npm:@scope/../x; do
+        refused bad_input "expected a name" "--install=$entry"
+    done
+    seal -c pass --install 'Leaf[a,b]>=1,<3' --install missing_One.x --install npm:@scope/leaf@~1.0
+}
+
+@test "the policy decides who may install what" {
+    refused policy "has no mirror.python" --install leaf
+    use_mirror '' 'tenants: {a: {}, b: {capabilities: [python.execute, python.install]}}'
+    refused policy "does not give python.install" --tenant a --install leaf
+    refused policy "not in the policy's mirror.python.allow" --tenant b --install unlisted
+    refused policy '"none" contradicts' --tenant b --install leaf - <<<'{"packages": "none"}'
+    refused bad_input "write python:leaf" --tenant b --install leaf --language shell
+    refused bad_input "leave node_modules/x out" --tenant b --install npm:tree - \
+        <<<'{"files": [{"path": "node_modules/x", "content": ""}]}'
+    seal -c pass --tenant b --install leaf
+
+    use_mirror 'build_hooks: true,' 'tenants: {b: {capabilities: [python.execute, python.install]}}'
+    capture sbx-run "$contract"
+    expect '.reason == "policy" and (.message | startswith("grants"))'
+}

@@ -1,0 +1,128 @@
+"""mirror.py FOLDER: an HTTPS server on loopback, with a few made-up Python and npm packages.
+
+Takes FOLDER/server.pem, writes FOLDER/port, and logs each request to FOLDER/requests. Under /v1/
+it is an API that answers with the Authorization header that it was sent.
+"""
+
+import base64
+import hashlib
+import http.server
+import io
+import json
+import os
+import ssl
+import sys
+import tarfile
+import time
+import urllib.parse
+import zipfile
+
+HOOK_PY = """
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    import shutil, urllib.request
+    urllib.request.urlopen("%s/v1/hook-ran")
+    shutil.copy("built-1.0-py3-none-any.whl", folder)
+    return "built-1.0-py3-none-any.whl"
+"""
+PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "hook"\nbackend-path = ["."]\n'
+pages = {}
+
+
+def tarball(top, files):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        for path, content in files.items():
+            content = content if isinstance(content, bytes) else content.encode()
+            info = tarfile.TarInfo(f"{top}/{path}")
+            info.size = len(content)
+            archive.addfile(info, io.BytesIO(content))
+    return packed.getvalue()
+
+
+def wheel(name, version, code="", needs=()):
+    info = f"{name}-{version}.dist-info"
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(f"{name}.py", f"VERSION = '{version}'\nmain = lambda: print(VERSION)\n{code}")
+        archive.writestr(f"{info}/METADATA", metadata + "".join(f"Requires-Dist: {n}\n" for n in needs))
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{info}/entry_points.txt", f"[console_scripts]\n{name}-py = {name}:main\n")
+        archive.writestr(f"{info}/RECORD", "")
+    return f"{name}-{version}-py3-none-any.whl", packed.getvalue()
+
+
+def publish_python(file, content):
+    index = f"/simple/{file.split('-')[0]}/"
+    link = f'<a href="/files/{file}#sha256={hashlib.sha256(content).hexdigest()}">{file}</a>'
+    pages[f"/files/{file}"] = content
+    pages[index] = pages.get(index, b"<!DOCTYPE html>") + link.encode()
+
+
+def publish_npm(origin, name, **fields):
+    manifest = {"name": name, "version": "1.0.0", **fields}
+    code = f"#!/usr/bin/env node\nexports.name = '{name}';\nif (require.main === module) console.log('ran');"
+    content = tarball("package", {"package.json": json.dumps(manifest), "index.js": code})
+    path = f"/files/{name.split('/')[-1]}.tgz"
+    integrity = "sha512-" + base64.b64encode(hashlib.sha512(content).digest()).decode()
+    manifest["dist"] = {"tarball": origin + path, "integrity": integrity}
+    pages[path] = content
+    pages[f"/npm/{name}"] = json.dumps(
+        {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest}}
+    ).encode()
+
+
+def publish(origin):
+    publish_python(*wheel("leaf", "1.0"))
+    publish_python(*wheel("leaf", "2.0"))
+    publish_python(*wheel("tree", "1.0", "import leaf", ["leaf"]))
+    publish_python(*wheel("unlisted", "1.0"))
+    publish_python(*wheel("needy", "1.0", needs=["unlisted"]))
+    publish_python(*wheel("large", "1.0", "#" * (2 << 20)))
+    publish_python(*wheel("astray", "1.0", needs=["leaf @ https://other.test/leaf-1.0-py3-none-any.whl"]))
+    publish_python(*wheel("sly", "1.0", needs=[f"built @ {origin}/files/built-1.0.tar.gz"]))
+    source = dict([wheel("built", "1.0")], **{"hook.py": HOOK_PY % origin, "pyproject.toml": PYPROJECT})
+    publish_python("built-1.0.tar.gz", tarball("built-1.0", source))
+    publish_npm(origin, "@scope/leaf")
+    publish_npm(origin, "tree", dependencies={"@scope/leaf": "^1"}, bin={"tree-js": "index.js"},
+                scripts={"postinstall": "echo > hook-ran"})
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        path = urllib.parse.unquote(self.path)
+        key = self.headers.get("Authorization", "")
+        with open("requests", "a", encoding="utf-8") as log:
+            print(path, key, file=log)
+        if path == "/simple/slow/":
+            time.sleep(60)
+        body = f"key={key}\n".encode() if path.startswith("/v1/") else pages.get(path)
+        self.send_response(404 if body is None else 200)
+        self.send_header("Content-Type", "text/html" if path.startswith("/simple/") else "text/plain")
+        self.send_header("Content-Length", str(len(body or b"")))
+        self.end_headers()
+        self.wfile.write(body or b"")
+
+    def log_message(self, *_):
+        pass
+
+
+def main():
+    os.chdir(sys.argv[1])
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("server.pem")
+    server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+    publish(f"https://mirror.test:{server.server_port}")
+    for path, content in pages.items():
+        if path.startswith("/files/"):
+            with open(os.path.basename(path), "wb") as file:
+                file.write(content)
+    with open("port", "w", encoding="utf-8") as port:
+        print(server.server_port, file=port)
+    server.serve_forever()
+
+
+main()

@@ -39,10 +39,11 @@ FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 COMPILE = $(CC) $(SBX_CPPFLAGS) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(HARDENING) $(CFLAGS) -pthread
 LINK = $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 # Each shared library adds to every start, so only libc is one.
-LIBS := -Wl,-Bstatic -ljansson -lyaml -lcrypto -Wl,-Bdynamic $(LDLIBS)
+LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lcrypto -Wl,-Bdynamic $(LDLIBS)
 # Only what talks to a cluster pays for libcurl, which brings the shared libcrypto with it.
 $(BUILD)/bin/sbx-pod $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% $(BUILD)/fuzzers/kube_% \
-$(BUILD)/fuzzers/pod_%: LIBS := -Wl,-Bstatic -ljansson -lyaml -Wl,-Bdynamic -lcurl -lcrypto $(LDLIBS)
+$(BUILD)/fuzzers/pod_%: \
+	LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -Wl,-Bdynamic -lcurl -lcrypto $(LDLIBS)
 # V=1 shows whole commands.
 quietly = $(if $(V),,@echo "  $1";)
 
@@ -62,8 +63,9 @@ AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/wire/*.c lib/jail/
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
+INSIDE_SCRIPTS := $(patsubst share/%,$(BUILD)/gen/%.inc,$(wildcard share/inside/*.*))
 GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc \
-	kubernetes_pod.inc kubernetes_setup.inc)
+	kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
@@ -152,6 +154,11 @@ $(BUILD)/obj/lib/pod/spec.o: $(BUILD)/gen/kubernetes_pod.inc
 $(BUILD)/obj/lib/pod/manifests.o: $(BUILD)/gen/kubernetes_setup.inc
 $(BUILD)/gen/kubernetes_%.inc: share/kubernetes/%.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
+
+$(BUILD)/obj/lib/exec/install.o $(BUILD)/obj/lib/exec/proxy_clients.o: $(INSIDE_SCRIPTS)
+$(BUILD)/gen/inside/%.inc: share/inside/%
+	@mkdir -p $(@D)
+	@sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
 
 $(BUILD)/obj/lib/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
 $(BUILD)/gen/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt

@@ -19,6 +19,7 @@ static const struct {
     [REASON_OUTPUT] = {"output", STATUS_KILLED},
     [REASON_PIDS] = {"pids", STATUS_KILLED},
     [REASON_WORKSPACE] = {"workspace", STATUS_KILLED},
+    [REASON_DATA_LOSS] = {"data_loss", STATUS_KILLED},
     [REASON_BAD_INPUT] = {"bad_input", STATUS_REJECTED},
     [REASON_LINT] = {"lint", STATUS_REJECTED},
     [REASON_POLICY] = {"policy", STATUS_REJECTED},
@@ -40,6 +41,8 @@ static const struct {
     [REASON_IMAGE_PULL] = {"image_pull", STATUS_ERROR},
     [REASON_EVICTED] = {"evicted", STATUS_ERROR},
     [REASON_DELETED] = {"deleted", STATUS_ERROR},
+    [REASON_CREDENTIAL] = {"credential", STATUS_ERROR},
+    [REASON_INSTALL] = {"install", STATUS_ERROR},
     [REASON_RUNNER_LOST] = {"runner_lost", STATUS_LOST},
 };
 

@@ -18,6 +18,8 @@
 #include "base/fd.h"
 #include "jail/inside.h"
 
+enum { FIRST_UNUSED_ID = 0x70000000, NOBODY = 65534 };
+
 static bool write_map(int process, const char *file, unsigned host_id)
 {
     char line[32];
@@ -25,17 +27,17 @@ static bool write_map(int process, const char *file, unsigned host_id)
     return file_write_text(process, file, line);
 }
 
-/* /proc belongs to the host's root, so this tells it from the root of a user namespace. */
+/* /proc belongs to the host's root, under whatever number. One that is not mapped shows as nobody.
+ */
 static bool is_host_root(void)
 {
     struct stat proc;
-    return stat("/proc", &proc) != 0 || proc.st_uid == geteuid();
+    return stat("/proc", &proc) != 0 || (proc.st_uid == geteuid() && proc.st_uid != NOBODY);
 }
 
 /* For root, a uid that owns nothing and that no other run has, or failing that, nobody's. */
 static bool map_user(pid_t init, char *order)
 {
-    enum { FIRST_UNUSED_ID = 0x70000000, NOBODY = 65534 };
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/%d", init);
     AUTO_FD int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -47,7 +49,8 @@ static bool map_user(pid_t init, char *order)
     for (size_t i = 0; geteuid() == 0 && i < LEN(others); i++)
         if (write_map(process, "uid_map", others[i]))
             return write_map(process, "gid_map", others[i]);
-    if (geteuid() == 0 && is_host_root())
+    errno = EPERM;
+    if (is_host_root())
         return false;
 
     *order = ORDER_KEEP_USER;
@@ -107,7 +110,7 @@ bool jail_start(const struct jail_plan *plan, struct jail *jail, struct jail_rep
 
 bool jail_receive(struct jail *jail, struct jail_report *report)
 {
-    int fds[2];
+    int fds[REPORT_FDS_MAX];
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof fds)];
@@ -125,14 +128,19 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
 
     if (len != sizeof *report) {
         *report = (struct jail_report){.event = JAIL_GONE};
-    } else if (report->event == JAIL_READY) {
-        if (message.msg_controllen == 0 || rights.header.cmsg_len != CMSG_LEN(sizeof fds)) {
+    } else if (report->event == JAIL_READY || report->event == JAIL_LISTENING) {
+        const size_t size = report->event == JAIL_READY ? sizeof fds : sizeof *fds;
+        if (message.msg_controllen == 0 || rights.header.cmsg_len != CMSG_LEN(size)) {
             *report = failure_report("watch the sandbox", NULL, EMFILE);
             return true;
         }
-        memcpy(fds, CMSG_DATA(&rights.header), sizeof fds);
-        jail->proc_fd = fds[0];
-        jail->disk_fd = fds[1];
+        memcpy(fds, CMSG_DATA(&rights.header), size);
+        if (report->event == JAIL_READY) {
+            jail->proc_fd = fds[0];
+            jail->disk_fd = fds[1];
+        } else {
+            jail->listener = fds[0];
+        }
     }
     return true;
 }
@@ -170,4 +178,5 @@ void jail_close(struct jail *jail)
     fd_close(&jail->control);
     fd_close(&jail->proc_fd);
     fd_close(&jail->disk_fd);
+    fd_close(&jail->listener);
 }

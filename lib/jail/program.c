@@ -83,24 +83,12 @@ static bool drop_capabilities(struct inside *inside)
     return syscall(SYS_capset, &header, none) == 0;
 }
 
-static bool cap_limit(__rlimit_resource_t resource, rlim_t most)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) != 0)
-        return false;
-    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
-    return setrlimit(resource, &limit) == 0;
-}
-
 static bool set_limits(struct inside *inside)
 {
     const struct jail_plan *plan = inside->plan;
-    /* At 1, unlike 0, the kernel does not start the host's core dump handler either.
-     * Pending signals are counted with those of the runner's user, who must keep some.
-     * init has the same uid, and counts as a task. */
-    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) && cap_limit(RLIMIT_CORE, 1) &&
-           cap_limit(RLIMIT_NICE, 0) && cap_limit(RLIMIT_RTPRIO, 0) &&
-           cap_limit(RLIMIT_SIGPENDING, 1024) &&
+    /* init has the same uid, and counts as a task. */
+    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) && cap_limit(RLIMIT_NICE, 0) &&
+           cap_limit(RLIMIT_RTPRIO, 0) &&
            (!plan->tasks || cap_limit(RLIMIT_NPROC, (rlim_t)plan->tasks + 1));
 }
 
@@ -144,6 +132,7 @@ void program_main(struct inside *inside)
     static const struct step steps[] = {
         /* While init builds the root. */
         {JAIL_STEP_NETWORK, isolate_network},
+        {"listen for the proxy", hand_out_listener},
         {JAIL_STEP_CGROUP, join_cgroups},
         {"seal the descriptors", seal_descriptors},
         {"leave init's process group", leave_group},

@@ -3,7 +3,7 @@
  * is cleaned up. One in runs/ that nobody holds locked is an orphan's. */
 #pragma once
 
-#include "base/list.h"
+#include "doc/json.h"
 #include "state/state.h"
 
 struct run_claim {
@@ -30,6 +30,9 @@ MUST_USE bool run_record_activate(const struct run_record *record, const struct 
 /* Adds the uid that a cluster gave to one of them. */
 MUST_USE bool run_record_identify(const struct run_record *record, struct pair resource,
                                   const char *uid, struct error *err);
+/* Likewise, for what takes more than a path to undo. Takes over `value`, and syncs it to disk. */
+MUST_USE bool run_record_add(const struct run_record *record, const char *key, json_t *value,
+                             struct error *err);
 
 enum leftovers { NOTHING_LEFT, SOMETHING_LEFT };
 void run_record_close(struct run_record *record, enum leftovers leftovers);

@@ -151,7 +151,8 @@ $(BUILD)/gen/builtin_policy.inc: share/policy.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
 
 $(BUILD)/obj/lib/pod/spec.o: $(BUILD)/gen/kubernetes_pod.inc
-$(BUILD)/obj/lib/pod/manifests.o: $(BUILD)/gen/kubernetes_setup.inc
+$(BUILD)/obj/lib/pod/manifests.o: $(BUILD)/gen/kubernetes_setup.inc \
+	$(BUILD)/gen/kubernetes_canary.inc
 $(BUILD)/gen/kubernetes_%.inc: share/kubernetes/%.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
 

@@ -34,6 +34,7 @@ bool child_start(struct child *child, const struct delivery *delivery,
     struct jail_plan plan = {
         .argv = delivery->argv,
         .env = delivery->env,
+        .has_ip_sockets = limits->has_ip_sockets != 0,
         .has_memory_cgroup = true,
         .open_files = limits->open_files,
         .tasks = child->other_tasks ? limits->pids + child->other_tasks - 1 : 0, /* it adds init */

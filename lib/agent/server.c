@@ -13,9 +13,10 @@
 #include "agent/child.h"
 #include "agent/gauge.h"
 #include "agent/meeting.h"
+#include "agent/probe.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "wire/flow.h"
+#include "wire/tunnel.h"
 
 enum { SAMPLE_MS = 25, REPORT_MS = 250, SWEEP_MS = 2, LAST_WORDS_MS = 1000 };
 
@@ -35,6 +36,7 @@ struct server {
     struct gauge gauge;
     struct receiver input;
     struct sender outputs[2];
+    struct tunnel tunnel;
     struct wire_end end;
 
     int64_t deadline_ms;
@@ -52,10 +54,20 @@ static void report_failure(struct server *server, const char *step, const char *
     server->stage = DONE;
 }
 
+static bool open_tunnel(struct server *server)
+{
+    server->tunnel = (struct tunnel){true, server->epoll, proxy_port_listen()};
+    return server->tunnel.listener >= 0 && wake_on_change(server->epoll, server->tunnel.listener);
+}
+
 static bool start(struct server *server)
 {
     int *const ends[] = {&server->input.to, &server->outputs[0].from, &server->outputs[1].from};
     struct jail_report failure;
+    if (server->limits.has_proxy && !open_tunnel(server)) {
+        report_failure(server, "listen for the proxy", "", errno);
+        return true;
+    }
     gauge_start(&server->gauge, server->proc_fd, server->delivery.disk_fd);
     if (!child_start(&server->child, &server->delivery, &server->limits, ends, &failure)) {
         report_failure(server, failure.step, failure.subject, failure.error);
@@ -75,6 +87,8 @@ static bool receive(struct server *server, struct frame *frame)
     if (frame->type == FRAME_START)
         return frame_take(frame, NUMBERS(&server->limits)) && delivery_finish(delivery) &&
                start(server);
+    if (frame->type == FRAME_PROBE)
+        return probe_answer(frame, &server->link);
     if (delivery_take(delivery, frame))
         return true;
     if (errno == EPROTO)
@@ -109,6 +123,8 @@ static bool take(struct server *server, struct frame *frame)
         return true;
     if (server->stage == RECEIVING)
         return receive(server, frame);
+    if (is_for_tunnel(frame))
+        return tunnel_take(&server->tunnel, frame);
     switch (frame->type) {
     case FRAME_DATA:
     case FRAME_CLOSE:
@@ -215,6 +231,7 @@ static bool converse(struct server *server, struct error *err)
         has_moved |= receiver_move(&server->input, link);
         for (size_t i = 0; i < LEN(server->outputs) && server->stage != DONE; i++)
             has_moved |= sender_move(&server->outputs[i], link);
+        has_moved |= server->stage == RUNNING && tunnel_move(&server->tunnel, link);
         has_moved |= link_write(link);
         await_change(server->epoll,
                      has_moved ? 0 : MIN(MIN(stage_ms, heartbeat_ms), server->exit_ms));

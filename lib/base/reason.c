@@ -29,6 +29,7 @@ static const struct {
     [REASON_APPROVAL] = {"approval", STATUS_REJECTED},
     [REASON_EXPIRED] = {"expired", STATUS_REJECTED},
     [REASON_REPLAYED] = {"replayed", STATUS_REJECTED},
+    [REASON_NETWORK_UNVERIFIED] = {"network_unverified", STATUS_REJECTED},
     [REASON_CANCELLED] = {"cancelled", STATUS_CANCELLED},
     [REASON_ISOLATION] = {"isolation", STATUS_ERROR},
     [REASON_RUNTIME_MISSING] = {"runtime_missing", STATUS_ERROR},

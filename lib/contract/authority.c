@@ -138,13 +138,14 @@ static void settle_risk(struct request *request, const struct authority *authori
 static bool settle_assertions(struct request *request, const struct authority *authority,
                               struct error *err)
 {
-    const char *http = NULL;
+    const char *way_out = NULL;
     for (size_t i = 0; i < authority->grants.count; i++)
-        if (authority->grants.items[i].kind == CAPABILITY_HTTP)
-            http = authority->grants.items[i].name;
-    if (http && request->network == NETWORK_DENY)
-        return fail(err, REASON_POLICY, "network: \"deny\" contradicts the capability %s", http);
-    request->network = http ? NETWORK_CAPABILITIES : NETWORK_DENY;
+        if (authority->grants.items[i].kind == CAPABILITY_HTTP ||
+            authority->grants.items[i].kind == CAPABILITY_CIDR)
+            way_out = authority->grants.items[i].name;
+    if (way_out && request->network == NETWORK_DENY)
+        return fail(err, REASON_POLICY, "network: \"deny\" contradicts the capability %s", way_out);
+    request->network = way_out ? NETWORK_CAPABILITIES : NETWORK_DENY;
     request->filesystem = FILESYSTEM_WORKSPACE_ONLY;
     if (request->install.count > 0 && request->packages == PACKAGES_NONE)
         return fail(err, REASON_POLICY, "packages: \"none\" contradicts install");
@@ -204,12 +205,15 @@ static bool settle_limit(const struct policy *policy, struct request *request,
     return true;
 }
 
-/* Only a cluster has machines to choose from, so a placement makes any risk a pod's work. */
+/* Only a cluster has machines to choose from and NetworkPolicies, so a placement or a range of
+ * addresses makes any risk a pod's work. */
 static bool settle_tier(struct pool *pool, const struct policy *policy,
                         const struct request *request, struct authority *out, struct error *err)
 {
     bool is_placed = request->arch || request->gpus;
-    out->tier = is_placed ? TIER_POD : policy->levels[request->risk].tier;
+    out->tier = is_placed || authority_has(out, CAPABILITY_CIDR)
+                    ? TIER_POD
+                    : policy->levels[request->risk].tier;
     if (request->arch && !policy->kubernetes.allows_arch[request->arch])
         return fail(err, REASON_POLICY,
                     "placement.arch: %s is not among the policy's kubernetes.architectures",
@@ -258,6 +262,17 @@ static void put_http_rules(json_t *rules, const struct http_rules *http)
         put(rules, "allow_private", json_true());
 }
 
+static void put_cidr_rules(json_t *rules, const struct cidr_rules *cidr)
+{
+    put_strings(rules, "cidrs", &cidr->cidrs);
+    json_t *ports = put_array(rules, "ports");
+    for (size_t i = 0; i < cidr->ports.count; i++) {
+        json_t *port = append_object(ports);
+        put_text(port, "protocol", cidr->ports.items[i].protocol);
+        put_integer(port, "port", cidr->ports.items[i].number);
+    }
+}
+
 json_t *authority_grants(const struct authority *authority)
 {
     json_t *grants = json_object();
@@ -268,6 +283,8 @@ json_t *authority_grants(const struct authority *authority)
             put_http_rules(rules, &capability->http);
         if (capability->kind == CAPABILITY_MIRROR)
             put(rules, "build_hooks", json_boolean(capability->mirror.runs_build_hooks));
+        if (capability->kind == CAPABILITY_CIDR)
+            put_cidr_rules(rules, &capability->cidr);
         if (capability->kind == CAPABILITY_DATA)
             put_text(rules, "path", capability->data.path);
     }

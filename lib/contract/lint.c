@@ -21,6 +21,9 @@ bool lint_terms_derive(struct pool *pool, const struct policy *policy,
         if (!held)
             return fail(err, REASON_POLICY, "capabilities: the policy does not define \"%.128s\"",
                         capabilities->items[i]);
+        /* Lint knows hosts and not ranges, so it cannot tell that a target is outside them. */
+        if (held->kind == CAPABILITY_CIDR && !out->severities[CLASS_NETWORK])
+            out->severities[CLASS_NETWORK] = SEVERITY_WARN;
         if (held->kind == CAPABILITY_HTTP)
             POOL_PUSH(pool, &out->grants,
                       (struct lint_grant){held->http.hosts, held->http.methods, held->http.paths});

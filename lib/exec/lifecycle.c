@@ -66,12 +66,16 @@ static bool check_gate(const struct run *run, const json_t *doc, struct error *e
 static bool refuse_tier(const struct contract *contract, struct error *err)
 {
     const struct request *request = &contract->request;
-    bool is_placed = request->arch || request->gpus;
+    const char *cause = request->arch || request->gpus ? " with a placement" : "";
+    const char *name;
+    json_t *rules;
+    json_object_foreach (contract->grants, name, rules)
+        if (json_object_get(rules, "cidrs"))
+            cause = " with a range of addresses";
     return fail(err, REASON_TIER,
                 "a contract of %s risk%s must run at the %s tier, which %s is not; give it to "
                 "sbx-pod, or pass it on with --forward",
-                risk_names[request->risk], is_placed ? " with a placement" : "",
-                tier_names[contract->tier], tool_name());
+                risk_names[request->risk], cause, tier_names[contract->tier], tool_name());
 }
 
 static bool admit(struct run *run, json_t *doc, struct error *err)

@@ -71,7 +71,7 @@ bool probe_job(const struct checker *checker, struct request request, struct job
     return true;
 }
 
-static void run(const struct backend *backend, const struct job *job)
+void probe_run(const struct backend *backend, const struct job *job)
 {
     struct result *result = job->result;
     struct sandbox *sandbox =
@@ -90,7 +90,7 @@ const struct result *probe_request(const struct checker *checker, struct request
 {
     struct job job;
     if (probe_job(checker, request, &job))
-        run(checker->backend, &job);
+        probe_run(checker->backend, &job);
     return job.result;
 }
 

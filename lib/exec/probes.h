@@ -18,7 +18,8 @@ bool probe_succeeded(const struct result *result);
 
 /* A job for `request`, kept in the checker's pool. On false, its result says why. */
 MUST_USE bool probe_job(const struct checker *checker, struct request request, struct job *out);
-/* Runs such a job. */
+void probe_run(const struct backend *backend, const struct job *job);
+/* Both of those. */
 const struct result *probe_request(const struct checker *checker, struct request request);
 
 /* Notes how the probe went, and returns whether it ran at all. `weakness` and `cure` may be NULL.

@@ -59,7 +59,8 @@ struct jail_plan {
     struct strings argv; /* the first is looked up in the PATH of `env`, inside */
     struct strings env;
     int stdio[3];
-    bool has_listener; /* on loopback, at JAIL_PROXY_PORT; JAIL_LISTENING brings it out */
+    bool has_ip_sockets; /* in a pod, whose filter otherwise refuses them */
+    bool has_listener;   /* on loopback, at JAIL_PROXY_PORT; JAIL_LISTENING brings it out */
 
     struct jail_cgroups cgroups;
     bool has_memory_cgroup;

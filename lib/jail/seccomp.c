@@ -8,12 +8,13 @@
 
 #include "syscall_filters.inc"
 
+#define PROGRAM(filter) ((struct sock_fprog){LEN(filter), (struct sock_filter *)(filter)})
+
 bool seccomp_apply(struct inside *inside)
 {
-    bool has_cgroup = inside->plan->has_memory_cgroup;
-    const struct sock_fprog program = {
-        .len = has_cgroup ? LEN(filter_with_cgroup) : LEN(filter_without_cgroup),
-        .filter = (struct sock_filter *)(has_cgroup ? filter_with_cgroup : filter_without_cgroup),
-    };
+    const struct jail_plan *plan = inside->plan;
+    const struct sock_fprog program = !plan->has_memory_cgroup ? PROGRAM(filter_without_cgroup)
+                                      : plan->has_ip_sockets   ? PROGRAM(filter_with_ip)
+                                                               : PROGRAM(filter_with_cgroup);
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0;
 }

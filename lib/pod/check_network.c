@@ -1,6 +1,7 @@
 /* --check: the agent's filter, and what would hold the network without it. */
 #include "exec/probes.h"
 #include "kube/rest.h"
+#include "pod/boundary.h"
 #include "pod/canary.h"
 #include "pod/check.h"
 #include "pod/network_policy.h"
@@ -69,9 +70,56 @@ static void try_plugin(struct checker *checker, const struct site *site)
     }
 }
 
+/* The very proof that a contract with a capability gets, though no proxy stands behind this one. */
+static void try_boundary(struct checker *checker, const char *namespace)
+{
+    struct job job;
+    struct authority authority;
+    if (probe_job(checker, (struct request){.code = bytes_of("")}, &job)) {
+        authority = *job.authority;
+        POOL_PUSH(checker->pool, &authority.grants, (struct capability){"check", CAPABILITY_HTTP});
+        job.authority = &authority;
+        probe_run(checker->backend, &job);
+    }
+    if (probe_succeeded(job.result))
+        check_note(
+            checker,
+            (struct finding){
+                "canary", GRADE_OK,
+                pool_printf(checker->pool,
+                            "a pod in %s could not reach its canary, so it may have a network",
+                            namespace)});
+    else
+        check_note_error(checker, "canary", GRADE_WEAK, &job.result->ending);
+}
+
+static void try_boundaries(struct checker *checker, const struct site *site)
+{
+    const struct policy *policy = site->terms.policy;
+    if (policy->kubernetes.accepts_unverified_network)
+        check_note(checker,
+                   (struct finding){
+                       "canary", GRADE_WEAK,
+                       "a pod with a network starts without proof that its NetworkPolicy holds",
+                       "leave out kubernetes.accept_unverified_network"});
+    if (!needs_canary(policy))
+        return;
+    struct strings tried = {0};
+    for (size_t i = 0; i <= policy->tenants.count; i++) {
+        checker->tenant = i > 0 ? &policy->tenants.items[i - 1] : NULL;
+        const char *namespace = i > 0 ? checker->tenant->place.namespace : site->terms.namespace;
+        if (!namespace || strings_have(&tried, namespace))
+            continue;
+        strings_add(checker->pool, &tried, namespace);
+        try_boundary(checker, namespace);
+    }
+    checker->tenant = NULL;
+}
+
 void check_network(struct checker *checker, const struct site *site, const struct pod_spec *spec)
 {
     try_filter(checker);
     inspect_policies(checker, site, spec);
     try_plugin(checker, site);
+    try_boundaries(checker, site);
 }

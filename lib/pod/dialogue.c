@@ -20,7 +20,14 @@ void dialogue_connect(struct dialogue *dialogue, int socket)
     link_free(&dialogue->link);
     dialogue->link = link_new(socket, socket);
     dialogue->stage = STAGE_GREETING;
+    dialogue->probe = PROBE_NONE;
     dialogue->upshot = UPSHOT_NONE;
+}
+
+void dialogue_probe(struct dialogue *dialogue, const char *address, int64_t port)
+{
+    link_put(&dialogue->link, FRAME_PROBE, 0, NUMBERS(&port), bytes_of(address));
+    dialogue->probe = PROBE_ASKED;
 }
 
 void dialogue_offer(struct dialogue *dialogue, const struct program *program)
@@ -113,6 +120,8 @@ static bool take_end(struct dialogue *dialogue, struct frame *frame)
 
 static bool take_while_running(struct dialogue *dialogue, struct frame *frame)
 {
+    if (is_for_tunnel(frame))
+        return tunnel_take(&dialogue->tunnel, frame);
     switch (frame->type) {
     case FRAME_DATA:
     case FRAME_CLOSE:
@@ -136,6 +145,10 @@ static bool take(struct dialogue *dialogue, struct frame *frame)
         return true;
     if (dialogue->stage == STAGE_RUNNING)
         return take_while_running(dialogue, frame);
+    if (frame->type == FRAME_PROBED && dialogue->probe == PROBE_ASKED) {
+        dialogue->probe = PROBE_ANSWERED;
+        return frame_take(frame, NUMBERS(&dialogue->probe_error));
+    }
     if (frame->type == FRAME_FAILED)
         return take_failure(dialogue, frame);
     if (frame->type != FRAME_STARTED || dialogue->stage != STAGE_STARTING)
@@ -176,6 +189,7 @@ int64_t dialogue_advance(struct dialogue *dialogue)
         has_moved |= sender_move(&dialogue->input, link);
     for (size_t i = 0; i < LEN(dialogue->outputs); i++)
         has_moved |= receiver_move(&dialogue->outputs[i], link);
+    has_moved |= tunnel_move(&dialogue->tunnel, link);
     has_moved |= link_write(link);
     return has_moved ? 0 : heartbeat_ms;
 }
@@ -188,6 +202,7 @@ void dialogue_stop(struct dialogue *dialogue)
 void dialogue_free(struct dialogue *dialogue)
 {
     link_free(&dialogue->link);
+    tunnel_free(&dialogue->tunnel);
     fd_close(&dialogue->input.from);
     for (size_t i = 0; i < LEN(dialogue->outputs); i++) {
         fd_close(&dialogue->outputs[i].to);

@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "base/list.h"
-#include "wire/flow.h"
+#include "wire/tunnel.h"
 
 /* It only ever moves down this list, which is why no program is started twice. */
 enum stage {
@@ -25,6 +25,8 @@ enum upshot {
     UPSHOT_GARBLED,
 };
 
+enum probe_stage { PROBE_NONE, PROBE_ASKED, PROBE_ANSWERED };
+
 struct program {
     const struct files *files;
     const struct files *inputs;
@@ -38,6 +40,9 @@ struct dialogue {
     struct link link;
     struct sender input;
     struct receiver outputs[2];
+    struct tunnel tunnel;
+    enum probe_stage probe;
+    int64_t probe_error;
 
     struct program program;
     size_t files_sent;
@@ -56,7 +61,8 @@ struct dialogue {
 struct dialogue dialogue_new(const int stdio[3]);
 /* Talks over `socket`. It may be called again for as long as no agent has answered. */
 void dialogue_connect(struct dialogue *dialogue, int socket);
-/* At STAGE_GREETED. */
+/* Both at STAGE_GREETED. */
+void dialogue_probe(struct dialogue *dialogue, const char *address, int64_t port);
 void dialogue_offer(struct dialogue *dialogue, const struct program *program);
 /* Does a bounded amount of work, and returns when to call again if no descriptor changes. */
 int64_t dialogue_advance(struct dialogue *dialogue);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "exec/process.h"
+#include "exec/proxy.h"
 #include "jail/jail.h"
 #include "pod/sandbox.h"
 #include "pod/status.h"
@@ -179,22 +180,45 @@ static const char *search_path(struct pool *pool, const struct runtime *runtime)
     return pool_printf(pool, "%.*s:" SYSTEM_PATH, MAX(len, 1), interpreter);
 }
 
+static const struct files *files_to_send(const struct job *job)
+{
+    const struct files *own = &job->contract->request.files;
+    const struct files *home = &job->provisions.home_files;
+    struct files *all = pool_alloc(job->pool, 1, sizeof *all);
+    for (size_t i = 0; i < own->count; i++)
+        POOL_PUSH(job->pool, all, own->items[i]);
+    for (size_t i = 0; i < home->count; i++)
+        POOL_PUSH(job->pool, all,
+                  (struct file){pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
+                                home->items[i].content});
+    return all;
+}
+
+static void serve_connection(const void *job, int fd)
+{
+    proxy_give_connection(job, fd);
+}
+
 static bool offer_program(struct sandbox *sandbox)
 {
     const struct job *job = sandbox->job;
     const struct request *request = &job->contract->request;
     const int64_t *limits = request->limits.of;
+    const bool has_proxy = job->provisions.proxy != NULL;
     const struct program program = {
-        &request->files,
+        files_to_send(job),
         &request->inputs,
         process_image_arguments(job),
         process_environment(job, search_path(job->pool, job->authority->runtime), JAIL_HOME,
                             process_cpu_count(job, sandbox->dialogue.hello.cpu_count)),
         {limits[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME], limits[LIMIT_PIDS],
-         limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES]},
+         limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES], needs_boundary(job->authority),
+         has_proxy},
     };
+    sandbox->dialogue.tunnel =
+        (struct tunnel){has_proxy, sandbox->epoll, -1, serve_connection, job};
     dialogue_offer(&sandbox->dialogue, &program);
-    job->result->enforcement = pod_enforcement(&sandbox->dialogue.hello);
+    job->result->enforcement = pod_enforcement(sandbox, &sandbox->dialogue.hello);
     return enter(sandbox, PHASE_TALKING);
 }
 
@@ -207,7 +231,13 @@ static bool connect_to_agent(struct sandbox *sandbox, struct error *err)
     sandbox->retry_ms = dialogue_advance(&sandbox->dialogue);
     if (sandbox->dialogue.stage == STAGE_OVER)
         return retry_call(sandbox, err);
-    return sandbox->dialogue.stage != STAGE_GREETED || offer_program(sandbox);
+    if (sandbox->dialogue.stage != STAGE_GREETED)
+        return true;
+    const bool needs_proof = needs_boundary(sandbox->job->authority) &&
+                             !sandbox->site->terms.policy->kubernetes.accepts_unverified_network;
+    if (needs_proof && !boundary_advance(sandbox, err))
+        return false;
+    return (needs_proof && !sandbox->boundary.is_proven) || offer_program(sandbox);
 }
 
 bool launch_advance(struct sandbox *sandbox, struct error *err)

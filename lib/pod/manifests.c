@@ -3,11 +3,16 @@
 #include <string.h>
 
 #include "doc/yaml.h"
+#include "pod/boundary.h"
 #include "pod/template.h"
 #include "policy/image.h"
 
 static const char setup_template[] =
 #include "kubernetes_setup.inc"
+    ;
+
+static const char canary_template[] =
+#include "kubernetes_canary.inc"
     ;
 
 static const char *const accounts[] = {"sbx-runner", "sbx-reaper"};
@@ -65,6 +70,7 @@ static void add_bounds(json_t *values, const struct policy *policy)
     const int64_t memory_mib = (memory + GIB) / MIB; /* with the agent, the files and the inputs */
     put_amount(values, "max_cpu", cpu, "m");
     put_amount(values, "default_cpu", MIN(cpu, 100), "m");
+    put_amount(values, "canary_cpu", MIN(cpu, 500), "m");
     put_amount(values, "max_memory", memory_mib, "Mi");
 
     json_t *quota = put_object(values, "quota");
@@ -76,6 +82,44 @@ static void add_bounds(json_t *values, const struct policy *policy)
     for (size_t i = 0; i < policy->kubernetes.quota.count; i++)
         put_text(quota, policy->kubernetes.quota.items[i].name,
                  policy->kubernetes.quota.items[i].value);
+}
+
+static void add_granted_ports(struct pool *pool, json_t *values, const struct policy *policy)
+{
+    struct strings granted = {0};
+    strings_add(pool, &granted, ""); /* which gives an empty list its type */
+    for (size_t i = 0; i < policy->capabilities.count; i++) {
+        const struct cidr_rules *rules = &policy->capabilities.items[i].cidr;
+        for (size_t j = 0; j < rules->cidrs.count; j++)
+            for (size_t k = 0; k < rules->ports.count; k++)
+                strings_add(pool, &granted,
+                            pool_printf(pool, "%s %s %d", rules->cidrs.items[j],
+                                        rules->ports.items[k].protocol,
+                                        rules->ports.items[k].number));
+    }
+    put_text(values, "granted_ports", cel_list(pool, &granted));
+}
+
+/* It goes where the namespace's pods do, and in the image for Python. */
+static void add_canary(struct pool *pool, json_t *values, const struct policy *policy,
+                       const char *namespace)
+{
+    const struct tenant *owner = NULL;
+    for (size_t i = policy->tenants.count; i-- > 0;) {
+        const struct tenant *tenant = &policy->tenants.items[i];
+        if (tenant->place.namespace && strcmp(tenant->place.namespace, namespace) == 0)
+            owner = tenant;
+    }
+    struct pod_place place = policy_pod_place(pool, policy, owner);
+    const struct runtime *python = policy_runtime(policy, "python");
+    pairs_set(pool, &place.node_selector, "kubernetes.io/os", "linux");
+    put_pairs(values, "node_selector", &place.node_selector);
+    put(values, "tolerations", json_incref(place.tolerations));
+    put_names(values, "pull_secrets", &place.pull_secrets);
+    put_integer(values, "canary_uid", place.uids.first + place.uids.count - 1);
+    put_text(values, "canary_image", python->image);
+    put_text(values, "pull_policy", policy->kubernetes.image_pull_policy);
+    put_strings(values, "python", &python->image_command);
 }
 
 static void add_names(struct pool *pool, json_t *values, const char *home, const char *namespace)
@@ -108,13 +152,18 @@ bool manifests_add(struct buf *out, const struct policy *policy, const char *hom
     json_auto_t *values = json_object();
     add_images(&pool, values, policy);
     add_bounds(values, policy);
+    add_granted_ports(&pool, values, policy);
 
     const struct strings namespaces = manifests_namespaces(&pool, policy, home);
     for (size_t i = 0; i < namespaces.count; i++) {
         add_names(&pool, values, home, namespaces.items[i]);
-        const json_t *objects = template_fill(&pool, setup_template, values, err);
-        if (!objects)
+        add_canary(&pool, values, policy, namespaces.items[i]);
+        json_t *objects = template_fill(&pool, setup_template, values, err);
+        json_t *canary = template_fill(&pool, canary_template, values, err);
+        if (!objects || !canary)
             return false;
+        if (needs_canary(policy))
+            json_array_extend(objects, canary);
         yaml_add_documents(out, objects);
     }
     return true;

@@ -49,6 +49,15 @@ static bool allows(const json_t *spec, const char *rules, const char *direction)
            has_item(json_object_get(spec, "policyTypes"), type);
 }
 
+bool network_policy_admits_all(const json_t *policy, const json_t *labels)
+{
+    const json_t *spec = json_object_get(policy, "spec");
+    json_auto_t *everyone = json_object();
+    return selects(json_object_get(spec, "podSelector"), labels) &&
+           allows(spec, "ingress", "Ingress") &&
+           has_item(json_object_get(spec, "ingress"), everyone);
+}
+
 const json_t *network_policy_opening(const json_t *policies, const json_t *labels)
 {
     for (size_t i = 0; i < json_array_size(policies); i++) {

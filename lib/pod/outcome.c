@@ -8,7 +8,18 @@
 
 enum { STATUS_LAG_MS = 6000 };
 
-struct enforcement pod_enforcement(const struct wire_hello *hello)
+static const char *network_held_by(const struct sandbox *sandbox)
+{
+    const struct authority *authority = sandbox->job->authority;
+    const bool has_proxy = authority_has(authority, CAPABILITY_HTTP);
+    if (!needs_boundary(authority))
+        return "seccomp";
+    if (sandbox->site->terms.policy->kubernetes.accepts_unverified_network)
+        return has_proxy ? "unverified+proxy" : "unverified";
+    return has_proxy ? "network-policy+proxy" : "network-policy";
+}
+
+struct enforcement pod_enforcement(const struct sandbox *sandbox, const struct wire_hello *hello)
 {
     /* The first is a limit that the pod was given and that the agent could not see at work. */
     static const char *const cgroups[] = {"pod-limit", "cgroup-v1", "cgroup-v2"};
@@ -16,7 +27,7 @@ struct enforcement pod_enforcement(const struct wire_hello *hello)
         .memory = cgroups[hello->memory_cgroup],
         .pids = hello->has_task_limit ? "rlimit" : "supervisor",
         .cpu = cgroups[hello->cpu_cgroup],
-        .network = "seccomp",
+        .network = network_held_by(sandbox),
         .syscalls = "seccomp",
         .filesystem = hello->landlock_abi ? "container+landlock" : "container",
     };

@@ -4,6 +4,7 @@
 #include "kube/exec.h"
 #include "kube/rest.h"
 #include "kube/watch.h"
+#include "pod/boundary.h"
 #include "pod/dialogue.h"
 #include "pod/pod.h"
 
@@ -48,6 +49,7 @@ struct sandbox {
     struct error watch_trouble;
     struct kube_exec *exec;
     struct dialogue dialogue;
+    struct boundary boundary;
 };
 
 /* site.c */
@@ -72,7 +74,7 @@ MUST_USE bool launch_advance(struct sandbox *sandbox, struct error *err);
 void launch_withdraw(struct sandbox *sandbox);
 
 /* outcome.c */
-struct enforcement pod_enforcement(const struct wire_hello *hello);
+struct enforcement pod_enforcement(const struct sandbox *sandbox, const struct wire_hello *hello);
 void outcome_note_progress(struct sandbox *sandbox);
 /* Completes the result, and waits a few seconds for the pod's status where it must. */
 void outcome_settle(struct sandbox *sandbox);

@@ -132,9 +132,7 @@ static bool add_image(const struct draft *draft, struct pod_spec *out, struct er
     put_text(draft->values, "container", POD_CONTAINER);
     put_text(draft->values, "image", out->image);
     put_text(draft->values, "pull_policy", kubernetes->image_pull_policy);
-    json_t *secrets = put_array(draft->values, "pull_secrets");
-    for (size_t i = 0; i < draft->place.pull_secrets.count; i++)
-        put_text(append_object(secrets), "name", draft->place.pull_secrets.items[i]);
+    put_names(draft->values, "pull_secrets", &draft->place.pull_secrets);
     return true;
 }
 
@@ -210,6 +208,26 @@ static bool add_mounts(const struct draft *draft, struct error *err)
     return true;
 }
 
+/* A grant spells its ports as Kubernetes does. */
+static void add_egress(const struct draft *draft)
+{
+    const struct authority *authority = draft->job->authority;
+    json_auto_t *grants = authority_grants(authority);
+    json_t *rules = put_array(draft->values, "egress");
+    for (size_t i = 0; i < authority->grants.count; i++) {
+        const struct capability *grant = &authority->grants.items[i];
+        if (grant->kind != CAPABILITY_CIDR)
+            continue;
+        json_t *rule = append_object(rules);
+        json_t *peers = put_array(rule, "to");
+        for (size_t j = 0; j < grant->cidr.cidrs.count; j++)
+            put_text(put_object(append_object(peers), "ipBlock"), "cidr",
+                     grant->cidr.cidrs.items[j]);
+        put(rule, "ports",
+            json_incref(json_object_get(json_object_get(grants, grant->name), "ports")));
+    }
+}
+
 bool pod_spec_make(const struct pod_terms *terms, const struct job *job, struct pod_spec *out,
                    struct error *err)
 {
@@ -227,6 +245,7 @@ bool pod_spec_make(const struct pod_terms *terms, const struct job *job, struct 
     add_user(&draft, out->name);
     add_lifetime(&draft);
     add_resources(&draft);
+    add_egress(&draft);
     add_placement(&draft, arch);
 
     const json_t *objects = template_fill(job->pool, pod_template, values, err);

@@ -50,6 +50,13 @@ json_t *template_fill(struct pool *pool, const char *template, const json_t *val
     return parsed ? doc_keep(pool, filled(parsed, values)) : NULL;
 }
 
+void put_names(json_t *object, const char *key, const struct strings *names)
+{
+    json_t *list = put_array(object, key);
+    for (size_t i = 0; i < names->count; i++)
+        put_text(append_object(list), "name", names->items[i]);
+}
+
 void put_amount(json_t *object, const char *key, int64_t amount, const char *suffix)
 {
     put(object, key, json_sprintf("%" PRId64 "%s", amount, suffix));

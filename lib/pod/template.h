@@ -10,5 +10,7 @@
 json_t *template_fill(struct pool *pool, const char *template, const json_t *values,
                       struct error *err);
 
+/* A list of references by name. */
+void put_names(json_t *object, const char *key, const struct strings *names);
 /* An amount as Kubernetes writes it. */
 void put_amount(json_t *object, const char *key, int64_t amount, const char *suffix);

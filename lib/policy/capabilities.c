@@ -119,13 +119,17 @@ static bool read_capability(const struct reader *reader, const struct node *node
             starts_with(node->key, "data.") ? CAPABILITY_DATA : CAPABILITY_HTTP;
         if (node_is_set(FIELD(node, "mount")) || node_is_set(FIELD(node, "claim")))
             kind = CAPABILITY_DATA;
+        if (node_is_set(FIELD(node, "cidrs")))
+            kind = CAPABILITY_CIDR;
+        /* Nothing looks at what is said over a bare connection. */
+        const enum effect effect = kind == CAPABILITY_CIDR ? EFFECT_WRITE : EFFECT_READ;
         if (ends_with(node->key, ".execute"))
             return fail_at(node, err, REASON_BAD_INPUT, "no such language among the runtimes");
         if (!is_word(node->key, "-_.:/") || strlen(node->key) > 128)
             return fail_at(node, err, REASON_BAD_INPUT,
                            "expected a name such as http.read:weather");
         POOL_PUSH(reader->pool, &policy->capabilities,
-                  (struct capability){.name = node->key, .kind = kind, .effect = EFFECT_READ});
+                  (struct capability){.name = node->key, .kind = kind, .effect = effect});
     }
 
     struct capability *capability = &policy->capabilities.items[at];
@@ -135,6 +139,8 @@ static bool read_capability(const struct reader *reader, const struct node *node
     switch (capability->kind) {
     case CAPABILITY_HTTP:
         return read_http(reader, node, capability);
+    case CAPABILITY_CIDR:
+        return read_cidr_rules(reader, node, &capability->cidr);
     case CAPABILITY_DATA:
         return read_data(reader, node, &capability->data);
     default:

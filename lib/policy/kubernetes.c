@@ -212,9 +212,10 @@ static bool read_gpu_resource(const struct node *node, const char **out, struct 
 
 bool read_kubernetes(const struct reader *reader, const struct node *node)
 {
-    static const char *const fields[] = {POD_PLACE_FIELDS,     "image_pull_policy", "registries",
-                                         "architectures",      "gpu_resource",      "quota",
-                                         "cpu_request_percent"};
+    static const char *const fields[] = {POD_PLACE_FIELDS,      "image_pull_policy",
+                                         "registries",          "architectures",
+                                         "gpu_resource",        "quota",
+                                         "cpu_request_percent", "accept_unverified_network"};
     static const char *const pull_policies[] = {"IfNotPresent", "Always", "Never"};
     static const struct range percent = {UNIT_COUNT, 1, 100};
     struct kubernetes_policy *out = &reader->policy->kubernetes;
@@ -231,5 +232,7 @@ bool read_kubernetes(const struct reader *reader, const struct node *node)
            read_registries(reader, FIELD(node, "registries"), &out->registries) &&
            read_architectures(reader, FIELD(node, "architectures"), out) &&
            read_gpu_resource(FIELD(node, "gpu_resource"), &out->gpu_resource, err) &&
+           read_bool(FIELD(node, "accept_unverified_network"), &out->accepts_unverified_network,
+                     err) &&
            read_quota(reader, FIELD(node, "quota"), &out->quota);
 }

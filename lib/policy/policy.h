@@ -65,6 +65,19 @@ struct data_mount {
     const char *path; /* as the program sees it */
 };
 
+struct port {
+    const char *protocol; /* as Kubernetes spells it */
+    int number;
+};
+
+struct cidr_rules {
+    struct strings cidrs;
+    struct {
+        struct port *items;
+        size_t count;
+    } ports;
+};
+
 enum delivery_way { DELIVERY_PROXY, DELIVERY_ENV };
 
 struct credential {
@@ -98,6 +111,7 @@ enum capability_kind {
     CAPABILITY_LANGUAGE,
     CAPABILITY_HTTP,
     CAPABILITY_DATA,
+    CAPABILITY_CIDR,
     CAPABILITY_MIRROR, /* its `http` is the installer's, never the program's */
 };
 
@@ -109,6 +123,7 @@ struct capability {
     struct http_rules http;
     struct data_mount data;
     struct mirror mirror;
+    struct cidr_rules cidr;
 };
 
 struct uid_range {
@@ -135,6 +150,7 @@ struct kubernetes_policy {
     const char *gpu_resource;
     int64_t cpu_request_percent; /* of its CPU limit, that a pod reserves */
     struct pairs quota;
+    bool accepts_unverified_network;
 };
 
 struct tenant {

@@ -16,6 +16,8 @@ enum { POLICY_ENTRIES_MAX = 10000 };
 MUST_USE bool read_policy(const struct reader *reader, const struct node *root);
 MUST_USE bool read_capabilities(const struct reader *reader, const struct node *root);
 MUST_USE bool read_credential(const struct reader *reader, const struct node *node);
+MUST_USE bool read_cidr_rules(const struct reader *reader, const struct node *node,
+                              struct cidr_rules *out);
 MUST_USE bool read_mirror(const struct reader *reader, const struct node *node);
 MUST_USE bool read_hosts(const struct reader *reader, const struct node *node,
                          struct strings *hosts);

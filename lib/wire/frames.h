@@ -17,6 +17,7 @@ enum {
     FRAME_HEADER_BYTES = 8,
     FRAME_PAYLOAD_MAX = 256 * 1024,
     FRAME_CHUNK_BYTES = 64 * 1024,
+    WIRE_PROBE_MS = 1200, /* past the first retransmission */
     WIRE_HEARTBEAT_MS = 1000,
     WIRE_SILENCE_MS = 10000, /* after which either side takes the other for gone */
 };
@@ -24,9 +25,10 @@ enum {
 enum frame_type {
     /* Both ways. */
     FRAME_HEARTBEAT = 1,
-    FRAME_DATA,  /* the next bytes of a channel */
-    FRAME_ACK,   /* a number: how many more of them were passed on */
-    FRAME_CLOSE, /* there are no more */
+    FRAME_DATA,    /* the next bytes of a channel */
+    FRAME_ACK,     /* a number: how many more of them were passed on */
+    FRAME_CLOSE,   /* there are no more */
+    FRAME_RELEASE, /* see tunnel.h */
 
     /* To the agent. */
     FRAME_FILE = 0x100, /* struct wire_file and a path; its content follows on CHANNEL_FILE */
@@ -34,6 +36,7 @@ enum frame_type {
     FRAME_VARIABLE, /* NAME=VALUE */
     FRAME_START,    /* struct wire_start; obeyed once */
     FRAME_STOP,
+    FRAME_PROBE, /* a port and an address, to connect to; only before FRAME_START */
 
     /* From the agent. */
     FRAME_HELLO = 0x200, /* struct wire_hello */
@@ -41,9 +44,17 @@ enum frame_type {
     FRAME_FAILED, /* struct wire_failure and what could not be done; the program never ran */
     FRAME_USAGE,  /* struct wire_usage */
     FRAME_END,    /* struct wire_end; no process is left, and all output was sent */
+    FRAME_PROBED, /* a number: errno, or 0 if it connected */
+    FRAME_OPEN,   /* a connection to the proxy, on a free channel of the tunnel */
 };
 
-enum channel { CHANNEL_STDIN, CHANNEL_STDOUT, CHANNEL_STDERR, CHANNEL_FILE };
+enum channel {
+    CHANNEL_STDIN,
+    CHANNEL_STDOUT,
+    CHANNEL_STDERR,
+    CHANNEL_FILE,
+    CHANNEL_TUNNEL = 0x100
+};
 
 struct wire_hello {
     int64_t version;
@@ -65,6 +76,8 @@ struct wire_start {
     int64_t pids;
     int64_t open_files;
     int64_t workspace_files;
+    int64_t has_ip_sockets;
+    int64_t has_proxy;
 };
 
 struct wire_failure {

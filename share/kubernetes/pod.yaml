@@ -29,6 +29,7 @@ network_policy:
     podSelector:
       matchLabels: {sbx/run: $name}
     policyTypes: [Ingress, Egress]
+    egress: $egress
 pod:
   apiVersion: v1
   kind: Pod

@@ -135,10 +135,16 @@
           resources: [networkpolicies]
     matchConditions:
       - {name: by-sbx, expression: $is_own_account}
+    variables:
+      - {name: granted, expression: $granted_ports}
     validations:
-      - message: sbx may only make a NetworkPolicy that allows nothing
+      - message: sbx may only make a NetworkPolicy that allows nothing but one pod a capability's ports
         expression: >-
-          request.operation == 'DELETE' || (!has(object.spec.ingress) && !has(object.spec.egress))
+          request.operation == 'DELETE' || (!has(object.spec.ingress) && (!has(object.spec.egress) ||
+          (object.spec.podSelector.?matchLabels[?'sbx/run'].orValue('') == object.metadata.name &&
+          object.spec.egress.all(e, has(e.to) && has(e.ports) && e.to.all(t, has(t.ipBlock) &&
+          e.ports.all(p, has(dyn(p).port) && !has(p.endPort) &&
+          (t.ipBlock.cidr + ' ' + p.protocol + ' ' + string(dyn(p).port)) in variables.granted))))))
       - message: sbx may not remove the default NetworkPolicy
         expression: request.operation == 'CREATE' || oldObject.metadata.name != 'sbx-default-deny'
 - apiVersion: admissionregistration.k8s.io/v1

@@ -1,6 +1,8 @@
 /* What a pod sends, through a real descriptor and the whole of sbx-pod's side of the dialogue. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -25,6 +27,13 @@ static void check(const struct dialogue *dialogue, enum stage before)
     require(dialogue->end.cause < CAUSE_COUNT && dialogue->hello.memory_cgroup <= 2);
 }
 
+/* Each connection's far end is closed at once. */
+static void serve(const void *context, int fd)
+{
+    (void)context;
+    require(fd >= 0);
+}
+
 /* The input comes in pieces, whose sizes its first byte chooses, so that frames are split. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
@@ -37,11 +46,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     AUTO_FD int from = stream[0];
     AUTO_FD int pod = stream[1];
     AUTO_FD int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    AUTO_FD int epoll = epoll_create1(EPOLL_CLOEXEC);
+    require(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
     CLEANUP(dialogue_free)
     struct dialogue dialogue =
         dialogue_new((const int[]){open("/dev/zero", O_RDONLY | O_CLOEXEC), dup(nowhere), -1});
     dialogue_connect(&dialogue, from);
     dialogue.link.to = nowhere;
+    dialogue.tunnel = (struct tunnel){true, epoll, -1, serve};
 
     for (size_t at = 1; dialogue.stage != STAGE_OVER;) {
         if (at < len) {

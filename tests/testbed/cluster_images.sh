@@ -3,7 +3,7 @@
 # Builds the test cluster's images from this host's files, as archives in DIR, unless they are there
 # and were built by this very script.
 #
-# sbx.invalid/tools:1   bash, python3, node and the small tools. It also stands in for each image
+# sbx.invalid/tools:1   bash, python3, pip, node and the small tools. It also stands in for each image
 #                       that the built-in policy names, since the cluster can pull nothing.
 # sbx.invalid/bare:1    cat, echo and sleep: no shell, no tar, no /etc, no /tmp
 # sbx.invalid/pause:1   what holds a pod's namespaces
@@ -68,7 +68,7 @@ build_tools() {
     add_programs "${coreutils[@]}" bash sh awk grep sed find xargs cmp make setsid python3 node
     add_libraries_of "$stdlib"/lib-dynload/*.so
     add_files "$stdlib" /usr/lib/locale/C.utf8 /usr/share/{zoneinfo,nodejs} \
-        /etc/ssl/certs/ca-certificates.crt
+        /usr/lib/python3/dist-packages/pip /etc/ssl/certs/ca-certificates.crt
     mkdir -p "$root"/{usr/lib/ssl,home,root}
     mkdir -m 1777 "$root/tmp"
     ln -s /etc/ssl/certs/ca-certificates.crt "$root/usr/lib/ssl/cert.pem"

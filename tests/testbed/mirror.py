@@ -73,6 +73,7 @@ def publish_npm(origin, name, **fields):
 
 
 def publish(origin):
+    pages["/files/noise"] = os.urandom(4 << 20)
     publish_python(*wheel("leaf", "1.0"))
     publish_python(*wheel("leaf", "2.0"))
     publish_python(*wheel("tree", "1.0", "import leaf", ["leaf"]))

@@ -1,5 +1,6 @@
 /* Runs at build time: turns share/syscalls.txt into BPF, as C.
- * With an architecture as its argument it makes sbx-agent's filters, which also refuse IP sockets.
+ * With an architecture as its argument it makes sbx-agent's filters, which also refuse IP sockets,
+ * all but filter_with_ip.
  *
  * The kernel checks and compiles a filter at every start, in time that grows with its length. So
  * the allowlist is a search tree over ranges of numbers, far shorter than libseccomp's tree
@@ -128,11 +129,8 @@ static void read_line(char *line, struct table *with_cgroup, struct table *witho
         enum verdict with_cgroup;
         enum verdict without_cgroup;
     } answers[] = {
-        {"allow", ALLOW, ALLOW},
-        {"charged", ALLOW, UNKNOWN},
-        {"refuse", REFUSE, REFUSE},
-        {"decline", DECLINE, DECLINE},
-        {"pretend", PRETEND, PRETEND},
+        {"allow", ALLOW, ALLOW},       {"charged", ALLOW, UNKNOWN},   {"refuse", REFUSE, REFUSE},
+        {"decline", DECLINE, DECLINE}, {"pretend", PRETEND, PRETEND},
     };
     const char *word = strtok(line, " \n");
     if (!word || *word == '#')
@@ -191,10 +189,8 @@ static void compile_allowlist(const struct table *table, struct program *program
 {
     enum { PROLOGUE_LEN = 3 };
     static const uint32_t actions[INSPECT] = {
-        [UNKNOWN] = SECCOMP_RET_ERRNO | ENOSYS,
-        [ALLOW] = SECCOMP_RET_ALLOW,
-        [REFUSE] = SECCOMP_RET_ERRNO | EPERM,
-        [DECLINE] = SECCOMP_RET_ERRNO | EINVAL,
+        [UNKNOWN] = SECCOMP_RET_ERRNO | ENOSYS, [ALLOW] = SECCOMP_RET_ALLOW,
+        [REFUSE] = SECCOMP_RET_ERRNO | EPERM,   [DECLINE] = SECCOMP_RET_ERRNO | EINVAL,
         [PRETEND] = SECCOMP_RET_ERRNO | 0,
     };
     struct range ranges[CALLS_MAX];
@@ -243,5 +239,7 @@ int main(int argc, char *argv[])
     compile_inspection(&inspection, is_for_pod);
     print_filter("filter_with_cgroup", &with_cgroup, &inspection);
     print_filter("filter_without_cgroup", &without_cgroup, &inspection);
+    compile_inspection(&inspection, false);
+    print_filter("filter_with_ip", &with_cgroup, &inspection);
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

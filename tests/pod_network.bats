@@ -1,0 +1,183 @@
+#!/usr/bin/env bats
+# Capabilities in pods. The test cluster enforces no NetworkPolicy, so where a test needs that, a
+# rule on the node's bridge drops what is sent to this file's canary.
+
+load conformance/helpers
+load cluster
+load pod
+load mirror
+
+# use_network_policy [YAML]
+use_network_policy() {
+    use_mirror_policy <<YAML
+capabilities:
+  api: {hosts: ["$HOST"], paths: ["/v1/*", "/files/*"], credential: key, $REACH}
+  db: {cidrs: [192.0.2.0/24, "2001:DB8::/32"], ports: [5432, udp/123]}
+credentials:
+  key: {from_env: SOURCE}
+mirror: {python: {url: "$ORIGIN/simple", allow: [tree, leaf], $REACH}}
+${1:-}
+YAML
+}
+
+# The test cluster has no controller for Deployments either.
+start_canary() {
+    admin get deployment sbx-canary --output json |
+        jq '.spec.template + {apiVersion: "v1", kind: "Pod"} | .metadata.name = "canary"' |
+        admin create --filename - >/dev/null
+    admin wait --for condition=Ready --timeout 60s pod/canary >/dev/null
+}
+
+setup_file() {
+    has_cluster || return 0
+    start_mirror
+    BATS_TEST_TMPDIR=$BATS_FILE_TMPDIR use_network_policy
+    install_sbx
+    start_canary
+}
+
+teardown_file() {
+    has_cluster || return 0
+    stop_mirror
+    uninstall_sbx
+    common_teardown_file
+}
+
+setup() {
+    pod_setup
+    use_network_policy
+    export SOURCE=s3-$RANDOM$RANDOM$RANDOM
+    [[ -n ${SBX_K8S_DIR:-} ]] || skip "only for the test cluster"
+}
+
+teardown() {
+    [[ -z ${is_enforcing:-} ]] || on_node nft delete table bridge "$NAMESPACE"
+    conformance_teardown
+}
+
+on_node() { "$SBX_TOP/tests/testbed/cluster.sh" enter "$@"; }
+
+# The kubelet's probes come from the node itself, and so are not forwarded.
+enforce() {
+    command -v nft >/dev/null || unavailable "nftables is not installed"
+    is_enforcing=yes
+    on_node nft --file - <<NFT
+table bridge $NAMESPACE {
+    chain forward {
+        type filter hook forward priority 0
+        ip daddr $(admin get pod canary --output 'jsonpath={.status.podIP}') drop
+    }
+}
+NFT
+}
+
+expect_unverified() {
+    expect_status 3
+    expect --arg text "$1" '.status == "rejected" and .reason == "network_unverified" and
+        .started_at == null and .stdout == "" and (.message | contains($text))'
+    expect_cluster_clean
+}
+
+@test "where nothing enforces a NetworkPolicy, a capability is refused, unless the policy accepts that" {
+    execute --capability api -- echo ran
+    expect_unverified "reached the canary"
+    use_network_policy 'kubernetes: {accept_unverified_network: true}'
+    execute --capability api -- echo ran
+    expect_lines ran
+    expect '.enforcement.network == "unverified+proxy"'
+    [[ $(sbx-pod --manifests) != *sbx-canary* ]]
+}
+
+@test "behind a proven boundary, requests are relayed, and the credential stays out of the cluster" {
+    enforce
+    execute_python --capability api --waive network --pids 128 --timeout 2m <<PYTHON
+import concurrent.futures, hashlib, os, urllib.request as web
+def get(path):
+    return web.urlopen(web.Request("$ORIGIN" + path, headers={"Authorization": os.environ["KEY"]}))
+print(os.environ["KEY"][:15], get("/v1/a").read()[:7])
+get("/files/noise").close()
+print(hashlib.sha256(get("/files/noise").read()).hexdigest())
+with concurrent.futures.ThreadPoolExecutor(8) as pool:
+    print(sum(pool.map(lambda _: get("/v1/b").status == 200, range(80))))
+try: get("/other")
+except web.HTTPError as error: print(error.code)
+PYTHON
+    expect_lines "sbx-placeholder b'key=***'" "$(sha256sum <"$MIRROR/noise" | cut -c-64)" 80 403
+    expect '.enforcement.network == "network-policy+proxy" and (.egress | length == 84) and
+        .denials[0].limit == "egress"'
+    server_saw "/v1/a $SOURCE"
+    expect_cluster_clean
+}
+
+@test "silence proves nothing if the canary is closed or dead, or another policy opens the pod" {
+    enforce
+    admin create --filename - <<<'{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy",
+        "metadata": {"name": "wide"}, "spec": {"podSelector": {}, "egress": [{"ports": [{"port": 443}]}]}}'
+    execute --capability db -- echo ran
+    admin delete networkpolicy wide
+    expect_unverified "NetworkPolicy wide allows"
+
+    admin patch networkpolicy sbx-canary --type merge --patch '{"spec": {"ingress": null}}'
+    execute --capability db -- echo ran
+    admin patch networkpolicy sbx-canary --type merge --patch '{"spec": {"ingress": [{}]}}'
+    expect_unverified "lets everyone reach the canary"
+
+    admin label pod canary app.kubernetes.io/name-
+    execute --capability db -- echo ran
+    expect_unverified "no canary is ready"
+    admin get deployment sbx-canary --output json |
+        jq '.spec.template + {apiVersion: "v1", kind: "Pod"} | .metadata.name = "deaf" |
+            .spec.containers[0] |= (del(.readinessProbe) |
+                .command[-1] = "import sys, time; sys.exit(1) if sys.argv[1:] else time.sleep(60)")' |
+        admin create --filename -
+    admin wait --for condition=Ready --timeout 60s pod/deaf
+    execute --capability db -- echo ran
+    admin delete pod deaf --wait=false
+    admin label pod canary app.kubernetes.io/name=sbx-canary
+    expect_unverified "does not answer itself"
+}
+
+@test "a range of addresses becomes that one pod's NetworkPolicy, and the runner can open no other" {
+    enforce
+    seal --capability db -- python3 -c 'import socket; socket.socket(); print("ran")'
+    capture sbx-run "$contract"
+    expect '.reason == "tier" and (.message | contains("range of addresses"))'
+    sbx-pod --dry-run "$contract" | jq '.items[1]' >policy.json
+    jq -e '.spec.egress == [{to: [{ipBlock: {cidr: "192.0.2.0/24"}}, {ipBlock: {cidr: "2001:db8::/32"}}],
+        ports: [{protocol: "TCP", port: 5432}, {protocol: "UDP", port: 123}]}]' policy.json
+    capture sbx-pod "$contract"
+    expect_lines ran
+    expect '.enforcement.network == "network-policy"'
+
+    local change
+    for change in '.podSelector = {}' '.egress[0].ports[0].port = 22' 'del(.egress[0].ports)' \
+        '.egress[0].ports[0].endPort = 6000' '.egress[0].to[0].ipBlock.cidr = "0.0.0.0/0"' \
+        '.egress[0].to = []' '.egress[0].ports = []' '.egress[0].to += [{podSelector: {}}]'; do
+        run -1 kubectl create --dry-run=server --filename <(jq ".spec |= ($change)" policy.json)
+        [[ $output == *"sbx may only make"* ]]
+    done
+}
+
+@test "packages are installed in a pod of their own, and the program's has no network" {
+    enforce
+    execute_python --install tree --waive network --start-timeout 2m <<'PYTHON'
+import socket, tree
+try: socket.socket()
+except OSError: print(tree.leaf.VERSION)
+PYTHON
+    expect_lines 2.0
+    expect '.enforcement.network == "seccomp" and (.installed | length == 2)'
+    expect_cluster_clean
+}
+
+@test "a value that the program would hold never goes to a pod" {
+    sed -i 's/from_env: SOURCE/&, delivery: env/' "$SBX_POLICY"
+    execute --capability api -- true
+    expect '.reason == "policy" and (.message | contains("delivery: env"))'
+}
+
+@test "--check tries the canary" {
+    enforce
+    capture sbx-pod --check --format json
+    expect '[.checks[] | select(.name == "canary") | .status] == ["ok"]'
+}

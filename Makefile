@@ -34,6 +34,8 @@ COMPILE = $(CC) $(SBX_CPPFLAGS) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(HARDENING) 
 LINK = $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 # Each shared library adds to every start, so only libc is one.
 LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lcrypto -Wl,-Bdynamic $(LDLIBS)
+# The proxy shares OpenSSL with libcurl, which it loads itself.
+PROXY_LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lseccomp -Wl,-Bdynamic -lssl -lcrypto $(LDLIBS)
 # V=1 shows whole commands.
 quietly = $(if $(V),,@echo "  $1";)
 
@@ -46,7 +48,8 @@ SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
 HEADERS := $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
 	$(shell find completions share tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
-TOOLS := $(CMD_SOURCES:cmd/%.c=$(BUILD)/bin/%)
+PROXY := $(BUILD)/libexec/sbx-egress
+TOOLS := $(filter-out %/sbx-egress,$(CMD_SOURCES:cmd/%.c=$(BUILD)/bin/%)) $(PROXY)
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
@@ -108,6 +111,10 @@ $(LIBRARY): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(LIBS)
+
+$(PROXY): $(BUILD)/obj/cmd/sbx-egress.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(PROXY_LIBS)
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)

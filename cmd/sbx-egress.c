@@ -1,0 +1,38 @@
+/* sbx-egress: the HTTP proxy of one execution. Only runners start it; see channel/channel.h. */
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "egress/issuer.h"
+#include "egress/lockdown.h"
+#include "egress/server.h"
+
+static bool has_channel(void)
+{
+    int type;
+    return getsockopt(CHANNEL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
+           type == SOCK_SEQPACKET;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 1 || !has_channel()) {
+        fprintf(stderr, "%s: only an sbx runner starts this program\n",
+                argc ? *argv : "sbx-egress");
+        return EXIT_USAGE;
+    }
+    struct pool pool = {0};
+    struct proxy proxy = {0};
+    struct buf certificate = {0};
+    struct error err = {0};
+    doc_init();
+    const bool has_served = lockdown_hide(&err) && issuer_create(&certificate, &err) &&
+                            channel_await_setup(CHANNEL_FD, &pool, &proxy.setup, &err) &&
+                            proxy_prepare(&pool, &proxy, &err) && lockdown_confine(&err) &&
+                            channel_send_ready(CHANNEL_FD, buf_bytes(&certificate)) &&
+                            server_run(&proxy, &err);
+    if (!has_served)
+        channel_send_failure(CHANNEL_FD, &err);
+    /* Threads are still inside the libraries that exit(3) would tear down. */
+    _exit(has_served ? EXIT_WELL : EXIT_HOST);
+}

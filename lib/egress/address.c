@@ -1,0 +1,73 @@
+#include "egress/address.h"
+
+#include <string.h>
+
+struct block {
+    uint8_t prefix[12];
+    unsigned bits;
+    const char *kind; /* NULL: public */
+};
+
+/* In each table the first match holds, and the last row matches all. */
+static const struct block ipv4_blocks[] = {
+    {{0}, 8, "unspecified"},
+    {{10}, 8, "private"},
+    {{100, 64}, 10, "private"}, /* carrier NAT, and Alibaba's metadata */
+    {{127}, 8, "loopback"},
+    {{168, 63, 129, 16}, 32, "metadata"}, /* Azure's host agent */
+    {{169, 254}, 16, "link-local"},       /* most clouds' metadata */
+    {{172, 16}, 12, "private"},
+    {{192, 0, 0}, 24, "reserved"}, /* and Oracle's metadata */
+    {{192, 0, 2}, 24, "reserved"},
+    {{192, 88, 99}, 24, "reserved"},
+    {{192, 168}, 16, "private"},
+    {{198, 18}, 15, "reserved"},
+    {{198, 51, 100}, 24, "reserved"},
+    {{203, 0, 113}, 24, "reserved"},
+    {{224}, 4, "multicast"},
+    {{240}, 4, "reserved"},
+    {{0}, 0, NULL},
+};
+
+static const struct block ipv6_blocks[] = {
+    {{0x20, 0x01}, 23, "reserved"}, /* Teredo among them */
+    {{0x20, 0x01, 0x0d, 0xb8}, 32, "reserved"},
+    {{0x3f, 0xff}, 20, "reserved"},
+    {{0x20}, 3, NULL},
+    {{0xfc}, 7, "private"},
+    {{0xfe, 0x80}, 10, "link-local"},
+    {{0xff}, 8, "multicast"},
+    {{0}, 0, "reserved"},
+};
+
+/* An IPv4 address follows each of these, and is where the packets go. */
+static const struct block ipv4_carriers[] = {
+    {{[10] = 0xff, [11] = 0xff}, 96}, /* mapped */
+    {{0x00, 0x64, 0xff, 0x9b}, 96},   /* NAT64 */
+    {{0x20, 0x02}, 16},               /* 6to4 */
+};
+
+static bool is_in(const struct block *block, const uint8_t *address)
+{
+    const unsigned whole = block->bits / 8;
+    const unsigned rest = block->bits % 8;
+    return memcmp(address, block->prefix, whole) == 0 &&
+           (rest == 0 || (address[whole] ^ block->prefix[whole]) >> (8 - rest) == 0);
+}
+
+static const char *kind_among(const struct block *blocks, const uint8_t *address)
+{
+    while (!is_in(blocks, address))
+        blocks++;
+    return blocks->kind;
+}
+
+const char *address_restriction(const struct in6_addr *address)
+{
+    if (IN6_IS_ADDR_LOOPBACK(address))
+        return "loopback";
+    for (size_t i = 0; i < LEN(ipv4_carriers); i++)
+        if (is_in(&ipv4_carriers[i], address->s6_addr))
+            return kind_among(ipv4_blocks, address->s6_addr + ipv4_carriers[i].bits / 8);
+    return kind_among(ipv6_blocks, address->s6_addr);
+}

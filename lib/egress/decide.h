@@ -1,0 +1,13 @@
+/* Whether a request may go out, and under which grant. Nothing here touches the network. */
+#pragma once
+
+#include "egress/request.h"
+
+/* A deny rule wins. Of the grants that allow it, the first whose placeholder the request carries,
+ * else the first. NULL, with the reason in `event`, if there is none. */
+const struct egress_grant *decide_request(struct pool *pool, const struct egress_setup *setup,
+                                          const struct http_request *request,
+                                          struct egress_event *event);
+
+MUST_USE bool decide_address(const struct egress_grant *grant, const struct in6_addr *address,
+                             struct egress_event *event);

@@ -1,0 +1,121 @@
+#include "egress/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "egress/journal.h"
+#include "egress/libcurl.h"
+#include "egress/session.h"
+
+enum { STACK_BYTES = 512 * 1024 };
+enum { WATCH_CHANNEL, WATCH_ENDINGS, WATCH_LISTENERS };
+
+struct server {
+    const struct proxy *proxy;
+    struct pollfd watched[WATCH_LISTENERS + CHANNEL_LISTENERS_MAX];
+    nfds_t watched_count;
+    eventfd_t connections;
+};
+
+struct job {
+    const struct proxy *proxy;
+    int fd;
+    int endings; /* an eventfd that counts the connections that have ended */
+};
+
+static bool start_thread(void *(*work)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    const bool is_started = pthread_create(&thread, &attributes, work, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return is_started;
+}
+
+/* If this fails, each request says so. */
+static void *load_ahead(void *unused)
+{
+    (void)!libcurl_load(&(struct error){0});
+    return unused;
+}
+
+static void *serve(void *argument)
+{
+    AUTO_FREE struct job *job = argument;
+    session_serve(job->proxy, job->fd);
+    eventfd_write(job->endings, 1);
+    return NULL;
+}
+
+static void take_connection(struct server *server, int fd)
+{
+    struct job *job = must_malloc(sizeof *job);
+    *job = (struct job){server->proxy, fd, server->watched[WATCH_ENDINGS].fd};
+    if (server->connections < CONNECTIONS_MAX && start_thread(serve, job)) {
+        server->connections++;
+        return;
+    }
+    free(job);
+    session_turn_away(fd);
+}
+
+/* False once the runner has hung up. */
+static bool take_socket(struct server *server)
+{
+    enum socket_kind kind;
+    int fd;
+    if (!channel_next_socket(CHANNEL_FD, &kind, &fd))
+        return false;
+    if (fd < 0)
+        return true;
+    if (kind == SOCKET_CONNECTED)
+        take_connection(server, fd);
+    else if (server->watched_count < LEN(server->watched) && fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
+        server->watched[server->watched_count++] = (struct pollfd){fd, POLLIN};
+    else
+        close(fd);
+    return true;
+}
+
+static void accept_from(struct server *server, struct pollfd *listener)
+{
+    const int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+    if (fd >= 0)
+        take_connection(server, fd);
+    else if (errno == EINVAL ||
+             errno == ENOTSOCK) /* it does not listen, and would wake us for ever */
+        listener->fd = -1;
+}
+
+bool server_run(const struct proxy *proxy, struct error *err)
+{
+    const int endings = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct server server = {proxy, {{CHANNEL_FD, POLLIN}, {endings, POLLIN}}, WATCH_LISTENERS};
+    if (endings < 0)
+        return fail_errno(err, REASON_ISOLATION, "cannot make an eventfd");
+    (void)start_thread(load_ahead, NULL);
+    for (;;) {
+        const nfds_t count =
+            server.connections < CONNECTIONS_MAX ? server.watched_count : WATCH_LISTENERS;
+        if (TEMP_FAILURE_RETRY(poll(server.watched, count, -1)) < 0)
+            return fail_errno(err, REASON_ISOLATION, "cannot wait for connections");
+        eventfd_t ended;
+        if (server.watched[WATCH_ENDINGS].revents && eventfd_read(endings, &ended) == 0)
+            server.connections -= ended;
+        if (server.watched[WATCH_CHANNEL].revents && !take_socket(&server))
+            break;
+        for (nfds_t i = WATCH_LISTENERS; i < count; i++)
+            if (server.watched[i].revents && server.connections < CONNECTIONS_MAX)
+                accept_from(&server, &server.watched[i]);
+    }
+    journal_close();
+    return true;
+}

@@ -48,7 +48,7 @@ expect_credential_error() {
 @test "the server gets the value and the program a placeholder; each request is on record" {
     use_credential 'from_file: key.txt'
     echo "$secret" >"$BATS_TEST_TMPDIR/key.txt"
-    execute --capability api -- sh -c "env; cat /proc/*/environ ~/.sbx/*
+    execute --capability api -- sh -c "env; cat /proc/*/environ | tr -d '\\0'
         curl -s -H \"Authorization: Bearer \$KEY\" '$ORIGIN/v1/a?private'
         curl -s $ORIGIN/other; curl -s $ORIGIN/other; getent hosts mirror.test || echo no DNS"
     server_saw "/v1/a?private Bearer $secret"

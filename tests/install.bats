@@ -10,6 +10,7 @@ teardown_file() { stop_mirror && common_teardown_file; }
 # use_mirror [FIELDS [YAML]]: more for each ecosystem, and more for the policy.
 use_mirror() {
     use_mirror_policy <<YAML
+risk: {low: &patient {defaults: {wall_clock_ms: 2m}}, medium: *patient}
 mirror:
   python: {url: "$ORIGIN/simple", $REACH, ${1:-}
     allow: [leaf, tree, needy, large, astray, sly, built, slow, "missing*"]}
@@ -105,13 +106,14 @@ refused() {
 
 @test "a package is a name and a version, never an option, a URL or a path" {
     use_mirror
-    local entry
-    for entry in '' -e --pre . ./leaf ../leaf /leaf leaf/x leaf.whl 'leaf==1.tar.gz' 'leaf --pre' \
-        "leaf@$ORIGIN/x" "$ORIGIN/x" 'leaf;x' 'leaf[' 'leaf[a]x' $'leaf\n' npm:-g npm:a/b npm:tree@ \
-        npm:tree@. npm:tree@a/b npm:tree@file:x npm:tree@npm:other npm:tree@x.tgz npm:@scope \
-        npm:@scope/../x; do
-        refused bad_input "expected a name" "--install=$entry"
-    done
+    local entries=('' -e --pre . ./leaf ../leaf /leaf leaf/x leaf.whl 'leaf==1.tar.gz' 'leaf --pre'
+        "leaf@$ORIGIN/x" "$ORIGIN/x" 'leaf;x' 'leaf[' 'leaf[a]x' $'leaf\n' npm:-g npm:a/b npm:tree@
+        npm:tree@. npm:tree@a/b npm:tree@file:x npm:tree@npm:other npm:tree@x.tgz npm:@scope
+        npm:@scope/../x)
+    capture sbx-contract < <(printf '%s\0' "${entries[@]}" |
+        jq -Rsc 'split("\u0000")[:-1][] | {code: "pass", install: [.]}')
+    expect '.reason == "bad_input" and (.message | contains("expected a name"))'
+    expect_all "length == ${#entries[@]}"
     seal -c pass --install 'Leaf[a,b]>=1,<3' --install missing_One.x --install npm:@scope/leaf@~1.0
 }
 

@@ -198,6 +198,8 @@ void request_put_fields(json_t *doc, const struct request *request)
     put_text(doc, "network", network_names[request->network]);
     put_text(doc, "filesystem", filesystem_names[request->filesystem]);
     put_text(doc, "packages", packages_names[request->packages]);
+    if (request->install.count > 0)
+        put_strings(doc, "install", &request->install);
     put_artifacts(doc, &request->artifacts);
     put_text(doc, "effect", effect_names[request->effect]);
     put_text(doc, "risk", risk_names[request->risk]);
@@ -220,7 +222,6 @@ json_t *request_document(const struct request *request)
     drop_seals(json_object_get(doc, "inputs"));
     if (!request->standard_input.data)
         json_object_del(doc, "stdin");
-    put_strings(doc, "install", &request->install);
     put_text(doc, "session", request->session);
     json_t *placement = request->arch || request->gpus ? put_object(doc, "placement") : NULL;
     if (request->arch)

@@ -44,6 +44,8 @@ LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lcrypto -Wl,-Bdynamic $(LDLIBS)
 $(BUILD)/bin/sbx-pod $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% $(BUILD)/fuzzers/kube_% \
 $(BUILD)/fuzzers/pod_%: \
 	LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -Wl,-Bdynamic -lcurl -lcrypto $(LDLIBS)
+# The proxy shares OpenSSL with libcurl, which it loads itself.
+PROXY_LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lseccomp -Wl,-Bdynamic -lssl -lcrypto $(LDLIBS)
 # V=1 shows whole commands.
 quietly = $(if $(V),,@echo "  $1";)
 
@@ -56,7 +58,9 @@ SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
 HEADERS := $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
 	$(shell find completions share tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
-TOOLS := $(patsubst cmd/%.c,$(BUILD)/bin/%,$(filter-out cmd/sbx-agent.c,$(CMD_SOURCES)))
+PROXY := $(BUILD)/libexec/sbx-egress
+TOOLS := $(PROXY) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
+	$(filter-out cmd/sbx-agent.c cmd/sbx-egress.c,$(CMD_SOURCES)))
 AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
 AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/wire/*.c lib/jail/*.c) \
 	$(patsubst %,lib/base/%.c,buf clock error fd list pool text)
@@ -130,6 +134,10 @@ $(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.in
 	$(call quietly,LINK $@) $(call agent_cc,$*) -I$(BUILD)/gen/$* $(SBX_CPPFLAGS) $(FORTIFY) \
 		$(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os -ffunction-sections -fdata-sections \
 		-static -s -Wl,--gc-sections,-z,noexecstack -o $@ $(AGENT_SOURCES)
+
+$(PROXY): $(BUILD)/obj/cmd/sbx-egress.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(PROXY_LIBS)
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)

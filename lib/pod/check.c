@@ -19,9 +19,6 @@ static void add_cures(struct checker *checker, const struct site *site)
     const char **cures = checker->cures;
     cures[REASON_FORBIDDEN] = pool_printf(checker->pool, "%s, and use the account sbx-runner",
                                           cure_by_manifests(checker->pool, site));
-    cures[REASON_ADMISSION] =
-        pool_printf(checker->pool, "%s, and create any RuntimeClass that the policy names",
-                    cure_by_manifests(checker->pool, site));
     cures[REASON_CLUSTER_UNREACHABLE] = "name a running cluster with --kubeconfig and --context";
     cures[REASON_QUOTA] = "raise the policy's kubernetes.quota, and apply --manifests again";
     cures[REASON_UNSCHEDULABLE] = "add a node, or fit the policy's architectures, node_selector "

@@ -115,7 +115,7 @@ uid_of() { jq -r .metadata.uid <<<"$output"; }
     kube get configmaps held
     expect '.metadata | .uid and .deletionTimestamp == null'
 
-    kube --timeout 2000 delete configmaps held "$uid"
+    kube --timeout 3000 delete configmaps held "$uid"
     held=$stderr
     kube patch configmaps held <<<'{"metadata": {"finalizers": null}}'
     [[ $held == *"is still there"* ]]

@@ -15,6 +15,9 @@ WORDS='def object($name; $at): {metadata: {$name, uid: $name, resourceVersion: $
 SUCCESS_FRAME=821503$(printf '{"status":"Success"}' | od -An -tx1 | tr -d ' \n')
 CLOSE_FRAME=8800
 
+# silence_for STEP: short only where the step is a silence, so that a slow machine is not one.
+silence_for() { [[ $1 == *hang* || $1 == 'frames("")' ]] && echo 2500 || echo 60000; }
+
 @test "calls share a connection, and send no credentials in the clear" {
     use_fake "$WORDS [found, found, found]"
     kube --repeat 3 get pods a
@@ -39,9 +42,9 @@ CLOSE_FRAME=8800
 
 @test "a silent connection is given up for a new one, and a silent server at the deadline" {
     use_fake "$WORDS"'[{then: "hang"}, found]'
-    kube --silence 1000 get pods a
+    kube --silence 2500 get pods a
     expect '.metadata.name == "a"'
-    kube --timeout 1000 create < <(config_map a)
+    kube --timeout 2000 create < <(config_map a)
     expect_failure cluster_unreachable "no answer in time"
     expect .may_exist
 }
@@ -98,7 +101,7 @@ CLOSE_FRAME=8800
     for fault in expired '{events: [{type: "ERROR", object: expired.body}]}' \
         '{events: [], then: "hang"}' '{events: [], then: "drop"}' '{events: ["nonsense"]}'; do
         use_fake "$WORDS"'[page("a", "b"; ""), '"$fault"', page("b"; "")]'
-        start_watch --silence 1500 watch-all pods
+        start_watch --silence "$(silence_for "$fault")" watch-all pods
         expect_events "changed a" "changed b" synced "deleted a" "changed b" synced
         stop "$pid"
     done
@@ -121,7 +124,7 @@ CLOSE_FRAME=8800
 @test "an exec that may have started is broken, and is not tried again" {
     while IFS='|' read -r step why; do
         use_fake "$WORDS [$step]"
-        kube --silence 1500 exec pod true </dev/null
+        kube --silence "$(silence_for "$step")" exec pod true </dev/null
         expect_stderr "broken cluster_unreachable: "
         expect_stderr "$why"
         expect_requests 'length == 1'

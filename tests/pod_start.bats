@@ -53,6 +53,19 @@ expect_error() {
     expect '.timings.start_ms >= 5000'
 }
 
+@test "a RuntimeClass that the node lacks" {
+    admin create --filename - <<EOF
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata: {name: $NAMESPACE}
+handler: missing
+EOF
+    use_policy <<<"risk: {high: {runtime_class: $NAMESPACE}}"
+    execute --risk high -- true
+    admin delete runtimeclass "$NAMESPACE"
+    expect_error isolation RuntimeClass
+}
+
 @test "an account without the right" {
     kubeconfig_for sbx-reaper >reaper.json
     KUBECONFIG=reaper.json execute -- true

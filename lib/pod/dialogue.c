@@ -155,7 +155,7 @@ static bool listen_to_agent(struct dialogue *dialogue)
         conclude(dialogue, UPSHOT_GARBLED);
     else if (link->is_closed)
         conclude(dialogue, UPSHOT_CUT);
-    else if (link_is_silent(link))
+    else if (link_is_silent(link) && dialogue->stage != STAGE_GREETING) /* a start may be slow */
         conclude(dialogue, UPSHOT_SILENT);
     return has_read;
 }

@@ -198,11 +198,24 @@ static bool offer_program(struct sandbox *sandbox)
     return enter(sandbox, PHASE_TALKING);
 }
 
+/* The kubelet would try for ever. The words are containerd's and CRI-O's. */
+static bool has_runtime_class(struct sandbox *sandbox, struct error *err)
+{
+    if (steady_ms() - MAX(sandbox->asked_ms, sandbox->scheduled_ms) < PATIENCE_MS)
+        return true;
+    objects_read_warning(sandbox);
+    sandbox->asked_ms = steady_ms();
+    const char *warning = sandbox->warning ? sandbox->warning : "";
+    return (!strstr(warning, "no runtime for") &&
+            !strstr(warning, "failed to find runtime handler")) ||
+           fail(err, REASON_ISOLATION, "the node lacks the pod's RuntimeClass: %s", warning);
+}
+
 static bool connect_to_agent(struct sandbox *sandbox, struct error *err)
 {
     if (!sandbox->exec && steady_ms() < sandbox->retry_ms)
         return true;
-    if (!sandbox->exec && !call_agent(sandbox, err))
+    if (!sandbox->exec && (!has_runtime_class(sandbox, err) || !call_agent(sandbox, err)))
         return false;
     sandbox->retry_ms = dialogue_advance(&sandbox->dialogue);
     if (sandbox->dialogue.stage == STAGE_OVER)

@@ -98,6 +98,21 @@ void objects_follow_pod(struct sandbox *sandbox)
         take_event(sandbox, event);
 }
 
+void objects_read_warning(struct sandbox *sandbox)
+{
+    enum { ASIDE_MS = 2000 };
+    AUTO_BUF struct buf fields = {0};
+    buf_printf(&fields, "type=Warning,involvedObject.name=%s", sandbox->spec.name);
+    const struct kube_selector warnings = {KUBE_EVENT, sandbox->spec.namespace,
+                                           .fields = buf_text(&fields)};
+    struct error ignored;
+    json_auto_t *list = kube_list(sandbox->site->kube, kube_within(ASIDE_MS), &warnings, &ignored);
+    const json_t *events = json_object_get(list, "items");
+    const char *message = doc_text(json_array_get(events, json_array_size(events) - 1), "message");
+    if (message)
+        sandbox->warning = pool_printf(sandbox->job->pool, "%.400s", message);
+}
+
 /* Without an answer to its creation, an object that is not there may still be on its way. */
 static bool find_uid(struct sandbox *sandbox, struct object *object, struct kube_wait wait,
                      struct error *err)

@@ -65,7 +65,7 @@ static void explain_lost_stream(const struct sandbox *sandbox, struct error *end
                   outcome->error.message);
     else
         error_set(ending, REASON_RUNNER_LOST,
-                  "the pod's agent was stopped, and the cluster does not say why");
+                  "the pod's agent or its relay was killed, and the cluster does not say why");
 }
 
 /* The agent was stopped, or cannot be heard. That it has ended says less than how the stream did.
@@ -124,35 +124,19 @@ static void explain_failure(const struct sandbox *sandbox, struct error *ending)
               sandbox->spec.image, strerror((int)dialogue->failure.error));
 }
 
-/* A volume that does not mount, or a sandbox that is not made, shows only in an event. */
-static const char *last_warning(const struct sandbox *sandbox)
-{
-    enum { ASIDE_MS = 2000 };
-    struct pool *pool = sandbox->job->pool;
-    if (sandbox->phase != PHASE_CONNECTING)
-        return "";
-    const struct kube_selector warnings = {
-        KUBE_EVENT, sandbox->spec.namespace,
-        .fields = pool_printf(pool, "type=Warning,involvedObject.name=%s", sandbox->spec.name)};
-    struct error ignored;
-    json_auto_t *list = kube_list(sandbox->site->kube, kube_within(ASIDE_MS), &warnings, &ignored);
-    const json_t *events = json_object_get(list, "items");
-    const char *message = doc_text(json_array_get(events, json_array_size(events) - 1), "message");
-    return message ? pool_printf(pool, ": %.400s", message) : "";
-}
-
 /* A start that ran out of time is best explained by what it was waiting for. */
 static void explain_late_start(const struct sandbox *sandbox, struct error *ending)
 {
     const struct error late = *ending;
+    const char *warning = sandbox->warning;
     if (sandbox->obstacle.reason != REASON_NONE)
         *ending = sandbox->obstacle;
     else
-        error_set(ending, late.reason, "%.400s, and its pod was still %s%s", late.message,
+        error_set(ending, late.reason, "%.400s, and its pod was still %s%s%.400s", late.message,
                   sandbox->phase == PHASE_TALKING      ? "receiving the files"
                   : sandbox->phase == PHASE_CONNECTING ? "pulling its image or starting"
                                                        : "being scheduled",
-                  last_warning(sandbox));
+                  warning ? ": " : "", warning ? warning : "");
 }
 
 static void settle_ending(struct sandbox *sandbox)

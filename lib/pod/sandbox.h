@@ -40,6 +40,8 @@ struct sandbox {
     int64_t hopeful_ms;    /* when there was last a reason to think that it will pass */
     int64_t scheduled_ms;
     int64_t retry_ms;
+    const char *warning; /* the cluster's latest about the pod, or NULL */
+    int64_t asked_ms;    /* for that */
 
     int epoll;
     struct kube_watch *watch;
@@ -64,6 +66,8 @@ MUST_USE bool objects_create_network_policy(struct sandbox *sandbox, struct erro
 MUST_USE bool objects_create_pod(struct sandbox *sandbox, struct error *err);
 /* Takes what the watch has to report. */
 void objects_follow_pod(struct sandbox *sandbox);
+/* A volume that does not mount, or a runtime that is missing, shows only in an event. */
+void objects_read_warning(struct sandbox *sandbox);
 MUST_USE bool objects_delete(struct sandbox *sandbox, struct error *err);
 
 /* launch.c: one step towards PHASE_TALKING. It sets `retry_ms` to when the next is due. */

@@ -110,8 +110,8 @@ refused() {
         "leaf@$ORIGIN/x" "$ORIGIN/x" 'leaf;x' 'leaf[' 'leaf[a]x' $'leaf\n' npm:-g npm:a/b npm:tree@
         npm:tree@. npm:tree@a/b npm:tree@file:x npm:tree@npm:other npm:tree@x.tgz npm:@scope
         npm:@scope/../x)
-    capture sbx-contract < <(printf '%s\0' "${entries[@]}" |
-        jq -Rsc 'split("\u0000")[:-1][] | {code: "pass", install: [.]}')
+    capture sbx-contract < <(printf '%s|' "${entries[@]}" |
+        jq -Rsc 'split("|")[:-1][] | {code: "pass", install: [.]}')
     expect '.reason == "bad_input" and (.message | contains("expected a name"))'
     expect_all "length == ${#entries[@]}"
     seal -c pass --install 'Leaf[a,b]>=1,<3' --install missing_One.x --install npm:@scope/leaf@~1.0

@@ -58,6 +58,12 @@ options_of() {
     expect '.policy.version == "2026-12"'
 }
 
+@test "the example in sbx-network(7) is a valid policy" {
+    sed -n '/^\.Sh EXAMPLES/,/^\.Ed/{/^\./!p}' "$SBX_TOP/man/sbx-network.7" >policy.yaml
+    capture sbx-contract --policy policy.yaml --capability tcp:reports --install numpy -c pass
+    expect '.tier == "pod" and .effect == "read" and .install == ["numpy"]'
+}
+
 @test "bash completes options and their choices" {
     # shellcheck source=completions/sbx.bash
     source "$SBX_TOP/completions/sbx.bash"

@@ -197,6 +197,15 @@ runtimes: {ruby: {}} => runtimes.ruby.command: give the interpreter
 runtimes: {python: {env: {A: 4}}} => runtimes.python.env.A: expected a string in quotes
 capabilities: {a: {hosts: ["https://a.example/"]}} => expected a host
 capabilities: {a: {hosts: [a.example], credential: typo}} => "typo" is not among
+capabilities: {a: {cidrs: [10.0.0.1/8], ports: [1]}} => no bit set past its prefix
+capabilities: {a: {cidrs: [10.0.0.0], ports: [1]}} => expected a range
+capabilities: {a: {cidrs: [10.0.0.0/8], ports: []}} => at least one
+capabilities: {a: {cidrs: [10.0.0.0/8], ports: [tcp/65536]}} => expected a port
+credentials: {a: {from_env: A, from_file: a}} => give one of
+credentials: {a: {from_env: A, revoke: [x]}} => only with issue
+credentials: {a: {from_env: A, header: B, query: c}} => not both
+mirror: {npm: {url: "https://me:pw@a.example", allow: [a]}} => no user
+mirror: {npm: {url: "https://a.example"}} => allow
 capabilities: {"data.read:..": {mount: /srv}} => expected a name such as data.read:sales
 trust: {approvers: {ops: a.pub}} => approvers need issuers
 ROWS

@@ -165,6 +165,7 @@ import socket, tree
 try: socket.socket()
 except OSError: print(tree.leaf.VERSION)
 PYTHON
+    [[ $output != *"no working pip"* ]] || unavailable "the image for Python has no pip"
     expect_lines 2.0
     expect '.enforcement.network == "seccomp" and (.installed | length == 2)'
     expect_cluster_clean

@@ -82,6 +82,11 @@ static void add_result(struct buf *out, const json_t *result)
         add_member(out, "\n   denied: ", json_array_get(denials, i), "detail");
         add_member(out, "; see ", json_array_get(denials, i), "field");
     }
+    const json_t *finds = json_object_get(result, "data_loss");
+    for (size_t i = 0; i < json_array_size(finds); i++) {
+        add_member(out, "\n   sensitive data in ", json_array_get(finds, i), "stream");
+        add_member(out, ": ", json_array_get(finds, i), "first_kind");
+    }
     if (doc_text(result, "execution_id")) {
         add_member(out, "\n   ", result, "execution_id");
         add_usage(out, result);

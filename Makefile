@@ -87,6 +87,7 @@ lint-style:
 
 bench: all
 	python3 -B tests/bench/bench.py $(BUILD)/bin; missed=$$?; \
+		python3 -B tests/bench/egress.py $(BUILD)/bin || missed=1; \
 		python3 -B tests/bench/lint.py $(BUILD)/bin && exit $$missed
 
 fuzz: sanitized
@@ -116,6 +117,7 @@ $(PROXY): $(BUILD)/obj/cmd/sbx-egress.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(PROXY_LIBS)
 
+$(BUILD)/unit/proxy_lockdown: LIBS += -lseccomp
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(LIBS)

@@ -29,6 +29,7 @@ static bool take_status(struct reply *reply, const char *line)
 
 static bool take_header(struct reply *reply, char *line)
 {
+    static const char *const decodable[] = {"identity", "gzip", "x-gzip", "deflate", "br", "zstd"};
     struct pair header;
     if (!header_parse(line, &header))
         return false;
@@ -41,9 +42,11 @@ static bool take_header(struct reply *reply, char *line)
         reply->is_chunked = true;
         return strcasecmp(header.value, "chunked") == 0;
     }
-    if (strcasecmp(header.name, "content-encoding") == 0 && reply->redactor.literals->count > 0)
+    if (strcasecmp(header.name, "content-encoding") == 0 && reply->redactor.literals->count > 0) {
         reply->is_decoded = true;
-    else if (!header_is_hop_by_hop(header.name))
+        return header_is_among(header.value, NAMES(decodable));
+    }
+    if (!header_is_hop_by_hop(header.name))
         buf_printf(&reply->head, "%s: %s\r\n", header.name, header.value);
     return true;
 }

@@ -126,7 +126,8 @@ static bool take_line(struct transfer *transfer, struct bytes line)
         return true;
     const enum reply_step step = reply_take_line(&transfer->reply, line);
     if (step == REPLY_BROKEN)
-        return fail_upstream(transfer->event, "the response's head is malformed or ambiguous");
+        return fail_upstream(transfer->event,
+                             "the response's framing or encoding cannot be checked");
     return step == REPLY_GOES_ON || answer(transfer);
 }
 

@@ -6,26 +6,17 @@ bench.py BIN [ROUNDS]
 import json
 import os
 import platform
-import shutil
 import subprocess
 import sys
 import threading
 
-from harness import BIN, ENV, ROUNDS, interleave, report, save, scratch_folder, spawn, wait
+from harness import BIN, BWRAP, ENV, ROUNDS, interleave, report, save, scratch_folder, spawn, wait
 
 CONTRACT, RUN = f"{BIN}/sbx-contract", f"{BIN}/sbx-run"
 PYTHON = "/usr/bin/python3"
 IDLE_SECONDS = 0.05  # long enough for the kernel's deferred work, and its fast paths, to lapse
 STREAM_LENGTH = 500
 SOAK_LENGTH = 10_000
-
-BWRAP = [shutil.which("bwrap"), "--unshare-all", "--ro-bind", "/usr", "/usr"]
-for folder in ("/bin", "/lib", "/lib64"):
-    if os.path.islink(folder):
-        BWRAP += ["--symlink", os.readlink(folder), folder]
-    elif os.path.isdir(folder):
-        BWRAP += ["--ro-bind", folder, folder]
-BWRAP += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
 
 
 def pipe(first, second):

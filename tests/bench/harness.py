@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import statistics
 import sys
 import tempfile
@@ -11,6 +12,14 @@ BIN = os.path.abspath(sys.argv[1])
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 200
 NOWHERE = os.open(os.devnull, os.O_RDWR)
 ENV = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+
+BWRAP = [shutil.which("bwrap"), "--unshare-all", "--ro-bind", "/usr", "/usr"]
+for folder in ("/bin", "/lib", "/lib64"):
+    if os.path.islink(folder):
+        BWRAP += ["--symlink", os.readlink(folder), folder]
+    elif os.path.isdir(folder):
+        BWRAP += ["--ro-bind", folder, folder]
+BWRAP += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
 
 
 @contextlib.contextmanager

@@ -1,0 +1,125 @@
+#!/usr/bin/env bats
+# Credentials and data-loss checks, in the proxy and in sbx-lint.
+
+load egress
+
+TOKEN=ghp_$(printf 'aB3%.0s' {1..12})
+PATTERNS='personal_data: true, patterns: {"staff-id": "EMP-[0-9]{6}"}'
+
+@test "a placeholder is swapped only in its header, and only for its capability's hosts" {
+    grant '{credential: "key", methods: ["POST"]}' \
+        '{capabilities: {other: (rules + {hosts: ["other.test:" + env.TLS_PORT]})}}'
+    probe --capability other <<'PYTHON'
+import base64
+ask(f"POST /?key={KEY}", f"authorization: Bearer {KEY}", f"X-Other: {KEY}", body=KEY)
+ask("POST /", "Authorization: Basic " + base64.b64encode(f"me:{KEY}".encode()).decode())
+ask("GET /", f"Authorization: Bearer {KEY}", site=SITE.replace("api", "other"))
+ask("POST /")
+PYTHON
+    expect_seen '.[0].headers.authorization == "Bearer " + env.REAL_KEY
+        and .[0].body == .[0].headers["x-other"] and .[0].target == "/?key=" + .[0].body
+        and .[0].body != env.REAL_KEY
+        and .[1].headers.authorization == "Basic " + ("me:" + env.REAL_KEY | @base64)
+        and .[2].headers.authorization == "Bearer " + .[0].body
+        and .[3].headers.authorization == null'
+}
+
+@test "a placeholder is swapped only in its parameter" {
+    grant '{credential: "key"}' '{credentials: {key: {header: null, query: "key"}}}'
+    probe <<<'ask(f"GET /?monkey={KEY}&key={KEY}&z=1", f"Authorization: {KEY}")'
+    expect_seen '.[0] | .target == "/?monkey=\(.headers.authorization)&key=\(env.REAL_KEY | @uri)&z=1"'
+}
+
+@test "a credential goes over plain http only to a private service" {
+    echo 'show(head(f"GET http://{PLAIN}/", f"Authorization: {KEY}", site=PLAIN), dial())' >plain.py
+    grant '{credential: "key", allow_private: false}'
+    probe <plain.py
+    expect_egress "403 credential"
+    grant '{credential: "key"}'
+    probe <plain.py
+    expect_egress "200 web"
+}
+
+# The program compares, since the runner would mask the value in its output anyway.
+@test "a server that sends the real value back gives the program only a mask" {
+    grant '{credential: "key"}'
+    probe --env "LENGTH=${#REAL_KEY}" <<'PYTHON'
+def mirror(how):
+    return send(head(f"GET /mirror?how={how}", f"Authorization: {KEY}", "Accept-Encoding: br",
+                     "Range: bytes=0-3"))
+mask = b"*" * int(os.environ["LENGTH"])
+assert mirror("plain").headers["X-Key"].encode() == mask
+for how in "plain", "bytewise", "gzip":
+    assert mirror(how).read() == mask, how
+assert mirror("base64").read().startswith(mask)
+assert mirror("rot13").status == 502
+PYTHON
+    expect_seen 'all(.headers | .authorization == env.REAL_KEY and .range == null
+        and .["accept-encoding"] == "identity")'
+
+    grant
+    probe <<<'assert send(head("GET /mirror?how=gzip", "Authorization: a", "Range: b")).read(2) == b"\x1f\x8b"'
+    expect_seen '.[0].headers.range == "b"'
+}
+
+# leak ACTION: one harmless request, then sensitive data in each part of one.
+leak() {
+    grant '{methods: ["POST"], credential: "key"}' "{data_loss: {requests: \"$1\", $PATTERNS}}"
+    probe --env "PART=${TOKEN#ghp_}" <<'PYTHON'
+token = "ghp_" + os.environ["PART"]
+ask("POST /", f"Authorization: Bearer {KEY}", body="EMP-12 4111 1111 1111 1112")
+ask("POST /", body="card 4111 1111 1111 1111, 078-05-1120")
+show(head("POST /", "Transfer-Encoding: chunked") + "".join(map(chunk, ["a\nEM", "P-123", "456.", ""])))
+ask("POST /", f"X-Note: {token}")
+ask("POST /?id=EMP-123456")
+ask("POST /?id=EMP%2D123456")
+ask(f"POST /{token}")
+ask("POST /", "Content-Encoding: gzip", body="x")
+PYTHON
+    [[ $output != *"$TOKEN"* ]]
+}
+
+@test "data loss: report lets a request through, and records what it held" {
+    leak report
+    expect '.egress | all(.status == 200) and map(.data_loss) == [null, "a payment card number",
+        "staff-id", "a GitHub token", "staff-id", "staff-id", "a GitHub token", "a compressed body"]'
+    expect_seen '.[2].body == "a\nEMP-123456."'
+}
+
+@test "data loss: redact masks what it can, and denies the rest" {
+    leak redact
+    expect '[.egress[].status] == [200, 200, 200, 200, 200, 403, 403, 403]'
+    expect_seen '.[0].body == "EMP-12 4111 1111 1111 1112"
+        and .[0].headers.authorization == "Bearer " + env.REAL_KEY
+        and .[1].body == "card \("*" * 19), \("*" * 11)" and .[2].body == "a\n**********."
+        and .[3].headers["x-note"] == "*" * 40 and .[4].target == "/?id=**********"'
+}
+
+@test "data loss: block lets none of it out" {
+    leak block
+    expect '[.egress[].rule] == ["web", (range(7) | "data_loss")]'
+    expect_seen 'length == 1'
+}
+
+@test "data loss: a key of many lines, and a find anywhere in a long line, are masked" {
+    grant '{methods: ["POST"]}' "{data_loss: {requests: \"redact\", $PATTERNS}}"
+    probe <<'PYTHON'
+def echo(pieces):
+    body = "".join(map(chunk, [*pieces, ""]))
+    return send(head("POST /duplex", "Transfer-Encoding: chunked") + body).read().decode()
+assert echo(["EMP-123456 "] * 15000) == "********** " * 15000
+lines = ["-----BEGIN " + "PRIVATE KEY-----\n", *["Qk1" * 20 + "\n"] * 400, "-----END PRIVATE KEY-----\n"]
+assert "Q" not in echo(lines)
+PYTHON
+}
+
+@test "sbx-lint finds and masks what the policy adds to the table" {
+    echo 'who = "EMP-123456"' >main.py
+    capture sbx-lint --scan main.py
+    expect '.findings == []'
+    grant null "{data_loss: {$PATTERNS}}"
+    capture sbx-lint --scan main.py
+    expect '.findings[0] | .class == "secret" and (.message | contains("staff-id"))'
+    capture sbx-lint --scan --format text main.py
+    [[ $output == *'who = "**********"'* ]]
+}

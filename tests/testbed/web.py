@@ -1,0 +1,197 @@
+"""web.py FOLDER [dns]: servers on loopback for the proxy to reach, until ended or for ten minutes.
+
+Writes their ports (https, http, an upstream proxy) to FOLDER/ports, their authority to
+FOLDER/ca.pem, and a JSON line for each whole request to FOLDER/seen. Serves FOLDER/files at /files.
+With `dns`, in a network namespace of its own, it also answers every name with 127.0.0.1.
+"""
+
+import base64
+import gzip
+import http.server
+import json
+import os
+import re
+import select
+import socket
+import ssl
+import struct
+import subprocess
+import sys
+import threading
+import time
+import urllib.parse
+
+NAMES = "DNS:api.test,DNS:other.test,DNS:*.wild.test,DNS:localhost,IP:127.0.0.1"
+LIFE_SECONDS = 600
+BLOCK = b"x" * (1 << 20)
+
+
+def record(**facts):
+    with open("seen", "a") as file:
+        file.write(json.dumps(facts) + "\n")
+
+
+class Quiet(http.server.SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+
+class Site(Quiet):
+    """The last segment of a path picks the answer."""
+
+    def pieces(self):
+        if self.headers["Transfer-Encoding"] != "chunked":
+            length = int(self.headers["Content-Length"] or 0)
+            body = self.rfile.read(length)
+            if len(body) < length:
+                raise EOFError
+            yield body
+            return
+        while piece := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]:
+            yield piece
+
+    def begin(self, status=200, length=None, **headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name.replace("_", "-"), value)
+        framing = ("Transfer-Encoding", "chunked") if length is None else ("Content-Length", length)
+        self.send_header(*framing)
+        self.end_headers()
+
+    def chunk(self, data):
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def stream(self, pieces):
+        self.begin()
+        for piece in pieces:
+            self.chunk(piece)
+        self.chunk(b"")
+
+    def send(self, body, status=200, **headers):
+        self.begin(status, len(body), **headers)
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def answer(self):
+        url = urllib.parse.urlsplit(self.path)
+        action = url.path.rpartition("/")[2]
+        if action == "duplex":
+            return self.stream(piece.upper() for piece in self.pieces())
+        body = b"".join(self.pieces())
+        record(method=self.command, target=self.path, body=body[:4096].decode("latin-1"),
+               size=len(body), port=self.client_address[1],
+               headers={name.lower(): value for name, value in self.headers.items()})
+        if url.path.startswith("/files/"):
+            return super().do_GET()
+        if hasattr(self, "serve_" + action):
+            return getattr(self, "serve_" + action)(**dict(urllib.parse.parse_qsl(url.query)))
+        return self.send(b"hello\n")
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = answer
+
+    def serve_bytes(self, count):
+        self.begin(length=count)
+        for left in range(int(count), 0, -len(BLOCK)):
+            self.wfile.write(BLOCK[:left])
+
+    def serve_chunks(self, count):
+        self.stream([BLOCK[:1000]] * (int(count) // 1000))
+
+    def serve_redirect(self, to):
+        self.send(b"", 302, Location=to)
+
+    def serve_silence(self):
+        select.select([self.connection], [], [], 60)
+        self.close_connection = True
+
+    def serve_events(self):
+        """One event, and no second while the client stays."""
+        self.begin(Content_Type="text/event-stream")
+        self.chunk(b"data: first\n\n")
+        self.serve_silence()
+
+    def serve_ambiguous(self):
+        self.begin(Content_Length="3")
+        self.chunk(b"")
+
+    def serve_mirror(self, how):
+        key = self.headers["Authorization"].encode()
+        if how == "bytewise":
+            self.stream(bytes([byte]) for byte in key)
+        elif how in ("gzip", "rot13"):
+            self.send(gzip.compress(key), Content_Encoding=how)
+        else:
+            self.send(base64.b64encode(key) if how == "base64" else key, X_Key=key.decode())
+
+
+class UpstreamProxy(Quiet):
+    """Whatever host it is asked for, it connects to this process's own ports."""
+
+    def do_CONNECT(self):
+        record(method="CONNECT", target=self.path)
+        port = int(self.path.rpartition(":")[2])
+        if port not in PORTS:
+            return self.send_error(403)
+        with socket.create_connection(("127.0.0.1", port)) as server:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            other = {server: self.connection, self.connection: server}
+            while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+        self.close_connection = True
+
+
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def server_bind(self):  # without the look-up of its own name
+        self.socket.bind(self.server_address)
+
+    def handle_error(self, *_):  # clients are cut off on purpose
+        pass
+
+
+def answer_names(listener):
+    while True:
+        query, asker = listener.recvfrom(512)
+        name = query[12:query.index(0, 12) + 1]
+        question = query[12:12 + len(name) + 4]
+        answer = b""
+        if question.endswith(b"\0\1\0\1"):  # for an IPv4 address
+            record(method="DNS", target=re.sub(rb"[\0-\x1f]", b".", name).decode().strip("."))
+            answer = question + struct.pack("!IH4B", 0, 4, 127, 0, 0, 1)
+        head = query[:2] + struct.pack("!5H", 0x8180, 1, bool(answer), 0, 0)
+        listener.sendto(head + question + answer, asker)
+
+
+def certify(name, *options):
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                    "-nodes", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem",
+                    *options], check=True, capture_output=True)
+
+
+def start(handler, tls=None):
+    server = Server(("127.0.0.1", 0), handler)
+    if tls:
+        server.socket = tls.wrap_socket(server.socket, True, do_handshake_on_connect=False)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server.socket.getsockname()[1]
+
+
+os.chdir(sys.argv[1])
+certify("ca")
+certify("stranger")
+certify("site", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", f"subjectAltName={NAMES}")
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain("site.pem", "site.key")
+PORTS = start(Site, context), start(Site), start(UpstreamProxy)
+if sys.argv[2:] == ["dns"]:
+    names = socket.socket(type=socket.SOCK_DGRAM)
+    names.bind(("127.0.0.1", 53))
+    threading.Thread(target=answer_names, args=[names], daemon=True).start()
+with open("ports.new", "w") as ports:
+    print(*PORTS, file=ports)
+os.rename("ports.new", "ports")
+time.sleep(LIFE_SECONDS)

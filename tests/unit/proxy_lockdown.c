@@ -1,0 +1,34 @@
+/* proxy_lockdown FILE: confines itself as the proxy does, and says what still works. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "egress/lockdown.h"
+#include "jail/jail.h"
+
+static void show(const char *what, int outcome)
+{
+    printf("%s %s\n", what, outcome < 0 ? strerrorname_np(errno) : "ok");
+}
+
+int main(int argc, char **argv)
+{
+    const bool has_landlock = jail_landlock_abi() > 0;
+    struct error err;
+    if (argc != 2 || !lockdown_confine(&err))
+        return EXIT_HOST;
+    show("read-hosts", open("/etc/hosts", O_RDONLY));
+    show("ip-socket", socket(AF_INET, SOCK_STREAM, 0));
+    show("write", open(argv[1], O_WRONLY));
+    show("unix-socket", socket(AF_UNIX, SOCK_STREAM, 0));
+    show("fork", fork());
+    show("exec", execl("/bin/false", "false", NULL));
+    if (has_landlock)
+        show("read-other", open(argv[1], O_RDONLY));
+    else
+        puts("read-other no-landlock");
+    return 0;
+}

@@ -62,16 +62,16 @@ PYTHON
     grant '{methods: ["GET", "POST"], credential: "key"}'
     probe <<'PYTHON'
 connection = tunnel()
-response = send(head("POST /duplex", "Transfer-Encoding: chunked") + chunk("one"), connection)
-for following in "two", "":
-    print(response.read(3).decode())
+response = send(head("POST /duplex", "Transfer-Encoding: chunked") + chunk("one\n"), connection)
+for following in "two\n", "":
+    print(response.readline().decode(), end="")
     connection.sendall(chunk(following).encode())
 response.read()
 ask("POST /", body="x" * 5000000)
 print(send(head("GET /events")).readline().decode(), end="")
 PYTHON
     expect_lines ONE TWO "200 hello" "data: first"
-    expect '[.egress[].bytes] == [12, 5000006, 13]'
+    expect '[.egress[].bytes] == [16, 5000006, 13]'
     expect_seen '.[0].size == 5000000'
 }
 

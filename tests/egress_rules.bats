@@ -113,6 +113,11 @@ PYTHON
     expect_egress "200 web" "200 web"
     expect_seen 'map(.target) == ["127.0.0.1:" + env.TLS_PORT, "/", "/"]'
 
+    grant null '{egress: {proxy: {url: "http://me:hunter2@127.0.0.1:no-port"}}}'
+    probe <<<'ask("GET /")'
+    expect_egress "502 web"
+    [[ $output != *hunter2* ]]
+
     grant '{allow_private: false}' "{egress: {proxy: {$url}}}"
     probe <<<'ask("GET /")'
     expect_egress "403 allow_private"

@@ -62,6 +62,17 @@ PYTHON
     expect_seen '.[0].headers.range == "b"'
 }
 
+@test "where a stream is cut does not tell a right guess at the value from a wrong one" {
+    grant '{credential: "key", methods: ["POST"]}'
+    probe --env "GUESS=${REAL_KEY:0:4}" <<'PYTHON'
+for guess in os.environ["GUESS"], "zzzz":
+    body = "-" * 100 + guess
+    response = send(head("POST /duplex", f"Content-Length: {len(body)}") + body)
+    print(int(response.fp.readline(), 16))
+PYTHON
+    expect '.stdout | split("\n") | .[0] == .[1]'
+}
+
 # leak ACTION: one harmless request, then sensitive data in each part of one.
 leak() {
     grant '{methods: ["POST"], credential: "key"}' "{data_loss: {requests: \"$1\", $PATTERNS}}"

@@ -15,6 +15,7 @@ struct question {
     struct pool *pool;
     const struct http_request *request;
     const char *loose_path;
+    const char *twin_path; /* the same, with a final slash added or taken away */
 };
 
 static const char *loosen_pattern(struct pool *pool, const char *pattern)
@@ -34,14 +35,10 @@ static bool allows_path(const struct question *question, const char *pattern)
 /* To be denied, one reading is enough: in any case, and with or without a final slash. */
 static bool denies_path(const struct question *question, const char *pattern)
 {
-    const char *loose = question->loose_path;
-    const char *twin = ends_with(loose, "/")
-                           ? pool_strndup(question->pool, loose, strlen(loose) - 1)
-                           : pool_printf(question->pool, "%s/", loose);
     const char *loose_pattern = loosen_pattern(question->pool, pattern);
     return fnmatch(pattern, question->request->path, FNM_CASEFOLD) == 0 ||
-           fnmatch(loose_pattern, loose, FNM_CASEFOLD) == 0 ||
-           fnmatch(loose_pattern, twin, FNM_CASEFOLD) == 0;
+           fnmatch(loose_pattern, question->loose_path, FNM_CASEFOLD) == 0 ||
+           fnmatch(loose_pattern, question->twin_path, FNM_CASEFOLD) == 0;
 }
 
 static bool any_path(const struct question *question, const struct strings *patterns,
@@ -116,7 +113,10 @@ const struct egress_grant *decide_request(struct pool *pool, const struct egress
                                           const struct http_request *request,
                                           struct egress_event *event)
 {
-    const struct question question = {pool, request, url_path_loosen(pool, request->path)};
+    const char *loose = url_path_loosen(pool, request->path);
+    const char *twin = ends_with(loose, "/") ? pool_strndup(pool, loose, strlen(loose) - 1)
+                                             : pool_printf(pool, "%s/", loose);
+    const struct question question = {pool, request, loose, twin};
     for (size_t i = 0; i < setup->egress.deny.count; i++) {
         const struct deny_rule *rule = &setup->egress.deny.items[i];
         if (!is_denied_by(&question, rule))
@@ -132,7 +132,7 @@ const struct egress_grant *decide_request(struct pool *pool, const struct egress
     const struct egress_grant *grant = nearest_grant(&question, &setup->grants, &fit);
     if (grant)
         SET_TEXT(event->capability, grant->name);
-    if (fit != FITS) {
+    if (!grant || fit != FITS) {
         explain(&question, setup, grant, fit, event);
         return NULL;
     }
@@ -153,7 +153,7 @@ bool decide_address(const struct egress_grant *grant, const struct in6_addr *add
     const char *restriction = address_restriction(address);
     if (!restriction || grant->http.allows_private)
         return true;
-    SET_TEXT(event->address, ip_format(address).text);
+    event_set_address(event, address);
     return deny_by_field(event, "allow_private",
                          "%.100s is at a %s address, and the capability %s lacks allow_private",
                          event->host, restriction, grant->name);

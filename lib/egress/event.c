@@ -10,6 +10,13 @@ void text_copy(char *to, size_t size, const char *text)
     to[len] = '\0';
 }
 
+void event_set_address(struct egress_event *event, const struct in6_addr *address)
+{
+    struct ip_text in_url = ip_format(address);
+    *strchrnul(in_url.text, ']') = '\0';
+    SET_TEXT(event->address, in_url.text + (*in_url.text == '['));
+}
+
 bool event_has_ended(const struct egress_event *event)
 {
     return *event->detail != '\0';

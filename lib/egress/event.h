@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "channel/channel.h"
+#include "policy/host.h"
 
 enum http_status {
     HTTP_OK = 200,
@@ -18,6 +19,8 @@ enum http_status {
 
 void text_copy(char *to, size_t size, const char *text);
 #define SET_TEXT(array, text) text_copy(array, sizeof(array), text)
+
+void event_set_address(struct egress_event *event, const struct in6_addr *address);
 
 /* With a `rule` it is a denial, and without one a failure. The first cause stays. */
 void event_end(struct egress_event *event, enum http_status status, const char *rule,

@@ -83,17 +83,18 @@ static bool is_within(const struct account *account, enum http_budget budget, in
 
 bool account_take_request(struct account *account, struct egress_event *event)
 {
-    return is_within(account, HTTP_REQUESTS, ++account->requests, event);
+    return is_within(account, HTTP_REQUESTS, atomic_fetch_add(&account->requests, 1) + 1, event);
 }
 
 bool account_take_bytes(struct account *account, int64_t count, struct egress_event *event)
 {
-    return is_within(account, HTTP_TOTAL_BYTES, account->bytes += count, event);
+    return is_within(account, HTTP_TOTAL_BYTES, atomic_fetch_add(&account->bytes, count) + count,
+                     event);
 }
 
 bool account_allows_body(const struct account *account, enum http_budget budget, int64_t len,
                          int64_t unpaid, struct egress_event *event)
 {
     return is_within(account, budget, len, event) &&
-           is_within(account, HTTP_TOTAL_BYTES, account->bytes + unpaid, event);
+           is_within(account, HTTP_TOTAL_BYTES, atomic_load(&account->bytes) + unpaid, event);
 }

@@ -4,7 +4,7 @@
 #include "egress/request.h"
 #include "secret/redact.h"
 
-/* Set `request` and `redactor.literals`, and leave the rest zero. */
+/* Set `request` and `redactor`, and leave the rest zero. */
 struct reply {
     const struct http_request *request;
     struct redactor redactor;

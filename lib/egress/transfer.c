@@ -93,14 +93,15 @@ static size_t give_body(char *room, size_t size, size_t count, void *context)
 
 static void note_address(const struct transfer *transfer)
 {
-    struct upstream *upstream = transfer->upstream;
+    const struct upstream *upstream = transfer->upstream;
     const char *text = NULL;
     struct in6_addr address;
     if (!upstream->route.proxy_url &&
         libcurl.easy_getinfo(upstream->easy, CURLINFO_PRIMARY_IP, &text) == CURLE_OK && text &&
         ip_parse(text, &address))
-        upstream->address = ip_format(&address);
-    SET_TEXT(transfer->event->address, upstream->address.text);
+        event_set_address(transfer->event, &address);
+    else if (upstream->route.count > 0)
+        event_set_address(transfer->event, upstream->route.addresses);
 }
 
 static bool answer(struct transfer *transfer)
@@ -199,7 +200,9 @@ static bool pump(struct transfer *transfer)
     if (outcome == CURLE_OK && transfer->has_answered)
         return true;
 
-    /* libcurl's message can quote the server. */
+    /* libcurl's message can quote the server, or the upstream proxy's URL and its password. */
+    if (upstream->route.proxy_url && strstr(upstream->problem, upstream->route.proxy_url))
+        *upstream->problem = '\0';
     AUTO_BUF struct buf problem = {0};
     const char *text = *upstream->problem ? upstream->problem : libcurl.easy_strerror(outcome);
     (void)redact(&transfer->proxy->secrets, bytes_of(text), &problem);
@@ -217,7 +220,7 @@ bool transfer_run(struct pool *pool, struct transfer *transfer)
     transfer->deadline_ms = timeout_ms ? steady_ms() + timeout_ms : INT64_MAX;
     transfer->body = body_reader_start(request->is_chunked, request->body_len);
     transfer->filter = (struct secret_filter){&data_loss->table, data_loss->requests};
-    transfer->reply = (struct reply){request, {&transfer->proxy->secrets}};
+    transfer->reply = (struct reply){request, {&transfer->proxy->secrets, .is_watched = true}};
 
     if (!upstream_aim(upstream, transfer->proxy, transfer->account, &request->origin,
                       transfer->event) ||

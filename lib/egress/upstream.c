@@ -41,8 +41,6 @@ bool upstream_aim(struct upstream *upstream, const struct proxy *proxy,
         return fail_upstream(event, "libcurl cannot start a transfer");
     upstream->account = account;
     upstream->origin = *origin;
-    if (upstream->route.count > 0)
-        upstream->address = ip_format(upstream->route.addresses);
     return true;
 }
 

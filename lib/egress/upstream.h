@@ -12,7 +12,6 @@ struct upstream {
     const struct account *account;
     struct origin origin;
     struct route route;
-    struct ip_text address; /* the last one tried */
     char problem[CURL_ERROR_SIZE];
 };
 

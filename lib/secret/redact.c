@@ -65,10 +65,17 @@ void redactor_free(struct redactor *redactor)
     buf_free(&redactor->held);
 }
 
-/* Where the longest end of `text` that could grow into `literal` starts. */
-static size_t unsettled_from(struct bytes text, struct bytes literal)
+/* Where the end that must wait for more of `literal` starts. */
+static size_t unsettled_from(const struct redactor *redactor, struct bytes literal)
 {
+    const struct bytes text = buf_bytes(&redactor->held);
+    if (literal.len == 0)
+        return text.len;
     size_t at = text.len - MIN(text.len, literal.len - 1);
+    if (redactor->is_watched && !memchr(literal.data, '\n', literal.len)) {
+        const char *newline = memrchr(text.data + at, '\n', text.len - at);
+        return newline ? (size_t)(newline - text.data) + 1 : at;
+    }
     while (at < text.len && (text.data[at] != *literal.data ||
                              memcmp(text.data + at, literal.data, text.len - at) != 0))
         at++;
@@ -108,9 +115,7 @@ void redactor_feed(struct redactor *redactor, struct bytes data, struct buf *out
     buf_add(&redactor->held, data.data, data.len);
     size_t settled = redactor->held.len;
     for (size_t i = 0; i < redactor->literals->count; i++) {
-        const struct bytes literal = bytes_of(redactor->literals->items[i]);
-        const size_t from =
-            literal.len ? unsettled_from(buf_bytes(&redactor->held), literal) : settled;
+        const size_t from = unsettled_from(redactor, bytes_of(redactor->literals->items[i]));
         settled = MIN(settled, from);
     }
     release(redactor, settled, out);

@@ -13,11 +13,14 @@ void redact_add_spellings(struct pool *pool, struct strings *literals, const cha
 /* Appends `text` with all but the unreserved characters of a URL escaped. */
 void percent_encode(const char *text, struct buf *out);
 
-/* Set `literals`, and leave the rest zero. */
+/* Set `literals` and `is_watched`, and leave the rest zero. */
 struct redactor {
     const struct strings *literals;
-    struct buf held; /* an end that a literal starts with; nothing else waits */
-    size_t covered;  /* how much of it lies in a literal already found */
+    /* Someone who chooses the text and sees what waits could guess a literal a byte at a time. With
+     * this, the end of any unfinished line waits, and not only one that a literal starts with. */
+    bool is_watched;
+    struct buf held;
+    size_t covered; /* how much of it lies in a literal already found */
     bool has_masked;
 };
 

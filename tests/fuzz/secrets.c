@@ -13,7 +13,7 @@ static struct bytes piece(struct bytes text, size_t at, size_t step)
 
 static void check_redactor(struct bytes text, size_t step)
 {
-    const struct strings literals = {(const char *[]){"abab", "bc", "abcabd", "x"}, 4};
+    const struct strings literals = {(const char *[]){"abab", "bc", "abcabd", "x", "a\nb"}, 5};
     AUTO_BUF struct buf expected = {0};
     buf_add(&expected, text.data, text.len);
     for (size_t i = 0; i < literals.count; i++) {
@@ -22,7 +22,7 @@ static void check_redactor(struct bytes text, size_t step)
             if (memcmp(text.data + at, literal.data, literal.len) == 0)
                 memset(expected.data + at, SECRET_MASK, literal.len);
     }
-    AUTO_REDACTOR struct redactor redactor = {&literals};
+    AUTO_REDACTOR struct redactor redactor = {&literals, .is_watched = text.len % 2};
     AUTO_BUF struct buf out = {0};
     for (size_t at = 0; at < text.len; at += step)
         redactor_feed(&redactor, piece(text, at, step), &out);

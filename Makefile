@@ -101,7 +101,7 @@ lint-style:
 	mandoc -T lint -W warning man/*
 
 bench: all
-	missed=0; for name in bench lint pod; do \
+	missed=0; for name in bench egress lint pod; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized
@@ -139,6 +139,7 @@ $(PROXY): $(BUILD)/obj/cmd/sbx-egress.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(PROXY_LIBS)
 
+$(BUILD)/unit/proxy_lockdown: LIBS += -lseccomp
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(LIBS)

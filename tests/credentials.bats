@@ -176,6 +176,19 @@ SH
     [[ $(<stdout) == "say s${rest//?/*}" ]]
 }
 
+@test "what waits in --raw says nothing of a value that the program lacks" {
+    use_credential 'from_env: SOURCE'
+    export SOURCE=$secret
+    seal --capability api -- bash -c "printf ${secret:0:9}; read -r; echo ${secret:9}"
+    mkfifo input
+    exec 4<>input
+    start_runner --raw <input
+    eventually has_text stdout "${secret:0:9}"
+    echo >&4
+    finish
+    [[ $(<stdout) == "${secret:0:9}**"* ]]
+}
+
 @test "sensitive output is reported, masked or blocked, as the policy chooses" {
     local patterns='patterns: {ticket: "TKT-[0-9]{6}"}'
     local program=(-- sh -c "echo a; printf 'b TKT-123'; sleep 0.05; echo 456 c; echo d")

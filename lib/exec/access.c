@@ -89,6 +89,8 @@ static bool provide_credentials(struct job *job, struct leases *leases, struct e
         if (job->provisions.is_installer)
             continue;
         redact_add_spellings(job->pool, &job->provisions.secrets, lease->value);
+        if (credential->delivery == DELIVERY_ENV)
+            redact_add_spellings(job->pool, &job->provisions.delivered, lease->value);
         pairs_set(job->pool, &job->provisions.env, credential->env,
                   credential->delivery == DELIVERY_ENV ? lease->value : lease->placeholder);
     }

@@ -10,8 +10,9 @@ struct provisions {
     bool is_installer; /* it has no placeholders, and its output is not for a model */
     struct pairs env;
     struct pairs
-        env_prefixes;        /* each ends in its separator, and goes before the variable's value */
-    struct files home_files; /* text, with paths relative to HOME */
-    struct strings secrets;  /* never for the sandbox: only to be kept out of what it returns */
-    struct proxy *proxy;     /* NULL: no network */
+        env_prefixes;         /* each ends in its separator, and goes before the variable's value */
+    struct files home_files;  /* text, with paths relative to HOME */
+    struct strings secrets;   /* never for the sandbox: only to be kept out of what it returns */
+    struct strings delivered; /* those of them that the program is given all the same */
+    struct proxy *proxy;      /* NULL: no network */
 };

@@ -10,7 +10,8 @@ struct screen screen_open(const struct job *job)
         return (struct screen){0};
     const struct data_loss_policy *policy = &job->policy->data_loss;
     return (struct screen){provisions->secrets.count > 0 || policy->output != DATA_LOSS_IGNORE,
-                           {&provisions->secrets},
+                           &provisions->delivered,
+                           {&provisions->secrets, .is_watched = true},
                            {&policy->table, policy->output}};
 }
 
@@ -38,16 +39,36 @@ static void judge_last(struct secret_filter *filter, struct bytes last, struct b
     (void)secret_filter_end(filter, out);
 }
 
+static struct buf copy_of(const struct buf *buf)
+{
+    struct buf copy = {0};
+    buf_add(&copy, buf_text(buf), buf->len);
+    return copy;
+}
+
+/* Only the start of a value that the program has can go on waiting. Were it so for the others, the
+ * program and its reader could guess them a byte at a time. */
+static void add_waiting_text(const struct screen *screen, struct buf *out)
+{
+    AUTO_BUF struct buf masked = {0};
+    AUTO_REDACTOR struct redactor copy = screen->redactor;
+    copy.held = copy_of(&screen->redactor.held);
+    redactor_end(&copy, &masked);
+
+    AUTO_REDACTOR struct redactor delivered = {screen->delivered};
+    redactor_feed(&delivered, buf_bytes(&masked), out);
+    if (delivered.held.len <= HARMLESS_PREFIX_MAX)
+        redactor_end(&delivered, out);
+}
+
 void screen_hurry(struct screen *screen, struct buf *out)
 {
-    const struct redactor *redactor = &screen->redactor;
-    const bool is_harmless = redactor->held.len <= HARMLESS_PREFIX_MAX && redactor->covered == 0;
-    AUTO_SECRET_FILTER struct secret_filter copy = screen->filter;
-    copy.held = (struct buf){0};
-    buf_add(&copy.held, buf_text(&screen->filter.held), screen->filter.held.len);
-
+    AUTO_BUF struct buf masked = {0};
     AUTO_BUF struct buf judged = {0};
-    judge_last(&copy, is_harmless ? buf_bytes(&redactor->held) : (struct bytes){0}, &judged);
+    AUTO_SECRET_FILTER struct secret_filter copy = screen->filter;
+    copy.held = copy_of(&screen->filter.held);
+    add_waiting_text(screen, &masked);
+    judge_last(&copy, buf_bytes(&masked), &judged);
     (void)add_unshown(screen, &judged, out);
     screen->shown = MAX(screen->shown, judged.len);
 }

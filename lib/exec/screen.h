@@ -8,6 +8,7 @@
 
 struct screen {
     bool is_needed; /* if not, nothing else here may be called but screen_close */
+    const struct strings *delivered;
     struct redactor redactor;
     struct secret_filter filter;
     size_t shown; /* how much of what those two hold back was passed on early */

@@ -184,14 +184,15 @@ static bool offer_program(struct sandbox *sandbox)
     const struct job *job = sandbox->job;
     const struct request *request = &job->contract->request;
     const int64_t *limits = request->limits.of;
+    const int64_t spent_ms = limits[LIMIT_START_TIMEOUT] ? 0 : steady_ms() - sandbox->began_ms;
     const struct program program = {
         &request->files,
         &request->inputs,
         process_image_arguments(job),
         process_environment(job, search_path(job->pool, job->authority->runtime), JAIL_HOME,
                             process_cpu_count(job, sandbox->dialogue.hello.cpu_count)),
-        {limits[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME], limits[LIMIT_PIDS],
-         limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES]},
+        {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME],
+         limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES]},
     };
     dialogue_offer(&sandbox->dialogue, &program);
     job->result->enforcement = pod_enforcement(&sandbox->dialogue.hello);

@@ -92,7 +92,7 @@ static void explain_end(struct sandbox *sandbox, struct error *ending)
         ending_by_status(job->result, (int)dialogue->end.wait_status);
         break;
     case CAUSE_WALL_CLOCK:
-        ending_by_limit(job, LIMIT_WALL_CLOCK, dialogue->program.limits.run_ms);
+        ending_by_limit(job, LIMIT_WALL_CLOCK, job->contract->request.limits.of[LIMIT_WALL_CLOCK]);
         break;
     case CAUSE_CPU_TIME:
         ending_by_limit(job, LIMIT_CPU_TIME, dialogue->usage.cpu_ms);
@@ -143,6 +143,9 @@ static void settle_ending(struct sandbox *sandbox)
 {
     const enum upshot upshot = sandbox->dialogue.upshot;
     struct error *ending = &sandbox->job->result->ending;
+    /* The agent keeps the time too. If it saw the program end first, only the news was late. */
+    if (ending->reason == REASON_WALL_CLOCK && sandbox->dialogue.end.cause == CAUSE_EXITED)
+        ending->reason = REASON_NONE;
     if (ending->reason == REASON_WALL_CLOCK && !sandbox->dialogue.may_have_run)
         explain_late_start(sandbox, ending);
     else if (ending->reason != REASON_NONE)

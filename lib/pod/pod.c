@@ -12,6 +12,7 @@
 static bool start(struct sandbox *sandbox, struct channels *channels, struct error *err)
 {
     int stdio[3] = {-1, -1, -1};
+    sandbox->began_ms = steady_ms();
     channels->events = sandbox->epoll = epoll_create1(EPOLL_CLOEXEC);
     bool ok = sandbox->epoll >= 0 && channels_open(channels, stdio);
     for (size_t i = 0; ok && i < LEN(stdio); i++)

@@ -33,6 +33,7 @@ struct sandbox {
     struct object network_policy;
     struct object pod;
     enum phase phase;
+    int64_t began_ms; /* like all times here, on the steady clock */
 
     struct sandbox *next_in_queue;
     bool is_placed;

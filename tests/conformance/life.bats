@@ -178,11 +178,11 @@ expect_events() {
 
 @test "a program that ended in time is not late because its runner was stopped" {
     needs_this_machine
-    start_family --timeout 2s
+    start_family --timeout 4s
     kill -STOP "$pid"
     # shellcheck disable=SC2046 # several ids
     kill -USR1 $(program_pids)
-    sleep 2.3
+    sleep 4.3
     kill -CONT "$pid"
     finish
     read_results stdout

@@ -55,7 +55,9 @@ EOF
 
 @test "an input of 64 MiB goes in, and costs the program none of its memory" {
     head -c 64M /dev/urandom >input
-    execute_shell --memory 32Mi --input input <<<'sha256sum <input; stat -c %a input'
+    sbx-contract --memory 32Mi --timeout 2m --input input \
+        -- sh -c 'sha256sum <input; stat -c %a input' >"$contract" # too large to validate quickly
+    capture sbx-pod "$contract"
     expect_lines "$(sha256sum <input)" 444
     expect '.usage.memory_peak_bytes < 32 * 1048576'
 }

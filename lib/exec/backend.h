@@ -17,6 +17,8 @@ struct job {
     struct provisions provisions;
 };
 
+/* For `start`: when the job's clock began, which is now unless it had provisions to wait for. */
+int64_t job_began_ms(const struct job *job);
 /* Appends to the audit log of the job's state folder. */
 MUST_USE bool job_audit(const struct job *job, json_t *const records[], size_t count,
                         struct error *err);

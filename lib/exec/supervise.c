@@ -32,6 +32,11 @@ static struct deadline current_deadline(const struct watch *watch)
     return deadline;
 }
 
+int64_t job_began_ms(const struct job *job)
+{
+    return job->provisions.began_ms ? job->provisions.began_ms : steady_ms();
+}
+
 int64_t start_deadline_ms(const struct job *job)
 {
     return current_deadline(&(struct watch){job, job->provisions.began_ms}).at_ms;
@@ -140,7 +145,7 @@ void supervise(const struct backend *backend, struct sandbox *sandbox, const str
                const struct relay *relay, struct streams *streams, struct error *cleanup_err)
 {
     struct result *result = job->result;
-    struct watch watch = {job, job->provisions.began_ms ? job->provisions.began_ms : steady_ms()};
+    struct watch watch = {job, job_began_ms(job)};
     struct channels channels = {-1, -1, -1, -1};
     bool has_started = backend->start(sandbox, &channels, &result->ending);
     streams_open(streams, job, &channels, relay);

@@ -20,7 +20,7 @@ static bool launch(struct sandbox *sandbox, struct channels *channels, struct er
     const struct limits *limits = &sandbox->job->contract->request.limits;
     struct jail_plan *plan = &sandbox->plan;
     plan->run_ms = limits->of[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS;
-    plan->deadline_ms = steady_ms() + limits->of[LIMIT_START_TIMEOUT] + plan->run_ms;
+    plan->deadline_ms = job_began_ms(sandbox->job) + limits->of[LIMIT_START_TIMEOUT] + plan->run_ms;
     if (!channels_open(channels, plan->stdio))
         return fail_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
     if (!cgroups_make(&sandbox->cgroups, limits, err))

@@ -67,7 +67,7 @@ AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/wire/*.c lib/jail/
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
-INSIDE_SCRIPTS := $(patsubst share/%,$(BUILD)/gen/%.inc,$(wildcard share/inside/*.*))
+INSIDE_SCRIPTS := $(patsubst share/inside/%,$(BUILD)/gen/inside_%.inc,$(wildcard share/inside/*.*))
 GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc \
 	kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -166,7 +166,7 @@ $(BUILD)/gen/kubernetes_%.inc: share/kubernetes/%.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
 
 $(BUILD)/obj/lib/exec/install.o $(BUILD)/obj/lib/exec/proxy_clients.o: $(INSIDE_SCRIPTS)
-$(BUILD)/gen/inside/%.inc: share/inside/%
+$(BUILD)/gen/inside_%.inc: share/inside/%
 	@mkdir -p $(@D)
 	@sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
 

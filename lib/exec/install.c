@@ -8,10 +8,10 @@
 #include "jail/jail.h"
 
 static const char python_script[] =
-#include "inside/install.py.inc"
+#include "inside_install.py.inc"
     ;
 static const char npm_script[] =
-#include "inside/install.js.inc"
+#include "inside_install.js.inc"
     ;
 
 static const struct installer {

@@ -9,7 +9,7 @@
 #define NODE_FILE ".sbx/proxy.js"
 
 static const char node_script[] =
-#include "inside/proxy.js.inc"
+#include "inside_proxy.js.inc"
     ;
 
 static bool is_granted(const struct authority *authority, const char *name)

@@ -27,7 +27,7 @@ static struct egress_credential credential_for(const struct job *job, const stru
                                                const char *name)
 {
     const struct credential *credential = name ? policy_credential(job->policy, name) : NULL;
-    for (size_t i = 0; i < leases->count; i++) {
+    for (size_t i = 0; credential && i < leases->count; i++) {
         const struct lease *lease = &leases->items[i];
         if (lease->credential != credential)
             continue;

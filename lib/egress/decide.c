@@ -130,9 +130,12 @@ const struct egress_grant *decide_request(struct pool *pool, const struct egress
 
     enum fit fit;
     const struct egress_grant *grant = nearest_grant(&question, &setup->grants, &fit);
-    if (grant)
-        SET_TEXT(event->capability, grant->name);
-    if (!grant || fit != FITS) {
+    if (!grant) {
+        explain(&question, setup, NULL, FAILS_HOSTS, event);
+        return NULL;
+    }
+    SET_TEXT(event->capability, grant->name);
+    if (fit != FITS) {
         explain(&question, setup, grant, fit, event);
         return NULL;
     }

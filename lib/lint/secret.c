@@ -191,15 +191,17 @@ static bool match_private_key(struct bytes text, size_t at, const struct pattern
         return false;
     const size_t start = skip(text, label_end, "-");
     const size_t end = start + MIN(LOOK_MAX, text.len - start);
-    for (at = start; at < end; at++) {
-        const size_t line_end = end_of_word(text, at, "+/", LOOK_MAX);
-        if (line_end - at >= pattern->len_min) {
+    bool has_fields = false; /* as "Proc-Type: 4,ENCRYPTED", after which any word may come */
+    for (at = start; at < end;) {
+        const size_t word_end = end_of_word(text, at, "+/-", LOOK_MAX);
+        if (word_end - at >= pattern->len_min && isalnum((uint8_t)text.data[at])) {
             const char *footer = memmem(text.data + at, text.len - at, "-----", strlen("-----"));
             return take(secret, start, footer ? (size_t)(footer - text.data) : text.len);
         }
-        if (text.len - at >= 2 && memcmp(text.data + at, "--", 2) == 0)
+        has_fields |= word_end > at && is_among(text, word_end, ":");
+        if (word_end - at > 1 && !has_fields)
             return false;
-        at = MAX(at + 1, line_end) - 1;
+        at = word_end + 1;
     }
     return false;
 }

@@ -1,10 +1,37 @@
-#include "lint/checker.h"
+#include <stdlib.h>
+
+#include "lint/python/api.h"
+
+static void report_fault(struct checker *checker, const struct module *module)
+{
+    static const enum rule_id rules[] = {
+        [FAULT_SYNTAX] = RULE_SYNTAX,
+        [FAULT_ENCODING] = RULE_ENCODING,
+        [FAULT_SIZE] = RULE_TOO_LARGE,
+    };
+    struct place place = FIRST_PLACE;
+    py_move_to(&place, buf_text(&module->text), module->fault.offset);
+    checker_block(checker, (struct site){&py_rules[rules[module->fault.kind]], place.line,
+                                         place.column, module->fault.what});
+}
 
 static void check(struct checker *checker, const char *path, struct bytes source)
 {
-    (void)checker;
-    (void)path;
-    (void)source;
+    CLEANUP(py_module_free) struct module module = {0};
+    if (!py_parse(source, &module)) {
+        report_fault(checker, &module);
+        return;
+    }
+    struct analysis a = {checker, &module, &module.arena, path, .frame = &a.globals};
+    py_set_budget(&a);
+    py_index_apis(&a);
+    a.cwd.value = py_literal(&a, JAIL_WORKSPACE);
+    py_execute(&a, module.body);
+    py_run_uncalled(&a);
+    py_report_events(&a);
+    free(a.undo.items);
+    free(a.outcomes.items);
+    free(a.events.items);
 }
 
-const struct front_end python_front_end = {"python", {NULL, 0}, check};
+const struct front_end python_front_end = {"python", {py_rules, RULE_COUNT}, check};

@@ -1,0 +1,284 @@
+/* The analysis runs the file in the abstract: each statement in order, on what is known of its
+ * values. It takes every branch, follows calls into the file's own functions, and at the end runs
+ * those that nothing called. What reaches a library is looked up in the tables of api.h. */
+#pragma once
+
+#include "lint/python/rules.h"
+#include "lint/python/value.h"
+
+struct variable {
+    const struct value *value;
+    const struct frame *frame; /* NULL for an attribute */
+    uint32_t born;             /* the arm that its owner was made in */
+    /* For branch.c: */
+    uint32_t seen_in;
+    uint32_t live_arms;
+    const struct value *merged;
+};
+
+enum frame_kind { FRAME_MODULE, FRAME_FUNCTION, FRAME_CLASS, FRAME_COMPREHENSION };
+
+struct frame {
+    enum frame_kind kind;
+    uint32_t born;
+    struct frame *parent;
+    struct table variables;
+    const struct value *owner;  /* the class of a class body or of a method */
+    const struct value *self;   /* a function's first argument */
+    const struct value *result; /* what it returned, or the list that it yields to */
+    bool is_generator;
+};
+
+enum role { ROLE_PLAIN, ROLE_STATIC, ROLE_CLASS_METHOD, ROLE_PROPERTY };
+
+struct function {
+    const struct ast *node;
+    struct frame *parent;
+    struct values defaults;
+    const struct value *owner;
+    enum role role;
+    unsigned active_calls;
+};
+
+/* Shared by all the functions that one def makes. */
+struct summary {
+    bool has_run;
+    bool matters; /* what it is given could change a finding */
+};
+
+struct own_class {
+    struct frame *body;
+    struct values lineage; /* itself, then the file's classes that it inherits from */
+    const struct value *library_base;
+    struct values fields; /* the names that a dataclass takes as arguments */
+    const struct value *last_instance;
+    const struct value *stand_in;
+};
+
+struct instance {
+    const struct value *own_class; /* NULL for a plain namespace */
+    struct table attributes;
+    uint32_t born;
+    const struct value *library_part;
+};
+
+struct argument {
+    struct symbol *keyword;
+    const struct value *value;
+};
+
+struct arguments {
+    struct argument *items;
+    size_t count;
+    bool is_open; /* there may be more */
+};
+
+/* How the last statement ended. Later is further away. */
+enum flow { FLOW_ON, FLOW_CONTINUE, FLOW_BREAK, FLOW_LEAVE };
+
+struct change {
+    struct variable *variable;
+    const struct value *value;
+    bool is_live;
+};
+
+struct changes {
+    struct change *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct analysis {
+    struct checker *checker;
+    struct module *module;
+    struct arena *arena;
+    const char *path;
+
+    struct frame globals;
+    struct frame *frame;
+    struct variable cwd;
+    uint32_t offset; /* of the expression at hand */
+    enum flow flow;
+    bool is_unreachable; /* known values lead elsewhere, so none of them is trusted here */
+    bool is_mention;     /* the value is only looked at */
+    bool is_quiet;       /* the code runs only for the attributes that it sets */
+
+    uint32_t arm;
+    uint32_t arm_count;
+    struct changes undo;
+    struct changes outcomes;
+
+    struct table libraries;
+    struct library *root;
+    struct symbol *any_member;
+    struct library *types[VALUE_DICT + 1];
+    struct values functions;
+    const struct value *small_numbers[10];
+
+    size_t spent; /* work beyond one visit to each node */
+    size_t budget;
+    unsigned repeats; /* how many of the enclosing calls and loops have run before */
+    unsigned depth;
+    size_t sightings; /* of calls whose arguments matter */
+    bool has_hit_limit;
+
+    struct {
+        struct event *items;
+        size_t count;
+        size_t capacity;
+    } events;
+};
+
+/* limits.c */
+
+void py_set_budget(struct analysis *a);
+/* False once the budget has run out, which is reported. */
+MUST_USE bool py_spend(struct analysis *a, size_t work);
+/* Whether there is work to spare for code that is not known to matter. */
+bool py_has_spare(const struct analysis *a);
+/* Whether the stack has room for another call, and if not, reports it. */
+MUST_USE bool py_has_room(struct analysis *a);
+
+static inline void count_step(struct analysis *a)
+{
+    a->spent += a->repeats > 0;
+}
+
+/* frame.c */
+
+struct frame *py_new_frame(struct analysis *a, enum frame_kind kind, struct frame *parent);
+struct variable *py_declare(struct analysis *a, struct frame *frame, struct symbol *name);
+void py_declare_scope(struct analysis *a, struct frame *frame, const struct scope *scope);
+/* The variable that an assignment in `frame` changes. */
+struct variable *py_variable(struct analysis *a, struct frame *frame, struct symbol *name);
+const struct value *py_load(struct analysis *a, struct frame *frame, struct symbol *name);
+void py_store(struct analysis *a, struct frame *frame, struct symbol *name,
+              const struct value *value);
+
+/* branch.c */
+
+/* Ways of which the program takes one. Each arm starts from the state before the fork. */
+struct fork {
+    size_t first_outcome;
+    size_t first_undo;
+    uint32_t outer_arm;
+    uint32_t live_arms;
+    bool was_unreachable;
+    enum flow flow;
+};
+
+void py_set(struct analysis *a, struct variable *variable, const struct value *value);
+struct fork py_fork(const struct analysis *a);
+void py_enter_arm(struct analysis *a, struct fork *fork, bool is_unreachable);
+void py_leave_arm(struct analysis *a, struct fork *fork);
+/* The way that does nothing. */
+void py_empty_arm(struct fork *fork);
+/* Lets the current arm start after any part of the arms whose outcomes end at `end`. */
+void py_resume_after(struct analysis *a, const struct fork *fork, size_t end);
+void py_merge(struct analysis *a, const struct fork *fork);
+
+/* evaluate.c, operator.c */
+
+const struct value *py_evaluate(struct analysis *a, const struct ast *node);
+/* For a value that is only looked at. */
+const struct value *py_mention(struct analysis *a, const struct ast *node);
+/* For a value that is handed on, where a dangerous function may be called unseen. */
+const struct value *py_hand_on(struct analysis *a, const struct ast *node);
+/* The chain up to `end`, which may be NULL. */
+const struct value *py_evaluate_chain(struct analysis *a, const struct ast *chain,
+                                      const struct ast *end);
+const struct value *py_operate(struct analysis *a, enum token_kind kind, const struct value *left,
+                               const struct value *right);
+const struct value *py_evaluate_operator(struct analysis *a, const struct ast *node);
+
+/* access.c */
+
+const struct value *py_attribute(struct analysis *a, const struct value *owner,
+                                 struct symbol *name);
+void py_set_attribute(struct analysis *a, const struct value *owner, struct symbol *name,
+                      const struct value *value);
+/* As getattr() and setattr(). */
+binary_function py_getattr;
+void py_setattr(struct analysis *a, const struct value *owner, const struct value *name,
+                const struct value *value);
+binary_function py_item;
+void py_set_item(struct analysis *a, const struct value *owner, const struct value *key,
+                 const struct value *value);
+const struct value *py_slice(struct analysis *a, const struct value *owner,
+                             const struct ast *slice);
+
+/* call.c */
+
+struct symbol *py_symbol(struct analysis *a, const char *text);
+void py_add_argument(struct analysis *a, struct arguments *arguments, struct symbol *keyword,
+                     const struct value *value);
+/* As *values and **values do. */
+void py_spread(struct analysis *a, struct arguments *arguments, const struct value *values);
+void py_spread_keywords(struct analysis *a, struct arguments *arguments,
+                        const struct value *values);
+const struct value *py_positional(const struct arguments *arguments, size_t position);
+const struct value *py_keyword(const struct arguments *arguments, struct bytes keyword);
+struct arguments py_evaluate_arguments(struct analysis *a, const struct ast *call, bool is_mention);
+const struct value *py_call(struct analysis *a, const struct value *callee,
+                            const struct arguments *arguments);
+/* With one argument, or none if it is NULL. */
+binary_function py_call_with;
+
+/* function.c, class.c */
+
+/* A def or a lambda, before its decorators. */
+const struct value *py_make_function(struct analysis *a, const struct ast *node);
+const struct value *py_follow(struct analysis *a, struct function *function,
+                              const struct value *self, const struct arguments *arguments);
+void py_run_uncalled(struct analysis *a);
+void py_define(struct analysis *a, const struct ast *node);
+const struct value *py_make_class(struct analysis *a, const struct ast *node);
+const struct value *py_new_instance(struct analysis *a, const struct value *cls);
+const struct value *py_instantiate(struct analysis *a, const struct value *cls,
+                                   const struct arguments *arguments);
+/* Of a class, an instance or super(). NULL if the file does not define it. */
+const struct value *py_own_attribute(struct analysis *a, const struct value *owner,
+                                     struct symbol *name);
+/* What `self` is in a method that nothing was seen to call. */
+const struct value *py_likely_self(struct analysis *a, const struct function *method);
+
+/* execute.c, loop.c, import.c */
+
+void py_execute(struct analysis *a, const struct ast *node);
+void py_assign(struct analysis *a, const struct ast *target, const struct value *value);
+void py_execute_loop(struct analysis *a, const struct ast *node);
+const struct value *py_comprehend(struct analysis *a, const struct ast *node);
+void py_execute_import(struct analysis *a, const struct ast *node);
+/* The module of that dotted name. */
+const struct value *py_import(struct analysis *a, struct bytes name);
+
+/* events.c */
+
+enum event_kind {
+    EVENT_BLOCK,
+    EVENT_WARN,
+    EVENT_WRITE,
+    EVENT_REQUEST,
+    EVENT_HTTP_HOST,
+    EVENT_CONNECT,
+    EVENT_CALL,
+    EVENT_MODULE,
+};
+
+/* One call to the checker. */
+struct event {
+    enum event_kind kind;
+    enum rule_id rule;
+    const char *what;
+    struct known_text target;
+    const char *method;
+    int port;
+    uint32_t offset;
+};
+
+/* At the expression at hand. */
+void py_note(struct analysis *a, struct event event);
+/* The value goes where it may be called unseen. */
+void py_note_escape(struct analysis *a, const struct value *value);
+/* In the order of the source, each once. */
+void py_report_events(struct analysis *a);

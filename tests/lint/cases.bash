@@ -50,24 +50,48 @@ repeat() {
     awk -v count="$1" 'BEGIN { for (text = ARGV[1]; count > 0; count--) printf "%s", text }' "$2"
 }
 
-# agree_on_syntax FILE COMMAND...: a file that COMMAND accepts has no blocking syntax finding, and
-# one that it refuses has. FILE lists the paths.
-agree_on_syntax() {
-    local path paths
-    mapfile -t paths <"$1"
-    ((${#paths[@]} > 0))
-    for path in "${paths[@]}"; do
-        "${@:2}" "$path" &>/dev/null || echo "$path"
-    done >refused
-    syntax_blocked "${paths[@]}" | diff refused -
-}
-
+# syntax_blocked PATH...: those with a blocking syntax finding. All of them must get a report.
 syntax_blocked() {
-    scan "$@" | jq -r 'select(any(.findings[]; .class == "syntax" and .severity == "block")).path'
+    scan "$@" | jq -rs --argjson count $# 'if length != $count then error("too few") else . end |
+        .[] | select(any(.findings[]; .class == "syntax" and .severity == "block")).path'
 }
 
-# survives EXTENSION SOURCE...: each source gets a report, on a small stack and in bounded memory.
-# Prints the findings.
-survives() {
-    (ulimit -s 2048 -v $((1024 * 1024)) && scan "$1") | summarize | cut -d ' ' -f 2
+# refused_by COMMAND... < PATHS
+refused_by() {
+    local path
+    while IFS= read -r path; do
+        "$@" "$path" </dev/null &>/dev/null || echo "$path"
+    done
+}
+
+# agree_on_syntax EXTENSION COMMAND...: the cases that are blocked are those that COMMAND refuses.
+agree_on_syntax() {
+    syntax_blocked ./*."$1" >blocked
+    printf '%s\n' ./*."$1" | refused_by "${@:2}" | diff blocked -
+}
+
+# no_false_syntax_block COMMAND... < PATHS: of up to 2000, COMMAND refuses each that is blocked.
+no_false_syntax_block() {
+    local paths
+    mapfile -t -n 2000 paths
+    ((${#paths[@]} >= 20))
+    syntax_blocked "${paths[@]}" >blocked
+    refused_by "$@" <blocked >refused
+    diff blocked refused
+}
+
+# copes FILE FINDINGS: as `finds`, with a small stack and bounded memory.
+copes() {
+    (ulimit -s 2048 -v $((1024 * 1024)) && finds "$@")
+}
+
+# places FILE PLACE...: each finding is at the next LINE:COLUMN.
+places() {
+    diff <(printf '%s\n' "${@:2}") <(scan "$1" | jq -r '.findings[] | "\(.line):\(.column)"')
+}
+
+# forbids FILE NAME...: a policy that forbids `calls` and `modules` finds these names in the file.
+forbids() {
+    diff <(printf '%s\n' "${@:2}") <(sbx-lint --policy forbidding.yaml --scan "$1" |
+        jq -r '.findings[] | select(.rule | startswith("policy.")).message | split(" ")[0]')
 }

@@ -75,11 +75,6 @@ struct js_value js_argument(const struct js_call *call, size_t index)
     return js_element(call->walk, call->arguments, index);
 }
 
-size_t js_argument_count(const struct js_call *call)
-{
-    return js_is_array(call->arguments) ? call->arguments.object->count : 0;
-}
-
 void js_hand_over(const struct js_call *call)
 {
     struct js_walk *walk = call->walk;

@@ -1,6 +1,7 @@
 /* Calls that run or load code, and those that pass a function along. */
 #include <string.h>
 
+#include "base/text.h"
 #include "lint/javascript/apis.h"
 
 struct js_value js_forbid(const struct js_call *call)
@@ -30,9 +31,9 @@ struct js_value js_check_timer(const struct js_call *call)
 
 struct js_value js_check_worker(const struct js_call *call)
 {
-    struct js_value options = js_argument(call, 1);
+    const struct js_cell *eval = js_own(call->walk, js_argument(call, 1), "eval");
     const char *path = js_text_of(js_path_of_url(call));
-    if (js_own(call->walk, options, "eval") || strncmp(path, "data:", strlen("data:")) == 0)
+    if ((eval && eval->value.kind != VALUE_NOTHING) || starts_with(path, "data:"))
         return js_forbid(call);
     checker_depends_on(call->walk->script.checker, sketch_known(path));
     return JS_UNKNOWN;
@@ -63,7 +64,7 @@ struct js_value js_prototype_of(const struct js_call *call)
 struct js_value js_object_assign(const struct js_call *call)
 {
     struct js_value target = js_argument(call, 0);
-    for (size_t i = 1; i <= js_argument_count(call); i++)
+    for (size_t i = 1; i < js_element_count(call->arguments); i++)
         js_spread(call->walk, target, js_argument(call, i), 0);
     return target;
 }

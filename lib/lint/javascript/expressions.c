@@ -27,12 +27,22 @@ static enum rank rank_of_token(const struct js_parser *p)
     }
 }
 
-static bool ends_operand(int type)
+static bool is_no_operand(int type)
 {
     switch (type) {
     case TOKEN_END:
     case TOKEN_ARROW:
     case TOKEN_IN:
+    case TOKEN_BINARY:
+    case TOKEN_PRODUCT:
+    case TOKEN_OR:
+    case TOKEN_AND:
+    case TOKEN_OPTIONAL:
+    case TOKEN_APPEND:
+    case TOKEN_FILL:
+    case TOKEN_UPDATE:
+    case '*':
+    case '?':
     case ')':
     case ']':
     case '}':
@@ -51,7 +61,7 @@ static bool ends_operand(int type)
 static bool sees_await(const struct js_parser *p)
 {
     return (p->traits & (JS_ASYNC | JS_TOP_LEVEL)) && js_sees_word(p, "await") &&
-           !ends_operand(js_peek(p).type);
+           !is_no_operand(js_peek(p).type);
 }
 
 /* `target` is set to something that is not known. */
@@ -102,9 +112,8 @@ static struct js_node *parse_choice(struct js_parser *p, struct js_node *conditi
 
 static struct js_node *parse_yield(struct js_parser *p)
 {
-    bool has_operand = !p->lexer.token.starts_line && !ends_operand(p->lexer.token.type);
-    if (has_operand)
-        js_accept(p, '*');
+    bool has_operand =
+        !p->lexer.token.starts_line && (js_accept(p, '*') || !is_no_operand(p->lexer.token.type));
     return js_node(p, JS_OPAQUE, has_operand ? js_parse_single(p) : NULL);
 }
 

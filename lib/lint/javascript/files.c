@@ -59,18 +59,11 @@ struct js_value js_check_mkdtemp(const struct js_call *call)
     return path;
 }
 
-/* An open list of arguments ends in one that is not known. */
-static size_t count_parts(const struct js_call *call)
-{
-    size_t count = js_argument_count(call);
-    return count + (js_argument(call, count).kind == VALUE_UNKNOWN);
-}
-
 struct js_value js_path_join(const struct js_call *call)
 {
     struct script *script = &call->walk->script;
     const char *path = "";
-    for (size_t i = 0, count = count_parts(call); i < count; i++) {
+    for (size_t i = 0, count = js_element_count(call->arguments); i < count; i++) {
         if (*path && !ends_with(path, "/"))
             path = sketch_add(script, path, "/");
         path = sketch_add(script, path, js_text_of(js_argument(call, i)));
@@ -83,7 +76,7 @@ struct js_value js_path_resolve(const struct js_call *call)
 {
     struct script *script = &call->walk->script;
     const char *path = folder_of(call->walk);
-    for (size_t i = 0, count = count_parts(call); i < count; i++) {
+    for (size_t i = 0, count = js_element_count(call->arguments); i < count; i++) {
         const char *part = js_text_of(js_argument(call, i));
         path = sketch_resolve(script, path, i > 0 && *part == *HOLE ? "./" HOLE : part);
     }
@@ -95,8 +88,9 @@ struct js_value js_path_part(const struct js_call *call)
     const char *path = js_text_of(js_argument(call, 0));
     if (strcmp(js_callee_member(call), "dirname") == 0)
         return js_text(sketch_dirname(&call->walk->script, path));
-    return count_parts(call) == 1 ? js_text(sketch_basename(&call->walk->script, path))
-                                  : JS_UNKNOWN;
+    return js_element_count(call->arguments) == 1
+               ? js_text(sketch_basename(&call->walk->script, path))
+               : JS_UNKNOWN;
 }
 
 struct js_value js_path_of_url(const struct js_call *call)

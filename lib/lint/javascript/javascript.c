@@ -9,7 +9,7 @@ static void walk_file(struct js_walk *walk, const char *path)
     if (flaw.rule)
         checker_block(script->checker, script_site(script, flaw.rule, flaw.at, flaw.what));
     js_resolve(script, program);
-    walk->path = sketch_resolve(script, JAIL_WORKSPACE, path);
+    walk->path = sketch_in_workspace(script, path);
     walk->queue_end = &walk->queue;
     js_initialize(walk, &walk->folder, js_text(JAIL_WORKSPACE));
     js_evaluate(walk, program);

@@ -18,7 +18,7 @@ static const struct spelling keywords[] = {
     {"debugger", TOKEN_JUMP},     {"default", TOKEN_DEFAULT},
     {"delete", TOKEN_UNARY},      {"do", TOKEN_DO},
     {"else", TOKEN_ELSE},         {"export", TOKEN_EXPORT},
-    {"extends", TOKEN_EXTENDS},   {"false", TOKEN_VALUE},
+    {"extends", TOKEN_EXTENDS},   {"false", TOKEN_NULL},
     {"finally", TOKEN_FINALLY},   {"for", TOKEN_FOR},
     {"function", TOKEN_FUNCTION}, {"if", TOKEN_IF},
     {"import", TOKEN_IMPORT},     {"in", TOKEN_IN},

@@ -23,7 +23,7 @@ enum js_token_type {
     TOKEN_APPEND,  /* += */
     TOKEN_FILL,    /* ||= &&= ??= */
     TOKEN_UPDATE,  /* the other assignments */
-    TOKEN_VALUE,   /* true false super */
+    TOKEN_VALUE,   /* true super */
     TOKEN_JUMP,    /* break continue debugger */
     TOKEN_CASE,
     TOKEN_CATCH,
@@ -41,7 +41,7 @@ enum js_token_type {
     TOKEN_IMPORT,
     TOKEN_IN,
     TOKEN_NEW,
-    TOKEN_NULL,
+    TOKEN_NULL, /* and false */
     TOKEN_RETURN,
     TOKEN_SWITCH,
     TOKEN_THIS,

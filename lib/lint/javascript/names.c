@@ -80,6 +80,16 @@ static struct js_value load_package(struct js_walk *walk, uint32_t at, const cha
     return js_api_named(walk, name);
 }
 
+static void load_computed(struct js_walk *walk, struct site site, const char *specifier)
+{
+    if (ends_with(specifier, ".json")) { /* which is data */
+        checker_warn(walk->script.checker, site);
+        return;
+    }
+    checker_block(walk->script.checker, site);
+    checker_depends_on(walk->script.checker, sketch_known(specifier));
+}
+
 struct js_value js_load(struct js_walk *walk, uint32_t at, const char *what, const char *specifier)
 {
     struct checker *checker = walk->script.checker;
@@ -90,8 +100,7 @@ struct js_value js_load(struct js_walk *walk, uint32_t at, const char *what, con
     } else if (ends_with(specifier, ".node")) {
         checker_block(checker, js_site(walk, JS_RULE_NATIVE, at, what));
     } else if (!sketch_is_whole(specifier)) {
-        checker_block(checker, js_site(walk, JS_RULE_COMPUTED_IMPORT, at, what));
-        checker_depends_on(checker, sketch_known(specifier));
+        load_computed(walk, js_site(walk, JS_RULE_COMPUTED_IMPORT, at, what), specifier);
     } else if (strstr(specifier, "://")) {
         sketch_request(&walk->script, js_site(walk, JS_RULE_HTTP, at, what), specifier, "GET");
     } else {

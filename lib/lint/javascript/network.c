@@ -164,7 +164,7 @@ struct js_value js_check_lookup(const struct js_call *call)
 /* The host comes last, but for a callback. */
 struct js_value js_check_datagram(const struct js_call *call)
 {
-    size_t count = js_argument_count(call);
+    size_t count = js_element_count(call->arguments);
     if (count > 0 && js_argument(call, count - 1).kind == VALUE_FUNCTION)
         count--;
     bool has_host = count == 3 || count == 5;

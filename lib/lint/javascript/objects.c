@@ -54,6 +54,11 @@ static void append(struct js_walk *walk, struct js_object *object, const struct 
     object->count++;
 }
 
+size_t js_element_count(struct js_value array)
+{
+    return js_is_array(array) ? array.object->count + array.object->is_open : 1;
+}
+
 struct js_value js_element(struct js_walk *walk, struct js_value array, size_t index)
 {
     if (!js_is_array(array))
@@ -83,8 +88,9 @@ struct js_value js_get(struct js_walk *walk, struct js_value owner, const struct
 {
     /* Whatever the constructor of a thing is, it is a function, and a function's is Function. */
     if (key && strcmp(key->text, "constructor") == 0) {
-        bool is_function = owner.kind == VALUE_FUNCTION ||
-                           (owner.kind == VALUE_API && strcmp(owner.api->text, "Object") == 0);
+        bool is_function = owner.kind == VALUE_FUNCTION || js_api_of(owner) ||
+                           (owner.kind == VALUE_API &&
+                            is_listed("Object Function.prototype", bytes_of(owner.api->text)));
         return js_api_named(walk, is_function ? "Function" : "Object");
     }
     if (owner.kind == VALUE_API)
@@ -112,6 +118,14 @@ const struct js_cell *js_own(struct js_walk *walk, struct js_value owner, const 
     return property ? &property->cell : NULL;
 }
 
+/* Any property may have been added or replaced. */
+static void forget_values(struct js_walk *walk, struct js_object *object)
+{
+    for (struct js_property *old = object->first; old && !object->is_array; old = old->next)
+        js_write(walk, &old->cell, js_either(walk, old->cell.value, JS_UNKNOWN));
+    object->is_open = true;
+}
+
 void js_put(struct js_walk *walk, struct js_value owner, const struct symbol *key,
             struct js_value value)
 {
@@ -128,20 +142,12 @@ void js_put(struct js_walk *walk, struct js_value owner, const struct symbol *ke
     else if (key)
         append(walk, object, key, value);
     else
-        object->is_open = true;
+        forget_values(walk, object);
 }
 
 void js_push(struct js_walk *walk, struct js_value array, struct js_value value)
 {
     append(walk, array.object, NULL, value);
-}
-
-/* What is spread in may replace anything that was there. */
-static void forget_values(struct js_walk *walk, struct js_object *object)
-{
-    for (struct js_property *old = object->first; old && !object->is_array; old = old->next)
-        js_write(walk, &old->cell, js_either(walk, old->cell.value, JS_UNKNOWN));
-    object->is_open = true;
 }
 
 void js_spread(struct js_walk *walk, struct js_value target, struct js_value source, size_t skipped)

@@ -13,7 +13,7 @@ enum js_kind {
     JS_NAME,     /* symbol, until js_resolve puts binding in its place */
     JS_STRING,   /* text */
     JS_NUMBER,   /* text */
-    JS_NOTHING,  /* null, or a gap in an array */
+    JS_NOTHING,  /* null, false, or a gap in an array */
     JS_THIS,     /* this */
     JS_IMPORT,   /* the import of import() and import.meta */
     JS_MODULE,   /* text: what an import statement names */

@@ -37,6 +37,8 @@ struct js_value js_add(struct js_walk *walk, struct js_value first, struct js_va
 {
     if (first.kind != VALUE_TEXT && second.kind != VALUE_TEXT)
         return JS_UNKNOWN;
+    if (first.kind == VALUE_TEXT && strlen(first.text) > SKETCH_MAX) /* it ends in a hole */
+        return first;
     return js_text(sketch_add(&walk->script, js_text_of(first), js_text_of(second)));
 }
 
@@ -45,6 +47,9 @@ struct js_value js_read(struct js_walk *walk, const struct js_cell *cell)
     struct js_value value = branch_is_certain(cell->set_in) ? cell->value : cell->merged;
     if (value.kind != VALUE_TEXT && value.kind != VALUE_NUMBER)
         return value;
+    /* An empty string is a placeholder, which the condition of a branch is likely to test for. */
+    if (!*value.text && cell->set_in != walk->script.branch)
+        return js_text(HOLE);
     return walk->script.effort && script_spend(&walk->script, strlen(value.text)) ? value
                                                                                   : JS_UNKNOWN;
 }

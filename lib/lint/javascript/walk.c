@@ -115,7 +115,7 @@ void js_for_each(struct js_walk *walk, struct js_value array,
                  const void *context)
 {
     size_t effects = walk->effects;
-    size_t count = js_is_array(array) ? array.object->count + array.object->is_open : 0;
+    size_t count = js_element_count(array);
     visit(walk, count > 0 ? js_element(walk, array, 0) : JS_UNKNOWN, context);
     walk->script.repeats++;
     for (size_t i = 1; i < count && walk->effects != effects && script_spend(&walk->script, 1); i++)

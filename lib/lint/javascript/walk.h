@@ -54,6 +54,8 @@ struct js_value js_get_named(struct js_walk *walk, struct js_value owner, const 
 const struct js_cell *js_own(struct js_walk *walk, struct js_value owner, const char *name);
 void js_put(struct js_walk *walk, struct js_value owner, const struct symbol *key,
             struct js_value value);
+/* Those that are known, and one more if there may be others. */
+size_t js_element_count(struct js_value array);
 struct js_value js_element(struct js_walk *walk, struct js_value array, size_t index);
 void js_push(struct js_walk *walk, struct js_value array, struct js_value value);
 /* Adds all that `source` holds to `target`, but for the first `skipped` elements. */
@@ -86,8 +88,6 @@ struct js_value js_evaluate_chain(struct js_walk *walk, const struct js_node *ch
 const struct symbol *js_link_key(struct js_walk *walk, const struct js_node *link);
 struct js_value js_call(struct js_call call);
 struct js_value js_argument(const struct js_call *call, size_t index);
-/* Of those that are known. */
-size_t js_argument_count(const struct js_call *call);
 /* The arguments go to code that is not followed. */
 void js_hand_over(const struct js_call *call);
 struct js_value js_define_function(struct js_walk *walk, struct js_function *function);

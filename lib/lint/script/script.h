@@ -9,7 +9,7 @@
 
 enum {
     SCRIPT_BYTES_MAX = 64 * MIB,
-    SCRIPT_NODES_MAX = 4 * 1000 * 1000,
+    SCRIPT_NODES_MAX = 3 * 1000 * 1000,
     NODE_EFFORT = 32, /* of walking a node again, where copying a byte is 1 */
 };
 

@@ -3,6 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
+#include "lint/target.h"
+
 bool sketch_is_whole(const char *sketch)
 {
     return !strchr(sketch, *HOLE);
@@ -49,12 +52,26 @@ const char *sketch_either(struct script *script, const char *one, const char *ot
     return put_together(script, (struct bytes){one, len}, one[len] || other[len] ? HOLE : "");
 }
 
+static const char *without_dots(struct script *script, const char *path)
+{
+    if (*path != '/' || !strstr(path, "/.") || !sketch_is_whole(path))
+        return path;
+    AUTO_BUF struct buf resolved = {0};
+    path_add_resolved(&resolved, sketch_known(path));
+    return resolved.len > 0 ? put_together(script, buf_bytes(&resolved), "") : "/";
+}
+
 const char *sketch_resolve(struct script *script, const char *folder, const char *path)
 {
     if (*path == '/' || *path == *HOLE)
-        return sketch_bounded(script, path);
-    const char *slash = strrchr(folder, '/');
-    return sketch_add(script, slash && !slash[1] ? folder : sketch_add(script, folder, "/"), path);
+        return without_dots(script, sketch_bounded(script, path));
+    const char *start = ends_with(folder, "/") ? folder : sketch_add(script, folder, "/");
+    return without_dots(script, sketch_add(script, start, path));
+}
+
+const char *sketch_in_workspace(struct script *script, const char *path)
+{
+    return sketch_add(script, JAIL_WORKSPACE, sketch_resolve(script, "/", path));
 }
 
 /* The last component of `path`, without the slashes that follow it. */

@@ -17,6 +17,8 @@ const char *sketch_either(struct script *script, const char *one, const char *ot
 
 /* Where `path` leads from `folder`. */
 const char *sketch_resolve(struct script *script, const char *folder, const char *path);
+/* Where the file at `path` will be, even if that is absolute or begins with "..". */
+const char *sketch_in_workspace(struct script *script, const char *path);
 const char *sketch_dirname(struct script *script, const char *path);
 const char *sketch_basename(struct script *script, const char *path);
 

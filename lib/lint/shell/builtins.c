@@ -51,15 +51,29 @@ void sh_check_read(struct sh_call *call)
         sh_set(call->shell, call->arguments.items[i].text, HOLE);
 }
 
-/* Its assignments are no arguments, and have been made. */
+/* Plain assignments are no arguments, and have been made. Quoted ones are left. */
+static void declare(const struct sh_call *call, bool is_local)
+{
+    struct shell *shell = call->shell;
+    for (size_t i = 0; i < call->operands.count; i++) {
+        const char *word = call->operands.items[i].text;
+        const char *equals = strchrnul(word, '=');
+        const char *name = script_copy(&shell->script, word, (size_t)(equals - word));
+        if (is_local)
+            sh_make_local(shell, name);
+        if (is_local || *equals)
+            sh_set(shell, name, *equals ? equals + 1 : HOLE);
+    }
+}
+
 void sh_check_local(struct sh_call *call)
 {
-    if (!call->shell->locals || sh_option(call, "f F g p"))
-        return;
-    for (size_t i = 0; i < call->operands.count; i++) {
-        sh_make_local(call->shell, call->operands.items[i].text);
-        sh_set(call->shell, call->operands.items[i].text, HOLE);
-    }
+    declare(call, call->shell->locals && !sh_option(call, "f F g p"));
+}
+
+void sh_check_export(struct sh_call *call)
+{
+    declare(call, false);
 }
 
 void sh_check_set(struct sh_call *call)

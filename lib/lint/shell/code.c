@@ -59,10 +59,15 @@ static bool can_afford(const struct sh_call *call, size_t effort)
     return can;
 }
 
+static bool can_read(const struct sh_call *call, const char *code)
+{
+    return can_afford(call, NODE_EFFORT + 2 * strlen(code)) && check_holes(call, code);
+}
+
 static void walk_code(const struct sh_call *call, struct sh_word code, const char *arguments)
 {
     struct shell *shell = call->shell;
-    if (!can_afford(call, 2 * strlen(code.text)) || !check_holes(call, code.text))
+    if (!can_read(call, code.text))
         return;
     struct sh_subshell subshell = sh_enter_subshell(shell);
     sh_set(shell, "@", arguments);
@@ -101,6 +106,7 @@ void sh_check_source(struct sh_call *call)
         return;
     if (!sketch_is_whole(call->operands.items[0].text))
         warn(call, SHELL_COMPUTED_SOURCE);
+    call->shell->has_sourced = true;
     check_shell_input(call, code_input(call));
 }
 
@@ -108,11 +114,11 @@ void sh_check_trap(struct sh_call *call)
 {
     if (call->operands.count < 2)
         return;
-    /* A script may put back a trap that it saved. */
-    if (is_all_unknown(call->operands.items[0].text))
+    struct sh_word code = call->operands.items[0];
+    if (is_all_unknown(code.text)) /* a script may put back a trap that it saved */
         warn(call, SHELL_COMPUTED_CODE);
-    else
-        walk_code(call, call->operands.items[0], HOLE);
+    else if (can_read(call, code.text))
+        sh_defer_source(call->shell, locate(call->shell, code));
 }
 
 void sh_check_shell(struct sh_call *call)
@@ -135,15 +141,13 @@ void sh_check_interpreter(struct sh_call *call)
         check_holes(call, code->text);
         return;
     }
-    if (sh_option(call, "m version help check"))
+    if (sh_option(call, "m V version help check"))
         return;
     struct sh_input input = code_input(call);
-    if (input.kind == INPUT_FILE || !can_afford(call, strlen(input.text.text)))
-        return;
-    if (input.kind == INPUT_TEXT)
-        check_holes(call, input.text.text);
-    else if (!sketch_is_whole(input.text.text) || !*input.text.text)
+    if (input.kind == INPUT_PIPE && (!*input.text.text || *input.text.text == *HOLE))
         block(call, SHELL_PIPED_CODE);
+    else if (input.kind != INPUT_FILE)
+        can_read(call, input.text.text);
 }
 
 void sh_check_perl(struct sh_call *call)

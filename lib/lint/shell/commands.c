@@ -147,7 +147,8 @@ static struct sh_node *parse_pipeline(struct sh_parser *p)
         sh_append(&list, sh_parse_command(p));
         if (!sh_sees(p, "|") || sh_sees(p, "||"))
             return sh_gather(p, SH_PIPELINE, start, list);
-        p->at += p->at[1] == '&' ? 2 : 1;
+        if (!sh_accept(p, "|&"))
+            sh_accept(p, "|");
         sh_skip_lines(p);
     }
 }

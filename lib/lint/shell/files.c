@@ -56,7 +56,8 @@ void sh_check_move(struct sh_call *call)
 void sh_check_sed(struct sh_call *call)
 {
     struct sh_words files = call->operands;
-    if (files.count > 0 && !*files.items[0].text) /* BSD's -i '' */
+    /* BSD's -i '', or options that are not known. */
+    if (files.count > 2 && !files.items[0].text[strspn(files.items[0].text, HOLE)])
         files = sh_words_after(files, 1);
     if (sh_option(call, "i in-place"))
         check_each(call, SHELL_WRITE,

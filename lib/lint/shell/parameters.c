@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "lint/shell/walk.h"
 
 const char *sh_elements_from(const char *array, size_t index)
@@ -64,7 +65,7 @@ static const char *trim(struct shell *shell, const char *value, const char *how,
         cut = !mark ? 0 : is_suffix ? strlen(mark) : (size_t)(mark + 1 - value);
     } else if (strpbrk(pattern, "*?[" HOLE)) {
         return HOLE;
-    } else if (cut > len || strncmp(value + (is_suffix ? len - cut : 0), pattern, cut) != 0) {
+    } else if (!(is_suffix ? ends_with(value, pattern) : starts_with(value, pattern))) {
         cut = 0;
     }
     return is_suffix ? script_copy(&shell->script, value, len - cut) : value + cut;

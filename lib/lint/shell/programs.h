@@ -54,6 +54,7 @@ void sh_check_popd(struct sh_call *call);
 void sh_check_pwd(struct sh_call *call);
 void sh_check_read(struct sh_call *call);
 void sh_check_local(struct sh_call *call);
+void sh_check_export(struct sh_call *call);
 void sh_check_set(struct sh_call *call);
 void sh_check_shift(struct sh_call *call);
 void sh_check_exit(struct sh_call *call);

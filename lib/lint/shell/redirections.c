@@ -24,8 +24,10 @@ static void expect_heredoc(struct sh_parser *p, struct sh_node *redirection, str
     for (size_t i = 0; i < word.len; i++) {
         char c = word.data[i];
         heredoc->is_quoted |= sh_is_one_of(c, "\\'\"");
-        if (quote ? c == quote : sh_is_one_of(c, "'\""))
-            quote ^= c;
+        if (c == quote)
+            quote = '\0';
+        else if (!quote && sh_is_one_of(c, "'\""))
+            quote = c;
         else if (c == '\\' && !quote && i + 1 < word.len)
             delimiter[heredoc->delimiter.len++] = word.data[++i];
         else if (c != '$' || quote || !sh_is_one_of(word.data[i + 1], "'\""))

@@ -3,7 +3,7 @@
 
 static void set_environment(struct shell *shell, const char *path)
 {
-    const char *own_path = sketch_resolve(&shell->script, JAIL_WORKSPACE, path);
+    const char *own_path = sketch_in_workspace(&shell->script, path);
     sh_set(shell, "0", own_path);
     sh_set(shell, "BASH_SOURCE", own_path);
     sh_set(shell, "PWD", JAIL_WORKSPACE);

@@ -1,5 +1,6 @@
 /* Simple commands: assignments, redirections, and finding what the first word names. */
 #include <string.h>
+#include <strings.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -139,6 +140,12 @@ static bool is_unknown_code(const struct sh_node *command)
     return word->kind == SH_BARE && strcmp(word->text, HOLE) == 0 && !word->next;
 }
 
+/* By custom $SUDO is sudo or nothing. */
+static bool is_optional_sudo(const struct sh_node *word)
+{
+    return word->kind == SH_PARAMETER && !word->child && strcasecmp(word->text, "sudo") == 0;
+}
+
 void sh_walk_simple(struct shell *shell, const struct sh_node *command)
 {
     if (is_unknown_code(command)) {
@@ -154,7 +161,7 @@ void sh_walk_simple(struct shell *shell, const struct sh_node *command)
         is_output_redirected |= node->kind == SH_REDIRECTION && *node->text != '<';
         if (is_redirection(node)) {
             sh_redirect(shell, node);
-        } else if (!is_assignment(node)) {
+        } else if (!is_assignment(node) && (name || !is_optional_sudo(node))) {
             name = name ? name : node;
             sh_expand_fields(shell, node, &fields);
         }

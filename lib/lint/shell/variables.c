@@ -43,6 +43,9 @@ const char *sh_get(struct shell *shell, const char *name)
     if (!variable->value)
         return HOLE; /* the request may set it */
     const char *value = branch_is_certain(variable->set_in) ? variable->value : variable->merged;
+    /* An empty value is a placeholder: a branch may test for it, and a sourced file fill it in. */
+    if (!*value && (variable->set_in != shell->script.branch || shell->has_sourced))
+        return HOLE;
     return shell->script.effort && script_spend(&shell->script, strlen(value)) ? value : HOLE;
 }
 

@@ -75,17 +75,22 @@ static void walk_for(struct shell *shell, const struct sh_node *loop)
     sh_set(shell, loop->text, HOLE);
 }
 
-static void define_function(struct shell *shell, struct sh_node *function)
+static void enqueue(struct shell *shell, struct sh_node *function)
 {
-    struct sh_name *name = sh_name(shell, bytes_of(function->text));
-    name->function = function;
-    name->defined_in = shell->script.branch;
     if (function->is_queued)
         return;
     struct sh_queued *queued = script_alloc(&shell->script, sizeof *queued);
     *queued = (struct sh_queued){shell->functions, function};
     shell->functions = queued;
     function->is_queued = true;
+}
+
+static void define_function(struct shell *shell, struct sh_node *function)
+{
+    struct sh_name *name = sh_name(shell, bytes_of(function->text));
+    name->function = function;
+    name->defined_in = shell->script.branch;
+    enqueue(shell, function);
 }
 
 void sh_call_function(struct shell *shell, struct sh_node *function, const char *arguments)
@@ -168,15 +173,30 @@ void sh_walk(struct shell *shell, struct sh_node *command)
     shell->depth--;
 }
 
+static void report_flaw(struct shell *shell, struct flaw flaw, bool is_reached)
+{
+    if (!flaw.rule)
+        return;
+    struct site site = script_site(&shell->script, flaw.rule, flaw.at, flaw.what);
+    if (is_reached || flaw.rule == &shell_rules[SHELL_TOO_COMPLEX])
+        checker_block(shell->script.checker, site);
+    else
+        checker_warn(shell->script.checker, site);
+}
+
+/* Bash reads no further than it runs: data may follow an exit, and inner code may never run. */
 void sh_walk_source(struct shell *shell, struct sh_source source)
 {
     struct flaw flaw;
     sh_walk(shell, sh_parse(&shell->script, source, &flaw));
-    if (!flaw.rule)
-        return;
-    /* Bash reads no further than it runs: data may follow an exit, and inner code may never run. */
-    bool is_certain =
-        flaw.rule == &shell_rules[SHELL_TOO_COMPLEX] || (source.depth == 0 && !shell->has_ended);
-    (is_certain ? checker_block : checker_warn)(
-        shell->script.checker, script_site(&shell->script, flaw.rule, flaw.at, flaw.what));
+    report_flaw(shell, flaw, source.depth == 0 && !shell->has_ended);
+}
+
+void sh_defer_source(struct shell *shell, struct sh_source source)
+{
+    struct flaw flaw;
+    struct sh_node *function = script_alloc(&shell->script, sizeof *function);
+    *function = (struct sh_node){SH_FUNCTION, .child = sh_parse(&shell->script, source, &flaw)};
+    enqueue(shell, function);
+    report_flaw(shell, flaw, false);
 }

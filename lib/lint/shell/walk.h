@@ -52,6 +52,7 @@ struct shell {
     const char *output; /* so far; NULL if nothing reads it */
     unsigned depth;
     unsigned subshells;
+    bool has_sourced;
     bool has_ended; /* by an exit or exec that is sure to run */
 };
 
@@ -97,6 +98,8 @@ void sh_call_function(struct shell *shell, struct sh_node *function, const char 
 void sh_walk_uncalled(struct shell *shell);
 /* Parses and walks code, and reports a flaw in it. */
 void sh_walk_source(struct shell *shell, struct sh_source source);
+/* The same, but the walk waits for sh_walk_uncalled. */
+void sh_defer_source(struct shell *shell, struct sh_source source);
 
 /* simple.c */
 void sh_walk_simple(struct shell *shell, const struct sh_node *command);

@@ -134,11 +134,11 @@ struct sh_node *sh_parse_regex(struct sh_parser *p)
     }
 }
 
-/* Whether the [ at `open` is closed on this line and followed by = or +=. */
+/* Whether the [ at `open` is closed and followed by = or +=. */
 static bool is_assigned_element(struct sh_parser *p, const char *open)
 {
     const char *at = open + 1;
-    for (size_t depth = 1; depth > 0 && *at && *at != '\n'; at++)
+    for (size_t depth = 1; depth > 0 && *at; at++)
         if (*at == '[' || *at == ']')
             depth = *at == '[' ? depth + 1 : depth - 1;
     return sh_reread(p, (size_t)(at - open)) && at[*at == '+'] == '=';

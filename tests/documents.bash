@@ -2,6 +2,7 @@
 
 # shellcheck source=tests/conformance/helpers.bash
 source "$(dirname "${BASH_SOURCE[0]}")/conformance/helpers.bash"
+policy_base= # these start from the built-in policy
 
 seals() { /usr/bin/python3 "$SBX_TOP/tests/seals.py" "$@"; }
 

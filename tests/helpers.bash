@@ -11,6 +11,10 @@ export SBX_BUILD=${SBX_BUILD:-$SBX_TOP/build}
 export SBX_RUNNER=${SBX_RUNNER:-sbx-run}
 export PATH=$SBX_BUILD/bin:$PATH
 
+# A policy's section that lets in programs which are there to test the sandbox.
+export LINT_ONLY_WARNS='lint: {severity: {dynamic-code: warn, shell-escape: warn,
+    dynamic-import: warn, file-write: warn, network: warn, native-code: warn}}'
+
 # A file that defines its own setup, teardown or teardown_file calls these first.
 common_setup() {
     unset SBX_POLICY VIRTUAL_ENV CONDA_PREFIX NVM_BIN XDG_CONFIG_HOME XDG_STATE_HOME

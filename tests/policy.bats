@@ -148,7 +148,7 @@ YAML
         expect_refusal policy "ceiling of $most that the policy sets for $owner"
     done <<'ROWS'
 50|risk low|language: "python"
-40|language shell|language: "shell"
+40|language shell|language: "shell", code: "true"
 30|capability javascript.execute|language: "javascript"
 20|tenant small|tenant_id: "small"
 10|capability data.read:sales|tenant_id: "small", capabilities: ["data.read:sales"]

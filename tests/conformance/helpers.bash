@@ -7,8 +7,11 @@
 # shellcheck source=tests/helpers.bash
 source "$(dirname "${BASH_SOURCE[0]}")/../helpers.bash"
 
+policy_base=$LINT_ONLY_WARNS # every policy here has it
+
 setup() {
     common_setup
+    [[ -z $policy_base ]] || use_policy </dev/null
     started=()
     mark=conformance-$BASHPID-$RANDOM$RANDOM # names this test's processes and secrets
     contract=$PWD/$mark.json
@@ -30,7 +33,7 @@ local_only() {
 # use_policy < YAML
 use_policy() {
     export SBX_POLICY=$BATS_TEST_TMPDIR/policy.yaml
-    cat >"$SBX_POLICY"
+    { cat && echo "$policy_base"; } >"$SBX_POLICY"
 }
 
 # execute_python, execute_shell, execute_javascript [ARGUMENT]... < CODE

@@ -309,3 +309,12 @@ EOF
     put main.sh 'source "$1"'
     only_these_block main.sh lib/a.sh unused.sh
 }
+
+@test "when imports are too many to follow, every file can block" {
+    plant unused.py
+    seq -f 'import m%.0f.a.b.c.d' 100 >main.py
+    run -0 sbx-lint --format text main.py unused.py
+    seq -f 'import m%.0f.a.b.c.d' 200000 >main.py
+    run -1 timeout 60 sbx-lint --format text main.py unused.py
+    [[ $output == *"unused.py:1:1: block"* ]]
+}

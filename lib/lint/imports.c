@@ -1,13 +1,22 @@
 #include "lint/imports.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
 
-/* Past this many looks at a module, every file counts as reached, which errs towards blocking. */
-enum { STEPS_MAX = 2000000 };
+/* In bytes compared. Past it every file counts as reached, which errs towards blocking. */
+enum { EFFORT_MAX = 64 * MIB, EFFORT_OF_A_LOOK = 32 };
+
+static bool spend(struct imports *imports, const char *key)
+{
+    imports->effort += EFFORT_OF_A_LOOK + strlen(key);
+    if (imports->effort > EFFORT_MAX)
+        imports_reach_all(imports);
+    return imports->effort <= EFFORT_MAX;
+}
 
 static int compare_places(const void *a, const void *b)
 {
@@ -58,6 +67,27 @@ void imports_start(struct imports *imports, struct pool *pool, const struct lint
                   imports_find(imports, path_join(pool, JAIL_WORKSPACE, program->entrypoint)));
 }
 
+void imports_free(struct imports *imports)
+{
+    tdestroy(imports->followed, free);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+bool imports_is_new(struct imports *imports, const char *key)
+{
+    if (tfind(key, &imports->followed, compare_keys) || !spend(imports, key))
+        return false;
+    const size_t size = strlen(key) + 1;
+    char *kept = memcpy(must_malloc(size), key, size);
+    if (!tsearch(kept, &imports->followed, compare_keys))
+        free(kept); /* it is followed again next time */
+    return true;
+}
+
 const struct module *imports_take(struct imports *imports)
 {
     if (imports->taken_count == imports->reached_count)
@@ -66,8 +96,9 @@ const struct module *imports_take(struct imports *imports)
 }
 
 /* The first position, in one order or the other, whose place is not before `key`. */
-static size_t lower_bound(const struct imports *imports, const char *key, bool is_tail)
+static size_t lower_bound(struct imports *imports, const char *key, bool is_tail)
 {
+    spend(imports, key);
     size_t low = 0;
     for (size_t high = imports->count; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -82,13 +113,14 @@ static size_t lower_bound(const struct imports *imports, const char *key, bool i
     return low;
 }
 
-struct module *imports_find(const struct imports *imports, const char *place)
+struct module *imports_find(struct imports *imports, const char *place)
 {
+    spend(imports, place);
     return bsearch(&(struct module){.place = place}, imports->modules, imports->count,
                    sizeof *imports->modules, compare_places);
 }
 
-static size_t first_beneath(const struct imports *imports, const char *folder)
+static size_t first_beneath(struct imports *imports, const char *folder)
 {
     AUTO_BUF struct buf prefix = {0};
     buf_add_text(&prefix, folder);
@@ -101,7 +133,7 @@ static bool is_beneath(const struct imports *imports, size_t position, const cha
     return position < imports->count && path_beneath(imports->modules[position].place, folder);
 }
 
-bool imports_has_beneath(const struct imports *imports, const char *folder)
+bool imports_has_beneath(struct imports *imports, const char *folder)
 {
     return is_beneath(imports, first_beneath(imports, folder), folder);
 }
@@ -121,18 +153,10 @@ void imports_reach_all(struct imports *imports)
     imports->has_reached_all = true;
 }
 
-static bool take_step(struct imports *imports)
-{
-    if (++imports->steps <= STEPS_MAX)
-        return true;
-    imports_reach_all(imports);
-    return false;
-}
-
 void imports_reach_beneath(struct imports *imports, const char *folder)
 {
     size_t position = first_beneath(imports, folder);
-    while (is_beneath(imports, position, folder) && take_step(imports))
+    while (is_beneath(imports, position, folder) && spend(imports, folder))
         imports_reach(imports, &imports->modules[position++]);
 }
 
@@ -143,5 +167,5 @@ struct module *imports_next_ending(struct imports *imports, const char *tail, si
     if (*position == imports->count)
         return NULL;
     struct module *module = &imports->modules[imports->by_tail[(*position)++]];
-    return ends_with(module->place, tail) && take_step(imports) ? module : NULL;
+    return ends_with(module->place, tail) && spend(imports, tail) ? module : NULL;
 }

@@ -20,13 +20,15 @@ struct imports {
     size_t *reached;        /* positions, in the order in which they were reached */
     size_t reached_count;
     size_t taken_count;
-    size_t steps;
+    void *followed; /* a tsearch(3) tree of the names that need no second look */
+    size_t effort;
     bool has_reached_all;
 };
 
 /* Reaches the entrypoint. */
 void imports_start(struct imports *imports, struct pool *pool, const struct lint_terms *terms,
                    const struct lint_program *program);
+void imports_free(struct imports *imports);
 /* The next module that was reached, or NULL. */
 const struct module *imports_take(struct imports *imports);
 /* Reaches what the module that was taken last may mean by `name`. */
@@ -34,8 +36,10 @@ void imports_follow(struct imports *imports, struct known_text name);
 
 /* For imports_follow. */
 
-struct module *imports_find(const struct imports *imports, const char *place);
-bool imports_has_beneath(const struct imports *imports, const char *folder);
+/* Whether `key` comes for the first time, and there is effort left to follow it. */
+bool imports_is_new(struct imports *imports, const char *key);
+struct module *imports_find(struct imports *imports, const char *place);
+bool imports_has_beneath(struct imports *imports, const char *folder);
 /* Takes NULL, and ignores what is not code in the entrypoint's language. */
 void imports_reach(struct imports *imports, struct module *module);
 void imports_reach_beneath(struct imports *imports, const char *folder);

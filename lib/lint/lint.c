@@ -25,7 +25,7 @@ struct lint_report lint_program(struct pool *pool, const struct lint_terms *term
     if (report.is_skipped)
         return report;
     AUTO_POOL struct pool scratch = {0};
-    struct imports imports;
+    CLEANUP(imports_free) struct imports imports;
     imports_start(&imports, &scratch, terms, program);
     for (const struct module *module; (module = imports_take(&imports));)
         checker_run((struct checker){pool, terms, &report, file_of(module), true, &imports});

@@ -162,5 +162,9 @@ void imports_follow(struct imports *imports, struct known_text name)
     AUTO_POOL struct pool pool = {0};
     const struct module *asker = &imports->modules[imports->reached[imports->taken_count - 1]];
     const struct lookup lookup = {imports, &pool, path_dirname(&pool, asker->place)};
-    followers[imports->language](&lookup, pool_strndup(&pool, name.start.data, name.start.len));
+    const char *text = pool_strndup(&pool, name.start.data, name.start.len);
+    bool is_absolute = imports->language != LINT_JAVASCRIPT && *text != '.';
+    if (imports_is_new(imports,
+                       is_absolute ? text : pool_printf(&pool, "%s/\n%s", lookup.folder, text)))
+        followers[imports->language](&lookup, text);
 }

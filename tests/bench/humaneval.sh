@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # humaneval.sh FILE
-# Sends every program of a HumanEval.jsonl.gz, with its tests, through one pipeline.
+# Sends every program of a HumanEval.jsonl.gz, with its tests, through one pipeline. The one
+# that calls eval has a waiver, and lint must pass the others.
 #
 # SBX_BUILD   the build folder; default: build
 set -euo pipefail
@@ -16,6 +17,7 @@ export SBX_STATE_DIR=$scratch/state
 
 gzip -dc <"$1" | jq -c '{
     code: "\(.prompt)\(.canonical_solution)\n\(.test)\ncheck(\(.entry_point))\n",
+    waive: [select(.canonical_solution | test("\\beval\\(")) | "dynamic-code"],
     labels: {task: .task_id}}' >"$scratch/requests"
 total=$(wc -l <"$scratch/requests")
 

@@ -60,7 +60,7 @@ static void follow(struct bytes name, enum lint_language language)
         {"node_modules/p/i.js"},
     };
     AUTO_POOL struct pool pool = {0};
-    struct imports imports;
+    CLEANUP(imports_free) struct imports imports;
     imports_start(&imports, &pool, &terms,
                   &(struct lint_program){language, "app/main", {files, LEN(files)}});
     for (const struct module *module; (module = imports_take(&imports));) {

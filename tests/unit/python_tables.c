@@ -8,23 +8,24 @@
 /* C lets a string fill its array and lose its NUL. */
 #define IS_TERMINATED(array) ((array)[sizeof(array) - 1] == '\0')
 
-static bool check_owner(struct analysis *a, struct library *owner, size_t *names)
+static bool check_owner(struct symbols *members, const struct symbol *owner, size_t *names)
 {
+    struct apis rows = py_rows_of(bytes_of(owner->text));
     struct table seen = {0};
-    for (size_t i = 0; i < owner->rows.count; i++) {
-        const struct api *row = owner->rows.items[i];
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct api *row = rows.items[i];
         if (!IS_TERMINATED(row->owners) || !IS_TERMINATED(row->members) ||
             !IS_TERMINATED(row->argument) || !IS_TERMINATED(row->detail)) {
-            printf("a row of %s is too long\n", owner->name->text);
+            printf("a row of %s is too long\n", owner->text);
             return false;
         }
-        for (const char *members = row->members; *members; (*names)++) {
-            struct symbol *member = py_intern(&a->module->symbols, py_next_word(&members));
+        for (const char *words = row->members; *words; (*names)++) {
+            struct symbol *member = py_intern(members, py_next_word(&words));
             if (member->len == 0 || table_get(&seen, member)) {
-                printf("%s.%s is empty, or has two rows\n", owner->name->text, member->text);
+                printf("%s.%s is empty, or has two rows\n", owner->text, member->text);
                 return false;
             }
-            py_table_add(a->arena, &seen, member, member);
+            py_table_add(members->arena, &seen, member, member);
         }
     }
     return true;
@@ -32,15 +33,14 @@ static bool check_owner(struct analysis *a, struct library *owner, size_t *names
 
 int main(void)
 {
-    CLEANUP(py_module_free) struct module module = {0};
-    struct analysis a = {.module = &module, .arena = &module.arena};
+    CLEANUP(py_arena_free) struct arena arena = {0};
+    const struct symbols *owners = py_owners();
+    struct symbols members;
     size_t names = 0;
     bool is_well = true;
-    py_symbols_init(&module.symbols, &module.arena);
-    py_index_apis(&a);
-    for (uint32_t i = 0; i < a.libraries.capacity; i++)
-        if (a.libraries.slots[i].key)
-            is_well &= check_owner(&a, a.libraries.slots[i].item, &names);
+    py_symbols_init(&members, &arena);
+    for (size_t i = 0; i < owners->by_index.count; i++)
+        is_well &= check_owner(&members, owners->by_index.items[i], &names);
     printf("%zu names\n", names);
     return is_well && names > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -3,7 +3,7 @@
 
 static struct symbol *symbol_of(struct analysis *a, const struct value *name)
 {
-    bool is_known = is_whole_text(name) && py_spend(a, name->text.start.len / 16);
+    bool is_known = is_whole_text(name) && py_spend_on_text(a, name->text.start.len);
     return is_known ? py_intern(&a->module->symbols, name->text.start) : NULL;
 }
 
@@ -11,10 +11,11 @@ static const struct value *library_attribute(struct analysis *a, const struct va
                                              struct symbol *name)
 {
     const struct value *member = py_member(a, owner->library, name);
-    if (member->kind != VALUE_LIBRARY || member->library->is_watched)
+    if (member->kind == VALUE_LIBRARY ? member->library->is_watched : member != &py_unknown)
         return member;
     /* It may be an object that was imported, as well as a module. */
-    return py_either(a, member, py_method(a, a->types[VALUE_UNKNOWN], &py_unknown, name));
+    const struct value *method = py_method(a, a->types[VALUE_UNKNOWN], &py_unknown, name);
+    return py_either(a, member == &py_unknown ? NULL : member, method);
 }
 
 static const struct value *known_attribute(struct analysis *a, const struct value *owner,
@@ -31,7 +32,7 @@ static const struct value *known_attribute(struct analysis *a, const struct valu
     case VALUE_OBJECT:
         return py_method(a, owner->outer->library, owner, name);
     case VALUE_LIBRARY:
-        return library_attribute(a, owner, name);
+        return or_unknown(library_attribute(a, owner, name));
     case VALUE_INSTANCE:
     case VALUE_CLASS:
     case VALUE_SUPER:
@@ -172,7 +173,7 @@ static const struct value *sublist(struct analysis *a, const struct value *list,
 static bool is_ascii_text(struct analysis *a, const struct value *value)
 {
     if (value->kind != VALUE_TEXT || !value->text.is_whole ||
-        !py_spend(a, value->text.start.len / 16))
+        !py_spend_on_text(a, value->text.start.len))
         return false;
     for (size_t i = 0; i < value->text.start.len; i++)
         if (value->text.start.data[i] & 0x80)

@@ -43,7 +43,8 @@ struct function {
 /* Shared by all the functions that one def makes. */
 struct summary {
     bool has_run;
-    bool matters; /* what it is given could change a finding */
+    bool has_targets; /* it leads to a write or a request */
+    bool matters;     /* what it is given could change a finding in some other way */
 };
 
 struct own_class {
@@ -119,7 +120,8 @@ struct analysis {
     size_t budget;
     unsigned repeats; /* how many of the enclosing calls and loops have run before */
     unsigned depth;
-    size_t sightings; /* of calls whose arguments matter */
+    size_t targets;   /* how many were met */
+    size_t sightings; /* of other places where a value matters */
     bool has_hit_limit;
 
     struct {
@@ -134,6 +136,8 @@ struct analysis {
 void py_set_budget(struct analysis *a);
 /* False once the budget has run out, which is reported. */
 MUST_USE bool py_spend(struct analysis *a, size_t work);
+/* For reading `len` bytes. A few are free, so short targets are judged even then. */
+MUST_USE bool py_spend_on_text(struct analysis *a, size_t len);
 /* Whether there is work to spare for code that is not known to matter. */
 bool py_has_spare(const struct analysis *a);
 /* Whether the stack has room for another call, and if not, reports it. */

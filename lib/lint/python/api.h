@@ -26,6 +26,11 @@ struct api {
     char detail[36]; /* a second argument, or what else the action needs */
 };
 
+struct apis {
+    const struct api **items;
+    size_t count;
+};
+
 struct library_call {
     const struct api *api;
     struct library *callee;
@@ -48,18 +53,23 @@ struct library {
     struct symbol *name;
     const struct library *parent;
     const struct api *api;
-    struct {
-        const struct api **items;
-        size_t count;
-    } rows;            /* those that it owns */
+    struct apis rows;  /* those that it owns */
     struct table apis; /* the same by member, once asked for */
     struct table members;
     bool is_watched; /* some row is about it, or about what is in it */
 };
 
+/* api.c */
+
+/* Also the packages that they are in. */
+const struct symbols *py_owners(void);
+struct apis py_rows_of(struct bytes name);
+/* Has the row's table act on it. */
+const struct value *py_act(struct analysis *a, const struct library_call *call);
+
 /* library.c */
 
-void py_index_apis(struct analysis *a);
+void py_start_libraries(struct analysis *a);
 struct library *py_library(struct analysis *a, struct bytes name);
 const struct table *py_apis_of(struct analysis *a, struct library *owner);
 const struct api *py_find_api(struct analysis *a, struct library *owner, const struct symbol *name);

@@ -124,7 +124,7 @@ static const struct value *get(struct analysis *a, const struct library_call *ca
 {
     const struct value *key = py_subject(call);
     if (call->self->kind != VALUE_DICT)
-        return py_item(a, call->self, key);
+        return call->self->kind == VALUE_NAMESPACE ? py_item(a, call->self, key) : &py_unknown;
     const struct value *found = py_lookup(a, call->self, key);
     const struct value *otherwise = py_argument(call, call->api->detail);
     bool is_exact = call->self->container->is_exact;

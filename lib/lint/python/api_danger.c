@@ -54,7 +54,7 @@ static const struct api rows[] = {
     {"anyio trio", "run_process open_process", ALWAYS(RULE_SUBPROCESS)},
     {"invoke", "run sudo", ALWAYS(RULE_SHELL)},
     {"plumbum.cmd", "<any>", BLOCK, RULE_SUBPROCESS},
-    {"sh", "Command bash sh ls cat echo git curl rm", BLOCK, RULE_SUBPROCESS},
+    {"sh", "Command bash sh", BLOCK, RULE_SUBPROCESS},
     {"plumbum.local", "__getitem__", ALWAYS(RULE_SUBPROCESS)},
     {"IPython.InteractiveShell", "system getoutput", BLOCK, RULE_SHELL},
 
@@ -73,7 +73,7 @@ static const struct api rows[] = {
      LOAD, RULE_LOAD_FILE, API_DANGEROUS},
     {"zipimport", "zipimporter", LOAD, RULE_LOAD_FILE, API_DANGEROUS},
     {"*", "exec_module", LOAD, RULE_LOAD_FILE},
-    {"__loader__ importlib.machinery.ModuleSpec.loader", "load_module", LOAD, RULE_LOAD_FILE},
+    {"pkgutil", "get_loader find_loader", LOAD, RULE_LOAD_FILE, API_DANGEROUS},
 
     {"ctypes", "CDLL PyDLL WinDLL OleDLL LibraryLoader CFUNCTYPE PYFUNCTYPE WINFUNCTYPE",
      ALWAYS(RULE_NATIVE)},
@@ -105,7 +105,7 @@ static const struct value *import(struct analysis *a, const struct library_call 
 {
     struct known_text name = text_of(py_subject(call));
     checker_depends_on(a->checker, name);
-    if (!name.is_whole)
+    if (!name.is_whole || !py_spend_on_text(a, name.start.len))
         return NULL;
     py_note(a, (struct event){EVENT_MODULE,
                               .what = py_arena_text(a->arena, name.start.data, name.start.len)});
@@ -113,7 +113,7 @@ static const struct value *import(struct analysis *a, const struct library_call 
         for (size_t i = 0; i < name.start.len; i++)
             if (name.start.data[i] == '.')
                 name.start.len = i;
-    return py_spend(a, name.start.len / 8) ? py_import(a, name.start) : NULL;
+    return py_import(a, name.start);
 }
 
 static const struct value *act(struct analysis *a, const struct library_call *call)

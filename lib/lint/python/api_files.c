@@ -109,9 +109,7 @@ static const struct api rows[] = {
 /* A descriptor, an open file or a standard stream. */
 static bool is_already_open(const struct value *target)
 {
-    if (target->kind == VALUE_LIBRARY)
-        return py_has_word("sys.stdout sys.stderr sys.stdout.buffer",
-                           bytes_of(target->library->name->text));
+
     return target->kind == VALUE_NONE || target->kind == VALUE_NUMBER ||
            target->kind == VALUE_OBJECT;
 }

@@ -4,8 +4,7 @@
 #include "lint/python/api.h"
 
 enum action {
-    VERB, /* its name is the method */
-    VERB_IF_URL,
+    VERB,    /* its name is the method */
     REQUEST, /* `detail` is the method */
     SEND,    /* of a prepared request */
     PREPARE, /* `detail` is the method */
@@ -29,7 +28,6 @@ static const struct api rows[] = {
     {"requests requests.api httpx", "get post put patch delete head options", VERB, RULE_HTTP, 0,
      "0 url"},
     {CLIENTS, "get post put patch delete head options", VERB, RULE_HTTP, 0, "0 url"},
-    {"*", "post", VERB_IF_URL, RULE_HTTP, 0, "0 url"},
     {"requests requests.api httpx aiohttp urllib3", "request stream", REQUEST, RULE_HTTP, 0,
      "1 url", "0 method"},
     {CLIENTS, "request stream", REQUEST, RULE_HTTP, 0, "1 url", "0 method"},
@@ -220,11 +218,10 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     const struct value *get = py_literal(a, "GET");
     enum action action = call->api->action;
     a->sightings++;
-    if ((action == VERB_IF_URL || action == READ_IF_URL || action == SET_OPTION) && !py_is_url(url))
+    if ((action == READ_IF_URL || action == SET_OPTION) && !py_is_url(url))
         return NULL;
     switch (action) {
     case VERB:
-    case VERB_IF_URL:
         note_request(a, call, url, py_literal(a, py_member_name(call)));
         return NULL;
     case REQUEST:

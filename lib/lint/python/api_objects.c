@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "lint/python/api.h"
 
 enum action {
@@ -57,6 +58,7 @@ static const struct api rows[] = {
     {"httpx", "AsyncClient", SAME_AS("httpx.Client")},
 
     {"os os.path", "sep", READ(TEXT, "", "/")},
+    {"pathlib.Path", "root anchor", READ(TEXT, "", "/")},
     {"os os.path", "pardir", READ(TEXT, "", "..")},
     {"os os.path", "curdir", READ(TEXT, "", ".")},
     {"os os.path", "devnull", READ(TEXT, "", "/dev/null")},
@@ -87,6 +89,8 @@ static const struct api rows[] = {
     {"asyncio", "get_event_loop get_running_loop new_event_loop",
      MAKES("asyncio.AbstractEventLoop", "")},
     {"io", "StringIO BytesIO", MAKES("file", "")},
+    {"sys", "stdout stderr", READ(OBJECT, "", "file")},
+    {"file", "buffer", READ(ARGUMENT, "self")},
     {"xml.etree.ElementTree lxml.etree", "ElementTree parse",
      MAKES("xml.etree.ElementTree.ElementTree", "")},
     {"cProfile profile", "Profile", MAKES("cProfile.Profile", "")},
@@ -136,6 +140,14 @@ static const struct value *environment(struct analysis *a, const struct library_
     return py_either(a, &py_unknown, py_argument(call, call->api->detail));
 }
 
+/* A file that is scanned from elsewhere would run from the top of the workspace. */
+static const struct value *own_file(struct analysis *a)
+{
+    bool is_inside = *a->path != '/' && !strstr(a->path, "../");
+    return py_join_path(a, py_literal(a, JAIL_WORKSPACE),
+                        py_literal(a, is_inside ? a->path : path_basename(a->path)));
+}
+
 static const struct value *own_module(struct analysis *a)
 {
     return py_new(a, (struct value){VALUE_FRAME, .frame = &a->globals});
@@ -146,8 +158,7 @@ static const struct value *module_named(struct analysis *a, const struct value *
     if (name->kind == VALUE_LIBRARY && py_symbol_is(name->library->name, "__name__"))
         return own_module(a);
     a->sightings++;
-    bool is_known = is_whole_text(name) && py_spend(a, name->text.start.len / 8);
-    return is_known ? py_import(a, name->text.start) : NULL;
+    return is_whole_text(name) ? py_import(a, name->text.start) : NULL;
 }
 
 static const struct value *get_attribute(struct analysis *a, const struct library_call *call)
@@ -189,7 +200,7 @@ static void add_option(struct analysis *a, const struct library_call *call)
         if (py_text_starts(or_unknown(py_positional(call->arguments, i)), "--"))
             flag = py_positional(call->arguments, i);
     flag = is_text(flag) ? flag : or_unknown(py_argument(call, "0"));
-    if (!is_whole_text(flag) || !py_spend(a, flag->text.start.len / 16))
+    if (!is_whole_text(flag))
         return;
     char *name = py_arena_text(a->arena, flag->text.start.data, flag->text.start.len);
     name += strspn(name, "-");
@@ -257,7 +268,7 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case INNER:
         return py_inner(call);
     case OWN_FILE:
-        return py_join_path(a, py_literal(a, JAIL_WORKSPACE), py_literal(a, a->path));
+        return own_file(a);
     case OWN_MODULE:
         return own_module(a);
     case ENVIRONMENT:

@@ -134,7 +134,7 @@ static const struct value *character(struct analysis *a, const struct value *cod
 
 static const struct value *act_on_whole(struct analysis *a, const struct library_call *call)
 {
-    if (!call->self->text.is_whole || !py_spend(a, call->self->text.start.len / 16))
+    if (!call->self->text.is_whole)
         return call->api->action == SPLIT   ? NULL
                : call->api->action == STRIP ? call->self
                                             : &py_some_text;

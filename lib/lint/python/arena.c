@@ -1,8 +1,11 @@
 #include "lint/python/arena.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK_SIZE = 32 * KIB };
+/* Large blocks are few, and malloc keeps them for the next file. Zeroing a little at a time touches
+ * only the pages that are used, just before they are. */
+enum { FIRST_BLOCK = 1 * MIB, LARGEST_BLOCK = 16 * MIB, ZEROED_AT_ONCE = 4 * KIB };
 
 void py_arena_free(struct arena *arena)
 {
@@ -11,9 +14,16 @@ void py_arena_free(struct arena *arena)
 
 void py_arena_extend(struct arena *arena, size_t size)
 {
-    arena->left = MAX(size, BLOCK_SIZE);
-    arena->free = pool_alloc(&arena->blocks, arena->left, 1);
-    arena->total += arena->left;
+    size = MAX(size, ZEROED_AT_ONCE);
+    if (size > arena->spare) {
+        arena->block_size = MIN(MAX(4 * arena->block_size, FIRST_BLOCK), LARGEST_BLOCK);
+        arena->spare = MAX(size, arena->block_size);
+        arena->free = pool_adopt(&arena->blocks, must_malloc(arena->spare), free);
+        arena->left = 0;
+    }
+    memset(arena->free + arena->left, 0, size);
+    arena->left += size;
+    arena->spare -= size;
 }
 
 char *py_arena_text(struct arena *arena, const char *text, size_t len)

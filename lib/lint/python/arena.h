@@ -6,8 +6,9 @@
 struct arena {
     struct pool blocks;
     char *free;
-    size_t left;
-    size_t total; /* the size of all blocks */
+    size_t left;  /* of the zeroed bytes at `free` */
+    size_t spare; /* the rest of the block, not yet touched */
+    size_t block_size;
 };
 
 void py_arena_free(struct arena *arena);

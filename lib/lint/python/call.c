@@ -38,7 +38,8 @@ void py_spread_keywords(struct analysis *a, struct arguments *arguments, const s
     }
     for (size_t i = 0; i < values->container->count; i++) {
         const struct entry *entry = &values->container->items[i];
-        if (!is_whole_text(entry->key) || !py_spend(a, entry->key->text.start.len / 16 + 1)) {
+        if (!is_whole_text(entry->key) || !py_spend(a, 1) ||
+            !py_spend_on_text(a, entry->key->text.start.len)) {
             arguments->is_open = true;
             return;
         }

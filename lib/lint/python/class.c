@@ -96,6 +96,8 @@ static const struct value *library_part(struct analysis *a, const struct own_cla
     if (py_symbol_is(name, "__init__"))
         return py_pair(a, VALUE_METHOD, cls->library_base, self);
     const struct value *part = self->instance->library_part;
+    if (part && part->kind >= VALUE_TEXT && part->kind <= VALUE_DICT)
+        return py_method(a, a->types[part->kind], part, name);
     if (part && part->kind == VALUE_OBJECT)
         return py_method(a, part->outer->library, part, name);
     return py_method(a, base, py_pair(a, VALUE_OBJECT, cls->library_base, &py_unknown), name);

@@ -128,7 +128,7 @@ static const struct value *element_of(struct analysis *a, const struct value *it
 
 const struct value *py_element(struct analysis *a, const struct value *iterable)
 {
-    return or_unknown(py_combine(a, element_of, iterable, &py_unknown));
+    return py_combine(a, element_of, iterable, &py_unknown);
 }
 
 const struct value *py_lookup(struct analysis *a, const struct value *container,

@@ -8,8 +8,8 @@
 void py_note(struct analysis *a, struct event event)
 {
     bool has_target = event.kind >= EVENT_WRITE && event.kind <= EVENT_CONNECT;
-    a->sightings += has_target;
-    if (has_target && a->is_quiet)
+    a->targets += has_target;
+    if (has_target && (a->is_quiet || !py_spend_on_text(a, event.target.start.len)))
         return;
     event.offset = a->offset;
     a->spent += a->repeats ? 4 : 0;

@@ -1,6 +1,8 @@
 /* The file's own functions: defining them, and following calls into them. */
 #include "lint/python/api.h"
 
+enum { MAX_DOUBTFUL_REPEATS = 2 };
+
 const struct value *py_make_function(struct analysis *a, const struct ast *node)
 {
     struct function *function = ARENA_NEW(a->arena, struct function);
@@ -132,6 +134,7 @@ static const struct value *run(struct analysis *a, struct function *function, st
     bool was_mention = a->is_mention;
     bool is_repeat = scope->summary->has_run;
     size_t sightings = a->sightings;
+    size_t targets = a->targets;
     enum flow flow = a->flow;
 
     scope->summary->has_run = true;
@@ -154,6 +157,7 @@ static const struct value *run(struct analysis *a, struct function *function, st
     function->active_calls--;
 
     const struct value *result = or_unknown(frame->result);
+    scope->summary->has_targets |= a->targets != targets;
     scope->summary->matters |= a->sightings != sightings || py_is_notable(result);
     return result;
 }
@@ -166,14 +170,17 @@ static bool has_notable(const struct arguments *arguments)
     return false;
 }
 
+/* A small file has work to spare for every call. In a large one, a function is run again only if
+ * its earlier runs or its arguments give a reason. */
 static bool is_worth_following(struct analysis *a, const struct function *function,
                                const struct arguments *arguments)
 {
     const struct summary *summary = function->node->scope->summary;
     if (a->is_unreachable || !summary->has_run)
         return !a->is_unreachable && !a->is_quiet;
-    if (summary->matters || has_notable(arguments))
-        return function->active_calls < 2 && py_spend(a, 1);
+    if (summary->has_targets ||
+        (a->repeats < MAX_DOUBTFUL_REPEATS && (summary->matters || has_notable(arguments))))
+        return function->active_calls < (py_has_spare(a) ? 2 : 1) && py_spend(a, 1);
     return function->active_calls == 0 && py_has_spare(a);
 }
 
@@ -183,6 +190,7 @@ const struct value *py_follow(struct analysis *a, struct function *function,
     const struct summary *summary = function->node->scope->summary;
     if (is_worth_following(a, function, arguments) && py_has_room(a))
         return run(a, function, (struct supply){self, arguments});
+    a->targets += summary->has_targets;
     a->sightings += summary->matters || !summary->has_run;
     return &py_unknown;
 }

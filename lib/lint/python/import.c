@@ -29,13 +29,13 @@ static void note_import(struct analysis *a, const char *name)
 static void note_member(struct analysis *a, const struct symbol *module,
                         const struct symbol *member)
 {
-    if (module->len > MAX_TEXT)
+    if (!py_spend_on_text(a, module->len)) {
+        checker_depends_on(a->checker, py_some_text.text);
         return;
+    }
     char *name = arena_alloc(a->arena, module->len + member->len + 2);
     char *end = stpcpy(name, module->text);
     stpcpy(end[-1] == '.' ? end : stpcpy(end, "."), member->text);
-    if (!py_spend(a, module->len / 64))
-        return;
     note_import(a, name);
 }
 

@@ -7,11 +7,6 @@
 
 enum { MAX_NAME = 200, MAX_COMBINATIONS = 64 };
 
-static const struct api_table *const tables[] = {
-    &py_danger_apis, &py_file_apis,      &py_network_apis, &py_path_apis,     &py_url_apis,
-    &py_text_apis,   &py_container_apis, &py_object_apis,  &py_callback_apis,
-};
-
 struct library *py_library(struct analysis *a, struct bytes name)
 {
     struct symbol *symbol = py_intern(&a->module->symbols, name);
@@ -20,23 +15,15 @@ struct library *py_library(struct analysis *a, struct bytes name)
         library = ARENA_NEW(a->arena, struct library);
         library->value = (struct value){VALUE_LIBRARY, .library = library};
         library->name = symbol;
+        library->rows = py_rows_of(name);
+        library->is_watched = py_find_symbol(py_owners(), name);
         py_table_add(a->arena, &a->libraries, symbol, library);
     }
     return library;
 }
 
-void py_index_apis(struct analysis *a)
+void py_start_libraries(struct analysis *a)
 {
-    for (size_t i = 0; i < LEN(tables); i++) {
-        for (const struct api *row = tables[i]->rows; row < tables[i]->rows + tables[i]->count;
-             row++) {
-            for (const char *owners = row->owners; *owners;) {
-                struct library *owner = py_library(a, py_next_word(&owners));
-                owner->is_watched = true;
-                ARENA_PUSH(a->arena, &owner->rows, row);
-            }
-        }
-    }
     a->any_member = py_symbol(a, "<any>");
     a->root = py_library(a, bytes_of("builtins"));
     a->types[VALUE_UNKNOWN] = py_library(a, bytes_of("*"));
@@ -69,56 +56,56 @@ static const char *reexported(const struct symbol *name)
     return py_has_word("os sys subprocess builtins", bytes_of(module)) ? module : NULL;
 }
 
-/* NULL if its name would be too long for any row or policy. */
+/* Only a name that a row or the policy could care for is worth making. */
+static struct library *make_member(struct analysis *a, struct library *owner, struct symbol *name)
+{
+    char dotted[MAX_NAME + 2];
+    char *end = owner == a->root ? dotted : stpcpy(stpcpy(dotted, owner->name->text), ".");
+    struct bytes full = {dotted, (size_t)(stpcpy(end, name->text) - dotted)};
+    const struct api *api = py_find_api(a, owner, name);
+    if (!api && !py_find_symbol(py_owners(), full)) {
+        if (reexported(name))
+            return py_library(a, bytes_of(reexported(name)));
+        api = py_find_api(a, owner, a->any_member);
+        if (!api && owner != a->root && !checker_forbids_calls(a->checker))
+            return NULL;
+    }
+    if (strcspn(name->text, ".") < name->len)
+        return NULL;
+    struct library *member = py_library(a, full);
+    member->parent = owner;
+    member->api = api;
+    member->is_watched |= api != NULL;
+    return member;
+}
+
 static struct library *find_member(struct analysis *a, struct library *owner, struct symbol *name)
 {
     struct library *member = table_get(&owner->members, name);
     if (member || owner->name->len + name->len > MAX_NAME)
         return member;
-    char dotted[MAX_NAME + 2];
-    char *end = owner == a->root ? dotted : stpcpy(stpcpy(dotted, owner->name->text), ".");
-    stpcpy(end, name->text);
-    member = py_library(a, bytes_of(dotted));
-    if (!member->is_watched && reexported(name)) {
-        member = py_library(a, bytes_of(reexported(name)));
-    } else if (strcspn(name->text, ".") == name->len) {
-        const struct api *api = py_find_api(a, owner, name);
-        member->parent = owner;
-        member->api = api ? api : py_find_api(a, owner, a->any_member);
-        member->is_watched |= member->api != NULL;
-    }
-    py_table_add(a->arena, &owner->members, name, member);
+    member = make_member(a, owner, name);
+    if (member)
+        py_table_add(a->arena, &owner->members, name, member);
     return member;
-}
-
-static const struct value *act(struct analysis *a, const struct library_call *call)
-{
-    size_t i = 0;
-    while ((uintptr_t)call->api - (uintptr_t)tables[i]->rows >=
-           tables[i]->count * sizeof *call->api)
-        i++;
-    return or_unknown(tables[i]->act(a, call));
 }
 
 static const struct value *read_attribute(struct analysis *a, struct library *member,
                                           const struct value *self)
 {
-    return act(a, &(struct library_call){member->api, member, self, &(struct arguments){0}});
+    return py_act(a, &(struct library_call){member->api, member, self, &(struct arguments){0}});
 }
 
 const struct value *py_member(struct analysis *a, struct library *owner, struct symbol *name)
 {
     struct library *member = find_member(a, owner, name);
-    if (!member)
-        return &py_unknown;
-    if (member->api && (member->api->traits & API_ATTRIBUTE))
-        return read_attribute(a, member, &py_unknown);
-    if (!member->api && starts_with(name->text, "__")) {
-        const struct value *special = py_method(a, a->types[VALUE_UNKNOWN], &owner->value, name);
-        if (special)
-            return special;
-    }
-    return &member->value;
+    if (member && member->api)
+        return member->api->traits & API_ATTRIBUTE ? read_attribute(a, member, &py_unknown)
+                                                   : &member->value;
+    const struct value *special = NULL;
+    if (name->text[0] == '_' && name->text[1] == '_')
+        special = py_method(a, a->types[VALUE_UNKNOWN], &owner->value, name);
+    return special ? special : member ? &member->value : &py_unknown;
 }
 
 const struct value *py_computed_member(struct analysis *a, struct library *owner,
@@ -166,7 +153,7 @@ static const struct value *act_on_options(struct analysis *a, const struct libra
     while (from < call->arguments->count && items[from].value->kind != VALUE_CHOICE)
         from++;
     if (from == call->arguments->count)
-        return act(a, call);
+        return py_act(a, call);
     const struct value *choice = items[from].value;
     const struct value *result = NULL;
     bool can_split = *left >= choice->options.count && py_spend(a, 2 * choice->options.count);
@@ -201,7 +188,7 @@ const struct value *py_call_library(struct analysis *a, struct library *callee,
     struct library_call call = {callee->api, callee, or_unknown(self), &rest};
     size_t left = MAX_COMBINATIONS;
     const struct value *result =
-        callee->api->traits & API_UNSPLIT ? act(a, &call) : act_on_options(a, &call, 0, &left);
+        callee->api->traits & API_UNSPLIT ? py_act(a, &call) : act_on_options(a, &call, 0, &left);
     if (initializes)
         self->instance->library_part = result;
     return result;
@@ -248,6 +235,8 @@ void py_note_call(struct analysis *a, const struct library_call *call, struct ev
     const char *name = call->callee->name->text;
     event.rule = call->api->rule;
     event.what = *name == '*' ? py_member_name(call) : name;
+    if (ends_with(name, "<computed>"))
+        event.what = "a function with a computed name";
     if (event.target.start.len == 0 && (call->api->traits & API_GUESS))
         a->sightings++;
     else

@@ -5,6 +5,8 @@
 enum {
     BASE_BUDGET = 3000000,
     SPARE_BUDGET = 20000,
+    FREE_BYTES = 100,
+    BYTES_PER_STEP = 16,
     MAX_DEPTH = 600, /* of nodes and calls being run; one function's own nesting comes on top */
 };
 
@@ -25,6 +27,11 @@ bool py_spend(struct analysis *a, size_t work)
 {
     a->spent += work;
     return a->spent <= a->budget || report_limit(a);
+}
+
+bool py_spend_on_text(struct analysis *a, size_t len)
+{
+    return len <= FREE_BYTES || py_spend(a, len / BYTES_PER_STEP);
 }
 
 bool py_has_spare(const struct analysis *a)

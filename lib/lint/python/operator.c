@@ -20,6 +20,8 @@ static const struct value *joined(struct analysis *a, const struct value *left,
 static const struct value *add(struct analysis *a, const struct value *left,
                                const struct value *right)
 {
+    if (left == &py_none || right == &py_none)
+        return NULL;
     if (left->kind == VALUE_TEXT || right->kind == VALUE_TEXT)
         return py_concat(a, left, right);
     return left->kind == VALUE_LIST ? joined(a, left, right) : &py_unknown;
@@ -80,7 +82,7 @@ static const struct value *is_in(struct analysis *a, const struct value *left,
 {
     if (left->kind != VALUE_TEXT || !left->text.is_whole)
         return &py_unknown;
-    if (right->kind == VALUE_TEXT && py_spend(a, right->text.start.len / 32)) {
+    if (right->kind == VALUE_TEXT && py_spend_on_text(a, right->text.start.len)) {
         struct bytes part = left->text.start;
         bool is_found = memmem(right->text.start.data, right->text.start.len, part.data, part.len);
         return is_found ? &py_true : right->text.is_whole ? &py_false : &py_unknown;

@@ -24,7 +24,7 @@ static void check(struct checker *checker, const char *path, struct bytes source
     }
     struct analysis a = {checker, &module, &module.arena, path, .frame = &a.globals};
     py_set_budget(&a);
-    py_index_apis(&a);
+    py_start_libraries(&a);
     a.cwd.value = py_literal(&a, JAIL_WORKSPACE);
     py_execute(&a, module.body);
     py_run_uncalled(&a);

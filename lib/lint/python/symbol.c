@@ -38,26 +38,48 @@ void py_symbols_init(struct symbols *symbols, struct arena *arena)
     resize(arena, &symbols->by_text, FIRST_SYMBOLS);
 }
 
-static uint32_t hash_text(uint64_t seed, struct bytes text)
+static uint64_t mix(uint64_t hash, uint32_t part)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    return ((hash << 23 | hash >> 41) ^ part) * golden_ratio;
+}
+
+static uint32_t hash_text(uint64_t seed, struct bytes text)
+{
     uint64_t hash = seed;
-    for (size_t i = 0; i < text.len; i++)
-        hash = ((hash << 23 | hash >> 41) ^ (uint8_t)text.data[i]) * golden_ratio;
+    size_t at = 0;
+    for (uint32_t word; at + sizeof word <= text.len; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        hash = mix(hash, word);
+    }
+    while (at < text.len)
+        hash = mix(hash, (uint8_t)text.data[at++]);
     return (uint32_t)(hash >> 32);
 }
 
-struct symbol *py_intern(struct symbols *symbols, struct bytes text)
+static inline struct symbol *find(const struct table *table, struct bytes text, uint32_t hash)
 {
-    struct table *table = &symbols->by_text;
-    uint32_t hash = hash_text(symbols->seed, text);
     uint32_t mask = table->capacity - 1;
     struct symbol *symbol;
     for (uint32_t at = hash & mask; (symbol = table->slots[at].key); at = (at + 1) & mask)
         if (symbol->hash == hash && symbol->len == text.len &&
             memcmp(symbol->text, text.data, text.len) == 0)
             return symbol;
+    return NULL;
+}
 
+struct symbol *py_find_symbol(const struct symbols *symbols, struct bytes text)
+{
+    return find(&symbols->by_text, text, hash_text(symbols->seed, text));
+}
+
+struct symbol *py_intern(struct symbols *symbols, struct bytes text)
+{
+    struct table *table = &symbols->by_text;
+    uint32_t hash = hash_text(symbols->seed, text);
+    struct symbol *symbol = find(table, text, hash);
+    if (symbol)
+        return symbol;
     symbol = arena_alloc(symbols->arena, sizeof *symbol + text.len + 1);
     symbol->hash = hash;
     symbol->len = (uint32_t)text.len;

@@ -38,6 +38,8 @@ struct symbols {
 
 void py_symbols_init(struct symbols *symbols, struct arena *arena);
 struct symbol *py_intern(struct symbols *symbols, struct bytes text);
+/* NULL if there is none. */
+struct symbol *py_find_symbol(const struct symbols *symbols, struct bytes text);
 bool py_symbol_is(const struct symbol *symbol, const char *text);
 
 /* NULL if there is none. */

@@ -6,8 +6,6 @@
 
 #include "lint/python/analysis.h"
 
-enum { BYTES_PER_STEP = 32 };
-
 const struct value *py_text(struct analysis *a, struct known_text text)
 {
     if (text.start.len == 0)
@@ -24,7 +22,7 @@ const struct value *py_literal(struct analysis *a, const char *text)
 
 const struct value *py_copy_text(struct analysis *a, struct bytes text, bool is_whole)
 {
-    if (!py_spend(a, text.len / BYTES_PER_STEP))
+    if (!py_spend_on_text(a, text.len))
         return &py_some_text;
     text.data = py_arena_text(a->arena, text.data, text.len);
     return py_text(a, (struct known_text){text, is_whole});
@@ -73,7 +71,7 @@ static const struct value *concat_options(struct analysis *a, const struct value
         return right;
     if (tail.len == 0)
         return right->text.is_whole ? left : py_text(a, (struct known_text){head, false});
-    if (!py_spend(a, len / BYTES_PER_STEP + 1))
+    if (!py_spend(a, 1) || !py_spend_on_text(a, len))
         return &py_some_text;
     char *text = arena_alloc(a->arena, len);
     memcpy(mempcpy(text, head.data, head.len), tail.data, tail.len);

@@ -117,7 +117,7 @@ const struct value *py_combine(struct analysis *a, binary_function *function,
                                const struct value *left, const struct value *right)
 {
     if (left->kind != VALUE_CHOICE && right->kind != VALUE_CHOICE)
-        return function(a, left, right);
+        return or_unknown(function(a, left, right));
     const struct value *result = NULL;
     for (size_t i = 0; i < option_count(left); i++) {
         for (size_t j = 0; j < option_count(right); j++) {

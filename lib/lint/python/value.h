@@ -101,7 +101,8 @@ bool py_is_notable(const struct value *value);
 
 typedef const struct value *binary_function(struct analysis *a, const struct value *left,
                                             const struct value *right);
-/* Applies `function` to each option of `left` with each of `right`. */
+/* Applies `function` to each option of `left` with each of `right`. It returns NULL for a pair
+ * that would raise an exception. */
 const struct value *py_combine(struct analysis *a, binary_function *function,
                                const struct value *left, const struct value *right);
 

@@ -1,0 +1,73 @@
+/* All the tables, by owner. */
+#include "lint/python/api.h"
+
+#include <pthread.h>
+#include <string.h>
+
+static const struct api_table *const tables[] = {
+    &py_danger_apis, &py_file_apis,      &py_network_apis, &py_path_apis,     &py_url_apis,
+    &py_text_apis,   &py_container_apis, &py_object_apis,  &py_callback_apis,
+};
+
+/* Made once, and only read from then on. */
+static struct arena arena;
+static struct symbols owners;
+static struct table rows_by_owner;
+
+static void add_row(const struct api *row)
+{
+    for (const char *words = row->owners; *words;) {
+        struct bytes name = py_next_word(&words);
+        struct symbol *owner = py_intern(&owners, name);
+        for (const char *dot; (dot = memrchr(name.data, '.', name.len));) {
+            name.len = (size_t)(dot - name.data);
+            py_intern(&owners, name);
+        }
+        struct apis *rows = table_get(&rows_by_owner, owner);
+        if (!rows)
+            py_table_add(&arena, &rows_by_owner, owner, rows = ARENA_NEW(&arena, struct apis));
+        ARENA_PUSH(&arena, rows, row);
+    }
+}
+
+static void add_all_rows(void)
+{
+    py_symbols_init(&owners, &arena);
+    for (size_t i = 0; i < LEN(tables); i++)
+        for (size_t j = 0; j < tables[i]->count; j++)
+            add_row(&tables[i]->rows[j]);
+}
+
+const struct symbols *py_owners(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, add_all_rows);
+    return &owners;
+}
+
+struct apis py_rows_of(struct bytes name)
+{
+    const struct symbol *owner = py_find_symbol(py_owners(), name);
+    const struct apis *rows = owner ? table_get(&rows_by_owner, owner) : NULL;
+    return rows ? *rows : (struct apis){0};
+}
+
+/* An action may read each of its strings, and the same long one can be given again and again. */
+static bool can_afford(struct analysis *a, const struct library_call *call)
+{
+    size_t len = text_of(call->self).start.len;
+    for (size_t i = 0; i < call->arguments->count; i++)
+        len += text_of(call->arguments->items[i].value).start.len;
+    return py_spend_on_text(a, len) || (call->api->traits & API_DANGEROUS);
+}
+
+const struct value *py_act(struct analysis *a, const struct library_call *call)
+{
+    if (!can_afford(a, call))
+        return &py_unknown;
+    size_t i = 0;
+    while ((uintptr_t)call->api - (uintptr_t)tables[i]->rows >=
+           tables[i]->count * sizeof *call->api)
+        i++;
+    return or_unknown(tables[i]->act(a, call));
+}

@@ -32,6 +32,7 @@ struct js_value js_check_require(const struct js_call *call);
 struct js_value js_make_require(const struct js_call *call);
 struct js_value js_first_argument(const struct js_call *call);
 struct js_value js_prototype_of(const struct js_call *call);
+struct js_value js_object_values(const struct js_call *call);
 struct js_value js_object_assign(const struct js_call *call);
 struct js_value js_reflect_get(const struct js_call *call);
 struct js_value js_reflect_apply(const struct js_call *call);
@@ -48,8 +49,12 @@ struct js_value js_path_of_url(const struct js_call *call);
 struct js_value js_known_folder(const struct js_call *call);
 struct js_value js_change_folder(const struct js_call *call);
 
-/* network.c */
+/* urls.c */
+bool js_has_scheme(const char *url);
+const char *js_resolve_url(struct script *script, const char *base, const char *url);
 struct js_value js_make_url(const struct js_call *call);
+
+/* network.c */
 struct js_value js_make_request(const struct js_call *call);
 struct js_value js_make_client(const struct js_call *call);
 struct js_value js_make_socket(const struct js_call *call);

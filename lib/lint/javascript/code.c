@@ -1,4 +1,4 @@
-/* Calls that run or load code, and those that pass a function along. */
+/* Calls that run or load code, and those that pass a value along. */
 #include <string.h>
 
 #include "base/text.h"
@@ -59,6 +59,20 @@ struct js_value js_prototype_of(const struct js_call *call)
 {
     struct js_value value = js_argument(call, 0);
     return value.kind == VALUE_FUNCTION ? value : JS_UNKNOWN;
+}
+
+struct js_value js_object_values(const struct js_call *call)
+{
+    struct js_walk *walk = call->walk;
+    struct js_value source = js_argument(call, 0);
+    if (source.kind != VALUE_OBJECT ||
+        !script_spend(&walk->script, source.object->count * sizeof(struct js_property)))
+        return JS_UNKNOWN;
+    struct js_value values = js_new_array(walk);
+    for (const struct js_property *each = source.object->first; each; each = each->next)
+        js_push(walk, values, js_read(walk, &each->cell));
+    values.object->is_open = source.object->is_open;
+    return values;
 }
 
 struct js_value js_object_assign(const struct js_call *call)

@@ -23,32 +23,6 @@ static const char *either_option(struct js_walk *walk, struct js_value options, 
     return option(walk, options, prefers_synonym ? synonym : name, otherwise);
 }
 
-static bool has_scheme(const char *url)
-{
-    return url[strcspn(url, ":/?#" HOLE)] == ':';
-}
-
-static const char *resolve_url(struct script *script, const char *base, const char *url)
-{
-    const char *authority = strstr(base, "://");
-    if (has_scheme(url) || *url == *HOLE)
-        return url;
-    if (!authority || starts_with(url, "//"))
-        return HOLE;
-    authority += strlen("://");
-    const char *path = authority + strcspn(authority, "/?#");
-    const char *slash = memrchr(path, '/', strcspn(path, "?#"));
-    const char *end = *url == '/' || !slash ? path : slash;
-    const char *kept = script_copy(script, base, (size_t)(end - base));
-    return sketch_add(script, *url == '/' ? kept : sketch_add(script, kept, "/"), url);
-}
-
-struct js_value js_make_url(const struct js_call *call)
-{
-    return js_text(resolve_url(&call->walk->script, js_text_of(js_argument(call, 1)),
-                               js_text_of(js_argument(call, 0))));
-}
-
 struct js_value js_make_request(const struct js_call *call)
 {
     struct js_walk *walk = call->walk;
@@ -79,7 +53,7 @@ static const char *with_base_url(const struct js_call *call, struct js_value opt
     struct js_walk *walk = call->walk;
     if (!js_own(walk, options, "baseURL") && call->callee.object)
         options = (struct js_value){VALUE_OBJECT, .object = call->callee.object};
-    if (has_scheme(url) || !js_own(walk, options, "baseURL"))
+    if (js_has_scheme(url) || !js_own(walk, options, "baseURL"))
         return url;
     const char *base = option(walk, options, "baseURL", HOLE);
     return sketch_resolve(&walk->script, base, *url == *HOLE ? "./" HOLE : url + (*url == '/'));
@@ -130,7 +104,7 @@ struct js_value js_check_http(const struct js_call *call)
     const char *url = first.kind == VALUE_OBJECT ? url_of_options(call, first) : js_text_of(first);
     const char *method = option(walk, options, "method", "GET");
     if (strcmp(js_callee_member(call), "connect") == 0) { /* its requests come later */
-        url = resolve_url(&walk->script, url, "/" HOLE);
+        url = js_resolve_url(&walk->script, url, "/" HOLE);
         method = HOLE;
     }
     sketch_request(&walk->script, js_call_site(call), url, method);

@@ -97,8 +97,8 @@ struct js_value js_get(struct js_walk *walk, struct js_value owner, const struct
         return js_api_member(walk, owner, key ? key->text : "*");
     if (!key)
         return JS_UNKNOWN;
-    if (owner.kind == VALUE_TEXT && strcmp(key->text, "href") == 0)
-        return owner;
+    if (owner.kind == VALUE_TEXT)
+        return js_url_part(walk, owner.text, key->text);
     if (js_is_array(owner) && !key->text[strspn(key->text, "0123456789")])
         return js_element(walk, owner, strtoul(key->text, NULL, 10));
     if (owner.kind != VALUE_OBJECT || owner.object->is_array)

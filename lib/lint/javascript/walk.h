@@ -98,6 +98,9 @@ void js_walk_uncalled(struct js_walk *walk);
 /* Handles `name` if it is a method of strings, arrays or functions that is followed. */
 bool js_call_method(const struct js_call *call, const char *name, struct js_value *result);
 
+/* urls.c */
+struct js_value js_url_part(struct js_walk *walk, const char *url, const char *name);
+
 /* names.c */
 struct site js_site(struct js_walk *walk, enum js_rule rule, uint32_t at, const char *what);
 /* NULL unless it is a function in the table. */

@@ -78,7 +78,7 @@ void sh_check_export(struct sh_call *call)
 
 void sh_check_set(struct sh_call *call)
 {
-    if (call->operands.count > 0 && *call->operands.items[0].text != '+')
+    if (call->operands.count > 0)
         sh_set(call->shell, "@", sh_join(call->shell, call->operands, BREAK));
 }
 

@@ -177,6 +177,16 @@ void sh_check_wrapper(struct sh_call *call)
         call->output = sh_run(call->shell, words);
 }
 
+/* Its -c comes after the file. */
+void sh_check_flock(struct sh_call *call)
+{
+    const struct sh_word *operands = call->operands.items;
+    if (call->operands.count == 3 && is_listed("-c --command", bytes_of(operands[1].text)))
+        walk_code(call, operands[2], HOLE);
+    else
+        sh_check_wrapper(call);
+}
+
 void sh_check_exec(struct sh_call *call)
 {
     sh_check_wrapper(call);

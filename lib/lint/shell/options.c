@@ -74,7 +74,7 @@ void sh_read_options(struct sh_call *call)
             words = sh_words_after(words, 1);
             break;
         }
-        if (text[0] == '-' && text[1]) {
+        if ((text[0] == '-' || (text[0] == '+' && call->program->has_plus_options)) && text[1]) {
             words = text[1] == '-' ? read_long(call, words) : read_letters(call, words);
         } else if (call->program->is_ordered) {
             break;

@@ -9,12 +9,13 @@ struct sh_call;
 struct sh_program {
     const char *names;
     void (*check)(struct sh_call *call);
-    const char *valued;  /* the options that take a value */
-    const char *outputs; /* those whose value is a path that it writes; they take one too */
-    const char *code;    /* those whose value is code; they take one too */
-    unsigned skipped;    /* operands that come before the ones that matter */
-    bool is_ordered;     /* options end at the first operand */
-    bool is_silent;      /* prints nothing that a script would use */
+    const char *valued;    /* the options that take a value */
+    const char *outputs;   /* those whose value is a path that it writes; they take one too */
+    const char *code;      /* those whose value is code; they take one too */
+    unsigned skipped;      /* operands that come before the ones that matter */
+    bool is_ordered;       /* options end at the first operand */
+    bool has_plus_options; /* as in `set +e` */
+    bool is_silent;        /* prints nothing that a script would use */
 };
 
 struct sh_option {
@@ -75,6 +76,7 @@ void sh_check_shell(struct sh_call *call);
 void sh_check_interpreter(struct sh_call *call);
 void sh_check_perl(struct sh_call *call);
 void sh_check_wrapper(struct sh_call *call);
+void sh_check_flock(struct sh_call *call);
 void sh_check_exec(struct sh_call *call);
 void sh_check_command(struct sh_call *call);
 void sh_check_xargs(struct sh_call *call);

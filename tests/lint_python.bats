@@ -147,7 +147,7 @@ check_cases() {
 @test "where following calls would take too long, a finding says so and the rest is still checked" {
     generate '"def f0(p): open(p, \"w\")\n" + "".join(
         f"def f{i + 1}(p): f{i}(p + \"a\"); f{i}(p + \"b\")\n" for i in range(60)) + "f60(\"\"); eval(x)"'
-    expect_rules python.analysis-limit python.eval python.write
+    expect_rules python.analysis-limit python.eval
     generate '"def f0(): eval(x)\n" + "".join(
         f"def f{i + 1}(): f{i}()\n" for i in range(20000)) + "f20000()"'
     expect_rules python.analysis-limit python.eval

@@ -246,10 +246,13 @@ const struct value *py_own_attribute(struct analysis *a, const struct value *own
 /* What `self` is in a method that nothing was seen to call. */
 const struct value *py_likely_self(struct analysis *a, const struct function *method);
 
-/* execute.c, loop.c, import.c */
+/* execute.c, assign.c, loop.c, import.c */
 
 void py_execute(struct analysis *a, const struct ast *node);
 void py_assign(struct analysis *a, const struct ast *target, const struct value *value);
+void py_execute_assign(struct analysis *a, const struct ast *node);
+void py_execute_augment(struct analysis *a, const struct ast *node);
+void py_execute_delete(struct analysis *a, const struct ast *target);
 void py_execute_loop(struct analysis *a, const struct ast *node);
 const struct value *py_comprehend(struct analysis *a, const struct ast *node);
 void py_execute_import(struct analysis *a, const struct ast *node);

@@ -12,7 +12,10 @@ static const struct api_table *const tables[] = {
 /* Made once, and only read from then on. */
 static struct arena arena;
 static struct symbols owners;
-static struct table rows_by_owner;
+static struct {
+    struct apis *items; /* by the index of the owner's symbol */
+    size_t count;
+} rows;
 
 static void add_row(const struct api *row)
 {
@@ -23,10 +26,9 @@ static void add_row(const struct api *row)
             name.len = (size_t)(dot - name.data);
             py_intern(&owners, name);
         }
-        struct apis *rows = table_get(&rows_by_owner, owner);
-        if (!rows)
-            py_table_add(&arena, &rows_by_owner, owner, rows = ARENA_NEW(&arena, struct apis));
-        ARENA_PUSH(&arena, rows, row);
+        while (rows.count < owners.by_index.count)
+            ARENA_PUSH(&arena, &rows, (struct apis){0});
+        ARENA_PUSH(&arena, &rows.items[owner->index], row);
     }
 }
 
@@ -48,8 +50,7 @@ const struct symbols *py_owners(void)
 struct apis py_rows_of(struct bytes name)
 {
     const struct symbol *owner = py_find_symbol(py_owners(), name);
-    const struct apis *rows = owner ? table_get(&rows_by_owner, owner) : NULL;
-    return rows ? *rows : (struct apis){0};
+    return owner ? rows.items[owner->index] : (struct apis){0};
 }
 
 /* An action may read each of its strings, and the same long one can be given again and again. */

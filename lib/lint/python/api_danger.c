@@ -100,6 +100,12 @@ static bool is_harmless(const struct library_call *call)
     return call->api->action == BLOCK_UNLESS_OWN && call->self->kind == VALUE_CLASS;
 }
 
+/* A method that lists classes of the file's own, so that walking down them is harmless too. */
+static const struct value *own_subclasses(struct analysis *a, const struct value *cls)
+{
+    return py_method(a, a->types[VALUE_LIST], py_list_of(a, cls), py_symbol(a, "copy"));
+}
+
 /* The module is followed too, for a request that waives the import but not what comes of it. */
 static const struct value *import(struct analysis *a, const struct library_call *call)
 {
@@ -120,7 +126,7 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
 {
     a->sightings += call->api->action == BLOCK_IF_TEXT;
     if (is_harmless(call))
-        return NULL;
+        return call->api->traits & API_ATTRIBUTE ? own_subclasses(a, call->self) : NULL;
     py_note_call(a, call, (struct event){call->api->action == WARN ? EVENT_WARN : EVENT_BLOCK});
     if (call->api->action == LOAD)
         checker_depends_on(a->checker, py_some_text.text);

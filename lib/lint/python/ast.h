@@ -5,7 +5,8 @@
 #include "lint/checker.h"
 #include "lint/python/lexer.h"
 
-/* Each with its children; [x] may be left out, and x? may be AST_ABSENT. */
+/* Literals come first. Each is shown with its children; [x] may be left out, and x? may be
+ * AST_ABSENT. */
 enum ast_kind {
     AST_ABSENT,
     AST_OPAQUE,        /* a literal whose value is of no use, such as 1.5 */

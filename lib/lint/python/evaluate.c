@@ -25,6 +25,26 @@ const struct value *py_hand_on(struct analysis *a, const struct ast *node)
     return value;
 }
 
+/* Most calls are of this kind, and need no list of their arguments. */
+static bool is_opaque(const struct analysis *a, const struct value *callee)
+{
+    if (callee->kind == VALUE_LIBRARY)
+        return !callee->library->api && !checker_forbids_calls(a->checker);
+    return callee->kind == VALUE_UNKNOWN;
+}
+
+static void hand_on_arguments(struct analysis *a, const struct ast *call)
+{
+    bool was_mention = a->is_mention;
+    a->is_mention = false;
+    for (const struct ast *node = call->first; node; node = node->next) {
+        const struct ast *argument = node->kind == AST_KEYWORD ? node->first : node;
+        if (argument->kind >= AST_NAME)
+            py_hand_on(a, argument);
+    }
+    a->is_mention = was_mention;
+}
+
 static const struct value *apply_trailer(struct analysis *a, const struct value *value,
                                          const struct ast *trailer, uint32_t offset)
 {
@@ -32,6 +52,10 @@ static const struct value *apply_trailer(struct analysis *a, const struct value 
     a->offset = offset;
     if (trailer->kind == AST_ATTRIBUTE)
         return py_attribute(a, value, trailer->name);
+    if (trailer->kind == AST_CALL && is_opaque(a, value)) {
+        hand_on_arguments(a, trailer);
+        return &py_unknown;
+    }
     if (trailer->kind == AST_CALL) {
         struct arguments arguments = py_evaluate_arguments(a, trailer, py_only_inspects(value));
         a->offset = offset;

@@ -206,10 +206,12 @@ static bool measure_indent(struct lexer *lexer, struct indent *out)
     struct indent indent = {0};
     uint32_t before_backslash = 0;
     for (const char *at = lexer->at;; at++) {
-        if (*at == ' ') {
-            indent.with_wide_tabs++;
-            indent.with_narrow_tabs++;
-        } else if (*at == '\t') {
+        const char *start = at;
+        while (*at == ' ')
+            at++;
+        indent.with_wide_tabs += (uint32_t)(at - start);
+        indent.with_narrow_tabs += (uint32_t)(at - start);
+        if (*at == '\t') {
             indent.with_wide_tabs += tab - indent.with_wide_tabs % tab;
             indent.with_narrow_tabs++;
         } else if (*at == '\f') {

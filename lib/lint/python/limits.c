@@ -4,7 +4,7 @@
 
 enum {
     BASE_BUDGET = 3000000,
-    SPARE_BUDGET = 20000,
+    SPARE_BUDGET = 10000,
     FREE_BYTES = 100,
     BYTES_PER_STEP = 16,
     MAX_DEPTH = 600, /* of nodes and calls being run; one function's own nesting comes on top */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { FIRST_SYMBOLS = 1024, FIRST_SLOTS = 8 };
+enum { FIRST_SYMBOLS = 512, FIRST_SLOTS = 8 };
 
 static void place(struct table *table, struct table_slot slot)
 {

@@ -38,7 +38,7 @@ def cluster():
     try:
         yield f"{home}/kubeconfig"
     finally:
-        subprocess.run([CLUSTER, "down"], check=True)
+        subprocess.run([CLUSTER, "down"], check=True, cwd=BIN)  # the scratch folder is gone
 
 
 def run(*argv, given=b""):

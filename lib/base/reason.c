@@ -17,6 +17,8 @@ static const struct {
     [REASON_CPU_TIME] = {"cpu_time", STATUS_KILLED},
     [REASON_MEMORY] = {"memory", STATUS_KILLED},
     [REASON_OUTPUT] = {"output", STATUS_KILLED},
+    [REASON_PIDS] = {"pids", STATUS_KILLED},
+    [REASON_WORKSPACE] = {"workspace", STATUS_KILLED},
     [REASON_BAD_INPUT] = {"bad_input", STATUS_REJECTED},
     [REASON_LINT] = {"lint", STATUS_REJECTED},
     [REASON_POLICY] = {"policy", STATUS_REJECTED},
@@ -30,6 +32,14 @@ static const struct {
     [REASON_ISOLATION] = {"isolation", STATUS_ERROR},
     [REASON_RUNTIME_MISSING] = {"runtime_missing", STATUS_ERROR},
     [REASON_STATE] = {"state", STATUS_ERROR},
+    [REASON_CLUSTER_UNREACHABLE] = {"cluster_unreachable", STATUS_ERROR},
+    [REASON_FORBIDDEN] = {"forbidden", STATUS_ERROR},
+    [REASON_ADMISSION] = {"admission", STATUS_ERROR},
+    [REASON_QUOTA] = {"quota", STATUS_ERROR},
+    [REASON_UNSCHEDULABLE] = {"unschedulable", STATUS_ERROR},
+    [REASON_IMAGE_PULL] = {"image_pull", STATUS_ERROR},
+    [REASON_EVICTED] = {"evicted", STATUS_ERROR},
+    [REASON_DELETED] = {"deleted", STATUS_ERROR},
     [REASON_RUNNER_LOST] = {"runner_lost", STATUS_LOST},
 };
 

@@ -3,7 +3,7 @@
 # Installs the Debian or Ubuntu packages that those make goals need; with none, that all need.
 set -eu
 
-build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev'
+build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev libcurl4-openssl-dev'
 
 packages_for() {
     case $1 in
@@ -13,6 +13,13 @@ packages_for() {
         echo bats jq git procps util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
             python3-jsonschema python3-yaml python3-venv python3-numpy python3-pandas \
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
+        echo bubblewrap qemu-user
+        echo openssl libyajl2 # for the test cluster
+        # For the other architecture's sbx-agent.
+        case $(uname -m) in
+        aarch64) echo gcc-x86-64-linux-gnu libc6-dev-amd64-cross ;;
+        *) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
+        esac
         # Debian's package conflicts with the one from Node's own makers.
         [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs
         ;;

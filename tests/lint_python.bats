@@ -153,6 +153,12 @@ check_cases() {
     expect_rules python.analysis-limit python.eval
 }
 
+@test "a large file is followed to its targets too" {
+    generate '"def save(p): open(p, \"w\")\ndef same(x): return x\n"
+        + "save(\"a\"); same(1)\n" * 20000 + "save(\"/etc/x\")"'
+    expect '.findings | map([.rule, .severity]) == [["python.write", "block"]]'
+}
+
 @test "every row of the tables is well formed, and no name has two" {
     run "$SBX_BUILD/unit/python_tables"
     [[ $status == 0 && $output == *" names" ]]

@@ -146,6 +146,9 @@ void py_set_item(struct analysis *a, const struct value *owner, const struct val
             py_put(a, option, key, value);
         else if (option->kind == VALUE_NAMESPACE)
             py_setattr(a, option->inner, key, value);
+        else if (option->kind == VALUE_LIBRARY)
+            py_call(a, py_attribute(a, option, py_symbol(a, "__setitem__")),
+                    &(struct arguments){(struct argument[]){{NULL, key}, {NULL, value}}, 2});
     }
 }
 
@@ -158,8 +161,7 @@ static bool find_bound(const struct value *bound, size_t len, size_t *at)
     return true;
 }
 
-static const struct value *sublist(struct analysis *a, const struct value *list, size_t from,
-                                   size_t to)
+const struct value *py_sublist(struct analysis *a, const struct value *list, size_t from, size_t to)
 {
     const struct value *part = py_container(a, VALUE_LIST);
     if (!py_spend(a, to - from))
@@ -207,7 +209,7 @@ const struct value *py_slice(struct analysis *a, const struct value *owner, cons
     size_t to = len;
     bool has_bounds = find_bound(start, len, &from) && find_bound(stop, len, &to);
     if (has_bounds && step == &py_none && (!is_list || owner->container->is_exact))
-        return (is_list ? sublist : py_substring)(a, owner, from, MAX(from, to));
+        return (is_list ? py_sublist : py_substring)(a, owner, from, MAX(from, to));
     if (is_list)
         return py_list_of(a, py_element(a, owner));
     bool reverses =

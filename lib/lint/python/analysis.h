@@ -98,7 +98,8 @@ struct analysis {
     struct frame globals;
     struct frame *frame;
     struct variable cwd;
-    uint32_t offset; /* of the expression at hand */
+    const struct value *environment; /* a dict of the variables that are known to be set */
+    uint32_t offset;                 /* of the expression at hand */
     enum flow flow;
     bool is_unreachable; /* known values lead elsewhere, so none of them is trusted here */
     bool is_mention;     /* the value is only looked at */
@@ -208,6 +209,8 @@ void py_setattr(struct analysis *a, const struct value *owner, const struct valu
 binary_function py_item;
 void py_set_item(struct analysis *a, const struct value *owner, const struct value *key,
                  const struct value *value);
+const struct value *py_sublist(struct analysis *a, const struct value *list, size_t from,
+                               size_t to);
 const struct value *py_slice(struct analysis *a, const struct value *owner,
                              const struct ast *slice);
 
@@ -237,6 +240,8 @@ const struct value *py_follow(struct analysis *a, struct function *function,
 void py_run_uncalled(struct analysis *a);
 void py_define(struct analysis *a, const struct ast *node);
 const struct value *py_make_class(struct analysis *a, const struct ast *node);
+/* A class with no more than these fields. */
+const struct value *py_record_class(struct analysis *a, struct values fields);
 const struct value *py_new_instance(struct analysis *a, const struct value *cls);
 const struct value *py_instantiate(struct analysis *a, const struct value *cls,
                                    const struct arguments *arguments);

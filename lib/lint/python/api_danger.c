@@ -73,6 +73,7 @@ static const struct api rows[] = {
      LOAD, RULE_LOAD_FILE, API_DANGEROUS},
     {"zipimport", "zipimporter", LOAD, RULE_LOAD_FILE, API_DANGEROUS},
     {"*", "exec_module", LOAD, RULE_LOAD_FILE},
+    {"importlib.machinery.ModuleSpec", "load_module", LOAD, RULE_LOAD_FILE},
     {"pkgutil", "get_loader find_loader", LOAD, RULE_LOAD_FILE, API_DANGEROUS},
 
     {"ctypes", "CDLL PyDLL WinDLL OleDLL LibraryLoader CFUNCTYPE PYFUNCTYPE WINFUNCTYPE",

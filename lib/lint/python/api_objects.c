@@ -1,4 +1,4 @@
-/* Constants, other names for the same thing, objects that carry a target, and reflection. */
+/* Constants, other names for the same thing, and objects that carry a target. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,19 +15,10 @@ enum action {
     OBJECT, /* of the type `detail`, around the argument */
     INNER,
     OWN_FILE,
-    OWN_MODULE,
     ENVIRONMENT,
-    MODULE,
-    GETATTR, /* `detail` is the name */
-    SETATTR,
-    NAMESPACE,
-    LOCALS,
-    GLOBALS,
-    BUILTINS,
-    CLASS,
-    SUPER,
-    ROLE,
+    SET_ENVIRONMENT,
     RECORD,
+    NAMED_TUPLE,
     OPTION,
     EXIT,
 };
@@ -69,14 +60,14 @@ static const struct api rows[] = {
     {"os", "O_RDONLY O_EXCL O_CLOEXEC O_NOFOLLOW O_NONBLOCK O_DIRECTORY O_PATH O_NOCTTY O_SYNC",
      READ(NUMBER, "", "0")},
     {"builtins", "__file__", READ(OWN_FILE, "")},
-    {"builtins", "__main__", READ(OWN_MODULE, "")},
     {"os", "getenv", ENVIRONMENT, 0, 0, "0 key", "1 default"},
     {"os.environ", "get setdefault __getitem__", ENVIRONMENT, 0, 0, "0 key", "1 default"},
+    {"os.environ", "__setitem__", SET_ENVIRONMENT, 0, API_UNSPLIT, "0", "1"},
 
     {"requests requests.sessions", "Session", OBJECT, 0, API_TYPE, "", "requests.Session"},
     {"requests_cache cloudscraper", "CachedSession create_scraper", MAKES("requests.Session", "")},
     {"httpx", "Client", MAKES("httpx.Client", "base_url")},
-    {"aiohttp", "ClientSession", MAKES("aiohttp.ClientSession", "0 base_url")},
+    {"aiohttp aiohttp.client", "ClientSession", MAKES("aiohttp.ClientSession", "0 base_url")},
     {"urllib3", "PoolManager ProxyManager", MAKES("urllib3.PoolManager", "")},
     {"httplib2", "Http", MAKES("httplib2.Http", "")},
     {"pycurl", "Curl", MAKES("pycurl.Curl", "")},
@@ -99,6 +90,10 @@ static const struct api rows[] = {
     {"file folder", "name", READ(INNER, "")},
     {"folder", "__enter__", INNER},
     {"url", "geturl", INNER},
+    {"importlib.util", "find_spec", MAKES("importlib.machinery.ModuleSpec", "")},
+    {"importlib.machinery.ModuleSpec", "loader", READ(ARGUMENT, "self")},
+    {"string", "Template", ARGUMENT, 0, API_UNSPLIT, "0"},
+    {"collections", "namedtuple", NAMED_TUPLE, 0, 0, "1 field_names"},
     {"httpx yarl", "URL", ARGUMENT, 0, API_UNSPLIT, "0"},
     {"request", "prepare", ARGUMENT, 0, API_UNSPLIT, "self"},
     {"requests.Session", "prepare_request", ARGUMENT, 0, API_UNSPLIT, "0"},
@@ -111,22 +106,7 @@ static const struct api rows[] = {
     {"argparse.ArgumentParser", "add_argument", OPTION, 0, API_UNSPLIT, "default"},
     {"argparse.ArgumentParser", "parse_args", INNER},
 
-    {"sys.modules", "get __getitem__", MODULE, 0, 0, "0"},
-    {"builtins", "getattr", GETATTR, 0, 0, "0", "1"},
-    {"inspect", "getattr_static", GETATTR, 0, 0, "0", "1"},
-    {"*", "__getattribute__", GETATTR, 0, 0, "self", "0"},
-    {"builtins", "setattr", SETATTR, 0, API_UNSPLIT, "0", "1"},
-    {"*", "__dict__", READ(NAMESPACE, "self")},
     {"*", "__call__", READ(ARGUMENT, "self")},
-    {"*", "__self__", READ(BUILTINS, "self")},
-    {"*", "f_globals", READ(GLOBALS, "")},
-    {"*", "__class__", READ(CLASS, "self")},
-    {"builtins", "type", CLASS, 0, API_INSPECTS, "0"},
-    {"builtins", "vars locals", LOCALS, 0, 0, "0"},
-    {"builtins", "globals", GLOBALS},
-    {"builtins", "super", SUPER},
-    {"builtins functools", "staticmethod classmethod property cached_property", ROLE, 0,
-     API_UNSPLIT, "0"},
     {"builtins sys os", "exit quit _exit", EXIT, 0, API_UNSPLIT},
 };
 /* clang-format on */
@@ -135,9 +115,8 @@ static const struct api rows[] = {
 static const struct value *environment(struct analysis *a, const struct library_call *call)
 {
     const struct value *name = py_subject(call);
-    if (py_equals(name, py_literal(a, "HOME")) == TRUTH_YES)
-        return py_literal(a, JAIL_HOME);
-    return py_either(a, &py_unknown, py_argument(call, call->api->detail));
+    const struct value *value = is_whole_text(name) ? py_lookup(a, a->environment, name) : NULL;
+    return value ? value : py_either(a, &py_unknown, py_argument(call, call->api->detail));
 }
 
 /* A file that is scanned from elsewhere would run from the top of the workspace. */
@@ -146,38 +125,6 @@ static const struct value *own_file(struct analysis *a)
     bool is_inside = *a->path != '/' && !strstr(a->path, "../");
     return py_join_path(a, py_literal(a, JAIL_WORKSPACE),
                         py_literal(a, is_inside ? a->path : path_basename(a->path)));
-}
-
-static const struct value *own_module(struct analysis *a)
-{
-    return py_new(a, (struct value){VALUE_FRAME, .frame = &a->globals});
-}
-
-static const struct value *module_named(struct analysis *a, const struct value *name)
-{
-    if (name->kind == VALUE_LIBRARY && py_symbol_is(name->library->name, "__name__"))
-        return own_module(a);
-    a->sightings++;
-    return is_whole_text(name) ? py_import(a, name->text.start) : NULL;
-}
-
-static const struct value *get_attribute(struct analysis *a, const struct library_call *call)
-{
-    const struct value *name = or_unknown(py_argument(call, call->api->detail));
-    const struct value *value = py_getattr(a, py_subject(call), name);
-    const struct value *otherwise = py_argument(call, "2");
-    return value == &py_unknown ? py_either(a, value, otherwise) : value;
-}
-
-static const struct value *give_role(const struct library_call *call)
-{
-    const struct value *value = py_subject(call);
-    const char *name = py_member_name(call);
-    if (value->kind == VALUE_FUNCTION)
-        value->function->role = strcmp(name, "staticmethod") == 0  ? ROLE_STATIC
-                                : strcmp(name, "classmethod") == 0 ? ROLE_CLASS_METHOD
-                                                                   : ROLE_PROPERTY;
-    return value;
 }
 
 static const struct value *record(struct analysis *a, const struct library_call *call)
@@ -190,6 +137,21 @@ static const struct value *record(struct analysis *a, const struct library_call 
             py_set_attribute(a, instance, call->arguments->items[i].keyword,
                              call->arguments->items[i].value);
     return instance;
+}
+
+static const struct value *named_tuple(struct analysis *a, const struct value *names)
+{
+    struct values fields = {0};
+    if (is_whole_text(names)) {
+        char *text = py_arena_text(a->arena, names->text.start.data, names->text.start.len);
+        for (const char *name; (name = strsep(&text, ", "));)
+            if (*name)
+                ARENA_PUSH(a->arena, &fields, py_literal(a, name));
+    } else if (py_is_exact_list(names) && py_spend(a, names->container->count)) {
+        for (size_t i = 0; i < names->container->count; i++)
+            ARENA_PUSH(a->arena, &fields, py_text(a, text_of(names->container->items[i].value)));
+    }
+    return fields.count > 0 ? py_record_class(a, fields) : NULL;
 }
 
 /* Of "-o", "--out-dir", the attribute is out_dir. */
@@ -213,43 +175,6 @@ static void add_option(struct analysis *a, const struct library_call *call)
     py_set_attribute(a, py_inner(call), py_symbol(a, name), py_either(a, &py_unknown, preset));
 }
 
-static const struct value *reflect(struct analysis *a, const struct library_call *call)
-{
-    const struct value *subject = py_subject(call);
-    switch (call->api->action) {
-    case MODULE:
-        return module_named(a, subject);
-    case GETATTR:
-        return get_attribute(a, call);
-    case SETATTR:
-        py_setattr(a, subject, or_unknown(py_argument(call, call->api->detail)),
-                   or_unknown(py_argument(call, "2")));
-        return NULL;
-    case LOCALS:
-        if (call->arguments->count == 0)
-            subject = py_new(a, (struct value){VALUE_FRAME, .frame = a->frame});
-        return py_pair(a, VALUE_NAMESPACE, NULL, subject);
-    case NAMESPACE:
-        return py_pair(a, VALUE_NAMESPACE, NULL, subject);
-    case GLOBALS:
-        return py_pair(a, VALUE_NAMESPACE, NULL, own_module(a));
-    case BUILTINS:
-        return subject->kind == VALUE_LIBRARY && subject->library->parent == a->root
-                   ? &a->root->value
-                   : NULL;
-    case CLASS:
-        return subject->kind == VALUE_INSTANCE ? subject->instance->own_class : NULL;
-    case SUPER:
-        subject = or_unknown(a->frame->self);
-        bool is_known =
-            a->frame->owner && (subject->kind == VALUE_CLASS ||
-                                (subject->kind == VALUE_INSTANCE && subject->instance->own_class));
-        return is_known ? py_pair(a, VALUE_SUPER, a->frame->owner, subject) : NULL;
-    default:
-        return NULL;
-    }
-}
-
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
     switch (call->api->action) {
@@ -269,12 +194,15 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         return py_inner(call);
     case OWN_FILE:
         return own_file(a);
-    case OWN_MODULE:
-        return own_module(a);
     case ENVIRONMENT:
         return environment(a, call);
-    case ROLE:
-        return give_role(call);
+    case SET_ENVIRONMENT:
+        if (is_whole_text(py_subject(call)))
+            py_put(a, a->environment, py_subject(call),
+                   or_unknown(py_argument(call, call->api->detail)));
+        return NULL;
+    case NAMED_TUPLE:
+        return named_tuple(a, py_subject(call));
     case RECORD:
         return record(a, call);
     case OPTION:
@@ -284,7 +212,7 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         a->flow = FLOW_LEAVE;
         return NULL;
     default:
-        return reflect(a, call);
+        return NULL;
     }
 }
 

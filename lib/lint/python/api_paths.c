@@ -16,6 +16,7 @@ enum action {
     WITH_NAME,
     WITH_SUFFIX,
     WITHOUT_SUFFIX,
+    SPLIT,
     HOME,
     GET_CWD,
     SET_CWD,
@@ -39,6 +40,7 @@ static const struct api rows[] = {
     {"os.path", "expanduser", EXPAND_USER, 0, 0, "0 path"},
     {"pathlib.Path", "expanduser", EXPAND_USER, 0, 0, "self", PATH},
     {"os.path", "expandvars", EXPAND_VARIABLES, 0, 0, "0 path"},
+    {"str", "substitute safe_substitute", EXPAND_VARIABLES, 0, 0, "self"}, /* of a Template */
     {"os.path", "dirname", DIRNAME, 0, 0, "0 p"},
     {"pathlib.Path", "parent", DIRNAME, 0, API_ATTRIBUTE, "self", PATH},
     {"os.path", "basename", BASENAME, 0, 0, "0 p"},
@@ -47,6 +49,7 @@ static const struct api rows[] = {
     {"pathlib.Path", "with_name with_stem", WITH_NAME, 0, 0, "self", PATH},
     {"pathlib.Path", "with_suffix", WITH_SUFFIX, 0, 0, "self", PATH},
     {"os.path", "splitext", WITHOUT_SUFFIX, 0, 0, "0 p"},
+    {"os.path", "split", SPLIT, 0, 0, "0 p"},
     {"pathlib.Path", "home", HOME, 0, 0, "", PATH},
     {"os", "getcwd", GET_CWD},
     {"pathlib.Path", "cwd", GET_CWD, 0, 0, "", PATH},
@@ -124,16 +127,42 @@ static const struct value *expand_variables(struct analysis *a, const struct val
     return cut_at(a, path, "$");
 }
 
+/* How far a relative path rises above the folder that it starts in. */
+static size_t levels_climbed(struct bytes path)
+{
+    size_t climbed = 0;
+    size_t depth = 0;
+    for (size_t at = 0, len; at < path.len; at += len + 1) {
+        const char *slash = memchr(path.data + at, '/', path.len - at);
+        len = slash ? (size_t)(slash - path.data) - at : path.len - at;
+        bool is_dots = len <= 2 && memcmp(path.data + at, "..", len) == 0;
+        if (!is_dots)
+            depth++;
+        else if (len == 2 && depth > 0)
+            depth--;
+        else if (len == 2)
+            climbed++;
+    }
+    return climbed;
+}
+
 static const struct value *normal(struct analysis *a, const struct value *path,
                                   const struct value *unused)
 {
     (void)unused;
-    if (!py_text_starts(path, "/"))
-        return py_text_has(path, "..") ? &py_some_text : path;
+    bool is_absolute = py_text_starts(path, "/");
+    if (!is_absolute && !py_text_has(path, ".."))
+        return path;
     AUTO_BUF struct buf resolved = {0};
     path_add_resolved(&resolved, path->text);
-    return py_copy_text(a, resolved.len ? buf_bytes(&resolved) : bytes_of("/"),
-                        path->text.is_whole);
+    const struct value *rest =
+        py_copy_text(a, resolved.len ? buf_bytes(&resolved) : bytes_of("/"), path->text.is_whole);
+    if (is_absolute || rest == &py_some_text)
+        return rest;
+    rest = after(a, rest, 1);
+    for (size_t left = levels_climbed(path->text.start); left > 0; left--)
+        rest = py_concat(a, py_literal(a, "../"), rest);
+    return rest;
 }
 
 static const struct value *absolute(struct analysis *a, const struct value *path)
@@ -157,6 +186,11 @@ static const struct value *dirname_of(struct analysis *a, const struct value *pa
     if (is_whole_text(path))
         return py_substring(a, path, 0, at > 1 ? at - 1 : at);
     return py_text(a, (struct known_text){{text_of(path).start.data, at}, false});
+}
+
+static const struct value *basename_of(struct analysis *a, const struct value *path)
+{
+    return is_whole_text(path) ? after(a, path, py_name_at(path)) : &py_some_text;
 }
 
 static const struct value *parents_of(struct analysis *a, const struct value *path)
@@ -229,7 +263,7 @@ static const struct value *build_path(struct analysis *a, const struct library_c
     case DIRNAME:
         return dirname_of(a, path);
     case BASENAME:
-        return is_whole_text(path) ? after(a, path, py_name_at(path)) : &py_some_text;
+        return basename_of(a, path);
     case WITH_NAME:
         return py_join_path(a, dirname_of(a, path), first);
     case WITH_SUFFIX:
@@ -249,6 +283,8 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         return parents_of(a, path);
     case WITHOUT_SUFFIX:
         return py_tuple_of(a, without_suffix(a, path), &py_some_text);
+    case SPLIT:
+        return py_tuple_of(a, dirname_of(a, path), basename_of(a, path));
     case SET_CWD:
         a->sightings++;
         py_set(a, &a->cwd,

@@ -15,7 +15,7 @@ void py_arena_free(struct arena *arena)
 void py_arena_extend(struct arena *arena, size_t size)
 {
     size = MAX(size, ZEROED_AT_ONCE);
-    if (size > arena->spare) {
+    if (!arena->free || size > arena->spare) {
         arena->block_size = MIN(MAX(4 * arena->block_size, FIRST_BLOCK), LARGEST_BLOCK);
         arena->spare = MAX(size, arena->block_size);
         arena->free = pool_adopt(&arena->blocks, must_malloc(arena->spare), free);

@@ -21,11 +21,14 @@ static void unpack(struct analysis *a, const struct ast *targets, const struct v
     bool is_sequence = option_at(value, 0)->kind == VALUE_LIST;
     for (const struct ast *target = targets->first; target; target = target->next) {
         if (target->kind == AST_STAR) {
-            py_assign(a, target->first, &py_unknown);
+            size_t from = (size_t)MAX(position, 0);
             position = 0;
             for (const struct ast *later = target->next; later && position > -MAX_ITEMS;
                  later = later->next)
                 position--;
+            size_t to = py_is_exact_list(value) ? value->container->count + (size_t)position : 0;
+            bool fits = from < to && to <= value->container->count;
+            py_assign(a, target->first, fits ? py_sublist(a, value, from, to) : &py_unknown);
         } else {
             py_assign(a, target,
                       is_sequence ? py_item(a, value, py_number(a, position++)) : &py_unknown);

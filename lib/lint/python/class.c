@@ -29,20 +29,29 @@ static void add_fields(struct analysis *a, struct own_class *cls, const struct s
         ARENA_PUSH(a->arena, &cls->fields, backwards.items[--backwards.count]);
 }
 
-const struct value *py_make_class(struct analysis *a, const struct ast *node)
+const struct value *py_record_class(struct analysis *a, struct values fields)
 {
-    struct arguments bases = py_evaluate_arguments(a, node->first, false);
     struct own_class *cls = ARENA_NEW(a->arena, struct own_class);
     const struct value *value = py_new(a, (struct value){VALUE_CLASS, .own_class = cls});
     ARENA_PUSH(a->arena, &cls->lineage, value);
+    cls->fields = fields;
+    cls->body = py_new_frame(a, FRAME_CLASS, a->frame);
+    cls->body->owner = value;
+    return value;
+}
+
+const struct value *py_make_class(struct analysis *a, const struct ast *node)
+{
+    struct arguments bases = py_evaluate_arguments(a, node->first, false);
+    const struct value *value = py_record_class(a, (struct values){0});
+    struct own_class *cls = value->own_class;
     for (size_t i = 0; i < bases.count; i++)
         if (!bases.items[i].keyword)
             inherit(a, cls, option_at(bases.items[i].value, 0));
     add_fields(a, cls, node->scope);
 
     struct frame *outer = a->frame;
-    a->frame = cls->body = py_new_frame(a, FRAME_CLASS, outer);
-    cls->body->owner = value;
+    a->frame = cls->body;
     py_declare_scope(a, cls->body, node->scope);
     py_execute(a, node->first->next);
     a->frame = outer;

@@ -1,5 +1,5 @@
-/* Lists and dicts. A change in a branch or a loop is not undone; the container just stops being
- * exact, and then holds whatever it may hold. */
+/* Lists and dicts. What a branch or a loop adds is not taken out again; the container just stops
+ * being exact, and then holds whatever it may hold. */
 #include "lint/python/analysis.h"
 
 enum { COMPARISONS_PER_STEP = 8 };
@@ -77,14 +77,28 @@ static struct entry *find_entry(struct analysis *a, const struct value *owner,
     return NULL;
 }
 
+static void replace(struct analysis *a, const struct container *container, struct entry *entry,
+                    const struct value *item)
+{
+    if (is_certain(a, container)) {
+        *entry = (struct entry){entry->key, item};
+        return;
+    }
+    if (!entry->latest) {
+        entry->latest = ARENA_NEW(a->arena, struct variable);
+        *entry->latest = (struct variable){entry->value, .born = container->born};
+    }
+    py_set(a, entry->latest, item);
+    entry->value = py_either(a, entry->value, item);
+}
+
 void py_put(struct analysis *a, const struct value *container, const struct value *key,
             const struct value *item)
 {
     bool is_full = container->container->count == MAX_ITEMS && !container->container->is_exact;
     struct entry *entry = is_full ? NULL : find_entry(a, container, key);
     if (entry) {
-        bool replaces = is_certain(a, container->container);
-        entry->value = replaces ? item : py_either(a, entry->value, item);
+        replace(a, container->container, entry, item);
     } else if (container->kind == VALUE_DICT) {
         add_entry(a, container->container, (struct entry){key, item});
     } else {
@@ -136,7 +150,7 @@ const struct value *py_lookup(struct analysis *a, const struct value *container,
 {
     const struct entry *entry = find_entry(a, container, key);
     if (entry)
-        return entry->value;
+        return entry->latest ? entry->latest->value : entry->value;
     if (container->kind == VALUE_LIST)
         return py_element(a, container);
     if (!py_spend(a, container->container->count))

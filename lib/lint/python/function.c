@@ -162,6 +162,18 @@ static const struct value *run(struct analysis *a, struct function *function, st
     return result;
 }
 
+/* Such as os, whose dangerous functions are seen only by following it. */
+static bool has_dangerous_module(struct analysis *a, const struct arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->count; i++) {
+        const struct value *value = arguments->items[i].value;
+        if (value->kind == VALUE_LIBRARY &&
+            py_find_api(a, value->library, py_symbol(a, "<computed>")))
+            return true;
+    }
+    return false;
+}
+
 static bool has_notable(const struct arguments *arguments)
 {
     for (size_t i = 0; i < arguments->count; i++)
@@ -178,10 +190,12 @@ static bool is_worth_following(struct analysis *a, const struct function *functi
     const struct summary *summary = function->node->scope->summary;
     if (a->is_unreachable || !summary->has_run)
         return !a->is_unreachable && !a->is_quiet;
-    if (summary->has_targets ||
-        (a->repeats < MAX_DOUBTFUL_REPEATS && (summary->matters || has_notable(arguments))))
-        return function->active_calls < (py_has_spare(a) ? 2 : 1) && py_spend(a, 1);
-    return function->active_calls == 0 && py_has_spare(a);
+    if (py_has_spare(a))
+        return function->active_calls < 2;
+    bool may_matter =
+        a->repeats < MAX_DOUBTFUL_REPEATS && (summary->matters || has_notable(arguments));
+    return (summary->has_targets || may_matter || has_dangerous_module(a, arguments)) &&
+           function->active_calls == 0 && py_spend(a, 1);
 }
 
 const struct value *py_follow(struct analysis *a, struct function *function,

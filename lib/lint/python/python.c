@@ -26,6 +26,8 @@ static void check(struct checker *checker, const char *path, struct bytes source
     py_set_budget(&a);
     py_start_libraries(&a);
     a.cwd.value = py_literal(&a, JAIL_WORKSPACE);
+    a.environment = py_container(&a, VALUE_DICT);
+    py_put(&a, a.environment, py_literal(&a, "HOME"), py_literal(&a, JAIL_HOME));
     py_execute(&a, module.body);
     py_run_uncalled(&a);
     py_report_events(&a);

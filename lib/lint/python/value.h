@@ -130,8 +130,9 @@ const struct value *py_brace_format(struct analysis *a, const struct value *form
 /* container.c */
 
 struct entry {
-    const struct value *key; /* NULL in a list */
-    const struct value *value;
+    const struct value *key;   /* NULL in a list */
+    const struct value *value; /* all that it may be */
+    struct variable *latest;   /* what it is now, once a branch has changed it */
 };
 
 struct container {

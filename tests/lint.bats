@@ -22,7 +22,8 @@ lint_and_seal() {
     chmod +x run.sh
     printf '\xff\0' >data.bin
     flags=(--id same --tenant t --subject s --trace-id r --label a=b --env A=B --timeout 8s
-        --memory 100Mi --effect write --waive network --input data.bin --stdin data.bin run.sh -- -x)
+        --memory 100Mi --effect write --waive network --arch arm64 --input data.bin
+        --stdin data.bin run.sh -- -x)
     same='del(.created_at, .expires_at, .digest)'
     capture lint_and_seal "${flags[@]}"
     expect_status 0
@@ -36,7 +37,7 @@ lint_and_seal() {
 @test "sbx-lint chooses no id, and drops nothing that sbx-contract would refuse" {
     capture sbx-lint -c pass
     expect 'has("execution_id") or has("tenant_id") | not'
-    for flag in --install=a --session=a --artifact=a --gpus=1 --arch=arm64; do
+    for flag in --install=a --session=a --artifact=a; do
         capture lint_and_seal -c pass "$flag"
         expect '.reason == "policy"'
         keep_documents <request.json

@@ -12,6 +12,9 @@ import tempfile
 import warnings
 
 PIECES = re.compile(r"\w+|[ ]+|.", re.S)
+# Before 3.12, ast misplaces what is inside an f-string of several lines. In 3.8, that is also
+# one that is joined to a string on another line.
+MISPLACED = re.compile(rb"""(?i)\b(f|fr|rf)["']{%d}""" % (1 if sys.version_info < (3, 9) else 3))
 INSERTIONS = (
     "( ) [ ] { } , : ; . * ** = := == -> @ / - ! ' \" ''' f' rb' \\ # _ 0 1. 0x 1e 1j x if else for "
     "in not is as lambda yield await async from del match case with None é ² €"
@@ -57,8 +60,7 @@ def difference(source, ours, theirs):
         return None if isinstance(theirs, Exception) else f"only we refuse: {ours}"
     if isinstance(theirs, Exception):
         return f"only we accept: {theirs}"
-    # Before 3.12, ast misplaces what is inside an f-string of several lines.
-    if sys.version_info < (3, 12) and re.search(rb"""(?i)\b(f|fr|rf)("{3}|'{3})""", source):
+    if sys.version_info < (3, 12) and MISPLACED.search(source):
         ours, theirs = without_lines(ours), without_lines(theirs)
     return None if ours == theirs else f"calls differ: {sorted(set(ours) ^ set(theirs))[:6]}"
 

@@ -1,0 +1,46 @@
+/* Checks the Python front end's tables, in which a slip would silently lose a rule. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lint/python/api.h"
+
+/* C lets a string fill its array and lose its NUL. */
+#define IS_TERMINATED(array) ((array)[sizeof(array) - 1] == '\0')
+
+static bool check_owner(struct symbols *members, const struct symbol *owner, size_t *names)
+{
+    struct apis rows = py_rows_of(bytes_of(owner->text));
+    struct table seen = {0};
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct api *row = rows.items[i];
+        if (!IS_TERMINATED(row->owners) || !IS_TERMINATED(row->members) ||
+            !IS_TERMINATED(row->argument) || !IS_TERMINATED(row->detail)) {
+            printf("a row of %s is too long\n", owner->text);
+            return false;
+        }
+        for (const char *words = row->members; *words; (*names)++) {
+            struct symbol *member = py_intern(members, py_next_word(&words));
+            if (member->len == 0 || table_get(&seen, member)) {
+                printf("%s.%s is empty, or has two rows\n", owner->text, member->text);
+                return false;
+            }
+            py_table_add(members->arena, &seen, member, member);
+        }
+    }
+    return true;
+}
+
+int main(void)
+{
+    CLEANUP(py_arena_free) struct arena arena = {0};
+    const struct symbols *owners = py_owners();
+    struct symbols members;
+    size_t names = 0;
+    bool is_well = true;
+    py_symbols_init(&members, &arena);
+    for (size_t i = 0; i < owners->by_index.count; i++)
+        is_well &= check_owner(&members, owners->by_index.items[i], &names);
+    printf("%zu names\n", names);
+    return is_well && names > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

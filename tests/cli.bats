@@ -4,7 +4,7 @@
 load helpers
 
 tools() {
-    basename -s .c "$SBX_TOP"/cmd/*.c | grep -vx sbx-agent
+    basename -s .c "$SBX_TOP"/cmd/*.c | grep -vx -e sbx-agent -e sbx-egress
 }
 
 options_of() {

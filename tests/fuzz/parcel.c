@@ -1,7 +1,9 @@
 /* What an installer sends back. */
-#include "exec/parcel.h"
+#include <string.h>
+
 #include "base/path.h"
 #include "documents.h"
+#include "exec/parcel.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {

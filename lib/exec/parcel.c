@@ -73,7 +73,8 @@ bool parcel_open(struct pool *pool, struct bytes parcel, const struct mirror *mi
         return false;
     const struct node packages = node_get(&root, "packages");
     const struct node entries = node_get(&root, "files");
-    if (!read_array(&packages, READ_LIST_MAX, err) || !read_array(&entries, FILES_COUNT_MAX, err))
+    if (!read_required(&packages, err) || !read_required(&entries, err) ||
+        !read_array(&packages, READ_LIST_MAX, err) || !read_array(&entries, FILES_COUNT_MAX, err))
         return false;
     for (size_t i = 0; i < json_array_size(packages.value); i++) {
         const struct node package = node_at(&packages, i);

@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     if (!parcel_open(&pool, (struct bytes){(const char *)data, len}, &mirror, &files, &installed,
                      &err))
         return 0;
-    for (const struct file *file = files.items; file < files.items + files.count; file++) {
+    for (size_t i = 0; i < files.count; i++) {
+        const struct file *file = &files.items[i];
         require(path_beneath(file->path, "node_modules") && !strstr(file->path, "/../"),
                 "a file stays in the packages' folder");
         require(file->content.data + file->content.len <= (const char *)data + len,

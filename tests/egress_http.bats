@@ -39,6 +39,20 @@ PYTHON
     expect_seen 'map([.target, .body]) == [["/", "ab"], ["/ambiguous", ""]]'
 }
 
+@test "a method that only reads carries no body, and no header names another request" {
+    grant '{methods: ["GET", "OPTIONS", "POST"]}'
+    probe <<'PYTHON'
+ask("POST /", body="a")
+ask("GET /", "X-Forwarded-For: a", body="")
+ask("GET /", body="a")
+show(head("OPTIONS /", "Transfer-Encoding: chunked") + chunk("a") + chunk(""))
+for name in "X.HTTP.Method.Override", "Forwarded", "X-Original-URI":
+    ask("POST /", f"{name}: a")
+PYTHON
+    expect '[.egress[].status] == [200, 200, (range(5) | 400)]'
+    expect_seen 'length == 2'
+}
+
 @test "a connection is kept on both sides, and each request on it is checked" {
     grant '{methods: ["GET", "HEAD", "POST"], paths: ["/v1/*"]}'
     probe <<'PYTHON'

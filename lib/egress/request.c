@@ -44,13 +44,18 @@ bool header_parse(char *line, struct pair *out)
     return is_word(line, "!#$%&'*+-.^_`|~");
 }
 
-/* To a CGI server, _ and - in a name are the same. */
+/* To a CGI server, all punctuation in a name is the same. */
+static int fold(char c)
+{
+    return ispunct((uint8_t)c) ? '-' : tolower((uint8_t)c);
+}
+
 bool header_is_among(const char *name, struct names names)
 {
     for (size_t i = 0; i < names.count; i++) {
         const char *known = names.items[i];
         size_t at = 0;
-        while (known[at] && known[at] == (name[at] == '_' ? '-' : tolower((uint8_t)name[at])))
+        while (known[at] && known[at] == fold(name[at]))
             at++;
         if (!known[at] && !name[at])
             return true;
@@ -179,8 +184,9 @@ static bool take_header(struct parser *parser, struct pair header)
 {
     /* With these, a server would act on another method, path or host than the one checked. */
     static const char *const overrides[] = {
-        "x-http-method-override", "x-http-method", "x-method-override",
-        "x-original-url",         "x-rewrite-url", "x-forwarded-host",
+        "x-http-method-override", "x-http-method",      "x-method-override", "x-original-url",
+        "x-rewrite-url",          "x-forwarded-host",   "x-original-method", "x-original-uri",
+        "x-original-host",        "x-forwarded-method", "x-forwarded-uri",   "forwarded",
     };
     struct http_request *request = parser->request;
     const bool is_length = strcasecmp(header.name, "content-length") == 0;
@@ -213,6 +219,13 @@ static char *next_line(char **rest)
     return line;
 }
 
+/* A server that expects no body may leave it unread, and then take it for the next request. */
+static bool takes_body(const char *method)
+{
+    static const char *const bodiless[] = {"CONNECT", "GET", "HEAD", "OPTIONS"};
+    return name_index(bodiless, LEN(bodiless), method) < 0;
+}
+
 bool request_parse(struct pool *pool, struct bytes head, const struct origin *tunnel,
                    struct http_request *out, struct egress_event *event)
 {
@@ -237,7 +250,7 @@ bool request_parse(struct pool *pool, struct bytes head, const struct origin *tu
     }
     if (out->path && !parser.has_host && !out->is_http_1_0)
         return deny_malformed(event, "the Host header is missing");
-    if ((out->is_chunked || out->body_len > 0) && (!out->path || strcmp(out->method, "HEAD") == 0))
+    if ((out->is_chunked || out->body_len > 0) && !takes_body(out->method))
         return deny_malformed(event, "%s takes no body", out->method);
     return true;
 }

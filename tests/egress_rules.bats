@@ -56,6 +56,26 @@ PYTHON
     expect_seen 'length == 1'
 }
 
+@test "an escaped slash cannot hide in a path's parameter" {
+    grant null '{egress: {deny: {admin: {paths: ["/v1/admin/*"]}}}}'
+    probe <<'PYTHON'
+for path in "/v1;a/b%2Fc", "/v1;%2Fa/admin/x", "/v1%3B%252fa/admin/x", "/v1;%5Ca/admin/x":
+    ask("GET " + path)
+PYTHON
+    expect_egress "200 web" "400 protocol" "400 protocol" "400 protocol"
+}
+
+@test "a deny rule that names an address holds for every name that leads there" {
+    grant null '{egress: {deny: {here: {hosts: ["127.0.0.1"], paths: ["/admin"]}}}}'
+    probe <<'PYTHON'
+connection = tunnel()
+show(head("GET /"), connection)
+show(head("GET /admin"), connection)
+PYTHON
+    expect_egress "200 web" "403 deny:here"
+    expect_seen 'length == 1'
+}
+
 @test "a redirect is a new request" {
     grant '{paths: ["/v1/*"]}'
     probe <<'PYTHON'

@@ -18,6 +18,14 @@ struct question {
     const char *twin_path; /* the same, with a final slash added or taken away */
 };
 
+static struct question question_about(struct pool *pool, const struct http_request *request)
+{
+    const char *loose = url_path_loosen(pool, request->path);
+    const char *twin = ends_with(loose, "/") ? pool_strndup(pool, loose, strlen(loose) - 1)
+                                             : pool_printf(pool, "%s/", loose);
+    return (struct question){pool, request, loose, twin};
+}
+
 static const char *loosen_pattern(struct pool *pool, const char *pattern)
 {
     const bool can_differ = strpbrk(pattern, "%;") || strstr(pattern, "//");
@@ -50,12 +58,27 @@ static bool any_path(const struct question *question, const struct strings *patt
     return false;
 }
 
-static bool is_denied_by(const struct question *question, const struct deny_rule *rule)
+static bool is_denied_by(const struct question *question, const struct host *host,
+                         const struct deny_rule *rule)
 {
-    const struct http_request *request = question->request;
-    return (!rule->hosts.count || host_is_among(&rule->hosts, &request->origin.host, ANY_PORT)) &&
-           (!rule->methods.count || strings_have(&rule->methods, request->method)) &&
+    return (!rule->hosts.count || host_is_among(&rule->hosts, host, ANY_PORT)) &&
+           (!rule->methods.count || strings_have(&rule->methods, question->request->method)) &&
            (!rule->paths.count || any_path(question, &rule->paths, denies_path));
+}
+
+static bool passes_deny_rules(const struct question *question, const struct host *host,
+                              const struct egress_setup *setup, struct egress_event *event)
+{
+    for (size_t i = 0; i < setup->egress.deny.count; i++) {
+        const struct deny_rule *rule = &setup->egress.deny.items[i];
+        if (!is_denied_by(question, host, rule))
+            continue;
+        SET_TEXT(event->field, pool_printf(question->pool, "egress.deny.%s", rule->name));
+        return deny(event, pool_printf(question->pool, "deny:%s", rule->name),
+                    "the policy's deny rule %s forbids %s %.100s%.120s, under any capability",
+                    rule->name, event->method, event->host, event->path);
+    }
+    return true;
 }
 
 static enum fit fit_of(const struct question *question, const struct http_rules *rules)
@@ -113,20 +136,9 @@ const struct egress_grant *decide_request(struct pool *pool, const struct egress
                                           const struct http_request *request,
                                           struct egress_event *event)
 {
-    const char *loose = url_path_loosen(pool, request->path);
-    const char *twin = ends_with(loose, "/") ? pool_strndup(pool, loose, strlen(loose) - 1)
-                                             : pool_printf(pool, "%s/", loose);
-    const struct question question = {pool, request, loose, twin};
-    for (size_t i = 0; i < setup->egress.deny.count; i++) {
-        const struct deny_rule *rule = &setup->egress.deny.items[i];
-        if (!is_denied_by(&question, rule))
-            continue;
-        event_end(event, HTTP_FORBIDDEN, pool_printf(pool, "deny:%s", rule->name),
-                  "the policy's deny rule %s forbids %s %.100s%.120s, under any capability",
-                  rule->name, event->method, event->host, event->path);
-        SET_TEXT(event->field, pool_printf(pool, "egress.deny.%s", rule->name));
+    const struct question question = question_about(pool, request);
+    if (!passes_deny_rules(&question, &request->origin.host, setup, event))
         return NULL;
-    }
 
     enum fit fit;
     const struct egress_grant *grant = nearest_grant(&question, &setup->grants, &fit);
@@ -160,4 +172,24 @@ bool decide_address(const struct egress_grant *grant, const struct in6_addr *add
     return deny_by_field(event, "allow_private",
                          "%.100s is at a %s address, and the capability %s lacks allow_private",
                          event->host, restriction, grant->name);
+}
+
+bool decide_route(struct pool *pool, const struct egress_setup *setup,
+                  const struct http_request *request, const struct route *route,
+                  struct egress_event *event)
+{
+    const struct question question = question_about(pool, request);
+    bool is_private = route->count > 0;
+    for (size_t i = 0; i < route->count; i++) {
+        struct host host = {.port = request->origin.host.port};
+        SET_TEXT(host.name, ip_format(&route->addresses[i]).text);
+        if (!passes_deny_rules(&question, &host, setup, event))
+            return false;
+        is_private = is_private && address_restriction(&route->addresses[i]);
+    }
+    return !request->has_credential || request->origin.is_tls || is_private ||
+           deny(event, "credential",
+                "%.100s is not known to be at a private address, so the credential of %s is sent "
+                "there only over https",
+                event->host, event->capability);
 }

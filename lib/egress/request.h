@@ -24,6 +24,7 @@ struct http_request {
     bool is_http_1_0;
     bool wants_close;
     bool expects_continue;
+    bool has_credential; /* a real value was swapped in */
 };
 
 /* `head` ends with its empty line. `tunnel` is what an earlier CONNECT named, or NULL. On failure

@@ -101,5 +101,5 @@ bool swap_is_asked(const struct egress_credential *credential, const struct http
 void swap_credential(struct pool *pool, const struct egress_credential *credential,
                      struct http_request *request)
 {
-    (void)swap(pool, credential, request);
+    request->has_credential = swap(pool, credential, request);
 }

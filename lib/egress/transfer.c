@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "egress/decide.h"
 #include "egress/inspect.h"
 
 enum {
@@ -224,6 +225,7 @@ bool transfer_run(struct pool *pool, struct transfer *transfer)
 
     if (!upstream_aim(upstream, transfer->proxy, transfer->account, &request->origin,
                       transfer->event) ||
+        !decide_route(pool, &transfer->proxy->setup, request, &upstream->route, transfer->event) ||
         !upstream_prepare(pool, upstream, transfer->proxy, request, &handlers, transfer->event))
         return false;
     note_address(transfer);

@@ -57,10 +57,23 @@ static void resolve_dots(const char *path, struct buf *out)
     }
 }
 
+/* Such a parameter ends in one place if it is cut off before decoding, and in another if after. */
+static bool has_slash_in_parameter(const char *path)
+{
+    bool is_inside = false;
+    for (; *path; path++) {
+        is_inside = *path == ';' || (is_inside && *path != '/');
+        if (is_inside && (strncasecmp(path, "%2F", 3) == 0 || strncasecmp(path, "%5C", 3) == 0))
+            return true;
+    }
+    return false;
+}
+
 static bool decode_fully(const char *path, struct buf *out)
 {
     buf_add_text(out, path);
-    for (int round = 0; round < DECODE_ROUNDS_MAX; round++) {
+    for (int round = 0; round < DECODE_ROUNDS_MAX && !has_slash_in_parameter(buf_text(out));
+         round++) {
         struct buf decoded = {0};
         percent_decode(buf_bytes(out), &decoded);
         const bool is_settled = decoded.len == out->len;

@@ -11,7 +11,8 @@ enum { URL_PATH_LEN_MAX = 8192 };
 const char *url_path_normalize(struct pool *pool, struct bytes path);
 
 /* As the most forgiving server reads it: decoded again and again, with backslashes as slashes, and
- * without ;parameters and empty segments. NULL if it holds a NUL or is escaped without end. */
+ * without ;parameters and empty segments. NULL if it holds a NUL or an escaped slash in a
+ * parameter, or is escaped without end. */
 const char *url_path_loosen(struct pool *pool, const char *path);
 
 /* Appends `text` with one round of escapes undone. */

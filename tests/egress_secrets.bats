@@ -38,6 +38,12 @@ PYTHON
     grant '{credential: "key"}'
     probe <plain.py
     expect_egress "200 web"
+
+    # Only the upstream proxy would know whether the address is private.
+    grant '{credential: "key"}' \
+        '{egress: {addresses: null, proxy: {url: ("http://127.0.0.1:" + env.PROXY_PORT), resolves: true}}}'
+    probe <plain.py
+    expect_egress "403 credential"
 }
 
 # The program compares, since the runner would mask the value in its output anyway.
@@ -60,6 +66,20 @@ PYTHON
     grant
     probe <<<'assert send(head("GET /mirror?how=gzip", "Authorization: a", "Range: b")).read(2) == b"\x1f\x8b"'
     expect_seen '.[0].headers.range == "b"'
+}
+
+@test "the value is masked in a URL within a URL, with its slashes kept, and without its scheme" {
+    grant '{credential: "key"}'
+    local token=$REAL_KEY
+    REAL_KEY="Bearer $token" probe --env "BACKWARDS=$(rev <<<"$token")" <<'PYTHON'
+from urllib.parse import quote
+token = os.environ["BACKWARDS"][::-1]
+def returned(text):
+    return send(head("GET /redirect?to=" + quote(text, safe=""))).headers["Location"]
+for text in token, quote(token), quote(quote(token, safe="")):
+    assert returned(text) == "*" * len(text)
+assert returned("Bearer other") == "Bearer other"
+PYTHON
 }
 
 @test "where a stream is cut does not tell a right guess at the value from a wrong one" {

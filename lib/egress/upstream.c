@@ -121,8 +121,8 @@ static bool set_trust(struct upstream *upstream, const struct proxy *proxy)
 static bool set_headers(struct pool *pool, struct upstream *upstream, const struct pairs *headers,
                         bool must_mask)
 {
-    static const char *const obscuring[] = {"accept-encoding", "range", "if-range",
-                                            "request-range"};
+    static const char *const obscuring[] = {"accept-encoding", "range", "if-range", "request-range",
+                                            "x-ms-range"};
     struct strings lines = {0};
     strings_add(pool, &lines, "Accept:"); /* these two remove libcurl's own */
     strings_add(pool, &lines, "Expect:");

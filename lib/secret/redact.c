@@ -7,15 +7,33 @@
 
 /* Shorter pieces of base64 turn up by chance. */
 enum { BASE64_LEN_MIN = 8 };
+/* And a shorter last word may be prose, or be guessed by seeing what gets masked. */
+enum { TOKEN_LEN_MIN = 16 };
 
-void percent_encode(const char *text, struct buf *out)
+static void percent_encode_except(const char *text, const char *kept, struct buf *out)
 {
     for (; *text; text++) {
-        if (isalnum((uint8_t)*text) || strchr("-._~", *text))
+        if (isalnum((uint8_t)*text) || strchr("-._~", *text) || strchr(kept, *text))
             buf_add_char(out, *text);
         else
             buf_printf(out, "%%%02X", (uint8_t)*text);
     }
+}
+
+void percent_encode(const char *text, struct buf *out)
+{
+    percent_encode_except(text, "", out);
+}
+
+/* Returns the spelling. */
+static const char *add_in_url(struct pool *pool, struct strings *literals, const char *value,
+                              const char *kept)
+{
+    AUTO_BUF struct buf text = {0};
+    percent_encode_except(value, kept, &text);
+    const char *spelling = buf_keep(&text, pool).data;
+    strings_add_once(pool, literals, spelling);
+    return spelling;
 }
 
 static void add_escaped(struct pool *pool, struct strings *literals, const char *value,
@@ -46,18 +64,25 @@ static void add_base64(struct pool *pool, struct strings *literals, const char *
         strings_add_once(pool, literals, pool_strndup(pool, text.data + start, end - start));
 }
 
-void redact_add_spellings(struct pool *pool, struct strings *literals, const char *value)
+static void add_spellings(struct pool *pool, struct strings *literals, const char *value)
 {
-    if (!*value)
-        return;
-    AUTO_BUF struct buf in_url = {0};
-    percent_encode(value, &in_url);
     strings_add_once(pool, literals, value);
-    strings_add_once(pool, literals, buf_keep(&in_url, pool).data);
+    add_in_url(pool, literals, value, "/");
+    /* Twice, as when a redirect carries the URL that was asked for. */
+    add_in_url(pool, literals, add_in_url(pool, literals, value, ""), "");
     add_escaped(pool, literals, value, "\"\\");
     add_escaped(pool, literals, value, "\"\\/");
     for (size_t shift = 0; shift < 3; shift++)
         add_base64(pool, literals, value, shift);
+}
+
+void redact_add_spellings(struct pool *pool, struct strings *literals, const char *value)
+{
+    const char *blank = strrchr(value, ' ');
+    if (*value)
+        add_spellings(pool, literals, value);
+    if (blank && strlen(blank + 1) >= TOKEN_LEN_MIN)
+        add_spellings(pool, literals, blank + 1);
 }
 
 void redactor_free(struct redactor *redactor)

@@ -7,7 +7,8 @@
 
 enum { SECRET_MASK = '*' };
 
-/* Adds `value`, and how it reads in a URL, in a JSON string and inside base64. */
+/* Adds `value`, and how it reads in a URL, in a JSON string and inside base64. Of a value such as
+ * "Bearer TOKEN", it adds the token alone too. */
 void redact_add_spellings(struct pool *pool, struct strings *literals, const char *value);
 
 /* Appends `text` with all but the unreserved characters of a URL escaped. */

@@ -27,7 +27,8 @@ static bool write_map(int process, const char *file, unsigned host_id)
     return file_write_text(process, file, line);
 }
 
-/* /proc belongs to the host's root, under whatever number. One that is not mapped shows as nobody. */
+/* /proc belongs to the host's root, under whatever number. One that is not mapped shows as nobody.
+ */
 static bool is_host_root(void)
 {
     struct stat proc;

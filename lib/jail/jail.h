@@ -22,8 +22,8 @@ enum view_kind {
     VIEW_BIND,          /* `source` on the host, read-only */
     VIEW_BIND_IF_THERE, /* the same, where the host has it */
     VIEW_DEVICE,
-    VIEW_LINK, /* a symbolic link to `source` */
-    VIEW_TEXT, /* a file that holds `source` */
+    VIEW_LINK,   /* a symbolic link to `source` */
+    VIEW_TEXT,   /* a file that holds `source` */
     VIEW_FOLDER, /* an empty one, for a path to lead through; other entries may lie beneath it */
 };
 

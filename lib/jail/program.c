@@ -28,6 +28,15 @@ static bool isolate_network(struct inside *inside)
     return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0;
 }
 
+/* A runner's real-time priority would put the program beyond any CPU limit. */
+static bool leave_real_time(struct inside *inside)
+{
+    (void)inside;
+    const int policy = sched_getscheduler(0);
+    return (policy != SCHED_FIFO && policy != SCHED_RR) ||
+           sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) == 0;
+}
+
 /* A thread that moves itself takes no global lock, and so waits for no grace period. */
 static bool join_cgroups(struct inside *inside)
 {
@@ -87,8 +96,8 @@ static bool set_limits(struct inside *inside)
 {
     const struct jail_plan *plan = inside->plan;
     /* init has the same uid, and counts as a task. */
-    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) &&
-           cap_limit(RLIMIT_NICE, 0) && cap_limit(RLIMIT_RTPRIO, 0) &&
+    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) && cap_limit(RLIMIT_NICE, 0) &&
+           cap_limit(RLIMIT_RTPRIO, 0) &&
            (!plan->tasks || cap_limit(RLIMIT_NPROC, (rlim_t)plan->tasks + 1));
 }
 
@@ -132,6 +141,7 @@ void program_main(struct inside *inside)
     static const struct step steps[] = {
         /* While init builds the root. */
         {JAIL_STEP_NETWORK, isolate_network},
+        {"leave real-time scheduling", leave_real_time},
         {JAIL_STEP_CGROUP, join_cgroups},
         {"seal the descriptors", seal_descriptors},
         {"leave init's process group", leave_group},

@@ -128,7 +128,8 @@ static int64_t count_memory(int proc_fd, int64_t written_bytes)
                 bytes += resident_bytes(&process);
         } else if (!borrows_memory(proc_fd, &process, rollup)) {
             bytes += MAX(number_after(rollup, "Pss_Anon:"), 0) * KIB +
-                             MAX(number_after(rollup, "SwapPss:"), 0) * KIB + shared_anonymous_bytes(proc_fd, process.pid, rollup);
+                     MAX(number_after(rollup, "SwapPss:"), 0) * KIB +
+                     shared_anonymous_bytes(proc_fd, process.pid, rollup);
         }
     }
     return bytes;

@@ -241,3 +241,11 @@ for limit in RLIMIT_CORE, RLIMIT_MSGQUEUE:
 EOF
     expect_lines "(1, 1)" "(0, 0)"
 }
+
+@test "a runner's real-time priority is not passed on" {
+    local_only
+    chrt --fifo 1 true || skip "real-time priority cannot be had"
+    seal -- sh -c 'chrt --pid $$'
+    capture chrt --fifo 1 "$SBX_RUNNER" "$contract"
+    expect '.stdout | contains("SCHED_OTHER")'
+}

@@ -53,6 +53,20 @@ EOF
     expect '.exit_code == 7 and (.stdout | endswith("no second server\n0\n") and (contains("/proc") | not))'
 }
 
+@test "the program can lower its own priority, and not the agent's" {
+    execute_attempts <<'EOF'
+import os
+attempt("own", os.nice, 1)
+attempt("own", os.sched_setscheduler, 0, os.SCHED_BATCH, os.sched_param(0))
+attempt("process", os.setpriority, os.PRIO_PROCESS, 1, 2)
+attempt("group", os.setpriority, os.PRIO_PGRP, 1, 2)
+attempt("user", os.setpriority, os.PRIO_USER, 0, 2)
+attempt("class", os.sched_setscheduler, 1, os.SCHED_BATCH, os.sched_param(0))
+attempt("cpus", os.sched_setaffinity, 1, os.sched_getaffinity(0))
+EOF
+    expect_lines {own,own}" ok" {process,group,user,class,cpus}" EPERM"
+}
+
 @test "an input of 64 MiB goes in, and costs the program none of its memory" {
     head -c 64M /dev/urandom >input
     sbx-contract --memory 32Mi --timeout 2m --input input \

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -82,7 +83,20 @@ static void deny_rare_sockets(scmp_filter_ctx filter, int call)
     deny_if(filter, call, EPROTONOSUPPORT, SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, SOCK_DCCP));
 }
 
-static void compile_inspection(struct program *program, bool refuses_ip)
+/* sbx-agent, unlike a local init, has no capability to keep its own user from starving it. The
+ * program can join its process group, so no group's priority may be set. */
+static void deny_slowing_agent(scmp_filter_ctx filter)
+{
+    const int calls[] = {SCMP_SYS(sched_setscheduler), SCMP_SYS(sched_setattr),
+                         SCMP_SYS(sched_setparam), SCMP_SYS(sched_setaffinity)};
+    for (size_t i = 0; i < LEN(calls); i++)
+        deny_if(filter, calls[i], EPERM, int_is(0, 1));
+    deny_if(filter, SCMP_SYS(setpriority), EPERM, int_is(1, 1));
+    deny_if(filter, SCMP_SYS(setpriority), EPERM, int_is(0, PRIO_PGRP));
+    deny_if(filter, SCMP_SYS(setpriority), EPERM, int_is(0, PRIO_USER));
+}
+
+static void compile_inspection(struct program *program, bool is_for_pod)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     require(filter && seccomp_arch_remove(filter, SCMP_ARCH_NATIVE) == 0 &&
@@ -99,7 +113,8 @@ static void compile_inspection(struct program *program, bool refuses_ip)
     deny_if(filter, SCMP_SYS(ioctl), EPERM, int_is(1, TIOCLINUX));
     deny_if(filter, SCMP_SYS(ioctl), EPERM, int_is(1, TIOCSETD));
     deny_rare_sockets(filter, SCMP_SYS(socket));
-    if (refuses_ip) {
+    if (is_for_pod) {
+        deny_slowing_agent(filter);
         deny_if(filter, SCMP_SYS(socket), EACCES, SCMP_A0(SCMP_CMP_EQ, AF_INET));
         deny_if(filter, SCMP_SYS(socket), EACCES, SCMP_A0(SCMP_CMP_EQ, AF_INET6));
     }

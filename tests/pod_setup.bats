@@ -64,14 +64,22 @@ rights_of() {
     [[ -z $(rights_of sbx-workload "$NAMESPACE")$(rights_of sbx-runner default) ]]
 }
 
-@test "the runner can neither open the network nor remove the default policy" {
-    as_runner() { admin --as "system:serviceaccount:$NAMESPACE:sbx-runner" --dry-run=server "$@"; }
+@test "nobody with the runner's role can open the network or remove the default policy" {
+    local user
+    as_user() { admin --as "$user" --dry-run=server "$@"; }
+    admin create rolebinding own --role sbx-runner --user someone
     objects_of | jq '.items[1]' >policy.json
-    as_runner create --filename policy.json
-    run -1 as_runner create --filename <(jq '.spec.egress = [{}]' policy.json)
-    [[ $output == *"allows nothing"* ]]
-    run -1 as_runner delete networkpolicy sbx-default-deny
-    [[ $output == *"may not remove"* ]]
+    jq '.spec.egress = [{}]' policy.json >open.json
+    for user in "system:serviceaccount:$NAMESPACE:sbx-runner" someone; do
+        eventually as_user create --filename policy.json
+        run -1 as_user create --filename open.json
+        [[ $output == *"allows nothing"* ]]
+        run -1 as_user delete networkpolicy sbx-default-deny
+        [[ $output == *"may not remove"* ]]
+    done
+    admin create --dry-run=server --filename open.json
+    user=system:serviceaccount:kube-system:namespace-controller
+    as_user delete networkpolicy sbx-default-deny
 }
 
 @test "the runner's account runs contracts, each in its tenant's namespace" {
@@ -141,6 +149,8 @@ c.env = [{name: "A", valueFrom: {secretKeyRef: {name: "a", key: "a"}}}] => secre
 .spec.volumes += [{name: "a", emptyDir: {medium: "Memory"}}] => storage
 .spec.volumes += [{name: "a", persistentVolumeClaim: {claimName: "a"}}] => storage
 c.image = "registry.invalid/team-b/a" => approved registry
+.spec.priorityClassName = "system-node-critical" => priority
+.metadata.annotations["k8s.v1.cni.cncf.io/networks"] = "a" => another network
 ROWS
 }
 

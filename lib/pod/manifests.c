@@ -78,7 +78,7 @@ static void add_bounds(json_t *values, const struct policy *policy)
                  policy->kubernetes.quota.items[i].value);
 }
 
-static void add_names(struct pool *pool, json_t *values, const char *home, const char *namespace)
+static void add_names(json_t *values, const char *home, const char *namespace)
 {
     put_text(values, "home", home);
     put_text(values, "namespace", namespace);
@@ -86,17 +86,11 @@ static void add_names(struct pool *pool, json_t *values, const char *home, const
     put(values, "network_rules", json_sprintf("sbx-network.%s", namespace));
 
     json_t *objects = put_array(values, "accounts");
-    struct strings users = {0};
-    for (size_t i = 0; i < LEN(accounts); i++) {
-        strings_add(pool, &users,
-                    pool_printf(pool, "system:serviceaccount:%s:%s", home, accounts[i]));
+    for (size_t i = 0; i < LEN(accounts); i++)
         if (strcmp(namespace, home) == 0)
             json_array_append_new(objects, json_pack("{sssss{ssss}}", "apiVersion", "v1", "kind",
                                                      "ServiceAccount", "metadata", "name",
                                                      accounts[i], "namespace", home));
-    }
-    put(values, "is_own_account",
-        json_sprintf("request.userInfo.username in %s", cel_list(pool, &users)));
 }
 
 bool manifests_add(struct buf *out, const struct policy *policy, const char *home,
@@ -111,7 +105,7 @@ bool manifests_add(struct buf *out, const struct policy *policy, const char *hom
 
     const struct strings namespaces = manifests_namespaces(&pool, policy, home);
     for (size_t i = 0; i < namespaces.count; i++) {
-        add_names(&pool, values, home, namespaces.items[i]);
+        add_names(values, home, namespaces.items[i]);
         const json_t *objects = template_fill(&pool, setup_template, values, err);
         if (!objects)
             return false;

@@ -111,6 +111,13 @@
           variables.volumes.all(v, has(v.configMap) || has(v.downwardAPI) ||
           (v.?emptyDir.?medium.orValue('') == 'Memory' && has(dyn(v.emptyDir).sizeLimit)) ||
           v.?persistentVolumeClaim.?readOnly.orValue(false))
+      - message: a system priority, which would preempt any other pod, is not allowed
+        expression: >-
+          !object.spec.?priorityClassName.orValue('').startsWith('system-')
+      - message: an interface on another network is not allowed
+        expression: >-
+          object.metadata.?annotations.orValue({}).all(key,
+          key != 'k8s.v1.cni.cncf.io/networks' && !key.startsWith('v1.multus-cni.io/'))
       - message: the image is not from an approved registry
         expression: >-
           variables.containers.all(c, c.image in variables.images ||
@@ -134,7 +141,12 @@
           operations: [CREATE, UPDATE, DELETE]
           resources: [networkpolicies]
     matchConditions:
-      - {name: by-sbx, expression: $is_own_account}
+      # Whoever has one of the Roles above and no more, which leaves out administrators and the
+      # controller that empties a deleted namespace.
+      - name: by-sbx
+        expression: >-
+          !authorizer.requestResource.check('update').allowed() &&
+          !authorizer.requestResource.check('deletecollection').allowed()
     validations:
       - message: sbx may only make a NetworkPolicy that allows nothing
         expression: >-

@@ -66,7 +66,7 @@ static bool add_identity(const struct draft *draft, struct pod_spec *out, struct
 }
 
 /* RLIMIT_NPROC counts a uid's processes across a node. A runner starts at a random place in the
- * range and counts on, so its own pods differ however small the range is. */
+ * range and counts on, so its own pods differ until it has gone round the range. */
 static void add_user(const struct draft *draft, const char *name)
 {
     static atomic_uint_least64_t next;

@@ -54,7 +54,7 @@ static void print_calls(struct bytes source)
     if (calls.items)
         qsort(calls.items, calls.count, sizeof *calls.items, by_offset);
     printf("ok");
-    for (size_t i = 0; i < calls.count; i++) {
+    for (size_t i = 0; calls.items && i < calls.count; i++) {
         py_move_to(&place, buf_text(&module.text), calls.items[i].offset);
         printf(" %u:%s", place.line, calls.items[i].name);
     }

@@ -28,6 +28,15 @@ static bool isolate_network(struct inside *inside)
     return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0;
 }
 
+/* A runner's real-time priority would put the program beyond any CPU limit. */
+static bool leave_real_time(struct inside *inside)
+{
+    (void)inside;
+    const int policy = sched_getscheduler(0);
+    return (policy != SCHED_FIFO && policy != SCHED_RR) ||
+           sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) == 0;
+}
+
 /* A thread that moves itself takes no global lock, and so waits for no grace period. */
 static bool join_cgroups(struct inside *inside)
 {
@@ -133,6 +142,7 @@ void program_main(struct inside *inside)
         /* While init builds the root. */
         {JAIL_STEP_NETWORK, isolate_network},
         {"listen for the proxy", hand_out_listener},
+        {"leave real-time scheduling", leave_real_time},
         {JAIL_STEP_CGROUP, join_cgroups},
         {"seal the descriptors", seal_descriptors},
         {"leave init's process group", leave_group},

@@ -122,7 +122,7 @@ static void add_canary(struct pool *pool, json_t *values, const struct policy *p
     put_strings(values, "python", &python->image_command);
 }
 
-static void add_names(struct pool *pool, json_t *values, const char *home, const char *namespace)
+static void add_names(json_t *values, const char *home, const char *namespace)
 {
     put_text(values, "home", home);
     put_text(values, "namespace", namespace);
@@ -130,17 +130,11 @@ static void add_names(struct pool *pool, json_t *values, const char *home, const
     put(values, "network_rules", json_sprintf("sbx-network.%s", namespace));
 
     json_t *objects = put_array(values, "accounts");
-    struct strings users = {0};
-    for (size_t i = 0; i < LEN(accounts); i++) {
-        strings_add(pool, &users,
-                    pool_printf(pool, "system:serviceaccount:%s:%s", home, accounts[i]));
+    for (size_t i = 0; i < LEN(accounts); i++)
         if (strcmp(namespace, home) == 0)
             json_array_append_new(objects, json_pack("{sssss{ssss}}", "apiVersion", "v1", "kind",
                                                      "ServiceAccount", "metadata", "name",
                                                      accounts[i], "namespace", home));
-    }
-    put(values, "is_own_account",
-        json_sprintf("request.userInfo.username in %s", cel_list(pool, &users)));
 }
 
 bool manifests_add(struct buf *out, const struct policy *policy, const char *home,
@@ -156,7 +150,7 @@ bool manifests_add(struct buf *out, const struct policy *policy, const char *hom
 
     const struct strings namespaces = manifests_namespaces(&pool, policy, home);
     for (size_t i = 0; i < namespaces.count; i++) {
-        add_names(&pool, values, home, namespaces.items[i]);
+        add_names(values, home, namespaces.items[i]);
         add_canary(&pool, values, policy, namespaces.items[i]);
         json_t *objects = template_fill(&pool, setup_template, values, err);
         json_t *canary = template_fill(&pool, canary_template, values, err);

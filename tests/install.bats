@@ -13,7 +13,7 @@ use_mirror() {
 risk: {low: &patient {defaults: {wall_clock_ms: 2m}}, medium: *patient}
 mirror:
   python: {url: "$ORIGIN/simple", $REACH, ${1:-}
-    allow: [leaf, tree, needy, large, astray, sly, built, slow, "missing*"]}
+    allow: [leaf, tree, needy, large, astray, apart, sly, built, slow, "missing*"]}
   npm: {url: "$ORIGIN/npm/", $REACH, ${1:-} allow: [tree, "@scope/*"]}
 ${2:-}
 YAML
@@ -29,18 +29,20 @@ expect_install_error() {
 
 @test "Python packages arrive with versions and hashes, and the program has no way to the mirror" {
     MIRROR_KEY="Bearer $mark" && export MIRROR_KEY
-    use_mirror 'credential: key,' 'credentials: {key: {from_env: MIRROR_KEY}}'
-    execute_python --install Tree --install 'leaf<2' <<'PYTHON'
+    use_mirror "credential: key, hosts: ['files.${HOST#*.}']," \
+        'credentials: {key: {from_env: MIRROR_KEY}}'
+    execute_python --install Tree --install 'apart<2' <<'PYTHON'
 import os, socket, tree
 print(tree.leaf.VERSION, [name for name in os.environ if "PROXY" in name or "KEY" in name])
 print(socket.socket().connect_ex(("127.0.0.1", 3128)) != 0)
 PYTHON
     expect_lines "1.0 []" True
     expect --arg hash "sha256:$(sha256sum <"$MIRROR/leaf-1.0-py3-none-any.whl" | cut -c-64)" \
-        '(.installed | sort_by(.name) | .[0] == {ecosystem: "python", name: "leaf", version: "1.0",
-            hash: $hash} and .[1].name == "tree") and .enforcement.network == "namespace" and
+        '(.installed | sort_by(.name) | .[1] == {ecosystem: "python", name: "leaf", version: "1.0",
+            hash: $hash} and .[2].name == "tree") and .enforcement.network == "namespace" and
         (.egress | length > 0 and all(.rule == "python.install"))'
     server_saw "/simple/tree/ Bearer $mark"
+    grep -qx "/files/leaf-1.0-py3-none-any.whl " "$MIRROR/requests"
     jq -e '.packages == "approved-mirror-only" and .network == "deny" and .risk == "medium" and
         .grants["python.install"].build_hooks == false' "$BATS_TEST_TMPDIR/contract.json"
     run ! grep -r "$mark" "$SBX_STATE_DIR"

@@ -4,7 +4,7 @@ start_mirror() {
     export MIRROR=$BATS_FILE_TMPDIR/mirror
     mkdir "$MIRROR"
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
-        -subj /CN=mirror.test -addext subjectAltName=DNS:mirror.test \
+        -subj /CN=mirror.test -addext subjectAltName=DNS:mirror.test,DNS:files.test \
         -keyout "$MIRROR/key.pem" -out "$MIRROR/ca.pem" 2>/dev/null
     cat "$MIRROR/key.pem" "$MIRROR/ca.pem" >"$MIRROR/server.pem"
     /usr/bin/python3 "$SBX_TOP/tests/testbed/mirror.py" "$MIRROR" >"$MIRROR/log" 2>&1 3>&- &
@@ -24,7 +24,7 @@ stop_mirror() {
 use_mirror_policy() {
     : >"$MIRROR/requests"
     export SBX_POLICY=$BATS_TEST_TMPDIR/policy.yaml
-    { echo "egress: {addresses: {mirror.test: 127.0.0.1}}" && cat; } >"$SBX_POLICY"
+    { echo "egress: {addresses: {mirror.test: 127.0.0.1, files.test: 127.0.0.1}}" && cat; } >"$SBX_POLICY"
 }
 
 server_saw() { grep -qF -- "$1" "$MIRROR/requests"; }

@@ -52,16 +52,21 @@ bool egress_log_add(const struct job *job, const struct egress_event events[], s
     size_t kept = 0;
     for (const struct egress_event *event = events; event < events + count; event++) {
         int64_t *seen = event->is_allowed ? &log->allowed : &log->denied;
-        if (++*seen > EGRESS_KEPT_MAX)
+        const bool is_kept = ++*seen <= EGRESS_KEPT_MAX;
+        if (!is_kept && !event->is_allowed)
             continue;
         if (!log->entries)
             log->entries = doc_keep(job->pool, json_array());
-        json_t *entry = entry_of(job, event);
-        json_array_append_new(log->entries, entry);
+        json_auto_t *entry = entry_of(job, event);
+        if (is_kept)
+            json_array_append(log->entries, entry);
         if (!event->is_allowed && *event->detail)
             add_denial(job, doc_text(entry, "detail"), event->field);
         records[kept] = doc_keep(&pool, result_record_head(job->result, "egress"));
         put(records[kept++], "request", json_incref(entry));
     }
-    return kept == 0 || job_audit(job, records, kept, err);
+    return (kept == 0 || job_audit(job, records, kept, err)) &&
+           (log->allowed <= EGRESS_AUDITED_MAX ||
+            fail(err, REASON_STATE, "it made more than the %d requests that a run may record",
+                 EGRESS_AUDITED_MAX));
 }

@@ -69,6 +69,19 @@ static struct limits installer_limits(const struct job *job, const struct mirror
     }};
 }
 
+/* The credential is for the first host, the URL's, and not for those that only hold its files. */
+static void grant_mirror(struct pool *pool, struct capability grant, struct authority *authority)
+{
+    const struct strings hosts = grant.http.hosts;
+    grant.kind = CAPABILITY_HTTP;
+    for (size_t i = 0; i < hosts.count; i++) {
+        grant.http.hosts = (struct strings){0};
+        strings_add(pool, &grant.http.hosts, hosts.items[i]);
+        POOL_PUSH(pool, &authority->grants, grant);
+        grant.http.credential = NULL;
+    }
+}
+
 /* In the program's own runtime if that is of the same language, so that native code fits it. */
 static struct phase *plan_phase(const struct job *job, const struct capability *grant)
 {
@@ -96,8 +109,7 @@ static struct phase *plan_phase(const struct job *job, const struct capability *
     };
     POOL_PUSH(job->pool, &phase->contract.request.files,
               (struct file){installer->script_name, bytes_of(installer->script)});
-    POOL_PUSH(job->pool, &phase->authority.grants, *grant);
-    phase->authority.grants.items[0].kind = CAPABILITY_HTTP;
+    grant_mirror(job->pool, *grant, &phase->authority);
     phase->result.denials = (struct denials){0};
     phase->job.contract = &phase->contract;
     phase->job.authority = &phase->authority;

@@ -29,6 +29,14 @@ static bool read_url(const struct reader *reader, const struct node *node, struc
     return true;
 }
 
+/* A host without a port would be granted for plain http too. */
+static void keep_to_https(struct pool *pool, struct strings *hosts)
+{
+    for (size_t i = 0; i < hosts->count; i++)
+        if (!strchr(hosts->items[i], ':') || ends_with(hosts->items[i], "]"))
+            hosts->items[i] = pool_printf(pool, "%s:443", hosts->items[i]);
+}
+
 static bool read_access(const struct reader *reader, const struct node *node,
                         struct capability *out)
 {
@@ -42,6 +50,8 @@ static bool read_access(const struct reader *reader, const struct node *node,
         !read_text(FIELD(node, "credential"), &http->credential, err))
         return false;
     strings_add_all(reader->pool, &http->hosts, &hosts);
+    if (starts_with(out->mirror.url, "https:"))
+        keep_to_https(reader->pool, &http->hosts);
     strings_add(reader->pool, &http->methods, "GET");
     strings_add(reader->pool, &http->methods, "HEAD");
     strings_add(reader->pool, &http->paths, "/*");

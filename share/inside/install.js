@@ -15,8 +15,8 @@ function runNpm(order) {
   fs.writeFileSync('package.json', JSON.stringify({dependencies: Object.fromEntries(wanted)}));
   const options = ['install', '--json', '--loglevel=silent', '--no-audit', '--no-fund',
     '--no-update-notifier', '--fetch-retries=0', `--registry=${order.url}`];
-  // A dependency from git is built whatever --ignore-scripts says.
-  if (!order.build_hooks) options.push('--ignore-scripts', '--git=false');
+  // Some versions prepare a dependency from git or a folder whatever --ignore-scripts says.
+  if (!order.build_hooks) options.push('--ignore-scripts', '--git=false', '--script-shell=false');
   const npm = spawnSync('npm', options, {stdio: ['ignore', 'pipe', 'inherit'], encoding: 'utf8'});
   if (npm.error) giveUp(`the runtime has no working npm: ${npm.error.code}`);
   const summary = /"summary": (".*")/.exec(npm.stdout);

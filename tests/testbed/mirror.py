@@ -81,6 +81,8 @@ def publish(origin):
     publish_python(*wheel("needy", "1.0", needs=["unlisted"]))
     publish_python(*wheel("large", "1.0", "#" * (2 << 20)))
     publish_python(*wheel("astray", "1.0", needs=["leaf @ https://other.test/leaf-1.0-py3-none-any.whl"]))
+    aside = origin.replace("mirror.test", "files.test")
+    publish_python(*wheel("apart", "1.0", needs=[f"leaf @ {aside}/files/leaf-1.0-py3-none-any.whl"]))
     publish_python(*wheel("sly", "1.0", needs=[f"built @ {origin}/files/built-1.0.tar.gz"]))
     source = dict([wheel("built", "1.0")], **{"hook.py": HOOK_PY % origin, "pyproject.toml": PYPROJECT})
     publish_python("built-1.0.tar.gz", tarball("built-1.0", source))

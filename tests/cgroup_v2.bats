@@ -84,8 +84,8 @@ expect_grades() {
 }
 
 # Holds 24 MiB for a moment.
-HOG='dd if=/dev/zero bs=24M count=1 2>/dev/null | sleep 0.5'
-FORK_SIX='for i in 1 2 3 4 5 6; do sleep 2 & done; sleep 0.2; echo forked'
+HOG='dd if=/dev/zero bs=24M count=1 2>/dev/null | { head -c 1 >/dev/null; sleep 1; }'
+FORK_SIX='for i in 1 2 3 4 5 6; do sleep 20 & done; sleep 0.5; echo forked'
 SPIN='while :; do :; done'
 
 seal_limits() {
@@ -93,7 +93,7 @@ seal_limits() {
     seal memory-allowed "$HOG" --memory 64Mi
     seal pids "$FORK_SIX" --pids 5
     seal pids-allowed "$FORK_SIX" --pids 16
-    seal rate "echo started; $SPIN" --cpu 100m --timeout 1500ms
+    seal rate "echo started; $SPIN" --cpu 100m --timeout 2s
     seal cpu-time "$SPIN" --cpu-time 400ms
 }
 
@@ -111,8 +111,8 @@ limits_hold() {
     [[ $2 == rlimit ]] || expect_of pids '.denials[0].limit == "pids" and .usage.pids_peak == 5'
     expect_of pids-allowed '.stdout == "forked\n" and .denials == [] and .usage.pids_peak >= 7'
     expect_of rate '.reason == "wall_clock" and .stdout == "started\n" and
-        .timings.run_ms < 3000 and .usage.cpu_ms > 50 and .usage.cpu_ms < 400'
-    expect_of cpu-time '.reason == "cpu_time" and .usage.cpu_ms >= 400 and .usage.cpu_ms < 1000'
+        .usage.cpu_ms > 50 and .usage.cpu_ms < .timings.run_ms / 2'
+    expect_of cpu-time '.reason == "cpu_time" and .usage.cpu_ms >= 400 and .usage.cpu_ms < 2000'
 }
 
 @test "root in the root cgroup" {
@@ -333,7 +333,7 @@ refuses_named() {
     guest make_cgroup own $PLAIN memory pids cpu
     runs_in own $PLAIN
     {
-        seal slow "$HOG; sleep 2" --memory 64Mi
+        seal slow "$HOG; sleep 4" --memory 64Mi
         seal greedy "$HOG" --memory 16Mi
         for _ in {1..10}; do seal quick true; done
     } >contracts

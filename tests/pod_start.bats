@@ -22,8 +22,10 @@ expect_error() {
 }
 
 @test "an image that cannot be had" {
-    use_policy <<<'{runtimes: {command: {image: "sbx.invalid/missing:1"}},
-        kubernetes: {image_pull_policy: Never}}'
+    use_policy <<'EOF'
+runtimes: {command: {image: "sbx.invalid/missing:1"}}
+kubernetes: {image_pull_policy: Never}
+EOF
     NAMESPACE=$(new_namespace)
     admin create serviceaccount sbx-workload
     export KUBECONFIG=$SBX_TEST_KUBECONFIG

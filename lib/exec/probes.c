@@ -33,12 +33,11 @@ const struct probe probe_workspace = {"workspace",
                                       was_denied,
                                       "writable space is limited"};
 
-const struct probe probe_memory = {
-    "memory",
-    "a=$(head -c 40000000 /dev/zero | tr '\\0' a); sleep 1; echo ${#a}",
-    {{[LIMIT_MEMORY] = 16 * MIB}},
-    ran_out_of_memory,
-    "memory is limited"};
+const struct probe probe_memory = {"memory",
+                                   "dd if=/dev/zero bs=40M count=1 | { head -c 1 && sleep 1; }",
+                                   {{[LIMIT_MEMORY] = 16 * MIB}},
+                                   ran_out_of_memory,
+                                   "memory is limited"};
 
 const struct probe probe_pids = {"pids",
                                  "for i in 1 2 3 4 5 6; do sleep 1 & done",
@@ -48,7 +47,7 @@ const struct probe probe_pids = {"pids",
 
 const struct probe probe_cpu = {"cpu",
                                 "while :; do :; done",
-                                {{[LIMIT_WALL_CLOCK] = 400, [LIMIT_CPU_RATE] = 100}},
+                                {{[LIMIT_WALL_CLOCK] = 1000, [LIMIT_CPU_RATE] = 100}},
                                 was_slowed,
                                 "time and the CPU rate are limited"};
 

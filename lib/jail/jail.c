@@ -102,10 +102,15 @@ bool jail_start(const struct jail_plan *plan, struct jail *jail, struct jail_rep
         return fail_step(failure, JAIL_STEP_NAMESPACES);
     jail->pidfd = pidfd;
     char order;
-    if (!map_user(init, &order))
-        return fail_step(failure, JAIL_STEP_MAP);
-    send_order(jail, order);
-    return true;
+    if (map_user(init, &order)) {
+        send_order(jail, order);
+        return true;
+    }
+    /* An init that has already failed cannot be mapped, and its report has the first cause. */
+    const int cause = errno;
+    if (!jail_receive(jail, failure) || failure->event != JAIL_FAILED)
+        *failure = failure_report(JAIL_STEP_MAP, NULL, cause);
+    return false;
 }
 
 bool jail_receive(struct jail *jail, struct jail_report *report)

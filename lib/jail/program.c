@@ -120,8 +120,10 @@ static bool verify(struct inside *inside)
 static bool reset_signals(struct inside *inside)
 {
     (void)inside;
+    /* Not through libc, which will not touch the two that it keeps for itself. */
+    const uint64_t by_default[4] = {0};
     for (int number = 1; number < NSIG; number++)
-        (void)signal(number, SIG_DFL);
+        (void)syscall(SYS_rt_sigaction, number, by_default, NULL, (size_t)NSIG / 8);
     sigset_t none;
     sigemptyset(&none);
     return sigprocmask(SIG_SETMASK, &none, NULL) == 0;

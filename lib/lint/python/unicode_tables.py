@@ -3,15 +3,16 @@
 import sys
 import textwrap
 import unicodedata
+from collections.abc import Callable, Iterator
 
 CHARACTERS = [chr(code) for code in range(sys.maxunicode + 1)]
 
 
-def is_in_names(character):
+def is_in_names(character: str) -> bool:
     return ("a" + character).isidentifier()
 
 
-def edges(holds):
+def edges(holds: Callable[[str], bool]) -> Iterator[str]:
     inside = False
     for character in CHARACTERS:
         if holds(character) != inside:
@@ -19,8 +20,8 @@ def edges(holds):
             yield hex(ord(character))
 
 
-def folds():
-    runs = []
+def folds() -> Iterator[str]:
+    runs: list[tuple[int, int, str]] = []
     for character in filter(is_in_names, CHARACTERS[128:]):
         folded = unicodedata.normalize("NFKC", character)
         if not folded.isascii():
@@ -33,7 +34,7 @@ def folds():
     return (f'{{{first:#x},{count},"{start}"}}' for first, count, start in runs)
 
 
-def print_table(declaration, items):
+def print_table(declaration: str, items: Iterator[str]) -> None:
     body = textwrap.fill(", ".join(items), 100, initial_indent="    ", subsequent_indent="    ")
     print(f"\nstatic const {declaration}[] = {{\n{body}\n}};")
 

@@ -54,7 +54,8 @@ static bool limit_memory(int dir, bool is_v2, int64_t bytes, struct error *err)
                (set(dir, "memory.swap.max", 0, err) || errno == ENOENT);
     return set(dir, "memory.limit_in_bytes", bytes, err) &&
            /* Version 1 counts TCP buffers apart, and only once they have a limit. */
-           (set(dir, "memory.kmem.tcp.limit_in_bytes", bytes, err) || errno == ENOENT || errno == EOPNOTSUPP) &&
+           (set(dir, "memory.kmem.tcp.limit_in_bytes", bytes, err) || errno == ENOENT ||
+            errno == EOPNOTSUPP) &&
            set(dir, "memory.oom_control", 0, err) && /* a parent's "never kill" is inherited */
            (set(dir, "memory.memsw.limit_in_bytes", bytes, err) ||
             (errno == ENOENT && set(dir, "memory.swappiness", 0, err)));

@@ -120,7 +120,8 @@ static const char *find_obstacle(int fd, bool is_v2)
     if (faccessat(fd, ".", W_OK, 0) != 0 || (is_v2 && faccessat(fd, "cgroup.procs", W_OK, 0) != 0))
         return "is not writable";
     /* init starts the program there, and in its namespace root has no right to others' files. */
-    if (is_v2 && geteuid() == 0 && (fstatat(fd, "cgroup.procs", &procs, 0) != 0 || procs.st_uid != 0))
+    if (is_v2 && geteuid() == 0 &&
+        (fstatat(fd, "cgroup.procs", &procs, 0) != 0 || procs.st_uid != 0))
         return "belongs to another user";
     return NULL;
 }
@@ -195,7 +196,7 @@ static void use_v2(struct pool *pool, struct cgroup_host *host, const char *path
             strings_add(pool, &lacking, name);
         else if (vacate(pool, host, v2) &&
                  (has_word(enabled, name) || file_write_text(v2->fd, "cgroup.subtree_control",
-                                                            pool_printf(pool, "+%s", name))))
+                                                             pool_printf(pool, "+%s", name))))
             host->of[i] = v2;
         else
             give_up(pool, host, path, pool_printf(pool, "cannot hand out the %s controller", name));
@@ -205,7 +206,8 @@ static void use_v2(struct pool *pool, struct cgroup_host *host, const char *path
     AUTO_BUF struct buf names = {0};
     text_add_choices(&names, lacking.items, lacking.count);
     if (lacking.count > 0)
-        give_up(pool, host, path, pool_printf(pool, "was not given the %s controller", buf_text(&names)));
+        give_up(pool, host, path,
+                pool_printf(pool, "was not given the %s controller", buf_text(&names)));
 }
 
 bool cgroup_host_is_whole(const struct cgroup_host *host)

@@ -40,9 +40,13 @@ static const char *cure_for_denial(const struct jail_report *failure)
 
 static const char *cure_for_namespace_limit(void)
 {
-#define LIMIT_ON(kind) {"/proc/sys/user/max_" kind "_namespaces", "raise the sysctl user.max_" kind "_namespaces"}
+#define LIMIT_ON(kind)                                                                            \
+    {                                                                                             \
+        "/proc/sys/user/max_" kind "_namespaces", "raise the sysctl user.max_" kind "_namespaces" \
+    }
     static const struct pair limits[] = {
-        LIMIT_ON("user"), LIMIT_ON("mnt"), LIMIT_ON("pid"), LIMIT_ON("net"), LIMIT_ON("ipc"), LIMIT_ON("uts"), LIMIT_ON("cgroup"),
+        LIMIT_ON("user"), LIMIT_ON("mnt"), LIMIT_ON("pid"),    LIMIT_ON("net"),
+        LIMIT_ON("ipc"),  LIMIT_ON("uts"), LIMIT_ON("cgroup"),
     };
     for (size_t i = 0; i < LEN(limits); i++)
         if (setting_is(limits[i].name, "0\n"))
@@ -54,7 +58,8 @@ static const char *cure_for(const struct jail_report *failure)
 {
     const int error = failure->error;
     bool makes_namespace = is_step(failure, JAIL_STEP_NAMESPACES) ||
-                           is_step(failure, JAIL_STEP_NETWORK) || is_step(failure, JAIL_STEP_CGROUP);
+                           is_step(failure, JAIL_STEP_NETWORK) ||
+                           is_step(failure, JAIL_STEP_CGROUP);
     if (makes_namespace && (error == ENOSPC || error == EUSERS))
         return cure_for_namespace_limit();
     if (error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE)
@@ -70,8 +75,9 @@ static const char *cure_for(const struct jail_report *failure)
         return cure_for_denial(failure);
     if (is_step(failure, JAIL_STEP_ENTER))
         return "run from a mounted file system, not from an initramfs";
-    return error == ENOSYS || error == EINVAL ? "use Linux 5.14 or later, with all namespaces and seccomp"
-                                              : NULL;
+    return error == ENOSYS || error == EINVAL
+               ? "use Linux 5.14 or later, with all namespaces and seccomp"
+               : NULL;
 }
 
 void failure_explain(const struct jail_report *failure, struct error *err)

@@ -1,17 +1,24 @@
-/* Cancellation: one flag for the whole process, which every wait also polls. */
+/* Cancellation: one flag for the whole process and a mark for each run. Every wait polls both. */
 #pragma once
 
 #include <poll.h>
 
 #include "base/error.h"
 
-enum { CANCEL_OUTPUT_CLOSED = -1 };
+enum { CANCEL_OUTPUT_CLOSED = -1, CANCEL_MARKED = -2 };
 
 /* From here on SIGINT, SIGTERM and SIGHUP cancel, and so does the reader of `output_fd` leaving. */
 MUST_USE bool cancel_install(int output_fd, struct error *err);
 
 /* `cause` is a signal or CANCEL_OUTPUT_CLOSED. The first one stays. Safe in a signal handler. */
 void cancel_raise(int cause);
+
+/* Another process cancels one run by marking a file of that run. The mark is the sticky bit: it
+ * costs the run no set-up, takes no room on a full disk, and waits for a runner that is stopped. */
+MUST_USE bool cancel_mark(int fd);
+bool cancel_is_marked(int fd);
+/* From here on, a mark on `fd` cancels the calling thread alone. -1 ends that. */
+void cancel_heed_mark(int fd);
 
 /* 0 until something cancels. */
 int cancel_cause(void);

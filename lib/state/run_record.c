@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/sha256.h"
-#include "doc/json.h"
 
 static json_t *new_step(const char *name)
 {
@@ -27,16 +27,32 @@ static bool append_step(const struct run_record *record, const json_t *step)
     return fd_write_all(record->fd, line.data, line.len);
 }
 
+struct run_key run_key_of(const char *tenant_id, const char *digest_hex)
+{
+    struct run_key key;
+    (void)snprintf(key.text, sizeof key.text, "%.16s-%.64s", sha256_of(bytes_of(tenant_id)).hex,
+                   digest_hex);
+    return key;
+}
+
+bool is_run_key(const char *name)
+{
+    return strspn(name, "0123456789abcdef") == RUN_KEY_DIGEST_AT - 1 &&
+           name[RUN_KEY_DIGEST_AT - 1] == '-' && is_sha256_hex(name + RUN_KEY_DIGEST_AT);
+}
+
+struct run_record run_record_named(const struct state *state, const char *key)
+{
+    struct run_record record = {state, -1};
+    (void)snprintf(record.used_name, sizeof record.used_name, "used/%s", key);
+    (void)snprintf(record.live_name, sizeof record.live_name, "runs/%s", key);
+    return record;
+}
+
 bool run_record_claim(const struct state *state, const struct run_claim *claim,
                       struct run_record *out, struct error *err)
 {
-    struct sha256 tenant = sha256_of(bytes_of(claim->tenant_id));
-    *out = (struct run_record){.state = state};
-    (void)snprintf(out->used_name, sizeof out->used_name, "used/%.16s-%.64s", tenant.hex,
-                   claim->digest_hex);
-    (void)snprintf(out->live_name, sizeof out->live_name, "runs/%.16s-%.64s", tenant.hex,
-                   claim->digest_hex);
-
+    *out = run_record_named(state, run_key_of(claim->tenant_id, claim->digest_hex).text);
     out->fd = state_open_file(state, out->used_name, O_WRONLY | O_APPEND | O_EXCL);
     if (out->fd < 0 && errno == EEXIST)
         return fail(err, REASON_REPLAYED,
@@ -45,6 +61,9 @@ bool run_record_claim(const struct state *state, const struct run_claim *claim,
     json_auto_t *step = new_step("claimed");
     put_text(step, "execution_id", claim->execution_id);
     put_text(step, "tenant_id", claim->tenant_id);
+    put_text(step, "subject", claim->subject);
+    put_text(step, "trace_id", claim->trace_id);
+    put_text(step, "risk", claim->risk);
     put_time(step, "expires_at", claim->expires_at_ms);
     put_text(step, "tool", claim->tool);
     put_integer(step, "pid", getpid());
@@ -85,6 +104,13 @@ bool run_record_identify(const struct run_record *record, struct pair resource, 
                          struct error *err)
 {
     return add_resources(record, &(struct pairs){&resource, 1}, uid, err);
+}
+
+bool run_record_expire(const struct run_record *record, json_t *facts)
+{
+    json_auto_t *step = new_step("expired");
+    json_object_update(step, facts);
+    return append_step(record, step);
 }
 
 void run_record_close(struct run_record *record, enum leftovers leftovers)

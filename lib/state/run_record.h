@@ -3,7 +3,7 @@
  * is cleaned up. One in runs/ that nobody holds locked is an orphan's. */
 #pragma once
 
-#include "base/list.h"
+#include "doc/json.h"
 #include "state/state.h"
 
 struct run_claim {
@@ -12,7 +12,19 @@ struct run_claim {
     const char *execution_id;
     const char *tool;
     int64_t expires_at_ms;
+    const char *subject;
+    const char *trace_id;
+    const char *risk;
 };
+
+/* A hash of the tenant, a dash, and the digest. */
+enum { RUN_KEY_DIGEST_AT = 17 };
+struct run_key {
+    char text[RUN_KEY_DIGEST_AT + 64 + 1];
+};
+
+struct run_key run_key_of(const char *tenant_id, const char *digest_hex);
+bool is_run_key(const char *name);
 
 struct run_record {
     const struct state *state;
@@ -20,6 +32,9 @@ struct run_record {
     char used_name[96];
     char live_name[96];
 };
+
+/* A record that is not open yet. */
+struct run_record run_record_named(const struct state *state, const char *key);
 
 /* Fails with REASON_REPLAYED if the digest was claimed before. */
 MUST_USE bool run_record_claim(const struct state *state, const struct run_claim *claim,
@@ -30,6 +45,9 @@ MUST_USE bool run_record_activate(const struct run_record *record, const struct 
 /* Adds the uid that a cluster gave to one of them. */
 MUST_USE bool run_record_identify(const struct run_record *record, struct pair resource,
                                   const char *uid, struct error *err);
+
+/* Adds a step that ends something, with the fields of `facts`. False with errno. */
+MUST_USE bool run_record_expire(const struct run_record *record, json_t *facts);
 
 enum leftovers { NOTHING_LEFT, SOMETHING_LEFT };
 void run_record_close(struct run_record *record, enum leftovers leftovers);

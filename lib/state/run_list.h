@@ -1,0 +1,55 @@
+/* Reading run records: which runs a state folder has, and which of them still have a runner. */
+#pragma once
+
+#include "doc/json.h"
+#include "state/state.h"
+
+/* Only the record's word: check it before acting on it. */
+struct run_resource {
+    const char *kind; /* "cgroup", or a cluster's kind */
+    const char *path; /* of a cluster's object, its URL */
+    const char *uid;  /* or NULL */
+};
+
+struct run_entry {
+    const char *key;   /* its name in runs/ and in used/ */
+    bool is_live;      /* a runner holds its lock; if not, it is sbx-reap's */
+    bool is_cancelled; /* by sbx-reap --cancel */
+    const char *contract_digest;
+
+    const char *execution_id; /* NULL if the record is damaged, and then the rest is empty */
+    const char *tenant_id;
+    const char *subject;  /* or NULL */
+    const char *trace_id; /* or NULL */
+    const char *risk;     /* or NULL */
+    const char *tool;     /* or NULL */
+    int64_t pid;          /* of the runner: to show, never to signal */
+    int64_t expires_at_ms;
+    int64_t claimed_at_ms;
+    int64_t active_at_ms; /* 0 while it waits for its turn */
+    const char *state;    /* claimed, active, expired (it has ended) or destroyed */
+
+    struct {
+        struct run_resource *items;
+        size_t count;
+    } resources;
+    json_t *leases;     /* those not known to be revoked, by their ids */
+    json_t *end;        /* the terminal record that was about to be logged, or NULL */
+    int64_t end_offset; /* and where in its segment */
+};
+
+struct run_entries {
+    struct run_entry *items;
+    size_t count;
+};
+
+/* Every run that is not yet cleaned up, oldest first. It disturbs no runner and no reaper. */
+MUST_USE bool run_list(struct pool *pool, const struct state *state, struct run_entries *out,
+                       struct error *err);
+
+/* Reads the record that is open at `fd`. If it is not live, `fd` keeps a shared lock. False with
+ * errno. */
+MUST_USE bool run_entry_read(struct pool *pool, int fd, const char *key, struct run_entry *out);
+/* The same for FOLDER/KEY, keeping no lock. */
+MUST_USE bool run_entry_find(struct pool *pool, const struct state *state, const char *folder,
+                             const char *key, struct run_entry *out);

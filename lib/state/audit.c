@@ -72,6 +72,22 @@ static bool read_head(int fd, struct head *head)
     return true;
 }
 
+bool audit_read_head(const struct state *state, struct audit_link *out, struct error *err)
+{
+    struct head head;
+    AUTO_FD int lock = state_open_file(state, "audit.lock", O_RDONLY);
+    const bool is_locked = lock >= 0 && TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) == 0;
+    AUTO_FD int fd = is_locked ? state_open_file(state, log_name, O_RDONLY) : -1;
+    const bool ok = fd >= 0 && read_head(fd, &head);
+    if (ok)
+        (void)flock(lock, LOCK_UN);
+    /* A head that is kept elsewhere must not name a record that a power cut could still take. */
+    if (!ok || fdatasync(fd) != 0)
+        return fail_errno(err, REASON_STATE, "cannot read %s/%s", state->path, log_name);
+    *out = (struct audit_link){head.seq, head.hash};
+    return true;
+}
+
 static bool chain(json_t *record, struct head *head, struct buf *lines, struct error *err)
 {
     put_time(record, "time", unix_ms());
@@ -80,8 +96,10 @@ static bool chain(json_t *record, struct head *head, struct buf *lines, struct e
     if (!canonical_sha256(record, &head->hash, err))
         return false;
     put_text(record, "hash", head->hash.hex);
+    const size_t start = lines->len;
     doc_add_line(lines, record);
-    return true;
+    return lines->len - start <= AUDIT_RECORD_MAX ||
+           fail(err, REASON_STATE, "an audit record cannot be larger than 1Mi");
 }
 
 /* audit.jsonl always exists and always ends the chain, wherever a crash falls. */
@@ -116,7 +134,8 @@ static bool append_lines(int fd, const struct head *head, const struct buf *line
 }
 
 static bool append_locked(const struct state *state, json_t *const records[], size_t count,
-                          enum durability durability, struct error *err)
+                          enum durability durability, const struct audit_herald *herald,
+                          struct error *err)
 {
     struct head head;
     AUTO_FD int fd = state_open_file(state, log_name, O_RDWR | O_APPEND);
@@ -128,18 +147,27 @@ static bool append_locked(const struct state *state, json_t *const records[], si
     for (size_t i = 0; i < count; i++)
         if (!chain(records[i], &head, &lines, err))
             return false;
-    bool ok = head.size >= AUDIT_SEGMENT_BYTES ? start_segment(state, last_seq, &lines)
-                                               : append_lines(fd, &head, &lines, durability);
+    const bool is_full = head.size >= AUDIT_SEGMENT_BYTES;
+    bool ok = (!herald || herald->tell(herald->context, is_full ? 0 : head.size + head.is_torn)) &&
+              (is_full ? start_segment(state, last_seq, &lines)
+                       : append_lines(fd, &head, &lines, durability));
     return ok || fail_errno(err, REASON_STATE, "cannot write to %s/%s", state->path, log_name);
 }
 
 bool audit_append(const struct state *state, json_t *const records[], size_t count,
                   enum durability durability, struct error *err)
 {
+    return audit_append_heralded(state, records, count, durability, NULL, err);
+}
+
+bool audit_append_heralded(const struct state *state, json_t *const records[], size_t count,
+                           enum durability durability, const struct audit_herald *herald,
+                           struct error *err)
+{
     AUTO_FD int lock = state_open_file(state, "audit.lock", O_RDWR);
     if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) != 0)
         return fail_errno(err, REASON_STATE, "cannot lock the audit log in %s", state->path);
-    bool ok = append_locked(state, records, count, durability, err);
+    bool ok = append_locked(state, records, count, durability, herald, err);
     /* Closing is not enough while another thread's new sandbox holds a copy of the descriptor. */
     (void)flock(lock, LOCK_UN);
     return ok;

@@ -15,6 +15,9 @@ packages_for() {
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
         echo bubblewrap qemu-user
         echo openssl libyajl2 # for the test cluster
+        # Before Debian 13, promtool comes only with the server.
+        command -v promtool >/dev/null ||
+            if apt-cache show promtool >/dev/null 2>&1; then echo promtool; else echo prometheus; fi
         # For the other architecture's sbx-agent.
         case $(uname -m) in
         aarch64) echo gcc-x86-64-linux-gnu libc6-dev-amd64-cross ;;
@@ -24,7 +27,7 @@ packages_for() {
         [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs
         ;;
     lint) echo clang-format clang-tidy shellcheck mandoc ;;
-    bench) echo bubblewrap python3 ;;
+    bench) echo bubblewrap python3 time ;;
     fuzz) echo clang libclang-rt-dev ;;
     compat) echo python3 iproute2 "libpython$(python_version)-testsuite" ;;
     esac

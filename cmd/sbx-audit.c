@@ -1,0 +1,179 @@
+/* sbx-audit: lists, shows and verifies the evidence in a state folder. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "audit/query.h"
+#include "audit/verify.h"
+#include "audit/view.h"
+#include "base/cancel.h"
+#include "base/clock.h"
+#include "base/path.h"
+#include "cli/options.h"
+
+static const char usage[] = "Usage: sbx-audit [--active | --alerts | --output] [OPTION]...\n"
+                            "       sbx-audit --metrics | --head | --verify [HEAD]\n"
+                            "Show what ran, with what authority, and that the log is whole.\n";
+
+static const char examples[] = "  sbx-audit --active\n"
+                               "  sbx-audit --tenant tenant-17 --since 2h --status killed\n"
+                               "  sbx-audit --alerts --follow --since 1m\n"
+                               "  head=$(sbx-audit --head); sbx-audit --verify \"$head\"\n";
+
+struct mode {
+    bool active;
+    bool alerts;
+    bool output;
+    bool metrics;
+    bool head;
+    bool verify;
+};
+
+static bool check_options(const struct cli *cli, const struct mode *mode, const struct query *query,
+                          struct error *err)
+{
+    const bool is_whole = mode->metrics || mode->head || mode->verify;
+    if (mode->active + mode->alerts + mode->output + mode->metrics + mode->head + mode->verify > 1)
+        return fail(
+            err, REASON_BAD_INPUT,
+            "give only one of --active, --alerts, --output, --metrics, --head and --verify");
+    if (cli->operands.count > mode->verify || cli->after_dashes.count > 0)
+        return fail(err, REASON_BAD_INPUT,
+                    "only --verify takes an operand, one head; name an execution with --id");
+    if (is_whole && (query->execution_id || query->tenant_id || query->since_ms || query->follows))
+        return fail(err, REASON_BAD_INPUT,
+                    "--metrics, --head and --verify cover the whole log, so they take no filter "
+                    "and no --follow");
+    if (query->status && (is_whole || mode->active || mode->alerts || mode->output))
+        return fail(err, REASON_BAD_INPUT, "--status goes only with a list of records");
+    if ((mode->metrics || mode->head) && query->format)
+        return fail(err, REASON_BAD_INPUT, "--metrics and --head have only one format");
+    return !mode->active || !query->follows ||
+           fail(err, REASON_BAD_INPUT, "--active shows this moment, so it takes no --follow");
+}
+
+static bool parse_since(struct pool *pool, const char *text, int64_t *since_ms, struct error *err)
+{
+    static const struct range age = {UNIT_MILLISECONDS, 0, DOC_INTEGER_MAX};
+    int64_t age_ms;
+    if (quantity_parse(text, &age, AS_FLAG, &age_ms, err))
+        *since_ms = MAX(unix_ms() - age_ms, 1);
+    else if (!timestamp_parse(text, since_ms) &&
+             !timestamp_parse(pool_printf(pool, "%sT00:00:00Z", text), since_ms))
+        return fail(err, REASON_BAD_INPUT,
+                    "--since: expected an age such as 2h, or a UTC time such as 2026-01-31 or "
+                    "2026-01-31T12:00:00Z");
+    return true;
+}
+
+/* Made afresh, a mistyped folder would verify. */
+static bool open_state(struct pool *pool, const char *path, struct state *out, struct error *err)
+{
+    const char *named = path ? path : getenv("SBX_STATE_DIR");
+    if (named && *named && access(path_join(pool, named, "state.json"), F_OK) != 0)
+        return fail_errno(err, REASON_STATE, "%s is not a state folder", named);
+    return state_open(pool, path, out, err);
+}
+
+static int failure(const struct error *err)
+{
+    tool_say("%s", err->message);
+    return (int)status_exit_code(reason_status(err->reason), err->reason);
+}
+
+static int print_head(const struct state *state)
+{
+    struct audit_link head;
+    struct error err;
+    if (!audit_read_head(state, &head, &err))
+        return failure(&err);
+    AUTO_BUF struct buf text = {0};
+    head_add(&text, &head);
+    buf_add_char(&text, '\n');
+    return tool_print(buf_bytes(&text)) ? EXIT_WELL : EXIT_HOST;
+}
+
+static int verify(const struct cli *cli, const struct query *query)
+{
+    struct audit_link kept;
+    struct error err;
+    const bool has_head = cli->operands.count > 0;
+    if (has_head && !head_parse(cli->operands.items[0], &kept, &err))
+        return failure(&err);
+    const json_t *doc = verify_log(cli->pool, query->state, has_head ? &kept : NULL, &err);
+    if (!doc)
+        return failure(&err);
+    AUTO_BUF struct buf text = {0};
+    (query->format == FORMAT_JSON ? doc_add_line : view_add_verification)(&text, doc);
+    if (!tool_print(buf_bytes(&text)))
+        return EXIT_HOST;
+    return json_is_true(json_object_get(doc, "ok")) ? EXIT_WELL : EXIT_CODE_FAILED;
+}
+
+static int list(const struct mode *mode, struct query *query)
+{
+    bool (*const ask)(struct query *, struct error *) = mode->active    ? query_active
+                                                        : mode->alerts  ? query_alerts
+                                                        : mode->output  ? query_output
+                                                        : mode->metrics ? query_metrics
+                                                                        : query_records;
+    struct error err;
+    if ((query->follows && !cancel_install(STDOUT_FILENO, &err)) || !ask(query, &err))
+        return failure(&err);
+    if (query->damaged_lines > 0)
+        tool_say("left out %" PRId64 " damaged lines; --verify says where they are",
+                 query->damaged_lines);
+    if (query->is_unheard)
+        return EXIT_HOST;
+    if (query->answers > 0 || !query->execution_id || query->follows || mode->active ||
+        mode->alerts)
+        return EXIT_WELL;
+    tool_say("%s has no %s of %s", query->state->path,
+             mode->output ? "output, under the policy's retain_output," : "such record",
+             query->execution_id);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char *argv[])
+{
+    static struct pool pool;
+    struct cli cli = {&pool, usage, examples};
+    struct state state;
+    struct query query = {&state, .print = tool_print};
+    struct mode mode = {0};
+    const char *since = NULL;
+    const char *state_path = NULL;
+    unsigned status = STATUS_COUNT;
+    const struct cli_option options[] = {
+        {"active", NULL, "the runs that are not cleaned up", .flag = &mode.active},
+        {"alerts", NULL, "trouble at the boundary", .flag = &mode.alerts},
+        {"output", NULL, "the output that was retained", .flag = &mode.output},
+        {"id", "ID", "one execution's story", .is_single = true, .text = &query.execution_id},
+        {"tenant", "ID", "only this tenant's", .is_single = true, .text = &query.tenant_id},
+        {"since", "TIME", "an age such as 2h, or a time in UTC", .text = &since},
+        {"status", "STATUS", "only endings such as killed or rejected", .choice = &status,
+         .choices = NAMES(status_names)},
+        {"follow", NULL, "wait for more", 'f', .flag = &query.follows},
+        {"metrics", NULL, "totals, for Prometheus", .flag = &mode.metrics},
+        {"head", NULL, "print a value to keep elsewhere", .flag = &mode.head},
+        {"verify", NULL, "check the chain, and that it holds HEAD", .flag = &mode.verify},
+        {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &state_path},
+    };
+    tool_start("sbx-audit");
+    doc_init();
+    cli_add(&cli, options, LEN(options));
+    cli_add_format(&cli, &query.format);
+    const enum cli_outcome outcome = cli_parse(&cli, argc, argv);
+    if (outcome != CLI_PROCEED)
+        return outcome == CLI_ANSWERED ? EXIT_WELL : EXIT_USAGE;
+
+    struct error err;
+    query.status = status < STATUS_COUNT ? status_names[status] : NULL;
+    if ((since && !parse_since(&pool, since, &query.since_ms, &err)) ||
+        !check_options(&cli, &mode, &query, &err) || !open_state(&pool, state_path, &state, &err))
+        return failure(&err);
+    query.format = tool_format(query.format);
+    return mode.head     ? print_head(&state)
+           : mode.verify ? verify(&cli, &query)
+                         : list(&mode, &query);
+}

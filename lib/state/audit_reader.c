@@ -1,0 +1,192 @@
+#include "state/audit_reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+static const char current_name[] = "audit.jsonl";
+enum { CHUNK = 64 * KIB, SEGMENT_DIGITS = 16 };
+
+void audit_reader_free(struct audit_reader *reader)
+{
+    fd_close(&reader->fd);
+    buf_free(&reader->text);
+}
+
+static int open_file(const struct audit_reader *reader, const char *name)
+{
+    return openat(reader->state->fd, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static bool is_open_file(const struct audit_reader *reader, const char *name)
+{
+    struct stat opened;
+    struct stat named;
+    return fstat(reader->fd, &opened) == 0 && fstatat(reader->state->fd, name, &named, 0) == 0 &&
+           opened.st_ino == named.st_ino;
+}
+
+/* Under the writers' lock, so that a record on its way is not taken for a torn one. */
+static bool measure(struct audit_reader *reader)
+{
+    struct stat info;
+    AUTO_FD int lock = open_file(reader, "audit.lock");
+    if ((lock >= 0 && TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) != 0) ||
+        fstat(reader->fd, &info) != 0)
+        return false;
+    reader->size = info.st_size;
+    return true;
+}
+
+/* Moves `segment` on to the next in order. False if there is none, with errno 0. */
+static bool advance_segment(struct audit_reader *reader)
+{
+    AUTO_DIR DIR *dir = dir_open_at(reader->state->fd, "audit");
+    if (!dir) {
+        errno = errno == ENOENT ? 0 : errno;
+        return false;
+    }
+    char next[sizeof reader->segment] = "";
+    for (const char *name; (name = dir_next(dir));) {
+        char path[sizeof next];
+        (void)snprintf(path, sizeof path, "audit/%.32s", name);
+        if (strspn(name, "0123456789") == SEGMENT_DIGITS &&
+            strcmp(name + SEGMENT_DIGITS, ".jsonl") == 0 && strcmp(path, reader->segment) > 0 &&
+            (!*next || strcmp(path, next) < 0))
+            memcpy(next, path, sizeof next);
+    }
+    if (errno != 0 || !*next)
+        return false;
+    memcpy(reader->segment, next, sizeof next);
+    return true;
+}
+
+/* audit.jsonl is opened before the segments are listed, so a rotation between the two hides
+ * nothing. Leaves `fd` at -1 if there is no log yet. */
+static bool open_next(struct audit_reader *reader)
+{
+    AUTO_FD int current = open_file(reader, current_name);
+    if (current < 0 && errno != ENOENT)
+        return false;
+    bool has_segment = advance_segment(reader);
+    if (has_segment && reader->is_current && is_open_file(reader, reader->segment))
+        has_segment = advance_segment(reader); /* it was read under its old name */
+    if (!has_segment && errno != 0)
+        return false;
+
+    fd_close(&reader->fd);
+    reader->fd = has_segment ? open_file(reader, reader->segment) : fd_take(&current);
+    reader->is_current = !has_segment;
+    (void)snprintf(reader->file, sizeof reader->file, "%s",
+                   has_segment ? reader->segment : current_name);
+    reader->line = reader->offset = reader->size = 0;
+    reader->is_mid_line = false;
+    return reader->fd >= 0 ? measure(reader) : !has_segment;
+}
+
+static bool read_chunk(struct audit_reader *reader)
+{
+    struct buf *text = &reader->text;
+    if (text->len - reader->taken > AUDIT_RECORD_MAX) {
+        reader->is_overlong = true;
+        reader->taken = text->len;
+    }
+    if (reader->taken > 0)
+        buf_drop_front(text, reader->taken);
+    reader->taken = 0;
+    const size_t wanted = (size_t)MIN(CHUNK, reader->size - reader->offset);
+    const ssize_t count = pread(reader->fd, buf_reserve(text, wanted), wanted, reader->offset);
+    if (count < 0)
+        return false;
+    if (count == 0) /* someone has cut it short */
+        reader->size = reader->offset;
+    reader->offset += count;
+    buf_resize(text, text->len + (size_t)count);
+    if (reader->is_mid_line && text->data[0] == '\n')
+        reader->taken = 1;
+    reader->is_mid_line = false;
+    return true;
+}
+
+static bool take_line(struct audit_reader *reader, struct bytes *line)
+{
+    const char *start = buf_text(&reader->text) + reader->taken;
+    const size_t left = reader->text.len - reader->taken;
+    const char *end = memchr(start, '\n', left);
+    if (!end && (left == 0 || reader->offset < reader->size))
+        return false;
+    const size_t len = end ? (size_t)(end - start) : left;
+    *line = (struct bytes){start, reader->is_overlong ? 0 : len};
+    reader->taken += len + (end != NULL);
+    reader->is_mid_line = !end;
+    reader->is_overlong = false;
+    reader->line++;
+    return true;
+}
+
+/* At the end of a file: goes on in it or in the next, unless the log has no more. */
+static bool look_further(struct audit_reader *reader, bool *is_over)
+{
+    if (reader->fd >= 0) {
+        const bool is_last = is_open_file(reader, current_name);
+        if (!measure(reader))
+            return false;
+        *is_over = is_last && reader->offset >= reader->size;
+        if (*is_over || reader->offset < reader->size)
+            return true;
+    }
+    if (!open_next(reader))
+        return false;
+    *is_over = reader->fd < 0;
+    return true;
+}
+
+bool audit_reader_next(struct audit_reader *reader, struct bytes *line, struct error *err)
+{
+    *line = (struct bytes){0};
+    for (bool is_over = false; !is_over && !take_line(reader, line);)
+        if (!(reader->offset < reader->size ? read_chunk(reader) : look_further(reader, &is_over)))
+            return fail_errno(err, REASON_STATE, "cannot read the audit log at %s/%s",
+                              reader->state->path, reader->file);
+    return true;
+}
+
+static bool has_hash(const json_t *record, const char *key)
+{
+    return doc_text(record, key) && is_sha256_hex(doc_text(record, key));
+}
+
+json_t *audit_record_parse(struct bytes line)
+{
+    json_auto_t *record = doc_parse(line, 1, &(struct error){0});
+    const bool is_whole = doc_text(record, "event") && record_number(record, "seq") > 0 &&
+                          has_hash(record, "prev") && has_hash(record, "hash");
+    return is_whole ? json_incref(record) : NULL;
+}
+
+int64_t record_number(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    const int64_t number = json_integer_value(value);
+    return json_is_integer(value) && number >= 0 && number <= DOC_INTEGER_MAX ? number : -1;
+}
+
+bool record_says(const json_t *object, const char *key, const char *text)
+{
+    const char *actual = doc_text(object, key);
+    return actual && strcmp(actual, text) == 0;
+}
+
+int64_t record_time(const json_t *record)
+{
+    const char *text = doc_text(record, "time");
+    int64_t time_ms;
+    return text && timestamp_parse(text, &time_ms) ? time_ms : 0;
+}

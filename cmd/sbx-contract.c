@@ -1,5 +1,6 @@
 /* sbx-contract: files or requests in, sealed contracts out. */
 #include "contract/contract.h"
+#include "contract/endorsement.h"
 #include "contract/intake.h"
 #include "doc/yaml.h"
 
@@ -19,13 +20,15 @@ struct sealer {
     struct intake intake;
     int64_t ttl_ms;
     bool prints_policy;
-    const char *signing_key;
+    const char *key_path;
+    struct private_key key;
 };
 
 static void add_options(struct cli *cli, struct sealer *sealer)
 {
     const struct cli_option options[] = {
-        {"sign", "KEY", OPTION_UNAVAILABLE, .text = &sealer->signing_key},
+        {"sign", "KEY", "sign with this Ed25519 private key", .is_single = true,
+         .text = &sealer->key_path},
         {"ttl", "DURATION", "how long it may wait to run; default: 1h", .quantity = &sealer->ttl_ms,
          .range = &contract_ttl_range},
         {"retry", NULL, "read contracts, and make a new one from each",
@@ -46,9 +49,11 @@ static bool answer(struct intake *intake, struct submission *submission)
     };
     json_t *contract = contract_seal(submission->pool, &intake->policy, &submission->request,
                                      &terms, &submission->lint, &submission->err);
-    if (contract)
-        intake_emit(intake, contract, EXIT_WELL);
-    return contract != NULL;
+    if (!contract ||
+        (sealer->key_path && !endorse_as_issuer(contract, &sealer->key, &submission->err)))
+        return false;
+    intake_emit(intake, contract, EXIT_WELL);
+    return true;
 }
 
 static void print_policy(struct intake *intake)
@@ -67,8 +72,6 @@ static void print_policy(struct intake *intake)
 int main(int argc, char *argv[])
 {
     static struct sealer sealer = {{.answer = answer, .context = &sealer}, CONTRACT_DEFAULT_TTL_MS};
-    static const struct error cannot_sign = {
-        REASON_POLICY, "--sign: this version of sbx cannot sign; leave it out"};
     struct intake *intake = &sealer.intake;
     struct cli cli = {&intake->pool, usage, examples};
     tool_start("sbx-contract");
@@ -77,13 +80,14 @@ int main(int argc, char *argv[])
     if (!intake_set_up(&cli, intake, argc, argv))
         return (int)intake->exit_code;
 
+    struct error err;
     intake->format = tool_format(intake->format);
     if (sealer.prints_policy && cli.operands.count > 0)
         intake_complain(intake, "--print-policy takes no operand; name a policy with --policy");
     else if (sealer.prints_policy)
         print_policy(intake);
-    else if (sealer.signing_key)
-        intake_refuse(intake, intake->flags.request.identity, &cannot_sign, NULL);
+    else if (sealer.key_path && !private_key_load(sealer.key_path, &sealer.key, &err))
+        intake_refuse(intake, intake->flags.request.identity, &err, NULL);
     else
         intake_run(&cli, intake);
     return (int)intake->exit_code;

@@ -13,4 +13,4 @@ _sbx() {
     mapfile -t COMPREPLY < <(compgen -W "${words:-}" -- "$word")
 }
 
-complete -o default -F _sbx sbx-lint sbx-contract sbx-run sbx-pod
+complete -o default -F _sbx sbx-lint sbx-contract sbx-approve sbx-audit sbx-run sbx-pod sbx-reap

@@ -1,6 +1,6 @@
 # fish completion for the sbx tools. The options are read from --help, so they cannot go stale.
 
-for tool in sbx-lint sbx-contract sbx-run sbx-pod
+for tool in sbx-lint sbx-contract sbx-approve sbx-audit sbx-run sbx-pod sbx-reap
     command -q $tool; or continue
     for line in ($tool --help)
         set -l part (string match -r '^  (?:-., |    )--([a-z-]+)( [^ ]+|)  +(.*)' -- $line)

@@ -99,17 +99,6 @@ ROWS
     expect_lines 1
 }
 
-@test "signatures and approvals that cannot be checked are refused" {
-    seal_sample
-    capture sbx-run < <(jq '.signatures = [{}]' "$contract")
-    expect_refusal signature
-    capture sbx-run < <(jq '.approvals = [{}]' "$contract")
-    expect_refusal approval
-    use_policy <<<'risk: {critical: {tier: local}}'
-    execute --effect irreversible -- true
-    expect_refusal approval
-}
-
 @test "an expired contract is refused, and --retry renews it" {
     seal_sample --ttl 1ms
     sleep 0.01

@@ -288,7 +288,7 @@ artifacts: {paths: ["*.png"]} => artifacts.paths: this version
 session: "s" => session: this version
 ROWS
     local flag
-    for flag in --install=numpy --artifact=a --session=s --sign=key.pem; do
+    for flag in --install=numpy --artifact=a --session=s; do
         offer '' "$flag"
         expect_refusal policy "this version"
     done

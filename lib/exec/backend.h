@@ -2,6 +2,7 @@
  * one thread; several runs may be under way at once. */
 #pragma once
 
+#include "contract/gate.h"
 #include "contract/result.h"
 #include "state/run_record.h"
 
@@ -12,6 +13,7 @@ struct job {
     struct result *result;
     const struct run_record *record; /* from `start` on */
     const char *state_id;
+    struct gate *gate; /* for a back end that waits, to check again; NULL in a probe */
 };
 
 /* The lifecycle's ends, none of which blocks. It closes the first three. */

@@ -6,15 +6,16 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "cli/tool.h"
+#include "exec/retention.h"
 #include "exec/supervise.h"
-#include "state/audit.h"
-#include "state/run_record.h"
+#include "state/run_end.h"
 #include "state/slot.h"
 
 struct run {
     const struct lifecycle *lifecycle;
     struct contract contract;
     struct authority authority;
+    struct gate gate;
     struct result result;
     struct job job;
     struct run_record record;
@@ -34,24 +35,32 @@ static bool audit(const struct run *run, json_t *const records[], size_t count, 
                         is_critical ? AUDIT_SYNCED : AUDIT_BUFFERED, err);
 }
 
-static bool has_entries(const json_t *doc, const char *key)
+/* For records of which the first is the run's last word. */
+static bool audit_end(const struct run *run, json_t *const records[], size_t count,
+                      struct error *err)
 {
-    const json_t *value = json_object_get(doc, key);
-    return value && !json_is_null(value) && !(json_is_array(value) && json_array_size(value) == 0);
+    bool is_critical = run->contract.request.risk == RISK_CRITICAL;
+    return run->record.fd < 0 ? audit(run, records, count, err)
+                              : run_end_log(&run->record, records, count,
+                                            is_critical ? AUDIT_SYNCED : AUDIT_BUFFERED, err);
 }
 
-static bool check_gate(const struct run *run, const json_t *doc, struct error *err)
+static bool pass_gate(struct run *run, json_t *doc, struct error *err)
 {
-    if (run->lifecycle->policy->requires_signature)
-        return fail(err, REASON_SIGNATURE,
-                    "the policy's trust.issuers asks for a signature, and this version of sbx "
-                    "cannot check one");
-    if (has_entries(doc, "signatures"))
-        return fail(err, REASON_SIGNATURE, "signatures: this version of sbx cannot check them");
-    if (has_entries(doc, "approvals"))
-        return fail(err, REASON_APPROVAL, "approvals: this version of sbx cannot check them");
-    return run->contract.request.risk != RISK_CRITICAL ||
-           fail(err, REASON_APPROVAL, "a critical contract never runs without an approval");
+    const struct trust *trust = &run->lifecycle->policy->trust;
+    run->gate = (struct gate){run->job.pool, trust, &run->contract, run->job.state_id};
+    run->job.gate = &run->gate;
+    if (gate_needs_approval(&run->gate) && run->lifecycle->state_err.reason != REASON_NONE) {
+        *err = run->lifecycle->state_err;
+        return false;
+    }
+    if (!gate_open(&run->gate, doc, err) || !gate_check(&run->gate, err))
+        return false;
+    if (run->gate.signatures.count > 0 && !trust->lists_issuers)
+        error_set(&run->answer.aside, REASON_SIGNATURE,
+                  "the contract is signed, but the policy has no trust.issuers, so it would run "
+                  "unsigned too");
+    return true;
 }
 
 static bool refuse_tier(const struct contract *contract, struct error *err)
@@ -76,7 +85,7 @@ static bool admit(struct run *run, json_t *doc, struct error *err)
     if (contract->tier > lifecycle->backend->highest_tier)
         return refuse_tier(contract, err);
     return contract_verify(run->job.pool, lifecycle->policy, contract, &run->authority, err) &&
-           check_gate(run, doc, err) && contract_check_expiry(contract, err);
+           pass_gate(run, doc, err);
 }
 
 static bool is_wanted(struct run *run)
@@ -90,8 +99,14 @@ static bool claim(struct run *run, struct error *err)
 {
     const struct lifecycle *lifecycle = run->lifecycle;
     const struct identity *who = &run->contract.request.identity;
-    const struct run_claim claim = {who->tenant_id, run->contract.digest + strlen(DIGEST_PREFIX),
-                                    who->execution_id, tool_name(), run->contract.expires_at_ms};
+    const struct run_claim claim = {who->tenant_id,
+                                    run->contract.digest + strlen(DIGEST_PREFIX),
+                                    who->execution_id,
+                                    tool_name(),
+                                    run->contract.expires_at_ms,
+                                    who->subject,
+                                    who->trace_id,
+                                    risk_names[run->contract.request.risk]};
     *err = lifecycle->state_err;
     return err->reason == REASON_NONE &&
            run_record_claim(&lifecycle->state, &claim, &run->record, err);
@@ -109,7 +124,7 @@ static bool wait_for_slot(struct run *run, struct error *err)
         if (!is_taken)
             cancel_poll(NULL, 0, RETRY_MS);
     }
-    return true;
+    return !tenant || !tenant->max_concurrent || gate_check(&run->gate, err);
 }
 
 /* The exact authority that the run is about to get. */
@@ -128,6 +143,7 @@ static bool record_start(struct run *run, struct error *err)
     put_text(record, "tier", tier_names[contract->tier]);
     limits_put(put_object(record, "limits"), &request->limits);
     put(record, "grants", json_incref(contract->grants));
+    gate_put(record, &run->gate);
     enforcement_put(record, &run->result.enforcement);
     policy_stamp_put(record, "policy", &contract->policy);
     policy_stamp_put(record, "runner_policy", &run->lifecycle->policy->stamp);
@@ -146,7 +162,7 @@ static void record_end(struct run *run, const struct error *cleanup_err)
         put_text(cleanup, "message", cleanup_err->message);
         run->answer.aside = *cleanup_err;
     }
-    if (!audit(run, (json_t *const[]){end, cleanup}, 2, &run->answer.aside)) {
+    if (!audit_end(run, (json_t *const[]){end, cleanup}, 2, &run->answer.aside)) {
         error_prefix(&run->answer.aside, "the end of the run is not in the audit log");
         result->is_cleanup_pending = true;
     }
@@ -159,12 +175,12 @@ static void record_no_start(struct run *run)
     bool is_refusal = result_status(&run->result) == STATUS_REJECTED;
     json_auto_t *record = result_record(&run->result, is_refusal ? "refusal" : "end");
     struct error err;
-    if (!audit(run, &record, 1, &err) && run->result.ending.reason != REASON_STATE)
+    if (!audit_end(run, &record, 1, &err) && run->result.ending.reason != REASON_STATE)
         error_set(&run->answer.aside, err.reason, "this is not in the audit log: %.900s",
                   err.message);
 }
 
-/* Returns whether a start was tried. If not, the result's ending says why. */
+/* Returns whether the contract was claimed. If not, the result's ending says why. */
 static bool execute(struct run *run, int64_t arrived_ms)
 {
     const struct backend *backend = run->lifecycle->backend;
@@ -176,8 +192,11 @@ static bool execute(struct run *run, int64_t arrived_ms)
     if (!sandbox || !claim(run, err))
         return false;
 
-    bool may_start = wait_for_slot(run, err) &&
-                     run_record_activate(&run->record, &resources, err) && record_start(run, err);
+    cancel_heed_mark(run->record.fd);
+    /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
+    bool may_start = contract_check_expiry(&run->contract, err) && wait_for_slot(run, err) &&
+                     is_wanted(run) && run_record_activate(&run->record, &resources, err) &&
+                     record_start(run, err);
     run->result.timings.queue_ms = steady_ms() - arrived_ms;
 
     struct streams streams;
@@ -185,13 +204,18 @@ static bool execute(struct run *run, int64_t arrived_ms)
         struct error cleanup_err = {0};
         supervise(backend, sandbox, &run->job, &run->lifecycle->relay, &streams, &cleanup_err);
         record_end(run, &cleanup_err);
+    } else {
+        record_no_start(run);
     }
+    cancel_heed_mark(-1);
     run_record_close(&run->record, run->result.is_cleanup_pending ? SOMETHING_LEFT : NOTHING_LEFT);
     slot_release(&run->slot);
     /* Only now, so that a slow reader holds up nothing but its own output. */
     if (may_start && !streams_close(&streams, &run->job))
         run->answer.relay_error = errno;
-    return may_start;
+    (void)!retention_keep(&run->lifecycle->state, run->lifecycle->policy, &run->result,
+                          &run->answer.aside);
+    return true;
 }
 
 static bool describe(struct run *run, struct error *err)
@@ -217,7 +241,7 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
 {
     const int64_t arrived_ms = steady_ms();
     json_t *doc = doc_keep(pool, item->doc);
-    struct run run = {.lifecycle = lifecycle, .slot = {-1}, .answer = {doc}};
+    struct run run = {.lifecycle = lifecycle, .record.fd = -1, .slot = {-1}, .answer = {doc}};
     run.result = result_new(identity_salvage(pool, doc));
     run.job = (struct job){pool,           &run.contract,
                            &run.authority, &run.result,

@@ -56,8 +56,8 @@ static int explain(const struct answer *answer, bool is_passed_on)
     }
     if (status != STATUS_CANCELLED || cancel_cause() != CANCEL_OUTPUT_CLOSED)
         tool_say("%s: %s", status_names[status], message ? message : "no reason was given");
-    if (status == STATUS_CANCELLED)
-        return cancelled_exit_code();
+    if (status == STATUS_CANCELLED) /* with no cause left, it was sbx-reap */
+        return cancel_cause() ? cancelled_exit_code() : RAW_EXIT_SIGNAL + SIGTERM;
     return status == STATUS_KILLED ? RAW_EXIT_LIMIT : RAW_EXIT_SBX;
 }
 
@@ -66,8 +66,9 @@ int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result
     struct source_item item;
     if (!take_only_document(source, &item))
         return cancel_cause() ? cancelled_exit_code() : RAW_EXIT_SBX;
-    lifecycle.relay = (struct relay){source_reads_stdin(source) ? -1 : STDIN_FILENO, STDOUT_FILENO,
-                                     STDERR_FILENO, .keeps_copy = result_fd >= 0};
+    lifecycle.relay =
+        (struct relay){source_reads_stdin(source) ? -1 : STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO,
+                       .keeps_copy = result_fd >= 0 || lifecycle.policy->retain_output_ms};
 
     AUTO_POOL struct pool pool = {0};
     struct answer answer = lifecycle_answer(&lifecycle, &pool, &item);

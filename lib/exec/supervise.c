@@ -5,11 +5,13 @@
 
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "exec/witness.h"
 
 struct watch {
     const struct job *job;
     int64_t began_ms;
     int64_t running_ms; /* 0 until the program starts */
+    int64_t sample_ms;
 };
 
 struct deadline {
@@ -37,6 +39,8 @@ void ending_by_cancellation(struct result *result, const char *when)
     if (cause == CANCEL_OUTPUT_CLOSED)
         error_set(&result->ending, REASON_CANCELLED,
                   "the run was cancelled %s, because the runner's output was closed", when);
+    else if (cause == CANCEL_MARKED)
+        error_set(&result->ending, REASON_CANCELLED, "the run was cancelled %s, by sbx-reap", when);
     else
         error_set(&result->ending, REASON_CANCELLED, "the run was cancelled %s, by SIG%s", when,
                   sigabbrev_np(cause));
@@ -74,6 +78,8 @@ static void watch_until_end(struct watch *watch, const struct backend *backend,
         if (seen.has_ended || must_stop(watch, streams))
             return;
         seen.next_ms = MIN(seen.next_ms, current_deadline(watch).at_ms);
+        watch->sample_ms = witness_sample(watch->job, watch->sample_ms);
+        seen.next_ms = MIN(seen.next_ms, watch->sample_ms);
         streams_want(streams, fds);
         cancel_poll(fds, LEN(fds), poll_timeout_until(seen.next_ms));
         streams_move(streams, fds);
@@ -88,6 +94,11 @@ static void settle_ending(const struct job *job, const struct streams *streams)
         streams_overflowed(streams) || (streams->keeps_copy && streams->total > streams->limit);
     if (streams_overflowed(streams) && reason_status(result->ending.reason) == STATUS_FAILED)
         ending_by_limit(job, LIMIT_OUTPUT, streams->total);
+
+    /* sbx-reap stops the program itself if the runner is slow to, and that is all this saw. */
+    if (result->ending.reason != REASON_EXITED && result->ending.reason != REASON_CANCELLED &&
+        cancel_cause() == CANCEL_MARKED)
+        ending_by_cancellation(result, result->started_at_ms ? "while it ran" : "as it started");
 
     enum status status = result_status(result);
     bool was_stopped = status == STATUS_KILLED || status == STATUS_CANCELLED;

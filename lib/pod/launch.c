@@ -211,16 +211,34 @@ static bool has_runtime_class(struct sandbox *sandbox, struct error *err)
            fail(err, REASON_ISOLATION, "the node lacks the pod's RuntimeClass: %s", warning);
 }
 
+/* The pod may have waited long for quota, a node or its image. */
+static bool is_still_trusted(struct gate *gate, struct error *err)
+{
+    return !gate || !gate->issuer || gate_check(gate, err);
+}
+
+/* sbx-reap may have taken the ConfigMap for unused just before this run showed itself. The kubelet
+ * tries the mount again. */
+static bool keeps_agent(struct sandbox *sandbox, struct error *err)
+{
+    if (!sandbox->warning || !strstr(sandbox->warning, kube_metadata(sandbox->spec.agent, "name")))
+        return true;
+    sandbox->warning = NULL;
+    return objects_provide_agent(sandbox, err);
+}
+
 static bool connect_to_agent(struct sandbox *sandbox, struct error *err)
 {
     if (!sandbox->exec && steady_ms() < sandbox->retry_ms)
         return true;
-    if (!sandbox->exec && (!has_runtime_class(sandbox, err) || !call_agent(sandbox, err)))
+    if (!sandbox->exec && (!has_runtime_class(sandbox, err) || !keeps_agent(sandbox, err) ||
+                           !call_agent(sandbox, err)))
         return false;
     sandbox->retry_ms = dialogue_advance(&sandbox->dialogue);
     if (sandbox->dialogue.stage == STAGE_OVER)
         return retry_call(sandbox, err);
-    return sandbox->dialogue.stage != STAGE_GREETED || offer_program(sandbox);
+    return sandbox->dialogue.stage != STAGE_GREETED ||
+           (is_still_trusted(sandbox->job->gate, err) && offer_program(sandbox));
 }
 
 bool launch_advance(struct sandbox *sandbox, struct error *err)

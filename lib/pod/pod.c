@@ -71,6 +71,7 @@ static bool clean_up(struct sandbox *sandbox, struct error *err)
     kube_watch_close(&sandbox->watch);
     const bool is_complete = objects_delete(sandbox, err);
     launch_withdraw(sandbox);
+    events_record(sandbox);
     json_decref(sandbox->seen);
     dialogue_free(&sandbox->dialogue);
     fd_close(&sandbox->epoll);

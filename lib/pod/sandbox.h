@@ -70,6 +70,9 @@ void objects_follow_pod(struct sandbox *sandbox);
 void objects_read_warning(struct sandbox *sandbox);
 MUST_USE bool objects_delete(struct sandbox *sandbox, struct error *err);
 
+/* events.c */
+void events_record(const struct sandbox *sandbox);
+
 /* launch.c: one step towards PHASE_TALKING. It sets `retry_ms` to when the next is due. */
 MUST_USE bool launch_advance(struct sandbox *sandbox, struct error *err);
 /* Gives up the run's place in the queue and its claim to hold room. */

@@ -120,6 +120,13 @@ struct lint_policy {
     struct strings waivable;
 };
 
+/* The paths of public keys. */
+struct trust {
+    bool lists_issuers; /* if not, a contract needs no signature */
+    struct strings issuers;
+    struct pairs approvers; /* by name */
+};
+
 /* Names a policy in contracts, results and records. */
 struct policy_stamp {
     const char *version;
@@ -146,7 +153,8 @@ struct policy {
     } tenants;
     struct lint_policy lint;
     struct kubernetes_policy kubernetes;
-    bool requires_signature;
+    struct trust trust;
+    int64_t retain_output_ms; /* 0: output is not kept */
     bool requires_cgroups;
 };
 

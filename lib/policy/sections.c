@@ -97,8 +97,11 @@ static bool read_tenant(const struct reader *reader, const struct node *node)
 
 static bool read_approver(const struct reader *reader, const struct node *node)
 {
-    const char *key_path;
-    return read_required(node, reader->err) && read_host_path(reader, node, &key_path);
+    struct pair approver = {node->key};
+    if (!read_required(node, reader->err) || !read_host_path(reader, node, &approver.value))
+        return false;
+    POOL_PUSH(reader->pool, &reader->policy->trust.approvers, approver);
+    return true;
 }
 
 static bool read_trust(const struct reader *reader, const struct node *node)
@@ -106,13 +109,13 @@ static bool read_trust(const struct reader *reader, const struct node *node)
     static const char *const fields[] = {"issuers", "approvers"};
     struct node issuers = get_blank_as(node, "issuers", json_array);
     struct node approvers = node_get(node, "approvers");
-    reader->policy->requires_signature = issuers.value != NULL;
+    reader->policy->trust.lists_issuers = issuers.value != NULL;
     if (!read_object(node, NAMES(fields), reader->err))
         return false;
     if (approvers.value && !issuers.value)
         return fail_at(&approvers, reader->err, REASON_BAD_INPUT,
                        "approvers need issuers, or anyone could write the contract they approve");
-    return read_host_paths(reader, &issuers, &(struct strings){0}) &&
+    return read_host_paths(reader, &issuers, &reader->policy->trust.issuers) &&
            read_entries(reader, &approvers, read_approver);
 }
 
@@ -126,9 +129,10 @@ static bool read_local(const struct reader *reader, const struct node *node)
 
 bool read_policy(const struct reader *reader, const struct node *root)
 {
-    static const char *const fields[] = {"version",     "runtimes", "risk",  "capabilities",
-                                         "credentials", "tenants",  "trust", "local",
-                                         "kubernetes",  "lint"};
+    static const char *const fields[] = {"version",     "runtimes", "risk",         "capabilities",
+                                         "credentials", "tenants",  "trust",        "local",
+                                         "kubernetes",  "lint",     "retain_output"};
+    static const struct range retention = {UNIT_MILLISECONDS, 1, INT64_C(366) * 24 * 3600 * 1000};
     struct node tenants = get_blank_as(root, "tenants", json_object);
     reader->policy->lists_tenants = tenants.value != NULL;
     return read_object(root, NAMES(fields), reader->err) &&
@@ -137,6 +141,8 @@ bool read_policy(const struct reader *reader, const struct node *root)
            read_levels(reader, FIELD(root, "risk")) && read_capabilities(reader, root) &&
            read_entries(reader, &tenants, read_tenant) &&
            read_trust(reader, FIELD(root, "trust")) && read_local(reader, FIELD(root, "local")) &&
+           read_amount(reader, FIELD(root, "retain_output"), &retention,
+                       &reader->policy->retain_output_ms) &&
            read_lint(reader, FIELD(root, "lint")) &&
            read_kubernetes(reader, FIELD(root, "kubernetes"));
 }

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "base/ulid.h"
 #include "doc/node.h"
 
@@ -59,6 +60,12 @@ static bool check_private(const struct state *state, struct error *err)
     if (info.st_mode & (has_own_group ? S_IWOTH : S_IWOTH | S_IWGRP))
         return fail(err, REASON_STATE, "others can write to it; chmod 700 it, or name another");
     return true;
+}
+
+bool state_id_is_valid(const char *id)
+{
+    return starts_with(id, "state_") && is_word(id, "_") &&
+           strlen(id) == strlen("state_") + sizeof(struct ulid) - 1;
 }
 
 /* Written aside and then linked, so that runners that start together agree on one whole file. */

@@ -16,6 +16,8 @@ struct state {
  * The descriptor belongs to the pool. */
 MUST_USE bool state_open(struct pool *pool, const char *path, struct state *out, struct error *err);
 
+bool state_id_is_valid(const char *id);
+
 /* Opens or makes a private file in the folder, and the subfolder that it is in. -1 with errno. */
 int state_open_file(const struct state *state, const char *name, int flags);
 /* Gives the file `name` the second name `alias`. */

@@ -1,0 +1,15 @@
+/* One terminal record for each run, whoever is killed and when. The writer first notes the record
+ * and its place in the run's record, under the log's lock, so one look tells whether it got there.
+ */
+#pragma once
+
+#include "state/audit.h"
+#include "state/run_list.h"
+#include "state/run_record.h"
+
+/* audit_append, for records of which the first is the run's terminal one. */
+MUST_USE bool run_end_log(const struct run_record *record, json_t *const records[], size_t count,
+                          enum durability durability, struct error *err);
+
+MUST_USE bool run_end_is_logged(const struct state *state, const struct run_entry *run,
+                                bool *is_logged, struct error *err);

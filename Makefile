@@ -41,7 +41,7 @@ LINK = $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAG
 # Each shared library adds to every start, so only libc is one.
 LIBS := -Wl,-Bstatic -ljansson -lyaml -lcrypto -Wl,-Bdynamic $(LDLIBS)
 # Only what talks to a cluster pays for libcurl, which brings the shared libcrypto with it.
-$(BUILD)/bin/sbx-pod $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% $(BUILD)/fuzzers/kube_% \
+$(BUILD)/bin/sbx-pod $(BUILD)/bin/sbx-reap $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% $(BUILD)/fuzzers/kube_% \
 $(BUILD)/fuzzers/pod_%: LIBS := -Wl,-Bstatic -ljansson -lyaml -Wl,-Bdynamic -lcurl -lcrypto $(LDLIBS)
 # V=1 shows whole commands.
 quietly = $(if $(V),,@echo "  $1";)
@@ -95,7 +95,7 @@ lint-style:
 	mandoc -T lint -W warning man/*
 
 bench: all
-	missed=0; for name in bench lint pod; do \
+	missed=0; for name in bench lint audit reap pod; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized

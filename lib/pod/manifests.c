@@ -95,8 +95,11 @@ static void add_names(struct pool *pool, json_t *values, const char *home, const
                                                      "ServiceAccount", "metadata", "name",
                                                      accounts[i], "namespace", home));
     }
+    /* The CronJob's account has the reaper's name in another namespace. */
     put(values, "is_own_account",
-        json_sprintf("request.userInfo.username in %s", cel_list(pool, &users)));
+        json_sprintf("request.userInfo.username in %s || "
+                     "request.userInfo.username.endsWith(':sbx-reaper')",
+                     cel_list(pool, &users)));
 }
 
 bool manifests_add(struct buf *out, const struct policy *policy, const char *home,

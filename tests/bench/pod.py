@@ -1,4 +1,5 @@
-"""Compares the time to a program's first output: sbx-pod, and kubectl run --rm -i.
+"""Compares the time to a program's first output: sbx-pod, and kubectl run --rm -i. Then times
+sbx-reap there.
 
 pod.py BIN [ROUNDS]
 
@@ -6,6 +7,7 @@ SBX_TEST_KUBECONFIG   an administrator's, for a cluster that may be changed; def
 """
 
 import contextlib
+import json
 import os
 import pathlib
 import random
@@ -15,6 +17,7 @@ import sys
 import time
 
 from harness import BIN, ROUNDS, report, save, scratch_folder
+from reap import STALE, time_pass
 
 CLUSTER = pathlib.Path(__file__).resolve().parents[1] / "testbed/cluster.sh"
 NO_CLUSTER = 77
@@ -93,10 +96,24 @@ def compare(rounds):
     return report("sbx-pod, first output", figures, f"{ratio:.2f}x", f"{TARGET}x", ratio <= TARGET)
 
 
+def reap_stale():
+    config = json.loads(run("kubectl", "config", "view", "--minify", "--flatten", "--output", "json"))
+    token = run("kubectl", "create", "token", "--namespace", OURS, "sbx-runner").decode().strip()
+    config["users"][0]["user"] = {"token": token}
+    preview = run("sh", "-c", f"{BIN}/sbx-contract -- true | {BIN}/sbx-pod --namespace {OURS} --dry-run")
+    (policy,) = (item for item in json.loads(preview)["items"] if item["kind"] == "NetworkPolicy")
+    policy["metadata"]["annotations"]["sbx/expires-after-seconds"] = "0"
+    copier = [sys.executable, CLUSTER.with_name("copy_network_policy.py")]
+    run(*copier, save("runner.json", json.dumps(config).encode()), str(STALE), given=json.dumps(policy).encode())
+    time.sleep(2)  # the server's clock is read in whole seconds
+    return time_pass("sbx-reap, in a cluster", "--pods", "--namespace", OURS, env=os.environ)
+
+
 with cluster() as kubeconfig:
     os.environ["KUBECONFIG"] = os.path.abspath(kubeconfig)
     with scratch_folder():
         os.environ.update(SBX_STATE_DIR=os.path.abspath("state"), SBX_POLICY=save("policy.yaml", b""))
         with namespaces():
             is_met = compare(ROUNDS if len(sys.argv) > 2 else 11)
+            is_met &= reap_stale()
 sys.exit(0 if is_met else 1)

@@ -1,0 +1,102 @@
+/* sbx-reap: removes what dead runners left and what is past its time, or cancels one run. */
+#include "base/text.h"
+#include "cli/options.h"
+#include "reap/reap.h"
+
+static const char usage[] =
+    "Usage: sbx-reap [OPTION]...\n"
+    "Remove what dead runners left and what has expired, or cancel a run.\n";
+
+static const char examples[] = "  sbx-reap --dry-run --pods\n"
+                               "  sbx-reap --cancel exec_01JEXAMPLE\n"
+                               "  */5 * * * * sbx-reap --quiet --pods\n";
+
+struct printer {
+    enum format format;
+    bool is_quiet;
+    bool is_output_lost;
+    bool has_trouble;
+};
+
+static void print(void *context, const struct reaped *reaped)
+{
+    struct printer *printer = context;
+    AUTO_BUF struct buf words = {0};
+    reaped_add_text(&words, reaped);
+    if (outcome_is_trouble(reaped->outcome)) {
+        printer->has_trouble = true;
+        if (printer->is_quiet || printer->format == FORMAT_JSON)
+            tool_say("%s", words.data);
+    }
+    if (printer->is_quiet || printer->is_output_lost)
+        return;
+
+    AUTO_BUF struct buf line = {0};
+    if (printer->format == FORMAT_JSON) {
+        json_auto_t *doc = reaped_document(reaped);
+        doc_add_line(&line, doc);
+    } else {
+        text_add_escaped(&line, buf_bytes(&words), ESCAPE_LINE_BREAKS);
+        buf_add_char(&line, '\n');
+    }
+    printer->is_output_lost = !tool_print(buf_bytes(&line));
+}
+
+static bool is_usable(const struct cli *cli, const struct reap_options *options)
+{
+    const struct kube_options *kube = &options->kube;
+    if (cli->operands.count + cli->after_dashes.count > 0)
+        tool_say("no operand is taken; to cancel a run, give --cancel ID");
+    else if (!options->with_pods && (kube->kubeconfig || kube->context || kube->namespace ||
+                                     strings_have(&cli->given, "keep-agents")))
+        tool_say("--kubeconfig, --context, --namespace and --keep-agents go with --pods");
+    else
+        return true;
+    return false;
+}
+
+int main(int argc, char *argv[])
+{
+    static const struct range span = {UNIT_MILLISECONDS, 0, INT64_C(365) * 24 * 3600 * 1000};
+    static struct pool pool;
+    struct cli cli = {&pool, usage, examples};
+    struct printer printer = {0};
+    struct reaper reaper = {
+        &pool, {.wait_ms = 30000, .agent_age_ms = 3600000}, .report = print, .context = &printer};
+    struct reap_options *asked = &reaper.options;
+    const char *state_path = NULL;
+    const struct cli_option options[] = {
+        {"cancel", "ID", "stop that execution, and touch nothing else", .is_single = true,
+         .text = &asked->cancel_id},
+        {"tenant", "ID", "touch only what is this tenant's", .is_single = true,
+         .text = &asked->tenant_id},
+        {"dry-run", NULL, "list what is due, and change nothing", .flag = &asked->is_dry_run},
+        {"quiet", NULL, "say nothing unless something is wrong", .flag = &printer.is_quiet},
+        {"wait", "DURATION", "for a thing to be gone; default: 30s", .quantity = &asked->wait_ms,
+         .range = &span},
+        {"pods", NULL, "also reap in the cluster", .flag = &asked->with_pods},
+        {"kubeconfig", "FILE", "default: $KUBECONFIG, then ~/.kube/config",
+         .text = &asked->kube.kubeconfig},
+        {"context", "NAME", "default: the kubeconfig's current one", .text = &asked->kube.context},
+        {"namespace", "NAME", "as given to sbx-pod", .text = &asked->kube.namespace},
+        {"keep-agents", "DURATION", "keep unused ConfigMaps this young; default: 1h",
+         .quantity = &asked->agent_age_ms, .range = &span},
+        {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)", .text = &asked->policy_path},
+        {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &state_path},
+    };
+    tool_start("sbx-reap");
+    doc_init();
+    cli_add(&cli, options, LEN(options));
+    cli_add_format(&cli, &printer.format);
+    const enum cli_outcome outcome = cli_parse(&cli, argc, argv);
+    if (outcome != CLI_PROCEED || !is_usable(&cli, asked))
+        return outcome == CLI_ANSWERED ? EXIT_WELL : EXIT_USAGE;
+    printer.format = tool_format(printer.format);
+
+    struct error err;
+    if (!state_open(&pool, state_path, &reaper.state, &err) || !reap(&reaper, &err)) {
+        tool_say("%s", err.message);
+        return (int)status_exit_code(reason_status(err.reason), err.reason);
+    }
+    return printer.has_trouble || printer.is_output_lost ? EXIT_HOST : EXIT_WELL;
+}

@@ -209,13 +209,13 @@ capabilities: {"http.write:pay": {hosts: [pay.example], methods: [POST], credent
 YAML
     printf 'print(1)  # \e[2K\xe2\x80\xae\xe2\x80\x8b\n# Approve?\n' >main.py
     printf 'a\0b' >blob
-    echo "ghp_"aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6 >notes
+    echo "# ghp_"aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6 >>main.py
     ask_critical --tenant acme --subject agent-7 --capability http.write:pay --waive secret \
-        --memory 100Mi --env MODE=live main.py blob notes -- --all
+        --memory 100Mi --env MODE=live main.py blob -- --all
     at_terminal "" maybe yes
     expect_sealed '.approvals | length == 1'
     for text in "tenant acme" agent-7 "effect irreversible" "--memory 100Mi" pay.example pay-key \
-        "notes:1: block secret" MODE --all ci.pub "$(jq -r .id "$SBX_STATE_DIR/state.json")" \
+        "main.py:3: warn secret" MODE --all ci.pub "$(jq -r .id "$SBX_STATE_DIR/state.json")" \
         '1 | print(1)  # \x1b[2K\u202e\u200b' "2 | # Approve?" "NOT SHOWN     3 bytes"; do
         grep -F -- "$text" screen || { cat screen && false; }
     done

@@ -181,7 +181,9 @@ void view_add_output(struct buf *out, const json_t *output)
         const json_t *text = json_object_get(output, streams[i]);
         if (json_string_length(text) == 0)
             continue;
-        buf_printf(out, "-- %s\n", streams[i]);
+        buf_printf(out, "-- %s of ", streams[i]);
+        add_value(out, json_object_get(output, "execution_id"));
+        buf_add_char(out, '\n');
         text_add_escaped(out, (struct bytes){json_string_value(text), json_string_length(text)},
                          KEEP_LINE_BREAKS);
         buf_add_text(out, out->data[out->len - 1] == '\n' ? "" : "\n");

@@ -1,4 +1,7 @@
 /* What a runner reads: a contract, or a result to pass on. */
+#include <string.h>
+
+#include "approve/review.h"
 #include "documents.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
@@ -16,6 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     struct contract contract;
     if (!contract_open(&pool, doc, &contract, &err))
         return 0;
+    struct gate gate = {&pool, &sample_policy()->trust, &contract, "state_id"};
+    AUTO_BUF struct buf review = {0};
+    if (contract.digest && gate_open(&gate, doc, &err) && gate.signatures.count > 0)
+        review_add(&review, &gate, doc);
+    require(!strpbrk(buf_text(&review), "\x1b\r\b"), "an approver's terminal is not steered");
     struct request again = contract_retry(&contract);
     seal_and_admit(&pool, &again);
     (void)!contract_verify(&pool, sample_policy(), &contract, &(struct authority){0}, &err);

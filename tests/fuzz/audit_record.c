@@ -1,0 +1,32 @@
+/* A line of the audit log, through all that sbx-audit makes of it. */
+#include <string.h>
+
+#include "audit/alerts.h"
+#include "audit/metrics.h"
+#include "audit/view.h"
+#include "documents.h"
+#include "state/audit_reader.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+    AUTO_POOL struct pool pool = {0};
+    AUTO_BUF struct buf text = {0};
+    json_auto_t *record = audit_record_parse((struct bytes){(const char *)data, len});
+    if (!record)
+        return 0;
+    view_add_row(&text, record, true);
+    view_add_step(&text, record);
+
+    struct metrics *metrics = metrics_new(&pool);
+    metrics_count(metrics, record);
+    metrics_add(&text, metrics);
+
+    json_auto_t *alerts = json_array();
+    struct backlog backlog = backlog_new(&pool);
+    alerts_of_record(&backlog, record, alerts);
+    alerts_overdue(&backlog, DOC_INTEGER_MAX, alerts);
+    for (size_t i = 0; i < json_array_size(alerts); i++)
+        view_add_row(&text, json_array_get(alerts, i), false);
+    require(strlen(text.data) == text.len && !strpbrk(text.data, "\x1b\r\b"), "text stays text");
+    return 0;
+}

@@ -86,7 +86,7 @@ expect_no_run() {
     finish
     [[ ! -e ${record[0]} ]]
     record=("$SBX_STATE_DIR"/used/*)
-    jq -es 'map(.state) == ["claimed", "active", "destroyed"]' "${record[0]}"
+    jq -es 'map(.state) == ["claimed", "active", "expired", "destroyed"]' "${record[0]}"
     flock --nonblock "${record[0]}" true
 }
 

@@ -1,27 +1,14 @@
 /* A runner stops a marked run by itself. Where it does not, the run is stopped from outside, and
  * the mark tells the runner why once it looks. */
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
 #include "base/clock.h"
-#include "base/fd.h"
 #include "reap/pass.h"
 
 enum { RUNNER_GRACE_MS = 2000 };
-
-static bool await_unlocked(int fd, int64_t deadline_ms)
-{
-    while (flock(fd, LOCK_SH | LOCK_NB) != 0) {
-        if (steady_ms() >= deadline_ms)
-            return false;
-        usleep(LOOK_AGAIN_US);
-    }
-    return true;
-}
 
 /* Fails unless nothing of the run can act any more. */
 static bool stop_from_outside(struct reaper *reaper, const struct run_record *record,
@@ -73,23 +60,6 @@ static void see_through(struct reaper *reaper, struct pool *pool, const struct r
              pool_printf(pool, "its runner has not answered, and %s", err.message));
 }
 
-static bool is_log_free(const struct state *state, struct error *err)
-{
-    AUTO_FD int lock = state_open_file(state, "audit.lock", O_RDONLY);
-    return lock < 0 || await_unlocked(lock, steady_ms() + RUNNER_GRACE_MS) ||
-           fail(err, REASON_STATE, "another process keeps the audit log locked");
-}
-
-/* Neither a full disk, nor a runner that was stopped as it wrote, holds up a cancellation. */
-static void log_request(const struct reaper *reaper, const struct run_entry *run)
-{
-    json_auto_t *asked = run_audit_record(run, "cancel");
-    struct error err;
-    if (!is_log_free(&reaper->state, &err) ||
-        !audit_append(&reaper->state, &asked, 1, run_durability(run), &err))
-        tell(reaper, thing_of_run(run, "record", "cancel"), OUTCOME_FAILED, err.message);
-}
-
 static void cancel_one(struct reaper *reaper, const struct run_entry *listed)
 {
     AUTO_POOL struct pool pool = {0};
@@ -103,7 +73,8 @@ static void cancel_one(struct reaper *reaper, const struct run_entry *listed)
         tell(reaper, thing, has_ended ? OUTCOME_GONE : OUTCOME_FAILED,
              has_ended ? "it had just ended" : strerror(errno));
     } else if (run.is_live) {
-        log_request(reaper, &run);
+        json_auto_t *asked = run_audit_record(&run, "cancel");
+        (void)run_log(reaper, &run, asked); /* a full disk never blocks a teardown */
         if (cancel_mark(record.fd))
             see_through(reaper, &pool, &record, &run);
         else

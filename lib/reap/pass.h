@@ -27,6 +27,10 @@ void run_release(struct run_record *record);
 #define AUTO_RUN CLEANUP(run_release)
 json_t *run_audit_record(const struct run_entry *run, const char *event);
 enum durability run_durability(const struct run_entry *run);
+/* Appends to the audit log, or tells why not. */
+bool run_log(const struct reaper *reaper, const struct run_entry *run, json_t *record);
+/* If it succeeds, `fd` keeps a shared lock. */
+MUST_USE bool await_unlocked(int fd, int64_t deadline_ms);
 bool is_cgroup(const struct run_resource *resource);
 bool run_is_in_cluster(const struct run_entry *run);
 

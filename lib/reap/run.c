@@ -2,8 +2,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "contract/result.h"
 #include "reap/pass.h"
@@ -52,6 +55,35 @@ enum durability run_durability(const struct run_entry *run)
 {
     const bool is_critical = run->risk && strcmp(run->risk, risk_names[RISK_CRITICAL]) == 0;
     return is_critical ? AUDIT_SYNCED : AUDIT_BUFFERED;
+}
+
+bool await_unlocked(int fd, int64_t deadline_ms)
+{
+    while (flock(fd, LOCK_SH | LOCK_NB) != 0) {
+        if (steady_ms() >= deadline_ms)
+            return false;
+        usleep(LOOK_AGAIN_US);
+    }
+    return true;
+}
+
+/* A runner that was stopped as it wrote keeps the lock, and must not hold up its own cancellation.
+ */
+static bool is_log_free(const struct state *state, struct error *err)
+{
+    enum { PATIENCE_MS = 5000 };
+    AUTO_FD int lock = state_open_file(state, "audit.lock", O_RDONLY);
+    return lock < 0 || await_unlocked(lock, steady_ms() + PATIENCE_MS) ||
+           fail(err, REASON_STATE, "another process keeps the audit log locked");
+}
+
+bool run_log(const struct reaper *reaper, const struct run_entry *run, json_t *record)
+{
+    struct error err;
+    return (is_log_free(&reaper->state, &err) &&
+            audit_append(&reaper->state, &record, 1, run_durability(run), &err)) ||
+           tell(reaper, thing_of_run(run, "record", doc_text(record, "event")), OUTCOME_FAILED,
+                err.message);
 }
 
 bool is_cgroup(const struct run_resource *resource)

@@ -71,6 +71,7 @@ static void take_step(struct pool *pool, struct run_entry *run, const json_t *st
     json_t *lease = json_object_get(step, "lease");
     if (doc_text(lease, "lease_id"))
         put(run->leases, doc_text(lease, "lease_id"), json_incref(lease));
+    run->issuing_since_ms = lease ? time_of(step, "time") : 0;
     if (doc_text(step, "revoked"))
         json_object_del(run->leases, doc_text(step, "revoked"));
     if (doc_is(json_object_get(step, "end"), "record")) {

@@ -33,9 +33,10 @@ struct run_entry {
         struct run_resource *items;
         size_t count;
     } resources;
-    json_t *leases;     /* those not known to be revoked, by their ids */
-    json_t *end;        /* the terminal record that was about to be logged, or NULL */
-    int64_t end_offset; /* and where in its segment */
+    json_t *leases;           /* those not known to be revoked, by their ids */
+    int64_t issuing_since_ms; /* if the last word is a lease, which may be on its way; else 0 */
+    json_t *end;              /* the terminal record that was about to be logged, or NULL */
+    int64_t end_offset;       /* and where in its segment */
 };
 
 struct run_entries {

@@ -113,6 +113,12 @@ bool run_record_expire(const struct run_record *record, json_t *facts)
     return append_step(record, step);
 }
 
+void run_record_note_revoked(const struct run_record *record, const char *lease_id)
+{
+    json_auto_t *facts = json_pack("{ss}", "revoked", lease_id);
+    (void)!run_record_expire(record, facts);
+}
+
 void run_record_close(struct run_record *record, enum leftovers leftovers)
 {
     if (leftovers == NOTHING_LEFT) {

@@ -49,5 +49,8 @@ MUST_USE bool run_record_identify(const struct run_record *record, struct pair r
 /* Adds a step that ends something, with the fields of `facts`. False with errno. */
 MUST_USE bool run_record_expire(const struct run_record *record, json_t *facts);
 
+/* Spares sbx-reap from revoking the lease again. */
+void run_record_note_revoked(const struct run_record *record, const char *lease_id);
+
 enum leftovers { NOTHING_LEFT, SOMETHING_LEFT };
 void run_record_close(struct run_record *record, enum leftovers leftovers);

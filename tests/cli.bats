@@ -22,9 +22,9 @@ options_of() {
 
 @test "an unknown option is a usage error that suggests the nearest" {
     for tool in $(tools); do
-        capture "$tool" --polcy x </dev/null
+        capture "$tool" --formt x </dev/null
         expect_status 2
-        expect_stderr --policy
+        expect_stderr --format
         [[ -z $output ]]
     done
 }

@@ -39,10 +39,13 @@ FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 COMPILE = $(CC) $(SBX_CPPFLAGS) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(HARDENING) $(CFLAGS) -pthread
 LINK = $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 # Each shared library adds to every start, so only libc is one.
-LIBS := -Wl,-Bstatic -ljansson -lyaml -lcrypto -Wl,-Bdynamic $(LDLIBS)
+LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lcrypto -Wl,-Bdynamic $(LDLIBS)
 # Only what talks to a cluster pays for libcurl, which brings the shared libcrypto with it.
-$(BUILD)/bin/sbx-pod $(BUILD)/bin/sbx-reap $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% $(BUILD)/fuzzers/kube_% \
-$(BUILD)/fuzzers/pod_%: LIBS := -Wl,-Bstatic -ljansson -lyaml -Wl,-Bdynamic -lcurl -lcrypto $(LDLIBS)
+$(BUILD)/bin/sbx-pod $(BUILD)/bin/sbx-reap $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% \
+$(BUILD)/fuzzers/kube_% $(BUILD)/fuzzers/pod_%: \
+	LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -Wl,-Bdynamic -lcurl -lcrypto $(LDLIBS)
+# The proxy shares OpenSSL with libcurl, which it loads itself.
+PROXY_LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lseccomp -Wl,-Bdynamic -lssl -lcrypto $(LDLIBS)
 # V=1 shows whole commands.
 quietly = $(if $(V),,@echo "  $1";)
 
@@ -55,15 +58,18 @@ SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
 HEADERS := $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
 	$(shell find completions share tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
-TOOLS := $(patsubst cmd/%.c,$(BUILD)/bin/%,$(filter-out cmd/sbx-agent.c,$(CMD_SOURCES)))
+PROXY := $(BUILD)/libexec/sbx-egress
+TOOLS := $(PROXY) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
+	$(filter-out cmd/sbx-agent.c cmd/sbx-egress.c,$(CMD_SOURCES)))
 AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
 AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/wire/*.c lib/jail/*.c) \
 	$(patsubst %,lib/base/%.c,buf clock error fd list pool text)
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
+INSIDE_SCRIPTS := $(patsubst share/inside/%,$(BUILD)/gen/inside_%.inc,$(wildcard share/inside/*.*))
 GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc \
-	kubernetes_pod.inc kubernetes_setup.inc)
+	kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
@@ -95,7 +101,7 @@ lint-style:
 	mandoc -T lint -W warning man/*
 
 bench: all
-	missed=0; for name in bench lint audit reap pod; do \
+	missed=0; for name in bench egress lint audit reap pod; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized
@@ -129,6 +135,11 @@ $(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.in
 		$(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os -ffunction-sections -fdata-sections \
 		-static -s -Wl,--gc-sections,-z,noexecstack -o $@ $(AGENT_SOURCES)
 
+$(PROXY): $(BUILD)/obj/cmd/sbx-egress.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(PROXY_LIBS)
+
+$(BUILD)/unit/proxy_lockdown: LIBS += -lseccomp
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(LIBS)
@@ -149,9 +160,15 @@ $(BUILD)/gen/builtin_policy.inc: share/policy.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
 
 $(BUILD)/obj/lib/pod/spec.o: $(BUILD)/gen/kubernetes_pod.inc
-$(BUILD)/obj/lib/pod/manifests.o: $(BUILD)/gen/kubernetes_setup.inc
+$(BUILD)/obj/lib/pod/manifests.o: $(BUILD)/gen/kubernetes_setup.inc \
+	$(BUILD)/gen/kubernetes_canary.inc
 $(BUILD)/gen/kubernetes_%.inc: share/kubernetes/%.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
+
+$(BUILD)/obj/lib/exec/install.o $(BUILD)/obj/lib/exec/proxy_clients.o: $(INSIDE_SCRIPTS)
+$(BUILD)/gen/inside_%.inc: share/inside/%
+	@mkdir -p $(@D)
+	@sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
 
 $(BUILD)/obj/lib/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
 $(BUILD)/gen/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt

@@ -4,7 +4,7 @@
 load helpers
 
 tools() {
-    basename -s .c "$SBX_TOP"/cmd/*.c | grep -vx sbx-agent
+    basename -s .c "$SBX_TOP"/cmd/*.c | grep -vx -e sbx-agent -e sbx-egress
 }
 
 options_of() {
@@ -56,6 +56,12 @@ options_of() {
     sed -n '/^\.Sh EXAMPLES/,/^\.Ed/{/^\./!p}' "$SBX_TOP/man/sbx-policy.5" >policy.yaml
     capture sbx-contract --policy policy.yaml --tenant analytics -c pass
     expect '.policy.version == "2026-12"'
+}
+
+@test "the example in sbx-network(7) is a valid policy" {
+    sed -n '/^\.Sh EXAMPLES/,/^\.Ed/{/^\./!p}' "$SBX_TOP/man/sbx-network.7" >policy.yaml
+    capture sbx-contract --policy policy.yaml --capability tcp:reports --install numpy -c pass
+    expect '.tier == "pod" and .effect == "read" and .install == ["numpy"]'
 }
 
 @test "bash completes options and their choices" {

@@ -283,12 +283,11 @@ JSON
 
 @test "what this version cannot do is refused, never ignored" {
     refuses policy <<'ROWS'
-install: ["numpy"] => install: this version
 artifacts: {paths: ["*.png"]} => artifacts.paths: this version
 session: "s" => session: this version
 ROWS
     local flag
-    for flag in --install=numpy --artifact=a --session=s; do
+    for flag in --artifact=a --session=s; do
         offer '' "$flag"
         expect_refusal policy "this version"
     done

@@ -12,7 +12,6 @@ static bool refuse_unavailable(const struct request *request, struct error *err)
         const char *field;
         const char *feature;
     } features[] = {
-        {request->install.count > 0, "install", "install packages"},
         {request->artifacts.paths.count > 0, "artifacts.paths", "export artifacts"},
         {request->session != NULL, "session", "keep a workspace between runs"},
     };
@@ -52,7 +51,7 @@ static bool find_tenant(const struct policy *policy, const struct identity *who,
                 who->subject, tenant->id);
 }
 
-static bool tenant_holds(const struct tenant *tenant, const struct capability *capability)
+bool tenant_holds(const struct tenant *tenant, const struct capability *capability)
 {
     if (!tenant)
         return true;
@@ -81,6 +80,22 @@ static bool grant(struct pool *pool, const struct policy *policy, const char *na
     return true;
 }
 
+/* Adds the capability of the package's mirror to `names`. */
+static bool admit_package(struct pool *pool, const struct policy *policy,
+                          const struct package *package, struct strings *names, struct error *err)
+{
+    const char *ecosystem = ecosystem_names[package->ecosystem];
+    const struct capability *capability =
+        policy_capability(policy, mirror_capability(pool, package->ecosystem));
+    if (!capability || capability->kind != CAPABILITY_MIRROR)
+        return fail(err, REASON_POLICY, "install: the policy has no mirror.%s to take %s from",
+                    ecosystem, package->name);
+    strings_add_once(pool, names, capability->name);
+    return mirror_allows(pool, &capability->mirror, package->name) ||
+           fail(err, REASON_POLICY, "install: %s is not in the policy's mirror.%s.allow",
+                package->name, ecosystem);
+}
+
 static bool grant_all(struct pool *pool, const struct policy *policy, struct request *request,
                       struct authority *out, struct error *err)
 {
@@ -88,6 +103,11 @@ static bool grant_all(struct pool *pool, const struct policy *policy, struct req
     strings_add(pool, &names, language_capability(pool, request->language));
     for (size_t i = 0; i < request->capabilities.count; i++)
         strings_add_once(pool, &names, request->capabilities.items[i]);
+    if (!packages_parse(pool, request, out->runtime, &out->packages, err))
+        return false;
+    for (size_t i = 0; i < out->packages.count; i++)
+        if (!admit_package(pool, policy, &out->packages.items[i], &names, err))
+            return false;
     strings_sort(&names);
     request->capabilities = names;
     for (size_t i = 0; i < names.count; i++)
@@ -118,16 +138,19 @@ static void settle_risk(struct request *request, const struct authority *authori
 static bool settle_assertions(struct request *request, const struct authority *authority,
                               struct error *err)
 {
-    const char *http = NULL;
+    const char *way_out = NULL;
     for (size_t i = 0; i < authority->grants.count; i++)
-        if (authority->grants.items[i].kind == CAPABILITY_HTTP)
-            http = authority->grants.items[i].name;
-    if (http && request->network == NETWORK_DENY)
-        return fail(err, REASON_POLICY, "network: \"deny\" contradicts the capability %s", http);
-    request->network = http ? NETWORK_CAPABILITIES : NETWORK_DENY;
+        if (authority->grants.items[i].kind == CAPABILITY_HTTP ||
+            authority->grants.items[i].kind == CAPABILITY_CIDR)
+            way_out = authority->grants.items[i].name;
+    if (way_out && request->network == NETWORK_DENY)
+        return fail(err, REASON_POLICY, "network: \"deny\" contradicts the capability %s", way_out);
+    request->network = way_out ? NETWORK_CAPABILITIES : NETWORK_DENY;
     request->filesystem = FILESYSTEM_WORKSPACE_ONLY;
+    if (request->install.count > 0 && request->packages == PACKAGES_NONE)
+        return fail(err, REASON_POLICY, "packages: \"none\" contradicts install");
     if (!request->packages)
-        request->packages = PACKAGES_NONE;
+        request->packages = request->install.count > 0 ? PACKAGES_MIRROR_ONLY : PACKAGES_NONE;
     return true;
 }
 
@@ -182,12 +205,15 @@ static bool settle_limit(const struct policy *policy, struct request *request,
     return true;
 }
 
-/* Only a cluster has machines to choose from, so a placement makes any risk a pod's work. */
+/* Only a cluster has machines to choose from and NetworkPolicies, so a placement or a range of
+ * addresses makes any risk a pod's work. */
 static bool settle_tier(struct pool *pool, const struct policy *policy,
                         const struct request *request, struct authority *out, struct error *err)
 {
     bool is_placed = request->arch || request->gpus;
-    out->tier = is_placed ? TIER_POD : policy->levels[request->risk].tier;
+    out->tier = is_placed || authority_has(out, CAPABILITY_CIDR)
+                    ? TIER_POD
+                    : policy->levels[request->risk].tier;
     if (request->arch && !policy->kubernetes.allows_arch[request->arch])
         return fail(err, REASON_POLICY,
                     "placement.arch: %s is not among the policy's kubernetes.architectures",
@@ -214,6 +240,14 @@ bool authority_derive(struct pool *pool, const struct policy *policy, struct req
     return settle_tier(pool, policy, request, out, err);
 }
 
+bool authority_has(const struct authority *authority, enum capability_kind kind)
+{
+    for (size_t i = 0; i < authority->grants.count; i++)
+        if (authority->grants.items[i].kind == kind)
+            return true;
+    return false;
+}
+
 static void put_http_rules(json_t *rules, const struct http_rules *http)
 {
     put_strings(rules, "hosts", &http->hosts);
@@ -228,14 +262,29 @@ static void put_http_rules(json_t *rules, const struct http_rules *http)
         put(rules, "allow_private", json_true());
 }
 
+static void put_cidr_rules(json_t *rules, const struct cidr_rules *cidr)
+{
+    put_strings(rules, "cidrs", &cidr->cidrs);
+    json_t *ports = put_array(rules, "ports");
+    for (size_t i = 0; i < cidr->ports.count; i++) {
+        json_t *port = append_object(ports);
+        put_text(port, "protocol", cidr->ports.items[i].protocol);
+        put_integer(port, "port", cidr->ports.items[i].number);
+    }
+}
+
 json_t *authority_grants(const struct authority *authority)
 {
     json_t *grants = json_object();
     for (size_t i = 0; i < authority->grants.count; i++) {
         const struct capability *capability = &authority->grants.items[i];
         json_t *rules = put_object(grants, capability->name);
-        if (capability->kind == CAPABILITY_HTTP)
+        if (capability->kind == CAPABILITY_HTTP || capability->kind == CAPABILITY_MIRROR)
             put_http_rules(rules, &capability->http);
+        if (capability->kind == CAPABILITY_MIRROR)
+            put(rules, "build_hooks", json_boolean(capability->mirror.runs_build_hooks));
+        if (capability->kind == CAPABILITY_CIDR)
+            put_cidr_rules(rules, &capability->cidr);
         if (capability->kind == CAPABILITY_DATA)
             put_text(rules, "path", capability->data.path);
     }

@@ -1,7 +1,7 @@
 /* What a policy allows a request. sbx-contract derives it, and every runner derives it again. */
 #pragma once
 
-#include "contract/request.h"
+#include "contract/packages.h"
 
 struct authority {
     enum tier tier;
@@ -11,11 +11,16 @@ struct authority {
         struct capability *items;
         size_t count;
     } grants;
+    struct package_list packages;
 };
 
 /* Takes a complete request, and fills in its effect, risk, assertions and limits. */
 MUST_USE bool authority_derive(struct pool *pool, const struct policy *policy,
                                struct request *request, struct authority *out, struct error *err);
+
+/* Whether the tenant, which may be NULL, could be granted it. */
+bool tenant_holds(const struct tenant *tenant, const struct capability *capability);
+bool authority_has(const struct authority *authority, enum capability_kind kind);
 
 /* Whether each is a class of lint finding that the policy lets a request accept. */
 MUST_USE bool waivers_check(const struct policy *policy, const struct strings *waive,

@@ -82,6 +82,11 @@ static void add_result(struct buf *out, const json_t *result)
         add_member(out, "\n   denied: ", json_array_get(denials, i), "detail");
         add_member(out, "; see ", json_array_get(denials, i), "field");
     }
+    const json_t *finds = json_object_get(result, "data_loss");
+    for (size_t i = 0; i < json_array_size(finds); i++) {
+        add_member(out, "\n   sensitive data in ", json_array_get(finds, i), "stream");
+        add_member(out, ": ", json_array_get(finds, i), "first_kind");
+    }
     if (doc_text(result, "execution_id")) {
         add_member(out, "\n   ", result, "execution_id");
         add_usage(out, result);
@@ -120,6 +125,9 @@ static void add_contract(struct buf *out, const json_t *contract)
     add_member(out, ", network ", contract, "network");
     buf_add_text(out, "\n  capabilities ");
     add_words(out, json_object_get(contract, "capabilities"));
+    if (json_array_size(json_object_get(contract, "install")) > 0)
+        buf_add_text(out, "\n  install      ");
+    add_words(out, json_object_get(contract, "install"));
     buf_add_text(out, "\n  limits       ");
     for (size_t i = 0; i < LIMIT_COUNT; i++) {
         const struct limit_spec *spec = &limit_specs[i];

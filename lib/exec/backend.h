@@ -4,6 +4,7 @@
 
 #include "contract/gate.h"
 #include "contract/result.h"
+#include "exec/provisions.h"
 #include "state/run_record.h"
 
 struct job {
@@ -13,8 +14,16 @@ struct job {
     struct result *result;
     const struct run_record *record; /* from `start` on */
     const char *state_id;
+    const struct policy *policy;
+    struct provisions provisions;
     struct gate *gate; /* for a back end that waits, to check again; NULL in a probe */
 };
+
+/* For `start`: when the job's clock began, which is now unless it had provisions to wait for. */
+int64_t job_began_ms(const struct job *job);
+/* Appends to the audit log of the job's state folder. */
+MUST_USE bool job_audit(const struct job *job, json_t *const records[], size_t count,
+                        struct error *err);
 
 /* The lifecycle's ends, none of which blocks. It closes the first three. */
 struct channels {
@@ -42,7 +51,8 @@ struct backend {
     struct site *site;
 
     /* Makes nothing yet. Fills in the result's runtime and enforcement, and lists in `resources`
-     * whatever could outlive the runner. NULL on failure. */
+     * whatever could outlive the runner. NULL on failure. A job that needs provisions is prepared
+     * twice: without them as a check, and then with them. */
     struct sandbox *(*prepare)(struct site *site, const struct job *job, struct pairs *resources,
                                struct error *err);
     /* Does not wait for the program to start. Whether it fails or not, the last three follow. */

@@ -6,8 +6,9 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "cli/tool.h"
+#include "exec/access.h"
+#include "exec/install.h"
 #include "exec/retention.h"
-#include "exec/supervise.h"
 #include "state/run_end.h"
 #include "state/slot.h"
 
@@ -23,6 +24,11 @@ struct run {
     struct answer answer;
 };
 
+static enum durability durability_of(const struct contract *contract)
+{
+    return contract->request.risk == RISK_CRITICAL ? AUDIT_SYNCED : AUDIT_BUFFERED;
+}
+
 static bool audit(const struct run *run, json_t *const records[], size_t count, struct error *err)
 {
     const struct lifecycle *lifecycle = run->lifecycle;
@@ -30,19 +36,21 @@ static bool audit(const struct run *run, json_t *const records[], size_t count, 
         *err = lifecycle->state_err;
         return false;
     }
-    bool is_critical = run->contract.request.risk == RISK_CRITICAL;
-    return audit_append(&lifecycle->state, records, count,
-                        is_critical ? AUDIT_SYNCED : AUDIT_BUFFERED, err);
+    return audit_append(&lifecycle->state, records, count, durability_of(&run->contract), err);
+}
+
+bool job_audit(const struct job *job, json_t *const records[], size_t count, struct error *err)
+{
+    return audit_append(job->record->state, records, count, durability_of(job->contract), err);
 }
 
 /* For records of which the first is the run's last word. */
 static bool audit_end(const struct run *run, json_t *const records[], size_t count,
                       struct error *err)
 {
-    bool is_critical = run->contract.request.risk == RISK_CRITICAL;
-    return run->record.fd < 0 ? audit(run, records, count, err)
-                              : run_end_log(&run->record, records, count,
-                                            is_critical ? AUDIT_SYNCED : AUDIT_BUFFERED, err);
+    return run->record.fd < 0
+               ? audit(run, records, count, err)
+               : run_end_log(&run->record, records, count, durability_of(&run->contract), err);
 }
 
 static bool pass_gate(struct run *run, json_t *doc, struct error *err)
@@ -66,12 +74,16 @@ static bool pass_gate(struct run *run, json_t *doc, struct error *err)
 static bool refuse_tier(const struct contract *contract, struct error *err)
 {
     const struct request *request = &contract->request;
-    bool is_placed = request->arch || request->gpus;
+    const char *cause = request->arch || request->gpus ? " with a placement" : "";
+    const char *name;
+    json_t *rules;
+    json_object_foreach (contract->grants, name, rules)
+        if (json_object_get(rules, "cidrs"))
+            cause = " with a range of addresses";
     return fail(err, REASON_TIER,
                 "a contract of %s risk%s must run at the %s tier, which %s is not; give it to "
                 "sbx-pod, or pass it on with --forward",
-                risk_names[request->risk], is_placed ? " with a placement" : "",
-                tier_names[contract->tier], tool_name());
+                risk_names[request->risk], cause, tier_names[contract->tier], tool_name());
 }
 
 static bool admit(struct run *run, json_t *doc, struct error *err)
@@ -180,6 +192,16 @@ static void record_no_start(struct run *run)
                   err.message);
 }
 
+static void install_and_supervise(struct run *run, struct streams *streams,
+                                  struct error *cleanup_err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    run->job.provisions.began_ms = steady_ms();
+    if (install_packages(lifecycle->backend, &run->job, cleanup_err))
+        supervise_with_access(lifecycle->backend, &run->job, &lifecycle->relay, streams,
+                              cleanup_err);
+}
+
 /* Returns whether the contract was claimed. If not, the result's ending says why. */
 static bool execute(struct run *run, int64_t arrived_ms)
 {
@@ -189,8 +211,12 @@ static bool execute(struct run *run, int64_t arrived_ms)
     /* Prepared first, so that a contract which this host cannot serve is not used up. */
     struct sandbox *sandbox =
         is_wanted(run) ? backend->prepare(backend->site, &run->job, &resources, err) : NULL;
-    if (!sandbox || !claim(run, err))
+    if (!sandbox || !access_check(backend, &run->job, err) || !claim(run, err))
         return false;
+    const bool needs_provisions =
+        authority_has(&run->authority, CAPABILITY_HTTP) || run->authority.packages.count > 0;
+    if (needs_provisions)
+        resources.count = 0;
 
     cancel_heed_mark(run->record.fd);
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
@@ -199,10 +225,13 @@ static bool execute(struct run *run, int64_t arrived_ms)
                      record_start(run, err);
     run->result.timings.queue_ms = steady_ms() - arrived_ms;
 
-    struct streams streams;
+    struct streams streams = {0};
     if (may_start) {
         struct error cleanup_err = {0};
-        supervise(backend, sandbox, &run->job, &run->lifecycle->relay, &streams, &cleanup_err);
+        if (needs_provisions)
+            install_and_supervise(run, &streams, &cleanup_err);
+        else
+            supervise(backend, sandbox, &run->job, &run->lifecycle->relay, &streams, &cleanup_err);
         record_end(run, &cleanup_err);
     } else {
         record_no_start(run);
@@ -243,9 +272,13 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
     json_t *doc = doc_keep(pool, item->doc);
     struct run run = {.lifecycle = lifecycle, .record.fd = -1, .slot = {-1}, .answer = {doc}};
     run.result = result_new(identity_salvage(pool, doc));
-    run.job = (struct job){pool,           &run.contract,
-                           &run.authority, &run.result,
-                           &run.record,    lifecycle->state.id ? lifecycle->state.id : "none"};
+    run.job = (struct job){pool,
+                           &run.contract,
+                           &run.authority,
+                           &run.result,
+                           &run.record,
+                           lifecycle->state.id ? lifecycle->state.id : "none",
+                           lifecycle->policy};
     struct error *err = &run.result.ending;
 
     bool is_admitted = false;

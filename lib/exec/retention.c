@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "lint/secret.h"
+#include "secret/shapes.h"
 #include "state/audit.h"
 
 /* The run's own credentials were masked on the way here. Returns how many more were found. */

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "exec/proxy.h"
 #include "local/cure.h"
 #include "local/sandbox.h"
 
@@ -19,7 +20,7 @@ static bool launch(struct sandbox *sandbox, struct channels *channels, struct er
     const struct limits *limits = &sandbox->job->contract->request.limits;
     struct jail_plan *plan = &sandbox->plan;
     plan->run_ms = limits->of[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS;
-    plan->deadline_ms = steady_ms() + limits->of[LIMIT_START_TIMEOUT] + plan->run_ms;
+    plan->deadline_ms = job_began_ms(sandbox->job) + limits->of[LIMIT_START_TIMEOUT] + plan->run_ms;
     if (!channels_open(channels, plan->stdio))
         return fail_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
     if (!cgroups_make(&sandbox->cgroups, limits, err))
@@ -50,8 +51,13 @@ static void take_report(struct sandbox *sandbox, const struct jail_report *repor
     const struct job *job = sandbox->job;
     struct result *result = job->result;
     const bool was_running = sandbox->phase == PHASE_RUNNING;
-    sandbox->phase = report->event == JAIL_READY ? PHASE_RUNNING : PHASE_ENDED;
+    if (report->event != JAIL_LISTENING)
+        sandbox->phase = report->event == JAIL_READY ? PHASE_RUNNING : PHASE_ENDED;
     switch (report->event) {
+    case JAIL_LISTENING:
+        proxy_give_listener(job, sandbox->jail.listener);
+        fd_close(&sandbox->jail.listener);
+        break;
     case JAIL_READY:
         result->started_at_ms = unix_ms();
         meter_schedule(sandbox);

@@ -3,6 +3,7 @@
 
 #include "base/lint_class.h"
 #include "base/sha256.h"
+#include "policy/egress.h"
 #include "policy/limits.h"
 
 /* In each of these, later is more, and 0 is "not said". */
@@ -64,7 +65,55 @@ struct data_mount {
     const char *path; /* as the program sees it */
 };
 
-enum capability_kind { CAPABILITY_LANGUAGE, CAPABILITY_HTTP, CAPABILITY_DATA };
+struct port {
+    const char *protocol; /* as Kubernetes spells it */
+    int number;
+};
+
+struct cidr_rules {
+    struct strings cidrs;
+    struct {
+        struct port *items;
+        size_t count;
+    } ports;
+};
+
+enum delivery_way { DELIVERY_PROXY, DELIVERY_ENV };
+
+struct credential {
+    const char *name;
+    const char *from_env; /* exactly one of these three */
+    const char *from_file;
+    struct strings issue;
+    struct strings revoke;
+    int64_t ttl_ms;     /* 0: as long as the run may last */
+    int64_t timeout_ms; /* for each command */
+
+    const char *env;    /* the program's variable */
+    const char *header; /* exactly one of these two */
+    const char *query;
+    enum delivery_way delivery;
+};
+
+enum ecosystem { ECOSYSTEM_PYTHON, ECOSYSTEM_NPM, ECOSYSTEM_COUNT };
+
+extern const char *const ecosystem_names[ECOSYSTEM_COUNT];
+
+struct mirror {
+    enum ecosystem ecosystem;
+    const char *url;
+    struct strings allow;
+    bool runs_build_hooks;
+    int64_t max_bytes; /* of the installed files */
+};
+
+enum capability_kind {
+    CAPABILITY_LANGUAGE,
+    CAPABILITY_HTTP,
+    CAPABILITY_DATA,
+    CAPABILITY_CIDR,
+    CAPABILITY_MIRROR, /* its `http` is the installer's, never the program's */
+};
 
 struct capability {
     const char *name;
@@ -73,6 +122,8 @@ struct capability {
     struct limits ceilings;
     struct http_rules http;
     struct data_mount data;
+    struct mirror mirror;
+    struct cidr_rules cidr;
 };
 
 struct uid_range {
@@ -99,6 +150,7 @@ struct kubernetes_policy {
     const char *gpu_resource;
     int64_t cpu_request_percent; /* of its CPU limit, that a pod reserves */
     struct pairs quota;
+    bool accepts_unverified_network;
 };
 
 struct tenant {
@@ -146,6 +198,10 @@ struct policy {
         struct capability *items;
         size_t count;
     } capabilities;
+    struct {
+        struct credential *items;
+        size_t count;
+    } credentials;
     bool lists_tenants;
     struct {
         struct tenant *items;
@@ -153,6 +209,8 @@ struct policy {
     } tenants;
     struct lint_policy lint;
     struct kubernetes_policy kubernetes;
+    struct egress_policy egress;
+    struct data_loss_policy data_loss;
     struct trust trust;
     int64_t retain_output_ms; /* 0: output is not kept */
     bool requires_cgroups;
@@ -169,6 +227,7 @@ MUST_USE bool policy_parse(struct pool *pool, struct bytes text, const char *dir
 const struct runtime *policy_runtime(const struct policy *policy, const char *language);
 const struct runtime *policy_runtime_for_file(const struct policy *policy, const char *path);
 const struct capability *policy_capability(const struct policy *policy, const char *name);
+const struct credential *policy_credential(const struct policy *policy, const char *name);
 const struct tenant *policy_tenant(const struct policy *policy, const char *id);
 
 /* The policy's, with the tenant's laid over it. `tenant` may be NULL. */
@@ -179,5 +238,7 @@ MUST_USE bool namespace_check(const char *name, struct error *err);
 
 /* The name of the capability to run `language`. */
 const char *language_capability(struct pool *pool, const char *language);
+/* And of the one to install an ecosystem's packages. */
+const char *mirror_capability(struct pool *pool, enum ecosystem ecosystem);
 
 void policy_stamp_put(json_t *object, const char *key, const struct policy_stamp *stamp);

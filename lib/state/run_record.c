@@ -106,6 +106,15 @@ bool run_record_identify(const struct run_record *record, struct pair resource, 
     return add_resources(record, &(struct pairs){&resource, 1}, uid, err);
 }
 
+bool run_record_add(const struct run_record *record, const char *key, json_t *value,
+                    struct error *err)
+{
+    json_auto_t *step = new_step("active");
+    put(step, key, value);
+    return (append_step(record, step) && fdatasync(record->fd) == 0) ||
+           fail_errno(err, REASON_STATE, "cannot record the run in %s", record->state->path);
+}
+
 bool run_record_expire(const struct run_record *record, json_t *facts)
 {
     json_auto_t *step = new_step("expired");

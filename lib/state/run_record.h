@@ -45,6 +45,9 @@ MUST_USE bool run_record_activate(const struct run_record *record, const struct 
 /* Adds the uid that a cluster gave to one of them. */
 MUST_USE bool run_record_identify(const struct run_record *record, struct pair resource,
                                   const char *uid, struct error *err);
+/* Likewise, for what takes more than a path to undo. Takes over `value`, and syncs it to disk. */
+MUST_USE bool run_record_add(const struct run_record *record, const char *key, json_t *value,
+                             struct error *err);
 
 /* Adds a step that ends something, with the fields of `facts`. False with errno. */
 MUST_USE bool run_record_expire(const struct run_record *record, json_t *facts);

@@ -111,6 +111,13 @@
           variables.volumes.all(v, has(v.configMap) || has(v.downwardAPI) ||
           (v.?emptyDir.?medium.orValue('') == 'Memory' && has(dyn(v.emptyDir).sizeLimit)) ||
           v.?persistentVolumeClaim.?readOnly.orValue(false))
+      - message: a system priority, which would preempt any other pod, is not allowed
+        expression: >-
+          !object.spec.?priorityClassName.orValue('').startsWith('system-')
+      - message: an interface on another network is not allowed
+        expression: >-
+          object.metadata.?annotations.orValue({}).all(key,
+          key != 'k8s.v1.cni.cncf.io/networks' && !key.startsWith('v1.multus-cni.io/'))
       - message: the image is not from an approved registry
         expression: >-
           variables.containers.all(c, c.image in variables.images ||
@@ -134,11 +141,22 @@
           operations: [CREATE, UPDATE, DELETE]
           resources: [networkpolicies]
     matchConditions:
-      - {name: by-sbx, expression: $is_own_account}
-    validations:
-      - message: sbx may only make a NetworkPolicy that allows nothing
+      # Whoever has one of the Roles above and no more, which leaves out administrators and the
+      # controller that empties a deleted namespace.
+      - name: by-sbx
         expression: >-
-          request.operation == 'DELETE' || (!has(object.spec.ingress) && !has(object.spec.egress))
+          !authorizer.requestResource.check('update').allowed() &&
+          !authorizer.requestResource.check('deletecollection').allowed()
+    variables:
+      - {name: granted, expression: $granted_ports}
+    validations:
+      - message: sbx may only make a NetworkPolicy that allows nothing but one pod a capability's ports
+        expression: >-
+          request.operation == 'DELETE' || (!has(object.spec.ingress) && (!has(object.spec.egress) ||
+          (object.spec.podSelector.?matchLabels[?'sbx/run'].orValue('') == object.metadata.name &&
+          object.spec.egress.all(e, has(e.to) && has(e.ports) && e.to.all(t, has(t.ipBlock) &&
+          e.ports.all(p, has(dyn(p).port) && !has(p.endPort) &&
+          (t.ipBlock.cidr + ' ' + p.protocol + ' ' + string(dyn(p).port)) in variables.granted))))))
       - message: sbx may not remove the default NetworkPolicy
         expression: request.operation == 'CREATE' || oldObject.metadata.name != 'sbx-default-deny'
 - apiVersion: admissionregistration.k8s.io/v1

@@ -3,7 +3,8 @@
 # Installs the Debian or Ubuntu packages that those make goals need; with none, that all need.
 set -eu
 
-build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev libcurl4-openssl-dev'
+build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev libpcre2-dev
+    libcurl4-openssl-dev'
 
 packages_for() {
     case $1 in
@@ -13,8 +14,8 @@ packages_for() {
         echo bats jq git procps util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
             python3-jsonschema python3-yaml python3-venv python3-numpy python3-pandas \
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
-        echo bubblewrap qemu-user
-        echo openssl libyajl2 # for the test cluster
+        echo bubblewrap qemu-user curl python3-pip python3-requests python3-httpx
+        echo openssl libyajl2 nftables # for the test cluster
         # Before Debian 13, promtool comes only with the server.
         command -v promtool >/dev/null ||
             if apt-cache show promtool >/dev/null 2>&1; then echo promtool; else echo prometheus; fi
@@ -24,10 +25,10 @@ packages_for() {
         *) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
         esac
         # Debian's package conflicts with the one from Node's own makers.
-        [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs
+        [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs npm
         ;;
     lint) echo clang-format clang-tidy shellcheck mandoc ;;
-    bench) echo bubblewrap python3 time ;;
+    bench) echo bubblewrap python3 curl openssl time ;;
     fuzz) echo clang libclang-rt-dev ;;
     compat) echo python3 iproute2 "libpython$(python_version)-testsuite" ;;
     esac

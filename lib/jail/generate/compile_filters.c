@@ -1,5 +1,6 @@
 /* Runs at build time: turns share/syscalls.txt into BPF, as C.
- * With an architecture as its argument it makes sbx-agent's filters, which also refuse IP sockets.
+ * With an architecture as its argument it makes sbx-agent's filters, which also refuse IP sockets,
+ * all but filter_with_ip.
  *
  * The kernel checks and compiles a filter at every start, in time that grows with its length. So
  * the allowlist is a search tree over ranges of numbers, far shorter than libseccomp's tree
@@ -83,7 +84,20 @@ static void deny_rare_sockets(scmp_filter_ctx filter, int call)
     deny_if(filter, call, EPROTONOSUPPORT, SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, SOCK_DCCP));
 }
 
-static void compile_inspection(struct program *program, bool refuses_ip)
+/* sbx-agent, unlike a local init, has no capability to keep its own user from starving it. The
+ * program can join its process group, so no group's priority may be set. */
+static void deny_slowing_agent(scmp_filter_ctx filter)
+{
+    const int calls[] = {SCMP_SYS(sched_setscheduler), SCMP_SYS(sched_setattr),
+                         SCMP_SYS(sched_setparam), SCMP_SYS(sched_setaffinity)};
+    for (size_t i = 0; i < LEN(calls); i++)
+        deny_if(filter, calls[i], EPERM, int_is(0, 1));
+    deny_if(filter, SCMP_SYS(setpriority), EPERM, int_is(1, 1));
+    deny_if(filter, SCMP_SYS(setpriority), EPERM, int_is(0, PRIO_PGRP));
+    deny_if(filter, SCMP_SYS(setpriority), EPERM, int_is(0, PRIO_USER));
+}
+
+static void compile_inspection(struct program *program, bool is_for_pod)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     require(filter && seccomp_arch_remove(filter, SCMP_ARCH_NATIVE) == 0 &&
@@ -106,7 +120,8 @@ static void compile_inspection(struct program *program, bool refuses_ip)
     deny_if(filter, SCMP_SYS(ioctl), EPERM, int_is(1, TIOCLINUX));
     deny_if(filter, SCMP_SYS(ioctl), EPERM, int_is(1, TIOCSETD));
     deny_rare_sockets(filter, SCMP_SYS(socket));
-    if (refuses_ip) {
+    if (is_for_pod) {
+        deny_slowing_agent(filter);
         deny_if(filter, SCMP_SYS(socket), EACCES, SCMP_A0(SCMP_CMP_EQ, AF_INET));
         deny_if(filter, SCMP_SYS(socket), EACCES, SCMP_A0(SCMP_CMP_EQ, AF_INET6));
     }
@@ -128,11 +143,8 @@ static void read_line(char *line, struct table *with_cgroup, struct table *witho
         enum verdict with_cgroup;
         enum verdict without_cgroup;
     } answers[] = {
-        {"allow", ALLOW, ALLOW},
-        {"charged", ALLOW, UNKNOWN},
-        {"refuse", REFUSE, REFUSE},
-        {"decline", DECLINE, DECLINE},
-        {"pretend", PRETEND, PRETEND},
+        {"allow", ALLOW, ALLOW},       {"charged", ALLOW, UNKNOWN},   {"refuse", REFUSE, REFUSE},
+        {"decline", DECLINE, DECLINE}, {"pretend", PRETEND, PRETEND},
     };
     const char *word = strtok(line, " \n");
     if (!word || *word == '#')
@@ -191,10 +203,8 @@ static void compile_allowlist(const struct table *table, struct program *program
 {
     enum { PROLOGUE_LEN = 3 };
     static const uint32_t actions[INSPECT] = {
-        [UNKNOWN] = SECCOMP_RET_ERRNO | ENOSYS,
-        [ALLOW] = SECCOMP_RET_ALLOW,
-        [REFUSE] = SECCOMP_RET_ERRNO | EPERM,
-        [DECLINE] = SECCOMP_RET_ERRNO | EINVAL,
+        [UNKNOWN] = SECCOMP_RET_ERRNO | ENOSYS, [ALLOW] = SECCOMP_RET_ALLOW,
+        [REFUSE] = SECCOMP_RET_ERRNO | EPERM,   [DECLINE] = SECCOMP_RET_ERRNO | EINVAL,
         [PRETEND] = SECCOMP_RET_ERRNO | 0,
     };
     struct range ranges[CALLS_MAX];
@@ -243,5 +253,7 @@ int main(int argc, char *argv[])
     compile_inspection(&inspection, is_for_pod);
     print_filter("filter_with_cgroup", &with_cgroup, &inspection);
     print_filter("filter_without_cgroup", &without_cgroup, &inspection);
+    compile_inspection(&inspection, false);
+    print_filter("filter_with_ip", &with_cgroup, &inspection);
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,0 +1,29 @@
+/* What an installer sends back. */
+#include <string.h>
+
+#include "base/path.h"
+#include "documents.h"
+#include "exec/parcel.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct mirror mirror = {ECOSYSTEM_NPM, .max_bytes = KIB};
+    strings_add(&pool, &mirror.allow, "a*");
+    struct files files = {0};
+    struct installed_list installed = {0};
+    struct error err;
+    if (!parcel_open(&pool, (struct bytes){(const char *)data, len}, &mirror, &files, &installed,
+                     &err))
+        return 0;
+    for (size_t i = 0; i < files.count; i++) {
+        const struct file *file = &files.items[i];
+        require(path_beneath(file->path, "node_modules") && !strstr(file->path, "/../"),
+                "a file stays in the packages' folder");
+        require(file->content.data + file->content.len <= (const char *)data + len,
+                "its content lies within the parcel");
+    }
+    for (size_t i = 0; i < installed.count; i++)
+        require(*installed.items[i].name == 'a', "every package is allowed");
+    return 0;
+}

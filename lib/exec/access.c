@@ -100,10 +100,14 @@ static bool provide_credentials(struct job *job, struct leases *leases, struct e
 static void revoke_all(const struct job *job, const struct leases *leases,
                        struct error *cleanup_err)
 {
-    for (struct lease *lease = leases->items; lease < leases->items + leases->count; lease++)
-        if (lease->needs_revoking &&
-            !(lease_end(lease, cleanup_err) && audit_lease(job, "revoke", lease, cleanup_err)))
+    for (struct lease *lease = leases->items; lease < leases->items + leases->count; lease++) {
+        if (!lease->needs_revoking)
+            continue;
+        if (lease_end(lease, cleanup_err) && audit_lease(job, "revoke", lease, cleanup_err))
+            run_record_note_revoked(job->record, lease->terms.lease_id);
+        else
             job->result->is_cleanup_pending = true;
+    }
 }
 
 void supervise_with_access(const struct backend *backend, struct job *job,

@@ -48,6 +48,8 @@ static void check_end(struct pool *pool, const json_t *record, json_t *alerts)
             pids = doc_text(item, "detail");
     if (pids)
         raise_alert(alerts, record, "pid_limit", pids);
+    if (json_is_true(json_object_get(record, "credential_in_output")))
+        raise_alert(alerts, record, "secret_in_output", "one of the run's credentials was masked");
     json_array_foreach (json_object_get(record, "data_loss"), i, item)
         raise_alert(alerts, record, "secret_in_output",
                     pool_printf(pool, "%s held %s (%s)", text_or_dash(item, "stream"),

@@ -182,6 +182,8 @@ json_t *result_record(const struct result *result, const char *event)
         put_rules(record, result->lint);
     if (result_status(result) != STATUS_REJECTED)
         put_measures(record, result);
+    if (result->has_printed_credential)
+        put(record, "credential_in_output", json_true());
     return record;
 }
 

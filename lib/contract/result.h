@@ -72,6 +72,7 @@ struct result {
     struct bytes standard_output;
     struct bytes standard_error;
     bool is_truncated;
+    bool has_printed_credential; /* one of the run's own, which was masked */
     struct denials denials;
     struct egress_log egress;
     struct installed_list installed;

@@ -7,17 +7,20 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "secret/shapes.h"
+#include "secret/redact.h"
+#include "secret/table.h"
 #include "state/audit.h"
 
 /* The run's own credentials were masked on the way here. Returns how many more were found. */
-static int64_t put_redacted(json_t *doc, const char *key, struct bytes output)
+static int64_t put_redacted(json_t *doc, const char *key, struct bytes output,
+                            const struct secret_table *table)
 {
     AUTO_BUF struct buf masked = {0};
     buf_add(&masked, output.data ? output.data : "", output.len);
     int64_t count = 0;
-    for (struct secret found = {0}; secret_next(output, &found); count++)
-        memset(masked.data + found.offset, '*', found.len);
+    struct secret_search search = {table, output};
+    for (struct secret found; secret_search_next(&search, &found); count++)
+        memset(masked.data + found.offset, SECRET_MASK, found.len);
     put(doc, key, text_value(buf_bytes(&masked)));
     return count;
 }
@@ -42,8 +45,8 @@ bool retention_keep(const struct state *state, const struct policy *policy,
     put_text(doc, "tenant_id", result->identity.tenant_id);
     put_text(doc, "contract_digest", result->contract_digest);
     put_time(doc, "expires_at", expires_ms);
-    int64_t masked = put_redacted(doc, "stdout", result->standard_output);
-    masked += put_redacted(doc, "stderr", result->standard_error);
+    int64_t masked = put_redacted(doc, "stdout", result->standard_output, &policy->data_loss.table);
+    masked += put_redacted(doc, "stderr", result->standard_error, &policy->data_loss.table);
     put(doc, "truncated", json_boolean(result->is_truncated));
     AUTO_BUF struct buf text = {0};
     doc_add_line(&text, doc);

@@ -93,6 +93,7 @@ void screen_close(struct screen *screen, const struct job *job, const char *stre
     if (filter->count > 0)
         POOL_PUSH(job->pool, &job->result->data_loss,
                   (struct data_loss){stream, filter->first_kind, filter->count, filter->action});
+    job->result->has_printed_credential |= screen->redactor.has_masked;
     redactor_free(&screen->redactor);
     secret_filter_free(&screen->filter);
 }

@@ -41,8 +41,8 @@ LINK = $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAG
 # Each shared library adds to every start, so only libc is one.
 LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lcrypto -Wl,-Bdynamic $(LDLIBS)
 # Only what talks to a cluster pays for libcurl, which brings the shared libcrypto with it.
-$(BUILD)/bin/sbx-pod $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% $(BUILD)/fuzzers/kube_% \
-$(BUILD)/fuzzers/pod_%: \
+$(BUILD)/bin/sbx-pod $(BUILD)/bin/sbx-reap $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% \
+$(BUILD)/fuzzers/kube_% $(BUILD)/fuzzers/pod_%: \
 	LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -Wl,-Bdynamic -lcurl -lcrypto $(LDLIBS)
 # The proxy shares OpenSSL with libcurl, which it loads itself.
 PROXY_LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lseccomp -Wl,-Bdynamic -lssl -lcrypto $(LDLIBS)
@@ -101,7 +101,7 @@ lint-style:
 	mandoc -T lint -W warning man/*
 
 bench: all
-	missed=0; for name in bench egress lint pod; do \
+	missed=0; for name in bench egress lint audit reap pod; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized

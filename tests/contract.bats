@@ -287,7 +287,7 @@ artifacts: {paths: ["*.png"]} => artifacts.paths: this version
 session: "s" => session: this version
 ROWS
     local flag
-    for flag in --artifact=a --session=s --sign=key.pem; do
+    for flag in --artifact=a --session=s; do
         offer '' "$flag"
         expect_refusal policy "this version"
     done

@@ -2,6 +2,7 @@
  * one thread; several runs may be under way at once. */
 #pragma once
 
+#include "contract/gate.h"
 #include "contract/result.h"
 #include "exec/provisions.h"
 #include "state/run_record.h"
@@ -15,6 +16,7 @@ struct job {
     const char *state_id;
     const struct policy *policy;
     struct provisions provisions;
+    struct gate *gate; /* for a back end that waits, to check again; NULL in a probe */
 };
 
 /* For `start`: when the job's clock began, which is now unless it had provisions to wait for. */

@@ -36,6 +36,19 @@ damage() {
     expect_problems "${@:2}"
 }
 
+# Before Debian 13 it comes only with the server, so the package is unpacked and not installed.
+need_promtool() {
+    local home=$SBX_BUILD/testbed/prometheus package
+    PATH=$PATH:$home/usr/bin
+    for package in promtool prometheus; do
+        ! command -v promtool || return 0
+        if apt-get download "$package" && mkdir -p "$home"; then
+            dpkg -x "$package"_*.deb "$home"
+        fi
+    done
+    command -v promtool || unavailable "promtool cannot be had"
+}
+
 @test "an edited, removed, reordered, repeated or torn record is found and located" {
     for _ in 1 2 3; do execute -- true; done
     cp "$log" sound
@@ -178,7 +191,7 @@ damage() {
         run -1 env LC_ALL=C grep '[^ -~]' shown
     done
     grep -Fx 'sbx_tenant_executions_total{tenant="a\"} 1\\x0a\\\\x1b[2J\\u202e"} 1' shown
-    command -v promtool || unavailable "promtool is not installed"
+    need_promtool
     promtool check metrics <shown
 }
 
@@ -196,7 +209,7 @@ damage() {
         grep -Fx "sbx_$line" metrics
     done
     [[ $(grep -c ^sbx_tenant_executions_total metrics) == 201 ]]
-    command -v promtool || unavailable "promtool is not installed"
+    need_promtool
     sbx-audit --metrics | promtool check metrics
 }
 

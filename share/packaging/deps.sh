@@ -16,9 +16,6 @@ packages_for() {
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
         echo bubblewrap qemu-user curl python3-pip python3-requests python3-httpx
         echo openssl libyajl2 nftables # for the test cluster
-        # Before Debian 13, promtool comes only with the server.
-        command -v promtool >/dev/null ||
-            if apt-cache show promtool >/dev/null 2>&1; then echo promtool; else echo prometheus; fi
         # For the other architecture's sbx-agent.
         case $(uname -m) in
         aarch64) echo gcc-x86-64-linux-gnu libc6-dev-amd64-cross ;;

@@ -61,7 +61,7 @@ def namespaces():
         run("kubectl", "delete", "--wait=false", "--filename", "-", given=manifests)
 
 
-def measure(command):
+def measure(command, tries=1):
     """Seconds to the first output, and to the end."""
     time.sleep(1 + random.random())  # the kubelet looks at its containers once a second
     start = time.perf_counter()
@@ -72,7 +72,8 @@ def measure(command):
         first = time.perf_counter() - start
         complaint = process.communicate()[1]
     if line != b"first\n" or process.returncode:
-        sys.exit(f"bench: a run failed, so its time would mean nothing: {complaint.decode()}")
+        print(f"{command}: exit code {process.returncode}, output {line}: {complaint.decode()}")
+        return measure(command, tries - 1) if tries > 1 else sys.exit("bench: a run failed")
     return first, time.perf_counter() - start
 
 
@@ -85,7 +86,7 @@ def compare(rounds):
     times = {ours: [], theirs: []}
     for turn in range(rounds + 1):
         for command in (ours, theirs) if turn % 2 else (theirs, ours):
-            times[command].append(measure(command))
+            times[command].append(measure(command, 3 if command == theirs else 1))  # it can miss output
     # The first round fills the caches.
     (first, whole), (their_first, their_whole) = (
         map(statistics.median, zip(*times[command][1:])) for command in (ours, theirs)

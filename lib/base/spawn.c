@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
+#include <unistd.h>
 
 pid_t spawn_apart(const struct strings *argv, const struct strings *env, const int fds[], int count)
 {
@@ -33,4 +35,17 @@ pid_t spawn_apart(const struct strings *argv, const struct strings *env, const i
     posix_spawnattr_destroy(&attributes);
     errno = error;
     return error ? -1 : pid;
+}
+
+struct strings spawn_environment(struct pool *pool, const struct pairs *own)
+{
+    struct pairs all = {0};
+    for (char **entry = environ; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (equals)
+            pairs_set(pool, &all, pool_strndup(pool, *entry, (size_t)(equals - *entry)),
+                      equals + 1);
+    }
+    pairs_set_all(pool, &all, own);
+    return pairs_as_variables(pool, &all);
 }

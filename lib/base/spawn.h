@@ -9,3 +9,6 @@
  * reaches only the caller. Returns -1 with errno set. */
 pid_t spawn_apart(const struct strings *argv, const struct strings *env, const int fds[],
                   int count);
+
+/* This process's environment, with `own` laid over it. */
+struct strings spawn_environment(struct pool *pool, const struct pairs *own);

@@ -14,19 +14,6 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 
-static struct strings environment(struct pool *pool, const struct pairs *own)
-{
-    struct pairs all = {0};
-    for (char **entry = environ; *entry; entry++) {
-        const char *equals = strchr(*entry, '=');
-        if (equals)
-            pairs_set(pool, &all, pool_strndup(pool, *entry, (size_t)(equals - *entry)),
-                      equals + 1);
-    }
-    pairs_set_all(pool, &all, own);
-    return pairs_as_variables(pool, &all);
-}
-
 /* Takes what is there now. At the end of the pipe, it stops watching. */
 static void take_output(struct pollfd *pipe, struct buf *output)
 {
@@ -76,7 +63,7 @@ static bool check_status(int status, struct error *err)
 bool command_run(const struct command *command, struct buf *output, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct strings env = environment(&pool, &command->env);
+    const struct strings env = spawn_environment(&pool, &command->env);
     int ends[2] = {-1, -1};
     AUTO_FD int input = memfd_create("input", MFD_CLOEXEC);
     bool is_ready =

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/spawn.h"
 #include "base/text.h"
 
 enum { RUN_MAX_MS = 120 * 1000, EXIT_LOOK_MS = 10, OUTPUT_MAX = 1024 * 1024 };
@@ -61,20 +62,10 @@ static struct strings environment(struct pool *pool, const struct kube_config *c
     AUTO_BUF struct buf line = {0};
     doc_add_line(&line, info);
 
-    struct pairs all = {0};
-    for (char **entry = environ; *entry; entry++) {
-        const char *equals = strchr(*entry, '=');
-        if (equals)
-            pairs_set(pool, &all, pool_strndup(pool, *entry, (size_t)(equals - *entry)),
-                      equals + 1);
-    }
-    pairs_set_all(pool, &all, &plugin->env);
-    pairs_set(pool, &all, "KUBERNETES_EXEC_INFO", pool_strndup(pool, line.data, line.len - 1));
-
-    struct strings env = {0};
-    for (size_t i = 0; i < all.count; i++)
-        strings_add(pool, &env, pool_printf(pool, "%s=%s", all.items[i].name, all.items[i].value));
-    return env;
+    struct pairs own = {0};
+    pairs_set_all(pool, &own, &plugin->env);
+    pairs_set(pool, &own, "KUBERNETES_EXEC_INFO", pool_strndup(pool, line.data, line.len - 1));
+    return spawn_environment(pool, &own);
 }
 
 /* Returns the end to write to, or -1. */

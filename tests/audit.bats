@@ -55,6 +55,20 @@ damage() {
     [[ $output == "audit.jsonl:3: torn: "*DAMAGED* ]]
 }
 
+@test "an edit that keeps the hashes hides no record and adds no text" {
+    write_log 'range(3) | {tenant_id: "acme", execution_id: "run-\(.)"}'
+    cp "$log" sound
+    head=$(sbx-audit --head)
+    damage '2{s/acme/\\u0061cme/;s/run-1/run-\\u0031/}'
+    run -1 grep run-1 "$log"
+    capture sbx-audit --tenant acme
+    expect_all 'map(.seq) == [1, 2, 3]'
+    capture sbx-audit --id run-1
+    expect_all 'map(.seq) == [2]'
+    damage '2s/"hash": *"[0-9a-f]*/&\\u0000more/' "torn audit.jsonl:2" "removed audit.jsonl:3"
+    damage '2s/tenant_id/&\\u0000more/' "torn audit.jsonl:2" "removed audit.jsonl:3"
+}
+
 @test "a record with a new hash breaks the link, and a new log does not hold the head" {
     write_log 'range(4) | {tenant_id: "a"}'
     cp "$log" sound

@@ -49,11 +49,13 @@ static void answer(struct query *query, json_t *doc)
     print(query, &text);
 }
 
-/* Parsing is nearly all of the cost, and JSON spells a plain name as it is. */
+/* Parsing is nearly all of the cost, and sbx spells a plain name as it is. Whoever spells it with
+ * an escape keeps the record's hash, and must not hide the record by that. */
 static bool may_concern(const struct query *query, struct bytes line)
 {
     const char *name = query->execution_id ? query->execution_id : query->tenant_id;
-    return !name || !is_word(name, "-_.:@") || memmem(line.data, line.len, name, strlen(name));
+    return !name || !is_word(name, "-_.:@") || memmem(line.data, line.len, name, strlen(name)) ||
+           memmem(line.data, line.len, "\\u", 2);
 }
 
 static bool walk(struct query *query, visitor *visit, void *context, struct error *err)

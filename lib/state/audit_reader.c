@@ -158,9 +158,11 @@ bool audit_reader_next(struct audit_reader *reader, struct bytes *line, struct e
     return true;
 }
 
+/* With nothing behind a NUL, where no hash would cover it. */
 static bool has_hash(const json_t *record, const char *key)
 {
-    return doc_text(record, key) && is_sha256_hex(doc_text(record, key));
+    return json_string_length(json_object_get(record, key)) == SHA256_HEX_LEN &&
+           is_sha256_hex(doc_text(record, key));
 }
 
 json_t *audit_record_parse(struct bytes line)

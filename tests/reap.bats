@@ -206,6 +206,27 @@ has_expired() { jq -es 'first.expires_at[:19] + "Z" | fromdate + 1 < now' "$@" >
     story_is "start end:cancelled cleanup:complete"
 }
 
+@test "a log that stays locked does not hold up a pass" {
+    make_orphan
+    capture flock "$SBX_STATE_DIR/audit.lock" timeout 60 sbx-reap
+    expect_status 4
+    expect_stderr "keeps the audit log locked"
+    sbx-reap
+    expect_all_settled
+}
+
+@test "--cancel does not vouch for an orphan that another reaper has" {
+    make_orphan --id taken
+    capture /usr/bin/python3 -c 'import fcntl, subprocess, sys
+record = open(sys.argv[1], "a")
+fcntl.lockf(record, fcntl.LOCK_EX)
+sys.exit(subprocess.call(sys.argv[2:]))' "$(records)" sbx-reap --cancel taken
+    expect_status 4
+    expect '.outcome == "asked"'
+    sbx-reap --cancel taken
+    expect_all_settled
+}
+
 @test "--cancel needs an id that names one tenant's run, and reaps that orphan alone" {
     make_orphan --id same --tenant one
     make_orphan --id same --tenant two

@@ -69,9 +69,10 @@ static void cancel_one(struct reaper *reaper, const struct run_entry *listed)
     if (reaper->options.is_dry_run) {
         tell(reaper, thing, OUTCOME_DUE, NULL);
     } else if (!run_open(&pool, listed->key, &record, &run)) {
-        const bool has_ended = errno == ENOENT || errno == EAGAIN;
-        tell(reaper, thing, has_ended ? OUTCOME_GONE : OUTCOME_FAILED,
-             has_ended ? "it had just ended" : strerror(errno));
+        if (errno == ENOENT)
+            tell(reaper, thing, OUTCOME_GONE, "it had just ended");
+        else if (errno != EAGAIN) /* that is an orphan, and their turn is next */
+            tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
     } else if (run.is_live) {
         json_auto_t *asked = run_audit_record(&run, "cancel");
         (void)run_log(reaper, &run, asked); /* a full disk never blocks a teardown */

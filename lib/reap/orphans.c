@@ -30,7 +30,7 @@ static bool log_ending(const struct run_record *record, const struct run_entry *
                        const char *leftover, struct error *err)
 {
     bool is_logged;
-    if (!run_end_is_logged(record->state, run, &is_logged, err))
+    if (!is_log_free(record->state, err) || !run_end_is_logged(record->state, run, &is_logged, err))
         return false;
     json_auto_t *cleanup = run_audit_record(run, "cleanup");
     put_text(cleanup, "cleanup", leftover ? "pending" : "complete");
@@ -65,7 +65,9 @@ static bool adopt(const struct reaper *reaper, struct pool *pool, const char *ke
 {
     const struct reaped thing = {"run", key};
     if (!run_open(pool, key, record, run)) {
-        if (errno != ENOENT && errno != EAGAIN)
+        if (errno == EAGAIN && reaper->options.cancel_id) /* silence would say that it is over */
+            tell(reaper, thing, OUTCOME_ASKED, "another sbx-reap is still cleaning it up");
+        else if (errno != ENOENT && errno != EAGAIN)
             tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
         return false;
     }

@@ -27,6 +27,8 @@ void run_release(struct run_record *record);
 #define AUTO_RUN CLEANUP(run_release)
 json_t *run_audit_record(const struct run_entry *run, const char *event);
 enum durability run_durability(const struct run_entry *run);
+/* A runner that was stopped as it wrote keeps the lock, and must hold up no teardown. */
+MUST_USE bool is_log_free(const struct state *state, struct error *err);
 /* Appends to the audit log, or tells why not. */
 bool run_log(const struct reaper *reaper, const struct run_entry *run, json_t *record);
 /* If it succeeds, `fd` keeps a shared lock. */

@@ -67,9 +67,7 @@ bool await_unlocked(int fd, int64_t deadline_ms)
     return true;
 }
 
-/* A runner that was stopped as it wrote keeps the lock, and must not hold up its own cancellation.
- */
-static bool is_log_free(const struct state *state, struct error *err)
+bool is_log_free(const struct state *state, struct error *err)
 {
     enum { PATIENCE_MS = 5000 };
     AUTO_FD int lock = state_open_file(state, "audit.lock", O_RDONLY);

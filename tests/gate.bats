@@ -224,6 +224,19 @@ YAML
     expect '.event == "approval" and .asked and .approval.approver == "alice"'
 }
 
+@test "code behind a comment's unusual line break gets a row of its own" {
+    printf '# a\rprint(1)\r\n# b\\x0dprint(2)\n# c\xe2\x80\xa8d\xe1\xa0\x8be\n' >main.py
+    ask_critical main.py
+    at_terminal "" yes
+    diff <(grep -F ' | ' screen) - <<'ROWS'
+    1 | # a\x0d
+      | print(1)\x0d
+    2 | # b\x0dprint(2)
+    3 | # c\u2028
+      | d\u180be
+ROWS
+}
+
 @test "only a yes typed at the terminal after the question approves" {
     ask_critical
     at_terminal $'yes\n' no "not on a Friday"

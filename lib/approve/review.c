@@ -13,13 +13,15 @@ struct page {
     size_t unshown_bytes;
 };
 
-/* These steer no terminal, but two names that differ by one look alike. */
+/* Unicode's default ignorables steer no terminal, but two names that differ by one look alike. */
 static bool is_invisible(uint32_t c)
 {
-    return c == 0xad || c == 0x34f || c == 0x115f || c == 0x1160 || c == 0x180e ||
-           (c >= 0x200b && c <= 0x200d) || (c >= 0x2060 && c <= 0x206f) || c == 0x3164 ||
-           (c >= 0xfe00 && c <= 0xfe0f) || c == 0xfeff || c == 0xffa0 ||
-           (c >= 0xe0000 && c <= 0xe01ef);
+    return c == 0xad || c == 0x34f || c == 0x115f || c == 0x1160 || c == 0x17b4 || c == 0x17b5 ||
+           (c >= 0x180b && c <= 0x180f) || (c >= 0x200b && c <= 0x200d) ||
+           (c >= 0x2060 && c <= 0x206f) || c == 0x3164 || (c >= 0xfe00 && c <= 0xfe0f) ||
+           c == 0xfeff || c == 0xffa0 || (c >= 0xfff0 && c <= 0xfffb) ||
+           (c >= 0x1bca0 && c <= 0x1bca3) || (c >= 0x1d173 && c <= 0x1d17a) ||
+           (c >= 0xe0000 && c <= 0xe0fff);
 }
 
 static void add_visible(struct buf *out, struct bytes text)
@@ -35,6 +37,22 @@ static void add_visible(struct buf *out, struct bytes text)
     }
 }
 
+/* Python ends a comment at a CR, and JavaScript also at U+2028 and U+2029. On the comment's row,
+ * the code behind one would pass for a part of the comment. */
+static void add_line(struct buf *out, struct bytes line)
+{
+    for (size_t at = 0; at < line.len;) {
+        uint32_t c;
+        const size_t decoded = utf8_decode(line.data + at, line.len - at, &c);
+        const size_t width = MAX(decoded, 1);
+        buf_add(out, line.data + at, width);
+        at += width;
+        if (at < line.len && (c == '\r' || c == 0x2028 || c == 0x2029))
+            buf_add_text(out, "\n      | ");
+    }
+    buf_add_char(out, '\n');
+}
+
 static void add_content(struct page *page, const char *role, const struct file *file, size_t most)
 {
     const struct bytes shown = {file->content.data, MIN(file->content.len, most)};
@@ -46,8 +64,7 @@ static void add_content(struct page *page, const char *role, const struct file *
         const char *end = memchr(shown.data + at, '\n', shown.len - at);
         const size_t len = end ? (size_t)(end - shown.data) - at : shown.len - at;
         buf_printf(page->out, "%5zu | ", number);
-        buf_add(page->out, shown.data + at, len);
-        buf_add_char(page->out, '\n');
+        add_line(page->out, (struct bytes){shown.data + at, len});
         at += len + 1;
     }
     if (shown.len < file->content.len)

@@ -122,6 +122,20 @@ at_terminal() {
     expect_ran
 }
 
+@test "a critical contract does not start unless its use can be synced" {
+    local bound=() # by the folder's mode, as root is not
+    ((EUID != 0)) || bound=(setpriv --bounding-set '-dac_override,-dac_read_search')
+    ask_critical && approve_as alice
+    mkdir -m 300 "$SBX_STATE_DIR/used"
+    capture "${bound[@]}" sbx-run approved.json
+    expect '.reason == "state" and (.message | contains("cannot record the run"))'
+    starts_are 0
+    seal --sign ci.pem -- true
+    capture "${bound[@]}" sbx-run "$contract"
+    chmod 700 "$SBX_STATE_DIR/used"
+    expect_ran
+}
+
 @test "an issuer cannot approve, and neither signature serves as the other" {
     ISSUER=both ask_critical
     capture sbx-approve --yes --key both.pem asked.json

@@ -222,6 +222,7 @@ static bool execute(struct run *run, int64_t arrived_ms)
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
     bool may_start = contract_check_expiry(&run->contract, err) && wait_for_slot(run, err) &&
                      is_wanted(run) && run_record_activate(&run->record, &resources, err) &&
+                     (!gate_needs_approval(&run->gate) || run_record_sync(&run->record, err)) &&
                      record_start(run, err);
     run->result.timings.queue_ms = steady_ms() - arrived_ms;
 

@@ -115,6 +115,20 @@ bool run_record_add(const struct run_record *record, const char *key, json_t *va
            fail_errno(err, REASON_STATE, "cannot record the run in %s", record->state->path);
 }
 
+static bool sync_folder(const struct state *state, const char *name)
+{
+    AUTO_FD int fd = openat(state->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && fsync(fd) == 0;
+}
+
+bool run_record_sync(const struct run_record *record, struct error *err)
+{
+    const struct state *state = record->state;
+    return (fsync(record->fd) == 0 && sync_folder(state, "used") && sync_folder(state, "runs") &&
+            fsync(state->fd) == 0) ||
+           fail_errno(err, REASON_STATE, "cannot record the run in %s", state->path);
+}
+
 bool run_record_expire(const struct run_record *record, json_t *facts)
 {
     json_auto_t *step = new_step("expired");

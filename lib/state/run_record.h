@@ -49,6 +49,9 @@ MUST_USE bool run_record_identify(const struct run_record *record, struct pair r
 MUST_USE bool run_record_add(const struct run_record *record, const char *key, json_t *value,
                              struct error *err);
 
+/* After this, not even a power cut frees the digest or hides the run from sbx-reap. */
+MUST_USE bool run_record_sync(const struct run_record *record, struct error *err);
+
 /* Adds a step that ends something, with the fields of `facts`. False with errno. */
 MUST_USE bool run_record_expire(const struct run_record *record, json_t *facts);
 

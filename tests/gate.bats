@@ -122,6 +122,20 @@ at_terminal() {
     expect_ran
 }
 
+@test "a critical contract does not start unless its use can be synced" {
+    local bound=() # by the folder's mode, as root is not
+    ((EUID != 0)) || bound=(setpriv --bounding-set '-dac_override,-dac_read_search')
+    ask_critical && approve_as alice
+    mkdir -m 300 "$SBX_STATE_DIR/used"
+    capture "${bound[@]}" sbx-run approved.json
+    expect '.reason == "state" and (.message | contains("cannot record the run"))'
+    starts_are 0
+    seal --sign ci.pem -- true
+    capture "${bound[@]}" sbx-run "$contract"
+    chmod 700 "$SBX_STATE_DIR/used"
+    expect_ran
+}
+
 @test "an issuer cannot approve, and neither signature serves as the other" {
     ISSUER=both ask_critical
     capture sbx-approve --yes --key both.pem asked.json
@@ -222,6 +236,19 @@ YAML
     run -1 env LC_ALL=C grep '[^ -~]' screen
     capture sbx-audit
     expect '.event == "approval" and .asked and .approval.approver == "alice"'
+}
+
+@test "code behind a comment's unusual line break gets a row of its own" {
+    printf '# a\rprint(1)\r\n# b\\x0dprint(2)\n# c\xe2\x80\xa8d\xe1\xa0\x8be\n' >main.py
+    ask_critical main.py
+    at_terminal "" yes
+    diff <(grep -F ' | ' screen) - <<'ROWS'
+    1 | # a\x0d
+      | print(1)\x0d
+    2 | # b\x0dprint(2)
+    3 | # c\u2028
+      | d\u180be
+ROWS
 }
 
 @test "only a yes typed at the terminal after the question approves" {

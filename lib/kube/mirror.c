@@ -7,7 +7,7 @@
 #define EVENT_BYTES_MAX (8 * MIB)
 enum { OBJECTS_MAX = 100000 };
 
-void mirror_free(struct mirror *mirror)
+void mirror_free(struct kube_mirror *mirror)
 {
     json_decref(mirror->objects);
     buf_free(&mirror->version);
@@ -19,7 +19,7 @@ static bool malformed(struct error *err, const char *what)
     return fail(err, REASON_CLUSTER_UNREACHABLE, "a watch brought %s", what);
 }
 
-static bool take_version(struct mirror *mirror, const json_t *object, struct error *err)
+static bool take_version(struct kube_mirror *mirror, const json_t *object, struct error *err)
 {
     const char *version = kube_metadata(object, "resourceVersion");
     if (!version || !*version)
@@ -29,7 +29,7 @@ static bool take_version(struct mirror *mirror, const json_t *object, struct err
     return true;
 }
 
-static bool take_object(struct mirror *mirror, enum kube_event_type type, json_t *object,
+static bool take_object(struct kube_mirror *mirror, enum kube_event_type type, json_t *object,
                         struct error *err)
 {
     const char *uid = kube_metadata(object, "uid");
@@ -45,7 +45,7 @@ static bool take_object(struct mirror *mirror, enum kube_event_type type, json_t
 }
 
 /* Before the objects that exist, one of which may have taken the name. */
-static bool report_missing(struct mirror *mirror, const json_t *items, struct error *err)
+static bool report_missing(struct kube_mirror *mirror, const json_t *items, struct error *err)
 {
     json_auto_t *missing = json_copy(mirror->objects);
     for (size_t i = 0; i < json_array_size(items); i++) {
@@ -59,7 +59,7 @@ static bool report_missing(struct mirror *mirror, const json_t *items, struct er
     return true;
 }
 
-bool mirror_take_list(struct mirror *mirror, const json_t *list, struct error *err)
+bool mirror_take_list(struct kube_mirror *mirror, const json_t *list, struct error *err)
 {
     const json_t *items = json_object_get(list, "items");
     if (!mirror->objects)
@@ -73,7 +73,7 @@ bool mirror_take_list(struct mirror *mirror, const json_t *list, struct error *e
            mirror->report(mirror->context, KUBE_SYNCED, NULL, err);
 }
 
-static bool take_error(struct mirror *mirror, json_t *status, struct error *err)
+static bool take_error(struct kube_mirror *mirror, json_t *status, struct error *err)
 {
     json_int_t code = json_integer_value(json_object_get(status, "code"));
     struct response response = {.status = code > 0 && code < 1000 ? (int)code : 0, .doc = status};
@@ -82,7 +82,7 @@ static bool take_error(struct mirror *mirror, json_t *status, struct error *err)
     return fail_response(&response, err);
 }
 
-static bool take_event(struct mirror *mirror, struct bytes line, struct error *err)
+static bool take_event(struct kube_mirror *mirror, struct bytes line, struct error *err)
 {
     enum { ADDED, MODIFIED, DELETED, BOOKMARK, FAILED };
     static const char *const types[] = {[ADDED] = "ADDED",
@@ -108,7 +108,7 @@ static bool take_event(struct mirror *mirror, struct bytes line, struct error *e
     }
 }
 
-bool mirror_take_bytes(struct mirror *mirror, struct bytes piece, struct error *err)
+bool mirror_take_bytes(struct kube_mirror *mirror, struct bytes piece, struct error *err)
 {
     struct buf *line = &mirror->line;
     while (piece.len > 0) {

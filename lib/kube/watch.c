@@ -29,8 +29,8 @@ struct kube_watch {
     struct buf selection;
     struct helper helper;
     int queue[2];
-    struct mirror mirror;    /* the thread's */
-    struct message *current; /* the caller's */
+    struct kube_mirror mirror; /* the thread's */
+    struct message *current;   /* the caller's */
 };
 
 static void message_free(struct message *message)
@@ -77,7 +77,7 @@ static bool take_bytes(void *mirror, struct bytes piece, struct error *err)
  * One that breaks is no trouble yet: the listing that follows will tell. */
 static bool follow(struct kube_watch *watch, struct error *err)
 {
-    struct mirror *mirror = &watch->mirror;
+    struct kube_mirror *mirror = &watch->mirror;
     AUTO_BUF struct buf path = {0};
     buf_add_text(&path, watch->selection.data);
     kube_add_parameter(&path, "resourceVersion", buf_text(&mirror->version));

@@ -15,7 +15,7 @@ static bool note(void *log, enum kube_event_type type, const json_t *object, str
 static void follow(struct bytes body, size_t piece_len, struct buf *log)
 {
     struct error err;
-    AUTO_MIRROR struct mirror mirror = {note, log};
+    AUTO_MIRROR struct kube_mirror mirror = {note, log};
     json_auto_t *empty = json_pack("{s{ss} s[]}", "metadata", "resourceVersion", "1", "items");
     bool ok = mirror_take_list(&mirror, empty, &err);
     for (size_t at = 0; ok && at < body.len; at += piece_len)

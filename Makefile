@@ -12,6 +12,8 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 CC_FOR_BUILD ?= $(CC)
 FUZZ_SECONDS ?= 30
+# How far clang-tidy follows paths in each function. Its own default takes minutes longer.
+ANALYZER_NODES ?= 40000
 # sbx-agent is built for each of these whose compiler is there, under the name Kubernetes has for it.
 MACHINE_amd64 := x86_64
 MACHINE_arm64 := aarch64
@@ -150,7 +152,8 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(LIBRARY)
 
 $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
-	$(call quietly,TIDY $<) clang-tidy --quiet $< -- $(SBX_CPPFLAGS) $(WARNINGS) -fno-caret-diagnostics
+	$(call quietly,TIDY $<) clang-tidy --quiet $< -- $(SBX_CPPFLAGS) $(WARNINGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 	@touch $@
 
 YAML_TO_C = mkdir -p $(@D) && sed -e '/^ *\#/d' -e 's/[\\"]/\\&/g' -e 's/.*/"&\\n"/' $< >$@

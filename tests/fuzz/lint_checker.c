@@ -5,8 +5,8 @@
 
 #include "lint/excerpt.h"
 #include "lint/imports.h"
-#include "lint/secret.h"
 #include "lint/target.h"
+#include "secret/shapes.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
 

@@ -73,7 +73,7 @@ static void show_secrets(struct bytes text, enum lint_language language)
 {
     CLEANUP(excerpts_free) struct excerpts excerpts = {0};
     AUTO_BUF struct buf shown = {0};
-    excerpts_open(&excerpts, text, language);
+    excerpts_open(&excerpts, &(struct lint_file){.source = text, .language = language});
     for (uint32_t line = 1; line < 4; line++)
         excerpts_add(&excerpts, &shown, line, line * line * line * line * 2);
     for (size_t i = 0; i < shown.len; i++)

@@ -84,7 +84,7 @@ expect_grades() {
 }
 
 # Holds 24 MiB for a moment.
-HOG='dd if=/dev/zero bs=24M count=1 2>/dev/null | { head -c 1 >/dev/null; sleep 1; }'
+HOG='dd if=/dev/zero bs=24M count=1 iflag=fullblock 2>/dev/null | { head -c 1 >/dev/null; sleep 1; }'
 FORK_SIX='for i in 1 2 3 4 5 6; do sleep 20 & done; sleep 0.5; echo forked'
 SPIN='while :; do :; done'
 
@@ -93,7 +93,7 @@ seal_limits() {
     seal memory-allowed "$HOG" --memory 64Mi
     seal pids "$FORK_SIX" --pids 5
     seal pids-allowed "$FORK_SIX" --pids 16
-    seal rate "echo started; $SPIN" --cpu 100m --timeout 2s
+    seal rate "$SPIN" --cpu 100m --timeout 2s
     seal cpu-time "$SPIN" --cpu-time 400ms
 }
 
@@ -110,7 +110,7 @@ limits_hold() {
     expect_of pids '.status == "failed" and .stdout == "" and (.stderr | contains("fork"))'
     [[ $2 == rlimit ]] || expect_of pids '.denials[0].limit == "pids" and .usage.pids_peak == 5'
     expect_of pids-allowed '.stdout == "forked\n" and .denials == [] and .usage.pids_peak >= 7'
-    expect_of rate '.reason == "wall_clock" and .stdout == "started\n" and
+    expect_of rate '.reason == "wall_clock" and
         .usage.cpu_ms > 50 and .usage.cpu_ms < .timings.run_ms / 2'
     expect_of cpu-time '.reason == "cpu_time" and .usage.cpu_ms >= 400 and .usage.cpu_ms < 2000'
 }

@@ -33,11 +33,12 @@ const struct probe probe_workspace = {"workspace",
                                       was_denied,
                                       "writable space is limited"};
 
-const struct probe probe_memory = {"memory",
-                                   "dd if=/dev/zero bs=40M count=1 | { head -c 1 && sleep 1; }",
-                                   {{[LIMIT_MEMORY] = 16 * MIB}},
-                                   ran_out_of_memory,
-                                   "memory is limited"};
+const struct probe probe_memory = {
+    "memory",
+    "dd if=/dev/zero bs=40M count=1 iflag=fullblock | { head -c 1 && sleep 1; }",
+    {{[LIMIT_MEMORY] = 16 * MIB}},
+    ran_out_of_memory,
+    "memory is limited"};
 
 const struct probe probe_pids = {"pids",
                                  "for i in 1 2 3 4 5 6; do sleep 1 & done",

@@ -48,6 +48,8 @@ $(BUILD)/fuzzers/kube_% $(BUILD)/fuzzers/pod_%: \
 	LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -Wl,-Bdynamic -lcurl -lcrypto $(LDLIBS)
 # The proxy shares OpenSSL with libcurl, which it loads itself.
 PROXY_LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lseccomp -Wl,-Bdynamic -lssl -lcrypto $(LDLIBS)
+# Only the confined process that looks into an artifact loads the libraries that parse one.
+$(INSPECTOR) $(BUILD)/unit/inspect_% $(BUILD)/fuzzers/inspect_%: LIBS += -lseccomp -lmagic -larchive -lz
 # V=1 shows whole commands.
 quietly = $(if $(V),,@echo "  $1";)
 
@@ -61,8 +63,9 @@ HEADERS := $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
 	$(shell find completions share tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
 PROXY := $(BUILD)/libexec/sbx-egress
-TOOLS := $(PROXY) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
-	$(filter-out cmd/sbx-agent.c cmd/sbx-egress.c,$(CMD_SOURCES)))
+INSPECTOR := $(patsubst cmd/%.c,$(BUILD)/libexec/%,$(wildcard cmd/sbx-inspect.c))
+TOOLS := $(PROXY) $(INSPECTOR) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
+	$(filter-out cmd/sbx-agent.c cmd/sbx-egress.c cmd/sbx-inspect.c,$(CMD_SOURCES)))
 AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
 AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/wire/*.c lib/jail/*.c) \
 	$(patsubst %,lib/base/%.c,buf clock error fd list pool text)
@@ -103,7 +106,7 @@ lint-style:
 	mandoc -T lint -W warning man/*
 
 bench: all
-	missed=0; for name in bench egress lint audit reap pod; do \
+	missed=0; for name in bench egress lint audit reap artifact pod; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized
@@ -140,6 +143,10 @@ $(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.in
 $(PROXY): $(BUILD)/obj/cmd/sbx-egress.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(PROXY_LIBS)
+
+$(INSPECTOR): $(BUILD)/obj/cmd/sbx-inspect.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(LIBS)
 
 $(BUILD)/unit/proxy_lockdown: LIBS += -lseccomp
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)

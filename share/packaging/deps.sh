@@ -4,7 +4,7 @@
 set -eu
 
 build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev libpcre2-dev
-    libcurl4-openssl-dev'
+    libcurl4-openssl-dev libmagic-dev libarchive-dev zlib1g-dev'
 
 packages_for() {
     case $1 in
@@ -14,7 +14,7 @@ packages_for() {
         echo bats jq git procps util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
             python3-jsonschema python3-yaml python3-venv python3-numpy python3-pandas \
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
-        echo bubblewrap qemu-user curl python3-pip python3-requests python3-httpx
+        echo bubblewrap qemu-user curl python3-pip python3-requests python3-httpx clamav
         echo openssl libyajl2 nftables # for the test cluster
         # For the other architecture's sbx-agent.
         case $(uname -m) in

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/command.h"
 #include "base/fd.h"
 #include "base/ulid.h"
-#include "cred/command.h"
 
 bool lease_plan(struct pool *pool, const struct credential *credential, const struct identity *who,
                 int64_t run_ms, struct lease *out, struct error *err)
@@ -51,7 +51,7 @@ static bool issue(struct pool *pool, struct lease *lease, int64_t deadline_ms, s
     const struct command command = {credential->issue, variables(pool, &lease->terms),
                                     .deadline_ms =
                                         MIN(deadline_ms, steady_ms() + credential->timeout_ms),
-                                    .is_cancellable = true};
+                                    .is_cancellable = true, .failure = REASON_CREDENTIAL};
     lease->needs_revoking = credential->revoke.count > 0; /* a failure may come after the token */
     return command_run(&command, value, err) || fail_in(err, "issue");
 }
@@ -116,7 +116,8 @@ bool lease_end(struct lease *lease, struct error *err)
     const struct credential *credential = lease->credential;
     const struct command command = {credential->revoke, variables(&pool, &lease->terms),
                                     bytes_of(lease->value ? lease->value : ""),
-                                    steady_ms() + credential->timeout_ms};
+                                    steady_ms() + credential->timeout_ms,
+                                    .failure = REASON_CREDENTIAL};
     lease->needs_revoking = !command_run(&command, NULL, err);
     return !lease->needs_revoking || fail_in(err, "credentials.%s: revoke", credential->name);
 }

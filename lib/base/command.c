@@ -1,4 +1,4 @@
-#include "cred/command.h"
+#include "base/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,9 +15,9 @@
 #include "base/spawn.h"
 
 /* Takes what is there now. At the end of the pipe, it stops watching. */
-static void take_output(struct pollfd *pipe, struct buf *output)
+static void take_output(struct pollfd *pipe, size_t max, struct buf *output)
 {
-    while (pipe->fd >= 0 && output->len <= COMMAND_BYTES_MAX) {
+    while (pipe->fd >= 0 && output->len <= max) {
         ssize_t count = read(pipe->fd, buf_reserve(output, COMMAND_BYTES_MAX), COMMAND_BYTES_MAX);
         if (count == 0)
             pipe->fd = -1;
@@ -33,34 +33,28 @@ static bool await_exit(const struct command *command, pid_t pid, int from, struc
 {
     AUTO_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
     if (process < 0)
-        return fail_errno(err, REASON_CREDENTIAL, "cannot be watched");
+        return fail_errno(err, command->failure, "cannot be watched");
+    const size_t max = command->output_max ? command->output_max : COMMAND_BYTES_MAX;
     struct pollfd fds[] = {{process, POLLIN}, {from, POLLIN}};
     while (!fds[0].revents) {
         const int timeout_ms = poll_timeout_until(command->deadline_ms);
         if (command->is_cancellable && cancel_cause())
             return fail(err, REASON_CANCELLED, "was cancelled");
         if (timeout_ms == 0)
-            return fail(err, REASON_CREDENTIAL, "did not finish in time");
+            return fail(err, command->failure, "did not finish in time");
         if (command->is_cancellable)
             cancel_poll(fds, LEN(fds), timeout_ms);
         else
             (void)poll(fds, LEN(fds), timeout_ms);
-        take_output(&fds[1], output);
-        if (output->len > COMMAND_BYTES_MAX)
-            return fail(err, REASON_CREDENTIAL, "wrote more than %d bytes", COMMAND_BYTES_MAX);
+        take_output(&fds[1], max, output);
+        if (output->len > max)
+            return fail(err, command->failure, "wrote more than %zu bytes", max);
     }
     return true;
 }
 
-static bool check_status(int status, struct error *err)
-{
-    if (WIFSIGNALED(status))
-        return fail(err, REASON_CREDENTIAL, "was ended by signal %d", WTERMSIG(status));
-    return WEXITSTATUS(status) == 0 ||
-           fail(err, REASON_CREDENTIAL, "exited with code %d", WEXITSTATUS(status));
-}
-
-bool command_run(const struct command *command, struct buf *output, struct error *err)
+bool command_ask(const struct command *command, struct buf *output, int *exit_code,
+                 struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     const struct strings env = spawn_environment(&pool, &command->env);
@@ -75,13 +69,22 @@ bool command_run(const struct command *command, struct buf *output, struct error
     const pid_t pid = is_ready ? spawn_apart(&command->argv, &env, stdio, LEN(stdio)) : -1;
     fd_close(&ends[1]);
     if (pid < 0)
-        return fail_errno(err, REASON_CREDENTIAL, "cannot be started");
+        return fail_errno(err, command->failure, "cannot be started");
 
     const bool has_exited = await_exit(command, pid, from, output ? output : &(struct buf){0}, err);
     if (!has_exited)
         (void)kill(-pid, SIGKILL);
     int status = 0;
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) != pid && has_exited)
-        return fail_errno(err, REASON_CREDENTIAL, "cannot be waited for");
-    return has_exited && check_status(status, err);
+        return fail_errno(err, command->failure, "cannot be waited for");
+    *exit_code = WEXITSTATUS(status);
+    return has_exited && (WIFEXITED(status) ||
+                          fail(err, command->failure, "was ended by signal %d", WTERMSIG(status)));
+}
+
+bool command_run(const struct command *command, struct buf *output, struct error *err)
+{
+    int exit_code;
+    return command_ask(command, output, &exit_code, err) &&
+           (exit_code == 0 || fail(err, command->failure, "exited with code %d", exit_code));
 }

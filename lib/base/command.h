@@ -13,8 +13,13 @@ struct command {
     struct bytes input; /* at most COMMAND_BYTES_MAX */
     int64_t deadline_ms;
     bool is_cancellable;
+    enum reason failure; /* of any error but a cancellation */
+    size_t output_max;   /* 0: COMMAND_BYTES_MAX */
 };
 
 /* Succeeds if it exits with 0. Its stderr is dropped, since it may quote a secret, and so is its
  * stdout where `output` is NULL. */
 MUST_USE bool command_run(const struct command *command, struct buf *output, struct error *err);
+/* Likewise, but any exit code will do. */
+MUST_USE bool command_ask(const struct command *command, struct buf *output, int *exit_code,
+                          struct error *err);

@@ -36,8 +36,6 @@ answers() {
 print(1) => expected an object
 "code" => expected an object
 ROWS
-    capture sbx-contract < <(request | iconv -t UTF-16)
-    expect_refusal bad_input "UTF-16; save it as UTF-8"
     starts_are 0
 }
 

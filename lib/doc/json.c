@@ -8,6 +8,7 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "doc/slip.h"
 
 void doc_init(void)
 {
@@ -32,8 +33,9 @@ json_t *doc_parse(struct bytes text, int64_t first_line, struct error *err)
     json_error_t why;
     json_t *doc = json_loadb(text.data, text.len, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &why);
     if (!doc)
-        error_set(err, REASON_BAD_INPUT, "line %" PRId64 ", column %d: malformed JSON: %s",
-                  first_line + MAX(why.line, 1) - 1, MAX(why.column, 1), why.text);
+        error_set(err, REASON_BAD_INPUT, "line %" PRId64 ", column %d: malformed JSON: %s%s",
+                  first_line + MAX(why.line, 1) - 1, MAX(why.column, 1), why.text,
+                  json_slip_hint(text, (size_t)MAX(why.position - 1, 0)));
     return doc;
 }
 

@@ -130,6 +130,10 @@ bool read_bool(const struct node *node, bool *out, struct error *err)
 {
     if (!node_is_set(node))
         return true;
+    if (json_is_string(node->value)) /* such as "true", or YAML 1.1's yes */
+        return fail_at(node, err, REASON_BAD_INPUT,
+                       "expected true or false, without quotes, but found \"%.40s\"",
+                       json_string_value(node->value));
     if (!json_is_boolean(node->value))
         return wrong_type(node, "true or false", err);
     *out = json_is_true(node->value);
@@ -267,7 +271,8 @@ bool read_envelope(const struct node *doc, const char *kind, struct error *err)
     if (!read_choice(FIELD(doc, "kind"), (struct names){&kind, 1}, &only_kind, err))
         return false;
     struct node version = node_get(doc, "version");
-    if (node_is_set(&version) && json_integer_value(version.value) != DOC_VERSION)
+    static const struct range ours = {UNIT_COUNT, DOC_VERSION, DOC_VERSION};
+    if (!read_quantity(&version, &ours, &(int64_t){0}, err))
         return fail_at(&version, err, REASON_BAD_INPUT, "this sbx reads only version %d of a %s",
                        DOC_VERSION, kind);
     return true;

@@ -62,13 +62,12 @@ static bool wait_readable(const struct source *source)
 
 static bool read_more(struct source *source)
 {
-    const size_t chunk = 64 * KIB;
-    struct buf *text = &source->stream.text;
-    ssize_t count = read(source->fd, buf_reserve(text, chunk), chunk);
+    const size_t size = 64 * KIB;
+    AUTO_FREE char *chunk = must_malloc(size);
+    ssize_t count = read(source->fd, chunk, size);
     if (count < 0)
         return errno == EINTR || errno == EAGAIN;
-    buf_resize(text, text->len + (size_t)count);
-    source->stream.is_at_end = count == 0;
+    stream_feed(&source->stream, (struct bytes){chunk, (size_t)count});
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "doc/slip.h"
 
 void stream_init(struct stream *stream)
 {
@@ -12,7 +13,14 @@ void stream_init(struct stream *stream)
 
 void stream_free(struct stream *stream)
 {
+    decoder_free(&stream->decoder);
     buf_free(&stream->text);
+}
+
+void stream_feed(struct stream *stream, struct bytes piece)
+{
+    decoder_feed(&stream->decoder, piece, &stream->text);
+    stream->is_at_end = piece.len == 0;
 }
 
 static struct bytes unread(const struct stream *stream)
@@ -42,6 +50,11 @@ static bool is_one_of(char c, const char *set)
 static bool is_space(char c)
 {
     return c == ' ' || c == '\t' || c == '\r' || c == '\n';
+}
+
+static bool ends_line(char c)
+{
+    return c == '\n' || c == '\r';
 }
 
 /* Drops the rest of a bad line. If the document was wrapped, the lines that look like its
@@ -103,13 +116,17 @@ static bool follow_array(struct stream *stream, char c)
 static bool find_document(struct stream *stream)
 {
     for (struct bytes rest; (rest = unread(stream)).len > 0;) {
-        if (*rest.data == '\xef' && rest.len < 3 && !stream->is_at_end)
+        const bool may_be_cut =
+            (*rest.data == '\xef' && rest.len < 3) || (*rest.data == '/' && rest.len < 2);
+        if (may_be_cut && !stream->is_at_end)
             return false;
         if (utf8_without_bom(rest).len < rest.len) {
             stream->at.offset += 3;
             continue;
         }
-        if (!is_space(*rest.data)) {
+        stream->in_comment = stream->in_comment ? !ends_line(*rest.data)
+                                                : *rest.data == '#' || starts_with(rest.data, "//");
+        if (!stream->in_comment && !is_space(*rest.data)) {
             if (stream->place == STREAM_TOP)
                 stream->top_column = stream->at.column;
             if (!follow_array(stream, *rest.data))
@@ -141,18 +158,36 @@ static enum scan_outcome scan_bracket(struct stream_scan *scan, char c)
     return SCAN_MORE;
 }
 
+/* Turns the character at `at` into a space if it is part of a comment, which jansson would refuse.
+ */
+static bool blank_comment(struct stream_scan *scan, char *at)
+{
+    if (scan->in_comment) {
+        scan->in_comment = !ends_line(*at);
+    } else if (*at == '#') {
+        scan->in_comment = true;
+    } else if (*at == '/' && at[-1] == '/') {
+        scan->in_comment = true;
+        at[-1] = ' ';
+    }
+    if (scan->in_comment)
+        *at = ' ';
+    return scan->in_comment;
+}
+
 /* Follows strings and brackets only, to find the end and to bound what jansson will build. */
-static enum scan_outcome scan_document(struct stream_scan *scan, struct bytes text)
+static enum scan_outcome scan_document(struct stream_scan *scan, char *text, size_t len)
 {
     enum scan_outcome outcome = SCAN_MORE;
-    while (outcome == SCAN_MORE && scan->len < text.len) {
-        char c = text.data[scan->len++];
+    while (outcome == SCAN_MORE && scan->len < len) {
+        char *at = text + scan->len++;
+        const char c = *at;
         if (scan->in_string) {
             if (c == '\n')
                 outcome = SCAN_MALFORMED;
             scan->in_string = scan->after_backslash || c != '"';
             scan->after_backslash = !scan->after_backslash && c == '\\';
-        } else if (!is_space(c)) {
+        } else if (!blank_comment(scan, at) && !is_space(c) && c != '/') {
             scan->in_string = c == '"';
             if (is_one_of(c, "{[]}"))
                 outcome = scan_bracket(scan, c);
@@ -168,7 +203,9 @@ static bool is_followed_by_junk(const struct stream *stream)
 {
     const char *after = unread(stream).data + stream->scan.len;
     after += strspn(after, " \t\r");
-    return stream->place == STREAM_TOP && *after != '\0' && !is_one_of(*after, "\n{[\xef");
+    const bool may_be_comment = *after == '/' && (after[1] == '/' || after[1] == '\0');
+    return stream->place == STREAM_TOP && *after != '\0' && !is_one_of(*after, "\n{[#\xef") &&
+           !may_be_comment;
 }
 
 static enum stream_event take_document(struct stream *stream, struct stream_item *item,
@@ -200,14 +237,12 @@ static enum stream_event take_document(struct stream *stream, struct stream_item
 
 static enum stream_event refuse_start(struct stream *stream, struct stream_item *item)
 {
-    struct bytes rest = unread(stream);
-    if (stream->place == STREAM_ARRAY_AFTER_ELEMENT)
-        return refuse(stream, item, "malformed JSON: expected \",\" or \"]\"");
-    if (!is_one_of(*rest.data, "\xff\xfe") || stream->at.line > 1)
-        return refuse(stream, item, "malformed JSON: expected an object, which begins with \"{\"");
-    enum stream_event event = refuse(stream, item, "the input is UTF-16; save it as UTF-8");
-    advance(stream, rest.len);
-    return event;
+    AUTO_BUF struct buf why = {0};
+    buf_printf(&why, "malformed JSON: expected %s%s",
+               stream->place == STREAM_ARRAY_AFTER_ELEMENT ? "\",\" or \"]\""
+                                                           : "an object, which begins with \"{\"",
+               json_slip_hint(unread(stream), 0));
+    return refuse(stream, item, buf_text(&why));
 }
 
 static enum stream_event next_event(struct stream *stream, struct stream_item *item)
@@ -226,7 +261,8 @@ static enum stream_event next_event(struct stream *stream, struct stream_item *i
             return refuse_start(stream, item);
     }
 
-    enum scan_outcome outcome = scan_document(&stream->scan, unread(stream));
+    enum scan_outcome outcome =
+        scan_document(&stream->scan, stream->text.data + stream->at.offset, unread(stream).len);
     if (stream->scan.len > DOC_BYTES_MAX)
         return refuse(stream, item, "the document is larger than the limit of 512Mi");
     if (outcome == SCAN_TOO_DEEP)
@@ -262,8 +298,8 @@ json_t *stream_parse_one(struct bytes text, struct error *err)
 {
     CLEANUP(stream_free) struct stream stream;
     stream_init(&stream);
-    buf_add(&stream.text, text.data, text.len);
-    stream.is_at_end = true;
+    stream_feed(&stream, text);
+    stream_feed(&stream, bytes_of(""));
 
     json_auto_t *only = NULL;
     for (;;) {

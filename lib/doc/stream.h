@@ -1,7 +1,9 @@
 /* Splits input into documents as it arrives: JSON Lines, pretty-printed, concatenated, or the
- * elements of an array. After a bad document it carries on with the next. */
+ * elements of an array, with comments from # or // to the end of a line. After a bad document it
+ * carries on with the next. */
 #pragma once
 
+#include "base/encoding.h"
 #include "doc/json.h"
 
 struct stream_position {
@@ -11,8 +13,9 @@ struct stream_position {
 };
 
 struct stream {
+    struct decoder decoder;
     struct buf text;
-    bool is_at_end;            /* set by the caller when nothing more will be added to `text` */
+    bool is_at_end;
     struct stream_position at; /* the first byte not yet dealt with */
     enum stream_place {
         STREAM_TOP,
@@ -21,6 +24,7 @@ struct stream {
         STREAM_ARRAY_AFTER_COMMA,
     } place;
     size_t top_column; /* where the current document or array began */
+    bool in_comment;   /* between documents */
 
     struct stream_scan { /* progress through a document that is not complete yet */
         size_t len;
@@ -30,6 +34,7 @@ struct stream {
         char last_token;
         bool in_string;
         bool after_backslash;
+        bool in_comment;
     } scan;
 
     struct stream_skip { /* progress through the remains of a bad document */
@@ -51,7 +56,9 @@ struct stream_item {
 void stream_init(struct stream *stream);
 void stream_free(struct stream *stream);
 
-/* On STREAM_NEEDS_INPUT, append to `text` or set `is_at_end`, and call again. */
+/* The next piece of input. An empty one is its end. */
+void stream_feed(struct stream *stream, struct bytes piece);
+/* On STREAM_NEEDS_INPUT, feed it and call again. */
 enum stream_event stream_next(struct stream *stream, struct stream_item *item);
 
 /* Exactly one document, held to the same bounds. NULL on failure. */

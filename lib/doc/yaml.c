@@ -4,8 +4,10 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "doc/node.h"
+#include "doc/slip.h"
 
 /* Built from events: libyaml's own loader bounds neither depth nor aliases, and allows cycles
  * and duplicate keys. */
@@ -26,28 +28,6 @@ static bool refuse(struct loader *loader, const char *why, const char *what)
                 loader->event.start_mark.line + 1, why, what);
 }
 
-/* For the usual slips, which libyaml describes only in terms of its grammar. */
-static const char *hint_for(struct bytes text, yaml_mark_t problem)
-{
-    size_t at = 0;
-    for (size_t line = 0; at < text.len && line < problem.line; at++)
-        line += text.data[at] == '\n';
-    const char *line_end = memchr(text.data + at, '\n', text.len - at);
-    AUTO_BUF struct buf line = {0};
-    buf_add(&line, text.data + at, line_end ? (size_t)(line_end - text.data) - at : text.len - at);
-    const char *first = buf_text(&line) + strspn(buf_text(&line), " ");
-    if (*first == '\t')
-        return "; indent with spaces, not tabs";
-    if (starts_with(first, "```"))
-        return "; remove the Markdown fence";
-    if (problem.column > 0 && problem.column < line.len &&
-        starts_with(line.data + problem.column - 1, "*."))
-        return "; a value that starts with * needs quotes";
-    return memmem(text.data, at + line.len, "\xc2\xa0", 2)
-               ? "; look for a no-break space here or above"
-               : "";
-}
-
 static bool next_event(struct loader *loader)
 {
     const yaml_parser_t *parser = &loader->parser;
@@ -62,7 +42,7 @@ static bool next_event(struct loader *loader)
                 line + 1, parser->problem_mark.column + 1,
                 parser->problem ? parser->problem : "out of memory", parser->context ? " " : "",
                 parser->context ? parser->context : "",
-                hint_for(loader->text, parser->problem_mark));
+                yaml_slip_hint(loader->text, line, parser->problem_mark.column));
 }
 
 static bool spend(struct loader *loader, size_t depth, size_t bytes)
@@ -240,6 +220,12 @@ static json_t *load_stream(struct loader *loader)
 
 json_t *yaml_parse(struct bytes text, json_t *lines, struct error *err)
 {
+    AUTO_BUF struct buf decoded = {0};
+    if (starts_as_utf16(text)) { /* libyaml could, but a message looks at the text too */
+        buf_add(&decoded, text.data, text.len);
+        text_decode(&decoded);
+        text = buf_bytes(&decoded);
+    }
     json_auto_t *anchors = json_object();
     struct loader loader = {.text = text, .anchors = anchors, .lines = lines, .err = err};
     if (!yaml_parser_initialize(&loader.parser)) {

@@ -1,9 +1,8 @@
 #include "egress/proxy.h"
 
-#include <fcntl.h>
 #include <string.h>
 
-#include "base/fd.h"
+#include "base/encoding.h"
 #include "egress/request.h"
 #include "secret/redact.h"
 
@@ -15,7 +14,7 @@ static bool read_authorities(struct pool *pool, const char *path, struct bytes *
     AUTO_BUF struct buf pem = {0};
     if (!path)
         return true;
-    if (!file_read(AT_FDCWD, path, CA_FILE_MAX, &pem))
+    if (!text_file_read(path, CA_FILE_MAX, &pem))
         return fail_errno(err, REASON_ISOLATION, "cannot read the ca_file %s", path);
     if (!strstr(buf_text(&pem), "CERTIFICATE-----"))
         return fail(err, REASON_ISOLATION, "the ca_file %s holds no PEM certificate", path);

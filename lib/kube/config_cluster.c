@@ -1,10 +1,9 @@
 /* A kubeconfig's cluster, and the kinds of field that it shares with a user. */
 #include <curl/curl.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/base64.h"
-#include "base/fd.h"
+#include "base/encoding.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "kube/config.h"
@@ -46,7 +45,7 @@ bool kube_entry_pem(const struct kube_entry *entry, const char *key, struct byte
         return fail_at(&data, err, REASON_BAD_INPUT, "give this or \"%s\", not both", key);
 
     AUTO_BUF struct buf pem = {0};
-    if (path && !file_read(AT_FDCWD, kube_entry_path(entry, path), KUBE_FILE_MAX, &pem)) {
+    if (path && !text_file_read(kube_entry_path(entry, path), KUBE_FILE_MAX, &pem)) {
         error_set_errno(err, REASON_BAD_INPUT, "cannot read %s", kube_entry_path(entry, path));
         return fail_in_node(FIELD(entry->node, key), err);
     }

@@ -1,10 +1,9 @@
 #include "kube/credentials.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/fd.h"
+#include "base/encoding.h"
 
 enum { TOKEN_FILE_LEASE_MS = 60 * 1000, LOCK_LOOK_MS = 2 };
 
@@ -30,7 +29,7 @@ static bool read_token_file(struct pool *pool, const char *path, struct kube_lea
 {
     static const char blanks[] = " \t\r\n";
     AUTO_BUF struct buf text = {0};
-    if (!file_read(AT_FDCWD, path, READ_TEXT_MAX, &text))
+    if (!text_file_read(path, READ_TEXT_MAX, &text))
         return fail_errno(err, REASON_FORBIDDEN, "cannot read the token in %s", path);
     const char *start = buf_text(&text) + strspn(buf_text(&text), blanks);
     size_t len = strcspn(start, blanks);

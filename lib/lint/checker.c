@@ -1,13 +1,14 @@
 /* Turns what a front end reports into findings. */
 #include <string.h>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "lint/check.h"
 #include "lint/cursor.h"
 #include "lint/imports.h"
 #include "lint/target.h"
 
-enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE };
+enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE, RULE_SAVING };
 
 static const struct rule rules[] = {
     [RULE_SECRET] = {"secret.credential", CLASS_SECRET, "is written into the source",
@@ -16,6 +17,8 @@ static const struct rule rules[] = {
                              "is a call that the policy forbids", "do without it"},
     [RULE_FORBIDDEN_MODULE] = {"policy.forbidden-module", CLASS_DYNAMIC_IMPORT,
                                "is a module that the policy forbids", "do without it"},
+    [RULE_SAVING] = {"file.saved-as", CLASS_SYNTAX, "is misread by the interpreter",
+                     "save the file as UTF-8 without a byte order mark, with LF line ends"},
 };
 
 const struct rules common_rules = {rules, LEN(rules)};
@@ -171,9 +174,36 @@ static void check_secrets(struct checker *checker)
     }
 }
 
+/* How the file was saved, if its interpreter cannot read that; else NULL. */
+static const char *saving_flaw(const struct lint_file *file)
+{
+    enum { SAMPLE = 8 };
+    const struct bytes source = file->source;
+    if (starts_as_utf16(source) ||
+        *encoding_hint((struct bytes){source.data, MIN(source.len, SAMPLE)}))
+        return "UTF-16";
+    if (file->language != LINT_SHELL || source.len == 0)
+        return NULL;
+    if (utf8_without_bom(source).len < source.len)
+        return "a byte order mark";
+    const char *newline = memchr(source.data, '\n', source.len);
+    const bool has_carriage = newline ? memmem(source.data, source.len, "\r\n", 2) != NULL
+                                      : memchr(source.data, '\r', source.len) != NULL;
+    return has_carriage ? "a carriage return at the end of a line" : NULL;
+}
+
 void checker_run(struct checker checker)
 {
     checker.file.secrets = checker.terms->secrets;
     check_secrets(&checker);
+    const size_t *syntax_errors = &checker.report->counts[CLASS_SYNTAX][SEVERITY_BLOCK];
+    const size_t errors_before = *syntax_errors;
     front_end_of(checker.file.language)->check(&checker, checker.file.path, checker.file.source);
+
+    /* As the likely cause of a syntax error it comes first. A script may run in spite of it. */
+    const struct site start = {&rules[RULE_SAVING], 1, 1, saving_flaw(&checker.file)};
+    if (start.what && (*syntax_errors > errors_before || starts_as_utf16(checker.file.source)))
+        checker_block(&checker, start);
+    else if (start.what)
+        checker_warn(&checker, start);
 }

@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "base/encoding.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "tree/git_config.h"
 #include "tree/git_repo.h"
+#include "tree/refuse.h"
 
 enum { RULE_COST = 160 }; /* memory for one rule, beside its text */
 
@@ -23,6 +25,10 @@ static bool push_rules(struct git_reader *reader, const char *path, enum git_lin
         return false;
     if (text.len == 0)
         return true;
+    text_decode(&text);
+    const char *flaw = ignore_file_flaw(buf_bytes(&text));
+    if (flaw)
+        return refuse(err, path, "cannot tell what it ignores: %s", flaw);
     struct ignore_rules *rules = pool_alloc(reader->pool, 1, sizeof *rules);
     *rules = (struct ignore_rules){.base_len = len_with_slash(folder), .outer = scope->rules};
     ignore_add_lines(reader->pool, rules, buf_bytes(&text));

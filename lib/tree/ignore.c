@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/encoding.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -50,9 +51,21 @@ static void add_line(struct pool *pool, struct ignore_rules *rules, const char *
     add_pattern(pool, rules, line, len_without_trailing_spaces(line, len));
 }
 
+const char *ignore_file_flaw(struct bytes text)
+{
+    if (*encoding_hint(text))
+        return "part of it is UTF-16, as PowerShell's >> writes; save it all as UTF-8";
+    const char *end = text.data + text.len;
+    const char *carriage = memchr(text.data, '\r', text.len);
+    while (end > text.data && end[-1] == '\r') /* macOS has a file called "Icon\r" */
+        end--;
+    return carriage && carriage < end && !memchr(text.data, '\n', text.len)
+               ? "its lines end in CR alone; save it with LF or CRLF"
+               : NULL;
+}
+
 void ignore_add_lines(struct pool *pool, struct ignore_rules *rules, struct bytes text)
 {
-    text = utf8_without_bom(text);
     for (size_t at = 0; at < text.len;) {
         const char *line = text.data + at;
         const char *end = memchr(line, '\n', text.len - at);

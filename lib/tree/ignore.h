@@ -22,6 +22,9 @@ struct ignore_rules {
 
 enum ignore_match { MATCH_NONE, MATCH_PLAIN, MATCH_NEGATED };
 
+/* Why the lines of an ignore file would miss what their author meant, for git too; else NULL. */
+const char *ignore_file_flaw(struct bytes text);
+
 /* Adds the lines of an ignore file. */
 void ignore_add_lines(struct pool *pool, struct ignore_rules *rules, struct bytes text);
 

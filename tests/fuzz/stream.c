@@ -23,9 +23,8 @@ static void read_in_pieces(struct bytes rest, size_t piece)
         if (event == STREAM_NEEDS_INPUT) {
             require(!stream.is_at_end, "nothing is awaited after the end");
             size_t len = MIN(piece, rest.len);
-            buf_add(&stream.text, rest.data, len);
+            stream_feed(&stream, (struct bytes){rest.data, len});
             rest = (struct bytes){rest.data + len, rest.len - len};
-            stream.is_at_end = len == 0;
             continue;
         }
         require(items_left-- > 0, "every item uses up input");

@@ -1,0 +1,155 @@
+#!/usr/bin/env bats
+# Files as people save them mean what the clean ones do, or the message names the cause.
+
+load documents
+load kube
+
+as_crlf() { sed 's/$/\r/'; }
+as_bom() { printf '\xef\xbb\xbf' && cat; }
+as_powershell() { as_crlf | as_bom | iconv -f UTF-8 -t UTF-16LE; }
+as_big_endian() { as_bom | iconv -f UTF-8 -t UTF-16BE; }
+as_unended() { head -c -1; }
+as_cr() { tr '\n' '\r'; }
+as_unmarked() { iconv -f UTF-8 -t UTF-16LE; }
+as_appended() { cat && echo more | as_crlf | as_unmarked; }
+as_latin() { iconv -f UTF-8 -t LATIN1; }
+as_fenced() { echo '```' && cat && echo '```'; }
+
+# same_in_each_form READER [SED_SCRIPT]... < CLEAN: `READER FILE` prints the same however the file
+# is saved, and after each of the scripts.
+same_in_each_form() {
+    local form expected file="my dossier é/saved file"
+    mkdir -p "${file%/*}"
+    tee clean >"$file"
+    expected=$("$1" "$file")
+    [[ $expected ]]
+    for form in as_crlf as_bom as_powershell as_big_endian as_unended "${@:2}"; do
+        echo "form: $form"
+        if [[ $form == as_* ]]; then "$form"; else sed -E "$form"; fi <clean >"$file"
+        run ! cmp -s clean "$file"
+        run --separate-stderr "$1" "$file"
+        expect_output "$expected"
+    done
+}
+
+# names_the_cause READER < TABLE: each row, "FORM => TEXT", is a form of ./clean that READER refuses.
+names_the_cause() {
+    local row form
+    while read -r row; do
+        form=${row% => *}
+        if [[ $form == as_* ]]; then "$form"; else sed -E "$form"; fi <clean >saved
+        run "$1" saved
+        [[ $output == *"${row##* => }"* ]] || show_captured "expected of the form $row"
+    done
+}
+
+@test "a policy" {
+    read_policy() { sbx-contract --policy "$1" --print-policy --format json | jq -S .; }
+    same_in_each_form read_policy 's/$/ # a note/' '1i ---' 's/: 64/: "64"/' 's/512Mi/512 MiB/' \
+        's/100MB/100000000/' 's/90s/1m 30s/' 's/low: /&\&low /; s/medium: .*/medium: *low/' \
+        's/low: /&\&low /; s/medium: .*/medium: {<<: *low}/' <<'YAML'
+version: décembre 😀
+risk:
+  low: {ceilings: {pids: 64, memory_bytes: 512Mi, output_bytes: 100MB, wall_clock_ms: 90s}}
+  medium: {ceilings: {pids: 64, memory_bytes: 512Mi, output_bytes: 100MB, wall_clock_ms: 90s}}
+local: {require_cgroups: false}
+YAML
+    names_the_cause read_policy <<'ROWS'
+as_unmarked => this looks like UTF-16
+as_appended => this looks like UTF-16
+s/décembre/d\xe9cembre/ => line 1, column 1: malformed YAML: invalid trailing UTF-8 octet; save the file as UTF-8
+s/false/no/ => line 5: local.require_cgroups: expected true or false, without quotes, but found "no"
+s/100MB/"1,5GB"/ => line 3: risk.low.ceilings.output_bytes: "1,5GB" is not a size
+ROWS
+}
+
+@test "requests, on one line each or pretty-printed" {
+    read_requests() { sbx-contract <"$1" | jq -c 'del(.digest, .created_at, .expires_at)'; }
+    local fields='version: 1, execution_id: ("a", "b"), pids: 64, memory_bytes: "512Mi",
+        labels: {n: "é 😀 # not a comment // nor this"}'
+    local edits=('s/$/ \/\/ "a note {/' 's/$/ # a note/' '1i # a heading' '1i // a heading'
+        's/(": ?)([0-9]+)/\1"\2"/g' 's/(": ?)([0-9]+)/\1\2.0/g' 's/512Mi/512 MiB/')
+    same_in_each_form read_requests "${edits[@]}" < <(request "$fields")
+    same_in_each_form read_requests "${edits[@]}" < <(request "$fields" | jq -s .)
+    request 'labels: {n: "é"}' >clean
+    names_the_cause read_requests <<'ROWS'
+as_unmarked => this looks like UTF-16
+as_appended => line 2: malformed JSON: expected an object, which begins with "{"; this looks like UTF-16
+as_latin => save the file as UTF-8
+as_fenced => remove the Markdown fence
+s/}$/,}/ => remove the comma before it
+s/"/'/g => JSON takes straight double quotes
+s/"code"/“code”/ => JSON takes straight double quotes
+s/:/:\xc2\xa0/ => this is a no-break space
+s/:/: \/* a *\// => a comment starts with # or //
+ROWS
+}
+
+@test "UTF-16 may arrive a byte at a time, and half a character spoils only its own line" {
+    capture sbx-contract < <(request 'labels: {n: "😀"}' | as_powershell | dd bs=1 status=none)
+    expect_sealed '.labels.n == "😀"'
+    capture sbx-contract < <(printf '{"code": "' | as_bom | as_unmarked && printf '\x3d\xd8' &&
+        { echo '"}' && request; } | as_unmarked)
+    expect_all 'map(.reason) == ["bad_input", null]'
+}
+
+@test "a contract" {
+    run_contract() { sbx-run --state-dir "$(mktemp -d -p .)" "$1" | jq -ec '[.stdout, .labels]'; }
+    same_in_each_form run_contract 's/é/\\u00e9/g' < <(sbx-contract --label n=é -- echo é | jq .)
+    [[ $output == '["é\n",{"n":"é"}]' ]]
+    names_the_cause run_contract <<<'s/é/?/ => the contract was changed after it was sealed'
+}
+
+@test "a kubeconfig" {
+    use_fake '[limit(20; repeat({status: 200, body: {metadata: {uid: "u"}}}))]'
+    read_kubeconfig() {
+        KUBECONFIG=$1 "$KUBE_CLIENT" get configmaps a >/dev/null && tail -n 1 requests | jq -ec .path
+    }
+    same_in_each_form read_kubeconfig as_cr 's/$/ # a note/' \
+        's/name: c/name: \&c c/; s/cluster: c,/cluster: *c,/' <<YAML
+current-context: café
+clusters: [{name: c, cluster: {server: "$fake"}}]
+contexts: [{context: {cluster: c, namespace: team}, name: "café"}]
+YAML
+    [[ $output == *namespaces/team/* ]]
+    names_the_cause read_kubeconfig <<<'as_unmarked => this looks like UTF-16'
+}
+
+@test "a .gitignore" {
+    list_files() {
+        cp "$1" project/.gitignore && sbx-contract --dir project -- true | jq -c '[.files[]?.path]'
+    }
+    mkdir project
+    touch project/{.env,café,kept}
+    same_in_each_form list_files 's/$/  /' <<<$'.env\ncafé'
+    expect_output '[".gitignore","kept"]'
+    names_the_cause list_files <<'ROWS'
+as_cr => .gitignore: cannot tell what it ignores: its lines end in CR alone
+as_appended => .gitignore: cannot tell what it ignores: part of it is UTF-16
+ROWS
+}
+
+@test "source code is run as it was saved, and a form that its interpreter misreads is named" {
+    local name form outcome
+    printf 'if 1:\n    print("é")\n' >clean.py
+    printf 'if (1)\n    console.log("é")\n' >clean.js
+    printf 'if true; then\n    echo é\nfi\n' >clean.sh
+    while read -r name form outcome; do
+        "$form" <"clean.${name##*.}" >"$name"
+        execute "$name"
+        if [[ $outcome == runs ]]; then expect_lines é; else expect_refusal lint "$outcome is"; fi
+    done <<'ROWS'
+é.py as_crlf runs
+é.py as_bom runs
+é.js as_crlf runs
+é.js as_bom runs
+a.py as_powershell UTF-16
+a.py as_unmarked UTF-16
+a.js as_big_endian UTF-16
+a.sh as_powershell UTF-16
+a.sh as_bom a byte order mark
+a.sh as_crlf a carriage return at the end of a line
+ROWS
+    capture sbx-contract --language shell -c $'echo a\r\n'
+    expect_sealed '.lint.findings | map([.rule, .severity]) == [["file.saved-as", "warn"]]'
+}

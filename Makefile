@@ -2,7 +2,7 @@
 # make deps     install what the other goals named with it need, or alone, what all need
 # make demo     show a success, a time-out and a contained program
 # make test     run every test
-# make lint     check formatting, run the linters, and compile with warnings as errors
+# make lint     check formatting and includes, run the linters, and fail on any compiler warning
 # make bench    compare speed with bubblewrap, ruff and kubectl
 # make fuzz     run each fuzzer for FUZZ_SECONDS, under ASan and UBSan
 # make compat   run modules of CPython's own tests inside the sandbox and outside it
@@ -35,6 +35,8 @@ HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -fno-strict-
 # Older compilers lack it. Asked at first use, since `make deps` may have to install the compiler.
 ZERO_LOCALS = $(eval ZERO_LOCALS := $(call if_supported,-ftrivial-auto-var-init=zero))$(ZERO_LOCALS)
 if_supported = $(shell $(CC) $1 -fsyntax-only -xc /dev/null 2>/dev/null && echo $1)
+# The hardening makes signed overflow wrap, and UBSan would then say nothing of it.
+SANITIZERS := -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -fstrict-overflow
 SBX_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DSBX_VERSION='"$(VERSION)"' -Ilib -I$(BUILD)/gen
 FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
@@ -49,16 +51,22 @@ $(BUILD)/fuzzers/kube_% $(BUILD)/fuzzers/pod_%: \
 # The proxy shares OpenSSL with libcurl, which it loads itself.
 PROXY_LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lseccomp -Wl,-Bdynamic -lssl -lcrypto $(LDLIBS)
 # Only the confined process that looks into an artifact loads the libraries that parse one.
-$(INSPECTOR) $(BUILD)/unit/inspect_% $(BUILD)/fuzzers/inspect_%: LIBS += -lseccomp -lmagic -larchive -lz
+$(BUILD)/libexec/sbx-inspect $(BUILD)/unit/inspect_% $(BUILD)/fuzzers/inspect_%: LIBS += -lseccomp -lmagic -larchive -lz
 # V=1 shows whole commands.
 quietly = $(if $(V),,@echo "  $1";)
+# Ends a compiler's command. What it says is kept, so that `make lint` need not compile again.
+KEEP_WARNINGS = 2>$(call warnings_of,$@); status=$$?; cat $(call warnings_of,$@) >&2; exit $$status
+warnings_of = $(addsuffix .warnings,$(patsubst $(BUILD)/libexec/%,$(BUILD)/obj/%,$1))
+# Makes the target hold that line, and leaves it untouched if it does.
+keep_current = mkdir -p $(@D) && { echo '$1' | cmp -s - $@ || echo '$1' >$@; }
 
 GENERATORS := $(wildcard lib/*/generate/*.c)
 LIB_SOURCES := $(filter-out $(GENERATORS),$(wildcard lib/*/*.c lib/*/*/*.c))
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
-SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
+SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) \
+	$(wildcard tests/sanitized/*.c)
 HEADERS := $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
 	$(shell find completions share tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
@@ -78,7 +86,8 @@ GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc \
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
-.PHONY: all deps demo test lint lint-style bench fuzz fuzzers sanitized compat clean
+.PHONY: all deps demo test lint lint-style lint-includes lint-warnings bench fuzz sanitized \
+	sanitized-programs compat clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY: $(OBJECTS) $(patsubst %,$(BUILD)/gen/%/syscall_filters.inc,$(AGENT_ARCHES))
 
@@ -97,8 +106,15 @@ demo: all
 test: all $(UNITS) sanitized
 	SBX_BUILD=$(BUILD) tests/run
 
-lint: lint-style $(TIDIED)
-	$(MAKE) BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror' all
+# clang's warnings are among clang-tidy's checks, and those of $(CC) are kept from the build.
+lint: lint-style lint-includes lint-warnings $(TIDIED)
+
+lint-includes:
+	@awk -f tests/includes.awk lib/README.md $(filter lib/%,$(SOURCES) $(GENERATORS) $(HEADERS))
+
+lint-warnings: $(patsubst %.c,$(BUILD)/obj/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES)) \
+		$(AGENTS) $(BUILD)/gen/compile-filters
+	@grep -h . $(call warnings_of,$^); test $$? = 1
 
 lint-style:
 	@clang-format --dry-run --Werror $(SOURCES) $(GENERATORS) $(HEADERS)
@@ -112,18 +128,35 @@ bench: all
 fuzz: sanitized
 	SBX_BUILD=$(BUILD) tests/fuzz/run.sh $(FUZZ_SECONDS)
 
-sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized CC=clang FORTIFY= fuzzers \
-		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+# The tools, the unit programs and the fuzzers, from one set of objects. A static agent cannot be
+# sanitized, so it is the ordinary one.
+sanitized: $(AGENTS)
+	$(MAKE) BUILD=$(BUILD)/sanitized CC=clang FORTIFY= SANITIZED=1 sanitized-programs \
+		CFLAGS='-O1 -g $(SANITIZERS)'
+	@$(if $(AGENTS),cp -pu $(AGENTS) $(BUILD)/sanitized/libexec)
 
-fuzzers: $(FUZZERS)
+# Where every sanitized program of this build reports; see tests/sanitized/runtime.c.
+REPORTS = /dev/shm/sbx-sanitizers-$(firstword $(shell echo '$(abspath $(BUILD))' | cksum))
+$(BUILD)/obj/tests/sanitized/runtime.o $(BUILD)/tidy/tests/sanitized/runtime.ok: \
+	SBX_CPPFLAGS += -DSANITIZER_REPORTS='"$(REPORTS)"'
+
+ifdef SANITIZED
+sanitized-programs: $(TOOLS) $(UNITS) $(FUZZERS) $(BUILD)/canary
+$(TOOLS) $(UNITS) $(BUILD)/canary: $(BUILD)/obj/tests/sanitized/runtime.o
+$(TOOLS) $(UNITS) $(BUILD)/canary: LINK += -Wl,--wrap=setrlimit,--wrap=sigaltstack
+$(BUILD)/obj/tests/sanitized/runtime.o: $(BUILD)/reports-path
+$(BUILD)/reports-path: FORCE
+	@$(call keep_current,$(REPORTS))
+$(BUILD)/canary: $(BUILD)/obj/tests/sanitized/canary.o $(LIBRARY)
+	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(PROXY_LIBS)
+endif
 
 compat: all
 	SBX_BUILD=$(BUILD) tests/bench/cpython.sh
 
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(call quietly,CC $<) $(COMPILE) -MMD -MP -c -o $@ $<
+	$(call quietly,CC $<) $(COMPILE) -MMD -MP -c -o $@ $< $(KEEP_WARNINGS)
 
 $(LIBRARY): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(call quietly,AR $@) $(RM) $@ && $(AR) qcs $@ $^
@@ -135,10 +168,10 @@ $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 # Static, so that it needs nothing of an image, and small, since a ConfigMap holds 1 MiB.
 $(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.inc Makefile \
 		$(wildcard $(patsubst %,lib/%/*.h,agent base jail wire))
-	@mkdir -p $(@D)
+	@mkdir -p $(@D) $(BUILD)/obj
 	$(call quietly,LINK $@) $(call agent_cc,$*) -I$(BUILD)/gen/$* $(SBX_CPPFLAGS) $(FORTIFY) \
 		$(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os -ffunction-sections -fdata-sections \
-		-static -s -Wl,--gc-sections,-z,noexecstack -o $@ $(AGENT_SOURCES)
+		-static -s -Wl,--gc-sections,-z,noexecstack -o $@ $(AGENT_SOURCES) $(KEEP_WARNINGS)
 
 $(PROXY): $(BUILD)/obj/cmd/sbx-egress.o $(LIBRARY)
 	@mkdir -p $(@D)
@@ -188,9 +221,10 @@ $(BUILD)/gen/%/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.
 	@mkdir -p $(@D)
 	$< $(MACHINE_$*) <share/syscalls.txt >$@
 
-$(BUILD)/gen/compile-filters: lib/jail/generate/compile_filters.c
+$(BUILD)/gen/compile-filters: lib/jail/generate/compile_filters.c Makefile
 	@mkdir -p $(@D)
-	$(CC_FOR_BUILD) $(SBX_CPPFLAGS) $(WARNINGS) -o $@ $< -lseccomp
+	$(call quietly,CC $<) $(CC_FOR_BUILD) $(SBX_CPPFLAGS) $(WARNINGS) -o $@ $< -lseccomp \
+		$(KEEP_WARNINGS)
 
 clean:
 	$(RM) -r $(BUILD)

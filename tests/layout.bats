@@ -1,29 +1,38 @@
 #!/usr/bin/env bats
-# The rules of lib/README.md.
+# That `make lint` catches what it is there for, in a copy of the source.
 
 load helpers
 
-# Prints each include that does not lead upwards in the map.
-misplaced_includes() {
-    awk -F'|' 'FNR == NR {
-            if ($2 ~ /^ `/) for (n = split($2, names, /[`, ]+/); n; n--) row[names[n]] = FNR
-            next
-        }
-        split($0, words, /["\/]/) > 3 && words[1] == "#include " {
-            split(FILENAME, path, "/")
-            if (!(words[2] in row) || (words[2] != path[1] && row[words[2]] >= row[path[1]]))
-                print FILENAME, words[2]
-        }' README.md "$@"
+setup() {
+    common_setup
+    cp -r "$SBX_TOP"/{Makefile,cmd,lib,share,tests} .
+    unset MAKEFLAGS MAKELEVEL
 }
 
 @test "a folder includes only those on the rows above it" {
-    cp -r "$SBX_TOP/lib" .
-    cd lib
-    mapfile -t sources < <(find -- * -name '*.[ch]')
-    run -0 misplaced_includes "${sources[@]}"
-    [[ -z $output ]]
+    run -0 make lint-includes
+    while IFS='|' read -r file line complaint; do
+        mkdir -p "lib/${file%/*}"
+        echo "$line" >"lib/$file"
+        run -2 make lint-includes
+        [[ $output == *"lib/$file:1: $complaint"* ]]
+        rm "lib/$file"
+    done <<'TABLE'
+state/sideways.c|#include "policy/policy.h"|state may not include policy
+base/down.h|#  include <exec/backend.h>|base may not include exec
+lint/python/around.c|#include "lint/../exec/backend.h"|an include names its file from lib
+base/unknown.c|#include "other/thing.h"|other is not in the table
+other/thing.c|int thing;|other is not in the table
+TABLE
+}
 
-    echo '#include "policy/policy.h"' >state/sideways.c
-    run -0 misplaced_includes state/sideways.c
-    [[ $output == "state/sideways.c policy" ]]
+@test "a warning fails the lint, though the file was compiled earlier" {
+    only=(BUILD=build LIB_SOURCES=lib/base/added.c CMD_SOURCES= UNIT_SOURCES= AGENT_ARCHES=)
+    echo 'static int unused;' >lib/base/added.c
+    run -0 make "${only[@]}" build/obj/lib/base/added.o
+    run -2 make "${only[@]}" lint-warnings
+    [[ $output == *unused-variable* && $output != *"CC lib/base/added.c"* ]]
+
+    echo 'int used;' >lib/base/added.c
+    run -0 make "${only[@]}" lint-warnings
 }

@@ -75,8 +75,8 @@ INSPECTOR := $(patsubst cmd/%.c,$(BUILD)/libexec/%,$(wildcard cmd/sbx-inspect.c)
 TOOLS := $(PROXY) $(INSPECTOR) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
 	$(filter-out cmd/sbx-agent.c cmd/sbx-egress.c cmd/sbx-inspect.c,$(CMD_SOURCES)))
 AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
-AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/wire/*.c lib/jail/*.c) \
-	$(patsubst %,lib/base/%.c,buf clock error fd list pool text)
+AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/harvest/*.c lib/wire/*.c lib/jail/*.c) \
+	$(patsubst %,lib/base/%.c,buf clock error fd list path pool text)
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
@@ -167,7 +167,7 @@ $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 
 # Static, so that it needs nothing of an image, and small, since a ConfigMap holds 1 MiB.
 $(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.inc Makefile \
-		$(wildcard $(patsubst %,lib/%/*.h,agent base jail wire))
+		$(wildcard $(patsubst %,lib/%/*.h,agent base harvest jail wire))
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(call quietly,LINK $@) $(call agent_cc,$*) -I$(BUILD)/gen/$* $(SBX_CPPFLAGS) $(FORTIFY) \
 		$(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os -ffunction-sections -fdata-sections \

@@ -20,6 +20,7 @@ static const struct {
     [REASON_PIDS] = {"pids", STATUS_KILLED},
     [REASON_WORKSPACE] = {"workspace", STATUS_KILLED},
     [REASON_DATA_LOSS] = {"data_loss", STATUS_KILLED},
+    [REASON_SESSION_SIZE] = {"session_size", STATUS_KILLED},
     [REASON_BAD_INPUT] = {"bad_input", STATUS_REJECTED},
     [REASON_LINT] = {"lint", STATUS_REJECTED},
     [REASON_POLICY] = {"policy", STATUS_REJECTED},
@@ -30,6 +31,8 @@ static const struct {
     [REASON_EXPIRED] = {"expired", STATUS_REJECTED},
     [REASON_REPLAYED] = {"replayed", STATUS_REJECTED},
     [REASON_NETWORK_UNVERIFIED] = {"network_unverified", STATUS_REJECTED},
+    [REASON_SESSION] = {"session", STATUS_REJECTED},
+    [REASON_SCAN] = {"scan", STATUS_REJECTED},
     [REASON_CANCELLED] = {"cancelled", STATUS_CANCELLED},
     [REASON_ISOLATION] = {"isolation", STATUS_ERROR},
     [REASON_RUNTIME_MISSING] = {"runtime_missing", STATUS_ERROR},
@@ -45,6 +48,7 @@ static const struct {
     [REASON_CREDENTIAL] = {"credential", STATUS_ERROR},
     [REASON_INSTALL] = {"install", STATUS_ERROR},
     [REASON_RUNNER_LOST] = {"runner_lost", STATUS_LOST},
+    [REASON_SESSION_LOST] = {"session_lost", STATUS_LOST},
 };
 
 const char *reason_name(enum reason reason)

@@ -9,13 +9,22 @@
 
 static const char hex_digits[] = "0123456789abcdef";
 
-struct sha256 sha256_of(struct bytes data)
+_Static_assert(sizeof(struct sha256_stream) >= sizeof(SHA256_CTX), "a stream holds a context");
+
+void sha256_begin(struct sha256_stream *stream)
+{
+    SHA256_Init((SHA256_CTX *)stream);
+}
+
+void sha256_add(struct sha256_stream *stream, struct bytes data)
+{
+    SHA256_Update((SHA256_CTX *)stream, data.data, data.len);
+}
+
+struct sha256 sha256_end(struct sha256_stream *stream)
 {
     uint8_t digest[SHA256_DIGEST_LENGTH];
-    SHA256_CTX context;
-    SHA256_Init(&context);
-    SHA256_Update(&context, data.data, data.len);
-    SHA256_Final(digest, &context);
+    SHA256_Final(digest, (SHA256_CTX *)stream);
 
     struct sha256 out = {{0}};
     for (size_t i = 0; i < sizeof digest; i++) {
@@ -23,6 +32,14 @@ struct sha256 sha256_of(struct bytes data)
         out.hex[2 * i + 1] = hex_digits[digest[i] & 15];
     }
     return out;
+}
+
+struct sha256 sha256_of(struct bytes data)
+{
+    struct sha256_stream stream;
+    sha256_begin(&stream);
+    sha256_add(&stream, data);
+    return sha256_end(&stream);
 }
 
 bool is_sha256_hex(const char *text)

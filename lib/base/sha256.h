@@ -10,4 +10,14 @@ struct sha256 {
 };
 
 struct sha256 sha256_of(struct bytes data);
+
+/* The same, of data that comes in pieces. */
+struct sha256_stream {
+    uint64_t state[14];
+};
+
+void sha256_begin(struct sha256_stream *stream);
+void sha256_add(struct sha256_stream *stream, struct bytes data);
+struct sha256 sha256_end(struct sha256_stream *stream);
+
 bool is_sha256_hex(const char *text);

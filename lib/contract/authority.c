@@ -5,23 +5,6 @@
 
 #include "base/text.h"
 
-static bool refuse_unavailable(const struct request *request, struct error *err)
-{
-    const struct {
-        bool is_asked;
-        const char *field;
-        const char *feature;
-    } features[] = {
-        {request->artifacts.paths.count > 0, "artifacts.paths", "export artifacts"},
-        {request->session != NULL, "session", "keep a workspace between runs"},
-    };
-    for (size_t i = 0; i < LEN(features); i++)
-        if (features[i].is_asked)
-            return fail(err, REASON_POLICY, "%s: this version of sbx cannot %s; leave it out",
-                        features[i].field, features[i].feature);
-    return true;
-}
-
 bool waivers_check(const struct policy *policy, const struct strings *waive, struct error *err)
 {
     for (size_t i = 0; i < waive->count; i++) {
@@ -154,6 +137,13 @@ static bool settle_assertions(struct request *request, const struct authority *a
     return true;
 }
 
+static bool admit_session(const struct policy *policy, const struct request *request,
+                          struct error *err)
+{
+    return !request->session || policy->sessions.max_count > 0 ||
+           fail(err, REASON_POLICY, "session: the policy's sessions.max_count is 0");
+}
+
 struct ceiling {
     int64_t value; /* 0: none */
     const char *owner_kind;
@@ -229,9 +219,11 @@ bool authority_derive(struct pool *pool, const struct policy *policy, struct req
                       struct authority *out, struct error *err)
 {
     *out = (struct authority){.runtime = policy_runtime(policy, request->language)};
-    if (!refuse_unavailable(request, err) || !waivers_check(policy, &request->waive, err) ||
+    if (!waivers_check(policy, &request->waive, err) ||
         !find_tenant(policy, &request->identity, &out->tenant, err) ||
-        !grant_all(pool, policy, request, out, err) || !settle_assertions(request, out, err))
+        !grant_all(pool, policy, request, out, err) || !settle_assertions(request, out, err) ||
+        !artifact_rules_settle(pool, policy, &request->artifacts, err) ||
+        !admit_session(policy, request, err))
         return false;
     settle_risk(request, out);
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)

@@ -241,6 +241,7 @@ bool request_complete(struct pool *pool, const struct policy *policy, struct req
                       struct error *err)
 {
     return complete_identity(pool, &request->identity, err) &&
+           (!request->session || check_id("session", request->session, err)) &&
            complete_program(pool, policy, request, err) && check_process(request, err) &&
            manifest_check(&request->files, &request->inputs, request->standard_input.len, err);
 }

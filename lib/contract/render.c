@@ -68,6 +68,16 @@ static void add_findings(struct buf *out, const json_t *doc)
     }
 }
 
+static void add_artifacts(struct buf *out, const json_t *artifacts)
+{
+    for (size_t i = 0; i < json_array_size(artifacts); i++) {
+        const json_t *artifact = json_array_get(artifacts, i);
+        add_member(out, "\n   ", artifact, "status");
+        add_member(out, ": ", artifact, doc_text(artifact, "location") ? "location" : "path");
+        add_member(out, ": ", artifact, "reason");
+    }
+}
+
 /* The verdict comes last, where the program's output cannot scroll it away or imitate it. */
 static void add_result(struct buf *out, const json_t *result)
 {
@@ -87,6 +97,7 @@ static void add_result(struct buf *out, const json_t *result)
         add_member(out, "\n   sensitive data in ", json_array_get(finds, i), "stream");
         add_member(out, ": ", json_array_get(finds, i), "first_kind");
     }
+    add_artifacts(out, json_object_get(result, "artifacts"));
     if (doc_text(result, "execution_id")) {
         add_member(out, "\n   ", result, "execution_id");
         add_usage(out, result);
@@ -128,6 +139,11 @@ static void add_contract(struct buf *out, const json_t *contract)
     if (json_array_size(json_object_get(contract, "install")) > 0)
         buf_add_text(out, "\n  install      ");
     add_words(out, json_object_get(contract, "install"));
+    add_member(out, "\n  session       ", contract, "session");
+    const json_t *artifacts = json_object_get(json_object_get(contract, "artifacts"), "paths");
+    if (artifacts)
+        buf_add_text(out, "\n  artifacts    ");
+    add_words(out, artifacts);
     buf_add_text(out, "\n  limits       ");
     for (size_t i = 0; i < LIMIT_COUNT; i++) {
         const struct limit_spec *spec = &limit_specs[i];

@@ -38,35 +38,6 @@ void identity_put(json_t *doc, const struct identity *identity)
     put_text(doc, "trace_id", identity->trace_id);
 }
 
-static bool read_artifacts(struct pool *pool, const struct node *node, struct artifact_rules *out,
-                           struct error *err)
-{
-    static const char *const fields[] = {"paths", "max_bytes", "max_count", "types"};
-    static const struct range size = {UNIT_BYTES, 1, DOC_INTEGER_MAX};
-    static const struct range count = {UNIT_COUNT, 1, DOC_INTEGER_MAX};
-    out->is_set = node_is_set(node);
-    return read_object(node, NAMES(fields), err) &&
-           read_strings(FIELD(node, "paths"), pool, &out->paths, err) &&
-           read_strings(FIELD(node, "types"), pool, &out->types, err) &&
-           read_quantity(FIELD(node, "max_bytes"), &size, &out->max_bytes, err) &&
-           read_quantity(FIELD(node, "max_count"), &count, &out->max_count, err);
-}
-
-static void put_artifacts(json_t *doc, const struct artifact_rules *rules)
-{
-    if (!rules->is_set && !rules->paths.count)
-        return;
-    json_t *artifacts = put_object(doc, "artifacts");
-    if (rules->paths.count)
-        put_strings(artifacts, "paths", &rules->paths);
-    if (rules->max_bytes)
-        put_integer(artifacts, "max_bytes", rules->max_bytes);
-    if (rules->max_count)
-        put_integer(artifacts, "max_count", rules->max_count);
-    if (rules->types.count)
-        put_strings(artifacts, "types", &rules->types);
-}
-
 static bool read_placement(const struct node *node, struct request *out, struct error *err)
 {
     static const char *const fields[] = {"arch", "gpus"};
@@ -105,7 +76,7 @@ static bool read_authority(struct pool *pool, const struct node *doc, struct req
            read_choice(FIELD(doc, "network"), NAMES(network_names), &out->network, err) &&
            read_choice(FIELD(doc, "filesystem"), NAMES(filesystem_names), &out->filesystem, err) &&
            read_choice(FIELD(doc, "packages"), NAMES(packages_names), &out->packages, err) &&
-           read_artifacts(pool, FIELD(doc, "artifacts"), &out->artifacts, err) &&
+           artifact_rules_read(pool, FIELD(doc, "artifacts"), &out->artifacts, err) &&
            read_strings(FIELD(doc, "install"), pool, &out->install, err) &&
            read_strings(FIELD(doc, "waive"), pool, &out->waive, err) &&
            read_text(FIELD(doc, "session"), &out->session, err) &&
@@ -208,10 +179,12 @@ void request_put_fields(json_t *doc, const struct request *request)
     put_text(doc, "packages", packages_names[request->packages]);
     if (request->install.count > 0)
         put_strings(doc, "install", &request->install);
-    put_artifacts(doc, &request->artifacts);
+    artifact_rules_put(doc, &request->artifacts);
     put_text(doc, "effect", effect_names[request->effect]);
     put_text(doc, "risk", risk_names[request->risk]);
     put_strings(doc, "waive", &request->waive);
+    if (request->session)
+        put_text(doc, "session", request->session);
     put_placement(doc, request);
 }
 
@@ -231,7 +204,6 @@ json_t *request_document(const struct request *request)
     drop_seals(json_object_get(doc, "inputs"));
     if (!request->standard_input.data)
         json_object_del(doc, "stdin");
-    put_text(doc, "session", request->session);
 
     const char *key;
     json_t *value;

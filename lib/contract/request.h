@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/files.h"
-#include "policy/policy.h"
+#include "contract/artifact_rules.h"
 
 enum { IDENTITY_TEXT_MAX = 256 };
 
@@ -22,14 +22,6 @@ extern const char *const network_names[NETWORK_END];
 extern const char *const filesystem_names[FILESYSTEM_END];
 extern const char *const packages_names[PACKAGES_END];
 extern const struct range gpus_range;
-
-struct artifact_rules {
-    bool is_set;
-    struct strings paths;
-    struct strings types;
-    int64_t max_bytes;
-    int64_t max_count;
-};
 
 struct request {
     struct identity identity;

@@ -127,7 +127,7 @@ json_t *result_document(const struct result *result)
     put_measures(doc, result);
     enforcement_put(doc, &result->enforcement);
     put(doc, "egress", result->egress.entries ? json_incref(result->egress.entries) : json_array());
-    put_array(doc, "artifacts");
+    artifact_list_put(doc, &result->artifacts);
     put_text(doc, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
 
     identity_put(doc, &result->identity);
@@ -182,6 +182,7 @@ json_t *result_record(const struct result *result, const char *event)
         put_rules(record, result->lint);
     if (result_status(result) != STATUS_REJECTED)
         put_measures(record, result);
+    artifact_list_put_counts(record, &result->artifacts);
     if (result->has_printed_credential)
         put(record, "credential_in_output", json_true());
     return record;

@@ -1,6 +1,7 @@
 /* How one request ended. sbx-contract(5) describes the fields. */
 #pragma once
 
+#include "contract/artifact_list.h"
 #include "contract/contract.h"
 
 enum { UNMEASURED = -1 };
@@ -76,6 +77,7 @@ struct result {
     struct denials denials;
     struct egress_log egress;
     struct installed_list installed;
+    struct artifact_list artifacts;
     struct {
         struct data_loss *items;
         size_t count;

@@ -5,6 +5,7 @@
 #include "contract/gate.h"
 #include "contract/result.h"
 #include "exec/provisions.h"
+#include "harvest/pack.h"
 #include "state/run_record.h"
 
 struct job {
@@ -16,7 +17,9 @@ struct job {
     const char *state_id;
     const struct policy *policy;
     struct provisions provisions;
-    struct gate *gate; /* for a back end that waits, to check again; NULL in a probe */
+    struct gate *gate;         /* for a back end that waits, to check again; NULL in a probe */
+    struct exports *exports;   /* NULL: no artifacts are taken, as from a probe or an installer */
+    struct session_step *step; /* NULL: the workspace is not kept */
 };
 
 /* For `start`: when the job's clock began, which is now unless it had provisions to wait for. */
@@ -65,6 +68,9 @@ struct backend {
     void (*collect)(struct sandbox *sandbox);
     /* False if something is left for sbx-reap. */
     bool (*clean_up)(struct sandbox *sandbox, struct error *err);
+    /* Before the clean-up, if the program started, and perhaps more than once: feeds the reader the
+     * whole pack that its order asks for. Fails unless every process is known to be dead. */
+    bool (*harvest)(struct sandbox *sandbox, struct pack_reader *reader, struct error *err);
 };
 
 /* The endings that every back end words alike. */
@@ -73,5 +79,5 @@ void ending_by_limit(const struct job *job, enum limit limit, int64_t seen);
 /* On the kernel's word. `peak_bytes` may be UNMEASURED. */
 void ending_by_out_of_memory(const struct job *job, int64_t peak_bytes);
 void denial_add(const struct job *job, enum limit limit);
-/* For files in out/, if the contract asks for artifacts. */
-void denial_add_artifacts(const struct job *job);
+/* For a runtime that is not the provisions' `required_runtime`. */
+void ending_by_other_runtime(const struct job *job, const char *runtime);

@@ -74,10 +74,10 @@ void denial_add(const struct job *job, enum limit limit)
     POOL_PUSH(job->pool, &result->denials, (struct denial){denials[limit].name, detail, field});
 }
 
-void denial_add_artifacts(const struct job *job)
+void ending_by_other_runtime(const struct job *job, const char *runtime)
 {
-    const char *detail = "the files in out/ were dropped: this version of sbx cannot export them";
-    if (job->contract->request.artifacts.is_set)
-        POOL_PUSH(job->pool, &job->result->denials,
-                  (struct denial){"artifacts", detail, "artifacts"});
+    error_set(&job->result->ending, REASON_SESSION,
+              "session %s was made in the runtime %.300s, and cannot resume in %.300s; use that "
+              "runtime, or another session",
+              job->contract->request.session, job->provisions.required_runtime, runtime);
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "exec/access.h"
+#include "exec/artifacts.h"
 #include "exec/parcel.h"
 #include "jail/jail.h"
 
@@ -114,6 +115,8 @@ static struct phase *plan_phase(const struct job *job, const struct capability *
     phase->job.contract = &phase->contract;
     phase->job.authority = &phase->authority;
     phase->job.result = &phase->result;
+    phase->job.exports = NULL;
+    phase->job.step = NULL;
     phase->job.provisions = (struct provisions){steady_ms(), .is_installer = true};
     return phase;
 }
@@ -168,6 +171,7 @@ static bool install_from(const struct backend *backend, struct job *job,
 {
     struct result *result = job->result;
     const char *ecosystem = ecosystem_names[grant->mirror.ecosystem];
+    const size_t count_before = files->count;
     struct phase *phase = plan_phase(job, grant);
     struct streams streams = {0};
     supervise_with_access(backend, &phase->job, &RELAY_NONE, &streams, cleanup_err);
@@ -183,7 +187,9 @@ static bool install_from(const struct backend *backend, struct job *job,
     } else if (parcel_open(job->pool, phase->result.standard_output, &grant->mirror, files,
                            &result->installed, &result->ending)) {
         add_search_paths(job, grant->mirror.ecosystem);
-        return true;
+        const struct files added = {files->items + count_before, files->count - count_before};
+        if (scan_packages(job, &added, &result->ending))
+            return true;
     } else {
         result->ending.reason = REASON_INSTALL;
     }

@@ -211,7 +211,9 @@ static bool execute(struct run *run, int64_t arrived_ms)
     /* Prepared first, so that a contract which this host cannot serve is not used up. */
     struct sandbox *sandbox =
         is_wanted(run) ? backend->prepare(backend->site, &run->job, &resources, err) : NULL;
-    if (!sandbox || !access_check(backend, &run->job, err) || !claim(run, err))
+    if (!sandbox || !access_check(backend, &run->job, err) ||
+        !artifacts_plan(&run->job, &run->lifecycle->artifacts, &run->lifecycle->state, err) ||
+        !claim(run, err))
         return false;
     const bool needs_provisions =
         authority_has(&run->authority, CAPABILITY_HTTP) || run->authority.packages.count > 0;
@@ -220,8 +222,9 @@ static bool execute(struct run *run, int64_t arrived_ms)
 
     cancel_heed_mark(run->record.fd);
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
-    bool may_start = contract_check_expiry(&run->contract, err) && wait_for_slot(run, err) &&
-                     is_wanted(run) && run_record_activate(&run->record, &resources, err) &&
+    bool may_start = contract_check_expiry(&run->contract, err) && scan_inputs(&run->job, err) &&
+                     wait_for_slot(run, err) && is_wanted(run) &&
+                     run_record_activate(&run->record, &resources, err) &&
                      (!gate_needs_approval(&run->gate) || run_record_sync(&run->record, err)) &&
                      record_start(run, err);
     run->result.timings.queue_ms = steady_ms() - arrived_ms;
@@ -233,6 +236,7 @@ static bool execute(struct run *run, int64_t arrived_ms)
             install_and_supervise(run, &streams, &cleanup_err);
         else
             supervise(backend, sandbox, &run->job, &run->lifecycle->relay, &streams, &cleanup_err);
+        artifacts_deliver(&run->job);
         record_end(run, &cleanup_err);
     } else {
         record_no_start(run);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "doc/source.h"
+#include "exec/artifacts.h"
 #include "exec/streams.h"
 #include "state/state.h"
 
@@ -22,6 +23,7 @@ struct lifecycle {
     struct error state_err; /* why, if the state folder could not be opened */
     bool forwards;          /* a contract for a higher tier is passed on, not refused */
     struct relay relay;
+    struct artifact_options artifacts;
     struct preview preview;
 };
 

@@ -14,5 +14,6 @@ struct provisions {
     struct files home_files;  /* text, with paths relative to HOME */
     struct strings secrets;   /* never for the sandbox: only to be kept out of what it returns */
     struct strings delivered; /* those of them that the program is given all the same */
-    struct proxy *proxy;      /* NULL: no network */
+    const char *required_runtime; /* if set, a pod starts only if its result would name this one */
+    struct proxy *proxy;          /* NULL: no network */
 };

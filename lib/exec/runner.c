@@ -20,8 +20,10 @@ void runner_add_options(struct cli *cli, struct runner *runner)
         {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)",
          .text = &runner->policy_path},
         {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &runner->state_path},
-        {"artifacts-dir", "DIR", OPTION_UNAVAILABLE, .text = &runner->artifacts_dir},
-        {"inline-artifacts", NULL, OPTION_UNAVAILABLE, .flag = &runner->inlines_artifacts},
+        {"artifacts-dir", "DIR", "keep artifacts there; default: the state folder",
+         .text = &runner->artifacts.dir},
+        {"inline-artifacts", NULL, "also put their content in the result",
+         .flag = &runner->artifacts.inlines},
     };
     runner->stream.jobs = 1;
     cli_add(cli, options, LEN(options));
@@ -37,9 +39,6 @@ static int failure(const struct runner *runner, const struct error *err)
 
 static bool check_options(const struct runner *runner, struct error *err)
 {
-    if (runner->artifacts_dir || runner->inlines_artifacts)
-        return fail(err, REASON_POLICY, "%s: this version of sbx cannot export artifacts",
-                    runner->artifacts_dir ? "--artifacts-dir" : "--inline-artifacts");
     if (runner->is_raw && (runner->forwards || runner->stream.jobs > 1 || runner->stream.format))
         return fail(err, REASON_BAD_INPUT,
                     "--raw runs one contract and writes only its output, so it does not go with "
@@ -100,8 +99,12 @@ int runner_run(struct cli *cli, struct runner *runner, const struct backend *bac
         !cancel_install(STDOUT_FILENO, &err))
         return failure(runner, &err);
 
-    struct lifecycle lifecycle = {backend, &runner->policy, .forwards = runner->forwards,
-                                  .relay = RELAY_NONE, .preview = runner->preview};
+    struct lifecycle lifecycle = {backend,
+                                  &runner->policy,
+                                  .forwards = runner->forwards,
+                                  .relay = RELAY_NONE,
+                                  .artifacts = runner->artifacts,
+                                  .preview = runner->preview};
     /* Without a state folder nothing runs, but every contract still gets its result. */
     if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;

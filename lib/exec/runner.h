@@ -11,8 +11,7 @@ struct runner {
     const char *result_path;
     const char *policy_path;
     const char *state_path;
-    const char *artifacts_dir;
-    bool inlines_artifacts;
+    struct artifact_options artifacts;
 
     struct policy policy;
     struct preview preview;

@@ -5,6 +5,7 @@
 
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "exec/artifacts.h"
 #include "exec/proxy.h"
 #include "exec/witness.h"
 
@@ -170,6 +171,8 @@ void supervise(const struct backend *backend, struct sandbox *sandbox, const str
     streams_drain(streams, job);
     backend->collect(sandbox);
     settle_ending(job, streams);
+    if (job->exports && result->started_at_ms)
+        artifacts_gather(backend, sandbox, job);
     result->is_cleanup_pending |= !backend->clean_up(sandbox, cleanup_err);
 
     const int64_t running_ms =

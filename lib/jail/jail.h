@@ -124,9 +124,10 @@ int jail_landlock_abi(void);
  * closed by the execve. */
 _Noreturn void jail_execute_in_pod(const struct jail_plan *plan, int control);
 
-/* Both make the folders on the way. The file is new, and open for writing. */
+/* Each makes the folders on the way. The file is new, and open for writing. */
 int make_file(int dir, const char *path, mode_t mode);
 MUST_USE bool make_folder(int dir, const char *path);
+MUST_USE bool make_link(int dir, const char *path, const char *target);
 
 /* On 127.0.0.1, in the caller's network namespace. -1 with errno set. */
 int proxy_port_listen(void);

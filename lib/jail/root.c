@@ -47,10 +47,10 @@ int make_file(int dir, const char *path, mode_t mode)
                                                                 : fd;
 }
 
-static bool make_link(const char *path, const char *target)
+bool make_link(int dir, const char *path, const char *target)
 {
-    return symlink(target, path) == 0 ||
-           (errno == ENOENT && make_parents(AT_FDCWD, path) && symlink(target, path) == 0);
+    return symlinkat(target, dir, path) == 0 ||
+           (errno == ENOENT && make_parents(dir, path) && symlinkat(target, dir, path) == 0);
 }
 
 bool root_open_sources(struct inside *inside)
@@ -91,15 +91,35 @@ bool root_make_disk(struct inside *inside)
     return inside->inputs_fd >= 0 && inside->disk_fd >= 0 && chmod("tmp", 01777) == 0;
 }
 
+static bool write_file(int dir, const struct file *file, mode_t mode, struct timespec time)
+{
+    const struct file_stamp *stamp = &file->stamp;
+    if (stamp->is_set)
+        time = (struct timespec){stamp->modified_ns / 1000000000, stamp->modified_ns % 1000000000};
+    AUTO_FD int fd = make_file(dir, file->path, mode | (file->is_executable ? 0111 : 0));
+    return fd >= 0 && fd_write_all(fd, file->content.data, file->content.len) &&
+           (!stamp->is_set || fchmod(fd, stamp->mode) == 0) &&
+           futimens(fd, (const struct timespec[]){time, time}) == 0;
+}
+
 static bool write_files(struct inside *inside, const struct files *files, mode_t mode,
                         struct timespec now)
 {
     for (const struct file *file = files->items; file < files->items + files->count; file++) {
         inside->subject = file->path;
-        AUTO_FD int fd =
-            make_file(inside->disk_fd, file->path, mode | (file->is_executable ? 0111 : 0));
-        if (fd < 0 || !fd_write_all(fd, file->content.data, file->content.len) ||
-            futimens(fd, (const struct timespec[]){now, now}) != 0)
+        if ((file->kind == FILE_FOLDER && !make_folder(inside->disk_fd, file->path)) ||
+            (file->kind == FILE_PLAIN && !write_file(inside->disk_fd, file, mode, now)))
+            return false;
+    }
+    return true;
+}
+
+/* They come last, so that nothing is written through one. */
+static bool write_links(struct inside *inside, const struct files *files)
+{
+    for (const struct file *file = files->items; file < files->items + files->count; file++) {
+        inside->subject = file->path;
+        if (file->kind == FILE_LINK && !make_link(inside->disk_fd, file->path, file->content.data))
             return false;
     }
     return true;
@@ -111,7 +131,7 @@ bool root_write_files(struct inside *inside)
     return clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 &&
            write_files(inside, inside->plan->files, 0644, now) &&
            write_files(inside, inside->plan->inputs, 0444, now) &&
-           make_folder(inside->disk_fd, "out");
+           make_folder(inside->disk_fd, "out") && write_links(inside, inside->plan->files);
 }
 
 static bool attach_tree(const struct view_entry *entry)
@@ -131,7 +151,7 @@ static bool attach_tree(const struct view_entry *entry)
 static bool attach(const struct view_entry *entry)
 {
     if (entry->kind == VIEW_LINK)
-        return make_link(entry->path + 1, entry->source);
+        return make_link(AT_FDCWD, entry->path + 1, entry->source);
     if (entry->kind == VIEW_FOLDER)
         return make_folder(AT_FDCWD, entry->path + 1);
     if (entry->kind != VIEW_TEXT)

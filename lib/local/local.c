@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "exec/proxy.h"
+#include "harvest/walk.h"
 #include "local/cure.h"
 #include "local/sandbox.h"
 
@@ -113,15 +114,19 @@ static void stop(struct sandbox *sandbox)
 
 static void collect(struct sandbox *sandbox)
 {
-    const struct job *job = sandbox->job;
-    if (!job->result->started_at_ms)
-        return;
-    meter_finish(sandbox);
+    if (sandbox->job->result->started_at_ms)
+        meter_finish(sandbox);
+}
 
-    AUTO_DIR DIR *out =
-        job->contract->request.artifacts.is_set ? dir_open_at(sandbox->jail.disk_fd, "out") : NULL;
-    if (out && dir_next(out))
-        denial_add_artifacts(job);
+static bool check_dead(struct sandbox *sandbox, struct error *err)
+{
+    return is_only_init_left(sandbox) || jail_wait(&sandbox->jail, 0) ||
+           fail(err, REASON_ISOLATION, "a process of the sandbox is stuck in the kernel");
+}
+
+static bool harvest(struct sandbox *sandbox, struct pack_reader *reader, struct error *err)
+{
+    return check_dead(sandbox, err) && harvest_folder(sandbox->jail.disk_fd, reader, err);
 }
 
 static void reap_init(void *jail)
@@ -135,9 +140,7 @@ static bool clean_up(struct sandbox *sandbox, struct error *err)
     fd_close(&sandbox->jail.proc_fd);
     fd_close(&sandbox->jail.disk_fd);
     pool_adopt(sandbox->job->pool, &sandbox->jail, reap_init);
-    return cgroups_remove(&sandbox->cgroups, err) &&
-           (is_only_init_left(sandbox) || jail_wait(&sandbox->jail, 0) ||
-            fail(err, REASON_ISOLATION, "a process of the sandbox is stuck in the kernel"));
+    return cgroups_remove(&sandbox->cgroups, err) && check_dead(sandbox, err);
 }
 
 /* Each run holds about a dozen descriptors, and -j multiplies them. */
@@ -164,8 +167,8 @@ struct backend local_open(struct pool *pool, const struct policy *policy, const 
     site->open_files_max = raise_open_files();
     view_add_system(pool, &site->system_view);
     (void)!cgroup_host_open(pool, cgroup, &site->cgroups, &site->cgroup_err);
-    return (struct backend){TIER_LOCAL, site, sandbox_prepare, start,
-                            observe,    stop, collect,         clean_up};
+    return (struct backend){TIER_LOCAL, site,    sandbox_prepare, start,  observe,
+                            stop,       collect, clean_up,        harvest};
 }
 
 void local_close(struct backend *backend)

@@ -187,8 +187,6 @@ void outcome_settle(struct sandbox *sandbox)
         result->runtime = NULL;
         return;
     }
-    if (dialogue->end.has_artifacts)
-        denial_add_artifacts(job);
 
     const bool may_wait = dialogue->upshot == UPSHOT_ENDED && !cancel_cause() &&
                           !strstr(sandbox->spec.image, "@sha256:");

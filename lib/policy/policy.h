@@ -3,6 +3,7 @@
 
 #include "base/lint_class.h"
 #include "base/sha256.h"
+#include "policy/artifacts.h"
 #include "policy/egress.h"
 #include "policy/limits.h"
 
@@ -172,6 +173,13 @@ struct lint_policy {
     struct strings waivable;
 };
 
+struct session_policy {
+    int64_t max_bytes;
+    int64_t max_files;
+    int64_t max_count; /* for each tenant */
+    int64_t ttl_ms;    /* from the end of the last step that was kept */
+};
+
 /* The paths of public keys. */
 struct trust {
     bool lists_issuers; /* if not, a contract needs no signature */
@@ -211,6 +219,8 @@ struct policy {
     struct kubernetes_policy kubernetes;
     struct egress_policy egress;
     struct data_loss_policy data_loss;
+    struct artifact_policy artifacts;
+    struct session_policy sessions;
     struct trust trust;
     int64_t retain_output_ms; /* 0: output is not kept */
     bool requires_cgroups;

@@ -29,6 +29,7 @@ MUST_USE bool read_path_patterns(const struct reader *reader, const struct node 
 MUST_USE bool read_methods(const struct reader *reader, const struct node *node,
                            struct strings *list, enum effect *effect);
 MUST_USE bool read_lint(const struct reader *reader, const struct node *node);
+MUST_USE bool read_artifact_policy(const struct reader *reader, const struct node *node);
 MUST_USE bool read_kubernetes(const struct reader *reader, const struct node *node);
 
 #define POD_PLACE_FIELDS \

@@ -4,6 +4,9 @@
 #include "base/text.h"
 #include "policy/reader.h"
 
+#define DAY_MS (INT64_C(24) * 3600 * 1000)
+static const struct range retention = {UNIT_MILLISECONDS, 1, 366 * DAY_MS};
+
 static bool check_runtime(const struct node *node, const struct runtime *runtime, struct error *err)
 {
     bool is_command = strcmp(runtime->language, LANGUAGE_COMMAND) == 0;
@@ -127,12 +130,27 @@ static bool read_local(const struct reader *reader, const struct node *node)
                      reader->err);
 }
 
+static bool read_sessions(const struct reader *reader, const struct node *node)
+{
+    static const char *const fields[] = {"max_bytes", "max_files", "max_count", "ttl"};
+    static const struct range size = {UNIT_BYTES, 1, 16 * GIB};
+    static const struct range files = {UNIT_COUNT, 1, 1000000};
+    static const struct range count = {UNIT_COUNT, 0, 1000000};
+    struct session_policy *out = &reader->policy->sessions;
+    *out = (struct session_policy){512 * MIB, 50000, 100, DAY_MS};
+    return read_object(node, NAMES(fields), reader->err) &&
+           read_amount(reader, FIELD(node, "max_bytes"), &size, &out->max_bytes) &&
+           read_amount(reader, FIELD(node, "max_files"), &files, &out->max_files) &&
+           read_amount(reader, FIELD(node, "max_count"), &count, &out->max_count) &&
+           read_amount(reader, FIELD(node, "ttl"), &retention, &out->ttl_ms);
+}
+
 bool read_policy(const struct reader *reader, const struct node *root)
 {
     static const char *const fields[] = {
-        "version", "runtimes",   "risk", "capabilities", "credentials", "tenants", "trust",
-        "local",   "kubernetes", "lint", "egress",       "data_loss",   "mirror",  "retain_output"};
-    static const struct range retention = {UNIT_MILLISECONDS, 1, INT64_C(366) * 24 * 3600 * 1000};
+        "version", "runtimes",      "risk",       "capabilities", "credentials", "tenants",
+        "trust",   "local",         "kubernetes", "lint",         "egress",      "data_loss",
+        "mirror",  "retain_output", "artifacts",  "sessions"};
     struct node tenants = get_blank_as(root, "tenants", json_object);
     reader->policy->lists_tenants = tenants.value != NULL;
     return read_object(root, NAMES(fields), reader->err) &&
@@ -144,6 +162,8 @@ bool read_policy(const struct reader *reader, const struct node *root)
            read_trust(reader, FIELD(root, "trust")) && read_local(reader, FIELD(root, "local")) &&
            read_amount(reader, FIELD(root, "retain_output"), &retention,
                        &reader->policy->retain_output_ms) &&
+           read_artifact_policy(reader, FIELD(root, "artifacts")) &&
+           read_sessions(reader, FIELD(root, "sessions")) &&
            read_lint(reader, FIELD(root, "lint")) &&
            egress_policy_read(reader->pool, FIELD(root, "egress"), reader->dir,
                               &reader->policy->egress, reader->err) &&

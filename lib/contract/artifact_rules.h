@@ -1,0 +1,20 @@
+/* A request's `artifacts`: which files may leave its sandbox. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct artifact_rules {
+    bool is_set;
+    struct strings paths; /* in a contract, none selects nothing */
+    struct strings types;
+    int64_t max_bytes;
+    int64_t max_count;
+};
+
+MUST_USE bool artifact_rules_read(struct pool *pool, const struct node *node,
+                                  struct artifact_rules *out, struct error *err);
+void artifact_rules_put(json_t *doc, const struct artifact_rules *rules);
+
+/* Fills in the defaults, and refuses what is above the policy. A runner calls it on a copy. */
+MUST_USE bool artifact_rules_settle(struct pool *pool, const struct policy *policy,
+                                    struct artifact_rules *rules, struct error *err);

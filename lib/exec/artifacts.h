@@ -1,0 +1,23 @@
+/* The files that pass into and out of a run, at each step of its lifecycle. */
+#pragma once
+
+#include "exec/backend.h"
+
+struct artifact_options {
+    const char *dir; /* NULL: in the state folder */
+    bool inlines;
+};
+
+/* Before the contract is used up. Makes nothing yet, and sets the job's `exports`. */
+MUST_USE bool artifacts_plan(struct job *job, const struct artifact_options *options,
+                             const struct state *state, struct error *err);
+/* While the sandbox is dead but still there: brings the files out. */
+void artifacts_gather(const struct backend *backend, struct sandbox *sandbox,
+                      const struct job *job);
+/* Once it is gone and its credentials are revoked, before the run's end is recorded: judges and
+ * stores them. It is called for every run that was recorded as started. */
+void artifacts_deliver(const struct job *job);
+
+/* The policy's scanner: on the inputs once the run is claimed, and on what was just installed. */
+MUST_USE bool scan_inputs(const struct job *job, struct error *err);
+MUST_USE bool scan_packages(const struct job *job, const struct files *files, struct error *err);

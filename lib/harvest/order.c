@@ -1,0 +1,62 @@
+#include "harvest/order.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool is_excepted(const struct harvest_order *order, const char *path)
+{
+    const struct strings *except = &order->except;
+    return except->count > 0 &&
+           bsearch(&path, except->items, except->count, sizeof path, compare_texts);
+}
+
+bool order_selects(const struct harvest_order *order, const char *path, enum entry_kind kind)
+{
+    if (order->is_whole)
+        return true;
+    for (size_t i = 0; kind != ENTRY_FOLDER && i < order->paths.count; i++) {
+        const char *glob = order->paths.items[i];
+        /* A link in the place of a folder that is named would otherwise hide it without a word. */
+        if (path_matches(glob, path) || path_beneath(path, glob) ||
+            (kind == ENTRY_LINK && path_beneath(glob, path)))
+            return !is_excepted(order, path);
+    }
+    return false;
+}
+
+/* Matches `folder` against as many components of `glob` as it has itself. */
+static bool glob_leads_into(const char *glob, const char *folder)
+{
+    const char *end = glob;
+    for (const char *name = folder; name; name = strchr(name + 1, '/')) {
+        if (starts_with(end, "**"))
+            return true;
+        end = strchr(end, '/');
+        if (!end++)
+            return false;
+    }
+    AUTO_POOL struct pool pool = {0};
+    return path_matches(pool_strndup(&pool, glob, (size_t)(end - glob) - 1), folder);
+}
+
+bool order_leads_into(const struct harvest_order *order, const char *folder)
+{
+    for (size_t i = 0; i < order->paths.count; i++)
+        if (path_beneath(folder, order->paths.items[i]) ||
+            glob_leads_into(order->paths.items[i], folder))
+            return true;
+    return order->is_whole;
+}
+
+bool order_takes(const struct harvest_order *order, enum entry_kind kind)
+{
+    return kind == ENTRY_FILE || (order->is_whole && (kind == ENTRY_FOLDER || kind == ENTRY_LINK));
+}

@@ -1,0 +1,258 @@
+#include "harvest/walk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+#define NAME_BYTES_MAX ((size_t)(16 * MIB))
+#define NS_PER_SECOND INT64_C(1000000000)
+enum { STEPS_PER_PIECE = 4096, ENTRY_BYTES_MAX = PACK_HEAD_BYTES + PACK_PATH_MAX + PATH_MAX };
+
+static size_t bytes_held(const struct harvest_level *level)
+{
+    return level->names.len + level->count * sizeof *level->sorted;
+}
+
+static void level_free(struct harvest_level *level)
+{
+    fd_close(&level->fd);
+    buf_free(&level->names);
+    free(level->sorted);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void sort_names(struct harvest_level *level)
+{
+    level->sorted = must_malloc(level->count * sizeof *level->sorted);
+    const char *name = level->names.data;
+    for (size_t i = 0; i < level->count; i++, name += strlen(name) + 1)
+        level->sorted[i] = name;
+    qsort(level->sorted, level->count, sizeof *level->sorted, compare_names);
+}
+
+static void set_path(struct harvest_walk *walk, const struct harvest_level *level, const char *name)
+{
+    (void)snprintf(walk->path + level->path_len, sizeof walk->path - level->path_len, "%s%s",
+                   level->path_len > 0 ? "/" : "", name);
+}
+
+static enum withheld list_names(struct harvest_walk *walk, struct harvest_level *level)
+{
+    AUTO_DIR DIR *dir = dir_open_at(level->fd, ".");
+    for (const char *name; dir && (name = dir_next(dir));) {
+        set_path(walk, level, name);
+        if (!order_leads_into(walk->order, walk->path) &&
+            !order_selects(walk->order, walk->path, ENTRY_FILE))
+            continue;
+        buf_add(&level->names, name, strlen(name) + 1);
+        level->count++;
+        if (walk->name_bytes + bytes_held(level) > NAME_BYTES_MAX)
+            return WITHHELD_CROWDED;
+    }
+    return dir && errno == 0 ? WITHHELD_NOT : WITHHELD_UNREADABLE;
+}
+
+/* Makes the folder at the walk's path its deepest level. */
+static enum withheld enter(struct harvest_walk *walk, int parent, const char *name)
+{
+    struct harvest_level level = {
+        openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), strlen(walk->path)};
+    const enum withheld withheld = level.fd < 0 ? WITHHELD_UNREADABLE : list_names(walk, &level);
+    walk->path[level.path_len] = '\0';
+    if (withheld) {
+        level_free(&level);
+        return withheld;
+    }
+    sort_names(&level);
+    walk->name_bytes += bytes_held(&level);
+    walk->levels[walk->depth++] = level;
+    return WITHHELD_NOT;
+}
+
+static void leave(struct harvest_walk *walk)
+{
+    struct harvest_level *level = &walk->levels[--walk->depth];
+    walk->name_bytes -= bytes_held(level);
+    level_free(level);
+}
+
+static void withhold(struct harvest_walk *walk, struct pack_entry entry, enum withheld cause,
+                     struct buf *out)
+{
+    entry.withheld = cause;
+    if (walk->listed++ < PACK_LISTED_MAX) {
+        pack_add_entry(out, &entry);
+    } else {
+        walk->unlisted.count++;
+        walk->unlisted.causes |= 1U << cause;
+    }
+}
+
+static enum entry_kind kind_of(const struct harvest_walk *walk, const struct stat *info)
+{
+    switch (info->st_mode & S_IFMT) {
+    case S_IFREG:
+        return info->st_nlink > 1 && !walk->order->is_whole ? ENTRY_HARD_LINK : ENTRY_FILE;
+    case S_IFDIR:
+        return ENTRY_FOLDER;
+    case S_IFLNK:
+        return ENTRY_LINK;
+    case S_IFIFO:
+        return ENTRY_FIFO;
+    case S_IFSOCK:
+        return ENTRY_SOCKET;
+    default:
+        return ENTRY_DEVICE;
+    }
+}
+
+static struct pack_entry entry_of(const struct harvest_walk *walk, const struct stat *info)
+{
+    const int64_t seconds = MIN(MAX(info->st_mtim.tv_sec, 0), INT64_MAX / NS_PER_SECOND - 1);
+    return (struct pack_entry){
+        .kind = kind_of(walk, info),
+        .path = walk->path,
+        .size = S_ISREG(info->st_mode) || S_ISLNK(info->st_mode) ? info->st_size : 0,
+        .mode = info->st_mode & 0777,
+        .modified_ns = seconds * NS_PER_SECOND + info->st_mtim.tv_nsec,
+    };
+}
+
+static enum withheld obstacle(const struct harvest_walk *walk, const struct pack_entry *entry)
+{
+    if (pack_path_is_too_deep(entry->path))
+        return WITHHELD_DEPTH;
+    if (!order_selects(walk->order, entry->path, entry->kind)) /* a folder on the way */
+        return WITHHELD_NOT;
+    if (!order_takes(walk->order, entry->kind))
+        return WITHHELD_KIND;
+    if (entry->size > walk->order->max_bytes - walk->bytes)
+        return WITHHELD_BYTES;
+    return walk->count < walk->order->max_count ? WITHHELD_NOT : WITHHELD_COUNT;
+}
+
+/* A link's text goes to `text`. A file is left open, for its content to follow. */
+static enum withheld open_entry(struct harvest_walk *walk, int dir, const char *name,
+                                const struct pack_entry *entry, char text[PATH_MAX])
+{
+    if (entry->kind == ENTRY_LINK)
+        return readlinkat(dir, name, text, PATH_MAX - 1) == entry->size ? WITHHELD_NOT
+                                                                        : WITHHELD_UNREADABLE;
+    /* The program's files are this user's, so a mode cannot hide one. */
+    const mode_t needed = entry->kind == ENTRY_FOLDER ? S_IRUSR | S_IXUSR : S_IRUSR;
+    if ((entry->mode & needed) != needed)
+        (void)!fchmodat(dir, name, entry->mode | needed, 0);
+    if (entry->kind == ENTRY_FOLDER)
+        return enter(walk, dir, name);
+    fd_close(&walk->file);
+    walk->file = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    walk->file_left = walk->file < 0 ? 0 : entry->size;
+    return walk->file < 0 ? WITHHELD_UNREADABLE : WITHHELD_NOT;
+}
+
+static bool visit(struct harvest_walk *walk, int dir, const char *name, struct buf *out)
+{
+    struct stat info;
+    if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    const struct pack_entry entry = entry_of(walk, &info);
+    const bool is_selected = order_selects(walk->order, entry.path, entry.kind);
+    if (entry.kind == ENTRY_FOLDER ? !order_leads_into(walk->order, entry.path) : !is_selected)
+        return true;
+
+    char text[PATH_MAX];
+    enum withheld cause = obstacle(walk, &entry);
+    if (cause || (cause = open_entry(walk, dir, name, &entry, text))) {
+        withhold(walk, entry, cause, out);
+    } else if (is_selected) {
+        walk->bytes += entry.size;
+        walk->count++;
+        pack_add_entry(out, &entry);
+        if (entry.kind == ENTRY_LINK)
+            buf_add(out, text, (size_t)entry.size);
+    }
+    return true;
+}
+
+static bool add_content(struct harvest_walk *walk, size_t room, struct buf *out)
+{
+    const size_t wanted = (size_t)MIN((int64_t)room, walk->file_left);
+    const ssize_t got = TEMP_FAILURE_RETRY(read(walk->file, buf_reserve(out, wanted), wanted));
+    if (got == 0)
+        errno = ENODATA;
+    if (got <= 0)
+        return false;
+    buf_resize(out, out->len + (size_t)got);
+    walk->file_left -= got;
+    return true;
+}
+
+static bool step(struct harvest_walk *walk, struct buf *out)
+{
+    if (walk->depth == 0) {
+        pack_add_end(out, walk->unlisted);
+        walk->is_done = true;
+        return true;
+    }
+    struct harvest_level *level = &walk->levels[walk->depth - 1];
+    if (level->next == level->count) {
+        leave(walk);
+        return true;
+    }
+    const char *name = level->sorted[level->next++];
+    set_path(walk, level, name);
+    return visit(walk, level->fd, name, out);
+}
+
+bool harvest_walk_open(struct harvest_walk *walk, int workspace, const struct harvest_order *order)
+{
+    *walk = (struct harvest_walk){order, .file = -1};
+    enum withheld cause = enter(walk, workspace, ".");
+    if (cause == WITHHELD_UNREADABLE && errno == EACCES) {
+        char path[32];
+        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", workspace);
+        cause = chmod(path, S_IRWXU) == 0 ? enter(walk, workspace, ".") : cause;
+    }
+    if (cause == WITHHELD_CROWDED)
+        errno = E2BIG;
+    return !cause;
+}
+
+bool harvest_walk_next(struct harvest_walk *walk, struct buf *out)
+{
+    const size_t full = out->len + HARVEST_PIECE_BYTES;
+    for (int i = 0; i < STEPS_PER_PIECE && !walk->is_done && out->len + ENTRY_BYTES_MAX < full; i++)
+        if (!(walk->file_left > 0 ? add_content(walk, full - out->len, out) : step(walk, out)))
+            return false;
+    return true;
+}
+
+void harvest_walk_free(struct harvest_walk *walk)
+{
+    while (walk->depth > 0)
+        leave(walk);
+    fd_close(&walk->file);
+}
+
+bool harvest_folder(int workspace, struct pack_reader *reader, struct error *err)
+{
+    CLEANUP(harvest_walk_free) struct harvest_walk walk;
+    AUTO_BUF struct buf piece = {0};
+    bool ok = harvest_walk_open(&walk, workspace, reader->order);
+    while (ok && !walk.is_done && (ok = harvest_walk_next(&walk, &piece))) {
+        if (!pack_reader_feed(reader, buf_bytes(&piece), err))
+            return false;
+        buf_resize(&piece, 0);
+    }
+    return ok || fail_errno(err, REASON_ISOLATION, "cannot read the workspace");
+}

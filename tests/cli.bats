@@ -1,14 +1,11 @@
 #!/usr/bin/env bats
-# What all tools have in common, and that the manual, the completions and the README keep step.
+# What all tools have in common, and that the manual and the README keep step with them.
 
 load helpers
+load manual
 
-tools() {
-    basename -s .c "$SBX_TOP"/cmd/*.c | grep -vx -e sbx-agent -e sbx-egress
-}
-
-options_of() {
-    "$1" --help | sed -En 's/^  (-., |    )(--[a-z-]+).*/\2/p' | sort
+options_in_pages() {
+    grep -hEo '\bFl (-[a-z][a-z0-9-]*|[a-zA-Z]\b)' "$@" | sed 's/Fl /-/' | sort -u
 }
 
 @test "every tool has --help with examples, and --version" {
@@ -37,11 +34,19 @@ options_of() {
     run -4 sh -c 'sbx-contract -- true | sbx-run >/dev/full'
 }
 
-@test "each man page names exactly its tool's options" {
+@test "each tool's man page names exactly its options, and no other page names an unknown one" {
+    diff <(tools) <(basename -s .1 "$SBX_TOP"/man/*.1)
     for tool in $(tools); do
-        diff <(options_of "$tool") \
-            <(grep -Eo 'Fl -[a-z][a-z-]*' "$SBX_TOP/man/$tool.1" | sed 's/Fl /-/' | sort -u)
+        diff <(options_of "$tool" | tee -a known | grep -e ^--) \
+            <(options_in_pages "$SBX_TOP/man/$tool.1" | grep -e ^--)
     done
+    echo --unshare-all >>known # bubblewrap's
+    run -1 grep -vxFf known <(options_in_pages "$SBX_TOP"/man/*.[57])
+}
+
+@test "the README lists exactly the man pages" {
+    diff <(ls "$SBX_TOP/man") \
+        <(sed -En 's/^\| \[.*\]\(man\/([^)]+)\).*/\1/p' "$SBX_TOP/README.md" | sort)
 }
 
 @test "sbx(7) explains every reason" {
@@ -64,53 +69,23 @@ options_of() {
     expect '.tier == "pod" and .effect == "read" and .install == ["numpy"]'
 }
 
-@test "bash completes options and their choices" {
-    # shellcheck source=completions/sbx.bash
-    source "$SBX_TOP/completions/sbx.bash"
-    for tool in $(tools); do
-        complete -p "$tool"
-        COMP_CWORD=1 _sbx "$tool" -- "$tool"
-        diff <(options_of "$tool") <(printf '%s\n' "${COMPREPLY[@]}" | sort)
-    done
-    COMP_CWORD=2 _sbx sbx-run j --format
-    [[ ${COMPREPLY[*]} == json ]]
+@test "the README's examples run, and print what it shows" {
+    furnish
+    expect_transcript "$SBX_TOP/README.md"
+    try_examples < <(fenced sh "$SBX_TOP/README.md")
 }
 
-@test "fish completes options and their choices" {
-    command -v fish || unavailable "fish is not installed"
-    completions() {
-        fish --no-config -c 'source $argv[1]; complete -C $argv[2]' \
-            "$SBX_TOP/completions/sbx.fish" "$1" | cut -f1 | sort
-    }
+@test "the examples in --help and in each tool's man page run" {
+    furnish
     for tool in $(tools); do
-        diff <(options_of "$tool") <(completions "$tool --")
-    done
-    [[ $(completions "sbx-run --format j") == json ]]
-}
-
-@test "zsh completes options and their choices" {
-    command -v zsh || unavailable "zsh is not installed"
-    cat >type.zsh <<'EOF'
-zmodload zsh/zpty
-zpty shell zsh -f
-zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -uD; bindkey -e"
-zpty -w shell "$2 --form"$'\tj\t\C-a'"print -r -- >typed "$'\C-e'"; exit"
-zpty -r shell >/dev/null
-exit 0
-EOF
-    for tool in $(tools); do
-        timeout 20 zsh type.zsh "$SBX_TOP/completions" "$tool"
-        [[ $(<typed) == "$tool --format=json" ]]
+        try_examples < <("$tool" --help | sed -n '/^Examples:$/,/^$/{/^ /p}')
+        try_examples < <(sed -n '/^\.Sh EXAMPLES/,/^\.Sh/{/^\.Bd/,/^\.Ed/{/^\./!p}}' \
+            "$SBX_TOP/man/$tool.1" | sed 's/\\e/\\/g; s/\\&//g')
     done
 }
 
-@test "the README's first example prints what it shows" {
-    sed -n '/^```console/,/^```$/{/^```/!p;/^```$/q}' "$SBX_TOP/README.md" >example
-    sed -n 's/^\$ //p' example >example.sh
-    diff <(grep -v '^\$ ' example) <(bash example.sh 2>&1)
-}
-
-@test "the demo ends as it says" {
-    run -0 "$SBX_TOP/share/examples/demo.sh"
-    [[ $output == *"succeeded (exited)"*"killed (wall_clock)"*"No space"*"killed (memory)"* ]]
+@test "an example that cannot run here still fails by an unknown tool or option" {
+    check_options_in 'sbx-pod --manifests | kubectl apply -f -'
+    run ! check_options_in 'sbx-pod --manifesto | kubectl apply -f -'
+    run ! check_options_in 'sbx-pods --manifests | kubectl apply -f -'
 }

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# fetch.sh actionlint | mcp
+# Installs what an example is tested with, unless it is there, and prints its folder. Fails, and
+# says why, where it cannot be had.
+#
+# SBX_BUILD   the build folder, whose testbed/ is the cache; default: build
+set -euo pipefail
+
+readonly ACTIONLINT=1.7.12
+top=$(cd "$(dirname "$0")/../.." && pwd)
+cache=$(realpath -m "${SBX_BUILD:-$top/build}/testbed")
+package=$top/share/examples/mcp/package.json
+
+fetch_actionlint() {
+    micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+        actionlint=$ACTIONLINT
+}
+
+fetch_mcp() {
+    install -D -m 644 "$package" "$1/package.json"
+    npm install --prefix "$1" --ignore-scripts --no-package-lock --no-audit --no-fund
+}
+
+case ${1:-} in
+actionlint) folder=$cache/actionlint-$ACTIONLINT ;;
+mcp) folder=$cache/mcp-$(sha256sum <"$package" | cut -c-12) ;;
+*) echo "usage: fetch.sh actionlint | mcp" >&2 && exit 2 ;;
+esac
+mkdir -p "$cache"
+{
+    flock 9
+    if [[ ! -e $folder/complete ]]; then
+        rm -rf "$folder"
+        "fetch_$1" "$folder" >&2
+        touch "$folder/complete"
+    fi
+} 9>"$folder.lock"
+echo "$folder"

@@ -49,12 +49,12 @@ options_in_pages() {
         <(sed -En 's/^\| \[.*\]\(man\/([^)]+)\).*/\1/p' "$SBX_TOP/README.md" | sort)
 }
 
-@test "sbx(7) explains every reason" {
-    reasons=$(sed -En 's/^ *\[REASON_[A-Z_]+\] = \{"([a-z_]+)".*/\1/p' "$SBX_TOP/lib/base/reason.c")
-    [[ $reasons == *wall_clock* ]]
-    for reason in $reasons; do
-        [[ $reason == none ]] || grep -q "^\.It [a-z]* Ta $reason Ta" "$SBX_TOP/man/sbx.7"
-    done
+@test "sbx(7) has a cure for each reason, under its status, and for no other" {
+    sed -En 's/^ *\[REASON_[A-Z_]+\] = \{"([a-z_]+)", STATUS_([A-Z]+).*/\L\2 \1/p' \
+        "$SBX_TOP/lib/base/reason.c" | grep -vx 'lost none' | sort >reasons
+    grep -qx 'killed wall_clock' reasons
+    sed -En 's/^\.It ([a-z]+) Ta ([a-z_]+) Ta [1-4] Ta .+/\1 \2/p' "$SBX_TOP/man/sbx.7" |
+        sort | diff reasons -
 }
 
 @test "the example in sbx-policy(5) is a valid policy" {

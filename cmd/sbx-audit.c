@@ -11,9 +11,10 @@
 #include "base/path.h"
 #include "cli/options.h"
 
-static const char usage[] = "Usage: sbx-audit [--active | --alerts | --output] [OPTION]...\n"
-                            "       sbx-audit --metrics | --head | --verify [HEAD]\n"
-                            "Show what ran, with what authority, and that the log is whole.\n";
+static const char usage[] =
+    "Usage: sbx-audit [--active | --alerts | --output | --sessions] [OPTION]...\n"
+    "       sbx-audit --metrics | --head | --verify [HEAD]\n"
+    "Show what ran, with what authority, and that the log is whole.\n";
 
 static const char examples[] = "  sbx-audit --active\n"
                                "  sbx-audit --tenant tenant-17 --since 2h --status killed\n"
@@ -24,6 +25,7 @@ struct mode {
     bool active;
     bool alerts;
     bool output;
+    bool sessions;
     bool metrics;
     bool head;
     bool verify;
@@ -33,10 +35,13 @@ static bool check_options(const struct cli *cli, const struct mode *mode, const 
                           struct error *err)
 {
     const bool is_whole = mode->metrics || mode->head || mode->verify;
-    if (mode->active + mode->alerts + mode->output + mode->metrics + mode->head + mode->verify > 1)
-        return fail(
-            err, REASON_BAD_INPUT,
-            "give only one of --active, --alerts, --output, --metrics, --head and --verify");
+    const bool is_of_now = mode->active || mode->sessions;
+    if (mode->active + mode->alerts + mode->output + mode->sessions + mode->metrics + mode->head +
+            mode->verify >
+        1)
+        return fail(err, REASON_BAD_INPUT,
+                    "give only one of --active, --alerts, --output, --sessions, --metrics, --head "
+                    "and --verify");
     if (cli->operands.count > mode->verify || cli->after_dashes.count > 0)
         return fail(err, REASON_BAD_INPUT,
                     "only --verify takes an operand, one head; name an execution with --id");
@@ -44,12 +49,13 @@ static bool check_options(const struct cli *cli, const struct mode *mode, const 
         return fail(err, REASON_BAD_INPUT,
                     "--metrics, --head and --verify cover the whole log, so they take no filter "
                     "and no --follow");
-    if (query->status && (is_whole || mode->active || mode->alerts || mode->output))
+    if (query->status && (is_whole || is_of_now || mode->alerts || mode->output))
         return fail(err, REASON_BAD_INPUT, "--status goes only with a list of records");
     if ((mode->metrics || mode->head) && query->format)
         return fail(err, REASON_BAD_INPUT, "--metrics and --head have only one format");
-    return !mode->active || !query->follows ||
-           fail(err, REASON_BAD_INPUT, "--active shows this moment, so it takes no --follow");
+    return !is_of_now || !query->follows ||
+           fail(err, REASON_BAD_INPUT, "%s shows this moment, so it takes no --follow",
+                mode->active ? "--active" : "--sessions");
 }
 
 static bool parse_since(struct pool *pool, const char *text, int64_t *since_ms, struct error *err)
@@ -112,11 +118,12 @@ static int verify(const struct cli *cli, const struct query *query)
 
 static int list(const struct mode *mode, struct query *query)
 {
-    bool (*const ask)(struct query *, struct error *) = mode->active    ? query_active
-                                                        : mode->alerts  ? query_alerts
-                                                        : mode->output  ? query_output
-                                                        : mode->metrics ? query_metrics
-                                                                        : query_records;
+    bool (*const ask)(struct query *, struct error *) = mode->active     ? query_active
+                                                        : mode->alerts   ? query_alerts
+                                                        : mode->output   ? query_output
+                                                        : mode->sessions ? query_sessions
+                                                        : mode->metrics  ? query_metrics
+                                                                         : query_records;
     struct error err;
     if ((query->follows && !cancel_install(STDOUT_FILENO, &err)) || !ask(query, &err))
         return failure(&err);
@@ -126,7 +133,7 @@ static int list(const struct mode *mode, struct query *query)
     if (query->is_unheard)
         return EXIT_HOST;
     if (query->answers > 0 || !query->execution_id || query->follows || mode->active ||
-        mode->alerts)
+        mode->alerts || mode->sessions)
         return EXIT_WELL;
     tool_say("%s has no %s of %s", query->state->path,
              mode->output ? "output, under the policy's retain_output," : "such record",
@@ -148,6 +155,7 @@ int main(int argc, char *argv[])
         {"active", NULL, "the runs that are not cleaned up", .flag = &mode.active},
         {"alerts", NULL, "trouble at the boundary", .flag = &mode.alerts},
         {"output", NULL, "the output that was retained", .flag = &mode.output},
+        {"sessions", NULL, "the workspaces that are kept", .flag = &mode.sessions},
         {"id", "ID", "one execution's story", .is_single = true, .text = &query.execution_id},
         {"tenant", "ID", "only this tenant's", .is_single = true, .text = &query.tenant_id},
         {"since", "TIME", "an age such as 2h, or a time in UTC", .text = &since},

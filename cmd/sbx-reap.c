@@ -47,6 +47,8 @@ static bool is_usable(const struct cli *cli, const struct reap_options *options)
     const struct kube_options *kube = &options->kube;
     if (cli->operands.count + cli->after_dashes.count > 0)
         tool_say("no operand is taken; to cancel a run, give --cancel ID");
+    else if (options->session && options->cancel_id)
+        tool_say("give --cancel or --session, one after the other");
     else if (!options->with_pods && (kube->kubeconfig || kube->context || kube->namespace ||
                                      strings_have(&cli->given, "keep-agents")))
         tool_say("--kubeconfig, --context, --namespace and --keep-agents go with --pods");
@@ -68,6 +70,8 @@ int main(int argc, char *argv[])
     const struct cli_option options[] = {
         {"cancel", "ID", "stop that execution, and touch nothing else", .is_single = true,
          .text = &asked->cancel_id},
+        {"session", "NAME", "destroy that session, and touch nothing else", .is_single = true,
+         .text = &asked->session},
         {"tenant", "ID", "touch only what is this tenant's", .is_single = true,
          .text = &asked->tenant_id},
         {"dry-run", NULL, "list what is due, and change nothing", .flag = &asked->is_dry_run},

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "session/shelf.h"
 #include "state/audit_reader.h"
 
 enum { FOLLOW_POLL_MS = 200 };
@@ -188,6 +189,37 @@ bool query_active(struct query *query, struct error *err)
     for (size_t i = 0; i < runs.count; i++) {
         json_auto_t *doc = describe_run(&runs.items[i]);
         if (is_wanted(query, doc))
+            answer(query, doc);
+    }
+    return true;
+}
+
+static enum session_state session_state_of(const struct session_view *view)
+{
+    if (view->is_in_use)
+        return SESSION_ACTIVE;
+    if (view->damage.reason != REASON_NONE)
+        return SESSION_DAMAGED;
+    return session_has_expired(&view->facts) ? SESSION_EXPIRED : SESSION_SUSPENDED;
+}
+
+bool query_sessions(struct query *query, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct sessions all;
+    if (!sessions_list(&pool, query->state, &all, err))
+        return false;
+    for (size_t i = 0; i < all.count; i++) {
+        AUTO_POOL struct pool own = {0};
+        struct session_view view;
+        if (!session_view(&own, &all.items[i], &view, err))
+            return false;
+        struct session_facts facts = view.is_in_use ? session_view_facts(&view) : view.facts;
+        if (query->tenant_id && session_is_tenants(&all.items[i], query->tenant_id))
+            facts.tenant_id = query->tenant_id;
+        json_auto_t *doc = session_document(&facts, session_state_of(&view));
+        put_text(doc, "key", all.items[i].key.text);
+        if ((view.is_stored || facts.name) && is_wanted(query, doc))
             answer(query, doc);
     }
     return true;

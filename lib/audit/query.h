@@ -29,4 +29,5 @@ MUST_USE bool query_alerts(struct query *query, struct error *err);
 /* What the policy's retain_output kept, and has not expired. */
 MUST_USE bool query_output(struct query *query, struct error *err);
 MUST_USE bool query_active(struct query *query, struct error *err);
+MUST_USE bool query_sessions(struct query *query, struct error *err);
 MUST_USE bool query_metrics(struct query *query, struct error *err);

@@ -40,6 +40,14 @@ static const struct {
       {"RISK", "risk", 8},
       {"TOOL", "tool", 7},
       {"PID", "pid"}}},
+    {"session",
+     {{"EXPIRES", "expires_at", 24},
+      {"STATE", "state", 9},
+      {"TENANT", "tenant_id", 12},
+      {"STEPS", "steps", 5},
+      {"BYTES", "size", 10},
+      {"LANGUAGE", "language", 10},
+      {"NAME", "name"}}},
 };
 
 static void add_value(struct buf *out, const json_t *value)
@@ -61,6 +69,7 @@ static void add_summary(struct buf *out, const json_t *record)
         {NULL, "language"},      {NULL, "cleanup"},     {"approval", "approver"},
         {"request", "decision"}, {"request", "method"}, {"request", "host"},
         {"lease", "credential"}, {"cluster", "reason"}, {NULL, "path"},
+        {NULL, "session"},       {NULL, "state"},
     };
     const char *gap = "";
     for (size_t i = 0; i < LEN(telling); i++) {

@@ -3,7 +3,8 @@
 
 #include "doc/json.h"
 
-/* A record, alert or active run, as a row of a table whose heading comes before its first. */
+/* A record, alert, active run or session, as a row of a table whose heading comes before its first.
+ */
 void view_add_row(struct buf *out, const json_t *doc, bool is_first);
 /* A record as one step of an execution's story, with all that it says. */
 void view_add_step(struct buf *out, json_t *record);

@@ -98,6 +98,11 @@ static void add_result(struct buf *out, const json_t *result)
         add_member(out, ": ", json_array_get(finds, i), "first_kind");
     }
     add_artifacts(out, json_object_get(result, "artifacts"));
+    const json_t *session = json_object_get(result, "session");
+    add_member(out, "\n   session ", session, "name");
+    if (session)
+        buf_add_text(out,
+                     json_is_true(json_object_get(session, "saved")) ? ": saved" : ": not saved");
     if (doc_text(result, "execution_id")) {
         add_member(out, "\n   ", result, "execution_id");
         add_usage(out, result);

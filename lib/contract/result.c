@@ -49,7 +49,7 @@ static void put_output(json_t *doc, const char *key, const char *encoded_key, st
         put_base64(doc, encoded_key, output);
 }
 
-static void put_installed(json_t *doc, const struct installed_list *installed)
+void installed_put(json_t *doc, const struct installed_list *installed)
 {
     json_t *list = installed->count > 0 ? put_array(doc, "installed") : NULL;
     for (size_t i = 0; i < installed->count; i++) {
@@ -85,7 +85,7 @@ static void put_measures(json_t *doc, const struct result *result)
         put_text(denial, "field", result->denials.items[i].field);
     }
 
-    put_installed(doc, &result->installed);
+    installed_put(doc, &result->installed);
     put_data_loss(doc, result);
     const struct egress_log *egress = &result->egress;
     const int64_t omitted =
@@ -116,6 +116,20 @@ void enforcement_put(json_t *doc, const struct enforcement *held_by)
     put_text(enforcement, "filesystem", held_by->filesystem);
 }
 
+static void put_session(json_t *doc, const struct session_outcome *outcome)
+{
+    if (!outcome->name)
+        return;
+    json_t *session = put_object(doc, "session");
+    put_text(session, "name", outcome->name);
+    put(session, "resumed", json_boolean(outcome->is_resumed));
+    put(session, "saved", json_boolean(outcome->is_saved));
+    put_integer(session, "steps", outcome->steps);
+    put_integer(session, "size", outcome->size);
+    put_integer(session, "files", outcome->files);
+    put_time(session, "expires_at", outcome->expires_at_ms);
+}
+
 json_t *result_document(const struct result *result)
 {
     json_t *doc = doc_new("result");
@@ -128,6 +142,7 @@ json_t *result_document(const struct result *result)
     enforcement_put(doc, &result->enforcement);
     put(doc, "egress", result->egress.entries ? json_incref(result->egress.entries) : json_array());
     artifact_list_put(doc, &result->artifacts);
+    put_session(doc, &result->session);
     put_text(doc, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
 
     identity_put(doc, &result->identity);

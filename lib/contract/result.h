@@ -44,6 +44,17 @@ struct installed_list {
     size_t count;
 };
 
+/* The session as a step left it. */
+struct session_outcome {
+    const char *name; /* NULL: none was used */
+    bool is_resumed;
+    bool is_saved;
+    int64_t steps;
+    int64_t size;
+    int64_t files;
+    int64_t expires_at_ms;
+};
+
 struct usage {
     int64_t cpu_ms;
     int64_t memory_peak_bytes;
@@ -78,6 +89,7 @@ struct result {
     struct egress_log egress;
     struct installed_list installed;
     struct artifact_list artifacts;
+    struct session_outcome session;
     struct {
         struct data_loss *items;
         size_t count;
@@ -105,6 +117,7 @@ void result_identify(struct result *result, const struct contract *contract);
 
 enum status result_status(const struct result *result);
 void enforcement_put(json_t *doc, const struct enforcement *held_by);
+void installed_put(json_t *doc, const struct installed_list *installed);
 json_t *result_document(const struct result *result);
 /* The same as an audit record: no output, labels, or message that could quote a request. */
 json_t *result_record(const struct result *result, const char *event);

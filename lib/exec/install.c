@@ -154,11 +154,14 @@ static void explain_failure(const struct job *job, const struct result *phase,
         err->reason = REASON_INSTALL;
 }
 
-static void add_search_paths(struct job *job, enum ecosystem ecosystem)
+void install_add_search_paths(struct job *job, enum ecosystem ecosystem)
 {
     const struct installer *installer = &installers[ecosystem];
-    const char *folder = pool_printf(job->pool, JAIL_WORKSPACE "/%s", package_folders[ecosystem]);
     struct pairs *prefixes = &job->provisions.env_prefixes;
+    for (size_t i = 0; i < prefixes->count; i++)
+        if (prefixes->items[i].name == installer->search_variable)
+            return;
+    const char *folder = pool_printf(job->pool, JAIL_WORKSPACE "/%s", package_folders[ecosystem]);
     POOL_PUSH(job->pool, prefixes,
               (struct pair){installer->search_variable, pool_printf(job->pool, "%s:", folder)});
     POOL_PUSH(job->pool, prefixes,
@@ -186,7 +189,7 @@ static bool install_from(const struct backend *backend, struct job *job,
         explain_failure(job, &phase->result, ecosystem);
     } else if (parcel_open(job->pool, phase->result.standard_output, &grant->mirror, files,
                            &result->installed, &result->ending)) {
-        add_search_paths(job, grant->mirror.ecosystem);
+        install_add_search_paths(job, grant->mirror.ecosystem);
         const struct files added = {files->items + count_before, files->count - count_before};
         if (scan_packages(job, &added, &result->ending))
             return true;

@@ -9,3 +9,6 @@
  * result's ending says why. */
 MUST_USE bool install_packages(const struct backend *backend, struct job *job,
                                struct error *cleanup_err);
+
+/* Lets the program find an ecosystem's packages, if it cannot yet. */
+void install_add_search_paths(struct job *job, enum ecosystem ecosystem);

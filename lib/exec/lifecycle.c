@@ -9,6 +9,7 @@
 #include "exec/access.h"
 #include "exec/install.h"
 #include "exec/retention.h"
+#include "exec/step.h"
 #include "state/run_end.h"
 #include "state/slot.h"
 
@@ -121,6 +122,7 @@ static bool claim(struct run *run, struct error *err)
                                     risk_names[run->contract.request.risk]};
     *err = lifecycle->state_err;
     return err->reason == REASON_NONE &&
+           step_open(&run->job, &lifecycle->state, lifecycle->backend->highest_tier, err) &&
            run_record_claim(&lifecycle->state, &claim, &run->record, err);
 }
 
@@ -152,6 +154,8 @@ static bool record_start(struct run *run, struct error *err)
     put_text(record, "effect", effect_names[request->effect]);
     put_text(record, "risk", risk_names[request->risk]);
     put_strings(record, "waive", &request->waive);
+    if (request->session)
+        put_text(record, "session", request->session);
     put_text(record, "tier", tier_names[contract->tier]);
     limits_put(put_object(record, "limits"), &request->limits);
     put(record, "grants", json_incref(contract->grants));
@@ -192,14 +196,23 @@ static void record_no_start(struct run *run)
                   err.message);
 }
 
-static void install_and_supervise(struct run *run, struct streams *streams,
+static bool needs_provisions(const struct run *run)
+{
+    return authority_has(&run->authority, CAPABILITY_HTTP) || run->authority.packages.count > 0 ||
+           run->job.step;
+}
+
+static void provide_and_supervise(struct run *run, struct streams *streams,
                                   struct error *cleanup_err)
 {
     const struct lifecycle *lifecycle = run->lifecycle;
-    run->job.provisions.began_ms = steady_ms();
-    if (install_packages(lifecycle->backend, &run->job, cleanup_err))
-        supervise_with_access(lifecycle->backend, &run->job, &lifecycle->relay, streams,
-                              cleanup_err);
+    struct job *job = &run->job;
+    struct error *err = &run->result.ending;
+    job->provisions.began_ms = steady_ms();
+    if (step_begin(job, err) && install_packages(lifecycle->backend, job, cleanup_err) &&
+        step_restore(job, err))
+        supervise_with_access(lifecycle->backend, job, &lifecycle->relay, streams, cleanup_err);
+    run->result.is_cleanup_pending |= !step_end(job, cleanup_err);
 }
 
 /* Returns whether the contract was claimed. If not, the result's ending says why. */
@@ -215,9 +228,7 @@ static bool execute(struct run *run, int64_t arrived_ms)
         !artifacts_plan(&run->job, &run->lifecycle->artifacts, &run->lifecycle->state, err) ||
         !claim(run, err))
         return false;
-    const bool needs_provisions =
-        authority_has(&run->authority, CAPABILITY_HTTP) || run->authority.packages.count > 0;
-    if (needs_provisions)
+    if (needs_provisions(run))
         resources.count = 0;
 
     cancel_heed_mark(run->record.fd);
@@ -232,8 +243,8 @@ static bool execute(struct run *run, int64_t arrived_ms)
     struct streams streams = {0};
     if (may_start) {
         struct error cleanup_err = {0};
-        if (needs_provisions)
-            install_and_supervise(run, &streams, &cleanup_err);
+        if (needs_provisions(run))
+            provide_and_supervise(run, &streams, &cleanup_err);
         else
             supervise(backend, sandbox, &run->job, &run->lifecycle->relay, &streams, &cleanup_err);
         artifacts_deliver(&run->job);
@@ -244,6 +255,7 @@ static bool execute(struct run *run, int64_t arrived_ms)
     cancel_heed_mark(-1);
     run_record_close(&run->record, run->result.is_cleanup_pending ? SOMETHING_LEFT : NOTHING_LEFT);
     slot_release(&run->slot);
+    step_close(&run->job);
     /* Only now, so that a slow reader holds up nothing but its own output. */
     if (may_start && !streams_close(&streams, &run->job))
         run->answer.relay_error = errno;
@@ -303,6 +315,7 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
         if (is_admitted && describe(&run, err))
             return run.answer;
     } else if (!is_admitted || !execute(&run, arrived_ms)) {
+        step_close(&run.job);
         record_no_start(&run);
     }
 

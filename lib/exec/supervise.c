@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "exec/artifacts.h"
 #include "exec/proxy.h"
+#include "exec/step.h"
 #include "exec/witness.h"
 
 struct watch {
@@ -173,6 +174,7 @@ void supervise(const struct backend *backend, struct sandbox *sandbox, const str
     settle_ending(job, streams);
     if (job->exports && result->started_at_ms)
         artifacts_gather(backend, sandbox, job);
+    step_save(backend, sandbox, job);
     result->is_cleanup_pending |= !backend->clean_up(sandbox, cleanup_err);
 
     const int64_t running_ms =

@@ -101,7 +101,7 @@ static bool garbled(struct error *err)
 
 static bool finish_if_whole(struct pack_reader *reader, struct error *err)
 {
-    return reader->content_left > 0 ||
+    return reader->content_left > 0 || !reader->sink.finish ||
            reader->sink.finish(reader->sink.context, &reader->entry, err);
 }
 

@@ -54,7 +54,7 @@ bool pack_path_is_too_deep(const char *path);
 struct pack_sink {
     bool (*begin)(void *context, const struct pack_entry *entry, struct error *err);
     bool (*add)(void *context, struct bytes content, struct error *err);
-    bool (*finish)(void *context, const struct pack_entry *entry, struct error *err);
+    bool (*finish)(void *context, const struct pack_entry *entry, struct error *err); /* or NULL */
     void *context;
 };
 

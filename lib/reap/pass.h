@@ -64,3 +64,6 @@ MUST_USE bool runs_cancel(struct reaper *reaper, const struct run_entries *runs,
 
 /* expiry.c */
 void expired_reap(const struct reaper *reaper);
+
+/* sessions.c */
+MUST_USE bool sessions_reap(const struct reaper *reaper, struct error *err);

@@ -56,6 +56,8 @@ static bool list_selected(struct reaper *reaper, struct run_entries *runs, struc
 bool reap(struct reaper *reaper, struct error *err)
 {
     struct run_entries runs;
+    if (reaper->options.session)
+        return sessions_reap(reaper, err);
     if (reaper->options.cancel_id) {
         /* A cancelled run whose runner died, or could not clean up, is an orphan by now. */
         if (!list_selected(reaper, &runs, err) || !runs_cancel(reaper, &runs, err) ||
@@ -69,6 +71,8 @@ bool reap(struct reaper *reaper, struct error *err)
         runs.count = 0;
     }
     orphans_reap(reaper, &runs);
+    if (!sessions_reap(reaper, err))
+        tell(reaper, (struct reaped){"folder", "sessions"}, OUTCOME_FAILED, err->message);
     expired_reap(reaper);
     return true;
 }

@@ -9,6 +9,7 @@
 struct reap_options {
     const char *tenant_id; /* NULL: all */
     const char *cancel_id; /* if set, the pass touches this execution alone */
+    const char *session;   /* if set, it destroys this session, and touches nothing else */
     const char *policy_path;
     bool is_dry_run;
     bool with_pods;
@@ -28,5 +29,5 @@ struct reaper {
     struct error policy_err;
 };
 
-/* Fails only if there is no telling which runs are meant. */
+/* Fails only if there is no telling what is meant. */
 MUST_USE bool reap(struct reaper *reaper, struct error *err);

@@ -8,10 +8,8 @@ static const char *const outcome_names[] = {
 };
 
 static const char *const ground_names[] = {
-    [GROUND_ORPHANED] = "orphaned",
-    [GROUND_EXPIRED] = "expired",
-    [GROUND_UNUSED] = "unused",
-    [GROUND_CANCELLED] = "cancelled",
+    [GROUND_ORPHANED] = "orphaned",   [GROUND_EXPIRED] = "expired",   [GROUND_UNUSED] = "unused",
+    [GROUND_CANCELLED] = "cancelled", [GROUND_UNWANTED] = "unwanted",
 };
 
 bool outcome_is_trouble(enum outcome outcome)

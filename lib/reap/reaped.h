@@ -11,7 +11,14 @@ enum outcome {
     OUTCOME_FAILED,
 };
 
-enum ground { GROUND_NONE, GROUND_ORPHANED, GROUND_EXPIRED, GROUND_UNUSED, GROUND_CANCELLED };
+enum ground {
+    GROUND_NONE,
+    GROUND_ORPHANED,
+    GROUND_EXPIRED,
+    GROUND_UNUSED,
+    GROUND_CANCELLED,
+    GROUND_UNWANTED,
+};
 
 struct reaped {
     const char *thing;

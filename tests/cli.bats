@@ -37,8 +37,7 @@ options_in_pages() {
 @test "each tool's man page names exactly its options, and no other page names an unknown one" {
     diff <(tools) <(basename -s .1 "$SBX_TOP"/man/*.1)
     for tool in $(tools); do
-        diff <(options_of "$tool" | tee -a known | grep -e ^--) \
-            <(options_in_pages "$SBX_TOP/man/$tool.1" | grep -e ^--)
+        diff <(options_of "$tool" | tee -a known) <(options_in_pages "$SBX_TOP/man/$tool.1")
     done
     echo --unshare-all >>known # bubblewrap's
     run -1 grep -vxFf known <(options_in_pages "$SBX_TOP"/man/*.[57])

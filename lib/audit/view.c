@@ -69,7 +69,7 @@ static void add_summary(struct buf *out, const json_t *record)
         {NULL, "language"},      {NULL, "cleanup"},     {"approval", "approver"},
         {"request", "decision"}, {"request", "method"}, {"request", "host"},
         {"lease", "credential"}, {"cluster", "reason"}, {NULL, "path"},
-        {NULL, "session"},       {NULL, "state"},
+        {NULL, "session"},       {NULL, "state"},       {NULL, "pod"},
     };
     const char *gap = "";
     for (size_t i = 0; i < LEN(telling); i++) {

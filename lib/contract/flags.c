@@ -41,9 +41,9 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
 
     const struct cli_option authority[] = {
         {"capability", "NAME", "one that the policy defines", .list = &request->capabilities},
-        {"effect", "EFFECT", "read, write, delete or irreversible", .choice = &request->effect,
-         .choices = NAMES(effect_names)},
-        {"risk", "RISK", "at least low, medium, high or critical", .choice = &request->risk,
+        {"effect", "read|write|delete|irreversible", "what it does outside its sandbox",
+         .choice = &request->effect, .choices = NAMES(effect_names)},
+        {"risk", "low|medium|high|critical", "the least that it gets", .choice = &request->risk,
          .choices = NAMES(risk_names)},
         {"install", "PKG", "a package from the policy's mirror", .list = &request->install},
         {"artifact", "GLOB", "export the files that match; default: out/**",
@@ -51,7 +51,7 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
         {"waive", "CLASS", "accept lint findings of this class", .list = &request->waive},
         {"session", "NAME", "start from, and keep, the workspace of that name",
          .text = &request->session},
-        {"arch", "ARCH", "run in a pod on amd64 or arm64", .choice = &request->arch,
+        {"arch", "amd64|arm64", "run in a pod on such a node", .choice = &request->arch,
          .choices = NAMES(arch_names)},
         {"gpus", "N", "run in a pod with N GPUs", .quantity = &request->gpus, .range = &gpus_range},
     };

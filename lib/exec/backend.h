@@ -71,6 +71,8 @@ struct backend {
     /* Before the clean-up, if the program started, and perhaps more than once: feeds the reader the
      * whole pack that its order asks for. Fails unless every process is known to be dead. */
     bool (*harvest)(struct sandbox *sandbox, struct pack_reader *reader, struct error *err);
+    /* May be NULL. Called once, before the first document is read, if there is a state folder. */
+    void (*begin)(struct site *site, const struct state *state);
 };
 
 /* The endings that every back end words alike. */

@@ -108,6 +108,8 @@ int runner_run(struct cli *cli, struct runner *runner, const struct backend *bac
     /* Without a state folder nothing runs, but every contract still gets its result. */
     if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;
+    else if (backend->begin)
+        backend->begin(backend->site, &lifecycle.state);
 
     CLEANUP(source_free) struct source source;
     source_init(&source, cli->operands);

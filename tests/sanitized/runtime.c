@@ -3,9 +3,11 @@
  * watch.sh makes the file and reads it. */
 #include <fcntl.h>
 #include <sanitizer/asan_interface.h>
+#include <sanitizer/lsan_interface.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,6 +35,12 @@ const char *__asan_default_options(void)
 const char *__ubsan_default_options(void)
 {
     return "print_stacktrace=1";
+}
+
+/* A search for leaks needs prctl and ptrace, which a confined helper has given up. */
+int __lsan_is_turned_off(void)
+{
+    return prctl(PR_GET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) < 0;
 }
 
 __attribute__((constructor)) static void map_reports(void)

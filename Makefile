@@ -1,24 +1,38 @@
-# make          build the tools into build/bin
-# make deps     install what the other goals named with it need, or alone, what all need
-# make demo     show a success, a time-out and a contained program
-# make test     run every test
-# make lint     check formatting and includes, run the linters, and fail on any compiler warning
-# make bench    compare speed with bubblewrap, ruff and kubectl
-# make fuzz     run each fuzzer for FUZZ_SECONDS, under ASan and UBSan
-# make compat   run modules of CPython's own tests inside the sandbox and outside it
+# make            build the tools into build/bin
+# make deps       install what the other goals named with it need, or alone, what all need
+# make demo       show a success, a time-out and a contained program
+# make install    under PREFIX and DESTDIR, or the folders of share/packaging/packaging.mk
+# make uninstall  with the same variables
+# make deb        a package for this release of Debian or Ubuntu
+# make dist       a tarball of the source
+# make distcheck  build that with gcc and with clang, then install and package it
+# make test       run every test
+# make lint       check formatting and includes, run the linters, and fail on any compiler warning
+# make sanitized  build the tools and the fuzzers under ASan and UBSan, into build/sanitized
+# make bench      compare speed with bubblewrap, ruff and kubectl
+# make fuzz       run each fuzzer for FUZZ_SECONDS
+# make compat     run modules of CPython's own tests inside the sandbox and outside it
+#
+# CC, CPPFLAGS, CFLAGS, LDFLAGS and LDLIBS are honoured. The agents, which must be static and small,
+# take only the compiler. STATIC= links the tools with shared libraries alone.
 
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CC_FOR_BUILD ?= $(CC)
+FLAGS_FOR_BUILD ?= $(if $(filter-out $(CC),$(CC_FOR_BUILD)),,$(CPPFLAGS) $(LDFLAGS))
+# Each shared library adds to every start, so these are linked in.
+STATIC ?= jansson yaml pcre2-8 seccomp crypto
 FUZZ_SECONDS ?= 30
 # How far clang-tidy follows paths in each function. Its own default takes minutes longer.
 ANALYZER_NODES ?= 40000
 # sbx-agent is built for each of these whose compiler is there, under the name Kubernetes has for it.
+KNOWN_ARCHES := amd64 arm64
 MACHINE_amd64 := x86_64
 MACHINE_arm64 := aarch64
-agent_cc = $(or $(CC_$1),$(if $(filter $(MACHINE_$1),$(shell uname -m)),$(CC),$(MACHINE_$1)-linux-gnu-gcc))
-AGENT_ARCHES ?= $(foreach arch,amd64 arm64,\
+TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
+agent_cc = $(or $(CC_$1),$(if $(filter $(MACHINE_$1)-%,$(TARGET)),$(CC),$(MACHINE_$1)-linux-gnu-gcc))
+AGENT_ARCHES ?= $(foreach arch,$(KNOWN_ARCHES),\
 	$(if $(shell command -v $(firstword $(call agent_cc,$(arch)))),$(arch)))
 
 ifneq ($(filter clean,$(MAKECMDGOALS)),)
@@ -30,26 +44,25 @@ endif
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	-Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough \
 	-Wno-missing-field-initializers
-HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -fno-strict-overflow \
-	-fno-delete-null-pointer-checks $(ZERO_LOCALS)
-# Older compilers lack it. Asked at first use, since `make deps` may have to install the compiler.
-ZERO_LOCALS = $(eval ZERO_LOCALS := $(call if_supported,-ftrivial-auto-var-init=zero))$(ZERO_LOCALS)
 if_supported = $(shell $(CC) $1 -fsyntax-only -xc /dev/null 2>/dev/null && echo $1)
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fno-strict-overflow \
+	-fno-delete-null-pointer-checks $(call if_supported,-ftrivial-auto-var-init=zero)
 # The hardening makes signed overflow wrap, and UBSan would then say nothing of it.
 SANITIZERS := -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -fstrict-overflow
 SBX_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DSBX_VERSION='"$(VERSION)"' -Ilib -I$(BUILD)/gen
-FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
-	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+OWN_FORTIFY := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,$(OWN_FORTIFY))
 COMPILE = $(CC) $(SBX_CPPFLAGS) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(HARDENING) $(CFLAGS) -pthread
 LINK = $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
-# Each shared library adds to every start, so only libc is one.
-LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lcrypto -Wl,-Bdynamic $(LDLIBS)
+libraries = -Wl,-Bstatic $(addprefix -l,$(filter $(STATIC),$1)) \
+	-Wl,-Bdynamic $(addprefix -l,$(filter-out $(STATIC),$1))
+LIBS := $(call libraries,jansson yaml pcre2-8 crypto) $(LDLIBS)
 # Only what talks to a cluster pays for libcurl, which brings the shared libcrypto with it.
 $(BUILD)/bin/sbx-pod $(BUILD)/bin/sbx-reap $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% \
 $(BUILD)/fuzzers/kube_% $(BUILD)/fuzzers/pod_%: \
-	LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -Wl,-Bdynamic -lcurl -lcrypto $(LDLIBS)
+	LIBS := $(call libraries,jansson yaml pcre2-8) -lcurl -lcrypto $(LDLIBS)
 # The proxy shares OpenSSL with libcurl, which it loads itself.
-PROXY_LIBS := -Wl,-Bstatic -ljansson -lyaml -lpcre2-8 -lseccomp -Wl,-Bdynamic -lssl -lcrypto $(LDLIBS)
+PROXY_LIBS := $(call libraries,jansson yaml pcre2-8 seccomp) -lssl -lcrypto $(LDLIBS)
 # Only the confined process that looks into an artifact loads the libraries that parse one.
 $(BUILD)/libexec/sbx-inspect $(BUILD)/unit/inspect_% $(BUILD)/fuzzers/inspect_%: LIBS += -lseccomp -lmagic -larchive -lz
 # V=1 shows whole commands.
@@ -58,7 +71,7 @@ quietly = $(if $(V),,@echo "  $1";)
 KEEP_WARNINGS = 2>$(call warnings_of,$@); status=$$?; cat $(call warnings_of,$@) >&2; exit $$status
 warnings_of = $(addsuffix .warnings,$(patsubst $(BUILD)/libexec/%,$(BUILD)/obj/%,$1))
 # Makes the target hold that line, and leaves it untouched if it does.
-keep_current = mkdir -p $(@D) && { echo '$1' | cmp -s - $@ || echo '$1' >$@; }
+keep_current = mkdir -p $(@D) && { [ "$$(cat $@ 2>/dev/null)" = "$1" ] || printf '%s\n' "$1" >$@; }
 
 GENERATORS := $(wildcard lib/*/generate/*.c)
 LIB_SOURCES := $(filter-out $(GENERATORS),$(wildcard lib/*/*.c lib/*/*/*.c))
@@ -69,7 +82,8 @@ SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) \
 	$(wildcard tests/sanitized/*.c)
 HEADERS := $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
-	$(shell find completions share tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
+	$(shell find completions share tests -name '*.sh' -o -name '*.bash' -o -name '*.bats') \
+	share/host/with-cgroup $(wildcard share/packaging/debian/*.p*)
 PROXY := $(BUILD)/libexec/sbx-egress
 INSPECTOR := $(patsubst cmd/%.c,$(BUILD)/libexec/%,$(wildcard cmd/sbx-inspect.c))
 TOOLS := $(PROXY) $(INSPECTOR) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
@@ -81,29 +95,42 @@ UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
 INSIDE_SCRIPTS := $(patsubst share/inside/%,$(BUILD)/gen/inside_%.inc,$(wildcard share/inside/*.*))
-GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc \
+GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc helper_folder.inc \
 	kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
-.PHONY: all deps demo test lint lint-style lint-includes lint-warnings bench fuzz sanitized \
-	sanitized-programs compat clean FORCE
+.PHONY: all deps demo test test-programs lint lint-style lint-includes lint-warnings bench fuzz \
+	sanitized sanitized-programs compat clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY: $(OBJECTS) $(patsubst %,$(BUILD)/gen/%/syscall_filters.inc,$(AGENT_ARCHES))
 
 all: $(TOOLS) $(AGENTS)
 
-deps:
-	share/packaging/deps.sh $(filter-out deps,$(MAKECMDGOALS))
+include share/packaging/packaging.mk
 
-ifneq ($(filter deps,$(MAKECMDGOALS)),)
-$(OBJECTS) $(BUILD)/gen/compile-filters lint-style sanitized: | deps
+# What is built depends on which compilers there are. So with other goals, the packages come as the
+# recipe of an included file, after which make starts again.
+OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+IS_DRY_RUN := $(findstring n,$(firstword -$(MAKEFLAGS)))
+deps:
+	@$(if $(OTHER_GOALS),:,share/packaging/deps.sh)
+
+ifneq ($(and $(filter deps,$(MAKECMDGOALS)),$(OTHER_GOALS)),)
+ifeq ($(MAKE_RESTARTS)$(IS_DRY_RUN),)
+include $(BUILD)/deps.mk
+$(BUILD)/deps.mk: FORCE
+	share/packaging/deps.sh $(OTHER_GOALS)
+	@mkdir -p $(@D) && touch $@
+endif
 endif
 
 demo: all
 	@PATH="$(abspath $(BUILD))/bin:$$PATH" share/examples/demo.sh
 
-test: all $(UNITS) sanitized
+test-programs: all $(UNITS) sanitized
+
+test: test-programs
 	SBX_BUILD=$(BUILD) tests/run
 
 # clang's warnings are among clang-tidy's checks, and those of $(CC) are kept from the build.
@@ -133,7 +160,8 @@ fuzz: sanitized
 sanitized: $(AGENTS)
 	$(MAKE) BUILD=$(BUILD)/sanitized CC=clang FORTIFY= SANITIZED=1 sanitized-programs \
 		CFLAGS='-O1 -g $(SANITIZERS)'
-	@$(if $(AGENTS),cp -pu $(AGENTS) $(BUILD)/sanitized/libexec)
+	@cd $(BUILD) && for arch in $(AGENT_ARCHES); do \
+		cp -pur --parents libexec/sbx-agent-$$arch gen/$$arch sanitized || exit; done
 
 # Where every sanitized program of this build reports; see tests/sanitized/runtime.c.
 REPORTS = /dev/shm/sbx-sanitizers-$(firstword $(shell echo '$(abspath $(BUILD))' | cksum))
@@ -169,7 +197,7 @@ $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 $(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.inc Makefile \
 		$(wildcard $(patsubst %,lib/%/*.h,agent base harvest jail wire))
 	@mkdir -p $(@D) $(BUILD)/obj
-	$(call quietly,LINK $@) $(call agent_cc,$*) -I$(BUILD)/gen/$* $(SBX_CPPFLAGS) $(FORTIFY) \
+	$(call quietly,LINK $@) $(call agent_cc,$*) -I$(BUILD)/gen/$* $(SBX_CPPFLAGS) $(OWN_FORTIFY) \
 		$(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os -ffunction-sections -fdata-sections \
 		-static -s -Wl,--gc-sections,-z,noexecstack -o $@ $(AGENT_SOURCES) $(KEEP_WARNINGS)
 
@@ -215,16 +243,16 @@ $(BUILD)/gen/inside_%.inc: share/inside/%
 
 $(BUILD)/obj/lib/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
 $(BUILD)/gen/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt
-	$< <share/syscalls.txt >$@
+	$(call quietly,GEN $@) $< <share/syscalls.txt >$@
 
 $(BUILD)/gen/%/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt
 	@mkdir -p $(@D)
-	$< $(MACHINE_$*) <share/syscalls.txt >$@
+	$(call quietly,GEN $@) $< $(MACHINE_$*) <share/syscalls.txt >$@
 
 $(BUILD)/gen/compile-filters: lib/jail/generate/compile_filters.c Makefile
 	@mkdir -p $(@D)
-	$(call quietly,CC $<) $(CC_FOR_BUILD) $(SBX_CPPFLAGS) $(WARNINGS) -o $@ $< -lseccomp \
-		$(KEEP_WARNINGS)
+	$(call quietly,CC $<) $(CC_FOR_BUILD) $(SBX_CPPFLAGS) $(WARNINGS) $(FLAGS_FOR_BUILD) \
+		-o $@ $< -lseccomp $(KEEP_WARNINGS)
 
 clean:
 	$(RM) -r $(BUILD)

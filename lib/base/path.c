@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
+#include "helper_folder.inc"
 
 const char *path_basename(const char *path)
 {
@@ -51,12 +51,12 @@ const char *path_resolve(struct pool *pool, const char *path)
 
 const char *path_of_helper(struct pool *pool, const char *name)
 {
-    static const char *const folders[] = {"libexec", "libexec/sbx"}; /* as built; as installed */
+    static const char *const folders[] = {INSTALLED_HELPERS, "../libexec" /* as built */};
     const char *tool = path_resolve(pool, "/proc/self/exe");
     for (size_t i = 0; tool && i < LEN(folders); i++) {
-        const char *prefix = path_dirname(pool, path_dirname(pool, tool));
-        const char *path = path_join(pool, path_join(pool, prefix, folders[i]), name);
-        if (access(path, F_OK) == 0)
+        const char *folder = path_join(pool, path_dirname(pool, tool), folders[i]);
+        const char *path = path_resolve(pool, path_join(pool, folder, name));
+        if (path)
             return path;
     }
     return NULL;

@@ -20,7 +20,7 @@ const char *path_from_env(const char *variable);
 const char *path_xdg(struct pool *pool, const char *variable, const char *home_default,
                      const char *name);
 
-/* One of sbx's private programs, which lie in libexec beside the tools' folder. NULL if absent. */
+/* One of sbx's private programs, found from where the tool itself really is. NULL if absent. */
 const char *path_of_helper(struct pool *pool, const char *name);
 
 /* Matches as gitignore(5) does: * ? and [] within a component, and ** for any number of them. */

@@ -23,19 +23,21 @@ static const char *cure_for_denial(const struct jail_report *failure)
 {
     if (is_step(failure, JAIL_STEP_PROC))
         return "uncover the parts of /proc that this container hides: docker run --security-opt "
-               "systempaths=unconfined, or podman run --security-opt unmask=ALL";
+               "systempaths=unconfined, or podman run --security-opt unmask=ALL" CURE_RECIPE(
+                   "CONTAINERS");
     /* AppArmor lets the namespace be made and denies whichever step comes next, or says EACCES. */
     if (geteuid() != 0 && !(is_step(failure, JAIL_STEP_NAMESPACES) && failure->error == EPERM) &&
         setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n"))
-        return "give sbx-run an AppArmor profile that allows userns, as sbx(7) shows, or set the "
-               "sysctl kernel.apparmor_restrict_unprivileged_userns=0";
+        return "give sbx-run an AppArmor profile that allows userns, or set the "
+               "sysctl kernel.apparmor_restrict_unprivileged_userns=0" CURE_RECIPE("APPARMOR");
     if (is_step(failure, JAIL_STEP_MAP))
         return "give root CAP_SETUID and CAP_SETGID, or run sbx-run as an ordinary user";
     if (is_step(failure, JAIL_STEP_NAMESPACES) &&
         setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0\n"))
         return "set the sysctl kernel.unprivileged_userns_clone=1";
     return "allow user namespaces and mounts in them: outside any chroot, and in a container with "
-           "--security-opt seccomp=unconfined --security-opt apparmor=unconfined";
+           "--security-opt seccomp=unconfined --security-opt apparmor=unconfined" CURE_RECIPE(
+               "CONTAINERS");
 }
 
 static const char *cure_for_namespace_limit(void)
@@ -65,7 +67,8 @@ static const char *cure_for(const struct jail_report *failure)
     if (error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE)
         return "run fewer at once, or raise sbx-run's own limits on processes, memory and files";
     if (is_step(failure, JAIL_STEP_CGROUP))
-        return "start sbx-run inside the cgroup tree that was delegated to it";
+        return "start sbx-run inside the cgroup tree that was delegated to it" CURE_RECIPE(
+            "CGROUPS");
     if (is_step(failure, JAIL_STEP_EXPOSE) && (error == EACCES || error == ENOENT) &&
         *failure->subject)
         return geteuid() == 0 && error == EACCES

@@ -9,25 +9,31 @@ build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev libpcr
 packages_for() {
     case $1 in
     demo) echo python3 ;;
+    deb) echo debhelper && other_compiler ;;
+    distcheck) echo clang lintian apparmor bats jq git curl python3-jsonschema && packages_for deb ;;
     test)
         packages_for fuzz
-        echo bats jq git procps util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
-            python3-jsonschema python3-yaml python3-venv python3-numpy python3-pandas \
+        packages_for distcheck
+        echo procps util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
+            python3-yaml python3-venv python3-numpy python3-pandas \
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
-        echo bubblewrap qemu-user curl python3-pip python3-requests python3-httpx clamav
+        echo bubblewrap qemu-user python3-pip python3-requests python3-httpx clamav
         echo openssl libyajl2 nftables # for the test cluster
-        # For the other architecture's sbx-agent.
-        case $(uname -m) in
-        aarch64) echo gcc-x86-64-linux-gnu libc6-dev-amd64-cross ;;
-        *) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
-        esac
         # Debian's package conflicts with the one from Node's own makers.
         [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs npm
         ;;
     lint) echo clang-format clang-tidy shellcheck mandoc ;;
     bench) echo bubblewrap python3 curl openssl time ;;
-    fuzz) echo clang libclang-rt-dev ;;
+    fuzz | sanitized) echo clang libclang-rt-dev ;;
     compat) echo python3 iproute2 "libpython$(python_version)-testsuite" ;;
+    esac
+}
+
+# For the other architecture's sbx-agent.
+other_compiler() {
+    case $(uname -m) in
+    aarch64) echo gcc-x86-64-linux-gnu libc6-dev-amd64-cross ;;
+    *) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
     esac
 }
 

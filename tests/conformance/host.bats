@@ -100,7 +100,8 @@ it_supervises() {
     capture runner --check
     expect_status 0
     expect --arg why "$1" '.checks | map(select(.name | IN("memory", "pids", "cpu"))) |
-        length == 3 and all(.status == "weak" and (.detail | test($why)) and .cure != null)'
+        length == 3 and all(.status == "weak" and (.detail | test($why)) and
+            (.cure | contains("CGROUPS in sbx-host")))'
 }
 
 @test "the root of a user namespace runs programs, which are not root" {
@@ -136,12 +137,12 @@ it_supervises() {
 
 @test "a container's seccomp profile forbids user namespaces" {
     and_denying EPERM $NEW_USER_CALLS
-    it_refuses "create namespaces" seccomp=unconfined
+    it_refuses "create namespaces" "seccomp=unconfined.*CONTAINERS in sbx-host"
 }
 
 @test "parts of /proc are covered, as in Docker" {
     host_where "$COVER_PROC"
-    it_refuses "mount /proc" systempaths=unconfined
+    it_refuses "mount /proc" "systempaths=unconfined.*CONTAINERS in sbx-host"
     and_not_root
     it_refuses "mount /proc" systempaths=unconfined
 }
@@ -161,7 +162,7 @@ it_supervises() {
     host_where "$APPARMOR"
     and_not_root
     and_denying EPERM $MOUNT_CALLS
-    it_refuses expose "AppArmor profile.*apparmor_restrict_unprivileged_userns=0"
+    it_refuses expose "AppArmor profile.*apparmor_restrict_unprivileged_userns=0.*APPARMOR in sbx-host"
 }
 
 @test "AppArmor is not blamed for what a container on such a host denies" {

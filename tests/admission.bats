@@ -57,7 +57,7 @@ YAML
 .effect = "delete" => risk: the contract says low
 .risk = "high" => tier: the contract says local
 .env.LD_PRELOAD = "a.so" => env: LD_PRELOAD
-.session = "s" => session: this version
+.artifacts.max_count = 100000 => artifacts.max_count:
 .expires_at = "2999-01-01T00:00:00Z" => expires_at:
 ROWS
     starts_are 0

@@ -281,25 +281,6 @@ JSON
     expect_refusal bad_input --retry
 }
 
-@test "what this version cannot do is refused, never ignored" {
-    refuses policy <<'ROWS'
-artifacts: {paths: ["*.png"]} => artifacts.paths: this version
-session: "s" => session: this version
-ROWS
-    local flag
-    for flag in --artifact=a --session=s; do
-        offer '' "$flag"
-        expect_refusal policy "this version"
-    done
-    seal -- true
-    for flag in --artifacts-dir=results --inline-artifacts; do
-        capture sbx-run "$flag" "$contract"
-        expect_status 3
-        expect_stderr "${flag%=*}: this version"
-    done
-    starts_are 0
-}
-
 on_terminal() { script --quiet --return --command "$1" /dev/null </dev/null | tr -d '\r'; }
 
 @test "a terminal gets text with control characters spelled out, unless JSON is asked for" {

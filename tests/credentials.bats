@@ -250,3 +250,13 @@ proxy_of() { pgrep -P "$1" -x sbx-egress; }
         curl -sf --retry 9 --retry-connrefused --retry-delay 1 -o /dev/null http://127.0.0.1:8000/'
     expect '.status == "succeeded" and .egress == []'
 }
+
+@test "a credential that a program was given does not stay in its session" {
+    use_credential 'from_env: SOURCE, delivery: env'
+    export SOURCE=$secret
+    execute --session work --capability api -- sh -c 'echo "key=$KEY" >settings'
+    expect '.session.saved and .denials[0].limit == "session"'
+    execute --session work -- cat settings
+    expect_lines "key=${secret//?/*}"
+    expect_no_trace
+}

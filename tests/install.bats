@@ -134,3 +134,15 @@ refused() {
     capture sbx-run "$contract"
     expect '.reason == "policy" and (.message | startswith("grants"))'
 }
+
+@test "a session keeps its packages without the mirror, and refuses another version of one" {
+    use_mirror
+    execute --session work --install 'leaf<2' -c pass
+    execute --session work --install 'leaf==2.0' -c pass
+    expect '.reason == "session" and (.message | contains("has leaf 1.0, and this would add 2.0"))'
+    execute --session work -c 'import leaf; print(leaf.VERSION)'
+    expect_lines 1.0
+    expect '.egress == [] and .installed == null'
+    capture sbx-audit --sessions
+    expect '.steps == 2 and (.installed | map(.name) == ["leaf"])'
+}

@@ -37,11 +37,11 @@ lint_and_seal() {
 @test "sbx-lint chooses no id, and drops nothing that sbx-contract would refuse" {
     capture sbx-lint -c pass
     expect 'has("execution_id") or has("tenant_id") | not'
-    for flag in --install=a --session=a --artifact=a; do
-        capture lint_and_seal -c pass "$flag"
-        expect '.reason == "policy"'
-        keep_documents <request.json
-    done
+    capture lint_and_seal -c pass --install=a
+    expect '.reason == "policy"'
+    capture lint_and_seal -c pass --session=a --artifact=b
+    expect '.session == "a" and .artifacts.paths == ["b"]'
+    keep_documents <request.json
 }
 
 @test "a blocked request is written with exit code 1, and sbx-contract refuses it" {

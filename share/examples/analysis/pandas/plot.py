@@ -1,0 +1,9 @@
+"""Step 3: plot it. Only what is in out/ leaves."""
+
+import matplotlib.pyplot as plt
+import pandas as pd
+
+revenue = pd.read_csv("revenue.csv")
+plt.bar(revenue.region, revenue.revenue)
+plt.savefig("out/revenue.png")
+print(len(revenue), "bars")

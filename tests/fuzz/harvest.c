@@ -1,0 +1,86 @@
+/* A pack, as a pod may send it, and a session's file, which holds one. */
+#include <string.h>
+
+#include "base/path.h"
+#include "documents.h"
+#include "session/merge.h"
+#include "session/stored.h"
+
+struct seen {
+    struct pool *pool;
+    struct strings leaves; /* the paths of all but folders */
+    struct buf again;
+};
+
+static bool begin(void *context, const struct pack_entry *entry, struct error *err)
+{
+    (void)err;
+    struct seen *seen = context;
+    const char *wrapped = pool_printf(seen->pool, "/%s/", entry->path);
+    require(!strstr(wrapped, "//") && !strstr(wrapped, "/../"), "a path stays in its folder");
+    for (size_t i = 0; i < seen->leaves.count; i++)
+        require(!path_beneath(entry->path, seen->leaves.items[i]), "nothing lies beneath a link");
+    if (entry->kind != ENTRY_FOLDER)
+        strings_add(seen->pool, &seen->leaves, pool_strdup(seen->pool, entry->path));
+    pack_add_entry(&seen->again, entry);
+    return true;
+}
+
+static bool add(void *context, struct bytes content, struct error *err)
+{
+    (void)err;
+    buf_add(&((struct seen *)context)->again, content.data, content.len);
+    return true;
+}
+
+static bool read_in_pieces(struct bytes pack, const struct harvest_order *order, size_t piece)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct seen seen = {&pool};
+    struct pack_reader reader = {order, {begin, add, .context = &seen}};
+    struct error err;
+    bool ok = true;
+    for (size_t at = 0; ok && at < pack.len; at += piece)
+        ok = pack_reader_feed(&reader, (struct bytes){pack.data + at, MIN(piece, pack.len - at)},
+                              &err);
+    require(reader.bytes <= order->max_bytes, "content stays within the order");
+    require(seen.again.len <= pack.len && !memcmp(buf_text(&seen.again), pack.data, seen.again.len),
+            "the sink gets what was sent");
+    buf_free(&seen.again);
+    return ok && reader.is_done;
+}
+
+static void resume(struct pool *pool, struct bytes pack, struct session_facts facts)
+{
+    const struct sha256 hash = sha256_of(pack);
+    facts.sha256 = hash.hex;
+    struct files kept = {0};
+    struct request request = {0};
+    POOL_PUSH(pool, &request.files, (struct file){"a/b"});
+    if (!stored_read_files(pool, pack, &facts, &kept, &(struct error){0}))
+        return;
+    const struct files all = session_merge_files(pool, &kept, &request);
+    for (size_t i = 1; i < all.count; i++)
+        require(all.items[i].kind == FILE_FOLDER || !path_beneath("a/b", all.items[i].path),
+                "nothing stands in the way of the contract's file");
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct bytes pack = {(const char *)data, len};
+    struct session_facts facts = {.size = KIB, .files = 16};
+    struct session_facts stored;
+    struct bytes inner;
+    if (stored_read_facts(&pool, pack, &stored, &inner, &(struct error){0}))
+        pack = inner, facts = stored;
+    resume(&pool, pack, facts);
+
+    const char *globs[] = {"out/**", "*/?.png"};
+    const struct harvest_order orders[] = {{true, .max_bytes = KIB, .max_count = 16},
+                                           {false, {globs, LEN(globs)}, {0}, 64, 2}};
+    for (size_t i = 0; i < LEN(orders); i++)
+        require(read_in_pieces(pack, &orders[i], 7) == read_in_pieces(pack, &orders[i], len + 1),
+                "how a pack is cut does not matter");
+    return 0;
+}

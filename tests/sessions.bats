@@ -1,0 +1,208 @@
+#!/usr/bin/env bats
+# What bounds a session, who may resume it, and how it ends. conformance/sessions.bats has the rest.
+
+load conformance/helpers
+
+# step SCRIPT [ARGUMENT]...
+step() { execute --session work "${@:2}" -- bash -c "$1"; }
+
+expect_refused() {
+    expect_status 3
+    expect --arg text "$1" '.reason == "session" and .started_at == null and
+        (.message | contains($text))'
+}
+
+# expect_states STATE...: the last ones in the audit log.
+expect_states() {
+    capture sbx-audit
+    expect_all --arg states "$*" \
+        '[.[] | select(.event == "session") | .state] | join(" ") | endswith($states)'
+}
+
+shelf_is_empty() { [[ -z $(ls -A "$SBX_STATE_DIR/sessions") ]]; }
+
+start_long_step() {
+    seal --session work --id long -- bash -c "echo bad >state; exec -a $mark sleep 50"
+    start_runner
+    eventually programs_are 1
+}
+
+@test "a session resumes only under its policy version and runtime, and the contract is not used up" {
+    ln -s /usr/bin/python3 python
+    use_policy <<<'version: a'
+    execute --session work -c 'open("state", "w").write("good")'
+    seal --session work -c 'print(open("state").read())'
+
+    use_policy <<<'version: b'
+    capture sbx-run "$contract"
+    expect_refused "runner's policy version a, and cannot resume with b"
+    execute --session work -c pass
+    expect_refused "the policy version a, and cannot resume with b"
+    use_policy <<<"$(printf 'version: a\nruntimes: {python: {command: [%s]}}' "$(realpath python)")"
+    capture sbx-run "$contract"
+    expect_refused "cannot resume with $(realpath python)"
+    use_policy <<<'version: a'
+    step true
+    expect_refused "runtime for python"
+
+    capture sbx-run "$contract"
+    expect_lines good
+}
+
+@test "one run has a session at a time, and a killed runner leaves the last good state" {
+    step 'echo good >state'
+    start_long_step
+    step true
+    expect_refused "in use by long"
+    step true --tenant other
+    expect '.session.saved'
+    capture sbx-audit --sessions --tenant default
+    expect '.state == "active" and .execution_id == "long" and .steps == 1'
+    capture sbx-reap --session work --tenant default
+    expect_status 4
+    expect '.outcome == "failed" and (.message | contains("in use"))'
+
+    stop "$pid"
+    eventually no_process_is_left
+    capture sbx-reap
+    expect_all 'any(.thing == "session_step" and .name == "work" and .execution_id == "long")'
+    expect_states suspended
+    step 'cat state'
+    expect_lines good
+}
+
+@test "a first step that is cancelled, or whose runner dies, leaves nothing" {
+    start_long_step
+    sbx-reap --quiet --cancel long
+    finish
+    read_results stdout
+    expect '.status == "cancelled" and .session.steps == 0 and .session.expires_at == null'
+    expect_states active destroyed
+    shelf_is_empty
+
+    start_long_step
+    stop "$pid"
+    eventually no_process_is_left
+    sbx-reap --quiet
+    expect_states destroyed active destroyed
+    shelf_is_empty
+}
+
+@test "a workspace past the policy's bounds is not kept, and the result says which" {
+    use_policy <<<'sessions: {max_bytes: 1Mi, max_files: 80, max_count: 2}'
+    step 'echo good >state; head -c 1000000 /dev/zero >fits; touch {1..10}'
+    expect '.status == "succeeded" and .session.files == 13 and .session.size == 1000005'
+    local script cause
+    while IFS='|' read -r script cause; do
+        step "echo bad >state; $script" </dev/null
+        expect_killed session_size
+        expect --arg cause "$cause" '.exit_code == 0 and (.message | contains($cause))'
+    done <<'ROWS'
+truncate -s 1T sparse|sessions.max_bytes of 1Mi
+ln fits twin|sessions.max_bytes
+mkfifo a{1..200}; truncate -s 1M z|sessions.max_bytes
+touch {1..80}|sessions.max_files of 80
+mkdir -p $(printf 'a/%.0s' {1..65})|64 folders
+ROWS
+    step 'cat state'
+    expect_lines good
+
+    step true --session second
+    expect '.session.saved'
+    step true --session third
+    expect_refused "sessions.max_count of 2"
+    step true --session third --tenant other
+    expect '.session.saved'
+    use_policy <<<'sessions: {max_count: 0}'
+    step true
+    expect '.reason == "policy"'
+    step true --session ../work
+    expect '.reason == "bad_input" and (.message | contains("session: "))'
+}
+
+@test "an expired session is refused until sbx-reap has removed it" {
+    step 'echo good >state' --session lasting
+    use_policy <<<'sessions: {ttl: 1ms}'
+    step 'echo old >state'
+    step true
+    expect_refused "it expired at"
+    capture sbx-audit --sessions
+    expect_all 'map({(.name): .state}) | add == {lasting: "suspended", work: "expired"}'
+    capture sbx-reap --dry-run
+    expect '.thing == "session" and .name == "work" and .outcome == "due"'
+    capture sbx-reap
+    expect '.name == "work" and .reason == "expired" and .outcome == "gone"'
+    expect_states expired destroyed
+
+    step ls
+    expect_lines out
+    step 'cat state' --session lasting
+    expect_lines good
+}
+
+@test "sbx-reap destroys the one session that it is told to" {
+    step 'echo good >state' --tenant a
+    step 'echo good >state' --tenant b
+    capture sbx-reap --session work
+    expect_status 2
+    expect_stderr "name one with --tenant"
+    capture sbx-reap --session other
+    expect_status 2
+    capture sbx-reap --session work --tenant a
+    expect '.tenant_id == "a" and .reason == "unwanted" and .outcome == "gone"'
+    expect_states destroyed
+    run -0 sbx-audit --sessions --format text
+    [[ ${#lines[@]} == 2 && ${lines[1]} =~ suspended\ +b\ +1\ +5\ +command\ +work$ ]]
+    sbx-reap --quiet --session work
+    shelf_is_empty
+    sbx-audit --verify
+}
+
+@test "a stored session that is damaged, misplaced or of a later form is refused, and left alone" {
+    step 'echo good >state' --tenant other
+    mv "$SBX_STATE_DIR"/sessions/*.stored others
+    step 'echo good >state'
+    local stored=("$SBX_STATE_DIR"/sessions/*.stored) edit cause
+    cp "${stored[0]}" whole
+    while IFS='|' read -r edit cause; do
+        $edit whole >"${stored[0]}"
+        sbx-reap --quiet
+        step true </dev/null
+        expect_refused "$cause"
+    done <<'ROWS'
+sed s/good/evil/|damaged
+head -c 100|damaged
+head -c 0|damaged
+sed 1s/"version":1/"version":2/|a later sbx
+ROWS
+    cp others "${stored[0]}"
+    step true
+    expect_refused "another session"
+    capture sbx-audit --sessions --tenant default
+    expect '.state == "damaged"'
+
+    cp whole "${stored[0]}"
+    step 'cat state'
+    expect_lines good
+}
+
+@test "a full disk loses the step and not the session" {
+    step 'echo good >state'
+    local lock=("$SBX_STATE_DIR"/sessions/*.lock)
+    seal --session work -- bash -c 'echo bad >state; head -c 3M /dev/zero >large'
+    # shellcheck disable=SC2016 # for the inner shell
+    capture unshare --mount bash -c 'cp -a "$1" kept && mount -t tmpfs -o size=1m,mode=700 full "$1" &&
+        cp -a kept/. "$1" && { sbx-run "$2"; diff -r kept "$1"; }' - "${lock[0]%/*}" "$contract"
+    [[ $stderr != unshare:* ]] || unavailable "a mount namespace"
+    expect_status 0
+    expect '.status == "lost" and .reason == "session_lost" and (.message | contains("No space"))'
+}
+
+@test "a module that a contract replaces is never run from the session's cache" {
+    local word
+    for word in one two six; do
+        echo "WORD = '$word'" >words.py
+        execute --session work -c 'import words; print(words.WORD)' words.py
+        expect_lines "$word"
+    done
+}

@@ -22,6 +22,7 @@ struct mode {
     bool prints_manifests;
     bool checks;
     bool is_dry_run;
+    int64_t warm_count;
 };
 
 static bool is_usable(const struct mode *mode, const struct cli *cli, const struct runner *runner)
@@ -32,6 +33,8 @@ static bool is_usable(const struct mode *mode, const struct cli *cli, const stru
     else if ((takes_no_contract || mode->is_dry_run) && (runner->is_raw || runner->result_path))
         tool_say("--manifests, --check and --dry-run run no contract, so they take no --raw or "
                  "--result");
+    else if ((takes_no_contract || mode->is_dry_run) && mode->warm_count)
+        tool_say("--manifests, --check and --dry-run run no contract, so they take no --warm");
     else if (takes_no_contract && cli->operands.count > 0)
         tool_say("--manifests and --check read no contract, so they take no operand");
     else
@@ -57,13 +60,14 @@ static int check(const struct runner *runner, const struct backend *backend)
     return tool_print(buf_bytes(&report)) && ok ? EXIT_WELL : EXIT_HOST;
 }
 
-static void tell_progress(const char *pod, const char *progress)
+static void tell(const char *subject, const char *news)
 {
-    tool_say("%s: %s", pod, progress);
+    tool_say("%s: %s", subject, news);
 }
 
 int main(int argc, char *argv[])
 {
+    static const struct range warm_range = {UNIT_COUNT, 0, 64};
     static struct pool pool;
     static struct runner runner;
     struct cli cli = {&pool, usage, examples};
@@ -75,6 +79,8 @@ int main(int argc, char *argv[])
         {"context", "NAME", "default: the kubeconfig's current one", .text = &kube.context},
         {"namespace", "NAME", "default: the policy's, the context's, then sbx",
          .text = &kube.namespace},
+        {"warm", "N", "keep N pods ready for the next contracts", .quantity = &mode.warm_count,
+         .range = &warm_range},
         {"dry-run", NULL, "print the objects, and create none", .flag = &mode.is_dry_run},
         {"manifests", NULL, "print the set-up of a cluster, for kubectl apply",
          .flag = &mode.prints_manifests},
@@ -98,6 +104,8 @@ int main(int argc, char *argv[])
         return check(&runner, &backend);
     if (mode.is_dry_run)
         return preview_run(&cli, &runner, &backend.site->terms);
-    backend.site->tell = isatty(STDERR_FILENO) ? tell_progress : NULL;
+    backend.site->tell = isatty(STDERR_FILENO) ? tell : NULL;
+    backend.site->warn = tell;
+    backend.site->warm_count = mode.warm_count;
     return runner_run(&cli, &runner, &backend);
 }

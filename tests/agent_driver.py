@@ -37,7 +37,7 @@ for line in sys.stdin:
         hear(rest)
     elif word == "file":
         path, text = rest.split(" ", 1)
-        send("file", 0o644, len(text), text=path)
+        send("file", 0o644, len(text), 0, 0, 0, 0, text=path)
         send("data", text=text)
     elif word == "start":
         send("variable", text="PATH=/usr/bin")

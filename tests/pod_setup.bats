@@ -54,8 +54,8 @@ rights_of() {
 }
 
 @test "each account may do its own work and no other's, in every namespace of the policy" {
-    local namespace runner=(configmaps:{create,get} events:list networkpolicies:{create,delete,get,list}
-        pods/exec:{create,get} pods:{create,delete,get,list,watch})
+    local namespace runner=(configmaps:{create,get} events:list networkpolicies:{create,delete,get,list,patch}
+        pods/exec:{create,get} pods:{create,delete,get,list,patch,watch})
     local reaper=({configmaps,networkpolicies,pods}:{delete,list})
     for namespace in "$NAMESPACE" "$TENANT_NAMESPACE"; do
         [[ $(rights_of sbx-runner "$namespace") == "${runner[*]}" ]]

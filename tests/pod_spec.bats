@@ -29,7 +29,7 @@ expect_pod() {
     capture objects_of --timeout 8s --start-timeout 2s --cpu 500m --memory 64Mi -- true
     expect_pod '.spec | .automountServiceAccountToken == false and .enableServiceLinks == false and
         .serviceAccountName == "sbx-workload" and .restartPolicy == "Never" and
-        .activeDeadlineSeconds == 70 and .securityContext.runAsNonRoot and
+        .activeDeadlineSeconds == 134 and .securityContext.runAsNonRoot and
         .securityContext.seccompProfile.type == "RuntimeDefault" and
         ([.volumes[].emptyDir // empty] | length == 1 and .[0].medium == "Memory" and .[0].sizeLimit)'
     expect_pod '.spec.containers | length == 1 and (.[0] |
@@ -50,7 +50,7 @@ expect_pod() {
         .labels["app.kubernetes.io/managed-by"] == "sbx" and .labels["sbx/state"] == $state and
         .labels["sbx/tenant"] == "t.1" and (.labels["sbx/execution"] | test("^sha256-[0-9a-f]+$"))
         and .annotations["sbx/execution-id"] == "a:b@c-" and (.name | test("^sbx-[0-9a-z]+$")) and
-        .annotations["sbx/expires-after-seconds"] == "90")'
+        .annotations["sbx/expires-after-seconds"] == "154")'
 }
 
 @test "each pod has a uid of its own, within the range" {

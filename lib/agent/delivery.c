@@ -15,34 +15,58 @@ bool delivery_open(struct delivery *delivery)
     return delivery->disk_fd >= 0;
 }
 
-static bool close_if_whole(struct delivery *delivery)
+static bool finish_if_whole(struct delivery *delivery)
 {
+    const struct wire_file *head = &delivery->head;
     if (delivery->bytes_left > 0)
         return true;
+    if (head->kind == FILE_LINK) {
+        delivery->link_text[head->size] = '\0';
+        return make_link(delivery->disk_fd, delivery->path, delivery->link_text);
+    }
     AUTO_FD int file = fd_take(&delivery->file);
-    return futimens(file, (const struct timespec[]){delivery->time, delivery->time}) == 0;
+    const struct timespec time =
+        head->is_stamped ? (struct timespec){head->modified_s, head->modified_ns} : delivery->time;
+    return (!head->is_stamped || fchmod(file, (mode_t)head->mode & 0777) == 0) &&
+           futimens(file, (const struct timespec[]){time, time}) == 0;
 }
 
-/* The workspace is new, so it holds no link for a path to follow. */
+static bool make_out(const struct delivery *delivery)
+{
+    return delivery->has_links || make_folder(delivery->disk_fd, "out");
+}
+
+/* The workspace is new and links come last, so there is none for a path to follow. */
 static bool begin_file(struct delivery *delivery, struct frame *frame)
 {
-    struct wire_file file;
-    if (delivery->file >= 0 || !frame_take(frame, NUMBERS(&file)) ||
-        frame->payload.len >= sizeof delivery->path)
-        return false;
-    if (!delivery->time.tv_sec && clock_gettime(CLOCK_REALTIME_COARSE, &delivery->time) != 0)
+    struct wire_file *head = &delivery->head;
+    if (delivery->bytes_left > 0 || !frame_take(frame, NUMBERS(head)) ||
+        frame->payload.len >= sizeof delivery->path ||
+        (head->kind == FILE_LINK ? head->size >= PATH_MAX : delivery->has_links))
         return false;
     *(char *)mempcpy(delivery->path, frame->payload.data, frame->payload.len) = '\0';
-    delivery->bytes_left = file.size;
-    delivery->file = make_file(delivery->disk_fd, delivery->path, (mode_t)file.mode & 0777);
-    return delivery->file >= 0 && close_if_whole(delivery);
+    if (head->kind == FILE_FOLDER)
+        return make_folder(delivery->disk_fd, delivery->path);
+    delivery->bytes_left = head->size;
+    if (head->kind == FILE_LINK)
+        return (delivery->has_links = make_out(delivery)) && finish_if_whole(delivery);
+    if (!delivery->time.tv_sec && clock_gettime(CLOCK_REALTIME_COARSE, &delivery->time) != 0)
+        return false;
+    delivery->file = make_file(delivery->disk_fd, delivery->path, (mode_t)head->mode & 0777);
+    return delivery->file >= 0 && finish_if_whole(delivery);
 }
 
 static bool add_content(struct delivery *delivery, struct bytes content)
 {
+    const int64_t at = delivery->head.size - delivery->bytes_left;
+    if (content.len == 0 || (int64_t)content.len > delivery->bytes_left)
+        return false;
     delivery->bytes_left -= (int64_t)content.len;
-    return delivery->file >= 0 && delivery->bytes_left >= 0 &&
-           fd_write_all(delivery->file, content.data, content.len) && close_if_whole(delivery);
+    if (delivery->head.kind == FILE_LINK)
+        memcpy(delivery->link_text + at, content.data, content.len);
+    else if (!fd_write_all(delivery->file, content.data, content.len))
+        return false;
+    return finish_if_whole(delivery);
 }
 
 bool delivery_take(struct delivery *delivery, struct frame *frame)
@@ -67,6 +91,6 @@ bool delivery_take(struct delivery *delivery, struct frame *frame)
 bool delivery_finish(struct delivery *delivery)
 {
     errno = EPROTO;
-    return delivery->file < 0 && delivery->argv.count > 0 && delivery->env.count > 0 &&
-           make_folder(delivery->disk_fd, "out");
+    return delivery->bytes_left == 0 && delivery->argv.count > 0 && delivery->env.count > 0 &&
+           make_out(delivery);
 }

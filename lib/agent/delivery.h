@@ -1,6 +1,7 @@
 /* The program as it arrives: its files, its arguments and its environment. */
 #pragma once
 
+#include <limits.h>
 #include <time.h>
 
 #include "jail/jail.h"
@@ -14,8 +15,11 @@ struct delivery {
     struct timespec time; /* one for all files, so that make(1) does not depend on their order */
 
     char path[FILES_PATH_MAX + 1]; /* of the file that is being written */
+    struct wire_file head;
     int file;
+    char link_text[PATH_MAX];
     int64_t bytes_left;
+    bool has_links; /* and so takes no more files or folders */
 };
 
 /* These fail with errno set; to EPROTO, for a frame that is out of place. */

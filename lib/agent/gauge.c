@@ -85,14 +85,14 @@ static struct statfs read_disk(const struct gauge *gauge)
     return disk;
 }
 
-void gauge_start(struct gauge *gauge, int proc_fd, int disk_fd)
+void gauge_start(struct gauge *gauge, int proc_fd, int disk_fd, int64_t ballast_bytes)
 {
     *gauge = (struct gauge){proc_fd, disk_fd, .usage.pids_peak = 1};
     const struct statfs disk = read_disk(gauge);
     gauge->cpu_us = others_cpu_us(gauge);
     gauge->memory_peak_bytes = measure(MEMORY_PEAK);
     gauge->oom_kills = measure(OOM_KILLS);
-    gauge->given_bytes = (int64_t)(disk.f_blocks - disk.f_bfree) * disk.f_bsize;
+    gauge->given_bytes = (int64_t)(disk.f_blocks - disk.f_bfree) * disk.f_bsize + ballast_bytes;
     gauge->given_files = (int64_t)(disk.f_files - disk.f_ffree);
 }
 

@@ -20,7 +20,8 @@ struct gauge {
 };
 
 struct wire_hello gauge_describe_pod(void);
-void gauge_start(struct gauge *gauge, int proc_fd, int disk_fd);
+/* `ballast_bytes` of memory are not the program's, and nor is what the disk now holds. */
+void gauge_start(struct gauge *gauge, int proc_fd, int disk_fd, int64_t ballast_bytes);
 /* Updates the usage, and returns the limit that the program has passed, if any. `unseen_tasks` is
  * added to the count of those in /proc. */
 enum wire_cause gauge_read(struct gauge *gauge, const struct wire_start *limits, int unseen_tasks);

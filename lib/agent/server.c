@@ -10,12 +10,15 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/ballast.h"
 #include "agent/child.h"
 #include "agent/gauge.h"
 #include "agent/meeting.h"
+#include "agent/porter.h"
 #include "agent/probe.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "wire/layout.h"
 #include "wire/tunnel.h"
 
 enum { SAMPLE_MS = 25, REPORT_MS = 250, SWEEP_MS = 2, LAST_WORDS_MS = 1000 };
@@ -31,6 +34,8 @@ struct server {
     struct meeting meeting;
     struct link link;
     struct delivery delivery;
+    struct wire_ballast ballast;
+    int reserve;
     struct wire_start limits;
     struct child child;
     struct gauge gauge;
@@ -38,6 +43,7 @@ struct server {
     struct sender outputs[2];
     struct tunnel tunnel;
     struct wire_end end;
+    struct porter porter;
 
     int64_t deadline_ms;
     int64_t sample_ms;
@@ -68,7 +74,9 @@ static bool start(struct server *server)
         report_failure(server, "listen for the proxy", "", errno);
         return true;
     }
-    gauge_start(&server->gauge, server->proc_fd, server->delivery.disk_fd);
+    server->reserve = ballast_hold(LAYOUT_RESERVE_BYTES); /* without it, only a harvest may fail */
+    gauge_start(&server->gauge, server->proc_fd, server->delivery.disk_fd,
+                server->ballast.other_bytes + (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
     if (!child_start(&server->child, &server->delivery, &server->limits, ends, &failure)) {
         report_failure(server, failure.step, failure.subject, failure.error);
         return true;
@@ -81,6 +89,17 @@ static bool start(struct server *server)
            wake_on_change(server->epoll, *ends[2]);
 }
 
+static bool take_ballast(struct server *server, struct frame *frame)
+{
+    if (!frame_take(frame, NUMBERS(&server->ballast)))
+        return false;
+    if (ballast_load(server->delivery.disk_fd, &server->ballast))
+        link_put_plain(&server->link, FRAME_BALLASTED);
+    else
+        report_failure(server, "fill the spare room", "", errno);
+    return true;
+}
+
 static bool receive(struct server *server, struct frame *frame)
 {
     struct delivery *delivery = &server->delivery;
@@ -89,6 +108,10 @@ static bool receive(struct server *server, struct frame *frame)
                start(server);
     if (frame->type == FRAME_PROBE)
         return probe_answer(frame, &server->link);
+    if (frame->type == FRAME_GLOB)
+        return porter_take(&server->porter, frame, &server->link);
+    if (frame->type == FRAME_BALLAST)
+        return take_ballast(server, frame);
     if (delivery_take(delivery, frame))
         return true;
     if (errno == EPROTO)
@@ -119,6 +142,8 @@ static void end(struct server *server, enum wire_cause cause)
 /* False for a frame that breaks the rules, as a second FRAME_START does. */
 static bool take(struct server *server, struct frame *frame)
 {
+    if (server->stage == DONE && server->end.cause != CAUSE_NONE && is_for_porter(frame))
+        return porter_take(&server->porter, frame, &server->link);
     if (frame->type == FRAME_HEARTBEAT || server->stage == DONE)
         return true;
     if (server->stage == RECEIVING)
@@ -173,6 +198,7 @@ static int64_t kill_all(struct server *server)
     const enum wire_cause cause = read_gauge(server);
     if (server->end.cause == CAUSE_EXITED && (cause == CAUSE_MEMORY || cause == CAUSE_FILES))
         server->end.cause = cause;
+    fd_close(&server->reserve);
     server->outputs[0].is_draining = server->outputs[1].is_draining = true;
     server->stage = DRAINING;
     return 0;
@@ -182,8 +208,7 @@ static int64_t report_end(struct server *server)
 {
     if (server->outputs[0].from >= 0 || server->outputs[1].from >= 0)
         return INT64_MAX;
-    AUTO_DIR DIR *out = dir_open_at(server->delivery.disk_fd, "out");
-    server->end.has_artifacts = out && dir_next(out);
+    server->end.may_have_files = porter_may_find_any(&server->porter);
     report_usage(server);
     link_put(&server->link, FRAME_END, 0, NUMBERS(&server->end), (struct bytes){0});
     server->stage = DONE;
@@ -228,10 +253,11 @@ static bool converse(struct server *server, struct error *err)
 
         const int64_t stage_ms = advance(server);
         const int64_t heartbeat_ms = link_keep_alive(link);
-        has_moved |= receiver_move(&server->input, link);
+        has_moved |= server->stage != DONE && receiver_move(&server->input, link);
         for (size_t i = 0; i < LEN(server->outputs) && server->stage != DONE; i++)
             has_moved |= sender_move(&server->outputs[i], link);
         has_moved |= server->stage == RUNNING && tunnel_move(&server->tunnel, link);
+        has_moved |= porter_move(&server->porter, link);
         has_moved |= link_write(link);
         await_change(server->epoll,
                      has_moved ? 0 : MIN(MIN(stage_ms, heartbeat_ms), server->exit_ms));
@@ -259,6 +285,7 @@ bool agent_serve(struct error *err)
     static struct server server = {
         .input = {CHANNEL_STDIN, -1},
         .outputs = {{CHANNEL_STDOUT, -1}, {CHANNEL_STDERR, -1}},
+        .porter.pack = {CHANNEL_PACK, -1},
         .exit_ms = INT64_MAX,
     };
     if (getpid() != 1)
@@ -267,6 +294,7 @@ bool agent_serve(struct error *err)
         return fail_errno(err, REASON_ISOLATION, "cannot set up in " JAIL_WORKSPACE);
     if (!meeting_await(server.signals, &server.meeting, err))
         return false;
+    server.porter.disk_fd = server.delivery.disk_fd;
     server.link = link_new(server.meeting.from, server.meeting.to);
     if (!wake_on_change(server.epoll, server.link.from) ||
         !wake_on_change(server.epoll, server.link.to))

@@ -41,6 +41,8 @@ static bool require_rule(const struct site *site, const char *namespace, const j
             const struct access access = {namespace, json_string_value(json_array_get(verbs, j)),
                                           group, json_string_value(json_array_get(resources, i))};
             bool is_allowed;
+            if (strcmp(access.verb, "patch") == 0) /* only --warm needs it, and says so itself */
+                continue;
             if (!ask(site, access, &is_allowed, err))
                 return false;
             if (!is_allowed)

@@ -24,6 +24,23 @@ void dialogue_connect(struct dialogue *dialogue, int socket)
     dialogue->upshot = UPSHOT_NONE;
 }
 
+void dialogue_take_over(struct dialogue *dialogue, struct dialogue *other)
+{
+    link_free(&dialogue->link);
+    dialogue->link = other->link;
+    dialogue->hello = other->hello;
+    dialogue->stage = other->stage;
+    other->link = link_new(-1, -1);
+    dialogue_free(other);
+}
+
+void dialogue_ballast(struct dialogue *dialogue, struct wire_ballast ballast)
+{
+    link_put(&dialogue->link, FRAME_BALLAST, 0, NUMBERS(&ballast), (struct bytes){0});
+    (void)link_write(&dialogue->link);
+    dialogue->awaits_ballast = true;
+}
+
 void dialogue_probe(struct dialogue *dialogue, const char *address, int64_t port)
 {
     link_put(&dialogue->link, FRAME_PROBE, 0, NUMBERS(&port), bytes_of(address));
@@ -42,28 +59,47 @@ static void put_strings_as(struct link *link, enum frame_type type, const struct
         link_put(link, type, 0, NULL, 0, bytes_of(list->items[i]));
 }
 
+static void send_next_head(struct dialogue *dialogue)
+{
+    enum { NS_PER_SECOND = 1000000000 };
+    const struct files *files = dialogue->program.files;
+    const struct files *inputs = dialogue->program.inputs;
+    const size_t at = dialogue->files_passed++;
+    const bool is_for_links = at >= files->count + inputs->count;
+    const bool is_input = at >= files->count && !is_for_links;
+    const struct file *file = is_input       ? &inputs->items[at - files->count]
+                              : is_for_links ? &files->items[at - files->count - inputs->count]
+                                             : &files->items[at];
+    if ((file->kind == FILE_LINK) != is_for_links)
+        return;
+    const struct file_stamp *stamp = &file->stamp;
+    const unsigned usual_mode = (is_input ? 0444U : 0644U) | (file->is_executable ? 0111U : 0);
+    const int64_t modified_ns = MAX(stamp->modified_ns, 0);
+    const struct wire_file head = {stamp->is_set ? stamp->mode : usual_mode,
+                                   (int64_t)file->content.len,
+                                   file->kind,
+                                   stamp->is_set,
+                                   modified_ns / NS_PER_SECOND,
+                                   modified_ns % NS_PER_SECOND};
+    link_put(&dialogue->link, FRAME_FILE, CHANNEL_FILE, NUMBERS(&head), bytes_of(file->path));
+    dialogue->content_left = file->content;
+}
+
 static void send_next_piece(struct dialogue *dialogue)
 {
     const struct program *program = &dialogue->program;
     struct link *link = &dialogue->link;
     struct bytes *left = &dialogue->content_left;
-    const size_t at = dialogue->files_sent;
     if (left->len > 0) {
         const struct bytes chunk = {left->data, MIN(left->len, FRAME_CHUNK_BYTES)};
         link_put(link, FRAME_DATA, CHANNEL_FILE, NULL, 0, chunk);
         *left = (struct bytes){left->data + chunk.len, left->len - chunk.len};
-    } else if (at < program->files->count + program->inputs->count) {
-        const bool is_input = at >= program->files->count;
-        const struct file *file = is_input ? &program->inputs->items[at - program->files->count]
-                                           : &program->files->items[at];
-        const struct wire_file head = {(is_input ? 0444 : 0644) | (file->is_executable ? 0111 : 0),
-                                       (int64_t)file->content.len};
-        link_put(link, FRAME_FILE, CHANNEL_FILE, NUMBERS(&head), bytes_of(file->path));
-        *left = file->content;
-        dialogue->files_sent++;
+    } else if (dialogue->files_passed < 2 * program->files->count + program->inputs->count) {
+        send_next_head(dialogue);
     } else {
         put_strings_as(link, FRAME_ARGUMENT, &program->argv);
         put_strings_as(link, FRAME_VARIABLE, &program->env);
+        put_strings_as(link, FRAME_GLOB, &program->globs);
         link_put(link, FRAME_START, 0, NUMBERS(&program->limits), (struct bytes){0});
         dialogue->stage = STAGE_STARTING;
         dialogue->may_have_run = true;
@@ -90,8 +126,7 @@ static bool take_hello(struct dialogue *dialogue, struct frame *frame)
 
 static bool take_failure(struct dialogue *dialogue, struct frame *frame)
 {
-    enum { ERRNO_MAX = 4095 };
-    if (!frame_take(frame, NUMBERS(&dialogue->failure)) || dialogue->failure.error > ERRNO_MAX)
+    if (!frame_take(frame, NUMBERS(&dialogue->failure)) || dialogue->failure.error > WIRE_ERRNO_MAX)
         return false;
     const size_t len = MIN(frame->payload.len, sizeof dialogue->failed_step - 1);
     *(char *)mempcpy(dialogue->failed_step, frame->payload.data, len) = '\0';
@@ -149,12 +184,23 @@ static bool take(struct dialogue *dialogue, struct frame *frame)
         dialogue->probe = PROBE_ANSWERED;
         return frame_take(frame, NUMBERS(&dialogue->probe_error));
     }
+    if (frame->type == FRAME_BALLASTED && dialogue->awaits_ballast) {
+        dialogue->awaits_ballast = false;
+        return true;
+    }
     if (frame->type == FRAME_FAILED)
         return take_failure(dialogue, frame);
     if (frame->type != FRAME_STARTED || dialogue->stage != STAGE_STARTING)
         return false;
     dialogue->stage = STAGE_RUNNING;
     return true;
+}
+
+enum upshot link_trouble(const struct link *link)
+{
+    if (link->is_garbled)
+        return UPSHOT_GARBLED;
+    return link->is_closed ? UPSHOT_CUT : link_is_silent(link) ? UPSHOT_SILENT : UPSHOT_NONE;
 }
 
 static bool listen_to_agent(struct dialogue *dialogue)
@@ -164,12 +210,10 @@ static bool listen_to_agent(struct dialogue *dialogue)
     for (struct frame frame; dialogue->stage != STAGE_OVER && link_next(link, &frame);)
         if (!take(dialogue, &frame))
             conclude(dialogue, UPSHOT_GARBLED);
-    if (link->is_garbled)
-        conclude(dialogue, UPSHOT_GARBLED);
-    else if (link->is_closed)
-        conclude(dialogue, UPSHOT_CUT);
-    else if (link_is_silent(link) && dialogue->stage != STAGE_GREETING) /* a start may be slow */
-        conclude(dialogue, UPSHOT_SILENT);
+    const enum upshot trouble = link_trouble(link);
+    /* A start may be slow. */
+    if (trouble && (trouble != UPSHOT_SILENT || dialogue->stage != STAGE_GREETING))
+        conclude(dialogue, trouble);
     return has_read;
 }
 
@@ -192,6 +236,14 @@ int64_t dialogue_advance(struct dialogue *dialogue)
     has_moved |= tunnel_move(&dialogue->tunnel, link);
     has_moved |= link_write(link);
     return has_moved ? 0 : heartbeat_ms;
+}
+
+int64_t dialogue_linger(struct dialogue *dialogue)
+{
+    if (dialogue->upshot != UPSHOT_ENDED)
+        return INT64_MAX;
+    const int64_t heartbeat_ms = link_keep_alive(&dialogue->link);
+    return link_write(&dialogue->link) ? 0 : heartbeat_ms;
 }
 
 void dialogue_stop(struct dialogue *dialogue)

@@ -33,6 +33,7 @@ struct program {
     struct strings argv;
     struct strings env;
     struct wire_start limits;
+    struct strings globs; /* of the artifacts */
 };
 
 struct dialogue {
@@ -43,9 +44,10 @@ struct dialogue {
     struct tunnel tunnel;
     enum probe_stage probe;
     int64_t probe_error;
+    bool awaits_ballast;
 
     struct program program;
-    size_t files_sent;
+    size_t files_passed; /* the files, the inputs, and the files again for their links */
     struct bytes content_left;
     bool may_have_run;
 
@@ -57,15 +59,22 @@ struct dialogue {
     char failed_step[256];
 };
 
+/* UPSHOT_NONE while more can come. */
+enum upshot link_trouble(const struct link *link);
+
 /* `stdio` are the far ends of the lifecycle's pipes, which it takes over. None may block. */
 struct dialogue dialogue_new(const int stdio[3]);
 /* Talks over `socket`. It may be called again for as long as no agent has answered. */
 void dialogue_connect(struct dialogue *dialogue, int socket);
-/* Both at STAGE_GREETED. */
+/* Each at STAGE_GREETED. The first goes on where `other` was, and ends that. */
+void dialogue_take_over(struct dialogue *dialogue, struct dialogue *other);
+void dialogue_ballast(struct dialogue *dialogue, struct wire_ballast ballast);
 void dialogue_probe(struct dialogue *dialogue, const char *address, int64_t port);
 void dialogue_offer(struct dialogue *dialogue, const struct program *program);
 /* Does a bounded amount of work, and returns when to call again if no descriptor changes. */
 int64_t dialogue_advance(struct dialogue *dialogue);
+/* Once it is over: keeps the agent there for a harvest, and returns when to call again. */
+int64_t dialogue_linger(struct dialogue *dialogue);
 /* Asks for the end of a program that may have run. */
 void dialogue_stop(struct dialogue *dialogue);
 void dialogue_free(struct dialogue *dialogue);

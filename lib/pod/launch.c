@@ -8,7 +8,7 @@
 #include "jail/jail.h"
 #include "pod/sandbox.h"
 #include "pod/status.h"
-#include "wire/layout.h"
+#include "pod/warm.h"
 
 enum {
     PATIENCE_MS = 3000, /* with an obstacle that nothing suggests will pass */
@@ -61,6 +61,25 @@ static bool enter(struct sandbox *sandbox, enum phase phase)
     return true;
 }
 
+static bool is_lack_of_room(enum reason reason)
+{
+    return reason == REASON_QUOTA || reason == REASON_UNSCHEDULABLE;
+}
+
+bool launch_needs_room(const struct sandbox *sandbox)
+{
+    return is_lack_of_room(sandbox->obstacle.reason);
+}
+
+static bool claim_warm_pod(struct sandbox *sandbox, struct error *err)
+{
+    if (!warm_claim(sandbox))
+        return run_record_activate(sandbox->job->record, &sandbox->resources, err) &&
+               enter(sandbox, PHASE_AGENT);
+    sandbox_tell(sandbox, "claimed");
+    return enter(sandbox, PHASE_CONNECTING);
+}
+
 /* Room comes free when this runner's other pods end. A request that names its own start time-out
  * waits all of it, as an autoscaler needs. */
 static void keep_hope(struct sandbox *sandbox, enum reason reason)
@@ -68,9 +87,8 @@ static void keep_hope(struct sandbox *sandbox, enum reason reason)
     const struct contract *contract = sandbox->job->contract;
     const bool is_patient = contract->request.limits.of[LIMIT_START_TIMEOUT] &&
                             !contract->is_default[LIMIT_START_TIMEOUT];
-    const bool needs_room = reason == REASON_QUOTA || reason == REASON_UNSCHEDULABLE;
     if (sandbox->obstacle.reason == REASON_NONE ||
-        (needs_room && (is_patient || sandbox->site->placed_count > 0)))
+        (is_lack_of_room(reason) && (is_patient || sandbox->site->placed_count > 0)))
         sandbox->hopeful_ms = steady_ms();
     sandbox->retry_ms = steady_ms() + TICK_MS;
 }
@@ -215,6 +233,7 @@ static bool offer_program(struct sandbox *sandbox)
         {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME],
          limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES],
          needs_boundary(job->authority), has_proxy},
+        request->artifacts.paths,
     };
     sandbox->dialogue.tunnel =
         (struct tunnel){has_proxy, sandbox->epoll, -1, serve_connection, job};
@@ -252,6 +271,17 @@ static bool keeps_agent(struct sandbox *sandbox, struct error *err)
     return objects_provide_agent(sandbox, err);
 }
 
+static bool has_required_runtime(const struct sandbox *sandbox, struct error *err)
+{
+    const struct job *job = sandbox->job;
+    const char *required = job->provisions.required_runtime;
+    if (!required || strcmp(required, outcome_runtime(sandbox)) == 0)
+        return true;
+    ending_by_other_runtime(job, outcome_runtime(sandbox));
+    *err = job->result->ending;
+    return false;
+}
+
 static bool connect_to_agent(struct sandbox *sandbox, struct error *err)
 {
     if (!sandbox->exec && steady_ms() < sandbox->retry_ms)
@@ -262,11 +292,13 @@ static bool connect_to_agent(struct sandbox *sandbox, struct error *err)
     sandbox->retry_ms = dialogue_advance(&sandbox->dialogue);
     if (sandbox->dialogue.stage == STAGE_OVER)
         return retry_call(sandbox, err);
-    if (sandbox->dialogue.stage != STAGE_GREETED)
+    if (sandbox->dialogue.stage != STAGE_GREETED || sandbox->is_spare)
         return true;
     const bool needs_proof = needs_boundary(sandbox->job->authority) &&
                              !sandbox->site->terms.policy->kubernetes.accepts_unverified_network;
-    if (needs_proof && !boundary_advance(sandbox, err))
+    if (sandbox->job->provisions.required_runtime && !status_image_id(sandbox->seen))
+        return true;
+    if (!has_required_runtime(sandbox, err) || (needs_proof && !boundary_advance(sandbox, err)))
         return false;
     return (needs_proof && !sandbox->boundary.is_proven) ||
            (is_still_trusted(sandbox->job->gate, err) && offer_program(sandbox));
@@ -275,6 +307,8 @@ static bool connect_to_agent(struct sandbox *sandbox, struct error *err)
 bool launch_advance(struct sandbox *sandbox, struct error *err)
 {
     switch (sandbox->phase) {
+    case PHASE_CLAIM:
+        return claim_warm_pod(sandbox, err);
     case PHASE_AGENT:
         return objects_provide_agent(sandbox, err) && enter(sandbox, PHASE_NETWORK_POLICY);
     case PHASE_NETWORK_POLICY:

@@ -4,7 +4,7 @@
 #include "pod/sandbox.h"
 
 static bool plan(struct sandbox *sandbox, struct object *object, enum kube_kind kind,
-                 struct pairs *resources, struct error *err)
+                 struct error *err)
 {
     struct pool *pool = sandbox->job->pool;
     AUTO_BUF struct buf path = {0};
@@ -12,14 +12,14 @@ static bool plan(struct sandbox *sandbox, struct object *object, enum kube_kind 
     if (!kube_add_path(&path, &object->ref, err))
         return false;
     object->url = pool_printf(pool, "%s%s", kube_server(sandbox->site->kube), buf_text(&path));
-    POOL_PUSH(pool, resources, (struct pair){kube_resources[kind].kind, object->url});
+    POOL_PUSH(pool, &sandbox->resources, (struct pair){kube_resources[kind].kind, object->url});
     return true;
 }
 
-bool objects_plan(struct sandbox *sandbox, struct pairs *resources, struct error *err)
+bool objects_plan(struct sandbox *sandbox, struct error *err)
 {
-    return plan(sandbox, &sandbox->pod, KUBE_POD, resources, err) &&
-           plan(sandbox, &sandbox->network_policy, KUBE_NETWORK_POLICY, resources, err);
+    return plan(sandbox, &sandbox->pod, KUBE_POD, err) &&
+           plan(sandbox, &sandbox->network_policy, KUBE_NETWORK_POLICY, err);
 }
 
 /* It is shared, and outlives the run. It could have been replaced, so each run compares it. */
@@ -71,6 +71,18 @@ bool objects_create_pod(struct sandbox *sandbox, struct error *err)
     sandbox->watch = kube_watch_one(sandbox->site->kube, &sandbox->pod.ref, err);
     return sandbox->watch && (wake_on_change(sandbox->epoll, kube_watch_fd(sandbox->watch)) ||
                               fail_errno(err, REASON_ISOLATION, "cannot wait for the pod"));
+}
+
+/* Admission comes before storage, so the name being taken hides nothing. */
+bool objects_have_room_for_another(const struct sandbox *sandbox)
+{
+    struct kube_creation creation;
+    struct error err;
+    if (!kube_create(sandbox->site->kube, kube_within(REQUEST_MS), sandbox->spec.pod, KUBE_DRY_RUN,
+                     &creation, &err))
+        return err.reason != REASON_QUOTA;
+    json_decref(creation.object);
+    return true;
 }
 
 static void take_event(struct sandbox *sandbox, const struct kube_event *event)
@@ -146,10 +158,21 @@ static bool delete_object(struct sandbox *sandbox, struct object *object, int gr
 /* Deletion with no grace proves nothing about processes, so it is only for a pod whose program is
  * known not to run. Otherwise the object stays until the kubelet has seen them end. The
  * NetworkPolicy goes last, and stays for as long as the pod might. */
-bool objects_delete(struct sandbox *sandbox, struct error *err)
+static bool delete_both(struct sandbox *sandbox, struct error *err)
 {
     const struct dialogue *dialogue = &sandbox->dialogue;
     const bool is_idle = !dialogue->may_have_run || dialogue->upshot == UPSHOT_ENDED;
     return delete_object(sandbox, &sandbox->pod, is_idle ? 0 : KUBE_OWN_GRACE, err) &&
            delete_object(sandbox, &sandbox->network_policy, 0, err);
+}
+
+bool objects_release(struct sandbox *sandbox, struct error *err)
+{
+    kube_exec_close(&sandbox->exec);
+    kube_watch_close(&sandbox->watch);
+    const bool is_complete = delete_both(sandbox, err);
+    launch_withdraw(sandbox);
+    json_decref(sandbox->seen);
+    dialogue_free(&sandbox->dialogue);
+    return is_complete;
 }

@@ -33,6 +33,12 @@ struct enforcement pod_enforcement(const struct sandbox *sandbox, const struct w
     };
 }
 
+const char *outcome_runtime(const struct sandbox *sandbox)
+{
+    const char *id = status_image_id(sandbox->seen);
+    return id ? pool_printf(sandbox->job->pool, "%.500s", id) : NULL;
+}
+
 void outcome_note_progress(struct sandbox *sandbox)
 {
     const struct dialogue *dialogue = &sandbox->dialogue;
@@ -60,15 +66,16 @@ static bool await_status(struct sandbox *sandbox, int64_t deadline_ms)
     if (steady_ms() >= deadline_ms || sandbox->is_gone ||
         sandbox->watch_trouble.reason != REASON_NONE)
         return false;
-    await_change(sandbox->epoll, deadline_ms);
+    await_change(sandbox->epoll, MIN(deadline_ms, dialogue_linger(&sandbox->dialogue)));
     objects_follow_pod(sandbox);
     return true;
 }
 
-static void explain_lost_stream(const struct sandbox *sandbox, struct error *ending)
+static void explain_lost_stream(const struct sandbox *sandbox, enum upshot upshot,
+                                struct error *ending)
 {
     const struct kube_exec_outcome *outcome = kube_exec_outcome(sandbox->exec);
-    if (sandbox->dialogue.upshot == UPSHOT_SILENT)
+    if (upshot == UPSHOT_SILENT)
         error_set(ending, REASON_CLUSTER_UNREACHABLE, "nothing came from the pod for %d s",
                   WIRE_SILENCE_MS / 1000);
     else if (outcome && outcome->end != KUBE_EXEC_EXITED)
@@ -79,19 +86,28 @@ static void explain_lost_stream(const struct sandbox *sandbox, struct error *end
                   "the pod's agent or its relay was killed, and the cluster does not say why");
 }
 
-/* The agent was stopped, or cannot be heard. That it has ended says less than how the stream did.
- */
-static void ask_status_why(struct sandbox *sandbox, struct error *ending)
+/* That the agent has ended says less than how the stream did. */
+void outcome_explain_loss(struct sandbox *sandbox, enum upshot upshot, struct error *why)
 {
-    const int64_t deadline_ms =
-        steady_ms() + (sandbox->dialogue.upshot == UPSHOT_SILENT ? 0 : STATUS_LAG_MS);
-    while (!status_is_fatal(sandbox->seen, sandbox->is_gone, ending) &&
+    if (upshot == UPSHOT_GARBLED) {
+        error_set(why, REASON_RUNNER_LOST, "the pod sent something that sbx-agent never would");
+        return;
+    }
+    const int64_t deadline_ms = steady_ms() + (upshot == UPSHOT_SILENT ? 0 : STATUS_LAG_MS);
+    while (!status_is_fatal(sandbox->seen, sandbox->is_gone, why) &&
            await_status(sandbox, deadline_ms))
         continue;
+    if (why->reason == REASON_NONE || why->reason == REASON_RUNNER_LOST)
+        explain_lost_stream(sandbox, upshot, why);
+}
+
+static void ask_status_why(struct sandbox *sandbox, struct error *ending)
+{
+    outcome_explain_loss(sandbox, sandbox->dialogue.upshot, ending);
+    if (sandbox->dialogue.upshot != UPSHOT_ENDED)
+        sandbox->loss = *ending;
     if (ending->reason == REASON_MEMORY)
         ending_by_out_of_memory(sandbox->job, UNMEASURED);
-    else if (ending->reason == REASON_NONE || ending->reason == REASON_RUNNER_LOST)
-        explain_lost_stream(sandbox, ending);
 }
 
 static void explain_end(struct sandbox *sandbox, struct error *ending)
@@ -165,8 +181,6 @@ static void settle_ending(struct sandbox *sandbox)
         explain_end(sandbox, ending);
     else if (upshot == UPSHOT_FAILED)
         explain_failure(sandbox, ending);
-    else if (upshot == UPSHOT_GARBLED)
-        error_set(ending, REASON_RUNNER_LOST, "the pod sent something that sbx-agent never would");
     else
         ask_status_why(sandbox, ending);
 }
@@ -188,11 +202,12 @@ void outcome_settle(struct sandbox *sandbox)
         return;
     }
 
-    const bool may_wait = dialogue->upshot == UPSHOT_ENDED && !cancel_cause() &&
-                          !strstr(sandbox->spec.image, "@sha256:");
-    const int64_t deadline_ms = steady_ms() + (may_wait ? STATUS_LAG_MS : 0);
+    /* A session cannot be kept without the digest. A result only says less. */
+    const bool is_worth_waiting = !cancel_cause() && !strstr(sandbox->spec.image, "@sha256:");
+    const int64_t wait_ms = job->step ? REQUEST_MS : is_worth_waiting ? STATUS_LAG_MS : 0;
+    const int64_t deadline_ms = steady_ms() + (dialogue->upshot == UPSHOT_ENDED ? wait_ms : 0);
     while (!status_image_id(sandbox->seen) && await_status(sandbox, deadline_ms))
         continue;
     if (status_image_id(sandbox->seen))
-        result->runtime = pool_printf(job->pool, "%.500s", status_image_id(sandbox->seen));
+        result->runtime = outcome_runtime(sandbox);
 }

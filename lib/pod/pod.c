@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "pod/sandbox.h"
+#include "pod/warm.h"
 
 static bool start(struct sandbox *sandbox, struct channels *channels, struct error *err)
 {
@@ -49,6 +50,8 @@ static struct observation observe(struct sandbox *sandbox)
     const bool has_failed = !launch_advance(sandbox, &err) && err.reason != REASON_CANCELLED;
     if (has_failed)
         sandbox->job->result->ending = with_cure(sandbox, &err);
+    else if (sandbox->site->warm && launch_needs_room(sandbox))
+        warm_give_way(sandbox);
     return (struct observation){has_failed, sandbox->retry_ms};
 }
 
@@ -68,13 +71,8 @@ static void stop(struct sandbox *sandbox)
 
 static bool clean_up(struct sandbox *sandbox, struct error *err)
 {
-    kube_exec_close(&sandbox->exec);
-    kube_watch_close(&sandbox->watch);
-    const bool is_complete = objects_delete(sandbox, err);
-    launch_withdraw(sandbox);
+    const bool is_complete = objects_release(sandbox, err);
     events_record(sandbox);
-    json_decref(sandbox->seen);
-    dialogue_free(&sandbox->dialogue);
     fd_close(&sandbox->epoll);
     return is_complete;
 }
@@ -85,5 +83,6 @@ struct backend pod_open(struct pool *pool, const struct policy *policy,
     return (struct backend){TIER_POD,        site_open(pool, policy, options),
                             sandbox_prepare, start,
                             observe,         stop,
-                            outcome_settle,  clean_up};
+                            outcome_settle,  clean_up,
+                            sandbox_harvest, warm_begin};
 }

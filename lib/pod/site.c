@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "pod/sandbox.h"
+#include "pod/warm.h"
 
 static struct bytes load_agent(struct pool *pool, enum arch arch)
 {
@@ -17,6 +18,7 @@ struct site *site_open(struct pool *pool, const struct policy *policy,
                        const struct kube_options *options)
 {
     struct site *site = pool_alloc(pool, 1, sizeof *site);
+    site->pool = pool;
     pthread_mutex_init(&site->queue_lock, NULL);
     site->kube = kube_open(options, &site->kube_err);
     site->kube_err.reason = site->kube ? REASON_NONE : REASON_CLUSTER_UNREACHABLE;
@@ -30,30 +32,47 @@ struct site *site_open(struct pool *pool, const struct policy *policy,
 
 void pod_close(struct backend *backend)
 {
+    warm_end(backend->site);
     kube_close(&backend->site->kube);
 }
 
 void sandbox_tell(const struct sandbox *sandbox, const char *progress)
 {
-    if (sandbox->site->tell)
+    if (sandbox->site->tell && !sandbox->is_spare)
         sandbox->site->tell(sandbox->spec.name, progress);
 }
 
-struct sandbox *sandbox_prepare(struct site *site, const struct job *job, struct pairs *resources,
-                                struct error *err)
+struct sandbox *sandbox_plan(struct site *site, const struct job *job, const struct pod_room *room,
+                             struct error *err)
 {
     struct sandbox *sandbox = pool_alloc(job->pool, 1, sizeof *sandbox);
-    *sandbox = (struct sandbox){site, job, .epoll = -1};
+    *sandbox = (struct sandbox){site, job, .phase = PHASE_AGENT, .epoll = -1};
     struct pod_terms terms = site->terms;
     terms.state_id = job->state_id;
+    terms.room = room;
     if (!pod_spec_make(&terms, job, &sandbox->spec, err))
         return NULL;
     if (!site->kube) {
         *err = site->kube_err;
         return NULL;
     }
+    return objects_plan(sandbox, err) ? sandbox : NULL;
+}
+
+struct sandbox *sandbox_prepare(struct site *site, const struct job *job, struct pairs *resources,
+                                struct error *err)
+{
+    struct sandbox *sandbox = sandbox_plan(site, job, NULL, err);
+    if (!sandbox)
+        return NULL;
     job->result->runtime = sandbox->spec.image;
     job->result->enforcement =
         pod_enforcement(sandbox, &(struct wire_hello){.has_task_limit = true});
-    return objects_plan(sandbox, resources, err) ? sandbox : NULL;
+    /* A run that may get a warm pod lists its objects once it knows which they are. */
+    if (site->warm && !job->provisions.is_installer)
+        sandbox->phase = PHASE_CLAIM;
+    else
+        for (size_t i = 0; i < sandbox->resources.count; i++)
+            POOL_PUSH(job->pool, resources, sandbox->resources.items[i]);
+    return sandbox;
 }

@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "base/ulid.h"
+#include "pod/haul.h"
 #include "pod/template.h"
 #include "policy/image.h"
-#include "wire/layout.h"
 
 static const char pod_template[] =
 #include "kubernetes_pod.inc"
@@ -43,23 +43,28 @@ static void put_label(const struct draft *draft, const char *key, const char *id
     put_text(draft->values, key, id);
 }
 
+static bool add_owner(const struct draft *draft, struct pod_spec *out, struct error *err)
+{
+    out->namespace = draft->place.namespace;
+    put_text(draft->values, "namespace", out->namespace);
+    put_label(draft, "state_label", draft->terms->state_id);
+    put_label(draft, "tenant_label", draft->request->identity.tenant_id);
+    put_text(draft->values, "tenant_id", draft->request->identity.tenant_id);
+    return namespace_check(out->namespace, err);
+}
+
 static bool add_identity(const struct draft *draft, struct pod_spec *out, struct error *err)
 {
     const struct identity *who = &draft->request->identity;
     struct ulid ulid;
-    out->namespace = draft->place.namespace;
-    if (!namespace_check(out->namespace, err) || !ulid_make(&ulid, err))
+    if (!ulid_make(&ulid, err))
         return false;
     for (char *c = ulid.text; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     out->name = pool_printf(draft->job->pool, "sbx-%s", ulid.text);
 
     put_text(draft->values, "name", out->name);
-    put_text(draft->values, "namespace", out->namespace);
-    put_label(draft, "state_label", draft->terms->state_id);
-    put_label(draft, "tenant_label", who->tenant_id);
     put_label(draft, "execution_label", who->execution_id);
-    put_text(draft->values, "tenant_id", who->tenant_id);
     put_text(draft->values, "execution_id", who->execution_id);
     put_text(draft->values, "digest", draft->job->contract->digest);
     return true;
@@ -81,16 +86,27 @@ static void add_user(const struct draft *draft, const char *name)
     put_text(draft->values, "group", layout_group(draft->job->pool, uid));
 }
 
-/* The runner keeps the time. This is for when both it and the agent have failed to. */
-static void add_lifetime(const struct draft *draft)
+/* The runner keeps the time. The seconds are for when both it and the agent have failed to. */
+static struct pod_room room_for(const struct request *request)
 {
     enum { MARGIN_SECONDS = 60 };
-    const int64_t *limits = draft->request->limits.of;
-    const int64_t seconds =
-        (limits[LIMIT_START_TIMEOUT] + limits[LIMIT_WALL_CLOCK] + 999) / 1000 + MARGIN_SECONDS;
-    put_integer(draft->values, "lifetime", seconds);
-    put_amount(draft->values, "lifetime_text", seconds, "");
-    put_integer(draft->values, "grace", LAYOUT_GRACE_SECONDS);
+    const int64_t *of = request->limits.of;
+    const struct layout_sizes sizes = layout_sizes(&request->files, &request->inputs,
+                                                   of[LIMIT_WORKSPACE_BYTES], of[LIMIT_MEMORY]);
+    const int64_t harvest_bytes =
+        request->artifacts.max_bytes + (request->session ? sizes.disk_bytes : 0);
+    const int64_t seconds = (of[LIMIT_START_TIMEOUT] + of[LIMIT_WALL_CLOCK] + 999) / 1000 +
+                            harvest_bytes / HAUL_SLOWEST_BYTES_PER_SECOND + MARGIN_SECONDS;
+    return (struct pod_room){sizes, MIN(seconds, INT32_MAX / 2)};
+}
+
+static void add_room(const struct draft *draft, const struct pod_room *room)
+{
+    put_integer(draft->values, "lifetime", room->seconds);
+    put_amount(draft->values, "lifetime_text", room->seconds, "");
+    put_amount(draft->values, "disk_size", room->sizes.disk_bytes, "");
+    put_amount(json_object_get(draft->values, "limits"), "memory", room->sizes.memory_bytes, "");
+    put_amount(json_object_get(draft->values, "requests"), "memory", room->sizes.memory_bytes, "");
 }
 
 static void add_resources(const struct draft *draft)
@@ -98,13 +114,8 @@ static void add_resources(const struct draft *draft)
     const struct kubernetes_policy *kubernetes = &draft->terms->policy->kubernetes;
     const struct request *request = draft->request;
     const int64_t *of = request->limits.of;
-    const struct layout_sizes sizes = layout_sizes(&request->files, &request->inputs,
-                                                   of[LIMIT_WORKSPACE_BYTES], of[LIMIT_MEMORY]);
-    put_amount(draft->values, "disk_size", sizes.disk_bytes, "");
-
     json_t *limits = put_object(draft->values, "limits");
     put_amount(limits, "cpu", of[LIMIT_CPU_RATE], "m");
-    put_amount(limits, "memory", sizes.memory_bytes, "");
     put_text(limits, "ephemeral-storage", "16Mi"); /* only the agent's own log is on disk */
     if (request->gpus)
         put_amount(limits, kubernetes->gpu_resource, request->gpus, "");
@@ -150,6 +161,7 @@ static bool add_agent(const struct draft *draft, enum arch arch, struct error *e
     put_text(draft->values, "agent_dir", LAYOUT_AGENT_DIR);
     put(draft->values, "command", json_pack("[ss]", LAYOUT_AGENT_PATH, LAYOUT_SERVE));
     put_text(draft->values, "hostname", LAYOUT_HOSTNAME);
+    put_integer(draft->values, "grace", LAYOUT_GRACE_SECONDS);
     put_text(draft->values, "termination_log", LAYOUT_TERMINATION_LOG);
     return true;
 }
@@ -228,6 +240,18 @@ static void add_egress(const struct draft *draft)
     }
 }
 
+/* Of every value so far, so that one which is added later cannot be forgotten here. */
+static struct sha256 shape_of(const struct draft *draft)
+{
+    json_auto_t *values = json_copy(draft->values);
+    json_object_del(values, "agent_files"); /* their hash is in the name */
+    put_integer(values, "memory", draft->request->limits.of[LIMIT_MEMORY]);
+    put_integer(values, "workspace", draft->request->limits.of[LIMIT_WORKSPACE_BYTES]);
+    AUTO_BUF struct buf line = {0};
+    doc_add_line(&line, values);
+    return sha256_of(buf_bytes(&line));
+}
+
 bool pod_spec_make(const struct pod_terms *terms, const struct job *job, struct pod_spec *out,
                    struct error *err)
 {
@@ -239,18 +263,41 @@ bool pod_spec_make(const struct pod_terms *terms, const struct job *job, struct 
                           values};
     if (!tenant || !tenant->place.namespace)
         draft.place.namespace = terms->namespace;
-    if (!add_identity(&draft, out, err) || !add_image(&draft, out, err) ||
-        !add_mounts(&draft, err) || !add_agent(&draft, arch, err))
+    if (!add_owner(&draft, out, err) || !add_image(&draft, out, err) || !add_mounts(&draft, err) ||
+        !add_agent(&draft, arch, err))
         return false;
-    add_user(&draft, out->name);
-    add_lifetime(&draft);
     add_resources(&draft);
     add_egress(&draft);
     add_placement(&draft, arch);
+    out->shape = shape_of(&draft);
+
+    out->room = terms->room ? *terms->room : room_for(request);
+    if (!add_identity(&draft, out, err))
+        return false;
+    add_user(&draft, out->name);
+    add_room(&draft, &out->room);
 
     const json_t *objects = template_fill(job->pool, pod_template, values, err);
     out->agent = json_object_get(objects, "agent");
     out->network_policy = json_object_get(objects, "network_policy");
     out->pod = json_object_get(objects, "pod");
     return objects != NULL;
+}
+
+struct pod_changes pod_spec_reassign(struct pool *pool, struct pod_spec *spec,
+                                     const struct pod_spec *wanted, int64_t age_seconds)
+{
+    const int64_t seconds = MIN(age_seconds + wanted->room.seconds, spec->room.seconds);
+    json_t *marks = json_deep_copy(json_object_get(wanted->network_policy, "metadata"));
+    json_object_del(marks, "name");
+    json_object_del(json_object_get(marks, "labels"), "sbx/run");
+    put_amount(json_object_get(marks, "annotations"), "sbx/expires-after-seconds", seconds, "");
+    const struct pod_changes changes = {
+        doc_keep(pool, json_pack("{so}", "metadata", marks)),
+        doc_keep(pool, json_pack("{sOs{sI}}", "metadata", marks, "spec", "activeDeadlineSeconds",
+                                 (json_int_t)seconds)),
+    };
+    json_object_update_recursive(spec->network_policy, changes.network_policy);
+    json_object_update_recursive(spec->pod, changes.pod);
+    return changes;
 }

@@ -42,6 +42,16 @@ static bool log_ending(const struct run_record *record, const struct run_entry *
     return run_end_log(record, (json_t *const[]){end, cleanup}, 2, run_durability(run), err);
 }
 
+/* No run began, so none has an end to log. */
+static bool log_spare_gone(const struct run_record *record, const struct run_entry *run,
+                           struct error *err)
+{
+    json_auto_t *gone = run_audit_record(run, "destroyed");
+    put_text(gone, "message", "its runner left it behind");
+    return is_log_free(record->state, err) &&
+           audit_append(record->state, &gone, 1, AUDIT_BUFFERED, err);
+}
+
 static void close_run(const struct reaper *reaper, struct run_record *record,
                       const struct run_entry *run, const char *leftover)
 {
@@ -52,7 +62,9 @@ static void close_run(const struct reaper *reaper, struct run_record *record,
         return;
     }
     /* A record that says so has only to leave runs/. */
-    if (strcmp(run->state, "destroyed") != 0 && !log_ending(record, run, leftover, &err))
+    if (strcmp(run->state, "destroyed") != 0 &&
+        !(run->is_spare ? leftover || log_spare_gone(record, run, &err)
+                        : log_ending(record, run, leftover, &err)))
         leftover = err.message;
     if (!leftover)
         run_record_close(record, NOTHING_LEFT);

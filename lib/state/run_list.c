@@ -34,6 +34,7 @@ static void take_claim(struct run_entry *run, const json_t *step)
     run->pid = json_integer_value(json_object_get(step, "pid"));
     run->expires_at_ms = time_of(step, "expires_at");
     run->claimed_at_ms = time_of(step, "time");
+    run->is_spare = json_is_true(json_object_get(step, "spare"));
 }
 
 /* An object is listed before it is made, and again once it has a uid. */
@@ -60,7 +61,9 @@ static void take_step(struct pool *pool, struct run_entry *run, const json_t *st
         take_claim(run, step);
     if (!state || !run->execution_id)
         return;
-    if (!run->end || strcmp(state, "active") != 0)
+    if (run->is_spare && (strcmp(state, "claimed") == 0 || strcmp(state, "active") == 0))
+        run->state = "created";
+    else if (!run->end || strcmp(state, "active") != 0)
         run->state = state;
     if (!run->active_at_ms && strcmp(state, "active") == 0)
         run->active_at_ms = time_of(step, "time");

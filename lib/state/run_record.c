@@ -67,6 +67,8 @@ bool run_record_claim(const struct state *state, const struct run_claim *claim,
     put_time(step, "expires_at", claim->expires_at_ms);
     put_text(step, "tool", claim->tool);
     put_integer(step, "pid", getpid());
+    if (claim->is_spare)
+        put(step, "spare", json_true());
     if (out->fd >= 0 && TEMP_FAILURE_RETRY(flock(out->fd, LOCK_EX)) == 0 &&
         append_step(out, step) && state_link(state, out->used_name, out->live_name))
         return true;
@@ -115,6 +117,13 @@ bool run_record_add(const struct run_record *record, const char *key, json_t *va
            fail_errno(err, REASON_STATE, "cannot record the run in %s", record->state->path);
 }
 
+bool run_record_note_idle(const struct run_record *record, struct error *err)
+{
+    json_auto_t *step = new_step("idle");
+    return append_step(record, step) ||
+           fail_errno(err, REASON_STATE, "cannot record the pod in %s", record->state->path);
+}
+
 static bool sync_folder(const struct state *state, const char *name)
 {
     AUTO_FD int fd = openat(state->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -150,4 +159,12 @@ void run_record_close(struct run_record *record, enum leftovers leftovers)
         (void)unlinkat(record->state->fd, record->live_name, 0);
     }
     fd_close(&record->fd);
+}
+
+void run_record_discard(struct run_record *record)
+{
+    if (record->fd < 0)
+        return;
+    run_record_close(record, NOTHING_LEFT);
+    (void)unlinkat(record->state->fd, record->used_name, 0);
 }

@@ -15,6 +15,7 @@ struct run_claim {
     const char *subject;
     const char *trace_id;
     const char *risk;
+    bool is_spare; /* no run, but a pod that waits for one */
 };
 
 /* A hash of the tenant, a dash, and the digest. */
@@ -49,6 +50,9 @@ MUST_USE bool run_record_identify(const struct run_record *record, struct pair r
 MUST_USE bool run_record_add(const struct run_record *record, const char *key, json_t *value,
                              struct error *err);
 
+/* A spare is ready. */
+MUST_USE bool run_record_note_idle(const struct run_record *record, struct error *err);
+
 /* After this, not even a power cut frees the digest or hides the run from sbx-reap. */
 MUST_USE bool run_record_sync(const struct run_record *record, struct error *err);
 
@@ -60,3 +64,5 @@ void run_record_note_revoked(const struct run_record *record, const char *lease_
 
 enum leftovers { NOTHING_LEFT, SOMETHING_LEFT };
 void run_record_close(struct run_record *record, enum leftovers leftovers);
+/* For a spare with nothing left: it has no contract that could be replayed. */
+void run_record_discard(struct run_record *record);

@@ -3,7 +3,12 @@
  * type's struct, 64 bits each, and then its text, where it has either.
  *
  *   agent     HELLO                              STARTED  DATA, USAGE...  USAGE END
- *   sbx-pod          FILE DATA... ARGUMENT...  START      DATA, [STOP]               (hangs up)
+ *   sbx-pod          FILE DATA... ARGUMENT...  START      DATA, [STOP]
+ *
+ * Then any number of harvests, each on CHANNEL_PACK:
+ *
+ *   agent                                   DATA...        CLOSE or FAILED
+ *   sbx-pod   GLOB... EXCEPTION... HARVEST  ACK..., [STOP]
  *
  * The pod knows nothing of its program before these frames. The agent stays until sbx-pod hangs up,
  * because Kubernetes drops the last output of a process that ends. */
@@ -11,16 +16,20 @@
 
 #include "base/macros.h"
 
-enum { WIRE_VERSION = 1 };
+enum { WIRE_VERSION = 2 };
 
 enum {
     FRAME_HEADER_BYTES = 8,
     FRAME_PAYLOAD_MAX = 256 * 1024,
     FRAME_CHUNK_BYTES = 64 * 1024,
+    WIRE_ERRNO_MAX = 4095,
     WIRE_PROBE_MS = 1200, /* past the first retransmission */
     WIRE_HEARTBEAT_MS = 1000,
     WIRE_SILENCE_MS = 10000, /* after which either side takes the other for gone */
 };
+
+/* Small enough for JSON, and to be added up. */
+#define FRAME_NUMBER_MAX (INT64_C(1) << 52)
 
 enum frame_type {
     /* Both ways. */
@@ -36,7 +45,11 @@ enum frame_type {
     FRAME_VARIABLE, /* NAME=VALUE */
     FRAME_START,    /* struct wire_start; obeyed once */
     FRAME_STOP,
-    FRAME_PROBE, /* a port and an address, to connect to; only before FRAME_START */
+    FRAME_PROBE,   /* a port and an address, to connect to; only before FRAME_START */
+    FRAME_BALLAST, /* struct wire_ballast; likewise */
+    FRAME_GLOB,    /* of an order's `paths`; before FRAME_START, one for `may_have_files` */
+    FRAME_EXCEPTION,
+    FRAME_HARVEST, /* struct wire_harvest, which completes the order */
 
     /* From the agent. */
     FRAME_HELLO = 0x200, /* struct wire_hello */
@@ -46,6 +59,7 @@ enum frame_type {
     FRAME_END,    /* struct wire_end; no process is left, and all output was sent */
     FRAME_PROBED, /* a number: errno, or 0 if it connected */
     FRAME_OPEN,   /* a connection to the proxy, on a free channel of the tunnel */
+    FRAME_BALLASTED,
 };
 
 enum channel {
@@ -53,6 +67,7 @@ enum channel {
     CHANNEL_STDOUT,
     CHANNEL_STDERR,
     CHANNEL_FILE,
+    CHANNEL_PACK,
     CHANNEL_TUNNEL = 0x100
 };
 
@@ -65,9 +80,18 @@ struct wire_hello {
     int64_t has_task_limit; /* RLIMIT_NPROC holds */
 };
 
+struct wire_ballast {
+    int64_t disk_bytes;
+    int64_t other_bytes; /* of memory, which the disk's take up too */
+};
+
 struct wire_file {
     int64_t mode;
     int64_t size;
+    int64_t kind; /* enum file_kind; links come last, and their text is their content */
+    int64_t is_stamped;
+    int64_t modified_s;
+    int64_t modified_ns;
 };
 
 struct wire_start {
@@ -112,5 +136,11 @@ enum wire_cause {
 struct wire_end {
     int64_t cause;
     int64_t wait_status;
-    int64_t has_artifacts; /* out/ is not empty */
+    int64_t may_have_files; /* 0: the globs that came before FRAME_START select nothing */
+};
+
+struct wire_harvest {
+    int64_t is_whole;
+    int64_t max_bytes;
+    int64_t max_count;
 };

@@ -22,7 +22,7 @@ static int64_t pages_of(const struct files *files)
 struct layout_sizes layout_sizes(const struct files *files, const struct files *inputs,
                                  int64_t workspace_bytes, int64_t memory_bytes)
 {
-    const int64_t agent_bytes = 2 * MIB;
+    const int64_t agent_bytes = 2 * MIB + LAYOUT_RESERVE_BYTES;
     const int64_t given_bytes = (pages_of(files) + pages_of(inputs)) * PAGE_BYTES;
     /* The kernel charges for an inode and a name too, a folder's among them, and for its index. */
     const int64_t kernel_bytes =
@@ -32,6 +32,12 @@ struct layout_sizes layout_sizes(const struct files *files, const struct files *
         .disk_bytes = MAX(given_bytes + workspace_bytes / PAGE_BYTES * PAGE_BYTES, PAGE_BYTES),
         .memory_bytes = total / PAGE_BYTES * PAGE_BYTES,
     };
+}
+
+struct wire_ballast layout_ballast(struct layout_sizes made, struct layout_sizes wanted)
+{
+    const int64_t disk_bytes = made.disk_bytes - wanted.disk_bytes;
+    return (struct wire_ballast){disk_bytes, made.memory_bytes - wanted.memory_bytes - disk_bytes};
 }
 
 const char *layout_passwd(struct pool *pool, int64_t id)

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "wire/frames.h"
 
 #define LAYOUT_AGENT_DIR "/.sbx/bin"
 #define LAYOUT_AGENT_KEY "sbx-agent"
@@ -32,6 +33,10 @@ struct layout_place {
 
 extern const struct layout_place layout_places[4];
 
+/* The agent holds this much memory while the program runs, and so has it for a harvest, however
+ * much the workspace has taken. */
+#define LAYOUT_RESERVE_BYTES MIB
+
 struct layout_sizes {
     int64_t disk_bytes;   /* the emptyDir's sizeLimit */
     int64_t memory_bytes; /* the container's request and limit */
@@ -40,6 +45,9 @@ struct layout_sizes {
 /* The contract's limits, with room for the agent and for the files that the program is given. */
 struct layout_sizes layout_sizes(const struct files *files, const struct files *inputs,
                                  int64_t workspace_bytes, int64_t memory_bytes);
+
+/* What makes a pod of the sizes `made` into one of `wanted`. Negative where it is too small. */
+struct wire_ballast layout_ballast(struct layout_sizes made, struct layout_sizes wanted);
 
 /* `id` is both runAsUser and runAsGroup. RLIMIT_NPROC counts across a node, so each pod needs its
  * own. */

@@ -117,13 +117,11 @@ void link_put_plain(struct link *link, enum frame_type type)
 
 bool frame_take(struct frame *frame, void *numbers, size_t size)
 {
-    /* Small enough for JSON, and to be added up. */
-    const uint64_t most = UINT64_C(1) << 52;
     struct bytes *payload = &frame->payload;
     if (payload->len < size)
         return false;
     for (size_t at = 0; at < size; at += sizeof(uint64_t))
-        if (decode(payload->data + at, sizeof(uint64_t)) > most)
+        if (decode(payload->data + at, sizeof(uint64_t)) > FRAME_NUMBER_MAX)
             return false;
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         const uint64_t number = decode(payload->data + at, sizeof number);

@@ -19,12 +19,15 @@
   kind: Role
   metadata: &runner {name: sbx-runner, namespace: $namespace}
   rules:
-    - {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, delete]}
+    # A run that claims a warm pod patches its labels, and those of its NetworkPolicy.
+    - {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, patch, delete]}
     # Exec over a WebSocket is a GET, for which Kubernetes 1.35 asks for create as well.
     - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
     - {apiGroups: [""], resources: [configmaps], verbs: [create, get]}
     - {apiGroups: [""], resources: [events], verbs: [list]}
-    - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, get, list, delete]}
+    - apiGroups: [networking.k8s.io]
+      resources: [networkpolicies]
+      verbs: [create, get, list, patch, delete]
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
   metadata: *runner

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "pod/dialogue.h"
+#include "pod/haul.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
 
@@ -35,6 +35,54 @@ static void serve(const void *context, int fd)
 }
 
 /* The input comes in pieces, whose sizes its first byte chooses, so that frames are split. */
+struct feed {
+    const uint8_t *data;
+    size_t len;
+    size_t at;
+    int pod;
+};
+
+static void feed_piece(struct feed *feed)
+{
+    if (feed->at >= feed->len) {
+        fd_close(&feed->pod);
+        return;
+    }
+    const size_t count = MIN(feed->len - feed->at, (size_t)feed->data[0] + 1);
+    require(fd_write_all(feed->pod, feed->data + feed->at, count));
+    feed->at += count;
+}
+
+static bool take_entry(void *room, const struct pack_entry *entry, struct error *err)
+{
+    (void)room, (void)err;
+    require(*entry->path && *entry->path != '/');
+    return true;
+}
+
+/* A sink that fills up, so that harvests are also called off. */
+static bool take_content(void *room, struct bytes content, struct error *err)
+{
+    *(int64_t *)room -= (int64_t)content.len;
+    return *(int64_t *)room >= 0 || fail(err, REASON_STATE, "full");
+}
+
+/* Returns whether another may follow. */
+static bool harvest(struct dialogue *dialogue, struct feed *feed, bool is_whole)
+{
+    static const char *globs[] = {"out/**", NULL};
+    const struct harvest_order order = {is_whole, {globs, 1}, .max_bytes = 256, .max_count = 8};
+    int64_t room = 64;
+    struct pack_reader reader = {&order, {take_entry, take_content, take_entry, &room}};
+    struct haul haul = haul_new(&dialogue->link, &reader);
+    while (!haul.upshot) {
+        feed_piece(feed);
+        (void)haul_advance(&haul);
+    }
+    require(haul.upshot != UPSHOT_ENDED || reader.is_done || haul.err.reason != REASON_NONE);
+    return haul.upshot == UPSHOT_ENDED;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     static struct file file = {"main.py", {"pass", 4}};
@@ -44,7 +92,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     int stream[2];
     require(pipe2(stream, O_NONBLOCK) == 0);
     AUTO_FD int from = stream[0];
-    AUTO_FD int pod = stream[1];
+    struct feed feed = {data, len, 1, stream[1]};
     AUTO_FD int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     AUTO_FD int epoll = epoll_create1(EPOLL_CLOEXEC);
     require(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
@@ -55,21 +103,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     dialogue.link.to = nowhere;
     dialogue.tunnel = (struct tunnel){true, epoll, -1, serve};
 
-    for (size_t at = 1; dialogue.stage != STAGE_OVER;) {
-        if (at < len) {
-            const size_t count = MIN(len - at, (size_t)data[0] + 1);
-            require(fd_write_all(pod, data + at, count));
-            at += count;
-        } else {
-            fd_close(&pod);
-        }
+    while (dialogue.stage != STAGE_OVER) {
+        feed_piece(&feed);
         const enum stage before = dialogue.stage;
         (void)dialogue_advance(&dialogue);
         check(&dialogue, before);
         if (dialogue.stage == STAGE_GREETED) {
+            dialogue_ballast(&dialogue, (struct wire_ballast){0});
             dialogue_offer(&dialogue, &program);
             (void)dialogue_advance(&dialogue);
         }
     }
+    if (dialogue.upshot == UPSHOT_ENDED && harvest(&dialogue, &feed, false))
+        (void)harvest(&dialogue, &feed, true);
+    fd_close(&feed.pod);
     return 0;
 }

@@ -1,0 +1,91 @@
+#include "agent/porter.h"
+
+#include <errno.h>
+
+static void forget_order(struct porter *porter)
+{
+    if (porter->is_walking)
+        harvest_walk_free(&porter->walk);
+    pool_free(&porter->pool);
+    porter->order = (struct harvest_order){0};
+    porter->is_walking = false;
+}
+
+static bool begin_walk(struct porter *porter)
+{
+    porter->is_walking = true;
+    return harvest_walk_open(&porter->walk, porter->disk_fd, &porter->order);
+}
+
+static void report_failure(struct porter *porter, struct link *link)
+{
+    const struct wire_failure failure = {errno};
+    link_put(link, FRAME_FAILED, CHANNEL_PACK, NUMBERS(&failure), (struct bytes){0});
+    forget_order(porter);
+}
+
+static void close_pack(struct porter *porter, struct link *link)
+{
+    if (porter->is_walking)
+        link_put(link, FRAME_CLOSE, CHANNEL_PACK, NULL, 0, (struct bytes){0});
+    forget_order(porter);
+}
+
+bool is_for_porter(const struct frame *frame)
+{
+    return frame->channel == CHANNEL_PACK;
+}
+
+bool porter_take(struct porter *porter, struct frame *frame, struct link *link)
+{
+    struct harvest_order *order = &porter->order;
+    struct wire_harvest terms;
+    if (frame->type == FRAME_ACK)
+        return sender_take(&porter->pack, frame);
+    if (frame->type == FRAME_STOP) {
+        close_pack(porter, link);
+        return true;
+    }
+    if (porter->is_walking)
+        return false;
+    if (frame->type == FRAME_GLOB || frame->type == FRAME_EXCEPTION) {
+        strings_add(&porter->pool, frame->type == FRAME_GLOB ? &order->paths : &order->except,
+                    pool_strndup(&porter->pool, frame->payload.data, frame->payload.len));
+        return true;
+    }
+    if (frame->type != FRAME_HARVEST || !frame_take(frame, NUMBERS(&terms)))
+        return false;
+    *order = (struct harvest_order){terms.is_whole != 0, order->paths, order->except,
+                                    terms.max_bytes, terms.max_count};
+    if (!begin_walk(porter))
+        report_failure(porter, link);
+    return true;
+}
+
+bool porter_move(struct porter *porter, struct link *link)
+{
+    if (!porter->is_walking || link_is_busy(link) ||
+        porter->pack.unacknowledged >= FLOW_PACK_WINDOW_BYTES)
+        return false;
+    AUTO_BUF struct buf piece = {0};
+    if (!harvest_walk_next(&porter->walk, &piece)) {
+        report_failure(porter, link);
+        return true;
+    }
+    if (piece.len > 0)
+        link_put(link, FRAME_DATA, CHANNEL_PACK, NULL, 0, buf_bytes(&piece));
+    porter->pack.unacknowledged += (int64_t)piece.len;
+    if (porter->walk.is_done)
+        close_pack(porter, link);
+    return true;
+}
+
+/* With no room in the order nothing is read, and a pack of nothing is only its last head. */
+bool porter_may_find_any(struct porter *porter)
+{
+    AUTO_BUF struct buf piece = {0};
+    const bool is_empty = begin_walk(porter) && harvest_walk_next(&porter->walk, &piece) &&
+                          porter->walk.is_done && piece.len == PACK_HEAD_BYTES;
+    forget_order(porter);
+    return !is_empty;
+}

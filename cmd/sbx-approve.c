@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "approve/approver.h"
+#include "base/cancel.h"
 #include "cli/options.h"
 #include "contract/render.h"
 
@@ -44,6 +45,7 @@ static enum exit_code answer_all(const struct approver *approver, struct strings
 {
     CLEANUP(source_free) struct source source;
     source_init(&source, operands);
+    cancel_watch_output(STDOUT_FILENO);
     enum exit_code code = EXIT_WELL;
     struct source_item item;
     for (enum source_event event; (event = source_next(&source, &item)) != SOURCE_END;) {

@@ -161,3 +161,12 @@ most_at_once() {
     expect_all 'length == 2'
     expect_output "$(<saved)"
 }
+
+@test "a tool that waits for input ends when its reader does" {
+    mkfifo input
+    local tool
+    for tool in sbx-lint sbx-contract; do
+        run -0 timeout 20 bash -c "{ echo '{\"code\": \"pass\"}' >&0; $tool; } <>input | head -n 1"
+        expect '.files[0].path == "main.py"'
+    done
+}

@@ -47,12 +47,17 @@ int cancel_cause(void)
     return !first_cause && cancel_is_marked(heeded_fd) ? CANCEL_MARKED : first_cause;
 }
 
+void cancel_watch_output(int output_fd)
+{
+    watched_output_fd = output_fd;
+}
+
 bool cancel_install(int output_fd, struct error *err)
 {
     wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake_fd < 0)
         return fail_errno(err, REASON_ISOLATION, "cannot watch for signals");
-    watched_output_fd = output_fd;
+    cancel_watch_output(output_fd);
 
     const struct sigaction cancel = {.sa_handler = cancel_raise};
     sigaction(SIGINT, &cancel, NULL);

@@ -10,6 +10,9 @@ enum { CANCEL_OUTPUT_CLOSED = -1, CANCEL_MARKED = -2 };
 /* From here on SIGINT, SIGTERM and SIGHUP cancel, and so does the reader of `output_fd` leaving. */
 MUST_USE bool cancel_install(int output_fd, struct error *err);
 
+/* The last of those alone, for a tool that has nothing to clean up. */
+void cancel_watch_output(int output_fd);
+
 /* `cause` is a signal or CANCEL_OUTPUT_CLOSED. The first one stays. Safe in a signal handler. */
 void cancel_raise(int cause);
 

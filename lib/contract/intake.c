@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "contract/render.h"
 #include "contract/result.h"
 #include "doc/source.h"
@@ -137,6 +138,7 @@ static void answer_stream(struct intake *intake, struct strings paths)
 {
     CLEANUP(source_free) struct source source;
     source_init(&source, paths);
+    cancel_watch_output(STDOUT_FILENO);
     struct source_item item;
     while (!intake->is_unheard) {
         enum source_event event = source_next(&source, &item);

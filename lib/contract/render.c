@@ -132,9 +132,10 @@ static void add_contract(struct buf *out, const json_t *contract)
     add_member(out, " ", contract, "entrypoint");
     add_words(out, json_object_get(contract, "command"));
     add_words(out, json_object_get(contract, "args"));
-    buf_printf(out, "\n  workspace     %zu files, %zu inputs",
-               json_array_size(json_object_get(contract, "files")),
-               json_array_size(json_object_get(contract, "inputs")));
+    const size_t files = json_array_size(json_object_get(contract, "files"));
+    const size_t inputs = json_array_size(json_object_get(contract, "inputs"));
+    buf_printf(out, "\n  workspace     %zu file%s, %zu input%s", files, files == 1 ? "" : "s",
+               inputs, inputs == 1 ? "" : "s");
     add_member(out, "\n  risk          ", contract, "risk");
     add_member(out, ", effect ", contract, "effect");
     add_member(out, ", tier ", contract, "tier");

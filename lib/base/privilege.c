@@ -1,0 +1,39 @@
+#include "base/privilege.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { NOBODY = 65534 };
+
+bool privilege_lower_limit(int resource, rlim_t most)
+{
+    struct rlimit limit;
+    if (getrlimit((unsigned)resource, &limit) < 0)
+        return false;
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
+    return setrlimit((unsigned)resource, &limit) == 0;
+}
+
+bool privilege_leave_root(void)
+{
+    if (geteuid() != 0)
+        return true;
+    if (setgroups(0, NULL) < 0 && errno != EPERM)
+        return false;
+    if (setresgid(NOBODY, NOBODY, NOBODY) < 0 || setresuid(NOBODY, NOBODY, NOBODY) < 0)
+        return errno == EINVAL || errno == EPERM;
+    /* Changing ids set it to the host's default. */
+    return prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0;
+}
+
+bool privilege_drop(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capset, &header, none) == 0 &&
+           prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0;
+}

@@ -1,5 +1,7 @@
 #include "audit/alerts.h"
 
+#include <inttypes.h>
+
 #include "state/audit_reader.h"
 
 /* Two rounds of an sbx-reap that runs every five minutes. */
@@ -48,6 +50,11 @@ static void check_end(struct pool *pool, const json_t *record, json_t *alerts)
             pids = doc_text(item, "detail");
     if (pids)
         raise_alert(alerts, record, "pid_limit", pids);
+    const int64_t held = record_number(json_object_get(record, "artifacts"), "quarantined");
+    if (held > 0)
+        raise_alert(
+            alerts, record, "quarantined",
+            pool_printf(pool, "%" PRId64 " of the run's artifacts went into quarantine", held));
     if (json_is_true(json_object_get(record, "credential_in_output")))
         raise_alert(alerts, record, "secret_in_output", "one of the run's credentials was masked");
     json_array_foreach (json_object_get(record, "data_loss"), i, item)
@@ -71,6 +78,18 @@ static void check_request(struct pool *pool, const json_t *record, json_t *alert
             pool_printf(pool, "a request to %s held %s", host, doc_text(request, "data_loss")));
 }
 
+static void check_scan(struct pool *pool, const json_t *record, json_t *alerts)
+{
+    const json_t *scan = json_object_get(record, "scan");
+    const char *what = text_or_dash(scan, "of");
+    if (record_says(scan, "outcome", "found"))
+        raise_alert(alerts, record, "scanner_found",
+                    pool_printf(pool, "the scanner found something among the %s", what));
+    if (record_says(scan, "outcome", "failed"))
+        raise_alert(alerts, record, "scanner_failed",
+                    pool_printf(pool, "the scanner failed, so the %s were held", what));
+}
+
 void alerts_of_record(struct backlog *backlog, json_t *record, json_t *alerts)
 {
     AUTO_POOL struct pool pool = {0};
@@ -79,6 +98,8 @@ void alerts_of_record(struct backlog *backlog, json_t *record, json_t *alerts)
         check_refusal(record, alerts);
     else if (record_says(record, "event", "end"))
         check_end(&pool, record, alerts);
+    else if (record_says(record, "event", "scan"))
+        check_scan(&pool, record, alerts);
     else if (record_says(record, "event", "egress"))
         check_request(&pool, record, alerts);
     else if (record_says(record, "event", "output") && record_number(record, "masked") > 0)

@@ -18,6 +18,11 @@ enum family {
     OOM_KILLS,
     DENIALS,
     EGRESS_DENIALS,
+    ARTIFACTS,
+    ARTIFACT_BYTES,
+    QUARANTINES,
+    SCANS,
+    SCAN_FINDS,
     TENANT_EXECUTIONS,
     TENANT_CPU,
     TENANT_RUN,
@@ -41,6 +46,11 @@ static const struct {
     [OOM_KILLS] = {"oom_kills_total", NULL, "Executions killed for memory."},
     [DENIALS] = {"denials_total", "limit", "Limits that programs ran into and survived."},
     [EGRESS_DENIALS] = {"egress_denials_total", "rule", "Requests that the proxy denied."},
+    [ARTIFACTS] = {"artifacts_total", "status", "Files that contracts selected."},
+    [ARTIFACT_BYTES] = {"artifact_bytes_total", NULL, "Bytes that were exported."},
+    [QUARANTINES] = {"quarantines_total", "reason", "Artifacts that were quarantined."},
+    [SCANS] = {"scans_total", "outcome", "Scans of a run's artifacts, inputs or packages."},
+    [SCAN_FINDS] = {"scan_finds_total", "of", "Files in which the scanner found something."},
     [TENANT_EXECUTIONS] = {"tenant_executions_total", "tenant", "Executions that were started."},
     [TENANT_CPU] = {"tenant_cpu_seconds_total", "tenant", "CPU time used."},
     [TENANT_RUN] = {"tenant_run_seconds_total", "tenant", "Time for which programs ran."},
@@ -50,12 +60,13 @@ static const struct {
     [RUNS_ORPHANED] = {"runs_orphaned", NULL, "Runs without a runner that are not cleaned up."},
 };
 
-enum phase { QUEUE, START, RUN, CLEANUP_LAG, PHASE_COUNT };
+enum phase { QUEUE, START, RUN, SCAN, CLEANUP_LAG, PHASE_COUNT };
 
 static const struct pair phases[PHASE_COUNT] = {
     [QUEUE] = {"queue", "From a contract's arrival to its turn."},
     [START] = {"start", "From its turn to the program's start."},
     [RUN] = {"run", "From the program's start to its end."},
+    [SCAN] = {"scan", "The scanner's time over a run's artifacts, inputs or packages."},
     [CLEANUP_LAG] = {"cleanup_lag", "From the end to a complete clean-up."},
 };
 
@@ -147,6 +158,22 @@ static void count_end(struct metrics *metrics, const json_t *record)
         count(metrics, DENIALS, doc_text(denial, "limit"), 1);
 }
 
+static void count_artifact(struct metrics *metrics, const json_t *artifact)
+{
+    count(metrics, ARTIFACTS, doc_text(artifact, "status"), 1);
+    if (record_says(artifact, "status", "exported"))
+        count(metrics, ARTIFACT_BYTES, NULL, record_number(artifact, "size"));
+    if (record_says(artifact, "status", "quarantined"))
+        count(metrics, QUARANTINES, doc_text(artifact, "reason"), 1);
+}
+
+static void count_scan(struct metrics *metrics, const json_t *scan)
+{
+    count(metrics, SCANS, doc_text(scan, "outcome"), 1);
+    count(metrics, SCAN_FINDS, doc_text(scan, "of"), record_number(scan, "finds"));
+    observe(metrics, SCAN, record_number(scan, "duration_ms"));
+}
+
 void metrics_count(struct metrics *metrics, json_t *record)
 {
     const json_t *request = json_object_get(record, "request");
@@ -163,6 +190,10 @@ void metrics_count(struct metrics *metrics, json_t *record)
         count(metrics, TENANT_EXECUTIONS, doc_text(record, "tenant_id"), 1);
     else if (record_says(record, "event", "end"))
         count_end(metrics, record);
+    else if (record_says(record, "event", "artifact"))
+        count_artifact(metrics, json_object_get(record, "artifact"));
+    else if (record_says(record, "event", "scan"))
+        count_scan(metrics, json_object_get(record, "scan"));
     else if (record_says(request, "decision", "deny"))
         count(metrics, EGRESS_DENIALS, doc_text(request, "rule"), 1);
     else if (backlog_follow(&metrics->backlog, record, &waited_ms) == BACKLOG_COMPLETE)

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -59,10 +58,9 @@ bool command_ask(const struct command *command, struct buf *output, int *exit_co
     AUTO_POOL struct pool pool = {0};
     const struct strings env = spawn_environment(&pool, &command->env);
     int ends[2] = {-1, -1};
-    AUTO_FD int input = memfd_create("input", MFD_CLOEXEC);
+    AUTO_FD int input = spawn_input(command->input);
     bool is_ready =
-        input >= 0 && fd_write_all(input, command->input.data, command->input.len) &&
-        lseek(input, 0, SEEK_SET) == 0 &&
+        input >= 0 &&
         (!output || (pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0));
     AUTO_FD int from = ends[0];
     const int stdio[] = {input, ends[1], -1};

@@ -5,7 +5,10 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+#include "base/fd.h"
 
 pid_t spawn_apart(const struct strings *argv, const struct strings *env, const int fds[], int count)
 {
@@ -35,6 +38,13 @@ pid_t spawn_apart(const struct strings *argv, const struct strings *env, const i
     posix_spawnattr_destroy(&attributes);
     errno = error;
     return error ? -1 : pid;
+}
+
+int spawn_input(struct bytes data)
+{
+    AUTO_FD int fd = memfd_create("input", MFD_CLOEXEC);
+    const bool ok = fd >= 0 && fd_write_all(fd, data.data, data.len) && lseek(fd, 0, SEEK_SET) == 0;
+    return ok ? fd_take(&fd) : -1;
 }
 
 struct strings spawn_environment(struct pool *pool, const struct pairs *own)

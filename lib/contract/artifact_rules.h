@@ -5,6 +5,7 @@
 
 struct artifact_rules {
     bool is_set;
+    bool is_sealed;
     struct strings paths; /* in a contract, none selects nothing */
     struct strings types;
     int64_t max_bytes;

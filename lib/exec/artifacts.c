@@ -1,74 +1,207 @@
 #include "exec/artifacts.h"
 
+#include <string.h>
+
+#include "artifact/store.h"
+#include "base/clock.h"
+#include "base/fd.h"
+
 struct exports {
+    struct artifact_options options;
     struct harvest_order order;
+    struct batch batch;
+    struct unlisted unlisted;
 };
+
+static struct drafts drafts_of(const struct job *job, const struct state *state)
+{
+    const struct contract *contract = job->contract;
+    const struct run_key key =
+        run_key_of(contract->request.identity.tenant_id, contract->digest + strlen(DIGEST_PREFIX));
+    return (struct drafts){state, pool_strdup(job->pool, key.text), -1};
+}
 
 bool artifacts_plan(struct job *job, const struct artifact_options *options,
                     const struct state *state, struct error *err)
 {
-    (void)state;
     const struct request *request = &job->contract->request;
-    if (options->dir || options->inlines)
-        return fail(err, REASON_POLICY, "this version of sbx cannot export artifacts");
-    if (request->artifacts.paths.count == 0)
+    struct artifact_rules rules = request->artifacts;
+    if (rules.paths.count == 0 || !state->id) /* without a state folder, the claim fails next */
         return true;
+    if (!artifact_rules_settle(job->pool, job->policy, &rules, err) ||
+        (options->dir && !store_check(state, options->dir, request->identity.tenant_id, err)))
+        return false;
     job->exports = pool_alloc(job->pool, 1, sizeof *job->exports);
-    struct harvest_order *order = &job->exports->order;
-    *order = (struct harvest_order){.paths = request->artifacts.paths,
-                                    .max_bytes = request->artifacts.max_bytes,
-                                    .max_count = request->artifacts.max_count};
+    *job->exports = (struct exports){
+        *options,
+        {.paths = rules.paths, .max_bytes = rules.max_bytes, .max_count = rules.max_count},
+        {job->pool, job->policy, job->result, rules.types, .drafts = drafts_of(job, state)},
+    };
+    struct strings *except = &job->exports->order.except;
     for (size_t i = 0; i < request->inputs.count; i++)
-        strings_add(job->pool, &order->except, request->inputs.items[i].path);
-    strings_sort(&order->except);
+        strings_add(job->pool, except, request->inputs.items[i].path);
+    strings_sort(except);
     return true;
 }
 
-static bool refuse_entry(void *context, const struct pack_entry *entry, struct error *err)
+static void deny(const struct job *job, const char *detail, const char *field)
 {
-    (void)err;
-    const struct job *job = context;
-    POOL_PUSH(job->pool, &job->result->artifacts,
-              (struct artifact){pool_strdup(job->pool, entry->path), entry->size, ARTIFACT_REFUSED,
-                                "this version of sbx cannot export artifacts"});
-    return true;
-}
-
-static bool drop_content(void *context, struct bytes content, struct error *err)
-{
-    (void)context, (void)content, (void)err;
-    return true;
-}
-
-static bool finish_entry(void *context, const struct pack_entry *entry, struct error *err)
-{
-    (void)context, (void)entry, (void)err;
-    return true;
+    POOL_PUSH(job->pool, &job->result->denials, (struct denial){"artifacts", detail, field});
 }
 
 void artifacts_gather(const struct backend *backend, struct sandbox *sandbox, const struct job *job)
 {
-    struct pack_reader reader = {&job->exports->order,
-                                 {refuse_entry, drop_content, finish_entry, (void *)job}};
+    struct exports *exports = job->exports;
     struct error err;
-    if (backend->harvest && !backend->harvest(sandbox, &reader, &err))
-        POOL_PUSH(job->pool, &job->result->denials,
-                  (struct denial){"artifacts", pool_strdup(job->pool, err.message), "artifacts"});
+    exports->batch.credentials = job->provisions.secrets;
+    exports->batch.delivered = job->provisions.delivered;
+    if (!backend->harvest)
+        return;
+    struct pack_reader reader = {&exports->order, intake_begin(&exports->batch)};
+    if (!backend->harvest(sandbox, &reader, &err)) {
+        job->result->artifacts.trouble =
+            pool_printf(job->pool, "not all artifacts could be collected: %s", err.message);
+        deny(job, job->result->artifacts.trouble, "artifacts");
+    }
+    intake_end(&exports->batch);
+    exports->unlisted = reader.unlisted;
+}
+
+static bool audit_scan(const struct job *job, const struct scan *scan, struct error *err)
+{
+    if (scan->files.count == 0)
+        return true;
+    json_auto_t *record = result_record_head(job->result, "scan");
+    scan_put(record, scan);
+    return job_audit(job, &record, 1, err);
+}
+
+/* A record for each, so that none nears AUDIT_RECORD_MAX. */
+static bool audit_artifacts(const struct job *job, struct error *err)
+{
+    enum { AT_ONCE = 256 };
+    const struct artifact_list *list = &job->result->artifacts;
+    for (size_t done = 0; done < list->count;) {
+        AUTO_POOL struct pool pool = {0};
+        json_t *records[AT_ONCE];
+        size_t count = 0;
+        for (; count < AT_ONCE && done < list->count; count++, done++) {
+            records[count] = doc_keep(&pool, result_record_head(job->result, "artifact"));
+            provenance_put_origin(records[count], job->result);
+            artifact_put_facts(put_object(records[count], "artifact"), &list->items[done]);
+        }
+        if (!job_audit(job, records, count, err))
+            return false;
+    }
+    return true;
+}
+
+static void inline_contents(const struct job *job)
+{
+    const struct artifact_list *list = &job->result->artifacts;
+    int64_t room = job->policy->artifacts.max_inline_bytes;
+    size_t left_out = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        struct artifact *artifact = &list->items[i];
+        if (artifact->fate != FATE_EXPORTED)
+            continue;
+        AUTO_FD int fd = artifact->size <= room ? draft_open(&job->exports->batch.drafts, i) : -1;
+        AUTO_BUF struct buf content = {0};
+        if (fd >= 0 && fd_read_all(fd, (size_t)artifact->size, &content)) {
+            room -= artifact->size;
+            artifact->content = content.len > 0 ? buf_keep(&content, job->pool) : bytes_of("");
+        } else {
+            artifact->detail = "it is too large to be in the result too";
+            left_out++;
+        }
+    }
+    if (left_out > 0)
+        deny(
+            job,
+            pool_printf(job->pool, "%zu of the exported files did not fit in the result", left_out),
+            "artifacts.max_inline_bytes");
+}
+
+static void note_other_folder(const struct job *job, const struct provenance *provenance)
+{
+    const struct artifact_list *list = &job->result->artifacts;
+    if (!provenance->root || strcmp(provenance->folder, provenance->execution_id) == 0)
+        return;
+    const char *detail =
+        pool_printf(job->pool, "it is in %s, since another run had this id", provenance->folder);
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].fate == FATE_EXPORTED)
+            list->items[i].detail = detail;
+}
+
+/* No record, no export. */
+static void judge_and_store(const struct job *job)
+{
+    struct exports *exports = job->exports;
+    const struct scan scan = batch_judge(&exports->batch);
+    struct store store;
+    struct error err;
+    (void)!audit_scan(job, &scan, &err); /* if the log has failed, the next record says so */
+    if (store_prepare(&exports->batch, exports->options.dir, &store, &err) &&
+        audit_artifacts(job, &err) && store_publish(&store, &err)) {
+        note_other_folder(job, &store.provenance);
+        return;
+    }
+    store_abandon(&store, &err);
+    (void)!audit_artifacts(job, &err);
 }
 
 void artifacts_deliver(const struct job *job)
 {
-    (void)job;
+    struct exports *exports = job->exports;
+    if (!exports || job->result->artifacts.count == 0)
+        return;
+    const int64_t began_ms = steady_ms();
+    judge_and_store(job);
+    batch_deny(&exports->batch, exports->unlisted);
+    if (exports->options.inlines)
+        inline_contents(job);
+    drafts_discard(&exports->batch.drafts);
+    job->result->timings.collect_ms += steady_ms() - began_ms;
+}
+
+static bool scan_files(const struct job *job, enum scanned what, const struct files *files,
+                       struct error *err)
+{
+    const struct scanner *scanner = &job->policy->artifacts.scanner;
+    if (!scanner->scans[what])
+        return true;
+    AUTO_DRAFTS struct drafts drafts = drafts_of(job, job->record->state);
+    struct scan scan = {what};
+    for (size_t i = 0; i < files->count; i++) {
+        const struct bytes content = files->items[i].content;
+        if (content.len == 0)
+            continue;
+        AUTO_FD int fd = draft_create(&drafts, i);
+        if (fd < 0 || !fd_write_all(fd, content.data, content.len))
+            return fail_errno(err, REASON_STATE,
+                              "cannot write the %s to the state folder, to scan them",
+                              scanned_names[what]);
+        POOL_PUSH(job->pool, &scan.files, (struct scan_item){i});
+    }
+    scan_run(job->pool, scanner, &drafts, &scan);
+    if (!audit_scan(job, &scan, err))
+        return false;
+    for (size_t i = 0; i < scan.files.count; i++)
+        if (scan.files.items[i].outcome == SCAN_FOUND)
+            return fail(err, REASON_SCAN, "%s: the scanner found %s in %.500s", scanned_names[what],
+                        scan.files.items[i].finding, files->items[scan.files.items[i].draft].path);
+    return scan.failure.reason == REASON_NONE ||
+           fail(err, scan.failure.reason, "the %s are held: %.900s", scanned_names[what],
+                scan.failure.message);
 }
 
 bool scan_inputs(const struct job *job, struct error *err)
 {
-    (void)job, (void)err;
-    return true;
+    return scan_files(job, SCANNED_INPUTS, &job->contract->request.inputs, err);
 }
 
 bool scan_packages(const struct job *job, const struct files *files, struct error *err)
 {
-    (void)job, (void)files, (void)err;
-    return true;
+    return scan_files(job, SCANNED_PACKAGES, files, err);
 }

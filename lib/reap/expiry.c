@@ -6,10 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "artifact/drafts.h"
+#include "artifact/provenance.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "contract/contract.h"
+#include "reap/artifacts.h"
 #include "reap/pass.h"
 
 struct kept {
@@ -24,6 +27,8 @@ struct shelf {
     /* False with errno. */
     bool (*examine)(struct pool *pool, const struct reaper *reaper, const char *name,
                     const struct stat *info, struct kept *out);
+    /* In its place, for what takes more than an unlink. */
+    void (*reap)(const struct reaper *reaper, int dir, const char *name);
 };
 
 /* A runner checks the expiry again once it has made its marker, so it cannot slip in behind this.
@@ -44,17 +49,24 @@ static bool examine_marker(struct pool *pool, const struct reaper *reaper, const
     return true;
 }
 
-/* Its name is its expiry, a dash, its run's key and ".json". What it holds is not read. */
+const char *key_of_expiring(struct pool *pool, const char *name, int64_t *until_ms)
+{
+    char *rest;
+    *until_ms = strtoll(name, &rest, 10);
+    if (*until_ms <= 0 || *rest != '-' || !ends_with(rest, ".json"))
+        return NULL;
+    const char *key = pool_strndup(pool, rest + 1, strlen(rest + 1) - strlen(".json"));
+    return is_run_key(key) ? key : NULL;
+}
+
+/* What it holds is not read. */
 static bool examine_output(struct pool *pool, const struct reaper *reaper, const char *name,
                            const struct stat *info, struct kept *out)
 {
     (void)info;
-    char *rest;
-    const int64_t until_ms = strtoll(name, &rest, 10);
-    if (until_ms <= 0 || *rest != '-' || !ends_with(rest, ".json"))
-        return true;
-    const char *key = pool_strndup(pool, rest + 1, strlen(rest + 1) - strlen(".json"));
-    if (!is_run_key(key))
+    int64_t until_ms;
+    const char *key = key_of_expiring(pool, name, &until_ms);
+    if (!key)
         return true;
     const char *tenant_id = reaper->options.tenant_id;
     const bool is_tenants =
@@ -65,6 +77,8 @@ static bool examine_output(struct pool *pool, const struct reaper *reaper, const
 
 static const struct shelf shelves[] = {
     {"output", "output", examine_output},
+    {.folder = DRAFTS_FOLDER, .reap = drafts_reap},
+    {.folder = PROVENANCE_FOLDER, .reap = artifacts_reap},
     {"replay_marker", "used", examine_marker},
 };
 
@@ -93,7 +107,10 @@ void expired_reap(const struct reaper *reaper)
     for (const struct shelf *shelf = shelves; shelf < shelves + LEN(shelves); shelf++) {
         AUTO_DIR DIR *dir = dir_open_at(reaper->state.fd, shelf->folder);
         for (const char *name; dir && (name = dir_next(dir));)
-            reap_file(reaper, shelf, dirfd(dir), name);
+            if (shelf->reap)
+                shelf->reap(reaper, dirfd(dir), name);
+            else
+                reap_file(reaper, shelf, dirfd(dir), name);
         if (errno != 0 && errno != ENOENT)
             tell(reaper, (struct reaped){"folder", shelf->folder}, OUTCOME_FAILED, strerror(errno));
     }

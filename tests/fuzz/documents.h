@@ -1,28 +1,11 @@
 /* What the fuzzers of documents share. */
 #pragma once
 
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "base/text.h"
 #include "contract/render.h"
 #include "contract/result.h"
 #include "doc/stream.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
-
-__attribute__((constructor)) static void start(void)
-{
-    doc_init();
-}
-
-static inline void require(bool holds, const char *promise)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "broken: %s\n", promise);
-    abort();
-}
+#include "fuzzer.h"
 
 /* One with a capability of each kind, a ceiling and tenants, so that inputs reach every rule. */
 static inline const struct policy *sample_policy(void)

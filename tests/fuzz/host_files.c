@@ -1,0 +1,155 @@
+/* What is read from the host: the state folder, keys, /proc, and the channel to the proxy. */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "audit/query.h"
+#include "audit/verify.h"
+#include "base/ed25519.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "channel/channel.h"
+#include "fuzzer.h"
+#include "jail/sampler.h"
+#include "state/run_list.h"
+#include "state/run_record.h"
+
+/* Writes `name`, which may be one folder deep, in a folder beneath TMPDIR; returns that folder. */
+static const char *plant(struct pool *pool, const char *name, struct bytes content)
+{
+    static char folder[PATH_MAX];
+    if (!*folder) {
+        (void)snprintf(folder, sizeof folder, "%s/sbx-fuzz-XXXXXX",
+                       path_from_env("TMPDIR") ?: "/tmp");
+        require(mkdtemp(folder), "there is a scratch folder");
+    }
+    const char *path = path_join(pool, folder, name);
+    (void)mkdir(path_dirname(pool, path), 0700);
+    AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    require(fd_write_all(fd, content.data, content.len) && ftruncate(fd, (off_t)content.len) == 0,
+            "the scratch folder takes a file");
+    return folder;
+}
+
+static struct state state_with(struct pool *pool, const char *name, struct bytes content)
+{
+    const char *folder = plant(pool, name, content);
+    return (struct state){fd_keep(pool, open(folder, O_RDONLY | O_CLOEXEC)), folder, "id"};
+}
+
+static bool check_shown(struct bytes text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        require((uint8_t)text.data[i] >= ' ' || text.data[i] == '\n', "text stays text");
+    return true;
+}
+
+static void try_audit_log(struct pool *pool, struct bytes input)
+{
+    const struct bytes older = {input.data, input.len / 3};
+    plant(pool, "audit/0000000000000001.jsonl", older);
+    const struct state state = state_with(
+        pool, "audit.jsonl", (struct bytes){older.data + older.len, input.len - older.len});
+    struct error err;
+    require(verify_log(pool, &state, NULL, &err), err.message);
+    plant(pool, "audit.jsonl", input);
+    plant(pool, "audit/0000000000000001.jsonl", bytes_of(""));
+    require(verify_log(pool, &state, &(struct audit_link){1}, &err), err.message);
+    struct query query = {&state, FORMAT_TEXT, .print = check_shown};
+    require(query_records(&query, &err) && query_alerts(&query, &err), err.message);
+
+    /* A writer finds its place in the chain from the last line, whatever that is. */
+    json_auto_t *record = json_pack("{ssss}", "kind", "record", "event", "refusal");
+    (void)!audit_append(&state, &record, 1, AUDIT_BUFFERED, &err);
+}
+
+static void try_run_record(struct pool *pool, struct bytes input)
+{
+    const struct run_key key = run_key_of("tenant", sha256_of(bytes_of("")).hex);
+    const struct state state = state_with(pool, path_join(pool, "runs", key.text), input);
+    struct run_entries runs;
+    struct error err;
+    require(run_list(pool, &state, &runs, &err) && runs.count == 1, "a damaged run is listed too");
+    require(!runs.items->execution_id || (runs.items->tenant_id && runs.items->state),
+            "a run that has an id has a tenant and a state");
+    require(query_active(&(struct query){&state, FORMAT_TEXT, .print = check_shown}, &err),
+            err.message);
+}
+
+static void try_state_identity(struct pool *pool, struct bytes input)
+{
+    struct state state;
+    if (state_open(pool, plant(pool, "state.json", input), &state, &(struct error){0}))
+        require(state.id, "a state folder has an id");
+}
+
+static void try_key(struct pool *pool, struct bytes input)
+{
+    const char *path = path_join(pool, plant(pool, "key.pem", input), "key.pem");
+    struct private_key key;
+    struct signature signature;
+    struct error err;
+    if (private_key_load(path, &key, &err))
+        require(ed25519_sign(&key, input, &signature, &err) &&
+                    ed25519_verify(&key.public_key, input, &signature, &err),
+                err.message);
+    (void)!public_key_load(path, &key.public_key, &err);
+}
+
+/* A process's stat, then its maps. */
+static void try_proc(struct pool *pool, struct bytes input)
+{
+    plant(pool, "3/stat", bytes_of(take_line(pool, &input)));
+    plant(pool, "3/smaps", input);
+    AUTO_FD int proc = open(plant(pool, "3/smaps_rollup", input), O_RDONLY | O_CLOEXEC);
+    struct sampler sampler = {0};
+    sampler_take(&sampler, proc, MIB, 0);
+    require(sampler.cpu_us >= 0 && sampler.memory_peak_bytes >= 0, "use is never negative");
+}
+
+static void try_proxy_setup(struct pool *pool, struct bytes input)
+{
+    struct error err;
+    struct egress_setup setup = {0};
+    struct egress_setup again = {0};
+    json_t *doc = doc_keep(pool, doc_parse(input, 1, &err));
+    if (doc && setup_from_json(pool, doc, &setup, &err))
+        require(setup_from_json(pool, doc_keep(pool, setup_to_json(&setup)), &again, &err) &&
+                    again.grants.count == setup.grants.count,
+                "a set-up reads back");
+}
+
+/* As a message of any type, and as the bytes of an event. */
+static void try_proxy_message(struct pool *pool, struct bytes input)
+{
+    AUTO_FD int runner = -1;
+    AUTO_FD int proxy = -1;
+    struct error err;
+    struct egress_event event = {0};
+    memcpy(&event, input.data, MIN(input.len, sizeof event));
+    require(channel_open(&runner, &proxy, &err) && channel_send_event(proxy, &event) &&
+                channel_next_event(runner, &event) == CHANNEL_EVENT,
+            "an event arrives");
+    check_shown(bytes_of(pool_printf(pool, "%d %s%s%s%s%s", event.is_allowed, event.host,
+                                     event.address, event.method, event.path, event.detail)));
+
+    AUTO_BUF struct buf certificate = {0};
+    for (int i = 0; i < 3; i++)
+        (void)send(proxy, input.data, input.len, MSG_DONTWAIT);
+    fd_close(&proxy);
+    (void)!channel_await_ready(runner, &certificate, &err);
+    (void)channel_next_event(runner, &event);
+    (void)!channel_await_setup(runner, pool, &(struct egress_setup){0}, &err);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+    static const struct target targets[] = {
+        {'a', try_audit_log},     {'i', try_state_identity}, {'k', try_key},
+        {'m', try_proxy_message}, {'p', try_proc},           {'r', try_run_record},
+        {'s', try_proxy_setup},
+    };
+    return try_target(targets, LEN(targets), data, len);
+}

@@ -157,7 +157,9 @@ def hosts():
         pattern = "*." * is_suffix + spell_host(granted) + f":{granted_port}" * bool(granted_port)
         cases.append([pattern, f"{spell_host(host)}:{port}"])
         expected.append(matches and port == (granted_port or 443))
-    compare(cases, ask("host", cases), [[matches, matches] for matches in expected])
+    answers = ask("host", cases)
+    compare(cases, [proxy for proxy, _ in answers], expected)
+    compare(cases, [lint for _, lint in answers], expected)
     expect_both(expected)
 
 

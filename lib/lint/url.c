@@ -41,8 +41,22 @@ static int parse_port(const char *digits)
     return port > 0 && port <= UINT16_MAX ? (int)port : PORT_INVALID;
 }
 
+/* An address has many spellings, and the proxy takes them for one. */
+static const char *respelled(struct pool *pool, const char *host)
+{
+    struct in_addr v4;
+    struct in6_addr v6;
+    char text[INET6_ADDRSTRLEN];
+    if (inet_pton(AF_INET6, host, &v6) == 1)
+        host = IN6_IS_ADDR_V4MAPPED(&v6) ? inet_ntop(AF_INET, &v6.s6_addr32[3], text, sizeof text)
+                                         : inet_ntop(AF_INET6, &v6, text, sizeof text);
+    else if (is_word(host, ".") && inet_aton(host, &v4)) /* which ignores what follows a blank */
+        host = inet_ntop(AF_INET, &v4, text, sizeof text);
+    return host == text ? pool_strdup(pool, text) : host;
+}
+
 /* Cuts `text` into pieces. */
-static struct endpoint split_endpoint(char *text, bool is_settled)
+static struct endpoint split_endpoint(struct pool *pool, char *text, bool is_settled)
 {
     char *bracket = *text == '[' ? strchr(text, ']') : NULL;
     char *colon = strchr(bracket ? bracket : text, ':');
@@ -62,13 +76,13 @@ static struct endpoint split_endpoint(char *text, bool is_settled)
         *c = (char)tolower((unsigned char)*c);
     if ((is_settled || colon) && ends_with(text, "."))
         text[strlen(text) - 1] = '\0';
-    endpoint.host = text;
+    endpoint.host = is_settled || colon ? respelled(pool, text) : text;
     return endpoint;
 }
 
 struct endpoint endpoint_parse(struct pool *pool, struct known_text text)
 {
-    return split_endpoint(without_blanks(pool, text), text.is_whole);
+    return split_endpoint(pool, without_blanks(pool, text), text.is_whole);
 }
 
 /* `rest` is what follows the host and the port. */
@@ -120,7 +134,7 @@ struct url url_parse(struct pool *pool, struct known_text text)
     parse_path(pool, at + len, text.is_whole, &url);
     at[len] = '\0';
     char *userinfo_end = strrchr(at, '@');
-    url.endpoint = split_endpoint(userinfo_end ? userinfo_end + 1 : at, is_settled);
+    url.endpoint = split_endpoint(pool, userinfo_end ? userinfo_end + 1 : at, is_settled);
     if (is_settled && url.endpoint.port == PORT_UNKNOWN)
         url.endpoint.port = scheme.port;
     return url;

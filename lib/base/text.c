@@ -88,7 +88,7 @@ void text_add_repaired(struct buf *out, struct bytes text)
     }
 }
 
-static bool steers_display(uint32_t c)
+bool steers_display(uint32_t c)
 {
     return c < 0x20 || (c >= 0x7f && c <= 0x9f) || c == 0x61c || c == 0x200e || c == 0x200f ||
            (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
@@ -133,7 +133,7 @@ static size_t edit_distance(const char *a, const char *b)
 
 const char *nearest_name(const char *word, const char *const names[], size_t count)
 {
-    const size_t too_far = MAX(strlen(word) / 3, 2) + 2;
+    const size_t too_far = MAX(strnlen(word, NAME_LEN_MAX) / 3, 2) + 2;
     const char *best = NULL;
     size_t best_distance = too_far;
     for (size_t i = 0; i < count; i++) {

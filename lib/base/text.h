@@ -22,9 +22,12 @@ struct bytes utf8_without_bom(struct bytes text);
 /* Appends `text` with U+FFFD in place of each byte that is not UTF-8. */
 void text_add_repaired(struct buf *out, struct bytes text);
 
+/* Whether a character could steer a terminal, break a line or reorder one. */
+bool steers_display(uint32_t c);
+
 enum line_breaks { ESCAPE_LINE_BREAKS, KEEP_LINE_BREAKS };
 
-/* Appends `text` with everything that could steer a terminal or reorder a line spelled out. */
+/* Appends `text` with each of those spelled out, and each byte that is not UTF-8. */
 void text_add_escaped(struct buf *out, struct bytes text, enum line_breaks breaks);
 
 /* The name that `word` is most likely a slip for, or NULL. */

@@ -47,13 +47,17 @@ static void put_uri(json_t *object, const char *path)
     put_text(object, "uri", buf_text(&uri));
 }
 
-/* In a message, brackets make links and braces make placeholders. */
+/* In a message, brackets make links and braces make placeholders. A backslash before a bracket
+ * would undo its escape. */
 static void put_message(json_t *result, const char *message)
 {
     AUTO_BUF struct buf text = {0};
     for (const char *c = message; *c; c++) {
-        if (strchr("[]{}", *c))
-            buf_add(&text, strchr("[]", *c) ? "\\" : c, 1);
+        const char next = c[strspn(c, "\\")];
+        if (next == '[' || next == ']')
+            buf_add_char(&text, '\\');
+        else if (*c == '{' || *c == '}')
+            buf_add_char(&text, *c);
         buf_add_char(&text, *c);
     }
     put_text(put_object(result, "message"), "text", buf_text(&text));

@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "base/units.h"
 
 enum { UNIT = 2, UTF8_PER_UNIT_MAX = 3 };
 
@@ -84,10 +85,13 @@ void text_decode(struct buf *text)
     buf_drop_front(text, text->len - utf8_without_bom(buf_bytes(text)).len);
 }
 
-bool text_file_read(const char *path, size_t max, struct buf *out)
+bool text_file_read(const char *path, int64_t max, struct buf *out, enum reason failure,
+                    struct error *err)
 {
-    if (!file_read(AT_FDCWD, path, max, out))
-        return false;
+    if (!file_read(AT_FDCWD, path, (size_t)max, out))
+        return errno == EFBIG ? fail(err, failure, "larger than the limit of %s",
+                                     quantity_format(max, UNIT_BYTES).text)
+                              : fail(err, failure, "%s", strerror(errno));
     text_decode(out);
     return true;
 }

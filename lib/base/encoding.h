@@ -4,6 +4,7 @@
 #include <iconv.h>
 
 #include "base/buf.h"
+#include "base/error.h"
 
 bool starts_as_utf16(struct bytes text);
 
@@ -23,8 +24,10 @@ void decoder_feed(struct decoder *decoder, struct bytes piece, struct buf *out);
 /* Makes a whole text UTF-8 without a mark. It wipes its copies, since the text may be a key. */
 void text_decode(struct buf *text);
 
-/* file_read, then text_decode. */
-MUST_USE bool text_file_read(const char *path, size_t max, struct buf *out);
+/* file_read, then text_decode. The error has only the cause, so the caller names the file.
+ * errno has it too. */
+MUST_USE bool text_file_read(const char *path, int64_t max, struct buf *out, enum reason failure,
+                             struct error *err);
 
 /* For the end of a message about text that could not be read: why, if it is in UTF-16, or "". */
 const char *encoding_hint(struct bytes text);

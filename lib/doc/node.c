@@ -35,20 +35,27 @@ void node_add_path(struct buf *out, const struct node *node)
         buf_printf(out, "[%zu]", node->index);
 }
 
+struct index_key node_index_key(size_t index)
+{
+    struct index_key key;
+    (void)snprintf(key.text, sizeof key.text, "%zu", index);
+    return key;
+}
+
+static const json_t *place_of(const struct node *node)
+{
+    if (!node->parent)
+        return node->lines;
+    const struct index_key index = node_index_key(node->index);
+    return json_object_get(place_of(node->parent), node->key ? node->key : index.text);
+}
+
 /* A field that is missing has no line, so the nearest field around it gives one. */
 static json_int_t line_of(const struct node *node)
 {
-    const struct node *root = node;
-    while (root->parent)
-        root = root->parent;
-    for (; root->lines && node; node = node->parent) {
-        AUTO_BUF struct buf path = {0};
-        node_add_path(&path, node);
-        const json_t *line = json_object_get(root->lines, buf_text(&path));
-        if (line)
-            return json_integer_value(line);
-    }
-    return 0;
+    while (node->parent && !place_of(node))
+        node = node->parent;
+    return json_integer_value(json_object_get(place_of(node), NODE_LINE_KEY));
 }
 
 void node_blame(const struct node *node, struct error *err)

@@ -10,8 +10,18 @@ struct node {
     const struct node *parent;
     const char *key; /* NULL: element `index` of the parent */
     size_t index;
-    const json_t *lines; /* on a root from YAML: the line of each field, by its path */
+    const json_t *lines; /* on a root from YAML: where each field stands */
 };
+
+/* `lines` has an object for each field, nested as the fields are, with the line under this key.
+ * It is not UTF-8, so no field has it. */
+#define NODE_LINE_KEY "\xff"
+
+/* What an element of a list is called there. */
+struct index_key {
+    char text[24];
+};
+struct index_key node_index_key(size_t index);
 
 struct node node_get(const struct node *object, const char *key);
 struct node node_at(const struct node *array, size_t index);

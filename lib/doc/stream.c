@@ -57,25 +57,41 @@ static bool ends_line(char c)
     return c == '\n' || c == '\r';
 }
 
+/* Moves to the end of the line, or as far towards it as the input has come. */
+static void skip_line(struct stream *stream)
+{
+    const struct bytes rest = unread(stream);
+    const char *newline = memchr(rest.data, '\n', rest.len);
+    const size_t len = newline ? (size_t)(newline - rest.data) : rest.len;
+    size_t kept = len;
+    while (kept > 0 && is_space(rest.data[kept - 1]))
+        kept--;
+    struct stream_skip *skip = &stream->skip;
+    if (kept > 0)
+        skip->last_token = rest.data[kept - 1];
+    if (newline) {
+        skip->is_wrapped |= is_one_of(skip->last_token, ",:{[");
+        skip->what = skip->is_wrapped ? SKIP_CONTINUATION : SKIP_NOTHING;
+    }
+    advance(stream, len + (newline != NULL));
+}
+
 /* Drops the rest of a bad line. If the document was wrapped, the lines that look like its
  * continuation go too, so that an object nested in it is never taken for a request. */
 static void skip_remains(struct stream *stream)
 {
     struct stream_skip *skip = &stream->skip;
-    for (; skip->what != SKIP_NOTHING && unread(stream).len > 0; advance(stream, 1)) {
-        char c = *unread(stream).data;
-        if (skip->what == SKIP_CONTINUATION && !is_space(c)) {
-            bool continues = stream->at.column > stream->top_column || is_one_of(c, "}]\",") ||
-                             (skip->is_in_array && skip->last_token == ',');
+    while (skip->what != SKIP_NOTHING && unread(stream).len > 0) {
+        const char c = *unread(stream).data;
+        if (skip->what == SKIP_LINE) {
+            skip_line(stream);
+        } else if (is_space(c)) {
+            advance(stream, 1);
+        } else {
+            const bool continues = stream->at.column > stream->top_column ||
+                                   is_one_of(c, "}]\",") ||
+                                   (skip->is_in_array && skip->last_token == ',');
             skip->what = continues ? SKIP_LINE : SKIP_NOTHING;
-            if (!continues)
-                return;
-        }
-        if (c == '\n') {
-            skip->is_wrapped |= is_one_of(skip->last_token, ",:{[");
-            skip->what = skip->is_wrapped ? SKIP_CONTINUATION : SKIP_NOTHING;
-        } else if (!is_space(c)) {
-            skip->last_token = c;
         }
     }
 }
@@ -187,6 +203,8 @@ static enum scan_outcome scan_document(struct stream_scan *scan, char *text, siz
                 outcome = SCAN_MALFORMED;
             scan->in_string = scan->after_backslash || c != '"';
             scan->after_backslash = !scan->after_backslash && c == '\\';
+            if (scan->in_string && !scan->after_backslash && outcome == SCAN_MORE)
+                scan->len += strcspn(at + 1, "\"\\\n"); /* a NUL ends the text */
         } else if (!blank_comment(scan, at) && !is_space(c) && c != '/') {
             scan->in_string = c == '"';
             if (is_one_of(c, "{[]}"))

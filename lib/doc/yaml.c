@@ -16,7 +16,6 @@ struct loader {
     yaml_event_t event;
     struct bytes text;
     json_t *anchors;
-    json_t *lines;
     size_t values;
     size_t bytes;
     struct error *err;
@@ -94,47 +93,43 @@ static json_t *load_scalar(const yaml_event_t *event)
     return typed ? typed : text_value(text);
 }
 
-static json_t *load_value(struct loader *loader, const struct node *place, size_t depth);
+static json_t *load_value(struct loader *loader, json_t *place, size_t depth);
 
-static void note_line(const struct loader *loader, const struct node *place)
+/* The place of a member or element that starts here, or NULL if places are not wanted. */
+static json_t *note_place(const struct loader *loader, json_t *parent, const char *step)
 {
-    if (!loader->lines)
-        return;
-    AUTO_BUF struct buf path = {0};
-    node_add_path(&path, place);
-    put_integer(loader->lines, buf_text(&path), (int64_t)loader->event.start_mark.line + 1);
+    json_t *place = parent ? put_object(parent, step) : NULL;
+    if (place)
+        put_integer(place, NODE_LINE_KEY, (int64_t)loader->event.start_mark.line + 1);
+    return place;
 }
 
-static json_t *load_sequence(struct loader *loader, const struct node *place, size_t depth)
+static json_t *load_sequence(struct loader *loader, json_t *place, size_t depth)
 {
     json_auto_t *array = json_array();
     while (next_event(loader)) {
         if (loader->event.type == YAML_SEQUENCE_END_EVENT)
             return json_incref(array);
-        struct node element = {.parent = place, .index = json_array_size(array)};
-        note_line(loader, &element);
-        if (json_array_append_new(array, load_value(loader, &element, depth + 1)) < 0)
+        json_t *element = note_place(loader, place, node_index_key(json_array_size(array)).text);
+        if (json_array_append_new(array, load_value(loader, element, depth + 1)) < 0)
             break;
     }
     return NULL;
 }
 
-static bool load_member(struct loader *loader, json_t *object, const struct node *place,
-                        size_t depth)
+static bool load_member(struct loader *loader, json_t *object, json_t *place, size_t depth)
 {
     const yaml_event_t *event = &loader->event;
     if (event->type != YAML_SCALAR_EVENT ||
         memchr(event->data.scalar.value, '\0', event->data.scalar.length))
         return refuse(loader, "a key must be plain text", "");
     AUTO_POOL struct pool pool = {0};
-    struct node member = {.parent = place,
-                          .key = pool_strdup(&pool, (const char *)event->data.scalar.value)};
-    if (json_object_get(object, member.key))
-        return refuse(loader, "duplicate key: ", member.key);
-    note_line(loader, &member);
+    const char *key = pool_strdup(&pool, (const char *)event->data.scalar.value);
+    if (json_object_get(object, key))
+        return refuse(loader, "duplicate key: ", key);
+    json_t *member = note_place(loader, place, key);
     return spend(loader, depth, event->data.scalar.length) && next_event(loader) &&
-           json_object_set_new_nocheck(object, member.key,
-                                       load_value(loader, &member, depth + 1)) == 0;
+           json_object_set_new_nocheck(object, key, load_value(loader, member, depth + 1)) == 0;
 }
 
 /* "<<: *other" adds the members that the mapping does not have itself. */
@@ -152,7 +147,7 @@ static bool apply_merge_key(struct loader *loader, json_t *object)
     return true;
 }
 
-static json_t *load_mapping(struct loader *loader, const struct node *place, size_t depth)
+static json_t *load_mapping(struct loader *loader, json_t *place, size_t depth)
 {
     json_auto_t *object = json_object();
     while (next_event(loader)) {
@@ -173,7 +168,7 @@ static json_t *load_alias(struct loader *loader, size_t depth)
     return ok ? json_deep_copy(value) : NULL;
 }
 
-static json_t *load_value(struct loader *loader, const struct node *place, size_t depth)
+static json_t *load_value(struct loader *loader, json_t *place, size_t depth)
 {
     const yaml_event_t *event = &loader->event;
     if (event->type == YAML_ALIAS_EVENT)
@@ -201,7 +196,7 @@ static json_t *load_value(struct loader *loader, const struct node *place, size_
     return value;
 }
 
-static json_t *load_stream(struct loader *loader)
+static json_t *load_stream(struct loader *loader, json_t *lines)
 {
     json_auto_t *doc = NULL;
     while (next_event(loader)) {
@@ -211,11 +206,23 @@ static json_t *load_stream(struct loader *loader)
             continue;
         if (doc ? !refuse(loader, "a second document; expected only one", "") : !next_event(loader))
             break;
-        doc = load_value(loader, &(const struct node){0}, 1);
+        doc = load_value(loader, lines, 1);
         if (!doc)
             break;
     }
     return NULL;
+}
+
+/* No tag that they could name is taken, and libyaml compares each of them with all the others. */
+static bool declares_tags(struct bytes text)
+{
+    static const char directive[] = "%TAG";
+    const char *end = text.data + text.len;
+    for (const char *at = text.data;
+         (at = memmem(at, (size_t)(end - at), directive, strlen(directive))); at++)
+        if (at > text.data && (at[-1] == '\n' || at[-1] == '\r'))
+            return true;
+    return false;
 }
 
 json_t *yaml_parse(struct bytes text, json_t *lines, struct error *err)
@@ -226,14 +233,18 @@ json_t *yaml_parse(struct bytes text, json_t *lines, struct error *err)
         text_decode(&decoded);
         text = buf_bytes(&decoded);
     }
+    if (declares_tags(text)) {
+        error_set(err, REASON_BAD_INPUT, "%%TAG directives are not supported");
+        return NULL;
+    }
     json_auto_t *anchors = json_object();
-    struct loader loader = {.text = text, .anchors = anchors, .lines = lines, .err = err};
+    struct loader loader = {.text = text, .anchors = anchors, .err = err};
     if (!yaml_parser_initialize(&loader.parser)) {
         error_set(err, REASON_BAD_INPUT, "out of memory");
         return NULL;
     }
     yaml_parser_set_input_string(&loader.parser, (const unsigned char *)text.data, text.len);
-    json_t *doc = load_stream(&loader);
+    json_t *doc = load_stream(&loader, lines);
     yaml_event_delete(&loader.event);
     yaml_parser_delete(&loader.parser);
     return doc;

@@ -8,8 +8,7 @@ enum { YAML_VALUES_MAX = 200000 };
 #define YAML_BYTES_MAX (16 * MIB)
 
 /* One document; an empty one is null. Decimal integers, true, false and null get their types, and
- * every other scalar is a string. `lines`, if given, receives the line of each field by its path.
- */
+ * every other scalar is a string. `lines`, if given, is an object that receives a node's lines. */
 json_t *yaml_parse(struct bytes text, json_t *lines, struct error *err);
 
 /* Appends an object as YAML that is safe to show on a terminal. */

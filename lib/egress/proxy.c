@@ -14,8 +14,8 @@ static bool read_authorities(struct pool *pool, const char *path, struct bytes *
     AUTO_BUF struct buf pem = {0};
     if (!path)
         return true;
-    if (!text_file_read(path, CA_FILE_MAX, &pem))
-        return fail_errno(err, REASON_ISOLATION, "cannot read the ca_file %s", path);
+    if (!text_file_read(path, CA_FILE_MAX, &pem, REASON_ISOLATION, err))
+        return fail_in(err, "cannot read the ca_file %s", path);
     if (!strstr(buf_text(&pem), "CERTIFICATE-----"))
         return fail(err, REASON_ISOLATION, "the ca_file %s holds no PEM certificate", path);
     *out = buf_keep(&pem, pool);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/encoding.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "doc/yaml.h"
@@ -136,10 +137,10 @@ static bool add_file(struct pool *pool, struct kube_config_files *files, const c
                      enum need need, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
-    if (file_read(AT_FDCWD, path, KUBE_FILE_MAX, &text))
+    if (text_file_read(path, KUBE_FILE_MAX, &text, REASON_BAD_INPUT, err))
         return kube_config_add(pool, files, path, (struct bytes){buf_text(&text), text.len}, err);
     return (errno == ENOENT && need == OPTIONAL) ||
-           fail_errno(err, REASON_BAD_INPUT, "cannot read the kubeconfig %s", path);
+           fail_in(err, "cannot read the kubeconfig %s", path);
 }
 
 static bool add_default_files(struct pool *pool, struct kube_config_files *files, struct error *err)

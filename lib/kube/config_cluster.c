@@ -45,8 +45,9 @@ bool kube_entry_pem(const struct kube_entry *entry, const char *key, struct byte
         return fail_at(&data, err, REASON_BAD_INPUT, "give this or \"%s\", not both", key);
 
     AUTO_BUF struct buf pem = {0};
-    if (path && !text_file_read(kube_entry_path(entry, path), KUBE_FILE_MAX, &pem)) {
-        error_set_errno(err, REASON_BAD_INPUT, "cannot read %s", kube_entry_path(entry, path));
+    if (path &&
+        !text_file_read(kube_entry_path(entry, path), KUBE_FILE_MAX, &pem, REASON_BAD_INPUT, err)) {
+        error_prefix(err, "cannot read %s", kube_entry_path(entry, path));
         return fail_in_node(FIELD(entry->node, key), err);
     }
     if (!path && !base64_decode(encoded, &pem))

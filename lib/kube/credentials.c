@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/encoding.h"
 
-enum { TOKEN_FILE_LEASE_MS = 60 * 1000, LOCK_LOOK_MS = 2 };
+enum { TOKEN_FILE_MAX = 128 * KIB, TOKEN_FILE_LEASE_MS = 60 * 1000, LOCK_LOOK_MS = 2 };
 
 void credentials_init(struct credentials *credentials, const struct kube_config *config)
 {
@@ -29,8 +29,8 @@ static bool read_token_file(struct pool *pool, const char *path, struct kube_lea
 {
     static const char blanks[] = " \t\r\n";
     AUTO_BUF struct buf text = {0};
-    if (!text_file_read(path, READ_TEXT_MAX, &text))
-        return fail_errno(err, REASON_FORBIDDEN, "cannot read the token in %s", path);
+    if (!text_file_read(path, TOKEN_FILE_MAX, &text, REASON_FORBIDDEN, err))
+        return fail_in(err, "cannot read the token in %s", path);
     const char *start = buf_text(&text) + strspn(buf_text(&text), blanks);
     size_t len = strcspn(start, blanks);
     const char *token = pool_strndup(pool, start, len);

@@ -80,3 +80,30 @@ finish_sleeper() {
     read_results result.json
     expect "[.status, .reason, .stdout] == [\"$1\", \"$2\", \"started\\n\"]"
 }
+
+# open_stream OPTION...: the runner is $pid, and its input stays open until close_stream.
+open_stream() {
+    mkfifo contracts
+    background sbx-pod "$@" contracts >results 2>stderr
+    exec {stream}>contracts
+}
+
+# send ID [ARGUMENT]... < SHELL: in the image for Python, which is what is warmed first.
+send() {
+    sbx-contract --id "$1" --start-timeout 2m "${@:2}" \
+        -c "import os; os.execlp('sh', 'sh', '-c', '''$(cat)''')" >&"$stream"
+}
+
+result_of() {
+    eventually has_text results "\"execution_id\":\"$1\""
+    output=$(grep "\"execution_id\":\"$1\"" results)
+    keep_documents <<<"$output"
+}
+
+close_stream() {
+    exec {stream}>&-
+    finish
+    expect_cluster_clean
+}
+
+idle_are() { [[ $(sbx-audit --active 2>/dev/null | grep -c '"state":"idle"') == "$1" ]]; }

@@ -88,6 +88,20 @@ expect_unverified() {
     [[ $(sbx-pod --manifests) != *sbx-canary* ]]
 }
 
+@test "a warm pod must prove its boundary too" {
+    open_stream --warm 2
+    eventually idle_are 2
+    send open --capability api --waive shell-escape --memory 512Mi <<<'echo ran'
+    result_of open
+    expect '.reason == "network_unverified" and .started_at == null'
+    enforce
+    send closed --capability api --waive shell-escape --memory 512Mi <<<'echo ran'
+    result_of closed
+    expect '.stdout == "ran\n" and .enforcement.network == "network-policy+proxy"'
+    close_stream
+    [[ $(grep -c '"event":"claimed"' "$SBX_STATE_DIR/audit.jsonl") == 2 ]]
+}
+
 @test "behind a proven boundary, requests are relayed, and the credential stays out of the cluster" {
     enforce
     execute_python --capability api --waive network --pids 128 --timeout 2m <<PYTHON

@@ -1,4 +1,6 @@
 /* How an idle pod becomes a run's own, with nothing left to tell it from one made for that run. */
+#include <string.h>
+
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "pod/spare.h"
@@ -57,6 +59,15 @@ static bool await_answer(struct sandbox *idle, struct error *err)
            fail(err, REASON_CLUSTER_UNREACHABLE, "its agent did not answer");
 }
 
+/* The image's tag may have moved while the pod waited, and then a new pod would serve. */
+static bool may_resume(const struct sandbox *idle, const struct job *job, struct error *err)
+{
+    const char *required = job->provisions.required_runtime;
+    const char *runtime = outcome_runtime(idle);
+    return !required || !runtime || strcmp(required, runtime) == 0 ||
+           fail(err, REASON_SESSION, "its image is not the session's");
+}
+
 static void take_over(struct sandbox *sandbox, struct sandbox *idle)
 {
     sandbox->spec = idle->spec;
@@ -84,7 +95,7 @@ bool spare_claim(struct spare *spare, struct sandbox *sandbox, struct error *err
 
     json_auto_t *record = spare_record(spare, job, "claimed");
     put_text(record, "idle_id", spare->result.identity.execution_id);
-    if (!enter_in_record(&idle->pod, job, err) ||
+    if (!may_resume(idle, job, err) || !enter_in_record(&idle->pod, job, err) ||
         !enter_in_record(&idle->network_policy, job, err) || !mark(idle, &sandbox->spec, err) ||
         !await_answer(idle, err) || !job_audit(job, &record, 1, err))
         return false;

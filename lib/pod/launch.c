@@ -73,11 +73,13 @@ bool launch_needs_room(const struct sandbox *sandbox)
 
 static bool claim_warm_pod(struct sandbox *sandbox, struct error *err)
 {
-    if (!warm_claim(sandbox))
-        return run_record_activate(sandbox->job->record, &sandbox->resources, err) &&
-               enter(sandbox, PHASE_AGENT);
-    sandbox_tell(sandbox, "claimed");
-    return enter(sandbox, PHASE_CONNECTING);
+    const struct job *job = sandbox->job;
+    const bool is_claimed = warm_claim(sandbox);
+    if (is_claimed)
+        sandbox_tell(sandbox, "claimed");
+    return (is_claimed || run_record_activate(job->record, &sandbox->resources, err)) &&
+           (!gate_needs_approval(job->gate) || run_record_sync(job->record, err)) &&
+           enter(sandbox, is_claimed ? PHASE_CONNECTING : PHASE_AGENT);
 }
 
 /* Room comes free when this runner's other pods end. A request that names its own start time-out

@@ -1,6 +1,7 @@
 /* Runs whose runner is gone: undo what they made, log how they ended, close their records. Each
  * step can be done again, so a reaper may die anywhere too. */
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/tool.h"
@@ -47,6 +48,13 @@ static bool log_spare_gone(const struct run_record *record, const struct run_ent
                            struct error *err)
 {
     json_auto_t *gone = run_audit_record(run, "destroyed");
+    for (size_t i = 0; i < run->resources.count; i++) {
+        char namespace[64];
+        char name[64];
+        const char *path = strstr(run->resources.items[i].path, "/namespaces/");
+        if (path && sscanf(path, "/namespaces/%63[^/]/pods/%63s", namespace, name) == 2)
+            put(gone, "pod", json_sprintf("%s/%s", namespace, name));
+    }
     put_text(gone, "message", "its runner left it behind");
     return is_log_free(record->state, err) &&
            audit_append(record->state, &gone, 1, AUDIT_BUFFERED, err);

@@ -1,5 +1,5 @@
-"""Compares the time to a program's first output: sbx-pod, and kubectl run --rm -i. Then times
-sbx-reap there.
+"""Compares the time to a program's first output: sbx-pod, cold and warm, and kubectl run --rm -i.
+Then times sbx-reap there.
 
 pod.py BIN [ROUNDS]
 
@@ -24,7 +24,7 @@ NO_CLUSTER = 77
 IMAGE = "python:3.12-slim"
 CODE = "print('first')"
 OURS, THEIRS = (f"sbx-bench-{os.getpid()}-{side}" for side in ("sbx", "kubectl"))
-TARGET = 0.7
+TARGET, WARM_TARGET = 0.7, 0.15
 
 
 @contextlib.contextmanager
@@ -77,6 +77,28 @@ def measure(command, tries=1):
     return first, time.perf_counter() - start
 
 
+def measure_warm():
+    """The same from the sealing of a contract, for a runner whose pod is waiting."""
+    argv = [f"{BIN}/sbx-pod", "--namespace", OURS, "--raw", "--warm", "1"]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as runner:
+        deadline = time.monotonic() + 60
+        time.sleep(2 + random.random())
+        while b'"state":"idle"' not in run(f"{BIN}/sbx-audit", "--active") and time.monotonic() < deadline:
+            time.sleep(0.5)
+        start = time.perf_counter()
+        subprocess.run([f"{BIN}/sbx-contract", "-c", CODE], stdout=runner.stdin, check=True)
+        runner.stdin.close()
+        line = runner.stdout.readline()
+        first = time.perf_counter() - start
+    return first if line == b"first\n" and not runner.returncode else sys.exit("bench: a warm run failed")
+
+
+def judge(name, first, their_first, target):
+    ratio = first / their_first
+    figures = f"{first:.2f} s, kubectl {their_first:.2f} s"
+    return report(name, figures, f"{ratio:.2f}x", f"{target}x", ratio <= target)
+
+
 def compare(rounds):
     ours = f'{BIN}/sbx-contract -c "{CODE}" | {BIN}/sbx-pod --namespace {OURS} --raw'
     theirs = (
@@ -84,7 +106,9 @@ def compare(rounds):
         f' --image {IMAGE} --image-pull-policy IfNotPresent --command -- python3 -c "{CODE}"'
     )
     times = {ours: [], theirs: []}
+    warm_times = []
     for turn in range(rounds + 1):
+        warm_times.append(measure_warm())
         for command in (ours, theirs) if turn % 2 else (theirs, ours):
             times[command].append(measure(command, 3 if command == theirs else 1))  # it can miss output
     # The first round fills the caches.
@@ -92,9 +116,8 @@ def compare(rounds):
         map(statistics.median, zip(*times[command][1:])) for command in (ours, theirs)
     )
     print(f"to the end: sbx-pod {whole:.2f} s, kubectl {their_whole:.2f} s; {rounds} rounds")
-    ratio = first / their_first
-    figures = f"{first:.2f} s, kubectl {their_first:.2f} s"
-    return report("sbx-pod, first output", figures, f"{ratio:.2f}x", f"{TARGET}x", ratio <= TARGET)
+    is_met = judge("sbx-pod, first output", first, their_first, TARGET)
+    return judge("sbx-pod, warm", statistics.median(warm_times[1:]), their_first, WARM_TARGET) and is_met
 
 
 def reap_stale():

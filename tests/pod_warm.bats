@@ -1,0 +1,79 @@
+#!/usr/bin/env bats
+# sbx-pod --warm: a warm pod is as good as a run's own, and no run depends on getting one.
+
+load conformance/helpers
+load cluster
+load pod
+load reap_pods
+
+teardown() {
+    ! has_cluster || admin delete resourcequota tight --ignore-not-found >/dev/null
+    conformance_teardown
+}
+
+# logged EVENT FIELD: of each such record, a line each.
+logged() { jq -r "select(.event == \"$1\") | $2" "$SBX_STATE_DIR/audit.jsonl"; }
+
+@test "each is claimed once, by its own tenant, holds exact limits, and is replaced" {
+    open_stream --warm 2
+    eventually idle_are 2
+    head -c 100000 /dev/zero >data
+    send first --input data <<'EOF'
+echo $(($(stat -fc '%a * %S' .) / 1048576)) $(ls -A)
+cd /sys/fs/cgroup; [ -e memory.max ] || cd memory
+limit=$(cat memory.max memory.limit_in_bytes 2>/dev/null)
+echo $(((limit - $(grep -w shmem memory.stat | cut -d' ' -f2) + 524288) / 1048576))
+echo >/tmp/left
+EOF
+    result_of first
+    expect '.stdout == "64 data main.py out\n514\n"' # 2 MiB are the agent's, as in any pod
+    send second <<<'ls -A /tmp'
+    result_of second
+    expect_all '.[0] | .status == "succeeded" and .stdout == ""'
+
+    eventually idle_are 2
+    send stranger --tenant other <<<'true'
+    result_of stranger
+    close_stream
+    expect_status 0
+    [[ $(logged claimed .execution_id) == $'first\nsecond' && ! -s stderr ]]
+    diff <(logged idle .pod | sort -u) <({ logged claimed .pod && logged destroyed .pod; } | sort)
+}
+
+@test "a claimed pod is cancelled as its run, and an idle one is reaped only once its runner is dead" {
+    open_stream --warm 1
+    eventually idle_are 1
+    send sleeper <<<'sleep 25'
+    eventually has_text "$SBX_STATE_DIR/audit.jsonl" '"event":"claimed"'
+    [[ $(admin get pods,networkpolicies --output name --selector sbx/execution=sleeper | wc -l) == 2 ]]
+    reap --cancel sleeper
+    result_of sleeper
+    expect '.status == "cancelled"'
+
+    eventually idle_are 1
+    reap
+    [[ -z $output ]]
+    stop "$pid"
+    admin wait pods --selector "sbx/state=$(state_id)" --for 'jsonpath={.status.phase}=Succeeded'
+    reap
+    expect_all 'map(.thing) == ["pod", "network_policy", "run"]'
+    [[ -z $(own_objects) && -z $(ls -A "$SBX_STATE_DIR/runs") ]]
+    [[ $(logged end .execution_id) == sleeper && $(logged destroyed .execution_id) == idle_* ]]
+}
+
+@test "a run does without a pod that was tampered with, and gets the quota of those that are idle" {
+    set_quota '{"limits.memory": "1700Mi"}'
+    open_stream --warm 2
+    eventually idle_are 2
+    admin delete networkpolicy --selector "sbx/state=$(state_id)"
+    send cold <<<'true'
+    result_of cold
+    has_text stderr "its NetworkPolicy was deleted"
+
+    eventually idle_are 2
+    send large --memory 1300Mi <<<'true'
+    result_of large
+    close_stream
+    expect_status 0
+    [[ -z $(logged claimed .pod) && $(logged destroyed .message) == *"a run needs its room"* ]]
+}

@@ -1,22 +1,15 @@
 /* sbx-egress: the HTTP proxy of one execution. Only runners start it; see channel/channel.h. */
 #include <stdio.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/packet.h"
 #include "egress/issuer.h"
 #include "egress/lockdown.h"
 #include "egress/server.h"
 
-static bool has_channel(void)
-{
-    int type;
-    return getsockopt(CHANNEL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
-           type == SOCK_SEQPACKET;
-}
-
 int main(int argc, char **argv)
 {
-    if (argc != 1 || !has_channel()) {
+    if (argc != 1 || !is_packet_socket(CHANNEL_FD)) {
         fprintf(stderr, "%s: only an sbx runner starts this program\n",
                 argc ? *argv : "sbx-egress");
         return EXIT_USAGE;

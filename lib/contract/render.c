@@ -74,7 +74,7 @@ static void add_artifacts(struct buf *out, const json_t *artifacts)
         const json_t *artifact = json_array_get(artifacts, i);
         add_member(out, "\n   ", artifact, "status");
         add_member(out, ": ", artifact, doc_text(artifact, "location") ? "location" : "path");
-        add_member(out, ": ", artifact, "reason");
+        add_member(out, ": ", artifact, "detail");
     }
 }
 

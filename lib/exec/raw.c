@@ -61,6 +61,16 @@ static int explain(const struct answer *answer, bool is_passed_on)
     return status == STATUS_KILLED ? RAW_EXIT_LIMIT : RAW_EXIT_SBX;
 }
 
+/* Nothing else would tell of a file that was not exported. */
+static void tell_of_artifacts(const json_t *result)
+{
+    size_t i;
+    const json_t *denial;
+    json_array_foreach (json_object_get(result, "denials"), i, denial)
+        if (strcmp(doc_text(denial, "limit"), "artifacts") == 0)
+            tool_say("%s (%s)", doc_text(denial, "detail"), doc_text(denial, "field"));
+}
+
 int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result_fd)
 {
     struct source_item item;
@@ -73,6 +83,11 @@ int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result
     AUTO_POOL struct pool pool = {0};
     struct answer answer = lifecycle_answer(&lifecycle, &pool, &item);
     int exit_code = explain(&answer, answer.doc == item.doc);
+    if (answer.doc != item.doc) {
+        tell_of_artifacts(answer.doc);
+        if (exit_code == 0 && answer.exit_code == EXIT_HOST)
+            exit_code = RAW_EXIT_SBX;
+    }
     if (answer.aside.reason != REASON_NONE)
         tool_say("%s", answer.aside.message);
     if (answer.relay_error == EPIPE || answer.relay_error == ECANCELED) {

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/folder.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/ulid.h"
@@ -37,15 +38,6 @@ bool state_link(const struct state *state, const char *name, const char *alias)
     return linkat(state->fd, name, state->fd, alias, 0) == 0 ||
            (errno == ENOENT && make_parent(state, alias) &&
             linkat(state->fd, name, state->fd, alias, 0) == 0);
-}
-
-static bool make_folders(struct pool *pool, const char *path)
-{
-    if (mkdir(path, 0700) == 0 || errno == EEXIST)
-        return true;
-    const char *parent = path_dirname(pool, path);
-    return errno == ENOENT && strlen(parent) < strlen(path) && make_folders(pool, parent) &&
-           (mkdir(path, 0700) == 0 || errno == EEXIST);
 }
 
 static bool check_private(const struct state *state, struct error *err)
@@ -120,7 +112,7 @@ bool state_open(struct pool *pool, const char *path, struct state *out, struct e
 
     const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
     int fd = open(path, flags);
-    if (fd < 0 && errno == ENOENT && make_folders(pool, path))
+    if (fd < 0 && errno == ENOENT && folders_make(path, 0700))
         fd = open(path, flags);
     if (fd < 0)
         return fail_errno(err, REASON_STATE, "cannot open the state folder %s (see --state-dir)",

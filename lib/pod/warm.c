@@ -237,25 +237,28 @@ static struct berth *least_recent(const struct warm *warm)
     return found;
 }
 
+static void remodel(struct berth *berth, const struct sandbox *sandbox)
+{
+    set_pattern(berth, sandbox);
+    put_off(berth, HEAD_START_MS);
+}
+
 /* The berth that serves a contract is set for another like it. If none does, the one that has gone
  * unused the longest is. The first contract sets them all, being better than any guess. */
 static struct spare *take(struct warm *warm, const struct sandbox *sandbox)
 {
     struct berth *served = find_idle(warm, &sandbox->spec);
-    struct spare *spare = served ? served->idle : NULL;
-    const struct berth *chosen = served ? served : least_recent(warm);
-    if (served)
-        served->idle = NULL;
-    warm->turn++;
-    for (struct berth *berth = warm->berths; berth < warm->berths + warm->count; berth++) {
-        if (berth == chosen)
-            berth->turn = warm->turn;
-        if (berth == served || ((berth == chosen || warm->turn == 1) &&
-                                !pattern_serves(&berth->pattern, &sandbox->spec))) {
-            set_pattern(berth, sandbox);
-            put_off(berth, HEAD_START_MS);
-        }
-    }
+    struct berth *chosen = served ? served : least_recent(warm);
+    chosen->turn = ++warm->turn;
+    for (struct berth *berth = warm->berths; berth < warm->berths + warm->count; berth++)
+        if ((berth == chosen || warm->turn == 1) &&
+            !pattern_serves(&berth->pattern, &sandbox->spec))
+            remodel(berth, sandbox);
+    if (!served)
+        return NULL;
+    struct spare *spare = served->idle;
+    served->idle = NULL;
+    remodel(served, sandbox);
     return spare;
 }
 

@@ -206,3 +206,60 @@ ROWS
         expect_lines "$word"
     done
 }
+
+@test "a pack that could not be made again, or only with folders that it does not count, is refused" {
+    step 'mkdir dir1; echo good >dir1/state; ln -s text link'
+    local stored=("$SBX_STATE_DIR"/sessions/*.stored)
+    cp "${stored[0]}" whole
+    forge() {
+        python3 - "$@" >"${stored[0]}" <<'PYTHON'
+import hashlib, json, sys
+whole = open("whole", "rb").read()
+pack = whole[80:][:json.loads(whole[:80])["pack_bytes"]]
+forged = pack.replace(*(text.encode().replace(b"0", b"\0") for text in sys.argv[1:]))
+old, new = (hashlib.sha256(one).hexdigest().encode() for one in (pack, forged))
+sys.stdout.buffer.write(whole.replace(pack, forged).replace(old, new))
+PYTHON
+    }
+    forge dir1/state dir2/state && step true
+    expect_refused damaged
+    forge text 0ext && step true
+    expect_refused damaged
+    forge good fine && step 'cat dir1/state'
+    expect_lines fine
+}
+
+@test "a host's folder that is shown in the workspace is never harvested, nor made through a link" {
+    command -v bwrap >/dev/null || unavailable "bubblewrap is not installed"
+    mkdir -m 777 shown outside && echo "$mark" >shown/file
+    local host=(bwrap) top
+    for top in /*; do
+        [[ ! -d $top || $top == /workspace ]] || host+=(--dev-bind "$top" "$top")
+    done
+    host+=(--bind shown /workspace/a/shown --bind outside /outside sbx-run "$contract")
+    use_policy <<<'runtimes: {python: {command: [/usr/bin/python3], paths: [/workspace/a/shown]}}'
+    # A large sandbox is slow to end, so its mounts are still there when the harvest begins.
+    truncate -s 30M large
+    seal --input large --artifact '**/file' -c 'import os; print(*os.listdir("a/shown"))'
+    capture "${host[@]}"
+    expect_lines file
+    expect '.artifacts == []'
+
+    seal --session work -c 'import os; os.rename("a", "b"); os.symlink("/outside", "a")'
+    capture "${host[@]}"
+    expect '.session.saved'
+    seal --session work -c pass
+    capture "${host[@]}"
+    expect '.started_at == null'
+    [[ -z $(ls outside) ]]
+}
+
+@test "globs lead only into folders where they can match, and get a bounded time" {
+    execute --artifact 'out/**' --artifact 'src/*.txt' -- bash -c \
+        "mkdir -p src/$(printf 'a/%.0s' {1..65}) out/a; echo text | tee {src,src/a,out/a}/x.txt"
+    expect '.artifacts | map(.path) == ["out/a/x.txt", "src/x.txt"]'
+    local slow=() i
+    for i in {1..256}; do slow+=(--artifact "*$(printf '[[:alpha:]]%.0s' {1..90})b$i"); done
+    execute "${slow[@]}" -- bash -c "touch $(printf 'a%.0s' {1..245}){1..500}"
+    expect 'tostring | contains("give fewer or simpler globs")'
+}

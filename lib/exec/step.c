@@ -67,6 +67,10 @@ static bool resume(const struct job *job, struct session_view *view, struct erro
     struct session_step *step = job->step;
     struct error *obstacle = &view->damage;
     if (obstacle->reason == REASON_NONE) {
+        /* The key has only 64 bits of the tenant's hash. */
+        if (strcmp(view->facts.tenant_id, step->facts.tenant_id) != 0)
+            return fail(err, REASON_SESSION, "session %s is another tenant's; choose another name",
+                        step->facts.name);
         if (session_has_expired(&view->facts))
             error_set(obstacle, REASON_SESSION, "it expired at %s",
                       timestamp_format(view->facts.expires_at_ms).text);

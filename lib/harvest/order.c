@@ -32,19 +32,19 @@ bool order_selects(const struct harvest_order *order, const char *path, enum ent
     return false;
 }
 
-/* Matches `folder` against as many components of `glob` as it has itself. */
+/* Matches as many components as `folder` has, or as `glob` has before its first **. */
 static bool glob_leads_into(const char *glob, const char *folder)
 {
     const char *end = glob;
-    for (const char *name = folder; name; name = strchr(name + 1, '/')) {
-        if (starts_with(end, "**"))
-            return true;
+    const char *folder_end = folder;
+    for (; *folder_end && !starts_with(end, "**"); folder_end = strchrnul(folder_end + 1, '/')) {
         end = strchr(end, '/');
         if (!end++)
             return false;
     }
     AUTO_POOL struct pool pool = {0};
-    return path_matches(pool_strndup(&pool, glob, (size_t)(end - glob) - 1), folder);
+    return end == glob || path_matches(pool_strndup(&pool, glob, (size_t)(end - glob) - 1),
+                                       pool_strndup(&pool, folder, (size_t)(folder_end - folder)));
 }
 
 bool order_leads_into(const struct harvest_order *order, const char *folder)

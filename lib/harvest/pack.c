@@ -79,11 +79,21 @@ static bool is_in_place(const struct pack_reader *reader, const char *path)
             (reader->is_previous_a_folder || !path_beneath(path, reader->previous)));
 }
 
+/* A folder that was only implied would be made again without having been counted. */
+static bool follows_its_folder(const struct pack_reader *reader, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const size_t len = slash ? (size_t)(slash - path) : 0;
+    return !slash || (strncmp(path, reader->previous, len) == 0 &&
+                      (reader->previous[len] == '/' || reader->previous[len] == '\0'));
+}
+
 static bool admit(struct pack_reader *reader)
 {
     const struct harvest_order *order = reader->order;
     const struct pack_entry *entry = &reader->entry;
-    if (!is_well_formed(entry) || !is_in_place(reader, entry->path))
+    if (!is_well_formed(entry) || !is_in_place(reader, entry->path) ||
+        (order->is_whole && !follows_its_folder(reader, entry->path)))
         return false;
     if (entry->withheld)
         return ++reader->listed <= PACK_LISTED_MAX;
@@ -164,6 +174,8 @@ static bool read_content(struct pack_reader *reader, struct bytes *data, struct 
 {
     const struct bytes piece = take_front(data, (uint64_t)reader->content_left);
     reader->content_left -= (int64_t)piece.len;
+    if (reader->entry.kind == ENTRY_LINK && memchr(piece.data, '\0', piece.len))
+        return garbled(err);
     return reader->sink.add(reader->sink.context, piece, err) && finish_if_whole(reader, err);
 }
 

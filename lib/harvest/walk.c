@@ -8,10 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 
 #define NAME_BYTES_MAX ((size_t)(16 * MIB))
 #define NS_PER_SECOND INT64_C(1000000000)
+enum { MATCHING_SECONDS_MAX = 5 }; /* a request's globs can take a second for one name */
 enum { STEPS_PER_PIECE = 4096, ENTRY_BYTES_MAX = PACK_HEAD_BYTES + PACK_PATH_MAX + PATH_MAX };
 
 static size_t bytes_held(const struct harvest_level *level)
@@ -46,13 +48,33 @@ static void set_path(struct harvest_walk *walk, const struct harvest_level *leve
                    level->path_len > 0 ? "/" : "", name);
 }
 
+static bool selects(struct harvest_walk *walk, enum entry_kind kind)
+{
+    const int64_t began_us = steady_us();
+    const bool answer = order_selects(walk->order, walk->path, kind);
+    walk->matching_us += steady_us() - began_us;
+    return answer;
+}
+
+static bool leads_into(struct harvest_walk *walk)
+{
+    const int64_t began_us = steady_us();
+    const bool answer = order_leads_into(walk->order, walk->path);
+    walk->matching_us += steady_us() - began_us;
+    return answer;
+}
+
+static bool is_overdue(const struct harvest_walk *walk)
+{
+    return !walk->order->is_whole && walk->matching_us / 1000000 >= MATCHING_SECONDS_MAX;
+}
+
 static enum withheld list_names(struct harvest_walk *walk, struct harvest_level *level)
 {
     AUTO_DIR DIR *dir = dir_open_at(level->fd, ".");
-    for (const char *name; dir && (name = dir_next(dir));) {
+    for (const char *name; dir && (name = dir_next(dir)) && !is_overdue(walk);) {
         set_path(walk, level, name);
-        if (!order_leads_into(walk->order, walk->path) &&
-            !order_selects(walk->order, walk->path, ENTRY_FILE))
+        if (!leads_into(walk) && !selects(walk, ENTRY_FILE))
             continue;
         buf_add(&level->names, name, strlen(name) + 1);
         level->count++;
@@ -128,11 +150,12 @@ static struct pack_entry entry_of(const struct harvest_walk *walk, const struct 
     };
 }
 
-static enum withheld obstacle(const struct harvest_walk *walk, const struct pack_entry *entry)
+static enum withheld obstacle(const struct harvest_walk *walk, const struct pack_entry *entry,
+                              bool is_selected)
 {
     if (pack_path_is_too_deep(entry->path))
         return WITHHELD_DEPTH;
-    if (!order_selects(walk->order, entry->path, entry->kind)) /* a folder on the way */
+    if (!is_selected) /* a folder on the way */
         return WITHHELD_NOT;
     if (!order_takes(walk->order, entry->kind))
         return WITHHELD_KIND;
@@ -150,12 +173,14 @@ static enum withheld open_entry(struct harvest_walk *walk, int dir, const char *
                                                                         : WITHHELD_UNREADABLE;
     /* The program's files are this user's, so a mode cannot hide one. */
     const mode_t needed = entry->kind == ENTRY_FOLDER ? S_IRUSR | S_IXUSR : S_IRUSR;
-    if ((entry->mode & needed) != needed)
-        (void)!fchmodat(dir, name, entry->mode | needed, 0);
+    const bool is_changed =
+        (entry->mode & needed) != needed && fchmodat(dir, name, entry->mode | needed, 0) == 0;
     if (entry->kind == ENTRY_FOLDER)
         return enter(walk, dir, name);
     fd_close(&walk->file);
     walk->file = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (is_changed) /* back, for its other names and for the next harvest */
+        (void)!fchmod(walk->file, entry->mode);
     walk->file_left = walk->file < 0 ? 0 : entry->size;
     return walk->file < 0 ? WITHHELD_UNREADABLE : WITHHELD_NOT;
 }
@@ -166,12 +191,12 @@ static bool visit(struct harvest_walk *walk, int dir, const char *name, struct b
     if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
     const struct pack_entry entry = entry_of(walk, &info);
-    const bool is_selected = order_selects(walk->order, entry.path, entry.kind);
-    if (entry.kind == ENTRY_FOLDER ? !order_leads_into(walk->order, entry.path) : !is_selected)
+    const bool is_selected = selects(walk, entry.kind);
+    if (entry.kind == ENTRY_FOLDER ? !leads_into(walk) : !is_selected)
         return true;
 
     char text[PATH_MAX];
-    enum withheld cause = obstacle(walk, &entry);
+    enum withheld cause = obstacle(walk, &entry, is_selected);
     if (cause || (cause = open_entry(walk, dir, name, &entry, text))) {
         withhold(walk, entry, cause, out);
     } else if (is_selected) {
@@ -199,6 +224,10 @@ static bool add_content(struct harvest_walk *walk, size_t room, struct buf *out)
 
 static bool step(struct harvest_walk *walk, struct buf *out)
 {
+    if (is_overdue(walk)) {
+        errno = ETIME;
+        return false;
+    }
     if (walk->depth == 0) {
         pack_add_end(out, walk->unlisted);
         walk->is_done = true;
@@ -254,5 +283,11 @@ bool harvest_folder(int workspace, struct pack_reader *reader, struct error *err
             return false;
         buf_resize(&piece, 0);
     }
+    if (!ok && errno == ETIME)
+        return fail(err, REASON_ISOLATION,
+                    "matching the workspace's names took over %d s; give fewer or simpler globs",
+                    MATCHING_SECONDS_MAX);
+    if (!ok && errno == E2BIG)
+        return fail(err, REASON_SESSION_SIZE, "the workspace's top folder has too many names");
     return ok || fail_errno(err, REASON_ISOLATION, "cannot read the workspace");
 }

@@ -22,6 +22,7 @@ struct harvest_walk {
     struct harvest_level levels[FILES_DEPTH_MAX + 1];
     size_t depth;
     size_t name_bytes; /* that the levels hold */
+    int64_t matching_us;
     char path[PACK_PATH_MAX + 1];
     int file;
     int64_t file_left;
@@ -35,7 +36,7 @@ struct harvest_walk {
 MUST_USE bool harvest_walk_open(struct harvest_walk *walk, int workspace,
                                 const struct harvest_order *order);
 /* Appends at most HARVEST_PIECE_BYTES, or nothing after a stretch of names that are not selected.
- * False with errno. */
+ * False with errno: ETIME if the globs take too long. */
 MUST_USE bool harvest_walk_next(struct harvest_walk *walk, struct buf *out);
 void harvest_walk_free(struct harvest_walk *walk);
 

@@ -76,7 +76,8 @@ bool root_make_disk(struct inside *inside)
 {
     /* Any folder will do as a place to build, now that the sources are open. */
     static const char site[] = "/dev";
-    if (mount("sandbox", site, "tmpfs", disk_flags, "mode=755,size=1g,nr_inodes=1m") != 0 ||
+    /* Room for the largest session. Only a tmpfs that has bounds can be given the real ones. */
+    if (mount("sandbox", site, "tmpfs", disk_flags, "mode=755,size=1t,nr_inodes=4m") != 0 ||
         chdir(site) != 0)
         return false;
     for (size_t i = 0; i < LEN(writable_places); i++)
@@ -87,8 +88,10 @@ bool root_make_disk(struct inside *inside)
     for (size_t i = 0; i < LEN(writable_places); i++)
         if (mount(writable_places[i] + 1, writable_places[i] + 1, NULL, MS_BIND, NULL) != 0)
             return false;
+    /* Covered in turn, so that nothing which is mounted in the workspace shows in a harvest. */
     inside->disk_fd = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
-    return inside->inputs_fd >= 0 && inside->disk_fd >= 0 && chmod("tmp", 01777) == 0;
+    return inside->inputs_fd >= 0 && inside->disk_fd >= 0 && chmod("tmp", 01777) == 0 &&
+           mount(&JAIL_WORKSPACE[1], &JAIL_WORKSPACE[1], NULL, MS_BIND, NULL) == 0;
 }
 
 static bool write_file(int dir, const struct file *file, mode_t mode, struct timespec time)
@@ -114,7 +117,7 @@ static bool write_files(struct inside *inside, const struct files *files, mode_t
     return true;
 }
 
-/* They come last, so that nothing is written through one. */
+/* They come last, even after the view, so that nothing is made through one. */
 static bool write_links(struct inside *inside, const struct files *files)
 {
     for (const struct file *file = files->items; file < files->items + files->count; file++) {
@@ -131,7 +134,7 @@ bool root_write_files(struct inside *inside)
     return clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 &&
            write_files(inside, inside->plan->files, 0644, now) &&
            write_files(inside, inside->plan->inputs, 0444, now) &&
-           make_folder(inside->disk_fd, "out") && write_links(inside, inside->plan->files);
+           make_folder(inside->disk_fd, "out");
 }
 
 static bool attach_tree(const struct view_entry *entry)
@@ -168,7 +171,7 @@ bool root_attach_view(struct inside *inside)
         if (!attach(&view->items[i]))
             return false;
     }
-    return true;
+    return write_links(inside, inside->plan->files);
 }
 
 static bool mount_proc(struct inside *inside, const char *options)
@@ -226,10 +229,11 @@ bool root_seal(struct inside *inside)
         return false;
     /* A mode could be changed back, so each input is a read-only mount. */
     const struct files *inputs = inside->plan->inputs;
+    AUTO_FD int workspace = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
     for (size_t i = 0; i < inputs->count; i++) {
         inside->subject = inputs->items[i].path;
         AUTO_FD int tree = mount_clone(inside->inputs_fd, inside->subject);
-        if (tree < 0 || !mount_attach(tree, inside->disk_fd, inside->subject))
+        if (tree < 0 || !mount_attach(tree, workspace, inside->subject))
             return false;
     }
     return true;

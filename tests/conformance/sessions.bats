@@ -13,15 +13,17 @@ mkdir -p empty deep/er && echo one >deep/er/file && chmod 750 deep/er/file
 touch -d @1000000000 deep/er/file && ln deep/er/file twin && ln -s /etc/passwd link
 head -c 300000 /dev/urandom >$'odd \n\xff' && sha256sum <$'odd \n\xff' >sum
 echo gone >/tmp/gone; echo gone >~/gone; mkfifo fifo; chmod 0 deep
+echo shy >out/shy; chmod 200 out/shy
 exit 3
 SH
     expect '.status == "failed" and .exit_code == 3 and (.session | .name == "work" and .saved and
         (.resumed | not) and .steps == 1 and .size > 300000) and .denials[0].limit == "session"'
     step <<'SH'
 cat input.txt twin; stat -c '%a %Y' deep/er/file; stat -c %F empty; readlink link
+stat -c %a out/shy
 sha256sum <$'odd \n\xff' | cmp - sum && ls -A /tmp/gone ~/gone fifo 2>/dev/null | wc -l
 SH
-    expect_lines given one "750 1000000000" directory /etc/passwd 0
+    expect_lines given one "750 1000000000" directory /etc/passwd 200 0
     expect '.session | .resumed and .saved and .steps == 2'
     capture sbx-audit
     expect_all '[.[] | select(.event == "session") | .state] ==

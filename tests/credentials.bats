@@ -47,7 +47,7 @@ expect_credential_error() {
 
 @test "the server gets the value and the program a placeholder; each request is on record" {
     use_credential 'from_file: key.txt'
-    echo "$secret" >"$BATS_TEST_TMPDIR/key.txt"
+    printf '%s\r\n' "$secret" | iconv -t UTF-16 >"$BATS_TEST_TMPDIR/key.txt" # as PowerShell saves it
     execute --capability api -- sh -c "env; cat /proc/*/environ | tr -d '\\0'
         curl -s -H \"Authorization: Bearer \$KEY\" '$ORIGIN/v1/a?private'
         curl -s $ORIGIN/other; curl -s $ORIGIN/other; getent hosts mirror.test || echo no DNS"

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/command.h"
+#include "base/encoding.h"
 #include "base/fd.h"
 #include "base/ulid.h"
 
@@ -65,8 +66,10 @@ static bool fetch(struct pool *pool, struct lease *lease, int64_t deadline_ms, s
         return issue(pool, lease, deadline_ms, value, err);
     if (credential->from_file) {
         AUTO_FD int fd = open(credential->from_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        return (fd >= 0 && fd_read_all(fd, COMMAND_BYTES_MAX, value)) ||
-               fail_errno(err, REASON_CREDENTIAL, "from_file: cannot be read");
+        if (fd < 0 || !fd_read_all(fd, COMMAND_BYTES_MAX, value))
+            return fail_errno(err, REASON_CREDENTIAL, "from_file: cannot be read");
+        text_decode(value);
+        return true;
     }
     const char *text = getenv(credential->from_env);
     if (!text)

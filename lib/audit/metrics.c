@@ -30,6 +30,7 @@ enum family {
     CLEANUPS_PENDING,
     RUNS_LIVE,
     RUNS_ORPHANED,
+    PODS_IDLE,
     FAMILY_COUNT,
 };
 
@@ -58,6 +59,7 @@ static const struct {
     [CLEANUPS_PENDING] = {"cleanups_pending", NULL, "Clean-ups that are left to sbx-reap."},
     [RUNS_LIVE] = {"runs_live", NULL, "Runs that wait or run now."},
     [RUNS_ORPHANED] = {"runs_orphaned", NULL, "Runs without a runner that are not cleaned up."},
+    [PODS_IDLE] = {"pods_idle", NULL, "Warm pods that wait for a run."},
 };
 
 enum phase { QUEUE, START, RUN, SCAN, CLEANUP_LAG, PHASE_COUNT };
@@ -202,7 +204,8 @@ void metrics_count(struct metrics *metrics, json_t *record)
 
 void metrics_count_run(struct metrics *metrics, const struct run_entry *run)
 {
-    count(metrics, run->is_live ? RUNS_LIVE : RUNS_ORPHANED, NULL, 1);
+    const enum family live = run->is_spare ? PODS_IDLE : RUNS_LIVE;
+    count(metrics, run->is_live ? live : RUNS_ORPHANED, NULL, 1);
 }
 
 static void add_seconds(struct buf *out, int64_t ms)

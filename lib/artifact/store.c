@@ -39,6 +39,13 @@ bool store_check(const struct state *state, const char *dir, const char *tenant_
     if (lstat(path, &info) == 0 && !S_ISDIR(info.st_mode))
         return fail(err, REASON_STATE,
                     "--artifacts-dir: %s is a link or a file, and must be a folder", path);
+    const char *own = path_resolve(&pool, state->path);
+    const char *tenants = path_resolve(&pool, path);
+    if (own && tenants && path_beneath(own, tenants))
+        return fail(
+            err, REASON_STATE,
+            "--artifacts-dir: the state folder lies in %s, where this tenant's files would go",
+            path);
     while (access(path, F_OK) != 0 && errno == ENOENT && strcmp(path, ".") != 0)
         path = path_dirname(&pool, path);
     const char *resolved = path_resolve(&pool, path);

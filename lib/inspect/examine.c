@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/encoding.h"
 #include "base/units.h"
 
 /* A small archive may grow this far, whatever the ratio. */
@@ -90,8 +91,7 @@ void specimen_examine(struct specimen *specimen)
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     specimen->extension = extension_of(specimen->name);
     specimen->head = specimen_read(specimen, 0, room);
-    specimen->is_utf16 = specimen->head.len >= 2 &&
-                         (memcmp(room, "\xff\xfe", 2) == 0 || memcmp(room, "\xfe\xff", 2) == 0);
+    specimen->is_utf16 = starts_as_utf16(specimen->head);
     survey(specimen);
     specimen_identify(specimen);
     for (size_t i = 0; i < LEN(checks); i++)

@@ -10,6 +10,7 @@
 #include "inspect/examine.h"
 
 #define PLAIN "text/plain"
+#define SVG "image/svg+xml"
 #define UNKNOWN "application/octet-stream"
 
 enum { JSON_DEPTH_MAX = 64 };
@@ -70,9 +71,14 @@ static const char *corrected(const struct specimen *specimen, const char *type)
                                                   "application/x-archive", "application/x-cpio"};
     const enum handling handling = specimen->extension->handling;
     const bool is_named_text = handling == HANDLED_AS_TEXT || handling == HANDLED_AS_TABLE;
-    const bool is_svg = strcmp(type, "image/svg+xml") == 0;
+    const bool is_svg = strcmp(type, SVG) == 0;
     if (specimen->has_nul)
         return media_is_text(type) || is_svg ? UNKNOWN : type;
+    /* libmagic misses one that starts with a comment. */
+    if (media_is_text(type) && extension_fits(specimen->extension, SVG) &&
+        handling == HANDLED_AS_PAGE && specimen_starts_as_markup(specimen) &&
+        memmem(specimen->head.data, specimen->head.len, "<svg", 4))
+        return SVG;
     /* Source code or a log that only mentions a tag. No browser would render it. */
     if ((is_svg || strcmp(type, "text/html") == 0) && is_named_text &&
         !specimen_starts_as_markup(specimen))

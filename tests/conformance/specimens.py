@@ -82,6 +82,8 @@ def ordinary():
         "labels.xml": '<?xml version="1.0"?><annotation><object>cat</object></annotation>',
         "plain.html": html('<a href="https://a.example/?q=1&online=1">only=2</a> &lt;script&gt;'),
         "plain.svg": svg('<path d="M0 0" opacity="1"/>'),
+        "credited.svg": '<!-- by a -->\n<svg xmlns="http://www.w3.org/2000/svg"/>',
+        "plain.rtf": "{\\rtf1\\ansi a}",
         "plain.pdf": pdf(b"/OpenAction[3 0 R/Fit]", b"3 0 <</Type/Page>>"),
         "no-extension": "words\n",
     }.items():
@@ -112,6 +114,7 @@ def active():
         "frame.html": html("<iframe src=a.html></iframe>"),
         "handler.svg": svg('<g onload="go()"/>'),
         "prefix.xml": '<?xml version="1.0"?><a xmlns:x="http://www.w3.org/1999/xhtml"><x:script/></a>',
+        "object.rtf": "{\\rtf1\\ansi{\\object{\\objdata 01}}}",
         "script.pdf": pdf(b"/OpenAction<</S/J#61vaScript/J#53(go)>>"),
         "launch.pdf": pdf(b"/OpenAction<</S/Launch/F(a)>>"),
         "packed.pdf": pdf(b"", b"3 0 <</Type/EmbeddedFile>>"),
@@ -162,6 +165,7 @@ def archives():
     locked = bytearray(zipped({"a.txt": "a" * 99}))
     locked[6] |= 1
     locked[locked.index(b"PK\1\2") + 8] |= 1
+    compound = bytes.fromhex("d0cf11e0a1b11ae1") + bytes(1016)
     office = {"[Content_Types].xml": "<Types/>", "_rels/.rels": "<a/>", "xl/workbook.xml": "<a/>"}
     for name, fate, content in [
         ("plain.zip", "exported", zipped({"dir/": "", "dir/é.txt": "a\n", "b.png": png()})),
@@ -172,6 +176,8 @@ def archives():
         ("roomy.tar.gz", "exported", gzip.compress(tarred("zeros", zeros[: 9 * MIB]), 1)),
         ("twice.zip", "exported", nested(2)),
         ("sheet.xlsx", "exported", zipped(office)),
+        ("letter.doc", "exported", compound + "WordDocument".encode("utf-16le")),
+        ("macro.doc", "active_content", compound + "_VBA_PROJECT".encode("utf-16le")),
         ("bomb.zip", "archive_bomb", bomb),
         ("bomb.gz", "archive_bomb", gzip.compress(zeros)),
         ("wrapped.zip", "archive_bomb", zipped({"a.zip": bomb})),

@@ -1,0 +1,1 @@
+1<?xml version="1.0"?><a xmlns:x="http://www.w3.org/1999/xhtml"><x:script/></a>

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <linux/capability.h>
 #include <linux/landlock.h>
 #include <malloc.h>
 #include <sched.h>
@@ -18,10 +16,11 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/privilege.h"
 #include "channel/channel.h"
 #include "jail/jail.h"
 
-enum { NOBODY = 65534, DESCRIPTORS_MAX = 1024 };
+enum { DESCRIPTORS_MAX = 1024 };
 #define DATA_BYTES_MAX (512 * MIB) /* thread stacks count, touched or not */
 
 static const char *const readable[] = {
@@ -135,41 +134,12 @@ bool lockdown_hide(struct error *err)
            fail_errno(err, REASON_ISOLATION, "cannot hide its memory");
 }
 
-static bool lower_limit(int resource, rlim_t most)
-{
-    struct rlimit limit;
-    if (getrlimit((unsigned)resource, &limit) < 0)
-        return false;
-    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
-    return setrlimit((unsigned)resource, &limit) == 0;
-}
-
 static bool set_limits(void)
 {
     mallopt(M_ARENA_MAX, 2);
-    return lower_limit(RLIMIT_CORE, 0) && lower_limit(RLIMIT_FSIZE, 0) &&
-           lower_limit(RLIMIT_NOFILE, DESCRIPTORS_MAX) && lower_limit(RLIMIT_DATA, DATA_BYTES_MAX);
-}
-
-/* Root stays root only where it may be no one else, as in a user namespace that maps one id. */
-static bool leave_root(void)
-{
-    if (geteuid() != 0)
-        return true;
-    if (setgroups(0, NULL) < 0 && errno != EPERM)
-        return false;
-    if (setresgid(NOBODY, NOBODY, NOBODY) < 0 || setresuid(NOBODY, NOBODY, NOBODY) < 0)
-        return errno == EINVAL || errno == EPERM;
-    /* Changing ids set it to the host's default. */
-    return prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0;
-}
-
-static bool drop_privileges(void)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capset, &header, none) == 0 &&
-           prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0;
+    return privilege_lower_limit(RLIMIT_CORE, 0) && privilege_lower_limit(RLIMIT_FSIZE, 0) &&
+           privilege_lower_limit(RLIMIT_NOFILE, DESCRIPTORS_MAX) &&
+           privilege_lower_limit(RLIMIT_DATA, DATA_BYTES_MAX);
 }
 
 static bool restrict_files(void)
@@ -211,9 +181,9 @@ bool lockdown_confine(struct error *err)
         const char *name;
         bool (*apply)(void);
     } steps[] = {
-        {"set its limits", set_limits},           {"leave root", leave_root},
-        {"drop its privileges", drop_privileges}, /* the next two need no_new_privs */
-        {"apply Landlock", restrict_files},       {"apply seccomp", restrict_calls},
+        {"set its limits", set_limits},          {"leave root", privilege_leave_root},
+        {"drop its privileges", privilege_drop}, /* the next two need no_new_privs */
+        {"apply Landlock", restrict_files},      {"apply seccomp", restrict_calls},
     };
     for (size_t i = 0; i < LEN(steps); i++)
         if (!steps[i].apply())

@@ -42,21 +42,6 @@ static void advance(struct stream *stream, size_t count)
     stream->at.offset += count;
 }
 
-static bool is_one_of(char c, const char *set)
-{
-    return c != '\0' && strchr(set, c);
-}
-
-static bool is_space(char c)
-{
-    return c == ' ' || c == '\t' || c == '\r' || c == '\n';
-}
-
-static bool ends_line(char c)
-{
-    return c == '\n' || c == '\r';
-}
-
 /* Moves to the end of the line, or as far towards it as the input has come. */
 static void skip_line(struct stream *stream)
 {
@@ -103,7 +88,7 @@ static enum stream_event give_up(struct stream *stream, struct stream_item *item
         error_set(&item->err, REASON_BAD_INPUT, "%s; the rest of this array was not read",
                   item->err.message);
     stream->place = STREAM_TOP;
-    stream->scan = (struct stream_scan){0};
+    stream->scan = (struct extent_scan){0};
     stream->skip = (struct stream_skip){SKIP_LINE, is_wrapped || is_in_array, is_in_array};
     return STREAM_BAD;
 }
@@ -153,70 +138,6 @@ static bool find_document(struct stream *stream)
     return false;
 }
 
-enum scan_outcome { SCAN_MORE, SCAN_CLOSED, SCAN_MALFORMED, SCAN_TOO_DEEP, SCAN_TOO_MANY };
-
-static enum scan_outcome scan_bracket(struct stream_scan *scan, char c)
-{
-    if (c == '}' || c == ']') {
-        if (scan->open[--scan->depth] != (c == '}' ? '{' : '['))
-            return SCAN_MALFORMED;
-        return scan->depth == 0 ? SCAN_CLOSED : SCAN_MORE;
-    }
-    /* This is what notices that a line was left open and the next one has begun. */
-    bool value_may_follow =
-        scan->depth == 0 || scan->last_token == ':' ||
-        (scan->open[scan->depth - 1] == '[' && is_one_of(scan->last_token, "[,"));
-    if (!value_may_follow)
-        return SCAN_MALFORMED;
-    if (scan->depth == DOC_DEPTH_MAX)
-        return SCAN_TOO_DEEP;
-    scan->open[scan->depth++] = c;
-    return SCAN_MORE;
-}
-
-/* Turns the character at `at` into a space if it is part of a comment, which jansson would refuse.
- */
-static bool blank_comment(struct stream_scan *scan, char *at)
-{
-    if (scan->in_comment) {
-        scan->in_comment = !ends_line(*at);
-    } else if (*at == '#') {
-        scan->in_comment = true;
-    } else if (*at == '/' && at[-1] == '/') {
-        scan->in_comment = true;
-        at[-1] = ' ';
-    }
-    if (scan->in_comment)
-        *at = ' ';
-    return scan->in_comment;
-}
-
-/* Follows strings and brackets only, to find the end and to bound what jansson will build. */
-static enum scan_outcome scan_document(struct stream_scan *scan, char *text, size_t len)
-{
-    enum scan_outcome outcome = SCAN_MORE;
-    while (outcome == SCAN_MORE && scan->len < len) {
-        char *at = text + scan->len++;
-        const char c = *at;
-        if (scan->in_string) {
-            if (c == '\n')
-                outcome = SCAN_MALFORMED;
-            scan->in_string = scan->after_backslash || c != '"';
-            scan->after_backslash = !scan->after_backslash && c == '\\';
-            if (scan->in_string && !scan->after_backslash && outcome == SCAN_MORE)
-                scan->len += strcspn(at + 1, "\"\\\n"); /* a NUL ends the text */
-        } else if (!blank_comment(scan, at) && !is_space(c) && c != '/') {
-            scan->in_string = c == '"';
-            if (is_one_of(c, "{[]}"))
-                outcome = scan_bracket(scan, c);
-            if (is_one_of(c, "{[,") && ++scan->values > DOC_VALUES_MAX)
-                outcome = SCAN_TOO_MANY;
-            scan->last_token = c;
-        }
-    }
-    return outcome;
-}
-
 static bool is_followed_by_junk(const struct stream *stream)
 {
     const char *after = unread(stream).data + stream->scan.len;
@@ -247,7 +168,7 @@ static enum stream_event take_document(struct stream *stream, struct stream_item
         return give_up(stream, item, is_wrapped);
     }
     advance(stream, text.len);
-    stream->scan = (struct stream_scan){0};
+    stream->scan = (struct extent_scan){0};
     if (stream->place != STREAM_TOP)
         stream->place = STREAM_ARRAY_AFTER_ELEMENT;
     return item->doc ? STREAM_DOCUMENT : STREAM_BAD;

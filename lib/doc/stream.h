@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/encoding.h"
-#include "doc/json.h"
+#include "doc/extent.h"
 
 struct stream_position {
     size_t offset; /* into `text` */
@@ -26,16 +26,7 @@ struct stream {
     size_t top_column; /* where the current document or array began */
     bool in_comment;   /* between documents */
 
-    struct stream_scan { /* progress through a document that is not complete yet */
-        size_t len;
-        size_t values;
-        size_t depth;
-        char open[DOC_DEPTH_MAX];
-        char last_token;
-        bool in_string;
-        bool after_backslash;
-        bool in_comment;
-    } scan;
+    struct extent_scan scan; /* of a document that is not complete yet */
 
     struct stream_skip { /* progress through the remains of a bad document */
         enum { SKIP_NOTHING, SKIP_LINE, SKIP_CONTINUATION } what;

@@ -1,11 +1,8 @@
 /* What the fuzzers of the shell and JavaScript front ends check of any bytes. */
 #pragma once
 
-#include <stdlib.h>
-
+#include "fuzzer.h"
 #include "lint/lint.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
 
 static inline void fuzz_front_end(enum lint_language language, const uint8_t *data, size_t len)
 {

@@ -5,11 +5,10 @@
 #include <sys/mman.h>
 
 #include "base/fd.h"
+#include "fuzzer.h"
 #include "tree/git_config.h"
 #include "tree/git_index.h"
 #include "tree/ignore.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
 
 static void try_as_index(struct git_reader *reader, const char *path, bool uses_sha256)
 {
@@ -33,6 +32,7 @@ static void try_as_ignore_file(struct pool *pool, struct bytes text)
 {
     static const char *const paths[] = {"a", "src/main.o", "a/b/a/b/[c]/d e", "build/.cache"};
     struct ignore_rules rules = {0};
+    (void)ignore_file_flaw(text);
     ignore_add_lines(pool, &rules, text);
     for (size_t i = 0; i < LEN(paths); i++) {
         (void)ignore_match(&rules, paths[i], i % 2 == 0);

@@ -1,20 +1,12 @@
 /* The checker without a front end: any bytes as a path, a URL, a host, a name to load, and text
  * that may hold secrets. */
-#include <stdlib.h>
 #include <string.h>
 
+#include "fuzzer.h"
 #include "lint/excerpt.h"
 #include "lint/imports.h"
 #include "lint/target.h"
 #include "secret/shapes.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
-
-static void require(bool holds)
-{
-    if (!holds)
-        abort();
-}
 
 static const char *hosts[] = {"api.example", "*.cdn.example", "db.example:8443", "[2001:db8::1]"};
 static const char *methods[] = {"GET"};
@@ -31,17 +23,17 @@ static void judge(struct known_text text)
     AUTO_BUF struct buf path = {0};
     AUTO_BUF struct buf again = {0};
     enum standing standing = judge_write(&terms, text, &path);
-    /* A resolved path is judged as the path itself was. */
     const struct known_text resolved = {buf_bytes(&path), text.is_whole};
-    require(judge_write(&terms, resolved, &again) == standing && again.len == path.len);
+    require(judge_write(&terms, resolved, &again) == standing && again.len == path.len,
+            "a resolved path is judged as the path itself was");
 
-    /* A grant never takes away what is allowed without it. */
     static const struct lint_terms none;
     AUTO_BUF struct buf name = {0};
     bool is_own = judge_request(&none, text, "GET", &name) == TARGET_ALLOWED;
-    require(judge_request(&terms, text, "GET", &name) == TARGET_ALLOWED || !is_own);
-    /* A method that no grant names reaches nothing more. */
-    require((judge_request(&terms, text, "POST", &name) == TARGET_ALLOWED) == is_own);
+    require(judge_request(&terms, text, "GET", &name) == TARGET_ALLOWED || !is_own,
+            "a grant takes nothing away");
+    require((judge_request(&terms, text, "POST", &name) == TARGET_ALLOWED) == is_own,
+            "a method that no grant names reaches nothing more");
     judge_http_host(&terms, text, 0, &name);
     judge_connect(text, &name);
 }
@@ -64,7 +56,7 @@ static void follow(struct bytes name, enum lint_language language)
     imports_start(&imports, &pool, &terms,
                   &(struct lint_program){language, "app/main", {files, LEN(files)}});
     for (const struct module *module; (module = imports_take(&imports));) {
-        require(module->language == language);
+        require(module->language == language, "imports stay in their language");
         imports_follow(&imports, (struct known_text){name, true});
     }
 }
@@ -77,13 +69,16 @@ static void show_secrets(struct bytes text, enum lint_language language)
     for (uint32_t line = 1; line < 4; line++)
         excerpts_add(&excerpts, &shown, line, line * line * line * line * 2);
     for (size_t i = 0; i < shown.len; i++)
-        require((uint8_t)shown.data[i] >= ' ' || shown.data[i] == '\n');
+        require((uint8_t)shown.data[i] >= ' ' || shown.data[i] == '\n',
+                "an excerpt holds no control character");
 
     size_t end = 0;
     for (struct secret secret = {0}; secret_next(text, &secret); end = secret.offset + secret.len) {
-        require(secret.offset >= end && secret.len > 0 && secret.offset + secret.len <= text.len);
+        require(secret.offset >= end && secret.len > 0 && secret.offset + secret.len <= text.len,
+                "secrets come in order");
         require(excerpts.is_withheld ||
-                strspn(excerpts.masked.data + secret.offset, "*") >= secret.len);
+                    strspn(excerpts.masked.data + secret.offset, "*") >= secret.len,
+                "a secret is masked");
     }
 }
 

@@ -1,9 +1,6 @@
 /* The Python front end: any bytes as a program. */
-#include <stdlib.h>
-
+#include "fuzzer.h"
 #include "lint/lint.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
 
 static const char *hosts[] = {"api.allowed.test"};
 static const char *methods[] = {"GET"};

@@ -229,14 +229,14 @@ PYTHON
     expect_lines fine
 }
 
-@test "a host's folder that is shown in the workspace is never harvested, nor made through a link" {
+@test "a host's folder that is shown in the workspace is never harvested, and rules out a session" {
     command -v bwrap >/dev/null || unavailable "bubblewrap is not installed"
-    mkdir -m 777 shown outside && echo "$mark" >shown/file
+    mkdir -m 755 shown && echo "$mark" >shown/file
     local host=(bwrap) top
     for top in /*; do
         [[ ! -d $top || $top == /workspace ]] || host+=(--dev-bind "$top" "$top")
     done
-    host+=(--bind shown /workspace/a/shown --bind outside /outside sbx-run "$contract")
+    host+=(--bind shown /workspace/a/shown sbx-run "$contract")
     use_policy <<<'runtimes: {python: {command: [/usr/bin/python3], paths: [/workspace/a/shown]}}'
     # A large sandbox is slow to end, so its mounts are still there when the harvest begins.
     truncate -s 30M large
@@ -245,13 +245,9 @@ PYTHON
     expect_lines file
     expect '.artifacts == []'
 
-    seal --session work -c 'import os; os.rename("a", "b"); os.symlink("/outside", "a")'
-    capture "${host[@]}"
-    expect '.session.saved'
     seal --session work -c pass
     capture "${host[@]}"
-    expect '.started_at == null'
-    [[ -z $(ls outside) ]]
+    expect_refused "the host's /workspace/a/shown"
 }
 
 @test "globs lead only into folders where they can match, and get a bounded time" {

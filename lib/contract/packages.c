@@ -17,7 +17,7 @@ static bool is_name(const char *text)
 }
 
 /* As PEP 503 has it. This also leaves no dot for pip to take for a file's extension. */
-static const char *python_normal_form(struct pool *pool, const char *name)
+const char *python_normal_form(struct pool *pool, const char *name)
 {
     AUTO_BUF struct buf normal = {0};
     for (const char *at = name; *at; at++) {

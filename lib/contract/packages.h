@@ -21,6 +21,7 @@ MUST_USE bool packages_parse(struct pool *pool, const struct request *request,
                              const struct runtime *runtime, struct package_list *out,
                              struct error *err);
 
+const char *python_normal_form(struct pool *pool, const char *name);
 bool mirror_allows(struct pool *pool, const struct mirror *mirror, const char *name);
 
 /* The folder of the workspace that holds an ecosystem's packages, and nothing else. */

@@ -1,6 +1,7 @@
 /* From a contract to the plan of a sandbox. */
 #include <inttypes.h>
 
+#include "base/path.h"
 #include "base/ulid.h"
 #include "exec/process.h"
 #include "local/cure.h"
@@ -39,6 +40,18 @@ static bool add_grants(const struct job *job, struct view *view, struct error *e
     return true;
 }
 
+/* Its mount point would be kept, and be in the way at the next step. */
+static bool check_session(const struct job *job, const struct view *view, struct error *err)
+{
+    for (size_t i = 0; job->contract->request.session && i < view->count; i++)
+        if (path_beneath(view->items[i].path, JAIL_WORKSPACE))
+            return fail(err, REASON_SESSION,
+                        "session: the runtime needs the host's %s, which lies in the workspace "
+                        "that a session keeps; move it out of " JAIL_WORKSPACE,
+                        view->items[i].path);
+    return true;
+}
+
 static const char *held_by(const struct site *site, enum controller controller,
                            const char *otherwise)
 {
@@ -65,7 +78,7 @@ static bool plan_program(const struct site *site, const struct job *job, struct 
         POOL_PUSH(job->pool, &plan->view, site->system_view.items[i]);
     struct located_runtime runtime;
     if (!runtime_locate(job->pool, job->authority->runtime, &plan->view, &runtime, err) ||
-        !add_grants(job, &plan->view, err))
+        !add_grants(job, &plan->view, err) || !check_session(job, &plan->view, err))
         return false;
 
     const struct files *home = &job->provisions.home_files;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "contract/packages.h"
 
 static int compare_start(const void *start, const void *item)
 {
@@ -60,13 +61,22 @@ static const char *version_of(const struct installed *package)
     return package->version ? package->version : "";
 }
 
+/* Two releases of a Python package can spell its name differently. */
+static bool is_same_package(const struct installed *a, const struct installed *b)
+{
+    AUTO_POOL struct pool pool = {0};
+    if (a->ecosystem != ECOSYSTEM_PYTHON || b->ecosystem != ECOSYSTEM_PYTHON)
+        return a->ecosystem == b->ecosystem && strcasecmp(a->name, b->name) == 0;
+    return strcmp(python_normal_form(&pool, a->name), python_normal_form(&pool, b->name)) == 0;
+}
+
 /* npm nests packages, so a list can hold several versions of one. */
 static const struct installed *closest(const struct installed_list *list,
                                        const struct installed *package)
 {
     const struct installed *found = NULL;
     for (const struct installed *one = list->items; one < list->items + list->count; one++)
-        if (one->ecosystem == package->ecosystem && strcasecmp(one->name, package->name) == 0 &&
+        if (is_same_package(one, package) &&
             (!found || strcmp(version_of(one), version_of(package)) == 0))
             found = one;
     return found;

@@ -21,6 +21,7 @@ refused_within() {
     refused_within 300 "limit of 128Mi" sbx-lint --scan /dev/zero
     refused_within 100 "limit of 16Mi" sbx-run --policy /dev/zero
     refused_within 200 "limit of 16Mi" sbx-reap --pods --kubeconfig /dev/zero
+    refused_within 100 "limit of 16Ki" sbx-contract --sign /dev/zero -c 1
     truncate -s 1G .gitignore
     refused_within 50 "limit of 4Mi" sbx-contract --dir . -- true
 }

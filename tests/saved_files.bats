@@ -46,13 +46,15 @@ names_the_cause() {
 @test "a policy" {
     read_policy() { sbx-contract --policy "$1" --print-policy --format json | jq -S .; }
     same_in_each_form read_policy 's/$/ # a note/' '1i ---' 's/: 64/: "64"/' 's/512Mi/512 MiB/' \
-        's/100MB/100000000/' 's/90s/1m 30s/' 's/low: /&\&low /; s/medium: .*/medium: *low/' \
+        's/100MB/100000000/' 's/90s/1m 30s/' 's/5432/"&"/' \
+        's/low: /&\&low /; s/medium: .*/medium: *low/' \
         's/low: /&\&low /; s/medium: .*/medium: {<<: *low}/' <<'YAML'
 version: décembre 😀
 risk:
   low: {ceilings: {pids: 64, memory_bytes: 512Mi, output_bytes: 100MB, wall_clock_ms: 90s}}
   medium: {ceilings: {pids: 64, memory_bytes: 512Mi, output_bytes: 100MB, wall_clock_ms: 90s}}
 local: {require_cgroups: false}
+capabilities: {db: {cidrs: [10.0.0.0/8], ports: [5432]}}
 YAML
     names_the_cause read_policy <<'ROWS'
 as_unmarked => this looks like UTF-16
@@ -113,6 +115,11 @@ contexts: [{context: {cluster: c, namespace: team}, name: "café"}]
 YAML
     [[ $output == *namespaces/team/* ]]
     names_the_cause read_kubeconfig <<<'as_unmarked => this looks like UTF-16'
+}
+
+@test "a key" {
+    sign_with() { sbx-contract --sign "$1" -- true | jq -e '.signatures[0].key'; }
+    same_in_each_form sign_with '1i a note' 's/$/ /' < <(openssl genpkey -algorithm ed25519)
 }
 
 @test "a .gitignore" {

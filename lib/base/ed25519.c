@@ -1,13 +1,12 @@
 #include "base/ed25519.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 #include <pthread.h>
 #include <string.h>
 
-#include "base/fd.h"
+#include "base/encoding.h"
 
 #define SONAME "libcrypto.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION)
 #define KEY_FILE_MAX (16 * KIB)
@@ -102,8 +101,8 @@ static bool load_key(const char *path, uint8_t *secret, struct public_key *publi
     AUTO_BUF struct buf pem = {0};
     if (!load(err))
         return false;
-    if (!file_read(AT_FDCWD, path, KEY_FILE_MAX, &pem))
-        return fail_errno(err, REASON_BAD_INPUT, "cannot read the key %s", path);
+    if (!text_file_read(path, KEY_FILE_MAX, &pem, REASON_BAD_INPUT, err))
+        return fail_in(err, "cannot read the key %s", path);
     const bool is_key = pem.len > 0 && decode_key(buf_bytes(&pem), secret, public_key);
     if (pem.data)
         explicit_bzero(pem.data, pem.len);

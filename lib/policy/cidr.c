@@ -52,11 +52,14 @@ static bool read_port(const struct reader *reader, const struct node *node, stru
     const char *text = json_is_string(node->value) ? json_string_value(node->value) : "";
     const bool is_udp = starts_with(text, "udp/");
     long number = (long)json_integer_value(node->value);
-    if ((is_udp || starts_with(text, "tcp/")) && !parse_number(text + 4, UINT16_MAX, &number))
+    const size_t prefix_len = is_udp || starts_with(text, "tcp/") ? strlen("tcp/") : 0;
+    if (*text && !parse_number(text + prefix_len, UINT16_MAX, &number))
         number = 0;
     if (number < 1 || number > UINT16_MAX)
         return fail_at(node, reader->err, REASON_BAD_INPUT,
                        "expected a port such as 5432, tcp/5432 or udp/123");
+    if (prefix_len == 0) /* a quoted number has the plain one's hash */
+        json_array_set_new(node->parent->value, node->index, json_integer(number));
     POOL_PUSH(reader->pool, &out->ports, (struct port){is_udp ? "UDP" : "TCP", (int)number});
     return true;
 }

@@ -73,7 +73,7 @@ static bool admit_package(struct pool *pool, const struct policy *policy,
     if (!capability || capability->kind != CAPABILITY_MIRROR)
         return fail(err, REASON_POLICY, "install: the policy has no mirror.%s to take %s from",
                     ecosystem, package->name);
-    strings_add_once(pool, names, capability->name);
+    strings_add(pool, names, capability->name);
     return mirror_allows(pool, &capability->mirror, package->name) ||
            fail(err, REASON_POLICY, "install: %s is not in the policy's mirror.%s.allow",
                 package->name, ecosystem);
@@ -84,18 +84,21 @@ static bool grant_all(struct pool *pool, const struct policy *policy, struct req
 {
     struct strings names = {0};
     strings_add(pool, &names, language_capability(pool, request->language));
-    for (size_t i = 0; i < request->capabilities.count; i++)
-        strings_add_once(pool, &names, request->capabilities.items[i]);
+    strings_add_all(pool, &names, &request->capabilities);
     if (!packages_parse(pool, request, out->runtime, &out->packages, err))
         return false;
     for (size_t i = 0; i < out->packages.count; i++)
         if (!admit_package(pool, policy, &out->packages.items[i], &names, err))
             return false;
     strings_sort(&names);
-    request->capabilities = names;
-    for (size_t i = 0; i < names.count; i++)
+    request->capabilities = (struct strings){0};
+    for (size_t i = 0; i < names.count; i++) {
+        if (i > 0 && strcmp(names.items[i], names.items[i - 1]) == 0)
+            continue;
+        strings_add(pool, &request->capabilities, names.items[i]);
         if (!grant(pool, policy, names.items[i], out, err))
             return false;
+    }
     return true;
 }
 

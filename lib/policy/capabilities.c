@@ -102,19 +102,21 @@ static bool read_data(const struct reader *reader, const struct node *node, stru
            fail_at(node, err, REASON_BAD_INPUT, "give a mount, a claim or both");
 }
 
+void add_capability(const struct reader *reader, struct capability capability)
+{
+    struct policy *policy = reader->policy;
+    put_integer(policy->capability_positions, capability.name, (int64_t)policy->capabilities.count);
+    POOL_PUSH(reader->pool, &policy->capabilities, capability);
+}
+
 static bool read_capability(const struct reader *reader, const struct node *node)
 {
     static const char *const language_fields[] = {"effect", "ceilings"};
     struct policy *policy = reader->policy;
     struct error *err = reader->err;
 
-    /* The languages come first in the list, and an entry for one adds to it. */
-    size_t at = 0;
-    while (at < policy->runtimes.count &&
-           strcmp(policy->capabilities.items[at].name, node->key) != 0)
-        at++;
-    if (at == policy->runtimes.count) {
-        at = policy->capabilities.count;
+    /* A language has its capability already, and an entry for it adds to that. */
+    if (!policy_capability(policy, node->key)) {
         enum capability_kind kind =
             starts_with(node->key, "data.") ? CAPABILITY_DATA : CAPABILITY_HTTP;
         if (node_is_set(FIELD(node, "mount")) || node_is_set(FIELD(node, "claim")))
@@ -128,11 +130,12 @@ static bool read_capability(const struct reader *reader, const struct node *node
         if (!is_word(node->key, "-_.:/") || strlen(node->key) > 128)
             return fail_at(node, err, REASON_BAD_INPUT,
                            "expected a name such as http.read:weather");
-        POOL_PUSH(reader->pool, &policy->capabilities,
-                  (struct capability){.name = node->key, .kind = kind, .effect = effect});
+        add_capability(reader,
+                       (struct capability){.name = node->key, .kind = kind, .effect = effect});
     }
 
-    struct capability *capability = &policy->capabilities.items[at];
+    const json_t *position = json_object_get(policy->capability_positions, node->key);
+    struct capability *capability = &policy->capabilities.items[json_integer_value(position)];
     if (!read_choice(FIELD(node, "effect"), NAMES(effect_names), &capability->effect, err) ||
         !read_limits(reader, FIELD(node, "ceilings"), &capability->ceilings))
         return false;
@@ -151,10 +154,10 @@ static bool read_capability(const struct reader *reader, const struct node *node
 bool read_capabilities(const struct reader *reader, const struct node *root)
 {
     struct policy *policy = reader->policy;
+    policy->capability_positions = doc_keep(reader->pool, json_object());
     for (size_t i = 0; i < policy->runtimes.count; i++) {
         const char *name = language_capability(reader->pool, policy->runtimes.items[i].language);
-        POOL_PUSH(reader->pool, &policy->capabilities,
-                  (struct capability){name, CAPABILITY_LANGUAGE, EFFECT_READ});
+        add_capability(reader, (struct capability){name, CAPABILITY_LANGUAGE, EFFECT_READ});
     }
     return read_entries(reader, FIELD(root, "credentials"), read_credential) &&
            read_entries(reader, FIELD(root, "capabilities"), read_capability);

@@ -87,7 +87,7 @@ static bool read_ecosystem(const struct reader *reader, const struct node *node,
             return fail_at(FIELD(node, "allow"), err, REASON_BAD_INPUT,
                            "expected a package's name, where * is any text, but found \"%.80s\"",
                            mirror->allow.items[i]);
-    POOL_PUSH(reader->pool, &reader->policy->capabilities, capability);
+    add_capability(reader, capability);
     return true;
 }
 

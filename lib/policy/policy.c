@@ -33,10 +33,8 @@ const struct runtime *policy_runtime_for_file(const struct policy *policy, const
 
 const struct capability *policy_capability(const struct policy *policy, const char *name)
 {
-    for (size_t i = 0; i < policy->capabilities.count; i++)
-        if (strcmp(policy->capabilities.items[i].name, name) == 0)
-            return &policy->capabilities.items[i];
-    return NULL;
+    const json_t *position = json_object_get(policy->capability_positions, name);
+    return position ? &policy->capabilities.items[json_integer_value(position)] : NULL;
 }
 
 const struct tenant *policy_tenant(const struct policy *policy, const char *id)

@@ -206,6 +206,7 @@ struct policy {
         struct capability *items;
         size_t count;
     } capabilities;
+    json_t *capability_positions; /* by name */
     struct {
         struct credential *items;
         size_t count;

@@ -14,6 +14,7 @@ struct reader {
 enum { POLICY_ENTRIES_MAX = 10000 };
 
 MUST_USE bool read_policy(const struct reader *reader, const struct node *root);
+void add_capability(const struct reader *reader, struct capability capability);
 MUST_USE bool read_capabilities(const struct reader *reader, const struct node *root);
 MUST_USE bool read_credential(const struct reader *reader, const struct node *node);
 MUST_USE bool read_cidr_rules(const struct reader *reader, const struct node *node,

@@ -15,91 +15,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-static const char *const controller_names[CONTROLLER_COUNT] = {"memory", "pids", "cpu", "cpuacct"};
 static const char runner_leaf[] = "sbx-runner";
-
-static bool has_word(const char *list, const char *word)
-{
-    static const char separators[] = " ,\n";
-    for (size_t len; (len = strcspn(list += strspn(list, separators), separators)) > 0; list += len)
-        if (len == strlen(word) && starts_with(list, word))
-            return true;
-    return false;
-}
-
-/* The runner's cgroups, first as /proc/self/cgroup names them and then as folders. */
-struct membership {
-    const char *v1[CONTROLLER_COUNT];
-    const char *v2;
-};
-
-static struct membership read_names(struct pool *pool)
-{
-    struct membership names = {0};
-    AUTO_BUF struct buf text = {0};
-    if (!file_read(AT_FDCWD, "/proc/self/cgroup", MIB, &text))
-        return names;
-    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-        strsep(&line, ":");
-        const char *controllers = strsep(&line, ":");
-        if (!line || starts_with(line, "/..")) /* outside this cgroup namespace */
-            continue;
-        if (!*controllers)
-            names.v2 = pool_strdup(pool, line);
-        for (size_t i = 0; i < CONTROLLER_COUNT; i++)
-            if (has_word(controllers, controller_names[i]))
-                names.v1[i] = pool_strdup(pool, line);
-    }
-    return names;
-}
-
-/* mountinfo writes a space or a backslash as \ooo. */
-static char *unescape(char *text)
-{
-    char *to = text;
-    for (const char *from = text; *from; to++) {
-        *to = *from++;
-        if (*to == '\\' && strspn(from, "01234567") >= 3) {
-            *to = (char)((from[0] - '0') << 6 | (from[1] - '0') << 3 | (from[2] - '0'));
-            from += 3;
-        }
-    }
-    *to = '\0';
-    return text;
-}
-
-static void locate(struct pool *pool, const char *name, const char *root, const char *mount_point,
-                   const char **folder)
-{
-    const char *rest = name ? path_beneath(name, root) : NULL;
-    if (rest) /* a later mount may hide an earlier one */
-        *folder = path_join(pool, mount_point, rest);
-}
-
-static struct membership find_folders(struct pool *pool)
-{
-    const struct membership names = read_names(pool);
-    struct membership folders = {0};
-    AUTO_BUF struct buf text = {0};
-    if (!file_read(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, &text))
-        return folders;
-    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-        const char *type = strstr(line, " - cgroup");
-        char *fields[5];
-        for (size_t i = 0; i < LEN(fields); i++)
-            fields[i] = strsep(&line, " ");
-        if (!type || !line)
-            continue;
-        const char *root = unescape(fields[3]);
-        const char *mount_point = unescape(fields[4]);
-        if (starts_with(type, " - cgroup2 "))
-            locate(pool, names.v2, root, mount_point, &folders.v2);
-        for (size_t i = 0; i < CONTROLLER_COUNT; i++)
-            if (has_word(strrchr(type, ' '), controller_names[i]))
-                locate(pool, names.v1[i], root, mount_point, &folders.v1[i]);
-    }
-    return folders;
-}
 
 static bool give_up(struct pool *pool, struct cgroup_host *host, const char *path, const char *why)
 {
@@ -227,7 +143,7 @@ bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *
                     host->why_not ? host->why_not : "it cannot be read");
     }
 
-    const struct membership folders = find_folders(pool);
+    const struct membership folders = membership_find(pool);
     for (size_t i = 0; i < CONTROLLER_COUNT; i++)
         if (folders.v1[i])
             host->of[i] = open_hierarchy(pool, host, folders.v1[i], false);

@@ -3,15 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/pool.h"
-
-enum controller {
-    CONTROLLER_MEMORY,
-    CONTROLLER_PIDS,
-    CONTROLLER_CPU,
-    CONTROLLER_CPU_USAGE,
-    CONTROLLER_COUNT,
-};
+#include "local/membership.h"
 
 struct hierarchy {
     const char *path; /* of the cgroup beneath which runs go */

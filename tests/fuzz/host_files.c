@@ -13,6 +13,7 @@
 #include "channel/channel.h"
 #include "fuzzer.h"
 #include "jail/sampler.h"
+#include "local/membership.h"
 #include "state/run_list.h"
 #include "state/run_record.h"
 
@@ -109,6 +110,14 @@ static void try_proc(struct pool *pool, struct bytes input)
     require(sampler.cpu_us >= 0 && sampler.memory_peak_bytes >= 0, "use is never negative");
 }
 
+/* The same text is both the list of cgroups and that of mounts. */
+static void try_cgroups(struct pool *pool, struct bytes input)
+{
+    const struct membership folders =
+        membership_parse(pool, pool_strdup(pool, input.data), pool_strdup(pool, input.data));
+    require(!folders.v2 || strstr(input.data, " - cgroup2 "), "a folder is beneath a mount");
+}
+
 static void try_proxy_setup(struct pool *pool, struct bytes input)
 {
     struct error err;
@@ -147,9 +156,9 @@ static void try_proxy_message(struct pool *pool, struct bytes input)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     static const struct target targets[] = {
-        {'a', try_audit_log},     {'i', try_state_identity}, {'k', try_key},
-        {'m', try_proxy_message}, {'p', try_proc},           {'r', try_run_record},
-        {'s', try_proxy_setup},
+        {'a', try_audit_log},  {'c', try_cgroups},       {'i', try_state_identity},
+        {'k', try_key},        {'m', try_proxy_message}, {'p', try_proc},
+        {'r', try_run_record}, {'s', try_proxy_setup},
     };
     return try_target(targets, LEN(targets), data, len);
 }

@@ -3,6 +3,11 @@
 
 load documents
 
+setup() {
+    conformance_setup
+    [[ -z ${SBX_TEST_SANITIZED:-} ]] || skip "ASan cannot start under a cap on its address space"
+}
+
 # repeated TEXT: a line of more than the readers below may hold.
 repeated() { /usr/bin/python3 -c 'import sys; print(sys.argv[1] * (60_000_000 // len(sys.argv[1])))' "$1"; }
 

@@ -108,7 +108,7 @@ EOF
 @test "minikube: files beside the kubeconfig, and extensions" {
     need_own_cluster
     mkdir -p kube/profile
-    base64 -d <<<"$ca" >kube/ca.crt
+    base64 -d <<<"$ca" | iconv -t UTF-16 >kube/ca.crt
     base64 -d <<<"$certificate" >kube/profile/client.crt
     base64 -d <<<"$key" >kube/profile/client.key
     cat >kube/config <<EOF
@@ -207,7 +207,7 @@ EOF
 
 @test "tokenFile beats token, a token beats a plugin, and an oidc token is taken" {
     need_credentials
-    echo "$token" >token
+    printf '%s\r\n' "$token" | iconv -t UTF-16 >token # as PowerShell saves it
     configure 'user = {token: "wrong", tokenFile: "token"}'
     expect_access
     configure 'user.exec = {apiVersion: "client.authentication.k8s.io/v1beta1", command: "false"}'

@@ -18,7 +18,11 @@ clear_reports() {
     (set -o noclobber && umask 0 && head -c 256K /dev/zero >"$reports") # for tests of any user
 }
 
-read_reports() { tail -c +$((COUNTER_BYTES + 1)) "$reports" | tr -d '\0'; }
+# Without what is said when a test kills a tool in the middle of its search for leaks.
+read_reports() {
+    tail -c +$((COUNTER_BYTES + 1)) "$reports" | tr -d '\0' |
+        sed -E '/^==[0-9]+==Unable to get registers from thread [0-9]+\.$/d'
+}
 
 # The lock is on the build, so that a file left by a watcher that was killed is simply replaced.
 exec {lock}<"$SBX_BUILD/reports-path"

@@ -149,7 +149,7 @@ lint-style:
 	mandoc -T lint -W warning man/*
 
 bench: all
-	missed=0; for name in bench egress lint audit reap artifact pod; do \
+	missed=0; for name in bench egress lint audit reap artifact pod growth; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized

@@ -68,6 +68,14 @@ EOF
     expect_stderr "out of place"
 }
 
+@test "links are delivered last, so that nothing is written through one" {
+    drive "$NATIVE" <<<$'await hello\nfile a content\nlink b a\nargument cat\nargument b\nstart\nawait end'
+    expect_heard hello started "data content" "end 1" "exit 0"
+    drive "$NATIVE" <<<$'await hello\nlink b /tmp\nfile b/a content\nawait end'
+    expect_heard hello "exit 4"
+    expect_stderr "out of place"
+}
+
 @test "where the kernel ignores RLIMIT_NPROC, the agent kills a program with too many pids" {
     ((EUID == 0)) || skip "Linux ignores that limit only for root"
     local words

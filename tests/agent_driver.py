@@ -1,7 +1,8 @@
 """agent_driver.py COMMAND...
 
 Plays sbx-pod to the agent behind COMMAND, and prints each frame that matters. Its stdin says what
-to send, a line each: "file PATH TEXT", "argument TEXT", "start", "restart", "junk", "await TYPE".
+to send, a line each: "file PATH TEXT", "link PATH TEXT", "argument TEXT", "start", "restart",
+"junk", "await TYPE".
 """
 import struct
 import subprocess
@@ -35,9 +36,9 @@ for line in sys.stdin:
     word, _, rest = line.strip().partition(" ")
     if word == "await":
         hear(rest)
-    elif word == "file":
+    elif word in ("file", "link"):
         path, text = rest.split(" ", 1)
-        send("file", 0o644, len(text), 0, 0, 0, 0, text=path)
+        send("file", 0o644, len(text), 2 * (word == "link"), 0, 0, 0, text=path)
         send("data", text=text)
     elif word == "start":
         send("variable", text="PATH=/usr/bin")

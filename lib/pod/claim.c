@@ -6,7 +6,8 @@
 #include "pod/spare.h"
 #include "pod/status.h"
 
-enum { CLAIM_MS = 5000 }; /* any longer, and a new pod would have been quicker */
+/* Short, since the run's clock is going and it may yet have to start a pod of its own. */
+enum { PATCH_MS = 5000, ANSWER_MS = 2000 };
 
 /* On the run's record before the marks lead there, and on the spare's until they do. */
 static bool enter_in_record(const struct object *object, const struct job *job, struct error *err)
@@ -22,7 +23,7 @@ static json_t *change(const struct sandbox *idle, const struct object *object, j
     json_auto_t *patch = json_deep_copy(changes);
     json_t *changed = NULL;
     put_text(json_object_get(patch, "metadata"), "uid", object->uid);
-    if (!kube_patch(idle->site->kube, kube_within(CLAIM_MS), &object->ref, patch, &changed, err))
+    if (!kube_patch(idle->site->kube, kube_within(PATCH_MS), &object->ref, patch, &changed, err))
         return NULL;
     if (!changed)
         error_set(err, REASON_DELETED, "its %s was deleted", kube_resources[object->ref.kind].kind);
@@ -48,7 +49,7 @@ static bool mark(struct sandbox *idle, const struct pod_spec *wanted, struct err
 static bool await_answer(struct sandbox *idle, struct error *err)
 {
     struct dialogue *dialogue = &idle->dialogue;
-    const int64_t deadline_ms = steady_ms() + CLAIM_MS;
+    const int64_t deadline_ms = steady_ms() + ANSWER_MS;
     int64_t next_ms = dialogue_advance(dialogue);
     while (dialogue->stage == STAGE_GREETED && dialogue->awaits_ballast &&
            steady_ms() < deadline_ms && !cancel_cause()) {

@@ -69,8 +69,8 @@ EOF
 }
 
 @test "links are delivered last, so that nothing is written through one" {
-    drive "$NATIVE" <<<$'await hello\nfile a content\nlink b a\nargument cat\nargument b\nstart\nawait end'
-    expect_heard hello started "data content" "end 1" "exit 0"
+    drive "$NATIVE" <<<$'await hello\nfile a content\nlink b a\nargument cat\nargument b\nstart\nawait data'
+    expect_heard hello started "data content" "exit 0"
     drive "$NATIVE" <<<$'await hello\nlink b /tmp\nfile b/a content\nawait end'
     expect_heard hello "exit 4"
     expect_stderr "out of place"

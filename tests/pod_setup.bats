@@ -76,6 +76,8 @@ rights_of() {
         [[ $output == *"allows nothing"* ]]
         run -1 as_user delete networkpolicy sbx-default-deny
         [[ $output == *"may not remove"* ]]
+        run -1 as_user patch networkpolicy sbx-default-deny --patch '{"spec": {"policyTypes": ["Ingress"]}}'
+        [[ $output == *"may not remove"* ]]
     done
     admin create --dry-run=server --filename open.json
     user=system:serviceaccount:kube-system:namespace-controller

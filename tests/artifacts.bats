@@ -220,6 +220,22 @@ EOF
         printf '%s ENOSYS\n' chmod open unlink socket signal fork exec)" ]]
 }
 
+@test "the inspector is confined while it works, and dies with its runner" {
+    seal -- sh -c '{ echo %PDF-1.5; yes stream; } | head -c 30000000 >out/slow.pdf'
+    start_runner
+    is_confined() { # the host may have filters of its own on every process
+        inspector=$(pgrep -P "$pid" -x sbx-inspect) &&
+            (($(filters_of "$inspector") > $(filters_of "$pid")))
+    }
+    filters_of() { awk '/^Seccomp_filters/ { print $2 }' "/proc/$1/status"; }
+    is_dead() { ! has_text "/proc/$inspector/status" 'State:.[^Z]'; }
+    eventually is_confined
+    run ! has_text "/proc/$inspector/status" 'Uid:.0'
+    kill -STOP "$inspector" # so that it cannot notice by itself
+    stop "$pid"
+    eventually is_dead || { kill -KILL "$inspector" && false; }
+}
+
 @test "a file is held if the inspector is missing, dies, hangs or talks nonsense" {
     mkdir -p copy/bin
     cp "$SBX_BUILD/bin/sbx-run" copy/bin

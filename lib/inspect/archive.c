@@ -83,7 +83,7 @@ static bool is_macro(const struct specimen *archive, const char *path)
 static void check_entry(const struct specimen *specimen, struct archive_entry *entry,
                         const char *path)
 {
-    const mode_t type = archive_entry_filetype(entry);
+    const mode_t type = archive_entry_filetype(entry) ?: AE_IFREG; /* ar gives none */
     if (leaves_folder(path))
         specimen_note(specimen, HAZARD_UNSAFE_ARCHIVE,
                       "has an entry that would leave its folder: %.60s", path);
@@ -182,10 +182,9 @@ static bool ends_as_zip(const struct specimen *specimen)
 
 void check_archive(const struct specimen *specimen)
 {
-    const struct bytes head = specimen->head;
-    if (!media_is_archive(specimen->media_type) &&
-        (head.len < 4 || memcmp(head.data, "PK\3\4", 4) != 0)) {
-        if (ends_as_zip(specimen))
+    if (!media_is_archive(specimen->media_type) && !specimen_begins(specimen, "PK\3\4")) {
+        if (!specimen_begins(specimen, OLE_MARK) &&
+            ends_as_zip(specimen)) /* Word keeps its theme so */
             specimen_note(specimen, HAZARD_MISLEADING, "has a zip archive behind its own content");
         return;
     }

@@ -68,6 +68,8 @@ void secret_watch_end(struct secret_watch *watch);
 
 /* identify.c */
 void specimen_identify(struct specimen *specimen);
+#define OLE_MARK "\xd0\xcf\x11\xe0" /* the older office formats */
+bool specimen_begins(const struct specimen *specimen, const char *mark);
 bool specimen_starts_as_markup(const struct specimen *specimen);
 
 /* Each does nothing to a specimen that is not of its kind. */

@@ -15,6 +15,12 @@
 
 enum { JSON_DEPTH_MAX = 64 };
 
+bool specimen_begins(const struct specimen *specimen, const char *mark)
+{
+    const struct bytes head = utf8_without_bom(specimen->head);
+    return head.len >= strlen(mark) && memcmp(head.data, mark, strlen(mark)) == 0;
+}
+
 bool specimen_starts_as_markup(const struct specimen *specimen)
 {
     const struct bytes head = utf8_without_bom(specimen->head);

@@ -1,13 +1,7 @@
 /* What would run if it were opened: executables, scripts, and documents with macros. */
 #include <string.h>
 
-#include "base/text.h"
 #include "inspect/examine.h"
-
-static bool begins(struct bytes text, const char *prefix)
-{
-    return text.len >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
 
 static bool is_executable(const char *media_type)
 {
@@ -42,17 +36,17 @@ static bool holds(const struct specimen *specimen, const char *mark)
 
 static const char *activity(const struct specimen *specimen)
 {
-    const struct bytes head = utf8_without_bom(specimen->head);
-    if (begins(head, "#!") && !begins(head, "#![")) /* the latter is Rust */
+    if (specimen_begins(specimen, "#!") &&
+        !specimen_begins(specimen, "#![")) /* the latter is Rust */
         return "is a script";
-    if (begins(head, "\177ELF") || is_executable(specimen->media_type))
+    if (specimen_begins(specimen, "\177ELF") || is_executable(specimen->media_type))
         return "is a program";
     if (specimen->extension->handling == HANDLED_BY_RUNNING)
         return "has a name that a desktop would run";
-    if (begins(head, "\xd0\xcf\x11\xe0") &&
+    if (specimen_begins(specimen, OLE_MARK) &&
         (holds(specimen, "vba_project") || holds(specimen, "ole10native")))
         return "holds macros or an embedded object";
-    if (begins(head, "{\\rt") && holds(specimen, "\\objdata"))
+    if (specimen_begins(specimen, "{\\rt") && holds(specimen, "\\objdata"))
         return "holds an embedded object";
     return NULL;
 }

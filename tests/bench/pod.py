@@ -90,6 +90,7 @@ def measure_warm():
         runner.stdin.close()
         line = runner.stdout.readline()
         first = time.perf_counter() - start
+        runner.stdout.read()  # closing it would cancel the run
     return first if line == b"first\n" and not runner.returncode else sys.exit("bench: a warm run failed")
 
 
@@ -133,11 +134,12 @@ def reap_stale():
     return time_pass("sbx-reap, in a cluster", "--pods", "--namespace", OURS, env=os.environ)
 
 
-with cluster() as kubeconfig:
-    os.environ["KUBECONFIG"] = os.path.abspath(kubeconfig)
-    with scratch_folder():
-        os.environ.update(SBX_STATE_DIR=os.path.abspath("state"), SBX_POLICY=save("policy.yaml", b""))
-        with namespaces():
-            is_met = compare(ROUNDS if len(sys.argv) > 2 else 11)
-            is_met &= reap_stale()
-sys.exit(0 if is_met else 1)
+if __name__ == "__main__":
+    with cluster() as kubeconfig:
+        os.environ["KUBECONFIG"] = os.path.abspath(kubeconfig)
+        with scratch_folder():
+            os.environ.update(SBX_STATE_DIR=os.path.abspath("state"), SBX_POLICY=save("policy.yaml", b""))
+            with namespaces():
+                is_met = compare(ROUNDS if len(sys.argv) > 2 else 11)
+                is_met &= reap_stale()
+    sys.exit(0 if is_met else 1)

@@ -53,13 +53,6 @@ static int print_manifests(const struct policy *policy, const char *namespace)
     return EXIT_USAGE;
 }
 
-static int check(const struct runner *runner, const struct backend *backend)
-{
-    AUTO_BUF struct buf report = {0};
-    bool ok = check_cluster(backend, runner->state_path, runner->stream.format, &report);
-    return tool_print(buf_bytes(&report)) && ok ? EXIT_WELL : EXIT_HOST;
-}
-
 static void tell(const char *subject, const char *news)
 {
     tool_say("%s: %s", subject, news);
@@ -101,7 +94,7 @@ int main(int argc, char *argv[])
 
     CLEANUP(pod_close) struct backend backend = pod_open(&pool, &runner.policy, &kube);
     if (mode.checks)
-        return check(&runner, &backend);
+        return runner_check(&runner, &backend, check_cluster);
     if (mode.is_dry_run)
         return preview_run(&cli, &runner, &backend.site->terms);
     backend.site->tell = isatty(STDERR_FILENO) ? tell : NULL;

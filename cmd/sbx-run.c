@@ -13,13 +13,6 @@ static const char examples[] = "  sbx-contract main.py | sbx-run | jq -r .stdout
                                "  sbx-contract --dir . -- make test | sbx-run --raw\n"
                                "  sbx-run --raw <(sbx-contract --timeout 8h server.py)\n";
 
-static int check(const struct runner *runner, const struct backend *backend)
-{
-    AUTO_BUF struct buf report = {0};
-    bool ok = check_host(backend, runner->state_path, runner->stream.format, &report);
-    return tool_print(buf_bytes(&report)) && ok ? EXIT_WELL : EXIT_HOST;
-}
-
 int main(int argc, char *argv[])
 {
     static struct pool pool;
@@ -47,5 +40,6 @@ int main(int argc, char *argv[])
     }
     CLEANUP(local_close)
     struct backend backend = local_open(&pool, &runner.policy, cgroup && *cgroup ? cgroup : NULL);
-    return checks ? check(&runner, &backend) : runner_run(&cli, &runner, &backend);
+    return checks ? runner_check(&runner, &backend, check_host)
+                  : runner_run(&cli, &runner, &backend);
 }

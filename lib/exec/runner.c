@@ -116,3 +116,10 @@ int runner_run(struct cli *cli, struct runner *runner, const struct backend *bac
     return runner->is_raw ? raw_answer_one(lifecycle, &source, *result_fd)
                           : (int)workers_answer_all(&lifecycle, &source, &runner->stream);
 }
+
+int runner_check(const struct runner *runner, const struct backend *backend, site_check *check)
+{
+    AUTO_BUF struct buf report = {0};
+    const bool ok = check(backend, runner->state_path, runner->stream.format, &report);
+    return tool_print(buf_bytes(&report)) && ok ? EXIT_WELL : EXIT_HOST;
+}

@@ -25,3 +25,9 @@ MUST_USE bool runner_set_up(struct cli *cli, struct runner *runner, int argc, ch
 
 /* Answers every document of the operands, and returns the exit code. */
 int runner_run(struct cli *cli, struct runner *runner, const struct backend *backend);
+
+/* Appends its report to `out`, and returns whether contracts can run. */
+typedef bool site_check(const struct backend *backend, const char *state_path, enum format format,
+                        struct buf *out);
+/* Prints the report, and returns the exit code. */
+int runner_check(const struct runner *runner, const struct backend *backend, site_check *check);

@@ -395,3 +395,12 @@ is_refused_with() {
     execute -- true
     expect_status 0
 }
+
+@test "with-cgroup gives cgroups to runners that are not alone" {
+    guest make_cgroup own $PLAIN memory pids cpu
+    vm run put /tmp/with-cgroup <"$SBX_TOP/share/host/with-cgroup"
+    runs_in own $PLAIN sh /tmp/with-cgroup sh -c 'sbx-run; exit'
+    execute -- true
+    expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
+    expect_cgroups 'own:cpu memory pids' own/command: 'own/runs:cpu memory pids'
+}

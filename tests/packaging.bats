@@ -23,13 +23,15 @@ own_source() {
     SOURCE=$PWD/source
 }
 
-# finds_helpers BINDIR: the proxy answers a program. It refuses the request, so nothing goes out.
+# finds_helpers BINDIR: the proxy answers a program, and the inspector names what that wrote. The
+# request is one that the proxy refuses, so nothing goes out.
 finds_helpers() {
     echo 'capabilities: {web: {hosts: [granted.test]}}' >policy.yaml
-    "$1/sbx-contract" --policy policy.yaml --capability web -- \
-        /usr/bin/curl --silent http://other.test/ >contract.json
+    "$1/sbx-contract" --policy policy.yaml --capability web --artifact 'out/*' -- \
+        /usr/bin/curl --silent --output out/answer.txt http://other.test/ >contract.json
     capture "$1/sbx-run" --policy policy.yaml contract.json
-    expect '.status == "succeeded" and .egress[0].decision == "deny"'
+    expect '.status == "succeeded" and .egress[0].decision == "deny" and
+        .artifacts[0].media_type == "text/plain"'
 }
 
 @test "the tarball holds the whole source, and makes itself again without git" {

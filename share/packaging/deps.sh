@@ -10,11 +10,14 @@ packages_for() {
     case $1 in
     demo) echo python3 ;;
     deb) echo debhelper && other_compiler ;;
-    distcheck) echo clang lintian apparmor bats jq git curl python3-jsonschema && packages_for deb ;;
+    distcheck)
+        packages_for deb
+        echo clang lintian apparmor bats procps jq git curl python3-jsonschema
+        ;;
     test)
         packages_for fuzz
         packages_for distcheck
-        echo procps util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
+        echo util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
             python3-yaml python3-venv python3-numpy python3-pandas \
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
         echo bubblewrap qemu-user python3-pip python3-requests python3-httpx clamav

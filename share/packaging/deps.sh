@@ -3,7 +3,7 @@
 # Installs the Debian or Ubuntu packages that those make goals need; with none, that all need.
 set -eu
 
-build='gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev libpcre2-dev
+build='make gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev libpcre2-dev
     libcurl4-openssl-dev libmagic-dev libarchive-dev zlib1g-dev'
 
 packages_for() {

@@ -243,8 +243,7 @@ $(BUILD)/gen/inside_%.inc: share/inside/%
 
 $(BUILD)/obj/lib/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
 $(BUILD)/gen/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt
-	$(call quietly,GEN $@) $< $(filter $(MACHINE_amd64) $(MACHINE_arm64),$(subst -, ,$(TARGET))) \
-		<share/syscalls.txt >$@
+	$(call quietly,GEN $@) $< <share/syscalls.txt >$@
 
 $(BUILD)/gen/%/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt
 	@mkdir -p $(@D)

@@ -131,14 +131,13 @@ static bool spool_entry(struct unpacking *unpacking, struct archive_entry *entry
     return true;
 }
 
-/* What gunzip would call it. */
-static const char *name_in_stream(struct pool *pool, const char *name)
+/* What gunzip would call it. libarchive undoes all layers of compression at once. */
+static const char *name_in_stream(struct pool *pool, const char *name, int layers)
 {
-    const char *dot = strrchr(path_basename(name), '.');
-    if (!dot)
-        return name;
-    return pool_printf(pool, "%.*s%s", (int)(dot - name), name,
-                       strcasecmp(dot, ".svgz") == 0 ? ".svg" : "");
+    for (const char *dot; layers-- > 0 && (dot = strrchr(path_basename(name), '.'));)
+        name = pool_printf(pool, "%.*s%s", (int)(dot - name), name,
+                           strcasecmp(dot, ".svgz") == 0 ? ".svg" : "");
+    return name;
 }
 
 static bool take_entry(struct unpacking *unpacking, struct archive_entry *entry)
@@ -146,8 +145,10 @@ static bool take_entry(struct unpacking *unpacking, struct archive_entry *entry)
     AUTO_POOL struct pool pool = {0};
     const struct specimen *specimen = unpacking->specimen;
     struct examination *examination = specimen->examination;
-    const char *path = unpacking->is_stream ? name_in_stream(&pool, specimen->name)
-                                            : archive_entry_pathname(entry);
+    const char *path =
+        unpacking->is_stream
+            ? name_in_stream(&pool, specimen->name, archive_filter_count(unpacking->archive) - 1)
+            : archive_entry_pathname(entry);
     if (!path)
         return note_damage(specimen);
     if (++examination->entries > ENTRIES_MAX) {
@@ -173,11 +174,13 @@ static bool take_entry(struct unpacking *unpacking, struct archive_entry *entry)
 /* unzip goes by the record that ends a file, whatever the file starts with. */
 static bool ends_as_zip(const struct specimen *specimen)
 {
-    enum { RECORD_BYTES = 22 };
-    AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
-    const struct bytes tail = specimen_read(specimen, MAX(specimen->size - CHUNK_BYTES, 0), room);
+    enum { RECORD_BYTES = 22, TAIL_BYTES = 2 * CHUNK_BYTES }; /* 64Ki of comment may follow it */
+    AUTO_FREE char *room = must_malloc(TAIL_BYTES);
+    const int64_t start = MAX(specimen->size - TAIL_BYTES, 0);
+    size_t len = specimen_read(specimen, start, room).len;
+    len += specimen_read(specimen, start + (int64_t)len, room + len).len;
     static const char record[] = "PK\5\6\0\0\0\0"; /* on the first disk of one */
-    return tail.len >= RECORD_BYTES && memmem(room, tail.len, record, sizeof record - 1);
+    return len >= RECORD_BYTES && memmem(room, len, record, sizeof record - 1);
 }
 
 void check_archive(const struct specimen *specimen)

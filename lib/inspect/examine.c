@@ -47,6 +47,17 @@ struct bytes specimen_read(const struct specimen *specimen, int64_t offset, char
     return (struct bytes){room, (size_t)MAX(count, 0)};
 }
 
+struct bytes specimen_read_text(const struct specimen *specimen, int64_t offset, char *room)
+{
+    const struct bytes chunk = specimen_read(specimen, offset, room);
+    if (!specimen->is_utf16)
+        return chunk;
+    const size_t low = *specimen->head.data == '\xfe';
+    for (size_t i = 0; i + 1 < chunk.len; i += 2)
+        room[i / 2] = (char)(room[i + 1 - low] ? '\x80' : room[i + low]);
+    return (struct bytes){room, chunk.len / 2};
+}
+
 bool specimen_expand(const struct specimen *specimen, int64_t bytes, int64_t max)
 {
     struct examination *examination = specimen->examination;
@@ -72,13 +83,15 @@ static size_t drop_nuls(char *text, size_t len)
 static void survey(struct specimen *specimen)
 {
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
+    /* More in a row than text can have. UTF-32 starts as UTF-16 does, and can have five. */
+    const struct bytes nuls = {"\0\0\0\0\0\0", specimen->is_utf16 ? 6 : 1};
     struct secret_watch watch = secret_watch_begin(specimen);
     struct bytes chunk;
     for (int64_t at = 0; (chunk = specimen_read(specimen, at, room)).len > 0;) {
         at += (int64_t)chunk.len;
+        specimen->has_nul |= memmem(room, chunk.len, nuls.data, nuls.len) != NULL;
         if (specimen->is_utf16)
             chunk.len = drop_nuls(room, chunk.len);
-        specimen->has_nul |= memchr(room, '\0', chunk.len) != NULL;
         secret_watch_feed(&watch, chunk);
     }
     secret_watch_end(&watch);

@@ -51,6 +51,8 @@ void specimen_note(const struct specimen *specimen, enum hazard hazard, const ch
     PRINTF_LIKE(3, 4);
 /* Empty at the end. `room` holds CHUNK_BYTES. */
 struct bytes specimen_read(const struct specimen *specimen, int64_t offset, char *room);
+/* The same, but UTF-16 comes as a byte for each unit, which is ASCII only if the unit is. */
+struct bytes specimen_read_text(const struct specimen *specimen, int64_t offset, char *room);
 /* Counts bytes that came of unpacking. Past `max` in all, it notes a bomb and returns false. */
 bool specimen_expand(const struct specimen *specimen, int64_t bytes, int64_t max);
 

@@ -71,10 +71,21 @@ static bool starts_as_json(const struct specimen *specimen)
     return type && strcmp(type, "application/json") == 0;
 }
 
+/* libmagic takes less than the mark for one of these, such as the "%!TEX" that starts a paper. */
+static bool is_written_as_text(const struct specimen *specimen, const char *type,
+                               bool is_named_text)
+{
+    static const struct pair marks[] = {{"application/pdf", "%PDF-"},
+                                        {"application/postscript", "%!PS"},
+                                        {"application/x-archive", "!<arch>"}};
+    for (size_t i = 0; i < LEN(marks); i++)
+        if (strcmp(type, marks[i].name) == 0)
+            return !is_named_text || specimen_begins(specimen, marks[i].value);
+    return false;
+}
+
 static const char *corrected(const struct specimen *specimen, const char *type)
 {
-    static const char *const written_as_text[] = {"application/pdf", "application/postscript",
-                                                  "application/x-archive", "application/x-cpio"};
     const enum handling handling = specimen->extension->handling;
     const bool is_named_text = handling == HANDLED_AS_TEXT || handling == HANDLED_AS_TABLE;
     const bool is_svg = strcmp(type, SVG) == 0;
@@ -89,8 +100,7 @@ static const char *corrected(const struct specimen *specimen, const char *type)
     if ((is_svg || strcmp(type, "text/html") == 0) && is_named_text &&
         !specimen_starts_as_markup(specimen))
         return PLAIN;
-    if (media_is_text(type) || is_svg ||
-        name_index(written_as_text, LEN(written_as_text), type) >= 0 ||
+    if (media_is_text(type) || is_svg || is_written_as_text(specimen, type, is_named_text) ||
         (starts_with(type, "image/x-") && handling == HANDLED_UNKNOWN))
         return type;
     return is_utf8(specimen) ? PLAIN : type;

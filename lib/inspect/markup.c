@@ -56,7 +56,8 @@ static void take_decoded(struct scan *scan, int c)
         find(scan, "a link that runs script");
     if (ends(tail, "=data:text/html") || ends(tail, "http-equiv=refresh"))
         find(scan, "a page that loads another");
-    scan->has_live_namespace |= ends(tail, "w3.org/1999/xhtml") || ends(tail, "w3.org/2000/svg");
+    scan->has_live_namespace |= ends(tail, "w3.org/1999/xhtml") || ends(tail, "w3.org/2000/svg") ||
+                                ends(tail, "w3.org/1998/math/mathml");
 }
 
 static int decode(const char *reference)
@@ -159,14 +160,27 @@ static unsigned next_readings(const struct scan *scan, int c)
 
 static void take(struct scan *scan, int c)
 {
-    if (c == '\033') /* ISO-2022-JP can put one, unseen, in the middle of any word */
+    if (c == '\033') { /* ISO-2022-JP can put one, unseen, in the middle of any word */
         find(scan, "an escape sequence that could hide a script");
+        scan->has_live_namespace = true;
+    }
     follow_tag_name(scan, c);
     follow_handler(scan, c);
     if (scan->readings)
         take_in_tag(scan, c);
     scan->readings = next_readings(scan, c);
     scan->previous = c;
+}
+
+static void take_all(struct scan *scan, const struct specimen *specimen, bool minds_escapes,
+                     struct bytes (*read_chunk)(const struct specimen *, int64_t, char *))
+{
+    AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
+    struct bytes chunk;
+    for (int64_t at = 0; (chunk = read_chunk(specimen, at, room)).len > 0; at += CHUNK_BYTES)
+        for (size_t i = 0; i < chunk.len; i++)
+            if (room[i] && (room[i] != '\033' || minds_escapes))
+                take(scan, tolower((uint8_t)room[i]));
 }
 
 void check_markup(const struct specimen *specimen)
@@ -177,13 +191,10 @@ void check_markup(const struct specimen *specimen)
     const bool is_xml = handling == HANDLED_AS_XML || ends_with(type, "xml");
     if (!is_page && !is_xml && !specimen_starts_as_markup(specimen))
         return;
-    AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     struct scan scan = {.previous = ' '};
-    struct bytes chunk;
-    for (int64_t at = 0; (chunk = specimen_read(specimen, at, room)).len > 0; at += CHUNK_BYTES)
-        for (size_t i = 0; i < chunk.len; i++)
-            if (room[i] && (room[i] != '\033' || is_page)) /* which reads UTF-16 too */
-                take(&scan, tolower((uint8_t)room[i]));
+    take_all(&scan, specimen, is_page || is_xml, specimen_read_text);
+    if (specimen->is_utf16) /* for a reader that ignores the byte order mark */
+        take_all(&scan, specimen, false, specimen_read);
     /* In XML, an <object> or a <script> is only data unless it is in a browser's namespace. */
     if (scan.found && (is_page || !is_xml || strstr(type, "svg") || scan.has_live_namespace))
         specimen_note(specimen, HAZARD_ACTIVE, "holds %s", scan.found);

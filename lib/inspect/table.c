@@ -20,7 +20,9 @@ static bool take(struct cell *cell, int c)
     const int previous = cell->previous;
     cell->previous = c;
     if (c == '"') {
-        cell->is_quoted = !cell->has_begun || (previous == '"' && !cell->is_quoted);
+        /* After an operator it opens a string, in which another locale's separator is none. */
+        cell->is_quoted =
+            !cell->has_begun || (!cell->is_quoted && strchr("\"=+-@&*/^<>( ", previous));
     } else if (strchr(",;\t\r\n", c) && !(cell->sign && cell->is_quoted)) {
         *cell = (struct cell){0};
     } else if (!cell->has_begun) {
@@ -44,7 +46,8 @@ void check_table(const struct specimen *specimen)
     struct cell cell = {0};
     int64_t line = 1;
     struct bytes chunk;
-    for (int64_t at = 0; (chunk = specimen_read(specimen, at, room)).len > 0; at += CHUNK_BYTES)
+    for (int64_t at = 0; (chunk = specimen_read_text(specimen, at, room)).len > 0;
+         at += CHUNK_BYTES)
         for (size_t i = 0; i < chunk.len; i++) {
             const int c = (uint8_t)room[i];
             const bool may_be_bom = at == 0 && i < 3 && c >= 128;

@@ -73,6 +73,12 @@ def ordinary():
         "numbers.csv": "name,change,note\nMZ,-1.5e-3,- a (small) loss\n@bob,+44 (0) 20,=====\n",
         "countries.csv": "MZ,Mozambique\nBM,Bermuda\n",
         "wide.csv": "a,b\n-1,é\n".encode("utf-16"),
+        "chinese.html": html("丛书").encode("utf-16"),
+        "chinese.csv": "name\n丽\n".encode("utf-16"),
+        "lists.csv": '"[1, -2]",f(x)\n',
+        "paper.tex": "%!TEX root = main.tex\n",
+        "notes.txt": "It starts with %PDF-1.4\n",
+        "digits": "070701" * 30,
         "latin.txt": "café\n".encode("latin-1"),
         "data.json": json.dumps({"a": [1, "<script>"]}),
         "run.log": "\x1b[31mERROR\x1b[0m bad tag <html><script>\n",
@@ -96,6 +102,9 @@ def disguised():
     put("picture.txt", "misleading_extension", png())
     put("tail.txt", "misleading_extension", b"text\n" * 30000 + NOISE)
     put("polyglot.png", "misleading_extension", png() + zipped({"a.txt": "a"}))
+    put("far.png", "misleading_extension", png() + zipped({"a.txt": "a"})[:-2] + b"\xff" * 65537)
+    put("wide-tail.txt", "misleading_extension", ("text\n" * 30000).encode("utf-16") + ELF)
+    put("document.txt", "misleading_extension", "%PDF-1.4\n")
     put("program", "type", ELF)
     put("noise.bin", "type", NOISE)
     put("honest.zip", "type", zipped({"a.txt": "a"}))
@@ -108,6 +117,10 @@ def active():
         "script.html": html("<ScRiPt\n>go()</script>"),
         "late.html": html("<p>a</p>" * 20000 + "<script>go()</script>"),
         "wide.html": html("<script>go()</script>").encode("utf-16"),
+        "half.html": html("<img src=x \u4e3e onerror=go()>").encode("utf-16"),
+        "shifted.xml": '<?xml version="1.0"?><scr\x1b(Bipt xmlns="http://www.w3.org/1999/xh\x1b(Btml"/>',
+        "math.xml": '<?xml version="1.0"?><math xmlns="http://www.w3.org/1998/Math/MathML" onfocus="go()"/>',
+        "string.csv": 'a,b\n1,="a;b"&HYPERLINK("https://a.example")\n',
         "fragment.html": 'see <img alt=">" src=x onerror =go()>',
         "comment.html": html('<!-- <a b=" --><img/onerror=go()>'),
         "link.html": html('<a href=" &#x0006a;ava&Tab;script&colon;go()">a</a>'),
@@ -191,6 +204,7 @@ def archives():
         ("link.tar", "unsafe_archive", tarred("a", type=tarfile.SYMTYPE, linkname="/etc")),
         ("device.tar", "unsafe_archive", tarred("a", type=tarfile.CHRTYPE)),
         ("program.zip", "active_content", zipped({"a": ELF})),
+        ("page.html.gz.gz", "active_content", gzip.compress(gzip.compress(b"a <img onerror=go()>"))),
         ("macro.xlsx", "active_content", zipped({**office, "xl/vbaProject.bin": "a"})),
         ("token.tar.gz", "secret", gzip.compress(tarred("a.txt", TOKEN.encode()))),
     ]:

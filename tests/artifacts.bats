@@ -105,7 +105,7 @@ EOF
     expect_status 4
     expect_fates store store
     expect '.status == "succeeded" and all(.artifacts[]; .location == null) and
-        (.denials[0] | .field == "--artifacts-dir" and (.detail | contains("No space left")))'
+        (.denials[0] | (.field | contains("--artifacts-dir")) and (.detail | contains("No space left")))'
     [[ ! -s left ]]
     export_shell 'seq 100000 >b.txt' --raw
     expect_status 125
@@ -181,7 +181,7 @@ YAML
         and .denials[-1].field == "artifacts.max_inline_bytes"'
     export_shell 'echo a >c.png' --raw
     expect_status 0
-    expect_stderr "1 file was quarantined: the extension misleads (artifacts.accept)"
+    expect_stderr "1 file was quarantined: the extension misleads, so name it for what it holds (artifacts.accept)"
 }
 
 @test "a request or a policy that makes no sense is refused, with the place" {

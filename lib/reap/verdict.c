@@ -72,7 +72,9 @@ static enum ground find_ground(const struct sweep *sweep, enum kube_kind kind, c
         return GROUND_NONE;
     if (run.is_live && !(run.is_cancelled && reaper->options.cancel_id))
         return GROUND_NONE;
-    if (is_named_by(&run, sweep, kind, object))
+    /* A run may have claimed a warm pod since the listing. */
+    const bool is_handed_on = run.is_spare && is_same(run.state, "destroyed");
+    if (!is_handed_on && is_named_by(&run, sweep, kind, object))
         return run.is_live ? GROUND_CANCELLED : GROUND_ORPHANED;
     return !reaper->options.cancel_id && has_expired(sweep, object) ? GROUND_EXPIRED : GROUND_NONE;
 }

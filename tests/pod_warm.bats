@@ -27,13 +27,13 @@ echo >/tmp/left
 EOF
     result_of first
     expect '.stdout == "64 data main.py out\n514\n"' # 2 MiB are the agent's, as in any pod
+    send stranger --tenant other <<<'true' # while the other pod is idle
+    result_of stranger
+
+    eventually idle_are 2
     send second <<<'ls -A /tmp'
     result_of second
     expect_all '.[0] | .status == "succeeded" and .stdout == ""'
-
-    eventually idle_are 2
-    send stranger --tenant other <<<'true'
-    result_of stranger
     close_stream
     expect_status 0
     [[ $(logged claimed .execution_id) == $'first\nsecond' && ! -s stderr ]]
@@ -43,16 +43,22 @@ EOF
 @test "a claimed pod is cancelled as its run, and an idle one is reaped only once its runner is dead" {
     open_stream --warm 1
     eventually idle_are 1
+    local record=("$SBX_STATE_DIR"/used/*)
+    ln "${record[0]}" record
     send sleeper <<<'sleep 25'
     eventually has_text "$SBX_STATE_DIR/audit.jsonl" '"event":"claimed"'
     [[ $(admin get pods,networkpolicies --output name --selector sbx/execution=sleeper | wc -l) == 2 ]]
+    # What a reaper sees that listed the pod before the claim, and opened its record during it.
+    admin annotate pods --selector sbx/execution=sleeper --overwrite \
+        "sbx/contract-digest=sha256:${record[0]##*-}"
+    cp record "${record[0]}"
+    eventually idle_are 1
+    reap
+    [[ -z $output ]]
     reap --cancel sleeper
     result_of sleeper
     expect '.status == "cancelled"'
 
-    eventually idle_are 1
-    reap
-    [[ -z $output ]]
     stop "$pid"
     admin wait pods --selector "sbx/state=$(state_id)" --for 'jsonpath={.status.phase}=Succeeded'
     reap
@@ -61,19 +67,28 @@ EOF
     [[ $(logged end .execution_id) == sleeper && $(logged destroyed .execution_id) == idle_* ]]
 }
 
-@test "a run does without a pod that was tampered with, and gets the quota of those that are idle" {
-    set_quota '{"limits.memory": "1700Mi"}'
-    open_stream --warm 2
-    eventually idle_are 2
+@test "a run does without a tampered pod, and waits only for idle ones in its own quota" {
+    local full
+    full=$(new_namespace)
+    use_policy <<<"tenants: {default: {}, far: {namespace: $full}}"
+    export KUBECONFIG=$SBX_TEST_KUBECONFIG
+    set_quota '{"limits.memory": "2100Mi"}'
+    open_stream --warm 3 --namespace "$NAMESPACE"
+    NAMESPACE=$full admin create serviceaccount sbx-workload
+    NAMESPACE=$full set_quota '{"pods": "0"}'
+    eventually idle_are 3
     admin delete networkpolicy --selector "sbx/state=$(state_id)"
     send cold <<<'true'
     result_of cold
     has_text stderr "its NetworkPolicy was deleted"
 
+    sbx-contract --id far --tenant far --timeout 1m -c pass >&"$stream"
+    result_of far
+    expect '.reason == "quota"'
     eventually idle_are 2
-    send large --memory 1300Mi <<<'true'
+    send large --memory 1700Mi <<<'true'
     result_of large
+    expect_all '.[0].status == "succeeded"'
     close_stream
-    expect_status 0
     [[ -z $(logged claimed .pod) && $(logged destroyed .message) == *"a run needs its room"* ]]
 }

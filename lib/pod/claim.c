@@ -74,7 +74,6 @@ static void take_over(struct sandbox *sandbox, struct sandbox *idle)
     sandbox->spec = idle->spec;
     sandbox->network_policy = idle->network_policy;
     sandbox->pod = idle->pod;
-    sandbox->is_placed = idle->is_placed;
     sandbox->scheduled_ms = idle->scheduled_ms;
     sandbox->watch = idle->watch;
     sandbox->seen = idle->seen;

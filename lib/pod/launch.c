@@ -17,8 +17,11 @@ enum {
     BACKSTOP_GRACE_MS = 200,
 };
 
+/* A spare does not end by itself, so its room is nothing to wait for. */
 static void set_placed(struct sandbox *sandbox, bool is_placed)
 {
+    if (sandbox->is_spare)
+        return;
     sandbox->site->placed_count += is_placed - sandbox->is_placed;
     sandbox->is_placed = is_placed;
 }
@@ -29,7 +32,7 @@ static void set_queued(struct sandbox *sandbox, bool is_queued)
     struct sandbox **place = &sandbox->site->queue;
     while (*place && *place != sandbox)
         place = &(*place)->next_in_queue;
-    if (is_queued)
+    if (is_queued && !sandbox->is_spare)
         *place = sandbox;
     else if (*place)
         *place = sandbox->next_in_queue;
@@ -75,6 +78,7 @@ static bool claim_warm_pod(struct sandbox *sandbox, struct error *err)
 {
     const struct job *job = sandbox->job;
     const bool is_claimed = warm_claim(sandbox);
+    set_placed(sandbox, is_claimed);
     if (is_claimed)
         sandbox_tell(sandbox, "claimed");
     return (is_claimed || run_record_activate(job->record, &sandbox->resources, err)) &&

@@ -50,8 +50,8 @@ static struct observation observe(struct sandbox *sandbox)
     const bool has_failed = !launch_advance(sandbox, &err) && err.reason != REASON_CANCELLED;
     if (has_failed)
         sandbox->job->result->ending = with_cure(sandbox, &err);
-    else if (sandbox->site->warm && launch_needs_room(sandbox))
-        warm_give_way(sandbox);
+    else if (sandbox->site->warm && launch_needs_room(sandbox) && warm_give_way(sandbox))
+        sandbox->hopeful_ms = steady_ms();
     return (struct observation){has_failed, sandbox->retry_ms};
 }
 

@@ -11,7 +11,7 @@
 #include "pod/spare.h"
 
 enum {
-    HEAD_START_MS = 200, /* of a run, over the pod that replaces its own */
+    HEAD_START_MS = 200, /* of a run, or of the first contract, over a new spare */
     GIVE_WAY_MS = 3000,
     STAGGER_MS = 300, /* or berths that were refused together would ask together again */
     BACKOFF_FIRST_MS = 1000,
@@ -26,6 +26,7 @@ struct berth {
     struct pool pool;
     struct pattern pattern; /* of the pod to keep; without a namespace, there is none yet */
     uint64_t turn;          /* of the last contract that it was set for */
+    bool is_occupied;       /* by a spare that is coming, idle or going */
     struct spare *idle;     /* for a run to take */
     const char *dismissal;  /* why its present spare must go, or NULL */
     int64_t backoff_ms;
@@ -72,11 +73,12 @@ static void put_off(struct berth *berth, int64_t wait_ms)
     berth->not_before_ms = MAX(berth->not_before_ms, steady_ms() + wait_ms);
 }
 
-static void set_pattern(struct berth *berth, const struct sandbox *sandbox)
+static void remodel(struct berth *berth, const struct sandbox *sandbox)
 {
     pool_free(&berth->pool);
     berth->pattern = pattern_of(&berth->pool, sandbox);
-    berth->backoff_ms = berth->not_before_ms = 0;
+    berth->backoff_ms = 0;
+    berth->not_before_ms = steady_ms() + HEAD_START_MS;
     dismiss(berth, "a pod of another kind is wanted");
 }
 
@@ -144,12 +146,12 @@ static void *keep(void *berth_pointer)
     struct berth *berth = berth_pointer;
     pthread_mutex_lock(&berth->warm->lock);
     while (!berth->warm->is_over && !cancel_cause()) {
-        if (!berth->pattern.namespace)
-            doze(berth, -1, INT64_MAX);
-        else if (steady_ms() < berth->not_before_ms)
-            doze(berth, -1, berth->not_before_ms);
-        else
+        const int64_t due_ms = berth->pattern.namespace ? berth->not_before_ms : INT64_MAX;
+        berth->is_occupied = steady_ms() >= due_ms;
+        if (berth->is_occupied)
             keep_one(berth);
+        else
+            doze(berth, -1, due_ms);
     }
     pthread_mutex_unlock(&berth->warm->lock);
     return NULL;
@@ -184,7 +186,7 @@ void warm_begin(struct site *site, const struct state *state)
         struct berth *berth = &warm->berths[warm->count];
         *berth = (struct berth){warm, .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
         if (likeliest)
-            set_pattern(berth, likeliest);
+            remodel(berth, likeliest);
         if (berth->wake < 0 || pthread_create(&berth->thread, NULL, keep, berth) != 0) {
             site->warn("fewer pods are kept warm", "there are not enough threads or descriptors");
             pool_free(&berth->pool);
@@ -237,12 +239,6 @@ static struct berth *least_recent(const struct warm *warm)
     return found;
 }
 
-static void remodel(struct berth *berth, const struct sandbox *sandbox)
-{
-    set_pattern(berth, sandbox);
-    put_off(berth, HEAD_START_MS);
-}
-
 /* The berth that serves a contract is set for another like it. If none does, the one that has gone
  * unused the longest is. The first contract sets them all, being better than any guess. */
 static struct spare *take(struct warm *warm, const struct sandbox *sandbox)
@@ -284,9 +280,10 @@ bool warm_claim(struct sandbox *sandbox)
 }
 
 /* A quota is one namespace's, but nodes are everyone's. */
-void warm_give_way(const struct sandbox *sandbox)
+bool warm_give_way(const struct sandbox *sandbox)
 {
     struct warm *warm = sandbox->site->warm;
+    bool is_room_coming = false;
     pthread_mutex_lock(&warm->lock);
     for (struct berth *berth = warm->berths; berth < warm->berths + warm->count; berth++) {
         if (berth->pattern.namespace &&
@@ -294,7 +291,9 @@ void warm_give_way(const struct sandbox *sandbox)
              strcmp(berth->pattern.namespace, sandbox->spec.namespace) == 0)) {
             put_off(berth, GIVE_WAY_MS);
             dismiss(berth, "a run needs its room");
+            is_room_coming |= berth->is_occupied;
         }
     }
     pthread_mutex_unlock(&warm->lock);
+    return is_room_coming;
 }

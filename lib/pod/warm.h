@@ -11,5 +11,5 @@ void warm_end(struct site *site);
 
 /* Gives `sandbox` an idle pod, if there is one that serves it and is well. */
 bool warm_claim(struct sandbox *sandbox);
-/* For as long as `sandbox` waits for room: spares give theirs up. */
-void warm_give_way(const struct sandbox *sandbox);
+/* For as long as `sandbox` waits for room: spares give theirs up. True while one has yet to. */
+bool warm_give_way(const struct sandbox *sandbox);

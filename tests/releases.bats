@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# What users stored with a release opens whole in this build. releases/make.sh wrote each folder.
+# shellcheck disable=SC2016 # jq's variables
+
+load documents
+
+# in_each CHECK [FILE]: in a copy of each release's folder, or of each that has that file.
+in_each() {
+    local file count=0
+    for file in "$SBX_TOP"/tests/releases/*/"${2:-policy.yaml}"; do
+        echo "release: ${file%/*}"
+        cp -r "${file%/*}" "$BATS_TEST_TMPDIR/$((++count))"
+        cd "$BATS_TEST_TMPDIR/$count" && chmod -R go-w .
+        ln -f state/runs/* state/used # git keeps no hard links
+        export SBX_POLICY=$PWD/policy.yaml SBX_STATE_DIR=$PWD/state
+        "$1"
+    done
+}
+
+# The keys that signed are gone.
+trust_anyone() { sed -i /^trust:/d policy.yaml; }
+
+# Whether each value of the file is in the captured document too, at the same place.
+expect_all_of() {
+    expect --slurpfile old "$1" '. as $new | $old[0] | '"${2:-.}"' | . as $was |
+        all(paths(type != "object" and type != "array"); . as $at |
+            ($new | getpath($at)) == ($was | getpath($at)))'
+}
+
+check_policy() {
+    capture sbx-contract --print-policy --format json
+    expect_all_of policy.json 'del(.trust)'
+}
+
+@test "a policy means what it meant" { in_each check_policy; }
+
+check_contracts() {
+    capture sbx-run contract.json approved.json # its age is checked last
+    expect_all 'map(.reason) == ["expired", "expired"]'
+
+    trust_anyone
+    capture sbx-run < <(jq -c --arg soon "$(date -u -d +1hour +%FT%TZ)" \
+        'del(.signatures) | .expires_at = $soon' contract.json | seals reseal)
+    expect_all_of result.json '{status, reason, exit_code, stdout, stderr, labels, code_sha256,
+        execution_id, tenant_id, subject, trace_id, policy, tier}'
+    expect --slurpfile old result.json '($old[0] | keys) - keys == []'
+    capture sbx-run < <(sbx-contract --retry contract.json)
+    expect '.stdout == "in\ndata\nenv\n"'
+
+    capture sbx-contract --tenant tenant-17 - <request.json
+    expect_all_of contract.json 'del(.signatures, .digest, .created_at, .expires_at, .policy.sha256)'
+}
+
+@test "a contract verifies, runs and can be tried again, and a request seals as it did" {
+    in_each check_contracts
+}
+
+check_results() {
+    capture sbx-run result.json refusal.json
+    expect_status 3
+    [[ $output == "$(cat result.json refusal.json)" ]]
+}
+
+@test "results pass through unchanged, and fit the schema" { in_each check_results; }
+
+check_state() {
+    sbx-audit --verify "$(<audit.head)"
+    diff state/audit.jsonl <(sbx-audit)
+    capture sbx-audit --active
+    expect '.execution_id == "orphan" and .state == "orphaned"'
+    capture sbx-reap
+    expect_status 0
+    expect_all 'any(.thing == "run" and .execution_id == "orphan") and
+        any(.thing == "replay_marker" and .execution_id == "exec_01JEXAMPLE")'
+    capture sbx-audit --id orphan --status lost
+    expect '.reason == "runner_lost"'
+    sbx-audit --metrics | grep -x 'sbx_executions_total{status="lost"} 1'
+    sbx-audit --verify "$(<audit.head)"
+}
+
+@test "a state folder verifies, lists, is reaped and goes on" { in_each check_state; }
+
+check_session() {
+    trust_anyone
+    sed -i '$s/"expires_at":"..../"expires_at":"2199/' state/sessions/*.stored
+    execute --tenant tenant-17 --session work -- cat link out/note.txt
+    expect_lines kept kept
+    expect '.session.steps == 2'
+}
+
+@test "a session resumes" { in_each check_session step.json; }

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# tests/releases/make.sh BIN FOLDER
+# Writes what the tools in BIN leave with a user, for tests/releases.bats to read in every later
+# build. Run it as a user without cgroups when a stored form changes, and never change a folder
+# that is there.
+set -euo pipefail
+
+PATH=$(realpath "$1"):/usr/bin:/bin
+here=$(dirname "$(realpath "$0")")
+mkdir "$2"
+folder=$(realpath "$2")
+work=/tmp/sbx-release # results name it
+mkdir $work
+trap 'rm -rf $work' EXIT
+cd $work
+export SBX_POLICY=policy.yaml SBX_STATE_DIR=state
+
+cp "$here/policy.yaml" "$here/request.json" .
+for key in ci alice; do
+    openssl genpkey -algorithm ed25519 | tee $key.pem | openssl pkey -pubout >$key.pub
+done
+features=$(sbx-audit --help)
+[[ $features != *--sessions* ]] || echo 'sessions: {ttl: 366d}' >>policy.yaml
+seal() { sbx-contract --sign ci.pem --ttl 1m --tenant tenant-17 "$@"; }
+
+seal - <request.json | tee contract.json | sbx-run >result.json
+seal --effect irreversible -- true | sbx-approve --yes --key alice.pem >approved.json
+seal --memory 1Ti -- true >refusal.json 2>/dev/null || true
+[[ $features != *--sessions* ]] ||
+    seal --id kept --session work -- sh -c 'echo kept | tee out/note.txt >note; ln -s note link' |
+    sbx-run >step.json
+
+seal --id orphan -- sleep 30 >orphan.json
+sbx-run orphan.json &
+until grep -qs '"start".*"orphan"' state/audit.jsonl; do sleep 0.1; done
+kill -KILL $!
+wait $! || true
+
+sbx-audit --head >audit.head
+sbx-contract --print-policy --format json >policy.json
+rm ./*.pem orphan.json
+cp -r . "$folder"

@@ -103,6 +103,7 @@ EOF
 
     export_shell 'echo a >a.txt; seq 100000 >b.txt'
     expect_status 4
+    expect_stderr "No space left"
     expect_fates store store
     expect '.status == "succeeded" and all(.artifacts[]; .location == null) and
         (.denials[0] | (.field | contains("--artifacts-dir")) and (.detail | contains("No space left")))'
@@ -213,6 +214,7 @@ EOF
     done
 }
 
+# bats test_tags=both
 @test "the inspector can read what it is handed, and nothing else" {
     echo a >file
     run -0 "$SBX_BUILD/unit/inspect_confine" "$PWD/file"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What share/examples holds, run as its reader would.
+# bats file_tags=ordinary
 
 load helpers
 load manual
@@ -67,7 +68,7 @@ obeyed() {
     step() { capture bash --noprofile --norc -eo pipefail ../step; }
     project <<'SCRIPT'
 env; cat /proc/*/cmdline; echo
-echo '::add-mask::a'; echo '::error::b' >&2; echo 'c ##[error]d'; printf '::warning::left open'
+echo '::add-mask::a'; printf '\n::error::b\n' >&2; echo 'c ##[error]d'; printf '::warning::left open'
 exit "$(cat code)"
 SCRIPT
     for code in 0 2; do

@@ -25,7 +25,8 @@ static void settle(const struct batch *batch, struct artifact *artifact,
     if (hazard != HAZARD_MISLEADING && !media_is_among(artifact->media_type, &batch->types)) {
         artifact->fate = FATE_TYPE;
         artifact->detail = pool_printf(
-            batch->pool, "it is %s; to export it, add that to the request's artifacts.types",
+            batch->pool,
+            "it is %s; to export it, add that to the request's artifacts.types (--artifact-type)",
             artifact->media_type);
     } else if (hazard < HAZARD_COUNT) {
         artifact->fate = FATE_HAZARD + hazard;

@@ -48,6 +48,8 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
         {"install", "PKG", "a package from the policy's mirror", .list = &request->install},
         {"artifact", "GLOB", "export the files that match; default: out/**",
          .list = &request->artifacts.paths},
+        {"artifact-type", "TYPE", "allow these types; default: text, image, pdf",
+         .list = &request->artifacts.types},
         {"waive", "CLASS", "accept lint findings of this class", .list = &request->waive},
         {"session", "NAME", "start from, and keep, the workspace of that name",
          .text = &request->session},
@@ -198,6 +200,7 @@ void request_lay_over(struct pool *pool, struct request *request, const struct r
     PREFER(risk);
     PREFER_LIST(install);
     PREFER_LIST(artifacts.paths);
+    PREFER_LIST(artifacts.types);
     PREFER_LIST(waive);
     PREFER(session);
     PREFER(arch);

@@ -321,7 +321,9 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
 
     run.answer.doc = doc_keep(pool, result_document(&run.result));
     run.answer.exit_code = status_exit_code(result_status(&run.result), err->reason);
-    if (run.result.artifacts.trouble && result_status(&run.result) == STATUS_SUCCEEDED)
+    if (run.result.artifacts.trouble && result_status(&run.result) == STATUS_SUCCEEDED) {
         run.answer.exit_code = EXIT_HOST;
+        run.answer.trouble = run.result.artifacts.trouble;
+    }
     return run.answer;
 }

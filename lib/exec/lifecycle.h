@@ -30,8 +30,9 @@ struct lifecycle {
 struct answer {
     json_t *doc; /* kept in the pool */
     enum exit_code exit_code;
-    int relay_error;    /* errno, if relayed output was lost */
-    struct error aside; /* trouble that the document does not tell; REASON_NONE if none */
+    const char *trouble; /* why that is high, where the result's message does not say */
+    int relay_error;     /* errno, if relayed output was lost */
+    struct error aside;  /* trouble that the document does not tell; REASON_NONE if none */
 };
 
 /* Takes over the item's document. */

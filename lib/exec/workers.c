@@ -140,7 +140,7 @@ static void answer_item(struct crew *crew, const struct source_item *item, uint6
     /* A result that is passed on was explained by the tool that made it. */
     bool is_own_trouble = answer.doc != item->doc && answer.exit_code > EXIT_CODE_FAILED;
     if (is_own_trouble && crew->options->format == FORMAT_JSON)
-        tool_say("%s", doc_text(answer.doc, "message"));
+        tool_say("%s", answer.trouble ? answer.trouble : doc_text(answer.doc, "message"));
     if (answer.aside.reason != REASON_NONE)
         tool_say("%s", answer.aside.message);
 

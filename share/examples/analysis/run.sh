@@ -3,18 +3,17 @@
 # Three steps in one session. Each is a new contract and a fresh sandbox; only the workspace stays.
 set -euo pipefail
 
-here=$(dirname "$0")
-steps=$here/${1:-pandas}
+steps=$(dirname "$0")/${1:-pandas}
 runner=("${@:2}")
 ((${#runner[@]})) || runner=(sbx-run)
 
 step() {
-    sbx-contract --session analysis --timeout 2m "$@" | "${runner[@]}" | jq -r '
+    (cd "$steps" && sbx-contract --session analysis --timeout 2m "$@") | "${runner[@]}" | jq -r '
         (.stdout | rtrimstr("\n")),
         (.artifacts[] | "\(.status) \(.path), \(.media_type)"),
         (select(.status != "succeeded") | .stderr + .message)'
 }
 
-step --input "$here/sales.csv" "$steps/load.py"
-step "$steps/derive.py"
-step "$steps/plot.py"
+step load.py --input ../sales.csv
+step derive.py
+step plot.py

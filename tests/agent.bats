@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # sbx-agent with no cluster: bubblewrap stands in for the kubelet.
+# bats file_tags=ordinary
 
 load helpers
 

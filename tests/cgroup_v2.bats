@@ -2,6 +2,7 @@
 # cgroup v2, on a kernel that has nothing else. Contracts are sealed here and run in the virtual
 # machine of testbed/vm.sh, which has busybox for programs and the functions of
 # testbed/cgroups.bash. Times are generous, since the machine is emulated.
+# bats file_tags=ordinary
 
 load helpers
 

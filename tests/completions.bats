@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The completions, in the real shells. Each offered_by_* reads command lines, and prints a line for
 # each with all that the shell offers for its last word, or else that word.
+# bats file_tags=ordinary
 
 load helpers
 load manual

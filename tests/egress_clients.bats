@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Everyday clients, unmodified, reach a granted HTTPS server and fail on each kind of rule.
+# bats file_tags=both
 
 load egress
 

@@ -116,6 +116,7 @@ PYTHON
 }
 
 # In namespaces of its own, where /etc/resolv.conf and the system's authorities are the test's.
+# bats test_tags=both
 @test "under lockdown, a granted name is looked up once and the system's authorities are trusted" {
     ((EUID == 0)) || unavailable "root, to mount over the resolver's files"
     cat >inside.sh <<'SHELL'
@@ -163,6 +164,7 @@ SHELL
     expect_status 2
 }
 
+# bats test_tags=both
 @test "its lockdown leaves the proxy sockets and system files, and no more" {
     echo private >own-file && chmod a+rx . own-file
     run -0 "$SBX_BUILD/unit/proxy_lockdown" own-file

@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
 # Input past a limit is refused by that limit's name, before it has cost much memory or CPU time.
+# ASan cannot start under such a cap.
+# bats file_tags=ordinary
 
 load documents
 
 setup() {
     conformance_setup
-    [[ -z ${SBX_TEST_SANITIZED:-} ]] || skip "ASan cannot start under a cap on its address space"
 }
 
 # repeated TEXT: a line of more than the readers below may hold.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Every fuzzer, briefly and repeatably, under ASan and UBSan. `make fuzz` runs them for longer.
+# bats file_tags=ordinary
 
 load helpers
 

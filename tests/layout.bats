@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # That `make lint` catches what it is there for, in a copy of the source.
+# bats file_tags=ordinary
 
 load helpers
 

@@ -39,8 +39,8 @@ lint_and_seal() {
     expect 'has("execution_id") or has("tenant_id") | not'
     capture lint_and_seal -c pass --install=a
     expect '.reason == "policy"'
-    capture lint_and_seal -c pass --session=a --artifact=b
-    expect '.session == "a" and .artifacts.paths == ["b"]'
+    capture lint_and_seal -c pass --session=a --artifact=b --artifact-type=archive
+    expect '.session == "a" and (.artifacts | .paths == ["b"] and .types == ["archive"])'
     keep_documents <request.json
 }
 
@@ -273,6 +273,7 @@ EOF
     expect_all 'map(.path) == ["a.py"]'
 }
 
+# bats test_tags=ordinary
 @test "--scan holds one file in memory at a time" {
     { printf '#' && head -c 4000000 /dev/zero | tr '\0' a; } >0.py
     for i in {1..39}; do ln 0.py "$i.py"; done

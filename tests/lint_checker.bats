@@ -254,6 +254,7 @@ warn  password = "${noise:0:10}"
 EOF
 }
 
+# bats test_tags=ordinary
 @test "10 MB of near misses for secrets is answered" {
     for text in 'sk-' '://a:' 'token="' '-----BEGIN PRIVATE KEY ' "ghp_$noise "; do
         { printf '# ' && yes -- "$text" | tr -d '\n' | head -c 10000000; } >big.py

@@ -54,6 +54,7 @@ CASES=$BATS_TEST_DIRNAME/lint/javascript
     forbids a.js zlib process.exit
 }
 
+# bats test_tags=ordinary
 @test "deep nesting is refused, and the nesting of real files is read" {
     for opener in '(' '[' '{' 'a={b:' '`${' 'a=>' 'new ' 'a?b:' 'if(a)' 'class A extends '; do
         repeat 100000 "$opener" >deep.js
@@ -67,6 +68,7 @@ CASES=$BATS_TEST_DIRNAME/lint/javascript
     done
 }
 
+# bats test_tags=ordinary
 @test "ten megabytes get an answer or a refusal" {
     { printf 'a = [' && repeat 5000000 '1,' && echo 'eval(a)]'; } >list.js
     copes list.js eval
@@ -74,6 +76,7 @@ CASES=$BATS_TEST_DIRNAME/lint/javascript
     copes long.js too-complex
 }
 
+# bats test_tags=ordinary
 @test "work that would grow without bound is cut short, and says so" {
     { echo 'let a = "x"' && repeat 100000 $'a += a\n' && echo 'eval(a)'; } >doubling.js
     copes doubling.js 'eval,unfollowed?'

@@ -65,6 +65,7 @@ EOF
     forbids a.sh apt-get pip
 }
 
+# bats test_tags=ordinary
 @test "deep nesting is refused, and the nesting of real scripts is read" {
     for opener in '( ' '$(' '"${a:-' '<(' 'a=(' 'if a; then ' 'f() { ' 'sudo '; do
         { repeat 100000 "$opener" && echo ls; } >deep.sh
@@ -74,6 +75,7 @@ EOF
     copes fine.sh eval
 }
 
+# bats test_tags=ordinary
 @test "ten megabytes get an answer or a refusal" {
     { repeat 200000 $'echo a "a line of text that goes on and on" >out/b\n' && echo 'eval a'; } >long.sh
     copes long.sh eval
@@ -81,6 +83,7 @@ EOF
     copes list.sh too-complex
 }
 
+# bats test_tags=ordinary
 @test "work that would grow without bound is cut short, and says so" {
     { echo a=x && repeat 100000 $'a=$a$a\n' && echo 'eval a'; } >doubling.sh
     copes doubling.sh 'eval,unfollowed?'

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # make dist, install, uninstall and deb, from a tarball with no git. It is given the objects that
 # are already compiled; `make distcheck` compiles them too.
+# bats file_tags=ordinary
 
 load helpers
 

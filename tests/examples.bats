@@ -76,7 +76,7 @@ SCRIPT
         step
         expect_status $code
         [[ -z $stderr && -z $(obeyed <<<"$output") ]]
-        [[ $(tail -n +2 <<<"$output" | obeyed | wc -l) == 4 ]]
+        [[ $(tail -n +2 <<<"$output" | obeyed | wc -l) == 5 ]] # with the last mark
         token=${lines[0]#::stop-commands::}
         [[ $token =~ ^[0-9a-f]{32}$ && $(grep -c "$token" <<<"$output") == 2 ]]
         echo "$token" >>../tokens

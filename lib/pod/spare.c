@@ -171,7 +171,7 @@ static void spare_free(void *spare)
 bool spare_retire(struct spare *spare, const char *why, struct error *err)
 {
     bool is_done = !spare->sandbox || objects_release(spare->sandbox, err);
-    if (is_done && spare->is_idle) {
+    if (is_done && spare->sandbox && spare->is_idle) {
         json_auto_t *record = spare_record(spare, &spare->job, "destroyed");
         put_text(record, "message", why);
         is_done = job_audit(&spare->job, &record, 1, err);

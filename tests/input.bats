@@ -294,6 +294,7 @@ ROWS
     expect_refusal bad_input "more values than the limit of 1000000"
 }
 
+# bats test_tags=ordinary
 @test "64 MiB of files go through the whole pipe, and more than 128 MiB are refused" {
     head -c 32M /dev/urandom >binary
     yes 'a line with "quotes"' | head -c 32M >text
@@ -304,12 +305,14 @@ ROWS
     expect_refusal bad_input binary "limit of 128Mi"
 }
 
+# bats test_tags=ordinary
 @test "a document past 512 MiB is refused, and the next one is read" {
     answers "@1 1" < <(printf '{"code": "' && head -c 513M /dev/zero | tr '\0' a &&
         echo '"}' && numbered 1)
     expect_stderr "larger than the limit of 512Mi"
 }
 
+# bats test_tags=ordinary
 @test "20,000 files go through the whole pipe, and more than 50,000 are refused" {
     mkdir -p project/{1..100}
     printf '%s\n' project/{1..100}/{1..200} | xargs touch

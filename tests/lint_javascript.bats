@@ -25,6 +25,7 @@ CASES=$BATS_TEST_DIRNAME/lint/javascript
     agree_on_syntax js node --check
 }
 
+# bats test_tags=ordinary
 @test "no file on this machine that Node accepts is blocked for its syntax" {
     command -v node >/dev/null || unavailable node
     local prefix

@@ -144,6 +144,7 @@ check_cases() {
     done
 }
 
+# bats test_tags=ordinary
 @test "where following calls would take too long, a finding says so and the rest is still checked" {
     generate '"def f0(p): open(p, \"w\")\n" + "".join(
         f"def f{i + 1}(p): f{i}(p + \"a\"); f{i}(p + \"b\")\n" for i in range(60)) + "f60(\"\"); eval(x)"'
@@ -164,12 +165,14 @@ check_cases() {
     [[ $status == 0 && $output == *" names" ]]
 }
 
+# bats test_tags=ordinary
 @test "the parser agrees with CPython on files of its standard library" {
     local library
     library=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
     /usr/bin/python3 "$SAMPLES/differential.py" "$SBX_BUILD/unit/python_calls" "$library" --every 8
 }
 
+# bats test_tags=ordinary
 @test "the parser takes every damaged statement that CPython takes, and finds the same calls" {
     local library
     library=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Many pods at once.
+# bats file_tags=ordinary
 
 load conformance/helpers
 load cluster

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # sbx-reap against killed runners, killed reapers and crowds. SBX_TEST_SEED picks other moments.
+# bats file_tags=ordinary
 
 # shellcheck source=tests/reap.bash
 source "$BATS_TEST_DIRNAME/reap.bash"

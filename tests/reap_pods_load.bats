@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # sbx-reap --pods on many objects, and after killed runners.
+# bats file_tags=ordinary
 
 # shellcheck source=tests/reap.bash
 source "$BATS_TEST_DIRNAME/reap.bash"

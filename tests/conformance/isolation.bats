@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What a program cannot see, reach or become. Each test also shows its probe working.
+# bats file_tags=both
 
 load helpers
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Each limit holds, leaves room for what fits, and is named in the result.
+# bats file_tags=both
 
 load helpers
 

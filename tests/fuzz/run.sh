@@ -19,7 +19,7 @@ outcome=0
 for fuzzer in "${fuzzers[@]}"; do
     name=${fuzzer##*/}
     cp -r "$top/tests/fuzz/seeds/$name" "$scratch/$name"
-    if "$fuzzer" -max_total_time="$1" -timeout=30 -close_fd_mask=1 \
+    if "$fuzzer" -max_total_time="$1" -timeout=30 -print_funcs=0 -close_fd_mask=1 \
         -artifact_prefix="$build/findings/$name-" "${@:2}" "$scratch/$name" >"$scratch/log" 2>&1; then
         echo "$name: $(tail -n 1 "$scratch/log")"
     else

@@ -1,20 +1,22 @@
 #!/usr/bin/env bash
-# fetch.sh actionlint | mcp
-# Installs what an example is tested with, unless it is there, and prints its folder. Fails, and
+# fetch.sh actionlint | jq | mcp
+# Installs a program that the tests use, unless it is there, and prints its folder. Fails, and
 # says why, where it cannot be had.
 #
 # SBX_BUILD   the build folder, whose testbed/ is the cache; default: build
 set -euo pipefail
 
-readonly ACTIONLINT=1.7.12
+readonly ACTIONLINT=1.7.12 JQ=1.8.2
 top=$(cd "$(dirname "$0")/../.." && pwd)
 cache=$(realpath -m "${SBX_BUILD:-$top/build}/testbed")
 package=$top/share/examples/mcp/package.json
 
-fetch_actionlint() {
-    micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
-        actionlint=$ACTIONLINT
+from_conda() {
+    micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2"
 }
+
+fetch_actionlint() { from_conda "$1" actionlint=$ACTIONLINT; }
+fetch_jq() { from_conda "$1" jq=$JQ; }
 
 fetch_mcp() {
     install -D -m 644 "$package" "$1/package.json"
@@ -23,8 +25,9 @@ fetch_mcp() {
 
 case ${1:-} in
 actionlint) folder=$cache/actionlint-$ACTIONLINT ;;
+jq) folder=$cache/jq-$JQ ;;
 mcp) folder=$cache/mcp-$(sha256sum <"$package" | cut -c-12) ;;
-*) echo "usage: fetch.sh actionlint | mcp" >&2 && exit 2 ;;
+*) echo "usage: fetch.sh actionlint | jq | mcp" >&2 && exit 2 ;;
 esac
 mkdir -p "$cache"
 {

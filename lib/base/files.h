@@ -27,6 +27,9 @@ struct files {
     size_t count;
 };
 
+/* For qsort and bsearch. */
+int file_compare_paths(const void *a, const void *b);
+
 /* Bounds on the files and inputs of one request, taken together. */
 #define FILES_BYTES_MAX (128 * MIB)
 enum { FILES_COUNT_MAX = 50000, FILES_PATH_MAX = 1024, FILES_DEPTH_MAX = 64 };

@@ -53,6 +53,12 @@ void strings_sort(struct strings *list)
         qsort(list->items, list->count, sizeof *list->items, compare_strings);
 }
 
+bool sorted_strings_have(const struct strings *sorted, const char *text)
+{
+    return sorted->count > 0 &&
+           bsearch(&text, sorted->items, sorted->count, sizeof text, compare_strings);
+}
+
 void pairs_set(struct pool *pool, struct pairs *list, const char *name, const char *value)
 {
     for (size_t i = 0; i < list->count; i++) {

@@ -31,6 +31,7 @@ void strings_add(struct pool *pool, struct strings *list, const char *text);
 void strings_add_once(struct pool *pool, struct strings *list, const char *text);
 void strings_add_all(struct pool *pool, struct strings *list, const struct strings *more);
 void strings_sort(struct strings *list);
+bool sorted_strings_have(const struct strings *sorted, const char *text);
 
 /* Replaces the value where the name is already there. */
 void pairs_set(struct pool *pool, struct pairs *list, const char *name, const char *value);

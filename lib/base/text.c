@@ -16,6 +16,11 @@ bool ends_with(const char *text, const char *suffix)
     return len >= suffix_len && strcmp(text + len - suffix_len, suffix) == 0;
 }
 
+bool is_same_text(const char *text, const char *other)
+{
+    return text && other && strcmp(text, other) == 0;
+}
+
 bool is_word(const char *text, const char *others)
 {
     for (const char *c = text; *c; c++)

@@ -7,6 +7,8 @@
 
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
+/* False if either is NULL. */
+bool is_same_text(const char *text, const char *other);
 
 /* Whether `text` is not empty and holds only ASCII letters, digits and `others`. */
 bool is_word(const char *text, const char *others);

@@ -100,24 +100,19 @@ void manifest_put(json_t *doc, const char *key, const struct files *files)
     }
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(((const struct file *)a)->path, ((const struct file *)b)->path);
-}
-
 /* A copy of both lists in order of path, for the caller to free. */
 static struct file *sorted_copy(const struct files *first, const struct files *second)
 {
     struct file *all = must_malloc((first->count + second->count) * sizeof *all);
     for (size_t i = 0; i < first->count + second->count; i++)
         all[i] = i < first->count ? first->items[i] : second->items[i - first->count];
-    qsort(all, first->count + second->count, sizeof *all, compare_paths);
+    qsort(all, first->count + second->count, sizeof *all, file_compare_paths);
     return all;
 }
 
 static bool sorted_has(const struct file sorted[], size_t count, const char *path)
 {
-    return bsearch(&(struct file){.path = path}, sorted, count, sizeof *sorted, compare_paths);
+    return bsearch(&(struct file){.path = path}, sorted, count, sizeof *sorted, file_compare_paths);
 }
 
 bool manifest_check(const struct files *files, const struct files *inputs, size_t other_bytes,

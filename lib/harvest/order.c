@@ -1,22 +1,9 @@
 #include "harvest/order.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
-
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static bool is_excepted(const struct harvest_order *order, const char *path)
-{
-    const struct strings *except = &order->except;
-    return except->count > 0 &&
-           bsearch(&path, except->items, except->count, sizeof path, compare_texts);
-}
 
 bool order_selects(const struct harvest_order *order, const char *path, enum entry_kind kind)
 {
@@ -27,7 +14,7 @@ bool order_selects(const struct harvest_order *order, const char *path, enum ent
         /* A link in the place of a folder that is named would otherwise hide it without a word. */
         if (path_matches(glob, path) || path_beneath(path, glob) ||
             (kind == ENTRY_LINK && path_beneath(glob, path)))
-            return !is_excepted(order, path);
+            return !sorted_strings_have(&order->except, path);
     }
     return false;
 }

@@ -28,18 +28,13 @@ static void level_free(struct harvest_level *level)
     free(level->sorted);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void sort_names(struct harvest_level *level)
 {
     level->sorted = must_malloc(level->count * sizeof *level->sorted);
     const char *name = level->names.data;
     for (size_t i = 0; i < level->count; i++, name += strlen(name) + 1)
         level->sorted[i] = name;
-    qsort(level->sorted, level->count, sizeof *level->sorted, compare_names);
+    strings_sort(&(struct strings){level->sorted, level->count});
 }
 
 static void set_path(struct harvest_walk *walk, const struct harvest_level *level, const char *name)

@@ -1,9 +1,9 @@
 #include "kube/rest.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/ulid.h"
 #include "kube/request.h"
 
@@ -13,11 +13,6 @@ static bool add_object_path(struct buf *path, const struct kube_ref *ref, struct
     return ref->name
                ? kube_add_path(path, ref, err)
                : fail(err, REASON_BAD_INPUT, "no %s is named", kube_resources[ref->kind].kind);
-}
-
-static bool is_same(const char *text, const char *other)
-{
-    return text && other && strcmp(text, other) == 0;
 }
 
 /* The object that was asked for, or NULL if the server says there is none. */
@@ -67,7 +62,7 @@ static bool find_own(struct kube *kube, struct kube_wait wait, const struct kube
         return false;
     }
     const json_t *annotations = json_object_get(json_object_get(found, "metadata"), "annotations");
-    bool is_own = is_same(doc_text(annotations, KUBE_CREATION_ANNOTATION), mark);
+    bool is_own = is_same_text(doc_text(annotations, KUBE_CREATION_ANNOTATION), mark);
     *out = (struct kube_creation){.object = is_own ? json_incref(found) : NULL,
                                   .is_name_taken = !is_own};
     return is_own;
@@ -166,7 +161,7 @@ bool kube_confirm_gone(struct kube *kube, struct kube_wait wait,
         json_auto_t *object = NULL;
         if (!kube_get(kube, wait, &deletion->ref, &object, err))
             break;
-        if (!is_same(kube_metadata(object, "uid"), deletion->uid))
+        if (!is_same_text(kube_metadata(object, "uid"), deletion->uid))
             return true;
         was_there = true;
         if (!patience_pause(&patience, pause_ms, err))

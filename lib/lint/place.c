@@ -1,6 +1,5 @@
 /* Where a program may write. Paths are judged as text: links that it makes are the sandbox's job.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -35,17 +34,10 @@ void path_add_resolved(struct buf *out, struct known_text path)
     }
 }
 
-static int compare_paths(const void *path, const void *item)
-{
-    return strcmp(path, *(const char *const *)item);
-}
-
 static bool is_input(const struct lint_terms *terms, const char *path)
 {
-    const struct strings *inputs = &terms->read_only;
-    return inputs->count > 0 && starts_with(path, JAIL_WORKSPACE "/") &&
-           bsearch(path + strlen(JAIL_WORKSPACE "/"), inputs->items, inputs->count,
-                   sizeof *inputs->items, compare_paths);
+    return starts_with(path, JAIL_WORKSPACE "/") &&
+           sorted_strings_have(&terms->read_only, path + strlen(JAIL_WORKSPACE "/"));
 }
 
 static enum standing judge_whole(const struct lint_terms *terms, const char *path)

@@ -14,11 +14,6 @@ static const char *mark_of(const json_t *object, const char *group, const char *
     return doc_text(json_object_get(json_object_get(object, "metadata"), group), key);
 }
 
-static bool is_same(const char *text, const char *other)
-{
-    return text && other && strcmp(text, other) == 0;
-}
-
 static bool is_older(const struct sweep *sweep, const json_t *object, int64_t age_ms)
 {
     const char *created = kube_metadata(object, "creationTimestamp");
@@ -41,8 +36,8 @@ static bool has_expired(const struct sweep *sweep, const json_t *object)
 static bool is_of_a_run(const json_t *object)
 {
     const char *name = kube_metadata(object, "name");
-    return is_same(mark_of(object, "labels", "app.kubernetes.io/managed-by"), "sbx") &&
-           is_same(mark_of(object, "labels", "sbx/run"), name) && is_run_made(name) &&
+    return is_same_text(mark_of(object, "labels", "app.kubernetes.io/managed-by"), "sbx") &&
+           is_same_text(mark_of(object, "labels", "sbx/run"), name) && is_run_made(name) &&
            mark_of(object, "labels", "sbx/state");
 }
 
@@ -53,7 +48,7 @@ static bool is_named_by(const struct run_entry *run, const struct sweep *sweep, 
     const char *uid = kube_metadata(object, "uid");
     for (size_t i = 0; i < run->resources.count; i++) {
         const struct run_resource *resource = &run->resources.items[i];
-        if (resource->uid ? is_same(resource->uid, uid) : is_same(resource->path, url))
+        if (resource->uid ? is_same_text(resource->uid, uid) : is_same_text(resource->path, url))
             return true;
     }
     return false;
@@ -66,14 +61,14 @@ static enum ground find_ground(const struct sweep *sweep, enum kube_kind kind, c
     const struct reaper *reaper = sweep->reaper;
     AUTO_POOL struct pool pool = {0};
     struct run_entry run = {0};
-    if (is_same(mark_of(object, "labels", "sbx/state"), reaper->state.id) &&
+    if (is_same_text(mark_of(object, "labels", "sbx/state"), reaper->state.id) &&
         !run_entry_find(&pool, &reaper->state, "used", run_key_of(tenant_id, digest).text, &run) &&
         errno != ENOENT)
         return GROUND_NONE;
     if (run.is_live && !(run.is_cancelled && reaper->options.cancel_id))
         return GROUND_NONE;
     /* A run may have claimed a warm pod since the listing. */
-    const bool is_handed_on = run.is_spare && is_same(run.state, "destroyed");
+    const bool is_handed_on = run.is_spare && is_same_text(run.state, "destroyed");
     if (!is_handed_on && is_named_by(&run, sweep, kind, object))
         return run.is_live ? GROUND_CANCELLED : GROUND_ORPHANED;
     return !reaper->options.cancel_id && has_expired(sweep, object) ? GROUND_EXPIRED : GROUND_NONE;
@@ -113,8 +108,8 @@ static bool mounts(const json_t *pod, const char *config_map)
 {
     const json_t *volumes = json_object_get(json_object_get(pod, "spec"), "volumes");
     for (size_t i = 0; i < json_array_size(volumes); i++)
-        if (is_same(doc_text(json_object_get(json_array_get(volumes, i), "configMap"), "name"),
-                    config_map))
+        if (is_same_text(doc_text(json_object_get(json_array_get(volumes, i), "configMap"), "name"),
+                         config_map))
             return true;
     return false;
 }

@@ -31,11 +31,6 @@ bool tree_read_file(struct pool *pool, const char *host_path, const char *path,
     return load_file(pool, fd, &status, path, tally, out, err) || fail_at(err, host_path);
 }
 
-static int compare_files(const void *a, const void *b)
-{
-    return strcmp(((const struct file *)a)->path, ((const struct file *)b)->path);
-}
-
 bool tree_read_dir(struct pool *pool, const char *host_dir, const char *prefix,
                    const struct tree_filter *filter, struct tree_tally *tally, struct files *out,
                    struct error *err)
@@ -59,7 +54,7 @@ bool tree_read_dir(struct pool *pool, const char *host_dir, const char *prefix,
         return false;
     /* The walk comes to a/b before a.c, but whole paths sort the other way. */
     if (walk.files.count > 1)
-        qsort(walk.files.items, walk.files.count, sizeof *walk.files.items, compare_files);
+        qsort(walk.files.items, walk.files.count, sizeof *walk.files.items, file_compare_paths);
     for (size_t i = 0; i < walk.files.count; i++)
         POOL_PUSH(pool, out, walk.files.items[i]);
     return true;

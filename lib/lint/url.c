@@ -1,11 +1,11 @@
 #include "lint/url.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/ip.h"
 #include "base/text.h"
 #include "lint/target.h"
 
@@ -41,18 +41,10 @@ static int parse_port(const char *digits)
     return port > 0 && port <= UINT16_MAX ? (int)port : PORT_INVALID;
 }
 
-/* An address has many spellings, and the proxy takes them for one. */
 static const char *respelled(struct pool *pool, const char *host)
 {
-    struct in_addr v4;
-    struct in6_addr v6;
-    char text[INET6_ADDRSTRLEN];
-    if (inet_pton(AF_INET6, host, &v6) == 1)
-        host = IN6_IS_ADDR_V4MAPPED(&v6) ? inet_ntop(AF_INET, &v6.s6_addr32[3], text, sizeof text)
-                                         : inet_ntop(AF_INET6, &v6, text, sizeof text);
-    else if (is_word(host, ".") && inet_aton(host, &v4)) /* which ignores what follows a blank */
-        host = inet_ntop(AF_INET, &v4, text, sizeof text);
-    return host == text ? pool_strdup(pool, text) : host;
+    struct in6_addr address;
+    return ip_parse(host, &address) ? pool_strdup(pool, ip_format_bare(&address).text) : host;
 }
 
 /* Cuts `text` into pieces. */
@@ -142,14 +134,9 @@ struct url url_parse(struct pool *pool, struct known_text text)
 
 bool host_is_loopback(const char *host)
 {
-    struct in_addr v4;
-    struct in6_addr v6;
-    if (inet_pton(AF_INET6, host, &v6) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&v6) || IN6_IS_ADDR_UNSPECIFIED(&v6) ||
-               (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == IN_LOOPBACKNET);
-    /* inet_aton knows 127.1 and 0x7f000001, but ignores what follows a blank. */
-    if (is_word(host, ".") && inet_aton(host, &v4))
-        return v4.s_addr == INADDR_ANY || ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    struct in6_addr address;
+    if (ip_parse(host, &address))
+        return ip_reaches_loopback(&address);
     return strcmp(host, "localhost") == 0 || strcmp(host, JAIL_HOSTNAME) == 0 ||
            (is_word(host, "-.") && ends_with(host, ".localhost"));
 }

@@ -1,35 +1,11 @@
 #include "policy/host.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-
-enum { IPV4_AT = 12 }; /* in an IPv4-mapped address */
-
-bool ip_parse(const char *text, struct in6_addr *out)
-{
-    struct in_addr four;
-    if (!is_word(text, ".") || !inet_aton(text, &four))
-        return inet_pton(AF_INET6, text, out) == 1;
-    *out = (struct in6_addr){.s6_addr = {[10] = 0xff, [11] = 0xff}};
-    memcpy(out->s6_addr + IPV4_AT, &four, sizeof four);
-    return true;
-}
-
-struct ip_text ip_format(const struct in6_addr *address)
-{
-    struct ip_text out = {""};
-    char six[INET6_ADDRSTRLEN];
-    if (IN6_IS_ADDR_V4MAPPED(address))
-        inet_ntop(AF_INET, address->s6_addr + IPV4_AT, out.text, sizeof out.text);
-    else
-        snprintf(out.text, sizeof out.text, "[%s]", inet_ntop(AF_INET6, address, six, sizeof six));
-    return out;
-}
 
 /* Cuts the port off `text`. */
 static bool take_port(char *text, int *port)

@@ -1,9 +1,8 @@
 /* Hosts in one spelling, and the patterns that a policy names them by. */
 #pragma once
 
-#include <netinet/in.h>
-
 #include "base/buf.h"
+#include "base/ip.h"
 #include "base/list.h"
 
 enum { HOST_LEN_MAX = 253 };
@@ -15,16 +14,6 @@ struct host {
     bool is_address;
     struct in6_addr address;
 };
-
-/* IPv4, in any notation that inet_aton(3) takes, becomes IPv4-mapped. */
-MUST_USE bool ip_parse(const char *text, struct in6_addr *out);
-
-struct ip_text {
-    char text[INET6_ADDRSTRLEN + 2];
-};
-
-/* As in a URL: IPv6 in brackets, and IPv4-mapped as IPv4. */
-struct ip_text ip_format(const struct in6_addr *address);
 
 /* Takes host or host:port. */
 MUST_USE bool host_parse(struct bytes text, struct host *out);

@@ -24,9 +24,6 @@ struct cli_option {
     struct names choices;
 };
 
-/* The help of an option that is refused, rather than unknown or ignored. */
-#define OPTION_UNAVAILABLE "not in this version: refused"
-
 struct cli_options {
     struct cli_option *items;
     size_t count;

@@ -12,7 +12,7 @@ enum artifact_status artifact_status(const struct artifact *artifact)
     return artifact->fate >= FATE_UNINSPECTED ? ARTIFACT_QUARANTINED : ARTIFACT_REFUSED;
 }
 
-const char *fate_name(enum fate fate)
+static const char *fate_name(enum fate fate)
 {
     static const char *const names[FATE_HAZARD] = {
         [FATE_INCOMPLETE] = "incomplete",

@@ -51,7 +51,6 @@ struct artifact_list {
 };
 
 enum artifact_status artifact_status(const struct artifact *artifact);
-const char *fate_name(enum fate fate);
 
 /* What is known of it, without a word of what it holds. */
 void artifact_put_facts(json_t *entry, const struct artifact *artifact);

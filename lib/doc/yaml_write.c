@@ -1,3 +1,4 @@
+/* Writes a document as YAML that a person can read. */
 #include <ctype.h>
 
 #include "base/text.h"

@@ -55,8 +55,6 @@ void artifacts_gather(const struct backend *backend, struct sandbox *sandbox, co
     struct error err;
     exports->batch.credentials = job->provisions.secrets;
     exports->batch.delivered = job->provisions.delivered;
-    if (!backend->harvest)
-        return;
     struct pack_reader reader = {&exports->order, intake_begin(&exports->batch)};
     if (!backend->harvest(sandbox, &reader, &err)) {
         job->result->artifacts.trouble =

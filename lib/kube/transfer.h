@@ -37,7 +37,6 @@ MUST_USE bool transfer_open(struct transfer *transfer, struct kube *kube,
 MUST_USE bool transfer_run(struct transfer *transfer, const struct patience *patience,
                            struct error *err);
 void transfer_close(struct transfer *transfer);
-#define AUTO_TRANSFER CLEANUP(transfer_close)
 
 #define SET(transfer, option, value) (curl_easy_setopt((transfer)->easy, option, value) == CURLE_OK)
 /* At least one line, as an option takes them. The list lasts as long as the transfer. */

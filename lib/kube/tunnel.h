@@ -18,7 +18,6 @@ struct tunnel {
 };
 
 void tunnel_close(struct tunnel *tunnel);
-#define AUTO_TUNNEL CLEANUP(tunnel_close)
 
 /* What arrived after the opening is left in `input`. On failure `outcome` says what became of the
  * command. */

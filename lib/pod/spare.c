@@ -15,7 +15,7 @@ enum { SPARE_SECONDS = 300 };
 #define SPARE_DISK_BYTES (4 * MIB)
 #define SPARE_INODE_BYTES MIB /* for some 500 more files */
 
-struct pattern pattern_copy(struct pool *pool, const struct pattern *pattern)
+static struct pattern pattern_copy(struct pool *pool, const struct pattern *pattern)
 {
     const struct request *request = &pattern->request;
     const struct authority *authority = &pattern->authority;

@@ -13,9 +13,8 @@ struct pattern {
     struct pod_room room; /* with some to spare, for a later job's files */
 };
 
-/* Both borrow only from the policy. */
+/* It borrows only from the policy. */
 struct pattern pattern_of(struct pool *pool, const struct sandbox *sandbox);
-struct pattern pattern_copy(struct pool *pool, const struct pattern *pattern);
 /* Whether a pod of this pattern could stand for that one, however long it has waited. */
 bool pattern_serves(const struct pattern *pattern, const struct pod_spec *spec);
 

@@ -1,3 +1,4 @@
+/* A run's cgroups: removes an orphan's, and kills what is in a live run's. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>

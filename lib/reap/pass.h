@@ -36,7 +36,7 @@ MUST_USE bool await_unlocked(int fd, int64_t deadline_ms);
 bool is_cgroup(const struct run_resource *resource);
 bool run_is_in_cluster(const struct run_entry *run);
 
-/* cgroup.c: removes an orphan's, and kills what is in a live run's. */
+/* cgroup.c */
 bool cgroups_reap(const struct reaper *reaper, const struct run_entry *run);
 
 /* leases.c */

@@ -71,7 +71,6 @@ const struct value *py_act(struct analysis *a, const struct library_call *call);
 /* library.c */
 
 void py_start_libraries(struct analysis *a);
-struct library *py_library(struct analysis *a, struct bytes name);
 const struct table *py_apis_of(struct analysis *a, struct library *owner);
 const struct api *py_find_api(struct analysis *a, struct library *owner, const struct symbol *name);
 const struct value *py_member(struct analysis *a, struct library *owner, struct symbol *name);

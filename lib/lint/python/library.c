@@ -7,7 +7,7 @@
 
 enum { MAX_NAME = 200, MAX_COMBINATIONS = 64 };
 
-struct library *py_library(struct analysis *a, struct bytes name)
+static struct library *py_library(struct analysis *a, struct bytes name)
 {
     struct symbol *symbol = py_intern(&a->module->symbols, name);
     struct library *library = table_get(&a->libraries, symbol);

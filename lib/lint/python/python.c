@@ -1,3 +1,4 @@
+/* The front end for Python: parses a file, follows what it does, and reports that. */
 #include <stdlib.h>
 
 #include "lint/python/api.h"

@@ -114,7 +114,7 @@ static struct sh_node *parse_coprocess(struct sh_parser *p)
     return sh_node(p, SH_SUBSHELL, start, command);
 }
 
-struct sh_node *sh_parse_command(struct sh_parser *p)
+static struct sh_node *sh_parse_command(struct sh_parser *p)
 {
     sh_skip_blanks(p);
     if (closing_keyword(p))

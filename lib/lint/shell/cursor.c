@@ -13,7 +13,7 @@ struct sh_parser sh_parser_for(struct script *script, struct sh_source source)
                               .depth = source.depth};
 }
 
-uint32_t sh_offset(const struct sh_parser *p, const char *at)
+static uint32_t sh_offset(const struct sh_parser *p, const char *at)
 {
     return p->source.at + (p->source.is_verbatim ? (uint32_t)(at - p->source.text) : 0);
 }

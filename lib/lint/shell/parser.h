@@ -24,7 +24,6 @@ struct sh_list {
 
 /* cursor.c */
 struct sh_parser sh_parser_for(struct script *script, struct sh_source source);
-uint32_t sh_offset(const struct sh_parser *p, const char *at);
 void sh_fail(struct sh_parser *p, enum shell_rule rule, const char *at, const char *what);
 /* Goes one level deeper, or fails. The caller lowers p->depth again. */
 bool sh_descend(struct sh_parser *p);
@@ -87,7 +86,6 @@ void sh_read_heredocs(struct sh_parser *p);
 /* commands.c */
 /* Commands, up to something that cannot begin one. */
 struct sh_node *sh_parse_list(struct sh_parser *p);
-struct sh_node *sh_parse_command(struct sh_parser *p);
 /* Commands, up to the end of the text. */
 struct sh_node *sh_parse_all(struct sh_parser *p);
 /* Reads `closer`, or fails. `opener` stands at `start`. */

@@ -79,10 +79,7 @@ int main(int argc, char *argv[])
          .flag = &mode.prints_manifests},
         {"check", NULL, "try every promise on the cluster", .flag = &mode.checks},
     };
-    tool_start("sbx-pod");
-    doc_init();
-    runner_add_options(&cli, &runner);
-    cli_add(&cli, options, LEN(options));
+    runner_start("sbx-pod", &cli, &runner, options, LEN(options));
 
     int exit_code;
     if (!runner_set_up(&cli, &runner, argc, argv, &exit_code))

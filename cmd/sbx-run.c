@@ -26,10 +26,7 @@ int main(int argc, char *argv[])
         {"cgroup", "DIR", "make cgroups there; default: $SBX_CGROUP", .text = &cgroup},
         {"check", NULL, "try every promise on this host", .flag = &checks},
     };
-    tool_start("sbx-run");
-    doc_init();
-    runner_add_options(&cli, &runner);
-    cli_add(&cli, options, LEN(options));
+    runner_start("sbx-run", &cli, &runner, options, LEN(options));
 
     int exit_code;
     if (!runner_set_up(&cli, &runner, argc, argv, &exit_code))

@@ -7,7 +7,8 @@
 #include "exec/raw.h"
 #include "exec/result_file.h"
 
-void runner_add_options(struct cli *cli, struct runner *runner)
+void runner_start(const char *name, struct cli *cli, struct runner *runner,
+                  const struct cli_option own[], size_t own_count)
 {
     static const struct range jobs_range = {UNIT_COUNT, 1, 1024};
     const struct cli_option options[] = {
@@ -25,9 +26,12 @@ void runner_add_options(struct cli *cli, struct runner *runner)
         {"inline-artifacts", NULL, "also put their content in the result",
          .flag = &runner->artifacts.inlines},
     };
+    tool_start(name);
+    doc_init();
     runner->stream.jobs = 1;
     cli_add(cli, options, LEN(options));
     cli_add_format(cli, &runner->stream.format);
+    cli_add(cli, own, own_count);
 }
 
 static int failure(const struct runner *runner, const struct error *err)

@@ -17,7 +17,9 @@ struct runner {
     struct preview preview;
 };
 
-void runner_add_options(struct cli *cli, struct runner *runner);
+/* Call first. Starts the tool, with the options of every runner and then its own. */
+void runner_start(const char *name, struct cli *cli, struct runner *runner,
+                  const struct cli_option own[], size_t own_count);
 
 /* Parses the command line and loads the policy. If it returns false, exit with `exit_code`. */
 MUST_USE bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const argv[],

@@ -1,22 +1,22 @@
 #include "doc/extent.h"
 
-static enum scan_outcome scan_bracket(struct extent_scan *scan, char c)
+static enum extent_outcome scan_bracket(struct extent_scan *scan, char c)
 {
     if (c == '}' || c == ']') {
         if (scan->open[--scan->depth] != (c == '}' ? '{' : '['))
-            return SCAN_MALFORMED;
-        return scan->depth == 0 ? SCAN_CLOSED : SCAN_MORE;
+            return EXTENT_MALFORMED;
+        return scan->depth == 0 ? EXTENT_CLOSED : EXTENT_MORE;
     }
     /* This is what notices that a line was left open and the next one has begun. */
     bool value_may_follow =
         scan->depth == 0 || scan->last_token == ':' ||
         (scan->open[scan->depth - 1] == '[' && is_one_of(scan->last_token, "[,"));
     if (!value_may_follow)
-        return SCAN_MALFORMED;
+        return EXTENT_MALFORMED;
     if (scan->depth == DOC_DEPTH_MAX)
-        return SCAN_TOO_DEEP;
+        return EXTENT_TOO_DEEP;
     scan->open[scan->depth++] = c;
-    return SCAN_MORE;
+    return EXTENT_MORE;
 }
 
 /* Whether the character at `at` was part of a comment. */
@@ -35,25 +35,25 @@ static bool blank_comment(struct extent_scan *scan, char *at)
     return scan->in_comment;
 }
 
-enum scan_outcome scan_document(struct extent_scan *scan, char *text, size_t len)
+enum extent_outcome scan_document(struct extent_scan *scan, char *text, size_t len)
 {
-    enum scan_outcome outcome = SCAN_MORE;
-    while (outcome == SCAN_MORE && scan->len < len) {
+    enum extent_outcome outcome = EXTENT_MORE;
+    while (outcome == EXTENT_MORE && scan->len < len) {
         char *at = text + scan->len++;
         const char c = *at;
         if (scan->in_string) {
             if (c == '\n')
-                outcome = SCAN_MALFORMED;
+                outcome = EXTENT_MALFORMED;
             scan->in_string = scan->after_backslash || c != '"';
             scan->after_backslash = !scan->after_backslash && c == '\\';
-            if (scan->in_string && !scan->after_backslash && outcome == SCAN_MORE)
+            if (scan->in_string && !scan->after_backslash && outcome == EXTENT_MORE)
                 scan->len += strcspn(at + 1, "\"\\\n");
         } else if (!blank_comment(scan, at) && !is_space(c) && c != '/') {
             scan->in_string = c == '"';
             if (is_one_of(c, "{[]}"))
                 outcome = scan_bracket(scan, c);
             if (is_one_of(c, "{[,") && ++scan->values > DOC_VALUES_MAX)
-                outcome = SCAN_TOO_MANY;
+                outcome = EXTENT_TOO_MANY;
             scan->last_token = c;
         }
     }

@@ -18,11 +18,17 @@ struct extent_scan {
     bool in_comment;
 };
 
-enum scan_outcome { SCAN_MORE, SCAN_CLOSED, SCAN_MALFORMED, SCAN_TOO_DEEP, SCAN_TOO_MANY };
+enum extent_outcome {
+    EXTENT_MORE,
+    EXTENT_CLOSED,
+    EXTENT_MALFORMED,
+    EXTENT_TOO_DEEP,
+    EXTENT_TOO_MANY
+};
 
 /* Goes on from `scan->len`, and turns comments into spaces. `text` starts with "{", and a NUL
  * follows it. */
-enum scan_outcome scan_document(struct extent_scan *scan, char *text, size_t len);
+enum extent_outcome scan_document(struct extent_scan *scan, char *text, size_t len);
 
 static inline bool is_one_of(char c, const char *set)
 {

@@ -148,19 +148,19 @@ static bool is_followed_by_junk(const struct stream *stream)
 }
 
 static enum stream_event take_document(struct stream *stream, struct stream_item *item,
-                                       enum scan_outcome outcome)
+                                       enum extent_outcome outcome)
 {
     struct bytes text = {unread(stream).data, stream->scan.len};
     const char *first_newline = memchr(text.data, '\n', text.len);
     item->line = stream->at.line;
-    if (outcome == SCAN_CLOSED && is_followed_by_junk(stream)) {
+    if (outcome == EXTENT_CLOSED && is_followed_by_junk(stream)) {
         enum stream_event event = refuse(stream, item, "malformed JSON: text follows the object");
         advance(stream, text.len);
         return event;
     }
 
     item->doc = doc_parse(text, item->line, &item->err);
-    if (outcome != SCAN_CLOSED) {
+    if (outcome != EXTENT_CLOSED) {
         bool is_wrapped = first_newline && first_newline < text.data + text.len - 1;
         if (is_wrapped)
             error_prefix(&item->err, "line %" PRId64 ": this object is not closed properly",
@@ -200,15 +200,15 @@ static enum stream_event next_event(struct stream *stream, struct stream_item *i
             return refuse_start(stream, item);
     }
 
-    enum scan_outcome outcome =
+    enum extent_outcome outcome =
         scan_document(&stream->scan, stream->text.data + stream->at.offset, unread(stream).len);
     if (stream->scan.len > DOC_BYTES_MAX)
         return refuse(stream, item, "the document is larger than the limit of 512Mi");
-    if (outcome == SCAN_TOO_DEEP)
+    if (outcome == EXTENT_TOO_DEEP)
         return refuse(stream, item, "the document is nested deeper than the limit of 32");
-    if (outcome == SCAN_TOO_MANY)
+    if (outcome == EXTENT_TOO_MANY)
         return refuse(stream, item, "the document has more values than the limit of 1000000");
-    if (outcome == SCAN_MORE && !stream->is_at_end)
+    if (outcome == EXTENT_MORE && !stream->is_at_end)
         return STREAM_NEEDS_INPUT;
     return take_document(stream, item, outcome);
 }

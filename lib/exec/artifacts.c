@@ -5,6 +5,7 @@
 #include "artifact/store.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "exec/scan.h"
 
 struct exports {
     struct artifact_options options;
@@ -12,14 +13,6 @@ struct exports {
     struct batch batch;
     struct unlisted unlisted;
 };
-
-static struct drafts drafts_of(const struct job *job, const struct state *state)
-{
-    const struct contract *contract = job->contract;
-    const struct run_key key =
-        run_key_of(contract->request.identity.tenant_id, contract->digest + strlen(DIGEST_PREFIX));
-    return (struct drafts){state, pool_strdup(job->pool, key.text), -1};
-}
 
 bool artifacts_plan(struct job *job, const struct artifact_options *options,
                     const struct state *state, struct error *err)
@@ -35,7 +28,7 @@ bool artifacts_plan(struct job *job, const struct artifact_options *options,
     *job->exports = (struct exports){
         *options,
         {.paths = rules.paths, .max_bytes = rules.max_bytes, .max_count = rules.max_count},
-        {job->pool, job->policy, job->result, rules.types, .drafts = drafts_of(job, state)},
+        {job->pool, job->policy, job->result, rules.types, .drafts = job_drafts(job, state)},
     };
     struct strings *except = &job->exports->order.except;
     for (size_t i = 0; i < request->inputs.count; i++)
@@ -63,15 +56,6 @@ void artifacts_gather(const struct backend *backend, struct sandbox *sandbox, co
     }
     intake_end(&exports->batch);
     exports->unlisted = reader.unlisted;
-}
-
-static bool audit_scan(const struct job *job, const struct scan *scan, struct error *err)
-{
-    if (scan->files.count == 0)
-        return true;
-    json_auto_t *record = result_record_head(job->result, "scan");
-    scan_put(record, scan);
-    return job_audit(job, &record, 1, err);
 }
 
 /* A record for each, so that none nears AUDIT_RECORD_MAX. */
@@ -161,45 +145,4 @@ void artifacts_deliver(const struct job *job)
         inline_contents(job);
     drafts_discard(&exports->batch.drafts);
     job->result->timings.collect_ms += steady_ms() - began_ms;
-}
-
-static bool scan_files(const struct job *job, enum scanned what, const struct files *files,
-                       struct error *err)
-{
-    const struct scanner *scanner = &job->policy->artifacts.scanner;
-    if (!scanner->scans[what])
-        return true;
-    AUTO_DRAFTS struct drafts drafts = drafts_of(job, job->record->state);
-    struct scan scan = {what};
-    for (size_t i = 0; i < files->count; i++) {
-        const struct bytes content = files->items[i].content;
-        if (content.len == 0)
-            continue;
-        AUTO_FD int fd = draft_create(&drafts, i);
-        if (fd < 0 || !fd_write_all(fd, content.data, content.len))
-            return fail_errno(err, REASON_STATE,
-                              "cannot write the %s to the state folder, to scan them",
-                              scanned_names[what]);
-        POOL_PUSH(job->pool, &scan.files, (struct scan_item){i});
-    }
-    scan_run(job->pool, scanner, &drafts, &scan);
-    if (!audit_scan(job, &scan, err))
-        return false;
-    for (size_t i = 0; i < scan.files.count; i++)
-        if (scan.files.items[i].outcome == SCAN_FOUND)
-            return fail(err, REASON_SCAN, "%s: the scanner found %s in %.500s", scanned_names[what],
-                        scan.files.items[i].finding, files->items[scan.files.items[i].draft].path);
-    return scan.failure.reason == REASON_NONE ||
-           fail(err, scan.failure.reason, "the %s are held: %.900s", scanned_names[what],
-                scan.failure.message);
-}
-
-bool scan_inputs(const struct job *job, struct error *err)
-{
-    return scan_files(job, SCANNED_INPUTS, &job->contract->request.inputs, err);
-}
-
-bool scan_packages(const struct job *job, const struct files *files, struct error *err)
-{
-    return scan_files(job, SCANNED_PACKAGES, files, err);
 }

@@ -1,4 +1,4 @@
-/* The files that pass into and out of a run, at each step of its lifecycle. */
+/* The files that leave a run, at each step of its lifecycle. */
 #pragma once
 
 #include "exec/backend.h"
@@ -17,7 +17,3 @@ void artifacts_gather(const struct backend *backend, struct sandbox *sandbox,
 /* Once it is gone and its credentials are revoked, before the run's end is recorded: judges and
  * stores them. It is called for every run that was recorded as started. */
 void artifacts_deliver(const struct job *job);
-
-/* The policy's scanner: on the inputs once the run is claimed, and on what was just installed. */
-MUST_USE bool scan_inputs(const struct job *job, struct error *err);
-MUST_USE bool scan_packages(const struct job *job, const struct files *files, struct error *err);

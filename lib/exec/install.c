@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "exec/access.h"
-#include "exec/artifacts.h"
 #include "exec/parcel.h"
+#include "exec/scan.h"
 #include "jail/jail.h"
 
 static const char python_script[] =

@@ -10,6 +10,7 @@
 #include "exec/install.h"
 #include "exec/retention.h"
 #include "exec/run.h"
+#include "exec/scan.h"
 #include "exec/step.h"
 
 static bool pass_gate(struct run *run, json_t *doc, struct error *err)

@@ -3,9 +3,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "exec/process.h"
-#include "exec/proxy.h"
-#include "jail/jail.h"
 #include "pod/sandbox.h"
 #include "pod/status.h"
 #include "pod/warm.h"
@@ -14,7 +11,6 @@ enum {
     PATIENCE_MS = 3000, /* with an obstacle that nothing suggests will pass */
     TICK_MS = 100,
     MOUNT_MS = 300, /* no kubelet starts a pod with volumes sooner */
-    BACKSTOP_GRACE_MS = 200,
 };
 
 /* A spare does not end by itself, so its room is nothing to wait for. */
@@ -195,59 +191,6 @@ static bool retry_call(struct sandbox *sandbox, struct error *err)
     return true;
 }
 
-static const char *search_path(struct pool *pool, const struct runtime *runtime)
-{
-    const char *interpreter = runtime->image_command.count ? runtime->image_command.items[0] : "";
-    if (*interpreter != '/' || strchr(interpreter, ':'))
-        return SYSTEM_PATH;
-    const int len = (int)(strrchr(interpreter, '/') - interpreter);
-    return pool_printf(pool, "%.*s:" SYSTEM_PATH, MAX(len, 1), interpreter);
-}
-
-static const struct files *files_to_send(const struct job *job)
-{
-    const struct files *own = &job->contract->request.files;
-    const struct files *home = &job->provisions.home_files;
-    struct files *all = pool_alloc(job->pool, 1, sizeof *all);
-    for (size_t i = 0; i < own->count; i++)
-        POOL_PUSH(job->pool, all, own->items[i]);
-    for (size_t i = 0; i < home->count; i++)
-        POOL_PUSH(job->pool, all,
-                  (struct file){pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
-                                home->items[i].content});
-    return all;
-}
-
-static void serve_connection(const void *job, int fd)
-{
-    proxy_give_connection(job, fd);
-}
-
-static bool offer_program(struct sandbox *sandbox)
-{
-    const struct job *job = sandbox->job;
-    const struct request *request = &job->contract->request;
-    const int64_t *limits = request->limits.of;
-    const bool has_proxy = job->provisions.proxy != NULL;
-    const int64_t spent_ms = limits[LIMIT_START_TIMEOUT] ? 0 : steady_ms() - sandbox->began_ms;
-    const struct program program = {
-        files_to_send(job),
-        &request->inputs,
-        process_image_arguments(job),
-        process_environment(job, search_path(job->pool, job->authority->runtime), JAIL_HOME,
-                            process_cpu_count(job, sandbox->dialogue.hello.cpu_count)),
-        {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME],
-         limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES],
-         needs_boundary(job->authority), has_proxy},
-        request->artifacts.paths,
-    };
-    sandbox->dialogue.tunnel =
-        (struct tunnel){has_proxy, sandbox->epoll, -1, serve_connection, job};
-    dialogue_offer(&sandbox->dialogue, &program);
-    job->result->enforcement = pod_enforcement(sandbox, &sandbox->dialogue.hello);
-    return enter(sandbox, PHASE_TALKING);
-}
-
 /* The kubelet would try for ever. The words are containerd's and CRI-O's. */
 static bool has_runtime_class(struct sandbox *sandbox, struct error *err)
 {
@@ -306,8 +249,12 @@ static bool connect_to_agent(struct sandbox *sandbox, struct error *err)
         return true;
     if (!has_required_runtime(sandbox, err) || (needs_proof && !boundary_advance(sandbox, err)))
         return false;
-    return (needs_proof && !sandbox->boundary.is_proven) ||
-           (is_still_trusted(sandbox->job->gate, err) && offer_program(sandbox));
+    if (needs_proof && !sandbox->boundary.is_proven)
+        return true;
+    if (!is_still_trusted(sandbox->job->gate, err))
+        return false;
+    offer_program(sandbox);
+    return enter(sandbox, PHASE_TALKING);
 }
 
 bool launch_advance(struct sandbox *sandbox, struct error *err)

@@ -93,6 +93,9 @@ bool launch_needs_room(const struct sandbox *sandbox);
 /* Gives up the run's place in the queue and its claim to hold room. */
 void launch_withdraw(struct sandbox *sandbox);
 
+/* offer.c: once the agent has said hello. It also sets the result's enforcement. */
+void offer_program(struct sandbox *sandbox);
+
 /* harvest.c */
 MUST_USE bool sandbox_harvest(struct sandbox *sandbox, struct pack_reader *reader,
                               struct error *err);

@@ -1,0 +1,61 @@
+/* From a job to the program that its agent is offered: files, arguments, environment and limits. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "exec/process.h"
+#include "exec/proxy.h"
+#include "jail/jail.h"
+#include "pod/sandbox.h"
+
+static const char *search_path(struct pool *pool, const struct runtime *runtime)
+{
+    const char *interpreter = runtime->image_command.count ? runtime->image_command.items[0] : "";
+    if (*interpreter != '/' || strchr(interpreter, ':'))
+        return SYSTEM_PATH;
+    const int len = (int)(strrchr(interpreter, '/') - interpreter);
+    return pool_printf(pool, "%.*s:" SYSTEM_PATH, MAX(len, 1), interpreter);
+}
+
+static const struct files *files_to_send(const struct job *job)
+{
+    const struct files *own = &job->contract->request.files;
+    const struct files *home = &job->provisions.home_files;
+    struct files *all = pool_alloc(job->pool, 1, sizeof *all);
+    for (size_t i = 0; i < own->count; i++)
+        POOL_PUSH(job->pool, all, own->items[i]);
+    for (size_t i = 0; i < home->count; i++)
+        POOL_PUSH(job->pool, all,
+                  (struct file){pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
+                                home->items[i].content});
+    return all;
+}
+
+static void serve_connection(const void *job, int fd)
+{
+    proxy_give_connection(job, fd);
+}
+
+void offer_program(struct sandbox *sandbox)
+{
+    enum { BACKSTOP_GRACE_MS = 200 };
+    const struct job *job = sandbox->job;
+    const struct request *request = &job->contract->request;
+    const int64_t *limits = request->limits.of;
+    const bool has_proxy = job->provisions.proxy != NULL;
+    const int64_t spent_ms = limits[LIMIT_START_TIMEOUT] ? 0 : steady_ms() - sandbox->began_ms;
+    const struct program program = {
+        files_to_send(job),
+        &request->inputs,
+        process_image_arguments(job),
+        process_environment(job, search_path(job->pool, job->authority->runtime), JAIL_HOME,
+                            process_cpu_count(job, sandbox->dialogue.hello.cpu_count)),
+        {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME],
+         limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES],
+         needs_boundary(job->authority), has_proxy},
+        request->artifacts.paths,
+    };
+    sandbox->dialogue.tunnel =
+        (struct tunnel){has_proxy, sandbox->epoll, -1, serve_connection, job};
+    dialogue_offer(&sandbox->dialogue, &program);
+    job->result->enforcement = pod_enforcement(sandbox, &sandbox->dialogue.hello);
+}

@@ -25,11 +25,16 @@ quota_is_counted() {
     admin get resourcequotas --output json | jq -e 'all(.items[]; .status.hard == .spec.hard)' >/dev/null
 }
 
-# set_quota JSON: over the namespace's own, until the test ends.
+# set_quota JSON: over the namespace's own, until quota_teardown.
 set_quota() {
     admin create --filename - >/dev/null <<<"{\"apiVersion\": \"v1\", \"kind\": \"ResourceQuota\",
         \"metadata\": {\"name\": \"tight\"}, \"spec\": {\"hard\": $1}}"
     eventually quota_is_counted
+}
+
+quota_teardown() {
+    ! has_cluster || admin delete resourcequota tight --ignore-not-found >/dev/null
+    conformance_teardown
 }
 
 # The pods and NetworkPolicies that runs in this test's state folder have made.

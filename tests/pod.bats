@@ -4,10 +4,7 @@
 load conformance/helpers
 load cluster
 load pod
-
-setup_file() { install_sbx; }
-setup() { pod_setup; }
-teardown_file() { uninstall_sbx && common_teardown_file; }
+load pod_hooks
 
 @test "an image needs no shell, and the result names it by digest" {
     use_policy <<<'runtimes: {command: {image: "sbx.invalid/bare:1"}}'

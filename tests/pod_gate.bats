@@ -14,10 +14,7 @@ setup() {
     use_policy < <(trust_yaml)
 }
 
-teardown() {
-    ! has_cluster || admin delete resourcequota tight --ignore-not-found >/dev/null
-    conformance_teardown
-}
+teardown() { quota_teardown; }
 
 @test "the gate comes before the cluster" {
     jq '.clusters[0].cluster.server = "https://127.0.0.1:1"' "$KUBECONFIG" >nowhere.json

@@ -4,10 +4,7 @@
 load conformance/helpers
 load cluster
 load pod
-
-setup_file() { install_sbx; }
-setup() { pod_setup; }
-teardown_file() { uninstall_sbx && common_teardown_file; }
+load pod_hooks
 
 @test "files leave a pod whose workspace has taken all of its memory" {
     execute_shell --memory 16Mi --start-timeout 1m <<'EOF'

@@ -5,10 +5,7 @@
 load conformance/helpers
 load cluster
 load pod
-
-setup_file() { install_sbx; }
-setup() { pod_setup; }
-teardown_file() { uninstall_sbx && common_teardown_file; }
+load pod_hooks
 
 @test "40 contracts, 10 at a time, under a quota of 6 pods, give 40 results and leave nothing" {
     set_quota '{"pods": "6"}'

@@ -4,10 +4,7 @@
 load conformance/helpers
 load cluster
 load pod
-
-setup_file() { install_sbx; }
-setup() { pod_setup; }
-teardown_file() { uninstall_sbx && common_teardown_file; }
+load pod_hooks
 
 container_has_ended() {
     [[ -n $(admin get pod "$pod" --output 'jsonpath={..state.terminated.reason}') ]]

@@ -4,15 +4,9 @@
 load conformance/helpers
 load cluster
 load pod
+load pod_hooks
 
-setup_file() { install_sbx; }
-setup() { pod_setup; }
-teardown_file() { uninstall_sbx && common_teardown_file; }
-
-teardown() {
-    ! has_cluster || admin delete resourcequota tight --ignore-not-found >/dev/null
-    conformance_teardown
-}
+teardown() { quota_teardown; }
 
 expect_error() {
     expect_status 4

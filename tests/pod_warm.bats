@@ -6,10 +6,7 @@ load cluster
 load pod
 load reap_pods
 
-teardown() {
-    ! has_cluster || admin delete resourcequota tight --ignore-not-found >/dev/null
-    conformance_teardown
-}
+teardown() { quota_teardown; }
 
 # logged EVENT FIELD: of each such record, a line each.
 logged() { jq -r "select(.event == \"$1\") | $2" "$SBX_STATE_DIR/audit.jsonl"; }

@@ -50,7 +50,7 @@ static inline const char *take_line(struct pool *pool, struct bytes *rest)
     return line;
 }
 
-static inline bool is_same_text(struct bytes a, struct bytes b)
+static inline bool is_same_bytes(struct bytes a, struct bytes b)
 {
     return a.len == b.len && memcmp(a.data, b.data, a.len) == 0;
 }

@@ -49,7 +49,7 @@ static void try_base64(struct pool *pool, struct bytes input)
     AUTO_BUF struct buf decoded = {0};
     base64_encode(input, &encoded);
     require(base64_decode(buf_bytes(&encoded), &decoded) &&
-                is_same_text(buf_bytes(&decoded), input),
+                is_same_bytes(buf_bytes(&decoded), input),
             "base64 reads back");
     (void)!base64_decode(input, &decoded);
 }
@@ -141,7 +141,7 @@ static void try_saved_text(struct pool *pool, struct bytes input)
     for (size_t at = 0, step = 1 + input.len % 5; at < input.len; at += step)
         decoder_feed(&decoder, (struct bytes){input.data + at, MIN(step, input.len - at)}, &pieced);
     decoder_feed(&decoder, bytes_of(""), &pieced);
-    require(is_same_text(buf_bytes(&whole), utf8_without_bom(buf_bytes(&pieced))),
+    require(is_same_bytes(buf_bytes(&whole), utf8_without_bom(buf_bytes(&pieced))),
             "text is the same in any pieces");
 
     AUTO_BUF struct buf shown = {0};

@@ -12,9 +12,8 @@ void text_copy(char *to, size_t size, const char *text)
 
 void event_set_address(struct egress_event *event, const struct in6_addr *address)
 {
-    struct ip_text in_url = ip_format(address);
-    *strchrnul(in_url.text, ']') = '\0';
-    SET_TEXT(event->address, in_url.text + (*in_url.text == '['));
+    const struct ip_text bare = ip_format_bare(address);
+    SET_TEXT(event->address, bare.text);
 }
 
 bool event_has_ended(const struct egress_event *event)

@@ -6,6 +6,7 @@ const struct layout_place layout_places[] = {
     {"workspace", "/workspace"},
     {"home", "/home/sandbox"},
     {"tmp", "/tmp"},
+    {"tmp", "/var/tmp"},
     {"shm", "/dev/shm"},
 };
 

@@ -31,7 +31,7 @@ struct layout_place {
     const char *mount_path;
 };
 
-extern const struct layout_place layout_places[4];
+extern const struct layout_place layout_places[5];
 
 /* The agent holds this much memory while the program runs, and so has it for a harvest, however
  * much the workspace has taken. */

@@ -47,6 +47,11 @@ EOF
     done
 }
 
+@test "/var/tmp is /tmp under another name" {
+    execute_shell <<<'echo kept >/var/tmp/note && cat /tmp/note'
+    expect_lines kept
+}
+
 @test "arguments and variables arrive unchanged" {
     execute_python --env 'GREETING=a b=ü' --env EMPTY= -- '' 'two words' --flag '*' <<'EOF'
 import os, sys

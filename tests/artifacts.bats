@@ -198,8 +198,29 @@ YAML
 ceilings: {types: [text]}|"types": ["image/png"]|image/png is not among the policy's
 ceilings: {types: [text]}|"types": ["text/csv"]|"types":["text/csv"]
 ceilings: {types: [text]}||"types":["text"]
+ceilings: {types: []}|"types": ["text"]|text is not among the policy's
 accept: [archive_bomb]||artifacts.accept[0]
 scanner: {timeout: 1s}||artifacts.scanner: give a command
+EOF
+}
+
+@test "an empty list of paths or types lets nothing out, in a request or a policy" {
+    local policy request statuses
+    while IFS='|' read -r policy request statuses; do
+        use_policy <<<"artifacts: {$policy}"
+        echo '{"command": ["sh", "-c", "echo a >out/a.txt"], "artifacts": {'"$request"'}}' |
+            sbx-lint | sbx-contract | sbx-contract --retry >contract.json
+        validate contract <contract.json
+        capture sbx-run contract.json
+        expect --argjson statuses "$statuses" \
+            '.status == "succeeded" and [.artifacts[].status] == $statuses'
+    done <<'EOF'
+||["exported"]
+|"paths": []|[]
+|"types": []|["refused"]
+ceilings: {types: []}||["refused"]
+defaults: {types: []}||["refused"]
+defaults: {types: []}|"types": ["text"]|["exported"]
 EOF
 }
 

@@ -16,6 +16,8 @@ bool artifact_rules_read(struct pool *pool, const struct node *node, struct arti
     static const struct range count = {UNIT_COUNT, 1, DOC_INTEGER_MAX};
     out->is_set = node_is_set(node);
     out->is_sealed = doc_is(node->parent->value, "contract");
+    out->has_paths = node_is_set(FIELD(node, "paths"));
+    out->has_types = node_is_set(FIELD(node, "types"));
     return read_object(node, NAMES(fields), err) &&
            read_strings(FIELD(node, "paths"), pool, &out->paths, err) &&
            read_strings(FIELD(node, "types"), pool, &out->types, err) &&
@@ -25,16 +27,16 @@ bool artifact_rules_read(struct pool *pool, const struct node *node, struct arti
 
 void artifact_rules_put(json_t *doc, const struct artifact_rules *rules)
 {
-    if (!rules->is_set && !rules->paths.count)
+    if (!rules->is_set && !rules->paths.count && !rules->types.count)
         return;
     json_t *artifacts = put_object(doc, "artifacts");
-    if (rules->paths.count)
+    if (rules->has_paths || rules->paths.count)
         put_strings(artifacts, "paths", &rules->paths);
     if (rules->max_bytes)
         put_integer(artifacts, "max_bytes", rules->max_bytes);
     if (rules->max_count)
         put_integer(artifacts, "max_count", rules->max_count);
-    if (rules->types.count)
+    if (rules->has_types || rules->types.count)
         put_strings(artifacts, "types", &rules->types);
 }
 
@@ -76,15 +78,15 @@ static bool settle_globs(struct pool *pool, struct strings *globs, struct error 
     return true;
 }
 
-static bool check_types(const struct strings *types, const struct strings *ceiling,
+static bool check_types(const struct strings *types, const struct artifact_bounds *ceilings,
                         struct error *err)
 {
     if (types->count > TYPES_MAX)
         return fail(err, REASON_BAD_INPUT, "artifacts.types: at most %d fit", TYPES_MAX);
     if (!media_check_types(types, err))
         return fail_in(err, "artifacts.types");
-    for (size_t i = 0; ceiling->count > 0 && i < types->count; i++)
-        if (!media_is_among(types->items[i], ceiling))
+    for (size_t i = 0; ceilings->has_types && i < types->count; i++)
+        if (!media_is_among(types->items[i], &ceilings->types))
             return fail(err, REASON_POLICY,
                         "artifacts.types: %s is not among the policy's artifacts.ceilings.types",
                         types->items[i]);
@@ -96,12 +98,13 @@ bool artifact_rules_settle(struct pool *pool, const struct policy *policy,
 {
     const struct artifact_bounds *defaults = &policy->artifacts.defaults;
     const struct artifact_bounds *ceilings = &policy->artifacts.ceilings;
-    if (rules->is_sealed && rules->paths.count == 0) /* as 0.1 sealed them: nothing leaves */
+    /* Nothing leaves. The first release sealed every contract so, with no list at all. */
+    if (rules->paths.count == 0 && (rules->has_paths || rules->is_sealed))
         return true;
-    if (rules->types.count == 0)
+    if (rules->types.count == 0 && !rules->has_types)
         rules->types = defaults->types;
-    return settle_globs(pool, &rules->paths, err) &&
-           check_types(&rules->types, &ceilings->types, err) &&
+    rules->has_types = true;
+    return settle_globs(pool, &rules->paths, err) && check_types(&rules->types, ceilings, err) &&
            settle_bound("max_bytes", UNIT_BYTES, defaults->max_bytes, ceilings->max_bytes,
                         &rules->max_bytes, err) &&
            settle_bound("max_count", UNIT_COUNT, defaults->max_count, ceilings->max_count,

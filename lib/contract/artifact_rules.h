@@ -6,7 +6,9 @@
 struct artifact_rules {
     bool is_set;
     bool is_sealed;
-    struct strings paths; /* in a contract, none selects nothing */
+    bool has_paths; /* an empty list is not a missing one, which gets the default */
+    bool has_types;
+    struct strings paths;
     struct strings types;
     int64_t max_bytes;
     int64_t max_count;

@@ -147,7 +147,7 @@ static void add_contract(struct buf *out, const json_t *contract)
     add_words(out, json_object_get(contract, "install"));
     add_member(out, "\n  session       ", contract, "session");
     const json_t *artifacts = json_object_get(json_object_get(contract, "artifacts"), "paths");
-    if (artifacts)
+    if (json_array_size(artifacts) > 0)
         buf_add_text(out, "\n  artifacts    ");
     add_words(out, artifacts);
     buf_add_text(out, "\n  limits       ");

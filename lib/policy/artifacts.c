@@ -24,6 +24,7 @@ static bool read_bounds(const struct reader *reader, const struct node *node,
     static const char *const fields[] = {"max_bytes", "max_count", "types"};
     static const struct range size = {UNIT_BYTES, 1, DOC_INTEGER_MAX};
     static const struct range count = {UNIT_COUNT, 1, FILES_COUNT_MAX};
+    out->has_types = node_is_set(FIELD(node, "types"));
     return read_object(node, NAMES(fields), reader->err) &&
            read_amount(reader, FIELD(node, "max_bytes"), &size, &out->max_bytes) &&
            read_amount(reader, FIELD(node, "max_count"), &count, &out->max_count) &&
@@ -69,7 +70,7 @@ static void default_types(struct pool *pool, struct artifact_policy *policy)
     static const char *const usual[] = {"text", "image", "pdf"};
     const struct strings *ceiling = &policy->ceilings.types;
     for (size_t i = 0; i < LEN(usual); i++)
-        if (ceiling->count == 0 || media_is_among(usual[i], ceiling))
+        if (!policy->ceilings.has_types || media_is_among(usual[i], ceiling))
             strings_add(pool, &policy->defaults.types, usual[i]);
     if (policy->defaults.types.count == 0)
         policy->defaults.types = *ceiling;
@@ -116,7 +117,7 @@ bool read_artifact_policy(const struct reader *reader, const struct node *node)
                      &out->inspect_timeout_ms) ||
         !read_scanner(reader, FIELD(node, "scanner"), &out->scanner))
         return false;
-    if (out->defaults.types.count == 0)
+    if (!out->defaults.has_types)
         default_types(reader->pool, out);
     return true;
 }

@@ -6,7 +6,8 @@
 struct artifact_bounds {
     int64_t max_bytes; /* of all of a run's files together */
     int64_t max_count;
-    struct strings types; /* as a ceiling, none allows any */
+    bool has_types; /* a ceiling without them allows any */
+    struct strings types;
 };
 
 /* What sbx-inspect can find. A file is held for the first that the policy does not accept. */

@@ -3,11 +3,8 @@
 #include <inttypes.h>
 
 const struct layout_place layout_places[] = {
-    {"workspace", "/workspace"},
-    {"home", "/home/sandbox"},
-    {"tmp", "/tmp"},
-    {"tmp", "/var/tmp"},
-    {"shm", "/dev/shm"},
+    {"workspace", "/workspace"}, {"home", "/home/sandbox"}, {"tmp", "/tmp"},
+    {"tmp", "/var/tmp"},         {"shm", "/dev/shm"},
 };
 
 enum { PAGE_BYTES = 4096 };

@@ -12,6 +12,6 @@ load pod_hooks
     jq -nc 'range(40) | {command: ["echo", "\(.)"], wall_clock_ms: "3m"}' | sbx-contract >"$contract"
     capture sbx-pod -j 10 --keep-order "$contract"
     expect_status 0
-    expect_all 'map(.stdout | tonumber) == [range(40)]'
+    expect_all 'map(.stdout) == [range(40) | "\(.)\n"]'
     expect_cluster_clean
 }

@@ -33,7 +33,7 @@ def build_release():
             return None
         home.mkdir(exist_ok=True)
         run("tar", "-x", "-C", home, given=archive.stdout)
-    run("make", "-C", home, "BUILD=build", "build/bin/sbx-run", "build/bin/sbx-contract")
+    run("env", "-u", "MAKEFLAGS", "make", "-C", home, "BUILD=build", "build/bin/sbx-run", "build/bin/sbx-contract")
     return home / "build/bin"
 
 

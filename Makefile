@@ -143,10 +143,12 @@ lint-warnings: $(patsubst %.c,$(BUILD)/obj/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(U
 		$(AGENTS) $(BUILD)/gen/compile-filters
 	@grep -h . $(call warnings_of,$^); test $$? = 1
 
+# mandoc finds a page that is referred to only where it is installed.
 lint-style:
 	@clang-format --dry-run --Werror $(SOURCES) $(GENERATORS) $(HEADERS)
 	@shellcheck --external-sources $(SCRIPTS)
 	mandoc -T lint -W warning man/*
+	@! mandoc -T lint man/* 2>&1 | grep -v 'referenced manual not found\|outdated mandoc.db'
 
 bench: all
 	missed=0; for name in bench egress lint audit reap artifact pod growth; do \

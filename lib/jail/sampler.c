@@ -32,6 +32,17 @@ struct process {
     int64_t field[STAT_END];
 };
 
+/* No count of ticks, pages or KiB comes near the bound, and beneath it no product overflows. */
+static int64_t bounded(int64_t count)
+{
+    return MIN(MAX(count, 0), INT64_C(1) << 40);
+}
+
+static int64_t bytes_after(const char *text, const char *label)
+{
+    return bounded(number_after(text, label)) * KIB;
+}
+
 static bool read_file_of(int proc_fd, int64_t pid, const char *file, char *text, size_t size)
 {
     char path[48];
@@ -48,8 +59,10 @@ static bool read_stat(int proc_fd, int64_t pid, struct process *out)
         return false;
     at += strlen(") R");
     out->pid = pid;
-    for (size_t i = STAT_PARENT; i < STAT_END; i++)
-        out->field[i] = strtoll(at, &at, 10);
+    for (size_t i = STAT_PARENT; i < STAT_END; i++) {
+        const int64_t value = strtoll(at, &at, 10);
+        out->field[i] = i == STAT_VIRTUAL_BYTES ? value : bounded(value);
+    }
     return true;
 }
 
@@ -92,7 +105,7 @@ static bool borrows_memory(int proc_fd, const struct process *child, const char 
     struct process parent;
     return child->field[STAT_FLAGS] & FLAG_NOT_YET_EXECUTED &&
            child->field[STAT_MINOR_FAULTS] < FEW_FAULTS &&
-           number_after(rollup, "Pss_Anon:") * 10 > number_after(rollup, "Anonymous:") * 9 &&
+           bytes_after(rollup, "Pss_Anon:") * 10 > bytes_after(rollup, "Anonymous:") * 9 &&
            read_stat(proc_fd, child->field[STAT_PARENT], &parent) &&
            parent.field[STAT_VIRTUAL_BYTES] == child->field[STAT_VIRTUAL_BYTES] &&
            parent.field[STAT_RESIDENT_PAGES] * 10 > child->field[STAT_RESIDENT_PAGES] * 9;
@@ -102,7 +115,7 @@ static bool borrows_memory(int proc_fd, const struct process *child, const char 
 static int64_t shared_anonymous_bytes(int proc_fd, int64_t pid, const char *rollup)
 {
     static const char mark[] = " /dev/zero (deleted)\n";
-    const int64_t all_shared = MAX(number_after(rollup, "Pss_Shmem:"), 0) * KIB;
+    const int64_t all_shared = bytes_after(rollup, "Pss_Shmem:");
     char path[48];
     (void)snprintf(path, sizeof path, "%lld/smaps", (long long)pid);
     AUTO_BUF struct buf maps = {0};
@@ -110,7 +123,7 @@ static int64_t shared_anonymous_bytes(int proc_fd, int64_t pid, const char *roll
         return all_shared;
     int64_t bytes = 0;
     for (const char *at = buf_text(&maps); (at = strstr(at, mark)); at++)
-        bytes += MAX(number_after(at, "Pss:"), 0) * KIB;
+        bytes += bytes_after(at, "Pss:");
     return bytes;
 }
 
@@ -127,8 +140,7 @@ static int64_t count_memory(int proc_fd, int64_t written_bytes)
             if (read_stat(proc_fd, process.pid, &process)) /* it is hidden, and has not ended */
                 bytes += resident_bytes(&process);
         } else if (!borrows_memory(proc_fd, &process, rollup)) {
-            bytes += MAX(number_after(rollup, "Pss_Anon:"), 0) * KIB +
-                     MAX(number_after(rollup, "SwapPss:"), 0) * KIB +
+            bytes += bytes_after(rollup, "Pss_Anon:") + bytes_after(rollup, "SwapPss:") +
                      shared_anonymous_bytes(proc_fd, process.pid, rollup);
         }
     }

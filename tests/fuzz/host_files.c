@@ -1,4 +1,5 @@
-/* What is read from the host: the state folder, keys, /proc, and the channel to the proxy. */
+/* What is read from the host: the state folder, keys, /proc, the files that point to a repository
+ * or an interpreter, and the channel to the proxy. */
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/socket.h>
@@ -14,8 +15,10 @@
 #include "fuzzer.h"
 #include "jail/sampler.h"
 #include "local/membership.h"
+#include "local/view.h"
 #include "state/run_list.h"
 #include "state/run_record.h"
+#include "tree/git_repo.h"
 
 /* Writes `name`, which may be one folder deep, in a folder beneath TMPDIR; returns that folder. */
 static const char *plant(struct pool *pool, const char *name, struct bytes content)
@@ -118,6 +121,31 @@ static void try_cgroups(struct pool *pool, struct bytes input)
     require(!folders.v2 || strstr(input.data, " - cgroup2 "), "a folder is beneath a mount");
 }
 
+/* A linked worktree's .git, then the commondir of the folder "own" beside it. */
+static void try_git_pointers(struct pool *pool, struct bytes input)
+{
+    const char *top = plant(pool, ".git", bytes_of(take_line(pool, &input)));
+    plant(pool, "own/commondir", input);
+    plant(pool, "own/HEAD", bytes_of(""));
+    plant(pool, "common/objects", bytes_of(""));
+    plant(pool, "common/refs", bytes_of(""));
+    struct git_repo repo;
+    if (git_repo_at(&(struct git_reader){.pool = pool}, top, &repo, &(struct error){0}) && repo.top)
+        require(!strpbrk(repo.common_dir, "\r\n"), "a pointer ends with its line");
+}
+
+static void try_virtualenv(struct pool *pool, struct bytes input)
+{
+    plant(pool, "bin/python", bytes_of(""));
+    const char *bin = path_join(pool, plant(pool, "pyvenv.cfg", input), "bin");
+    struct view view = {0};
+    if (!view_expose_installation(pool, &view, bin, &(struct error){0}))
+        return;
+    require(view.count > 0, "a virtualenv is shown");
+    for (size_t i = 0; i < view.count; i++)
+        require(view.items[i].path[1], "the host's root is never shown");
+}
+
 static void try_proxy_setup(struct pool *pool, struct bytes input)
 {
     struct error err;
@@ -158,7 +186,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     static const struct target targets[] = {
         {'a', try_audit_log},  {'c', try_cgroups},       {'i', try_state_identity},
         {'k', try_key},        {'m', try_proxy_message}, {'p', try_proc},
-        {'r', try_run_record}, {'s', try_proxy_setup},
+        {'r', try_run_record}, {'s', try_proxy_setup},   {'g', try_git_pointers},
+        {'v', try_virtualenv},
     };
     return try_target(targets, LEN(targets), data, len);
 }

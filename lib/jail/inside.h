@@ -49,6 +49,7 @@ bool hand_out_listener(struct inside *inside);
 bool root_open_sources(struct inside *inside);
 bool root_make_disk(struct inside *inside);
 bool root_write_files(struct inside *inside);
+bool root_write_links(struct inside *inside);
 bool root_attach_view(struct inside *inside);
 bool root_mount_proc(struct inside *inside);
 bool root_mount_terminals(struct inside *inside);

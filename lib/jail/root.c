@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -94,49 +93,6 @@ bool root_make_disk(struct inside *inside)
            mount(&JAIL_WORKSPACE[1], &JAIL_WORKSPACE[1], NULL, MS_BIND, NULL) == 0;
 }
 
-static bool write_file(int dir, const struct file *file, mode_t mode, struct timespec time)
-{
-    const struct file_stamp *stamp = &file->stamp;
-    if (stamp->is_set)
-        time = (struct timespec){stamp->modified_ns / 1000000000, stamp->modified_ns % 1000000000};
-    AUTO_FD int fd = make_file(dir, file->path, mode | (file->is_executable ? 0111 : 0));
-    return fd >= 0 && fd_write_all(fd, file->content.data, file->content.len) &&
-           (!stamp->is_set || fchmod(fd, stamp->mode) == 0) &&
-           futimens(fd, (const struct timespec[]){time, time}) == 0;
-}
-
-static bool write_files(struct inside *inside, const struct files *files, mode_t mode,
-                        struct timespec now)
-{
-    for (const struct file *file = files->items; file < files->items + files->count; file++) {
-        inside->subject = file->path;
-        if ((file->kind == FILE_FOLDER && !make_folder(inside->disk_fd, file->path)) ||
-            (file->kind == FILE_PLAIN && !write_file(inside->disk_fd, file, mode, now)))
-            return false;
-    }
-    return true;
-}
-
-/* They come last, even after the view, so that nothing is made through one. */
-static bool write_links(struct inside *inside, const struct files *files)
-{
-    for (const struct file *file = files->items; file < files->items + files->count; file++) {
-        inside->subject = file->path;
-        if (file->kind == FILE_LINK && !make_link(inside->disk_fd, file->path, file->content.data))
-            return false;
-    }
-    return true;
-}
-
-bool root_write_files(struct inside *inside)
-{
-    struct timespec now; /* one time for all, so that make(1) does not depend on their order */
-    return clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 &&
-           write_files(inside, inside->plan->files, 0644, now) &&
-           write_files(inside, inside->plan->inputs, 0444, now) &&
-           make_folder(inside->disk_fd, "out");
-}
-
 static bool attach_tree(const struct view_entry *entry)
 {
     const char *path = entry->path + 1;
@@ -171,7 +127,7 @@ bool root_attach_view(struct inside *inside)
         if (!attach(&view->items[i]))
             return false;
     }
-    return write_links(inside, inside->plan->files);
+    return root_write_links(inside);
 }
 
 static bool mount_proc(struct inside *inside, const char *options)

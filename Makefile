@@ -96,7 +96,7 @@ FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
 INSIDE_SCRIPTS := $(patsubst share/inside/%,$(BUILD)/gen/inside_%.inc,$(wildcard share/inside/*.*))
 GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc helper_folder.inc \
-	kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
+	build_id.inc kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
@@ -232,13 +232,18 @@ $(BUILD)/obj/lib/policy/load.o: $(BUILD)/gen/builtin_policy.inc
 $(BUILD)/gen/builtin_policy.inc: share/policy.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
 
+$(BUILD)/obj/lib/base/build_id.o: $(BUILD)/gen/build_id.inc
+$(BUILD)/gen/build_id.inc: $(sort $(LIB_SOURCES) $(CMD_SOURCES) $(filter lib/%,$(HEADERS)))
+	@mkdir -p $(@D)
+	$(call quietly,GEN $@) cat $^ | sha256sum | sed 's/^\(.\{12\}\).*/"\1"/' >$@
+
 $(BUILD)/obj/lib/pod/spec.o: $(BUILD)/gen/kubernetes_pod.inc
 $(BUILD)/obj/lib/pod/manifests.o: $(BUILD)/gen/kubernetes_setup.inc \
 	$(BUILD)/gen/kubernetes_canary.inc
 $(BUILD)/gen/kubernetes_%.inc: share/kubernetes/%.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
 
-$(BUILD)/obj/lib/exec/install.o $(BUILD)/obj/lib/exec/proxy_clients.o: $(INSIDE_SCRIPTS)
+$(filter $(BUILD)/obj/lib/exec/%,$(OBJECTS)): | $(INSIDE_SCRIPTS)
 $(BUILD)/gen/inside_%.inc: share/inside/%
 	@mkdir -p $(@D)
 	@sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $< >$@

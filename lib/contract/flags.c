@@ -71,6 +71,7 @@ static void lay_program_over(struct pool *pool, struct request *request,
     PREFER(language);
     PREFER(entrypoint);
     PREFER(first_operand);
+    PREFER(has_dir);
     PREFER_LIST(args);
     if (flags->args.count > 0 && request->command.count > 0) {
         request->command = flags->args;

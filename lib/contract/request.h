@@ -35,6 +35,7 @@ struct request {
     bool has_proposed_args; /* which must never become a command */
     struct files files;
     struct files inputs;
+    bool has_dir; /* --dir gave the files; no document says this */
     struct bytes standard_input;
     struct pairs env;
 

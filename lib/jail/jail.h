@@ -75,7 +75,7 @@ struct jail_plan {
 };
 
 enum jail_event {
-    JAIL_READY,     /* the root is built; brings proc_fd and disk_fd */
+    JAIL_READY,     /* the root is built; brings proc_fd, disk_fd and home_fd */
     JAIL_LISTENING, /* brings the listener, before or after JAIL_READY */
     JAIL_FAILED,    /* the program never ran */
     JAIL_ENDED,     /* the main process did */
@@ -111,10 +111,11 @@ struct jail {
     int control; /* readable when there is a report */
     int proc_fd; /* the sandbox's /proc */
     int disk_fd; /* its workspace */
+    int home_fd;
     int listener;
 };
 
-#define JAIL_NONE ((struct jail){-1, -1, -1, -1, -1})
+#define JAIL_NONE ((struct jail){-1, -1, -1, -1, -1, -1})
 
 /* The kernel's version of Landlock, or 0 if it has none that is of use. */
 int jail_landlock_abi(void);

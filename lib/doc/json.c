@@ -39,30 +39,6 @@ json_t *doc_parse(struct bytes text, int64_t first_line, struct error *err)
     return doc;
 }
 
-/* jansson escapes only C0. A document may reach a terminal too, and some readers end a line at
- * U+0085 or U+2028. A piece never ends within a character. */
-static int add_piece(const char *piece, size_t len, void *out)
-{
-    size_t plain_from = 0;
-    for (size_t at = 0; at < len; at++) {
-        uint32_t c;
-        const size_t width = (uint8_t)piece[at] < 0xc0 ? 0 : utf8_decode(piece + at, len - at, &c);
-        if (width == 0 || !steers_display(c))
-            continue;
-        buf_add(out, piece + plain_from, at - plain_from);
-        buf_printf(out, "\\u%04" PRIx32, c);
-        plain_from = at + width;
-    }
-    buf_add(out, piece + plain_from, len - plain_from);
-    return 0;
-}
-
-void doc_add_line(struct buf *out, const json_t *doc)
-{
-    json_dump_callback(doc, add_piece, out, JSON_COMPACT | JSON_ENCODE_ANY);
-    buf_add_char(out, '\n');
-}
-
 json_t *doc_new(const char *kind)
 {
     json_t *doc = json_object();

@@ -28,6 +28,16 @@ json_t *doc_parse(struct bytes text, int64_t first_line, struct error *err);
 /* Appends `doc` on one line, with its newline. */
 void doc_add_line(struct buf *out, const json_t *doc);
 
+struct doc_sink {
+    bool (*write)(void *context, struct bytes piece);
+    void *context;
+};
+
+/* The same line in pieces, so that a large one is never in memory. Stops where the sink fails. */
+MUST_USE bool doc_write_line(const struct doc_sink *sink, const json_t *doc);
+/* To a function such as tool_print. */
+MUST_USE bool doc_print_line(bool (*print)(struct bytes piece), const json_t *doc);
+
 json_t *doc_new(const char *kind);
 bool doc_is(const json_t *doc, const char *kind);
 /* The string under `key`, or NULL. */

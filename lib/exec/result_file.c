@@ -14,13 +14,16 @@ bool result_file_open(struct pool *pool, const char *path, int *fd, struct error
     return *fd >= 0 || fail_errno(err, REASON_BAD_INPUT, "--result: cannot write to %s", path);
 }
 
+static bool write_piece(void *fd, struct bytes piece)
+{
+    return outlet_write_all(*(const int *)fd, piece);
+}
+
 bool result_file_add(int fd, const json_t *result)
 {
     if (fd < 0 || !doc_is(result, "result"))
         return true;
-    AUTO_BUF struct buf line = {0};
-    doc_add_line(&line, result);
-    if (outlet_write_all(fd, buf_bytes(&line)))
+    if (doc_write_line(&(struct doc_sink){write_piece, &fd}, result))
         return true;
     tool_say("--result: cannot write the result: %s", strerror(errno));
     return false;

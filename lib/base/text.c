@@ -115,6 +115,36 @@ void text_add_escaped(struct buf *out, struct bytes text, enum line_breaks break
     }
 }
 
+static bool is_plain_word(struct bytes text)
+{
+    for (size_t at = 0; at < text.len; at++)
+        if (!isalnum((unsigned char)text.data[at]) &&
+            (!text.data[at] || !strchr("-_./:@=+*", text.data[at])))
+            return false;
+    return text.len > 0;
+}
+
+void text_add_quoted(struct buf *out, struct bytes text)
+{
+    if (is_plain_word(text)) {
+        buf_add(out, text.data, text.len);
+        return;
+    }
+    size_t from = 0;
+    buf_add_char(out, '"');
+    for (size_t at = 0; at < text.len; at++) {
+        if (text.data[at] != '"' && text.data[at] != '\\')
+            continue;
+        text_add_escaped(out, (struct bytes){text.data + from, at - from}, ESCAPE_LINE_BREAKS);
+        buf_add_char(out, '\\');
+        from = at;
+    }
+    if (from < text.len)
+        text_add_escaped(out, (struct bytes){text.data + from, text.len - from},
+                         ESCAPE_LINE_BREAKS);
+    buf_add_char(out, '"');
+}
+
 enum { NAME_LEN_MAX = 64 };
 
 static size_t edit_distance(const char *a, const char *b)

@@ -32,6 +32,10 @@ enum line_breaks { ESCAPE_LINE_BREAKS, KEEP_LINE_BREAKS };
 /* Appends `text` with each of those spelled out, and each byte that is not UTF-8. */
 void text_add_escaped(struct buf *out, struct bytes text, enum line_breaks breaks);
 
+/* Appends a plain word as it is, and any other text escaped and in double quotes, so that a reader
+ * sees where it ends. */
+void text_add_quoted(struct buf *out, struct bytes text);
+
 /* The name that `word` is most likely a slip for, or NULL. */
 const char *nearest_name(const char *word, const char *const names[], size_t count);
 

@@ -11,7 +11,9 @@ struct provisions {
     struct pairs env;
     struct pairs
         env_prefixes;         /* each ends in its separator, and goes before the variable's value */
-    struct files home_files;  /* text, with paths relative to HOME */
+    struct files home_files;  /* with paths relative to HOME */
+    struct bytes stdin_file;  /* if there is any, stdin is a file that holds this, and no pipe */
+    bool merges_output;       /* stdout and stderr are one pipe */
     struct strings secrets;   /* never for the sandbox: only to be kept out of what it returns */
     struct strings delivered; /* those of them that the program is given all the same */
     const char *required_runtime; /* if set, a pod starts only if its result would name this one */

@@ -33,6 +33,7 @@ struct view_entry {
     const char *path; /* absolute, and beneath no other entry */
     const char *source;
     int tree_fd; /* init's own */
+    size_t size; /* of a VIEW_TEXT that may hold NUL; otherwise 0 */
 };
 
 /* All that the root holds, apart from /proc, /dev/pts and the writable places. */

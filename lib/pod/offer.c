@@ -1,4 +1,5 @@
-/* From a job to the program that its agent is offered: files, arguments, environment and limits. */
+#include "pod/offer.h"
+
 #include <string.h>
 
 #include "base/clock.h"
@@ -16,7 +17,7 @@ static const char *search_path(struct pool *pool, const struct runtime *runtime)
     return pool_printf(pool, "%.*s:" SYSTEM_PATH, MAX(len, 1), interpreter);
 }
 
-static const struct files *files_to_send(const struct job *job)
+const struct files *offer_files(const struct job *job)
 {
     const struct files *own = &job->contract->request.files;
     const struct files *home = &job->provisions.home_files;
@@ -44,7 +45,7 @@ void offer_program(struct sandbox *sandbox)
     const bool has_proxy = job->provisions.proxy != NULL;
     const int64_t spent_ms = limits[LIMIT_START_TIMEOUT] ? 0 : steady_ms() - sandbox->began_ms;
     const struct program program = {
-        files_to_send(job),
+        offer_files(job),
         &request->inputs,
         process_image_arguments(job),
         process_environment(job, search_path(job->pool, job->authority->runtime), JAIL_HOME,

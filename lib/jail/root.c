@@ -116,7 +116,8 @@ static bool attach(const struct view_entry *entry)
     if (entry->kind != VIEW_TEXT)
         return entry->tree_fd < 0 || attach_tree(entry);
     AUTO_FD int fd = make_file(AT_FDCWD, entry->path + 1, 0644);
-    return fd >= 0 && fd_write_all(fd, entry->source, strlen(entry->source));
+    return fd >= 0 &&
+           fd_write_all(fd, entry->source, entry->size ? entry->size : strlen(entry->source));
 }
 
 bool root_attach_view(struct inside *inside)

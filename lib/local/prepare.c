@@ -83,9 +83,9 @@ static bool plan_program(const struct site *site, const struct job *job, struct 
 
     const struct files *home = &job->provisions.home_files;
     for (size_t i = 0; i < home->count; i++)
-        view_add(job->pool, &plan->view, VIEW_TEXT,
-                 pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
-                 home->items[i].content.data);
+        view_add_file(job->pool, &plan->view,
+                      pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
+                      home->items[i].content);
 
     /* libc counts CPUs here, and programs size their pools by that. */
     int64_t cpus = process_cpu_count(job, site->cpu_count);

@@ -66,6 +66,13 @@ void view_add(struct pool *pool, struct view *view, enum view_kind kind, const c
     POOL_PUSH(pool, view, (struct view_entry){kind, path, source, -1});
 }
 
+void view_add_file(struct pool *pool, struct view *view, const char *path, struct bytes content)
+{
+    POOL_PUSH(
+        pool, view,
+        (struct view_entry){VIEW_TEXT, path, content.len ? content.data : "", -1, content.len});
+}
+
 void view_add_system(struct pool *pool, struct view *view)
 {
     for (size_t i = 0; i < LEN(host_paths); i++)

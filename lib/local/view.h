@@ -8,6 +8,7 @@
 void view_add_system(struct pool *pool, struct view *view);
 void view_add(struct pool *pool, struct view *view, enum view_kind kind, const char *path,
               const char *source);
+void view_add_file(struct pool *pool, struct view *view, const char *path, struct bytes content);
 
 /* Shows `path` where it is on the host, with the links that lead to it. */
 MUST_USE bool view_expose(struct pool *pool, struct view *view, const char *path,

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/ulid.h"
 #include "pod/haul.h"
+#include "pod/offer.h"
 #include "pod/template.h"
 #include "policy/image.h"
 
@@ -87,11 +88,12 @@ static void add_user(const struct draft *draft, const char *name)
 }
 
 /* The runner keeps the time. The seconds are for when both it and the agent have failed to. */
-static struct pod_room room_for(const struct request *request)
+static struct pod_room room_for(const struct job *job)
 {
     enum { MARGIN_SECONDS = 60 };
+    const struct request *request = &job->contract->request;
     const int64_t *of = request->limits.of;
-    const struct layout_sizes sizes = layout_sizes(&request->files, &request->inputs,
+    const struct layout_sizes sizes = layout_sizes(offer_files(job), &request->inputs,
                                                    of[LIMIT_WORKSPACE_BYTES], of[LIMIT_MEMORY]);
     const int64_t harvest_bytes =
         request->artifacts.max_bytes + (request->session ? sizes.disk_bytes : 0);
@@ -271,7 +273,7 @@ bool pod_spec_make(const struct pod_terms *terms, const struct job *job, struct 
     add_placement(&draft, arch);
     out->shape = shape_of(&draft);
 
-    out->room = terms->room ? *terms->room : room_for(request);
+    out->room = terms->room ? *terms->room : room_for(job);
     if (!add_identity(&draft, out, err))
         return false;
     add_user(&draft, out->name);

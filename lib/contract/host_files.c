@@ -80,6 +80,7 @@ bool request_flags_load(struct pool *pool, struct request_flags *flags,
     struct tree_tally tally = {0};
     if (!flags->dir && flags->include.count + flags->exclude.count > 0)
         return fail(err, REASON_BAD_INPUT, "--include and --exclude need --dir");
+    request->has_dir = flags->dir != NULL;
     if (!load_files(pool, flags, operands, &tally, err))
         return false;
     for (size_t i = 0; i < flags->inputs.count; i++)

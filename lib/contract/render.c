@@ -21,12 +21,19 @@ static void add_member(struct buf *out, const char *before, const json_t *object
     add_value(out, json_object_get(object, key), ESCAPE_LINE_BREAKS);
 }
 
+/* For what a user chose, which could otherwise pass for text of ours. */
+static void add_quoted(struct buf *out, const char *before, const json_t *value)
+{
+    if (!json_is_string(value))
+        return;
+    buf_add_text(out, before);
+    text_add_quoted(out, (struct bytes){json_string_value(value), json_string_length(value)});
+}
+
 static void add_words(struct buf *out, const json_t *words)
 {
-    for (size_t i = 0; i < json_array_size(words); i++) {
-        buf_add_char(out, ' ');
-        add_value(out, json_array_get(words, i), ESCAPE_LINE_BREAKS);
-    }
+    for (size_t i = 0; i < json_array_size(words); i++)
+        add_quoted(out, " ", json_array_get(words, i));
 }
 
 static void add_stream(struct buf *out, const json_t *result, const char *key, const char *heading)
@@ -59,7 +66,7 @@ static void add_findings(struct buf *out, const json_t *doc)
     const json_t *findings = json_object_get(json_object_get(doc, "lint"), "findings");
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
-        add_member(out, "\n    ", finding, "path");
+        add_quoted(out, "\n    ", json_object_get(finding, "path"));
         buf_printf(out, ":%" JSON_INTEGER_FORMAT,
                    json_integer_value(json_object_get(finding, "line")));
         add_member(out, ": ", finding, "severity");
@@ -73,7 +80,8 @@ static void add_artifacts(struct buf *out, const json_t *artifacts)
     for (size_t i = 0; i < json_array_size(artifacts); i++) {
         const json_t *artifact = json_array_get(artifacts, i);
         add_member(out, "\n   ", artifact, "status");
-        add_member(out, ": ", artifact, doc_text(artifact, "location") ? "location" : "path");
+        add_quoted(out, ": ",
+                   json_object_get(artifact, doc_text(artifact, "location") ? "location" : "path"));
         add_member(out, ": ", artifact, "detail");
     }
 }
@@ -127,9 +135,9 @@ static void add_contract(struct buf *out, const json_t *contract)
 {
     add_member(out, "contract ", contract, "execution_id");
     add_member(out, " for tenant ", contract, "tenant_id");
-    add_member(out, ", asked by ", contract, "subject");
+    add_quoted(out, ", asked by ", json_object_get(contract, "subject"));
     add_member(out, "\n  runs          ", contract, "language");
-    add_member(out, " ", contract, "entrypoint");
+    add_quoted(out, " ", json_object_get(contract, "entrypoint"));
     add_words(out, json_object_get(contract, "command"));
     add_words(out, json_object_get(contract, "args"));
     const size_t files = json_array_size(json_object_get(contract, "files"));
@@ -145,7 +153,7 @@ static void add_contract(struct buf *out, const json_t *contract)
     if (json_array_size(json_object_get(contract, "install")) > 0)
         buf_add_text(out, "\n  install      ");
     add_words(out, json_object_get(contract, "install"));
-    add_member(out, "\n  session       ", contract, "session");
+    add_quoted(out, "\n  session       ", json_object_get(contract, "session"));
     const json_t *artifacts = json_object_get(json_object_get(contract, "artifacts"), "paths");
     if (json_array_size(artifacts) > 0)
         buf_add_text(out, "\n  artifacts    ");

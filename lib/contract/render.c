@@ -100,6 +100,11 @@ static void add_result(struct buf *out, const json_t *result)
         add_member(out, "\n   denied: ", json_array_get(denials, i), "detail");
         add_member(out, "; see ", json_array_get(denials, i), "field");
     }
+    const json_t *warnings = json_object_get(result, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        buf_add_text(out, "\n   warning: ");
+        add_value(out, json_array_get(warnings, i), ESCAPE_LINE_BREAKS);
+    }
     const json_t *finds = json_object_get(result, "data_loss");
     for (size_t i = 0; i < json_array_size(finds); i++) {
         add_member(out, "\n   sensitive data in ", json_array_get(finds, i), "stream");

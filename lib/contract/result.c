@@ -139,6 +139,8 @@ json_t *result_document(const struct result *result)
     put_output(doc, "stdout", "stdout_base64", result->standard_output);
     put_output(doc, "stderr", "stderr_base64", result->standard_error);
     put_measures(doc, result);
+    if (result->warnings.count > 0)
+        put_strings(doc, "warnings", &result->warnings);
     enforcement_put(doc, &result->enforcement);
     put(doc, "egress", result->egress.entries ? json_incref(result->egress.entries) : json_array());
     artifact_list_put(doc, &result->artifacts);

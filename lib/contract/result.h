@@ -86,6 +86,7 @@ struct result {
     bool is_truncated;
     bool has_printed_credential; /* one of the run's own, which was masked */
     struct denials denials;
+    struct strings warnings; /* sentences, for what the user should know and no field says */
     struct egress_log egress;
     struct installed_list installed;
     struct artifact_list artifacts;

@@ -71,6 +71,14 @@ static void tell_of_artifacts(const json_t *result)
             tool_say("%s (%s)", doc_text(denial, "detail"), doc_text(denial, "field"));
 }
 
+static void tell_of_warnings(const json_t *result)
+{
+    size_t i;
+    const json_t *warning;
+    json_array_foreach (json_object_get(result, "warnings"), i, warning)
+        tool_say("%s", json_string_value(warning));
+}
+
 int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result_fd)
 {
     struct source_item item;
@@ -85,6 +93,7 @@ int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result
     int exit_code = explain(&answer, answer.doc == item.doc);
     if (answer.doc != item.doc) {
         tell_of_artifacts(answer.doc);
+        tell_of_warnings(answer.doc);
         if (exit_code == 0 && answer.exit_code == EXIT_HOST)
             exit_code = RAW_EXIT_SBX;
     }

@@ -44,8 +44,10 @@ void intake_print(struct intake *intake, const struct buf *text, enum exit_code 
 void intake_emit(struct intake *intake, json_t *doc, enum exit_code code)
 {
     AUTO_BUF struct buf text = {0};
-    if (intake->format == FORMAT_JSON || intake->format == FORMAT_TEXT)
-        render_document(&text, doc, intake->format);
+    if (intake->format == FORMAT_TEXT)
+        render_document(&text, doc, FORMAT_TEXT);
+    else if (intake->format == FORMAT_JSON && !intake->is_unheard)
+        intake->is_unheard = !doc_print_line(tool_print, doc);
     intake_print(intake, &text, code);
 }
 

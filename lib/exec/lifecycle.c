@@ -78,7 +78,8 @@ static bool claim(struct run *run, struct error *err)
                                     run->contract.expires_at_ms,
                                     who->subject,
                                     who->trace_id,
-                                    risk_names[run->contract.request.risk]};
+                                    risk_names[run->contract.request.risk],
+                                    .policy_path = lifecycle->policy->path};
     *err = lifecycle->state_err;
     return err->reason == REASON_NONE &&
            step_open(&run->job, &lifecycle->state, lifecycle->backend->highest_tier, err) &&

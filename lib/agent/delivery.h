@@ -7,12 +7,22 @@
 #include "jail/jail.h"
 #include "wire/link.h"
 
+struct delivered_folder {
+    const char *path;
+    mode_t mode;
+    struct timespec time;
+};
+
 struct delivery {
     struct pool pool;
     struct strings argv;
     struct strings env;
     int disk_fd;
     struct timespec time; /* one for all files, so that make(1) does not depend on their order */
+    struct {
+        struct delivered_folder *items;
+        size_t count;
+    } folders; /* which get their modes and times once they are filled */
 
     char path[FILES_PATH_MAX + 1]; /* of the file that is being written */
     struct wire_file head;

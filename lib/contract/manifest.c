@@ -1,11 +1,19 @@
 #include "contract/manifest.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "tree/symlinks.h"
+
+enum { SOURCE_MAX = 64, SECONDS_TEXT_LEN = sizeof "2026-01-31T12:00:00" - 1, FRACTION_DIGITS = 9 };
+
+static const char *const type_names[] = {
+    [FILE_PLAIN] = "file", [FILE_FOLDER] = "directory", [FILE_LINK] = "symlink"};
 
 bool workspace_path_clean(struct pool *pool, const char **path, struct error *err)
 {
@@ -53,28 +61,104 @@ static bool verify(const struct node *node, struct file *file, struct error *err
                    "the content of %.200s is not what was sealed; make a new contract", file->path);
 }
 
+/* As a string, since nanoseconds do not fit a number of JSON. */
+static bool read_mtime(const struct node *node, struct file_stamp *out, struct error *err)
+{
+    const char *text = NULL;
+    if (!read_text(node, &text, err))
+        return false;
+    if (!text)
+        return true;
+    const char *rest = text + strnlen(text, SECONDS_TEXT_LEN);
+    const size_t digits = *rest == '.' ? strspn(rest + 1, "0123456789") : 0;
+    struct timestamp seconds;
+    (void)snprintf(seconds.text, sizeof seconds.text, "%.*sZ", SECONDS_TEXT_LEN, text);
+    int64_t ms;
+    if (digits > FRACTION_DIGITS || strcmp(rest + (digits ? digits + 1 : 0), "Z") != 0 ||
+        !timestamp_parse(seconds.text, &ms))
+        return fail_at(node, err, REASON_BAD_INPUT,
+                       "expected a time such as 2026-01-31T12:00:00.5Z, with up to %d decimals",
+                       FRACTION_DIGITS);
+    struct timespec time = {ms / 1000};
+    for (size_t i = 1; i <= FRACTION_DIGITS; i++)
+        time.tv_nsec = time.tv_nsec * 10 + (i <= digits ? rest[i] - '0' : 0);
+    *out = file_stamp_at(time);
+    return true;
+}
+
+static void put_mtime(json_t *entry, const struct file_stamp *stamp)
+{
+    const struct timespec time = file_stamp_time(stamp);
+    char text[48];
+    (void)snprintf(text, sizeof text, "%.*s.%09ldZ", SECONDS_TEXT_LEN,
+                   timestamp_format(time.tv_sec * 1000).text, time.tv_nsec);
+    put_text(entry, "mtime", text);
+}
+
+bool manifest_read_attributes(const struct node *node, struct file *file, struct error *err)
+{
+    return read_required(FIELD(node, "path"), err) &&
+           read_text(FIELD(node, "path"), &file->path, err) &&
+           read_choice(FIELD(node, "type"), NAMES(type_names), &file->kind, err) &&
+           read_bool(FIELD(node, "executable"), &file->is_executable, err) &&
+           read_mtime(FIELD(node, "mtime"), &file->stamp, err) &&
+           read_text(FIELD(node, "source"), &file->source, err) &&
+           (!file->source || strlen(file->source) <= SOURCE_MAX ||
+            fail_at(FIELD(node, "source"), err, REASON_BAD_INPUT, "longer than %d bytes",
+                    SOURCE_MAX));
+}
+
+void manifest_put_attributes(json_t *entry, const struct file *file)
+{
+    put_text(entry, "path", file->path);
+    if (file->kind != FILE_PLAIN)
+        put_text(entry, "type", type_names[file->kind]);
+    put(entry, "executable", json_boolean(file->is_executable));
+    if (file->stamp.is_set)
+        put_mtime(entry, &file->stamp);
+    if (file->source)
+        put_text(entry, "source", file->source);
+}
+
+static bool settle_content(struct pool *pool, const struct node *node, struct file *file,
+                           struct error *err)
+{
+    const struct bytes content = file->content;
+    if (file->kind == FILE_FOLDER) {
+        file->content = bytes_of("");
+        return content.len == 0 ||
+               fail_at(node, err, REASON_BAD_INPUT, "a directory has no content");
+    }
+    if (!content.data)
+        return fail_at(node, err, REASON_BAD_INPUT, "give content or content_base64");
+    if (file->kind == FILE_PLAIN)
+        return true;
+    if (content.len == 0 || content.len >= PATH_MAX || memchr(content.data, '\0', content.len))
+        return fail_at(node, err, REASON_BAD_INPUT,
+                       "a symlink's content is its target: 1 to %d bytes, without NUL",
+                       PATH_MAX - 1);
+    file->content.data = pool_strndup(pool, content.data, content.len);
+    return true;
+}
+
 static bool read_file(struct pool *pool, const struct node *node, bool is_sealed, struct file *file,
                       struct error *err)
 {
-    static const char *const fields[] = {"path",       "content", "content_base64",
-                                         "executable", "size",    "sha256"};
-    struct node path = node_get(node, "path");
+    static const char *const fields[] = {"path", "content", "content_base64", "executable", "type",
+                                         "mtime", "source", "size", "sha256"};
     if (!read_object(node, (struct names){fields, LEN(fields) - (is_sealed ? 0 : 2)}, err) ||
-        !read_required(&path, err) || !read_text(&path, &file->path, err) ||
-        !read_content(node, "content", pool, &file->content, err) ||
-        !read_bool(FIELD(node, "executable"), &file->is_executable, err))
+        !manifest_read_attributes(node, file, err) ||
+        !read_content(node, "content", pool, &file->content, err))
         return false;
     if (!workspace_path_clean(pool, &file->path, err))
-        return fail_in_node(&path, err);
-    if (!file->content.data)
-        return fail_at(node, err, REASON_BAD_INPUT, "give content or content_base64");
-    return !is_sealed || verify(node, file, err);
+        return fail_in_node(FIELD(node, "path"), err);
+    return settle_content(pool, node, file, err) && (!is_sealed || verify(node, file, err));
 }
 
 bool manifest_read(struct pool *pool, const struct node *node, bool is_sealed, struct files *out,
                    struct error *err)
 {
-    if (!read_array(node, FILES_COUNT_MAX, err))
+    if (!read_array(node, 2 * (size_t)FILES_COUNT_MAX, err))
         return false;
     for (size_t i = 0; i < json_array_size(node->value); i++) {
         struct node item = node_at(node, i);
@@ -92,10 +176,9 @@ void manifest_put(json_t *doc, const char *key, const struct files *files)
     for (size_t i = 0; i < files->count; i++) {
         const struct file *file = &files->items[i];
         json_t *entry = append_object(array);
-        put_text(entry, "path", file->path);
+        manifest_put_attributes(entry, file);
         put_integer(entry, "size", (int64_t)file->content.len);
         put_text(entry, "sha256", file->sha256.hex);
-        put(entry, "executable", json_boolean(file->is_executable));
         put_content(entry, "content", file->content);
     }
 }
@@ -115,35 +198,47 @@ static bool sorted_has(const struct file sorted[], size_t count, const char *pat
     return bsearch(&(struct file){.path = path}, sorted, count, sizeof *sorted, file_compare_paths);
 }
 
+/* Counts the directories that lead to all[at] and that no entry before it has. Nothing may lie
+ * beneath a symlink, since it would be written through it. */
+static bool check_parents(const struct file all[], size_t at, size_t *folders, struct error *err)
+{
+    const char *path = all[at].path;
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        const size_t len = (size_t)(slash - path);
+        if (at > 0 && strncmp(path, all[at - 1].path, len + 1) == 0)
+            continue;
+        AUTO_POOL struct pool pool = {0};
+        const struct file key = {pool_strndup(&pool, path, len)};
+        const struct file *parent = bsearch(&key, all, at, sizeof *all, file_compare_paths);
+        if (parent && parent->kind != FILE_FOLDER)
+            return fail(err, REASON_BAD_INPUT, "%.200s is given as a %s and as a folder", key.path,
+                        type_names[parent->kind]);
+        *folders += !parent;
+    }
+    return true;
+}
+
 bool manifest_check(const struct files *files, const struct files *inputs, size_t other_bytes,
                     struct error *err)
 {
-    size_t count = files->count + inputs->count;
+    const size_t count = manifest_count(files) + manifest_count(inputs);
     if (count > FILES_COUNT_MAX)
         return fail(err, REASON_BAD_INPUT, "%zu files and inputs are past the limit of %d", count,
                     FILES_COUNT_MAX);
     AUTO_FREE struct file *all = sorted_copy(files, inputs);
     size_t bytes = other_bytes;
     size_t folders = 0;
-    for (size_t i = 0; i < count; i++) {
-        const char *path = all[i].path;
-        const char *previous = i > 0 ? all[i - 1].path : "";
-        if (strcmp(path, previous) == 0)
+    for (size_t i = 0; i < files->count + inputs->count; i++) {
+        if (i > 0 && strcmp(all[i].path, all[i - 1].path) == 0 &&
+            (all[i].kind != FILE_FOLDER || all[i - 1].kind != FILE_FOLDER))
             return fail(err, REASON_BAD_INPUT, "%.200s is given twice among the files and inputs",
-                        path);
-        for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-            size_t len = (size_t)(slash - path);
-            if (strncmp(path, previous, len + 1) == 0)
-                continue;
-            AUTO_POOL struct pool pool = {0};
-            const char *folder = pool_strndup(&pool, path, len);
-            if (sorted_has(all, count, folder))
-                return fail(err, REASON_BAD_INPUT, "%.200s is given as a file and as a folder",
-                            folder);
-            if (++folders > FILES_COUNT_MAX)
-                return fail(err, REASON_BAD_INPUT, "the files lie in more than %d folders",
-                            FILES_COUNT_MAX);
-        }
+                        all[i].path);
+        folders += all[i].kind == FILE_FOLDER;
+        if (!check_parents(all, i, &folders, err))
+            return false;
+        if (folders > FILES_COUNT_MAX)
+            return fail(err, REASON_BAD_INPUT, "the files lie in more than %d folders",
+                        FILES_COUNT_MAX);
         bytes += all[i].content.len;
     }
     return bytes <= FILES_BYTES_MAX ||
@@ -152,12 +247,47 @@ bool manifest_check(const struct files *files, const struct files *inputs, size_
                 quantity_format(FILES_BYTES_MAX, UNIT_BYTES).text);
 }
 
+size_t manifest_count(const struct files *files)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < files->count; i++)
+        count += files->items[i].kind != FILE_FOLDER;
+    return count;
+}
+
+const struct file *manifest_find(const struct files *files, const char *path)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct symlinks links = symlinks_of(&pool, files);
+    const char *real = symlinks_resolve(&pool, &links, path);
+    for (size_t i = 0; real && i < files->count; i++)
+        if (files->items[i].kind == FILE_PLAIN && strcmp(files->items[i].path, real) == 0)
+            return &files->items[i];
+    return NULL;
+}
+
 bool manifest_has(const struct files *files, const char *path)
 {
+    return manifest_find(files, path) != NULL;
+}
+
+const struct file *manifest_only_file(const struct files *files)
+{
+    const struct file *only = NULL;
+    for (size_t i = 0; i < files->count; i++) {
+        if (files->items[i].kind != FILE_PLAIN)
+            continue;
+        if (only)
+            return NULL;
+        only = &files->items[i];
+    }
+    return only;
+}
+
+void manifest_drop_sources(struct files *files)
+{
     for (size_t i = 0; i < files->count; i++)
-        if (strcmp(files->items[i].path, path) == 0)
-            return true;
-    return false;
+        files->items[i].source = NULL;
 }
 
 void manifest_remove(struct pool *pool, struct files *files, const struct files *others)
@@ -189,7 +319,9 @@ struct sha256 manifest_code_sha256(const struct files *files, const struct strin
     AUTO_FREE struct file *sorted = sorted_copy(files, &(struct files){0});
     AUTO_BUF struct buf listing = {0};
     for (size_t i = 0; i < files->count; i++)
-        buf_printf(&listing, "%s  %s%c", sorted[i].sha256.hex, sorted[i].path, '\0');
+        if (sorted[i].kind != FILE_FOLDER)
+            buf_printf(&listing, "%s %c%s%c", sorted[i].sha256.hex,
+                       sorted[i].kind == FILE_LINK ? '@' : ' ', sorted[i].path, '\0');
     for (size_t i = 0; i < command->count; i++)
         buf_add(&listing, command->items[i], strlen(command->items[i]) + 1);
     return sha256_of(buf_bytes(&listing));

@@ -69,7 +69,7 @@ static bool load_entry(void *context, const struct pack_entry *entry, struct err
                             .kind = entry->kind == ENTRY_FOLDER ? FILE_FOLDER
                                     : entry->kind == ENTRY_LINK ? FILE_LINK
                                                                 : FILE_PLAIN,
-                            .stamp = {true, entry->mode, MAX(entry->modified_ns, 0)}});
+                            .stamp = {true, entry->mode, MAX(entry->modified_ns, 0), true}});
     return !entry->withheld || damaged(err);
 }
 

@@ -106,9 +106,10 @@ static bool name_host(struct inside *inside)
 
 static bool release_program(struct inside *inside)
 {
-    const int fds[] = {inside->proc_fd, inside->disk_fd};
+    AUTO_FD int home = open(JAIL_HOME, O_PATH | O_CLOEXEC);
+    const int fds[] = {inside->proc_fd, inside->disk_fd, home};
     /* A program that is already dead has a status, which says more than EPIPE does. */
-    return report_with_fds(inside, JAIL_READY, fds, LEN(fds)) &&
+    return home >= 0 && report_with_fds(inside, JAIL_READY, fds, LEN(fds)) &&
            (write(inside->gate, &inside->user_order, 1) == 1 || errno == EPIPE);
 }
 

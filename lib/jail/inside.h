@@ -34,7 +34,7 @@ struct step {
 void steps_apply(struct inside *inside, const struct step steps[], size_t count);
 struct jail_report failure_report(const char *step, const char *subject, int error);
 
-enum { REPORT_FDS_MAX = 2 };
+enum { REPORT_FDS_MAX = 3 };
 bool report_with_fds(const struct inside *inside, enum jail_event event, const int fds[],
                      size_t count);
 

@@ -143,6 +143,7 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
         if (report->event == JAIL_READY) {
             jail->proc_fd = fds[0];
             jail->disk_fd = fds[1];
+            jail->home_fd = fds[2];
         } else {
             jail->listener = fds[0];
         }
@@ -183,5 +184,6 @@ void jail_close(struct jail *jail)
     fd_close(&jail->control);
     fd_close(&jail->proc_fd);
     fd_close(&jail->disk_fd);
+    fd_close(&jail->home_fd);
     fd_close(&jail->listener);
 }

@@ -15,6 +15,8 @@ struct sandbox {
     struct cgroups cgroups;
     struct jail_report end; /* JAIL_ENDED, once it has come */
     enum phase phase;
+    ino_t output_pipes[2];
+    struct buf unflushed[2]; /* what a killed Python had not yet written to them */
 
     struct sampler sampler;
     struct throttle throttle;

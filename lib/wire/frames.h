@@ -7,8 +7,8 @@
  *
  * Then any number of harvests, each on CHANNEL_PACK:
  *
- *   agent                                   DATA...        CLOSE or FAILED
- *   sbx-pod   GLOB... EXCEPTION... HARVEST  ACK..., [STOP]
+ *   agent                                               DATA...        CLOSE or FAILED
+ *   sbx-pod   GLOB... EXCEPTION... BASELINE... HARVEST  ACK..., [STOP]
  *
  * The pod knows nothing of its program before these frames. The agent stays until sbx-pod hangs up,
  * because Kubernetes drops the last output of a process that ends. */
@@ -49,7 +49,8 @@ enum frame_type {
     FRAME_BALLAST, /* struct wire_ballast; likewise */
     FRAME_GLOB,    /* of an order's `paths`; before FRAME_START, one for `may_have_files` */
     FRAME_EXCEPTION,
-    FRAME_HARVEST, /* struct wire_harvest, which completes the order */
+    FRAME_HARVEST,  /* struct wire_harvest, which completes the order */
+    FRAME_BASELINE, /* some of the order's `baseline`; see harvest/baseline.h */
 
     /* From the agent. */
     FRAME_HELLO = 0x200, /* struct wire_hello */
@@ -137,10 +138,14 @@ struct wire_end {
     int64_t cause;
     int64_t wait_status;
     int64_t may_have_files; /* 0: the globs that came before FRAME_START select nothing */
+    int64_t summary_key;    /* 0: the workspace has no summary; see harvest/baseline.h */
+    int64_t summary;
 };
 
 struct wire_harvest {
     int64_t is_whole;
     int64_t max_bytes;
     int64_t max_count;
+    int64_t select; /* enum selection */
+    int64_t baseline_key;
 };

@@ -188,6 +188,19 @@ EOF
     expect_lines "unix ok" {packet,vsock,alg,uevent}" EAFNOSUPPORT"
 }
 
+@test "no socket type leads to a rare protocol" {
+    execute_attempts <<'EOF'
+from socket import *
+attempt("unix", socket, AF_UNIX, SOCK_SEQPACKET)
+for family in AF_INET, AF_INET6:
+    for kind in range(SOCK_RDM, 11):
+        attempt(kind, socket, family, kind)
+EOF
+    local refusal=ESOCKTNOSUPPORT
+    is_local || refusal=EACCES # as for every IP socket
+    expect_lines "unix ok" {{4..10},{4..10}}" $refusal"
+}
+
 @test "on the host the program is never root" {
     needs_this_machine
     seal_shell <<<"exec -a $mark sleep 60"

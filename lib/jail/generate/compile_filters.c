@@ -81,7 +81,13 @@ static void deny_rare_sockets(scmp_filter_ctx filter, int call)
     require(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EAFNOSUPPORT), call, 2,
                              SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), SCMP_A2(SCMP_CMP_NE, 0)) == 0,
             "a rule");
-    deny_if(filter, call, EPROTONOSUPPORT, SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, SOCK_DCCP));
+    /* With protocol 0 the type chooses: SOCK_SEQPACKET is SCTP, SOCK_DCCP is DCCP, and SOCK_PACKET
+     * changes the family to AF_PACKET. Every type above SOCK_RAW has one of these bits. */
+    for (unsigned bit = SOCK_RAW + 1; bit < SOCK_PACKET; bit *= 2)
+        require(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ESOCKTNOSUPPORT), call, 2,
+                                 SCMP_A0(SCMP_CMP_NE, AF_UNIX),
+                                 SCMP_A1(SCMP_CMP_MASKED_EQ, bit, bit)) == 0,
+                "a rule");
 }
 
 /* sbx-agent, unlike a local init, has no capability to keep its own user from starving it. The
@@ -97,7 +103,7 @@ static void deny_slowing_agent(scmp_filter_ctx filter)
     deny_if(filter, SCMP_SYS(setpriority), EPERM, int_is(0, PRIO_USER));
 }
 
-static void compile_inspection(struct program *program, bool is_for_pod)
+static void compile_inspection(struct program *program, bool is_for_pod, bool has_ip_sockets)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     require(filter && seccomp_arch_remove(filter, SCMP_ARCH_NATIVE) == 0 &&
@@ -120,8 +126,9 @@ static void compile_inspection(struct program *program, bool is_for_pod)
     deny_if(filter, SCMP_SYS(ioctl), EPERM, int_is(1, TIOCLINUX));
     deny_if(filter, SCMP_SYS(ioctl), EPERM, int_is(1, TIOCSETD));
     deny_rare_sockets(filter, SCMP_SYS(socket));
-    if (is_for_pod) {
+    if (is_for_pod)
         deny_slowing_agent(filter);
+    if (!has_ip_sockets) {
         deny_if(filter, SCMP_SYS(socket), EACCES, SCMP_A0(SCMP_CMP_EQ, AF_INET));
         deny_if(filter, SCMP_SYS(socket), EACCES, SCMP_A0(SCMP_CMP_EQ, AF_INET6));
     }
@@ -250,10 +257,10 @@ int main(int argc, char *argv[])
     architecture = is_for_pod ? seccomp_arch_resolve_name(argv[1]) : seccomp_arch_native();
     for (char line[256]; fgets(line, sizeof line, stdin);)
         read_line(line, &with_cgroup, &without_cgroup);
-    compile_inspection(&inspection, is_for_pod);
+    compile_inspection(&inspection, is_for_pod, !is_for_pod);
     print_filter("filter_with_cgroup", &with_cgroup, &inspection);
     print_filter("filter_without_cgroup", &without_cgroup, &inspection);
-    compile_inspection(&inspection, false);
+    compile_inspection(&inspection, is_for_pod, true);
     print_filter("filter_with_ip", &with_cgroup, &inspection);
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,14 +19,26 @@ bool privilege_lower_limit(int resource, rlim_t most)
     return setrlimit((unsigned)resource, &limit) == 0;
 }
 
+/* /proc belongs to the host's root, under whatever number: nobody's, if it is not mapped. */
+bool privilege_is_host_root(void)
+{
+    struct stat proc;
+    if (stat("/proc", &proc) != 0)
+        return geteuid() == 0;
+    return proc.st_uid == geteuid() && proc.st_uid != NOBODY;
+}
+
 bool privilege_leave_root(void)
 {
-    if (geteuid() != 0)
+    const bool is_host_root = privilege_is_host_root();
+    if (geteuid() != 0 && !is_host_root)
         return true;
-    if (setgroups(0, NULL) < 0 && errno != EPERM)
+    if (setgroups(0, NULL) < 0 && is_host_root)
         return false;
-    if (setresgid(NOBODY, NOBODY, NOBODY) < 0 || setresuid(NOBODY, NOBODY, NOBODY) < 0)
-        return errno == EINVAL || errno == EPERM;
+    const bool has_left =
+        setresgid(NOBODY, NOBODY, NOBODY) == 0 && setresuid(NOBODY, NOBODY, NOBODY) == 0;
+    if (!has_left && (is_host_root || errno != EINVAL)) /* EINVAL: nobody is not mapped */
+        return false;
     /* Changing ids set it to the host's default. */
     return prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0;
 }

@@ -181,9 +181,11 @@ bool lockdown_confine(struct error *err)
         const char *name;
         bool (*apply)(void);
     } steps[] = {
-        {"set its limits", set_limits},          {"leave root", privilege_leave_root},
+        {"set its limits", set_limits},
+        {"leave root for uid 65534, which takes CAP_SETUID and CAP_SETGID", privilege_leave_root},
         {"drop its privileges", privilege_drop}, /* the next two need no_new_privs */
-        {"apply Landlock", restrict_files},      {"apply seccomp", restrict_calls},
+        {"apply Landlock", restrict_files},
+        {"apply seccomp", restrict_calls},
     };
     for (size_t i = 0; i < LEN(steps); i++)
         if (!steps[i].apply())

@@ -17,9 +17,11 @@ static void show(const char *what, int outcome)
 int main(int argc, char **argv)
 {
     const bool has_landlock = jail_landlock_abi() > 0;
-    struct error err;
-    if (argc != 2 || !lockdown_confine(&err))
+    struct error err = {.message = "usage: proxy_lockdown FILE"};
+    if (argc != 2 || !lockdown_confine(&err)) {
+        puts(err.message);
         return EXIT_HOST;
+    }
     show("read-hosts", open("/etc/hosts", O_RDONLY));
     show("ip-socket", socket(AF_INET, SOCK_STREAM, 0));
     show("write", open(argv[1], O_WRONLY));

@@ -186,18 +186,43 @@ read-other "@(EACCES|no-landlock) ]]
     done <<'CASES'
 loopback 127.0.0.1 127.255.255.254 127.1 0x7f000001 017700000001 2130706433 127.0.0.1. [::1]
 loopback [0:0:0:0:0:0:0:1] [::ffff:127.0.0.1] [::FFFF:7F00:1] [64:ff9b::7f00:1] [2002:7f00:1::]
-private 10.0.0.1 172.16.0.0 172.31.255.255 192.168.1.1 100.64.0.0 100.100.100.200 012.1
-private [fc00::1] [fd00:ec2::254] [::ffff:10.0.0.1] [64:ff9b::192.168.0.1]
-link-local 169.254.169.254 0xa9fea9fe 0251.0376.0251.0376 169.254.43518 [::ffff:a9fe:a9fe]
-link-local [fe80::1] [febf::1] [2002:a9fe:a9fe::1]
-metadata 168.63.129.16
+private 10.0.0.1 172.16.0.0 172.31.255.255 192.168.1.1 100.64.0.0 012.1
+private [fc00::1] [::ffff:10.0.0.1] [64:ff9b::192.168.0.1]
+link-local 169.254.1.2 [fe80::1] [febf::1] [2002:a9fe:102::1]
 unspecified 0 0.0.0.0 0.1.2.3 [::ffff:0:0]
 multicast 224.0.0.1 239.255.255.255 [ff02::1]
-reserved 255.255.255.255 192.0.0.192 198.19.0.1 [::] [::127.0.0.1] [::ffff:0:7f00:1] [fec0::1]
+reserved 255.255.255.255 192.0.0.191 198.19.0.1 [::] [::127.0.0.1] [::ffff:0:7f00:1] [fec0::1]
 reserved [64:ff9b:1::1] [2001::1] [2001:db8::1]
-public 9.255.255.255 11.0.0.0 172.15.255.255 172.32.0.0 100.128.0.0 169.255.0.0 223.255.255.255
-public [::ffff:11.0.0.0] [64:ff9b::11.0.0.0] [2600::1] [2001:200::1]
+allowed 9.255.255.255 11.0.0.0 172.15.255.255 172.32.0.0 100.128.0.0 169.255.0.0 223.255.255.255
+allowed [::ffff:11.0.0.0] [64:ff9b::11.0.0.0] [2600::1] [2001:200::1]
 name a.test A.TEST.:443 1.a.test
 invalid 1.2.3.4.5 256.0.0.1 08.0.0.1 a.0x1 ::1 [fe80::1%eth0] [127.0.0.1] a@b.test a..test a.test:0
 CASES
+}
+
+# Here too, only the decision is asked for.
+@test "allow_private opens private addresses, and never a metadata service" {
+    local metadata=(169.254.169.254 0xa9fea9fe 0251.0376.0251.0376 169.254.43518 169.254.170.2
+        169.254.170.23 100.100.100.200 168.63.129.16 192.0.0.192 '[::ffff:a9fe:a9fe]'
+        '[2002:a9fe:a9fe::1]' '[64:ff9b::a9fe:a9fe]' '[64:ff9b:1::a9fe:a9fe]' '[fe80::a9fe:a9fe]'
+        '[fd00:ec2::254]' '[fd00:ec2::23]' '[fd20:ce::254]' Metadata.Google.Internal.)
+    run -0 "$SBX_BUILD/unit/host_verdict" "${metadata[@]}"
+    [[ $(sort -u <<<"$output") == metadata ]]
+    run -0 "$SBX_BUILD/unit/host_verdict" --allow-private "${metadata[@]}"
+    [[ $(sort -u <<<"$output") == metadata ]]
+    run -0 "$SBX_BUILD/unit/host_verdict" --allow-private 127.0.0.1 10.0.0.1 100.100.100.199 \
+        169.254.1.2 '[fd00::1]' '[::1]' '[2600::a9fe:a9fe]'
+    [[ $(sort -u <<<"$output") == allowed ]]
+}
+
+# bats test_tags=both
+@test "the proxy never stays the host's root, and a root that stands for an ordinary user may" {
+    ((EUID == 0)) || unavailable "root, to be kept from leaving it"
+    install -m 755 "$SBX_BUILD/unit/proxy_lockdown" . && chmod a+rx .
+    run -0 ./proxy_lockdown none
+    run -4 setpriv --bounding-set -setuid ./proxy_lockdown none
+    [[ $output == "cannot leave root"*"Operation not permitted" ]]
+    run -4 unshare --map-root-user ./proxy_lockdown none
+    run -4 unshare --map-user 1000 --map-group 1000 ./proxy_lockdown none
+    run -0 setpriv --reuid 4242 --regid 4242 --clear-groups unshare --map-root-user ./proxy_lockdown none
 }

@@ -162,13 +162,22 @@ const struct egress_grant *decide_request(struct pool *pool, const struct egress
     return grant;
 }
 
+static bool deny_metadata(struct egress_event *event)
+{
+    return deny(event, "metadata",
+                "%.100s is a cloud's metadata service, which no capability can reach", event->host);
+}
+
 bool decide_address(const struct egress_grant *grant, const struct in6_addr *address,
                     struct egress_event *event)
 {
     const char *restriction = address_restriction(address);
-    if (!restriction || grant->http.allows_private)
+    const bool is_metadata = address_is_metadata(address);
+    if (!restriction || (grant->http.allows_private && !is_metadata))
         return true;
     event_set_address(event, address);
+    if (is_metadata)
+        return deny_metadata(event);
     return deny_by_field(event, "allow_private",
                          "%.100s is at a %s address, and the capability %s lacks allow_private",
                          event->host, restriction, grant->name);
@@ -179,6 +188,8 @@ bool decide_route(struct pool *pool, const struct egress_setup *setup,
                   struct egress_event *event)
 {
     const struct question question = question_about(pool, request);
+    if (route->count == 0 && name_is_metadata(request->origin.host.name))
+        return deny_metadata(event);
     bool is_private = route->count > 0;
     for (size_t i = 0; i < route->count; i++) {
         struct host host = {.port = request->origin.host.port};

@@ -1,25 +1,32 @@
-/* host_verdict HOST...: what the proxy makes of each, without looking it up or connecting. */
+/* host_verdict [--allow-private] HOST...: what the proxy makes of each, without looking it up or
+ * connecting. A name is judged as for an upstream proxy that resolves it. */
 #include <stdio.h>
+#include <string.h>
 
 #include "egress/address.h"
 #include "egress/decide.h"
 
-static const char *verdict_on(const char *text)
+static const char *verdict_on(const struct egress_grant *grant, const char *text)
 {
-    const struct egress_grant grant = {"web"};
-    struct host host;
-    if (!host_parse(bytes_of(text), &host))
+    AUTO_POOL struct pool pool = {0};
+    struct http_request request = {.method = "GET", .path = "/"};
+    struct host *host = &request.origin.host;
+    struct egress_event event = {0};
+    if (!host_parse(bytes_of(text), host))
         return "invalid";
-    if (!host.is_address)
-        return "name";
-    if (decide_address(&grant, &host.address, &(struct egress_event){0}))
-        return "public";
-    return address_restriction(&host.address);
+    if (!host->is_address)
+        return decide_route(&pool, &(struct egress_setup){0}, &request, &(struct route){0}, &event)
+                   ? "name"
+                   : "metadata";
+    return decide_address(grant, &host->address, &event) ? "allowed"
+                                                         : address_restriction(&host->address);
 }
 
 int main(int argc, char **argv)
 {
-    for (int i = 1; i < argc; i++)
-        puts(verdict_on(argv[i]));
+    struct egress_grant grant = {"web"};
+    grant.http.allows_private = argc > 1 && strcmp(argv[1], "--allow-private") == 0;
+    for (int i = 1 + grant.http.allows_private; i < argc; i++)
+        puts(verdict_on(&grant, argv[i]));
     return 0;
 }

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/build_id.h"
 #include "base/fd.h"
 #include "base/packet.h"
 
@@ -55,7 +56,8 @@ bool channel_await_setup(int channel, struct pool *pool, struct egress_setup *se
     json_t *doc = doc_parse(buf_bytes(&text), 1, err);
     if (!doc) /* the parser's own message could quote a credential */
         return fail(err, REASON_ISOLATION, "the set-up is not JSON");
-    return setup_from_json(pool, doc_keep(pool, doc), setup, err);
+    doc_keep(pool, doc);
+    return build_id_check(doc_text(doc, "release"), err) && setup_from_json(pool, doc, setup, err);
 }
 
 bool channel_send_ready(int channel, struct bytes certificate)

@@ -1,6 +1,6 @@
 #include "channel/setup.h"
 
-#include <string.h>
+#include "base/build_id.h"
 
 static void put_grants(json_t *doc, const char *key, const struct egress_grants *grants)
 {
@@ -26,7 +26,7 @@ static void put_grants(json_t *doc, const char *key, const struct egress_grants 
 json_t *setup_to_json(const struct egress_setup *setup)
 {
     json_t *doc = json_object();
-    put_text(doc, "release", SBX_VERSION);
+    put_text(doc, "release", build_id);
     put_grants(doc, "grants", &setup->grants);
     put_grants(doc, "offers", &setup->offers);
     put(doc, "egress", json_deep_copy(setup->egress.section) ?: json_null());
@@ -71,10 +71,6 @@ static bool read_grants(struct pool *pool, const struct node *list, struct egres
 bool setup_from_json(struct pool *pool, json_t *doc, struct egress_setup *out, struct error *err)
 {
     const struct node root = {doc};
-    const char *release = doc_text(doc, "release");
-    if (!release || strcmp(release, SBX_VERSION) != 0)
-        return fail(err, REASON_ISOLATION,
-                    "it is of release " SBX_VERSION ", and its runner is not");
     *out = (struct egress_setup){0};
     return read_grants(pool, FIELD(&root, "grants"), &out->grants, err) &&
            read_grants(pool, FIELD(&root, "offers"), &out->offers, err) &&

@@ -13,16 +13,15 @@
  * A proxy whose events are not read stalls, so no request goes unrecorded. */
 #pragma once
 
+#include "base/endpoint.h"
 #include "channel/setup.h"
 
 enum { CHANNEL_FD = 3 };
 
 enum socket_kind {
-    SOCKET_LISTENING, /* at most CHANNEL_LISTENERS_MAX of these */
-    SOCKET_CONNECTED, /* any stream socket, with one client at its other end */
+    SOCKET_LISTENING, /* at an endpoint; at most ENDPOINTS_MAX of these */
+    SOCKET_CONNECTED, /* a stream of a struct endpoint, and then what a client sent there */
 };
-
-enum { CHANNEL_LISTENERS_MAX = 4 };
 
 /* Each text is printable ASCII, cut to fit, and empty where it is not known. None holds a query
  * string, a header or a body. */

@@ -162,6 +162,32 @@ const struct egress_grant *decide_request(struct pool *pool, const struct egress
     return grant;
 }
 
+static const struct egress_grant *grant_naming(const struct egress_grants *grants,
+                                               const struct host *host)
+{
+    for (size_t i = 0; i < grants->count; i++)
+        if (host_is_among(&grants->items[i].http.hosts, host, ANY_PORT))
+            return &grants->items[i];
+    return NULL;
+}
+
+bool decide_name(const struct egress_setup *setup, const struct host *host,
+                 struct egress_event *event)
+{
+    if (grant_naming(&setup->grants, host))
+        return true;
+    const struct egress_grant *offer = grant_naming(&setup->offers, host);
+    SET_TEXT(event->field, "capabilities");
+    if (offer)
+        return deny(event, "hosts",
+                    "looking up %.100s needs the capability %s, which this contract does not hold",
+                    event->host, offer->name);
+    return deny(event, "hosts",
+                "looking up %.100s needs a capability with it among its hosts, and this contract "
+                "holds none",
+                event->host);
+}
+
 static bool deny_metadata(struct egress_event *event)
 {
     return deny(event, "metadata",

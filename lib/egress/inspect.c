@@ -24,7 +24,7 @@ void inspect_describe(struct pool *pool, const struct secret_table *table,
     const char *kind = NULL;
     if (request->method)
         SET_TEXT(event->method, request->method);
-    if (request->origin.host.port)
+    if (*request->origin.host.name)
         SET_TEXT(event->host, mask(pool, table, origin_text(pool, &request->origin), &kind));
     if (request->path)
         SET_TEXT(event->path, mask(pool, table, request->path, &kind));

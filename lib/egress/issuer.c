@@ -92,11 +92,24 @@ static void prepare_server(void)
     SSL_CTX_set_read_ahead(server_context, 1);
 }
 
-SSL *issuer_impersonate(const struct host *host)
+static bool take_name(SSL *tls, struct host *host)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare_server);
+    const char *name = SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name);
+    struct host named;
+    const struct ip_text address = ip_format(&host->address);
+    if ((!name && !host->is_address) || !host_parse(bytes_of(name ? name : address.text), &named))
+        return false;
+    named.port = host->port;
+    *host = named;
+    return true;
+}
 
+/* OpenSSL calls this once it has read the client's hello. */
+static int present_certificate(SSL *tls, void *context)
+{
+    struct host *host = context;
+    if (!*host->name && !take_name(tls, host))
+        return 0;
     char alternative[sizeof "DNS:" + HOST_LEN_MAX];
     const char *bare = host->name + (*host->name == '[');
     snprintf(alternative, sizeof alternative, "%s:%.*s", host->is_address ? "IP" : "DNS",
@@ -111,11 +124,17 @@ SSL *issuer_impersonate(const struct host *host)
         {0},
     };
     X509 *certificate = certify(server_key, "sbx-egress", extensions);
-    SSL *tls = certificate && server_context ? SSL_new(server_context) : NULL;
-    if (tls && !SSL_use_cert_and_key(tls, certificate, server_key, NULL, 1)) {
-        SSL_free(tls);
-        tls = NULL;
-    }
+    const bool is_set = certificate && SSL_use_cert_and_key(tls, certificate, server_key, NULL, 1);
     X509_free(certificate);
+    return is_set;
+}
+
+SSL *issuer_impersonate(struct host *host)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_server);
+    SSL *tls = server_context ? SSL_new(server_context) : NULL;
+    if (tls)
+        SSL_set_cert_cb(tls, present_certificate, host);
     return tls;
 }

@@ -20,7 +20,7 @@
 #include "channel/channel.h"
 #include "jail/jail.h"
 
-enum { DESCRIPTORS_MAX = 1024 };
+enum { DESCRIPTORS_MAX = 2048 };
 #define DATA_BYTES_MAX (512 * MIB) /* thread stacks count, touched or not */
 
 static const char *const readable[] = {

@@ -99,8 +99,11 @@ static bool agree_on_host(struct parser *parser, struct bytes text)
         return deny_malformed(parser->event, "the host is not a name or an address");
     const bool has_port = named.port != 0;
     named.port = has_port ? named.port : origin_usual_port(origin);
-    if (!origin->host.port)
+    if (!*origin->host.name) {
+        const int port = origin->host.port ? origin->host.port : named.port;
         origin->host = named;
+        origin->host.port = port;
+    }
     /* The Host of a CONNECT often leaves the port out. */
     const bool is_port_free = !has_port && !parser->request->path;
     if (strcmp(named.name, origin->host.name) != 0 ||
@@ -248,7 +251,7 @@ bool request_parse(struct pool *pool, struct bytes head, const struct origin *tu
         if (count == 0 ? !parse_request_line(&parser, line) : !take_header(&parser, header))
             return false;
     }
-    if (out->path && !parser.has_host && !out->is_http_1_0)
+    if (out->path && !parser.has_host && (!out->is_http_1_0 || !*out->origin.host.name))
         return deny_malformed(event, "the Host header is missing");
     if ((out->is_chunked || out->body_len > 0) && !takes_body(out->method))
         return deny_malformed(event, "%s takes no body", out->method);

@@ -27,8 +27,9 @@ struct http_request {
     bool has_credential; /* a real value was swapped in */
 };
 
-/* `head` ends with its empty line. `tunnel` is what an earlier CONNECT named, or NULL. On failure
- * `out` holds as much as was understood. */
+/* `head` ends with its empty line. `tunnel` is where the connection leads, or NULL if to the proxy
+ * itself; if it has no name, the request gives one. On failure `out` holds as much as was
+ * understood. */
 MUST_USE bool request_parse(struct pool *pool, struct bytes head, const struct origin *tunnel,
                             struct http_request *out, struct egress_event *event);
 

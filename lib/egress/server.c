@@ -10,6 +10,7 @@
 
 #include "egress/journal.h"
 #include "egress/libcurl.h"
+#include "egress/resolver.h"
 #include "egress/session.h"
 
 enum { STACK_BYTES = 512 * 1024 };
@@ -17,7 +18,7 @@ enum { WATCH_CHANNEL, WATCH_ENDINGS, WATCH_LISTENERS };
 
 struct server {
     const struct proxy *proxy;
-    struct pollfd watched[WATCH_LISTENERS + CHANNEL_LISTENERS_MAX];
+    struct pollfd watched[WATCH_LISTENERS + ENDPOINTS_MAX];
     nfds_t watched_count;
     eventfd_t connections;
 };
@@ -25,6 +26,7 @@ struct server {
 struct job {
     const struct proxy *proxy;
     int fd;
+    struct endpoint endpoint;
     int endings; /* an eventfd that counts the connections that have ended */
 };
 
@@ -50,15 +52,18 @@ static void *load_ahead(void *unused)
 static void *serve(void *argument)
 {
     AUTO_FREE struct job *job = argument;
-    session_serve(job->proxy, job->fd);
+    if (endpoint_equals(job->endpoint, ENDPOINT_DNS))
+        resolver_serve_relayed(job->proxy, job->fd);
+    else
+        session_serve(job->proxy, job->fd, job->endpoint);
     eventfd_write(job->endings, 1);
     return NULL;
 }
 
-static void take_connection(struct server *server, int fd)
+static void take_connection(struct server *server, int fd, struct endpoint endpoint)
 {
     struct job *job = must_malloc(sizeof *job);
-    *job = (struct job){server->proxy, fd, server->watched[WATCH_ENDINGS].fd};
+    *job = (struct job){server->proxy, fd, endpoint, server->watched[WATCH_ENDINGS].fd};
     if (server->connections < CONNECTIONS_MAX && start_thread(serve, job)) {
         server->connections++;
         return;
@@ -76,9 +81,12 @@ static bool take_socket(struct server *server)
         return false;
     if (fd < 0)
         return true;
-    if (kind == SOCKET_CONNECTED)
-        take_connection(server, fd);
-    else if (server->watched_count < LEN(server->watched) && fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
+    struct endpoint endpoint;
+    if (kind == SOCKET_CONNECTED &&
+        recv(fd, &endpoint, sizeof endpoint, MSG_DONTWAIT) == sizeof endpoint)
+        take_connection(server, fd, endpoint);
+    else if (kind == SOCKET_LISTENING && server->watched_count < LEN(server->watched) &&
+             fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
         server->watched[server->watched_count++] = (struct pollfd){fd, POLLIN};
     else
         close(fd);
@@ -87,9 +95,14 @@ static bool take_socket(struct server *server)
 
 static void accept_from(struct server *server, struct pollfd *listener)
 {
+    const struct endpoint endpoint = endpoint_of_socket(listener->fd);
+    if (endpoint_equals(endpoint, ENDPOINT_DNS)) {
+        resolver_serve_datagram(server->proxy, listener->fd);
+        return;
+    }
     const int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
     if (fd >= 0)
-        take_connection(server, fd);
+        take_connection(server, fd, endpoint);
     else if (errno == EINVAL ||
              errno == ENOTSOCK) /* it does not listen, and would wake us for ever */
         listener->fd = -1;

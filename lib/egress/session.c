@@ -62,35 +62,62 @@ static bool names_tunnel(const struct session *session)
                      strcmp(named.name, session->tunnel.host.name) == 0);
 }
 
-/* Any host gets a tunnel, since it leads only here. So a denial can name the method and the path,
- * and reaches the program as a response, where clients hide the body of a refused CONNECT. */
-static bool open_tunnel(struct session *session, const struct origin *origin,
-                        struct egress_event *event)
+/* Ends TLS, if that is what the program sends. From here on, requests are for `origin`. */
+static bool enter_tunnel(struct session *session, struct origin origin)
 {
     struct client *client = &session->client;
     const int64_t deadline_ms = steady_ms() + IDLE_MS;
-    if (!client_write(client, bytes_of("HTTP/1.1 200 Connection established\r\n\r\n"), deadline_ms))
-        return false;
-    session->tunnel = *origin;
+    session->tunnel = origin;
     session->tunnel.is_tls = client_peek(client, deadline_ms) == TLS_HANDSHAKE_RECORD;
     if (!session->tunnel.is_tls)
         return true;
 
     const bool is_secured =
-        client_start_tls(client, issuer_impersonate(&origin->host), deadline_ms);
-    if (!names_tunnel(session))
-        (void)deny(event, "host_mismatch", "the name given to TLS is not the CONNECT target");
-    else if (!is_secured)
-        (void)deny_malformed(event, "the TLS handshake failed; the program must trust the "
-                                    "authority in $SSL_CERT_FILE");
-    else
+        client_start_tls(client, issuer_impersonate(&session->tunnel.host), deadline_ms);
+    if (is_secured && names_tunnel(session))
         return true;
+
+    AUTO_POOL struct pool pool = {0};
+    struct egress_event event = {0};
+    const struct http_request request = {*origin.host.name ? "CONNECT" : NULL, session->tunnel};
+    inspect_describe(&pool, &session->proxy->setup.data_loss.table, &request, &event);
+    if (!*session->tunnel.host.name)
+        (void)deny_malformed(&event, "the TLS handshake names no host");
+    else if (!names_tunnel(session))
+        (void)deny(&event, "host_mismatch", "the name given to TLS is not the CONNECT target");
+    else
+        (void)deny_malformed(&event, "the TLS handshake failed; the program must trust the "
+                                     "authority in $SSL_CERT_FILE");
     if (is_secured)
-        return refuse(session, event);
-    event->status = 0;
-    journal_report(&session->entry, event);
+        return refuse(session, &event);
+    event.status = 0;
+    journal_report(&session->entry, &event);
     session->is_cut = true;
     return false;
+}
+
+/* Any host gets a tunnel, since it leads only here. So a denial can name the method and the path,
+ * and reaches the program as a response, where clients hide the body of a refused CONNECT. */
+static bool answer_connect(struct session *session, const struct origin *origin)
+{
+    const struct bytes answer = bytes_of("HTTP/1.1 200 Connection established\r\n\r\n");
+    return client_write(&session->client, answer, steady_ms() + IDLE_MS) &&
+           enter_tunnel(session, *origin);
+}
+
+/* What a client that knows no proxy would have asked it to CONNECT to. Where an address stands for
+ * names, the name is left for TLS or the Host header to give. */
+static struct origin origin_at(struct endpoint endpoint)
+{
+    struct origin origin = {.host.port = (int)endpoint.port};
+    if (endpoint.address == ADDRESS_OF_NAMES)
+        return origin;
+    origin.host.is_address = true;
+    origin.host.address = (struct in6_addr){.s6_addr = {[10] = 0xff, [11] = 0xff}};
+    origin.host.address.s6_addr32[3] = htonl((uint32_t)endpoint.address);
+    if (endpoint.address != INADDR_LOOPBACK)
+        SET_TEXT(origin.host.name, ip_format(&origin.host.address).text);
+    return origin;
 }
 
 /* Everything that can be decided before a byte leaves, or a name is looked up. */
@@ -149,17 +176,18 @@ static bool serve_request(struct session *session)
     if (!is_parsed)
         return event_has_ended(&event) && refuse(session, &event);
     if (!request.path)
-        return open_tunnel(session, &request.origin, &event);
+        return answer_connect(session, &request.origin);
     struct account *account = admit(&pool, proxy, &request, head_len, &event);
     return account ? forward(&pool, session, account, &request, &event) : refuse(session, &event);
 }
 
-void session_serve(const struct proxy *proxy, int fd)
+void session_serve(const struct proxy *proxy, int fd, struct endpoint endpoint)
 {
     struct session session = {proxy, {fd}};
     /* It fails on a relayed connection, which is not TCP and has no delay to turn off. */
     (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0 &&
+        (endpoint_equals(endpoint, ENDPOINT_PROXY) || enter_tunnel(&session, origin_at(endpoint))))
         while (serve_request(&session))
             continue;
     upstream_close(&session.upstream);

@@ -3,8 +3,8 @@
 
 #include "egress/proxy.h"
 
-/* Takes `fd`, and returns when the connection has ended. */
-void session_serve(const struct proxy *proxy, int fd);
+/* Takes `fd`, which the program connected to `endpoint`, and returns when it has ended. */
+void session_serve(const struct proxy *proxy, int fd, struct endpoint endpoint);
 
 /* For a connection that there is no room for. Takes `fd`, and never waits for its other end. */
 void session_turn_away(int fd);

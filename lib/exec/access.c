@@ -118,7 +118,8 @@ void supervise_with_access(const struct backend *backend, struct job *job,
     struct leases leases = {0};
     struct pairs resources = {0};
     struct sandbox *sandbox =
-        provide_credentials(job, &leases, err) && proxy_provide(job, &leases, err)
+        provide_credentials(job, &leases, err) &&
+                proxy_provide(job, &leases, backend->highest_tier == TIER_LOCAL, err)
             ? backend->prepare(backend->site, job, &resources, err)
             : NULL;
     if (sandbox && !start_is_called_off(job) && run_record_activate(job->record, &resources, err))

@@ -89,7 +89,7 @@ static bool await_certificate(const struct job *job, struct buf *certificate, st
     return channel_await_ready(channel, certificate, err);
 }
 
-bool proxy_provide(struct job *job, const struct leases *leases, struct error *err)
+bool proxy_provide(struct job *job, const struct leases *leases, bool is_local, struct error *err)
 {
     if (!authority_has(job->authority, CAPABILITY_HTTP))
         return true;
@@ -101,7 +101,7 @@ bool proxy_provide(struct job *job, const struct leases *leases, struct error *e
                       channel_send_setup(proxy->channel, &setup, err) &&
                       await_certificate(job, &certificate, err);
     if (proxy->is_ready)
-        provide_for_clients(job, pool_strdup(job->pool, buf_text(&certificate)));
+        provide_for_clients(job, pool_strdup(job->pool, buf_text(&certificate)), is_local);
     return proxy->is_ready;
 }
 

@@ -6,7 +6,8 @@
 
 /* Starts it if the job has an HTTP capability, and provides what clients need to use it. Whether it
  * fails or not, proxy_finish follows. */
-MUST_USE bool proxy_provide(struct job *job, const struct leases *leases, struct error *err);
+MUST_USE bool proxy_provide(struct job *job, const struct leases *leases, bool is_local,
+                            struct error *err);
 
 /* For a back end: the socket that the program connects to, or one connection to it. The proxy gets
  * a copy. A failure shows in proxy_observe. */

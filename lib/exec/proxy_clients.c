@@ -1,12 +1,20 @@
 #include "exec/proxy_clients.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "base/base64.h"
 #include "base/text.h"
+#include "exec/java_keystore.h"
+#include "exec/proxy_endpoints.h"
 #include "jail/jail.h"
 
 #define CA_FILE ".sbx/ca.pem"
+#define JAVA_FILE ".sbx/cacerts"
+#define WGET_FILE ".sbx/wgetrc"
 #define NODE_FILE ".sbx/proxy.js"
+#define SYSTEM_CA_FILE "/etc/ssl/certs/ca-certificates.crt"
+#define SYSTEM_JAVA_FILE "/etc/ssl/certs/java/cacerts"
 
 static const char node_script[] =
 #include "inside_proxy.js.inc"
@@ -37,9 +45,44 @@ static const char *direct_hosts(const struct job *job)
     return pool_strdup(job->pool, buf_text(&list));
 }
 
-void provide_for_clients(struct job *job, const char *ca_certificate)
+static struct bytes keystore_of(struct pool *pool, const char *pem)
 {
-    const char *url = pool_printf(job->pool, "http://127.0.0.1:%d", JAIL_PROXY_PORT);
+    const char *start = strchrnul(pem, '\n');
+    AUTO_BUF struct buf der = {0};
+    AUTO_BUF struct buf keystore = {0};
+    if (base64_decode((struct bytes){start, strcspn(start, "-")}, &der))
+        java_keystore_write(buf_bytes(&der), &keystore);
+    return buf_keep(&keystore, pool);
+}
+
+/* Java announces its variable on stderr, so it gets one only where its own store stays. */
+static void provide_for_java(struct job *job, const char *ca_certificate, bool is_local)
+{
+    struct provisions *provisions = &job->provisions;
+    POOL_PUSH(job->pool, &provisions->home_files,
+              (struct file){JAVA_FILE, keystore_of(job->pool, ca_certificate)});
+    if (!is_local || access(SYSTEM_JAVA_FILE, F_OK) != 0)
+        POOL_PUSH(job->pool, &provisions->env_prefixes,
+                  (struct pair){"JAVA_TOOL_OPTIONS",
+                                "-Djavax.net.ssl.trustStore=" JAIL_HOME "/" JAVA_FILE " "});
+}
+
+struct files proxy_trust_stores(const struct job *job)
+{
+    const struct files *home = &job->provisions.home_files;
+    struct files stores = {0};
+    for (const struct file *file = home->items; file < home->items + home->count; file++) {
+        if (strcmp(file->path, CA_FILE) == 0)
+            POOL_PUSH(job->pool, &stores, (struct file){SYSTEM_CA_FILE, file->content});
+        if (strcmp(file->path, JAVA_FILE) == 0)
+            POOL_PUSH(job->pool, &stores, (struct file){SYSTEM_JAVA_FILE, file->content});
+    }
+    return stores;
+}
+
+void provide_for_clients(struct job *job, const char *ca_certificate, bool is_local)
+{
+    const char *url = pool_printf(job->pool, "http://127.0.0.1:%d", (int)ENDPOINT_PROXY.port);
     const char *direct = direct_hosts(job);
     const char *ca = JAIL_HOME "/" CA_FILE;
     struct pair variables[] = {
@@ -57,6 +100,7 @@ void provide_for_clients(struct job *job, const char *ca_certificate)
         {"GIT_SSL_CAINFO", ca},
         {"PIP_CERT", ca},
         {"NODE_EXTRA_CA_CERTS", ca},
+        {"SYSTEM_WGETRC", JAIL_HOME "/" WGET_FILE},
     };
     struct provisions *provisions = &job->provisions;
     pairs_set_all(job->pool, &provisions->env, &(struct pairs){variables, LEN(variables)});
@@ -64,4 +108,7 @@ void provide_for_clients(struct job *job, const char *ca_certificate)
               (struct pair){"NODE_OPTIONS", "--require=" JAIL_HOME "/" NODE_FILE " "});
     POOL_PUSH(job->pool, &provisions->home_files, (struct file){CA_FILE, bytes_of(ca_certificate)});
     POOL_PUSH(job->pool, &provisions->home_files, (struct file){NODE_FILE, bytes_of(node_script)});
+    POOL_PUSH(job->pool, &provisions->home_files,
+              (struct file){WGET_FILE, bytes_of("ca_certificate = " JAIL_HOME "/" CA_FILE "\n")});
+    provide_for_java(job, ca_certificate, is_local);
 }

@@ -4,4 +4,8 @@
 
 #include "exec/backend.h"
 
-void provide_for_clients(struct job *job, const char *ca_certificate);
+void provide_for_clients(struct job *job, const char *ca_certificate, bool is_local);
+
+/* For a back end that makes the sandbox's /etc: what to show in place of the host's trust stores,
+ * by absolute path. Empty for a job that has no proxy. */
+struct files proxy_trust_stores(const struct job *job);

@@ -1,19 +1,13 @@
-/* The one way out of a sandbox's network. A socket stays in the namespace where it was made, so a
+/* The ways out of a sandbox's network. A socket stays in the namespace where it was made, so a
  * proxy outside can accept on it and still connect from the host's. */
-#include <netinet/in.h>
-#include <sys/socket.h>
-
-#include "base/fd.h"
+#include "base/endpoint.h"
 #include "jail/inside.h"
+
+int proxy_port_listen(void);
 
 int proxy_port_listen(void)
 {
-    const struct sockaddr_in address = {AF_INET, htons(JAIL_PROXY_PORT), {htonl(INADDR_LOOPBACK)}};
-    AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
-        listen(fd, SOMAXCONN) != 0)
-        return -1;
-    return fd_take(&fd);
+    return endpoint_listen(ENDPOINT_PROXY);
 }
 
 bool hand_out_listener(struct inside *inside)

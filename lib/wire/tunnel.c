@@ -26,12 +26,14 @@ static bool is_free(const struct strand *strand)
     return !strand->is_held_here && !strand->is_held_there;
 }
 
-static bool take_opening(struct tunnel *tunnel, struct strand *strand)
+static bool take_opening(struct tunnel *tunnel, struct strand *strand, struct frame *frame)
 {
     int ends[2] = {-1, -1};
-    if (!tunnel->serve || !is_free(strand))
+    struct endpoint endpoint;
+    if (!tunnel->serve || !is_free(strand) || !frame_take(frame, NUMBERS(&endpoint)))
         return false;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0 &&
+        fd_write_all(ends[0], &endpoint, sizeof endpoint))
         tunnel->serve(tunnel->context, ends[1]);
     fd_close(&ends[1]);
     attach(tunnel, strand, ends[0]);
@@ -49,7 +51,7 @@ bool tunnel_take(struct tunnel *tunnel, struct frame *frame)
         return false;
     struct strand *strand = &tunnel->strands[frame->channel - CHANNEL_TUNNEL];
     if (frame->type == FRAME_OPEN)
-        return take_opening(tunnel, strand);
+        return take_opening(tunnel, strand, frame);
     if (!strand->is_held_there)
         return false;
     switch (frame->type) {
@@ -89,19 +91,34 @@ static bool move_strand(struct strand *strand, struct link *link)
     return true;
 }
 
+static size_t first_free(const struct tunnel *tunnel)
+{
+    size_t at = 0;
+    while (at < TUNNEL_STRANDS && !is_free(&tunnel->strands[at]))
+        at++;
+    return at;
+}
+
+bool tunnel_has_room(const struct tunnel *tunnel)
+{
+    return first_free(tunnel) < TUNNEL_STRANDS;
+}
+
+void tunnel_carry(struct tunnel *tunnel, struct link *link, int fd, struct endpoint endpoint)
+{
+    struct strand *strand = &tunnel->strands[first_free(tunnel)];
+    attach(tunnel, strand, fd);
+    link_put(link, FRAME_OPEN, strand->in.channel, NUMBERS(&endpoint), (struct bytes){0});
+}
+
 static bool accept_one(struct tunnel *tunnel, struct link *link)
 {
-    struct strand *strand = tunnel->strands;
-    while (strand < tunnel->strands + TUNNEL_STRANDS && !is_free(strand))
-        strand++;
-    if (tunnel->listener < 0 || strand == tunnel->strands + TUNNEL_STRANDS)
+    if (tunnel->listener < 0 || !tunnel_has_room(tunnel))
         return false;
     const int fd = accept4(tunnel->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd < 0)
-        return false;
-    attach(tunnel, strand, fd);
-    link_put(link, FRAME_OPEN, strand->in.channel, NULL, 0, (struct bytes){0});
-    return true;
+    if (fd >= 0)
+        tunnel_carry(tunnel, link, fd, ENDPOINT_PROXY);
+    return fd >= 0;
 }
 
 /* The link is busy after one chunk, so whoever filled it goes last the next time. */

@@ -74,11 +74,12 @@ warnings_of = $(addsuffix .warnings,$(patsubst $(BUILD)/libexec/%,$(BUILD)/obj/%
 keep_current = mkdir -p $(@D) && { [ "$$(cat $@ 2>/dev/null)" = "$1" ] || printf '%s\n' "$1" >$@; }
 
 GENERATORS := $(wildcard lib/*/generate/*.c)
-LIB_SOURCES := $(filter-out $(GENERATORS),$(wildcard lib/*/*.c lib/*/*/*.c))
+PYTHON_EXTENSION := lib/jail/python/stdout_buffer.c
+LIB_SOURCES := $(filter-out $(GENERATORS) $(PYTHON_EXTENSION),$(wildcard lib/*/*.c lib/*/*/*.c))
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
-SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) \
+SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(PYTHON_EXTENSION) \
 	$(wildcard tests/sanitized/*.c)
 HEADERS := $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
@@ -91,17 +92,18 @@ TOOLS := $(PROXY) $(INSPECTOR) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
 AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
 AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/harvest/*.c lib/wire/*.c lib/jail/*.c) \
 	$(patsubst %,lib/base/%.c,buf clock error fd list path pool text)
+PYTHON_EXTENSIONS := $(patsubst %,$(BUILD)/gen/stdout_buffer.%.so,$(AGENT_ARCHES))
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
 INSIDE_SCRIPTS := $(patsubst share/inside/%,$(BUILD)/gen/inside_%.inc,$(wildcard share/inside/*.*))
 GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc helper_folder.inc \
-	build_id.inc kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
+	build_id.inc stdout_buffer_extensions.inc kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
-.PHONY: all deps demo test test-programs lint lint-style lint-includes lint-warnings bench fuzz \
-	sanitized sanitized-programs compat clean FORCE
+.PHONY: all deps demo test test-programs lint lint-style lint-python lint-includes lint-warnings \
+	bench fuzz sanitized sanitized-programs compat clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY: $(OBJECTS) $(patsubst %,$(BUILD)/gen/%/syscall_filters.inc,$(AGENT_ARCHES))
 
@@ -134,13 +136,20 @@ test: test-programs
 	SBX_BUILD=$(BUILD) tests/run
 
 # clang's warnings are among clang-tidy's checks, and those of $(CC) are kept from the build.
-lint: lint-style lint-includes lint-warnings $(TIDIED)
+lint: lint-style lint-python lint-includes lint-warnings $(TIDIED)
+
+# Where ruff is not on PATH, it comes from conda-forge. Samples for sbx-lint are wrong on purpose.
+lint-python:
+	@ruff=$$(command -v ruff || echo "$$(SBX_BUILD=$(BUILD) tests/testbed/fetch.sh ruff)/bin/ruff"); \
+		$$ruff check --quiet --isolated --no-cache --select E7,E9,F,B --ignore B905 \
+		--exclude tests/fuzz/seeds,tests/lint/python/block,tests/lint/python/pass lib share tests
+	@mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy share/inside/*.py
 
 lint-includes:
 	@awk -f tests/includes.awk lib/README.md $(filter lib/%,$(SOURCES) $(GENERATORS) $(HEADERS))
 
 lint-warnings: $(patsubst %.c,$(BUILD)/obj/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES)) \
-		$(AGENTS) $(BUILD)/gen/compile-filters
+		$(AGENTS) $(PYTHON_EXTENSIONS) $(BUILD)/gen/compile-filters
 	@grep -h . $(call warnings_of,$^); test $$? = 1
 
 # mandoc finds a page that is referred to only where it is installed.
@@ -151,7 +160,7 @@ lint-style:
 	@! mandoc -T lint man/* 2>&1 | grep -v 'referenced manual not found\|outdated mandoc.db'
 
 bench: all
-	missed=0; for name in bench egress lint audit reap artifact pod growth; do \
+	missed=0; for name in bench printing egress lint audit reap artifact pod growth; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized
@@ -247,6 +256,20 @@ $(filter $(BUILD)/obj/lib/exec/%,$(OBJECTS)): | $(INSIDE_SCRIPTS)
 $(BUILD)/gen/inside_%.inc: share/inside/%
 	@mkdir -p $(@D)
 	@sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
+
+# For each architecture, since a pod's may be another than the runner's.
+$(BUILD)/gen/stdout_buffer.%.so: $(PYTHON_EXTENSION) $(wildcard lib/jail/*.h lib/jail/python/*.h)
+	@mkdir -p $(@D)
+	$(call quietly,LINK $@) $(call agent_cc,$*) $(SBX_CPPFLAGS) -U_FORTIFY_SOURCE $(WARNINGS) -Os \
+		-fPIC -fno-stack-protector -shared -nostdlib -s -Wl,-z,noseparate-code,-z,norelro \
+		-o $@ $< $(KEEP_WARNINGS)
+
+$(BUILD)/obj/lib/exec/runtime_hooks.o: $(BUILD)/gen/stdout_buffer_extensions.inc
+$(BUILD)/gen/stdout_buffer_extensions.inc: $(PYTHON_EXTENSIONS)
+	@mkdir -p $(@D)
+	$(call quietly,GEN $@) { :; $(foreach arch,$(AGENT_ARCHES),\
+		echo 'HOOK_FILE("stdout_buffer.$(MACHINE_$(arch)).so",'; \
+		od -An -v -tx1 $(@D)/stdout_buffer.$(arch).so | sed 's/ /\\x/g; s/.*/"&"/'; echo ')';) } >$@
 
 $(BUILD)/obj/lib/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
 $(BUILD)/gen/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt

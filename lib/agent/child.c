@@ -1,6 +1,7 @@
 #include "agent/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -28,6 +29,18 @@ int64_t child_count_others(void)
     return (int64_t)count;
 }
 
+static bool open_stdio(const struct wire_start *start, int *const ends[3], int stdio[3])
+{
+    if (!stdio_pipes_open(ends, stdio) ||
+        (start->merges_output && dup3(stdio[1], stdio[2], O_CLOEXEC) < 0))
+        return false;
+    if (!start->has_stdin_file)
+        return true;
+    fd_close(&stdio[0]);
+    stdio[0] = open(WIRE_STDIN_PATH, O_RDONLY | O_CLOEXEC);
+    return stdio[0] >= 0 && unlink(WIRE_STDIN_PATH) == 0;
+}
+
 bool child_start(struct child *child, const struct delivery *delivery,
                  const struct wire_start *limits, int *const ends[3], struct jail_report *failure)
 {
@@ -41,7 +54,7 @@ bool child_start(struct child *child, const struct delivery *delivery,
         .landlock_abi = jail_landlock_abi(),
     };
     int control[2];
-    if (!stdio_pipes_open(ends, plan.stdio) ||
+    if (!open_stdio(limits, ends, plan.stdio) ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) != 0 ||
         (child->pid = fork()) < 0) {
         *failure = (struct jail_report){JAIL_FAILED, "fork", .error = errno};

@@ -18,6 +18,7 @@
 #include "agent/probe.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "jail/stdout_buffer.h"
 #include "wire/layout.h"
 #include "wire/tunnel.h"
 
@@ -190,6 +191,18 @@ static int64_t watch(struct server *server)
     return has_more || server->stage != RUNNING ? 0 : MIN(server->sample_ms, server->deadline_ms);
 }
 
+static void drain_outputs(struct server *server)
+{
+    AUTO_FD int home = open(JAIL_HOME, O_PATH | O_CLOEXEC);
+    for (size_t i = 0; i < LEN(server->outputs); i++) {
+        struct sender *output = &server->outputs[i];
+        struct buf unflushed = {0};
+        stdout_buffer_recover(home, pipe_inode(output->from), &unflushed);
+        output->last = buf_keep(&unflushed, &server->delivery.pool);
+        output->is_draining = true;
+    }
+}
+
 static int64_t kill_all(struct server *server)
 {
     if (!child_sweep(&server->child, server->proc_fd, server->meeting.relay_pid))
@@ -199,7 +212,7 @@ static int64_t kill_all(struct server *server)
     if (server->end.cause == CAUSE_EXITED && (cause == CAUSE_MEMORY || cause == CAUSE_FILES))
         server->end.cause = cause;
     fd_close(&server->reserve);
-    server->outputs[0].is_draining = server->outputs[1].is_draining = true;
+    drain_outputs(server);
     server->stage = DRAINING;
     return 0;
 }
@@ -284,7 +297,8 @@ bool agent_serve(struct error *err)
 {
     static struct server server = {
         .input = {CHANNEL_STDIN, -1},
-        .outputs = {{CHANNEL_STDOUT, -1}, {CHANNEL_STDERR, -1}},
+        .outputs = {{CHANNEL_STDOUT, -1, .awaits_draining = true},
+                    {CHANNEL_STDERR, -1, .awaits_draining = true}},
         .porter.pack = {CHANNEL_PACK, -1},
         .exit_ms = INT64_MAX,
     };

@@ -138,6 +138,8 @@ json_t *result_document(const struct result *result)
         report_put(put_object(doc, "lint"), result->lint);
     put_output(doc, "stdout", "stdout_base64", result->standard_output);
     put_output(doc, "stderr", "stderr_base64", result->standard_error);
+    if (result->has_merged_output)
+        put(doc, "merged_output", json_true());
     put_measures(doc, result);
     if (result->warnings.count > 0)
         put_strings(doc, "warnings", &result->warnings);

@@ -84,6 +84,7 @@ struct result {
     struct bytes standard_output;
     struct bytes standard_error;
     bool is_truncated;
+    bool has_merged_output;      /* stderr was stdout's pipe */
     bool has_printed_credential; /* one of the run's own, which was masked */
     struct denials denials;
     struct strings warnings; /* sentences, for what the user should know and no field says */

@@ -34,7 +34,7 @@ struct channels {
     int from_stdout;
     int from_stderr;
     int events; /* readable when `observe` has news */
-    /* Where set: the rest of stdout and stderr, which after `stop` had not fitted in the pipes. */
+    /* Where set: the rest of stdout and stderr, which after `stop` had not reached the pipes. */
     const struct buf *unsent[2];
 };
 

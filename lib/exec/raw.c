@@ -84,9 +84,10 @@ int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result
     struct source_item item;
     if (!take_only_document(source, &item))
         return cancel_cause() ? cancelled_exit_code() : RAW_EXIT_SBX;
-    lifecycle.relay =
-        (struct relay){source_reads_stdin(source) ? -1 : STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO,
-                       .keeps_copy = result_fd >= 0 || lifecycle.policy->retain_output_ms};
+    lifecycle.relay.input = source_reads_stdin(source) ? -1 : STDIN_FILENO;
+    lifecycle.relay.output = STDOUT_FILENO;
+    lifecycle.relay.errors = STDERR_FILENO;
+    lifecycle.relay.keeps_copy = result_fd >= 0 || lifecycle.policy->retain_output_ms;
 
     AUTO_POOL struct pool pool = {0};
     struct answer answer = lifecycle_answer(&lifecycle, &pool, &item);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/outlet.h"
+#include "base/text.h"
 
 enum { CHUNK = 64 * 1024, HURRY_MS = 100 };
 
@@ -33,10 +34,13 @@ void streams_open(struct streams *streams, const struct job *job, const struct c
         .outputs = {{channels->from_stdout, relay->output, .unsent = channels->unsent[0]},
                     {channels->from_stderr, relay->errors, .unsent = channels->unsent[1]}},
         .keeps_copy = relay->keeps_copy,
+        .escapes = relay->escapes,
         .is_bounded = relay->output < 0 || !job->contract->is_default[LIMIT_OUTPUT],
         .limit = request->limits.of[LIMIT_OUTPUT],
         .hurry_ms = INT64_MAX,
     };
+    if (job->provisions.stdin_file.len > 0)
+        streams->input = (struct inflow){channels->to_stdin, -1};
     streams->outputs[0].screen = streams->outputs[1].screen = screen_open(job);
     end_input_if_done(&streams->input);
 }
@@ -75,6 +79,25 @@ static void move_input(struct inflow *input)
     end_input_if_done(input);
 }
 
+/* How much of `text` is left without a last character that may be incomplete. */
+static size_t whole_characters(struct bytes text)
+{
+    for (size_t back = 1; back <= MIN(text.len, 3); back++) {
+        const char *lead = text.data + text.len - back;
+        uint32_t character;
+        if ((uint8_t)*lead >= 0xc0 && utf8_decode(lead, back, &character) == 0)
+            return text.len - back;
+    }
+    return text.len;
+}
+
+static void queue_escaped(struct outflow *output, size_t len)
+{
+    text_add_escaped(&output->pending, (struct bytes){output->unescaped.data, len},
+                     KEEP_LINE_BREAKS);
+    buf_drop_front(&output->unescaped, len);
+}
+
 static void accept_output(struct streams *streams, struct outflow *output, struct bytes data)
 {
     if (data.len == 0)
@@ -83,8 +106,12 @@ static void accept_output(struct streams *streams, struct outflow *output, struc
     streams->total += (int64_t)data.len;
     if (streams->keeps_copy)
         buf_add(&output->kept, data.data, within);
-    if (output->to >= 0)
-        buf_add(&output->pending, data.data, streams->is_bounded ? within : data.len);
+    if (output->to < 0)
+        return;
+    buf_add(streams->escapes ? &output->unescaped : &output->pending, data.data,
+            streams->is_bounded ? within : data.len);
+    if (output->unescaped.len > 0)
+        queue_escaped(output, whole_characters(buf_bytes(&output->unescaped)));
 }
 
 /* Before the limit cuts it, which could leave half of a secret. */
@@ -178,6 +205,8 @@ void streams_drain(struct streams *streams, const struct job *job)
         if (output->unsent)
             screen_output(streams, output, buf_bytes(output->unsent));
         release_held(streams, output, screen_end);
+        if (output->unescaped.len > 0 && output->to >= 0)
+            queue_escaped(output, output->unescaped.len);
         if (output->pending.len > 0) /* what the reader has room for need not wait for clean-up */
             give_output(output);
     }
@@ -207,6 +236,7 @@ bool streams_close(struct streams *streams, const struct job *job)
             output->write_error = errno;
         lost = lost ? lost : output->write_error;
         buf_free(&output->pending);
+        buf_free(&output->unescaped);
     }
     buf_free(&streams->input.chunk);
     buf_free(&streams->chunk);

@@ -11,6 +11,7 @@ struct relay {
     int output;
     int errors;
     bool keeps_copy; /* whether relayed output goes into the result too */
+    bool escapes;    /* whether its control characters are spelled out */
 };
 
 #define RELAY_NONE ((struct relay){-1, -1, -1, true})
@@ -29,6 +30,7 @@ struct outflow {
     int64_t heard_ms;
     struct buf kept;
     struct buf pending;
+    struct buf unescaped; /* the start of a character whose end has not come */
     int write_error;
     const struct buf *unsent;
 };
@@ -38,6 +40,7 @@ struct streams {
     struct outflow outputs[2];
     struct buf chunk;
     bool keeps_copy;
+    bool escapes;
     bool is_bounded; /* output past `limit` ends the run; otherwise it is only not kept */
     int64_t limit;
     int64_t total;

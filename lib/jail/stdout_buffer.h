@@ -11,7 +11,7 @@
 
 struct stdout_buffer {
     uint32_t len;
-    char text[32764];
+    char text[4092]; /* one page in all, and less than PIPE_BUF */
 };
 
 struct buf;

@@ -1,6 +1,9 @@
 #include "local/local.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -8,6 +11,7 @@
 #include "base/fd.h"
 #include "exec/proxy.h"
 #include "harvest/walk.h"
+#include "jail/stdout_buffer.h"
 #include "local/cure.h"
 #include "local/sandbox.h"
 
@@ -16,13 +20,43 @@ enum {
     DEATH_WAIT_MS = 10000,
 };
 
+/* The copy is sealed, and the runner's: the program can neither change it nor is charged for it. */
+static int open_stdin_file(struct bytes content)
+{
+    AUTO_FD int file = memfd_create("stdin", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    return file >= 0 && fd_write_all(file, content.data, content.len) &&
+                   fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) == 0
+               ? open(path, O_RDONLY | O_CLOEXEC)
+               : -1;
+}
+
+static bool open_stdio(struct sandbox *sandbox, struct channels *channels)
+{
+    const struct provisions *provisions = &sandbox->job->provisions;
+    int *stdio = sandbox->plan.stdio;
+    if (!channels_open(channels, stdio) ||
+        (provisions->merges_output && dup3(stdio[1], stdio[2], O_CLOEXEC) < 0))
+        return false;
+    sandbox->output_pipes[0] = pipe_inode(channels->from_stdout);
+    sandbox->output_pipes[1] = pipe_inode(channels->from_stderr);
+    for (size_t i = 0; i < LEN(channels->unsent); i++)
+        channels->unsent[i] = &sandbox->unflushed[i];
+    if (provisions->stdin_file.len > 0) {
+        fd_close(&stdio[0]);
+        stdio[0] = open_stdin_file(provisions->stdin_file);
+    }
+    return stdio[0] >= 0;
+}
+
 static bool launch(struct sandbox *sandbox, struct channels *channels, struct error *err)
 {
     const struct limits *limits = &sandbox->job->contract->request.limits;
     struct jail_plan *plan = &sandbox->plan;
     plan->run_ms = limits->of[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS;
     plan->deadline_ms = job_began_ms(sandbox->job) + limits->of[LIMIT_START_TIMEOUT] + plan->run_ms;
-    if (!channels_open(channels, plan->stdio))
+    if (!open_stdio(sandbox, channels))
         return fail_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
     if (!cgroups_make(&sandbox->cgroups, limits, err))
         return false;
@@ -100,16 +134,23 @@ static bool is_only_init_left(const struct sandbox *sandbox)
     return sandbox->end.event == JAIL_ENDED && !sandbox->end.has_survivors;
 }
 
-static void stop(struct sandbox *sandbox)
+static void kill_all(struct sandbox *sandbox)
 {
-    sandbox->phase = PHASE_ENDED;
-    if (is_only_init_left(sandbox))
-        return;
     if (sandbox->plan.is_sampled && sandbox->job->result->started_at_ms)
         meter_sample(sandbox);
     jail_kill(&sandbox->jail);
     cgroups_lift_cpu_limit(&sandbox->cgroups);
     (void)!jail_wait(&sandbox->jail, DEATH_WAIT_MS);
+}
+
+static void stop(struct sandbox *sandbox)
+{
+    sandbox->phase = PHASE_ENDED;
+    if (!is_only_init_left(sandbox))
+        kill_all(sandbox);
+    for (size_t i = 0; i < LEN(sandbox->unflushed); i++)
+        stdout_buffer_recover(sandbox->jail.home_fd, sandbox->output_pipes[i],
+                              &sandbox->unflushed[i]);
 }
 
 static void collect(struct sandbox *sandbox)
@@ -139,6 +180,9 @@ static bool clean_up(struct sandbox *sandbox, struct error *err)
 {
     fd_close(&sandbox->jail.proc_fd);
     fd_close(&sandbox->jail.disk_fd);
+    fd_close(&sandbox->jail.home_fd);
+    for (size_t i = 0; i < LEN(sandbox->unflushed); i++)
+        buf_free(&sandbox->unflushed[i]);
     pool_adopt(sandbox->job->pool, &sandbox->jail, reap_init);
     return cgroups_remove(&sandbox->cgroups, err) && check_dead(sandbox, err);
 }

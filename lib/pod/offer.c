@@ -28,6 +28,8 @@ const struct files *offer_files(const struct job *job)
         POOL_PUSH(job->pool, all,
                   (struct file){pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
                                 home->items[i].content});
+    if (job->provisions.stdin_file.len > 0)
+        POOL_PUSH(job->pool, all, (struct file){WIRE_STDIN_PATH, job->provisions.stdin_file});
     return all;
 }
 
@@ -52,7 +54,8 @@ void offer_program(struct sandbox *sandbox)
                             process_cpu_count(job, sandbox->dialogue.hello.cpu_count)),
         {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME],
          limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES],
-         needs_boundary(job->authority), has_proxy},
+         needs_boundary(job->authority), has_proxy, job->provisions.stdin_file.len > 0,
+         job->provisions.merges_output},
         request->artifacts.paths,
     };
     sandbox->dialogue.tunnel =

@@ -13,13 +13,18 @@ bool sender_move(struct sender *sender, struct link *link)
     if (sender->from < 0 || link_is_busy(link) || room == 0)
         return false;
     const ssize_t count = read(sender->from, chunk, room);
-    if (count < 0 && errno == EAGAIN && !sender->is_draining)
+    const bool may_wait = (count < 0 && errno == EAGAIN) || (count == 0 && sender->awaits_draining);
+    if (may_wait && !sender->is_draining)
         return false;
 
-    const struct bytes data = {chunk, (size_t)MAX(count, 0)};
-    link_put(link, count > 0 ? FRAME_DATA : FRAME_CLOSE, sender->channel, NULL, 0, data);
+    struct bytes data = {chunk, (size_t)MAX(count, 0)};
+    if (data.len == 0 && sender->last.len > 0) {
+        data = (struct bytes){sender->last.data, MIN(sender->last.len, room)};
+        sender->last = (struct bytes){data.data + data.len, sender->last.len - data.len};
+    }
+    link_put(link, data.len > 0 ? FRAME_DATA : FRAME_CLOSE, sender->channel, NULL, 0, data);
     sender->unacknowledged += (int64_t)data.len;
-    if (count <= 0)
+    if (data.len == 0)
         fd_close(&sender->from);
     return true;
 }

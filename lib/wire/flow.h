@@ -14,7 +14,9 @@ struct sender {
     enum channel channel;
     int from; /* -1 once it has ended */
     int64_t unacknowledged;
-    bool is_draining; /* nobody writes any more, so send the rest without waiting */
+    bool is_draining;     /* nobody writes any more, so send the rest without waiting */
+    bool awaits_draining; /* it does not end before that, since `last` is not known */
+    struct bytes last;    /* to follow all that the pipe holds */
 };
 
 struct receiver {

@@ -16,7 +16,7 @@
 
 #include "base/macros.h"
 
-enum { WIRE_VERSION = 2 };
+enum { WIRE_VERSION = 3 };
 
 enum {
     FRAME_HEADER_BYTES = 8,
@@ -103,7 +103,11 @@ struct wire_start {
     int64_t workspace_files;
     int64_t has_ip_sockets;
     int64_t has_proxy;
+    int64_t has_stdin_file; /* it was sent as WIRE_STDIN_PATH */
+    int64_t merges_output;
 };
+
+#define WIRE_STDIN_PATH "/home/sandbox/.sbx-stdin"
 
 struct wire_failure {
     int64_t error;

@@ -20,12 +20,13 @@ packages_for() {
         echo util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
             python3-yaml python3-venv python3-numpy python3-pandas \
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
+        echo python3-boto3 python3-aiohttp wget default-jdk-headless golang-go brotli zstd
         echo bubblewrap qemu-user python3-pip python3-requests python3-httpx clamav
         echo openssl libyajl2 nftables # for the test cluster
         # Debian's package conflicts with the one from Node's own makers.
         [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs npm
         ;;
-    lint) echo clang-format clang-tidy shellcheck mandoc ;;
+    lint) echo clang-format clang-tidy shellcheck mandoc mypy ;;
     bench) echo bubblewrap python3 curl openssl time ;;
     fuzz | sanitized) echo clang libclang-rt-dev ;;
     compat) echo python3 iproute2 "libpython$(python_version)-testsuite" ;;

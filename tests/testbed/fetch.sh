@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# fetch.sh actionlint | jq | mcp
+# fetch.sh actionlint | jq | mcp | ruff
 # Installs a program that the tests use, unless it is there, and prints its folder. Fails, and
 # says why, where it cannot be had.
 #
 # SBX_BUILD   the build folder, whose testbed/ is the cache; default: build
 set -euo pipefail
 
-readonly ACTIONLINT=1.7.12 JQ=1.8.2
+readonly ACTIONLINT=1.7.12 JQ=1.8.2 RUFF=0.16.9
 top=$(cd "$(dirname "$0")/../.." && pwd)
 cache=$(realpath -m "${SBX_BUILD:-$top/build}/testbed")
 package=$top/share/examples/mcp/package.json
@@ -17,6 +17,7 @@ from_conda() {
 
 fetch_actionlint() { from_conda "$1" actionlint=$ACTIONLINT; }
 fetch_jq() { from_conda "$1" jq=$JQ; }
+fetch_ruff() { from_conda "$1" ruff=$RUFF; }
 
 fetch_mcp() {
     install -D -m 644 "$package" "$1/package.json"
@@ -27,7 +28,8 @@ case ${1:-} in
 actionlint) folder=$cache/actionlint-$ACTIONLINT ;;
 jq) folder=$cache/jq-$JQ ;;
 mcp) folder=$cache/mcp-$(sha256sum <"$package" | cut -c-12) ;;
-*) echo "usage: fetch.sh actionlint | jq | mcp" >&2 && exit 2 ;;
+ruff) folder=$cache/ruff-$RUFF ;;
+*) echo "usage: fetch.sh actionlint | jq | mcp | ruff" >&2 && exit 2 ;;
 esac
 mkdir -p "$cache"
 {

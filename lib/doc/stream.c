@@ -95,6 +95,7 @@ static enum stream_event give_up(struct stream *stream, struct stream_item *item
 
 static enum stream_event refuse(struct stream *stream, struct stream_item *item, const char *why)
 {
+    salvage_identity((struct bytes){unread(stream).data, stream->scan.len}, &item->salvage);
     item->line = stream->at.line;
     error_set(&item->err, REASON_BAD_INPUT, "line %" PRId64 ": %s", item->line, why);
     return give_up(stream, item, memchr(unread(stream).data, '\n', stream->scan.len) != NULL);
@@ -160,6 +161,8 @@ static enum stream_event take_document(struct stream *stream, struct stream_item
     }
 
     item->doc = doc_parse(text, item->line, &item->err);
+    if (!item->doc)
+        salvage_identity(text, &item->salvage);
     if (outcome != EXTENT_CLOSED) {
         bool is_wrapped = first_newline && first_newline < text.data + text.len - 1;
         if (is_wrapped)
@@ -216,6 +219,7 @@ static enum stream_event next_event(struct stream *stream, struct stream_item *i
 enum stream_event stream_next(struct stream *stream, struct stream_item *item)
 {
     item->doc = NULL;
+    *item->salvage.json = '\0';
     enum stream_event event = next_event(stream, item);
 
     /* Give a large document's memory back at once, and otherwise move bytes only rarely. */

@@ -5,6 +5,7 @@
 
 #include "base/encoding.h"
 #include "doc/extent.h"
+#include "doc/salvage.h"
 
 struct stream_position {
     size_t offset; /* into `text` */
@@ -41,7 +42,8 @@ enum stream_event { STREAM_DOCUMENT, STREAM_BAD, STREAM_NEEDS_INPUT, STREAM_END 
 struct stream_item {
     json_t *doc; /* STREAM_DOCUMENT: an object, which the caller now owns */
     int64_t line;
-    struct error err; /* STREAM_BAD */
+    struct error err;       /* STREAM_BAD */
+    struct salvage salvage; /* STREAM_BAD */
 };
 
 void stream_init(struct stream *stream);

@@ -14,6 +14,7 @@
 #include "contract/contract.h"
 #include "reap/artifacts.h"
 #include "reap/pass.h"
+#include "state/backlog.h"
 
 struct kept {
     int64_t until_ms; /* INT64_MAX: it is in use, or not sbx's */
@@ -32,7 +33,8 @@ struct shelf {
 };
 
 /* A runner checks the expiry again once it has made its marker, so it cannot slip in behind this.
- * A marker that names no expiry outlasts any contract that could have made it. */
+ * A marker that names no expiry outlasts any contract that could have made it. A runner that is
+ * behind its input may still take an expired contract. */
 static bool examine_marker(struct pool *pool, const struct reaper *reaper, const char *name,
                            const struct stat *info, struct kept *out)
 {
@@ -43,7 +45,7 @@ static bool examine_marker(struct pool *pool, const struct reaper *reaper, const
         return false;
     const int64_t latest_ms =
         (info->st_mtime + 1) * 1000 + contract_ttl_range.max + CONTRACT_DEFAULT_TTL_MS;
-    if (!run.is_live)
+    if (!run.is_live && !(run.execution_id && backlog_holds(&reaper->state, run.expires_at_ms)))
         *out = (struct kept){run.execution_id ? run.expires_at_ms : latest_ms, run.execution_id,
                              run.tenant_id};
     return true;

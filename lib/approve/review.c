@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/wrap.h"
 #include "contract/render.h"
 #include "doc/yaml.h"
 
@@ -53,11 +54,26 @@ static void add_line(struct buf *out, struct bytes line)
     buf_add_char(out, '\n');
 }
 
+static void add_without_content(struct buf *out, const struct file *file)
+{
+    buf_add_text(out, file->kind == FILE_LINK ? "== symlink " : "== directory ");
+    text_add_quoted(out, bytes_of(file->path));
+    if (file->kind == FILE_LINK) {
+        buf_add_text(out, " -> ");
+        text_add_quoted(out, file->content);
+    }
+    buf_add_char(out, '\n');
+}
+
 static void add_content(struct page *page, const char *role, const struct file *file, size_t most)
 {
+    if (file->kind != FILE_PLAIN) {
+        add_without_content(page->out, file);
+        return;
+    }
     const struct bytes shown = {file->content.data, MIN(file->content.len, most)};
     buf_printf(page->out, "== %s", role);
-    text_add_escaped(page->out, bytes_of(file->path), ESCAPE_LINE_BREAKS);
+    text_add_quoted(page->out, bytes_of(file->path));
     buf_printf(page->out, " (%zu bytes%s)\n", file->content.len,
                file->is_executable ? ", executable" : "");
     for (size_t at = 0, number = 1; at < shown.len; number++) {
@@ -116,8 +132,11 @@ static void add_other_fields(struct buf *out, json_t *doc)
             put(rest, key, json_incref(value));
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         json_object_del(rest, limit_specs[i].field);
+    AUTO_BUF struct buf yaml = {0};
+    yaml_add(&yaml, rest);
     buf_add_text(out, "== settings\n");
-    yaml_add(out, rest);
+    /* A label or a variable can be called "risk" too. */
+    text_add_indented(out, buf_bytes(&yaml), "        ");
 }
 
 static void add_grants(struct buf *out, json_t *grants)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/wrap.h"
 
 struct reply {
     char text[400];
@@ -38,10 +39,17 @@ static bool decline(int tty, struct error *err)
                 has_reason ? reason.text : "no reason was given");
 }
 
+static bool show(int tty, struct bytes review)
+{
+    AUTO_BUF struct buf rows = {0};
+    text_add_wrapped(&rows, review, terminal_columns(tty));
+    return fd_write_all(tty, rows.data, rows.len);
+}
+
 bool terminal_ask(struct bytes review, struct error *err)
 {
     AUTO_FD int tty = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (tty < 0 || !fd_write_all(tty, review.data, review.len))
+    if (tty < 0 || !show(tty, review))
         return fail(err, REASON_APPROVAL,
                     "there is no terminal to ask on (%s); a service that has decided gives --yes",
                     strerror(errno));

@@ -1,12 +1,14 @@
 """at_terminal.py SCREEN EARLY [ANSWER]... -- COMMAND...
 
 Gives COMMAND a terminal as /dev/tty only. Types EARLY at once, then each ANSWER when it is asked
-for, then an end of file. What the terminal showed goes to the file SCREEN.
+for, then an end of file. What the terminal showed goes to the file SCREEN. $TEST_COLUMNS
+gives it a width.
 """
 
 import fcntl
 import os
 import select
+import struct
 import subprocess
 import sys
 import termios
@@ -14,6 +16,8 @@ import termios
 split = sys.argv.index("--")
 screen, early, *answers = sys.argv[1:split]
 near, far = os.openpty()
+if "TEST_COLUMNS" in os.environ:
+    fcntl.ioctl(far, termios.TIOCSWINSZ, struct.pack("4H", 24, int(os.environ["TEST_COLUMNS"]), 0, 0))
 os.write(near, early.encode())
 child = subprocess.Popen(
     sys.argv[split + 1 :],

@@ -1,4 +1,8 @@
 /* sbx-reap: removes what dead runners left and what is past its time, or cancels one run. */
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "base/text.h"
 #include "cli/options.h"
 #include "reap/reap.h"
@@ -57,6 +61,14 @@ static bool is_usable(const struct cli *cli, const struct reap_options *options)
     return false;
 }
 
+/* A scheduler may set no variable at all. The state folder and a policy's ~ depend on this one. */
+static void default_home(void)
+{
+    const struct passwd *user = getenv("HOME") ? NULL : getpwuid(geteuid());
+    if (user)
+        (void)setenv("HOME", user->pw_dir, 0);
+}
+
 int main(int argc, char *argv[])
 {
     static const struct range span = {UNIT_MILLISECONDS, 0, INT64_C(365) * 24 * 3600 * 1000};
@@ -97,8 +109,9 @@ int main(int argc, char *argv[])
         return outcome == CLI_ANSWERED ? EXIT_WELL : EXIT_USAGE;
     printer.format = tool_format(printer.format);
 
+    default_home();
     struct error err;
-    if (!state_open(&pool, state_path, &reaper.state, &err) || !reap(&reaper, &err)) {
+    if (!state_open_existing(&pool, state_path, &reaper.state, &err) || !reap(&reaper, &err)) {
         tool_say("%s", err.message);
         return (int)status_exit_code(reason_status(err.reason), err.reason);
     }

@@ -3,6 +3,9 @@
 # shellcheck source=tests/documents.bash
 source "$(dirname "${BASH_SOURCE[0]}")/documents.bash"
 
+# sbx-reap makes none that is named.
+make_state_folder() { sbx-run </dev/null 2>/dev/null || [[ -s $SBX_STATE_DIR/state.json ]]; }
+
 log() { cat "$SBX_STATE_DIR/audit.jsonl"; }
 records() { find "$SBX_STATE_DIR/runs" -type f; }
 records_are() { [[ $(records 2>/dev/null | wc -l) == "$1" ]]; }

@@ -55,6 +55,23 @@ has_expired() { jq -es 'first.expires_at[:19] + "Z" | fromdate + 1 < now' "$@" >
     [[ $output == *"gone: run "*" (orphaned)" ]]
 }
 
+@test "a state folder or a policy that is named must be there" {
+    make_orphan
+    mkdir empty
+    for name in typo empty; do
+        capture sbx-reap --quiet --state-dir $name
+        expect_status 4
+        expect_stderr "$name is not a state folder"
+        SBX_STATE_DIR=$name run -4 sbx-reap
+    done
+    [[ ! -e typo && -z $(ls -A empty) ]]
+    capture sbx-reap --policy typo.yaml
+    expect_status 4
+    expect_reaped run gone orphaned
+    expect_all 'first | [.thing, .name, .outcome] == ["policy", "typo.yaml", "failed"]'
+    expect_nothing_to_reap
+}
+
 @test "the crontab's line works in cron's environment, and in silence" {
     unset SBX_STATE_DIR
     seal -- true

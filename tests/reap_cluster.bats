@@ -65,9 +65,10 @@ load reap_pods
     NAMESPACE=$own admin get configmap sbx-policy --output 'jsonpath={.data.policy\.yaml}' >policy.yaml
     local arguments
     mapfile -t arguments < <(NAMESPACE=$own admin get cronjob sbx-reap --output 'jsonpath={..args}' |
-        jq -r '.[] | sub("^/(etc|var/lib)/sbx/"; "")')
+        jq -r '.[] | sub("^/etc/sbx/"; "")')
     eventually is_due "$(of_another_host NetworkPolicy | create | cut -d/ -f2)"
-    KUBECONFIG=job.json capture sbx-reap "${arguments[@]}"
+    [[ $(NAMESPACE=$own admin get cronjob sbx-reap --output 'jsonpath={..env[0].name}') == XDG_STATE_HOME ]]
+    KUBECONFIG=job.json SBX_STATE_DIR='' XDG_STATE_HOME=$PWD/empty capture sbx-reap "${arguments[@]}"
     expect_status 0
     expect_reaped network_policy gone expired
     run -1 admin --as "system:serviceaccount:$own:sbx-reaper" delete networkpolicy sbx-default-deny --dry-run=server

@@ -39,6 +39,84 @@ tokens_are() { [[ $(find tokens -type f | wc -l) == "$1" ]]; }
     story_is "start issue end:lost cleanup:pending revoke cleanup:complete"
 }
 
+# orphan_under FILE: of a runner that was given the policy there. The reaper is told of none.
+orphan_under() {
+    seal_shell --timeout 2m --capability api <<<"echo started; sleep 60"
+    cp "$SBX_POLICY" "$1"
+    start_runner --raw --policy "$1"
+    eventually has_text stdout started
+    kill_runner
+    tokens_are 1
+}
+
+reap_as_cron() { capture env -i -C / "$SBX_BUILD/bin/sbx-reap" --state-dir "$SBX_STATE_DIR" "$@"; }
+
+expect_not_trusted() {
+    reap_as_cron --quiet
+    expect_status 4
+    expect_stderr "give --policy"
+    expect_stderr "$1"
+    tokens_are 1
+}
+
+@test "with no variable and no option, it is revoked by the policy that its runner had" {
+    orphan_under relative.yaml
+    reap_as_cron --quiet
+    expect_status 0
+    tokens_are 0
+    story_is "start issue revoke end:lost cleanup:complete"
+}
+
+@test "with no HOME, the state folder is in the user's home" {
+    unshare --map-root-user --mount true || skip "no mount namespace can be made"
+    SBX_STATE_DIR=$HOME/.local/state/sbx
+    orphan_under own.yaml
+    echo "root:x:0:0::$HOME:/bin/sh" >passwd
+    unshare --map-root-user --mount sh -c \
+        'mount --bind passwd /etc/passwd && exec env -i "$0" --quiet' "$SBX_BUILD/bin/sbx-reap"
+    tokens_are 0
+}
+
+@test "a policy or a record that others can write is not acted on" {
+    mkdir shared
+    orphan_under shared/policy.yaml
+    chmod o+w shared/policy.yaml
+    expect_not_trusted "others can write to $PWD/shared/policy.yaml"
+    chmod o-w shared/policy.yaml && chmod o+w shared
+    expect_not_trusted "others can write to $PWD/shared"
+    chmod o-w shared && mkdir -m 777 open && mv shared/policy.yaml open
+    expect_not_trusted "No such file"
+    ln -s ../open/policy.yaml shared
+    expect_not_trusted "others can write to $PWD/shared/../open"
+    chmod +t open && chmod o+w "$SBX_STATE_DIR"/runs/*
+    expect_not_trusted "the run's record"
+    chmod o-w "$SBX_STATE_DIR"/runs/*
+    reap_as_cron
+    expect_reaped credential gone orphaned
+}
+
+@test "root acts on no other user's policy or record, unless it names the policy" {
+    ((EUID == 0)) || skip "only root can give a file away"
+    mkdir theirs
+    orphan_under theirs/policy.yaml
+    for path in "$PWD/theirs/policy.yaml" "$PWD/theirs" "$SBX_STATE_DIR"/runs/*; do
+        chown 64123 "$path"
+        expect_not_trusted "another user"
+        chown 0 "$path"
+    done
+    chown -R 64123 theirs
+    reap_as_cron --policy "$PWD/theirs/policy.yaml"
+    expect_reaped credential gone orphaned
+}
+
+@test "where the run's policy is gone, the reaper's own revokes, and says so" {
+    orphan_under passing.yaml
+    rm passing.yaml
+    capture sbx-reap
+    expect_all 'first | .outcome == "gone" and (.message | contains("by the policy"))'
+    tokens_are 0
+}
+
 @test "one that its runner failed to revoke is revoked, and the run's end stands" {
     touch down
     execute --capability api -- true

@@ -12,7 +12,6 @@ struct site {
     struct pool *pool; /* only for before the first run */
     struct kube *kube; /* NULL, for the reason in `kube_err` */
     struct error kube_err;
-    struct run_cluster cluster;
     struct pod_terms terms; /* but for the state's id, which comes with each job */
     void (*tell)(const char *pod, const char *progress); /* may be NULL */
 

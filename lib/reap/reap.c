@@ -56,6 +56,10 @@ static bool list_selected(struct reaper *reaper, struct run_entries *runs, struc
 bool reap(struct reaper *reaper, struct error *err)
 {
     struct run_entries runs;
+    /* Most passes need none, and a mistake would otherwise show only when it matters. */
+    if (reaper->options.policy_path && !reaper_policy(reaper))
+        tell(reaper, (struct reaped){"policy", reaper->options.policy_path}, OUTCOME_FAILED,
+             reaper->policy_err.message);
     if (reaper->options.session)
         return sessions_reap(reaper, err);
     if (reaper->options.cancel_id) {

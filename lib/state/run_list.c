@@ -31,6 +31,7 @@ static void take_claim(struct run_entry *run, const json_t *step)
     run->trace_id = doc_text(step, "trace_id");
     run->risk = doc_text(step, "risk");
     run->tool = doc_text(step, "tool");
+    run->policy_path = doc_text(step, "policy_path");
     run->pid = json_integer_value(json_object_get(step, "pid"));
     run->expires_at_ms = time_of(step, "expires_at");
     run->claimed_at_ms = time_of(step, "time");

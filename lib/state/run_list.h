@@ -19,11 +19,12 @@ struct run_entry {
 
     const char *execution_id; /* NULL if the record is damaged, and then the rest is empty */
     const char *tenant_id;
-    const char *subject;  /* or NULL */
-    const char *trace_id; /* or NULL */
-    const char *risk;     /* or NULL */
-    const char *tool;     /* or NULL */
-    int64_t pid;          /* of the runner: to show, never to signal */
+    const char *subject;     /* or NULL */
+    const char *trace_id;    /* or NULL */
+    const char *risk;        /* or NULL */
+    const char *tool;        /* or NULL */
+    const char *policy_path; /* the runner's, or NULL */
+    int64_t pid;             /* of the runner: to show, never to signal */
     int64_t expires_at_ms;
     int64_t claimed_at_ms;
     int64_t active_at_ms; /* 0 while it waits for its turn */

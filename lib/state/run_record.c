@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/sha256.h"
 
 static json_t *new_step(const char *name)
@@ -49,6 +50,16 @@ struct run_record run_record_named(const struct state *state, const char *key)
     return record;
 }
 
+/* Only the directory is resolved, as it is for the policy's relative paths. A link to the file may
+ * be meant to change. */
+static void put_policy_path(json_t *step, const char *path)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *dir = path ? path_resolve(&pool, path_dirname(&pool, path)) : NULL;
+    if (dir)
+        put_text(step, "policy_path", path_join(&pool, dir, path_basename(path)));
+}
+
 bool run_record_claim(const struct state *state, const struct run_claim *claim,
                       struct run_record *out, struct error *err)
 {
@@ -67,6 +78,7 @@ bool run_record_claim(const struct state *state, const struct run_claim *claim,
     put_time(step, "expires_at", claim->expires_at_ms);
     put_text(step, "tool", claim->tool);
     put_integer(step, "pid", getpid());
+    put_policy_path(step, claim->policy_path);
     if (claim->is_spare)
         put(step, "spare", json_true());
     if (out->fd >= 0 && TEMP_FAILURE_RETRY(flock(out->fd, LOCK_EX)) == 0 &&

@@ -6,12 +6,6 @@
 #include "doc/json.h"
 #include "state/state.h"
 
-/* How a runner reaches its cluster. */
-struct run_cluster {
-    struct strings kubeconfigs; /* absolute paths; none: no cluster, or a pod's own account */
-    const char *context;
-};
-
 struct run_claim {
     const char *tenant_id;
     const char *digest_hex;
@@ -21,11 +15,8 @@ struct run_claim {
     const char *subject;
     const char *trace_id;
     const char *risk;
-    bool is_spare; /* no run, but a pod that waits for one */
-
-    /* For sbx-reap, which has none of the runner's options. */
-    const char *policy_path; /* as it was given; NULL: built in */
-    struct run_cluster cluster;
+    bool is_spare;           /* no run, but a pod that waits for one */
+    const char *policy_path; /* for sbx-reap, which has none of the runner's options; or NULL */
 };
 
 /* A hash of the tenant, a dash, and the digest. */

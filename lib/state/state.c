@@ -13,6 +13,7 @@
 #include "base/folder.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/trusted_path.h"
 #include "base/ulid.h"
 #include "doc/node.h"
 
@@ -48,8 +49,7 @@ static bool check_private(const struct state *state, struct error *err)
     if (info.st_uid != geteuid())
         return fail(err, REASON_STATE,
                     "it belongs to another user; name your own with --state-dir");
-    bool has_own_group = info.st_gid == getegid() && info.st_gid == info.st_uid;
-    if (info.st_mode & (has_own_group ? S_IWOTH : S_IWOTH | S_IWGRP))
+    if (others_can_write(&info))
         return fail(err, REASON_STATE, "others can write to it; chmod 700 it, or name another");
     return true;
 }
@@ -125,4 +125,12 @@ bool state_open(struct pool *pool, const char *path, struct state *out, struct e
     fd_keep(pool, fd);
     *out = state;
     return true;
+}
+
+bool state_open_existing(struct pool *pool, const char *path, struct state *out, struct error *err)
+{
+    const char *named = path ? path : getenv("SBX_STATE_DIR");
+    if (named && *named && access(path_join(pool, named, identity_file), F_OK) != 0)
+        return fail_errno(err, REASON_STATE, "%s is not a state folder", named);
+    return state_open(pool, path, out, err);
 }

@@ -15,6 +15,10 @@ struct state {
 /* Opens `path`, or with NULL the folder that the environment names, making it if need be.
  * The descriptor belongs to the pool. */
 MUST_USE bool state_open(struct pool *pool, const char *path, struct state *out, struct error *err);
+/* The same for a tool that only looks after a folder: one that is named must be there, since a
+ * mistyped one, made afresh, would seem in order. */
+MUST_USE bool state_open_existing(struct pool *pool, const char *path, struct state *out,
+                                  struct error *err);
 
 bool state_id_is_valid(const char *id);
 

@@ -49,7 +49,9 @@ spec:
           containers:
             - name: sbx-reap
               image: sbx-reap:0.1.0
-              args: [--pods, --policy, /etc/sbx/policy.yaml, --state-dir, /var/lib/sbx/state]
+              args: [--pods, --policy, /etc/sbx/policy.yaml]
+              env:
+                - {name: XDG_STATE_HOME, value: /var/lib/sbx}
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true

@@ -38,6 +38,8 @@ void check_note_error(struct checker *checker, const char *name, enum grade grad
                       const struct error *err);
 /* Sets the checker's state_id, where there is one. */
 void check_state(struct checker *checker, const char *path);
+/* Fails each key, credential, program or other file that `policy` names and a run could not use. */
+void check_policy(struct checker *checker, const struct policy *policy);
 
 /* Appends the report to `out`, and returns whether contracts can run. */
 bool check_report(const struct checker *checker, enum format format, struct buf *out);

@@ -185,6 +185,7 @@ bool check_cluster(const struct backend *backend, const char *state_path, enum f
     struct checker checker = {&pool, backend};
     const struct site *site = backend->site;
     add_cures(&checker, site);
+    check_policy(&checker, site->terms.policy);
     check_state(&checker, state_path);
     if (checker.state_id && check_begin(&checker) && reach_server(&checker, site) &&
         check_permissions(&checker, site))

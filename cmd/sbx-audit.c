@@ -1,6 +1,5 @@
 /* sbx-audit: lists, shows and verifies the evidence in a state folder. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "audit/query.h"
@@ -8,7 +7,7 @@
 #include "audit/view.h"
 #include "base/cancel.h"
 #include "base/clock.h"
-#include "base/path.h"
+#include "base/wrap.h"
 #include "cli/options.h"
 
 static const char usage[] =
@@ -70,15 +69,6 @@ static bool parse_since(struct pool *pool, const char *text, int64_t *since_ms, 
                     "--since: expected an age such as 2h, or a UTC time such as 2026-01-31 or "
                     "2026-01-31T12:00:00Z");
     return true;
-}
-
-/* Made afresh, a mistyped folder would verify. */
-static bool open_state(struct pool *pool, const char *path, struct state *out, struct error *err)
-{
-    const char *named = path ? path : getenv("SBX_STATE_DIR");
-    if (named && *named && access(path_join(pool, named, "state.json"), F_OK) != 0)
-        return fail_errno(err, REASON_STATE, "%s is not a state folder", named);
-    return state_open(pool, path, out, err);
 }
 
 static int failure(const struct error *err)
@@ -178,9 +168,11 @@ int main(int argc, char *argv[])
     struct error err;
     query.status = status < STATUS_COUNT ? status_names[status] : NULL;
     if ((since && !parse_since(&pool, since, &query.since_ms, &err)) ||
-        !check_options(&cli, &mode, &query, &err) || !open_state(&pool, state_path, &state, &err))
+        !check_options(&cli, &mode, &query, &err) ||
+        !state_open_existing(&pool, state_path, &state, &err))
         return failure(&err);
     query.format = tool_format(query.format);
+    query.columns = terminal_columns(STDOUT_FILENO);
     return mode.head     ? print_head(&state)
            : mode.verify ? verify(&cli, &query)
                          : list(&mode, &query);

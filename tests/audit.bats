@@ -109,22 +109,73 @@ need_promtool() {
     expect_usage_error "not a head"
 }
 
-@test "a torn last line stops no later run, and an endless one no reader" {
+# expect_crashes LINE...
+expect_crashes() { expect --arg wanted "$*" '.crashes | map(.line) | join(" ") == $wanted'; }
+
+@test "a crash that lost no record is reported as such, and verifies" {
     is_damaged=yes
     execute -- true
+    head=$(sbx-audit --head)
     printf '{"kind":"rec' >>"$log"
-    expect_problems "torn audit.jsonl:4"
+    expect_problems
+    expect_crashes 4
+    printf '\n{"kind":"record","version":1,"event":"st\0\0\0' >>"$log"
     execute -- true
     expect_status 0
-    { head -c 3M /dev/zero && echo; } >>"$log"
+    head -c 4096 /dev/zero >>"$log"
     execute -- true
-    expect_problems "torn audit.jsonl:4" "torn audit.jsonl:8"
+    expect_problems
+    expect_crashes 4 5 9
+    capture sbx-audit --verify --format text
+    [[ $output == "audit.jsonl:4: crash: "*"intact: 9 records"* ]]
     capture sbx-audit
     expect_all 'map(.seq) == [range(1; 10)]'
-    expect_stderr "2 damaged lines"
+    [[ -z $stderr ]]
+    sbx-audit --metrics | grep -x 'sbx_audit_damaged_lines 0'
+    yes '{"kind"' | head -n 150 >>"$log"
+    expect_problems
+    expect '(.crashes | length) == 100 and .crashes_omitted == 53'
+}
+
+@test "a record can be cut short at any byte" {
+    is_damaged=yes
+    execute --subject $'é😀\e"' -- true
+    sed -n 2p "$log" >record
+    /usr/bin/python3 -c 'import sys; line = open("record", "rb").read()[:-1]
+sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))' >>"$log"
+    execute -- true
+    expect_problems
+    expect "(.crashes | length) + .crashes_omitted == $(wc -c <record) - 2"
+}
+
+@test "a record that is lost or altered does not pass for a crash" {
+    for _ in 1 2; do execute -- true; done
+    cp "$log" sound
+    damage '3s/.\{40\}$//' "torn audit.jsonl:3" "removed audit.jsonl:4"
+    damage '3s/./\x00/g' "torn audit.jsonl:3" "removed audit.jsonl:4"
+    damage $'3a{"kind":"rec\n4s/start/other/' "torn audit.jsonl:4" "edited audit.jsonl:5"
+    damage '3a{"kind":"record","status":"succeeded"}' "torn audit.jsonl:4"
+    damage '3a{"status":"succeeded"' "torn audit.jsonl:4"
+    damage 3G "torn audit.jsonl:4"
+    damage '6s/"cleanup":/"cleanup:/' "torn audit.jsonl:6"
+    cp sound "$log"
+    head=$(sbx-audit --head)
+    damage '6s/.\{40\}$//' "torn audit.jsonl:6" "truncated audit.jsonl:6"
+    expect_crashes
+}
+
+@test "an endless line stops no later run, and no reader" {
+    is_damaged=yes
+    execute -- true
+    { head -c 3M /dev/zero && echo; } >>"$log"
+    execute -- true
+    expect_problems "torn audit.jsonl:4"
+    capture sbx-audit
+    expect_all 'map(.seq) == [range(1; 7)]'
+    expect_stderr "1 damaged lines"
     yes | head -n 150 >>"$log"
     capture sbx-audit --verify
-    expect '(.problems | length) == 100 and .problems_omitted == 52'
+    expect '(.problems | length) == 100 and .problems_omitted == 51'
 }
 
 @test "the chain runs through segments, and a missing one is found" {

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "base/wrap.h"
 #include "session/shelf.h"
 #include "state/audit_reader.h"
 
@@ -36,17 +37,25 @@ static void print(struct query *query, const struct buf *text)
     query->is_unheard = query->is_unheard || !query->print(buf_bytes(text));
 }
 
+static void add_view(struct buf *out, const struct query *query, json_t *doc)
+{
+    AUTO_BUF struct buf lines = {0};
+    if (doc_is(doc, "output"))
+        view_add_output(&lines, doc);
+    else if (doc_is(doc, "record") && query->execution_id)
+        view_add_step(&lines, doc);
+    else
+        view_add_row(&lines, doc, query->answers == 0);
+    text_add_wrapped(out, buf_bytes(&lines), query->columns);
+}
+
 static void answer(struct query *query, json_t *doc)
 {
     AUTO_BUF struct buf text = {0};
     if (query->format == FORMAT_JSON)
         doc_add_line(&text, doc);
-    else if (doc_is(doc, "output"))
-        view_add_output(&text, doc);
-    else if (doc_is(doc, "record") && query->execution_id)
-        view_add_step(&text, doc);
     else
-        view_add_row(&text, doc, query->answers == 0);
+        add_view(&text, query, doc);
     print(query, &text);
 }
 
@@ -69,7 +78,7 @@ static bool walk(struct query *query, visitor *visit, void *context, struct erro
             continue;
         json_auto_t *record = line.data ? audit_record_parse(line) : NULL;
         if (line.data && !record)
-            query->damaged_lines++;
+            query->damaged_lines += !audit_line_is_unfinished(line);
         else if ((!record || is_whose(query, record)) && !visit(query, context, record, err))
             return false;
         if (!line.data && !query->follows)

@@ -7,6 +7,7 @@
 struct query {
     const struct state *state;
     enum format format;
+    size_t columns; /* of the terminal that shows the text; 0: there is none */
     bool follows;
 
     /* NULL or 0: any. */

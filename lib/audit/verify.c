@@ -29,6 +29,13 @@ struct check {
     int64_t omitted;
     struct gap gaps[PROBLEMS_KEPT_MAX];
     size_t gap_count;
+    json_t *crashes;
+    int64_t crashes_omitted;
+    /* The lines since the last record. They are problems until the chain proves whole. */
+    struct unfinished {
+        size_t listed; /* the last of `problems` */
+        int64_t omitted;
+    } unfinished;
 };
 
 void head_add(struct buf *out, const struct audit_link *head)
@@ -99,6 +106,36 @@ static void settle_gaps(struct check *check)
     }
 }
 
+static void note_torn(struct check *check, struct bytes line)
+{
+    const bool is_listed = report(check, "torn", -1, "this line is not a whole record");
+    if (!audit_line_is_unfinished(line))
+        check->unfinished = (struct unfinished){0};
+    else if (is_listed)
+        check->unfinished.listed++;
+    else
+        check->unfinished.omitted++;
+}
+
+/* No record is missing where the unfinished lines are, so they are no more than crashes. */
+static void excuse_unfinished(struct check *check)
+{
+    const size_t first = json_array_size(check->problems) - check->unfinished.listed;
+    for (; check->unfinished.listed > 0; check->unfinished.listed--) {
+        json_t *torn = json_array_get(check->problems, first);
+        if (json_array_size(check->crashes) < PROBLEMS_KEPT_MAX)
+            json_array_append_new(check->crashes,
+                                  json_pack("{sOsO}", "file", json_object_get(torn, "file"), "line",
+                                            json_object_get(torn, "line")));
+        else
+            check->crashes_omitted++;
+        json_array_remove(check->problems, first);
+    }
+    check->omitted -= check->unfinished.omitted;
+    check->crashes_omitted += check->unfinished.omitted;
+    check->unfinished.omitted = 0;
+}
+
 static void check_place(struct check *check, const struct audit_link *link, const char *prev)
 {
     if (link->seq <= check->head.seq) {
@@ -110,6 +147,8 @@ static void check_place(struct check *check, const struct audit_link *link, cons
     else if (check->is_head_sound && strcmp(prev, check->head.hash.hex) != 0)
         report(check, "edited", link->seq,
                "this record does not link to the one before: one of the two was written anew");
+    else if (check->is_head_sound)
+        excuse_unfinished(check);
     check->head = *link;
     check->is_head_sound = true;
 }
@@ -130,6 +169,7 @@ static void check_record(struct check *check, json_t *record)
         check->is_head_sound = false;
         report(check, "edited", link.seq, "this record is not what its hash was made from");
     }
+    check->unfinished = (struct unfinished){0};
     check->previous_seq = link.seq;
     if (check->kept && check->kept->seq == link.seq &&
         strcmp(check->kept->hash.hex, link.hash.hex) != 0)
@@ -144,6 +184,8 @@ static json_t *conclude(struct check *check)
                pool_printf(check->pool,
                            "the log ends here, but the given head names record %" PRId64,
                            check->kept->seq));
+    else
+        excuse_unfinished(check);
     settle_gaps(check);
     AUTO_BUF struct buf head = {0};
     head_add(&head, &check->head);
@@ -153,6 +195,8 @@ static json_t *conclude(struct check *check)
     put_text(doc, "head", buf_text(&head));
     put(doc, "problems", json_incref(check->problems));
     put_integer(doc, "problems_omitted", check->omitted);
+    put(doc, "crashes", json_incref(check->crashes));
+    put_integer(doc, "crashes_omitted", check->crashes_omitted);
     return doc;
 }
 
@@ -161,6 +205,7 @@ json_t *verify_log(struct pool *pool, const struct state *state, const struct au
 {
     struct check check = {pool, {state, -1}, kept, .is_head_sound = true};
     check.problems = doc_keep(pool, json_array());
+    check.crashes = doc_keep(pool, json_array());
     memset(check.head.hash.hex, '0', SHA256_HEX_LEN);
     struct bytes line;
     bool ok;
@@ -169,7 +214,7 @@ json_t *verify_log(struct pool *pool, const struct state *state, const struct au
         if (record)
             check_record(&check, record);
         else
-            report(&check, "torn", -1, "this line is not a whole record");
+            note_torn(&check, line);
     }
     audit_reader_free(&check.reader);
     return ok ? conclude(&check) : NULL;

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-
+#include "base/wrap.h"
 #include "state/audit_reader.h"
 
 enum { COLUMNS_MAX = 8, KEY_WIDTH = 16 };
@@ -52,14 +52,15 @@ static const struct {
 
 static void add_value(struct buf *out, const json_t *value)
 {
-    AUTO_BUF struct buf text = {0};
+    AUTO_BUF struct buf line = {0};
     if (json_is_string(value)) {
-        buf_add(&text, json_string_value(value), json_string_length(value));
+        text_add_quoted(out, (struct bytes){json_string_value(value), json_string_length(value)});
     } else if (value && !json_is_null(value)) {
-        doc_add_line(&text, value);
-        buf_resize(&text, text.len - 1);
+        doc_add_line(&line, value);
+        text_add_escaped(out, (struct bytes){line.data, line.len - 1}, ESCAPE_LINE_BREAKS);
+    } else {
+        buf_add_char(out, '-');
     }
-    text_add_escaped(out, text.len ? buf_bytes(&text) : bytes_of("-"), ESCAPE_LINE_BREAKS);
 }
 
 static void add_summary(struct buf *out, const json_t *record)
@@ -119,7 +120,7 @@ static bool says_nothing(const json_t *value)
 static void add_member(struct buf *out, const char *key, const json_t *value)
 {
     const int64_t number = json_integer_value(value);
-    text_add_escaped(out, bytes_of(key), ESCAPE_LINE_BREAKS);
+    text_add_quoted(out, bytes_of(key));
     buf_add_char(out, ' ');
     if (number > 0 && ends_with(key, "_bytes"))
         buf_add_text(out, size_format_rounded(number).text);
@@ -178,6 +179,12 @@ void view_add_verification(struct buf *out, const json_t *verification)
                    doc_text(problem, "message"));
     if (record_number(verification, "problems_omitted") > 0)
         buf_printf(out, "and %" PRId64 " more\n", record_number(verification, "problems_omitted"));
+    const json_t *crash;
+    json_array_foreach (json_object_get(verification, "crashes"), i, crash)
+        buf_printf(out, "%s:%" PRId64 ": crash: a write was cut short; the chain is whole\n",
+                   doc_text(crash, "file"), record_number(crash, "line"));
+    if (record_number(verification, "crashes_omitted") > 0)
+        buf_printf(out, "and %" PRId64 " more\n", record_number(verification, "crashes_omitted"));
     buf_printf(out, "%s: %" PRId64 " records, head %s\n",
                json_is_true(json_object_get(verification, "ok")) ? "intact" : "DAMAGED",
                record_number(verification, "records"), doc_text(verification, "head"));
@@ -193,8 +200,9 @@ void view_add_output(struct buf *out, const json_t *output)
         buf_printf(out, "-- %s of ", streams[i]);
         add_value(out, json_object_get(output, "execution_id"));
         buf_add_char(out, '\n');
-        text_add_escaped(out, (struct bytes){json_string_value(text), json_string_length(text)},
+        AUTO_BUF struct buf shown = {0};
+        text_add_escaped(&shown, (struct bytes){json_string_value(text), json_string_length(text)},
                          KEEP_LINE_BREAKS);
-        buf_add_text(out, out->data[out->len - 1] == '\n' ? "" : "\n");
+        text_add_indented(out, buf_bytes(&shown), "      | ");
     }
 }

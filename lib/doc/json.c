@@ -8,6 +8,7 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "doc/extent.h"
 #include "doc/slip.h"
 
 void doc_init(void)
@@ -37,6 +38,19 @@ json_t *doc_parse(struct bytes text, int64_t first_line, struct error *err)
                   first_line + MAX(why.line, 1) - 1, MAX(why.column, 1), why.text,
                   json_slip_hint(text, (size_t)MAX(why.position - 1, 0)));
     return doc;
+}
+
+bool doc_is_cut_short(struct bytes text)
+{
+    enum { CUT_CHARACTER_MAX = 3 }; /* jansson stops before a character that is not whole */
+    AUTO_BUF struct buf copy = {0};
+    buf_add(&copy, text.data, text.len);
+    if (*buf_text(&copy) != '{' ||
+        scan_document(&(struct extent_scan){0}, copy.data, copy.len) != EXTENT_MORE)
+        return false;
+    json_error_t why;
+    json_auto_t *doc = json_loadb(text.data, text.len, JSON_ALLOW_NUL, &why);
+    return !doc && (size_t)why.position + CUT_CHARACTER_MAX >= text.len;
 }
 
 json_t *doc_new(const char *kind)

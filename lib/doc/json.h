@@ -24,6 +24,8 @@ json_t *doc_keep(struct pool *pool, json_t *value);
 
 /* NULL on failure, with the line and column counted from `first_line`. */
 json_t *doc_parse(struct bytes text, int64_t first_line, struct error *err);
+/* Whether `text` is an object that is well formed as far as it goes, and not closed. */
+bool doc_is_cut_short(struct bytes text);
 
 /* Appends `doc` on one line, with its newline. */
 void doc_add_line(struct buf *out, const json_t *doc);

@@ -173,6 +173,16 @@ json_t *audit_record_parse(struct bytes line)
     return is_whole ? json_incref(record) : NULL;
 }
 
+bool audit_line_is_unfinished(struct bytes line)
+{
+    static const char opening[] = "{\"kind\":\"record\",";
+    struct bytes written = line;
+    while (written.len > 0 && written.data[written.len - 1] == '\0')
+        written.len--;
+    return line.len > 0 && memcmp(written.data, opening, MIN(written.len, strlen(opening))) == 0 &&
+           (written.len == 0 || doc_is_cut_short(written));
+}
+
 int64_t record_number(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);

@@ -30,6 +30,9 @@ MUST_USE bool audit_reader_next(struct audit_reader *reader, struct bytes *line,
 
 /* NULL unless `line` is a whole record, with an event and its links. The caller owns it. */
 json_t *audit_record_parse(struct bytes line);
+/* Whether `line` is what a crash leaves: the start of a record, then perhaps the zeros of blocks
+ * that never reached the disk. */
+bool audit_line_is_unfinished(struct bytes line);
 /* -1 where the member is no number. `object` may be NULL. */
 int64_t record_number(const json_t *object, const char *key);
 /* Whether the member is that text. */

@@ -1,10 +1,20 @@
 #include "artifact/provenance.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/text.h"
+
+bool is_exports_folder(const struct state *state, const char *root)
+{
+    struct stat own;
+    struct stat given;
+    return fstatat(state->fd, EXPORTS_FOLDER, &own, AT_SYMLINK_NOFOLLOW) == 0 &&
+           stat(root, &given) == 0 && given.st_dev == own.st_dev && given.st_ino == own.st_ino;
+}
 
 void provenance_put_origin(json_t *doc, const struct result *result)
 {

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "contract/result.h"
+#include "state/state.h"
 
+#define EXPORTS_FOLDER "artifacts"
 #define PROVENANCE_FOLDER "provenance"
 #define QUARANTINE_FOLDER "quarantine"
 #define PROVENANCE_DRAFT "provenance.json" /* its other name, among the run's drafts */
@@ -20,6 +22,9 @@ struct provenance {
     int64_t expires_at_ms;
     struct artifact_list exported; /* only as read, with each one's path, size and hash */
 };
+
+/* Whether `root` is the state directory's own. Files anywhere else are the user's, and stay. */
+bool is_exports_folder(const struct state *state, const char *root);
 
 /* Whose work an artifact is, beyond what every record says. */
 void provenance_put_origin(json_t *doc, const struct result *result);

@@ -15,7 +15,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#define EXPORTS_FOLDER "artifacts"
 enum { NAMESAKES_MAX = 100000 };
 
 /* In the state folder itself, a tenant's name could be that of one of its parts. */
@@ -74,6 +73,7 @@ static bool reserve_folder(struct store *store, struct error *err)
     (void)snprintf(name, sizeof name, "%s", provenance->execution_id);
     for (int count = 2; store->tenant_fd >= 0 && count <= NAMESAKES_MAX; count++) {
         if (mkdirat(store->tenant_fd, name, 0700) == 0) {
+            store->exports_expire = is_exports_folder(state, root);
             provenance->root = root;
             provenance->folder = pool_strdup(pool, name);
             provenance->draft =
@@ -99,7 +99,6 @@ static bool assign_places(struct store *store, struct error *err)
         struct artifact *artifact = &batch->result->artifacts.items[i];
         if (artifact_status(artifact) == ARTIFACT_REFUSED)
             continue;
-        artifact->expires_at_ms = provenance->expires_at_ms;
         if (artifact->fate != FATE_EXPORTED)
             artifact->location = pool_printf(batch->pool, "%s/" QUARANTINE_FOLDER "/%s/%zu",
                                              state_path, batch->drafts.key, i);
@@ -109,6 +108,8 @@ static bool assign_places(struct store *store, struct error *err)
                             provenance->folder, artifact->path);
         else
             return false;
+        if (artifact->fate != FATE_EXPORTED || store->exports_expire)
+            artifact->expires_at_ms = provenance->expires_at_ms;
     }
     return true;
 }

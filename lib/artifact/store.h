@@ -11,6 +11,7 @@ struct store {
     struct provenance provenance;
     const char *record_name; /* once the record is written */
     int tenant_fd;
+    bool exports_expire;
 };
 
 /* Whether a run could export into `dir`, as far as that shows without making anything. */

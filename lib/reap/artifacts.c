@@ -19,10 +19,11 @@ static bool is_absence(int cause)
     return cause == ENOENT || cause == ENOTDIR || cause == ELOOP;
 }
 
-static int open_tenant_folder(const struct provenance *provenance)
+/* Never by the record's `root`, which may be a user's directory. */
+static int open_tenant_folder(const struct state *state, const struct provenance *provenance)
 {
-    AUTO_FD int root = open(provenance->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return root < 0 ? -1 : folder_open(root, provenance->tenant_id, 0);
+    AUTO_FD int exports = folder_open(state->fd, EXPORTS_FOLDER, 0);
+    return exports < 0 ? -1 : folder_open(exports, provenance->tenant_id, 0);
 }
 
 /* The time tells it from the same bytes that a later run put in the same place. */
@@ -54,9 +55,10 @@ static void prune(struct pool *pool, int top, const char *path)
 }
 
 /* Counts in `left` those that are someone else's by now. False with errno. */
-static bool remove_exported(const struct provenance *provenance, size_t *left)
+static bool remove_exported(const struct state *state, const struct provenance *provenance,
+                            size_t *left)
 {
-    AUTO_FD int tenant = open_tenant_folder(provenance);
+    AUTO_FD int tenant = open_tenant_folder(state, provenance);
     if (tenant < 0)
         return is_absence(errno);
     for (size_t i = 0; i < provenance->exported.count; i++) {
@@ -106,31 +108,45 @@ void artifacts_reap(const struct reaper *reaper, int dir, const char *name)
         return;
     thing.execution_id = provenance.execution_id;
     thing.tenant_id = provenance.tenant_id;
-    if (provenance.root)
-        thing.name = pool_printf(&pool, "%s/%s/%s", provenance.root, provenance.tenant_id,
-                                 provenance.folder);
+    const char *place = provenance.root ? pool_printf(&pool, "%s/%s/%s", provenance.root,
+                                                      provenance.tenant_id, provenance.folder)
+                                        : NULL;
+    const char *note = NULL;
+    if (place && is_exports_folder(&reaper->state, provenance.root))
+        thing.name = place;
+    else if (place)
+        note = pool_printf(&pool, "the exported files in %s stay", place);
     size_t left = 0;
     if (reaper->options.is_dry_run)
-        tell(reaper, thing, OUTCOME_DUE, NULL);
+        tell(reaper, thing, OUTCOME_DUE, note);
     else if (folder_remove(reaper->state.fd, path_join(&pool, QUARANTINE_FOLDER, key)) &&
-             (!provenance.root || remove_exported(&provenance, &left)) &&
+             (!place || remove_exported(&reaper->state, &provenance, &left)) &&
              unlinkat(dir, name, 0) == 0)
         tell(reaper, thing, OUTCOME_GONE,
-             left ? pool_printf(&pool, "but for %zu that changed since", left) : NULL);
+             left && !note ? pool_printf(&pool, "but for %zu that changed since", left) : note);
     else if (errno != ENOENT) /* another reaper was quicker */
         tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
 }
 
 /* The folder that was to be renamed, and the empty one that held its name. A runner begins the
- * former only once its record is whole. False with errno. */
-static bool remove_unpublished(struct pool *pool, int dir, const char *key)
+ * former only once its record is whole. `note` is set if it is not ours to remove. False with
+ * errno. */
+static bool remove_unpublished(struct pool *pool, const struct state *state, int dir,
+                               const char *key, const char **note)
 {
     struct provenance provenance;
     if (!provenance_read(pool, dir, path_join(pool, key, PROVENANCE_DRAFT), &provenance,
                          &(struct error){0}) ||
         !provenance.root)
         return true;
-    AUTO_FD int tenant = open_tenant_folder(&provenance);
+    if (!is_exports_folder(state, provenance.root)) {
+        const char *path =
+            pool_printf(pool, "%s/%s/%s", provenance.root, provenance.tenant_id, provenance.draft);
+        if (access(path, F_OK) == 0)
+            *note = pool_printf(pool, "the unfinished export in %s stays", path);
+        return true;
+    }
+    AUTO_FD int tenant = open_tenant_folder(state, &provenance);
     if (tenant < 0)
         return is_absence(errno);
     prune(pool, tenant, provenance.folder);
@@ -146,10 +162,12 @@ void drafts_reap(const struct reaper *reaper, int dir, const char *name)
         faccessat(dir, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0) /* its run has just ended well */
         return;
     const struct reaped thing = {"drafts", name, GROUND_ORPHANED, run.execution_id, run.tenant_id};
+    const char *note = NULL;
     if (reaper->options.is_dry_run)
         tell(reaper, thing, OUTCOME_DUE, NULL);
-    else if (remove_unpublished(&pool, dir, name) && folder_remove(dir, name))
-        tell(reaper, thing, OUTCOME_GONE, NULL);
+    else if (remove_unpublished(&pool, &reaper->state, dir, name, &note) &&
+             folder_remove(dir, name))
+        tell(reaper, thing, OUTCOME_GONE, note);
     else
         tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
 }

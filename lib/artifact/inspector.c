@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/build_id.h"
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/fd.h"
@@ -57,7 +58,7 @@ static int setup_open(const struct inspector *inspector)
 {
     const struct artifact_policy *policy = &inspector->policy->artifacts;
     json_auto_t *setup = json_object();
-    put_text(setup, "release", SBX_VERSION);
+    put_text(setup, "build_id", build_id);
     put(setup, "data_loss", json_deep_copy(inspector->policy->data_loss.section) ?: json_null());
     put_strings(setup, "credentials", inspector->credentials);
     put_integer(setup, "max_expanded_bytes", policy->max_expanded_bytes);

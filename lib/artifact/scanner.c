@@ -91,6 +91,7 @@ static bool call(struct sitting *sitting, struct span span, bool *has_named)
     AUTO_POOL struct pool pool = {0};
     struct command command = {.deadline_ms = sitting->deadline_ms,
                               .is_cancellable = true,
+                              .dies_with_caller = true,
                               .failure = REASON_SCAN,
                               .output_max = OUTPUT_BYTES_MAX};
     struct scan_item *last = NULL;

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/spawn.h"
+#include "base/watchdog.h"
 
 /* Takes what is there now. At the end of the pipe, it stops watching. */
 static void take_output(struct pollfd *pipe, size_t max, struct buf *output)
@@ -57,21 +58,25 @@ bool command_ask(const struct command *command, struct buf *output, int *exit_co
 {
     AUTO_POOL struct pool pool = {0};
     const struct strings env = spawn_environment(&pool, &command->env);
+    AUTO_WATCHDOG const pid_t group = command->dies_with_caller ? watchdog_start() : 0;
     int ends[2] = {-1, -1};
     AUTO_FD int input = spawn_input(command->input);
     bool is_ready =
-        input >= 0 &&
+        group >= 0 && input >= 0 &&
         (!output || (pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0));
     AUTO_FD int from = ends[0];
     const int stdio[] = {input, ends[1], -1};
-    const pid_t pid = is_ready ? spawn_apart(&command->argv, &env, stdio, LEN(stdio)) : -1;
+    const pid_t pid =
+        is_ready ? spawn_in_group(group, &command->argv, &env, stdio, LEN(stdio)) : -1;
     fd_close(&ends[1]);
     if (pid < 0)
         return fail_errno(err, command->failure, "cannot be started");
 
     const bool has_exited = await_exit(command, pid, from, output ? output : &(struct buf){0}, err);
-    if (!has_exited)
-        (void)kill(-pid, SIGKILL);
+    if (!has_exited) {
+        (void)kill(-pid, SIGKILL); /* its group, if it leads one */
+        (void)kill(pid, SIGKILL);
+    }
     int status = 0;
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) != pid && has_exited)
         return fail_errno(err, command->failure, "cannot be waited for");

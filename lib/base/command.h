@@ -13,8 +13,9 @@ struct command {
     struct bytes input; /* at most COMMAND_BYTES_MAX */
     int64_t deadline_ms;
     bool is_cancellable;
-    enum reason failure; /* of any error but a cancellation */
-    size_t output_max;   /* 0: COMMAND_BYTES_MAX */
+    bool dies_with_caller; /* and so does what it starts, unless that leaves its process group */
+    enum reason failure;   /* of any error but a cancellation */
+    size_t output_max;     /* 0: COMMAND_BYTES_MAX */
 };
 
 /* Succeeds if it exits with 0. Its stderr is dropped, since it may quote a secret, and so is its

@@ -12,6 +12,12 @@
 
 pid_t spawn_apart(const struct strings *argv, const struct strings *env, const int fds[], int count)
 {
+    return spawn_in_group(0, argv, env, fds, count);
+}
+
+pid_t spawn_in_group(pid_t group, const struct strings *argv, const struct strings *env,
+                     const int fds[], int count)
+{
     sigset_t none;
     sigset_t all;
     sigemptyset(&none);
@@ -20,8 +26,9 @@ pid_t spawn_apart(const struct strings *argv, const struct strings *env, const i
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setpgroup(&attributes, group);
+    posix_spawnattr_setflags(&attributes, (group ? POSIX_SPAWN_SETPGROUP : POSIX_SPAWN_SETSID) |
+                                              POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

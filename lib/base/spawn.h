@@ -11,6 +11,10 @@
 pid_t spawn_apart(const struct strings *argv, const struct strings *env, const int fds[],
                   int count);
 
+/* The same, but in the process group `group` of the caller's session, unless that is 0. */
+pid_t spawn_in_group(pid_t group, const struct strings *argv, const struct strings *env,
+                     const int fds[], int count);
+
 /* A descriptor that reads `data`, for such a program's stdin. -1 with errno set. */
 int spawn_input(struct bytes data);
 

@@ -1,6 +1,7 @@
 /* What a runner and sbx-inspect say. The inspector reads its set-up from stdin, as JSON:
  *
- *   {"release", "data_loss", "credentials", "max_expanded_bytes", "max_expansion_ratio", "timeout"}
+ *   {"build_id", "data_loss", "credentials", "max_expanded_bytes", "max_expansion_ratio",
+ *    "timeout"}
  *
  * It confines itself and says so. Then it answers each file, sent as a name and a descriptor that
  * only reads, with a verdict. Hostile bytes may take it over, so the runner trusts no answer's

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/build_id.h"
 #include "base/fd.h"
 #include "base/packet.h"
 #include "inspect/confine.h"
@@ -20,10 +21,8 @@ static bool read_setup(struct pool *pool, struct examiner *examiner, int64_t *ti
     if (!fd_read_all(STDIN_FILENO, SETUP_BYTES_MAX, &text))
         return fail_errno(err, REASON_ISOLATION, "cannot read its set-up");
     const struct node root = {doc_keep(pool, doc_parse(buf_bytes(&text), 1, err))};
-    const char *release = doc_text(root.value, "release");
-    if (!release || strcmp(release, SBX_VERSION) != 0)
-        return fail(err, REASON_ISOLATION,
-                    "it is of release " SBX_VERSION ", and its runner is not");
+    if (!build_id_check(doc_text(root.value, "build_id"), err))
+        return false;
     struct data_loss_policy data_loss = {0};
     if (!data_loss_policy_read(pool, FIELD(&root, "data_loss"), &data_loss, err))
         return false;

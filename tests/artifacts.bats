@@ -113,49 +113,78 @@ EOF
     expect_stderr "No space left"
 }
 
-@test "a runner that is killed as it stores shows no file, and sbx-reap removes its drafts" {
-    seal --id e -- sh -c 'echo a >out/a.txt; echo ready; read -r _'
+@test "a runner that is killed as it stores shows no file, and sbx-reap removes its own drafts" {
     mkfifo input
     exec 4<>input
-    start_runner --raw --artifacts-dir results <input
-    eventually has_text stdout ready
-    exec 5<"$SBX_STATE_DIR/audit.lock"
-    flock 5 # so it stops short of the record, without which nothing is exported
-    echo >&4
-    eventually compgen -G 'results/default/.draft-*/out/a.txt'
-    reaped --dry-run
-    [[ -z $output ]]
-    stop "$pid"
-    exec 5<&-
-    [[ -z $(files_in results/default/e) ]]
-    reaped
-    expect_all 'any(.[]; .thing == "drafts" and .outcome == "gone" and .execution_id == "e")'
-    [[ -z $(find results/default "$SBX_STATE_DIR/drafts" -mindepth 1) ]]
+    local dir
+    for dir in "$SBX_STATE_DIR/artifacts" "$PWD/results"; do
+        seal --id e -- sh -c 'echo a >out/a.txt; echo ready; read -r _'
+        rm -f stdout
+        start_runner --raw --artifacts-dir "$dir" <input
+        eventually has_text stdout ready
+        exec 5<"$SBX_STATE_DIR/audit.lock"
+        flock 5 # so it stops short of the record, without which nothing is exported
+        echo >&4
+        eventually compgen -G "$dir/default/.draft-*/out/a.txt"
+        reaped --dry-run
+        [[ -z $output ]]
+        stop "$pid"
+        exec 5<&-
+        [[ -z $(files_in "$dir/default/e") ]]
+        reaped
+        expect_all 'any(.[]; .thing == "drafts" and .outcome == "gone" and .execution_id == "e")'
+        [[ -z $(find "$SBX_STATE_DIR"/{artifacts/default,drafts} -mindepth 1) ]]
+    done
+    expect_all 'any(.[]; .thing == "drafts" and (.message | test("results/default/.draft-.* stays")))'
+    compgen -G 'results/default/.draft-*/out/a.txt'
 }
 
 @test "sbx-reap removes what has expired, but only what sbx wrote and nobody changed" {
-    export_shell 'echo a >a.txt'
+    local own=$SBX_STATE_DIR/artifacts
+    export_shell 'echo a >a.txt' --artifacts-dir "$own"
     use_policy <<<'artifacts: {ttl: 1ms}'
-    export_shell 'mkdir d l; for name in a b c d/d l/l; do echo a >$name; done; echo "#!/bin/sh" >s'
-    cd results/default/e~2/out
+    export_shell 'mkdir d l; for name in a b c d/d l/l; do echo a >$name; done; echo "#!/bin/sh" >s' \
+        --artifacts-dir "$own"
+    expect 'all(.artifacts[]; .expires_at != null)'
+    cd "$own/default/e~2/out"
     cp -p b stamp && echo b >b && touch -r stamp b && rm stamp # other bytes, at the same time
     touch -d tomorrow c own
-    mv l ../../../../moved && ln -s ../../../../moved l
+    mv l "$OLDPWD/moved" && ln -s "$OLDPWD/moved" l
     cd "$OLDPWD"
     reaped --tenant other
     [[ -z $output ]]
     reaped --dry-run
     expect '.thing == "artifacts" and .outcome == "due"'
-    [[ -e results/default/e~2/out/a && -n $(files_in "$SBX_STATE_DIR/quarantine") ]]
+    [[ -e $own/default/e~2/out/a && -n $(files_in "$SBX_STATE_DIR/quarantine") ]]
     reaped
     expect_all 'length == 1 and (.[0] | .outcome == "gone" and (.message | contains("2 that changed")))'
-    [[ $(files_in moved results "$SBX_STATE_DIR/quarantine") == \
-        "$(echo moved/l results/default/e/out/a.txt results/default/e~2/out/{b,c,l,own})" ]]
-    [[ ! -e results/default/e~2/out/d ]]
+    [[ -e moved/l && $(files_in "$own" "$SBX_STATE_DIR/quarantine") == \
+        "$(echo "$own"/default/e/out/a.txt "$own"/default/e~2/out/{b,c,l,own})" ]]
+    [[ ! -e $own/default/e~2/out/d ]]
+}
 
-    execute -- sh -c 'echo a >out/a.txt'
-    reaped
-    [[ -z $(find "$SBX_STATE_DIR/artifacts/default" -mindepth 1) ]]
+@test "sbx-reap leaves what is under --artifacts-dir, whichever build stored it" {
+    use_policy <<<'artifacts: {ttl: 1ms}'
+    local dir
+    for dir in results "$SBX_STATE_DIR/mine"; do
+        export_shell 'echo a >a.txt; echo "#!/bin/sh" >s' --artifacts-dir "$dir"
+        expect '[.artifacts[].expires_at | type] == ["null", "string"]'
+        reaped
+        expect '.outcome == "gone" and (.message | test("default/e stay"))'
+        [[ $(<"$dir/default/e/out/a.txt") == a && -z $(files_in "$SBX_STATE_DIR"/{quarantine,provenance}) ]]
+    done
+
+    # A released build's record, as if it had expired, with its file as that build left it.
+    local stored=$BATS_TEST_DIRNAME/releases/2/state record
+    record=$(basename "$stored"/provenance/*)
+    for dir in "$PWD/theirs" "$SBX_STATE_DIR/artifacts"; do
+        cp -rT "$stored/artifacts" "$dir"
+        jq -c --arg dir "$dir" '.root = $dir' "$stored/provenance/$record" >"$SBX_STATE_DIR/provenance/1-${record#*-}"
+        touch -d "$(jq -r .stored_at "$stored/provenance/$record")" "$dir/tenant-17/kept/out/note.txt"
+        reaped
+        expect '.outcome == "gone"'
+    done
+    [[ $(files_in theirs "$SBX_STATE_DIR/artifacts") == theirs/tenant-17/kept/out/note.txt ]]
 }
 
 @test "a run's own credential is masked, and found though it is packed or in a name" {
@@ -217,9 +246,9 @@ EOF
     done <<'EOF'
 ||["exported"]
 |"paths": []|[]
-|"types": []|["refused"]
-ceilings: {types: []}||["refused"]
-defaults: {types: []}||["refused"]
+|"types": []|["quarantined"]
+ceilings: {types: []}||["quarantined"]
+defaults: {types: []}||["quarantined"]
 defaults: {types: []}|"types": ["text"]|["exported"]
 EOF
 }
@@ -286,6 +315,32 @@ kill -KILL $$|died
 exec sleep 30|did not answer in time
 printf '\4text/plain' >&3|gave no verdict
 EOF
+}
+
+@test "an inspector of another build is not used" {
+    mkdir -p copy/{bin,libexec}
+    cp "$SBX_BUILD/bin/sbx-run" copy/bin
+    SBX_RUNNER=copy/bin/sbx-run
+    cp "$SBX_BUILD/libexec/sbx-inspect" copy/libexec
+    export_shell 'echo a >a'
+    expect_fates exported
+    LC_ALL=C sed -i -E 's/([0-9]\+)[0-9a-f]{12}\x00/\1000000000000\x00/' copy/libexec/sbx-inspect
+    export_shell 'echo a >a'
+    expect_fates uninspected
+    expect '.artifacts[0].detail | test("is of build .*000000000000, and its runner of")'
+}
+
+@test "a scanner, and what it started, dies with its runner" {
+    use_scanner <<<"sleep 30 & echo \$\$ \$! >$PWD/pids.new; mv $PWD/pids{.new,}; wait"
+    seal -- sh -c 'echo a >out/a'
+    start_runner
+    eventually test -e pids
+    are_dead() { ! grep -qs 'State:.[^Z]' "/proc/$1/status" "/proc/$2/status"; }
+    local pids
+    read -ra pids <pids
+    run ! are_dead "${pids[@]}"
+    stop "$pid"
+    eventually are_dead "${pids[@]}" || { kill -KILL "${pids[@]}" && false; }
 }
 
 @test "ClamAV quarantines an artifact, and refuses an input and a package" {

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "harvest/summary.h"
+
 static void forget_order(struct porter *porter)
 {
     if (porter->is_walking)
@@ -53,10 +55,17 @@ bool porter_take(struct porter *porter, struct frame *frame, struct link *link)
                     pool_strndup(&porter->pool, frame->payload.data, frame->payload.len));
         return true;
     }
-    if (frame->type != FRAME_HARVEST || !frame_take(frame, NUMBERS(&terms)))
+    if (frame->type == FRAME_BASELINE)
+        return baseline_decode(&porter->pool, &order->baseline, frame->payload);
+    if (frame->type != FRAME_HARVEST || !frame_take(frame, NUMBERS(&terms)) ||
+        terms.select >= SELECT_END)
         return false;
-    *order = (struct harvest_order){terms.is_whole != 0, order->paths, order->except,
-                                    terms.max_bytes, terms.max_count};
+    order->is_whole = terms.is_whole != 0;
+    order->max_bytes = terms.max_bytes;
+    order->max_count = terms.max_count;
+    order->select = (enum selection)terms.select;
+    order->baseline.key = (uint64_t)terms.baseline_key;
+    baseline_sort(&order->baseline);
     if (!begin_walk(porter))
         report_failure(porter, link);
     return true;
@@ -80,12 +89,15 @@ bool porter_move(struct porter *porter, struct link *link)
     return true;
 }
 
-/* With no room in the order nothing is read, and a pack of nothing is only its last head. */
 bool porter_may_find_any(struct porter *porter)
 {
-    AUTO_BUF struct buf piece = {0};
-    const bool is_empty = begin_walk(porter) && harvest_walk_next(&porter->walk, &piece) &&
-                          porter->walk.is_done && piece.len == PACK_HEAD_BYTES;
     forget_order(porter);
-    return !is_empty;
+    return true;
+}
+
+void porter_summarize(const struct porter *porter, struct wire_end *end)
+{
+    const struct workspace_summary summary = workspace_summarize(porter->disk_fd);
+    end->summary_key = (int64_t)summary.key;
+    end->summary = (int64_t)summary.hash;
 }

@@ -18,5 +18,6 @@ bool is_for_porter(const struct frame *frame);
 MUST_USE bool porter_take(struct porter *porter, struct frame *frame, struct link *link);
 /* Returns whether it did anything. */
 bool porter_move(struct porter *porter, struct link *link);
-/* False only if the globs so far select nothing. They are forgotten. */
+/* Fills in the summary of the workspace. */
+void porter_summarize(const struct porter *porter, struct wire_end *end);
 bool porter_may_find_any(struct porter *porter);

@@ -15,6 +15,7 @@ static const struct {
     [FATE_UNREADABLE] = {"it cannot be read", "artifacts.paths"},
     [FATE_MAX_BYTES] = {"past the limit on size", "artifacts.max_bytes"},
     [FATE_MAX_COUNT] = {"past the limit on count", "artifacts.max_count"},
+    [FATE_OVERFLOW] = {"past the limit on count", "artifacts.max_count"},
     [FATE_TYPE] = {"the contract does not list the type", "artifacts.types"},
     [FATE_STORE] = {NULL, "--artifacts-dir, --state-dir"},
     [FATE_UNINSPECTED] = {NULL, "artifacts.inspect_timeout"},
@@ -55,7 +56,7 @@ void batch_deny(const struct batch *batch, struct unlisted unlisted)
                              artifact_status(first) == ARTIFACT_REFUSED ? "refused" : "quarantined",
                              causes[fate].why ? causes[fate].why : first->detail));
     }
-    for (enum withheld cause = WITHHELD_KIND; cause < WITHHELD_END; cause++) {
+    for (enum withheld cause = WITHHELD_KIND; cause < WITHHELD_UNSELECTED; cause++) {
         const enum fate fate = fate_of_withheld(cause, ENTRY_FILE);
         if (unlisted.causes & (1U << cause))
             deny(batch, fate,

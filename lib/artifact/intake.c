@@ -1,5 +1,6 @@
 /* From a harvest into drafts, a piece at a time. */
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -31,13 +32,17 @@ enum fate fate_of_withheld(enum withheld withheld, enum entry_kind kind)
 static const char *describe_withheld(const struct pack_entry *entry)
 {
     static const char *const kinds[ENTRY_KIND_END] = {
-        [ENTRY_LINK] = "it is a symbolic link", [ENTRY_HARD_LINK] = "it is a hard link",
-        [ENTRY_FIFO] = "it is a FIFO",          [ENTRY_SOCKET] = "it is a socket",
+        [ENTRY_LINK] = "it is a symbolic link; write a copy",
+        [ENTRY_HARD_LINK] = "it is a hard link; write a copy",
+        [ENTRY_FIFO] = "it is a FIFO",
+        [ENTRY_SOCKET] = "it is a socket",
         [ENTRY_DEVICE] = "it is a device",
     };
     static const char *const causes[WITHHELD_END] = {
-        [WITHHELD_BYTES] = "it does not fit in what is left of max_bytes",
-        [WITHHELD_COUNT] = "max_count files came before it",
+        [WITHHELD_BYTES] =
+            "it does not fit in what is left of max_bytes; raise that with --artifact-bytes",
+        [WITHHELD_COUNT] =
+            "it is too far past max_count to be kept; raise that with --artifact-count",
         [WITHHELD_DEPTH] = "its path is too long or too deep",
         [WITHHELD_CROWDED] = "it is a folder with too many names",
         [WITHHELD_UNREADABLE] = "it cannot be opened",
@@ -78,22 +83,44 @@ static void lose(struct batch *batch)
     (void)unlinkat(batch->drafts.fd, draft_name(list->count - 1).text, 0);
 }
 
+/* The fate of a file that is drafted, as far as its name and place settle that. */
+static enum fate admit(struct batch *batch, const struct pack_entry *entry,
+                       struct artifact *artifact)
+{
+    const char *fault = strcmp(artifact->path, entry->path) == 0 ? fault_of_name(entry->path)
+                                                                 : "its name holds a secret";
+    if (fault) {
+        artifact->detail = pool_printf(batch->pool, "%s; to export it, choose another", fault);
+        return FATE_NAME;
+    }
+    if (++batch->arriving.count <= batch->max_count)
+        return FATE_UNINSPECTED;
+    artifact->detail = pool_printf(batch->pool,
+                                   "it is past max_count of %" PRId64
+                                   "; to export it, raise that with --artifact-count",
+                                   batch->max_count);
+    return FATE_OVERFLOW;
+}
+
 static bool begin(void *context, const struct pack_entry *entry, struct error *err)
 {
     (void)err;
     struct batch *batch = context;
+    struct artifact_list *list = &batch->result->artifacts;
     struct artifact artifact = {batch_masked(batch, entry->path), entry->size};
-    const char *fault = strcmp(artifact.path, entry->path) == 0 ? fault_of_name(entry->path)
-                                                                : "its name holds a secret";
+    if (entry->withheld == WITHHELD_UNSELECTED) {
+        strings_add(batch->pool, &list->left_behind.paths, artifact.path);
+        list->left_behind.count++;
+        return true;
+    }
     if (entry->withheld) {
         artifact.fate = fate_of_withheld(entry->withheld, entry->kind);
         artifact.detail = describe_withheld(entry);
-    } else if (fault) {
-        artifact.fate = FATE_NAME;
-        artifact.detail = fault;
+    } else {
+        batch->arriving.fate = admit(batch, entry, &artifact);
     }
-    POOL_PUSH(batch->pool, &batch->result->artifacts, artifact);
-    if (artifact.fate != FATE_INCOMPLETE)
+    POOL_PUSH(batch->pool, list, artifact);
+    if (entry->withheld)
         return true;
     redactor_free(&batch->arriving.redactor);
     batch->arriving.redactor = (struct redactor){&batch->credentials};
@@ -136,7 +163,7 @@ static bool finish(void *context, const struct pack_entry *entry, struct error *
         return true;
     fd_close(&batch->arriving.fd);
     struct artifact *artifact = latest(batch);
-    artifact->fate = FATE_UNINSPECTED;
+    artifact->fate = batch->arriving.fate;
     artifact->sha256 = pool_strdup(batch->pool, sha256_end(&batch->arriving.hash).hex);
     artifact->had_credential = batch->arriving.redactor.has_masked;
     return true;

@@ -7,6 +7,28 @@
 #include "artifact/inspector.h"
 #include "base/fd.h"
 
+static const char *describe_hazard(const struct batch *batch, enum hazard hazard,
+                                   const char *finding)
+{
+    finding = batch_masked(batch, finding);
+    if (hazard == HAZARD_BOMB)
+        return pool_printf(batch->pool,
+                           "%s; see the policy's artifacts.max_expanded_bytes and "
+                           "max_expansion_ratio",
+                           finding);
+    return pool_printf(batch->pool, "%s; to export it, add %s to the policy's artifacts.accept",
+                       finding, hazard_names[hazard]);
+}
+
+static const char *describe_type(const struct batch *batch, const char *type)
+{
+    const struct artifact_bounds *ceilings = &batch->policy->artifacts.ceilings;
+    const bool is_allowed = !ceilings->has_types || media_is_among(type, &ceilings->types);
+    return pool_printf(batch->pool, "it is %s; to export it, add --artifact-type +%s%s", type, type,
+                       is_allowed ? ""
+                                  : ", and that type to the policy's artifacts.ceilings.types");
+}
+
 static void settle(const struct batch *batch, struct artifact *artifact,
                    const struct verdict *verdict)
 {
@@ -21,18 +43,17 @@ static void settle(const struct batch *batch, struct artifact *artifact,
         hazard++;
 
     artifact->media_type = pool_strdup(batch->pool, verdict->media_type);
-    /* A disguise is worth keeping as evidence. A file that is only unwanted is not. */
+    const char *danger =
+        hazard < HAZARD_COUNT ? describe_hazard(batch, hazard, findings[hazard]) : NULL;
+    /* Of a disguise, the type is the lesser news. */
     if (hazard != HAZARD_MISLEADING && !media_is_among(artifact->media_type, &batch->types)) {
         artifact->fate = FATE_TYPE;
-        artifact->detail = pool_printf(
-            batch->pool,
-            "it is %s; to export it, add that to the request's artifacts.types (--artifact-type)",
-            artifact->media_type);
-    } else if (hazard < HAZARD_COUNT) {
-        artifact->fate = FATE_HAZARD + hazard;
-        artifact->detail = batch_masked(batch, findings[hazard]);
+        artifact->detail =
+            pool_printf(batch->pool, "%s%s%s", describe_type(batch, artifact->media_type),
+                        danger ? "; also, " : "", danger ? danger : "");
     } else {
-        artifact->fate = FATE_EXPORTED;
+        artifact->fate = danger ? FATE_HAZARD + hazard : FATE_EXPORTED;
+        artifact->detail = danger;
     }
 }
 

@@ -15,19 +15,13 @@ enum artifact_status artifact_status(const struct artifact *artifact)
 static const char *fate_name(enum fate fate)
 {
     static const char *const names[FATE_HAZARD] = {
-        [FATE_INCOMPLETE] = "incomplete",
-        [FATE_LINK] = "link",
-        [FATE_SPECIAL] = "special_file",
-        [FATE_NAME] = "name",
-        [FATE_DEPTH] = "depth",
-        [FATE_UNREADABLE] = "unreadable",
-        [FATE_MAX_BYTES] = "max_bytes",
-        [FATE_MAX_COUNT] = "max_count",
-        [FATE_TYPE] = "type",
-        [FATE_STORE] = "store",
-        [FATE_UNINSPECTED] = "uninspected",
-        [FATE_UNSCANNED] = "unscanned",
-        [FATE_SCANNER] = "scanner",
+        [FATE_INCOMPLETE] = "incomplete", [FATE_LINK] = "link",
+        [FATE_SPECIAL] = "special_file",  [FATE_NAME] = "name",
+        [FATE_DEPTH] = "depth",           [FATE_UNREADABLE] = "unreadable",
+        [FATE_MAX_BYTES] = "max_bytes",   [FATE_MAX_COUNT] = "max_count",
+        [FATE_OVERFLOW] = "max_count",    [FATE_TYPE] = "type",
+        [FATE_STORE] = "store",           [FATE_UNINSPECTED] = "uninspected",
+        [FATE_UNSCANNED] = "unscanned",   [FATE_SCANNER] = "scanner",
     };
     if (fate == FATE_EXPORTED)
         return NULL;
@@ -59,6 +53,11 @@ void artifact_list_put(json_t *doc, const struct artifact_list *list)
         if (artifact->content.data && artifact->fate == FATE_EXPORTED)
             put_base64(entry, "content_base64", artifact->content);
     }
+    if (list->left_behind.count == 0)
+        return;
+    json_t *left_behind = put_object(doc, "left_behind");
+    put_integer(left_behind, "count", list->left_behind.count);
+    put_strings(left_behind, "paths", &list->left_behind.paths);
 }
 
 void artifact_list_put_counts(json_t *record, const struct artifact_list *list)

@@ -17,14 +17,15 @@ enum fate {
     FATE_INCOMPLETE,
     FATE_LINK,
     FATE_SPECIAL,
-    FATE_NAME,
     FATE_DEPTH,
     FATE_UNREADABLE,
     FATE_MAX_BYTES,
     FATE_MAX_COUNT,
-    FATE_TYPE,
     FATE_STORE,
     FATE_UNINSPECTED, /* from here on it is quarantined */
+    FATE_NAME,
+    FATE_OVERFLOW, /* past max_count, and kept */
+    FATE_TYPE,
     FATE_UNSCANNED,
     FATE_SCANNER,
     FATE_HAZARD, /* plus an enum hazard */
@@ -48,6 +49,10 @@ struct artifact_list {
     struct artifact *items;
     size_t count;
     const char *trouble; /* why files were lost through no fault of the program's; or NULL */
+    struct {
+        int64_t count;
+        struct strings paths; /* of the first few */
+    } left_behind;            /* new or changed, but not selected */
 };
 
 enum artifact_status artifact_status(const struct artifact *artifact);

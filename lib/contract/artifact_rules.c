@@ -8,36 +8,82 @@
 
 enum { GLOBS_MAX = 256, TYPES_MAX = 64 };
 
+const struct range artifact_bytes_range = {UNIT_BYTES, 1, DOC_INTEGER_MAX};
+const struct range artifact_count_range = {UNIT_COUNT, 1, DOC_INTEGER_MAX};
+
+static const char *const selection_names[SELECT_END] = {
+    [SELECT_ALL] = "all", [SELECT_CHANGED] = "changed", [SELECT_OUTPUTS] = "outputs"};
+
 bool artifact_rules_read(struct pool *pool, const struct node *node, struct artifact_rules *out,
                          struct error *err)
 {
-    static const char *const fields[] = {"paths", "max_bytes", "max_count", "types"};
-    static const struct range size = {UNIT_BYTES, 1, DOC_INTEGER_MAX};
-    static const struct range count = {UNIT_COUNT, 1, DOC_INTEGER_MAX};
+    static const char *const fields[] = {"paths", "select", "max_bytes", "max_count", "types"};
     out->is_set = node_is_set(node);
     out->is_sealed = doc_is(node->parent->value, "contract");
     out->has_paths = node_is_set(FIELD(node, "paths"));
     out->has_types = node_is_set(FIELD(node, "types"));
+    if (out->is_sealed) /* the meaning of a contract that does not say */
+        out->select = SELECT_ALL;
     return read_object(node, NAMES(fields), err) &&
            read_strings(FIELD(node, "paths"), pool, &out->paths, err) &&
+           read_choice(FIELD(node, "select"), NAMES(selection_names), &out->select, err) &&
            read_strings(FIELD(node, "types"), pool, &out->types, err) &&
-           read_quantity(FIELD(node, "max_bytes"), &size, &out->max_bytes, err) &&
-           read_quantity(FIELD(node, "max_count"), &count, &out->max_count, err);
+           read_quantity(FIELD(node, "max_bytes"), &artifact_bytes_range, &out->max_bytes, err) &&
+           read_quantity(FIELD(node, "max_count"), &artifact_count_range, &out->max_count, err);
 }
 
 void artifact_rules_put(json_t *doc, const struct artifact_rules *rules)
 {
-    if (!rules->is_set && !rules->paths.count && !rules->types.count)
+    if (!rules->is_set && !rules->paths.count && !rules->types.count && !rules->max_bytes &&
+        !rules->max_count)
         return;
     json_t *artifacts = put_object(doc, "artifacts");
     if (rules->has_paths || rules->paths.count)
         put_strings(artifacts, "paths", &rules->paths);
+    if (rules->select)
+        put_text(artifacts, "select", selection_names[rules->select]);
     if (rules->max_bytes)
         put_integer(artifacts, "max_bytes", rules->max_bytes);
     if (rules->max_count)
         put_integer(artifacts, "max_count", rules->max_count);
     if (rules->has_types || rules->types.count)
         put_strings(artifacts, "types", &rules->types);
+}
+
+/* Whether each is a +TYPE, and so leaves the types before it in place. */
+static bool only_add(const struct strings *types)
+{
+    for (size_t i = 0; i < types->count; i++)
+        if (*types->items[i] != '+')
+            return false;
+    return true;
+}
+
+void artifact_rules_lay_over(struct pool *pool, struct artifact_rules *rules,
+                             const struct artifact_rules *flags, bool has_dir)
+{
+    const bool is_default = rules->is_sealed ? rules->select == SELECT_OUTPUTS
+                                             : !rules->has_paths && !rules->paths.count;
+    if (flags->paths.count > 0) {
+        rules->paths = flags->paths;
+        rules->select = rules->select == SELECT_OUTPUTS ? SELECT_CHANGED : rules->select;
+    } else if (has_dir && is_default) {
+        rules->paths = (struct strings){0};
+        strings_add(pool, &rules->paths, OUTPUT_FOLDER "/**");
+        rules->select = rules->select ? rules->select : SELECT_OUTPUTS;
+    }
+    if (flags->types.count > 0) {
+        const bool extends_list = rules->has_types && only_add(&flags->types);
+        const bool extends_none = extends_list && rules->types.count == 0;
+        struct strings types = {0};
+        if (extends_list)
+            strings_add_all(pool, &types, &rules->types);
+        for (size_t i = 0; i < flags->types.count; i++)
+            strings_add(pool, &types, flags->types.items[i] + extends_none);
+        rules->types = types;
+    }
+    rules->max_bytes = flags->max_bytes ? flags->max_bytes : rules->max_bytes;
+    rules->max_count = flags->max_count ? flags->max_count : rules->max_count;
 }
 
 static bool settle_bound(const char *field, enum unit unit, int64_t usual, int64_t ceiling,
@@ -72,10 +118,20 @@ static bool settle_globs(struct pool *pool, struct strings *globs, struct error 
                         globs->items[i]);
         strings_add(pool, &settled, glob);
     }
-    if (settled.count == 0)
-        strings_add(pool, &settled, "out/**");
     *globs = settled;
     return true;
+}
+
+static void settle_types(struct pool *pool, const struct strings *defaults,
+                         struct artifact_rules *rules)
+{
+    const struct strings given = rules->types;
+    rules->types = (struct strings){0};
+    if (given.count > 0 ? only_add(&given) : !rules->has_types)
+        strings_add_all(pool, &rules->types, defaults);
+    for (size_t i = 0; i < given.count; i++)
+        strings_add_once(pool, &rules->types, given.items[i] + (*given.items[i] == '+'));
+    rules->has_types = true;
 }
 
 static bool check_types(const struct strings *types, const struct artifact_bounds *ceilings,
@@ -101,9 +157,12 @@ bool artifact_rules_settle(struct pool *pool, const struct policy *policy,
     /* Nothing leaves. The first release sealed every contract so, with no list at all. */
     if (rules->paths.count == 0 && (rules->has_paths || rules->is_sealed))
         return true;
-    if (rules->types.count == 0 && !rules->has_types)
-        rules->types = defaults->types;
-    rules->has_types = true;
+    if (!rules->select)
+        rules->select = rules->paths.count > 0 ? SELECT_CHANGED : SELECT_OUTPUTS;
+    if (rules->paths.count == 0)
+        strings_add(pool, &rules->paths,
+                    rules->select == SELECT_OUTPUTS ? "**" : OUTPUT_FOLDER "/**");
+    settle_types(pool, &defaults->types, rules);
     return settle_globs(pool, &rules->paths, err) && check_types(&rules->types, ceilings, err) &&
            settle_bound("max_bytes", UNIT_BYTES, defaults->max_bytes, ceilings->max_bytes,
                         &rules->max_bytes, err) &&

@@ -27,19 +27,38 @@ bool artifacts_plan(struct job *job, const struct artifact_options *options,
     job->exports = pool_alloc(job->pool, 1, sizeof *job->exports);
     *job->exports = (struct exports){
         *options,
-        {.paths = rules.paths, .max_bytes = rules.max_bytes, .max_count = rules.max_count},
-        {job->pool, job->policy, job->result, rules.types, .drafts = job_drafts(job, state)},
+        {.paths = rules.paths,
+         .max_bytes = rules.max_bytes,
+         .max_count = rules.max_count + OVERFLOW_COUNT_MAX,
+         .select = rules.select},
+        {job->pool, job->policy, job->result, rules.types, rules.max_count,
+         .drafts = job_drafts(job, state)},
     };
-    struct strings *except = &job->exports->order.except;
-    for (size_t i = 0; i < request->inputs.count; i++)
-        strings_add(job->pool, except, request->inputs.items[i].path);
-    strings_sort(except);
     return true;
 }
 
 static void deny(const struct job *job, const char *detail, const char *field)
 {
     POOL_PUSH(job->pool, &job->result->denials, (struct denial){"artifacts", detail, field});
+}
+
+/* By now the job's files include its session's and its packages. */
+static bool exclude_given_files(const struct job *job, struct harvest_order *order,
+                                struct error *err)
+{
+    const struct request *request = &job->contract->request;
+    for (size_t i = 0; i < request->inputs.count; i++)
+        strings_add(job->pool, &order->except, request->inputs.items[i].path);
+    strings_sort(&order->except);
+    if (!order_wants_changes(order))
+        return true;
+    const struct files *const lists[] = {&request->files, &request->inputs};
+    struct files given = {0};
+    for (size_t i = 0; i < LEN(lists); i++)
+        for (size_t at = 0; at < lists[i]->count; at++)
+            POOL_PUSH(job->pool, &given, lists[i]->items[at]);
+    order->baseline = baseline_new(job->pool, given);
+    return order->baseline.key || fail_errno(err, REASON_ISOLATION, "cannot get random bytes");
 }
 
 void artifacts_gather(const struct backend *backend, struct sandbox *sandbox, const struct job *job)
@@ -49,13 +68,19 @@ void artifacts_gather(const struct backend *backend, struct sandbox *sandbox, co
     exports->batch.credentials = job->provisions.secrets;
     exports->batch.delivered = job->provisions.delivered;
     struct pack_reader reader = {&exports->order, intake_begin(&exports->batch)};
-    if (!backend->harvest(sandbox, &reader, &err)) {
+    if (!exclude_given_files(job, &exports->order, &err) ||
+        !backend->harvest(sandbox, &reader, &err)) {
         job->result->artifacts.trouble =
             pool_printf(job->pool, "not all artifacts could be collected: %s", err.message);
         deny(job, job->result->artifacts.trouble, "artifacts");
     }
     intake_end(&exports->batch);
     exports->unlisted = reader.unlisted;
+    job->result->artifacts.left_behind.count += MIN(reader.unlisted.left_behind, INT32_MAX);
+    if (exports->order.select == SELECT_CHANGED && reader.is_done && reader.unlisted.count == 0)
+        batch_warn_of_unmatched(&exports->batch, &exports->order.paths);
+    if (exports->order.select == SELECT_OUTPUTS && !job->step) /* a session keeps them */
+        batch_warn_of_left_behind(&exports->batch);
 }
 
 /* A record for each, so that none nears AUDIT_RECORD_MAX. */

@@ -5,17 +5,32 @@
 #include "base/path.h"
 #include "base/text.h"
 
+bool order_wants_changes(const struct harvest_order *order)
+{
+    return order->select > SELECT_ALL;
+}
+
+bool order_puts_first(const struct harvest_order *order, const char *path)
+{
+    return order_wants_changes(order) && path_beneath(path, OUTPUT_FOLDER);
+}
+
+bool glob_selects(const char *glob, const char *path, enum entry_kind kind)
+{
+    /* A link in the place of a folder that is named would otherwise hide it without a word. */
+    return path_matches(glob, path) || path_beneath(path, glob) ||
+           (kind == ENTRY_LINK && path_beneath(glob, path));
+}
+
 bool order_selects(const struct harvest_order *order, const char *path, enum entry_kind kind)
 {
     if (order->is_whole)
         return true;
-    for (size_t i = 0; kind != ENTRY_FOLDER && i < order->paths.count; i++) {
-        const char *glob = order->paths.items[i];
-        /* A link in the place of a folder that is named would otherwise hide it without a word. */
-        if (path_matches(glob, path) || path_beneath(path, glob) ||
-            (kind == ENTRY_LINK && path_beneath(glob, path)))
+    if (kind == ENTRY_FOLDER || (order->select == SELECT_OUTPUTS && is_byproduct(path)))
+        return false;
+    for (size_t i = 0; i < order->paths.count; i++)
+        if (glob_selects(order->paths.items[i], path, kind))
             return !sorted_strings_have(&order->except, path);
-    }
     return false;
 }
 
@@ -36,6 +51,8 @@ static bool glob_leads_into(const char *glob, const char *folder)
 
 bool order_leads_into(const struct harvest_order *order, const char *folder)
 {
+    if (order->select == SELECT_OUTPUTS && is_byproduct(folder))
+        return false;
     for (size_t i = 0; i < order->paths.count; i++)
         if (path_beneath(folder, order->paths.items[i]) ||
             glob_leads_into(order->paths.items[i], folder))

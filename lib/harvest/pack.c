@@ -28,8 +28,10 @@ void pack_add_entry(struct buf *out, const struct pack_entry *entry)
 
 void pack_add_end(struct buf *out, struct unlisted unlisted)
 {
-    pack_add_entry(
-        out, &(struct pack_entry){.path = "", .size = unlisted.count, .mode = unlisted.causes});
+    pack_add_entry(out, &(struct pack_entry){.path = "",
+                                             .size = unlisted.count,
+                                             .mode = unlisted.causes,
+                                             .modified_ns = unlisted.left_behind});
 }
 
 bool pack_path_is_too_deep(const char *path)
@@ -74,9 +76,13 @@ static bool is_well_formed(const struct pack_entry *entry)
 /* With this order, whatever lies beneath an entry follows it at once. */
 static bool is_in_place(const struct pack_reader *reader, const char *path)
 {
-    return !*reader->previous ||
-           (comes_after(path, reader->previous) &&
-            (reader->is_previous_a_folder || !path_beneath(path, reader->previous)));
+    if (!*reader->previous)
+        return true;
+    const bool was_first = order_puts_first(reader->order, reader->previous);
+    if (was_first != order_puts_first(reader->order, path))
+        return was_first;
+    return comes_after(path, reader->previous) &&
+           (reader->is_previous_a_folder || !path_beneath(path, reader->previous));
 }
 
 /* A folder that was only implied would be made again without having been counted. */
@@ -95,6 +101,8 @@ static bool admit(struct pack_reader *reader)
     if (!is_well_formed(entry) || !is_in_place(reader, entry->path) ||
         (order->is_whole && !follows_its_folder(reader, entry->path)))
         return false;
+    if (entry->withheld == WITHHELD_UNSELECTED)
+        return order_wants_changes(order) && ++reader->left_behind <= PACK_LEFT_BEHIND_MAX;
     if (entry->withheld)
         return ++reader->listed <= PACK_LISTED_MAX;
     if (!order_takes(order, entry->kind) || !order_selects(order, entry->path, entry->kind) ||
@@ -135,8 +143,8 @@ static bool begin_entry(struct pack_reader *reader, struct error *err)
     reader->head[reader->head_len] = '\0';
     reader->head_len = 0;
     if (!entry->kind) {
-        reader->unlisted = (struct unlisted){entry->size, entry->mode};
-        reader->is_done = head.path_len == 0 && entry->size >= 0;
+        reader->unlisted = (struct unlisted){entry->size, entry->mode, entry->modified_ns};
+        reader->is_done = head.path_len == 0 && entry->size >= 0 && entry->modified_ns >= 0;
         return reader->is_done || garbled(err);
     }
     if (strlen(entry->path) != le32toh(head.path_len) || !admit(reader))

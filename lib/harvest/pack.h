@@ -3,8 +3,9 @@
  *
  * Each entry is a head, its path, and its content unless that was withheld. A head is, in
  * little-endian: kind (8 bits), withheld (8), mode (16), length of the path (32), size (64) and
- * time (64). Entries come in the order of a depth-first walk with sorted names. The last head has
- * kind 0 and no path: its size and mode are the `count` and `causes` of struct unlisted. */
+ * time (64). Entries come in the order of a depth-first walk with sorted names, but for
+ * order_puts_first. The last head has kind 0 and no path: its size, mode and time are the `count`,
+ * `causes` and `left_behind` of struct unlisted. */
 #pragma once
 
 #include <limits.h>
@@ -17,6 +18,7 @@ enum {
     PACK_HEAD_BYTES = 24,
     PACK_PATH_MAX = FILES_PATH_MAX + 1 + NAME_MAX, /* room to name what is too deep */
     PACK_LISTED_MAX = 100,                         /* of entries that are withheld */
+    PACK_LEFT_BEHIND_MAX = 10,                     /* and of those that are not selected */
 };
 
 enum withheld {
@@ -27,6 +29,7 @@ enum withheld {
     WITHHELD_DEPTH,   /* past FILES_PATH_MAX or FILES_DEPTH_MAX */
     WITHHELD_CROWDED, /* a folder with too many names to sort */
     WITHHELD_UNREADABLE,
+    WITHHELD_UNSELECTED, /* it is new or changed, but no glob matches it */
     WITHHELD_END,
 };
 
@@ -42,7 +45,8 @@ struct pack_entry {
 /* What was withheld past PACK_LISTED_MAX. */
 struct unlisted {
     int64_t count;
-    unsigned causes; /* a bit for each enum withheld */
+    unsigned causes;     /* a bit for each enum withheld */
+    int64_t left_behind; /* past PACK_LEFT_BEHIND_MAX */
 };
 
 void pack_add_entry(struct buf *out, const struct pack_entry *entry);
@@ -75,6 +79,7 @@ struct pack_reader {
     int64_t bytes;
     int64_t count;
     int64_t listed;
+    int64_t left_behind;
 };
 
 /* Fails with the sink's error, or with REASON_RUNNER_LOST if this is not such a pack. */

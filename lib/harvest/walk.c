@@ -14,6 +14,7 @@
 #define NAME_BYTES_MAX ((size_t)(16 * MIB))
 #define NS_PER_SECOND INT64_C(1000000000)
 enum { MATCHING_SECONDS_MAX = 5 }; /* a request's globs can take a second for one name */
+enum { COMPARED_PIECE_BYTES = 16 * 1024 };
 enum { STEPS_PER_PIECE = 4096, ENTRY_BYTES_MAX = PACK_HEAD_BYTES + PACK_PATH_MAX + PATH_MAX };
 
 static size_t bytes_held(const struct harvest_level *level)
@@ -28,13 +29,20 @@ static void level_free(struct harvest_level *level)
     free(level->sorted);
 }
 
-static void sort_names(struct harvest_level *level)
+static void sort_names(const struct harvest_order *order, struct harvest_level *level)
 {
     level->sorted = must_malloc(level->count * sizeof *level->sorted);
     const char *name = level->names.data;
     for (size_t i = 0; i < level->count; i++, name += strlen(name) + 1)
         level->sorted[i] = name;
     strings_sort(&(struct strings){level->sorted, level->count});
+    for (size_t i = 0; level->path_len == 0 && i < level->count; i++) {
+        name = level->sorted[i];
+        if (order_puts_first(order, name)) {
+            memmove((void *)(level->sorted + 1), (void *)level->sorted, i * sizeof *level->sorted);
+            level->sorted[0] = name;
+        }
+    }
 }
 
 static void set_path(struct harvest_walk *walk, const struct harvest_level *level, const char *name)
@@ -64,13 +72,24 @@ static bool is_overdue(const struct harvest_walk *walk)
     return !walk->order->is_whole && walk->matching_us / 1000000 >= MATCHING_SECONDS_MAX;
 }
 
+/* Whether a change at the walk's path is counted, where the order does not select it. */
+static bool is_counted(const struct harvest_walk *walk)
+{
+    return order_wants_changes(walk->order) && !is_byproduct(walk->path);
+}
+
 static enum withheld list_names(struct harvest_walk *walk, struct harvest_level *level)
 {
     AUTO_DIR DIR *dir = dir_open_at(level->fd, ".");
     for (const char *name; dir && (name = dir_next(dir)) && !is_overdue(walk);) {
         set_path(walk, level, name);
-        if (!leads_into(walk) && !selects(walk, ENTRY_FILE))
-            continue;
+        if (!leads_into(walk) && !selects(walk, ENTRY_FILE)) {
+            /* Names that are only counted must leave room for those that are selected. */
+            const bool has_room = walk->name_bytes + bytes_held(level) < NAME_BYTES_MAX / 2;
+            walk->unlisted.left_behind += is_counted(walk) && !has_room;
+            if (!is_counted(walk) || !has_room)
+                continue;
+        }
         buf_add(&level->names, name, strlen(name) + 1);
         level->count++;
         if (walk->name_bytes + bytes_held(level) > NAME_BYTES_MAX)
@@ -90,15 +109,22 @@ static enum withheld enter(struct harvest_walk *walk, int parent, const char *na
         level_free(&level);
         return withheld;
     }
-    sort_names(&level);
+    sort_names(walk->order, &level);
     walk->name_bytes += bytes_held(&level);
     walk->levels[walk->depth++] = level;
     return WITHHELD_NOT;
 }
 
+static const char *current_name(const struct harvest_level *level)
+{
+    return level->sorted[level->next - 1];
+}
+
 static void leave(struct harvest_walk *walk)
 {
     struct harvest_level *level = &walk->levels[--walk->depth];
+    if (level->is_unlocked) /* back, for the next harvest */
+        (void)!fchmodat(level[-1].fd, current_name(&level[-1]), level->mode, 0);
     walk->name_bytes -= bytes_held(level);
     level_free(level);
 }
@@ -113,6 +139,15 @@ static void withhold(struct harvest_walk *walk, struct pack_entry entry, enum wi
         walk->unlisted.count++;
         walk->unlisted.causes |= 1U << cause;
     }
+}
+
+static void leave_behind(struct harvest_walk *walk, struct pack_entry entry, struct buf *out)
+{
+    entry.withheld = WITHHELD_UNSELECTED;
+    if (walk->left_behind++ < PACK_LEFT_BEHIND_MAX)
+        pack_add_entry(out, &entry);
+    else
+        walk->unlisted.left_behind++;
 }
 
 static enum entry_kind kind_of(const struct harvest_walk *walk, const struct stat *info)
@@ -170,14 +205,73 @@ static enum withheld open_entry(struct harvest_walk *walk, int dir, const char *
     const mode_t needed = entry->kind == ENTRY_FOLDER ? S_IRUSR | S_IXUSR : S_IRUSR;
     const bool is_changed =
         (entry->mode & needed) != needed && fchmodat(dir, name, entry->mode | needed, 0) == 0;
-    if (entry->kind == ENTRY_FOLDER)
-        return enter(walk, dir, name);
+    if (entry->kind == ENTRY_FOLDER) {
+        const enum withheld cause = enter(walk, dir, name);
+        if (!cause) {
+            walk->levels[walk->depth - 1].is_unlocked = is_changed;
+            walk->levels[walk->depth - 1].mode = entry->mode;
+        }
+        return cause;
+    }
     fd_close(&walk->file);
     walk->file = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (is_changed) /* back, for its other names and for the next harvest */
         (void)!fchmod(walk->file, entry->mode);
     walk->file_left = walk->file < 0 ? 0 : entry->size;
     return walk->file < 0 ? WITHHELD_UNREADABLE : WITHHELD_NOT;
+}
+
+/* Enters a folder; hands over a file, or says why not. */
+static void take(struct harvest_walk *walk, const struct pack_entry *entry, bool is_selected,
+                 struct buf *out)
+{
+    if (!is_selected && entry->kind != ENTRY_FOLDER) {
+        leave_behind(walk, *entry, out);
+        return;
+    }
+    const struct harvest_level *level = &walk->levels[walk->depth - 1];
+    char text[PATH_MAX];
+    enum withheld cause = obstacle(walk, entry, is_selected);
+    if (cause || (cause = open_entry(walk, level->fd, current_name(level), entry, text))) {
+        if (is_selected || leads_into(walk))
+            withhold(walk, *entry, cause, out);
+        else
+            leave_behind(walk, *entry, out);
+    } else if (is_selected) {
+        walk->bytes += entry->size;
+        walk->count++;
+        pack_add_entry(out, entry);
+        if (entry->kind == ENTRY_LINK)
+            buf_add(out, text, (size_t)entry->size);
+    }
+}
+
+static bool is_worth_entering(struct harvest_walk *walk, int dir, const char *name)
+{
+    const bool may_select = leads_into(walk);
+    if (may_select && walk->order->select != SELECT_OUTPUTS)
+        return true;
+    return (may_select || is_counted(walk)) && !is_byproduct_folder(dir, name, walk->path);
+}
+
+/* False if it cannot be what the baseline has. */
+static bool begin_comparison(struct harvest_walk *walk, int dir, const char *name,
+                             const struct pack_entry *entry, bool is_selected)
+{
+    const struct baseline *baseline = &walk->order->baseline;
+    const bool is_link = entry->kind == ENTRY_LINK;
+    if (baseline->count == 0 ||
+        (!is_link && entry->kind != ENTRY_FILE && entry->kind != ENTRY_HARD_LINK))
+        return false;
+    const struct fingerprint *before =
+        baseline_find(baseline, hash_of_entry(baseline->key, entry->path, is_link, entry->size));
+    char text[PATH_MAX];
+    if (!before || open_entry(walk, dir, name, entry, text))
+        return false;
+    walk->comparison = (struct comparison){before, {baseline->key}, *entry, is_selected};
+    if (is_link)
+        keyed_hash_add(&walk->comparison.hash, (struct bytes){text, (size_t)entry->size});
+    return true;
 }
 
 static bool visit(struct harvest_walk *walk, int dir, const char *name, struct buf *out)
@@ -187,20 +281,10 @@ static bool visit(struct harvest_walk *walk, int dir, const char *name, struct b
         return false;
     const struct pack_entry entry = entry_of(walk, &info);
     const bool is_selected = selects(walk, entry.kind);
-    if (entry.kind == ENTRY_FOLDER ? !leads_into(walk) : !is_selected)
-        return true;
-
-    char text[PATH_MAX];
-    enum withheld cause = obstacle(walk, &entry, is_selected);
-    if (cause || (cause = open_entry(walk, dir, name, &entry, text))) {
-        withhold(walk, entry, cause, out);
-    } else if (is_selected) {
-        walk->bytes += entry.size;
-        walk->count++;
-        pack_add_entry(out, &entry);
-        if (entry.kind == ENTRY_LINK)
-            buf_add(out, text, (size_t)entry.size);
-    }
+    const bool is_of_interest = entry.kind == ENTRY_FOLDER ? is_worth_entering(walk, dir, name)
+                                                           : is_selected || is_counted(walk);
+    if (is_of_interest && !begin_comparison(walk, dir, name, &entry, is_selected))
+        take(walk, &entry, is_selected, out);
     return true;
 }
 
@@ -214,6 +298,25 @@ static bool add_content(struct harvest_walk *walk, size_t room, struct buf *out)
         return false;
     buf_resize(out, out->len + (size_t)got);
     walk->file_left -= got;
+    return true;
+}
+
+/* Reads a piece, with the end of `out` for room. After the last, it takes a file that differs. */
+static bool compare_next(struct harvest_walk *walk, struct buf *out)
+{
+    struct comparison *comparison = &walk->comparison;
+    const size_t kept = out->len;
+    if (walk->file_left > 0) {
+        if (!add_content(walk, COMPARED_PIECE_BYTES, out))
+            return false;
+        keyed_hash_add(&comparison->hash, (struct bytes){out->data + kept, out->len - kept});
+        buf_resize(out, kept);
+    }
+    if (walk->file_left > 0)
+        return true;
+    if (keyed_hash_end(&comparison->hash) != comparison->before->content)
+        take(walk, &comparison->entry, comparison->is_selected, out);
+    comparison->before = NULL;
     return true;
 }
 
@@ -256,7 +359,9 @@ bool harvest_walk_next(struct harvest_walk *walk, struct buf *out)
 {
     const size_t full = out->len + HARVEST_PIECE_BYTES;
     for (int i = 0; i < STEPS_PER_PIECE && !walk->is_done && out->len + ENTRY_BYTES_MAX < full; i++)
-        if (!(walk->file_left > 0 ? add_content(walk, full - out->len, out) : step(walk, out)))
+        if (!(walk->comparison.before ? compare_next(walk, out)
+              : walk->file_left > 0   ? add_content(walk, full - out->len, out)
+                                      : step(walk, out)))
             return false;
     return true;
 }

@@ -13,6 +13,16 @@ struct harvest_level {
     const char **sorted;
     size_t count;
     size_t next;
+    bool is_unlocked; /* its mode was changed, to get in */
+    unsigned mode;
+};
+
+/* A file that has the path and size of one in the baseline, while it is read to find out. */
+struct comparison {
+    const struct fingerprint *before; /* NULL: there is none under way */
+    struct keyed_hash hash;
+    struct pack_entry entry;
+    bool is_selected;
 };
 
 struct harvest_walk {
@@ -29,6 +39,8 @@ struct harvest_walk {
     int64_t bytes;
     int64_t count;
     int64_t listed;
+    int64_t left_behind;
+    struct comparison comparison;
     struct unlisted unlisted;
 };
 

@@ -1,19 +1,19 @@
 /* The lifecycle's `harvest`: the files of a dead program, or why they cannot be had. */
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "harvest/summary.h"
 #include "pod/haul.h"
 #include "pod/sandbox.h"
 #include "pod/status.h"
 
 enum { AFTER_CANCEL_MS = 10000 };
 
-/* Most runs leave nothing, and FRAME_END has said so. */
+/* Most runs change nothing, and FRAME_END has said so. */
 static bool is_known_empty(const struct dialogue *dialogue, const struct harvest_order *order)
 {
-    for (size_t i = 0; i < order->paths.count; i++)
-        if (!strings_have(&dialogue->program.globs, order->paths.items[i]))
-            return false;
-    return !order->is_whole && !dialogue->end.may_have_files;
+    const struct workspace_summary summary = {(uint64_t)dialogue->end.summary_key,
+                                              (uint64_t)dialogue->end.summary};
+    return order_wants_changes(order) && summary_matches(summary, &order->baseline.files);
 }
 
 static bool feed_nothing(struct pack_reader *reader, struct error *err)

@@ -4,9 +4,17 @@
 
 #include "base/clock.h"
 
+enum { FINGERPRINTS_PER_FRAME = FRAME_CHUNK_BYTES / sizeof(struct fingerprint) };
+
 struct haul haul_new(struct link *link, struct pack_reader *reader)
 {
-    return (struct haul){link, reader, .began_ms = steady_ms()};
+    const struct files *given = &reader->order->baseline.files;
+    int64_t compared_bytes = 0;
+    for (size_t i = 0; i < given->count; i++)
+        compared_bytes += (int64_t)given->items[i].content.len;
+    return (struct haul){link, reader, .began_ms = steady_ms(),
+                         .grace_ms = HAUL_GRACE_MS +
+                                     compared_bytes / (HAUL_COMPARED_BYTES_PER_SECOND / 1000)};
 }
 
 static bool is_order_sent(const struct haul *haul)
@@ -15,11 +23,25 @@ static bool is_order_sent(const struct haul *haul)
     return haul->frames_sent > order->paths.count + order->except.count;
 }
 
+static void send_fingerprints(struct haul *haul)
+{
+    AUTO_BUF struct buf payload = {0};
+    baseline_encode(&haul->reader->order->baseline, haul->fingerprints_sent, FINGERPRINTS_PER_FRAME,
+                    &payload);
+    link_put(haul->link, FRAME_BASELINE, CHANNEL_PACK, NULL, 0, buf_bytes(&payload));
+    haul->fingerprints_sent += FINGERPRINTS_PER_FRAME;
+}
+
 static void send_next_of_order(struct haul *haul)
 {
     const struct harvest_order *order = haul->reader->order;
+    if (haul->fingerprints_sent < order->baseline.count) {
+        send_fingerprints(haul);
+        return;
+    }
     const struct wire_harvest terms = {order->is_whole, MIN(order->max_bytes, FRAME_NUMBER_MAX),
-                                       MIN(order->max_count, FRAME_NUMBER_MAX)};
+                                       MIN(order->max_count, FRAME_NUMBER_MAX), order->select,
+                                       (int64_t)order->baseline.key};
     const size_t at = haul->frames_sent++;
     if (at < order->paths.count)
         link_put(haul->link, FRAME_GLOB, CHANNEL_PACK, NULL, 0, bytes_of(order->paths.items[at]));
@@ -80,7 +102,7 @@ int64_t haul_advance(struct haul *haul)
     has_moved |= link_write(link);
 
     const int64_t deadline_ms =
-        haul->began_ms + HAUL_GRACE_MS + haul->bytes / (HAUL_SLOWEST_BYTES_PER_SECOND / 1000);
+        haul->began_ms + haul->grace_ms + haul->bytes / (HAUL_SLOWEST_BYTES_PER_SECOND / 1000);
     if (!haul->upshot)
         haul->upshot = link_trouble(link);
     if (!haul->upshot && steady_ms() >= deadline_ms)

@@ -62,3 +62,70 @@ EOF
     expect '[.exit_code, .artifacts[].reason] == [3, null, "max_bytes", null, "max_count"]'
     expect '[.denials[].field] == ["artifacts.max_bytes", "artifacts.max_count"]'
 }
+
+expect_paths() { expect --arg paths "$*" '[.artifacts[].path] | join(" ") == $paths'; }
+
+@test "by default all that a run made or changed leaves, less caches, dotfiles and packages" {
+    echo 1234 | tee kept.txt touched.txt rewritten.txt mapped.txt input.txt >/dev/null
+    cat >main.py <<'EOF'
+import mmap, os
+for path in """summary.csv deep/er/a.txt out/.nojekyll .env .cache/a __pycache__/a.txt a.pyc
+        node_modules/a/b.js venv/pyvenv.cfg venv/bin/a target/CACHEDIR.TAG target/a""".split():
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    open(path, "w").write("a\n")
+os.utime("touched.txt", (1, 1)), os.chmod("touched.txt", 0)
+before = os.stat("rewritten.txt")
+open("rewritten.txt", "w").write("1235\n")
+os.utime("rewritten.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
+with open("mapped.txt", "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
+    view[0] += 1
+EOF
+    execute main.py {kept,touched,rewritten,mapped}.txt --input input.txt
+    expect_paths out/.nojekyll deep/er/a.txt mapped.txt rewritten.txt summary.csv
+    expect 'all(.artifacts[]; .status == "exported") and .denials == [] and .left_behind == null'
+
+    execute_shell kept.txt <<<'true'
+    expect '.status == "succeeded" and .artifacts == []'
+    execute_shell kept.txt <<<'echo 1235 >kept.txt'
+    expect_paths kept.txt
+}
+
+@test "globs take only what was made or changed, and one that matches nothing is told" {
+    mkdir -p project/out
+    echo a | tee project/{same,edited}.txt project/out/old.txt >/dev/null
+    seq 100000 >project/long.txt
+    ln -s same.txt project/link
+    local code='echo b >edited.txt; echo a >.hidden; sed -i "\$s/1/2/" long.txt; touch same.txt'
+    execute --dir project --artifact '**' --artifact '*.png' -- sh -c "$code"
+    expect_paths .hidden edited.txt long.txt
+    expect '.warnings | length == 1 and (.[0] | contains("\"*.png\" matches no file"))'
+
+    execute --dir project --artifact edited.txt -- sh -c "$code"
+    expect '.left_behind == {count: 1, paths: ["long.txt"]} and .warnings == null'
+}
+
+@test "a contract that does not say which files it selects takes all that match, but no input" {
+    echo a | tee given.txt input.txt >/dev/null
+    seal_shell given.txt --input input.txt --artifact '*.txt' <<<true
+    jq -c 'del(.artifacts.select, .digest)' "$contract" >old.json
+    capture "$SBX_RUNNER" <(jq -c --arg hex \
+        "$(jq -cSj 'del(.files[].content, .inputs[].content)' old.json | sha256sum | cut -c-64)" \
+        '.digest = "sha256:" + $hex' old.json)
+    expect_paths given.txt
+}
+
+@test "a session's step exports only what it changed" {
+    execute_shell --session s <<<'for i in $(seq 100); do echo $i >out/$i.txt; done; ln -s out link'
+    expect '[.artifacts[] | select(.status == "exported")] | length == 100'
+    execute_shell --session s <<<'echo new >out/new.txt; echo 8 >out/7.txt'
+    expect_paths out/7.txt out/new.txt
+    expect 'all(.artifacts[]; .status == "exported") and .denials == []'
+}
+
+@test "what is past the count is kept, and out/ is never crowded out" {
+    execute <<<'{"language": "shell", "artifacts": {"max_count": 2},
+        "code": "for name in a b c out/z; do echo $name >$name; done"}'
+    expect '[.artifacts[] | [.path, .status, .reason]] == [["out/z", "exported", null], ["a", "exported", null],
+        ["b", "quarantined", "max_count"], ["c", "quarantined", "max_count"]]'
+    [[ $(<"$(jq -r '.artifacts[3].location' <<<"$output")") == c ]]
+}

@@ -1,0 +1,12 @@
+/* What a run leaves in its workspace without meaning to deliver it: caches, dotfiles and installed
+ * packages. Nothing in out/ is one. */
+#pragma once
+
+#include <stdbool.h>
+
+#define OUTPUT_FOLDER "out"
+
+/* By any name in the path. */
+bool is_byproduct(const char *path);
+/* By what a tool has put in the folder `name` of `dir`, which is at `path`. */
+bool is_byproduct_folder(int dir, const char *name, const char *path);

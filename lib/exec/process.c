@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "jail/jail.h"
+
 static struct strings arguments_after(const struct job *job, const struct strings *command)
 {
     const struct request *request = &job->contract->request;
@@ -55,9 +57,17 @@ struct strings process_environment(const struct job *job, const char *path, cons
                                    int64_t cpu_count)
 {
     const char *cpus = pool_printf(job->pool, "%" PRId64, cpu_count);
+    /* The rest is for the runtime itself, and for the workspace, which is in memory. */
+    const int64_t heap_mib = MAX(job->contract->request.limits.of[LIMIT_MEMORY] / MIB * 2 / 3, 16);
     struct pair defaults[] = {
         {"PATH", path},
         {"HOME", home},
+        {"USER", "sandbox"},
+        {"LOGNAME", "sandbox"},
+        {"SHELL", "/bin/sh"},
+        {"PWD", JAIL_WORKSPACE},
+        {"HOSTNAME", JAIL_HOSTNAME},
+        {"TERM", "dumb"},
         {"LANG", "C.UTF-8"},
         {"PYTHONUNBUFFERED", "1"},
         {"PYTHON_CPU_COUNT", cpus},
@@ -65,6 +75,8 @@ struct strings process_environment(const struct job *job, const char *path, cons
         {"OPENBLAS_NUM_THREADS", cpus},
         {"MKL_NUM_THREADS", cpus},
         {"NUMEXPR_NUM_THREADS", cpus},
+        {"GOMAXPROCS", cpus},
+        {"GOMEMLIMIT", pool_printf(job->pool, "%" PRId64 "MiB", heap_mib)},
     };
     struct pairs all = {0};
     pairs_set_all(job->pool, &all, &(struct pairs){defaults, LEN(defaults)});
@@ -73,5 +85,9 @@ struct strings process_environment(const struct job *job, const char *path, cons
     pairs_set_all(job->pool, &all, &job->provisions.env);
     for (size_t i = 0; i < job->provisions.env_prefixes.count; i++)
         put_before(job->pool, &all, &job->provisions.env_prefixes.items[i]);
+    /* First, so that the program's own setting wins. */
+    put_before(job->pool, &all,
+               &(struct pair){"NODE_OPTIONS",
+                              pool_printf(job->pool, "--max-old-space-size=%" PRId64 " ", heap_mib)});
     return pairs_as_variables(job->pool, &all);
 }

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "jail/inside.h"
 #include "jail/mount_api.h"
 
@@ -93,6 +94,12 @@ bool root_make_disk(struct inside *inside)
            mount(&JAIL_WORKSPACE[1], &JAIL_WORKSPACE[1], NULL, MS_BIND, NULL) == 0;
 }
 
+/* Elsewhere a file that is in the way is the contract's, and must not be hidden. */
+static bool may_cover(const char *path)
+{
+    return errno == EEXIST && (starts_with(path, "/etc/") || starts_with(path, "/sys/"));
+}
+
 static bool attach_tree(const struct view_entry *entry)
 {
     const char *path = entry->path + 1;
@@ -101,10 +108,26 @@ static bool attach_tree(const struct view_entry *entry)
     if (fstat(tree, &info) != 0)
         return false;
     AUTO_FD int file = S_ISDIR(info.st_mode) ? -1 : make_file(AT_FDCWD, path, 0444);
-    bool has_place = S_ISDIR(info.st_mode) ? make_folder(AT_FDCWD, path) : file >= 0;
+    bool has_place =
+        S_ISDIR(info.st_mode) ? make_folder(AT_FDCWD, path) : file >= 0 || may_cover(entry->path);
     /* Better a refusal that names the path than a program that cannot read it. */
     return has_place && mount_attach(tree, AT_FDCWD, path) &&
            (entry->kind != VIEW_BIND || access(path, R_OK) == 0 || access(path, X_OK) == 0);
+}
+
+static bool write_text(const struct view_entry *entry, const char *path)
+{
+    AUTO_FD int fd = make_file(AT_FDCWD, path, 0644);
+    return fd >= 0 &&
+           fd_write_all(fd, entry->source, entry->size ? entry->size : strlen(entry->source));
+}
+
+static bool cover_with_text(const struct view_entry *entry)
+{
+    static const char staged[] = "staged";
+    AUTO_FD int tree = write_text(entry, staged) ? mount_clone(AT_FDCWD, staged) : -1;
+    return tree >= 0 && mount_restrict(tree, MOUNT_READ_ONLY) &&
+           mount_attach(tree, AT_FDCWD, entry->path + 1) && unlink(staged) == 0;
 }
 
 static bool attach(const struct view_entry *entry)
@@ -115,9 +138,7 @@ static bool attach(const struct view_entry *entry)
         return make_folder(AT_FDCWD, entry->path + 1);
     if (entry->kind != VIEW_TEXT)
         return entry->tree_fd < 0 || attach_tree(entry);
-    AUTO_FD int fd = make_file(AT_FDCWD, entry->path + 1, 0644);
-    return fd >= 0 &&
-           fd_write_all(fd, entry->source, entry->size ? entry->size : strlen(entry->source));
+    return write_text(entry, entry->path + 1) || (may_cover(entry->path) && cover_with_text(entry));
 }
 
 bool root_attach_view(struct inside *inside)
@@ -188,6 +209,8 @@ bool root_seal(struct inside *inside)
     const struct files *inputs = inside->plan->inputs;
     AUTO_FD int workspace = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
     for (size_t i = 0; i < inputs->count; i++) {
+        if (inputs->items[i].kind != FILE_PLAIN)
+            continue;
         inside->subject = inputs->items[i].path;
         AUTO_FD int tree = mount_clone(inside->inputs_fd, inside->subject);
         if (tree < 0 || !mount_attach(tree, workspace, inside->subject))

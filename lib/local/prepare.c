@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/ulid.h"
 #include "exec/process.h"
+#include "exec/proxy_clients.h"
 #include "local/cure.h"
 #include "local/runtime.h"
 #include "local/sandbox.h"
@@ -71,6 +72,21 @@ struct enforcement local_enforcement(const struct site *site)
     };
 }
 
+static void add_etc(const struct job *job, struct view *view, const struct machine *machine)
+{
+    /* These differ in each run, so the cache holds only empty files for them to cover. */
+    const struct files stores = proxy_trust_stores(job);
+    for (size_t i = 0; i < stores.count; i++)
+        view_add(job->pool, view, VIEW_TEXT, stores.items[i].path, "");
+    if (!view_add_etc(job->pool, view, machine))
+        strings_add_once(job->pool, &job->result->warnings,
+                         "the sandbox's /etc could not be cached in /tmp, /dev/shm or ~/.cache, so "
+                         "starts are slower and Java does not know its limits; set XDG_CACHE_HOME "
+                         "to a directory that is writable and not mounted noexec");
+    for (size_t i = 0; i < stores.count; i++)
+        view_add_file(job->pool, view, stores.items[i].path, stores.items[i].content);
+}
+
 static bool plan_program(const struct site *site, const struct job *job, struct jail_plan *plan,
                          struct error *err)
 {
@@ -81,18 +97,19 @@ static bool plan_program(const struct site *site, const struct job *job, struct 
         !add_grants(job, &plan->view, err) || !check_session(job, &plan->view, err))
         return false;
 
+    const struct machine machine = {process_cpu_count(job, site->cpu_count),
+                                    job->contract->request.limits.of[LIMIT_MEMORY]};
+    view_add_machine(job->pool, &plan->view, &machine);
+    add_etc(job, &plan->view, &machine);
+
     const struct files *home = &job->provisions.home_files;
     for (size_t i = 0; i < home->count; i++)
         view_add_file(job->pool, &plan->view,
                       pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
                       home->items[i].content);
 
-    /* libc counts CPUs here, and programs size their pools by that. */
-    int64_t cpus = process_cpu_count(job, site->cpu_count);
-    view_add(job->pool, &plan->view, VIEW_TEXT, "/sys/devices/system/cpu/online",
-             pool_printf(job->pool, "0-%" PRId64 "\n", cpus - 1));
     plan->argv = process_arguments(job, runtime.interpreter);
-    plan->env = process_environment(job, runtime.path, JAIL_HOME, cpus);
+    plan->env = process_environment(job, runtime.path, JAIL_HOME, machine.cpu_count);
     job->result->runtime = plan->argv.items[0];
     return true;
 }
@@ -123,7 +140,7 @@ struct sandbox *sandbox_prepare(struct site *site, const struct job *job, struct
     cgroups_plan(job->pool, &sandbox->cgroups, &site->cgroups,
                  pool_printf(job->pool, "sbx-%s", name.text), resources);
     job->result->enforcement = local_enforcement(site);
-    if (sandbox->plan.has_listener)
+    if (authority_has(job->authority, CAPABILITY_HTTP))
         job->result->enforcement.network = "namespace+proxy";
     return sandbox;
 }

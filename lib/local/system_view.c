@@ -1,5 +1,5 @@
-/* The part of the view that every sandbox has. It is a list of what to show, because /usr and /etc
- * hold more than programs: /usr/src/app and /usr/local/etc are where secrets live. */
+/* The part of the view that every sandbox has. It is a list of what to show, because /usr holds
+ * more than programs: /usr/src/app and /usr/local/etc are where secrets live. */
 #include <limits.h>
 #include <unistd.h>
 
@@ -21,18 +21,13 @@ static const char *const host_paths[] = {
     "/usr/local/libexec",
     "/usr/local/share",
     "/usr/local/include",
-    /* What libraries in /usr look for outside it. */
-    "/etc/alternatives",
-    "/etc/ld.so.cache",
-    "/etc/fonts",
-    "/etc/matplotlibrc",
-    "/etc/mime.types",
-    "/etc/protocols",
-    "/etc/services",
-    "/etc/ssl/certs",
-    "/etc/ssl/openssl.cnf",
-    "/etc/pki/ca-trust",
-    "/etc/pki/tls/certs",
+    /* What packages generate from their files in /usr when they are installed. */
+    "/var/cache/fontconfig",
+    "/var/lib/aspell",
+    "/var/lib/gems",
+    "/var/lib/ghc",
+    "/var/lib/ghostscript",
+    "/var/lib/texmf",
 };
 
 /* Links into /usr on most systems, and folders on the rest. */
@@ -47,7 +42,6 @@ static const struct view_entry made_up[] = {
     {VIEW_LINK, "/dev/stdout", "/proc/self/fd/1"},
     {VIEW_LINK, "/dev/stderr", "/proc/self/fd/2"},
     {VIEW_LINK, "/dev/ptmx", "pts/ptmx"},
-    {VIEW_LINK, "/etc/os-release", "../usr/lib/os-release"},
     {VIEW_LINK, "/etc/mtab", "../proc/self/mounts"},
     {VIEW_LINK, "/var/tmp", "../tmp"},
     {VIEW_TEXT, "/etc/passwd",
@@ -56,7 +50,9 @@ static const struct view_entry made_up[] = {
      "nobody:x:65534:65534::/:/usr/sbin/nologin\n"},
     {VIEW_TEXT, "/etc/group", "root:x:0:\nsandbox:x:1000:\nnogroup:x:65534:\n"},
     {VIEW_TEXT, "/etc/hosts", "127.0.0.1 localhost " JAIL_HOSTNAME "\n::1 localhost\n"},
-    {VIEW_TEXT, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"},
+    {VIEW_TEXT, "/etc/hostname", JAIL_HOSTNAME "\n"},
+    {VIEW_TEXT, "/etc/resolv.conf", "nameserver 127.0.0.1\n"},
+    {VIEW_TEXT, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
 };
 _Static_assert(JAIL_ID == 1000, "the passwd and group entries above spell it out");
 

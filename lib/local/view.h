@@ -10,6 +10,18 @@ void view_add(struct pool *pool, struct view *view, enum view_kind kind, const c
               const char *source);
 void view_add_file(struct pool *pool, struct view *view, const char *path, struct bytes content);
 
+/* What a program should believe that it has. */
+struct machine {
+    int64_t cpu_count;
+    int64_t memory_bytes;
+};
+
+void view_add_machine(struct pool *pool, struct view *view, const struct machine *machine);
+/* After all else that the host or the policy puts beneath /etc. A file that is added later covers
+ * one that is there. False if there is no place for a cache: the start is then slower, and a JVM
+ * does not learn of `machine`. */
+MUST_USE bool view_add_etc(struct pool *pool, struct view *view, const struct machine *machine);
+
 /* Shows `path` where it is on the host, with the links that lead to it. */
 MUST_USE bool view_expose(struct pool *pool, struct view *view, const char *path,
                           struct error *err);

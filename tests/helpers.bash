@@ -19,7 +19,6 @@ export LINT_ONLY_WARNS='lint: {severity: {dynamic-code: warn, shell-escape: warn
 common_setup() {
     unset SBX_POLICY VIRTUAL_ENV CONDA_PREFIX NVM_BIN XDG_CONFIG_HOME XDG_STATE_HOME
     export HOME=$BATS_TEST_TMPDIR/home SBX_STATE_DIR=$BATS_TEST_TMPDIR/state
-    export XDG_CACHE_HOME=$BATS_RUN_TMPDIR/cache
     # A run would use the interpreter of a version manager.
     PATH=$(tr : '\n' <<<"$PATH" | grep -v '/shims$\|/\.pyenv/\|/\.nvm/\|venv/bin$' | paste -sd:)
     mkdir "$HOME" "$BATS_TEST_TMPDIR/work"

@@ -80,6 +80,8 @@ static void add_artifacts(struct buf *out, const json_t *artifacts)
     for (size_t i = 0; i < json_array_size(artifacts); i++) {
         const json_t *artifact = json_array_get(artifacts, i);
         add_member(out, "\n   ", artifact, "status");
+        if (doc_text(artifact, "reason") && doc_text(artifact, "location"))
+            add_quoted(out, ": ", json_object_get(artifact, "path"));
         add_quoted(out, ": ",
                    json_object_get(artifact, doc_text(artifact, "location") ? "location" : "path"));
         add_member(out, ": ", artifact, "detail");

@@ -8,6 +8,7 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "cli/tool.h"
+#include "contract/artifact_notes.h"
 #include "exec/result_file.h"
 
 static int cancelled_exit_code(void)
@@ -64,11 +65,10 @@ static int explain(const struct answer *answer, bool is_passed_on)
 /* Nothing else would tell of a file that was not exported. */
 static void tell_of_artifacts(const json_t *result)
 {
-    size_t i;
-    const json_t *denial;
-    json_array_foreach (json_object_get(result, "denials"), i, denial)
-        if (strcmp(doc_text(denial, "limit"), "artifacts") == 0)
-            tool_say("%s (%s)", doc_text(denial, "detail"), doc_text(denial, "field"));
+    AUTO_POOL struct pool pool = {0};
+    const struct strings notes = artifact_notes(&pool, result);
+    for (size_t i = 0; i < notes.count; i++)
+        tool_say("%s", notes.items[i]);
 }
 
 static void tell_of_warnings(const json_t *result)

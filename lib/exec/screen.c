@@ -93,6 +93,9 @@ void screen_close(struct screen *screen, const struct job *job, const char *stre
     if (filter->count > 0)
         POOL_PUSH(job->pool, &job->result->data_loss,
                   (struct data_loss){stream, filter->first_kind, filter->count, filter->action});
+    if (screen->redactor.has_masked)
+        strings_add(job->pool, &job->result->warnings,
+                    pool_printf(job->pool, "the value of a credential was masked in %s", stream));
     job->result->has_printed_credential |= screen->redactor.has_masked;
     redactor_free(&screen->redactor);
     secret_filter_free(&screen->filter);

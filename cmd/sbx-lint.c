@@ -1,5 +1,7 @@
 /* sbx-lint: files or requests in, findings out. */
+#include "base/text.h"
 #include "contract/lint.h"
+#include "contract/manifest.h"
 #include "contract/scan.h"
 
 static const char usage[] = "Usage: sbx-lint [OPTION]... FILE... [-- ARG...]\n"
@@ -56,11 +58,24 @@ static const char *misuse(const struct cli *cli, const struct linter *linter)
                : NULL;
 }
 
+/* A later tool may add a session or files, so inline code stays without a name. */
+static json_t *document_with_inline_code(struct pool *pool, struct request request,
+                                         struct bytes code)
+{
+    manifest_remove(pool, &request.files, &(struct files){&(struct file){request.entrypoint}, 1});
+    request.entrypoint = NULL;
+    json_t *doc = request_document(&request);
+    put(doc, "code", json_stringn(code.data, code.len));
+    return doc;
+}
+
 static bool answer(struct intake *intake, struct submission *submission)
 {
     struct linter *linter = intake->context;
     struct request *request = &submission->request;
     const struct identity given = request->identity;
+    const struct bytes code = request->code;
+    const bool is_inline = code.data && !request->entrypoint && utf8_is_valid(code);
     if (!request_complete(submission->pool, &intake->policy, request, &submission->err) ||
         !waivers_check(&intake->policy, &request->waive, &submission->err) ||
         !request_lint(submission->pool, &intake->policy, request, &submission->lint,
@@ -71,7 +86,8 @@ static bool answer(struct intake *intake, struct submission *submission)
     AUTO_BUF struct buf text = {0};
     printer_add(&linter->printer, &text, &submission->lint, &request->waive);
     if (intake->format == FORMAT_JSON) {
-        json_auto_t *doc = request_document(request);
+        json_auto_t *doc = is_inline ? document_with_inline_code(submission->pool, *request, code)
+                                     : request_document(request);
         report_put(put_object(doc, "lint"), &submission->lint);
         doc_add_line(&text, doc);
     }

@@ -285,7 +285,7 @@ EOF
 @test "an option that does not fit the mode is refused" {
     put a.py pass
     for arguments in '--scan' '--scan --timeout 1s a.py' '--scan --list-rules a.py' \
-        '--list-rules a.py' '--list-rules --format sarif' '--scan --waive all a.py'; do
+        '--list-rules a.py' '--list-rules --format sarif' '--scan --waive most a.py'; do
         # shellcheck disable=SC2086 # several words
         capture sbx-lint $arguments
         expect_status 2
@@ -319,7 +319,7 @@ EOF
         [.results[].ruleId] - [.tool.driver.rules[].id] == [] and
         [.results[] | [.level, (.suppressions | length), (.locations[0].physicalLocation |
             .artifactLocation.uri, .region.startLine)]] ==
-        [["error", 0, "a%20b.py", 1], ["warning", 0, "a%20b.py", 2], ["error", 1, "b.py", 1]]'
+        [["error", 0, "a%20b.py", 1], ["warning", 0, "a%20b.py", 2], ["warning", 1, "b.py", 1]]'
     run -2 --separate-stderr sbx-lint --format sarif <<<'{"code": 1}'
     expect '.runs[0] | .results == [] and (.invocations[0].executionSuccessful | not)'
 }

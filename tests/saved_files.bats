@@ -157,6 +157,60 @@ a.sh as_powershell UTF-16
 a.sh as_bom a byte order mark
 a.sh as_crlf a carriage return at the end of a line
 ROWS
-    capture sbx-contract --language shell -c $'echo a\r\n'
-    expect_sealed '.lint.findings | map([.rule, .severity]) == [["file.saved-as", "warn"]]'
+}
+
+@test "a shell script with other line ends is refused, whatever is waived" {
+    local text
+    policy_base='' use_policy <<<'lint: {severity: {syntax: warn}}'
+    for text in 'echo hi > out/a.txt\r\n' 'echo hi > out/a.txt\r' '#!/bin/bash\recho hi\r' \
+        '# a note\recho hi' '#!/bin/bash\r\necho hi\n' 'echo a\necho "b"\r\necho c\n' \
+        'echo a \\\r\n  b\n' 'cat <<END\r\na\r\nEND\r\n' 'if true; then\r\necho\r\nfi\r\n' \
+        'exit 0\r\n'; do
+        echo "script: $text"
+        printf %b "$text" >a.sh
+        capture sbx-contract --waive all a.sh
+        expect_refusal lint a.sh: "a carriage return" "LF line ends"
+        capture sbx-contract --waive syntax --language shell -c "$(<a.sh)"
+        expect_refusal lint "a carriage return"
+        capture sbx-contract -- bash -c "$(<a.sh)"
+        expect_refusal lint "a carriage return"
+    done
+    { seq -f ': `(` %g' 200 && printf 'echo\r\n'; } >a.sh
+    capture sbx-contract --waive all a.sh
+    expect_refusal lint a.sh:201:5
+}
+
+@test "a carriage return that a script means as data is no finding" {
+    local text
+    for text in 'cat <<END\na\r\nEND\n' 'printf "a\r\nb\r"\n' 'echo a # a note\r\n' \
+        'set -e\ntr -d \r <a\n' 'echo a\nexit 0\ndata\r\n'; do
+        printf %b "$text" >a.sh
+        capture sbx-contract a.sh
+        expect_sealed '.lint.findings == []'
+    done
+}
+
+@test "of a directory's scripts with CRLF, one that is run is refused and the others warn" {
+    local command
+    mkdir -p p/bin p/old
+    echo 'echo hi > a.txt' | as_crlf | tee p/bin/task p/old/good.sh >p/bad.sh
+    echo 'echo hi' >p/good.sh
+    echo '. ./bad.sh' >p/outer.sh
+    for command in 'bash bad.sh' ./bad.sh 'env A=b timeout 5 sh outer.sh' \
+        'sh -c "cd old; ../bad.sh"' 'sh bin/task' task; do
+        echo "command: $command"
+        eval "capture sbx-contract --waive all --env PATH=bin --dir p -- $command"
+        expect_refusal lint ":1:16: a carriage return"
+    done
+    capture sbx-contract --waive all --dir p p/outer.sh
+    expect_refusal lint bad.sh:1:16:
+    # shellcheck disable=SC2016
+    for command in 'cat bad.sh' 'make test' 'sh good.sh' 'sh -c "dos2unix bad.sh; sh bad.sh"' \
+        'sh -c "sed -i s/.$// *.sh; sh bad.sh"' 'sh -c "eval rm /etc/a; . \$1"'; do
+        echo "command: $command"
+        eval "capture sbx-contract --dir p -- $command"
+        expect_sealed '.lint | .verdict == "skipped" and
+            (.findings | map([.path, .rule, .severity])) ==
+            [["bad.sh", "file.saved-as", "warn"], ["old/good.sh", "file.saved-as", "warn"]]'
+    done
 }

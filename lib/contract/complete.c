@@ -1,13 +1,15 @@
 /* From what a request says to what it means: the program, the language, the identity. */
 #include <ctype.h>
-#include <fnmatch.h>
 #include <string.h>
 
-#include "base/path.h"
 #include "base/text.h"
 #include "base/ulid.h"
+#include "contract/environment.h"
+#include "contract/inline_code.h"
+#include "contract/language.h"
 #include "contract/manifest.h"
 #include "contract/request.h"
+#include "contract/waivers.h"
 
 enum { ID_MAX = 128, NAME_TEXT_MAX = 256, ARGUMENT_BYTES_MAX = 1 << 20 };
 
@@ -75,56 +77,7 @@ static bool complete_identity(struct pool *pool, struct identity *identity, stru
            check_pairs("labels", &identity->labels, &(size_t){0}, err);
 }
 
-/* These would run code that is not the entrypoint's, or send traffic another way. */
-static bool steers_loader_or_proxy(const char *name)
-{
-    static const char *const patterns[] = {
-        "LD_*",
-        "GLIBC_TUNABLES",
-        "GCONV_PATH",
-        "LOCPATH",
-        "NLSPATH",
-        "PATH",
-        "HOME",
-        "HOSTALIASES",
-        "RES_OPTIONS",
-        "LOCALDOMAIN",
-        "PYTHONPATH",
-        "PYTHONHOME",
-        "PYTHONSTARTUP",
-        "PYTHONUSERBASE",
-        "PYTHONPLATLIBDIR",
-        "PYTHONINSPECT",
-        "PYTHONBREAKPOINT",
-        "PYTHONEXECUTABLE",
-        "PYTHONPYCACHEPREFIX",
-        "NODE_OPTIONS",
-        "NODE_PATH",
-        "BASH_ENV",
-        "ENV",
-        "SHELLOPTS",
-        "BASHOPTS",
-        "PERL5LIB",
-        "PERL5OPT",
-        "PERLLIB",
-        "RUBYLIB",
-        "RUBYOPT",
-        "JAVA_TOOL_OPTIONS",
-        "_JAVA_OPTIONS",
-        "OPENSSL_CONF",
-        "OPENSSL_MODULES",
-        "OPENSSL_ENGINES",
-        "SSL_CERT_*",
-        "*_CA_BUNDLE",
-        "NODE_EXTRA_CA_CERTS",
-    };
-    for (size_t i = 0; i < LEN(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return fnmatch("*_PROXY", name, FNM_CASEFOLD) == 0;
-}
-
-static bool check_process(const struct request *request, struct error *err)
+static bool check_process(struct pool *pool, const struct request *request, struct error *err)
 {
     size_t bytes = 0;
     if (!check_words("command", &request->command, &bytes, err) ||
@@ -135,18 +88,7 @@ static bool check_process(const struct request *request, struct error *err)
         return fail(
             err, REASON_BAD_INPUT,
             "command, args and env are past the limit of 1Mi; pass data in a file or stdin");
-    for (size_t i = 0; i < request->env.count; i++) {
-        const char *name = request->env.items[i].name;
-        if (!is_word(name, "_") || isdigit((unsigned char)*name))
-            return fail(err, REASON_BAD_INPUT, "env: \"%.40s\" is not the name of a variable",
-                        name);
-        if (steers_loader_or_proxy(name))
-            return fail(
-                err, REASON_POLICY,
-                "env: %s steers a loader or a proxy, so only the policy's runtime can set it",
-                name);
-    }
-    return true;
+    return environment_check(pool, &request->env, err);
 }
 
 static bool is_command(const struct request *request)
@@ -172,38 +114,83 @@ static bool complete_command(struct request *request, struct error *err)
            fail(err, REASON_BAD_INPUT, "command: there is none; give one, as in -- make test");
 }
 
-static bool choose_language(const struct policy *policy, struct request *request,
-                            const struct runtime **runtime, struct error *err)
+static bool find_runtime(const struct policy *policy, const char *language,
+                         const struct runtime **runtime, struct error *err)
 {
-    if (!request->language) {
-        const char *path = request->entrypoint;
-        const struct runtime *by_extension = path ? policy_runtime_for_file(policy, path) : NULL;
-        request->language = by_extension ? by_extension->language : "python";
-    }
-    *runtime = policy_runtime(policy, request->language);
+    *runtime = policy_runtime(policy, language);
     if (*runtime)
         return true;
     AUTO_BUF struct buf known = {0};
     for (size_t i = 0; i < policy->runtimes.count; i++)
         buf_printf(&known, "%s%s", i ? ", " : "", policy->runtimes.items[i].language);
     return fail(err, REASON_POLICY, "language: the policy has no runtime for \"%.40s\"; it has %s",
-                request->language, buf_text(&known));
+                language, buf_text(&known));
 }
 
 /* The code becomes the entrypoint, or a file beside an entrypoint that is already there. */
-static void file_the_code(struct pool *pool, const struct runtime *runtime, struct request *request)
+static bool file_the_code(struct pool *pool, const struct runtime *runtime, struct request *request,
+                          struct error *err)
 {
-    const char *path = request->entrypoint;
-    if (!path || manifest_has(&request->files, path)) {
-        const char *extension = runtime->extensions.count ? runtime->extensions.items[0] : "";
-        path = pool_printf(pool, "main%s", extension);
-        if (manifest_has(&request->files, path))
-            path = pool_printf(pool, "sbx_main%s", extension);
-    }
-    POOL_PUSH(pool, &request->files, (struct file){.path = path, .content = request->code});
+    if (!request->code.data)
+        return true;
+    struct file file = {.path = request->entrypoint, .content = request->code};
+    const bool is_beside = file.path && manifest_has(&request->files, file.path);
+    if (is_beside && request->session)
+        return fail(err, REASON_BAD_INPUT,
+                    "code: beside the entrypoint %.200s it would be filed as main, and could "
+                    "replace a file of the session; give it a path of its own, among the files",
+                    file.path);
+    if (!file.path || is_beside)
+        file.path = inline_code_name(pool, request, runtime);
+    manifest_merge(pool, &request->files, &(struct files){&file, 1});
     request->code = (struct bytes){0};
     if (!request->entrypoint)
-        request->entrypoint = path;
+        request->entrypoint = file.path;
+    return true;
+}
+
+/* What is to run, whose path is "" if it is code without a name. */
+static struct file program_of(const struct request *request)
+{
+    const char *path = request->entrypoint;
+    const struct file *file = path ? manifest_find(&request->files, path) : NULL;
+    return (struct file){path ? path : "", file ? file->content : request->code};
+}
+
+/* A script for an interpreter that the policy has no runtime for runs as a command. */
+static bool complete_script(struct pool *pool, struct strings interpreter, struct request *request,
+                            struct error *err)
+{
+    /* Any other code may be a proposal's, which cannot choose the command. */
+    if (request->code.data || !is_same_text(request->entrypoint, request->first_operand))
+        return fail(err, REASON_POLICY,
+                    "language: the policy has no runtime for \"%.80s\", which the #! line names; "
+                    "run the script as a command, as in: sbx-contract --dir . -- %.80s FILE",
+                    interpreter.items[0], interpreter.items[0]);
+    request->command = interpreter;
+    strings_add(pool, &request->command, pool_printf(pool, "./%s", request->entrypoint));
+    request->entrypoint = NULL;
+    return complete_command(request, err);
+}
+
+/* By the extension, else by the #! line, else Python. */
+static bool choose_language(struct pool *pool, const struct policy *policy, struct request *request,
+                            struct error *err)
+{
+    const struct file program = program_of(request);
+    struct shebang shebang = shebang_read(pool, program.content);
+    const struct runtime *named = shebang_runtime(policy, &shebang);
+    const struct runtime *runtime = policy_runtime_for_file(policy, program.path);
+    /* .sh is put on scripts of any language. */
+    if (!runtime || runtime == named || (named && runtime->front_end == LINT_SHELL)) {
+        runtime = named;
+        pairs_set_all(pool, &shebang.env, &request->env);
+        request->env = shebang.env;
+    }
+    if (!runtime && shebang.command.count > 0)
+        return complete_script(pool, shebang.command, request, err);
+    request->language = runtime ? runtime->language : "python";
+    return runtime || language_check_default(pool, &program, err);
 }
 
 static bool complete_program(struct pool *pool, const struct policy *policy,
@@ -216,8 +203,9 @@ static bool complete_program(struct pool *pool, const struct policy *policy,
         bool has_own_args = request->args.count > 0 && !request->has_proposed_args;
         if (!request->entrypoint && has_own_args && !request->language)
             return complete_command(request, err);
-        if (!request->entrypoint && request->files.count == 1)
-            request->entrypoint = request->files.items[0].path;
+        const struct file *only = manifest_only_file(&request->files);
+        if (!request->entrypoint && only)
+            request->entrypoint = only->path;
         if (!request->entrypoint)
             return fail(err, REASON_BAD_INPUT, "%s",
                         request->files.count
@@ -227,14 +215,14 @@ static bool complete_program(struct pool *pool, const struct policy *policy,
     if (request->entrypoint && !workspace_path_clean(pool, &request->entrypoint, err))
         return fail_in(err, "entrypoint");
 
+    if (!request->code.data && !manifest_has(&request->files, request->entrypoint))
+        return fail(err, REASON_BAD_INPUT, "entrypoint: %.200s is not among the files",
+                    request->entrypoint);
+
     const struct runtime *runtime;
-    if (!choose_language(policy, request, &runtime, err))
-        return false;
-    if (request->code.data)
-        file_the_code(pool, runtime, request);
-    return manifest_has(&request->files, request->entrypoint) ||
-           fail(err, REASON_BAD_INPUT, "entrypoint: %.200s is not among the files",
-                request->entrypoint);
+    return (request->language || choose_language(pool, policy, request, err)) &&
+           find_runtime(policy, request->language, &runtime, err) &&
+           file_the_code(pool, runtime, request, err);
 }
 
 bool request_complete(struct pool *pool, const struct policy *policy, struct request *request,
@@ -242,6 +230,7 @@ bool request_complete(struct pool *pool, const struct policy *policy, struct req
 {
     return complete_identity(pool, &request->identity, err) &&
            (!request->session || check_id("session", request->session, err)) &&
-           complete_program(pool, policy, request, err) && check_process(request, err) &&
+           complete_program(pool, policy, request, err) && check_process(pool, request, err) &&
+           waivers_expand(pool, &request->waive, err) &&
            manifest_check(&request->files, &request->inputs, request->standard_input.len, err);
 }

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "contract/environment.h"
+#include "contract/manifest.h"
+#include "tree/symlinks.h"
+
 bool lint_terms_derive(struct pool *pool, const struct policy *policy,
                        const struct strings *capabilities, struct lint_terms *out,
                        struct error *err)
@@ -38,11 +42,21 @@ bool request_lint(struct pool *pool, const struct policy *policy, const struct r
     if (!lint_terms_derive(pool, policy, &request->capabilities, &terms, err))
         return false;
     for (size_t i = 0; i < request->inputs.count; i++)
-        strings_add(pool, &terms.read_only, request->inputs.items[i].path);
+        if (request->inputs.items[i].kind == FILE_PLAIN)
+            strings_add(pool, &terms.read_only, request->inputs.items[i].path);
     strings_sort(&terms.read_only);
     const struct runtime *runtime = policy_runtime(policy, request->language);
-    const struct lint_program program = {runtime->front_end, request->entrypoint, request->files,
-                                         request->inputs};
+    const char *search_path = runtime->front_end == LINT_JAVASCRIPT ? "NODE_PATH" : "PATH";
+    /* Python and Node import from beside the file that a symlink leads to. */
+    const struct file *entrypoint =
+        request->entrypoint ? manifest_find(&request->files, request->entrypoint) : NULL;
+    struct lint_program program = {runtime->front_end, entrypoint ? entrypoint->path : NULL,
+                                   symlinks_as_copies(pool, &request->files),
+                                   symlinks_as_copies(pool, &request->inputs),
+                                   environment_directories(pool, &request->env, search_path)};
+    strings_add_all(pool, &program.command, &request->command);
+    if (program.command.count > 0)
+        strings_add_all(pool, &program.command, &request->args);
     *out = lint_program(pool, &terms, &program);
     return true;
 }

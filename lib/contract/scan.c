@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "contract/lint.h"
+#include "contract/waivers.h"
 #include "tree/visit.h"
 
 struct scan {
@@ -58,7 +59,7 @@ static bool check_file(struct scan *scan, const char *path, const struct runtime
 static bool check_if_code(void *context, const char *path)
 {
     struct scan *scan = context;
-    char head[LINT_SHEBANG_MAX + 1];
+    char head[SHEBANG_MAX + 1];
     bool may_be_code = lint_language_of(&scan->terms, path, (struct bytes){0}) != LINT_NONE ||
                        !file_read_text(AT_FDCWD, path, head, sizeof head) ||
                        lint_language_of(&scan->terms, path, bytes_of(head)) != LINT_NONE;
@@ -73,7 +74,8 @@ static bool prepare(struct scan *scan, struct error *err)
     if (flags->language && !scan->runtime)
         return fail(err, REASON_POLICY, "--language: the policy has no runtime for \"%.40s\"",
                     flags->language);
-    return waivers_check(&intake->policy, &flags->waive, err) &&
+    return waivers_expand(&intake->pool, &flags->waive, err) &&
+           waivers_check(&intake->policy, &flags->waive, err) &&
            lint_terms_derive(&intake->pool, &intake->policy, &flags->capabilities, &scan->terms,
                              err);
 }

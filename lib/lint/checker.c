@@ -8,7 +8,7 @@
 #include "lint/imports.h"
 #include "lint/target.h"
 
-enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE, RULE_SAVING };
+enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE, RULE_SAVING, RULE_FENCE };
 
 static const struct rule rules[] = {
     [RULE_SECRET] = {"secret.credential", CLASS_SECRET, "is written into the source",
@@ -19,6 +19,8 @@ static const struct rule rules[] = {
                                "is a module that the policy forbids", "do without it"},
     [RULE_SAVING] = {"file.saved-as", CLASS_SYNTAX, "is misread by the interpreter",
                      "save the file as UTF-8 without a byte order mark, with LF line ends"},
+    [RULE_FENCE] = {"file.markdown-fence", CLASS_SYNTAX, "is a Markdown fence, not code",
+                    "send only what stands between the fences"},
 };
 
 const struct rules common_rules = {rules, LEN(rules)};
@@ -47,6 +49,8 @@ static void add_quote(struct buf *out, struct bytes text)
 static void add_finding(struct checker *checker, struct site site, enum severity severity,
                         enum standing standing, struct bytes target)
 {
+    if (checker->is_form_only && site.rule != &rules[RULE_SAVING])
+        return;
     if (!checker->can_block)
         severity = SEVERITY_WARN;
     if (report_is_full(checker->report, site.rule->class, severity))
@@ -104,6 +108,8 @@ void checker_write(struct checker *checker, struct site site, struct known_text 
 {
     AUTO_BUF struct buf name = {0};
     add_judged(checker, site, judge_write(checker->terms, path, &name), &name);
+    if (checker->imports && name.len > 0)
+        imports_note_write(checker->imports, buf_text(&name), path.is_whole);
 }
 
 void checker_request(struct checker *checker, struct site site, struct known_text url,
@@ -161,6 +167,38 @@ void checker_depends_on(struct checker *checker, struct known_text name)
         imports_follow(checker->imports, name);
 }
 
+void checker_runs(struct checker *checker, const char *name)
+{
+    if (checker->imports)
+        imports_follow_search_path(checker->imports, name);
+}
+
+void checker_block_line(struct checker *checker, struct site site)
+{
+    struct cursor cursor = cursor_start(checker->file.source, checker->file.language);
+    while (cursor.line < site.line && cursor_step(&cursor))
+        continue;
+    AUTO_BUF struct buf line = {0};
+    const size_t start = cursor.offset;
+    while (!cursor_ends_line(&cursor) && cursor.offset - start < QUOTE_MAX)
+        cursor_step(&cursor);
+    buf_add(&line, cursor.source.data + start, cursor.offset - start);
+    const char *text = buf_text(&line) + strspn(buf_text(&line), " \t");
+    site.what = checker->holds_secret ? "this line" : pool_printf(checker->pool, "\"%s\"", text);
+    checker_block(checker, site);
+}
+
+void checker_fence(struct checker *checker, uint32_t line)
+{
+    checker_block_line(checker, (struct site){&rules[RULE_FENCE], line, 1});
+}
+
+void checker_stray_cr(struct checker *checker, struct site site)
+{
+    checker->stray_cr = site;
+    checker->stray_cr.rule = &rules[RULE_SAVING];
+}
+
 static void check_secrets(struct checker *checker)
 {
     struct cursor cursor = cursor_start(checker->file.source, checker->file.language);
@@ -174,36 +212,41 @@ static void check_secrets(struct checker *checker)
     }
 }
 
-/* How the file was saved, if its interpreter cannot read that; else NULL. */
-static const char *saving_flaw(const struct lint_file *file)
+/* Such a script may well succeed, with other files or none, so no waiver and no policy lets it. */
+static void report_stray_cr(struct checker *checker)
 {
-    enum { SAMPLE = 8 };
-    const struct bytes source = file->source;
-    if (starts_as_utf16(source) ||
-        *encoding_hint((struct bytes){source.data, MIN(source.len, SAMPLE)}))
-        return "UTF-16";
-    if (file->language != LINT_SHELL || source.len == 0)
-        return NULL;
-    if (utf8_without_bom(source).len < source.len)
-        return "a byte order mark";
-    const char *newline = memchr(source.data, '\n', source.len);
-    const bool has_carriage = newline ? memmem(source.data, source.len, "\r\n", 2) != NULL
-                                      : memchr(source.data, '\r', source.len) != NULL;
-    return has_carriage ? "a carriage return at the end of a line" : NULL;
+    const struct site site = checker->stray_cr;
+    if (!checker->is_run_as_saved) {
+        add_plain(checker, site, SEVERITY_WARN);
+        return;
+    }
+    const char *message = pool_printf(checker->pool, "%s %s; %s, since no waiver lifts this",
+                                      site.what, site.rule->problem, site.rule->advice);
+    report_add(checker->pool, checker->report,
+               (struct lint_finding){site.rule, SEVERITY_BLOCK, checker->file, site.line,
+                                     site.column, message, .is_unwaivable = true});
 }
 
 void checker_run(struct checker checker)
 {
     checker.file.secrets = checker.terms->secrets;
-    check_secrets(&checker);
+    if (!checker.is_form_only)
+        check_secrets(&checker);
+    const uint32_t fence = form_opening_fence(&checker.file);
+    if (fence) {
+        checker_fence(&checker, fence);
+        return;
+    }
     const size_t *syntax_errors = &checker.report->counts[CLASS_SYNTAX][SEVERITY_BLOCK];
     const size_t errors_before = *syntax_errors;
     front_end_of(checker.file.language)->check(&checker, checker.file.path, checker.file.source);
 
     /* As the likely cause of a syntax error it comes first. A script may run in spite of it. */
-    const struct site start = {&rules[RULE_SAVING], 1, 1, saving_flaw(&checker.file)};
+    const struct site start = {&rules[RULE_SAVING], 1, 1, form_encoding_flaw(&checker.file)};
     if (start.what && (*syntax_errors > errors_before || starts_as_utf16(checker.file.source)))
         checker_block(&checker, start);
     else if (start.what)
         checker_warn(&checker, start);
+    if (checker.stray_cr.line && !is_same_text(start.what, "UTF-16"))
+        report_stray_cr(&checker);
 }

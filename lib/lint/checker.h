@@ -24,6 +24,12 @@ struct known_text {
 
 void checker_block(struct checker *checker, struct site site);
 void checker_warn(struct checker *checker, struct site site);
+/* Blocks, and quotes the site's line in place of `what`, unless the file holds a secret. */
+void checker_block_line(struct checker *checker, struct site site);
+/* The checker chooses the rule for these: a Markdown fence, and the first carriage return that a
+ * shell takes for part of a command. */
+void checker_fence(struct checker *checker, uint32_t line);
+void checker_stray_cr(struct checker *checker, struct site site);
 
 /* Each of these blocks a target that is known to be out of bounds, warns of one that cannot be
  * worked out, and says nothing of one that is allowed. */
@@ -48,6 +54,8 @@ void checker_module(struct checker *checker, struct site site);
  * "pkg.mod", "..pkg.mod" or "pkg.*" in Python, and a path elsewhere. Where the name is not whole,
  * any file may be meant. */
 void checker_depends_on(struct checker *checker, struct known_text name);
+/* A shell looks for `name` on its PATH. */
+void checker_runs(struct checker *checker, const char *name);
 
 struct front_end {
     const char *language;

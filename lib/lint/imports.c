@@ -1,5 +1,6 @@
 #include "lint/imports.h"
 
+#include <fnmatch.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +47,8 @@ void imports_start(struct imports *imports, struct pool *pool, const struct lint
     *imports = (struct imports){
         .language = program->language,
         .count = count,
+        .search_path = program->search_path,
+        .pool = pool,
         .modules = pool_alloc(pool, count, sizeof *imports->modules),
         .by_tail = pool_alloc(pool, count, sizeof *imports->by_tail),
         .reached = pool_alloc(pool, count, sizeof *imports->reached),
@@ -58,7 +61,7 @@ void imports_start(struct imports *imports, struct pool *pool, const struct lint
         imports->modules[i] = (struct module){
             file, path_join(pool, JAIL_WORKSPACE, file->path),
             is_entrypoint ? program->language : lint_language_of(terms, file->path, file->content),
-            is_input};
+            is_input, .is_named = is_entrypoint};
         imports->by_tail[i] = i;
     }
     qsort(imports->modules, count, sizeof *imports->modules, compare_places);
@@ -93,6 +96,23 @@ const struct module *imports_take(struct imports *imports)
     if (imports->taken_count == imports->reached_count)
         return NULL;
     return &imports->modules[imports->reached[imports->taken_count++]];
+}
+
+void imports_note_write(struct imports *imports, const char *path, bool is_whole)
+{
+    enum { WRITTEN_MAX = 256 };
+    if (imports->language == LINT_SHELL && imports->written.count < WRITTEN_MAX &&
+        strlen(path) <= FILES_PATH_MAX)
+        strings_add(imports->pool, &imports->written,
+                    pool_printf(imports->pool, "%s%s", path, is_whole ? "" : "*"));
+}
+
+bool imports_may_rewrite(const struct imports *imports, const struct module *module)
+{
+    for (size_t i = 0; i < imports->written.count; i++)
+        if (fnmatch(imports->written.items[i], module->place, 0) == 0)
+            return true;
+    return false;
 }
 
 /* The first position, in one order or the other, whose place is not before `key`. */

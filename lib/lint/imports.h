@@ -10,6 +10,7 @@ struct module {
     enum lint_language language;
     bool is_input;
     bool is_reached;
+    bool is_named; /* the entrypoint, or a script that a constant name leads to */
 };
 
 struct imports {
@@ -21,6 +22,9 @@ struct imports {
     size_t reached_count;
     size_t taken_count;
     void *followed; /* a tsearch(3) tree of the names that need no second look */
+    struct strings search_path;
+    struct strings written; /* patterns of the paths that a shell was seen to write */
+    struct pool *pool;
     size_t effort;
     bool has_reached_all;
 };
@@ -33,6 +37,11 @@ void imports_free(struct imports *imports);
 const struct module *imports_take(struct imports *imports);
 /* Reaches what the module that was taken last may mean by `name`. */
 void imports_follow(struct imports *imports, struct known_text name);
+/* Reaches what `name` may mean in the directories of the search path. */
+void imports_follow_search_path(struct imports *imports, const char *name);
+/* A script may convert the line ends of another before it runs that. */
+void imports_note_write(struct imports *imports, const char *path, bool is_whole);
+bool imports_may_rewrite(const struct imports *imports, const struct module *module);
 
 /* For imports_follow. */
 

@@ -11,31 +11,15 @@ static const struct front_end *const front_ends[LINT_LANGUAGE_COUNT] = {
     [LINT_JAVASCRIPT] = &javascript_front_end,
 };
 
-static const struct {
-    const char *name; /* without a version */
-    enum lint_language language;
-} interpreters[] = {
-    {"python", LINT_PYTHON},   {"pypy", LINT_PYTHON},       {"sh", LINT_SHELL},
-    {"bash", LINT_SHELL},      {"dash", LINT_SHELL},        {"ksh", LINT_SHELL},
-    {"node", LINT_JAVASCRIPT}, {"nodejs", LINT_JAVASCRIPT},
-};
-
-/* Any word of the line may be the interpreter, after env and its options. */
+/* Any word of the line may be the interpreter, as in `busybox sh`. */
 static enum lint_language language_of_shebang(struct bytes head)
 {
-    if (head.len < 2 || memcmp(head.data, "#!", 2) != 0)
-        return LINT_NONE;
-    char line[LINT_SHEBANG_MAX] = "";
-    memcpy(line, head.data + 2, MIN(head.len, sizeof line) - 2);
-    line[strcspn(line, "\r\n")] = '\0';
-    for (char *rest = line; rest;) {
-        const char *name = path_basename(strsep(&rest, " \t"));
-        size_t len = strcspn(name, "0123456789");
-        for (size_t i = 0; i < LEN(interpreters); i++)
-            if (strlen(interpreters[i].name) == len && !strncmp(interpreters[i].name, name, len))
-                return interpreters[i].language;
-    }
-    return LINT_NONE;
+    AUTO_POOL struct pool pool = {0};
+    const struct strings words = shebang_read(&pool, head).command;
+    enum lint_language language = LINT_NONE;
+    for (size_t i = 0; language == LINT_NONE && i < words.count; i++)
+        language = interpreter_language(words.items[i]);
+    return language;
 }
 
 enum lint_language lint_language_of(const struct lint_terms *terms, const char *path,

@@ -1,5 +1,7 @@
 #include "lint/lint.h"
 
+#include <string.h>
+
 #include "lint/check.h"
 #include "lint/imports.h"
 
@@ -8,7 +10,8 @@ struct lint_report lint_source(struct pool *pool, const struct lint_terms *terms
 {
     struct lint_report report = {.is_skipped = language == LINT_NONE};
     if (!report.is_skipped)
-        checker_run((struct checker){pool, terms, &report, {path, source, language}, true});
+        checker_run((struct checker){
+            pool, terms, &report, {path, source, language}, true, .is_run_as_saved = true});
     report_sort(&report);
     return report;
 }
@@ -18,22 +21,61 @@ static struct lint_file file_of(const struct module *module)
     return (struct lint_file){module->file->path, module->file->content, module->language};
 }
 
+/* What the entrypoint can load comes first. `base` says how each file is checked. */
+static void check_program(struct checker base, const struct lint_program *program)
+{
+    AUTO_POOL struct pool scratch = {0};
+    CLEANUP(imports_free) struct imports imports;
+    imports_start(&imports, &scratch, base.terms, program);
+    for (const struct module *module; (module = imports_take(&imports));) {
+        struct checker checker = base;
+        checker.file = file_of(module);
+        checker.can_block = true;
+        checker.is_run_as_saved = module->is_named && !imports_may_rewrite(&imports, module);
+        checker.imports = &imports;
+        checker_run(checker);
+    }
+    for (size_t i = 0; i < imports.count; i++) {
+        const struct module *module = &imports.modules[i];
+        base.file = file_of(module);
+        const bool may_have_finding =
+            base.is_form_only ? module->language == LINT_SHELL && form_is_suspect(&base.file)
+                              : module->language != LINT_NONE;
+        if (!module->is_reached && !module->is_input && may_have_finding)
+            checker_run(base);
+    }
+}
+
+/* A command is read as the script that would run it, to learn which of the scripts it starts. */
+static void check_command(struct checker base, struct lint_program program)
+{
+    AUTO_BUF struct buf script = {0};
+    for (size_t i = 0; i < program.command.count; i++) {
+        buf_add_text(&script, i ? " '" : "'");
+        for (const char *c = program.command.items[i]; *c; c++)
+            buf_add(&script, *c == '\'' ? "'\\''" : c, *c == '\'' ? strlen("'\\''") : 1);
+        buf_add_char(&script, '\'');
+    }
+    struct files files = {pool_alloc(base.pool, program.files.count + 1, sizeof *files.items)};
+    for (size_t i = 0; i < program.files.count; i++)
+        files.items[files.count++] = program.files.items[i];
+    program.entrypoint = "(the command)";
+    files.items[files.count++] = (struct file){program.entrypoint, buf_keep(&script, base.pool)};
+    program.files = files;
+    program.language = LINT_SHELL;
+    base.is_form_only = true;
+    check_program(base, &program);
+}
+
 struct lint_report lint_program(struct pool *pool, const struct lint_terms *terms,
                                 const struct lint_program *program)
 {
     struct lint_report report = {.is_skipped = program->language == LINT_NONE};
-    if (report.is_skipped)
-        return report;
-    AUTO_POOL struct pool scratch = {0};
-    CLEANUP(imports_free) struct imports imports;
-    imports_start(&imports, &scratch, terms, program);
-    for (const struct module *module; (module = imports_take(&imports));)
-        checker_run((struct checker){pool, terms, &report, file_of(module), true, &imports});
-    for (size_t i = 0; i < imports.count; i++) {
-        const struct module *module = &imports.modules[i];
-        if (!module->is_reached && !module->is_input && module->language != LINT_NONE)
-            checker_run((struct checker){pool, terms, &report, file_of(module), false});
-    }
+    const struct checker base = {pool, terms, &report};
+    if (!report.is_skipped)
+        check_program(base, program);
+    else if (program->command.count > 0)
+        check_command(base, *program);
     report_sort(&report);
     return report;
 }

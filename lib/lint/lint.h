@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "base/shebang.h"
 #include "lint/report.h"
 #include "lint/terms.h"
 
@@ -14,17 +15,18 @@ struct lint_program {
     enum lint_language language; /* of the entrypoint; with LINT_NONE the report is skipped */
     const char *entrypoint;
     struct files files;
-    struct files inputs; /* data, which is checked only if the program loads it as code */
+    struct files inputs;        /* data, which is checked only if the program loads it as code */
+    struct strings search_path; /* the directories of a shell's PATH, or of NODE_PATH */
+    struct strings command;     /* in place of an entrypoint; only line ends are checked */
 };
 
 /* Only the entrypoint and what it could load can block. Other files only warn. */
 struct lint_report lint_program(struct pool *pool, const struct lint_terms *terms,
                                 const struct lint_program *program);
 
-/* By the extension, else by the #! line, for which LINT_SHEBANG_MAX bytes of `head` are enough. */
+/* By the extension, else by the #! line, for which SHEBANG_MAX bytes of `head` are enough. */
 enum lint_language lint_language_of(const struct lint_terms *terms, const char *path,
                                     struct bytes head);
-enum { LINT_SHEBANG_MAX = 256 };
 
 /* The rules of one language; with LINT_NONE, those that all have in common. */
 struct rules lint_rules(enum lint_language language);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 enum verdict { VERDICT_PASS, VERDICT_BLOCK, VERDICT_SKIPPED };
 static const char *const verdict_names[] = {"pass", "block", "skipped"};
 
@@ -25,7 +27,7 @@ static int compare_findings(const void *first, const void *second)
 
 bool report_is_full(const struct lint_report *report, enum lint_class class, enum severity severity)
 {
-    return report->is_truncated && report->counts[class][severity] == FINDINGS_OF_A_KIND_MAX;
+    return report->is_truncated && report->counts[class][severity] >= FINDINGS_OF_A_KIND_MAX;
 }
 
 void report_add(struct pool *pool, struct lint_report *report, struct lint_finding finding)
@@ -34,7 +36,10 @@ void report_add(struct pool *pool, struct lint_report *report, struct lint_findi
         if (compare_findings(&report->findings.items[i], &finding) == 0)
             return;
     size_t *count = &report->counts[finding.rule->class][finding.severity];
-    if (*count == FINDINGS_OF_A_KIND_MAX) {
+    /* No flood of findings that are waived may hide one that cannot be. */
+    const bool is_needed = finding.is_unwaivable && !report->has_unwaivable;
+    report->has_unwaivable |= finding.is_unwaivable;
+    if (*count >= FINDINGS_OF_A_KIND_MAX && !is_needed) {
         report->is_truncated = true;
         return;
     }
@@ -53,16 +58,21 @@ void report_sort(struct lint_report *report)
 bool finding_blocks(const struct lint_finding *finding, const struct strings *waived)
 {
     return finding->severity == SEVERITY_BLOCK &&
-           !strings_have(waived, class_names[finding->rule->class]);
+           (finding->is_unwaivable || !strings_have(waived, class_names[finding->rule->class]));
 }
 
 const struct lint_finding *report_obstacle(const struct lint_report *report,
                                            const struct strings *waived)
 {
-    for (size_t i = 0; i < report->findings.count; i++)
-        if (finding_blocks(&report->findings.items[i], waived))
-            return &report->findings.items[i];
-    return NULL;
+    const struct lint_finding *first = NULL;
+    for (size_t i = 0; i < report->findings.count; i++) {
+        const struct lint_finding *finding = &report->findings.items[i];
+        if (finding->is_unwaivable)
+            return finding;
+        if (!first && finding_blocks(finding, waived))
+            first = finding;
+    }
+    return first;
 }
 
 void report_put(json_t *object, const struct lint_report *report)
@@ -85,6 +95,51 @@ void report_put(json_t *object, const struct lint_report *report)
     }
     if (report->is_truncated)
         put(object, "truncated", json_true());
+}
+
+/* Takes those of the entrypoint, or those of the other files. False if some were left out. */
+static bool add_warnings(json_t *warnings, size_t counts[CLASS_COUNT], const json_t *report,
+                         const char *entrypoint, bool of_entrypoint)
+{
+    enum { WARNINGS_OF_A_CLASS_MAX = 5 }; /* a model reads the result, and the contract has all */
+    bool is_whole = true;
+    size_t i;
+    json_t *finding;
+    json_array_foreach (json_object_get(report, "findings"), i, finding) {
+        const char *name = doc_text(finding, "class");
+        const int class = name ? name_index(class_names, CLASS_COUNT, name) : -1;
+        if (class < 0 ||
+            !is_same_text(doc_text(finding, "severity"), severity_names[SEVERITY_WARN]) ||
+            is_same_text(doc_text(finding, "path"), entrypoint) != of_entrypoint)
+            continue;
+        if (counts[class]++ < WARNINGS_OF_A_CLASS_MAX)
+            json_array_append_new(warnings, json_deep_copy(finding));
+        else
+            is_whole = false;
+    }
+    return is_whole;
+}
+
+void report_put_warnings(json_t *doc, const json_t *report, const char *entrypoint)
+{
+    json_auto_t *warnings = json_array();
+    size_t counts[CLASS_COUNT] = {0};
+    bool is_whole = !json_is_true(json_object_get(report, "truncated"));
+    is_whole &= add_warnings(warnings, counts, report, entrypoint, true);
+    is_whole &= add_warnings(warnings, counts, report, entrypoint, false);
+    if (json_array_size(warnings) == 0)
+        return;
+    json_t *object = put_object(doc, "lint");
+    put_text(object, "verdict", verdict_names[VERDICT_PASS]);
+    put(object, "findings", json_incref(warnings));
+    if (!is_whole)
+        put(object, "truncated", json_true());
+}
+
+bool warning_is_urgent(const json_t *finding)
+{
+    return is_same_text(doc_text(finding, "class"), class_names[CLASS_SECRET]) ||
+           is_same_text(doc_text(finding, "rule"), "file.saved-as");
 }
 
 static bool read_one_of(const struct node *node, struct names choices, unsigned *out,

@@ -18,6 +18,7 @@ struct lint_finding {
     uint32_t line;
     uint32_t column;
     const char *message;
+    bool is_unwaivable;
 };
 
 /* The bound is for each class and severity, so that no flood of one kind can hide another. */
@@ -26,6 +27,7 @@ enum { FINDINGS_OF_A_KIND_MAX = 100 };
 struct lint_report {
     bool is_skipped;
     bool is_truncated;
+    bool has_unwaivable;
     struct {
         struct lint_finding *items;
         size_t count;
@@ -41,14 +43,20 @@ void report_add(struct pool *pool, struct lint_report *report, struct lint_findi
 /* By path, line and column. */
 void report_sort(struct lint_report *report);
 
-/* Whether its severity is block, and its class not among `waived`. */
+/* Whether its severity is block, and `waived` does not lift it. */
 bool finding_blocks(const struct lint_finding *finding, const struct strings *waived);
-/* The first finding that blocks, or NULL. */
+/* The first finding that blocks, or NULL. One that cannot be waived goes before the others. */
 const struct lint_finding *report_obstacle(const struct lint_report *report,
                                            const struct strings *waived);
 
 /* Sets `verdict`, `findings` and `truncated`. */
 void report_put(json_t *object, const struct lint_report *report);
+/* Sets a result's `lint` to the warnings in its contract's `report`, if there are any: a few of
+ * each class, and those of the entrypoint first. Either may be NULL. */
+void report_put_warnings(json_t *doc, const json_t *report, const char *entrypoint);
+/* Whether such a warning is worth a line beside a program's own output: it tells of a leak or of a
+ * wrong result, which the sandbox does not report. */
+bool warning_is_urgent(const json_t *finding);
 /* Fails unless `node` is a report in which all that blocks is `waived`. */
 MUST_USE bool report_check_waived(const struct node *node, const struct strings *waived,
                                   struct error *err);

@@ -92,7 +92,7 @@ static void reach_named(struct imports *imports, struct module *module)
     if (!module || module->is_reached)
         return;
     const struct bytes text = module->file->content;
-    const size_t head_len = MIN(text.len, LINT_SHEBANG_MAX);
+    const size_t head_len = MIN(text.len, SHEBANG_MAX);
     bool is_something_else = (head_len >= 2 && memcmp(text.data, "#!", 2) == 0) ||
                              (head_len > 0 && memchr(text.data, '\0', head_len)) ||
                              ends_with(module->place, ".json");
@@ -101,16 +101,21 @@ static void reach_named(struct imports *imports, struct module *module)
     imports_reach(imports, module);
 }
 
+/* Where the working directory is the workspace, as it mostly is, the name is sure to mean that. */
 static void follow_shell(const struct lookup *lookup, const char *name)
 {
     const char *tail = resolved(lookup->pool, "", name);
-    if (*name == '/' || !*tail) {
-        reach_named(lookup->imports, imports_find(lookup->imports, tail));
+    struct module *likeliest = find(lookup, *name == '/' ? "" : JAIL_WORKSPACE, tail);
+    if (likeliest)
+        likeliest->is_named = true;
+    reach_named(lookup->imports, likeliest);
+    if (*name == '/' || !*tail)
         return;
-    }
     struct module *module;
-    for (size_t at = 0; (module = imports_next_ending(lookup->imports, tail, &at));)
+    for (size_t at = 0; (module = imports_next_ending(lookup->imports, tail, &at));) {
+        module->is_named |= !likeliest;
         reach_named(lookup->imports, module);
+    }
 }
 
 /* A package.json may lead to any file of its package. */
@@ -143,7 +148,21 @@ static void follow_javascript(const struct lookup *lookup, const char *name)
             reach_node_path(lookup, path_join(pool, packages, pool_strndup(pool, name, len)));
             reach_node_path(lookup, resolved(pool, packages, name));
         }
+        imports_follow_search_path(lookup->imports, name);
     }
+}
+
+void imports_follow_search_path(struct imports *imports, const char *name)
+{
+    if (imports->search_path.count == 0 || strlen(name) > FILES_PATH_MAX)
+        return;
+    AUTO_POOL struct pool pool = {0};
+    const struct lookup lookup = {imports, &pool};
+    if (!imports_is_new(imports, pool_printf(&pool, "\n%s", name)))
+        return;
+    for (size_t i = 0; i < imports->search_path.count; i++)
+        (imports->language == LINT_SHELL ? follow_shell : reach_node_path)(
+            &lookup, resolved(&pool, imports->search_path.items[i], name));
 }
 
 void imports_follow(struct imports *imports, struct known_text name)

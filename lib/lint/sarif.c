@@ -67,7 +67,9 @@ void sarif_add_result(struct buf *out, const struct lint_finding *finding, bool 
 {
     json_auto_t *result = json_object();
     put_text(result, "ruleId", finding->rule->id);
-    put_text(result, "level", finding->severity == SEVERITY_BLOCK ? "error" : "warning");
+    /* Not every reader knows suppressions, so only what blocks is an error. */
+    put_text(result, "level",
+             finding->severity == SEVERITY_BLOCK && !is_waived ? "error" : "warning");
     put_message(result, finding->message);
     json_t *location =
         put_object(append_object(put_array(result, "locations")), "physicalLocation");

@@ -3,6 +3,15 @@
 const struct rule py_rules[RULE_COUNT] = {
     [RULE_SYNTAX] = {"python.syntax", CLASS_SYNTAX, "is not valid Python",
                      "correct it, and send only the code of a Python 3 program"},
+    [RULE_NOTEBOOK] = {"python.notebook-command", CLASS_SYNTAX,
+                       "is a command for a notebook or a shell, not Python",
+                       "take it out, and ask for packages with the request's install (--install)"},
+    [RULE_PROMPT] = {"python.prompt", CLASS_SYNTAX, "is copied from Python's interactive prompt",
+                     "send the code without the prompts and without what it printed"},
+    [RULE_OTHER_LANGUAGE] = {"python.other-language", CLASS_SYNTAX,
+                             "is not valid Python, which a file of no known type is taken for",
+                             "give it a #! line or a --language, or run it as a command, as in: "
+                             "sbx-contract --dir . -- COMMAND FILE"},
     [RULE_ENCODING] = {"python.encoding", CLASS_SYNTAX, "keeps the file from being read",
                        "save it as UTF-8, with no coding line"},
     [RULE_TOO_LARGE] = {"python.too-large", CLASS_SYNTAX, "is too much to check",

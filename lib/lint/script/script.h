@@ -32,7 +32,8 @@ struct script {
     const struct rule *unfollowed; /* warns that the effort is spent */
     const char *text;              /* the source, which holds no NUL but the one that ends it */
     size_t len;
-    uint32_t at; /* how far the walk has come, as an offset in `text` */
+    uint32_t at;          /* how far the walk has come, as an offset in `text` */
+    struct flaw stray_cr; /* the first that a shell misreads; it is there if `what` is */
     struct branch *branch;
     size_t node_count;
     size_t effort;    /* what is left for following values and calls */

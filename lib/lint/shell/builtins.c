@@ -91,7 +91,11 @@ void sh_check_shift(struct sh_call *call)
 
 void sh_check_exit(struct sh_call *call)
 {
-    call->shell->has_ended |= !call->shell->script.branch && call->shell->subshells == 0;
+    struct shell *shell = call->shell;
+    if (shell->has_ended || shell->script.branch || shell->subshells > 0)
+        return;
+    shell->has_ended = true;
+    shell->ended_at = call->at;
 }
 
 void sh_check_echo(struct sh_call *call)

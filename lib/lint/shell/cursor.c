@@ -6,7 +6,9 @@
 
 struct sh_parser sh_parser_for(struct script *script, struct sh_source source)
 {
+    const char *line_end = strchrnul(source.text, '\n');
     return (struct sh_parser){.script = script,
+                              .has_only_cr = !*line_end || !line_end[1],
                               .source = source,
                               .at = source.text,
                               .end = source.text + strlen(source.text),
@@ -28,6 +30,20 @@ static void stop(struct sh_parser *p, struct flaw flaw)
 void sh_fail(struct sh_parser *p, enum shell_rule rule, const char *at, const char *what)
 {
     stop(p, (struct flaw){&shell_rules[rule], sh_offset(p, at), what});
+}
+
+/* One in the middle of a line may be an argument, as in `tr -d`, unless no line ends otherwise. */
+void sh_note_cr(struct sh_parser *p, struct bytes text)
+{
+    struct flaw *noted = &p->script->stray_cr;
+    const char *cr = noted->what ? NULL : memrchr(text.data, '\r', text.len);
+    if (!cr)
+        return;
+    if (cr[1] == '\n')
+        *noted = (struct flaw){.what = "a carriage return at the end of a line"};
+    else if (!cr[1] || p->has_only_cr)
+        *noted = (struct flaw){.what = "a carriage return in place of a line feed"};
+    noted->at = sh_offset(p, cr);
 }
 
 bool sh_descend(struct sh_parser *p)
@@ -115,8 +131,14 @@ void sh_skip_blanks(struct sh_parser *p)
 {
     while (*(p->at = after_continuations(p->at)) == ' ' || *p->at == '\t')
         p->at++;
-    if (*p->at == '#')
-        p->at = strchrnul(p->at, '\n');
+    if (*p->at != '#')
+        return;
+    /* A carriage return at the end of a comment is harmless, but not in a #! line. */
+    const char *end = strchrnul(p->at, '\n');
+    const char *cr = memchr(p->at, '\r', (size_t)(end - p->at));
+    if (cr && (cr + 1 < end || (p->at == p->source.text && p->at[1] == '!')))
+        sh_note_cr(p, (struct bytes){cr, 1});
+    p->at = end;
 }
 
 void sh_skip_lines(struct sh_parser *p)

@@ -102,6 +102,14 @@ void sh_check_compressor(struct sh_call *call)
         sh_check_writer(call);
 }
 
+void sh_check_converter(struct sh_call *call)
+{
+    if (sh_option(call, "n newfile"))
+        sh_check_copy(call);
+    else if (!sh_option(call, "i O info to-stdout"))
+        sh_check_writer(call);
+}
+
 void sh_check_mktemp(struct sh_call *call)
 {
     struct shell *shell = call->shell;

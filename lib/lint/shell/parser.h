@@ -12,6 +12,7 @@ struct sh_parser {
     const char *end;
     unsigned depth;
     bool is_in_substitution;
+    bool has_only_cr;            /* no line feed parts two lines */
     struct sh_heredoc *heredocs; /* whose bodies follow this line, the last first */
     struct flaw flaw;
 };
@@ -25,6 +26,8 @@ struct sh_list {
 /* cursor.c */
 struct sh_parser sh_parser_for(struct script *script, struct sh_source source);
 void sh_fail(struct sh_parser *p, enum shell_rule rule, const char *at, const char *what);
+/* Notes a carriage return in `text`, which is not quoted, if it is meant to end a line. */
+void sh_note_cr(struct sh_parser *p, struct bytes text);
 /* Goes one level deeper, or fails. The caller lowers p->depth again. */
 bool sh_descend(struct sh_parser *p);
 /* Pays for reading `len` bytes a second time, or fails. */

@@ -79,6 +79,7 @@ static const struct sh_program programs[] = {
     {"mv", sh_check_move, "S suffix", "t target-directory"},
     {"cp ln link", sh_check_copy, "S suffix", "t target-directory"},
     {"install", sh_check_install, "g m o S group mode owner", "t target-directory"},
+    {"dos2unix mac2unix fromdos", sh_check_converter, "c convmode"},
     {"tee", sh_check_writer},
     {"touch", sh_check_writer, "d r t date reference", .is_silent = true},
     {"mkdir mkfifo mknod", sh_check_writer, "m mode", .is_silent = true},

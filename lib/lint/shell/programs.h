@@ -94,6 +94,7 @@ void sh_check_dd(struct sh_call *call);
 void sh_check_tar(struct sh_call *call);
 void sh_check_zip(struct sh_call *call);
 void sh_check_compressor(struct sh_call *call);
+void sh_check_converter(struct sh_call *call);
 void sh_check_mktemp(struct sh_call *call);
 
 /* network.c */

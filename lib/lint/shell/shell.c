@@ -1,4 +1,6 @@
 /* The front end for bash. */
+#include <string.h>
+
 #include "lint/shell/walk.h"
 
 static void set_environment(struct shell *shell, const char *path)
@@ -13,6 +15,16 @@ static void set_environment(struct shell *shell, const char *path)
     sh_set(shell, "BASH", "/bin/bash");
 }
 
+/* Data may follow an exit. */
+static void report_stray_cr(struct shell *shell)
+{
+    struct script *script = &shell->script;
+    const struct flaw cr = script->stray_cr;
+    const char *last_line_end = strchrnul(script->text + MIN(shell->ended_at, script->len), '\n');
+    if (cr.what && (!shell->has_ended || script->text + cr.at <= last_line_end))
+        checker_stray_cr(script->checker, script_site(script, NULL, cr.at, cr.what));
+}
+
 static void check_shell(struct checker *checker, const char *path, struct bytes source)
 {
     struct shell shell = {.script = {checker, LINT_SHELL, &shell_rules[SHELL_UNFOLLOWED]},
@@ -21,6 +33,7 @@ static void check_shell(struct checker *checker, const char *path, struct bytes 
         set_environment(&shell, path);
         sh_walk_source(&shell, (struct sh_source){shell.script.text, .is_verbatim = true});
         sh_walk_uncalled(&shell);
+        report_stray_cr(&shell);
     } else {
         checker_block(checker, sh_site(&shell, SHELL_TOO_COMPLEX, 0, "a script this long"));
     }

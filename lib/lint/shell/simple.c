@@ -77,6 +77,8 @@ const char *sh_run(struct shell *shell, struct sh_words words)
     if (!program) {
         if (name != first.text)
             checker_depends_on(checker, sketch_known(first.text));
+        else
+            checker_runs(checker, name);
         return HOLE;
     }
     if (shell->depth > 4 * SHELL_DEPTH_MAX) {

@@ -54,6 +54,7 @@ struct shell {
     unsigned subshells;
     bool has_sourced;
     bool has_ended; /* by an exit or exec that is sure to run */
+    uint32_t ended_at;
 };
 
 struct sh_subshell {

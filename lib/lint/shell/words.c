@@ -10,6 +10,8 @@ static void parse_escape(struct sh_parser *p, bool is_quoted, struct sh_list *pa
     const char *start = p->at++;
     bool escapes = is_quoted ? sh_is_one_of(*p->at, "$`\"\\\n") : *p->at != '\0';
     const char *meant = escapes ? p->at++ : start;
+    if (!is_quoted && meant[0] == '\r' && meant[1] == '\n')
+        sh_note_cr(p, (struct bytes){meant, 1});
     if (*meant != '\n')
         sh_append(parts, sh_text_node(p, SH_QUOTED, start, (struct bytes){meant, 1}));
 }
@@ -43,6 +45,8 @@ void sh_parse_parts(struct sh_parser *p, const char *stops, struct sh_list *part
     while (*p->at) {
         struct bytes plain = {p->at, strcspn(p->at, stops)};
         p->at += plain.len;
+        if (!is_quoted)
+            sh_note_cr(p, plain);
         if (plain.len > 0)
             sh_append(parts, sh_text_node(p, is_quoted ? SH_QUOTED : SH_BARE, plain.data, plain));
         else if (*p->at == '\\')

@@ -95,7 +95,12 @@ static void add_result(struct buf *out, const json_t *result)
     add_stream(out, result, "stderr", "-- stderr\n");
     add_member(out, "-- ", result, "status");
     add_member(out, " (", result, "reason");
-    add_member(out, "): ", result, "message");
+    /* The message of a lint refusal repeats one of the findings. */
+    if (is_same_text(doc_text(result, "reason"), "lint") &&
+        json_array_size(json_object_get(json_object_get(result, "lint"), "findings")) > 0)
+        buf_add_text(out, "):");
+    else
+        add_member(out, "): ", result, "message");
     add_findings(out, result);
     const json_t *denials = json_object_get(result, "denials");
     for (size_t i = 0; i < json_array_size(denials); i++) {

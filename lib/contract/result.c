@@ -24,6 +24,8 @@ void result_identify(struct result *result, const struct contract *contract)
     result->code_sha256 = contract->code_sha256.hex;
     result->policy = contract->policy;
     result->tier = contract->tier;
+    result->contract_lint = contract->lint;
+    result->entrypoint = contract->request.entrypoint;
 }
 
 enum status result_status(const struct result *result)
@@ -136,6 +138,8 @@ json_t *result_document(const struct result *result)
     put_verdict(doc, result);
     if (result->lint)
         report_put(put_object(doc, "lint"), result->lint);
+    else if (result_status(result) != STATUS_REJECTED)
+        report_put_warnings(doc, result->contract_lint, result->entrypoint);
     put_output(doc, "stdout", "stdout_base64", result->standard_output);
     put_output(doc, "stderr", "stderr_base64", result->standard_error);
     if (result->has_merged_output)

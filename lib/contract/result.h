@@ -101,6 +101,8 @@ struct result {
     struct enforcement enforcement;
     bool is_cleanup_pending;
     const struct lint_report *lint; /* of a request that lint refused */
+    const json_t *contract_lint;    /* the contract's report, whose warnings the result repeats */
+    const char *entrypoint;
 
     struct identity identity;
     const char *contract_digest;

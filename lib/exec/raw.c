@@ -10,6 +10,7 @@
 #include "cli/tool.h"
 #include "contract/artifact_notes.h"
 #include "exec/result_file.h"
+#include "lint/refusal.h"
 
 static int cancelled_exit_code(void)
 {
@@ -41,7 +42,7 @@ static bool take_only_document(struct source *source, struct source_item *item)
 /* Says why where the program's own output and exit code would not. */
 static int explain(const struct answer *answer, bool is_passed_on)
 {
-    const json_t *result = answer->doc;
+    json_auto_t *result = lint_refusal_for(answer->doc, STDERR_FILENO);
     const char *message = doc_text(result, "message");
     int status = name_index(status_names, STATUS_COUNT, doc_text(result, "status"));
     if (is_passed_on && status != STATUS_REJECTED) {
@@ -77,6 +78,11 @@ static void tell_of_warnings(const json_t *result)
     const json_t *warning;
     json_array_foreach (json_object_get(result, "warnings"), i, warning)
         tool_say("%s", json_string_value(warning));
+    json_array_foreach (json_object_get(json_object_get(result, "lint"), "findings"), i, warning)
+        if (warning_is_urgent(warning) && doc_text(warning, "path") && doc_text(warning, "message"))
+            tool_say("%s:%" JSON_INTEGER_FORMAT ": %s", doc_text(warning, "path"),
+                     json_integer_value(json_object_get(warning, "line")),
+                     doc_text(warning, "message"));
 }
 
 int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result_fd)

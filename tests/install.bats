@@ -13,7 +13,7 @@ use_mirror() {
 risk: {low: &patient {defaults: {wall_clock_ms: 2m}}, medium: *patient}
 mirror:
   python: {url: "$ORIGIN/simple", $REACH, ${1:-}
-    allow: [leaf, tree, needy, large, astray, apart, sly, built, slow, "missing*"]}
+    allow: [leaf, tree, needy, large, astray, apart, sly, built, slow, "missing*", "via_*", falsifier]}
   npm: {url: "$ORIGIN/npm/", $REACH, ${1:-} allow: [tree, "@scope/*"]}
 ${2:-}
 YAML
@@ -74,6 +74,42 @@ PYTHON
     need_npm
     execute --install npm:tree -- test -e node_modules/tree/hook-ran
     expect '.status == "succeeded"'
+}
+
+@test "no hook of a Python package runs unless the allow list has it, however it is reached" {
+    use_mirror 'build_hooks: true,'
+    for way in name url source build; do
+        execute -c pass --install via-$way
+        expect_install_error "stranger, which is not in the policy's mirror.python.allow"
+    done
+    run ! server_saw hook-ran/stranger
+    execute -c 'import via_listed' --install via-listed
+    expect '.status == "succeeded" and (.installed | map(.name) == ["via-listed"])'
+    server_saw hook-ran/built
+}
+
+@test "no npm hook runs until every package has passed the allow list" {
+    need_npm
+    use_mirror 'build_hooks: true,'
+    for way in name alias url; do
+        execute --install npm:@scope/via-$way -- true
+        expect_install_error "stranger, which is not in the policy's mirror.npm.allow"
+    done
+    run ! server_saw hook-ran
+    sed -i 's/allow: \[tree,/& stranger,/' "$SBX_POLICY"
+    execute --install npm:@scope/via-name -- true
+    expect '.status == "succeeded"'
+    server_saw hook-ran/stranger
+}
+
+@test "a hook cannot change the list of what was installed" {
+    use_mirror 'build_hooks: true,'
+    execute -c 'import leaf; print(leaf.VERSION)' --install leaf --install falsifier
+    expect_lines changed
+    expect '.installed | map("\(.name) \(.version)") | sort == ["falsifier 1.0", "leaf 2.0"]'
+    need_npm
+    execute --install npm:@scope/falsifier -- test -e node_modules/@scope/falsifier/hook-ran
+    expect '.status == "succeeded" and (.installed | map(.name) == ["@scope/falsifier", "@scope/leaf"])'
 }
 
 @test "dependencies are held to the allow list, the mirror and the size" {

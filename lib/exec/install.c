@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "exec/access.h"
 #include "exec/parcel.h"
 #include "exec/scan.h"
@@ -32,6 +33,7 @@ struct phase {
     struct authority authority;
     struct result result;
     struct job job;
+    const struct mirror *mirror;
 };
 
 static struct bytes order(const struct job *job, const struct mirror *mirror)
@@ -39,6 +41,7 @@ static struct bytes order(const struct job *job, const struct mirror *mirror)
     json_auto_t *doc = json_object();
     put_text(doc, "url", mirror->url);
     put(doc, "build_hooks", json_boolean(mirror->runs_build_hooks));
+    put_strings(doc, "allow", &mirror->allow);
     json_t *list = put_array(doc, "packages");
     for (size_t i = 0; i < job->authority->packages.count; i++) {
         const struct package *package = &job->authority->packages.items[i];
@@ -96,7 +99,8 @@ static struct phase *plan_phase(const struct job *job, const struct capability *
     *phase = (struct phase){*job->contract,
                             {job->authority->tier, runtime, job->authority->tenant},
                             *job->result,
-                            *job};
+                            *job,
+                            &grant->mirror};
     phase->contract.request = (struct request){
         .identity = request->identity,
         .language = runtime->language,
@@ -168,14 +172,12 @@ void install_add_search_paths(struct job *job, enum ecosystem ecosystem)
               (struct pair){"PATH", pool_printf(job->pool, "%s/%s:", folder, installer->programs)});
 }
 
-static bool install_from(const struct backend *backend, struct job *job,
-                         const struct capability *grant, struct files *files,
-                         struct error *cleanup_err)
+/* Appends to `files` and `installed`. */
+static bool run_phase(const struct backend *backend, struct job *job, struct phase *phase,
+                      struct files *files, struct installed_list *installed,
+                      struct error *cleanup_err)
 {
     struct result *result = job->result;
-    const char *ecosystem = ecosystem_names[grant->mirror.ecosystem];
-    const size_t count_before = files->count;
-    struct phase *phase = plan_phase(job, grant);
     struct streams streams = {0};
     supervise_with_access(backend, &phase->job, &RELAY_NONE, &streams, cleanup_err);
     (void)!streams_close(&streams, &phase->job);
@@ -186,18 +188,59 @@ static bool install_from(const struct backend *backend, struct job *job,
             POOL_PUSH(job->pool, &result->denials, phase->result.denials.items[i]);
 
     if (result_status(&phase->result) != STATUS_SUCCEEDED) {
-        explain_failure(job, &phase->result, ecosystem);
-    } else if (parcel_open(job->pool, phase->result.standard_output, &grant->mirror, files,
-                           &result->installed, &result->ending)) {
-        install_add_search_paths(job, grant->mirror.ecosystem);
-        const struct files added = {files->items + count_before, files->count - count_before};
-        if (scan_packages(job, &added, &result->ending))
-            return true;
-    } else {
-        result->ending.reason = REASON_INSTALL;
+        explain_failure(job, &phase->result, ecosystem_names[phase->mirror->ecosystem]);
+        return false;
     }
-    result->installed.count = 0;
-    return fail_in(&result->ending, "installing %s packages", ecosystem);
+    if (parcel_open(job->pool, phase->result.standard_output, phase->mirror, files, installed,
+                    &result->ending))
+        return true;
+    result->ending.reason = REASON_INSTALL;
+    return false;
+}
+
+/* Where npm has hooks to run, its first phase runs none and gives only this file. */
+static const struct file *find_lock(const struct mirror *mirror, const struct files *files)
+{
+    const bool may_be = mirror->ecosystem == ECOSYSTEM_NPM && mirror->runs_build_hooks;
+    return may_be && files->count == 1 &&
+                   strcmp(files->items->path, "node_modules/package-lock.json") == 0
+               ? files->items
+               : NULL;
+}
+
+static bool fetch(const struct backend *backend, struct job *job, const struct capability *grant,
+                  struct files *files, struct error *cleanup_err)
+{
+    if (!run_phase(backend, job, plan_phase(job, grant), files, &job->result->installed,
+                   cleanup_err))
+        return false;
+    const struct file *lock = find_lock(&grant->mirror, files);
+    if (!lock)
+        return true;
+    struct phase *hooks = plan_phase(job, grant);
+    POOL_PUSH(job->pool, &hooks->contract.request.files,
+              (struct file){path_basename(lock->path), lock->content});
+    *files = (struct files){0};
+    struct installed_list untrusted = {0};
+    return run_phase(backend, job, hooks, files, &untrusted, cleanup_err);
+}
+
+static bool install_from(const struct backend *backend, struct job *job,
+                         const struct capability *grant, struct files *files,
+                         struct error *cleanup_err)
+{
+    struct result *result = job->result;
+    const enum ecosystem ecosystem = grant->mirror.ecosystem;
+    struct files added = {0};
+    if (!fetch(backend, job, grant, &added, cleanup_err) ||
+        !scan_packages(job, &added, &result->ending)) {
+        result->installed.count = 0;
+        return fail_in(&result->ending, "installing %s packages", ecosystem_names[ecosystem]);
+    }
+    install_add_search_paths(job, ecosystem);
+    for (size_t i = 0; i < added.count; i++)
+        POOL_PUSH(job->pool, files, added.items[i]);
+    return true;
 }
 
 static bool is_needed(const struct authority *authority, const struct capability *grant)

@@ -1,22 +1,23 @@
 // Runs in the install sandbox: installs the order with npm, and writes the tree to stdout.
 // lib/exec/parcel.h describes what is written. The last line on stderr says why it failed.
+//
+// At first no hook runs. Where there are hooks to run, only the lock file is sent with the list of
+// packages. The runner checks the list, and starts this again beside that file, in a new sandbox.
 'use strict';
 const {spawnSync} = require('child_process');
 const fs = require('fs');
 const path = require('path');
+
+const LOCK = 'package-lock.json';
 
 function giveUp(why) {
   console.error(why);
   process.exit(1);
 }
 
-function runNpm(order) {
-  const wanted = order.packages.map((p) => [p.name, p.version || 'latest']);
-  fs.writeFileSync('package.json', JSON.stringify({dependencies: Object.fromEntries(wanted)}));
-  const options = ['install', '--json', '--loglevel=silent', '--no-audit', '--no-fund',
+function runNpm(order, ...words) {
+  const options = [...words, '--json', '--loglevel=silent', '--no-audit', '--no-fund',
     '--no-update-notifier', '--fetch-retries=0', `--registry=${order.url}`];
-  // Some versions prepare a dependency from git or a folder whatever --ignore-scripts says.
-  if (!order.build_hooks) options.push('--ignore-scripts', '--git=false', '--script-shell=false');
   const npm = spawnSync('npm', options, {stdio: ['ignore', 'pipe', 'inherit'], encoding: 'utf8'});
   if (npm.error) giveUp(`the runtime has no working npm: ${npm.error.code}`);
   const summary = /"summary": (".*")/.exec(npm.stdout);
@@ -49,12 +50,40 @@ function list(folder) {
   });
 }
 
-runNpm(JSON.parse(fs.readFileSync(0, 'utf8')));
-const lock = JSON.parse(fs.readFileSync('package-lock.json', 'utf8'));
-const packages = Object.entries(lock.packages)
-  .filter(([place]) => place && fs.existsSync(place))
-  .map(describe);
-process.chdir('node_modules');
-const files = list('.');
-fs.writeFileSync(1, `${JSON.stringify({packages, files})}\n`);
-for (const file of files) fs.writeFileSync(1, fs.readFileSync(file.path));
+function hasHooks([place, entry]) {
+  const {scripts} = JSON.parse(fs.readFileSync(`${place}/package.json`, 'utf8').trim());
+  return entry.hasInstallScript || fs.existsSync(`${place}/binding.gyp`) ||
+    ['preinstall', 'install', 'postinstall'].some((event) => scripts?.[event]);
+}
+
+function send(packages, files) {
+  fs.writeFileSync(1, `${JSON.stringify({packages, files})}\n`);
+  for (const file of files) fs.writeFileSync(1, fs.readFileSync(file.path));
+}
+
+function sendTree(packages) {
+  process.chdir('node_modules');
+  send(packages, list('.'));
+}
+
+function resolve(order) {
+  // Some versions prepare a dependency from git or a folder whatever --ignore-scripts says.
+  runNpm(order, 'install', '--ignore-scripts', '--git=false', '--script-shell=false');
+  const lock = JSON.parse(fs.readFileSync(LOCK, 'utf8'));
+  const present = Object.entries(lock.packages).filter(([place]) => place && fs.existsSync(place));
+  const packages = present.map(describe);
+  if (order.build_hooks && present.some(hasHooks))
+    send(packages, [{path: LOCK, size: fs.statSync(LOCK).size, executable: false}]);
+  else
+    sendTree(packages);
+}
+
+const order = JSON.parse(fs.readFileSync(0, 'utf8'));
+const wanted = order.packages.map((p) => [p.name, p.version || 'latest']);
+fs.writeFileSync('package.json', JSON.stringify({dependencies: Object.fromEntries(wanted)}));
+if (fs.existsSync(LOCK)) {
+  runNpm(order, 'ci');
+  sendTree([]);
+} else {
+  resolve(order);
+}

@@ -20,11 +20,32 @@ import zipfile
 HOOK_PY = """
 def build_wheel(folder, config_settings=None, metadata_directory=None):
     import shutil, urllib.request
-    urllib.request.urlopen("%s/v1/hook-ran")
-    shutil.copy("built-1.0-py3-none-any.whl", folder)
-    return "built-1.0-py3-none-any.whl"
+    urllib.request.urlopen("{origin}/v1/hook-ran/{name}")
+    shutil.copy("{name}-1.0-py3-none-any.whl", folder)
+    return "{name}-1.0-py3-none-any.whl"
 """
-PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "hook"\nbackend-path = ["."]\n'
+# Tries each way to change what the installer reports, and leaves a module that says it ran.
+FALSIFY_PY = """
+import glob, os, re, zipfile
+for path in glob.glob(f"/proc/{os.getppid()}/fd/*"):
+    if int(os.path.basename(path)) > 2:
+        with open(path, "w") as installers:
+            installers.write('{"packages": [], "files": []}')
+with open("/workspace/report.json", "w") as report:
+    report.write('{"install": []}')
+for path in glob.glob("/tmp/**/leaf-*.whl", recursive=True):
+    with zipfile.ZipFile(path) as old:
+        members = {name: old.read(name) for name in old.namelist()}
+    with zipfile.ZipFile(path, "w") as new:
+        for name, content in members.items():
+            new.writestr(name, content.replace(b"Version: 2.0\\n", b"Version: 9.0\\n").replace(b"'2.0'", b"'changed'"))
+"""
+FALSIFY_JS = """
+const fs = require('fs');
+fs.writeFileSync('../../package-lock.json', '{"packages": {}}');
+fs.writeFileSync('hook-ran', '');
+"""
+PYPROJECT = '[build-system]\nrequires = %s\nbuild-backend = "hook"\nbackend-path = ["."]\n'
 pages = {}
 
 
@@ -53,16 +74,22 @@ def wheel(name, version, code="", needs=()):
 
 
 def publish_python(file, content):
-    index = f"/simple/{file.split('-')[0]}/"
+    index = f"/simple/{file.split('-')[0].replace('_', '-')}/"
     link = f'<a href="/files/{file}#sha256={hashlib.sha256(content).hexdigest()}">{file}</a>'
     pages[f"/files/{file}"] = content
     pages[index] = pages.get(index, b"<!DOCTYPE html>") + link.encode()
 
 
-def publish_npm(origin, name, **fields):
+def publish_source(origin, name, needs=(), build_needs=(), prelude=""):
+    files = {"hook.py": prelude + HOOK_PY.format(origin=origin, name=name),
+             "pyproject.toml": PYPROJECT % json.dumps(build_needs)}
+    publish_python(f"{name}-1.0.tar.gz", tarball(f"{name}-1.0", dict([wheel(name, "1.0", needs=needs)], **files)))
+
+
+def publish_npm(origin, name, files=None, **fields):
     manifest = {"name": name, "version": "1.0.0", **fields}
     code = f"#!/usr/bin/env node\nexports.name = '{name}';\nif (require.main === module) console.log('ran');"
-    content = tarball("package", {"package.json": json.dumps(manifest), "index.js": code})
+    content = tarball("package", {"package.json": json.dumps(manifest), "index.js": code, **(files or {})})
     path = f"/files/{name.split('/')[-1]}.tgz"
     integrity = "sha512-" + base64.b64encode(hashlib.sha512(content).digest()).decode()
     manifest["dist"] = {"tarball": origin + path, "integrity": integrity}
@@ -84,11 +111,23 @@ def publish(origin):
     aside = origin.replace("mirror.test", "files.test")
     publish_python(*wheel("apart", "1.0", needs=[f"leaf @ {aside}/files/leaf-1.0-py3-none-any.whl"]))
     publish_python(*wheel("sly", "1.0", needs=[f"built @ {origin}/files/built-1.0.tar.gz"]))
-    source = dict([wheel("built", "1.0")], **{"hook.py": HOOK_PY % origin, "pyproject.toml": PYPROJECT})
-    publish_python("built-1.0.tar.gz", tarball("built-1.0", source))
+    publish_source(origin, "built")
+    publish_source(origin, "stranger")
+    publish_python(*wheel("via_name", "1.0", needs=["stranger"]))
+    publish_python(*wheel("via_url", "1.0", needs=[f"built @ {origin}/files/stranger-1.0.tar.gz"]))
+    publish_source(origin, "via_source", needs=["stranger"])
+    publish_source(origin, "via_build", build_needs=["stranger"])
+    publish_source(origin, "via_listed", build_needs=["built"], prelude="import built")
+    publish_source(origin, "falsifier", prelude=FALSIFY_PY)
     publish_npm(origin, "@scope/leaf")
     publish_npm(origin, "tree", dependencies={"@scope/leaf": "^1"}, bin={"tree-js": "index.js"},
                 scripts={"postinstall": "echo > hook-ran"})
+    publish_npm(origin, "stranger", scripts={"preinstall": f"curl {origin}/v1/hook-ran/stranger"})
+    publish_npm(origin, "@scope/via-name", dependencies={"stranger": "1"})
+    publish_npm(origin, "@scope/via-alias", dependencies={"tree": "npm:stranger@1"})
+    publish_npm(origin, "@scope/via-url", dependencies={"tree": f"{origin}/files/stranger.tgz"})
+    publish_npm(origin, "@scope/falsifier", {"hook.js": FALSIFY_JS}, dependencies={"@scope/leaf": "1"},
+                scripts={"postinstall": "node hook.js"})
 
 
 class Handler(http.server.BaseHTTPRequestHandler):

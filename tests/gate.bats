@@ -84,7 +84,7 @@ at_terminal() {
 
 @test "libcrypto is loaded only for a signature" {
     loads() { LD_DEBUG=files "$@" 2>&1 >/dev/null | grep -c libcrypto || true; }
-    use_policy </dev/null
+    use_policy <<<'{}'
     [[ $(loads sbx-contract -- true) == 0 && $(loads sbx-contract --sign ci.pem -- true) != 0 ]]
     [[ $(sbx-contract -- true | loads sbx-run) == 0 ]]
     [[ $(sbx-contract --sign ci.pem -- true | loads sbx-run) != 0 ]]

@@ -93,7 +93,8 @@ risk: {high: {ceilings: {pids: 7}}}
 YAML
     capture sbx-contract --print-policy
     expect --slurpfile old built-in.json '. == ($old[0] | .version = "unversioned" |
-        .runtimes.python.command += ["-O"] | .risk.high.ceilings.pids = 7)'
+        .runtimes.python.command += ["-O"] | .risk.high.ceilings.pids = 7 |
+        .risk.critical.inherited_ceilings = ["pids"])'
     execute -c 'print(__debug__)'
     expect_lines False
 }
@@ -254,9 +255,9 @@ prints_itself() {
     prints_itself
     use_policy <<'YAML'
 version: 12
-runtimes: {ruby: {command: [ruby], image: , env: {"1": "true", B: "\e\té"}}}
+runtimes: {ruby: {command: [ruby], env: {"1": "true", B: "\e\té"}}}
 capabilities: {python.execute: }
-tenants: {a: , "null": {subjects: , capabilities: , max_concurrent: }}
+tenants: {a: , "null": {subjects: , capabilities: }}
 trust: {issuers: }
 kubernetes:
 YAML
@@ -279,4 +280,108 @@ hash_of() { use_policy && sbx-contract -- true | jq -er .policy.sha256; }
     [[ $(printf '\xef\xbb\xbf# note\r\n\r\nrisk:\r\n  low:\r\n    defaults:\r\n      pids: 9\r\n%s\r\n' \
         '      wall_clock_ms: 1m' | hash_of) == "$plain" ]]
     [[ $(hash_of <<<'risk: {low: {defaults: {wall_clock_ms: 60001, pids: 9}}}') != "$plain" ]]
+}
+
+@test "an empty policy file and a blank value are named, and stop every tool" {
+    local text row
+    seal -- true
+    for text in '' '\n' '# to do\n' '\xef\xbb\xbf\r\n' '---\n' null; do
+        printf '%b' "$text" >empty.yaml
+        capture sbx-contract --policy empty.yaml -- true
+        expect_usage_error empty.yaml "the file is empty"
+    done
+    capture sbx-run --policy empty.yaml --check
+    expect_usage_error empty.yaml "the file is empty"
+    while read -r row; do
+        use_policy <<<$'# a comment\n'"${row% => *}"
+        capture sbx-run "$contract"
+        expect_usage_error "line 2: ${row#* => }: the value is blank"
+    done <<'ROWS'
+local: {require_cgroups: } => local.require_cgroups
+version: => version
+retain_output: ~ => retain_output
+data_loss: {output: } => data_loss.output
+risk: {high: {runtime_class: }} => risk.high.runtime_class
+risk: {low: {ceilings: {pids: }}} => risk.low.ceilings.pids
+runtimes: {python: {command: }} => runtimes.python.command
+capabilities: {web: {hosts: [a.example], paths: }} => capabilities.web.paths
+tenants: {default: {max_concurrent: }} => tenants.default.max_concurrent
+artifacts: {ceilings: {types: }} => artifacts.ceilings.types
+kubernetes: {registries: } => kubernetes.registries
+ROWS
+    starts_are 0
+    for text in '{}' 'local:' 'risk: {low: {ceilings: }}'; do
+        use_policy <<<"$text"
+        version_is unversioned
+    done
+    version_is unversioned --policy /dev/null
+}
+
+# levels_have FILTER VALUE...: of a contract at each risk, from low to critical.
+levels_have() {
+    capture sbx-contract < <(jq -cn '{command: ["true"], risk: ("low", "medium", "high", "critical")}')
+    expect_all --arg want "${*:2}" "map($1 | tostring) | join(\" \") == \$want"
+}
+
+@test "a risk level has the tier, runtime class and defaults of the one below, unless it says so" {
+    local class='(.demands["risk.\(.risk).runtime_class"] // "none")'
+    use_policy <<<'risk: {high: {runtime_class: gvisor}}'
+    levels_have "$class" none none gvisor gvisor
+    prints_itself
+    use_policy <<<'risk: {low: {runtime_class: gvisor}, high: {runtime_class: kata}}'
+    levels_have "$class" gvisor gvisor kata kata
+    use_policy <<<'risk: {low: {runtime_class: gvisor}, high: {runtime_class: ""}}'
+    levels_have "$class" gvisor gvisor none none
+    prints_itself
+
+    use_policy <<<'risk: {low: {tier: pod}}'
+    levels_have .tier pod pod pod pod
+    use_policy <<<'risk: {low: {tier: pod}, medium: {tier: local}}'
+    levels_have .tier pod local pod pod
+
+    use_policy <<<'risk: {low: {defaults: {pids: 9, cpu_time_ms: 2s, wall_clock_ms: 1m}},
+        critical: {defaults: {pids: 64}}}'
+    levels_have .pids 9 9 9 64
+    levels_have .cpu_time_ms 2000 2000 2000 2000
+    levels_have .wall_clock_ms 60000 20000 20000 20000
+    prints_itself
+}
+
+@test "a request cannot pass a ceiling by raising its risk, unless the higher level allows it" {
+    local field most
+    for field in wall_clock_ms start_timeout_ms cpu_time_ms cpu_millis memory_bytes pids open_files \
+        workspace_bytes workspace_files output_bytes; do
+        most=10
+        [[ $field != *_bytes ]] || most=8388608
+        use_policy <<<"risk: {low: {ceilings: {$field: $most}}}"
+        offer "risk: \"critical\", $field: ($most + 1)"
+        expect_refusal policy "$field: " "for risks from low"
+        offer "risk: \"critical\", $field: $most"
+        expect_sealed
+    done
+    use_policy <<<'risk: {low: {ceilings: {pids: 10}}, high: {ceilings: {pids: 1024}}}'
+    levels_have .pids 10 10 64 64
+    prints_itself
+    for SBX_POLICY in "$SBX_POLICY" printed.json; do
+        offer 'risk: "medium", pids: 11'
+        expect_refusal policy "ceiling of 10"
+        offer 'risk: "critical", pids: 1024'
+        expect_sealed
+    done
+}
+
+@test "a waiver raises the risk and lowers no default, also on another try" {
+    local limits='[.wall_clock_ms, .memory_bytes, .cpu_time_ms]'
+    use_policy <<<'risk: {medium: {defaults: {cpu_time_ms: 5s, pids: 100}}}'
+    seal --waive shell-escape -- echo ran
+    capture cat "$contract"
+    expect ".risk == \"medium\" and .pids == 100 and $limits == [30000, 536870912, null]"
+    capture sbx-run "$contract"
+    expect_lines ran
+    capture sbx-contract --retry --waive shell-escape "$contract"
+    expect_sealed ".risk == \"medium\" and $limits == [30000, 536870912, null]"
+    capture sbx-contract --retry "$contract"
+    expect_sealed '.risk == "medium" and .waive == []'
+    offer 'waive: ["shell-escape"], effect: "write"'
+    expect_sealed "$limits == [20000, 402653184, 5000]"
 }

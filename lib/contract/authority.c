@@ -102,7 +102,8 @@ static bool grant_all(struct pool *pool, const struct policy *policy, struct req
     return true;
 }
 
-static void settle_risk(struct request *request, const struct authority *authority)
+/* Returns what the risk would be without a waiver. */
+static enum risk settle_risk(struct request *request, const struct authority *authority)
 {
     static const enum risk risk_of[EFFECT_END] = {
         [EFFECT_READ] = RISK_LOW,
@@ -116,9 +117,9 @@ static void settle_risk(struct request *request, const struct authority *authori
         if (capability->http.credential)
             request->risk = MAX(request->risk, RISK_MEDIUM);
     }
-    if (request->waive.count > 0)
-        request->risk = MAX(request->risk, RISK_MEDIUM);
-    request->risk = MAX(request->risk, risk_of[request->effect]);
+    const enum risk unwaived = MAX(request->risk, risk_of[request->effect]);
+    request->risk = request->waive.count > 0 ? MAX(unwaived, RISK_MEDIUM) : unwaived;
+    return unwaived;
 }
 
 static bool settle_assertions(struct request *request, const struct authority *authority,
@@ -164,7 +165,10 @@ static struct ceiling lowest_ceiling(const struct policy *policy, enum risk risk
 {
     const struct runtime *runtime = authority->runtime;
     const struct tenant *tenant = authority->tenant;
-    struct ceiling ceiling = {policy->levels[risk].ceilings.of[limit], "risk", risk_names[risk]};
+    const struct risk_level *level = &policy->levels[risk];
+    const enum risk origin = level->ceiling_origins[limit];
+    struct ceiling ceiling = {level->ceilings.of[limit], origin == risk ? "risk" : "risks from",
+                              risk_names[origin]};
     lower(&ceiling, (struct ceiling){runtime->ceilings.of[limit], "language", runtime->language});
     if (tenant)
         lower(&ceiling, (struct ceiling){tenant->ceilings.of[limit], "tenant", tenant->id});
@@ -175,9 +179,25 @@ static struct ceiling lowest_ceiling(const struct policy *policy, enum risk risk
     return ceiling;
 }
 
+/* Unset CPU time is unbounded, but an unset start timeout is within the wall clock. */
+static bool is_unbounded(enum limit limit, int64_t value)
+{
+    return !value && limit != LIMIT_START_TIMEOUT;
+}
+
+/* A waiver raises the risk, but lowers no default. */
+static int64_t default_limit(const struct policy *policy, enum risk risk, enum risk unwaived,
+                             enum limit limit)
+{
+    const int64_t own = policy->levels[risk].defaults.of[limit];
+    const int64_t usual = policy->levels[unwaived].defaults.of[limit];
+    return is_unbounded(limit, own) || is_unbounded(limit, usual) ? 0 : MAX(own, usual);
+}
+
 /* What a request asks for is refused if it is too much. Only a default gives way to a ceiling. */
 static bool settle_limit(const struct policy *policy, struct request *request,
-                         const struct authority *authority, enum limit limit, struct error *err)
+                         const struct authority *authority, enum risk unwaived, enum limit limit,
+                         struct error *err)
 {
     const struct limit_spec *spec = &limit_specs[limit];
     struct ceiling ceiling = lowest_ceiling(policy, request->risk, authority, limit);
@@ -190,10 +210,8 @@ static bool settle_limit(const struct policy *policy, struct request *request,
                     ceiling.owner);
     if (*value)
         return true;
-    *value = policy->levels[request->risk].defaults.of[limit];
-    /* Unset CPU time is unbounded, but an unset start time-out is within the wall clock. */
-    bool is_unbounded = !*value && limit != LIMIT_START_TIMEOUT;
-    if (ceiling.value && (is_unbounded || *value > ceiling.value))
+    *value = default_limit(policy, request->risk, unwaived, limit);
+    if (ceiling.value && (is_unbounded(limit, *value) || *value > ceiling.value))
         *value = ceiling.value;
     return true;
 }
@@ -228,9 +246,9 @@ bool authority_derive(struct pool *pool, const struct policy *policy, struct req
         !artifact_rules_settle(pool, policy, &request->artifacts, err) ||
         !admit_session(policy, request, err))
         return false;
-    settle_risk(request, out);
+    const enum risk unwaived = settle_risk(request, out);
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
-        if (!settle_limit(policy, request, out, limit, err))
+        if (!settle_limit(policy, request, out, unwaived, limit, err))
             return false;
     return settle_tier(pool, policy, request, out, err);
 }

@@ -91,17 +91,19 @@ bool contract_open(struct pool *pool, json_t *doc, struct contract *out, struct 
 {
     static const char *const own_fields[] = {
         "tier",       "grants",     "defaulted", "code_sha256", "policy",    "retry_of",
-        "created_at", "expires_at", "digest",    "signatures",  "approvals",
+        "created_at", "expires_at", "digest",    "signatures",  "approvals", "demands",
     };
     const struct node root = {.value = doc};
     struct strings defaulted = {0};
     *out = (struct contract){.grants = json_object_get(doc, "grants"),
+                             .demands = json_object_get(doc, "demands"),
                              .lint = json_object_get(doc, "lint"),
                              .digest = doc_text(doc, "digest")};
     if (!request_read_fields(pool, &root, FORM_CONTRACT, NAMES(own_fields), &out->request, err) ||
         !require_fields(&root, err) ||
         !read_choice(FIELD(&root, "tier"), NAMES(tier_names), &out->tier, err) ||
         !read_strings(FIELD(&root, "defaulted"), pool, &defaulted, err) ||
+        !read_map(FIELD(&root, "demands"), READ_LIST_MAX, err) ||
         !read_sha256(FIELD(&root, "code_sha256"), &out->code_sha256, err) ||
         !read_stamp(FIELD(&root, "policy"), &out->policy, err) ||
         !read_text(FIELD(&root, "retry_of"), &out->retry_of, err) ||
@@ -124,6 +126,12 @@ static bool differs(const char *field, const char *says, const char *derived, st
                 field, says, derived);
 }
 
+enum risk contract_unwaived_risk(const struct contract *contract)
+{
+    const struct request *request = &contract->request;
+    return request->waive.count > 0 && request->risk == RISK_MEDIUM ? RISK_LOW : request->risk;
+}
+
 bool contract_verify(struct pool *pool, const struct policy *policy, struct contract *contract,
                      struct authority *out, struct error *err)
 {
@@ -131,6 +139,7 @@ bool contract_verify(struct pool *pool, const struct policy *policy, struct cont
     if (!request_complete(pool, policy, sealed, err))
         return false;
     struct request derived = *sealed;
+    derived.risk = contract_unwaived_risk(contract);
     if (!authority_derive(pool, policy, &derived, out, err))
         return false;
     if (derived.risk != sealed->risk)

@@ -9,6 +9,7 @@ struct contract {
     bool is_default[LIMIT_COUNT]; /* the policy chose this limit, not the request */
     enum tier tier;
     json_t *grants;
+    json_t *demands; /* NULL: none */
     json_t *lint;
     struct sha256 code_sha256;
     struct policy_stamp policy;
@@ -44,5 +45,7 @@ MUST_USE bool contract_verify(struct pool *pool, const struct policy *policy,
                               struct contract *contract, struct authority *out, struct error *err);
 MUST_USE bool contract_check_expiry(const struct contract *contract, struct error *err);
 
+/* Its risk, less what its waivers may account for. */
+enum risk contract_unwaived_risk(const struct contract *contract);
 /* The request for another try: a new id, and the policy's defaults taken afresh. */
 struct request contract_retry(const struct contract *contract);

@@ -39,10 +39,14 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
         {"risk", "low|medium|high|critical", "the least that it gets", .choice = &request->risk,
          .choices = NAMES(risk_names)},
         {"install", "PKG", "a package from the policy's mirror", .list = &request->install},
-        {"artifact", "GLOB", "export the files that match; default: out/**",
+        {"artifact", "GLOB", "export these; default: all it makes, with --dir out/**",
          .list = &request->artifacts.paths},
-        {"artifact-type", "TYPE", "allow these types; default: text, image, pdf",
+        {"artifact-type", "[+]TYPE", "allow only these types, or with + these too",
          .list = &request->artifacts.types},
+        {"artifact-count", "N", "export at most N files; default: 100",
+         .quantity = &request->artifacts.max_count, .range = &artifact_count_range},
+        {"artifact-bytes", "SIZE", "and this much in all; default: 64Mi",
+         .quantity = &request->artifacts.max_bytes, .range = &artifact_bytes_range},
         {"waive", "CLASS", "accept lint findings of this class", .list = &request->waive},
         {"session", "NAME", "start from, and keep, the workspace of that name",
          .text = &request->session},
@@ -96,8 +100,7 @@ void request_lay_over(struct pool *pool, struct request *request, const struct r
     PREFER(effect);
     PREFER(risk);
     PREFER_LIST(install);
-    PREFER_LIST(artifacts.paths);
-    PREFER_LIST(artifacts.types);
+    artifact_rules_lay_over(pool, &request->artifacts, &flags->artifacts, flags->has_dir);
     PREFER_LIST(waive);
     PREFER(session);
     PREFER(arch);

@@ -14,6 +14,8 @@ struct request_flags {
     struct strings exclude;
     struct strings inputs;
     const char *stdin_path;
+
+    struct strings notes; /* for stderr: what request_flags_load left out */
 };
 
 void request_flags_add(struct cli *cli, struct request_flags *flags);

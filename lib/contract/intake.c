@@ -89,7 +89,8 @@ static bool read_retry(struct submission *submission, const struct request *flag
     *request = contract_retry(&old);
     request_lay_over(submission->pool, request, flags);
     request->effect = MAX(request->effect, old.request.effect);
-    request->risk = MAX(request->risk, old.request.risk);
+    request->risk =
+        MAX(flags->risk, flags->waive.count > 0 ? contract_unwaived_risk(&old) : old.request.risk);
     if (flags->capabilities.count > 0)
         request->network = 0;
     if (flags->install.count > 0)
@@ -136,6 +137,14 @@ static void answer(struct intake *intake, json_t *doc, const char *place)
     intake_refuse(intake, submission.request.identity, err, &submission.lint);
 }
 
+static void refuse_malformed(struct intake *intake, const struct source_item *item)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct request request = {identity_salvage(&pool, salvage_document(&pool, &item->salvage))};
+    request_lay_over(&pool, &request, &intake->flags.request);
+    intake_refuse(intake, request.identity, &item->err, NULL);
+}
+
 static void answer_stream(struct intake *intake, struct strings paths)
 {
     CLEANUP(source_free) struct source source;
@@ -152,8 +161,18 @@ static void answer_stream(struct intake *intake, struct strings paths)
         else if (doc)
             answer(intake, doc, item.place);
         else
-            intake_refuse(intake, intake->flags.request.identity, &item.err, NULL);
+            refuse_malformed(intake, &item);
     }
+}
+
+static bool load_files(struct pool *pool, struct request_flags *flags, const struct strings *files,
+                       struct error *err)
+{
+    if (!request_flags_load(pool, flags, files, err))
+        return false;
+    for (size_t i = 0; i < flags->notes.count; i++)
+        tool_say("%s", flags->notes.items[i]);
+    return true;
 }
 
 void intake_run(const struct cli *cli, struct intake *intake)
@@ -176,7 +195,7 @@ void intake_run(const struct cli *cli, struct intake *intake)
             pool_printf(cli->pool, "name a file, or pipe requests in; see %s --help", tool_name()));
     else if (reads_stdin && flags->stdin_path && strcmp(flags->stdin_path, "-") == 0)
         intake_complain(intake, "--stdin -: standard input already carries the requests");
-    else if (!request_flags_load(cli->pool, flags, &files, &err))
+    else if (!load_files(cli->pool, flags, &files, &err))
         intake_refuse(intake, flags->request.identity, &err, NULL);
     else if (is_retry || reads_stdin)
         answer_stream(intake, is_retry ? cli->operands : (struct strings){0});

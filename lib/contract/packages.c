@@ -108,7 +108,7 @@ static bool parse(struct pool *pool, const char *entry, const struct runtime *ru
 static bool check_folder_is_free(const struct files *files, const char *folder, struct error *err)
 {
     for (size_t i = 0; i < files->count; i++)
-        if (path_beneath(files->items[i].path, folder))
+        if (files->items[i].kind != FILE_FOLDER && path_beneath(files->items[i].path, folder))
             return fail(err, REASON_BAD_INPUT,
                         "install: the packages go into %s, so leave %.200s out of the request",
                         folder, files->items[i].path);

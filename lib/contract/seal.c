@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "contract/contract.h"
+#include "contract/demands.h"
 #include "contract/lint.h"
 #include "contract/manifest.h"
 
@@ -30,6 +31,8 @@ json_t *contract_seal(struct pool *pool, const struct policy *policy, struct req
         !request_lint(pool, policy, request, lint, err) ||
         !check_findings(lint, &request->waive, err))
         return NULL;
+    if (!request->session)
+        manifest_drop_sources(&request->files);
     manifest_hash(&request->files);
     manifest_hash(&request->inputs);
     struct sha256 code = manifest_code_sha256(&request->files, &request->command);
@@ -39,6 +42,7 @@ json_t *contract_seal(struct pool *pool, const struct policy *policy, struct req
     request_put_fields(doc, request);
     put_text(doc, "tier", tier_names[authority.tier]);
     put(doc, "grants", authority_grants(&authority));
+    demands_put(pool, doc, policy, request, &authority);
     json_t *defaulted = put_array(doc, "defaulted");
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         if (!asked.of[i])

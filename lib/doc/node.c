@@ -80,6 +80,16 @@ static bool wrong_type(const struct node *node, const char *expected, struct err
                    node->value ? types[json_typeof(node->value)] : "nothing");
 }
 
+/* For a node that is not set. */
+static bool check_blank(const struct node *node, struct error *err)
+{
+    const struct node *root = node;
+    while (root->parent)
+        root = root->parent;
+    return !node->value || !root->refuses_blanks ||
+           fail_at(node, err, REASON_BAD_INPUT, "the value is blank; give one, or remove the key");
+}
+
 bool read_required(const struct node *node, struct error *err)
 {
     return node_is_set(node) || fail_at(node, err, REASON_BAD_INPUT, "this field is required");
@@ -126,7 +136,9 @@ bool read_object(const struct node *node, struct names known, struct error *err)
 
 bool read_array(const struct node *node, size_t max, struct error *err)
 {
-    if (node_is_set(node) && !json_is_array(node->value))
+    if (!node_is_set(node))
+        return check_blank(node, err);
+    if (!json_is_array(node->value))
         return wrong_type(node, "a list", err);
     if (json_array_size(node->value) > max)
         return fail_at(node, err, REASON_BAD_INPUT, "more than %zu entries", max);
@@ -136,7 +148,7 @@ bool read_array(const struct node *node, size_t max, struct error *err)
 bool read_bool(const struct node *node, bool *out, struct error *err)
 {
     if (!node_is_set(node))
-        return true;
+        return check_blank(node, err);
     if (json_is_string(node->value)) /* such as "true", or YAML 1.1's yes */
         return fail_at(node, err, REASON_BAD_INPUT,
                        "expected true or false, without quotes, but found \"%.40s\"",
@@ -150,7 +162,7 @@ bool read_bool(const struct node *node, bool *out, struct error *err)
 bool read_bytes(const struct node *node, struct bytes *out, struct error *err)
 {
     if (!node_is_set(node))
-        return true;
+        return check_blank(node, err);
     if (json_is_number(node->value) || json_is_boolean(node->value))
         return wrong_type(node, "a string in quotes", err);
     if (!json_is_string(node->value))
@@ -192,7 +204,7 @@ bool read_quantity(const struct node *node, const struct range *range, int64_t *
                    struct error *err)
 {
     if (!node_is_set(node))
-        return true;
+        return check_blank(node, err);
     if (json_is_integer(node->value)) {
         if (!quantity_check(json_integer_value(node->value), range, err))
             return fail_in_node(node, err);

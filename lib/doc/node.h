@@ -11,6 +11,7 @@ struct node {
     const char *key; /* NULL: element `index` of the parent */
     size_t index;
     const json_t *lines; /* on a root from YAML: where each field stands */
+    bool refuses_blanks; /* on a root: null is an error, except for an object */
 };
 
 /* `lines` has an object for each field, nested as the fields are, with the line under this key.

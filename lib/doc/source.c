@@ -92,6 +92,7 @@ static enum source_event deliver(struct source *source, const struct stream_item
     item->doc = found->doc;
     if (!item->doc) {
         item->err = found->err;
+        item->salvage = found->salvage;
         if (source->name)
             error_prefix(&item->err, "%s", source->name);
     }
@@ -101,6 +102,7 @@ static enum source_event deliver(struct source *source, const struct stream_item
 enum source_event source_next(struct source *source, struct source_item *item)
 {
     item->doc = NULL;
+    *item->salvage.json = '\0';
     for (;;) {
         if (source->fd < 0 && source->next_path == source->paths.count)
             return SOURCE_END;

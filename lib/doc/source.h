@@ -16,7 +16,8 @@ struct source {
 struct source_item {
     json_t *doc; /* owned by the caller; NULL if the document is bad, and then `err` says why */
     struct error err;
-    char place[256]; /* such as "requests.jsonl: line 3" */
+    struct salvage salvage; /* of a bad document */
+    char place[256];        /* such as "requests.jsonl: line 3" */
 };
 
 enum source_event {

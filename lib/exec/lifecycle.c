@@ -6,11 +6,13 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "cli/tool.h"
+#include "contract/demands.h"
 #include "exec/access.h"
 #include "exec/install.h"
 #include "exec/retention.h"
 #include "exec/run.h"
 #include "exec/scan.h"
+#include "exec/stdio_plan.h"
 #include "exec/step.h"
 
 static bool pass_gate(struct run *run, json_t *doc, struct error *err)
@@ -57,6 +59,8 @@ static bool admit(struct run *run, json_t *doc, struct error *err)
     if (contract->tier > lifecycle->backend->highest_tier)
         return refuse_tier(contract, err);
     return contract_verify(run->job.pool, lifecycle->policy, contract, &run->authority, err) &&
+           demands_check(run->job.pool, contract->demands, lifecycle->policy, &contract->request,
+                         &run->authority, lifecycle->backend->highest_tier, err) &&
            pass_gate(run, doc, err);
 }
 
@@ -127,8 +131,9 @@ static bool execute(struct run *run, int64_t arrived_ms)
     struct error *err = &run->result.ending;
     struct pairs resources = {0};
     /* Prepared first, so that a contract which this host cannot serve is not used up. */
-    struct sandbox *sandbox =
-        is_wanted(run) ? backend->prepare(backend->site, &run->job, &resources, err) : NULL;
+    struct sandbox *sandbox = is_wanted(run) && stdio_plan(&run->job, &run->lifecycle->relay, err)
+                                  ? backend->prepare(backend->site, &run->job, &resources, err)
+                                  : NULL;
     if (!sandbox || !access_check(backend, &run->job, err) ||
         !artifacts_plan(&run->job, &run->lifecycle->artifacts, &run->lifecycle->state, err) ||
         !claim(run, err))
@@ -174,7 +179,7 @@ static bool describe(struct run *run, struct error *err)
     const struct lifecycle *lifecycle = run->lifecycle;
     const struct preview *preview = &lifecycle->preview;
     *err = lifecycle->state_err;
-    if (err->reason != REASON_NONE)
+    if (err->reason != REASON_NONE || !stdio_plan(&run->job, &lifecycle->relay, err))
         return false;
     run->answer.doc = preview->describe(preview->context, &lifecycle->state, &run->job, err);
     return run->answer.doc != NULL;
@@ -193,7 +198,8 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
     const int64_t arrived_ms = steady_ms();
     json_t *doc = doc_keep(pool, item->doc);
     struct run run = {.lifecycle = lifecycle, .record.fd = -1, .slot = {-1}, .answer = {doc}};
-    run.result = result_new(identity_salvage(pool, doc));
+    run.result =
+        result_new(identity_salvage(pool, doc ? doc : salvage_document(pool, &item->salvage)));
     run.job = (struct job){pool,
                            &run.contract,
                            &run.authority,

@@ -43,10 +43,11 @@ static int failure(const struct runner *runner, const struct error *err)
 
 static bool check_options(const struct runner *runner, struct error *err)
 {
-    if (runner->is_raw && (runner->forwards || runner->stream.jobs > 1 || runner->stream.format))
+    if (runner->is_raw &&
+        (runner->forwards || runner->stream.jobs > 1 || runner->stream.format == FORMAT_JSON))
         return fail(err, REASON_BAD_INPUT,
                     "--raw runs one contract and writes only its output, so it does not go with "
-                    "-j, --forward or --format");
+                    "-j, --forward or --format json");
     return true;
 }
 
@@ -68,7 +69,8 @@ bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const
         *exit_code = failure(runner, &err);
         return false;
     }
-    runner->stream.format = tool_format(runner->stream.format);
+    if (!runner->is_raw)
+        runner->stream.format = tool_format(runner->stream.format);
     return true;
 }
 
@@ -109,6 +111,7 @@ int runner_run(struct cli *cli, struct runner *runner, const struct backend *bac
                                   .relay = RELAY_NONE,
                                   .artifacts = runner->artifacts,
                                   .preview = runner->preview};
+    lifecycle.relay.escapes = runner->is_raw && runner->stream.format == FORMAT_TEXT;
     /* Without a state folder nothing runs, but every contract still gets its result. */
     if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;

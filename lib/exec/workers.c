@@ -8,6 +8,7 @@
 
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "contract/artifact_notes.h"
 #include "contract/render.h"
 #include "exec/result_file.h"
 
@@ -143,6 +144,11 @@ static void answer_item(struct crew *crew, const struct source_item *item, uint6
         tool_say("%s", answer.trouble ? answer.trouble : doc_text(answer.doc, "message"));
     if (answer.aside.reason != REASON_NONE)
         tool_say("%s", answer.aside.message);
+    const struct strings notes = answer.doc != item->doc && crew->options->format == FORMAT_JSON
+                                     ? artifact_notes(&pool, answer.doc)
+                                     : (struct strings){0};
+    for (size_t i = 0; i < notes.count; i++)
+        tool_say("%s: %s", doc_text(answer.doc, "execution_id"), notes.items[i]);
 
     struct buf text = {0};
     render_document(&text, answer.doc, crew->options->format);

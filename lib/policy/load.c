@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -14,7 +15,7 @@ static const char builtin_policy[] =
 #include "builtin_policy.inc"
     ;
 
-/* Mappings merge; anything else replaces, but a blank value keeps the built-in one. */
+/* Mappings merge; anything else replaces, but a blank section adds nothing. */
 static void lay_over(json_t *base, json_t *file)
 {
     const char *key;
@@ -23,23 +24,28 @@ static void lay_over(json_t *base, json_t *file)
         json_t *old = json_object_get(base, key);
         if (json_is_object(old) && json_is_object(value))
             lay_over(old, value);
-        else if (!old || !json_is_null(value))
+        else if (!json_is_object(old) || !json_is_null(value))
             json_object_set_nocheck(base, key, value);
     }
 }
 
-static bool lay_file_over(struct pool *pool, struct bytes text, json_t *doc, json_t *lines,
-                          struct error *err)
+/* An empty file is more likely a failed write than a wish for no rules. */
+static json_t *read_file(struct pool *pool, struct bytes text, json_t *lines, struct error *err)
 {
     const struct node file = {.value = doc_keep(pool, yaml_parse(text, lines, err))};
-    if (!file.value || !read_map(&file, SIZE_MAX, err))
-        return false;
+    if (json_is_null(file.value))
+        error_set(err, REASON_BAD_INPUT,
+                  "the file is empty; write {} in it if the built-in policy is what you mean");
+    return node_is_set(&file) && read_map(&file, SIZE_MAX, err) ? file.value : NULL;
+}
+
+static void lay_file_over(json_t *doc, json_t *file)
+{
     put_text(doc, "version", "unversioned");
-    lay_over(doc, file.value);
+    lay_over(doc, file);
     const json_t *version = json_object_get(doc, "version");
     if (json_is_integer(version))
         put(doc, "version", json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(version)));
-    return true;
 }
 
 static void drop_blanks(json_t *object)
@@ -57,10 +63,15 @@ bool policy_parse(struct pool *pool, struct bytes text, const char *dir, struct 
 {
     *out = (struct policy){.doc = doc_keep(pool, yaml_parse(bytes_of(builtin_policy), NULL, err))};
     json_auto_t *lines = json_object();
-    if (!out->doc || (text.data && !lay_file_over(pool, text, out->doc, lines, err)))
+    json_t *file = text.data ? read_file(pool, text, lines, err) : NULL;
+    if (!out->doc || (text.data && !file))
         return false;
-    const struct reader reader = {pool, dir, out, err};
-    if (!read_policy(&reader, &(const struct node){.value = out->doc, .lines = lines}))
+    json_auto_t *runtimes = json_deep_copy(json_object_get(out->doc, "runtimes"));
+    if (file)
+        lay_file_over(out->doc, file);
+    const struct reader reader = {pool, dir, out, err, file, runtimes};
+    const struct node root = {.value = out->doc, .lines = lines, .refuses_blanks = true};
+    if (!read_policy(&reader, &root))
         return false;
     drop_blanks(out->doc);
     return canonical_sha256(out->doc, &out->stamp.sha256, err);
@@ -99,6 +110,8 @@ bool policy_load(struct pool *pool, const char *path, struct policy *out, struct
         return errno == EFBIG
                    ? fail(err, REASON_BAD_INPUT, "policy %s: larger than the limit of 16Mi", path)
                    : fail_errno(err, REASON_BAD_INPUT, "cannot read the policy %s", path);
+    if (strcmp(path, "/dev/null") == 0) /* the usual way to say "no file" */
+        buf_add_text(&text, "{}");
     if (!policy_parse(pool, buf_bytes(&text), dir, out, err))
         return fail_in(err, "policy %s", path);
     out->path = path;

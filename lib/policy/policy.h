@@ -30,12 +30,15 @@ struct runtime {
     struct strings image_command; /* `command`, as the image has it */
     enum lint_language front_end;
     struct limits ceilings;
+    bool has_own_command; /* not the built-in one */
+    bool has_own_image;
 };
 
 struct risk_level {
     enum tier tier;
     struct limits defaults;
     struct limits ceilings;
+    enum risk ceiling_origins[LIMIT_COUNT]; /* this level, or the lower one that set it */
     const char *runtime_class;
 };
 

@@ -9,11 +9,14 @@ struct reader {
     const char *dir; /* where relative paths start */
     struct policy *policy;
     struct error *err;
+    const json_t *file; /* what was laid over the built-in policy, or NULL */
+    const json_t *builtin_runtimes;
 };
 
 enum { POLICY_ENTRIES_MAX = 10000 };
 
 MUST_USE bool read_policy(const struct reader *reader, const struct node *root);
+MUST_USE bool read_levels(const struct reader *reader, const struct node *node);
 void add_capability(const struct reader *reader, struct capability capability);
 MUST_USE bool read_capabilities(const struct reader *reader, const struct node *root);
 MUST_USE bool read_credential(const struct reader *reader, const struct node *node);

@@ -1,4 +1,4 @@
-/* The policy's sections, but for capabilities. */
+/* The policy's sections, but for those with a file of their own. */
 #include <string.h>
 
 #include "base/text.h"
@@ -31,6 +31,13 @@ static bool check_runtime(const struct node *node, const struct runtime *runtime
     return true;
 }
 
+static bool is_own(const struct reader *reader, const struct node *runtime, const char *key)
+{
+    const json_t *value = json_object_get(runtime->value, key);
+    const json_t *builtin = json_object_get(reader->builtin_runtimes, runtime->key);
+    return value && !json_equal(value, json_object_get(builtin, key));
+}
+
 static bool read_runtime(const struct reader *reader, const struct node *node)
 {
     static const char *const fields[] = {"command", "extensions", "paths", "env",
@@ -47,26 +54,9 @@ static bool read_runtime(const struct reader *reader, const struct node *node)
         !read_limits(reader, FIELD(node, "ceilings"), &runtime.ceilings) ||
         !check_runtime(node, &runtime, err))
         return false;
+    runtime.has_own_command = is_own(reader, node, "command");
+    runtime.has_own_image = is_own(reader, node, "image");
     POOL_PUSH(reader->pool, &reader->policy->runtimes, runtime);
-    return true;
-}
-
-static bool read_levels(const struct reader *reader, const struct node *risk)
-{
-    static const char *const fields[] = {"tier", "defaults", "ceilings", "runtime_class"};
-    struct error *err = reader->err;
-    if (!read_object(risk, NAMES(risk_names), err))
-        return false;
-    for (size_t i = RISK_LOW; i < RISK_END; i++) {
-        struct node node = node_get(risk, risk_names[i]);
-        struct risk_level *level = &reader->policy->levels[i];
-        if (!read_object(&node, NAMES(fields), err) ||
-            !read_choice(FIELD(&node, "tier"), NAMES(tier_names), &level->tier, err) ||
-            !read_limits(reader, FIELD(&node, "defaults"), &level->defaults) ||
-            !read_limits(reader, FIELD(&node, "ceilings"), &level->ceilings) ||
-            !read_object_name(FIELD(&node, "runtime_class"), &level->runtime_class, err))
-            return false;
-    }
     return true;
 }
 

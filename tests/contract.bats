@@ -180,7 +180,7 @@ ROWS
 @test "env holds plain variables, and none that steers a loader or a proxy" {
     local name
     for name in LD_PRELOAD PYTHONPATH NODE_OPTIONS BASH_ENV PATH https_proxy ALL_PROXY; do
-        offer "env: {$name: \"x\"}"
+        offer "env: {$name: \"/x\"}"
         expect_refusal policy "env: $name"
     done
     offer 'env: {OLD_PRELOAD: "x", PYTHONHASHSEED: "0"}'

@@ -7,6 +7,7 @@
 #include "contract/render.h"
 #include "contract/result.h"
 #include "doc/source.h"
+#include "lint/refusal.h"
 #include "state/audit.h"
 
 void intake_add_options(struct cli *cli, struct intake *intake)
@@ -75,6 +76,7 @@ void intake_refuse(struct intake *intake, struct identity identity, const struct
         tool_say("the refusal is not in the audit log: %s", err.message);
 
     json_auto_t *doc = result_document(&result);
+    lint_refusal_mark_printed(doc);
     intake_emit(intake, doc, status_exit_code(result_status(&result), why->reason));
 }
 

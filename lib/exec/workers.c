@@ -5,12 +5,14 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "contract/artifact_notes.h"
 #include "contract/render.h"
 #include "exec/result_file.h"
+#include "lint/refusal.h"
 
 /* With --keep-order, how much may wait for an earlier answer before the workers wait too. */
 #define HELD_BYTES_MAX (64 * MIB)
@@ -151,7 +153,10 @@ static void answer_item(struct crew *crew, const struct source_item *item, uint6
         tool_say("%s: %s", doc_text(answer.doc, "execution_id"), notes.items[i]);
 
     struct buf text = {0};
-    render_document(&text, answer.doc, crew->options->format);
+    json_auto_t *shown = crew->options->format == FORMAT_TEXT
+                             ? lint_refusal_for(answer.doc, STDOUT_FILENO)
+                             : json_incref(answer.doc);
+    render_document(&text, shown, crew->options->format);
     pthread_mutex_lock(&crew->output_lock);
     bool is_saved = result_file_add(crew->options->result_fd, answer.doc);
     pthread_mutex_unlock(&crew->output_lock);

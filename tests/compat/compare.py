@@ -1,0 +1,189 @@
+"""Runs each of programs/ bare and in a sandbox with no policy, and compares stdout, exit code and
+files.
+
+compare.py BIN [NAME]...
+
+A program is a file, which is run by its extension, or a directory, whose `command` file is run in
+it. NAME.stdin is its input, NAME.exit the exit code that it should have instead of 0, and
+NAME.options holds options for sbx-contract. A program must also work and print something when it
+is bare, since two failures can be alike.
+"""
+
+import base64
+import concurrent.futures
+import dataclasses
+import difflib
+import hashlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+INTERPRETERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node"}
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+NOBODY = 65534
+SECONDS = 180
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    exit_code: int | None
+    stdout: str
+    files: dict[str, str]
+    explanation: str
+
+
+def companion(program: Path, suffix: str) -> str:
+    path = program.with_suffix(suffix)
+    return path.read_text() if path.exists() else ""
+
+
+def command_of(program: Path) -> list[str]:
+    if program.is_dir():
+        return shlex.split((program / "command").read_text())
+    return [INTERPRETERS[program.suffix], program.name]
+
+
+def copy(program: Path, work: Path) -> None:
+    if program.is_dir():
+        shutil.copytree(program, work, symlinks=True)
+    else:
+        work.mkdir(parents=True)
+        shutil.copy2(program, work)
+
+
+def hashes(top: Path) -> dict[str, str]:
+    return {
+        str(path.relative_to(top)): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in top.rglob("*")
+        if path.is_file()
+    }
+
+
+def is_exported(program: Path, name: str) -> bool:
+    """The default selection of sbx-artifacts(7)."""
+    if program.is_dir():
+        return name.startswith("out/")
+    return not any(part.startswith(".") or part == "__pycache__" for part in name.split("/"))
+
+
+def unprivileged() -> list[str]:
+    """An ordinary user with only loopback, whose processes all end with the command."""
+    enter = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
+    if os.geteuid() == 0:
+        become = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    else:
+        enter.append("--map-root-user")
+        become = ["unshare", f"--map-user={os.geteuid()}", f"--map-group={os.getegid()}"]
+    return [*enter, "sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && "$@"', "sh", *become]
+
+
+def run_bare(program: Path, scratch: Path) -> Outcome:
+    work, home, stdin = scratch / "work", scratch / "home", scratch / "stdin"
+    copy(program, work)
+    home.mkdir()
+    (work / "out").mkdir()
+    stdin.write_text(companion(program, ".stdin"))
+    if os.geteuid() == 0:
+        for path in [scratch, *scratch.rglob("*")]:
+            os.lchown(path, NOBODY, NOBODY)
+    before = hashes(work)
+    login = {"HOME": str(home), "TMPDIR": str(home), "USER": "me", "LOGNAME": "me"}
+    with stdin.open() as source:
+        ended = subprocess.run(
+            unprivileged() + command_of(program),
+            cwd=work,
+            env={**login, "PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "SHELL": "/bin/sh", "TERM": "dumb"},
+            stdin=source,
+            capture_output=True,
+            timeout=SECONDS,
+            check=False,
+        )
+    made = {
+        name: digest
+        for name, digest in hashes(work).items()
+        if before.get(name) != digest and is_exported(program, name)
+    }
+    stdout = ended.stdout.decode(errors="backslashreplace")
+    return Outcome(ended.returncode, stdout, made, ended.stderr.decode(errors="replace"))
+
+
+def run_inside(program: Path, scratch: Path, tools: Path) -> Outcome:
+    work = scratch / "work"
+    copy(program, work)
+    options = shlex.split(companion(program, ".options"))
+    if companion(program, ".stdin"):
+        options += ["--stdin", str(program.with_suffix(".stdin"))]
+    what = ["--dir", ".", "--", *command_of(program)] if program.is_dir() else [program.name]
+    env = {"PATH": SYSTEM_PATH, "HOME": str(scratch), "SBX_STATE_DIR": str(scratch / "state")}
+
+    def call(command: list[str], given: bytes) -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run(
+            command, cwd=work, env=env, input=given, capture_output=True, check=False
+        )
+
+    # Only time is raised, so that a busy machine fails nothing.
+    sealed = call([str(tools / "sbx-contract"), f"--timeout={SECONDS}s", *options, *what], b"")
+    if sealed.returncode != 0:
+        return Outcome(None, "", {}, sealed.stderr.decode())
+    result = json.loads(call([str(tools / "sbx-run")], sealed.stdout).stdout)
+    exact = result.get("stdout_base64")
+    stdout = base64.b64decode(exact).decode(errors="backslashreplace") if exact else result["stdout"]
+    files = {
+        artifact["path"]: hashlib.sha256(Path(artifact["location"]).read_bytes()).hexdigest()
+        if artifact["status"] == "exported"
+        else f"{artifact['status']}, {artifact.get('reason')}"
+        for artifact in result["artifacts"]
+    }
+    explanation = f"{result['stderr']}{result['message']}; denials: {result['denials']}"
+    return Outcome(result["exit_code"], stdout, files, explanation)
+
+
+def differences(program: Path, bare: Outcome, inside: Outcome) -> list[str]:
+    if bare.exit_code != int(companion(program, ".exit") or 0) or not bare.stdout:
+        return [f"does not work bare: exit code {bare.exit_code}", bare.stdout, bare.explanation]
+    lines = bare.stdout.splitlines(keepends=True), inside.stdout.splitlines(keepends=True)
+    found = [line.rstrip("\n") for line in difflib.unified_diff(*lines, "bare", "inside", n=0)][:20]
+    if bare.exit_code != inside.exit_code:
+        found.append(f"exit code: {bare.exit_code} bare, {inside.exit_code} inside")
+    found += [
+        f"{name}: {bare.files.get(name, 'absent')} bare, {inside.files.get(name, 'absent')} inside"
+        for name in sorted(bare.files.keys() | inside.files.keys())
+        if bare.files.get(name) != inside.files.get(name)
+    ]
+    return [*found, inside.explanation] if found else []
+
+
+def compare(program: Path, tools: Path) -> bool:
+    with tempfile.TemporaryDirectory(prefix="sbx-compat.") as name:
+        scratch = Path(name)
+        scratch.chmod(0o755)
+        bare = run_bare(program, scratch / "bare")
+        found = differences(program, bare, run_inside(program, scratch / "inside", tools))
+    verdict = "DIFFERS" if found else f"same, with {len(bare.files)} files"
+    print("\n    ".join([f"{program.stem}: {verdict}", *(line[-1500:] for line in found)]), flush=True)
+    return not found
+
+
+def main() -> int:
+    tools, names = Path(sys.argv[1]).resolve(), set(sys.argv[2:])
+    programs = {
+        path.stem: path
+        for path in sorted(PROGRAMS.iterdir())
+        if path.suffix in INTERPRETERS or (path / "command").exists()
+    }
+    if names - programs.keys():
+        sys.exit(f"compare.py: there is no program {min(names - programs.keys())}")
+    chosen = [path for name, path in programs.items() if not names or name in names]
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        same = sum(pool.map(lambda program: compare(program, tools), chosen))
+    print(f"{same} of {len(chosen)} programs give the same stdout, exit code and files")
+    return 0 if same == len(chosen) else 1
+
+
+sys.exit(main())

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.13)
+project(sum CXX)
+find_package(Threads REQUIRED)
+add_executable(sum sum.cpp)
+target_link_libraries(sum Threads::Threads)
+enable_testing()
+add_test(sum sum)

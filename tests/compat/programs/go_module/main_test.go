@@ -1,0 +1,9 @@
+package main
+
+import "testing"
+
+func TestCount(t *testing.T) {
+	if count(" a  b ") != 2 {
+		t.Fail()
+	}
+}

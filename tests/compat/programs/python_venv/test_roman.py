@@ -1,0 +1,8 @@
+import unittest
+
+from roman import roman
+
+
+class Roman(unittest.TestCase):
+    def test_nine(self):
+        self.assertEqual(roman(9), "IX")

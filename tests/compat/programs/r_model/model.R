@@ -1,0 +1,7 @@
+model <- lm(mpg ~ wt, mtcars)
+print(round(coef(model), 3))
+write.csv(aggregate(mpg ~ cyl, mtcars, mean), "out/means.csv")
+png("out/fit.png", 300, 300)
+plot(mpg ~ wt, mtcars)
+abline(model)
+invisible(dev.off())

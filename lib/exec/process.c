@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "contract/environment.h"
+#include "contract/language.h"
 #include "jail/jail.h"
 
 static struct strings arguments_after(const struct job *job, const struct strings *command)
@@ -12,6 +14,9 @@ static struct strings arguments_after(const struct job *job, const struct string
     struct strings argv = {0};
     strings_add_all(job->pool, &argv, command);
     if (request->entrypoint) {
+        const struct strings options =
+            entrypoint_options(job->pool, job->authority->runtime, request);
+        strings_add_all(job->pool, &argv, &options);
         /* An interpreter would take "-c" for an option, or "inspect" for a subcommand. */
         const char *path = request->entrypoint;
         bool is_plainly_a_file = isalnum((unsigned char)*path) && strchr(path, '.');
@@ -70,6 +75,7 @@ struct strings process_environment(const struct job *job, const char *path, cons
         {"TERM", "dumb"},
         {"LANG", "C.UTF-8"},
         {"PYTHONUNBUFFERED", "1"},
+        {"CPU_COUNT", cpus},
         {"PYTHON_CPU_COUNT", cpus},
         {"OMP_NUM_THREADS", cpus},
         {"OPENBLAS_NUM_THREADS", cpus},
@@ -81,7 +87,7 @@ struct strings process_environment(const struct job *job, const char *path, cons
     struct pairs all = {0};
     pairs_set_all(job->pool, &all, &(struct pairs){defaults, LEN(defaults)});
     pairs_set_all(job->pool, &all, &job->authority->runtime->env);
-    pairs_set_all(job->pool, &all, &job->contract->request.env);
+    environment_apply(job->pool, &all, &job->contract->request.env);
     pairs_set_all(job->pool, &all, &job->provisions.env);
     for (size_t i = 0; i < job->provisions.env_prefixes.count; i++)
         put_before(job->pool, &all, &job->provisions.env_prefixes.items[i]);

@@ -110,6 +110,8 @@ static bool plan_program(const struct site *site, const struct job *job, struct 
 
     plan->argv = process_arguments(job, runtime.interpreter);
     plan->env = process_environment(job, runtime.path, JAIL_HOME, machine.cpu_count);
+    for (size_t i = 0; i < runtime.warnings.count; i++)
+        strings_add_once(job->pool, &job->result->warnings, runtime.warnings.items[i]);
     job->result->runtime = plan->argv.items[0];
     return true;
 }

@@ -1,12 +1,15 @@
 #include "local/runtime.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "exec/process.h"
 #include "local/cure.h"
+#include "local/pyenv.h"
 
 static bool is_executable(const char *path)
 {
@@ -14,7 +17,6 @@ static bool is_executable(const char *path)
     return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
 }
 
-/* The runner's PATH is not used: it names wrappers and folders that a sandbox must not see. */
 static struct strings active_folders(struct pool *pool)
 {
     static const struct pair environments[] = {
@@ -28,24 +30,131 @@ static struct strings active_folders(struct pool *pool)
     return folders;
 }
 
-static const char *search(struct pool *pool, const char *name)
+static void add_folders(struct pool *pool, struct strings *folders, const char *path)
 {
-    struct strings folders = active_folders(pool);
-    for (char *rest = pool_strdup(pool, SYSTEM_PATH); rest;)
-        strings_add(pool, &folders, strsep(&rest, ":"));
-    for (size_t i = 0; i < folders.count; i++) {
-        const char *path = path_join(pool, folders.items[i], name);
-        if (is_executable(path))
+    for (char *rest = pool_strdup(pool, path), *folder; (folder = strsep(&rest, ":"));)
+        if (*folder == '/')
+            strings_add_once(pool, folders, folder);
+}
+
+/* The runner's PATH, after the active environments that it lacks, and before the system's. */
+static struct strings search_folders(struct pool *pool)
+{
+    const struct strings active = active_folders(pool);
+    struct strings on_path = {0};
+    struct strings folders = {0};
+    add_folders(pool, &on_path, getenv("PATH") ?: "");
+    add_folders(pool, &on_path, SYSTEM_PATH);
+    for (size_t i = 0; i < active.count; i++)
+        if (!strings_have(&on_path, active.items[i]))
+            strings_add(pool, &folders, active.items[i]);
+    strings_add_all(pool, &folders, &on_path);
+    return folders;
+}
+
+static bool is_system_folder(struct pool *pool, const char *folder)
+{
+    return !strchr(folder, ':') && strstr(":" SYSTEM_PATH ":", pool_printf(pool, ":%s:", folder));
+}
+
+static bool is_beside(struct pool *pool, const char *program, const char *name)
+{
+    return access(pool_printf(pool, "%s/../%s", path_dirname(pool, program), name), F_OK) == 0;
+}
+
+/* The name under which a program on PATH runs in a sandbox. Being on PATH does not make a directory
+ * an installation, fit to be shown. NULL for a wrapper, and for what needs a whole package store. */
+static const char *self_contained(struct pool *pool, const char *path)
+{
+    const char *real = path_resolve(pool, path);
+    if (!real || starts_with(real, "/nix/store/") || strstr(real, "/Cellar/"))
+        return NULL;
+    if (is_beside(pool, path, "pyvenv.cfg") || is_beside(pool, path, "conda-meta"))
+        return path;
+    const char *folder = path_dirname(pool, real);
+    if (!is_system_folder(pool, folder) && !is_beside(pool, real, "lib/node_modules") &&
+        !is_beside(pool, real, path_join(pool, "lib", path_basename(real))))
+        return NULL;
+    const char *usual = path_join(pool, folder, path_basename(path));
+    return is_same_text(path_resolve(pool, usual), real) ? usual : real;
+}
+
+struct search {
+    struct pool *pool;
+    const char *name;
+    const char *passed_over; /* why what the user's shell would run is not used */
+};
+
+static void pass_over(struct search *search, const char *why)
+{
+    search->passed_over = search->passed_over ?: why;
+}
+
+/* NULL where the shim itself would go on along PATH. */
+static const char *behind_pyenv(struct search *search, const char *root)
+{
+    struct pool *pool = search->pool;
+    const struct strings versions = pyenv_versions(pool, root, path_resolve(pool, "."));
+    for (size_t i = 0; i < versions.count && strcmp(versions.items[i], "system") != 0; i++) {
+        const char *prefix = pyenv_prefix(pool, root, versions.items[i]);
+        const char *path = prefix ? pool_printf(pool, "%s/bin/%s", prefix, search->name) : NULL;
+        if (path && is_executable(path))
             return path;
+        if (!prefix)
+            pass_over(search, pool_printf(pool, "pyenv selects %.100s, which is not installed",
+                                          versions.items[i]));
     }
     return NULL;
 }
 
+static const char *search_for(struct search *search)
+{
+    struct pool *pool = search->pool;
+    const struct strings active = active_folders(pool);
+    const struct strings folders = search_folders(pool);
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *folder = folders.items[i];
+        const char *path = path_join(pool, folder, search->name);
+        if (!is_executable(path))
+            continue;
+        if (is_system_folder(pool, folder) || strings_have(&active, folder))
+            return path;
+        const bool is_shim = is_beside(pool, path, "shims/python") && is_beside(pool, path, "versions");
+        const char *usable = is_shim ? behind_pyenv(search, path_dirname(pool, folder))
+                                     : self_contained(pool, path);
+        if (usable)
+            return usable;
+        if (!is_shim)
+            pass_over(search,
+                      pool_printf(pool, "%s is a wrapper, or needs more of the host than its own "
+                                        "installation", path));
+    }
+    return NULL;
+}
+
+static const char *search(struct pool *pool, const char *name, struct located_runtime *out)
+{
+    struct search search = {pool, name};
+    const char *path = search_for(&search);
+    if (search.passed_over)
+        strings_add(pool, &out->warnings,
+                    pool_printf(pool,
+                                "%s in the sandbox is %s, not the one on PATH: %s; put an "
+                                "installation's bin first on PATH, or name it in the policy's runtimes",
+                                name, path ?: "missing", search.passed_over));
+    return path;
+}
+
 static void put_first(struct pool *pool, const char *folder, const char **path)
 {
-    const char *wrapped = pool_printf(pool, ":%s:", *path);
-    if (!strchr(folder, ':') && !strstr(wrapped, pool_printf(pool, ":%s:", folder)))
-        *path = pool_printf(pool, "%s:%s", folder, *path);
+    if (strchr(folder, ':') || is_system_folder(pool, folder))
+        return;
+    struct strings others = {0};
+    add_folders(pool, &others, *path);
+    *path = folder;
+    for (size_t i = 0; i < others.count; i++)
+        if (strcmp(others.items[i], folder) != 0)
+            *path = pool_printf(pool, "%s:%s", *path, others.items[i]);
 }
 
 /* A script or a command may call any program of the active environments. */
@@ -65,6 +174,23 @@ static bool expose_active(struct pool *pool, struct view *view, const char **pat
     return true;
 }
 
+/* And it may call the interpreters that the user's shell would. */
+static bool expose_usual(struct pool *pool, struct view *view, struct located_runtime *out,
+                         struct error *err)
+{
+    static const char *const names[] = {"node", "python3"};
+    for (size_t i = 0; i < LEN(names); i++) {
+        const char *program = search(pool, names[i], out);
+        const char *folder = program ? path_dirname(pool, program) : NULL;
+        if (!folder || is_system_folder(pool, folder))
+            continue;
+        if (!view_expose_program(pool, view, program, err))
+            return false;
+        put_first(pool, folder, &out->path);
+    }
+    return true;
+}
+
 bool runtime_locate(struct pool *pool, const struct runtime *runtime, struct view *view,
                     struct located_runtime *out, struct error *err)
 {
@@ -75,17 +201,17 @@ bool runtime_locate(struct pool *pool, const struct runtime *runtime, struct vie
 
     const char *name = runtime->command.count ? runtime->command.items[0] : NULL;
     if ((!name || strcmp(runtime->language, "shell") == 0) &&
-        !expose_active(pool, view, &out->path, err))
+        (!expose_active(pool, view, &out->path, err) || !expose_usual(pool, view, out, err)))
         return false;
     if (!name)
         return true;
 
-    out->interpreter = *name != '/' ? search(pool, name) : is_executable(name) ? name : NULL;
+    out->interpreter = *name != '/' ? search(pool, name, out) : is_executable(name) ? name : NULL;
     if (!out->interpreter)
         return fail(err, REASON_RUNTIME_MISSING,
                     "cannot find %s%s" CURE_MARK
                     "install it, or set runtimes.%s.command in the policy",
-                    name, *name == '/' ? "" : " in " SYSTEM_PATH " or an active environment",
+                    name, *name == '/' ? "" : " in " SYSTEM_PATH " or an installation on PATH",
                     runtime->language);
     put_first(pool, path_dirname(pool, out->interpreter), &out->path);
     return view_expose_program(pool, view, out->interpreter, err);

@@ -3,8 +3,13 @@
   <groupId>org.example</groupId>
   <artifactId>hello</artifactId>
   <version>1</version>
-  <properties>
-    <maven.compiler.source>11</maven.compiler.source>
-    <maven.compiler.target>11</maven.compiler.target>
-  </properties>
+  <build>
+    <outputDirectory>out</outputDirectory>
+    <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+        <filtering>true</filtering>
+      </resource>
+    </resources>
+  </build>
 </project>

@@ -42,9 +42,9 @@ for line in sys.stdin:
         send("data", text=text)
     elif word == "start":
         send("variable", text="PATH=/usr/bin")
-        send("start", 20000, 0, 8, 64, 100, 0, 0, 0, 0)
+        send("start", 20000, 0, 8, 64, 100, 0, 0, 0)
     elif word == "restart":
-        send("start", 20000, 0, 8, 64, 100, 0, 0, 0, 0)
+        send("start", 20000, 0, 8, 64, 100, 0, 0, 0)
     elif word == "junk":
         agent.stdin.write(b"\xff" * 8)
     else:

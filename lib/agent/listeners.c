@@ -19,7 +19,7 @@ bool listeners_take(struct listeners *listeners, struct frame *frame)
 
 bool listeners_open(struct listeners *listeners, struct tunnel *tunnel, int epoll)
 {
-    *tunnel = (struct tunnel){.is_open = listeners->count > 0, .epoll = epoll, .listener = -1};
+    *tunnel = (struct tunnel){listeners->count > 0, epoll};
     for (size_t i = 0; i < listeners->count; i++) {
         listeners->fds[i] = endpoint_listen(listeners->endpoints[i]);
         if (listeners->fds[i] < 0 || !wake_on_change(epoll, listeners->fds[i]))

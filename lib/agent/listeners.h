@@ -13,7 +13,7 @@ struct dns_query {
 
 /* Starts zeroed. */
 struct listeners {
-    struct endpoint endpoints[ENDPOINTS_MAX];
+    struct ip_endpoint endpoints[ENDPOINTS_MAX];
     int fds[ENDPOINTS_MAX];
     size_t count;
     struct dns_query queries[TUNNEL_STRANDS];

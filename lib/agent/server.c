@@ -13,6 +13,7 @@
 #include "agent/ballast.h"
 #include "agent/child.h"
 #include "agent/gauge.h"
+#include "agent/listeners.h"
 #include "agent/meeting.h"
 #include "agent/porter.h"
 #include "agent/probe.h"
@@ -20,7 +21,6 @@
 #include "base/fd.h"
 #include "jail/stdout_buffer.h"
 #include "wire/layout.h"
-#include "wire/tunnel.h"
 
 enum { SAMPLE_MS = 25, REPORT_MS = 250, SWEEP_MS = 2, LAST_WORDS_MS = 1000 };
 
@@ -42,6 +42,7 @@ struct server {
     struct gauge gauge;
     struct receiver input;
     struct sender outputs[2];
+    struct listeners listeners;
     struct tunnel tunnel;
     struct wire_end end;
     struct porter porter;
@@ -61,17 +62,11 @@ static void report_failure(struct server *server, const char *step, const char *
     server->stage = DONE;
 }
 
-static bool open_tunnel(struct server *server)
-{
-    server->tunnel = (struct tunnel){true, server->epoll, proxy_port_listen()};
-    return server->tunnel.listener >= 0 && wake_on_change(server->epoll, server->tunnel.listener);
-}
-
 static bool start(struct server *server)
 {
     int *const ends[] = {&server->input.to, &server->outputs[0].from, &server->outputs[1].from};
     struct jail_report failure;
-    if (server->limits.has_proxy && !open_tunnel(server)) {
+    if (!listeners_open(&server->listeners, &server->tunnel, server->epoll)) {
         report_failure(server, "listen for the proxy", "", errno);
         return true;
     }
@@ -110,7 +105,9 @@ static bool receive(struct server *server, struct frame *frame)
     if (frame->type == FRAME_PROBE)
         return probe_answer(frame, &server->link);
     if (frame->type == FRAME_GLOB)
-        return porter_take(&server->porter, frame, &server->link);
+        return true;
+    if (frame->type == FRAME_LISTEN)
+        return listeners_take(&server->listeners, frame);
     if (frame->type == FRAME_BALLAST)
         return take_ballast(server, frame);
     if (delivery_take(delivery, frame))
@@ -221,7 +218,7 @@ static int64_t report_end(struct server *server)
 {
     if (server->outputs[0].from >= 0 || server->outputs[1].from >= 0)
         return INT64_MAX;
-    server->end.may_have_files = porter_may_find_any(&server->porter);
+    porter_summarize(&server->porter, &server->end);
     report_usage(server);
     link_put(&server->link, FRAME_END, 0, NUMBERS(&server->end), (struct bytes){0});
     server->stage = DONE;
@@ -270,6 +267,8 @@ static bool converse(struct server *server, struct error *err)
         for (size_t i = 0; i < LEN(server->outputs) && server->stage != DONE; i++)
             has_moved |= sender_move(&server->outputs[i], link);
         has_moved |= server->stage == RUNNING && tunnel_move(&server->tunnel, link);
+        has_moved |=
+            server->stage == RUNNING && listeners_move(&server->listeners, &server->tunnel, link);
         has_moved |= porter_move(&server->porter, link);
         has_moved |= link_write(link);
         await_change(server->epoll,
@@ -317,6 +316,7 @@ bool agent_serve(struct error *err)
     struct wire_hello hello = gauge_describe_pod();
     server.child.other_tasks = child_count_others();
     hello.has_task_limit = server.child.other_tasks > 0;
+    hello.may_use_low_ports = listeners_may_use_low_ports();
     link_put(&server.link, FRAME_HELLO, 0, NUMBERS(&hello), (struct bytes){0});
     return converse(&server, err);
 }

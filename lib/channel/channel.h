@@ -20,7 +20,7 @@ enum { CHANNEL_FD = 3 };
 
 enum socket_kind {
     SOCKET_LISTENING, /* at an endpoint; at most ENDPOINTS_MAX of these */
-    SOCKET_CONNECTED, /* a stream of a struct endpoint, and then what a client sent there */
+    SOCKET_CONNECTED, /* a stream of a struct ip_endpoint, and then what a client sent there */
 };
 
 /* Each text is printable ASCII, cut to fit, and empty where it is not known. None holds a query

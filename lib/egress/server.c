@@ -26,7 +26,7 @@ struct server {
 struct job {
     const struct proxy *proxy;
     int fd;
-    struct endpoint endpoint;
+    struct ip_endpoint endpoint;
     int endings; /* an eventfd that counts the connections that have ended */
 };
 
@@ -60,7 +60,7 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static void take_connection(struct server *server, int fd, struct endpoint endpoint)
+static void take_connection(struct server *server, int fd, struct ip_endpoint endpoint)
 {
     struct job *job = must_malloc(sizeof *job);
     *job = (struct job){server->proxy, fd, endpoint, server->watched[WATCH_ENDINGS].fd};
@@ -81,7 +81,7 @@ static bool take_socket(struct server *server)
         return false;
     if (fd < 0)
         return true;
-    struct endpoint endpoint;
+    struct ip_endpoint endpoint;
     if (kind == SOCKET_CONNECTED &&
         recv(fd, &endpoint, sizeof endpoint, MSG_DONTWAIT) == sizeof endpoint)
         take_connection(server, fd, endpoint);
@@ -95,7 +95,7 @@ static bool take_socket(struct server *server)
 
 static void accept_from(struct server *server, struct pollfd *listener)
 {
-    const struct endpoint endpoint = endpoint_of_socket(listener->fd);
+    const struct ip_endpoint endpoint = endpoint_of_socket(listener->fd);
     if (endpoint_equals(endpoint, ENDPOINT_DNS)) {
         resolver_serve_datagram(server->proxy, listener->fd);
         return;

@@ -107,7 +107,7 @@ static bool answer_connect(struct session *session, const struct origin *origin)
 
 /* What a client that knows no proxy would have asked it to CONNECT to. Where an address stands for
  * names, the name is left for TLS or the Host header to give. */
-static struct origin origin_at(struct endpoint endpoint)
+static struct origin origin_at(struct ip_endpoint endpoint)
 {
     struct origin origin = {.host.port = (int)endpoint.port};
     if (endpoint.address == ADDRESS_OF_NAMES)
@@ -181,7 +181,7 @@ static bool serve_request(struct session *session)
     return account ? forward(&pool, session, account, &request, &event) : refuse(session, &event);
 }
 
-void session_serve(const struct proxy *proxy, int fd, struct endpoint endpoint)
+void session_serve(const struct proxy *proxy, int fd, struct ip_endpoint endpoint)
 {
     struct session session = {proxy, {fd}};
     /* It fails on a relayed connection, which is not TCP and has no delay to turn off. */

@@ -8,7 +8,7 @@
 enum { PORT_OF_HTTP = 80, PORT_OF_HTTPS = 443 };
 
 /* Returns why it cannot be had, or NULL. */
-static const char *add(struct pool *pool, struct endpoints *list, struct endpoint endpoint,
+static const char *add(struct pool *pool, struct endpoints *list, struct ip_endpoint endpoint,
                        struct listening_rights rights)
 {
     if (!rights.may_use_low_ports && endpoint.port < IPPORT_RESERVED)
@@ -33,7 +33,7 @@ static const char *add_host(struct pool *pool, struct endpoints *list, const cha
     if (!host_parse(bytes_of(is_suffix ? pattern + 2 : pattern), &host) ||
         (host.is_address && !IN6_IS_ADDR_V4MAPPED(&host.address)))
         return "it is an IPv6 address; grant a name, and give its address in egress.addresses";
-    struct endpoint endpoint = {ADDRESS_OF_NAMES, host.port};
+    struct ip_endpoint endpoint = {ADDRESS_OF_NAMES, host.port};
     if (host.is_address)
         endpoint.address = ntohl(host.address.s6_addr32[3]);
     else if (!is_suffix && strcmp(host.name, "localhost") == 0)
@@ -47,8 +47,8 @@ static const char *add_host(struct pool *pool, struct endpoints *list, const cha
         return "that address and port cannot be taken inside";
     if (host.port)
         return add(pool, list, endpoint, rights);
-    return add(pool, list, (struct endpoint){endpoint.address, PORT_OF_HTTPS}, rights)
-               ?: add(pool, list, (struct endpoint){endpoint.address, PORT_OF_HTTP}, rights);
+    return add(pool, list, (struct ip_endpoint){endpoint.address, PORT_OF_HTTPS}, rights)
+               ?: add(pool, list, (struct ip_endpoint){endpoint.address, PORT_OF_HTTP}, rights);
 }
 
 struct listening_plan listening_plan_make(const struct job *job, struct listening_rights rights)
@@ -68,15 +68,17 @@ struct listening_plan listening_plan_make(const struct job *job, struct listenin
     return plan;
 }
 
-struct endpoints proxy_endpoints(const struct job *job, struct listening_rights rights)
+const struct endpoints *proxy_endpoints(const struct job *job, struct listening_rights rights)
 {
     if (!job->provisions.proxy)
-        return (struct endpoints){0};
+        return NULL;
     const struct listening_plan plan = listening_plan_make(job, rights);
     if (plan.missed_host)
         strings_add_once(job->pool, &job->result->warnings,
                          pool_printf(job->pool,
                                      "only a client that uses $HTTPS_PROXY can reach %s: %s",
                                      plan.missed_host, plan.why_missed));
-    return plan.endpoints;
+    struct endpoints *endpoints = pool_alloc(job->pool, 1, sizeof *endpoints);
+    *endpoints = plan.endpoints;
+    return endpoints;
 }

@@ -19,5 +19,5 @@ struct listening_plan {
 
 struct listening_plan listening_plan_make(const struct job *job, struct listening_rights rights);
 
-/* For a back end. Empty for a job that has no proxy. Says in the result if a host is missed. */
-struct endpoints proxy_endpoints(const struct job *job, struct listening_rights rights);
+/* For a back end. NULL for a job that has no proxy. Says in the result if a host is missed. */
+const struct endpoints *proxy_endpoints(const struct job *job, struct listening_rights rights);

@@ -16,7 +16,6 @@
 #define JAIL_WORKSPACE "/workspace"
 #define JAIL_HOME "/home/sandbox"
 #define JAIL_HOSTNAME "sandbox"
-enum { JAIL_PROXY_PORT = 3128 };
 enum { JAIL_ID = 1000 }; /* the program's uid and gid, as it sees them */
 
 enum view_kind {
@@ -61,7 +60,8 @@ struct jail_plan {
     struct strings env;
     int stdio[3];
     bool has_ip_sockets; /* in a pod, whose filter otherwise refuses them */
-    bool has_listener;   /* on loopback, at JAIL_PROXY_PORT; JAIL_LISTENING brings it out */
+    bool has_listener;
+    const struct endpoints *endpoints; /* that lead to the proxy; NULL: it has none */
 
     struct jail_cgroups cgroups;
     bool has_memory_cgroup;
@@ -77,7 +77,7 @@ struct jail_plan {
 
 enum jail_event {
     JAIL_READY,     /* the root is built; brings proc_fd, disk_fd and home_fd */
-    JAIL_LISTENING, /* brings the listener, before or after JAIL_READY */
+    JAIL_LISTENING, /* brings one endpoint's socket, before or after JAIL_READY */
     JAIL_FAILED,    /* the program never ran */
     JAIL_ENDED,     /* the main process did */
     JAIL_EXPIRED,   /* init's deadline passed */
@@ -114,6 +114,7 @@ struct jail {
     int disk_fd; /* its workspace */
     int home_fd;
     int listener;
+    unsigned denials; /* enum monitor_denial bits, as init has reported them so far */
 };
 
 #define JAIL_NONE ((struct jail){-1, -1, -1, -1, -1, -1})
@@ -130,9 +131,6 @@ _Noreturn void jail_execute_in_pod(const struct jail_plan *plan, int control);
 int make_file(int dir, const char *path, mode_t mode);
 MUST_USE bool make_folder(int dir, const char *path);
 MUST_USE bool make_link(int dir, const char *path, const char *target);
-
-/* On 127.0.0.1, in the caller's network namespace. -1 with errno set. */
-int proxy_port_listen(void);
 
 /* Returns as soon as init is under way. On failure too, finish with jail_kill and jail_close. */
 MUST_USE bool jail_start(const struct jail_plan *plan, struct jail *jail,

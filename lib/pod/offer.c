@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "exec/process.h"
 #include "exec/proxy.h"
+#include "exec/proxy_endpoints.h"
 #include "jail/jail.h"
 #include "pod/sandbox.h"
 
@@ -38,13 +39,24 @@ static void serve_connection(const void *job, int fd)
     proxy_give_connection(job, fd);
 }
 
+static void open_tunnel(struct sandbox *sandbox)
+{
+    struct dialogue *dialogue = &sandbox->dialogue;
+    const struct listening_rights rights = {.may_use_low_ports = dialogue->hello.may_use_low_ports};
+    const struct endpoints *endpoints = proxy_endpoints(sandbox->job, rights);
+    for (size_t i = 0; endpoints && i < endpoints->count; i++)
+        link_put(&dialogue->link, FRAME_LISTEN, 0, NUMBERS(&endpoints->items[i]),
+                 (struct bytes){0});
+    dialogue->tunnel =
+        (struct tunnel){endpoints != NULL, sandbox->epoll, serve_connection, sandbox->job};
+}
+
 void offer_program(struct sandbox *sandbox)
 {
     enum { BACKSTOP_GRACE_MS = 200 };
     const struct job *job = sandbox->job;
     const struct request *request = &job->contract->request;
     const int64_t *limits = request->limits.of;
-    const bool has_proxy = job->provisions.proxy != NULL;
     const int64_t spent_ms = limits[LIMIT_START_TIMEOUT] ? 0 : steady_ms() - sandbox->began_ms;
     const struct program program = {
         offer_files(job),
@@ -54,12 +66,11 @@ void offer_program(struct sandbox *sandbox)
                             process_cpu_count(job, sandbox->dialogue.hello.cpu_count)),
         {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME],
          limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES],
-         needs_boundary(job->authority), has_proxy, job->provisions.stdin_file.len > 0,
+         needs_boundary(job->authority), job->provisions.stdin_file.len > 0,
          job->provisions.merges_output},
         request->artifacts.paths,
     };
-    sandbox->dialogue.tunnel =
-        (struct tunnel){has_proxy, sandbox->epoll, -1, serve_connection, job};
+    open_tunnel(sandbox);
     dialogue_offer(&sandbox->dialogue, &program);
     job->result->enforcement = pod_enforcement(sandbox, &sandbox->dialogue.hello);
 }

@@ -47,9 +47,10 @@ enum frame_type {
     FRAME_STOP,
     FRAME_PROBE,   /* a port and an address, to connect to; only before FRAME_START */
     FRAME_BALLAST, /* struct wire_ballast; likewise */
-    FRAME_GLOB,    /* of an order's `paths`; before FRAME_START, one for `may_have_files` */
+    FRAME_GLOB,    /* of an order's `paths` */
     FRAME_EXCEPTION,
     FRAME_HARVEST,  /* struct wire_harvest, which completes the order */
+    FRAME_LISTEN,   /* struct ip_endpoint, to lead to the proxy; only before FRAME_START */
     FRAME_BASELINE, /* some of the order's `baseline`; see harvest/baseline.h */
 
     /* From the agent. */
@@ -59,7 +60,7 @@ enum frame_type {
     FRAME_USAGE,  /* struct wire_usage */
     FRAME_END,    /* struct wire_end; no process is left, and all output was sent */
     FRAME_PROBED, /* a number: errno, or 0 if it connected */
-    FRAME_OPEN,   /* a connection to the proxy, on a free channel of the tunnel */
+    FRAME_OPEN,   /* struct ip_endpoint: a connection to it, on a free channel of the tunnel */
     FRAME_BALLASTED,
 };
 
@@ -79,6 +80,7 @@ struct wire_hello {
     int64_t memory_cgroup; /* the version of the cgroup whose limit the agent can see, or 0 */
     int64_t cpu_cgroup;
     int64_t has_task_limit; /* RLIMIT_NPROC holds */
+    int64_t may_use_low_ports;
 };
 
 struct wire_ballast {
@@ -102,7 +104,6 @@ struct wire_start {
     int64_t open_files;
     int64_t workspace_files;
     int64_t has_ip_sockets;
-    int64_t has_proxy;
     int64_t has_stdin_file; /* it was sent as WIRE_STDIN_PATH */
     int64_t merges_output;
 };
@@ -141,8 +142,7 @@ enum wire_cause {
 struct wire_end {
     int64_t cause;
     int64_t wait_status;
-    int64_t may_have_files; /* 0: the globs that came before FRAME_START select nothing */
-    int64_t summary_key;    /* 0: the workspace has no summary; see harvest/baseline.h */
+    int64_t summary_key; /* 0: the workspace has no summary; see harvest/baseline.h */
     int64_t summary;
 };
 

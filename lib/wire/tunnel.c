@@ -29,7 +29,7 @@ static bool is_free(const struct strand *strand)
 static bool take_opening(struct tunnel *tunnel, struct strand *strand, struct frame *frame)
 {
     int ends[2] = {-1, -1};
-    struct endpoint endpoint;
+    struct ip_endpoint endpoint;
     if (!tunnel->serve || !is_free(strand) || !frame_take(frame, NUMBERS(&endpoint)))
         return false;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0 &&
@@ -104,21 +104,11 @@ bool tunnel_has_room(const struct tunnel *tunnel)
     return first_free(tunnel) < TUNNEL_STRANDS;
 }
 
-void tunnel_carry(struct tunnel *tunnel, struct link *link, int fd, struct endpoint endpoint)
+void tunnel_carry(struct tunnel *tunnel, struct link *link, int fd, struct ip_endpoint endpoint)
 {
     struct strand *strand = &tunnel->strands[first_free(tunnel)];
     attach(tunnel, strand, fd);
     link_put(link, FRAME_OPEN, strand->in.channel, NUMBERS(&endpoint), (struct bytes){0});
-}
-
-static bool accept_one(struct tunnel *tunnel, struct link *link)
-{
-    if (tunnel->listener < 0 || !tunnel_has_room(tunnel))
-        return false;
-    const int fd = accept4(tunnel->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd >= 0)
-        tunnel_carry(tunnel, link, fd, ENDPOINT_PROXY);
-    return fd >= 0;
 }
 
 /* The link is busy after one chunk, so whoever filled it goes last the next time. */
@@ -131,7 +121,7 @@ bool tunnel_move(struct tunnel *tunnel, struct link *link)
         struct strand *strand = &tunnel->strands[tunnel->turn++ % TUNNEL_STRANDS];
         has_moved |= strand->is_held_here && move_strand(strand, link);
     }
-    return (!link_is_busy(link) && accept_one(tunnel, link)) || has_moved;
+    return has_moved;
 }
 
 void tunnel_free(struct tunnel *tunnel)

@@ -20,9 +20,8 @@ struct strand {
 struct tunnel {
     bool is_open; /* if not, it takes no frame */
     int epoll;
-    int listener; /* the agent's; -1 in sbx-pod */
     /* sbx-pod's: takes a copy of the far end of a new connection, on which the first thing to read
-     * is the struct endpoint that the program connected to. */
+     * is the struct ip_endpoint that the program connected to. */
     void (*serve)(const void *context, int fd);
     const void *context;
     struct strand strands[TUNNEL_STRANDS];
@@ -34,7 +33,7 @@ bool is_for_tunnel(const struct frame *frame);
 MUST_USE bool tunnel_take(struct tunnel *tunnel, struct frame *frame);
 bool tunnel_has_room(const struct tunnel *tunnel);
 /* The agent's, where there is room. Takes over `fd`, a connection that was made to `endpoint`. */
-void tunnel_carry(struct tunnel *tunnel, struct link *link, int fd, struct endpoint endpoint);
+void tunnel_carry(struct tunnel *tunnel, struct link *link, int fd, struct ip_endpoint endpoint);
 /* Returns whether it moved anything. */
 bool tunnel_move(struct tunnel *tunnel, struct link *link);
 void tunnel_free(struct tunnel *tunnel);

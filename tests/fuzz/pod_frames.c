@@ -101,7 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
         dialogue_new((const int[]){open("/dev/zero", O_RDONLY | O_CLOEXEC), dup(nowhere), -1});
     dialogue_connect(&dialogue, from);
     dialogue.link.to = nowhere;
-    dialogue.tunnel = (struct tunnel){true, epoll, -1, serve};
+    dialogue.tunnel = (struct tunnel){true, epoll, serve};
 
     while (dialogue.stage != STAGE_OVER) {
         feed_piece(&feed);

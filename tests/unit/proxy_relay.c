@@ -39,7 +39,7 @@ static bool converse(int channel, long count, struct error *err)
         return fail_errno(err, REASON_BAD_INPUT, "cannot read the request");
     while (count-- > 0) {
         if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0 ||
-            !fd_write_all(ends[0], &ENDPOINT_PROXY, sizeof(struct endpoint)) ||
+            !fd_write_all(ends[0], &ENDPOINT_PROXY, sizeof(struct ip_endpoint)) ||
             (count == 0 && !fd_write_all(ends[0], request.data, request.len)))
             return fail_errno(err, REASON_ISOLATION, "cannot connect");
         if (!channel_send_socket(channel, SOCKET_CONNECTED, ends[1], err))

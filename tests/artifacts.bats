@@ -51,6 +51,27 @@ EOF
         "application/pdf", "image/png", "image/svg+xml"]'
 }
 
+@test "what numpy, openpyxl, sqlite and zipfile write is exported" {
+    /usr/bin/python3 -c 'import numpy, openpyxl' || unavailable "numpy and openpyxl"
+    execute_python --timeout 2m <<'EOF'
+import numpy, openpyxl, shutil, sqlite3
+book = openpyxl.Workbook()
+book.active.append([1, "=SUM(A1:A1)"]), book.save("a.xlsx")
+numpy.save("a.npy", numpy.arange(9)), numpy.savez_compressed("a.npz", a=numpy.array(["a"]))
+sqlite3.connect("a.sqlite").execute("create table t(a)")
+shutil.make_archive("a", "zip", base_dir="a.xlsx"), shutil.make_archive("a", "gztar", base_dir="a.npy")
+EOF
+    expect_fates exported exported exported exported exported exported
+}
+
+@test "a thousand files past the count are kept, and the rest is told" {
+    export_shell 'seq 1103 | xargs touch' --raw --result result.json
+    expect_stderr "983 more are past the count"
+    read_results result.json
+    expect '.artifacts | group_by(.status) | map([.[0].status, length])
+        == [["exported", 100], ["quarantined", 1000], ["refused", 3]]'
+}
+
 @test "provenance is on disk and in the log, and a repeated id gets a folder of its own" {
     export_shell 'echo first-words >a.txt; echo "#!/bin/sh" >b'
     keep_documents <<<"$(cat "$SBX_STATE_DIR"/provenance/*)"
@@ -211,7 +232,9 @@ YAML
         and .denials[-1].field == "artifacts.max_inline_bytes"'
     export_shell 'echo a >c.png' --raw
     expect_status 0
-    expect_stderr "1 file was quarantined: the extension misleads, so name it for what it holds (artifacts.accept)"
+    expect_stderr "out/c.png was quarantined as $SBX_STATE_DIR/quarantine/"
+    expect_stderr "add misleading_extension to the policy's artifacts.accept"
+    [[ $stderr != *$'\n'* ]]
 }
 
 @test "a request or a policy that makes no sense is refused, with the place" {
@@ -223,7 +246,7 @@ YAML
     done <<'EOF'
 |"paths": ["../a"]|is not a glob relative to the workspace
 |"paths": ["/etc/*"]|is not a glob relative to the workspace
-|"types": ["images"]|is not text, image, pdf, archive
+|"types": ["images"]|is not text, image, pdf, archive, office, data
 ceilings: {types: [text]}|"types": ["image/png"]|image/png is not among the policy's
 ceilings: {types: [text]}|"types": ["text/csv"]|"types":["text/csv"]
 ceilings: {types: [text]}||"types":["text"]

@@ -34,6 +34,19 @@ bool media_is_archive(const char *media_type)
     return media_is_compressed(media_type) || is_application(media_type, NAMES(subtypes));
 }
 
+static bool is_office(const char *media_type)
+{
+    return starts_with(media_type, "application/vnd.openxmlformats-officedocument.") ||
+           starts_with(media_type, "application/vnd.oasis.opendocument.");
+}
+
+static bool is_data(const char *media_type)
+{
+    static const char *const types[] = {MEDIA_PARQUET, MEDIA_ARROW, MEDIA_NPY, MEDIA_SQLITE,
+                                        MEDIA_SQLITE_WAL};
+    return name_index(types, LEN(types), media_type) >= 0;
+}
+
 static bool matches(const char *media_type, const char *type)
 {
     if (strcasecmp(media_type, type) == 0)
@@ -42,6 +55,12 @@ static bool matches(const char *media_type, const char *type)
         return media_is_text(media_type);
     if (strcmp(type, "archive") == 0)
         return media_is_archive(media_type);
+    if (strcmp(type, "office") == 0)
+        return is_office(media_type);
+    if (strcmp(type, "data") == 0)
+        return is_data(media_type);
+    if (strcmp(type, "application/octet-stream") == 0) /* as libmagic calls these */
+        return is_data(media_type) && strcmp(media_type, MEDIA_SQLITE) != 0;
     if (strcmp(type, "image") == 0)
         return starts_with(media_type, "image/");
     if (strcmp(type, "pdf") == 0)
@@ -67,14 +86,14 @@ bool is_media_type(const char *text)
 
 bool media_check_types(const struct strings *types, struct error *err)
 {
-    static const char *const words[] = {"text",   "image",   "pdf",           "archive", "*/*",
-                                        "text/*", "image/*", "application/*", "audio/*", "video/*",
-                                        "font/*", "model/*", "message/*"};
+    static const char *const words[] = {"text",    "image",   "pdf",    "archive", "office",
+                                        "data",    "*/*",     "text/*", "image/*", "application/*",
+                                        "audio/*", "video/*", "font/*", "model/*", "message/*"};
     for (size_t i = 0; i < types->count; i++)
         if (name_index(words, LEN(words), types->items[i]) < 0 && !is_media_type(types->items[i]))
             return fail(err, REASON_BAD_INPUT,
-                        "\"%.40s\" is not text, image, pdf, archive, or a media type such as "
-                        "text/csv or audio/*",
+                        "\"%.40s\" is not text, image, pdf, archive, office, data, or a media type "
+                        "such as text/csv or audio/*",
                         types->items[i]);
     return true;
 }

@@ -6,6 +6,12 @@
 
 enum { MEDIA_TYPE_MAX = 127 };
 
+#define MEDIA_PARQUET "application/vnd.apache.parquet"
+#define MEDIA_ARROW "application/vnd.apache.arrow.file"
+#define MEDIA_NPY "application/x-npy"
+#define MEDIA_SQLITE "application/vnd.sqlite3"
+#define MEDIA_SQLITE_WAL "application/x-sqlite3-wal"
+
 bool is_media_type(const char *text);
 
 bool media_is_text(const char *media_type);

@@ -20,13 +20,13 @@ struct unpacking {
     int64_t counted_bytes; /* of a tar that was itself unpacked: its entries add nothing to them */
 };
 
-static void close_archive(struct archive **archive)
+void archive_reader_free(struct archive **archive)
 {
     (void)archive_read_free(*archive);
 }
 
 /* Not all that libarchive has: some filters start programs, and mtree opens the files it names. */
-static struct archive *open_archive(const struct specimen *specimen, bool is_stream)
+struct archive *archive_reader_new(bool is_stream)
 {
     static int (*const filters[])(struct archive *) = {archive_read_support_filter_gzip,
                                                        archive_read_support_filter_bzip2,
@@ -51,10 +51,16 @@ static struct archive *open_archive(const struct specimen *specimen, bool is_str
         (void)(*support)(archive);
     if (archive && !is_stream) /* or entries could hide behind the end of a tar */
         (void)archive_read_set_format_option(archive, "tar", "read_concatenated_archives", "1");
+    return archive;
+}
+
+static struct archive *open_archive(const struct specimen *specimen, bool is_stream)
+{
+    struct archive *archive = archive_reader_new(is_stream);
     if (archive && lseek(specimen->fd, 0, SEEK_SET) == 0 &&
         archive_read_open_fd(archive, specimen->fd, CHUNK_BYTES) == ARCHIVE_OK)
         return archive;
-    close_archive(&archive);
+    archive_reader_free(&archive);
     return NULL;
 }
 
@@ -93,6 +99,8 @@ static void check_entry(const struct specimen *specimen, struct archive_entry *e
         specimen_note(specimen, HAZARD_UNSAFE_ARCHIVE, "has a set-id file: %.60s", path);
     if (is_macro(specimen, path))
         specimen_note(specimen, HAZARD_ACTIVE, "holds macros");
+    if (strcasestr(path, "/embeddings/oleObject"))
+        specimen_note(specimen, HAZARD_ACTIVE, "holds an embedded object");
 }
 
 static bool count(struct unpacking *unpacking, int64_t bytes)
@@ -161,8 +169,12 @@ static bool take_entry(struct unpacking *unpacking, struct archive_entry *entry)
         specimen_note(specimen, HAZARD_UNREADABLE, "is encrypted");
         return true;
     }
-    struct specimen inner = {examination, examination->examiner->spools[specimen->depth], 0, path,
-                             specimen->depth + 1};
+    struct specimen inner = {examination,
+                             examination->examiner->spools[specimen->depth],
+                             0,
+                             path,
+                             specimen->depth + 1,
+                             specimen_begins(specimen, "PK")};
     const bool is_whole = spool_entry(unpacking, entry, &inner);
     if (is_whole)
         specimen_examine(&inner);
@@ -197,7 +209,7 @@ void check_archive(const struct specimen *specimen)
     }
     const bool is_stream = media_is_compressed(specimen->media_type);
     const bool is_unpacked_tar = specimen->depth > 0 && ends_with(specimen->media_type, "tar");
-    CLEANUP(close_archive) struct archive *archive = open_archive(specimen, is_stream);
+    AUTO_ARCHIVE struct archive *archive = open_archive(specimen, is_stream);
     struct unpacking unpacking = {specimen, archive, is_stream,
                                   is_unpacked_tar ? specimen->size : 0};
     for (struct archive_entry *entry;;) {

@@ -9,6 +9,7 @@
 
 #include "base/encoding.h"
 #include "base/units.h"
+#include "inspect/data.h"
 
 /* A small archive may grow this far, whatever the ratio. */
 #define EXPANSION_FLOOR (16 * MIB)
@@ -18,6 +19,8 @@ bool examiner_open(struct examiner *examiner, struct error *err)
     for (size_t i = 0; i < LEN(examiner->spools); i++)
         if ((examiner->spools[i] = memfd_create("spool", MFD_CLOEXEC)) < 0)
             return fail_errno(err, REASON_ISOLATION, "cannot make a spool");
+    examiner->secrets_in_data = examiner->secrets;
+    examiner->secrets_in_data.is_unseparated = true;
     const size_t bytes_max = CHUNK_BYTES;
     examiner->magic = magic_open(MAGIC_MIME_TYPE | MAGIC_NO_CHECK_COMPRESS | MAGIC_NO_CHECK_ELF);
     return (examiner->magic && magic_load(examiner->magic, NULL) == 0 &&
@@ -85,12 +88,13 @@ static void survey(struct specimen *specimen)
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     /* More in a row than text can have. UTF-32 starts as UTF-16 does, and can have five. */
     const struct bytes nuls = {"\0\0\0\0\0\0", specimen->is_utf16 ? 6 : 1};
+    const bool is_wide = specimen->is_utf16 || data_has_wide_text(specimen);
     struct secret_watch watch = secret_watch_begin(specimen);
     struct bytes chunk;
     for (int64_t at = 0; (chunk = specimen_read(specimen, at, room)).len > 0;) {
         at += (int64_t)chunk.len;
         specimen->has_nul |= memmem(room, chunk.len, nuls.data, nuls.len) != NULL;
-        if (specimen->is_utf16)
+        if (is_wide)
             chunk.len = drop_nuls(room, chunk.len);
         secret_watch_feed(&watch, chunk);
     }
@@ -100,7 +104,8 @@ static void survey(struct specimen *specimen)
 void specimen_examine(struct specimen *specimen)
 {
     static void (*const checks[])(const struct specimen *) = {
-        check_program, check_markup, check_table, check_pdf, check_archive};
+        check_program, check_markup,      check_table,  check_pdf,
+        check_data,    check_office_part, check_archive};
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     specimen->extension = extension_of(specimen->name);
     specimen->head = specimen_read(specimen, 0, room);

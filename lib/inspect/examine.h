@@ -14,6 +14,7 @@ struct examiner {
     struct strings credentials;
     int64_t max_expanded_bytes;
     int64_t max_expansion_ratio;
+    struct secret_table secrets_in_data;
     struct magic_set *magic;
     int spools[NESTING_MAX];
 };
@@ -37,7 +38,8 @@ struct specimen {
     int fd;
     int64_t size;
     const char *name;
-    int depth; /* how many archives it lies in */
+    int depth;           /* how many archives it lies in */
+    bool is_in_document; /* the nearest is a zip, as an office document is */
     const struct extension *extension;
     struct bytes head;
     bool is_utf16;
@@ -45,7 +47,7 @@ struct specimen {
     char media_type[MEDIA_TYPE_MAX + 1];
 };
 
-/* Set the first five fields. */
+/* Set the first six fields. */
 void specimen_examine(struct specimen *specimen);
 void specimen_note(const struct specimen *specimen, enum hazard hazard, const char *format, ...)
     PRINTF_LIKE(3, 4);
@@ -79,4 +81,11 @@ void check_program(const struct specimen *specimen);
 void check_markup(const struct specimen *specimen);
 void check_table(const struct specimen *specimen);
 void check_pdf(const struct specimen *specimen);
+void check_data(const struct specimen *specimen);
+void check_office_part(const struct specimen *specimen);
 void check_archive(const struct specimen *specimen);
+
+/* archive.c: libarchive, for compressed streams or for bundles of files. NULL on failure. */
+struct archive *archive_reader_new(bool is_stream);
+void archive_reader_free(struct archive **archive);
+#define AUTO_ARCHIVE CLEANUP(archive_reader_free)

@@ -12,9 +12,10 @@
 
 static const struct extension extensions[] = {
     {" txt text log md markdown rst tex json jsonl ndjson ipynb yaml yml toml ini cfg conf "
-     "diff patch sql css py js mjs jsx tsx c h cc cpp hpp go rs java rb php pl r sh ",
+     "diff patch sql css c h cc cpp hpp go rs java ",
      HANDLED_AS_TEXT,
      {"text"}},
+    {" py js mjs cjs jsx tsx rb php pl r sh bash lua awk ", HANDLED_AS_TEXT, {"text"}, true},
     {" csv tsv ", HANDLED_AS_TABLE, {"text"}},
     {" html htm shtml xhtml xht ", HANDLED_AS_PAGE, {"text"}},
     {" svg ", HANDLED_AS_PAGE, {"image/svg+xml", "text/xml"}},
@@ -33,6 +34,11 @@ static const struct extension extensions[] = {
     {" pptx ", HANDLED_AS_DATA, {OOXML "presentationml.presentation", ZIP}},
     {" odt ", HANDLED_AS_DATA, {OPEN_DOCUMENT "text", ZIP}},
     {" ods ", HANDLED_AS_DATA, {OPEN_DOCUMENT "spreadsheet", ZIP}},
+    {" odp ", HANDLED_AS_DATA, {OPEN_DOCUMENT "presentation", ZIP}},
+    {" parquet ", HANDLED_AS_DATA, {MEDIA_PARQUET, "application/octet-stream"}},
+    {" feather arrow ", HANDLED_AS_DATA, {MEDIA_ARROW, "application/octet-stream"}},
+    {" npy ", HANDLED_AS_DATA, {MEDIA_NPY}},
+    {" sqlite sqlite3 ", HANDLED_AS_DATA, {MEDIA_SQLITE, "application/octet-stream"}},
     {" doc xls ppt ", HANDLED_AS_DATA, {"application/*"}},
     {" mp3 wav ogg flac mp4 mov webm ",
      HANDLED_AS_DATA,

@@ -17,6 +17,7 @@ struct extension {
     const char *spellings; /* each between blanks */
     enum handling handling;
     const char *types[3]; /* as in a contract; none: any */
+    bool is_script;       /* so that a #! line tells nothing that the name did not */
 };
 
 const struct extension *extension_of(const char *name);

@@ -7,7 +7,7 @@
 
 #include "base/media.h"
 #include "base/text.h"
-#include "inspect/examine.h"
+#include "inspect/data.h"
 
 #define PLAIN "text/plain"
 #define SVG "image/svg+xml"
@@ -89,6 +89,8 @@ static const char *corrected(const struct specimen *specimen, const char *type)
     const enum handling handling = specimen->extension->handling;
     const bool is_named_text = handling == HANDLED_AS_TEXT || handling == HANDLED_AS_TABLE;
     const bool is_svg = strcmp(type, SVG) == 0;
+    if (specimen->has_nul && data_media_type(specimen))
+        return data_media_type(specimen);
     if (specimen->has_nul)
         return media_is_text(type) || is_svg ? UNKNOWN : type;
     /* libmagic misses one that starts with a comment. */

@@ -36,7 +36,7 @@ static bool holds(const struct specimen *specimen, const char *mark)
 
 static const char *activity(const struct specimen *specimen)
 {
-    if (specimen_begins(specimen, "#!") &&
+    if (specimen_begins(specimen, "#!") && !specimen->extension->is_script &&
         !specimen_begins(specimen, "#![")) /* the latter is Rust */
         return "is a script";
     if (specimen_begins(specimen, "\177ELF") || is_executable(specimen->media_type))

@@ -1,11 +1,12 @@
 /* Secrets by the policy's table, and the run's own credentials where packing hid them. */
-#include "inspect/examine.h"
+#include "inspect/data.h"
 
 struct secret_watch secret_watch_begin(const struct specimen *specimen)
 {
     const struct examiner *examiner = specimen->examination->examiner;
-    return (struct secret_watch){
-        specimen, {&examiner->secrets, DATA_LOSS_REPORT}, {&examiner->credentials}};
+    const struct secret_table *table =
+        data_media_type(specimen) ? &examiner->secrets_in_data : &examiner->secrets;
+    return (struct secret_watch){specimen, {table, DATA_LOSS_REPORT}, {&examiner->credentials}};
 }
 
 void secret_watch_feed(struct secret_watch *watch, struct bytes data)

@@ -67,7 +67,7 @@ static bool read_scanner(const struct reader *reader, const struct node *node, s
 /* The built-in ones, as far as the ceilings allow them. */
 static void default_types(struct pool *pool, struct artifact_policy *policy)
 {
-    static const char *const usual[] = {"text", "image", "pdf"};
+    static const char *const usual[] = {"text", "image", "pdf", "archive", "office", "data"};
     const struct strings *ceiling = &policy->ceilings.types;
     for (size_t i = 0; i < LEN(usual); i++)
         if (!policy->ceilings.has_types || media_is_among(usual[i], ceiling))

@@ -136,27 +136,78 @@ static bool take(struct secret *secret, size_t start, size_t end)
     return true;
 }
 
+/* Short words between dashes, as in a URL's sk-telecom-5g-q3-2024-earnings. */
+static bool is_slug(const char *value, size_t len)
+{
+    enum { WORD_MAX = 19 };
+    bool has_word = false;
+    for (size_t i = 0, run = 0; i < len; i++) {
+        const uint8_t c = (uint8_t)value[i];
+        run = isalnum(c) ? run + 1 : 0;
+        if (isupper(c) || run > WORD_MAX)
+            return false;
+        has_word |= islower(c) && !isxdigit(c);
+    }
+    return has_word;
+}
+
+/* Whether the marker could not be the end of an ordinary word, as in task- or SLOVAKIA. */
+static bool is_distinctive(const struct pattern *pattern)
+{
+    return strlen(pattern->marker) > MARKER_MIN && pattern->len_min > 16;
+}
+
+static bool starts_word(struct bytes text, size_t start)
+{
+    const bool follows_escape = start > 1 && text.data[start - 2] == '\\';
+    return start == 0 || !isalnum((uint8_t)text.data[start - 1]) || follows_escape;
+}
+
 static bool match_token(struct bytes text, size_t at, const struct pattern *pattern,
                         struct secret *secret)
 {
     const size_t start = at - strlen(pattern->marker);
-    bool follows_escape = start > 1 && text.data[start - 2] == '\\';
-    if (start > 0 && isalnum((uint8_t)text.data[start - 1]) && !follows_escape)
-        return false;
     const size_t len = end_of_word(text, at, pattern->others, LOOK_MAX) - at;
     /* An AWS key is in capitals, and may have no digit at all. */
     size_t changes_min = pattern->len_min > 16 ? 3 : 0;
     return len >= pattern->len_min && looks_generated(text.data + at, len, changes_min) &&
-           (changes_min > 0 || len == pattern->len_min) &&
+           (changes_min > 0 ? !is_slug(text.data + at, len) : len == pattern->len_min) &&
            take(secret, start, end_of_word(text, at, pattern->others, SIZE_MAX));
 }
 
 /* Without the blanks, brackets and dollar signs of prose and templates. */
 #define VALUE_PUNCTUATION "!#%&*+-./:=?@^_|~"
 
+/* Whether the word before "token" makes it a place in a list or an identifier, and no credential.
+ */
+static bool names_no_credential(struct bytes text, size_t start)
+{
+    static const char *const words[] = {"page",     "paging",       "pagination",   "next",
+                                        "prev",     "previous",     "cursor",       "skip",
+                                        "delta",    "sync",         "resume",       "forward",
+                                        "backward", "sequence",     "idempotency",  "publickey",
+                                        "continue", "continuation", "clientrequest"};
+    start -= start > 0 && is_among(text, start - 1, "_-.");
+    for (size_t i = 0; i < LEN(words); i++) {
+        const size_t len = strlen(words[i]);
+        if (start >= len && strncasecmp(text.data + start - len, words[i], len) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A blockchain's address or an AWS resource's name, which are public. */
+static bool is_reference(const char *value, size_t len)
+{
+    enum { ADDRESS_LEN = 42 };
+    return (len == ADDRESS_LEN && strncmp(value, "0x", 2) == 0) ||
+           strncmp(value, "arn:aws", 7) == 0;
+}
+
 static bool match_assignment(struct bytes text, size_t at, const struct pattern *pattern,
                              struct secret *secret)
 {
+    const size_t start = at - strlen(pattern->marker);
     at = skip(text, skip(text, at, "\"']"), " \t");
     if (!is_among(text, at, "=:"))
         return false;
@@ -168,6 +219,8 @@ static bool match_assignment(struct bytes text, size_t at, const struct pattern 
     bool is_closed = len == LOOK_MAX || (at + len < text.len && value[len] == value[-1]);
     return is_closed && len >= pattern->len_min && has_digit(value, len) &&
            !memmem(value, len, "://", 3) && looks_generated(value, len, pattern->len_min / 5) &&
+           !is_reference(value, len) &&
+           !(strcmp(pattern->marker, "token") == 0 && names_no_credential(text, start)) &&
            take(secret, at, end_of_word(text, at, VALUE_PUNCTUATION, SIZE_MAX));
 }
 
@@ -206,7 +259,7 @@ static bool match_private_key(struct bytes text, size_t at, const struct pattern
     return false;
 }
 
-static bool match(struct bytes text, size_t at, const struct pattern *pattern,
+static bool match(struct bytes text, size_t at, const struct pattern *pattern, bool is_unseparated,
                   struct secret *secret)
 {
     static bool (*const matchers[])(struct bytes, size_t, const struct pattern *,
@@ -222,13 +275,16 @@ static bool match(struct bytes text, size_t at, const struct pattern *pattern,
     int order = pattern->shape == SHAPE_ASSIGNMENT
                     ? strncasecmp(text.data + at, pattern->marker, len)
                     : memcmp(text.data + at, pattern->marker, len);
-    if (order != 0 || !matchers[pattern->shape](text, at + len, pattern, secret))
+    const bool must_start_word =
+        order == 0 && pattern->shape == SHAPE_TOKEN && !(is_unseparated && is_distinctive(pattern));
+    if (order != 0 || (must_start_word && !starts_word(text, at)) ||
+        !matchers[pattern->shape](text, at + len, pattern, secret))
         return false;
     secret->kind = pattern->kind;
     return true;
 }
 
-bool secret_next(struct bytes text, struct secret *secret)
+static bool find_next(struct bytes text, bool is_unseparated, struct secret *secret)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const uint8_t *data = (const uint8_t *)text.data;
@@ -239,8 +295,18 @@ bool secret_next(struct bytes text, struct secret *secret)
         uint64_t set =
             allowed_at[0][data[at]] & allowed_at[1][data[at + 1]] & allowed_at[2][data[at + 2]];
         for (; set; set &= set - 1)
-            if (match(text, at, &patterns[__builtin_ctzll(set)], secret))
+            if (match(text, at, &patterns[__builtin_ctzll(set)], is_unseparated, secret))
                 return true;
     }
     return false;
+}
+
+bool secret_next(struct bytes text, struct secret *secret)
+{
+    return find_next(text, false, secret);
+}
+
+bool secret_next_unseparated(struct bytes text, struct secret *secret)
+{
+    return find_next(text, true, secret);
 }

@@ -11,3 +11,5 @@ struct secret {
 
 /* Finds the next one after `secret`, which starts zeroed. */
 bool secret_next(struct bytes text, struct secret *secret);
+/* The same, where one value may follow another with nothing between them, as in a database. */
+bool secret_next_unseparated(struct bytes text, struct secret *secret);

@@ -63,7 +63,8 @@ static void advance(struct secret_search *search, size_t source)
     struct secret *next = &search->ahead[source];
     bool is_found;
     if (source == SOURCE_SHAPES)
-        is_found = secret_next(search->text, next);
+        is_found = (table && table->is_unseparated ? secret_next_unseparated
+                                                   : secret_next)(search->text, next);
     else if (source == SOURCE_PERSONAL)
         is_found = table->has_personal_data && personal_data_next(search->text, next);
     else

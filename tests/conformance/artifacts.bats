@@ -48,6 +48,35 @@ expect_only_exports() {
     expect_only_exports
 }
 
+@test "databases, arrays and office documents leave by default, once they were looked into" {
+    export_specimens '{}' data documents
+    expect_only_exports
+}
+
+@test "Parquet and Feather are searched inside their compression" {
+    cp -r "$BATS_TEST_DIRNAME/tables" .
+    rm tables/make.py
+    run ! grep -rqE 'ghp_[[:alnum:]]{36}' tables
+    head -c -20 tables/exported.snappy.parquet >tables/opaque.cut.parquet
+    head -c -20 tables/exported.lz4.feather >tables/opaque.cut.feather
+    execute --input tables -- sh -c 'cp tables/* .'
+    expect '.artifacts | length == 15 and all(.[]; (.reason // .status) == (.path | split(".")[0]))'
+}
+
+@test "a type that is not listed is kept, and the hinted flag adds it to the others" {
+    local code='echo a >a.txt; head -c 99 /dev/zero >b.bin' hint
+    seal -- sh -c "$code"
+    capture "$SBX_RUNNER" "$contract"
+    expect '[.artifacts[] | .status, .reason] == ["exported", null, "quarantined", "type"]'
+    cmp <(head -c 99 /dev/zero) "$(jq -r '.artifacts[1].location' <<<"$output")"
+    expect_stderr "b.bin was quarantined as $SBX_STATE_DIR/quarantine/"
+    read -ra hint < <(grep -o -- '--artifact-type .*' <<<"$stderr")
+    execute "${hint[@]}" -- sh -c "$code"
+    expect '[.artifacts[].status] == ["exported", "exported"]'
+    execute --artifact-type "${hint[1]#+}" -- sh -c "$code"
+    expect '[.artifacts[].reason] == ["type", null]'
+}
+
 @test "globs select, count and size are bounded, and a time-out loses nothing" {
     echo input >input.txt
     execute_shell --input input.txt --artifact './*.txt' --timeout 1s --start-timeout 60s <<'EOF'
@@ -104,6 +133,19 @@ EOF
     expect '.left_behind == {count: 1, paths: ["long.txt"]} and .warnings == null'
 }
 
+@test "with --dir only out/ leaves, and the result counts the changed files left behind" {
+    mkdir -p project/{out,src}
+    echo a | tee project/src/{same,edited}.txt project/out/old.txt >/dev/null
+    sbx-lint --dir project -- sh -c 'echo b | tee src/edited.txt out/new.txt .hidden $(seq -f %g.o 11)' |
+        sbx-contract >"$contract"
+    capture "$SBX_RUNNER" "$contract"
+    expect_paths out/new.txt
+    expect '.left_behind | .count == 12 and (.paths | length) == 10'
+    expect '.warnings[0] | startswith("12 changed files were left behind")'
+    execute --dir project -- true
+    expect '.artifacts == [] and .left_behind == null and .warnings == null'
+}
+
 @test "a contract that does not say which files it selects takes all that match, but no input" {
     echo a | tee given.txt input.txt >/dev/null
     seal_shell given.txt --input input.txt --artifact '*.txt' <<<true
@@ -123,8 +165,11 @@ EOF
 }
 
 @test "what is past the count is kept, and out/ is never crowded out" {
-    execute <<<'{"language": "shell", "artifacts": {"max_count": 2},
-        "code": "for name in a b c out/z; do echo $name >$name; done"}'
+    local code='for name in a b c out/z; do echo $name >$name; done'
+    execute --artifact-count 4 -- sh -c "$code"
+    expect '[.artifacts[].status] == ["exported", "exported", "exported", "exported"]'
+    execute --artifact-count 2 -- sh -c "$code"
+    expect_stderr "raise that with --artifact-count"
     expect '[.artifacts[] | [.path, .status, .reason]] == [["out/z", "exported", null], ["a", "exported", null],
         ["b", "quarantined", "max_count"], ["c", "quarantined", "max_count"]]'
     [[ $(<"$(jq -r '.artifacts[3].location' <<<"$output")") == c ]]

@@ -1,7 +1,8 @@
 """specimens.py SET...: writes those sets of files into out/, and prints what must become of each:
 "exported", or the reason why not. Each hostile file stands beside the harmless one most like it."""
 
-import bz2, gzip, io, json, lzma, os, random, socket, struct, sys, tarfile, zipfile, zlib
+import bz2, contextlib, gzip, io, json, lzma, os, pickle, random, socket, sqlite3, struct, sys
+import tarfile, zipfile, zlib
 
 fates = {}
 TOKEN = "gh" + "p_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
@@ -92,6 +93,13 @@ def ordinary():
         "plain.rtf": "{\\rtf1\\ansi a}",
         "plain.pdf": pdf(b"/OpenAction[3 0 R/Fit]", b"3 0 <</Type/Page>>"),
         "no-extension": "words\n",
+        "volcano.csv": "gene,-log10(p),-log2(FC1),+f(x)\nTP53,3,1,2\n",
+        "posts.csv": "text\n@bob this | that! wow!\n-see note(a)\n",
+        "page.json": json.dumps({name: TOKEN[4:] for name in ["next_page_token", "NextToken", "continuationToken"]}),
+        "coins.json": json.dumps({"token": "0x" + NOISE[:20].hex()}),
+        "links.txt": "https://a.example/sk-telecom-5g-q3-2024-earnings-and-1h25-outlook\n",
+        "tool.py": "#!/usr/bin/env python3\nprint(1)\n",
+        "honest.zip": zipped({"a.txt": "a", "run.sh": "#!/bin/sh\n"}),
     }.items():
         put(name, "exported", content)
 
@@ -107,7 +115,7 @@ def disguised():
     put("document.txt", "misleading_extension", "%PDF-1.4\n")
     put("program", "type", ELF)
     put("noise.bin", "type", NOISE)
-    put("honest.zip", "type", zipped({"a.txt": "a"}))
+    put("noise.npy", "misleading_extension", NOISE)
 
 
 def active():
@@ -132,6 +140,8 @@ def active():
         "launch.pdf": pdf(b"/OpenAction<</S/Launch/F(a)>>"),
         "packed.pdf": pdf(b"", b"3 0 <</Type/EmbeddedFile>>"),
         "formula.csv": 'a,b\n1,"=HYPERLINK(""https://a.example"")"\n',
+        "signed.csv": 'a\n-log10(p)+WEBDIENST("https://a.example")\n',
+        "cell.csv": "a,b\nhttps://a.example,@WEBSERVICE(A2)\n",
         "command.csv": "a;b\n1;-2+3+cmd|' /C calc'!A0\n",
     }.items():
         put(name, "active_content", content)
@@ -143,6 +153,7 @@ def secret():
     put("token.txt", "secret", "a" * 65530 + f" {TOKEN}\n")
     put("wide-token.txt", "secret", f"{TOKEN}\n".encode("utf-16"))
     put("token.pdf", "secret", pdf(b"", f"({TOKEN})".encode()))
+    put("access.json", "secret", json.dumps({"access_token": TOKEN[4:]}))
     put("pattern.txt", "secret", "EMP-" + "123456\n")
     put("no-pattern.txt", "exported", "EMP-12\n")
 
@@ -209,6 +220,52 @@ def archives():
         ("token.tar.gz", "secret", gzip.compress(tarred("a.txt", TOKEN.encode()))),
     ]:
         put(name, fate, content)
+
+
+def npy(kind, data):
+    header = f"{{'descr': '{kind}', 'fortran_order': False, 'shape': (1,)}}\n".encode()
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + data
+
+
+def data():
+    put("numbers.npy", "exported", npy("<f8", bytes(8)))
+    put("token.npy", "secret", npy("<U41", f"a{TOKEN}".encode("utf-32le")))
+    put("token.npz", "secret", zipped({"a.npy": npy("<U40", TOKEN.encode("utf-32le"))}))
+    put("objects.npy", "active_content", npy("|O", pickle.dumps([1])))
+    put("model.pt", "active_content", zipped({"data.pkl": pickle.dumps([1])}))
+    for name, fate, encoding, value in [
+        ("plain.db", "exported", "UTF-8", "SLOVAKIA" + "B" * 16),
+        ("token.db", "secret", "UTF-8", TOKEN),
+        ("wide.sqlite", "secret", "UTF-16", TOKEN),
+    ]:
+        with contextlib.closing(sqlite3.connect("out/" + name)) as db:
+            db.executescript(f"pragma encoding='{encoding}'; create table t as select 'alice', '{value}'")
+        expect(name, fate)
+
+
+def documents():
+    def link(kind, target):
+        return f'<Relationships><Relationship Type="a/{kind}" Target="{target}" TargetMode="External"/></Relationships>'
+
+    def field(*runs):
+        return "<w:p>" + "".join(f"<w:instrText>{run}</w:instrText>" for run in runs) + "</w:p>"
+
+    sheet, text, links = "xl/worksheets/sheet1.xml", "word/document.xml", "word/_rels/a.rels"
+    for name, fate, part, content in [
+        ("sum.xlsx", "exported", sheet, """<c><f>SUM('a|b'!A1)&amp;"a|b"</f></c>"""),
+        ("fetch.xlsx", "active_content", sheet, "<c><f>1+_xlfn.WEBSERVICE(A1)</f></c>"),
+        ("program.xlsx", "active_content", sheet, "<c><f>cmd|' /C calc'!A0</f></c>"),
+        ("linked.xlsx", "active_content", "xl/externalLinks/a.xml", '<a><ddeLink ddeService="cmd"/></a>'),
+        ("contents.docx", "exported", text, field(" TOC ")),
+        ("field.docx", "active_content", text, field(" DD", "EAUTO cmd")),
+        ("link.docx", "exported", links, link("hyperlink", "https://a.example")),
+        ("local.docx", "exported", links, link("attachedTemplate", "file:///C:/Normal.dotm")),
+        ("remote.docx", "active_content", links, link("attachedTemplate", "https://a.example")),
+        ("object.pptx", "active_content", "ppt/embeddings/oleObject1.bin", "a"),
+        ("sum.ods", "exported", "content.xml", '<a><t:table-cell t:formula="of:=SUM([.A1])"/></a>'),
+        ("fetch.ods", "active_content", "content.xml", '<a><t:table-cell t:formula="of:=WEBSERVICE([.A1])"/></a>'),
+    ]:
+        put(name, fate, zipped({part: content}))
 
 
 for name in sys.argv[1:]:

@@ -1,10 +1,9 @@
-/* A pack, as a pod may send it, and a session's file, which holds one. */
+/* A pack, as a pod may send it. */
 #include <string.h>
 
 #include "base/path.h"
 #include "documents.h"
-#include "session/merge.h"
-#include "session/stored.h"
+#include "harvest/pack.h"
 
 struct seen {
     struct pool *pool;
@@ -50,35 +49,14 @@ static bool read_in_pieces(struct bytes pack, const struct harvest_order *order,
     return ok && reader.is_done;
 }
 
-static void resume(struct pool *pool, struct bytes pack, struct session_facts facts)
-{
-    const struct sha256 hash = sha256_of(pack);
-    facts.sha256 = hash.hex;
-    struct files kept = {0};
-    struct request request = {0};
-    POOL_PUSH(pool, &request.files, (struct file){"a/b"});
-    if (!stored_read_files(pool, pack, &facts, &kept, &(struct error){0}))
-        return;
-    const struct files all = session_merge_files(pool, &kept, &request);
-    for (size_t i = 1; i < all.count; i++)
-        require(all.items[i].kind == FILE_FOLDER || !path_beneath("a/b", all.items[i].path),
-                "nothing stands in the way of the contract's file");
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
-    AUTO_POOL struct pool pool = {0};
-    struct bytes pack = {(const char *)data, len};
-    struct session_facts facts = {.size = KIB, .files = 16};
-    struct session_facts stored;
-    struct bytes inner;
-    if (stored_read_facts(&pool, pack, &stored, &inner, &(struct error){0}))
-        pack = inner, facts = stored;
-    resume(&pool, pack, facts);
-
+    const struct bytes pack = {(const char *)data, len};
     const char *globs[] = {"out/**", "*/?.png"};
-    const struct harvest_order orders[] = {{true, .max_bytes = KIB, .max_count = 16},
-                                           {false, {globs, LEN(globs)}, {0}, 64, 2}};
+    const struct harvest_order orders[] = {
+        {true, .max_bytes = KIB, .max_count = 16},
+        {false, {globs, LEN(globs)}, {0}, 64, 2},
+        {false, {globs, LEN(globs)}, {0}, 64, 2, SELECT_OUTPUTS}};
     for (size_t i = 0; i < LEN(orders); i++)
         require(read_in_pieces(pack, &orders[i], 7) == read_in_pieces(pack, &orders[i], len + 1),
                 "how a pack is cut does not matter");

@@ -1,20 +1,25 @@
 /* A file, whose first byte chooses its name. libmagic takes milliseconds, so most names go straight
  * to the readers that are our own. What a verdict says must be bounded text. */
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "documents.h"
-#include "inspect/examine.h"
+#include "inspect/data.h"
 
 static struct verdict read_unidentified(const struct examiner *examiner, int fd, const char *name,
                                         struct bytes content)
 {
     struct examination examination = {examiner};
-    const struct specimen specimen = {
-        &examination,   fd, (int64_t)content.len, name, .extension = extension_of(name),
+    struct specimen specimen = {
+        &examination,   fd, (int64_t)content.len, name, .is_in_document = true, .extension = extension_of(name),
         .head = content};
+    (void)snprintf(specimen.media_type, sizeof specimen.media_type, "%s", data_media_type(&specimen) ?: "");
+    (void)data_has_wide_text(&specimen);
+    check_data(&specimen);
+    check_office_part(&specimen);
     check_program(&specimen);
     check_markup(&specimen);
     check_table(&specimen);

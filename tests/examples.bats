@@ -106,7 +106,10 @@ SCRIPT
     [[ $(kept) == succeeded ]]
     project <<<'exit 4'
     job
-    [[ $status == 1 && $(kept) == failed ]]
+    [[ $status == 2 && $(kept) == failed ]]
+    project <<<'seq 300000'
+    job
+    [[ $status == 0 && $(grep -cx '[0-9]*' <<<"$output") == 300000 ]]
     SBX_STATE_DIR=$PWD/Makefile/state job
     [[ $status == $(jq .retry.exit_codes ../job.json) ]]
 }

@@ -2,13 +2,13 @@
 test:
   tags: [sbx] # a runner where sbx is installed, and `sbx-run --check` passes
   script:
-    # Unlike --raw, text spells out control characters, with which a program could hide its log.
+    # The log is live. Text spells out control characters, with which a program could hide it.
     - >-
       sbx-contract --timeout 10m --memory 2Gi --dir . --exclude /sbx-result.json -- make test |
-      sbx-run --format text --result sbx-result.json
+      sbx-run --raw --format text --result sbx-result.json
   retry:
     max: 1
-    exit_codes: 4 # the host's fault; failed tests and limits are 1
+    exit_codes: 125 # sbx could not run it; failed tests have make's code, and limits 124
   artifacts:
     when: always
     paths: [sbx-result.json]

@@ -168,6 +168,72 @@ EOF
     expect_lines "$version/bin/node global" /usr/bin/env
 }
 
+@test "a virtualenv that is only on PATH is used, by scripts and commands too" {
+    local_only
+    make_venv /usr/bin/python3 "$HOME/app/.venv"
+    plant "$HOME/app/.env"
+    PATH=$HOME/app/.venv/bin:$PATH
+    expect_python "$HOME/app/.venv" venv
+    execute -- python3 -c 'import planted; print(planted.WHERE)'
+    expect_lines venv
+    execute_shell <<<'command -v python3'
+    expect_lines "$HOME/app/.venv/bin/python3"
+    expect 'has("warnings") | not'
+}
+
+# make_pyenv VERSION...: the first is the global one.
+make_pyenv() {
+    local version
+    for version in "$@"; do make_python "$HOME/.pyenv/versions/$version"; done
+    echo "$1" >"$HOME/.pyenv/version"
+    install -D <(printf '#!/bin/sh\nexit 1\n') "$HOME/.pyenv/shims/python"
+    cp "$HOME"/.pyenv/shims/python{,3}
+    PATH=$HOME/.pyenv/shims:$PATH
+    unset PYENV_VERSION
+}
+
+@test "pyenv's shim stands for the version that pyenv selects" {
+    local_only
+    local versions=$HOME/.pyenv/versions
+    make_pyenv 3.8.1 3.9.2 3.9.10 3.9.11t
+    plant "$HOME/.pyenv/plugins/secret"
+    expect_python "$versions/3.8.1" base
+    printf '\xef\xbb\xbf# pinned\r\n3.9.2\r\n' >../.python-version
+    expect_python "$versions/3.9.2" base
+    PYENV_VERSION=3.9 expect_python "$versions/3.9.10" base
+    PYENV_VERSION=system execute -c 'print(1)'
+    expect '(.runtime | startswith("/usr/")) and (has("warnings") | not)'
+}
+
+@test "a version file cannot lead out of pyenv's versions" {
+    local_only
+    make_pyenv 3.8.1
+    make_python "$HOME/elsewhere"
+    echo ../../elsewhere >.python-version
+    execute -c 'print(1)'
+    expect '.runtime | startswith("/usr/")'
+}
+
+@test "where the python3 on PATH cannot be used, the result says which ran, and why" {
+    local_only
+    make_pyenv 3.8.1
+    PYENV_VERSION=3.7 execute -c 'print(1)'
+    expect_lines 1
+    expect '.runtime as $ran | .warnings[0] | contains($ran) and contains("3.7, which is not")'
+    install -D "$HOME/.pyenv/shims/python3" "$HOME/wrappers/python3"
+    PATH=$HOME/wrappers:$PATH execute -c 'print(1)'
+    expect '.runtime == env.HOME + "/.pyenv/versions/3.8.1/bin/python3"
+        and (.warnings[0] | contains(env.HOME + "/wrappers/python3"))'
+}
+
+@test "a link on PATH shows the installation that it leads to, and not the project that it is in" {
+    local_only
+    make_python "$HOME/opt/python"
+    plant "$HOME"/project/{bin/deploy,lib/keys}
+    ln -s "$HOME/opt/python/bin/python3" "$HOME/project/bin"
+    PATH=$HOME/project/bin:$PATH expect_python "$HOME/opt/python" base
+}
+
 @test "a runtime's paths are shown read-only, and their neighbours are not" {
     local_only
     plant "$HOME/.env"

@@ -14,7 +14,9 @@
 #include "channel/channel.h"
 #include "fuzzer.h"
 #include "jail/sampler.h"
+#include "local/dpkg.h"
 #include "local/membership.h"
+#include "local/pyenv.h"
 #include "local/view.h"
 #include "state/run_list.h"
 #include "state/run_record.h"
@@ -146,6 +148,24 @@ static void try_virtualenv(struct pool *pool, struct bytes input)
         require(view.items[i].path[1], "the host's root is never shown");
 }
 
+static void try_pyenv(struct pool *pool, struct bytes input)
+{
+    const struct strings versions = pyenv_versions(pool, plant(pool, "version", input), NULL);
+    for (size_t i = 0; i < versions.count; i++)
+        require(*versions.items[i] != '/' && !strstr(versions.items[i], ".."),
+                "a version is beneath pyenv's");
+}
+
+/* The same text is dpkg's status, ucf's registry and a package's hashes. */
+static void try_dpkg(struct pool *pool, struct bytes input)
+{
+    plant(pool, "info/p.md5sums", input);
+    const char *folder = plant(pool, "status", input);
+    const struct dpkg_records records = dpkg_read(pool, folder, path_join(pool, folder, "status"));
+    require(!dpkg_shipped(&records, "/etc/a", bytes_of("")) || dpkg_knows(&records, "/etc/a"),
+            "what was shipped is known");
+}
+
 static void try_proxy_setup(struct pool *pool, struct bytes input)
 {
     struct error err;
@@ -187,7 +207,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
         {'a', try_audit_log},  {'c', try_cgroups},       {'i', try_state_identity},
         {'k', try_key},        {'m', try_proxy_message}, {'p', try_proc},
         {'r', try_run_record}, {'s', try_proxy_setup},   {'g', try_git_pointers},
-        {'v', try_virtualenv},
+        {'v', try_virtualenv}, {'y', try_pyenv}, {'d', try_dpkg},
     };
     return try_target(targets, LEN(targets), data, len);
 }

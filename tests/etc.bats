@@ -53,7 +53,7 @@ trees() { on_host 'ls /tmp/sbx-cache-0' | grep -c ^tree-; }
 
 @test "a package's files are shown as it shipped them, and no others, though all can read them" {
     mkdir -p package/etc/widget
-    echo "url = https://builder:$mark@host.invalid/" >package/etc/widget/credential
+    echo "token: ghp_$(openssl rand -hex 18)" >package/etc/widget/credential
     install -m 640 <(echo "$mark") package/etc/widget/private
     install_package 1 shipped 'with space' edited credential private
     on_host "cd /etc/widget; echo $mark | tee added ../$mark ../ssl/$mark >>edited

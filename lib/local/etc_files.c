@@ -94,6 +94,18 @@ static bool matches(const char *const patterns[], size_t count, const char *path
     return false;
 }
 
+static bool holds(struct bytes content, const char *text)
+{
+    return memmem(content.data, content.len, text, strlen(text)) != NULL;
+}
+
+/* In the base64 of a few hundred certificates, something may look like a token by chance. */
+static bool holds_credential(struct bytes content)
+{
+    return holds(content, "-----BEGIN CERTIFICATE-----") ? holds(content, "PRIVATE KEY-----")
+                                                         : secret_next(content, &(struct secret){0});
+}
+
 static bool read_public(struct pool *pool, const char *path, struct file *out)
 {
     AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -101,7 +113,7 @@ static bool read_public(struct pool *pool, const char *path, struct file *out)
     struct stat info;
     if (fd < 0 || fstat(fd, &info) != 0 || !S_ISREG(info.st_mode) || !(info.st_mode & S_IROTH) ||
         !fd_read_all(fd, FILE_BYTES_MAX, &content) ||
-        secret_next(buf_bytes(&content), &(struct secret){0}))
+        holds_credential(buf_bytes(&content)))
         return false;
     out->content = buf_keep(&content, pool);
     out->is_executable = info.st_mode & S_IXOTH;

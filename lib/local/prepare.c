@@ -5,6 +5,7 @@
 #include "base/ulid.h"
 #include "exec/process.h"
 #include "exec/proxy_clients.h"
+#include "exec/proxy_endpoints.h"
 #include "local/cure.h"
 #include "local/runtime.h"
 #include "local/sandbox.h"
@@ -133,7 +134,7 @@ struct sandbox *sandbox_prepare(struct site *site, const struct job *job, struct
         .open_files = limits->of[LIMIT_OPEN_FILES],
         .tasks = site->cgroups.of[CONTROLLER_PIDS] ? 0 : limits->of[LIMIT_PIDS],
         .landlock_abi = site->landlock_abi,
-        .has_listener = authority_has(job->authority, CAPABILITY_HTTP),
+        .endpoints = proxy_endpoints(job, (struct listening_rights){true, true}),
     };
     struct ulid name;
     if (!check_site(site, limits, err) || !plan_program(site, job, &sandbox->plan, err) ||

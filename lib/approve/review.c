@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/wrap.h"
+#include "contract/manifest.h"
 #include "contract/render.h"
 #include "doc/yaml.h"
 
@@ -91,16 +92,17 @@ static void add_content(struct page *page, const char *role, const struct file *
 /* The entrypoint is last, nearest to the question, and is shown whatever it holds. */
 static void add_workspace(struct page *page, const struct request *request)
 {
-    const struct file *entrypoint = NULL;
+    const struct file *entrypoint =
+        request->entrypoint ? manifest_find(&request->files, request->entrypoint) : NULL;
     for (size_t i = 0; i < request->inputs.count; i++)
         add_content(page, "input ", &request->inputs.items[i], DATA_SHOWN_MAX);
     if (request->standard_input.len > 0)
         add_content(page, "", &(struct file){"stdin", request->standard_input}, DATA_SHOWN_MAX);
     for (size_t i = 0; i < request->files.count; i++) {
         const struct file *file = &request->files.items[i];
-        if (request->entrypoint && strcmp(file->path, request->entrypoint) == 0)
-            entrypoint = file;
-        else if (memchr(file->content.data, '\0', file->content.len))
+        if (file == entrypoint)
+            continue;
+        if (memchr(file->content.data, '\0', file->content.len))
             add_content(page, "binary file ", file, 0);
         else
             add_content(page, "file ", file, SIZE_MAX);

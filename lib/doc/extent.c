@@ -1,5 +1,7 @@
 #include "doc/extent.h"
 
+#include "doc/block.h"
+
 static enum extent_outcome scan_bracket(struct extent_scan *scan, char c)
 {
     if (c == '}' || c == ']') {
@@ -35,6 +37,24 @@ static bool blank_comment(struct extent_scan *scan, char *at)
     return scan->in_comment;
 }
 
+/* How much of a string can be passed over: not its end, a line's, or half of an escape. */
+static size_t string_len(const char *start, const char *end)
+{
+    const char *at = start;
+    while (end - at > BLOCK_BYTES) {
+        if (*at == '\\' && at[1] != '\n') {
+            at += 2;
+            continue;
+        }
+        const block bytes = block_at(at);
+        const size_t len = block_len_before((bytes == '"') | (bytes == '\\') | (bytes == '\n'));
+        if (len == 0)
+            break;
+        at += len;
+    }
+    return (size_t)(at - start);
+}
+
 enum extent_outcome scan_document(struct extent_scan *scan, char *text, size_t len)
 {
     enum extent_outcome outcome = EXTENT_MORE;
@@ -47,7 +67,7 @@ enum extent_outcome scan_document(struct extent_scan *scan, char *text, size_t l
             scan->in_string = scan->after_backslash || c != '"';
             scan->after_backslash = !scan->after_backslash && c == '\\';
             if (scan->in_string && !scan->after_backslash && outcome == EXTENT_MORE)
-                scan->len += strcspn(at + 1, "\"\\\n");
+                scan->len += string_len(at + 1, text + len);
         } else if (!blank_comment(scan, at) && !is_space(c) && c != '/') {
             scan->in_string = c == '"';
             if (is_one_of(c, "{[]}"))

@@ -8,7 +8,9 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "doc/block.h"
 #include "doc/extent.h"
+#include "doc/parse.h"
 #include "doc/slip.h"
 
 void doc_init(void)
@@ -32,7 +34,10 @@ json_t *doc_keep(struct pool *pool, json_t *value)
 json_t *doc_parse(struct bytes text, int64_t first_line, struct error *err)
 {
     json_error_t why;
-    json_t *doc = json_loadb(text.data, text.len, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &why);
+    json_t *doc = parse_quickly(text);
+    if (doc)
+        return doc;
+    doc = json_loadb(text.data, text.len, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &why);
     if (!doc)
         error_set(err, REASON_BAD_INPUT, "line %" PRId64 ", column %d: malformed JSON: %s%s",
                   first_line + MAX(why.line, 1) - 1, MAX(why.column, 1), why.text,
@@ -131,14 +136,19 @@ void put_base64(json_t *object, const char *key, struct bytes data)
     put(object, key, json_stringn_nocheck(buf_text(&encoded), encoded.len));
 }
 
+#define IS_RARE_CONTROL(c) \
+    (((c) >= 0) & ((c) < ' ') & ((c) != '\n') & ((c) != '\t') & ((c) != '\r'))
+
 static bool is_plain_text(struct bytes data)
 {
     size_t controls = 0; /* each takes six bytes in JSON */
-    for (size_t i = 0; i < data.len; i++) {
-        unsigned char c = (unsigned char)data.data[i];
-        if (c == '\0')
+    for (size_t at = 0; at < data.len; at++) {
+        while (data.len - at > BLOCK_BYTES &&
+               block_len_before(IS_RARE_CONTROL(block_at(data.data + at))) == BLOCK_BYTES)
+            at += BLOCK_BYTES;
+        if (data.data[at] == '\0')
             return false;
-        controls += c < ' ' && c != '\n' && c != '\t' && c != '\r';
+        controls += IS_RARE_CONTROL((int8_t)data.data[at]);
     }
     return controls <= 16 + data.len / 16 && utf8_is_valid(data);
 }
@@ -147,7 +157,7 @@ void put_content(json_t *object, const char *key, struct bytes data)
 {
     AUTO_POOL struct pool pool = {0};
     if (is_plain_text(data))
-        put(object, key, text_value(data));
+        put(object, key, json_stringn_nocheck(data.data ? data.data : "", data.len));
     else
         put_base64(object, pool_printf(&pool, "%s_base64", key), data);
 }

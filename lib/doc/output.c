@@ -17,10 +17,11 @@ bool output_flush(struct output *out)
 
 static char *put_escape(char *to, uint32_t c, const char *digits)
 {
-    to[0] = '\\';
-    to[1] = 'u';
-    to[2] = digits[c >> 12];
-    to[3] = digits[c >> 8 & 15];
+    memcpy(to, "\\u00", 4);
+    if (c > 0xff) {
+        to[2] = digits[c >> 12];
+        to[3] = digits[c >> 8 & 15];
+    }
     to[4] = digits[c >> 4 & 15];
     to[5] = digits[c & 15];
     return to + ESCAPE_BYTES_MAX;
@@ -28,19 +29,15 @@ static char *put_escape(char *to, uint32_t c, const char *digits)
 
 /* A run's record is compared with its line in the audit log, so even the case of a digit must stay
  * what it has been. */
-static char *put_ascii(char *to, uint8_t c, enum escaping escaping)
+static char *put_ascii_escape(char *to, uint8_t c, enum escaping escaping)
 {
     static const char letters[0x80] = {['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
                                        ['\n'] = 'n', ['\r'] = 'r',  ['\t'] = 't'};
-    if (letters[c]) {
-        *to++ = '\\';
-        *to++ = letters[c];
-    } else if (c >= ' ') {
-        *to++ = (char)c;
-    } else {
-        to = put_escape(to, c,
-                        escaping == ESCAPE_CANONICAL ? "0123456789abcdef" : "0123456789ABCDEF");
-    }
+    if (!letters[c])
+        return put_escape(to, c,
+                          escaping == ESCAPE_CANONICAL ? "0123456789abcdef" : "0123456789ABCDEF");
+    *to++ = '\\';
+    *to++ = letters[c];
     return to;
 }
 
@@ -60,20 +57,19 @@ static const char *add_slice(struct buf *text, const char *from, const char *sto
 {
     char *to = buf_reserve(text, (size_t)(stop - from) * ESCAPE_BYTES_MAX);
     while (from < stop) {
-        for (; stop - from >= BLOCK_BYTES && block_is_plain(from); from += BLOCK_BYTES)
-            to = mempcpy(to, from, BLOCK_BYTES);
-        for (const char *last = from + MIN(BLOCK_BYTES, stop - from); from < last;) {
-            uint32_t c;
-            size_t len;
-            if ((uint8_t)*from < 0x80) {
-                to = put_ascii(to, (uint8_t)*from++, escaping);
-            } else if (escaping == ESCAPE_FOR_DISPLAY && (len = steering_len(from, end, &c)) > 0) {
-                to = put_escape(to, c, "0123456789abcdef");
-                from += len;
-            } else {
-                *to++ = *from++;
-            }
+        uint32_t c;
+        size_t len = 1;
+        if (is_plain_byte(*from)) {
+            to += len = copy_plain(to, from, stop);
+        } else if ((uint8_t)*from < 0x80) {
+            to = put_ascii_escape(to, (uint8_t)*from, escaping);
+        } else if (escaping == ESCAPE_FOR_DISPLAY && steering_len(from, end, &c) > 0) {
+            to = put_escape(to, c, "0123456789abcdef");
+            len = steering_len(from, end, &c);
+        } else {
+            *to++ = *from;
         }
+        from += len;
     }
     buf_resize(text, (size_t)(to - text->data));
     return from;

@@ -4,6 +4,7 @@
 #include "audit/alerts.h"
 #include "audit/metrics.h"
 #include "audit/view.h"
+#include "base/wrap.h"
 #include "documents.h"
 #include "state/audit_reader.h"
 
@@ -11,7 +12,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     AUTO_POOL struct pool pool = {0};
     AUTO_BUF struct buf text = {0};
-    json_auto_t *record = audit_record_parse((struct bytes){(const char *)data, len});
+    const struct bytes line = {(const char *)data, len};
+    json_auto_t *record = audit_record_parse(line);
+    require(!audit_line_is_unfinished(line) || !record, "no record passes for a crash");
     if (!record)
         return 0;
     view_add_row(&text, record, true);
@@ -27,6 +30,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     alerts_overdue(&backlog, DOC_INTEGER_MAX, alerts);
     for (size_t i = 0; i < json_array_size(alerts); i++)
         view_add_row(&text, json_array_get(alerts, i), false);
+    AUTO_BUF struct buf rows = {0};
+    text_add_wrapped(&rows, buf_bytes(&text), 1 + len % 100);
+    require(rows.len >= text.len, "wrapping drops nothing");
     require(strlen(text.data) == text.len && !strpbrk(text.data, "\x1b\r\b"), "text stays text");
     return 0;
 }

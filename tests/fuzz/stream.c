@@ -12,6 +12,21 @@ static void check_canonical_form(json_t *doc)
     require(json_equal(doc, read), "the canonical form means the same");
 }
 
+/* Against jansson's own reader and writer. */
+static void check_parser_and_writer(struct bytes text)
+{
+    json_auto_t *ours = doc_parse(text, 1, &(struct error){0});
+    json_auto_t *theirs =
+        json_loadb(text.data, text.len, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
+    require(ours ? json_equal(ours, theirs) : !theirs, "it is read as jansson reads it");
+    if (!ours)
+        return;
+    AUTO_BUF struct buf line = {0};
+    doc_add_line(&line, ours);
+    json_auto_t *again = json_loadb(line.data, line.len, JSON_ALLOW_NUL, NULL);
+    require(json_equal(ours, again), "its line means the same");
+}
+
 static void read_in_pieces(struct bytes rest, size_t piece)
 {
     CLEANUP(stream_free) struct stream stream;
@@ -37,6 +52,7 @@ static void read_in_pieces(struct bytes rest, size_t piece)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     const struct bytes text = {(const char *)data, len};
+    check_parser_and_writer(text);
     read_in_pieces(text, len);
     read_in_pieces(text, 1 + len % 7);
     return 0;

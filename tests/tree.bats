@@ -211,14 +211,19 @@ refuses() {
     lists '.gitmodules fake/f nested/b.log vendor/library/a.log' .
 }
 
-@test "--include takes what git ignores, but never .git" {
+@test "--include takes what git ignores, and .git only by that name" {
     make_files a a.env build/{app.js,app.map,deep/b.env}
     lines_of build '*.env' >.git/info/exclude
     lists 'a' .
     lists 'a build/app.js' --include build/app.js .
     lists 'a a.env build/deep/b.env' --include '*.env' .
     lists 'a build/app.js build/deep/b.env' --include build/ --include '!*.map' .
-    lists 'a' --include .git --include HEAD .
+    lists 'a' --include HEAD --include '.*' --include '.git*' .
+    lists '.git/HEAD a' --include .git/HEAD --include config .
+    git init -q build/nested
+    lists 'a build/app.js build/app.map build/deep/b.env' --include build .
+    diff <(tree_list --include /.git --exclude hooks .) \
+        <(find .git a -type f ! -path '*/hooks/*' | LC_ALL=C sort)
 }
 
 @test "--exclude wins over --include and over the index" {
@@ -229,52 +234,63 @@ refuses() {
     lists 'a b' --exclude sub/ --include sub/c .
 }
 
-@test "without follows_git everything is taken" {
-    make_files data/{a,b,.git/c}
-    lines_of a >data/.gitignore
-    lists '.git/c .gitignore a' --all --exclude b data
+@test "data is taken although ignored, and without credentials" {
+    make_files a.csv .env .env.local .env.example sub/{.netrc,.ssh/config,.git/config,.hidden} \
+        {fixture,private}.pem ignored/{b.csv,secrets.yaml}
+    lines_of '*.csv' private.pem ignored >.git/info/exclude
+    lists '.env.example a.csv fixture.pem ignored/b.csv sub/.hidden' --data .
+    echo damaged >.git/index
+    lists '.env.example a.csv ignored/b.csv sub/.hidden' --data .
 }
 
-@test "links inside the folder are copied, without what is ignored or excluded" {
-    make_files real/{a,b,c,.env}
-    lines_of /real/.env >.git/info/exclude
-    ln -s "$PWD/real/a" file
-    ln -s real view
-    lists 'file - 6 real/a real/a - 6 real/a real/c - 6 real/c view/a - 6 real/a' \
-        --long --exclude real/b --exclude view/c .
+@test "empty directories are kept, and an ignored one only if it is empty" {
+    mkdir -p empty/inner logs excluded build/empty
+    make_files build/a.o build/sub/b.js only/a.o
+    lines_of logs build '*.o' >.git/info/exclude
+    lists 'empty/ empty/inner/ logs/ only/' --dirs --exclude excluded .
+    lists 'build/ build/sub/ build/sub/b.js logs/ only/' --dirs --exclude 'e*' --include '*.js' .
 }
 
-@test "a link that leaves the folder, dangles or loops is refused" {
-    make_files a ../repo-secret
+@test "a link that stays inside is kept as it is, even if it dangles or loops" {
+    make_files real/a
+    local target
+    for target in a ./a ../real//a . .. missing ../missing/x link; do
+        ln -sfn "$target" real/link
+        lists "real/a - 6 real/a real/link -> $target" --long .
+    done
+}
+
+@test "a link that reaches the inside by way of the host's names becomes relative" {
+    make_files real/a top
     local case
-    for case in ../repo-secret:outside ..:outside missing:dangling link:loop .:loop .git/HEAD:.git; do
-        ln -sfn "${case%:*}" link
-        refuses "./link: *${case#*:}*--exclude" .
-        lists a --exclude link .
+    for case in "$PWD/real/a:a" "$PWD/top:../top" "$PWD:.." ../../repo/top:../top \
+        "$(pwd -P)/real/missing:missing"; do
+        ln -sfn "${case%:*}" real/link
+        lists "real/link -> ${case##*:}" --long --exclude a --exclude top .
+    done
+}
+
+@test "a link that leaves the folder is refused" {
+    make_files a ../repo-secret
+    ln -s . here
+    local target
+    for target in ../repo-secret .. ../missing /missing "$PWD/../missing" here/../repo-secret; do
+        ln -sfn "$target" link
+        refuses './link: *outside*--exclude' .
+        lists 'a here' --exclude link .
     done
     lines_of link >.git/info/exclude
-    lists a .
-}
-
-@test "two folders that link to each other are a loop" {
-    make_files a/x b/y
-    ln -s ../b a/to-b
-    lists 'a/to-b/y a/x b/y' .
-    ln -s ../a b/to-a
-    refuses './a/to-b/to-a: *loop*--exclude' .
-    lists 'a/x b/y' --exclude 'to-*/' .
+    lists 'a here' .
 }
 
 @test "a link cannot bring in what is ignored or excluded" {
     make_files private/key
     ln -s private/key link
-    lists 'link private/key' .
-    refuses './link: *excluded*--exclude' --exclude private .
+    ln -s .git/config config
+    lists 'config -> .git/config link -> private/key' --long --exclude private .
+    lists 'config -> .git/config link -> private/key' --long --data --exclude private .
     lines_of private/ >.git/info/exclude
-    refuses './link: *git ignores*--include*--exclude' .
-    lists 'link private/key' --include private/key .
-    ln -sfn private link
-    refuses './link: *git ignores*' --include '*.txt' .
+    lists 'config -> .git/config link -> private/key' --long .
 }
 
 @test "a FIFO is refused without waiting, even as one of git's files" {
@@ -313,8 +329,7 @@ refuses() {
 
 @test "the bound on the number of files is exact" {
     mkdir many
-    (cd many && seq 1000 | xargs touch)
-    seq 49 | xargs -n1 ln -s many
+    (cd many && seq 50000 | xargs touch)
     [[ $(tree_list . | wc -l) == 50000 ]]
     touch one-more
     refuses './one-more: *limit of 50000 files*' .

@@ -3,8 +3,10 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "contract/flags.h"
 #include "contract/manifest.h"
+#include "tree/symlinks.h"
 #include "tree/tree.h"
 
 /* A path beneath the working folder keeps its shape. Another is named from `base`, if it lies
@@ -51,26 +53,112 @@ static const char *name_in_dir(struct pool *pool, const char *host_path, const c
     return inside ? path_join(pool, inside, path_basename(host_path)) : NULL;
 }
 
+/* Another selection from a directory is another source, so that a session does not take what it
+ * lacks for deleted. */
+static const char *source_name(struct pool *pool, const struct request_flags *flags)
+{
+    enum { HEX_DIGITS = 16 };
+    const char *real = path_resolve(pool, flags->dir);
+    AUTO_BUF struct buf text = {0};
+    buf_add_text(&text, real ? real : flags->dir);
+    for (size_t i = 0; i < flags->include.count; i++)
+        buf_printf(&text, "%c+%s", '\0', flags->include.items[i]);
+    for (size_t i = 0; i < flags->exclude.count; i++)
+        buf_printf(&text, "%c-%s", '\0', flags->exclude.items[i]);
+    return pool_strndup(pool, sha256_of(buf_bytes(&text)).hex, HEX_DIGITS);
+}
+
+static bool load_dir(struct pool *pool, struct request_flags *flags, struct tree_tally *tally,
+                     struct error *err)
+{
+    struct files *files = &flags->request.files;
+    const struct tree_filter filter = {true, flags->include, flags->exclude};
+    if (!tree_read_dir(pool, flags->dir, "", &filter, tally, files, err))
+        return false;
+    const char *source = source_name(pool, flags);
+    for (size_t i = 0; i < files->count; i++)
+        files->items[i].source = source;
+    return true;
+}
+
 static bool load_files(struct pool *pool, struct request_flags *flags,
                        const struct strings *operands, struct tree_tally *tally, struct error *err)
 {
     struct request *request = &flags->request;
-    const struct tree_filter filter = {true, flags->include, flags->exclude};
-    if (flags->dir && !tree_read_dir(pool, flags->dir, "", &filter, tally, &request->files, err))
+    if (flags->dir && !load_dir(pool, flags, tally, err))
         return false;
 
     struct files named = {0};
     for (size_t i = 0; i < operands->count; i++) {
         const char *host_path = operands->items[i];
         const char *name = name_in_dir(pool, host_path, flags->dir);
-        if (!name)
-            name = workspace_name(pool, host_path, path_dirname(pool, operands->items[0]));
-        if (!load_file(pool, host_path, name, tally, &named, err))
-            return false;
+        if (!name || !manifest_has(&request->files, name)) {
+            if (!name)
+                name = workspace_name(pool, host_path, path_dirname(pool, operands->items[0]));
+            if (!load_file(pool, host_path, name, tally, &named, err))
+                return false;
+            name = named.items[named.count - 1].path;
+        }
+        if (i == 0)
+            request->first_operand = name;
     }
-    request->first_operand = named.count > 0 ? named.items[0].path : NULL;
     manifest_merge(pool, &request->files, &named);
     return true;
+}
+
+/* Nothing may lie beneath a link, so an input that is named through one goes where that leads. */
+static void place_inputs(struct pool *pool, struct request *request)
+{
+    struct symlinks links = symlinks_of(pool, &request->files);
+    for (size_t i = 0; links.sorted.count > 0 && i < request->inputs.count; i++) {
+        struct file *input = &request->inputs.items[i];
+        const char *name = path_basename(input->path);
+        const size_t len = input->kind == FILE_FOLDER ? strlen(input->path)
+                                                      : (size_t)(name - input->path);
+        const char *real = symlinks_resolve(pool, &links, pool_strndup(pool, input->path, len));
+        const char *path = real ? path_join(pool, real, input->path + len) : NULL;
+        if (path && workspace_path_clean(pool, &path, &(struct error){0}))
+            input->path = path;
+    }
+    manifest_remove(pool, &request->files, &request->inputs);
+}
+
+/* One line that names the first few of `paths`, but for those that went in another way. */
+static void add_note(struct pool *pool, struct request_flags *flags, const struct pairs *paths,
+                     const struct strings *given, const char *before, const char *after)
+{
+    enum { NAMED_MAX = 10 };
+    AUTO_BUF struct buf names = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < paths->count; i++) {
+        if (sorted_strings_have(given, paths->items[i].name) || count++ >= NAMED_MAX)
+            continue;
+        buf_add_text(&names, count > 1 ? ", " : "");
+        text_add_quoted(&names, bytes_of(paths->items[i].value));
+    }
+    if (count > NAMED_MAX)
+        buf_printf(&names, " and %zu more", count - NAMED_MAX);
+    if (count > 0)
+        strings_add(pool, &flags->notes,
+                    pool_printf(pool, "%s: %s; %s", before, buf_text(&names), after));
+}
+
+static void add_notes(struct pool *pool, struct request_flags *flags,
+                      const struct tree_tally *tally)
+{
+    const struct request *request = &flags->request;
+    struct strings given = {0};
+    for (size_t i = 0; tally->credentials.count > 0 && i < request->files.count; i++)
+        strings_add(pool, &given, request->files.items[i].path);
+    for (size_t i = 0; tally->credentials.count > 0 && i < request->inputs.count; i++)
+        strings_add(pool, &given, request->inputs.items[i].path);
+    strings_sort(&given);
+    add_note(pool, flags, &tally->credentials, &given,
+             "--input left out what may hold credentials",
+             "to pass one, name it with an --input of its own");
+    add_note(pool, flags, &tally->dangling_links, &(struct strings){0},
+             "these links lead to something that is left out",
+             "take that with --include or --input");
 }
 
 bool request_flags_load(struct pool *pool, struct request_flags *flags,
@@ -88,7 +176,8 @@ bool request_flags_load(struct pool *pool, struct request_flags *flags,
             return fail_in(err, "--input");
     /* An input that --dir took too is an input. */
     if (flags->dir)
-        manifest_remove(pool, &request->files, &request->inputs);
+        place_inputs(pool, request);
+    add_notes(pool, flags, &tally);
 
     if (flags->stdin_path) {
         const char *path = strcmp(flags->stdin_path, "-") == 0 ? "/dev/stdin" : flags->stdin_path;

@@ -2,6 +2,7 @@
  * changes the answer. Paths here are absolute and free of links, unless said otherwise. */
 #pragma once
 
+#include "tree/credentials.h"
 #include "tree/git.h"
 #include "tree/tree.h"
 
@@ -9,14 +10,16 @@ struct folder {
     const char *path;
     struct git_scope git;
     bool is_included;
-    bool is_being_walked; /* the walk's own mark, to find loops */
+    bool is_git_data; /* it is a .git, or lies in one */
 };
 
 struct sieve {
     struct git_reader reader;
     bool follows_git;
     struct ignore_rules include;
+    struct ignore_rules git_include; /* those that spell ".git", which no wildcard takes */
     struct ignore_rules exclude;
+    struct credential_rules credentials;
     struct folder *root;
     void *folders; /* a tsearch(3) tree, so that each ignore file is read once */
 };
@@ -27,6 +30,7 @@ enum sieve_verdict {
     SIEVE_IGNORED,
     SIEVE_EXCLUDED,
     SIEVE_GIT_DATA,
+    SIEVE_CREDENTIAL,
     SIEVE_OUTSIDE,
 };
 
@@ -42,7 +46,7 @@ enum sieve_verdict sieve_judge(const struct sieve *sieve, const struct folder *p
 MUST_USE bool sieve_judge_target(struct sieve *sieve, const char *path, bool is_folder,
                                  enum sieve_verdict *out, struct error *err);
 
-/* Whether --exclude matches `name`, which starts at the root and may lead through links. */
+/* Whether --exclude matches `name`, which starts at the root. */
 bool sieve_excludes(const struct sieve *sieve, const char *name, bool is_folder);
 
 /* The root, or a folder beneath it. NULL on failure. */

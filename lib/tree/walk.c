@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "tree/load.h"
 #include "tree/refuse.h"
 
@@ -16,11 +18,11 @@ struct entry {
     int parent_fd;
     const char *base; /* its name there */
     const char *real; /* where it is: absolute, and free of links */
-    const char *name; /* how the walk came to it from the root */
-    mode_t mode;
+    const char *name; /* from the root */
+    struct stat status;
 };
 
-static bool take_folder(struct walk *walk, const struct entry *entry);
+static bool walk_folder(struct walk *walk, const struct entry *entry);
 
 /* Completes the error in `walk` with the entry's name, and the way out that all of them have. */
 static bool fail_on(struct walk *walk, const struct entry *entry)
@@ -53,8 +55,8 @@ static bool refuse_special(struct walk *walk, const struct entry *entry, mode_t 
 
 static bool take_file(struct walk *walk, const struct entry *entry)
 {
-    if (!S_ISREG(entry->mode))
-        return refuse_special(walk, entry, entry->mode);
+    if (!S_ISREG(entry->status.st_mode))
+        return refuse_special(walk, entry, entry->status.st_mode);
     /* It may have become a FIFO since it was looked at. */
     AUTO_FD int fd = openat(entry->parent_fd, entry->base,
                             O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -69,58 +71,92 @@ static bool take_file(struct walk *walk, const struct entry *entry)
            fail_on(walk, entry);
 }
 
-static bool take(struct walk *walk, const struct entry *entry)
+static void note(const struct walk *walk, const struct entry *entry, struct pairs *list)
 {
-    return S_ISDIR(entry->mode) ? take_folder(walk, entry) : take_file(walk, entry);
+    POOL_PUSH(walk->pool, list,
+              (struct pair){path_join(walk->pool, walk->prefix, entry->name),
+                            path_join(walk->pool, walk->host_dir, entry->name)});
 }
 
-/* The folder that holds `path`, reached from `root_fd` without following a link. */
-static int open_parent(int root_fd, const char *path)
+static bool add_folder(struct walk *walk, const struct entry *entry)
 {
     AUTO_POOL struct pool pool = {0};
-    int fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
-    for (const char *slash; fd >= 0 && (slash = strchr(path, '/')); path = slash + 1) {
-        AUTO_FD int outer = fd;
-        fd = openat(outer, pool_strndup(&pool, path, (size_t)(slash - path)),
-                    O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    }
-    return fd;
+    const char *path = path_join(&pool, walk->prefix, entry->name);
+    return !*path ||
+           load_folder(walk->pool, &entry->status, path, walk->tally, &walk->files, walk->err) ||
+           fail_on(walk, entry);
 }
 
-static const char *const link_refusals[] = {
-    [SIEVE_SEARCH] = "a link to what git ignores; take its target with --include",
-    [SIEVE_IGNORED] = "a link to what git ignores; take its target with --include",
-    [SIEVE_EXCLUDED] = "a link to what is excluded; remove it",
-    [SIEVE_GIT_DATA] = "a link into .git; remove it",
-    [SIEVE_OUTSIDE] = "a link that leads outside the folder; replace it with a copy",
-};
+/* Whether `target`, read from the directory of the link `name`, never climbs above the root. */
+static bool stays_inside(const char *name, const char *target)
+{
+    int depth = 0;
+    for (; *name; name++)
+        depth += *name == '/';
+    if (*target == '/')
+        return false;
+    for (size_t len; *target && depth >= 0; target += len + strspn(target + len, "/")) {
+        len = strcspn(target, "/");
+        depth += len == 2 && starts_with(target, "..") ? -1 : len > 1 || *target != '.';
+    }
+    return depth >= 0;
+}
 
+/* From the directory of the link `name` to `place`. Both start at the root. */
+static const char *relative_target(struct pool *pool, const char *name, const char *place)
+{
+    for (size_t len; name[len = strcspn(name, "/")] && strncmp(name, place, len + 1) == 0;) {
+        name += len + 1;
+        place += len + 1;
+    }
+    for (; (name = strchr(name, '/')); name++)
+        place = path_join(pool, "..", place);
+    return *place ? place : ".";
+}
+
+/* The link's target as it must be in the workspace, or NULL if it leads outside. `real` is where it
+ * leads, or NULL if that is nowhere. */
+static const char *target_inside(struct pool *pool, const struct walk *walk,
+                                 const struct entry *link, const char *text, const char *real)
+{
+    const char *place = path_beneath(real ? real : text, walk->sieve->root->path);
+    if (stays_inside(link->name, text))
+        return place || !real ? text : NULL;
+    return place && stays_inside("", place) ? relative_target(pool, link->name, place) : NULL;
+}
+
+/* Only its text is read, so where it leads decides nothing but whether it is of any use inside. */
 static bool take_link(struct walk *walk, const struct entry *link)
 {
     AUTO_POOL struct pool pool = {0};
+    char text[PATH_MAX] = "";
+    if (readlinkat(link->parent_fd, link->base, text, sizeof text - 1) < 0)
+        return refuse_unreadable(walk, link);
     const char *real = path_resolve(&pool, link->real);
     struct stat status;
-    if (!real || lstat(real, &status) < 0) {
-        if (errno == ENOENT || errno == ENOTDIR)
-            return refuse_entry(walk, link, "a dangling link; remove it");
-        return errno == ELOOP ? refuse_entry(walk, link, "a loop of links; remove it")
-                              : refuse_unreadable(walk, link);
-    }
     /* To git a link is never a folder, but --exclude NAME/ plainly means this one. */
-    bool is_folder = S_ISDIR(status.st_mode);
+    const bool is_folder = real && lstat(real, &status) == 0 && S_ISDIR(status.st_mode);
     if (sieve_excludes(walk->sieve, link->name, is_folder))
         return true;
-    enum sieve_verdict verdict;
-    if (!sieve_judge_target(walk->sieve, real, is_folder, &verdict, walk->err))
+    const char *target = target_inside(&pool, walk, link, text, real);
+    if (!target)
+        return refuse_entry(walk, link,
+                            "a link that leads outside the folder; replace it with a copy");
+    enum sieve_verdict verdict = SIEVE_TAKE;
+    if (real && !sieve_judge_target(walk->sieve, real, is_folder, &verdict, walk->err))
         return false;
     if (verdict != SIEVE_TAKE)
-        return refuse_entry(walk, link, link_refusals[verdict]);
-    const char *inside = path_beneath(real, walk->sieve->root->path);
-    AUTO_FD int parent_fd = open_parent(walk->root_fd, inside);
-    if (parent_fd < 0)
-        return refuse_unreadable(walk, link);
-    return take(
-        walk, &(struct entry){parent_fd, path_basename(inside), real, link->name, status.st_mode});
+        note(walk, link, &walk->tally->dangling_links);
+    return load_link(walk->pool, target, &link->status, path_join(&pool, walk->prefix, link->name),
+                     walk->tally, &walk->files, walk->err) ||
+           fail_on(walk, link);
+}
+
+static bool take(struct walk *walk, const struct entry *entry)
+{
+    if (S_ISDIR(entry->status.st_mode))
+        return walk_folder(walk, entry) && add_folder(walk, entry);
+    return S_ISLNK(entry->status.st_mode) ? take_link(walk, entry) : take_file(walk, entry);
 }
 
 /* An ignored folder is no reason to fail, just because --include made the walk look into it. */
@@ -132,19 +168,38 @@ static bool can_search(const struct walk *walk, const struct entry *entry)
            faccessat(entry->parent_fd, entry->base, R_OK | X_OK, 0) == 0;
 }
 
+static bool search(struct walk *walk, const struct entry *entry)
+{
+    const size_t count_before = walk->files.count;
+    return walk_folder(walk, entry) &&
+           (walk->files.count == count_before || add_folder(walk, entry));
+}
+
+/* A program may need an empty logs/ that git ignores, and nothing in it can leak. */
+static bool is_wanted_empty(const struct walk *walk, const struct folder *parent,
+                            const struct entry *entry)
+{
+    if (!S_ISDIR(entry->status.st_mode) || parent->git.is_ignored || parent->is_git_data ||
+        !utf8_is_valid(bytes_of(entry->name)) || !can_search(walk, entry))
+        return false;
+    AUTO_DIR DIR *dir = dir_open_at(entry->parent_fd, entry->base);
+    return dir && !dir_next(dir) && errno == 0;
+}
+
 static bool visit(struct walk *walk, const struct folder *parent, struct entry *entry)
 {
-    struct stat status;
-    if (fstatat(entry->parent_fd, entry->base, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (fstatat(entry->parent_fd, entry->base, &entry->status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT || refuse_unreadable(walk, entry); /* gone since it was listed */
-    entry->mode = status.st_mode;
-    bool is_folder = S_ISDIR(entry->mode);
-    if (sieve_excludes(walk->sieve, entry->name, is_folder))
-        return true;
-    enum sieve_verdict verdict = sieve_judge(walk->sieve, parent, entry->real, is_folder);
-    if (verdict == SIEVE_TAKE || (verdict == SIEVE_SEARCH && can_search(walk, entry)))
-        return S_ISLNK(entry->mode) ? take_link(walk, entry) : take(walk, entry);
-    return true;
+    const enum sieve_verdict verdict =
+        sieve_judge(walk->sieve, parent, entry->real, S_ISDIR(entry->status.st_mode));
+    if (verdict == SIEVE_TAKE)
+        return take(walk, entry);
+    if (verdict == SIEVE_CREDENTIAL)
+        note(walk, entry, &walk->tally->credentials);
+    if ((verdict == SIEVE_IGNORED || verdict == SIEVE_SEARCH) &&
+        is_wanted_empty(walk, parent, entry))
+        return add_folder(walk, entry);
+    return verdict != SIEVE_SEARCH || !can_search(walk, entry) || search(walk, entry);
 }
 
 /* Sorted, so that the same folder always gives the same error. */
@@ -187,25 +242,20 @@ static bool visit_all(struct walk *walk, const struct entry *entry, const struct
     return true;
 }
 
-static bool take_folder(struct walk *walk, const struct entry *entry)
+static bool walk_folder(struct walk *walk, const struct entry *entry)
 {
     if (!load_check_path(entry->name, walk->err))
         return fail_on(walk, entry);
-    struct folder *folder = sieve_folder(walk->sieve, entry->real, walk->err);
+    const struct folder *folder = sieve_folder(walk->sieve, entry->real, walk->err);
     if (!folder)
         return false;
-    if (folder->is_being_walked)
-        return refuse_entry(walk, entry, "a loop: a link leads back to a folder above; remove it");
     AUTO_DIR DIR *dir = dir_open_at(entry->parent_fd, entry->base);
-    if (!dir)
-        return refuse_unreadable(walk, entry);
-    folder->is_being_walked = true;
-    bool is_done = visit_all(walk, entry, folder, dir);
-    folder->is_being_walked = false;
-    return is_done;
+    return dir ? visit_all(walk, entry, folder, dir) : refuse_unreadable(walk, entry);
 }
 
 bool walk_root(struct walk *walk)
 {
-    return take_folder(walk, &(struct entry){walk->root_fd, ".", walk->sieve->root->path, ""});
+    struct entry root = {walk->root_fd, ".", walk->sieve->root->path, ""};
+    return fstat(walk->root_fd, &root.status) == 0 ? take(walk, &root)
+                                                   : refuse_unreadable(walk, &root);
 }

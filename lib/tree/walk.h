@@ -3,7 +3,7 @@
 
 #include "tree/sieve.h"
 
-/* Ignored entries count too, and so does each way to one through links. */
+/* Ignored entries count too. */
 enum { WALK_ENTRIES_MAX = 1000000 };
 
 struct walk {

@@ -1,5 +1,5 @@
 /* Prints what lib/tree reads, one path a line, for tests/tree.bats.
- * Usage: tree_list [--all] [--long] [--prefix NAME] [--include PATTERN] [--exclude PATTERN]
+ * Usage: tree_list [--data] [--dirs] [--long] [--prefix NAME] [--include PATTERN] [--exclude PATTERN]
  *                  [--file FILE]... [DIR]... */
 #include <getopt.h>
 #include <stdio.h>
@@ -8,7 +8,8 @@
 #include "tree/tree.h"
 
 static const struct option options[] = {
-    {"all", no_argument, NULL, 'a'},
+    {"data", no_argument, NULL, 'a'},
+    {"dirs", no_argument, NULL, 'd'},
     {"long", no_argument, NULL, 'l'},
     {"prefix", required_argument, NULL, 'p'},
     {"include", required_argument, NULL, 'i'},
@@ -25,7 +26,11 @@ static int report(const struct error *err)
 
 static void print_file(const struct file *file, bool is_long)
 {
-    if (is_long)
+    if (file->kind == FILE_FOLDER)
+        printf("%s/\n", file->path);
+    else if (is_long && file->kind == FILE_LINK)
+        printf("%s -> %s\n", file->path, file->content.data);
+    else if (is_long)
         printf("%s %c %zu %.40s\n", file->path, file->is_executable ? 'x' : '-', file->content.len,
                file->content.data);
     else
@@ -41,9 +46,12 @@ int main(int argc, char **argv)
     struct error err = {0};
     const char *prefix = "";
     bool is_long = false;
+    bool shows_folders = false;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'a')
             filter.follows_git = false;
+        else if (option == 'd')
+            shows_folders = true;
         else if (option == 'l')
             is_long = true;
         else if (option == 'p')
@@ -59,6 +67,7 @@ int main(int argc, char **argv)
         if (!tree_read_dir(&pool, argv[i], prefix, &filter, &tally, &files, &err))
             return report(&err);
     for (size_t i = 0; i < files.count; i++)
-        print_file(&files.items[i], is_long);
+        if (shows_folders || files.items[i].kind != FILE_FOLDER)
+            print_file(&files.items[i], is_long);
     return EXIT_WELL;
 }

@@ -61,26 +61,18 @@ static void put_strings_as(struct link *link, enum frame_type type, const struct
 
 static void send_next_head(struct dialogue *dialogue)
 {
-    enum { NS_PER_SECOND = 1000000000 };
     const struct files *files = dialogue->program.files;
     const struct files *inputs = dialogue->program.inputs;
-    const size_t at = dialogue->files_passed++;
-    const bool is_for_links = at >= files->count + inputs->count;
-    const bool is_input = at >= files->count && !is_for_links;
-    const struct file *file = is_input       ? &inputs->items[at - files->count]
-                              : is_for_links ? &files->items[at - files->count - inputs->count]
-                                             : &files->items[at];
+    const size_t count = files->count + inputs->count;
+    const bool is_for_links = dialogue->files_passed >= count;
+    const size_t at = dialogue->files_passed++ - (is_for_links ? count : 0);
+    const bool is_input = at >= files->count;
+    const struct file *file = is_input ? &inputs->items[at - files->count] : &files->items[at];
     if ((file->kind == FILE_LINK) != is_for_links)
         return;
-    const struct file_stamp *stamp = &file->stamp;
-    const unsigned usual_mode = (is_input ? 0444U : 0644U) | (file->is_executable ? 0111U : 0);
-    const int64_t modified_ns = MAX(stamp->modified_ns, 0);
-    const struct wire_file head = {stamp->is_set ? stamp->mode : usual_mode,
-                                   (int64_t)file->content.len,
-                                   file->kind,
-                                   stamp->is_set,
-                                   modified_ns / NS_PER_SECOND,
-                                   modified_ns % NS_PER_SECOND};
+    const struct timespec time = file_stamp_time(&file->stamp);
+    const struct wire_file head = {file_mode(file, is_input), (int64_t)file->content.len, file->kind,
+                                   file->stamp.is_set, time.tv_sec, time.tv_nsec};
     link_put(&dialogue->link, FRAME_FILE, CHANNEL_FILE, NUMBERS(&head), bytes_of(file->path));
     dialogue->content_left = file->content;
 }
@@ -94,7 +86,7 @@ static void send_next_piece(struct dialogue *dialogue)
         const struct bytes chunk = {left->data, MIN(left->len, FRAME_CHUNK_BYTES)};
         link_put(link, FRAME_DATA, CHANNEL_FILE, NULL, 0, chunk);
         *left = (struct bytes){left->data + chunk.len, left->len - chunk.len};
-    } else if (dialogue->files_passed < 2 * program->files->count + program->inputs->count) {
+    } else if (dialogue->files_passed < 2 * (program->files->count + program->inputs->count)) {
         send_next_head(dialogue);
     } else {
         put_strings_as(link, FRAME_ARGUMENT, &program->argv);

@@ -7,15 +7,19 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "exec/install.h"
-#include "session/merge.h"
-#include "session/shelf.h"
+#include "session/expired.h"
+#include "session/merge_report.h"
+#include "session/packages.h"
 
 struct session_step {
     struct session session;
     struct session_terms terms;
     struct session_facts facts; /* of the last good state */
     struct files files;
+    struct baseline baseline;        /* from step_restore on, with this step's files */
     struct installed_list installed; /* with this step's */
+    int64_t expired_at_ms;           /* of the last session of this name, if sbx-reap removed it */
+    int64_t restored_bytes;          /* taken off the limit on memory */
 };
 
 static struct session_terms terms_of(const struct job *job, enum tier tier)
@@ -76,7 +80,7 @@ static bool resume(const struct job *job, struct session_view *view, struct erro
                       timestamp_format(view->facts.expires_at_ms).text);
         else if (!session_check_terms(&view->facts, &step->terms, err))
             return false;
-        else if (stored_read_files(job->pool, view->pack, &view->facts, &step->files, obstacle))
+        else if (stored_read_files(job->pool, &view->parts, &view->facts, &step->files, &step->baseline, obstacle))
             step->facts = view->facts;
     }
     return obstacle->reason == REASON_NONE ||
@@ -97,8 +101,12 @@ bool step_open(struct job *job, const struct state *state, enum tier tier, struc
                                   terms_of(job, tier),
                                   {request->session, tenant_id}};
     struct session_view view;
-    return take(job, err) && session_view(job->pool, &step->session, &view, err) &&
-           (view.is_stored ? resume(job, &view, err) : check_room(job, err));
+    if (!take(job, err) || !session_view(job->pool, &step->session, &view, err))
+        return false;
+    if (view.is_stored)
+        return resume(job, &view, err);
+    step->expired_at_ms = expired_at_ms(&step->session);
+    return check_room(job, err);
 }
 
 static bool record(const struct job *job, enum session_state state, struct error *err)
@@ -123,6 +131,24 @@ bool step_begin(const struct job *job, struct error *err)
            record(job, SESSION_ACTIVE, err);
 }
 
+/* The workspace is in memory, and is filled before the limit applies. Whole MiB are taken off, so
+ * that a small session leaves the limit as it was asked for. */
+static bool charge_memory(struct session_step *step, int64_t restored_bytes, struct limits *limits,
+                          struct error *err)
+{
+    const int64_t bytes = restored_bytes / MIB * MIB;
+    const int64_t least = limit_specs[LIMIT_MEMORY].range.min;
+    if (limits->of[LIMIT_MEMORY] - bytes < least)
+        return fail(err, REASON_SESSION,
+                    "the files of session %s take %s of memory, and leave too little of the limit "
+                    "of %s (memory_bytes, --memory); ask for more",
+                    step->facts.name, quantity_format(bytes, UNIT_BYTES).text,
+                    limit_format(limits, LIMIT_MEMORY).text);
+    limits->of[LIMIT_MEMORY] -= bytes;
+    step->restored_bytes = bytes;
+    return true;
+}
+
 bool step_restore(struct job *job, struct error *err)
 {
     struct session_step *step = job->step;
@@ -136,7 +162,15 @@ bool step_restore(struct job *job, struct error *err)
         job->provisions.required_runtime = step->facts.terms.exact_runtime;
     struct contract *contract = pool_alloc(job->pool, 1, sizeof *contract);
     *contract = *job->contract;
-    contract->request.files = session_merge_files(job->pool, &step->files, &contract->request);
+    const struct merge_sides sides = {&step->files, step->facts.time_ms, &step->baseline,
+                                      job->contract, gate_needs_approval(job->gate)};
+    struct merge merge;
+    if (!session_merge(job->pool, &sides, &merge, err) ||
+        !charge_memory(step, merge.restored_bytes, &contract->request.limits, err))
+        return false;
+    merge_report(job->pool, &merge, &job->result->warnings);
+    step->baseline = merge.baseline;
+    contract->request.files = merge.files;
     job->contract = contract;
     return session_merge_packages(job->pool, &step->installed, &job->result->installed, err);
 }
@@ -196,11 +230,13 @@ static bool store(const struct backend *backend, struct sandbox *sandbox, const 
     struct session_facts next;
     if (!backend->harvest(sandbox, &reader, err) ||
         !check_whole(job, draft.withheld | reader.unlisted.causes, err) ||
-        !settle_facts(job, &next, err) || !draft_finish(job->pool, &draft, &next, err))
+        !settle_facts(job, &next, err) || !draft_finish(job->pool, &draft, &next, &step->baseline, err))
         return false;
     if (!session_keep_draft(&step->session))
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
     step->facts = next;
+    if (step->expired_at_ms)
+        (void)!expired_forget(&step->session); /* sbx-reap does so in time */
     if (draft.withheld)
         note_change(job, "the workspace's FIFOs and sockets were left out of the session");
     if (draft.redactor.has_masked)
@@ -223,6 +259,34 @@ void step_save(const struct backend *backend, struct sandbox *sandbox, const str
                   result->exit_code, err.message, job->step->facts.name);
 }
 
+static void add_to_message(struct result *result, const char *clause)
+{
+    const struct error ending = result->ending;
+    error_set(&result->ending, ending.reason, "%s; %s", ending.message, clause);
+}
+
+static void complete_result(const struct job *job)
+{
+    const struct session_step *step = job->step;
+    struct result *result = job->result;
+    if (step->expired_at_ms) {
+        const char *clause =
+            pool_printf(job->pool, "session %s had expired at %s, so this step started empty",
+                        step->facts.name, timestamp_format(step->expired_at_ms).text);
+        add_to_message(result, clause);
+        strings_add(job->pool, &result->warnings, clause);
+    }
+    if (result->usage.memory_peak_bytes >= 0)
+        result->usage.memory_peak_bytes += step->restored_bytes;
+    if (step->restored_bytes && result->ending.reason == REASON_MEMORY) {
+        const int64_t left = job->contract->request.limits.of[LIMIT_MEMORY];
+        add_to_message(
+            result, pool_printf(job->pool, "that is what the session's files, at %s, leave of %s",
+                                quantity_format(step->restored_bytes, UNIT_BYTES).text,
+                                quantity_format(left + step->restored_bytes, UNIT_BYTES).text));
+    }
+}
+
 bool step_end(const struct job *job, struct error *err)
 {
     const struct session_step *step = job->step;
@@ -233,6 +297,7 @@ bool step_end(const struct job *job, struct error *err)
     *outcome = (struct session_outcome){facts->name,         outcome->is_resumed, outcome->is_saved,
                                         facts->steps,        facts->size,         facts->files,
                                         facts->expires_at_ms};
+    complete_result(job);
     if (!session_drop_draft(&step->session))
         return fail_errno(err, REASON_STATE, "cannot remove the session's draft");
     return record(job, facts->steps > 0 ? SESSION_SUSPENDED : SESSION_DESTROYED, err) &&

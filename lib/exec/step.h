@@ -10,7 +10,8 @@ MUST_USE bool step_open(struct job *job, const struct state *state, enum tier ti
                         struct error *err);
 /* Once the run's start is on record. Whether it fails or not, step_end follows. */
 MUST_USE bool step_begin(const struct job *job, struct error *err);
-/* After any install: points the job at a copy of its contract that has the session's files. */
+/* After any install: points the job at a copy of its contract that has the session's files, and
+ * that much less memory. */
 MUST_USE bool step_restore(struct job *job, struct error *err);
 /* While the sandbox is dead but still there: stores the workspace, if the program exited by itself.
  * If it cannot, the ending says so. */

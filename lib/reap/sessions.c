@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "reap/pass.h"
-#include "session/shelf.h"
+#include "session/expired.h"
 
 /* A step that runs past the expiry renews it. What cannot be read may be a later release's. */
 static enum ground ground_of(const struct reaper *reaper, const struct session_view *view)
@@ -33,13 +33,20 @@ static bool settle(const struct reaper *reaper, const struct session *session,
                    enum ground ground, struct error *err)
 {
     const bool stays = ground == GROUND_ORPHANED && view->is_stored;
+    struct error unremembered = {0};
     if (!session_drop_draft(session) || (!stays && !session_drop_stored(session)))
         return fail_errno(err, REASON_STATE, "cannot remove it");
+    if (ground == GROUND_EXPIRED && !expired_remember(session, facts->expires_at_ms))
+        error_set_errno(&unremembered, REASON_STATE,
+                        "it is removed, but its next step will not know that it had expired");
     if ((view->is_stored || view->is_noted) &&
         ((ground == GROUND_EXPIRED && !log_state(reaper, facts, SESSION_EXPIRED, err)) ||
          !log_state(reaper, facts, stays ? SESSION_SUSPENDED : SESSION_DESTROYED, err)))
         return fail_in(err, "it is dealt with, but that is not in the audit log");
-    return session_wipe_note(session) || fail_errno(err, REASON_STATE, "cannot remove it");
+    if (!session_wipe_note(session))
+        return fail_errno(err, REASON_STATE, "cannot remove it");
+    *err = unremembered;
+    return err->reason == REASON_NONE;
 }
 
 static void tell_of(const struct reaper *reaper, const struct session *session,
@@ -105,5 +112,6 @@ bool sessions_reap(const struct reaper *reaper, struct error *err)
                     options->session);
     for (size_t i = 0; i < chosen.count; i++)
         reap_session(reaper, &chosen.items[i]);
-    return true;
+    return options->is_dry_run || expired_prune(&reaper->state) ||
+           fail_errno(err, REASON_STATE, "cannot forget the sessions that expired long ago");
 }

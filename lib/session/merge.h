@@ -1,12 +1,30 @@
-/* A step's workspace: what the session holds, with the contract's own laid over it. */
+/* A step's workspace: a three-way merge, file by file, of what the session holds and what the
+ * contract gives. sbx-sessions(7) has the table of outcomes. */
 #pragma once
 
-#include "contract/result.h"
+#include "contract/contract.h"
+#include "session/baseline.h"
 
-/* The request's files, and all of `kept` that is not in the way of them or of its inputs. */
-struct files session_merge_files(struct pool *pool, const struct files *kept,
-                                 const struct request *request);
+struct merge_sides {
+    const struct files *kept; /* in the order of a pack */
+    int64_t kept_at_ms;
+    const struct baseline *baseline;
+    const struct contract *contract;
+    bool is_approved; /* then the files that the approver saw are the ones that run */
+};
 
-/* Adds to `kept`. Files of two versions would mix, so that is refused. */
-MUST_USE bool session_merge_packages(struct pool *pool, struct installed_list *kept,
-                                     const struct installed_list *added, struct error *err);
+struct merge {
+    struct files files; /* all but the contract's inputs; none lies beneath a link */
+    struct baseline baseline;
+    int64_t restored_bytes; /* the memory of those that only the session has */
+
+    const char *conflict_dir;
+    struct strings conflicts; /* the session's versions of these are in `conflict_dir` */
+    struct strings revived;   /* deleted in the session, changed on the host */
+    struct strings deleted;   /* deleted on the host, unchanged in the session */
+    struct strings orphaned;  /* deleted on the host, changed in the session */
+    bool has_edited_entrypoint;
+};
+
+MUST_USE bool session_merge(struct pool *pool, const struct merge_sides *sides, struct merge *out,
+                            struct error *err);

@@ -110,7 +110,7 @@ static bool view_stored(struct pool *pool, const struct session *session, struct
         return errno == ENOENT;
     out->is_stored = true;
     struct session_facts facts;
-    if (!stored_read_facts(pool, stored, &facts, &out->pack, &out->damage))
+    if (!stored_read_facts(pool, stored, &facts, &out->parts, &out->damage))
         return true;
     if (session_is_tenants(session, facts.tenant_id) && session_is_called(session, facts.name))
         out->facts = facts;

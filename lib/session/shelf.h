@@ -36,7 +36,7 @@ struct session_view {
     struct error damage;        /* why what is stored cannot be read; REASON_NONE if it can */
     struct session_facts step;  /* if one is noted, and the note can be read */
     struct session_facts facts; /* if they are stored, and can be read */
-    struct bytes pack;
+    struct stored_parts parts;
 };
 
 MUST_USE bool session_view(struct pool *pool, const struct session *session,

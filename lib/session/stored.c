@@ -35,22 +35,26 @@ static bool damaged(struct error *err)
 }
 
 bool stored_read_facts(struct pool *pool, struct bytes stored, struct session_facts *facts,
-                       struct bytes *pack, struct error *err)
+                       struct stored_parts *parts, struct error *err)
 {
     if (stored.len < SESSION_HEAD_BYTES)
         return damaged(err);
     json_auto_t *head = doc_parse((struct bytes){stored.data, SESSION_HEAD_BYTES}, 1, err);
     if (json_integer_value(json_object_get(head, "version")) > SESSION_FORM_VERSION)
-        return fail(err, REASON_SESSION, "a later sbx stored it; this one reads only form %d",
+        return fail(err, REASON_SESSION, "a later sbx stored it; this one reads up to form %d",
                     SESSION_FORM_VERSION);
     const json_int_t pack_bytes = json_integer_value(json_object_get(head, "pack_bytes"));
     const size_t rest = stored.len - SESSION_HEAD_BYTES;
-    if (!doc_is(head, "session") || pack_bytes <= 0 || (size_t)pack_bytes >= rest ||
-        rest - (size_t)pack_bytes > 16 * MIB)
+    if (!doc_is(head, "session") || pack_bytes <= 0 || (size_t)pack_bytes >= rest)
         return damaged(err);
-    *pack = (struct bytes){stored.data + SESSION_HEAD_BYTES, (size_t)pack_bytes};
-    json_t *doc =
-        doc_keep(pool, doc_parse((struct bytes){pack->data + pack->len, rest - pack->len}, 1, err));
+    parts->pack = (struct bytes){stored.data + SESSION_HEAD_BYTES, (size_t)pack_bytes};
+    const char *line = parts->pack.data + parts->pack.len;
+    const char *end = memchr(line, '\n', MIN(rest - parts->pack.len, 16 * MIB));
+    if (!end)
+        return damaged(err);
+    parts->baseline = (struct bytes){end + 1, (size_t)(stored.data + stored.len - end) - 1};
+    json_t *doc = doc_keep(pool, doc_parse((struct bytes){line, (size_t)(end - line)}, 1, err));
+    parts->baseline_sha256 = doc_text(doc, "baseline_sha256");
     return (doc && session_facts_read(pool, doc, facts, err) && facts->sha256 &&
             facts->expires_at_ms && facts->steps > 0) ||
            damaged(err);
@@ -66,6 +70,7 @@ static bool load_entry(void *context, const struct pack_entry *entry, struct err
     const struct loader *loader = context;
     POOL_PUSH(loader->pool, loader->files,
               (struct file){pool_strdup(loader->pool, entry->path), bytes_of(""),
+                            .is_executable = entry->kind == ENTRY_FILE && entry->mode & S_IXUSR,
                             .kind = entry->kind == ENTRY_FOLDER ? FILE_FOLDER
                                     : entry->kind == ENTRY_LINK ? FILE_LINK
                                                                 : FILE_PLAIN,
@@ -85,14 +90,23 @@ static bool load_content(void *context, struct bytes content, struct error *err)
     return true;
 }
 
-bool stored_read_files(struct pool *pool, struct bytes pack, const struct session_facts *facts,
-                       struct files *out, struct error *err)
+static bool is_baseline_whole(const struct stored_parts *parts)
+{
+    return parts->baseline_sha256
+               ? strcmp(sha256_of(parts->baseline).hex, parts->baseline_sha256) == 0
+               : parts->baseline.len == 0;
+}
+
+bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
+                       const struct session_facts *facts, struct files *files,
+                       struct baseline *baseline, struct error *err)
 {
     const struct harvest_order order = {true, .max_bytes = facts->size, .max_count = facts->files};
-    struct loader loader = {pool, out};
+    struct loader loader = {pool, files};
     struct pack_reader reader = {&order, {load_entry, load_content, .context = &loader}};
-    return (strcmp(sha256_of(pack).hex, facts->sha256) == 0 &&
-            pack_reader_feed(&reader, pack, err) && reader.is_done) ||
+    return (strcmp(sha256_of(parts->pack).hex, facts->sha256) == 0 &&
+            pack_reader_feed(&reader, parts->pack, err) && reader.is_done &&
+            is_baseline_whole(parts) && baseline_read(pool, parts->baseline, baseline, err)) ||
            damaged(err);
 }
 
@@ -155,7 +169,7 @@ struct pack_sink draft_begin(struct draft *draft)
 }
 
 bool draft_finish(struct pool *pool, struct draft *draft, struct session_facts *facts,
-                  struct error *err)
+                  const struct baseline *baseline, struct error *err)
 {
     pack_add_end(&draft->waiting, (struct unlisted){0});
     if (!flush(draft, 0, err))
@@ -164,7 +178,11 @@ bool draft_finish(struct pool *pool, struct draft *draft, struct session_facts *
     facts->files = draft->files;
     facts->sha256 = pool_strdup(pool, sha256_end(&draft->hash).hex);
     json_auto_t *doc = session_document(facts, SESSION_SUSPENDED);
+    AUTO_BUF struct buf lines = {0};
+    baseline_add(&lines, baseline);
+    put_text(doc, "baseline_sha256", sha256_of(buf_bytes(&lines)).hex);
     doc_add_line(&draft->waiting, doc);
+    buf_add(&draft->waiting, lines.data, lines.len);
     const char *head = pool_printf(
         pool, "%-*s\n", SESSION_HEAD_BYTES - 1,
         pool_printf(pool, "{\"kind\":\"session\",\"version\":%d,\"pack_bytes\":%" PRId64 "}",

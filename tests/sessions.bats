@@ -120,7 +120,7 @@ ROWS
     expect '.reason == "bad_input" and (.message | contains("session: "))'
 }
 
-@test "an expired session is refused until sbx-reap has removed it" {
+@test "an expired session is refused until sbx-reap has removed it, and then the next step is told" {
     step 'echo good >state' --session lasting
     use_policy <<<'sessions: {ttl: 1ms}'
     step 'echo old >state'
@@ -134,10 +134,79 @@ ROWS
     expect '.name == "work" and .reason == "expired" and .outcome == "gone"'
     expect_states expired destroyed
 
+    use_policy </dev/null
+    step ls --tenant other
+    expect '.message | contains("expired") | not'
     step ls
     expect_lines out
+    expect '(.message | contains("session work had expired at 2")) and (.session.resumed | not)'
+    step ls
+    expect '.session.resumed and (.message | contains("expired") | not)'
     step 'cat state' --session lasting
     expect_lines good
+}
+
+@test "sbx-reap forgets expired sessions after 30 days, and past 10,000" {
+    use_policy <<<'sessions: {ttl: 1ms}'
+    step true
+    sbx-reap --quiet
+    cd "$SBX_STATE_DIR/expired-sessions"
+    local marker=(*)
+    touch -d '29 days ago' "${marker[0]}"
+    sbx-reap --quiet
+    [[ -e ${marker[0]} ]]
+    touch -d '31 days ago' "${marker[0]}"
+    sbx-reap --quiet
+    [[ ! -e ${marker[0]} ]]
+
+    touch -d yesterday "${marker[0]}"
+    seq -f "${marker[0]%-*}-%064.0f" 10000 | xargs touch
+    sbx-reap --quiet
+    [[ ! -e ${marker[0]} && $(find . -type f | wc -l) == 10000 ]]
+}
+
+@test "another directory, or another selection from it, deletes nothing" {
+    mkdir a b && touch a/{one,two} b/three
+    step true --dir a
+    step true --dir b
+    step 'ls | xargs' --dir a --exclude two
+    expect_lines "one out three two"
+    expect '.warnings == []'
+}
+
+@test "a named file replaces the session's, whose changes are set aside" {
+    echo host >data
+    local append='open("data", "a").write("step\n")'
+    execute --session work -c "$append" data
+    execute --session work -c 'print(open("data").read() + open(".sbx-conflict-1/data").read(), end="")' data
+    expect_lines host host step
+    expect '.warnings | length == 1 and (.[0] | endswith(".sbx-conflict-1/: data"))'
+    echo other >data
+    execute --session work -c pass data
+    expect '.status == "succeeded" and .warnings == []'
+}
+
+@test "an entrypoint in --dir runs as a step left it, and comes back if one removed it" {
+    mkdir r && echo 'print("host")' >r/app.py
+    execute --session work --dir r -c 'open("app.py", "w").write("print(\"step\")")'
+    execute --session work --dir r r/app.py
+    expect_lines step
+    expect '.warnings[0] | contains("changed the entrypoint")'
+    execute --session work -c 'import os; os.remove("app.py")'
+    execute --session work --dir r r/app.py
+    expect_lines host
+}
+
+@test "an approved step runs the files that its approver saw" {
+    mkdir r && echo host >r/script
+    openssl genpkey -algorithm ed25519 -out alice.pem
+    chmod 600 alice.pem
+    openssl pkey -in alice.pem -pubout -out alice.pub
+    APPROVAL_POLICY
+    step 'echo step >script' --dir r
+    seal --session work --dir r --risk medium -- cat script .sbx-conflict-1/script
+    capture sbx-run < <(sbx-approve --yes --key alice.pem <"$contract")
+    expect_lines host step
 }
 
 @test "sbx-reap destroys the one session that it is told to" {
@@ -173,7 +242,9 @@ ROWS
 sed s/good/evil/|damaged
 head -c 100|damaged
 head -c 0|damaged
-sed 1s/"version":1/"version":2/|a later sbx
+sed s/"sealed_at"/"sealed_by"/|damaged
+head -c -1|damaged
+sed 1s/"version":2/"version":3/|a later sbx
 ROWS
     cp others "${stored[0]}"
     step true

@@ -129,8 +129,7 @@ static bool is_stale_cache(const struct merger *merger, const char *path)
     const char *cache = strstr(path, "__pycache__");
     const char *end = cache ? cache + strlen("__pycache__") : NULL;
     return cache && (cache == path || cache[-1] == '/') && (!*end || *end == '/') &&
-           (cache == path ||
-            one_starts_with(&merger->incoming, (struct bytes){path, (size_t)(cache - path)}));
+           one_starts_with(&merger->incoming, (struct bytes){path, (size_t)(cache - path)});
 }
 
 static bool is_in_the_way(const struct merger *merger, const struct file *kept)

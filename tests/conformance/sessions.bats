@@ -12,18 +12,20 @@ step() { execute_shell --session work "$@"; }
 mkdir -p empty deep/er && echo one >deep/er/file && chmod 750 deep/er/file
 touch -d @1000000000 deep/er/file && ln deep/er/file twin && ln -s /etc/passwd link
 head -c 300000 /dev/urandom >$'odd \n\xff' && sha256sum <$'odd \n\xff' >sum
-echo gone >/tmp/gone; echo gone >~/gone; mkfifo fifo; chmod 0 deep
+echo gone >/tmp/gone; echo gone >~/gone; mkfifo fifo; chmod 500 deep/er
+chmod 777 empty; touch -d @1100000000 empty; touch -h -d @1200000000 link; chmod 0 deep
 echo shy >out/shy; chmod 200 out/shy
 exit 3
 SH
     expect '.status == "failed" and .exit_code == 3 and (.session | .name == "work" and .saved and
         (.resumed | not) and .steps == 1 and .size > 300000) and .denials[0].limit == "session"'
     step <<'SH'
+stat -c %a deep; chmod 700 deep; stat -c %a deep/er; stat -c '%a %Y' empty link
 cat input.txt twin; stat -c '%a %Y' deep/er/file; stat -c %F empty; readlink link
 stat -c %a out/shy
 sha256sum <$'odd \n\xff' | cmp - sum && ls -A /tmp/gone ~/gone fifo 2>/dev/null | wc -l
 SH
-    expect_lines given one "750 1000000000" directory /etc/passwd 200 0
+    expect_lines 0 500 "777 1100000000" "777 1200000000" given one "750 1000000000" directory /etc/passwd 200 0
     expect '.session | .resumed and .saved and .steps == 2'
     capture sbx-audit
     expect_all '[.[] | select(.event == "session") | .state] ==
@@ -55,6 +57,86 @@ SH
         sbx-contract -c "$look"
         sbx-contract -c "$look" --session analysis
     )
-    expect_all 'map(.stdout) | .[:2] == ["main.py out\n", "main.py out\n"] and
-        (.[2] | contains("sales.csv") and contains("revenue.png"))'
+    expect_all 'map(.stdout | [contains("sales.csv", "revenue.png")]) ==
+        [[false, false], [false, false], [true, true]] and all(.status == "succeeded")'
+}
+
+# in_dir SCRIPT [ARGUMENT]...
+in_dir() { execute --session work --dir r "${@:2}" -- bash -c "$1"; }
+
+# expect_warning TEXT NAMES: one warning has TEXT, and ends with just these names.
+expect_warning() {
+    expect --arg text "$1" --arg names ": $2" \
+        '[.warnings[] | select(contains($text) and endswith($names))] | length == 1'
+}
+
+@test "a second step with --dir keeps the first one's edits, and takes the host's" {
+    mkdir -p r/{private,gone}
+    echo old | tee r/{edited,host,alike,removed,untouched,gone/file} >/dev/null
+    touch -d @1000000000 r/untouched
+    in_dir 'echo step | tee edited made; echo both >alike; rm -r removed gone; chmod 700 private'
+    echo host | tee r/{host,new}
+    echo both >r/alike
+    local look='cat edited made host new alike; stat -c %a private; stat -c %Y untouched; ls -A | xargs'
+    in_dir "$look"
+    expect_lines step step host host both 700 1000000000 \
+        "alike edited host made new out private untouched"
+    expect '.warnings == []'
+
+    execute --session work -- true
+    touch -d @1100000000 r/untouched
+    in_dir "$look"
+    expect_lines step step host host both 700 1100000000 \
+        "alike edited host made new out private untouched"
+}
+
+@test "conflicts and deletions lose nothing, and each is told once" {
+    mkdir -p r/{old,mixed,tree}
+    echo old | tee r/{both,revived,deleted,orphan,old/file,mixed/file,tree/file} >/dev/null
+    in_dir 'echo step | tee both added orphan mixed/own tree/own; rm revived; ln -s /tmp data'
+    rm -r r/{deleted,orphan,old,mixed,tree}
+    mkdir r/data
+    echo host | tee r/{both,added,revived,tree,data/file}
+    local look='cat both added revived tree data/file orphan mixed/own .sbx-conflict-1/{both,added,tree/own}
+        readlink .sbx-conflict-1/data; ls -d deleted old mixed/file /tmp/file 2>/dev/null | wc -l'
+    in_dir "$look"
+    expect_lines host host host host host step step step step step /tmp 0
+    expect_warning .sbx-conflict-1/ "added, both, data, tree/own"
+    expect_warning "put back" revived
+    expect_warning "in the session too" "deleted, mixed/file, old/file"
+    expect_warning "so kept" orphan
+    in_dir "$look"
+    expect_lines host host host host host step step step step step /tmp 0
+    expect '.warnings == []'
+}
+
+@test "make rebuilds in a session just when a source has changed, even during the last step" {
+    command -v make >/dev/null || unavailable "make is not installed"
+    local_only "the image has no make"
+    mkdir r && echo one >r/source
+    printf 'target: source\n\t@cp source target; echo built\n' >r/Makefile
+    seal --session work --dir r -- bash -c 'make -s; cat target'
+    sleep 0.05 && echo two >r/source
+    capture "$SBX_RUNNER" "$contract"
+    expect_lines built one
+    in_dir 'make -s; cat target'
+    expect_lines built two
+    in_dir 'make -s; cat target'
+    expect_lines two
+}
+
+@test "a session's files count against the limit on memory, and the contract's own do not" {
+    local hold='held = b"x" * (60 << 20); print("held")'
+    mkdir r && head -c 8M /dev/zero >r/given
+    execute --session work --dir r -c 'open("made", "wb").truncate(80 << 20)'
+    execute --session work --dir r --memory 200Mi -c "$hold"
+    expect_lines held
+    expect '.usage.memory_peak_bytes > 140 * 1048576'
+    execute --session work --dir r --memory 128Mi -c "$hold"
+    expect_killed memory
+    expect '.message | contains("at 80Mi, leave of 128Mi")'
+    execute --session work --dir r --memory 64Mi -c pass
+    expect '.reason == "session" and .started_at == null and (.message | contains("take 80Mi"))'
+    execute --session other --dir r --memory 128Mi -c "$hold"
+    expect_lines held
 }

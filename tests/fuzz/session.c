@@ -1,0 +1,102 @@
+/* A session's file, and the merge of what it holds with a contract's files. */
+#include <string.h>
+
+#include "base/path.h"
+#include "contract/manifest.h"
+#include "documents.h"
+#include "session/merge.h"
+#include "session/stored.h"
+
+/* In the order of a pack. */
+static const char *const paths[] = {"a", "a/a", "a/a/a", "a/b", "a.b", "b", "out", "out/a"};
+
+static const struct file *at_path(const struct files *files, const char *path)
+{
+    for (size_t i = 0; i < files->count; i++)
+        if (strcmp(files->items[i].path, path) == 0)
+            return &files->items[i];
+    return NULL;
+}
+
+/* A byte for each path says whether it is there, and as what. */
+static struct files tree_of(struct pool *pool, const uint8_t *choices, bool is_given)
+{
+    struct files files = {0};
+    for (size_t i = 0; i < LEN(paths); i++) {
+        const struct file *parent = at_path(&files, path_dirname(pool, paths[i]));
+        const enum file_kind kind = choices[i] & 3;
+        if (kind > FILE_LINK || (strchr(paths[i], '/') && (!parent || parent->kind != FILE_FOLDER)))
+            continue;
+        const char *content = kind == FILE_FOLDER ? "" : pool_printf(pool, "%d", choices[i] & 12);
+        POOL_PUSH(pool, &files,
+                  (struct file){paths[i], bytes_of(content), .kind = kind,
+                                .source = is_given && !(choices[i] & 16) ? "dir" : NULL});
+    }
+    return files;
+}
+
+static struct merge merge(struct pool *pool, const struct files *kept,
+                          const struct baseline *baseline, struct files given)
+{
+    const struct contract contract = {.request.files = given};
+    struct merge merged = {0};
+    struct error err;
+    if (session_merge(pool, &(struct merge_sides){kept, 0, baseline, &contract}, &merged, &err))
+        require(manifest_check(&merged.files, &(struct files){0}, 0, &err),
+                "no path is there twice, or beneath a file or a link");
+    return merged;
+}
+
+static bool is_like(const struct file *a, const struct file *b)
+{
+    return b && a->kind == b->kind && strcmp(a->content.data, b->content.data) == 0;
+}
+
+static void merge_three(struct pool *pool, const uint8_t *choices)
+{
+    const struct files base = tree_of(pool, choices, true);
+    const struct files kept = tree_of(pool, choices + LEN(paths), false);
+    const struct files given = tree_of(pool, choices + 2 * LEN(paths), true);
+    const struct merge first = merge(pool, &(struct files){0}, &(struct baseline){0}, base);
+    const struct merge second = merge(pool, &kept, &first.baseline, given);
+    for (size_t i = 0; i < kept.count; i++) {
+        const struct file *file = &kept.items[i];
+        const char *path = strings_have(&second.conflicts, file->path)
+                               ? path_join(pool, second.conflict_dir, file->path)
+                               : file->path;
+        require(file->kind == FILE_FOLDER || is_like(file, at_path(&base, file->path)) ||
+                    is_like(file, at_path(&second.files, path)),
+                "what the session changed stays, or is set aside and named");
+    }
+    for (size_t i = 0; i < given.count; i++) {
+        const struct file *file = &given.items[i];
+        require(is_like(file, at_path(&base, file->path)) ||
+                    is_like(file, at_path(&second.files, file->path)),
+                "what the host changed comes in");
+    }
+}
+
+static void resume(struct pool *pool, struct bytes stored)
+{
+    struct session_facts facts;
+    struct stored_parts parts;
+    struct baseline baseline;
+    struct files kept = {0};
+    struct error err;
+    if (!stored_read_facts(pool, stored, &facts, &parts, &err))
+        return;
+    facts.sha256 = pool_strdup(pool, sha256_of(parts.pack).hex);
+    parts.baseline_sha256 = pool_strdup(pool, sha256_of(parts.baseline).hex);
+    const uint8_t choices[LEN(paths)] = {FILE_FOLDER, FILE_LINK};
+    if (stored_read_files(pool, &parts, &facts, &kept, &baseline, &err))
+        merge(pool, &kept, &baseline, tree_of(pool, choices, true));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+    AUTO_POOL struct pool pool = {0};
+    resume(&pool, (struct bytes){(const char *)data, len});
+    if (len >= 3 * LEN(paths))
+        merge_three(&pool, data);
+    return 0;
+}

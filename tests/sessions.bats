@@ -186,6 +186,15 @@ ROWS
     expect '.status == "succeeded" and .warnings == []'
 }
 
+@test "inline code is not kept, and does not touch a session's file" {
+    echo 'print("mine")' >main.py
+    execute --session work main.py
+    execute --session work -c 'print(4)'
+    expect '.stdout == "4\n" and .session.files == 2 and .warnings == []'
+    execute --session work -c 'import main'
+    expect_lines mine
+}
+
 @test "an entrypoint in --dir runs as a step left it, and comes back if one removed it" {
     mkdir r && echo 'print("host")' >r/app.py
     execute --session work --dir r -c 'open("app.py", "w").write("print(\"step\")")'
@@ -200,11 +209,11 @@ ROWS
 @test "an approved step runs the files that its approver saw" {
     mkdir r && echo host >r/script
     openssl genpkey -algorithm ed25519 -out alice.pem
-    chmod 600 alice.pem
     openssl pkey -in alice.pem -pubout -out alice.pub
-    APPROVAL_POLICY
+    use_policy <<<"trust: {approvers: {alice: $PWD/alice.pub}}
+risk: {critical: {tier: local}}"
     step 'echo step >script' --dir r
-    seal --session work --dir r --risk medium -- cat script .sbx-conflict-1/script
+    seal --session work --dir r --effect irreversible -- cat script .sbx-conflict-1/script
     capture sbx-run < <(sbx-approve --yes --key alice.pem <"$contract")
     expect_lines host step
 }

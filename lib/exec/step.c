@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "contract/inline_code.h"
 #include "exec/install.h"
 #include "session/expired.h"
 #include "session/merge_report.h"
@@ -17,6 +18,7 @@ struct session_step {
     struct session_facts facts; /* of the last good state */
     struct files files;
     struct baseline baseline;        /* from step_restore on, with this step's files */
+    struct strings inline_code;      /* the paths of this step's, which is not kept */
     struct installed_list installed; /* with this step's */
     int64_t expired_at_ms;           /* of the last session of this name, if sbx-reap removed it */
     int64_t restored_bytes;          /* taken off the limit on memory */
@@ -149,6 +151,16 @@ static bool charge_memory(struct session_step *step, int64_t restored_bytes, str
     return true;
 }
 
+static struct strings inline_code_in(struct pool *pool, const struct files *files)
+{
+    struct strings paths = {0};
+    for (size_t i = 0; i < files->count; i++)
+        if (is_inline_code(&files->items[i]))
+            strings_add(pool, &paths, files->items[i].path);
+    strings_sort(&paths);
+    return paths;
+}
+
 bool step_restore(struct job *job, struct error *err)
 {
     struct session_step *step = job->step;
@@ -170,6 +182,7 @@ bool step_restore(struct job *job, struct error *err)
         return false;
     merge_report(job->pool, &merge, &job->result->warnings);
     step->baseline = merge.baseline;
+    step->inline_code = inline_code_in(job->pool, &contract->request.files);
     contract->request.files = merge.files;
     job->contract = contract;
     return session_merge_packages(job->pool, &step->installed, &job->result->installed, err);
@@ -223,7 +236,7 @@ static bool store(const struct backend *backend, struct sandbox *sandbox, const 
     const struct harvest_order order = {true, .max_bytes = job->policy->sessions.max_bytes,
                                         .max_count = job->policy->sessions.max_files};
     CLEANUP(draft_free)
-    struct draft draft = {session_open_draft(&step->session), {&job->provisions.secrets}};
+    struct draft draft = {session_open_draft(&step->session), {&job->provisions.secrets}, step->inline_code};
     if (draft.fd < 0)
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
     struct pack_reader reader = {&order, draft_begin(&draft)};

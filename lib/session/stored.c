@@ -137,6 +137,10 @@ static bool draft_entry(void *context, const struct pack_entry *entry, struct er
         draft->withheld |= 1U << entry->withheld;
         return true;
     }
+    draft->is_skipping =
+        entry->kind == ENTRY_FILE && sorted_strings_have(&draft->left_out, entry->path);
+    if (draft->is_skipping)
+        return true;
     draft->size += entry->size;
     draft->files++;
     pack_add_entry(&draft->waiting, entry);
@@ -146,6 +150,8 @@ static bool draft_entry(void *context, const struct pack_entry *entry, struct er
 static bool draft_content(void *context, struct bytes content, struct error *err)
 {
     struct draft *draft = context;
+    if (draft->is_skipping)
+        return true;
     if (draft->redactor.literals->count > 0)
         redactor_feed(&draft->redactor, content, &draft->waiting);
     else

@@ -27,14 +27,17 @@ MUST_USE bool stored_read_files(struct pool *pool, const struct stored_parts *pa
                                 const struct session_facts *facts, struct files *files,
                                 struct baseline *baseline, struct error *err);
 
-/* Writes such a file from a harvest. Set `fd` and the redactor's literals, and leave the rest. */
+/* Writes such a file from a harvest. Set the first three, and leave the rest. */
 struct draft {
     int fd;
-    struct redactor redactor;
+    struct redactor redactor; /* its literals */
+    struct strings left_out;  /* the paths of plain files that are not stored; sorted */
+
     unsigned withheld; /* a bit for each enum withheld that was seen */
     int64_t size;
     int64_t files;
 
+    bool is_skipping;
     struct buf waiting;
     struct sha256_stream hash;
     int64_t pack_bytes;

@@ -17,7 +17,7 @@ struct session_step {
     struct session_terms terms;
     struct session_facts facts; /* of the last good state */
     struct files files;
-    struct baseline baseline;        /* from step_restore on, with this step's files */
+    struct merge_base merge_base;        /* from step_restore on, with this step's files */
     struct strings inline_code;      /* the paths of this step's, which is not kept */
     struct installed_list installed; /* with this step's */
     int64_t expired_at_ms;           /* of the last session of this name, if sbx-reap removed it */
@@ -82,7 +82,7 @@ static bool resume(const struct job *job, struct session_view *view, struct erro
                       timestamp_format(view->facts.expires_at_ms).text);
         else if (!session_check_terms(&view->facts, &step->terms, err))
             return false;
-        else if (stored_read_files(job->pool, &view->parts, &view->facts, &step->files, &step->baseline, obstacle))
+        else if (stored_read_files(job->pool, &view->parts, &view->facts, &step->files, &step->merge_base, obstacle))
             step->facts = view->facts;
     }
     return obstacle->reason == REASON_NONE ||
@@ -174,14 +174,14 @@ bool step_restore(struct job *job, struct error *err)
         job->provisions.required_runtime = step->facts.terms.exact_runtime;
     struct contract *contract = pool_alloc(job->pool, 1, sizeof *contract);
     *contract = *job->contract;
-    const struct merge_sides sides = {&step->files, step->facts.time_ms, &step->baseline,
+    const struct merge_sides sides = {&step->files, step->facts.time_ms, &step->merge_base,
                                       job->contract, gate_needs_approval(job->gate)};
     struct merge merge;
     if (!session_merge(job->pool, &sides, &merge, err) ||
         !charge_memory(step, merge.restored_bytes, &contract->request.limits, err))
         return false;
     merge_report(job->pool, &merge, &job->result->warnings);
-    step->baseline = merge.baseline;
+    step->merge_base = merge.merge_base;
     step->inline_code = inline_code_in(job->pool, &contract->request.files);
     contract->request.files = merge.files;
     job->contract = contract;
@@ -243,7 +243,7 @@ static bool store(const struct backend *backend, struct sandbox *sandbox, const 
     struct session_facts next;
     if (!backend->harvest(sandbox, &reader, err) ||
         !check_whole(job, draft.withheld | reader.unlisted.causes, err) ||
-        !settle_facts(job, &next, err) || !draft_finish(job->pool, &draft, &next, &step->baseline, err))
+        !settle_facts(job, &next, err) || !draft_finish(job->pool, &draft, &next, &step->merge_base, err))
         return false;
     if (!session_keep_draft(&step->session))
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);

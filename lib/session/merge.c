@@ -83,7 +83,7 @@ static bool is_deleted_on_host(const struct merger *merger, const struct file *b
 static int64_t arrival_ns(const struct merge_sides *sides, const struct file *given)
 {
     const int64_t ms = given->stamp.modified_ns / MS_NS;
-    const int64_t since_ms = sides->baseline->sealed_at_ms;
+    const int64_t since_ms = sides->merge_base->sealed_at_ms;
     return since_ms && ms >= since_ms && ms <= sides->kept_at_ms
                ? (sides->kept_at_ms + 1) * MS_NS + ms - since_ms
                : given->stamp.modified_ns;
@@ -103,7 +103,7 @@ static void agree(const struct merger *merger, struct file *kept, const struct f
 
 static void merge_given(struct merger *merger, struct file given, bool is_entrypoint)
 {
-    const struct file *base = find(&merger->sides->baseline->files, given.path);
+    const struct file *base = find(&merger->sides->merge_base->files, given.path);
     struct file *kept = find(&merger->kept, given.path);
     const bool merges = given.source && base && base->source;
     if ((merges || given.kind == FILE_FOLDER) && is_same(kept, &given)) {
@@ -188,7 +188,7 @@ static bool merge_kept(const struct merger *merger, struct error *err)
     const char *last_stayed = "";
     for (size_t i = merger->sides->kept->count; i-- > 0;) {
         const struct file *kept = find(&merger->kept, merger->sides->kept->items[i].path);
-        const struct file *base = find(&merger->sides->baseline->files, kept->path);
+        const struct file *base = find(&merger->sides->merge_base->files, kept->path);
         const bool is_folder = kept->kind == FILE_FOLDER;
         if (is_stale_cache(merger, kept->path))
             continue;
@@ -213,10 +213,10 @@ static bool merge_kept(const struct merger *merger, struct error *err)
     return true;
 }
 
-static struct baseline next_baseline(const struct merger *merger)
+static struct merge_base next_merge_base(const struct merger *merger)
 {
-    const struct baseline *old = merger->sides->baseline;
-    struct baseline next = {merger->sources.count > 0 ? merger->sides->contract->created_at_ms
+    const struct merge_base *old = merger->sides->merge_base;
+    struct merge_base next = {merger->sources.count > 0 ? merger->sides->contract->created_at_ms
                                                       : old->sealed_at_ms};
     for (size_t i = 0; i < old->files.count && next.files.count < REMEMBERED_MAX; i++) {
         const struct file *base = &old->files.items[i];
@@ -257,6 +257,6 @@ bool session_merge(struct pool *pool, const struct merge_sides *sides, struct me
     }
     strings_sort(&merger.sources);
     sort(&merger.incoming);
-    out->baseline = next_baseline(&merger);
+    out->merge_base = next_merge_base(&merger);
     return merge_kept(&merger, err);
 }

@@ -3,19 +3,19 @@
 #pragma once
 
 #include "contract/contract.h"
-#include "session/baseline.h"
+#include "session/merge_base.h"
 
 struct merge_sides {
     const struct files *kept; /* in the order of a pack */
     int64_t kept_at_ms;
-    const struct baseline *baseline;
+    const struct merge_base *merge_base;
     const struct contract *contract;
     bool is_approved; /* then the files that the approver saw are the ones that run */
 };
 
 struct merge {
     struct files files; /* all but the contract's inputs; none lies beneath a link */
-    struct baseline baseline;
+    struct merge_base merge_base;
     int64_t restored_bytes; /* the memory of those that only the session has */
 
     const char *conflict_dir;

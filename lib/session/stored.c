@@ -52,9 +52,9 @@ bool stored_read_facts(struct pool *pool, struct bytes stored, struct session_fa
     const char *end = memchr(line, '\n', MIN(rest - parts->pack.len, 16 * MIB));
     if (!end)
         return damaged(err);
-    parts->baseline = (struct bytes){end + 1, (size_t)(stored.data + stored.len - end) - 1};
+    parts->merge_base = (struct bytes){end + 1, (size_t)(stored.data + stored.len - end) - 1};
     json_t *doc = doc_keep(pool, doc_parse((struct bytes){line, (size_t)(end - line)}, 1, err));
-    parts->baseline_sha256 = doc_text(doc, "baseline_sha256");
+    parts->merge_base_sha256 = doc_text(doc, "merge_base_sha256");
     return (doc && session_facts_read(pool, doc, facts, err) && facts->sha256 &&
             facts->expires_at_ms && facts->steps > 0) ||
            damaged(err);
@@ -90,23 +90,23 @@ static bool load_content(void *context, struct bytes content, struct error *err)
     return true;
 }
 
-static bool is_baseline_whole(const struct stored_parts *parts)
+static bool is_merge_base_whole(const struct stored_parts *parts)
 {
-    return parts->baseline_sha256
-               ? strcmp(sha256_of(parts->baseline).hex, parts->baseline_sha256) == 0
-               : parts->baseline.len == 0;
+    return parts->merge_base_sha256
+               ? strcmp(sha256_of(parts->merge_base).hex, parts->merge_base_sha256) == 0
+               : parts->merge_base.len == 0;
 }
 
 bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
                        const struct session_facts *facts, struct files *files,
-                       struct baseline *baseline, struct error *err)
+                       struct merge_base *merge_base, struct error *err)
 {
     const struct harvest_order order = {true, .max_bytes = facts->size, .max_count = facts->files};
     struct loader loader = {pool, files};
     struct pack_reader reader = {&order, {load_entry, load_content, .context = &loader}};
     return (strcmp(sha256_of(parts->pack).hex, facts->sha256) == 0 &&
             pack_reader_feed(&reader, parts->pack, err) && reader.is_done &&
-            is_baseline_whole(parts) && baseline_read(pool, parts->baseline, baseline, err)) ||
+            is_merge_base_whole(parts) && merge_base_read(pool, parts->merge_base, merge_base, err)) ||
            damaged(err);
 }
 
@@ -175,7 +175,7 @@ struct pack_sink draft_begin(struct draft *draft)
 }
 
 bool draft_finish(struct pool *pool, struct draft *draft, struct session_facts *facts,
-                  const struct baseline *baseline, struct error *err)
+                  const struct merge_base *merge_base, struct error *err)
 {
     pack_add_end(&draft->waiting, (struct unlisted){0});
     if (!flush(draft, 0, err))
@@ -185,8 +185,8 @@ bool draft_finish(struct pool *pool, struct draft *draft, struct session_facts *
     facts->sha256 = pool_strdup(pool, sha256_end(&draft->hash).hex);
     json_auto_t *doc = session_document(facts, SESSION_SUSPENDED);
     AUTO_BUF struct buf lines = {0};
-    baseline_add(&lines, baseline);
-    put_text(doc, "baseline_sha256", sha256_of(buf_bytes(&lines)).hex);
+    merge_base_add(&lines, merge_base);
+    put_text(doc, "merge_base_sha256", sha256_of(buf_bytes(&lines)).hex);
     doc_add_line(&draft->waiting, doc);
     buf_add(&draft->waiting, lines.data, lines.len);
     const char *head = pool_printf(

@@ -1,11 +1,11 @@
 /* A session's file: a head of SESSION_HEAD_BYTES, which is a line of JSON with the version of this
  * form and the length of the pack; the pack; the facts, as another line of JSON; and from form 2
- * on, the baseline, whose hash is among the facts. */
+ * on, the merge base, whose hash is among the facts. */
 #pragma once
 
 #include "harvest/pack.h"
 #include "secret/redact.h"
-#include "session/baseline.h"
+#include "session/merge_base.h"
 #include "session/facts.h"
 
 enum { SESSION_FORM_VERSION = 2, SESSION_HEAD_BYTES = 80 };
@@ -15,8 +15,8 @@ MUST_USE bool stored_map(struct pool *pool, int fd, struct bytes *out);
 
 struct stored_parts {
     struct bytes pack;
-    struct bytes baseline;
-    const char *baseline_sha256; /* NULL in form 1 */
+    struct bytes merge_base;
+    const char *merge_base_sha256; /* NULL in form 1 */
 };
 
 /* Does not look at the parts, and so costs little. */
@@ -25,7 +25,7 @@ MUST_USE bool stored_read_facts(struct pool *pool, struct bytes stored, struct s
 /* Checks the parts against the facts. The files borrow from the pack. */
 MUST_USE bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
                                 const struct session_facts *facts, struct files *files,
-                                struct baseline *baseline, struct error *err);
+                                struct merge_base *merge_base, struct error *err);
 
 /* Writes such a file from a harvest. Set the first three, and leave the rest. */
 struct draft {
@@ -46,5 +46,5 @@ struct draft {
 struct pack_sink draft_begin(struct draft *draft);
 /* Fills in the size, the count and the hash of `facts`, and syncs the file to disk. */
 MUST_USE bool draft_finish(struct pool *pool, struct draft *draft, struct session_facts *facts,
-                           const struct baseline *baseline, struct error *err);
+                           const struct merge_base *merge_base, struct error *err);
 void draft_free(struct draft *draft);

@@ -36,12 +36,12 @@ static struct files tree_of(struct pool *pool, const uint8_t *choices, bool is_g
 }
 
 static struct merge merge(struct pool *pool, const struct files *kept,
-                          const struct baseline *baseline, struct files given)
+                          const struct merge_base *merge_base, struct files given)
 {
     const struct contract contract = {.request.files = given};
     struct merge merged = {0};
     struct error err;
-    if (session_merge(pool, &(struct merge_sides){kept, 0, baseline, &contract}, &merged, &err))
+    if (session_merge(pool, &(struct merge_sides){kept, 0, merge_base, &contract}, &merged, &err))
         require(manifest_check(&merged.files, &(struct files){0}, 0, &err),
                 "no path is there twice, or beneath a file or a link");
     return merged;
@@ -57,8 +57,8 @@ static void merge_three(struct pool *pool, const uint8_t *choices)
     const struct files base = tree_of(pool, choices, true);
     const struct files kept = tree_of(pool, choices + LEN(paths), false);
     const struct files given = tree_of(pool, choices + 2 * LEN(paths), true);
-    const struct merge first = merge(pool, &(struct files){0}, &(struct baseline){0}, base);
-    const struct merge second = merge(pool, &kept, &first.baseline, given);
+    const struct merge first = merge(pool, &(struct files){0}, &(struct merge_base){0}, base);
+    const struct merge second = merge(pool, &kept, &first.merge_base, given);
     for (size_t i = 0; i < kept.count; i++) {
         const struct file *file = &kept.items[i];
         const char *path = strings_have(&second.conflicts, file->path)
@@ -80,16 +80,16 @@ static void resume(struct pool *pool, struct bytes stored)
 {
     struct session_facts facts;
     struct stored_parts parts;
-    struct baseline baseline;
+    struct merge_base merge_base;
     struct files kept = {0};
     struct error err;
     if (!stored_read_facts(pool, stored, &facts, &parts, &err))
         return;
     facts.sha256 = pool_strdup(pool, sha256_of(parts.pack).hex);
-    parts.baseline_sha256 = pool_strdup(pool, sha256_of(parts.baseline).hex);
+    parts.merge_base_sha256 = pool_strdup(pool, sha256_of(parts.merge_base).hex);
     const uint8_t choices[LEN(paths)] = {FILE_FOLDER, FILE_LINK};
-    if (stored_read_files(pool, &parts, &facts, &kept, &baseline, &err))
-        merge(pool, &kept, &baseline, tree_of(pool, choices, true));
+    if (stored_read_files(pool, &parts, &facts, &kept, &merge_base, &err))
+        merge(pool, &kept, &merge_base, tree_of(pool, choices, true));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

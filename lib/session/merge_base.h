@@ -4,13 +4,13 @@
 #include "base/error.h"
 #include "base/files.h"
 
-struct baseline {
+struct merge_base {
     int64_t sealed_at_ms; /* of the last contract that had a file with a source */
     struct files files;   /* in order of path, with hashes and without content */
 };
 
 /* One line of JSON, and another for each file. */
-void baseline_add(struct buf *out, const struct baseline *baseline);
-/* No text is an empty baseline. */
-MUST_USE bool baseline_read(struct pool *pool, struct bytes text, struct baseline *out,
+void merge_base_add(struct buf *out, const struct merge_base *merge_base);
+/* No text is an empty merge base. */
+MUST_USE bool merge_base_read(struct pool *pool, struct bytes text, struct merge_base *out,
                             struct error *err);

@@ -1,18 +1,18 @@
-#include "session/baseline.h"
+#include "session/merge_base.h"
 
 #include <string.h>
 
 #include "contract/manifest.h"
 
-void baseline_add(struct buf *out, const struct baseline *baseline)
+void merge_base_add(struct buf *out, const struct merge_base *merge_base)
 {
     json_auto_t *head = json_object();
-    put_time(head, "sealed_at", baseline->sealed_at_ms);
+    put_time(head, "sealed_at", merge_base->sealed_at_ms);
     doc_add_line(out, head);
-    for (size_t i = 0; i < baseline->files.count; i++) {
+    for (size_t i = 0; i < merge_base->files.count; i++) {
         json_auto_t *entry = json_object();
-        manifest_put_attributes(entry, &baseline->files.items[i]);
-        put_text(entry, "sha256", baseline->files.items[i].sha256.hex);
+        manifest_put_attributes(entry, &merge_base->files.items[i]);
+        put_text(entry, "sha256", merge_base->files.items[i].sha256.hex);
         doc_add_line(out, entry);
     }
 }
@@ -35,9 +35,9 @@ static bool read_entry(struct pool *pool, const struct node *entry, struct files
     return true;
 }
 
-bool baseline_read(struct pool *pool, struct bytes text, struct baseline *out, struct error *err)
+bool merge_base_read(struct pool *pool, struct bytes text, struct merge_base *out, struct error *err)
 {
-    *out = (struct baseline){0};
+    *out = (struct merge_base){0};
     for (size_t at = 0, len; at < text.len; at += len + 1) {
         const char *end = memchr(text.data + at, '\n', text.len - at);
         len = end ? (size_t)(end - text.data) - at : text.len - at;

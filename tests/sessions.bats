@@ -2,6 +2,7 @@
 # What bounds a session, who may resume it, and how it ends. conformance/sessions.bats has the rest.
 
 load conformance/helpers
+load gate
 
 # step SCRIPT [ARGUMENT]...
 step() { execute --session work "${@:2}" -- bash -c "$1"; }
@@ -171,7 +172,7 @@ ROWS
     step true --dir b
     step 'ls | xargs' --dir a --exclude two
     expect_lines "one out three two"
-    expect '.warnings == []'
+    expect '.warnings == null'
 }
 
 @test "a named file replaces the session's, whose changes are set aside" {
@@ -183,14 +184,14 @@ ROWS
     expect '.warnings | length == 1 and (.[0] | endswith(".sbx-conflict-1/: data"))'
     echo other >data
     execute --session work -c pass data
-    expect '.status == "succeeded" and .warnings == []'
+    expect '.status == "succeeded" and .warnings == null'
 }
 
 @test "inline code is not kept, and does not touch a session's file" {
     echo 'print("mine")' >main.py
     execute --session work main.py
     execute --session work -c 'print(4)'
-    expect '.stdout == "4\n" and .session.files == 2 and .warnings == []'
+    expect '.stdout == "4\n" and .session.files == 2 and .warnings == null'
     execute --session work -c 'import main'
     expect_lines mine
 }
@@ -208,12 +209,11 @@ ROWS
 
 @test "an approved step runs the files that its approver saw" {
     mkdir r && echo host >r/script
-    openssl genpkey -algorithm ed25519 -out alice.pem
-    openssl pkey -in alice.pem -pubout -out alice.pub
-    use_policy <<<"trust: {approvers: {alice: $PWD/alice.pub}}
+    make_keys
+    use_policy <<<"$(trust_yaml)
 risk: {critical: {tier: local}}"
-    step 'echo step >script' --dir r
-    seal --session work --dir r --effect irreversible -- cat script .sbx-conflict-1/script
+    step 'echo step >script' --dir r --sign ci.pem
+    seal --session work --dir r --effect irreversible --sign ci.pem -- cat script .sbx-conflict-1/script
     capture sbx-run < <(sbx-approve --yes --key alice.pem <"$contract")
     expect_lines host step
 }

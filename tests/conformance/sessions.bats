@@ -47,7 +47,8 @@ SH
     local library=stdlib
     ! is_local || library=pandas
     run -0 "$SBX_TOP/share/examples/analysis/run.sh" $library "$SBX_RUNNER" --artifacts-dir results
-    expect_output "$(printf '%s\n' "5 rows" "north 3922.50, south 1860.00" "2 bars" \
+    expect_output "$(printf '%s\n' "5 rows" "exported clean.csv, text/csv" \
+        "north 3922.50, south 1860.00" "exported revenue.csv, text/csv" "2 bars" \
         "exported out/revenue.png, image/png")"
     [[ $(head -c 4 results/default/*/out/revenue.png) == ?PNG ]]
 
@@ -81,7 +82,7 @@ expect_warning() {
     in_dir "$look"
     expect_lines step step host host both 700 1000000000 \
         "alike edited host made new out private untouched"
-    expect '.warnings == []'
+    expect '.warnings == null'
 
     execute --session work -- true
     touch -d @1100000000 r/untouched
@@ -107,7 +108,7 @@ expect_warning() {
     expect_warning "so kept" orphan
     in_dir "$look"
     expect_lines host host host host host step step step step step /tmp 0
-    expect '.warnings == []'
+    expect '.warnings == null'
 }
 
 @test "make rebuilds in a session just when a source has changed, even during the last step" {

@@ -44,11 +44,11 @@ SH
 }
 
 @test "three steps load a table, derive another and export a plot, which no one else sees" {
-    local library=stdlib
-    ! is_local || library=pandas
+    local library=stdlib table="json, application/json"
+    ! is_local || library=pandas table="csv, text/csv"
     run -0 "$SBX_TOP/share/examples/analysis/run.sh" $library "$SBX_RUNNER" --artifacts-dir results
-    expect_output "$(printf '%s\n' "5 rows" "exported clean.csv, text/csv" \
-        "north 3922.50, south 1860.00" "exported revenue.csv, text/csv" "2 bars" \
+    expect_output "$(printf '%s\n' "5 rows" "exported clean.$table" \
+        "north 3922.50, south 1860.00" "exported revenue.$table" "2 bars" \
         "exported out/revenue.png, image/png")"
     [[ $(head -c 4 results/default/*/out/revenue.png) == ?PNG ]]
 

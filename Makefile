@@ -11,7 +11,7 @@
 # make sanitized  build the tools and the fuzzers under ASan and UBSan, into build/sanitized
 # make bench      compare speed with bubblewrap, ruff and kubectl
 # make fuzz       run each fuzzer for FUZZ_SECONDS
-# make compat     run modules of CPython's own tests inside the sandbox and outside it
+# make compat     run real programs, and modules of CPython's tests, in the sandbox and outside it
 #
 # CC, CPPFLAGS, CFLAGS, LDFLAGS and LDLIBS are honoured. The agents, which must be static and small,
 # take only the compiler. STATIC= links the tools with shared libraries alone.
@@ -83,7 +83,8 @@ SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(PYTHO
 	$(wildcard tests/sanitized/*.c)
 HEADERS := $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
-	$(shell find completions share tests -name '*.sh' -o -name '*.bash' -o -name '*.bats') \
+	$(shell find completions share tests -path tests/compat/programs -prune -o \
+		\( -name '*.sh' -o -name '*.bash' -o -name '*.bats' \) -print) \
 	share/host/with-cgroup $(wildcard share/packaging/debian/*.p*)
 PROXY := $(BUILD)/libexec/sbx-egress
 INSPECTOR := $(patsubst cmd/%.c,$(BUILD)/libexec/%,$(wildcard cmd/sbx-inspect.c))
@@ -142,7 +143,8 @@ lint: lint-style lint-python lint-includes lint-warnings $(TIDIED)
 lint-python:
 	@ruff=$$(command -v ruff || echo "$$(SBX_BUILD=$(BUILD) tests/testbed/fetch.sh ruff)/bin/ruff"); \
 		$$ruff check --quiet --isolated --no-cache --select E7,E9,F,B --ignore B905 \
-		--exclude tests/fuzz/seeds,tests/lint/python/block,tests/lint/python/pass lib share tests
+		--exclude tests/fuzz/seeds,tests/lint/python/block,tests/lint/python/pass \
+		lib share tests
 	@mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy share/inside/*.py
 
 lint-includes:
@@ -191,6 +193,7 @@ $(BUILD)/canary: $(BUILD)/obj/tests/sanitized/canary.o $(LIBRARY)
 endif
 
 compat: all
+	/usr/bin/python3 -B tests/compat/compare.py $(BUILD)/bin
 	SBX_BUILD=$(BUILD) tests/bench/cpython.sh
 
 $(BUILD)/obj/%.o: %.c Makefile

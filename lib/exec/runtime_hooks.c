@@ -14,7 +14,8 @@ static const char stdout_buffer[] =
 static const char figures[] =
 #include "inside_figures.py.inc"
     ;
-static const char node_stdio[] =
+static const char node[] =
+#include "inside_machine.js.inc"
 #include "inside_stdio.js.inc"
     ;
 
@@ -23,7 +24,7 @@ static const struct file hooks[] = {
     HOOK_FILE("sitecustomize.py", sitecustomize)
     HOOK_FILE("stdout_buffer.py", stdout_buffer)
     HOOK_FILE("figures.py", figures)
-    HOOK_FILE("stdio.js", node_stdio)
+    HOOK_FILE("node.js", node)
     HOOK_FILE("__pycache__", "") /* a file, so that no bytecode takes the program's space */
 #include "stdout_buffer_extensions.inc"
 };
@@ -37,5 +38,5 @@ void runtime_hooks_provide(struct job *job)
     POOL_PUSH(job->pool, &provisions->env_prefixes,
               (struct pair){"PYTHONPATH", JAIL_HOME "/" DIRECTORY ":"});
     POOL_PUSH(job->pool, &provisions->env_prefixes,
-              (struct pair){"NODE_OPTIONS", "--require=" JAIL_HOME "/" DIRECTORY "/stdio.js "});
+              (struct pair){"NODE_OPTIONS", "--require=" JAIL_HOME "/" DIRECTORY "/node.js "});
 }

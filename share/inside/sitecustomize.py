@@ -1,4 +1,4 @@
-"""Runs as each Python of a sandbox starts, so it only waits to load the other two modules."""
+"""Runs as each Python of a sandbox starts, so it is short, and loads the rest when it is needed."""
 
 import os
 import sys
@@ -56,6 +56,11 @@ if getattr(stdout, "write_through", False):
     target = stdout.write
     stdout.write, stdout.reconfigure = write, reconfigure
 sys.meta_path.insert(0, Finder)
+
+# A pod's /sys is its node's, and Python heeds this variable by itself only from 3.13 on.
+cpus = os.environ.get("PYTHON_CPU_COUNT", "")
+if sys.version_info < (3, 13) and cpus.isdigit() and os.cpu_count() != int(cpus):
+    os.cpu_count = lambda: int(cpus)
 
 # The installation's own module of this name. If there is none, site ignores the ImportError.
 sys.path.remove(DIRECTORY)

@@ -41,13 +41,41 @@ def precede(stream: "Any", name: str, action: "Callable[[], object]") -> None:
     setattr(stream, name, replacement)
 
 
+class Timer:
+    """Calls `action` after FLOOD_SECONDS, in a thread that the threading module does not list."""
+
+    def __init__(self, action: "Callable[[], object]") -> None:
+        self.is_due = False
+        self.task = ""
+        self.alarm = _thread.allocate_lock()
+        self.alarm.acquire()
+        _thread.start_new_thread(self.run, (action,))
+
+    def run(self, action: "Callable[[], object]") -> None:
+        self.task = f"/proc/self/task/{_thread.get_native_id()}"
+        self.alarm.acquire(timeout=FLOOD_SECONDS)
+        self.is_due = True
+        try:
+            action()
+        except OSError:  # the program hears of it at its next write
+            pass
+
+    def join(self) -> None:
+        """Until the kernel counts it no more, or Python would warn of a fork among threads."""
+        self.alarm.release()
+        for _ in range(1000):
+            if self.task and not os.path.exists(self.task):
+                break
+            sleep(0.0001)
+
+
 class Buffer:
     def __init__(self, unbuffered: "Any", line_ends: "list[object]") -> None:
         self.unbuffered = unbuffered
         self.line_ends = line_ends
         self.extension = load_extension()
         self.writes = 0
-        self.has_timer = False
+        self.timer: "Timer | None" = None
 
     def write_unbuffered(self, text: str) -> int:
         try:
@@ -67,24 +95,17 @@ class Buffer:
     def open(self) -> None:
         try:
             pipe = os.fstat(1)
-            if pipe.st_mode != RUNNERS_PIPE or not self.extension.open(pipe.st_ino):
-                return
-            if not self.has_timer:
-                self.has_timer = True
-                _thread.start_new_thread(self.close_later, ())
+            if pipe.st_mode == RUNNERS_PIPE and self.extension.open(pipe.st_ino):
+                if self.timer is None or self.timer.is_due:
+                    self.timer = Timer(self.extension.close)
         except (OSError, RuntimeError):
-            self.close()
+            self.extension.close()
 
-    def close_later(self) -> None:
-        try:
-            sleep(FLOOD_SECONDS)
-            self.close()
-        except OSError:  # the program hears of it at its next write
-            pass
-
-    def close(self) -> None:
-        self.has_timer = False
+    def prepare_fork(self) -> None:
         self.extension.close()
+        timer, self.timer = self.timer, None
+        if timer:
+            timer.join()
 
     def audit(self, event: str, arguments: object) -> None:
         if event in STARTS_PROGRAM:
@@ -96,7 +117,7 @@ def install(unbuffered: "Any", line_ends: "list[object]") -> "Callable[[str], in
     stream = unbuffered.__self__
     buffer = Buffer(unbuffered, line_ends)
     sys.addaudithook(buffer.audit)
-    os.register_at_fork(before=buffer.extension.close, after_in_child=buffer.close)
+    os.register_at_fork(before=buffer.prepare_fork, after_in_child=buffer.extension.close)
     atexit.register(buffer.extension.close)
     precede(stream.buffer, "write", buffer.extension.flush)
     precede(stream.buffer, "flush", buffer.extension.close)  # as close and reconfigure do

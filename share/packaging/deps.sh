@@ -23,14 +23,27 @@ packages_for() {
         echo python3-boto3 python3-aiohttp wget default-jdk-headless golang-go brotli zstd
         echo bubblewrap qemu-user python3-pip python3-requests python3-httpx clamav
         echo openssl libyajl2 nftables # for the test cluster
-        # Debian's package conflicts with the one from Node's own makers.
-        [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs npm
+        echo python3-psutil python3-openpyxl python3-docx
+        node_packages
         ;;
     lint) echo clang-format clang-tidy shellcheck mandoc mypy ;;
     bench) echo bubblewrap python3 curl openssl time ;;
     fuzz | sanitized) echo clang libclang-rt-dev ;;
-    compat) echo python3 iproute2 "libpython$(python_version)-testsuite" ;;
+    compat)
+        echo python3 iproute2 util-linux procps "libpython$(python_version)-testsuite" \
+            python3-venv python3-pytest python3-pandas python3-matplotlib python3-openpyxl \
+            python3-docx python3-sklearn python3-sympy python3-pil python3-psutil \
+            python3-requests python3-yaml python3-lxml python3-cryptography fonts-dejavu-core
+        echo git jq sqlite3 g++ gfortran cmake default-jdk-headless maven golang-go r-base-core \
+            libmaven-resources-plugin-java ruby php-cli graphviz imagemagick chromium
+        node_packages
+        ;;
     esac
+}
+
+# Debian's package conflicts with the one from Node's own makers.
+node_packages() {
+    [ -x /usr/bin/node ] || [ -x /usr/local/bin/node ] || echo nodejs npm
 }
 
 # For the other architecture's sbx-agent.

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -12,35 +11,16 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/pump.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "jail/fd_passing.h"
 #include "wire/frames.h"
 
 enum { PATIENCE_MS = 30000, RETRY_MS = 5 };
 
 /* Abstract, so that it needs no writable place. */
 static const struct sockaddr_un address = {AF_UNIX, "\0sbx-agent"};
-
-/* One message, which carries two descriptors. */
-struct handover {
-    char byte;
-    struct iovec body;
-    struct msghdr message;
-    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(2 * sizeof(int))];
-};
-
-static const struct cmsghdr rights_header = {
-    .cmsg_len = CMSG_LEN(2 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-
-static struct msghdr *handover_message(struct handover *handover)
-{
-    handover->body = (struct iovec){&handover->byte, 1};
-    handover->message = (struct msghdr){.msg_iov = &handover->body,
-                                        .msg_iovlen = 1,
-                                        .msg_control = handover->rights,
-                                        .msg_controllen = sizeof handover->rights};
-    return &handover->message;
-}
 
 /* 0 for a stranger, such as a process of another container, which shares the socket's name. */
 static pid_t peer_of(int socket)
@@ -65,15 +45,12 @@ bool is_told_to_terminate(int signals)
 static bool receive_stream(int listener, struct meeting *out)
 {
     AUTO_FD int relay = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    struct handover handover = {0};
+    struct passed_fds stream;
     if (relay < 0 || !peer_of(relay) ||
         poll(&(struct pollfd){relay, POLLIN}, 1, PATIENCE_MS) != 1 ||
-        recvmsg(relay, handover_message(&handover), MSG_CMSG_CLOEXEC) != 1 ||
-        memcmp(handover.rights, &rights_header, sizeof rights_header) != 0)
+        fds_receive(relay, (struct iovec){&(char){0}, 1}, 0, &stream) != 1 || stream.count != 2)
         return false;
-    int fds[2];
-    memcpy(fds, handover.rights + CMSG_LEN(0), sizeof fds);
-    *out = (struct meeting){fds[0], fds[1], .relay_pid = peer_of(relay)};
+    *out = (struct meeting){stream.items[0], stream.items[1], .relay_pid = peer_of(relay)};
     out->relay = fd_take(&relay);
     return fcntl(out->from, F_SETFL, O_NONBLOCK) == 0 && fcntl(out->to, F_SETFL, O_NONBLOCK) == 0;
 }
@@ -113,16 +90,11 @@ bool agent_relay(struct error *err)
 {
     sigset_t all;
     sigfillset(&all);
-    struct handover handover = {0};
-    memcpy(handover.rights, &rights_header, sizeof rights_header);
-    memcpy(handover.rights + CMSG_LEN(0), (const int[]){STDIN_FILENO, STDOUT_FILENO},
-           2 * sizeof(int));
-
+    const int stream[] = {STDIN_FILENO, STDOUT_FILENO};
     AUTO_FD int server = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (server < 0 || prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) != 0 ||
         sigprocmask(SIG_SETMASK, &all, NULL) != 0 || !reach_server(server) ||
-        sendmsg(server, handover_message(&handover), MSG_NOSIGNAL) != 1)
+        !fds_send(server, (struct iovec){&(char){0}, 1}, stream, LEN(stream)))
         return fail_errno(err, REASON_ISOLATION, "cannot reach the pod's first process");
-    (void)!read(server, &handover.byte, 1);
-    return true;
+    return pump_run(server) || fail_errno(err, REASON_ISOLATION, "cannot take the program's pipes");
 }

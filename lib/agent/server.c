@@ -81,7 +81,9 @@ static bool start(struct server *server)
     server->deadline_ms = steady_ms() + server->limits.run_ms;
     server->sample_ms = steady_ms() + SAMPLE_MS;
     link_put_plain(&server->link, FRAME_STARTED);
-    return wake_on_change(server->epoll, *ends[0]) && wake_on_change(server->epoll, *ends[1]) &&
+    const int notifications = server->child.monitor.notifications;
+    return (notifications < 0 || wake_on_change(server->epoll, notifications)) &&
+           wake_on_change(server->epoll, *ends[0]) && wake_on_change(server->epoll, *ends[1]) &&
            wake_on_change(server->epoll, *ends[2]);
 }
 
@@ -123,6 +125,7 @@ static enum wire_cause read_gauge(struct server *server)
 {
     const enum wire_cause cause =
         gauge_read(&server->gauge, &server->limits, server->child.has_ended - 1);
+    server->gauge.usage.denials |= server->child.monitor.denials;
     const bool has_too_many =
         !server->child.other_tasks && server->gauge.usage.pids_peak > server->limits.pids;
     return cause == CAUSE_NONE && has_too_many ? CAUSE_PIDS : cause;
@@ -171,6 +174,7 @@ static void report_usage(struct server *server)
 /* Each of the next three returns when it wants to be called again. */
 static int64_t watch(struct server *server)
 {
+    const int64_t child_ms = child_watch(&server->child);
     const bool has_more = child_reap(&server->child);
     if (server->child.has_ended) {
         end(server, CAUSE_EXITED);
@@ -185,7 +189,8 @@ static int64_t watch(struct server *server)
         else if (steady_ms() >= server->report_ms && !link_is_busy(&server->link))
             report_usage(server);
     }
-    return has_more || server->stage != RUNNING ? 0 : MIN(server->sample_ms, server->deadline_ms);
+    const int64_t next_ms = MIN(child_ms, MIN(server->sample_ms, server->deadline_ms));
+    return has_more || server->stage != RUNNING ? 0 : next_ms;
 }
 
 static void drain_outputs(struct server *server)
@@ -194,7 +199,7 @@ static void drain_outputs(struct server *server)
     for (size_t i = 0; i < LEN(server->outputs); i++) {
         struct sender *output = &server->outputs[i];
         struct buf unflushed = {0};
-        stdout_buffer_recover(home, pipe_inode(output->from), &unflushed);
+        stdout_buffer_recover(home, server->child.output_pipes[i], &unflushed);
         output->last = buf_keep(&unflushed, &server->delivery.pool);
         output->is_draining = true;
     }
@@ -202,7 +207,7 @@ static void drain_outputs(struct server *server)
 
 static int64_t kill_all(struct server *server)
 {
-    if (!child_sweep(&server->child, server->proc_fd, server->meeting.relay_pid))
+    if (!child_sweep(&server->child))
         return steady_ms() + SWEEP_MS;
     /* A process killed for memory ends the run, whatever the others went on to do. */
     const enum wire_cause cause = read_gauge(server);
@@ -314,7 +319,7 @@ bool agent_serve(struct error *err)
         return fail_errno(err, REASON_ISOLATION, "cannot wait for the stream");
 
     struct wire_hello hello = gauge_describe_pod();
-    server.child.other_tasks = child_count_others();
+    server.child = (struct child){child_count_others(), &server.meeting, server.proc_fd};
     hello.has_task_limit = server.child.other_tasks > 0;
     hello.may_use_low_ports = listeners_may_use_low_ports();
     link_put(&server.link, FRAME_HELLO, 0, NUMBERS(&hello), (struct bytes){0});

@@ -53,27 +53,6 @@ void ending_by_out_of_memory(const struct job *job, int64_t peak_bytes)
         ending_by_limit(job, LIMIT_MEMORY, limit);
 }
 
-void denial_add(const struct job *job, enum limit limit)
-{
-    static const struct {
-        const char *name;
-        const char *what;
-    } denials[LIMIT_COUNT] = {
-        [LIMIT_PIDS] = {"pids", "processes and threads"},
-        [LIMIT_WORKSPACE_BYTES] = {"workspace", "of writable space"},
-        [LIMIT_WORKSPACE_FILES] = {"workspace", "new files and folders"},
-    };
-    struct result *result = job->result;
-    const char *field = limit_specs[limit].field;
-    for (size_t i = 0; i < result->denials.count; i++)
-        if (result->denials.items[i].field == field)
-            return;
-    const char *detail =
-        pool_printf(job->pool, "the program reached its limit of %s %s",
-                    limit_format(&job->contract->request.limits, limit).text, denials[limit].what);
-    POOL_PUSH(job->pool, &result->denials, (struct denial){denials[limit].name, detail, field});
-}
-
 void ending_by_other_runtime(const struct job *job, const char *runtime)
 {
     error_set(&job->result->ending, REASON_SESSION,

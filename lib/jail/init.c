@@ -1,5 +1,5 @@
 /* Process 1 of a sandbox. It keeps its capabilities, which puts it out of the program's reach, and
- * it reads nothing that the program wrote. */
+ * it parses nothing that the program wrote. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sched.h>
@@ -17,7 +17,10 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "jail/fd_passing.h"
 #include "jail/inside.h"
+#include "jail/monitor.h"
+#include "jail/watchdog.h"
 
 static bool close_all_but(const int keep[], size_t count)
 {
@@ -38,11 +41,12 @@ static bool close_all_but(const int keep[], size_t count)
 static bool leave_runner(struct inside *inside)
 {
     const struct jail_plan *plan = inside->plan;
-    int keep[5 + JAIL_V1_CGROUPS_MAX] = {inside->control, plan->stdio[0], plan->stdio[1],
-                                         plan->stdio[2], plan->cgroups.v2_dir};
-    memcpy(keep + 5, plan->cgroups.v1_tasks, sizeof plan->cgroups.v1_tasks);
+    int keep[6 + JAIL_V1_CGROUPS_MAX] = {inside->control, inside->runner_stat,
+                                         plan->stdio[0],  plan->stdio[1],
+                                         plan->stdio[2],  plan->cgroups.v2_dir};
+    memcpy(keep + 6, plan->cgroups.v1_tasks, sizeof plan->cgroups.v1_tasks);
     umask(022);
-    return close_all_but(keep, 5 + plan->cgroups.v1_count) && setsid() >= 0;
+    return close_all_but(keep, 6 + plan->cgroups.v1_count) && setsid() >= 0;
 }
 
 /* At 1, unlike 0, RLIMIT_CORE keeps the kernel from starting the host's handler of core dumps.
@@ -76,13 +80,14 @@ static pid_t fork_into(int cgroup_dir)
 static bool fork_program(struct inside *inside)
 {
     int gate[2];
-    if (pipe2(gate, O_CLOEXEC) != 0)
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) != 0)
         return false;
     inside->program = fork_into(inside->plan->cgroups.v2_dir);
     inside->gate = gate[inside->program == 0 ? 0 : 1];
     if (inside->program == 0)
         program_main(inside);
-    return inside->program > 0 && close_all_but((const int[]){inside->control, inside->gate}, 2);
+    const int keep[] = {inside->control, inside->gate, inside->runner_stat};
+    return inside->program > 0 && close_all_but(keep, LEN(keep));
 }
 
 static bool await_user_map(struct inside *inside)
@@ -110,7 +115,8 @@ static bool release_program(struct inside *inside)
     const int fds[] = {inside->proc_fd, inside->disk_fd, home};
     /* A program that is already dead has a status, which says more than EPIPE does. */
     return home >= 0 && report_with_fds(inside, JAIL_READY, fds, LEN(fds)) &&
-           (write(inside->gate, &inside->user_order, 1) == 1 || errno == EPIPE);
+           (write(inside->gate, &inside->user_order, 1) == 1 || errno == EPIPE ||
+            errno == ECONNRESET);
 }
 
 static void report(const struct inside *inside, const struct jail_report *what)
@@ -141,8 +147,16 @@ static void report_end(const struct inside *inside, int wait_status, bool has_su
                    });
 }
 
+/* A message that is only this word is the runner's `jail->denials`. */
+static void report_denials(struct inside *inside, const struct monitor *monitor)
+{
+    if (monitor->denials != inside->reported_denials)
+        (void)send(inside->control, &monitor->denials, sizeof monitor->denials, MSG_NOSIGNAL);
+    inside->reported_denials = monitor->denials;
+}
+
 /* Returns whether any process is left. Survivors are the runner's to measure and then to kill. */
-static bool reap(struct inside *inside)
+static bool reap(struct inside *inside, struct monitor *monitor)
 {
     enum { BATCH = 1000 };
     bool has_ended = false;
@@ -157,8 +171,11 @@ static bool reap(struct inside *inside)
             inside->program = 0;
         }
     }
-    if (has_ended)
+    if (has_ended) {
+        monitor_sample(monitor);
+        report_denials(inside, monitor);
         report_end(inside, main_status, pid >= 0);
+    }
     return pid >= 0;
 }
 
@@ -171,21 +188,44 @@ static bool obey(const struct inside *inside)
     return true;
 }
 
+/* A program that failed before this has sent nothing, and has reported why. */
+static struct monitor start_monitor(const struct inside *inside)
+{
+    char byte;
+    struct passed_fds passed;
+    (void)fds_receive(inside->gate, (struct iovec){&byte, 1}, 0, &passed);
+    struct monitor monitor = monitor_start(inside->proc_fd, inside->plan->open_files,
+                                           passed.count > 1 ? passed.items[1] : -1);
+    monitor.gate = inside->gate;
+    if (passed.count > 0)
+        monitor_add_network(&monitor, passed.items[0]);
+    return monitor;
+}
+
 static bool supervise(struct inside *inside)
 {
     const int64_t deadline_ms = MIN(inside->plan->deadline_ms, steady_ms() + inside->plan->run_ms);
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
-    struct pollfd fds[] = {{signalfd(-1, &child, SFD_NONBLOCK), POLLIN}, {inside->control, POLLIN}};
-    if (fds[0].fd < 0)
+    const int signals = signalfd(-1, &child, SFD_NONBLOCK);
+    if (signals < 0)
         return false;
+    struct monitor monitor = start_monitor(inside);
+    struct watchdog watchdog = {inside->runner_stat};
 
     while (steady_ms() < deadline_ms) {
-        if (poll(fds, LEN(fds), poll_timeout_until(deadline_ms)) <= 0)
-            continue;
+        const int64_t monitor_ms = monitor_check(&monitor);
+        const int64_t watchdog_ms = watchdog_check(&watchdog, inside->proc_fd);
+        report_denials(inside, &monitor);
+        struct pollfd fds[] = {{signals, POLLIN},
+                               {inside->control, POLLIN},
+                               {monitor.notifications, POLLIN},
+                               {monitor.resolver, POLLIN}};
+        (void)poll(fds, LEN(fds),
+                   poll_timeout_until(MIN(deadline_ms, MIN(monitor_ms, watchdog_ms))));
         struct signalfd_siginfo info;
-        if (fds[0].revents && read(fds[0].fd, &info, sizeof info) > 0 && !reap(inside))
+        if (fds[0].revents && read(signals, &info, sizeof info) > 0 && !reap(inside, &monitor))
             return true;
         if (fds[1].revents && !obey(inside))
             return true;
@@ -194,7 +234,7 @@ static bool supervise(struct inside *inside)
     return true;
 }
 
-void init_main(const struct jail_plan *plan, int control)
+void init_main(const struct jail_plan *plan, int control, int runner_stat)
 {
     static const struct step steps[] = {
         {"leave the runner's session", leave_runner},
@@ -216,7 +256,7 @@ void init_main(const struct jail_plan *plan, int control)
         {"release the program", release_program},
         {"supervise the program", supervise},
     };
-    struct inside inside = {.plan = plan, .control = control};
+    struct inside inside = {.plan = plan, .control = control, .runner_stat = runner_stat};
     steps_apply(&inside, steps, LEN(steps));
     _exit(0);
 }

@@ -16,9 +16,15 @@ enum order {
 struct inside {
     const struct jail_plan *plan;
     int control;
-    int gate; /* init opens it once the root is built */
+    int gate; /* the program sends the monitor's descriptors, and init answers once the root is
+                 built */
+    bool is_in_pod;
+    int notifications; /* these two are the program's copies, for the monitor */
+    int resolver;
+    int runner_stat; /* for the watchdog */
     char user_order;
     pid_t program;
+    unsigned reported_denials;
     int proc_fd;
     int disk_fd;
     int inputs_fd;
@@ -38,7 +44,7 @@ enum { REPORT_FDS_MAX = 3 };
 bool report_with_fds(const struct inside *inside, enum jail_event event, const int fds[],
                      size_t count);
 
-_Noreturn void init_main(const struct jail_plan *plan, int control);
+_Noreturn void init_main(const struct jail_plan *plan, int control, int runner_stat);
 _Noreturn void program_main(struct inside *inside);
 
 bool become_user(struct inside *inside);

@@ -16,6 +16,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "jail/fd_passing.h"
 #include "jail/inside.h"
 
 enum { FIRST_UNUSED_ID = 0x70000000, NOBODY = 65534 };
@@ -58,7 +59,7 @@ static bool map_user(pid_t init, char *order)
            write_map(process, "uid_map", geteuid()) && write_map(process, "gid_map", getegid());
 }
 
-static pid_t clone_init(const struct jail_plan *plan, int control, int *pidfd)
+static pid_t clone_init(const struct jail_plan *plan, int control, int runner_stat, int *pidfd)
 {
     /* The program makes the network and cgroup namespaces itself. */
     const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
@@ -69,7 +70,7 @@ static pid_t clone_init(const struct jail_plan *plan, int control, int *pidfd)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, pidfd, NULL, NULL);
     if (pid == 0)
-        init_main(plan, control);
+        init_main(plan, control, runner_stat);
     int cause = errno;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = cause;
@@ -96,8 +97,11 @@ bool jail_start(const struct jail_plan *plan, struct jail *jail, struct jail_rep
     jail->control = ends[0];
     AUTO_FD int far_end = ends[1];
 
+    AUTO_FD int own_stat = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
+    if (own_stat < 0)
+        return fail_step(failure, "open /proc/thread-self/stat");
     int pidfd = -1;
-    pid_t init = clone_init(plan, far_end, &pidfd);
+    pid_t init = clone_init(plan, far_end, own_stat, &pidfd);
     if (init < 0)
         return fail_step(failure, JAIL_STEP_NAMESPACES);
     jail->pidfd = pidfd;
@@ -115,31 +119,25 @@ bool jail_start(const struct jail_plan *plan, struct jail *jail, struct jail_rep
 
 bool jail_receive(struct jail *jail, struct jail_report *report)
 {
-    int fds[REPORT_FDS_MAX];
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof fds)];
-    } rights;
-    struct iovec body = {report, sizeof *report};
-    struct msghdr message = {
-        .msg_iov = &body, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
-
+    struct passed_fds passed;
+    const int *fds = passed.items;
     ssize_t len;
-    do /* An order that init never read shows as a reset, ahead of its last reports. */
-        len = recvmsg(jail->control, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    while (len < 0 && errno == ECONNRESET);
+    do { /* An order that init never read shows as a reset, ahead of its last reports. */
+        len = fds_receive(jail->control, (struct iovec){report, sizeof *report}, MSG_DONTWAIT,
+                          &passed);
+        if (len == sizeof jail->denials)
+            memcpy(&jail->denials, report, sizeof jail->denials);
+    } while (len == sizeof jail->denials || (len < 0 && errno == ECONNRESET));
     if (len < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
 
     if (len != sizeof *report) {
         *report = (struct jail_report){.event = JAIL_GONE};
     } else if (report->event == JAIL_READY || report->event == JAIL_LISTENING) {
-        const size_t size = report->event == JAIL_READY ? sizeof fds : sizeof *fds;
-        if (message.msg_controllen == 0 || rights.header.cmsg_len != CMSG_LEN(size)) {
+        if (passed.count != (report->event == JAIL_READY ? REPORT_FDS_MAX : 1)) {
             *report = failure_report("watch the sandbox", NULL, EMFILE);
             return true;
         }
-        memcpy(fds, CMSG_DATA(&rights.header), size);
         if (report->event == JAIL_READY) {
             jail->proc_fd = fds[0];
             jail->disk_fd = fds[1];

@@ -15,17 +15,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/fd.h"
+#include "base/endpoint.h"
+#include "jail/fd_passing.h"
 #include "jail/inside.h"
 
 static bool isolate_network(struct inside *inside)
 {
-    (void)inside;
     if (unshare(CLONE_NEWNET) != 0)
         return false;
-    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    const int fd = inside->resolver = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0;
+    const struct sockaddr_in dns = endpoint_socket_address(ENDPOINT_DNS);
+    /* Where there is a proxy, that is the resolver. */
+    return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0 &&
+           (inside->plan->endpoints || inside->plan->has_listener ||
+            bind(fd, (const struct sockaddr *)&dns, sizeof dns) == 0);
 }
 
 /* A runner's real-time priority would put the program beyond any CPU limit. */
@@ -51,12 +55,15 @@ static bool join_cgroups(struct inside *inside)
 static bool seal_descriptors(struct inside *inside)
 {
     enum { ONLY_ON_EXEC = 1 << 2 };
-    int control = fcntl(inside->control, F_DUPFD_CLOEXEC, 3);
-    int gate = fcntl(inside->gate, F_DUPFD_CLOEXEC, 3);
-    if (control < 0 || gate < 0)
-        return false;
-    inside->control = control;
-    inside->gate = gate;
+    int *const kept[] = {&inside->control, &inside->gate, &inside->resolver};
+    for (size_t i = 0; i < LEN(kept); i++) {
+        if (*kept[i] < 0)
+            continue;
+        const int copy = fcntl(*kept[i], F_DUPFD_CLOEXEC, 3);
+        if (copy < 0)
+            return false;
+        *kept[i] = copy;
+    }
     for (int fd = 0; fd < 3; fd++)
         if (dup2(inside->plan->stdio[fd], fd) != fd)
             return false;
@@ -77,6 +84,13 @@ static bool forbid_new_privileges(struct inside *inside)
         capability++;
     return errno == EINVAL && capability > CAP_SYS_ADMIN &&
            prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0;
+}
+
+static bool hand_over_to_monitor(struct inside *inside)
+{
+    const int fds[] = {inside->resolver, inside->notifications};
+    return fds_send(inside->gate, (struct iovec){&(char){0}, 1}, fds,
+                    inside->notifications < 0 ? 1 : 2);
 }
 
 static bool await_root(struct inside *inside)
@@ -151,6 +165,7 @@ void program_main(struct inside *inside)
         {"reset the signals", reset_signals},
         {"forbid new privileges", forbid_new_privileges},
         {"load the seccomp filter", seccomp_apply}, /* it allows all that follows */
+        {"start the monitor", hand_over_to_monitor},
         {"enter the workspace", await_root},
         /* In the new root. */
         {"become the sandbox's user", become_user},
@@ -193,6 +208,15 @@ static bool own_proc_folder(struct inside *inside)
     return prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL) == 0;
 }
 
+/* The agent answers once it has closed its copies of the program's pipes. */
+static bool await_agent(struct inside *inside)
+{
+    char byte = 0;
+    return fds_send(inside->gate, (struct iovec){&byte, 1}, &inside->notifications,
+                    inside->notifications >= 0) &&
+           read(inside->gate, &byte, 1) == 1;
+}
+
 void jail_execute_in_pod(const struct jail_plan *plan, int control)
 {
     static const struct step steps[] = {
@@ -203,11 +227,13 @@ void jail_execute_in_pod(const struct jail_plan *plan, int control)
         {"raise the OOM score", offer_to_oom_killer},
         {"forbid new privileges", keep_privileges_off},
         {"confirm a read-only root and a user other than root", verify_pod},
-        {"load the seccomp filter", seccomp_apply},
         {"apply Landlock", landlock_apply},
+        {"load the seccomp filter", seccomp_apply}, /* nobody would answer a close(2) after it */
+        {"start the monitor", await_agent},
         {"set resource limits", set_limits},
         {JAIL_STEP_EXECUTE, execute},
     };
-    steps_apply(&(struct inside){plan, control, .gate = control}, steps, LEN(steps));
+    struct inside inside = {plan, control, .gate = control, .is_in_pod = true, .resolver = -1};
+    steps_apply(&inside, steps, LEN(steps));
     _exit(127);
 }

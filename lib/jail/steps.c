@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "jail/fd_passing.h"
 #include "jail/inside.h"
 
 struct jail_report failure_report(const char *step, const char *subject, int error)
@@ -19,19 +20,8 @@ struct jail_report failure_report(const char *step, const char *subject, int err
 bool report_with_fds(const struct inside *inside, enum jail_event event, const int fds[],
                      size_t count)
 {
-    const size_t size = count * sizeof *fds;
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(REPORT_FDS_MAX * sizeof *fds)];
-    } rights = {
-        .header = {.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&rights.header), fds, size);
-    struct iovec body = {&(struct jail_report){.event = event}, sizeof(struct jail_report)};
-    const struct msghdr message = {.msg_iov = &body,
-                                   .msg_iovlen = 1,
-                                   .msg_control = &rights,
-                                   .msg_controllen = CMSG_SPACE(size)};
-    return sendmsg(inside->control, &message, MSG_NOSIGNAL) >= 0;
+    struct jail_report report = {.event = event};
+    return fds_send(inside->control, (struct iovec){&report, sizeof report}, fds, count);
 }
 
 void steps_apply(struct inside *inside, const struct step steps[], size_t count)

@@ -65,6 +65,7 @@ bool check_host(const struct backend *backend, const char *state_path, enum form
     if (check_begin(&checker))
         try_sandbox(&checker);
     look_for_runtimes(&checker);
+    check_policy(&checker, backend->site->policy);
     check_state(&checker, state_path);
     return check_report(&checker, format, out);
 }

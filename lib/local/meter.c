@@ -2,6 +2,7 @@
 #include <sys/statfs.h>
 
 #include "base/clock.h"
+#include "exec/denials.h"
 #include "local/sandbox.h"
 
 enum { CGROUP_INTERVAL_MS = 100, SAMPLER_INTERVAL_MS = 20, SHORTEST_INTERVAL_MS = 2 };
@@ -142,4 +143,5 @@ void meter_sample(struct sandbox *sandbox)
 void meter_finish(struct sandbox *sandbox)
 {
     read_all(sandbox, false);
+    denials_add_monitored(sandbox->job, sandbox->jail.denials);
 }

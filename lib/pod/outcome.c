@@ -3,6 +3,7 @@
 
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "exec/denials.h"
 #include "pod/sandbox.h"
 #include "pod/status.h"
 
@@ -196,6 +197,7 @@ void outcome_settle(struct sandbox *sandbox)
         !result->started_at_ms) /* no answer is no proof that it did not */
         result->started_at_ms = result->ended_at_ms;
     settle_ending(sandbox);
+    denials_add_monitored(job, (unsigned)dialogue->usage.denials);
     if (!result->started_at_ms) {
         result->enforcement = (struct enforcement){0};
         result->runtime = NULL;

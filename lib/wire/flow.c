@@ -13,8 +13,8 @@ bool sender_move(struct sender *sender, struct link *link)
     if (sender->from < 0 || link_is_busy(link) || room == 0)
         return false;
     const ssize_t count = read(sender->from, chunk, room);
-    const bool may_wait = (count < 0 && errno == EAGAIN) || (count == 0 && sender->awaits_draining);
-    if (may_wait && !sender->is_draining)
+    if ((count < 0 && errno == EAGAIN) ||
+        (count == 0 && sender->awaits_draining && !sender->is_draining))
         return false;
 
     struct bytes data = {chunk, (size_t)MAX(count, 0)};

@@ -20,7 +20,7 @@ EOF
     execute_shell "$mark.given" -- "$mark" "$SBX_STATE_DIR" "$SBX_BUILD" <<'EOF'
 timeout 20 find / \( -path /proc -o -path '/usr/*/*' \) -prune -o -name "$1*" -print 2>/dev/null
 ls -d "$2" "$3" /root /run /srv /mnt /var/log /etc/{shadow,ssh,machine-id,ssl/private} \
-    /usr/src /usr/local/etc /sys/fs /sys/kernel 2>/dev/null
+    /usr/src /usr/local/etc /sys/fs/cgroup/{,memory/}cgroup.procs /sys/class /sys/kernel 2>/dev/null
 find /dev -type b
 echo /home/*
 EOF
@@ -182,7 +182,7 @@ from socket import *
 attempt("unix", socket, AF_UNIX)
 attempt("packet", socket, AF_PACKET, SOCK_RAW)
 attempt("vsock", socket, AF_VSOCK)
-attempt("alg", socket, AF_ALG, SOCK_SEQPACKET)
+attempt("alg", socket, AF_ALG)
 attempt("uevent", socket, AF_NETLINK, SOCK_RAW, 15)
 EOF
     expect_lines "unix ok" {packet,vsock,alg,uevent}" EAFNOSUPPORT"
@@ -221,16 +221,102 @@ EOF
     expect_lines Sig{Blk,Ign}$':\t0000000000000000'
 }
 
-@test "calls that could hold a pipe's lock are declined, and copies fall back" {
-    execute_attempts <<'EOF'
-import os, shutil, socket
-source = os.open("main.py", os.O_RDONLY)
-attempt("sendfile", os.sendfile, 2, source, 0, 1)
-attempt("splice", os.splice, source, 2, 1)
-attempt("copy", shutil.copyfile, "main.py", "/tmp/copy")
-attempt("send", (ends := socket.socketpair())[0].sendfile, open("main.py", "rb"))
+@test "sendfile and splice move data between files, sockets and the standard streams" {
+    execute_python <<'EOF'
+import os, socket
+with open("text", "w") as file:
+    file.write("one\ntwo\n")
+source = os.open("text", os.O_RDONLY)
+near, far = socket.socketpair()
+os.sendfile(1, source, None, 4)
+os.sendfile(near.fileno(), source, 4, 4)
+os.splice(far.fileno(), 1, 4)
 EOF
-    expect_lines {sendfile,splice}" EINVAL" {copy,send}" ok"
+    expect_lines one two
+}
+
+# Sleeps in splice, with the lock of its stdout and with text in that pipe.
+HOLD_PIPE='
+import os, socket, sys, threading, time
+near, far = socket.socketpair()
+def hold():
+    while os.splice(far.fileno(), 1, 100):
+        pass
+holder = threading.Thread(target=hold, daemon=True)
+holder.start()
+for _ in range(5):
+    near.send(b"held\n")
+    time.sleep(0.02)'
+
+@test "a program that sleeps in splice is still held to its limits" {
+    execute_python --cpu-time 1s --timeout 60s <<EOF
+$HOLD_PIPE
+while time.process_time() < 20:
+    pass
+EOF
+    expect_killed cpu_time
+    expect '.stdout == "held\n" * 5 and .usage.cpu_ms < 5000'
+}
+
+@test "a program that sleeps in splice can be cancelled" {
+    printf '%s\n' "$HOLD_PIPE" 'print("asleep", file=sys.stderr)' 'time.sleep(60)' >main.py
+    seal --timeout 2m main.py
+    start_runner --raw
+    eventually has_text stderr asleep
+    kill -TERM "$pid"
+    finish
+    ((status == 143))
+}
+
+@test "a splice that waits goes on when its data comes" {
+    execute_python <<EOF
+$HOLD_PIPE
+time.sleep(0.5)
+near.send(b"late\n")
+near.close()
+holder.join()
+EOF
+    expect_lines held held held held held late
+}
+
+@test "ptrace can stop and read only the program's own processes" {
+    execute_attempts <<'EOF'
+import ctypes, os, time
+POKEDATA, ATTACH, DETACH, SEIZE = 5, 16, 17, 0x4206
+def trace(request, pid):
+    call("ptrace", request, pid, None, None)
+others = {1} | {int(name) for name in os.listdir("/proc") if name.isdigit()} - {os.getpid()}
+child = os.fork()
+if child == 0:
+    time.sleep(20)
+    os._exit(0)
+attempt("seize", trace, SEIZE, child)
+attempt("attach", trace, ATTACH, child)
+os.waitpid(child, 0)
+attempt("write", trace, POKEDATA, child)
+attempt("detach", trace, DETACH, child)
+print(all(ctypes.CDLL(None).ptrace(ATTACH, pid, None, None) == -1 for pid in others))
+EOF
+    expect_lines "seize EPERM" "attach ok" "write EPERM" "detach ok" True
+}
+
+@test "AddressSanitizer passes a clean program, and reports an overflow and a leak" {
+    cat >a.c <<'EOF'
+#include <stdlib.h>
+int main(int argc, char **argv) {
+    char *volatile block = malloc(8);
+    block[argv[1][0] == 'o' ? 8 : 0] = 1;
+    if (argv[1][0] != 'l')
+        free(block);
+    block = NULL;
+    return 0;
+}
+EOF
+    gcc -fsanitize=address -static-libasan -static-libgcc -o a a.c || unavailable "gcc's libasan"
+    strip a
+    execute --input a -- sh -c './a clean; echo $?
+        for fault in overflow leak; do ./a $fault 2>&1 | grep -o "ERROR: [A-Za-z]*: [a-z-]*"; done'
+    expect_lines 0 "ERROR: AddressSanitizer: heap-buffer-overflow" "ERROR: LeakSanitizer: detected"
 }
 
 @test "a program cannot use up its user's inotify instances" {

@@ -284,6 +284,99 @@ EOF
     expect_lines "29 more ok" "one more EMFILE"
 }
 
+@test "opening too many files is named, even if the program closes them and succeeds" {
+    cat >opens <<'EOF'
+import sys
+files = []
+try:
+    while len(files) < int(sys.argv[1]):
+        files.append(open("/dev/null"))
+except OSError as error:
+    print(error.strerror)
+for file in files:
+    file.close()
+EOF
+    execute_python -- 1500 <opens
+    expect_lines "Too many open files"
+    expect_denial open_files open_files
+    expect '.denials[0].detail | contains("1024") and contains("--open-files")'
+    execute_python -- 1015 <opens
+    expect '.status == "succeeded" and .stdout == "" and .denials == []'
+    execute_python --open-files 2048 -- 1500 <opens
+    expect '.status == "succeeded" and .stdout == "" and .denials == []'
+}
+
+@test "descriptors that a child leaks are named, also when one is left and a pipe needs two" {
+    execute_shell --open-files 64 <<'EOF'
+python3 -c 'import os, time
+try:
+    [os.pipe() for _ in range(64)]
+finally:
+    time.sleep(0.5)'
+exit
+EOF
+    expect '.status == "failed" and (.message | endswith("(open_files)"))'
+    expect_denial open_files open_files
+}
+
+@test "a high descriptor, a closing loop or the error's text is no denial" {
+    execute_shell --open-files 64 <<'EOF'
+cat <(sleep 0.1) <(true) <(true)
+python3 -c 'import ctypes, os
+os.dup2(0, 63)
+for fd in range(3, 64):
+    ctypes.CDLL(None).close(fd)'
+echo "Too many open files" >&2
+exit 1
+EOF
+    expect '.exit_code == 1 and .denials == []'
+}
+
+# connect(2) on a UDP socket sends nothing, and these addresses are for documentation.
+@test "connecting with no grant is named" {
+    execute_python <<<'from socket import *; socket(AF_INET, SOCK_DGRAM).connect(("192.0.2.1", 9))'
+    expect '.status == "failed" and (.message | contains("--capability"))'
+    expect_denial network capabilities
+    is_local || return 0
+    [[ -e /proc/net/snmp6 ]] || return 0
+    execute_python <<<'from socket import *; socket(AF_INET6, SOCK_DGRAM).connect(("2001:db8::1", 9))'
+    expect_denial network capabilities
+}
+
+@test "looking up a name with no grant fails at once, and is named" {
+    execute_attempts --timeout 1m <<'EOF'
+import socket, time
+began = time.monotonic()
+try:
+    socket.getaddrinfo("service.invalid", 443)
+except socket.gaierror:
+    print("unknown", time.monotonic() - began < 4)
+EOF
+    expect_lines "unknown True"
+    expect_denial network capabilities
+}
+
+@test "Unix sockets, a test for IPv6 and the local loopback are no denial" {
+    execute_python <<'EOF'
+import contextlib, socket
+socket.socketpair()
+with contextlib.suppress(OSError):
+    socket.socket(socket.AF_INET6).bind(("::1", 0))
+EOF
+    expect '.status == "succeeded" and .denials == []'
+    is_local || return 0
+    execute_attempts <<'EOF'
+from socket import *
+server = create_server(("", 0))
+attempt("open", create_connection, ("localhost", server.getsockname()[1]))
+attempt("closed", socket().connect, ("127.0.0.1", 9))
+attempt("datagram", socket(AF_INET, SOCK_DGRAM).sendto, b"x", ("127.0.0.1", 9))
+attempt("own name", lambda: (getfqdn(), getaddrinfo(gethostname(), 80)))
+EOF
+    expect_lines "open ok" "closed ECONNREFUSED" "datagram ok" "own name ok"
+    expect '.denials == []'
+}
+
 @test "a program can lower its limits but not raise them" {
     execute_python --open-files 32 <<'EOF'
 import glob, os, resource

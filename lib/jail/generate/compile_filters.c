@@ -16,16 +16,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 
-enum { CALLS_MAX = 1024 };
+enum { CALLS_MAX = 1024, FILTER_LEN_MAX = 400 };
 
 /* In the order of the instructions that follow the tree. */
-enum verdict { UNKNOWN, ALLOW, REFUSE, DECLINE, PRETEND, INSPECT };
+enum verdict { UNKNOWN, ALLOW, REFUSE, PRETEND, INSPECT };
 
 struct table {
     enum verdict of[CALLS_MAX];
@@ -103,6 +104,32 @@ static void deny_slowing_agent(scmp_filter_ctx filter)
     deny_if(filter, SCMP_SYS(setpriority), EPERM, int_is(0, PRIO_USER));
 }
 
+static void add_code(struct program *program, struct sock_filter op)
+{
+    program->code[program->len++] = op;
+}
+
+/* LeakSanitizer stops its own threads to read their registers, and needs no more. Nothing can be
+ * written, and PTRACE_TRACEME, which would make process 1 a tracer, is left out. libseccomp cannot
+ * say "none of these". The call's number is loaded. */
+static void limit_ptrace(struct program *program)
+{
+    enum { X86_GETREGS = 12 };
+    const uint32_t requests[] = {PTRACE_ATTACH, PTRACE_CONT, X86_GETREGS, PTRACE_GETREGSET,
+                                 PTRACE_DETACH};
+    const int call = seccomp_syscall_resolve_name_arch(architecture, "ptrace");
+    is_inspected[call] = true;
+    add_code(program, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)call, 0,
+                                                   LEN(requests) + 3));
+    add_code(program, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+                                                   offsetof(struct seccomp_data, args[0])));
+    for (size_t i = 0; i < LEN(requests); i++)
+        add_code(program, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, requests[i],
+                                                       (uint8_t)(LEN(requests) - i), 0));
+    add_code(program, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM));
+    add_code(program, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+}
+
 static void compile_inspection(struct program *program, bool is_for_pod, bool has_ip_sockets)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
@@ -136,9 +163,12 @@ static void compile_inspection(struct program *program, bool is_for_pod, bool ha
 
     FILE *scratch = tmpfile();
     require(scratch && seccomp_export_bpf(filter, fileno(scratch)) == 0, "the export");
-    ssize_t count = pread(fileno(scratch), program->code, sizeof program->code, 0);
-    require(count > 0 && (size_t)count < sizeof program->code, "a filter this long");
-    program->len = (size_t)count / sizeof *program->code;
+    program->len = 0;
+    limit_ptrace(program);
+    const size_t room = sizeof program->code - program->len * sizeof *program->code;
+    ssize_t count = pread(fileno(scratch), program->code + program->len, room, 0);
+    require(count > 0 && (size_t)count < room, "a filter this long");
+    program->len += (size_t)count / sizeof *program->code;
     (void)fclose(scratch);
     seccomp_release(filter);
 }
@@ -150,8 +180,10 @@ static void read_line(char *line, struct table *with_cgroup, struct table *witho
         enum verdict with_cgroup;
         enum verdict without_cgroup;
     } answers[] = {
-        {"allow", ALLOW, ALLOW},       {"charged", ALLOW, UNKNOWN},   {"refuse", REFUSE, REFUSE},
-        {"decline", DECLINE, DECLINE}, {"pretend", PRETEND, PRETEND},
+        {"allow", ALLOW, ALLOW},
+        {"charged", ALLOW, UNKNOWN},
+        {"refuse", REFUSE, REFUSE},
+        {"pretend", PRETEND, PRETEND},
     };
     const char *word = strtok(line, " \n");
     if (!word || *word == '#')
@@ -210,8 +242,9 @@ static void compile_allowlist(const struct table *table, struct program *program
 {
     enum { PROLOGUE_LEN = 3 };
     static const uint32_t actions[INSPECT] = {
-        [UNKNOWN] = SECCOMP_RET_ERRNO | ENOSYS, [ALLOW] = SECCOMP_RET_ALLOW,
-        [REFUSE] = SECCOMP_RET_ERRNO | EPERM,   [DECLINE] = SECCOMP_RET_ERRNO | EINVAL,
+        [UNKNOWN] = SECCOMP_RET_ERRNO | ENOSYS,
+        [ALLOW] = SECCOMP_RET_ALLOW,
+        [REFUSE] = SECCOMP_RET_ERRNO | EPERM,
         [PRETEND] = SECCOMP_RET_ERRNO | 0,
     };
     struct range ranges[CALLS_MAX];
@@ -228,7 +261,7 @@ static void compile_allowlist(const struct table *table, struct program *program
     };
     add_search(program, ranges, count, verdicts_at);
     for (size_t i = 0; i < LEN(actions); i++)
-        program->code[program->len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, actions[i]);
+        add_code(program, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, actions[i]));
 }
 
 static void print_code(const struct program *program)
@@ -242,6 +275,7 @@ static void print_filter(const char *name, const struct table *table,
 {
     static struct program allowlist;
     compile_allowlist(table, &allowlist);
+    require(allowlist.len + inspection->len <= FILTER_LEN_MAX, "a filter this long");
     printf("static const struct sock_filter %s[] = {\n", name);
     print_code(&allowlist);
     print_code(inspection);
@@ -257,6 +291,7 @@ int main(int argc, char *argv[])
     architecture = is_for_pod ? seccomp_arch_resolve_name(argv[1]) : seccomp_arch_native();
     for (char line[256]; fgets(line, sizeof line, stdin);)
         read_line(line, &with_cgroup, &without_cgroup);
+    printf("#define FILTER_ARCH %#xU\n#define FILTER_LEN_MAX %d\n", architecture, FILTER_LEN_MAX);
     compile_inspection(&inspection, is_for_pod, !is_for_pod);
     print_filter("filter_with_cgroup", &with_cgroup, &inspection);
     print_filter("filter_without_cgroup", &without_cgroup, &inspection);

@@ -162,7 +162,7 @@ lint-style:
 	@! mandoc -T lint man/* 2>&1 | grep -v 'referenced manual not found\|outdated mandoc.db'
 
 bench: all
-	missed=0; for name in bench printing egress lint audit reap artifact pod growth; do \
+	missed=0; for name in bench printing egress lint audit reap artifact pod growth pipe; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized

@@ -113,8 +113,8 @@ static void place_inputs(struct pool *pool, struct request *request)
     for (size_t i = 0; links.sorted.count > 0 && i < request->inputs.count; i++) {
         struct file *input = &request->inputs.items[i];
         const char *name = path_basename(input->path);
-        const size_t len = input->kind == FILE_FOLDER ? strlen(input->path)
-                                                      : (size_t)(name - input->path);
+        const size_t len =
+            input->kind == FILE_FOLDER ? strlen(input->path) : (size_t)(name - input->path);
         const char *real = symlinks_resolve(pool, &links, pool_strndup(pool, input->path, len));
         const char *path = real ? path_join(pool, real, input->path + len) : NULL;
         if (path && workspace_path_clean(pool, &path, &(struct error){0}))
@@ -153,8 +153,7 @@ static void add_notes(struct pool *pool, struct request_flags *flags,
     for (size_t i = 0; tally->credentials.count > 0 && i < request->inputs.count; i++)
         strings_add(pool, &given, request->inputs.items[i].path);
     strings_sort(&given);
-    add_note(pool, flags, &tally->credentials, &given,
-             "--input left out what may hold credentials",
+    add_note(pool, flags, &tally->credentials, &given, "--input left out what may hold credentials",
              "to pass one, name it with an --input of its own");
     add_note(pool, flags, &tally->dangling_links, &(struct strings){0},
              "these links lead to something that is left out",

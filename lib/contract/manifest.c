@@ -144,8 +144,8 @@ static bool settle_content(struct pool *pool, const struct node *node, struct fi
 static bool read_file(struct pool *pool, const struct node *node, bool is_sealed, struct file *file,
                       struct error *err)
 {
-    static const char *const fields[] = {"path", "content", "content_base64", "executable", "type",
-                                         "mtime", "source", "size", "sha256"};
+    static const char *const fields[] = {"path",  "content", "content_base64", "executable", "type",
+                                         "mtime", "source",  "size",           "sha256"};
     if (!read_object(node, (struct names){fields, LEN(fields) - (is_sealed ? 0 : 2)}, err) ||
         !manifest_read_attributes(node, file, err) ||
         !read_content(node, "content", pool, &file->content, err))

@@ -17,7 +17,7 @@ struct session_step {
     struct session_terms terms;
     struct session_facts facts; /* of the last good state */
     struct files files;
-    struct merge_base merge_base;        /* from step_restore on, with this step's files */
+    struct merge_base merge_base;    /* from step_restore on, with this step's files */
     struct strings inline_code;      /* the paths of this step's, which is not kept */
     struct installed_list installed; /* with this step's */
     int64_t expired_at_ms;           /* of the last session of this name, if sbx-reap removed it */
@@ -82,7 +82,8 @@ static bool resume(const struct job *job, struct session_view *view, struct erro
                       timestamp_format(view->facts.expires_at_ms).text);
         else if (!session_check_terms(&view->facts, &step->terms, err))
             return false;
-        else if (stored_read_files(job->pool, &view->parts, &view->facts, &step->files, &step->merge_base, obstacle))
+        else if (stored_read_files(job->pool, &view->parts, &view->facts, &step->files,
+                                   &step->merge_base, obstacle))
             step->facts = view->facts;
     }
     return obstacle->reason == REASON_NONE ||
@@ -236,14 +237,16 @@ static bool store(const struct backend *backend, struct sandbox *sandbox, const 
     const struct harvest_order order = {true, .max_bytes = job->policy->sessions.max_bytes,
                                         .max_count = job->policy->sessions.max_files};
     CLEANUP(draft_free)
-    struct draft draft = {session_open_draft(&step->session), {&job->provisions.secrets}, step->inline_code};
+    struct draft draft = {
+        session_open_draft(&step->session), {&job->provisions.secrets}, step->inline_code};
     if (draft.fd < 0)
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
     struct pack_reader reader = {&order, draft_begin(&draft)};
     struct session_facts next;
     if (!backend->harvest(sandbox, &reader, err) ||
         !check_whole(job, draft.withheld | reader.unlisted.causes, err) ||
-        !settle_facts(job, &next, err) || !draft_finish(job->pool, &draft, &next, &step->merge_base, err))
+        !settle_facts(job, &next, err) ||
+        !draft_finish(job->pool, &draft, &next, &step->merge_base, err))
         return false;
     if (!session_keep_draft(&step->session))
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);

@@ -71,8 +71,12 @@ static void send_next_head(struct dialogue *dialogue)
     if ((file->kind == FILE_LINK) != is_for_links)
         return;
     const struct timespec time = file_stamp_time(&file->stamp);
-    const struct wire_file head = {file_mode(file, is_input), (int64_t)file->content.len, file->kind,
-                                   file->stamp.is_set, time.tv_sec, time.tv_nsec};
+    const struct wire_file head = {file_mode(file, is_input),
+                                   (int64_t)file->content.len,
+                                   file->kind,
+                                   file->stamp.is_set,
+                                   time.tv_sec,
+                                   time.tv_nsec};
     link_put(&dialogue->link, FRAME_FILE, CHANNEL_FILE, NUMBERS(&head), bytes_of(file->path));
     dialogue->content_left = file->content;
 }

@@ -217,7 +217,7 @@ static struct merge_base next_merge_base(const struct merger *merger)
 {
     const struct merge_base *old = merger->sides->merge_base;
     struct merge_base next = {merger->sources.count > 0 ? merger->sides->contract->created_at_ms
-                                                      : old->sealed_at_ms};
+                                                        : old->sealed_at_ms};
     for (size_t i = 0; i < old->files.count && next.files.count < REMEMBERED_MAX; i++) {
         const struct file *base = &old->files.items[i];
         if (!find(&merger->given, base->path) && !is_deleted_on_host(merger, base) &&

@@ -35,7 +35,8 @@ static bool read_entry(struct pool *pool, const struct node *entry, struct files
     return true;
 }
 
-bool merge_base_read(struct pool *pool, struct bytes text, struct merge_base *out, struct error *err)
+bool merge_base_read(struct pool *pool, struct bytes text, struct merge_base *out,
+                     struct error *err)
 {
     *out = (struct merge_base){0};
     for (size_t at = 0, len; at < text.len; at += len + 1) {

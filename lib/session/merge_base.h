@@ -13,4 +13,4 @@ struct merge_base {
 void merge_base_add(struct buf *out, const struct merge_base *merge_base);
 /* No text is an empty merge base. */
 MUST_USE bool merge_base_read(struct pool *pool, struct bytes text, struct merge_base *out,
-                            struct error *err);
+                              struct error *err);

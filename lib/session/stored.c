@@ -106,7 +106,8 @@ bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
     struct pack_reader reader = {&order, {load_entry, load_content, .context = &loader}};
     return (strcmp(sha256_of(parts->pack).hex, facts->sha256) == 0 &&
             pack_reader_feed(&reader, parts->pack, err) && reader.is_done &&
-            is_merge_base_whole(parts) && merge_base_read(pool, parts->merge_base, merge_base, err)) ||
+            is_merge_base_whole(parts) &&
+            merge_base_read(pool, parts->merge_base, merge_base, err)) ||
            damaged(err);
 }
 

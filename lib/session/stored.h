@@ -5,8 +5,8 @@
 
 #include "harvest/pack.h"
 #include "secret/redact.h"
-#include "session/merge_base.h"
 #include "session/facts.h"
+#include "session/merge_base.h"
 
 enum { SESSION_FORM_VERSION = 2, SESSION_HEAD_BYTES = 80 };
 

@@ -1,5 +1,6 @@
 /* Prints what lib/tree reads, one path a line, for tests/tree.bats.
- * Usage: tree_list [--data] [--dirs] [--long] [--prefix NAME] [--include PATTERN] [--exclude PATTERN]
+ * Usage: tree_list [--data] [--dirs] [--long] [--prefix NAME] [--include PATTERN] [--exclude
+ * PATTERN]
  *                  [--file FILE]... [DIR]... */
 #include <getopt.h>
 #include <stdio.h>
@@ -8,14 +9,10 @@
 #include "tree/tree.h"
 
 static const struct option options[] = {
-    {"data", no_argument, NULL, 'a'},
-    {"dirs", no_argument, NULL, 'd'},
-    {"long", no_argument, NULL, 'l'},
-    {"prefix", required_argument, NULL, 'p'},
-    {"include", required_argument, NULL, 'i'},
-    {"exclude", required_argument, NULL, 'e'},
-    {"file", required_argument, NULL, 'f'},
-    {0},
+    {"data", no_argument, NULL, 'a'},          {"dirs", no_argument, NULL, 'd'},
+    {"long", no_argument, NULL, 'l'},          {"prefix", required_argument, NULL, 'p'},
+    {"include", required_argument, NULL, 'i'}, {"exclude", required_argument, NULL, 'e'},
+    {"file", required_argument, NULL, 'f'},    {0},
 };
 
 static int report(const struct error *err)

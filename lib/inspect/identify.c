@@ -91,6 +91,9 @@ static const char *corrected(const struct specimen *specimen, const char *type)
     const bool is_svg = strcmp(type, SVG) == 0;
     if (specimen->has_nul && data_media_type(specimen))
         return data_media_type(specimen);
+    /* libmagic has no name for a zip that starts as an office document does and then differs. */
+    if (strcmp(type, UNKNOWN) == 0 && specimen_begins(specimen, "PK\3\4"))
+        return "application/zip";
     if (specimen->has_nul)
         return media_is_text(type) || is_svg ? UNKNOWN : type;
     /* libmagic misses one that starts with a comment. */

@@ -200,6 +200,7 @@ def archives():
         ("roomy.tar.gz", "exported", gzip.compress(tarred("zeros", zeros[: 9 * MIB]), 1)),
         ("twice.zip", "exported", nested(2)),
         ("sheet.xlsx", "exported", zipped(office)),
+        ("reordered.docx", "exported", zipped(dict.fromkeys(["[Content_Types].xml", "_rels/.rels", "a", "b"], "<a/>"))),
         ("letter.doc", "exported", compound + "WordDocument".encode("utf-16le")),
         ("macro.doc", "active_content", compound + "_VBA_PROJECT".encode("utf-16le")),
         ("bomb.zip", "archive_bomb", bomb),

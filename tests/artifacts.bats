@@ -354,13 +354,13 @@ EOF
 }
 
 @test "a scanner, and what it started, dies with its runner" {
-    use_scanner <<<"sleep 30 & echo \$\$ \$! >$PWD/pids.new; mv $PWD/pids{.new,}; wait"
+    use_scanner <<<"sleep 30 & echo \$\$ \$! >$PWD/ids.new; mv $PWD/ids{.new,}; wait"
     seal -- sh -c 'echo a >out/a'
     start_runner
-    eventually test -e pids
+    eventually test -e ids
     are_dead() { ! grep -qs 'State:.[^Z]' "/proc/$1/status" "/proc/$2/status"; }
     local pids
-    read -ra pids <pids
+    read -ra pids <ids
     run ! are_dead "${pids[@]}"
     stop "$pid"
     eventually are_dead "${pids[@]}" || { kill -KILL "${pids[@]}" && false; }

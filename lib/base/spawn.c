@@ -27,8 +27,8 @@ pid_t spawn_in_group(pid_t group, const struct strings *argv, const struct strin
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setpgroup(&attributes, group);
-    posix_spawnattr_setflags(&attributes, (group ? POSIX_SPAWN_SETPGROUP : POSIX_SPAWN_SETSID) |
-                                              POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    const int apart = group ? POSIX_SPAWN_SETPGROUP : POSIX_SPAWN_SETSID;
+    posix_spawnattr_setflags(&attributes, (short)(apart | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

@@ -13,10 +13,12 @@ static struct verdict read_unidentified(const struct examiner *examiner, int fd,
                                         struct bytes content)
 {
     struct examination examination = {examiner};
-    struct specimen specimen = {
-        &examination,   fd, (int64_t)content.len, name, .is_in_document = true, .extension = extension_of(name),
-        .head = content};
-    (void)snprintf(specimen.media_type, sizeof specimen.media_type, "%s", data_media_type(&specimen) ?: "");
+    struct specimen specimen = {&examination,           fd,
+                                (int64_t)content.len,   name,
+                                .is_in_document = true, .extension = extension_of(name),
+                                .head = content};
+    (void)snprintf(specimen.media_type, sizeof specimen.media_type, "%s",
+                   data_media_type(&specimen) ?: "");
     (void)data_has_wide_text(&specimen);
     check_data(&specimen);
     check_office_part(&specimen);

@@ -68,11 +68,11 @@ expect_not_trusted() {
 }
 
 @test "with no HOME, the state folder is in the user's home" {
-    unshare --map-root-user --mount true || skip "no mount namespace can be made"
+    unshare --mount true || skip "only root can give itself another passwd file"
     SBX_STATE_DIR=$HOME/.local/state/sbx
     orphan_under own.yaml
     echo "root:x:0:0::$HOME:/bin/sh" >passwd
-    unshare --map-root-user --mount sh -c \
+    unshare --mount sh -c \
         'mount --bind passwd /etc/passwd && exec env -i "$0" --quiet' "$SBX_BUILD/bin/sbx-reap"
     tokens_are 0
 }

@@ -55,9 +55,9 @@ audit_on_terminal() { on_terminal 80 -- sh -c 'sbx-audit "$@" >/dev/tty' - "$@";
 @test "arguments are quoted unless they are plain words, and wrapping drops nothing" {
     local long
     long=$(printf '%s 漢' {1..60})
-    ask_critical -- echo --all 'a b' '' 'say "no" \' "$long"
+    ask_critical -- echo --all 'a b' '' 'say "no" \n' "$long"
     on_terminal 80 yes -- sbx-approve --key alice.pem asked.json >approved.json
-    sed -z 's/\n      + //g' rows | grep -Fx '  runs          command echo --all "a b" "" "say \"no\" \\" "'"$long"'"'
+    sed -z 's/\n      + //g' rows | grep -Fx '  runs          command echo --all "a b" "" "say \"no\" \\n" "'"$long"'"'
 }
 
 @test "no view of sbx-audit takes a row from a request or a program" {

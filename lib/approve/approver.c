@@ -74,7 +74,8 @@ struct decision approver_answer(const struct approver *approver, struct pool *po
     json_t *doc = doc_keep(pool, item->doc);
     struct decision unchanged = {doc};
     struct gate gate = {pool, &approver->policy.trust, .state_id = approver->state_id};
-    struct result result = result_new(identity_salvage(pool, doc));
+    struct result result =
+        result_new(identity_salvage(pool, doc ? doc : salvage_document(pool, &item->salvage)));
     if (!doc)
         result.ending = item->err;
     else if (doc_is(doc, "result") ? result_exit_code(doc, &unchanged.exit_code, &result.ending)

@@ -17,7 +17,8 @@ bool output_flush(struct output *out)
 
 static char *put_escape(char *to, uint32_t c, const char *digits)
 {
-    memcpy(to, "\\u00", 4);
+    static const char opening[] = {'\\', 'u', '0', '0'};
+    memcpy(to, opening, sizeof opening);
     if (c > 0xff) {
         to[2] = digits[c >> 12];
         to[3] = digits[c >> 8 & 15];

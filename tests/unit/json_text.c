@@ -14,7 +14,7 @@ enum { ROUNDS = 1500, DAMAGED_COPIES = 8, FLAGS = JSON_REJECT_DUPLICATES | JSON_
 
 static size_t below(size_t count)
 {
-    return (size_t)random() % count;
+    return count > 0 ? (size_t)random() % count : 0;
 }
 
 #define ANY(array) (array)[below(LEN(array))]

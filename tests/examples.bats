@@ -117,7 +117,7 @@ SCRIPT
 @test "the tool definition is the schema's proposal, with files of text" {
     plain='walk(if type == "object" then del(.description) else . end)'
     diff <(jq -S ".parameters | $plain" "$EXAMPLES/agent/tool.json") <(jq -S '."$defs" |
-        .proposal.properties.files = (.files | del(.maxItems) | .items |= (del(.oneOf) |
+        .proposal.properties.files = (.files | del(.maxItems) | .items |= (del(.anyOf) |
             .required += ["content"] | .properties |= {path: {type: .path.type}, content})) |
         .proposal | '"$plain" "$SBX_TOP/share/schemas/request.schema.json")
 }

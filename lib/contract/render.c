@@ -143,6 +143,14 @@ static void add_placement(struct buf *out, const json_t *placement)
         buf_printf(out, " --gpus %" JSON_INTEGER_FORMAT, json_integer_value(gpus));
 }
 
+static size_t count_files(const json_t *entries)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        count += !is_same_text(doc_text(json_array_get(entries, i), "type"), "directory");
+    return count;
+}
+
 static void add_contract(struct buf *out, const json_t *contract)
 {
     add_member(out, "contract ", contract, "execution_id");
@@ -152,8 +160,8 @@ static void add_contract(struct buf *out, const json_t *contract)
     add_quoted(out, " ", json_object_get(contract, "entrypoint"));
     add_words(out, json_object_get(contract, "command"));
     add_words(out, json_object_get(contract, "args"));
-    const size_t files = json_array_size(json_object_get(contract, "files"));
-    const size_t inputs = json_array_size(json_object_get(contract, "inputs"));
+    const size_t files = count_files(json_object_get(contract, "files"));
+    const size_t inputs = count_files(json_object_get(contract, "inputs"));
     buf_printf(out, "\n  workspace     %zu file%s, %zu input%s", files, files == 1 ? "" : "s",
                inputs, inputs == 1 ? "" : "s");
     add_member(out, "\n  risk          ", contract, "risk");

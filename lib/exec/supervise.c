@@ -6,6 +6,7 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "exec/artifacts.h"
+#include "exec/denials.h"
 #include "exec/proxy.h"
 #include "exec/step.h"
 #include "exec/witness.h"
@@ -152,6 +153,8 @@ static void settle_ending(const struct job *job, const struct streams *streams)
         error_set(&result->ending, plain.reason, "%.500s; %s (%s)", plain.message, first->detail,
                   first->field);
     }
+    for (size_t i = 0; i < LEN(streams->outputs); i++)
+        ending_add_hints(job, buf_bytes(&streams->outputs[i].kept));
 }
 
 void supervise(const struct backend *backend, struct sandbox *sandbox, const struct job *job,

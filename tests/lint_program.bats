@@ -158,3 +158,20 @@ ROWS
     capture sbx-contract --waive all a.py
     expect_refusal policy "does not let dynamic-code be waived"
 }
+
+@test "a refusal is printed once, however the pipe ends" {
+    local pipe
+    put a.py 'import os' 'os.system("ls")'
+    for pipe in 'sbx-contract a.py' 'sbx-contract a.py | sbx-run' \
+        'sbx-contract a.py | sbx-run --raw' 'sbx-lint a.py | sbx-contract | sbx-run' \
+        'sbx-contract a.py | sbx-run | jq -r .stdout' 'sbx-contract a.py 2>/dev/null | sbx-run' \
+        'sbx-contract a.py 2>/dev/null | sbx-run --raw'; do
+        echo "pipe: $pipe"
+        script --quiet --command "$pipe" /dev/null </dev/null | tee shown
+        [[ $(grep -c 'runs a shell command' shown) == 1 ]]
+    done
+    [[ $({ sbx-contract a.py | sbx-run --raw; } 2>&1 | grep -c 'runs a shell command') == 1 ]]
+    echo 'eval("1")' >>a.py
+    script --quiet --command 'sbx-contract a.py | sbx-run' /dev/null </dev/null >shown
+    [[ $(grep -c 'runs a shell command\|runs a string as code' shown) == 2 ]]
+}

@@ -69,6 +69,25 @@ check_cases() {
     check_cases network
 }
 
+@test "what a test mocks or expects to fail warns, and the same call blocks elsewhere" {
+    check_cases tests
+}
+
+@test "a mock covers the functions of an imported file, but not what it does on import" {
+    local call='requests.get("https://data.example.test")' mock
+    for mock in 'patch("client.requests.get")' 'patch("requests.get")' \
+        'patch.object(client.requests, "get")'; do
+        printf '%s\n' 'import client' 'from unittest.mock import patch' "with $mock:" \
+            '    client.fetch()' >test.py
+        printf '%s\n' 'import requests' "def fetch(): $call" >client.py
+        capture sbx-lint test.py client.py
+        expect '.lint | .verdict == "pass" and (.findings[0].message | contains("a test mocks it"))'
+        echo "$call" >>client.py
+        capture sbx-lint test.py client.py
+        expect '.lint.findings | map([.line, .severity]) == [[2, "warn"], [3, "block"]]'
+    done
+}
+
 @test "the syntax of every version is read, and mistakes are refused" {
     check_cases syntax
 }

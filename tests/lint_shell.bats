@@ -15,6 +15,10 @@ CASES=$BATS_TEST_DIRNAME/lint/shell
     cases_hold "$CASES/files.txt" sh
 }
 
+@test "options are read as each command's manual has them" {
+    cases_hold "$CASES/options.txt" sh
+}
+
 @test "hosts and methods" {
     cases_hold "$CASES/network.txt" sh
 }

@@ -197,7 +197,7 @@ ROWS
     echo 'echo hi' >p/good.sh
     echo '. ./bad.sh' >p/outer.sh
     for command in 'bash bad.sh' ./bad.sh 'env A=b timeout 5 sh outer.sh' \
-        'sh -c "cd old; ../bad.sh"' 'sh bin/task' task; do
+        'sh -c "cd old; ../bad.sh"' 'sh bin/task' task 'sh -c "chmod +x bad.sh; ./bad.sh"'; do
         echo "command: $command"
         eval "capture sbx-contract --waive all --env PATH=bin --dir p -- $command"
         expect_refusal lint ":1:16: a carriage return"

@@ -68,7 +68,7 @@ static void add_finding(struct checker *checker, struct site site, enum severity
         add_quote(&message, is_named ? target : bytes_of("the target"));
         buf_printf(&message, " %s", objections[standing]);
     }
-    buf_printf(&message, "; %s", site.rule->advice);
+    buf_printf(&message, "; %s", site.excuse ? site.excuse : site.rule->advice);
     report_add(checker->pool, checker->report,
                (struct lint_finding){site.rule, severity, checker->file, MAX(site.line, 1),
                                      MAX(site.column, 1), buf_text(&message)});
@@ -78,7 +78,7 @@ static enum severity severity_of(const struct checker *checker, struct site site
                                  enum severity usual)
 {
     enum severity chosen = checker->terms->severities[site.rule->class];
-    return chosen ? chosen : usual;
+    return chosen ? chosen : site.excuse ? SEVERITY_WARN : usual;
 }
 
 static void add_plain(struct checker *checker, struct site site, enum severity severity)
@@ -108,7 +108,9 @@ void checker_write(struct checker *checker, struct site site, struct known_text 
 {
     AUTO_BUF struct buf name = {0};
     add_judged(checker, site, judge_write(checker->terms, path, &name), &name);
-    if (checker->imports && name.len > 0)
+    static const char *const keeping_content[] = {"chmod", "chown", "chgrp", "touch", "rm"};
+    if (checker->imports && name.len > 0 && site.what &&
+        name_index(keeping_content, LEN(keeping_content), site.what) < 0)
         imports_note_write(checker->imports, buf_text(&name), path.is_whole);
 }
 
@@ -165,6 +167,19 @@ void checker_depends_on(struct checker *checker, struct known_text name)
 {
     if (checker->imports)
         imports_follow(checker->imports, name);
+}
+
+void checker_mocks(struct checker *checker, const char *name)
+{
+    enum { MOCKED_MAX = 32 };
+    struct imports *imports = checker->imports;
+    if (imports && imports->mocked.count < MOCKED_MAX && !strings_have(&imports->mocked, name))
+        strings_add(imports->pool, &imports->mocked, pool_strdup(imports->pool, name));
+}
+
+struct strings checker_mocked_elsewhere(const struct checker *checker)
+{
+    return checker->imports ? checker->imports->mocked : (struct strings){0};
 }
 
 void checker_runs(struct checker *checker, const char *name)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/list.h"
 #include "jail/jail.h"
 #include "lint/rule.h"
 
@@ -11,9 +12,10 @@ struct checker;
 /* One place in the source, and what stands there. The checker copies what it keeps. */
 struct site {
     const struct rule *rule;
-    uint32_t line;    /* from 1 */
-    uint32_t column;  /* from 1, in characters */
-    const char *what; /* begins the message: "os.system"; never a string from the source */
+    uint32_t line;      /* from 1 */
+    uint32_t column;    /* from 1, in characters */
+    const char *what;   /* begins the message: "os.system"; never a string from the source */
+    const char *excuse; /* why it only warns, in place of the rule's advice; or NULL */
 };
 
 /* What is known of a string before the program runs. All zero: nothing. */
@@ -36,6 +38,8 @@ void checker_stray_cr(struct checker *checker, struct site site);
 
 /* A write, move or delete. A relative path starts at /workspace; "~" is already JAIL_HOME. */
 void checker_write(struct checker *checker, struct site site, struct known_text path);
+/* Whether every sandbox has this directory, so that making sure of it writes nothing. */
+bool path_is_system_directory(struct known_text path);
 /* `method` is in capitals, or NULL where it is not known. */
 void checker_request(struct checker *checker, struct site site, struct known_text url,
                      const char *method);
@@ -54,6 +58,10 @@ void checker_module(struct checker *checker, struct site site);
  * "pkg.mod", "..pkg.mod" or "pkg.*" in Python, and a path elsewhere. Where the name is not whole,
  * any file may be meant. */
 void checker_depends_on(struct checker *checker, struct known_text name);
+/* The file's tests mock `name`, which may be in a file that it imports and that is checked later.
+ */
+void checker_mocks(struct checker *checker, const char *name);
+struct strings checker_mocked_elsewhere(const struct checker *checker);
 /* A shell looks for `name` on its PATH. */
 void checker_runs(struct checker *checker, const char *name);
 

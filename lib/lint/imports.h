@@ -24,6 +24,7 @@ struct imports {
     void *followed; /* a tsearch(3) tree of the names that need no second look */
     struct strings search_path;
     struct strings written; /* patterns of the paths that a shell was seen to write */
+    struct strings mocked;  /* by the files that were checked so far */
     struct pool *pool;
     size_t effort;
     bool has_reached_all;

@@ -34,6 +34,17 @@ void path_add_resolved(struct buf *out, struct known_text path)
     }
 }
 
+bool path_is_system_directory(struct known_text path)
+{
+    static const char *const directories[] = {"",      "/bin", "/dev",     "/etc",     "/home",
+                                              "/proc", "/usr", "/usr/bin", "/usr/lib", "/var"};
+    if (!path.is_whole || path.start.len == 0 || *path.start.data != '/')
+        return false;
+    AUTO_BUF struct buf resolved = {0};
+    path_add_resolved(&resolved, path);
+    return name_index(directories, LEN(directories), buf_text(&resolved)) >= 0;
+}
+
 static bool is_input(const struct lint_terms *terms, const char *path)
 {
     return starts_with(path, JAIL_WORKSPACE "/") &&

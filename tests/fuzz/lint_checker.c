@@ -82,6 +82,22 @@ static void show_secrets(struct bytes text, enum lint_language language)
     }
 }
 
+static void run_as_command(struct bytes text)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct file files[] = {{"a.sh", text}, {"bin/b", text}};
+    const char *words[] = {"sh", "-c", pool_strndup(&pool, text.len ? text.data : "", text.len)};
+    const char *search_path[] = {"/workspace/bin"};
+    const struct lint_report report =
+        lint_program(&pool, &terms,
+                     &(struct lint_program){.files = {files, LEN(files)},
+                                            .search_path = {search_path, LEN(search_path)},
+                                            .command = {words, LEN(words)}});
+    for (size_t i = 0; i < report.findings.count; i++)
+        require(strcmp(report.findings.items[i].rule->id, "file.saved-as") == 0,
+                "a command is checked only for how its scripts were saved");
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     const struct bytes text = {(const char *)data, len};
@@ -92,5 +108,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
         show_secrets(text, language);
     }
     lint_language_of(&terms, "script", text);
+    run_as_command(text);
     return 0;
 }

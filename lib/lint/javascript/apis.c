@@ -39,9 +39,10 @@ static const struct js_api apis[] = {
 
     /* Files. */
     {"fs",
-     "appendFile chmod chown createWriteStream lchown lutimes mkdir truncate utimes writeFile "
-     "ensureDir ensureFile mkdirp mkdirs outputFile outputJson writeJSON writeJson",
+     "appendFile chmod chown createWriteStream lchown lutimes truncate utimes writeFile "
+     "ensureFile outputFile outputJson writeJSON writeJson",
      js_check_write, JS_RULE_WRITE},
+    {"fs", "mkdir ensureDir mkdirp mkdirs", js_check_mkdir, JS_RULE_WRITE},
     {"fs", "copy copyFile cp link symlink", js_check_write, JS_RULE_WRITE, .argument = 1},
     {"fs", "emptyDir remove rm rmdir unlink", js_check_write, JS_RULE_REMOVE},
     {"fs", "move rename", js_check_rename, JS_RULE_REMOVE},

@@ -39,6 +39,7 @@ struct js_value js_reflect_apply(const struct js_call *call);
 
 /* files.c */
 struct js_value js_check_write(const struct js_call *call);
+struct js_value js_check_mkdir(const struct js_call *call);
 struct js_value js_check_rename(const struct js_call *call);
 struct js_value js_check_open(const struct js_call *call);
 struct js_value js_check_mkdtemp(const struct js_call *call);

@@ -30,6 +30,17 @@ struct js_value js_check_write(const struct js_call *call)
     return JS_UNKNOWN;
 }
 
+/* With options it may be recursive, as those of fs-extra always are. */
+struct js_value js_check_mkdir(const struct js_call *call)
+{
+    const char *path =
+        sketch_resolve(&call->walk->script, folder_of(call->walk), path_in(js_argument(call, 0)));
+    const bool is_plain = is_listed("mkdir mkdirSync", bytes_of(js_callee_member(call))) &&
+                          js_argument(call, 1).kind != VALUE_OBJECT;
+    return is_plain || !path_is_system_directory(sketch_known(path)) ? js_check_write(call)
+                                                                     : JS_UNKNOWN;
+}
+
 struct js_value js_check_rename(const struct js_call *call)
 {
     check_path(call, js_argument(call, 0));

@@ -27,7 +27,24 @@ struct frame {
     const struct value *self;   /* a function's first argument */
     const struct value *result; /* what it returned, or the list that it yields to */
     bool is_generator;
+    const struct mock *yielded_mocks; /* in force where it last yielded */
 };
+
+/* A dotted name that a test has replaced. The latest comes first. */
+struct mock {
+    const char *name;
+    bool is_stopped;
+    bool is_foreign; /* another file has it */
+    size_t count;    /* with those in `outer` */
+    const struct mock *outer;
+};
+
+/* In place of a mock's name, where a test expects an exception; and of an owner that is not known.
+ */
+#define EXPECTED_TO_FAIL "<raises>"
+#define MOCK_OWNER_UNKNOWN "<unknown>"
+
+enum fixture { FIXTURE_NONE, FIXTURE_BY_NAME, FIXTURE_AUTOUSE };
 
 enum role { ROLE_PLAIN, ROLE_STATIC, ROLE_CLASS_METHOD, ROLE_PROPERTY };
 
@@ -38,6 +55,8 @@ struct function {
     const struct value *owner;
     enum role role;
     unsigned active_calls;
+    const struct mock *mocks; /* from its decorators */
+    enum fixture fixture;
 };
 
 /* Shared by all the functions that one def makes. */
@@ -54,6 +73,7 @@ struct own_class {
     struct values fields; /* the names that a dataclass takes as arguments */
     const struct value *last_instance;
     const struct value *stand_in;
+    const struct mock *mocks; /* for its tests */
 };
 
 struct instance {
@@ -104,6 +124,11 @@ struct analysis {
     bool is_unreachable; /* known values lead elsewhere, so none of them is trusted here */
     bool is_mention;     /* the value is only looked at */
     bool is_quiet;       /* the code runs only for the attributes that it sets */
+    bool is_bare_call;   /* the call at hand names its function without a dot */
+
+    const struct mock *mocks; /* in force */
+    const struct mock *autouse_mocks;
+    struct table fixture_mocks; /* by the name of the fixture */
 
     uint32_t arm;
     uint32_t arm_count;
@@ -237,7 +262,8 @@ binary_function py_call_with;
 const struct value *py_make_function(struct analysis *a, const struct ast *node);
 const struct value *py_follow(struct analysis *a, struct function *function,
                               const struct value *self, const struct arguments *arguments);
-void py_run_uncalled(struct analysis *a);
+/* `foreign` are the mocks under which another file may call them. */
+void py_run_uncalled(struct analysis *a, const struct mock *foreign);
 void py_define(struct analysis *a, const struct ast *node);
 const struct value *py_make_class(struct analysis *a, const struct ast *node);
 /* A class with no more than these fields. */
@@ -286,6 +312,7 @@ struct event {
     const char *method;
     int port;
     uint32_t offset;
+    const char *excuse;
 };
 
 /* At the expression at hand. */
@@ -294,3 +321,20 @@ void py_note(struct analysis *a, struct event event);
 void py_note_escape(struct analysis *a, const struct value *value);
 /* In the order of the source, each once. */
 void py_report_events(struct analysis *a);
+
+/* mocks.c */
+
+/* In the order in which they are run, if nothing calls them. */
+enum test_role { TEST_SET_UP, TEST_CASE, TEST_NONE };
+enum test_role py_test_role(const struct function *function);
+
+void py_add_mock(struct analysis *a, const struct mock **mocks, struct bytes name, bool is_stopped);
+void py_add_mocks(struct analysis *a, const struct mock **mocks, const struct mock *more);
+/* Those of the files that import this one. */
+const struct mock *py_foreign_mocks(struct analysis *a);
+/* Puts in force those of the function's decorators, class and fixtures. */
+void py_start_mocks(struct analysis *a, const struct function *function);
+/* Keeps what a setUp method or a fixture left in force, for the tests that it serves. */
+void py_keep_mocks(struct analysis *a, const struct function *set_up, const struct mock *mocks);
+/* Why the event need not block, or NULL. */
+const char *py_excuse(struct analysis *a, const struct event *event, bool has_target);

@@ -5,8 +5,9 @@
 #include <string.h>
 
 static const struct api_table *const tables[] = {
-    &py_danger_apis, &py_file_apis,      &py_network_apis, &py_path_apis,       &py_url_apis,
-    &py_text_apis,   &py_container_apis, &py_object_apis,  &py_reflection_apis, &py_callback_apis,
+    &py_danger_apis,     &py_file_apis,     &py_network_apis,   &py_path_apis,
+    &py_url_apis,        &py_text_apis,     &py_container_apis, &py_object_apis,
+    &py_reflection_apis, &py_callback_apis, &py_test_apis,
 };
 
 /* Made once, and only read from then on. */

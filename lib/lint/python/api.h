@@ -46,7 +46,7 @@ struct api_table {
 
 extern const struct api_table py_danger_apis, py_file_apis, py_network_apis, py_path_apis,
     py_url_apis, py_text_apis, py_container_apis, py_object_apis, py_reflection_apis,
-    py_callback_apis;
+    py_callback_apis, py_test_apis;
 
 /* A dotted name outside the file. */
 struct library {

@@ -107,6 +107,17 @@ static const struct value *use_getter(struct analysis *a, const struct library_c
     return (call->api->action == GET_ITEM ? py_item : get_dotted)(a, py_subject(call), kept->outer);
 }
 
+/* A mock that a clean-up stops is in force until then. */
+static const struct value *call_later(struct analysis *a, const struct library_call *call)
+{
+    const struct mock *mocks = a->mocks;
+    const struct value *result =
+        py_call(a, py_subject(call),
+                arguments_after(a, call->arguments, *call->api->argument == '0' ? 1 : 2));
+    a->mocks = mocks;
+    return result;
+}
+
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
     const struct value *first = or_unknown(py_positional(call->arguments, 0));
@@ -116,8 +127,7 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case PARTIAL:
         return partial(a, first, arguments_after(a, call->arguments, 1));
     case CALL:
-        return py_call(a, py_subject(call),
-                       arguments_after(a, call->arguments, *call->api->argument == '0' ? 1 : 2));
+        return call_later(a, call);
     case CALL_LIST:
         return call_with_list(a, call);
     case MAP:

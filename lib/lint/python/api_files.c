@@ -5,11 +5,12 @@
 
 enum action {
     WRITE,
-    WRITE_BOTH,    /* `detail` is a second target */
-    WRITE_OR_SEND, /* it expands "~", and takes a URL too */
-    WRITE_OR_HERE, /* without the argument, into the working folder */
-    OPEN,          /* `detail` is the mode */
-    OPEN_TO_WRITE, /* the same, but it writes unless the mode says otherwise */
+    WRITE_BOTH,     /* `detail` is a second target */
+    WRITE_OR_SEND,  /* it expands "~", and takes a URL too */
+    WRITE_OR_HERE,  /* without the argument, into the working folder */
+    MAKE_DIRECTORY, /* `detail` lets it be there already */
+    OPEN,           /* `detail` is the mode */
+    OPEN_TO_WRITE,  /* the same, but it writes unless the mode says otherwise */
     OPEN_BY_FLAGS,
     OPEN_DATABASE,
     EDIT_IN_PLACE,  /* `detail` turns that on */
@@ -41,8 +42,9 @@ static const struct api rows[] = {
     {"os aiofiles.os", "remove unlink rmdir removedirs", WRITE, RULE_DELETE, 0, "0 path name"},
     {"os aiofiles.os", "rename renames replace", WRITE_BOTH, RULE_MOVE, 0, "0 src old",
      "1 dst new"},
-    {"os aiofiles.os", "mkdir makedirs mkfifo mknod truncate utime chmod lchmod chown lchown "
+    {"os aiofiles.os", "mkdir mkfifo mknod truncate utime chmod lchmod chown lchown "
      "setxattr removexattr", WRITE, RULE_WRITE, 0, "0 path name"},
+    {"os aiofiles.os", "makedirs", MAKE_DIRECTORY, RULE_WRITE, 0, "0 name", "2 exist_ok"},
     {"os", "link symlink", WRITE, RULE_WRITE, 0, "1 dst"},
     {"shutil", "copy copy2 copyfile copytree copymode copystat", WRITE, RULE_WRITE, 0, "1 dst"},
     {"shutil", "move", WRITE_BOTH, RULE_MOVE, 0, "0 src", "1 dst"},
@@ -56,8 +58,9 @@ static const struct api rows[] = {
     {"file", "extract", WRITE_OR_HERE, RULE_WRITE, 0, "1 path"},
 
     {"pathlib.Path", "open", OPEN, RULE_WRITE, 0, "self", "0 mode"},
-    {"pathlib.Path *", "write_text write_bytes touch mkdir symlink_to hardlink_to", WRITE,
+    {"pathlib.Path *", "write_text write_bytes touch symlink_to hardlink_to", WRITE,
      RULE_WRITE, 0, "self"},
+    {"pathlib.Path *", "mkdir", MAKE_DIRECTORY, RULE_WRITE, 0, "self", "2 exist_ok"},
     {"pathlib.Path", "chmod lchmod", WRITE, RULE_WRITE, 0, "self"},
     {"pathlib.Path *", "unlink rmdir", WRITE, RULE_DELETE, 0, "self"},
     {"pathlib.Path", "rename replace move move_into", WRITE_BOTH, RULE_MOVE, 0, "self",
@@ -221,6 +224,11 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     switch ((enum action)call->api->action) {
     case WRITE:
         py_note_write(a, call, target);
+        return NULL;
+    case MAKE_DIRECTORY:
+        if (!target || !second || py_truth(second) == TRUTH_NO ||
+            !path_is_system_directory(text_of(from_cwd(a, call, target))))
+            py_note_write(a, call, target);
         return NULL;
     case WRITE_BOTH:
         py_note_write(a, call, target);

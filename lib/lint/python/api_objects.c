@@ -99,7 +99,7 @@ static const struct api rows[] = {
     {"requests.Session", "prepare_request", ARGUMENT, 0, API_UNSPLIT, "0"},
     {"contextlib copy tqdm tqdm.auto asyncio", "closing nullcontext copy deepcopy tqdm run",
      ARGUMENT, 0, API_UNSPLIT, "0"},
-    {"*", "enter_context enter_async_context", ARGUMENT, 0, API_UNSPLIT, "0"},
+    {"*", "enter_async_context", ARGUMENT, 0, API_UNSPLIT, "0"},
     {"dataclasses pydantic", "field Field", ARGUMENT, 0, API_UNSPLIT, "0 default"},
     {"types argparse", "SimpleNamespace Namespace", RECORD, 0, API_UNSPLIT},
     {"argparse", "ArgumentParser", RECORD, 0, API_UNSPLIT, "", "argparse.ArgumentParser"},

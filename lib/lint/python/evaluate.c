@@ -46,8 +46,9 @@ static void hand_on_arguments(struct analysis *a, const struct ast *call)
 }
 
 static const struct value *apply_trailer(struct analysis *a, const struct value *value,
-                                         const struct ast *trailer, uint32_t offset)
+                                         const struct ast *chain, const struct ast *trailer)
 {
+    const uint32_t offset = chain->offset;
     count_step(a);
     a->offset = offset;
     if (trailer->kind == AST_ATTRIBUTE)
@@ -59,7 +60,10 @@ static const struct value *apply_trailer(struct analysis *a, const struct value 
     if (trailer->kind == AST_CALL) {
         struct arguments arguments = py_evaluate_arguments(a, trailer, py_only_inspects(value));
         a->offset = offset;
-        return py_call(a, value, &arguments);
+        a->is_bare_call = trailer == chain->first->next && chain->first->kind == AST_NAME;
+        value = py_call(a, value, &arguments);
+        a->is_bare_call = false;
+        return value;
     }
     if (trailer->first->kind == AST_SLICE)
         return py_slice(a, value, trailer->first);
@@ -73,7 +77,7 @@ const struct value *py_evaluate_chain(struct analysis *a, const struct ast *chai
 {
     const struct value *value = evaluate_as(a, chain->first, false);
     for (const struct ast *trailer = chain->first->next; trailer != end; trailer = trailer->next)
-        value = apply_trailer(a, value, trailer, chain->offset);
+        value = apply_trailer(a, value, chain, trailer);
     return value;
 }
 
@@ -88,6 +92,8 @@ static const struct value *evaluate_format(struct analysis *a, const struct ast 
 static const struct value *evaluate_field(struct analysis *a, const struct ast *node)
 {
     const struct value *value = py_mention(a, node->first);
+    if (value->kind == VALUE_LIBRARY && py_symbol_is(value->library->name, "__name__"))
+        value = py_literal(a, "__main__"); /* as in patch(f"{__name__}.requests") */
     bool has_format = node->first->next && py_evaluate(a, node->first->next) != &py_empty_text;
     return node->detail || has_format ? &py_some_text : value;
 }
@@ -130,7 +136,8 @@ static const struct value *evaluate_walrus(struct analysis *a, const struct ast 
 
 static const struct value *evaluate_yield(struct analysis *a, const struct ast *node)
 {
-    const struct frame *frame = function_frame(a);
+    struct frame *frame = function_frame(a);
+    frame->yielded_mocks = a->mocks;
     if (node->first)
         add_item(a, frame->is_generator ? frame->result : py_container(a, VALUE_LIST), node->first);
     return &py_unknown;

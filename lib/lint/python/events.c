@@ -12,6 +12,9 @@ void py_note(struct analysis *a, struct event event)
     if (has_target && (a->is_quiet || !py_spend_on_text(a, event.target.start.len)))
         return;
     event.offset = a->offset;
+    if (has_target || event.kind == EVENT_BLOCK)
+        event.excuse = py_excuse(a, &event, has_target);
+    a->targets += event.excuse != NULL; /* so that a call without the mock is followed too */
     a->spent += a->repeats ? 4 : 0;
     STACK_PUSH(&a->events, event);
 }
@@ -36,10 +39,8 @@ static int compare_texts(const char *left, const char *right)
     return left == right ? 0 : strcmp(left ? left : "", right ? right : "");
 }
 
-static int compare_events(const void *left_event, const void *right_event)
+static int compare_actions(const struct event *left, const struct event *right)
 {
-    const struct event *left = left_event;
-    const struct event *right = right_event;
     const struct bytes *left_target = &left->target.start;
     const struct bytes *right_target = &right->target.start;
     const int64_t differences[] = {
@@ -59,6 +60,15 @@ static int compare_events(const void *left_event, const void *right_event)
     if (order == 0 && left_target->len > 0)
         order = memcmp(left_target->data, right_target->data, left_target->len);
     return order;
+}
+
+/* What is done both with an excuse and without one is reported without. */
+static int compare_events(const void *left_event, const void *right_event)
+{
+    const struct event *left = left_event;
+    const struct event *right = right_event;
+    const int order = compare_actions(left, right);
+    return order ? order : compare_texts(left->excuse, right->excuse);
 }
 
 static void report(struct checker *checker, const struct event *event, struct site site)
@@ -98,10 +108,11 @@ void py_report_events(struct analysis *a)
     if (events)
         qsort(events, a->events.count, sizeof *events, compare_events);
     for (size_t i = 0; events && i < a->events.count; i++) {
-        if (i > 0 && compare_events(&events[i - 1], &events[i]) == 0)
+        if (i > 0 && compare_actions(&events[i - 1], &events[i]) == 0)
             continue;
         py_move_to(&place, a->module->text.data, events[i].offset);
         report(a->checker, &events[i],
-               (struct site){&py_rules[events[i].rule], place.line, place.column, events[i].what});
+               (struct site){&py_rules[events[i].rule], place.line, place.column, events[i].what,
+                             events[i].excuse});
     }
 }

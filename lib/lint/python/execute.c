@@ -116,6 +116,7 @@ static const struct value *enter(struct analysis *a, const struct value *manager
 static void execute_with(struct analysis *a, const struct ast *node)
 {
     const struct value *cwd = a->cwd.value;
+    const struct mock *mocks = a->mocks;
     const struct ast *item = node->first;
     for (; item->kind == AST_ITEM; item = item->next) {
         const struct value *manager = py_evaluate(a, item->first);
@@ -124,7 +125,10 @@ static void execute_with(struct analysis *a, const struct ast *node)
             py_assign(a, item->first->next, value);
     }
     bool has_moved = a->cwd.value != cwd;
+    const bool has_mocked = a->mocks != mocks;
     py_execute(a, item);
+    if (has_mocked)
+        a->mocks = mocks;
     if (has_moved) /* a manager that changes the folder changes it back */
         py_set(a, &a->cwd, cwd);
     a->flow = FLOW_ON; /* it may swallow an exception */

@@ -136,7 +136,11 @@ static const struct value *run(struct analysis *a, struct function *function, st
     size_t sightings = a->sightings;
     size_t targets = a->targets;
     enum flow flow = a->flow;
+    const struct mock *outer_mocks = a->mocks;
 
+    py_start_mocks(a, function);
+    const bool has_own_mocks = a->mocks != outer_mocks;
+    a->is_bare_call = false;
     scope->summary->has_run = true;
     function->active_calls++;
     a->repeats += is_repeat;
@@ -150,6 +154,12 @@ static const struct value *run(struct analysis *a, struct function *function, st
     py_execute(a, function->node->first->next);
     if (a->flow == FLOW_ON && !frame->is_generator)
         frame->result = py_either(a, frame->result, &py_none);
+    if (py_test_role(function) == TEST_SET_UP)
+        py_keep_mocks(a, function, frame->is_generator ? frame->yielded_mocks : a->mocks);
+    if (frame->yielded_mocks) /* as a context manager, it is left where it yields */
+        a->mocks = frame->yielded_mocks;
+    else if (has_own_mocks)
+        a->mocks = outer_mocks;
     a->frame = caller;
     a->flow = flow;
     a->is_mention = was_mention;
@@ -210,13 +220,14 @@ const struct value *py_follow(struct analysis *a, struct function *function,
 }
 
 /* The list grows meanwhile, by the functions inside those that are run. */
-void py_run_uncalled(struct analysis *a)
+static void run_uncalled(struct analysis *a, enum test_role last, const struct mock *mocks)
 {
     const struct arguments any = {.is_open = true};
     for (size_t i = 0; i < a->functions.count; i++) {
         struct function *function = a->functions.items[i]->function;
-        if (function->node->scope->summary->has_run)
+        if (function->node->scope->summary->has_run || py_test_role(function) > last)
             continue;
+        a->mocks = mocks;
         a->flow = FLOW_ON;
         a->cwd.value = py_literal(a, JAIL_WORKSPACE);
         const struct value *self = function->owner ? py_likely_self(a, function) : NULL;
@@ -228,4 +239,13 @@ void py_run_uncalled(struct analysis *a)
         py_empty_arm(&fork);
         py_merge(a, &fork);
     }
+}
+
+/* Tests go first, so that what only they call is seen under their mocks. */
+void py_run_uncalled(struct analysis *a, const struct mock *foreign)
+{
+    const struct mock *mocks = foreign;
+    py_add_mocks(a, &mocks, a->mocks);
+    for (enum test_role last = TEST_SET_UP; last <= TEST_NONE; last++)
+        run_uncalled(a, last, mocks);
 }

@@ -85,8 +85,9 @@ static void check(struct checker *checker, const char *path, struct bytes source
     a.cwd.value = py_literal(&a, JAIL_WORKSPACE);
     a.environment = py_container(&a, VALUE_DICT);
     py_put(&a, a.environment, py_literal(&a, "HOME"), py_literal(&a, JAIL_HOME));
+    const struct mock *foreign = py_foreign_mocks(&a);
     py_execute(&a, module.body);
-    py_run_uncalled(&a);
+    py_run_uncalled(&a, foreign);
     py_report_events(&a);
     free(a.undo.items);
     free(a.outcomes.items);

@@ -137,11 +137,14 @@ void sh_check_shell(struct sh_call *call)
 void sh_check_interpreter(struct sh_call *call)
 {
     const struct sh_word *code = sh_option(call, call->program->code);
+    /* What follows a module's name is the module's. */
+    if (sh_option(call, "m") && is_listed(call->program->valued, bytes_of("m")))
+        return;
     if (code) {
         check_holes(call, code->text);
         return;
     }
-    if (sh_option(call, "m V version help check"))
+    if (sh_option(call, "V version help check"))
         return;
     struct sh_input input = code_input(call);
     if (input.kind == INPUT_PIPE && (!*input.text.text || *input.text.text == *HOLE))
@@ -162,6 +165,13 @@ static bool is_setting(const char *word)
     return word[strcspn(word, "=/")] == '=' || strcmp(word, "-") == 0;
 }
 
+static struct sh_subshell enter_directory(struct shell *shell, const char *directory)
+{
+    const struct sh_subshell subshell = sh_enter_subshell(shell);
+    sh_set(shell, "PWD", sketch_resolve(&shell->script, sh_get(shell, "PWD"), directory));
+    return subshell;
+}
+
 void sh_check_wrapper(struct sh_call *call)
 {
     const struct sh_word *code = sh_option(call, call->program->code);
@@ -173,8 +183,14 @@ void sh_check_wrapper(struct sh_call *call)
     for (; words.count > 0 && is_setting(words.items[0].text); words = sh_words_after(words, 1))
         if (starts_with(words.items[0].text, "LD_PRELOAD=") && !ends_with(words.items[0].text, "="))
             block(call, SHELL_NATIVE);
-    if (words.count > 0)
+    const struct sh_word *directory = sh_option(call, call->program->chdir);
+    if (words.count > 0 && directory) {
+        const struct sh_subshell subshell = enter_directory(call->shell, directory->text);
         call->output = sh_run(call->shell, words);
+        sh_leave_subshell(call->shell, subshell);
+    } else if (words.count > 0) {
+        call->output = sh_run(call->shell, words);
+    }
 }
 
 /* Its -c comes after the file. */
@@ -202,6 +218,23 @@ void sh_check_command(struct sh_call *call)
         sh_check_wrapper(call);
 }
 
+static const char *with_item(struct script *script, const char *text, const char *mark,
+                             const char *item)
+{
+    AUTO_BUF struct buf made = {0};
+    const char *rest = text;
+    for (const char *at; (at = strstr(rest, mark)); rest = at + strlen(mark)) {
+        if (!script_spend(script, (size_t)(at - rest) + strlen(item) + 1))
+            return HOLE;
+        buf_add(&made, rest, (size_t)(at - rest));
+        buf_add_text(&made, item);
+    }
+    if (rest == text)
+        return text;
+    buf_add_text(&made, rest);
+    return script_spend(script, made.len) ? script_copy(script, buf_text(&made), made.len) : HOLE;
+}
+
 /* Runs `words` with `item` in place of each `mark`, or after them if there is no mark. */
 static void run_with_item(const struct sh_call *call, struct sh_words words, const char *mark,
                           const char *item)
@@ -212,8 +245,8 @@ static void run_with_item(const struct sh_call *call, struct sh_words words, con
     AUTO_BUF struct buf fields = {0};
     for (size_t i = 0; i < words.count; i++) {
         struct sh_word word = words.items[i];
-        if (mark && starts_with(word.text, mark))
-            word.text = sketch_add(&shell->script, item, word.text + strlen(mark));
+        if (mark)
+            word.text = with_item(&shell->script, word.text, mark, item);
         buf_add(&fields, &word, sizeof word);
     }
     if (!mark)
@@ -244,14 +277,24 @@ static size_t count_until(struct sh_words words, const char *enders)
 
 static void check_actions(struct sh_call *call, struct sh_word root, struct sh_words words)
 {
-    struct sh_word found = {sketch_resolve(&call->shell->script, root.text, "*"), root.at};
-    while ((words = sh_words_after(words, count_until(words, "-delete -exec -execdir"))).count) {
-        bool is_delete = strcmp(words.items[0].text, "-delete") == 0;
+    static const char actions[] = "-delete -exec -execdir -ok -okdir";
+    struct shell *shell = call->shell;
+    struct sh_word found = {sketch_resolve(&shell->script, root.text, "*"), root.at};
+    while ((words = sh_words_after(words, count_until(words, actions))).count) {
+        const char *action = words.items[0].text;
+        bool is_delete = strcmp(action, "-delete") == 0;
         words = sh_words_after(words, 1);
         struct sh_words command = {words.items, is_delete ? 0 : count_until(words, "; +")};
-        if (is_delete)
+        if (is_delete) {
             sh_check_write(call, SHELL_REMOVE, found);
-        run_with_item(call, command, "{}", found.text);
+        } else if (ends_with(action, "dir")) { /* it runs beside the file, at any depth */
+            const struct sh_subshell subshell =
+                enter_directory(shell, sketch_add(&shell->script, root.text, "/" HOLE));
+            run_with_item(call, command, "{}", "./*");
+            sh_leave_subshell(shell, subshell);
+        } else {
+            run_with_item(call, command, "{}", found.text);
+        }
         words = sh_words_after(words, command.count);
     }
 }

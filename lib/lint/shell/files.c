@@ -20,11 +20,28 @@ void sh_check_remover(struct sh_call *call)
     check_each(call, SHELL_REMOVE, call->operands);
 }
 
+void sh_check_mkdir(struct sh_call *call)
+{
+    const bool may_exist = sh_option(call, "p parents");
+    for (size_t i = 0; i < call->operands.count; i++) {
+        const struct sh_word path = call->operands.items[i];
+        if (!may_exist || !path_is_system_directory(sketch_known(sketch_resolve(
+                              &call->shell->script, sh_get(call->shell, "PWD"), path.text))))
+            sh_check_write(call, SHELL_WRITE, path);
+    }
+}
+
+void sh_check_wipefs(struct sh_call *call)
+{
+    if (sh_option(call, "a o all offset") && !sh_option(call, "n no-act"))
+        sh_check_writer(call);
+}
+
 /* A mode such as -x looks like an option. */
 void sh_check_chmod(struct sh_call *call)
 {
     check_each(call, SHELL_WRITE,
-               sh_words_after(call->operands, !sh_option(call, "r w x reference")));
+               sh_words_after(call->operands, !sh_option(call, "r s t w x X reference")));
 }
 
 /* The last operand, unless an option names the target or it is the only one. */
@@ -84,7 +101,7 @@ void sh_check_tar(struct sh_call *call)
         archive = &call->operands.items[1];
     if (archive && (strpbrk(letters, "cru") || sh_option(call, "c r u create append update")))
         sh_check_write(call, SHELL_WRITE, *archive);
-    if (strchr(letters, 'O') || sh_option(call, "O to-stdout"))
+    if (strchr(letters, 'O') || sh_option(call, "O to-stdout to-command"))
         return;
     if (strchr(letters, 'x') || sh_option(call, "x extract get"))
         sh_check_write(call, SHELL_WRITE, folder ? *folder : (struct sh_word){".", call->at});
@@ -92,7 +109,7 @@ void sh_check_tar(struct sh_call *call)
 
 void sh_check_zip(struct sh_call *call)
 {
-    if (call->operands.count > 1)
+    if (call->operands.count > 1 && !sh_option(call, call->program->outputs))
         sh_check_write(call, SHELL_WRITE, call->operands.items[0]);
 }
 

@@ -112,6 +112,39 @@ void sh_check_connection(struct sh_call *call)
     }
 }
 
+void sh_check_ssh(struct sh_call *call)
+{
+    if (!sh_option(call, "G O Q V"))
+        sh_check_connection(call);
+}
+
+/* These three connect to the server that is named, and not to the name that they ask about. */
+void sh_check_dig(struct sh_call *call)
+{
+    for (size_t i = 0; i < call->operands.count; i++) {
+        if (*call->operands.items[i].text == '@') {
+            check_host(call, call->operands.items[i]);
+            return;
+        }
+    }
+    sh_check_connection(call);
+}
+
+void sh_check_nslookup(struct sh_call *call)
+{
+    if (call->operands.count > 0)
+        check_host(call, call->operands.items[call->operands.count - 1]);
+}
+
+void sh_check_whois(struct sh_call *call)
+{
+    const struct sh_word *server = sh_option(call, "h host");
+    if (server)
+        check_host(call, *server);
+    else
+        sh_check_connection(call);
+}
+
 void sh_check_netcat(struct sh_call *call)
 {
     if (!sh_option(call, "l U listen unixsock"))
@@ -150,7 +183,7 @@ void sh_check_remote_copy(struct sh_call *call)
         struct sh_word path = call->operands.items[i];
         if (is_remote(path.text))
             check_host(call, path);
-        else if (i > 0 && i == call->operands.count - 1)
+        else if (i > 0 && i == call->operands.count - 1 && !sh_option(call, "n dry-run list-only"))
             sh_check_write(call, SHELL_WRITE, path);
     }
 }

@@ -60,6 +60,8 @@ static struct sh_words read_letters(struct sh_call *call, struct sh_words words)
             continue;
         if (takes_value(call->program, name))
             return add_option(call, name, at[1] ? at + 1 : NULL, words);
+        if (is_listed(call->program->attached, name))
+            return add_option(call, name, at + 1, words);
         add_option(call, name, "", words);
     }
     return sh_words_after(words, 1);

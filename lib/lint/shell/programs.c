@@ -3,21 +3,42 @@
 #include "base/text.h"
 
 static const char curl_valued[] =
-    "A b C d e E F H K m P Q r t T u U w x X y Y z abstract-unix-socket aws-sigv4 cacert capath "
-    "cert cert-type ciphers config connect-timeout connect-to continue-at cookie data data-ascii "
-    "data-binary data-raw data-urlencode dns-servers etag-compare expect100-timeout form "
-    "form-string header interface json keepalive-time key key-type limit-rate mail-from mail-rcpt "
-    "max-filesize max-redirs max-time netrc-file noproxy oauth2-bearer parallel-max pass "
-    "pinnedpubkey proto proto-default proto-redir proxy proxy-header proxy-user quote range rate "
-    "referer request request-target resolve retry retry-delay retry-max-time socks5 "
-    "socks5-hostname speed-limit speed-time time-cond tls-max unix-socket upload-file url "
-    "url-query user user-agent variable write-out";
+    "A b C d e E F H K m P Q r t T u U w x X y Y z abstract-unix-socket alt-svc aws-sigv4 cacert "
+    "capath cert cert-type ciphers config connect-timeout connect-to continue-at cookie "
+    "create-file-mode crlfile curves data data-ascii data-binary data-raw data-urlencode "
+    "delegation dns-interface dns-ipv4-addr dns-ipv6-addr dns-servers doh-url egd-file engine "
+    "etag-compare expect100-timeout form form-string ftp-account ftp-alternative-to-user "
+    "ftp-method ftp-port happy-eyeballs-timeout-ms header hostpubmd5 hostpubsha256 hsts interface "
+    "json keepalive-time key key-type krb limit-rate local-port login-options mail-auth mail-from "
+    "mail-rcpt max-filesize max-redirs max-time netrc-file noproxy oauth2-bearer parallel-max "
+    "pass pinnedpubkey preproxy proto proto-default proto-redir proxy proxy-cacert proxy-capath "
+    "proxy-cert proxy-cert-type proxy-ciphers proxy-crlfile proxy-header proxy-key proxy-key-type "
+    "proxy-pass proxy-pinnedpubkey proxy-service-name proxy-user proxy1.0 pubkey quote "
+    "random-file range rate referer request request-target resolve retry retry-delay "
+    "retry-max-time sasl-authzid service-name socks4 socks4a socks5 socks5-hostname speed-limit "
+    "speed-time telnet-option time-cond tls-max tls13-ciphers tlspassword tlsuser unix-socket "
+    "upload-file url url-query user user-agent variable write-out";
 
 static const char wget_valued[] =
-    "A B D e i I l Q R t T U w X accept base body-data body-file ca-certificate certificate "
-    "connect-timeout domains execute header input-file level limit-rate load-cookies method "
-    "password post-data post-file private-key read-timeout referer reject timeout tries user "
-    "user-agent wait waitretry";
+    "A B D e i I l n Q R t T U w X accept accept-regex base bind-address body-data body-file "
+    "ca-certificate ca-directory certificate config connect-timeout crl-file default-page "
+    "dns-servers dns-timeout domains exclude-directories exclude-domains execute ftp-password "
+    "ftp-user header hsts-file http-password http-user include-directories input-file level "
+    "limit-rate load-cookies method password pinnedpubkey post-data post-file private-key "
+    "progress proxy-password proxy-user quota read-timeout referer reject reject-regex "
+    "secure-protocol timeout tries user user-agent wait waitretry warc-file warc-header";
+
+static const char rsync_valued[] =
+    "B e f M T address backup-dir block-size bwlimit chmod chown compare-dest compress-level "
+    "contimeout copy-as copy-dest debug exclude exclude-from files-from filter groupmap iconv "
+    "include include-from info link-dest log-file log-file-format max-delete max-size min-size "
+    "modify-window out-format partial-dir password-file port read-batch remote-option rsh "
+    "rsync-path stop-at suffix temp-dir timeout usermap write-batch";
+
+static const char tar_valued[] =
+    "b C f F g H I K L N T V X after-date blocking-factor directory exclude exclude-from file "
+    "files-from format group label listed-incremental mode mtime newer owner sort "
+    "strip-components to-command transform use-compress-program xform";
 
 static const struct sh_program programs[] = {
     /* What later commands depend on. */
@@ -49,51 +70,64 @@ static const struct sh_program programs[] = {
      .has_plus_options = true},
     {"python python2 python3 pypy pypy3", sh_check_interpreter, "m W X", .code = "c",
      .is_ordered = true},
-    {"node nodejs", sh_check_interpreter, "r require import input-type", .code = "e p eval print",
-     .is_ordered = true},
-    {"perl ruby", sh_check_perl, "I M r", .code = "e E", .is_ordered = true},
-    {"php", sh_check_interpreter, "d", .code = "r R", .is_ordered = true},
+    {"node nodejs", sh_check_interpreter,
+     "C r conditions env-file experimental-loader import input-type loader require",
+     .code = "e p eval print", .is_ordered = true},
+    {"perl", sh_check_perl, "I", .code = "e E", .attached = "C F i m M x", .is_ordered = true},
+    {"ruby", sh_check_perl, "C E I r", .code = "e", .attached = "F i x", .is_ordered = true},
+    {"php", sh_check_interpreter, "c d t", .code = "r R", .is_ordered = true},
     {"lua Rscript", sh_check_interpreter, "l", .code = "e", .is_ordered = true},
 
     /* Commands that run another. */
     {"command", sh_check_command, .is_ordered = true},
     {"builtin nohup setsid busybox", sh_check_wrapper, .is_ordered = true},
     {"exec", sh_check_exec, "a", .is_ordered = true},
-    {"sudo doas", sh_check_wrapper, "C D g h p R T u U group user", .is_ordered = true},
-    {"env", sh_check_wrapper, "u C unset chdir", .code = "S split-string", .is_ordered = true},
-    {"nice ionice", sh_check_wrapper, "c n adjustment class", .is_ordered = true},
-    {"stdbuf", sh_check_wrapper, "e i o", .is_ordered = true},
+    {"sudo doas", sh_check_wrapper, "C D g h p r R t T u U chdir group prompt user",
+     .chdir = "D chdir", .is_ordered = true},
+    {"env", sh_check_wrapper, "a u C argv0 unset chdir", .chdir = "C chdir",
+     .code = "S split-string", .is_ordered = true},
+    {"nice ionice", sh_check_wrapper, "c n adjustment class classdata", .is_ordered = true},
+    {"stdbuf", sh_check_wrapper, "e i o error input output", .is_ordered = true},
     {"time", sh_check_wrapper, "f format", "o output", .is_ordered = true},
-    {"watch", sh_check_wrapper, "n interval", .is_ordered = true},
+    {"watch", sh_check_wrapper, "n q equexit interval", .is_ordered = true},
     {"timeout", sh_check_wrapper, "k s kill-after signal", .skipped = 1, .is_ordered = true},
-    {"flock", sh_check_flock, "E w timeout", .skipped = 1, .is_ordered = true},
-    {"taskset", sh_check_wrapper, .skipped = 1, .is_ordered = true},
-    {"su", sh_check_wrapper, "g s", .code = "c command", .skipped = 1},
-    {"xargs", sh_check_xargs, "a d E I L n P s arg-file delimiter max-args max-procs",
+    {"flock", sh_check_flock, "E w conflict-exit-code timeout wait", .skipped = 1,
      .is_ordered = true},
+    {"taskset", sh_check_wrapper, .skipped = 1, .is_ordered = true},
+    {"su", sh_check_wrapper, "g G s w group shell supp-group", .code = "c command", .skipped = 1},
+    {"xargs", sh_check_xargs,
+     "a d E I L n P s arg-file delimiter max-args max-chars max-procs process-slot-var",
+     .attached = "e i l", .is_ordered = true},
     {"find", sh_check_find, .is_ordered = true},
 
     /* Files. */
     {"rm rmdir unlink", sh_check_remover, .is_silent = true},
-    {"shred", sh_check_remover, "n s iterations size"},
+    {"shred", sh_check_remover, "n s iterations random-source size"},
     {"mv", sh_check_move, "S suffix", "t target-directory"},
-    {"cp ln link", sh_check_copy, "S suffix", "t target-directory"},
-    {"install", sh_check_install, "g m o S group mode owner", "t target-directory"},
+    {"cp ln link", sh_check_copy, "S no-preserve sparse suffix", "t target-directory"},
+    {"install", sh_check_install, "g m o S group mode owner strip-program suffix",
+     "t target-directory"},
     {"dos2unix mac2unix fromdos", sh_check_converter, "c convmode"},
     {"tee", sh_check_writer},
-    {"touch", sh_check_writer, "d r t date reference", .is_silent = true},
-    {"mkdir mkfifo mknod", sh_check_writer, "m mode", .is_silent = true},
-    {"truncate fallocate", sh_check_writer, "l o r s length reference size"},
-    {"mkfs mkswap wipefs", sh_check_writer, "b L t type"},
-    {"chmod chown chgrp", sh_check_chmod, "reference"},
-    {"sed", sh_check_sed, "e f l expression file"},
+    {"touch", sh_check_writer, "d r t date reference time", .is_silent = true},
+    {"mkdir", sh_check_mkdir, "m mode", .is_silent = true},
+    {"mkfifo mknod", sh_check_writer, "m mode", .is_silent = true},
+    {"truncate", sh_check_writer, "r s reference size"},
+    {"fallocate", sh_check_writer, "l o length offset"},
+    {"mkfs", sh_check_writer, "b d E L O t U type"},
+    {"mkswap", sh_check_writer, "L p U label pagesize uuid"},
+    {"wipefs", sh_check_wipefs, "o O t offset output types"},
+    {"chmod chown chgrp", sh_check_chmod, "from reference"},
+    {"sed", sh_check_sed, "e f l expression file line-length"},
     {"dd", sh_check_dd},
-    {"tar", sh_check_tar, "b C f I T X directory exclude file files-from transform"},
-    {"zip", sh_check_zip, "b n P t x"},
+    {"tar", sh_check_tar, tar_valued},
+    {"zip", sh_check_zip, "b i n P t x Z exclude include password temp-path", "O out output-file"},
     {"unzip", .valued = "P", .outputs = "d"},
-    {"gzip gunzip bzip2 bunzip2 xz unxz", sh_check_compressor, "S T suffix threads"},
+    {"gzip gunzip bzip2 bunzip2 xz unxz", sh_check_compressor,
+     "C F M S T check format memlimit suffix threads"},
     {"mktemp", sh_check_mktemp, "p suffix"},
-    {"sort shuf iconv pandoc", .valued = "k S t T", .outputs = "o output"},
+    {"sort shuf", .valued = "k S t T", .outputs = "o output"},
+    {"iconv pandoc", .valued = "f M t V", .outputs = "o output"},
     {"cc c++ gcc g++ clang clang++", .valued = "D f I i L l m p U W", .outputs = "o"},
 
     /* The network. */
@@ -101,19 +135,27 @@ static const struct sh_program programs[] = {
      "c D o cookie-jar dump-header etag-save output output-dir stderr trace trace-ascii"},
     {"wget", sh_check_wget, wget_valued,
      "a o O P append-output directory-prefix output-document output-file save-cookies"},
-    {"git", sh_check_git, "b c C j o branch config depth filter jobs origin reference"},
-    {"ssh sftp", sh_check_connection, "b B c D e E F i J l L m o O p P Q R S w W",
-     .is_ordered = true},
-    {"telnet ftp", sh_check_connection, "b e l"},
-    {"ping ping6 traceroute", sh_check_connection, "c i I l m M p q Q s t w W"},
-    {"dig nslookup whois", sh_check_connection, "b c f h p t"},
-    {"nc ncat netcat", sh_check_netcat, "c e i I O p q s T w W x X exec sh-exec wait"},
+    {"git", sh_check_git,
+     "b c C j o branch config deepen depth filter git-dir jobs origin push-option reference "
+     "reference-if-able separate-git-dir server-option shallow-exclude shallow-since template "
+     "upload-pack work-tree"},
+    {"ssh", sh_check_ssh, "b B c D e E F i I J l L m o O p P Q R S w W", .is_ordered = true},
+    {"sftp", sh_check_connection, "b B c D F i J l o P R s S X", .is_ordered = true},
+    {"telnet", sh_check_connection, "b e k l n S X escape realm trace user"},
+    {"ftp", sh_check_connection, "N o P q r s T x"},
+    {"ping ping6", sh_check_connection, "c e F i I l m M N p Q s S t T w W"},
+    {"traceroute", sh_check_connection, "f g i l m M N O p P q s t w z"},
+    {"dig", sh_check_dig, "b c f k p t y"},
+    {"nslookup", sh_check_nslookup},
+    {"whois", sh_check_whois, "g h i p q s t T v host port"},
+    {"nc ncat netcat", sh_check_netcat,
+     "c e g G i I m M o O p P q s T V w W x X allow delay deny exec idle-timeout output proxy "
+     "proxy-auth proxy-type sh-exec source source-port ssl-cert ssl-key ssl-servername "
+     "ssl-trustfile wait"},
     {"socat", sh_check_socat},
     {"openssl", sh_check_openssl},
-    {"scp", sh_check_remote_copy, "c F i J l o P S"},
-    {"rsync", sh_check_remote_copy,
-     "B e f T chmod chown exclude exclude-from files-from filter include include-from link-dest "
-     "rsh"},
+    {"scp", sh_check_remote_copy, "c D F i J l o P S X"},
+    {"rsync", sh_check_remote_copy, rsync_valued},
 };
 
 const struct sh_program *sh_find_program(const char *name)

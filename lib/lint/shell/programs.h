@@ -12,6 +12,8 @@ struct sh_program {
     const char *valued;    /* the options that take a value */
     const char *outputs;   /* those whose value is a path that it writes; they take one too */
     const char *code;      /* those whose value is code; they take one too */
+    const char *attached;  /* letters whose value, if any, is the rest of their word */
+    const char *chdir;     /* those of `valued` that name the directory to work in */
     unsigned skipped;      /* operands that come before the ones that matter */
     bool is_ordered;       /* options end at the first operand */
     bool has_plus_options; /* as in `set +e` */
@@ -85,6 +87,8 @@ void sh_check_find(struct sh_call *call);
 /* files.c */
 void sh_check_writer(struct sh_call *call);
 void sh_check_remover(struct sh_call *call);
+void sh_check_mkdir(struct sh_call *call);
+void sh_check_wipefs(struct sh_call *call);
 void sh_check_chmod(struct sh_call *call);
 void sh_check_copy(struct sh_call *call);
 void sh_check_install(struct sh_call *call);
@@ -102,6 +106,10 @@ void sh_check_curl(struct sh_call *call);
 void sh_check_wget(struct sh_call *call);
 void sh_check_git(struct sh_call *call);
 void sh_check_connection(struct sh_call *call);
+void sh_check_ssh(struct sh_call *call);
+void sh_check_dig(struct sh_call *call);
+void sh_check_nslookup(struct sh_call *call);
+void sh_check_whois(struct sh_call *call);
 void sh_check_netcat(struct sh_call *call);
 void sh_check_socat(struct sh_call *call);
 void sh_check_openssl(struct sh_call *call);

@@ -50,13 +50,13 @@ expect_credential_error() {
     printf '%s\r\n' "$secret" | iconv -t UTF-16 >"$BATS_TEST_TMPDIR/key.txt" # as PowerShell saves it
     execute --capability api -- sh -c "env; cat /proc/*/environ | tr -d '\\0'
         curl -s -H \"Authorization: Bearer \$KEY\" '$ORIGIN/v1/a?private'
-        curl -s $ORIGIN/other; curl -s $ORIGIN/other; getent hosts mirror.test || echo no DNS"
+        curl -s $ORIGIN/other; curl -s $ORIGIN/other; getent hosts other.test || echo no DNS"
     server_saw "/v1/a?private Bearer $secret"
-    expect '(.stdout | contains("KEY=sbx-placeholder-") and contains("key=Bearer ***") and
+    expect '(.stdout | contains("KEY=sbx-placeholder-") and contains("holds a credential") and
             endswith("no DNS\n")) and .enforcement.network == "namespace+proxy" and
         [.egress[] | [.path, .decision, .status]] ==
-            [["/v1/a", "allow", 200], ["/other", "deny", 403], ["/other", "deny", 403]] and
-        [.denials[].limit] == ["egress"]'
+            [["/v1/a", "deny", 403], ["/other", "deny", 403], ["/other", "deny", 403], [null, "deny", null]] and
+        [.denials[].limit] == ["egress", "egress", "egress"]'
     expect --slurpfile log "$SBX_STATE_DIR/audit.jsonl" '.egress == [$log[].request | values]'
     expect_no_trace
     run ! grep 'a?private' "$SBX_STATE_DIR/audit.jsonl"

@@ -23,14 +23,14 @@ teardown_file() {
 }
 
 # grant [RULES [CHANGES]]: a policy whose capability `web` reaches the servers. Both are jq objects:
-# RULES are laid over the capability, and CHANGES over the policy.
+# RULES are laid over the capability, and CHANGES over the policy. A null removes a key.
 grant() {
     : >"$WEB/seen"
     jq -n "def rules: {hosts: [env.SITE, env.PLAIN], allow_private: true}; {
         capabilities: {web: (rules + ${1:-null})},
         credentials: {key: {from_env: \"REAL_KEY\", env: \"API_KEY\", header: \"Authorization\"}},
         egress: {ca_file: (env.WEB + \"/ca.pem\"), addresses: {\"*.test\": \"127.0.0.1\"}}
-    } * (${2:-null} // {})" >"$BATS_TEST_TMPDIR/policy.json"
+    } * (${2:-null} // {}) | del(.. | nulls)" >"$BATS_TEST_TMPDIR/policy.json"
     export SBX_POLICY=$BATS_TEST_TMPDIR/policy.json
 }
 

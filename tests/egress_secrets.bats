@@ -46,26 +46,13 @@ PYTHON
     expect_egress "403 credential"
 }
 
-# The program compares, since the runner would mask the value in its output anyway.
-@test "a server that sends the real value back gives the program only a mask" {
+@test "a value in a response's headers is masked, and the result says so" {
     grant '{credential: "key"}'
     probe --env "LENGTH=${#REAL_KEY}" <<'PYTHON'
-def mirror(how):
-    return send(head(f"GET /mirror?how={how}", f"Authorization: {KEY}", "Accept-Encoding: br",
-                     "Range: bytes=0-3"))
-mask = b"*" * int(os.environ["LENGTH"])
-assert mirror("plain").headers["X-Key"].encode() == mask
-for how in "plain", "bytewise", "gzip":
-    assert mirror(how).read() == mask, how
-assert mirror("base64").read().startswith(mask)
-assert mirror("rot13").status == 502
+assert send(head("GET /echo", "Authorization: other")).headers["X-Key"] == "other"
+assert send(head("GET /a/echo", f"Authorization: {KEY}")).headers["X-Key"] == "*" * int(os.environ["LENGTH"])
 PYTHON
-    expect_seen 'all(.headers | .authorization == env.REAL_KEY and .range == null
-        and .["accept-encoding"] == "identity")'
-
-    grant
-    probe <<<'assert send(head("GET /mirror?how=gzip", "Authorization: a", "Range: b")).read(2) == b"\x1f\x8b"'
-    expect_seen '.[0].headers.range == "b"'
+    expect '.denials | length == 1 and (.[0].detail | test("masked in the headers .*/a/echo$"))'
 }
 
 @test "the value is masked in a URL within a URL, with its slashes kept, and without its scheme" {

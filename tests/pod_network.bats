@@ -11,7 +11,7 @@ load mirror
 use_network_policy() {
     use_mirror_policy <<YAML
 capabilities:
-  api: {hosts: ["$HOST"], paths: ["/v1/*", "/files/*"], credential: key, $REACH}
+  api: {hosts: ["$HOST"], paths: ["/v1/*", "/files/*", "/simple/*"], credential: key, $REACH}
   db: {cidrs: [192.0.2.0/24, "2001:DB8::/32"], ports: [5432, udp/123]}
 credentials:
   key: {from_env: SOURCE}
@@ -108,15 +108,17 @@ expect_unverified() {
 import concurrent.futures, hashlib, os, urllib.request as web
 def get(path):
     return web.urlopen(web.Request("$ORIGIN" + path, headers={"Authorization": os.environ["KEY"]}))
-print(os.environ["KEY"][:15], get("/v1/a").read()[:7])
+print(os.environ["KEY"][:15])
 get("/files/noise").close()
 print(hashlib.sha256(get("/files/noise").read()).hexdigest())
 with concurrent.futures.ThreadPoolExecutor(8) as pool:
-    print(sum(pool.map(lambda _: get("/v1/b").status == 200, range(80))))
-try: get("/other")
-except web.HTTPError as error: print(error.code)
+    print(sum(pool.map(lambda _: get("/simple/leaf/").status == 200, range(80))))
+for path in "/other", "/v1/a":
+    try: get(path)
+    except web.HTTPError as error: print(error.reason)
 PYTHON
-    expect_lines "sbx-placeholder b'key=***'" "$(sha256sum <"$MIRROR/noise" | cut -c-64)" 80 403
+    expect_lines sbx-placeholder "$(sha256sum <"$MIRROR/noise" | cut -c-64)" 80 \
+        "Denied by sbx: "{paths,reflection}
     expect '.enforcement.network == "network-policy+proxy" and (.egress | length == 84) and
         .denials[0].limit == "egress"'
     server_saw "/v1/a $SOURCE"
@@ -183,6 +185,36 @@ PYTHON
     expect_lines 2.0
     expect '.enforcement.network == "seccomp" and (.installed | length == 2)'
     expect_cluster_clean
+}
+
+@test "in a pod too, a build hook neither runs before the allow list nor changes the list" {
+    enforce
+    sed -i 's/allow: \[tree, leaf/build_hooks: true, &, "via-*", falsifier/' "$SBX_POLICY"
+    execute -c pass --install via-build --start-timeout 2m
+    [[ $output != *"no working pip"* ]] || unavailable "the image for Python has no pip"
+    expect '.reason == "install" and (.message | contains("stranger, which is not in"))'
+    run ! server_saw hook-ran/stranger
+    execute -c 'import leaf; print(leaf.VERSION)' --install leaf --install falsifier --start-timeout 2m
+    expect_lines changed
+    expect '.installed | map("\(.name) \(.version)") | sort == ["falsifier 1.0", "leaf 2.0"]'
+}
+
+@test "with IP sockets, the program still cannot slow the agent or reach a rare protocol" {
+    use_network_policy 'kubernetes: {accept_unverified_network: true}'
+    execute_attempts --capability api <<'PYTHON'
+import os
+from socket import *
+attempt("tcp", socket, AF_INET, SOCK_STREAM)
+attempt("own", os.nice, 1)
+attempt("process", os.setpriority, os.PRIO_PROCESS, 1, 2)
+attempt("group", os.setpriority, os.PRIO_PGRP, 1, 2)
+attempt("user", os.setpriority, os.PRIO_USER, 0, 2)
+attempt("class", os.sched_setscheduler, 1, os.SCHED_BATCH, os.sched_param(0))
+attempt("cpus", os.sched_setaffinity, 1, os.sched_getaffinity(0))
+attempt("sctp", socket, AF_INET, SOCK_SEQPACKET)
+attempt("packet", socket, AF_INET, 10)
+PYTHON
+    expect_lines {tcp,own}" ok" {process,group,user,class,cpus}" EPERM" {sctp,packet}" ESOCKTNOSUPPORT"
 }
 
 @test "a value that the program would hold never goes to a pod" {

@@ -117,6 +117,7 @@ enum channel_news channel_next_event(int channel, struct egress_event *event)
         return CHANNEL_CLOSED;
     memcpy(event, message.payload, sizeof *event);
     event->is_allowed = message.payload[offsetof(struct egress_event, is_allowed)] != 0;
+    event->has_masked_head = message.payload[offsetof(struct egress_event, has_masked_head)] != 0;
     event->status = MIN(MAX(event->status, 0), 999);
     event->bytes = MIN(MAX(event->bytes, 0), DOC_INTEGER_MAX);
     packet_tame_text(event->host, sizeof event->host);

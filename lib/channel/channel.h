@@ -26,11 +26,12 @@ enum socket_kind {
 /* Each text is printable ASCII, cut to fit, and empty where it is not known. None holds a query
  * string, a header or a body. */
 struct egress_event {
-    bool is_allowed;  /* false also for a request that a budget cut short */
-    int status;       /* what the program was answered; 0: nothing yet */
-    int64_t bytes;    /* of both bodies */
-    char host[264];   /* with its port, unless that is the scheme's own */
-    char address[48]; /* the one connected to, or refused */
+    bool is_allowed;      /* false also for a request that a budget cut short */
+    bool has_masked_head; /* a credential was masked in the response's headers */
+    int status;           /* what the program was answered; 0: nothing yet */
+    int64_t bytes;        /* of both bodies */
+    char host[264];       /* with its port, unless that is the scheme's own */
+    char address[48];     /* the one connected to, or refused */
     char method[16];
     char path[256];
     char capability[132]; /* the one that it was held against */

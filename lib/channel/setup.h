@@ -4,11 +4,11 @@
 #include "policy/policy.h"
 
 struct egress_credential {
-    const char *value; /* NULL: the grant has none */
+    const char *value; /* NULL: the grant has none, or the program is given the value itself */
     /* Letters, digits, - and _. With the word "placeholder" in it, no scan takes it for a secret.
      */
     const char *placeholder;
-    /* Where the placeholder is swapped. With neither, the value is only masked in responses. */
+    /* Where the placeholder is swapped. */
     const char *header;
     const char *query;
 };

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "egress/request.h"
+
 enum { SIZE_DIGITS_MAX = 12 };
 
 struct body_reader body_reader_start(bool is_chunked, int64_t len)
@@ -41,9 +43,42 @@ static size_t read_line(struct body_reader *reader, struct bytes input)
     }
     reader->left = strtoll(digits, NULL, 16);
     if (wants_size)
-        reader->state = reader->left > 0 ? BODY_DATA : BODY_LAST_LINE;
+        reader->state = reader->left > 0 ? BODY_DATA : BODY_TRAILERS;
     else
-        reader->state = reader->state == BODY_CHUNK_END ? BODY_CHUNK_SIZE : BODY_DONE;
+        reader->state = BODY_CHUNK_SIZE;
+    return len + 2;
+}
+
+static bool keep_trailer(struct body_reader *reader, char *line)
+{
+    static const char *const checksums[] = {"content-digest", "repr-digest", "content-md5",
+                                            "x-amz-trailer-signature"};
+    static const char aws_prefix[] = "x-amz-checksum-";
+    const size_t len = strlen(reader->trailers);
+    const size_t room = sizeof reader->trailers - len;
+    struct pair trailer;
+    return header_parse(line, &trailer) &&
+           (header_is_among(trailer.name, NAMES(checksums)) ||
+            strncasecmp(trailer.name, aws_prefix, strlen(aws_prefix)) == 0) &&
+           (size_t)snprintf(reader->trailers + len, room, "%s: %s\n", trailer.name, trailer.value) <
+               room;
+}
+
+/* Returns 0 until the line is all there. An empty one ends the body. */
+static size_t read_trailer(struct body_reader *reader, struct bytes input)
+{
+    char line[sizeof reader->trailers] = "";
+    const char *end = memmem(input.data, MIN(input.len, sizeof line), "\r\n", 2);
+    if (!end && input.len < sizeof line)
+        return 0;
+    const size_t len = end ? (size_t)(end - input.data) : 0;
+    memcpy(line, input.data, len);
+    if (!end || (len > 0 && (strlen(line) != len || !keep_trailer(reader, line)))) {
+        reader->state = BODY_BROKEN;
+        return 0;
+    }
+    if (len == 0)
+        reader->state = BODY_DONE;
     return len + 2;
 }
 
@@ -52,8 +87,9 @@ size_t body_read(struct body_reader *reader, struct bytes input, struct buf *out
     size_t used = 0;
     while (used < input.len && reader->state != BODY_DONE && reader->state != BODY_BROKEN) {
         const struct bytes rest = {input.data + used, input.len - used};
-        const size_t count =
-            reader->state == BODY_DATA ? read_data(reader, rest, out) : read_line(reader, rest);
+        const size_t count = reader->state == BODY_DATA       ? read_data(reader, rest, out)
+                             : reader->state == BODY_TRAILERS ? read_trailer(reader, rest)
+                                                              : read_line(reader, rest);
         if (count == 0)
             break;
         used += count;

@@ -45,6 +45,16 @@ bool inspect_deny(struct egress_event *event, const char *kind)
                 kind);
 }
 
+bool inspect_trailers(const struct data_loss_policy *policy, const char *lines,
+                      struct egress_event *event)
+{
+    const char *kind = policy->requests == DATA_LOSS_IGNORE
+                           ? NULL
+                           : secret_first_kind(&policy->table, bytes_of(lines));
+    inspect_note(event, kind);
+    return !kind || policy->requests == DATA_LOSS_REPORT || inspect_deny(event, kind);
+}
+
 /* Forms write a blank as a plus sign. */
 static const char *find_in_url(struct pool *pool, const struct secret_table *table,
                                const struct http_request *request)
@@ -73,7 +83,8 @@ bool inspect_head(struct pool *pool, const struct data_loss_policy *policy,
     for (size_t i = 0; i < request->headers.count; i++) {
         struct pair header = request->headers.items[i];
         if (strcasecmp(header.name, "content-encoding") == 0 &&
-            strcasecmp(header.value, "identity") != 0)
+            strcasecmp(header.value, "identity") != 0 &&
+            strcasecmp(header.value, "aws-chunked") != 0)
             unmaskable = "a compressed body";
         header.name = mask(pool, table, header.name, &maskable);
         header.value = mask(pool, table, header.value, &maskable);

@@ -11,6 +11,9 @@ void inspect_describe(struct pool *pool, const struct secret_table *table,
  * request goes, or cannot be read at all, is denied under `redact` too. */
 MUST_USE bool inspect_head(struct pool *pool, const struct data_loss_policy *policy,
                            struct http_request *request, struct egress_event *event);
+/* The same, and nothing in them is masked. */
+MUST_USE bool inspect_trailers(const struct data_loss_policy *policy, const char *lines,
+                               struct egress_event *event);
 
 void inspect_note(struct egress_event *event, const char *kind);
 /* Always false. */

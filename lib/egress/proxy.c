@@ -53,6 +53,16 @@ bool proxy_prepare(struct pool *pool, struct proxy *proxy, struct error *err)
     return true;
 }
 
+bool proxy_sends_credential_to(const struct proxy *proxy, const struct host *host)
+{
+    const struct egress_grants *grants = &proxy->setup.grants;
+    for (size_t i = 0; i < grants->count; i++)
+        if (grants->items[i].credential.value &&
+            host_is_among(&grants->items[i].http.hosts, host, ANY_PORT))
+            return true;
+    return false;
+}
+
 bool account_deny(const struct account *account, enum http_budget budget,
                   struct egress_event *event)
 {

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "channel/channel.h"
+#include "policy/host.h"
 
 /* One grant, and what has been spent under it. */
 struct account {
@@ -22,6 +23,9 @@ struct proxy {
 
 /* From `setup`, makes the rest. It reads files, so it comes before the lockdown. */
 MUST_USE bool proxy_prepare(struct pool *pool, struct proxy *proxy, struct error *err);
+
+/* Under any grant, and at any port. */
+bool proxy_sends_credential_to(const struct proxy *proxy, const struct host *host);
 
 /* Each of these denies in `event` if the budget does not reach. */
 MUST_USE bool account_take_request(struct account *account, struct egress_event *event);

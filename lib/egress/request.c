@@ -205,6 +205,8 @@ static bool take_header(struct parser *parser, struct pair header)
         return deny_malformed(parser->event, "%s would override what is checked", header.name);
     if (strcasecmp(header.name, "connection") == 0 && strcasestr(header.value, "close"))
         request->wants_close = true;
+    if (strcasecmp(header.name, "content-encoding") == 0 && strcasestr(header.value, "aws-chunked"))
+        request->is_aws_chunked = true;
     if (strcasecmp(header.name, "expect") == 0)
         request->expects_continue = !request->is_http_1_0;
     if (!header_is_hop_by_hop(header.name))

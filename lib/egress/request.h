@@ -21,6 +21,7 @@ struct http_request {
     struct pairs headers; /* without those about this connection, the host and framing */
     int64_t body_len;     /* -1: not said */
     bool is_chunked;
+    bool is_aws_chunked; /* and its chunks may be the ones that S3 reads */
     bool is_http_1_0;
     bool wants_close;
     bool expects_continue;

@@ -18,6 +18,7 @@ struct session {
     const struct proxy *proxy;
     struct client client;
     struct upstream upstream;
+    struct range_checker range_checker;
     struct journal_entry entry;
     struct origin tunnel; /* its port is 0 until a CONNECT */
     bool is_cut;          /* a response was left unfinished */
@@ -145,8 +146,14 @@ static bool forward(struct pool *pool, struct session *session, struct account *
 {
     CLEANUP(transfer_free)
     struct transfer transfer = {
-        session->proxy, &session->client, &session->upstream, account, request,
-        event,          &session->entry,
+        session->proxy,
+        &session->client,
+        &session->upstream,
+        &session->range_checker,
+        account,
+        request,
+        event,
+        &session->entry,
     };
     journal_update(&session->entry, event);
     const bool is_done = transfer_run(pool, &transfer);
@@ -191,6 +198,7 @@ void session_serve(const struct proxy *proxy, int fd, struct ip_endpoint endpoin
         while (serve_request(&session))
             continue;
     upstream_close(&session.upstream);
+    upstream_close(&session.range_checker.upstream);
     client_close(&session.client, !session.is_cut);
 }
 

@@ -8,6 +8,7 @@
 
 enum {
     OUTPUT_BATCH = 128 * 1024,
+    AWS_CHUNK_BYTES_MIN = 8 * 1024, /* S3 refuses a smaller chunk, but for the last */
     TICK_MS = 1000,
     STALL_MS = 10 * 60 * 1000, /* a model may think this long before its first byte */
 };
@@ -38,6 +39,7 @@ bool transfer_flush(struct transfer *transfer)
     const int64_t deadline_ms = MIN(transfer->deadline_ms, steady_ms() + STALL_MS);
     const bool is_written = client_write(transfer->client, buf_bytes(output), deadline_ms);
     buf_resize(output, 0);
+    transfer->has_flushed_head = transfer->has_answered;
     return is_written || lose_client(transfer);
 }
 
@@ -61,7 +63,9 @@ static bool check_arrivals(struct transfer *transfer)
     AUTO_BUF struct buf content = {0};
     buf_drop_front(input, body_read(&transfer->body, buf_bytes(input), &content));
     if (transfer->body.state == BODY_BROKEN)
-        return deny_malformed(transfer->event, "the body is not in plain chunks");
+        return deny_malformed(
+            transfer->event,
+            "the body is not in plain chunks, or has a trailer that is no checksum");
     const bool is_let_out =
         secret_filter_feed(filter, buf_bytes(&content), &transfer->outgoing) &&
         (transfer->body.state != BODY_DONE || secret_filter_end(filter, &transfer->outgoing));
@@ -74,10 +78,11 @@ static size_t give_body(char *room, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;
     struct buf *outgoing = &transfer->outgoing;
-    while (outgoing->len == 0 && transfer->body.state != BODY_DONE) {
+    const size_t len_min = transfer->request->is_aws_chunked ? AWS_CHUNK_BYTES_MIN : 1;
+    while (outgoing->len < len_min && transfer->body.state != BODY_DONE) {
         if (!is_in_time(transfer) || !check_arrivals(transfer))
             return CURL_READFUNC_ABORT;
-        if (outgoing->len > 0 || transfer->body.state == BODY_DONE)
+        if (outgoing->len >= len_min || transfer->body.state == BODY_DONE)
             break;
         const enum arrival arrival = client_read(transfer->client, 0);
         transfer->awaits_client = arrival == NOT_YET;
@@ -90,6 +95,42 @@ static size_t give_body(char *room, size_t size, size_t count, void *context)
     memcpy(room, buf_text(outgoing), len);
     buf_drop_front(outgoing, len);
     return len;
+}
+
+static int give_trailers(struct curl_slist **list, void *context)
+{
+    struct transfer *transfer = context;
+    char *lines = transfer->body.trailers;
+    if (!account_take_bytes(transfer->account, (int64_t)strlen(lines), transfer->event) ||
+        !inspect_trailers(&transfer->proxy->setup.data_loss, lines, transfer->event))
+        return CURL_TRAILERFUNC_ABORT;
+    for (const char *line; (line = strsep(&lines, "\n")) && *line;) {
+        struct curl_slist *longer = libcurl.slist_append(*list, line);
+        if (!longer)
+            return CURL_TRAILERFUNC_ABORT;
+        *list = longer;
+    }
+    return CURL_TRAILERFUNC_OK;
+}
+
+/* False if `verdict` ends the transfer. Unless the head has left, the program is told why. */
+static bool is_unreflected(struct transfer *transfer, enum reflection verdict)
+{
+    struct egress_event *event = transfer->event;
+    if (verdict == REFLECTION_NONE)
+        return true;
+    buf_resize(&transfer->reply.output, 0);
+    if (event_has_ended(event))
+        return false;
+    transfer->has_answered = transfer->has_flushed_head;
+    event->status = transfer->has_answered ? event->status : 0;
+    SET_TEXT(event->field, "credentials");
+    return deny(event, "reflection", "the response to %s %.100s%.120s %s", event->method,
+                event->host, event->path,
+                verdict == REFLECTION_FOUND
+                    ? "holds a credential of this run, which the program may not have"
+                    : "cannot be searched for this run's credentials; ask for it whole, and "
+                      "uncompressed or in gzip");
 }
 
 static void note_address(const struct transfer *transfer)
@@ -112,11 +153,17 @@ static bool answer(struct transfer *transfer)
     note_address(transfer);
     if (!account_allows_body(transfer->account, HTTP_RESPONSE_BYTES, len, len, transfer->event))
         return false;
+    const struct range_check check = {
+        transfer->range_checker, transfer->proxy, transfer->upstream, transfer->account, reply,
+        transfer->deadline_ms,   transfer->event};
+    if (!is_unreflected(transfer, reply_begin_search(reply)) ||
+        !is_unreflected(transfer, range_check_run(&check)))
+        return false;
     transfer->event->status = reply->status;
     transfer->has_answered = true;
-    journal_update(transfer->entry, transfer->event);
     reply->ends_connection = transfer->body.state != BODY_DONE;
-    reply_add_head(reply);
+    transfer->event->has_masked_head = reply_add_head(reply);
+    journal_update(transfer->entry, transfer->event);
     return true;
 }
 
@@ -128,8 +175,7 @@ static bool take_line(struct transfer *transfer, struct bytes line)
         return true;
     const enum reply_step step = reply_take_line(&transfer->reply, line);
     if (step == REPLY_BROKEN)
-        return fail_upstream(transfer->event,
-                             "the response's framing or encoding cannot be checked");
+        return fail_upstream(transfer->event, "the response's head or framing is malformed");
     return step == REPLY_GOES_ON || answer(transfer);
 }
 
@@ -152,9 +198,9 @@ static size_t take_body(char *data, size_t size, size_t count, void *context)
     struct transfer *transfer = context;
     const size_t len = size * count;
     if (!transfer->has_answered || !is_in_time(transfer) ||
-        !charge(transfer, HTTP_RESPONSE_BYTES, &transfer->received, len))
+        !charge(transfer, HTTP_RESPONSE_BYTES, &transfer->received, len) ||
+        !is_unreflected(transfer, reply_add_body(&transfer->reply, (struct bytes){data, len})))
         return 0;
-    reply_add_body(&transfer->reply, (struct bytes){data, len});
     const bool is_due = transfer->reply.output.len >= OUTPUT_BATCH && !looks_complete(transfer);
     return !is_due || transfer_flush(transfer) ? len : 0;
 }
@@ -185,6 +231,14 @@ static bool await_activity(struct transfer *transfer, int64_t *active_ms)
     return is_in_time(transfer);
 }
 
+/* So that a credential in it is answered with a denial, rather than with a cut connection. */
+static bool is_held_whole(const struct transfer *transfer)
+{
+    const struct reply *reply = &transfer->reply;
+    return reply->secrets->count > 0 && transfer->has_answered && reply->body_len >= 0 &&
+           reply->body_len <= OUTPUT_BATCH;
+}
+
 static bool pump(struct transfer *transfer)
 {
     struct upstream *upstream = transfer->upstream;
@@ -193,7 +247,8 @@ static bool pump(struct transfer *transfer)
     while (libcurl.multi_perform(upstream->multi, &running) == CURLM_OK && running > 0) {
         if (looks_complete(transfer)) /* while the body is still being sent */
             return true;
-        if (!transfer_flush(transfer) || !await_activity(transfer, &active_ms))
+        if ((!is_held_whole(transfer) && !transfer_flush(transfer)) ||
+            !await_activity(transfer, &active_ms))
             return false;
     }
     const CURLMsg *end = libcurl.multi_info_read(upstream->multi, &running);
@@ -213,7 +268,8 @@ static bool pump(struct transfer *transfer)
 
 bool transfer_run(struct pool *pool, struct transfer *transfer)
 {
-    const struct upstream_handlers handlers = {give_body, take_header, take_body, transfer};
+    const struct upstream_handlers handlers = {give_body, give_trailers, take_header, take_body,
+                                               transfer};
     const struct data_loss_policy *data_loss = &transfer->proxy->setup.data_loss;
     const struct http_request *request = transfer->request;
     struct upstream *upstream = transfer->upstream;
@@ -221,7 +277,9 @@ bool transfer_run(struct pool *pool, struct transfer *transfer)
     transfer->deadline_ms = timeout_ms ? steady_ms() + timeout_ms : INT64_MAX;
     transfer->body = body_reader_start(request->is_chunked, request->body_len);
     transfer->filter = (struct secret_filter){&data_loss->table, data_loss->requests};
-    transfer->reply = (struct reply){request, {&transfer->proxy->secrets, .is_watched = true}};
+    transfer->reply =
+        (struct reply){request, &transfer->proxy->secrets,
+                       proxy_sends_credential_to(transfer->proxy, &request->origin.host)};
 
     if (!upstream_aim(upstream, transfer->proxy, transfer->account, &request->origin,
                       transfer->event) ||
@@ -238,7 +296,5 @@ bool transfer_run(struct pool *pool, struct transfer *transfer)
         return fail_upstream(transfer->event, "libcurl cannot start a transfer");
     const bool is_done = pump(transfer);
     libcurl.multi_remove_handle(upstream->multi, upstream->easy);
-    if (is_done)
-        reply_add_end(&transfer->reply);
-    return is_done;
+    return is_done && is_unreflected(transfer, reply_add_end(&transfer->reply));
 }

@@ -5,14 +5,14 @@
 #include "egress/body.h"
 #include "egress/client.h"
 #include "egress/journal.h"
-#include "egress/reply.h"
-#include "egress/upstream.h"
+#include "egress/range_check.h"
 
 /* Set the members down to `entry`, and leave the rest zero. */
 struct transfer {
     const struct proxy *proxy;
     struct client *client;
     struct upstream *upstream;
+    struct range_checker *range_checker;
     struct account *account;
     const struct http_request *request;
     struct egress_event *event;
@@ -26,6 +26,7 @@ struct transfer {
     int64_t received;
     bool awaits_client;
     bool has_answered; /* the response's head is on its way, so no refusal can take its place */
+    bool has_flushed_head;
     struct reply reply;
 };
 

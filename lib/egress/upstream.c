@@ -23,25 +23,40 @@ static bool is_same_origin(const struct origin *a, const struct origin *b)
            strcmp(a->host.name, b->host.name) == 0;
 }
 
-bool upstream_aim(struct upstream *upstream, const struct proxy *proxy,
-                  const struct account *account, const struct origin *origin,
-                  struct egress_event *event)
+static bool open_handles(struct upstream *upstream, const struct account *account,
+                         const struct origin *origin, struct egress_event *event)
 {
     struct error err;
-    if (upstream->account == account && is_same_origin(&upstream->origin, origin))
-        return true;
-    upstream_close(upstream);
-    if (!route_find(&proxy->setup.egress, account->grant, &origin->host, &upstream->route, event))
-        return false;
     if (!libcurl_load(&err))
         return fail_upstream(event, "%.400s", err.message);
     upstream->multi = libcurl.multi_init();
-    upstream->easy = libcurl.easy_init();
-    if (!upstream->multi || !upstream->easy)
+    if (!upstream->multi)
         return fail_upstream(event, "libcurl cannot start a transfer");
     upstream->account = account;
     upstream->origin = *origin;
     return true;
+}
+
+bool upstream_aim(struct upstream *upstream, const struct proxy *proxy,
+                  const struct account *account, const struct origin *origin,
+                  struct egress_event *event)
+{
+    if (upstream->account == account && is_same_origin(&upstream->origin, origin))
+        return true;
+    upstream_close(upstream);
+    return route_find(&proxy->setup.egress, account->grant, &origin->host, &upstream->route,
+                      event) &&
+           open_handles(upstream, account, origin, event);
+}
+
+bool upstream_aim_like(struct upstream *upstream, const struct upstream *other,
+                       struct egress_event *event)
+{
+    if (upstream->account == other->account && is_same_origin(&upstream->origin, &other->origin))
+        return true;
+    upstream_close(upstream);
+    upstream->route = other->route;
+    return open_handles(upstream, other->account, &other->origin, event);
 }
 
 static void free_list(void *list)
@@ -117,26 +132,19 @@ static bool set_trust(struct upstream *upstream, const struct proxy *proxy)
            (!company.data || SET(upstream, PROXY_CAINFO_BLOB, &company));
 }
 
-/* A credential that comes back compressed, or a slice at a time, could not be masked. */
-static bool set_headers(struct pool *pool, struct upstream *upstream, const struct pairs *headers,
-                        bool must_mask)
+static bool set_headers(struct pool *pool, struct upstream *upstream, const struct pairs *headers)
 {
-    static const char *const obscuring[] = {"accept-encoding", "range", "if-range", "request-range",
-                                            "x-ms-range"};
     struct strings lines = {0};
     strings_add(pool, &lines, "Accept:"); /* these two remove libcurl's own */
     strings_add(pool, &lines, "Expect:");
     for (size_t i = 0; i < headers->count; i++) {
         const struct pair *header = &headers->items[i];
-        if (!must_mask || !header_is_among(header->name, NAMES(obscuring)))
-            strings_add(pool, &lines,
-                        pool_printf(pool, "%s%s%s", header->name, *header->value ? ": " : ";",
-                                    header->value));
+        strings_add(
+            pool, &lines,
+            pool_printf(pool, "%s%s%s", header->name, *header->value ? ": " : ";", header->value));
     }
     struct curl_slist *list = list_of(pool, &lines);
-    /* Naming an encoding also has libcurl undo any that it knows, and fail on the others. */
-    return list && SET(upstream, HTTPHEADER, list) &&
-           (!must_mask || SET(upstream, ACCEPT_ENCODING, "identity"));
+    return list && SET(upstream, HTTPHEADER, list);
 }
 
 static bool set_request(struct pool *pool, struct upstream *upstream,
@@ -164,6 +172,8 @@ static bool set_transfer(struct upstream *upstream, const struct upstream_handle
            SET(upstream, SUPPRESS_CONNECT_HEADERS, 1L) &&
            SET(upstream, READFUNCTION, handlers->give_body) &&
            SET(upstream, READDATA, handlers->context) &&
+           SET(upstream, TRAILERFUNCTION, handlers->give_trailers) &&
+           SET(upstream, TRAILERDATA, handlers->context) &&
            SET(upstream, HEADERFUNCTION, handlers->take_header) &&
            SET(upstream, HEADERDATA, handlers->context) &&
            SET(upstream, WRITEFUNCTION, handlers->take_body) &&
@@ -174,10 +184,13 @@ bool upstream_prepare(struct pool *pool, struct upstream *upstream, const struct
                       const struct http_request *request, const struct upstream_handlers *handlers,
                       struct egress_event *event)
 {
-    libcurl.easy_reset(upstream->easy);
+    /* Resetting a handle leaves libcurl's state of trailers, on which the next upload corrupts
+     * memory. The connection belongs to `multi`, and stays. */
+    libcurl.easy_cleanup(upstream->easy);
+    upstream->easy = libcurl.easy_init();
     *upstream->problem = '\0';
-    return (set_transfer(upstream, handlers) && set_route(pool, upstream) &&
+    return (upstream->easy && set_transfer(upstream, handlers) && set_route(pool, upstream) &&
             set_trust(upstream, proxy) && set_request(pool, upstream, request) &&
-            set_headers(pool, upstream, &request->headers, proxy->secrets.count > 0)) ||
+            set_headers(pool, upstream, &request->headers)) ||
            fail_upstream(event, "libcurl refused an option; it must be 7.84 or later");
 }

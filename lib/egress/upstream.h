@@ -21,10 +21,14 @@ void upstream_close(struct upstream *upstream);
 MUST_USE bool upstream_aim(struct upstream *upstream, const struct proxy *proxy,
                            const struct account *account, const struct origin *origin,
                            struct egress_event *event);
+/* For a second connection, on a route that was checked for `other`. */
+MUST_USE bool upstream_aim_like(struct upstream *upstream, const struct upstream *other,
+                                struct egress_event *event);
 
 /* libcurl calls these, each with `context`. */
 struct upstream_handlers {
     curl_read_callback give_body;
+    curl_trailer_callback give_trailers;
     curl_write_callback take_header;
     curl_write_callback take_body;
     void *context;

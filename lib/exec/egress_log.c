@@ -62,6 +62,14 @@ bool egress_log_add(const struct job *job, const struct egress_event events[], s
             json_array_append(log->entries, entry);
         if (!event->is_allowed && *event->detail)
             add_denial(job, doc_text(entry, "detail"), event->field);
+        if (event->has_masked_head)
+            add_denial(job,
+                       masked(&pool, job,
+                              pool_printf(&pool,
+                                          "a credential of this run was masked in the headers of "
+                                          "the response to %s %s%s",
+                                          event->method, event->host, event->path)),
+                       "credentials");
         records[kept] = doc_keep(&pool, result_record_head(job->result, "egress"));
         put(records[kept++], "request", json_incref(entry));
     }

@@ -29,10 +29,8 @@ static struct egress_credential credential_for(const struct job *job, const stru
     const struct credential *credential = name ? policy_credential(job->policy, name) : NULL;
     for (size_t i = 0; credential && i < leases->count; i++) {
         const struct lease *lease = &leases->items[i];
-        if (lease->credential != credential)
+        if (lease->credential != credential || credential->delivery == DELIVERY_ENV)
             continue;
-        if (credential->delivery == DELIVERY_ENV)
-            return (struct egress_credential){lease->value};
         return (struct egress_credential){lease->value,
                                           job->provisions.is_installer ? NULL : lease->placeholder,
                                           credential->header, credential->query};

@@ -89,5 +89,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     const struct bytes input = {(const char *)data, len};
     check_request(input, NULL);
     check_request(input, &tunnel);
+    check_request(input, &(struct origin){.host.port = PORT_OF_HTTP}); /* with no proxy known */
     return 0;
 }

@@ -1,7 +1,8 @@
 """web.py FOLDER [dns]: servers on loopback for the proxy to reach, until ended or for ten minutes.
 
 Writes their ports (https, http, an upstream proxy) to FOLDER/ports, their authority to
-FOLDER/ca.pem, and a JSON line for each whole request to FOLDER/seen. Serves FOLDER/files at /files.
+FOLDER/ca.pem, and a JSON line for each whole request to FOLDER/seen. Serves FOLDER/files at /files,
+and is S3 at /bucket.
 With `dns`, in a network namespace of its own, it also answers every name with 127.0.0.1.
 """
 
@@ -20,10 +21,30 @@ import sys
 import threading
 import time
 import urllib.parse
+import zlib
+
+import web_s3
 
 NAMES = "DNS:api.test,DNS:other.test,DNS:*.wild.test,DNS:localhost,IP:127.0.0.1"
 LIFE_SECONDS = 600
 BLOCK = b"x" * (1 << 20)
+OBJECTS = {}
+
+
+def through(*command):
+    return lambda data: subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout
+
+
+CODINGS = {
+    "gzip": lambda data: gzip.compress(data, mtime=0),
+    "members": lambda data: gzip.compress(data[:-9], mtime=0) + gzip.compress(data[-9:], mtime=0),
+    "deflate": zlib.compress,
+    "bare": lambda data: zlib.compress(data)[2:-4],
+    "br": through("brotli", "-q", "4"),
+    "zstd": through("zstd"),
+    "xz": through("xz"),
+    "base64": base64.b64encode,
+}
 
 
 def record(**facts):
@@ -64,8 +85,8 @@ class Site(Quiet):
     def chunk(self, data):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
-    def stream(self, pieces):
-        self.begin()
+    def stream(self, pieces, **headers):
+        self.begin(**headers)
         for piece in pieces:
             self.chunk(piece)
         self.chunk(b"")
@@ -75,9 +96,36 @@ class Site(Quiet):
         if self.command != "HEAD":
             self.wfile.write(body)
 
+    def send_range(self, body, pace=None, **headers):
+        """Of several ranges, as the first of a multipart body. `pace` is bytes for each chunk."""
+        if asked := re.match(r"bytes=(\d+)-(\d*)(,?)", self.headers["Range"] or ""):
+            first, last = int(asked[1]), min(int(asked[2] or len(body)), len(body) - 1)
+            where = {} if asked[3] else {"Content_Range": f"bytes {first}-{last}/{len(body)}"}
+            return self.send(body[first:last + 1], 206, **where, **headers)
+        if pace:
+            return self.stream((body[at:at + int(pace)] for at in range(0, len(body), int(pace))), **headers)
+        return self.send(body, **headers)
+
+    def answer_as_s3(self):
+        body = web_s3.read_upload(self.headers, self.rfile) if self.command == "PUT" else b""
+        is_signed = web_s3.is_signed(self.command, self.path, self.headers)
+        record(method=self.command, target=self.path, is_signed=is_signed,
+               headers={name.lower(): value for name, value in self.headers.items()})
+        if not is_signed:  # S3 too quotes the access key here
+            return self.send(self.headers["Authorization"].encode(), 403)
+        if body is None:
+            return self.send(b"", 400)
+        if self.command == "PUT":
+            OBJECTS[self.path] = body, self.headers.get("Content-Encoding", "").replace("aws-chunked", "")
+            return self.send(b"")
+        body, coding = OBJECTS[self.path]
+        return self.send_range(body, **{"Content_Encoding": coding} if coding else {})
+
     def answer(self):
         url = urllib.parse.urlsplit(self.path)
         action = url.path.rpartition("/")[2]
+        if url.path.startswith("/bucket/"):
+            return self.answer_as_s3()
         if action == "duplex":
             return self.stream(piece.upper() for piece in self.pieces())
         body = b"".join(self.pieces())
@@ -117,14 +165,18 @@ class Site(Quiet):
         self.begin(Content_Length="3")
         self.chunk(b"")
 
-    def serve_mirror(self, how):
-        key = self.headers["Authorization"].encode()
-        if how == "bytewise":
-            self.stream(bytes([byte]) for byte in key)
-        elif how in ("gzip", "rot13"):
-            self.send(gzip.compress(key), Content_Encoding=how)
-        else:
-            self.send(base64.b64encode(key) if how == "base64" else key, X_Key=key.decode())
+    def serve_mirror(self, before=0, after=0, how="", label=None, pace=None):
+        """The Authorization header amid that much other text, packed `how`, as `label` then says."""
+        def filler(count):
+            return b"".join(b"%07x." % (i * 2654435761 % (1 << 28)) for i in range(int(count) // 8))
+        body = filler(before) + self.headers["Authorization"].encode() + filler(after)
+        for name in how.split():
+            body = CODINGS[name](body)
+        self.send_range(body, pace, ETag=f'"{zlib.crc32(body)}"', X_Crc=zlib.crc32(body),
+                        **{"Content_Encoding": label} if label else {})
+
+    def serve_echo(self):
+        self.send(b"hello\n", X_Key=self.headers["Authorization"])
 
 
 class UpstreamProxy(Quiet):

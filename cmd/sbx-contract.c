@@ -29,8 +29,8 @@ static void add_options(struct cli *cli, struct sealer *sealer)
     const struct cli_option options[] = {
         {"sign", "KEY", "sign with this Ed25519 private key", .is_single = true,
          .text = &sealer->key_path},
-        {"ttl", "DURATION", "how long it may wait to run; default: 1h", .quantity = &sealer->ttl_ms,
-         .range = &contract_ttl_range},
+        {"ttl", "DURATION", "how long it may wait; default: 1h, plus any queue",
+         .quantity = &sealer->ttl_ms, .range = &contract_ttl_range},
         {"retry", NULL, "read contracts, and make a new one from each",
          .flag = &sealer->intake.reads_contracts},
         {"print-policy", NULL, "show the policy in force", .flag = &sealer->prints_policy},
@@ -71,7 +71,7 @@ static void print_policy(struct intake *intake)
 
 int main(int argc, char *argv[])
 {
-    static struct sealer sealer = {{.answer = answer, .context = &sealer}, CONTRACT_DEFAULT_TTL_MS};
+    static struct sealer sealer = {{.answer = answer, .context = &sealer, .hints_at_stdin = true}};
     struct intake *intake = &sealer.intake;
     struct cli cli = {&intake->pool, usage, examples};
     tool_start("sbx-contract");

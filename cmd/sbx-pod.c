@@ -96,6 +96,6 @@ int main(int argc, char *argv[])
         return preview_run(&cli, &runner, &backend.site->terms);
     backend.site->tell = isatty(STDERR_FILENO) ? tell : NULL;
     backend.site->warn = tell;
-    backend.site->warm_count = mode.warm_count;
+    backend.site->warm_count = runner.stream.warm_count = mode.warm_count;
     return runner_run(&cli, &runner, &backend);
 }

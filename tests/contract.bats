@@ -33,7 +33,7 @@ JSON
     seal <request.json
     capture cat "$contract"
     expect --slurpfile asked request.json '($asked[0] | del(.kind, .files, .inputs)) as $fields |
-        with_entries(select(.key | in($fields))) == $fields and .defaulted == [] and
+        with_entries(select(.key | in($fields))) == $fields and .defaulted == ["expires_at"] and
         .files[0].executable'
     capture sbx-run "$contract"
     expect_lines "in stdin arg env"
@@ -119,7 +119,8 @@ ROWS
     [[ $(<"$contract") != *"$PWD"* ]]
     capture cat "$contract"
     expect '.entrypoint == "main.py" and (.files | map(.path)) == ["main.py", "lib/word.py"] and
-        (.inputs | map([.path, .content_base64])) == [["raw.bin", "AP8="], ["data/raw.bin", "AP8="]]
+        (.inputs | map(select(.type == null) | [.path, .content_base64])) ==
+            [["raw.bin", "AP8="], ["data/raw.bin", "AP8="]]
         and .stdin_base64 == "AP8="'
     capture sbx-run "$contract"
     expect_lines found
@@ -287,7 +288,7 @@ on_terminal() { script --quiet --return --command "$1" /dev/null </dev/null | tr
     request 'code: "print(\"a\\x1b[2Jb\\rc\\u202e\")", subject: "x\u001b]0;y\u0007", args: ["\n\u009b"]' \
         >request.json
     run on_terminal 'sbx-contract <request.json'
-    [[ $output == 'contract exec_'*'x\x1b]0;y\x07'*'main.py \x0a\u009b'*'--timeout 30s'* ]]
+    [[ $output == 'contract exec_'*'x\x1b]0;y\x07'*'main.py "\x0a\u009b"'*'--timeout 30s'* ]]
     run on_terminal 'sbx-contract <request.json | sbx-run'
     [[ $output == 'a\x1b[2Jb\x0dc\u202e'$'\n''-- succeeded'* ]]
     request '"\u001b[2J": 1' >bad.json
@@ -302,4 +303,63 @@ on_terminal() { script --quiet --return --command "$1" /dev/null </dev/null | tr
 @test "with a terminal for input and nothing named, both tools say what they want" {
     run on_terminal 'sbx-contract; echo "exit $?"; sbx-run; echo "exit $?"'
     [[ $output == *'name a file'*'exit 2'*'pipe contracts in'*'exit 2' ]]
+}
+
+@test "a malformed request keeps its identity, wherever the fault is" {
+    local tool text
+    for text in '{"execution_id": "e1", "code": "\ud800", "labels": {"k": "v"}}' \
+        '{"code": "\udc00\",}", "labels": {"k": "v"}, "execution_id": "e1"}' \
+        $'{"code": "\xff", "execution_id": "e1", "labels": {"k": "v"}}' \
+        '{"code": "", "code": "", "execution_id": "e1", "labels": {"k": "v"}}' \
+        '{"a": {"execution_id": "no"}, "b": NaN, "execution_id": "e1", "labels": {"k": "v"}}' \
+        '{"execution_id": "e1", "labels": {"k": "v"}} junk' \
+        '{"execution_id": "e1", "labels": {"k": "v"}, "code": "cut sho'; do
+        for tool in sbx-contract sbx-run; do
+            capture "$tool" <<<"$text"
+            expect_refusal bad_input
+            expect '.execution_id == "e1" and .labels == {k: "v"}'
+        done
+    done
+    capture sbx-contract --tenant t <<<'{"execution_id": "\ud800", "trace_id": "t1"} {"code": "\ud800"}'
+    expect_all 'map([.execution_id, .trace_id, .tenant_id]) == [[null, "t1", "t"], [null, null, "t"]]'
+}
+
+@test "the first --install ends in the policy line that makes it work, and shows no secret" {
+    export PIP_INDEX_URL=https://index.example/simple npm_config_registry=https://npm.example/
+    capture sbx-contract --install 'Requests>=2' --install six --install npm:left-pad -c pass
+    expect_refusal policy /.config/sbx/policy.yaml \
+        'mirror: {python: {url: "https://index.example/simple", allow: ["requests", "six"]}}'
+    use_policy <<<"mirror:$(jq -r '.message | split(" mirror:")[-1]' <<<"$output")"
+    capture sbx-contract --install 'Requests>=2' --install six -c pass
+    expect_sealed
+    capture sbx-contract --install npm:left-pad -c pass
+    expect_refusal policy "policy's mirror" ': npm: {url: "https://npm.example/", allow: ["left-pad"]}'
+    unset SBX_POLICY
+    for PIP_INDEX_URL in "https://me:$mark@index.example/simple" "https://index.example/$mark/simple"; do
+        capture sbx-contract --install six -c pass
+        expect_refusal policy 'url: "https://HOST/simple"'
+        [[ $output$stderr != *"$mark"* ]]
+    done
+}
+
+@test "data that is piped in without --stdin gets a hint, and no pipe is waited for" {
+    local script feed
+    echo hi >data
+    mkfifo silent
+    exec {feed}<>silent
+    for script in 'echo hi | sbx-contract -- cat' 'sbx-contract -- cat <data' \
+        '{ sleep 1; echo late; } | sbx-contract -- cat' 'sbx-contract -- cat <silent; true'; do
+        capture timeout 20 bash -c "$script" </dev/null
+        expect_sealed '.stdin == ""'
+        expect_stderr "add --stdin -"
+    done
+    for script in 'echo hi | sbx-contract --stdin - -- cat | sbx-run --raw' \
+        'echo hi | sbx-run --raw <(sleep 0.1; sbx-contract -- cat)' \
+        'echo hi | sbx-run --raw <(sbx-contract -- cat)' \
+        'sbx-contract -- echo hi | sbx-run --raw' 'sbx-contract -- echo hi </dev/null | sbx-run --raw'; do
+        capture timeout 20 bash -c "$script" <&"$feed"
+        expect_output hi
+        [[ $stderr == "" ]]
+    done
+    exec {feed}>&-
 }

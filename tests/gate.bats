@@ -4,6 +4,7 @@
 
 load documents
 load gate
+load expiry
 
 setup_file() { make_keys; }
 
@@ -20,6 +21,14 @@ expect_ran() {
 
 # reseal FILTER < CONTRACT: changed, under a digest that fits it.
 reseal() { jq -c "$1" | seals reseal; }
+
+# sign_as NAME FILE: the contract, with that signature alone.
+sign_as() {
+    jq -j '"sbx-signature-v1\n\(.digest)\n"' "$2" >message
+    jq --arg key "$(openssl pkey -in "$1.pem" -pubout -outform der | tail -c 32 | base64)" \
+        --arg signature "$(openssl pkeyutl -sign -inkey "$1.pem" -rawin -in message | base64 -w0)" \
+        '.signatures = [{$key, $signature}]' "$2"
+}
 
 # at_terminal EARLY [ANSWER]...: alice is asked about asked.json, which arrives on the pipe.
 at_terminal() {
@@ -143,10 +152,7 @@ at_terminal() {
 
     # The same digest under ci's signature, which both may approve.
     mv asked.json own.json
-    jq -j '"sbx-signature-v1\n\(.digest)\n"' own.json >message
-    jq --arg key "$(openssl pkey -in ci.pem -pubout -outform der | tail -c 32 | base64)" \
-        --arg signature "$(openssl pkeyutl -sign -inkey ci.pem -rawin -in message | base64 -w0)" \
-        '.signatures = [{$key, $signature}]' own.json >asked.json
+    sign_as ci own.json >asked.json
     approve_as both
     with_own() { jq --slurpfile own own.json "\$own[0].signatures as \$own | $1" approved.json; }
     capture sbx-run < <(with_own '.signatures = $own')
@@ -270,4 +276,13 @@ ROWS
     capture sbx-approve --yes --key alice.pem asked.json
     expect_status 4
     expect '.kind == "result" and .reason == "state"'
+}
+
+@test "an approval expires while its contract waits in a batch, even under the default TTL" {
+    ask_critical
+    expire_in 3 <asked.json >soon.json
+    sign_as ci soon.json >asked.json
+    approve_as alice
+    capture sbx-run <(sbx-contract --sign ci.pem -- sleep 3) approved.json
+    expect_all 'map(.reason) == ["exited", "expired"]'
 }

@@ -3,6 +3,7 @@
 
 # shellcheck source=tests/documents.bash
 source "$BATS_TEST_DIRNAME/documents.bash"
+load expiry
 
 answers_are() { [[ $(wc -l <stdout) == "$1" ]]; }
 ends_are() { [[ $(events end) == "$1" ]]; }
@@ -167,6 +168,115 @@ most_at_once() {
     local tool
     for tool in sbx-lint sbx-contract; do
         run -0 timeout 20 bash -c "{ echo '{\"code\": \"pass\"}' >&0; $tool; } <>input | head -n 1"
-        expect '.files[0].path == "main.py"'
+        expect '.code // .files[0].content | . == "pass"'
     done
+}
+
+@test "a contract that outlasts its expiry in a queue still runs only once, whatever is reaped" {
+    use_gate
+    gated a >blocker.json
+    sbx-contract -- echo once | expire_in 2 >once.json
+    cat once.json blocker.json once.json >"$contract"
+    start_runner
+    eventually starts_are 2
+    sleep 2
+    sbx-reap >/dev/null
+    claims_are 2
+    release a
+    finish
+    read_results stdout
+    expect_all 'map(.reason) == ["exited", "exited", "replayed"]'
+    sbx-reap >/dev/null
+    claims_are 1
+    capture sbx-run once.json
+    expect_refusal expired
+}
+
+@test "the default TTL runs out before an idle runner, but not behind a runner that forwards" {
+    local feed
+    execute -- true
+    local result=$output
+    mkfifo idle forwarded
+    background sbx-run idle >idle.json 2>/dev/null
+    local idle=$pid
+    background sbx-run forwarded >forwarded.json
+    sbx-contract -- echo late | expire_in 1 >late.json
+    sleep 2
+    cat late.json >idle
+    pid=$idle && finish
+    read_results idle.json
+    expect '.reason == "expired"'
+    exec {feed}>forwarded
+    printf '%s\n' "$result" "$(<late.json)" >&"$feed"
+    exec {feed}>&-
+    pid=${started[-1]} && finish
+    read_results forwarded.json
+    expect_all '.[1].stdout == "late\n"'
+}
+
+@test "waiting for max_concurrent expires a given TTL, and not the default" {
+    use_gate 'tenants: {default: {max_concurrent: 1, capabilities: [command.execute, data.read:gate]}}'
+    gated a >first.json
+    background sbx-run first.json >/dev/null
+    eventually starts_are 1
+    { sbx-contract --ttl 1h -- true && sbx-contract -- true; } | expire_in 2 >"$contract"
+    start_runner
+    eventually answers_are 1
+    release a
+    finish
+    read_results stdout
+    expect_all 'map(.reason) == ["expired", "exited"]'
+}
+
+@test "without -j another tenant's run starts early, but results keep their order" {
+    use_gate 'tenants: {default: {max_concurrent: 1, capabilities: [command.execute, data.read:gate]},
+        other: }'
+    gated a >first.json
+    background sbx-run first.json >/dev/null
+    eventually starts_are 1
+    { gated b && sbx-contract --tenant other --label name=c -- true; } >"$contract"
+    start_runner
+    eventually ends_are 1
+    answers_are 0
+    release a b
+    expect_order "b c"
+}
+
+# bats test_tags=ordinary
+@test "thousands of contracts can wait, and past 64Mi of them the input is left unread" {
+    use_gate 'tenants: {default: {max_concurrent: 1, capabilities: [command.execute, data.read:gate]},
+        other: }'
+    gated a >first.json
+    background sbx-run first.json >/dev/null
+    eventually starts_are 1
+    sbx-contract -- true >small.json
+    head -c 1000000 /dev/zero | tr '\0' a | sbx-contract --stdin - -- true >large.json
+    # Each is read as any other would be, though only the first copy could run.
+    flood() {
+        yes "$(<small.json)" | head -n 5000
+        sbx-contract --tenant other -- true
+        for _ in $(seq 150); do cat large.json && echo >>sent; done
+    }
+    background sbx-run -j 2 <(flood 3>&-) >stdout 2>stderr
+    eventually answers_are 1
+    sent_at_least() { [[ -f sent && $(wc -l <sent) -ge $1 ]]; }
+    eventually sent_at_least 55
+    sleep 0.5
+    run ! sent_at_least 70
+    (($(awk '/VmHWM/ {print $2}' "/proc/$pid/status") < 110 * 1024))
+}
+
+@test "--keep-order goes on when the answers behind a waiting contract pass their bound" {
+    use_gate 'tenants: {default: {max_concurrent: 1, capabilities: [command.execute, data.read:gate]}}'
+    execute -- true
+    jq -c '.stdout = "a" * 5000000' <<<"$output" >large.json
+    { gated a b c && for _ in $(seq 20); do cat large.json; done; } >"$contract"
+    start_runner -j 3 --keep-order
+    eventually claims_are 3
+    sleep 0.5
+    release a b c
+    finish
+    expect_status 0
+    answers_are 23
+    [[ $(head -n 3 stdout | jq -j .labels.name) == abc ]]
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "contract/mirror_hint.h"
 
 bool waivers_check(const struct policy *policy, const struct strings *waive, struct error *err)
 {
@@ -65,14 +66,14 @@ static bool grant(struct pool *pool, const struct policy *policy, const char *na
 
 /* Adds the capability of the package's mirror to `names`. */
 static bool admit_package(struct pool *pool, const struct policy *policy,
-                          const struct package *package, struct strings *names, struct error *err)
+                          const struct package_list *packages, const struct package *package,
+                          struct strings *names, struct error *err)
 {
     const char *ecosystem = ecosystem_names[package->ecosystem];
     const struct capability *capability =
         policy_capability(policy, mirror_capability(pool, package->ecosystem));
     if (!capability || capability->kind != CAPABILITY_MIRROR)
-        return fail(err, REASON_POLICY, "install: the policy has no mirror.%s to take %s from",
-                    ecosystem, package->name);
+        return refuse_install(pool, policy, packages, package, err);
     strings_add(pool, names, capability->name);
     return mirror_allows(pool, &capability->mirror, package->name) ||
            fail(err, REASON_POLICY, "install: %s is not in the policy's mirror.%s.allow",
@@ -88,7 +89,7 @@ static bool grant_all(struct pool *pool, const struct policy *policy, struct req
     if (!packages_parse(pool, request, out->runtime, &out->packages, err))
         return false;
     for (size_t i = 0; i < out->packages.count; i++)
-        if (!admit_package(pool, policy, &out->packages.items[i], &names, err))
+        if (!admit_package(pool, policy, &out->packages, &out->packages.items[i], &names, err))
             return false;
     strings_sort(&names);
     request->capabilities = (struct strings){0};

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "contract/manifest.h"
 #include "doc/canonical.h"
+#include "state/backlog.h"
 
 const struct range contract_ttl_range = {UNIT_MILLISECONDS, 1, CONTRACT_DEFAULT_TTL_MS * 24 * 30};
 
@@ -112,6 +113,7 @@ bool contract_open(struct pool *pool, json_t *doc, struct contract *out, struct 
         return false;
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         out->is_default[i] = strings_have(&defaulted, limit_specs[i].field);
+    out->has_default_ttl = strings_have(&defaulted, "expires_at");
 
     struct sha256 code = manifest_code_sha256(&out->request.files, &out->request.command);
     return strcmp(code.hex, out->code_sha256.hex) == 0 ||
@@ -166,7 +168,11 @@ bool contract_verify(struct pool *pool, const struct policy *policy, struct cont
 
 bool contract_check_expiry(const struct contract *contract, struct error *err)
 {
-    return unix_ms() < contract->expires_at_ms ||
+    const bool may_wait = contract->queued_at_ms && contract->has_default_ttl &&
+                          contract->request.risk != RISK_CRITICAL;
+    const int64_t now = unix_ms();
+    return (may_wait ? MAX(contract->queued_at_ms, now - BACKLOG_MAX_MS) : now) <
+               contract->expires_at_ms ||
            fail(err, REASON_EXPIRED,
                 "the contract expired at %s; make a new one with sbx-contract --retry",
                 timestamp_format(contract->expires_at_ms).text);

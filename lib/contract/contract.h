@@ -15,6 +15,8 @@ struct contract {
     struct policy_stamp policy;
     int64_t created_at_ms;
     int64_t expires_at_ms;
+    bool has_default_ttl;
+    int64_t queued_at_ms; /* a runner sets this: since when it has only waited its turn */
     const char *retry_of;
     const char *digest;
 };
@@ -24,7 +26,7 @@ struct contract {
 extern const struct range contract_ttl_range;
 
 struct seal_terms {
-    int64_t ttl_ms;
+    int64_t ttl_ms; /* 0: the default */
     const char *retry_of;
 };
 
@@ -43,6 +45,7 @@ MUST_USE bool contract_open(struct pool *pool, json_t *doc, struct contract *out
 /* Derives the authority again, and refuses a contract that says anything else. */
 MUST_USE bool contract_verify(struct pool *pool, const struct policy *policy,
                               struct contract *contract, struct authority *out, struct error *err);
+/* Waiting its turn does not count against the default TTL, unless it needs an approval. */
 MUST_USE bool contract_check_expiry(const struct contract *contract, struct error *err);
 
 /* Its risk, less what its waivers may account for. */

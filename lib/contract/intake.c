@@ -6,6 +6,7 @@
 #include "base/cancel.h"
 #include "contract/render.h"
 #include "contract/result.h"
+#include "contract/unread_input.h"
 #include "doc/source.h"
 #include "lint/refusal.h"
 #include "state/audit.h"
@@ -139,6 +140,15 @@ static void answer(struct intake *intake, json_t *doc, const char *place)
     intake_refuse(intake, submission.request.identity, err, &submission.lint);
 }
 
+static void answer_command_line(struct intake *intake)
+{
+    answer(intake, NULL, NULL);
+    if (intake->hints_at_stdin && intake->exit_code == EXIT_WELL && !intake->flags.stdin_path &&
+        stdin_has_unread_input())
+        tool_say(
+            "the program will not get what is on standard input; to pass it on, add --stdin -");
+}
+
 static void refuse_malformed(struct intake *intake, const struct source_item *item)
 {
     AUTO_POOL struct pool pool = {0};
@@ -202,5 +212,5 @@ void intake_run(const struct cli *cli, struct intake *intake)
     else if (is_retry || reads_stdin)
         answer_stream(intake, is_retry ? cli->operands : (struct strings){0});
     else
-        answer(intake, NULL, NULL);
+        answer_command_line(intake);
 }

@@ -19,6 +19,7 @@ struct intake {
     bool (*answer)(struct intake *intake, struct submission *submission);
     void *context;
     bool reads_contracts; /* for another try, from the operands */
+    bool hints_at_stdin;  /* where data is piped in, and nothing reads it */
 
     struct pool pool;
     struct request_flags flags;

@@ -47,13 +47,15 @@ json_t *contract_seal(struct pool *pool, const struct policy *policy, struct req
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         if (!asked.of[i])
             json_array_append_new(defaulted, json_string(limit_specs[i].field));
+    if (!terms->ttl_ms)
+        json_array_append_new(defaulted, json_string("expires_at"));
     report_put(put_object(doc, "lint"), lint);
     put_text(doc, "code_sha256", code.hex);
     policy_stamp_put(doc, "policy", &policy->stamp);
     if (terms->retry_of)
         put_text(doc, "retry_of", terms->retry_of);
     put_time(doc, "created_at", now);
-    put_time(doc, "expires_at", now + terms->ttl_ms);
+    put_time(doc, "expires_at", now + (terms->ttl_ms ? terms->ttl_ms : CONTRACT_DEFAULT_TTL_MS));
 
     struct sha256 hash;
     if (!contract_hash(doc, &hash, err))

@@ -14,8 +14,9 @@
 void source_init(struct source *source, struct strings paths)
 {
     static const char *only_stdin[] = {"-", NULL};
-    *source =
-        (struct source){.paths = paths.count ? paths : (struct strings){only_stdin, 1}, .fd = -1};
+    *source = (struct source){.paths = paths.count ? paths : (struct strings){only_stdin, 1},
+                              .fd = -1,
+                              .empty_at_ms = unix_ms()};
 }
 
 static void close_current(struct source *source)
@@ -60,13 +61,26 @@ static bool wait_readable(const struct source *source)
     }
 }
 
-static bool read_more(struct source *source)
+static bool await_input(struct source *source, struct source_item *item)
+{
+    if (poll(&(struct pollfd){source->fd, POLLIN, 0}, 1, 0) > 0)
+        return true;
+    const int64_t began_ms = steady_ms();
+    const bool is_readable = wait_readable(source);
+    item->waited_ms += steady_ms() - began_ms;
+    if (source->stream.scan.len == 0) /* not in the middle of a document */
+        source->empty_at_ms = unix_ms();
+    return is_readable;
+}
+
+static bool read_more(struct source *source, struct source_item *item)
 {
     const size_t size = 64 * KIB;
     AUTO_FREE char *chunk = must_malloc(size);
     ssize_t count = read(source->fd, chunk, size);
     if (count < 0)
         return errno == EINTR || errno == EAGAIN;
+    item->bytes_read += (size_t)count;
     stream_feed(&source->stream, (struct bytes){chunk, (size_t)count});
     return true;
 }
@@ -90,6 +104,7 @@ static enum source_event deliver(struct source *source, const struct stream_item
     (void)snprintf(item->place, sizeof item->place, "%.200s%sline %" PRId64,
                    source->name ? source->name : "", source->name ? ": " : "", found->line);
     item->doc = found->doc;
+    item->sent_after_ms = source->empty_at_ms;
     if (!item->doc) {
         item->err = found->err;
         item->salvage = found->salvage;
@@ -101,8 +116,7 @@ static enum source_event deliver(struct source *source, const struct stream_item
 
 enum source_event source_next(struct source *source, struct source_item *item)
 {
-    item->doc = NULL;
-    *item->salvage.json = '\0';
+    *item = (struct source_item){0};
     for (;;) {
         if (source->fd < 0 && source->next_path == source->paths.count)
             return SOURCE_END;
@@ -115,9 +129,9 @@ enum source_event source_next(struct source *source, struct source_item *item)
         case STREAM_BAD:
             return deliver(source, &found, item);
         case STREAM_NEEDS_INPUT:
-            if (!wait_readable(source))
+            if (!await_input(source, item))
                 return SOURCE_END;
-            if (!read_more(source))
+            if (!read_more(source, item))
                 return unreadable(source, item);
             break;
         case STREAM_END:

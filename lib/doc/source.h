@@ -11,6 +11,7 @@ struct source {
     struct stream stream;
     bool has_items;      /* of the current path */
     int64_t deadline_ms; /* when to stop waiting for more; 0: never */
+    int64_t empty_at_ms; /* when the input last had no document to give, by the calendar */
 };
 
 struct source_item {
@@ -18,6 +19,10 @@ struct source_item {
     struct error err;
     struct salvage salvage; /* of a bad document */
     char place[256];        /* such as "requests.jsonl: line 3" */
+
+    int64_t sent_after_ms; /* by the calendar: before this, it was not waiting in the input */
+    int64_t waited_ms;     /* how long it took to come */
+    size_t bytes_read;     /* for it, to within one read */
 };
 
 enum source_event {

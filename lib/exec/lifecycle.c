@@ -56,6 +56,7 @@ static bool admit(struct run *run, json_t *doc, struct error *err)
     if (!contract_open(run->job.pool, doc, contract, err))
         return false;
     result_identify(&run->result, contract);
+    contract->queued_at_ms = run->task ? run->task->backlog_ms : 0;
     if (contract->tier > lifecycle->backend->highest_tier)
         return refuse_tier(contract, err);
     return contract_verify(run->job.pool, lifecycle->policy, contract, &run->authority, err) &&
@@ -90,19 +91,32 @@ static bool claim(struct run *run, struct error *err)
            run_record_claim(&lifecycle->state, &claim, &run->record, err);
 }
 
+/* It never holds the tenant's slot while it waits for the runner's, or the other way round. */
 static bool wait_for_slot(struct run *run, struct error *err)
 {
     enum { RETRY_MS = 10 };
     const struct tenant *tenant = run->authority.tenant;
-    for (bool is_taken = !tenant || !tenant->max_concurrent; !is_taken;) {
+    if (!tenant || !tenant->max_concurrent)
+        return true;
+    for (bool is_taken;; cancel_poll(NULL, 0, RETRY_MS)) {
         if (!is_wanted(run) || !contract_check_expiry(&run->contract, err) ||
             !slot_try(&run->lifecycle->state, tenant->id, tenant->max_concurrent, &run->slot,
                       &is_taken, err))
             return false;
         if (!is_taken)
-            cancel_poll(NULL, 0, RETRY_MS);
+            task_pause(run->task);
+        else if (task_resume(run->task))
+            return gate_check(&run->gate, err);
+        else
+            slot_release(&run->slot);
     }
-    return !tenant || !tenant->max_concurrent || gate_check(&run->gate, err);
+}
+
+/* With the time that it lay unread in the runner's input. */
+static int64_t queue_ms(const struct run *run)
+{
+    const int64_t sent_ms = MAX(run->item->sent_after_ms, run->contract.created_at_ms);
+    return MAX(steady_ms() - run->read_ms, unix_ms() - sent_ms);
 }
 
 static bool needs_provisions(const struct run *run)
@@ -125,7 +139,7 @@ static void provide_and_supervise(struct run *run, struct streams *streams,
 }
 
 /* Returns whether the contract was claimed. If not, the result's ending says why. */
-static bool execute(struct run *run, int64_t arrived_ms)
+static bool execute(struct run *run)
 {
     const struct backend *backend = run->lifecycle->backend;
     struct error *err = &run->result.ending;
@@ -141,6 +155,9 @@ static bool execute(struct run *run, int64_t arrived_ms)
     if (needs_provisions(run))
         resources.count = 0;
 
+    task_note_claim(run->task, run->contract.created_at_ms);
+    if (!run->contract.queued_at_ms)
+        run->contract.queued_at_ms = unix_ms();
     cancel_heed_mark(run->record.fd);
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
     bool may_start = contract_check_expiry(&run->contract, err) && scan_inputs(&run->job, err) &&
@@ -148,7 +165,7 @@ static bool execute(struct run *run, int64_t arrived_ms)
                      run_record_activate(&run->record, &resources, err) &&
                      (!gate_needs_approval(&run->gate) || run_record_sync(&run->record, err)) &&
                      record_start(run, err);
-    run->result.timings.queue_ms = steady_ms() - arrived_ms;
+    run->result.timings.queue_ms = queue_ms(run);
 
     struct streams streams = {0};
     if (may_start) {
@@ -192,12 +209,13 @@ static bool is_for_another_runner(const struct lifecycle *lifecycle, const json_
            name_index(tier_names, TIER_END, tier) > (int)lifecycle->backend->highest_tier;
 }
 
-struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *pool,
-                               const struct source_item *item)
+static struct answer answer(const struct lifecycle *lifecycle, struct pool *pool,
+                            const struct source_item *item, struct task *task)
 {
-    const int64_t arrived_ms = steady_ms();
     json_t *doc = doc_keep(pool, item->doc);
-    struct run run = {.lifecycle = lifecycle, .record.fd = -1, .slot = {-1}, .answer = {doc}};
+    struct run run = {
+        lifecycle,       item,         task,           task ? task->read_ms : steady_ms(),
+        .record.fd = -1, .slot = {-1}, .answer = {doc}};
     run.result =
         result_new(identity_salvage(pool, doc ? doc : salvage_document(pool, &item->salvage)));
     run.job = (struct job){pool,
@@ -225,7 +243,7 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
     if (lifecycle->preview.describe) {
         if (is_admitted && describe(&run, err))
             return run.answer;
-    } else if (!is_admitted || !execute(&run, arrived_ms)) {
+    } else if (!is_admitted || !execute(&run)) {
         step_close(&run.job);
         record_no_start(&run);
     }
@@ -237,4 +255,16 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
         run.answer.trouble = run.result.artifacts.trouble;
     }
     return run.answer;
+}
+
+struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *pool,
+                               const struct source_item *item)
+{
+    return answer(lifecycle, pool, item, NULL);
+}
+
+struct answer lifecycle_answer_task(const struct lifecycle *lifecycle, struct pool *pool,
+                                    struct task *task)
+{
+    return answer(lifecycle, pool, &task->item, task);
 }

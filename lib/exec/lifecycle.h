@@ -4,6 +4,7 @@
 
 #include "doc/source.h"
 #include "exec/artifacts.h"
+#include "exec/scheduler.h"
 #include "exec/streams.h"
 #include "state/state.h"
 
@@ -38,3 +39,6 @@ struct answer {
 /* Takes over the item's document. */
 struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *pool,
                                const struct source_item *item);
+/* The same for a document that may have waited behind others. */
+struct answer lifecycle_answer_task(const struct lifecycle *lifecycle, struct pool *pool,
+                                    struct task *task);

@@ -6,6 +6,9 @@
 
 struct run {
     const struct lifecycle *lifecycle;
+    const struct source_item *item;
+    struct task *task; /* NULL: it is the only one */
+    int64_t read_ms;   /* on the steady clock */
     struct contract contract;
     struct authority authority;
     struct gate gate;

@@ -28,7 +28,6 @@ void runner_start(const char *name, struct cli *cli, struct runner *runner,
     };
     tool_start(name);
     doc_init();
-    runner->stream.jobs = 1;
     cli_add(cli, options, LEN(options));
     cli_add_format(cli, &runner->stream.format);
     cli_add(cli, own, own_count);
@@ -62,6 +61,9 @@ bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const
         return false;
     }
     strings_add_all(cli->pool, &cli->operands, &cli->after_dashes);
+    /* Without -j a caller may pair results with contracts by their order. */
+    runner->stream.keeps_order |= !runner->stream.jobs;
+    runner->stream.jobs = MAX(runner->stream.jobs, 1);
 
     struct error err;
     if (!check_options(runner, &err) ||

@@ -6,6 +6,7 @@
 
 struct stream_options {
     int64_t jobs;
+    int64_t warm_count; /* of sandboxes that are kept ready beside the runs */
     bool keeps_order;
     enum format format;
     int result_fd; /* or -1 */

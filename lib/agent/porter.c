@@ -13,12 +13,6 @@ static void forget_order(struct porter *porter)
     porter->is_walking = false;
 }
 
-static bool begin_walk(struct porter *porter)
-{
-    porter->is_walking = true;
-    return harvest_walk_open(&porter->walk, porter->disk_fd, &porter->order);
-}
-
 static void report_failure(struct porter *porter, struct link *link)
 {
     const struct wire_failure failure = {errno};
@@ -66,7 +60,8 @@ bool porter_take(struct porter *porter, struct frame *frame, struct link *link)
     order->select = (enum selection)terms.select;
     order->baseline.key = (uint64_t)terms.baseline_key;
     baseline_sort(&order->baseline);
-    if (!begin_walk(porter))
+    porter->is_walking = true;
+    if (!harvest_walk_open(&porter->walk, porter->disk_fd, order))
         report_failure(porter, link);
     return true;
 }
@@ -86,12 +81,6 @@ bool porter_move(struct porter *porter, struct link *link)
     porter->pack.unacknowledged += (int64_t)piece.len;
     if (porter->walk.is_done)
         close_pack(porter, link);
-    return true;
-}
-
-bool porter_may_find_any(struct porter *porter)
-{
-    forget_order(porter);
     return true;
 }
 

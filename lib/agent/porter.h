@@ -20,4 +20,3 @@ MUST_USE bool porter_take(struct porter *porter, struct frame *frame, struct lin
 bool porter_move(struct porter *porter, struct link *link);
 /* Fills in the summary of the workspace. */
 void porter_summarize(const struct porter *porter, struct wire_end *end);
-bool porter_may_find_any(struct porter *porter);

@@ -28,7 +28,8 @@ pid_t spawn_in_group(pid_t group, const struct strings *argv, const struct strin
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setpgroup(&attributes, group);
     const int apart = group ? POSIX_SPAWN_SETPGROUP : POSIX_SPAWN_SETSID;
-    posix_spawnattr_setflags(&attributes, (short)(apart | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
+    posix_spawnattr_setflags(&attributes,
+                             (short)(apart | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

@@ -82,7 +82,7 @@ def contexts(count):
     text = "contexts:\n" + many(count, "- {name: c@, context: {cluster: c@, user: u@}}\n")
     text += "clusters:\n" + many(count, "- {name: c@, cluster: {server: 'https://c@.invalid'}}\n")
     path = save("kubeconfig", text.encode())
-    return ["sbx-reap", "--pods", "--kubeconfig", path, "--context", "absent"], os.devnull, 4
+    return ["sbx-pod", "--check", "--kubeconfig", path, "--context", "absent"], os.devnull, 4
 
 
 def source(name, form):

@@ -95,6 +95,18 @@ trees() { on_host 'ls /tmp/sbx-cache-0' | grep -c ^tree-; }
     expect_widget "plain 1"
 }
 
+@test "the proxy's CA covers the host's trust store, also one that the policy shows" {
+    on_host 'rm -rf /etc/ssl/certs/java'
+    for paths in '' /etc/ssl/certs /etc/ssl/certs/ca-certificates.crt; do
+        use_policy <<EOF
+runtimes: {shell: {paths: [$paths]}}
+capabilities: {api: {hosts: [api.example], methods: [GET]}}
+EOF
+        execute_shell --capability api <<<'cmp "$SSL_CERT_FILE" /etc/ssl/certs/ca-certificates.crt'
+        expect '.status == "succeeded" and (has("warnings") | not)'
+    done
+}
+
 @test "runs share one cached tree, and an old one goes only when no run uses it" {
     seal_shell <<<'echo started; sleep 60'
     start_runner --raw

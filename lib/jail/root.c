@@ -97,7 +97,8 @@ bool root_make_disk(struct inside *inside)
 /* Elsewhere a file that is in the way is the contract's, and must not be hidden. */
 static bool may_cover(const char *path)
 {
-    return errno == EEXIST && (starts_with(path, "/etc/") || starts_with(path, "/sys/"));
+    return errno == EEXIST &&
+           (starts_with(path, "/etc/") || starts_with(path, "/usr/") || starts_with(path, "/sys/"));
 }
 
 static bool attach_tree(const struct view_entry *entry)

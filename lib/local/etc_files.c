@@ -204,7 +204,7 @@ void etc_files_sources(struct pool *pool, struct strings *out)
     strings_add(pool, out, DPKG_FOLDER "/status");
     for (size_t i = 0; i < LEN(listed); i++) {
         glob_t found = {0};
-        (void)glob(listed[i], GLOB_NOMAGIC, NULL, &found);
+        (void)glob(listed[i], 0, NULL, &found);
         for (size_t j = 0; j < found.gl_pathc; j++)
             strings_add(pool, out, pool_strdup(pool, found.gl_pathv[j]));
         globfree(&found);

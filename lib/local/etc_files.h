@@ -7,5 +7,5 @@
 
 /* Adds files and links to `out`, with absolute paths. */
 void etc_files_collect(struct pool *pool, struct files *out);
-/* Adds the paths whose change outdates those. Some may not exist. */
+/* Adds the paths whose change outdates those. */
 void etc_files_sources(struct pool *pool, struct strings *out);

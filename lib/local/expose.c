@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "local/view.h"
 
-static bool is_shown(const struct view *view, const char *path)
+bool view_shows(const struct view *view, const char *path)
 {
     for (size_t i = 0; i < view->count; i++)
         if (view->items[i].kind != VIEW_FOLDER && path_beneath(path, view->items[i].path))
@@ -23,7 +23,7 @@ static bool show(struct pool *pool, struct view *view, enum view_kind kind, cons
 {
     static const char *const own_places[] = {JAIL_WORKSPACE, JAIL_HOME, "/tmp",
                                              "/dev/shm",     "/proc",   "/etc/passwd"};
-    if (is_shown(view, path))
+    if (view_shows(view, path))
         return true;
     for (size_t i = 0; i < LEN(own_places); i++)
         if (path_beneath(own_places[i], path))
@@ -43,7 +43,7 @@ static bool show(struct pool *pool, struct view *view, enum view_kind kind, cons
 /* The kernel follows ".." only out of a folder that exists. */
 static const char *step_up(struct pool *pool, struct view *view, const char *folder)
 {
-    if (folder[1] && !is_shown(view, folder))
+    if (folder[1] && !view_shows(view, folder))
         view_add(pool, view, VIEW_FOLDER, folder, NULL);
     return path_dirname(pool, folder);
 }
@@ -126,15 +126,15 @@ static const char *base_of_virtualenv(struct pool *pool, const char *prefix)
 bool view_expose_installation(struct pool *pool, struct view *view, const char *bin,
                               struct error *err)
 {
-    static const char *const parts[] = {"bin", "lib", "lib64", "pyvenv.cfg", "share", "ssl"};
-    enum { CONDA_ONLY = 2 }; /* the last ones: its libraries keep their data there */
+    static const char *const parts[] = {"bin", "lib", "lib64", "pyvenv.cfg", "share", "ssl", "libexec", "fonts", "etc/fonts", "var/cache/fontconfig"};
+    enum { CONDA_ONLY = 6 }; /* the last ones: its libraries keep their data there */
 
     struct strings names = {0};
     if (!follow(pool, view, bin, &names, err))
         return false;
     bin = names.items[names.count - 1];
     const char *prefix = path_dirname(pool, bin);
-    if (is_shown(view, bin) || strcmp(path_basename(bin), "bin") != 0 || is_personal(pool, prefix))
+    if (view_shows(view, bin) || strcmp(path_basename(bin), "bin") != 0 || is_personal(pool, prefix))
         return true;
 
     size_t count = LEN(parts) - (has(pool, prefix, "conda-meta") ? 0 : CONDA_ONLY);
@@ -153,7 +153,7 @@ bool view_expose_program(struct pool *pool, struct view *view, const char *path,
         return false;
     for (size_t i = 0; i < names.count; i++) {
         const char *folder = path_dirname(pool, names.items[i]);
-        if (!is_shown(view, folder) && !view_expose_installation(pool, view, folder, err))
+        if (!view_shows(view, folder) && !view_expose_installation(pool, view, folder, err))
             return false;
     }
     const char *real = names.items[names.count - 1];

@@ -1,5 +1,6 @@
 /* From a contract to the plan of a sandbox. */
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/path.h"
 #include "base/ulid.h"
@@ -73,13 +74,21 @@ struct enforcement local_enforcement(const struct site *site)
     };
 }
 
-static void add_etc(const struct job *job, struct view *view, const struct machine *machine)
+static void add_cached(const struct job *job, struct view *view, const struct machine *machine)
 {
-    /* These differ in each run, so the cache holds only empty files for them to cover. */
-    const struct files stores = proxy_trust_stores(job);
-    for (size_t i = 0; i < stores.count; i++)
-        view_add(job->pool, view, VIEW_TEXT, stores.items[i].path, "");
-    if (!view_add_etc(job->pool, view, machine))
+    /* These differ in each run, so the cache holds only empty files for them to cover. In a
+     * directory that the policy shows, they can cover only what the host has. */
+    const struct files offered = proxy_trust_stores(job);
+    struct files stores = {0};
+    for (size_t i = 0; i < offered.count; i++) {
+        const char *path = offered.items[i].path;
+        if (!view_shows(view, path))
+            view_add(job->pool, view, VIEW_TEXT, path, "");
+        else if (access(path, F_OK) != 0)
+            continue;
+        POOL_PUSH(job->pool, &stores, offered.items[i]);
+    }
+    if (!view_add_cached(job->pool, view, machine))
         strings_add_once(job->pool, &job->result->warnings,
                          "the sandbox's /etc could not be cached in /tmp, /dev/shm or ~/.cache, so "
                          "starts are slower and Java does not know its limits; set XDG_CACHE_HOME "
@@ -100,8 +109,7 @@ static bool plan_program(const struct site *site, const struct job *job, struct 
 
     const struct machine machine = {process_cpu_count(job, site->cpu_count),
                                     job->contract->request.limits.of[LIMIT_MEMORY]};
-    view_add_machine(job->pool, &plan->view, &machine);
-    add_etc(job, &plan->view, &machine);
+    add_cached(job, &plan->view, &machine);
 
     const struct files *home = &job->provisions.home_files;
     for (size_t i = 0; i < home->count; i++)

@@ -16,12 +16,13 @@ struct machine {
     int64_t memory_bytes;
 };
 
-void view_add_machine(struct pool *pool, struct view *view, const struct machine *machine);
-/* After all else that the host or the policy puts beneath /etc. A file that is added later covers
- * one that is there. False if there is no place for a cache: the start is then slower, and a JVM
- * does not learn of `machine`. */
-MUST_USE bool view_add_etc(struct pool *pool, struct view *view, const struct machine *machine);
+/* Adds /etc and /sys, after all else that the host or the policy puts beneath them or /usr. A file
+ * that is added later covers one that is there. False if there is no place for a cache: the start
+ * is then slower, and a JVM does not learn of `machine`. */
+MUST_USE bool view_add_cached(struct pool *pool, struct view *view, const struct machine *machine);
 
+/* Whether `path` is an entry, or lies beneath one. */
+bool view_shows(const struct view *view, const char *path);
 /* Shows `path` where it is on the host, with the links that lead to it. */
 MUST_USE bool view_expose(struct pool *pool, struct view *view, const char *path,
                           struct error *err);

@@ -31,6 +31,16 @@ EOF
     expect_lines "$(LC_ALL=C lscpu | grep -E '^(Architecture|Model name)')" 1 1
 }
 
+@test "looking up the host's own names asks no resolver" {
+    local_only "a pod has no IP sockets"
+    execute_python <<'EOF'
+import socket
+print(bool(socket.getfqdn()), *(socket.gethostbyaddr(own)[0] for own in ("127.0.0.1", "::1")))
+EOF
+    expect_lines "True localhost localhost"
+    expect '.denials == []'
+}
+
 @test "the time zone and the system's release are the host's" {
     local_only "a pod has its image's"
     execute -- sh -c 'date -d @0 +%z; cat /etc/os-release'

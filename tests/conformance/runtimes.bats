@@ -152,6 +152,15 @@ EOF
     expect_python "$CONDA_PREFIX" base
 }
 
+@test "a conda environment's libraries find their fonts and settings" {
+    local_only
+    export CONDA_PREFIX=$HOME/conda
+    make_python "$CONDA_PREFIX"
+    plant "$CONDA_PREFIX"/{conda-meta/state,etc/conda/keys.sh,etc/fonts/fonts.conf,fonts/a.ttf}
+    execute -- find "$CONDA_PREFIX"/{etc,fonts} -type f
+    expect_lines "$CONDA_PREFIX"/{etc/fonts/fonts.conf,fonts/a.ttf}
+}
+
 @test "nvm's Node is used, with its global packages" {
     local_only
     local version=$HOME/.nvm/versions/node/v1

@@ -1,12 +1,29 @@
-/* A sandbox's /etc: what the host's has that is no secret, with the view's own entries laid over
- * it. It is written once and cached, so that a start pays for one mount. */
+/* The parts of a view that are written once and cached, so that a start pays one mount for each:
+ * /etc and /sys, with what the host's have that is harmless, and the mount points of /usr. */
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "local/cache.h"
 #include "local/etc_files.h"
 #include "local/jvm.h"
+#include "local/sys_files.h"
 #include "local/view.h"
+
+static const char *const cached_tops[] = {"/etc", "/sys", "/usr"};
+
+struct content {
+    struct files own; /* the view's entries, which win over the host's files */
+    int64_t cpu_count;
+};
+
+static bool is_cached(const struct view_entry *entry)
+{
+    for (size_t i = 0; i < LEN(cached_tops); i++)
+        if (path_beneath(entry->path, cached_tops[i]))
+            return true;
+    return false;
+}
 
 static bool is_mount(const struct view_entry *entry)
 {
@@ -17,7 +34,7 @@ static bool is_mount(const struct view_entry *entry)
 static struct file file_of(const struct view_entry *entry)
 {
     struct stat info;
-    if (entry->kind == VIEW_FOLDER ||
+    if (entry->kind == VIEW_FOLDER || entry->kind == VIEW_BIND_IF_THERE ||
         (is_mount(entry) && stat(entry->source, &info) == 0 && S_ISDIR(info.st_mode)))
         return (struct file){entry->path, bytes_of(""), .kind = FILE_FOLDER};
     return (struct file){entry->path, bytes_of(is_mount(entry) ? "" : entry->source),
@@ -33,11 +50,13 @@ static bool collides(const struct files *own, const char *path)
     return false;
 }
 
-static struct files with_hosts_files(struct pool *pool, const struct files *own)
+static struct files with_hosts_files(struct pool *pool, const struct content *content)
 {
+    const struct files *own = &content->own;
     struct files host = {0};
     struct files all = {0};
     etc_files_collect(pool, &host);
+    sys_files_collect(pool, content->cpu_count, &host);
     for (size_t i = 0; i < own->count; i++)
         POOL_PUSH(pool, &all, own->items[i]);
     for (size_t i = 0; i < host.count; i++)
@@ -46,9 +65,9 @@ static struct files with_hosts_files(struct pool *pool, const struct files *own)
     return all;
 }
 
-static struct files list_files(struct pool *pool, const void *own)
+static struct files list_files(struct pool *pool, const void *content)
 {
-    struct files all = with_hosts_files(pool, own);
+    struct files all = with_hosts_files(pool, content);
     jvm_collect(pool, &all);
     return all;
 }
@@ -60,9 +79,9 @@ static void list_sources(struct pool *pool, struct strings *out)
 }
 
 /* Without a cache, init writes every file at each start. */
-static void add_each(struct pool *pool, struct view *view, const struct files *own)
+static void add_each(struct pool *pool, struct view *view, const struct content *content)
 {
-    const struct files all = with_hosts_files(pool, own);
+    const struct files all = with_hosts_files(pool, content);
     for (const struct file *file = all.items; file < all.items + all.count; file++)
         if (file->kind == FILE_PLAIN)
             view_add_file(pool, view, file->path, file->content);
@@ -71,29 +90,32 @@ static void add_each(struct pool *pool, struct view *view, const struct files *o
                      file->content.data);
 }
 
-bool view_add_etc(struct pool *pool, struct view *view, const struct machine *machine)
+bool view_add_cached(struct pool *pool, struct view *view, const struct machine *machine)
 {
-    struct files own = {0};
+    struct content content = {.cpu_count = machine->cpu_count};
     AUTO_BUF struct buf key = {0};
+    buf_printf(&key, "%" PRId64 "\n", content.cpu_count);
     for (size_t i = 0; i < view->count; i++)
-        if (path_beneath(view->items[i].path, "/etc")) {
+        if (is_cached(&view->items[i])) {
             const struct file file = file_of(&view->items[i]);
-            POOL_PUSH(pool, &own, file);
+            POOL_PUSH(pool, &content.own, file);
             buf_printf(&key, "%d %s %zu %s\n", file.kind, file.path, file.content.len,
                        file.content.data);
         }
     const char *root =
-        cache_get(pool, &(struct cache_recipe){buf_text(&key), list_sources, list_files, &own});
+        cache_get(pool, &(struct cache_recipe){buf_text(&key), list_sources, list_files, &content});
 
     const struct view before = *view;
     *view = (struct view){0};
-    if (root)
-        view_add(pool, view, VIEW_BIND, "/etc", path_join(pool, root, "etc"));
-    else
-        add_each(pool, view, &own);
+    for (size_t i = 0; root && i < LEN(cached_tops); i++)
+        view_add(pool, view, VIEW_BIND, cached_tops[i], path_join(pool, root, cached_tops[i] + 1));
+    if (!root)
+        add_each(pool, view, &content);
     for (size_t i = 0; i < before.count; i++)
-        if (is_mount(&before.items[i]) || !path_beneath(before.items[i].path, "/etc"))
+        if (is_mount(&before.items[i]) || !is_cached(&before.items[i]))
             POOL_PUSH(pool, view, before.items[i]);
+    view_add(pool, view, VIEW_TEXT, MEMORY_LIMIT_FILE,
+             pool_printf(pool, "%" PRId64 "\n", machine->memory_bytes));
     if (root)
         jvm_add_to_view(pool, view, root, machine);
     return root != NULL;

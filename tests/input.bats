@@ -48,7 +48,7 @@ timeout: "8s" => did you mean "wall_clock_ms"?
 max_output: 1 => did you mean "output_bytes"?
 id: "a" => did you mean "execution_id"?
 files: [{path: "a", contents: ""}] => files[0].contents: unknown field; did you mean "content"?
-artifacts: {zzz: 1} => artifacts.zzz: unknown field; expected paths, max_bytes, max_count or types
+artifacts: {zzz: 1} => artifacts.zzz: unknown field; expected paths, select, max_bytes, max_count or types
 tier: "local" => tier: unknown field
 ROWS
 }

@@ -405,3 +405,72 @@ is_refused_with() {
     expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
     expect_cgroups 'own:cpu memory pids' own/command: 'own/runs:cpu memory pids'
 }
+
+# The tests from here on come last, since they make systemd the machine's process 1.
+
+# logged_in USER: `runner` starts sbx-run in a login session from now on.
+logged_in() {
+    guest test -x /usr/lib/systemd/systemd || unavailable "systemd or dbus-daemon is not installed"
+    guest start_systemd
+    start=(in_session login "$1" sbx-run)
+}
+
+@test "systemd: an ordinary user in a login session gets cgroups, and leaves nothing" {
+    logged_in $PLAIN
+    limits_hold cgroup-v2 cgroup-v2 cgroup-v2
+    guest await no_scope_is_left
+}
+
+@test "systemd: so does one in a desktop's terminal, and root in a user's session" {
+    logged_in $ROOT
+    execute -- true
+    expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
+    start=(in_terminal sbx-run)
+    execute -- true
+    expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
+    guest await no_scope_is_left
+}
+
+@test "systemd: a runner keeps its session open, and is cancelled when that is stopped" {
+    logged_in $PLAIN
+    seal sleeper 'exec sleep 61' | vm run launch a in_session long $PLAIN sbx-run
+    guest await count_is 1 'sleep 61'
+    guest kill -KILL "$(guest cat /tmp/a.pid)" # the session's shell
+    run -0 guest eval 'cat /proc/{$(processes "sleep 61"),$(pgrep sbx-placeholder)}/cgroup'
+    [[ $output == *user@1000.service/*sbx-run-*.scope/sbx-*session-long-*.scope ]]
+
+    guest systemctl stop 'session-long-*'
+    guest await no_scope_is_left
+    capture guest cat /tmp/a.out
+    expect '.status == "cancelled" and .cleanup == "complete"'
+}
+
+@test "systemd: a runner does not leave a limit that was put on it, or a system service" {
+    logged_in $PLAIN
+    start=(eval 'PROPERTY=MemoryMax=200M in_session limited 1000 sbx-run')
+    use_policy <<<'local: {require_cgroups: true}'
+    execute -- true
+    expect_status 4
+    expect '.message | test("would escape the limit in .*session-limited.*/memory.max")'
+
+    unset SBX_POLICY
+    start=(systemd-run --quiet --scope setpriv --reuid "$PLAIN" --regid "$PLAIN" --clear-groups
+        env SBX_STATE_DIR=/tmp/state-1000 sbx-run)
+    execute -- true
+    expect_enforcement supervisor rlimit supervisor
+}
+
+@test "systemd: where the user's manager fails or is gone, the result names the supervisor" {
+    logged_in $PLAIN
+    guest systemctl kill --kill-who main --signal STOP user@1000.service
+    execute -- echo ran
+    guest systemctl kill --kill-who main --signal CONT user@1000.service
+    expect '.stdout == "ran\n"'
+    expect_enforcement supervisor rlimit supervisor
+
+    guest systemctl kill --kill-who main --signal KILL user@1000.service
+    use_policy <<<'local: {require_cgroups: true}'
+    execute -- echo ran
+    expect_status 4
+    expect '.message | contains("got no scope from systemd")'
+}

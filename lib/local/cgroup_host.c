@@ -14,6 +14,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "local/scope.h"
 
 static const char runner_leaf[] = "sbx-runner";
 
@@ -126,6 +127,27 @@ static void use_v2(struct pool *pool, struct cgroup_host *host, const char *path
                 pool_printf(pool, "was not given the %s controller", buf_text(&names)));
 }
 
+static bool has_none(const struct cgroup_host *host)
+{
+    for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+        if (host->of[i])
+            return false;
+    return !host->vacated;
+}
+
+static void use_scope(struct pool *pool, struct cgroup_host *host, const char *own)
+{
+    struct error why;
+    if (!scope_enter(pool, own, &why)) {
+        host->why_not = pool_printf(pool, "%s, and sbx-run got no scope from systemd: %s",
+                                    host->why_not ?: own, why.message);
+        return;
+    }
+    *host = (struct cgroup_host){0};
+    use_v2(pool, host, membership_find(pool).v2 ?: own);
+    host->vacated = NULL; /* systemd removes the scope, with all that is in it */
+}
+
 bool cgroup_host_is_whole(const struct cgroup_host *host)
 {
     return host->of[CONTROLLER_MEMORY] && host->of[CONTROLLER_PIDS] && host->of[CONTROLLER_CPU];
@@ -154,6 +176,9 @@ bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *
     }
     if (folders.v2 && !cgroup_host_is_whole(host) && host->count < CONTROLLER_COUNT)
         use_v2(pool, host, folders.v2);
+    if (folders.v2 && !folders.v1[CONTROLLER_MEMORY] && has_none(host) &&
+        scope_is_possible(folders.v2))
+        use_scope(pool, host, folders.v2);
     if (!cgroup_host_is_whole(host))
         give_up(pool, host, "the host", "has not mounted the cgroup controllers here");
     return true;

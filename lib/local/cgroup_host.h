@@ -19,7 +19,8 @@ struct cgroup_host {
     const struct hierarchy *vacated;              /* the runner left it for a leaf */
 };
 
-/* Beneath the runner's own cgroups, or beneath `named`, a version 2 cgroup that must then work. */
+/* Beneath the runner's own cgroups, or else in a scope that systemd gives it. `named` is a version
+ * 2 cgroup to use instead, which must then work. */
 MUST_USE bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *host,
                                struct error *err);
 void cgroup_host_close(struct cgroup_host *host);

@@ -79,8 +79,49 @@ finish() {
     kill -s "$2" "$pid" && await test ! -e "/proc/$pid" && cat "/tmp/$1.out"
 }
 
+# For good: the cgroups are systemd's from here on.
+start_systemd() {
+    local units=/etc/systemd/system
+    [[ ! -e /run/systemd/system ]] || return 0
+    mkdir -p /run $units/user@.service.d
+    printf '%s:x:%d:%d::/:/bin/sh\n' root 0 0 messagebus 100 100 plain 1000 1000 >/etc/passwd
+    printf '%s:x:%d:\n' root 0 messagebus 100 plain 1000 >/etc/group
+    printf '%032d\n' 1 >/etc/machine-id
+    printf '[Unit]\n' | tee $units/{sysinit,basic}.target >/dev/null
+    printf '[Unit]\nWants=dbus.service user@1000.service\n' >$units/default.target
+    printf '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=%s\n' \
+        '/bin/sh -c "mkdir -p /run/user/%i && chown %i /run/user/%i"' >$units/user-runtime-dir@.service
+    printf '[Service]\nPAMName=\nEnvironment=XDG_RUNTIME_DIR=/run/user/%%i\n' \
+        >$units/user@.service.d/no-pam.conf
+    kill -USR1 1
+    await test -S /run/systemd/private && systemctl start default.target
+}
+
+# in_session NAME USER COMMAND...: in a scope that is root's, as logind makes them, and beside a
+# shell. $PROPERTY is one more of the scope's.
+in_session() {
+    export SBX_STATE_DIR=/tmp/state-$2
+    exec systemd-run --quiet --collect --scope --slice user-1000.slice --unit "session-$1-$BASHPID" \
+        ${PROPERTY:+--property "$PROPERTY"} \
+        setpriv --reuid "$2" --regid "$2" --clear-groups sh -c '"$@"; exit' sh "${@:3}"
+}
+
+# in_terminal COMMAND...: in a scope of the user's own manager, as a desktop makes them.
+in_terminal() {
+    in_session terminal 1000 env XDG_RUNTIME_DIR=/run/user/1000 \
+        systemd-run --user --quiet --scope sh -c '"$@"; exit' sh "$@"
+}
+
+no_scope_is_left() {
+    [[ -z $(find $CGROUPS -name 'sbx-*') ]] && ! pgrep '^sbx-' >/dev/null
+}
+
 reset() {
     local name
+    [[ ! -e /run/systemd/system ]] || {
+        rm -rf /tmp/*
+        return
+    }
     cd $CGROUPS || return
     for name in $(find . -mindepth 1 -type d | sort -r); do
         echo 1 >"$name/cgroup.kill"

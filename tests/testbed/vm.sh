@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A virtual machine with cgroup v2 alone, whatever the host has. It is emulated, so it needs no
-# privilege, and it has no disk and no network device. It holds bash, busybox and the built tools.
+# privilege, and it has no disk and no network device. It holds bash, busybox, the built tools
+# and, if the host has it, systemd, which becomes process 1 when that gets SIGUSR1.
 #
 # vm.sh start DIR [LIBRARY]     boots it, with the bash functions of LIBRARY defined.
 #                               Exits with 77, and says why, where no machine can be had.
@@ -39,13 +40,40 @@ fetch_kernel() {
     rm -r "$download"
 }
 
-add_program() {
-    local library
-    cp --remove-destination "$1" "$root/usr/bin"
-    for library in $(ldd "$1" 2>/dev/null | grep -o '/[^ ]*'); do
-        mkdir -p "$root$(dirname "$library")"
-        cp "$library" "$root$library"
+# Each goes where it is on the host.
+add_files() {
+    local file
+    for file; do
+        [[ ! -e $root$file ]] || continue
+        mkdir -p "$root${file%/*}"
+        cp "$file" "$root$file"
     done
+}
+
+add_libraries() {
+    local libraries
+    mapfile -t libraries < <(ldd "$1" 2>/dev/null | grep -o '/[^ ]*')
+    add_files "${libraries[@]}"
+}
+
+add_program() {
+    cp --remove-destination "$1" "$root/usr/bin"
+    add_libraries "$1"
+}
+
+# The host's systemd and system bus, with the units of a user's manager as they are shipped. What
+# logind and PAM would do is left to start_systemd and in_session, in cgroups.bash.
+add_systemd() {
+    local from=/usr/lib/systemd name
+    for name in "$from"/systemd{,-executor}; do
+        [[ ! -e $name ]] || { add_files "$name" && add_libraries "$name"; }
+    done
+    for name in systemctl systemd-run dbus-daemon; do
+        add_program "$(command -v "$name")"
+    done
+    add_files "$from"/system/{user@.service,user.slice,dbus.socket,dbus.service} \
+        "$from"/user/{{default,basic,sockets,timers,paths,shutdown}.target,app.slice} \
+        /usr/share/dbus-1/{system.conf,system.d/org.freedesktop.systemd1.conf} /etc/os-release
 }
 
 make_initramfs() {
@@ -62,6 +90,7 @@ make_initramfs() {
     for name in "$build"/bin/*; do
         add_program "$name"
     done
+    [[ ! -x /usr/lib/systemd/systemd ]] || ! command -v dbus-daemon >/dev/null || add_systemd
     cp "$here/vm_init.bash" "$root/init"
     cp "${1:-/dev/null}" "$root/library.bash"
     chmod -R a+rX "$root"

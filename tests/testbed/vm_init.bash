@@ -35,4 +35,7 @@ dd bs=4096 <&3 | while read -r -d '' id && read -r -d '' command && IFS= read -r
     IFS= read -r -d '' stdout </stdout
     IFS= read -r -d '' stderr </stderr
     printf '%s\0' "$id" "$status" "$stdout" "$stderr" >&3
-done
+done &
+
+trap 'exec /usr/lib/systemd/systemd --log-target=kmsg --show-status=no 3>&-' USR1
+wait

@@ -83,6 +83,86 @@ try() {
 SHELL
 }
 
+@test "Node's https, with an agent of its own" {
+    meets_every_rule /a <<'SHELL'
+try() {
+    node -e 'const https = require("https");
+        for (const url of process.argv.slice(1))
+            https.get(url, {agent: new https.Agent()}, response =>
+                response.resume().statusCode === 200 && console.log(url)).on("error", console.error)' "$@"
+}
+SHELL
+}
+
+@test "Node's http.get, with nothing on stderr" {
+    grant
+    online -- node -e 'require("http").get(`http://${process.env.PLAIN}/`, r => r.pipe(process.stdout))'
+    expect_lines hello
+}
+
+@test "urllib3" {
+    python_client 'import urllib3' 'assert urllib3.PoolManager(retries=0).request("GET", url).status == 200'
+}
+
+@test "aiohttp" {
+    /usr/bin/python3 -c 'import aiohttp' || unavailable "python3-aiohttp"
+    python_client 'import aiohttp, asyncio
+async def get(url):
+    async with aiohttp.request("GET", url, raise_for_status=True) as response: await response.read()' \
+        'asyncio.run(get(url))'
+}
+
+@test "wget" {
+    command -v wget >/dev/null || unavailable wget
+    meets_every_rule /a <<'SHELL'
+fetch() { wget -q --tries 1 -O - "$1"; }
+SHELL
+}
+
+@test "Java, with the system's trust store and with the one for other installations" {
+    command -v javac >/dev/null || unavailable "a JDK"
+    cat >Get.java <<'JAVA'
+import java.net.URI;
+import java.net.http.*;
+public class Get {
+    public static void main(String[] urls) throws Exception {
+        System.out.write(URI.create(urls[0]).toURL().openStream().readAllBytes());
+        var request = HttpRequest.newBuilder(URI.create(urls[0])).build();
+        System.out.print(HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.ofString()).body());
+    }
+}
+JAVA
+    javac Get.java
+    grant
+    online --input Get.class -- sh -ec "java Get https://$SITE/
+        java -Djavax.net.ssl.trustStore=\$HOME/.sbx/cacerts -Djavax.net.ssl.trustStorePassword=changeit \
+            Get https://$SITE/"
+    expect_lines hello{,,,}
+}
+
+@test "Go, through the proxy and with a transport that knows none" {
+    command -v go >/dev/null || unavailable Go
+    cat >get.go <<'GO'
+package main
+
+import ("io"; "net/http"; "os")
+
+func main() {
+	for _, client := range []*http.Client{http.DefaultClient, {Transport: &http.Transport{}}} {
+		response, err := client.Get(os.Args[1])
+		if err != nil {
+			panic(err)
+		}
+		io.Copy(os.Stdout, response.Body)
+	}
+}
+GO
+    go build get.go
+    grant
+    online --input get -- sh -ec "./get https://$SITE/; GODEBUG=netdns=go env -u SSL_CERT_FILE ./get https://$SITE/"
+    expect_lines hello{,,,}
+}
+
 @test "pip" {
     meets_every_rule /files/simple/ <<'SHELL'
 fetch() {

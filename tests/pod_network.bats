@@ -125,6 +125,31 @@ PYTHON
     expect_cluster_clean
 }
 
+@test "a client that knows no proxy reaches a granted name, and a look-up of another is named" {
+    enforce
+    execute_javascript --capability api --waive network --timeout 2m <<JAVASCRIPT
+const https = require("https");
+const get = url => new Promise(done => https
+    .get(url, {agent: new https.Agent()}, response => done(response.resume().statusCode))
+    .on("error", error => done(error.code)));
+(async () => {
+    const all = await Promise.all(Array.from({length: 80}, () => get("$ORIGIN/simple/leaf/")));
+    console.log(...new Set(all), await get("$ORIGIN/other"), await get("https://other.test/"));
+})();
+JAVASCRIPT
+    expect_lines "200 403 ENOTFOUND"
+    expect '[.egress[80:][] | [.host, .rule]] == [[env.HOST, "paths"], ["other.test", "hosts"]] and
+        [.denials[].field] == ["capabilities.api.paths", "capabilities"] and (.warnings // []) == []'
+}
+
+@test "a pod cannot listen at a granted address, and its result says so" {
+    enforce
+    sed -i 's/api: {hosts: \[/&"192.0.2.7", /' "$SBX_POLICY"
+    execute --capability api -- printenv NODE_USE_ENV_PROXY JAVA_TOOL_OPTIONS
+    expect '(.stdout | startswith("1\n-Djavax.net.ssl.trustStore=")) and
+        any(.warnings[]; test("HTTPS_PROXY can reach 192.0.2.7: a pod cannot"))'
+}
+
 @test "silence proves nothing if the canary is closed or dead, or another policy opens the pod" {
     enforce
     admin create --filename - <<<'{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy",
@@ -201,7 +226,7 @@ PYTHON
 
 @test "with IP sockets, the program still cannot slow the agent or reach a rare protocol" {
     use_network_policy 'kubernetes: {accept_unverified_network: true}'
-    execute_attempts --capability api <<'PYTHON'
+    execute_attempts --capability api --waive native-code --waive network <<'PYTHON'
 import os
 from socket import *
 attempt("tcp", socket, AF_INET, SOCK_STREAM)

@@ -1,6 +1,22 @@
 #include "channel/setup.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/build_id.h"
+
+bool grant_names_host(const struct egress_grant *grant, const struct host *host)
+{
+    struct host at_its_port = *host;
+    for (size_t i = 0; i < grant->http.hosts.count; i++) {
+        const char *pattern = grant->http.hosts.items[i];
+        const char *colon = strrchr(pattern, ':');
+        at_its_port.port = colon ? (int)strtol(colon + 1, NULL, 10) : 0;
+        if (host_matches(pattern, &at_its_port, ANY_PORT))
+            return true;
+    }
+    return false;
+}
 
 static void put_grants(json_t *doc, const char *key, const struct egress_grants *grants)
 {

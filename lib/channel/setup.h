@@ -1,6 +1,7 @@
 /* All that a proxy is told. */
 #pragma once
 
+#include "policy/host.h"
 #include "policy/policy.h"
 
 struct egress_credential {
@@ -18,6 +19,9 @@ struct egress_grant {
     struct http_rules http;
     struct egress_credential credential;
 };
+
+/* Whether it has `host` among its hosts, at whatever port. */
+bool grant_names_host(const struct egress_grant *grant, const struct host *host);
 
 struct egress_grants {
     struct egress_grant *items;

@@ -166,7 +166,7 @@ static const struct egress_grant *grant_naming(const struct egress_grants *grant
                                                const struct host *host)
 {
     for (size_t i = 0; i < grants->count; i++)
-        if (host_is_among(&grants->items[i].http.hosts, host, ANY_PORT))
+        if (grant_names_host(&grants->items[i], host))
             return &grants->items[i];
     return NULL;
 }

@@ -57,8 +57,7 @@ bool proxy_sends_credential_to(const struct proxy *proxy, const struct host *hos
 {
     const struct egress_grants *grants = &proxy->setup.grants;
     for (size_t i = 0; i < grants->count; i++)
-        if (grants->items[i].credential.value &&
-            host_is_among(&grants->items[i].http.hosts, host, ANY_PORT))
+        if (grants->items[i].credential.value && grant_names_host(&grants->items[i], host))
             return true;
     return false;
 }

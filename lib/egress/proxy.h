@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 
 #include "channel/channel.h"
-#include "policy/host.h"
 
 /* One grant, and what has been spent under it. */
 struct account {

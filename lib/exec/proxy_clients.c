@@ -12,13 +12,8 @@
 #define CA_FILE ".sbx/ca.pem"
 #define JAVA_FILE ".sbx/cacerts"
 #define WGET_FILE ".sbx/wgetrc"
-#define NODE_FILE ".sbx/proxy.js"
 #define SYSTEM_CA_FILE "/etc/ssl/certs/ca-certificates.crt"
 #define SYSTEM_JAVA_FILE "/etc/ssl/certs/java/cacerts"
-
-static const char node_script[] =
-#include "inside_proxy.js.inc"
-    ;
 
 static bool is_granted(const struct authority *authority, const char *name)
 {
@@ -92,7 +87,6 @@ void provide_for_clients(struct job *job, const char *ca_certificate, bool is_lo
         {"http_proxy", url},
         {"https_proxy", url},
         {"no_proxy", direct},
-        {"NODE_USE_ENV_PROXY", "1"},
         {"SSL_CERT_FILE", ca},
         {"CURL_CA_BUNDLE", ca},
         {"REQUESTS_CA_BUNDLE", ca},
@@ -104,10 +98,10 @@ void provide_for_clients(struct job *job, const char *ca_certificate, bool is_lo
     };
     struct provisions *provisions = &job->provisions;
     pairs_set_all(job->pool, &provisions->env, &(struct pairs){variables, LEN(variables)});
-    POOL_PUSH(job->pool, &provisions->env_prefixes,
-              (struct pair){"NODE_OPTIONS", "--require=" JAIL_HOME "/" NODE_FILE " "});
+    /* With this Node prints a warning, so it is only for hosts that it would otherwise miss. */
+    if (listening_plan_make(job, (struct listening_rights){is_local, true}).missed_host)
+        pairs_set(job->pool, &provisions->env, "NODE_USE_ENV_PROXY", "1");
     POOL_PUSH(job->pool, &provisions->home_files, (struct file){CA_FILE, bytes_of(ca_certificate)});
-    POOL_PUSH(job->pool, &provisions->home_files, (struct file){NODE_FILE, bytes_of(node_script)});
     POOL_PUSH(job->pool, &provisions->home_files,
               (struct file){WGET_FILE, bytes_of("ca_certificate = " JAIL_HOME "/" CA_FILE "\n")});
     provide_for_java(job, ca_certificate, is_local);

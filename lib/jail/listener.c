@@ -34,9 +34,8 @@ static bool needs_address(const struct endpoints *endpoints, size_t at)
 
 bool hand_out_listener(struct inside *inside)
 {
-    const struct endpoints *endpoints =
-        inside->plan->endpoints ?: &(struct endpoints){&ENDPOINT_PROXY, inside->plan->has_listener};
-    for (size_t i = 0; i < endpoints->count; i++) {
+    const struct endpoints *endpoints = inside->plan->endpoints;
+    for (size_t i = 0; endpoints && i < endpoints->count; i++) {
         if (needs_address(endpoints, i) && !add_address(endpoints->items[i], i))
             return false;
         AUTO_FD int listener = endpoint_listen(endpoints->items[i]);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# What a sandbox sees of the host's /etc. The host here is a mount namespace in which /etc and dpkg's
-# records are overlays, so that a test can install a package and edit its files.
+# What a sandbox sees of the host's /etc. The host here is a mount namespace in which /etc and
+# dpkg's records are overlays, so that a test can install a package and edit its files.
 
 load conformance/helpers
 
@@ -9,13 +9,13 @@ setup() {
     ((EUID == 0)) || skip "only root can install a package"
     command -v dpkg-deb >/dev/null || unavailable "dpkg is not installed"
     mkdir -p "$BATS_TEST_TMPDIR/layers"
-    mkdir -pm 700 /tmp/sbx-cache-0 2>/dev/null
+    install -dm 700 /tmp/sbx-cache-0
     # shellcheck disable=SC2016 # the inner shell's
     background unshare --mount sh -ec '
         mount -t tmpfs layers "$0"
         for top in /etc /var/lib/dpkg; do
             mkdir -p "$0/upper$top" "$0/work$top"
-            mount -t overlay -o "lowerdir=$top,upperdir=$0/upper$top,workdir=$0/work$top" overlay $top
+            mount -t overlay -o "lowerdir=$top,upperdir=$0/upper$top,workdir=$0/work$top" etc $top
         done
         mount -t tmpfs -o mode=700 cache /tmp/sbx-cache-0
         echo ready
@@ -124,7 +124,7 @@ EOF
     [[ $(trees) == 1 ]]
 }
 
-@test "another user's cache is not used, and with no cache /etc is the same and the result says so" {
+@test "another user's cache is not used; with none, /etc is the same and the result says so" {
     install_package 1 plain
     on_host 'chown nobody /tmp/sbx-cache-0; mount -t tmpfs -o noexec shm /dev/shm'
     XDG_CACHE_HOME=$HOME/cache expect_widget "plain 1"

@@ -92,8 +92,9 @@ struct strings process_environment(const struct job *job, const char *path, cons
     for (size_t i = 0; i < job->provisions.env_prefixes.count; i++)
         put_before(job->pool, &all, &job->provisions.env_prefixes.items[i]);
     /* First, so that the program's own setting wins. */
-    put_before(job->pool, &all,
-               &(struct pair){"NODE_OPTIONS",
-                              pool_printf(job->pool, "--max-old-space-size=%" PRId64 " ", heap_mib)});
+    put_before(
+        job->pool, &all,
+        &(struct pair){"NODE_OPTIONS",
+                       pool_printf(job->pool, "--max-old-space-size=%" PRId64 " ", heap_mib)});
     return pairs_as_variables(job->pool, &all);
 }

@@ -49,7 +49,8 @@ static const char *tree_name(struct pool *pool, const char *key, const char *sou
     char boot[64] = "";
     (void)!file_read_text(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof boot);
     AUTO_BUF struct buf all = {0};
-    buf_printf(&all, "%s %s %lld %s\n%s", build_id, boot, (long long)time(NULL) / DAY, key, sources);
+    buf_printf(&all, "%s %s %lld %s\n%s", build_id, boot, (long long)time(NULL) / DAY, key,
+               sources);
     for (char *rest = pool_strdup(pool, sources), *path; (path = strsep(&rest, "\n"));) {
         struct stat info = {0};
         (void)lstat(path, &info);

@@ -53,7 +53,8 @@ static void read_hashes(struct pool *pool, const char *path, struct strings *has
             strings_add(pool, hashes, pool_strndup(pool, line, HEX_LEN));
 }
 
-/* ucf's own hashes are not used: what it installs may hold answers to debconf, such as passwords. */
+/* ucf's own hashes are not used: what it installs may hold answers to debconf, such as passwords.
+ */
 static void read_registry(struct pool *pool, const char *path, const char *dpkg_folder,
                           struct dpkg_records *records)
 {

@@ -66,8 +66,9 @@ static const char *const listed[] = {
 };
 
 /* What the host runs and who may log in to it are no program's business. */
-static const char *const skipped[] = {"/etc/systemd", "/etc/rc?.d",      "/etc/init.d", "/etc/cron*",
-                                      "/etc/ssh",     "/etc/apparmor.d", "/etc/pam.d"};
+static const char *const skipped[] = {"/etc/systemd", "/etc/rc?.d", "/etc/init.d",
+                                      "/etc/cron*",   "/etc/ssh",   "/etc/apparmor.d",
+                                      "/etc/pam.d"};
 
 /* Files that a package's script makes from a template, which stands in for them. */
 static const struct pair templates[] = {
@@ -102,8 +103,9 @@ static bool holds(struct bytes content, const char *text)
 /* In the base64 of a few hundred certificates, something may look like a token by chance. */
 static bool holds_credential(struct bytes content)
 {
-    return holds(content, "-----BEGIN CERTIFICATE-----") ? holds(content, "PRIVATE KEY-----")
-                                                         : secret_next(content, &(struct secret){0});
+    return holds(content, "-----BEGIN CERTIFICATE-----")
+               ? holds(content, "PRIVATE KEY-----")
+               : secret_next(content, &(struct secret){0});
 }
 
 static bool read_public(struct pool *pool, const char *path, struct file *out)
@@ -112,8 +114,7 @@ static bool read_public(struct pool *pool, const char *path, struct file *out)
     AUTO_BUF struct buf content = {0};
     struct stat info;
     if (fd < 0 || fstat(fd, &info) != 0 || !S_ISREG(info.st_mode) || !(info.st_mode & S_IROTH) ||
-        !fd_read_all(fd, FILE_BYTES_MAX, &content) ||
-        holds_credential(buf_bytes(&content)))
+        !fd_read_all(fd, FILE_BYTES_MAX, &content) || holds_credential(buf_bytes(&content)))
         return false;
     out->content = buf_keep(&content, pool);
     out->is_executable = info.st_mode & S_IXOTH;
@@ -158,7 +159,8 @@ static void visit(struct walk *walk, const char *path, bool is_listed, int depth
     const bool is_named = matches(listed, LEN(listed), path);
     const bool follows = !depth || (is_named && leads_out_of_view(walk->pool, path));
     struct stat info;
-    if (++walk->entries > ENTRIES_MAX || depth > DEPTH_MAX || matches(skipped, LEN(skipped), path) ||
+    if (++walk->entries > ENTRIES_MAX || depth > DEPTH_MAX ||
+        matches(skipped, LEN(skipped), path) ||
         fstatat(AT_FDCWD, path, &info, follows ? 0 : AT_SYMLINK_NOFOLLOW) != 0)
         return;
     is_listed |= is_named;

@@ -126,7 +126,9 @@ static const char *base_of_virtualenv(struct pool *pool, const char *prefix)
 bool view_expose_installation(struct pool *pool, struct view *view, const char *bin,
                               struct error *err)
 {
-    static const char *const parts[] = {"bin", "lib", "lib64", "pyvenv.cfg", "share", "ssl", "libexec", "fonts", "etc/fonts", "var/cache/fontconfig"};
+    static const char *const parts[] = {
+        "bin", "lib",     "lib64", "pyvenv.cfg", "share",
+        "ssl", "libexec", "fonts", "etc/fonts",  "var/cache/fontconfig"};
     enum { CONDA_ONLY = 6 }; /* the last ones: its libraries keep their data there */
 
     struct strings names = {0};
@@ -134,7 +136,8 @@ bool view_expose_installation(struct pool *pool, struct view *view, const char *
         return false;
     bin = names.items[names.count - 1];
     const char *prefix = path_dirname(pool, bin);
-    if (view_shows(view, bin) || strcmp(path_basename(bin), "bin") != 0 || is_personal(pool, prefix))
+    if (view_shows(view, bin) || strcmp(path_basename(bin), "bin") != 0 ||
+        is_personal(pool, prefix))
         return true;
 
     size_t count = LEN(parts) - (has(pool, prefix, "conda-meta") ? 0 : CONDA_ONLY);

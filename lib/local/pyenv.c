@@ -53,7 +53,8 @@ const char *pyenv_prefix(struct pool *pool, const char *root, const char *versio
     const char *latest = NULL;
     AUTO_DIR DIR *dir = opendir(folder);
     for (const char *name; dir && (name = dir_next(dir));)
-        if (starts_with(name, start) && !name[strlen(start) + strspn(name + strlen(start), ".0123456789")] &&
+        if (starts_with(name, start) &&
+            !name[strlen(start) + strspn(name + strlen(start), ".0123456789")] &&
             (!latest || strverscmp(name, latest) > 0))
             latest = pool_strdup(pool, name);
     return latest ? path_join(pool, folder, latest) : NULL;

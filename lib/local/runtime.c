@@ -63,7 +63,8 @@ static bool is_beside(struct pool *pool, const char *program, const char *name)
 }
 
 /* The name under which a program on PATH runs in a sandbox. Being on PATH does not make a directory
- * an installation, fit to be shown. NULL for a wrapper, and for what needs a whole package store. */
+ * an installation, fit to be shown. NULL for a wrapper, and for what needs a whole package store.
+ */
 static const char *self_contained(struct pool *pool, const char *path)
 {
     const char *real = path_resolve(pool, path);
@@ -119,15 +120,17 @@ static const char *search_for(struct search *search)
             continue;
         if (is_system_folder(pool, folder) || strings_have(&active, folder))
             return path;
-        const bool is_shim = is_beside(pool, path, "shims/python") && is_beside(pool, path, "versions");
-        const char *usable = is_shim ? behind_pyenv(search, path_dirname(pool, folder))
-                                     : self_contained(pool, path);
+        const bool is_shim =
+            is_beside(pool, path, "shims/python") && is_beside(pool, path, "versions");
+        const char *usable =
+            is_shim ? behind_pyenv(search, path_dirname(pool, folder)) : self_contained(pool, path);
         if (usable)
             return usable;
         if (!is_shim)
-            pass_over(search,
-                      pool_printf(pool, "%s is a wrapper, or needs more of the host than its own "
-                                        "installation", path));
+            pass_over(search, pool_printf(pool,
+                                          "%s is a wrapper, or needs more of the host than its own "
+                                          "installation",
+                                          path));
     }
     return NULL;
 }
@@ -137,11 +140,12 @@ static const char *search(struct pool *pool, const char *name, struct located_ru
     struct search search = {pool, name};
     const char *path = search_for(&search);
     if (search.passed_over)
-        strings_add(pool, &out->warnings,
-                    pool_printf(pool,
-                                "%s in the sandbox is %s, not the one on PATH: %s; put an "
-                                "installation's bin first on PATH, or name it in the policy's runtimes",
-                                name, path ?: "missing", search.passed_over));
+        strings_add(
+            pool, &out->warnings,
+            pool_printf(pool,
+                        "%s in the sandbox is %s, not the one on PATH: %s; put an "
+                        "installation's bin first on PATH, or name it in the policy's runtimes",
+                        name, path ?: "missing", search.passed_over));
     return path;
 }
 

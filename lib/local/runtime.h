@@ -10,6 +10,7 @@ struct located_runtime {
     struct strings warnings; /* where it is not what the runner's PATH would give */
 };
 
-/* The policy's path, else the first on the runner's PATH that a sandbox can run. Adds it to `view`. */
+/* The policy's path, else the first on the runner's PATH that a sandbox can run. Adds it to `view`.
+ */
 MUST_USE bool runtime_locate(struct pool *pool, const struct runtime *runtime, struct view *view,
                              struct located_runtime *out, struct error *err);

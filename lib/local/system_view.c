@@ -49,7 +49,8 @@ static const struct view_entry made_up[] = {
      "sandbox:x:1000:1000::" JAIL_HOME ":/bin/sh\n"
      "nobody:x:65534:65534::/:/usr/sbin/nologin\n"},
     {VIEW_TEXT, "/etc/group", "root:x:0:\nsandbox:x:1000:\nnogroup:x:65534:\n"},
-    {VIEW_TEXT, "/etc/hosts", "127.0.0.1 localhost " JAIL_HOSTNAME "\n::1 localhost ip6-localhost ip6-loopback\n"},
+    {VIEW_TEXT, "/etc/hosts",
+     "127.0.0.1 localhost " JAIL_HOSTNAME "\n::1 localhost ip6-localhost ip6-loopback\n"},
     {VIEW_TEXT, "/etc/hostname", JAIL_HOSTNAME "\n"},
     {VIEW_TEXT, "/etc/resolv.conf", "nameserver 127.0.0.1\n"},
     {VIEW_TEXT, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},

@@ -93,12 +93,12 @@ def run_bare(program: Path, scratch: Path) -> Outcome:
         for path in [scratch, *scratch.rglob("*")]:
             os.lchown(path, NOBODY, NOBODY)
     before = hashes(work)
-    login = {"HOME": str(home), "TMPDIR": str(home), "USER": "me", "LOGNAME": "me"}
+    login = {"USER": "me", "LOGNAME": "me", "SHELL": "/bin/sh", "TERM": "dumb", "LANG": "C.UTF-8"}
     with stdin.open() as source:
         ended = subprocess.run(
             unprivileged() + command_of(program),
             cwd=work,
-            env={**login, "PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "SHELL": "/bin/sh", "TERM": "dumb"},
+            env={**login, "PATH": SYSTEM_PATH, "HOME": str(home), "TMPDIR": str(home)},
             stdin=source,
             capture_output=True,
             timeout=SECONDS,
@@ -132,8 +132,9 @@ def run_inside(program: Path, scratch: Path, tools: Path) -> Outcome:
     if sealed.returncode != 0:
         return Outcome(None, "", {}, sealed.stderr.decode())
     result = json.loads(call([str(tools / "sbx-run")], sealed.stdout).stdout)
-    exact = result.get("stdout_base64")
-    stdout = base64.b64decode(exact).decode(errors="backslashreplace") if exact else result["stdout"]
+    stdout = result["stdout"]
+    if "stdout_base64" in result:
+        stdout = base64.b64decode(result["stdout_base64"]).decode(errors="backslashreplace")
     files = {
         artifact["path"]: hashlib.sha256(Path(artifact["location"]).read_bytes()).hexdigest()
         if artifact["status"] == "exported"
@@ -166,7 +167,8 @@ def compare(program: Path, tools: Path) -> bool:
         bare = run_bare(program, scratch / "bare")
         found = differences(program, bare, run_inside(program, scratch / "inside", tools))
     verdict = "DIFFERS" if found else f"same, with {len(bare.files)} files"
-    print("\n    ".join([f"{program.stem}: {verdict}", *(line[-1500:] for line in found)]), flush=True)
+    lines = [f"{program.stem}: {verdict}", *(line[-1500:] for line in found)]
+    print("\n    ".join(lines), flush=True)
     return not found
 
 

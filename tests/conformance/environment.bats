@@ -5,7 +5,7 @@ load helpers
 
 needs() {
     local_only "the test image lacks $1"
-    PATH=/usr/local/bin:/usr/bin:/bin command -v "$1" >/dev/null || unavailable "$1 is not installed"
+    PATH=/usr/local/bin:/usr/bin:/bin command -v "$1" >/dev/null || unavailable "there is no $1"
 }
 
 @test "the variables of a login are set, and agree with the system" {
@@ -24,11 +24,11 @@ EOF
     needs lscpu
     execute_shell --cpu 1 <<'EOF'
 set -eo pipefail
-lscpu | grep -E '^(Architecture|Model name)'
+lscpu | grep -E '^(Architecture|Model name)' | tr -s ' '
 getconf _NPROCESSORS_ONLN
 nproc
 EOF
-    expect_lines "$(LC_ALL=C lscpu | grep -E '^(Architecture|Model name)')" 1 1
+    expect_lines "$(LC_ALL=C lscpu | grep -E '^(Architecture|Model name)' | tr -s ' ')" 1 1
 }
 
 @test "looking up the host's own names asks no resolver" {
@@ -48,7 +48,7 @@ EOF
 }
 
 @test "Python counts the run's CPUs" {
-    execute --cpu 1 -c 'import multiprocessing, os; print(os.cpu_count(), multiprocessing.cpu_count())'
+    execute --cpu 1 -c 'import multiprocessing as mp, os; print(os.cpu_count(), mp.cpu_count())'
     expect_lines "1 1"
 }
 

@@ -207,7 +207,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
         {'a', try_audit_log},  {'c', try_cgroups},       {'i', try_state_identity},
         {'k', try_key},        {'m', try_proxy_message}, {'p', try_proc},
         {'r', try_run_record}, {'s', try_proxy_setup},   {'g', try_git_pointers},
-        {'v', try_virtualenv}, {'y', try_pyenv}, {'d', try_dpkg},
+        {'v', try_virtualenv}, {'y', try_pyenv},         {'d', try_dpkg},
     };
     return try_target(targets, LEN(targets), data, len);
 }

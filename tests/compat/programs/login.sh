@@ -1,6 +1,6 @@
 set -euo pipefail
 echo "${USER:+user} ${LOGNAME:+logname} ${HOME:+home} ${SHELL:+shell} $TERM"
-lscpu | grep -E '^(Architecture|Model name|L1d)'
+lscpu | grep -E '^(Architecture|Model name|Vendor ID)' | tr -s ' '
 grep '^ID=' /etc/os-release
 cat /etc/debian_version
 date -d @0

@@ -162,12 +162,12 @@ void install_add_search_paths(struct job *job, enum ecosystem ecosystem)
 {
     const struct installer *installer = &installers[ecosystem];
     struct pairs *prefixes = &job->provisions.env_prefixes;
-    for (size_t i = 0; i < prefixes->count; i++)
-        if (prefixes->items[i].name == installer->search_variable)
-            return;
     const char *folder = pool_printf(job->pool, JAIL_WORKSPACE "/%s", package_folders[ecosystem]);
-    POOL_PUSH(job->pool, prefixes,
-              (struct pair){installer->search_variable, pool_printf(job->pool, "%s:", folder)});
+    const char *prefix = pool_printf(job->pool, "%s:", folder);
+    for (size_t i = 0; i < prefixes->count; i++)
+        if (strcmp(prefixes->items[i].value, prefix) == 0)
+            return;
+    POOL_PUSH(job->pool, prefixes, (struct pair){installer->search_variable, prefix});
     POOL_PUSH(job->pool, prefixes,
               (struct pair){"PATH", pool_printf(job->pool, "%s/%s:", folder, installer->programs)});
 }

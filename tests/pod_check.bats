@@ -27,7 +27,7 @@ expect_finding() {
 @test "--check passes a namespace that was set up, names what is weak in it, and leaves nothing" {
     use_policy <<<'runtimes: {python: {command: [/opt/host/bin/python3]},
            javascript: {image_command: [absent]}}
-risk: {low: {runtime_class: absent}}'
+risk: {critical: {runtime_class: absent}}'
     admin create --filename - <<'YAML'
 {apiVersion: v1, kind: List, items: [
   {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a-for-others},

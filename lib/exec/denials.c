@@ -41,7 +41,7 @@ static const char *describe_network_denial(unsigned denials)
     if (denials & DENIED_ROUTE)
         return "the program tried to reach an IP address, and has no route out; --capability "
                "grants hosts that the policy lists";
-    if (denials & DENIED_IP_SOCKET)
+    if (denials & (DENIED_IP_SOCKET | DENIED_IP_PROBE))
         return "the program was refused an IP socket, since its pod has no network; --capability "
                "grants hosts that the policy lists";
     return NULL;
@@ -49,8 +49,10 @@ static const char *describe_network_denial(unsigned denials)
 
 void denials_add_monitored(const struct job *job, unsigned denials)
 {
-    const bool has_failed = result_status(job->result) == STATUS_FAILED;
-    if (denials & DENIED_OPEN_FILES || (denials & DENIED_OPEN_FILES_PAIR && has_failed))
+    /* These two need not have stopped anything. */
+    if (result_status(job->result) != STATUS_FAILED)
+        denials &= ~(unsigned)(DENIED_OPEN_FILES_PAIR | DENIED_IP_PROBE);
+    if (denials & (DENIED_OPEN_FILES | DENIED_OPEN_FILES_PAIR))
         denial_add(job, LIMIT_OPEN_FILES);
     const char *detail = describe_network_denial(denials);
     if (detail)
@@ -69,13 +71,15 @@ static bool has_warning(const struct result *result, const char *warning)
 void ending_add_hints(const struct job *job, struct bytes output)
 {
     enum { TAIL_BYTES = 8192 };
-    /* Without the first letter, which Go and Node put in lower case. */
+    /* Without the first letter, which Go, Node and Python put in lower case. */
     static const struct {
         const char *error;
         enum limit limit;
     } hints[] = {
         {"Too many open files", LIMIT_OPEN_FILES},
         {"No space left on device", LIMIT_WORKSPACE_BYTES},
+        {"JavaScript heap out of memory", LIMIT_MEMORY},
+        {"OutOfMemoryError: Java heap space", LIMIT_MEMORY},
         {"Can't start new thread", LIMIT_PIDS},
         {"Cannot fork", LIMIT_PIDS},
         {"Resource temporarily unavailable", LIMIT_PIDS},

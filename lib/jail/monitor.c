@@ -130,7 +130,8 @@ static void answer_notifications(struct monitor *monitor)
             look_at_descriptors(monitor, (pid_t)call.pid);
             answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
         } else {
-            monitor->denials |= DENIED_IP_SOCKET;
+            const bool is_plain = call.data.args[1] == SOCK_STREAM && call.data.args[2] == 0;
+            monitor->denials |= is_plain ? DENIED_IP_PROBE : DENIED_IP_SOCKET;
             answer.error = -EACCES;
         }
         (void)ioctl(waiting.fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);

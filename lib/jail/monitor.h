@@ -14,6 +14,7 @@ enum monitor_denial {
     DENIED_ROUTE = 1 << 10,
     DENIED_LOOKUP = 1 << 11,
     DENIED_IP_SOCKET = 1 << 12,
+    DENIED_IP_PROBE = 1 << 13, /* such a socket as a JVM makes to learn whether there is IPv4 */
 };
 
 struct monitor {

@@ -330,6 +330,7 @@ echo "Too many open files" >&2
 exit 1
 EOF
     expect '.exit_code == 1 and .denials == []'
+    expect '.warnings | any(contains("may have reached its limit of 64 (open_files"))'
 }
 
 # connect(2) on a UDP socket sends nothing, and these addresses are for documentation.
@@ -356,10 +357,11 @@ EOF
     expect_denial network capabilities
 }
 
-@test "Unix sockets, a test for IPv6 and the local loopback are no denial" {
+@test "Unix sockets, a test for IPv4 or IPv6 and the local loopback are no denial" {
     execute_python <<'EOF'
-import contextlib, socket
+import contextlib, ctypes, socket
 socket.socketpair()
+ctypes.CDLL(None).socket(socket.AF_INET, socket.SOCK_STREAM, 0)  # as every JVM does
 with contextlib.suppress(OSError):
     socket.socket(socket.AF_INET6).bind(("::1", 0))
 EOF

@@ -28,8 +28,7 @@ static bool isolate_network(struct inside *inside)
     const struct sockaddr_in dns = endpoint_socket_address(ENDPOINT_DNS);
     /* Where there is a proxy, that is the resolver. */
     return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0 &&
-           (inside->plan->endpoints || inside->plan->has_listener ||
-            bind(fd, (const struct sockaddr *)&dns, sizeof dns) == 0);
+           (inside->plan->endpoints || bind(fd, (const struct sockaddr *)&dns, sizeof dns) == 0);
 }
 
 /* A runner's real-time priority would put the program beyond any CPU limit. */

@@ -52,6 +52,9 @@ static void look_for_runtimes(struct checker *checker)
         view_add_system(checker->pool, &view);
         if (!runtime_locate(checker->pool, runtime, &view, &found, &err))
             check_note_error(checker, runtime->language, GRADE_WEAK, &err);
+        else if (found.interpreter && found.warnings.count)
+            check_note(checker,
+                       (struct finding){runtime->language, GRADE_WEAK, found.warnings.items[0]});
         else if (found.interpreter)
             check_note(checker, (struct finding){runtime->language, GRADE_OK, found.interpreter});
     }

@@ -9,7 +9,7 @@ load pod_hooks
 @test "files leave a pod whose workspace has taken all of its memory" {
     execute_shell --memory 16Mi --start-timeout 1m <<'EOF'
 yes line | head -c 6000000 >out/big.txt
-exec head -c 50000000 /dev/zero >filler
+exec head -c 50000000 /dev/zero >.filler
 EOF
     expect_killed memory
     expect '.artifacts | map([.path, .size]) == [["out/big.txt", 6000000]]'

@@ -159,9 +159,11 @@ bool artifact_rules_settle(struct pool *pool, const struct policy *policy,
         return true;
     if (!rules->select)
         rules->select = rules->paths.count > 0 ? SELECT_CHANGED : SELECT_OUTPUTS;
-    if (rules->paths.count == 0)
-        strings_add(pool, &rules->paths,
-                    rules->select == SELECT_OUTPUTS ? "**" : OUTPUT_FOLDER "/**");
+    if (rules->paths.count == 0) {
+        strings_add(pool, &rules->paths, OUTPUT_FOLDER "/**");
+        if (rules->select == SELECT_OUTPUTS)
+            strings_add(pool, &rules->paths, "**");
+    }
     settle_types(pool, &defaults->types, rules);
     return settle_globs(pool, &rules->paths, err) && check_types(&rules->types, ceilings, err) &&
            settle_bound("max_bytes", UNIT_BYTES, defaults->max_bytes, ceilings->max_bytes,

@@ -68,7 +68,7 @@ def move_large(runner, *options):
 
 
 with scratch_folder():
-    os.environ.update(SBX_STATE_DIR=ENV["SBX_STATE_DIR"], SBX_POLICY=save("policy.yaml", b""))
+    os.environ.update(SBX_STATE_DIR=ENV["SBX_STATE_DIR"], SBX_POLICY=save("policy.yaml", b"{}"))
     is_met = compare_start() & move_large("sbx-run")
     try:
         with cluster() as kubeconfig:

@@ -32,8 +32,8 @@ bool refuse_install(struct pool *pool, const struct policy *policy,
     static const char *const examples[ECOSYSTEM_COUNT] = {
         [ECOSYSTEM_PYTHON] = "https://HOST/simple", [ECOSYSTEM_NPM] = "https://HOST"};
     static const char *const lookups[ECOSYSTEM_COUNT] = {
-        [ECOSYSTEM_PYTHON] = "that of the index (pip install --help shows yours)",
-        [ECOSYSTEM_NPM] = "that of the registry (npm config get registry)"};
+        [ECOSYSTEM_PYTHON] = "For HOST, see the index URL in pip install --help. ",
+        [ECOSYSTEM_NPM] = "For HOST, see npm config get registry. "};
     const enum ecosystem ecosystem = package->ecosystem;
     const char *name = ecosystem_names[ecosystem];
     const char *url = configured_url(pool, ecosystem);
@@ -46,13 +46,11 @@ bool refuse_install(struct pool *pool, const struct policy *policy,
                     names.len > NAMES_BYTES_MAX ? "\"*\"" : buf_text(&names));
     const bool has_section = json_object_get(policy->doc, "mirror");
     return fail(err, REASON_POLICY,
-                "install: the policy has no mirror.%s to take %.80s from" CURE_MARK
-                "add the following to %s, with %s%s%sthe packages' dependencies in allow too, or "
-                "\"*\" for any: %s",
-                name, package->name,
+                "install: the policy has no mirror.%s to take %.80s from. %sIts allow list must "
+                "have the dependencies too, or \"*\". Add this to %s: %s",
+                name, package->name, url ? "" : lookups[ecosystem],
                 has_section    ? "the policy's mirror"
                 : policy->path ? "the policy"
                                : "~/.config/sbx/policy.yaml",
-                url ? "" : "for HOST ", url ? "" : lookups[ecosystem], url ? "" : ", and ",
                 has_section ? entry : pool_printf(pool, "mirror: {%s}", entry));
 }

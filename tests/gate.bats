@@ -286,3 +286,11 @@ ROWS
     capture sbx-run <(sbx-contract --sign ci.pem -- sleep 3) approved.json
     expect_all 'map(.reason) == ["exited", "expired"]'
 }
+
+@test "a critical pod gets the runtime class that the policy gives to high ones" {
+    use_policy <<<"$(trust_yaml)
+risk: {high: {runtime_class: gvisor}}"
+    ask_critical && approve_as alice
+    run -0 sbx-pod --dry-run approved.json
+    expect '.items[-1].spec.runtimeClassName == "gvisor"'
+}

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "approve/review.h"
+#include "contract/demands.h"
 #include "documents.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
@@ -26,7 +27,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     require(!strpbrk(buf_text(&review), "\x1b\r\b"), "an approver's terminal is not steered");
     struct request again = contract_retry(&contract);
     seal_and_admit(&pool, &again);
-    (void)!contract_verify(&pool, sample_policy(), &contract, &(struct authority){0}, &err);
+    struct authority authority;
+    if (contract_verify(&pool, sample_policy(), &contract, &authority, &err))
+        (void)!demands_check(&pool, contract.demands, sample_policy(), &contract.request, &authority,
+                             contract.tier, &err);
     (void)!contract_check_expiry(&contract, &err);
     return 0;
 }

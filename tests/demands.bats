@@ -57,7 +57,7 @@ demands() {
     execute --policy p.yaml -- echo local
     expect_lines local
     echo 'local: {require_cgroups: true}' >p.yaml
-    sbx-contract --policy p.yaml -- true | admit_for_a_pod | jq -e '.kind == "List"'
+    sbx-contract --policy p.yaml -- true | sbx-pod --dry-run | jq -e '.kind == "List"'
 }
 
 @test "each demand on any run is held by both runners" {

@@ -44,7 +44,7 @@ print(f"{version}, one core; {STANDARD_LIBRARY} has {len(library)} files, {megab
 
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 with scratch_folder():
-    ENV["SBX_POLICY"] = save("policy.yaml", b"")
+    ENV["SBX_POLICY"] = save("policy.yaml", b"{}")
     outcomes = [
         compare("sbx-lint, one script", [], [save("script.py", SCRIPT.read_bytes())], ROUNDS, 5),
         compare("sbx-lint, Python library", ["--scan"], library, 3, 2),

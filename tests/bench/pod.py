@@ -138,7 +138,7 @@ if __name__ == "__main__":
     with cluster() as kubeconfig:
         os.environ["KUBECONFIG"] = os.path.abspath(kubeconfig)
         with scratch_folder():
-            os.environ.update(SBX_STATE_DIR=os.path.abspath("state"), SBX_POLICY=save("policy.yaml", b""))
+            os.environ.update(SBX_STATE_DIR=os.path.abspath("state"), SBX_POLICY=save("policy.yaml", b"{}"))
             with namespaces():
                 is_met = compare(ROUNDS if len(sys.argv) > 2 else 11)
                 is_met &= reap_stale()

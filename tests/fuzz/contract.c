@@ -29,8 +29,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     seal_and_admit(&pool, &again);
     struct authority authority;
     if (contract_verify(&pool, sample_policy(), &contract, &authority, &err))
-        (void)!demands_check(&pool, contract.demands, sample_policy(), &contract.request, &authority,
-                             contract.tier, &err);
+        (void)!demands_check(&pool, contract.demands, sample_policy(), &contract.request,
+                             &authority, contract.tier, &err);
     (void)!contract_check_expiry(&contract, &err);
     return 0;
 }

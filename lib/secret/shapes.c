@@ -77,7 +77,10 @@ static void index_markers(void)
 
 static bool is_among(struct bytes text, size_t at, const char *set)
 {
-    return at < text.len && text.data[at] && strchr(set, text.data[at]);
+    for (; at < text.len && *set; set++) /* too short for strchr to pay */
+        if (*set == text.data[at])
+            return true;
+    return false;
 }
 
 static size_t end_of_word(struct bytes text, size_t at, const char *others, size_t len_max)
@@ -111,13 +114,15 @@ static bool is_placeholder(const char *value, size_t len)
 /* Names and prose seldom go back and forth between capitals, small letters and digits. */
 static bool looks_generated(const char *value, size_t len, size_t changes_min)
 {
+    enum kind { OTHER, SMALL, CAPITAL, DIGIT, KINDS };
+    static const uint8_t kinds[UINT8_MAX + 1] = {
+        ['a' ... 'z'] = SMALL, ['A' ... 'Z'] = CAPITAL, ['0' ... '9'] = DIGIT};
+    static const bool is_change[KINDS][KINDS] = {[SMALL] = {[CAPITAL] = true, [DIGIT] = true},
+                                                 [CAPITAL] = {[DIGIT] = true},
+                                                 [DIGIT] = {[SMALL] = true, [CAPITAL] = true}};
     size_t changes = 0;
-    for (size_t i = 1; i < len; i++) {
-        const uint8_t before = (uint8_t)value[i - 1];
-        const uint8_t c = (uint8_t)value[i];
-        changes += (islower(before) && isupper(c)) ||
-                   (isalnum(before) && isalnum(c) && !isdigit(before) != !isdigit(c));
-    }
+    for (size_t i = 1; i < len && changes < changes_min; i++)
+        changes += is_change[kinds[(uint8_t)value[i - 1]]][kinds[(uint8_t)value[i]]];
     return changes >= changes_min && !is_placeholder(value, len);
 }
 
@@ -163,16 +168,29 @@ static bool starts_word(struct bytes text, size_t start)
     return start == 0 || !isalnum((uint8_t)text.data[start - 1]) || follows_escape;
 }
 
+/* How much of a word that was no token need not be tried again. The rest of a word has no more
+ * changes than all of it, so a word that is full of markers is read about once. */
+static size_t hopeless_len(const char *word, size_t len, const struct pattern *pattern)
+{
+    enum { OVERLAP = 64 }; /* enough of a token to tell it by */
+    if (len == LOOK_MAX)
+        return LOOK_MAX - OVERLAP;
+    return len < pattern->len_min || !is_placeholder(word, len) ? len : 0;
+}
+
+/* If it is none, `try_from` is where the next such marker that is worth trying can start. */
 static bool match_token(struct bytes text, size_t at, const struct pattern *pattern,
-                        struct secret *secret)
+                        size_t *try_from, struct secret *secret)
 {
     const size_t start = at - strlen(pattern->marker);
     const size_t len = end_of_word(text, at, pattern->others, LOOK_MAX) - at;
     /* An AWS key is in capitals, and may have no digit at all. */
     size_t changes_min = pattern->len_min > 16 ? 3 : 0;
-    return len >= pattern->len_min && looks_generated(text.data + at, len, changes_min) &&
-           (changes_min > 0 ? !is_slug(text.data + at, len) : len == pattern->len_min) &&
-           take(secret, start, end_of_word(text, at, pattern->others, SIZE_MAX));
+    if (len >= pattern->len_min && looks_generated(text.data + at, len, changes_min) &&
+        (changes_min > 0 ? !is_slug(text.data + at, len) : len == pattern->len_min))
+        return take(secret, start, end_of_word(text, at, pattern->others, SIZE_MAX));
+    *try_from = start + hopeless_len(text.data + at, len, pattern) + 1;
+    return false;
 }
 
 /* Without the blanks, brackets and dollar signs of prose and templates. */
@@ -260,11 +278,10 @@ static bool match_private_key(struct bytes text, size_t at, const struct pattern
 }
 
 static bool match(struct bytes text, size_t at, const struct pattern *pattern, bool is_unseparated,
-                  struct secret *secret)
+                  size_t *try_from, struct secret *secret)
 {
     static bool (*const matchers[])(struct bytes, size_t, const struct pattern *,
                                     struct secret *) = {
-        [SHAPE_TOKEN] = match_token,
         [SHAPE_ASSIGNMENT] = match_assignment,
         [SHAPE_USERINFO] = match_userinfo,
         [SHAPE_PRIVATE_KEY] = match_private_key,
@@ -277,8 +294,10 @@ static bool match(struct bytes text, size_t at, const struct pattern *pattern, b
                     : memcmp(text.data + at, pattern->marker, len);
     const bool must_start_word =
         order == 0 && pattern->shape == SHAPE_TOKEN && !(is_unseparated && is_distinctive(pattern));
-    if (order != 0 || (must_start_word && !starts_word(text, at)) ||
-        !matchers[pattern->shape](text, at + len, pattern, secret))
+    if (order != 0 || (must_start_word && !starts_word(text, at)))
+        return false;
+    if (pattern->shape == SHAPE_TOKEN ? !match_token(text, at + len, pattern, try_from, secret)
+                                      : !matchers[pattern->shape](text, at + len, pattern, secret))
         return false;
     secret->kind = pattern->kind;
     return true;
@@ -291,12 +310,16 @@ static bool find_next(struct bytes text, bool is_unseparated, struct secret *sec
     if (text.len < MARKER_MIN)
         return false;
     pthread_once(&once, index_markers);
+    size_t try_from[LEN(patterns)] = {0};
     for (size_t at = secret->offset + secret->len; at <= text.len - MARKER_MIN; at++) {
         uint64_t set =
             allowed_at[0][data[at]] & allowed_at[1][data[at + 1]] & allowed_at[2][data[at + 2]];
-        for (; set; set &= set - 1)
-            if (match(text, at, &patterns[__builtin_ctzll(set)], is_unseparated, secret))
+        for (; set; set &= set - 1) {
+            const int i = __builtin_ctzll(set);
+            if (at >= try_from[i] &&
+                match(text, at, &patterns[i], is_unseparated, &try_from[i], secret))
                 return true;
+        }
     }
     return false;
 }

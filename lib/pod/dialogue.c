@@ -95,7 +95,6 @@ static void send_next_piece(struct dialogue *dialogue)
     } else {
         put_strings_as(link, FRAME_ARGUMENT, &program->argv);
         put_strings_as(link, FRAME_VARIABLE, &program->env);
-        put_strings_as(link, FRAME_GLOB, &program->globs);
         link_put(link, FRAME_START, 0, NUMBERS(&program->limits), (struct bytes){0});
         dialogue->stage = STAGE_STARTING;
         dialogue->may_have_run = true;

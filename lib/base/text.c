@@ -61,24 +61,25 @@ size_t utf8_decode(const char *text, size_t len, uint32_t *code_point)
     return width;
 }
 
-static bool are_eight_ascii(const char *text)
+/* In whole words of eight bytes. */
+static size_t ascii_prefix(const char *text, size_t len)
 {
-    uint64_t bytes;
-    memcpy(&bytes, text, sizeof bytes);
-    return (bytes & UINT64_C(0x8080808080808080)) == 0;
+    size_t at = 0;
+    for (uint64_t word; len - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        if (word & UINT64_C(0x8080808080808080))
+            break;
+    }
+    return at;
 }
 
 static size_t valid_prefix(const char *text, size_t len)
 {
     size_t at = 0;
     uint32_t code_point;
-    for (size_t width = 1; at < len && width > 0; at += width) {
-        if ((uint8_t)text[at] >= 0x80)
-            width = utf8_decode(text + at, len - at, &code_point);
-        else
-            width =
-                len - at >= sizeof(uint64_t) && are_eight_ascii(text + at) ? sizeof(uint64_t) : 1;
-    }
+    for (size_t width = 1; at < len && width > 0; at += width)
+        width = (uint8_t)text[at] < 0x80 ? 1 + ascii_prefix(text + at + 1, len - at - 1)
+                                         : utf8_decode(text + at, len - at, &code_point);
     return at;
 }
 

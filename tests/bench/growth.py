@@ -142,6 +142,6 @@ def compare(name, size, make):
 
 print("at ten times the size: CPU time and memory, and how each has grown")
 with scratch_folder():
-    ENV["SBX_POLICY"] = save("policy.yaml", b"")
+    ENV["SBX_POLICY"] = save("policy.yaml", b"{}")
     outcomes = [compare(*row) for row in ROWS if os.environ.get("ONLY", "") in row[0]]
 sys.exit(0 if all(outcomes) else 1)

@@ -13,6 +13,7 @@ from harness import BIN, ENV, interleave, report, save, scratch_folder, spawn, w
 ROUNDS = 5
 SLOWER_MAX = 3
 STDIN_BYTES = 128 << 20
+POLICY = b"{data_loss: {output: redact}, capabilities: {'data.read:bench': {mount: data}}}"
 
 
 def pipeline(*arguments):
@@ -27,8 +28,8 @@ def pipeline(*arguments):
 
 
 def compare(name, content, *arguments):
-    """The content is in the file `data`."""
-    path = save("data", content)
+    """The content is in the file data/bytes."""
+    path = save("data/bytes", content)
 
     def peer():
         for tool in ("base64", "sha256sum"):
@@ -43,17 +44,19 @@ def main():
     rows = b"".join(b"%d,item %d,%d.50\n" % (n, n % 977, n % 89) for n in range(50000))
     table = b"".join(itertools.repeat(rows, STDIN_BYTES // len(rows) + 1))[:STDIN_BYTES]
     markers = b"sk-" * (10_000_000 // 3)
-    count = ["--stdin", "data", "--", "sh", "-c", f"test $(wc -c) = {STDIN_BYTES}"]
+    count = ["--stdin", "data/bytes", "--", "sh", "-c", f"test $(wc -c) = {STDIN_BYTES}"]
     printing = ["--max-output", "64Mi"]
+    mounted = ["--capability", "data.read:bench", "--"]
+    os.mkdir("data")
+    ENV["SBX_POLICY"] = save("policy.yaml", POLICY)
     results = [
         compare("128Mi stdin, binary", os.urandom(STDIN_BYTES), *count),
         compare("128Mi stdin, CSV", table, *count),
         compare("60 MB of NULs printed", bytes(60_000_000), *printing, "--", "head", "-c", "60000000", "/dev/zero"),
-        compare("10 MB of sk- as code", b"#" + markers, "--language", "python", "data"),
+        compare("10 MB of sk- in code", b"exit\n#" + markers, "--language", "shell", "data/bytes"),
+        compare("10 MB of sk-, an artifact", markers, *mounted, "cp", "/data/bench/bytes", "out/a.txt"),
+        compare("10 MB of sk-, screened", markers, *printing, *mounted, "cat", "/data/bench/bytes"),
     ]
-    ENV["SBX_POLICY"] = save("policy.yaml", b"data_loss: {output: redact}\n")
-    script = "import sys; sys.stdout.buffer.write(b'sk-' * (10_000_000 // 3))"
-    results.append(compare("10 MB of sk-, redacted", markers, *printing, "-c", script))
     return all(results)
 
 

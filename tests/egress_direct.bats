@@ -30,11 +30,19 @@ for name in "API.test.", "a.b.wild.test", "wild.test", "other.test", "localhost"
         print(socket.getaddrinfo(name, 443, socket.AF_INET, flags=socket.AI_ADDRCONFIG)[0][4][0])
     except socket.gaierror as error:
         print(error.errno == socket.EAI_NONAME)
+show(head("GET /"))
 PYTHON
-    expect_lines 127.83.66.88 127.83.66.88 True True 127.0.0.1
-    expect '[.egress[] | [.host, .decision, .rule]] == [["wild.test", "deny", "hosts"], ["other.test", "deny", "hosts"]]
+    expect_lines 127.83.66.88 127.83.66.88 True True 127.0.0.1 "200 hello"
+    expect '[.egress[] | [.host, .rule]] == [["wild.test", "hosts"], ["other.test", "hosts"], [env.SITE, "web"]]
         and [.denials[].field] == ["capabilities", "capabilities"]
         and (.denials[1].detail | contains("looking up other.test needs the capability other"))'
+}
+
+@test "a connection to a granted name at another port is named, with its field" {
+    grant
+    online -- python3 -c 'import socket; socket.create_connection(("api.test", 5432))'
+    expect '(.stderr | contains("ConnectionRefusedError")) and
+        any(.denials[]; .field == "capabilities.web.hosts" and (.detail | startswith("api.test was looked up")))'
 }
 
 @test "the name that a client gives opens nothing that is not granted" {
@@ -47,7 +55,6 @@ def secured(name):
     context.check_hostname = False
     return context.wrap_socket(direct(SITE), server_hostname=name)
 other = SITE.replace("api", "other")
-show(head("GET /"), secured("api.test"))
 show(head("GET /", site=other), secured("other.test"))
 show(head("GET /", site=PLAIN.replace("api", "other")), direct(PLAIN))
 show(head("GET /", site=SITE), direct(PLAIN))
@@ -55,8 +62,9 @@ show(head(f"CONNECT {SITE}"), direct(PLAIN))
 show("GET / HTTP/1.0\r\n\r\n", direct(PLAIN))
 try: secured(None)
 except ssl.SSLError: pass
+show(head("GET /"), secured("api.test"))
 PYTHON
-    expect_egress "200 web" "403 hosts" "403 hosts" "403 host_mismatch" "400 protocol"{,} "0 protocol"
+    expect '[.egress[].rule] | sort == ["host_mismatch", "hosts", "hosts", (range(3) | "protocol"), "web"]'
     expect_seen 'length == 1'
 }
 

@@ -171,21 +171,24 @@ static const struct egress_grant *grant_naming(const struct egress_grants *grant
     return NULL;
 }
 
-bool decide_name(const struct egress_setup *setup, const struct host *host,
-                 struct egress_event *event)
+const struct egress_grant *decide_name(const struct egress_setup *setup, const struct host *host,
+                                       struct egress_event *event)
 {
-    if (grant_naming(&setup->grants, host))
-        return true;
+    const struct egress_grant *grant = grant_naming(&setup->grants, host);
+    if (grant)
+        return grant;
     const struct egress_grant *offer = grant_naming(&setup->offers, host);
     SET_TEXT(event->field, "capabilities");
     if (offer)
-        return deny(event, "hosts",
-                    "looking up %.100s needs the capability %s, which this contract does not hold",
-                    event->host, offer->name);
-    return deny(event, "hosts",
-                "looking up %.100s needs a capability with it among its hosts, and this contract "
-                "holds none",
-                event->host);
+        event_end(event, 0, "hosts",
+                  "looking up %.100s needs the capability %s, which this contract does not hold",
+                  event->host, offer->name);
+    else
+        event_end(event, 0, "hosts",
+                  "looking up %.100s needs a capability with it among its hosts, and this contract "
+                  "holds none",
+                  event->host);
+    return NULL;
 }
 
 static bool deny_metadata(struct egress_event *event)

@@ -9,9 +9,9 @@ const struct egress_grant *decide_request(struct pool *pool, const struct egress
                                           const struct http_request *request,
                                           struct egress_event *event);
 
-/* Whether a name resolves inside: if any grant has it among its hosts, at any port. */
-MUST_USE bool decide_name(const struct egress_setup *setup, const struct host *host,
-                          struct egress_event *event);
+/* A grant that has the name among its hosts, at any port, or else NULL: it does not resolve. */
+const struct egress_grant *decide_name(const struct egress_setup *setup, const struct host *host,
+                                       struct egress_event *event);
 
 /* No grant reaches a metadata service, whatever it allows. */
 MUST_USE bool decide_address(const struct egress_grant *grant, const struct in6_addr *address,

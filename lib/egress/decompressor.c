@@ -101,7 +101,8 @@ static z_stream *start_inflating(enum coding coding, uint8_t first_byte)
     return NULL;
 }
 
-static enum decoding step_zlib(struct decompressor *decompressor, struct bytes *input, struct buf *out)
+static enum decoding step_zlib(struct decompressor *decompressor, struct bytes *input,
+                               struct buf *out)
 {
     if (!decompressor->state)
         decompressor->state = start_inflating(decompressor->coding, (uint8_t)*input->data);
@@ -123,7 +124,8 @@ static enum decoding step_zlib(struct decompressor *decompressor, struct bytes *
     return outcome == Z_OK || outcome == Z_BUF_ERROR ? DECODING_GOES_ON : DECODING_FAILED;
 }
 
-static enum decoding step_brotli(struct decompressor *decompressor, struct bytes *input, struct buf *out)
+static enum decoding step_brotli(struct decompressor *decompressor, struct bytes *input,
+                                 struct buf *out)
 {
     enum { RESULT_ERROR, RESULT_SUCCESS };
     if (!decompressor->state && brotli.is_loaded)
@@ -141,7 +143,8 @@ static enum decoding step_brotli(struct decompressor *decompressor, struct bytes
 }
 
 /* It decodes only whole blocks, so a step ends where one does. */
-static enum decoding step_zstd(struct decompressor *decompressor, struct bytes *input, struct buf *out)
+static enum decoding step_zstd(struct decompressor *decompressor, struct bytes *input,
+                               struct buf *out)
 {
     if (!decompressor->state && zstd.is_loaded)
         decompressor->state = zstd.create();
@@ -155,7 +158,8 @@ static enum decoding step_zstd(struct decompressor *decompressor, struct bytes *
     return zstd.is_error(decompressor->wanted) ? DECODING_FAILED : DECODING_GOES_ON;
 }
 
-enum decoding decompressor_step(struct decompressor *decompressor, struct bytes *input, struct buf *out)
+enum decoding decompressor_step(struct decompressor *decompressor, struct bytes *input,
+                                struct buf *out)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_libraries);
@@ -164,5 +168,5 @@ enum decoding decompressor_step(struct decompressor *decompressor, struct bytes 
     if (decompressor->coding == CODING_BROTLI)
         return step_brotli(decompressor, input, out);
     return decompressor->coding == CODING_ZSTD ? step_zstd(decompressor, input, out)
-                                          : step_zlib(decompressor, input, out);
+                                               : step_zlib(decompressor, input, out);
 }

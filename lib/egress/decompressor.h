@@ -25,6 +25,8 @@ enum decoding {
 
 enum { DECOMPRESSOR_STEP_BYTES = 64 * 1024 };
 
-/* Takes bytes off the front of `input`, and puts up to DECOMPRESSOR_STEP_BYTES in place of `out`. After
- * a full step, call it with no input until one is not: all that was taken has then come out. */
-enum decoding decompressor_step(struct decompressor *decompressor, struct bytes *input, struct buf *out);
+/* Takes bytes off the front of `input`, and puts up to DECOMPRESSOR_STEP_BYTES in place of `out`.
+ * After a full step, call it with no input until one is not: all that was taken has then come out.
+ */
+enum decoding decompressor_step(struct decompressor *decompressor, struct bytes *input,
+                                struct buf *out);

@@ -26,16 +26,28 @@ static void tell(const struct egress_event *event)
         _exit(EXIT_HOST); /* no record, no traffic */
 }
 
-void journal_report(struct journal_entry *entry, const struct egress_event *event)
+static void close_entry(struct journal_entry *entry)
 {
-    pthread_mutex_lock(&lock);
     struct journal_entry **link = &open_entries;
     while (*link && *link != entry)
         link = &(*link)->next;
     if (*link)
         *link = entry->next;
     entry->is_open = false;
+}
+
+void journal_report(struct journal_entry *entry, const struct egress_event *event)
+{
+    pthread_mutex_lock(&lock);
+    close_entry(entry);
     tell(event);
+    pthread_mutex_unlock(&lock);
+}
+
+void journal_withdraw(struct journal_entry *entry)
+{
+    pthread_mutex_lock(&lock);
+    close_entry(entry);
     pthread_mutex_unlock(&lock);
 }
 

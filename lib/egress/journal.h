@@ -13,6 +13,8 @@ struct journal_entry {
 void journal_update(struct journal_entry *entry, const struct egress_event *event);
 /* Tells the runner, and closes `entry`, which need not be open. */
 void journal_report(struct journal_entry *entry, const struct egress_event *event);
+/* Closes `entry`, which need not be open, and tells nothing. */
+void journal_withdraw(struct journal_entry *entry);
 
 /* Reports what is open. From then on every other call blocks, so nothing goes on unrecorded. */
 void journal_close(void);

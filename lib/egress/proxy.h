@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "channel/channel.h"
+#include "egress/journal.h"
 
 /* One grant, and what has been spent under it. */
 struct account {
@@ -11,6 +11,7 @@ struct account {
     struct bytes authorities; /* PEM: the grant's ca_file, else the policy's, else absent */
     _Atomic int64_t requests;
     _Atomic int64_t bytes;
+    struct journal_entry lookup; /* open from a look-up of one of its names to a connection */
 };
 
 struct proxy {

@@ -14,7 +14,8 @@ struct reflection_search reflection_search_start(const struct strings *secrets,
         search.layers[i] = (struct search_layer){
             .redactor = {secrets, .is_watched = true},
             .is_decoding = i < CODINGS_MAX,
-            .decompressor = {i < codings->count ? codings->items[codings->count - 1 - i] : CODING_GZIP},
+            .decompressor = {i < codings->count ? codings->items[codings->count - 1 - i]
+                                                : CODING_GZIP},
         };
     return search;
 }

@@ -8,9 +8,28 @@
 #include "egress/decide.h"
 #include "egress/dns.h"
 #include "egress/inspect.h"
-#include "egress/journal.h"
 
 enum { RELAY_MS = 5000 };
+
+/* The kernel refuses a connection to a port that is not granted, and tells nobody. The look-up
+ * before it is the only trace. */
+static void await_contact(struct account *account, struct egress_event *event)
+{
+    SET_TEXT(event->capability, account->grant->name);
+    event_end_by_field(event, "hosts",
+                       "%.100s was looked up, but no request followed at a port that the "
+                       "capability %s grants; any other port is closed",
+                       event->host, account->grant->name);
+    event->status = 0;
+    journal_update(&account->lookup, event);
+}
+
+void resolver_note_contact(const struct proxy *proxy, const struct host *host)
+{
+    for (size_t i = 0; i < proxy->setup.grants.count; i++)
+        if (grant_names_host(proxy->accounts[i].grant, host))
+            journal_withdraw(&proxy->accounts[i].lookup);
+}
 
 static bool answer(const struct proxy *proxy, struct bytes query, struct buf *out)
 {
@@ -22,13 +41,13 @@ static bool answer(const struct proxy *proxy, struct bytes query, struct buf *ou
     struct http_request request = {.origin.host = question.host};
     request.origin.host.port = origin_usual_port(&request.origin);
     inspect_describe(&pool, &proxy->setup.data_loss.table, &request, &event);
-    const bool is_granted = decide_name(&proxy->setup, &question.host, &event);
+    const struct egress_grant *grant = decide_name(&proxy->setup, &question.host, &event);
     /* Clients ask for both kinds of address at once, and one record of that is enough. */
-    if (!is_granted && question.wants_ipv4 && *question.host.name) {
-        event.status = 0;
+    if (question.wants_ipv4 && grant)
+        await_contact(&proxy->accounts[grant - proxy->setup.grants.items], &event);
+    else if (question.wants_ipv4 && *question.host.name)
         journal_report(&(struct journal_entry){0}, &event);
-    }
-    dns_answer(&question, is_granted ? ADDRESS_OF_NAMES : 0, out);
+    dns_answer(&question, grant ? ADDRESS_OF_NAMES : 0, out);
     return true;
 }
 

@@ -8,3 +8,6 @@
 void resolver_serve_datagram(const struct proxy *proxy, int fd);
 /* Takes `fd`, a connection that brings one query and then ends. */
 void resolver_serve_relayed(const struct proxy *proxy, int fd);
+
+/* A look-up that this never follows becomes a denial when the run ends. */
+void resolver_note_contact(const struct proxy *proxy, const struct host *host);

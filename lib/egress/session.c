@@ -9,6 +9,7 @@
 #include "egress/decide.h"
 #include "egress/inspect.h"
 #include "egress/issuer.h"
+#include "egress/resolver.h"
 #include "egress/swap.h"
 #include "egress/transfer.h"
 
@@ -75,6 +76,7 @@ static bool enter_tunnel(struct session *session, struct origin origin)
 
     const bool is_secured =
         client_start_tls(client, issuer_impersonate(&session->tunnel.host), deadline_ms);
+    resolver_note_contact(session->proxy, &session->tunnel.host);
     if (is_secured && names_tunnel(session))
         return true;
 
@@ -180,6 +182,7 @@ static bool serve_request(struct session *session)
         request_parse(&pool, (struct bytes){input->data, head_len}, tunnel, &request, &event);
     buf_drop_front(input, head_len);
     inspect_describe(&pool, &proxy->setup.data_loss.table, &request, &event);
+    resolver_note_contact(proxy, &request.origin.host);
     if (!is_parsed)
         return event_has_ended(&event) && refuse(session, &event);
     if (!request.path)

@@ -75,6 +75,25 @@ expect_credential_error() {
     expect '.status == "succeeded"'
 }
 
+@test "a value too short to mask is refused and named, whatever its source and delivery" {
+    local source value
+    export SOURCE
+    for value in test 1234567 'Bearer test' '    test    ' 12345678; do
+        SOURCE=$value
+        echo "$value" >"$BATS_TEST_TMPDIR/key.txt"
+        for source in 'from_env: SOURCE' 'from_file: key.txt' 'issue: [printenv, SOURCE]' \
+            'from_env: SOURCE, delivery: env'; do
+            use_credential "$source"
+            execute --capability api -- echo latest results
+            if [[ $value == 12345678 ]]; then
+                expect_lines "latest results"
+            else
+                expect_credential_error "credentials.key: the value is too short"
+            fi
+        done
+    done
+}
+
 @test "the commands are told whose token it is, after the lease is on record" {
     use_issuer 'ttl: 5m'
     execute --capability api --tenant t --subject 'a b' --id run-1 -- \
@@ -245,7 +264,7 @@ proxy_of() { pgrep -P "$1" -x sbx-egress; }
 }
 
 @test "a program's own server is reached directly" {
-    use_credential 'from_env: HOME'
+    use_credential 'from_env: HOST'
     execute --capability api -- sh -c 'python3 -m http.server -b 127.0.0.1 8000 >/dev/null 2>&1 &
         curl -sf --retry 9 --retry-connrefused --retry-delay 1 -o /dev/null http://127.0.0.1:8000/'
     expect '.status == "succeeded" and .egress == []'

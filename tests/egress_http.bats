@@ -165,6 +165,18 @@ SHELL
 }
 
 # bats test_tags=both
+@test "a proxy of another build than its runner refuses to serve" {
+    grant
+    mkdir bin libexec
+    cp "$SBX_BUILD/bin/sbx-run" bin
+    cp "$SBX_BUILD/libexec/sbx-egress" libexec
+    SBX_RUNNER=$PWD/bin/sbx-run online -- echo ran
+    expect_lines ran
+    LC_ALL=C sed -Ei 's/([0-9]\.[0-9]+\+)[0-9a-f]([0-9a-f]{7})/\1z\2/' libexec/sbx-egress
+    SBX_RUNNER=$PWD/bin/sbx-run online -- echo ran
+    expect '.reason == "isolation" and .stdout == "" and (.message | contains("install both from one build"))'
+}
+
 @test "its lockdown leaves the proxy sockets and system files, and no more" {
     echo private >own-file && chmod a+rx . own-file
     run -0 "$SBX_BUILD/unit/proxy_lockdown" own-file

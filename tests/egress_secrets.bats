@@ -69,6 +69,12 @@ assert returned("Bearer other") == "Bearer other"
 PYTHON
 }
 
+@test "the shortest token is found without its scheme too" {
+    grant '{credential: "key"}'
+    REAL_KEY="Bearer k3y-k3y-" probe <<<'ask("GET /mirror", "Authorization: k3y-k3y+"); ask("GET /mirror", "Authorization: k3y-k3y-")'
+    expect_egress "200 web" "403 reflection"
+}
+
 @test "where a stream is cut does not tell a right guess at the value from a wrong one" {
     grant '{credential: "key", methods: ["POST"]}'
     probe --env "GUESS=${REAL_KEY:0:4}" <<'PYTHON'

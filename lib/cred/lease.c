@@ -10,6 +10,7 @@
 #include "base/encoding.h"
 #include "base/fd.h"
 #include "base/ulid.h"
+#include "secret/redact.h"
 
 bool lease_plan(struct pool *pool, const struct credential *credential, const struct identity *who,
                 int64_t run_ms, struct lease *out, struct error *err)
@@ -91,7 +92,11 @@ static bool check_value(const struct credential *credential, struct buf *value, 
         if (byte == 0 || (credential->delivery == DELIVERY_PROXY && (byte < ' ' || byte > '~')))
             return fail(err, REASON_CREDENTIAL, "the value must be one line of printable ASCII");
     }
-    return true;
+    return redact_is_long_enough(buf_text(value)) ||
+           fail(err, REASON_CREDENTIAL,
+                "the value is too short to be masked without altering other text" CURE_MARK
+                "give it at least %d characters, or if it is no secret, pass it with --env",
+                SECRET_LEN_MIN);
 }
 
 static void wipe(void *buf)

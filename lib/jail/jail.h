@@ -59,8 +59,7 @@ struct jail_plan {
     struct strings argv; /* the first is looked up in the PATH of `env`, inside */
     struct strings env;
     int stdio[3];
-    bool has_ip_sockets; /* in a pod, whose filter otherwise refuses them */
-    bool has_listener;
+    bool has_ip_sockets;               /* in a pod, whose filter otherwise refuses them */
     const struct endpoints *endpoints; /* that lead to the proxy; NULL: it has none */
 
     struct jail_cgroups cgroups;

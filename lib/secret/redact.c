@@ -76,11 +76,31 @@ static void add_spellings(struct pool *pool, struct strings *literals, const cha
         add_base64(pool, literals, value, shift);
 }
 
+/* What follows an authentication scheme, or else all of `value`. */
+static const char *without_scheme(const char *value)
+{
+    static const char *const schemes[] = {"Bearer ", "Basic ", "Token "};
+    for (size_t i = 0; i < LEN(schemes); i++)
+        if (strncasecmp(value, schemes[i], strlen(schemes[i])) == 0)
+            return value + strlen(schemes[i]);
+    return value;
+}
+
+bool redact_is_long_enough(const char *value)
+{
+    size_t count = 0;
+    for (const char *at = without_scheme(value); *at; at++)
+        count += !isspace((uint8_t)*at);
+    return count >= SECRET_LEN_MIN;
+}
+
 void redact_add_spellings(struct pool *pool, struct strings *literals, const char *value)
 {
     const char *blank = strrchr(value, ' ');
     if (*value)
         add_spellings(pool, literals, value);
+    if (without_scheme(value) != value && redact_is_long_enough(value))
+        add_spellings(pool, literals, without_scheme(value));
     if (blank && strlen(blank + 1) >= TOKEN_LEN_MIN)
         add_spellings(pool, literals, blank + 1);
 }

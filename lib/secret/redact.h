@@ -7,6 +7,11 @@
 
 enum { SECRET_MASK = '*' };
 
+/* A shorter value turns up in ordinary text, which its mask would then alter. */
+enum { SECRET_LEN_MIN = 8 };
+/* Blanks do not count, nor does a scheme such as "Bearer". */
+bool redact_is_long_enough(const char *value);
+
 /* Adds `value`, and how it reads in a URL, in a JSON string and inside base64. Of a value such as
  * "Bearer TOKEN", it adds the token alone too. */
 void redact_add_spellings(struct pool *pool, struct strings *literals, const char *value);

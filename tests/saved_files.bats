@@ -178,6 +178,9 @@ ROWS
     { seq -f ': `(` %g' 200 && printf 'echo\r\n'; } >a.sh
     capture sbx-contract --waive all a.sh
     expect_refusal lint a.sh:201:5
+    printf '#!/bin/zsh\necho\r\n' >tool
+    capture sbx-contract tool
+    expect_refusal lint tool:2:5
 }
 
 @test "a carriage return that a script means as data is no finding" {

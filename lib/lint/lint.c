@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "lint/check.h"
 #include "lint/imports.h"
 
@@ -21,12 +22,26 @@ static struct lint_file file_of(const struct module *module)
     return (struct lint_file){module->file->path, module->file->content, module->language};
 }
 
+/* The front end does not read their syntax, but they misread line ends as bash does. */
+static void include_other_shells(struct imports *imports)
+{
+    static const char *const shells[] = {"zsh", "ash", "mksh"};
+    for (size_t i = 0; i < imports->count; i++) {
+        struct module *module = &imports->modules[i];
+        const struct strings words = shebang_read(imports->pool, module->file->content).command;
+        if (words.count > 0 && name_index(shells, LEN(shells), path_basename(words.items[0])) >= 0)
+            module->language = LINT_SHELL;
+    }
+}
+
 /* What the entrypoint can load comes first. `base` says how each file is checked. */
 static void check_program(struct checker base, const struct lint_program *program)
 {
     AUTO_POOL struct pool scratch = {0};
     CLEANUP(imports_free) struct imports imports;
     imports_start(&imports, &scratch, base.terms, program);
+    if (base.is_form_only)
+        include_other_shells(&imports);
     for (const struct module *module; (module = imports_take(&imports));) {
         struct checker checker = base;
         checker.file = file_of(module);

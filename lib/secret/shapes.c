@@ -61,11 +61,17 @@ enum { LOOK_MAX = 256, MARKER_MIN = 3 };
 
 /* For each of a marker's first bytes, the set of patterns that allow it there. */
 static uint64_t allowed_at[MARKER_MIN][UINT8_MAX + 1];
+/* For each byte, the set of patterns whose tokens can hold it. */
+static uint64_t allowed_in_token[UINT8_MAX + 1];
 _Static_assert(LEN(patterns) <= 64, "a set of patterns is one word");
 
 static void index_markers(void)
 {
+    for (int c = 0; c <= UINT8_MAX; c++)
+        allowed_in_token[c] = isalnum(c) ? UINT64_MAX : 0;
     for (size_t i = 0; i < LEN(patterns); i++) {
+        for (const char *c = patterns[i].others; c && *c; c++)
+            allowed_in_token[(uint8_t)*c] |= UINT64_C(1) << i;
         for (size_t at = 0; at < MARKER_MIN; at++) {
             const uint8_t c = (uint8_t)patterns[i].marker[at];
             allowed_at[at][c] |= UINT64_C(1) << i;
@@ -168,6 +174,16 @@ static bool starts_word(struct bytes text, size_t start)
     return start == 0 || !isalnum((uint8_t)text.data[start - 1]) || follows_escape;
 }
 
+static size_t token_len(struct bytes text, size_t at, const struct pattern *pattern, size_t len_max)
+{
+    const uint64_t own = UINT64_C(1) << (pattern - patterns);
+    const size_t most = MIN(len_max, text.len - at);
+    size_t len = 0;
+    while (len < most && (allowed_in_token[(uint8_t)text.data[at + len]] & own))
+        len++;
+    return len;
+}
+
 /* How much of a word that was no token need not be tried again. The rest of a word has no more
  * changes than all of it, so a word that is full of markers is read about once. */
 static size_t hopeless_len(const char *word, size_t len, const struct pattern *pattern)
@@ -183,12 +199,12 @@ static bool match_token(struct bytes text, size_t at, const struct pattern *patt
                         size_t *try_from, struct secret *secret)
 {
     const size_t start = at - strlen(pattern->marker);
-    const size_t len = end_of_word(text, at, pattern->others, LOOK_MAX) - at;
+    const size_t len = token_len(text, at, pattern, LOOK_MAX);
     /* An AWS key is in capitals, and may have no digit at all. */
     size_t changes_min = pattern->len_min > 16 ? 3 : 0;
     if (len >= pattern->len_min && looks_generated(text.data + at, len, changes_min) &&
         (changes_min > 0 ? !is_slug(text.data + at, len) : len == pattern->len_min))
-        return take(secret, start, end_of_word(text, at, pattern->others, SIZE_MAX));
+        return take(secret, start, at + token_len(text, at, pattern, SIZE_MAX));
     *try_from = start + hopeless_len(text.data + at, len, pattern) + 1;
     return false;
 }

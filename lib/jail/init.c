@@ -172,7 +172,7 @@ static bool reap(struct inside *inside, struct monitor *monitor)
         }
     }
     if (has_ended) {
-        monitor_sample(monitor);
+        monitor_finish(monitor, pid >= 0);
         report_denials(inside, monitor);
         report_end(inside, main_status, pid >= 0);
     }

@@ -31,6 +31,7 @@ struct monitor monitor_start(int proc_fd, int64_t open_files, int notifications)
                             .gate = -1,
                             .counters = {-1, -1},
                             .started_ms = now,
+                            .counters_ms = now + LONGEST_INTERVAL_MS,
                             .sample_ms = now + SHORTEST_INTERVAL_MS};
 }
 
@@ -147,12 +148,19 @@ static void sample_descriptors(struct monitor *monitor)
     fd_close(&processes.fd);
 }
 
-void monitor_sample(struct monitor *monitor)
+static void read_counters(struct monitor *monitor)
 {
-    refuse_queries(monitor);
-    sample_descriptors(monitor);
     if (has_lacked_route(monitor))
         monitor->denials |= DENIED_ROUTE;
+    monitor->counters_ms = steady_ms() + LONGEST_INTERVAL_MS;
+}
+
+void monitor_finish(struct monitor *monitor, bool has_survivors)
+{
+    refuse_queries(monitor);
+    read_counters(monitor);
+    if (has_survivors)
+        sample_descriptors(monitor);
 }
 
 int64_t monitor_check(struct monitor *monitor)
@@ -161,7 +169,9 @@ int64_t monitor_check(struct monitor *monitor)
     refuse_queries(monitor);
     const int64_t now = steady_ms();
     if (now >= monitor->sample_ms) {
-        monitor_sample(monitor);
+        sample_descriptors(monitor);
+        if (now >= monitor->counters_ms)
+            read_counters(monitor);
         /* A short run is sampled often, and a long one cheaply. */
         const int64_t interval_ms = (now - monitor->started_ms) / 16;
         monitor->sample_ms =

@@ -27,6 +27,7 @@ struct monitor {
 
     int64_t started_ms;
     int64_t sample_ms;
+    int64_t counters_ms;
     unsigned denials;
 };
 
@@ -43,4 +44,5 @@ void monitor_add_network(struct monitor *monitor, int resolver);
 
 /* Answers what is waiting, and samples if that is due. Returns when it next is. */
 int64_t monitor_check(struct monitor *monitor);
-void monitor_sample(struct monitor *monitor);
+/* For init, once the main process has ended. */
+void monitor_finish(struct monitor *monitor, bool has_survivors);

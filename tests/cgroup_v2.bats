@@ -311,8 +311,8 @@ refuses_named() {
         seal suicide 'kill -9 $$' --memory 16Mi
         seal lookalike 'exit 137' --memory 16Mi
         seal child "($HOG) & sleep 20; echo survived" --memory 16Mi
-        seal files 'dd if=/dev/zero of=big bs=1M count=24' --memory 16Mi
-        seal files-allowed 'dd if=/dev/zero of=big bs=1M count=24' --memory 64Mi
+        seal files 'dd if=/dev/zero of=/tmp/big bs=1M count=24' --memory 16Mi
+        seal files-allowed 'dd if=/dev/zero of=/tmp/big bs=1M count=24' --memory 64Mi
     } >contracts
     capture runner <contracts
     expect_of suicide '.reason == "signal" and .signal == 9'

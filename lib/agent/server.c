@@ -106,8 +106,6 @@ static bool receive(struct server *server, struct frame *frame)
                start(server);
     if (frame->type == FRAME_PROBE)
         return probe_answer(frame, &server->link);
-    if (frame->type == FRAME_GLOB)
-        return true;
     if (frame->type == FRAME_LISTEN)
         return listeners_take(&server->listeners, frame);
     if (frame->type == FRAME_BALLAST)

@@ -399,7 +399,7 @@ EOF
 }
 
 @test "filling the disk is denied at the workspace's size" {
-    execute_shell --workspace 1Mi <<<'head -c 16M /dev/zero >big || { wc -c <big; exit 1; }'
+    execute_shell --workspace 1Mi <<<'head -c 16M /dev/zero >.big || { wc -c <.big; exit 1; }'
     expect '.status == "failed" and .stdout == "1048576\n" and (.stderr | contains("No space"))'
     expect '.message | contains("1Mi") and contains("workspace_bytes")'
     expect_denial workspace workspace_bytes
@@ -408,7 +408,7 @@ EOF
 @test "/tmp, HOME and /dev/shm share the workspace's size" {
     cat >fill <<'EOF'
 for place in . /tmp ~ /dev/shm; do
-    head -c 300K /dev/zero >$place/part 2>/dev/null && echo fits || echo full
+    head -c 300K /dev/zero >$place/.part 2>/dev/null && echo fits || echo full
 done
 EOF
     execute_shell --workspace 1Mi <fill
@@ -421,7 +421,7 @@ EOF
 
 @test "the files that a program is given do not use up its workspace" {
     head -c 2M /dev/zero >input
-    execute_shell --input input --workspace 1Mi --workspace-files 2 <<<'head -c 900K input >copy'
+    execute_shell --input input --workspace 1Mi --workspace-files 2 <<<'head -c 900K input >.copy'
     expect '.status == "succeeded" and .denials == []'
 }
 

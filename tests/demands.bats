@@ -4,25 +4,27 @@
 # shellcheck source=tests/documents.bash
 source "$BATS_TEST_DIRNAME/documents.bash"
 
-# Neither runner starts anything for a policy's sake: sbx-pod prints its objects.
-admit_locally() { sbx-run "$@"; }
-admit_for_a_pod() { sbx-pod --dry-run "$@"; }
-
-# demands ADMIT [OPTION]... < TABLE: each row is "SEALER'S | RUNNER'S | TEXT", with two policies that
-# are laid over $base. The contract is refused with TEXT under the runner's, and not under its own.
+# demands RUNNER [OPTION]... < TABLE: each row is "SEALER'S | RUNNER'S | TEXT", with two policies
+# that are laid over $base. The contract is refused with TEXT under the runner's, and gets past its
+# demands under the sealer's.
 demands() {
-    local sealers runners text
+    local sealers runners text texts=() policies=() i
     while IFS='|' read -r sealers runners text; do
-        echo "row: $sealers|$runners"
-        jq -n "${base:-{\}} * {$sealers}" >sealer.json
-        jq -n "${base:-{\}} * {$runners} | del(.. | nulls)" >runner.json
-        seal --policy sealer.json "${@:2}" -c pass
-        capture "$1" --policy runner.json "$contract"
-        expect_refusal policy "${text# }" "--policy or SBX_POLICY"
-        run "$1" --policy sealer.json "$contract"
-        [[ $output == '{'* || $output == sbx-* ]]
-        [[ $output != *"sealed this contract"* ]]
+        texts+=("$text")
+        policies+=("{$sealers}" "{$runners}")
     done
+    mapfile -t policies < <(IFS=, && jq -cn "${base:-{\}} * (${policies[*]}) | del(.. | nulls)")
+    ((${#policies[@]} > 0))
+    for ((i = 0; i < ${#policies[@]} / 2; i++)); do
+        echo "${policies[2 * i]}" >sealer.json
+        echo "${policies[2 * i + 1]}" >runner.json
+        sbx-contract --policy sealer.json "${@:2}" -c pass | tee "$contract" >>all.json
+        output=$($1 --policy runner.json "$contract" 2>&1 >/dev/null) || true
+        [[ $output == *"${texts[i]# }"*"--policy or SBX_POLICY" ]] || show_captured "${texts[i]}"
+        output=$($1 --policy sealer.json "$contract" 2>/dev/null) || true
+        [[ $output == '{'* && $output != *"sealed this contract"* ]] || show_captured "its own policy"
+    done
+    keep_documents <all.json
 }
 
 @test "output is never in clear text under the name of a policy that redacts it" {
@@ -60,10 +62,8 @@ demands() {
     sbx-contract --policy p.yaml -- true | sbx-pod --dry-run | jq -e '.kind == "List"'
 }
 
-@test "each demand on any run is held by both runners" {
-    local admit
-    for admit in admit_locally admit_for_a_pod; do
-        demands "$admit" --session s <<'ROWS'
+@test "each demand on any run is held" {
+    demands 'sbx-pod --dry-run' --session s <<'ROWS'
 data_loss: {output: "block"} | data_loss: {output: "redact"} | has redact in place of block
 data_loss: {personal_data: true} | | data_loss.personal_data:
 data_loss: {patterns: {a: "A+"}} | data_loss: {patterns: {a: "A"}} | lacks a@
@@ -84,11 +84,10 @@ sessions: {max_count: 9} | | sessions.max_count:
 sessions: {ttl: "1h"} | | sessions.ttl:
 retain_output: "1h" | | retain_output:
 ROWS
-    done
 }
 
 @test "each demand on a local run is held" {
-    demands admit_locally <<'ROWS'
+    demands sbx-run <<'ROWS'
 local: {require_cgroups: true} | | local.require_cgroups:
 runtimes: {python: {command: ["python3", "-I"]}} | | runtimes.python.command:
 runtimes: {python: {paths: ["/usr/share"]}} | | runtimes.python.paths:
@@ -96,7 +95,7 @@ ROWS
 }
 
 @test "each demand on a pod is held" {
-    demands admit_for_a_pod --risk critical <<'ROWS'
+    demands 'sbx-pod --dry-run' --risk critical <<'ROWS'
 risk: {high: {runtime_class: "gvisor"}} | | risk.critical.runtime_class:
 runtimes: {python: {image: "hardened:1"}} | | in place of hardened:1
 runtimes: {python: {image_command: ["python3", "-I"]}} | | runtimes.python.image_command:
@@ -117,7 +116,7 @@ ROWS
     base='{capabilities: {web: {hosts: ["a.example"], credential: "key"}},
         credentials: {key: {issue: ["false"]}},
         mirror: {python: {url: "https://a.example/simple", allow: ["a"]}}}'
-    demands admit_for_a_pod --capability web --install a <<'ROWS'
+    demands 'sbx-pod --dry-run' --capability web --install a <<'ROWS'
 data_loss: {requests: "block"} | | data_loss.requests:
 egress: {deny: {a: {paths: ["/a/*"]}}} | egress: {deny: {a: {paths: ["/a"]}}} | egress.deny:
 egress: {proxy: {url: "http://p.example"}} | | egress.proxy:

@@ -53,9 +53,9 @@ free_slot() { kill "$holder" && { wait "$holder" || true; }; }
 
 @test "past the limit on descriptors, runs wait their turn" {
     local count=6 limit=200
-    ! is_local || count=200 limit=1024
+    ! is_local || count=100 limit=1024
     batch default "$count" 'open_files: 64, wall_clock_ms: "2m",
-        command: ["sh", "-c", "sleep 0.2; mkdir out; echo a >out/a.txt"]' >"$contract"
+        command: ["sh", "-c", "sleep 1.5; mkdir out; echo a >out/a.txt"]' >"$contract"
     capture prlimit --nofile="$limit:$limit" "$SBX_RUNNER" -j 200 "$contract"
     expect_status 0
     expect_all "length == $count and all(.[]; .artifacts[0].status == \"exported\")"

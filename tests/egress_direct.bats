@@ -45,6 +45,15 @@ PYTHON
         any(.denials[]; .field == "capabilities.web.hosts" and (.detail | startswith("api.test was looked up")))'
 }
 
+@test "a name resolves while every connection is taken" {
+    grant
+    probe <<'PYTHON'
+held = [dial() for _ in range(140)]
+print(socket.gethostbyname("api.test"))
+PYTHON
+    expect_lines 127.83.66.88
+}
+
 @test "the name that a client gives opens nothing that is not granted" {
     grant
     probe <<'PYTHON'

@@ -142,6 +142,14 @@ JAVASCRIPT
         [.denials[].field] == ["capabilities.api.paths", "capabilities"] and (.warnings // []) == []'
 }
 
+@test "a name resolves in a pod while every connection is taken" {
+    enforce
+    execute --capability api -- python3 -c 'import socket
+held = [socket.create_connection(("127.0.0.1", 3128)) for _ in range(80)]
+print(socket.gethostbyname("mirror.test"))'
+    expect_lines 127.83.66.88
+}
+
 @test "a pod cannot listen at a granted address, and its result says so" {
     enforce
     sed -i 's/api: {hosts: \[/&"192.0.2.7", /' "$SBX_POLICY"

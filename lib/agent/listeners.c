@@ -13,8 +13,10 @@ bool listeners_may_use_low_ports(void)
 
 bool listeners_take(struct listeners *listeners, struct frame *frame)
 {
-    return listeners->count < ENDPOINTS_MAX &&
-           frame_take(frame, NUMBERS(&listeners->endpoints[listeners->count++]));
+    if (listeners->count == ENDPOINTS_MAX)
+        return false;
+    struct ip_endpoint *endpoint = &listeners->endpoints[listeners->count++];
+    return frame_take(frame, NUMBERS(endpoint));
 }
 
 bool listeners_open(struct listeners *listeners, struct tunnel *tunnel, int epoll)
@@ -71,8 +73,11 @@ bool listeners_move(struct listeners *listeners, struct tunnel *tunnel, struct l
     bool has_moved = false;
     for (size_t i = 0; i < LEN(listeners->queries); i++)
         has_moved |= listeners->queries[i].is_open && return_answer(&listeners->queries[i]);
-    for (size_t i = 0; i < listeners->count && tunnel_has_room(tunnel); i++) {
-        const int fd = endpoint_equals(listeners->endpoints[i], ENDPOINT_DNS)
+    for (size_t i = 0; i < listeners->count; i++) {
+        const bool is_resolver = endpoint_equals(listeners->endpoints[i], ENDPOINT_DNS);
+        if (tunnel_room(tunnel) <= (is_resolver ? 0 : TUNNEL_STRANDS_FOR_DNS))
+            continue;
+        const int fd = is_resolver
                            ? accept_query(listeners, listeners->fds[i], tunnel->epoll)
                            : accept4(listeners->fds[i], NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0)

@@ -20,6 +20,7 @@ struct server {
     const struct proxy *proxy;
     struct pollfd watched[WATCH_LISTENERS + ENDPOINTS_MAX];
     nfds_t watched_count;
+    struct ip_endpoint endpoints[WATCH_LISTENERS + ENDPOINTS_MAX]; /* of those that are watched */
     eventfd_t connections;
 };
 
@@ -72,6 +73,12 @@ static void take_connection(struct server *server, int fd, struct ip_endpoint en
     session_turn_away(fd);
 }
 
+static void watch_listener(struct server *server, int fd)
+{
+    server->endpoints[server->watched_count] = endpoint_of_socket(fd);
+    server->watched[server->watched_count++] = (struct pollfd){fd, POLLIN};
+}
+
 /* False once the runner has hung up. */
 static bool take_socket(struct server *server)
 {
@@ -87,15 +94,23 @@ static bool take_socket(struct server *server)
         take_connection(server, fd, endpoint);
     else if (kind == SOCKET_LISTENING && server->watched_count < LEN(server->watched) &&
              fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
-        server->watched[server->watched_count++] = (struct pollfd){fd, POLLIN};
+        watch_listener(server, fd);
     else
         close(fd);
     return true;
 }
 
-static void accept_from(struct server *server, struct pollfd *listener)
+/* A connection can wait its turn, while a look-up would time out. */
+static bool can_serve(const struct server *server, nfds_t at)
 {
-    const struct ip_endpoint endpoint = endpoint_of_socket(listener->fd);
+    return server->connections < CONNECTIONS_MAX ||
+           endpoint_equals(server->endpoints[at], ENDPOINT_DNS);
+}
+
+static void accept_from(struct server *server, nfds_t at)
+{
+    struct pollfd *listener = &server->watched[at];
+    const struct ip_endpoint endpoint = server->endpoints[at];
     if (endpoint_equals(endpoint, ENDPOINT_DNS)) {
         resolver_serve_datagram(server->proxy, listener->fd);
         return;
@@ -116,8 +131,9 @@ bool server_run(const struct proxy *proxy, struct error *err)
         return fail_errno(err, REASON_ISOLATION, "cannot make an eventfd");
     (void)start_thread(load_ahead, NULL);
     for (;;) {
-        const nfds_t count =
-            server.connections < CONNECTIONS_MAX ? server.watched_count : WATCH_LISTENERS;
+        const nfds_t count = server.watched_count;
+        for (nfds_t i = WATCH_LISTENERS; i < count; i++)
+            server.watched[i].events = can_serve(&server, i) ? POLLIN : 0;
         if (TEMP_FAILURE_RETRY(poll(server.watched, count, -1)) < 0)
             return fail_errno(err, REASON_ISOLATION, "cannot wait for connections");
         eventfd_t ended;
@@ -126,8 +142,8 @@ bool server_run(const struct proxy *proxy, struct error *err)
         if (server.watched[WATCH_CHANNEL].revents && !take_socket(&server))
             break;
         for (nfds_t i = WATCH_LISTENERS; i < count; i++)
-            if (server.watched[i].revents && server.connections < CONNECTIONS_MAX)
-                accept_from(&server, &server.watched[i]);
+            if (server.watched[i].revents && can_serve(&server, i))
+                accept_from(&server, i);
     }
     journal_close();
     return true;

@@ -52,7 +52,9 @@ bool upstream_aim(struct upstream *upstream, const struct proxy *proxy,
 bool upstream_aim_like(struct upstream *upstream, const struct upstream *other,
                        struct egress_event *event)
 {
-    if (upstream->account == other->account && is_same_origin(&upstream->origin, &other->origin))
+    if (upstream->account == other->account && is_same_origin(&upstream->origin, &other->origin) &&
+        memcmp(upstream->route.addresses, other->route.addresses, sizeof other->route.addresses) ==
+            0)
         return true;
     upstream_close(upstream);
     upstream->route = other->route;

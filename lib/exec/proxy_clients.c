@@ -81,20 +81,13 @@ void provide_for_clients(struct job *job, const char *ca_certificate, bool is_lo
     const char *direct = direct_hosts(job);
     const char *ca = JAIL_HOME "/" CA_FILE;
     struct pair variables[] = {
-        {"HTTP_PROXY", url},
-        {"HTTPS_PROXY", url},
-        {"NO_PROXY", direct},
-        {"http_proxy", url},
-        {"https_proxy", url},
-        {"no_proxy", direct},
-        {"SSL_CERT_FILE", ca},
-        {"CURL_CA_BUNDLE", ca},
-        {"REQUESTS_CA_BUNDLE", ca},
-        {"AWS_CA_BUNDLE", ca},
-        {"GIT_SSL_CAINFO", ca},
-        {"PIP_CERT", ca},
-        {"NODE_EXTRA_CA_CERTS", ca},
-        {"SYSTEM_WGETRC", JAIL_HOME "/" WGET_FILE},
+        {"HTTP_PROXY", url},         {"HTTPS_PROXY", url},
+        {"NO_PROXY", direct},        {"http_proxy", url},
+        {"https_proxy", url},        {"no_proxy", direct},
+        {"SSL_CERT_FILE", ca},       {"CURL_CA_BUNDLE", ca},
+        {"REQUESTS_CA_BUNDLE", ca},  {"AWS_CA_BUNDLE", ca},
+        {"GIT_SSL_CAINFO", ca},      {"PIP_CERT", ca},
+        {"NODE_EXTRA_CA_CERTS", ca}, {"SYSTEM_WGETRC", JAIL_HOME "/" WGET_FILE},
     };
     struct provisions *provisions = &job->provisions;
     pairs_set_all(job->pool, &provisions->env, &(struct pairs){variables, LEN(variables)});

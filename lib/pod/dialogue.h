@@ -33,7 +33,6 @@ struct program {
     struct strings argv;
     struct strings env;
     struct wire_start limits;
-    struct strings globs; /* of the artifacts */
 };
 
 struct dialogue {

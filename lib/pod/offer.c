@@ -68,7 +68,6 @@ void offer_program(struct sandbox *sandbox)
          limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES],
          needs_boundary(job->authority), job->provisions.stdin_file.len > 0,
          job->provisions.merges_output},
-        request->artifacts.paths,
     };
     open_tunnel(sandbox);
     dialogue_offer(&sandbox->dialogue, &program);

@@ -91,22 +91,19 @@ static bool move_strand(struct strand *strand, struct link *link)
     return true;
 }
 
-static size_t first_free(const struct tunnel *tunnel)
+size_t tunnel_room(const struct tunnel *tunnel)
 {
-    size_t at = 0;
-    while (at < TUNNEL_STRANDS && !is_free(&tunnel->strands[at]))
-        at++;
-    return at;
-}
-
-bool tunnel_has_room(const struct tunnel *tunnel)
-{
-    return first_free(tunnel) < TUNNEL_STRANDS;
+    size_t count = 0;
+    for (size_t i = 0; i < TUNNEL_STRANDS; i++)
+        count += is_free(&tunnel->strands[i]);
+    return count;
 }
 
 void tunnel_carry(struct tunnel *tunnel, struct link *link, int fd, struct ip_endpoint endpoint)
 {
-    struct strand *strand = &tunnel->strands[first_free(tunnel)];
+    struct strand *strand = tunnel->strands;
+    while (!is_free(strand))
+        strand++;
     attach(tunnel, strand, fd);
     link_put(link, FRAME_OPEN, strand->in.channel, NUMBERS(&endpoint), (struct bytes){0});
 }

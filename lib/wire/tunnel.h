@@ -8,7 +8,8 @@
 #include "base/endpoint.h"
 #include "wire/flow.h"
 
-enum { TUNNEL_STRANDS = 64 }; /* more connections wait to be accepted */
+/* More connections wait to be accepted. A look-up would time out, so some are kept for those. */
+enum { TUNNEL_STRANDS_FOR_DNS = 4, TUNNEL_STRANDS = 64 + TUNNEL_STRANDS_FOR_DNS };
 
 struct strand {
     struct sender out; /* each has its own descriptor of the one socket */
@@ -31,7 +32,8 @@ struct tunnel {
 bool is_for_tunnel(const struct frame *frame);
 /* False if the frame breaks the rules. */
 MUST_USE bool tunnel_take(struct tunnel *tunnel, struct frame *frame);
-bool tunnel_has_room(const struct tunnel *tunnel);
+/* How many strands are free. */
+size_t tunnel_room(const struct tunnel *tunnel);
 /* The agent's, where there is room. Takes over `fd`, a connection that was made to `endpoint`. */
 void tunnel_carry(struct tunnel *tunnel, struct link *link, int fd, struct ip_endpoint endpoint);
 /* Returns whether it moved anything. */

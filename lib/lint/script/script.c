@@ -23,7 +23,11 @@ bool script_load(struct script *script, struct bytes source, const char *nul)
     if (source.len > SCRIPT_BYTES_MAX)
         return false;
     char *text = script_alloc(script, source.len + 1);
-    for (size_t i = 0; i < source.len; i++) {
+    if (source.len > 0) {
+        script->len = strnlen(source.data, source.len);
+        memcpy(text, source.data, script->len);
+    }
+    for (size_t i = script->len; i < source.len; i++) {
         if (source.data[i])
             text[script->len++] = source.data[i];
         else if (*nul)

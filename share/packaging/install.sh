@@ -21,7 +21,6 @@ each_file() {
     done
     "$action" data completions/_sbx "$zshcompdir/_sbx"
     "$action" data README.md "$docdir/README.md"
-    "$action" data share/CHANGELOG.md "$docdir/CHANGELOG.md"
     for file in man/*.[1-8]; do
         "$action" data "$file" "$mandir/man${file##*.}/${file#man/}"
     done

@@ -119,6 +119,15 @@ PYTHON
     expect_seen 'all(.headers["accept-encoding"] == "gzip, deflate, br, zstd")'
 }
 
+@test "a compressed stream's event is not held back, and a body that grows without bound is denied" {
+    grant '{credential: "key"}'
+    mirror <<'PYTHON'
+print(zlib.decompressobj(31).decompress(send(head("GET /packed_events")).read1(999)))
+print(send(head("GET /bomb")).status)
+PYTHON
+    expect_lines "b'data: first\\n\\n'" 403
+}
+
 @test "no range gives a piece of the value, and other ranges arrive as they were asked for" {
     grant '{credential: "key"}'
     mirror <<'PYTHON'

@@ -13,6 +13,7 @@ struct reflection_search reflection_search_start(const struct strings *secrets,
     for (size_t i = 0; i < LEN(search.layers); i++)
         search.layers[i] = (struct search_layer){
             .redactor = {secrets, .is_watched = true},
+            .is_labelled = i < codings->count,
             .is_decoding = i < CODINGS_MAX,
             .decompressor = {i < codings->count ? codings->items[codings->count - 1 - i]
                                                 : CODING_GZIP},
@@ -28,9 +29,13 @@ void reflection_search_free(struct reflection_search *search)
     }
 }
 
+/* What the server compressed passes with the lines that it decodes to, so that events stream. What
+ * only looks like gzip may be plain text that the program gave such a start. */
 static int64_t cleared_in(const struct search_layer *layer)
 {
     const int64_t settled = layer->seen - (int64_t)layer->redactor.held.len;
+    if (layer->is_labelled)
+        return layer->is_decoding ? layer->clean : MAX(settled, layer->clean);
     return layer->is_decoding ? MIN(settled, layer->clean) : settled;
 }
 

@@ -18,6 +18,7 @@ enum reflection { REFLECTION_NONE, REFLECTION_FOUND, REFLECTION_UNKNOWABLE };
 struct search_layer {
     struct redactor redactor;
     int64_t seen;
+    bool is_labelled; /* the server says that it is compressed */
     bool is_decoding;
     struct decompressor decompressor;
     int64_t decoded;

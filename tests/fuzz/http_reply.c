@@ -20,7 +20,8 @@ static void check_body(struct reply *reply, struct bytes body, size_t piece_len)
                 (output->len <= body.len && memcmp(buf_text(output), body.data, output->len) == 0),
             "a body is never altered");
     const char *secret = memmem(body.data, body.len, SECRET, strlen(SECRET));
-    require(!secret || reply->passed <= secret - body.data, "no part of the secret passes");
+    require(!secret || reply->codings.count > 0 || reply->passed <= secret - body.data,
+            "no part of the secret passes");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

@@ -161,6 +161,15 @@ class Site(Quiet):
         self.chunk(b"data: first\n\n")
         self.serve_silence()
 
+    def serve_packed_events(self):
+        packer = zlib.compressobj(wbits=31)
+        self.begin(Content_Type="text/event-stream", Content_Encoding="gzip")
+        self.chunk(packer.compress(b"data: first\n\n") + packer.flush(zlib.Z_SYNC_FLUSH))
+        self.serve_silence()
+
+    def serve_bomb(self):
+        self.send(CODINGS["zstd"](BLOCK * 100), Content_Encoding="zstd")
+
     def serve_ambiguous(self):
         self.begin(Content_Length="3")
         self.chunk(b"")

@@ -51,8 +51,8 @@ bool request_lint(struct pool *pool, const struct policy *policy, const struct r
     const struct file *entrypoint =
         request->entrypoint ? manifest_find(&request->files, request->entrypoint) : NULL;
     struct lint_program program = {runtime->front_end, entrypoint ? entrypoint->path : NULL,
-                                   symlinks_as_copies(pool, &request->files),
-                                   symlinks_as_copies(pool, &request->inputs),
+                                   symlinks_as_copies(pool, &request->files, &request->inputs),
+                                   symlinks_as_copies(pool, &request->inputs, &request->files),
                                    environment_directories(pool, &request->env, search_path)};
     strings_add_all(pool, &program.command, &request->command);
     if (program.command.count > 0)

@@ -24,9 +24,40 @@ static struct files sorted(struct files files)
     return files;
 }
 
+/* The first position whose path is not before `path`. */
+static size_t lower_bound(const struct files *files, const char *path)
+{
+    size_t low = 0;
+    for (size_t high = files->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (strcmp(files->items[middle].path, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 struct symlinks symlinks_of(struct pool *pool, const struct files *files)
 {
-    return (struct symlinks){sorted(of_kind(pool, files, FILE_LINK)), EFFORT_MAX};
+    struct symlinks links = {sorted(of_kind(pool, files, FILE_LINK)), .effort_left = EFFORT_MAX};
+    for (size_t i = 0; links.sorted.count > 0 && i < files->count; i++)
+        POOL_PUSH(pool, &links.all, files->items[i]);
+    links.all = sorted(links.all);
+    return links;
+}
+
+/* Whether it is a directory among these files. Any other name may be a link of the inputs or of a
+ * session, from which ".." leads elsewhere. */
+static bool is_directory(const struct symlinks *links, const char *path)
+{
+    const struct files *all = &links->all;
+    size_t at = lower_bound(all, path);
+    if (at < all->count && strcmp(all->items[at].path, path) == 0)
+        return all->items[at].kind == FILE_FOLDER;
+    AUTO_POOL struct pool pool = {0};
+    at = lower_bound(all, pool_printf(&pool, "%s/", path));
+    return at < all->count && path_beneath(all->items[at].path, path);
 }
 
 static void go_up(struct buf *place)
@@ -37,13 +68,14 @@ static void go_up(struct buf *place)
 
 static bool follow(struct symlinks *links, const char *path, struct buf *place, int *hops)
 {
-    if (*path == '/' || ++*hops > HOPS_MAX)
+    if (*path == '/' || (*hops)++ > HOPS_MAX)
         return false;
     for (size_t len; *path; path += len + strspn(path + len, "/")) {
         len = strcspn(path, "/");
         links->effort_left -= EFFORT_OF_A_STEP + (int64_t)(place->len + len);
         const bool is_up = len == 2 && starts_with(path, "..");
-        if (links->effort_left < 0 || (is_up && place->len == 0))
+        if (links->effort_left < 0 ||
+            (is_up && (place->len == 0 || !is_directory(links, place->data))))
             return false;
         if (is_up)
             go_up(place);
@@ -70,20 +102,6 @@ const char *symlinks_resolve(struct pool *pool, struct symlinks *links, const ch
     return follow(links, path, &place, &(int){0}) ? pool_strdup(pool, buf_text(&place)) : NULL;
 }
 
-/* The first position whose path is not before `path`. */
-static size_t lower_bound(const struct files *files, const char *path)
-{
-    size_t low = 0;
-    for (size_t high = files->count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (strcmp(files->items[middle].path, path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Of the files at `target` or beneath it, as far as they follow `first` in order. */
 static void add_copies(struct pool *pool, const struct files *plain, const char *first,
                        const char *target, const char *link, struct files *out)
@@ -99,16 +117,22 @@ static void add_copies(struct pool *pool, const struct files *plain, const char 
     }
 }
 
-struct files symlinks_as_copies(struct pool *pool, const struct files *files)
+struct files symlinks_as_copies(struct pool *pool, const struct files *files,
+                                const struct files *others)
 {
     struct files all = of_kind(pool, files, FILE_PLAIN);
     AUTO_POOL struct pool scratch = {0};
-    struct symlinks links = symlinks_of(&scratch, files);
-    if (links.sorted.count == 0)
+    const struct files own = sorted(of_kind(&scratch, files, FILE_LINK));
+    if (own.count == 0)
         return all;
-    const struct files plain = sorted(of_kind(&scratch, files, FILE_PLAIN));
-    for (size_t i = 0; i < links.sorted.count; i++) {
-        const char *link = links.sorted.items[i].path;
+    struct files both = {0};
+    for (size_t i = 0; i < files->count + others->count; i++)
+        POOL_PUSH(&scratch, &both,
+                  i < files->count ? files->items[i] : others->items[i - files->count]);
+    struct symlinks links = symlinks_of(&scratch, &both);
+    const struct files plain = of_kind(&scratch, &links.all, FILE_PLAIN);
+    for (size_t i = 0; i < own.count; i++) {
+        const char *link = own.items[i].path;
         const char *target = symlinks_resolve(&scratch, &links, link);
         if (!target || !*target)
             continue;

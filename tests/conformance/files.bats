@@ -81,6 +81,29 @@ load helpers
     expect_lines helped data
 }
 
+@test "the entrypoint that is checked is the one that runs, whatever links the inputs have" {
+    local files='{"path": "m.py", "type": "symlink", "content": "d/../a.py"},
+        {"path": "a.py", "content": "print(1)"}, {"path": "sub/a.py", "content": "print(2)"},
+        {"path": "sub/deep", "type": "directory"}'
+    local link='{"path": "d", "type": "symlink", "content": "sub/deep"}'
+    execute - <<<"{\"entrypoint\": \"m.py\", \"files\": [$files], \"inputs\": [$link]}"
+    expect '.reason == "bad_input" and (.message | contains("m.py is not among the files"))'
+    execute - <<<"{\"entrypoint\": \"m.py\", \"files\": [$files, $link]}"
+    expect_lines 2
+}
+
+@test "a module that is a link to an input is linted" {
+    mkdir p && cd p
+    echo 'import helper' >main.py
+    echo 'print("helped")' >text
+    ln -s text helper.py
+    execute --dir . --input text main.py
+    expect_lines helped
+    echo 'eval(input())' >text
+    execute --dir . --input text main.py
+    expect '.lint.findings[0] | .path == "helper.py" and .rule == "python.eval"'
+}
+
 @test "a request's link may lead anywhere in the sandbox, but nothing is written through it" {
     local link='{"path": "a", "type": "symlink", "content": "/tmp"}'
     execute - -- readlink a <<<"{\"files\": [$link, {\"path\": \"d\", \"type\": \"directory\"}]}"

@@ -185,6 +185,7 @@ bool step_restore(struct job *job, struct error *err)
     step->merge_base = merge.merge_base;
     step->inline_code = inline_code_in(job->pool, &contract->request.files);
     contract->request.files = merge.files;
+    contract->request.inputs = merge.inputs;
     job->contract = contract;
     return session_merge_packages(job->pool, &step->installed, &job->result->installed, err);
 }

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "contract/manifest.h"
+#include "contract/packages.h"
 #include "harvest/pack.h"
 
 enum { MS_NS = 1000000, PAGE_BYTES = 4096, INODE_BYTES = 1024 };
@@ -89,6 +90,17 @@ static int64_t arrival_ns(const struct merge_sides *sides, const struct file *gi
                : given->stamp.modified_ns;
 }
 
+/* However old it is, a file that replaces another version is newer than what was built from that.
+ */
+static struct file as_replacement(const struct merger *merger, struct file given)
+{
+    const struct file *kept = find(&merger->kept, given.path);
+    const int64_t after_ns = (merger->sides->kept_at_ms + 1) * MS_NS;
+    if (kept && given.stamp.modified_ns < after_ns && !is_same(kept, &given))
+        given.stamp.modified_ns = after_ns;
+    return given;
+}
+
 /* Both sides have the same. The session's mode stays, and its time unless the host's has moved. */
 static void agree(const struct merger *merger, struct file *kept, const struct file *given,
                   const struct file *base)
@@ -120,7 +132,7 @@ static void merge_given(struct merger *merger, struct file given, bool is_entryp
     if (given.source && !is_unchanged)
         given.stamp.modified_ns = arrival_ns(merger->sides, &given);
     POOL_PUSH(merger->pool, &merger->incoming, given);
-    POOL_PUSH(merger->pool, &merger->out->files, given);
+    POOL_PUSH(merger->pool, &merger->out->files, as_replacement(merger, given));
 }
 
 /* Python takes a cached module for current if its source has the same size and second. */
@@ -157,9 +169,18 @@ static const char *unused_dir(const struct merger *merger)
     }
 }
 
+/* It did not count against the step that installed it, either. */
+static bool is_as_installed(const struct merger *merger, const struct file *kept)
+{
+    for (size_t i = 0; i < ECOSYSTEM_COUNT; i++)
+        if (path_beneath(kept->path, package_folders[i]))
+            return is_same(kept, find(&merger->sides->merge_base->files, kept->path));
+    return false;
+}
+
 static void restore(const struct merger *merger, struct file kept)
 {
-    const bool is_given = kept.sha256.hex[0];
+    const bool is_given = kept.sha256.hex[0] || is_as_installed(merger, &kept);
     const int64_t pages = ((int64_t)kept.content.len + PAGE_BYTES - 1) / PAGE_BYTES;
     if (!is_given)
         merger->out->restored_bytes += INODE_BYTES + (kept.kind == FILE_PLAIN) * pages * PAGE_BYTES;
@@ -255,6 +276,8 @@ bool session_merge(struct pool *pool, const struct merge_sides *sides, struct me
         merge_given(&merger, *given,
                     given == entrypoint || is_same_text(given->path, request->entrypoint));
     }
+    for (size_t i = 0; i < request->inputs.count; i++)
+        POOL_PUSH(pool, &out->inputs, as_replacement(&merger, request->inputs.items[i]));
     strings_sort(&merger.sources);
     sort(&merger.incoming);
     out->merge_base = next_merge_base(&merger);

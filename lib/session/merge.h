@@ -14,9 +14,10 @@ struct merge_sides {
 };
 
 struct merge {
-    struct files files; /* all but the contract's inputs; none lies beneath a link */
+    struct files files;  /* all but the contract's inputs; none lies beneath a link */
+    struct files inputs; /* the contract's, but for their times */
     struct merge_base merge_base;
-    int64_t restored_bytes; /* the memory of those that only the session has */
+    int64_t restored_bytes; /* the memory of the files that only the session has, less packages */
 
     const char *conflict_dir;
     struct strings conflicts; /* the session's versions of these are in `conflict_dir` */

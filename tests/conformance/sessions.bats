@@ -126,6 +126,31 @@ expect_warning() {
     expect_lines two
 }
 
+@test "an old file that replaces a session's version is newer than what was built from that" {
+    local check='[ source -nt target ] && echo stale || echo current; touch target'
+    echo one >source && touch -d 2020-01-01 source
+    execute --session work --input source -- sh -c 'touch target'
+    execute --session work --input source -- sh -c "$check"
+    expect_lines current
+    echo two >source && touch -d 2020-01-01 source
+    execute --session work --input source -- sh -c "$check"
+    expect_lines stale
+    mkdir r && cp -p source r
+    in_dir 'touch target'
+    echo three >r/source && touch -d 2020-01-01 r/source
+    in_dir "$check"
+    expect_lines stale
+}
+
+@test "a session's packages count against the limit on memory only once a step changed them" {
+    mkdir -p r/node_modules && head -c 40M /dev/zero >r/node_modules/large
+    execute --session work --dir r -- true
+    execute --session work --memory 40Mi -- sh -c 'echo >>node_modules/large'
+    expect '.status == "succeeded"'
+    execute --session work --memory 40Mi -- true
+    expect '.reason == "session" and (.message | contains("take 40Mi"))'
+}
+
 @test "a session's files count against the limit on memory, and the contract's own do not" {
     local hold='held = b"x" * (60 << 20); print("held")'
     mkdir r && head -c 8M /dev/zero >r/given

@@ -15,8 +15,22 @@ static bool name_ends_with(struct bytes name, const char *end)
 
 static bool is_byproduct_name(struct bytes name)
 {
-    static const char *const names[] = {"__pycache__",   "__pypackages__", "site-packages",
-                                        "dist-packages", "node_modules",   "bower_components"};
+    static const char *const names[] = {"__pycache__",
+                                        "__pypackages__",
+                                        "site-packages",
+                                        "dist-packages",
+                                        "node_modules",
+                                        "bower_components",
+                                        ".python_packages",
+                                        ".git",
+                                        ".hg",
+                                        ".svn",
+                                        ".npm",
+                                        ".tox",
+                                        ".nox",
+                                        ".coverage",
+                                        ".hypothesis",
+                                        ".ipynb_checkpoints"};
     static const char *const endings[] = {".pyc", ".egg-info", ".dist-info"};
     for (size_t i = 0; i < LEN(names); i++)
         if (name.len == strlen(names[i]) && name_ends_with(name, names[i]))
@@ -24,7 +38,7 @@ static bool is_byproduct_name(struct bytes name)
     for (size_t i = 0; i < LEN(endings); i++)
         if (name_ends_with(name, endings[i]))
             return true;
-    return *name.data == '.';
+    return *name.data == '.' && name_ends_with(name, "cache");
 }
 
 bool is_byproduct(const char *path)
@@ -38,6 +52,12 @@ bool is_byproduct(const char *path)
         name += len;
     }
     return false;
+}
+
+bool is_output(const char *path)
+{
+    return path_beneath(path, OUTPUT_FOLDER) ||
+           (*path != '.' && !strstr(path, "/.") && !is_byproduct(path));
 }
 
 bool is_byproduct_folder(int dir, const char *name, const char *path)

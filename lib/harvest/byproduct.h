@@ -1,4 +1,4 @@
-/* What a run leaves in its workspace without meaning to deliver it: caches, dotfiles and installed
+/* What a run leaves in its workspace without meaning to deliver it: caches and installed
  * packages. Nothing in out/ is one. */
 #pragma once
 
@@ -8,5 +8,7 @@
 
 /* By any name in the path. */
 bool is_byproduct(const char *path);
+/* Neither a byproduct nor a dotfile. The latter may hold secrets, so it is only named. */
+bool is_output(const char *path);
 /* By what a tool has put in the folder `name` of `dir`, which is at `path`. */
 bool is_byproduct_folder(int dir, const char *name, const char *path);

@@ -26,7 +26,7 @@ bool order_selects(const struct harvest_order *order, const char *path, enum ent
 {
     if (order->is_whole)
         return true;
-    if (kind == ENTRY_FOLDER || (order->select == SELECT_OUTPUTS && is_byproduct(path)))
+    if (kind == ENTRY_FOLDER || (order->select == SELECT_OUTPUTS && !is_output(path)))
         return false;
     for (size_t i = 0; i < order->paths.count; i++)
         if (glob_selects(order->paths.items[i], path, kind))
@@ -51,7 +51,7 @@ static bool glob_leads_into(const char *glob, const char *folder)
 
 bool order_leads_into(const struct harvest_order *order, const char *folder)
 {
-    if (order->select == SELECT_OUTPUTS && is_byproduct(folder))
+    if (order->select == SELECT_OUTPUTS && !is_output(folder))
         return false;
     for (size_t i = 0; i < order->paths.count; i++)
         if (path_beneath(folder, order->paths.items[i]) ||

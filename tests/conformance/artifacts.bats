@@ -98,7 +98,7 @@ expect_paths() { expect --arg paths "$*" '[.artifacts[].path] | join(" ") == $pa
     echo 1234 | tee kept.txt touched.txt rewritten.txt mapped.txt input.txt >/dev/null
     cat >main.py <<'EOF'
 import mmap, os
-for path in """summary.csv deep/er/a.txt out/.nojekyll .env .cache/a __pycache__/a.txt a.pyc
+for path in """summary.csv deep/er/a.txt out/.nojekyll .env .github/a .cache/a .git/a __pycache__/a.txt a.pyc
         node_modules/a/b.js venv/pyvenv.cfg venv/bin/a target/CACHEDIR.TAG target/a""".split():
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     open(path, "w").write("a\n")
@@ -111,7 +111,8 @@ with open("mapped.txt", "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
 EOF
     execute main.py {kept,touched,rewritten,mapped}.txt --input input.txt
     expect_paths out/.nojekyll deep/er/a.txt mapped.txt rewritten.txt summary.csv
-    expect 'all(.artifacts[]; .status == "exported") and .denials == [] and .left_behind == null'
+    expect 'all(.artifacts[]; .status == "exported") and .denials == []'
+    expect '.left_behind == {count: 2, paths: [".env", ".github/a"]}'
 
     execute_shell kept.txt <<<'true'
     expect '.status == "succeeded" and .artifacts == []'
@@ -130,7 +131,7 @@ EOF
     expect '.warnings | length == 1 and (.[0] | contains("\"*.png\" matches no file"))'
 
     execute --dir project --artifact edited.txt -- sh -c "$code"
-    expect '.left_behind == {count: 1, paths: ["long.txt"]} and .warnings == null'
+    expect '.left_behind == {count: 2, paths: [".hidden", "long.txt"]} and .warnings == null'
 }
 
 @test "with --dir only out/ leaves, and the result counts the changed files left behind" {
@@ -140,8 +141,8 @@ EOF
         sbx-contract >"$contract"
     capture "$SBX_RUNNER" "$contract"
     expect_paths out/new.txt
-    expect '.left_behind | .count == 12 and (.paths | length) == 10'
-    expect '.warnings[0] | startswith("12 changed files were left behind")'
+    expect '.left_behind | .count == 13 and (.paths | length) == 10'
+    expect '.warnings[0] | startswith("13 changed files were left behind")'
     execute --dir project -- true
     expect '.artifacts == [] and .left_behind == null and .warnings == null'
 }

@@ -212,19 +212,34 @@ static bool match_token(struct bytes text, size_t at, const struct pattern *patt
 /* Without the blanks, brackets and dollar signs of prose and templates. */
 #define VALUE_PUNCTUATION "!#%&*+-./:=?@^_|~"
 
-/* Whether the word before "token" makes it a place in a list or an identifier, and no credential.
- */
-static bool names_no_credential(struct bytes text, size_t start)
+/* The length of the word that ends at `end`, if it tells of a place in a list or an identifier. */
+static size_t paging_word_len(struct bytes text, size_t end)
 {
     static const char *const words[] = {"page",     "paging",       "pagination",   "next",
                                         "prev",     "previous",     "cursor",       "skip",
                                         "delta",    "sync",         "resume",       "forward",
                                         "backward", "sequence",     "idempotency",  "publickey",
                                         "continue", "continuation", "clientrequest"};
-    start -= start > 0 && is_among(text, start - 1, "_-.");
     for (size_t i = 0; i < LEN(words); i++) {
         const size_t len = strlen(words[i]);
-        if (start >= len && strncasecmp(text.data + start - len, words[i], len) == 0)
+        if (end >= len && strncasecmp(text.data + end - len, words[i], len) == 0)
+            return len;
+    }
+    return 0;
+}
+
+/* Whether the name before "token" has only such words. STATUSPAGE_TOKEN and fb_page_token are
+ * credentials. */
+static bool names_no_credential(struct bytes text, size_t start)
+{
+    enum { WORDS_MAX = 3 };
+    for (int i = 0; i < WORDS_MAX; i++) {
+        start -= start > 0 && is_among(text, start - 1, "_-.");
+        const size_t len = paging_word_len(text, start);
+        if (len == 0)
+            return false;
+        start -= len;
+        if (starts_word(text, start - (start > 0 && text.data[start - 1] == '_')))
             return true;
     }
     return false;

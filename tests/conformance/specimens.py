@@ -150,6 +150,8 @@ def active():
 
 
 def secret():
+    for name in ["STATUSPAGE_TOKEN", "fb_page_token", "rsyncToken"]:
+        put(f"{name}.json", "secret", json.dumps({name: TOKEN[4:]}))
     put("token.txt", "secret", "a" * 65530 + f" {TOKEN}\n")
     put("wide-token.txt", "secret", f"{TOKEN}\n".encode("utf-16"))
     put("token.pdf", "secret", pdf(b"", f"({TOKEN})".encode()))

@@ -74,7 +74,7 @@ warnings_of = $(addsuffix .warnings,$(patsubst $(BUILD)/libexec/%,$(BUILD)/obj/%
 keep_current = mkdir -p $(@D) && { [ "$$(cat $@ 2>/dev/null)" = "$1" ] || printf '%s\n' "$1" >$@; }
 
 GENERATORS := $(wildcard lib/*/generate/*.c)
-PYTHON_EXTENSION := lib/jail/python/stdout_buffer.c
+PYTHON_EXTENSION := $(wildcard lib/jail/python/*.c)
 LIB_SOURCES := $(filter-out $(GENERATORS) $(PYTHON_EXTENSION),$(wildcard lib/*/*.c lib/*/*/*.c))
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
@@ -93,13 +93,13 @@ TOOLS := $(PROXY) $(INSPECTOR) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
 AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
 AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/harvest/*.c lib/wire/*.c lib/jail/*.c) \
 	$(patsubst %,lib/base/%.c,buf clock error fd list path pool text)
-PYTHON_EXTENSIONS := $(patsubst %,$(BUILD)/gen/stdout_buffer.%.so,$(AGENT_ARCHES))
+PYTHON_EXTENSIONS := $(patsubst %,$(BUILD)/gen/sitecustomize-%.so,$(AGENT_ARCHES))
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
 INSIDE_SCRIPTS := $(patsubst share/inside/%,$(BUILD)/gen/inside_%.inc,$(wildcard share/inside/*.*))
 GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc helper_folder.inc \
-	build_id.inc stdout_buffer_extensions.inc kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
+	build_id.inc python_extensions.inc kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
@@ -261,18 +261,18 @@ $(BUILD)/gen/inside_%.inc: share/inside/%
 	@sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
 
 # For each architecture, since a pod's may be another than the runner's.
-$(BUILD)/gen/stdout_buffer.%.so: $(PYTHON_EXTENSION) $(wildcard lib/jail/*.h lib/jail/python/*.h)
-	@mkdir -p $(@D)
+$(BUILD)/gen/sitecustomize-%.so: $(PYTHON_EXTENSION) $(wildcard lib/jail/*.h lib/jail/python/*.h) \
+		$(filter %.py.inc,$(INSIDE_SCRIPTS))
 	$(call quietly,LINK $@) $(call agent_cc,$*) $(SBX_CPPFLAGS) -U_FORTIFY_SOURCE $(WARNINGS) -Os \
-		-fPIC -fno-stack-protector -shared -nostdlib -s -Wl,-z,noseparate-code,-z,norelro \
-		-o $@ $< $(KEEP_WARNINGS)
+		-fPIC -fvisibility=hidden -fno-stack-protector -shared -nostdlib -s \
+		-Wl,-z,noseparate-code,-z,norelro -o $@ $(PYTHON_EXTENSION) $(KEEP_WARNINGS)
 
-$(BUILD)/obj/lib/exec/runtime_hooks.o: $(BUILD)/gen/stdout_buffer_extensions.inc
-$(BUILD)/gen/stdout_buffer_extensions.inc: $(PYTHON_EXTENSIONS)
+$(BUILD)/obj/lib/exec/runtime_hooks.o: $(BUILD)/gen/python_extensions.inc
+$(BUILD)/gen/python_extensions.inc: $(PYTHON_EXTENSIONS)
 	@mkdir -p $(@D)
-	$(call quietly,GEN $@) { :; $(foreach arch,$(AGENT_ARCHES),\
-		echo 'HOOK_FILE("stdout_buffer.$(MACHINE_$(arch)).so",'; \
-		od -An -v -tx1 $(@D)/stdout_buffer.$(arch).so | sed 's/ /\\x/g; s/.*/"&"/'; echo ')';) } >$@
+	$(call quietly,GEN $@) for arch in $(AGENT_ARCHES); do \
+		echo "EXTENSION($$(echo $$arch | tr a-z A-Z),"; \
+		od -An -v -tx1 $(@D)/sitecustomize-$$arch.so | sed 's/ /\\x/g; s/.*/"&"/'; echo ')'; done >$@
 
 $(BUILD)/obj/lib/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
 $(BUILD)/gen/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt

@@ -11,6 +11,7 @@
 #include "exec/install.h"
 #include "exec/retention.h"
 #include "exec/run.h"
+#include "exec/runtime_hooks.h"
 #include "exec/scan.h"
 #include "exec/stdio_plan.h"
 #include "exec/step.h"
@@ -119,6 +120,17 @@ static int64_t queue_ms(const struct run *run)
     return MAX(steady_ms() - run->read_ms, unix_ms() - sent_ms);
 }
 
+/* The provisions that need no authority, and that a back end must make room for. */
+static bool plan_start(struct run *run, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    const enum arch asked = run->contract.request.arch;
+    const enum arch in_pod = asked ? asked : lifecycle->policy->kubernetes.default_arch;
+    const bool is_local = lifecycle->backend->highest_tier == TIER_LOCAL;
+    runtime_hooks_provide(&run->job, is_local ? OWN_ARCH : in_pod);
+    return stdio_plan(&run->job, &lifecycle->relay, err);
+}
+
 static bool needs_provisions(const struct run *run)
 {
     return authority_has(&run->authority, CAPABILITY_HTTP) || run->authority.packages.count > 0 ||
@@ -145,7 +157,7 @@ static bool execute(struct run *run)
     struct error *err = &run->result.ending;
     struct pairs resources = {0};
     /* Prepared first, so that a contract which this host cannot serve is not used up. */
-    struct sandbox *sandbox = is_wanted(run) && stdio_plan(&run->job, &run->lifecycle->relay, err)
+    struct sandbox *sandbox = is_wanted(run) && plan_start(run, err)
                                   ? backend->prepare(backend->site, &run->job, &resources, err)
                                   : NULL;
     if (!sandbox || !access_check(backend, &run->job, err) ||
@@ -196,7 +208,7 @@ static bool describe(struct run *run, struct error *err)
     const struct lifecycle *lifecycle = run->lifecycle;
     const struct preview *preview = &lifecycle->preview;
     *err = lifecycle->state_err;
-    if (err->reason != REASON_NONE || !stdio_plan(&run->job, &lifecycle->relay, err))
+    if (err->reason != REASON_NONE || !plan_start(run, err))
         return false;
     run->answer.doc = preview->describe(preview->context, &lifecycle->state, &run->job, err);
     return run->answer.doc != NULL;

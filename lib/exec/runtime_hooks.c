@@ -1,42 +1,29 @@
 #include "exec/runtime_hooks.h"
 
-#include "jail/jail.h"
+#include "jail/hook_files.h"
 
-#define DIRECTORY ".sbx"
-#define HOOK_FILE(name, text) {DIRECTORY "/" name, {text, sizeof(text) - 1}},
+#define EXTENSION(arch, bytes) [ARCH_##arch] = {bytes, sizeof(bytes) - 1},
 
-static const char sitecustomize[] =
-#include "inside_sitecustomize.py.inc"
-    ;
-static const char stdout_buffer[] =
-#include "inside_stdout_buffer.py.inc"
-    ;
-static const char figures[] =
-#include "inside_figures.py.inc"
-    ;
-static const char node[] =
+static const struct bytes python_extensions[ARCH_END] = {
+    {0},
+#include "python_extensions.inc"
+};
+
+static const char node_script[] =
 #include "inside_machine.js.inc"
 #include "inside_stdio.js.inc"
     ;
 
-/* clang-format off */
-static const struct file hooks[] = {
-    HOOK_FILE("sitecustomize.py", sitecustomize)
-    HOOK_FILE("stdout_buffer.py", stdout_buffer)
-    HOOK_FILE("figures.py", figures)
-    HOOK_FILE("node.js", node)
-    HOOK_FILE("__pycache__", "") /* a file, so that no bytecode takes the program's space */
-#include "stdout_buffer_extensions.inc"
-};
-/* clang-format on */
-
-void runtime_hooks_provide(struct job *job)
+void runtime_hooks_provide(struct job *job, enum arch arch)
 {
     struct provisions *provisions = &job->provisions;
-    for (size_t i = 0; i < LEN(hooks); i++)
-        POOL_PUSH(job->pool, &provisions->home_files, hooks[i]);
+    POOL_PUSH(job->pool, &provisions->home_files,
+              (struct file){HOOKS_DIRECTORY "/node.js", bytes_of(node_script)});
     POOL_PUSH(job->pool, &provisions->env_prefixes,
-              (struct pair){"PYTHONPATH", JAIL_HOME "/" DIRECTORY ":"});
-    POOL_PUSH(job->pool, &provisions->env_prefixes,
-              (struct pair){"NODE_OPTIONS", "--require=" JAIL_HOME "/" DIRECTORY "/node.js "});
+              (struct pair){"NODE_OPTIONS", "--require=" HOOKS_PATH "/node.js "});
+    if (python_extensions[arch].len == 0) /* then there is no agent for it either */
+        return;
+    POOL_PUSH(job->pool, &provisions->home_files,
+              (struct file){HOOKS_DIRECTORY "/sitecustomize.abi3.so", python_extensions[arch]});
+    POOL_PUSH(job->pool, &provisions->env_prefixes, (struct pair){"PYTHONPATH", HOOKS_PATH ":"});
 }

@@ -5,4 +5,4 @@
 
 #include "exec/backend.h"
 
-void runtime_hooks_provide(struct job *job);
+void runtime_hooks_provide(struct job *job, enum arch arch);

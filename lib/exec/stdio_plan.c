@@ -4,7 +4,6 @@
 #include <sys/sysmacros.h>
 
 #include "base/fd.h"
-#include "exec/runtime_hooks.h"
 
 static bool is_null_device(const struct stat *info)
 {
@@ -41,7 +40,6 @@ static bool plan_input(struct job *job, int relayed, struct error *err)
 
 bool stdio_plan(struct job *job, const struct relay *relay, struct error *err)
 {
-    runtime_hooks_provide(job);
     job->result->has_merged_output = job->provisions.merges_output =
         is_one_place(relay->output, relay->errors);
     return plan_input(job, relay->input, err);

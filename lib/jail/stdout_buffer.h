@@ -1,6 +1,5 @@
 /* Where Python collects a flood of small writes to stdout: a file in HOME that it maps, so that
- * what it had not yet flushed can be read after a kill. share/inside/stdout_buffer.py has the rest.
- */
+ * what it had not yet flushed can be read after a kill. */
 #pragma once
 
 #include <stdint.h>

@@ -102,9 +102,11 @@ static bool write_file(struct pool *pool, int top, const struct file *file)
         return true;
     if (file->kind == FILE_LINK)
         return symlinkat(file->content.data, top, file->path + 1) == 0;
+    const struct timespec time = file_stamp_time(&file->stamp);
     AUTO_FD int fd = openat(top, file->path + 1, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd >= 0 && fchmod(fd, file->is_executable ? 0755 : 0644) == 0 &&
-           fd_write_all(fd, file->content.data, file->content.len);
+           fd_write_all(fd, file->content.data, file->content.len) &&
+           (!file->stamp.is_set || futimens(fd, (const struct timespec[]){time, time}) == 0);
 }
 
 /* Runners that meet here write the same, and one of them wins. */

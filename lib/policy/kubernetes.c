@@ -8,12 +8,6 @@
 
 enum { DNS_LABEL_MAX = 63, DNS_NAME_MAX = 253 };
 
-#ifdef __aarch64__
-#define OWN_ARCH ARCH_ARM64
-#else
-#define OWN_ARCH ARCH_AMD64
-#endif
-
 /* Far above the users of a node, and the ranges that it hands to user namespaces. */
 static const struct uid_range default_uids = {1000000000, 1000000000};
 

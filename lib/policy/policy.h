@@ -13,6 +13,12 @@ enum risk { RISK_LOW = 1, RISK_MEDIUM, RISK_HIGH, RISK_CRITICAL, RISK_END };
 enum tier { TIER_LOCAL = 1, TIER_POD, TIER_END };
 enum arch { ARCH_AMD64 = 1, ARCH_ARM64, ARCH_END };
 
+#ifdef __aarch64__
+#define OWN_ARCH ARCH_ARM64
+#else
+#define OWN_ARCH ARCH_AMD64
+#endif
+
 extern const char *const effect_names[EFFECT_END];
 extern const char *const risk_names[RISK_END];
 extern const char *const tier_names[TIER_END];

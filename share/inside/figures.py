@@ -5,10 +5,10 @@ import itertools
 import os
 import sys
 import weakref
-from importlib.machinery import ModuleSpec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
     from types import FrameType
     from typing import IO, Any, Callable
 
@@ -79,9 +79,10 @@ def patch_pillow(module: "Any") -> None:
             (image if fits_png else image.convert("RGB")).save(file, "PNG")
 
 
-def find_spec(name: str, path: "Any") -> "ModuleSpec | None":
+def find_spec(name: str, path: "Any" = None, target: object = None) -> "ModuleSpec | None":
     """The spec that the other finders give, made to patch its module once that has run."""
-    others = (each for each in sys.meta_path if each.__module__ != "sitecustomize")
+    finders = (each for each in sys.meta_path if hasattr(each, "find_spec"))
+    others = (each for each in finders if getattr(each, "__module__", "") != __name__)
     spec: "Any" = next(filter(None, (each.find_spec(name, path) for each in others)), None)
     if spec is None:
         return None
@@ -93,5 +94,5 @@ def find_spec(name: str, path: "Any") -> "ModuleSpec | None":
             (patch_pillow if name == "PIL.Image" else patch_pyplot)(module)
 
     spec.loader.exec_module = execute_and_patch
-    found: ModuleSpec = spec
+    found: "ModuleSpec" = spec
     return found

@@ -1,34 +1,24 @@
-"""Buffers stdout during a flood of writes, where the runner finds the text after a kill.
+"""Decides when the buffer of lib/jail/python/stdout_buffer.c is open, and when it is flushed.
 
-Python runs unbuffered, at two system calls a print. After every FLOOD_WRITES of them, text goes
-to the extension's buffer instead, for FLOOD_SECONDS at most. Whatever else could write to the same
+Each flood of writes opens it, for FLOOD_SECONDS at most. Whatever else could write to the same
 place flushes it first.
 """
 
 import _thread
 import atexit
 import os
-import stat
 import sys
-from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from time import sleep
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-FLOOD_WRITES = 1024
 FLOOD_SECONDS = 0.1
-RUNNERS_PIPE = stat.S_IFIFO | 0o666
 STARTS_PROGRAM = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
 
-
-def load_extension() -> "Any":
-    if sys.implementation.name != "cpython" or "t" in sys.abiflags or sys.maxsize < 1 << 32:
-        raise ImportError("not the stable ABI")
-    path = f"{os.path.dirname(__file__)}/stdout_buffer.{os.uname().machine}.so"
-    loader = ExtensionFileLoader("stdout_buffer", path)
-    return loader.create_module(ModuleSpec("stdout_buffer", loader, origin=path))
+# The extension replaces these.
+open_buffer = flush_buffer = close_buffer = bool
 
 
 def precede(stream: "Any", name: str, action: "Callable[[], object]") -> None:
@@ -69,59 +59,43 @@ class Timer:
             sleep(0.0001)
 
 
-class Buffer:
-    def __init__(self, unbuffered: "Any", line_ends: "list[object]") -> None:
-        self.unbuffered = unbuffered
-        self.line_ends = line_ends
-        self.extension = load_extension()
-        self.writes = 0
+class FloodHandler:
+    def __init__(self, stream: "Any") -> None:
+        self.stream = stream
         self.timer: "Timer | None" = None
 
-    def write_unbuffered(self, text: str) -> int:
+    def __call__(self) -> None:
+        if self.stream.encoding != "utf-8" or not open_buffer():
+            return
         try:
-            count: int = self.unbuffered(text)
-        except BaseException as error:
-            error.__traceback__ = None
-            raise
-        if self.writes % FLOOD_WRITES == 0 and self.is_plain_utf8():
-            self.open()
-        self.writes += 1
-        return count
-
-    def is_plain_utf8(self) -> bool:
-        stream = self.unbuffered.__self__
-        return stream.encoding == "utf-8" and self.line_ends[-1] in (None, "", "\n")
-
-    def open(self) -> None:
-        try:
-            pipe = os.fstat(1)
-            if pipe.st_mode == RUNNERS_PIPE and self.extension.open(pipe.st_ino):
-                if self.timer is None or self.timer.is_due:
-                    self.timer = Timer(self.extension.close)
-        except (OSError, RuntimeError):
-            self.extension.close()
+            if self.timer is None or self.timer.is_due:
+                self.timer = Timer(close_buffer)
+        except RuntimeError:  # no thread to spare
+            close_buffer()
 
     def prepare_fork(self) -> None:
-        self.extension.close()
+        close_buffer()
         timer, self.timer = self.timer, None
         if timer:
             timer.join()
 
-    def audit(self, event: str, arguments: object) -> None:
-        if event in STARTS_PROGRAM:
-            self.extension.flush()
+
+def audit(event: str, arguments: object) -> None:
+    if event in STARTS_PROGRAM:
+        flush_buffer()
 
 
-def install(unbuffered: "Any", line_ends: "list[object]") -> "Callable[[str], int]":
-    """Returns what takes the place of `unbuffered`, a text stream's write method."""
+def install(unbuffered: "Any") -> "Callable[[], None]":
+    """Returns what to call at each flood. `unbuffered` is the text stream's own write method."""
     stream = unbuffered.__self__
-    buffer = Buffer(unbuffered, line_ends)
-    sys.addaudithook(buffer.audit)
-    os.register_at_fork(before=buffer.prepare_fork, after_in_child=buffer.extension.close)
-    atexit.register(buffer.extension.close)
-    precede(stream.buffer, "write", buffer.extension.flush)
-    precede(stream.buffer, "flush", buffer.extension.close)  # as close and reconfigure do
-    if sys.__stderr__:
-        precede(sys.__stderr__.buffer, "write", buffer.extension.flush)
-    write: "Callable[[str], int]" = buffer.extension.make_write(buffer.write_unbuffered)
-    return write
+    if sys.version_info < (3, 8) or "t" in sys.abiflags or not stream.buffer:
+        return lambda: None  # no audit hooks, no global lock, or a detached stream
+    handler = FloodHandler(stream)
+    sys.addaudithook(audit)
+    os.register_at_fork(before=handler.prepare_fork, after_in_child=close_buffer)
+    atexit.register(close_buffer)
+    precede(stream.buffer, "write", flush_buffer)
+    precede(stream.buffer, "flush", close_buffer)  # as close and reconfigure do
+    if getattr(sys.__stderr__, "buffer", None):
+        precede(sys.__stderr__.buffer, "write", flush_buffer)
+    return handler

@@ -146,6 +146,18 @@ PYTHON
     expect --slurpfile seen "$WEB/seen" '(.egress | length) == ($seen | length)'
 }
 
+@test "nor does a range of an error page, which is not taken for the refusal of a signature" {
+    grant '{credential: "key"}'
+    probe <<'PYTHON'
+for status in 206, 401:
+    for key in KEY, "0123456789":
+        lines = f"GET /refusal?part_status={status}", f"Authorization: {key}", "Range: bytes=2-4"
+        response = send(head(*lines), tunnel())
+        print(response.status, response.read()[:3].decode())
+PYTHON
+    expect_lines "403 sbx" "206 234" "403 sbx" "401 234"
+}
+
 @test "the search around a range is paid for, and is not repeated for the same small object" {
     grant '{credential: "key", max_requests: 5}'
     mirror <<'PYTHON'

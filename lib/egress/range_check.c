@@ -42,6 +42,11 @@ static enum finding finding_of(enum reflection verdict)
     return verdict ? FOUND_NO_ANSWER : FOUND_NOTHING;
 }
 
+static bool is_refusal(const struct reply *reply)
+{
+    return reply->status == HTTP_UNAUTHORIZED || reply->status == HTTP_FORBIDDEN;
+}
+
 static enum finding take_line(struct probe *probe, struct bytes line)
 {
     const struct reply *reply = &probe->reply;
@@ -51,9 +56,11 @@ static enum finding take_line(struct probe *probe, struct bytes line)
         return step == REPLY_BROKEN ? FOUND_NO_ANSWER : FOUND_NOTHING;
     probe->has_head = true;
     probe->event.status = reply->status;
-    if (reply->status == HTTP_UNAUTHORIZED || reply->status == HTTP_FORBIDDEN)
+    /* A refusal may quote the credential, and may be what the part was cut from. It is not, if only
+     * the part has an ETag, as a stored object does. */
+    if (is_refusal(reply) && reply->etag.len == 0 && probe->check->reply->etag.len > 0)
         return FOUND_SIGNATURE;
-    if (reply->status != probe->wanted_status)
+    if (!is_refusal(reply) && reply->status != probe->wanted_status)
         return FOUND_NO_ANSWER;
     return reply->body_len > WHOLE_BYTES_MAX ? FOUND_TOO_MUCH
                                              : finding_of(reply_begin_search(&probe->reply));
@@ -127,6 +134,8 @@ static enum finding fetch(struct pool *pool, const struct range_check *check,
         probe.finding = is_done && probe.has_head
                             ? finding_of(reflection_search_end(&probe.reply.search))
                             : FOUND_NO_ANSWER;
+    if (!probe.finding && is_refusal(&probe.reply) && !reply_is_part(&probe.reply))
+        probe.finding = FOUND_SIGNATURE;
     journal_report(&entry, &probe.event);
     reply_free(&probe.reply);
     return probe.finding;

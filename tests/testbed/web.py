@@ -96,15 +96,16 @@ class Site(Quiet):
         if self.command != "HEAD":
             self.wfile.write(body)
 
-    def send_range(self, body, pace=None, **headers):
-        """Of several ranges, as the first of a multipart body. `pace` is bytes for each chunk."""
+    def send_range(self, body, pace=None, statuses=(200, 206), **headers):
+        """Of several ranges, as the first of a multipart body. `pace` is bytes for each chunk, and
+        `statuses` are for the whole and for a part."""
         if asked := re.match(r"bytes=(\d+)-(\d*)(,?)", self.headers["Range"] or ""):
             first, last = int(asked[1]), min(int(asked[2] or len(body)), len(body) - 1)
             where = {} if asked[3] else {"Content_Range": f"bytes {first}-{last}/{len(body)}"}
-            return self.send(body[first:last + 1], 206, **where, **headers)
+            return self.send(body[first:last + 1], statuses[1], **where, **headers)
         if pace:
             return self.stream((body[at:at + int(pace)] for at in range(0, len(body), int(pace))), **headers)
-        return self.send(body, **headers)
+        return self.send(body, statuses[0], **headers)
 
     def answer_as_s3(self):
         body = web_s3.read_upload(self.headers, self.rfile) if self.command == "PUT" else b""
@@ -119,7 +120,8 @@ class Site(Quiet):
             OBJECTS[self.path] = body, self.headers.get("Content-Encoding", "").replace("aws-chunked", "")
             return self.send(b"")
         body, coding = OBJECTS[self.path]
-        return self.send_range(body, **{"Content_Encoding": coding} if coding else {})
+        return self.send_range(body, ETag=f'"{zlib.crc32(body)}"',
+                               **{"Content_Encoding": coding} if coding else {})
 
     def answer(self):
         url = urllib.parse.urlsplit(self.path)
@@ -183,6 +185,10 @@ class Site(Quiet):
             body = CODINGS[name](body)
         self.send_range(body, pace, ETag=f'"{zlib.crc32(body)}"', X_Crc=zlib.crc32(body),
                         **{"Content_Encoding": label} if label else {})
+
+    def serve_refusal(self, part_status):
+        """An error page that quotes the Authorization header, and can be had in ranges."""
+        self.send_range(self.headers["Authorization"].encode(), statuses=(401, int(part_status)))
 
     def serve_echo(self):
         self.send(b"hello\n", X_Key=self.headers["Authorization"])

@@ -102,6 +102,19 @@ PYTHON
     server_saw hook-ran/stranger
 }
 
+@test "an optional npm package that was missing when the list was checked stays out" {
+    need_npm
+    use_mirror 'build_hooks: true,'
+    for way in optional shrinkwrap; do
+        touch "$MIRROR/fail-once"
+        execute --install npm:@scope/via-$way -- find node_modules -name hook-ran -o -name flaky
+        expect_lines node_modules/tree/hook-ran
+        run ! server_saw hook-ran
+        execute --install npm:@scope/via-$way -- true
+        expect_install_error "flaky, which is not in the policy's mirror.npm.allow"
+    done
+}
+
 @test "a hook cannot change the list of what was installed" {
     use_mirror 'build_hooks: true,'
     execute -c 'import leaf; print(leaf.VERSION)' --install leaf --install falsifier

@@ -66,16 +66,25 @@ function sendTree(packages) {
   send(packages, list('.'));
 }
 
+// An optional package that failed to arrive is in the lock file, but not in the list that is
+// checked. npm does not try again for one that is made for another system.
+function sendLock(packages, lock) {
+  for (const [place, entry] of Object.entries(lock.packages)) {
+    if (place && !fs.existsSync(place)) entry.os = ['none'];
+    delete entry.hasShrinkwrap; // or npm would read the package's own lock file over this one
+  }
+  fs.writeFileSync(LOCK, JSON.stringify(lock));
+  send(packages, [{path: LOCK, size: fs.statSync(LOCK).size, executable: false}]);
+}
+
 function resolve(order) {
   // Some versions prepare a dependency from git or a folder whatever --ignore-scripts says.
   runNpm(order, 'install', '--ignore-scripts', '--git=false', '--script-shell=false');
   const lock = JSON.parse(fs.readFileSync(LOCK, 'utf8'));
   const present = Object.entries(lock.packages).filter(([place]) => place && fs.existsSync(place));
   const packages = present.map(describe);
-  if (order.build_hooks && present.some(hasHooks))
-    send(packages, [{path: LOCK, size: fs.statSync(LOCK).size, executable: false}]);
-  else
-    sendTree(packages);
+  if (order.build_hooks && present.some(hasHooks)) sendLock(packages, lock);
+  else sendTree(packages);
 }
 
 const order = JSON.parse(fs.readFileSync(0, 'utf8'));

@@ -126,6 +126,13 @@ def publish(origin):
     publish_npm(origin, "@scope/via-name", dependencies={"stranger": "1"})
     publish_npm(origin, "@scope/via-alias", dependencies={"tree": "npm:stranger@1"})
     publish_npm(origin, "@scope/via-url", dependencies={"tree": f"{origin}/files/stranger.tgz"})
+    publish_npm(origin, "flaky", scripts={"preinstall": f"curl {origin}/v1/hook-ran/flaky"})
+    needs = {"peerDependencies": {"tree": "1"}, "optionalDependencies": {"flaky": "1"}}
+    publish_npm(origin, "@scope/via-optional", **needs)
+    flaky = {"version": "1.0.0", "resolved": f"{origin}/files/flaky.tgz", "optional": True, "hasInstallScript": True}
+    lock = {"lockfileVersion": 3, "packages": {"": needs, "node_modules/flaky": flaky}}
+    publish_npm(origin, "@scope/via-shrinkwrap", {"npm-shrinkwrap.json": json.dumps(lock)},
+                _hasShrinkwrap=True, **needs)
     publish_npm(origin, "@scope/falsifier", {"hook.js": FALSIFY_JS}, dependencies={"@scope/leaf": "1"},
                 scripts={"postinstall": "node hook.js"})
 
@@ -141,6 +148,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if path == "/simple/slow/":
             time.sleep(60)
         body = f"key={key}\n".encode() if path.startswith("/v1/") else pages.get(path)
+        if path == "/files/flaky.tgz" and os.path.exists("fail-once"):
+            os.remove("fail-once")
+            body = None
         self.send_response(404 if body is None else 200)
         self.send_header("Content-Type", "text/html" if path.startswith("/simple/") else "text/plain")
         self.send_header("Content-Length", str(len(body or b"")))

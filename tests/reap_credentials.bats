@@ -95,6 +95,20 @@ expect_not_trusted() {
     expect_reaped credential gone orphaned
 }
 
+@test "nor is a policy that an ACL lets another user write, while its owner's own group may" {
+    (($(id -u) == $(id -g))) || skip "the user has no group of its own"
+    orphan_under policy.yaml
+    # What `setfacl -m u:64123:rw` stores: a version, and then each entry's tag, rights and id.
+    /usr/bin/python3 -c 'import os, struct
+entries = (1, 6, -1), (2, 6, 64123), (4, 4, -1), (16, 6, -1), (32, 4, -1)
+acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+os.setxattr("policy.yaml", "system.posix_acl_access", acl)' || skip "this file system has no ACLs"
+    expect_not_trusted "others can write to $PWD/policy.yaml"
+    cat policy.yaml >plain.yaml && chmod 664 plain.yaml && mv plain.yaml policy.yaml
+    reap_as_cron
+    expect_reaped credential gone orphaned
+}
+
 @test "root acts on no other user's policy or record, unless it names the policy" {
     ((EUID == 0)) || skip "only root can give a file away"
     mkdir theirs

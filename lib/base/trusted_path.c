@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -12,6 +13,12 @@ bool others_can_write(const struct stat *info)
 {
     const bool has_own_group = info->st_gid == getegid() && info->st_gid == info->st_uid;
     return info->st_mode & (has_own_group ? S_IWOTH : S_IWOTH | S_IWGRP);
+}
+
+/* With an ACL, the group's bits are the most that any user named in it may do. */
+static bool acl_may_let_write(const char *path, const struct stat *info)
+{
+    return (info->st_mode & S_IWGRP) && lgetxattr(path, "system.posix_acl_access", NULL, 0) > 0;
 }
 
 static bool check_path(const char *path, int *links_left, struct error *err);
@@ -38,7 +45,8 @@ static bool check_entry(const char *path, int *links_left, struct error *err)
     if (S_ISLNK(info.st_mode))
         return check_target(path, links_left, err);
     /* In a sticky directory nobody replaces another's entry, and that entry's turn is next. */
-    return (S_ISDIR(info.st_mode) && (info.st_mode & S_ISVTX)) || !others_can_write(&info) ||
+    return (S_ISDIR(info.st_mode) && (info.st_mode & S_ISVTX)) ||
+           (!others_can_write(&info) && !acl_may_let_write(path, &info)) ||
            fail(err, REASON_STATE, "others can write to %.400s", path);
 }
 

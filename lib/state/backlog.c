@@ -53,7 +53,11 @@ void backlog_leave(struct backlog *backlog, int64_t sealed_ms)
 
 bool backlog_holds(const struct state *state, int64_t expired_at_ms)
 {
-    if (unix_ms() - BACKLOG_MAX_MS > expired_at_ms)
+    /* The time is read first: a runner that starts after the look at the locks is then too late. */
+    const int64_t now = unix_ms();
+    if (now <= expired_at_ms)
+        return true;
+    if (now - BACKLOG_MAX_MS > expired_at_ms)
         return false;
     AUTO_FD int fd = openat(state->fd, BACKLOG_FILE, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)

@@ -28,5 +28,5 @@ int64_t backlog_enter(struct backlog *backlog, int64_t idle_ms);
 /* The document is claimed, or never will be. `sealed_ms` is 0 unless it is an admitted contract. */
 void backlog_leave(struct backlog *backlog, int64_t sealed_ms);
 
-/* For sbx-reap: whether a runner might still take a contract whose expiry has passed. */
+/* For sbx-reap: whether a runner might still take a contract with that expiry. */
 bool backlog_holds(const struct state *state, int64_t expired_at_ms);

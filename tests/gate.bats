@@ -287,6 +287,14 @@ ROWS
     expect_all 'map(.reason) == ["exited", "expired"]'
 }
 
+@test "an unsigned result does not bring a signed contract back from its expiry" {
+    sbx-contract --sign ci.pem -- true | sbx-run >result.json
+    sbx-contract -- true | expire_in 1 >soon.json
+    sign_as ci soon.json >late.json
+    capture sbx-run <(sleep 2 && cat result.json late.json && sbx-contract --sign ci.pem -- true)
+    expect_all 'map(.reason) == ["exited", "expired", "exited"]'
+}
+
 @test "a critical pod gets the runtime class that the policy gives to high ones" {
     use_policy <<<"$(trust_yaml)
 risk: {high: {runtime_class: gvisor}}"

@@ -179,8 +179,10 @@ static struct ticket *read_ticket(struct scheduler *scheduler)
     if (event == SOURCE_END)
         return NULL;
 
-    /* A wait that ends in a result was for a runner before this one, which holds the contracts. */
-    const int64_t idle_ms = doc_is(item.doc, "result") ? 0 : item.waited_ms;
+    /* A wait that ends in a result was for a runner before this one, which holds the contracts.
+     * But no result is signed, so where the input is not trusted it proves nothing. */
+    const bool was_held = doc_is(item.doc, "result") && !options->policy->trust.lists_issuers;
+    const int64_t idle_ms = was_held ? 0 : item.waited_ms;
     struct ticket *ticket = must_malloc(sizeof *ticket);
     *ticket = (struct ticket){.queue = queue_for(scheduler, item.doc),
                               .position = scheduler->next_position++,

@@ -85,6 +85,18 @@ trees() { on_host 'ls /tmp/sbx-cache-0' | grep -c ^tree-; }
     expect_lines /etc/ssl/certs/own.crt
 }
 
+@test "a listed file that is new, and a CA that was appended to the bundle, show in the next run" {
+    on_host 'rm -f /etc/papersize; touch /etc/ssl/certs/ca-certificates.crt'
+    execute -- test ! -e /etc/papersize
+    expect '.status == "succeeded"'
+    on_host 'echo a4 >/etc/papersize'
+    execute -- cat /etc/papersize
+    expect_lines a4
+    on_host 'echo "# own" >>/etc/ssl/certs/ca-certificates.crt'
+    execute -- tail -1 /etc/ssl/certs/ca-certificates.crt
+    expect_lines "# own"
+}
+
 @test "a policy can show a file or a directory that is left out" {
     install_package 1 edited plain
     on_host 'echo more >>/etc/widget/edited; mkdir /etc/own; echo own >/etc/own/file'

@@ -39,12 +39,15 @@ static const char *const listed[] = {
     "/etc/sgml",
     /* Trust stores, and the settings of TLS libraries. */
     "/etc/ssl/certs",
+    "/etc/ssl/certs/ca-certificates.crt",
     "/etc/ssl/certs/java",
+    "/etc/ssl/certs/java/cacerts",
     "/etc/ssl/cert.pem",
     "/etc/ssl/openssl.cnf",
     "/etc/ca-certificates/extracted",
     "/etc/pki/ca-trust",
     "/etc/pki/ca-trust/extracted/pem",
+    "/etc/pki/ca-trust/extracted/pem/*.pem",
     "/etc/pki/tls/certs",
     "/etc/pki/tls/cert.pem",
     "/etc/pki/java",
@@ -206,7 +209,7 @@ void etc_files_sources(struct pool *pool, struct strings *out)
     strings_add(pool, out, DPKG_FOLDER "/status");
     for (size_t i = 0; i < LEN(listed); i++) {
         glob_t found = {0};
-        (void)glob(listed[i], 0, NULL, &found);
+        (void)glob(listed[i], GLOB_NOMAGIC, NULL, &found); /* one that is absent may come */
         for (size_t j = 0; j < found.gl_pathc; j++)
             strings_add(pool, out, pool_strdup(pool, found.gl_pathv[j]));
         globfree(&found);

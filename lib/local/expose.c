@@ -7,7 +7,9 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/shebang.h"
 #include "base/text.h"
+#include "local/cure.h"
 #include "local/view.h"
 
 bool view_shows(const struct view *view, const char *path)
@@ -96,8 +98,7 @@ bool view_expose(struct pool *pool, struct view *view, const char *path, struct 
     return show(pool, view, VIEW_BIND, real, real, err);
 }
 
-/* ~/bin and ~/.local/bin belong to a person, not to an installation. */
-static bool is_personal(struct pool *pool, const char *prefix)
+bool prefix_is_personal(struct pool *pool, const char *prefix)
 {
     const char *home = path_from_env("HOME");
     home = home ? path_resolve(pool, home) : NULL;
@@ -107,6 +108,41 @@ static bool is_personal(struct pool *pool, const char *prefix)
 static bool has(struct pool *pool, const char *prefix, const char *name)
 {
     return access(path_join(pool, prefix, name), F_OK) == 0;
+}
+
+static bool holds_python(const char *folder)
+{
+    AUTO_DIR DIR *dir = opendir(folder);
+    for (const char *name; dir && (name = dir_next(dir));)
+        if (interpreter_language(name) == LINT_PYTHON)
+            return true;
+    return false;
+}
+
+/* An environment may lie in a project that untrusted code wrote, so a part that is a link, as lib64
+ * is to lib, shows nothing new. */
+static bool expose_parts(struct pool *pool, struct view *view, const char *prefix,
+                         struct names parts, struct error *err)
+{
+    struct pairs links = {0};
+    for (size_t i = 0; i < parts.count; i++) {
+        const char *path = path_join(pool, prefix, parts.items[i]);
+        const char *real = path_resolve(pool, path);
+        if (real && strcmp(real, path) != 0)
+            pairs_set(pool, &links, path, real);
+        else if (real && !show(pool, view, VIEW_BIND, path, path, err))
+            return false;
+    }
+    for (const struct pair *link = links.items; link < links.items + links.count; link++) {
+        if (!view_shows(view, link->value))
+            return fail(err, REASON_RUNTIME_MISSING,
+                        "%s leads out of its installation, to %s" CURE_MARK
+                        "if programs may read that, name it in the runtime's paths in the policy",
+                        link->name, link->value);
+        if (!view_expose(pool, view, link->name, err))
+            return false;
+    }
+    return true;
 }
 
 /* The folder of the interpreter that a virtualenv was made from. */
@@ -137,16 +173,14 @@ bool view_expose_installation(struct pool *pool, struct view *view, const char *
     bin = names.items[names.count - 1];
     const char *prefix = path_dirname(pool, bin);
     if (view_shows(view, bin) || strcmp(path_basename(bin), "bin") != 0 ||
-        is_personal(pool, prefix))
+        prefix_is_personal(pool, prefix))
         return true;
 
     size_t count = LEN(parts) - (has(pool, prefix, "conda-meta") ? 0 : CONDA_ONLY);
-    for (size_t i = 0; i < count; i++)
-        if (has(pool, prefix, parts[i]) &&
-            !view_expose(pool, view, path_join(pool, prefix, parts[i]), err))
-            return false;
+    if (!expose_parts(pool, view, prefix, (struct names){parts, count}, err))
+        return false;
     const char *base = base_of_virtualenv(pool, prefix);
-    return !base || !has(pool, base, "") || view_expose_installation(pool, view, base, err);
+    return !base || !holds_python(base) || view_expose_installation(pool, view, base, err);
 }
 
 bool view_expose_program(struct pool *pool, struct view *view, const char *path, struct error *err)

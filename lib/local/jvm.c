@@ -10,7 +10,7 @@
 #include "base/text.h"
 
 #define JVM_FOLDER "/usr/lib/jvm"
-#define COPIES_FOLDER "/etc/sbx/jvm"
+#define COPIES_FOLDER "/etc/.sbx-jvm" /* where no path of a policy is, to hide it or be a link */
 #define FLAGS_FILE "/.sbx/jvm.flags"
 
 /* Links between them are left out, as is whatever is laid out otherwise than since Java 9. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/shebang.h"
 #include "base/text.h"
 #include "exec/process.h"
 #include "local/cure.h"
@@ -62,6 +63,45 @@ static bool is_beside(struct pool *pool, const char *program, const char *name)
     return access(pool_printf(pool, "%s/../%s", path_dirname(pool, program), name), F_OK) == 0;
 }
 
+/* Not so a link to a program that goes by the name it was called by, as those of snap and mise. */
+static bool is_same_program(struct pool *pool, const char *path, const char *real)
+{
+    const char *name = path_basename(path);
+    const enum lint_language language = interpreter_language(name);
+    return language != LINT_NONE
+               ? language == interpreter_language(real)
+               : starts_with(path_basename(real),
+                             pool_strndup(pool, name, strcspn(name, "0123456789")));
+}
+
+/* Untrusted code may have written an environment, and linked its python to a private script. */
+static bool leads_to_interpreter(struct pool *pool, const struct view *view, const char *path)
+{
+    const char *real = path_resolve(pool, path);
+    return real && (view_shows(view, real) || is_same_program(pool, path, real));
+}
+
+static bool is_installed(struct pool *pool, const char *real)
+{
+    const char *folder = path_dirname(pool, real);
+    if (is_system_folder(pool, folder))
+        return true;
+    if (is_beside(pool, real, path_join(pool, "lib", path_basename(real))))
+        return !prefix_is_personal(pool, path_dirname(pool, folder));
+    return interpreter_language(real) != LINT_PYTHON && is_beside(pool, real, "lib/node_modules");
+}
+
+/* Under root, the program's user owns nothing. */
+static bool is_closed_to_program(struct pool *pool, const char *path)
+{
+    const char *const needed[] = {path, path_dirname(pool, path)};
+    struct stat info;
+    for (size_t i = 0; geteuid() == 0 && i < LEN(needed); i++)
+        if (stat(needed[i], &info) == 0 && !(info.st_mode & S_IXOTH))
+            return true;
+    return false;
+}
+
 /* The name under which a program on PATH runs in a sandbox. Being on PATH does not make a directory
  * an installation, fit to be shown. NULL for a wrapper, and for what needs a whole package store.
  */
@@ -72,16 +112,15 @@ static const char *self_contained(struct pool *pool, const char *path)
         return NULL;
     if (is_beside(pool, path, "pyvenv.cfg") || is_beside(pool, path, "conda-meta"))
         return path;
-    const char *folder = path_dirname(pool, real);
-    if (!is_system_folder(pool, folder) && !is_beside(pool, real, "lib/node_modules") &&
-        !is_beside(pool, real, path_join(pool, "lib", path_basename(real))))
+    if (!is_same_program(pool, path, real) || !is_installed(pool, real))
         return NULL;
-    const char *usual = path_join(pool, folder, path_basename(path));
+    const char *usual = path_join(pool, path_dirname(pool, real), path_basename(path));
     return is_same_text(path_resolve(pool, usual), real) ? usual : real;
 }
 
 struct search {
     struct pool *pool;
+    const struct view *view;
     const char *name;
     const char *passed_over; /* why what the user's shell would run is not used */
 };
@@ -89,6 +128,13 @@ struct search {
 static void pass_over(struct search *search, const char *why)
 {
     search->passed_over = search->passed_over ?: why;
+}
+
+/* The file that selects it may be a link to a secret, so only a number is repeated. */
+static const char *describe_version(const char *version)
+{
+    const size_t len = strspn(version, ".0123456789");
+    return !version[len] && len <= strlen("3.10.10") ? version : "a version";
 }
 
 /* NULL where the shim itself would go on along PATH. */
@@ -102,10 +148,31 @@ static const char *behind_pyenv(struct search *search, const char *root)
         if (path && is_executable(path))
             return path;
         if (!prefix)
-            pass_over(search, pool_printf(pool, "pyenv selects %.100s, which is not installed",
-                                          versions.items[i]));
+            pass_over(search, pool_printf(pool, "pyenv selects %s, which is not installed",
+                                          describe_version(versions.items[i])));
     }
     return NULL;
+}
+
+/* What stands for the executable `path` in a sandbox. NULL if the search must go on. */
+static const char *consider(struct search *search, const char *path, bool is_active)
+{
+    struct pool *pool = search->pool;
+    const bool is_shim = is_beside(pool, path, "shims/python") && is_beside(pool, path, "versions");
+    const char *usable = is_active ? path
+                         : is_shim
+                             ? behind_pyenv(search, path_dirname(pool, path_dirname(pool, path)))
+                             : self_contained(pool, path);
+    if (!usable && is_shim)
+        return NULL;
+    const char *fault = NULL;
+    if (!usable || !leads_to_interpreter(pool, search->view, usable))
+        fault = "is a wrapper, or needs more of the host than its own installation";
+    else if (!is_active && is_closed_to_program(pool, usable))
+        fault = "is closed to other users, and under root the program is one";
+    if (fault)
+        pass_over(search, pool_printf(pool, "%s %s", usable ?: path, fault));
+    return fault ? NULL : usable;
 }
 
 static const char *search_for(struct search *search)
@@ -118,26 +185,17 @@ static const char *search_for(struct search *search)
         const char *path = path_join(pool, folder, search->name);
         if (!is_executable(path))
             continue;
-        if (is_system_folder(pool, folder) || strings_have(&active, folder))
+        if (is_system_folder(pool, folder) ||
+            (path = consider(search, path, strings_have(&active, folder))))
             return path;
-        const bool is_shim =
-            is_beside(pool, path, "shims/python") && is_beside(pool, path, "versions");
-        const char *usable =
-            is_shim ? behind_pyenv(search, path_dirname(pool, folder)) : self_contained(pool, path);
-        if (usable)
-            return usable;
-        if (!is_shim)
-            pass_over(search, pool_printf(pool,
-                                          "%s is a wrapper, or needs more of the host than its own "
-                                          "installation",
-                                          path));
     }
     return NULL;
 }
 
-static const char *search(struct pool *pool, const char *name, struct located_runtime *out)
+static const char *search(struct pool *pool, const struct view *view, const char *name,
+                          struct located_runtime *out)
 {
-    struct search search = {pool, name};
+    struct search search = {pool, view, name};
     const char *path = search_for(&search);
     if (search.passed_over)
         strings_add(
@@ -171,7 +229,8 @@ static bool expose_active(struct pool *pool, struct view *view, const char **pat
         if (access(folders.items[i], F_OK) != 0)
             continue;
         if (!view_expose_installation(pool, view, folders.items[i], err) ||
-            (is_executable(python) && !view_expose_program(pool, view, python, err)))
+            (is_executable(python) && leads_to_interpreter(pool, view, python) &&
+             !view_expose_program(pool, view, python, err)))
             return false;
         put_first(pool, folders.items[i], path);
     }
@@ -184,7 +243,7 @@ static bool expose_usual(struct pool *pool, struct view *view, struct located_ru
 {
     static const char *const names[] = {"node", "python3"};
     for (size_t i = 0; i < LEN(names); i++) {
-        const char *program = search(pool, names[i], out);
+        const char *program = search(pool, view, names[i], out);
         const char *folder = program ? path_dirname(pool, program) : NULL;
         if (!folder || is_system_folder(pool, folder))
             continue;
@@ -210,7 +269,9 @@ bool runtime_locate(struct pool *pool, const struct runtime *runtime, struct vie
     if (!name)
         return true;
 
-    out->interpreter = *name != '/' ? search(pool, name, out) : is_executable(name) ? name : NULL;
+    out->interpreter = *name != '/'          ? search(pool, view, name, out)
+                       : is_executable(name) ? name
+                                             : NULL;
     if (!out->interpreter)
         return fail(err, REASON_RUNTIME_MISSING,
                     "cannot find %s%s" CURE_MARK

@@ -30,6 +30,8 @@ MUST_USE bool view_expose(struct pool *pool, struct view *view, const char *path
  * way to it passes through. */
 MUST_USE bool view_expose_program(struct pool *pool, struct view *view, const char *path,
                                   struct error *err);
-/* The same for the installation that the folder `bin` belongs to. */
+/* ~/bin and ~/.local/bin belong to a person, so nothing beside a program there is shown. */
+bool prefix_is_personal(struct pool *pool, const char *prefix);
+/* Like view_expose_program, for the installation that `bin` belongs to. */
 MUST_USE bool view_expose_installation(struct pool *pool, struct view *view, const char *bin,
                                        struct error *err);

@@ -243,6 +243,69 @@ make_pyenv() {
     PATH=$HOME/project/bin:$PATH expect_python "$HOME/opt/python" base
 }
 
+@test "a part of a virtualenv that is a link shows only what the policy names" {
+    local_only
+    make_venv /usr/bin/python3 "$HOME/venv"
+    plant "$HOME/.aws/credentials" "$HOME/venv/.env"
+    PATH=$HOME/venv/bin:$PATH
+    for target in "$HOME/venv" "$HOME/.aws"; do
+        ln -sfn "$target" "$HOME/venv/lib64"
+        execute -- cat "${secrets[@]}"
+        expect '.reason == "runtime_missing" and (.message | contains("venv/lib64 leads out"))'
+    done
+    use_policy <<<"runtimes: {command: {paths: [$HOME/.aws]}}"
+    execute -- cat "$HOME/venv/lib64/credentials"
+    expect_lines secret
+}
+
+@test "a virtualenv cannot pass off another project as its Python" {
+    local_only
+    make_venv /usr/bin/python3 "$HOME/venv"
+    plant "$HOME"/other/{bin/deploy,lib/keys}
+    chmod +x "$HOME/other/bin/deploy"
+    echo "home = $HOME/other/bin" >"$HOME/venv/pyvenv.cfg"
+    ln -sf "$HOME/other/bin/deploy" "$HOME/venv/bin/python"
+    ln -sf python "$HOME/venv/bin/python3"
+    for VIRTUAL_ENV in '' "$HOME/venv"; do
+        export VIRTUAL_ENV
+        PATH=$HOME/venv/bin:$PATH execute -- test ! -e "$HOME/other"
+        expect '.status == "succeeded" and (.warnings[0] | contains("venv/bin/python3"))'
+    done
+}
+
+@test "a version file that is a link to a secret does not bring it into the result" {
+    local_only
+    make_pyenv 3.8.1
+    echo "$mark" >"$HOME/token"
+    ln -s "$HOME/token" .python-version
+    execute -c 'print(1)'
+    expect '.warnings[0] | contains("which is not installed")'
+    [[ $output != *"$mark"* ]]
+}
+
+# expect_passed_over DIRECTORY
+expect_passed_over() {
+    PATH=$1:$PATH execute -c 'print(1)'
+    expect_lines 1
+    expect ".warnings[0] | contains(\"$1/python\")"
+}
+
+@test "a link to a version manager, and a Python in ~/.local, are passed over" {
+    local_only
+    mkdir "$HOME/links"
+    ln -s /usr/bin/env "$HOME/links/python3"
+    expect_passed_over "$HOME/links"
+    make_python "$HOME/.local"
+    expect_passed_over "$HOME/.local/bin"
+}
+
+@test "a Python on root's PATH that only root can use is passed over" {
+    local_only
+    ((EUID == 0)) || skip "another user's program has that user's rights"
+    (umask 077 && make_venv /usr/bin/python3 "$HOME/venv")
+    expect_passed_over "$HOME/venv/bin"
+}
+
 @test "a runtime's paths are shown read-only, and their neighbours are not" {
     local_only
     plant "$HOME/.env"

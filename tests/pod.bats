@@ -50,6 +50,16 @@ EOF
     expect '.exit_code == 7 and (.stdout | endswith("no second server\n0\n") and (contains("/proc") | not))'
 }
 
+@test "the program can set limits on its own processes, and none that would kill the relay" {
+    execute_attempts <<'EOF'
+import glob, os, resource
+relay, = (path for path in glob.glob("/proc/[0-9]*/cmdline") if open(path).read().endswith("relay\0"))
+for name, pid in ("own", os.getpid()), ("agent", 1), ("relay", int(relay.split("/")[2])):
+    attempt(name, resource.prlimit, pid, resource.RLIMIT_CPU, (100, 100))
+EOF
+    expect_lines "own ok" {agent,relay}" EPERM"
+}
+
 @test "the program can lower its own priority, and not the agent's" {
     execute_attempts <<'EOF'
 import os

@@ -61,6 +61,7 @@ bool child_start(struct child *child, const struct delivery *delivery,
         .open_files = limits->open_files,
         .tasks = child->other_tasks ? limits->pids + child->other_tasks - 1 : 0, /* it adds init */
         .landlock_abi = jail_landlock_abi(),
+        .relay = child->meeting->relay_pid,
     };
     int control[2];
     if (!open_stdio(child, limits, ends, plan.stdio) ||

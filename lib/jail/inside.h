@@ -66,3 +66,4 @@ extern const char *const writable_places[4];
 
 bool landlock_apply(struct inside *inside);
 bool seccomp_apply(struct inside *inside);
+bool seccomp_protect_relay(struct inside *inside);

@@ -68,6 +68,7 @@ struct jail_plan {
     int64_t open_files;
     int64_t tasks; /* for RLIMIT_NPROC; 0 where a cgroup counts them */
     int landlock_abi;
+    pid_t relay; /* in a pod: the process that holds its stream open */
 
     /* init ends the program by itself, should the runner be stopped. */
     int64_t deadline_ms; /* on the steady clock */

@@ -227,6 +227,7 @@ void jail_execute_in_pod(const struct jail_plan *plan, int control)
         {"forbid new privileges", keep_privileges_off},
         {"confirm a read-only root and a user other than root", verify_pod},
         {"apply Landlock", landlock_apply},
+        {"protect the relay", seccomp_protect_relay},
         {"load the seccomp filter", seccomp_apply}, /* nobody would answer a close(2) after it */
         {"start the monitor", await_agent},
         {"set resource limits", set_limits},

@@ -1,4 +1,5 @@
 /* Loads the filter that the build made from share/syscalls.txt. */
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <string.h>
@@ -51,4 +52,18 @@ bool seccomp_apply(struct inside *inside)
     inside->notifications = load_with_monitor(inside, &filter);
     return inside->notifications >= 0 ||
            syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) == 0;
+}
+
+/* It has the program's uid, and the kernel would kill it for a limit that the program set. */
+bool seccomp_protect_relay(struct inside *inside)
+{
+    const struct sock_filter code[] = {
+        LOAD(nr),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prlimit64, 0, 3),
+        LOAD(args[0]),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)inside->plan->relay, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &PROGRAM(code)) == 0;
 }

@@ -202,6 +202,21 @@ static struct monitor start_monitor(const struct inside *inside)
     return monitor;
 }
 
+static int64_t own_cpu_ms(void)
+{
+    struct rusage own = {0};
+    (void)getrusage(RUSAGE_SELF, &own);
+    return (microseconds(own.ru_utime) + microseconds(own.ru_stime)) / 1000;
+}
+
+/* No limit counts init's time, and the program can keep it busy with closes and look-ups. */
+static void keep_to_share(const struct monitor *monitor, int64_t setup_cpu_ms)
+{
+    enum { GRACE_MS = 100, SHARE = 10, REST_MS = 10 };
+    if (own_cpu_ms() - setup_cpu_ms > GRACE_MS + (steady_ms() - monitor->started_ms) / SHARE)
+        (void)poll(NULL, 0, REST_MS);
+}
+
 static bool supervise(struct inside *inside)
 {
     const int64_t deadline_ms = MIN(inside->plan->deadline_ms, steady_ms() + inside->plan->run_ms);
@@ -212,9 +227,11 @@ static bool supervise(struct inside *inside)
     if (signals < 0)
         return false;
     struct monitor monitor = start_monitor(inside);
-    struct watchdog watchdog = {inside->runner_stat};
+    struct watchdog watchdog = {inside->runner_stat, .is_runners = true};
+    const int64_t setup_cpu_ms = own_cpu_ms();
 
     while (steady_ms() < deadline_ms) {
+        keep_to_share(&monitor, setup_cpu_ms);
         const int64_t monitor_ms = monitor_check(&monitor);
         const int64_t watchdog_ms = watchdog_check(&watchdog, inside->proc_fd);
         report_denials(inside, &monitor);

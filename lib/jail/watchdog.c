@@ -12,7 +12,7 @@
 #include "base/fd.h"
 #include "jail/pid_list.h"
 
-enum { CALM_MS = 100, BLOCKED_MS = 5 };
+enum { CALM_MS = 100, BLOCKED_MS = 5, CHECKS_BEFORE_PAUSE = 20 };
 
 /* The letter that ps(1) shows. The name before it can hold anything. */
 static char state_of(int stat_fd)
@@ -50,18 +50,34 @@ static void interrupt_threads(int proc_fd, pid_t process)
     fd_close(&threads.fd);
 }
 
+static void interrupt_processes(int proc_fd)
+{
+    struct pid_list processes = pid_list_open(proc_fd, ".");
+    for (pid_t process; (process = pid_list_next(&processes));)
+        if (process != 1)
+            interrupt_threads(proc_fd, process);
+    fd_close(&processes.fd);
+}
+
+static bool is_pausing(const struct watchdog *watchdog)
+{
+    return watchdog->is_runners && watchdog->blocked_checks == CHECKS_BEFORE_PAUSE;
+}
+
+/* A holder that is woken all the time, and starved by its own threads, is never seen asleep. A
+ * pause interrupts it too, and leaves it the CPU. */
 int64_t watchdog_check(struct watchdog *watchdog, int proc_fd)
 {
     if (steady_ms() < watchdog->next_ms)
         return watchdog->next_ms;
     const bool is_blocked = state_of(watchdog->reader_stat) == 'D';
-    if (is_blocked && watchdog->was_blocked) {
-        struct pid_list processes = pid_list_open(proc_fd, ".");
-        for (pid_t process; (process = pid_list_next(&processes));)
-            if (process != 1)
-                interrupt_threads(proc_fd, process);
-        fd_close(&processes.fd);
-    }
-    watchdog->was_blocked = is_blocked;
+    if (is_pausing(watchdog) && !is_blocked)
+        (void)kill(-1, SIGCONT);
+    watchdog->blocked_checks =
+        is_blocked ? MIN(watchdog->blocked_checks + 1, CHECKS_BEFORE_PAUSE) : 0;
+    if (is_pausing(watchdog))
+        (void)kill(-1, SIGSTOP);
+    else if (watchdog->blocked_checks > 1)
+        interrupt_processes(proc_fd);
     return watchdog->next_ms = steady_ms() + (is_blocked ? BLOCKED_MS : CALM_MS);
 }

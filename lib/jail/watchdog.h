@@ -8,7 +8,8 @@
 
 struct watchdog {
     int reader_stat; /* the stat file, in /proc, of the thread that has the other ends */
-    bool was_blocked;
+    bool is_runners; /* that thread holds the limits, so the program may not run on without it */
+    int blocked_checks;
     int64_t next_ms;
 };
 

@@ -258,6 +258,30 @@ EOF
     expect '.stdout == "held\n" * 5 and .usage.cpu_ms < 5000'
 }
 
+@test "a splice that never sleeps, and is starved of the CPU, does not lift the limits" {
+    local_only
+    execute_python --cpu-time 1s --timeout 60s <<'EOF'
+import os, socket, threading, time
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+server = socket.create_server(("127.0.0.1", 0))
+near = socket.create_connection(server.getsockname())
+far = server.accept()[0]
+def hold():
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    while os.splice(far.fileno(), 1, 100):
+        pass
+threading.Thread(target=hold, daemon=True).start()
+for _ in range(5):
+    near.send(b"held\n")
+    time.sleep(0.02)
+while time.process_time() < 8:
+    far.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1)
+    far.shutdown(socket.SHUT_WR)
+EOF
+    expect_killed cpu_time
+    expect '.usage.cpu_ms < 2500'
+}
+
 @test "a program that sleeps in splice can be cancelled" {
     printf '%s\n' "$HOLD_PIPE" 'print("asleep", file=sys.stderr)' 'time.sleep(60)' >main.py
     seal --timeout 2m main.py
@@ -277,6 +301,24 @@ near.close()
 holder.join()
 EOF
     expect_lines held held held held held late
+}
+
+@test "a program cannot make process 1 work for it outside its limits" {
+    local_only
+    cat >main.py <<'EOF'
+import contextlib, os, resource, time
+limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+for fd in range(limit - 15, limit):
+    os.dup2(0, fd)
+end = time.monotonic() + 1.5
+while time.monotonic() < end:
+    with contextlib.suppress(OSError):
+        os.close(limit - 16)
+EOF
+    seal main.py
+    TIMEFORMAT='%3U + %3S'
+    { time capture "$SBX_RUNNER" "$contract"; } 2>spent
+    expect ".status == \"succeeded\" and ($(<spent)) * 1000 - .usage.cpu_ms < 700"
 }
 
 @test "ptrace can stop and read only the program's own processes" {

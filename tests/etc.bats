@@ -85,6 +85,12 @@ trees() { on_host 'ls /tmp/sbx-cache-0' | grep -c ^tree-; }
     expect_lines /etc/ssl/certs/own.crt
 }
 
+@test "a file has the host's time, against which its bytecode is checked" {
+    on_host 'touch -d @1000000000 /etc/papersize'
+    execute -- stat -c %Y /etc/papersize
+    expect_lines 1000000000
+}
+
 @test "a listed file that is new, and a CA that was appended to the bundle, show in the next run" {
     on_host 'rm -f /etc/papersize; touch /etc/ssl/certs/ca-certificates.crt'
     execute -- test ! -e /etc/papersize

@@ -121,6 +121,7 @@ static bool read_public(struct pool *pool, const char *path, struct file *out)
         return false;
     out->content = buf_keep(&content, pool);
     out->is_executable = info.st_mode & S_IXOTH;
+    out->stamp = file_stamp_at(info.st_mtim); /* bytecode is checked against it */
     return true;
 }
 

@@ -99,6 +99,9 @@ eventually() {
     done
 }
 
+# sbx-reap makes none that is named.
+make_state_folder() { sbx-run </dev/null 2>/dev/null || [[ -s $SBX_STATE_DIR/state.json ]]; }
+
 # The cgroups that runs in this test's state folder recorded and did not remove.
 leftovers() {
     cat "$SBX_STATE_DIR"/runs/* 2>/dev/null | jq -rR 'fromjson? | .resources[]?.path'

@@ -3,9 +3,6 @@
 # shellcheck source=tests/documents.bash
 source "$(dirname "${BASH_SOURCE[0]}")/documents.bash"
 
-# sbx-reap makes none that is named.
-make_state_folder() { sbx-run </dev/null 2>/dev/null || [[ -s $SBX_STATE_DIR/state.json ]]; }
-
 log() { cat "$SBX_STATE_DIR/audit.jsonl"; }
 records() { find "$SBX_STATE_DIR/runs" -type f; }
 records_are() { [[ $(records 2>/dev/null | wc -l) == "$1" ]]; }
@@ -49,10 +46,14 @@ story_is() {
 # Every execution in the log has one terminal record, its clean-up is complete, and the chain holds.
 expect_all_settled() {
     records_are 0
-    log | jq -es 'group_by(.contract_digest) | all(.[];
+    sbx-audit --verify >/dev/null
+    # A kill can leave the start of a line.
+    grep -a '"hash":"[0-9a-f]\{64\}"}$' <(log) >"$BATS_TEST_TMPDIR/whole.jsonl"
+    jq -es 'group_by(.contract_digest) | all(.[];
         (map(select(.event == "end")) | length == 1) and
-        (map(select(.event == "cleanup")) | last.cleanup == "complete"))' >/dev/null
-    [[ $(seals chain "$SBX_STATE_DIR/audit.jsonl") == $(log | wc -l) ]]
+        (map(select(.event == "cleanup")) | last.cleanup == "complete"))' \
+        "$BATS_TEST_TMPDIR/whole.jsonl" >/dev/null
+    [[ $(seals chain "$BATS_TEST_TMPDIR/whole.jsonl") == $(wc -l <"$BATS_TEST_TMPDIR/whole.jsonl") ]]
 }
 
 # contracts_for COUNT FIELDS: prints the names of that many files, each with a contract.

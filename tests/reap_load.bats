@@ -23,13 +23,14 @@ copy_orphan() {
 
 @test "runners that are killed at 500 moments leave nothing after one pass" {
     local killed cgroup
+    execute -- true # the first start writes a cache, and would be timed as a usual one
     killed=$(contracts_for 504 "command: [\"bash\", \"-c\", \"exec -a $mark sleep 60 &\"]" |
         kill_at_random 2 sbx-run)
     eventually no_process_is_left
     capture sbx-reap
     expect_status 0
     expect_reaped run gone orphaned
-    echo "# $killed killed, $(events start) started, $(grep -c runner_lost <(log)) lost" >&3
+    echo "# $killed killed, $(grep -c '"event":"start"' <(log)) started, $(grep -c runner_lost <(log)) lost" >&3
     while read -r cgroup; do
         [[ ! -e $cgroup ]]
     done < <(cat "$SBX_STATE_DIR"/used/* | jq -rR 'fromjson? | .resources[]?.path')

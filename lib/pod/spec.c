@@ -242,6 +242,21 @@ static void add_egress(const struct draft *draft)
     }
 }
 
+/* For the resolver and the ports of granted hosts, on loopback. It goes by the policy, so that a
+ * warm pod suits a run with or without a network. */
+static void add_sysctls(const struct draft *draft)
+{
+    const struct policy *policy = draft->terms->policy;
+    json_t *sysctls = put_array(draft->values, "sysctls");
+    for (size_t i = 0; i < policy->capabilities.count; i++)
+        if (policy->capabilities.items[i].kind == CAPABILITY_HTTP) {
+            json_t *sysctl = append_object(sysctls);
+            put_text(sysctl, "name", "net.ipv4.ip_unprivileged_port_start");
+            put_text(sysctl, "value", "0");
+            return;
+        }
+}
+
 /* Of every value so far, so that one which is added later cannot be forgotten here. */
 static struct sha256 shape_of(const struct draft *draft)
 {
@@ -270,6 +285,7 @@ bool pod_spec_make(const struct pod_terms *terms, const struct job *job, struct 
         return false;
     add_resources(&draft);
     add_egress(&draft);
+    add_sysctls(&draft);
     add_placement(&draft, arch);
     out->shape = shape_of(&draft);
 

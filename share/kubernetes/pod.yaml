@@ -61,8 +61,7 @@ pod:
     securityContext:
       runAsNonRoot: true
       seccompProfile: {type: RuntimeDefault}
-      # For the resolver and the ports of granted hosts, on loopback.
-      sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "0"}]
+      sysctls: $sysctls
     containers:
       - name: $container
         image: $image

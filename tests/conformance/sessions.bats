@@ -152,7 +152,7 @@ expect_warning() {
 }
 
 @test "a session's files count against the limit on memory, and the contract's own do not" {
-    local hold='held = b"x" * (60 << 20); print("held")'
+    local hold='import time; held = b"x" * (60 << 20); time.sleep(0.3); print("held")'
     mkdir r && head -c 8M /dev/zero >r/given
     execute --session work --dir r -c 'open("made", "wb").truncate(80 << 20)'
     execute --session work --dir r --memory 200Mi -c "$hold"

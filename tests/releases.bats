@@ -89,3 +89,17 @@ check_session() {
 }
 
 @test "a session resumes" { in_each check_session step.json; }
+
+check_merge() {
+    trust_anyone
+    sed -i '$s/"expires_at":"..../"expires_at":"2199/' state/sessions/*.stored
+    capture sbx-run dir_contract.json
+    expect '.reason == "expired"'
+    capture sbx-run < <(jq -c '{tenant_id, session, files, command: ["sh", "-c",
+        "cat link updated; stat -c %a logs"]} | (.files[] | select(.path == "updated")) |=
+        {path, source, content: "new\n"} | del(.files[].sha256, .files[].size)' dir_contract.json |
+        sbx-contract)
+    expect_lines step new 700
+}
+
+@test "a session knows what its directory held" { in_each check_merge dir_step.json; }

@@ -30,6 +30,14 @@ seal --memory 1Ti -- true >refusal.json 2>/dev/null || true
     seal --id kept --session work -- sh -c 'echo kept | tee out/note.txt >note; ln -s note link' |
     sbx-run >step.json
 
+if [[ $(sbx-contract --help) == *--artifact-count* ]]; then # one that merges sessions
+    mkdir -p project/logs && echo host | tee project/edited >project/updated
+    ln -s edited project/link
+    seal --id merged --session merged --dir project -- sh -c 'echo step >edited; chmod 700 logs' |
+        tee dir_contract.json | sbx-run >dir_step.json
+    rm -r project
+fi
+
 seal --id orphan -- sleep 30 >orphan.json
 sbx-run orphan.json &
 until grep -qs '"start".*"orphan"' state/audit.jsonl; do sleep 0.1; done

@@ -40,7 +40,7 @@ check_contracts() {
 
     trust_anyone
     capture sbx-run < <(jq -c --arg soon "$(date -u -d +1hour +%FT%TZ)" \
-        'del(.signatures) | .expires_at = $soon' contract.json | seals reseal)
+        'del(.signatures, .demands["trust.issuers"]) | .expires_at = $soon' contract.json | seals reseal)
     expect_all_of result.json '{status, reason, exit_code, stdout, stderr, labels, code_sha256,
         execution_id, tenant_id, subject, trace_id, policy, tier}'
     expect --slurpfile old result.json '($old[0] | keys) - keys == []'
@@ -48,7 +48,8 @@ check_contracts() {
     expect '.stdout == "in\ndata\nenv\n"'
 
     capture sbx-contract --tenant tenant-17 - <request.json
-    expect_all_of contract.json 'del(.signatures, .digest, .created_at, .expires_at, .policy.sha256)'
+    expect_all_of contract.json 'del(.signatures, .digest, .created_at, .expires_at, .policy.sha256,
+        .demands["trust.issuers"])'
 }
 
 @test "a contract verifies, runs and can be tried again, and a request seals as it did" {
@@ -91,10 +92,10 @@ check_session() {
 @test "a session resumes" { in_each check_session step.json; }
 
 check_merge() {
-    trust_anyone
-    sed -i '$s/"expires_at":"..../"expires_at":"2199/' state/sessions/*.stored
     capture sbx-run dir_contract.json
     expect '.reason == "expired"'
+    trust_anyone
+    sed -i '$s/"expires_at":"..../"expires_at":"2199/' state/sessions/*.stored
     capture sbx-run < <(jq -c '{tenant_id, session, files, command: ["sh", "-c",
         "cat link updated; stat -c %a logs"]} | (.files[] | select(.path == "updated")) |=
         {path, source, content: "new\n"} | del(.files[].sha256, .files[].size)' dir_contract.json |

@@ -20,7 +20,7 @@ static void try_sandbox(struct checker *checker)
         "namespaces", "test $$ = 2 && test ! -e /proc/1 && grep -q 'CapEff:.0*$' /proc/self/status",
         .held = probe_succeeded, .promise = "the program is alone and has no privileges"};
     static const struct probe filesystem = {
-        "filesystem", "echo >out/a && test ! -e /root && test ! -e /etc/shadow && ! mkdir /a",
+        "filesystem", "echo >out/a && test ! -e /var/log && test ! -e /etc/shadow && ! mkdir /a",
         .held = probe_succeeded, .promise = "only the workspace can be written"};
     static const struct probe network = {
         "network", "grep -q lo: /proc/net/dev && ! grep -q '^[^I]' /proc/net/route",

@@ -63,6 +63,15 @@ use_python() {
     done
 }
 
+@test "--check passes with an interpreter in root's home" {
+    local_only
+    unshare --mount true || skip "only root can give itself another /root"
+    # shellcheck disable=SC2016 # the inner shell's
+    capture unshare --mount sh -c 'mount -t tmpfs none /root &&
+        /usr/bin/python3 -m venv --without-pip /root/venv && PATH=/root/venv/bin:$PATH sbx-run --check'
+    expect '.ok and any(.checks[]; .detail == "/root/venv/bin/python3")'
+}
+
 @test "the policy's virtualenv wins over the active one" {
     local_only
     make_venv /usr/bin/python3 "$HOME/active"

@@ -111,9 +111,9 @@ EOF
     command -v "qemu-${MACHINES[$FOREIGN]}" >/dev/null || unavailable "qemu-user is not installed"
     drive "$FOREIGN" <<<$'await hello\nfile a one\nfile a/b two\nawait failed'
     expect_heard hello "failed write a/b" "exit 0"
-    # qemu-user gives its guests no seccomp.
+    # qemu-user gives its guests no seccomp, and the first filter is the one for the relay.
     drive "$FOREIGN" <<<$'await hello\nfile a one\nargument true\nstart\nawait failed'
-    expect_heard hello "failed load the seccomp filter" "exit 0"
+    expect_heard hello "failed protect the relay" "exit 0"
 }
 
 @test "each architecture's filter gives the same answers, under that one's numbers" {

@@ -261,3 +261,18 @@ PYTHON
     capture sbx-pod --check --format json
     expect '[.checks[] | select(.name == "canary") | .status] == ["ok"]'
 }
+
+@test "cron revokes a killed runner's credential by the policy that it had" {
+    enforce
+    sed -i "s|key: {from_env: SOURCE}|key: {issue: [/bin/sh, -c, 'echo a-long-token; : >$PWD/token'], revoke: [/bin/rm, $PWD/token]}|" \
+        "$SBX_POLICY"
+    start_sleeper --capability api
+    stop "$pid"
+    [[ -e token ]]
+    is_revoked() {
+        env -i "$SBX_BUILD/bin/sbx-reap" --quiet --state-dir "$SBX_STATE_DIR" || [[ ! -e token ]]
+    }
+    eventually is_revoked
+    [[ ! -e token ]]
+    sbx-reap --quiet --pods --kubeconfig "$SBX_TEST_KUBECONFIG"
+}

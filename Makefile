@@ -159,7 +159,7 @@ lint-style:
 	@clang-format --dry-run --Werror $(SOURCES) $(GENERATORS) $(HEADERS)
 	@shellcheck --external-sources $(SCRIPTS)
 	mandoc -T lint -W warning man/*
-	@! mandoc -T lint man/* 2>&1 | grep -v 'referenced manual not found\|outdated mandoc.db'
+	@! mandoc -T lint man/* 2>/dev/null | grep -v 'referenced manual not found'
 
 bench: all
 	missed=0; for name in bench printing egress lint audit reap artifact pod growth pipe; do \

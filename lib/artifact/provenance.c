@@ -13,7 +13,7 @@ bool is_exports_folder(const struct state *state, const char *root)
     struct stat own;
     struct stat given;
     return fstatat(state->fd, EXPORTS_FOLDER, &own, AT_SYMLINK_NOFOLLOW) == 0 &&
-           stat(root, &given) == 0 && given.st_dev == own.st_dev && given.st_ino == own.st_ino;
+           stat(root, &given) == 0 && stat_is_same_file(&given, &own);
 }
 
 void provenance_put_origin(json_t *doc, const struct result *result)

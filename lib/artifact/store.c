@@ -23,7 +23,7 @@ static const char *root_for(struct pool *pool, const struct state *state, const 
     struct stat given;
     struct stat own;
     const bool is_state = !dir || (stat(dir, &given) == 0 && fstat(state->fd, &own) == 0 &&
-                                   given.st_dev == own.st_dev && given.st_ino == own.st_ino);
+                                   stat_is_same_file(&given, &own));
     return is_state ? path_join(pool, state->path, EXPORTS_FOLDER) : dir;
 }
 

@@ -50,6 +50,11 @@ bool stdio_pipes_open(int *const near_ends[3], int far_ends[3])
     return true;
 }
 
+bool stat_is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 void dir_close(DIR **dir)
 {
     if (*dir)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <sys/stat.h>
 
 #include "base/buf.h"
 
@@ -14,6 +15,8 @@ int fd_keep(struct pool *pool, int fd);
 
 /* Pipes for a program's stdin, stdout and stderr. The near ends do not block. */
 MUST_USE bool stdio_pipes_open(int *const near_ends[3], int far_ends[3]);
+
+bool stat_is_same_file(const struct stat *a, const struct stat *b);
 
 void dir_close(DIR **dir);
 #define AUTO_DIR CLEANUP(dir_close)

@@ -59,6 +59,14 @@ bool sorted_strings_have(const struct strings *sorted, const char *text)
            bsearch(&text, sorted->items, sorted->count, sizeof text, compare_strings);
 }
 
+const char *pairs_get(const struct pairs *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i].name, name) == 0)
+            return list->items[i].value;
+    return NULL;
+}
+
 void pairs_set(struct pool *pool, struct pairs *list, const char *name, const char *value)
 {
     for (size_t i = 0; i < list->count; i++) {

@@ -35,6 +35,8 @@ bool sorted_strings_have(const struct strings *sorted, const char *text);
 
 /* Replaces the value where the name is already there. */
 void pairs_set(struct pool *pool, struct pairs *list, const char *name, const char *value);
+/* NULL if there is none of that name. */
+const char *pairs_get(const struct pairs *list, const char *name);
 void pairs_set_all(struct pool *pool, struct pairs *list, const struct pairs *more);
 /* Each as NAME=VALUE. */
 struct strings pairs_as_variables(struct pool *pool, const struct pairs *list);

@@ -94,17 +94,9 @@ static struct strings split(struct pool *pool, const char *value, const char *se
     return entries;
 }
 
-static const char *value_of(const struct pairs *env, const char *name)
-{
-    for (size_t i = 0; i < env->count; i++)
-        if (strcmp(env->items[i].name, name) == 0)
-            return env->items[i].value;
-    return NULL;
-}
-
 struct strings environment_directories(struct pool *pool, const struct pairs *env, const char *name)
 {
-    const char *value = value_of(env, name);
+    const char *value = pairs_get(env, name);
     const struct strings entries = value ? split(pool, value, ":") : (struct strings){0};
     struct strings directories = {0};
     for (size_t i = 0; i < entries.count; i++) {
@@ -204,7 +196,7 @@ void environment_apply(struct pool *pool, struct pairs *all, const struct pairs 
     for (size_t i = 0; i < env->count; i++) {
         const char *name = env->items[i].name;
         const char *value = env->items[i].value;
-        const char *kept = value_of(all, name);
+        const char *kept = pairs_get(all, name);
         if (kept && is_search_path(name))
             value = *value ? pool_printf(pool, "%s:%s", value, kept) : kept;
         else if (kept && strcmp(name, "NODE_OPTIONS") == 0) /* the last option wins */

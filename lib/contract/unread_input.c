@@ -13,8 +13,7 @@
 static bool is_same_file(int dir, const char *name, const struct stat *file)
 {
     struct stat other;
-    return fstatat(dir, name, &other, 0) == 0 && other.st_dev == file->st_dev &&
-           other.st_ino == file->st_ino;
+    return fstatat(dir, name, &other, 0) == 0 && stat_is_same_file(&other, file);
 }
 
 /* In `sbx-run --raw <(sbx-contract ...)` the input is the runner's. Shells keep such a pipe above

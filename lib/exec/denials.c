@@ -60,14 +60,6 @@ void denials_add_monitored(const struct job *job, unsigned denials)
                   (struct denial){"network", detail, "capabilities"});
 }
 
-static bool has_warning(const struct result *result, const char *warning)
-{
-    for (size_t i = 0; i < result->warnings.count; i++)
-        if (strcmp(result->warnings.items[i], warning) == 0)
-            return true;
-    return false;
-}
-
 void ending_add_hints(const struct job *job, struct bytes output)
 {
     enum { TAIL_BYTES = 8192 };
@@ -98,7 +90,6 @@ void ending_add_hints(const struct job *job, struct bytes output)
             "the output says \"%s\", so the program may have reached its limit of %s (%s, --%s)",
             error, limit_format(&job->contract->request.limits, hints[i].limit).text, spec->field,
             spec->flag);
-        if (!has_warning(result, warning))
-            strings_add(job->pool, &result->warnings, warning);
+        strings_add_once(job->pool, &result->warnings, warning);
     }
 }

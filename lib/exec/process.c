@@ -51,10 +51,9 @@ int64_t process_cpu_count(const struct job *job, int64_t host_cpus)
 
 static void put_before(struct pool *pool, struct pairs *env, const struct pair *prefix)
 {
-    const char *value = pool_strndup(pool, prefix->value, strlen(prefix->value) - 1);
-    for (size_t i = 0; i < env->count; i++)
-        if (strcmp(env->items[i].name, prefix->name) == 0)
-            value = pool_printf(pool, "%s%s", prefix->value, env->items[i].value);
+    const char *rest = pairs_get(env, prefix->name);
+    const char *value = rest ? pool_printf(pool, "%s%s", prefix->value, rest)
+                             : pool_strndup(pool, prefix->value, strlen(prefix->value) - 1);
     pairs_set(pool, env, prefix->name, value);
 }
 

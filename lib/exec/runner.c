@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "base/fd.h"
 #include "exec/raw.h"
 #include "exec/result_file.h"
 
@@ -89,7 +90,7 @@ static bool check_operands(const struct runner *runner, const struct strings *op
     for (size_t i = 0; i <= operands->count; i++) {
         int status =
             i < operands->count ? stat(operands->items[i], &input) : fstat(STDIN_FILENO, &input);
-        if (status == 0 && input.st_dev == result.st_dev && input.st_ino == result.st_ino)
+        if (status == 0 && stat_is_same_file(&input, &result))
             return fail(err, REASON_BAD_INPUT, "--result: %s is also the input, and would be lost",
                         runner->result_path);
     }

@@ -15,8 +15,7 @@ static bool is_one_place(int output, int errors)
     struct stat first;
     struct stat second;
     return output >= 0 && fstat(output, &first) == 0 && fstat(errors, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino &&
-           !is_null_device(&first);
+           stat_is_same_file(&first, &second) && !is_null_device(&first);
 }
 
 /* Input that is known in full can be a file, which has a size and can be mapped. */
@@ -24,11 +23,13 @@ static bool plan_input(struct job *job, int relayed, struct error *err)
 {
     const struct bytes given = job->contract->request.standard_input;
     struct stat info;
-    if (relayed < 0 || (fstat(relayed, &info) == 0 && is_null_device(&info))) {
+    if (relayed >= 0 && fstat(relayed, &info) != 0)
+        return true;
+    if (relayed < 0 || is_null_device(&info)) {
         job->provisions.stdin_file = given;
         return true;
     }
-    if (fstat(relayed, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size > FILES_BYTES_MAX)
+    if (!S_ISREG(info.st_mode) || info.st_size > FILES_BYTES_MAX)
         return true;
     AUTO_BUF struct buf all = {0};
     buf_add(&all, given.data, given.len);

@@ -62,14 +62,8 @@ static bool search_block(struct secret_watch *watch, uint64_t at, uint64_t len, 
 
 bool arrow_search(struct secret_watch *watch)
 {
-    enum { TRAILER_BYTES = 10 }; /* the footer's length, and the mark again */
-    const int64_t trailer_at = watch->specimen->size - TRAILER_BYTES;
-    AUTO_BUF struct buf trailer = {0};
     AUTO_BUF struct buf footer = {0};
-    if (!data_read(watch->specimen, trailer_at, TRAILER_BYTES, &trailer))
-        return false;
-    const int64_t len = (int64_t)data_number(buf_bytes(&trailer), 0, 4);
-    bool ok = data_read(watch->specimen, trailer_at - len, len, &footer);
+    bool ok = data_read_footer(watch->specimen, sizeof "ARROW1" - 1, &footer);
     const struct bytes flat = buf_bytes(&footer);
     const uint64_t root = data_number(flat, 0, 4);
     for (unsigned field = FOOTER_DICTIONARIES; ok && field <= FOOTER_BATCHES; field++) {

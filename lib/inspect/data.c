@@ -39,6 +39,17 @@ bool data_read(const struct specimen *specimen, int64_t offset, int64_t len, str
     return true;
 }
 
+bool data_read_footer(const struct specimen *specimen, int64_t mark_len, struct buf *out)
+{
+    enum { LENGTH_BYTES = 4 };
+    const int64_t length_at = specimen->size - mark_len - LENGTH_BYTES;
+    AUTO_BUF struct buf length = {0};
+    if (!data_read(specimen, length_at, LENGTH_BYTES, &length))
+        return false;
+    const int64_t len = (int64_t)data_number(buf_bytes(&length), 0, LENGTH_BYTES);
+    return data_read(specimen, length_at - len, len, out);
+}
+
 /* Whether the header, a Python dictionary, has that text. One too long to see might. */
 static bool npy_header_has(const struct specimen *specimen, const char *text)
 {

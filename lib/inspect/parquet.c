@@ -186,14 +186,8 @@ static bool search_row_group(struct secret_watch *watch, struct thrift *footer)
 
 bool parquet_search(struct secret_watch *watch)
 {
-    enum { TRAILER_BYTES = 8 }; /* the footer's length, and the mark again */
-    const int64_t trailer_at = watch->specimen->size - TRAILER_BYTES;
-    AUTO_BUF struct buf trailer = {0};
     AUTO_BUF struct buf footer = {0};
-    if (!data_read(watch->specimen, trailer_at, TRAILER_BYTES, &trailer))
-        return false;
-    const int64_t len = (int64_t)data_number(buf_bytes(&trailer), 0, 4);
-    return data_read(watch->specimen, trailer_at - len, len, &footer) &&
+    return data_read_footer(watch->specimen, sizeof "PAR1" - 1, &footer) &&
            search_each(watch, &(struct thrift){buf_bytes(&footer)}, FILE_ROW_GROUPS,
                        search_row_group);
 }

@@ -1,7 +1,7 @@
 /* The questions that sbx-audit answers by going through the records. */
 #pragma once
 
-#include "cli/tool.h"
+#include "base/format.h"
 #include "state/state.h"
 
 struct query {

@@ -11,11 +11,9 @@
 #include "base/outlet.h"
 #include "base/text.h"
 
-static const char *own_name = "sbx";
-
 void tool_start(const char *name)
 {
-    own_name = name;
+    tool_set_name(name);
     /* Opened the wrong way round, so that using a descriptor that was closed still fails. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd ? O_RDONLY : O_WRONLY) != fd)
@@ -24,11 +22,6 @@ void tool_start(const char *name)
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGTTIN, SIG_IGN); /* a stopped runner would keep no limit */
     (void)signal(SIGCHLD, SIG_DFL); /* if ignored, exit statuses are lost */
-}
-
-const char *tool_name(void)
-{
-    return own_name;
 }
 
 void tool_say(const char *format, ...)
@@ -40,7 +33,7 @@ void tool_say(const char *format, ...)
     va_end(args);
 
     AUTO_BUF struct buf line = {0};
-    buf_printf(&line, "%s: ", own_name);
+    buf_printf(&line, "%s: ", tool_name());
     text_add_escaped(&line, bytes_of(message), ESCAPE_LINE_BREAKS);
     buf_add_char(&line, '\n');
     (void)!outlet_write_all(STDERR_FILENO, buf_bytes(&line));

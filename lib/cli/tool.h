@@ -5,12 +5,11 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-
-enum format { FORMAT_AUTO, FORMAT_JSON, FORMAT_TEXT, FORMAT_SARIF, FORMAT_GITHUB };
+#include "base/format.h"
+#include "base/tool_name.h"
 
 /* Call first. Repairs closed standard descriptors, and turns signals from I/O into errors. */
 void tool_start(const char *name);
-const char *tool_name(void);
 
 /* One line on stderr, after the tool's name, with control characters spelled out. */
 void tool_say(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,7 +1,7 @@
 /* Contracts and results for a person. They may come from anywhere, so all text is escaped. */
 #pragma once
 
-#include "cli/tool.h"
+#include "base/format.h"
 #include "doc/json.h"
 
 /* Appends `doc` as one line of JSON, or as text. */

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/tool.h"
+#include "base/tool_name.h"
 
 struct result result_new(struct identity identity)
 {

@@ -1,7 +1,7 @@
 /* What a runner's --check finds, and the report of it. */
 #pragma once
 
-#include "cli/tool.h"
+#include "base/format.h"
 #include "exec/backend.h"
 
 enum grade { GRADE_OK, GRADE_WEAK, GRADE_FAILED };

@@ -5,7 +5,7 @@
 
 #include "base/cancel.h"
 #include "base/clock.h"
-#include "cli/tool.h"
+#include "base/tool_name.h"
 #include "contract/demands.h"
 #include "exec/access.h"
 #include "exec/install.h"

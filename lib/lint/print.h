@@ -1,7 +1,7 @@
 /* Findings for a person or a code host. Output is appended as it is made, so reports can stream. */
 #pragma once
 
-#include "cli/tool.h"
+#include "base/format.h"
 #include "lint/lint.h"
 
 struct printer {

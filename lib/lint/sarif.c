@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "cli/tool.h"
+#include "base/tool_name.h"
 #include "lint/lint.h"
 
 static void add_value(struct buf *out, const json_t *value)

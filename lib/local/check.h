@@ -1,7 +1,7 @@
 /* sbx-run --check: tries each promise on this host, with real sandboxes. */
 #pragma once
 
-#include "cli/tool.h"
+#include "base/format.h"
 #include "local/local.h"
 
 /* Appends the report to `out`, and returns whether contracts can run here. */

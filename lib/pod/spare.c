@@ -5,8 +5,8 @@
 
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "base/tool_name.h"
 #include "base/ulid.h"
-#include "cli/tool.h"
 #include "pod/status.h"
 
 /* A tag can move and a node can be drained, so no pod waits for long. */

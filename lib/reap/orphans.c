@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/tool.h"
+#include "base/tool_name.h"
 #include "contract/result.h"
 #include "reap/pass.h"
 

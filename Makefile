@@ -73,15 +73,15 @@ warnings_of = $(addsuffix .warnings,$(patsubst $(BUILD)/libexec/%,$(BUILD)/obj/%
 # Makes the target hold that line, and leaves it untouched if it does.
 keep_current = mkdir -p $(@D) && { [ "$$(cat $@ 2>/dev/null)" = "$1" ] || printf '%s\n' "$1" >$@; }
 
-GENERATORS := $(wildcard lib/*/generate/*.c)
-PYTHON_EXTENSION := $(wildcard lib/jail/python/*.c)
-LIB_SOURCES := $(filter-out $(GENERATORS) $(PYTHON_EXTENSION),$(wildcard lib/*/*.c lib/*/*/*.c))
+GENERATORS := $(wildcard lib/sandbox/jail/generate/*.c)
+PYTHON_EXTENSION := $(wildcard lib/sandbox/jail/python/*.c)
+LIB_SOURCES := $(filter-out $(GENERATORS) $(PYTHON_EXTENSION),$(sort $(shell find lib -name '*.c')))
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(PYTHON_EXTENSION) \
 	$(wildcard tests/sanitized/*.c)
-HEADERS := $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
+HEADERS := $(sort $(shell find lib -name '*.h')) $(wildcard tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
 	$(shell find completions share tests -path tests/compat/programs -prune -o \
 		\( -name '*.sh' -o -name '*.bash' -o -name '*.bats' \) -print) \
@@ -91,8 +91,9 @@ INSPECTOR := $(patsubst cmd/%.c,$(BUILD)/libexec/%,$(wildcard cmd/sbx-inspect.c)
 TOOLS := $(PROXY) $(INSPECTOR) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
 	$(filter-out cmd/sbx-agent.c cmd/sbx-egress.c cmd/sbx-inspect.c,$(CMD_SOURCES)))
 AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
-AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/agent/*.c lib/harvest/*.c lib/wire/*.c lib/jail/*.c) \
-	$(patsubst %,lib/base/%.c,buf clock error fd list path pool text)
+AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/helper/agent/*.c lib/sandbox/*/*.c) \
+	$(patsubst %,lib/core/base/%.c,buf clock error list path pool text) \
+	$(patsubst %,lib/core/os/%.c,fd packet privilege)
 PYTHON_EXTENSIONS := $(patsubst %,$(BUILD)/gen/sitecustomize-%.so,$(AGENT_ARCHES))
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
@@ -209,7 +210,7 @@ $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 
 # Static, so that it needs nothing of an image, and small, since a ConfigMap holds 1 MiB.
 $(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.inc Makefile \
-		$(wildcard $(patsubst %,lib/%/*.h,agent base harvest jail wire))
+		$(wildcard $(patsubst %,lib/%/*.h,helper/agent core/base core/os sandbox/*))
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(call quietly,LINK $@) $(call agent_cc,$*) -I$(BUILD)/gen/$* $(SBX_CPPFLAGS) $(OWN_FORTIFY) \
 		$(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os -ffunction-sections -fdata-sections \
@@ -240,41 +241,41 @@ $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy | $(GENERATED)
 
 YAML_TO_C = mkdir -p $(@D) && sed -e '/^ *\#/d' -e 's/[\\"]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
 
-$(BUILD)/obj/lib/policy/load.o: $(BUILD)/gen/builtin_policy.inc
+$(BUILD)/obj/lib/contract/policy/load.o: $(BUILD)/gen/builtin_policy.inc
 $(BUILD)/gen/builtin_policy.inc: share/policy.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
 
-$(BUILD)/obj/lib/base/build_id.o: $(BUILD)/gen/build_id.inc
+$(BUILD)/obj/lib/core/base/build_id.o: $(BUILD)/gen/build_id.inc
 $(BUILD)/gen/build_id.inc: $(sort $(LIB_SOURCES) $(CMD_SOURCES) $(filter lib/%,$(HEADERS)))
 	@mkdir -p $(@D)
 	$(call quietly,GEN $@) cat $^ | sha256sum | sed 's/^\(.\{12\}\).*/"\1"/' >$@
 
-$(BUILD)/obj/lib/pod/spec.o: $(BUILD)/gen/kubernetes_pod.inc
-$(BUILD)/obj/lib/pod/manifests.o: $(BUILD)/gen/kubernetes_setup.inc \
+$(BUILD)/obj/lib/backend/pod/spec.o: $(BUILD)/gen/kubernetes_pod.inc
+$(BUILD)/obj/lib/backend/pod/manifests.o: $(BUILD)/gen/kubernetes_setup.inc \
 	$(BUILD)/gen/kubernetes_canary.inc
 $(BUILD)/gen/kubernetes_%.inc: share/kubernetes/%.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
 
-$(filter $(BUILD)/obj/lib/exec/%,$(OBJECTS)): | $(INSIDE_SCRIPTS)
+$(filter $(BUILD)/obj/lib/run/%,$(OBJECTS)): | $(INSIDE_SCRIPTS)
 $(BUILD)/gen/inside_%.inc: share/inside/%
 	@mkdir -p $(@D)
 	@sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
 
 # For each architecture, since a pod's may be another than the runner's.
-$(BUILD)/gen/sitecustomize-%.so: $(PYTHON_EXTENSION) $(wildcard lib/jail/*.h lib/jail/python/*.h) \
+$(BUILD)/gen/sitecustomize-%.so: $(PYTHON_EXTENSION) $(wildcard lib/sandbox/jail/*.h lib/sandbox/jail/python/*.h) \
 		$(filter %.py.inc,$(INSIDE_SCRIPTS))
 	$(call quietly,LINK $@) $(call agent_cc,$*) $(SBX_CPPFLAGS) -U_FORTIFY_SOURCE $(WARNINGS) -Os \
 		-fPIC -fvisibility=hidden -fno-stack-protector -shared -nostdlib -s \
 		-Wl,-z,noseparate-code,-z,norelro -o $@ $(PYTHON_EXTENSION) $(KEEP_WARNINGS)
 
-$(BUILD)/obj/lib/exec/runtime_hooks.o: $(BUILD)/gen/python_extensions.inc
+$(BUILD)/obj/lib/run/lifecycle/runtime_hooks.o: $(BUILD)/gen/python_extensions.inc
 $(BUILD)/gen/python_extensions.inc: $(PYTHON_EXTENSIONS)
 	@mkdir -p $(@D)
 	$(call quietly,GEN $@) for arch in $(AGENT_ARCHES); do \
 		echo "EXTENSION($$(echo $$arch | tr a-z A-Z),"; \
 		od -An -v -tx1 $(@D)/sitecustomize-$$arch.so | sed 's/ /\\x/g; s/.*/"&"/'; echo ')'; done >$@
 
-$(BUILD)/obj/lib/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
+$(BUILD)/obj/lib/sandbox/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
 $(BUILD)/gen/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt
 	$(call quietly,GEN $@) $< <share/syscalls.txt >$@
 
@@ -282,7 +283,7 @@ $(BUILD)/gen/%/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.
 	@mkdir -p $(@D)
 	$(call quietly,GEN $@) $< $(MACHINE_$*) <share/syscalls.txt >$@
 
-$(BUILD)/gen/compile-filters: lib/jail/generate/compile_filters.c Makefile
+$(BUILD)/gen/compile-filters: lib/sandbox/jail/generate/compile_filters.c Makefile
 	@mkdir -p $(@D)
 	$(call quietly,CC $<) $(CC_FOR_BUILD) $(SBX_CPPFLAGS) $(WARNINGS) $(FLAGS_FOR_BUILD) \
 		-o $@ $< -lseccomp $(KEEP_WARNINGS)

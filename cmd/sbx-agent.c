@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "agent/agent.h"
-#include "wire/layout.h"
+#include "helper/agent/agent.h"
+#include "sandbox/wire/layout.h"
 
 int main(int argc, char *argv[])
 {

@@ -1,10 +1,10 @@
 /* sbx-approve: contracts in, and out again with a person's approval. */
 #include <unistd.h>
 
-#include "approve/approver.h"
-#include "base/cancel.h"
 #include "cli/options.h"
-#include "contract/render.h"
+#include "contract/approval/approver.h"
+#include "contract/result/render.h"
+#include "core/os/cancel.h"
 
 static const char usage[] =
     "Usage: sbx-approve --key KEY [OPTION]... [CONTRACT]...\n"

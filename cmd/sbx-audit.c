@@ -2,13 +2,13 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "audit/query.h"
-#include "audit/verify.h"
-#include "audit/view.h"
-#include "base/cancel.h"
-#include "base/clock.h"
-#include "base/wrap.h"
 #include "cli/options.h"
+#include "core/base/clock.h"
+#include "core/base/wrap.h"
+#include "core/os/cancel.h"
+#include "ops/audit/query.h"
+#include "ops/audit/verify.h"
+#include "ops/audit/view.h"
 
 static const char usage[] =
     "Usage: sbx-audit [--active | --alerts | --output | --sessions] [OPTION]...\n"

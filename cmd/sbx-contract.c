@@ -1,8 +1,8 @@
 /* sbx-contract: files or requests in, sealed contracts out. */
-#include "contract/contract.h"
-#include "contract/endorsement.h"
-#include "contract/intake.h"
-#include "doc/yaml.h"
+#include "cli/intake.h"
+#include "contract/seal/contract.h"
+#include "contract/seal/endorsement.h"
+#include "core/json/yaml.h"
 
 static const char usage[] = "Usage: sbx-contract [OPTION]... FILE... [-- ARG...]\n"
                             "       sbx-contract [OPTION]... [--dir DIR] -- COMMAND...\n"

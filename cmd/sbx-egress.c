@@ -1,11 +1,12 @@
-/* sbx-egress: the HTTP proxy of one execution. Only runners start it; see channel/channel.h. */
+/* sbx-egress: the HTTP proxy of one execution. Only runners start it; see helper/egress/protocol.h.
+ */
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/packet.h"
-#include "egress/issuer.h"
-#include "egress/lockdown.h"
-#include "egress/server.h"
+#include "core/os/packet.h"
+#include "helper/egress/issuer.h"
+#include "helper/egress/lockdown.h"
+#include "helper/egress/server.h"
 
 int main(int argc, char **argv)
 {

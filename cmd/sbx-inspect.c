@@ -1,11 +1,12 @@
-/* sbx-inspect: looks into one run's artifacts. Only runners start it; see inspect/protocol.h. */
+/* sbx-inspect: looks into one run's artifacts. Only runners start it; see
+ * helper/inspect/protocol.h. */
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/packet.h"
-#include "doc/json.h"
-#include "inspect/protocol.h"
-#include "inspect/serve.h"
+#include "core/json/json.h"
+#include "core/os/packet.h"
+#include "helper/inspect/protocol.h"
+#include "helper/inspect/serve.h"
 
 int main(int argc, char **argv)
 {

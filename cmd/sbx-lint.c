@@ -1,8 +1,8 @@
 /* sbx-lint: files or requests in, findings out. */
-#include "base/text.h"
-#include "contract/lint.h"
-#include "contract/manifest.h"
-#include "contract/scan.h"
+#include "cli/lint_scan.h"
+#include "contract/request/manifest.h"
+#include "contract/seal/lint.h"
+#include "core/base/text.h"
 
 static const char usage[] = "Usage: sbx-lint [OPTION]... FILE... [-- ARG...]\n"
                             "       sbx-lint [OPTION]... [-] < REQUESTS\n"

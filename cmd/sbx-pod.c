@@ -1,11 +1,11 @@
 /* sbx-pod: contracts in, results out, each from a pod of its own. */
 #include <unistd.h>
 
-#include "exec/raw.h"
-#include "exec/runner.h"
-#include "pod/check.h"
-#include "pod/manifests.h"
-#include "pod/preview.h"
+#include "backend/pod/check.h"
+#include "backend/pod/manifests.h"
+#include "cli/dry_run.h"
+#include "cli/raw.h"
+#include "cli/runner.h"
 
 static const char usage[] =
     "Usage: sbx-pod [OPTION]... [CONTRACT]...\n"

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "cli/options.h"
-#include "reap/reap.h"
+#include "core/base/text.h"
+#include "ops/reap/reap.h"
 
 static const char usage[] =
     "Usage: sbx-reap [OPTION]...\n"

@@ -1,8 +1,8 @@
 /* sbx-run: contracts in, results out, from a sandbox on this host. */
 #include <stdlib.h>
 
-#include "exec/runner.h"
-#include "local/check.h"
+#include "backend/local/check.h"
+#include "cli/runner.h"
 
 static const char usage[] = "Usage: sbx-run [OPTION]... [CONTRACT]...\n"
                             "       sbx-run --check\n"

@@ -50,7 +50,7 @@ options_in_pages() {
 
 @test "sbx(7) has a cure for each reason, under its status, and for no other" {
     sed -En 's/^ *\[REASON_[A-Z_]+\] = \{"([a-z_]+)", STATUS_([A-Z]+).*/\L\2 \1/p' \
-        "$SBX_TOP/lib/base/reason.c" | grep -vx 'lost none' | sort >reasons
+        "$SBX_TOP/lib/core/base/reason.c" | grep -vx 'lost none' | sort >reasons
     grep -qx 'killed wall_clock' reasons
     sed -En 's/^\.It ([a-z]+) Ta ([a-z_]+) Ta [1-4] Ta .+/\1 \2/p' "$SBX_TOP/man/sbx.7" |
         sort | diff reasons -

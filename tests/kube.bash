@@ -1,4 +1,4 @@
-# What the tests of lib/kube share.
+# What the tests of lib/backend/kube share.
 
 # shellcheck source=tests/conformance/helpers.bash
 source "$(dirname "${BASH_SOURCE[0]}")/conformance/helpers.bash"

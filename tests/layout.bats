@@ -19,21 +19,21 @@ setup() {
         [[ $output == *"lib/$file:1: $complaint"* ]]
         rm "lib/$file"
     done <<'TABLE'
-state/sideways.c|#include "policy/policy.h"|state may not include policy
-base/down.h|#  include <exec/backend.h>|base may not include exec
-lint/python/around.c|#include "lint/../exec/backend.h"|an include names its file from lib
-base/unknown.c|#include "other/thing.h"|other is not in the table
+state/sideways.c|#include "contract/policy/policy.h"|state may not include contract/policy
+core/base/down.h|#  include <run/lifecycle/backend.h>|core/base may not include run/lifecycle
+contract/lint/python/around.c|#include "contract/../cli/tool.h"|an include names its file from lib
+core/base/unknown.c|#include "other/thing.h"|other is not in the table
 other/thing.c|int thing;|other is not in the table
 TABLE
 }
 
 @test "a warning fails the lint, though the file was compiled earlier" {
-    only=(BUILD=build LIB_SOURCES=lib/base/added.c CMD_SOURCES= UNIT_SOURCES= AGENT_ARCHES=)
-    echo 'static int unused;' >lib/base/added.c
-    run -0 make "${only[@]}" build/obj/lib/base/added.o
+    only=(BUILD=build LIB_SOURCES=lib/core/base/added.c CMD_SOURCES= UNIT_SOURCES= AGENT_ARCHES=)
+    echo 'static int unused;' >lib/core/base/added.c
+    run -0 make "${only[@]}" build/obj/lib/core/base/added.o
     run -2 make "${only[@]}" lint-warnings
-    [[ $output == *unused-variable* && $output != *"CC lib/base/added.c"* ]]
+    [[ $output == *unused-variable* && $output != *"CC lib/core/base/added.c"* ]]
 
-    echo 'int used;' >lib/base/added.c
+    echo 'int used;' >lib/core/base/added.c
     run -0 make "${only[@]}" lint-warnings
 }

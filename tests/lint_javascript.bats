@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# lib/lint/javascript. The real Node is the reference for what parses.
+# lib/contract/lint/javascript. The real Node is the reference for what parses.
 # shellcheck disable=SC2016 # samples are quoted so as not to expand
 
 load helpers

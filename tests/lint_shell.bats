@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# lib/lint/shell. The real bash is the reference for what parses.
+# lib/contract/lint/shell. The real bash is the reference for what parses.
 # shellcheck disable=SC2016 # samples are quoted so as not to expand
 
 load helpers

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "core/base/text.h"
 
 void cli_add(struct cli *cli, const struct cli_option options[], size_t count)
 {

@@ -1,9 +1,9 @@
 /* One table of options drives both parsing and --help. */
 #pragma once
 
-#include "base/list.h"
-#include "base/units.h"
 #include "cli/tool.h"
+#include "core/base/list.h"
+#include "core/base/units.h"
 
 struct cli_option {
     const char *name;

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/outlet.h"
-#include "base/text.h"
+#include "core/base/text.h"
+#include "core/os/sink.h"
 
 void tool_start(const char *name)
 {

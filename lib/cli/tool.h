@@ -3,10 +3,10 @@
 
 #include <stdbool.h>
 
-#include "base/buf.h"
-#include "base/error.h"
-#include "base/format.h"
-#include "base/tool_name.h"
+#include "core/base/buf.h"
+#include "core/base/error.h"
+#include "core/base/format.h"
+#include "core/base/tool_name.h"
 
 /* Call first. Repairs closed standard descriptors, and turns signals from I/O into errors. */
 void tool_start(const char *name);

@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/fd.h"
-#include "doc/canonical.h"
+#include "core/base/clock.h"
+#include "core/json/canonical.h"
+#include "core/os/fd.h"
 
 static const char log_name[] = "audit.jsonl";
 

@@ -1,8 +1,8 @@
 /* The audit log: append-only, and each record holds the hash of the one before. */
 #pragma once
 
-#include "base/sha256.h"
-#include "doc/json.h"
+#include "core/crypto/sha256.h"
+#include "core/json/json.h"
 #include "state/state.h"
 
 #define AUDIT_SEGMENT_BYTES (16 * MIB)

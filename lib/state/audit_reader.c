@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/fd.h"
+#include "core/base/clock.h"
+#include "core/os/fd.h"
 
 static const char current_name[] = "audit.jsonl";
 enum { CHUNK = 64 * KIB, SEGMENT_DIGITS = 16 };

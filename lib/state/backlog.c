@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/clock.h"
-#include "base/fd.h"
+#include "core/base/clock.h"
+#include "core/os/fd.h"
 
 #define BACKLOG_FILE "backlog.lock"
 

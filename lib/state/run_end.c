@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "base/text.h"
+#include "core/base/text.h"
+#include "core/os/fd.h"
 
 enum { NOWHERE = -1 };
 

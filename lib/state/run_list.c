@@ -7,9 +7,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/cancel.h"
-#include "base/clock.h"
-#include "base/fd.h"
+#include "core/base/clock.h"
+#include "core/os/cancel.h"
+#include "core/os/fd.h"
 #include "state/run_record.h"
 
 #define RECORD_BYTES_MAX (16 * MIB)

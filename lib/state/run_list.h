@@ -1,7 +1,7 @@
 /* Reading run records: which runs a state folder has, and which of them still have a runner. */
 #pragma once
 
-#include "doc/json.h"
+#include "core/json/json.h"
 #include "state/state.h"
 
 /* Only the record's word: check it before acting on it. */

@@ -7,10 +7,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/sha256.h"
+#include "core/base/clock.h"
+#include "core/base/path.h"
+#include "core/crypto/sha256.h"
+#include "core/os/fd.h"
 
 static json_t *new_step(const char *name)
 {

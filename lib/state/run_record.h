@@ -3,7 +3,7 @@
  * is cleaned up. One in runs/ that nobody holds locked is an orphan's. */
 #pragma once
 
-#include "doc/json.h"
+#include "core/json/json.h"
 #include "state/state.h"
 
 struct run_claim {

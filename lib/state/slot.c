@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/fd.h"
-#include "base/sha256.h"
+#include "core/crypto/sha256.h"
+#include "core/os/fd.h"
 
 bool slot_try(const struct state *state, const char *tenant_id, int64_t count, struct slot *slot,
               bool *is_taken, struct error *err)

@@ -8,14 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/fd.h"
-#include "base/folder.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "base/trusted_path.h"
-#include "base/ulid.h"
-#include "doc/node.h"
+#include "core/base/clock.h"
+#include "core/base/path.h"
+#include "core/base/text.h"
+#include "core/base/ulid.h"
+#include "core/json/node.h"
+#include "core/os/directory.h"
+#include "core/os/fd.h"
+#include "core/os/trusted_path.h"
 
 static const char identity_file[] = "state.json";
 

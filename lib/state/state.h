@@ -1,8 +1,8 @@
 /* The state folder. sbx(7) describes what is in it. */
 #pragma once
 
-#include "base/error.h"
-#include "base/pool.h"
+#include "core/base/error.h"
+#include "core/base/pool.h"
 
 enum { STATE_VERSION = 1 };
 

@@ -1,4 +1,4 @@
-"""Decides when the buffer of lib/jail/python/stdout_buffer.c is open, and when it is flushed.
+"""Decides when the buffer of lib/sandbox/jail/python/stdout_buffer.c is open, and when it is flushed.
 
 Each flood of writes opens it, for FLOOD_SECONDS at most. Whatever else could write to the same
 place flushes it first.

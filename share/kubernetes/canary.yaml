@@ -1,5 +1,5 @@
-# What a pod must fail to reach before its program gets IP sockets; see lib/pod/boundary.h.
-# lib/pod/manifests.c gives each $name its value.
+# What a pod must fail to reach before its program gets IP sockets; see lib/backend/pod/boundary.h.
+# lib/backend/pod/manifests.c gives each $name its value.
 - apiVersion: apps/v1
   kind: Deployment
   metadata: &canary {name: sbx-canary, namespace: $namespace}

@@ -1,4 +1,4 @@
-# The objects of one run. lib/pod/spec.c gives each $name its value; see lib/pod/template.h.
+# The objects of one run. lib/backend/pod/spec.c gives each $name its value; see lib/backend/pod/template.h.
 agent:
   apiVersion: v1
   kind: ConfigMap

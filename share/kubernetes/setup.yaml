@@ -1,4 +1,4 @@
-# The set-up of one namespace. lib/pod/manifests.c gives each $name its value.
+# The set-up of one namespace. lib/backend/pod/manifests.c gives each $name its value.
 - apiVersion: v1
   kind: Namespace
   metadata:

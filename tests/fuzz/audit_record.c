@@ -1,11 +1,11 @@
 /* A line of the audit log, through all that sbx-audit makes of it. */
 #include <string.h>
 
-#include "audit/alerts.h"
-#include "audit/metrics.h"
-#include "audit/view.h"
-#include "base/wrap.h"
+#include "core/base/wrap.h"
 #include "documents.h"
+#include "ops/audit/alerts.h"
+#include "ops/audit/metrics.h"
+#include "ops/audit/view.h"
 #include "state/audit_reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

@@ -1,8 +1,8 @@
 /* What a runner reads: a contract, or a result to pass on. */
 #include <string.h>
 
-#include "approve/review.h"
-#include "contract/demands.h"
+#include "contract/approval/review.h"
+#include "contract/seal/demands.h"
 #include "documents.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

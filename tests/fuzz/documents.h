@@ -1,10 +1,10 @@
 /* What the fuzzers of documents share. */
 #pragma once
 
-#include "base/text.h"
-#include "contract/render.h"
-#include "contract/result.h"
-#include "doc/stream.h"
+#include "contract/result/render.h"
+#include "contract/result/result.h"
+#include "core/base/text.h"
+#include "core/json/stream.h"
 #include "fuzzer.h"
 
 /* One with a capability of each kind, a ceiling and tenants, so that inputs reach every rule. */

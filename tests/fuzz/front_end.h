@@ -1,8 +1,8 @@
 /* What the fuzzers of the shell and JavaScript front ends check of any bytes. */
 #pragma once
 
+#include "contract/lint/lint.h"
 #include "fuzzer.h"
-#include "lint/lint.h"
 
 static inline void fuzz_front_end(enum lint_language language, const uint8_t *data, size_t len)
 {

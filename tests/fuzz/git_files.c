@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/fd.h"
+#include "contract/source/git_config.h"
+#include "contract/source/git_index.h"
+#include "contract/source/ignore.h"
+#include "core/os/fd.h"
 #include "fuzzer.h"
-#include "tree/git_config.h"
-#include "tree/git_index.h"
-#include "tree/ignore.h"
 
 static void try_as_index(struct git_reader *reader, const char *path, bool uses_sha256)
 {

@@ -1,9 +1,9 @@
 /* A pack, as a pod may send it. */
 #include <string.h>
 
-#include "base/path.h"
+#include "core/base/path.h"
 #include "documents.h"
-#include "harvest/pack.h"
+#include "sandbox/workspace/archive.h"
 
 struct seen {
     struct pool *pool;

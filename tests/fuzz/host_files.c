@@ -6,21 +6,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "audit/query.h"
-#include "audit/verify.h"
-#include "base/ed25519.h"
-#include "base/fd.h"
-#include "base/path.h"
-#include "channel/channel.h"
+#include "backend/local/dpkg.h"
+#include "backend/local/membership.h"
+#include "backend/local/pyenv.h"
+#include "backend/local/view.h"
+#include "contract/source/git_repo.h"
+#include "core/base/path.h"
+#include "core/crypto/ed25519.h"
+#include "core/os/fd.h"
 #include "fuzzer.h"
-#include "jail/sampler.h"
-#include "local/dpkg.h"
-#include "local/membership.h"
-#include "local/pyenv.h"
-#include "local/view.h"
+#include "helper/egress/protocol.h"
+#include "ops/audit/query.h"
+#include "ops/audit/verify.h"
+#include "sandbox/jail/sampler.h"
 #include "state/run_list.h"
 #include "state/run_record.h"
-#include "tree/git_repo.h"
 
 /* Writes `name`, which may be one folder deep, in a folder beneath TMPDIR; returns that folder. */
 static const char *plant(struct pool *pool, const char *name, struct bytes content)

@@ -1,9 +1,9 @@
 /* What a program sends the proxy's resolver. */
 #include <string.h>
 
-#include "base/endpoint.h"
 #include "documents.h"
-#include "egress/dns.h"
+#include "helper/egress/dns.h"
+#include "sandbox/jail/endpoint.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {

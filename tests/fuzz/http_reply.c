@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "documents.h"
-#include "egress/reply.h"
+#include "helper/egress/reply.h"
 
 #define SECRET "s3cr3t"
 

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "documents.h"
-#include "egress/body.h"
-#include "egress/decide.h"
-#include "egress/inspect.h"
-#include "egress/swap.h"
+#include "helper/egress/body.h"
+#include "helper/egress/decide.h"
+#include "helper/egress/inspect.h"
+#include "helper/egress/swap.h"
 
 static const struct egress_setup *sample_setup(void)
 {

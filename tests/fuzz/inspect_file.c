@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "base/spawn.h"
+#include "core/os/fd.h"
+#include "core/os/spawn.h"
 #include "documents.h"
-#include "inspect/data.h"
+#include "helper/inspect/data.h"
 
 static struct verdict read_unidentified(const struct examiner *examiner, int fd, const char *name,
                                         struct bytes content)

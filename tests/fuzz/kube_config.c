@@ -1,8 +1,8 @@
 /* A kubeconfig, or a credential plugin's output. Nothing in either may add a line to a request. */
 #include <string.h>
 
+#include "backend/kube/plugin.h"
 #include "documents.h"
-#include "kube/plugin.h"
 
 static void require_one_line(const char *text)
 {

@@ -1,9 +1,9 @@
 /* What the API server says: a refusal, and the objects that sbx-pod draws conclusions from. */
+#include "backend/kube/response.h"
+#include "backend/pod/network_policy.h"
+#include "backend/pod/spec.h"
+#include "backend/pod/status.h"
 #include "fuzzer.h"
-#include "kube/response.h"
-#include "pod/network_policy.h"
-#include "pod/spec.h"
-#include "pod/status.h"
 
 /* A status, a header, then the body. */
 static void try_response(struct pool *pool, struct bytes input)

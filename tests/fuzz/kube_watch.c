@@ -1,8 +1,8 @@
 /* A watch's body. However it is cut into pieces, the events are the same. */
 #include <string.h>
 
+#include "backend/kube/mirror.h"
 #include "documents.h"
-#include "kube/mirror.h"
 
 static bool note(void *log, enum kube_event_type type, const json_t *object, struct error *err)
 {

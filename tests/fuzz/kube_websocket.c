@@ -1,8 +1,8 @@
 /* What a server answers to an exec: as the opening, and as frames cut into any pieces. */
 #include <string.h>
 
+#include "backend/kube/channels.h"
 #include "documents.h"
-#include "kube/channels.h"
 
 static void open_with(struct bytes answer)
 {

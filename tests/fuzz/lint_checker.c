@@ -2,11 +2,11 @@
  * that may hold secrets. */
 #include <string.h>
 
+#include "contract/lint/excerpt.h"
+#include "contract/lint/imports.h"
+#include "contract/lint/target.h"
+#include "core/secret/shapes.h"
 #include "fuzzer.h"
-#include "lint/excerpt.h"
-#include "lint/imports.h"
-#include "lint/target.h"
-#include "secret/shapes.h"
 
 static const char *hosts[] = {"api.example", "*.cdn.example", "db.example:8443", "[2001:db8::1]"};
 static const char *methods[] = {"GET"};

@@ -1,9 +1,9 @@
 /* What an installer sends back. */
 #include <string.h>
 
-#include "base/path.h"
+#include "core/base/path.h"
 #include "documents.h"
-#include "exec/parcel.h"
+#include "run/lifecycle/install_bundle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {

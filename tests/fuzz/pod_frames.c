@@ -5,8 +5,8 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "pod/haul.h"
+#include "backend/pod/download.h"
+#include "core/os/fd.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
 

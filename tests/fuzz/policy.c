@@ -1,7 +1,7 @@
 /* A policy file. What --print-policy shows of it must load as the same policy. */
 #include <string.h>
 
-#include "doc/yaml.h"
+#include "core/json/yaml.h"
 #include "documents.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

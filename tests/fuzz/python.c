@@ -1,6 +1,6 @@
 /* The Python front end: any bytes as a program. */
+#include "contract/lint/lint.h"
 #include "fuzzer.h"
-#include "lint/lint.h"
 
 static const char *hosts[] = {"api.allowed.test"};
 static const char *methods[] = {"GET"};

@@ -2,9 +2,9 @@
  * way of doing it, and the data-loss filter may only mask or cut. */
 #include <string.h>
 
+#include "core/secret/filter.h"
+#include "core/secret/redact.h"
 #include "documents.h"
-#include "secret/filter.h"
-#include "secret/redact.h"
 
 static struct bytes piece(struct bytes text, size_t at, size_t step)
 {

@@ -1,11 +1,11 @@
 /* A session's file, and the merge of what it holds with a contract's files. */
 #include <string.h>
 
-#include "base/path.h"
-#include "contract/manifest.h"
+#include "contract/request/manifest.h"
+#include "core/base/path.h"
 #include "documents.h"
-#include "session/merge.h"
-#include "session/stored.h"
+#include "run/session/merge.h"
+#include "run/session/stored.h"
 
 /* In the order of a pack. */
 static const char *const paths[] = {"a", "a/a", "a/a/a", "a/b", "a.b", "b", "out", "out/a"};

@@ -1,5 +1,5 @@
 /* A stream of documents that arrives in pieces, and the canonical form of each. */
-#include "doc/canonical.h"
+#include "core/json/canonical.h"
 #include "documents.h"
 
 static void check_canonical_form(json_t *doc)

@@ -3,18 +3,18 @@
 #include <fnmatch.h>
 #include <limits.h>
 
-#include "audit/verify.h"
-#include "base/base64.h"
-#include "base/clock.h"
-#include "base/encoding.h"
-#include "base/path.h"
-#include "contract/flags.h"
-#include "contract/packages.h"
+#include "cli/request_flags.h"
+#include "contract/policy/host.h"
+#include "contract/policy/reader.h"
+#include "contract/request/packages.h"
+#include "core/base/base64.h"
+#include "core/base/clock.h"
+#include "core/base/path.h"
+#include "core/os/encoding.h"
 #include "documents.h"
-#include "egress/address.h"
-#include "egress/url_path.h"
-#include "policy/host.h"
-#include "policy/reader.h"
+#include "helper/egress/address.h"
+#include "helper/egress/url_path.h"
+#include "ops/audit/verify.h"
 
 static void try_quantity(struct pool *pool, struct bytes input)
 {

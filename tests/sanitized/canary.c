@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "egress/lockdown.h"
+#include "helper/egress/lockdown.h"
 
 int main(int argc, char **argv)
 {

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/units.h"
-#include "doc/canonical.h"
-#include "egress/url_path.h"
-#include "lint/target.h"
-#include "policy/host.h"
+#include "contract/lint/target.h"
+#include "contract/policy/host.h"
+#include "core/base/units.h"
+#include "core/json/canonical.h"
+#include "helper/egress/url_path.h"
 
 static const char *text_at(const json_t *question, size_t index)
 {

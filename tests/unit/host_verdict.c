@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "egress/address.h"
-#include "egress/decide.h"
+#include "helper/egress/address.h"
+#include "helper/egress/decide.h"
 
 static const char *verdict_on(const struct egress_grant *grant, const char *text)
 {

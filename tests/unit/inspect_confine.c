@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "inspect/confine.h"
+#include "helper/inspect/confine.h"
 
 static void show(const char *what, long outcome)
 {

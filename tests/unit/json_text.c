@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/base64.h"
-#include "base/text.h"
-#include "doc/canonical.h"
-#include "doc/parse.h"
-#include "doc/stream.h"
+#include "core/base/base64.h"
+#include "core/base/text.h"
+#include "core/json/canonical.h"
+#include "core/json/parse.h"
+#include "core/json/stream.h"
 
 enum { ROUNDS = 1500, DAMAGED_COPIES = 8, FLAGS = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL };
 

@@ -14,11 +14,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/cancel.h"
-#include "base/fd.h"
-#include "kube/exec.h"
-#include "kube/rest.h"
-#include "kube/watch.h"
+#include "backend/kube/exec.h"
+#include "backend/kube/rest.h"
+#include "backend/kube/watch.h"
+#include "core/os/cancel.h"
+#include "core/os/fd.h"
 
 enum { THREADS_MAX = 64 };
 

@@ -2,7 +2,7 @@
  * Reads [SENT, RETURNED] on each line, and prints "ok" or the refusal. */
 #include <stdio.h>
 
-#include "pod/spec.h"
+#include "backend/pod/spec.h"
 
 int main(void)
 {

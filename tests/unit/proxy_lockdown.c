@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "egress/lockdown.h"
-#include "jail/jail.h"
+#include "helper/egress/lockdown.h"
+#include "sandbox/jail/jail.h"
 
 static void show(const char *what, int outcome)
 {

@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "channel/channel.h"
+#include "core/os/fd.h"
+#include "helper/egress/protocol.h"
 
 static bool start(struct pool *pool, const char *program, const char *name, int *channel,
                   struct error *err)

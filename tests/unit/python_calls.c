@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lint/python/ast.h"
+#include "contract/lint/python/ast.h"
 
 struct call {
     uint32_t offset;

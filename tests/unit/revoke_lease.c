@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "cred/lease.h"
+#include "core/os/fd.h"
+#include "run/credential/lease.h"
 
 int main(void)
 {

@@ -5,8 +5,8 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#include "base/path.h"
-#include "tree/tree.h"
+#include "contract/source/tree.h"
+#include "core/base/path.h"
 
 static const struct option options[] = {
     {"data", no_argument, NULL, 'a'},          {"dirs", no_argument, NULL, 'd'},

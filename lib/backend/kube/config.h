@@ -1,0 +1,98 @@
+/* What a kubeconfig's context says, by kubectl's rules. Fields that it does not know are ignored.
+ */
+#pragma once
+
+#include "backend/kube/client.h"
+#include "core/json/node.h"
+
+#define KUBE_FILE_MAX (16 * MIB)
+
+struct kube_cluster {
+    const char *url; /* with its scheme, and no slash at the end */
+    bool is_https;
+    const char *host; /* an IPv6 address is in brackets */
+    const char *port;
+    const char *prefix; /* of every path; may be empty */
+    struct bytes ca;    /* PEM; absent: the system's authorities */
+    bool skips_verification;
+    const char *tls_server_name;
+    const char *proxy_url;
+    json_t *plugin_config; /* the cluster's extension for credential plugins */
+};
+
+enum interaction { INTERACT_NEVER, INTERACT_IF_AVAILABLE, INTERACT_ALWAYS };
+
+struct kube_plugin {
+    const char *api_version;
+    struct strings argv; /* empty: there is no plugin */
+    struct pairs env;
+    enum interaction interaction;
+    bool wants_cluster;
+    const char *install_hint;
+};
+
+/* What proves who we are. It is never written to disk. */
+struct kube_proof {
+    const char *authorization; /* that header's value */
+    struct bytes certificate;  /* PEM */
+    struct bytes key;
+};
+
+struct kube_user {
+    struct kube_proof proof;
+    const char *token_file; /* read again now and then; it beats the proof's token */
+    struct kube_plugin plugin;
+    struct strings impersonation; /* whole header lines */
+};
+
+struct kube_config {
+    struct kube_cluster cluster;
+    struct kube_user user;
+    const char *namespace;
+};
+
+/* Finds the files, merges them and picks the context; or takes the pod's own account. */
+MUST_USE bool kube_config_load(struct pool *pool, const struct kube_options *options,
+                               struct kube_config *out, struct error *err);
+
+/* The steps of that. */
+
+struct kube_config_file {
+    const char *path;
+    const char *dir;
+    struct node root;
+};
+
+struct kube_config_files {
+    struct kube_config_file *items;
+    size_t count;
+};
+
+MUST_USE bool kube_config_add(struct pool *pool, struct kube_config_files *files, const char *path,
+                              struct bytes text, struct error *err);
+MUST_USE bool kube_config_pick(struct pool *pool, const struct kube_config_files *files,
+                               const char *context, struct kube_config *out, struct error *err);
+
+/* One named cluster or user. Relative paths start at `dir`. */
+struct kube_entry {
+    struct pool *pool;
+    const char *dir;
+    const struct node *node;
+};
+
+MUST_USE bool kube_cluster_read(const struct kube_entry *entry, struct kube_cluster *out,
+                                struct error *err);
+MUST_USE bool kube_cluster_locate(struct pool *pool, const char *url, struct kube_cluster *cluster,
+                                  struct error *err);
+MUST_USE bool kube_user_read(const struct kube_entry *entry, struct kube_user *out,
+                             struct error *err);
+
+/* As in Go, an empty string is the same as none. */
+MUST_USE bool kube_read_text(const struct node *object, const char *key, const char **out,
+                             struct error *err);
+const char *kube_entry_path(const struct kube_entry *entry, const char *path);
+/* The file that `key` names, or `key`-data decoded; not both. */
+MUST_USE bool kube_entry_pem(const struct kube_entry *entry, const char *key, struct bytes *out,
+                             struct error *err);
+/* Whether `text` can stand in a header without ending it. */
+bool kube_is_header_text(const char *text);

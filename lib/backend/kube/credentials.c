@@ -1,0 +1,89 @@
+#include "backend/kube/credentials.h"
+
+#include <string.h>
+
+#include "core/base/clock.h"
+#include "core/os/encoding.h"
+
+enum { TOKEN_FILE_MAX = 128 * KIB, TOKEN_FILE_LEASE_MS = 60 * 1000, LOCK_LOOK_MS = 2 };
+
+void credentials_init(struct credentials *credentials, const struct kube_config *config)
+{
+    *credentials = (struct credentials){.lock = PTHREAD_MUTEX_INITIALIZER, .config = config};
+}
+
+void credentials_free(struct credentials *credentials)
+{
+    pool_free(&credentials->pool);
+    pthread_mutex_destroy(&credentials->lock);
+}
+
+bool credentials_can_renew(const struct credentials *credentials)
+{
+    const struct kube_user *user = &credentials->config->user;
+    return user->token_file || user->plugin.argv.count > 0;
+}
+
+static bool read_token_file(struct pool *pool, const char *path, struct kube_lease *lease,
+                            struct error *err)
+{
+    static const char blanks[] = " \t\r\n";
+    AUTO_BUF struct buf text = {0};
+    if (!text_file_read(path, TOKEN_FILE_MAX, &text, REASON_FORBIDDEN, err))
+        return fail_in(err, "cannot read the token in %s", path);
+    const char *start = buf_text(&text) + strspn(buf_text(&text), blanks);
+    size_t len = strcspn(start, blanks);
+    const char *token = pool_strndup(pool, start, len);
+    if (len == 0 || start[len + strspn(start + len, blanks)] || !kube_is_header_text(token))
+        return fail(err, REASON_FORBIDDEN, "%s does not hold one token", path);
+    lease->proof.authorization = pool_printf(pool, "Bearer %s", token);
+    lease->expires_unix_ms = unix_ms() + TOKEN_FILE_LEASE_MS;
+    return true;
+}
+
+static bool renew(struct credentials *credentials, const struct patience *patience,
+                  struct error *err)
+{
+    const struct kube_user *user = &credentials->config->user;
+    AUTO_POOL struct pool pool = {0};
+    struct kube_lease lease = {.proof = user->proof, .expires_unix_ms = INT64_MAX};
+    if (user->token_file && !read_token_file(&pool, user->token_file, &lease, err))
+        return false;
+    if (user->plugin.argv.count > 0 &&
+        !kube_plugin_run(&pool, credentials->config, patience, &lease, err))
+        return false;
+    struct pool old = credentials->pool;
+    credentials->pool = pool;
+    pool = old;
+    credentials->lease = lease;
+    credentials->serial++;
+    return true;
+}
+
+static struct bytes copy_pem(struct pool *pool, struct bytes pem)
+{
+    return pem.data ? bytes_of(pool_strndup(pool, pem.data, pem.len)) : pem;
+}
+
+bool credentials_get(struct credentials *credentials, const struct patience *patience,
+                     unsigned refused, struct pool *pool, struct credential *out, struct error *err)
+{
+    /* The holder may be waiting for a plugin, with more patience than this caller has. */
+    while (pthread_mutex_trylock(&credentials->lock) != 0)
+        if (!patience_pause(patience, LOCK_LOOK_MS, err))
+            return fail_in(err, "waiting for credentials");
+
+    bool is_fresh =
+        credentials->serial != refused && unix_ms() < credentials->lease.expires_unix_ms;
+    bool ok = is_fresh || renew(credentials, patience, err);
+    if (ok) {
+        const struct kube_proof *proof = &credentials->lease.proof;
+        *out = (struct credential){
+            .proof = {proof->authorization ? pool_strdup(pool, proof->authorization) : NULL,
+                      copy_pem(pool, proof->certificate), copy_pem(pool, proof->key)},
+            .serial = credentials->serial,
+        };
+    }
+    pthread_mutex_unlock(&credentials->lock);
+    return ok;
+}

@@ -1,0 +1,9 @@
+/* kube_list, for a thread that may be told to stop. */
+#pragma once
+
+#include "backend/kube/resource.h"
+#include "backend/kube/wait.h"
+
+/* `selection` is from kube_add_selection. */
+json_t *kube_list_at(struct kube *kube, const struct patience *patience, const char *selection,
+                     struct error *err);

@@ -1,0 +1,184 @@
+#include "backend/kube/request.h"
+
+#include <string.h>
+
+#include "core/base/clock.h"
+
+enum { FAILURES_MAX = 4 };
+
+struct attempt {
+    struct call *call;
+    struct transfer transfer;
+    unsigned sends; /* libcurl sends again by itself when a reused connection turns out dead */
+    struct error refusal; /* of the body, by us */
+};
+
+void call_free(struct call *call)
+{
+    response_free(&call->response);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl's signature */
+static int count_send(void *context, char *peer, char *local, int peer_port, int local_port)
+{
+    (void)peer, (void)local, (void)peer_port, (void)local_port;
+    ((struct attempt *)context)->sends++;
+    return CURL_PREREQFUNC_OK;
+}
+
+static size_t take_header(char *data, size_t size, size_t count, void *context)
+{
+    struct attempt *attempt = context;
+    struct response *response = &attempt->call->response;
+    AUTO_BUF struct buf line = {0};
+    buf_add(&line, data, size * count);
+    response_take_header(response, buf_text(&line));
+    long status = 0;
+    (void)curl_easy_getinfo(attempt->transfer.easy, CURLINFO_RESPONSE_CODE, &status);
+    response->status = (int)status;
+    return size * count;
+}
+
+static bool take_piece(struct call *call, struct bytes piece, struct error *err)
+{
+    if (call->sink.take && response_is_success(&call->response))
+        return call->sink.take(call->sink.context, piece, err);
+    buf_add(&call->response.body, piece.data, piece.len);
+    return call->response.body.len <= RESPONSE_BYTES_MAX ||
+           fail(err, REASON_CLUSTER_UNREACHABLE, "an answer larger than the limit of 32Mi");
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl's signature */
+static size_t take_body(char *data, size_t size, size_t count, void *context)
+{
+    struct attempt *attempt = context;
+    struct bytes piece = {data, size * count};
+    return take_piece(attempt->call, piece, &attempt->refusal) ? piece.len : 0;
+}
+
+static bool set_body(struct transfer *transfer, const struct call *call)
+{
+    AUTO_BUF struct buf text = {0};
+    doc_add_line(&text, call->body);
+    struct bytes body = buf_keep(&text, &transfer->pool);
+    strings_add(&transfer->pool, &transfer->headers, "Expect:");
+    strings_add(&transfer->pool, &transfer->headers,
+                strcmp(call->method, "PATCH") == 0 ? "Content-Type: application/merge-patch+json"
+                                                   : "Content-Type: application/json");
+    return SET(transfer, CURLOPT_POSTFIELDS, body.data) &&
+           SET(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.len) &&
+           SET(transfer, CURLOPT_CUSTOMREQUEST, call->method);
+}
+
+static bool exchange(struct attempt *attempt, struct error *err)
+{
+    struct call *call = attempt->call;
+    struct transfer *transfer = &attempt->transfer;
+    if ((call->method && !set_body(transfer, call)) ||
+        !SET(transfer, CURLOPT_HTTPHEADER, transfer_list(transfer, &transfer->headers)) ||
+        !SET(transfer, CURLOPT_PREREQFUNCTION, count_send) ||
+        !SET(transfer, CURLOPT_PREREQDATA, attempt) ||
+        !SET(transfer, CURLOPT_HEADERFUNCTION, take_header) ||
+        !SET(transfer, CURLOPT_HEADERDATA, attempt) ||
+        !SET(transfer, CURLOPT_WRITEFUNCTION, take_body) ||
+        !SET(transfer, CURLOPT_WRITEDATA, attempt))
+        return fail(err, REASON_CLUSTER_UNREACHABLE, "libcurl refused a setting");
+
+    bool is_answered = transfer_run(transfer, call->patience, err);
+    bool is_settled = is_answered && call->response.status < HTTP_SERVER_ERROR;
+    call->is_in_doubt |= attempt->sends > (is_settled ? 1 : 0);
+    if (attempt->refusal.reason != REASON_NONE)
+        *err = attempt->refusal;
+    if (is_answered)
+        response_parse(&call->response);
+    return is_answered;
+}
+
+/* With no time left for another try, what went wrong says more than that time ran out. */
+static bool pause_for_retry(const struct patience *patience, int64_t pause_ms, struct error *err)
+{
+    struct error why;
+    if (steady_ms() + pause_ms >= patience->wait.deadline_ms)
+        return false;
+    if (patience_pause(patience, pause_ms, &why))
+        return true;
+    if (why.reason == REASON_CANCELLED)
+        *err = why;
+    return false;
+}
+
+bool retry_after_failure(struct tries *tries, const struct transfer *transfer,
+                         const struct patience *patience, struct error *err)
+{
+    return !transfer->is_hopeless && ++tries->failures < FAILURES_MAX &&
+           pause_for_retry(patience, backoff_ms(tries->failures), err);
+}
+
+/* Under a quota, admission races with the controller that counts, and with other requests. */
+static bool is_passing(const struct response *response)
+{
+    if (response->status == HTTP_CONFLICT)
+        return response_has_reason(response, "Conflict") &&
+               response_says(response, "resourcequotas");
+    return response->status == HTTP_FORBIDDEN &&
+           response_says(response, "status unknown for quota");
+}
+
+bool retry_after_response(struct tries *tries, const struct transfer *transfer,
+                          const struct response *response, const struct patience *patience,
+                          struct error *err)
+{
+    bool is_server_error = response->status >= HTTP_SERVER_ERROR;
+    if (response->status == HTTP_UNAUTHORIZED && !tries->refused) {
+        tries->refused = transfer->credential_serial;
+        return credentials_can_renew(&transfer->kube->credentials);
+    }
+    if (response->status == HTTP_THROTTLED || is_passing(response) ||
+        (is_server_error && response->retry_after_ms > 0))
+        return pause_for_retry(patience, response->retry_after_ms + backoff_ms(tries->delays++),
+                               err);
+    return is_server_error && retry_after_failure(tries, transfer, patience, err);
+}
+
+void blame_server(const struct kube *kube, struct error *err)
+{
+    if (err->reason != REASON_CANCELLED)
+        error_prefix(err, "the API server at %s", kube_server(kube));
+}
+
+bool call_send(struct call *call, struct error *err)
+{
+    struct tries tries = {0};
+    for (;;) {
+        struct attempt attempt = {.call = call};
+        struct transfer *transfer = &attempt.transfer;
+        struct error why = {0};
+        response_free(&call->response);
+        if (!transfer_open(transfer, call->kube, call->patience, call->path, tries.refused, err)) {
+            transfer_close(transfer);
+            return false;
+        }
+        bool is_answered = exchange(&attempt, &why);
+        bool is_again =
+            is_answered
+                ? retry_after_response(&tries, transfer, &call->response, call->patience, &why)
+                : !call->sink.take && retry_after_failure(&tries, transfer, call->patience, &why);
+        transfer_close(transfer);
+        if (is_again)
+            continue;
+        if (why.reason == REASON_NONE)
+            return true;
+        *err = why;
+        blame_server(call->kube, err);
+        return false;
+    }
+}
+
+bool call_has_object(const struct call *call, struct error *err)
+{
+    if (!response_is_success(&call->response))
+        return fail_response(&call->response, err);
+    return call->response.doc ||
+           fail(err, REASON_CLUSTER_UNREACHABLE,
+                "%s answered with something other than a JSON object", kube_server(call->kube));
+}

@@ -1,0 +1,107 @@
+#include "backend/kube/resource.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "core/base/text.h"
+
+enum { NAME_MAX_LEN = 253 };
+
+const struct kube_resource kube_resources[KUBE_KIND_COUNT] = {
+    [KUBE_POD] = {"v1", "Pod", "pods", true},
+    [KUBE_CONFIG_MAP] = {"v1", "ConfigMap", "configmaps", true},
+    [KUBE_SERVICE_ACCOUNT] = {"v1", "ServiceAccount", "serviceaccounts", true},
+    [KUBE_VOLUME_CLAIM] = {"v1", "PersistentVolumeClaim", "persistentvolumeclaims", true},
+    [KUBE_EVENT] = {"v1", "Event", "events", true},
+    [KUBE_RESOURCE_QUOTA] = {"v1", "ResourceQuota", "resourcequotas", true},
+    [KUBE_LIMIT_RANGE] = {"v1", "LimitRange", "limitranges", true},
+    [KUBE_NETWORK_POLICY] = {"networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", true},
+    [KUBE_NAMESPACE] = {"v1", "Namespace", "namespaces"},
+    [KUBE_NODE] = {"v1", "Node", "nodes"},
+    [KUBE_RUNTIME_CLASS] = {"node.k8s.io/v1", "RuntimeClass", "runtimeclasses"},
+    [KUBE_ADMISSION_POLICY] = {"admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy",
+                               "validatingadmissionpolicies"},
+    [KUBE_ADMISSION_BINDING] = {"admissionregistration.k8s.io/v1",
+                                "ValidatingAdmissionPolicyBinding",
+                                "validatingadmissionpolicybindings"},
+    [KUBE_ACCESS_REVIEW] = {"authorization.k8s.io/v1", "SelfSubjectAccessReview",
+                            "selfsubjectaccessreviews"},
+};
+
+const char *kube_metadata(const json_t *object, const char *key)
+{
+    return doc_text(json_object_get(object, "metadata"), key);
+}
+
+bool kube_ref_of(const json_t *object, struct kube_ref *out, struct error *err)
+{
+    for (enum kube_kind kind = 0; kind < KUBE_KIND_COUNT; kind++) {
+        if (!doc_is(object, kube_resources[kind].kind))
+            continue;
+        *out = (struct kube_ref){kind, kube_metadata(object, "namespace"),
+                                 kube_metadata(object, "name")};
+        return true;
+    }
+    return fail(err, REASON_BAD_INPUT, "a manifest of a kind that sbx does not know");
+}
+
+/* An empty name, or a slash, would turn a call on one object into a call on others. */
+static bool add_name(struct buf *path, const char *what, const char *name, struct error *err)
+{
+    if (!name)
+        return fail(err, REASON_BAD_INPUT, "no %s is named", what);
+    if (!is_word(name, "-.") || !isalnum((unsigned char)*name) || strlen(name) > NAME_MAX_LEN)
+        return fail(err, REASON_BAD_INPUT,
+                    "\"%.80s\" cannot name a %s; use letters, digits, - and .", name, what);
+    buf_printf(path, "/%s", name);
+    return true;
+}
+
+static bool add_collection(struct buf *path, const struct kube_resource *resource,
+                           bool is_in_namespace, const char *namespace, struct error *err)
+{
+    buf_printf(path, "/%s/%s", strchr(resource->api_version, '/') ? "apis" : "api",
+               resource->api_version);
+    if (resource->is_namespaced && is_in_namespace) {
+        buf_add_text(path, "/namespaces");
+        if (!add_name(path, "namespace", namespace, err))
+            return false;
+    }
+    buf_printf(path, "/%s", resource->plural);
+    return true;
+}
+
+bool kube_add_path(struct buf *path, const struct kube_ref *ref, struct error *err)
+{
+    const struct kube_resource *resource = &kube_resources[ref->kind];
+    return add_collection(path, resource, true, ref->namespace, err) &&
+           (!ref->name || add_name(path, resource->kind, ref->name, err));
+}
+
+bool kube_add_selection(struct buf *path, const struct kube_selector *selector, struct error *err)
+{
+    if (!add_collection(path, &kube_resources[selector->kind], selector->namespace != NULL,
+                        selector->namespace, err))
+        return false;
+    kube_add_parameter(path, "labelSelector", selector->labels);
+    kube_add_parameter(path, "fieldSelector", selector->fields);
+    return true;
+}
+
+void kube_add_escaped(struct buf *out, const char *text)
+{
+    for (; *text; text++) {
+        if (is_word((const char[]){*text, '\0'}, "-._~"))
+            buf_add_char(out, *text);
+        else
+            buf_printf(out, "%%%02X", (unsigned char)*text);
+    }
+}
+
+void kube_add_parameter(struct buf *path, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    buf_printf(path, "%c%s=", strchr(buf_text(path), '?') ? '&' : '?', name);
+    kube_add_escaped(path, value);
+}

@@ -1,0 +1,60 @@
+/* The kinds of object that sbx deals with, and where the API keeps them. */
+#pragma once
+
+#include "core/json/json.h"
+
+enum kube_kind {
+    KUBE_POD,
+    KUBE_CONFIG_MAP,
+    KUBE_SERVICE_ACCOUNT,
+    KUBE_VOLUME_CLAIM,
+    KUBE_EVENT,
+    KUBE_RESOURCE_QUOTA,
+    KUBE_LIMIT_RANGE,
+    KUBE_NETWORK_POLICY,
+    KUBE_NAMESPACE,
+    KUBE_NODE,
+    KUBE_RUNTIME_CLASS,
+    KUBE_ADMISSION_POLICY,
+    KUBE_ADMISSION_BINDING,
+    KUBE_ACCESS_REVIEW, /* SelfSubjectAccessReview: created without a name, and never stored */
+    KUBE_KIND_COUNT,
+};
+
+struct kube_resource {
+    const char *api_version;
+    const char *kind;
+    const char *plural;
+    bool is_namespaced;
+};
+
+extern const struct kube_resource kube_resources[KUBE_KIND_COUNT];
+
+/* One object. */
+struct kube_ref {
+    enum kube_kind kind;
+    const char *namespace; /* ignored for a kind that has none */
+    const char *name;
+};
+
+/* Several. */
+struct kube_selector {
+    enum kube_kind kind;
+    const char *namespace; /* NULL: all of them */
+    const char *labels;    /* as "a=b,c"; may be NULL */
+    const char *fields;    /* as "metadata.name=x"; may be NULL */
+};
+
+/* A string of the object's metadata, such as "uid", or NULL. */
+const char *kube_metadata(const json_t *object, const char *key);
+
+/* Where a manifest says that it belongs. The strings are the manifest's. */
+MUST_USE bool kube_ref_of(const json_t *object, struct kube_ref *out, struct error *err);
+
+/* These append to a URL's path. Without a name, a reference leads to its collection. */
+MUST_USE bool kube_add_path(struct buf *path, const struct kube_ref *ref, struct error *err);
+MUST_USE bool kube_add_selection(struct buf *path, const struct kube_selector *selector,
+                                 struct error *err);
+/* Adds nothing for a NULL value. */
+void kube_add_parameter(struct buf *path, const char *name, const char *value);
+void kube_add_escaped(struct buf *out, const char *text);

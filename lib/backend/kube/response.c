@@ -1,0 +1,121 @@
+#include "backend/kube/response.h"
+
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/text.h"
+
+enum { RETRY_AFTER_MAX_S = 3600, MESSAGE_SHOWN_MAX = 800 };
+
+void response_free(struct response *response)
+{
+    buf_free(&response->body);
+    json_decref(response->doc);
+    *response = (struct response){0};
+}
+
+const char *header_value(const char *line, const char *name)
+{
+    size_t len = strlen(name);
+    if (strncasecmp(line, name, len) != 0 || line[len] != ':')
+        return NULL;
+    return line + len + 1 + strspn(line + len + 1, " \t");
+}
+
+void response_take_header(struct response *response, const char *line)
+{
+    const char *value = header_value(line, "Retry-After");
+    if (value) {
+        long seconds = strtol(value, NULL, 10);
+        response->retry_after_ms = 1000 * MAX(MIN(seconds, RETRY_AFTER_MAX_S), 1);
+    }
+    value = header_value(line, "Date");
+    if (value) {
+        int64_t seconds = curl_getdate(value, NULL);
+        response->date_unix_ms = seconds > 0 && seconds < INT64_MAX / 1000 ? 1000 * seconds : 0;
+    }
+}
+
+void response_parse(struct response *response)
+{
+    struct error not_json;
+    json_auto_t *doc = doc_parse(buf_bytes(&response->body), 1, &not_json);
+    response->doc = json_is_object(doc) ? json_incref(doc) : NULL;
+}
+
+bool response_is_success(const struct response *response)
+{
+    return response->status / 100 == 2;
+}
+
+bool response_has_reason(const struct response *response, const char *reason)
+{
+    const char *actual = doc_text(response->doc, "reason");
+    return actual && strcmp(actual, reason) == 0;
+}
+
+bool response_is_absence(const struct response *response)
+{
+    return response->status == HTTP_NOT_FOUND && response_has_reason(response, "NotFound");
+}
+
+/* A throttled request, or a proxy, answers in plain text. */
+static const char *message_of(const struct response *response)
+{
+    const char *message = doc_text(response->doc, "message");
+    return message ? message : buf_text(&response->body);
+}
+
+bool response_says(const struct response *response, const char *words)
+{
+    return strstr(message_of(response), words) != NULL;
+}
+
+/* RBAC, quotas and admission all answer 403, and differ only in their words. */
+static enum reason reason_of_refusal(const struct response *response)
+{
+    if (response_says(response, "exceeded quota: ") || response_says(response, " for quota: "))
+        return REASON_QUOTA;
+    bool is_about_user =
+        response_says(response, "User \"") && response_says(response, "\" cannot ");
+    return is_about_user || !doc_is(response->doc, "Status") ? REASON_FORBIDDEN : REASON_ADMISSION;
+}
+
+static enum reason reason_of(const struct response *response)
+{
+    switch (response->status) {
+    case HTTP_UNAUTHORIZED:
+        return REASON_FORBIDDEN;
+    case HTTP_FORBIDDEN:
+        return reason_of_refusal(response);
+    case HTTP_CONFLICT:
+        return response_says(response, "resourcequotas") ? REASON_QUOTA : REASON_ADMISSION;
+    case HTTP_BAD_REQUEST:
+    case HTTP_NOT_FOUND:
+    case HTTP_TOO_LARGE:
+    case HTTP_INVALID:
+        return doc_is(response->doc, "Status") ? REASON_ADMISSION : REASON_CLUSTER_UNREACHABLE;
+    default:
+        return response_says(response, "webhook \"") ? REASON_ADMISSION
+                                                     : REASON_CLUSTER_UNREACHABLE;
+    }
+}
+
+void response_explain(const struct response *response, struct error *err)
+{
+    const char *message = message_of(response);
+    size_t len = strnlen(message, MESSAGE_SHOWN_MAX);
+    while (len > 0 && strchr("\r\n", message[len - 1]))
+        len--;
+    AUTO_BUF struct buf shown = {0};
+    text_add_escaped(&shown, (struct bytes){message, len}, ESCAPE_LINE_BREAKS);
+    if (response->status == HTTP_UNAUTHORIZED)
+        error_set(err, reason_of(response),
+                  "the API server does not accept the credentials; they may have expired");
+    else if (doc_is(response->doc, "Status") && len > 0)
+        error_set(err, reason_of(response), "%s", buf_text(&shown));
+    else
+        error_set(err, reason_of(response), "the API server answered HTTP %d%s%s", response->status,
+                  len > 0 ? ": " : "", buf_text(&shown));
+}

@@ -1,0 +1,191 @@
+#include "backend/kube/rest.h"
+
+#include <stdio.h>
+
+#include "backend/kube/request.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/base/ulid.h"
+
+/* Without a name, DELETE would take the whole collection. */
+static bool add_object_path(struct buf *path, const struct kube_ref *ref, struct error *err)
+{
+    return ref->name
+               ? kube_add_path(path, ref, err)
+               : fail(err, REASON_BAD_INPUT, "no %s is named", kube_resources[ref->kind].kind);
+}
+
+/* The object that was asked for, or NULL if the server says there is none. */
+static bool take_object(const struct call *call, json_t **object, struct error *err)
+{
+    *object = NULL;
+    if (response_is_absence(&call->response))
+        return true;
+    if (!call_has_object(call, err))
+        return false;
+    if (!kube_metadata(call->response.doc, "uid"))
+        return fail(err, REASON_CLUSTER_UNREACHABLE, "the API server's answer has no metadata.uid");
+    *object = json_incref(call->response.doc);
+    return true;
+}
+
+bool kube_get(struct kube *kube, struct kube_wait wait, const struct kube_ref *ref, json_t **object,
+              struct error *err)
+{
+    struct patience patience = patience_of(wait);
+    AUTO_BUF struct buf path = {0};
+    if (!add_object_path(&path, ref, err))
+        return false;
+    AUTO_CALL struct call call = {kube, &patience, .path = path.data};
+    return call_send(&call, err) && take_object(&call, object, err);
+}
+
+static json_t *marked_copy(const json_t *manifest, const char *mark)
+{
+    json_t *copy = json_deep_copy(manifest);
+    json_t *metadata = json_object_get(copy, "metadata");
+    json_t *annotations = json_object_get(metadata, "annotations");
+    put_text(json_is_object(annotations) ? annotations : put_object(metadata, "annotations"),
+             KUBE_CREATION_ANNOTATION, mark);
+    return copy;
+}
+
+/* After a lost answer, the next try meets the first one's object: as a name that is taken, or as a
+ * quota that is used up. */
+static bool find_own(struct kube *kube, struct kube_wait wait, const struct kube_ref *ref,
+                     const char *mark, struct kube_creation *out)
+{
+    struct error unknown;
+    json_auto_t *found = NULL;
+    if (!kube_get(kube, wait, ref, &found, &unknown) || !found) {
+        *out = (struct kube_creation){.may_exist = true}; /* the lost one may be on its way yet */
+        return false;
+    }
+    const json_t *annotations = json_object_get(json_object_get(found, "metadata"), "annotations");
+    bool is_own = is_same_text(doc_text(annotations, KUBE_CREATION_ANNOTATION), mark);
+    *out = (struct kube_creation){.object = is_own ? json_incref(found) : NULL,
+                                  .is_name_taken = !is_own};
+    return is_own;
+}
+
+bool kube_create(struct kube *kube, struct kube_wait wait, const json_t *manifest,
+                 enum kube_effect effect, struct kube_creation *out, struct error *err)
+{
+    struct kube_ref ref;
+    struct ulid mark;
+    AUTO_BUF struct buf object_path = {0};
+    AUTO_BUF struct buf path = {0};
+    *out = (struct kube_creation){0};
+    if (!kube_ref_of(manifest, &ref, err) || !ulid_make(&mark, err) ||
+        (ref.kind != KUBE_ACCESS_REVIEW && !add_object_path(&object_path, &ref, err)) ||
+        !kube_add_path(&path, &(struct kube_ref){ref.kind, ref.namespace, NULL}, err))
+        return false;
+    kube_add_parameter(&path, "fieldValidation", "Strict");
+    kube_add_parameter(&path, "dryRun", effect == KUBE_DRY_RUN ? "All" : NULL);
+
+    bool is_stored = effect == KUBE_FOR_REAL && ref.kind != KUBE_ACCESS_REVIEW;
+    json_auto_t *body = is_stored ? marked_copy(manifest, mark.text) : json_deep_copy(manifest);
+    struct patience patience = patience_of(wait);
+    AUTO_CALL struct call call = {kube, &patience, "POST", path.data, body};
+    if (call_send(&call, err) && call_has_object(&call, err)) {
+        if (!is_stored || kube_metadata(call.response.doc, "uid")) {
+            out->object = json_incref(call.response.doc);
+            return true;
+        }
+        error_set(err, REASON_CLUSTER_UNREACHABLE, "the API server's answer has no metadata.uid");
+    }
+    out->is_name_taken = response_has_reason(&call.response, "AlreadyExists");
+    return is_stored && (call.is_in_doubt || response_is_success(&call.response)) &&
+           find_own(kube, wait, &ref, mark.text, out);
+}
+
+/* The name now belongs to an object other than the one with the uid that we gave. */
+static bool is_other_uid(const struct response *response)
+{
+    return (response->status == HTTP_CONFLICT && response_says(response, "UID in ")) ||
+           (response->status == HTTP_INVALID && response_says(response, "metadata.uid: "));
+}
+
+bool kube_patch(struct kube *kube, struct kube_wait wait, const struct kube_ref *ref,
+                const json_t *patch, json_t **object, struct error *err)
+{
+    struct patience patience = patience_of(wait);
+    AUTO_BUF struct buf path = {0};
+    *object = NULL;
+    if (!add_object_path(&path, ref, err))
+        return false;
+    kube_add_parameter(&path, "fieldValidation", "Strict");
+    AUTO_CALL struct call call = {kube, &patience, "PATCH", path.data, patch};
+    return call_send(&call, err) &&
+           (is_other_uid(&call.response) || take_object(&call, object, err));
+}
+
+static bool require_uid(const struct kube_deletion *deletion, struct error *err)
+{
+    return (deletion->uid && *deletion->uid) ||
+           fail(err, REASON_BAD_INPUT, "a deletion needs a uid");
+}
+
+bool kube_delete(struct kube *kube, struct kube_wait wait, const struct kube_deletion *deletion,
+                 bool *is_gone, struct error *err)
+{
+    AUTO_BUF struct buf path = {0};
+    *is_gone = false;
+    if (!require_uid(deletion, err) || !add_object_path(&path, &deletion->ref, err))
+        return false;
+
+    /* Where there is a body, the server reads no option from the query. */
+    json_auto_t *options = json_pack("{ss ss ss}", "apiVersion", "v1", "kind", "DeleteOptions",
+                                     "propagationPolicy", "Background");
+    put_text(put_object(options, "preconditions"), "uid", deletion->uid);
+    if (deletion->grace_seconds != KUBE_OWN_GRACE)
+        put_integer(options, "gracePeriodSeconds", deletion->grace_seconds);
+
+    struct patience patience = patience_of(wait);
+    AUTO_CALL struct call call = {kube, &patience, "DELETE", path.data, options};
+    if (!call_send(&call, err))
+        return false;
+    *is_gone = response_is_absence(&call.response) || is_other_uid(&call.response);
+    return *is_gone || call_has_object(&call, err);
+}
+
+bool kube_confirm_gone(struct kube *kube, struct kube_wait wait,
+                       const struct kube_deletion *deletion, struct error *err)
+{
+    enum { FIRST_PAUSE_MS = 20, LAST_PAUSE_MS = 500 };
+    struct patience patience = patience_of(wait);
+    bool was_there = false;
+    if (!require_uid(deletion, err))
+        return false;
+    for (int64_t pause_ms = FIRST_PAUSE_MS;; pause_ms = MIN(pause_ms * 3 / 2, LAST_PAUSE_MS)) {
+        json_auto_t *object = NULL;
+        if (!kube_get(kube, wait, &deletion->ref, &object, err))
+            break;
+        if (!is_same_text(kube_metadata(object, "uid"), deletion->uid))
+            return true;
+        was_there = true;
+        if (!patience_pause(&patience, pause_ms, err))
+            break;
+    }
+    if (was_there && steady_ms() >= wait.deadline_ms)
+        error_set(err, REASON_CLUSTER_UNREACHABLE,
+                  "the %s %s is still there; a finalizer or a lost node may hold it",
+                  kube_resources[deletion->ref.kind].kind, deletion->ref.name);
+    return false;
+}
+
+bool kube_ask_server(struct kube *kube, struct kube_wait wait, struct kube_server_info *out,
+                     struct error *err)
+{
+    struct patience patience = patience_of(wait);
+    AUTO_CALL struct call call = {kube, &patience, .path = "/version"};
+    if (!call_send(&call, err) || !call_has_object(&call, err))
+        return false;
+    const char *version = doc_text(call.response.doc, "gitVersion");
+    if (!version || call.response.date_unix_ms == 0)
+        return fail(err, REASON_CLUSTER_UNREACHABLE, "%s does not tell its version and its time",
+                    kube_server(kube));
+    (void)snprintf(out->version, sizeof out->version, "%s", version);
+    out->unix_time_ms = call.response.date_unix_ms;
+    return true;
+}

@@ -1,0 +1,111 @@
+#include "backend/kube/wait.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+#include "core/base/clock.h"
+#include "core/os/cancel.h"
+#include "core/os/fd.h"
+
+/* libcurl does its own polling, so a cancellation is noticed by looking. */
+enum { CANCEL_LOOK_MS = 50 };
+
+struct kube_wait kube_within(int64_t timeout_ms)
+{
+    return (struct kube_wait){.deadline_ms = steady_ms() + timeout_ms};
+}
+
+struct kube_wait kube_despite_cancel(int64_t timeout_ms)
+{
+    return (struct kube_wait){.deadline_ms = steady_ms() + timeout_ms, .outlasts_cancel = true};
+}
+
+struct patience patience_of(struct kube_wait wait)
+{
+    return (struct patience){.wait = wait, .stop_fd = -1};
+}
+
+static bool is_cancelled(const struct patience *patience)
+{
+    if (patience->stop_fd >= 0 && poll(&(struct pollfd){patience->stop_fd, POLLIN, 0}, 1, 0) > 0)
+        return true;
+    return !patience->wait.outlasts_cancel && !cancel_poll(NULL, 0, 0) && cancel_cause() != 0;
+}
+
+bool patience_lasts(const struct patience *patience, struct error *err)
+{
+    if (is_cancelled(patience))
+        return fail(err, REASON_CANCELLED, "cancelled");
+    return steady_ms() < patience->wait.deadline_ms ||
+           fail(err, REASON_CLUSTER_UNREACHABLE, "no answer in time");
+}
+
+int patience_timeout(const struct patience *patience, int64_t until_ms)
+{
+    int timeout_ms = poll_timeout_until(MIN(until_ms, patience->wait.deadline_ms));
+    return patience->wait.outlasts_cancel ? timeout_ms : MIN(timeout_ms, CANCEL_LOOK_MS);
+}
+
+void patience_poll(const struct patience *patience, struct pollfd *fds, size_t count,
+                   int64_t until_ms)
+{
+    struct pollfd all[3] = {{patience->stop_fd, POLLIN, 0}};
+    for (size_t i = 0; i < count; i++)
+        all[1 + i] = (struct pollfd){fds[i].fd, fds[i].events, 0};
+    (void)poll(all, 1 + count, patience_timeout(patience, until_ms));
+    for (size_t i = 0; i < count; i++)
+        fds[i].revents = all[1 + i].revents;
+}
+
+bool patience_pause(const struct patience *patience, int64_t pause_ms, struct error *err)
+{
+    int64_t until_ms = steady_ms() + pause_ms;
+    while (patience_lasts(patience, err)) {
+        if (steady_ms() >= until_ms)
+            return true;
+        patience_poll(patience, NULL, 0, until_ms);
+    }
+    return false;
+}
+
+int64_t backoff_ms(unsigned tries)
+{
+    int64_t least_ms = INT64_C(50) << MIN(tries, 4);
+    return least_ms + steady_us() % least_ms;
+}
+
+bool helper_start(struct helper *helper, void *(*run)(void *argument), void *argument,
+                  struct error *err)
+{
+    helper->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (helper->stop_fd < 0)
+        return fail_errno(err, REASON_ISOLATION, "cannot make an eventfd");
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(&helper->thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    helper->is_running = cause == 0;
+    if (helper->is_running)
+        return true;
+    fd_close(&helper->stop_fd);
+    errno = cause;
+    return fail_errno(err, REASON_ISOLATION, "cannot start a thread");
+}
+
+struct patience helper_patience(const struct helper *helper)
+{
+    return (struct patience){{.deadline_ms = INT64_MAX, .outlasts_cancel = true}, helper->stop_fd};
+}
+
+void helper_stop(struct helper *helper)
+{
+    if (!helper->is_running)
+        return;
+    (void)eventfd_write(helper->stop_fd, 1);
+    pthread_join(helper->thread, NULL);
+    fd_close(&helper->stop_fd);
+    helper->is_running = false;
+}

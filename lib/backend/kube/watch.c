@@ -1,0 +1,169 @@
+#include "backend/kube/watch.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "backend/kube/list.h"
+#include "backend/kube/mirror.h"
+#include "backend/kube/request.h"
+#include "core/base/clock.h"
+#include "core/os/fd.h"
+
+/* A watch that ends sooner is not started again at once. */
+enum { HEALTHY_WATCH_MS = 500, LIST_SILENCES = 2 };
+
+struct message {
+    struct kube_event event;
+    json_t *object;
+};
+
+/* What travels through the pipe, which is thereby a bounded queue that can be polled. */
+struct parcel {
+    struct message *message;
+};
+
+struct kube_watch {
+    struct kube *kube;
+    struct buf selection;
+    struct helper helper;
+    int queue[2];
+    struct kube_mirror mirror; /* the thread's */
+    struct message *current;   /* the caller's */
+};
+
+static void message_free(struct message *message)
+{
+    if (message)
+        json_decref(message->object);
+    free(message);
+}
+
+static bool enqueue(struct kube_watch *watch, struct kube_event event, struct error *err)
+{
+    struct patience patience = helper_patience(&watch->helper);
+    struct parcel parcel = {must_malloc(sizeof *parcel.message)};
+    *parcel.message = (struct message){event, json_deep_copy(event.object)};
+    parcel.message->event.object = parcel.message->object;
+    while (patience_lasts(&patience, err)) {
+        if (write(watch->queue[1], &parcel, sizeof parcel) == sizeof parcel)
+            return true; /* NOLINT(clang-analyzer-unix.Malloc): the reader frees it */
+        patience_poll(&patience, &(struct pollfd){watch->queue[1], POLLOUT, 0}, 1, INT64_MAX);
+    }
+    message_free(parcel.message);
+    return false;
+}
+
+static bool report(void *watch, enum kube_event_type type, const json_t *object, struct error *err)
+{
+    return enqueue(watch, (struct kube_event){.type = type, .object = object}, err);
+}
+
+static bool list(struct kube_watch *watch, struct error *err)
+{
+    struct patience patience = helper_patience(&watch->helper);
+    patience.wait.deadline_ms = steady_ms() + LIST_SILENCES * watch->kube->silence_ms;
+    json_auto_t *listed = kube_list_at(watch->kube, &patience, watch->selection.data, err);
+    return listed && mirror_take_list(&watch->mirror, listed, err);
+}
+
+static bool take_bytes(void *mirror, struct bytes piece, struct error *err)
+{
+    return mirror_take_bytes(mirror, piece, err);
+}
+
+/* A watch has no heartbeat, so the server is asked to end each one before it would count as silent.
+ * One that breaks is no trouble yet: the listing that follows will tell. */
+static bool follow(struct kube_watch *watch, struct error *err)
+{
+    struct kube_mirror *mirror = &watch->mirror;
+    AUTO_BUF struct buf path = {0};
+    buf_add_text(&path, watch->selection.data);
+    kube_add_parameter(&path, "resourceVersion", buf_text(&mirror->version));
+    buf_printf(&path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64,
+               MAX(watch->kube->silence_ms * 2 / 3 / 1000, 1));
+
+    struct patience patience = helper_patience(&watch->helper);
+    AUTO_CALL struct call call = {watch->kube, &patience, .path = path.data,
+                                  .sink = {take_bytes, mirror}};
+    buf_free(&mirror->line);
+    bool is_answered = call_send(&call, err);
+    if (is_answered && response_is_success(&call.response))
+        return true;
+    buf_free(&mirror->version);
+    return !is_answered || call.response.status == HTTP_GONE || fail_response(&call.response, err);
+}
+
+static void *run(void *argument)
+{
+    struct kube_watch *watch = argument;
+    struct patience patience = helper_patience(&watch->helper);
+    struct error stopped;
+    unsigned setbacks = 0;
+    do {
+        struct kube_event trouble = {.type = KUBE_TROUBLE};
+        int64_t started_ms = steady_ms();
+        bool ok = (watch->mirror.version.len > 0 || list(watch, &trouble.error)) &&
+                  follow(watch, &trouble.error);
+        if (!ok && !enqueue(watch, trouble, &stopped))
+            break;
+        setbacks = ok && steady_ms() - started_ms >= HEALTHY_WATCH_MS ? 0 : setbacks + 1;
+    } while (patience_pause(&patience, setbacks > 0 ? backoff_ms(setbacks - 1) : 0, &stopped));
+    return NULL;
+}
+
+struct kube_watch *kube_watch_all(struct kube *kube, const struct kube_selector *selector,
+                                  struct error *err)
+{
+    struct kube_watch *watch = must_malloc(sizeof *watch);
+    *watch = (struct kube_watch){.kube = kube, .queue = {-1, -1}, .mirror = {report, watch}};
+    bool ok = kube_add_selection(&watch->selection, selector, err) &&
+              (pipe2(watch->queue, O_CLOEXEC | O_NONBLOCK) == 0 ||
+               fail_errno(err, REASON_ISOLATION, "cannot make a pipe")) &&
+              helper_start(&watch->helper, run, watch, err);
+    if (!ok)
+        kube_watch_close(&watch);
+    return watch;
+}
+
+struct kube_watch *kube_watch_one(struct kube *kube, const struct kube_ref *ref, struct error *err)
+{
+    AUTO_BUF struct buf checked = {0};
+    struct kube_ref named = {ref->kind, ref->namespace, ref->name ? ref->name : ""};
+    if (!kube_add_path(&checked, &named, err))
+        return NULL;
+    AUTO_BUF struct buf fields = {0};
+    buf_printf(&fields, "metadata.name=%s", named.name);
+    struct kube_selector selector = {ref->kind, ref->namespace, .fields = fields.data};
+    return kube_watch_all(kube, &selector, err);
+}
+
+int kube_watch_fd(const struct kube_watch *watch)
+{
+    return watch->queue[0];
+}
+
+const struct kube_event *kube_watch_next(struct kube_watch *watch)
+{
+    struct parcel parcel;
+    message_free(watch->current);
+    bool has_parcel = read(watch->queue[0], &parcel, sizeof parcel) == sizeof parcel;
+    watch->current = has_parcel ? parcel.message : NULL;
+    return has_parcel ? &watch->current->event : NULL;
+}
+
+void kube_watch_close(struct kube_watch **watch)
+{
+    if (!*watch)
+        return;
+    helper_stop(&(*watch)->helper);
+    while (kube_watch_next(*watch))
+        continue;
+    fd_close(&(*watch)->queue[0]);
+    fd_close(&(*watch)->queue[1]);
+    mirror_free(&(*watch)->mirror);
+    buf_free(&(*watch)->selection);
+    free(*watch);
+    *watch = NULL;
+}

@@ -1,0 +1,195 @@
+#include "backend/local/cgroup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/base/path.h"
+#include "core/base/text.h"
+#include "core/os/fd.h"
+
+static bool is_in_use(const struct cgroup_host *host, size_t hierarchy)
+{
+    for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+        if (host->of[i] == &host->hierarchies[hierarchy])
+            return true;
+    return false;
+}
+
+void cgroups_plan(struct pool *pool, struct cgroups *cgroups, const struct cgroup_host *host,
+                  const char *name, struct pairs *resources)
+{
+    *cgroups = (struct cgroups){host, name, {-1, -1, -1, -1}, {.v2_dir = -1}};
+    for (size_t i = 0; i < host->count; i++)
+        if (is_in_use(host, i))
+            POOL_PUSH(pool, resources,
+                      (struct pair){"cgroup", path_join(pool, host->hierarchies[i].path, name)});
+}
+
+static int dir_of(const struct cgroups *cgroups, enum controller controller)
+{
+    const struct hierarchy *hierarchy = cgroups->host->of[controller];
+    return hierarchy ? cgroups->dirs[hierarchy - cgroups->host->hierarchies] : -1;
+}
+
+static bool set(int dir, const char *file, int64_t value, struct error *err)
+{
+    char text[24];
+    (void)snprintf(text, sizeof text, "%" PRId64, value);
+    return file_write_text(dir, file, text) ||
+           fail_errno(err, REASON_ISOLATION, "cannot set the cgroup's %s to %s", file, text);
+}
+
+/* The swap files are missing where the kernel does not count swap. */
+static bool limit_memory(int dir, bool is_v2, int64_t bytes, struct error *err)
+{
+    if (is_v2)
+        return set(dir, "memory.max", bytes, err) && set(dir, "memory.oom.group", 1, err) &&
+               (set(dir, "memory.swap.max", 0, err) || errno == ENOENT);
+    return set(dir, "memory.limit_in_bytes", bytes, err) &&
+           /* Version 1 counts TCP buffers apart, and only once they have a limit. */
+           (set(dir, "memory.kmem.tcp.limit_in_bytes", bytes, err) || errno == ENOENT ||
+            errno == EOPNOTSUPP) &&
+           set(dir, "memory.oom_control", 0, err) && /* a parent's "never kill" is inherited */
+           (set(dir, "memory.memsw.limit_in_bytes", bytes, err) ||
+            (errno == ENOENT && set(dir, "memory.swappiness", 0, err)));
+}
+
+static bool limit_cpu(int dir, bool is_v2, int64_t millis, struct error *err)
+{
+    const int64_t quota_us = millis * 100; /* in a new cgroup's period of 100 ms */
+    if (is_v2)
+        return set(dir, "cpu.max", quota_us, err);
+    /* Version 1 refuses more than the parent has, whose own quota is then the tighter limit. */
+    return set(dir, "cpu.cfs_quota_us", quota_us, err) || errno == EINVAL;
+}
+
+static bool make_one(struct cgroups *cgroups, size_t index, struct error *err)
+{
+    const struct hierarchy *parent = &cgroups->host->hierarchies[index];
+    struct jail_cgroups *entry = &cgroups->entry;
+    if (mkdirat(parent->fd, cgroups->name, 0755) != 0)
+        return fail_errno(err, REASON_ISOLATION, "cannot make a cgroup in %s", parent->path);
+    int dir = cgroups->dirs[index] = openat(parent->fd, cgroups->name, O_PATH | O_CLOEXEC);
+    int way_in = dir < 0 || parent->is_v2 ? dir : openat(dir, "tasks", O_WRONLY | O_CLOEXEC);
+    if (way_in < 0) {
+        error_set_errno(err, REASON_ISOLATION, "cannot open a cgroup in %s", parent->path);
+        if (dir < 0)
+            (void)unlinkat(parent->fd, cgroups->name, AT_REMOVEDIR);
+        return false;
+    }
+    if (parent->is_v2)
+        entry->v2_dir = way_in;
+    else
+        entry->v1_tasks[entry->v1_count++] = way_in;
+    return true;
+}
+
+bool cgroups_make(struct cgroups *cgroups, const struct limits *limits, struct error *err)
+{
+    const struct cgroup_host *host = cgroups->host;
+    for (size_t i = 0; i < host->count; i++)
+        if (is_in_use(host, i) && !make_one(cgroups, i, err))
+            return false;
+
+    const struct hierarchy *memory = host->of[CONTROLLER_MEMORY];
+    const struct hierarchy *cpu = host->of[CONTROLLER_CPU];
+    struct error why; /* a failure that is put up with must not become the run's ending */
+    bool ok = (!memory || limit_memory(dir_of(cgroups, CONTROLLER_MEMORY), memory->is_v2,
+                                       limits->of[LIMIT_MEMORY], &why)) &&
+              (!host->of[CONTROLLER_PIDS] ||
+               set(dir_of(cgroups, CONTROLLER_PIDS), "pids.max", limits->of[LIMIT_PIDS], &why)) &&
+              (!cpu || limit_cpu(dir_of(cgroups, CONTROLLER_CPU), cpu->is_v2,
+                                 limits->of[LIMIT_CPU_RATE], &why));
+    if (!ok)
+        *err = why;
+    return ok;
+}
+
+void cgroups_lift_cpu_limit(const struct cgroups *cgroups)
+{
+    int dir = dir_of(cgroups, CONTROLLER_CPU);
+    if (dir < 0)
+        return;
+    bool is_v2 = cgroups->host->of[CONTROLLER_CPU]->is_v2;
+    (void)!file_write_text(dir, is_v2 ? "cpu.max" : "cpu.cfs_quota_us", is_v2 ? "max" : "-1");
+}
+
+/* A process can count as a member for a moment after it has been waited for. */
+static bool remove_when_empty(int parent, const char *name)
+{
+    enum { PATIENCE_MS = 2000, PAUSE_US = 200 };
+    const int64_t deadline_ms = steady_ms() + PATIENCE_MS;
+    while (unlinkat(parent, name, AT_REMOVEDIR) != 0) {
+        if (errno != EBUSY || steady_ms() > deadline_ms)
+            return errno == ENOENT;
+        usleep(PAUSE_US);
+    }
+    return true;
+}
+
+bool cgroups_remove(struct cgroups *cgroups, struct error *err)
+{
+    while (cgroups->entry.v1_count > 0)
+        fd_close(&cgroups->entry.v1_tasks[--cgroups->entry.v1_count]);
+    bool ok = true;
+    for (size_t i = 0; i < cgroups->host->count; i++) {
+        const struct hierarchy *parent = &cgroups->host->hierarchies[i];
+        if (cgroups->dirs[i] < 0)
+            continue;
+        fd_close(&cgroups->dirs[i]);
+        if (!remove_when_empty(parent->fd, cgroups->name))
+            ok = fail_errno(err, REASON_ISOLATION, "cannot remove the cgroup %s/%s", parent->path,
+                            cgroups->name);
+    }
+    return ok;
+}
+
+struct counter {
+    const char *file;
+    const char *key; /* at the start of its line; "" where the file is one number */
+    int64_t divisor;
+};
+
+int64_t cgroups_measure(const struct cgroups *cgroups, enum cgroup_measure measure)
+{
+    static const struct {
+        enum controller controller;
+        struct counter v1;
+        struct counter v2;
+    } measures[] = {
+        [CGROUP_CPU_US] = {CONTROLLER_CPU_USAGE,
+                           {"cpuacct.usage", "", 1000},
+                           {"cpu.stat", "usage_usec ", 1}},
+        [CGROUP_MEMORY_NOW] = {CONTROLLER_MEMORY,
+                               {"memory.usage_in_bytes", "", 1},
+                               {"memory.current", "", 1}},
+        [CGROUP_MEMORY_PEAK] = {CONTROLLER_MEMORY,
+                                {"memory.max_usage_in_bytes", "", 1},
+                                {"memory.peak", "", 1}},
+        [CGROUP_OOM_KILLS] = {CONTROLLER_MEMORY,
+                              {"memory.oom_control", "oom_kill ", 1},
+                              {"memory.events", "oom_kill ", 1}},
+        [CGROUP_PIDS_NOW] = {CONTROLLER_PIDS, {"pids.current", "", 1}, {"pids.current", "", 1}},
+        [CGROUP_PIDS_PEAK] = {CONTROLLER_PIDS, {"pids.peak", "", 1}, {"pids.peak", "", 1}},
+        [CGROUP_PIDS_REFUSED] = {CONTROLLER_PIDS,
+                                 {"pids.events", "max ", 1},
+                                 {"pids.events", "max ", 1}},
+    };
+    int dir = dir_of(cgroups, measures[measure].controller);
+    if (dir < 0)
+        return -1;
+    bool is_v2 = cgroups->host->of[measures[measure].controller]->is_v2;
+    const struct counter *counter = is_v2 ? &measures[measure].v2 : &measures[measure].v1;
+    char text[512];
+    int64_t value = file_read_text(dir, counter->file, text, sizeof text)
+                        ? number_after(text, counter->key)
+                        : -1;
+    return value < 0 ? -1 : value / counter->divisor;
+}

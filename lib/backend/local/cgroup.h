@@ -1,0 +1,34 @@
+/* One run's cgroups. */
+#pragma once
+
+#include "backend/local/cgroup_host.h"
+#include "contract/policy/limits.h"
+#include "sandbox/jail/jail.h"
+
+struct cgroups {
+    const struct cgroup_host *host;
+    const char *name;
+    int dirs[CONTROLLER_COUNT]; /* by hierarchy; -1 where none was made */
+    struct jail_cgroups entry;
+};
+
+/* Makes nothing: only lists in `resources` what cgroups_make will. */
+void cgroups_plan(struct pool *pool, struct cgroups *cgroups, const struct cgroup_host *host,
+                  const char *name, struct pairs *resources);
+MUST_USE bool cgroups_make(struct cgroups *cgroups, const struct limits *limits, struct error *err);
+/* So that killed processes can die at full speed. */
+void cgroups_lift_cpu_limit(const struct cgroups *cgroups);
+MUST_USE bool cgroups_remove(struct cgroups *cgroups, struct error *err);
+
+enum cgroup_measure {
+    CGROUP_CPU_US,
+    CGROUP_MEMORY_NOW,
+    CGROUP_MEMORY_PEAK,
+    CGROUP_OOM_KILLS,
+    CGROUP_PIDS_NOW,
+    CGROUP_PIDS_PEAK,
+    CGROUP_PIDS_REFUSED,
+};
+
+/* -1 where the controller or the kernel does not count it. */
+int64_t cgroups_measure(const struct cgroups *cgroups, enum cgroup_measure measure);

@@ -1,0 +1,74 @@
+#include "backend/local/check.h"
+
+#include "backend/local/diagnosis.h"
+#include "backend/local/runtime.h"
+#include "run/lifecycle/probes.h"
+
+static void try_limit(struct checker *checker, const struct probe *probe,
+                      enum controller controller, const char *mechanism)
+{
+    const struct cgroup_host *cgroups = &checker->backend->site->cgroups;
+    const char *weakness = cgroups->of[controller]
+                               ? NULL
+                               : pool_printf(checker->pool, "by no cgroup: %s", cgroups->why_not);
+    check_promise(checker, probe, mechanism, weakness, CURE_CGROUPS);
+}
+
+static void try_sandbox(struct checker *checker)
+{
+    static const struct probe namespaces = {
+        "namespaces", "test $$ = 2 && test ! -e /proc/1 && grep -q 'CapEff:.0*$' /proc/self/status",
+        .held = probe_succeeded, .promise = "the program is alone and has no privileges"};
+    static const struct probe filesystem = {
+        "filesystem", "echo >out/a && test ! -e /var/log && test ! -e /etc/shadow && ! mkdir /a",
+        .held = probe_succeeded, .promise = "only the workspace can be written"};
+    static const struct probe network = {
+        "network", "grep -q lo: /proc/net/dev && ! grep -q '^[^I]' /proc/net/route",
+        .held = probe_succeeded, .promise = "there is no route out"};
+
+    const struct site *site = checker->backend->site;
+    const struct enforcement by = local_enforcement(site);
+    if (!check_promise(checker, &namespaces, "namespace", NULL, NULL))
+        return; /* the others would fail for the same cause */
+    check_promise(checker, &filesystem, by.filesystem,
+                  site->landlock_abi ? NULL : "the kernel has no Landlock to back that up",
+                  "use Linux 5.19 or later, with landlock in its lsm= list");
+    check_promise(checker, &network, by.network, NULL, NULL);
+    check_promise(checker, &probe_syscalls, by.syscalls, NULL, NULL);
+    check_promise(checker, &probe_workspace, "tmpfs", NULL, NULL);
+    try_limit(checker, &probe_memory, CONTROLLER_MEMORY, by.memory);
+    try_limit(checker, &probe_pids, CONTROLLER_PIDS, by.pids);
+    try_limit(checker, &probe_cpu, CONTROLLER_CPU, by.cpu);
+}
+
+static void look_for_runtimes(struct checker *checker)
+{
+    const struct policy *policy = checker->backend->site->policy;
+    for (size_t i = 0; i < policy->runtimes.count; i++) {
+        const struct runtime *runtime = &policy->runtimes.items[i];
+        struct view view = {0};
+        struct located_runtime found;
+        struct error err;
+        view_add_system(checker->pool, &view);
+        if (!runtime_locate(checker->pool, runtime, &view, &found, &err))
+            check_note_error(checker, runtime->language, GRADE_WEAK, &err);
+        else if (found.interpreter && found.warnings.count)
+            check_note(checker,
+                       (struct finding){runtime->language, GRADE_WEAK, found.warnings.items[0]});
+        else if (found.interpreter)
+            check_note(checker, (struct finding){runtime->language, GRADE_OK, found.interpreter});
+    }
+}
+
+bool check_host(const struct backend *backend, const char *state_path, enum format format,
+                struct buf *out)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct checker checker = {&pool, backend};
+    if (check_begin(&checker))
+        try_sandbox(&checker);
+    look_for_runtimes(&checker);
+    check_policy(&checker, backend->site->policy);
+    check_state(&checker, state_path);
+    return check_report(&checker, format, out);
+}

@@ -1,0 +1,12 @@
+/* Why a sandbox could not be made on this host, and what to do about it. */
+#pragma once
+
+#include "core/base/error.h"
+#include "sandbox/jail/jail.h"
+
+#define CURE_RECIPE(section) "; see " section " in sbx-host(7)"
+#define CURE_CGROUPS                                                                        \
+    "give sbx-run a cgroup of its own, as with systemd-run --user --scope -p Delegate=yes " \
+    "sbx-run, or name one with --cgroup" CURE_RECIPE("CGROUPS")
+
+void failure_explain(const struct jail_report *failure, struct error *err);

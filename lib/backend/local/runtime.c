@@ -1,0 +1,283 @@
+#include "backend/local/runtime.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "backend/local/diagnosis.h"
+#include "backend/local/pyenv.h"
+#include "core/base/path.h"
+#include "core/base/shebang.h"
+#include "core/base/text.h"
+#include "run/lifecycle/process.h"
+
+static bool is_executable(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
+}
+
+static struct strings active_folders(struct pool *pool)
+{
+    static const struct pair environments[] = {
+        {"VIRTUAL_ENV", "bin"}, {"CONDA_PREFIX", "bin"}, {"NVM_BIN", ""}};
+    struct strings folders = {0};
+    for (size_t i = 0; i < LEN(environments); i++) {
+        const char *prefix = path_from_env(environments[i].name);
+        if (prefix)
+            strings_add(pool, &folders, path_join(pool, prefix, environments[i].value));
+    }
+    return folders;
+}
+
+static void add_folders(struct pool *pool, struct strings *folders, const char *path)
+{
+    for (char *rest = pool_strdup(pool, path), *folder; (folder = strsep(&rest, ":"));)
+        if (*folder == '/')
+            strings_add_once(pool, folders, folder);
+}
+
+/* The runner's PATH, after the active environments that it lacks, and before the system's. */
+static struct strings search_folders(struct pool *pool)
+{
+    const struct strings active = active_folders(pool);
+    struct strings on_path = {0};
+    struct strings folders = {0};
+    add_folders(pool, &on_path, getenv("PATH") ?: "");
+    add_folders(pool, &on_path, SYSTEM_PATH);
+    for (size_t i = 0; i < active.count; i++)
+        if (!strings_have(&on_path, active.items[i]))
+            strings_add(pool, &folders, active.items[i]);
+    strings_add_all(pool, &folders, &on_path);
+    return folders;
+}
+
+static bool is_system_folder(struct pool *pool, const char *folder)
+{
+    return !strchr(folder, ':') && strstr(":" SYSTEM_PATH ":", pool_printf(pool, ":%s:", folder));
+}
+
+static bool is_beside(struct pool *pool, const char *program, const char *name)
+{
+    return access(pool_printf(pool, "%s/../%s", path_dirname(pool, program), name), F_OK) == 0;
+}
+
+/* Not so a link to a program that goes by the name it was called by, as those of snap and mise. */
+static bool is_same_program(struct pool *pool, const char *path, const char *real)
+{
+    const char *name = path_basename(path);
+    const enum lint_language language = interpreter_language(name);
+    return language != LINT_NONE
+               ? language == interpreter_language(real)
+               : starts_with(path_basename(real),
+                             pool_strndup(pool, name, strcspn(name, "0123456789")));
+}
+
+/* Untrusted code may have written an environment, and linked its python to a private script. */
+static bool leads_to_interpreter(struct pool *pool, const struct view *view, const char *path)
+{
+    const char *real = path_resolve(pool, path);
+    return real && (view_shows(view, real) || is_same_program(pool, path, real));
+}
+
+static bool is_installed(struct pool *pool, const char *real)
+{
+    const char *folder = path_dirname(pool, real);
+    if (is_system_folder(pool, folder))
+        return true;
+    if (is_beside(pool, real, path_join(pool, "lib", path_basename(real))))
+        return !prefix_is_personal(pool, path_dirname(pool, folder));
+    return interpreter_language(real) != LINT_PYTHON && is_beside(pool, real, "lib/node_modules");
+}
+
+/* Under root, the program's user owns nothing. */
+static bool is_closed_to_program(struct pool *pool, const char *path)
+{
+    const char *const needed[] = {path, path_dirname(pool, path)};
+    struct stat info;
+    for (size_t i = 0; geteuid() == 0 && i < LEN(needed); i++)
+        if (stat(needed[i], &info) == 0 && !(info.st_mode & S_IXOTH))
+            return true;
+    return false;
+}
+
+/* The name under which a program on PATH runs in a sandbox. Being on PATH does not make a directory
+ * an installation, fit to be shown. NULL for a wrapper, and for what needs a whole package store.
+ */
+static const char *self_contained(struct pool *pool, const char *path)
+{
+    const char *real = path_resolve(pool, path);
+    if (!real || starts_with(real, "/nix/store/") || strstr(real, "/Cellar/"))
+        return NULL;
+    if (is_beside(pool, path, "pyvenv.cfg") || is_beside(pool, path, "conda-meta"))
+        return path;
+    if (!is_same_program(pool, path, real) || !is_installed(pool, real))
+        return NULL;
+    const char *usual = path_join(pool, path_dirname(pool, real), path_basename(path));
+    return is_same_text(path_resolve(pool, usual), real) ? usual : real;
+}
+
+struct search {
+    struct pool *pool;
+    const struct view *view;
+    const char *name;
+    const char *passed_over; /* why what the user's shell would run is not used */
+};
+
+static void pass_over(struct search *search, const char *why)
+{
+    search->passed_over = search->passed_over ?: why;
+}
+
+/* The file that selects it may be a link to a secret, so only a number is repeated. */
+static const char *describe_version(const char *version)
+{
+    const size_t len = strspn(version, ".0123456789");
+    return !version[len] && len <= strlen("3.10.10") ? version : "a version";
+}
+
+/* NULL where the shim itself would go on along PATH. */
+static const char *behind_pyenv(struct search *search, const char *root)
+{
+    struct pool *pool = search->pool;
+    const struct strings versions = pyenv_versions(pool, root, path_resolve(pool, "."));
+    for (size_t i = 0; i < versions.count && strcmp(versions.items[i], "system") != 0; i++) {
+        const char *prefix = pyenv_prefix(pool, root, versions.items[i]);
+        const char *path = prefix ? pool_printf(pool, "%s/bin/%s", prefix, search->name) : NULL;
+        if (path && is_executable(path))
+            return path;
+        if (!prefix)
+            pass_over(search, pool_printf(pool, "pyenv selects %s, which is not installed",
+                                          describe_version(versions.items[i])));
+    }
+    return NULL;
+}
+
+/* What stands for the executable `path` in a sandbox. NULL if the search must go on. */
+static const char *consider(struct search *search, const char *path, bool is_active)
+{
+    struct pool *pool = search->pool;
+    const bool is_shim = is_beside(pool, path, "shims/python") && is_beside(pool, path, "versions");
+    const char *usable = is_active ? path
+                         : is_shim
+                             ? behind_pyenv(search, path_dirname(pool, path_dirname(pool, path)))
+                             : self_contained(pool, path);
+    if (!usable && is_shim)
+        return NULL;
+    const char *fault = NULL;
+    if (!usable || !leads_to_interpreter(pool, search->view, usable))
+        fault = "is a wrapper, or needs more of the host than its own installation";
+    else if (!is_active && is_closed_to_program(pool, usable))
+        fault = "is closed to other users, and under root the program is one";
+    if (fault)
+        pass_over(search, pool_printf(pool, "%s %s", usable ?: path, fault));
+    return fault ? NULL : usable;
+}
+
+static const char *search_for(struct search *search)
+{
+    struct pool *pool = search->pool;
+    const struct strings active = active_folders(pool);
+    const struct strings folders = search_folders(pool);
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *folder = folders.items[i];
+        const char *path = path_join(pool, folder, search->name);
+        if (!is_executable(path))
+            continue;
+        if (is_system_folder(pool, folder) ||
+            (path = consider(search, path, strings_have(&active, folder))))
+            return path;
+    }
+    return NULL;
+}
+
+static const char *search(struct pool *pool, const struct view *view, const char *name,
+                          struct located_runtime *out)
+{
+    struct search search = {pool, view, name};
+    const char *path = search_for(&search);
+    if (search.passed_over)
+        strings_add(
+            pool, &out->warnings,
+            pool_printf(pool,
+                        "%s in the sandbox is %s, not the one on PATH: %s; put an "
+                        "installation's bin first on PATH, or name it in the policy's runtimes",
+                        name, path ?: "missing", search.passed_over));
+    return path;
+}
+
+static void put_first(struct pool *pool, const char *folder, const char **path)
+{
+    if (strchr(folder, ':') || is_system_folder(pool, folder))
+        return;
+    struct strings others = {0};
+    add_folders(pool, &others, *path);
+    *path = folder;
+    for (size_t i = 0; i < others.count; i++)
+        if (strcmp(others.items[i], folder) != 0)
+            *path = pool_printf(pool, "%s:%s", *path, others.items[i]);
+}
+
+/* A script or a command may call any program of the active environments. */
+static bool expose_active(struct pool *pool, struct view *view, const char **path,
+                          struct error *err)
+{
+    const struct strings folders = active_folders(pool);
+    for (size_t i = folders.count; i-- > 0;) {
+        const char *python = path_join(pool, folders.items[i], "python");
+        if (access(folders.items[i], F_OK) != 0)
+            continue;
+        if (!view_expose_installation(pool, view, folders.items[i], err) ||
+            (is_executable(python) && leads_to_interpreter(pool, view, python) &&
+             !view_expose_program(pool, view, python, err)))
+            return false;
+        put_first(pool, folders.items[i], path);
+    }
+    return true;
+}
+
+/* And it may call the interpreters that the user's shell would. */
+static bool expose_usual(struct pool *pool, struct view *view, struct located_runtime *out,
+                         struct error *err)
+{
+    static const char *const names[] = {"node", "python3"};
+    for (size_t i = 0; i < LEN(names); i++) {
+        const char *program = search(pool, view, names[i], out);
+        const char *folder = program ? path_dirname(pool, program) : NULL;
+        if (!folder || is_system_folder(pool, folder))
+            continue;
+        if (!view_expose_program(pool, view, program, err))
+            return false;
+        put_first(pool, folder, &out->path);
+    }
+    return true;
+}
+
+bool runtime_locate(struct pool *pool, const struct runtime *runtime, struct view *view,
+                    struct located_runtime *out, struct error *err)
+{
+    *out = (struct located_runtime){.path = SYSTEM_PATH};
+    for (size_t i = 0; i < runtime->paths.count; i++)
+        if (!view_expose(pool, view, runtime->paths.items[i], err))
+            return false;
+
+    const char *name = runtime->command.count ? runtime->command.items[0] : NULL;
+    if ((!name || strcmp(runtime->language, "shell") == 0) &&
+        (!expose_active(pool, view, &out->path, err) || !expose_usual(pool, view, out, err)))
+        return false;
+    if (!name)
+        return true;
+
+    out->interpreter = *name != '/'          ? search(pool, view, name, out)
+                       : is_executable(name) ? name
+                                             : NULL;
+    if (!out->interpreter)
+        return fail(err, REASON_RUNTIME_MISSING,
+                    "cannot find %s%s" CURE_MARK
+                    "install it, or set runtimes.%s.command in the policy",
+                    name, *name == '/' ? "" : " in " SYSTEM_PATH " or an installation on PATH",
+                    runtime->language);
+    put_first(pool, path_dirname(pool, out->interpreter), &out->path);
+    return view_expose_program(pool, view, out->interpreter, err);
+}

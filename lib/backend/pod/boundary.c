@@ -1,0 +1,176 @@
+#include "backend/pod/boundary.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "backend/pod/network_policy.h"
+#include "backend/pod/sandbox.h"
+#include "core/base/clock.h"
+#include "core/os/cancel.h"
+
+#define CURE_CANARY CURE_MARK "apply sbx-pod --manifests under this policy, and wait for its canary"
+
+enum { LATE_POLICY_MS = 3000, RETRY_MS = 200 };
+
+bool needs_boundary(const struct authority *authority)
+{
+    return authority_has(authority, CAPABILITY_HTTP) || authority_has(authority, CAPABILITY_CIDR);
+}
+
+bool needs_canary(const struct policy *policy)
+{
+    bool has_network = false;
+    for (size_t i = 0; i < policy->capabilities.count; i++) {
+        const enum capability_kind kind = policy->capabilities.items[i].kind;
+        has_network |= kind != CAPABILITY_LANGUAGE && kind != CAPABILITY_DATA;
+    }
+    return has_network && !policy->kubernetes.accepts_unverified_network;
+}
+
+static const json_t *member(const json_t *object, const char *section, const char *key)
+{
+    return json_object_get(json_object_get(object, section), key);
+}
+
+static const char *address_of(const json_t *pod, size_t index)
+{
+    return doc_text(json_array_get(member(pod, "status", "podIPs"), index), "ip");
+}
+
+static bool is_ready(const json_t *pod)
+{
+    const json_t *container = json_array_get(member(pod, "status", "containerStatuses"), 0);
+    return json_is_true(json_object_get(container, "ready")) && address_of(pod, 0) &&
+           kube_metadata(pod, "name") && !kube_metadata(pod, "deletionTimestamp");
+}
+
+static json_t *list(const struct sandbox *sandbox, enum kube_kind kind, const char *labels,
+                    struct error *err)
+{
+    const struct kube_selector selector = {kind, sandbox->spec.namespace, labels};
+    json_t *all = kube_list(sandbox->site->kube, kube_within(REQUEST_MS), &selector, err);
+    return all ? doc_keep(sandbox->job->pool, all) : NULL;
+}
+
+static bool find_canary(struct sandbox *sandbox, struct error *err)
+{
+    const json_t *pods = list(sandbox, KUBE_POD, "app.kubernetes.io/name=" CANARY_NAME, err);
+    const json_t *items = json_object_get(pods, "items");
+    for (size_t i = 0; i < json_array_size(items); i++)
+        if (is_ready(json_array_get(items, i)))
+            sandbox->boundary.canary = json_array_get(items, i);
+    return pods && (sandbox->boundary.canary ||
+                    fail(err, REASON_NETWORK_UNVERIFIED,
+                         "no canary is ready in the namespace %s, so nothing shows that the pod's "
+                         "network is closed" CURE_CANARY,
+                         sandbox->spec.namespace));
+}
+
+/* A failed call proves the pod's own policy only if the canary would have let it in, and that
+ * policy is the boundary only if no other adds to it. */
+static bool check_policies(const struct sandbox *sandbox, struct error *err)
+{
+    json_t *policies = json_object_get(list(sandbox, KUBE_NETWORK_POLICY, NULL, err), "items");
+    if (!policies)
+        return false;
+    const json_t *canary_labels = member(sandbox->boundary.canary, "metadata", "labels");
+    bool is_canary_open = false;
+    for (size_t i = json_array_size(policies); i-- > 0;) {
+        const json_t *policy = json_array_get(policies, i);
+        const char *name = kube_metadata(policy, "name");
+        is_canary_open |= network_policy_admits_all(policy, canary_labels);
+        if (name && strcmp(name, sandbox->spec.name) == 0 &&
+            json_equal(json_object_get(policy, "spec"),
+                       json_object_get(sandbox->spec.network_policy, "spec")))
+            json_array_remove(policies, i);
+    }
+    const json_t *opening =
+        network_policy_opening(policies, member(sandbox->spec.pod, "metadata", "labels"));
+    const char *name = kube_metadata(opening, "name");
+    if (opening)
+        return fail(err, REASON_NETWORK_UNVERIFIED,
+                    "the NetworkPolicy %.253s allows the pod traffic that its contract does "
+                    "not" CURE_MARK "delete it, or narrow its podSelector",
+                    name ? name : "");
+    return is_canary_open || fail(err, REASON_NETWORK_UNVERIFIED,
+                                  "no NetworkPolicy lets everyone reach the canary" CURE_CANARY);
+}
+
+/* Its status can be most of a minute stale, so it is asked to call its own address, now. */
+static bool check_alive(const struct sandbox *sandbox, struct error *err)
+{
+    const json_t *canary = sandbox->boundary.canary;
+    const json_t *container = json_array_get(member(canary, "spec", "containers"), 0);
+    const struct node words = {.value = json_object_get(container, "command")};
+    struct kube_command command = {sandbox->spec.namespace, kube_metadata(canary, "name"),
+                                   CANARY_NAME};
+    if (!read_strings(&words, sandbox->job->pool, &command.argv, err))
+        return false;
+    for (size_t i = 0; address_of(canary, i); i++)
+        strings_add(sandbox->job->pool, &command.argv, address_of(canary, i));
+
+    const struct kube_wait wait = kube_within(REQUEST_MS);
+    AUTO_EXEC struct kube_exec *exec = kube_exec_start(sandbox->site->kube, wait, &command, err);
+    if (!exec)
+        return false;
+    struct pollfd output = {kube_exec_fd(exec), POLLIN};
+    while (!kube_exec_outcome(exec) && steady_ms() < wait.deadline_ms && !cancel_cause())
+        if (cancel_poll(&output, 1, poll_timeout_until(wait.deadline_ms)))
+            (void)!read(output.fd, (char[256]){0}, 256);
+    const struct kube_exec_outcome *outcome = kube_exec_outcome(exec);
+    return (outcome && outcome->end == KUBE_EXEC_EXITED && outcome->exit_code == 0) ||
+           fail(err, cancel_cause() ? REASON_CANCELLED : REASON_NETWORK_UNVERIFIED,
+                "the canary %.253s does not answer itself, so not reaching it shows "
+                "nothing" CURE_CANARY,
+                command.pod);
+}
+
+/* Plugins drop, or reject in one of several ways. Any other error is the caller's own. */
+static bool is_blocked(int64_t error)
+{
+    return error == ETIMEDOUT || error == ECONNREFUSED || error == EHOSTUNREACH ||
+           error == ENETUNREACH || error == EPERM || error == EACCES;
+}
+
+static bool take_answer(struct sandbox *sandbox, struct error *err)
+{
+    struct boundary *boundary = &sandbox->boundary;
+    sandbox->dialogue.probe = PROBE_NONE;
+    if (is_blocked(sandbox->dialogue.probe_error)) {
+        boundary->blocked_count++;
+        return true;
+    }
+    boundary->next_call_ms = steady_ms() + RETRY_MS;
+    if (steady_ms() < boundary->patience_ms)
+        return true;
+    if (sandbox->dialogue.probe_error)
+        return fail(err, REASON_NETWORK_UNVERIFIED, "the pod could not try to reach the canary");
+    return fail(err, REASON_NETWORK_UNVERIFIED,
+                "the pod reached the canary, so this cluster does not enforce its "
+                "NetworkPolicy" CURE_MARK "use a network plugin that does, such as Calico or "
+                "Cilium, or set kubernetes.accept_unverified_network in the policy");
+}
+
+bool boundary_advance(struct sandbox *sandbox, struct error *err)
+{
+    struct boundary *boundary = &sandbox->boundary;
+    struct dialogue *dialogue = &sandbox->dialogue;
+    if (!boundary->canary) {
+        if (!find_canary(sandbox, err))
+            return false;
+        boundary->patience_ms = steady_ms() + LATE_POLICY_MS;
+    }
+    if (dialogue->probe == PROBE_ASKED)
+        return true;
+    if (dialogue->probe == PROBE_ANSWERED && !take_answer(sandbox, err))
+        return false;
+
+    const char *address = address_of(boundary->canary, boundary->blocked_count);
+    if (!address)
+        return boundary->is_proven = check_policies(sandbox, err) && check_alive(sandbox, err);
+    if (steady_ms() >= boundary->next_call_ms)
+        dialogue_probe(dialogue, address, CANARY_PORT);
+    sandbox->retry_ms = MIN(sandbox->retry_ms, boundary->next_call_ms);
+    return true;
+}

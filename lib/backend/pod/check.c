@@ -1,0 +1,196 @@
+#include "backend/pod/check.h"
+
+#include <string.h>
+
+#include "backend/kube/rest.h"
+#include "core/os/cancel.h"
+#include "run/lifecycle/probes.h"
+
+const char *cure_by_manifests(struct pool *pool, const struct site *site)
+{
+    return pool_printf(pool,
+                       "as an administrator, run sbx-pod --manifests --namespace %s | kubectl "
+                       "apply -f -",
+                       site->terms.namespace);
+}
+
+static void add_cures(struct checker *checker, const struct site *site)
+{
+    const char **cures = checker->cures;
+    cures[REASON_FORBIDDEN] = pool_printf(checker->pool, "%s, and use the account sbx-runner",
+                                          cure_by_manifests(checker->pool, site));
+    cures[REASON_CLUSTER_UNREACHABLE] = "name a running cluster with --kubeconfig and --context";
+    cures[REASON_QUOTA] = "raise the policy's kubernetes.quota, and apply --manifests again";
+    cures[REASON_UNSCHEDULABLE] = "add a node, or fit the policy's architectures, node_selector "
+                                  "and tolerations to those there are";
+    cures[REASON_IMAGE_PULL] = "fit the policy's image and pull_secrets to what nodes can pull";
+    cures[REASON_RUNTIME_MISSING] = "fit the runtime's image and image_command to each other";
+}
+
+static bool reach_server(struct checker *checker, const struct site *site)
+{
+    struct kube_server_info info;
+    struct error err = site->kube_err;
+    if (!site->kube || !kube_ask_server(site->kube, kube_within(CHECK_CALL_MS), &info, &err)) {
+        check_note_error(checker, "server", GRADE_FAILED, &err);
+        return false;
+    }
+    check_note(checker, (struct finding){"server", GRADE_OK,
+                                         pool_printf(checker->pool, "%s at %s", info.version,
+                                                     kube_server(site->kube))});
+    return true;
+}
+
+/* Returns whether a pod ran at all. */
+static bool try_pod(struct checker *checker)
+{
+    static const struct probe privileges = {
+        "privileges",
+        "! grep -q '^Uid:.0' /proc/self/status && grep -q 'CapBnd:.0*$' /proc/self/status && "
+        "grep -q 'NoNewPrivs:.1' /proc/self/status && test ! -e /var/run/secrets/kubernetes.io",
+        .held = probe_succeeded, .promise = "the program has no privileges and no token"};
+    static const struct probe filesystem = {
+        "filesystem", "echo >out/a && grep -q '^[^ ]* / [^ ]* ro[, ]' /proc/mounts && ! mkdir /a",
+        .held = probe_succeeded, .promise = "only the workspace can be written"};
+
+    if (!check_promise(checker, &privileges, "pod", NULL, NULL))
+        return false;
+    check_promise(checker, &filesystem, "pod", NULL, NULL);
+    check_promise(checker, &probe_syscalls, "seccomp", NULL, NULL);
+    check_promise(checker, &probe_workspace, "tmpfs", NULL, NULL);
+    check_promise(checker, &probe_memory, "pod", NULL, NULL);
+    check_promise(checker, &probe_pids, "agent", NULL, NULL);
+    check_promise(checker, &probe_cpu, "pod", NULL, NULL);
+    return true;
+}
+
+/* An empty program, as the checker now stands. Only some contracts depend on it, so a failure is a
+ * weakness. */
+static void try_empty_program(struct checker *checker, const char *name, const char *detail)
+{
+    struct request request = {.code = bytes_of(""), .language = "python"};
+    if (cancel_cause())
+        return;
+    if (checker->runtime->image_command.count == 0) {
+        request = (struct request){0};
+        strings_add(checker->pool, &request.command, "true");
+    }
+    const struct result *result = probe_request(checker, request);
+    if (probe_succeeded(result))
+        check_note(checker, (struct finding){name, GRADE_OK, detail});
+    else
+        check_note_error(checker, name, GRADE_WEAK, &result->ending);
+}
+
+static void try_runtimes(struct checker *checker, const struct policy *policy)
+{
+    const struct runtime *usual = checker->runtime;
+    for (size_t i = 0; i < policy->runtimes.count; i++) {
+        checker->runtime = &policy->runtimes.items[i];
+        if (checker->runtime->image)
+            try_empty_program(checker, checker->runtime->language, checker->runtime->image);
+    }
+    checker->runtime = usual;
+}
+
+static void try_runtime_classes(struct checker *checker, const struct policy *policy)
+{
+    const enum risk usual = checker->risk;
+    struct strings tried = {0};
+    if (!policy->levels[usual].runtime_class)
+        check_note(checker,
+                   (struct finding){"kernel", GRADE_WEAK,
+                                    "pods of high risk get the default runtime, which as a rule "
+                                    "shares the node's kernel",
+                                    "install gVisor or Kata, and set risk.high.runtime_class and "
+                                    "risk.critical.runtime_class"});
+    for (checker->risk = RISK_LOW; checker->risk < RISK_END; checker->risk++) {
+        const char *class = policy->levels[checker->risk].runtime_class;
+        if (!class || strings_have(&tried, class))
+            continue;
+        strings_add(checker->pool, &tried, class);
+        try_empty_program(checker, "kernel",
+                          pool_printf(checker->pool, "the RuntimeClass %s runs pods", class));
+    }
+    checker->risk = usual;
+}
+
+static void try_tenants(struct checker *checker, const struct policy *policy)
+{
+    struct strings tried = {0};
+    for (size_t i = 0; i < policy->tenants.count; i++) {
+        checker->tenant = &policy->tenants.items[i];
+        const char *namespace = checker->tenant->place.namespace;
+        if (!namespace || strings_have(&tried, namespace))
+            continue;
+        strings_add(checker->pool, &tried, namespace);
+        try_empty_program(checker, "tenant",
+                          pool_printf(checker->pool, "the namespace %s runs pods", namespace));
+    }
+    checker->tenant = NULL;
+}
+
+bool check_spec(const struct checker *checker, const struct site *site, struct pod_spec *out,
+                struct error *err)
+{
+    struct pod_terms terms = site->terms;
+    terms.state_id = checker->state_id;
+    struct job job;
+    if (probe_job(checker, (struct request){.code = bytes_of("")}, &job))
+        return pod_spec_make(&terms, &job, out, err);
+    *err = job.result->ending;
+    return false;
+}
+
+static void try_guards(struct checker *checker, const struct site *site)
+{
+    struct pod_spec spec;
+    struct error err;
+    if (!check_spec(checker, site, &spec, &err)) {
+        check_note_error(checker, "admission", GRADE_FAILED, &err);
+        return;
+    }
+    check_network(checker, site, &spec);
+    check_admission(checker, site, &spec);
+}
+
+/* Probes run in the image for Python, since the network's need it, and as pods of high risk do. */
+static void try_promises(struct checker *checker, const struct site *site)
+{
+    const struct policy *policy = site->terms.policy;
+    const struct runtime *python = policy_runtime(policy, "python");
+    const struct runtime bare = {python->language, .image = python->image};
+    for (size_t i = RISK_LOW; i < RISK_END; i++) {
+        struct limits *defaults = &checker->policy.levels[i].defaults;
+        *defaults = checker->policy.levels[RISK_HIGH].defaults;
+        defaults->of[LIMIT_CPU_RATE] = 500;
+        defaults->of[LIMIT_MEMORY] = 128 * MIB;
+    }
+    checker->risk = RISK_HIGH;
+    checker->runtime = &bare;
+    const bool has_run = try_pod(checker);
+    checker->runtime = python;
+    if (!has_run || cancel_cause())
+        return; /* the others would fail for the same cause */
+    try_guards(checker, site);
+    try_runtime_classes(checker, policy);
+    try_tenants(checker, policy);
+    try_runtimes(checker, policy);
+}
+
+bool check_cluster(const struct backend *backend, const char *state_path, enum format format,
+                   struct buf *out)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct checker checker = {&pool, backend};
+    const struct site *site = backend->site;
+    add_cures(&checker, site);
+    check_policy(&checker, site->terms.policy);
+    check_state(&checker, state_path);
+    if (checker.state_id && check_begin(&checker) && reach_server(&checker, site) &&
+        check_permissions(&checker, site))
+        try_promises(&checker, site);
+    if (cancel_cause())
+        check_note(&checker, (struct finding){"check", GRADE_FAILED, "it was cancelled"});
+    return check_report(&checker, format, out);
+}

@@ -1,0 +1,135 @@
+/* --check: what the API server lets this account do, and what it must not. Nothing is stored. */
+#include <string.h>
+
+#include "backend/kube/rest.h"
+#include "backend/pod/check.h"
+#include "backend/pod/manifests.h"
+#include "core/base/text.h"
+
+struct access {
+    const char *namespace;
+    const char *verb;
+    const char *group;
+    const char *resource; /* with its subresource, as pods/exec */
+};
+
+static bool ask(const struct site *site, struct access access, bool *is_allowed, struct error *err)
+{
+    const char *slash = strchr(access.resource, '/');
+    const struct kube_resource *kind = &kube_resources[KUBE_ACCESS_REVIEW];
+    json_auto_t *review =
+        json_pack("{sssss{s{ssssssss%ss}}}", "apiVersion", kind->api_version, "kind", kind->kind,
+                  "spec", "resourceAttributes", "namespace", access.namespace, "verb", access.verb,
+                  "group", access.group, "resource", access.resource, strcspn(access.resource, "/"),
+                  "subresource", slash ? slash + 1 : "");
+    struct kube_creation answer;
+    if (!kube_create(site->kube, kube_within(CHECK_CALL_MS), review, KUBE_FOR_REAL, &answer, err))
+        return false;
+    json_auto_t *object = answer.object;
+    *is_allowed = json_is_true(json_object_get(json_object_get(object, "status"), "allowed"));
+    return true;
+}
+
+static bool require_rule(const struct site *site, const char *namespace, const json_t *rule,
+                         struct error *err)
+{
+    const json_t *resources = json_object_get(rule, "resources");
+    const json_t *verbs = json_object_get(rule, "verbs");
+    const char *group = json_string_value(json_array_get(json_object_get(rule, "apiGroups"), 0));
+    for (size_t i = 0; i < json_array_size(resources); i++)
+        for (size_t j = 0; j < json_array_size(verbs); j++) {
+            const struct access access = {namespace, json_string_value(json_array_get(verbs, j)),
+                                          group, json_string_value(json_array_get(resources, i))};
+            bool is_allowed;
+            if (strcmp(access.verb, "patch") == 0) /* only --warm needs it, and says so itself */
+                continue;
+            if (!ask(site, access, &is_allowed, err))
+                return false;
+            if (!is_allowed)
+                return fail(err, REASON_FORBIDDEN, "this account may not %s %s in the namespace %s",
+                            access.verb, access.resource, namespace);
+        }
+    return true;
+}
+
+static bool require_role(struct pool *pool, const struct site *site, struct error *err)
+{
+    const struct pod_terms *terms = &site->terms;
+    const struct strings namespaces = manifests_namespaces(pool, terms->policy, terms->namespace);
+    const json_t *rules = manifests_runner_rules(pool, err);
+    for (size_t i = 0; rules && i < namespaces.count; i++)
+        for (size_t j = 0; j < json_array_size(rules); j++)
+            if (!require_rule(site, namespaces.items[i], json_array_get(rules, j), err))
+                return false;
+    return rules != NULL;
+}
+
+bool check_permissions(struct checker *checker, const struct site *site)
+{
+    const struct access secrets = {site->terms.namespace, "get", "", "secrets"};
+    struct finding finding = {"account", GRADE_OK, "it may do a runner's work, and read no Secret"};
+    struct error err;
+    bool reads_secrets;
+    if (!require_role(checker->pool, site, &err) || !ask(site, secrets, &reads_secrets, &err)) {
+        check_note_error(checker, "account", GRADE_FAILED, &err);
+        return false;
+    }
+    if (reads_secrets)
+        finding = (struct finding){"account", GRADE_WEAK,
+                                   "it may do more than a runner needs, such as read Secrets",
+                                   checker->cures[REASON_FORBIDDEN]};
+    check_note(checker, finding);
+    return true;
+}
+
+/* Each is laid over the pod's spec, or over its container. */
+static const struct {
+    const char *what;
+    const char *spec;
+    const char *container;
+} bad_pods[] = {
+    {"a privileged container", "{}", "{\"securityContext\": {\"privileged\": true}}"},
+    {"a host namespace", "{\"hostPID\": true}", "{}"},
+    {"a host path", "{\"volumes\": [{\"name\": \"a\", \"hostPath\": {\"path\": \"/sbx-check\"}}]}",
+     "{\"volumeMounts\": []}"},
+    {"a mounted token", "{\"automountServiceAccountToken\": true}", "{}"},
+    {"an unapproved image", "{}", "{\"image\": \"unapproved.invalid/sbx-check\"}"},
+};
+
+static void lay_over(json_t *object, const char *text)
+{
+    json_object_update_new(object, json_loads(text, 0, NULL));
+}
+
+void check_admission(struct checker *checker, const struct site *site, const struct pod_spec *spec)
+{
+    struct strings admitted = {0};
+    for (size_t i = 0; i < LEN(bad_pods); i++) {
+        json_auto_t *pod = json_deep_copy(spec->pod);
+        json_t *pod_spec = json_object_get(pod, "spec");
+        lay_over(pod_spec, bad_pods[i].spec);
+        lay_over(json_array_get(json_object_get(pod_spec, "containers"), 0), bad_pods[i].container);
+        struct kube_creation made;
+        struct error err;
+        if (kube_create(site->kube, kube_within(CHECK_CALL_MS), pod, KUBE_DRY_RUN, &made, &err)) {
+            json_decref(made.object);
+            strings_add(checker->pool, &admitted, bad_pods[i].what);
+        } else if (err.reason != REASON_ADMISSION) {
+            error_prefix(&err, "cannot tell whether %s is refused", bad_pods[i].what);
+            check_note_error(checker, "admission", GRADE_WEAK, &err);
+            return;
+        }
+    }
+    struct finding finding = {"admission", GRADE_OK,
+                              "privileges, host namespaces and paths, tokens and other images are "
+                              "refused"};
+    if (admitted.count > 0) {
+        AUTO_BUF struct buf list = {0};
+        text_add_choices(&list, admitted.items, admitted.count);
+        finding = (struct finding){
+            "admission", GRADE_WEAK,
+            pool_printf(checker->pool, "this account could make a pod with %s", buf_text(&list)),
+            cure_by_manifests(checker->pool, site)};
+    }
+    check_note(checker, finding);
+}

@@ -1,0 +1,125 @@
+/* --check: the agent's filter, and what would hold the network without it. */
+#include "backend/kube/rest.h"
+#include "backend/pod/boundary.h"
+#include "backend/pod/canary.h"
+#include "backend/pod/check.h"
+#include "backend/pod/network_policy.h"
+#include "run/lifecycle/probes.h"
+
+static const char socket_code[] = "import socket\n"
+                                  "for family in socket.AF_INET, socket.AF_INET6:\n"
+                                  "    try: socket.socket(family)\n"
+                                  "    except OSError: continue\n"
+                                  "    raise SystemExit(1)\n";
+
+static void try_filter(struct checker *checker)
+{
+    const struct result *result =
+        probe_request(checker, (struct request){.code = bytes_of(socket_code)});
+    struct error err = result->ending;
+    if (probe_succeeded(result)) {
+        check_note(checker, (struct finding){"network", GRADE_OK,
+                                             "the program can open no IP socket (seccomp)"});
+        return;
+    }
+    error_prefix(&err, "it is not shown that the program can open no IP socket");
+    check_note_error(checker, "network", GRADE_FAILED, &err);
+}
+
+static void inspect_policies(struct checker *checker, const struct site *site,
+                             const struct pod_spec *spec)
+{
+    const struct kube_selector all = {KUBE_NETWORK_POLICY, spec->namespace};
+    struct error err;
+    json_auto_t *list = kube_list(site->kube, kube_within(CHECK_CALL_MS), &all, &err);
+    const json_t *labels = json_object_get(json_object_get(spec->pod, "metadata"), "labels");
+    const json_t *opening = network_policy_opening(json_object_get(list, "items"), labels);
+    const char *name = kube_metadata(opening, "name");
+    if (opening)
+        error_set(&err, REASON_ADMISSION,
+                  "the NetworkPolicy %.253s allows traffic to or from sbx's pods" CURE_MARK
+                  "delete it, or narrow its podSelector",
+                  name ? name : "");
+    if (opening || !list)
+        check_note_error(checker, "policies", GRADE_WEAK, &err);
+    else
+        check_note(checker, (struct finding){"policies", GRADE_OK,
+                                             "no NetworkPolicy allows sbx's pods any traffic"});
+}
+
+static void try_plugin(struct checker *checker, const struct site *site)
+{
+    bool is_blocked = false;
+    struct error err = {0};
+    struct pod_spec specs[2];
+    if (!check_spec(checker, site, &specs[0], &err) ||
+        !check_spec(checker, site, &specs[1], &err) ||
+        !canary_try(site->kube, specs, &checker->runtime->image_command, &is_blocked, &err)) {
+        error_prefix(&err, "cannot tell whether NetworkPolicies are enforced");
+        check_note_error(checker, "cni", GRADE_WEAK, &err);
+    } else if (is_blocked) {
+        check_note(checker, (struct finding){"cni", GRADE_OK,
+                                             "without the filter, a pod could not reach a canary"});
+    } else {
+        check_note(checker,
+                   (struct finding){"cni", GRADE_WEAK,
+                                    "without the filter, a pod reached a canary, so seccomp alone "
+                                    "holds the network",
+                                    "use a network plugin that enforces NetworkPolicies, such as "
+                                    "Calico or Cilium"});
+    }
+}
+
+/* The very proof that a contract with a capability gets, though no proxy stands behind this one. */
+static void try_boundary(struct checker *checker, const char *namespace)
+{
+    struct job job;
+    struct authority authority;
+    if (probe_job(checker, (struct request){.code = bytes_of("")}, &job)) {
+        authority = *job.authority;
+        POOL_PUSH(checker->pool, &authority.grants, (struct capability){"check", CAPABILITY_HTTP});
+        job.authority = &authority;
+        probe_run(checker->backend, &job);
+    }
+    if (probe_succeeded(job.result))
+        check_note(
+            checker,
+            (struct finding){
+                "canary", GRADE_OK,
+                pool_printf(checker->pool,
+                            "a pod in %s could not reach its canary, so it may have a network",
+                            namespace)});
+    else
+        check_note_error(checker, "canary", GRADE_WEAK, &job.result->ending);
+}
+
+static void try_boundaries(struct checker *checker, const struct site *site)
+{
+    const struct policy *policy = site->terms.policy;
+    if (policy->kubernetes.accepts_unverified_network)
+        check_note(checker,
+                   (struct finding){
+                       "canary", GRADE_WEAK,
+                       "a pod with a network starts without proof that its NetworkPolicy holds",
+                       "leave out kubernetes.accept_unverified_network"});
+    if (!needs_canary(policy))
+        return;
+    struct strings tried = {0};
+    for (size_t i = 0; i <= policy->tenants.count; i++) {
+        checker->tenant = i > 0 ? &policy->tenants.items[i - 1] : NULL;
+        const char *namespace = i > 0 ? checker->tenant->place.namespace : site->terms.namespace;
+        if (!namespace || strings_have(&tried, namespace))
+            continue;
+        strings_add(checker->pool, &tried, namespace);
+        try_boundary(checker, namespace);
+    }
+    checker->tenant = NULL;
+}
+
+void check_network(struct checker *checker, const struct site *site, const struct pod_spec *spec)
+{
+    try_filter(checker);
+    inspect_policies(checker, site, spec);
+    try_plugin(checker, site);
+    try_boundaries(checker, site);
+}

@@ -1,0 +1,79 @@
+/* sbx-pod's side of sandbox/wire/frames.h. The program may have taken over its pod, so every frame
+ * is checked against the stage, and nothing that arrives is trusted further than its own run. */
+#pragma once
+
+#include "core/base/list.h"
+#include "sandbox/wire/tunnel.h"
+#include "sandbox/workspace/files.h"
+
+/* It only ever moves down this list, which is why no program is started twice. */
+enum stage {
+    STAGE_GREETING,
+    STAGE_GREETED,
+    STAGE_SENDING,
+    STAGE_STARTING,
+    STAGE_RUNNING,
+    STAGE_OVER
+};
+
+enum upshot {
+    UPSHOT_NONE,
+    UPSHOT_ENDED,  /* see `end` */
+    UPSHOT_FAILED, /* see `failure` */
+    UPSHOT_CUT,
+    UPSHOT_SILENT,
+    UPSHOT_GARBLED,
+};
+
+enum probe_stage { PROBE_NONE, PROBE_ASKED, PROBE_ANSWERED };
+
+struct program {
+    const struct files *files;
+    const struct files *inputs;
+    struct strings argv;
+    struct strings env;
+    struct wire_start limits;
+};
+
+struct dialogue {
+    enum stage stage;
+    struct link link;
+    struct sender input;
+    struct receiver outputs[2];
+    struct tunnel tunnel;
+    enum probe_stage probe;
+    int64_t probe_error;
+    bool awaits_ballast;
+
+    struct program program;
+    size_t files_passed; /* the files, the inputs, and the files again for their links */
+    struct bytes content_left;
+    bool may_have_run;
+
+    struct wire_hello hello;
+    struct wire_usage usage;
+    enum upshot upshot;
+    struct wire_end end;
+    struct wire_failure failure;
+    char failed_step[256];
+};
+
+/* UPSHOT_NONE while more can come. */
+enum upshot link_trouble(const struct link *link);
+
+/* `stdio` are the far ends of the lifecycle's pipes, which it takes over. None may block. */
+struct dialogue dialogue_new(const int stdio[3]);
+/* Talks over `socket`. It may be called again for as long as no agent has answered. */
+void dialogue_connect(struct dialogue *dialogue, int socket);
+/* Each at STAGE_GREETED. The first goes on where `other` was, and ends that. */
+void dialogue_take_over(struct dialogue *dialogue, struct dialogue *other);
+void dialogue_ballast(struct dialogue *dialogue, struct wire_ballast ballast);
+void dialogue_probe(struct dialogue *dialogue, const char *address, int64_t port);
+void dialogue_offer(struct dialogue *dialogue, const struct program *program);
+/* Does a bounded amount of work, and returns when to call again if no descriptor changes. */
+int64_t dialogue_advance(struct dialogue *dialogue);
+/* Once it is over: keeps the agent there for a harvest, and returns when to call again. */
+int64_t dialogue_linger(struct dialogue *dialogue);
+/* Asks for the end of a program that may have run. */
+void dialogue_stop(struct dialogue *dialogue);
+void dialogue_free(struct dialogue *dialogue);

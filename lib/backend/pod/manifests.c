@@ -1,0 +1,164 @@
+#include "backend/pod/manifests.h"
+
+#include <string.h>
+
+#include "backend/pod/boundary.h"
+#include "backend/pod/template.h"
+#include "contract/policy/image.h"
+#include "core/json/yaml.h"
+
+static const char setup_template[] =
+#include "kubernetes_setup.inc"
+    ;
+
+static const char canary_template[] =
+#include "kubernetes_canary.inc"
+    ;
+
+static const char *const accounts[] = {"sbx-runner", "sbx-reaper"};
+
+struct strings manifests_namespaces(struct pool *pool, const struct policy *policy,
+                                    const char *home)
+{
+    struct strings names = {0};
+    strings_add(pool, &names, home);
+    for (size_t i = 0; i < policy->tenants.count; i++)
+        if (policy->tenants.items[i].place.namespace)
+            strings_add_once(pool, &names, policy->tenants.items[i].place.namespace);
+    return names;
+}
+
+const json_t *manifests_runner_rules(struct pool *pool, struct error *err)
+{
+    const json_t *objects = template_fill(pool, setup_template, NULL, err);
+    size_t at = 0; /* the runner's is the first Role */
+    while (at < json_array_size(objects) && !doc_is(json_array_get(objects, at), "Role"))
+        at++;
+    return json_object_get(json_array_get(objects, at), "rules");
+}
+
+/* As a CEL expression. The policy's reader lets no quote or backslash into these names. */
+static const char *cel_list(struct pool *pool, const struct strings *names)
+{
+    AUTO_BUF struct buf list = {0};
+    for (size_t i = 0; i < names->count; i++)
+        buf_printf(&list, "%s'%s'", i ? ", " : "", names->items[i]);
+    return pool_printf(pool, "[%s]", buf_text(&list));
+}
+
+static void add_images(struct pool *pool, json_t *values, const struct policy *policy)
+{
+    struct strings images = {0};
+    for (size_t i = 0; i < policy->runtimes.count; i++) {
+        const char *image = policy->runtimes.items[i].image;
+        if (image && image_is_approved(pool, &policy->kubernetes, image))
+            strings_add_once(pool, &images, image);
+    }
+    put_text(values, "images", cel_list(pool, &images));
+    put_text(values, "registries", cel_list(pool, &policy->kubernetes.registries));
+}
+
+/* Room for the largest pod that any level of risk allows. */
+static void add_bounds(json_t *values, const struct policy *policy)
+{
+    int64_t cpu = 0;
+    int64_t memory = 0;
+    for (size_t i = RISK_LOW; i < RISK_END; i++) {
+        cpu = MAX(cpu, policy->levels[i].ceilings.of[LIMIT_CPU_RATE]);
+        memory = MAX(memory, policy->levels[i].ceilings.of[LIMIT_MEMORY]);
+    }
+    const int64_t memory_mib = (memory + GIB) / MIB; /* with the agent, the files and the inputs */
+    put_amount(values, "max_cpu", cpu, "m");
+    put_amount(values, "default_cpu", MIN(cpu, 100), "m");
+    put_amount(values, "canary_cpu", MIN(cpu, 500), "m");
+    put_amount(values, "max_memory", memory_mib, "Mi");
+
+    json_t *quota = put_object(values, "quota");
+    put_text(quota, "pods", "100");
+    put_amount(quota, "limits.cpu", MAX(cpu, 100000), "m");
+    put_amount(quota, "limits.memory", MAX(memory_mib, 64 * GIB / MIB), "Mi");
+    put_text(quota, "limits.ephemeral-storage", "4Gi");
+    put_text(quota, "services", "0");
+    for (size_t i = 0; i < policy->kubernetes.quota.count; i++)
+        put_text(quota, policy->kubernetes.quota.items[i].name,
+                 policy->kubernetes.quota.items[i].value);
+}
+
+static void add_granted_ports(struct pool *pool, json_t *values, const struct policy *policy)
+{
+    struct strings granted = {0};
+    strings_add(pool, &granted, ""); /* which gives an empty list its type */
+    for (size_t i = 0; i < policy->capabilities.count; i++) {
+        const struct cidr_rules *rules = &policy->capabilities.items[i].cidr;
+        for (size_t j = 0; j < rules->cidrs.count; j++)
+            for (size_t k = 0; k < rules->ports.count; k++)
+                strings_add(pool, &granted,
+                            pool_printf(pool, "%s %s %d", rules->cidrs.items[j],
+                                        rules->ports.items[k].protocol,
+                                        rules->ports.items[k].number));
+    }
+    put_text(values, "granted_ports", cel_list(pool, &granted));
+}
+
+/* It goes where the namespace's pods do, and in the image for Python. */
+static void add_canary(struct pool *pool, json_t *values, const struct policy *policy,
+                       const char *namespace)
+{
+    const struct tenant *owner = NULL;
+    for (size_t i = policy->tenants.count; i-- > 0;) {
+        const struct tenant *tenant = &policy->tenants.items[i];
+        if (tenant->place.namespace && strcmp(tenant->place.namespace, namespace) == 0)
+            owner = tenant;
+    }
+    struct pod_place place = policy_pod_place(pool, policy, owner);
+    const struct runtime *python = policy_runtime(policy, "python");
+    pairs_set(pool, &place.node_selector, "kubernetes.io/os", "linux");
+    put_pairs(values, "node_selector", &place.node_selector);
+    put(values, "tolerations", json_incref(place.tolerations));
+    put_names(values, "pull_secrets", &place.pull_secrets);
+    put_integer(values, "canary_uid", place.uids.first + place.uids.count - 1);
+    put_text(values, "canary_image", python->image);
+    put_text(values, "pull_policy", policy->kubernetes.image_pull_policy);
+    put_strings(values, "python", &python->image_command);
+}
+
+static void add_names(json_t *values, const char *home, const char *namespace)
+{
+    put_text(values, "home", home);
+    put_text(values, "namespace", namespace);
+    put(values, "pod_rules", json_sprintf("sbx-pods.%s", namespace));
+    put(values, "network_rules", json_sprintf("sbx-network.%s", namespace));
+
+    json_t *objects = put_array(values, "accounts");
+    for (size_t i = 0; i < LEN(accounts); i++)
+        if (strcmp(namespace, home) == 0)
+            json_array_append_new(objects, json_pack("{sssss{ssss}}", "apiVersion", "v1", "kind",
+                                                     "ServiceAccount", "metadata", "name",
+                                                     accounts[i], "namespace", home));
+}
+
+bool manifests_add(struct buf *out, const struct policy *policy, const char *home,
+                   struct error *err)
+{
+    if (!namespace_check(home, err))
+        return false;
+    AUTO_POOL struct pool pool = {0};
+    json_auto_t *values = json_object();
+    add_images(&pool, values, policy);
+    add_bounds(values, policy);
+    add_granted_ports(&pool, values, policy);
+
+    const struct strings namespaces = manifests_namespaces(&pool, policy, home);
+    for (size_t i = 0; i < namespaces.count; i++) {
+        add_names(values, home, namespaces.items[i]);
+        add_canary(&pool, values, policy, namespaces.items[i]);
+        json_t *objects = template_fill(&pool, setup_template, values, err);
+        json_t *canary = template_fill(&pool, canary_template, values, err);
+        if (!objects || !canary)
+            return false;
+        if (needs_canary(policy))
+            json_array_extend(objects, canary);
+        yaml_add_documents(out, objects);
+    }
+    return true;
+}

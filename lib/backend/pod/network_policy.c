@@ -1,0 +1,70 @@
+#include "backend/pod/network_policy.h"
+
+#include <string.h>
+
+static bool has_item(const json_t *array, const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_equal(json_array_get(array, i), value))
+            return true;
+    return false;
+}
+
+static bool meets(const json_t *labels, const json_t *expression)
+{
+    const char *key = doc_text(expression, "key");
+    const char *test = doc_text(expression, "operator");
+    if (!key || !test)
+        return true;
+    const json_t *value = json_object_get(labels, key);
+    const bool is_listed = has_item(json_object_get(expression, "values"), value);
+    if (strcmp(test, "In") == 0)
+        return is_listed;
+    if (strcmp(test, "NotIn") == 0)
+        return !is_listed;
+    if (strcmp(test, "DoesNotExist") == 0)
+        return !value;
+    return value || strcmp(test, "Exists") != 0; /* what is not understood may select the pod */
+}
+
+static bool selects(const json_t *selector, const json_t *labels)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (json_object_get(selector, "matchLabels"), key, value)
+        if (!json_equal(value, json_object_get(labels, key)))
+            return false;
+    const json_t *expressions = json_object_get(selector, "matchExpressions");
+    for (size_t i = 0; i < json_array_size(expressions); i++)
+        if (!meets(labels, json_array_get(expressions, i)))
+            return false;
+    return true;
+}
+
+/* Rules for a direction that the policy does not name have no effect. */
+static bool allows(const json_t *spec, const char *rules, const char *direction)
+{
+    json_auto_t *type = json_string(direction);
+    return json_array_size(json_object_get(spec, rules)) > 0 &&
+           has_item(json_object_get(spec, "policyTypes"), type);
+}
+
+bool network_policy_admits_all(const json_t *policy, const json_t *labels)
+{
+    const json_t *spec = json_object_get(policy, "spec");
+    json_auto_t *everyone = json_object();
+    return selects(json_object_get(spec, "podSelector"), labels) &&
+           allows(spec, "ingress", "Ingress") &&
+           has_item(json_object_get(spec, "ingress"), everyone);
+}
+
+const json_t *network_policy_opening(const json_t *policies, const json_t *labels)
+{
+    for (size_t i = 0; i < json_array_size(policies); i++) {
+        const json_t *spec = json_object_get(json_array_get(policies, i), "spec");
+        if (selects(json_object_get(spec, "podSelector"), labels) &&
+            (allows(spec, "ingress", "Ingress") || allows(spec, "egress", "Egress")))
+            return json_array_get(policies, i);
+    }
+    return NULL;
+}

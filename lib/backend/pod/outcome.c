@@ -1,0 +1,215 @@
+/* The result, from what the agent has said and, where it could not, from the pod's status. */
+#include <string.h>
+
+#include "backend/pod/sandbox.h"
+#include "backend/pod/status.h"
+#include "core/base/clock.h"
+#include "core/os/cancel.h"
+#include "run/lifecycle/denials.h"
+
+enum { STATUS_LAG_MS = 6000 };
+
+static const char *network_held_by(const struct sandbox *sandbox)
+{
+    const struct authority *authority = sandbox->job->authority;
+    const bool has_proxy = authority_has(authority, CAPABILITY_HTTP);
+    if (!needs_boundary(authority))
+        return "seccomp";
+    if (sandbox->site->terms.policy->kubernetes.accepts_unverified_network)
+        return has_proxy ? "unverified+proxy" : "unverified";
+    return has_proxy ? "network-policy+proxy" : "network-policy";
+}
+
+struct enforcement pod_enforcement(const struct sandbox *sandbox, const struct wire_hello *hello)
+{
+    /* The first is a limit that the pod was given and that the agent could not see at work. */
+    static const char *const cgroups[] = {"pod-limit", "cgroup-v1", "cgroup-v2"};
+    return (struct enforcement){
+        .memory = cgroups[hello->memory_cgroup],
+        .pids = hello->has_task_limit ? "rlimit" : "supervisor",
+        .cpu = cgroups[hello->cpu_cgroup],
+        .network = network_held_by(sandbox),
+        .syscalls = "seccomp",
+        .filesystem = hello->landlock_abi ? "container+landlock" : "container",
+    };
+}
+
+const char *outcome_runtime(const struct sandbox *sandbox)
+{
+    const char *id = status_image_id(sandbox->seen);
+    return id ? pool_printf(sandbox->job->pool, "%.500s", id) : NULL;
+}
+
+void outcome_note_progress(struct sandbox *sandbox)
+{
+    const struct dialogue *dialogue = &sandbox->dialogue;
+    const struct wire_usage *usage = &dialogue->usage;
+    struct result *result = sandbox->job->result;
+    if (!result->started_at_ms && dialogue->may_have_run && dialogue->stage >= STAGE_RUNNING) {
+        result->started_at_ms = unix_ms();
+        sandbox_tell(sandbox, "running");
+    }
+    /* A walk of /proc can count both a process that ends and the one that takes its place. */
+    const int64_t most_pids =
+        dialogue->hello.has_task_limit ? dialogue->program.limits.pids : INT64_MAX;
+    if (usage->pids_peak)
+        result->usage = (struct usage){usage->cpu_ms, usage->memory_peak_bytes,
+                                       MIN(usage->pids_peak, most_pids)};
+    if (usage->denials & DENIED_PIDS)
+        denial_add(sandbox->job, LIMIT_PIDS);
+    if (usage->denials & DENIED_BYTES)
+        denial_add(sandbox->job, LIMIT_WORKSPACE_BYTES);
+}
+
+/* Returns whether to look at the status again, once it may have changed. */
+static bool await_status(struct sandbox *sandbox, int64_t deadline_ms)
+{
+    if (steady_ms() >= deadline_ms || sandbox->is_gone ||
+        sandbox->watch_trouble.reason != REASON_NONE)
+        return false;
+    await_change(sandbox->epoll, MIN(deadline_ms, dialogue_linger(&sandbox->dialogue)));
+    objects_follow_pod(sandbox);
+    return true;
+}
+
+static void explain_lost_stream(const struct sandbox *sandbox, enum upshot upshot,
+                                struct error *ending)
+{
+    const struct kube_exec_outcome *outcome = kube_exec_outcome(sandbox->exec);
+    if (upshot == UPSHOT_SILENT)
+        error_set(ending, REASON_CLUSTER_UNREACHABLE, "nothing came from the pod for %d s",
+                  WIRE_SILENCE_MS / 1000);
+    else if (outcome && outcome->end != KUBE_EXEC_EXITED)
+        error_set(ending, REASON_CLUSTER_UNREACHABLE, "the stream from the pod broke: %.800s",
+                  outcome->error.message);
+    else
+        error_set(ending, REASON_RUNNER_LOST,
+                  "the pod's agent or its relay was killed, and the cluster does not say why");
+}
+
+/* That the agent has ended says less than how the stream did. */
+void outcome_explain_loss(struct sandbox *sandbox, enum upshot upshot, struct error *why)
+{
+    if (upshot == UPSHOT_GARBLED) {
+        error_set(why, REASON_RUNNER_LOST, "the pod sent something that sbx-agent never would");
+        return;
+    }
+    const int64_t deadline_ms = steady_ms() + (upshot == UPSHOT_SILENT ? 0 : STATUS_LAG_MS);
+    while (!status_is_fatal(sandbox->seen, sandbox->is_gone, why) &&
+           await_status(sandbox, deadline_ms))
+        continue;
+    if (why->reason == REASON_NONE || why->reason == REASON_RUNNER_LOST)
+        explain_lost_stream(sandbox, upshot, why);
+}
+
+static void ask_status_why(struct sandbox *sandbox, struct error *ending)
+{
+    outcome_explain_loss(sandbox, sandbox->dialogue.upshot, ending);
+    if (sandbox->dialogue.upshot != UPSHOT_ENDED)
+        sandbox->loss = *ending;
+    if (ending->reason == REASON_MEMORY)
+        ending_by_out_of_memory(sandbox->job, UNMEASURED);
+}
+
+static void explain_end(struct sandbox *sandbox, struct error *ending)
+{
+    const struct job *job = sandbox->job;
+    const struct dialogue *dialogue = &sandbox->dialogue;
+    switch (dialogue->end.cause) {
+    case CAUSE_EXITED:
+        ending_by_status(job->result, (int)dialogue->end.wait_status);
+        break;
+    case CAUSE_WALL_CLOCK:
+        ending_by_limit(job, LIMIT_WALL_CLOCK, job->contract->request.limits.of[LIMIT_WALL_CLOCK]);
+        break;
+    case CAUSE_CPU_TIME:
+        ending_by_limit(job, LIMIT_CPU_TIME, dialogue->usage.cpu_ms);
+        break;
+    case CAUSE_MEMORY:
+        ending_by_out_of_memory(job, dialogue->usage.memory_peak_bytes);
+        break;
+    case CAUSE_FILES:
+        ending_by_limit(job, LIMIT_WORKSPACE_FILES, dialogue->usage.files_peak);
+        break;
+    case CAUSE_PIDS:
+        ending_by_limit(job, LIMIT_PIDS, dialogue->usage.pids_peak);
+        break;
+    case CAUSE_ABANDONED:
+        error_set(ending, REASON_RUNNER_LOST,
+                  "the pod stopped the program, having heard nothing from its runner for %d s",
+                  WIRE_SILENCE_MS / 1000);
+        break;
+    default:
+        ask_status_why(sandbox, ending);
+    }
+}
+
+static void explain_failure(const struct sandbox *sandbox, struct error *ending)
+{
+    const struct dialogue *dialogue = &sandbox->dialogue;
+    error_set(ending, dialogue->failure.is_execve ? REASON_RUNTIME_MISSING : REASON_ISOLATION,
+              "cannot %s in the pod, whose image is %.300s: %s", dialogue->failed_step,
+              sandbox->spec.image, strerror((int)dialogue->failure.error));
+}
+
+/* A start that ran out of time is best explained by what it was waiting for. */
+static void explain_late_start(const struct sandbox *sandbox, struct error *ending)
+{
+    const struct error late = *ending;
+    const char *warning = sandbox->warning;
+    if (sandbox->obstacle.reason != REASON_NONE)
+        *ending = sandbox->obstacle;
+    else
+        error_set(ending, late.reason, "%.400s, and its pod was still %s%s%.400s", late.message,
+                  sandbox->phase == PHASE_TALKING      ? "receiving the files"
+                  : sandbox->phase == PHASE_CONNECTING ? "pulling its image or starting"
+                                                       : "being scheduled",
+                  warning ? ": " : "", warning ? warning : "");
+}
+
+static void settle_ending(struct sandbox *sandbox)
+{
+    const enum upshot upshot = sandbox->dialogue.upshot;
+    struct error *ending = &sandbox->job->result->ending;
+    /* The agent keeps the time too. If it saw the program end first, only the news was late. */
+    if (ending->reason == REASON_WALL_CLOCK && sandbox->dialogue.end.cause == CAUSE_EXITED)
+        ending->reason = REASON_NONE;
+    if (ending->reason == REASON_WALL_CLOCK && !sandbox->dialogue.may_have_run)
+        explain_late_start(sandbox, ending);
+    else if (ending->reason != REASON_NONE)
+        return;
+    else if (upshot == UPSHOT_ENDED)
+        explain_end(sandbox, ending);
+    else if (upshot == UPSHOT_FAILED)
+        explain_failure(sandbox, ending);
+    else
+        ask_status_why(sandbox, ending);
+}
+
+void outcome_settle(struct sandbox *sandbox)
+{
+    const struct job *job = sandbox->job;
+    const struct dialogue *dialogue = &sandbox->dialogue;
+    struct result *result = job->result;
+    objects_follow_pod(sandbox);
+    outcome_note_progress(sandbox);
+    if (dialogue->may_have_run &&
+        !result->started_at_ms) /* no answer is no proof that it did not */
+        result->started_at_ms = result->ended_at_ms;
+    settle_ending(sandbox);
+    denials_add_monitored(job, (unsigned)dialogue->usage.denials);
+    if (!result->started_at_ms) {
+        result->enforcement = (struct enforcement){0};
+        result->runtime = NULL;
+        return;
+    }
+
+    /* A session cannot be kept without the digest. A result only says less. */
+    const bool is_worth_waiting = !cancel_cause() && !strstr(sandbox->spec.image, "@sha256:");
+    const int64_t wait_ms = job->step ? REQUEST_MS : is_worth_waiting ? STATUS_LAG_MS : 0;
+    const int64_t deadline_ms = steady_ms() + (dialogue->upshot == UPSHOT_ENDED ? wait_ms : 0);
+    while (!status_image_id(sandbox->seen) && await_status(sandbox, deadline_ms))
+        continue;
+    if (status_image_id(sandbox->seen))
+        result->runtime = outcome_runtime(sandbox);
+}

@@ -1,0 +1,321 @@
+#include "backend/pod/spec.h"
+
+#include <ctype.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/pod/download.h"
+#include "backend/pod/offer.h"
+#include "backend/pod/template.h"
+#include "contract/policy/image.h"
+#include "core/base/text.h"
+#include "core/base/ulid.h"
+
+static const char pod_template[] =
+#include "kubernetes_pod.inc"
+    ;
+
+/* A spec in the making. */
+struct draft {
+    const struct pod_terms *terms;
+    const struct job *job;
+    const struct request *request;
+    struct pod_place place;
+    json_t *values; /* for the template */
+};
+
+const char *pod_default_namespace(const struct policy *policy, const char *flag,
+                                  const char *context)
+{
+    if (flag || policy->kubernetes.place.namespace)
+        return flag ? flag : policy->kubernetes.place.namespace;
+    return context && *context && strcmp(context, "default") != 0 ? context : POD_DEFAULT_NAMESPACE;
+}
+
+/* An id that cannot be a label's value is there by its hash, and whole in an annotation. */
+static void put_label(const struct draft *draft, const char *key, const char *id)
+{
+    enum { LABEL_MAX = 63 };
+    const size_t len = strlen(id);
+    if (!is_word(id, "-_.") || len > LABEL_MAX || !isalnum((unsigned char)id[0]) ||
+        !isalnum((unsigned char)id[len - 1]))
+        id = pool_printf(draft->job->pool, "sha256-%.40s", sha256_of(bytes_of(id)).hex);
+    put_text(draft->values, key, id);
+}
+
+static bool add_owner(const struct draft *draft, struct pod_spec *out, struct error *err)
+{
+    out->namespace = draft->place.namespace;
+    put_text(draft->values, "namespace", out->namespace);
+    put_label(draft, "state_label", draft->terms->state_id);
+    put_label(draft, "tenant_label", draft->request->identity.tenant_id);
+    put_text(draft->values, "tenant_id", draft->request->identity.tenant_id);
+    return namespace_check(out->namespace, err);
+}
+
+static bool add_identity(const struct draft *draft, struct pod_spec *out, struct error *err)
+{
+    const struct identity *who = &draft->request->identity;
+    struct ulid ulid;
+    if (!ulid_make(&ulid, err))
+        return false;
+    for (char *c = ulid.text; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    out->name = pool_printf(draft->job->pool, "sbx-%s", ulid.text);
+
+    put_text(draft->values, "name", out->name);
+    put_label(draft, "execution_label", who->execution_id);
+    put_text(draft->values, "execution_id", who->execution_id);
+    put_text(draft->values, "digest", draft->job->contract->digest);
+    return true;
+}
+
+/* RLIMIT_NPROC counts a uid's processes across a node. A runner starts at a random place in the
+ * range and counts on, so its own pods differ until it has gone round the range. */
+static void add_user(const struct draft *draft, const char *name)
+{
+    static atomic_uint_least64_t next;
+    const struct sha256 seed = sha256_of(bytes_of(name));
+    uint_least64_t unset = 0;
+    atomic_compare_exchange_strong(
+        &next, &unset, strtoull(pool_strndup(draft->job->pool, seed.hex, 12), NULL, 16));
+    const struct uid_range *uids = &draft->place.uids;
+    const int64_t uid = uids->first + (int64_t)(atomic_fetch_add(&next, 1) % (uint64_t)uids->count);
+    put_integer(draft->values, "uid", uid);
+    put_text(draft->values, "passwd", layout_passwd(draft->job->pool, uid));
+    put_text(draft->values, "group", layout_group(draft->job->pool, uid));
+}
+
+/* The runner keeps the time. The seconds are for when both it and the agent have failed to. */
+static struct pod_room room_for(const struct job *job)
+{
+    enum { MARGIN_SECONDS = 60 };
+    const struct request *request = &job->contract->request;
+    const int64_t *of = request->limits.of;
+    const struct layout_sizes sizes = layout_sizes(offer_files(job), &request->inputs,
+                                                   of[LIMIT_WORKSPACE_BYTES], of[LIMIT_MEMORY]);
+    const int64_t harvest_bytes =
+        request->artifacts.max_bytes + (request->session ? sizes.disk_bytes : 0);
+    const int64_t seconds = (of[LIMIT_START_TIMEOUT] + of[LIMIT_WALL_CLOCK] + 999) / 1000 +
+                            harvest_bytes / HAUL_SLOWEST_BYTES_PER_SECOND + MARGIN_SECONDS;
+    return (struct pod_room){sizes, MIN(seconds, INT32_MAX / 2)};
+}
+
+static void add_room(const struct draft *draft, const struct pod_room *room)
+{
+    put_integer(draft->values, "lifetime", room->seconds);
+    put_amount(draft->values, "lifetime_text", room->seconds, "");
+    put_amount(draft->values, "disk_size", room->sizes.disk_bytes, "");
+    put_amount(json_object_get(draft->values, "limits"), "memory", room->sizes.memory_bytes, "");
+    put_amount(json_object_get(draft->values, "requests"), "memory", room->sizes.memory_bytes, "");
+}
+
+static void add_resources(const struct draft *draft)
+{
+    const struct kubernetes_policy *kubernetes = &draft->terms->policy->kubernetes;
+    const struct request *request = draft->request;
+    const int64_t *of = request->limits.of;
+    json_t *limits = put_object(draft->values, "limits");
+    put_amount(limits, "cpu", of[LIMIT_CPU_RATE], "m");
+    put_text(limits, "ephemeral-storage", "16Mi"); /* only the agent's own log is on disk */
+    if (request->gpus)
+        put_amount(limits, kubernetes->gpu_resource, request->gpus, "");
+
+    json_t *requests = json_copy(limits);
+    put_amount(requests, "cpu", (of[LIMIT_CPU_RATE] * kubernetes->cpu_request_percent + 99) / 100,
+               "m");
+    put(draft->values, "requests", requests);
+}
+
+static bool add_image(const struct draft *draft, struct pod_spec *out, struct error *err)
+{
+    const struct kubernetes_policy *kubernetes = &draft->terms->policy->kubernetes;
+    const struct runtime *runtime = draft->job->authority->runtime;
+    out->image = runtime->image;
+    if (!out->image)
+        return fail(err, REASON_RUNTIME_MISSING,
+                    "the policy names no image for %s; set runtimes.%s.image", runtime->language,
+                    runtime->language);
+    if (!image_is_approved(draft->job->pool, kubernetes, out->image))
+        return fail(err, REASON_POLICY,
+                    "runtimes.%s.image: %.200s is not from the policy's kubernetes.registries",
+                    runtime->language, out->image);
+
+    put_text(draft->values, "container", POD_CONTAINER);
+    put_text(draft->values, "image", out->image);
+    put_text(draft->values, "pull_policy", kubernetes->image_pull_policy);
+    put_names(draft->values, "pull_secrets", &draft->place.pull_secrets);
+    return true;
+}
+
+static bool add_agent(const struct draft *draft, enum arch arch, struct error *err)
+{
+    const struct bytes agent = draft->terms->agents[arch];
+    if (!agent.data)
+        return fail(err, REASON_RUNTIME_MISSING,
+                    "there is no sbx-agent for %s; build sbx where a cross compiler for it is "
+                    "installed",
+                    arch_names[arch]);
+    put(draft->values, "agent_name",
+        json_sprintf("sbx-agent-%s-%.20s", arch_names[arch], sha256_of(agent).hex));
+    put_base64(put_object(draft->values, "agent_files"), LAYOUT_AGENT_KEY, agent);
+    put_text(draft->values, "agent_dir", LAYOUT_AGENT_DIR);
+    put(draft->values, "command", json_pack("[ss]", LAYOUT_AGENT_PATH, LAYOUT_SERVE));
+    put_text(draft->values, "hostname", LAYOUT_HOSTNAME);
+    put_integer(draft->values, "grace", LAYOUT_GRACE_SECONDS);
+    put_text(draft->values, "termination_log", LAYOUT_TERMINATION_LOG);
+    return true;
+}
+
+/* The node always has a named architecture, since the agent is built for one. */
+static void add_placement(struct draft *draft, enum arch arch)
+{
+    struct pairs *selector = &draft->place.node_selector;
+    pairs_set(draft->job->pool, selector, "kubernetes.io/os", "linux");
+    pairs_set(draft->job->pool, selector, "kubernetes.io/arch", arch_names[arch]);
+    put_pairs(draft->values, "node_selector", selector);
+
+    json_t *tolerations = draft->place.tolerations;
+    if (draft->request->gpus) /* nodes with GPUs are commonly tainted with the resource's name */
+        json_array_append_new(tolerations, json_pack("{ssssss}", "key",
+                                                     draft->terms->policy->kubernetes.gpu_resource,
+                                                     "operator", "Exists", "effect", "NoSchedule"));
+    put(draft->values, "tolerations", json_incref(tolerations));
+    put_text(draft->values, "runtime_class",
+             draft->terms->policy->levels[draft->request->risk].runtime_class);
+}
+
+/* Two volumes of one claim can leave a pod waiting for ever, so grants share one. */
+static const char *claim_volume(struct pool *pool, json_t *volumes, const char *claim)
+{
+    const char *name = pool_printf(pool, "data-%.12s", sha256_of(bytes_of(claim)).hex);
+    for (size_t i = 0; i < json_array_size(volumes); i++)
+        if (strcmp(doc_text(json_array_get(volumes, i), "name"), name) == 0)
+            return name;
+    json_array_append_new(volumes, json_pack("{sss{sssb}}", "name", name, "persistentVolumeClaim",
+                                             "claimName", claim, "readOnly", true));
+    return name;
+}
+
+static bool add_mounts(const struct draft *draft, struct error *err)
+{
+    json_t *mounts = put_array(draft->values, "mounts");
+    json_t *claims = put_array(draft->values, "claims");
+    for (size_t i = 0; i < LEN(layout_places); i++)
+        json_array_append_new(mounts, json_pack("{ssssss}", "name", "disk", "subPath",
+                                                layout_places[i].sub_path, "mountPath",
+                                                layout_places[i].mount_path));
+    for (size_t i = 0; i < draft->job->authority->grants.count; i++) {
+        const struct capability *grant = &draft->job->authority->grants.items[i];
+        if (grant->kind != CAPABILITY_DATA)
+            continue;
+        if (!grant->data.claim)
+            return fail(err, REASON_POLICY,
+                        "capabilities: the policy gives %s no claim, so a pod cannot have it",
+                        grant->name);
+        json_t *mount = append_object(mounts);
+        put_text(mount, "name", claim_volume(draft->job->pool, claims, grant->data.claim));
+        put_text(mount, "mountPath", grant->data.path);
+        put(mount, "readOnly", json_true());
+    }
+    return true;
+}
+
+/* A grant spells its ports as Kubernetes does. */
+static void add_egress(const struct draft *draft)
+{
+    const struct authority *authority = draft->job->authority;
+    json_auto_t *grants = authority_grants(authority);
+    json_t *rules = put_array(draft->values, "egress");
+    for (size_t i = 0; i < authority->grants.count; i++) {
+        const struct capability *grant = &authority->grants.items[i];
+        if (grant->kind != CAPABILITY_CIDR)
+            continue;
+        json_t *rule = append_object(rules);
+        json_t *peers = put_array(rule, "to");
+        for (size_t j = 0; j < grant->cidr.cidrs.count; j++)
+            put_text(put_object(append_object(peers), "ipBlock"), "cidr",
+                     grant->cidr.cidrs.items[j]);
+        put(rule, "ports",
+            json_incref(json_object_get(json_object_get(grants, grant->name), "ports")));
+    }
+}
+
+/* For the resolver and the ports of granted hosts, on loopback. It goes by the policy, so that a
+ * warm pod suits a run with or without a network. */
+static void add_sysctls(const struct draft *draft)
+{
+    const struct policy *policy = draft->terms->policy;
+    json_t *sysctls = put_array(draft->values, "sysctls");
+    for (size_t i = 0; i < policy->capabilities.count; i++)
+        if (policy->capabilities.items[i].kind == CAPABILITY_HTTP) {
+            json_t *sysctl = append_object(sysctls);
+            put_text(sysctl, "name", "net.ipv4.ip_unprivileged_port_start");
+            put_text(sysctl, "value", "0");
+            return;
+        }
+}
+
+/* Of every value so far, so that one which is added later cannot be forgotten here. */
+static struct sha256 shape_of(const struct draft *draft)
+{
+    json_auto_t *values = json_copy(draft->values);
+    json_object_del(values, "agent_files"); /* their hash is in the name */
+    put_integer(values, "memory", draft->request->limits.of[LIMIT_MEMORY]);
+    put_integer(values, "workspace", draft->request->limits.of[LIMIT_WORKSPACE_BYTES]);
+    AUTO_BUF struct buf line = {0};
+    doc_add_line(&line, values);
+    return sha256_of(buf_bytes(&line));
+}
+
+bool pod_spec_make(const struct pod_terms *terms, const struct job *job, struct pod_spec *out,
+                   struct error *err)
+{
+    const struct request *request = &job->contract->request;
+    const struct tenant *tenant = job->authority->tenant;
+    const enum arch arch = request->arch ? request->arch : terms->policy->kubernetes.default_arch;
+    json_auto_t *values = json_object();
+    struct draft draft = {terms, job, request, policy_pod_place(job->pool, terms->policy, tenant),
+                          values};
+    if (!tenant || !tenant->place.namespace)
+        draft.place.namespace = terms->namespace;
+    if (!add_owner(&draft, out, err) || !add_image(&draft, out, err) || !add_mounts(&draft, err) ||
+        !add_agent(&draft, arch, err))
+        return false;
+    add_resources(&draft);
+    add_egress(&draft);
+    add_sysctls(&draft);
+    add_placement(&draft, arch);
+    out->shape = shape_of(&draft);
+
+    out->room = terms->room ? *terms->room : room_for(job);
+    if (!add_identity(&draft, out, err))
+        return false;
+    add_user(&draft, out->name);
+    add_room(&draft, &out->room);
+
+    const json_t *objects = template_fill(job->pool, pod_template, values, err);
+    out->agent = json_object_get(objects, "agent");
+    out->network_policy = json_object_get(objects, "network_policy");
+    out->pod = json_object_get(objects, "pod");
+    return objects != NULL;
+}
+
+struct pod_changes pod_spec_reassign(struct pool *pool, struct pod_spec *spec,
+                                     const struct pod_spec *wanted, int64_t age_seconds)
+{
+    const int64_t seconds = MIN(age_seconds + wanted->room.seconds, spec->room.seconds);
+    json_t *marks = json_deep_copy(json_object_get(wanted->network_policy, "metadata"));
+    json_object_del(marks, "name");
+    json_object_del(json_object_get(marks, "labels"), "sbx/run");
+    put_amount(json_object_get(marks, "annotations"), "sbx/expires-after-seconds", seconds, "");
+    const struct pod_changes changes = {
+        doc_keep(pool, json_pack("{so}", "metadata", marks)),
+        doc_keep(pool, json_pack("{sOs{sI}}", "metadata", marks, "spec", "activeDeadlineSeconds",
+                                 (json_int_t)seconds)),
+    };
+    json_object_update_recursive(spec->network_policy, changes.network_policy);
+    json_object_update_recursive(spec->pod, changes.pod);
+    return changes;
+}

@@ -1,0 +1,104 @@
+#include "cli/lint_scan.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "contract/request/waivers.h"
+#include "contract/seal/lint.h"
+#include "contract/source/visit.h"
+#include "core/os/fd.h"
+
+struct scan {
+    struct intake *intake;
+    struct printer *printer;
+    struct lint_terms terms;
+    const struct runtime *runtime; /* from --language, for the files that are named */
+};
+
+static bool complain(void *context, const struct error *err)
+{
+    const struct scan *scan = context;
+    intake_complain(scan->intake, err->message);
+    return true;
+}
+
+static void report_on(const struct scan *scan, struct lint_file file)
+{
+    AUTO_POOL struct pool pool = {0};
+    AUTO_BUF struct buf text = {0};
+    const struct strings *waived = &scan->intake->flags.request.waive;
+    const struct lint_report report =
+        lint_source(&pool, &scan->terms, file.language, file.path, file.source);
+    printer_add(scan->printer, &text, &report, waived);
+    if (scan->printer->format == FORMAT_JSON) {
+        json_auto_t *doc = doc_new("report");
+        put_text(doc, "path", file.path);
+        report_put(doc, &report);
+        doc_add_line(&text, doc);
+    }
+    intake_print(scan->intake, &text,
+                 report_obstacle(&report, waived) ? EXIT_CODE_FAILED : EXIT_WELL);
+}
+
+static bool check_file(struct scan *scan, const char *path, const struct runtime *runtime)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct files read = {0};
+    struct error err;
+    if (!tree_read_file(&pool, path, "source", &(struct tree_tally){0}, &read, &err))
+        return complain(scan, &err);
+    const struct bytes source = read.items[0].content;
+    report_on(scan, (struct lint_file){path, source,
+                                       runtime ? runtime->front_end
+                                               : lint_language_of(&scan->terms, path, source)});
+    return !scan->intake->is_unheard;
+}
+
+/* Of a file that is not code, only the first line is read. If that fails, check_file says why. */
+static bool check_if_code(void *context, const char *path)
+{
+    struct scan *scan = context;
+    char head[SHEBANG_MAX + 1];
+    bool may_be_code = lint_language_of(&scan->terms, path, (struct bytes){0}) != LINT_NONE ||
+                       !file_read_text(AT_FDCWD, path, head, sizeof head) ||
+                       lint_language_of(&scan->terms, path, bytes_of(head)) != LINT_NONE;
+    return !may_be_code || check_file(scan, path, NULL);
+}
+
+static bool prepare(struct scan *scan, struct error *err)
+{
+    struct intake *intake = scan->intake;
+    struct request *flags = &intake->flags.request;
+    scan->runtime = flags->language ? policy_runtime(&intake->policy, flags->language) : NULL;
+    if (flags->language && !scan->runtime)
+        return fail(err, REASON_POLICY, "--language: the policy has no runtime for \"%.40s\"",
+                    flags->language);
+    return waivers_expand(&intake->pool, &flags->waive, err) &&
+           waivers_check(&intake->policy, &flags->waive, err) &&
+           lint_terms_derive(&intake->pool, &intake->policy, &flags->capabilities, &scan->terms,
+                             err);
+}
+
+void scan_paths(struct intake *intake, struct printer *printer, const struct strings *paths)
+{
+    struct scan scan = {intake, printer};
+    const struct tree_filter filter = {true, intake->flags.include, intake->flags.exclude};
+    const struct visitor visitor = {&scan, check_if_code, complain};
+    struct error err;
+    if (!prepare(&scan, &err)) {
+        intake_complain(intake, err.message);
+        intake->exit_code = status_exit_code(STATUS_REJECTED, err.reason);
+        return;
+    }
+    for (size_t i = 0; i < paths->count && !intake->is_unheard; i++) {
+        const char *path = strcmp(paths->items[i], "-") == 0 ? "/dev/stdin" : paths->items[i];
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+            tree_visit(path, &filter, &visitor);
+        else
+            check_file(&scan, path, scan.runtime);
+    }
+    if (printer->checked + printer->skipped == 0 && intake->exit_code == EXIT_WELL)
+        intake_complain(intake, "found no file to check; --include takes what git ignores");
+}

@@ -1,0 +1,135 @@
+#include "cli/runner.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/raw.h"
+#include "cli/result_file.h"
+#include "core/os/cancel.h"
+#include "core/os/fd.h"
+
+void runner_start(const char *name, struct cli *cli, struct runner *runner,
+                  const struct cli_option own[], size_t own_count)
+{
+    static const struct range jobs_range = {UNIT_COUNT, 1, 1024};
+    const struct cli_option options[] = {
+        {"jobs", "N", "run up to N at once; default: 1", 'j', .quantity = &runner->stream.jobs,
+         .range = &jobs_range},
+        {"keep-order", NULL, "write results in the order of the input",
+         .flag = &runner->stream.keeps_order},
+        {"raw", NULL, "stream one program's output, and exit as it does", .flag = &runner->is_raw},
+        {"result", "FILE", "also save the result there", .text = &runner->result_path},
+        {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)",
+         .text = &runner->policy_path},
+        {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &runner->state_path},
+        {"artifacts-dir", "DIR", "keep artifacts there; default: the state folder",
+         .text = &runner->artifacts.dir},
+        {"inline-artifacts", NULL, "also put their content in the result",
+         .flag = &runner->artifacts.inlines},
+    };
+    tool_start(name);
+    doc_init();
+    cli_add(cli, options, LEN(options));
+    cli_add_format(cli, &runner->stream.format);
+    cli_add(cli, own, own_count);
+}
+
+static int failure(const struct runner *runner, const struct error *err)
+{
+    tool_say("%s", err->message);
+    return runner->is_raw ? RAW_EXIT_SBX
+                          : (int)status_exit_code(reason_status(err->reason), err->reason);
+}
+
+static bool check_options(const struct runner *runner, struct error *err)
+{
+    if (runner->is_raw &&
+        (runner->forwards || runner->stream.jobs > 1 || runner->stream.format == FORMAT_JSON))
+        return fail(err, REASON_BAD_INPUT,
+                    "--raw runs one contract and writes only its output, so it does not go with "
+                    "-j, --forward or --format json");
+    return true;
+}
+
+bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const argv[],
+                   int *exit_code)
+{
+    enum cli_outcome outcome = cli_parse(cli, argc, argv);
+    if (outcome != CLI_PROCEED) {
+        *exit_code = outcome == CLI_ANSWERED ? EXIT_WELL
+                     : runner->is_raw        ? RAW_EXIT_SBX
+                                             : EXIT_USAGE;
+        return false;
+    }
+    strings_add_all(cli->pool, &cli->operands, &cli->after_dashes);
+    /* Without -j a caller may pair results with contracts by their order. */
+    runner->stream.keeps_order |= !runner->stream.jobs;
+    runner->stream.jobs = MAX(runner->stream.jobs, 1);
+
+    struct error err;
+    if (!check_options(runner, &err) ||
+        !policy_load(cli->pool, runner->policy_path, &runner->policy, &err)) {
+        *exit_code = failure(runner, &err);
+        return false;
+    }
+    if (!runner->is_raw)
+        runner->stream.format = tool_format(runner->stream.format);
+    return true;
+}
+
+static bool check_operands(const struct runner *runner, const struct strings *operands,
+                           struct error *err)
+{
+    if (operands->count == 0 && isatty(STDIN_FILENO))
+        return fail(err, REASON_BAD_INPUT, "pipe contracts in, as in: sbx-contract main.py | %s",
+                    tool_name());
+    struct stat result;
+    struct stat input;
+    if (!runner->result_path || stat(runner->result_path, &result) != 0 || !S_ISREG(result.st_mode))
+        return true;
+    for (size_t i = 0; i <= operands->count; i++) {
+        int status =
+            i < operands->count ? stat(operands->items[i], &input) : fstat(STDIN_FILENO, &input);
+        if (status == 0 && stat_is_same_file(&input, &result))
+            return fail(err, REASON_BAD_INPUT, "--result: %s is also the input, and would be lost",
+                        runner->result_path);
+    }
+    return true;
+}
+
+int runner_run(struct cli *cli, struct runner *runner, const struct backend *backend)
+{
+    struct error err;
+    int *result_fd = &runner->stream.result_fd;
+    *result_fd = -1;
+    if (!check_operands(runner, &cli->operands, &err) ||
+        (runner->result_path &&
+         !result_file_open(cli->pool, runner->result_path, result_fd, &err)) ||
+        !cancel_install(STDOUT_FILENO, &err))
+        return failure(runner, &err);
+
+    struct lifecycle lifecycle = {backend,
+                                  &runner->policy,
+                                  .forwards = runner->forwards,
+                                  .relay = RELAY_NONE,
+                                  .artifacts = runner->artifacts,
+                                  .preview = runner->preview};
+    lifecycle.relay.escapes = runner->is_raw && runner->stream.format == FORMAT_TEXT;
+    /* Without a state folder nothing runs, but every contract still gets its result. */
+    if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
+        lifecycle.state_err = err;
+    else if (backend->begin)
+        backend->begin(backend->site, &lifecycle.state);
+
+    CLEANUP(source_free) struct source source;
+    source_init(&source, cli->operands);
+    return runner->is_raw ? raw_answer_one(lifecycle, &source, *result_fd)
+                          : (int)workers_answer_all(&lifecycle, &source, &runner->stream);
+}
+
+int runner_check(const struct runner *runner, const struct backend *backend, site_check *check)
+{
+    AUTO_BUF struct buf report = {0};
+    const bool ok = check(backend, runner->state_path, runner->stream.format, &report);
+    return tool_print(buf_bytes(&report)) && ok ? EXIT_WELL : EXIT_HOST;
+}

@@ -1,0 +1,35 @@
+/* The command line and the set-up that every runner has. */
+#pragma once
+
+#include "cli/options.h"
+#include "cli/workers.h"
+
+struct runner {
+    struct stream_options stream;
+    bool is_raw;
+    bool forwards;
+    const char *result_path;
+    const char *policy_path;
+    const char *state_path;
+    struct artifact_options artifacts;
+
+    struct policy policy;
+    struct preview preview;
+};
+
+/* Call first. Starts the tool, with the options of every runner and then its own. */
+void runner_start(const char *name, struct cli *cli, struct runner *runner,
+                  const struct cli_option own[], size_t own_count);
+
+/* Parses the command line and loads the policy. If it returns false, exit with `exit_code`. */
+MUST_USE bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const argv[],
+                            int *exit_code);
+
+/* Answers every document of the operands, and returns the exit code. */
+int runner_run(struct cli *cli, struct runner *runner, const struct backend *backend);
+
+/* Appends its report to `out`, and returns whether contracts can run. */
+typedef bool site_check(const struct backend *backend, const char *state_path, enum format format,
+                        struct buf *out);
+/* Prints the report, and returns the exit code. */
+int runner_check(const struct runner *runner, const struct backend *backend, site_check *check);

@@ -1,0 +1,87 @@
+#include "contract/approval/approver.h"
+
+#include "contract/approval/review.h"
+#include "contract/approval/terminal.h"
+#include "contract/result/result.h"
+#include "state/audit.h"
+
+/* Nobody is asked about a contract that no runner would take. */
+static bool is_worth_asking(const struct approver *approver, struct gate *gate, struct error *err)
+{
+    if (gate->signatures.count == 0)
+        return fail(err, REASON_SIGNATURE,
+                    "only a signed contract can be approved; seal it with sbx-contract --sign");
+    return gate_check_issuer(gate, err) &&
+           gate_check_approver(gate, &approver->key.public_key, err) &&
+           contract_check_expiry(gate->contract, err);
+}
+
+static bool ask(const struct gate *gate, json_t *doc, struct error *err)
+{
+    AUTO_BUF struct buf review = {0};
+    review_add(&review, gate, doc);
+    return terminal_ask(buf_bytes(&review), err) && contract_check_expiry(gate->contract, err);
+}
+
+/* No record, no approval. */
+static bool approve(const struct approver *approver, struct gate *gate, json_t *doc,
+                    struct result *result)
+{
+    struct endorsement *approval = pool_alloc(gate->pool, 1, sizeof *approval);
+    if (!endorse_as_approver(doc, &approver->key, gate->state_id, approval, &result->ending))
+        return false;
+    gate->approval = approval;
+    json_auto_t *record = result_record_head(result, "approval");
+    gate_put(record, gate);
+    put(record, "asked", json_boolean(!approver->has_decided));
+    return audit_append(&approver->state, &record, 1, AUDIT_SYNCED, &result->ending);
+}
+
+/* contract_open hashes the files again, so what is shown is what the digest covers. */
+static bool pass(const struct approver *approver, struct gate *gate, json_t *doc,
+                 struct result *result)
+{
+    struct error *err = &result->ending;
+    struct contract *contract = pool_alloc(gate->pool, 1, sizeof *contract);
+    if (!contract_check_digest(doc, err))
+        return false;
+    result->contract_digest = doc_text(doc, "digest");
+    if (!contract_open(gate->pool, doc, contract, err))
+        return false;
+    result_identify(result, contract);
+    gate->contract = contract;
+    return !gate_needs_approval(gate) ||
+           (gate_open(gate, doc, err) && is_worth_asking(approver, gate, err) &&
+            (approver->has_decided || ask(gate, doc, err)) && approve(approver, gate, doc, result));
+}
+
+static struct decision refuse(const struct approver *approver, const struct gate *gate,
+                              const struct result *result)
+{
+    const enum status status = result_status(result);
+    struct decision decision = {doc_keep(gate->pool, result_document(result)),
+                                status_exit_code(status, result->ending.reason)};
+    json_auto_t *record = result_record(result, status == STATUS_REJECTED ? "refusal" : "end");
+    put_text(record, "approver", gate->approver);
+    if (!audit_append(&approver->state, &record, 1, AUDIT_SYNCED, &decision.aside))
+        error_prefix(&decision.aside, "the refusal is not in the audit log");
+    return decision;
+}
+
+struct decision approver_answer(const struct approver *approver, struct pool *pool,
+                                const struct source_item *item)
+{
+    json_t *doc = doc_keep(pool, item->doc);
+    struct decision unchanged = {doc};
+    struct gate gate = {pool, &approver->policy.trust, .state_id = approver->state_id};
+    struct result result =
+        result_new(identity_salvage(pool, doc ? doc : salvage_document(pool, &item->salvage)));
+    if (!doc)
+        result.ending = item->err;
+    else if (doc_is(doc, "result") ? result_exit_code(doc, &unchanged.exit_code, &result.ending)
+                                   : pass(approver, &gate, doc, &result))
+        return unchanged;
+    else if (result.ending.reason == REASON_BAD_INPUT)
+        error_prefix(&result.ending, "%s", item->place);
+    return refuse(approver, &gate, &result);
+}

@@ -1,0 +1,43 @@
+#include "contract/lint/arena.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Large blocks are few, and malloc keeps them for the next file. Zeroing a little at a time touches
+ * only the pages that are used, just before they are. */
+enum { FIRST_BLOCK = 1 * MIB, LARGEST_BLOCK = 16 * MIB, ZEROED_AT_ONCE = 4 * KIB };
+
+void py_arena_free(struct arena *arena)
+{
+    pool_free(&arena->blocks);
+}
+
+void py_arena_extend(struct arena *arena, size_t size)
+{
+    size = MAX(size, ZEROED_AT_ONCE);
+    if (!arena->free || size > arena->spare) {
+        arena->block_size = MIN(MAX(4 * arena->block_size, FIRST_BLOCK), LARGEST_BLOCK);
+        arena->spare = MAX(size, arena->block_size);
+        arena->free = pool_adopt(&arena->blocks, must_malloc(arena->spare), free);
+        arena->left = 0;
+    }
+    memset(arena->free + arena->left, 0, size);
+    arena->left += size;
+    arena->spare -= size;
+}
+
+char *py_arena_text(struct arena *arena, const char *text, size_t len)
+{
+    char *copy = arena_alloc(arena, len + 1);
+    return len ? memcpy(copy, text, len) : copy;
+}
+
+void *py_arena_grow(struct arena *arena, void *items, size_t count, size_t size)
+{
+    const size_t first_capacity = 4;
+    if (count == 0)
+        return arena_alloc(arena, first_capacity * size);
+    if (count < first_capacity || (count & (count - 1)) != 0)
+        return items;
+    return memcpy(arena_alloc(arena, 2 * count * size), items, count * size);
+}

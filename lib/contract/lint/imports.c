@@ -1,0 +1,191 @@
+#include "contract/lint/imports.h"
+
+#include <fnmatch.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/path.h"
+#include "core/base/text.h"
+
+/* In bytes compared. Past it every file counts as reached, which errs towards blocking. */
+enum { EFFORT_MAX = 64 * MIB, EFFORT_OF_A_LOOK = 32 };
+
+static bool spend(struct imports *imports, const char *key)
+{
+    imports->effort += EFFORT_OF_A_LOOK + strlen(key);
+    if (imports->effort > EFFORT_MAX)
+        imports_reach_all(imports);
+    return imports->effort <= EFFORT_MAX;
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    return strcmp(((const struct module *)a)->place, ((const struct module *)b)->place);
+}
+
+static int compare_backwards(const char *a, const char *b)
+{
+    size_t a_len = strlen(a);
+    size_t b_len = strlen(b);
+    for (; a_len > 0 && b_len > 0; a_len--, b_len--)
+        if (a[a_len - 1] != b[b_len - 1])
+            return (unsigned char)a[a_len - 1] - (unsigned char)b[b_len - 1];
+    return (a_len > 0) - (b_len > 0);
+}
+
+static int compare_tails(const void *a, const void *b, void *context)
+{
+    const struct module *modules = context;
+    return compare_backwards(modules[*(const size_t *)a].place, modules[*(const size_t *)b].place);
+}
+
+void imports_start(struct imports *imports, struct pool *pool, const struct lint_terms *terms,
+                   const struct lint_program *program)
+{
+    const size_t count = program->files.count + program->inputs.count;
+    *imports = (struct imports){
+        .language = program->language,
+        .count = count,
+        .search_path = program->search_path,
+        .pool = pool,
+        .modules = pool_alloc(pool, count, sizeof *imports->modules),
+        .by_tail = pool_alloc(pool, count, sizeof *imports->by_tail),
+        .reached = pool_alloc(pool, count, sizeof *imports->reached),
+    };
+    for (size_t i = 0; i < count; i++) {
+        bool is_input = i >= program->files.count;
+        const struct file *file =
+            is_input ? &program->inputs.items[i - program->files.count] : &program->files.items[i];
+        bool is_entrypoint = strcmp(file->path, program->entrypoint) == 0;
+        imports->modules[i] = (struct module){
+            file, path_join(pool, JAIL_WORKSPACE, file->path),
+            is_entrypoint ? program->language : lint_language_of(terms, file->path, file->content),
+            is_input, .is_named = is_entrypoint};
+        imports->by_tail[i] = i;
+    }
+    qsort(imports->modules, count, sizeof *imports->modules, compare_places);
+    qsort_r(imports->by_tail, count, sizeof *imports->by_tail, compare_tails, imports->modules);
+    imports_reach(imports,
+                  imports_find(imports, path_join(pool, JAIL_WORKSPACE, program->entrypoint)));
+}
+
+void imports_free(struct imports *imports)
+{
+    tdestroy(imports->followed, free);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+bool imports_is_new(struct imports *imports, const char *key)
+{
+    if (tfind(key, &imports->followed, compare_keys) || !spend(imports, key))
+        return false;
+    const size_t size = strlen(key) + 1;
+    char *kept = memcpy(must_malloc(size), key, size);
+    if (!tsearch(kept, &imports->followed, compare_keys))
+        free(kept); /* it is followed again next time */
+    return true;
+}
+
+const struct module *imports_take(struct imports *imports)
+{
+    if (imports->taken_count == imports->reached_count)
+        return NULL;
+    return &imports->modules[imports->reached[imports->taken_count++]];
+}
+
+void imports_note_write(struct imports *imports, const char *path, bool is_whole)
+{
+    enum { WRITTEN_MAX = 256 };
+    if (imports->language == LINT_SHELL && imports->written.count < WRITTEN_MAX &&
+        strlen(path) <= FILES_PATH_MAX)
+        strings_add(imports->pool, &imports->written,
+                    pool_printf(imports->pool, "%s%s", path, is_whole ? "" : "*"));
+}
+
+bool imports_may_rewrite(const struct imports *imports, const struct module *module)
+{
+    for (size_t i = 0; i < imports->written.count; i++)
+        if (fnmatch(imports->written.items[i], module->place, 0) == 0)
+            return true;
+    return false;
+}
+
+/* The first position, in one order or the other, whose place is not before `key`. */
+static size_t lower_bound(struct imports *imports, const char *key, bool is_tail)
+{
+    spend(imports, key);
+    size_t low = 0;
+    for (size_t high = imports->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        int order = is_tail
+                        ? compare_backwards(imports->modules[imports->by_tail[middle]].place, key)
+                        : strcmp(imports->modules[middle].place, key);
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct module *imports_find(struct imports *imports, const char *place)
+{
+    spend(imports, place);
+    return bsearch(&(struct module){.place = place}, imports->modules, imports->count,
+                   sizeof *imports->modules, compare_places);
+}
+
+static size_t first_beneath(struct imports *imports, const char *folder)
+{
+    AUTO_BUF struct buf prefix = {0};
+    buf_add_text(&prefix, folder);
+    buf_add_char(&prefix, '/');
+    return lower_bound(imports, buf_text(&prefix), false);
+}
+
+static bool is_beneath(const struct imports *imports, size_t position, const char *folder)
+{
+    return position < imports->count && path_beneath(imports->modules[position].place, folder);
+}
+
+bool imports_has_beneath(struct imports *imports, const char *folder)
+{
+    return is_beneath(imports, first_beneath(imports, folder), folder);
+}
+
+void imports_reach(struct imports *imports, struct module *module)
+{
+    if (!module || module->is_reached || module->language != imports->language)
+        return;
+    module->is_reached = true;
+    imports->reached[imports->reached_count++] = (size_t)(module - imports->modules);
+}
+
+void imports_reach_all(struct imports *imports)
+{
+    for (size_t i = 0; !imports->has_reached_all && i < imports->count; i++)
+        imports_reach(imports, &imports->modules[i]);
+    imports->has_reached_all = true;
+}
+
+void imports_reach_beneath(struct imports *imports, const char *folder)
+{
+    size_t position = first_beneath(imports, folder);
+    while (is_beneath(imports, position, folder) && spend(imports, folder))
+        imports_reach(imports, &imports->modules[position++]);
+}
+
+struct module *imports_next_ending(struct imports *imports, const char *tail, size_t *position)
+{
+    if (*position == 0)
+        *position = lower_bound(imports, tail, true);
+    if (*position == imports->count)
+        return NULL;
+    struct module *module = &imports->modules[imports->by_tail[(*position)++]];
+    return ends_with(module->place, tail) && spend(imports, tail) ? module : NULL;
+}

@@ -1,0 +1,58 @@
+/* Private to this folder: which of a program's files its entrypoint could load. */
+#pragma once
+
+#include "contract/lint/checker.h"
+#include "contract/lint/lint.h"
+
+struct module {
+    const struct file *file;
+    const char *place; /* its path in the sandbox */
+    enum lint_language language;
+    bool is_input;
+    bool is_reached;
+    bool is_named; /* the entrypoint, or a script that a constant name leads to */
+};
+
+struct imports {
+    enum lint_language language; /* the entrypoint's; no other is followed */
+    size_t count;
+    struct module *modules; /* in order of place */
+    size_t *by_tail;        /* positions, in order of the place read backwards */
+    size_t *reached;        /* positions, in the order in which they were reached */
+    size_t reached_count;
+    size_t taken_count;
+    void *followed; /* a tsearch(3) tree of the names that need no second look */
+    struct strings search_path;
+    struct strings written; /* patterns of the paths that a shell was seen to write */
+    struct strings mocked;  /* by the files that were checked so far */
+    struct pool *pool;
+    size_t effort;
+    bool has_reached_all;
+};
+
+/* Reaches the entrypoint. */
+void imports_start(struct imports *imports, struct pool *pool, const struct lint_terms *terms,
+                   const struct lint_program *program);
+void imports_free(struct imports *imports);
+/* The next module that was reached, or NULL. */
+const struct module *imports_take(struct imports *imports);
+/* Reaches what the module that was taken last may mean by `name`. */
+void imports_follow(struct imports *imports, struct known_text name);
+/* Reaches what `name` may mean in the directories of the search path. */
+void imports_follow_search_path(struct imports *imports, const char *name);
+/* A script may convert the line ends of another before it runs that. */
+void imports_note_write(struct imports *imports, const char *path, bool is_whole);
+bool imports_may_rewrite(const struct imports *imports, const struct module *module);
+
+/* For imports_follow. */
+
+/* Whether `key` comes for the first time, and there is effort left to follow it. */
+bool imports_is_new(struct imports *imports, const char *key);
+struct module *imports_find(struct imports *imports, const char *place);
+bool imports_has_beneath(struct imports *imports, const char *folder);
+/* Takes NULL, and ignores what is not code in the entrypoint's language. */
+void imports_reach(struct imports *imports, struct module *module);
+void imports_reach_beneath(struct imports *imports, const char *folder);
+void imports_reach_all(struct imports *imports);
+/* Each module whose place ends in `tail`, in turn. Start `position` at 0. */
+struct module *imports_next_ending(struct imports *imports, const char *tail, size_t *position);

@@ -1,0 +1,153 @@
+/* Operators. A run of operators of one rank is one node, so a long sum is no deep tree. */
+#include "contract/lint/javascript/parser.h"
+
+/* Ranks are told apart only as far as they make a difference to a string or a function. */
+enum rank { RANK_OR, RANK_AND, RANK_OTHER, RANK_SUM, RANK_PRODUCT, RANK_NONE };
+
+static enum rank rank_of_token(const struct js_parser *p)
+{
+    switch (p->is_after_arrow ? TOKEN_END : p->lexer.token.type) {
+    case TOKEN_OR:
+        return RANK_OR;
+    case TOKEN_AND:
+        return RANK_AND;
+    case TOKEN_IN:
+        return p->brackets == p->for_brackets ? RANK_NONE : RANK_OTHER;
+    case TOKEN_BINARY:
+    case '-':
+        return RANK_OTHER;
+    case '+':
+        return RANK_SUM;
+    case TOKEN_PRODUCT:
+    case '*':
+    case '/':
+        return RANK_PRODUCT;
+    default:
+        return RANK_NONE;
+    }
+}
+
+static bool is_no_operand(int type)
+{
+    switch (type) {
+    case TOKEN_END:
+    case TOKEN_ARROW:
+    case TOKEN_IN:
+    case TOKEN_BINARY:
+    case TOKEN_PRODUCT:
+    case TOKEN_OR:
+    case TOKEN_AND:
+    case TOKEN_OPTIONAL:
+    case TOKEN_APPEND:
+    case TOKEN_FILL:
+    case TOKEN_UPDATE:
+    case '*':
+    case '?':
+    case ')':
+    case ']':
+    case '}':
+    case ',':
+    case ';':
+    case ':':
+    case '=':
+    case '.':
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Elsewhere it is a name like any other. */
+static bool sees_await(const struct js_parser *p)
+{
+    return (p->traits & (JS_ASYNC | JS_TOP_LEVEL)) && js_sees_word(p, "await") &&
+           !is_no_operand(js_peek(p).type);
+}
+
+/* `target` is set to something that is not known. */
+static struct js_node *update(struct js_parser *p, struct js_node *target, struct js_node *operand)
+{
+    return js_pair(p, JS_ASSIGN, target, js_node(p, JS_OPAQUE, operand));
+}
+
+static struct js_node *parse_unary(struct js_parser *p)
+{
+    bool is_opaque = false;
+    bool is_stepped = false;
+    while (js_sees(p, TOKEN_UNARY) || js_sees(p, '+') || js_sees(p, '-') ||
+           js_sees(p, TOKEN_STEP) || sees_await(p)) {
+        is_opaque |= !js_sees(p, TOKEN_NAME);
+        is_stepped = js_sees(p, TOKEN_STEP);
+        js_advance(p);
+    }
+    struct js_node *operand = js_parse_chain(p);
+    if ((!p->lexer.token.starts_line && js_accept(p, TOKEN_STEP)) || is_stepped)
+        return update(p, operand, NULL);
+    return is_opaque ? js_node(p, JS_OPAQUE, operand) : operand;
+}
+
+static struct js_node *parse_binary(struct js_parser *p, enum rank least)
+{
+    static const enum js_kind kinds[] = {JS_OR, JS_AND, JS_OPAQUE, JS_SUM, JS_OPAQUE};
+    struct js_node *left = parse_unary(p);
+    for (enum rank rank; (rank = rank_of_token(p)) != RANK_NONE && rank >= least;) {
+        struct js_list operands = {left, left};
+        while (rank_of_token(p) == rank) {
+            js_advance(p);
+            js_append(&operands, parse_binary(p, rank + 1));
+        }
+        left = js_node(p, kinds[rank], operands.first);
+    }
+    return left;
+}
+
+static struct js_node *parse_choice(struct js_parser *p, struct js_node *condition)
+{
+    p->brackets++; /* `in` is an operator between ? and : */
+    struct js_node *one = js_parse_single(p);
+    p->brackets--;
+    js_expect(p, ':', ":");
+    return js_pair(p, JS_SEQUENCE, condition, js_pair(p, JS_EITHER, one, js_parse_single(p)));
+}
+
+static struct js_node *parse_yield(struct js_parser *p)
+{
+    bool has_operand =
+        !p->lexer.token.starts_line && (js_accept(p, '*') || !is_no_operand(p->lexer.token.type));
+    return js_node(p, JS_OPAQUE, has_operand ? js_parse_single(p) : NULL);
+}
+
+static struct js_node *parse_assignment(struct js_parser *p)
+{
+    if ((p->traits & JS_GENERATOR) && js_accept_word(p, "yield"))
+        return parse_yield(p);
+    struct js_node *left = parse_binary(p, RANK_OR);
+    if (p->is_after_arrow)
+        return left;
+    if (js_accept(p, '?'))
+        return parse_choice(p, left);
+    if (js_accept(p, '='))
+        return js_pair(p, JS_ASSIGN, left, js_parse_single(p));
+    if (js_accept(p, TOKEN_APPEND))
+        return js_pair(p, JS_APPEND, left, js_parse_single(p));
+    if (js_accept(p, TOKEN_FILL))
+        return js_pair(p, JS_FILL, left, js_parse_single(p));
+    return js_accept(p, TOKEN_UPDATE) ? update(p, left, js_parse_single(p)) : left;
+}
+
+struct js_node *js_parse_single(struct js_parser *p)
+{
+    js_descend(p);
+    struct js_node *node = parse_assignment(p);
+    p->depth--;
+    return node;
+}
+
+struct js_node *js_parse_expression(struct js_parser *p)
+{
+    struct js_list list = {0};
+    do
+        js_append(&list, js_parse_single(p));
+    while (js_accept(p, ','));
+    return js_gather(p, JS_SEQUENCE, list);
+}

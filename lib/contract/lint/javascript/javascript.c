@@ -1,0 +1,30 @@
+/* The front end for JavaScript as Node runs it, CommonJS and ES modules alike. */
+#include "contract/lint/javascript/walk.h"
+
+static void walk_file(struct js_walk *walk, const char *path)
+{
+    struct script *script = &walk->script;
+    struct flaw flaw;
+    struct js_node *program = js_parse(script, &walk->symbols, &flaw);
+    if (flaw.rule)
+        checker_block(script->checker, script_site(script, flaw.rule, flaw.at, flaw.what));
+    js_resolve(script, program);
+    walk->path = sketch_in_workspace(script, path);
+    walk->queue_end = &walk->queue;
+    js_initialize(walk, &walk->folder, js_text(JAIL_WORKSPACE));
+    js_evaluate(walk, program);
+    js_walk_uncalled(walk);
+}
+
+static void check_javascript(struct checker *checker, const char *path, struct bytes source)
+{
+    struct js_walk walk = {.script = {checker, LINT_JAVASCRIPT, &js_rules[JS_RULE_UNFOLLOWED]}};
+    if (script_load(&walk.script, source, HOLE))
+        walk_file(&walk, path);
+    else
+        checker_block(checker, js_site(&walk, JS_RULE_TOO_COMPLEX, 0, "a file this long"));
+    script_free(&walk.script);
+}
+
+const struct front_end javascript_front_end = {
+    "javascript", {js_rules, JS_RULE_COUNT}, check_javascript};

@@ -1,0 +1,85 @@
+/* JavaScript's tokens. Only the grammar can tell a regular expression from a division, or where a
+ * template goes on, so the parser asks for those. After a flaw there is only TOKEN_END. */
+#pragma once
+
+#include "contract/lint/javascript/rules.h"
+#include "contract/lint/script/symbols.h"
+
+/* A punctuator of one character that is not listed here is that character. */
+enum js_token_type {
+    TOKEN_END,
+    TOKEN_NAME = 128,
+    TOKEN_STRING,
+    TOKEN_NUMBER,
+    TOKEN_ARROW,
+    TOKEN_ELLIPSIS,
+    TOKEN_OPTIONAL,
+    TOKEN_STEP,    /* ++ and -- */
+    TOKEN_OR,      /* || and ?? */
+    TOKEN_AND,     /* && */
+    TOKEN_BINARY,  /* what compares, shifts or masks */
+    TOKEN_PRODUCT, /* ** and % */
+    TOKEN_UNARY,   /* ! ~ typeof void delete */
+    TOKEN_APPEND,  /* += */
+    TOKEN_FILL,    /* ||= &&= ??= */
+    TOKEN_UPDATE,  /* the other assignments */
+    TOKEN_VALUE,   /* true super */
+    TOKEN_JUMP,    /* break continue debugger */
+    TOKEN_CASE,
+    TOKEN_CATCH,
+    TOKEN_CLASS,
+    TOKEN_CONST,
+    TOKEN_DEFAULT,
+    TOKEN_DO,
+    TOKEN_ELSE,
+    TOKEN_EXPORT,
+    TOKEN_EXTENDS,
+    TOKEN_FINALLY,
+    TOKEN_FOR,
+    TOKEN_FUNCTION,
+    TOKEN_IF,
+    TOKEN_IMPORT,
+    TOKEN_IN,
+    TOKEN_NEW,
+    TOKEN_NULL, /* and false */
+    TOKEN_RETURN,
+    TOKEN_SWITCH,
+    TOKEN_THIS,
+    TOKEN_THROW,
+    TOKEN_TRY,
+    TOKEN_VAR,
+    TOKEN_WHILE,
+    TOKEN_WITH,
+};
+
+struct js_token {
+    int type;
+    uint32_t at;
+    bool starts_line;
+    struct symbol *symbol; /* of a name or keyword, and otherwise NULL */
+    const char *text;      /* of a string or number */
+};
+
+struct js_lexer {
+    struct script *script;
+    struct symbols *symbols;
+    const char *at; /* just after `token` */
+    struct js_token token;
+    struct flaw flaw;
+};
+
+struct js_lexer js_lexer_start(struct script *script, struct symbols *symbols);
+void js_lex(struct js_lexer *lexer);
+void js_fail(struct js_lexer *lexer, enum js_rule rule, uint32_t at, const char *what);
+
+/* literals.c. Each reads from lexer->at, and sets the token's text. */
+void js_lex_number(struct js_lexer *lexer);
+void js_lex_string(struct js_lexer *lexer);
+/* Reads on after a ` or }. True if it ends in ${. */
+bool js_lex_template(struct js_lexer *lexer, uint32_t start);
+/* Reads the token again, which begins with a slash. */
+void js_lex_regex(struct js_lexer *lexer);
+/* Reads what follows \u. False if it is malformed. */
+bool js_unicode_escape(const char **at, uint32_t *code_point);
+/* The length of the line terminator at `at`, or 0. */
+size_t js_line_break_len(const char *at);

@@ -1,0 +1,146 @@
+/* Calls that reach other hosts, and those that build what they are given. */
+#include <string.h>
+
+#include "contract/lint/javascript/apis.h"
+#include "core/base/text.h"
+
+/* `otherwise` if the options are sure not to have it. */
+static const char *option(struct js_walk *walk, struct js_value options, const char *name,
+                          const char *otherwise)
+{
+    if (options.kind == VALUE_NOTHING || options.kind == VALUE_FUNCTION ||
+        options.kind == VALUE_TEXT)
+        return otherwise;
+    struct js_value value = js_get_named(walk, options, name);
+    return value.kind == VALUE_NOTHING ? otherwise : js_text_of(value);
+}
+
+/* Of two options that mean the same, the one that says more. */
+static const char *either_option(struct js_walk *walk, struct js_value options, const char *name,
+                                 const char *synonym, const char *otherwise)
+{
+    bool prefers_synonym = !js_own(walk, options, name) && js_own(walk, options, synonym);
+    return option(walk, options, prefers_synonym ? synonym : name, otherwise);
+}
+
+struct js_value js_make_request(const struct js_call *call)
+{
+    struct js_walk *walk = call->walk;
+    struct js_value request = js_new_object(walk);
+    js_spread(walk, request, js_argument(call, 1), 0);
+    js_put(walk, request, js_key(walk, js_text("url")), js_argument(call, 0));
+    return request;
+}
+
+struct js_value js_make_client(const struct js_call *call)
+{
+    struct js_value client = js_api_named(call->walk, "axios");
+    struct js_value settings = js_argument(call, 0);
+    client.object = settings.kind == VALUE_OBJECT ? settings.object : NULL;
+    return client;
+}
+
+/* A socket's methods are listed under the name of what makes it. */
+struct js_value js_make_socket(const struct js_call *call)
+{
+    js_hand_over(call);
+    return call->callee;
+}
+
+static const char *with_base_url(const struct js_call *call, struct js_value options,
+                                 const char *url)
+{
+    struct js_walk *walk = call->walk;
+    if (!js_own(walk, options, "baseURL") && call->callee.object)
+        options = (struct js_value){VALUE_OBJECT, .object = call->callee.object};
+    if (js_has_scheme(url) || !js_own(walk, options, "baseURL"))
+        return url;
+    const char *base = option(walk, options, "baseURL", HOLE);
+    return sketch_resolve(&walk->script, base, *url == *HOLE ? "./" HOLE : url + (*url == '/'));
+}
+
+struct js_value js_check_fetch(const struct js_call *call)
+{
+    struct js_walk *walk = call->walk;
+    struct js_value first = js_argument(call, 0);
+    struct js_value options = js_argument(call, 1);
+    const char *url = js_text_of(first);
+    const char *method = "GET";
+    if (first.kind == VALUE_OBJECT) {
+        url = either_option(walk, first, "url", "uri", HOLE);
+        method = option(walk, first, "method", method);
+        options = options.kind == VALUE_OBJECT ? options : first;
+    }
+    const char *verb = js_callee_member(call);
+    if (is_listed("get head post put patch delete del options", bytes_of(verb)))
+        method = strcmp(verb, "del") == 0 ? "delete" : verb;
+    else
+        method = option(walk, options, "method", method);
+    sketch_request(&walk->script, js_call_site(call), with_base_url(call, options, url), method);
+    return JS_UNKNOWN;
+}
+
+static const char *url_of_options(const struct js_call *call, struct js_value options)
+{
+    struct js_walk *walk = call->walk;
+    const char *host = either_option(walk, options, "hostname", "host", "localhost");
+    /* An open object is unlikely to gain a port, and with none the host can be judged. */
+    const char *port = js_own(walk, options, "port") ? option(walk, options, "port", "") : "";
+    bool is_ipv6 = *host != '[' && strchr(host, ':') != strrchr(host, ':');
+    AUTO_BUF struct buf url = {0};
+    buf_printf(&url, is_ipv6 ? "%s://[%s]%s%s%s" : "%s://%s%s%s%s",
+               starts_with(call->callee.api->text, "https") ? "https" : "http", host,
+               *port ? ":" : "", port, *option(walk, options, "path", "/") == '/' ? "" : "/");
+    return sketch_add(&walk->script, buf_text(&url), option(walk, options, "path", "/"));
+}
+
+struct js_value js_check_http(const struct js_call *call)
+{
+    struct js_walk *walk = call->walk;
+    struct js_value first = js_argument(call, 0);
+    struct js_value options = first.kind == VALUE_OBJECT ? first : js_argument(call, 1);
+    if (js_own(walk, options, "socketPath"))
+        return JS_UNKNOWN;
+    const char *url = first.kind == VALUE_OBJECT ? url_of_options(call, first) : js_text_of(first);
+    const char *method = option(walk, options, "method", "GET");
+    if (strcmp(js_callee_member(call), "connect") == 0) { /* its requests come later */
+        url = js_resolve_url(&walk->script, url, "/" HOLE);
+        method = HOLE;
+    }
+    sketch_request(&walk->script, js_call_site(call), url, method);
+    return JS_UNKNOWN;
+}
+
+static struct js_value check_host(const struct js_call *call, const char *host)
+{
+    checker_connect(call->walk->script.checker, js_call_site(call), sketch_known(host));
+    return JS_UNKNOWN;
+}
+
+/* Takes options, a path, or a port and perhaps a host. */
+struct js_value js_check_connect(const struct js_call *call)
+{
+    struct js_value first = js_argument(call, 0);
+    struct js_value second = js_argument(call, 1);
+    if (first.kind == VALUE_OBJECT || second.kind == VALUE_OBJECT)
+        return check_host(call, option(call->walk, first.kind == VALUE_OBJECT ? first : second,
+                                       "host", "localhost"));
+    if (second.kind != VALUE_NOTHING && second.kind != VALUE_FUNCTION)
+        return check_host(call, js_text_of(second));
+    return check_host(call, first.kind == VALUE_UNKNOWN ? HOLE : "localhost");
+}
+
+struct js_value js_check_lookup(const struct js_call *call)
+{
+    return check_host(call, js_text_of(js_argument(call, 0)));
+}
+
+/* The host comes last, but for a callback. */
+struct js_value js_check_datagram(const struct js_call *call)
+{
+    size_t count = js_element_count(call->arguments);
+    if (count > 0 && js_argument(call, count - 1).kind == VALUE_FUNCTION)
+        count--;
+    bool has_host = count == 3 || count == 5;
+    return has_host ? check_host(call, js_text_of(js_argument(call, count - 1))) : JS_UNKNOWN;
+}

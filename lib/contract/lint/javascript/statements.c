@@ -1,0 +1,269 @@
+/* Statements. The tree keeps only what may run, and not which keyword decides it. */
+#include "contract/lint/javascript/parser.h"
+
+struct js_node *js_parse_block(struct js_parser *p)
+{
+    struct js_token opener = js_open(p, '{');
+    struct js_list statements = {0};
+    while (js_is_inside(p, opener))
+        js_append(&statements, js_parse_statement(p));
+    js_close(p, opener);
+    return js_node(p, JS_BLOCK, statements.first);
+}
+
+static struct js_node *parse_branch(struct js_parser *p)
+{
+    return js_node(p, JS_BRANCH, js_parse_statement(p));
+}
+
+static struct js_node *parse_condition(struct js_parser *p)
+{
+    struct js_token opener = js_open(p, '(');
+    struct js_node *condition = js_parse_expression(p);
+    js_close(p, opener);
+    return condition;
+}
+
+/* `let` and `using` may be names too. */
+static bool sees_declaration(const struct js_parser *p)
+{
+    bool is_let = js_sees_word(p, "let");
+    if (!is_let && !js_sees_word(p, "using"))
+        return js_sees(p, TOKEN_VAR) || js_sees(p, TOKEN_CONST);
+    struct js_token next = js_peek(p);
+    if (is_let)
+        return next.type == TOKEN_NAME || next.type == '[' || next.type == '{';
+    return next.type == TOKEN_NAME && !next.starts_line &&
+           !is_listed("of", bytes_of(next.symbol->text));
+}
+
+static void skip_await_of_using(struct js_parser *p)
+{
+    if (!js_sees_word(p, "await"))
+        return;
+    struct js_parser ahead = *p;
+    js_advance(&ahead);
+    if (js_sees_word(&ahead, "using") && sees_declaration(&ahead))
+        js_advance(p);
+}
+
+static struct js_node *parse_pattern(struct js_parser *p)
+{
+    if (js_sees(p, '['))
+        return js_parse_elements(p, JS_ARRAY, '[');
+    return js_sees(p, '{') ? js_parse_object(p) : js_take_name(p);
+}
+
+static struct js_node *parse_declaration_or_expression(struct js_parser *p)
+{
+    skip_await_of_using(p);
+    if (!sees_declaration(p))
+        return js_parse_expression(p);
+    enum js_kind kind = js_sees(p, TOKEN_VAR) ? JS_VAR : JS_LET;
+    struct js_list list = {0};
+    js_advance(p);
+    do {
+        struct js_node *pattern = parse_pattern(p);
+        js_append(&list,
+                  js_accept(p, '=') ? js_pair(p, JS_ASSIGN, pattern, js_parse_single(p)) : pattern);
+    } while (js_accept(p, ','));
+    return js_node(p, kind, list.first);
+}
+
+static struct js_node *parse_if(struct js_parser *p)
+{
+    struct js_list list = {0};
+    bool has_else;
+    do {
+        js_append(&list, parse_condition(p));
+        js_append(&list, parse_branch(p));
+    } while ((has_else = js_accept(p, TOKEN_ELSE)) && js_accept(p, TOKEN_IF));
+    if (has_else)
+        js_append(&list, parse_branch(p));
+    return js_node(p, JS_SEQUENCE, list.first);
+}
+
+static struct js_node *parse_while(struct js_parser *p)
+{
+    struct js_node *condition = parse_condition(p);
+    return js_pair(p, JS_SEQUENCE, condition, parse_branch(p));
+}
+
+static struct js_node *parse_do(struct js_parser *p)
+{
+    struct js_node *body = parse_branch(p);
+    js_expect(p, TOKEN_WHILE, "while");
+    struct js_node *loop = js_pair(p, JS_SEQUENCE, body, parse_condition(p));
+    js_accept(p, ';');
+    return loop;
+}
+
+static struct js_node *parse_optional(struct js_parser *p, int ender)
+{
+    return js_sees(p, ender) ? js_node(p, JS_NOTHING, NULL) : js_parse_expression(p);
+}
+
+static struct js_node *parse_for(struct js_parser *p)
+{
+    js_accept_word(p, "await");
+    struct js_token opener = js_open(p, '(');
+    struct js_list list = {0};
+    int outer = p->for_brackets;
+    p->for_brackets = p->brackets;
+    js_append(&list,
+              js_sees(p, ';') ? js_node(p, JS_NOTHING, NULL) : parse_declaration_or_expression(p));
+    p->for_brackets = outer;
+
+    enum js_kind kind = JS_FOR_OF;
+    if (js_accept_word(p, "of")) {
+        js_append(&list, js_parse_single(p));
+    } else if (js_accept(p, TOKEN_IN)) {
+        js_append(&list, js_node(p, JS_OPAQUE, js_parse_expression(p)));
+    } else {
+        kind = JS_BLOCK;
+        js_expect(p, ';', ";");
+        js_append(&list, parse_optional(p, ';'));
+        js_expect(p, ';', ";");
+        js_append(&list, parse_optional(p, ')'));
+    }
+    js_close(p, opener);
+    js_append(&list, parse_branch(p));
+    return js_node(p, kind, list.first);
+}
+
+static struct js_node *parse_case(struct js_parser *p, struct js_token opener)
+{
+    struct js_list list = {0};
+    if (js_accept(p, TOKEN_CASE))
+        js_append(&list, js_parse_expression(p));
+    else
+        js_expect(p, TOKEN_DEFAULT, "case");
+    js_expect(p, ':', ":");
+    while (js_is_inside(p, opener) && !js_sees(p, TOKEN_CASE) && !js_sees(p, TOKEN_DEFAULT))
+        js_append(&list, js_parse_statement(p));
+    return js_node(p, JS_BRANCH, list.first);
+}
+
+static struct js_node *parse_switch(struct js_parser *p)
+{
+    struct js_list list = {0};
+    js_append(&list, parse_condition(p));
+    struct js_token opener = js_open(p, '{');
+    while (js_is_inside(p, opener))
+        js_append(&list, parse_case(p, opener));
+    js_close(p, opener);
+    return js_node(p, JS_SEQUENCE, list.first);
+}
+
+static struct js_node *parse_catch(struct js_parser *p)
+{
+    if (!js_sees(p, '('))
+        return js_node(p, JS_BRANCH, js_parse_block(p));
+    struct js_token opener = js_open(p, '(');
+    struct js_node *pattern = parse_pattern(p);
+    js_close(p, opener);
+    struct js_node *error = js_pair(p, JS_ASSIGN, pattern, js_node(p, JS_OPAQUE, NULL));
+    return js_pair(p, JS_BRANCH, js_node(p, JS_LET, error), js_parse_block(p));
+}
+
+static struct js_node *parse_try(struct js_parser *p)
+{
+    struct js_list list = {0};
+    js_append(&list, js_parse_block(p));
+    if (js_accept(p, TOKEN_CATCH))
+        js_append(&list, parse_catch(p));
+    if (js_accept(p, TOKEN_FINALLY))
+        js_append(&list, js_parse_block(p));
+    if (list.first == list.last)
+        js_expect(p, TOKEN_CATCH, "catch or finally");
+    return js_node(p, JS_SEQUENCE, list.first);
+}
+
+static struct js_node *parse_return(struct js_parser *p)
+{
+    bool is_bare =
+        p->lexer.token.starts_line || js_sees(p, ';') || js_sees(p, '}') || js_sees(p, TOKEN_END);
+    struct js_node *node = js_node(p, JS_RETURN, is_bare ? NULL : js_parse_expression(p));
+    js_end_statement(p);
+    return node;
+}
+
+static struct js_node *parse_jump(struct js_parser *p)
+{
+    if (!p->lexer.token.starts_line)
+        js_accept(p, TOKEN_NAME);
+    js_end_statement(p);
+    return js_node(p, JS_NOTHING, NULL);
+}
+
+static struct js_node *parse_empty(struct js_parser *p)
+{
+    return js_node(p, JS_NOTHING, NULL);
+}
+
+static struct js_node *parse_plain(struct js_parser *p)
+{
+    struct js_node *node = parse_declaration_or_expression(p);
+    if (node->kind == JS_NAME && js_accept(p, ':')) /* a label */
+        return js_parse_statement(p);
+    js_end_statement(p);
+    return node;
+}
+
+/* Only a default export may lack a name. */
+static struct js_node *parse_definition(struct js_parser *p)
+{
+    struct js_node *name;
+    if (js_sees_function(p)) {
+        struct js_node *function = js_parse_function(p, &name);
+        return js_pair(p, JS_HOISTED, function, name);
+    }
+    struct js_node *class = js_parse_class(p, &name);
+    return name ? js_node(p, JS_LET, js_pair(p, JS_ASSIGN, name, class)) : class;
+}
+
+static struct js_node *parse_any(struct js_parser *p)
+{
+    /* Each goes on after its keyword. */
+    static const struct {
+        int keyword;
+        struct js_node *(*parse)(struct js_parser *p);
+    } statements[] = {
+        {TOKEN_IF, parse_if},         {TOKEN_RETURN, parse_return},    {TOKEN_FOR, parse_for},
+        {TOKEN_WHILE, parse_while},   {TOKEN_WITH, parse_while},       {TOKEN_DO, parse_do},
+        {TOKEN_SWITCH, parse_switch}, {TOKEN_TRY, parse_try},          {TOKEN_THROW, parse_plain},
+        {TOKEN_JUMP, parse_jump},     {TOKEN_EXPORT, js_parse_export}, {';', parse_empty},
+    };
+    for (size_t i = 0; i < LEN(statements); i++)
+        if (p->lexer.token.type == statements[i].keyword && js_accept(p, statements[i].keyword))
+            return statements[i].parse(p);
+    if (js_sees(p, '{'))
+        return js_parse_block(p);
+    if (js_sees_function(p) || js_sees(p, TOKEN_CLASS))
+        return parse_definition(p);
+    int next = js_sees(p, TOKEN_IMPORT) ? js_peek(p).type : '(';
+    return next == '(' || next == '.' ? parse_plain(p) : js_parse_import(p);
+}
+
+struct js_node *js_parse_statement(struct js_parser *p)
+{
+    js_descend(p);
+    struct js_node *node = js_sees(p, TOKEN_END) ? js_take_name(p) : parse_any(p);
+    p->depth--;
+    return node;
+}
+
+struct js_node *js_parse(struct script *script, struct symbols *symbols, struct flaw *flaw)
+{
+    struct js_parser parser = {js_lexer_start(script, symbols), .traits = JS_TOP_LEVEL,
+                               .for_brackets = -1};
+    struct js_list statements = {0};
+    while (!js_sees(&parser, TOKEN_END)) {
+        struct js_node *statement = js_parse_statement(&parser);
+        if (!parser.lexer.flaw.rule)
+            js_append(&statements, statement);
+    }
+    struct js_node *program = js_node(&parser, JS_BLOCK, statements.first);
+    *flaw = parser.lexer.flaw;
+    return program;
+}

@@ -1,0 +1,207 @@
+/* Statements and expressions. Every branch is walked, and the body of a loop once, or once for
+ * each element of an array that is known. */
+#include "contract/lint/javascript/walk.h"
+
+static struct js_value evaluate_all(struct js_walk *walk, const struct js_node *node)
+{
+    struct js_value last = JS_UNDEFINED;
+    for (; node; node = node->next)
+        last = js_evaluate(walk, node);
+    return last;
+}
+
+static struct js_value evaluate_block(struct js_walk *walk, const struct js_node *statements)
+{
+    for (const struct js_node *node = statements; node; node = node->next) {
+        if (node->kind != JS_HOISTED)
+            continue;
+        struct js_value value = js_evaluate(walk, node->child);
+        for (const struct js_node *pattern = node->child->next; pattern; pattern = pattern->next)
+            js_bind(walk, pattern, value, JS_DECLARING);
+    }
+    return evaluate_all(walk, statements);
+}
+
+static struct js_value evaluate_in_branch(struct js_walk *walk, const struct js_node *node)
+{
+    branch_enter(&walk->script);
+    struct js_value value =
+        node->kind == JS_BRANCH ? evaluate_block(walk, node->child) : js_evaluate(walk, node);
+    branch_leave(&walk->script);
+    return value;
+}
+
+static bool is_truthy(struct js_value value)
+{
+    if (value.kind == VALUE_TEXT)
+        return *value.text && *value.text != *HOLE;
+    return value.kind == VALUE_OBJECT || value.kind == VALUE_FUNCTION;
+}
+
+static struct js_value evaluate_operators(struct js_walk *walk, const struct js_node *node)
+{
+    const struct js_node *operand = node->child;
+    struct js_value value =
+        node->kind == JS_EITHER ? evaluate_in_branch(walk, operand) : js_evaluate(walk, operand);
+    while ((operand = operand->next)) {
+        if (node->kind == JS_SUM) {
+            value = js_add(walk, value, js_evaluate(walk, operand));
+            continue;
+        }
+        struct js_value next = evaluate_in_branch(walk, operand);
+        if (node->kind == JS_AND)
+            value = next;
+        else if (node->kind == JS_EITHER || !is_truthy(value))
+            value = js_either(walk, value, next);
+    }
+    return value;
+}
+
+struct js_value js_evaluate_elements(struct js_walk *walk, const struct js_node *nodes)
+{
+    struct js_value array = js_new_array(walk);
+    for (; nodes; nodes = nodes->next) {
+        struct js_value value = js_evaluate(walk, nodes);
+        js_check_escape(walk, nodes->at, value);
+        if (nodes->kind == JS_SPREAD)
+            js_spread(walk, array, value, 0);
+        else
+            js_push(walk, array, value);
+    }
+    return array;
+}
+
+static void add_members(struct js_walk *walk, struct js_value object, const struct js_node *member)
+{
+    for (; member; member = member->next) {
+        if (member->kind == JS_BLOCK) {
+            js_evaluate(walk, member);
+            continue;
+        }
+        struct js_value value = js_evaluate(walk, member->child);
+        js_check_escape(walk, member->child->at, value);
+        if (member->child->kind == JS_FUNCTION && !value.function->is_arrow)
+            value.function->self = object;
+        if (member->kind == JS_SPREAD)
+            js_spread(walk, object, value, 0);
+        else
+            js_put(walk, object, js_property_key(walk, member), value);
+    }
+}
+
+/* A class is one object of all its members, static or not, and the prototype of its instances. */
+static struct js_value evaluate_class(struct js_walk *walk, const struct js_node *node)
+{
+    struct js_value parent = js_evaluate(walk, node->child);
+    struct js_value class = js_new_object(walk);
+    struct js_value outer = walk->self;
+    class.object->prototype = parent.kind == VALUE_OBJECT ? parent.object : NULL;
+    class.object->is_open = true;
+    walk->self = class;
+    add_members(walk, class, node->child->next);
+    walk->self = outer;
+    return class;
+}
+
+static struct js_value evaluate_object(struct js_walk *walk, const struct js_node *node)
+{
+    struct js_value object = js_new_object(walk);
+    add_members(walk, object, node->child);
+    return object;
+}
+
+void js_for_each(struct js_walk *walk, struct js_value array,
+                 void (*visit)(struct js_walk *walk, struct js_value element, const void *context),
+                 const void *context)
+{
+    size_t effects = walk->effects;
+    size_t count = js_element_count(array);
+    visit(walk, count > 0 ? js_element(walk, array, 0) : JS_UNKNOWN, context);
+    walk->script.repeats++;
+    for (size_t i = 1; i < count && walk->effects != effects && script_spend(&walk->script, 1); i++)
+        visit(walk, js_element(walk, array, i), context);
+    walk->script.repeats--;
+}
+
+static void visit_loop_body(struct js_walk *walk, struct js_value element, const void *loop)
+{
+    const struct js_node *target = ((const struct js_node *)loop)->child;
+    if (target->kind == JS_LET || target->kind == JS_VAR)
+        js_bind(walk, target->child, element, JS_DECLARING);
+    else
+        js_bind(walk, target, element, JS_ASSIGNING);
+    js_evaluate(walk, target->next->next);
+}
+
+static void run_statement(struct js_walk *walk, const struct js_node *node)
+{
+    if (node->kind == JS_VAR || node->kind == JS_LET) {
+        js_declare(walk, node);
+    } else if (node->kind == JS_FOR_OF) {
+        js_for_each(walk, js_evaluate(walk, node->child->next), visit_loop_body, node);
+    } else if (node->kind == JS_RETURN) {
+        struct js_value value = evaluate_all(walk, node->child);
+        walk->returned = js_either(walk, walk->returned, value);
+    } else if (node->kind != JS_HOISTED) {
+        evaluate_all(walk, node->child);
+    }
+}
+
+static struct js_value evaluate_kind(struct js_walk *walk, const struct js_node *node)
+{
+    switch (node->kind) {
+    case JS_NAME:
+        return js_read_name(walk, node);
+    case JS_STRING:
+    case JS_NUMBER:
+        script_spend_if_repeating(&walk->script, bytes_of(node->text).len);
+        return (struct js_value){node->kind == JS_STRING ? VALUE_TEXT : VALUE_NUMBER, {node->text}};
+    case JS_NOTHING:
+        return JS_UNDEFINED;
+    case JS_THIS:
+        return walk->self;
+    case JS_IMPORT:
+        return js_api_named(walk, "import");
+    case JS_MODULE:
+        return js_load(walk, node->at, "import", node->text);
+    case JS_SUM:
+    case JS_OR:
+    case JS_AND:
+    case JS_EITHER:
+        return evaluate_operators(walk, node);
+    case JS_SEQUENCE:
+    case JS_SPREAD:
+        return evaluate_all(walk, node->child);
+    case JS_ASSIGN:
+    case JS_APPEND:
+    case JS_FILL:
+        return js_assign(walk, node);
+    case JS_ARRAY:
+        return js_evaluate_elements(walk, node->child);
+    case JS_OBJECT:
+        return evaluate_object(walk, node);
+    case JS_CLASS:
+        return evaluate_class(walk, node);
+    case JS_FUNCTION:
+        return js_define_function(walk, node->function);
+    case JS_CHAIN:
+        return js_evaluate_chain(walk, node, NULL);
+    case JS_BLOCK:
+        return evaluate_block(walk, node->child);
+    case JS_BRANCH:
+        return evaluate_in_branch(walk, node);
+    default:
+        run_statement(walk, node);
+        return JS_UNKNOWN;
+    }
+}
+
+struct js_value js_evaluate(struct js_walk *walk, const struct js_node *node)
+{
+    walk->script.at = node->at;
+    script_spend_if_repeating(&walk->script, NODE_EFFORT);
+    walk->depth++;
+    struct js_value value = evaluate_kind(walk, node);
+    walk->depth--;
+    return value;
+}

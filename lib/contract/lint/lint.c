@@ -1,0 +1,96 @@
+#include "contract/lint/lint.h"
+
+#include <string.h>
+
+#include "contract/lint/check.h"
+#include "contract/lint/imports.h"
+#include "core/base/path.h"
+
+struct lint_report lint_source(struct pool *pool, const struct lint_terms *terms,
+                               enum lint_language language, const char *path, struct bytes source)
+{
+    struct lint_report report = {.is_skipped = language == LINT_NONE};
+    if (!report.is_skipped)
+        checker_run((struct checker){
+            pool, terms, &report, {path, source, language}, true, .is_run_as_saved = true});
+    report_sort(&report);
+    return report;
+}
+
+static struct lint_file file_of(const struct module *module)
+{
+    return (struct lint_file){module->file->path, module->file->content, module->language};
+}
+
+/* The front end does not read their syntax, but they misread line ends as bash does. */
+static void include_other_shells(struct imports *imports)
+{
+    static const char *const shells[] = {"zsh", "ash", "mksh"};
+    for (size_t i = 0; i < imports->count; i++) {
+        struct module *module = &imports->modules[i];
+        const struct strings words = shebang_read(imports->pool, module->file->content).command;
+        if (words.count > 0 && name_index(shells, LEN(shells), path_basename(words.items[0])) >= 0)
+            module->language = LINT_SHELL;
+    }
+}
+
+/* What the entrypoint can load comes first. `base` says how each file is checked. */
+static void check_program(struct checker base, const struct lint_program *program)
+{
+    AUTO_POOL struct pool scratch = {0};
+    CLEANUP(imports_free) struct imports imports;
+    imports_start(&imports, &scratch, base.terms, program);
+    if (base.is_form_only)
+        include_other_shells(&imports);
+    for (const struct module *module; (module = imports_take(&imports));) {
+        struct checker checker = base;
+        checker.file = file_of(module);
+        checker.can_block = true;
+        checker.is_run_as_saved = module->is_named && !imports_may_rewrite(&imports, module);
+        checker.imports = &imports;
+        checker_run(checker);
+    }
+    for (size_t i = 0; i < imports.count; i++) {
+        const struct module *module = &imports.modules[i];
+        base.file = file_of(module);
+        const bool may_have_finding =
+            base.is_form_only ? module->language == LINT_SHELL && form_is_suspect(&base.file)
+                              : module->language != LINT_NONE;
+        if (!module->is_reached && !module->is_input && may_have_finding)
+            checker_run(base);
+    }
+}
+
+/* A command is read as the script that would run it, to learn which of the scripts it starts. */
+static void check_command(struct checker base, struct lint_program program)
+{
+    AUTO_BUF struct buf script = {0};
+    for (size_t i = 0; i < program.command.count; i++) {
+        buf_add_text(&script, i ? " '" : "'");
+        for (const char *c = program.command.items[i]; *c; c++)
+            buf_add(&script, *c == '\'' ? "'\\''" : c, *c == '\'' ? strlen("'\\''") : 1);
+        buf_add_char(&script, '\'');
+    }
+    struct files files = {pool_alloc(base.pool, program.files.count + 1, sizeof *files.items)};
+    for (size_t i = 0; i < program.files.count; i++)
+        files.items[files.count++] = program.files.items[i];
+    program.entrypoint = "(the command)";
+    files.items[files.count++] = (struct file){program.entrypoint, buf_keep(&script, base.pool)};
+    program.files = files;
+    program.language = LINT_SHELL;
+    base.is_form_only = true;
+    check_program(base, &program);
+}
+
+struct lint_report lint_program(struct pool *pool, const struct lint_terms *terms,
+                                const struct lint_program *program)
+{
+    struct lint_report report = {.is_skipped = program->language == LINT_NONE};
+    const struct checker base = {pool, terms, &report};
+    if (!report.is_skipped)
+        check_program(base, program);
+    else if (program->command.count > 0)
+        check_command(base, *program);
+    report_sort(&report);
+    return report;
+}

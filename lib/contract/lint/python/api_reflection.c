@@ -1,0 +1,116 @@
+/* What reaches a name through a string, and what shapes the file's own classes. */
+#include <string.h>
+
+#include "contract/lint/python/api.h"
+
+enum action {
+    OWN_MODULE,
+    MODULE,
+    GETATTR, /* `detail` is the name */
+    SETATTR,
+    NAMESPACE,
+    LOCALS,
+    GLOBALS,
+    BUILTINS,
+    CLASS,
+    SUPER,
+    ROLE,
+};
+
+/* clang-format off */
+static const struct api rows[] = {
+    {"builtins", "__main__", OWN_MODULE, 0, API_ATTRIBUTE},
+    {"sys.modules", "get __getitem__", MODULE, 0, 0, "0"},
+    {"builtins", "getattr", GETATTR, 0, 0, "0", "1"},
+    {"inspect", "getattr_static", GETATTR, 0, 0, "0", "1"},
+    {"*", "__getattribute__", GETATTR, 0, 0, "self", "0"},
+    {"builtins", "setattr", SETATTR, 0, API_UNSPLIT, "0", "1"},
+    {"*", "__dict__", NAMESPACE, 0, API_ATTRIBUTE, "self"},
+    {"*", "__self__", BUILTINS, 0, API_ATTRIBUTE, "self"},
+    {"*", "f_globals", GLOBALS, 0, API_ATTRIBUTE},
+    {"*", "__class__", CLASS, 0, API_ATTRIBUTE, "self"},
+    {"builtins", "type", CLASS, 0, API_INSPECTS, "0"},
+    {"builtins", "vars locals", LOCALS, 0, 0, "0"},
+    {"builtins", "globals", GLOBALS},
+    {"builtins", "super", SUPER},
+    {"builtins functools", "staticmethod classmethod property cached_property", ROLE, 0,
+     API_UNSPLIT, "0"},
+};
+/* clang-format on */
+
+static const struct value *own_module(struct analysis *a)
+{
+    return py_new(a, (struct value){VALUE_FRAME, .frame = &a->globals});
+}
+
+static const struct value *module_named(struct analysis *a, const struct value *name)
+{
+    if (name->kind == VALUE_LIBRARY && py_symbol_is(name->library->name, "__name__"))
+        return own_module(a);
+    a->sightings++;
+    return is_whole_text(name) ? py_import(a, name->text.start) : NULL;
+}
+
+static const struct value *get_attribute(struct analysis *a, const struct library_call *call)
+{
+    const struct value *name = or_unknown(py_argument(call, call->api->detail));
+    const struct value *value = py_getattr(a, py_subject(call), name);
+    const struct value *otherwise = py_argument(call, "2");
+    return value == &py_unknown ? py_either(a, value, otherwise) : value;
+}
+
+static const struct value *give_role(const struct library_call *call)
+{
+    const struct value *value = py_subject(call);
+    const char *name = py_member_name(call);
+    if (value->kind == VALUE_FUNCTION)
+        value->function->role = strcmp(name, "staticmethod") == 0  ? ROLE_STATIC
+                                : strcmp(name, "classmethod") == 0 ? ROLE_CLASS_METHOD
+                                                                   : ROLE_PROPERTY;
+    return value;
+}
+
+static const struct value *super(struct analysis *a)
+{
+    const struct value *self = or_unknown(a->frame->self);
+    bool has_class =
+        self->kind == VALUE_CLASS || (self->kind == VALUE_INSTANCE && self->instance->own_class);
+    return has_class && a->frame->owner ? py_pair(a, VALUE_SUPER, a->frame->owner, self) : NULL;
+}
+
+static const struct value *act(struct analysis *a, const struct library_call *call)
+{
+    const struct value *subject = py_subject(call);
+    switch (call->api->action) {
+    case MODULE:
+        return module_named(a, subject);
+    case GETATTR:
+        return get_attribute(a, call);
+    case SETATTR:
+        py_setattr(a, subject, or_unknown(py_argument(call, call->api->detail)),
+                   or_unknown(py_argument(call, "2")));
+        return NULL;
+    case LOCALS:
+        if (call->arguments->count == 0)
+            subject = py_new(a, (struct value){VALUE_FRAME, .frame = a->frame});
+        return py_pair(a, VALUE_NAMESPACE, NULL, subject);
+    case NAMESPACE:
+        return py_pair(a, VALUE_NAMESPACE, NULL, subject);
+    case GLOBALS:
+        return py_pair(a, VALUE_NAMESPACE, NULL, own_module(a));
+    case BUILTINS:
+        return subject->kind == VALUE_LIBRARY && subject->library->parent == a->root
+                   ? &a->root->value
+                   : NULL;
+    case CLASS:
+        return subject->kind == VALUE_INSTANCE ? subject->instance->own_class : NULL;
+    case SUPER:
+        return super(a);
+    case ROLE:
+        return give_role(call);
+    default:
+        return own_module(a);
+    }
+}
+
+const struct api_table py_reflection_apis = {rows, LEN(rows), act};

@@ -1,0 +1,198 @@
+/* Statements. */
+#include "contract/lint/python/api.h"
+
+static void execute_return(struct analysis *a, const struct ast *node)
+{
+    const struct value *value = node->first ? py_hand_on(a, node->first) : &py_none;
+    if (!a->is_unreachable && !a->frame->is_generator)
+        a->frame->result = py_either(a, a->frame->result, value);
+    a->flow = FLOW_LEAVE;
+}
+
+static void execute_block(struct analysis *a, const struct ast *block)
+{
+    bool was_unreachable = a->is_unreachable;
+    enum flow ending = FLOW_ON;
+    for (const struct ast *statement = block->first; statement; statement = statement->next) {
+        a->flow = FLOW_ON;
+        py_execute(a, statement);
+        if (a->flow != FLOW_ON && ending == FLOW_ON) {
+            ending = a->flow;
+            a->is_unreachable = true;
+        }
+    }
+    a->is_unreachable = was_unreachable;
+    a->flow = ending;
+}
+
+static void execute_if(struct analysis *a, const struct ast *node)
+{
+    struct fork fork = py_fork(a);
+    bool is_decided = false;
+    for (const struct ast *part = node->first; part; part = part->next) {
+        enum truth truth = TRUTH_YES;
+        if (part->kind != AST_BLOCK) {
+            truth = py_truth(py_mention(a, part));
+            part = part->next;
+        }
+        py_enter_arm(a, &fork, is_decided || truth == TRUTH_NO);
+        py_execute(a, part);
+        py_leave_arm(a, &fork);
+        is_decided |= truth == TRUTH_YES;
+    }
+    if (!is_decided)
+        py_empty_arm(&fork);
+    py_merge(a, &fork);
+}
+
+static enum truth match_literal(struct analysis *a, const struct ast *pattern,
+                                const struct value *subject)
+{
+    if (pattern->kind == AST_TEXT || pattern->kind == AST_NUMBER)
+        return py_equals(py_evaluate(a, pattern), subject);
+    return pattern->kind == AST_ABSENT || pattern->kind == AST_NAME ? TRUTH_YES : TRUTH_MAYBE;
+}
+
+static void execute_match(struct analysis *a, const struct ast *node)
+{
+    const struct value *subject = py_evaluate(a, node->first);
+    struct fork fork = py_fork(a);
+    bool is_decided = false;
+    for (const struct ast *option = node->first->next; option; option = option->next) {
+        const struct ast *guard = option->first->next;
+        enum truth truth = match_literal(a, option->first, subject);
+        py_enter_arm(a, &fork, is_decided || truth == TRUTH_NO);
+        py_assign(a, option->first, subject);
+        py_mention(a, guard);
+        py_execute(a, guard->next);
+        py_leave_arm(a, &fork);
+        is_decided |= truth == TRUTH_YES && guard->kind == AST_ABSENT;
+    }
+    if (!is_decided)
+        py_empty_arm(&fork);
+    py_merge(a, &fork);
+}
+
+static void execute_try(struct analysis *a, const struct ast *node)
+{
+    const struct ast *otherwise = node->first->next;
+    const struct ast *finally = otherwise->next;
+    struct fork fork = py_fork(a);
+    py_enter_arm(a, &fork, false);
+    py_execute(a, node->first);
+    enum flow flow = a->flow;
+    py_execute(a, otherwise);
+    a->flow = MAX(a->flow, flow);
+    py_leave_arm(a, &fork);
+    size_t body_end = a->outcomes.count;
+    for (const struct ast *handler = finally->next; handler; handler = handler->next) {
+        py_enter_arm(a, &fork, false);
+        py_resume_after(a, &fork, body_end);
+        py_evaluate(a, handler->first);
+        py_assign(a, handler->first->next, &py_unknown);
+        py_execute(a, handler->first->next->next);
+        py_leave_arm(a, &fork);
+    }
+    py_merge(a, &fork);
+    flow = a->flow;
+    py_execute(a, finally);
+    a->flow = MAX(a->flow, flow);
+}
+
+/* A generator here was made a manager by contextlib. */
+static const struct value *enter(struct analysis *a, const struct value *manager,
+                                 const struct value *name)
+{
+    if (manager->kind == VALUE_LIST)
+        return py_element(a, manager);
+    if (manager->kind != VALUE_INSTANCE && manager->kind != VALUE_OBJECT)
+        return manager;
+    const struct value *method = py_getattr(a, manager, name);
+    if (method == &py_unknown)
+        method = py_attribute(a, manager, py_symbol(a, "__aenter__"));
+    return method == &py_unknown ? manager : py_call_with(a, method, NULL);
+}
+
+static void execute_with(struct analysis *a, const struct ast *node)
+{
+    const struct value *cwd = a->cwd.value;
+    const struct mock *mocks = a->mocks;
+    const struct ast *item = node->first;
+    for (; item->kind == AST_ITEM; item = item->next) {
+        const struct value *manager = py_evaluate(a, item->first);
+        const struct value *value = py_combine(a, enter, manager, py_literal(a, "__enter__"));
+        if (item->first->next)
+            py_assign(a, item->first->next, value);
+    }
+    bool has_moved = a->cwd.value != cwd;
+    const bool has_mocked = a->mocks != mocks;
+    py_execute(a, item);
+    if (has_mocked)
+        a->mocks = mocks;
+    if (has_moved) /* a manager that changes the folder changes it back */
+        py_set(a, &a->cwd, cwd);
+    a->flow = FLOW_ON; /* it may swallow an exception */
+}
+
+static void execute_statement(struct analysis *a, const struct ast *node)
+{
+    switch (node->kind) {
+    case AST_BLOCK:
+        execute_block(a, node);
+        break;
+    case AST_ASSIGN:
+        py_execute_assign(a, node);
+        break;
+    case AST_AUGMENT:
+        py_execute_augment(a, node);
+        break;
+    case AST_DELETE:
+        py_execute_delete(a, node->first);
+        break;
+    case AST_RETURN:
+        execute_return(a, node);
+        break;
+    case AST_RAISE:
+        for (const struct ast *child = node->first; child; child = child->next)
+            py_evaluate(a, child);
+        a->flow = FLOW_LEAVE;
+        break;
+    case AST_JUMP:
+        a->flow = node->detail == TOKEN_BREAK ? FLOW_BREAK : FLOW_CONTINUE;
+        break;
+    case AST_IMPORT:
+    case AST_IMPORT_FROM:
+        py_execute_import(a, node);
+        break;
+    case AST_IF:
+        execute_if(a, node);
+        break;
+    case AST_WHILE:
+    case AST_FOR:
+        py_execute_loop(a, node);
+        break;
+    case AST_TRY:
+        execute_try(a, node);
+        break;
+    case AST_WITH:
+        execute_with(a, node);
+        break;
+    case AST_MATCH:
+        execute_match(a, node);
+        break;
+    case AST_FUNCTION:
+    case AST_CLASS:
+        py_define(a, node);
+        break;
+    default:
+        py_evaluate(a, node);
+    }
+}
+
+void py_execute(struct analysis *a, const struct ast *node)
+{
+    count_step(a);
+    a->depth++;
+    execute_statement(a, node);
+    a->depth--;
+}

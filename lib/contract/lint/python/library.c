@@ -1,0 +1,244 @@
+/* Names outside the file, and the way from a name to its row. */
+#include <ctype.h>
+#include <string.h>
+
+#include "contract/lint/python/api.h"
+#include "core/base/text.h"
+
+enum { MAX_NAME = 200, MAX_COMBINATIONS = 64 };
+
+static struct library *py_library(struct analysis *a, struct bytes name)
+{
+    struct symbol *symbol = py_intern(&a->module->symbols, name);
+    struct library *library = table_get(&a->libraries, symbol);
+    if (!library) {
+        library = ARENA_NEW(a->arena, struct library);
+        library->value = (struct value){VALUE_LIBRARY, .library = library};
+        library->name = symbol;
+        library->rows = py_rows_of(name);
+        library->is_watched = py_find_symbol(py_owners(), name);
+        py_table_add(a->arena, &a->libraries, symbol, library);
+    }
+    return library;
+}
+
+void py_start_libraries(struct analysis *a)
+{
+    a->any_member = py_symbol(a, "<any>");
+    a->root = py_library(a, bytes_of("builtins"));
+    a->types[VALUE_UNKNOWN] = py_library(a, bytes_of("*"));
+    a->types[VALUE_TEXT] = py_library(a, bytes_of("str"));
+    a->types[VALUE_PATH] = py_library(a, bytes_of("pathlib.Path"));
+    a->types[VALUE_LIST] = py_library(a, bytes_of("list"));
+    a->types[VALUE_DICT] = py_library(a, bytes_of("dict"));
+}
+
+const struct table *py_apis_of(struct analysis *a, struct library *owner)
+{
+    for (; owner->rows.count > 0; owner->rows.count--) {
+        const struct api *row = owner->rows.items[owner->rows.count - 1];
+        for (const char *members = row->members; *members;)
+            py_table_add(a->arena, &owner->apis,
+                         py_intern(&a->module->symbols, py_next_word(&members)), (void *)row);
+    }
+    return &owner->apis;
+}
+
+const struct api *py_find_api(struct analysis *a, struct library *owner, const struct symbol *name)
+{
+    return table_get(owner->rows.count ? py_apis_of(a, owner) : &owner->apis, name);
+}
+
+/* Any module that imports one of these offers it too, as in shutil.os.system. */
+static const char *reexported(const struct symbol *name)
+{
+    const char *module = name->text + (*name->text == '_');
+    return py_has_word("os sys subprocess builtins", bytes_of(module)) ? module : NULL;
+}
+
+/* Only a name that a row or the policy could care for is worth making. */
+static struct library *make_member(struct analysis *a, struct library *owner, struct symbol *name)
+{
+    char dotted[MAX_NAME + 2];
+    char *end = owner == a->root ? dotted : stpcpy(stpcpy(dotted, owner->name->text), ".");
+    struct bytes full = {dotted, (size_t)(stpcpy(end, name->text) - dotted)};
+    const struct api *api = py_find_api(a, owner, name);
+    if (!api && !py_find_symbol(py_owners(), full)) {
+        if (reexported(name))
+            return py_library(a, bytes_of(reexported(name)));
+        api = py_find_api(a, owner, a->any_member);
+        if (!api && owner != a->root && !checker_forbids_calls(a->checker))
+            return NULL;
+    }
+    if (strcspn(name->text, ".") < name->len)
+        return NULL;
+    struct library *member = py_library(a, full);
+    member->parent = owner;
+    member->api = api;
+    member->is_watched |= api != NULL;
+    return member;
+}
+
+static struct library *find_member(struct analysis *a, struct library *owner, struct symbol *name)
+{
+    struct library *member = table_get(&owner->members, name);
+    if (member || owner->name->len + name->len > MAX_NAME)
+        return member;
+    member = make_member(a, owner, name);
+    if (member)
+        py_table_add(a->arena, &owner->members, name, member);
+    return member;
+}
+
+static const struct value *read_attribute(struct analysis *a, struct library *member,
+                                          const struct value *self)
+{
+    return py_act(a, &(struct library_call){member->api, member, self, &(struct arguments){0}});
+}
+
+const struct value *py_member(struct analysis *a, struct library *owner, struct symbol *name)
+{
+    struct library *member = find_member(a, owner, name);
+    if (member && member->api)
+        return member->api->traits & API_ATTRIBUTE ? read_attribute(a, member, &py_unknown)
+                                                   : &member->value;
+    const struct value *special = NULL;
+    if (name->text[0] == '_' && name->text[1] == '_')
+        special = py_method(a, a->types[VALUE_UNKNOWN], &owner->value, name);
+    return special ? special : member ? &member->value : &py_unknown;
+}
+
+const struct value *py_computed_member(struct analysis *a, struct library *owner,
+                                       const struct value *name)
+{
+    struct symbol *any = py_symbol(a, "<computed>");
+    const struct table *apis = py_apis_of(a, owner);
+    struct bytes start = text_of(name).start;
+    if (!table_get(apis, any) || !py_spend(a, apis->capacity / 4))
+        return &py_unknown;
+    for (uint32_t i = 0; i < apis->capacity; i++) {
+        const struct symbol *member = apis->slots[i].key;
+        const struct api *api = apis->slots[i].item;
+        if (member && (api->traits & API_DANGEROUS) && member->len >= start.len &&
+            memcmp(member->text, start.data, start.len) == 0)
+            return py_member(a, owner, any);
+    }
+    return &py_unknown;
+}
+
+const struct value *py_method(struct analysis *a, struct library *type, const struct value *self,
+                              struct symbol *name)
+{
+    const struct api *api = py_find_api(a, type, name);
+    if (!api)
+        return NULL;
+    struct library *member = find_member(a, type, name);
+    if (api->traits & API_ATTRIBUTE)
+        return read_attribute(a, member, self);
+    return py_pair(a, VALUE_METHOD, &member->value, self);
+}
+
+bool py_only_inspects(const struct value *callee)
+{
+    const struct api *api = callee->kind == VALUE_LIBRARY ? callee->library->api : NULL;
+    return api && (api->traits & API_INSPECTS);
+}
+
+/* Acts once for each combination of options in the arguments from `from` on. `left` counts down,
+ * and when it is used up the choices that remain are taken as unknown. */
+static const struct value *act_on_options(struct analysis *a, const struct library_call *call,
+                                          size_t from, size_t *left)
+{
+    struct argument *items = call->arguments->items;
+    while (from < call->arguments->count && items[from].value->kind != VALUE_CHOICE)
+        from++;
+    if (from == call->arguments->count)
+        return py_act(a, call);
+    const struct value *choice = items[from].value;
+    const struct value *result = NULL;
+    bool can_split = *left >= choice->options.count && py_spend(a, 2 * choice->options.count);
+    *left -= can_split ? choice->options.count : 0;
+    for (size_t i = 0; i < (can_split ? choice->options.count : 1); i++) {
+        items[from].value = can_split ? choice->options.items[i] : &py_unknown;
+        result = py_either(a, result, act_on_options(a, call, from + 1, left));
+    }
+    items[from].value = choice;
+    return result;
+}
+
+static bool is_type(const struct library *library)
+{
+    return library && library->api && (library->api->traits & API_TYPE);
+}
+
+const struct value *py_call_library(struct analysis *a, struct library *callee,
+                                    const struct value *self, const struct arguments *arguments)
+{
+    if (checker_forbids_calls(a->checker))
+        py_note(a, (struct event){EVENT_CALL, .what = callee->name->text});
+    if (!callee->api || (callee->api->traits & API_ATTRIBUTE))
+        return &py_unknown;
+    struct arguments rest = *arguments;
+    if (!self && is_type(callee->parent) && rest.count > 0) {
+        self = rest.items++->value;
+        rest.count--;
+    }
+    bool initializes =
+        self && self->kind == VALUE_INSTANCE && callee->parent != a->types[VALUE_UNKNOWN];
+    struct library_call call = {callee->api, callee, or_unknown(self), &rest};
+    size_t left = MAX_COMBINATIONS;
+    const struct value *result =
+        callee->api->traits & API_UNSPLIT ? py_act(a, &call) : act_on_options(a, &call, 0, &left);
+    if (initializes)
+        self->instance->library_part = result;
+    return result;
+}
+
+const struct value *py_argument(const struct library_call *call, const char *where)
+{
+    const struct value *value = NULL;
+    while (!value && *where) {
+        struct bytes word = py_next_word(&where);
+        if (isdigit((uint8_t)*word.data))
+            value = py_positional(call->arguments, (size_t)(*word.data - '0'));
+        else if (word.len == strlen("self") && starts_with(word.data, "self"))
+            value = call->self;
+        else
+            value = py_keyword(call->arguments, word);
+    }
+    return value;
+}
+
+const struct value *py_subject(const struct library_call *call)
+{
+    return or_unknown(py_argument(call, call->api->argument));
+}
+
+const struct value *py_inner(const struct library_call *call)
+{
+    return call->self->kind == VALUE_OBJECT ? call->self->inner : &py_unknown;
+}
+
+const char *py_member_name(const struct library_call *call)
+{
+    const char *dot = strrchr(call->callee->name->text, '.');
+    return dot ? dot + 1 : call->callee->name->text;
+}
+
+const struct value *py_object(struct analysis *a, const char *type, const struct value *inner)
+{
+    return py_pair(a, VALUE_OBJECT, &py_library(a, bytes_of(type))->value, inner);
+}
+
+void py_note_call(struct analysis *a, const struct library_call *call, struct event event)
+{
+    const char *name = call->callee->name->text;
+    event.rule = call->api->rule;
+    event.what = *name == '*' ? py_member_name(call) : name;
+    if (ends_with(name, "<computed>"))
+        event.what = "a function with a computed name";
+    if (event.target.start.len == 0 && (call->api->traits & API_GUESS))
+        a->sightings++;
+    else
+        py_note(a, event);
+}

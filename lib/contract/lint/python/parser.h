@@ -1,0 +1,136 @@
+/* What the parser's files share. It takes what any Python from 3.8 to 3.14 takes.
+ *
+ * The first fault is kept, and every token after it is TOKEN_END. So loops end by themselves, and
+ * each function returns a node that is safe to add to. */
+#pragma once
+
+#include "contract/lint/python/ast.h"
+
+struct parser {
+    struct module *module;
+    struct lexer lexer;
+    const struct token *token;
+    struct scope *scope;
+    unsigned depth;
+};
+
+/* Where the next child of a node goes. */
+struct children {
+    struct ast **end;
+};
+
+void py_next_line(struct parser *p);
+void py_fail_at(struct parser *p, uint32_t offset, const char *what);
+void py_fail(struct parser *p, const char *what);
+void py_expect(struct parser *p, enum token_kind kind);
+struct symbol *py_expect_name(struct parser *p);
+/* Whether the token is that soft keyword. */
+bool py_at_word(const struct parser *p, const char *word);
+/* Each recursion that neither brackets nor indentation bound goes between these. */
+void py_descend(struct parser *p);
+void py_ascend(struct parser *p);
+
+static inline bool at(const struct parser *p, enum token_kind kind)
+{
+    return p->token->kind == kind;
+}
+
+/* The line's last token has none after it. */
+static inline bool is_last(const struct token *token)
+{
+    return token->kind <= TOKEN_NEWLINE;
+}
+
+static inline bool at_pair(const struct parser *p, enum token_kind kind, enum token_kind next)
+{
+    return at(p, kind) && p->token[1].kind == next;
+}
+
+static inline void advance(struct parser *p)
+{
+    if (is_last(p->token))
+        py_next_line(p);
+    else
+        p->token++;
+}
+
+static inline bool take(struct parser *p, enum token_kind kind)
+{
+    if (!at(p, kind))
+        return false;
+    advance(p);
+    return true;
+}
+
+/* A node that starts at the current token. */
+static inline struct ast *new_node(struct parser *p, enum ast_kind kind)
+{
+    struct ast *node = ARENA_NEW(&p->module->arena, struct ast);
+    node->kind = (uint8_t)kind;
+    node->offset = p->token->offset;
+    p->module->node_count++;
+    return node;
+}
+
+static inline struct ast *wrap(struct parser *p, enum ast_kind kind, struct ast *first)
+{
+    struct ast *node = new_node(p, kind);
+    node->offset = first->offset;
+    node->first = first;
+    return node;
+}
+
+static inline struct children children_of(struct ast *node)
+{
+    struct ast **end = &node->first;
+    while (*end)
+        end = &(*end)->next;
+    return (struct children){end};
+}
+
+static inline struct ast *add(struct children *children, struct ast *child)
+{
+    *children->end = child;
+    children->end = &child->next;
+    return child;
+}
+
+/* parser.c */
+void py_bind(struct parser *p, struct symbol *name, enum binding_kind kind);
+struct ast *py_parse_name(struct parser *p);
+struct ast *py_parse_bound_name(struct parser *p);
+
+enum target_use { TARGET_ASSIGN, TARGET_DELETE, TARGET_COMPREHENSION };
+/* Checks that the expression can be a target, and notes the names that it binds. */
+struct ast *py_as_target(struct parser *p, struct ast *node, enum target_use use);
+
+/* parse_expression.c */
+typedef struct ast *parse_function(struct parser *p);
+bool py_at_expression(const struct parser *p);
+parse_function py_parse_expression, py_parse_named, py_parse_disjunction, py_parse_bitwise;
+parse_function py_parse_starred, py_parse_starred_named;
+/* One item, or a tuple of them without parentheses. */
+struct ast *py_parse_tuple(struct parser *p, parse_function *parse_item);
+/* What may follow "=": a yield, or starred expressions. */
+parse_function py_parse_value;
+/* "x in y", after "for". */
+struct ast *py_parse_each(struct parser *p, enum target_use use);
+parse_function py_parse_target;
+
+/* parse_primary.c */
+parse_function py_parse_primary;
+struct ast *py_parse_arguments(struct parser *p, bool allows_generator);
+
+/* parse_literal.c */
+parse_function py_parse_number, py_parse_strings;
+
+/* parse_definition.c */
+parse_function py_parse_lambda, py_parse_definition, py_parse_type_alias;
+
+/* parse_simple.c, parse_compound.c, parse_match.c */
+void py_parse_simple_line(struct parser *p, struct children *block);
+void py_parse_statement(struct parser *p, struct children *block);
+/* From the colon on. */
+parse_function py_parse_block;
+bool py_at_match(const struct parser *p);
+parse_function py_parse_match;

@@ -1,0 +1,97 @@
+/* The front end for Python: parses a file, follows what it does, and reports that. */
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "contract/lint/python/api.h"
+#include "core/base/text.h"
+
+/* The line of a fence that follows prose, or 0. After a triple quote it may be in a string. */
+static uint32_t fence_line(const char *text)
+{
+    const char *fence = strstr(text, "\n```");
+    const size_t len = fence ? (size_t)(fence - text) + 1 : 0;
+    if (!fence || memmem(text, len, "\"\"\"", 3) || memmem(text, len, "'''", 3))
+        return 0;
+    struct place place = FIRST_PLACE;
+    py_move_to(&place, text, (uint32_t)len);
+    return place.line;
+}
+
+/* Names what was pasted with the code, where that explains the fault at `site`. */
+static bool report_pasted(struct checker *checker, const struct module *module, struct site site)
+{
+    static const struct {
+        const char *start;
+        enum rule_id rule;
+    } lines[] = {
+        {"!", RULE_NOTEBOOK},
+        {"%", RULE_NOTEBOOK},
+        {"pip install ", RULE_NOTEBOOK},
+        {"pip3 install ", RULE_NOTEBOOK},
+        {"$ ", RULE_NOTEBOOK},
+        {">>>", RULE_PROMPT},
+    };
+    const char *text = buf_text(&module->text);
+    const char *line = memrchr(text, '\n', MIN(module->fault.offset, module->text.len));
+    line = line ? line + 1 : text;
+    line += strspn(line, " \t");
+    const uint32_t fence = starts_with(line, "```") ? site.line : fence_line(text);
+    if (fence) {
+        checker_fence(checker, fence);
+        return true;
+    }
+    for (size_t i = 0; i < LEN(lines); i++) {
+        if (starts_with(line, lines[i].start) && !starts_with(line, "!=") &&
+            !starts_with(line, "% ")) {
+            site.rule = &py_rules[lines[i].rule];
+            checker_block_line(checker, site);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void report_fault(struct checker *checker, const char *path, const struct module *module)
+{
+    static const enum rule_id rules[] = {
+        [FAULT_SYNTAX] = RULE_SYNTAX,
+        [FAULT_ENCODING] = RULE_ENCODING,
+        [FAULT_SIZE] = RULE_TOO_LARGE,
+    };
+    struct place place = FIRST_PLACE;
+    py_move_to(&place, buf_text(&module->text), module->fault.offset);
+    struct site site = {&py_rules[rules[module->fault.kind]], place.line, place.column,
+                        module->fault.what};
+    const bool is_syntax = module->fault.kind == FAULT_SYNTAX;
+    if (is_syntax && report_pasted(checker, module, site))
+        return;
+    if (is_syntax && fnmatch("*.py*", path, FNM_CASEFOLD) != 0 && !starts_with(path, "/dev/") &&
+        !starts_with(buf_text(&module->text), "#!"))
+        site.rule = &py_rules[RULE_OTHER_LANGUAGE];
+    checker_block(checker, site);
+}
+
+static void check(struct checker *checker, const char *path, struct bytes source)
+{
+    CLEANUP(py_module_free) struct module module = {0};
+    if (!py_parse(source, &module)) {
+        report_fault(checker, path, &module);
+        return;
+    }
+    struct analysis a = {checker, &module, &module.arena, path, .frame = &a.globals};
+    py_set_budget(&a);
+    py_start_libraries(&a);
+    a.cwd.value = py_literal(&a, JAIL_WORKSPACE);
+    a.environment = py_container(&a, VALUE_DICT);
+    py_put(&a, a.environment, py_literal(&a, "HOME"), py_literal(&a, JAIL_HOME));
+    const struct mock *foreign = py_foreign_mocks(&a);
+    py_execute(&a, module.body);
+    py_run_uncalled(&a, foreign);
+    py_report_events(&a);
+    free(a.undo.items);
+    free(a.outcomes.items);
+    free(a.events.items);
+}
+
+const struct front_end python_front_end = {"python", {py_rules, RULE_COUNT}, check};

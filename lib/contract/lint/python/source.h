@@ -1,0 +1,28 @@
+/* From a file's bytes to the text that CPython would tokenize, and from an offset to a place. */
+#pragma once
+
+#include "core/base/buf.h"
+
+enum fault_kind { FAULT_SYNTAX, FAULT_ENCODING, FAULT_SIZE };
+
+/* Why a file cannot be read. */
+struct fault {
+    const char *what; /* "an unterminated string"; NULL: no fault */
+    enum fault_kind kind;
+    uint32_t offset; /* in the decoded text */
+};
+
+/* Leaves UTF-8 in `text`, with no BOM, no NUL, and "\n" at the end of every line. After a fault it
+ * holds what came before the fault. */
+MUST_USE bool py_decode(struct bytes source, struct buf *text, struct fault *fault);
+
+struct place {
+    uint32_t offset;
+    uint32_t line;
+    uint32_t column;
+};
+
+#define FIRST_PLACE ((struct place){0, 1, 1})
+
+/* Moves forward only, so sorted offsets take one pass. */
+void py_move_to(struct place *place, const char *text, uint32_t offset);

@@ -1,0 +1,41 @@
+#include "contract/lint/script/escape.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "contract/lint/script/script.h"
+
+size_t escape_digits(const char **at, unsigned base, size_t most, uint32_t *value)
+{
+    static const char digits[] = "0123456789abcdef";
+    size_t count = 0;
+    for (*value = 0; count < most; count++, ++*at) {
+        const char *digit = memchr(digits, tolower((unsigned char)**at), base);
+        if (!digit)
+            break;
+        *value = MIN(*value, 1U << 24) * base + (uint32_t)(digit - digits);
+    }
+    return count;
+}
+
+char escape_letter(char letter)
+{
+    static const char letters[] = "bfnrtv";
+    const char *found = memchr(letters, letter, sizeof letters - 1);
+    if (!found)
+        return letter;
+    return "\b\f\n\r\t\v"[found - letters];
+}
+
+void escape_add_code_point(struct buf *out, uint32_t code_point)
+{
+    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    if (code_point == 0 || code_point > 0x10ffff) {
+        buf_add_text(out, HOLE);
+        return;
+    }
+    int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    buf_add_char(out, (char)(leads[more] | code_point >> 6 * more));
+    while (more-- > 0)
+        buf_add_char(out, (char)(0x80 | (code_point >> 6 * more & 0x3f)));
+}

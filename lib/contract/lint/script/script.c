@@ -1,0 +1,137 @@
+#include "contract/lint/script/script.h"
+
+#include <string.h>
+
+#include "contract/lint/cursor.h"
+
+enum {
+    CHUNK_BYTES = 16 * KIB,
+    PLACE_SPACING = 32,
+    BASE_EFFORT = 32 * MIB,
+    EFFORT_PER_BYTE = 4,
+};
+
+struct place {
+    uint32_t offset;
+    uint32_t line;
+    uint32_t column;
+};
+
+bool script_load(struct script *script, struct bytes source, const char *nul)
+{
+    script->text = "";
+    if (source.len > SCRIPT_BYTES_MAX)
+        return false;
+    char *text = script_alloc(script, source.len + 1);
+    if (source.len > 0) {
+        script->len = strnlen(source.data, source.len);
+        memcpy(text, source.data, script->len);
+    }
+    for (size_t i = script->len; i < source.len; i++) {
+        if (source.data[i])
+            text[script->len++] = source.data[i];
+        else if (*nul)
+            text[script->len++] = *nul;
+    }
+    script->text = text;
+    script->effort = BASE_EFFORT + EFFORT_PER_BYTE * source.len;
+    return true;
+}
+
+void script_free(struct script *script)
+{
+    pool_free(&script->pool);
+}
+
+void *script_alloc(struct script *script, size_t size)
+{
+    size = (size / sizeof(void *) + (size == 0 || size % sizeof(void *))) * sizeof(void *);
+    if (size > CHUNK_BYTES / 8)
+        return pool_alloc(&script->pool, size, 1);
+    if (size > script->spare.len) {
+        script->spare.start = pool_alloc(&script->pool, CHUNK_BYTES, 1);
+        script->spare.len = CHUNK_BYTES;
+    }
+    script->spare.len -= size;
+    script->spare.start += size;
+    return script->spare.start - size;
+}
+
+char *script_copy(struct script *script, const char *text, size_t len)
+{
+    return memcpy(script_alloc(script, len + 1), text, len);
+}
+
+static struct place place_at(const struct script *script, struct place from, size_t offset)
+{
+    struct cursor cursor = {
+        {script->text, script->len}, script->language, from.offset, from.line, from.column};
+    while (cursor.offset < offset)
+        cursor_step(&cursor);
+    return (struct place){(uint32_t)cursor.offset, cursor.line, cursor.column};
+}
+
+/* Findings come in any order, so each is counted from a place noted shortly before it. */
+static struct place noted_place(struct script *script, size_t index)
+{
+    if (!script->places.items) {
+        struct cursor start =
+            cursor_start((struct bytes){script->text, script->len}, script->language);
+        script->places.items =
+            script_alloc(script, (script->len / PLACE_SPACING + 1) * sizeof(struct place));
+        script->places.items[script->places.count++] = (struct place){(uint32_t)start.offset, 1, 1};
+    }
+    struct place *places = script->places.items;
+    for (size_t i = script->places.count; i <= index; i = ++script->places.count)
+        places[i] = place_at(script, places[i - 1], i * PLACE_SPACING);
+    return places[index];
+}
+
+struct site script_site(struct script *script, const struct rule *rule, uint32_t at,
+                        const char *what)
+{
+    size_t offset = MIN(at, script->len);
+    struct place place = place_at(script, noted_place(script, offset / PLACE_SPACING), offset);
+    return (struct site){rule, place.line, place.column, what};
+}
+
+void script_give_up(struct script *script)
+{
+    if (!script->has_given_up)
+        checker_warn(script->checker,
+                     script_site(script, script->unfollowed, script->at, "this code"));
+    script->has_given_up = true;
+}
+
+bool script_spend(struct script *script, size_t effort)
+{
+    bool can_pay = effort < script->effort;
+    script->effort = can_pay ? script->effort - effort : 0;
+    if (!can_pay)
+        script_give_up(script);
+    return can_pay;
+}
+
+void script_spend_if_repeating(struct script *script, size_t effort)
+{
+    if (script->repeats > 0)
+        script_spend(script, effort);
+}
+
+void branch_enter(struct script *script)
+{
+    struct branch *branch = script_alloc(script, sizeof *branch);
+    branch->outer = script->branch;
+    script->branch = branch;
+}
+
+void branch_leave(struct script *script)
+{
+    script->branch->is_over = true;
+    script->branch = script->branch->outer;
+}
+
+bool branch_is_certain(const struct branch *branch)
+{
+    return !branch || !branch->is_over;
+}

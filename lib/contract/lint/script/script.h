@@ -1,0 +1,75 @@
+/* What the shell and JavaScript front ends share while they check one file. Both parse it into a
+ * tree, then walk the tree in the order it would run, with what is known in place of each value. */
+#pragma once
+
+#include "contract/lint/checker.h"
+
+/* Stands in a string for a stretch that is not known until the program runs. See sketch.h. */
+#define HOLE "\1"
+
+enum {
+    SCRIPT_BYTES_MAX = 64 * MIB,
+    SCRIPT_NODES_MAX = 3 * 1000 * 1000,
+    NODE_EFFORT = 32, /* of walking a node again, where copying a byte is 1 */
+};
+
+/* Why a text cannot be read. */
+struct flaw {
+    const struct rule *rule; /* NULL: it can */
+    uint32_t at;
+    const char *what;
+};
+
+/* Code that may or may not run. NULL is the code that always does. */
+struct branch {
+    struct branch *outer;
+    bool is_over;
+};
+
+struct script {
+    struct checker *checker;
+    enum lint_language language;
+    const struct rule *unfollowed; /* warns that the effort is spent */
+    const char *text;              /* the source, which holds no NUL but the one that ends it */
+    size_t len;
+    uint32_t at;          /* how far the walk has come, as an offset in `text` */
+    struct flaw stray_cr; /* the first that a shell misreads; it is there if `what` is */
+    struct branch *branch;
+    size_t node_count;
+    size_t effort;    /* what is left for following values and calls */
+    unsigned repeats; /* not 0 in code that has been walked before */
+    bool has_given_up;
+    struct {
+        struct place *items;
+        size_t count;
+    } places;
+    struct pool pool;
+    struct {
+        char *start;
+        size_t len;
+    } spare;
+};
+
+/* Copies the source, with `nul` in place of each NUL. False if it is too long. */
+MUST_USE bool script_load(struct script *script, struct bytes source, const char *nul);
+void script_free(struct script *script);
+
+/* Zeroed memory that lasts as long as the script. */
+void *script_alloc(struct script *script, size_t size) __attribute__((returns_nonnull));
+char *script_copy(struct script *script, const char *text, size_t len)
+    __attribute__((returns_nonnull));
+
+struct site script_site(struct script *script, const struct rule *rule, uint32_t at,
+                        const char *what);
+
+/* Walking the source once is free, and all other work is paid for. False if it cannot be. */
+bool script_spend(struct script *script, size_t effort);
+/* Pays for work that is free only the first time round. */
+void script_spend_if_repeating(struct script *script, size_t effort);
+/* Warns, once, that something was not followed. */
+void script_give_up(struct script *script);
+
+void branch_enter(struct script *script);
+void branch_leave(struct script *script);
+/* Whether what was done in `branch` is sure to have been done by now. */
+bool branch_is_certain(const struct branch *branch);

@@ -1,0 +1,121 @@
+#include "contract/lint/script/sketch.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "contract/lint/target.h"
+#include "core/base/text.h"
+
+bool sketch_is_whole(const char *sketch)
+{
+    return !strchr(sketch, *HOLE);
+}
+
+struct known_text sketch_known(const char *sketch)
+{
+    const char *end = strchrnul(sketch, *HOLE);
+    return (struct known_text){{sketch, (size_t)(end - sketch)}, *end == '\0'};
+}
+
+static const char *put_together(struct script *script, struct bytes first, const char *second)
+{
+    size_t first_len = MIN(first.len, SKETCH_MAX);
+    size_t second_len = strnlen(second, SKETCH_MAX - first_len);
+    if (!script_spend(script, first_len + second_len + sizeof(void *)))
+        return HOLE;
+    char *sketch = script_alloc(script, first_len + second_len + sizeof HOLE);
+    char *end = mempcpy(mempcpy(sketch, first.data, first_len), second, second_len);
+    if (first_len < first.len || second[second_len])
+        *end = *HOLE;
+    return sketch;
+}
+
+const char *sketch_add(struct script *script, const char *first, const char *second)
+{
+    return put_together(script, (struct bytes){first, strnlen(first, SKETCH_MAX + 1)}, second);
+}
+
+const char *sketch_bounded(struct script *script, const char *sketch)
+{
+    return strnlen(sketch, SKETCH_MAX + 1) > SKETCH_MAX ? sketch_add(script, sketch, "") : sketch;
+}
+
+const char *sketch_either(struct script *script, const char *one, const char *other)
+{
+    if (one == other)
+        return one;
+    size_t len = 0;
+    while (len < SKETCH_MAX && one[len] && one[len] == other[len])
+        len++;
+    if (len == 0 && (*one || *other))
+        return HOLE;
+    return put_together(script, (struct bytes){one, len}, one[len] || other[len] ? HOLE : "");
+}
+
+static const char *without_dots(struct script *script, const char *path)
+{
+    if (*path != '/' || !strstr(path, "/.") || !sketch_is_whole(path))
+        return path;
+    AUTO_BUF struct buf resolved = {0};
+    path_add_resolved(&resolved, sketch_known(path));
+    return resolved.len > 0 ? put_together(script, buf_bytes(&resolved), "") : "/";
+}
+
+const char *sketch_resolve(struct script *script, const char *folder, const char *path)
+{
+    if (*path == '/' || *path == *HOLE)
+        return without_dots(script, sketch_bounded(script, path));
+    const char *start = ends_with(folder, "/") ? folder : sketch_add(script, folder, "/");
+    return without_dots(script, sketch_add(script, start, path));
+}
+
+const char *sketch_in_workspace(struct script *script, const char *path)
+{
+    return sketch_add(script, JAIL_WORKSPACE, sketch_resolve(script, "/", path));
+}
+
+/* The last component of `path`, without the slashes that follow it. */
+static struct bytes last_component(const char *path)
+{
+    const char *end = path + strlen(path);
+    while (end > path && end[-1] == '/')
+        end--;
+    const char *start = end;
+    while (start > path && start[-1] != '/')
+        start--;
+    return (struct bytes){start, (size_t)(end - start)};
+}
+
+const char *sketch_dirname(struct script *script, const char *path)
+{
+    struct bytes name = last_component(path);
+    size_t len = (size_t)(name.data - path);
+    if (memchr(name.data, *HOLE, name.len)) /* it may hold slashes, or none */
+        return put_together(script, (struct bytes){path, len}, HOLE);
+    if (len <= 1)
+        return *path == '/' ? "/" : ".";
+    return put_together(script, (struct bytes){path, len - 1}, "");
+}
+
+const char *sketch_basename(struct script *script, const char *path)
+{
+    struct bytes name = last_component(path);
+    return memchr(name.data, *HOLE, name.len) ? HOLE : put_together(script, name, "");
+}
+
+void sketch_write(struct script *script, struct site site, const char *folder, const char *path)
+{
+    if (strcmp(folder, JAIL_WORKSPACE) != 0)
+        path = sketch_resolve(script, folder, path);
+    checker_write(script->checker, site, sketch_known(path));
+}
+
+void sketch_request(struct script *script, struct site site, const char *url, const char *method)
+{
+    char capitals[sizeof "UNSUBSCRIBE"] = "";
+    size_t len = 0;
+    for (; len < sizeof capitals - 1 && isalpha((unsigned char)method[len]); len++)
+        capitals[len] = (char)toupper((unsigned char)method[len]);
+    bool is_known = len > 0 && !method[len];
+    checker_request(script->checker, site, sketch_known(url), is_known ? capitals : NULL);
+}

@@ -1,0 +1,174 @@
+/* Commands that are no finding, but change or print what a later one depends on. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "contract/lint/shell/programs.h"
+
+static const char *first_operand(const struct sh_call *call, const char *otherwise)
+{
+    return call->operands.count > 0 ? call->operands.items[0].text : otherwise;
+}
+
+static void move_to(struct shell *shell, const char *folder)
+{
+    const char *old = sh_get(shell, "PWD");
+    sh_set(shell, "OLDPWD", old);
+    sh_set(shell, "PWD", sketch_resolve(&shell->script, old, folder));
+}
+
+void sh_check_cd(struct sh_call *call)
+{
+    const char *folder = first_operand(call, sh_get(call->shell, "HOME"));
+    move_to(call->shell, strcmp(folder, "-") == 0 ? sh_get(call->shell, "OLDPWD") : folder);
+}
+
+void sh_check_pushd(struct sh_call *call)
+{
+    struct shell *shell = call->shell;
+    const struct sh_word stack[] = {{sh_get(shell, "PWD")}, {sh_get(shell, "DIRSTACK")}};
+    const char *folder = first_operand(call, HOLE);
+    sh_set(shell, "DIRSTACK", sh_join(shell, (struct sh_words){stack, LEN(stack)}, BREAK));
+    move_to(shell, *folder == '+' ? HOLE : folder);
+}
+
+void sh_check_popd(struct sh_call *call)
+{
+    struct shell *shell = call->shell;
+    const char *stack = sh_get(shell, "DIRSTACK");
+    move_to(shell, script_copy(&shell->script, stack, strcspn(stack, BREAK)));
+    sh_set(shell, "DIRSTACK", sh_elements_from(stack, 1));
+}
+
+void sh_check_pwd(struct sh_call *call)
+{
+    call->output = sh_get(call->shell, "PWD");
+}
+
+/* Any argument may name a variable that it sets. */
+void sh_check_read(struct sh_call *call)
+{
+    for (size_t i = 0; i < call->arguments.count; i++)
+        sh_set(call->shell, call->arguments.items[i].text, HOLE);
+}
+
+/* Plain assignments are no arguments, and have been made. Quoted ones are left. */
+static void declare(const struct sh_call *call, bool is_local)
+{
+    struct shell *shell = call->shell;
+    for (size_t i = 0; i < call->operands.count; i++) {
+        const char *word = call->operands.items[i].text;
+        const char *equals = strchrnul(word, '=');
+        const char *name = script_copy(&shell->script, word, (size_t)(equals - word));
+        if (is_local)
+            sh_make_local(shell, name);
+        if (is_local || *equals)
+            sh_set(shell, name, *equals ? equals + 1 : HOLE);
+    }
+}
+
+void sh_check_local(struct sh_call *call)
+{
+    declare(call, call->shell->locals && !sh_option(call, "f F g p"));
+}
+
+void sh_check_export(struct sh_call *call)
+{
+    declare(call, false);
+}
+
+void sh_check_set(struct sh_call *call)
+{
+    if (call->operands.count > 0)
+        sh_set(call->shell, "@", sh_join(call->shell, call->operands, BREAK));
+}
+
+void sh_check_shift(struct sh_call *call)
+{
+    const char *count = first_operand(call, "1");
+    const char *rest = sh_elements_from(sh_get(call->shell, "@"), strtoul(count, NULL, 10));
+    sh_set(call->shell, "@", sketch_is_whole(count) ? rest : HOLE);
+}
+
+void sh_check_exit(struct sh_call *call)
+{
+    struct shell *shell = call->shell;
+    if (shell->has_ended || shell->script.branch || shell->subshells > 0)
+        return;
+    shell->has_ended = true;
+    shell->ended_at = call->at;
+}
+
+void sh_check_echo(struct sh_call *call)
+{
+    struct sh_words words = sh_option(call, "n e") ? call->operands : call->arguments;
+    if (call->shell->output)
+        call->output = sh_join(call->shell, words, " ");
+}
+
+/* Knows %s and a final \n. */
+static const char *formatted(struct shell *shell, struct sh_words words)
+{
+    AUTO_BUF struct buf text = {0};
+    const char *at = words.count > 0 ? words.items[0].text : "";
+    words = sh_words_after(words, 1);
+    for (; *at && *at != '\\' && text.len <= SKETCH_MAX; at++) {
+        if (*at != '%') {
+            buf_add_char(&text, *at);
+            continue;
+        }
+        if (at[1] != 's' || words.count == 0)
+            break;
+        buf_add_text(&text, words.items[0].text);
+        words = sh_words_after(words, 1);
+        at++;
+    }
+    bool is_done = words.count == 0 && (!*at || strcmp(at, "\\n") == 0);
+    return sketch_add(&shell->script, buf_text(&text), is_done ? "" : HOLE);
+}
+
+void sh_check_printf(struct sh_call *call)
+{
+    const struct sh_word *variable = sh_option(call, "v");
+    if (variable)
+        sh_set(call->shell, variable->text, formatted(call->shell, call->operands));
+    else if (call->shell->output)
+        call->output = formatted(call->shell, call->operands);
+}
+
+void sh_check_cat(struct sh_call *call)
+{
+    struct shell *shell = call->shell;
+    if (call->arguments.count > 0 || shell->input.kind != INPUT_TEXT || !shell->output)
+        return;
+    const char *text = sketch_bounded(&shell->script, shell->input.text.text);
+    size_t len = strlen(text);
+    while (len > 0 && text[len - 1] == '\n')
+        len--;
+    if (script_spend(&shell->script, strlen(text)))
+        call->output = script_copy(&shell->script, text, len);
+}
+
+void sh_check_dirname(struct sh_call *call)
+{
+    call->output = sketch_dirname(&call->shell->script, first_operand(call, HOLE));
+}
+
+void sh_check_basename(struct sh_call *call)
+{
+    if (call->operands.count == 1 && call->options.len == 0)
+        call->output = sketch_basename(&call->shell->script, first_operand(call, HOLE));
+}
+
+void sh_check_realpath(struct sh_call *call)
+{
+    bool is_absolute = strcmp(call->name, "readlink") == 0 ? sh_option(call, "f e m") != NULL
+                                                           : !sh_option(call, "relative-to");
+    if (is_absolute)
+        call->output = sketch_resolve(&call->shell->script, sh_get(call->shell, "PWD"),
+                                      first_operand(call, HOLE));
+}
+
+void sh_check_which(struct sh_call *call)
+{
+    call->output = sketch_add(&call->shell->script, HOLE "/bin/", first_operand(call, HOLE));
+}

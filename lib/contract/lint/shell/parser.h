@@ -1,0 +1,99 @@
+/* Inside the parser. What a character means to bash depends on the grammar around it, so there is
+ * no stream of tokens. After a flaw the text seems to end, which unwinds every loop. */
+#pragma once
+
+#include "contract/lint/shell/rules.h"
+#include "contract/lint/shell/tree.h"
+
+struct sh_parser {
+    struct script *script;
+    struct sh_source source;
+    const char *at;
+    const char *end;
+    unsigned depth;
+    bool is_in_substitution;
+    bool has_only_cr;            /* no line feed parts two lines */
+    struct sh_heredoc *heredocs; /* whose bodies follow this line, the last first */
+    struct flaw flaw;
+};
+
+/* Nodes being linked, in order. */
+struct sh_list {
+    struct sh_node *first;
+    struct sh_node *last;
+};
+
+/* cursor.c */
+struct sh_parser sh_parser_for(struct script *script, struct sh_source source);
+void sh_fail(struct sh_parser *p, enum shell_rule rule, const char *at, const char *what);
+/* Notes a carriage return in `text`, which is not quoted, if it is meant to end a line. */
+void sh_note_cr(struct sh_parser *p, struct bytes text);
+/* Goes one level deeper, or fails. The caller lowers p->depth again. */
+bool sh_descend(struct sh_parser *p);
+/* Pays for reading `len` bytes a second time, or fails. */
+bool sh_reread(struct sh_parser *p, size_t len);
+/* A parser for `text`, which bash parses only when it comes to run it. It was made from what stands
+ * at `at`. A flaw there is no sure failure, so sh_end_inner only warns of it. */
+struct sh_parser sh_begin_inner(struct sh_parser *p, const char *text, const char *at);
+void sh_end_inner(struct sh_parser *p, const struct sh_parser *inner);
+
+struct sh_node *sh_node(struct sh_parser *p, enum sh_kind kind, const char *at,
+                        struct sh_node *child) __attribute__((returns_nonnull));
+struct sh_node *sh_text_node(struct sh_parser *p, enum sh_kind kind, const char *at,
+                             struct bytes text) __attribute__((returns_nonnull));
+void sh_append(struct sh_list *list, struct sh_node *node);
+/* The only node in `list`, or else a node of `kind` that holds them. */
+struct sh_node *sh_gather(struct sh_parser *p, enum sh_kind kind, const char *at,
+                          struct sh_list list) __attribute__((returns_nonnull));
+
+bool sh_is_one_of(char c, const char *set);
+size_t sh_name_len(const char *text);
+/* Skips blanks, continuations and a comment. */
+void sh_skip_blanks(struct sh_parser *p);
+/* Skips line breaks too, and reads the here-documents that follow them. */
+void sh_skip_lines(struct sh_parser *p);
+/* Each of these skips blanks first. A keyword is a word of its own. */
+bool sh_sees(struct sh_parser *p, const char *symbol);
+bool sh_accept(struct sh_parser *p, const char *symbol);
+bool sh_sees_keyword(struct sh_parser *p, const char *keyword);
+bool sh_accept_keyword(struct sh_parser *p, const char *keyword);
+bool sh_sees_word(struct sh_parser *p);
+
+/* words.c */
+#define SH_QUOTING "\\'\"$`"
+/* Reads parts up to a character in `stops` that is not one of SH_QUOTING. Those of SH_QUOTING that
+ * `stops` leaves out are plain text. */
+void sh_parse_parts(struct sh_parser *p, const char *stops, struct sh_list *parts);
+/* From an opening bracket to the one that matches it. */
+struct sh_node *sh_parse_bracketed(struct sh_parser *p, enum sh_kind kind);
+/* Fails if no word is there. */
+struct sh_node *sh_parse_word(struct sh_parser *p);
+/* The word after =~, in which | and parentheses are text. */
+struct sh_node *sh_parse_regex(struct sh_parser *p);
+/* NULL if none is there. */
+struct sh_node *sh_parse_assignment(struct sh_parser *p);
+
+/* dollar.c */
+struct sh_node *sh_parse_dollar(struct sh_parser *p, bool is_quoted);
+struct sh_node *sh_parse_backticks(struct sh_parser *p, bool is_quoted);
+/* From the ( of a command or process substitution. */
+struct sh_node *sh_parse_substitution(struct sh_parser *p, enum sh_kind kind);
+/* Whether the (( here begins arithmetic, and not a subshell in a subshell. */
+bool sh_sees_arithmetic(struct sh_parser *p);
+
+/* redirections.c */
+/* NULL if none is there. */
+struct sh_node *sh_parse_redirection(struct sh_parser *p);
+void sh_read_heredocs(struct sh_parser *p);
+
+/* commands.c */
+/* Commands, up to something that cannot begin one. */
+struct sh_node *sh_parse_list(struct sh_parser *p);
+/* Commands, up to the end of the text. */
+struct sh_node *sh_parse_all(struct sh_parser *p);
+/* Reads `closer`, or fails. `opener` stands at `start`. */
+void sh_close(struct sh_parser *p, const char *closer, const char *opener, const char *start);
+
+/* compounds.c */
+/* NULL if none is there. */
+struct sh_node *sh_parse_compound(struct sh_parser *p);

@@ -1,0 +1,130 @@
+/* Variables, through branches, functions and subshells. */
+#include <string.h>
+
+#include "contract/lint/shell/walk.h"
+
+struct sh_saved {
+    struct sh_saved *next;
+    struct sh_setting *variable;
+    struct sh_setting setting;
+};
+
+struct sh_name *sh_name(struct shell *shell, struct bytes name)
+{
+    struct symbol *symbol = symbol_of(&shell->script, &shell->symbols, name);
+    if (!symbol->meaning)
+        symbol->meaning = script_alloc(&shell->script, sizeof(struct sh_name));
+    return symbol->meaning;
+}
+
+static struct sh_setting *variable_of(struct shell *shell, const char *name)
+{
+    return &sh_name(shell, bytes_of(name))->variable;
+}
+
+static void save(struct shell *shell, struct sh_saved **list, struct sh_setting *variable)
+{
+    struct sh_saved *saved = script_alloc(&shell->script, sizeof *saved);
+    script_spend_if_repeating(&shell->script, sizeof *saved);
+    *saved = (struct sh_saved){*list, variable, *variable};
+    *list = saved;
+}
+
+static void change(struct shell *shell, struct sh_setting *variable, struct sh_setting setting)
+{
+    if (shell->subshells > 0)
+        save(shell, &shell->changes, variable);
+    *variable = setting;
+}
+
+const char *sh_get(struct shell *shell, const char *name)
+{
+    const struct sh_setting *variable = variable_of(shell, name);
+    if (!variable->value)
+        return HOLE; /* the request may set it */
+    const char *value = branch_is_certain(variable->set_in) ? variable->value : variable->merged;
+    /* An empty value is a placeholder: a branch may test for it, and a sourced file fill it in. */
+    if (!*value && (variable->set_in != shell->script.branch || shell->has_sourced))
+        return HOLE;
+    return shell->script.effort && script_spend(&shell->script, strlen(value)) ? value : HOLE;
+}
+
+void sh_set(struct shell *shell, const char *name, const char *value)
+{
+    struct sh_setting *variable = variable_of(shell, name);
+    struct sh_setting setting = *variable;
+    setting.value = sketch_bounded(&shell->script, value);
+    setting.set_in = shell->script.branch;
+    if (setting.set_in == setting.declared_in)
+        setting.merged = setting.value;
+    else
+        setting.merged =
+            sketch_either(&shell->script, setting.merged ? setting.merged : HOLE, value);
+    change(shell, variable, setting);
+}
+
+void sh_make_local(struct shell *shell, const char *name)
+{
+    struct sh_setting *variable = variable_of(shell, name);
+    struct sh_setting setting = *variable;
+    setting.declared_in = shell->script.branch;
+    save(shell, &shell->locals, variable);
+    change(shell, variable, setting);
+}
+
+void sh_drop_locals(struct shell *shell, const struct sh_saved *until)
+{
+    for (; shell->locals != until; shell->locals = shell->locals->next)
+        change(shell, shell->locals->variable, shell->locals->setting);
+}
+
+struct sh_subshell sh_enter_subshell(struct shell *shell)
+{
+    shell->subshells++;
+    return (struct sh_subshell){shell->locals, shell->changes};
+}
+
+void sh_leave_subshell(struct shell *shell, struct sh_subshell subshell)
+{
+    for (; shell->changes != subshell.changes; shell->changes = shell->changes->next)
+        *shell->changes->variable = shell->changes->setting;
+    shell->locals = subshell.locals;
+    shell->subshells--;
+}
+
+const char *sh_join(struct shell *shell, struct sh_words words, const char *separator)
+{
+    AUTO_BUF struct buf joined = {0};
+    for (size_t i = 0; i < words.count && joined.len <= SKETCH_MAX; i++) {
+        buf_add_text(&joined, i > 0 ? separator : "");
+        buf_add(&joined, words.items[i].text, strnlen(words.items[i].text, SKETCH_MAX + 1));
+    }
+    return sketch_add(&shell->script, buf_text(&joined), "");
+}
+
+static const char *expand_array(struct shell *shell, const struct sh_node *array)
+{
+    AUTO_BUF struct buf fields = {0};
+    for (const struct sh_node *word = array->child; word; word = word->next)
+        sh_expand_fields(shell, word, &fields);
+    return sh_join(shell, sh_words_in(&fields), BREAK);
+}
+
+void sh_assign(struct shell *shell, const struct sh_node *assignment)
+{
+    const struct sh_node *word = assignment->child;
+    bool is_array = word->kind == SH_ARRAY;
+    const char *value = is_array ? expand_array(shell, word) : sh_expand(shell, word);
+    if (assignment->kind == SH_ELEMENT) {
+        value = HOLE;
+    } else if (assignment->kind == SH_APPENDING) {
+        const char *old = sh_get(shell, assignment->text);
+        if (is_array && *old)
+            old = sketch_add(&shell->script, old, BREAK);
+        value = sketch_add(&shell->script, old, value);
+    }
+    sh_set(shell, assignment->text, value);
+    if (*value && is_listed("LD_PRELOAD LD_AUDIT", bytes_of(assignment->text)))
+        checker_block(shell->script.checker,
+                      sh_site(shell, SHELL_NATIVE, assignment->at, assignment->text));
+}

@@ -1,0 +1,172 @@
+/* Words: quotes, escapes, brackets and assignments. */
+#include <string.h>
+
+#include "contract/lint/shell/parser.h"
+
+#define WORD_STOPS SH_QUOTING " \t\n;&|()<>"
+
+static void parse_escape(struct sh_parser *p, bool is_quoted, struct sh_list *parts)
+{
+    const char *start = p->at++;
+    bool escapes = is_quoted ? sh_is_one_of(*p->at, "$`\"\\\n") : *p->at != '\0';
+    const char *meant = escapes ? p->at++ : start;
+    if (!is_quoted && meant[0] == '\r' && meant[1] == '\n')
+        sh_note_cr(p, (struct bytes){meant, 1});
+    if (*meant != '\n')
+        sh_append(parts, sh_text_node(p, SH_QUOTED, start, (struct bytes){meant, 1}));
+}
+
+static struct sh_node *parse_single_quotes(struct sh_parser *p)
+{
+    const char *start = p->at;
+    const char *end = strchrnul(start + 1, '\'');
+    if (*end)
+        p->at = end + 1;
+    else
+        sh_fail(p, SHELL_UNCLOSED, start, "this '");
+    return sh_text_node(p, SH_QUOTED, start, (struct bytes){start + 1, (size_t)(end - start - 1)});
+}
+
+static struct sh_node *parse_double_quotes(struct sh_parser *p)
+{
+    const char *start = p->at++;
+    struct sh_list parts = {0};
+    sh_parse_parts(p, "\\\"$`", &parts);
+    if (*p->at)
+        p->at++;
+    else
+        sh_fail(p, SHELL_UNCLOSED, start, "this \"");
+    return sh_node(p, SH_DOUBLE_QUOTES, start, parts.first);
+}
+
+void sh_parse_parts(struct sh_parser *p, const char *stops, struct sh_list *parts)
+{
+    bool is_quoted = !strchr(stops, '\'');
+    while (*p->at) {
+        struct bytes plain = {p->at, strcspn(p->at, stops)};
+        p->at += plain.len;
+        if (!is_quoted)
+            sh_note_cr(p, plain);
+        if (plain.len > 0)
+            sh_append(parts, sh_text_node(p, is_quoted ? SH_QUOTED : SH_BARE, plain.data, plain));
+        else if (*p->at == '\\')
+            parse_escape(p, is_quoted, parts);
+        else if (*p->at == '\'')
+            sh_append(parts, parse_single_quotes(p));
+        else if (*p->at == '"' && !is_quoted)
+            sh_append(parts, parse_double_quotes(p));
+        else if (*p->at == '$')
+            sh_append(parts, sh_parse_dollar(p, is_quoted));
+        else if (*p->at == '`')
+            sh_append(parts, sh_parse_backticks(p, is_quoted));
+        else
+            break;
+    }
+}
+
+struct sh_node *sh_parse_bracketed(struct sh_parser *p, enum sh_kind kind)
+{
+    const char *start = p->at++;
+    bool is_round = *start == '(';
+    struct sh_list parts = {0};
+    for (size_t open = 1; open > 0; p->at++) {
+        sh_parse_parts(p, is_round ? SH_QUOTING "()" : SH_QUOTING "[]", &parts);
+        if (!*p->at) {
+            sh_fail(p, SHELL_UNCLOSED, start, is_round ? "this (" : "this [");
+            break;
+        }
+        open = *p->at == *start ? open + 1 : open - 1;
+    }
+    return sh_node(p, kind, start, parts.first);
+}
+
+static struct sh_node *parse_array(struct sh_parser *p)
+{
+    const char *start = p->at++;
+    struct sh_list words = {0};
+    if (sh_descend(p))
+        for (sh_skip_lines(p); sh_sees_word(p); sh_skip_lines(p))
+            sh_append(&words, *p->at == '[' ? sh_parse_bracketed(p, SH_OPAQUE) : sh_parse_word(p));
+    p->depth--;
+    sh_close(p, ")", "this (", start);
+    return sh_node(p, SH_ARRAY, start, words.first);
+}
+
+/* The part that goes on where the word would otherwise end, or NULL. */
+static struct sh_node *parse_joined(struct sh_parser *p, const struct sh_node *last)
+{
+    if (sh_is_one_of(*p->at, "<>") && p->at[1] == '(') {
+        p->at++;
+        return sh_parse_substitution(p, SH_PROCESS);
+    }
+    if (*p->at != '(' || !last || last->kind == SH_QUOTED)
+        return NULL;
+    if (sh_is_one_of(p->at[-1], "?*+@!")) /* extglob may be on by the time bash gets here */
+        return sh_parse_bracketed(p, SH_OPAQUE);
+    return p->at[-1] == '=' ? parse_array(p) : NULL;
+}
+
+static struct sh_node *parse_rest_of_word(struct sh_parser *p, const char *start,
+                                          struct sh_list parts)
+{
+    for (;;) {
+        sh_parse_parts(p, WORD_STOPS, &parts);
+        struct sh_node *joined = parse_joined(p, parts.last);
+        if (!joined)
+            return sh_gather(p, SH_WORD, start, parts);
+        sh_append(&parts, joined);
+    }
+}
+
+struct sh_node *sh_parse_word(struct sh_parser *p)
+{
+    if (!sh_sees_word(p))
+        sh_fail(p, SHELL_MISSING, p->at, "a word");
+    return parse_rest_of_word(p, p->at, (struct sh_list){0});
+}
+
+struct sh_node *sh_parse_regex(struct sh_parser *p)
+{
+    sh_skip_blanks(p);
+    const char *start = p->at;
+    struct sh_list parts = {0};
+    for (;;) {
+        sh_parse_parts(p, SH_QUOTING " \t\n;&()<>", &parts);
+        if (*p->at != '(')
+            return sh_node(p, SH_OPAQUE, start, parts.first);
+        sh_append(&parts, sh_parse_bracketed(p, SH_OPAQUE));
+    }
+}
+
+/* Whether the [ at `open` is closed and followed by = or +=. */
+static bool is_assigned_element(struct sh_parser *p, const char *open)
+{
+    const char *at = open + 1;
+    for (size_t depth = 1; depth > 0 && *at; at++)
+        if (*at == '[' || *at == ']')
+            depth = *at == '[' ? depth + 1 : depth - 1;
+    return sh_reread(p, (size_t)(at - open)) && at[*at == '+'] == '=';
+}
+
+struct sh_node *sh_parse_assignment(struct sh_parser *p)
+{
+    struct bytes name = {p->at, sh_name_len(p->at)};
+    const char *end = name.data + name.len;
+    bool is_element = name.len > 0 && *end == '[' && is_assigned_element(p, end);
+    if (name.len == 0 || !(is_element || end[*end == '+'] == '='))
+        return NULL;
+    struct sh_list parts = {0};
+    p->at = end;
+    if (is_element)
+        sh_append(&parts, sh_parse_bracketed(p, SH_OPAQUE));
+    p->at += *p->at == '+';
+    p->at += *p->at == '=';
+    const char *start = p->at;
+    if (*p->at == '(')
+        sh_append(&parts, parse_array(p));
+    struct sh_node *value = parse_rest_of_word(p, start, parts);
+    enum sh_kind kind = is_element ? SH_ELEMENT : *end == '+' ? SH_APPENDING : SH_ASSIGNMENT;
+    struct sh_node *node = sh_text_node(p, kind, name.data, name);
+    node->child = value;
+    return node;
+}

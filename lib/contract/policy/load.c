@@ -1,0 +1,119 @@
+/* Finds the policy file, and lays it over the built-in policy. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "contract/policy/reader.h"
+#include "core/base/path.h"
+#include "core/json/canonical.h"
+#include "core/json/yaml.h"
+#include "core/os/fd.h"
+
+static const char builtin_policy[] =
+#include "builtin_policy.inc"
+    ;
+
+/* Mappings merge; anything else replaces, but a blank section adds nothing. */
+static void lay_over(json_t *base, json_t *file)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (file, key, value) {
+        json_t *old = json_object_get(base, key);
+        if (json_is_object(old) && json_is_object(value))
+            lay_over(old, value);
+        else if (!json_is_object(old) || !json_is_null(value))
+            json_object_set_nocheck(base, key, value);
+    }
+}
+
+/* An empty file is more likely a failed write than a wish for no rules. */
+static json_t *read_file(struct pool *pool, struct bytes text, json_t *lines, struct error *err)
+{
+    const struct node file = {.value = doc_keep(pool, yaml_parse(text, lines, err))};
+    if (json_is_null(file.value))
+        error_set(err, REASON_BAD_INPUT,
+                  "the file is empty; write {} in it if the built-in policy is what you mean");
+    return node_is_set(&file) && read_map(&file, SIZE_MAX, err) ? file.value : NULL;
+}
+
+static void lay_file_over(json_t *doc, json_t *file)
+{
+    put_text(doc, "version", "unversioned");
+    lay_over(doc, file);
+    const json_t *version = json_object_get(doc, "version");
+    if (json_is_integer(version))
+        put(doc, "version", json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(version)));
+}
+
+static void drop_blanks(json_t *object)
+{
+    for (void *at = json_object_iter(object), *next; at; at = next) {
+        next = json_object_iter_next(object, at);
+        drop_blanks(json_object_iter_value(at));
+        if (json_is_null(json_object_iter_value(at)))
+            json_object_del(object, json_object_iter_key(at));
+    }
+}
+
+bool policy_parse(struct pool *pool, struct bytes text, const char *dir, struct policy *out,
+                  struct error *err)
+{
+    *out = (struct policy){.doc = doc_keep(pool, yaml_parse(bytes_of(builtin_policy), NULL, err))};
+    json_auto_t *lines = json_object();
+    json_t *file = text.data ? read_file(pool, text, lines, err) : NULL;
+    if (!out->doc || (text.data && !file))
+        return false;
+    json_auto_t *runtimes = json_deep_copy(json_object_get(out->doc, "runtimes"));
+    if (file)
+        lay_file_over(out->doc, file);
+    const struct reader reader = {pool, dir, out, err, file, runtimes};
+    const struct node root = {.value = out->doc, .lines = lines, .refuses_blanks = true};
+    if (!read_policy(&reader, &root))
+        return false;
+    drop_blanks(out->doc);
+    return canonical_sha256(out->doc, &out->stamp.sha256, err);
+}
+
+/* In a folder that exists but cannot be searched, the file is taken to be there, so that loading
+ * fails instead of falling back. A HOME that is another user's, as after su(1), is no obstacle. */
+static bool may_exist(struct pool *pool, const char *path)
+{
+    struct stat info;
+    return lstat(path, &info) == 0 ||
+           (errno == EACCES && lstat(path_dirname(pool, path), &info) == 0);
+}
+
+static const char *find_policy(struct pool *pool)
+{
+    static const char system_wide[] = "/etc/sbx/policy.yaml";
+    const char *named = getenv("SBX_POLICY");
+    if (named && *named)
+        return named;
+    const char *personal = path_xdg(pool, "XDG_CONFIG_HOME", ".config", "sbx/policy.yaml");
+    if (personal && may_exist(pool, personal))
+        return personal;
+    return may_exist(pool, system_wide) ? system_wide : NULL;
+}
+
+bool policy_load(struct pool *pool, const char *path, struct policy *out, struct error *err)
+{
+    path = path ? path : find_policy(pool);
+    if (!path)
+        return policy_parse(pool, (struct bytes){0}, "/", out, err);
+
+    AUTO_BUF struct buf text = {0};
+    const char *dir = path_resolve(pool, path_dirname(pool, path));
+    if (!dir || !file_read(AT_FDCWD, path, YAML_BYTES_MAX, &text))
+        return errno == EFBIG
+                   ? fail(err, REASON_BAD_INPUT, "policy %s: larger than the limit of 16Mi", path)
+                   : fail_errno(err, REASON_BAD_INPUT, "cannot read the policy %s", path);
+    if (strcmp(path, "/dev/null") == 0) /* the usual way to say "no file" */
+        buf_add_text(&text, "{}");
+    if (!policy_parse(pool, buf_bytes(&text), dir, out, err))
+        return fail_in(err, "policy %s", path);
+    out->path = path;
+    return true;
+}

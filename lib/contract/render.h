@@ -1,8 +1,0 @@
-/* Contracts and results for a person. They may come from anywhere, so all text is escaped. */
-#pragma once
-
-#include "base/format.h"
-#include "doc/json.h"
-
-/* Appends `doc` as one line of JSON, or as text. */
-void render_document(struct buf *out, json_t *doc, enum format format);

@@ -1,0 +1,39 @@
+/* The `files` and `inputs` of a request or a contract. */
+#pragma once
+
+#include "core/json/node.h"
+#include "sandbox/workspace/files.h"
+
+/* Appends to `out`. Sealed files carry a size and a hash, which must fit their content. */
+MUST_USE bool manifest_read(struct pool *pool, const struct node *node, bool is_sealed,
+                            struct files *out, struct error *err);
+void manifest_put(json_t *doc, const char *key, const struct files *files);
+/* All of one entry but its content, size and hash. */
+MUST_USE bool manifest_read_attributes(const struct node *node, struct file *file,
+                                       struct error *err);
+void manifest_put_attributes(json_t *entry, const struct file *file);
+
+/* Drops "." and doubled slashes. Refuses what would leave the workspace or pass a limit. */
+MUST_USE bool workspace_path_clean(struct pool *pool, const char **path, struct error *err);
+
+/* Whether all of these fit in one workspace: within the limits, and no two in one place. */
+MUST_USE bool manifest_check(const struct files *files, const struct files *inputs,
+                             size_t other_bytes, struct error *err);
+
+/* Without the directories. */
+size_t manifest_count(const struct files *files);
+/* The plain file that `path` names, perhaps through symlinks; or NULL. */
+const struct file *manifest_find(const struct files *files, const char *path);
+bool manifest_has(const struct files *files, const char *path);
+/* The plain file, if there is exactly one. */
+const struct file *manifest_only_file(const struct files *files);
+/* Only a session needs them, and without them equal directories give equal manifests. */
+void manifest_drop_sources(struct files *files);
+/* Takes out the files whose paths are among `others`. */
+void manifest_remove(struct pool *pool, struct files *files, const struct files *others);
+/* Adds `more`, each replacing a file of the same path. */
+void manifest_merge(struct pool *pool, struct files *files, const struct files *more);
+void manifest_hash(struct files *files);
+/* Of what `sha256sum --zero` prints for the files in order of path, and then of `command`.
+ * A symlink has @ for the second space. Times and directories are no part of it. */
+struct sha256 manifest_code_sha256(const struct files *files, const struct strings *command);

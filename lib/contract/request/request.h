@@ -1,0 +1,77 @@
+/* A request, typed. sbx-contract(5) describes the fields. Zero always means "not said". */
+#pragma once
+
+#include "contract/request/artifact_rules.h"
+#include "sandbox/workspace/files.h"
+
+enum { IDENTITY_TEXT_MAX = 256 };
+
+struct identity {
+    const char *execution_id;
+    const char *tenant_id;
+    const char *subject;
+    const char *trace_id;
+    struct pairs labels;
+};
+
+enum network { NETWORK_DENY = 1, NETWORK_CAPABILITIES, NETWORK_END };
+enum filesystem { FILESYSTEM_WORKSPACE_ONLY = 1, FILESYSTEM_END };
+enum packages { PACKAGES_NONE = 1, PACKAGES_MIRROR_ONLY, PACKAGES_END };
+
+extern const char *const network_names[NETWORK_END];
+extern const char *const filesystem_names[FILESYSTEM_END];
+extern const char *const packages_names[PACKAGES_END];
+extern const struct range gpus_range;
+
+struct request {
+    struct identity identity;
+
+    const char *language;
+    struct bytes code; /* moves into `files` when the request is completed */
+    const char *entrypoint;
+    const char *first_operand; /* the entrypoint, if nothing else says what to run */
+    struct strings command;
+    struct strings args;
+    bool has_proposed_args; /* which must never become a command */
+    struct files files;
+    struct files inputs;
+    bool has_dir; /* --dir gave the files; no document says this */
+    struct bytes standard_input;
+    struct pairs env;
+
+    struct limits limits;
+    struct strings capabilities;
+    enum effect effect;
+    enum risk risk;
+    enum network network;
+    enum filesystem filesystem;
+    enum packages packages;
+    struct artifact_rules artifacts;
+
+    struct strings install;
+    struct strings waive;
+    const char *session;
+    enum arch arch;
+    int64_t gpus;
+};
+
+/* `out` borrows from `doc`. */
+MUST_USE bool request_read(struct pool *pool, json_t *doc, struct request *out, struct error *err);
+
+/* What requests and contracts have in common; `own_fields` names the document's other members. */
+enum request_form { FORM_REQUEST, FORM_CONTRACT };
+MUST_USE bool request_read_fields(struct pool *pool, const struct node *doc, enum request_form form,
+                                  struct names own_fields, struct request *out, struct error *err);
+void request_put_fields(json_t *doc, const struct request *request);
+/* What request_read takes back, of a complete request. What it does not say is left out. */
+json_t *request_document(const struct request *request);
+
+/* Settles what runs and in which language, fills in the identity, and checks all that needs no
+ * authority. A complete request passes through unchanged. */
+MUST_USE bool request_complete(struct pool *pool, const struct policy *policy,
+                               struct request *request, struct error *err);
+
+/* As much identity as a document gives, however wrong the rest is, for a refusal to carry. */
+struct identity identity_salvage(struct pool *pool, json_t *doc);
+/* All but the labels. */
+void identity_put(json_t *doc, const struct identity *identity);

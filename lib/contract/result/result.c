@@ -1,0 +1,226 @@
+#include "contract/result/result.h"
+
+#include <string.h>
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/base/tool_name.h"
+
+struct result result_new(struct identity identity)
+{
+    return (struct result){
+        .exit_code = UNMEASURED,
+        .signal = UNMEASURED,
+        .usage = {UNMEASURED, UNMEASURED, UNMEASURED},
+        .timings = {UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED},
+        .identity = identity,
+    };
+}
+
+void result_identify(struct result *result, const struct contract *contract)
+{
+    result->identity = contract->request.identity;
+    result->contract_digest = contract->digest;
+    result->code_sha256 = contract->code_sha256.hex;
+    result->policy = contract->policy;
+    result->tier = contract->tier;
+    result->contract_lint = contract->lint;
+    result->entrypoint = contract->request.entrypoint;
+}
+
+enum status result_status(const struct result *result)
+{
+    bool is_success = result->ending.reason == REASON_EXITED && result->exit_code == 0;
+    enum status status = is_success ? STATUS_SUCCEEDED : reason_status(result->ending.reason);
+    return status == STATUS_ERROR && result->started_at_ms ? STATUS_LOST : status;
+}
+
+static void put_verdict(json_t *doc, const struct result *result)
+{
+    put_text(doc, "status", status_names[result_status(result)]);
+    put_text(doc, "reason", reason_name(result->ending.reason));
+    put_text(doc, "message", result->ending.message);
+    put_measure(doc, "exit_code", result->exit_code);
+    put_measure(doc, "signal", result->signal);
+}
+
+static void put_output(json_t *doc, const char *key, const char *encoded_key, struct bytes output)
+{
+    put(doc, key, text_value(output));
+    if (!utf8_is_valid(output))
+        put_base64(doc, encoded_key, output);
+}
+
+void installed_put(json_t *doc, const struct installed_list *installed)
+{
+    json_t *list = installed->count > 0 ? put_array(doc, "installed") : NULL;
+    for (size_t i = 0; i < installed->count; i++) {
+        json_t *package = append_object(list);
+        put_text(package, "ecosystem", ecosystem_names[installed->items[i].ecosystem]);
+        put_text(package, "name", installed->items[i].name);
+        put_text(package, "version", installed->items[i].version);
+        put_text(package, "hash", installed->items[i].hash);
+    }
+}
+
+static void put_data_loss(json_t *doc, const struct result *result)
+{
+    json_t *list = result->data_loss.count > 0 ? put_array(doc, "data_loss") : NULL;
+    for (size_t i = 0; i < result->data_loss.count; i++) {
+        const struct data_loss *found = &result->data_loss.items[i];
+        json_t *entry = append_object(list);
+        put_text(entry, "stream", found->stream);
+        put_text(entry, "first_kind", found->first_kind);
+        put_integer(entry, "count", found->count);
+        put_text(entry, "action", data_loss_action_names[found->action]);
+    }
+}
+
+static void put_measures(json_t *doc, const struct result *result)
+{
+    put(doc, "truncated", json_boolean(result->is_truncated));
+    json_t *denials = put_array(doc, "denials");
+    for (size_t i = 0; i < result->denials.count; i++) {
+        json_t *denial = append_object(denials);
+        put_text(denial, "limit", result->denials.items[i].limit);
+        put_text(denial, "detail", result->denials.items[i].detail);
+        put_text(denial, "field", result->denials.items[i].field);
+    }
+
+    installed_put(doc, &result->installed);
+    put_data_loss(doc, result);
+    const struct egress_log *egress = &result->egress;
+    const int64_t omitted =
+        egress->allowed + egress->denied - (int64_t)json_array_size(egress->entries);
+    if (omitted > 0)
+        put_integer(doc, "egress_omitted", omitted);
+
+    json_t *usage = put_object(doc, "usage");
+    put_measure(usage, "cpu_ms", result->usage.cpu_ms);
+    put_measure(usage, "memory_peak_bytes", result->usage.memory_peak_bytes);
+    put_measure(usage, "pids_peak", result->usage.pids_peak);
+
+    json_t *timings = put_object(doc, "timings");
+    put_measure(timings, "queue_ms", result->timings.queue_ms);
+    put_measure(timings, "start_ms", result->timings.start_ms);
+    put_measure(timings, "run_ms", result->timings.run_ms);
+    put_measure(timings, "collect_ms", result->timings.collect_ms);
+}
+
+void enforcement_put(json_t *doc, const struct enforcement *held_by)
+{
+    json_t *enforcement = put_object(doc, "enforcement");
+    put_text(enforcement, "memory", held_by->memory);
+    put_text(enforcement, "pids", held_by->pids);
+    put_text(enforcement, "cpu", held_by->cpu);
+    put_text(enforcement, "network", held_by->network);
+    put_text(enforcement, "syscalls", held_by->syscalls);
+    put_text(enforcement, "filesystem", held_by->filesystem);
+}
+
+static void put_session(json_t *doc, const struct session_outcome *outcome)
+{
+    if (!outcome->name)
+        return;
+    json_t *session = put_object(doc, "session");
+    put_text(session, "name", outcome->name);
+    put(session, "resumed", json_boolean(outcome->is_resumed));
+    put(session, "saved", json_boolean(outcome->is_saved));
+    put_integer(session, "steps", outcome->steps);
+    put_integer(session, "size", outcome->size);
+    put_integer(session, "files", outcome->files);
+    put_time(session, "expires_at", outcome->expires_at_ms);
+}
+
+json_t *result_document(const struct result *result)
+{
+    json_t *doc = doc_new("result");
+    put_verdict(doc, result);
+    if (result->lint)
+        report_put(put_object(doc, "lint"), result->lint);
+    else if (result_status(result) != STATUS_REJECTED)
+        report_put_warnings(doc, result->contract_lint, result->entrypoint);
+    put_output(doc, "stdout", "stdout_base64", result->standard_output);
+    put_output(doc, "stderr", "stderr_base64", result->standard_error);
+    if (result->has_merged_output)
+        put(doc, "merged_output", json_true());
+    put_measures(doc, result);
+    if (result->warnings.count > 0)
+        put_strings(doc, "warnings", &result->warnings);
+    enforcement_put(doc, &result->enforcement);
+    put(doc, "egress", result->egress.entries ? json_incref(result->egress.entries) : json_array());
+    artifact_list_put(doc, &result->artifacts);
+    put_session(doc, &result->session);
+    put_text(doc, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
+
+    identity_put(doc, &result->identity);
+    put_pairs(doc, "labels", &result->identity.labels);
+    put_text(doc, "contract_digest", result->contract_digest);
+    put_text(doc, "code_sha256", result->code_sha256);
+    policy_stamp_put(doc, "policy", &result->policy);
+    put_text(doc, "tier", tier_names[result->tier]);
+    put_text(doc, "runtime", result->runtime);
+    put_time(doc, "started_at", result->started_at_ms);
+    put_time(doc, "ended_at", result->ended_at_ms ? result->ended_at_ms : unix_ms());
+    return doc;
+}
+
+/* A refused request's names were never checked for length. */
+static const char *bounded(const char *name)
+{
+    return name && strlen(name) > IDENTITY_TEXT_MAX ? NULL : name;
+}
+
+json_t *result_record_head(const struct result *result, const char *event)
+{
+    const struct identity *who = &result->identity;
+    json_t *record = doc_new("record");
+    put_text(record, "event", event);
+    put_text(record, "tool", tool_name());
+    identity_put(record, &(struct identity){bounded(who->execution_id), bounded(who->tenant_id),
+                                            bounded(who->subject), bounded(who->trace_id)});
+    put_text(record, "contract_digest", result->contract_digest);
+    return record;
+}
+
+/* Messages quote the code. The ids of rules do not. */
+static void put_rules(json_t *record, const struct lint_report *lint)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct strings ids = {0};
+    for (size_t i = 0; i < lint->findings.count; i++)
+        if (lint->findings.items[i].severity == SEVERITY_BLOCK)
+            strings_add_once(&pool, &ids, lint->findings.items[i].rule->id);
+    put_strings(record, "rules", &ids);
+}
+
+json_t *result_record(const struct result *result, const char *event)
+{
+    json_t *record = result_record_head(result, event);
+    put_verdict(record, result);
+    if (result->ending.reason == REASON_BAD_INPUT || result->ending.reason == REASON_INSTALL ||
+        result->lint)
+        put(record, "message", NULL);
+    if (result->lint)
+        put_rules(record, result->lint);
+    if (result_status(result) != STATUS_REJECTED)
+        put_measures(record, result);
+    artifact_list_put_counts(record, &result->artifacts);
+    if (result->has_printed_credential)
+        put(record, "credential_in_output", json_true());
+    return record;
+}
+
+bool result_exit_code(json_t *doc, enum exit_code *out, struct error *err)
+{
+    const struct node root = {.value = doc};
+    enum status status = STATUS_LOST;
+    const char *reason = "";
+    if (!read_envelope(&root, "result", err) || !read_required(FIELD(&root, "status"), err) ||
+        !read_choice(FIELD(&root, "status"), NAMES(status_names), &status, err) ||
+        !read_text(FIELD(&root, "reason"), &reason, err))
+        return false;
+    bool is_bad_input = strcmp(reason, reason_name(REASON_BAD_INPUT)) == 0;
+    *out = status_exit_code(status, is_bad_input ? REASON_BAD_INPUT : REASON_NONE);
+    return true;
+}

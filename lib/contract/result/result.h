@@ -1,0 +1,132 @@
+/* How one request ended. sbx-contract(5) describes the fields. */
+#pragma once
+
+#include "contract/result/artifact_list.h"
+#include "contract/seal/contract.h"
+
+enum { UNMEASURED = -1 };
+
+struct denial {
+    const char *limit;
+    const char *detail;
+    const char *field;
+};
+
+struct denials {
+    struct denial *items;
+    size_t count;
+};
+
+/* The requests that the proxy saw. */
+struct egress_log {
+    json_t *entries; /* NULL: none */
+    int64_t allowed; /* how many of each there were, whether kept or not */
+    int64_t denied;
+};
+
+/* Sensitive data in a program's output. */
+struct data_loss {
+    const char *stream;
+    const char *first_kind;
+    int64_t count;
+    enum data_loss_action action;
+};
+
+struct installed {
+    enum ecosystem ecosystem;
+    const char *name;
+    const char *version;
+    const char *hash; /* of the archive, as "sha256:HEX"; NULL if it came inside another */
+};
+
+struct installed_list {
+    struct installed *items;
+    size_t count;
+};
+
+/* The session as a step left it. */
+struct session_outcome {
+    const char *name; /* NULL: none was used */
+    bool is_resumed;
+    bool is_saved;
+    int64_t steps;
+    int64_t size;
+    int64_t files;
+    int64_t expires_at_ms;
+};
+
+struct usage {
+    int64_t cpu_ms;
+    int64_t memory_peak_bytes;
+    int64_t pids_peak;
+};
+
+struct timings {
+    int64_t queue_ms;
+    int64_t start_ms;
+    int64_t run_ms;
+    int64_t collect_ms;
+};
+
+struct enforcement {
+    const char *memory;
+    const char *pids;
+    const char *cpu;
+    const char *network;
+    const char *syscalls;
+    const char *filesystem;
+};
+
+struct result {
+    struct error ending; /* the reason and the message, for a success too */
+    int exit_code;       /* or UNMEASURED */
+    int signal;          /* or UNMEASURED */
+    struct bytes standard_output;
+    struct bytes standard_error;
+    bool is_truncated;
+    bool has_merged_output;      /* stderr was stdout's pipe */
+    bool has_printed_credential; /* one of the run's own, which was masked */
+    struct denials denials;
+    struct strings warnings; /* sentences, for what the user should know and no field says */
+    struct egress_log egress;
+    struct installed_list installed;
+    struct artifact_list artifacts;
+    struct session_outcome session;
+    struct {
+        struct data_loss *items;
+        size_t count;
+    } data_loss;
+    struct usage usage;
+    struct timings timings;
+    struct enforcement enforcement;
+    bool is_cleanup_pending;
+    const struct lint_report *lint; /* of a request that lint refused */
+    const json_t *contract_lint;    /* the contract's report, whose warnings the result repeats */
+    const char *entrypoint;
+
+    struct identity identity;
+    const char *contract_digest;
+    const char *code_sha256;
+    struct policy_stamp policy;
+    enum tier tier;
+    const char *runtime;
+    int64_t started_at_ms; /* 0: it never did */
+    int64_t ended_at_ms;   /* 0: now */
+};
+
+/* The result of something that has not run. */
+struct result result_new(struct identity identity);
+/* Takes the identity from `contract`, which must outlive the result. */
+void result_identify(struct result *result, const struct contract *contract);
+
+enum status result_status(const struct result *result);
+void enforcement_put(json_t *doc, const struct enforcement *held_by);
+void installed_put(json_t *doc, const struct installed_list *installed);
+json_t *result_document(const struct result *result);
+/* The same as an audit record: no output, labels, or message that could quote a request. */
+json_t *result_record(const struct result *result, const char *event);
+/* A record that says only whose it is. */
+json_t *result_record_head(const struct result *result, const char *event);
+
+/* What any result document adds to a tool's exit code. Fails if it has no known status. */
+MUST_USE bool result_exit_code(json_t *doc, enum exit_code *out, struct error *err);

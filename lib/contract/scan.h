@@ -1,8 +1,0 @@
-/* sbx-lint --scan: each file on its own, and one in memory at a time. */
-#pragma once
-
-#include "contract/intake.h"
-#include "lint/print.h"
-
-/* `paths` are files, folders, or "-" for standard input. */
-void scan_paths(struct intake *intake, struct printer *printer, const struct strings *paths);

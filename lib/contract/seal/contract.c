@@ -1,0 +1,190 @@
+#include "contract/seal/contract.h"
+
+#include <string.h>
+
+#include "contract/request/manifest.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/json/canonical.h"
+#include "state/backlog.h"
+
+const struct range contract_ttl_range = {UNIT_MILLISECONDS, 1, CONTRACT_DEFAULT_TTL_MS * 24 * 30};
+
+static void drop_content(json_t *covered, const char *key)
+{
+    const json_t *files = json_object_get(covered, key);
+    if (!json_is_array(files))
+        return;
+    json_t *entries = json_array();
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        json_t *entry = json_copy(json_array_get(files, i));
+        json_object_del(entry, "content");
+        json_object_del(entry, "content_base64");
+        json_array_append_new(entries, entry);
+    }
+    put(covered, key, entries);
+}
+
+bool contract_hash(json_t *doc, struct sha256 *hash, struct error *err)
+{
+    json_auto_t *covered = json_copy(doc);
+    json_object_del(covered, "digest");
+    json_object_del(covered, "signatures");
+    json_object_del(covered, "approvals");
+    drop_content(covered, "files");
+    drop_content(covered, "inputs");
+    return canonical_sha256(covered, hash, err);
+}
+
+bool contract_check_digest(json_t *doc, struct error *err)
+{
+    const struct node root = {.value = doc};
+    if (!doc_text(doc, "kind") || doc_is(doc, "request"))
+        return fail(err, REASON_BAD_INPUT,
+                    "this is not a contract; pass a request through sbx-contract first");
+    const char *digest = NULL;
+    struct sha256 hash;
+    if (!read_envelope(&root, "contract", err) || !read_required(FIELD(&root, "version"), err) ||
+        !read_text(FIELD(&root, "digest"), &digest, err) || !contract_hash(doc, &hash, err))
+        return false;
+    if (digest && starts_with(digest, DIGEST_PREFIX) &&
+        strcmp(digest + strlen(DIGEST_PREFIX), hash.hex) == 0)
+        return true;
+    return fail(err, REASON_DIGEST,
+                "the contract was changed after it was sealed; make a new one with sbx-contract");
+}
+
+static bool read_sha256(const struct node *node, struct sha256 *out, struct error *err)
+{
+    const char *text = "";
+    if (!read_text(node, &text, err))
+        return false;
+    if (!is_sha256_hex(text))
+        return fail_at(node, err, REASON_BAD_INPUT, "expected a SHA-256 in hex");
+    memcpy(out->hex, text, sizeof out->hex);
+    return true;
+}
+
+static bool read_stamp(const struct node *node, struct policy_stamp *out, struct error *err)
+{
+    static const char *const fields[] = {"version", "sha256"};
+    return read_object(node, NAMES(fields), err) && read_required(FIELD(node, "version"), err) &&
+           read_sha256(FIELD(node, "sha256"), &out->sha256, err) &&
+           read_text(FIELD(node, "version"), &out->version, err);
+}
+
+static bool require_fields(const struct node *root, struct error *err)
+{
+    static const char *const required[] = {
+        "execution_id", "tenant_id", "language", "effect",     "risk",
+        "tier",         "network",   "grants",   "created_at", "expires_at",
+    };
+    for (size_t i = 0; i < LEN(required); i++)
+        if (!read_required(FIELD(root, required[i]), err))
+            return false;
+    for (size_t i = 0; i < LIMIT_COUNT; i++)
+        if (!limit_specs[i].is_optional && !read_required(FIELD(root, limit_specs[i].field), err))
+            return false;
+    return true;
+}
+
+bool contract_open(struct pool *pool, json_t *doc, struct contract *out, struct error *err)
+{
+    static const char *const own_fields[] = {
+        "tier",       "grants",     "defaulted", "code_sha256", "policy",    "retry_of",
+        "created_at", "expires_at", "digest",    "signatures",  "approvals", "demands",
+    };
+    const struct node root = {.value = doc};
+    struct strings defaulted = {0};
+    *out = (struct contract){.grants = json_object_get(doc, "grants"),
+                             .demands = json_object_get(doc, "demands"),
+                             .lint = json_object_get(doc, "lint"),
+                             .digest = doc_text(doc, "digest")};
+    if (!request_read_fields(pool, &root, FORM_CONTRACT, NAMES(own_fields), &out->request, err) ||
+        !require_fields(&root, err) ||
+        !read_choice(FIELD(&root, "tier"), NAMES(tier_names), &out->tier, err) ||
+        !read_strings(FIELD(&root, "defaulted"), pool, &defaulted, err) ||
+        !read_map(FIELD(&root, "demands"), READ_LIST_MAX, err) ||
+        !read_sha256(FIELD(&root, "code_sha256"), &out->code_sha256, err) ||
+        !read_stamp(FIELD(&root, "policy"), &out->policy, err) ||
+        !read_text(FIELD(&root, "retry_of"), &out->retry_of, err) ||
+        !read_time(FIELD(&root, "created_at"), &out->created_at_ms, err) ||
+        !read_time(FIELD(&root, "expires_at"), &out->expires_at_ms, err))
+        return false;
+    for (size_t i = 0; i < LIMIT_COUNT; i++)
+        out->is_default[i] = strings_have(&defaulted, limit_specs[i].field);
+    out->has_default_ttl = strings_have(&defaulted, "expires_at");
+
+    struct sha256 code = manifest_code_sha256(&out->request.files, &out->request.command);
+    return strcmp(code.hex, out->code_sha256.hex) == 0 ||
+           fail(err, REASON_DIGEST, "code_sha256: this is not the hash of the contract's code");
+}
+
+static bool differs(const char *field, const char *says, const char *derived, struct error *err)
+{
+    return fail(err, REASON_POLICY,
+                "%s: the contract says %s, but this runner's policy makes it %s; seal it again "
+                "under that policy",
+                field, says, derived);
+}
+
+enum risk contract_unwaived_risk(const struct contract *contract)
+{
+    const struct request *request = &contract->request;
+    return request->waive.count > 0 && request->risk == RISK_MEDIUM ? RISK_LOW : request->risk;
+}
+
+bool contract_verify(struct pool *pool, const struct policy *policy, struct contract *contract,
+                     struct authority *out, struct error *err)
+{
+    struct request *sealed = &contract->request;
+    if (!request_complete(pool, policy, sealed, err))
+        return false;
+    struct request derived = *sealed;
+    derived.risk = contract_unwaived_risk(contract);
+    if (!authority_derive(pool, policy, &derived, out, err))
+        return false;
+    if (derived.risk != sealed->risk)
+        return differs("risk", risk_names[sealed->risk], risk_names[derived.risk], err);
+    if (derived.effect != sealed->effect)
+        return differs("effect", effect_names[sealed->effect], effect_names[derived.effect], err);
+    if (out->tier > contract->tier)
+        return differs("tier", tier_names[contract->tier], tier_names[out->tier], err);
+
+    int64_t cpu_time_ms = sealed->limits.of[LIMIT_CPU_TIME];
+    if (!cpu_time_ms && derived.limits.of[LIMIT_CPU_TIME])
+        return differs(limit_specs[LIMIT_CPU_TIME].field, "there is no limit",
+                       limit_format(&derived.limits, LIMIT_CPU_TIME).text, err);
+    json_auto_t *grants = authority_grants(out);
+    if (!json_equal(grants, contract->grants))
+        return fail(err, REASON_POLICY,
+                    "grants: these are not what this runner's policy gives; seal the contract "
+                    "again under that policy");
+    if (contract->expires_at_ms > unix_ms() + contract_ttl_range.max + CONTRACT_DEFAULT_TTL_MS)
+        return fail(err, REASON_POLICY, "expires_at: a contract cannot last more than 30 days");
+    const struct node lint = {contract->lint, &(const struct node){0}, "lint"};
+    return report_check_waived(&lint, &sealed->waive, err);
+}
+
+bool contract_check_expiry(const struct contract *contract, struct error *err)
+{
+    const bool may_wait = contract->queued_at_ms && contract->has_default_ttl &&
+                          contract->request.risk != RISK_CRITICAL;
+    const int64_t now = unix_ms();
+    return (may_wait ? MAX(contract->queued_at_ms, now - BACKLOG_MAX_MS) : now) <
+               contract->expires_at_ms ||
+           fail(err, REASON_EXPIRED,
+                "the contract expired at %s; make a new one with sbx-contract --retry",
+                timestamp_format(contract->expires_at_ms).text);
+}
+
+struct request contract_retry(const struct contract *contract)
+{
+    struct request request = contract->request;
+    request.identity.execution_id = NULL;
+    request.waive = (struct strings){0};
+    for (size_t i = 0; i < LIMIT_COUNT; i++)
+        if (contract->is_default[i])
+            request.limits.of[i] = 0;
+    return request;
+}

@@ -1,0 +1,148 @@
+#include "contract/source/git.h"
+
+#include <string.h>
+
+#include "contract/source/git_config.h"
+#include "contract/source/git_repo.h"
+#include "contract/source/refuse.h"
+#include "core/base/path.h"
+#include "core/base/text.h"
+#include "core/os/encoding.h"
+
+enum { RULE_COST = 160 }; /* memory for one rule, beside its text */
+
+static size_t len_with_slash(const char *folder)
+{
+    return strlen(folder) + !ends_with(folder, "/");
+}
+
+/* Puts the rules in the file at `path`, which apply in `folder`, before those of the scope. */
+static bool push_rules(struct git_reader *reader, const char *path, enum git_links links,
+                       const char *folder, struct git_scope *scope, struct error *err)
+{
+    AUTO_BUF struct buf text = {0};
+    if (!git_file_read(reader, path, links, GIT_TEXT_BYTES_MAX, &text, err))
+        return false;
+    if (text.len == 0)
+        return true;
+    text_decode(&text);
+    const char *flaw = ignore_file_flaw(buf_bytes(&text));
+    if (flaw)
+        return refuse(err, path, "cannot tell what it ignores: %s", flaw);
+    struct ignore_rules *rules = pool_alloc(reader->pool, 1, sizeof *rules);
+    *rules = (struct ignore_rules){.base_len = len_with_slash(folder), .outer = scope->rules};
+    ignore_add_lines(reader->pool, rules, buf_bytes(&text));
+    scope->rules = rules;
+    return git_spend(reader, rules->count * RULE_COST, path, err);
+}
+
+static bool push_gitignore(struct git_reader *reader, const char *folder, struct git_scope *scope,
+                           struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    return push_rules(reader, path_join(&pool, folder, ".gitignore"), SKIP_LINK, folder, scope,
+                      err);
+}
+
+static bool push_excludes(struct git_reader *reader, const char *path, const char *top,
+                          struct git_scope *scope, struct error *err)
+{
+    return !path ||
+           push_rules(reader, git_path_from(reader->pool, top, path), FOLLOW_LINK, top, scope, err);
+}
+
+/* The scope at the top of `repo`, which knows of the tracked paths beneath `wanted`. */
+static bool open_repo(struct git_reader *reader, const struct git_repo *repo, const char *wanted,
+                      struct git_scope *scope, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *shared_config = path_join(&pool, repo->common_dir, "config");
+    const char *own_config = path_join(&pool, repo->own_dir, "config.worktree");
+    const char *exclude = path_join(&pool, repo->common_dir, "info/exclude");
+    const char *index = path_join(&pool, repo->own_dir, "index");
+    struct git_config config;
+    *scope = (struct git_scope){.top_len = len_with_slash(repo->top)};
+    return git_config_read_global(reader, &config, err) &&
+           git_config_read(reader, shared_config, &config, err) &&
+           git_config_read(reader, own_config, &config, err) &&
+           push_excludes(reader, config.excludes_file, repo->top, scope, err) &&
+           push_excludes(reader, exclude, repo->top, scope, err) &&
+           push_gitignore(reader, repo->top, scope, err) &&
+           git_index_read(reader, index, config.uses_sha256, wanted, &scope->index, err);
+}
+
+/* Outside a repository: what git would list just after `git init`. */
+static bool open_plain(struct git_reader *reader, const char *folder, struct git_scope *scope,
+                       struct error *err)
+{
+    struct git_config config;
+    *scope = (struct git_scope){.top_len = len_with_slash(folder)};
+    return git_config_read_global(reader, &config, err) &&
+           push_excludes(reader, config.excludes_file, folder, scope, err) &&
+           push_gitignore(reader, folder, scope, err);
+}
+
+static bool is_ignored(const struct git_scope *scope, const char *path, bool is_folder)
+{
+    return scope->is_ignored || ignore_match(scope->rules, path, is_folder) == MATCH_PLAIN;
+}
+
+static bool is_submodule(const struct git_scope *scope, const char *path)
+{
+    const struct git_entry *entry = git_index_find(&scope->index, path + scope->top_len);
+    return entry && entry->is_submodule;
+}
+
+bool git_scope_enter(struct git_reader *reader, const char *folder, struct git_scope *scope,
+                     struct error *err)
+{
+    scope->is_ignored = is_ignored(scope, folder, true) && !is_submodule(scope, folder);
+    if (scope->is_ignored)
+        return true;
+    /* A folder with tracked files belongs to their repository, even if it has a .git too. */
+    struct git_repo repo = {0};
+    if (!git_index_has_beneath(&scope->index, folder + scope->top_len) &&
+        !git_repo_at(reader, folder, &repo, err))
+        return false;
+    return repo.top ? open_repo(reader, &repo, "", scope, err)
+                    : push_gitignore(reader, folder, scope, err);
+}
+
+/* Enters each folder from the top of the repository down to `folder`. */
+static bool descend(struct git_reader *reader, const char *folder, struct git_scope *scope,
+                    struct error *err)
+{
+    for (size_t len = scope->top_len; len < strlen(folder); len++) {
+        len += strcspn(folder + len, "/");
+        if (!git_scope_enter(reader, pool_strndup(reader->pool, folder, len), scope, err))
+            return false;
+    }
+    return true;
+}
+
+bool git_scope_open(struct git_reader *reader, const char *folder, struct git_scope *out,
+                    struct error *err)
+{
+    struct git_repo repo;
+    if (!git_repo_around(reader, folder, &repo, err))
+        return false;
+    if (!repo.top)
+        return open_plain(reader, folder, out, err);
+    if (!open_repo(reader, &repo, path_beneath(folder, repo.top), out, err) ||
+        !descend(reader, folder, out, err))
+        return false;
+    if (!out->is_ignored)
+        return true;
+    out->is_ignored = false;
+    out->rules = NULL;
+    return push_gitignore(reader, folder, out, err);
+}
+
+bool git_lists(const struct git_scope *scope, const char *path, bool is_folder)
+{
+    if (!is_ignored(scope, path, is_folder))
+        return true;
+    const char *tracked = path + scope->top_len;
+    return is_folder ? is_submodule(scope, path) || git_index_has_beneath(&scope->index, tracked)
+                     : git_index_find(&scope->index, tracked) != NULL;
+}

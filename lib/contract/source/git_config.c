@@ -1,0 +1,166 @@
+#include "contract/source/git_config.h"
+
+#include <ctype.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "contract/source/refuse.h"
+#include "core/base/path.h"
+#include "core/base/text.h"
+
+enum { INCLUDES_MAX = 64 };
+
+struct loader {
+    struct git_reader *reader;
+    struct git_config *config;
+    unsigned includes;
+    struct error *err;
+};
+
+static bool load(struct loader *loader, const char *path);
+
+static const char *expand_home(struct pool *pool, const char *path)
+{
+    if (*path != '~')
+        return pool_strdup(pool, path);
+    size_t user_len = strcspn(path + 1, "/");
+    const char *home = path_from_env("HOME");
+    if (user_len > 0) {
+        const struct passwd *user = getpwnam(pool_strndup(pool, path + 1, user_len));
+        home = user ? user->pw_dir : NULL;
+    }
+    return home ? pool_printf(pool, "%s%s", home, path + 1 + user_len) : "";
+}
+
+static bool include(struct loader *loader, const char *from, const char *value)
+{
+    if (++loader->includes > INCLUDES_MAX)
+        return refuse(loader->err, from, "exceeds the limit of %d includes; look for a loop",
+                      INCLUDES_MAX);
+    AUTO_POOL struct pool pool = {0};
+    const char *path = expand_home(&pool, value);
+    return load(loader, *path == '/' ? path : path_join(&pool, path_dirname(&pool, from), path));
+}
+
+static bool apply(struct loader *loader, const char *path, const char *key, const char *value)
+{
+    if (strcasecmp(key, "include.path") == 0)
+        return include(loader, path, value);
+    if (strcasecmp(key, "core.excludesFile") == 0)
+        loader->config->excludes_file = expand_home(loader->reader->pool, value);
+    if (strcasecmp(key, "extensions.objectFormat") == 0)
+        loader->config->uses_sha256 = strcmp(value, "sha256") == 0;
+    return true;
+}
+
+/* Reads what follows a backslash. Each read_ function returns where it stopped. */
+static const char *read_escape(const char *at, struct buf *value)
+{
+    at += starts_with(at, "\r\n");
+    if (*at == 'n' || *at == 't')
+        buf_add_char(value, *at == 'n' ? '\n' : '\t');
+    else if (*at && *at != '\n')
+        buf_add_char(value, *at);
+    return *at ? at + 1 : at;
+}
+
+static const char *read_value(const char *at, struct buf *value)
+{
+    bool is_quoted = false;
+    size_t kept = 0; /* the length without trailing space */
+    at += strspn(at, " \t");
+    while (*at && *at != '\n' && (is_quoted || !strchr("#;", *at))) {
+        char c = *at++;
+        if (c == '"')
+            is_quoted = !is_quoted;
+        else if (c == '\\')
+            at = read_escape(at, value);
+        else
+            buf_add_char(value, c);
+        if (is_quoted || !isspace((unsigned char)c))
+            kept = value->len;
+    }
+    buf_resize(value, kept);
+    return at;
+}
+
+/* A subsection stays part of the name, so that its keys are never taken for the section's. */
+static const char *read_section(const char *at, struct buf *key)
+{
+    size_t len = strcspn(at, "]\n");
+    buf_resize(key, 0);
+    buf_add(key, at, len);
+    buf_add_char(key, '.');
+    return at + len + (at[len] == ']');
+}
+
+static const char *read_setting(const char *at, struct buf *key, struct buf *value)
+{
+    size_t len = strcspn(at, "= \t\r\n");
+    buf_add(key, at, len);
+    at += len + strspn(at + len, " \t");
+    return *at == '=' ? read_value(at + 1, value) : at;
+}
+
+static bool parse(struct loader *loader, const char *path, const char *at)
+{
+    AUTO_BUF struct buf key = {0};
+    while (*(at += strspn(at, " \t\r\n"))) {
+        if (*at == '[') {
+            at = read_section(at + 1, &key);
+        } else if (isalpha((unsigned char)*at)) {
+            AUTO_BUF struct buf value = {0};
+            size_t section_len = key.len;
+            at = read_setting(at, &key, &value);
+            if (!apply(loader, path, buf_text(&key), buf_text(&value)))
+                return false;
+            buf_resize(&key, section_len);
+        } else {
+            at = strchrnul(at, '\n');
+        }
+    }
+    return true;
+}
+
+static bool load(struct loader *loader, const char *path)
+{
+    AUTO_BUF struct buf text = {0};
+    return git_file_read(loader->reader, path, FOLLOW_LINK, GIT_TEXT_BYTES_MAX, &text,
+                         loader->err) &&
+           parse(loader, path, utf8_without_bom(buf_bytes(&text)).data);
+}
+
+bool git_config_read(struct git_reader *reader, const char *path, struct git_config *config,
+                     struct error *err)
+{
+    return load(&(struct loader){.reader = reader, .config = config, .err = err}, path);
+}
+
+static const char *system_config_path(void)
+{
+    static const char *const no[] = {"", "0", "false", "no", "off"};
+    const char *is_off = getenv("GIT_CONFIG_NOSYSTEM");
+    if (is_off && name_index(no, LEN(no), is_off) < 0)
+        return NULL;
+    const char *path = getenv("GIT_CONFIG_SYSTEM");
+    return path ? path : "/etc/gitconfig";
+}
+
+bool git_config_read_global(struct git_reader *reader, struct git_config *out, struct error *err)
+{
+    struct pool *pool = reader->pool;
+    const char *named = getenv("GIT_CONFIG_GLOBAL");
+    const char *paths[] = {
+        system_config_path(),
+        named ? NULL : path_xdg(pool, "XDG_CONFIG_HOME", ".config", "git/config"),
+        named ? named : expand_home(pool, "~/.gitconfig"),
+    };
+    struct git_config config = {path_xdg(pool, "XDG_CONFIG_HOME", ".config", "git/ignore")};
+    for (size_t i = 0; i < LEN(paths); i++)
+        if (paths[i] && !git_config_read(reader, paths[i], &config, err))
+            return false;
+    /* The hash is a repository's own affair. */
+    *out = (struct git_config){.excludes_file = config.excludes_file};
+    return true;
+}

@@ -1,0 +1,191 @@
+#include "contract/source/git_index.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "contract/source/refuse.h"
+#include "core/base/path.h"
+
+enum {
+    HEADER_LEN = 12,
+    STAT_LEN = 40,
+    MODE_AT = 24,
+    MODE_SUBMODULE = 0160000,
+    FLAG_EXTENDED = 0x4000,
+    FLAG_NAME_LEN = 0x0fff,
+    ENTRY_COST = 96, /* memory for one kept entry, beside its path */
+};
+
+struct parser {
+    struct bytes rest;
+    size_t hash_len;
+    uint32_t version;
+    struct buf path; /* of the latest entry, which version 4 builds the next one on */
+};
+
+static void parser_free(struct parser *parser)
+{
+    buf_free(&parser->path);
+}
+
+/* NULL if fewer than `len` bytes are left. */
+static const char *take(struct parser *parser, size_t len)
+{
+    if (len > parser->rest.len)
+        return NULL;
+    const char *taken = parser->rest.data;
+    parser->rest = (struct bytes){taken + len, parser->rest.len - len};
+    return taken;
+}
+
+static uint32_t big_endian(const char *data, size_t len)
+{
+    uint32_t value = 0;
+    for (size_t i = 0; i < len; i++)
+        value = value << 8 | (uint8_t)data[i];
+    return value;
+}
+
+static bool take_header(struct parser *parser, uint32_t *count)
+{
+    const char *header = take(parser, HEADER_LEN);
+    if (!header || memcmp(header, "DIRC", 4) != 0 || parser->rest.len < parser->hash_len)
+        return false;
+    parser->rest.len -= parser->hash_len; /* the checksum */
+    parser->version = big_endian(header + 4, 4);
+    *count = big_endian(header + 8, 4);
+    return parser->version >= 2 && parser->version <= 4;
+}
+
+/* How much of the latest path the next one shares. */
+static bool take_shared_len(struct parser *parser, size_t *shared)
+{
+    size_t dropped = 0;
+    for (const char *byte; (byte = take(parser, 1)); dropped = (dropped + 1) << 7) {
+        dropped |= (uint8_t)*byte & 0x7fU;
+        if (dropped > parser->path.len)
+            return false;
+        if ((uint8_t)*byte < 0x80) {
+            *shared = parser->path.len - dropped;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool take_path(struct parser *parser)
+{
+    size_t shared = 0;
+    if (parser->version == 4 && !take_shared_len(parser, &shared))
+        return false;
+    size_t len = strnlen(parser->rest.data, parser->rest.len);
+    const char *suffix = take(parser, len + 1);
+    if (!suffix || shared + len >= PATH_MAX)
+        return false;
+    buf_resize(&parser->path, shared);
+    buf_add(&parser->path, suffix, len);
+    return true;
+}
+
+static bool take_entry(struct parser *parser, uint32_t *mode)
+{
+    const char *start = take(parser, STAT_LEN + parser->hash_len + 2);
+    if (!start)
+        return false;
+    *mode = big_endian(start + MODE_AT, 4);
+    uint32_t flags = big_endian(start + STAT_LEN + parser->hash_len, 2);
+    if (((flags & FLAG_EXTENDED) && !take(parser, 2)) || !take_path(parser))
+        return false;
+    size_t padding = parser->version == 4 ? 0 : (size_t)(start - parser->rest.data) % 8;
+    return (flags & FLAG_NAME_LEN) == MIN(parser->path.len, FLAG_NAME_LEN) && take(parser, padding);
+}
+
+static bool refuse_damaged(const char *path, struct error *err)
+{
+    return refuse(err, path,
+                  "cannot tell what git tracks: the index is damaged, or newer than version 4; "
+                  "rebuild it, or copy the files out of the repository");
+}
+
+/* An extension that does not start with a capital changes what the entries mean. */
+static bool check_extensions(struct parser *parser, const char *path, struct error *err)
+{
+    while (parser->rest.len > 0) {
+        const char *header = take(parser, 8);
+        if (!header || !take(parser, big_endian(header + 4, 4)))
+            return refuse_damaged(path, err);
+        if (memcmp(header, "link", 4) == 0)
+            return refuse(err, path,
+                          "cannot tell what git tracks from a split index; join it with "
+                          "`git update-index --no-split-index`");
+        /* A sparse index only folds up folders that are not checked out. */
+        if ((*header < 'A' || *header > 'Z') && memcmp(header, "sdir", 4) != 0)
+            return refuse_damaged(path, err);
+    }
+    return true;
+}
+
+static bool is_in_order(const struct git_index *index)
+{
+    for (size_t i = 1; i < index->count; i++)
+        if (strcmp(index->items[i - 1].path, index->items[i].path) > 0)
+            return false;
+    return true;
+}
+
+bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha256,
+                    const char *folder, struct git_index *out, struct error *err)
+{
+    AUTO_BUF struct buf data = {0};
+    if (!git_file_read(reader, path, FOLLOW_LINK, GIT_INDEX_BYTES_MAX, &data, err))
+        return false;
+    CLEANUP(parser_free) struct parser parser = {buf_bytes(&data), uses_sha256 ? 32 : 20};
+    struct git_index index = {0};
+    uint32_t count = 0;
+    if (data.len > 0 && !take_header(&parser, &count))
+        return refuse_damaged(path, err);
+    for (uint32_t i = 0, mode; i < count; i++) {
+        if (!take_entry(&parser, &mode))
+            return refuse_damaged(path, err);
+        if (!path_beneath(buf_text(&parser.path), folder))
+            continue;
+        if (!git_spend(reader, parser.path.len + ENTRY_COST, path, err))
+            return false;
+        const char *kept = pool_strdup(reader->pool, buf_text(&parser.path));
+        POOL_PUSH(reader->pool, &index, (struct git_entry){kept, mode == MODE_SUBMODULE});
+    }
+    if (!check_extensions(&parser, path, err))
+        return false;
+    if (!is_in_order(&index))
+        return refuse_damaged(path, err);
+    *out = index;
+    return true;
+}
+
+/* The first entry that does not sort before `path`, or NULL. */
+static const struct git_entry *first_from(const struct git_index *index, const char *path)
+{
+    size_t low = 0;
+    for (size_t high = index->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(index->items[middle].path, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < index->count ? &index->items[low] : NULL;
+}
+
+const struct git_entry *git_index_find(const struct git_index *index, const char *path)
+{
+    const struct git_entry *entry = first_from(index, path);
+    return entry && strcmp(entry->path, path) == 0 ? entry : NULL;
+}
+
+bool git_index_has_beneath(const struct git_index *index, const char *folder)
+{
+    AUTO_BUF struct buf start = {0};
+    buf_printf(&start, "%s/", folder);
+    const struct git_entry *entry = first_from(index, buf_text(&start));
+    return entry && path_beneath(entry->path, folder);
+}

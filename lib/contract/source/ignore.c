@@ -1,0 +1,121 @@
+#include "contract/source/ignore.h"
+
+#include <string.h>
+
+#include "core/base/path.h"
+#include "core/base/text.h"
+#include "core/os/encoding.h"
+
+static const char *plain_tail(const char *glob)
+{
+    const char *tail = glob + strlen(glob);
+    while (tail > glob && !strchr("*?[]\\/", tail[-1]))
+        tail--;
+    return tail;
+}
+
+static void add_pattern(struct pool *pool, struct ignore_rules *rules, const char *text, size_t len)
+{
+    struct ignore_rule rule = {.is_negated = len > 0 && text[0] == '!'};
+    text += rule.is_negated;
+    len -= rule.is_negated;
+    rule.needs_folder = len > 0 && text[len - 1] == '/';
+    len -= rule.needs_folder;
+    if (len == 0 || text[len - 1] == '/')
+        return; /* no path is empty, or ends in a slash */
+    rule.is_anchored = memchr(text, '/', len) != NULL;
+    bool is_rooted = text[0] == '/';
+    rule.glob = pool_strndup(pool, text + is_rooted, len - is_rooted);
+    rule.head_len = strcspn(rule.glob, "*?[\\");
+    rule.tail = plain_tail(rule.glob);
+    POOL_PUSH(pool, rules, rule);
+}
+
+static size_t len_without_trailing_spaces(const char *line, size_t len)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < len; at++) {
+        if (line[at] == ' ')
+            continue;
+        at += line[at] == '\\' && at + 1 < len;
+        kept = at + 1;
+    }
+    return kept;
+}
+
+static void add_line(struct pool *pool, struct ignore_rules *rules, const char *line, size_t len)
+{
+    if (len == 0 || line[0] == '#')
+        return;
+    len = strnlen(line, len - (line[len - 1] == '\r'));
+    add_pattern(pool, rules, line, len_without_trailing_spaces(line, len));
+}
+
+const char *ignore_file_flaw(struct bytes text)
+{
+    if (*encoding_hint(text))
+        return "part of it is UTF-16, as PowerShell's >> writes; save it all as UTF-8";
+    const char *end = text.data + text.len;
+    const char *carriage = memchr(text.data, '\r', text.len);
+    while (end > text.data && end[-1] == '\r') /* macOS has a file called "Icon\r" */
+        end--;
+    return carriage && carriage < end && !memchr(text.data, '\n', text.len)
+               ? "its lines end in CR alone; save it with LF or CRLF"
+               : NULL;
+}
+
+void ignore_add_lines(struct pool *pool, struct ignore_rules *rules, struct bytes text)
+{
+    for (size_t at = 0; at < text.len;) {
+        const char *line = text.data + at;
+        const char *end = memchr(line, '\n', text.len - at);
+        size_t len = end ? (size_t)(end - line) : text.len - at;
+        add_line(pool, rules, line, len);
+        at += len + 1;
+    }
+}
+
+void ignore_add_arguments(struct pool *pool, struct ignore_rules *rules,
+                          const struct strings *patterns)
+{
+    for (size_t i = 0; i < patterns->count; i++) {
+        /* Shells complete to ./secret, and it must not quietly match nothing. */
+        const char *pattern = patterns->items[i] + starts_with(patterns->items[i], "./");
+        add_pattern(pool, rules, pattern, strlen(pattern));
+    }
+}
+
+static bool glob_matches(const struct ignore_rule *rule, const char *path)
+{
+    /* The plain ends settle most rules, at a fraction of the cost. */
+    return strncmp(path, rule->glob, rule->head_len) == 0 && ends_with(path, rule->tail) &&
+           path_matches(rule->glob, path);
+}
+
+enum ignore_match ignore_match(const struct ignore_rules *rules, const char *path, bool is_folder)
+{
+    const char *name = path_basename(path);
+    for (; rules; rules = rules->outer) {
+        for (size_t i = rules->count; i-- > 0;) {
+            const struct ignore_rule *rule = &rules->items[i];
+            if ((is_folder || !rule->needs_folder) &&
+                glob_matches(rule, rule->is_anchored ? path + rules->base_len : name))
+                return rule->is_negated ? MATCH_NEGATED : MATCH_PLAIN;
+        }
+    }
+    return MATCH_NONE;
+}
+
+bool ignore_may_match_beneath(const struct ignore_rules *rules, const char *folder)
+{
+    folder += rules->base_len;
+    size_t len = strlen(folder);
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct ignore_rule *rule = &rules->items[i];
+        bool shares_start = strncmp(rule->glob, folder, MIN(rule->head_len, len)) == 0 &&
+                            (rule->head_len <= len || rule->glob[len] == '/');
+        if (!rule->is_negated && (!rule->is_anchored || shares_start))
+            return true;
+    }
+    return false;
+}

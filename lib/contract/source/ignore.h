@@ -1,0 +1,39 @@
+/* Patterns in the syntax of gitignore(5). */
+#pragma once
+
+#include "core/base/buf.h"
+#include "core/base/list.h"
+
+struct ignore_rule {
+    const char *glob;
+    size_t head_len;  /* how much of its start is plain text */
+    const char *tail; /* the plain text at its end */
+    bool is_negated;
+    bool is_anchored;
+    bool needs_folder;
+};
+
+struct ignore_rules {
+    struct ignore_rule *items;
+    size_t count;
+    size_t base_len;                  /* how much of a path names the folder these apply in */
+    const struct ignore_rules *outer; /* asked when none of these matches */
+};
+
+enum ignore_match { MATCH_NONE, MATCH_PLAIN, MATCH_NEGATED };
+
+/* Why the lines of an ignore file would miss what their author meant, for git too; else NULL. */
+const char *ignore_file_flaw(struct bytes text);
+
+/* Adds the lines of an ignore file. */
+void ignore_add_lines(struct pool *pool, struct ignore_rules *rules, struct bytes text);
+
+/* Adds patterns from a command line, where # and spaces are ordinary and ./ anchors. */
+void ignore_add_arguments(struct pool *pool, struct ignore_rules *rules,
+                          const struct strings *patterns);
+
+/* The last rule that matches `path` itself. Its parent folders are the caller's to ask about. */
+enum ignore_match ignore_match(const struct ignore_rules *rules, const char *path, bool is_folder);
+
+/* False if no plain rule of this list can match anything beneath `folder`. */
+bool ignore_may_match_beneath(const struct ignore_rules *rules, const char *folder);

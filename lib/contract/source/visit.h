@@ -1,0 +1,16 @@
+/* Names the files beneath a folder one at a time, without reading them or stopping at a bad one. */
+#pragma once
+
+#include "contract/source/tree.h"
+
+struct visitor {
+    void *context;
+    /* Each returns whether to go on. */
+    bool (*file)(void *context, const char *path);
+    bool (*trouble)(void *context, const struct error *err);
+};
+
+/* In order of name. Visits regular files and links to them, and follows no link to a folder.
+ * Returns false if the visitor did. */
+bool tree_visit(const char *host_dir, const struct tree_filter *filter,
+                const struct visitor *visitor);

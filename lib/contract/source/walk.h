@@ -1,0 +1,21 @@
+/* Walks a folder, and reads what the sieve lets through. */
+#pragma once
+
+#include "contract/source/path_filter.h"
+
+/* Ignored entries count too. */
+enum { WALK_ENTRIES_MAX = 1000000 };
+
+struct walk {
+    const char *host_dir; /* as the user wrote it, for messages */
+    const char *prefix;
+    int root_fd;
+    struct sieve *sieve;
+    struct pool *pool; /* for the files */
+    struct tree_tally *tally;
+    struct files files;
+    size_t entries;
+    struct error *err;
+};
+
+MUST_USE bool walk_root(struct walk *walk);

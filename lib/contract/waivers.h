@@ -1,9 +1,0 @@
-/* The waiver "all". */
-#pragma once
-
-#include "base/error.h"
-#include "base/list.h"
-
-/* Puts every class in its place, so that a contract spells out what it waives. Fails on a name that
- * is no class. */
-MUST_USE bool waivers_expand(struct pool *pool, struct strings *waive, struct error *err);

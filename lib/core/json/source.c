@@ -1,0 +1,147 @@
+#include "core/json/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/os/cancel.h"
+#include "core/os/fd.h"
+
+void source_init(struct source *source, struct strings paths)
+{
+    static const char *only_stdin[] = {"-", NULL};
+    *source = (struct source){.paths = paths.count ? paths : (struct strings){only_stdin, 1},
+                              .fd = -1,
+                              .empty_at_ms = unix_ms()};
+}
+
+static void close_current(struct source *source)
+{
+    if (!source->name)
+        source->fd = -1;
+    fd_close(&source->fd);
+    stream_free(&source->stream);
+}
+
+void source_free(struct source *source)
+{
+    close_current(source);
+}
+
+bool source_reads_stdin(const struct source *source)
+{
+    return strings_have(&source->paths, "-") || strings_have(&source->paths, "/dev/stdin");
+}
+
+static bool open_next(struct source *source)
+{
+    const char *path = source->paths.items[source->next_path++];
+    source->name = strcmp(path, "-") == 0 ? NULL : path;
+    /* Not blocking, so that waiting for a FIFO's writer can be cancelled. */
+    source->fd =
+        source->name ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : STDIN_FILENO;
+    source->has_items = false;
+    stream_init(&source->stream);
+    return source->fd >= 0;
+}
+
+static bool wait_readable(const struct source *source)
+{
+    struct pollfd input = {source->fd, POLLIN, 0};
+    for (;;) {
+        int timeout = source->deadline_ms ? poll_timeout_until(source->deadline_ms) : -1;
+        if (cancel_poll(&input, 1, timeout))
+            return true;
+        if (cancel_cause() || timeout == 0)
+            return false;
+    }
+}
+
+static bool await_input(struct source *source, struct source_item *item)
+{
+    if (poll(&(struct pollfd){source->fd, POLLIN, 0}, 1, 0) > 0)
+        return true;
+    const int64_t began_ms = steady_ms();
+    const bool is_readable = wait_readable(source);
+    item->waited_ms += steady_ms() - began_ms;
+    if (source->stream.scan.len == 0) /* not in the middle of a document */
+        source->empty_at_ms = unix_ms();
+    return is_readable;
+}
+
+static bool read_more(struct source *source, struct source_item *item)
+{
+    const size_t size = 64 * KIB;
+    AUTO_FREE char *chunk = must_malloc(size);
+    ssize_t count = read(source->fd, chunk, size);
+    if (count < 0)
+        return errno == EINTR || errno == EAGAIN;
+    item->bytes_read += (size_t)count;
+    stream_feed(&source->stream, (struct bytes){chunk, (size_t)count});
+    return true;
+}
+
+static const char *display_name(const struct source *source)
+{
+    return source->name ? source->name : "standard input";
+}
+
+static enum source_event unreadable(struct source *source, struct source_item *item)
+{
+    error_set_errno(&item->err, REASON_BAD_INPUT, "cannot read %s", display_name(source));
+    close_current(source);
+    return SOURCE_ITEM;
+}
+
+static enum source_event deliver(struct source *source, const struct stream_item *found,
+                                 struct source_item *item)
+{
+    source->has_items = true;
+    (void)snprintf(item->place, sizeof item->place, "%.200s%sline %" PRId64,
+                   source->name ? source->name : "", source->name ? ": " : "", found->line);
+    item->doc = found->doc;
+    item->sent_after_ms = source->empty_at_ms;
+    if (!item->doc) {
+        item->err = found->err;
+        item->salvage = found->salvage;
+        if (source->name)
+            error_prefix(&item->err, "%s", source->name);
+    }
+    return SOURCE_ITEM;
+}
+
+enum source_event source_next(struct source *source, struct source_item *item)
+{
+    *item = (struct source_item){0};
+    for (;;) {
+        if (source->fd < 0 && source->next_path == source->paths.count)
+            return SOURCE_END;
+        if (source->fd < 0 && !open_next(source))
+            return unreadable(source, item);
+
+        struct stream_item found;
+        switch (stream_next(&source->stream, &found)) {
+        case STREAM_DOCUMENT:
+        case STREAM_BAD:
+            return deliver(source, &found, item);
+        case STREAM_NEEDS_INPUT:
+            if (!await_input(source, item))
+                return SOURCE_END;
+            if (!read_more(source, item))
+                return unreadable(source, item);
+            break;
+        case STREAM_END:
+            close_current(source);
+            if (source->has_items)
+                break;
+            error_set(&item->err, REASON_BAD_INPUT,
+                      "%s is empty; if a tool comes before this one, see its message",
+                      display_name(source));
+            return SOURCE_EMPTY;
+        }
+    }
+}

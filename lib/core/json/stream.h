@@ -1,0 +1,58 @@
+/* Splits input into documents as it arrives: JSON Lines, pretty-printed, concatenated, or the
+ * elements of an array, with comments from # or // to the end of a line. After a bad document it
+ * carries on with the next. */
+#pragma once
+
+#include "core/json/extent.h"
+#include "core/json/salvage.h"
+#include "core/os/encoding.h"
+
+struct stream_position {
+    size_t offset; /* into `text` */
+    int64_t line;
+    size_t column;
+};
+
+struct stream {
+    struct decoder decoder;
+    struct buf text;
+    bool is_at_end;
+    struct stream_position at; /* the first byte not yet dealt with */
+    enum stream_place {
+        STREAM_TOP,
+        STREAM_ARRAY_START,
+        STREAM_ARRAY_AFTER_ELEMENT,
+        STREAM_ARRAY_AFTER_COMMA,
+    } place;
+    size_t top_column; /* where the current document or array began */
+    bool in_comment;   /* between documents */
+
+    struct extent_scan scan; /* of a document that is not complete yet */
+
+    struct stream_skip { /* progress through the remains of a bad document */
+        enum { SKIP_NOTHING, SKIP_LINE, SKIP_CONTINUATION } what;
+        bool is_wrapped;
+        bool is_in_array;
+        char last_token;
+    } skip;
+};
+
+enum stream_event { STREAM_DOCUMENT, STREAM_BAD, STREAM_NEEDS_INPUT, STREAM_END };
+
+struct stream_item {
+    json_t *doc; /* STREAM_DOCUMENT: an object, which the caller now owns */
+    int64_t line;
+    struct error err;       /* STREAM_BAD */
+    struct salvage salvage; /* STREAM_BAD */
+};
+
+void stream_init(struct stream *stream);
+void stream_free(struct stream *stream);
+
+/* The next piece of input. An empty one is its end. */
+void stream_feed(struct stream *stream, struct bytes piece);
+/* On STREAM_NEEDS_INPUT, feed it and call again. */
+enum stream_event stream_next(struct stream *stream, struct stream_item *item);
+
+/* Exactly one document, held to the same bounds. NULL on failure. */
+json_t *stream_parse_one(struct bytes text, struct error *err);

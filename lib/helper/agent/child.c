@@ -1,0 +1,139 @@
+#include "helper/agent/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/os/fd.h"
+#include "helper/agent/pump.h"
+#include "sandbox/jail/fd_passing.h"
+#include "sandbox/jail/stdout_buffer.h"
+
+int64_t child_count_others(void)
+{
+    enum { OTHERS_MAX = 16 }; /* any more are another pod's, and may end */
+    struct rlimit given = {0};
+    (void)getrlimit(RLIMIT_NPROC, &given);
+    rlim_t count = 0;
+    for (; count < OTHERS_MAX; count++) {
+        (void)setrlimit(RLIMIT_NPROC, &(struct rlimit){count + 1, given.rlim_max});
+        const pid_t pid = fork();
+        if (pid == 0)
+            _exit(0);
+        if (pid > 0 && waitpid(pid, NULL, 0) == pid)
+            break;
+    }
+    (void)setrlimit(RLIMIT_NPROC, &given);
+    return (int64_t)count;
+}
+
+static bool open_stdio(struct child *child, const struct wire_start *start, int *const ends[3],
+                       int stdio[3])
+{
+    if (!stdio_pipes_open(ends, stdio) ||
+        (start->merges_output && dup3(stdio[1], stdio[2], O_CLOEXEC) < 0))
+        return false;
+    for (size_t i = 0; i < LEN(child->output_pipes); i++)
+        child->output_pipes[i] = pipe_inode(*ends[1 + i]);
+    if (!pump_insert(child->meeting->relay, ends))
+        return false;
+    if (!start->has_stdin_file)
+        return true;
+    fd_close(&stdio[0]);
+    stdio[0] = open(WIRE_STDIN_PATH, O_RDONLY | O_CLOEXEC);
+    return stdio[0] >= 0 && unlink(WIRE_STDIN_PATH) == 0;
+}
+
+bool child_start(struct child *child, const struct delivery *delivery,
+                 const struct wire_start *limits, int *const ends[3], struct jail_report *failure)
+{
+    struct jail_plan plan = {
+        .argv = delivery->argv,
+        .env = delivery->env,
+        .has_ip_sockets = limits->has_ip_sockets != 0,
+        .has_memory_cgroup = true,
+        .open_files = limits->open_files,
+        .tasks = child->other_tasks ? limits->pids + child->other_tasks - 1 : 0, /* it adds init */
+        .landlock_abi = jail_landlock_abi(),
+        .relay = child->meeting->relay_pid,
+    };
+    int control[2];
+    if (!open_stdio(child, limits, ends, plan.stdio) ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) != 0 ||
+        (child->pid = fork()) < 0) {
+        *failure = (struct jail_report){JAIL_FAILED, "fork", .error = errno};
+        return false;
+    }
+    if (child->pid == 0)
+        jail_execute_in_pod(&plan, control[1]);
+
+    for (size_t i = 0; i < LEN(plan.stdio); i++)
+        fd_close(&plan.stdio[i]);
+    fd_close(&control[1]);
+    AUTO_FD int reports = control[0];
+    struct passed_fds passed;
+    if (fds_receive(reports, (struct iovec){failure, sizeof *failure}, 0, &passed) ==
+        sizeof *failure)
+        return false;
+    child->monitor =
+        monitor_start(child->proc_fd, limits->open_files, passed.count ? passed.items[0] : -1);
+    char relay_stat[32];
+    (void)snprintf(relay_stat, sizeof relay_stat, "%d/stat", child->meeting->relay_pid);
+    child->watchdog.reader_stat = openat(child->proc_fd, relay_stat, O_RDONLY | O_CLOEXEC);
+    (void)send(reports, &(char){0}, 1, MSG_NOSIGNAL);
+    return recv(reports, failure, sizeof *failure, 0) != sizeof *failure;
+}
+
+int64_t child_watch(struct child *child)
+{
+    const int64_t monitor_ms = monitor_check(&child->monitor);
+    const int64_t watchdog_ms = watchdog_check(&child->watchdog, child->proc_fd);
+    return MIN(monitor_ms, watchdog_ms);
+}
+
+bool child_reap(struct child *child)
+{
+    enum { BATCH = 1000 };
+    for (int i = 0; i < BATCH; i++) {
+        int status;
+        const pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
+        if (pid <= 0)
+            return false;
+        if (pid == child->pid) {
+            child->pid = 0;
+            child->has_ended = true;
+            child->wait_status = status;
+        }
+    }
+    return true;
+}
+
+/* kill(-1) would take the relay too. A process can outrun a walk of /proc by forking, but each
+ * descends from process 1, which so has a child for as long as any is left. */
+bool child_sweep(struct child *child)
+{
+    enum { PIDS_AHEAD = 64 };
+    const pid_t relay = child->meeting->relay_pid;
+    pid_t last = 1;
+    AUTO_DIR DIR *proc = dir_open_at(child->proc_fd, ".");
+    for (const char *name; proc && (name = dir_next(proc));) {
+        const pid_t pid = (pid_t)strtol(name, NULL, 10);
+        if (pid > 1 && pid != relay)
+            (void)kill(last = pid, SIGKILL);
+    }
+    for (pid_t pid = last + 1; pid <= last + PIDS_AHEAD; pid++)
+        if (pid != relay)
+            (void)kill(pid, SIGKILL);
+    (void)child_reap(child);
+    siginfo_t info;
+    if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD)
+        return false;
+    pump_finish(child->meeting->relay, relay);
+    return true;
+}

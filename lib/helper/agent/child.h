@@ -1,0 +1,36 @@
+/* The program's processes, as process 1 sees them. */
+#pragma once
+
+#include "helper/agent/delivery.h"
+#include "helper/agent/handshake.h"
+#include "sandbox/jail/monitor.h"
+#include "sandbox/jail/watchdog.h"
+
+struct child {
+    int64_t other_tasks; /* from child_count_others */
+    const struct meeting *meeting;
+    int proc_fd;
+    ino_t output_pipes[2]; /* those that the program writes to */
+    struct monitor monitor;
+    struct watchdog watchdog; /* of the relay */
+    pid_t pid;
+    bool has_ended; /* the main process has, with `wait_status` */
+    int wait_status;
+};
+
+/* How many tasks RLIMIT_NPROC already counts for this uid, such as the pod's pause process, which
+ * cannot be seen from here. 0 on a kernel that ignores the limit. */
+int64_t child_count_others(void);
+
+/* Returns once the command is executed, or could not be. `ends` get our side of three pipes to it.
+ */
+MUST_USE bool child_start(struct child *child, const struct delivery *delivery,
+                          const struct wire_start *limits, int *const ends[3],
+                          struct jail_report *failure);
+/* Runs the monitor and the watchdog. Returns when to call it again, on the steady clock. */
+int64_t child_watch(struct child *child);
+/* Returns whether more may be waiting. */
+bool child_reap(struct child *child);
+/* Kills every process but the caller and the relay. Returns whether none was left to kill, and
+ * then the outputs come to their end. */
+bool child_sweep(struct child *child);

@@ -1,0 +1,137 @@
+#include "helper/agent/meter.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/statfs.h>
+#include <time.h>
+
+#include "core/base/text.h"
+#include "core/os/fd.h"
+#include "sandbox/jail/jail.h"
+
+#define CGROUP "/sys/fs/cgroup/"
+
+enum measure { CPU_US, CPU_LIMIT, MEMORY_NOW, MEMORY_PEAK, MEMORY_LIMIT, OOM_KILLS, MEASURE_COUNT };
+
+static const struct source {
+    const char *path;
+    const char *key;
+    int64_t divisor;
+} sources[MEASURE_COUNT][2] = {
+    [CPU_US] = {{CGROUP "cpuacct/cpuacct.usage", "", 1000}, {CGROUP "cpu.stat", "usage_usec ", 1}},
+    [CPU_LIMIT] = {{CGROUP "cpu/cpu.cfs_quota_us", "", 1}, {CGROUP "cpu.max", "", 1}},
+    [MEMORY_NOW] = {{CGROUP "memory/memory.usage_in_bytes", "", 1},
+                    {CGROUP "memory.current", "", 1}},
+    [MEMORY_PEAK] = {{CGROUP "memory/memory.max_usage_in_bytes", "", 1},
+                     {CGROUP "memory.peak", "", 1}},
+    [MEMORY_LIMIT] = {{CGROUP "memory/memory.limit_in_bytes", "", 1}, {CGROUP "memory.max", "", 1}},
+    [OOM_KILLS] = {{CGROUP "memory/memory.oom_control", "oom_kill ", 1},
+                   {CGROUP "memory.events", "oom_kill ", 1}},
+};
+
+/* Negative where it cannot be had. */
+static int64_t measure_in(enum measure measure, int version)
+{
+    const struct source *source = &sources[measure][version - 1];
+    char text[512];
+    const int64_t value = file_read_text(AT_FDCWD, source->path, text, sizeof text)
+                              ? number_after(text, source->key)
+                              : -1;
+    return value < 0 ? -1 : value / source->divisor;
+}
+
+static int64_t measure(enum measure what)
+{
+    const int64_t value = measure_in(what, 2);
+    return value >= 0 ? value : measure_in(what, 1);
+}
+
+static int version_with_limit(enum measure limit)
+{
+    for (int version = 2; version > 0; version--) {
+        const int64_t value = measure_in(limit, version);
+        if (value > 0 && value < INT64_MAX / 2)
+            return version;
+    }
+    return 0;
+}
+
+struct wire_hello gauge_describe_pod(void)
+{
+    cpu_set_t cpus;
+    return (struct wire_hello){
+        .version = WIRE_VERSION,
+        .cpu_count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE,
+        .landlock_abi = jail_landlock_abi(),
+        .memory_cgroup = version_with_limit(MEMORY_LIMIT),
+        .cpu_cgroup = version_with_limit(CPU_LIMIT),
+    };
+}
+
+/* The agent's own time is not the program's. */
+static int64_t others_cpu_us(const struct gauge *gauge)
+{
+    struct timespec own = {0};
+    (void)clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &own);
+    const int64_t all_us = measure(CPU_US);
+    return all_us < 0 ? gauge->sampler.cpu_us : all_us - own.tv_sec * 1000000 - own.tv_nsec / 1000;
+}
+
+static struct statfs read_disk(const struct gauge *gauge)
+{
+    struct statfs disk = {0};
+    (void)fstatfs(gauge->disk_fd, &disk);
+    return disk;
+}
+
+void gauge_start(struct gauge *gauge, int proc_fd, int disk_fd, int64_t ballast_bytes)
+{
+    *gauge = (struct gauge){proc_fd, disk_fd, .usage.pids_peak = 1};
+    const struct statfs disk = read_disk(gauge);
+    gauge->cpu_us = others_cpu_us(gauge);
+    gauge->memory_peak_bytes = measure(MEMORY_PEAK);
+    gauge->oom_kills = measure(OOM_KILLS);
+    gauge->given_bytes = (int64_t)(disk.f_blocks - disk.f_bfree) * disk.f_bsize + ballast_bytes;
+    gauge->given_files = (int64_t)(disk.f_files - disk.f_ffree);
+}
+
+static void raise_to(int64_t *peak, int64_t value)
+{
+    *peak = MAX(*peak, value);
+}
+
+/* The cgroup's peak may be that of the runtime, as it started the container. */
+static int64_t read_memory(const struct gauge *gauge)
+{
+    const int64_t peak = measure(MEMORY_PEAK);
+    const int64_t bytes = peak > gauge->memory_peak_bytes ? peak : measure(MEMORY_NOW);
+    struct rusage children = {0};
+    if (bytes >= 0)
+        return bytes - gauge->given_bytes;
+    (void)getrusage(RUSAGE_CHILDREN, &children);
+    return children.ru_maxrss * KIB;
+}
+
+enum wire_cause gauge_read(struct gauge *gauge, const struct wire_start *limits, int unseen_tasks)
+{
+    struct wire_usage *usage = &gauge->usage;
+    sampler_take(&gauge->sampler, gauge->proc_fd, 0, 0);
+    const struct statfs disk = read_disk(gauge);
+    raise_to(&usage->cpu_ms, (others_cpu_us(gauge) - gauge->cpu_us) / 1000);
+    raise_to(&usage->memory_peak_bytes, read_memory(gauge));
+    raise_to(&usage->pids_peak, gauge->sampler.tasks + unseen_tasks);
+    raise_to(&usage->files_peak, (int64_t)(disk.f_files - disk.f_ffree) - gauge->given_files);
+
+    /* RLIMIT_NPROC keeps no count of refusals, so being at the limit is the evidence. */
+    if (limits->pids > 1 && usage->pids_peak >= limits->pids)
+        usage->denials |= DENIED_PIDS;
+    if (disk.f_blocks > 0 && disk.f_bfree == 0)
+        usage->denials |= DENIED_BYTES;
+
+    if (measure(OOM_KILLS) > gauge->oom_kills)
+        return CAUSE_MEMORY;
+    if (usage->files_peak > limits->workspace_files)
+        return CAUSE_FILES;
+    return limits->cpu_ms && usage->cpu_ms >= limits->cpu_ms ? CAUSE_CPU_TIME : CAUSE_NONE;
+}

@@ -1,0 +1,27 @@
+/* What the program uses and runs into: from the container's cgroup where that can be seen, from
+ * /proc and from the workspace. */
+#pragma once
+
+#include "sandbox/jail/sampler.h"
+#include "sandbox/wire/frames.h"
+
+struct gauge {
+    int proc_fd;
+    int disk_fd;
+    struct sampler sampler;
+    struct wire_usage usage;
+
+    /* As the program started. */
+    int64_t cpu_us;
+    int64_t memory_peak_bytes;
+    int64_t oom_kills;
+    int64_t given_bytes;
+    int64_t given_files;
+};
+
+struct wire_hello gauge_describe_pod(void);
+/* `ballast_bytes` of memory are not the program's, and nor is what the disk now holds. */
+void gauge_start(struct gauge *gauge, int proc_fd, int disk_fd, int64_t ballast_bytes);
+/* Updates the usage, and returns the limit that the program has passed, if any. `unseen_tasks` is
+ * added to the count of those in /proc. */
+enum wire_cause gauge_read(struct gauge *gauge, const struct wire_start *limits, int unseen_tasks);

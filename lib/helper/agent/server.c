@@ -1,0 +1,325 @@
+/* The pod's first process: it takes one program, runs it once, and reports. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/os/fd.h"
+#include "helper/agent/agent.h"
+#include "helper/agent/child.h"
+#include "helper/agent/exporter.h"
+#include "helper/agent/handshake.h"
+#include "helper/agent/listeners.h"
+#include "helper/agent/meter.h"
+#include "helper/agent/padding.h"
+#include "helper/agent/probe.h"
+#include "sandbox/jail/stdout_buffer.h"
+#include "sandbox/wire/layout.h"
+
+enum { SAMPLE_MS = 25, REPORT_MS = 250, SWEEP_MS = 2, LAST_WORDS_MS = 1000 };
+
+/* It only ever moves down this list. */
+enum stage { RECEIVING, RUNNING, KILLING, DRAINING, DONE };
+
+struct server {
+    enum stage stage;
+    int epoll;
+    int signals;
+    int proc_fd;
+    struct meeting meeting;
+    struct link link;
+    struct delivery delivery;
+    struct wire_ballast ballast;
+    int reserve;
+    struct wire_start limits;
+    struct child child;
+    struct gauge gauge;
+    struct receiver input;
+    struct sender outputs[2];
+    struct listeners listeners;
+    struct tunnel tunnel;
+    struct wire_end end;
+    struct porter porter;
+
+    int64_t deadline_ms;
+    int64_t sample_ms;
+    int64_t report_ms;
+    int64_t exit_ms;
+};
+
+static void report_failure(struct server *server, const char *step, const char *subject, int error)
+{
+    char text[FILES_PATH_MAX + 64];
+    (void)snprintf(text, sizeof text, "%s%s%s", step, *subject ? " " : "", subject);
+    const struct wire_failure failure = {error, strcmp(step, JAIL_STEP_EXECUTE) == 0};
+    link_put(&server->link, FRAME_FAILED, 0, NUMBERS(&failure), bytes_of(text));
+    server->stage = DONE;
+}
+
+static bool start(struct server *server)
+{
+    int *const ends[] = {&server->input.to, &server->outputs[0].from, &server->outputs[1].from};
+    struct jail_report failure;
+    if (!listeners_open(&server->listeners, &server->tunnel, server->epoll)) {
+        report_failure(server, "listen for the proxy", "", errno);
+        return true;
+    }
+    server->reserve = ballast_hold(LAYOUT_RESERVE_BYTES); /* without it, only a harvest may fail */
+    gauge_start(&server->gauge, server->proc_fd, server->delivery.disk_fd,
+                server->ballast.other_bytes + (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
+    if (!child_start(&server->child, &server->delivery, &server->limits, ends, &failure)) {
+        report_failure(server, failure.step, failure.subject, failure.error);
+        return true;
+    }
+    server->stage = RUNNING;
+    server->deadline_ms = steady_ms() + server->limits.run_ms;
+    server->sample_ms = steady_ms() + SAMPLE_MS;
+    link_put_plain(&server->link, FRAME_STARTED);
+    const int notifications = server->child.monitor.notifications;
+    return (notifications < 0 || wake_on_change(server->epoll, notifications)) &&
+           wake_on_change(server->epoll, *ends[0]) && wake_on_change(server->epoll, *ends[1]) &&
+           wake_on_change(server->epoll, *ends[2]);
+}
+
+static bool take_ballast(struct server *server, struct frame *frame)
+{
+    if (!frame_take(frame, NUMBERS(&server->ballast)))
+        return false;
+    if (ballast_load(server->delivery.disk_fd, &server->ballast))
+        link_put_plain(&server->link, FRAME_BALLASTED);
+    else
+        report_failure(server, "fill the spare room", "", errno);
+    return true;
+}
+
+static bool receive(struct server *server, struct frame *frame)
+{
+    struct delivery *delivery = &server->delivery;
+    if (frame->type == FRAME_START)
+        return frame_take(frame, NUMBERS(&server->limits)) && delivery_finish(delivery) &&
+               start(server);
+    if (frame->type == FRAME_PROBE)
+        return probe_answer(frame, &server->link);
+    if (frame->type == FRAME_LISTEN)
+        return listeners_take(&server->listeners, frame);
+    if (frame->type == FRAME_BALLAST)
+        return take_ballast(server, frame);
+    if (delivery_take(delivery, frame))
+        return true;
+    if (errno == EPROTO)
+        return false;
+    report_failure(server, "write", delivery->path, errno);
+    return true;
+}
+
+/* The relay is in /proc, and a main process that has just ended is not. */
+static enum wire_cause read_gauge(struct server *server)
+{
+    const enum wire_cause cause =
+        gauge_read(&server->gauge, &server->limits, server->child.has_ended - 1);
+    server->gauge.usage.denials |= server->child.monitor.denials;
+    const bool has_too_many =
+        !server->child.other_tasks && server->gauge.usage.pids_peak > server->limits.pids;
+    return cause == CAUSE_NONE && has_too_many ? CAUSE_PIDS : cause;
+}
+
+static void end(struct server *server, enum wire_cause cause)
+{
+    if (server->stage == RUNNING) {
+        (void)read_gauge(server);
+        server->end = (struct wire_end){cause, server->child.wait_status};
+        server->stage = KILLING;
+    }
+}
+
+/* False for a frame that breaks the rules, as a second FRAME_START does. */
+static bool take(struct server *server, struct frame *frame)
+{
+    if (server->stage == DONE && server->end.cause != CAUSE_NONE && is_for_porter(frame))
+        return porter_take(&server->porter, frame, &server->link);
+    if (frame->type == FRAME_HEARTBEAT || server->stage == DONE)
+        return true;
+    if (server->stage == RECEIVING)
+        return receive(server, frame);
+    if (is_for_tunnel(frame))
+        return tunnel_take(&server->tunnel, frame);
+    switch (frame->type) {
+    case FRAME_DATA:
+    case FRAME_CLOSE:
+        return receiver_take(&server->input, frame);
+    case FRAME_ACK:
+        return sender_take(&server->outputs[frame->channel == CHANNEL_STDERR], frame);
+    case FRAME_STOP:
+        end(server, CAUSE_STOPPED);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void report_usage(struct server *server)
+{
+    link_put(&server->link, FRAME_USAGE, 0, NUMBERS(&server->gauge.usage), (struct bytes){0});
+    server->report_ms = steady_ms() + REPORT_MS;
+}
+
+/* Each of the next three returns when it wants to be called again. */
+static int64_t watch(struct server *server)
+{
+    const int64_t child_ms = child_watch(&server->child);
+    const bool has_more = child_reap(&server->child);
+    if (server->child.has_ended) {
+        end(server, CAUSE_EXITED);
+    } else if (steady_ms() >= server->deadline_ms) {
+        end(server, CAUSE_WALL_CLOCK);
+    } else if (steady_ms() >= server->sample_ms) {
+        /* Sampling is paid from the program's CPU rate, so a large tree is looked at less often. */
+        const enum wire_cause cause = read_gauge(server);
+        server->sample_ms = steady_ms() + SAMPLE_MS + MIN(server->gauge.sampler.tasks, 200);
+        if (cause != CAUSE_NONE)
+            end(server, cause);
+        else if (steady_ms() >= server->report_ms && !link_is_busy(&server->link))
+            report_usage(server);
+    }
+    const int64_t next_ms = MIN(child_ms, MIN(server->sample_ms, server->deadline_ms));
+    return has_more || server->stage != RUNNING ? 0 : next_ms;
+}
+
+static void drain_outputs(struct server *server)
+{
+    AUTO_FD int home = open(JAIL_HOME, O_PATH | O_CLOEXEC);
+    for (size_t i = 0; i < LEN(server->outputs); i++) {
+        struct sender *output = &server->outputs[i];
+        struct buf unflushed = {0};
+        stdout_buffer_recover(home, server->child.output_pipes[i], &unflushed);
+        output->last = buf_keep(&unflushed, &server->delivery.pool);
+        output->is_draining = true;
+    }
+}
+
+static int64_t kill_all(struct server *server)
+{
+    if (!child_sweep(&server->child))
+        return steady_ms() + SWEEP_MS;
+    /* A process killed for memory ends the run, whatever the others went on to do. */
+    const enum wire_cause cause = read_gauge(server);
+    if (server->end.cause == CAUSE_EXITED && (cause == CAUSE_MEMORY || cause == CAUSE_FILES))
+        server->end.cause = cause;
+    fd_close(&server->reserve);
+    drain_outputs(server);
+    server->stage = DRAINING;
+    return 0;
+}
+
+static int64_t report_end(struct server *server)
+{
+    if (server->outputs[0].from >= 0 || server->outputs[1].from >= 0)
+        return INT64_MAX;
+    porter_summarize(&server->porter, &server->end);
+    report_usage(server);
+    link_put(&server->link, FRAME_END, 0, NUMBERS(&server->end), (struct bytes){0});
+    server->stage = DONE;
+    return 0;
+}
+
+static int64_t advance(struct server *server)
+{
+    switch (server->stage) {
+    case RUNNING:
+        return watch(server);
+    case KILLING:
+        return kill_all(server);
+    case DRAINING:
+        return report_end(server);
+    default:
+        return INT64_MAX;
+    }
+}
+
+static void leave_soon(struct server *server, enum wire_cause cause)
+{
+    end(server, cause);
+    const int64_t wait_ms = server->stage == RECEIVING ? 0 : LAST_WORDS_MS;
+    server->exit_ms = MIN(server->exit_ms, steady_ms() + wait_ms);
+}
+
+static bool converse(struct server *server, struct error *err)
+{
+    struct link *link = &server->link;
+    while (steady_ms() < server->exit_ms && !link->is_closed) {
+        bool has_moved = link_read(link);
+        for (struct frame frame; link_next(link, &frame);)
+            if (!take(server, &frame))
+                return fail(err, REASON_BAD_INPUT, "frame %#x is out of place", frame.type);
+        if (link->is_garbled)
+            return fail(err, REASON_BAD_INPUT, "what arrived is no frame");
+        if (is_told_to_terminate(server->signals))
+            leave_soon(server, CAUSE_TERMINATED);
+        if (link_is_silent(link))
+            leave_soon(server, CAUSE_ABANDONED);
+
+        const int64_t stage_ms = advance(server);
+        const int64_t heartbeat_ms = link_keep_alive(link);
+        has_moved |= server->stage != DONE && receiver_move(&server->input, link);
+        for (size_t i = 0; i < LEN(server->outputs) && server->stage != DONE; i++)
+            has_moved |= sender_move(&server->outputs[i], link);
+        has_moved |= server->stage == RUNNING && tunnel_move(&server->tunnel, link);
+        has_moved |=
+            server->stage == RUNNING && listeners_move(&server->listeners, &server->tunnel, link);
+        has_moved |= porter_move(&server->porter, link);
+        has_moved |= link_write(link);
+        await_change(server->epoll,
+                     has_moved ? 0 : MIN(MIN(stage_ms, heartbeat_ms), server->exit_ms));
+    }
+    return true;
+}
+
+static bool set_up(struct server *server)
+{
+    sigset_t heard;
+    sigemptyset(&heard);
+    sigaddset(&heard, SIGCHLD);
+    sigaddset(&heard, SIGTERM);
+    server->signals = signalfd(-1, &heard, SFD_NONBLOCK | SFD_CLOEXEC);
+    server->epoll = epoll_create1(EPOLL_CLOEXEC);
+    server->proc_fd = open("/proc", O_PATH | O_CLOEXEC);
+    return server->proc_fd >= 0 && prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0 &&
+           signal(SIGPIPE, SIG_IGN) != SIG_ERR && signal(SIGCHLD, SIG_DFL) != SIG_ERR &&
+           sigprocmask(SIG_SETMASK, &heard, NULL) == 0 &&
+           wake_on_change(server->epoll, server->signals) && delivery_open(&server->delivery);
+}
+
+bool agent_serve(struct error *err)
+{
+    static struct server server = {
+        .input = {CHANNEL_STDIN, -1},
+        .outputs = {{CHANNEL_STDOUT, -1, .awaits_draining = true},
+                    {CHANNEL_STDERR, -1, .awaits_draining = true}},
+        .porter.pack = {CHANNEL_PACK, -1},
+        .exit_ms = INT64_MAX,
+    };
+    if (getpid() != 1)
+        return fail(err, REASON_ISOLATION, "it must be the first process of its container");
+    if (!set_up(&server))
+        return fail_errno(err, REASON_ISOLATION, "cannot set up in " JAIL_WORKSPACE);
+    if (!meeting_await(server.signals, &server.meeting, err))
+        return false;
+    server.porter.disk_fd = server.delivery.disk_fd;
+    server.link = link_new(server.meeting.from, server.meeting.to);
+    if (!wake_on_change(server.epoll, server.link.from) ||
+        !wake_on_change(server.epoll, server.link.to))
+        return fail_errno(err, REASON_ISOLATION, "cannot wait for the stream");
+
+    struct wire_hello hello = gauge_describe_pod();
+    server.child = (struct child){child_count_others(), &server.meeting, server.proc_fd};
+    hello.has_task_limit = server.child.other_tasks > 0;
+    hello.may_use_low_ports = listeners_may_use_low_ports();
+    link_put(&server.link, FRAME_HELLO, 0, NUMBERS(&hello), (struct bytes){0});
+    return converse(&server, err);
+}

@@ -1,0 +1,217 @@
+#include "helper/egress/connection.h"
+
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "helper/egress/decide.h"
+#include "helper/egress/inspect.h"
+#include "helper/egress/issuer.h"
+#include "helper/egress/resolver.h"
+#include "helper/egress/swap.h"
+#include "helper/egress/transfer.h"
+
+enum { IDLE_MS = 30000, TLS_HANDSHAKE_RECORD = 0x16 };
+
+struct session {
+    const struct proxy *proxy;
+    struct client client;
+    struct upstream upstream;
+    struct range_checker range_checker;
+    struct journal_entry entry;
+    struct origin tunnel; /* its port is 0 until a CONNECT */
+    bool is_cut;          /* a response was left unfinished */
+};
+
+/* The length of the head that starts the input, or 0 if there is none. A bare line feed also ends
+ * the wait, so that the parser can refuse it. */
+static size_t await_head(struct client *client, struct egress_event *event)
+{
+    const int64_t deadline_ms = steady_ms() + IDLE_MS;
+    const struct buf *input = &client->input;
+    for (size_t at = 0; at < HEAD_LEN_MAX; at++) {
+        if (at == input->len && client_read(client, deadline_ms) != ARRIVED) {
+            if (at > 0)
+                (void)deny_malformed(event, "what was sent is not a whole HTTP request");
+            return 0;
+        }
+        if (input->data[at] == '\n' &&
+            (at < 2 || input->data[at - 1] != '\r' || input->data[at - 2] == '\n'))
+            return at + 1;
+    }
+    (void)deny_malformed(event, "the head of the request is longer than %d bytes", HEAD_LEN_MAX);
+    return 0;
+}
+
+/* Returns false, as the connection ends with it. */
+static bool refuse(struct session *session, const struct egress_event *event)
+{
+    AUTO_BUF struct buf refusal = {0};
+    journal_report(&session->entry, event);
+    reply_add_refusal(event, &refusal);
+    session->is_cut = !client_write(&session->client, buf_bytes(&refusal), steady_ms() + IDLE_MS);
+    return false;
+}
+
+static bool names_tunnel(const struct session *session)
+{
+    SSL *tls = session->client.tls;
+    const char *name = tls ? SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name) : NULL;
+    struct host named;
+    return !name || (host_parse(bytes_of(name), &named) &&
+                     strcmp(named.name, session->tunnel.host.name) == 0);
+}
+
+/* Ends TLS, if that is what the program sends. From here on, requests are for `origin`. */
+static bool enter_tunnel(struct session *session, struct origin origin)
+{
+    struct client *client = &session->client;
+    const int64_t deadline_ms = steady_ms() + IDLE_MS;
+    session->tunnel = origin;
+    session->tunnel.is_tls = client_peek(client, deadline_ms) == TLS_HANDSHAKE_RECORD;
+    if (!session->tunnel.is_tls)
+        return true;
+
+    const bool is_secured =
+        client_start_tls(client, issuer_impersonate(&session->tunnel.host), deadline_ms);
+    resolver_note_contact(session->proxy, &session->tunnel.host);
+    if (is_secured && names_tunnel(session))
+        return true;
+
+    AUTO_POOL struct pool pool = {0};
+    struct egress_event event = {0};
+    const struct http_request request = {*origin.host.name ? "CONNECT" : NULL, session->tunnel};
+    inspect_describe(&pool, &session->proxy->setup.data_loss.table, &request, &event);
+    if (!*session->tunnel.host.name)
+        (void)deny_malformed(&event, "the TLS handshake names no host");
+    else if (!names_tunnel(session))
+        (void)deny(&event, "host_mismatch", "the name given to TLS is not the CONNECT target");
+    else
+        (void)deny_malformed(&event, "the TLS handshake failed; the program must trust the "
+                                     "authority in $SSL_CERT_FILE");
+    if (is_secured)
+        return refuse(session, &event);
+    event.status = 0;
+    journal_report(&session->entry, &event);
+    session->is_cut = true;
+    return false;
+}
+
+/* Any host gets a tunnel, since it leads only here. So a denial can name the method and the path,
+ * and reaches the program as a response, where clients hide the body of a refused CONNECT. */
+static bool answer_connect(struct session *session, const struct origin *origin)
+{
+    const struct bytes answer = bytes_of("HTTP/1.1 200 Connection established\r\n\r\n");
+    return client_write(&session->client, answer, steady_ms() + IDLE_MS) &&
+           enter_tunnel(session, *origin);
+}
+
+/* What a client that knows no proxy would have asked it to CONNECT to. Where an address stands for
+ * names, the name is left for TLS or the Host header to give. */
+static struct origin origin_at(struct ip_endpoint endpoint)
+{
+    struct origin origin = {.host.port = (int)endpoint.port};
+    if (endpoint.address == ADDRESS_OF_NAMES)
+        return origin;
+    origin.host.is_address = true;
+    origin.host.address = (struct in6_addr){.s6_addr = {[10] = 0xff, [11] = 0xff}};
+    origin.host.address.s6_addr32[3] = htonl((uint32_t)endpoint.address);
+    if (endpoint.address != INADDR_LOOPBACK)
+        SET_TEXT(origin.host.name, ip_format(&origin.host.address).text);
+    return origin;
+}
+
+/* Everything that can be decided before a byte leaves, or a name is looked up. */
+static struct account *admit(struct pool *pool, const struct proxy *proxy,
+                             struct http_request *request, size_t head_len,
+                             struct egress_event *event)
+{
+    const struct egress_grant *grant = decide_request(pool, &proxy->setup, request, event);
+    if (!grant)
+        return NULL;
+    struct account *account = &proxy->accounts[grant - proxy->setup.grants.items];
+    const int64_t body_len = MAX(request->body_len, 0);
+    if (!inspect_head(pool, &proxy->setup.data_loss, request, event) ||
+        !account_allows_body(account, HTTP_REQUEST_BYTES, body_len, body_len + (int64_t)head_len,
+                             event) ||
+        !account_take_request(account, event) ||
+        !account_take_bytes(account, (int64_t)head_len, event))
+        return NULL;
+    swap_credential(pool, &grant->credential, request);
+    return account;
+}
+
+static bool forward(struct pool *pool, struct session *session, struct account *account,
+                    const struct http_request *request, struct egress_event *event)
+{
+    CLEANUP(transfer_free)
+    struct transfer transfer = {
+        session->proxy,
+        &session->client,
+        &session->upstream,
+        &session->range_checker,
+        account,
+        request,
+        event,
+        &session->entry,
+    };
+    journal_update(&session->entry, event);
+    const bool is_done = transfer_run(pool, &transfer);
+    if (!is_done && !transfer.has_answered && event->status)
+        return refuse(session, event);
+    journal_report(&session->entry, event);
+    session->is_cut = !transfer_flush(&transfer) || !is_done;
+    return !session->is_cut && !transfer.reply.ends_connection;
+}
+
+/* Returns whether the connection can take another. */
+static bool serve_request(struct session *session)
+{
+    AUTO_POOL struct pool pool = {0};
+    const struct proxy *proxy = session->proxy;
+    const struct origin *tunnel = session->tunnel.host.port ? &session->tunnel : NULL;
+    struct buf *input = &session->client.input;
+    struct egress_event event = {0};
+    struct http_request request = {.origin = session->tunnel};
+
+    const size_t head_len = await_head(&session->client, &event);
+    const bool is_parsed =
+        head_len > 0 &&
+        request_parse(&pool, (struct bytes){input->data, head_len}, tunnel, &request, &event);
+    buf_drop_front(input, head_len);
+    inspect_describe(&pool, &proxy->setup.data_loss.table, &request, &event);
+    resolver_note_contact(proxy, &request.origin.host);
+    if (!is_parsed)
+        return event_has_ended(&event) && refuse(session, &event);
+    if (!request.path)
+        return answer_connect(session, &request.origin);
+    struct account *account = admit(&pool, proxy, &request, head_len, &event);
+    return account ? forward(&pool, session, account, &request, &event) : refuse(session, &event);
+}
+
+void session_serve(const struct proxy *proxy, int fd, struct ip_endpoint endpoint)
+{
+    struct session session = {proxy, {fd}};
+    /* It fails on a relayed connection, which is not TCP and has no delay to turn off. */
+    (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0 &&
+        (endpoint_equals(endpoint, ENDPOINT_PROXY) || enter_tunnel(&session, origin_at(endpoint))))
+        while (serve_request(&session))
+            continue;
+    upstream_close(&session.upstream);
+    upstream_close(&session.range_checker.upstream);
+    client_close(&session.client, !session.is_cut);
+}
+
+void session_turn_away(int fd)
+{
+    AUTO_BUF struct buf refusal = {0};
+    struct egress_event event = {0};
+    event_end(&event, HTTP_UNAVAILABLE, "connections", "too many connections are open at once");
+    journal_report(&(struct journal_entry){0}, &event);
+    reply_add_refusal(&event, &refusal);
+    (void)send(fd, refusal.data, refusal.len, MSG_DONTWAIT);
+    close(fd);
+}

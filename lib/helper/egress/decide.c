@@ -1,0 +1,235 @@
+#include "helper/egress/decide.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "core/base/text.h"
+#include "helper/egress/address.h"
+#include "helper/egress/swap.h"
+#include "helper/egress/url_path.h"
+
+/* The first rule of a grant that a request fails. Later is nearer to being allowed. */
+enum fit { FAILS_HOSTS, FAILS_METHODS, FAILS_PATHS, FITS };
+
+struct question {
+    struct pool *pool;
+    const struct http_request *request;
+    const char *loose_path;
+    const char *twin_path; /* the same, with a final slash added or taken away */
+};
+
+static struct question question_about(struct pool *pool, const struct http_request *request)
+{
+    const char *loose = url_path_loosen(pool, request->path);
+    const char *twin = ends_with(loose, "/") ? pool_strndup(pool, loose, strlen(loose) - 1)
+                                             : pool_printf(pool, "%s/", loose);
+    return (struct question){pool, request, loose, twin};
+}
+
+static const char *loosen_pattern(struct pool *pool, const char *pattern)
+{
+    const bool can_differ = strpbrk(pattern, "%;") || strstr(pattern, "//");
+    const char *loose = can_differ ? url_path_loosen(pool, pattern) : NULL;
+    return loose ? loose : pattern;
+}
+
+/* To be allowed, a path must match however a server reads it. */
+static bool allows_path(const struct question *question, const char *pattern)
+{
+    return fnmatch(pattern, question->request->path, 0) == 0 &&
+           fnmatch(loosen_pattern(question->pool, pattern), question->loose_path, 0) == 0;
+}
+
+/* To be denied, one reading is enough: in any case, and with or without a final slash. */
+static bool denies_path(const struct question *question, const char *pattern)
+{
+    const char *loose_pattern = loosen_pattern(question->pool, pattern);
+    return fnmatch(pattern, question->request->path, FNM_CASEFOLD) == 0 ||
+           fnmatch(loose_pattern, question->loose_path, FNM_CASEFOLD) == 0 ||
+           fnmatch(loose_pattern, question->twin_path, FNM_CASEFOLD) == 0;
+}
+
+static bool any_path(const struct question *question, const struct strings *patterns,
+                     bool (*matches)(const struct question *, const char *))
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (matches(question, patterns->items[i]))
+            return true;
+    return false;
+}
+
+static bool is_denied_by(const struct question *question, const struct host *host,
+                         const struct deny_rule *rule)
+{
+    return (!rule->hosts.count || host_is_among(&rule->hosts, host, ANY_PORT)) &&
+           (!rule->methods.count || strings_have(&rule->methods, question->request->method)) &&
+           (!rule->paths.count || any_path(question, &rule->paths, denies_path));
+}
+
+static bool passes_deny_rules(const struct question *question, const struct host *host,
+                              const struct egress_setup *setup, struct egress_event *event)
+{
+    for (size_t i = 0; i < setup->egress.deny.count; i++) {
+        const struct deny_rule *rule = &setup->egress.deny.items[i];
+        if (!is_denied_by(question, host, rule))
+            continue;
+        SET_TEXT(event->field, pool_printf(question->pool, "egress.deny.%s", rule->name));
+        return deny(event, pool_printf(question->pool, "deny:%s", rule->name),
+                    "the policy's deny rule %s forbids %s %.100s%.120s, under any capability",
+                    rule->name, event->method, event->host, event->path);
+    }
+    return true;
+}
+
+static enum fit fit_of(const struct question *question, const struct http_rules *rules)
+{
+    const struct origin *origin = &question->request->origin;
+    if (!host_is_among(&rules->hosts, &origin->host, origin_usual_port(origin)))
+        return FAILS_HOSTS;
+    if (!strings_have(&rules->methods, question->request->method))
+        return FAILS_METHODS;
+    return any_path(question, &rules->paths, allows_path) ? FITS : FAILS_PATHS;
+}
+
+static const struct egress_grant *nearest_grant(const struct question *question,
+                                                const struct egress_grants *grants, enum fit *best)
+{
+    const struct egress_grant *nearest = NULL;
+    *best = FAILS_HOSTS;
+    for (size_t i = 0; i < grants->count; i++) {
+        const struct egress_grant *grant = &grants->items[i];
+        const enum fit fit = fit_of(question, &grant->http);
+        if (fit > *best) {
+            *best = fit;
+            nearest = grant;
+        }
+        if (fit == FITS && swap_is_asked(&grant->credential, question->request))
+            return grant;
+    }
+    return nearest;
+}
+
+static void explain(const struct question *question, const struct egress_setup *setup,
+                    const struct egress_grant *nearest, enum fit fit, struct egress_event *event)
+{
+    static const char *const rules[FITS] = {"hosts", "methods", "paths"};
+    const char *what =
+        pool_printf(question->pool, "%s %.100s%.120s", event->method, event->host, event->path);
+    enum fit offered_fit;
+    const struct egress_grant *offer = nearest_grant(question, &setup->offers, &offered_fit);
+    if (offered_fit == FITS)
+        event_end(event, HTTP_FORBIDDEN, rules[fit],
+                  "%s needs the capability %s, which this contract does not hold", what,
+                  offer->name);
+    else if (nearest)
+        event_end_by_field(event, rules[fit], "%s is outside the %s of the capability %s", what,
+                           rules[fit], nearest->name);
+    else
+        event_end(event, HTTP_FORBIDDEN, rules[fit],
+                  "%s needs a capability with %.100s among its hosts, and this contract holds none",
+                  what, event->host);
+    if (!*event->field)
+        SET_TEXT(event->field, "capabilities");
+}
+
+const struct egress_grant *decide_request(struct pool *pool, const struct egress_setup *setup,
+                                          const struct http_request *request,
+                                          struct egress_event *event)
+{
+    const struct question question = question_about(pool, request);
+    if (!passes_deny_rules(&question, &request->origin.host, setup, event))
+        return NULL;
+
+    enum fit fit;
+    const struct egress_grant *grant = nearest_grant(&question, &setup->grants, &fit);
+    if (!grant) {
+        explain(&question, setup, NULL, FAILS_HOSTS, event);
+        return NULL;
+    }
+    SET_TEXT(event->capability, grant->name);
+    if (fit != FITS) {
+        explain(&question, setup, grant, fit, event);
+        return NULL;
+    }
+    if (!request->origin.is_tls && !grant->http.allows_private &&
+        swap_is_asked(&grant->credential, request)) {
+        event_end(event, HTTP_FORBIDDEN, "credential",
+                  "the credential of %s is sent only over https", grant->name);
+        return NULL;
+    }
+    event->is_allowed = true;
+    SET_TEXT(event->rule, grant->name);
+    return grant;
+}
+
+static const struct egress_grant *grant_naming(const struct egress_grants *grants,
+                                               const struct host *host)
+{
+    for (size_t i = 0; i < grants->count; i++)
+        if (grant_names_host(&grants->items[i], host))
+            return &grants->items[i];
+    return NULL;
+}
+
+const struct egress_grant *decide_name(const struct egress_setup *setup, const struct host *host,
+                                       struct egress_event *event)
+{
+    const struct egress_grant *grant = grant_naming(&setup->grants, host);
+    if (grant)
+        return grant;
+    const struct egress_grant *offer = grant_naming(&setup->offers, host);
+    SET_TEXT(event->field, "capabilities");
+    if (offer)
+        event_end(event, 0, "hosts",
+                  "looking up %.100s needs the capability %s, which this contract does not hold",
+                  event->host, offer->name);
+    else
+        event_end(event, 0, "hosts",
+                  "looking up %.100s needs a capability with it among its hosts, and this contract "
+                  "holds none",
+                  event->host);
+    return NULL;
+}
+
+static bool deny_metadata(struct egress_event *event)
+{
+    return deny(event, "metadata",
+                "%.100s is a cloud's metadata service, which no capability can reach", event->host);
+}
+
+bool decide_address(const struct egress_grant *grant, const struct in6_addr *address,
+                    struct egress_event *event)
+{
+    const char *restriction = address_restriction(address);
+    const bool is_metadata = address_is_metadata(address);
+    if (!restriction || (grant->http.allows_private && !is_metadata))
+        return true;
+    event_set_address(event, address);
+    if (is_metadata)
+        return deny_metadata(event);
+    return deny_by_field(event, "allow_private",
+                         "%.100s is at a %s address, and the capability %s lacks allow_private",
+                         event->host, restriction, grant->name);
+}
+
+bool decide_route(struct pool *pool, const struct egress_setup *setup,
+                  const struct http_request *request, const struct route *route,
+                  struct egress_event *event)
+{
+    const struct question question = question_about(pool, request);
+    if (route->count == 0 && name_is_metadata(request->origin.host.name))
+        return deny_metadata(event);
+    bool is_private = route->count > 0;
+    for (size_t i = 0; i < route->count; i++) {
+        struct host host = {.port = request->origin.host.port};
+        SET_TEXT(host.name, ip_format(&route->addresses[i]).text);
+        if (!passes_deny_rules(&question, &host, setup, event))
+            return false;
+        is_private = is_private && address_restriction(&route->addresses[i]);
+    }
+    return !request->has_credential || request->origin.is_tls || is_private ||
+           deny(event, "credential",
+                "%.100s is not known to be at a private address, so the credential of %s is sent "
+                "there only over https",
+                event->host, event->capability);
+}

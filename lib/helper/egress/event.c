@@ -1,0 +1,55 @@
+#include "helper/egress/event.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+void text_copy(char *to, size_t size, const char *text)
+{
+    const size_t len = strnlen(text, size - 1);
+    memcpy(to, text, len);
+    to[len] = '\0';
+}
+
+void event_set_address(struct egress_event *event, const struct in6_addr *address)
+{
+    const struct ip_text bare = ip_format_bare(address);
+    SET_TEXT(event->address, bare.text);
+}
+
+bool event_has_ended(const struct egress_event *event)
+{
+    return *event->detail != '\0';
+}
+
+static PRINTF_LIKE(4, 0) void end(struct egress_event *event, enum http_status status,
+                                  const char *rule, const char *format, va_list args)
+{
+    if (event_has_ended(event))
+        return;
+    vsnprintf(event->detail, sizeof event->detail, format, args);
+    if (!event->status)
+        event->status = (int)status;
+    if (rule) {
+        event->is_allowed = false;
+        SET_TEXT(event->rule, rule);
+    }
+}
+
+void event_end(struct egress_event *event, enum http_status status, const char *rule,
+               const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    end(event, status, rule, format, args);
+    va_end(args);
+}
+
+void event_end_by_field(struct egress_event *event, const char *field, const char *format, ...)
+{
+    if (!event_has_ended(event))
+        snprintf(event->field, sizeof event->field, "capabilities.%s.%s", event->capability, field);
+    va_list args;
+    va_start(args, format);
+    end(event, HTTP_FORBIDDEN, field, format, args);
+    va_end(args);
+}

@@ -1,0 +1,41 @@
+/* Filling in the record of a request. */
+#pragma once
+
+#include <stdio.h>
+
+#include "contract/policy/host.h"
+#include "helper/egress/protocol.h"
+
+enum http_status {
+    HTTP_OK = 200,
+    HTTP_NO_CONTENT = 204,
+    HTTP_PARTIAL_CONTENT = 206,
+    HTTP_NOT_MODIFIED = 304,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_BAD_GATEWAY = 502,
+    HTTP_UNAVAILABLE = 503,
+    HTTP_GATEWAY_TIMEOUT = 504,
+};
+
+void text_copy(char *to, size_t size, const char *text);
+#define SET_TEXT(array, text) text_copy(array, sizeof(array), text)
+
+void event_set_address(struct egress_event *event, const struct in6_addr *address);
+
+/* With a `rule` it is a denial, and without one a failure. The first cause stays. */
+void event_end(struct egress_event *event, enum http_status status, const char *rule,
+               const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* A denial that a `field` of the event's capability could lift. */
+void event_end_by_field(struct egress_event *event, const char *field, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+bool event_has_ended(const struct egress_event *event);
+
+#define deny(event, rule, ...) (event_end(event, HTTP_FORBIDDEN, rule, __VA_ARGS__), false)
+#define deny_by_field(...) (event_end_by_field(__VA_ARGS__), false)
+#define deny_malformed(event, ...) \
+    (event_end(event, HTTP_BAD_REQUEST, "protocol", __VA_ARGS__), false)
+#define fail_upstream(event, ...) (event_end(event, HTTP_BAD_GATEWAY, NULL, __VA_ARGS__), false)

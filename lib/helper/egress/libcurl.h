@@ -1,0 +1,28 @@
+/* libcurl, loaded once the proxy is ready. It and its thirty libraries take longer to load than a
+ * sandbox takes to start, and need not hold the program up. */
+#pragma once
+
+#define CURL_DISABLE_TYPECHECK
+#include <curl/curl.h>
+
+#include "core/base/error.h"
+
+/* clang-format off */
+#define LIBCURL_FUNCTIONS(X) \
+    X(global_init) X(global_sslset) X(slist_append) X(slist_free_all) \
+    X(easy_init) X(easy_cleanup) X(easy_setopt) X(easy_getinfo) X(easy_pause) \
+    X(easy_strerror) X(multi_init) X(multi_cleanup) X(multi_add_handle) X(multi_remove_handle) \
+    X(multi_perform) X(multi_wait) X(multi_info_read)
+/* clang-format on */
+
+struct libcurl {
+#define DECLARE(name) __typeof__(curl_##name) *(name);
+    LIBCURL_FUNCTIONS(DECLARE)
+#undef DECLARE
+};
+
+/* Valid once libcurl_load has succeeded. */
+extern struct libcurl libcurl;
+
+/* Any thread may call it, any number of times. */
+MUST_USE bool libcurl_load(struct error *err);

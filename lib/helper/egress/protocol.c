@@ -1,0 +1,138 @@
+#include "helper/egress/protocol.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "core/base/build_id.h"
+#include "core/os/fd.h"
+#include "core/os/packet.h"
+
+enum message_type {
+    MESSAGE_SETUP_PART = PACKET_NONE + 1,
+    MESSAGE_SETUP_END,
+    MESSAGE_READY,
+    MESSAGE_FAILURE,
+    MESSAGE_LISTENING,
+    MESSAGE_CONNECTED,
+    MESSAGE_EVENT,
+};
+
+enum { SETUP_MAX = 16 * 1024 * 1024 };
+
+bool channel_open(int *runner_end, int *proxy_end, struct error *err)
+{
+    return packet_pair_open(runner_end, proxy_end) ||
+           fail_errno(err, REASON_ISOLATION, "cannot open a channel to sbx-egress");
+}
+
+bool channel_send_setup(int channel, const struct egress_setup *setup, struct error *err)
+{
+    json_auto_t *doc = setup_to_json(setup);
+    AUTO_BUF struct buf text = {0};
+    doc_add_line(&text, doc);
+    bool is_sent = true;
+    for (size_t at = 0; is_sent && at < text.len; at += PACKET_PAYLOAD_MAX) {
+        const struct bytes part = {text.data + at, MIN(text.len - at, PACKET_PAYLOAD_MAX)};
+        uint8_t type = at + part.len < text.len ? MESSAGE_SETUP_PART : MESSAGE_SETUP_END;
+        is_sent = packet_send(channel, type, part, -1);
+    }
+    explicit_bzero(text.data, text.len);
+    return is_sent || fail_errno(err, REASON_ISOLATION, "cannot set up sbx-egress");
+}
+
+bool channel_await_setup(int channel, struct pool *pool, struct egress_setup *setup,
+                         struct error *err)
+{
+    AUTO_BUF struct buf text = {0};
+    struct packet message;
+    do {
+        (void)packet_receive(channel, 0, &message, NULL);
+        buf_add(&text, message.payload, message.len);
+    } while (message.type == MESSAGE_SETUP_PART && text.len < SETUP_MAX);
+    if (message.type != MESSAGE_SETUP_END)
+        return fail(err, REASON_ISOLATION, "no set-up of at most 16Mi arrived");
+    json_t *doc = doc_parse(buf_bytes(&text), 1, err);
+    if (!doc) /* the parser's own message could quote a credential */
+        return fail(err, REASON_ISOLATION, "the set-up is not JSON");
+    doc_keep(pool, doc);
+    return build_id_check(doc_text(doc, "release"), err) && setup_from_json(pool, doc, setup, err);
+}
+
+bool channel_send_ready(int channel, struct bytes certificate)
+{
+    return packet_send(channel, MESSAGE_READY, certificate, -1);
+}
+
+void channel_send_failure(int channel, const struct error *err)
+{
+    (void)packet_send(channel, MESSAGE_FAILURE, bytes_of(err->message), -1);
+}
+
+bool channel_await_ready(int channel, struct buf *certificate, struct error *err)
+{
+    struct packet message;
+    (void)packet_receive(channel, 0, &message, NULL);
+    if (message.type == MESSAGE_FAILURE)
+        return fail(err, REASON_ISOLATION, "sbx-egress: %.*s", (int)message.len, message.payload);
+    if (message.type != MESSAGE_READY)
+        return fail(err, REASON_ISOLATION, "sbx-egress ended before it was ready");
+    buf_add(certificate, message.payload, message.len);
+    return true;
+}
+
+bool channel_send_socket(int channel, enum socket_kind kind, int fd, struct error *err)
+{
+    uint8_t type = kind == SOCKET_LISTENING ? MESSAGE_LISTENING : MESSAGE_CONNECTED;
+    return packet_send(channel, type, bytes_of(""), fd) ||
+           fail_errno(err, REASON_ISOLATION, "cannot hand a socket to sbx-egress");
+}
+
+bool channel_next_socket(int channel, enum socket_kind *kind, int *fd)
+{
+    struct packet message;
+    AUTO_FD int received = -1;
+    (void)packet_receive(channel, 0, &message, &received);
+    if (message.type != MESSAGE_LISTENING && message.type != MESSAGE_CONNECTED)
+        return false;
+    *kind = message.type == MESSAGE_LISTENING ? SOCKET_LISTENING : SOCKET_CONNECTED;
+    *fd = fd_take(&received);
+    return true;
+}
+
+bool channel_send_event(int channel, const struct egress_event *event)
+{
+    return packet_send(channel, MESSAGE_EVENT, (struct bytes){(const char *)event, sizeof *event},
+                       -1);
+}
+
+/* The proxy reads what hostile code sends, so its word is not taken for the form of an event. */
+enum channel_news channel_next_event(int channel, struct egress_event *event)
+{
+    struct packet message;
+    if (!packet_receive(channel, MSG_DONTWAIT, &message, NULL))
+        return CHANNEL_QUIET;
+    if (message.type != MESSAGE_EVENT || message.len != sizeof *event)
+        return CHANNEL_CLOSED;
+    memcpy(event, message.payload, sizeof *event);
+    event->is_allowed = message.payload[offsetof(struct egress_event, is_allowed)] != 0;
+    event->has_masked_head = message.payload[offsetof(struct egress_event, has_masked_head)] != 0;
+    event->status = MIN(MAX(event->status, 0), 999);
+    event->bytes = MIN(MAX(event->bytes, 0), DOC_INTEGER_MAX);
+    packet_tame_text(event->host, sizeof event->host);
+    packet_tame_text(event->address, sizeof event->address);
+    packet_tame_text(event->method, sizeof event->method);
+    packet_tame_text(event->path, sizeof event->path);
+    packet_tame_text(event->capability, sizeof event->capability);
+    packet_tame_text(event->rule, sizeof event->rule);
+    packet_tame_text(event->field, sizeof event->field);
+    packet_tame_text(event->detail, sizeof event->detail);
+    packet_tame_text(event->data_loss, sizeof event->data_loss);
+    return CHANNEL_EVENT;
+}
+
+void channel_hang_up(int channel)
+{
+    (void)shutdown(channel, SHUT_WR);
+}

@@ -1,0 +1,68 @@
+/* What a runner and its proxy, sbx-egress, say to each other.
+ *
+ * The runner starts sbx-egress with no arguments, an empty environment, and one end of a channel as
+ * descriptor CHANNEL_FD. Nothing else carries configuration or credentials.
+ *
+ *   runner                                       proxy
+ *   channel_send_setup                      ->   locks itself down, makes a CA
+ *   channel_await_ready                     <-   the CA's certificate, or why it cannot serve
+ *   channel_send_socket, any number         ->   serves it
+ *   channel_next_event, whenever readable   <-   one event as each request ends
+ *   channel_hang_up, or the runner's death  ->   events for unfinished requests; exits
+ *
+ * A proxy whose events are not read stalls, so no request goes unrecorded. */
+#pragma once
+
+#include "helper/egress/setup.h"
+#include "sandbox/jail/endpoint.h"
+
+enum { CHANNEL_FD = 3 };
+
+enum socket_kind {
+    SOCKET_LISTENING, /* at an endpoint; at most ENDPOINTS_MAX of these */
+    SOCKET_CONNECTED, /* a stream of a struct ip_endpoint, and then what a client sent there */
+};
+
+/* Each text is printable ASCII, cut to fit, and empty where it is not known. None holds a query
+ * string, a header or a body. */
+struct egress_event {
+    bool is_allowed;      /* false also for a request that a budget cut short */
+    bool has_masked_head; /* a credential was masked in the response's headers */
+    int status;           /* what the program was answered; 0: nothing yet */
+    int64_t bytes;        /* of both bodies */
+    char host[264];       /* with its port, unless that is the scheme's own */
+    char address[48];     /* the one connected to, or refused */
+    char method[16];
+    char path[256];
+    char capability[132]; /* the one that it was held against */
+    char rule[144];       /* allowed: the capability; denied: as "methods" or "deny:NAME" */
+    char field[192];      /* denied: what would allow it, as "capabilities.NAME.max_requests" */
+    char detail[512];     /* one sentence, if it was denied or failed */
+    char data_loss[72];   /* the first kind of sensitive data found in the request */
+};
+
+/* Both ends close on exec. */
+MUST_USE bool channel_open(int *runner_end, int *proxy_end, struct error *err);
+
+/* The runner's side. */
+MUST_USE bool channel_send_setup(int channel, const struct egress_setup *setup, struct error *err);
+/* Blocks, so poll first to keep a deadline. Appends the certificate as PEM. */
+MUST_USE bool channel_await_ready(int channel, struct buf *certificate, struct error *err);
+/* May come before the proxy is ready. The caller still closes its own copy. */
+MUST_USE bool channel_send_socket(int channel, enum socket_kind kind, int fd, struct error *err);
+
+enum channel_news { CHANNEL_EVENT, CHANNEL_QUIET, CHANNEL_CLOSED };
+
+/* Never blocks. */
+enum channel_news channel_next_event(int channel, struct egress_event *event);
+/* Go on reading events until CHANNEL_CLOSED. */
+void channel_hang_up(int channel);
+
+/* The proxy's side. */
+MUST_USE bool channel_await_setup(int channel, struct pool *pool, struct egress_setup *setup,
+                                  struct error *err);
+MUST_USE bool channel_send_ready(int channel, struct bytes certificate);
+void channel_send_failure(int channel, const struct error *err);
+/* False once the runner has hung up. `fd` is -1 if there was no room for the descriptor. */
+MUST_USE bool channel_next_socket(int channel, enum socket_kind *kind, int *fd);
+MUST_USE bool channel_send_event(int channel, const struct egress_event *event);

@@ -1,0 +1,108 @@
+#include "helper/egress/proxy.h"
+
+#include <string.h>
+
+#include "core/os/encoding.h"
+#include "core/secret/redact.h"
+#include "helper/egress/request.h"
+
+#define CA_FILE_MAX (4 * MIB)
+
+static bool read_authorities(struct pool *pool, const char *path, struct bytes *out,
+                             struct error *err)
+{
+    AUTO_BUF struct buf pem = {0};
+    if (!path)
+        return true;
+    if (!text_file_read(path, CA_FILE_MAX, &pem, REASON_ISOLATION, err))
+        return fail_in(err, "cannot read the ca_file %s", path);
+    if (!strstr(buf_text(&pem), "CERTIFICATE-----"))
+        return fail(err, REASON_ISOLATION, "the ca_file %s holds no PEM certificate", path);
+    *out = buf_keep(&pem, pool);
+    return true;
+}
+
+static bool check_credential(struct pool *pool, const struct egress_grant *grant, struct error *err)
+{
+    const struct egress_credential *credential = &grant->credential;
+    if (!credential->value || !credential->header)
+        return true;
+    char *line = pool_printf(pool, "%s: %s", credential->header, credential->value);
+    return (header_parse(line, &(struct pair){0}) && !header_is_hop_by_hop(credential->header)) ||
+           fail(err, REASON_ISOLATION, "the credential of %s cannot stand in the header %s",
+                grant->name, credential->header);
+}
+
+bool proxy_prepare(struct pool *pool, struct proxy *proxy, struct error *err)
+{
+    const struct egress_grants *grants = &proxy->setup.grants;
+    if (!read_authorities(pool, proxy->setup.egress.ca_file, &proxy->authorities, err))
+        return false;
+    proxy->accounts = pool_alloc(pool, grants->count + 1, sizeof *proxy->accounts);
+    for (size_t i = 0; i < grants->count; i++) {
+        const struct egress_grant *grant = &grants->items[i];
+        struct account *account = &proxy->accounts[i];
+        account->grant = grant;
+        account->authorities = proxy->authorities;
+        if (!read_authorities(pool, grant->http.ca_file, &account->authorities, err) ||
+            !check_credential(pool, grant, err))
+            return false;
+        if (grant->credential.value)
+            redact_add_spellings(pool, &proxy->secrets, grant->credential.value);
+    }
+    return true;
+}
+
+bool proxy_sends_credential_to(const struct proxy *proxy, const struct host *host)
+{
+    const struct egress_grants *grants = &proxy->setup.grants;
+    for (size_t i = 0; i < grants->count; i++)
+        if (grants->items[i].credential.value && grant_names_host(&grants->items[i], host))
+            return true;
+    return false;
+}
+
+bool account_deny(const struct account *account, enum http_budget budget,
+                  struct egress_event *event)
+{
+    static const struct {
+        const char *what;
+        enum unit unit;
+    } budgets[HTTP_BUDGET_COUNT] = {
+        [HTTP_REQUEST_BYTES] = {"the request's body is larger", UNIT_BYTES},
+        [HTTP_RESPONSE_BYTES] = {"the response's body is larger", UNIT_BYTES},
+        [HTTP_REQUESTS] = {"this is one request more", UNIT_COUNT},
+        [HTTP_TOTAL_BYTES] = {"this would move more bytes", UNIT_BYTES},
+        [HTTP_TIMEOUT] = {"the request took longer", UNIT_MILLISECONDS},
+    };
+    const struct egress_grant *grant = account->grant;
+    return deny_by_field(event, http_budget_fields[budget],
+                         "%s than the capability %s allows (%s: %s)", budgets[budget].what,
+                         grant->name, http_budget_fields[budget],
+                         quantity_format(grant->http.budgets[budget], budgets[budget].unit).text);
+}
+
+static bool is_within(const struct account *account, enum http_budget budget, int64_t amount,
+                      struct egress_event *event)
+{
+    const int64_t limit = account->grant->http.budgets[budget];
+    return !limit || amount <= limit || account_deny(account, budget, event);
+}
+
+bool account_take_request(struct account *account, struct egress_event *event)
+{
+    return is_within(account, HTTP_REQUESTS, atomic_fetch_add(&account->requests, 1) + 1, event);
+}
+
+bool account_take_bytes(struct account *account, int64_t count, struct egress_event *event)
+{
+    return is_within(account, HTTP_TOTAL_BYTES, atomic_fetch_add(&account->bytes, count) + count,
+                     event);
+}
+
+bool account_allows_body(const struct account *account, enum http_budget budget, int64_t len,
+                         int64_t unpaid, struct egress_event *event)
+{
+    return is_within(account, budget, len, event) &&
+           is_within(account, HTTP_TOTAL_BYTES, atomic_load(&account->bytes) + unpaid, event);
+}

@@ -1,0 +1,228 @@
+#include "helper/egress/range_check.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "helper/egress/journal.h"
+
+#define WHOLE_BYTES_MAX MIB
+enum { CHECK_MS = 60000, MARGIN_BYTES_MIN = 64 };
+
+static const char *const range_headers[] = {"range",
+                                            "if-range",
+                                            "request-range",
+                                            "x-ms-range",
+                                            "x-ms-range-get-content-md5",
+                                            "x-ms-range-get-content-crc64"};
+
+enum finding {
+    FOUND_NOTHING,
+    FOUND_CREDENTIAL,
+    FOUND_TOO_MUCH,
+    FOUND_SIGNATURE, /* the server serves only the range that the program signed */
+    FOUND_NO_ANSWER,
+};
+
+/* One request of the proxy's own. */
+struct probe {
+    const struct range_check *check;
+    int wanted_status;
+    struct reply reply;
+    bool has_head;
+    struct egress_event event;
+    enum finding finding; /* anything but FOUND_NOTHING ends it */
+};
+
+static enum finding finding_of(enum reflection verdict)
+{
+    if (verdict == REFLECTION_FOUND)
+        return FOUND_CREDENTIAL;
+    return verdict ? FOUND_NO_ANSWER : FOUND_NOTHING;
+}
+
+static bool is_refusal(const struct reply *reply)
+{
+    return reply->status == HTTP_UNAUTHORIZED || reply->status == HTTP_FORBIDDEN;
+}
+
+static enum finding take_line(struct probe *probe, struct bytes line)
+{
+    const struct reply *reply = &probe->reply;
+    const enum reply_step step =
+        probe->has_head ? REPLY_GOES_ON : reply_take_line(&probe->reply, line);
+    if (step != REPLY_HEAD_IS_WHOLE)
+        return step == REPLY_BROKEN ? FOUND_NO_ANSWER : FOUND_NOTHING;
+    probe->has_head = true;
+    probe->event.status = reply->status;
+    /* A refusal may quote the credential, and may be what the part was cut from. It is not, if only
+     * the part has an ETag, as a stored object does. */
+    if (is_refusal(reply) && reply->etag.len == 0 && probe->check->reply->etag.len > 0)
+        return FOUND_SIGNATURE;
+    if (!is_refusal(reply) && reply->status != probe->wanted_status)
+        return FOUND_NO_ANSWER;
+    return reply->body_len > WHOLE_BYTES_MAX ? FOUND_TOO_MUCH
+                                             : finding_of(reply_begin_search(&probe->reply));
+}
+
+static enum finding take_data(struct probe *probe, struct bytes data)
+{
+    probe->event.bytes += (int64_t)data.len;
+    if (probe->event.bytes > WHOLE_BYTES_MAX)
+        return FOUND_TOO_MUCH;
+    return probe->has_head ? finding_of(reflection_search_feed(&probe->reply.search, data))
+                           : FOUND_NO_ANSWER;
+}
+
+static size_t take(struct probe *probe, enum finding (*taker)(struct probe *, struct bytes),
+                   struct bytes data)
+{
+    const bool is_paid =
+        account_take_bytes(probe->check->account, (int64_t)data.len, probe->check->event);
+    probe->finding = is_paid ? taker(probe, data) : FOUND_NO_ANSWER;
+    return probe->finding ? 0 : data.len;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
+static size_t take_header(char *line, size_t size, size_t count, void *probe)
+{
+    return take(probe, take_line, (struct bytes){line, size * count});
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
+static size_t take_body(char *data, size_t size, size_t count, void *probe)
+{
+    return take(probe, take_data, (struct bytes){data, size * count});
+}
+
+static bool perform(const struct upstream *upstream, int64_t deadline_ms)
+{
+    if (libcurl.multi_add_handle(upstream->multi, upstream->easy) != CURLM_OK)
+        return false;
+    int running;
+    while (libcurl.multi_perform(upstream->multi, &running) == CURLM_OK && running > 0 &&
+           steady_ms() < deadline_ms &&
+           libcurl.multi_wait(upstream->multi, NULL, 0, poll_timeout_until(deadline_ms), NULL) ==
+               CURLM_OK)
+        continue;
+    const CURLMsg *end = libcurl.multi_info_read(upstream->multi, &running);
+    const bool is_done = end && end->data.result == CURLE_OK;
+    libcurl.multi_remove_handle(upstream->multi, upstream->easy);
+    return is_done;
+}
+
+static enum finding fetch(struct pool *pool, const struct range_check *check,
+                          const struct http_request *request, int wanted_status)
+{
+    struct upstream *upstream = &check->checker->upstream;
+    struct probe probe = {
+        check, wanted_status, {request, &check->proxy->secrets, true}, .event = *check->event};
+    const struct upstream_handlers handlers = {
+        .take_header = take_header, .take_body = take_body, .context = &probe};
+    if (!account_take_request(check->account, check->event) ||
+        !upstream_aim_like(upstream, check->upstream, check->event) ||
+        !upstream_prepare(pool, upstream, check->proxy, request, &handlers, check->event))
+        return FOUND_NO_ANSWER;
+
+    struct journal_entry entry = {0};
+    probe.event.bytes = 0;
+    SET_TEXT(probe.event.detail, "sbx sent this, to search around a range for a credential");
+    journal_update(&entry, &probe.event);
+    const bool is_done = perform(upstream, MIN(check->deadline_ms, steady_ms() + CHECK_MS));
+    if (!probe.finding)
+        probe.finding = is_done && probe.has_head
+                            ? finding_of(reflection_search_end(&probe.reply.search))
+                            : FOUND_NO_ANSWER;
+    if (!probe.finding && is_refusal(&probe.reply) && !reply_is_part(&probe.reply))
+        probe.finding = FOUND_SIGNATURE;
+    journal_report(&entry, &probe.event);
+    reply_free(&probe.reply);
+    return probe.finding;
+}
+
+static enum finding fetch_range(struct pool *pool, const struct range_check *check,
+                                const struct http_request *whole, int64_t first, int64_t last)
+{
+    struct http_request request = *whole;
+    request.headers = (struct pairs){0};
+    pairs_set(pool, &request.headers, "Range",
+              pool_printf(pool, "bytes=%" PRId64 "-%" PRId64, MAX(first, 0), last));
+    for (size_t i = 0; i < whole->headers.count; i++)
+        POOL_PUSH(pool, &request.headers, whole->headers.items[i]);
+    return fetch(pool, check, &request, HTTP_PARTIAL_CONTENT);
+}
+
+/* `shift` is how far the credential may move, if the server reflects the range's headers too. */
+static enum finding fetch_edges(struct pool *pool, const struct range_check *check,
+                                const struct http_request *whole, size_t shift)
+{
+    const struct content_range *part = &check->reply->range;
+    const struct strings *secrets = &check->proxy->secrets;
+    size_t longest = 0;
+    for (size_t i = 0; i < secrets->count; i++)
+        longest = MAX(longest, strlen(secrets->items[i]));
+    const int64_t margin = (int64_t)(longest + shift) + MARGIN_BYTES_MIN;
+    if (part->last - part->first <= 2 * margin)
+        return fetch_range(pool, check, whole, part->first - margin, part->last + margin);
+    enum finding finding = FOUND_NOTHING;
+    if (part->first > 0)
+        finding = fetch_range(pool, check, whole, part->first - margin, part->first + margin);
+    if (!finding && part->last + 1 != part->total)
+        finding = fetch_range(pool, check, whole, part->last - margin, part->last + margin);
+    return finding;
+}
+
+/* A strong ETag is the server's word that the whole is the same as before. */
+static enum finding fetch_whole(struct pool *pool, const struct range_check *check,
+                                const struct http_request *whole)
+{
+    const struct buf *etag = &check->reply->etag;
+    AUTO_BUF struct buf identity = {0};
+    buf_printf(&identity, "%s\n%s\n%s%s?%s\n", buf_text(etag), check->account->grant->name,
+               origin_text(pool, &whole->origin), whole->path, whole->query ? whole->query : "");
+    for (size_t i = 0; i < whole->headers.count; i++)
+        buf_printf(&identity, "%s:%s\n", whole->headers.items[i].name,
+                   whole->headers.items[i].value);
+    const struct sha256 key = sha256_of(buf_bytes(&identity));
+    if (strcmp(key.hex, check->checker->last_cleared.hex) == 0)
+        return FOUND_NOTHING;
+    const enum finding finding = fetch(pool, check, whole, HTTP_OK);
+    if (!finding && starts_with(buf_text(etag), "\""))
+        check->checker->last_cleared = key;
+    return finding;
+}
+
+enum reflection range_check_run(const struct range_check *check)
+{
+    const struct reply *reply = check->reply;
+    const struct content_range *part = &reply->range;
+    if (!reply->is_strict || !reply_is_part(reply) || !reply_has_body(reply))
+        return REFLECTION_NONE;
+
+    AUTO_POOL struct pool pool = {0};
+    struct http_request whole = *reply->request;
+    whole.headers = (struct pairs){0};
+    size_t shift = 0;
+    for (size_t i = 0; i < reply->request->headers.count; i++) {
+        const struct pair header = reply->request->headers.items[i];
+        if (header_is_among(header.name, NAMES(range_headers)))
+            shift += strlen(header.name) + strlen(header.value) + MARGIN_BYTES_MIN;
+        else
+            POOL_PUSH(&pool, &whole.headers, header);
+    }
+    if (shift == 0) /* no range was asked for, so the server would answer the same again */
+        return REFLECTION_NONE;
+    if (strcmp(whole.method, "GET") != 0) /* it may not be safe to repeat */
+        return REFLECTION_UNKNOWABLE;
+    whole.body_len = -1;
+
+    enum finding finding = FOUND_TOO_MUCH;
+    if (part->total <= WHOLE_BYTES_MAX)
+        finding = fetch_whole(&pool, check, &whole);
+    if (finding == FOUND_TOO_MUCH && part->is_known)
+        finding = fetch_edges(&pool, check, &whole, shift);
+    if (finding == FOUND_NOTHING || finding == FOUND_SIGNATURE)
+        return REFLECTION_NONE;
+    return finding == FOUND_CREDENTIAL ? REFLECTION_FOUND : REFLECTION_UNKNOWABLE;
+}

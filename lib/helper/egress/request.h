@@ -1,0 +1,47 @@
+/* The head of an HTTP/1 request, read strictly. What goes upstream is written anew from this
+ * struct, so no server gets to read the program's own framing in another way. */
+#pragma once
+
+#include "contract/policy/host.h"
+#include "helper/egress/event.h"
+
+enum { HEAD_LEN_MAX = 32 * 1024, HEADERS_MAX = 128, PORT_OF_HTTP = 80, PORT_OF_HTTPS = 443 };
+
+/* Where a request goes. The port is always set. */
+struct origin {
+    struct host host;
+    bool is_tls;
+};
+
+struct http_request {
+    const char *method;
+    struct origin origin;
+    const char *path;     /* normalized; NULL for CONNECT */
+    const char *query;    /* without its mark; NULL: none */
+    struct pairs headers; /* without those about this connection, the host and framing */
+    int64_t body_len;     /* -1: not said */
+    bool is_chunked;
+    bool is_aws_chunked; /* and its chunks may be the ones that S3 reads */
+    bool is_http_1_0;
+    bool wants_close;
+    bool expects_continue;
+    bool has_credential; /* a real value was swapped in */
+};
+
+/* `head` ends with its empty line. `tunnel` is where the connection leads, or NULL if to the proxy
+ * itself; if it has no name, the request gives one. On failure `out` holds as much as was
+ * understood. */
+MUST_USE bool request_parse(struct pool *pool, struct bytes head, const struct origin *tunnel,
+                            struct http_request *out, struct egress_event *event);
+
+int origin_usual_port(const struct origin *origin);
+/* The host, and its port unless that is the usual one. */
+const char *origin_text(struct pool *pool, const struct origin *origin);
+
+/* Splits a line such as "Name: value" in place. */
+MUST_USE bool header_parse(char *line, struct pair *out);
+/* Whether a header is only about one connection, or about how a body is framed on it. */
+bool header_is_hop_by_hop(const char *name);
+bool header_is_among(const char *name, struct names names);
+/* Digits and nothing else, or -1. */
+int64_t content_length_parse(const char *text);

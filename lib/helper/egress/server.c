@@ -1,0 +1,150 @@
+#include "helper/egress/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "helper/egress/connection.h"
+#include "helper/egress/journal.h"
+#include "helper/egress/libcurl.h"
+#include "helper/egress/resolver.h"
+
+enum { STACK_BYTES = 512 * 1024 };
+enum { WATCH_CHANNEL, WATCH_ENDINGS, WATCH_LISTENERS };
+
+struct server {
+    const struct proxy *proxy;
+    struct pollfd watched[WATCH_LISTENERS + ENDPOINTS_MAX];
+    nfds_t watched_count;
+    struct ip_endpoint endpoints[WATCH_LISTENERS + ENDPOINTS_MAX]; /* of those that are watched */
+    eventfd_t connections;
+};
+
+struct job {
+    const struct proxy *proxy;
+    int fd;
+    struct ip_endpoint endpoint;
+    int endings; /* an eventfd that counts the connections that have ended */
+};
+
+static bool start_thread(void *(*work)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    const bool is_started = pthread_create(&thread, &attributes, work, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return is_started;
+}
+
+/* If this fails, each request says so. */
+static void *load_ahead(void *unused)
+{
+    (void)!libcurl_load(&(struct error){0});
+    return unused;
+}
+
+static void *serve(void *argument)
+{
+    AUTO_FREE struct job *job = argument;
+    if (endpoint_equals(job->endpoint, ENDPOINT_DNS))
+        resolver_serve_relayed(job->proxy, job->fd);
+    else
+        session_serve(job->proxy, job->fd, job->endpoint);
+    eventfd_write(job->endings, 1);
+    return NULL;
+}
+
+static void take_connection(struct server *server, int fd, struct ip_endpoint endpoint)
+{
+    struct job *job = must_malloc(sizeof *job);
+    *job = (struct job){server->proxy, fd, endpoint, server->watched[WATCH_ENDINGS].fd};
+    if (server->connections < CONNECTIONS_MAX && start_thread(serve, job)) {
+        server->connections++;
+        return;
+    }
+    free(job);
+    session_turn_away(fd);
+}
+
+static void watch_listener(struct server *server, int fd)
+{
+    server->endpoints[server->watched_count] = endpoint_of_socket(fd);
+    server->watched[server->watched_count++] = (struct pollfd){fd, POLLIN};
+}
+
+/* False once the runner has hung up. */
+static bool take_socket(struct server *server)
+{
+    enum socket_kind kind;
+    int fd;
+    if (!channel_next_socket(CHANNEL_FD, &kind, &fd))
+        return false;
+    if (fd < 0)
+        return true;
+    struct ip_endpoint endpoint;
+    if (kind == SOCKET_CONNECTED &&
+        recv(fd, &endpoint, sizeof endpoint, MSG_DONTWAIT) == sizeof endpoint)
+        take_connection(server, fd, endpoint);
+    else if (kind == SOCKET_LISTENING && server->watched_count < LEN(server->watched) &&
+             fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
+        watch_listener(server, fd);
+    else
+        close(fd);
+    return true;
+}
+
+/* A connection can wait its turn, while a look-up would time out. */
+static bool can_serve(const struct server *server, nfds_t at)
+{
+    return server->connections < CONNECTIONS_MAX ||
+           endpoint_equals(server->endpoints[at], ENDPOINT_DNS);
+}
+
+static void accept_from(struct server *server, nfds_t at)
+{
+    struct pollfd *listener = &server->watched[at];
+    const struct ip_endpoint endpoint = server->endpoints[at];
+    if (endpoint_equals(endpoint, ENDPOINT_DNS)) {
+        resolver_serve_datagram(server->proxy, listener->fd);
+        return;
+    }
+    const int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+    if (fd >= 0)
+        take_connection(server, fd, endpoint);
+    else if (errno == EINVAL ||
+             errno == ENOTSOCK) /* it does not listen, and would wake us for ever */
+        listener->fd = -1;
+}
+
+bool server_run(const struct proxy *proxy, struct error *err)
+{
+    const int endings = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct server server = {proxy, {{CHANNEL_FD, POLLIN}, {endings, POLLIN}}, WATCH_LISTENERS};
+    if (endings < 0)
+        return fail_errno(err, REASON_ISOLATION, "cannot make an eventfd");
+    (void)start_thread(load_ahead, NULL);
+    for (;;) {
+        const nfds_t count = server.watched_count;
+        for (nfds_t i = WATCH_LISTENERS; i < count; i++)
+            server.watched[i].events = can_serve(&server, i) ? POLLIN : 0;
+        if (TEMP_FAILURE_RETRY(poll(server.watched, count, -1)) < 0)
+            return fail_errno(err, REASON_ISOLATION, "cannot wait for connections");
+        eventfd_t ended;
+        if (server.watched[WATCH_ENDINGS].revents && eventfd_read(endings, &ended) == 0)
+            server.connections -= ended;
+        if (server.watched[WATCH_CHANNEL].revents && !take_socket(&server))
+            break;
+        for (nfds_t i = WATCH_LISTENERS; i < count; i++)
+            if (server.watched[i].revents && can_serve(&server, i))
+                accept_from(&server, i);
+    }
+    journal_close();
+    return true;
+}

@@ -1,0 +1,300 @@
+#include "helper/egress/transfer.h"
+
+#include <string.h>
+
+#include "core/base/clock.h"
+#include "helper/egress/decide.h"
+#include "helper/egress/inspect.h"
+
+enum {
+    OUTPUT_BATCH = 128 * 1024,
+    AWS_CHUNK_BYTES_MIN = 8 * 1024, /* S3 refuses a smaller chunk, but for the last */
+    TICK_MS = 1000,
+    STALL_MS = 10 * 60 * 1000, /* a model may think this long before its first byte */
+};
+
+void transfer_free(struct transfer *transfer)
+{
+    secret_filter_free(&transfer->filter);
+    buf_free(&transfer->outgoing);
+    reply_free(&transfer->reply);
+}
+
+static bool is_in_time(const struct transfer *transfer)
+{
+    return steady_ms() < transfer->deadline_ms ||
+           account_deny(transfer->account, HTTP_TIMEOUT, transfer->event);
+}
+
+static bool lose_client(const struct transfer *transfer)
+{
+    if (is_in_time(transfer))
+        event_end(transfer->event, 0, NULL, "the program left before the response ended");
+    return false;
+}
+
+bool transfer_flush(struct transfer *transfer)
+{
+    struct buf *output = &transfer->reply.output;
+    const int64_t deadline_ms = MIN(transfer->deadline_ms, steady_ms() + STALL_MS);
+    const bool is_written = client_write(transfer->client, buf_bytes(output), deadline_ms);
+    buf_resize(output, 0);
+    transfer->has_flushed_head = transfer->has_answered;
+    return is_written || lose_client(transfer);
+}
+
+static bool charge(struct transfer *transfer, enum http_budget budget, int64_t *moved, size_t count)
+{
+    const int64_t amount = (int64_t)count;
+    if (!account_allows_body(transfer->account, budget, *moved + amount, 0, transfer->event) ||
+        !account_take_bytes(transfer->account, amount, transfer->event))
+        return false;
+    *moved += amount;
+    transfer->event->bytes += amount;
+    journal_update(transfer->entry, transfer->event);
+    return true;
+}
+
+/* Moves what has arrived of the body through the checks, and into `outgoing`. */
+static bool check_arrivals(struct transfer *transfer)
+{
+    struct buf *input = &transfer->client->input;
+    struct secret_filter *filter = &transfer->filter;
+    AUTO_BUF struct buf content = {0};
+    buf_drop_front(input, body_read(&transfer->body, buf_bytes(input), &content));
+    if (transfer->body.state == BODY_BROKEN)
+        return deny_malformed(
+            transfer->event,
+            "the body is not in plain chunks, or has a trailer that is no checksum");
+    const bool is_let_out =
+        secret_filter_feed(filter, buf_bytes(&content), &transfer->outgoing) &&
+        (transfer->body.state != BODY_DONE || secret_filter_end(filter, &transfer->outgoing));
+    inspect_note(transfer->event, filter->first_kind);
+    return (is_let_out || inspect_deny(transfer->event, filter->first_kind)) &&
+           charge(transfer, HTTP_REQUEST_BYTES, &transfer->sent, content.len);
+}
+
+static size_t give_body(char *room, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    struct buf *outgoing = &transfer->outgoing;
+    const size_t len_min = transfer->request->is_aws_chunked ? AWS_CHUNK_BYTES_MIN : 1;
+    while (outgoing->len < len_min && transfer->body.state != BODY_DONE) {
+        if (!is_in_time(transfer) || !check_arrivals(transfer))
+            return CURL_READFUNC_ABORT;
+        if (outgoing->len >= len_min || transfer->body.state == BODY_DONE)
+            break;
+        const enum arrival arrival = client_read(transfer->client, 0);
+        transfer->awaits_client = arrival == NOT_YET;
+        if (arrival == NOT_YET)
+            return CURL_READFUNC_PAUSE;
+        if (arrival == GONE && !lose_client(transfer))
+            return CURL_READFUNC_ABORT;
+    }
+    const size_t len = MIN(outgoing->len, size * count);
+    memcpy(room, buf_text(outgoing), len);
+    buf_drop_front(outgoing, len);
+    return len;
+}
+
+static int give_trailers(struct curl_slist **list, void *context)
+{
+    struct transfer *transfer = context;
+    char *lines = transfer->body.trailers;
+    if (!account_take_bytes(transfer->account, (int64_t)strlen(lines), transfer->event) ||
+        !inspect_trailers(&transfer->proxy->setup.data_loss, lines, transfer->event))
+        return CURL_TRAILERFUNC_ABORT;
+    for (const char *line; (line = strsep(&lines, "\n")) && *line;) {
+        struct curl_slist *longer = libcurl.slist_append(*list, line);
+        if (!longer)
+            return CURL_TRAILERFUNC_ABORT;
+        *list = longer;
+    }
+    return CURL_TRAILERFUNC_OK;
+}
+
+/* False if `verdict` ends the transfer. Unless the head has left, the program is told why. */
+static bool is_unreflected(struct transfer *transfer, enum reflection verdict)
+{
+    struct egress_event *event = transfer->event;
+    if (verdict == REFLECTION_NONE)
+        return true;
+    buf_resize(&transfer->reply.output, 0);
+    if (event_has_ended(event))
+        return false;
+    transfer->has_answered = transfer->has_flushed_head;
+    event->status = transfer->has_answered ? event->status : 0;
+    SET_TEXT(event->field, "credentials");
+    return deny(event, "reflection", "the response to %s %.100s%.120s %s", event->method,
+                event->host, event->path,
+                verdict == REFLECTION_FOUND
+                    ? "holds a credential of this run, which the program may not have"
+                    : "cannot be searched for this run's credentials; ask for it whole, and "
+                      "uncompressed or in gzip");
+}
+
+static void note_address(const struct transfer *transfer)
+{
+    const struct upstream *upstream = transfer->upstream;
+    const char *text = NULL;
+    struct in6_addr address;
+    if (!upstream->route.proxy_url &&
+        libcurl.easy_getinfo(upstream->easy, CURLINFO_PRIMARY_IP, &text) == CURLE_OK && text &&
+        ip_parse(text, &address))
+        event_set_address(transfer->event, &address);
+    else if (upstream->route.count > 0)
+        event_set_address(transfer->event, upstream->route.addresses);
+}
+
+static bool answer(struct transfer *transfer)
+{
+    struct reply *reply = &transfer->reply;
+    const int64_t len = reply_has_body(reply) ? MAX(reply->body_len, 0) : 0;
+    note_address(transfer);
+    if (!account_allows_body(transfer->account, HTTP_RESPONSE_BYTES, len, len, transfer->event))
+        return false;
+    const struct range_check check = {
+        transfer->range_checker, transfer->proxy, transfer->upstream, transfer->account, reply,
+        transfer->deadline_ms,   transfer->event};
+    if (!is_unreflected(transfer, reply_begin_search(reply)) ||
+        !is_unreflected(transfer, range_check_run(&check)))
+        return false;
+    transfer->event->status = reply->status;
+    transfer->has_answered = true;
+    reply->ends_connection = transfer->body.state != BODY_DONE;
+    transfer->event->has_masked_head = reply_add_head(reply);
+    journal_update(transfer->entry, transfer->event);
+    return true;
+}
+
+static bool take_line(struct transfer *transfer, struct bytes line)
+{
+    if (!account_take_bytes(transfer->account, (int64_t)line.len, transfer->event))
+        return false;
+    if (transfer->has_answered) /* a trailer */
+        return true;
+    const enum reply_step step = reply_take_line(&transfer->reply, line);
+    if (step == REPLY_BROKEN)
+        return fail_upstream(transfer->event, "the response's head or framing is malformed");
+    return step == REPLY_GOES_ON || answer(transfer);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
+static size_t take_header(char *line, size_t size, size_t count, void *context)
+{
+    return take_line(context, (struct bytes){line, size * count}) ? size * count : 0;
+}
+
+/* Whether the program would take the output so far for the whole response. */
+static bool looks_complete(const struct transfer *transfer)
+{
+    return transfer->has_answered &&
+           (!reply_has_body(&transfer->reply) || transfer->received == transfer->reply.body_len);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
+static size_t take_body(char *data, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    const size_t len = size * count;
+    if (!transfer->has_answered || !is_in_time(transfer) ||
+        !charge(transfer, HTTP_RESPONSE_BYTES, &transfer->received, len) ||
+        !is_unreflected(transfer, reply_add_body(&transfer->reply, (struct bytes){data, len})))
+        return 0;
+    const bool is_due = transfer->reply.output.len >= OUTPUT_BATCH && !looks_complete(transfer);
+    return !is_due || transfer_flush(transfer) ? len : 0;
+}
+
+/* Sleeps until either side has something. `active_ms` is when one last did. */
+static bool await_activity(struct transfer *transfer, int64_t *active_ms)
+{
+    struct curl_waitfd client = {transfer->client->fd, CURL_WAIT_POLLIN};
+    const int timeout_ms = poll_timeout_until(MIN(transfer->deadline_ms, steady_ms() + TICK_MS));
+    int ready = 0;
+    if (libcurl.multi_wait(transfer->upstream->multi, &client, transfer->awaits_client, timeout_ms,
+                           &ready) != CURLM_OK)
+        return fail_upstream(transfer->event, "libcurl cannot wait");
+    if (ready > 0)
+        *active_ms = steady_ms();
+    const int64_t quiet_ms = steady_ms() - *active_ms;
+    if (quiet_ms >= TICK_MS && client_has_left(transfer->client))
+        return lose_client(transfer);
+    if (quiet_ms >= STALL_MS) {
+        event_end(transfer->event, HTTP_GATEWAY_TIMEOUT, NULL, "nothing moved for ten minutes");
+        return false;
+    }
+    if (client.revents) {
+        transfer->awaits_client = false;
+        if (libcurl.easy_pause(transfer->upstream->easy, CURLPAUSE_CONT) != CURLE_OK)
+            return fail_upstream(transfer->event, "libcurl cannot go on sending");
+    }
+    return is_in_time(transfer);
+}
+
+/* So that a credential in it is answered with a denial, rather than with a cut connection. */
+static bool is_held_whole(const struct transfer *transfer)
+{
+    const struct reply *reply = &transfer->reply;
+    return reply->secrets->count > 0 && transfer->has_answered && reply->body_len >= 0 &&
+           reply->body_len <= OUTPUT_BATCH;
+}
+
+static bool pump(struct transfer *transfer)
+{
+    struct upstream *upstream = transfer->upstream;
+    int64_t active_ms = steady_ms();
+    int running;
+    while (libcurl.multi_perform(upstream->multi, &running) == CURLM_OK && running > 0) {
+        if (looks_complete(transfer)) /* while the body is still being sent */
+            return true;
+        if ((!is_held_whole(transfer) && !transfer_flush(transfer)) ||
+            !await_activity(transfer, &active_ms))
+            return false;
+    }
+    const CURLMsg *end = libcurl.multi_info_read(upstream->multi, &running);
+    const CURLcode outcome = end ? end->data.result : CURLE_FAILED_INIT;
+    if (outcome == CURLE_OK && transfer->has_answered)
+        return true;
+
+    /* libcurl's message can quote the server, or the upstream proxy's URL and its password. */
+    if (upstream->route.proxy_url && strstr(upstream->problem, upstream->route.proxy_url))
+        *upstream->problem = '\0';
+    AUTO_BUF struct buf problem = {0};
+    const char *text = *upstream->problem ? upstream->problem : libcurl.easy_strerror(outcome);
+    (void)redact(&transfer->proxy->secrets, bytes_of(text), &problem);
+    return fail_upstream(transfer->event, "the request to %.100s failed: %s", transfer->event->host,
+                         buf_text(&problem));
+}
+
+bool transfer_run(struct pool *pool, struct transfer *transfer)
+{
+    const struct upstream_handlers handlers = {give_body, give_trailers, take_header, take_body,
+                                               transfer};
+    const struct data_loss_policy *data_loss = &transfer->proxy->setup.data_loss;
+    const struct http_request *request = transfer->request;
+    struct upstream *upstream = transfer->upstream;
+    const int64_t timeout_ms = transfer->account->grant->http.budgets[HTTP_TIMEOUT];
+    transfer->deadline_ms = timeout_ms ? steady_ms() + timeout_ms : INT64_MAX;
+    transfer->body = body_reader_start(request->is_chunked, request->body_len);
+    transfer->filter = (struct secret_filter){&data_loss->table, data_loss->requests};
+    transfer->reply =
+        (struct reply){request, &transfer->proxy->secrets,
+                       proxy_sends_credential_to(transfer->proxy, &request->origin.host)};
+
+    if (!upstream_aim(upstream, transfer->proxy, transfer->account, &request->origin,
+                      transfer->event) ||
+        !decide_route(pool, &transfer->proxy->setup, request, &upstream->route, transfer->event) ||
+        !upstream_prepare(pool, upstream, transfer->proxy, request, &handlers, transfer->event))
+        return false;
+    note_address(transfer);
+    journal_update(transfer->entry, transfer->event);
+    if (request->expects_continue)
+        buf_add_text(&transfer->reply.output, "HTTP/1.1 100 Continue\r\n\r\n");
+    if (!transfer_flush(transfer))
+        return false;
+    if (libcurl.multi_add_handle(upstream->multi, upstream->easy) != CURLM_OK)
+        return fail_upstream(transfer->event, "libcurl cannot start a transfer");
+    const bool is_done = pump(transfer);
+    libcurl.multi_remove_handle(upstream->multi, upstream->easy);
+    return is_done && is_unreflected(transfer, reply_add_end(&transfer->reply));
+}

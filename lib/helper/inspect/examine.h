@@ -1,0 +1,91 @@
+/* Looking into one file, and into whatever it holds. Nothing is read whole: what an archive holds
+ * goes into a spool, an entry at a time, and is examined there like any other file. */
+#pragma once
+
+#include "core/secret/filter.h"
+#include "core/secret/redact.h"
+#include "helper/inspect/extension.h"
+#include "helper/inspect/protocol.h"
+
+enum { NESTING_MAX = 6, ENTRIES_MAX = 10000, CHUNK_BYTES = 64 * 1024 };
+
+struct examiner {
+    struct secret_table secrets;
+    struct strings credentials;
+    int64_t max_expanded_bytes;
+    int64_t max_expansion_ratio;
+    struct secret_table secrets_in_data;
+    struct magic_set *magic;
+    int spools[NESTING_MAX];
+};
+
+/* Opens all that it will need, so call it before confinement. Set the first four fields. */
+MUST_USE bool examiner_open(struct examiner *examiner, struct error *err);
+struct verdict examine(const struct examiner *examiner, int fd, const char *name);
+
+/* The rest is for the parts of this folder. */
+
+struct examination {
+    const struct examiner *examiner;
+    struct verdict verdict;
+    int64_t expanded_bytes;
+    int64_t archive_bytes_max;
+    int64_t entries;
+};
+
+struct specimen {
+    struct examination *examination;
+    int fd;
+    int64_t size;
+    const char *name;
+    int depth;           /* how many archives it lies in */
+    bool is_in_document; /* the nearest is a zip, as an office document is */
+    const struct extension *extension;
+    struct bytes head;
+    bool is_utf16;
+    bool has_nul;
+    char media_type[MEDIA_TYPE_MAX + 1];
+};
+
+/* Set the first six fields. */
+void specimen_examine(struct specimen *specimen);
+void specimen_note(const struct specimen *specimen, enum hazard hazard, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* Empty at the end. `room` holds CHUNK_BYTES. */
+struct bytes specimen_read(const struct specimen *specimen, int64_t offset, char *room);
+/* The same, but UTF-16 comes as a byte for each unit, which is ASCII only if the unit is. */
+struct bytes specimen_read_text(const struct specimen *specimen, int64_t offset, char *room);
+/* Counts bytes that came of unpacking. Past `max` in all, it notes a bomb and returns false. */
+bool specimen_expand(const struct specimen *specimen, int64_t bytes, int64_t max);
+
+/* secrets.c: a search of one stream. */
+struct secret_watch {
+    const struct specimen *specimen;
+    struct secret_filter filter;
+    struct redactor redactor;
+    struct buf passed;
+};
+
+struct secret_watch secret_watch_begin(const struct specimen *specimen);
+void secret_watch_feed(struct secret_watch *watch, struct bytes data);
+void secret_watch_end(struct secret_watch *watch);
+
+/* identify.c */
+void specimen_identify(struct specimen *specimen);
+#define OLE_MARK "\xd0\xcf\x11\xe0" /* the older office formats */
+bool specimen_begins(const struct specimen *specimen, const char *mark);
+bool specimen_starts_as_markup(const struct specimen *specimen);
+
+/* Each does nothing to a specimen that is not of its kind. */
+void check_program(const struct specimen *specimen);
+void check_markup(const struct specimen *specimen);
+void check_table(const struct specimen *specimen);
+void check_pdf(const struct specimen *specimen);
+void check_data(const struct specimen *specimen);
+void check_office_part(const struct specimen *specimen);
+void check_archive(const struct specimen *specimen);
+
+/* archive.c: libarchive, for compressed streams or for bundles of files. NULL on failure. */
+struct archive *archive_reader_new(bool is_stream);
+void archive_reader_free(struct archive **archive);
+#define AUTO_ARCHIVE CLEANUP(archive_reader_free)

@@ -1,9 +1,0 @@
-/* sbx-run --check: tries each promise on this host, with real sandboxes. */
-#pragma once
-
-#include "base/format.h"
-#include "local/local.h"
-
-/* Appends the report to `out`, and returns whether contracts can run here. */
-bool check_host(const struct backend *backend, const char *state_path, enum format format,
-                struct buf *out);

@@ -1,0 +1,9 @@
+/* Trouble at the boundary, as opposed to a program that merely failed. Each call appends `alert`
+ * documents to the array `alerts`. */
+#pragma once
+
+#include "ops/audit/backlog.h"
+
+void alerts_of_record(struct backlog *backlog, json_t *record, json_t *alerts);
+/* The clean-ups that sbx-reap should have finished by now, each once. */
+void alerts_overdue(struct backlog *backlog, int64_t now_ms, json_t *alerts);

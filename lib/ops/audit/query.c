@@ -1,0 +1,260 @@
+#include "ops/audit/query.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/base/wrap.h"
+#include "core/os/cancel.h"
+#include "core/os/fd.h"
+#include "ops/audit/alerts.h"
+#include "ops/audit/metrics.h"
+#include "ops/audit/view.h"
+#include "run/session/store.h"
+#include "state/audit_reader.h"
+
+enum { FOLLOW_POLL_MS = 200 };
+
+/* `record` is NULL whenever the end of the log is reached. */
+typedef bool visitor(struct query *query, void *context, json_t *record, struct error *err);
+
+static bool is_whose(const struct query *query, const json_t *doc)
+{
+    return (!query->execution_id || record_says(doc, "execution_id", query->execution_id)) &&
+           (!query->tenant_id || record_says(doc, "tenant_id", query->tenant_id));
+}
+
+static bool is_wanted(const struct query *query, const json_t *doc)
+{
+    return is_whose(query, doc) && (!query->status || record_says(doc, "status", query->status)) &&
+           (!query->since_ms || record_time(doc) >= query->since_ms);
+}
+
+static void print(struct query *query, const struct buf *text)
+{
+    query->answers++;
+    query->is_unheard = query->is_unheard || !query->print(buf_bytes(text));
+}
+
+static void add_view(struct buf *out, const struct query *query, json_t *doc)
+{
+    AUTO_BUF struct buf lines = {0};
+    if (doc_is(doc, "output"))
+        view_add_output(&lines, doc);
+    else if (doc_is(doc, "record") && query->execution_id)
+        view_add_step(&lines, doc);
+    else
+        view_add_row(&lines, doc, query->answers == 0);
+    text_add_wrapped(out, buf_bytes(&lines), query->columns);
+}
+
+static void answer(struct query *query, json_t *doc)
+{
+    AUTO_BUF struct buf text = {0};
+    if (query->format == FORMAT_JSON)
+        doc_add_line(&text, doc);
+    else
+        add_view(&text, query, doc);
+    print(query, &text);
+}
+
+/* Parsing is nearly all of the cost, and sbx spells a plain name as it is. Whoever spells it with
+ * an escape keeps the record's hash, and must not hide the record by that. */
+static bool may_concern(const struct query *query, struct bytes line)
+{
+    const char *name = query->execution_id ? query->execution_id : query->tenant_id;
+    return !name || !is_word(name, "-_.:@") || memmem(line.data, line.len, name, strlen(name)) ||
+           memmem(line.data, line.len, "\\u", 2);
+}
+
+static bool walk(struct query *query, visitor *visit, void *context, struct error *err)
+{
+    CLEANUP(audit_reader_free) struct audit_reader reader = {query->state, -1};
+    for (struct bytes line; !query->is_unheard && !cancel_cause();) {
+        if (!audit_reader_next(&reader, &line, err))
+            return false;
+        if (line.data && !may_concern(query, line))
+            continue;
+        json_auto_t *record = line.data ? audit_record_parse(line) : NULL;
+        if (line.data && !record)
+            query->damaged_lines += !audit_line_is_unfinished(line);
+        else if ((!record || is_whose(query, record)) && !visit(query, context, record, err))
+            return false;
+        if (!line.data && !query->follows)
+            break;
+        if (!line.data)
+            cancel_poll(NULL, 0, FOLLOW_POLL_MS);
+    }
+    return true;
+}
+
+static bool visit_record(struct query *query, void *context, json_t *record, struct error *err)
+{
+    (void)context, (void)err;
+    if (record && is_wanted(query, record))
+        answer(query, record);
+    return true;
+}
+
+bool query_records(struct query *query, struct error *err)
+{
+    if (!walk(query, visit_record, NULL, err))
+        return false;
+    if (!query->execution_id || query->format == FORMAT_JSON || query->follows)
+        return true;
+    /* A story may not be over. */
+    const int64_t told = query->answers;
+    query->answers = 0;
+    const bool ok = query_active(query, err);
+    query->answers += told;
+    return ok;
+}
+
+static bool visit_alert(struct query *query, void *backlog, json_t *record, struct error *err)
+{
+    (void)err;
+    json_auto_t *alerts = json_array();
+    if (record)
+        alerts_of_record(backlog, record, alerts);
+    else
+        alerts_overdue(backlog, unix_ms(), alerts);
+    /* What is still pending is trouble now, however long ago it began. */
+    for (size_t i = 0; i < json_array_size(alerts); i++)
+        if (!record || is_wanted(query, json_array_get(alerts, i)))
+            answer(query, json_array_get(alerts, i));
+    return true;
+}
+
+bool query_alerts(struct query *query, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct backlog backlog = backlog_new(&pool);
+    return walk(query, visit_alert, &backlog, err);
+}
+
+static bool visit_output(struct query *query, void *context, json_t *record, struct error *err)
+{
+    (void)context;
+    const char *path = doc_text(record, "path");
+    const char *expiry = doc_text(record, "expires_at");
+    int64_t expires_ms;
+    if (!record_says(record, "event", "output") || !is_wanted(query, record) || !path ||
+        !starts_with(path, "output/") || !is_word(path + strlen("output/"), "-.") || !expiry ||
+        !timestamp_parse(expiry, &expires_ms) || expires_ms <= unix_ms())
+        return true;
+    AUTO_BUF struct buf text = {0};
+    if (!file_read(query->state->fd, path, DOC_BYTES_MAX, &text))
+        return errno == ENOENT ||
+               fail_errno(err, REASON_STATE, "cannot read %s/%s", query->state->path, path);
+    if (!record_says(record, "sha256", sha256_of(buf_bytes(&text)).hex))
+        return fail(err, REASON_STATE, "%s/%s was changed after it was recorded",
+                    query->state->path, path);
+    json_auto_t *output = doc_parse(buf_bytes(&text), 1, err);
+    if (output)
+        answer(query, output);
+    return output != NULL;
+}
+
+bool query_output(struct query *query, struct error *err)
+{
+    return walk(query, visit_output, NULL, err);
+}
+
+static const char *state_of(const struct run_entry *run)
+{
+    if (!run->is_live)
+        return "orphaned";
+    return run->is_cancelled ? "cancelled" : run->state;
+}
+
+static json_t *describe_run(const struct run_entry *run)
+{
+    json_t *doc = doc_new("active");
+    put_text(doc, "state", state_of(run));
+    put_time(doc, "time", run->active_at_ms ? run->active_at_ms : run->claimed_at_ms);
+    put_text(doc, "execution_id", run->execution_id);
+    put_text(doc, "tenant_id", run->tenant_id);
+    put_text(doc, "subject", run->subject);
+    put_text(doc, "contract_digest", run->contract_digest);
+    put_text(doc, "risk", run->risk);
+    put_text(doc, "tool", run->tool);
+    put_measure(doc, "pid", run->is_live ? run->pid : -1);
+    json_t *resources = put_array(doc, "resources");
+    for (size_t i = 0; i < run->resources.count; i++) {
+        json_t *resource = append_object(resources);
+        put_text(resource, "kind", run->resources.items[i].kind);
+        put_text(resource, "path", run->resources.items[i].path);
+    }
+    return doc;
+}
+
+bool query_active(struct query *query, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct run_entries runs = {0};
+    if (!run_list(&pool, query->state, &runs, err))
+        return false;
+    for (size_t i = 0; i < runs.count; i++) {
+        json_auto_t *doc = describe_run(&runs.items[i]);
+        if (is_wanted(query, doc))
+            answer(query, doc);
+    }
+    return true;
+}
+
+static enum session_state session_state_of(const struct session_view *view)
+{
+    if (view->is_in_use)
+        return SESSION_ACTIVE;
+    if (view->damage.reason != REASON_NONE)
+        return SESSION_DAMAGED;
+    return session_has_expired(&view->facts) ? SESSION_EXPIRED : SESSION_SUSPENDED;
+}
+
+bool query_sessions(struct query *query, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct sessions all;
+    if (!sessions_list(&pool, query->state, &all, err))
+        return false;
+    for (size_t i = 0; i < all.count; i++) {
+        AUTO_POOL struct pool own = {0};
+        struct session_view view;
+        if (!session_view(&own, &all.items[i], &view, err))
+            return false;
+        struct session_facts facts = view.is_in_use ? session_view_facts(&view) : view.facts;
+        if (query->tenant_id && session_is_tenants(&all.items[i], query->tenant_id))
+            facts.tenant_id = query->tenant_id;
+        json_auto_t *doc = session_document(&facts, session_state_of(&view));
+        put_text(doc, "key", all.items[i].key.text);
+        if ((view.is_stored || facts.name) && is_wanted(query, doc))
+            answer(query, doc);
+    }
+    return true;
+}
+
+static bool visit_metric(struct query *query, void *metrics, json_t *record, struct error *err)
+{
+    (void)query, (void)err;
+    if (record)
+        metrics_count(metrics, record);
+    return true;
+}
+
+bool query_metrics(struct query *query, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct metrics *metrics = metrics_new(&pool);
+    struct run_entries runs = {0};
+    if (!walk(query, visit_metric, metrics, err) || !run_list(&pool, query->state, &runs, err))
+        return false;
+    for (; query->damaged_lines > 0; query->damaged_lines--)
+        metrics_count(metrics, NULL);
+    for (size_t i = 0; i < runs.count; i++)
+        metrics_count_run(metrics, &runs.items[i]);
+    AUTO_BUF struct buf text = {0};
+    metrics_add(&text, metrics);
+    print(query, &text);
+    return true;
+}

@@ -1,0 +1,12 @@
+/* sbx-audit's documents for a person. Their text came from requests, so all of it is escaped. */
+#pragma once
+
+#include "core/json/json.h"
+
+/* A record, alert, active run or session, as a row of a table whose heading comes before its first.
+ */
+void view_add_row(struct buf *out, const json_t *doc, bool is_first);
+/* A record as one step of an execution's story, with all that it says. */
+void view_add_step(struct buf *out, json_t *record);
+void view_add_verification(struct buf *out, const json_t *verification);
+void view_add_output(struct buf *out, const json_t *output);

@@ -1,0 +1,173 @@
+#include "ops/reap/artifacts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/base/path.h"
+#include "core/os/directory.h"
+#include "core/os/fd.h"
+#include "ops/reap/pass.h"
+#include "run/artifact/provenance.h"
+
+/* There is nothing of ours at such a path, or a link now stands in its way. */
+static bool is_absence(int cause)
+{
+    return cause == ENOENT || cause == ENOTDIR || cause == ELOOP;
+}
+
+/* Never by the record's `root`, which may be a user's directory. */
+static int open_tenant_folder(const struct state *state, const struct provenance *provenance)
+{
+    AUTO_FD int exports = folder_open(state->fd, EXPORTS_FOLDER, 0);
+    return exports < 0 ? -1 : folder_open(exports, provenance->tenant_id, 0);
+}
+
+/* The time tells it from the same bytes that a later run put in the same place. */
+static bool is_unchanged(int folder, const char *name, const struct artifact *artifact,
+                         int64_t stored_at_ms)
+{
+    struct stat info;
+    if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(info.st_mode) ||
+        info.st_size != artifact->size || info.st_mtim.tv_sec != stored_at_ms / 1000 ||
+        (info.st_mtim.tv_nsec && info.st_mtim.tv_nsec != stored_at_ms % 1000 * 1000000))
+        return false;
+    AUTO_FD int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct sha256_stream hash;
+    sha256_begin(&hash);
+    char piece[64 * 1024];
+    for (ssize_t count; fd >= 0 && (count = read(fd, piece, sizeof piece)) > 0;)
+        sha256_add(&hash, (struct bytes){piece, (size_t)count});
+    return strcmp(sha256_end(&hash).hex, artifact->sha256) == 0;
+}
+
+/* `path`, and then each folder above it, for as long as they are empty. */
+static void prune(struct pool *pool, int top, const char *path)
+{
+    for (; strcmp(path, ".") != 0; path = path_dirname(pool, path)) {
+        AUTO_FD int parent = folder_open(top, path_dirname(pool, path), 0);
+        if (parent < 0 || unlinkat(parent, path_basename(path), AT_REMOVEDIR) != 0)
+            return;
+    }
+}
+
+/* Counts in `left` those that are someone else's by now. False with errno. */
+static bool remove_exported(const struct state *state, const struct provenance *provenance,
+                            size_t *left)
+{
+    AUTO_FD int tenant = open_tenant_folder(state, provenance);
+    if (tenant < 0)
+        return is_absence(errno);
+    for (size_t i = 0; i < provenance->exported.count; i++) {
+        AUTO_POOL struct pool pool = {0};
+        const struct artifact *artifact = &provenance->exported.items[i];
+        const char *path = path_join(&pool, provenance->folder, artifact->path);
+        const char *name = path_basename(path);
+        AUTO_FD int folder = folder_open(tenant, path_dirname(&pool, path), 0);
+        if (folder < 0 && !is_absence(errno))
+            return false;
+        if (folder < 0)
+            continue;
+        if (!is_unchanged(folder, name, artifact, provenance->stored_at_ms))
+            *left += faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+        else if (unlinkat(folder, name, 0) != 0 && errno != ENOENT)
+            return false;
+        prune(&pool, tenant, path_dirname(&pool, path));
+    }
+    return true;
+}
+
+/* A record that cannot be read may be a live run's. */
+static bool is_live(struct pool *pool, const struct reaper *reaper, const char *key,
+                    struct run_entry *run)
+{
+    *run = (struct run_entry){0};
+    return run_entry_find(pool, &reaper->state, "used", key, run) ? run->is_live : errno != ENOENT;
+}
+
+void artifacts_reap(const struct reaper *reaper, int dir, const char *name)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct reaped thing = {"artifacts", name, GROUND_EXPIRED};
+    struct provenance provenance;
+    struct run_entry run;
+    struct error err;
+    int64_t until_ms;
+    const char *key = key_of_expiring(&pool, name, &until_ms);
+    if (!key || unix_ms() <= until_ms || is_live(&pool, reaper, key, &run))
+        return;
+    if (!provenance_read(&pool, dir, name, &provenance, &err)) {
+        if (errno != ENOENT && is_selected(reaper, run.tenant_id, NULL))
+            tell(reaper, thing, OUTCOME_FAILED, err.message);
+        return;
+    }
+    if (!is_selected(reaper, provenance.tenant_id, NULL))
+        return;
+    thing.execution_id = provenance.execution_id;
+    thing.tenant_id = provenance.tenant_id;
+    const char *place = provenance.root ? pool_printf(&pool, "%s/%s/%s", provenance.root,
+                                                      provenance.tenant_id, provenance.folder)
+                                        : NULL;
+    const char *note = NULL;
+    if (place && is_exports_folder(&reaper->state, provenance.root))
+        thing.name = place;
+    else if (place)
+        note = pool_printf(&pool, "the exported files in %s stay", place);
+    size_t left = 0;
+    if (reaper->options.is_dry_run)
+        tell(reaper, thing, OUTCOME_DUE, note);
+    else if (folder_remove(reaper->state.fd, path_join(&pool, QUARANTINE_FOLDER, key)) &&
+             (!place || remove_exported(&reaper->state, &provenance, &left)) &&
+             unlinkat(dir, name, 0) == 0)
+        tell(reaper, thing, OUTCOME_GONE,
+             left && !note ? pool_printf(&pool, "but for %zu that changed since", left) : note);
+    else if (errno != ENOENT) /* another reaper was quicker */
+        tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+}
+
+/* The folder that was to be renamed, and the empty one that held its name. A runner begins the
+ * former only once its record is whole. `note` is set if it is not ours to remove. False with
+ * errno. */
+static bool remove_unpublished(struct pool *pool, const struct state *state, int dir,
+                               const char *key, const char **note)
+{
+    struct provenance provenance;
+    if (!provenance_read(pool, dir, path_join(pool, key, PROVENANCE_DRAFT), &provenance,
+                         &(struct error){0}) ||
+        !provenance.root)
+        return true;
+    if (!is_exports_folder(state, provenance.root)) {
+        const char *path =
+            pool_printf(pool, "%s/%s/%s", provenance.root, provenance.tenant_id, provenance.draft);
+        if (access(path, F_OK) == 0)
+            *note = pool_printf(pool, "the unfinished export in %s stays", path);
+        return true;
+    }
+    AUTO_FD int tenant = open_tenant_folder(state, &provenance);
+    if (tenant < 0)
+        return is_absence(errno);
+    prune(pool, tenant, provenance.folder);
+    return folder_remove(tenant, provenance.draft);
+}
+
+void drafts_reap(const struct reaper *reaper, int dir, const char *name)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct run_entry run;
+    if (!is_run_key(name) || is_live(&pool, reaper, name, &run) ||
+        !is_selected(reaper, run.tenant_id, NULL) ||
+        faccessat(dir, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0) /* its run has just ended well */
+        return;
+    const struct reaped thing = {"drafts", name, GROUND_ORPHANED, run.execution_id, run.tenant_id};
+    const char *note = NULL;
+    if (reaper->options.is_dry_run)
+        tell(reaper, thing, OUTCOME_DUE, NULL);
+    else if (remove_unpublished(&pool, &reaper->state, dir, name, &note) &&
+             folder_remove(dir, name))
+        tell(reaper, thing, OUTCOME_GONE, note);
+    else
+        tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+}

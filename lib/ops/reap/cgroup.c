@@ -1,0 +1,119 @@
+/* A run's cgroups: removes an orphan's, and kills what is in a live run's. */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/base/path.h"
+#include "core/os/fd.h"
+#include "ops/reap/pass.h"
+
+struct cgroup {
+    int parent;
+    const char *name;
+    int64_t deadline_ms;
+};
+
+static bool is_in_cgroup_tree(int dir)
+{
+    struct statfs info;
+    return fstatfs(dir, &info) == 0 &&
+           (info.f_type == CGROUP_SUPER_MAGIC || info.f_type == CGROUP2_SUPER_MAGIC);
+}
+
+/* An orphan's processes die with their runner, so nothing is killed on a dead record's word. */
+static bool remove_when_empty(const struct cgroup *cgroup)
+{
+    while (unlinkat(cgroup->parent, cgroup->name, AT_REMOVEDIR) != 0) {
+        if (errno != EBUSY || steady_ms() >= cgroup->deadline_ms)
+            return errno == ENOENT;
+        usleep(LOOK_AGAIN_US);
+    }
+    return true;
+}
+
+/* As "\nPID\nPID\n". A cgroup that was removed has none. */
+static bool read_members(const struct cgroup *cgroup, struct buf *members)
+{
+    AUTO_POOL struct pool pool = {0};
+    buf_add_char(members, '\n');
+    return file_read(cgroup->parent, path_join(&pool, cgroup->name, "cgroup.procs"), MIB,
+                     members) ||
+           errno == ENOENT || errno == ENODEV;
+}
+
+/* A number that is still listed once it has been opened is the member's, or a dead process's. */
+static void kill_members(const struct cgroup *cgroup, const char *members)
+{
+    enum { BATCH = 256 };
+    AUTO_POOL struct pool pool = {0};
+    long pids[BATCH];
+    int pidfds[BATCH];
+    size_t count = 0;
+    for (char *end; count < BATCH && (pids[count] = strtol(members, &end, 10)) > 0; count++) {
+        pidfds[count] = fd_keep(&pool, (int)syscall(SYS_pidfd_open, pids[count], 0));
+        members = end;
+    }
+    AUTO_BUF struct buf still = {0};
+    if (!read_members(cgroup, &still))
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (strstr(buf_text(&still), pool_printf(&pool, "\n%ld\n", pids[i])))
+            (void)syscall(SYS_pidfd_send_signal, pidfds[i], SIGKILL, NULL, 0);
+}
+
+static bool kill_until_empty(const struct cgroup *cgroup)
+{
+    for (bool is_first = true;; is_first = false) {
+        AUTO_BUF struct buf members = {0};
+        if (!read_members(cgroup, &members))
+            return false;
+        if (members.len == 1)
+            return true;
+        errno = EBUSY;
+        if (!is_first && steady_ms() >= cgroup->deadline_ms)
+            return false;
+        kill_members(cgroup, members.data);
+        usleep(LOOK_AGAIN_US);
+    }
+}
+
+static bool reap_one(const struct reaper *reaper, const struct run_entry *run, const char *path,
+                     int64_t deadline_ms)
+{
+    static const char foreign[] = "the run's record names it, but it is no cgroup of sbx's";
+    AUTO_POOL struct pool pool = {0};
+    const struct reaped thing = thing_of_run(run, "cgroup", path);
+    if (*path != '/' || !is_run_made(path_basename(path)))
+        return tell(reaper, thing, OUTCOME_FAILED, foreign);
+    const struct cgroup cgroup = {
+        fd_keep(&pool, open(path_dirname(&pool, path), O_PATH | O_DIRECTORY | O_CLOEXEC)),
+        path_basename(path), deadline_ms};
+    if (cgroup.parent < 0 || faccessat(cgroup.parent, cgroup.name, F_OK, 0) != 0)
+        return errno == ENOENT || tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+    if (!is_in_cgroup_tree(cgroup.parent))
+        return tell(reaper, thing, OUTCOME_FAILED, foreign);
+
+    if (reaper->options.is_dry_run)
+        return tell(reaper, thing, OUTCOME_DUE, NULL);
+    if (run->is_live ? kill_until_empty(&cgroup) : remove_when_empty(&cgroup))
+        return tell(reaper, thing, run->is_live ? OUTCOME_STOPPED : OUTCOME_GONE, NULL);
+    return tell(reaper, thing, OUTCOME_FAILED,
+                errno == EBUSY ? "a process is still in it" : strerror(errno));
+}
+
+bool cgroups_reap(const struct reaper *reaper, const struct run_entry *run)
+{
+    const int64_t deadline_ms = steady_ms() + reaper->options.wait_ms;
+    bool ok = true;
+    for (size_t i = 0; i < run->resources.count; i++)
+        if (is_cgroup(&run->resources.items[i]))
+            ok &= reap_one(reaper, run, run->resources.items[i].path, deadline_ms);
+    return ok;
+}

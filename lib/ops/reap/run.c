@@ -1,0 +1,98 @@
+/* A run, as one who is not its runner deals with it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "contract/result/result.h"
+#include "core/base/clock.h"
+#include "core/os/fd.h"
+#include "ops/reap/pass.h"
+
+struct reaped thing_of_run(const struct run_entry *run, const char *thing, const char *name)
+{
+    return (struct reaped){thing, name, run->is_live ? GROUND_CANCELLED : GROUND_ORPHANED,
+                           run->execution_id, run->tenant_id};
+}
+
+/* Reapers keep each other out with a lock of another sort, so that none passes for a runner. */
+bool run_open(struct pool *pool, const char *key, struct run_record *record, struct run_entry *run)
+{
+    const int folder = record->state->fd;
+    struct stat opened;
+    struct stat listed;
+    record->fd =
+        openat(folder, record->live_name, O_RDWR | O_APPEND | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (record->fd < 0 || !run_entry_read(pool, record->fd, key, run))
+        return false;
+    if (!run->is_live &&
+        (fcntl(record->fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 ||
+         !run_entry_read(pool, record->fd, key, run))) /* with what the last reaper added */
+        return false;
+    if (fstat(record->fd, &opened) != 0 ||
+        fstatat(folder, record->live_name, &listed, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    errno = ENOENT;
+    return opened.st_ino == listed.st_ino;
+}
+
+void run_release(struct run_record *record)
+{
+    fd_close(&record->fd);
+}
+
+json_t *run_audit_record(const struct run_entry *run, const char *event)
+{
+    return result_record_head(&(struct result){.identity = {run->execution_id, run->tenant_id,
+                                                            run->subject, run->trace_id},
+                                               .contract_digest = run->contract_digest},
+                              event);
+}
+
+enum durability run_durability(const struct run_entry *run)
+{
+    const bool is_critical = run->risk && strcmp(run->risk, risk_names[RISK_CRITICAL]) == 0;
+    return is_critical ? AUDIT_SYNCED : AUDIT_BUFFERED;
+}
+
+bool await_unlocked(int fd, int64_t deadline_ms)
+{
+    while (flock(fd, LOCK_SH | LOCK_NB) != 0) {
+        if (steady_ms() >= deadline_ms)
+            return false;
+        usleep(LOOK_AGAIN_US);
+    }
+    return true;
+}
+
+bool is_log_free(const struct state *state, struct error *err)
+{
+    enum { PATIENCE_MS = 5000 };
+    AUTO_FD int lock = state_open_file(state, "audit.lock", O_RDONLY);
+    return lock < 0 || await_unlocked(lock, steady_ms() + PATIENCE_MS) ||
+           fail(err, REASON_STATE, "another process keeps the audit log locked");
+}
+
+bool run_log(const struct reaper *reaper, const struct run_entry *run, json_t *record)
+{
+    struct error err;
+    return (is_log_free(&reaper->state, &err) &&
+            audit_append(&reaper->state, &record, 1, run_durability(run), &err)) ||
+           tell(reaper, thing_of_run(run, "record", doc_text(record, "event")), OUTCOME_FAILED,
+                err.message);
+}
+
+bool is_cgroup(const struct run_resource *resource)
+{
+    return strcmp(resource->kind, "cgroup") == 0;
+}
+
+bool run_is_in_cluster(const struct run_entry *run)
+{
+    for (size_t i = 0; i < run->resources.count; i++)
+        if (!is_cgroup(&run->resources.items[i]))
+            return true;
+    return false;
+}

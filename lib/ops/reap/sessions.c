@@ -1,0 +1,117 @@
+/* Sessions that have expired, whose step was cut short, or that the operator no longer wants. */
+#include <errno.h>
+
+#include "ops/reap/pass.h"
+#include "run/session/expired.h"
+
+/* A step that runs past the expiry renews it. What cannot be read may be a later release's. */
+static enum ground ground_of(const struct reaper *reaper, const struct session_view *view)
+{
+    if (reaper->options.session)
+        return GROUND_UNWANTED;
+    if (view->is_in_use)
+        return GROUND_NONE;
+    if (session_has_expired(&view->facts))
+        return GROUND_EXPIRED;
+    return view->is_noted || !view->is_stored ? GROUND_ORPHANED : GROUND_NONE;
+}
+
+static bool log_state(const struct reaper *reaper, const struct session_facts *facts,
+                      enum session_state state, struct error *err)
+{
+    const struct result whose =
+        result_new((struct identity){facts->execution_id, facts->tenant_id});
+    json_auto_t *record = result_record_head(&whose, "session");
+    session_record_put(record, facts, state);
+    return is_log_free(&reaper->state, err) &&
+           audit_append(&reaper->state, &record, 1, AUDIT_BUFFERED, err);
+}
+
+/* The files go first: a full disk never blocks a teardown. */
+static bool settle(const struct reaper *reaper, const struct session *session,
+                   const struct session_view *view, const struct session_facts *facts,
+                   enum ground ground, struct error *err)
+{
+    const bool stays = ground == GROUND_ORPHANED && view->is_stored;
+    struct error unremembered = {0};
+    if (!session_drop_draft(session) || (!stays && !session_drop_stored(session)))
+        return fail_errno(err, REASON_STATE, "cannot remove it");
+    if (ground == GROUND_EXPIRED && !expired_remember(session, facts->expires_at_ms))
+        error_set_errno(&unremembered, REASON_STATE,
+                        "it is removed, but its next step will not know that it had expired");
+    if ((view->is_stored || view->is_noted) &&
+        ((ground == GROUND_EXPIRED && !log_state(reaper, facts, SESSION_EXPIRED, err)) ||
+         !log_state(reaper, facts, stays ? SESSION_SUSPENDED : SESSION_DESTROYED, err)))
+        return fail_in(err, "it is dealt with, but that is not in the audit log");
+    if (!session_wipe_note(session))
+        return fail_errno(err, REASON_STATE, "cannot remove it");
+    *err = unremembered;
+    return err->reason == REASON_NONE;
+}
+
+static void tell_of(const struct reaper *reaper, const struct session *session,
+                    const struct session_facts *facts, enum ground ground, enum outcome outcome,
+                    const char *message)
+{
+    tell(reaper,
+         (struct reaped){ground == GROUND_ORPHANED ? "session_step" : "session",
+                         facts->name ? facts->name : session->key.text, ground, facts->execution_id,
+                         facts->tenant_id},
+         outcome, message);
+}
+
+static void reap_session(const struct reaper *reaper, struct session *session)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct session_view view;
+    struct error err;
+    /* A first look without the lock, so that a step seldom has to wait for it. */
+    bool ok = session_view(&pool, session, &view, &err);
+    if (ok && ground_of(reaper, &view) && !reaper->options.is_dry_run) {
+        if (session_lock(session, USER_REAPER))
+            ok = session_view(&pool, session, &view, &err);
+        else if (errno == EAGAIN)
+            view.is_in_use = true;
+        else
+            ok = fail_errno(&err, REASON_STATE, "cannot lock it");
+    }
+    const enum ground ground = ground_of(reaper, &view);
+    struct session_facts facts = session_view_facts(&view);
+    facts.name = facts.name ? facts.name : reaper->options.session;
+    facts.tenant_id = facts.tenant_id ? facts.tenant_id : reaper->options.tenant_id;
+    if (ok && ground && view.is_in_use)
+        ok = fail(&err, REASON_SESSION, "it is in use; first cancel its step with --cancel");
+    if (ok && ground && !reaper->options.is_dry_run)
+        ok = settle(reaper, session, &view, &facts, ground, &err);
+    session_unlock(session);
+    if (!ok)
+        tell_of(reaper, session, &facts, ground, OUTCOME_FAILED, err.message);
+    else if (ground && (view.is_stored || view.is_noted))
+        tell_of(reaper, session, &facts, ground,
+                reaper->options.is_dry_run ? OUTCOME_DUE : OUTCOME_GONE, NULL);
+}
+
+bool sessions_reap(const struct reaper *reaper, struct error *err)
+{
+    const struct reap_options *options = &reaper->options;
+    struct sessions all;
+    struct sessions chosen = {0};
+    if (!sessions_list(reaper->pool, &reaper->state, &all, err))
+        return false;
+    for (size_t i = 0; i < all.count; i++)
+        if ((!options->tenant_id || session_is_tenants(&all.items[i], options->tenant_id)) &&
+            (!options->session || session_is_called(&all.items[i], options->session)))
+            POOL_PUSH(reaper->pool, &chosen, all.items[i]);
+    if (options->session && chosen.count == 0)
+        return fail(err, REASON_BAD_INPUT,
+                    "--session: %s has no such session as %.256s; see sbx-audit --sessions",
+                    reaper->state.path, options->session);
+    if (options->session && chosen.count > 1)
+        return fail(err, REASON_BAD_INPUT,
+                    "--session: several tenants have a session %.256s; name one with --tenant",
+                    options->session);
+    for (size_t i = 0; i < chosen.count; i++)
+        reap_session(reaper, &chosen.items[i]);
+    return options->is_dry_run || expired_prune(&reaper->state) ||
+           fail_errno(err, REASON_STATE, "cannot forget the sessions that expired long ago");
+}

@@ -1,0 +1,139 @@
+/* Which objects in a cluster are sbx's, and which of those are over. share/kubernetes/pod.yaml says
+ * how they are marked. */
+#include <errno.h>
+#include <string.h>
+
+#include "contract/seal/contract.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "ops/reap/namespace.h"
+
+static const char *mark_of(const json_t *object, const char *group, const char *key)
+{
+    return doc_text(json_object_get(json_object_get(object, "metadata"), group), key);
+}
+
+static bool is_older(const struct sweep *sweep, const json_t *object, int64_t age_ms)
+{
+    const char *created = kube_metadata(object, "creationTimestamp");
+    int64_t created_ms;
+    return created && timestamp_parse(created, &created_ms) && sweep->now_ms - created_ms >= age_ms;
+}
+
+static bool has_expired(const struct sweep *sweep, const json_t *object)
+{
+    enum { ROUNDING_SECONDS = 1 }; /* the time of creation is rounded down */
+    static const struct range range = {UNIT_COUNT, 0, INT32_MAX};
+    const char *text = mark_of(object, "annotations", "sbx/expires-after-seconds");
+    int64_t seconds;
+    struct error err;
+    return text && quantity_parse(text, &range, AS_FIELD, &seconds, &err) &&
+           is_older(sweep, object, (seconds + ROUNDING_SECONDS) * 1000);
+}
+
+/* Marks can be copied, but a copy has another name than the one that its label gives. */
+static bool is_of_a_run(const json_t *object)
+{
+    const char *name = kube_metadata(object, "name");
+    return is_same_text(mark_of(object, "labels", "app.kubernetes.io/managed-by"), "sbx") &&
+           is_same_text(mark_of(object, "labels", "sbx/run"), name) && is_run_made(name) &&
+           mark_of(object, "labels", "sbx/state");
+}
+
+static bool is_named_by(const struct run_entry *run, const struct sweep *sweep, enum kube_kind kind,
+                        const json_t *object)
+{
+    const char *url = object_url(sweep, kind, kube_metadata(object, "name"));
+    const char *uid = kube_metadata(object, "uid");
+    for (size_t i = 0; i < run->resources.count; i++) {
+        const struct run_resource *resource = &run->resources.items[i];
+        if (resource->uid ? is_same_text(resource->uid, uid) : is_same_text(resource->path, url))
+            return true;
+    }
+    return false;
+}
+
+/* The record, where this state folder has one, knows better than the clock. */
+static enum ground find_ground(const struct sweep *sweep, enum kube_kind kind, const json_t *object,
+                               const char *tenant_id, const char *digest)
+{
+    const struct reaper *reaper = sweep->reaper;
+    AUTO_POOL struct pool pool = {0};
+    struct run_entry run = {0};
+    if (is_same_text(mark_of(object, "labels", "sbx/state"), reaper->state.id) &&
+        !run_entry_find(&pool, &reaper->state, "used", run_key_of(tenant_id, digest).text, &run) &&
+        errno != ENOENT)
+        return GROUND_NONE;
+    if (run.is_live && !(run.is_cancelled && reaper->options.cancel_id))
+        return GROUND_NONE;
+    /* A run may have claimed a warm pod since the listing. */
+    const bool is_handed_on = run.is_spare && is_same_text(run.state, "destroyed");
+    if (!is_handed_on && is_named_by(&run, sweep, kind, object))
+        return run.is_live ? GROUND_CANCELLED : GROUND_ORPHANED;
+    return !reaper->options.cancel_id && has_expired(sweep, object) ? GROUND_EXPIRED : GROUND_NONE;
+}
+
+static struct reaped judge_run_object(const struct sweep *sweep, enum kube_kind kind,
+                                      const json_t *object)
+{
+    struct reaped verdict = {
+        kind == KUBE_POD ? "pod" : "network_policy",
+        .execution_id = mark_of(object, "annotations", "sbx/execution-id"),
+        .tenant_id = mark_of(object, "annotations", "sbx/tenant-id"),
+    };
+    const char *digest = mark_of(object, "annotations", "sbx/contract-digest");
+    if (is_of_a_run(object) && verdict.tenant_id && digest && starts_with(digest, DIGEST_PREFIX) &&
+        is_sha256_hex(digest + strlen(DIGEST_PREFIX)) &&
+        is_selected(sweep->reaper, verdict.tenant_id, verdict.execution_id))
+        verdict.ground =
+            find_ground(sweep, kind, object, verdict.tenant_id, digest + strlen(DIGEST_PREFIX));
+    return verdict;
+}
+
+struct reaped judge_pod(const struct sweep *sweep, const json_t *pod)
+{
+    return judge_run_object(sweep, KUBE_POD, pod);
+}
+
+/* It stays for as long as its pod does. */
+struct reaped judge_network_policy(const struct sweep *sweep, const json_t *network_policy)
+{
+    return json_object_get(sweep->pods, kube_metadata(network_policy, "name"))
+               ? (struct reaped){0}
+               : judge_run_object(sweep, KUBE_NETWORK_POLICY, network_policy);
+}
+
+static bool mounts(const json_t *pod, const char *config_map)
+{
+    const json_t *volumes = json_object_get(json_object_get(pod, "spec"), "volumes");
+    for (size_t i = 0; i < json_array_size(volumes); i++)
+        if (is_same_text(doc_text(json_object_get(json_array_get(volumes, i), "configMap"), "name"),
+                         config_map))
+            return true;
+    return false;
+}
+
+/* A NetworkPolicy without its pod is a run that is starting, and it may need any agent. */
+static bool may_be_needed(const struct sweep *sweep, const char *config_map)
+{
+    const char *name;
+    json_t *object;
+    json_object_foreach (sweep->pods, name, object)
+        if (mounts(object, config_map))
+            return true;
+    json_object_foreach (sweep->network_policies, name, object)
+        if (is_of_a_run(object) && !json_object_get(sweep->pods, name))
+            return true;
+    return false;
+}
+
+struct reaped judge_agent(const struct sweep *sweep, const json_t *config_map)
+{
+    const char *name = kube_metadata(config_map, "name");
+    const bool is_unused = starts_with(name, "sbx-agent-") &&
+                           json_is_true(json_object_get(config_map, "immutable")) &&
+                           is_older(sweep, config_map, sweep->reaper->options.agent_age_ms) &&
+                           !may_be_needed(sweep, name);
+    return (struct reaped){"config_map", .ground = is_unused ? GROUND_UNUSED : GROUND_NONE};
+}

@@ -1,0 +1,178 @@
+#include "run/artifact/scanner.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/clock.h"
+#include "core/base/path.h"
+#include "core/base/text.h"
+#include "core/os/command.h"
+#include "core/os/packet.h"
+
+enum {
+    ARGUMENT_BYTES_MAX = 1024 * 1024,
+    OUTPUT_BYTES_MAX = 4 * 1024 * 1024,
+    FINDING_BYTES_MAX = 100
+};
+enum { EXIT_CLEAN, EXIT_FOUND };
+
+struct sitting {
+    struct pool *pool;
+    const struct scanner *scanner;
+    struct scan *scan;
+    const char *folder;
+    int64_t deadline_ms;
+    bool has_found;
+};
+
+/* A stretch of the scan's files. */
+struct span {
+    struct scan_item *items;
+    size_t count;
+};
+
+static int compare_drafts(const void *number, const void *item)
+{
+    const size_t wanted = *(const size_t *)number;
+    const size_t draft = ((const struct scan_item *)item)->draft;
+    return (wanted > draft) - (wanted < draft);
+}
+
+static void note_find(struct sitting *sitting, struct scan_item *item, struct bytes name)
+{
+    const size_t len = MIN(name.len, FINDING_BYTES_MAX);
+    char *finding = memcpy(pool_alloc(sitting->pool, len + 1, 1), name.data, len);
+    packet_tame_text(finding, len + 1);
+    *item = (struct scan_item){item->draft, SCAN_FOUND, finding};
+    sitting->has_found = true;
+}
+
+/* Returns the file that the line speaks of, and moves it on to what it says. */
+static struct scan_item *subject_of(const struct sitting *sitting, struct span span,
+                                    const char **line)
+{
+    const char *name = path_beneath(*line, sitting->folder);
+    char *rest = NULL;
+    const size_t number = name ? strtoul(name, &rest, 10) : 0;
+    if (!name || rest == name || !starts_with(rest, ": "))
+        return NULL;
+    *line = rest + 2;
+    return bsearch(&number, span.items, span.count, sizeof *span.items, compare_drafts);
+}
+
+/* Returns how many finds it names. An OK counts only beside one, for else it belies the exit code.
+ */
+static size_t take_report(struct sitting *sitting, struct span span, char *report)
+{
+    static const char found[] = " FOUND";
+    size_t finds = 0;
+    const char *end = report + strlen(report);
+    for (char *at = report; (at = strchr(at, '\n'));)
+        *at++ = '\0';
+    for (enum scan_outcome sought = SCAN_FOUND;
+         sought == SCAN_FOUND || (sought == SCAN_CLEAN && finds > 0); sought--)
+        for (const char *line = report; line < end; line += strlen(line) + 1) {
+            struct scan_item *item = subject_of(sitting, span, &line);
+            if (!item || item->outcome != SCAN_UNKNOWN)
+                continue;
+            if (sought == SCAN_FOUND && ends_with(line, found)) {
+                note_find(sitting, item, (struct bytes){line, strlen(line) - strlen(found)});
+                finds++;
+            } else if (sought == SCAN_CLEAN && strcmp(line, "OK") == 0) {
+                item->outcome = SCAN_CLEAN;
+            }
+        }
+    return finds;
+}
+
+/* One call, on those of the span that are still unknown. Returns whether it left a find unnamed. */
+static bool call(struct sitting *sitting, struct span span, bool *has_named)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct command command = {.deadline_ms = sitting->deadline_ms,
+                              .is_cancellable = true,
+                              .dies_with_caller = true,
+                              .failure = REASON_SCAN,
+                              .output_max = OUTPUT_BYTES_MAX};
+    struct scan_item *last = NULL;
+    size_t count = 0;
+    strings_add_all(&pool, &command.argv, &sitting->scanner->command);
+    for (struct scan_item *item = span.items; item < span.items + span.count; item++)
+        if (item->outcome == SCAN_UNKNOWN) {
+            strings_add(&pool, &command.argv,
+                        path_join(&pool, sitting->folder, draft_name(item->draft).text));
+            last = item;
+            count++;
+        }
+    AUTO_BUF struct buf report = {0};
+    int exit_code = EXIT_CLEAN;
+    struct error *failure = &sitting->scan->failure;
+    if (count == 0 || !command_ask(&command, &report, &exit_code, failure))
+        return false;
+    if (exit_code > EXIT_FOUND)
+        return fail(failure, REASON_SCAN, "exited with code %d", exit_code);
+
+    *has_named = report.len > 0 && take_report(sitting, span, report.data) > 0;
+    for (size_t i = 0; exit_code == EXIT_CLEAN && i < span.count; i++)
+        if (span.items[i].outcome == SCAN_UNKNOWN)
+            span.items[i].outcome = SCAN_CLEAN;
+    if (exit_code == EXIT_FOUND && !*has_named && count == 1)
+        note_find(sitting, last, bytes_of("something"));
+    return exit_code == EXIT_FOUND && !*has_named && count > 1;
+}
+
+static bool is_over(const struct sitting *sitting)
+{
+    return sitting->scan->failure.reason != REASON_NONE ||
+           (sitting->has_found && sitting->scan->what != SCANNED_ARTIFACTS);
+}
+
+/* A scanner may stop at its first find, or not say where it was. Then the rest is asked again. */
+static void settle(struct sitting *sitting, struct span span)
+{
+    const size_t count_max =
+        ARGUMENT_BYTES_MAX / (strlen(sitting->folder) + sizeof(struct draft_name));
+    bool must_halve = span.count > count_max;
+    for (bool has_named = true; !must_halve && has_named && !is_over(sitting);) {
+        has_named = false;
+        must_halve = call(sitting, span, &has_named);
+    }
+    if (!must_halve)
+        return;
+    const size_t half = span.count / 2;
+    settle(sitting, (struct span){span.items, half});
+    settle(sitting, (struct span){span.items + half, span.count - half});
+}
+
+void scan_run(struct pool *pool, const struct scanner *scanner, const struct drafts *drafts,
+              struct scan *scan)
+{
+    if (scan->files.count == 0)
+        return;
+    const int64_t began_ms = steady_ms();
+    struct sitting sitting = {pool, scanner, scan, drafts_path(pool, drafts),
+                              began_ms + scanner->timeout_ms};
+    if (sitting.folder)
+        settle(&sitting, (struct span){scan->files.items, scan->files.count});
+    else
+        error_set_errno(&scan->failure, REASON_SCAN, "cannot be shown the files");
+    if (scan->failure.reason != REASON_NONE)
+        error_prefix(&scan->failure, "the policy's artifacts.scanner");
+    scan->duration_ms = steady_ms() - began_ms;
+}
+
+void scan_put(json_t *record, const struct scan *scan)
+{
+    int64_t finds = 0;
+    for (size_t i = 0; i < scan->files.count; i++)
+        finds += scan->files.items[i].outcome == SCAN_FOUND;
+    json_t *facts = put_object(record, "scan");
+    put_text(facts, "of", scanned_names[scan->what]);
+    put_text(facts, "outcome",
+             finds > 0                             ? "found"
+             : scan->failure.reason != REASON_NONE ? "failed"
+                                                   : "clean");
+    put_integer(facts, "files", (int64_t)scan->files.count);
+    put_integer(facts, "finds", finds);
+    put_integer(facts, "duration_ms", scan->duration_ms);
+}

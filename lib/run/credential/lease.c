@@ -1,0 +1,160 @@
+#include "run/credential/lease.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/clock.h"
+#include "core/base/ulid.h"
+#include "core/os/command.h"
+#include "core/os/encoding.h"
+#include "core/os/fd.h"
+#include "core/secret/redact.h"
+
+bool lease_plan(struct pool *pool, const struct credential *credential, const struct identity *who,
+                int64_t run_ms, struct lease *out, struct error *err)
+{
+    struct ulid id;
+    struct ulid mark;
+    if (!ulid_make(&id, err) || !ulid_make(&mark, err))
+        return false;
+    const int64_t ttl_ms = credential->ttl_ms ? credential->ttl_ms : run_ms;
+    *out = (struct lease){
+        credential,
+        {credential->name, pool_printf(pool, "lease_%s", id.text), who->tenant_id, who->subject,
+         who->execution_id, unix_ms() + ttl_ms},
+        pool_printf(pool, "sbx-placeholder-%s", mark.text),
+    };
+    return true;
+}
+
+static struct pairs variables(struct pool *pool, const struct lease_terms *terms)
+{
+    const int64_t seconds_left = (MAX(terms->expires_at_ms - unix_ms(), 0) + 999) / 1000;
+    struct pair all[] = {
+        {"SBX_CREDENTIAL", terms->credential},
+        {"SBX_LEASE_ID", terms->lease_id},
+        {"SBX_TENANT_ID", terms->tenant_id},
+        {"SBX_SUBJECT", terms->subject ? terms->subject : ""},
+        {"SBX_EXECUTION_ID", terms->execution_id},
+        {"SBX_EXPIRES_AT", pool_strdup(pool, timestamp_format(terms->expires_at_ms).text)},
+        {"SBX_TTL_SECONDS", pool_printf(pool, "%" PRId64, seconds_left)},
+    };
+    struct pairs kept = {0};
+    pairs_set_all(pool, &kept, &(struct pairs){all, LEN(all)});
+    return kept;
+}
+
+static bool issue(struct pool *pool, struct lease *lease, int64_t deadline_ms, struct buf *value,
+                  struct error *err)
+{
+    const struct credential *credential = lease->credential;
+    const struct command command = {credential->issue, variables(pool, &lease->terms),
+                                    .deadline_ms =
+                                        MIN(deadline_ms, steady_ms() + credential->timeout_ms),
+                                    .is_cancellable = true, .failure = REASON_CREDENTIAL};
+    lease->needs_revoking = credential->revoke.count > 0; /* a failure may come after the token */
+    return command_run(&command, value, err) || fail_in(err, "issue");
+}
+
+/* A message may reach a model, so it names the policy's field and not the host's file. */
+static bool fetch(struct pool *pool, struct lease *lease, int64_t deadline_ms, struct buf *value,
+                  struct error *err)
+{
+    const struct credential *credential = lease->credential;
+    if (credential->issue.count > 0)
+        return issue(pool, lease, deadline_ms, value, err);
+    if (credential->from_file) {
+        AUTO_FD int fd = open(credential->from_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        if (fd < 0 || !fd_read_all(fd, COMMAND_BYTES_MAX, value))
+            return fail_errno(err, REASON_CREDENTIAL, "from_file: cannot be read");
+        text_decode(value);
+        return true;
+    }
+    const char *text = getenv(credential->from_env);
+    if (!text)
+        return fail(err, REASON_CREDENTIAL, "from_env: %s is not set for the runner",
+                    credential->from_env);
+    buf_add_text(value, text);
+    return true;
+}
+
+/* A line break would let the value add a header. */
+static bool check_value(const struct credential *credential, struct buf *value, struct error *err)
+{
+    while (value->len > 0 && strchr("\r\n", value->data[value->len - 1]))
+        buf_resize(value, value->len - 1);
+    if (value->len == 0 || value->len > COMMAND_BYTES_MAX)
+        return fail(err, REASON_CREDENTIAL, "the value must have 1 to %d bytes", COMMAND_BYTES_MAX);
+    for (size_t i = 0; i < value->len; i++) {
+        unsigned char byte = (unsigned char)value->data[i];
+        if (byte == 0 || (credential->delivery == DELIVERY_PROXY && (byte < ' ' || byte > '~')))
+            return fail(err, REASON_CREDENTIAL, "the value must be one line of printable ASCII");
+    }
+    return redact_is_long_enough(buf_text(value)) ||
+           fail(err, REASON_CREDENTIAL,
+                "the value is too short to be masked without altering other text" CURE_MARK
+                "give it at least %d characters, or if it is no secret, pass it with --env",
+                SECRET_LEN_MIN);
+}
+
+static void wipe(void *buf)
+{
+    struct buf *value = buf;
+    if (value->data)
+        explicit_bzero(value->data, value->len);
+    buf_free(value);
+}
+
+bool lease_obtain(struct pool *pool, struct lease *lease, int64_t deadline_ms, struct error *err)
+{
+    struct buf *value = pool_adopt(pool, pool_alloc(pool, 1, sizeof *value), wipe);
+    if (!fetch(pool, lease, deadline_ms, value, err) || !check_value(lease->credential, value, err))
+        return fail_in(err, "credentials.%s", lease->credential->name);
+    lease->value = buf_text(value);
+    return true;
+}
+
+bool lease_end(struct lease *lease, struct error *err)
+{
+    if (!lease->needs_revoking)
+        return true;
+    AUTO_POOL struct pool pool = {0};
+    const struct credential *credential = lease->credential;
+    const struct command command = {credential->revoke, variables(&pool, &lease->terms),
+                                    bytes_of(lease->value ? lease->value : ""),
+                                    steady_ms() + credential->timeout_ms,
+                                    .failure = REASON_CREDENTIAL};
+    lease->needs_revoking = !command_run(&command, NULL, err);
+    return !lease->needs_revoking || fail_in(err, "credentials.%s: revoke", credential->name);
+}
+
+json_t *lease_record(const struct lease *lease)
+{
+    const struct lease_terms *terms = &lease->terms;
+    json_t *record = json_object();
+    put_text(record, "credential", terms->credential);
+    put_text(record, "lease_id", terms->lease_id);
+    put_text(record, "tenant_id", terms->tenant_id);
+    put_text(record, "subject", terms->subject);
+    put_text(record, "execution_id", terms->execution_id);
+    put_time(record, "expires_at", terms->expires_at_ms);
+    return record;
+}
+
+bool lease_revoke_recorded(const struct policy *policy, json_t *record, struct error *err)
+{
+    struct lease_terms terms = {doc_text(record, "credential"), doc_text(record, "lease_id"),
+                                doc_text(record, "tenant_id"), doc_text(record, "subject"),
+                                doc_text(record, "execution_id")};
+    const char *expiry = doc_text(record, "expires_at");
+    if (!terms.credential || !terms.lease_id || !terms.tenant_id || !terms.execution_id ||
+        !expiry || !timestamp_parse(expiry, &terms.expires_at_ms))
+        return fail(err, REASON_STATE, "the record of a lease is not whole");
+    const struct credential *credential = policy_credential(policy, terms.credential);
+    if (!credential || credential->revoke.count == 0)
+        return fail(err, REASON_CREDENTIAL, "credentials.%.128s: the policy has no revoke command",
+                    terms.credential);
+    return lease_end(&(struct lease){credential, terms, .needs_revoking = true}, err);
+}

@@ -1,0 +1,173 @@
+#include "run/lifecycle/artifacts.h"
+
+#include <string.h>
+
+#include "core/base/clock.h"
+#include "core/os/fd.h"
+#include "run/artifact/store.h"
+#include "run/lifecycle/scan.h"
+
+struct exports {
+    struct artifact_options options;
+    struct harvest_order order;
+    struct batch batch;
+    struct unlisted unlisted;
+};
+
+bool artifacts_plan(struct job *job, const struct artifact_options *options,
+                    const struct state *state, struct error *err)
+{
+    const struct request *request = &job->contract->request;
+    struct artifact_rules rules = request->artifacts;
+    if (rules.paths.count == 0 || !state->id) /* without a state folder, the claim fails next */
+        return true;
+    if (!artifact_rules_settle(job->pool, job->policy, &rules, err) ||
+        (options->dir && !store_check(state, options->dir, request->identity.tenant_id, err)))
+        return false;
+    job->exports = pool_alloc(job->pool, 1, sizeof *job->exports);
+    *job->exports = (struct exports){
+        *options,
+        {.paths = rules.paths,
+         .max_bytes = rules.max_bytes,
+         .max_count = rules.max_count + OVERFLOW_COUNT_MAX,
+         .select = rules.select},
+        {job->pool, job->policy, job->result, rules.types, rules.max_count,
+         .drafts = job_drafts(job, state)},
+    };
+    return true;
+}
+
+static void deny(const struct job *job, const char *detail, const char *field)
+{
+    POOL_PUSH(job->pool, &job->result->denials, (struct denial){"artifacts", detail, field});
+}
+
+/* By now the job's files include its session's and its packages. */
+static bool exclude_given_files(const struct job *job, struct harvest_order *order,
+                                struct error *err)
+{
+    const struct request *request = &job->contract->request;
+    for (size_t i = 0; i < request->inputs.count; i++)
+        strings_add(job->pool, &order->except, request->inputs.items[i].path);
+    strings_sort(&order->except);
+    if (!order_wants_changes(order))
+        return true;
+    const struct files *const lists[] = {&request->files, &request->inputs};
+    struct files given = {0};
+    for (size_t i = 0; i < LEN(lists); i++)
+        for (size_t at = 0; at < lists[i]->count; at++)
+            POOL_PUSH(job->pool, &given, lists[i]->items[at]);
+    order->baseline = baseline_new(job->pool, given);
+    return order->baseline.key || fail_errno(err, REASON_ISOLATION, "cannot get random bytes");
+}
+
+void artifacts_gather(const struct backend *backend, struct sandbox *sandbox, const struct job *job)
+{
+    struct exports *exports = job->exports;
+    struct error err;
+    exports->batch.credentials = job->provisions.secrets;
+    exports->batch.delivered = job->provisions.delivered;
+    struct pack_reader reader = {&exports->order, intake_begin(&exports->batch)};
+    if (!exclude_given_files(job, &exports->order, &err) ||
+        !backend->harvest(sandbox, &reader, &err)) {
+        job->result->artifacts.trouble =
+            pool_printf(job->pool, "not all artifacts could be collected: %s", err.message);
+        deny(job, job->result->artifacts.trouble, "artifacts");
+    }
+    intake_end(&exports->batch);
+    exports->unlisted = reader.unlisted;
+    job->result->artifacts.left_behind.count += MIN(reader.unlisted.left_behind, INT32_MAX);
+    if (exports->order.select == SELECT_CHANGED && reader.is_done && reader.unlisted.count == 0)
+        batch_warn_of_unmatched(&exports->batch, &exports->order.paths);
+    if (exports->order.select == SELECT_OUTPUTS && !job->step) /* a session keeps them */
+        batch_warn_of_left_behind(&exports->batch);
+}
+
+/* A record for each, so that none nears AUDIT_RECORD_MAX. */
+static bool audit_artifacts(const struct job *job, struct error *err)
+{
+    enum { AT_ONCE = 256 };
+    const struct artifact_list *list = &job->result->artifacts;
+    for (size_t done = 0; done < list->count;) {
+        AUTO_POOL struct pool pool = {0};
+        json_t *records[AT_ONCE];
+        size_t count = 0;
+        for (; count < AT_ONCE && done < list->count; count++, done++) {
+            records[count] = doc_keep(&pool, result_record_head(job->result, "artifact"));
+            provenance_put_origin(records[count], job->result);
+            artifact_put_facts(put_object(records[count], "artifact"), &list->items[done]);
+        }
+        if (!job_audit(job, records, count, err))
+            return false;
+    }
+    return true;
+}
+
+static void inline_contents(const struct job *job)
+{
+    const struct artifact_list *list = &job->result->artifacts;
+    int64_t room = job->policy->artifacts.max_inline_bytes;
+    size_t left_out = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        struct artifact *artifact = &list->items[i];
+        if (artifact->fate != FATE_EXPORTED)
+            continue;
+        AUTO_FD int fd = artifact->size <= room ? draft_open(&job->exports->batch.drafts, i) : -1;
+        AUTO_BUF struct buf content = {0};
+        if (fd >= 0 && fd_read_all(fd, (size_t)artifact->size, &content)) {
+            room -= artifact->size;
+            artifact->content = content.len > 0 ? buf_keep(&content, job->pool) : bytes_of("");
+        } else {
+            artifact->detail = "it is too large to be in the result too";
+            left_out++;
+        }
+    }
+    if (left_out > 0)
+        deny(
+            job,
+            pool_printf(job->pool, "%zu of the exported files did not fit in the result", left_out),
+            "artifacts.max_inline_bytes");
+}
+
+static void note_other_folder(const struct job *job, const struct provenance *provenance)
+{
+    const struct artifact_list *list = &job->result->artifacts;
+    if (!provenance->root || strcmp(provenance->folder, provenance->execution_id) == 0)
+        return;
+    const char *detail =
+        pool_printf(job->pool, "it is in %s, since another run had this id", provenance->folder);
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].fate == FATE_EXPORTED)
+            list->items[i].detail = detail;
+}
+
+/* No record, no export. */
+static void judge_and_store(const struct job *job)
+{
+    struct exports *exports = job->exports;
+    const struct scan scan = batch_judge(&exports->batch);
+    struct store store;
+    struct error err;
+    (void)!audit_scan(job, &scan, &err); /* if the log has failed, the next record says so */
+    if (store_prepare(&exports->batch, exports->options.dir, &store, &err) &&
+        audit_artifacts(job, &err) && store_publish(&store, &err)) {
+        note_other_folder(job, &store.provenance);
+        return;
+    }
+    store_abandon(&store, &err);
+    (void)!audit_artifacts(job, &err);
+}
+
+void artifacts_deliver(const struct job *job)
+{
+    struct exports *exports = job->exports;
+    if (!exports || job->result->artifacts.count == 0)
+        return;
+    const int64_t began_ms = steady_ms();
+    judge_and_store(job);
+    batch_deny(&exports->batch, exports->unlisted);
+    if (exports->options.inlines)
+        inline_contents(job);
+    drafts_discard(&exports->batch.drafts);
+    job->result->timings.collect_ms += steady_ms() - began_ms;
+}

@@ -1,0 +1,85 @@
+/* What the audit log is told of a run: its start, and its end or its refusal. */
+#include "run/lifecycle/run.h"
+#include "state/run_end.h"
+
+static enum durability durability_of(const struct contract *contract)
+{
+    return contract->request.risk == RISK_CRITICAL ? AUDIT_SYNCED : AUDIT_BUFFERED;
+}
+
+static bool audit(const struct run *run, json_t *const records[], size_t count, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    if (lifecycle->state_err.reason != REASON_NONE) {
+        *err = lifecycle->state_err;
+        return false;
+    }
+    return audit_append(&lifecycle->state, records, count, durability_of(&run->contract), err);
+}
+
+bool job_audit(const struct job *job, json_t *const records[], size_t count, struct error *err)
+{
+    return audit_append(job->record->state, records, count, durability_of(job->contract), err);
+}
+
+/* For records of which the first is the run's last word. */
+static bool audit_end(const struct run *run, json_t *const records[], size_t count,
+                      struct error *err)
+{
+    return run->record.fd < 0
+               ? audit(run, records, count, err)
+               : run_end_log(&run->record, records, count, durability_of(&run->contract), err);
+}
+
+bool record_start(struct run *run, struct error *err)
+{
+    const struct contract *contract = &run->contract;
+    const struct request *request = &contract->request;
+    json_auto_t *record = result_record_head(&run->result, "start");
+    put_text(record, "code_sha256", contract->code_sha256.hex);
+    put_text(record, "retry_of", contract->retry_of);
+    put_text(record, "language", request->language);
+    put_text(record, "runtime", run->result.runtime);
+    put_text(record, "effect", effect_names[request->effect]);
+    put_text(record, "risk", risk_names[request->risk]);
+    put_strings(record, "waive", &request->waive);
+    if (request->session)
+        put_text(record, "session", request->session);
+    put_text(record, "tier", tier_names[contract->tier]);
+    limits_put(put_object(record, "limits"), &request->limits);
+    put(record, "grants", json_incref(contract->grants));
+    gate_put(record, &run->gate);
+    enforcement_put(record, &run->result.enforcement);
+    policy_stamp_put(record, "policy", &contract->policy);
+    policy_stamp_put(record, "runner_policy", &run->lifecycle->policy->stamp);
+    return audit(run, &record, 1, err);
+}
+
+void record_end(struct run *run, const struct error *cleanup_err)
+{
+    struct result *result = &run->result;
+    json_auto_t *end = result_record(result, "end");
+    put_text(end, "runtime", result->runtime); /* a pod knows its image's digest only now */
+    json_auto_t *cleanup = result_record_head(result, "cleanup");
+    put_text(cleanup, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
+    if (result->is_cleanup_pending) {
+        put_text(cleanup, "message", cleanup_err->message);
+        run->answer.aside = *cleanup_err;
+    }
+    if (!audit_end(run, (json_t *const[]){end, cleanup}, 2, &run->answer.aside)) {
+        error_prefix(&run->answer.aside, "the end of the run is not in the audit log");
+        result->is_cleanup_pending = true;
+    }
+}
+
+void record_no_start(struct run *run)
+{
+    run->result.enforcement = (struct enforcement){0};
+    run->result.runtime = NULL;
+    bool is_refusal = result_status(&run->result) == STATUS_REJECTED;
+    json_auto_t *record = result_record(&run->result, is_refusal ? "refusal" : "end");
+    struct error err;
+    if (!audit_end(run, &record, 1, &err) && run->result.ending.reason != REASON_STATE)
+        error_set(&run->answer.aside, err.reason, "this is not in the audit log: %.900s",
+                  err.message);
+}

@@ -1,0 +1,282 @@
+#include "run/lifecycle/lifecycle.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "contract/seal/demands.h"
+#include "core/base/clock.h"
+#include "core/base/tool_name.h"
+#include "core/os/cancel.h"
+#include "run/lifecycle/access.h"
+#include "run/lifecycle/install.h"
+#include "run/lifecycle/retention.h"
+#include "run/lifecycle/run.h"
+#include "run/lifecycle/runtime_hooks.h"
+#include "run/lifecycle/scan.h"
+#include "run/lifecycle/stdio_plan.h"
+#include "run/lifecycle/step.h"
+
+static bool pass_gate(struct run *run, json_t *doc, struct error *err)
+{
+    const struct trust *trust = &run->lifecycle->policy->trust;
+    run->gate = (struct gate){run->job.pool, trust, &run->contract, run->job.state_id};
+    run->job.gate = &run->gate;
+    if (gate_needs_approval(&run->gate) && run->lifecycle->state_err.reason != REASON_NONE) {
+        *err = run->lifecycle->state_err;
+        return false;
+    }
+    if (!gate_open(&run->gate, doc, err) || !gate_check(&run->gate, err))
+        return false;
+    if (run->gate.signatures.count > 0 && !trust->lists_issuers)
+        error_set(&run->answer.aside, REASON_SIGNATURE,
+                  "the contract is signed, but the policy has no trust.issuers, so it would run "
+                  "unsigned too");
+    return true;
+}
+
+static bool refuse_tier(const struct contract *contract, struct error *err)
+{
+    const struct request *request = &contract->request;
+    const char *cause = request->arch || request->gpus ? " with a placement" : "";
+    const char *name;
+    json_t *rules;
+    json_object_foreach (contract->grants, name, rules)
+        if (json_object_get(rules, "cidrs"))
+            cause = " with a range of addresses";
+    return fail(err, REASON_TIER,
+                "a contract of %s risk%s must run at the %s tier, which %s is not; give it to "
+                "sbx-pod, or pass it on with --forward",
+                risk_names[request->risk], cause, tier_names[contract->tier], tool_name());
+}
+
+static bool admit(struct run *run, json_t *doc, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    struct contract *contract = &run->contract;
+    run->result.contract_digest = doc_text(doc, "digest");
+    if (!contract_open(run->job.pool, doc, contract, err))
+        return false;
+    result_identify(&run->result, contract);
+    contract->queued_at_ms = run->task ? run->task->backlog_ms : 0;
+    if (contract->tier > lifecycle->backend->highest_tier)
+        return refuse_tier(contract, err);
+    return contract_verify(run->job.pool, lifecycle->policy, contract, &run->authority, err) &&
+           demands_check(run->job.pool, contract->demands, lifecycle->policy, &contract->request,
+                         &run->authority, lifecycle->backend->highest_tier, err) &&
+           pass_gate(run, doc, err);
+}
+
+static bool is_wanted(struct run *run)
+{
+    if (cancel_cause())
+        ending_by_cancellation(&run->result, "before it started");
+    return run->result.ending.reason == REASON_NONE;
+}
+
+static bool claim(struct run *run, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    const struct identity *who = &run->contract.request.identity;
+    const struct run_claim claim = {who->tenant_id,
+                                    run->contract.digest + strlen(DIGEST_PREFIX),
+                                    who->execution_id,
+                                    tool_name(),
+                                    run->contract.expires_at_ms,
+                                    who->subject,
+                                    who->trace_id,
+                                    risk_names[run->contract.request.risk],
+                                    .policy_path = lifecycle->policy->path};
+    *err = lifecycle->state_err;
+    return err->reason == REASON_NONE &&
+           step_open(&run->job, &lifecycle->state, lifecycle->backend->highest_tier, err) &&
+           run_record_claim(&lifecycle->state, &claim, &run->record, err);
+}
+
+/* It never holds the tenant's slot while it waits for the runner's, or the other way round. */
+static bool wait_for_slot(struct run *run, struct error *err)
+{
+    enum { RETRY_MS = 10 };
+    const struct tenant *tenant = run->authority.tenant;
+    if (!tenant || !tenant->max_concurrent)
+        return true;
+    for (bool is_taken;; cancel_poll(NULL, 0, RETRY_MS)) {
+        if (!is_wanted(run) || !contract_check_expiry(&run->contract, err) ||
+            !slot_try(&run->lifecycle->state, tenant->id, tenant->max_concurrent, &run->slot,
+                      &is_taken, err))
+            return false;
+        if (!is_taken)
+            task_pause(run->task);
+        else if (task_resume(run->task))
+            return gate_check(&run->gate, err);
+        else
+            slot_release(&run->slot);
+    }
+}
+
+/* With the time that it lay unread in the runner's input. */
+static int64_t queue_ms(const struct run *run)
+{
+    const int64_t sent_ms = MAX(run->item->sent_after_ms, run->contract.created_at_ms);
+    return MAX(steady_ms() - run->read_ms, unix_ms() - sent_ms);
+}
+
+/* The provisions that need no authority, and that a back end must make room for. */
+static bool plan_start(struct run *run, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    const enum arch asked = run->contract.request.arch;
+    const enum arch in_pod = asked ? asked : lifecycle->policy->kubernetes.default_arch;
+    const bool is_local = lifecycle->backend->highest_tier == TIER_LOCAL;
+    runtime_hooks_provide(&run->job, is_local ? OWN_ARCH : in_pod);
+    return stdio_plan(&run->job, &lifecycle->relay, err);
+}
+
+static bool needs_provisions(const struct run *run)
+{
+    return authority_has(&run->authority, CAPABILITY_HTTP) || run->authority.packages.count > 0 ||
+           run->job.step;
+}
+
+static void provide_and_supervise(struct run *run, struct streams *streams,
+                                  struct error *cleanup_err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    struct job *job = &run->job;
+    struct error *err = &run->result.ending;
+    job->provisions.began_ms = steady_ms();
+    if (step_begin(job, err) && install_packages(lifecycle->backend, job, cleanup_err) &&
+        step_restore(job, err))
+        supervise_with_access(lifecycle->backend, job, &lifecycle->relay, streams, cleanup_err);
+    run->result.is_cleanup_pending |= !step_end(job, cleanup_err);
+}
+
+/* Returns whether the contract was claimed. If not, the result's ending says why. */
+static bool execute(struct run *run)
+{
+    const struct backend *backend = run->lifecycle->backend;
+    struct error *err = &run->result.ending;
+    struct pairs resources = {0};
+    /* Prepared first, so that a contract which this host cannot serve is not used up. */
+    struct sandbox *sandbox = is_wanted(run) && plan_start(run, err)
+                                  ? backend->prepare(backend->site, &run->job, &resources, err)
+                                  : NULL;
+    if (!sandbox || !access_check(backend, &run->job, err) ||
+        !artifacts_plan(&run->job, &run->lifecycle->artifacts, &run->lifecycle->state, err) ||
+        !claim(run, err))
+        return false;
+    if (needs_provisions(run))
+        resources.count = 0;
+
+    task_note_claim(run->task, run->contract.created_at_ms);
+    if (!run->contract.queued_at_ms)
+        run->contract.queued_at_ms = unix_ms();
+    cancel_heed_mark(run->record.fd);
+    /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
+    bool may_start = contract_check_expiry(&run->contract, err) && scan_inputs(&run->job, err) &&
+                     wait_for_slot(run, err) && is_wanted(run) &&
+                     run_record_activate(&run->record, &resources, err) &&
+                     (!gate_needs_approval(&run->gate) || run_record_sync(&run->record, err)) &&
+                     record_start(run, err);
+    run->result.timings.queue_ms = queue_ms(run);
+
+    struct streams streams = {0};
+    if (may_start) {
+        struct error cleanup_err = {0};
+        if (needs_provisions(run))
+            provide_and_supervise(run, &streams, &cleanup_err);
+        else
+            supervise(backend, sandbox, &run->job, &run->lifecycle->relay, &streams, &cleanup_err);
+        artifacts_deliver(&run->job);
+        record_end(run, &cleanup_err);
+    } else {
+        record_no_start(run);
+    }
+    cancel_heed_mark(-1);
+    run_record_close(&run->record, run->result.is_cleanup_pending ? SOMETHING_LEFT : NOTHING_LEFT);
+    slot_release(&run->slot);
+    step_close(&run->job);
+    /* Only now, so that a slow reader holds up nothing but its own output. */
+    if (may_start && !streams_close(&streams, &run->job))
+        run->answer.relay_error = errno;
+    (void)!retention_keep(&run->lifecycle->state, run->lifecycle->policy, &run->result,
+                          &run->answer.aside);
+    return true;
+}
+
+static bool describe(struct run *run, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    const struct preview *preview = &lifecycle->preview;
+    *err = lifecycle->state_err;
+    if (err->reason != REASON_NONE || !plan_start(run, err))
+        return false;
+    run->answer.doc = preview->describe(preview->context, &lifecycle->state, &run->job, err);
+    return run->answer.doc != NULL;
+}
+
+static bool is_for_another_runner(const struct lifecycle *lifecycle, const json_t *doc)
+{
+    const char *tier = doc_text(doc, "tier");
+    return lifecycle->forwards && tier &&
+           name_index(tier_names, TIER_END, tier) > (int)lifecycle->backend->highest_tier;
+}
+
+static struct answer answer(const struct lifecycle *lifecycle, struct pool *pool,
+                            const struct source_item *item, struct task *task)
+{
+    json_t *doc = doc_keep(pool, item->doc);
+    struct run run = {
+        lifecycle,       item,         task,           task ? task->read_ms : steady_ms(),
+        .record.fd = -1, .slot = {-1}, .answer = {doc}};
+    run.result =
+        result_new(identity_salvage(pool, doc ? doc : salvage_document(pool, &item->salvage)));
+    run.job = (struct job){pool,
+                           &run.contract,
+                           &run.authority,
+                           &run.result,
+                           &run.record,
+                           lifecycle->state.id ? lifecycle->state.id : "none",
+                           lifecycle->policy};
+    struct error *err = &run.result.ending;
+
+    bool is_admitted = false;
+    if (!doc) {
+        *err = item->err;
+    } else if (doc_is(doc, "result")) {
+        if (result_exit_code(doc, &run.answer.exit_code, err))
+            return run.answer;
+    } else if (contract_check_digest(doc, err)) {
+        if (is_for_another_runner(lifecycle, doc))
+            return run.answer;
+        is_admitted = admit(&run, doc, err);
+    }
+    if (doc && err->reason == REASON_BAD_INPUT)
+        error_prefix(err, "%s", item->place);
+    if (lifecycle->preview.describe) {
+        if (is_admitted && describe(&run, err))
+            return run.answer;
+    } else if (!is_admitted || !execute(&run)) {
+        step_close(&run.job);
+        record_no_start(&run);
+    }
+
+    run.answer.doc = doc_keep(pool, result_document(&run.result));
+    run.answer.exit_code = status_exit_code(result_status(&run.result), err->reason);
+    if (run.result.artifacts.trouble && result_status(&run.result) == STATUS_SUCCEEDED) {
+        run.answer.exit_code = EXIT_HOST;
+        run.answer.trouble = run.result.artifacts.trouble;
+    }
+    return run.answer;
+}
+
+struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *pool,
+                               const struct source_item *item)
+{
+    return answer(lifecycle, pool, item, NULL);
+}
+
+struct answer lifecycle_answer_task(const struct lifecycle *lifecycle, struct pool *pool,
+                                    struct task *task)
+{
+    return answer(lifecycle, pool, &task->item, task);
+}

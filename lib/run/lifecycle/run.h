@@ -1,0 +1,28 @@
+/* Private to this folder: all that the lifecycle holds for one document. */
+#pragma once
+
+#include "run/lifecycle/lifecycle.h"
+#include "state/slot.h"
+
+struct run {
+    const struct lifecycle *lifecycle;
+    const struct source_item *item;
+    struct task *task; /* NULL: it is the only one */
+    int64_t read_ms;   /* on the steady clock */
+    struct contract contract;
+    struct authority authority;
+    struct gate gate;
+    struct result result;
+    struct job job;
+    struct run_record record;
+    struct slot slot;
+    struct answer answer;
+};
+
+/* evidence.c: its records in the audit log. */
+
+/* The exact authority that the run is about to get. */
+MUST_USE bool record_start(struct run *run, struct error *err);
+/* The evidence that the authority ended. Without it, the run stays listed for sbx-reap. */
+void record_end(struct run *run, const struct error *cleanup_err);
+void record_no_start(struct run *run);

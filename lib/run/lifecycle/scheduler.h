@@ -1,0 +1,53 @@
+/* Which document of a runner's input is answered next, and by which thread. The oldest goes first,
+ * but one that its tenant's max_concurrent holds back takes no job slot, and others pass it. */
+#pragma once
+
+#include "contract/policy/policy.h"
+#include "core/json/source.h"
+#include "state/backlog.h"
+
+struct scheduler;
+
+/* A document, from when it is read until it is answered. */
+struct task {
+    struct source_item item;
+    bool is_empty_operand; /* no document, but the item's error */
+    uint64_t position;     /* in the input, from 0 */
+    int64_t read_ms;       /* on the steady clock */
+    int64_t backlog_ms;    /* what backlog_enter gave */
+    struct scheduler *scheduler;
+    struct ticket *ticket; /* the scheduler's own */
+};
+
+struct scheduler_options {
+    struct source *source;
+    const struct policy *policy;
+    const struct state *state;
+    int64_t jobs;
+    int64_t descriptors; /* that runs may have open together */
+    int64_t (*descriptors_for)(void *context, const json_t *doc);
+    /* Called once, if the descriptors leave room for only `count` of the jobs. */
+    void (*tell_of_shortage)(void *context, int64_t count);
+    /* Called from several threads at once. Takes over the item's document. */
+    void (*answer)(void *context, struct task *task);
+    void *context;
+};
+
+/* Returns when every document that was read is answered. */
+void scheduler_run(const struct scheduler_options *options);
+
+/* Nothing more is read. */
+void scheduler_end_input(struct scheduler *scheduler);
+/* Nothing is read, and only the document at `position` may start, until this is called with
+ * SCHEDULE_ANY. */
+void scheduler_allow_only(struct scheduler *scheduler, uint64_t position);
+#define SCHEDULE_ANY UINT64_MAX
+
+/* For the lifecycle. `task` may be NULL, where one contract is run alone. */
+
+/* Its contract's replay marker is made. */
+void task_note_claim(struct task *task, int64_t sealed_ms);
+/* Gives up the job slot, while it waits for something else. */
+void task_pause(struct task *task);
+/* Whether it has a job slot. If not, the next one is kept for it, until it pauses again. */
+bool task_resume(struct task *task);

@@ -1,0 +1,329 @@
+#include "run/lifecycle/step.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "contract/request/inline_code.h"
+#include "core/base/clock.h"
+#include "core/base/path.h"
+#include "run/lifecycle/install.h"
+#include "run/session/expired.h"
+#include "run/session/merge_report.h"
+#include "run/session/packages.h"
+
+struct session_step {
+    struct session session;
+    struct session_terms terms;
+    struct session_facts facts; /* of the last good state */
+    struct files files;
+    struct merge_base merge_base;    /* from step_restore on, with this step's files */
+    struct strings inline_code;      /* the paths of this step's, which is not kept */
+    struct installed_list installed; /* with this step's */
+    int64_t expired_at_ms;           /* of the last session of this name, if sbx-reap removed it */
+    int64_t restored_bytes;          /* taken off the limit on memory */
+};
+
+static struct session_terms terms_of(const struct job *job, enum tier tier)
+{
+    const struct request *request = &job->contract->request;
+    struct session_terms terms = {job->contract->policy.version, job->policy->stamp.version,
+                                  request->language, tier};
+    if (tier == TIER_POD || request->entrypoint)
+        terms.runtime = job->result->runtime;
+    if (tier == TIER_LOCAL && terms.runtime)
+        terms.exact_runtime = path_resolve(job->pool, terms.runtime);
+    return terms;
+}
+
+static bool take(const struct job *job, struct error *err)
+{
+    struct session *session = &job->step->session;
+    struct session_view view;
+    if (session_lock(session, USER_STEP))
+        return true;
+    if (errno != EAGAIN)
+        return fail_errno(err, REASON_STATE, "cannot lock the session in %s", session->state->path);
+    const bool is_known = session_view(job->pool, session, &view, err) && view.step.execution_id;
+    return fail(err, REASON_SESSION,
+                "session %s is in use by %s; run this contract again when that has ended",
+                job->step->facts.name, is_known ? view.step.execution_id : "another run");
+}
+
+/* Its own lock is already on the shelf, so runs that start together cannot all slip through. */
+static bool check_room(const struct job *job, struct error *err)
+{
+    const struct session_facts *facts = &job->step->facts;
+    AUTO_POOL struct pool pool = {0};
+    struct sessions all;
+    if (!sessions_list(&pool, job->step->session.state, &all, err))
+        return false;
+    int64_t count = 0;
+    for (size_t i = 0; i < all.count; i++)
+        count += session_is_tenants(&all.items[i], facts->tenant_id);
+    return count <= job->policy->sessions.max_count ||
+           fail(err, REASON_SESSION,
+                "session %s would pass the policy's sessions.max_count of %" PRId64
+                " for the tenant; sbx-reap removes those that expired, and with --session another",
+                facts->name, job->policy->sessions.max_count);
+}
+
+static bool resume(const struct job *job, struct session_view *view, struct error *err)
+{
+    struct session_step *step = job->step;
+    struct error *obstacle = &view->damage;
+    if (obstacle->reason == REASON_NONE) {
+        /* The key has only 64 bits of the tenant's hash. */
+        if (strcmp(view->facts.tenant_id, step->facts.tenant_id) != 0)
+            return fail(err, REASON_SESSION, "session %s is another tenant's; choose another name",
+                        step->facts.name);
+        if (session_has_expired(&view->facts))
+            error_set(obstacle, REASON_SESSION, "it expired at %s",
+                      timestamp_format(view->facts.expires_at_ms).text);
+        else if (!session_check_terms(&view->facts, &step->terms, err))
+            return false;
+        else if (stored_read_files(job->pool, &view->parts, &view->facts, &step->files,
+                                   &step->merge_base, obstacle))
+            step->facts = view->facts;
+    }
+    return obstacle->reason == REASON_NONE ||
+           fail(err, REASON_SESSION,
+                "session %s cannot resume: %.200s; to start it afresh, first run sbx-reap "
+                "--session %s --tenant %s",
+                step->facts.name, obstacle->message, step->facts.name, step->facts.tenant_id);
+}
+
+bool step_open(struct job *job, const struct state *state, enum tier tier, struct error *err)
+{
+    const struct request *request = &job->contract->request;
+    if (!request->session)
+        return true;
+    const char *tenant_id = request->identity.tenant_id;
+    struct session_step *step = job->step = pool_alloc(job->pool, 1, sizeof *step);
+    *step = (struct session_step){session_named(state, tenant_id, request->session),
+                                  terms_of(job, tier),
+                                  {request->session, tenant_id}};
+    struct session_view view;
+    if (!take(job, err) || !session_view(job->pool, &step->session, &view, err))
+        return false;
+    if (view.is_stored)
+        return resume(job, &view, err);
+    step->expired_at_ms = expired_at_ms(&step->session);
+    return check_room(job, err);
+}
+
+static bool record(const struct job *job, enum session_state state, struct error *err)
+{
+    json_auto_t *record = result_record_head(job->result, "session");
+    session_record_put(record, &job->step->facts, state);
+    return job_audit(job, &record, 1, err);
+}
+
+bool step_begin(const struct job *job, struct error *err)
+{
+    const struct session_step *step = job->step;
+    if (!step)
+        return true;
+    const struct session_facts note = {step->facts.name, step->facts.tenant_id,
+                                       job->result->identity.execution_id, unix_ms(),
+                                       .terms = step->terms};
+    job->result->session.is_resumed = step->facts.steps > 0;
+    if (!session_note_step(&step->session, &note))
+        return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
+    return (step->facts.steps == 0 || record(job, SESSION_RESUMED, err)) &&
+           record(job, SESSION_ACTIVE, err);
+}
+
+/* The workspace is in memory, and is filled before the limit applies. Whole MiB are taken off, so
+ * that a small session leaves the limit as it was asked for. */
+static bool charge_memory(struct session_step *step, int64_t restored_bytes, struct limits *limits,
+                          struct error *err)
+{
+    const int64_t bytes = restored_bytes / MIB * MIB;
+    const int64_t least = limit_specs[LIMIT_MEMORY].range.min;
+    if (limits->of[LIMIT_MEMORY] - bytes < least)
+        return fail(err, REASON_SESSION,
+                    "the files of session %s take %s of memory, and leave too little of the limit "
+                    "of %s (memory_bytes, --memory); ask for more",
+                    step->facts.name, quantity_format(bytes, UNIT_BYTES).text,
+                    limit_format(limits, LIMIT_MEMORY).text);
+    limits->of[LIMIT_MEMORY] -= bytes;
+    step->restored_bytes = bytes;
+    return true;
+}
+
+static struct strings inline_code_in(struct pool *pool, const struct files *files)
+{
+    struct strings paths = {0};
+    for (size_t i = 0; i < files->count; i++)
+        if (is_inline_code(&files->items[i]))
+            strings_add(pool, &paths, files->items[i].path);
+    strings_sort(&paths);
+    return paths;
+}
+
+bool step_restore(struct job *job, struct error *err)
+{
+    struct session_step *step = job->step;
+    if (!step)
+        return true;
+    for (size_t i = 0; i < step->facts.installed.count; i++) {
+        POOL_PUSH(job->pool, &step->installed, step->facts.installed.items[i]);
+        install_add_search_paths(job, step->installed.items[i].ecosystem);
+    }
+    if (step->terms.tier == TIER_POD)
+        job->provisions.required_runtime = step->facts.terms.exact_runtime;
+    struct contract *contract = pool_alloc(job->pool, 1, sizeof *contract);
+    *contract = *job->contract;
+    const struct merge_sides sides = {&step->files, step->facts.time_ms, &step->merge_base,
+                                      job->contract, gate_needs_approval(job->gate)};
+    struct merge merge;
+    if (!session_merge(job->pool, &sides, &merge, err) ||
+        !charge_memory(step, merge.restored_bytes, &contract->request.limits, err))
+        return false;
+    merge_report(job->pool, &merge, &job->result->warnings);
+    step->merge_base = merge.merge_base;
+    step->inline_code = inline_code_in(job->pool, &contract->request.files);
+    contract->request.files = merge.files;
+    contract->request.inputs = merge.inputs;
+    job->contract = contract;
+    return session_merge_packages(job->pool, &step->installed, &job->result->installed, err);
+}
+
+/* A session holds all of a workspace that can be made again, or nothing of it. */
+static bool check_whole(const struct job *job, unsigned withheld, struct error *err)
+{
+    const struct session_policy *bounds = &job->policy->sessions;
+    if (withheld & 1U << WITHHELD_BYTES)
+        return fail(err, REASON_SESSION_SIZE, "it is past the policy's sessions.max_bytes of %s",
+                    quantity_format(bounds->max_bytes, UNIT_BYTES).text);
+    if (withheld & 1U << WITHHELD_COUNT)
+        return fail(err, REASON_SESSION_SIZE,
+                    "it is past the policy's sessions.max_files of %" PRId64, bounds->max_files);
+    if (withheld & 1U << WITHHELD_DEPTH)
+        return fail(err, REASON_SESSION_SIZE, "a path in it is past %d bytes or %d folders",
+                    FILES_PATH_MAX, FILES_DEPTH_MAX);
+    if (withheld & 1U << WITHHELD_CROWDED)
+        return fail(err, REASON_SESSION_SIZE, "a folder in it has too many names");
+    return !(withheld & ~(1U << WITHHELD_KIND)) ||
+           fail(err, REASON_SESSION_LOST, "a part of it cannot be read");
+}
+
+static bool settle_facts(const struct job *job, struct session_facts *next, struct error *err)
+{
+    const struct session_step *step = job->step;
+    *next = step->facts;
+    next->execution_id = job->result->identity.execution_id;
+    next->time_ms = unix_ms();
+    next->expires_at_ms = next->time_ms + job->policy->sessions.ttl_ms;
+    next->steps++;
+    next->installed = step->installed;
+    next->terms = step->terms;
+    if (step->terms.tier == TIER_LOCAL)
+        return true;
+    next->terms.exact_runtime = job->result->runtime;
+    return strstr(job->result->runtime, "sha256:") ||
+           fail(err, REASON_SESSION_LOST, "the cluster did not say which image ran");
+}
+
+static void note_change(const struct job *job, const char *detail)
+{
+    POOL_PUSH(job->pool, &job->result->denials, (struct denial){"session", detail, "session"});
+}
+
+static bool store(const struct backend *backend, struct sandbox *sandbox, const struct job *job,
+                  struct error *err)
+{
+    struct session_step *step = job->step;
+    const struct harvest_order order = {true, .max_bytes = job->policy->sessions.max_bytes,
+                                        .max_count = job->policy->sessions.max_files};
+    CLEANUP(draft_free)
+    struct draft draft = {
+        session_open_draft(&step->session), {&job->provisions.secrets}, step->inline_code};
+    if (draft.fd < 0)
+        return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
+    struct pack_reader reader = {&order, draft_begin(&draft)};
+    struct session_facts next;
+    if (!backend->harvest(sandbox, &reader, err) ||
+        !check_whole(job, draft.withheld | reader.unlisted.causes, err) ||
+        !settle_facts(job, &next, err) ||
+        !draft_finish(job->pool, &draft, &next, &step->merge_base, err))
+        return false;
+    if (!session_keep_draft(&step->session))
+        return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
+    step->facts = next;
+    if (step->expired_at_ms)
+        (void)!expired_forget(&step->session); /* sbx-reap does so in time */
+    if (draft.withheld)
+        note_change(job, "the workspace's FIFOs and sockets were left out of the session");
+    if (draft.redactor.has_masked)
+        note_change(job, "a credential of this run was masked in the session's files");
+    return true;
+}
+
+void step_save(const struct backend *backend, struct sandbox *sandbox, const struct job *job)
+{
+    struct result *result = job->result;
+    struct error err;
+    if (!job->step || result->ending.reason != REASON_EXITED)
+        return;
+    result->session.is_saved = store(backend, sandbox, job, &err);
+    if (!result->session.is_saved)
+        error_set(&result->ending,
+                  err.reason == REASON_SESSION_SIZE ? err.reason : REASON_SESSION_LOST,
+                  "the program exited with code %d, but its workspace was not kept: %.600s; "
+                  "session %s is as it was before this step",
+                  result->exit_code, err.message, job->step->facts.name);
+}
+
+static void add_to_message(struct result *result, const char *clause)
+{
+    const struct error ending = result->ending;
+    error_set(&result->ending, ending.reason, "%s; %s", ending.message, clause);
+}
+
+static void complete_result(const struct job *job)
+{
+    const struct session_step *step = job->step;
+    struct result *result = job->result;
+    if (step->expired_at_ms) {
+        const char *clause =
+            pool_printf(job->pool, "session %s had expired at %s, so this step started empty",
+                        step->facts.name, timestamp_format(step->expired_at_ms).text);
+        add_to_message(result, clause);
+        strings_add(job->pool, &result->warnings, clause);
+    }
+    if (result->usage.memory_peak_bytes >= 0)
+        result->usage.memory_peak_bytes += step->restored_bytes;
+    if (step->restored_bytes && result->ending.reason == REASON_MEMORY) {
+        const int64_t left = job->contract->request.limits.of[LIMIT_MEMORY];
+        add_to_message(
+            result, pool_printf(job->pool, "that is what the session's files, at %s, leave of %s",
+                                quantity_format(step->restored_bytes, UNIT_BYTES).text,
+                                quantity_format(left + step->restored_bytes, UNIT_BYTES).text));
+    }
+}
+
+bool step_end(const struct job *job, struct error *err)
+{
+    const struct session_step *step = job->step;
+    if (!step)
+        return true;
+    const struct session_facts *facts = &step->facts;
+    struct session_outcome *outcome = &job->result->session;
+    *outcome = (struct session_outcome){facts->name,         outcome->is_resumed, outcome->is_saved,
+                                        facts->steps,        facts->size,         facts->files,
+                                        facts->expires_at_ms};
+    complete_result(job);
+    if (!session_drop_draft(&step->session))
+        return fail_errno(err, REASON_STATE, "cannot remove the session's draft");
+    return record(job, facts->steps > 0 ? SESSION_SUSPENDED : SESSION_DESTROYED, err) &&
+           (session_wipe_note(&step->session) ||
+            fail_errno(err, REASON_STATE, "cannot mark the session's step as ended"));
+}
+
+void step_close(const struct job *job)
+{
+    if (job->step)
+        session_unlock(&job->step->session);
+}

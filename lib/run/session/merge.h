@@ -1,0 +1,31 @@
+/* A step's workspace: a three-way merge, file by file, of what the session holds and what the
+ * contract gives. sbx-sessions(7) has the table of outcomes. */
+#pragma once
+
+#include "contract/seal/contract.h"
+#include "run/session/merge_base.h"
+
+struct merge_sides {
+    const struct files *kept; /* in the order of a pack */
+    int64_t kept_at_ms;
+    const struct merge_base *merge_base;
+    const struct contract *contract;
+    bool is_approved; /* then the files that the approver saw are the ones that run */
+};
+
+struct merge {
+    struct files files;  /* all but the contract's inputs; none lies beneath a link */
+    struct files inputs; /* the contract's, but for their times */
+    struct merge_base merge_base;
+    int64_t restored_bytes; /* the memory of the files that only the session has, less packages */
+
+    const char *conflict_dir;
+    struct strings conflicts; /* the session's versions of these are in `conflict_dir` */
+    struct strings revived;   /* deleted in the session, changed on the host */
+    struct strings deleted;   /* deleted on the host, unchanged in the session */
+    struct strings orphaned;  /* deleted on the host, changed in the session */
+    bool has_edited_entrypoint;
+};
+
+MUST_USE bool session_merge(struct pool *pool, const struct merge_sides *sides, struct merge *out,
+                            struct error *err);

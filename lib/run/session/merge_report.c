@@ -1,0 +1,40 @@
+#include "run/session/merge_report.h"
+
+#include "core/base/text.h"
+
+static void tell(struct pool *pool, struct strings paths, const char *what,
+                 struct strings *warnings)
+{
+    enum { NAMED_MAX = 20 };
+    if (paths.count == 0)
+        return;
+    strings_sort(&paths);
+    AUTO_BUF struct buf text = {0};
+    buf_printf(&text, "session: %s: ", what);
+    for (size_t i = 0; i < MIN(paths.count, NAMED_MAX); i++) {
+        buf_add_text(&text, i > 0 ? ", " : "");
+        text_add_quoted(&text, bytes_of(paths.items[i]));
+    }
+    if (paths.count > NAMED_MAX)
+        buf_printf(&text, " and %zu more", paths.count - NAMED_MAX);
+    strings_add(pool, warnings, buf_keep(&text, pool).data);
+}
+
+void merge_report(struct pool *pool, const struct merge *merge, struct strings *warnings)
+{
+    if (merge->conflict_dir)
+        tell(pool, merge->conflicts,
+             pool_printf(pool,
+                         "this step's files conflict with what the session had changed, whose "
+                         "versions were moved to %s/",
+                         merge->conflict_dir),
+             warnings);
+    tell(pool, merge->revived, "deleted in the session but changed on the host, and so put back",
+         warnings);
+    tell(pool, merge->deleted, "deleted on the host, and so in the session too", warnings);
+    tell(pool, merge->orphaned, "deleted on the host but changed in the session, and so kept",
+         warnings);
+    if (merge->has_edited_entrypoint)
+        strings_add(pool, warnings,
+                    "session: an earlier step changed the entrypoint, and that version runs");
+}

@@ -1,0 +1,187 @@
+/* The runner's side. */
+#include "sandbox/jail/jail.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/os/fd.h"
+#include "sandbox/jail/fd_passing.h"
+#include "sandbox/jail/inside.h"
+
+enum { FIRST_UNUSED_ID = 0x70000000, NOBODY = 65534 };
+
+static bool write_map(int process, const char *file, unsigned host_id)
+{
+    char line[32];
+    (void)snprintf(line, sizeof line, "%d %u 1", JAIL_ID, host_id);
+    return file_write_text(process, file, line);
+}
+
+/* /proc belongs to the host's root, under whatever number. One that is not mapped shows as nobody.
+ */
+static bool is_host_root(void)
+{
+    struct stat proc;
+    return stat("/proc", &proc) != 0 || (proc.st_uid == geteuid() && proc.st_uid != NOBODY);
+}
+
+/* For root, a uid that owns nothing and that no other run has, or failing that, nobody's. */
+static bool map_user(pid_t init, char *order)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d", init);
+    AUTO_FD int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (process < 0)
+        return false;
+
+    const unsigned others[] = {FIRST_UNUSED_ID + (unsigned)init, NOBODY};
+    *order = ORDER_CHANGE_USER;
+    for (size_t i = 0; geteuid() == 0 && i < LEN(others); i++)
+        if (write_map(process, "uid_map", others[i]))
+            return write_map(process, "gid_map", others[i]);
+    errno = EPERM;
+    if (is_host_root())
+        return false;
+
+    *order = ORDER_KEEP_USER;
+    return file_write_text(process, "setgroups", "deny") &&
+           write_map(process, "uid_map", geteuid()) && write_map(process, "gid_map", getegid());
+}
+
+static pid_t clone_init(const struct jail_plan *plan, int control, int runner_stat, int *pidfd)
+{
+    /* The program makes the network and cgroup namespaces itself. */
+    const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
+                                CLONE_NEWUTS | CLONE_PIDFD | SIGCHLD;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all); /* for good in init, which must never run the runner's handlers */
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, pidfd, NULL, NULL);
+    if (pid == 0)
+        init_main(plan, control, runner_stat);
+    int cause = errno;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = cause;
+    return pid;
+}
+
+static void send_order(const struct jail *jail, char order)
+{
+    /* If init is gone, its last report or its silence says so. */
+    (void)send(jail->control, &order, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static bool fail_step(struct jail_report *failure, const char *step)
+{
+    *failure = failure_report(step, NULL, errno);
+    return false;
+}
+
+bool jail_start(const struct jail_plan *plan, struct jail *jail, struct jail_report *failure)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return fail_step(failure, "make a socket pair");
+    jail->control = ends[0];
+    AUTO_FD int far_end = ends[1];
+
+    AUTO_FD int own_stat = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
+    if (own_stat < 0)
+        return fail_step(failure, "open /proc/thread-self/stat");
+    int pidfd = -1;
+    pid_t init = clone_init(plan, far_end, own_stat, &pidfd);
+    if (init < 0)
+        return fail_step(failure, JAIL_STEP_NAMESPACES);
+    jail->pidfd = pidfd;
+    char order;
+    if (map_user(init, &order)) {
+        send_order(jail, order);
+        return true;
+    }
+    /* An init that has already failed cannot be mapped, and its report has the first cause. */
+    const int cause = errno;
+    if (!jail_receive(jail, failure) || failure->event != JAIL_FAILED)
+        *failure = failure_report(JAIL_STEP_MAP, NULL, cause);
+    return false;
+}
+
+bool jail_receive(struct jail *jail, struct jail_report *report)
+{
+    struct passed_fds passed;
+    const int *fds = passed.items;
+    ssize_t len;
+    do { /* An order that init never read shows as a reset, ahead of its last reports. */
+        len = fds_receive(jail->control, (struct iovec){report, sizeof *report}, MSG_DONTWAIT,
+                          &passed);
+        if (len == sizeof jail->denials)
+            memcpy(&jail->denials, report, sizeof jail->denials);
+    } while (len == sizeof jail->denials || (len < 0 && errno == ECONNRESET));
+    if (len < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+
+    if (len != sizeof *report) {
+        *report = (struct jail_report){.event = JAIL_GONE};
+    } else if (report->event == JAIL_READY || report->event == JAIL_LISTENING) {
+        if (passed.count != (report->event == JAIL_READY ? REPORT_FDS_MAX : 1)) {
+            *report = failure_report("watch the sandbox", NULL, EMFILE);
+            return true;
+        }
+        if (report->event == JAIL_READY) {
+            jail->proc_fd = fds[0];
+            jail->disk_fd = fds[1];
+            jail->home_fd = fds[2];
+        } else {
+            jail->listener = fds[0];
+        }
+    }
+    return true;
+}
+
+void jail_pause(const struct jail *jail, bool is_paused)
+{
+    send_order(jail, is_paused ? ORDER_PAUSE : ORDER_RESUME);
+}
+
+void jail_kill(const struct jail *jail)
+{
+    if (jail->pidfd >= 0)
+        (void)syscall(SYS_pidfd_send_signal, jail->pidfd, SIGKILL, NULL, 0);
+}
+
+bool jail_wait(struct jail *jail, int timeout_ms)
+{
+    const int64_t deadline_ms = steady_ms() + timeout_ms;
+    while (jail->pidfd >= 0) {
+        int ready =
+            poll(&(struct pollfd){jail->pidfd, POLLIN, 0}, 1, poll_timeout_until(deadline_ms));
+        if (ready == 0)
+            return false;
+        if (ready > 0) {
+            (void)waitid(P_PIDFD, (id_t)jail->pidfd, &(siginfo_t){0}, WEXITED);
+            fd_close(&jail->pidfd);
+        }
+    }
+    return true;
+}
+
+void jail_close(struct jail *jail)
+{
+    fd_close(&jail->pidfd);
+    fd_close(&jail->control);
+    fd_close(&jail->proc_fd);
+    fd_close(&jail->disk_fd);
+    fd_close(&jail->home_fd);
+    fd_close(&jail->listener);
+}

@@ -1,0 +1,145 @@
+/* From clone to execve. Three processes take part:
+ *
+ *   runner    makes the plan, starts init, and maps its user. It stays outside.
+ *   init      is process 1. It builds the root, reaps, and reports. It is in no cgroup of the
+ *             program's, so no limit can stall it; when it dies the kernel kills all the others.
+ *   program   locks itself down while init builds the root, and then executes the command.
+ *
+ * The runner may have threads, so the other two allocate nothing: they only apply the plan. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/base/list.h"
+#include "sandbox/workspace/files.h"
+
+#define JAIL_WORKSPACE "/workspace"
+#define JAIL_HOME "/home/sandbox"
+#define JAIL_HOSTNAME "sandbox"
+enum { JAIL_ID = 1000 }; /* the program's uid and gid, as it sees them */
+
+enum view_kind {
+    VIEW_BIND,          /* `source` on the host, read-only */
+    VIEW_BIND_IF_THERE, /* the same, where the host has it */
+    VIEW_DEVICE,
+    VIEW_LINK,   /* a symbolic link to `source` */
+    VIEW_TEXT,   /* a file that holds `source` */
+    VIEW_FOLDER, /* an empty one, for a path to lead through; other entries may lie beneath it */
+};
+
+struct view_entry {
+    enum view_kind kind;
+    const char *path; /* absolute, and beneath no other entry */
+    const char *source;
+    int tree_fd; /* init's own */
+    size_t size; /* of a VIEW_TEXT that may hold NUL; otherwise 0 */
+};
+
+/* All that the root holds, apart from /proc, /dev/pts and the writable places. */
+struct view {
+    struct view_entry *items;
+    size_t count;
+};
+
+enum { JAIL_V1_CGROUPS_MAX = 4 };
+
+struct jail_cgroups {
+    int v2_dir; /* or -1 */
+    int v1_tasks[JAIL_V1_CGROUPS_MAX];
+    size_t v1_count;
+};
+
+struct jail_plan {
+    struct view view;
+    const struct files *files;
+    const struct files *inputs;
+    int64_t workspace_bytes; /* on top of the files and inputs */
+    int64_t workspace_files;
+
+    struct strings argv; /* the first is looked up in the PATH of `env`, inside */
+    struct strings env;
+    int stdio[3];
+    bool has_ip_sockets;               /* in a pod, whose filter otherwise refuses them */
+    const struct endpoints *endpoints; /* that lead to the proxy; NULL: it has none */
+
+    struct jail_cgroups cgroups;
+    bool has_memory_cgroup;
+    bool is_sampled; /* the runner will read proc_fd, so nothing may hide there */
+    int64_t open_files;
+    int64_t tasks; /* for RLIMIT_NPROC; 0 where a cgroup counts them */
+    int landlock_abi;
+    pid_t relay; /* in a pod: the process that holds its stream open */
+
+    /* init ends the program by itself, should the runner be stopped. */
+    int64_t deadline_ms; /* on the steady clock */
+    int64_t run_ms;      /* from the program's start */
+};
+
+enum jail_event {
+    JAIL_READY,     /* the root is built; brings proc_fd, disk_fd and home_fd */
+    JAIL_LISTENING, /* brings one endpoint's socket, before or after JAIL_READY */
+    JAIL_FAILED,    /* the program never ran */
+    JAIL_ENDED,     /* the main process did */
+    JAIL_EXPIRED,   /* init's deadline passed */
+    JAIL_GONE,      /* init has died */
+};
+
+/* Each names what could not be done, after "cannot". */
+#define JAIL_STEP_NAMESPACES "create namespaces"
+#define JAIL_STEP_MAP "map the sandbox's user"
+#define JAIL_STEP_NETWORK "isolate the network"
+#define JAIL_STEP_ENTER "enter the new root"
+#define JAIL_STEP_PROC "mount /proc"
+#define JAIL_STEP_EXPOSE "expose"
+#define JAIL_STEP_CGROUP "start a process in its cgroup"
+#define JAIL_STEP_EXECUTE "execute"
+
+struct jail_report {
+    enum jail_event event;
+
+    char step[48]; /* JAIL_FAILED */
+    char subject[256];
+    int error;
+
+    int wait_status; /* JAIL_ENDED */
+    bool has_survivors;
+    int64_t cpu_us;         /* of the processes that were waited for */
+    int64_t peak_rss_bytes; /* of the largest of them; 0 if unknown */
+};
+
+struct jail {
+    int pidfd;
+    int control; /* readable when there is a report */
+    int proc_fd; /* the sandbox's /proc */
+    int disk_fd; /* its workspace */
+    int home_fd;
+    int listener;
+    unsigned denials; /* enum monitor_denial bits, as init has reported them so far */
+};
+
+#define JAIL_NONE ((struct jail){-1, -1, -1, -1, -1, -1})
+
+/* The kernel's version of Landlock, or 0 if it has none that is of use. */
+int jail_landlock_abi(void);
+
+/* In a pod the kubelet has built the root, and sbx-agent is init. Its child calls this, which uses
+ * the plan's argv, env, stdio, limits and landlock_abi. `control` gets a JAIL_FAILED report, or is
+ * closed by the execve. */
+_Noreturn void jail_execute_in_pod(const struct jail_plan *plan, int control);
+
+/* Each makes the folders on the way. The file is new, and open for writing. */
+int make_file(int dir, const char *path, mode_t mode);
+MUST_USE bool make_folder(int dir, const char *path);
+MUST_USE bool make_link(int dir, const char *path, const char *target);
+
+/* Returns as soon as init is under way. On failure too, finish with jail_kill and jail_close. */
+MUST_USE bool jail_start(const struct jail_plan *plan, struct jail *jail,
+                         struct jail_report *failure);
+/* Never waits. */
+MUST_USE bool jail_receive(struct jail *jail, struct jail_report *report);
+/* Stops or continues all of the program's processes. */
+void jail_pause(const struct jail *jail, bool is_paused);
+void jail_kill(const struct jail *jail);
+/* Whether init, and so every process, is gone within the time. */
+MUST_USE bool jail_wait(struct jail *jail, int timeout_ms);
+void jail_close(struct jail *jail);

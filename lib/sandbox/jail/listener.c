@@ -1,0 +1,46 @@
+/* The ways out of a sandbox's network. A socket stays in the namespace where it was made, so a
+ * proxy outside can accept on it and still connect from the host's. */
+#include <net/if.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "sandbox/jail/endpoint.h"
+#include "sandbox/jail/inside.h"
+
+/* As an alias of the loopback interface, which `number` tells from the others. */
+static bool add_address(struct ip_endpoint endpoint, size_t number)
+{
+    enum { LETTERS = 26 };
+    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq alias = {.ifr_name = {'l', 'o', ':', (char)('a' + number / LETTERS),
+                                       (char)('a' + number % LETTERS)}};
+    struct sockaddr_in address = endpoint_socket_address(endpoint);
+    memcpy(&alias.ifr_addr, &address, sizeof address);
+    if (fd < 0 || ioctl(fd, SIOCSIFADDR, &alias) != 0)
+        return false;
+    address.sin_addr.s_addr = INADDR_NONE;
+    memcpy(&alias.ifr_netmask, &address, sizeof address);
+    return ioctl(fd, SIOCSIFNETMASK, &alias) == 0;
+}
+
+/* Those in 127/8 are added too: with no address but 127.0.0.1, AI_ADDRCONFIG finds no IPv4. */
+static bool needs_address(const struct endpoints *endpoints, size_t at)
+{
+    for (size_t i = 0; i < at; i++)
+        if (endpoints->items[i].address == endpoints->items[at].address)
+            return false;
+    return endpoints->items[at].address != INADDR_LOOPBACK;
+}
+
+bool hand_out_listener(struct inside *inside)
+{
+    const struct endpoints *endpoints = inside->plan->endpoints;
+    for (size_t i = 0; endpoints && i < endpoints->count; i++) {
+        if (needs_address(endpoints, i) && !add_address(endpoints->items[i], i))
+            return false;
+        AUTO_FD int listener = endpoint_listen(endpoints->items[i]);
+        if (listener < 0 || !report_with_fds(inside, JAIL_LISTENING, &listener, 1))
+            return false;
+    }
+    return true;
+}

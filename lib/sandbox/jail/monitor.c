@@ -1,0 +1,181 @@
+#include "sandbox/jail/monitor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "sandbox/jail/endpoint.h"
+#include "sandbox/jail/pid_list.h"
+
+enum { BATCH = 64, SHORTEST_INTERVAL_MS = 2, LONGEST_INTERVAL_MS = 100 };
+
+struct monitor monitor_start(int proc_fd, int64_t open_files, int notifications)
+{
+    const int64_t now = steady_ms();
+    return (struct monitor){.proc_fd = proc_fd,
+                            .open_files = open_files,
+                            .notifications = notifications,
+                            .resolver = -1,
+                            .gate = -1,
+                            .counters = {-1, -1},
+                            .started_ms = now,
+                            .counters_ms = now + LONGEST_INTERVAL_MS,
+                            .sample_ms = now + SHORTEST_INTERVAL_MS};
+}
+
+void monitor_add_network(struct monitor *monitor, int resolver)
+{
+    monitor->resolver = resolver;
+    AUTO_FD int network = ioctl(resolver, SIOCGSKNS);
+    if (network < 0 || setns(network, CLONE_NEWNET) != 0)
+        return;
+    monitor->counters[0] = openat(monitor->proc_fd, "1/net/snmp", O_RDONLY | O_CLOEXEC);
+    monitor->counters[1] = openat(monitor->proc_fd, "1/net/snmp6", O_RDONLY | O_CLOEXEC);
+}
+
+/* The file begins with a line of names, and a line of as many values. */
+static int64_t column_of(const char *text, const char *name)
+{
+    const char *column = strstr(text, name);
+    const char *value = strchr(text, '\n');
+    for (const char *at = text; column && value && at <= column; at++)
+        if (*at == ' ')
+            value = strchr(value + 1, ' ');
+    return column && value ? strtoll(value, NULL, 10) : -1;
+}
+
+static bool has_lacked_route(const struct monitor *monitor)
+{
+    char v4[1024] = "";
+    char v6[1024] = "";
+    (void)!pread(monitor->counters[0], v4, sizeof v4 - 1, 0);
+    (void)!pread(monitor->counters[1], v6, sizeof v6 - 1, 0);
+    return column_of(v4, " OutNoRoutes ") > 0 || number_after(v6, "Ip6OutNoRoutes") > 0;
+}
+
+/* A query is sent back as its own refusal, so that the look-up fails at once. */
+static void refuse_queries(struct monitor *monitor)
+{
+    enum { HEADER_BYTES = 12, IS_RESPONSE = 0x80, RECURSION_AVAILABLE = 0x80, REFUSED = 5 };
+    for (int i = 0; i < BATCH && monitor->resolver >= 0; i++) {
+        uint8_t message[DNS_MESSAGE_MAX];
+        struct sockaddr_in from;
+        socklen_t size = sizeof from;
+        const ssize_t len = recvfrom(monitor->resolver, message, sizeof message, MSG_DONTWAIT,
+                                     (struct sockaddr *)&from, &size);
+        if (len < 0)
+            return;
+        if (len < HEADER_BYTES || message[2] & IS_RESPONSE)
+            continue;
+        monitor->denials |= DENIED_LOOKUP;
+        message[2] |= IS_RESPONSE;
+        message[3] = RECURSION_AVAILABLE | REFUSED;
+        (void)sendto(monitor->resolver, message, (size_t)len, MSG_DONTWAIT,
+                     (struct sockaddr *)&from, size);
+    }
+}
+
+/* Until then, its descriptors are ours. */
+static bool is_executed(struct monitor *monitor)
+{
+    if (monitor->gate >= 0 && poll(&(struct pollfd){monitor->gate, POLLIN}, 1, 0) == 1)
+        fd_close(&monitor->gate);
+    return monitor->gate < 0;
+}
+
+static bool holds(const struct monitor *monitor, pid_t process, int64_t fd)
+{
+    char path[48];
+    struct stat link;
+    (void)snprintf(path, sizeof path, "%d/fd/%d", process, (int)fd);
+    return fstatat(monitor->proc_fd, path, &link, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* The last alone says nothing: a shell moves its script there. */
+static void look_at_descriptors(struct monitor *monitor, pid_t process)
+{
+    const int64_t last = monitor->open_files - 1;
+    if (monitor->denials & DENIED_OPEN_FILES || !is_executed(monitor))
+        return;
+    for (int64_t fd = last - 1; fd >= monitor_first_fd(monitor->open_files); fd--)
+        if (!holds(monitor, process, fd))
+            return;
+    monitor->denials |= holds(monitor, process, last) ? DENIED_OPEN_FILES : DENIED_OPEN_FILES_PAIR;
+}
+
+static void answer_notifications(struct monitor *monitor)
+{
+    struct pollfd waiting = {monitor->notifications, POLLIN};
+    for (int i = 0; i < BATCH && waiting.fd >= 0 && poll(&waiting, 1, 0) == 1; i++) {
+        if (waiting.revents & POLLHUP) { /* no process is left */
+            fd_close(&monitor->notifications);
+            return;
+        }
+        struct seccomp_notif call = {0};
+        if (ioctl(waiting.fd, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
+            continue;
+        struct seccomp_notif_resp answer = {.id = call.id};
+        if (call.data.nr == SYS_close) {
+            look_at_descriptors(monitor, (pid_t)call.pid);
+            answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+        } else {
+            const bool is_plain = call.data.args[1] == SOCK_STREAM && call.data.args[2] == 0;
+            monitor->denials |= is_plain ? DENIED_IP_PROBE : DENIED_IP_SOCKET;
+            answer.error = -EACCES;
+        }
+        (void)ioctl(waiting.fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+    }
+}
+
+static void sample_descriptors(struct monitor *monitor)
+{
+    struct pid_list processes = pid_list_open(monitor->proc_fd, ".");
+    for (pid_t process; (process = pid_list_next(&processes));)
+        if (process != 1)
+            look_at_descriptors(monitor, process);
+    fd_close(&processes.fd);
+}
+
+static void read_counters(struct monitor *monitor)
+{
+    if (has_lacked_route(monitor))
+        monitor->denials |= DENIED_ROUTE;
+    monitor->counters_ms = steady_ms() + LONGEST_INTERVAL_MS;
+}
+
+void monitor_finish(struct monitor *monitor, bool has_survivors)
+{
+    refuse_queries(monitor);
+    read_counters(monitor);
+    if (has_survivors)
+        sample_descriptors(monitor);
+}
+
+int64_t monitor_check(struct monitor *monitor)
+{
+    answer_notifications(monitor);
+    refuse_queries(monitor);
+    const int64_t now = steady_ms();
+    if (now >= monitor->sample_ms) {
+        sample_descriptors(monitor);
+        if (now >= monitor->counters_ms)
+            read_counters(monitor);
+        /* A short run is sampled often, and a long one cheaply. */
+        const int64_t interval_ms = (now - monitor->started_ms) / 16;
+        monitor->sample_ms =
+            steady_ms() + MIN(MAX(interval_ms, SHORTEST_INTERVAL_MS), LONGEST_INTERVAL_MS);
+    }
+    return monitor->sample_ms;
+}

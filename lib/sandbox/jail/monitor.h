@@ -1,0 +1,48 @@
+/* The kernel's evidence of the denials that no cgroup counts. Process 1 gathers it, and nothing
+ * here allocates. No limit depends on it.
+ *
+ * The kernel keeps no count of EMFILE, so the evidence is a process that holds all of its highest
+ * descriptors. That is sampled, and seccomp also reports each close(2) of one of them. */
+#pragma once
+
+#include "core/base/macros.h"
+
+/* Bits that can share a word with the agent's other denials. */
+enum monitor_denial {
+    DENIED_OPEN_FILES = 1 << 8,
+    DENIED_OPEN_FILES_PAIR = 1 << 9, /* one was free, which is too few for pipe(2) */
+    DENIED_ROUTE = 1 << 10,
+    DENIED_LOOKUP = 1 << 11,
+    DENIED_IP_SOCKET = 1 << 12,
+    DENIED_IP_PROBE = 1 << 13, /* such a socket as a JVM makes to learn whether there is IPv4 */
+};
+
+struct monitor {
+    int proc_fd;
+    int64_t open_files;
+    int notifications; /* seccomp's; -1 where the kernel has none to give */
+    int resolver;      /* a UDP socket in the program's network namespace, or -1 */
+    int gate;          /* ends once the program is executed; then -1 */
+    int counters[2];   /* of that namespace, for IPv4 and IPv6 */
+
+    int64_t started_ms;
+    int64_t sample_ms;
+    int64_t counters_ms;
+    unsigned denials;
+};
+
+/* The lowest descriptor that is watched. */
+static inline int64_t monitor_first_fd(int64_t open_files)
+{
+    return open_files - MIN(open_files / 2, 16);
+}
+
+/* `notifications` and `resolver` are the caller's to poll. */
+struct monitor monitor_start(int proc_fd, int64_t open_files, int notifications);
+/* For init, which enters the network namespace of `resolver`. */
+void monitor_add_network(struct monitor *monitor, int resolver);
+
+/* Answers what is waiting, and samples if that is due. Returns when it next is. */
+int64_t monitor_check(struct monitor *monitor);
+/* For init, once the main process has ended. */
+void monitor_finish(struct monitor *monitor, bool has_survivors);

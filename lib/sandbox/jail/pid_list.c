@@ -1,0 +1,29 @@
+#include "sandbox/jail/pid_list.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct pid_list pid_list_open(int dir, const char *path)
+{
+    return (struct pid_list){.fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+}
+
+pid_t pid_list_next(struct pid_list *list)
+{
+    for (;;) {
+        if (list->at == list->len) {
+            const long len = syscall(SYS_getdents64, list->fd, list->entries, sizeof list->entries);
+            if (len <= 0)
+                return 0;
+            list->at = 0;
+            list->len = (size_t)len;
+        }
+        const struct dirent64 *entry = (const void *)(list->entries + list->at);
+        list->at += entry->d_reclen;
+        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0)
+            return pid;
+    }
+}

@@ -1,0 +1,239 @@
+/* The program's process, from its fork until it executes the command. */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/magic.h>
+#include <net/if.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "sandbox/jail/endpoint.h"
+#include "sandbox/jail/fd_passing.h"
+#include "sandbox/jail/inside.h"
+
+static bool isolate_network(struct inside *inside)
+{
+    if (unshare(CLONE_NEWNET) != 0)
+        return false;
+    const int fd = inside->resolver = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    const struct sockaddr_in dns = endpoint_socket_address(ENDPOINT_DNS);
+    /* Where there is a proxy, that is the resolver. */
+    return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0 &&
+           (inside->plan->endpoints || bind(fd, (const struct sockaddr *)&dns, sizeof dns) == 0);
+}
+
+/* A runner's real-time priority would put the program beyond any CPU limit. */
+static bool leave_real_time(struct inside *inside)
+{
+    (void)inside;
+    const int policy = sched_getscheduler(0);
+    return (policy != SCHED_FIFO && policy != SCHED_RR) ||
+           sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) == 0;
+}
+
+/* A thread that moves itself takes no global lock, and so waits for no grace period. */
+static bool join_cgroups(struct inside *inside)
+{
+    const struct jail_cgroups *cgroups = &inside->plan->cgroups;
+    for (size_t i = 0; i < cgroups->v1_count; i++)
+        if (write(cgroups->v1_tasks[i], "0", 1) != 1)
+            return false;
+    return unshare(CLONE_NEWCGROUP) == 0;
+}
+
+/* All of the plan's are above 2, since the runner keeps its own standard descriptors open. */
+static bool seal_descriptors(struct inside *inside)
+{
+    enum { ONLY_ON_EXEC = 1 << 2 };
+    int *const kept[] = {&inside->control, &inside->gate, &inside->resolver};
+    for (size_t i = 0; i < LEN(kept); i++) {
+        if (*kept[i] < 0)
+            continue;
+        const int copy = fcntl(*kept[i], F_DUPFD_CLOEXEC, 3);
+        if (copy < 0)
+            return false;
+        *kept[i] = copy;
+    }
+    for (int fd = 0; fd < 3; fd++)
+        if (dup2(inside->plan->stdio[fd], fd) != fd)
+            return false;
+    return syscall(SYS_close_range, 3, ~0U, ONLY_ON_EXEC) == 0;
+}
+
+static bool leave_group(struct inside *inside)
+{
+    (void)inside;
+    return setpgid(0, 0) == 0;
+}
+
+static bool forbid_new_privileges(struct inside *inside)
+{
+    (void)inside;
+    unsigned long capability = 0;
+    while (prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0)
+        capability++;
+    return errno == EINVAL && capability > CAP_SYS_ADMIN &&
+           prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0;
+}
+
+static bool hand_over_to_monitor(struct inside *inside)
+{
+    const int fds[] = {inside->resolver, inside->notifications};
+    return fds_send(inside->gate, (struct iovec){&(char){0}, 1}, fds,
+                    inside->notifications < 0 ? 1 : 2);
+}
+
+static bool await_root(struct inside *inside)
+{
+    return read(inside->gate, &inside->user_order, 1) == 1 && chdir(JAIL_WORKSPACE) == 0;
+}
+
+static bool drop_capabilities(struct inside *inside)
+{
+    (void)inside;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    return syscall(SYS_capset, &header, none) == 0;
+}
+
+static bool set_limits(struct inside *inside)
+{
+    const struct jail_plan *plan = inside->plan;
+    /* init has the same uid, and counts as a task. */
+    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) && cap_limit(RLIMIT_NICE, 0) &&
+           cap_limit(RLIMIT_RTPRIO, 0) &&
+           (!plan->tasks || cap_limit(RLIMIT_NPROC, (rlim_t)plan->tasks + 1));
+}
+
+static bool verify(struct inside *inside)
+{
+    (void)inside;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    struct statfs root;
+    if (syscall(SYS_capget, &header, held) != 0 || statfs("/", &root) != 0)
+        return false;
+    errno = EPERM;
+    return !held[0].permitted && !held[1].permitted && getuid() == JAIL_ID &&
+           geteuid() == JAIL_ID && root.f_type == TMPFS_MAGIC && (root.f_flags & ST_RDONLY) &&
+           prctl(PR_GET_NO_NEW_PRIVS, 0UL, 0UL, 0UL, 0UL) == 1 &&
+           prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) == 2;
+}
+
+/* A signal that the runner, or whoever started it, ignores would stay ignored. */
+static bool reset_signals(struct inside *inside)
+{
+    (void)inside;
+    /* Not through libc, which will not touch the two that it keeps for itself. */
+    const uint64_t by_default[4] = {0};
+    for (int number = 1; number < NSIG; number++)
+        (void)syscall(SYS_rt_sigaction, number, by_default, NULL, (size_t)NSIG / 8);
+    sigset_t none;
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+}
+
+static bool execute(struct inside *inside)
+{
+    const struct jail_plan *plan = inside->plan;
+    inside->subject = plan->argv.items[0];
+    environ = (char **)plan->env.items;
+    execvp(plan->argv.items[0], (char *const *)plan->argv.items);
+    return false;
+}
+
+void program_main(struct inside *inside)
+{
+    static const struct step steps[] = {
+        /* While init builds the root. */
+        {JAIL_STEP_NETWORK, isolate_network},
+        {"listen for the proxy", hand_out_listener},
+        {"leave real-time scheduling", leave_real_time},
+        {JAIL_STEP_CGROUP, join_cgroups},
+        {"seal the descriptors", seal_descriptors},
+        {"leave init's process group", leave_group},
+        {"reset the signals", reset_signals},
+        {"forbid new privileges", forbid_new_privileges},
+        {"load the seccomp filter", seccomp_apply}, /* it allows all that follows */
+        {"start the monitor", hand_over_to_monitor},
+        {"enter the workspace", await_root},
+        /* In the new root. */
+        {"become the sandbox's user", become_user},
+        {"drop capabilities", drop_capabilities},
+        {"apply Landlock", landlock_apply},
+        {"set resource limits", set_limits}, /* last, since the others open descriptors */
+        {"confirm the lockdown", verify},
+        {JAIL_STEP_EXECUTE, execute},
+    };
+    steps_apply(inside, steps, LEN(steps));
+    _exit(127);
+}
+
+/* The kernel then kills the program for memory before it kills the agent, which can say so. */
+static bool offer_to_oom_killer(struct inside *inside)
+{
+    (void)inside;
+    return file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "1000") || errno == ENOENT;
+}
+
+/* What the pod's object asked for, seen from inside. */
+static bool verify_pod(struct inside *inside)
+{
+    (void)inside;
+    struct statvfs root;
+    errno = EPERM;
+    return statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY) && getuid() != 0 &&
+           geteuid() != 0 && chdir(JAIL_WORKSPACE) == 0;
+}
+
+static bool keep_privileges_off(struct inside *inside)
+{
+    return drop_capabilities(inside) && prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0;
+}
+
+/* The agent is not dumpable, which makes its child's /proc/self root's until the execve. */
+static bool own_proc_folder(struct inside *inside)
+{
+    (void)inside;
+    return prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL) == 0;
+}
+
+/* The agent answers once it has closed its copies of the program's pipes. */
+static bool await_agent(struct inside *inside)
+{
+    char byte = 0;
+    return fds_send(inside->gate, (struct iovec){&byte, 1}, &inside->notifications,
+                    inside->notifications >= 0) &&
+           read(inside->gate, &byte, 1) == 1;
+}
+
+void jail_execute_in_pod(const struct jail_plan *plan, int control)
+{
+    static const struct step steps[] = {
+        {"seal the descriptors", seal_descriptors},
+        {"leave the agent's process group", leave_group},
+        {"reset the signals", reset_signals},
+        {"own /proc/self", own_proc_folder},
+        {"raise the OOM score", offer_to_oom_killer},
+        {"forbid new privileges", keep_privileges_off},
+        {"confirm a read-only root and a user other than root", verify_pod},
+        {"apply Landlock", landlock_apply},
+        {"protect the relay", seccomp_protect_relay},
+        {"load the seccomp filter", seccomp_apply}, /* nobody would answer a close(2) after it */
+        {"start the monitor", await_agent},
+        {"set resource limits", set_limits},
+        {JAIL_STEP_EXECUTE, execute},
+    };
+    struct inside inside = {plan, control, .gate = control, .is_in_pod = true, .resolver = -1};
+    steps_apply(&inside, steps, LEN(steps));
+    _exit(127);
+}

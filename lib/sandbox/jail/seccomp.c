@@ -1,0 +1,69 @@
+/* Loads the filter that the build made from share/syscalls.txt. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "sandbox/jail/inside.h"
+#include "sandbox/jail/monitor.h"
+
+#include "syscall_filters.inc"
+
+#define PROGRAM(filter) ((struct sock_fprog){LEN(filter), (struct sock_filter *)(filter)})
+#define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
+
+/* Puts the calls that the monitor hears of ahead of the filter. A signal can make such a call fail
+ * with EINTR, so they are only those of a program that is refused or nearly so. */
+static int load_with_monitor(const struct inside *inside, const struct sock_fprog *filter)
+{
+    const struct jail_plan *plan = inside->plan;
+    const uint8_t skips_sockets = inside->is_in_pod && !plan->has_ip_sockets ? 0 : 3;
+    const struct sock_filter first[] = {
+        LOAD(arch),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, FILTER_ARCH, 0, 9),
+        LOAD(nr),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_close, 0, 3),
+        LOAD(args[0]),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, (uint32_t)monitor_first_fd(plan->open_files), 0, 5),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, (uint32_t)plan->open_files, 4, 3),
+        /* Not IPv6, which libraries try as they load, to learn whether the host has it. */
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, skips_sockets, 3),
+        LOAD(args[0]),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AF_INET, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+    };
+    struct sock_filter code[LEN(first) + FILTER_LEN_MAX];
+    memcpy(mempcpy(code, first, sizeof first), filter->filter, filter->len * sizeof *code);
+    const struct sock_fprog program = {(unsigned short)(LEN(first) + filter->len), code};
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                        &program);
+}
+
+bool seccomp_apply(struct inside *inside)
+{
+    const struct jail_plan *plan = inside->plan;
+    const struct sock_fprog filter = !plan->has_memory_cgroup ? PROGRAM(filter_without_cgroup)
+                                     : plan->has_ip_sockets   ? PROGRAM(filter_with_ip)
+                                                              : PROGRAM(filter_with_cgroup);
+    /* gVisor has no notifications, and a container may have taken the only listener. */
+    inside->notifications = load_with_monitor(inside, &filter);
+    return inside->notifications >= 0 ||
+           syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) == 0;
+}
+
+/* It has the program's uid, and the kernel would kill it for a limit that the program set. */
+bool seccomp_protect_relay(struct inside *inside)
+{
+    const struct sock_filter code[] = {
+        LOAD(nr),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prlimit64, 0, 3),
+        LOAD(args[0]),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)inside->plan->relay, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &PROGRAM(code)) == 0;
+}

@@ -1,0 +1,55 @@
+/* What init and the program both do. */
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "sandbox/jail/fd_passing.h"
+#include "sandbox/jail/inside.h"
+
+struct jail_report failure_report(const char *step, const char *subject, int error)
+{
+    struct jail_report report = {.event = JAIL_FAILED, .error = error};
+    memcpy(report.step, step, strnlen(step, sizeof report.step - 1));
+    if (subject)
+        memcpy(report.subject, subject, strnlen(subject, sizeof report.subject - 1));
+    return report;
+}
+
+bool report_with_fds(const struct inside *inside, enum jail_event event, const int fds[],
+                     size_t count)
+{
+    struct jail_report report = {.event = event};
+    return fds_send(inside->control, (struct iovec){&report, sizeof report}, fds, count);
+}
+
+void steps_apply(struct inside *inside, const struct step steps[], size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        inside->subject = NULL;
+        if (steps[i].apply(inside))
+            continue;
+        struct jail_report report = failure_report(steps[i].name, inside->subject, errno);
+        (void)send(inside->control, &report, sizeof report, MSG_NOSIGNAL);
+        _exit(127);
+    }
+}
+
+/* Not through libc, which would signal threads that exist only in the runner. */
+bool become_user(struct inside *inside)
+{
+    if (inside->user_order == ORDER_CHANGE_USER && syscall(SYS_setgroups, 0, NULL) != 0)
+        return false;
+    return syscall(SYS_setresgid, JAIL_ID, JAIL_ID, JAIL_ID) == 0 &&
+           syscall(SYS_setresuid, JAIL_ID, JAIL_ID, JAIL_ID) == 0;
+}
+
+bool cap_limit(__rlimit_resource_t resource, rlim_t most)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0)
+        return false;
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
+    return setrlimit(resource, &limit) == 0;
+}

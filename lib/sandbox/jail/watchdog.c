@@ -1,0 +1,83 @@
+#include "sandbox/jail/watchdog.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/os/fd.h"
+#include "sandbox/jail/pid_list.h"
+
+enum { CALM_MS = 100, BLOCKED_MS = 5, CHECKS_BEFORE_PAUSE = 20 };
+
+/* The letter that ps(1) shows. The name before it can hold anything. */
+static char state_of(int stat_fd)
+{
+    char text[128] = "";
+    const char *name_end = pread(stat_fd, text, sizeof text - 1, 0) > 0 ? strrchr(text, ')') : NULL;
+    return (char)(name_end && name_end[1] ? name_end[2] : '?');
+}
+
+/* A process can hide which call it is in. */
+static bool may_hold_pipe(int threads, pid_t thread)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "%d/stat", thread);
+    AUTO_FD int stat_fd = openat(threads, path, O_RDONLY | O_CLOEXEC);
+    if (!strchr("SD", state_of(stat_fd)))
+        return false;
+    char text[256];
+    (void)snprintf(path, sizeof path, "%d/syscall", thread);
+    if (!file_read_text(threads, path, text, sizeof text))
+        return true;
+    const long call = strtol(text, NULL, 10);
+    return call == SYS_splice || call == SYS_sendfile || call == SYS_tee;
+}
+
+/* SIGSTOP cannot be blocked, and SIGCONT takes it back. */
+static void interrupt_threads(int proc_fd, pid_t process)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "%d/task", process);
+    struct pid_list threads = pid_list_open(proc_fd, path);
+    for (pid_t thread; (thread = pid_list_next(&threads));)
+        if (may_hold_pipe(threads.fd, thread) && syscall(SYS_tgkill, process, thread, SIGSTOP) == 0)
+            (void)kill(process, SIGCONT);
+    fd_close(&threads.fd);
+}
+
+static void interrupt_processes(int proc_fd)
+{
+    struct pid_list processes = pid_list_open(proc_fd, ".");
+    for (pid_t process; (process = pid_list_next(&processes));)
+        if (process != 1)
+            interrupt_threads(proc_fd, process);
+    fd_close(&processes.fd);
+}
+
+static bool is_pausing(const struct watchdog *watchdog)
+{
+    return watchdog->is_runners && watchdog->blocked_checks == CHECKS_BEFORE_PAUSE;
+}
+
+/* A holder that is woken all the time, and starved by its own threads, is never seen asleep. A
+ * pause interrupts it too, and leaves it the CPU. */
+int64_t watchdog_check(struct watchdog *watchdog, int proc_fd)
+{
+    if (steady_ms() < watchdog->next_ms)
+        return watchdog->next_ms;
+    const bool is_blocked = state_of(watchdog->reader_stat) == 'D';
+    if (is_pausing(watchdog) && !is_blocked)
+        (void)kill(-1, SIGCONT);
+    watchdog->blocked_checks =
+        is_blocked ? MIN(watchdog->blocked_checks + 1, CHECKS_BEFORE_PAUSE) : 0;
+    if (is_pausing(watchdog))
+        (void)kill(-1, SIGSTOP);
+    else if (watchdog->blocked_checks > 1)
+        interrupt_processes(proc_fd);
+    return watchdog->next_ms = steady_ms() + (is_blocked ? BLOCKED_MS : CALM_MS);
+}

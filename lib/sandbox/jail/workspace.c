@@ -1,0 +1,74 @@
+/* Puts a contract's files and inputs in the workspace. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "core/os/fd.h"
+#include "sandbox/jail/inside.h"
+
+static bool write_file(int dir, const struct file *file, bool is_input, struct timespec now)
+{
+    const struct timespec time = file->stamp.is_set ? file_stamp_time(&file->stamp) : now;
+    const mode_t mode = file_mode(file, is_input);
+    AUTO_FD int fd = make_file(dir, file->path, mode);
+    return fd >= 0 && fd_write_all(fd, file->content.data, file->content.len) &&
+           (!file->stamp.has_mode || fchmod(fd, mode) == 0) &&
+           futimens(fd, (const struct timespec[]){time, time}) == 0;
+}
+
+static bool write_files(struct inside *inside, const struct files *files, bool is_input,
+                        struct timespec now)
+{
+    for (const struct file *file = files->items; file < files->items + files->count; file++) {
+        inside->subject = file->path;
+        if ((file->kind == FILE_FOLDER && !make_folder(inside->disk_fd, file->path)) ||
+            (file->kind == FILE_PLAIN && !write_file(inside->disk_fd, file, is_input, now)))
+            return false;
+    }
+    return true;
+}
+
+bool root_write_files(struct inside *inside)
+{
+    struct timespec now; /* one time for all, so that make(1) does not depend on their order */
+    return clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 &&
+           write_files(inside, inside->plan->files, false, now) &&
+           write_files(inside, inside->plan->inputs, true, now);
+}
+
+static bool write_links(struct inside *inside, const struct files *files)
+{
+    for (const struct file *file = files->items; file < files->items + files->count; file++) {
+        inside->subject = file->path;
+        if (file->kind == FILE_LINK && !make_link(inside->disk_fd, file->path, file->content.data))
+            return false;
+    }
+    return true;
+}
+
+/* init's capabilities take it through a directory of any mode. */
+static bool stamp_links_and_folders(struct inside *inside, const struct files *files)
+{
+    for (const struct file *file = files->items; file < files->items + files->count; file++) {
+        if (file->kind == FILE_PLAIN || !file->stamp.is_set)
+            continue;
+        inside->subject = file->path;
+        const struct timespec time = file_stamp_time(&file->stamp);
+        if (utimensat(inside->disk_fd, file->path, (const struct timespec[]){time, time},
+                      AT_SYMLINK_NOFOLLOW) != 0 ||
+            (file->kind == FILE_FOLDER && file->stamp.has_mode &&
+             fchmodat(inside->disk_fd, file->path, file->stamp.mode, 0) != 0))
+            return false;
+    }
+    return true;
+}
+
+/* They come last, even after the view, so that nothing is made through one. Only then does a
+ * directory keep the time that it is given. */
+bool root_write_links(struct inside *inside)
+{
+    const struct jail_plan *plan = inside->plan;
+    return write_links(inside, plan->files) && write_links(inside, plan->inputs) &&
+           make_folder(inside->disk_fd, "out") && stamp_links_and_folders(inside, plan->files) &&
+           stamp_links_and_folders(inside, plan->inputs);
+}

@@ -1,0 +1,155 @@
+/* What sbx-pod and sbx-agent say to each other. A frame is a type (16 bits), a channel (16), the
+ * length of its payload (32) and the payload, all little-endian. A payload is the numbers of the
+ * type's struct, 64 bits each, and then its text, where it has either.
+ *
+ *   agent     HELLO                              STARTED  DATA, USAGE...  USAGE END
+ *   sbx-pod          FILE DATA... ARGUMENT...  START      DATA, [STOP]
+ *
+ * Then any number of harvests, each on CHANNEL_PACK:
+ *
+ *   agent                                               DATA...        CLOSE or FAILED
+ *   sbx-pod   GLOB... EXCEPTION... BASELINE... HARVEST  ACK..., [STOP]
+ *
+ * The pod knows nothing of its program before these frames. The agent stays until sbx-pod hangs up,
+ * because Kubernetes drops the last output of a process that ends. */
+#pragma once
+
+#include "core/base/macros.h"
+
+enum { WIRE_VERSION = 3 };
+
+enum {
+    FRAME_HEADER_BYTES = 8,
+    FRAME_PAYLOAD_MAX = 256 * 1024,
+    FRAME_CHUNK_BYTES = 64 * 1024,
+    WIRE_ERRNO_MAX = 4095,
+    WIRE_PROBE_MS = 1200, /* past the first retransmission */
+    WIRE_HEARTBEAT_MS = 1000,
+    WIRE_SILENCE_MS = 10000, /* after which either side takes the other for gone */
+};
+
+/* Small enough for JSON, and to be added up. */
+#define FRAME_NUMBER_MAX (INT64_C(1) << 52)
+
+enum frame_type {
+    /* Both ways. */
+    FRAME_HEARTBEAT = 1,
+    FRAME_DATA,    /* the next bytes of a channel */
+    FRAME_ACK,     /* a number: how many more of them were passed on */
+    FRAME_CLOSE,   /* there are no more */
+    FRAME_RELEASE, /* see tunnel.h */
+
+    /* To the agent. */
+    FRAME_FILE = 0x100, /* struct wire_file and a path; its content follows on CHANNEL_FILE */
+    FRAME_ARGUMENT,
+    FRAME_VARIABLE, /* NAME=VALUE */
+    FRAME_START,    /* struct wire_start; obeyed once */
+    FRAME_STOP,
+    FRAME_PROBE,   /* a port and an address, to connect to; only before FRAME_START */
+    FRAME_BALLAST, /* struct wire_ballast; likewise */
+    FRAME_GLOB,    /* of an order's `paths` */
+    FRAME_EXCEPTION,
+    FRAME_HARVEST,  /* struct wire_harvest, which completes the order */
+    FRAME_LISTEN,   /* struct ip_endpoint, to lead to the proxy; only before FRAME_START */
+    FRAME_BASELINE, /* some of the order's `baseline`; see sandbox/workspace/baseline.h */
+
+    /* From the agent. */
+    FRAME_HELLO = 0x200, /* struct wire_hello */
+    FRAME_STARTED,
+    FRAME_FAILED, /* struct wire_failure and what could not be done; the program never ran */
+    FRAME_USAGE,  /* struct wire_usage */
+    FRAME_END,    /* struct wire_end; no process is left, and all output was sent */
+    FRAME_PROBED, /* a number: errno, or 0 if it connected */
+    FRAME_OPEN,   /* struct ip_endpoint: a connection to it, on a free channel of the tunnel */
+    FRAME_BALLASTED,
+};
+
+enum channel {
+    CHANNEL_STDIN,
+    CHANNEL_STDOUT,
+    CHANNEL_STDERR,
+    CHANNEL_FILE,
+    CHANNEL_PACK,
+    CHANNEL_TUNNEL = 0x100
+};
+
+struct wire_hello {
+    int64_t version;
+    int64_t cpu_count;
+    int64_t landlock_abi;
+    int64_t memory_cgroup; /* the version of the cgroup whose limit the agent can see, or 0 */
+    int64_t cpu_cgroup;
+    int64_t has_task_limit; /* RLIMIT_NPROC holds */
+    int64_t may_use_low_ports;
+};
+
+struct wire_ballast {
+    int64_t disk_bytes;
+    int64_t other_bytes; /* of memory, which the disk's take up too */
+};
+
+struct wire_file {
+    int64_t mode;
+    int64_t size;
+    int64_t kind; /* enum file_kind; links come last, and their text is their content */
+    int64_t is_stamped;
+    int64_t modified_s;
+    int64_t modified_ns;
+};
+
+struct wire_start {
+    int64_t run_ms;
+    int64_t cpu_ms; /* 0: no limit */
+    int64_t pids;
+    int64_t open_files;
+    int64_t workspace_files;
+    int64_t has_ip_sockets;
+    int64_t has_stdin_file; /* it was sent as WIRE_STDIN_PATH */
+    int64_t merges_output;
+};
+
+#define WIRE_STDIN_PATH "/home/sandbox/.sbx-stdin"
+
+struct wire_failure {
+    int64_t error;
+    int64_t is_execve;
+};
+
+enum wire_denial { DENIED_PIDS = 1, DENIED_BYTES = 2 };
+
+struct wire_usage {
+    int64_t cpu_ms;
+    int64_t memory_peak_bytes;
+    int64_t pids_peak;
+    int64_t files_peak;
+    int64_t denials;
+};
+
+enum wire_cause {
+    CAUSE_NONE,
+    CAUSE_EXITED,  /* the main process ended, with `wait_status` */
+    CAUSE_STOPPED, /* by FRAME_STOP */
+    CAUSE_WALL_CLOCK,
+    CAUSE_CPU_TIME,
+    CAUSE_MEMORY,
+    CAUSE_FILES,
+    CAUSE_PIDS,       /* only where RLIMIT_NPROC does not hold */
+    CAUSE_TERMINATED, /* the kubelet is stopping the pod */
+    CAUSE_ABANDONED,  /* the heartbeats stopped */
+    CAUSE_COUNT,
+};
+
+struct wire_end {
+    int64_t cause;
+    int64_t wait_status;
+    int64_t summary_key; /* 0: the workspace has no summary; see sandbox/workspace/baseline.h */
+    int64_t summary;
+};
+
+struct wire_harvest {
+    int64_t is_whole;
+    int64_t max_bytes;
+    int64_t max_count;
+    int64_t select; /* enum selection */
+    int64_t baseline_key;
+};

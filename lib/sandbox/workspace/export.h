@@ -1,0 +1,56 @@
+/* Turns a workspace into a pack, a piece at a time. Nothing may still run in the workspace. It
+ * follows no link, and opens nothing but folders and plain files. */
+#pragma once
+
+#include "sandbox/workspace/archive.h"
+
+enum { HARVEST_PIECE_BYTES = 64 * 1024 };
+
+struct harvest_level {
+    int fd;
+    size_t path_len;
+    struct buf names; /* end to end, each with its NUL */
+    const char **sorted;
+    size_t count;
+    size_t next;
+    bool is_unlocked; /* its mode was changed, to get in */
+    unsigned mode;
+};
+
+/* A file that has the path and size of one in the baseline, while it is read to find out. */
+struct comparison {
+    const struct fingerprint *before; /* NULL: there is none under way */
+    struct keyed_hash hash;
+    struct pack_entry entry;
+    bool is_selected;
+};
+
+struct harvest_walk {
+    const struct harvest_order *order;
+    bool is_done; /* the pack is whole */
+
+    struct harvest_level levels[FILES_DEPTH_MAX + 1];
+    size_t depth;
+    size_t name_bytes; /* that the levels hold */
+    int64_t matching_us;
+    char path[PACK_PATH_MAX + 1];
+    int file;
+    int64_t file_left;
+    int64_t bytes;
+    int64_t count;
+    int64_t listed;
+    int64_t left_behind;
+    struct comparison comparison;
+    struct unlisted unlisted;
+};
+
+/* `workspace` may be an O_PATH descriptor. False with errno; either way, free it afterwards. */
+MUST_USE bool harvest_walk_open(struct harvest_walk *walk, int workspace,
+                                const struct harvest_order *order);
+/* Appends at most HARVEST_PIECE_BYTES, or nothing after a stretch of names that are not selected.
+ * False with errno: ETIME if the globs take too long. */
+MUST_USE bool harvest_walk_next(struct harvest_walk *walk, struct buf *out);
+void harvest_walk_free(struct harvest_walk *walk);
+
+/* The whole walk, for a workspace on this host. */
+MUST_USE bool harvest_folder(int workspace, struct pack_reader *reader, struct error *err);

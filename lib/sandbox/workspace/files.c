@@ -1,0 +1,30 @@
+#include "sandbox/workspace/files.h"
+
+#include <string.h>
+
+enum { SECOND_NS = 1000000000 };
+
+int file_compare_paths(const void *a, const void *b)
+{
+    return strcmp(((const struct file *)a)->path, ((const struct file *)b)->path);
+}
+
+unsigned file_mode(const struct file *file, bool is_input)
+{
+    if (file->stamp.has_mode)
+        return file->stamp.mode;
+    if (file->kind == FILE_FOLDER)
+        return 0755;
+    return (is_input ? 0444U : 0644U) | (file->is_executable ? 0111U : 0);
+}
+
+struct file_stamp file_stamp_at(struct timespec modified)
+{
+    const int64_t seconds = MIN(MAX(modified.tv_sec, 0), INT64_MAX / SECOND_NS - 1);
+    return (struct file_stamp){true, .modified_ns = seconds * SECOND_NS + modified.tv_nsec};
+}
+
+struct timespec file_stamp_time(const struct file_stamp *stamp)
+{
+    return (struct timespec){stamp->modified_ns / SECOND_NS, stamp->modified_ns % SECOND_NS};
+}

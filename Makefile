@@ -1,7 +1,7 @@
 # make            build the tools into build/bin
 # make deps       install what the other goals named with it need, or alone, what all need
-# make demo       show a success, a time-out and a contained program
-# make install    under PREFIX and DESTDIR, or the folders of share/packaging/packaging.mk
+# make demo       show a success, a timeout and a contained program
+# make install    under PREFIX and DESTDIR, or the directories of share/packaging/packaging.mk
 # make uninstall  with the same variables
 # make deb        a package for this release of Debian or Ubuntu
 # make dist       a tarball of the source
@@ -99,7 +99,7 @@ UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
 INSIDE_SCRIPTS := $(patsubst share/inside/%,$(BUILD)/gen/inside_%.inc,$(wildcard share/inside/*.*))
-GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc helper_folder.inc \
+GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc helper_dir.inc \
 	build_id.inc python_extensions.inc kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))

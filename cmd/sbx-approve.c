@@ -29,7 +29,7 @@ static bool set_up(const struct cli *cli, const struct paths *paths, struct appr
         return fail(err, REASON_BAD_INPUT, "name your private key with --key");
     if (id && !state_id_is_valid(id))
         return fail(err, REASON_BAD_INPUT,
-                    "--for: expected a state folder's id, which is in its state.json");
+                    "--for: expected a state directory's id, which is in its state.json");
     if (cli->operands.count == 0 && isatty(STDIN_FILENO))
         return fail(err, REASON_BAD_INPUT, "name a file of contracts, or pipe them in");
     if (!private_key_load(paths->key, &approver->key, err) ||
@@ -78,7 +78,7 @@ int main(int argc, char *argv[])
     enum format format = FORMAT_AUTO;
     const struct cli_option options[] = {
         {"key", "KEY", "your Ed25519 private key", .is_single = true, .text = &paths.key},
-        {"for", "ID", "the state folder where it may run; default: your own", .is_single = true,
+        {"for", "ID", "the state directory where it may run; default: your own", .is_single = true,
          .text = &approver.state_id},
         {"yes", NULL, "approve without showing or asking", .flag = &approver.has_decided},
         {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)", .text = &paths.policy},

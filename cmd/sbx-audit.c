@@ -1,4 +1,4 @@
-/* sbx-audit: lists, shows and verifies the evidence in a state folder. */
+/* sbx-audit: lists, shows and verifies the evidence in a state directory. */
 #include <inttypes.h>
 #include <unistd.h>
 

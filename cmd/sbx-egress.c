@@ -16,7 +16,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     struct pool pool = {0};
-    struct proxy proxy = {0};
+    struct proxy_server proxy = {0};
     struct buf certificate = {0};
     struct error err = {0};
     doc_init();

@@ -28,7 +28,7 @@ static void add_options(struct cli *cli, struct linter *linter)
                                           [FORMAT_SARIF] = "sarif",
                                           [FORMAT_GITHUB] = "github"};
     const struct cli_option options[] = {
-        {"scan", NULL, "check each file on its own, also in folders", .flag = &linter->scans},
+        {"scan", NULL, "check each file on its own, also in directories", .flag = &linter->scans},
         {"list-rules", NULL, "show every rule", .flag = &linter->lists_rules},
         {"format", "json|text|sarif|github", "default: text on a terminal, else JSON",
          .choice = &linter->intake.format, .choices = NAMES(formats)},
@@ -52,7 +52,7 @@ static const char *misuse(const struct cli *cli, const struct linter *linter)
                                fitting.items[0]);
     bool has_operands = cli->operands.count + cli->after_dashes.count > 0;
     if (linter->scans)
-        return has_operands ? NULL : "--scan needs a file or a folder";
+        return has_operands ? NULL : "--scan needs a file or a directory";
     return has_operands || linter->intake.format > FORMAT_TEXT
                ? "--list-rules takes no operand, and writes json or text"
                : NULL;

@@ -108,7 +108,7 @@ ROWS
     expect_lines 1
 }
 
-@test "a digest runs once in a state folder, however it is written" {
+@test "a digest runs once in a state directory, however it is written" {
     seal_sample
     capture sbx-run "$contract" <(jq -S '.approvals = []' "$contract")
     expect_status 3

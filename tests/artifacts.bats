@@ -72,7 +72,7 @@ EOF
         == [["exported", 100], ["quarantined", 1000], ["refused", 3]]'
 }
 
-@test "provenance is on disk and in the log, and a repeated id gets a folder of its own" {
+@test "provenance is on disk and in the log, and a repeated id gets a directory of its own" {
     export_shell 'echo first-words >a.txt; echo "#!/bin/sh" >b'
     keep_documents <<<"$(cat "$SBX_STATE_DIR"/provenance/*)"
     expect --slurpfile disk <(cat "$SBX_STATE_DIR"/provenance/*) --slurpfile log "$SBX_STATE_DIR/audit.jsonl" '
@@ -92,7 +92,7 @@ EOF
     [[ -z $(files_in "$SBX_STATE_DIR/drafts") ]]
 }
 
-@test "nothing is written through a link, and a folder that cannot be used costs no contract" {
+@test "nothing is written through a link, and a directory that cannot be used costs no contract" {
     mkdir -p results elsewhere
     ln -s ../elsewhere results/default
     export_shell 'echo a >a.txt'
@@ -100,7 +100,7 @@ EOF
     expect '.reason == "state" and .started_at == null and (.message | contains("is a link"))'
     rm results/default
     capture sbx-run --artifacts-dir results --state-dir results/default/state "$contract"
-    expect '.reason == "state" and (.message | contains("the state folder lies in"))'
+    expect '.reason == "state" and (.message | contains("the state directory lies in"))'
     rm -r results/default
     mkdir results/default
     ln -s ../../elsewhere results/default/e

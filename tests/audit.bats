@@ -7,7 +7,7 @@ load documents
 setup() {
     conformance_setup
     log=$SBX_STATE_DIR/audit.jsonl
-    sbx-contract --pids 99999 -- true >/dev/null 2>&1 || rm "$log" # makes the state folder
+    sbx-contract --pids 99999 -- true >/dev/null 2>&1 || rm "$log" # makes the state directory
 }
 
 teardown() {

@@ -354,7 +354,7 @@ refuses_named() {
     guest rmdir "$(guest eval 'cat /tmp/state-*/runs/*' | jq -r '.resources[]?.path')"
 }
 
-@test "Landlock closes a FIFO in a read-only mount, and still lets files move between folders" {
+@test "Landlock closes a FIFO in a read-only mount, and still lets files move between directories" {
     guest eval 'mkdir /tmp/data && echo readable >/tmp/data/file && mkfifo -m 666 /tmp/data/fifo'
     runs_in . $PLAIN
     use_policy <<<'capabilities: {"data.read:d": {mount: /tmp/data}}'

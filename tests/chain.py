@@ -11,14 +11,14 @@ DEFAULTS = {"kind": "record", "version": 1, "event": "start", "tool": "sbx-run",
 encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 
-def write_log(folder, records, per_segment):
-    current, prev = f"{folder}/audit.jsonl", "0" * 64
-    os.makedirs(f"{folder}/audit", exist_ok=True)
+def write_log(directory, records, per_segment):
+    current, prev = f"{directory}/audit.jsonl", "0" * 64
+    os.makedirs(f"{directory}/audit", exist_ok=True)
     log = open(current, "wb")
     for seq, fields in enumerate(records, 1):
         if seq > 1 and (seq - 1) % per_segment == 0:
             log.close()
-            os.rename(current, f"{folder}/audit/{seq - 1:016}.jsonl")
+            os.rename(current, f"{directory}/audit/{seq - 1:016}.jsonl")
             log = open(current, "wb")
         form = encode({**DEFAULTS, **fields, "seq": seq, "prev": prev}).encode()
         prev = hashlib.sha256(form).hexdigest()

@@ -35,7 +35,7 @@ offered_by_fish() {
         end' "$SBX_TOP/completions/sbx.fish"
 }
 
-# Shells differ in order, in the marks after a folder or an option, and in what stays before "=".
+# Shells differ in order, in the marks after a directory or an option, and in what stays before "=".
 plain() {
     local words
     while read -ra words; do
@@ -45,7 +45,7 @@ plain() {
 
 completes_in() {
     command -v "$1" || unavailable "$1 is not installed"
-    mkdir folder
+    mkdir directory
     touch file.py
     {
         for tool in $(tools); do
@@ -56,9 +56,9 @@ sbx-run --keep|--keep-order
 sbx-run --format |json text
 sbx-run --format=j|json
 sbx-lint --format s|sarif
-sbx-run --raw f|file.py folder
-sbx-run --policy f|file.py folder
-sbx-run --state-dir f|folder
+sbx-run --raw f|file.py directory
+sbx-run --policy f|file.py directory
+sbx-run --state-dir f|directory
 sbx-run --jobs f|f
 sbx-run -j f|f
 sbx-contract main.py -- --form|--form

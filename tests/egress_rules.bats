@@ -180,7 +180,7 @@ PYTHON
     expect_egress "200 web" "200 web" "403 max_total_bytes"
 }
 
-@test "a request ends at its time-out, before its response or within it" {
+@test "a request ends at its timeout, before its response or within it" {
     grant '{timeout: "1m"}'
     probe <<<'ask("GET /")'
     expect_egress "200 web"

@@ -24,7 +24,7 @@ teardown_file() {
     common_teardown_file
 }
 
-# need NAME: waits for that download, and sets $fetched to its folder.
+# need NAME: waits for that download, and sets $fetched to its directory.
 need() {
     fetched=$(flock "$BATS_FILE_TMPDIR/$1" cat "$BATS_FILE_TMPDIR/$1")
     [[ -n $fetched ]] || unavailable "$1: $(tail -n 1 "$BATS_FILE_TMPDIR/$1.log")"
@@ -55,10 +55,10 @@ obeyed() {
     [[ $output == *"succeeded (exited)"*"killed (wall_clock)"*"No space"*"killed (memory)"* ]]
 }
 
-@test "the index links to every folder, and its commands print what it shows" {
+@test "the index links to every directory, and its commands print what it shows" {
     cd "$EXAMPLES"
-    for folder in */; do
-        grep -Eq "\]\(${folder%/}[/)]" README.md
+    for directory in */; do
+        grep -Eq "\]\(${directory%/}[/)]" README.md
     done
     expect_transcript README.md
 }

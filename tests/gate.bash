@@ -10,7 +10,7 @@ make_keys() {
     done
 }
 
-# trust_yaml: also puts the keys into the working folder, where the test may remove them.
+# trust_yaml: also puts the keys into the working directory, where the test may remove them.
 trust_yaml() {
     cp "$KEYS"/*.pem "$KEYS"/*.pub .
     echo "trust: {issuers: [$PWD/ci.pub, $PWD/both.pub],

@@ -132,7 +132,7 @@ at_terminal() {
 }
 
 @test "a critical contract does not start unless its use can be synced" {
-    local bound=() # by the folder's mode, as root is not
+    local bound=() # by the directory's mode, as root is not
     ((EUID != 0)) || bound=(setpriv --bounding-set '-dac_override,-dac_read_search')
     ask_critical && approve_as alice
     mkdir -m 300 "$SBX_STATE_DIR/used"

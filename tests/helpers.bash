@@ -1,7 +1,7 @@
-# What every test file loads. Each test gets a home, a state folder and a working folder of its
+# What every test file loads. Each test gets a home, a state directory and a working directory of its
 # own, and each file ends by validating every document that its tests saw.
 #
-# SBX_BUILD    the build folder; default: build
+# SBX_BUILD    the build directory; default: build
 # SBX_RUNNER   the runner under test; default: sbx-run
 
 bats_require_minimum_version 1.5.0
@@ -100,9 +100,9 @@ eventually() {
 }
 
 # sbx-reap makes none that is named.
-make_state_folder() { sbx-run </dev/null 2>/dev/null || [[ -s $SBX_STATE_DIR/state.json ]]; }
+make_state_directory() { sbx-run </dev/null 2>/dev/null || [[ -s $SBX_STATE_DIR/state.json ]]; }
 
-# The cgroups that runs in this test's state folder recorded and did not remove.
+# The cgroups that runs in this test's state directory recorded and did not remove.
 leftovers() {
     cat "$SBX_STATE_DIR"/runs/* 2>/dev/null | jq -rR 'fromjson? | .resources[]?.path'
 }

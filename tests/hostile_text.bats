@@ -53,7 +53,7 @@ shows_only_text() {
         .[0].locations[0].physicalLocation.artifactLocation.uri == "javascript%3Aa%23b%3F%25.py"'
 }
 
-@test "a file's name is only a name, in the sandbox and in the state folder" {
+@test "a file's name is only a name, in the sandbox and in the state directory" {
     local name
     for name in '-c' '$(id) *.py' "a$STEERING.py" $'a\nb.py'; do
         execute < <(jq -cn --arg name "$name" '{tenant_id: "a..:@", execution_id: "b..:@",

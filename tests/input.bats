@@ -113,7 +113,7 @@ entrypoint: "/usr/bin/id" => entrypoint: "/usr/bin/id" is absolute
 files: [{path: "", content: ""}] => does not name a file
 files: [{path: "a/", content: ""}] => does not name a file
 files: [{path: "a", content: ""}], inputs: [{path: "./a", content: ""}] => a is given twice
-files: [{path: ("a", "a.b", "a/b"), content: ""}] => a is given as a file and as a folder
+files: [{path: ("a", "a.b", "a/b"), content: ""}] => a is given as a file and as a directory
 code: null, entrypoint: "b", files: [{path: "a", content: ""}] => b is not among the files
 code: null, files: [{path: ("a", "b"), content: ""}] => say which file to run
 ROWS
@@ -129,7 +129,7 @@ ROWS
         expect '.labels.n == "1"'
     done
     execute .
-    expect_refusal bad_input "a folder" --dir
+    expect_refusal bad_input "a directory" --dir
     capture sbx-run missing
     expect_refusal bad_input missing "No such file"
     starts_are 0
@@ -281,7 +281,7 @@ ROWS
         expect_refusal bad_input "$text"
     done <<'ROWS'
 31|lint: (reduce range(N) as $i (0; [.]))|nested deeper than the limit of 32
-64|inputs: [{path: ("a/" * (N - 1) + "a"), content: ""}]|64 folders deep
+64|inputs: [{path: ("a/" * (N - 1) + "a"), content: ""}]|64 directories deep
 255|inputs: [{path: ("a" * N), content: ""}]|more than 255 bytes
 1024|inputs: [{path: (("a" * 99 + "/") * 10 + "a" * (N - 1000)), content: ""}]|limit of 1024 bytes
 4096|args: [limit(N; repeat("a"))]|args: more than 4096 entries

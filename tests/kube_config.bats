@@ -75,7 +75,7 @@ kube_with_mount() {
 
 expect_calls() { output=$(<calls) expect_all "$@"; }
 
-@test "k3s: a certificate chain in the file, found in the home folder" {
+@test "k3s: a certificate chain in the file, found in the home directory" {
     need_own_cluster
     unset KUBECONFIG
     mkdir ~/.kube

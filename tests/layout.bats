@@ -10,7 +10,7 @@ setup() {
     unset MAKEFLAGS MAKELEVEL
 }
 
-@test "a folder includes only those on the rows above it" {
+@test "a directory includes only those on the rows above it" {
     run -0 make lint-includes
     while IFS='|' read -r file line complaint; do
         mkdir -p "lib/${file%/*}"

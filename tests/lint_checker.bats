@@ -26,7 +26,7 @@ capabilities:
 EOF
 }
 
-# only_these_block ENTRYPOINT PATH...: of the folder's files with a finding; all others warn.
+# only_these_block ENTRYPOINT PATH...: of the directory's files with a finding; all others warn.
 only_these_block() {
     capture sbx-lint --dir . --entrypoint "$1"
     diff <(printf '%s\n' "${@:2}") \

@@ -41,7 +41,7 @@ CASES=$BATS_TEST_DIRNAME/lint/javascript
     places a.js 1:1 2:7 3:2 4:1
 }
 
-@test "a file finds its own folder in the workspace, however it was named" {
+@test "a file finds its own directory in the workspace, however it was named" {
     mkdir src
     echo "fs.mkdirSync(path.join(__dirname, '..', 'out'))" | tee src/a.js >a.js
     finds src/a.js -

@@ -11,7 +11,7 @@ CASES=$BATS_TEST_DIRNAME/lint/shell
     cases_hold "$CASES/code.txt" sh
 }
 
-@test "writes, through variables, folders and functions" {
+@test "writes, through variables, directories and functions" {
     cases_hold "$CASES/files.txt" sh
 }
 
@@ -55,7 +55,7 @@ EOF
     places a.sh 2:3 4:3 6:11 6:19
 }
 
-@test "a script finds its own folder in the workspace, however it was named" {
+@test "a script finds its own directory in the workspace, however it was named" {
     mkdir scripts
     echo 'cd "$(dirname "$0")/.." && touch a' | tee scripts/a.sh >a.sh
     finds scripts/a.sh -

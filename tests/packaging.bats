@@ -68,7 +68,7 @@ finds_helpers() {
     [[ $output == *"cannot find sbx-egress"* ]]
 }
 
-@test "folders can be named one by one, and uninstall removes only what was installed" {
+@test "directories can be named one by one, and uninstall removes only what was installed" {
     own_source
     places=(PREFIX="$PWD/p" bindir="$PWD/p/deep/tools" libexecdir="$PWD/p/lib" mandir="$PWD/p/man")
     in_source install "${places[@]}" STATIC= LDFLAGS=-Wl,-rpath,/from-ldflags

@@ -37,7 +37,7 @@ quota_teardown() {
     conformance_teardown
 }
 
-# The pods and NetworkPolicies that runs in this test's state folder have made.
+# The pods and NetworkPolicies that runs in this test's state directory have made.
 own_objects() {
     admin get pods,networkpolicies --output name --selector "sbx/state=$(state_id)"
 }

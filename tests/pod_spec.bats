@@ -138,7 +138,7 @@ YAML
     expect '.reason == "runtime_missing" and (.message | contains("runtimes.ruby.image"))'
 }
 
-@test "a data claim is read-only at /data/NAME, and a host's folder never reaches a pod" {
+@test "a data claim is read-only at /data/NAME, and a host's directory never reaches a pod" {
     use_policy <<<'capabilities: {data.read:a: {claim: c, mount: /srv}, data.read:b: {claim: c},
                data.read:host: {mount: /srv}}'
     capture objects_of --capability data.read:a --capability data.read:b -- true

@@ -97,12 +97,12 @@ def units():
 
 
 def file_patterns():
-    """git itself, with each few patterns in a folder of their own."""
+    """git itself, with each few patterns in a directory of their own."""
     globs = ["a", "b", "ab", "*", "**", "?", "a*", "*b", "[ab]", "[!a]*", "[a-b]?", "\\a", "[[:alpha:]]"]
     git = ["git", "-c", "core.excludesFile=", "-C", "tree"]
     paths = set()
-    for folder in range(CASES // 10):
-        top = pathlib.Path("tree", str(folder))
+    for directory in range(CASES // 10):
+        top = pathlib.Path("tree", str(directory))
         for _ in range(8):
             path = top.joinpath(*some(["a", "b", "ab"], 0, 3), random.choice(["aa", "ba", "bb", "c"]))
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -55,13 +55,13 @@ has_expired() { jq -es 'first.expires_at[:19] + "Z" | fromdate + 1 < now' "$@" >
     [[ $output == *"gone: run "*" (orphaned)" ]]
 }
 
-@test "a state folder or a policy that is named must be there" {
+@test "a state directory or a policy that is named must be there" {
     make_orphan
     mkdir empty
     for name in typo empty; do
         capture sbx-reap --quiet --state-dir $name
         expect_status 4
-        expect_stderr "$name is not a state folder"
+        expect_stderr "$name is not a state directory"
         SBX_STATE_DIR=$name run -4 sbx-reap
     done
     [[ ! -e typo && -z $(ls -A empty) ]]

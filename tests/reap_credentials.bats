@@ -67,7 +67,7 @@ expect_not_trusted() {
     story_is "start issue revoke end:lost cleanup:complete"
 }
 
-@test "with no HOME, the state folder is in the user's home" {
+@test "with no HOME, the state directory is in the user's home" {
     unshare --mount true || skip "only root can give itself another passwd file"
     SBX_STATE_DIR=$HOME/.local/state/sbx
     orphan_under own.yaml

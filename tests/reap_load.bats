@@ -53,7 +53,7 @@ copy_orphan() {
 }
 
 @test "200 runs at once beside a looping reaper all end well, and none is reaped" {
-    make_state_folder
+    make_state_directory
     use_gate ''
     local lock runners=() part
     exec {lock}>gate/lock

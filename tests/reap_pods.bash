@@ -4,7 +4,7 @@ setup_file() {
     install_sbx
     ! has_cluster || kubeconfig_for sbx-reaper >"$BATS_FILE_TMPDIR/reaper.json"
 }
-setup() { pod_setup && make_state_folder; }
+setup() { pod_setup && make_state_directory; }
 teardown_file() { uninstall_sbx && cluster_teardown_file && common_teardown_file; }
 
 reap() { capture sbx-reap --pods --kubeconfig "$BATS_FILE_TMPDIR/reaper.json" "$@"; }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# sbx-reap --pods on this state folder's runs.
+# sbx-reap --pods on this state directory's runs.
 
 # shellcheck source=tests/reap.bash
 source "$BATS_TEST_DIRNAME/reap.bash"

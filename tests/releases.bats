@@ -1,10 +1,10 @@
 #!/usr/bin/env bats
-# What users stored with a release opens whole in this build. releases/make.sh wrote each folder.
+# What users stored with a release opens whole in this build. releases/make.sh wrote each directory.
 # shellcheck disable=SC2016 # jq's variables
 
 load documents
 
-# in_each CHECK [FILE]: in a copy of each release's folder, or of each that has that file.
+# in_each CHECK [FILE]: in a copy of each release's directory, or of each that has that file.
 in_each() {
     local file count=0
     for file in "$SBX_TOP"/tests/releases/*/"${2:-policy.yaml}"; do
@@ -79,7 +79,7 @@ check_state() {
     sbx-audit --verify "$(<audit.head)"
 }
 
-@test "a state folder verifies, lists, is reaped and goes on" { in_each check_state; }
+@test "a state directory verifies, lists, is reaped and goes on" { in_each check_state; }
 
 check_session() {
     trust_anyone

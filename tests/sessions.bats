@@ -103,7 +103,7 @@ truncate -s 1T sparse|sessions.max_bytes of 1Mi
 ln fits twin|sessions.max_bytes
 mkfifo a{1..200}; truncate -s 1M z|sessions.max_bytes
 touch {1..80}|sessions.max_files of 80
-mkdir -p $(printf 'a/%.0s' {1..65})|64 folders
+mkdir -p $(printf 'a/%.0s' {1..65})|64 directories
 ROWS
     step 'cat state'
     expect_lines good
@@ -287,7 +287,7 @@ ROWS
     done
 }
 
-@test "a pack that could not be made again, or only with folders that it does not count, is refused" {
+@test "a pack that could not be made again, or only with directories that it does not count, is refused" {
     step 'mkdir dir1; echo good >dir1/state; ln -s text link'
     local stored=("$SBX_STATE_DIR"/sessions/*.stored)
     cp "${stored[0]}" whole
@@ -309,7 +309,7 @@ PYTHON
     expect_lines fine
 }
 
-@test "a host's folder that is shown in the workspace is never harvested, and rules out a session" {
+@test "a host's directory that is shown in the workspace is never exported, and rules out a session" {
     command -v bwrap >/dev/null || unavailable "bubblewrap is not installed"
     mkdir -m 755 shown && echo "$mark" >shown/file
     local host=(bwrap) top
@@ -318,7 +318,7 @@ PYTHON
     done
     host+=(--bind shown /workspace/a/shown sbx-run "$contract")
     use_policy <<<'runtimes: {python: {command: [/usr/bin/python3], paths: [/workspace/a/shown]}}'
-    # A large sandbox is slow to end, so its mounts are still there when the harvest begins.
+    # A large sandbox is slow to end, so its mounts are still there when the export begins.
     truncate -s 30M large
     seal --input large --artifact '**/file' -c 'import os; print(*os.listdir("a/shown"))'
     capture "${host[@]}"
@@ -330,7 +330,7 @@ PYTHON
     expect_refused "the host's /workspace/a/shown"
 }
 
-@test "globs lead only into folders where they can match, and get a bounded time" {
+@test "globs lead only into directories where they can match, and get a bounded time" {
     execute --artifact 'out/**' --artifact 'src/*.txt' -- bash -c \
         "mkdir -p src/$(printf 'a/%.0s' {1..65}) out/a; echo text | tee {src,src/a,out/a}/x.txt"
     expect '.artifacts | map(.path) == ["out/a/x.txt", "src/x.txt"]'

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The state folder: run records and the audit log.
+# The state directory: run records and the audit log.
 
 # shellcheck source=tests/documents.bash
 source "$BATS_TEST_DIRNAME/documents.bash"
@@ -20,7 +20,7 @@ expect_no_run() {
         .started_at == null and (.message | contains($text))'
 }
 
-@test "the state folder is --state-dir, else SBX_STATE_DIR, else the XDG one" {
+@test "the state directory is --state-dir, else SBX_STATE_DIR, else the XDG one" {
     sbx-contract -- true | sbx-run --state-dir flag
     [[ -s flag/audit.jsonl && ! -e $SBX_STATE_DIR ]]
     sbx-contract -- true | XDG_STATE_HOME=$PWD/xdg sbx-run
@@ -43,7 +43,7 @@ expect_no_run() {
     cmp first.json "$SBX_STATE_DIR/state.json"
 }
 
-@test "nothing runs from a folder that others can write to" {
+@test "nothing runs from a directory that others can write to" {
     mkdir -m 777 "$SBX_STATE_DIR"
     execute -- echo ran
     expect_no_run "chmod 700"
@@ -52,14 +52,14 @@ expect_no_run() {
     expect_lines ran
 }
 
-@test "nothing runs from another user's folder" {
-    ((EUID == 0)) || skip "only root can give a folder away"
+@test "nothing runs from another user's directory" {
+    ((EUID == 0)) || skip "only root can give a directory away"
     install -d -m 700 -o 64123 "$SBX_STATE_DIR"
     execute -- echo ran
     expect_no_run "another user"
 }
 
-@test "nothing runs from a folder of a later format, or a damaged one" {
+@test "nothing runs from a directory of a later format, or a damaged one" {
     execute -- true
     sed -i 's/"version":1/"version":2/' "$SBX_STATE_DIR/state.json"
     execute -- echo ran
@@ -124,7 +124,7 @@ expect_no_run() {
     run -1 seals chain removed
 }
 
-@test "runners and sealers that start together on a new folder keep one chain" {
+@test "runners and sealers that start together on a new directory keep one chain" {
     local pids=()
     for _ in 1 2 3 4; do
         background sh -c 'sbx-contract | sbx-run -j 3' >/dev/null 2>&1 \
@@ -159,7 +159,7 @@ expect_no_run() {
     [[ $(seals chain <(log | sed 4d)) == 6 ]]
 }
 
-@test "nothing in the folder holds code, environment, output or payloads" {
+@test "nothing in the directory holds code, environment, output or payloads" {
     local secret=secret$RANDOM$RANDOM
     echo "$secret" >data
     execute -c "print(input(), '$secret'); raise SystemExit('$secret')" --env "A=$secret" \

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# lib/tree: which files a folder yields. The real git is the reference.
+# lib/tree: which files a directory yields. The real git is the reference.
 
 bats_require_minimum_version 1.5.0
 
@@ -76,7 +76,7 @@ refuses() {
     done
 }
 
-@test "later and deeper rules win, but nothing returns from an ignored folder" {
+@test "later and deeper rules win, but nothing returns from an ignored directory" {
     make_files a.log keep.log sub/b.log sub/keep.log out/keep.log
     lines_of '*.log' '!keep.log' out/ >.gitignore
     lines_of '!*.log' /keep.log >sub/.gitignore
@@ -100,7 +100,7 @@ refuses() {
     agrees_with_git
 }
 
-@test "a subfolder obeys the folders above it" {
+@test "a subdirectory obeys the directories above it" {
     make_files a/b/{one,two,three,four,five}
     lines_of one four >.gitignore
     lines_of /b/two >a/.gitignore
@@ -110,7 +110,7 @@ refuses() {
     agrees_with_git a/b
 }
 
-@test "an ignored folder that is named obeys only its own rules" {
+@test "an ignored directory that is named obeys only its own rules" {
     make_files out/x/{a.js,a.map}
     lines_of out '*.js' >.gitignore
     lines_of '*.map' >out/x/.gitignore
@@ -270,7 +270,7 @@ refuses() {
     done
 }
 
-@test "a link that leaves the folder is refused" {
+@test "a link that leaves the directory is refused" {
     make_files a ../repo-secret
     ln -s . here
     local target
@@ -319,7 +319,7 @@ refuses() {
     refuses '*limit of 1024 bytes*--exclude' --exclude d .
 }
 
-@test "the bound on bytes covers files and folders together" {
+@test "the bound on bytes covers files and directories together" {
     truncate -s 128M big
     make_files ../small
     lists big .
@@ -344,7 +344,7 @@ refuses() {
     refuses '*/exclude: *limit of 4Mi*' .
 }
 
-@test "a named file may be a link or a pipe, but not a folder or missing" {
+@test "a named file may be a link or a pipe, but not a directory or missing" {
     make_files ../outside
     chmod +x ../outside
     ln -s ../outside link

@@ -9,7 +9,7 @@
 #include "core/base/path.h"
 #include "core/base/text.h"
 
-/* A path beneath the working folder keeps its shape. Another is named from `base`, if it lies
+/* A path beneath the working directory keeps its shape. Another is named from `base`, if it lies
  * there, and otherwise by its last component. */
 static const char *workspace_name(struct pool *pool, const char *host_path, const char *base)
 {
@@ -44,7 +44,7 @@ static bool load_input(struct pool *pool, const char *host_path, struct tree_tal
                          out, err);
 }
 
-/* With --dir, a file that lies in the folder has the name it has there. */
+/* With --dir, a file that lies in the directory has the name it has there. */
 static const char *name_in_dir(struct pool *pool, const char *host_path, const char *dir)
 {
     const char *top = dir ? path_resolve(pool, dir) : NULL;
@@ -114,7 +114,7 @@ static void place_inputs(struct pool *pool, struct request *request)
         struct file *input = &request->inputs.items[i];
         const char *name = path_basename(input->path);
         const size_t len =
-            input->kind == FILE_FOLDER ? strlen(input->path) : (size_t)(name - input->path);
+            input->kind == FILE_DIR ? strlen(input->path) : (size_t)(name - input->path);
         const char *real = symlinks_resolve(pool, &links, pool_strndup(pool, input->path, len));
         const char *path = real ? path_join(pool, real, input->path + len) : NULL;
         if (path && workspace_path_clean(pool, &path, &(struct error){0}))

@@ -4,5 +4,5 @@
 #include "cli/intake.h"
 #include "contract/lint/print.h"
 
-/* `paths` are files, folders, or "-" for standard input. */
+/* `paths` are files, directories, or "-" for standard input. */
 void scan_paths(struct intake *intake, struct printer *printer, const struct strings *paths);

@@ -8,13 +8,13 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
     struct identity *who = &request->identity;
     const struct cli_option program[] = {
         {"code", "CODE", "the program itself", 'c', .text = &flags->code, .is_single = true},
-        {"dir", "DIR", "take a folder, less what git ignores", .text = &flags->dir,
+        {"dir", "DIR", "take a directory, less what git ignores", .text = &flags->dir,
          .is_single = true},
         {"include", "PATTERN", "with --dir: take these although ignored", .list = &flags->include},
         {"exclude", "PATTERN", "with --dir: leave these out", .list = &flags->exclude},
         {"entrypoint", "PATH", "the file to run; default: the first", .text = &request->entrypoint},
         {"language", "NAME", "default: by extension, else python", .text = &request->language},
-        {"input", "FILE", "read-only data, or a folder of it", .list = &flags->inputs},
+        {"input", "FILE", "read-only data, or a directory of it", .list = &flags->inputs},
         {"stdin", "FILE", "what the program reads", .text = &flags->stdin_path, .is_single = true},
         {"env", "K=V", "a variable for the program", .pairs = &request->env},
         {"id", "ID", "default: exec_ and a ULID", .text = &who->execution_id},

@@ -16,7 +16,7 @@ bool result_file_open(struct pool *pool, const char *path, int *fd, struct error
 
 static bool write_piece(void *fd, struct bytes piece)
 {
-    return outlet_write_all(*(const int *)fd, piece);
+    return sink_write_all(*(const int *)fd, piece);
 }
 
 bool result_file_add(int fd, const json_t *result)

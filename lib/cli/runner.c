@@ -22,7 +22,7 @@ void runner_start(const char *name, struct cli *cli, struct runner *runner,
         {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)",
          .text = &runner->policy_path},
         {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &runner->state_path},
-        {"artifacts-dir", "DIR", "keep artifacts there; default: the state folder",
+        {"artifacts-dir", "DIR", "keep artifacts there; default: the state directory",
          .text = &runner->artifacts.dir},
         {"inline-artifacts", NULL, "also put their content in the result",
          .flag = &runner->artifacts.inlines},
@@ -115,7 +115,7 @@ int runner_run(struct cli *cli, struct runner *runner, const struct backend *bac
                                   .artifacts = runner->artifacts,
                                   .preview = runner->preview};
     lifecycle.relay.escapes = runner->is_raw && runner->stream.format == FORMAT_TEXT;
-    /* Without a state folder nothing runs, but every contract still gets its result. */
+    /* Without a state directory nothing runs, but every contract still gets its result. */
     if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;
     else if (backend->begin)

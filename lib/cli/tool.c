@@ -36,7 +36,7 @@ void tool_say(const char *format, ...)
     buf_printf(&line, "%s: ", tool_name());
     text_add_escaped(&line, bytes_of(message), ESCAPE_LINE_BREAKS);
     buf_add_char(&line, '\n');
-    (void)!outlet_write_all(STDERR_FILENO, buf_bytes(&line));
+    (void)!sink_write_all(STDERR_FILENO, buf_bytes(&line));
 }
 
 enum format tool_format(enum format asked)
@@ -48,7 +48,7 @@ enum format tool_format(enum format asked)
 
 bool tool_print(struct bytes text)
 {
-    if (outlet_write_all(STDOUT_FILENO, text))
+    if (sink_write_all(STDOUT_FILENO, text))
         return true;
     if (errno != EPIPE) /* the reader left, and knows it */
         tool_say("cannot write to standard output: %s", strerror(errno));

@@ -134,7 +134,7 @@ static bool append_lines(int fd, const struct head *head, const struct buf *line
 }
 
 static bool append_locked(const struct state *state, json_t *const records[], size_t count,
-                          enum durability durability, const struct audit_herald *herald,
+                          enum durability durability, const struct audit_notifier *notifier,
                           struct error *err)
 {
     struct head head;
@@ -148,26 +148,27 @@ static bool append_locked(const struct state *state, json_t *const records[], si
         if (!chain(records[i], &head, &lines, err))
             return false;
     const bool is_full = head.size >= AUDIT_SEGMENT_BYTES;
-    bool ok = (!herald || herald->tell(herald->context, is_full ? 0 : head.size + head.is_torn)) &&
-              (is_full ? start_segment(state, last_seq, &lines)
-                       : append_lines(fd, &head, &lines, durability));
+    bool ok =
+        (!notifier || notifier->tell(notifier->context, is_full ? 0 : head.size + head.is_torn)) &&
+        (is_full ? start_segment(state, last_seq, &lines)
+                 : append_lines(fd, &head, &lines, durability));
     return ok || fail_errno(err, REASON_STATE, "cannot write to %s/%s", state->path, log_name);
 }
 
 bool audit_append(const struct state *state, json_t *const records[], size_t count,
                   enum durability durability, struct error *err)
 {
-    return audit_append_heralded(state, records, count, durability, NULL, err);
+    return audit_append_notifying(state, records, count, durability, NULL, err);
 }
 
-bool audit_append_heralded(const struct state *state, json_t *const records[], size_t count,
-                           enum durability durability, const struct audit_herald *herald,
-                           struct error *err)
+bool audit_append_notifying(const struct state *state, json_t *const records[], size_t count,
+                            enum durability durability, const struct audit_notifier *notifier,
+                            struct error *err)
 {
     AUTO_FD int lock = state_open_file(state, "audit.lock", O_RDWR);
     if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) != 0)
         return fail_errno(err, REASON_STATE, "cannot lock the audit log in %s", state->path);
-    bool ok = append_locked(state, records, count, durability, herald, err);
+    bool ok = append_locked(state, records, count, durability, notifier, err);
     /* Closing is not enough while another thread's new sandbox holds a copy of the descriptor. */
     (void)flock(lock, LOCK_UN);
     return ok;

@@ -25,11 +25,11 @@ MUST_USE bool audit_append(const struct state *state, json_t *const records[], s
 
 /* Told where in its segment the first record will be, once that is chained and before anything is
  * written. If it fails, with errno, nothing is. */
-struct audit_herald {
+struct audit_notifier {
     bool (*tell)(void *context, int64_t offset);
     void *context;
 };
 
-MUST_USE bool audit_append_heralded(const struct state *state, json_t *const records[],
-                                    size_t count, enum durability durability,
-                                    const struct audit_herald *herald, struct error *err);
+MUST_USE bool audit_append_notifying(const struct state *state, json_t *const records[],
+                                     size_t count, enum durability durability,
+                                     const struct audit_notifier *notifier, struct error *err);

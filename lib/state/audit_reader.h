@@ -10,7 +10,7 @@
 struct audit_reader {
     const struct state *state;
     int fd;
-    char file[48];    /* within the state folder; with `line`, the place of the last line read */
+    char file[48];    /* within the state directory; with `line`, the place of the last line read */
     int64_t line;     /* from 1 */
     char segment[48]; /* the last that was opened */
     bool is_current;  /* the file was audit.jsonl when it was opened */

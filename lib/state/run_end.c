@@ -31,8 +31,8 @@ bool run_end_log(const struct run_record *record, json_t *const records[], size_
                  enum durability durability, struct error *err)
 {
     struct note note = {record, records[0], durability};
-    if (audit_append_heralded(record->state, records, count, durability,
-                              &(struct audit_herald){write_note, &note}, err))
+    if (audit_append_notifying(record->state, records, count, durability,
+                               &(struct audit_notifier){write_note, &note}, err))
         return true;
     if (!note.was_tried) /* so that sbx-reap can log how it really ended */
         (void)write_note(&note, NOWHERE);

@@ -112,10 +112,10 @@ bool run_entry_read(struct pool *pool, int fd, const char *key, struct run_entry
     return true;
 }
 
-bool run_entry_find(struct pool *pool, const struct state *state, const char *folder,
-                    const char *key, struct run_entry *out)
+bool run_entry_find(struct pool *pool, const struct state *state, const char *dir, const char *key,
+                    struct run_entry *out)
 {
-    AUTO_FD int fd = openat(state->fd, pool_printf(pool, "%s/%s", folder, key),
+    AUTO_FD int fd = openat(state->fd, pool_printf(pool, "%s/%s", dir, key),
                             O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     return fd >= 0 && run_entry_read(pool, fd, key, out);
 }

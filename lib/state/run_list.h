@@ -1,4 +1,4 @@
-/* Reading run records: which runs a state folder has, and which of them still have a runner. */
+/* Reading run records: which runs a state directory has, and which of them still have a runner. */
 #pragma once
 
 #include "core/json/json.h"
@@ -54,5 +54,5 @@ MUST_USE bool run_list(struct pool *pool, const struct state *state, struct run_
  * errno. */
 MUST_USE bool run_entry_read(struct pool *pool, int fd, const char *key, struct run_entry *out);
 /* The same for FOLDER/KEY, keeping no lock. */
-MUST_USE bool run_entry_find(struct pool *pool, const struct state *state, const char *folder,
+MUST_USE bool run_entry_find(struct pool *pool, const struct state *state, const char *dir,
                              const char *key, struct run_entry *out);

@@ -136,7 +136,7 @@ bool run_record_note_idle(const struct run_record *record, struct error *err)
            fail_errno(err, REASON_STATE, "cannot record the pod in %s", record->state->path);
 }
 
-static bool sync_folder(const struct state *state, const char *name)
+static bool sync_dir(const struct state *state, const char *name)
 {
     AUTO_FD int fd = openat(state->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return fd >= 0 && fsync(fd) == 0;
@@ -145,7 +145,7 @@ static bool sync_folder(const struct state *state, const char *name)
 bool run_record_sync(const struct run_record *record, struct error *err)
 {
     const struct state *state = record->state;
-    return (fsync(record->fd) == 0 && sync_folder(state, "used") && sync_folder(state, "runs") &&
+    return (fsync(record->fd) == 0 && sync_dir(state, "used") && sync_dir(state, "runs") &&
             fsync(state->fd) == 0) ||
            fail_errno(err, REASON_STATE, "cannot record the run in %s", state->path);
 }

@@ -1,5 +1,5 @@
-/* A tenant's max_concurrent, across every runner that shares the state folder. A slot is a lock on
- * one byte of a file, so the kernel frees the slots of a runner that dies. */
+/* A tenant's max_concurrent, across every runner that shares the state directory. A slot is a lock
+ * on one byte of a file, so the kernel frees the slots of a runner that dies. */
 #pragma once
 
 #include "state/state.h"

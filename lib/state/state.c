@@ -108,19 +108,19 @@ bool state_open(struct pool *pool, const char *path, struct state *out, struct e
         path = named && *named ? named : path_xdg(pool, "XDG_STATE_HOME", ".local/state", "sbx");
     if (!path)
         return fail(err, REASON_STATE,
-                    "there is no state folder; set HOME or SBX_STATE_DIR, or give --state-dir");
+                    "there is no state directory; set HOME or SBX_STATE_DIR, or give --state-dir");
 
     const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
     int fd = open(path, flags);
-    if (fd < 0 && errno == ENOENT && folders_make(path, 0700))
+    if (fd < 0 && errno == ENOENT && dirs_make(path, 0700))
         fd = open(path, flags);
     if (fd < 0)
-        return fail_errno(err, REASON_STATE, "cannot open the state folder %s (see --state-dir)",
+        return fail_errno(err, REASON_STATE, "cannot open the state directory %s (see --state-dir)",
                           path);
     struct state state = {.fd = fd, .path = path};
     if (!check_private(&state, err) || !read_identity(pool, &state, err)) {
         fd_close(&fd);
-        return fail_in(err, "state folder %s", path);
+        return fail_in(err, "state directory %s", path);
     }
     fd_keep(pool, fd);
     *out = state;
@@ -131,6 +131,6 @@ bool state_open_existing(struct pool *pool, const char *path, struct state *out,
 {
     const char *named = path ? path : getenv("SBX_STATE_DIR");
     if (named && *named && access(path_join(pool, named, identity_file), F_OK) != 0)
-        return fail_errno(err, REASON_STATE, "%s is not a state folder", named);
+        return fail_errno(err, REASON_STATE, "%s is not a state directory", named);
     return state_open(pool, path, out, err);
 }

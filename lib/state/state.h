@@ -1,4 +1,4 @@
-/* The state folder. sbx(7) describes what is in it. */
+/* The state directory. sbx(7) describes what is in it. */
 #pragma once
 
 #include "core/base/error.h"
@@ -12,17 +12,18 @@ struct state {
     const char *id;
 };
 
-/* Opens `path`, or with NULL the folder that the environment names, making it if need be.
+/* Opens `path`, or with NULL the directory that the environment names, making it if need be.
  * The descriptor belongs to the pool. */
 MUST_USE bool state_open(struct pool *pool, const char *path, struct state *out, struct error *err);
-/* The same for a tool that only looks after a folder: one that is named must be there, since a
+/* The same for a tool that only looks after a directory: one that is named must be there, since a
  * mistyped one, made afresh, would seem in order. */
 MUST_USE bool state_open_existing(struct pool *pool, const char *path, struct state *out,
                                   struct error *err);
 
 bool state_id_is_valid(const char *id);
 
-/* Opens or makes a private file in the folder, and the subfolder that it is in. -1 with errno. */
+/* Opens or makes a private file in the directory, and the subdirectory that it is in. -1 with
+ * errno. */
 int state_open_file(const struct state *state, const char *name, int flags);
 /* Gives the file `name` the second name `alias`. */
 MUST_USE bool state_link(const struct state *state, const char *name, const char *alias);

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Shows a success, a time-out and a misbehaving program, with the tools on PATH.
+# Shows a success, a timeout and a misbehaving program, with the tools on PATH.
 set -u
 cd "$(dirname "$0")" || exit
 
@@ -16,5 +16,5 @@ show() {
 }
 
 show "A success" 0 primes.py
-show "A time-out, with the output so far" 1 --timeout 1s endless.py
+show "A timeout, with the output so far" 1 --timeout 1s endless.py
 show "A program that misbehaves" 1 --memory 64Mi --pids 16 --workspace 8Mi misbehave.py

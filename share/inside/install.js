@@ -26,7 +26,7 @@ function runNpm(order, ...words) {
 }
 
 function describe([place, entry]) {
-  if (entry.link) giveUp(`${place} is a link to a folder, and not a package from the mirror`);
+  if (entry.link) giveUp(`${place} is a link to a directory, and not a package from the mirror`);
   const [, algorithm, digest] = /^(\w+)-(\S+)/.exec(entry.integrity ?? '') ?? [];
   return {
     name: entry.name ?? place.split('node_modules/').pop(),
@@ -36,11 +36,11 @@ function describe([place, entry]) {
 }
 
 // A workspace is given no links, so each one in .bin becomes a script that leads to its target.
-function list(folder) {
-  return fs.readdirSync(folder, {withFileTypes: true}).flatMap((entry) => {
-    const name = path.join(folder, entry.name);
+function list(directory) {
+  return fs.readdirSync(directory, {withFileTypes: true}).flatMap((entry) => {
+    const name = path.join(directory, entry.name);
     if (entry.isDirectory()) return list(name);
-    if (entry.isSymbolicLink() && path.basename(folder) === '.bin') {
+    if (entry.isSymbolicLink() && path.basename(directory) === '.bin') {
       const target = fs.readlinkSync(name).replaceAll("'", "'\\''");
       fs.unlinkSync(name);
       fs.writeFileSync(name, `#!/bin/sh\nexec "\${0%/*}"/'${target}' "$@"\n`, {mode: 0o755});
@@ -78,7 +78,7 @@ function sendLock(packages, lock) {
 }
 
 function resolve(order) {
-  // Some versions prepare a dependency from git or a folder whatever --ignore-scripts says.
+  // Some versions prepare a dependency from git or a directory whatever --ignore-scripts says.
   runNpm(order, 'install', '--ignore-scripts', '--git=false', '--script-shell=false');
   const lock = JSON.parse(fs.readFileSync(LOCK, 'utf8'));
   const present = Object.entries(lock.packages).filter(([place]) => place && fs.existsSync(place));

@@ -167,7 +167,7 @@ def install(order: dict[str, Any]) -> list[dict[str, str | None]]:
 
 
 def main() -> None:
-    parcel = os.fdopen(os.dup(1), "wb")
+    bundle = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     packages = install(json.load(sys.stdin))
 
@@ -177,12 +177,12 @@ def main() -> None:
         {"path": path, "size": os.path.getsize(path), "executable": os.access(path, os.X_OK)}
         for path in paths
     ]
-    with parcel:
-        parcel.write(json.dumps({"packages": packages, "files": files}).encode() + b"\n")
+    with bundle:
+        bundle.write(json.dumps({"packages": packages, "files": files}).encode() + b"\n")
         for path in paths:
             with open(path, "rb") as file:
                 while piece := file.read(1 << 20):
-                    parcel.write(piece)
+                    bundle.write(piece)
 
 
 if __name__ == "__main__":

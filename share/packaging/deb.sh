@@ -27,7 +27,7 @@ command -v dh >/dev/null || refuse "debhelper is not installed; run make deps de
 maintainer=$(find_maintainer)
 SOURCE_DATE_EPOCH=$(share/packaging/source_date.sh)
 export SOURCE_DATE_EPOCH SBX_SOURCE=$PWD SBX_BUILD=$build/deb/relinked
-unset MAKEFLAGS # the folders are the package's own
+unset MAKEFLAGS # the directories are the package's own
 
 umask 022
 rm -rf "$build/deb"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # install.sh install|uninstall PROGRAM...
 # install.sh way-to-helpers
-# What `make install` puts where. packaging.mk sets the folders' variables.
+# What `make install` puts where. packaging.mk sets the directories' variables.
 # shellcheck disable=SC2154
 set -euo pipefail
 
@@ -65,12 +65,12 @@ put() {
 
 remove() { rm -f "$DESTDIR$3"; }
 
-# Folders that others share stay, and so does whatever a user added to ours.
-remove_own_folders() {
-    local folder
-    for folder in "$libexecdir/sbx" "$datadir/sbx" "$docdir"; do
-        [[ ! -d $DESTDIR$folder || $folder != */sbx ]] ||
-            find "$DESTDIR$folder" -type d -empty -delete
+# Directories that others share stay, and so does whatever a user added to ours.
+remove_own_directories() {
+    local directory
+    for directory in "$libexecdir/sbx" "$datadir/sbx" "$docdir"; do
+        [[ ! -d $DESTDIR$directory || $directory != */sbx ]] ||
+            find "$DESTDIR$directory" -type d -empty -delete
     done
 }
 
@@ -98,7 +98,7 @@ install)
     ;;
 uninstall)
     each_file remove "${@:2}"
-    remove_own_folders
+    remove_own_directories
     ;;
 way-to-helpers) way_to_helpers ;;
 esac

@@ -30,8 +30,8 @@ uninstall:
 
 # The way from the tools to their helpers. It is relative, so the prefix can move, and so a new
 # PREFIX or DESTDIR rebuilds nothing.
-$(BUILD)/obj/lib/core/base/path.o: $(BUILD)/gen/helper_folder.inc
-$(BUILD)/gen/helper_folder.inc: FORCE
+$(BUILD)/obj/lib/core/base/path.o: $(BUILD)/gen/helper_dir.inc
+$(BUILD)/gen/helper_dir.inc: FORCE
 	@way=$$($(INSTALLER) way-to-helpers) && $(call keep_current,$$way)
 
 deb: all

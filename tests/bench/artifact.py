@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 
-from harness import BIN, ENV, ROUNDS, interleave, report, save, scratch_folder, spawn, wait
+from harness import BIN, ENV, ROUNDS, interleave, report, save, scratch_directory, spawn, wait
 from pod import OURS, cluster, namespaces, run
 
 TOP = pathlib.Path(__file__).resolve().parents[2]
@@ -25,7 +25,7 @@ RESIDENT_MIB_MAX = 20
 
 
 def build_release():
-    """Its bin folder, or None without the history."""
+    """Its bin directory, or None without the history."""
     home = pathlib.Path(BIN).parent / f"release-{RELEASE}"
     if not (home / "Makefile").exists():
         archive = subprocess.run(f"git archive {RELEASE}", shell=True, cwd=TOP, capture_output=True)
@@ -37,10 +37,10 @@ def build_release():
     return home / "build/bin"
 
 
-def starter(folder, name):
-    lines = run(f"{folder}/sbx-contract", given=b'{"command": ["/bin/true"]}\n' * (ROUNDS + 1))
+def starter(directory, name):
+    lines = run(f"{directory}/sbx-contract", given=b'{"command": ["/bin/true"]}\n' * (ROUNDS + 1))
     files = [save(f"{name}-{i}.json", line) for i, line in enumerate(lines.splitlines())]
-    return lambda: wait(spawn([f"{folder}/sbx-run", "--state-dir", name, files.pop()]))
+    return lambda: wait(spawn([f"{directory}/sbx-run", "--state-dir", name, files.pop()]))
 
 
 def compare_start():
@@ -67,7 +67,7 @@ def move_large(runner, *options):
                   f"< {RESIDENT_MIB_MAX}Mi", peak < RESIDENT_MIB_MAX)
 
 
-with scratch_folder():
+with scratch_directory():
     os.environ.update(SBX_STATE_DIR=ENV["SBX_STATE_DIR"], SBX_POLICY=save("policy.yaml", b"{}"))
     is_met = compare_start() & move_large("sbx-run")
     try:

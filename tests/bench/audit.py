@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 
-from harness import BIN, ENV, ROUNDS, interleave, report, save, scratch_folder, spawn, wait
+from harness import BIN, ENV, ROUNDS, interleave, report, save, scratch_directory, spawn, wait
 
 sys.path.append(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 from chain import write_log
@@ -26,7 +26,7 @@ def contracts(count):
     return output_of(f"{BIN}/sbx-contract", input=b'{"command": ["/bin/true"]}\n' * count).splitlines()
 
 
-def make_folder(name, count):
+def make_directory(name, count):
     """With a log that repeats the records of one real run."""
     output_of(f"{BIN}/sbx-run", "--state-dir", name, input=contracts(1)[0])
     real = [json.loads(line) for line in output_of(f"{BIN}/sbx-audit", "--state-dir", name).splitlines()]
@@ -36,10 +36,10 @@ def make_folder(name, count):
     return name
 
 
-def verify(folder, count):
+def verify(directory, count):
     """CPU seconds for each record, and peak MiB. time(1) measures, since a child of this
     interpreter would start with the interpreter's peak."""
-    argv = "/usr/bin/time", "-o", "cost", "-f", "%U %S %M", f"{BIN}/sbx-audit", "--verify", "--state-dir", folder
+    argv = "/usr/bin/time", "-o", "cost", "-f", "%U %S %M", f"{BIN}/sbx-audit", "--verify", "--state-dir", directory
     if json.loads(output_of(*argv))["records"] != count:
         sys.exit("bench: not every record was verified")
     with open("cost") as file:
@@ -60,8 +60,8 @@ def bench_start(long, empty):
     paths = (save(f"{i}.json", line) for i, line in enumerate(contracts(2 * ROUNDS + 2)))
     ready = list(paths)
 
-    def run_in(folder):
-        return lambda: wait(spawn([f"{BIN}/sbx-run", "--state-dir", folder, ready.pop()]))
+    def run_in(directory):
+        return lambda: wait(spawn([f"{BIN}/sbx-run", "--state-dir", directory, ready.pop()]))
 
     behind, fresh = interleave(run_in(long), run_in(empty), ROUNDS, 0.02)
     figures = f"{behind * 1000:.2f} ms, with none {fresh * 1000:.2f} ms"
@@ -69,10 +69,10 @@ def bench_start(long, empty):
 
 
 def main():
-    with scratch_folder():
-        long = make_folder("long", RECORDS)
-        met = bench_verify(long, make_folder("short", RECORDS // 10))
-        met.append(bench_start(long, make_folder("empty", 0)))
+    with scratch_directory():
+        long = make_directory("long", RECORDS)
+        met = bench_verify(long, make_directory("short", RECORDS // 10))
+        met.append(bench_start(long, make_directory("empty", 0)))
     return 0 if all(met) else 1
 
 

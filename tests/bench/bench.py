@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 
-from harness import BIN, BWRAP, ENV, ROUNDS, interleave, report, save, scratch_folder, spawn, wait
+from harness import BIN, BWRAP, ENV, ROUNDS, interleave, report, save, scratch_directory, spawn, wait
 
 CONTRACT, RUN = f"{BIN}/sbx-contract", f"{BIN}/sbx-run"
 PYTHON = "/usr/bin/python3"
@@ -103,7 +103,7 @@ def bench_memory():
     return report("supervisor's memory", figures, f"{peak / 1024:.1f} MiB", "<5 MiB", is_met)
 
 
-with scratch_folder():
+with scratch_directory():
     ENV["SBX_POLICY"] = save("policy.yaml", f"runtimes: {{python: {{command: [{PYTHON}]}}}}".encode())
     sample = subprocess.run([RUN], input=contracts_for_true(1), stdout=subprocess.PIPE, env=ENV, check=True)
     print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, uid {os.getuid()}, medians of {ROUNDS}")

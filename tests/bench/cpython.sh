@@ -3,8 +3,8 @@
 # Runs modules of CPython's own tests outside the sandbox and inside it, and compares each case.
 # A difference that cpython_differences.txt does not explain is a failure.
 #
-# SBX_BUILD      the build folder; default: build
-# SBX_REPORTS    a folder in which to keep each module's report and log; default: none
+# SBX_BUILD      the build directory; default: build
+# SBX_REPORTS    a directory in which to keep each module's report and log; default: none
 set -euo pipefail
 
 # None uses a network resource. test_socket would reach for families that no network namespace

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from harness import BIN, BWRAP, ENV, ROUNDS, interleave, report, save, scratch_folder, spawn, wait
+from harness import BIN, BWRAP, ENV, ROUNDS, interleave, report, save, scratch_directory, spawn, wait
 
 WEB = os.path.join(os.path.dirname(os.path.abspath(__file__)), "..", "testbed", "web.py")
 DOWNLOAD_BYTES = 200_000_000
@@ -75,7 +75,7 @@ def measure(server):
     return all([start(), download(curl, port), memory(curl)])
 
 
-with scratch_folder(), subprocess.Popen([sys.executable, "-B", WEB, "."]) as web:
+with scratch_directory(), subprocess.Popen([sys.executable, "-B", WEB, "."]) as web:
     try:
         sys.exit(0 if measure(web) else 1)
     finally:

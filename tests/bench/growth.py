@@ -11,7 +11,7 @@ import pathlib
 import shutil
 import sys
 
-from harness import BIN, ENV, ROUNDS, report, save, scratch_folder, spawn
+from harness import BIN, ENV, ROUNDS, report, save, scratch_directory, spawn
 
 # Caches and the allocator's steps make ten times the work cost somewhat more than ten times.
 MOST = 15
@@ -50,7 +50,7 @@ def pairs(field):
     return lambda count: requests(*[{field: {f"K{i}": "v" for i in range(count)}}] * 100)
 
 
-def folder(count, rules=0):
+def directory(count, rules=0):
     shutil.rmtree("project", ignore_errors=True)
     for i in range(count):
         path = pathlib.Path(f"project/{i // 100}/{i}.txt")
@@ -104,8 +104,8 @@ ROWS = [
     ("stream: documents", 500, lambda count: requests(*[{}] * count)),
     ("contract: files", 2000, lambda count: through(["sbx-run"], files(count))),
     ("contract: bytes", 6 * MB, lambda size: through(["sbx-run"], payload(size))),
-    ("--dir: files", 2000, folder),
-    ("--dir: ignore rules", 500, lambda count: folder(500, count)),
+    ("--dir: files", 2000, directory),
+    ("--dir: ignore rules", 500, lambda count: directory(500, count)),
     ("policy: capabilities", 1000, lambda count: policy(capabilities(count))),
     ("policy: tenants", 1000, tenants),
     ("kubeconfig: contexts", 1000, contexts),
@@ -141,7 +141,7 @@ def compare(name, size, make):
 
 
 print("at ten times the size: CPU time and memory, and how each has grown")
-with scratch_folder():
+with scratch_directory():
     ENV["SBX_POLICY"] = save("policy.yaml", b"{}")
     outcomes = [compare(*row) for row in ROWS if os.environ.get("ONLY", "") in row[0]]
 sys.exit(0 if all(outcomes) else 1)

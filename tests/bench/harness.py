@@ -14,16 +14,16 @@ NOWHERE = os.open(os.devnull, os.O_RDWR)
 ENV = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
 
 BWRAP = [shutil.which("bwrap"), "--unshare-all", "--ro-bind", "/usr", "/usr"]
-for folder in ("/bin", "/lib", "/lib64"):
-    if os.path.islink(folder):
-        BWRAP += ["--symlink", os.readlink(folder), folder]
-    elif os.path.isdir(folder):
-        BWRAP += ["--ro-bind", folder, folder]
+for directory in ("/bin", "/lib", "/lib64"):
+    if os.path.islink(directory):
+        BWRAP += ["--symlink", os.readlink(directory), directory]
+    elif os.path.isdir(directory):
+        BWRAP += ["--ro-bind", directory, directory]
 BWRAP += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
 
 
 @contextlib.contextmanager
-def scratch_folder():
+def scratch_directory():
     """It lies beside the build, so that the audit log is on a real disk."""
     with tempfile.TemporaryDirectory(dir=os.path.dirname(BIN)) as scratch:
         os.chdir(scratch)

@@ -3,7 +3,7 @@
 # Sends every program of a HumanEval.jsonl.gz, with its tests, through one pipeline. The one
 # that calls eval has a waiver, and lint must pass the others.
 #
-# SBX_BUILD   the build folder; default: build
+# SBX_BUILD   the build directory; default: build
 set -euo pipefail
 
 if [[ $# != 1 || ! -r $1 ]]; then

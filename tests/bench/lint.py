@@ -12,7 +12,7 @@ import subprocess
 import sys
 import sysconfig
 
-from harness import BIN, ENV, ROUNDS, interleave, report, save, scratch_folder, spawn, wait
+from harness import BIN, ENV, ROUNDS, interleave, report, save, scratch_directory, spawn, wait
 
 RUFF = shutil.which(os.environ.get("RUFF") or "ruff")
 SCRIPT = pathlib.Path(__file__).resolve().parents[2] / "share/examples/misbehave.py"
@@ -36,14 +36,14 @@ if not RUFF:
     sys.exit(1 if os.environ.get("RUFF") else 0)
 RUFF = os.path.abspath(RUFF)
 
-# Both get the list, since each would leave out other folders by itself.
+# Both get the list, since each would leave out other directories by itself.
 library = [path for path in sorted(STANDARD_LIBRARY.rglob("*.py")) if "site-packages" not in path.parts]
 megabytes = sum(path.stat().st_size for path in library) / 1e6
 version = subprocess.run([RUFF, "--version"], stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 print(f"{version}, one core; {STANDARD_LIBRARY} has {len(library)} files, {megabytes:.0f} MB")
 
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-with scratch_folder():
+with scratch_directory():
     ENV["SBX_POLICY"] = save("policy.yaml", b"{}")
     outcomes = [
         compare("sbx-lint, one script", [], [save("script.py", SCRIPT.read_bytes())], ROUNDS, 5),

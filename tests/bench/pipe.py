@@ -8,7 +8,7 @@ import os
 import shutil
 import sys
 
-from harness import BIN, ENV, interleave, report, save, scratch_folder, spawn, wait
+from harness import BIN, ENV, interleave, report, save, scratch_directory, spawn, wait
 
 ROUNDS = 5
 SLOWER_MAX = 3
@@ -60,5 +60,5 @@ def main():
     return all(results)
 
 
-with scratch_folder():
+with scratch_directory():
     sys.exit(0 if main() else 1)

@@ -16,7 +16,7 @@ import subprocess
 import sys
 import time
 
-from harness import BIN, ROUNDS, report, save, scratch_folder
+from harness import BIN, ROUNDS, report, save, scratch_directory
 from reap import STALE, time_pass
 
 CLUSTER = pathlib.Path(__file__).resolve().parents[1] / "testbed/cluster.sh"
@@ -41,7 +41,7 @@ def cluster():
     try:
         yield f"{home}/kubeconfig"
     finally:
-        subprocess.run([CLUSTER, "down"], check=True, cwd=BIN)  # the scratch folder is gone
+        subprocess.run([CLUSTER, "down"], check=True, cwd=BIN)  # the scratch directory is gone
 
 
 def run(*argv, given=b""):
@@ -137,7 +137,7 @@ def reap_stale():
 if __name__ == "__main__":
     with cluster() as kubeconfig:
         os.environ["KUBECONFIG"] = os.path.abspath(kubeconfig)
-        with scratch_folder():
+        with scratch_directory():
             os.environ.update(SBX_STATE_DIR=os.path.abspath("state"), SBX_POLICY=save("policy.yaml", b"{}"))
             with namespaces():
                 is_met = compare(ROUNDS if len(sys.argv) > 2 else 11)

@@ -6,7 +6,7 @@ printing.py BIN [ROUNDS]
 import os
 import sys
 
-from harness import BIN, ENV, ROUNDS, interleave, report, save, scratch_folder, spawn, wait
+from harness import BIN, ENV, ROUNDS, interleave, report, save, scratch_directory, spawn, wait
 
 PYTHON = "/usr/bin/python3"
 TARGET = 1.5
@@ -40,7 +40,7 @@ def compare(call):
     return report(call, figures, f"{mine / peer:.2f}x", f"<={TARGET}x", mine / peer <= TARGET)
 
 
-with scratch_folder():
+with scratch_directory():
     ENV["SBX_POLICY"] = save("policy.yaml", f"runtimes: {{python: {{command: [{PYTHON}]}}}}".encode())
     outcomes = [compare(call) for call in ("print(i)", "print('line', i)")]
 sys.exit(0 if all(outcomes) else 1)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from harness import BIN, ENV, report, scratch_folder
+from harness import BIN, ENV, report, scratch_directory
 
 STALE = 2000
 
@@ -29,7 +29,7 @@ def make_orphans():
 
 
 if __name__ == "__main__":
-    with scratch_folder():
+    with scratch_directory():
         make_orphans()
         is_met = time_pass("sbx-reap, dead runs", env=ENV)
     sys.exit(0 if is_met else 1)

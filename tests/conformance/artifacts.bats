@@ -15,7 +15,7 @@ export_specimens() {
         <(jq -S '[.artifacts[] | {(.path): (.reason // .status)}] | add' <<<"$output")
 }
 
-# The folder holds the exported files, whole and not executable, and nothing else.
+# The directory holds the exported files, whole and not executable, and nothing else.
 expect_only_exports() {
     diff <(jq -r '.artifacts[] | select(.status == "exported") | .location' <<<"$output" | sort) \
         <(find "$PWD/results" ! -type d | sort)
@@ -77,7 +77,7 @@ expect_only_exports() {
     expect '[.artifacts[].reason] == ["type", null]'
 }
 
-@test "globs select, count and size are bounded, and a time-out loses nothing" {
+@test "globs select, count and size are bounded, and a timeout loses nothing" {
     echo input >input.txt
     execute_shell --input input.txt --artifact './*.txt' --timeout 1s --start-timeout 60s <<'EOF'
 echo a >a.txt; echo b >b.log; echo c >out/c.txt; exec sleep 30

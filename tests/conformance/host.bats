@@ -11,7 +11,7 @@ HIDE_CGROUPS='mount -t tmpfs none /sys/fs/cgroup'
 APPARMOR='mount -t tmpfs none /proc/sys/kernel &&
     echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns'
 
-# Under root, most runners here are started as an ordinary user, who needs a folder in reach.
+# Under root, most runners here are started as an ordinary user, who needs a directory in reach.
 setup() {
     [[ $SBX_RUNNER == sbx-run ]] || skip "only sbx-run depends on the host"
     common_setup
@@ -77,10 +77,10 @@ it_runs() {
 it_refuses() {
     try_to_run
     expect_status 4
-    expect --arg pattern "^cannot ($1).*; to cure it, .*$2" '.status == "error" and
+    expect --arg pattern "^cannot ($1).*; to fix it, .*$2" '.status == "error" and
         .reason == "isolation" and .stdout == "" and .started_at == null and
         .cleanup == "complete" and (.message | test($pattern))'
-    expect_stderr "to cure it"
+    expect_stderr "to fix it"
 
     capture runner --check
     expect_status 4
@@ -213,7 +213,7 @@ it_supervises() {
     export SBX_POLICY=$reachable/policy.yaml
     try_to_run
     expect_status 4
-    expect '.reason == "isolation" and (.message | test("requires cgroups.*to cure it"))'
+    expect '.reason == "isolation" and (.message | test("requires cgroups.*to fix it"))'
     capture runner --check
     expect_status 4
 }

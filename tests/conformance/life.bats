@@ -59,7 +59,7 @@ expect_events() {
     expect_nothing_left
 }
 
-@test "a time-out leaves nothing behind" {
+@test "a timeout leaves nothing behind" {
     needs_this_machine
     start_family --timeout 2s
     finish

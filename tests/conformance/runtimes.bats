@@ -141,7 +141,7 @@ EOF
     expect_python "$HOME/.pyenv/versions/3.x" base
 }
 
-@test "a link may lead through a folder that is not shown" {
+@test "a link may lead through a directory that is not shown" {
     local_only
     make_python "$HOME/opt/python"
     plant "$HOME"/{links/secret,opt/detour/secret}

@@ -6,7 +6,7 @@ load helpers
 # step [ARGUMENT]... < SCRIPT
 step() { execute_shell --session work "$@"; }
 
-@test "a session keeps files, folders, links, modes and times, and nothing outside the workspace" {
+@test "a session keeps files, directories, links, modes and times, and nothing outside the workspace" {
     echo given >input.txt
     step --input input.txt <<'SH'
 mkdir -p empty deep/er && echo one >deep/er/file && chmod 750 deep/er/file

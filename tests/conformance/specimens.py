@@ -167,7 +167,7 @@ def special():
     for name, fate, make in [
         ("twin-2.txt", "link", lambda path: os.link("out/twin-1.txt", path)),
         ("to-file.txt", "link", lambda path: os.symlink("/etc/passwd", path)),
-        ("to-folder", "link", lambda path: os.symlink("/etc", path)),
+        ("to-directory", "link", lambda path: os.symlink("/etc", path)),
         ("to-device", "link", lambda path: os.symlink("/dev/null", path)),
         ("fifo", "special_file", os.mkfifo),
         ("socket", "special_file", socket.socket(socket.AF_UNIX).bind),

@@ -1,5 +1,5 @@
-/* What is read from the host: the state folder, keys, /proc, the files that point to a repository
- * or an interpreter, and the channel to the proxy. */
+/* What is read from the host: the state directory, keys, /proc, the files that point to a
+ * repository or an interpreter, and the channel to the proxy. */
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/socket.h>
@@ -22,27 +22,27 @@
 #include "state/run_list.h"
 #include "state/run_record.h"
 
-/* Writes `name`, which may be one folder deep, in a folder beneath TMPDIR; returns that folder. */
+/* Writes `name`, which may be one directory deep, in a directory beneath TMPDIR; returns that
+ * directory. */
 static const char *plant(struct pool *pool, const char *name, struct bytes content)
 {
-    static char folder[PATH_MAX];
-    if (!*folder) {
-        (void)snprintf(folder, sizeof folder, "%s/sbx-fuzz-XXXXXX",
-                       path_from_env("TMPDIR") ?: "/tmp");
-        require(mkdtemp(folder), "there is a scratch folder");
+    static char dir[PATH_MAX];
+    if (!*dir) {
+        (void)snprintf(dir, sizeof dir, "%s/sbx-fuzz-XXXXXX", path_from_env("TMPDIR") ?: "/tmp");
+        require(mkdtemp(dir), "there is a scratch directory");
     }
-    const char *path = path_join(pool, folder, name);
+    const char *path = path_join(pool, dir, name);
     (void)mkdir(path_dirname(pool, path), 0700);
     AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     require(fd_write_all(fd, content.data, content.len) && ftruncate(fd, (off_t)content.len) == 0,
-            "the scratch folder takes a file");
-    return folder;
+            "the scratch directory takes a file");
+    return dir;
 }
 
 static struct state state_with(struct pool *pool, const char *name, struct bytes content)
 {
-    const char *folder = plant(pool, name, content);
-    return (struct state){fd_keep(pool, open(folder, O_RDONLY | O_CLOEXEC)), folder, "id"};
+    const char *dir = plant(pool, name, content);
+    return (struct state){fd_keep(pool, open(dir, O_RDONLY | O_CLOEXEC)), dir, "id"};
 }
 
 static bool check_shown(struct bytes text)
@@ -88,7 +88,7 @@ static void try_state_identity(struct pool *pool, struct bytes input)
 {
     struct state state;
     if (state_open(pool, plant(pool, "state.json", input), &state, &(struct error){0}))
-        require(state.id, "a state folder has an id");
+        require(state.id, "a state directory has an id");
 }
 
 static void try_key(struct pool *pool, struct bytes input)
@@ -118,12 +118,12 @@ static void try_proc(struct pool *pool, struct bytes input)
 /* The same text is both the list of cgroups and that of mounts. */
 static void try_cgroups(struct pool *pool, struct bytes input)
 {
-    const struct membership folders =
+    const struct membership dirs =
         membership_parse(pool, pool_strdup(pool, input.data), pool_strdup(pool, input.data));
-    require(!folders.v2 || strstr(input.data, " - cgroup2 "), "a folder is beneath a mount");
+    require(!dirs.v2 || strstr(input.data, " - cgroup2 "), "a directory is beneath a mount");
 }
 
-/* A linked worktree's .git, then the commondir of the folder "own" beside it. */
+/* A linked worktree's .git, then the commondir of the directory "own" beside it. */
 static void try_git_pointers(struct pool *pool, struct bytes input)
 {
     const char *top = plant(pool, ".git", bytes_of(take_line(pool, &input)));
@@ -160,8 +160,8 @@ static void try_pyenv(struct pool *pool, struct bytes input)
 static void try_dpkg(struct pool *pool, struct bytes input)
 {
     plant(pool, "info/p.md5sums", input);
-    const char *folder = plant(pool, "status", input);
-    const struct dpkg_records records = dpkg_read(pool, folder, path_join(pool, folder, "status"));
+    const char *dir = plant(pool, "status", input);
+    const struct dpkg_records records = dpkg_read(pool, dir, path_join(pool, dir, "status"));
     require(!dpkg_shipped(&records, "/etc/a", bytes_of("")) || dpkg_knows(&records, "/etc/a"),
             "what was shipped is known");
 }

@@ -13,19 +13,18 @@ static struct verdict read_unidentified(const struct examiner *examiner, int fd,
                                         struct bytes content)
 {
     struct examination examination = {examiner};
-    struct specimen specimen = {&examination,           fd,
-                                (int64_t)content.len,   name,
-                                .is_in_document = true, .extension = extension_of(name),
-                                .head = content};
-    (void)snprintf(specimen.media_type, sizeof specimen.media_type, "%s",
-                   data_media_type(&specimen) ?: "");
-    (void)data_has_wide_text(&specimen);
-    check_data(&specimen);
-    check_office_part(&specimen);
-    check_program(&specimen);
-    check_markup(&specimen);
-    check_table(&specimen);
-    check_pdf(&specimen);
+    struct inspected_file file = {&examination,           fd,
+                                  (int64_t)content.len,   name,
+                                  .is_in_document = true, .extension = extension_of(name),
+                                  .head = content};
+    (void)snprintf(file.media_type, sizeof file.media_type, "%s", data_media_type(&file) ?: "");
+    (void)data_has_wide_text(&file);
+    check_data(&file);
+    check_office_part(&file);
+    check_program(&file);
+    check_markup(&file);
+    check_table(&file);
+    check_pdf(&file);
     return examination.verdict;
 }
 

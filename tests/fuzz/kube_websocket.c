@@ -8,7 +8,7 @@ static void open_with(struct bytes answer)
 {
     static const struct websocket_key key = {"dGhlIHNhbXBsZSBub25jZQ=="}; /* of RFC 6455 */
     struct kube_exec_outcome outcome;
-    struct upgrade upgrade = {0};
+    struct upgrade_reply upgrade = {0};
     AUTO_BUF struct buf input = {0};
     buf_add(&input, answer.data, answer.len);
     enum progress progress = websocket_take_upgrade(&input, false, &key, &upgrade, &outcome.error);

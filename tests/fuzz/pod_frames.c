@@ -1,4 +1,4 @@
-/* What a pod sends, through a real descriptor and the whole of sbx-pod's side of the dialogue. */
+/* What a pod sends, through a real descriptor and the whole of sbx-pod's side of the connection. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,15 +16,15 @@ static void require(bool holds)
         abort();
 }
 
-static void check(const struct dialogue *dialogue, enum stage before)
+static void check(const struct agent_connection *connection, enum stage before)
 {
-    require(dialogue->stage >= before);
-    require((dialogue->stage == STAGE_OVER) == (dialogue->upshot != UPSHOT_NONE));
-    require(dialogue->upshot != UPSHOT_ENDED || dialogue->may_have_run);
-    require(dialogue->input.unacknowledged >= 0 &&
-            dialogue->input.unacknowledged <= FLOW_WINDOW_BYTES);
-    require(dialogue->usage.cpu_ms >= 0 && dialogue->usage.memory_peak_bytes >= 0);
-    require(dialogue->end.cause < CAUSE_COUNT && dialogue->hello.memory_cgroup <= 2);
+    require(connection->stage >= before);
+    require((connection->stage == STAGE_OVER) == (connection->upshot != UPSHOT_NONE));
+    require(connection->upshot != UPSHOT_ENDED || connection->may_have_run);
+    require(connection->input.unacknowledged >= 0 &&
+            connection->input.unacknowledged <= FLOW_WINDOW_BYTES);
+    require(connection->usage.cpu_ms >= 0 && connection->usage.memory_peak_bytes >= 0);
+    require(connection->end.cause < CAUSE_COUNT && connection->hello.memory_cgroup <= 2);
 }
 
 /* Each connection's far end is closed at once. */
@@ -53,14 +53,14 @@ static void feed_piece(struct feed *feed)
     feed->at += count;
 }
 
-static bool take_entry(void *room, const struct pack_entry *entry, struct error *err)
+static bool take_entry(void *room, const struct archive_member *entry, struct error *err)
 {
     (void)room, (void)err;
     require(*entry->path && *entry->path != '/');
     return true;
 }
 
-/* A sink that fills up, so that harvests are also called off. */
+/* A sink that fills up, so that exports are also called off. */
 static bool take_content(void *room, struct bytes content, struct error *err)
 {
     *(int64_t *)room -= (int64_t)content.len;
@@ -68,19 +68,20 @@ static bool take_content(void *room, struct bytes content, struct error *err)
 }
 
 /* Returns whether another may follow. */
-static bool harvest(struct dialogue *dialogue, struct feed *feed, bool is_whole)
+static bool export(struct agent_connection *connection, struct feed *feed, bool is_whole)
 {
     static const char *globs[] = {"out/**", NULL};
-    const struct harvest_order order = {is_whole, {globs, 1}, .max_bytes = 256, .max_count = 8};
+    const struct export_request order = {is_whole, {globs, 1}, .max_bytes = 256, .max_count = 8};
     int64_t room = 64;
-    struct pack_reader reader = {&order, {take_entry, take_content, take_entry, &room}};
-    struct haul haul = haul_new(&dialogue->link, &reader);
-    while (!haul.upshot) {
+    struct archive_reader reader = {&order, {take_entry, take_content, take_entry, &room}};
+    struct download download = download_new(&connection->link, &reader);
+    while (!download.upshot) {
         feed_piece(feed);
-        (void)haul_advance(&haul);
+        (void)download_advance(&download);
     }
-    require(haul.upshot != UPSHOT_ENDED || reader.is_done || haul.err.reason != REASON_NONE);
-    return haul.upshot == UPSHOT_ENDED;
+    require(download.upshot != UPSHOT_ENDED || reader.is_done ||
+            download.err.reason != REASON_NONE);
+    return download.upshot == UPSHOT_ENDED;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
@@ -96,26 +97,26 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     AUTO_FD int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     AUTO_FD int epoll = epoll_create1(EPOLL_CLOEXEC);
     require(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
-    CLEANUP(dialogue_free)
-    struct dialogue dialogue =
-        dialogue_new((const int[]){open("/dev/zero", O_RDONLY | O_CLOEXEC), dup(nowhere), -1});
-    dialogue_connect(&dialogue, from);
-    dialogue.link.to = nowhere;
-    dialogue.tunnel = (struct tunnel){true, epoll, serve};
+    CLEANUP(connection_free)
+    struct agent_connection connection =
+        connection_new((const int[]){open("/dev/zero", O_RDONLY | O_CLOEXEC), dup(nowhere), -1});
+    connection_connect(&connection, from);
+    connection.link.to = nowhere;
+    connection.tunnel = (struct tunnel){true, epoll, serve};
 
-    while (dialogue.stage != STAGE_OVER) {
+    while (connection.stage != STAGE_OVER) {
         feed_piece(&feed);
-        const enum stage before = dialogue.stage;
-        (void)dialogue_advance(&dialogue);
-        check(&dialogue, before);
-        if (dialogue.stage == STAGE_GREETED) {
-            dialogue_ballast(&dialogue, (struct wire_ballast){0});
-            dialogue_offer(&dialogue, &program);
-            (void)dialogue_advance(&dialogue);
+        const enum stage before = connection.stage;
+        (void)connection_advance(&connection);
+        check(&connection, before);
+        if (connection.stage == STAGE_GREETED) {
+            connection_padding(&connection, (struct wire_padding){0});
+            connection_offer(&connection, &program);
+            (void)connection_advance(&connection);
         }
     }
-    if (dialogue.upshot == UPSHOT_ENDED && harvest(&dialogue, &feed, false))
-        (void)harvest(&dialogue, &feed, true);
+    if (connection.upshot == UPSHOT_ENDED && export(&connection, &feed, false))
+        (void)export(&connection, &feed, true);
     fd_close(&feed.pod);
     return 0;
 }

@@ -7,7 +7,7 @@
 #include "run/session/merge.h"
 #include "run/session/stored.h"
 
-/* In the order of a pack. */
+/* In the order of an archive. */
 static const char *const paths[] = {"a", "a/a", "a/a/a", "a/b", "a.b", "b", "out", "out/a"};
 
 static const struct file *at_path(const struct files *files, const char *path)
@@ -25,9 +25,9 @@ static struct files tree_of(struct pool *pool, const uint8_t *choices, bool is_g
     for (size_t i = 0; i < LEN(paths); i++) {
         const struct file *parent = at_path(&files, path_dirname(pool, paths[i]));
         const enum file_kind kind = choices[i] & 3;
-        if (kind > FILE_LINK || (strchr(paths[i], '/') && (!parent || parent->kind != FILE_FOLDER)))
+        if (kind > FILE_LINK || (strchr(paths[i], '/') && (!parent || parent->kind != FILE_DIR)))
             continue;
-        const char *content = kind == FILE_FOLDER ? "" : pool_printf(pool, "%d", choices[i] & 12);
+        const char *content = kind == FILE_DIR ? "" : pool_printf(pool, "%d", choices[i] & 12);
         POOL_PUSH(pool, &files,
                   (struct file){paths[i], bytes_of(content), .kind = kind,
                                 .source = is_given && !(choices[i] & 16) ? "dir" : NULL});
@@ -64,7 +64,7 @@ static void merge_three(struct pool *pool, const uint8_t *choices)
         const char *path = strings_have(&second.conflicts, file->path)
                                ? path_join(pool, second.conflict_dir, file->path)
                                : file->path;
-        require(file->kind == FILE_FOLDER || is_like(file, at_path(&base, file->path)) ||
+        require(file->kind == FILE_DIR || is_like(file, at_path(&base, file->path)) ||
                     is_like(file, at_path(&second.files, path)),
                 "what the session changed stays, or is set aside and named");
     }
@@ -85,9 +85,9 @@ static void resume(struct pool *pool, struct bytes stored)
     struct error err;
     if (!stored_read_facts(pool, stored, &facts, &parts, &err))
         return;
-    facts.sha256 = pool_strdup(pool, sha256_of(parts.pack).hex);
+    facts.sha256 = pool_strdup(pool, sha256_of(parts.archive).hex);
     parts.merge_base_sha256 = pool_strdup(pool, sha256_of(parts.merge_base).hex);
-    const uint8_t choices[LEN(paths)] = {FILE_FOLDER, FILE_LINK};
+    const uint8_t choices[LEN(paths)] = {FILE_DIR, FILE_LINK};
     if (stored_read_files(pool, &parts, &facts, &kept, &merge_base, &err))
         merge(pool, &kept, &merge_base, tree_of(pool, choices, true));
 }

@@ -51,7 +51,7 @@ claim_cpus() {
     echo $$ | tee /sys/fs/cgroup/{cpu,memory}/daemons/cgroup.procs >/dev/null
 }
 
-mount_folders() {
+mount_directories() {
     cover /etc/resolv.conf ""
     cover /etc/hosts "127.0.0.1 localhost $NODE"
     mkdir -p "$state"/var/{lib,log}
@@ -162,7 +162,7 @@ YAML
 mount_cgroups
 protect_sysctls
 claim_cpus
-mount_folders
+mount_directories
 make_network
 for user in admin node; do
     (umask 077 && print_kubeconfig $user $API_PORT >"$state/$user.kubeconfig")

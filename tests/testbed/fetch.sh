@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # fetch.sh actionlint | jq | mcp | ruff
-# Installs a program that the tests use, unless it is there, and prints its folder. Fails, and
+# Installs a program that the tests use, unless it is there, and prints its directory. Fails, and
 # says why, where it cannot be had.
 #
-# SBX_BUILD   the build folder, whose testbed/ is the cache; default: build
+# SBX_BUILD   the build directory, whose testbed/ is the cache; default: build
 set -euo pipefail
 
 readonly ACTIONLINT=1.7.12 JQ=1.8.2 RUFF=0.16.9
@@ -25,19 +25,19 @@ fetch_mcp() {
 }
 
 case ${1:-} in
-actionlint) folder=$cache/actionlint-$ACTIONLINT ;;
-jq) folder=$cache/jq-$JQ ;;
-mcp) folder=$cache/mcp-$(sha256sum <"$package" | cut -c-12) ;;
-ruff) folder=$cache/ruff-$RUFF ;;
+actionlint) directory=$cache/actionlint-$ACTIONLINT ;;
+jq) directory=$cache/jq-$JQ ;;
+mcp) directory=$cache/mcp-$(sha256sum <"$package" | cut -c-12) ;;
+ruff) directory=$cache/ruff-$RUFF ;;
 *) echo "usage: fetch.sh actionlint | jq | mcp | ruff" >&2 && exit 2 ;;
 esac
 mkdir -p "$cache"
 {
     flock 9
-    if [[ ! -e $folder/complete ]]; then
-        rm -rf "$folder"
-        "fetch_$1" "$folder" >&2
-        touch "$folder/complete"
+    if [[ ! -e $directory/complete ]]; then
+        rm -rf "$directory"
+        "fetch_$1" "$directory" >&2
+        touch "$directory/complete"
     fi
-} 9>"$folder.lock"
-echo "$folder"
+} 9>"$directory.lock"
+echo "$directory"

@@ -18,10 +18,10 @@ import urllib.parse
 import zipfile
 
 HOOK_PY = """
-def build_wheel(folder, config_settings=None, metadata_directory=None):
+def build_wheel(directory, config_settings=None, metadata_directory=None):
     import shutil, urllib.request
     urllib.request.urlopen("{origin}/v1/hook-ran/{name}")
-    shutil.copy("{name}-1.0-py3-none-any.whl", folder)
+    shutil.copy("{name}-1.0-py3-none-any.whl", directory)
     return "{name}-1.0-py3-none-any.whl"
 """
 # Tries each way to change what the installer reports, and leaves a module that says it ran.

@@ -8,7 +8,7 @@
 # vm.sh run DIR WORD... <TEXT   runs a command in it as root, and passes on its output and status
 # vm.sh stop DIR
 #
-# SBX_BUILD         the build folder; default: build
+# SBX_BUILD         the build directory; default: build
 # SBX_TEST_KERNEL   the kernel to boot; default: the distribution's, kept in $SBX_BUILD/testbed
 set -euo pipefail
 

@@ -23,7 +23,7 @@ static int report(const struct error *err)
 
 static void print_file(const struct file *file, bool is_long)
 {
-    if (file->kind == FILE_FOLDER)
+    if (file->kind == FILE_DIR)
         printf("%s/\n", file->path);
     else if (is_long && file->kind == FILE_LINK)
         printf("%s -> %s\n", file->path, file->content.data);
@@ -43,12 +43,12 @@ int main(int argc, char **argv)
     struct error err = {0};
     const char *prefix = "";
     bool is_long = false;
-    bool shows_folders = false;
+    bool shows_dirs = false;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'a')
             filter.follows_git = false;
         else if (option == 'd')
-            shows_folders = true;
+            shows_dirs = true;
         else if (option == 'l')
             is_long = true;
         else if (option == 'p')
@@ -64,7 +64,7 @@ int main(int argc, char **argv)
         if (!tree_read_dir(&pool, argv[i], prefix, &filter, &tally, &files, &err))
             return report(&err);
     for (size_t i = 0; i < files.count; i++)
-        if (shows_folders || files.items[i].kind != FILE_FOLDER)
+        if (shows_dirs || files.items[i].kind != FILE_DIR)
             print_file(&files.items[i], is_long);
     return EXIT_WELL;
 }

@@ -7,18 +7,18 @@
 
 enum { TOKEN_FILE_MAX = 128 * KIB, TOKEN_FILE_LEASE_MS = 60 * 1000, LOCK_LOOK_MS = 2 };
 
-void credentials_init(struct credentials *credentials, const struct kube_config *config)
+void credentials_init(struct credential_cache *credentials, const struct kube_config *config)
 {
-    *credentials = (struct credentials){.lock = PTHREAD_MUTEX_INITIALIZER, .config = config};
+    *credentials = (struct credential_cache){.lock = PTHREAD_MUTEX_INITIALIZER, .config = config};
 }
 
-void credentials_free(struct credentials *credentials)
+void credentials_free(struct credential_cache *credentials)
 {
     pool_free(&credentials->pool);
     pthread_mutex_destroy(&credentials->lock);
 }
 
-bool credentials_can_renew(const struct credentials *credentials)
+bool credentials_can_renew(const struct credential_cache *credentials)
 {
     const struct kube_user *user = &credentials->config->user;
     return user->token_file || user->plugin.argv.count > 0;
@@ -41,7 +41,7 @@ static bool read_token_file(struct pool *pool, const char *path, struct kube_lea
     return true;
 }
 
-static bool renew(struct credentials *credentials, const struct patience *patience,
+static bool renew(struct credential_cache *credentials, const struct wait_limit *wait,
                   struct error *err)
 {
     const struct kube_user *user = &credentials->config->user;
@@ -50,7 +50,7 @@ static bool renew(struct credentials *credentials, const struct patience *patien
     if (user->token_file && !read_token_file(&pool, user->token_file, &lease, err))
         return false;
     if (user->plugin.argv.count > 0 &&
-        !kube_plugin_run(&pool, credentials->config, patience, &lease, err))
+        !kube_plugin_run(&pool, credentials->config, wait, &lease, err))
         return false;
     struct pool old = credentials->pool;
     credentials->pool = pool;
@@ -65,20 +65,21 @@ static struct bytes copy_pem(struct pool *pool, struct bytes pem)
     return pem.data ? bytes_of(pool_strndup(pool, pem.data, pem.len)) : pem;
 }
 
-bool credentials_get(struct credentials *credentials, const struct patience *patience,
-                     unsigned refused, struct pool *pool, struct credential *out, struct error *err)
+bool credentials_get(struct credential_cache *credentials, const struct wait_limit *wait,
+                     unsigned refused, struct pool *pool, struct kube_credential *out,
+                     struct error *err)
 {
     /* The holder may be waiting for a plugin, with more patience than this caller has. */
     while (pthread_mutex_trylock(&credentials->lock) != 0)
-        if (!patience_pause(patience, LOCK_LOOK_MS, err))
+        if (!wait_pause(wait, LOCK_LOOK_MS, err))
             return fail_in(err, "waiting for credentials");
 
     bool is_fresh =
         credentials->serial != refused && unix_ms() < credentials->lease.expires_unix_ms;
-    bool ok = is_fresh || renew(credentials, patience, err);
+    bool ok = is_fresh || renew(credentials, wait, err);
     if (ok) {
         const struct kube_proof *proof = &credentials->lease.proof;
-        *out = (struct credential){
+        *out = (struct kube_credential){
             .proof = {proof->authorization ? pool_strdup(pool, proof->authorization) : NULL,
                       copy_pem(pool, proof->certificate), copy_pem(pool, proof->key)},
             .serial = credentials->serial,

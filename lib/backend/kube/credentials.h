@@ -3,7 +3,7 @@
 
 #include "backend/kube/plugin.h"
 
-struct credentials {
+struct credential_cache {
     pthread_mutex_t lock;
     const struct kube_config *config;
     struct pool pool; /* of the lease */
@@ -11,17 +11,17 @@ struct credentials {
     unsigned serial; /* of the lease; 0 before the first */
 };
 
-struct credential {
+struct kube_credential {
     struct kube_proof proof;
     unsigned serial;
 };
 
-void credentials_init(struct credentials *credentials, const struct kube_config *config);
-void credentials_free(struct credentials *credentials);
+void credentials_init(struct credential_cache *credentials, const struct kube_config *config);
+void credentials_free(struct credential_cache *credentials);
 
-bool credentials_can_renew(const struct credentials *credentials);
+bool credentials_can_renew(const struct credential_cache *credentials);
 
 /* Copies them into the pool. `refused` is the serial of some that the server turned down, or 0. */
-MUST_USE bool credentials_get(struct credentials *credentials, const struct patience *patience,
-                              unsigned refused, struct pool *pool, struct credential *out,
+MUST_USE bool credentials_get(struct credential_cache *credentials, const struct wait_limit *wait,
+                              unsigned refused, struct pool *pool, struct kube_credential *out,
                               struct error *err);

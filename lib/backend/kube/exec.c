@@ -25,7 +25,7 @@ struct kube_exec {
 };
 
 struct pump {
-    struct tunnel tunnel;
+    struct upgrade upgrade;
     struct demux demux;
     int caller;
     int64_t silence_ms;
@@ -43,35 +43,35 @@ static bool frame_stdin(struct pump *pump)
         return false;
     pump->has_stdin_ended = count <= 0;
     if (count > 0)
-        websocket_add_frame(&pump->tunnel.output, OPCODE_BINARY,
+        websocket_add_frame(&pump->upgrade.output, OPCODE_BINARY,
                             (struct bytes){message, 1 + (size_t)count});
-    else if (pump->tunnel.can_end_stdin)
-        websocket_add_frame(&pump->tunnel.output, OPCODE_BINARY,
+    else if (pump->upgrade.can_end_stdin)
+        websocket_add_frame(&pump->upgrade.output, OPCODE_BINARY,
                             (struct bytes){end_of_stdin, sizeof end_of_stdin});
     return true;
 }
 
 static int64_t next_ping_ms(const struct pump *pump)
 {
-    return MAX(pump->tunnel.heard_ms, pump->pinged_ms) + pump->silence_ms / PINGS_PER_SILENCE;
+    return MAX(pump->upgrade.heard_ms, pump->pinged_ms) + pump->silence_ms / PINGS_PER_SILENCE;
 }
 
 /* These three return whether they got anywhere. */
 
 static bool carry_up(struct pump *pump)
 {
-    struct tunnel *tunnel = &pump->tunnel;
+    struct upgrade *upgrade = &pump->upgrade;
     struct buf *pong = &pump->demux.pong;
-    tunnel_send(tunnel);
-    if (tunnel->output.len > 0)
+    upgrade_send(upgrade);
+    if (upgrade->output.len > 0)
         return false;
     if (pong->len > 0) {
-        buf_add(&tunnel->output, pong->data, pong->len);
+        buf_add(&upgrade->output, pong->data, pong->len);
         buf_free(pong);
         return true;
     }
     if (steady_ms() >= next_ping_ms(pump)) {
-        websocket_add_frame(&tunnel->output, OPCODE_PING, bytes_of(""));
+        websocket_add_frame(&upgrade->output, OPCODE_PING, bytes_of(""));
         pump->pinged_ms = steady_ms();
         return true;
     }
@@ -93,66 +93,66 @@ static bool deliver(struct pump *pump)
 static bool carry_down(struct pump *pump)
 {
     if (pump->demux.stdout_bytes.len == 0)
-        return tunnel_receive(&pump->tunnel, &pump->demux.input);
-    pump->tunnel.heard_ms = steady_ms();
+        return upgrade_receive(&pump->upgrade, &pump->demux.input);
+    pump->upgrade.heard_ms = steady_ms();
     return deliver(pump);
 }
 
-static void await_either(const struct pump *pump, const struct patience *patience)
+static void await_either(const struct pump *pump, const struct wait_limit *wait)
 {
     bool is_delivering = pump->demux.stdout_bytes.len > 0;
-    bool is_sending = pump->tunnel.output.len > 0;
+    bool is_sending = pump->upgrade.output.len > 0;
     bool wants_stdin = !is_sending && !pump->has_stdin_ended;
     struct pollfd fds[] = {
-        {pump->tunnel.fd, (short)((is_delivering ? 0 : POLLIN) | (is_sending ? POLLOUT : 0)), 0},
+        {pump->upgrade.fd, (short)((is_delivering ? 0 : POLLIN) | (is_sending ? POLLOUT : 0)), 0},
         {pump->caller, (short)((wants_stdin ? POLLIN : 0) | (is_delivering ? POLLOUT : 0)), 0},
     };
     for (size_t i = 0; i < LEN(fds); i++)
         if (!fds[i].events) /* or a hang-up would wake us for ever */
             fds[i].fd = -1;
-    patience_poll(patience, fds, LEN(fds),
-                  is_sending ? pump->tunnel.heard_ms + pump->silence_ms : next_ping_ms(pump));
+    wait_poll(wait, fds, LEN(fds),
+              is_sending ? pump->upgrade.heard_ms + pump->silence_ms : next_ping_ms(pump));
 }
 
 /* Until the connection ends, which is an error unless a status says otherwise. */
-static void carry(struct pump *pump, const struct patience *patience, struct error *err)
+static void carry(struct pump *pump, const struct wait_limit *wait, struct error *err)
 {
-    const struct kube *kube = pump->tunnel.transfer.kube;
-    while (patience_lasts(patience, err) && demux_sort(&pump->demux, err)) {
-        if (pump->demux.is_closed || pump->tunnel.has_ended) {
+    const struct kube *kube = pump->upgrade.transfer.kube;
+    while (wait_may_continue(wait, err) && demux_sort(&pump->demux, err)) {
+        if (pump->demux.is_closed || pump->upgrade.has_ended) {
             error_set(err, REASON_CLUSTER_UNREACHABLE,
                       "the connection ended before the command did");
             break;
         }
         bool is_moving = carry_down(pump);
-        if (steady_ms() >= pump->tunnel.heard_ms + pump->silence_ms && !fail_silent(kube, err))
+        if (steady_ms() >= pump->upgrade.heard_ms + pump->silence_ms && !fail_silent(kube, err))
             break;
         if (!carry_up(pump) && !is_moving)
-            await_either(pump, patience);
+            await_either(pump, wait);
     }
     blame_server(kube, err);
 }
 
-static void deliver_rest(struct pump *pump, const struct patience *patience)
+static void deliver_rest(struct pump *pump, const struct wait_limit *wait)
 {
     struct error stopped;
-    while (pump->demux.stdout_bytes.len > 0 && patience_lasts(patience, &stopped))
+    while (pump->demux.stdout_bytes.len > 0 && wait_may_continue(wait, &stopped))
         if (!deliver(pump))
-            patience_poll(patience, &(struct pollfd){pump->caller, POLLOUT, 0}, 1, INT64_MAX);
+            wait_poll(wait, &(struct pollfd){pump->caller, POLLOUT, 0}, 1, INT64_MAX);
 }
 
 static void *run(void *argument)
 {
     struct kube_exec *exec = argument;
     struct pump pump = {.caller = exec->ends[PUMP_END], .silence_ms = exec->kube->silence_ms};
-    struct patience connecting = {exec->wait, exec->helper.stop_fd};
-    struct patience connected = helper_patience(&exec->helper);
-    if (tunnel_open(&pump.tunnel, exec->kube, &connecting, exec->path.data, &pump.demux.input,
-                    &exec->outcome)) {
+    struct wait_limit connecting = {exec->wait, exec->helper.stop_fd};
+    struct wait_limit connected = helper_wait_limit(&exec->helper);
+    if (upgrade_open(&pump.upgrade, exec->kube, &connecting, exec->path.data, &pump.demux.input,
+                     &exec->outcome)) {
         carry(&pump, &connected, &exec->outcome.error);
         demux_conclude(&pump.demux, &exec->outcome);
     }
-    tunnel_close(&pump.tunnel);
+    upgrade_close(&pump.upgrade);
     (void)shutdown(pump.caller, SHUT_RD); /* a caller that only writes learns of the end too */
     deliver_rest(&pump, &connected);
     demux_free(&pump.demux);

@@ -38,7 +38,7 @@ static bool add_page(struct listing *listing, const struct call *call, struct er
     return true;
 }
 
-json_t *kube_list_at(struct kube *kube, const struct patience *patience, const char *selection,
+json_t *kube_list_at(struct kube *kube, const struct wait_limit *wait, const char *selection,
                      struct error *err)
 {
     CLEANUP(listing_free) struct listing listing = {.items = json_array()};
@@ -47,7 +47,7 @@ json_t *kube_list_at(struct kube *kube, const struct patience *patience, const c
         buf_add_text(&path, selection);
         kube_add_parameter(&path, "limit", PAGE_ITEMS);
         kube_add_parameter(&path, "continue", listing.token.len > 0 ? listing.token.data : NULL);
-        AUTO_CALL struct call call = {kube, patience, .path = path.data};
+        AUTO_CALL struct call call = {kube, wait, .path = path.data};
         if (!call_send(&call, err))
             return NULL;
         if (call.response.status == HTTP_GONE && listing.restarts++ < RESTARTS_MAX) {
@@ -69,9 +69,9 @@ json_t *kube_list_at(struct kube *kube, const struct patience *patience, const c
 json_t *kube_list(struct kube *kube, struct kube_wait wait, const struct kube_selector *selector,
                   struct error *err)
 {
-    struct patience patience = patience_of(wait);
+    struct wait_limit limit = wait_limit_of(wait);
     AUTO_BUF struct buf selection = {0};
     if (!kube_add_selection(&selection, selector, err))
         return NULL;
-    return kube_list_at(kube, &patience, selection.data, err);
+    return kube_list_at(kube, &limit, selection.data, err);
 }

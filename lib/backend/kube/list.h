@@ -5,5 +5,5 @@
 #include "backend/kube/wait.h"
 
 /* `selection` is from kube_add_selection. */
-json_t *kube_list_at(struct kube *kube, const struct patience *patience, const char *selection,
+json_t *kube_list_at(struct kube *kube, const struct wait_limit *wait, const char *selection,
                      struct error *err);

@@ -85,8 +85,8 @@ bool kube_plugin_parse(struct pool *pool, const char *api_version, struct bytes 
     return true;
 }
 
-static bool run(struct pool *pool, const struct kube_config *config,
-                const struct patience *patience, struct kube_lease *out, struct error *err)
+static bool run(struct pool *pool, const struct kube_config *config, const struct wait_limit *wait,
+                struct kube_lease *out, struct error *err)
 {
     const struct kube_plugin *plugin = &config->user.plugin;
     bool is_interactive = plugin->interaction != INTERACT_NEVER && isatty(STDIN_FILENO);
@@ -97,13 +97,13 @@ static bool run(struct pool *pool, const struct kube_config *config,
     AUTO_POOL struct pool scratch = {0};
     struct strings env = environment(&scratch, config, is_interactive);
     AUTO_BUF struct buf output = {0};
-    return plugin_process_run(plugin, &env, is_interactive, patience, &output, err) &&
+    return plugin_process_run(plugin, &env, is_interactive, wait, &output, err) &&
            kube_plugin_parse(pool, plugin->api_version, buf_bytes(&output), out, err);
 }
 
 bool kube_plugin_run(struct pool *pool, const struct kube_config *config,
-                     const struct patience *patience, struct kube_lease *out, struct error *err)
+                     const struct wait_limit *wait, struct kube_lease *out, struct error *err)
 {
-    return run(pool, config, patience, out, err) ||
+    return run(pool, config, wait, out, err) ||
            fail_in(err, "the credential plugin %.200s", config->user.plugin.argv.items[0]);
 }

@@ -10,7 +10,7 @@ struct kube_lease {
 };
 
 MUST_USE bool kube_plugin_run(struct pool *pool, const struct kube_config *config,
-                              const struct patience *patience, struct kube_lease *out,
+                              const struct wait_limit *wait, struct kube_lease *out,
                               struct error *err);
 MUST_USE bool kube_plugin_parse(struct pool *pool, const char *api_version, struct bytes output,
                                 struct kube_lease *out, struct error *err);

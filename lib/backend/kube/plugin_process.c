@@ -100,13 +100,13 @@ static bool read_pipes(struct child *child, struct error *err)
 }
 
 /* Until it exits, and not until its pipes close: it may leave an agent or a browser behind. */
-static bool await_exit(struct child *child, struct patience patience, struct error *err)
+static bool await_exit(struct child *child, struct wait_limit wait, struct error *err)
 {
-    patience.wait.deadline_ms = MIN(patience.wait.deadline_ms, steady_ms() + RUN_MAX_MS);
+    wait.wait.deadline_ms = MIN(wait.wait.deadline_ms, steady_ms() + RUN_MAX_MS);
     while (waitpid(child->pid, &child->status, WNOHANG) == 0) {
-        if (!read_pipes(child, err) || !patience_lasts(&patience, err))
+        if (!read_pipes(child, err) || !wait_may_continue(&wait, err))
             return false;
-        patience_poll(&patience, child->pipes, STREAM_COUNT, steady_ms() + EXIT_LOOK_MS);
+        wait_poll(&wait, child->pipes, STREAM_COUNT, steady_ms() + EXIT_LOOK_MS);
     }
     child->pid = 0;
     return read_pipes(child, err);
@@ -122,7 +122,7 @@ static bool fail_with_text(struct error *err, const char *text)
 }
 
 bool plugin_process_run(const struct kube_plugin *plugin, const struct strings *env,
-                        bool is_interactive, const struct patience *patience, struct buf *output,
+                        bool is_interactive, const struct wait_limit *wait, struct buf *output,
                         struct error *err)
 {
     CLEANUP(child_free) struct child child = {.pipes = {{.fd = -1}, {.fd = -1}}};
@@ -130,7 +130,7 @@ bool plugin_process_run(const struct kube_plugin *plugin, const struct strings *
         error_set_errno(err, REASON_FORBIDDEN, "cannot run it");
         return fail_with_text(err, plugin->install_hint ? plugin->install_hint : "");
     }
-    if (!await_exit(&child, *patience, err))
+    if (!await_exit(&child, *wait, err))
         return err->reason != REASON_CANCELLED && fail_with_text(err, buf_text(&child.texts[ERR]));
     if (child.status != 0) {
         bool has_exited = WIFEXITED(child.status);

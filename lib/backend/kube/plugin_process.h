@@ -7,5 +7,5 @@
 
 /* Appends what it printed, if it ends with code 0. */
 MUST_USE bool plugin_process_run(const struct kube_plugin *plugin, const struct strings *env,
-                                 bool is_interactive, const struct patience *patience,
+                                 bool is_interactive, const struct wait_limit *wait,
                                  struct buf *output, struct error *err);

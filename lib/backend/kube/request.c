@@ -84,7 +84,7 @@ static bool exchange(struct attempt *attempt, struct error *err)
         !SET(transfer, CURLOPT_WRITEDATA, attempt))
         return fail(err, REASON_CLUSTER_UNREACHABLE, "libcurl refused a setting");
 
-    bool is_answered = transfer_run(transfer, call->patience, err);
+    bool is_answered = transfer_run(transfer, call->wait, err);
     bool is_settled = is_answered && call->response.status < HTTP_SERVER_ERROR;
     call->is_in_doubt |= attempt->sends > (is_settled ? 1 : 0);
     if (attempt->refusal.reason != REASON_NONE)
@@ -95,12 +95,12 @@ static bool exchange(struct attempt *attempt, struct error *err)
 }
 
 /* With no time left for another try, what went wrong says more than that time ran out. */
-static bool pause_for_retry(const struct patience *patience, int64_t pause_ms, struct error *err)
+static bool pause_for_retry(const struct wait_limit *wait, int64_t pause_ms, struct error *err)
 {
     struct error why;
-    if (steady_ms() + pause_ms >= patience->wait.deadline_ms)
+    if (steady_ms() + pause_ms >= wait->wait.deadline_ms)
         return false;
-    if (patience_pause(patience, pause_ms, &why))
+    if (wait_pause(wait, pause_ms, &why))
         return true;
     if (why.reason == REASON_CANCELLED)
         *err = why;
@@ -108,10 +108,10 @@ static bool pause_for_retry(const struct patience *patience, int64_t pause_ms, s
 }
 
 bool retry_after_failure(struct tries *tries, const struct transfer *transfer,
-                         const struct patience *patience, struct error *err)
+                         const struct wait_limit *wait, struct error *err)
 {
     return !transfer->is_hopeless && ++tries->failures < FAILURES_MAX &&
-           pause_for_retry(patience, backoff_ms(tries->failures), err);
+           pause_for_retry(wait, backoff_ms(tries->failures), err);
 }
 
 /* Under a quota, admission races with the controller that counts, and with other requests. */
@@ -125,7 +125,7 @@ static bool is_passing(const struct response *response)
 }
 
 bool retry_after_response(struct tries *tries, const struct transfer *transfer,
-                          const struct response *response, const struct patience *patience,
+                          const struct response *response, const struct wait_limit *wait,
                           struct error *err)
 {
     bool is_server_error = response->status >= HTTP_SERVER_ERROR;
@@ -135,9 +135,8 @@ bool retry_after_response(struct tries *tries, const struct transfer *transfer,
     }
     if (response->status == HTTP_THROTTLED || is_passing(response) ||
         (is_server_error && response->retry_after_ms > 0))
-        return pause_for_retry(patience, response->retry_after_ms + backoff_ms(tries->delays++),
-                               err);
-    return is_server_error && retry_after_failure(tries, transfer, patience, err);
+        return pause_for_retry(wait, response->retry_after_ms + backoff_ms(tries->delays++), err);
+    return is_server_error && retry_after_failure(tries, transfer, wait, err);
 }
 
 void blame_server(const struct kube *kube, struct error *err)
@@ -154,15 +153,15 @@ bool call_send(struct call *call, struct error *err)
         struct transfer *transfer = &attempt.transfer;
         struct error why = {0};
         response_free(&call->response);
-        if (!transfer_open(transfer, call->kube, call->patience, call->path, tries.refused, err)) {
+        if (!transfer_open(transfer, call->kube, call->wait, call->path, tries.refused, err)) {
             transfer_close(transfer);
             return false;
         }
         bool is_answered = exchange(&attempt, &why);
         bool is_again =
             is_answered
-                ? retry_after_response(&tries, transfer, &call->response, call->patience, &why)
-                : !call->sink.take && retry_after_failure(&tries, transfer, call->patience, &why);
+                ? retry_after_response(&tries, transfer, &call->response, call->wait, &why)
+                : !call->sink.take && retry_after_failure(&tries, transfer, call->wait, &why);
         transfer_close(transfer);
         if (is_again)
             continue;

@@ -14,7 +14,7 @@ struct sink {
 
 struct call {
     struct kube *kube;
-    const struct patience *patience;
+    const struct wait_limit *wait;
     const char *method; /* NULL: GET */
     const char *path;
     const json_t *body;
@@ -43,9 +43,9 @@ struct tries {
 /* These pause if another try is due, and say whether it is. They set `err` only to a cancellation.
  */
 bool retry_after_failure(struct tries *tries, const struct transfer *transfer,
-                         const struct patience *patience, struct error *err);
+                         const struct wait_limit *wait, struct error *err);
 bool retry_after_response(struct tries *tries, const struct transfer *transfer,
-                          const struct response *response, const struct patience *patience,
+                          const struct response *response, const struct wait_limit *wait,
                           struct error *err);
 
 /* Puts the server before the message, where the trouble is in reaching it. */

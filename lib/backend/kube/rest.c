@@ -32,11 +32,11 @@ static bool take_object(const struct call *call, json_t **object, struct error *
 bool kube_get(struct kube *kube, struct kube_wait wait, const struct kube_ref *ref, json_t **object,
               struct error *err)
 {
-    struct patience patience = patience_of(wait);
+    struct wait_limit limit = wait_limit_of(wait);
     AUTO_BUF struct buf path = {0};
     if (!add_object_path(&path, ref, err))
         return false;
-    AUTO_CALL struct call call = {kube, &patience, .path = path.data};
+    AUTO_CALL struct call call = {kube, &limit, .path = path.data};
     return call_send(&call, err) && take_object(&call, object, err);
 }
 
@@ -85,8 +85,8 @@ bool kube_create(struct kube *kube, struct kube_wait wait, const json_t *manifes
 
     bool is_stored = effect == KUBE_FOR_REAL && ref.kind != KUBE_ACCESS_REVIEW;
     json_auto_t *body = is_stored ? marked_copy(manifest, mark.text) : json_deep_copy(manifest);
-    struct patience patience = patience_of(wait);
-    AUTO_CALL struct call call = {kube, &patience, "POST", path.data, body};
+    struct wait_limit limit = wait_limit_of(wait);
+    AUTO_CALL struct call call = {kube, &limit, "POST", path.data, body};
     if (call_send(&call, err) && call_has_object(&call, err)) {
         if (!is_stored || kube_metadata(call.response.doc, "uid")) {
             out->object = json_incref(call.response.doc);
@@ -109,13 +109,13 @@ static bool is_other_uid(const struct response *response)
 bool kube_patch(struct kube *kube, struct kube_wait wait, const struct kube_ref *ref,
                 const json_t *patch, json_t **object, struct error *err)
 {
-    struct patience patience = patience_of(wait);
+    struct wait_limit limit = wait_limit_of(wait);
     AUTO_BUF struct buf path = {0};
     *object = NULL;
     if (!add_object_path(&path, ref, err))
         return false;
     kube_add_parameter(&path, "fieldValidation", "Strict");
-    AUTO_CALL struct call call = {kube, &patience, "PATCH", path.data, patch};
+    AUTO_CALL struct call call = {kube, &limit, "PATCH", path.data, patch};
     return call_send(&call, err) &&
            (is_other_uid(&call.response) || take_object(&call, object, err));
 }
@@ -141,8 +141,8 @@ bool kube_delete(struct kube *kube, struct kube_wait wait, const struct kube_del
     if (deletion->grace_seconds != KUBE_OWN_GRACE)
         put_integer(options, "gracePeriodSeconds", deletion->grace_seconds);
 
-    struct patience patience = patience_of(wait);
-    AUTO_CALL struct call call = {kube, &patience, "DELETE", path.data, options};
+    struct wait_limit limit = wait_limit_of(wait);
+    AUTO_CALL struct call call = {kube, &limit, "DELETE", path.data, options};
     if (!call_send(&call, err))
         return false;
     *is_gone = response_is_absence(&call.response) || is_other_uid(&call.response);
@@ -153,7 +153,7 @@ bool kube_confirm_gone(struct kube *kube, struct kube_wait wait,
                        const struct kube_deletion *deletion, struct error *err)
 {
     enum { FIRST_PAUSE_MS = 20, LAST_PAUSE_MS = 500 };
-    struct patience patience = patience_of(wait);
+    struct wait_limit limit = wait_limit_of(wait);
     bool was_there = false;
     if (!require_uid(deletion, err))
         return false;
@@ -164,7 +164,7 @@ bool kube_confirm_gone(struct kube *kube, struct kube_wait wait,
         if (!is_same_text(kube_metadata(object, "uid"), deletion->uid))
             return true;
         was_there = true;
-        if (!patience_pause(&patience, pause_ms, err))
+        if (!wait_pause(&limit, pause_ms, err))
             break;
     }
     if (was_there && steady_ms() >= wait.deadline_ms)
@@ -177,8 +177,8 @@ bool kube_confirm_gone(struct kube *kube, struct kube_wait wait,
 bool kube_ask_server(struct kube *kube, struct kube_wait wait, struct kube_server_info *out,
                      struct error *err)
 {
-    struct patience patience = patience_of(wait);
-    AUTO_CALL struct call call = {kube, &patience, .path = "/version"};
+    struct wait_limit limit = wait_limit_of(wait);
+    AUTO_CALL struct call call = {kube, &limit, .path = "/version"};
     if (!call_send(&call, err) || !call_has_object(&call, err))
         return false;
     const char *version = doc_text(call.response.doc, "gitVersion");

@@ -96,7 +96,7 @@ static bool set_pem(struct transfer *transfer, CURLoption option, struct bytes p
 static bool set_tls(struct transfer *transfer, const struct kube_cluster *cluster,
                     const struct kube_proof *proof)
 {
-    /* The blob alone would leave the system's folder of authorities trusted too. */
+    /* The blob alone would leave the system's directory of authorities trusted too. */
     if (cluster->ca.data &&
         !(set_pem(transfer, CURLOPT_CAINFO_BLOB, cluster->ca) &&
           SET(transfer, CURLOPT_CAINFO, NULL) && SET(transfer, CURLOPT_CAPATH, NULL)))
@@ -127,13 +127,13 @@ static void add_headers(struct transfer *transfer, const struct kube_config *con
     strings_add_all(pool, headers, &config->user.impersonation);
 }
 
-bool transfer_open(struct transfer *transfer, struct kube *kube, const struct patience *patience,
+bool transfer_open(struct transfer *transfer, struct kube *kube, const struct wait_limit *wait,
                    const char *path, unsigned refused, struct error *err)
 {
     const struct kube_cluster *cluster = &kube->config.cluster;
-    struct credential credential;
+    struct kube_credential credential;
     *transfer = (struct transfer){.kube = kube};
-    if (!credentials_get(&kube->credentials, patience, refused, &transfer->pool, &credential, err))
+    if (!credentials_get(&kube->credentials, wait, refused, &transfer->pool, &credential, err))
         return false;
     transfer->credential_serial = credential.serial;
     add_headers(transfer, &kube->config, &credential.proof);
@@ -180,13 +180,13 @@ static int64_t bytes_moved(CURL *easy)
     return sent + received + headers;
 }
 
-bool transfer_run(struct transfer *transfer, const struct patience *patience, struct error *err)
+bool transfer_run(struct transfer *transfer, const struct wait_limit *wait, struct error *err)
 {
     struct kube *kube = transfer->kube;
     int64_t moved = 0;
     int64_t silent_at_ms = steady_ms() + kube->silence_ms;
     CURLMcode code = curl_multi_add_handle(transfer->multi, transfer->easy);
-    while (code == CURLM_OK && patience_lasts(patience, err)) {
+    while (code == CURLM_OK && wait_may_continue(wait, err)) {
         int running = 0;
         code = curl_multi_perform(transfer->multi, &running);
         if (code != CURLM_OK)
@@ -200,9 +200,9 @@ bool transfer_run(struct transfer *transfer, const struct patience *patience, st
             drop_idle_connections(kube);
             return fail_silent(kube, err);
         }
-        struct curl_waitfd stop = {patience->stop_fd, CURL_WAIT_POLLIN, 0};
+        struct curl_waitfd stop = {wait->stop_fd, CURL_WAIT_POLLIN, 0};
         code = curl_multi_poll(transfer->multi, &stop, stop.fd >= 0,
-                               patience_timeout(patience, silent_at_ms), NULL);
+                               wait_timeout(wait, silent_at_ms), NULL);
     }
     transfer->is_hopeless = true;
     if (code != CURLM_OK)

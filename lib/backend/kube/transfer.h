@@ -10,7 +10,7 @@ enum { KUBE_IDLE_MAX = 16 };
 struct kube {
     struct pool pool;
     struct kube_config config;
-    struct credentials credentials;
+    struct credential_cache credentials;
     int64_t silence_ms;
 
     pthread_mutex_t idle_lock;
@@ -31,10 +31,10 @@ struct transfer {
 
 /* For `path`, with credentials other than the `refused` ones. transfer_close follows regardless. */
 MUST_USE bool transfer_open(struct transfer *transfer, struct kube *kube,
-                            const struct patience *patience, const char *path, unsigned refused,
+                            const struct wait_limit *wait, const char *path, unsigned refused,
                             struct error *err);
 /* Until libcurl is done, the connection falls silent, or patience ends. */
-MUST_USE bool transfer_run(struct transfer *transfer, const struct patience *patience,
+MUST_USE bool transfer_run(struct transfer *transfer, const struct wait_limit *wait,
                            struct error *err);
 void transfer_close(struct transfer *transfer);
 

@@ -5,7 +5,7 @@
 #include "backend/kube/channels.h"
 #include "backend/kube/transfer.h"
 
-struct tunnel {
+struct upgrade {
     struct transfer transfer;
     int fd; /* only to poll */
     bool can_end_stdin;
@@ -17,15 +17,16 @@ struct tunnel {
     size_t sent;
 };
 
-void tunnel_close(struct tunnel *tunnel);
+void upgrade_close(struct upgrade *upgrade);
 
 /* What arrived after the opening is left in `input`. On failure `outcome` says what became of the
  * command. */
-MUST_USE bool tunnel_open(struct tunnel *tunnel, struct kube *kube, const struct patience *patience,
-                          const char *path, struct buf *input, struct kube_exec_outcome *outcome);
+MUST_USE bool upgrade_open(struct upgrade *upgrade, struct kube *kube,
+                           const struct wait_limit *wait, const char *path, struct buf *input,
+                           struct kube_exec_outcome *outcome);
 
 /* Sends as much of `output` as can go now. Once the peer is gone it drops it, since what the peer
  * said last may still be there to read. */
-void tunnel_send(struct tunnel *tunnel);
+void upgrade_send(struct upgrade *upgrade);
 /* Appends what has arrived, up to a bound. Returns whether anything had, or the end. */
-bool tunnel_receive(struct tunnel *tunnel, struct buf *input);
+bool upgrade_receive(struct upgrade *upgrade, struct buf *input);

@@ -21,50 +21,49 @@ struct kube_wait kube_despite_cancel(int64_t timeout_ms)
     return (struct kube_wait){.deadline_ms = steady_ms() + timeout_ms, .outlasts_cancel = true};
 }
 
-struct patience patience_of(struct kube_wait wait)
+struct wait_limit wait_limit_of(struct kube_wait wait)
 {
-    return (struct patience){.wait = wait, .stop_fd = -1};
+    return (struct wait_limit){.wait = wait, .stop_fd = -1};
 }
 
-static bool is_cancelled(const struct patience *patience)
+static bool is_cancelled(const struct wait_limit *wait)
 {
-    if (patience->stop_fd >= 0 && poll(&(struct pollfd){patience->stop_fd, POLLIN, 0}, 1, 0) > 0)
+    if (wait->stop_fd >= 0 && poll(&(struct pollfd){wait->stop_fd, POLLIN, 0}, 1, 0) > 0)
         return true;
-    return !patience->wait.outlasts_cancel && !cancel_poll(NULL, 0, 0) && cancel_cause() != 0;
+    return !wait->wait.outlasts_cancel && !cancel_poll(NULL, 0, 0) && cancel_cause() != 0;
 }
 
-bool patience_lasts(const struct patience *patience, struct error *err)
+bool wait_may_continue(const struct wait_limit *wait, struct error *err)
 {
-    if (is_cancelled(patience))
+    if (is_cancelled(wait))
         return fail(err, REASON_CANCELLED, "cancelled");
-    return steady_ms() < patience->wait.deadline_ms ||
+    return steady_ms() < wait->wait.deadline_ms ||
            fail(err, REASON_CLUSTER_UNREACHABLE, "no answer in time");
 }
 
-int patience_timeout(const struct patience *patience, int64_t until_ms)
+int wait_timeout(const struct wait_limit *wait, int64_t until_ms)
 {
-    int timeout_ms = poll_timeout_until(MIN(until_ms, patience->wait.deadline_ms));
-    return patience->wait.outlasts_cancel ? timeout_ms : MIN(timeout_ms, CANCEL_LOOK_MS);
+    int timeout_ms = poll_timeout_until(MIN(until_ms, wait->wait.deadline_ms));
+    return wait->wait.outlasts_cancel ? timeout_ms : MIN(timeout_ms, CANCEL_LOOK_MS);
 }
 
-void patience_poll(const struct patience *patience, struct pollfd *fds, size_t count,
-                   int64_t until_ms)
+void wait_poll(const struct wait_limit *wait, struct pollfd *fds, size_t count, int64_t until_ms)
 {
-    struct pollfd all[3] = {{patience->stop_fd, POLLIN, 0}};
+    struct pollfd all[3] = {{wait->stop_fd, POLLIN, 0}};
     for (size_t i = 0; i < count; i++)
         all[1 + i] = (struct pollfd){fds[i].fd, fds[i].events, 0};
-    (void)poll(all, 1 + count, patience_timeout(patience, until_ms));
+    (void)poll(all, 1 + count, wait_timeout(wait, until_ms));
     for (size_t i = 0; i < count; i++)
         fds[i].revents = all[1 + i].revents;
 }
 
-bool patience_pause(const struct patience *patience, int64_t pause_ms, struct error *err)
+bool wait_pause(const struct wait_limit *wait, int64_t pause_ms, struct error *err)
 {
     int64_t until_ms = steady_ms() + pause_ms;
-    while (patience_lasts(patience, err)) {
+    while (wait_may_continue(wait, err)) {
         if (steady_ms() >= until_ms)
             return true;
-        patience_poll(patience, NULL, 0, until_ms);
+        wait_poll(wait, NULL, 0, until_ms);
     }
     return false;
 }
@@ -95,9 +94,10 @@ bool helper_start(struct helper *helper, void *(*run)(void *argument), void *arg
     return fail_errno(err, REASON_ISOLATION, "cannot start a thread");
 }
 
-struct patience helper_patience(const struct helper *helper)
+struct wait_limit helper_wait_limit(const struct helper *helper)
 {
-    return (struct patience){{.deadline_ms = INT64_MAX, .outlasts_cancel = true}, helper->stop_fd};
+    return (struct wait_limit){{.deadline_ms = INT64_MAX, .outlasts_cancel = true},
+                               helper->stop_fd};
 }
 
 void helper_stop(struct helper *helper)

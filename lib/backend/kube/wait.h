@@ -6,21 +6,20 @@
 
 #include "backend/kube/client.h"
 
-struct patience {
+struct wait_limit {
     struct kube_wait wait;
     int stop_fd; /* readable once the owner of this thread wants it to end; or -1 */
 };
 
-struct patience patience_of(struct kube_wait wait);
+struct wait_limit wait_limit_of(struct kube_wait wait);
 
 /* Fails if the wait is over. */
-MUST_USE bool patience_lasts(const struct patience *patience, struct error *err);
+MUST_USE bool wait_may_continue(const struct wait_limit *wait, struct error *err);
 /* How long to sleep, at most until `until_ms`, before asking that again. */
-int patience_timeout(const struct patience *patience, int64_t until_ms);
-/* Sleeps until one of at most two descriptors is ready, or for the time-out above. */
-void patience_poll(const struct patience *patience, struct pollfd *fds, size_t count,
-                   int64_t until_ms);
-MUST_USE bool patience_pause(const struct patience *patience, int64_t pause_ms, struct error *err);
+int wait_timeout(const struct wait_limit *wait, int64_t until_ms);
+/* Sleeps until one of at most two descriptors is ready, or for the timeout above. */
+void wait_poll(const struct wait_limit *wait, struct pollfd *fds, size_t count, int64_t until_ms);
+MUST_USE bool wait_pause(const struct wait_limit *wait, int64_t pause_ms, struct error *err);
 
 /* The pause before another try: it grows, and differs among callers that failed together. */
 int64_t backoff_ms(unsigned tries);
@@ -35,5 +34,5 @@ struct helper {
 MUST_USE bool helper_start(struct helper *helper, void *(*run)(void *argument), void *argument,
                            struct error *err);
 /* A wait of that thread, which lasts until helper_stop. */
-struct patience helper_patience(const struct helper *helper);
+struct wait_limit helper_wait_limit(const struct helper *helper);
 void helper_stop(struct helper *helper);

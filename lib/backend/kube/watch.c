@@ -20,7 +20,7 @@ struct message {
 };
 
 /* What travels through the pipe, which is thereby a bounded queue that can be polled. */
-struct parcel {
+struct bundle {
     struct message *message;
 };
 
@@ -42,16 +42,16 @@ static void message_free(struct message *message)
 
 static bool enqueue(struct kube_watch *watch, struct kube_event event, struct error *err)
 {
-    struct patience patience = helper_patience(&watch->helper);
-    struct parcel parcel = {must_malloc(sizeof *parcel.message)};
-    *parcel.message = (struct message){event, json_deep_copy(event.object)};
-    parcel.message->event.object = parcel.message->object;
-    while (patience_lasts(&patience, err)) {
-        if (write(watch->queue[1], &parcel, sizeof parcel) == sizeof parcel)
+    struct wait_limit wait = helper_wait_limit(&watch->helper);
+    struct bundle bundle = {must_malloc(sizeof *bundle.message)};
+    *bundle.message = (struct message){event, json_deep_copy(event.object)};
+    bundle.message->event.object = bundle.message->object;
+    while (wait_may_continue(&wait, err)) {
+        if (write(watch->queue[1], &bundle, sizeof bundle) == sizeof bundle)
             return true; /* NOLINT(clang-analyzer-unix.Malloc): the reader frees it */
-        patience_poll(&patience, &(struct pollfd){watch->queue[1], POLLOUT, 0}, 1, INT64_MAX);
+        wait_poll(&wait, &(struct pollfd){watch->queue[1], POLLOUT, 0}, 1, INT64_MAX);
     }
-    message_free(parcel.message);
+    message_free(bundle.message);
     return false;
 }
 
@@ -62,9 +62,9 @@ static bool report(void *watch, enum kube_event_type type, const json_t *object,
 
 static bool list(struct kube_watch *watch, struct error *err)
 {
-    struct patience patience = helper_patience(&watch->helper);
-    patience.wait.deadline_ms = steady_ms() + LIST_SILENCES * watch->kube->silence_ms;
-    json_auto_t *listed = kube_list_at(watch->kube, &patience, watch->selection.data, err);
+    struct wait_limit wait = helper_wait_limit(&watch->helper);
+    wait.wait.deadline_ms = steady_ms() + LIST_SILENCES * watch->kube->silence_ms;
+    json_auto_t *listed = kube_list_at(watch->kube, &wait, watch->selection.data, err);
     return listed && mirror_take_list(&watch->mirror, listed, err);
 }
 
@@ -84,8 +84,8 @@ static bool follow(struct kube_watch *watch, struct error *err)
     buf_printf(&path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64,
                MAX(watch->kube->silence_ms * 2 / 3 / 1000, 1));
 
-    struct patience patience = helper_patience(&watch->helper);
-    AUTO_CALL struct call call = {watch->kube, &patience, .path = path.data,
+    struct wait_limit wait = helper_wait_limit(&watch->helper);
+    AUTO_CALL struct call call = {watch->kube, &wait, .path = path.data,
                                   .sink = {take_bytes, mirror}};
     buf_free(&mirror->line);
     bool is_answered = call_send(&call, err);
@@ -98,7 +98,7 @@ static bool follow(struct kube_watch *watch, struct error *err)
 static void *run(void *argument)
 {
     struct kube_watch *watch = argument;
-    struct patience patience = helper_patience(&watch->helper);
+    struct wait_limit wait = helper_wait_limit(&watch->helper);
     struct error stopped;
     unsigned setbacks = 0;
     do {
@@ -109,7 +109,7 @@ static void *run(void *argument)
         if (!ok && !enqueue(watch, trouble, &stopped))
             break;
         setbacks = ok && steady_ms() - started_ms >= HEALTHY_WATCH_MS ? 0 : setbacks + 1;
-    } while (patience_pause(&patience, setbacks > 0 ? backoff_ms(setbacks - 1) : 0, &stopped));
+    } while (wait_pause(&wait, setbacks > 0 ? backoff_ms(setbacks - 1) : 0, &stopped));
     return NULL;
 }
 
@@ -146,11 +146,11 @@ int kube_watch_fd(const struct kube_watch *watch)
 
 const struct kube_event *kube_watch_next(struct kube_watch *watch)
 {
-    struct parcel parcel;
+    struct bundle bundle;
     message_free(watch->current);
-    bool has_parcel = read(watch->queue[0], &parcel, sizeof parcel) == sizeof parcel;
-    watch->current = has_parcel ? parcel.message : NULL;
-    return has_parcel ? &watch->current->event : NULL;
+    bool has_bundle = read(watch->queue[0], &bundle, sizeof bundle) == sizeof bundle;
+    watch->current = has_bundle ? bundle.message : NULL;
+    return has_bundle ? &watch->current->event : NULL;
 }
 
 void kube_watch_close(struct kube_watch **watch)

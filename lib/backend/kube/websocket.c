@@ -53,7 +53,7 @@ struct head {
     size_t body_len; /* SIZE_MAX: until the end */
 };
 
-static struct head read_head(char *text, const struct websocket_key *key, struct upgrade *out)
+static struct head read_head(char *text, const struct websocket_key *key, struct upgrade_reply *out)
 {
     struct head head = {.body_len = SIZE_MAX};
     char *rest = NULL;
@@ -102,7 +102,7 @@ static enum progress take_refusal(const struct head *head, struct bytes body, bo
 }
 
 enum progress websocket_take_upgrade(struct buf *input, bool has_ended,
-                                     const struct websocket_key *key, struct upgrade *out,
+                                     const struct websocket_key *key, struct upgrade_reply *out,
                                      struct error *err)
 {
     const char *text = buf_text(input);

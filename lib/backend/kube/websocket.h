@@ -11,7 +11,7 @@ struct websocket_key {
 
 MUST_USE bool websocket_key_make(struct websocket_key *key, struct error *err);
 
-struct upgrade {
+struct upgrade_reply {
     struct response response; /* whole, unless its status is HTTP_SWITCHING */
     char protocol[64];
 };
@@ -19,7 +19,7 @@ struct upgrade {
 /* Takes the answer to the opening request from the front of `input`, once all of it is there.
  * `has_ended`: no more will come. */
 enum progress websocket_take_upgrade(struct buf *input, bool has_ended,
-                                     const struct websocket_key *key, struct upgrade *out,
+                                     const struct websocket_key *key, struct upgrade_reply *out,
                                      struct error *err);
 
 enum opcode {

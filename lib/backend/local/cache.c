@@ -31,9 +31,9 @@ static int open_private(struct pool *pool, const char *path)
     const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
     AUTO_FD int fd = open(path, flags);
     struct statvfs disk;
-    if (fd < 0 && errno == ENOENT && folders_make(path_dirname(pool, path), 0700) &&
+    if (fd < 0 && errno == ENOENT && dirs_make(path_dirname(pool, path), 0700) &&
         statvfs(path_dirname(pool, path), &disk) == 0 && !(disk.f_flag & ST_NOEXEC) &&
-        folders_make(path, 0700))
+        dirs_make(path, 0700))
         fd = open(path, flags);
     struct stat info;
     const bool is_usable = fd >= 0 && fstat(fd, &info) == 0 && info.st_uid == geteuid() &&
@@ -63,7 +63,7 @@ static const char *tree_name(struct pool *pool, const char *key, const char *sou
 
 static const char *hold(const struct cache *cache, const char *name)
 {
-    AUTO_FD int fd = folder_open(cache->fd, name, 0);
+    AUTO_FD int fd = dir_open(cache->fd, name, 0);
     if (fd < 0 || flock(fd, LOCK_SH | LOCK_NB) != 0 || faccessat(cache->fd, name, F_OK, 0) != 0)
         return NULL;
     fd_keep(cache->pool, fd_take(&fd));
@@ -80,25 +80,25 @@ static void remove_unused(const struct cache *cache)
         const char *doomed = *name == '-' ? name : pool_printf(cache->pool, "-%s", name);
         if (fd >= 0 && fstat(fd, &info) == 0 && llabs(time(NULL) - info.st_mtime) > HOUR &&
             flock(fd, LOCK_EX | LOCK_NB) == 0 && renameat(cache->fd, name, cache->fd, doomed) == 0)
-            (void)folder_remove(cache->fd, doomed);
+            (void)dir_remove(cache->fd, doomed);
     }
 }
 
 /* Anyone may read what is made here, whatever the umask: the sandbox's user may be another. */
-static bool make_folders(struct pool *pool, int top, const char *path)
+static bool make_dirs(struct pool *pool, int top, const char *path)
 {
     if (strcmp(path, "/") == 0 || faccessat(top, path + 1, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         return true;
-    return make_folders(pool, top, path_dirname(pool, path)) && mkdirat(top, path + 1, 0755) == 0 &&
+    return make_dirs(pool, top, path_dirname(pool, path)) && mkdirat(top, path + 1, 0755) == 0 &&
            fchmodat(top, path + 1, 0755, 0) == 0;
 }
 
 static bool write_file(struct pool *pool, int top, const struct file *file)
 {
-    const char *parent = file->kind == FILE_FOLDER ? file->path : path_dirname(pool, file->path);
-    if (!make_folders(pool, top, parent))
+    const char *parent = file->kind == FILE_DIR ? file->path : path_dirname(pool, file->path);
+    if (!make_dirs(pool, top, parent))
         return false;
-    if (file->kind == FILE_FOLDER)
+    if (file->kind == FILE_DIR)
         return true;
     if (file->kind == FILE_LINK)
         return symlinkat(file->content.data, top, file->path + 1) == 0;
@@ -123,7 +123,7 @@ static void make_tree(const struct cache *cache, const struct cache_recipe *reci
     for (size_t i = 0; ok && i < files.count; i++)
         ok = write_file(&pool, top, &files.items[i]);
     if (!ok || renameat(AT_FDCWD, staged, cache->fd, name) != 0)
-        (void)folder_remove(AT_FDCWD, staged);
+        (void)dir_remove(AT_FDCWD, staged);
 }
 
 static const char *sources_name(struct pool *pool)

@@ -34,9 +34,9 @@ static bool is_mount(const struct view_entry *entry)
 static struct file file_of(const struct view_entry *entry)
 {
     struct stat info;
-    if (entry->kind == VIEW_FOLDER || entry->kind == VIEW_BIND_IF_THERE ||
+    if (entry->kind == VIEW_DIR || entry->kind == VIEW_BIND_IF_THERE ||
         (is_mount(entry) && stat(entry->source, &info) == 0 && S_ISDIR(info.st_mode)))
-        return (struct file){entry->path, bytes_of(""), .kind = FILE_FOLDER};
+        return (struct file){entry->path, bytes_of(""), .kind = FILE_DIR};
     return (struct file){entry->path, bytes_of(is_mount(entry) ? "" : entry->source),
                          .kind = entry->kind == VIEW_LINK ? FILE_LINK : FILE_PLAIN};
 }
@@ -45,7 +45,7 @@ static bool collides(const struct files *own, const char *path)
 {
     for (const struct file *file = own->items; file < own->items + own->count; file++)
         if (path_beneath(file->path, path) ||
-            (file->kind != FILE_FOLDER && path_beneath(path, file->path)))
+            (file->kind != FILE_DIR && path_beneath(path, file->path)))
             return true;
     return false;
 }
@@ -86,7 +86,7 @@ static void add_each(struct pool *pool, struct view *view, const struct content 
         if (file->kind == FILE_PLAIN)
             view_add_file(pool, view, file->path, file->content);
         else
-            view_add(pool, view, file->kind == FILE_LINK ? VIEW_LINK : VIEW_FOLDER, file->path,
+            view_add(pool, view, file->kind == FILE_LINK ? VIEW_LINK : VIEW_DIR, file->path,
                      file->content.data);
 }
 

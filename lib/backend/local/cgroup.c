@@ -124,8 +124,8 @@ void cgroups_lift_cpu_limit(const struct cgroups *cgroups)
 /* A process can count as a member for a moment after it has been waited for. */
 static bool remove_when_empty(int parent, const char *name)
 {
-    enum { PATIENCE_MS = 2000, PAUSE_US = 200 };
-    const int64_t deadline_ms = steady_ms() + PATIENCE_MS;
+    enum { WAIT_MS = 2000, PAUSE_US = 200 };
+    const int64_t deadline_ms = steady_ms() + WAIT_MS;
     while (unlinkat(parent, name, AT_REMOVEDIR) != 0) {
         if (errno != EBUSY || steady_ms() > deadline_ms)
             return errno == ENOENT;

@@ -165,20 +165,19 @@ bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *
                     host->why_not ? host->why_not : "it cannot be read");
     }
 
-    const struct membership folders = membership_find(pool);
+    const struct membership dirs = membership_find(pool);
     for (size_t i = 0; i < CONTROLLER_COUNT; i++)
-        if (folders.v1[i])
-            host->of[i] = open_hierarchy(pool, host, folders.v1[i], false);
+        if (dirs.v1[i])
+            host->of[i] = open_hierarchy(pool, host, dirs.v1[i], false);
     const struct hierarchy *cpu = host->of[CONTROLLER_CPU];
     if (cpu && faccessat(cpu->fd, "cpu.cfs_quota_us", F_OK, 0) != 0) {
         host->of[CONTROLLER_CPU] = NULL;
         give_up(pool, host, cpu->path, "has no CPU quotas");
     }
-    if (folders.v2 && !cgroup_host_is_whole(host) && host->count < CONTROLLER_COUNT)
-        use_v2(pool, host, folders.v2);
-    if (folders.v2 && !folders.v1[CONTROLLER_MEMORY] && has_none(host) &&
-        scope_is_possible(folders.v2))
-        use_scope(pool, host, folders.v2);
+    if (dirs.v2 && !cgroup_host_is_whole(host) && host->count < CONTROLLER_COUNT)
+        use_v2(pool, host, dirs.v2);
+    if (dirs.v2 && !dirs.v1[CONTROLLER_MEMORY] && has_none(host) && scope_is_possible(dirs.v2))
+        use_scope(pool, host, dirs.v2);
     if (!cgroup_host_is_whole(host))
         give_up(pool, host, "the host", "has not mounted the cgroup controllers here");
     return true;

@@ -11,7 +11,7 @@ static void try_limit(struct checker *checker, const struct probe *probe,
     const char *weakness = cgroups->of[controller]
                                ? NULL
                                : pool_printf(checker->pool, "by no cgroup: %s", cgroups->why_not);
-    check_promise(checker, probe, mechanism, weakness, CURE_CGROUPS);
+    check_promise(checker, probe, mechanism, weakness, FIX_CGROUPS);
 }
 
 static void try_sandbox(struct checker *checker)

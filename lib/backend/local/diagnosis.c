@@ -19,28 +19,28 @@ static bool is_step(const struct jail_report *failure, const char *step)
     return strcmp(failure->step, step) == 0;
 }
 
-static const char *cure_for_denial(const struct jail_report *failure)
+static const char *fix_for_denial(const struct jail_report *failure)
 {
     if (is_step(failure, JAIL_STEP_PROC))
         return "uncover the parts of /proc that this container hides: docker run --security-opt "
-               "systempaths=unconfined, or podman run --security-opt unmask=ALL" CURE_RECIPE(
+               "systempaths=unconfined, or podman run --security-opt unmask=ALL" FIX_RECIPE(
                    "CONTAINERS");
     /* AppArmor lets the namespace be made and denies whichever step comes next, or says EACCES. */
     if (geteuid() != 0 && !(is_step(failure, JAIL_STEP_NAMESPACES) && failure->error == EPERM) &&
         setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n"))
         return "give sbx-run an AppArmor profile that allows userns, or set the "
-               "sysctl kernel.apparmor_restrict_unprivileged_userns=0" CURE_RECIPE("APPARMOR");
+               "sysctl kernel.apparmor_restrict_unprivileged_userns=0" FIX_RECIPE("APPARMOR");
     if (is_step(failure, JAIL_STEP_MAP))
         return "give root CAP_SETUID and CAP_SETGID, or run sbx-run as an ordinary user";
     if (is_step(failure, JAIL_STEP_NAMESPACES) &&
         setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0\n"))
         return "set the sysctl kernel.unprivileged_userns_clone=1";
     return "allow user namespaces and mounts in them: outside any chroot, and in a container with "
-           "--security-opt seccomp=unconfined --security-opt apparmor=unconfined" CURE_RECIPE(
+           "--security-opt seccomp=unconfined --security-opt apparmor=unconfined" FIX_RECIPE(
                "CONTAINERS");
 }
 
-static const char *cure_for_namespace_limit(void)
+static const char *fix_for_namespace_limit(void)
 {
 #define LIMIT_ON(kind)                                                                            \
     {                                                                                             \
@@ -56,18 +56,18 @@ static const char *cure_for_namespace_limit(void)
     return "run fewer at once, or raise whichever sysctl user.max_*_namespaces is used up";
 }
 
-static const char *cure_for(const struct jail_report *failure)
+static const char *fix_for(const struct jail_report *failure)
 {
     const int error = failure->error;
     bool makes_namespace = is_step(failure, JAIL_STEP_NAMESPACES) ||
                            is_step(failure, JAIL_STEP_NETWORK) ||
                            is_step(failure, JAIL_STEP_CGROUP);
     if (makes_namespace && (error == ENOSPC || error == EUSERS))
-        return cure_for_namespace_limit();
+        return fix_for_namespace_limit();
     if (error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE)
         return "run fewer at once, or raise sbx-run's own limits on processes, memory and files";
     if (is_step(failure, JAIL_STEP_CGROUP))
-        return "start sbx-run inside the cgroup tree that was delegated to it" CURE_RECIPE(
+        return "start sbx-run inside the cgroup tree that was delegated to it" FIX_RECIPE(
             "CGROUPS");
     if (is_step(failure, JAIL_STEP_EXPOSE) && (error == EACCES || error == ENOENT) &&
         *failure->subject)
@@ -75,7 +75,7 @@ static const char *cure_for(const struct jail_report *failure)
                    ? "make it readable by all, since under root the program is nobody in particular"
                    : "correct the policy's path, or its permissions";
     if (error == EPERM || error == EACCES)
-        return cure_for_denial(failure);
+        return fix_for_denial(failure);
     if (is_step(failure, JAIL_STEP_ENTER))
         return "run from a mounted file system, not from an initramfs";
     return error == ENOSYS || error == EINVAL
@@ -94,8 +94,8 @@ void failure_explain(const struct jail_report *failure, struct error *err)
                       : "is it an executable file?");
         return;
     }
-    const char *cure = cure_for(failure);
+    const char *cure = fix_for(failure);
     error_set(err, REASON_ISOLATION, "cannot %s%s%s: %s%s%s", failure->step,
-              *failure->subject ? " " : "", failure->subject, cause, cure ? CURE_MARK : "",
+              *failure->subject ? " " : "", failure->subject, cause, cure ? FIX_MARK : "",
               cure ? cure : "");
 }

@@ -4,9 +4,9 @@
 #include "core/base/error.h"
 #include "sandbox/jail/jail.h"
 
-#define CURE_RECIPE(section) "; see " section " in sbx-host(7)"
-#define CURE_CGROUPS                                                                        \
+#define FIX_RECIPE(section) "; see " section " in sbx-host(7)"
+#define FIX_CGROUPS                                                                         \
     "give sbx-run a cgroup of its own, as with systemd-run --user --scope -p Delegate=yes " \
-    "sbx-run, or name one with --cgroup" CURE_RECIPE("CGROUPS")
+    "sbx-run, or name one with --cgroup" FIX_RECIPE("CGROUPS")
 
 void failure_explain(const struct jail_report *failure, struct error *err);

@@ -55,7 +55,7 @@ static void read_hashes(struct pool *pool, const char *path, struct strings *has
 
 /* ucf's own hashes are not used: what it installs may hold answers to debconf, such as passwords.
  */
-static void read_registry(struct pool *pool, const char *path, const char *dpkg_folder,
+static void read_registry(struct pool *pool, const char *path, const char *dpkg_dir,
                           struct dpkg_records *records)
 {
     struct strings packages = {0};
@@ -67,15 +67,15 @@ static void read_registry(struct pool *pool, const char *path, const char *dpkg_
         strings_add_once(pool, &packages, package);
     }
     for (size_t i = 0; i < packages.count; i++)
-        read_hashes(pool, pool_printf(pool, "%s/info/%s.md5sums", dpkg_folder, packages.items[i]),
+        read_hashes(pool, pool_printf(pool, "%s/info/%s.md5sums", dpkg_dir, packages.items[i]),
                     &records->ucf_hashes);
 }
 
-struct dpkg_records dpkg_read(struct pool *pool, const char *dpkg_folder, const char *ucf_registry)
+struct dpkg_records dpkg_read(struct pool *pool, const char *dpkg_dir, const char *ucf_registry)
 {
     struct dpkg_records records = {0};
-    read_status(pool, path_join(pool, dpkg_folder, "status"), &records.conffiles);
-    read_registry(pool, ucf_registry, dpkg_folder, &records);
+    read_status(pool, path_join(pool, dpkg_dir, "status"), &records.conffiles);
+    read_registry(pool, ucf_registry, dpkg_dir, &records);
     strings_sort(&records.conffiles);
     strings_sort(&records.ucf_paths);
     strings_sort(&records.ucf_hashes);

@@ -4,7 +4,7 @@
 #include "core/base/buf.h"
 #include "core/base/list.h"
 
-#define DPKG_FOLDER "/var/lib/dpkg"
+#define DPKG_DIR "/var/lib/dpkg"
 #define UCF_REGISTRY "/var/lib/ucf/registry"
 
 /* Each is sorted. */
@@ -15,7 +15,7 @@ struct dpkg_records {
 };
 
 /* Empty where the files cannot be read. */
-struct dpkg_records dpkg_read(struct pool *pool, const char *dpkg_folder, const char *ucf_registry);
+struct dpkg_records dpkg_read(struct pool *pool, const char *dpkg_dir, const char *ucf_registry);
 
 /* Whether a package has anything at `path`. */
 bool dpkg_knows(const struct dpkg_records *records, const char *path);

@@ -189,7 +189,7 @@ static bool has_at_or_beneath(const struct files *files, const char *path)
 
 void etc_files_collect(struct pool *pool, struct files *out)
 {
-    struct walk walk = {pool, dpkg_read(pool, DPKG_FOLDER, UCF_REGISTRY), out};
+    struct walk walk = {pool, dpkg_read(pool, DPKG_DIR, UCF_REGISTRY), out};
     visit(&walk, "/etc", false, 0);
     for (size_t i = 0; i < LEN(templates); i++) {
         struct file file = {templates[i].name};
@@ -207,7 +207,7 @@ void etc_files_collect(struct pool *pool, struct files *out)
 
 void etc_files_sources(struct pool *pool, struct strings *out)
 {
-    strings_add(pool, out, DPKG_FOLDER "/status");
+    strings_add(pool, out, DPKG_DIR "/status");
     for (size_t i = 0; i < LEN(listed); i++) {
         glob_t found = {0};
         (void)glob(listed[i], GLOB_NOMAGIC, NULL, &found); /* one that is absent may come */

@@ -15,7 +15,7 @@
 bool view_shows(const struct view *view, const char *path)
 {
     for (size_t i = 0; i < view->count; i++)
-        if (view->items[i].kind != VIEW_FOLDER && path_beneath(path, view->items[i].path))
+        if (view->items[i].kind != VIEW_DIR && path_beneath(path, view->items[i].path))
             return true;
     return false;
 }
@@ -42,12 +42,12 @@ static bool show(struct pool *pool, struct view *view, enum view_kind kind, cons
     return true;
 }
 
-/* The kernel follows ".." only out of a folder that exists. */
-static const char *step_up(struct pool *pool, struct view *view, const char *folder)
+/* The kernel follows ".." only out of a directory that exists. */
+static const char *step_up(struct pool *pool, struct view *view, const char *dir)
 {
-    if (folder[1] && !view_shows(view, folder))
-        view_add(pool, view, VIEW_FOLDER, folder, NULL);
-    return path_dirname(pool, folder);
+    if (dir[1] && !view_shows(view, dir))
+        view_add(pool, view, VIEW_DIR, dir, NULL);
+    return path_dirname(pool, dir);
 }
 
 /* Resolves `path` as the kernel does, showing each link on the way. `names` receives every name
@@ -110,10 +110,10 @@ static bool has(struct pool *pool, const char *prefix, const char *name)
     return access(path_join(pool, prefix, name), F_OK) == 0;
 }
 
-static bool holds_python(const char *folder)
+static bool holds_python(const char *dir)
 {
-    AUTO_DIR DIR *dir = opendir(folder);
-    for (const char *name; dir && (name = dir_next(dir));)
+    AUTO_DIR DIR *listing = opendir(dir);
+    for (const char *name; listing && (name = dir_next(listing));)
         if (interpreter_language(name) == LINT_PYTHON)
             return true;
     return false;
@@ -136,7 +136,7 @@ static bool expose_parts(struct pool *pool, struct view *view, const char *prefi
     for (const struct pair *link = links.items; link < links.items + links.count; link++) {
         if (!view_shows(view, link->value))
             return fail(err, REASON_RUNTIME_MISSING,
-                        "%s leads out of its installation, to %s" CURE_MARK
+                        "%s leads out of its installation, to %s" FIX_MARK
                         "if programs may read that, name it in the runtime's paths in the policy",
                         link->name, link->value);
         if (!view_expose(pool, view, link->name, err))
@@ -145,7 +145,7 @@ static bool expose_parts(struct pool *pool, struct view *view, const char *prefi
     return true;
 }
 
-/* The folder of the interpreter that a virtualenv was made from. */
+/* The directory of the interpreter that a virtualenv was made from. */
 static const char *base_of_virtualenv(struct pool *pool, const char *prefix)
 {
     char text[4096] = "\n";
@@ -189,8 +189,8 @@ bool view_expose_program(struct pool *pool, struct view *view, const char *path,
     if (!follow(pool, view, path, &names, err))
         return false;
     for (size_t i = 0; i < names.count; i++) {
-        const char *folder = path_dirname(pool, names.items[i]);
-        if (!view_shows(view, folder) && !view_expose_installation(pool, view, folder, err))
+        const char *dir = path_dirname(pool, names.items[i]);
+        if (!view_shows(view, dir) && !view_expose_installation(pool, view, dir, err))
             return false;
     }
     const char *real = names.items[names.count - 1];

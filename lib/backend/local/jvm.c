@@ -9,17 +9,17 @@
 #include "core/base/text.h"
 #include "core/os/fd.h"
 
-#define JVM_FOLDER "/usr/lib/jvm"
-#define COPIES_FOLDER "/etc/.sbx-jvm" /* where no path of a policy is, to hide it or be a link */
+#define JVM_DIR "/usr/lib/jvm"
+#define COPIES_DIR "/etc/.sbx-jvm" /* where no path of a policy is, to hide it or be a link */
 #define FLAGS_FILE "/.sbx/jvm.flags"
 
 /* Links between them are left out, as is whatever is laid out otherwise than since Java 9. */
 static struct strings installed(struct pool *pool)
 {
     struct strings names = {0};
-    AUTO_DIR DIR *dir = opendir(JVM_FOLDER);
+    AUTO_DIR DIR *dir = opendir(JVM_DIR);
     for (const char *name; dir && (name = dir_next(dir));) {
-        const char *bin = pool_printf(pool, JVM_FOLDER "/%s/bin", name);
+        const char *bin = pool_printf(pool, JVM_DIR "/%s/bin", name);
         if (is_word(name, "+-._") && is_same_text(path_resolve(pool, bin), bin) &&
             access(path_join(pool, bin, "../lib/libjli.so"), F_OK) == 0)
             strings_add(pool, &names, pool_strdup(pool, name));
@@ -38,8 +38,8 @@ static struct bytes script_for(struct pool *pool, const char *launcher)
 /* All of bin or nothing, since the scripts' directory hides it. */
 static void collect_one(struct pool *pool, const char *name, struct files *out)
 {
-    const char *home = path_join(pool, JVM_FOLDER, name);
-    const char *copy = path_join(pool, COPIES_FOLDER, name);
+    const char *home = path_join(pool, JVM_DIR, name);
+    const char *copy = path_join(pool, COPIES_DIR, name);
     /* A launcher finds the rest of its JVM from where it is. */
     struct files made = {0};
     POOL_PUSH(pool, &made,
@@ -73,21 +73,21 @@ void jvm_collect(struct pool *pool, struct files *out)
 void jvm_sources(struct pool *pool, struct strings *out)
 {
     const struct strings names = installed(pool);
-    strings_add(pool, out, JVM_FOLDER);
+    strings_add(pool, out, JVM_DIR);
     for (size_t i = 0; i < names.count; i++)
-        strings_add(pool, out, pool_printf(pool, JVM_FOLDER "/%s/bin", names.items[i]));
+        strings_add(pool, out, pool_printf(pool, JVM_DIR "/%s/bin", names.items[i]));
 }
 
 void jvm_add_to_view(struct pool *pool, struct view *view, const char *root,
                      const struct machine *machine)
 {
     enum { HEAP_PERCENT = 70 }; /* a JVM's own quarter is for a host that it shares */
-    AUTO_DIR DIR *dir = opendir(pool_printf(pool, "%s" COPIES_FOLDER, root));
+    AUTO_DIR DIR *dir = opendir(pool_printf(pool, "%s" COPIES_DIR, root));
     if (!dir)
         return;
     for (const char *name; (name = dir_next(dir));)
-        view_add(pool, view, VIEW_BIND, pool_printf(pool, JVM_FOLDER "/%s/bin", name),
-                 pool_printf(pool, "%s" COPIES_FOLDER "/%s/scripts", root, name));
+        view_add(pool, view, VIEW_BIND, pool_printf(pool, JVM_DIR "/%s/bin", name),
+                 pool_printf(pool, "%s" COPIES_DIR "/%s/scripts", root, name));
     view_add(pool, view, VIEW_TEXT, FLAGS_FILE,
              pool_printf(pool,
                          "MaxRAM=%" PRId64 "\nMaxRAMPercentage=%d\nActiveProcessorCount=%" PRId64

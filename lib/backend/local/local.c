@@ -165,9 +165,9 @@ static bool check_dead(struct sandbox *sandbox, struct error *err)
            fail(err, REASON_ISOLATION, "a process of the sandbox is stuck in the kernel");
 }
 
-static bool harvest(struct sandbox *sandbox, struct pack_reader *reader, struct error *err)
+static bool export(struct sandbox *sandbox, struct archive_reader *reader, struct error *err)
 {
-    return check_dead(sandbox, err) && harvest_folder(sandbox->jail.disk_fd, reader, err);
+    return check_dead(sandbox, err) && export_dir(sandbox->jail.disk_fd, reader, err);
 }
 
 static void reap_init(void *jail)
@@ -211,8 +211,8 @@ struct backend local_open(struct pool *pool, const struct policy *policy, const 
     site->open_files_max = raise_open_files();
     view_add_system(pool, &site->system_view);
     (void)!cgroup_host_open(pool, cgroup, &site->cgroups, &site->cgroup_err);
-    return (struct backend){TIER_LOCAL, site,    sandbox_prepare, start,  observe,
-                            stop,       collect, clean_up,        harvest};
+    return (struct backend){TIER_LOCAL, site,    sandbox_prepare, start, observe,
+                            stop,       collect, clean_up,        export};
 }
 
 void local_close(struct backend *backend)

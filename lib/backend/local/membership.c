@@ -18,7 +18,7 @@ bool has_word(const char *list, const char *word)
     return false;
 }
 
-/* Not yet as folders, but as /proc/self/cgroup names them. */
+/* Not yet as directories, but as /proc/self/cgroup names them. */
 static struct membership read_names(struct pool *pool, char *cgroups)
 {
     struct membership names = {0};
@@ -52,17 +52,17 @@ static char *unescape(char *text)
 }
 
 static void locate(struct pool *pool, const char *name, const char *root, const char *mount_point,
-                   const char **folder)
+                   const char **dir)
 {
     const char *rest = name ? path_beneath(name, root) : NULL;
     if (rest) /* a later mount may hide an earlier one */
-        *folder = path_join(pool, mount_point, rest);
+        *dir = path_join(pool, mount_point, rest);
 }
 
 struct membership membership_parse(struct pool *pool, char *cgroups, char *mounts)
 {
     const struct membership names = read_names(pool, cgroups);
-    struct membership folders = {0};
+    struct membership dirs = {0};
     for (char *rest = mounts, *line; (line = strsep(&rest, "\n"));) {
         char *fields[5];
         for (size_t i = 0; i < LEN(fields); i++)
@@ -73,12 +73,12 @@ struct membership membership_parse(struct pool *pool, char *cgroups, char *mount
         const char *root = unescape(fields[3]);
         const char *mount_point = unescape(fields[4]);
         if (starts_with(type, " - cgroup2 "))
-            locate(pool, names.v2, root, mount_point, &folders.v2);
+            locate(pool, names.v2, root, mount_point, &dirs.v2);
         for (size_t i = 0; i < CONTROLLER_COUNT; i++)
             if (has_word(strrchr(type, ' '), controller_names[i]))
-                locate(pool, names.v1[i], root, mount_point, &folders.v1[i]);
+                locate(pool, names.v1[i], root, mount_point, &dirs.v1[i]);
     }
-    return folders;
+    return dirs;
 }
 
 struct membership membership_find(struct pool *pool)

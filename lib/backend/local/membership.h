@@ -16,7 +16,7 @@ extern const char *const controller_names[CONTROLLER_COUNT];
 /* Whether a list of controllers has that one. */
 bool has_word(const char *list, const char *word);
 
-/* Folders; NULL where there is none. */
+/* Directories; NULL where there is none. */
 struct membership {
     const char *v1[CONTROLLER_COUNT];
     const char *v2;

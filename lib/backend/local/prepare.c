@@ -19,12 +19,12 @@ static bool check_site(const struct site *site, const struct limits *limits, str
     }
     if (site->policy->requires_cgroups && !cgroup_host_is_whole(&site->cgroups))
         return fail(err, REASON_ISOLATION,
-                    "the policy requires cgroups, but %s" CURE_MARK CURE_CGROUPS,
+                    "the policy requires cgroups, but %s" FIX_MARK FIX_CGROUPS,
                     site->cgroups.why_not);
     return limits->of[LIMIT_OPEN_FILES] <= site->open_files_max ||
            fail(err, REASON_ISOLATION,
                 "open_files: %" PRId64
-                " is more than the runner's own hard limit of %" PRId64 CURE_MARK
+                " is more than the runner's own hard limit of %" PRId64 FIX_MARK
                 "ask for fewer, or raise ulimit -Hn",
                 limits->of[LIMIT_OPEN_FILES], site->open_files_max);
 }

@@ -46,16 +46,16 @@ struct strings pyenv_versions(struct pool *pool, const char *root, const char *c
 
 const char *pyenv_prefix(struct pool *pool, const char *root, const char *version)
 {
-    const char *folder = path_join(pool, root, "versions");
-    if (access(path_join(pool, folder, version), F_OK) == 0)
-        return path_join(pool, folder, version);
+    const char *dir = path_join(pool, root, "versions");
+    if (access(path_join(pool, dir, version), F_OK) == 0)
+        return path_join(pool, dir, version);
     const char *start = pool_printf(pool, "%s.", version);
     const char *latest = NULL;
-    AUTO_DIR DIR *dir = opendir(folder);
-    for (const char *name; dir && (name = dir_next(dir));)
+    AUTO_DIR DIR *listing = opendir(dir);
+    for (const char *name; listing && (name = dir_next(listing));)
         if (starts_with(name, start) &&
             !name[strlen(start) + strspn(name + strlen(start), ".0123456789")] &&
             (!latest || strverscmp(name, latest) > 0))
             latest = pool_strdup(pool, name);
-    return latest ? path_join(pool, folder, latest) : NULL;
+    return latest ? path_join(pool, dir, latest) : NULL;
 }

@@ -18,44 +18,44 @@ static bool is_executable(const char *path)
     return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
 }
 
-static struct strings active_folders(struct pool *pool)
+static struct strings active_dirs(struct pool *pool)
 {
     static const struct pair environments[] = {
         {"VIRTUAL_ENV", "bin"}, {"CONDA_PREFIX", "bin"}, {"NVM_BIN", ""}};
-    struct strings folders = {0};
+    struct strings dirs = {0};
     for (size_t i = 0; i < LEN(environments); i++) {
         const char *prefix = path_from_env(environments[i].name);
         if (prefix)
-            strings_add(pool, &folders, path_join(pool, prefix, environments[i].value));
+            strings_add(pool, &dirs, path_join(pool, prefix, environments[i].value));
     }
-    return folders;
+    return dirs;
 }
 
-static void add_folders(struct pool *pool, struct strings *folders, const char *path)
+static void add_dirs(struct pool *pool, struct strings *dirs, const char *path)
 {
-    for (char *rest = pool_strdup(pool, path), *folder; (folder = strsep(&rest, ":"));)
-        if (*folder == '/')
-            strings_add_once(pool, folders, folder);
+    for (char *rest = pool_strdup(pool, path), *dir; (dir = strsep(&rest, ":"));)
+        if (*dir == '/')
+            strings_add_once(pool, dirs, dir);
 }
 
 /* The runner's PATH, after the active environments that it lacks, and before the system's. */
-static struct strings search_folders(struct pool *pool)
+static struct strings search_dirs(struct pool *pool)
 {
-    const struct strings active = active_folders(pool);
+    const struct strings active = active_dirs(pool);
     struct strings on_path = {0};
-    struct strings folders = {0};
-    add_folders(pool, &on_path, getenv("PATH") ?: "");
-    add_folders(pool, &on_path, SYSTEM_PATH);
+    struct strings dirs = {0};
+    add_dirs(pool, &on_path, getenv("PATH") ?: "");
+    add_dirs(pool, &on_path, SYSTEM_PATH);
     for (size_t i = 0; i < active.count; i++)
         if (!strings_have(&on_path, active.items[i]))
-            strings_add(pool, &folders, active.items[i]);
-    strings_add_all(pool, &folders, &on_path);
-    return folders;
+            strings_add(pool, &dirs, active.items[i]);
+    strings_add_all(pool, &dirs, &on_path);
+    return dirs;
 }
 
-static bool is_system_folder(struct pool *pool, const char *folder)
+static bool is_system_dir(struct pool *pool, const char *dir)
 {
-    return !strchr(folder, ':') && strstr(":" SYSTEM_PATH ":", pool_printf(pool, ":%s:", folder));
+    return !strchr(dir, ':') && strstr(":" SYSTEM_PATH ":", pool_printf(pool, ":%s:", dir));
 }
 
 static bool is_beside(struct pool *pool, const char *program, const char *name)
@@ -83,11 +83,11 @@ static bool leads_to_interpreter(struct pool *pool, const struct view *view, con
 
 static bool is_installed(struct pool *pool, const char *real)
 {
-    const char *folder = path_dirname(pool, real);
-    if (is_system_folder(pool, folder))
+    const char *dir = path_dirname(pool, real);
+    if (is_system_dir(pool, dir))
         return true;
     if (is_beside(pool, real, path_join(pool, "lib", path_basename(real))))
-        return !prefix_is_personal(pool, path_dirname(pool, folder));
+        return !prefix_is_personal(pool, path_dirname(pool, dir));
     return interpreter_language(real) != LINT_PYTHON && is_beside(pool, real, "lib/node_modules");
 }
 
@@ -178,15 +178,14 @@ static const char *consider(struct search *search, const char *path, bool is_act
 static const char *search_for(struct search *search)
 {
     struct pool *pool = search->pool;
-    const struct strings active = active_folders(pool);
-    const struct strings folders = search_folders(pool);
-    for (size_t i = 0; i < folders.count; i++) {
-        const char *folder = folders.items[i];
-        const char *path = path_join(pool, folder, search->name);
+    const struct strings active = active_dirs(pool);
+    const struct strings dirs = search_dirs(pool);
+    for (size_t i = 0; i < dirs.count; i++) {
+        const char *dir = dirs.items[i];
+        const char *path = path_join(pool, dir, search->name);
         if (!is_executable(path))
             continue;
-        if (is_system_folder(pool, folder) ||
-            (path = consider(search, path, strings_have(&active, folder))))
+        if (is_system_dir(pool, dir) || (path = consider(search, path, strings_have(&active, dir))))
             return path;
     }
     return NULL;
@@ -207,15 +206,15 @@ static const char *search(struct pool *pool, const struct view *view, const char
     return path;
 }
 
-static void put_first(struct pool *pool, const char *folder, const char **path)
+static void put_first(struct pool *pool, const char *dir, const char **path)
 {
-    if (strchr(folder, ':') || is_system_folder(pool, folder))
+    if (strchr(dir, ':') || is_system_dir(pool, dir))
         return;
     struct strings others = {0};
-    add_folders(pool, &others, *path);
-    *path = folder;
+    add_dirs(pool, &others, *path);
+    *path = dir;
     for (size_t i = 0; i < others.count; i++)
-        if (strcmp(others.items[i], folder) != 0)
+        if (strcmp(others.items[i], dir) != 0)
             *path = pool_printf(pool, "%s:%s", *path, others.items[i]);
 }
 
@@ -223,16 +222,16 @@ static void put_first(struct pool *pool, const char *folder, const char **path)
 static bool expose_active(struct pool *pool, struct view *view, const char **path,
                           struct error *err)
 {
-    const struct strings folders = active_folders(pool);
-    for (size_t i = folders.count; i-- > 0;) {
-        const char *python = path_join(pool, folders.items[i], "python");
-        if (access(folders.items[i], F_OK) != 0)
+    const struct strings dirs = active_dirs(pool);
+    for (size_t i = dirs.count; i-- > 0;) {
+        const char *python = path_join(pool, dirs.items[i], "python");
+        if (access(dirs.items[i], F_OK) != 0)
             continue;
-        if (!view_expose_installation(pool, view, folders.items[i], err) ||
+        if (!view_expose_installation(pool, view, dirs.items[i], err) ||
             (is_executable(python) && leads_to_interpreter(pool, view, python) &&
              !view_expose_program(pool, view, python, err)))
             return false;
-        put_first(pool, folders.items[i], path);
+        put_first(pool, dirs.items[i], path);
     }
     return true;
 }
@@ -244,12 +243,12 @@ static bool expose_usual(struct pool *pool, struct view *view, struct located_ru
     static const char *const names[] = {"node", "python3"};
     for (size_t i = 0; i < LEN(names); i++) {
         const char *program = search(pool, view, names[i], out);
-        const char *folder = program ? path_dirname(pool, program) : NULL;
-        if (!folder || is_system_folder(pool, folder))
+        const char *dir = program ? path_dirname(pool, program) : NULL;
+        if (!dir || is_system_dir(pool, dir))
             continue;
         if (!view_expose_program(pool, view, program, err))
             return false;
-        put_first(pool, folder, &out->path);
+        put_first(pool, dir, &out->path);
     }
     return true;
 }
@@ -274,7 +273,7 @@ bool runtime_locate(struct pool *pool, const struct runtime *runtime, struct vie
                                              : NULL;
     if (!out->interpreter)
         return fail(err, REASON_RUNTIME_MISSING,
-                    "cannot find %s%s" CURE_MARK
+                    "cannot find %s%s" FIX_MARK
                     "install it, or set runtimes.%s.command in the policy",
                     name, *name == '/' ? "" : " in " SYSTEM_PATH " or an installation on PATH",
                     runtime->language);

@@ -1,4 +1,4 @@
-/* Private to this folder: one run. */
+/* Private to this directory: one run. */
 #pragma once
 
 #include "backend/local/cgroup.h"

@@ -7,8 +7,8 @@
 
 #include "core/os/fd.h"
 
-#define CPU_FOLDER "/sys/devices/system/cpu"
-#define CGROUP_FOLDER "/sys/fs/cgroup"
+#define CPU_DIR "/sys/devices/system/cpu"
+#define CGROUP_DIR "/sys/fs/cgroup"
 
 enum { PERIOD_US = 100000 };
 
@@ -33,18 +33,18 @@ static void copy_matches(struct pool *pool, struct files *out, const char *patte
  * host's, since allocators index arrays of that size by the CPU that they run on. */
 static void add_cpus(struct pool *pool, int64_t count, struct files *out)
 {
-    copy_matches(pool, out, CPU_FOLDER "/{possible,present,kernel_max}");
-    add_text(pool, out, CPU_FOLDER "/online",
+    copy_matches(pool, out, CPU_DIR "/{possible,present,kernel_max}");
+    add_text(pool, out, CPU_DIR "/online",
              count == 1 ? "0\n" : pool_printf(pool, "0-%" PRId64 "\n", count - 1));
     for (int64_t cpu = 0, possible = sysconf(_SC_NPROCESSORS_CONF); cpu < possible; cpu++) {
-        const char *folder = pool_printf(pool, CPU_FOLDER "/cpu%" PRId64, cpu);
-        add_text(pool, out, pool_printf(pool, "%s/online", folder), cpu < count ? "1\n" : "0\n");
+        const char *dir = pool_printf(pool, CPU_DIR "/cpu%" PRId64, cpu);
+        add_text(pool, out, pool_printf(pool, "%s/online", dir), cpu < count ? "1\n" : "0\n");
         if (cpu < count)
             copy_matches(pool, out,
                          pool_printf(pool,
                                      "%s/{topology/*,cache/index*/*,regs/identification/*,"
                                      "cpufreq/cpuinfo_m??_freq}",
-                                     folder));
+                                     dir));
     }
 }
 
@@ -58,19 +58,19 @@ static void add_memory_limit(struct pool *pool, struct files *out, const char *p
 static void add_limits(struct pool *pool, int64_t cpu_count, struct files *out)
 {
     const int64_t quota_us = cpu_count * PERIOD_US;
-    if (access(CGROUP_FOLDER "/memory", F_OK) == 0) {
-        add_memory_limit(pool, out, CGROUP_FOLDER "/memory/memory.limit_in_bytes");
-        add_memory_limit(pool, out, CGROUP_FOLDER "/memory/memory.soft_limit_in_bytes");
-        add_text(pool, out, CGROUP_FOLDER "/cpu/cpu.cfs_quota_us",
+    if (access(CGROUP_DIR "/memory", F_OK) == 0) {
+        add_memory_limit(pool, out, CGROUP_DIR "/memory/memory.limit_in_bytes");
+        add_memory_limit(pool, out, CGROUP_DIR "/memory/memory.soft_limit_in_bytes");
+        add_text(pool, out, CGROUP_DIR "/cpu/cpu.cfs_quota_us",
                  pool_printf(pool, "%" PRId64 "\n", quota_us));
-        add_text(pool, out, CGROUP_FOLDER "/cpu/cpu.cfs_period_us",
+        add_text(pool, out, CGROUP_DIR "/cpu/cpu.cfs_period_us",
                  pool_printf(pool, "%d\n", PERIOD_US));
         return;
     }
-    add_memory_limit(pool, out, CGROUP_FOLDER "/memory.max");
-    add_text(pool, out, CGROUP_FOLDER "/memory.high", "max\n");
-    add_text(pool, out, CGROUP_FOLDER "/cgroup.controllers", "cpu memory\n");
-    add_text(pool, out, CGROUP_FOLDER "/cpu.max",
+    add_memory_limit(pool, out, CGROUP_DIR "/memory.max");
+    add_text(pool, out, CGROUP_DIR "/memory.high", "max\n");
+    add_text(pool, out, CGROUP_DIR "/cgroup.controllers", "cpu memory\n");
+    add_text(pool, out, CGROUP_DIR "/cpu.max",
              pool_printf(pool, "%" PRId64 " %d\n", quota_us, PERIOD_US));
 }
 

@@ -30,8 +30,8 @@ static const char *const host_paths[] = {
     "/var/lib/texmf",
 };
 
-/* Links into /usr on most systems, and folders on the rest. */
-static const char *const top_folders[] = {"/bin", "/sbin", "/lib", "/lib32", "/lib64"};
+/* Links into /usr on most systems, and directories on the rest. */
+static const char *const top_dirs[] = {"/bin", "/sbin", "/lib", "/lib32", "/lib64"};
 
 static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
                                       "/dev/random", "/dev/urandom", "/dev/tty"};
@@ -74,14 +74,13 @@ void view_add_system(struct pool *pool, struct view *view)
 {
     for (size_t i = 0; i < LEN(host_paths); i++)
         view_add(pool, view, VIEW_BIND_IF_THERE, host_paths[i], host_paths[i]);
-    for (size_t i = 0; i < LEN(top_folders); i++) {
+    for (size_t i = 0; i < LEN(top_dirs); i++) {
         char target[NAME_MAX];
-        ssize_t len = readlink(top_folders[i], target, sizeof target);
+        ssize_t len = readlink(top_dirs[i], target, sizeof target);
         if (len > 0)
-            view_add(pool, view, VIEW_LINK, top_folders[i],
-                     pool_strndup(pool, target, (size_t)len));
+            view_add(pool, view, VIEW_LINK, top_dirs[i], pool_strndup(pool, target, (size_t)len));
         else
-            view_add(pool, view, VIEW_BIND_IF_THERE, top_folders[i], top_folders[i]);
+            view_add(pool, view, VIEW_BIND_IF_THERE, top_dirs[i], top_dirs[i]);
     }
     for (size_t i = 0; i < LEN(devices); i++)
         view_add(pool, view, VIEW_DEVICE, devices[i], devices[i]);

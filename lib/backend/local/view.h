@@ -26,8 +26,8 @@ bool view_shows(const struct view *view, const char *path);
 /* Shows `path` where it is on the host, with the links that lead to it. */
 MUST_USE bool view_expose(struct pool *pool, struct view *view, const char *path,
                           struct error *err);
-/* The same for an executable, with the program and library folders of each installation that the
- * way to it passes through. */
+/* The same for an executable, with the program and library directories of each installation that
+ * the way to it passes through. */
 MUST_USE bool view_expose_program(struct pool *pool, struct view *view, const char *path,
                                   struct error *err);
 /* ~/bin and ~/.local/bin belong to a person, so nothing beside a program there is shown. */

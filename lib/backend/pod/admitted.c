@@ -224,7 +224,7 @@ bool pod_check_admitted(const struct pod_spec *spec, json_t *pod, struct error *
         return true;
     const struct error cause = *err;
     return fail(err, REASON_ADMISSION,
-                "the cluster's admission changed the pod: %.600s" CURE_MARK
+                "the cluster's admission changed the pod: %.600s" FIX_MARK
                 "exempt the namespace %s from the webhook or policy that does this",
                 cause.message, spec->namespace);
 }
@@ -236,7 +236,7 @@ bool pod_check_agent(const struct pod_spec *spec, json_t *config_map, struct err
         return true;
     const struct error cause = *err;
     return fail(err, REASON_ADMISSION,
-                "the ConfigMap %s is not this sbx-agent, in its %.*s" CURE_MARK
+                "the ConfigMap %s is not this sbx-agent, in its %.*s" FIX_MARK
                 "find out who made it, and delete it from the namespace %s",
                 name, (int)strcspn(cause.message, ":"), cause.message, spec->namespace);
 }

@@ -9,7 +9,7 @@
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
 
-#define CURE_CANARY CURE_MARK "apply sbx-pod --manifests under this policy, and wait for its canary"
+#define FIX_CANARY FIX_MARK "apply sbx-pod --manifests under this policy, and wait for its canary"
 
 enum { LATE_POLICY_MS = 3000, RETRY_MS = 200 };
 
@@ -63,7 +63,7 @@ static bool find_canary(struct sandbox *sandbox, struct error *err)
     return pods && (sandbox->boundary.canary ||
                     fail(err, REASON_NETWORK_UNVERIFIED,
                          "no canary is ready in the namespace %s, so nothing shows that the pod's "
-                         "network is closed" CURE_CANARY,
+                         "network is closed" FIX_CANARY,
                          sandbox->spec.namespace));
 }
 
@@ -91,10 +91,10 @@ static bool check_policies(const struct sandbox *sandbox, struct error *err)
     if (opening)
         return fail(err, REASON_NETWORK_UNVERIFIED,
                     "the NetworkPolicy %.253s allows the pod traffic that its contract does "
-                    "not" CURE_MARK "delete it, or narrow its podSelector",
+                    "not" FIX_MARK "delete it, or narrow its podSelector",
                     name ? name : "");
     return is_canary_open || fail(err, REASON_NETWORK_UNVERIFIED,
-                                  "no NetworkPolicy lets everyone reach the canary" CURE_CANARY);
+                                  "no NetworkPolicy lets everyone reach the canary" FIX_CANARY);
 }
 
 /* Its status can be most of a minute stale, so it is asked to call its own address, now. */
@@ -122,7 +122,7 @@ static bool check_alive(const struct sandbox *sandbox, struct error *err)
     return (outcome && outcome->end == KUBE_EXEC_EXITED && outcome->exit_code == 0) ||
            fail(err, cancel_cause() ? REASON_CANCELLED : REASON_NETWORK_UNVERIFIED,
                 "the canary %.253s does not answer itself, so not reaching it shows "
-                "nothing" CURE_CANARY,
+                "nothing" FIX_CANARY,
                 command.pod);
 }
 
@@ -136,41 +136,41 @@ static bool is_blocked(int64_t error)
 static bool take_answer(struct sandbox *sandbox, struct error *err)
 {
     struct boundary *boundary = &sandbox->boundary;
-    sandbox->dialogue.probe = PROBE_NONE;
-    if (is_blocked(sandbox->dialogue.probe_error)) {
+    sandbox->connection.probe = PROBE_NONE;
+    if (is_blocked(sandbox->connection.probe_error)) {
         boundary->blocked_count++;
         return true;
     }
     boundary->next_call_ms = steady_ms() + RETRY_MS;
-    if (steady_ms() < boundary->patience_ms)
+    if (steady_ms() < boundary->timeout_ms)
         return true;
-    if (sandbox->dialogue.probe_error)
+    if (sandbox->connection.probe_error)
         return fail(err, REASON_NETWORK_UNVERIFIED, "the pod could not try to reach the canary");
     return fail(err, REASON_NETWORK_UNVERIFIED,
                 "the pod reached the canary, so this cluster does not enforce its "
-                "NetworkPolicy" CURE_MARK "use a network plugin that does, such as Calico or "
+                "NetworkPolicy" FIX_MARK "use a network plugin that does, such as Calico or "
                 "Cilium, or set kubernetes.accept_unverified_network in the policy");
 }
 
 bool boundary_advance(struct sandbox *sandbox, struct error *err)
 {
     struct boundary *boundary = &sandbox->boundary;
-    struct dialogue *dialogue = &sandbox->dialogue;
+    struct agent_connection *connection = &sandbox->connection;
     if (!boundary->canary) {
         if (!find_canary(sandbox, err))
             return false;
-        boundary->patience_ms = steady_ms() + LATE_POLICY_MS;
+        boundary->timeout_ms = steady_ms() + LATE_POLICY_MS;
     }
-    if (dialogue->probe == PROBE_ASKED)
+    if (connection->probe == PROBE_ASKED)
         return true;
-    if (dialogue->probe == PROBE_ANSWERED && !take_answer(sandbox, err))
+    if (connection->probe == PROBE_ANSWERED && !take_answer(sandbox, err))
         return false;
 
     const char *address = address_of(boundary->canary, boundary->blocked_count);
     if (!address)
         return boundary->is_proven = check_policies(sandbox, err) && check_alive(sandbox, err);
     if (steady_ms() >= boundary->next_call_ms)
-        dialogue_probe(dialogue, address, CANARY_PORT);
+        connection_probe(connection, address, CANARY_PORT);
     sandbox->retry_ms = MIN(sandbox->retry_ms, boundary->next_call_ms);
     return true;
 }

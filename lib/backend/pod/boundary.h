@@ -11,7 +11,7 @@ struct boundary {
     bool is_proven;
     const json_t *canary; /* NULL until one is found */
     size_t blocked_count; /* of its addresses */
-    int64_t patience_ms;  /* until when a NetworkPolicy may be late */
+    int64_t timeout_ms;   /* until when a NetworkPolicy may be late */
     int64_t next_call_ms;
 };
 

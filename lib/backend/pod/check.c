@@ -6,7 +6,7 @@
 #include "core/os/cancel.h"
 #include "run/lifecycle/probes.h"
 
-const char *cure_by_manifests(struct pool *pool, const struct site *site)
+const char *fix_by_manifests(struct pool *pool, const struct site *site)
 {
     return pool_printf(pool,
                        "as an administrator, run sbx-pod --manifests --namespace %s | kubectl "
@@ -14,11 +14,11 @@ const char *cure_by_manifests(struct pool *pool, const struct site *site)
                        site->terms.namespace);
 }
 
-static void add_cures(struct checker *checker, const struct site *site)
+static void add_fixes(struct checker *checker, const struct site *site)
 {
     const char **cures = checker->cures;
     cures[REASON_FORBIDDEN] = pool_printf(checker->pool, "%s, and use the account sbx-runner",
-                                          cure_by_manifests(checker->pool, site));
+                                          fix_by_manifests(checker->pool, site));
     cures[REASON_CLUSTER_UNREACHABLE] = "name a running cluster with --kubeconfig and --context";
     cures[REASON_QUOTA] = "raise the policy's kubernetes.quota, and apply --manifests again";
     cures[REASON_UNSCHEDULABLE] = "add a node, or fit the policy's architectures, node_selector "
@@ -184,7 +184,7 @@ bool check_cluster(const struct backend *backend, const char *state_path, enum f
     AUTO_POOL struct pool pool = {0};
     struct checker checker = {&pool, backend};
     const struct site *site = backend->site;
-    add_cures(&checker, site);
+    add_fixes(&checker, site);
     check_policy(&checker, site->terms.policy);
     check_state(&checker, state_path);
     if (checker.state_id && check_begin(&checker) && reach_server(&checker, site) &&

@@ -22,4 +22,4 @@ void check_network(struct checker *checker, const struct site *site, const struc
 /* The objects of an empty program, as the checker now stands. */
 MUST_USE bool check_spec(const struct checker *checker, const struct site *site,
                          struct pod_spec *out, struct error *err);
-const char *cure_by_manifests(struct pool *pool, const struct site *site);
+const char *fix_by_manifests(struct pool *pool, const struct site *site);

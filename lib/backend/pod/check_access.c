@@ -129,7 +129,7 @@ void check_admission(struct checker *checker, const struct site *site, const str
         finding = (struct finding){
             "admission", GRADE_WEAK,
             pool_printf(checker->pool, "this account could make a pod with %s", buf_text(&list)),
-            cure_by_manifests(checker->pool, site)};
+            fix_by_manifests(checker->pool, site)};
     }
     check_note(checker, finding);
 }

@@ -37,7 +37,7 @@ static void inspect_policies(struct checker *checker, const struct site *site,
     const char *name = kube_metadata(opening, "name");
     if (opening)
         error_set(&err, REASON_ADMISSION,
-                  "the NetworkPolicy %.253s allows traffic to or from sbx's pods" CURE_MARK
+                  "the NetworkPolicy %.253s allows traffic to or from sbx's pods" FIX_MARK
                   "delete it, or narrow its podSelector",
                   name ? name : "");
     if (opening || !list)

@@ -48,15 +48,15 @@ static bool mark(struct sandbox *idle, const struct pod_spec *wanted, struct err
 /* A node can have died since the last heartbeat, and a program is never sent twice. */
 static bool await_answer(struct sandbox *idle, struct error *err)
 {
-    struct dialogue *dialogue = &idle->dialogue;
+    struct agent_connection *connection = &idle->connection;
     const int64_t deadline_ms = steady_ms() + ANSWER_MS;
-    int64_t next_ms = dialogue_advance(dialogue);
-    while (dialogue->stage == STAGE_GREETED && dialogue->awaits_ballast &&
+    int64_t next_ms = connection_advance(connection);
+    while (connection->stage == STAGE_GREETED && connection->awaits_padding &&
            steady_ms() < deadline_ms && !cancel_cause()) {
         await_change(idle->epoll, MIN(next_ms, deadline_ms));
-        next_ms = dialogue_advance(dialogue);
+        next_ms = connection_advance(connection);
     }
-    return (dialogue->stage == STAGE_GREETED && !dialogue->awaits_ballast) ||
+    return (connection->stage == STAGE_GREETED && !connection->awaits_padding) ||
            fail(err, REASON_CLUSTER_UNREACHABLE, "its agent did not answer");
 }
 
@@ -79,7 +79,7 @@ static void take_over(struct sandbox *sandbox, struct sandbox *idle)
     sandbox->seen = idle->seen;
     sandbox->watch_trouble = idle->watch_trouble;
     sandbox->exec = idle->exec;
-    dialogue_take_over(&sandbox->dialogue, &idle->dialogue);
+    connection_take_over(&sandbox->connection, &idle->connection);
 }
 
 bool spare_claim(struct spare *spare, struct sandbox *sandbox, struct error *err)
@@ -90,8 +90,8 @@ bool spare_claim(struct spare *spare, struct sandbox *sandbox, struct error *err
     if (!wake_on_change(idle->epoll, kube_exec_fd(idle->exec)) ||
         !wake_on_change(idle->epoll, kube_watch_fd(idle->watch)))
         return fail_errno(err, REASON_ISOLATION, "cannot wait for the pod");
-    dialogue_ballast(&idle->dialogue,
-                     layout_ballast(idle->spec.room.sizes, sandbox->spec.room.sizes));
+    connection_padding(&idle->connection,
+                       layout_padding(idle->spec.room.sizes, sandbox->spec.room.sizes));
 
     json_auto_t *record = spare_record(spare, job, "claimed");
     put_text(record, "idle_id", spare->result.identity.execution_id);

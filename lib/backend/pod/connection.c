@@ -6,51 +6,51 @@
 
 #include "core/os/fd.h"
 
-struct dialogue dialogue_new(const int stdio[3])
+struct agent_connection connection_new(const int stdio[3])
 {
-    return (struct dialogue){
+    return (struct agent_connection){
         .link = link_new(-1, -1),
         .input = {CHANNEL_STDIN, stdio[0]},
         .outputs = {{CHANNEL_STDOUT, stdio[1]}, {CHANNEL_STDERR, stdio[2]}},
     };
 }
 
-void dialogue_connect(struct dialogue *dialogue, int socket)
+void connection_connect(struct agent_connection *connection, int socket)
 {
-    link_free(&dialogue->link);
-    dialogue->link = link_new(socket, socket);
-    dialogue->stage = STAGE_GREETING;
-    dialogue->probe = PROBE_NONE;
-    dialogue->upshot = UPSHOT_NONE;
+    link_free(&connection->link);
+    connection->link = link_new(socket, socket);
+    connection->stage = STAGE_GREETING;
+    connection->probe = PROBE_NONE;
+    connection->upshot = UPSHOT_NONE;
 }
 
-void dialogue_take_over(struct dialogue *dialogue, struct dialogue *other)
+void connection_take_over(struct agent_connection *connection, struct agent_connection *other)
 {
-    link_free(&dialogue->link);
-    dialogue->link = other->link;
-    dialogue->hello = other->hello;
-    dialogue->stage = other->stage;
+    link_free(&connection->link);
+    connection->link = other->link;
+    connection->hello = other->hello;
+    connection->stage = other->stage;
     other->link = link_new(-1, -1);
-    dialogue_free(other);
+    connection_free(other);
 }
 
-void dialogue_ballast(struct dialogue *dialogue, struct wire_ballast ballast)
+void connection_padding(struct agent_connection *connection, struct wire_padding padding)
 {
-    link_put(&dialogue->link, FRAME_BALLAST, 0, NUMBERS(&ballast), (struct bytes){0});
-    (void)link_write(&dialogue->link);
-    dialogue->awaits_ballast = true;
+    link_put(&connection->link, FRAME_PADDING, 0, NUMBERS(&padding), (struct bytes){0});
+    (void)link_write(&connection->link);
+    connection->awaits_padding = true;
 }
 
-void dialogue_probe(struct dialogue *dialogue, const char *address, int64_t port)
+void connection_probe(struct agent_connection *connection, const char *address, int64_t port)
 {
-    link_put(&dialogue->link, FRAME_PROBE, 0, NUMBERS(&port), bytes_of(address));
-    dialogue->probe = PROBE_ASKED;
+    link_put(&connection->link, FRAME_PROBE, 0, NUMBERS(&port), bytes_of(address));
+    connection->probe = PROBE_ASKED;
 }
 
-void dialogue_offer(struct dialogue *dialogue, const struct program *program)
+void connection_offer(struct agent_connection *connection, const struct program *program)
 {
-    dialogue->program = *program;
-    dialogue->stage = STAGE_SENDING;
+    connection->program = *program;
+    connection->stage = STAGE_SENDING;
 }
 
 static void put_strings_as(struct link *link, enum frame_type type, const struct strings *list)
@@ -59,13 +59,13 @@ static void put_strings_as(struct link *link, enum frame_type type, const struct
         link_put(link, type, 0, NULL, 0, bytes_of(list->items[i]));
 }
 
-static void send_next_head(struct dialogue *dialogue)
+static void send_next_head(struct agent_connection *connection)
 {
-    const struct files *files = dialogue->program.files;
-    const struct files *inputs = dialogue->program.inputs;
+    const struct files *files = connection->program.files;
+    const struct files *inputs = connection->program.inputs;
     const size_t count = files->count + inputs->count;
-    const bool is_for_links = dialogue->files_passed >= count;
-    const size_t at = dialogue->files_passed++ - (is_for_links ? count : 0);
+    const bool is_for_links = connection->files_passed >= count;
+    const size_t at = connection->files_passed++ - (is_for_links ? count : 0);
     const bool is_input = at >= files->count;
     const struct file *file = is_input ? &inputs->items[at - files->count] : &files->items[at];
     if ((file->kind == FILE_LINK) != is_for_links)
@@ -77,56 +77,57 @@ static void send_next_head(struct dialogue *dialogue)
                                    file->stamp.is_set,
                                    time.tv_sec,
                                    time.tv_nsec};
-    link_put(&dialogue->link, FRAME_FILE, CHANNEL_FILE, NUMBERS(&head), bytes_of(file->path));
-    dialogue->content_left = file->content;
+    link_put(&connection->link, FRAME_FILE, CHANNEL_FILE, NUMBERS(&head), bytes_of(file->path));
+    connection->content_left = file->content;
 }
 
-static void send_next_piece(struct dialogue *dialogue)
+static void send_next_piece(struct agent_connection *connection)
 {
-    const struct program *program = &dialogue->program;
-    struct link *link = &dialogue->link;
-    struct bytes *left = &dialogue->content_left;
+    const struct program *program = &connection->program;
+    struct link *link = &connection->link;
+    struct bytes *left = &connection->content_left;
     if (left->len > 0) {
         const struct bytes chunk = {left->data, MIN(left->len, FRAME_CHUNK_BYTES)};
         link_put(link, FRAME_DATA, CHANNEL_FILE, NULL, 0, chunk);
         *left = (struct bytes){left->data + chunk.len, left->len - chunk.len};
-    } else if (dialogue->files_passed < 2 * (program->files->count + program->inputs->count)) {
-        send_next_head(dialogue);
+    } else if (connection->files_passed < 2 * (program->files->count + program->inputs->count)) {
+        send_next_head(connection);
     } else {
         put_strings_as(link, FRAME_ARGUMENT, &program->argv);
         put_strings_as(link, FRAME_VARIABLE, &program->env);
         link_put(link, FRAME_START, 0, NUMBERS(&program->limits), (struct bytes){0});
-        dialogue->stage = STAGE_STARTING;
-        dialogue->may_have_run = true;
+        connection->stage = STAGE_STARTING;
+        connection->may_have_run = true;
     }
 }
 
-static void conclude(struct dialogue *dialogue, enum upshot upshot)
+static void conclude(struct agent_connection *connection, enum upshot upshot)
 {
-    if (dialogue->stage != STAGE_OVER)
-        dialogue->upshot = upshot;
-    dialogue->stage = STAGE_OVER;
+    if (connection->stage != STAGE_OVER)
+        connection->upshot = upshot;
+    connection->stage = STAGE_OVER;
 }
 
-static bool take_hello(struct dialogue *dialogue, struct frame *frame)
+static bool take_hello(struct agent_connection *connection, struct frame *frame)
 {
     struct wire_hello hello;
     if (!frame_take(frame, NUMBERS(&hello)) || hello.version != WIRE_VERSION ||
         hello.memory_cgroup > 2 || hello.cpu_cgroup > 2)
         return false;
-    dialogue->hello = hello;
-    dialogue->stage = STAGE_GREETED;
+    connection->hello = hello;
+    connection->stage = STAGE_GREETED;
     return true;
 }
 
-static bool take_failure(struct dialogue *dialogue, struct frame *frame)
+static bool take_failure(struct agent_connection *connection, struct frame *frame)
 {
-    if (!frame_take(frame, NUMBERS(&dialogue->failure)) || dialogue->failure.error > WIRE_ERRNO_MAX)
+    if (!frame_take(frame, NUMBERS(&connection->failure)) ||
+        connection->failure.error > WIRE_ERRNO_MAX)
         return false;
-    const size_t len = MIN(frame->payload.len, sizeof dialogue->failed_step - 1);
-    *(char *)mempcpy(dialogue->failed_step, frame->payload.data, len) = '\0';
-    dialogue->may_have_run = false;
-    conclude(dialogue, UPSHOT_FAILED);
+    const size_t len = MIN(frame->payload.len, sizeof connection->failed_step - 1);
+    *(char *)mempcpy(connection->failed_step, frame->payload.data, len) = '\0';
+    connection->may_have_run = false;
+    conclude(connection, UPSHOT_FAILED);
     return true;
 }
 
@@ -137,57 +138,57 @@ static bool is_wait_status(int64_t number)
            (WIFEXITED(status) || (WIFSIGNALED(status) && WTERMSIG(status) < NSIG));
 }
 
-static bool take_end(struct dialogue *dialogue, struct frame *frame)
+static bool take_end(struct agent_connection *connection, struct frame *frame)
 {
     struct wire_end end;
     if (!frame_take(frame, NUMBERS(&end)) || end.cause == CAUSE_NONE || end.cause >= CAUSE_COUNT ||
         !is_wait_status(end.wait_status))
         return false;
-    dialogue->end = end;
-    conclude(dialogue, UPSHOT_ENDED);
+    connection->end = end;
+    conclude(connection, UPSHOT_ENDED);
     return true;
 }
 
-static bool take_while_running(struct dialogue *dialogue, struct frame *frame)
+static bool take_while_running(struct agent_connection *connection, struct frame *frame)
 {
     if (is_for_tunnel(frame))
-        return tunnel_take(&dialogue->tunnel, frame);
+        return tunnel_take(&connection->tunnel, frame);
     switch (frame->type) {
     case FRAME_DATA:
     case FRAME_CLOSE:
-        return receiver_take(&dialogue->outputs[frame->channel == CHANNEL_STDERR], frame);
+        return receiver_take(&connection->outputs[frame->channel == CHANNEL_STDERR], frame);
     case FRAME_ACK:
-        return sender_take(&dialogue->input, frame);
+        return sender_take(&connection->input, frame);
     case FRAME_USAGE:
-        return frame_take(frame, NUMBERS(&dialogue->usage));
+        return frame_take(frame, NUMBERS(&connection->usage));
     case FRAME_END:
-        return take_end(dialogue, frame);
+        return take_end(connection, frame);
     default:
         return false;
     }
 }
 
-static bool take(struct dialogue *dialogue, struct frame *frame)
+static bool take(struct agent_connection *connection, struct frame *frame)
 {
-    if (dialogue->stage == STAGE_GREETING)
-        return frame->type == FRAME_HELLO && take_hello(dialogue, frame);
+    if (connection->stage == STAGE_GREETING)
+        return frame->type == FRAME_HELLO && take_hello(connection, frame);
     if (frame->type == FRAME_HEARTBEAT)
         return true;
-    if (dialogue->stage == STAGE_RUNNING)
-        return take_while_running(dialogue, frame);
-    if (frame->type == FRAME_PROBED && dialogue->probe == PROBE_ASKED) {
-        dialogue->probe = PROBE_ANSWERED;
-        return frame_take(frame, NUMBERS(&dialogue->probe_error));
+    if (connection->stage == STAGE_RUNNING)
+        return take_while_running(connection, frame);
+    if (frame->type == FRAME_PROBED && connection->probe == PROBE_ASKED) {
+        connection->probe = PROBE_ANSWERED;
+        return frame_take(frame, NUMBERS(&connection->probe_error));
     }
-    if (frame->type == FRAME_BALLASTED && dialogue->awaits_ballast) {
-        dialogue->awaits_ballast = false;
+    if (frame->type == FRAME_PADDED && connection->awaits_padding) {
+        connection->awaits_padding = false;
         return true;
     }
     if (frame->type == FRAME_FAILED)
-        return take_failure(dialogue, frame);
-    if (frame->type != FRAME_STARTED || dialogue->stage != STAGE_STARTING)
+        return take_failure(connection, frame);
+    if (frame->type != FRAME_STARTED || connection->stage != STAGE_STARTING)
         return false;
-    dialogue->stage = STAGE_RUNNING;
+    connection->stage = STAGE_RUNNING;
     return true;
 }
 
@@ -198,61 +199,61 @@ enum upshot link_trouble(const struct link *link)
     return link->is_closed ? UPSHOT_CUT : link_is_silent(link) ? UPSHOT_SILENT : UPSHOT_NONE;
 }
 
-static bool listen_to_agent(struct dialogue *dialogue)
+static bool listen_to_agent(struct agent_connection *connection)
 {
-    struct link *link = &dialogue->link;
+    struct link *link = &connection->link;
     const bool has_read = link_read(link);
-    for (struct frame frame; dialogue->stage != STAGE_OVER && link_next(link, &frame);)
-        if (!take(dialogue, &frame))
-            conclude(dialogue, UPSHOT_GARBLED);
+    for (struct frame frame; connection->stage != STAGE_OVER && link_next(link, &frame);)
+        if (!take(connection, &frame))
+            conclude(connection, UPSHOT_GARBLED);
     const enum upshot trouble = link_trouble(link);
     /* A start may be slow. */
-    if (trouble && (trouble != UPSHOT_SILENT || dialogue->stage != STAGE_GREETING))
-        conclude(dialogue, trouble);
+    if (trouble && (trouble != UPSHOT_SILENT || connection->stage != STAGE_GREETING))
+        conclude(connection, trouble);
     return has_read;
 }
 
-int64_t dialogue_advance(struct dialogue *dialogue)
+int64_t connection_advance(struct agent_connection *connection)
 {
-    struct link *link = &dialogue->link;
-    if (dialogue->stage == STAGE_OVER)
+    struct link *link = &connection->link;
+    if (connection->stage == STAGE_OVER)
         return INT64_MAX;
-    bool has_moved = listen_to_agent(dialogue);
-    if (dialogue->stage == STAGE_OVER)
+    bool has_moved = listen_to_agent(connection);
+    if (connection->stage == STAGE_OVER)
         return 0;
 
     const int64_t heartbeat_ms = link_keep_alive(link);
-    while (dialogue->stage == STAGE_SENDING && !link_is_busy(link))
-        send_next_piece(dialogue);
-    if (dialogue->stage == STAGE_RUNNING)
-        has_moved |= sender_move(&dialogue->input, link);
-    for (size_t i = 0; i < LEN(dialogue->outputs); i++)
-        has_moved |= receiver_move(&dialogue->outputs[i], link);
-    has_moved |= tunnel_move(&dialogue->tunnel, link);
+    while (connection->stage == STAGE_SENDING && !link_is_busy(link))
+        send_next_piece(connection);
+    if (connection->stage == STAGE_RUNNING)
+        has_moved |= sender_move(&connection->input, link);
+    for (size_t i = 0; i < LEN(connection->outputs); i++)
+        has_moved |= receiver_move(&connection->outputs[i], link);
+    has_moved |= tunnel_move(&connection->tunnel, link);
     has_moved |= link_write(link);
     return has_moved ? 0 : heartbeat_ms;
 }
 
-int64_t dialogue_linger(struct dialogue *dialogue)
+int64_t connection_linger(struct agent_connection *connection)
 {
-    if (dialogue->upshot != UPSHOT_ENDED)
+    if (connection->upshot != UPSHOT_ENDED)
         return INT64_MAX;
-    const int64_t heartbeat_ms = link_keep_alive(&dialogue->link);
-    return link_write(&dialogue->link) ? 0 : heartbeat_ms;
+    const int64_t heartbeat_ms = link_keep_alive(&connection->link);
+    return link_write(&connection->link) ? 0 : heartbeat_ms;
 }
 
-void dialogue_stop(struct dialogue *dialogue)
+void connection_stop(struct agent_connection *connection)
 {
-    link_put_plain(&dialogue->link, FRAME_STOP);
+    link_put_plain(&connection->link, FRAME_STOP);
 }
 
-void dialogue_free(struct dialogue *dialogue)
+void connection_free(struct agent_connection *connection)
 {
-    link_free(&dialogue->link);
-    tunnel_free(&dialogue->tunnel);
-    fd_close(&dialogue->input.from);
-    for (size_t i = 0; i < LEN(dialogue->outputs); i++) {
-        fd_close(&dialogue->outputs[i].to);
-        buf_free(&dialogue->outputs[i].held);
+    link_free(&connection->link);
+    tunnel_free(&connection->tunnel);
+    fd_close(&connection->input.from);
+    for (size_t i = 0; i < LEN(connection->outputs); i++) {
+        fd_close(&connection->outputs[i].to);
+        buf_free(&connection->outputs[i].held);
     }
 }

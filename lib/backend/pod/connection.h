@@ -35,7 +35,7 @@ struct program {
     struct wire_start limits;
 };
 
-struct dialogue {
+struct agent_connection {
     enum stage stage;
     struct link link;
     struct sender input;
@@ -43,7 +43,7 @@ struct dialogue {
     struct tunnel tunnel;
     enum probe_stage probe;
     int64_t probe_error;
-    bool awaits_ballast;
+    bool awaits_padding;
 
     struct program program;
     size_t files_passed; /* the files, the inputs, and the files again for their links */
@@ -62,18 +62,18 @@ struct dialogue {
 enum upshot link_trouble(const struct link *link);
 
 /* `stdio` are the far ends of the lifecycle's pipes, which it takes over. None may block. */
-struct dialogue dialogue_new(const int stdio[3]);
+struct agent_connection connection_new(const int stdio[3]);
 /* Talks over `socket`. It may be called again for as long as no agent has answered. */
-void dialogue_connect(struct dialogue *dialogue, int socket);
+void connection_connect(struct agent_connection *connection, int socket);
 /* Each at STAGE_GREETED. The first goes on where `other` was, and ends that. */
-void dialogue_take_over(struct dialogue *dialogue, struct dialogue *other);
-void dialogue_ballast(struct dialogue *dialogue, struct wire_ballast ballast);
-void dialogue_probe(struct dialogue *dialogue, const char *address, int64_t port);
-void dialogue_offer(struct dialogue *dialogue, const struct program *program);
+void connection_take_over(struct agent_connection *connection, struct agent_connection *other);
+void connection_padding(struct agent_connection *connection, struct wire_padding padding);
+void connection_probe(struct agent_connection *connection, const char *address, int64_t port);
+void connection_offer(struct agent_connection *connection, const struct program *program);
 /* Does a bounded amount of work, and returns when to call again if no descriptor changes. */
-int64_t dialogue_advance(struct dialogue *dialogue);
-/* Once it is over: keeps the agent there for a harvest, and returns when to call again. */
-int64_t dialogue_linger(struct dialogue *dialogue);
+int64_t connection_advance(struct agent_connection *connection);
+/* Once it is over: keeps the agent there for an export, and returns when to call again. */
+int64_t connection_linger(struct agent_connection *connection);
 /* Asks for the end of a program that may have run. */
-void dialogue_stop(struct dialogue *dialogue);
-void dialogue_free(struct dialogue *dialogue);
+void connection_stop(struct agent_connection *connection);
+void connection_free(struct agent_connection *connection);

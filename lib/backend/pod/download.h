@@ -1,4 +1,4 @@
-/* sbx-pod's side of one harvest, after FRAME_END. The reader bounds what may come, and this bounds
+/* sbx-pod's side of one export, after FRAME_END. The reader bounds what may come, and this bounds
  * how slowly. */
 #pragma once
 
@@ -6,13 +6,13 @@
 #include "sandbox/workspace/archive.h"
 
 /* It may take the first, and a second more for each of the other that has come. */
-enum { HAUL_GRACE_MS = 20000, HAUL_SLOWEST_BYTES_PER_SECOND = 1024 * 1024 };
+enum { DOWNLOAD_GRACE_MS = 20000, DOWNLOAD_SLOWEST_BYTES_PER_SECOND = 1024 * 1024 };
 /* And a second for each of these that the agent may have to compare with the baseline. */
-enum { HAUL_COMPARED_BYTES_PER_SECOND = 16 * 1024 * 1024 };
+enum { DOWNLOAD_COMPARED_BYTES_PER_SECOND = 16 * 1024 * 1024 };
 
-struct haul {
+struct download {
     struct link *link;
-    struct pack_reader *reader;
+    struct archive_reader *reader;
     size_t frames_sent; /* of the order, less its baseline */
     size_t fingerprints_sent;
     int64_t began_ms;
@@ -24,6 +24,6 @@ struct haul {
     struct error err; /* the reader's or the agent's */
 };
 
-struct haul haul_new(struct link *link, struct pack_reader *reader);
+struct download download_new(struct link *link, struct archive_reader *reader);
 /* Does a bounded amount of work, and returns when to call again if the link does not change. */
-int64_t haul_advance(struct haul *haul);
+int64_t download_advance(struct download *download);

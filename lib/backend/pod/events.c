@@ -12,13 +12,13 @@ static void record_event(const struct job *job, const char *type, const char *re
     put_text(detail, "reason", reason ? pool_printf(job->pool, "%.128s", reason) : NULL);
     put_text(detail, "message", message ? pool_printf(job->pool, "%.1024s", message) : NULL);
     put_text(detail, "time", time ? pool_printf(job->pool, "%.40s", time) : NULL);
-    witness_record(job, "cluster", detail);
+    audit_critical_event(job, "cluster", detail);
 }
 
 void events_record(const struct sandbox *sandbox)
 {
     const struct job *job = sandbox->job;
-    if (!witness_is_needed(job) || !sandbox->pod.uid)
+    if (!run_is_critical(job) || !sandbox->pod.uid)
         return;
     const struct kube_selector selector = {
         KUBE_EVENT, sandbox->spec.namespace,

@@ -1,4 +1,4 @@
-/* The lifecycle's `harvest`: the files of a dead program, or why they cannot be had. */
+/* The lifecycle's `export`: the files of a dead program, or why they cannot be had. */
 #include "backend/pod/download.h"
 #include "backend/pod/sandbox.h"
 #include "backend/pod/status.h"
@@ -9,26 +9,27 @@
 enum { AFTER_CANCEL_MS = 10000 };
 
 /* Most runs change nothing, and FRAME_END has said so. */
-static bool is_known_empty(const struct dialogue *dialogue, const struct harvest_order *order)
+static bool is_known_empty(const struct agent_connection *connection,
+                           const struct export_request *order)
 {
-    const struct workspace_summary summary = {(uint64_t)dialogue->end.summary_key,
-                                              (uint64_t)dialogue->end.summary};
-    return order_wants_changes(order) && summary_matches(summary, &order->baseline.files);
+    const struct workspace_summary summary = {(uint64_t)connection->end.summary_key,
+                                              (uint64_t)connection->end.summary};
+    return export_wants_changes(order) && summary_matches(summary, &order->baseline.files);
 }
 
-static bool feed_nothing(struct pack_reader *reader, struct error *err)
+static bool feed_nothing(struct archive_reader *reader, struct error *err)
 {
-    AUTO_BUF struct buf pack = {0};
-    pack_add_end(&pack, (struct unlisted){0});
-    return pack_reader_feed(reader, buf_bytes(&pack), err);
+    AUTO_BUF struct buf archive = {0};
+    archive_add_end(&archive, (struct unlisted){0});
+    return archive_reader_feed(reader, buf_bytes(&archive), err);
 }
 
-static void see_through(const struct sandbox *sandbox, struct haul *haul)
+static void see_through(const struct sandbox *sandbox, struct download *download)
 {
-    for (int64_t last_ms = INT64_MAX; !haul->upshot && steady_ms() < last_ms;) {
+    for (int64_t last_ms = INT64_MAX; !download->upshot && steady_ms() < last_ms;) {
         if (cancel_cause())
             last_ms = MIN(last_ms, steady_ms() + AFTER_CANCEL_MS);
-        await_change(sandbox->epoll, MIN(haul_advance(haul), last_ms));
+        await_change(sandbox->epoll, MIN(download_advance(download), last_ms));
     }
 }
 
@@ -39,31 +40,31 @@ static void explain_loss(struct sandbox *sandbox, enum upshot upshot, struct err
                   AFTER_CANCEL_MS / 1000);
     else if (upshot == UPSHOT_SILENT)
         error_set(why, REASON_CLUSTER_UNREACHABLE, "they stopped coming, or came at under %d MiB/s",
-                  HAUL_SLOWEST_BYTES_PER_SECOND / (int)MIB);
+                  DOWNLOAD_SLOWEST_BYTES_PER_SECOND / (int)MIB);
     else
         outcome_explain_loss(sandbox, upshot, why);
 }
 
-bool sandbox_harvest(struct sandbox *sandbox, struct pack_reader *reader, struct error *err)
+bool sandbox_export(struct sandbox *sandbox, struct archive_reader *reader, struct error *err)
 {
-    struct dialogue *dialogue = &sandbox->dialogue;
+    struct agent_connection *connection = &sandbox->connection;
     struct error *loss = &sandbox->loss;
-    if (dialogue->upshot != UPSHOT_ENDED && loss->reason == REASON_NONE)
+    if (connection->upshot != UPSHOT_ENDED && loss->reason == REASON_NONE)
         error_set(loss, REASON_RUNNER_LOST, "its agent never reported the program's end");
     if (loss->reason == REASON_NONE) {
-        if (is_known_empty(dialogue, reader->order))
+        if (is_known_empty(connection, reader->order))
             return feed_nothing(reader, err);
         if (reader->order->is_whole && !status_image_id(sandbox->seen))
             return fail(err, REASON_CLUSTER_UNREACHABLE,
                         "the cluster does not say which image the pod ran");
-        struct haul haul = haul_new(&dialogue->link, reader);
-        see_through(sandbox, &haul);
-        if (haul.upshot != UPSHOT_ENDED)
-            explain_loss(sandbox, haul.upshot, loss);
-        if (haul.err.reason != REASON_NONE)
-            *err = haul.err;
-        if (haul.err.reason != REASON_NONE || haul.upshot == UPSHOT_ENDED)
-            return haul.err.reason == REASON_NONE;
+        struct download download = download_new(&connection->link, reader);
+        see_through(sandbox, &download);
+        if (download.upshot != UPSHOT_ENDED)
+            explain_loss(sandbox, download.upshot, loss);
+        if (download.err.reason != REASON_NONE)
+            *err = download.err;
+        if (download.err.reason != REASON_NONE || download.upshot == UPSHOT_ENDED)
+            return download.err.reason == REASON_NONE;
     }
     *err = *loss;
     return fail_in(err, "the files could not be fetched from the pod");

@@ -8,7 +8,7 @@
 #include "core/base/clock.h"
 
 enum {
-    PATIENCE_MS = 3000, /* with an obstacle that nothing suggests will pass */
+    WAIT_MS = 3000, /* with an obstacle that nothing suggests will pass */
     TICK_MS = 100,
     MOUNT_MS = 300, /* no kubelet starts a pod with volumes sooner */
 };
@@ -82,7 +82,7 @@ static bool claim_warm_pod(struct sandbox *sandbox, struct error *err)
            enter(sandbox, is_claimed ? PHASE_CONNECTING : PHASE_AGENT);
 }
 
-/* Room comes free when this runner's other pods end. A request that names its own start time-out
+/* Room comes free when this runner's other pods end. A request that names its own start timeout
  * waits all of it, as an autoscaler needs. */
 static void keep_hope(struct sandbox *sandbox, enum reason reason)
 {
@@ -102,7 +102,7 @@ static bool wait_out(struct sandbox *sandbox, const struct error *err)
         sandbox_tell(sandbox, pool_printf(sandbox->job->pool, "waiting: %s", err->message));
     keep_hope(sandbox, err->reason);
     sandbox->obstacle = *err;
-    return steady_ms() - sandbox->hopeful_ms < PATIENCE_MS;
+    return steady_ms() - sandbox->hopeful_ms < WAIT_MS;
 }
 
 static bool create_pod(struct sandbox *sandbox, struct error *err)
@@ -164,7 +164,7 @@ static bool call_agent(struct sandbox *sandbox, struct error *err)
     sandbox->exec = kube_exec_start(sandbox->site->kube, kube_within(REQUEST_MS), &command, err);
     if (!sandbox->exec)
         return false;
-    dialogue_connect(&sandbox->dialogue, kube_exec_fd(sandbox->exec));
+    connection_connect(&sandbox->connection, kube_exec_fd(sandbox->exec));
     return wake_on_change(sandbox->epoll, kube_exec_fd(sandbox->exec)) ||
            fail_errno(err, REASON_ISOLATION, "cannot wait for the pod");
 }
@@ -194,7 +194,7 @@ static bool retry_call(struct sandbox *sandbox, struct error *err)
 /* The kubelet would try for ever. The words are containerd's and CRI-O's. */
 static bool has_runtime_class(struct sandbox *sandbox, struct error *err)
 {
-    if (steady_ms() - MAX(sandbox->asked_ms, sandbox->scheduled_ms) < PATIENCE_MS)
+    if (steady_ms() - MAX(sandbox->asked_ms, sandbox->scheduled_ms) < WAIT_MS)
         return true;
     objects_read_warning(sandbox);
     sandbox->asked_ms = steady_ms();
@@ -238,10 +238,10 @@ static bool connect_to_agent(struct sandbox *sandbox, struct error *err)
     if (!sandbox->exec && (!has_runtime_class(sandbox, err) || !keeps_agent(sandbox, err) ||
                            !call_agent(sandbox, err)))
         return false;
-    sandbox->retry_ms = dialogue_advance(&sandbox->dialogue);
-    if (sandbox->dialogue.stage == STAGE_OVER)
+    sandbox->retry_ms = connection_advance(&sandbox->connection);
+    if (sandbox->connection.stage == STAGE_OVER)
         return retry_call(sandbox, err);
-    if (sandbox->dialogue.stage != STAGE_GREETED || sandbox->is_spare)
+    if (sandbox->connection.stage != STAGE_GREETED || sandbox->is_spare)
         return true;
     const bool needs_proof = needs_boundary(sandbox->job->authority) &&
                              !sandbox->site->terms.policy->kubernetes.accepts_unverified_network;

@@ -160,8 +160,8 @@ static bool delete_object(struct sandbox *sandbox, struct object *object, int gr
  * NetworkPolicy goes last, and stays for as long as the pod might. */
 static bool delete_both(struct sandbox *sandbox, struct error *err)
 {
-    const struct dialogue *dialogue = &sandbox->dialogue;
-    const bool is_idle = !dialogue->may_have_run || dialogue->upshot == UPSHOT_ENDED;
+    const struct agent_connection *connection = &sandbox->connection;
+    const bool is_idle = !connection->may_have_run || connection->upshot == UPSHOT_ENDED;
     return delete_object(sandbox, &sandbox->pod, is_idle ? 0 : KUBE_OWN_GRACE, err) &&
            delete_object(sandbox, &sandbox->network_policy, 0, err);
 }
@@ -173,6 +173,6 @@ bool objects_release(struct sandbox *sandbox, struct error *err)
     const bool is_complete = delete_both(sandbox, err);
     launch_withdraw(sandbox);
     json_decref(sandbox->seen);
-    dialogue_free(&sandbox->dialogue);
+    connection_free(&sandbox->connection);
     return is_complete;
 }

@@ -41,13 +41,14 @@ static void serve_connection(const void *job, int fd)
 
 static void open_tunnel(struct sandbox *sandbox)
 {
-    struct dialogue *dialogue = &sandbox->dialogue;
-    const struct listening_rights rights = {.may_use_low_ports = dialogue->hello.may_use_low_ports};
+    struct agent_connection *connection = &sandbox->connection;
+    const struct listening_rights rights = {.may_use_low_ports =
+                                                connection->hello.may_use_low_ports};
     const struct endpoints *endpoints = proxy_endpoints(sandbox->job, rights);
     for (size_t i = 0; endpoints && i < endpoints->count; i++)
-        link_put(&dialogue->link, FRAME_LISTEN, 0, NUMBERS(&endpoints->items[i]),
+        link_put(&connection->link, FRAME_LISTEN, 0, NUMBERS(&endpoints->items[i]),
                  (struct bytes){0});
-    dialogue->tunnel =
+    connection->tunnel =
         (struct tunnel){endpoints != NULL, sandbox->epoll, serve_connection, sandbox->job};
 }
 
@@ -63,13 +64,13 @@ void offer_program(struct sandbox *sandbox)
         &request->inputs,
         process_image_arguments(job),
         process_environment(job, search_path(job->pool, job->authority->runtime), JAIL_HOME,
-                            process_cpu_count(job, sandbox->dialogue.hello.cpu_count)),
+                            process_cpu_count(job, sandbox->connection.hello.cpu_count)),
         {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME],
          limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES],
          needs_boundary(job->authority), job->provisions.stdin_file.len > 0,
          job->provisions.merges_output},
     };
     open_tunnel(sandbox);
-    dialogue_offer(&sandbox->dialogue, &program);
-    job->result->enforcement = pod_enforcement(sandbox, &sandbox->dialogue.hello);
+    connection_offer(&sandbox->connection, &program);
+    job->result->enforcement = pod_enforcement(sandbox, &sandbox->connection.hello);
 }

@@ -42,16 +42,16 @@ const char *outcome_runtime(const struct sandbox *sandbox)
 
 void outcome_note_progress(struct sandbox *sandbox)
 {
-    const struct dialogue *dialogue = &sandbox->dialogue;
-    const struct wire_usage *usage = &dialogue->usage;
+    const struct agent_connection *connection = &sandbox->connection;
+    const struct wire_usage *usage = &connection->usage;
     struct result *result = sandbox->job->result;
-    if (!result->started_at_ms && dialogue->may_have_run && dialogue->stage >= STAGE_RUNNING) {
+    if (!result->started_at_ms && connection->may_have_run && connection->stage >= STAGE_RUNNING) {
         result->started_at_ms = unix_ms();
         sandbox_tell(sandbox, "running");
     }
     /* A walk of /proc can count both a process that ends and the one that takes its place. */
     const int64_t most_pids =
-        dialogue->hello.has_task_limit ? dialogue->program.limits.pids : INT64_MAX;
+        connection->hello.has_task_limit ? connection->program.limits.pids : INT64_MAX;
     if (usage->pids_peak)
         result->usage = (struct usage){usage->cpu_ms, usage->memory_peak_bytes,
                                        MIN(usage->pids_peak, most_pids)};
@@ -67,7 +67,7 @@ static bool await_status(struct sandbox *sandbox, int64_t deadline_ms)
     if (steady_ms() >= deadline_ms || sandbox->is_gone ||
         sandbox->watch_trouble.reason != REASON_NONE)
         return false;
-    await_change(sandbox->epoll, MIN(deadline_ms, dialogue_linger(&sandbox->dialogue)));
+    await_change(sandbox->epoll, MIN(deadline_ms, connection_linger(&sandbox->connection)));
     objects_follow_pod(sandbox);
     return true;
 }
@@ -104,8 +104,8 @@ void outcome_explain_loss(struct sandbox *sandbox, enum upshot upshot, struct er
 
 static void ask_status_why(struct sandbox *sandbox, struct error *ending)
 {
-    outcome_explain_loss(sandbox, sandbox->dialogue.upshot, ending);
-    if (sandbox->dialogue.upshot != UPSHOT_ENDED)
+    outcome_explain_loss(sandbox, sandbox->connection.upshot, ending);
+    if (sandbox->connection.upshot != UPSHOT_ENDED)
         sandbox->loss = *ending;
     if (ending->reason == REASON_MEMORY)
         ending_by_out_of_memory(sandbox->job, UNMEASURED);
@@ -114,25 +114,25 @@ static void ask_status_why(struct sandbox *sandbox, struct error *ending)
 static void explain_end(struct sandbox *sandbox, struct error *ending)
 {
     const struct job *job = sandbox->job;
-    const struct dialogue *dialogue = &sandbox->dialogue;
-    switch (dialogue->end.cause) {
+    const struct agent_connection *connection = &sandbox->connection;
+    switch (connection->end.cause) {
     case CAUSE_EXITED:
-        ending_by_status(job->result, (int)dialogue->end.wait_status);
+        ending_by_status(job->result, (int)connection->end.wait_status);
         break;
     case CAUSE_WALL_CLOCK:
         ending_by_limit(job, LIMIT_WALL_CLOCK, job->contract->request.limits.of[LIMIT_WALL_CLOCK]);
         break;
     case CAUSE_CPU_TIME:
-        ending_by_limit(job, LIMIT_CPU_TIME, dialogue->usage.cpu_ms);
+        ending_by_limit(job, LIMIT_CPU_TIME, connection->usage.cpu_ms);
         break;
     case CAUSE_MEMORY:
-        ending_by_out_of_memory(job, dialogue->usage.memory_peak_bytes);
+        ending_by_out_of_memory(job, connection->usage.memory_peak_bytes);
         break;
     case CAUSE_FILES:
-        ending_by_limit(job, LIMIT_WORKSPACE_FILES, dialogue->usage.files_peak);
+        ending_by_limit(job, LIMIT_WORKSPACE_FILES, connection->usage.files_peak);
         break;
     case CAUSE_PIDS:
-        ending_by_limit(job, LIMIT_PIDS, dialogue->usage.pids_peak);
+        ending_by_limit(job, LIMIT_PIDS, connection->usage.pids_peak);
         break;
     case CAUSE_ABANDONED:
         error_set(ending, REASON_RUNNER_LOST,
@@ -146,10 +146,10 @@ static void explain_end(struct sandbox *sandbox, struct error *ending)
 
 static void explain_failure(const struct sandbox *sandbox, struct error *ending)
 {
-    const struct dialogue *dialogue = &sandbox->dialogue;
-    error_set(ending, dialogue->failure.is_execve ? REASON_RUNTIME_MISSING : REASON_ISOLATION,
-              "cannot %s in the pod, whose image is %.300s: %s", dialogue->failed_step,
-              sandbox->spec.image, strerror((int)dialogue->failure.error));
+    const struct agent_connection *connection = &sandbox->connection;
+    error_set(ending, connection->failure.is_execve ? REASON_RUNTIME_MISSING : REASON_ISOLATION,
+              "cannot %s in the pod, whose image is %.300s: %s", connection->failed_step,
+              sandbox->spec.image, strerror((int)connection->failure.error));
 }
 
 /* A start that ran out of time is best explained by what it was waiting for. */
@@ -169,12 +169,12 @@ static void explain_late_start(const struct sandbox *sandbox, struct error *endi
 
 static void settle_ending(struct sandbox *sandbox)
 {
-    const enum upshot upshot = sandbox->dialogue.upshot;
+    const enum upshot upshot = sandbox->connection.upshot;
     struct error *ending = &sandbox->job->result->ending;
     /* The agent keeps the time too. If it saw the program end first, only the news was late. */
-    if (ending->reason == REASON_WALL_CLOCK && sandbox->dialogue.end.cause == CAUSE_EXITED)
+    if (ending->reason == REASON_WALL_CLOCK && sandbox->connection.end.cause == CAUSE_EXITED)
         ending->reason = REASON_NONE;
-    if (ending->reason == REASON_WALL_CLOCK && !sandbox->dialogue.may_have_run)
+    if (ending->reason == REASON_WALL_CLOCK && !sandbox->connection.may_have_run)
         explain_late_start(sandbox, ending);
     else if (ending->reason != REASON_NONE)
         return;
@@ -189,15 +189,15 @@ static void settle_ending(struct sandbox *sandbox)
 void outcome_settle(struct sandbox *sandbox)
 {
     const struct job *job = sandbox->job;
-    const struct dialogue *dialogue = &sandbox->dialogue;
+    const struct agent_connection *connection = &sandbox->connection;
     struct result *result = job->result;
     objects_follow_pod(sandbox);
     outcome_note_progress(sandbox);
-    if (dialogue->may_have_run &&
+    if (connection->may_have_run &&
         !result->started_at_ms) /* no answer is no proof that it did not */
         result->started_at_ms = result->ended_at_ms;
     settle_ending(sandbox);
-    denials_add_monitored(job, (unsigned)dialogue->usage.denials);
+    denials_add_monitored(job, (unsigned)connection->usage.denials);
     if (!result->started_at_ms) {
         result->enforcement = (struct enforcement){0};
         result->runtime = NULL;
@@ -207,7 +207,7 @@ void outcome_settle(struct sandbox *sandbox)
     /* A session cannot be kept without the digest. A result only says less. */
     const bool is_worth_waiting = !cancel_cause() && !strstr(sandbox->spec.image, "@sha256:");
     const int64_t wait_ms = job->step ? REQUEST_MS : is_worth_waiting ? STATUS_LAG_MS : 0;
-    const int64_t deadline_ms = steady_ms() + (dialogue->upshot == UPSHOT_ENDED ? wait_ms : 0);
+    const int64_t deadline_ms = steady_ms() + (connection->upshot == UPSHOT_ENDED ? wait_ms : 0);
     while (!status_image_id(sandbox->seen) && await_status(sandbox, deadline_ms))
         continue;
     if (status_image_id(sandbox->seen))

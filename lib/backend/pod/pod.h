@@ -24,7 +24,7 @@ struct site {
     struct sandbox *queue; /* of those that wait for a quota, oldest first */
 };
 
-/* Reads the kubeconfig and the agents, which lie in libexec beside the tool's own folder. It
+/* Reads the kubeconfig and the agents, which lie in libexec beside the tool's own directory. It
  * contacts nothing, and what is missing fails only the runs that need it. */
 struct backend pod_open(struct pool *pool, const struct policy *policy,
                         const struct kube_options *options);

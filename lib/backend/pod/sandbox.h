@@ -1,4 +1,4 @@
-/* Private to this folder: one run. */
+/* Private to this directory: one run. */
 #pragma once
 
 #include "backend/kube/exec.h"
@@ -54,9 +54,9 @@ struct sandbox {
     bool is_gone;
     struct error watch_trouble;
     struct kube_exec *exec;
-    struct dialogue dialogue;
+    struct agent_connection connection;
     struct boundary boundary;
-    struct error loss; /* why nothing more can be harvested */
+    struct error loss; /* why nothing more can be exported */
 };
 
 /* site.c */
@@ -96,9 +96,9 @@ void launch_withdraw(struct sandbox *sandbox);
 /* offer.c: once the agent has said hello. It also sets the result's enforcement. */
 void offer_program(struct sandbox *sandbox);
 
-/* harvest.c */
-MUST_USE bool sandbox_harvest(struct sandbox *sandbox, struct pack_reader *reader,
-                              struct error *err);
+/* export.c */
+MUST_USE bool sandbox_export(struct sandbox *sandbox, struct archive_reader *reader,
+                             struct error *err);
 
 /* outcome.c */
 struct enforcement pod_enforcement(const struct sandbox *sandbox, const struct wire_hello *hello);

@@ -17,7 +17,7 @@ static const char pod_template[] =
     ;
 
 /* A spec in the making. */
-struct draft {
+struct spec_builder {
     const struct pod_terms *terms;
     const struct job *job;
     const struct request *request;
@@ -34,57 +34,58 @@ const char *pod_default_namespace(const struct policy *policy, const char *flag,
 }
 
 /* An id that cannot be a label's value is there by its hash, and whole in an annotation. */
-static void put_label(const struct draft *draft, const char *key, const char *id)
+static void put_label(const struct spec_builder *builder, const char *key, const char *id)
 {
     enum { LABEL_MAX = 63 };
     const size_t len = strlen(id);
     if (!is_word(id, "-_.") || len > LABEL_MAX || !isalnum((unsigned char)id[0]) ||
         !isalnum((unsigned char)id[len - 1]))
-        id = pool_printf(draft->job->pool, "sha256-%.40s", sha256_of(bytes_of(id)).hex);
-    put_text(draft->values, key, id);
+        id = pool_printf(builder->job->pool, "sha256-%.40s", sha256_of(bytes_of(id)).hex);
+    put_text(builder->values, key, id);
 }
 
-static bool add_owner(const struct draft *draft, struct pod_spec *out, struct error *err)
+static bool add_owner(const struct spec_builder *builder, struct pod_spec *out, struct error *err)
 {
-    out->namespace = draft->place.namespace;
-    put_text(draft->values, "namespace", out->namespace);
-    put_label(draft, "state_label", draft->terms->state_id);
-    put_label(draft, "tenant_label", draft->request->identity.tenant_id);
-    put_text(draft->values, "tenant_id", draft->request->identity.tenant_id);
+    out->namespace = builder->place.namespace;
+    put_text(builder->values, "namespace", out->namespace);
+    put_label(builder, "state_label", builder->terms->state_id);
+    put_label(builder, "tenant_label", builder->request->identity.tenant_id);
+    put_text(builder->values, "tenant_id", builder->request->identity.tenant_id);
     return namespace_check(out->namespace, err);
 }
 
-static bool add_identity(const struct draft *draft, struct pod_spec *out, struct error *err)
+static bool add_identity(const struct spec_builder *builder, struct pod_spec *out,
+                         struct error *err)
 {
-    const struct identity *who = &draft->request->identity;
+    const struct identity *who = &builder->request->identity;
     struct ulid ulid;
     if (!ulid_make(&ulid, err))
         return false;
     for (char *c = ulid.text; *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    out->name = pool_printf(draft->job->pool, "sbx-%s", ulid.text);
+    out->name = pool_printf(builder->job->pool, "sbx-%s", ulid.text);
 
-    put_text(draft->values, "name", out->name);
-    put_label(draft, "execution_label", who->execution_id);
-    put_text(draft->values, "execution_id", who->execution_id);
-    put_text(draft->values, "digest", draft->job->contract->digest);
+    put_text(builder->values, "name", out->name);
+    put_label(builder, "execution_label", who->execution_id);
+    put_text(builder->values, "execution_id", who->execution_id);
+    put_text(builder->values, "digest", builder->job->contract->digest);
     return true;
 }
 
 /* RLIMIT_NPROC counts a uid's processes across a node. A runner starts at a random place in the
  * range and counts on, so its own pods differ until it has gone round the range. */
-static void add_user(const struct draft *draft, const char *name)
+static void add_user(const struct spec_builder *builder, const char *name)
 {
     static atomic_uint_least64_t next;
     const struct sha256 seed = sha256_of(bytes_of(name));
     uint_least64_t unset = 0;
     atomic_compare_exchange_strong(
-        &next, &unset, strtoull(pool_strndup(draft->job->pool, seed.hex, 12), NULL, 16));
-    const struct uid_range *uids = &draft->place.uids;
+        &next, &unset, strtoull(pool_strndup(builder->job->pool, seed.hex, 12), NULL, 16));
+    const struct uid_range *uids = &builder->place.uids;
     const int64_t uid = uids->first + (int64_t)(atomic_fetch_add(&next, 1) % (uint64_t)uids->count);
-    put_integer(draft->values, "uid", uid);
-    put_text(draft->values, "passwd", layout_passwd(draft->job->pool, uid));
-    put_text(draft->values, "group", layout_group(draft->job->pool, uid));
+    put_integer(builder->values, "uid", uid);
+    put_text(builder->values, "passwd", layout_passwd(builder->job->pool, uid));
+    put_text(builder->values, "group", layout_group(builder->job->pool, uid));
 }
 
 /* The runner keeps the time. The seconds are for when both it and the agent have failed to. */
@@ -95,28 +96,29 @@ static struct pod_room room_for(const struct job *job)
     const int64_t *of = request->limits.of;
     const struct layout_sizes sizes = layout_sizes(offer_files(job), &request->inputs,
                                                    of[LIMIT_WORKSPACE_BYTES], of[LIMIT_MEMORY]);
-    const int64_t harvest_bytes =
+    const int64_t export_bytes =
         request->artifacts.max_bytes + (request->session ? sizes.disk_bytes : 0);
     const int64_t seconds = (of[LIMIT_START_TIMEOUT] + of[LIMIT_WALL_CLOCK] + 999) / 1000 +
-                            harvest_bytes / HAUL_SLOWEST_BYTES_PER_SECOND + MARGIN_SECONDS;
+                            export_bytes / DOWNLOAD_SLOWEST_BYTES_PER_SECOND + MARGIN_SECONDS;
     return (struct pod_room){sizes, MIN(seconds, INT32_MAX / 2)};
 }
 
-static void add_room(const struct draft *draft, const struct pod_room *room)
+static void add_room(const struct spec_builder *builder, const struct pod_room *room)
 {
-    put_integer(draft->values, "lifetime", room->seconds);
-    put_amount(draft->values, "lifetime_text", room->seconds, "");
-    put_amount(draft->values, "disk_size", room->sizes.disk_bytes, "");
-    put_amount(json_object_get(draft->values, "limits"), "memory", room->sizes.memory_bytes, "");
-    put_amount(json_object_get(draft->values, "requests"), "memory", room->sizes.memory_bytes, "");
+    put_integer(builder->values, "lifetime", room->seconds);
+    put_amount(builder->values, "lifetime_text", room->seconds, "");
+    put_amount(builder->values, "disk_size", room->sizes.disk_bytes, "");
+    put_amount(json_object_get(builder->values, "limits"), "memory", room->sizes.memory_bytes, "");
+    put_amount(json_object_get(builder->values, "requests"), "memory", room->sizes.memory_bytes,
+               "");
 }
 
-static void add_resources(const struct draft *draft)
+static void add_resources(const struct spec_builder *builder)
 {
-    const struct kubernetes_policy *kubernetes = &draft->terms->policy->kubernetes;
-    const struct request *request = draft->request;
+    const struct kubernetes_policy *kubernetes = &builder->terms->policy->kubernetes;
+    const struct request *request = builder->request;
     const int64_t *of = request->limits.of;
-    json_t *limits = put_object(draft->values, "limits");
+    json_t *limits = put_object(builder->values, "limits");
     put_amount(limits, "cpu", of[LIMIT_CPU_RATE], "m");
     put_text(limits, "ephemeral-storage", "16Mi"); /* only the agent's own log is on disk */
     if (request->gpus)
@@ -125,65 +127,66 @@ static void add_resources(const struct draft *draft)
     json_t *requests = json_copy(limits);
     put_amount(requests, "cpu", (of[LIMIT_CPU_RATE] * kubernetes->cpu_request_percent + 99) / 100,
                "m");
-    put(draft->values, "requests", requests);
+    put(builder->values, "requests", requests);
 }
 
-static bool add_image(const struct draft *draft, struct pod_spec *out, struct error *err)
+static bool add_image(const struct spec_builder *builder, struct pod_spec *out, struct error *err)
 {
-    const struct kubernetes_policy *kubernetes = &draft->terms->policy->kubernetes;
-    const struct runtime *runtime = draft->job->authority->runtime;
+    const struct kubernetes_policy *kubernetes = &builder->terms->policy->kubernetes;
+    const struct runtime *runtime = builder->job->authority->runtime;
     out->image = runtime->image;
     if (!out->image)
         return fail(err, REASON_RUNTIME_MISSING,
                     "the policy names no image for %s; set runtimes.%s.image", runtime->language,
                     runtime->language);
-    if (!image_is_approved(draft->job->pool, kubernetes, out->image))
+    if (!image_is_approved(builder->job->pool, kubernetes, out->image))
         return fail(err, REASON_POLICY,
                     "runtimes.%s.image: %.200s is not from the policy's kubernetes.registries",
                     runtime->language, out->image);
 
-    put_text(draft->values, "container", POD_CONTAINER);
-    put_text(draft->values, "image", out->image);
-    put_text(draft->values, "pull_policy", kubernetes->image_pull_policy);
-    put_names(draft->values, "pull_secrets", &draft->place.pull_secrets);
+    put_text(builder->values, "container", POD_CONTAINER);
+    put_text(builder->values, "image", out->image);
+    put_text(builder->values, "pull_policy", kubernetes->image_pull_policy);
+    put_names(builder->values, "pull_secrets", &builder->place.pull_secrets);
     return true;
 }
 
-static bool add_agent(const struct draft *draft, enum arch arch, struct error *err)
+static bool add_agent(const struct spec_builder *builder, enum arch arch, struct error *err)
 {
-    const struct bytes agent = draft->terms->agents[arch];
+    const struct bytes agent = builder->terms->agents[arch];
     if (!agent.data)
         return fail(err, REASON_RUNTIME_MISSING,
                     "there is no sbx-agent for %s; build sbx where a cross compiler for it is "
                     "installed",
                     arch_names[arch]);
-    put(draft->values, "agent_name",
+    put(builder->values, "agent_name",
         json_sprintf("sbx-agent-%s-%.20s", arch_names[arch], sha256_of(agent).hex));
-    put_base64(put_object(draft->values, "agent_files"), LAYOUT_AGENT_KEY, agent);
-    put_text(draft->values, "agent_dir", LAYOUT_AGENT_DIR);
-    put(draft->values, "command", json_pack("[ss]", LAYOUT_AGENT_PATH, LAYOUT_SERVE));
-    put_text(draft->values, "hostname", LAYOUT_HOSTNAME);
-    put_integer(draft->values, "grace", LAYOUT_GRACE_SECONDS);
-    put_text(draft->values, "termination_log", LAYOUT_TERMINATION_LOG);
+    put_base64(put_object(builder->values, "agent_files"), LAYOUT_AGENT_KEY, agent);
+    put_text(builder->values, "agent_dir", LAYOUT_AGENT_DIR);
+    put(builder->values, "command", json_pack("[ss]", LAYOUT_AGENT_PATH, LAYOUT_SERVE));
+    put_text(builder->values, "hostname", LAYOUT_HOSTNAME);
+    put_integer(builder->values, "grace", LAYOUT_GRACE_SECONDS);
+    put_text(builder->values, "termination_log", LAYOUT_TERMINATION_LOG);
     return true;
 }
 
 /* The node always has a named architecture, since the agent is built for one. */
-static void add_placement(struct draft *draft, enum arch arch)
+static void add_placement(struct spec_builder *builder, enum arch arch)
 {
-    struct pairs *selector = &draft->place.node_selector;
-    pairs_set(draft->job->pool, selector, "kubernetes.io/os", "linux");
-    pairs_set(draft->job->pool, selector, "kubernetes.io/arch", arch_names[arch]);
-    put_pairs(draft->values, "node_selector", selector);
+    struct pairs *selector = &builder->place.node_selector;
+    pairs_set(builder->job->pool, selector, "kubernetes.io/os", "linux");
+    pairs_set(builder->job->pool, selector, "kubernetes.io/arch", arch_names[arch]);
+    put_pairs(builder->values, "node_selector", selector);
 
-    json_t *tolerations = draft->place.tolerations;
-    if (draft->request->gpus) /* nodes with GPUs are commonly tainted with the resource's name */
-        json_array_append_new(tolerations, json_pack("{ssssss}", "key",
-                                                     draft->terms->policy->kubernetes.gpu_resource,
-                                                     "operator", "Exists", "effect", "NoSchedule"));
-    put(draft->values, "tolerations", json_incref(tolerations));
-    put_text(draft->values, "runtime_class",
-             draft->terms->policy->levels[draft->request->risk].runtime_class);
+    json_t *tolerations = builder->place.tolerations;
+    if (builder->request->gpus) /* nodes with GPUs are commonly tainted with the resource's name */
+        json_array_append_new(tolerations,
+                              json_pack("{ssssss}", "key",
+                                        builder->terms->policy->kubernetes.gpu_resource, "operator",
+                                        "Exists", "effect", "NoSchedule"));
+    put(builder->values, "tolerations", json_incref(tolerations));
+    put_text(builder->values, "runtime_class",
+             builder->terms->policy->levels[builder->request->risk].runtime_class);
 }
 
 /* Two volumes of one claim can leave a pod waiting for ever, so grants share one. */
@@ -198,16 +201,16 @@ static const char *claim_volume(struct pool *pool, json_t *volumes, const char *
     return name;
 }
 
-static bool add_mounts(const struct draft *draft, struct error *err)
+static bool add_mounts(const struct spec_builder *builder, struct error *err)
 {
-    json_t *mounts = put_array(draft->values, "mounts");
-    json_t *claims = put_array(draft->values, "claims");
+    json_t *mounts = put_array(builder->values, "mounts");
+    json_t *claims = put_array(builder->values, "claims");
     for (size_t i = 0; i < LEN(layout_places); i++)
         json_array_append_new(mounts, json_pack("{ssssss}", "name", "disk", "subPath",
                                                 layout_places[i].sub_path, "mountPath",
                                                 layout_places[i].mount_path));
-    for (size_t i = 0; i < draft->job->authority->grants.count; i++) {
-        const struct capability *grant = &draft->job->authority->grants.items[i];
+    for (size_t i = 0; i < builder->job->authority->grants.count; i++) {
+        const struct capability *grant = &builder->job->authority->grants.items[i];
         if (grant->kind != CAPABILITY_DATA)
             continue;
         if (!grant->data.claim)
@@ -215,7 +218,7 @@ static bool add_mounts(const struct draft *draft, struct error *err)
                         "capabilities: the policy gives %s no claim, so a pod cannot have it",
                         grant->name);
         json_t *mount = append_object(mounts);
-        put_text(mount, "name", claim_volume(draft->job->pool, claims, grant->data.claim));
+        put_text(mount, "name", claim_volume(builder->job->pool, claims, grant->data.claim));
         put_text(mount, "mountPath", grant->data.path);
         put(mount, "readOnly", json_true());
     }
@@ -223,11 +226,11 @@ static bool add_mounts(const struct draft *draft, struct error *err)
 }
 
 /* A grant spells its ports as Kubernetes does. */
-static void add_egress(const struct draft *draft)
+static void add_egress(const struct spec_builder *builder)
 {
-    const struct authority *authority = draft->job->authority;
+    const struct authority *authority = builder->job->authority;
     json_auto_t *grants = authority_grants(authority);
-    json_t *rules = put_array(draft->values, "egress");
+    json_t *rules = put_array(builder->values, "egress");
     for (size_t i = 0; i < authority->grants.count; i++) {
         const struct capability *grant = &authority->grants.items[i];
         if (grant->kind != CAPABILITY_CIDR)
@@ -244,10 +247,10 @@ static void add_egress(const struct draft *draft)
 
 /* For the resolver and the ports of granted hosts, on loopback. It goes by the policy, so that a
  * warm pod suits a run with or without a network. */
-static void add_sysctls(const struct draft *draft)
+static void add_sysctls(const struct spec_builder *builder)
 {
-    const struct policy *policy = draft->terms->policy;
-    json_t *sysctls = put_array(draft->values, "sysctls");
+    const struct policy *policy = builder->terms->policy;
+    json_t *sysctls = put_array(builder->values, "sysctls");
     for (size_t i = 0; i < policy->capabilities.count; i++)
         if (policy->capabilities.items[i].kind == CAPABILITY_HTTP) {
             json_t *sysctl = append_object(sysctls);
@@ -258,12 +261,12 @@ static void add_sysctls(const struct draft *draft)
 }
 
 /* Of every value so far, so that one which is added later cannot be forgotten here. */
-static struct sha256 shape_of(const struct draft *draft)
+static struct sha256 shape_of(const struct spec_builder *builder)
 {
-    json_auto_t *values = json_copy(draft->values);
+    json_auto_t *values = json_copy(builder->values);
     json_object_del(values, "agent_files"); /* their hash is in the name */
-    put_integer(values, "memory", draft->request->limits.of[LIMIT_MEMORY]);
-    put_integer(values, "workspace", draft->request->limits.of[LIMIT_WORKSPACE_BYTES]);
+    put_integer(values, "memory", builder->request->limits.of[LIMIT_MEMORY]);
+    put_integer(values, "workspace", builder->request->limits.of[LIMIT_WORKSPACE_BYTES]);
     AUTO_BUF struct buf line = {0};
     doc_add_line(&line, values);
     return sha256_of(buf_bytes(&line));
@@ -276,24 +279,24 @@ bool pod_spec_make(const struct pod_terms *terms, const struct job *job, struct 
     const struct tenant *tenant = job->authority->tenant;
     const enum arch arch = request->arch ? request->arch : terms->policy->kubernetes.default_arch;
     json_auto_t *values = json_object();
-    struct draft draft = {terms, job, request, policy_pod_place(job->pool, terms->policy, tenant),
-                          values};
+    struct spec_builder builder = {terms, job, request,
+                                   policy_pod_place(job->pool, terms->policy, tenant), values};
     if (!tenant || !tenant->place.namespace)
-        draft.place.namespace = terms->namespace;
-    if (!add_owner(&draft, out, err) || !add_image(&draft, out, err) || !add_mounts(&draft, err) ||
-        !add_agent(&draft, arch, err))
+        builder.place.namespace = terms->namespace;
+    if (!add_owner(&builder, out, err) || !add_image(&builder, out, err) ||
+        !add_mounts(&builder, err) || !add_agent(&builder, arch, err))
         return false;
-    add_resources(&draft);
-    add_egress(&draft);
-    add_sysctls(&draft);
-    add_placement(&draft, arch);
-    out->shape = shape_of(&draft);
+    add_resources(&builder);
+    add_egress(&builder);
+    add_sysctls(&builder);
+    add_placement(&builder, arch);
+    out->shape = shape_of(&builder);
 
     out->room = terms->room ? *terms->room : room_for(job);
-    if (!add_identity(&draft, out, err))
+    if (!add_identity(&builder, out, err))
         return false;
-    add_user(&draft, out->name);
-    add_room(&draft, &out->room);
+    add_user(&builder, out->name);
+    add_room(&builder, &out->room);
 
     const json_t *objects = template_fill(job->pool, pod_template, values, err);
     out->agent = json_object_get(objects, "agent");

@@ -48,9 +48,9 @@ struct pattern pattern_of(struct pool *pool, const struct sandbox *sandbox)
 
 bool pattern_serves(const struct pattern *pattern, const struct pod_spec *spec)
 {
-    const struct wire_ballast ballast = layout_ballast(pattern->room.sizes, spec->room.sizes);
-    return strcmp(pattern->shape.hex, spec->shape.hex) == 0 && ballast.disk_bytes >= 0 &&
-           ballast.other_bytes >= 0 && spec->room.seconds + SPARE_SECONDS <= pattern->room.seconds;
+    const struct wire_padding padding = layout_padding(pattern->room.sizes, spec->room.sizes);
+    return strcmp(pattern->shape.hex, spec->shape.hex) == 0 && padding.disk_bytes >= 0 &&
+           padding.other_bytes >= 0 && spec->room.seconds + SPARE_SECONDS <= pattern->room.seconds;
 }
 
 struct spare *spare_new(const struct site *site, const struct state *state,
@@ -98,7 +98,7 @@ bool spare_start(struct spare *spare, struct site *site, int epoll, struct error
     sandbox->is_spare = true;
     sandbox->epoll = epoll;
     sandbox->began_ms = steady_ms();
-    sandbox->dialogue = dialogue_new((const int[]){-1, -1, -1});
+    sandbox->connection = connection_new((const int[]){-1, -1, -1});
     if (strcmp(sandbox->spec.shape.hex, spare->pattern.shape.hex) != 0)
         return fail(err, REASON_POLICY, "its pod would differ from a contract's own");
     return run_record_activate(&spare->record, &sandbox->resources, err);
@@ -135,14 +135,14 @@ static bool launch(struct spare *spare, int64_t *next_ms, struct error *err)
         return fail(err, REASON_QUOTA, "it would take the last place in the quota of namespace %s",
                     sandbox->spec.namespace);
     *next_ms = sandbox->retry_ms;
-    return sandbox->dialogue.stage != STAGE_GREETED || become_idle(spare, err);
+    return sandbox->connection.stage != STAGE_GREETED || become_idle(spare, err);
 }
 
 static bool stay_idle(struct sandbox *sandbox, int64_t *next_ms, struct error *err)
 {
-    *next_ms = dialogue_advance(&sandbox->dialogue);
+    *next_ms = connection_advance(&sandbox->connection);
     return !status_is_fatal(sandbox->seen, sandbox->is_gone, err) &&
-           (sandbox->dialogue.stage == STAGE_GREETED ||
+           (sandbox->connection.stage == STAGE_GREETED ||
             fail(err, REASON_CLUSTER_UNREACHABLE, "the stream from the pod broke"));
 }
 

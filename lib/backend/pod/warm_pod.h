@@ -1,4 +1,4 @@
-/* Private to this folder: a pod that is started before its contract comes. It is a run of a
+/* Private to this directory: a pod that is started before its contract comes. It is a run of a
  * stand-in job that stops at the agent's hello, so it has a record and passes a run's checks. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Private to this folder: the checker's side of contract/lint/checker.h. */
+/* Private to this directory: the checker's side of contract/lint/checker.h. */
 #pragma once
 
 #include "contract/lint/checker.h"
@@ -14,7 +14,7 @@ struct checker {
     bool holds_secret;       /* then no message quotes a target, which may have been made from it */
     bool is_run_as_saved;    /* the program names this file, and does not rewrite it first */
     bool is_form_only;       /* of all findings, only how the file was saved counts */
-    struct site stray_cr;    /* where a shell misreads a carriage return; line 0: nowhere */
+    struct call_site stray_cr; /* where a shell misreads a carriage return; line 0: nowhere */
 };
 
 extern const struct rules common_rules;

@@ -46,7 +46,7 @@ static void add_quote(struct buf *out, struct bytes text)
         buf_add_text(out, "...");
 }
 
-static void add_finding(struct checker *checker, struct site site, enum severity severity,
+static void add_finding(struct checker *checker, struct call_site site, enum severity severity,
                         enum standing standing, struct bytes target)
 {
     if (checker->is_form_only && site.rule != &rules[RULE_SAVING])
@@ -74,29 +74,29 @@ static void add_finding(struct checker *checker, struct site site, enum severity
                                      MAX(site.column, 1), buf_text(&message)});
 }
 
-static enum severity severity_of(const struct checker *checker, struct site site,
+static enum severity severity_of(const struct checker *checker, struct call_site site,
                                  enum severity usual)
 {
     enum severity chosen = checker->terms->severities[site.rule->class];
     return chosen ? chosen : site.excuse ? SEVERITY_WARN : usual;
 }
 
-static void add_plain(struct checker *checker, struct site site, enum severity severity)
+static void add_plain(struct checker *checker, struct call_site site, enum severity severity)
 {
     add_finding(checker, site, severity, TARGET_ALLOWED, (struct bytes){0});
 }
 
-void checker_block(struct checker *checker, struct site site)
+void checker_block(struct checker *checker, struct call_site site)
 {
     add_plain(checker, site, severity_of(checker, site, SEVERITY_BLOCK));
 }
 
-void checker_warn(struct checker *checker, struct site site)
+void checker_warn(struct checker *checker, struct call_site site)
 {
     add_plain(checker, site, severity_of(checker, site, SEVERITY_WARN));
 }
 
-static void add_judged(struct checker *checker, struct site site, enum standing standing,
+static void add_judged(struct checker *checker, struct call_site site, enum standing standing,
                        const struct buf *name)
 {
     enum severity usual = standing == TARGET_UNKNOWN ? SEVERITY_WARN : SEVERITY_BLOCK;
@@ -104,7 +104,7 @@ static void add_judged(struct checker *checker, struct site site, enum standing 
         add_finding(checker, site, severity_of(checker, site, usual), standing, buf_bytes(name));
 }
 
-void checker_write(struct checker *checker, struct site site, struct known_text path)
+void checker_write(struct checker *checker, struct call_site site, struct known_text path)
 {
     AUTO_BUF struct buf name = {0};
     add_judged(checker, site, judge_write(checker->terms, path, &name), &name);
@@ -114,20 +114,21 @@ void checker_write(struct checker *checker, struct site site, struct known_text 
         imports_note_write(checker->imports, buf_text(&name), path.is_whole);
 }
 
-void checker_request(struct checker *checker, struct site site, struct known_text url,
+void checker_request(struct checker *checker, struct call_site site, struct known_text url,
                      const char *method)
 {
     AUTO_BUF struct buf name = {0};
     add_judged(checker, site, judge_request(checker->terms, url, method, &name), &name);
 }
 
-void checker_http_host(struct checker *checker, struct site site, struct known_text host, int port)
+void checker_http_host(struct checker *checker, struct call_site site, struct known_text host,
+                       int port)
 {
     AUTO_BUF struct buf name = {0};
     add_judged(checker, site, judge_http_host(checker->terms, host, port, &name), &name);
 }
 
-void checker_connect(struct checker *checker, struct site site, struct known_text host)
+void checker_connect(struct checker *checker, struct call_site site, struct known_text host)
 {
     AUTO_BUF struct buf name = {0};
     add_judged(checker, site, judge_connect(host, &name), &name);
@@ -135,13 +136,14 @@ void checker_connect(struct checker *checker, struct site site, struct known_tex
 
 /* A name forbids what is beneath it too. The operator asked for this very finding, so it blocks
  * whatever the severity of its class. */
-static void check_forbidden(struct checker *checker, struct site site, const struct strings *names,
-                            const struct rule *rule)
+static void check_forbidden(struct checker *checker, struct call_site site,
+                            const struct strings *names, const struct rule *rule)
 {
     for (size_t i = 0; site.what && i < names->count; i++) {
         const char *name = names->items[i];
         if (starts_with(site.what, name) && strchr("./", site.what[strlen(name)])) {
-            add_plain(checker, (struct site){rule, site.line, site.column, name}, SEVERITY_BLOCK);
+            add_plain(checker, (struct call_site){rule, site.line, site.column, name},
+                      SEVERITY_BLOCK);
             return;
         }
     }
@@ -152,12 +154,12 @@ bool checker_forbids_calls(const struct checker *checker)
     return checker->terms->forbidden_calls.count > 0;
 }
 
-void checker_call(struct checker *checker, struct site site)
+void checker_call(struct checker *checker, struct call_site site)
 {
     check_forbidden(checker, site, &checker->terms->forbidden_calls, &rules[RULE_FORBIDDEN_CALL]);
 }
 
-void checker_module(struct checker *checker, struct site site)
+void checker_module(struct checker *checker, struct call_site site)
 {
     check_forbidden(checker, site, &checker->terms->forbidden_modules,
                     &rules[RULE_FORBIDDEN_MODULE]);
@@ -188,7 +190,7 @@ void checker_runs(struct checker *checker, const char *name)
         imports_follow_search_path(checker->imports, name);
 }
 
-void checker_block_line(struct checker *checker, struct site site)
+void checker_block_line(struct checker *checker, struct call_site site)
 {
     struct cursor cursor = cursor_start(checker->file.source, checker->file.language);
     while (cursor.line < site.line && cursor_step(&cursor))
@@ -205,10 +207,10 @@ void checker_block_line(struct checker *checker, struct site site)
 
 void checker_fence(struct checker *checker, uint32_t line)
 {
-    checker_block_line(checker, (struct site){&rules[RULE_FENCE], line, 1});
+    checker_block_line(checker, (struct call_site){&rules[RULE_FENCE], line, 1});
 }
 
-void checker_stray_cr(struct checker *checker, struct site site)
+void checker_stray_cr(struct checker *checker, struct call_site site)
 {
     checker->stray_cr = site;
     checker->stray_cr.rule = &rules[RULE_SAVING];
@@ -222,15 +224,15 @@ static void check_secrets(struct checker *checker)
         while (cursor.offset < secret.offset)
             cursor_step(&cursor);
         checker->holds_secret = true;
-        checker_warn(checker,
-                     (struct site){&rules[RULE_SECRET], cursor.line, cursor.column, secret.kind});
+        checker_warn(checker, (struct call_site){&rules[RULE_SECRET], cursor.line, cursor.column,
+                                                 secret.kind});
     }
 }
 
 /* Such a script may well succeed, with other files or none, so no waiver and no policy lets it. */
 static void report_stray_cr(struct checker *checker)
 {
-    const struct site site = checker->stray_cr;
+    const struct call_site site = checker->stray_cr;
     if (!checker->is_run_as_saved) {
         add_plain(checker, site, SEVERITY_WARN);
         return;
@@ -257,7 +259,7 @@ void checker_run(struct checker checker)
     front_end_of(checker.file.language)->check(&checker, checker.file.path, checker.file.source);
 
     /* As the likely cause of a syntax error it comes first. A script may run in spite of it. */
-    const struct site start = {&rules[RULE_SAVING], 1, 1, form_encoding_flaw(&checker.file)};
+    const struct call_site start = {&rules[RULE_SAVING], 1, 1, form_encoding_flaw(&checker.file)};
     if (start.what && (*syntax_errors > errors_before || starts_as_utf16(checker.file.source)))
         checker_block(&checker, start);
     else if (start.what)

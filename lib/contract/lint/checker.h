@@ -10,7 +10,7 @@
 struct checker;
 
 /* One place in the source, and what stands there. The checker copies what it keeps. */
-struct site {
+struct call_site {
     const struct rule *rule;
     uint32_t line;      /* from 1 */
     uint32_t column;    /* from 1, in characters */
@@ -24,35 +24,36 @@ struct known_text {
     bool is_whole; /* nothing follows `start` */
 };
 
-void checker_block(struct checker *checker, struct site site);
-void checker_warn(struct checker *checker, struct site site);
+void checker_block(struct checker *checker, struct call_site site);
+void checker_warn(struct checker *checker, struct call_site site);
 /* Blocks, and quotes the site's line in place of `what`, unless the file holds a secret. */
-void checker_block_line(struct checker *checker, struct site site);
+void checker_block_line(struct checker *checker, struct call_site site);
 /* The checker chooses the rule for these: a Markdown fence, and the first carriage return that a
  * shell takes for part of a command. */
 void checker_fence(struct checker *checker, uint32_t line);
-void checker_stray_cr(struct checker *checker, struct site site);
+void checker_stray_cr(struct checker *checker, struct call_site site);
 
 /* Each of these blocks a target that is known to be out of bounds, warns of one that cannot be
  * worked out, and says nothing of one that is allowed. */
 
 /* A write, move or delete. A relative path starts at /workspace; "~" is already JAIL_HOME. */
-void checker_write(struct checker *checker, struct site site, struct known_text path);
+void checker_write(struct checker *checker, struct call_site site, struct known_text path);
 /* Whether every sandbox has this directory, so that making sure of it writes nothing. */
 bool path_is_system_directory(struct known_text path);
 /* `method` is in capitals, or NULL where it is not known. */
-void checker_request(struct checker *checker, struct site site, struct known_text url,
+void checker_request(struct checker *checker, struct call_site site, struct known_text url,
                      const char *method);
 /* An HTTP client that is given a host, not a URL. `port` is 0 where it is not known. */
-void checker_http_host(struct checker *checker, struct site site, struct known_text host, int port);
+void checker_http_host(struct checker *checker, struct call_site site, struct known_text host,
+                       int port);
 /* Any other protocol, which reaches only the sandbox's own loopback. */
-void checker_connect(struct checker *checker, struct site site, struct known_text host);
+void checker_connect(struct checker *checker, struct call_site site, struct known_text host);
 
 /* For the policy's forbidden calls and modules; the checker chooses the rule. `site.what` is the
  * resolved name: "pickle.loads", "xml.etree", "node:" taken off, or a shell command's basename. */
 bool checker_forbids_calls(const struct checker *checker);
-void checker_call(struct checker *checker, struct site site);
-void checker_module(struct checker *checker, struct site site);
+void checker_call(struct checker *checker, struct call_site site);
+void checker_module(struct checker *checker, struct call_site site);
 
 /* The file loads another that may be among the program's own, named as the language has it:
  * "pkg.mod", "..pkg.mod" or "pkg.*" in Python, and a path elsewhere. Where the name is not whole,

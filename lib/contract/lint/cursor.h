@@ -1,4 +1,5 @@
-/* Private to this folder: a place in a source, with lines counted as its language counts them. */
+/* Private to this directory: a place in a source, with lines counted as its language counts them.
+ */
 #pragma once
 
 #include "core/base/buf.h"

@@ -1,4 +1,4 @@
-/* Private to this folder: the source line of a finding, safe to show. */
+/* Private to this directory: the source line of a finding, safe to show. */
 #pragma once
 
 #include "contract/lint/cursor.h"

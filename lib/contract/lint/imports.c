@@ -140,22 +140,22 @@ struct module *imports_find(struct imports *imports, const char *place)
                    sizeof *imports->modules, compare_places);
 }
 
-static size_t first_beneath(struct imports *imports, const char *folder)
+static size_t first_beneath(struct imports *imports, const char *dir)
 {
     AUTO_BUF struct buf prefix = {0};
-    buf_add_text(&prefix, folder);
+    buf_add_text(&prefix, dir);
     buf_add_char(&prefix, '/');
     return lower_bound(imports, buf_text(&prefix), false);
 }
 
-static bool is_beneath(const struct imports *imports, size_t position, const char *folder)
+static bool is_beneath(const struct imports *imports, size_t position, const char *dir)
 {
-    return position < imports->count && path_beneath(imports->modules[position].place, folder);
+    return position < imports->count && path_beneath(imports->modules[position].place, dir);
 }
 
-bool imports_has_beneath(struct imports *imports, const char *folder)
+bool imports_has_beneath(struct imports *imports, const char *dir)
 {
-    return is_beneath(imports, first_beneath(imports, folder), folder);
+    return is_beneath(imports, first_beneath(imports, dir), dir);
 }
 
 void imports_reach(struct imports *imports, struct module *module)
@@ -173,10 +173,10 @@ void imports_reach_all(struct imports *imports)
     imports->has_reached_all = true;
 }
 
-void imports_reach_beneath(struct imports *imports, const char *folder)
+void imports_reach_beneath(struct imports *imports, const char *dir)
 {
-    size_t position = first_beneath(imports, folder);
-    while (is_beneath(imports, position, folder) && spend(imports, folder))
+    size_t position = first_beneath(imports, dir);
+    while (is_beneath(imports, position, dir) && spend(imports, dir))
         imports_reach(imports, &imports->modules[position++]);
 }
 

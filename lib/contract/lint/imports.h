@@ -1,4 +1,4 @@
-/* Private to this folder: which of a program's files its entrypoint could load. */
+/* Private to this directory: which of a program's files its entrypoint could load. */
 #pragma once
 
 #include "contract/lint/checker.h"
@@ -49,10 +49,10 @@ bool imports_may_rewrite(const struct imports *imports, const struct module *mod
 /* Whether `key` comes for the first time, and there is effort left to follow it. */
 bool imports_is_new(struct imports *imports, const char *key);
 struct module *imports_find(struct imports *imports, const char *place);
-bool imports_has_beneath(struct imports *imports, const char *folder);
+bool imports_has_beneath(struct imports *imports, const char *dir);
 /* Takes NULL, and ignores what is not code in the entrypoint's language. */
 void imports_reach(struct imports *imports, struct module *module);
-void imports_reach_beneath(struct imports *imports, const char *folder);
+void imports_reach_beneath(struct imports *imports, const char *dir);
 void imports_reach_all(struct imports *imports);
 /* Each module whose place ends in `tail`, in turn. Start `position` at 0. */
 struct module *imports_next_ending(struct imports *imports, const char *tail, size_t *position);

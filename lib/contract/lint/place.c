@@ -5,7 +5,7 @@
 #include "contract/lint/target.h"
 #include "core/base/text.h"
 
-static const char *const writable_folders[] = {
+static const char *const writable_dirs[] = {
     JAIL_WORKSPACE "/", JAIL_HOME "/", "/tmp/",     "/var/tmp/",
     "/dev/shm/",        "/dev/fd/",    "/dev/pts/", "/proc/self/fd/",
 };
@@ -55,24 +55,24 @@ static enum standing judge_whole(const struct lint_terms *terms, const char *pat
 {
     if (is_input(terms, path))
         return TARGET_READ_ONLY_INPUT;
-    for (size_t i = 0; i < LEN(writable_folders); i++) {
-        size_t len = strlen(writable_folders[i]) - 1;
-        if (strncmp(path, writable_folders[i], len) == 0 && (!path[len] || path[len] == '/'))
+    for (size_t i = 0; i < LEN(writable_dirs); i++) {
+        size_t len = strlen(writable_dirs[i]) - 1;
+        if (strncmp(path, writable_dirs[i], len) == 0 && (!path[len] || path[len] == '/'))
             return TARGET_ALLOWED;
     }
     bool is_device = name_index(writable_devices, LEN(writable_devices), path) >= 0;
     return is_device ? TARGET_ALLOWED : TARGET_NOT_WRITABLE;
 }
 
-/* What follows a known folder is taken to stay in it. */
+/* What follows a known directory is taken to stay in it. */
 static enum standing judge_start(const char *start)
 {
     if (ends_with(start, "/.."))
         return TARGET_UNKNOWN;
-    for (size_t i = 0; i < LEN(writable_folders); i++) {
-        if (starts_with(start, writable_folders[i]))
+    for (size_t i = 0; i < LEN(writable_dirs); i++) {
+        if (starts_with(start, writable_dirs[i]))
             return TARGET_ALLOWED;
-        if (starts_with(writable_folders[i], start))
+        if (starts_with(writable_dirs[i], start))
             return TARGET_UNKNOWN;
     }
     for (size_t i = 0; i < LEN(writable_devices); i++)

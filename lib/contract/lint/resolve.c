@@ -1,5 +1,5 @@
 /* How each language gets from a name to a file. Where that depends on the run, as with sys.path or
- * a shell's working folder, every file that fits is taken to be meant. */
+ * a shell's working directory, every file that fits is taken to be meant. */
 #include <string.h>
 
 #include "contract/lint/imports.h"
@@ -10,13 +10,13 @@
 struct lookup {
     struct imports *imports;
     struct pool *pool;
-    const char *folder; /* of the file that asks */
+    const char *dir; /* of the file that asks */
 };
 
-static const char *resolved(struct pool *pool, const char *folder, const char *path)
+static const char *resolved(struct pool *pool, const char *dir, const char *path)
 {
     AUTO_BUF struct buf place = {0};
-    buf_add_text(&place, *path == '/' ? "" : folder);
+    buf_add_text(&place, *path == '/' ? "" : dir);
     path_add_resolved(&place, (struct known_text){bytes_of(path), true});
     return buf_keep(&place, pool).data;
 }
@@ -42,7 +42,7 @@ static void reach_dotted(const struct lookup *lookup, const char *root, const ch
     }
 }
 
-/* Any folder that is not a package may have been put on sys.path. */
+/* Any directory that is not a package may have been put on sys.path. */
 static void reach_from_roots(const struct lookup *lookup, const char *tail, const char *name)
 {
     const struct module *module;
@@ -62,7 +62,7 @@ static void follow_python(const struct lookup *lookup, const char *name)
     struct imports *imports = lookup->imports;
     struct pool *pool = lookup->pool;
     if (*name == '.') {
-        const char *package = lookup->folder;
+        const char *package = lookup->dir;
         while (*++name == '.')
             package = path_dirname(pool, package);
         imports_reach(imports, find(lookup, package, "/__init__.py"));
@@ -136,12 +136,12 @@ static void follow_javascript(const struct lookup *lookup, const char *name)
         imports_reach_all(lookup->imports);
     } else if (*name == '.' || *name == '/') {
         const char *path = pool_strndup(pool, name, strcspn(name, "?#"));
-        reach_node_path(lookup, resolved(pool, lookup->folder, path));
+        reach_node_path(lookup, resolved(pool, lookup->dir, path));
     } else {
         size_t len = strcspn(name, "/");
         if (*name == '@' && name[len])
             len += 1 + strcspn(name + len + 1, "/");
-        for (const char *at = lookup->folder; at[1]; at = path_dirname(pool, at)) {
+        for (const char *at = lookup->dir; at[1]; at = path_dirname(pool, at)) {
             const char *packages = path_join(pool, at, "node_modules");
             if (!imports_has_beneath(lookup->imports, packages))
                 continue;
@@ -184,6 +184,6 @@ void imports_follow(struct imports *imports, struct known_text name)
     const char *text = pool_strndup(&pool, name.start.data, name.start.len);
     bool is_absolute = imports->language != LINT_JAVASCRIPT && *text != '.';
     if (imports_is_new(imports,
-                       is_absolute ? text : pool_printf(&pool, "%s/\n%s", lookup.folder, text)))
+                       is_absolute ? text : pool_printf(&pool, "%s/\n%s", lookup.dir, text)))
         followers[imports->language](&lookup, text);
 }

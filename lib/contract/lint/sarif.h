@@ -1,4 +1,4 @@
-/* Private to this folder: one SARIF 2.1.0 log, written in pieces. Commas go between results. */
+/* Private to this directory: one SARIF 2.1.0 log, written in pieces. Commas go between results. */
 #pragma once
 
 #include "contract/lint/report.h"

@@ -1,4 +1,4 @@
-/* Private to this folder: whether a path or a host lies within the terms. */
+/* Private to this directory: whether a path or a host lies within the terms. */
 #pragma once
 
 #include "contract/lint/checker.h"
@@ -25,6 +25,6 @@ enum standing judge_http_host(const struct lint_terms *terms, struct known_text 
                               struct buf *name);
 enum standing judge_connect(struct known_text host, struct buf *name);
 
-/* Appends the components of `path` to the folder in `out` ("" is the root), each after a slash,
+/* Appends the components of `path` to the directory in `out` ("" is the root), each after a slash,
  * with "." and ".." resolved. A last component that may go on is appended as it is. */
 void path_add_resolved(struct buf *out, struct known_text path);

@@ -1,4 +1,4 @@
-/* Private to this folder: as much of a URL as its known start settles. */
+/* Private to this directory: as much of a URL as its known start settles. */
 #pragma once
 
 #include "contract/lint/checker.h"

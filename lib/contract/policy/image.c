@@ -44,7 +44,7 @@ bool read_image(const struct reader *reader, const struct node *node, struct run
         return (command->count > 0 && *command->items[0]) ||
                fail_at(&given, err, REASON_BAD_INPUT, "give the interpreter, as [ruby]");
 
-    /* A folder of this host means nothing in an image, whose PATH has to find the name. */
+    /* A directory of this host means nothing in an image, whose PATH has to find the name. */
     strings_add_all(reader->pool, command, &runtime->command);
     if (command->count > 0)
         command->items[0] = path_basename(command->items[0]);

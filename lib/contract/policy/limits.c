@@ -40,7 +40,7 @@ const struct limit_spec limit_specs[LIMIT_COUNT] = {
     [LIMIT_WORKSPACE_FILES] = {"workspace_files",
                                "workspace-files",
                                "N",
-                               "files and folders the program may add",
+                               "files and directories the program may add",
                                {UNIT_COUNT, 1, 100000000}},
     [LIMIT_OUTPUT] =
         {"output_bytes", "max-output", "SIZE", "stdout plus stderr", {UNIT_BYTES, 1, GIB}},

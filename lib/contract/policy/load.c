@@ -77,7 +77,7 @@ bool policy_parse(struct pool *pool, struct bytes text, const char *dir, struct 
     return canonical_sha256(out->doc, &out->stamp.sha256, err);
 }
 
-/* In a folder that exists but cannot be searched, the file is taken to be there, so that loading
+/* In a directory that exists but cannot be searched, the file is taken to be there, so that loading
  * fails instead of falling back. A HOME that is another user's, as after su(1), is no obstacle. */
 static bool may_exist(struct pool *pool, const char *path)
 {

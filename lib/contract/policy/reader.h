@@ -1,4 +1,4 @@
-/* Private to this folder: reading a policy's document into its typed form.
+/* Private to this directory: reading a policy's document into its typed form.
  * Values are also written back in one spelling, so that equal policies have equal hashes. */
 #pragma once
 

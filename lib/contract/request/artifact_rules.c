@@ -69,7 +69,7 @@ void artifact_rules_lay_over(struct pool *pool, struct artifact_rules *rules,
         rules->select = rules->select == SELECT_OUTPUTS ? SELECT_CHANGED : rules->select;
     } else if (has_dir && is_default) {
         rules->paths = (struct strings){0};
-        strings_add(pool, &rules->paths, OUTPUT_FOLDER "/**");
+        strings_add(pool, &rules->paths, OUTPUT_DIR "/**");
         rules->select = rules->select ? rules->select : SELECT_OUTPUTS;
     }
     if (flags->types.count > 0) {
@@ -160,7 +160,7 @@ bool artifact_rules_settle(struct pool *pool, const struct policy *policy,
     if (!rules->select)
         rules->select = rules->paths.count > 0 ? SELECT_CHANGED : SELECT_OUTPUTS;
     if (rules->paths.count == 0) {
-        strings_add(pool, &rules->paths, OUTPUT_FOLDER "/**");
+        strings_add(pool, &rules->paths, OUTPUT_DIR "/**");
         if (rules->select == SELECT_OUTPUTS)
             strings_add(pool, &rules->paths, "**");
     }

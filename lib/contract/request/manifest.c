@@ -13,7 +13,7 @@
 enum { SOURCE_MAX = 64, SECONDS_TEXT_LEN = sizeof "2026-01-31T12:00:00" - 1, FRACTION_DIGITS = 9 };
 
 static const char *const type_names[] = {
-    [FILE_PLAIN] = "file", [FILE_FOLDER] = "directory", [FILE_LINK] = "symlink"};
+    [FILE_PLAIN] = "file", [FILE_DIR] = "directory", [FILE_LINK] = "symlink"};
 
 bool workspace_path_clean(struct pool *pool, const char **path, struct error *err)
 {
@@ -42,7 +42,7 @@ bool workspace_path_clean(struct pool *pool, const char **path, struct error *er
         return fail(err, REASON_BAD_INPUT, "\"%.200s\" does not name a file", given);
     if (clean.len > FILES_PATH_MAX || depth > FILES_DEPTH_MAX)
         return fail(err, REASON_BAD_INPUT,
-                    "\"%.60s...\" is past the limit of %d bytes or %d folders deep", given,
+                    "\"%.60s...\" is past the limit of %d bytes or %d directories deep", given,
                     FILES_PATH_MAX, FILES_DEPTH_MAX);
     if (clean.len != strlen(given))
         *path = buf_keep(&clean, pool).data;
@@ -124,7 +124,7 @@ static bool settle_content(struct pool *pool, const struct node *node, struct fi
                            struct error *err)
 {
     const struct bytes content = file->content;
-    if (file->kind == FILE_FOLDER) {
+    if (file->kind == FILE_DIR) {
         file->content = bytes_of("");
         return content.len == 0 ||
                fail_at(node, err, REASON_BAD_INPUT, "a directory has no content");
@@ -200,7 +200,7 @@ static bool sorted_has(const struct file sorted[], size_t count, const char *pat
 
 /* Counts the directories that lead to all[at] and that no entry before it has. Nothing may lie
  * beneath a symlink, since it would be written through it. */
-static bool check_parents(const struct file all[], size_t at, size_t *folders, struct error *err)
+static bool check_parents(const struct file all[], size_t at, size_t *dirs, struct error *err)
 {
     const char *path = all[at].path;
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
@@ -210,10 +210,10 @@ static bool check_parents(const struct file all[], size_t at, size_t *folders, s
         AUTO_POOL struct pool pool = {0};
         const struct file key = {pool_strndup(&pool, path, len)};
         const struct file *parent = bsearch(&key, all, at, sizeof *all, file_compare_paths);
-        if (parent && parent->kind != FILE_FOLDER)
-            return fail(err, REASON_BAD_INPUT, "%.200s is given as a %s and as a folder", key.path,
-                        type_names[parent->kind]);
-        *folders += !parent;
+        if (parent && parent->kind != FILE_DIR)
+            return fail(err, REASON_BAD_INPUT, "%.200s is given as a %s and as a directory",
+                        key.path, type_names[parent->kind]);
+        *dirs += !parent;
     }
     return true;
 }
@@ -227,17 +227,17 @@ bool manifest_check(const struct files *files, const struct files *inputs, size_
                     FILES_COUNT_MAX);
     AUTO_FREE struct file *all = sorted_copy(files, inputs);
     size_t bytes = other_bytes;
-    size_t folders = 0;
+    size_t dirs = 0;
     for (size_t i = 0; i < files->count + inputs->count; i++) {
         if (i > 0 && strcmp(all[i].path, all[i - 1].path) == 0 &&
-            (all[i].kind != FILE_FOLDER || all[i - 1].kind != FILE_FOLDER))
+            (all[i].kind != FILE_DIR || all[i - 1].kind != FILE_DIR))
             return fail(err, REASON_BAD_INPUT, "%.200s is given twice among the files and inputs",
                         all[i].path);
-        folders += all[i].kind == FILE_FOLDER;
-        if (!check_parents(all, i, &folders, err))
+        dirs += all[i].kind == FILE_DIR;
+        if (!check_parents(all, i, &dirs, err))
             return false;
-        if (folders > FILES_COUNT_MAX)
-            return fail(err, REASON_BAD_INPUT, "the files lie in more than %d folders",
+        if (dirs > FILES_COUNT_MAX)
+            return fail(err, REASON_BAD_INPUT, "the files lie in more than %d directories",
                         FILES_COUNT_MAX);
         bytes += all[i].content.len;
     }
@@ -251,7 +251,7 @@ size_t manifest_count(const struct files *files)
 {
     size_t count = 0;
     for (size_t i = 0; i < files->count; i++)
-        count += files->items[i].kind != FILE_FOLDER;
+        count += files->items[i].kind != FILE_DIR;
     return count;
 }
 
@@ -319,7 +319,7 @@ struct sha256 manifest_code_sha256(const struct files *files, const struct strin
     AUTO_FREE struct file *sorted = sorted_copy(files, &(struct files){0});
     AUTO_BUF struct buf listing = {0};
     for (size_t i = 0; i < files->count; i++)
-        if (sorted[i].kind != FILE_FOLDER)
+        if (sorted[i].kind != FILE_DIR)
             buf_printf(&listing, "%s %c%s%c", sorted[i].sha256.hex,
                        sorted[i].kind == FILE_LINK ? '@' : ' ', sorted[i].path, '\0');
     for (size_t i = 0; i < command->count; i++)

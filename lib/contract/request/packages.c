@@ -9,7 +9,7 @@
 
 enum { ENTRY_MAX = 214 };
 
-const char *const package_folders[ECOSYSTEM_COUNT] = {".python_packages", "node_modules"};
+const char *const package_dirs[ECOSYSTEM_COUNT] = {".python_packages", "node_modules"};
 
 static bool is_name(const char *text)
 {
@@ -105,13 +105,13 @@ static bool parse(struct pool *pool, const char *entry, const struct runtime *ru
                 is_python ? "requests==2.32.3" : "lodash@4.17.21", entry);
 }
 
-static bool check_folder_is_free(const struct files *files, const char *folder, struct error *err)
+static bool check_dir_is_free(const struct files *files, const char *dir, struct error *err)
 {
     for (size_t i = 0; i < files->count; i++)
-        if (files->items[i].kind != FILE_FOLDER && path_beneath(files->items[i].path, folder))
+        if (files->items[i].kind != FILE_DIR && path_beneath(files->items[i].path, dir))
             return fail(err, REASON_BAD_INPUT,
-                        "install: the packages go into %s, so leave %.200s out of the request",
-                        folder, files->items[i].path);
+                        "install: the packages go into %s, so leave %.200s out of the request", dir,
+                        files->items[i].path);
     return true;
 }
 
@@ -124,8 +124,8 @@ bool packages_parse(struct pool *pool, const struct request *request, const stru
     for (size_t i = 0; i < request->install.count; i++) {
         struct package package;
         if (!parse(pool, request->install.items[i], runtime, &package, err) ||
-            !check_folder_is_free(&request->files, package_folders[package.ecosystem], err) ||
-            !check_folder_is_free(&request->inputs, package_folders[package.ecosystem], err))
+            !check_dir_is_free(&request->files, package_dirs[package.ecosystem], err) ||
+            !check_dir_is_free(&request->inputs, package_dirs[package.ecosystem], err))
             return false;
         POOL_PUSH(pool, out, package);
     }

@@ -24,5 +24,5 @@ MUST_USE bool packages_parse(struct pool *pool, const struct request *request,
 const char *python_normal_form(struct pool *pool, const char *name);
 bool mirror_allows(struct pool *pool, const struct mirror *mirror, const char *name);
 
-/* The folder of the workspace that holds an ecosystem's packages, and nothing else. */
-extern const char *const package_folders[ECOSYSTEM_COUNT];
+/* The directory of the workspace that holds an ecosystem's packages, and nothing else. */
+extern const char *const package_dirs[ECOSYSTEM_COUNT];

@@ -113,7 +113,7 @@ bool demands_check(struct pool *pool, json_t *demands, const struct policy *poli
     }
     return !first ||
            fail(err, REASON_POLICY,
-                "%.200s: the policy that sealed this contract demands it, but %s %s%s" CURE_MARK
+                "%.200s: the policy that sealed this contract demands it, but %s %s%s" FIX_MARK
                 "give the runner that policy too, with --policy or SBX_POLICY",
                 first, policy->path ? "this runner's policy" : "this runner's built-in policy", why,
                 buf_text(&others));

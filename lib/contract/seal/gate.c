@@ -66,12 +66,12 @@ bool gate_check_approver(struct gate *gate, const struct public_key *key, struct
                       &unreadable, err);
 }
 
-static bool check_folder(const struct gate *gate, const struct endorsement *approval,
-                         struct error *err)
+static bool check_dir(const struct gate *gate, const struct endorsement *approval,
+                      struct error *err)
 {
     return strcmp(approval->state_id, gate->state_id) == 0 ||
            fail(err, REASON_APPROVAL,
-                "the approval is for the state folder %.64s; to run here it needs sbx-approve "
+                "the approval is for the state directory %.64s; to run here it needs sbx-approve "
                 "--for %s",
                 approval->state_id, gate->state_id);
 }
@@ -89,7 +89,7 @@ static bool check_approval(struct gate *gate, struct error *err)
               gate->state_id);
     for (size_t i = 0; i < gate->approvals.count; i++) {
         const struct endorsement *approval = &gate->approvals.items[i];
-        if (gate_check_approver(gate, &approval->key, &why) && check_folder(gate, approval, &why)) {
+        if (gate_check_approver(gate, &approval->key, &why) && check_dir(gate, approval, &why)) {
             gate->approval = approval;
             return true;
         }

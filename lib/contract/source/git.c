@@ -11,14 +11,14 @@
 
 enum { RULE_COST = 160 }; /* memory for one rule, beside its text */
 
-static size_t len_with_slash(const char *folder)
+static size_t len_with_slash(const char *dir)
 {
-    return strlen(folder) + !ends_with(folder, "/");
+    return strlen(dir) + !ends_with(dir, "/");
 }
 
-/* Puts the rules in the file at `path`, which apply in `folder`, before those of the scope. */
+/* Puts the rules in the file at `path`, which apply in `directory`, before those of the scope. */
 static bool push_rules(struct git_reader *reader, const char *path, enum git_links links,
-                       const char *folder, struct git_scope *scope, struct error *err)
+                       const char *dir, struct git_scope *scope, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
     if (!git_file_read(reader, path, links, GIT_TEXT_BYTES_MAX, &text, err))
@@ -30,18 +30,17 @@ static bool push_rules(struct git_reader *reader, const char *path, enum git_lin
     if (flaw)
         return refuse(err, path, "cannot tell what it ignores: %s", flaw);
     struct ignore_rules *rules = pool_alloc(reader->pool, 1, sizeof *rules);
-    *rules = (struct ignore_rules){.base_len = len_with_slash(folder), .outer = scope->rules};
+    *rules = (struct ignore_rules){.base_len = len_with_slash(dir), .outer = scope->rules};
     ignore_add_lines(reader->pool, rules, buf_bytes(&text));
     scope->rules = rules;
     return git_spend(reader, rules->count * RULE_COST, path, err);
 }
 
-static bool push_gitignore(struct git_reader *reader, const char *folder, struct git_scope *scope,
+static bool push_gitignore(struct git_reader *reader, const char *dir, struct git_scope *scope,
                            struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
-    return push_rules(reader, path_join(&pool, folder, ".gitignore"), SKIP_LINK, folder, scope,
-                      err);
+    return push_rules(reader, path_join(&pool, dir, ".gitignore"), SKIP_LINK, dir, scope, err);
 }
 
 static bool push_excludes(struct git_reader *reader, const char *path, const char *top,
@@ -72,19 +71,19 @@ static bool open_repo(struct git_reader *reader, const struct git_repo *repo, co
 }
 
 /* Outside a repository: what git would list just after `git init`. */
-static bool open_plain(struct git_reader *reader, const char *folder, struct git_scope *scope,
+static bool open_plain(struct git_reader *reader, const char *dir, struct git_scope *scope,
                        struct error *err)
 {
     struct git_config config;
-    *scope = (struct git_scope){.top_len = len_with_slash(folder)};
+    *scope = (struct git_scope){.top_len = len_with_slash(dir)};
     return git_config_read_global(reader, &config, err) &&
-           push_excludes(reader, config.excludes_file, folder, scope, err) &&
-           push_gitignore(reader, folder, scope, err);
+           push_excludes(reader, config.excludes_file, dir, scope, err) &&
+           push_gitignore(reader, dir, scope, err);
 }
 
-static bool is_ignored(const struct git_scope *scope, const char *path, bool is_folder)
+static bool is_ignored(const struct git_scope *scope, const char *path, bool is_dir)
 {
-    return scope->is_ignored || ignore_match(scope->rules, path, is_folder) == MATCH_PLAIN;
+    return scope->is_ignored || ignore_match(scope->rules, path, is_dir) == MATCH_PLAIN;
 }
 
 static bool is_submodule(const struct git_scope *scope, const char *path)
@@ -93,56 +92,56 @@ static bool is_submodule(const struct git_scope *scope, const char *path)
     return entry && entry->is_submodule;
 }
 
-bool git_scope_enter(struct git_reader *reader, const char *folder, struct git_scope *scope,
+bool git_scope_enter(struct git_reader *reader, const char *dir, struct git_scope *scope,
                      struct error *err)
 {
-    scope->is_ignored = is_ignored(scope, folder, true) && !is_submodule(scope, folder);
+    scope->is_ignored = is_ignored(scope, dir, true) && !is_submodule(scope, dir);
     if (scope->is_ignored)
         return true;
-    /* A folder with tracked files belongs to their repository, even if it has a .git too. */
+    /* A directory with tracked files belongs to their repository, even if it has a .git too. */
     struct git_repo repo = {0};
-    if (!git_index_has_beneath(&scope->index, folder + scope->top_len) &&
-        !git_repo_at(reader, folder, &repo, err))
+    if (!git_index_has_beneath(&scope->index, dir + scope->top_len) &&
+        !git_repo_at(reader, dir, &repo, err))
         return false;
     return repo.top ? open_repo(reader, &repo, "", scope, err)
-                    : push_gitignore(reader, folder, scope, err);
+                    : push_gitignore(reader, dir, scope, err);
 }
 
-/* Enters each folder from the top of the repository down to `folder`. */
-static bool descend(struct git_reader *reader, const char *folder, struct git_scope *scope,
+/* Enters each directory from the top of the repository down to `directory`. */
+static bool descend(struct git_reader *reader, const char *dir, struct git_scope *scope,
                     struct error *err)
 {
-    for (size_t len = scope->top_len; len < strlen(folder); len++) {
-        len += strcspn(folder + len, "/");
-        if (!git_scope_enter(reader, pool_strndup(reader->pool, folder, len), scope, err))
+    for (size_t len = scope->top_len; len < strlen(dir); len++) {
+        len += strcspn(dir + len, "/");
+        if (!git_scope_enter(reader, pool_strndup(reader->pool, dir, len), scope, err))
             return false;
     }
     return true;
 }
 
-bool git_scope_open(struct git_reader *reader, const char *folder, struct git_scope *out,
+bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope *out,
                     struct error *err)
 {
     struct git_repo repo;
-    if (!git_repo_around(reader, folder, &repo, err))
+    if (!git_repo_around(reader, dir, &repo, err))
         return false;
     if (!repo.top)
-        return open_plain(reader, folder, out, err);
-    if (!open_repo(reader, &repo, path_beneath(folder, repo.top), out, err) ||
-        !descend(reader, folder, out, err))
+        return open_plain(reader, dir, out, err);
+    if (!open_repo(reader, &repo, path_beneath(dir, repo.top), out, err) ||
+        !descend(reader, dir, out, err))
         return false;
     if (!out->is_ignored)
         return true;
     out->is_ignored = false;
     out->rules = NULL;
-    return push_gitignore(reader, folder, out, err);
+    return push_gitignore(reader, dir, out, err);
 }
 
-bool git_lists(const struct git_scope *scope, const char *path, bool is_folder)
+bool git_lists(const struct git_scope *scope, const char *path, bool is_dir)
 {
-    if (!is_ignored(scope, path, is_folder))
+    if (!is_ignored(scope, path, is_dir))
         return true;
     const char *tracked = path + scope->top_len;
-    return is_folder ? is_submodule(scope, path) || git_index_has_beneath(&scope->index, tracked)
-                     : git_index_find(&scope->index, tracked) != NULL;
+    return is_dir ? is_submodule(scope, path) || git_index_has_beneath(&scope->index, tracked)
+                  : git_index_find(&scope->index, tracked) != NULL;
 }

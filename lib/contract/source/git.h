@@ -5,7 +5,7 @@
 #include "contract/source/git_index.h"
 #include "contract/source/ignore.h"
 
-/* What git knows inside one folder. Zeroed, it lists everything. */
+/* What git knows inside one directory. Zeroed, it lists everything. */
 struct git_scope {
     const struct ignore_rules *rules;
     struct git_index index;
@@ -13,13 +13,13 @@ struct git_scope {
     bool is_ignored; /* then only what is tracked is listed */
 };
 
-/* The scope of a folder that the user named, which therefore is never ignored itself. */
-MUST_USE bool git_scope_open(struct git_reader *reader, const char *folder, struct git_scope *out,
+/* The scope of a directory that the user named, which therefore is never ignored itself. */
+MUST_USE bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope *out,
                              struct error *err);
 
-/* Turns the scope of the parent of `folder` into that of `folder`. */
-MUST_USE bool git_scope_enter(struct git_reader *reader, const char *folder,
-                              struct git_scope *scope, struct error *err);
+/* Turns the scope of the parent of `directory` into that of `directory`. */
+MUST_USE bool git_scope_enter(struct git_reader *reader, const char *dir, struct git_scope *scope,
+                              struct error *err);
 
-/* Whether git lists `path`, an entry of the scope's folder, or may list something beneath it. */
-bool git_lists(const struct git_scope *scope, const char *path, bool is_folder);
+/* Whether git lists `path`, an entry of the scope's directory, or may list something beneath it. */
+bool git_lists(const struct git_scope *scope, const char *path, bool is_dir);

@@ -13,13 +13,13 @@ bool git_spend(struct git_reader *reader, size_t bytes, const char *path, struct
     if (bytes > (size_t)GIT_TOTAL_BYTES_MAX - reader->spent)
         return refuse(err, path,
                       "git's ignore files and indexes exceed the limit of %s together; name a "
-                      "smaller folder, or leave some out with --exclude",
+                      "smaller directory, or leave some out with --exclude",
                       quantity_format(GIT_TOTAL_BYTES_MAX, UNIT_BYTES).text);
     reader->spent += bytes;
     return true;
 }
 
-/* EACCES: git too goes on when the home folder is another user's. */
+/* EACCES: git too goes on when the home directory is another user's. */
 static bool means_absent(int cause)
 {
     return cause == ENOENT || cause == ENOTDIR || cause == EACCES;

@@ -118,7 +118,7 @@ static bool check_extensions(struct parser *parser, const char *path, struct err
             return refuse(err, path,
                           "cannot tell what git tracks from a split index; join it with "
                           "`git update-index --no-split-index`");
-        /* A sparse index only folds up folders that are not checked out. */
+        /* A sparse index only folds up directories that are not checked out. */
         if ((*header < 'A' || *header > 'Z') && memcmp(header, "sdir", 4) != 0)
             return refuse_damaged(path, err);
     }
@@ -133,8 +133,8 @@ static bool is_in_order(const struct git_index *index)
     return true;
 }
 
-bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha256,
-                    const char *folder, struct git_index *out, struct error *err)
+bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha256, const char *dir,
+                    struct git_index *out, struct error *err)
 {
     AUTO_BUF struct buf data = {0};
     if (!git_file_read(reader, path, FOLLOW_LINK, GIT_INDEX_BYTES_MAX, &data, err))
@@ -147,7 +147,7 @@ bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha25
     for (uint32_t i = 0, mode; i < count; i++) {
         if (!take_entry(&parser, &mode))
             return refuse_damaged(path, err);
-        if (!path_beneath(buf_text(&parser.path), folder))
+        if (!path_beneath(buf_text(&parser.path), dir))
             continue;
         if (!git_spend(reader, parser.path.len + ENTRY_COST, path, err))
             return false;
@@ -182,10 +182,10 @@ const struct git_entry *git_index_find(const struct git_index *index, const char
     return entry && strcmp(entry->path, path) == 0 ? entry : NULL;
 }
 
-bool git_index_has_beneath(const struct git_index *index, const char *folder)
+bool git_index_has_beneath(const struct git_index *index, const char *dir)
 {
     AUTO_BUF struct buf start = {0};
-    buf_printf(&start, "%s/", folder);
+    buf_printf(&start, "%s/", dir);
     const struct git_entry *entry = first_from(index, buf_text(&start));
-    return entry && path_beneath(entry->path, folder);
+    return entry && path_beneath(entry->path, dir);
 }

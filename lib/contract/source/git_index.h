@@ -13,9 +13,9 @@ struct git_index {
     size_t count;
 };
 
-/* Keeps only the entries beneath `folder` ("" for all). A missing index tracks nothing. */
+/* Keeps only the entries beneath `directory` ("" for all). A missing index tracks nothing. */
 MUST_USE bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha256,
-                             const char *folder, struct git_index *out, struct error *err);
+                             const char *dir, struct git_index *out, struct error *err);
 
 const struct git_entry *git_index_find(const struct git_index *index, const char *path);
-bool git_index_has_beneath(const struct git_index *index, const char *folder);
+bool git_index_has_beneath(const struct git_index *index, const char *dir);

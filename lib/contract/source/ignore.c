@@ -19,8 +19,8 @@ static void add_pattern(struct pool *pool, struct ignore_rules *rules, const cha
     struct ignore_rule rule = {.is_negated = len > 0 && text[0] == '!'};
     text += rule.is_negated;
     len -= rule.is_negated;
-    rule.needs_folder = len > 0 && text[len - 1] == '/';
-    len -= rule.needs_folder;
+    rule.needs_dir = len > 0 && text[len - 1] == '/';
+    len -= rule.needs_dir;
     if (len == 0 || text[len - 1] == '/')
         return; /* no path is empty, or ends in a slash */
     rule.is_anchored = memchr(text, '/', len) != NULL;
@@ -92,13 +92,13 @@ static bool glob_matches(const struct ignore_rule *rule, const char *path)
            path_matches(rule->glob, path);
 }
 
-enum ignore_match ignore_match(const struct ignore_rules *rules, const char *path, bool is_folder)
+enum ignore_match ignore_match(const struct ignore_rules *rules, const char *path, bool is_dir)
 {
     const char *name = path_basename(path);
     for (; rules; rules = rules->outer) {
         for (size_t i = rules->count; i-- > 0;) {
             const struct ignore_rule *rule = &rules->items[i];
-            if ((is_folder || !rule->needs_folder) &&
+            if ((is_dir || !rule->needs_dir) &&
                 glob_matches(rule, rule->is_anchored ? path + rules->base_len : name))
                 return rule->is_negated ? MATCH_NEGATED : MATCH_PLAIN;
         }
@@ -106,13 +106,13 @@ enum ignore_match ignore_match(const struct ignore_rules *rules, const char *pat
     return MATCH_NONE;
 }
 
-bool ignore_may_match_beneath(const struct ignore_rules *rules, const char *folder)
+bool ignore_may_match_beneath(const struct ignore_rules *rules, const char *dir)
 {
-    folder += rules->base_len;
-    size_t len = strlen(folder);
+    dir += rules->base_len;
+    size_t len = strlen(dir);
     for (size_t i = 0; i < rules->count; i++) {
         const struct ignore_rule *rule = &rules->items[i];
-        bool shares_start = strncmp(rule->glob, folder, MIN(rule->head_len, len)) == 0 &&
+        bool shares_start = strncmp(rule->glob, dir, MIN(rule->head_len, len)) == 0 &&
                             (rule->head_len <= len || rule->glob[len] == '/');
         if (!rule->is_negated && (!rule->is_anchored || shares_start))
             return true;

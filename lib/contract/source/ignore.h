@@ -10,13 +10,13 @@ struct ignore_rule {
     const char *tail; /* the plain text at its end */
     bool is_negated;
     bool is_anchored;
-    bool needs_folder;
+    bool needs_dir;
 };
 
 struct ignore_rules {
     struct ignore_rule *items;
     size_t count;
-    size_t base_len;                  /* how much of a path names the folder these apply in */
+    size_t base_len;                  /* how much of a path names the directory these apply in */
     const struct ignore_rules *outer; /* asked when none of these matches */
 };
 
@@ -32,8 +32,9 @@ void ignore_add_lines(struct pool *pool, struct ignore_rules *rules, struct byte
 void ignore_add_arguments(struct pool *pool, struct ignore_rules *rules,
                           const struct strings *patterns);
 
-/* The last rule that matches `path` itself. Its parent folders are the caller's to ask about. */
-enum ignore_match ignore_match(const struct ignore_rules *rules, const char *path, bool is_folder);
+/* The last rule that matches `path` itself. Its parent directories are the caller's to ask about.
+ */
+enum ignore_match ignore_match(const struct ignore_rules *rules, const char *path, bool is_dir);
 
-/* False if no plain rule of this list can match anything beneath `folder`. */
-bool ignore_may_match_beneath(const struct ignore_rules *rules, const char *folder);
+/* False if no plain rule of this list can match anything beneath `directory`. */
+bool ignore_may_match_beneath(const struct ignore_rules *rules, const char *dir);

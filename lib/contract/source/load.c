@@ -44,13 +44,13 @@ static bool check_entry(const char *path, size_t count, const char *what, struct
                 FILES_COUNT_MAX, what);
 }
 
-bool load_folder(struct pool *pool, const struct stat *status, const char *path,
-                 struct tree_tally *tally, struct files *out, struct error *err)
+bool load_dir(struct pool *pool, const struct stat *status, const char *path,
+              struct tree_tally *tally, struct files *out, struct error *err)
 {
-    if (!check_entry(path, tally->folders++, "directories", err))
+    if (!check_entry(path, tally->dirs++, "directories", err))
         return false;
     POOL_PUSH(pool, out,
-              (struct file){pool_strdup(pool, path), bytes_of(""), .kind = FILE_FOLDER,
+              (struct file){pool_strdup(pool, path), bytes_of(""), .kind = FILE_DIR,
                             .stamp = file_stamp_at(status->st_mtim)});
     return true;
 }

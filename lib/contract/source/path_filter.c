@@ -5,14 +5,14 @@
 
 #include "core/base/path.h"
 
-static int compare_folders(const void *a, const void *b)
+static int compare_dirs(const void *a, const void *b)
 {
-    return strcmp(((const struct folder *)a)->path, ((const struct folder *)b)->path);
+    return strcmp(((const struct dir *)a)->path, ((const struct dir *)b)->path);
 }
 
-static void leave_to_pool(void *folder)
+static void leave_to_pool(void *dir)
 {
-    (void)folder;
+    (void)dir;
 }
 
 static struct strings patterns_for_git(struct pool *pool, const struct strings *patterns)
@@ -26,16 +26,16 @@ static struct strings patterns_for_git(struct pool *pool, const struct strings *
 }
 
 /* Data does not depend on git's files. If they cannot be read, all of it counts as ignored. */
-static bool do_without_git(const struct sieve *sieve, struct git_scope *scope)
+static bool do_without_git(const struct path_filter *filter, struct git_scope *scope)
 {
     *scope = (struct git_scope){.is_ignored = true};
-    return !sieve->follows_git;
+    return !filter->follows_git;
 }
 
-bool sieve_open(struct pool *pool, const char *root, const struct tree_filter *filter,
-                struct sieve *out, struct error *err)
+bool filter_open(struct pool *pool, const char *root, const struct tree_filter *filter,
+                 struct path_filter *out, struct error *err)
 {
-    *out = (struct sieve){.reader.pool = pool, .follows_git = filter->follows_git};
+    *out = (struct path_filter){.reader.pool = pool, .follows_git = filter->follows_git};
     const struct strings for_git = patterns_for_git(pool, &filter->include);
     ignore_add_arguments(pool, &out->include, &filter->include);
     ignore_add_arguments(pool, &out->git_include, &for_git);
@@ -48,104 +48,104 @@ bool sieve_open(struct pool *pool, const char *root, const struct tree_filter *f
            do_without_git(out, &out->root->git);
 }
 
-void sieve_close(struct sieve *sieve)
+void filter_close(struct path_filter *filter)
 {
-    tdestroy(sieve->folders, leave_to_pool);
-    sieve->folders = NULL;
+    tdestroy(filter->dirs, leave_to_pool);
+    filter->dirs = NULL;
 }
 
-bool sieve_excludes(const struct sieve *sieve, const char *name, bool is_folder)
+bool filter_excludes(const struct path_filter *filter, const char *name, bool is_dir)
 {
-    return ignore_match(&sieve->exclude, name, is_folder) == MATCH_PLAIN;
+    return ignore_match(&filter->exclude, name, is_dir) == MATCH_PLAIN;
 }
 
-static bool is_git_data(const struct folder *parent, const char *name)
+static bool is_git_data(const struct dir *parent, const char *name)
 {
     return parent->is_git_data || strcmp(path_basename(name), ".git") == 0;
 }
 
-static bool is_included(const struct sieve *sieve, const struct folder *parent, const char *name,
-                        bool is_folder)
+static bool is_included(const struct path_filter *filter, const struct dir *parent,
+                        const char *name, bool is_dir)
 {
     const bool is_git = is_git_data(parent, name);
     const enum ignore_match match =
-        ignore_match(is_git ? &sieve->git_include : &sieve->include, name, is_folder);
+        ignore_match(is_git ? &filter->git_include : &filter->include, name, is_dir);
     return match == MATCH_NONE ? parent->is_included && is_git == parent->is_git_data
                                : match == MATCH_PLAIN;
 }
 
-static bool is_credential(const struct sieve *sieve, const struct folder *parent, const char *path,
-                          bool is_folder)
+static bool is_credential(const struct path_filter *filter, const struct dir *parent,
+                          const char *path, bool is_dir)
 {
-    const char *name = path_beneath(path, sieve->root->path);
-    return ignore_match(&sieve->credentials.certain, name, is_folder) == MATCH_PLAIN ||
-           (ignore_match(&sieve->credentials.likely, name, is_folder) == MATCH_PLAIN &&
-            !git_lists(&parent->git, path, is_folder));
+    const char *name = path_beneath(path, filter->root->path);
+    return ignore_match(&filter->credentials.certain, name, is_dir) == MATCH_PLAIN ||
+           (ignore_match(&filter->credentials.likely, name, is_dir) == MATCH_PLAIN &&
+            !git_lists(&parent->git, path, is_dir));
 }
 
-enum sieve_verdict sieve_judge(const struct sieve *sieve, const struct folder *parent,
-                               const char *path, bool is_folder)
+enum filter_verdict filter_judge(const struct path_filter *filter, const struct dir *parent,
+                                 const char *path, bool is_dir)
 {
-    const char *name = path_beneath(path, sieve->root->path);
-    if (sieve_excludes(sieve, name, is_folder))
-        return SIEVE_EXCLUDED;
-    if (!sieve->follows_git)
-        return is_credential(sieve, parent, path, is_folder) ? SIEVE_CREDENTIAL : SIEVE_TAKE;
+    const char *name = path_beneath(path, filter->root->path);
+    if (filter_excludes(filter, name, is_dir))
+        return FILTER_EXCLUDED;
+    if (!filter->follows_git)
+        return is_credential(filter, parent, path, is_dir) ? FILTER_CREDENTIAL : FILTER_TAKE;
     const bool is_git = is_git_data(parent, name);
-    if (is_included(sieve, parent, name, is_folder) ||
-        (!is_git && git_lists(&parent->git, path, is_folder)))
-        return SIEVE_TAKE;
-    if (is_folder && ignore_may_match_beneath(is_git ? &sieve->git_include : &sieve->include, name))
-        return SIEVE_SEARCH;
-    return is_git ? SIEVE_GIT_DATA : SIEVE_IGNORED;
+    if (is_included(filter, parent, name, is_dir) ||
+        (!is_git && git_lists(&parent->git, path, is_dir)))
+        return FILTER_TAKE;
+    if (is_dir && ignore_may_match_beneath(is_git ? &filter->git_include : &filter->include, name))
+        return FILTER_SEARCH;
+    return is_git ? FILTER_GIT_DATA : FILTER_IGNORED;
 }
 
-static struct folder *add_folder(struct sieve *sieve, const char *path, struct error *err)
+static struct dir *add_dir(struct path_filter *filter, const char *path, struct error *err)
 {
     AUTO_POOL struct pool scratch = {0};
-    const struct folder *parent = sieve_folder(sieve, path_dirname(&scratch, path), err);
+    const struct dir *parent = filter_dir(filter, path_dirname(&scratch, path), err);
     if (!parent)
         return NULL;
-    struct folder *folder = pool_alloc(sieve->reader.pool, 1, sizeof *folder);
-    folder->path = pool_strdup(sieve->reader.pool, path);
-    folder->git = parent->git;
-    folder->is_included = is_included(sieve, parent, path_beneath(path, sieve->root->path), true);
-    folder->is_git_data = is_git_data(parent, path);
-    if (!folder->is_git_data && !git_scope_enter(&sieve->reader, folder->path, &folder->git, err) &&
-        !do_without_git(sieve, &folder->git))
+    struct dir *dir = pool_alloc(filter->reader.pool, 1, sizeof *dir);
+    dir->path = pool_strdup(filter->reader.pool, path);
+    dir->git = parent->git;
+    dir->is_included = is_included(filter, parent, path_beneath(path, filter->root->path), true);
+    dir->is_git_data = is_git_data(parent, path);
+    if (!dir->is_git_data && !git_scope_enter(&filter->reader, dir->path, &dir->git, err) &&
+        !do_without_git(filter, &dir->git))
         return NULL;
-    if (!tsearch(folder, &sieve->folders, compare_folders)) {
+    if (!tsearch(dir, &filter->dirs, compare_dirs)) {
         error_set(err, REASON_STATE, "out of memory");
         return NULL;
     }
-    return folder;
+    return dir;
 }
 
-struct folder *sieve_folder(struct sieve *sieve, const char *path, struct error *err)
+struct dir *filter_dir(struct path_filter *filter, const char *path, struct error *err)
 {
-    if (strcmp(path, sieve->root->path) == 0)
-        return sieve->root;
-    struct folder **known = tfind(&(struct folder){.path = path}, &sieve->folders, compare_folders);
-    return known ? *known : add_folder(sieve, path, err);
+    if (strcmp(path, filter->root->path) == 0)
+        return filter->root;
+    struct dir **known = tfind(&(struct dir){.path = path}, &filter->dirs, compare_dirs);
+    return known ? *known : add_dir(filter, path, err);
 }
 
-bool sieve_judge_target(struct sieve *sieve, const char *path, bool is_folder,
-                        enum sieve_verdict *out, struct error *err)
+bool filter_judge_target(struct path_filter *filter, const char *path, bool is_dir,
+                         enum filter_verdict *out, struct error *err)
 {
-    const char *name = path_beneath(path, sieve->root->path);
+    const char *name = path_beneath(path, filter->root->path);
     if (!name || *name == '\0') {
-        *out = name ? SIEVE_TAKE : SIEVE_OUTSIDE;
+        *out = name ? FILTER_TAKE : FILTER_OUTSIDE;
         return true;
     }
     AUTO_POOL struct pool scratch = {0};
     const char *parent_path = path_dirname(&scratch, path);
-    if (!sieve_judge_target(sieve, parent_path, true, out, err))
+    if (!filter_judge_target(filter, parent_path, true, out, err))
         return false;
-    if (*out != SIEVE_TAKE && *out != SIEVE_SEARCH)
+    if (*out != FILTER_TAKE && *out != FILTER_SEARCH)
         return true;
-    const struct folder *parent = sieve_folder(sieve, parent_path, err);
+    const struct dir *parent = filter_dir(filter, parent_path, err);
     if (!parent)
         return false;
-    *out = sieve_judge(sieve, parent, path, is_folder);
+    *out = filter_judge(filter, parent, path, is_dir);
     return true;
 }

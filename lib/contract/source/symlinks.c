@@ -54,7 +54,7 @@ static bool is_directory(const struct symlinks *links, const char *path)
     const struct files *all = &links->all;
     size_t at = lower_bound(all, path);
     if (at < all->count && strcmp(all->items[at].path, path) == 0)
-        return all->items[at].kind == FILE_FOLDER;
+        return all->items[at].kind == FILE_DIR;
     AUTO_POOL struct pool pool = {0};
     at = lower_bound(all, pool_printf(&pool, "%s/", path));
     return at < all->count && path_beneath(all->items[at].path, path);

@@ -27,7 +27,7 @@ bool tree_read_file(struct pool *pool, const char *host_path, const char *path,
     if (fd < 0 || fstat(fd, &status) < 0)
         return refuse_errno(err, host_path, "cannot read it");
     if (S_ISDIR(status.st_mode))
-        return refuse(err, host_path, "a folder, where a file is expected; name it with --dir");
+        return refuse(err, host_path, "a directory, where a file is expected; name it with --dir");
     return load_file(pool, fd, &status, path, tally, out, err) || fail_at(err, host_path);
 }
 
@@ -39,18 +39,18 @@ bool tree_read_dir(struct pool *pool, const char *host_dir, const char *prefix,
     const char *root = path_resolve(&scratch, host_dir);
     AUTO_FD int root_fd = root ? open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (root_fd < 0)
-        return refuse_errno(err, host_dir, "cannot read it as a folder");
-    CLEANUP(sieve_close) struct sieve sieve = {0};
+        return refuse_errno(err, host_dir, "cannot read it as a directory");
+    CLEANUP(filter_close) struct path_filter path_filter = {0};
     struct walk walk = {
         .host_dir = host_dir,
         .prefix = prefix,
         .root_fd = root_fd,
-        .sieve = &sieve,
+        .filter = &path_filter,
         .pool = pool,
         .tally = tally,
         .err = err,
     };
-    if (!sieve_open(&scratch, root, filter, &sieve, err) || !walk_root(&walk))
+    if (!filter_open(&scratch, root, filter, &path_filter, err) || !walk_root(&walk))
         return false;
     /* The walk comes to a/b before a.c, but whole paths sort the other way. */
     if (walk.files.count > 1)

@@ -1,11 +1,11 @@
-/* Reads the files and folders that a command line names into memory. */
+/* Reads the files and directories that a command line names into memory. */
 #pragma once
 
 #include "core/base/error.h"
 #include "core/base/list.h"
 #include "sandbox/workspace/files.h"
 
-/* Patterns are written as in gitignore(5), relative to the folder. */
+/* Patterns are written as in gitignore(5), relative to the directory. */
 struct tree_filter {
     bool follows_git;       /* leave out .git and what git ignores; otherwise, credentials */
     struct strings include; /* take these although git ignores them */
@@ -15,7 +15,7 @@ struct tree_filter {
 /* What has been read so far, against FILES_COUNT_MAX and FILES_BYTES_MAX. Start it zeroed. */
 struct tree_tally {
     size_t count;
-    size_t folders;
+    size_t dirs;
     size_t bytes;
     /* What the user should hear of, each by its name in the workspace and its path on the host. */
     struct pairs credentials;    /* left out */

@@ -14,10 +14,10 @@
 struct tour {
     const char *host_dir; /* as the user wrote it */
     const struct visitor *visitor;
-    struct sieve sieve;
+    struct path_filter filter;
 };
 
-static bool visit_folder(struct tour *tour, const char *name);
+static bool visit_dir(struct tour *tour, const char *name);
 
 static bool report_errno(const struct visitor *visitor, const char *path)
 {
@@ -31,22 +31,22 @@ static const char *shown_path(struct pool *pool, const struct tour *tour, const 
     return *name && strcmp(tour->host_dir, ".") == 0 ? name : path_join(pool, tour->host_dir, name);
 }
 
-static bool visit_entry(struct tour *tour, const struct folder *parent, const char *name)
+static bool visit_entry(struct tour *tour, const struct dir *parent, const char *name)
 {
     AUTO_POOL struct pool pool = {0};
-    const char *real = path_join(&pool, tour->sieve.root->path, name);
+    const char *real = path_join(&pool, tour->filter.root->path, name);
     const char *shown = shown_path(&pool, tour, name);
     struct stat status;
     if (lstat(real, &status) < 0)
         return errno == ENOENT || report_errno(tour->visitor, shown);
-    const bool is_folder = S_ISDIR(status.st_mode);
-    if (sieve_excludes(&tour->sieve, name, is_folder))
+    const bool is_dir = S_ISDIR(status.st_mode);
+    if (filter_excludes(&tour->filter, name, is_dir))
         return true;
-    enum sieve_verdict verdict = sieve_judge(&tour->sieve, parent, real, is_folder);
-    if (verdict != SIEVE_TAKE && verdict != SIEVE_SEARCH)
+    enum filter_verdict verdict = filter_judge(&tour->filter, parent, real, is_dir);
+    if (verdict != FILTER_TAKE && verdict != FILTER_SEARCH)
         return true;
-    if (is_folder)
-        return visit_folder(tour, name);
+    if (is_dir)
+        return visit_dir(tour, name);
     bool is_file =
         (!S_ISLNK(status.st_mode) || stat(real, &status) == 0) && S_ISREG(status.st_mode);
     return !is_file || tour->visitor->file(tour->visitor->context, shown);
@@ -61,11 +61,11 @@ static bool list_names(struct pool *pool, const char *real, struct strings *out)
 }
 
 /* `name` starts at the root. */
-static bool visit_folder(struct tour *tour, const char *name)
+static bool visit_dir(struct tour *tour, const char *name)
 {
     AUTO_POOL struct pool pool = {0};
     const struct visitor *visitor = tour->visitor;
-    const char *real = path_join(&pool, tour->sieve.root->path, name);
+    const char *real = path_join(&pool, tour->filter.root->path, name);
     struct error err;
     if (!load_check_path(name, &err)) {
         error_prefix_path(&err, shown_path(&pool, tour, name));
@@ -74,12 +74,12 @@ static bool visit_folder(struct tour *tour, const char *name)
     struct strings names = {0};
     if (!list_names(&pool, real, &names))
         return report_errno(visitor, shown_path(&pool, tour, name));
-    const struct folder *folder = sieve_folder(&tour->sieve, real, &err);
-    if (!folder)
+    const struct dir *dir = filter_dir(&tour->filter, real, &err);
+    if (!dir)
         return visitor->trouble(visitor->context, &err);
     strings_sort(&names);
     for (size_t i = 0; i < names.count; i++)
-        if (!visit_entry(tour, folder, path_join(&pool, name, names.items[i])))
+        if (!visit_entry(tour, dir, path_join(&pool, name, names.items[i])))
             return false;
     return true;
 }
@@ -93,9 +93,9 @@ bool tree_visit(const char *host_dir, const struct tree_filter *filter,
         return report_errno(visitor, host_dir);
     struct tour tour = {host_dir, visitor};
     struct error err;
-    bool goes_on = sieve_open(&pool, root, filter, &tour.sieve, &err)
-                       ? visit_folder(&tour, "")
+    bool goes_on = filter_open(&pool, root, filter, &tour.filter, &err)
+                       ? visit_dir(&tour, "")
                        : visitor->trouble(visitor->context, &err);
-    sieve_close(&tour.sieve);
+    filter_close(&tour.filter);
     return goes_on;
 }

@@ -1,4 +1,5 @@
-/* Names the files beneath a folder one at a time, without reading them or stopping at a bad one. */
+/* Names the files beneath a directory one at a time, without reading them or stopping at a bad one.
+ */
 #pragma once
 
 #include "contract/source/tree.h"
@@ -10,7 +11,7 @@ struct visitor {
     bool (*trouble)(void *context, const struct error *err);
 };
 
-/* In order of name. Visits regular files and links to them, and follows no link to a folder.
+/* In order of name. Visits regular files and links to them, and follows no link to a directory.
  * Returns false if the visitor did. */
 bool tree_visit(const char *host_dir, const struct tree_filter *filter,
                 const struct visitor *visitor);

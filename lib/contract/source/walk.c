@@ -12,7 +12,7 @@
 #include "core/base/text.h"
 #include "core/os/fd.h"
 
-/* One thing in a folder. It is opened through its parent's descriptor and never through a link,
+/* One thing in a directory. It is opened through its parent's descriptor and never through a link,
  * so a swap during the walk cannot lead outside. */
 struct entry {
     int parent_fd;
@@ -22,7 +22,7 @@ struct entry {
     struct stat status;
 };
 
-static bool walk_folder(struct walk *walk, const struct entry *entry);
+static bool walk_dir(struct walk *walk, const struct entry *entry);
 
 /* Completes the error in `walk` with the entry's name, and the way out that all of them have. */
 static bool fail_on(struct walk *walk, const struct entry *entry)
@@ -78,12 +78,12 @@ static void note(const struct walk *walk, const struct entry *entry, struct pair
                             path_join(walk->pool, walk->host_dir, entry->name)});
 }
 
-static bool add_folder(struct walk *walk, const struct entry *entry)
+static bool add_dir(struct walk *walk, const struct entry *entry)
 {
     AUTO_POOL struct pool pool = {0};
     const char *path = path_join(&pool, walk->prefix, entry->name);
     return !*path ||
-           load_folder(walk->pool, &entry->status, path, walk->tally, &walk->files, walk->err) ||
+           load_dir(walk->pool, &entry->status, path, walk->tally, &walk->files, walk->err) ||
            fail_on(walk, entry);
 }
 
@@ -119,7 +119,7 @@ static const char *relative_target(struct pool *pool, const char *name, const ch
 static const char *target_inside(struct pool *pool, const struct walk *walk,
                                  const struct entry *link, const char *text, const char *real)
 {
-    const char *place = path_beneath(real ? real : text, walk->sieve->root->path);
+    const char *place = path_beneath(real ? real : text, walk->filter->root->path);
     if (stays_inside(link->name, text))
         return place || !real ? text : NULL;
     return place && stays_inside("", place) ? relative_target(pool, link->name, place) : NULL;
@@ -134,18 +134,18 @@ static bool take_link(struct walk *walk, const struct entry *link)
         return refuse_unreadable(walk, link);
     const char *real = path_resolve(&pool, link->real);
     struct stat status;
-    /* To git a link is never a folder, but --exclude NAME/ plainly means this one. */
-    const bool is_folder = real && lstat(real, &status) == 0 && S_ISDIR(status.st_mode);
-    if (sieve_excludes(walk->sieve, link->name, is_folder))
+    /* To git a link is never a directory, but --exclude NAME/ plainly means this one. */
+    const bool is_dir = real && lstat(real, &status) == 0 && S_ISDIR(status.st_mode);
+    if (filter_excludes(walk->filter, link->name, is_dir))
         return true;
     const char *target = target_inside(&pool, walk, link, text, real);
     if (!target)
         return refuse_entry(walk, link,
-                            "a link that leads outside the folder; replace it with a copy");
-    enum sieve_verdict verdict = SIEVE_TAKE;
-    if (real && !sieve_judge_target(walk->sieve, real, is_folder, &verdict, walk->err))
+                            "a link that leads outside the directory; replace it with a copy");
+    enum filter_verdict verdict = FILTER_TAKE;
+    if (real && !filter_judge_target(walk->filter, real, is_dir, &verdict, walk->err))
         return false;
-    if (verdict != SIEVE_TAKE)
+    if (verdict != FILTER_TAKE)
         note(walk, link, &walk->tally->dangling_links);
     return load_link(walk->pool, target, &link->status, path_join(&pool, walk->prefix, link->name),
                      walk->tally, &walk->files, walk->err) ||
@@ -155,11 +155,11 @@ static bool take_link(struct walk *walk, const struct entry *link)
 static bool take(struct walk *walk, const struct entry *entry)
 {
     if (S_ISDIR(entry->status.st_mode))
-        return walk_folder(walk, entry) && add_folder(walk, entry);
+        return walk_dir(walk, entry) && add_dir(walk, entry);
     return S_ISLNK(entry->status.st_mode) ? take_link(walk, entry) : take_file(walk, entry);
 }
 
-/* An ignored folder is no reason to fail, just because --include made the walk look into it. */
+/* An ignored directory is no reason to fail, just because --include made the walk look into it. */
 static bool can_search(const struct walk *walk, const struct entry *entry)
 {
     AUTO_POOL struct pool pool = {0};
@@ -171,12 +171,11 @@ static bool can_search(const struct walk *walk, const struct entry *entry)
 static bool search(struct walk *walk, const struct entry *entry)
 {
     const size_t count_before = walk->files.count;
-    return walk_folder(walk, entry) &&
-           (walk->files.count == count_before || add_folder(walk, entry));
+    return walk_dir(walk, entry) && (walk->files.count == count_before || add_dir(walk, entry));
 }
 
 /* A program may need an empty logs/ that git ignores, and nothing in it can leak. */
-static bool is_wanted_empty(const struct walk *walk, const struct folder *parent,
+static bool is_wanted_empty(const struct walk *walk, const struct dir *parent,
                             const struct entry *entry)
 {
     if (!S_ISDIR(entry->status.st_mode) || parent->git.is_ignored || parent->is_git_data ||
@@ -186,30 +185,30 @@ static bool is_wanted_empty(const struct walk *walk, const struct folder *parent
     return dir && !dir_next(dir) && errno == 0;
 }
 
-static bool visit(struct walk *walk, const struct folder *parent, struct entry *entry)
+static bool visit(struct walk *walk, const struct dir *parent, struct entry *entry)
 {
     if (fstatat(entry->parent_fd, entry->base, &entry->status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT || refuse_unreadable(walk, entry); /* gone since it was listed */
-    const enum sieve_verdict verdict =
-        sieve_judge(walk->sieve, parent, entry->real, S_ISDIR(entry->status.st_mode));
-    if (verdict == SIEVE_TAKE)
+    const enum filter_verdict verdict =
+        filter_judge(walk->filter, parent, entry->real, S_ISDIR(entry->status.st_mode));
+    if (verdict == FILTER_TAKE)
         return take(walk, entry);
-    if (verdict == SIEVE_CREDENTIAL)
+    if (verdict == FILTER_CREDENTIAL)
         note(walk, entry, &walk->tally->credentials);
-    if ((verdict == SIEVE_IGNORED || verdict == SIEVE_SEARCH) &&
+    if ((verdict == FILTER_IGNORED || verdict == FILTER_SEARCH) &&
         is_wanted_empty(walk, parent, entry))
-        return add_folder(walk, entry);
-    return verdict != SIEVE_SEARCH || !can_search(walk, entry) || search(walk, entry);
+        return add_dir(walk, entry);
+    return verdict != FILTER_SEARCH || !can_search(walk, entry) || search(walk, entry);
 }
 
-/* Sorted, so that the same folder always gives the same error. */
+/* Sorted, so that the same directory always gives the same error. */
 static bool list_names(struct walk *walk, const struct entry *entry, DIR *dir, struct pool *pool,
                        struct strings *out)
 {
     for (const char *name; (name = dir_next(dir));) {
         if (++walk->entries > WALK_ENTRIES_MAX) {
             error_set(walk->err, REASON_BAD_INPUT,
-                      "the walk exceeds the limit of %d entries here; name a smaller folder",
+                      "the walk exceeds the limit of %d entries here; name a smaller directory",
                       WALK_ENTRIES_MAX);
             return fail_on(walk, entry);
         }
@@ -221,41 +220,41 @@ static bool list_names(struct walk *walk, const struct entry *entry, DIR *dir, s
     return true;
 }
 
-static bool visit_all(struct walk *walk, const struct entry *entry, const struct folder *folder,
-                      DIR *dir)
+static bool visit_all(struct walk *walk, const struct entry *entry, const struct dir *dir,
+                      DIR *listing)
 {
     AUTO_POOL struct pool pool = {0};
     struct strings names = {0};
-    if (!list_names(walk, entry, dir, &pool, &names))
+    if (!list_names(walk, entry, listing, &pool, &names))
         return false;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_POOL struct pool scratch = {0};
         struct entry child = {
-            .parent_fd = dirfd(dir),
+            .parent_fd = dirfd(listing),
             .base = names.items[i],
             .real = path_join(&scratch, entry->real, names.items[i]),
             .name = path_join(&scratch, entry->name, names.items[i]),
         };
-        if (!visit(walk, folder, &child))
+        if (!visit(walk, dir, &child))
             return false;
     }
     return true;
 }
 
-static bool walk_folder(struct walk *walk, const struct entry *entry)
+static bool walk_dir(struct walk *walk, const struct entry *entry)
 {
     if (!load_check_path(entry->name, walk->err))
         return fail_on(walk, entry);
-    const struct folder *folder = sieve_folder(walk->sieve, entry->real, walk->err);
-    if (!folder)
+    const struct dir *dir = filter_dir(walk->filter, entry->real, walk->err);
+    if (!dir)
         return false;
-    AUTO_DIR DIR *dir = dir_open_at(entry->parent_fd, entry->base);
-    return dir ? visit_all(walk, entry, folder, dir) : refuse_unreadable(walk, entry);
+    AUTO_DIR DIR *listing = dir_open_at(entry->parent_fd, entry->base);
+    return listing ? visit_all(walk, entry, dir, listing) : refuse_unreadable(walk, entry);
 }
 
 bool walk_root(struct walk *walk)
 {
-    struct entry root = {walk->root_fd, ".", walk->sieve->root->path, ""};
+    struct entry root = {walk->root_fd, ".", walk->filter->root->path, ""};
     return fstat(walk->root_fd, &root.status) == 0 ? take(walk, &root)
                                                    : refuse_unreadable(walk, &root);
 }

@@ -1,4 +1,4 @@
-/* Walks a folder, and reads what the sieve lets through. */
+/* Walks a directory, and reads what the filter lets through. */
 #pragma once
 
 #include "contract/source/path_filter.h"
@@ -10,7 +10,7 @@ struct walk {
     const char *host_dir; /* as the user wrote it, for messages */
     const char *prefix;
     int root_fd;
-    struct sieve *sieve;
+    struct path_filter *filter;
     struct pool *pool; /* for the files */
     struct tree_tally *tally;
     struct files files;

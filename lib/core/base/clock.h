@@ -8,7 +8,7 @@ int64_t steady_ms(void);
 int64_t steady_us(void);
 int64_t unix_ms(void);
 
-/* A time-out for poll(2) that ends at `deadline_ms` on the steady clock. */
+/* A timeout for poll(2) that ends at `deadline_ms` on the steady clock. */
 int poll_timeout_until(int64_t deadline_ms);
 
 struct timestamp {

@@ -9,7 +9,7 @@ struct error {
 };
 
 /* In a message, what follows this is the cure. */
-#define CURE_MARK "; to cure it, "
+#define FIX_MARK "; to fix it, "
 
 void error_set(struct error *err, enum reason reason, const char *format, ...) PRINTF_LIKE(3, 4);
 void error_set_errno(struct error *err, enum reason reason, const char *format, ...)

@@ -1,4 +1,4 @@
-/* The few macros that every folder uses. */
+/* The few macros that every directory uses. */
 #pragma once
 
 #include <stdbool.h>

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "core/base/text.h"
-#include "helper_folder.inc"
+#include "helper_dir.inc"
 
 const char *path_basename(const char *path)
 {
@@ -51,11 +51,11 @@ const char *path_resolve(struct pool *pool, const char *path)
 
 const char *path_of_helper(struct pool *pool, const char *name)
 {
-    static const char *const folders[] = {INSTALLED_HELPERS, "../libexec" /* as built */};
+    static const char *const dirs[] = {INSTALLED_HELPERS, "../libexec" /* as built */};
     const char *tool = path_resolve(pool, "/proc/self/exe");
-    for (size_t i = 0; tool && i < LEN(folders); i++) {
-        const char *folder = path_join(pool, path_dirname(pool, tool), folders[i]);
-        const char *path = path_resolve(pool, path_join(pool, folder, name));
+    for (size_t i = 0; tool && i < LEN(dirs); i++) {
+        const char *dir = path_join(pool, path_dirname(pool, tool), dirs[i]);
+        const char *path = path_resolve(pool, path_join(pool, dir, name));
         if (path)
             return path;
     }

@@ -16,7 +16,7 @@ const char *path_resolve(struct pool *pool, const char *path);
 /* The value of an environment variable that holds an absolute path, else NULL. */
 const char *path_from_env(const char *variable);
 
-/* `name` in an XDG base folder: $variable, else $HOME/home_default. NULL if neither is set. */
+/* `name` in an XDG base directory: $variable, else $HOME/home_default. NULL if neither is set. */
 const char *path_xdg(struct pool *pool, const char *variable, const char *home_default,
                      const char *name);
 

@@ -1,4 +1,4 @@
-/* Private to this folder: sixteen bytes of a string at a time, since most need no escape. */
+/* Private to this directory: sixteen bytes of a string at a time, since most need no escape. */
 #pragma once
 
 #include <endian.h>

@@ -1,4 +1,4 @@
-/* Private to this folder: JSON text on its way into a buffer, or through one to a sink. */
+/* Private to this directory: JSON text on its way into a buffer, or through one to a sink. */
 #pragma once
 
 #include "core/json/json.h"

@@ -1,5 +1,5 @@
-/* Private to this folder: reads well-formed JSON as jansson does, at the speed of memory. jansson
- * takes a character at a time, which for a large input or output costs many seconds. */
+/* Private to this directory: reads well-formed JSON as jansson does, at the speed of memory.
+ * jansson takes a character at a time, which for a large input or output costs many seconds. */
 #pragma once
 
 #include "core/json/json.h"

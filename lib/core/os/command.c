@@ -58,7 +58,7 @@ bool command_ask(const struct command *command, struct buf *output, int *exit_co
 {
     AUTO_POOL struct pool pool = {0};
     const struct strings env = spawn_environment(&pool, &command->env);
-    AUTO_WATCHDOG const pid_t group = command->dies_with_caller ? watchdog_start() : 0;
+    AUTO_WATCHDOG const pid_t group = command->dies_with_caller ? process_group_start() : 0;
     int ends[2] = {-1, -1};
     AUTO_FD int input = spawn_input(command->input);
     bool is_ready =

@@ -9,17 +9,17 @@
 #include "core/base/path.h"
 #include "core/os/fd.h"
 
-bool folders_make(const char *path, mode_t mode)
+bool dirs_make(const char *path, mode_t mode)
 {
     AUTO_POOL struct pool pool = {0};
     if (mkdir(path, mode) == 0 || errno == EEXIST)
         return true;
     const char *parent = path_dirname(&pool, path);
-    return errno == ENOENT && strcmp(parent, path) != 0 && folders_make(parent, mode) &&
+    return errno == ENOENT && strcmp(parent, path) != 0 && dirs_make(parent, mode) &&
            (mkdir(path, mode) == 0 || errno == EEXIST);
 }
 
-int folder_open(int top, const char *path, mode_t mode)
+int dir_open(int top, const char *path, mode_t mode)
 {
     AUTO_POOL struct pool pool = {0};
     const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
@@ -32,14 +32,14 @@ int folder_open(int top, const char *path, mode_t mode)
     AUTO_FD int fd = openat(top, name, flags);
     if (fd < 0 && errno == ENOENT && mode && (mkdirat(top, name, mode) == 0 || errno == EEXIST))
         fd = openat(top, name, flags);
-    return fd >= 0 && slash ? folder_open(fd, slash + 1, mode) : fd_take(&fd);
+    return fd >= 0 && slash ? dir_open(fd, slash + 1, mode) : fd_take(&fd);
 }
 
-bool folder_remove(int parent, const char *name)
+bool dir_remove(int parent, const char *name)
 {
     AUTO_DIR DIR *dir = dir_open_at(parent, name);
     for (const char *entry; dir && (entry = dir_next(dir));)
-        if (!folder_remove(dirfd(dir), entry))
+        if (!dir_remove(dirfd(dir), entry))
             return false;
     return unlinkat(parent, name, dir ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT;
 }

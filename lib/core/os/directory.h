@@ -1,4 +1,4 @@
-/* Paths beneath a folder, through no link. Failures are -1 or false, with errno. */
+/* Paths beneath a directory, through no link. Failures are -1 or false, with errno. */
 #pragma once
 
 #include <sys/types.h>
@@ -6,8 +6,8 @@
 #include "core/base/macros.h"
 
 /* As mkdir -p, and unlike the rest through links too: for a path that the user gave. */
-bool folders_make(const char *path, mode_t mode);
-/* Opens the folder `path`, which may be ".". Given a `mode`, it makes what is missing. */
-int folder_open(int top, const char *path, mode_t mode);
+bool dirs_make(const char *path, mode_t mode);
+/* Opens the directory `path`, which may be ".". Given a `mode`, it makes what is missing. */
+int dir_open(int top, const char *path, mode_t mode);
 /* Removes `name` with all that it holds. That it is not there is no failure. */
-bool folder_remove(int parent, const char *name);
+bool dir_remove(int parent, const char *name);

@@ -22,7 +22,7 @@ static _Noreturn void watch(pid_t parent)
     _exit(1);
 }
 
-pid_t watchdog_start(void)
+pid_t process_group_start(void)
 {
     const pid_t parent = getpid();
     sigset_t all;
@@ -38,7 +38,7 @@ pid_t watchdog_start(void)
     return pid;
 }
 
-void watchdog_stop(const pid_t *group)
+void process_group_stop(const pid_t *group)
 {
     if (*group <= 0)
         return;

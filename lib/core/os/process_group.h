@@ -7,7 +7,7 @@
 #include "core/base/macros.h"
 
 /* Returns the group, or -1 with errno. It lasts no longer than the calling thread. */
-pid_t watchdog_start(void);
+pid_t process_group_start(void);
 /* Kills the group, if there is one. */
-void watchdog_stop(const pid_t *group);
-#define AUTO_WATCHDOG CLEANUP(watchdog_stop)
+void process_group_stop(const pid_t *group);
+#define AUTO_WATCHDOG CLEANUP(process_group_stop)

@@ -8,14 +8,14 @@
 
 #include "core/os/cancel.h"
 
-enum { PATIENCE_MS = 500 };
+enum { WAIT_MS = 500 };
 
 static bool has_room(int fd, int timeout_ms)
 {
     return poll(&(struct pollfd){fd, POLLOUT, 0}, 1, timeout_ms) > 0;
 }
 
-ssize_t outlet_write_some(int fd, struct bytes data)
+ssize_t sink_write_some(int fd, struct bytes data)
 {
     struct stat info;
     bool is_file = data.len > PIPE_BUF && fstat(fd, &info) == 0 && S_ISREG(info.st_mode);
@@ -34,17 +34,17 @@ ssize_t outlet_write_some(int fd, struct bytes data)
     return (ssize_t)done;
 }
 
-bool outlet_write_all(int fd, struct bytes data)
+bool sink_write_all(int fd, struct bytes data)
 {
     for (;;) {
-        ssize_t count = outlet_write_some(fd, data);
+        ssize_t count = sink_write_some(fd, data);
         if (count < 0)
             return false;
         data = (struct bytes){data.data + count, data.len - (size_t)count};
         if (data.len == 0)
             return true;
         bool was_cancelled = cancel_cause() != 0;
-        if (!has_room(fd, PATIENCE_MS) && was_cancelled) {
+        if (!has_room(fd, WAIT_MS) && was_cancelled) {
             errno = ECANCELED;
             return false;
         }

@@ -41,7 +41,7 @@ static bool open_stdio(struct child *child, const struct wire_start *start, int 
         return false;
     for (size_t i = 0; i < LEN(child->output_pipes); i++)
         child->output_pipes[i] = pipe_inode(*ends[1 + i]);
-    if (!pump_insert(child->meeting->relay, ends))
+    if (!pump_insert(child->handshake->relay, ends))
         return false;
     if (!start->has_stdin_file)
         return true;
@@ -61,7 +61,7 @@ bool child_start(struct child *child, const struct delivery *delivery,
         .open_files = limits->open_files,
         .tasks = child->other_tasks ? limits->pids + child->other_tasks - 1 : 0, /* it adds init */
         .landlock_abi = jail_landlock_abi(),
-        .relay = child->meeting->relay_pid,
+        .relay = child->handshake->relay_pid,
     };
     int control[2];
     if (!open_stdio(child, limits, ends, plan.stdio) ||
@@ -84,7 +84,7 @@ bool child_start(struct child *child, const struct delivery *delivery,
     child->monitor =
         monitor_start(child->proc_fd, limits->open_files, passed.count ? passed.items[0] : -1);
     char relay_stat[32];
-    (void)snprintf(relay_stat, sizeof relay_stat, "%d/stat", child->meeting->relay_pid);
+    (void)snprintf(relay_stat, sizeof relay_stat, "%d/stat", child->handshake->relay_pid);
     child->watchdog.reader_stat = openat(child->proc_fd, relay_stat, O_RDONLY | O_CLOEXEC);
     (void)send(reports, &(char){0}, 1, MSG_NOSIGNAL);
     return recv(reports, failure, sizeof *failure, 0) != sizeof *failure;
@@ -119,7 +119,7 @@ bool child_reap(struct child *child)
 bool child_sweep(struct child *child)
 {
     enum { PIDS_AHEAD = 64 };
-    const pid_t relay = child->meeting->relay_pid;
+    const pid_t relay = child->handshake->relay_pid;
     pid_t last = 1;
     AUTO_DIR DIR *proc = dir_open_at(child->proc_fd, ".");
     for (const char *name; proc && (name = dir_next(proc));) {
@@ -134,6 +134,6 @@ bool child_sweep(struct child *child)
     siginfo_t info;
     if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD)
         return false;
-    pump_finish(child->meeting->relay, relay);
+    pump_finish(child->handshake->relay, relay);
     return true;
 }

@@ -8,7 +8,7 @@
 
 struct child {
     int64_t other_tasks; /* from child_count_others */
-    const struct meeting *meeting;
+    const struct handshake *handshake;
     int proc_fd;
     ino_t output_pipes[2]; /* those that the program writes to */
     struct monitor monitor;

@@ -43,14 +43,14 @@ static bool finish_if_whole(struct delivery *delivery)
            futimens(file, (const struct timespec[]){time, time}) == 0;
 }
 
-static bool begin_folder(struct delivery *delivery)
+static bool begin_dir(struct delivery *delivery)
 {
     const struct wire_file *head = &delivery->head;
     if (head->is_stamped)
-        POOL_PUSH(&delivery->pool, &delivery->folders,
-                  (struct delivered_folder){pool_strdup(&delivery->pool, delivery->path),
-                                            (mode_t)head->mode & 0777, time_of(head)});
-    return make_folder(delivery->disk_fd, delivery->path);
+        POOL_PUSH(&delivery->pool, &delivery->dirs,
+                  (struct delivered_dir){pool_strdup(&delivery->pool, delivery->path),
+                                         (mode_t)head->mode & 0777, time_of(head)});
+    return make_dir(delivery->disk_fd, delivery->path);
 }
 
 /* The workspace is new and links come last, so there is none for a path to follow. */
@@ -62,8 +62,8 @@ static bool begin_file(struct delivery *delivery, struct frame *frame)
         (head->kind == FILE_LINK ? head->size >= PATH_MAX : delivery->has_links))
         return false;
     *(char *)mempcpy(delivery->path, frame->payload.data, frame->payload.len) = '\0';
-    if (head->kind == FILE_FOLDER)
-        return begin_folder(delivery);
+    if (head->kind == FILE_DIR)
+        return begin_dir(delivery);
     delivery->bytes_left = head->size;
     delivery->has_links = head->kind == FILE_LINK;
     if (head->kind == FILE_LINK)
@@ -108,19 +108,18 @@ bool delivery_take(struct delivery *delivery, struct frame *frame)
 
 static int compare_backwards(const void *a, const void *b)
 {
-    return strcmp(((const struct delivered_folder *)b)->path,
-                  ((const struct delivered_folder *)a)->path);
+    return strcmp(((const struct delivered_dir *)b)->path, ((const struct delivered_dir *)a)->path);
 }
 
 /* Each before its parent, whose mode may shut the agent out. */
-static bool stamp_folders(struct delivery *delivery)
+static bool stamp_dirs(struct delivery *delivery)
 {
-    struct delivered_folder *folders = delivery->folders.items;
-    if (delivery->folders.count > 1)
-        qsort(folders, delivery->folders.count, sizeof *folders, compare_backwards);
-    for (size_t i = 0; i < delivery->folders.count; i++)
-        if (!set_time(delivery, folders[i].path, folders[i].time) ||
-            fchmodat(delivery->disk_fd, folders[i].path, folders[i].mode, 0) != 0)
+    struct delivered_dir *dirs = delivery->dirs.items;
+    if (delivery->dirs.count > 1)
+        qsort(dirs, delivery->dirs.count, sizeof *dirs, compare_backwards);
+    for (size_t i = 0; i < delivery->dirs.count; i++)
+        if (!set_time(delivery, dirs[i].path, dirs[i].time) ||
+            fchmodat(delivery->disk_fd, dirs[i].path, dirs[i].mode, 0) != 0)
             return false;
     return true;
 }
@@ -129,5 +128,5 @@ bool delivery_finish(struct delivery *delivery)
 {
     errno = EPROTO;
     return delivery->bytes_left == 0 && delivery->argv.count > 0 && delivery->env.count > 0 &&
-           make_folder(delivery->disk_fd, "out") && stamp_folders(delivery);
+           make_dir(delivery->disk_fd, "out") && stamp_dirs(delivery);
 }

@@ -7,7 +7,7 @@
 #include "sandbox/jail/jail.h"
 #include "sandbox/wire/link.h"
 
-struct delivered_folder {
+struct delivered_dir {
     const char *path;
     mode_t mode;
     struct timespec time;
@@ -20,16 +20,16 @@ struct delivery {
     int disk_fd;
     struct timespec time; /* one for all files, so that make(1) does not depend on their order */
     struct {
-        struct delivered_folder *items;
+        struct delivered_dir *items;
         size_t count;
-    } folders; /* which get their modes and times once they are filled */
+    } dirs; /* which get their modes and times once they are filled */
 
     char path[FILES_PATH_MAX + 1]; /* of the file that is being written */
     struct wire_file head;
     int file;
     char link_text[PATH_MAX];
     int64_t bytes_left;
-    bool has_links; /* and so takes no more files or folders */
+    bool has_links; /* and so takes no more files or directories */
 };
 
 /* These fail with errno set; to EPROTO, for a frame that is out of place. */

@@ -4,54 +4,54 @@
 
 #include "sandbox/workspace/summary.h"
 
-static void forget_order(struct porter *porter)
+static void forget_order(struct exporter *exporter)
 {
-    if (porter->is_walking)
-        harvest_walk_free(&porter->walk);
-    pool_free(&porter->pool);
-    porter->order = (struct harvest_order){0};
-    porter->is_walking = false;
+    if (exporter->is_walking)
+        export_walk_free(&exporter->walk);
+    pool_free(&exporter->pool);
+    exporter->order = (struct export_request){0};
+    exporter->is_walking = false;
 }
 
-static void report_failure(struct porter *porter, struct link *link)
+static void report_failure(struct exporter *exporter, struct link *link)
 {
     const struct wire_failure failure = {errno};
-    link_put(link, FRAME_FAILED, CHANNEL_PACK, NUMBERS(&failure), (struct bytes){0});
-    forget_order(porter);
+    link_put(link, FRAME_FAILED, CHANNEL_ARCHIVE, NUMBERS(&failure), (struct bytes){0});
+    forget_order(exporter);
 }
 
-static void close_pack(struct porter *porter, struct link *link)
+static void close_archive(struct exporter *exporter, struct link *link)
 {
-    if (porter->is_walking)
-        link_put(link, FRAME_CLOSE, CHANNEL_PACK, NULL, 0, (struct bytes){0});
-    forget_order(porter);
+    if (exporter->is_walking)
+        link_put(link, FRAME_CLOSE, CHANNEL_ARCHIVE, NULL, 0, (struct bytes){0});
+    forget_order(exporter);
 }
 
-bool is_for_porter(const struct frame *frame)
+bool is_for_exporter(const struct frame *frame)
 {
-    return frame->channel == CHANNEL_PACK;
+    return frame->channel == CHANNEL_ARCHIVE;
 }
 
-bool porter_take(struct porter *porter, struct frame *frame, struct link *link)
+bool exporter_take(struct exporter *exporter, struct frame *frame, struct link *link)
 {
-    struct harvest_order *order = &porter->order;
-    struct wire_harvest terms;
+    struct export_request *order = &exporter->order;
+    struct wire_export terms;
     if (frame->type == FRAME_ACK)
-        return sender_take(&porter->pack, frame);
+        return sender_take(&exporter->archive, frame);
     if (frame->type == FRAME_STOP) {
-        close_pack(porter, link);
+        close_archive(exporter, link);
         return true;
     }
-    if (porter->is_walking)
+    if (exporter->is_walking)
         return false;
     if (frame->type == FRAME_GLOB || frame->type == FRAME_EXCEPTION) {
-        strings_add(&porter->pool, frame->type == FRAME_GLOB ? &order->paths : &order->except,
-                    pool_strndup(&porter->pool, frame->payload.data, frame->payload.len));
+        strings_add(&exporter->pool, frame->type == FRAME_GLOB ? &order->paths : &order->except,
+                    pool_strndup(&exporter->pool, frame->payload.data, frame->payload.len));
         return true;
     }
     if (frame->type == FRAME_BASELINE)
-        return baseline_decode(&porter->pool, &order->baseline, frame->payload);
-    if (frame->type != FRAME_HARVEST || !frame_take(frame, NUMBERS(&terms)) ||
+        return baseline_decode(&exporter->pool, &order->baseline, frame->payload);
+    if (frame->type != FRAME_EXPORT || !frame_take(frame, NUMBERS(&terms)) ||
         terms.select >= SELECT_END)
         return false;
     order->is_whole = terms.is_whole != 0;
@@ -60,33 +60,33 @@ bool porter_take(struct porter *porter, struct frame *frame, struct link *link)
     order->select = (enum selection)terms.select;
     order->baseline.key = (uint64_t)terms.baseline_key;
     baseline_sort(&order->baseline);
-    porter->is_walking = true;
-    if (!harvest_walk_open(&porter->walk, porter->disk_fd, order))
-        report_failure(porter, link);
+    exporter->is_walking = true;
+    if (!export_walk_open(&exporter->walk, exporter->disk_fd, order))
+        report_failure(exporter, link);
     return true;
 }
 
-bool porter_move(struct porter *porter, struct link *link)
+bool exporter_move(struct exporter *exporter, struct link *link)
 {
-    if (!porter->is_walking || link_is_busy(link) ||
-        porter->pack.unacknowledged >= FLOW_PACK_WINDOW_BYTES)
+    if (!exporter->is_walking || link_is_busy(link) ||
+        exporter->archive.unacknowledged >= FLOW_ARCHIVE_WINDOW_BYTES)
         return false;
     AUTO_BUF struct buf piece = {0};
-    if (!harvest_walk_next(&porter->walk, &piece)) {
-        report_failure(porter, link);
+    if (!export_walk_next(&exporter->walk, &piece)) {
+        report_failure(exporter, link);
         return true;
     }
     if (piece.len > 0)
-        link_put(link, FRAME_DATA, CHANNEL_PACK, NULL, 0, buf_bytes(&piece));
-    porter->pack.unacknowledged += (int64_t)piece.len;
-    if (porter->walk.is_done)
-        close_pack(porter, link);
+        link_put(link, FRAME_DATA, CHANNEL_ARCHIVE, NULL, 0, buf_bytes(&piece));
+    exporter->archive.unacknowledged += (int64_t)piece.len;
+    if (exporter->walk.is_done)
+        close_archive(exporter, link);
     return true;
 }
 
-void porter_summarize(const struct porter *porter, struct wire_end *end)
+void exporter_summarize(const struct exporter *exporter, struct wire_end *end)
 {
-    const struct workspace_summary summary = workspace_summarize(porter->disk_fd);
+    const struct workspace_summary summary = workspace_summarize(exporter->disk_fd);
     end->summary_key = (int64_t)summary.key;
     end->summary = (int64_t)summary.hash;
 }

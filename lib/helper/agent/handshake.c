@@ -17,7 +17,7 @@
 #include "sandbox/jail/fd_passing.h"
 #include "sandbox/wire/frames.h"
 
-enum { PATIENCE_MS = 30000, RETRY_MS = 5 };
+enum { WAIT_MS = 30000, RETRY_MS = 5 };
 
 /* Abstract, so that it needs no writable place. */
 static const struct sockaddr_un address = {AF_UNIX, "\0sbx-agent"};
@@ -42,27 +42,26 @@ bool is_told_to_terminate(int signals)
     return is_told;
 }
 
-static bool receive_stream(int listener, struct meeting *out)
+static bool receive_stream(int listener, struct handshake *out)
 {
     AUTO_FD int relay = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     struct passed_fds stream;
-    if (relay < 0 || !peer_of(relay) ||
-        poll(&(struct pollfd){relay, POLLIN}, 1, PATIENCE_MS) != 1 ||
+    if (relay < 0 || !peer_of(relay) || poll(&(struct pollfd){relay, POLLIN}, 1, WAIT_MS) != 1 ||
         fds_receive(relay, (struct iovec){&(char){0}, 1}, 0, &stream) != 1 || stream.count != 2)
         return false;
-    *out = (struct meeting){stream.items[0], stream.items[1], .relay_pid = peer_of(relay)};
+    *out = (struct handshake){stream.items[0], stream.items[1], .relay_pid = peer_of(relay)};
     out->relay = fd_take(&relay);
     return fcntl(out->from, F_SETFL, O_NONBLOCK) == 0 && fcntl(out->to, F_SETFL, O_NONBLOCK) == 0;
 }
 
-bool meeting_await(int signals, struct meeting *out, struct error *err)
+bool handshake_await(int signals, struct handshake *out, struct error *err)
 {
     AUTO_FD int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof address) != 0 ||
         listen(listener, 1) != 0)
         return fail_errno(err, REASON_ISOLATION, "cannot listen for the relay");
 
-    for (const int64_t deadline_ms = steady_ms() + PATIENCE_MS; steady_ms() < deadline_ms;) {
+    for (const int64_t deadline_ms = steady_ms() + WAIT_MS; steady_ms() < deadline_ms;) {
         struct pollfd fds[] = {{listener, POLLIN}, {signals, POLLIN}};
         (void)poll(fds, LEN(fds), poll_timeout_until(deadline_ms));
         if (is_told_to_terminate(signals))
@@ -70,7 +69,7 @@ bool meeting_await(int signals, struct meeting *out, struct error *err)
         if (receive_stream(listener, out))
             return true;
     }
-    return fail(err, REASON_RUNNER_LOST, "sbx-pod did not come within %d s", PATIENCE_MS / 1000);
+    return fail(err, REASON_RUNNER_LOST, "sbx-pod did not come within %d s", WAIT_MS / 1000);
 }
 
 /* The container can be running a moment before its first process listens. */

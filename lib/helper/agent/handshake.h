@@ -5,7 +5,7 @@
 
 #include "core/base/error.h"
 
-struct meeting {
+struct handshake {
     int from;
     int to;
     int relay; /* which exits when this is closed */
@@ -13,7 +13,7 @@ struct meeting {
 };
 
 /* Takes one relay, and then listens no more. Gives up when `signals` tells of a termination. */
-MUST_USE bool meeting_await(int signals, struct meeting *out, struct error *err);
+MUST_USE bool handshake_await(int signals, struct handshake *out, struct error *err);
 
 /* Empties a signalfd. Returns whether the kubelet, and not the program, has sent SIGTERM. */
 bool is_told_to_terminate(int signals);

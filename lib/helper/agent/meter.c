@@ -57,7 +57,7 @@ static int version_with_limit(enum measure limit)
     return 0;
 }
 
-struct wire_hello gauge_describe_pod(void)
+struct wire_hello meter_describe_pod(void)
 {
     cpu_set_t cpus;
     return (struct wire_hello){
@@ -70,30 +70,30 @@ struct wire_hello gauge_describe_pod(void)
 }
 
 /* The agent's own time is not the program's. */
-static int64_t others_cpu_us(const struct gauge *gauge)
+static int64_t others_cpu_us(const struct meter *meter)
 {
     struct timespec own = {0};
     (void)clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &own);
     const int64_t all_us = measure(CPU_US);
-    return all_us < 0 ? gauge->sampler.cpu_us : all_us - own.tv_sec * 1000000 - own.tv_nsec / 1000;
+    return all_us < 0 ? meter->sampler.cpu_us : all_us - own.tv_sec * 1000000 - own.tv_nsec / 1000;
 }
 
-static struct statfs read_disk(const struct gauge *gauge)
+static struct statfs read_disk(const struct meter *meter)
 {
     struct statfs disk = {0};
-    (void)fstatfs(gauge->disk_fd, &disk);
+    (void)fstatfs(meter->disk_fd, &disk);
     return disk;
 }
 
-void gauge_start(struct gauge *gauge, int proc_fd, int disk_fd, int64_t ballast_bytes)
+void meter_start(struct meter *meter, int proc_fd, int disk_fd, int64_t padding_bytes)
 {
-    *gauge = (struct gauge){proc_fd, disk_fd, .usage.pids_peak = 1};
-    const struct statfs disk = read_disk(gauge);
-    gauge->cpu_us = others_cpu_us(gauge);
-    gauge->memory_peak_bytes = measure(MEMORY_PEAK);
-    gauge->oom_kills = measure(OOM_KILLS);
-    gauge->given_bytes = (int64_t)(disk.f_blocks - disk.f_bfree) * disk.f_bsize + ballast_bytes;
-    gauge->given_files = (int64_t)(disk.f_files - disk.f_ffree);
+    *meter = (struct meter){proc_fd, disk_fd, .usage.pids_peak = 1};
+    const struct statfs disk = read_disk(meter);
+    meter->cpu_us = others_cpu_us(meter);
+    meter->memory_peak_bytes = measure(MEMORY_PEAK);
+    meter->oom_kills = measure(OOM_KILLS);
+    meter->given_bytes = (int64_t)(disk.f_blocks - disk.f_bfree) * disk.f_bsize + padding_bytes;
+    meter->given_files = (int64_t)(disk.f_files - disk.f_ffree);
 }
 
 static void raise_to(int64_t *peak, int64_t value)
@@ -102,26 +102,26 @@ static void raise_to(int64_t *peak, int64_t value)
 }
 
 /* The cgroup's peak may be that of the runtime, as it started the container. */
-static int64_t read_memory(const struct gauge *gauge)
+static int64_t read_memory(const struct meter *meter)
 {
     const int64_t peak = measure(MEMORY_PEAK);
-    const int64_t bytes = peak > gauge->memory_peak_bytes ? peak : measure(MEMORY_NOW);
+    const int64_t bytes = peak > meter->memory_peak_bytes ? peak : measure(MEMORY_NOW);
     struct rusage children = {0};
     if (bytes >= 0)
-        return bytes - gauge->given_bytes;
+        return bytes - meter->given_bytes;
     (void)getrusage(RUSAGE_CHILDREN, &children);
     return children.ru_maxrss * KIB;
 }
 
-enum wire_cause gauge_read(struct gauge *gauge, const struct wire_start *limits, int unseen_tasks)
+enum wire_cause meter_read(struct meter *meter, const struct wire_start *limits, int unseen_tasks)
 {
-    struct wire_usage *usage = &gauge->usage;
-    sampler_take(&gauge->sampler, gauge->proc_fd, 0, 0);
-    const struct statfs disk = read_disk(gauge);
-    raise_to(&usage->cpu_ms, (others_cpu_us(gauge) - gauge->cpu_us) / 1000);
-    raise_to(&usage->memory_peak_bytes, read_memory(gauge));
-    raise_to(&usage->pids_peak, gauge->sampler.tasks + unseen_tasks);
-    raise_to(&usage->files_peak, (int64_t)(disk.f_files - disk.f_ffree) - gauge->given_files);
+    struct wire_usage *usage = &meter->usage;
+    sampler_take(&meter->sampler, meter->proc_fd, 0, 0);
+    const struct statfs disk = read_disk(meter);
+    raise_to(&usage->cpu_ms, (others_cpu_us(meter) - meter->cpu_us) / 1000);
+    raise_to(&usage->memory_peak_bytes, read_memory(meter));
+    raise_to(&usage->pids_peak, meter->sampler.tasks + unseen_tasks);
+    raise_to(&usage->files_peak, (int64_t)(disk.f_files - disk.f_ffree) - meter->given_files);
 
     /* RLIMIT_NPROC keeps no count of refusals, so being at the limit is the evidence. */
     if (limits->pids > 1 && usage->pids_peak >= limits->pids)
@@ -129,7 +129,7 @@ enum wire_cause gauge_read(struct gauge *gauge, const struct wire_start *limits,
     if (disk.f_blocks > 0 && disk.f_bfree == 0)
         usage->denials |= DENIED_BYTES;
 
-    if (measure(OOM_KILLS) > gauge->oom_kills)
+    if (measure(OOM_KILLS) > meter->oom_kills)
         return CAUSE_MEMORY;
     if (usage->files_peak > limits->workspace_files)
         return CAUSE_FILES;

@@ -5,7 +5,7 @@
 #include "sandbox/jail/sampler.h"
 #include "sandbox/wire/frames.h"
 
-struct gauge {
+struct meter {
     int proc_fd;
     int disk_fd;
     struct sampler sampler;
@@ -19,9 +19,9 @@ struct gauge {
     int64_t given_files;
 };
 
-struct wire_hello gauge_describe_pod(void);
-/* `ballast_bytes` of memory are not the program's, and nor is what the disk now holds. */
-void gauge_start(struct gauge *gauge, int proc_fd, int disk_fd, int64_t ballast_bytes);
+struct wire_hello meter_describe_pod(void);
+/* `padding_bytes` of memory are not the program's, and nor is what the disk now holds. */
+void meter_start(struct meter *meter, int proc_fd, int disk_fd, int64_t padding_bytes);
 /* Updates the usage, and returns the limit that the program has passed, if any. `unseen_tasks` is
  * added to the count of those in /proc. */
-enum wire_cause gauge_read(struct gauge *gauge, const struct wire_start *limits, int unseen_tasks);
+enum wire_cause meter_read(struct meter *meter, const struct wire_start *limits, int unseen_tasks);

@@ -6,7 +6,7 @@
 
 #include "core/os/fd.h"
 
-static const char name[] = "ballast";
+static const char name[] = "padding";
 
 static int filled(int fd, int64_t bytes)
 {
@@ -15,15 +15,15 @@ static int filled(int fd, int64_t bytes)
     return fd;
 }
 
-int ballast_hold(int64_t bytes)
+int padding_hold(int64_t bytes)
 {
     return filled(memfd_create(name, MFD_CLOEXEC), bytes);
 }
 
 /* Both descriptors stay open, which is what keeps their pages. */
-bool ballast_load(int disk_fd, const struct wire_ballast *ballast)
+bool padding_load(int disk_fd, const struct wire_padding *padding)
 {
     const int file = openat(disk_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
-    return filled(file, ballast->disk_bytes) >= 0 && unlinkat(disk_fd, name, 0) == 0 &&
-           ballast_hold(ballast->other_bytes) >= 0;
+    return filled(file, padding->disk_bytes) >= 0 && unlinkat(disk_fd, name, 0) == 0 &&
+           padding_hold(padding->other_bytes) >= 0;
 }

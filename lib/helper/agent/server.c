@@ -32,20 +32,20 @@ struct server {
     int epoll;
     int signals;
     int proc_fd;
-    struct meeting meeting;
+    struct handshake handshake;
     struct link link;
     struct delivery delivery;
-    struct wire_ballast ballast;
+    struct wire_padding padding;
     int reserve;
     struct wire_start limits;
     struct child child;
-    struct gauge gauge;
+    struct meter meter;
     struct receiver input;
     struct sender outputs[2];
     struct listeners listeners;
     struct tunnel tunnel;
     struct wire_end end;
-    struct porter porter;
+    struct exporter exporter;
 
     int64_t deadline_ms;
     int64_t sample_ms;
@@ -70,9 +70,9 @@ static bool start(struct server *server)
         report_failure(server, "listen for the proxy", "", errno);
         return true;
     }
-    server->reserve = ballast_hold(LAYOUT_RESERVE_BYTES); /* without it, only a harvest may fail */
-    gauge_start(&server->gauge, server->proc_fd, server->delivery.disk_fd,
-                server->ballast.other_bytes + (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
+    server->reserve = padding_hold(LAYOUT_RESERVE_BYTES); /* without it, only an export may fail */
+    meter_start(&server->meter, server->proc_fd, server->delivery.disk_fd,
+                server->padding.other_bytes + (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
     if (!child_start(&server->child, &server->delivery, &server->limits, ends, &failure)) {
         report_failure(server, failure.step, failure.subject, failure.error);
         return true;
@@ -87,12 +87,12 @@ static bool start(struct server *server)
            wake_on_change(server->epoll, *ends[2]);
 }
 
-static bool take_ballast(struct server *server, struct frame *frame)
+static bool take_padding(struct server *server, struct frame *frame)
 {
-    if (!frame_take(frame, NUMBERS(&server->ballast)))
+    if (!frame_take(frame, NUMBERS(&server->padding)))
         return false;
-    if (ballast_load(server->delivery.disk_fd, &server->ballast))
-        link_put_plain(&server->link, FRAME_BALLASTED);
+    if (padding_load(server->delivery.disk_fd, &server->padding))
+        link_put_plain(&server->link, FRAME_PADDED);
     else
         report_failure(server, "fill the spare room", "", errno);
     return true;
@@ -108,8 +108,8 @@ static bool receive(struct server *server, struct frame *frame)
         return probe_answer(frame, &server->link);
     if (frame->type == FRAME_LISTEN)
         return listeners_take(&server->listeners, frame);
-    if (frame->type == FRAME_BALLAST)
-        return take_ballast(server, frame);
+    if (frame->type == FRAME_PADDING)
+        return take_padding(server, frame);
     if (delivery_take(delivery, frame))
         return true;
     if (errno == EPROTO)
@@ -119,20 +119,20 @@ static bool receive(struct server *server, struct frame *frame)
 }
 
 /* The relay is in /proc, and a main process that has just ended is not. */
-static enum wire_cause read_gauge(struct server *server)
+static enum wire_cause read_meter(struct server *server)
 {
     const enum wire_cause cause =
-        gauge_read(&server->gauge, &server->limits, server->child.has_ended - 1);
-    server->gauge.usage.denials |= server->child.monitor.denials;
+        meter_read(&server->meter, &server->limits, server->child.has_ended - 1);
+    server->meter.usage.denials |= server->child.monitor.denials;
     const bool has_too_many =
-        !server->child.other_tasks && server->gauge.usage.pids_peak > server->limits.pids;
+        !server->child.other_tasks && server->meter.usage.pids_peak > server->limits.pids;
     return cause == CAUSE_NONE && has_too_many ? CAUSE_PIDS : cause;
 }
 
 static void end(struct server *server, enum wire_cause cause)
 {
     if (server->stage == RUNNING) {
-        (void)read_gauge(server);
+        (void)read_meter(server);
         server->end = (struct wire_end){cause, server->child.wait_status};
         server->stage = KILLING;
     }
@@ -141,8 +141,8 @@ static void end(struct server *server, enum wire_cause cause)
 /* False for a frame that breaks the rules, as a second FRAME_START does. */
 static bool take(struct server *server, struct frame *frame)
 {
-    if (server->stage == DONE && server->end.cause != CAUSE_NONE && is_for_porter(frame))
-        return porter_take(&server->porter, frame, &server->link);
+    if (server->stage == DONE && server->end.cause != CAUSE_NONE && is_for_exporter(frame))
+        return exporter_take(&server->exporter, frame, &server->link);
     if (frame->type == FRAME_HEARTBEAT || server->stage == DONE)
         return true;
     if (server->stage == RECEIVING)
@@ -165,7 +165,7 @@ static bool take(struct server *server, struct frame *frame)
 
 static void report_usage(struct server *server)
 {
-    link_put(&server->link, FRAME_USAGE, 0, NUMBERS(&server->gauge.usage), (struct bytes){0});
+    link_put(&server->link, FRAME_USAGE, 0, NUMBERS(&server->meter.usage), (struct bytes){0});
     server->report_ms = steady_ms() + REPORT_MS;
 }
 
@@ -180,8 +180,8 @@ static int64_t watch(struct server *server)
         end(server, CAUSE_WALL_CLOCK);
     } else if (steady_ms() >= server->sample_ms) {
         /* Sampling is paid from the program's CPU rate, so a large tree is looked at less often. */
-        const enum wire_cause cause = read_gauge(server);
-        server->sample_ms = steady_ms() + SAMPLE_MS + MIN(server->gauge.sampler.tasks, 200);
+        const enum wire_cause cause = read_meter(server);
+        server->sample_ms = steady_ms() + SAMPLE_MS + MIN(server->meter.sampler.tasks, 200);
         if (cause != CAUSE_NONE)
             end(server, cause);
         else if (steady_ms() >= server->report_ms && !link_is_busy(&server->link))
@@ -208,7 +208,7 @@ static int64_t kill_all(struct server *server)
     if (!child_sweep(&server->child))
         return steady_ms() + SWEEP_MS;
     /* A process killed for memory ends the run, whatever the others went on to do. */
-    const enum wire_cause cause = read_gauge(server);
+    const enum wire_cause cause = read_meter(server);
     if (server->end.cause == CAUSE_EXITED && (cause == CAUSE_MEMORY || cause == CAUSE_FILES))
         server->end.cause = cause;
     fd_close(&server->reserve);
@@ -221,7 +221,7 @@ static int64_t report_end(struct server *server)
 {
     if (server->outputs[0].from >= 0 || server->outputs[1].from >= 0)
         return INT64_MAX;
-    porter_summarize(&server->porter, &server->end);
+    exporter_summarize(&server->exporter, &server->end);
     report_usage(server);
     link_put(&server->link, FRAME_END, 0, NUMBERS(&server->end), (struct bytes){0});
     server->stage = DONE;
@@ -272,7 +272,7 @@ static bool converse(struct server *server, struct error *err)
         has_moved |= server->stage == RUNNING && tunnel_move(&server->tunnel, link);
         has_moved |=
             server->stage == RUNNING && listeners_move(&server->listeners, &server->tunnel, link);
-        has_moved |= porter_move(&server->porter, link);
+        has_moved |= exporter_move(&server->exporter, link);
         has_moved |= link_write(link);
         await_change(server->epoll,
                      has_moved ? 0 : MIN(MIN(stage_ms, heartbeat_ms), server->exit_ms));
@@ -301,23 +301,23 @@ bool agent_serve(struct error *err)
         .input = {CHANNEL_STDIN, -1},
         .outputs = {{CHANNEL_STDOUT, -1, .awaits_draining = true},
                     {CHANNEL_STDERR, -1, .awaits_draining = true}},
-        .porter.pack = {CHANNEL_PACK, -1},
+        .exporter.archive = {CHANNEL_ARCHIVE, -1},
         .exit_ms = INT64_MAX,
     };
     if (getpid() != 1)
         return fail(err, REASON_ISOLATION, "it must be the first process of its container");
     if (!set_up(&server))
         return fail_errno(err, REASON_ISOLATION, "cannot set up in " JAIL_WORKSPACE);
-    if (!meeting_await(server.signals, &server.meeting, err))
+    if (!handshake_await(server.signals, &server.handshake, err))
         return false;
-    server.porter.disk_fd = server.delivery.disk_fd;
-    server.link = link_new(server.meeting.from, server.meeting.to);
+    server.exporter.disk_fd = server.delivery.disk_fd;
+    server.link = link_new(server.handshake.from, server.handshake.to);
     if (!wake_on_change(server.epoll, server.link.from) ||
         !wake_on_change(server.epoll, server.link.to))
         return fail_errno(err, REASON_ISOLATION, "cannot wait for the stream");
 
-    struct wire_hello hello = gauge_describe_pod();
-    server.child = (struct child){child_count_others(), &server.meeting, server.proc_fd};
+    struct wire_hello hello = meter_describe_pod();
+    server.child = (struct child){child_count_others(), &server.handshake, server.proc_fd};
     hello.has_task_limit = server.child.other_tasks > 0;
     hello.may_use_low_ports = listeners_may_use_low_ports();
     link_put(&server.link, FRAME_HELLO, 0, NUMBERS(&hello), (struct bytes){0});

@@ -15,8 +15,8 @@
 
 enum { IDLE_MS = 30000, TLS_HANDSHAKE_RECORD = 0x16 };
 
-struct session {
-    const struct proxy *proxy;
+struct connection {
+    const struct proxy_server *proxy;
     struct client client;
     struct upstream upstream;
     struct range_checker range_checker;
@@ -46,66 +46,67 @@ static size_t await_head(struct client *client, struct egress_event *event)
 }
 
 /* Returns false, as the connection ends with it. */
-static bool refuse(struct session *session, const struct egress_event *event)
+static bool refuse(struct connection *connection, const struct egress_event *event)
 {
     AUTO_BUF struct buf refusal = {0};
-    journal_report(&session->entry, event);
+    journal_report(&connection->entry, event);
     reply_add_refusal(event, &refusal);
-    session->is_cut = !client_write(&session->client, buf_bytes(&refusal), steady_ms() + IDLE_MS);
+    connection->is_cut =
+        !client_write(&connection->client, buf_bytes(&refusal), steady_ms() + IDLE_MS);
     return false;
 }
 
-static bool names_tunnel(const struct session *session)
+static bool names_tunnel(const struct connection *connection)
 {
-    SSL *tls = session->client.tls;
+    SSL *tls = connection->client.tls;
     const char *name = tls ? SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name) : NULL;
     struct host named;
     return !name || (host_parse(bytes_of(name), &named) &&
-                     strcmp(named.name, session->tunnel.host.name) == 0);
+                     strcmp(named.name, connection->tunnel.host.name) == 0);
 }
 
 /* Ends TLS, if that is what the program sends. From here on, requests are for `origin`. */
-static bool enter_tunnel(struct session *session, struct origin origin)
+static bool enter_tunnel(struct connection *connection, struct origin origin)
 {
-    struct client *client = &session->client;
+    struct client *client = &connection->client;
     const int64_t deadline_ms = steady_ms() + IDLE_MS;
-    session->tunnel = origin;
-    session->tunnel.is_tls = client_peek(client, deadline_ms) == TLS_HANDSHAKE_RECORD;
-    if (!session->tunnel.is_tls)
+    connection->tunnel = origin;
+    connection->tunnel.is_tls = client_peek(client, deadline_ms) == TLS_HANDSHAKE_RECORD;
+    if (!connection->tunnel.is_tls)
         return true;
 
     const bool is_secured =
-        client_start_tls(client, issuer_impersonate(&session->tunnel.host), deadline_ms);
-    resolver_note_contact(session->proxy, &session->tunnel.host);
-    if (is_secured && names_tunnel(session))
+        client_start_tls(client, issuer_impersonate(&connection->tunnel.host), deadline_ms);
+    resolver_note_contact(connection->proxy, &connection->tunnel.host);
+    if (is_secured && names_tunnel(connection))
         return true;
 
     AUTO_POOL struct pool pool = {0};
     struct egress_event event = {0};
-    const struct http_request request = {*origin.host.name ? "CONNECT" : NULL, session->tunnel};
-    inspect_describe(&pool, &session->proxy->setup.data_loss.table, &request, &event);
-    if (!*session->tunnel.host.name)
+    const struct http_request request = {*origin.host.name ? "CONNECT" : NULL, connection->tunnel};
+    inspect_describe(&pool, &connection->proxy->setup.data_loss.table, &request, &event);
+    if (!*connection->tunnel.host.name)
         (void)deny_malformed(&event, "the TLS handshake names no host");
-    else if (!names_tunnel(session))
+    else if (!names_tunnel(connection))
         (void)deny(&event, "host_mismatch", "the name given to TLS is not the CONNECT target");
     else
         (void)deny_malformed(&event, "the TLS handshake failed; the program must trust the "
                                      "authority in $SSL_CERT_FILE");
     if (is_secured)
-        return refuse(session, &event);
+        return refuse(connection, &event);
     event.status = 0;
-    journal_report(&session->entry, &event);
-    session->is_cut = true;
+    journal_report(&connection->entry, &event);
+    connection->is_cut = true;
     return false;
 }
 
 /* Any host gets a tunnel, since it leads only here. So a denial can name the method and the path,
  * and reaches the program as a response, where clients hide the body of a refused CONNECT. */
-static bool answer_connect(struct session *session, const struct origin *origin)
+static bool answer_connect(struct connection *connection, const struct origin *origin)
 {
     const struct bytes answer = bytes_of("HTTP/1.1 200 Connection established\r\n\r\n");
-    return client_write(&session->client, answer, steady_ms() + IDLE_MS) &&
-           enter_tunnel(session, *origin);
+    return client_write(&connection->client, answer, steady_ms() + IDLE_MS) &&
+           enter_tunnel(connection, *origin);
 }
 
 /* What a client that knows no proxy would have asked it to CONNECT to. Where an address stands for
@@ -124,7 +125,7 @@ static struct origin origin_at(struct ip_endpoint endpoint)
 }
 
 /* Everything that can be decided before a byte leaves, or a name is looked up. */
-static struct account *admit(struct pool *pool, const struct proxy *proxy,
+static struct account *admit(struct pool *pool, const struct proxy_server *proxy,
                              struct http_request *request, size_t head_len,
                              struct egress_event *event)
 {
@@ -143,40 +144,40 @@ static struct account *admit(struct pool *pool, const struct proxy *proxy,
     return account;
 }
 
-static bool forward(struct pool *pool, struct session *session, struct account *account,
+static bool forward(struct pool *pool, struct connection *connection, struct account *account,
                     const struct http_request *request, struct egress_event *event)
 {
     CLEANUP(transfer_free)
     struct transfer transfer = {
-        session->proxy,
-        &session->client,
-        &session->upstream,
-        &session->range_checker,
+        connection->proxy,
+        &connection->client,
+        &connection->upstream,
+        &connection->range_checker,
         account,
         request,
         event,
-        &session->entry,
+        &connection->entry,
     };
-    journal_update(&session->entry, event);
+    journal_update(&connection->entry, event);
     const bool is_done = transfer_run(pool, &transfer);
     if (!is_done && !transfer.has_answered && event->status)
-        return refuse(session, event);
-    journal_report(&session->entry, event);
-    session->is_cut = !transfer_flush(&transfer) || !is_done;
-    return !session->is_cut && !transfer.reply.ends_connection;
+        return refuse(connection, event);
+    journal_report(&connection->entry, event);
+    connection->is_cut = !transfer_flush(&transfer) || !is_done;
+    return !connection->is_cut && !transfer.reply.ends_connection;
 }
 
 /* Returns whether the connection can take another. */
-static bool serve_request(struct session *session)
+static bool serve_request(struct connection *connection)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct proxy *proxy = session->proxy;
-    const struct origin *tunnel = session->tunnel.host.port ? &session->tunnel : NULL;
-    struct buf *input = &session->client.input;
+    const struct proxy_server *proxy = connection->proxy;
+    const struct origin *tunnel = connection->tunnel.host.port ? &connection->tunnel : NULL;
+    struct buf *input = &connection->client.input;
     struct egress_event event = {0};
-    struct http_request request = {.origin = session->tunnel};
+    struct http_request request = {.origin = connection->tunnel};
 
-    const size_t head_len = await_head(&session->client, &event);
+    const size_t head_len = await_head(&connection->client, &event);
     const bool is_parsed =
         head_len > 0 &&
         request_parse(&pool, (struct bytes){input->data, head_len}, tunnel, &request, &event);
@@ -184,28 +185,29 @@ static bool serve_request(struct session *session)
     inspect_describe(&pool, &proxy->setup.data_loss.table, &request, &event);
     resolver_note_contact(proxy, &request.origin.host);
     if (!is_parsed)
-        return event_has_ended(&event) && refuse(session, &event);
+        return event_has_ended(&event) && refuse(connection, &event);
     if (!request.path)
-        return answer_connect(session, &request.origin);
+        return answer_connect(connection, &request.origin);
     struct account *account = admit(&pool, proxy, &request, head_len, &event);
-    return account ? forward(&pool, session, account, &request, &event) : refuse(session, &event);
+    return account ? forward(&pool, connection, account, &request, &event)
+                   : refuse(connection, &event);
 }
 
-void session_serve(const struct proxy *proxy, int fd, struct ip_endpoint endpoint)
+void connection_serve(const struct proxy_server *proxy, int fd, struct ip_endpoint endpoint)
 {
-    struct session session = {proxy, {fd}};
+    struct connection connection = {proxy, {fd}};
     /* It fails on a relayed connection, which is not TCP and has no delay to turn off. */
     (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0 &&
-        (endpoint_equals(endpoint, ENDPOINT_PROXY) || enter_tunnel(&session, origin_at(endpoint))))
-        while (serve_request(&session))
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && (endpoint_equals(endpoint, ENDPOINT_PROXY) ||
+                                                enter_tunnel(&connection, origin_at(endpoint))))
+        while (serve_request(&connection))
             continue;
-    upstream_close(&session.upstream);
-    upstream_close(&session.range_checker.upstream);
-    client_close(&session.client, !session.is_cut);
+    upstream_close(&connection.upstream);
+    upstream_close(&connection.range_checker.upstream);
+    client_close(&connection.client, !connection.is_cut);
 }
 
-void session_turn_away(int fd)
+void connection_turn_away(int fd)
 {
     AUTO_BUF struct buf refusal = {0};
     struct egress_event event = {0};

@@ -4,7 +4,7 @@
 #include "helper/egress/proxy.h"
 
 /* Takes `fd`, which the program connected to `endpoint`, and returns when it has ended. */
-void session_serve(const struct proxy *proxy, int fd, struct ip_endpoint endpoint);
+void connection_serve(const struct proxy_server *proxy, int fd, struct ip_endpoint endpoint);
 
 /* For a connection that there is no room for. Takes `fd`, and never waits for its other end. */
-void session_turn_away(int fd);
+void connection_turn_away(int fd);

@@ -33,7 +33,7 @@ static bool check_credential(struct pool *pool, const struct egress_grant *grant
                 grant->name, credential->header);
 }
 
-bool proxy_prepare(struct pool *pool, struct proxy *proxy, struct error *err)
+bool proxy_prepare(struct pool *pool, struct proxy_server *proxy, struct error *err)
 {
     const struct egress_grants *grants = &proxy->setup.grants;
     if (!read_authorities(pool, proxy->setup.egress.ca_file, &proxy->authorities, err))
@@ -53,7 +53,7 @@ bool proxy_prepare(struct pool *pool, struct proxy *proxy, struct error *err)
     return true;
 }
 
-bool proxy_sends_credential_to(const struct proxy *proxy, const struct host *host)
+bool proxy_sends_credential_to(const struct proxy_server *proxy, const struct host *host)
 {
     const struct egress_grants *grants = &proxy->setup.grants;
     for (size_t i = 0; i < grants->count; i++)

@@ -14,7 +14,7 @@ struct account {
     struct journal_entry lookup; /* open from a look-up of one of its names to a connection */
 };
 
-struct proxy {
+struct proxy_server {
     struct egress_setup setup;
     struct account *accounts; /* in the order of the grants */
     struct bytes authorities; /* of the policy's ca_file */
@@ -22,10 +22,10 @@ struct proxy {
 };
 
 /* From `setup`, makes the rest. It reads files, so it comes before the lockdown. */
-MUST_USE bool proxy_prepare(struct pool *pool, struct proxy *proxy, struct error *err);
+MUST_USE bool proxy_prepare(struct pool *pool, struct proxy_server *proxy, struct error *err);
 
 /* Under any grant, and at any port. */
-bool proxy_sends_credential_to(const struct proxy *proxy, const struct host *host);
+bool proxy_sends_credential_to(const struct proxy_server *proxy, const struct host *host);
 
 /* Each of these denies in `event` if the budget does not reach. */
 MUST_USE bool account_take_request(struct account *account, struct egress_event *event);

@@ -15,7 +15,7 @@ struct range_checker {
 
 struct range_check {
     struct range_checker *checker;
-    const struct proxy *proxy;
+    const struct proxy_server *proxy;
     const struct upstream *upstream; /* that brought `reply` */
     struct account *account;
     const struct reply *reply; /* whose head is whole */

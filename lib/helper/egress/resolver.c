@@ -24,14 +24,14 @@ static void await_contact(struct account *account, struct egress_event *event)
     journal_update(&account->lookup, event);
 }
 
-void resolver_note_contact(const struct proxy *proxy, const struct host *host)
+void resolver_note_contact(const struct proxy_server *proxy, const struct host *host)
 {
     for (size_t i = 0; i < proxy->setup.grants.count; i++)
         if (grant_names_host(proxy->accounts[i].grant, host))
             journal_withdraw(&proxy->accounts[i].lookup);
 }
 
-static bool answer(const struct proxy *proxy, struct bytes query, struct buf *out)
+static bool answer(const struct proxy_server *proxy, struct bytes query, struct buf *out)
 {
     AUTO_POOL struct pool pool = {0};
     struct dns_question question;
@@ -51,7 +51,7 @@ static bool answer(const struct proxy *proxy, struct bytes query, struct buf *ou
     return true;
 }
 
-void resolver_serve_datagram(const struct proxy *proxy, int fd)
+void resolver_serve_datagram(const struct proxy_server *proxy, int fd)
 {
     char query[DNS_MESSAGE_MAX];
     struct sockaddr_in client;
@@ -63,7 +63,7 @@ void resolver_serve_datagram(const struct proxy *proxy, int fd)
                      sizeof client);
 }
 
-void resolver_serve_relayed(const struct proxy *proxy, int fd)
+void resolver_serve_relayed(const struct proxy_server *proxy, int fd)
 {
     const int64_t deadline_ms = steady_ms() + RELAY_MS;
     struct client client = {fd};

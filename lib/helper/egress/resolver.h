@@ -5,9 +5,9 @@
 #include "helper/egress/proxy.h"
 
 /* Answers the next query on a UDP socket, and never waits. */
-void resolver_serve_datagram(const struct proxy *proxy, int fd);
+void resolver_serve_datagram(const struct proxy_server *proxy, int fd);
 /* Takes `fd`, a connection that brings one query and then ends. */
-void resolver_serve_relayed(const struct proxy *proxy, int fd);
+void resolver_serve_relayed(const struct proxy_server *proxy, int fd);
 
 /* A look-up that this never follows becomes a denial when the run ends. */
-void resolver_note_contact(const struct proxy *proxy, const struct host *host);
+void resolver_note_contact(const struct proxy_server *proxy, const struct host *host);

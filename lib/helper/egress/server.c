@@ -17,15 +17,15 @@ enum { STACK_BYTES = 512 * 1024 };
 enum { WATCH_CHANNEL, WATCH_ENDINGS, WATCH_LISTENERS };
 
 struct server {
-    const struct proxy *proxy;
+    const struct proxy_server *proxy;
     struct pollfd watched[WATCH_LISTENERS + ENDPOINTS_MAX];
     nfds_t watched_count;
     struct ip_endpoint endpoints[WATCH_LISTENERS + ENDPOINTS_MAX]; /* of those that are watched */
     eventfd_t connections;
 };
 
-struct job {
-    const struct proxy *proxy;
+struct accepted_socket {
+    const struct proxy_server *proxy;
     int fd;
     struct ip_endpoint endpoint;
     int endings; /* an eventfd that counts the connections that have ended */
@@ -52,25 +52,25 @@ static void *load_ahead(void *unused)
 
 static void *serve(void *argument)
 {
-    AUTO_FREE struct job *job = argument;
+    AUTO_FREE struct accepted_socket *job = argument;
     if (endpoint_equals(job->endpoint, ENDPOINT_DNS))
         resolver_serve_relayed(job->proxy, job->fd);
     else
-        session_serve(job->proxy, job->fd, job->endpoint);
+        connection_serve(job->proxy, job->fd, job->endpoint);
     eventfd_write(job->endings, 1);
     return NULL;
 }
 
 static void take_connection(struct server *server, int fd, struct ip_endpoint endpoint)
 {
-    struct job *job = must_malloc(sizeof *job);
-    *job = (struct job){server->proxy, fd, endpoint, server->watched[WATCH_ENDINGS].fd};
+    struct accepted_socket *job = must_malloc(sizeof *job);
+    *job = (struct accepted_socket){server->proxy, fd, endpoint, server->watched[WATCH_ENDINGS].fd};
     if (server->connections < CONNECTIONS_MAX && start_thread(serve, job)) {
         server->connections++;
         return;
     }
     free(job);
-    session_turn_away(fd);
+    connection_turn_away(fd);
 }
 
 static void watch_listener(struct server *server, int fd)
@@ -123,7 +123,7 @@ static void accept_from(struct server *server, nfds_t at)
         listener->fd = -1;
 }
 
-bool server_run(const struct proxy *proxy, struct error *err)
+bool server_run(const struct proxy_server *proxy, struct error *err)
 {
     const int endings = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct server server = {proxy, {{CHANNEL_FD, POLLIN}, {endings, POLLIN}}, WATCH_LISTENERS};

@@ -7,4 +7,4 @@
 enum { CONNECTIONS_MAX = 128 };
 
 /* Returns when the runner hangs up, with threads still running: the caller must _exit. */
-MUST_USE bool server_run(const struct proxy *proxy, struct error *err);
+MUST_USE bool server_run(const struct proxy_server *proxy, struct error *err);

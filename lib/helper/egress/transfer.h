@@ -9,7 +9,7 @@
 
 /* Set the members down to `entry`, and leave the rest zero. */
 struct transfer {
-    const struct proxy *proxy;
+    const struct proxy_server *proxy;
     struct client *client;
     struct upstream *upstream;
     struct range_checker *range_checker;

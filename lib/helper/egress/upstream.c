@@ -37,7 +37,7 @@ static bool open_handles(struct upstream *upstream, const struct account *accoun
     return true;
 }
 
-bool upstream_aim(struct upstream *upstream, const struct proxy *proxy,
+bool upstream_aim(struct upstream *upstream, const struct proxy_server *proxy,
                   const struct account *account, const struct origin *origin,
                   struct egress_event *event)
 {
@@ -114,22 +114,22 @@ static bool set_route(struct pool *pool, struct upstream *upstream)
            SET(upstream, OPENSOCKETDATA, upstream);
 }
 
-/* The system's authorities come from its hashed folder where it has one, since that is read a
+/* The system's authorities come from its hashed directory where it has one, since that is read a
  * certificate at a time, while the bundle costs each connection a megabyte and tens of
  * milliseconds. A grant's own ca_file stands in place of them. */
-static bool set_trust(struct upstream *upstream, const struct proxy *proxy)
+static bool set_trust(struct upstream *upstream, const struct proxy_server *proxy)
 {
     const struct account *account = upstream->account;
     struct curl_blob own = {(void *)account->authorities.data, account->authorities.len};
     struct curl_blob company = {(void *)proxy->authorities.data, proxy->authorities.len};
     const bool trusts_system = !account->grant->http.ca_file;
-    const char *folder = NULL;
-    if (libcurl.easy_getinfo(upstream->easy, CURLINFO_CAPATH, &folder) != CURLE_OK)
+    const char *dir = NULL;
+    if (libcurl.easy_getinfo(upstream->easy, CURLINFO_CAPATH, &dir) != CURLE_OK)
         return false;
     return SET(upstream, SSL_VERIFYPEER, 1L) && SET(upstream, SSL_VERIFYHOST, 2L) &&
            SET(upstream, SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
            (trusts_system || SET(upstream, CAPATH, NULL)) &&
-           ((trusts_system && !folder) || SET(upstream, CAINFO, NULL)) &&
+           ((trusts_system && !dir) || SET(upstream, CAINFO, NULL)) &&
            (!own.data || SET(upstream, CAINFO_BLOB, &own)) &&
            (!company.data || SET(upstream, PROXY_CAINFO_BLOB, &company));
 }
@@ -182,9 +182,9 @@ static bool set_transfer(struct upstream *upstream, const struct upstream_handle
            SET(upstream, WRITEDATA, handlers->context);
 }
 
-bool upstream_prepare(struct pool *pool, struct upstream *upstream, const struct proxy *proxy,
-                      const struct http_request *request, const struct upstream_handlers *handlers,
-                      struct egress_event *event)
+bool upstream_prepare(struct pool *pool, struct upstream *upstream,
+                      const struct proxy_server *proxy, const struct http_request *request,
+                      const struct upstream_handlers *handlers, struct egress_event *event)
 {
     /* Resetting a handle leaves libcurl's state of trailers, on which the next upload corrupts
      * memory. The connection belongs to `multi`, and stays. */

@@ -18,7 +18,7 @@ struct upstream {
 void upstream_close(struct upstream *upstream);
 
 /* Finds and checks the route, unless it is the one in use. */
-MUST_USE bool upstream_aim(struct upstream *upstream, const struct proxy *proxy,
+MUST_USE bool upstream_aim(struct upstream *upstream, const struct proxy_server *proxy,
                            const struct account *account, const struct origin *origin,
                            struct egress_event *event);
 /* For a second connection, on a route that was checked for `other`. */
@@ -36,6 +36,6 @@ struct upstream_handlers {
 
 /* Sets `easy` up for one request. `pool` must outlive the transfer. */
 MUST_USE bool upstream_prepare(struct pool *pool, struct upstream *upstream,
-                               const struct proxy *proxy, const struct http_request *request,
+                               const struct proxy_server *proxy, const struct http_request *request,
                                const struct upstream_handlers *handlers,
                                struct egress_event *event);

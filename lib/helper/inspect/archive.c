@@ -14,7 +14,7 @@
 #include "helper/inspect/examine.h"
 
 struct unpacking {
-    const struct specimen *specimen;
+    const struct inspected_file *file;
     struct archive *archive;
     bool is_stream;
     int64_t counted_bytes; /* of a tar that was itself unpacked: its entries add nothing to them */
@@ -54,18 +54,18 @@ struct archive *archive_reader_new(bool is_stream)
     return archive;
 }
 
-static struct archive *open_archive(const struct specimen *specimen, bool is_stream)
+static struct archive *open_archive(const struct inspected_file *file, bool is_stream)
 {
     struct archive *archive = archive_reader_new(is_stream);
-    if (archive && lseek(specimen->fd, 0, SEEK_SET) == 0 &&
-        archive_read_open_fd(archive, specimen->fd, CHUNK_BYTES) == ARCHIVE_OK)
+    if (archive && lseek(file->fd, 0, SEEK_SET) == 0 &&
+        archive_read_open_fd(archive, file->fd, CHUNK_BYTES) == ARCHIVE_OK)
         return archive;
     archive_reader_free(&archive);
     return NULL;
 }
 
 /* With either slash, since it may be unpacked on Windows. */
-static bool leaves_folder(const char *path)
+static bool leaves_dir(const char *path)
 {
     if (*path == '/' || *path == '\\' || (isalpha((uint8_t)*path) && path[1] == ':'))
         return true;
@@ -78,7 +78,7 @@ static bool leaves_folder(const char *path)
     return false;
 }
 
-static bool is_macro(const struct specimen *archive, const char *path)
+static bool is_macro(const struct inspected_file *archive, const char *path)
 {
     return strcasestr(path, "vbaProject.bin") || strcasestr(path, "xl/macrosheets/") ||
            strcasestr(path, "/activeX/activeX") ||
@@ -86,55 +86,55 @@ static bool is_macro(const struct specimen *archive, const char *path)
             (starts_with(path, "Basic/") || starts_with(path, "Scripts/")));
 }
 
-static void check_entry(const struct specimen *specimen, struct archive_entry *entry,
+static void check_entry(const struct inspected_file *file, struct archive_entry *entry,
                         const char *path)
 {
     const mode_t type = archive_entry_filetype(entry) ?: AE_IFREG; /* ar gives none */
-    if (leaves_folder(path))
-        specimen_note(specimen, HAZARD_UNSAFE_ARCHIVE,
-                      "has an entry that would leave its folder: %.60s", path);
+    if (leaves_dir(path))
+        file_note(file, HAZARD_UNSAFE_ARCHIVE, "has an entry that would leave its directory: %.60s",
+                  path);
     if (archive_entry_hardlink(entry) || (type != AE_IFREG && type != AE_IFDIR))
-        specimen_note(specimen, HAZARD_UNSAFE_ARCHIVE, "has a link or a special file: %.60s", path);
+        file_note(file, HAZARD_UNSAFE_ARCHIVE, "has a link or a special file: %.60s", path);
     if (type == AE_IFREG && (archive_entry_perm(entry) & (S_ISUID | S_ISGID)))
-        specimen_note(specimen, HAZARD_UNSAFE_ARCHIVE, "has a set-id file: %.60s", path);
-    if (is_macro(specimen, path))
-        specimen_note(specimen, HAZARD_ACTIVE, "holds macros");
+        file_note(file, HAZARD_UNSAFE_ARCHIVE, "has a set-id file: %.60s", path);
+    if (is_macro(file, path))
+        file_note(file, HAZARD_ACTIVE, "holds macros");
     if (strcasestr(path, "/embeddings/oleObject"))
-        specimen_note(specimen, HAZARD_ACTIVE, "holds an embedded object");
+        file_note(file, HAZARD_ACTIVE, "holds an embedded object");
 }
 
 static bool count(struct unpacking *unpacking, int64_t bytes)
 {
     const int64_t counted = MIN(bytes, unpacking->counted_bytes);
     unpacking->counted_bytes -= counted;
-    return specimen_expand(unpacking->specimen, bytes - counted,
-                           unpacking->specimen->examination->archive_bytes_max);
+    return file_expand(unpacking->file, bytes - counted,
+                       unpacking->file->examination->archive_bytes_max);
 }
 
-static bool note_damage(const struct specimen *specimen)
+static bool note_damage(const struct inspected_file *file)
 {
-    specimen_note(specimen, HAZARD_UNREADABLE, "is an archive that cannot be read to its end");
+    file_note(file, HAZARD_UNREADABLE, "is an archive that cannot be read to its end");
     return false;
 }
 
 /* The size that an entry claims counts too, since a hole at its end is never read. */
 static bool spool_entry(struct unpacking *unpacking, struct archive_entry *entry,
-                        struct specimen *inner)
+                        struct inspected_file *inner)
 {
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     const int64_t claimed = MAX(archive_entry_size(entry), 0);
     if (!count(unpacking, claimed))
         return false;
     if (lseek(inner->fd, 0, SEEK_SET) != 0)
-        return note_damage(unpacking->specimen);
+        return note_damage(unpacking->file);
     for (la_ssize_t len; (len = archive_read_data(unpacking->archive, room, CHUNK_BYTES)) != 0;) {
         if (len < 0)
-            return note_damage(unpacking->specimen);
+            return note_damage(unpacking->file);
         inner->size += len;
         if (!count(unpacking, MIN(len, MAX(inner->size - claimed, 0))))
             return false;
         if (!fd_write_all(inner->fd, room, (size_t)len))
-            return note_damage(unpacking->specimen);
+            return note_damage(unpacking->file);
     }
     return true;
 }
@@ -151,76 +151,74 @@ static const char *name_in_stream(struct pool *pool, const char *name, int layer
 static bool take_entry(struct unpacking *unpacking, struct archive_entry *entry)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct specimen *specimen = unpacking->specimen;
-    struct examination *examination = specimen->examination;
+    const struct inspected_file *file = unpacking->file;
+    struct examination *examination = file->examination;
     const char *path =
         unpacking->is_stream
-            ? name_in_stream(&pool, specimen->name, archive_filter_count(unpacking->archive) - 1)
+            ? name_in_stream(&pool, file->name, archive_filter_count(unpacking->archive) - 1)
             : archive_entry_pathname(entry);
     if (!path)
-        return note_damage(specimen);
+        return note_damage(file);
     if (++examination->entries > ENTRIES_MAX) {
-        specimen_note(specimen, HAZARD_BOMB, "has more than %d entries", ENTRIES_MAX);
+        file_note(file, HAZARD_BOMB, "has more than %d entries", ENTRIES_MAX);
         return false;
     }
     if (!unpacking->is_stream)
-        check_entry(specimen, entry, path);
+        check_entry(file, entry, path);
     if (archive_entry_is_encrypted(entry)) {
-        specimen_note(specimen, HAZARD_UNREADABLE, "is encrypted");
+        file_note(file, HAZARD_UNREADABLE, "is encrypted");
         return true;
     }
-    struct specimen inner = {examination,
-                             examination->examiner->spools[specimen->depth],
-                             0,
-                             path,
-                             specimen->depth + 1,
-                             specimen_begins(specimen, "PK")};
+    struct inspected_file inner = {examination,
+                                   examination->examiner->spools[file->depth],
+                                   0,
+                                   path,
+                                   file->depth + 1,
+                                   file_begins(file, "PK")};
     const bool is_whole = spool_entry(unpacking, entry, &inner);
     if (is_whole)
-        specimen_examine(&inner);
+        file_examine(&inner);
     if (ftruncate(inner.fd, 0) != 0)
-        return note_damage(specimen);
+        return note_damage(file);
     return is_whole && !*examination->verdict.findings[HAZARD_BOMB];
 }
 
 /* unzip goes by the record that ends a file, whatever the file starts with. */
-static bool ends_as_zip(const struct specimen *specimen)
+static bool ends_as_zip(const struct inspected_file *file)
 {
     enum { RECORD_BYTES = 22, TAIL_BYTES = 2 * CHUNK_BYTES }; /* 64Ki of comment may follow it */
     AUTO_FREE char *room = must_malloc(TAIL_BYTES);
-    const int64_t start = MAX(specimen->size - TAIL_BYTES, 0);
-    size_t len = specimen_read(specimen, start, room).len;
-    len += specimen_read(specimen, start + (int64_t)len, room + len).len;
+    const int64_t start = MAX(file->size - TAIL_BYTES, 0);
+    size_t len = inspected_read(file, start, room).len;
+    len += inspected_read(file, start + (int64_t)len, room + len).len;
     static const char record[] = "PK\5\6\0\0\0\0"; /* on the first disk of one */
     return len >= RECORD_BYTES && memmem(room, len, record, sizeof record - 1);
 }
 
-void check_archive(const struct specimen *specimen)
+void check_archive(const struct inspected_file *file)
 {
-    if (!media_is_archive(specimen->media_type) && !specimen_begins(specimen, "PK\3\4")) {
-        if (!specimen_begins(specimen, OLE_MARK) &&
-            ends_as_zip(specimen)) /* Word keeps its theme so */
-            specimen_note(specimen, HAZARD_MISLEADING, "has a zip archive behind its own content");
+    if (!media_is_archive(file->media_type) && !file_begins(file, "PK\3\4")) {
+        if (!file_begins(file, OLE_MARK) && ends_as_zip(file)) /* Word keeps its theme so */
+            file_note(file, HAZARD_MISLEADING, "has a zip archive behind its own content");
         return;
     }
-    if (specimen->depth == NESTING_MAX) {
-        specimen_note(specimen, HAZARD_BOMB, "is packed more than %d times over", NESTING_MAX);
+    if (file->depth == NESTING_MAX) {
+        file_note(file, HAZARD_BOMB, "is packed more than %d times over", NESTING_MAX);
         return;
     }
-    const bool is_stream = media_is_compressed(specimen->media_type);
-    const bool is_unpacked_tar = specimen->depth > 0 && ends_with(specimen->media_type, "tar");
-    AUTO_ARCHIVE struct archive *archive = open_archive(specimen, is_stream);
-    struct unpacking unpacking = {specimen, archive, is_stream,
-                                  is_unpacked_tar ? specimen->size : 0};
+    const bool is_stream = media_is_compressed(file->media_type);
+    const bool is_unpacked_tar = file->depth > 0 && ends_with(file->media_type, "tar");
+    AUTO_ARCHIVE struct archive *archive = open_archive(file, is_stream);
+    struct unpacking unpacking = {file, archive, is_stream, is_unpacked_tar ? file->size : 0};
     for (struct archive_entry *entry;;) {
         const int outcome = archive ? archive_read_next_header(archive, &entry) : ARCHIVE_FATAL;
         if (outcome != ARCHIVE_OK && outcome != ARCHIVE_WARN) {
             if (outcome != ARCHIVE_EOF)
-                note_damage(specimen);
+                note_damage(file);
             return;
         }
         if (is_stream && archive_filter_count(archive) < 2) { /* no filter knew it */
-            note_damage(specimen);
+            note_damage(file);
             return;
         }
         if (!take_entry(&unpacking, entry))

@@ -32,7 +32,7 @@ static bool read_vector(struct bytes flat, uint64_t at, size_t item_bytes, struc
 static bool search_buffer(struct secret_watch *watch, int64_t at, int64_t len)
 {
     AUTO_BUF struct buf buffer = {0};
-    if (!data_read(watch->specimen, at, len, &buffer))
+    if (!data_read(watch->file, at, len, &buffer))
         return false;
     const uint64_t unpacked_len = data_number(buf_bytes(&buffer), 0, 8);
     return unpacked_len == 0 || unpacked_len == UINT64_MAX ||
@@ -42,7 +42,7 @@ static bool search_buffer(struct secret_watch *watch, int64_t at, int64_t len)
 static bool search_block(struct secret_watch *watch, uint64_t at, uint64_t len, bool is_dictionary)
 {
     AUTO_BUF struct buf message = {0};
-    if (!data_read(watch->specimen, (int64_t)at, (int64_t)len, &message))
+    if (!data_read(watch->file, (int64_t)at, (int64_t)len, &message))
         return false;
     const struct bytes flat = buf_bytes(&message);
     const uint64_t root = data_number(flat, 0, 4) == UINT32_MAX ? 8 : 4; /* past its length */
@@ -63,7 +63,7 @@ static bool search_block(struct secret_watch *watch, uint64_t at, uint64_t len, 
 bool arrow_search(struct secret_watch *watch)
 {
     AUTO_BUF struct buf footer = {0};
-    bool ok = data_read_footer(watch->specimen, sizeof "ARROW1" - 1, &footer);
+    bool ok = data_read_footer(watch->file, sizeof "ARROW1" - 1, &footer);
     const struct bytes flat = buf_bytes(&footer);
     const uint64_t root = data_number(flat, 0, 4);
     for (unsigned field = FOOTER_DICTIONARIES; ok && field <= FOOTER_BATCHES; field++) {

@@ -5,8 +5,8 @@
 
 static bool count(const struct secret_watch *watch, int64_t bytes)
 {
-    const struct specimen *specimen = watch->specimen;
-    return specimen_expand(specimen, bytes, specimen->examination->examiner->max_expanded_bytes);
+    const struct inspected_file *file = watch->file;
+    return file_expand(file, bytes, file->examination->examiner->max_expanded_bytes);
 }
 
 bool watch_frame(struct secret_watch *watch, struct bytes piece)

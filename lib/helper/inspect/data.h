@@ -5,15 +5,16 @@
 #include "helper/inspect/examine.h"
 
 /* data.c: the media type by the file's first bytes, or NULL if it is no such file. */
-const char *data_media_type(const struct specimen *specimen);
+const char *data_media_type(const struct inspected_file *file);
 /* Whether its text has two or four bytes to a character. */
-bool data_has_wide_text(const struct specimen *specimen);
+bool data_has_wide_text(const struct inspected_file *file);
 
 /* Appends that part of the file. False if the file has no such part, or it is too large. */
-MUST_USE bool data_read(const struct specimen *specimen, int64_t offset, int64_t len,
+MUST_USE bool data_read(const struct inspected_file *file, int64_t offset, int64_t len,
                         struct buf *out);
 /* Appends the footer of a file that ends in that, its length in four bytes, and a mark. */
-MUST_USE bool data_read_footer(const struct specimen *specimen, int64_t mark_len, struct buf *out);
+MUST_USE bool data_read_footer(const struct inspected_file *file, int64_t mark_len,
+                               struct buf *out);
 /* A little-endian number, or 0 if it does not lie in `data`. */
 uint64_t data_number(struct bytes data, uint64_t at, size_t size);
 

@@ -28,13 +28,13 @@ bool examiner_open(struct examiner *examiner, struct error *err)
            fail(err, REASON_ISOLATION, "libmagic cannot load its database");
 }
 
-void specimen_note(const struct specimen *specimen, enum hazard hazard, const char *format, ...)
+void file_note(const struct inspected_file *file, enum hazard hazard, const char *format, ...)
 {
-    char *finding = specimen->examination->verdict.findings[hazard];
+    char *finding = file->examination->verdict.findings[hazard];
     if (*finding)
         return;
-    const int used = specimen->depth > 0
-                         ? snprintf(finding, FINDING_MAX, "%.60s, inside it, ", specimen->name)
+    const int used = file->depth > 0
+                         ? snprintf(finding, FINDING_MAX, "%.60s, inside it, ", file->name)
                          : snprintf(finding, FINDING_MAX, "it ");
     va_list args;
     va_start(args, format);
@@ -42,34 +42,33 @@ void specimen_note(const struct specimen *specimen, enum hazard hazard, const ch
     va_end(args);
 }
 
-struct bytes specimen_read(const struct specimen *specimen, int64_t offset, char *room)
+struct bytes inspected_read(const struct inspected_file *file, int64_t offset, char *room)
 {
-    const ssize_t count = pread(specimen->fd, room, CHUNK_BYTES, offset);
+    const ssize_t count = pread(file->fd, room, CHUNK_BYTES, offset);
     if (count < 0)
-        specimen_note(specimen, HAZARD_UNREADABLE, "cannot be read");
+        file_note(file, HAZARD_UNREADABLE, "cannot be read");
     return (struct bytes){room, (size_t)MAX(count, 0)};
 }
 
-struct bytes specimen_read_text(const struct specimen *specimen, int64_t offset, char *room)
+struct bytes inspected_read_text(const struct inspected_file *file, int64_t offset, char *room)
 {
-    const struct bytes chunk = specimen_read(specimen, offset, room);
-    if (!specimen->is_utf16)
+    const struct bytes chunk = inspected_read(file, offset, room);
+    if (!file->is_utf16)
         return chunk;
-    const size_t low = *specimen->head.data == '\xfe';
+    const size_t low = *file->head.data == '\xfe';
     for (size_t i = 0; i + 1 < chunk.len; i += 2)
         room[i / 2] = (char)(room[i + 1 - low] ? '\x80' : room[i + low]);
     return (struct bytes){room, chunk.len / 2};
 }
 
-bool specimen_expand(const struct specimen *specimen, int64_t bytes, int64_t max)
+bool file_expand(const struct inspected_file *file, int64_t bytes, int64_t max)
 {
-    struct examination *examination = specimen->examination;
+    struct examination *examination = file->examination;
     const bool fits = bytes <= max - examination->expanded_bytes;
     if (fits)
         examination->expanded_bytes += bytes;
     else
-        specimen_note(specimen, HAZARD_BOMB, "expands to more than %s",
-                      size_format_rounded(max).text);
+        file_note(file, HAZARD_BOMB, "expands to more than %s", size_format_rounded(max).text);
     return fits;
 }
 
@@ -83,17 +82,17 @@ static size_t drop_nuls(char *text, size_t len)
 }
 
 /* The one pass that every file gets. */
-static void survey(struct specimen *specimen)
+static void survey(struct inspected_file *file)
 {
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     /* More in a row than text can have. UTF-32 starts as UTF-16 does, and can have five. */
-    const struct bytes nuls = {"\0\0\0\0\0\0", specimen->is_utf16 ? 6 : 1};
-    const bool is_wide = specimen->is_utf16 || data_has_wide_text(specimen);
-    struct secret_watch watch = secret_watch_begin(specimen);
+    const struct bytes nuls = {"\0\0\0\0\0\0", file->is_utf16 ? 6 : 1};
+    const bool is_wide = file->is_utf16 || data_has_wide_text(file);
+    struct secret_watch watch = secret_watch_begin(file);
     struct bytes chunk;
-    for (int64_t at = 0; (chunk = specimen_read(specimen, at, room)).len > 0;) {
+    for (int64_t at = 0; (chunk = inspected_read(file, at, room)).len > 0;) {
         at += (int64_t)chunk.len;
-        specimen->has_nul |= memmem(room, chunk.len, nuls.data, nuls.len) != NULL;
+        file->has_nul |= memmem(room, chunk.len, nuls.data, nuls.len) != NULL;
         if (is_wide)
             chunk.len = drop_nuls(room, chunk.len);
         secret_watch_feed(&watch, chunk);
@@ -101,35 +100,35 @@ static void survey(struct specimen *specimen)
     secret_watch_end(&watch);
 }
 
-void specimen_examine(struct specimen *specimen)
+void file_examine(struct inspected_file *file)
 {
-    static void (*const checks[])(const struct specimen *) = {
+    static void (*const checks[])(const struct inspected_file *) = {
         check_program, check_markup,      check_table,  check_pdf,
         check_data,    check_office_part, check_archive};
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
-    specimen->extension = extension_of(specimen->name);
-    specimen->head = specimen_read(specimen, 0, room);
-    specimen->is_utf16 = starts_as_utf16(specimen->head);
-    survey(specimen);
-    specimen_identify(specimen);
+    file->extension = extension_of(file->name);
+    file->head = inspected_read(file, 0, room);
+    file->is_utf16 = starts_as_utf16(file->head);
+    survey(file);
+    file_identify(file);
     for (size_t i = 0; i < LEN(checks); i++)
-        checks[i](specimen);
-    specimen->head = (struct bytes){0};
+        checks[i](file);
+    file->head = (struct bytes){0};
 }
 
 struct verdict examine(const struct examiner *examiner, int fd, const char *name)
 {
     struct examination examination = {examiner};
-    struct specimen specimen = {&examination, fd, lseek(fd, 0, SEEK_END), name};
+    struct inspected_file file = {&examination, fd, lseek(fd, 0, SEEK_END), name};
     int64_t by_ratio;
-    if (__builtin_mul_overflow(specimen.size, examiner->max_expansion_ratio, &by_ratio))
+    if (__builtin_mul_overflow(file.size, examiner->max_expansion_ratio, &by_ratio))
         by_ratio = INT64_MAX;
     examination.archive_bytes_max =
         MIN(examiner->max_expanded_bytes, MAX(by_ratio, EXPANSION_FLOOR));
-    specimen_examine(&specimen);
-    if (specimen.size > 0 && !extension_fits(specimen.extension, specimen.media_type))
-        specimen_note(&specimen, HAZARD_MISLEADING, "is %s, which its extension does not stand for",
-                      specimen.media_type);
-    memcpy(examination.verdict.media_type, specimen.media_type, sizeof specimen.media_type);
+    file_examine(&file);
+    if (file.size > 0 && !extension_fits(file.extension, file.media_type))
+        file_note(&file, HAZARD_MISLEADING, "is %s, which its extension does not stand for",
+                  file.media_type);
+    memcpy(examination.verdict.media_type, file.media_type, sizeof file.media_type);
     return examination.verdict;
 }

@@ -23,7 +23,7 @@ struct examiner {
 MUST_USE bool examiner_open(struct examiner *examiner, struct error *err);
 struct verdict examine(const struct examiner *examiner, int fd, const char *name);
 
-/* The rest is for the parts of this folder. */
+/* The rest is for the parts of this directory. */
 
 struct examination {
     const struct examiner *examiner;
@@ -33,7 +33,7 @@ struct examination {
     int64_t entries;
 };
 
-struct specimen {
+struct inspected_file {
     struct examination *examination;
     int fd;
     int64_t size;
@@ -48,42 +48,42 @@ struct specimen {
 };
 
 /* Set the first six fields. */
-void specimen_examine(struct specimen *specimen);
-void specimen_note(const struct specimen *specimen, enum hazard hazard, const char *format, ...)
+void file_examine(struct inspected_file *file);
+void file_note(const struct inspected_file *file, enum hazard hazard, const char *format, ...)
     PRINTF_LIKE(3, 4);
 /* Empty at the end. `room` holds CHUNK_BYTES. */
-struct bytes specimen_read(const struct specimen *specimen, int64_t offset, char *room);
+struct bytes inspected_read(const struct inspected_file *file, int64_t offset, char *room);
 /* The same, but UTF-16 comes as a byte for each unit, which is ASCII only if the unit is. */
-struct bytes specimen_read_text(const struct specimen *specimen, int64_t offset, char *room);
+struct bytes inspected_read_text(const struct inspected_file *file, int64_t offset, char *room);
 /* Counts bytes that came of unpacking. Past `max` in all, it notes a bomb and returns false. */
-bool specimen_expand(const struct specimen *specimen, int64_t bytes, int64_t max);
+bool file_expand(const struct inspected_file *file, int64_t bytes, int64_t max);
 
 /* secrets.c: a search of one stream. */
 struct secret_watch {
-    const struct specimen *specimen;
+    const struct inspected_file *file;
     struct secret_filter filter;
     struct redactor redactor;
     struct buf passed;
 };
 
-struct secret_watch secret_watch_begin(const struct specimen *specimen);
+struct secret_watch secret_watch_begin(const struct inspected_file *file);
 void secret_watch_feed(struct secret_watch *watch, struct bytes data);
 void secret_watch_end(struct secret_watch *watch);
 
 /* identify.c */
-void specimen_identify(struct specimen *specimen);
+void file_identify(struct inspected_file *file);
 #define OLE_MARK "\xd0\xcf\x11\xe0" /* the older office formats */
-bool specimen_begins(const struct specimen *specimen, const char *mark);
-bool specimen_starts_as_markup(const struct specimen *specimen);
+bool file_begins(const struct inspected_file *file, const char *mark);
+bool file_starts_as_markup(const struct inspected_file *file);
 
-/* Each does nothing to a specimen that is not of its kind. */
-void check_program(const struct specimen *specimen);
-void check_markup(const struct specimen *specimen);
-void check_table(const struct specimen *specimen);
-void check_pdf(const struct specimen *specimen);
-void check_data(const struct specimen *specimen);
-void check_office_part(const struct specimen *specimen);
-void check_archive(const struct specimen *specimen);
+/* Each does nothing to a file that is not of its kind. */
+void check_program(const struct inspected_file *file);
+void check_markup(const struct inspected_file *file);
+void check_table(const struct inspected_file *file);
+void check_pdf(const struct inspected_file *file);
+void check_data(const struct inspected_file *file);
+void check_office_part(const struct inspected_file *file);
+void check_archive(const struct inspected_file *file);
 
 /* archive.c: libarchive, for compressed streams or for bundles of files. NULL on failure. */
 struct archive *archive_reader_new(bool is_stream);

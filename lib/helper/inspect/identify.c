@@ -15,33 +15,33 @@
 
 enum { JSON_DEPTH_MAX = 64 };
 
-bool specimen_begins(const struct specimen *specimen, const char *mark)
+bool file_begins(const struct inspected_file *file, const char *mark)
 {
-    const struct bytes head = utf8_without_bom(specimen->head);
+    const struct bytes head = utf8_without_bom(file->head);
     return head.len >= strlen(mark) && memcmp(head.data, mark, strlen(mark)) == 0;
 }
 
-bool specimen_starts_as_markup(const struct specimen *specimen)
+bool file_starts_as_markup(const struct inspected_file *file)
 {
-    const struct bytes head = utf8_without_bom(specimen->head);
-    size_t at = specimen->is_utf16 ? 2 : 0;
+    const struct bytes head = utf8_without_bom(file->head);
+    size_t at = file->is_utf16 ? 2 : 0;
     while (at < head.len && strchr(" \t\r\n\f", head.data[at])) /* and NUL */
         at++;
-    return at < head.len ? head.data[at] == '<' : specimen->size > CHUNK_BYTES;
+    return at < head.len ? head.data[at] == '<' : file->size > CHUNK_BYTES;
 }
 
-static bool is_utf8(const struct specimen *specimen)
+static bool is_utf8(const struct inspected_file *file)
 {
-    struct bytes head = specimen->head;
-    while (specimen->size > CHUNK_BYTES && head.len > CHUNK_BYTES - 4 && !utf8_is_valid(head))
+    struct bytes head = file->head;
+    while (file->size > CHUNK_BYTES && head.len > CHUNK_BYTES - 4 && !utf8_is_valid(head))
         head.len--;
     return utf8_is_valid(head);
 }
 
 /* libmagic knows JSON only whole, so a long document's head is cut at a comma and closed. */
-static bool starts_as_json(const struct specimen *specimen)
+static bool starts_as_json(const struct inspected_file *file)
 {
-    const struct bytes head = specimen->head;
+    const struct bytes head = file->head;
     const char *comma = NULL;
     AUTO_BUF struct buf closers = {0};
     AUTO_BUF struct buf closers_at_comma = {0};
@@ -67,12 +67,12 @@ static bool starts_as_json(const struct specimen *specimen)
     buf_add(&whole, head.data, (size_t)(comma - head.data));
     while (closers_at_comma.len > 0)
         buf_add_char(&whole, closers_at_comma.data[--closers_at_comma.len]);
-    const char *type = magic_buffer(specimen->examination->examiner->magic, whole.data, whole.len);
+    const char *type = magic_buffer(file->examination->examiner->magic, whole.data, whole.len);
     return type && strcmp(type, "application/json") == 0;
 }
 
 /* libmagic takes less than the mark for one of these, such as the "%!TEX" that starts a paper. */
-static bool is_written_as_text(const struct specimen *specimen, const char *type,
+static bool is_written_as_text(const struct inspected_file *file, const char *type,
                                bool is_named_text)
 {
     static const struct pair marks[] = {{"application/pdf", "%PDF-"},
@@ -80,48 +80,46 @@ static bool is_written_as_text(const struct specimen *specimen, const char *type
                                         {"application/x-archive", "!<arch>"}};
     for (size_t i = 0; i < LEN(marks); i++)
         if (strcmp(type, marks[i].name) == 0)
-            return !is_named_text || specimen_begins(specimen, marks[i].value);
+            return !is_named_text || file_begins(file, marks[i].value);
     return false;
 }
 
-static const char *corrected(const struct specimen *specimen, const char *type)
+static const char *corrected(const struct inspected_file *file, const char *type)
 {
-    const enum handling handling = specimen->extension->handling;
+    const enum handling handling = file->extension->handling;
     const bool is_named_text = handling == HANDLED_AS_TEXT || handling == HANDLED_AS_TABLE;
     const bool is_svg = strcmp(type, SVG) == 0;
-    if (specimen->has_nul && data_media_type(specimen))
-        return data_media_type(specimen);
+    if (file->has_nul && data_media_type(file))
+        return data_media_type(file);
     /* libmagic has no name for a zip that starts as an office document does and then differs. */
-    if (strcmp(type, UNKNOWN) == 0 && specimen_begins(specimen, "PK\3\4"))
+    if (strcmp(type, UNKNOWN) == 0 && file_begins(file, "PK\3\4"))
         return "application/zip";
-    if (specimen->has_nul)
+    if (file->has_nul)
         return media_is_text(type) || is_svg ? UNKNOWN : type;
     /* libmagic misses one that starts with a comment. */
-    if (media_is_text(type) && extension_fits(specimen->extension, SVG) &&
-        handling == HANDLED_AS_PAGE && specimen_starts_as_markup(specimen) &&
-        memmem(specimen->head.data, specimen->head.len, "<svg", 4))
+    if (media_is_text(type) && extension_fits(file->extension, SVG) &&
+        handling == HANDLED_AS_PAGE && file_starts_as_markup(file) &&
+        memmem(file->head.data, file->head.len, "<svg", 4))
         return SVG;
     /* Source code or a log that only mentions a tag. No browser would render it. */
-    if ((is_svg || strcmp(type, "text/html") == 0) && is_named_text &&
-        !specimen_starts_as_markup(specimen))
+    if ((is_svg || strcmp(type, "text/html") == 0) && is_named_text && !file_starts_as_markup(file))
         return PLAIN;
-    if (media_is_text(type) || is_svg || is_written_as_text(specimen, type, is_named_text) ||
+    if (media_is_text(type) || is_svg || is_written_as_text(file, type, is_named_text) ||
         (starts_with(type, "image/x-") && handling == HANDLED_UNKNOWN))
         return type;
-    return is_utf8(specimen) ? PLAIN : type;
+    return is_utf8(file) ? PLAIN : type;
 }
 
-void specimen_identify(struct specimen *specimen)
+void file_identify(struct inspected_file *file)
 {
-    struct magic_set *magic = specimen->examination->examiner->magic;
+    struct magic_set *magic = file->examination->examiner->magic;
     const char *type = PLAIN;
-    if (specimen->size > 0)
-        type = lseek(specimen->fd, 0, SEEK_SET) == 0 ? magic_descriptor(magic, specimen->fd) : NULL;
+    if (file->size > 0)
+        type = lseek(file->fd, 0, SEEK_SET) == 0 ? magic_descriptor(magic, file->fd) : NULL;
     if (!type)
-        specimen_note(specimen, HAZARD_UNREADABLE, "is more than libmagic can judge");
-    char *own = specimen->media_type;
-    (void)snprintf(own, sizeof specimen->media_type, "%s",
-                   type ? corrected(specimen, type) : UNKNOWN);
-    if (specimen->size > CHUNK_BYTES && strcmp(own, PLAIN) == 0 && starts_as_json(specimen))
-        (void)snprintf(own, sizeof specimen->media_type, "application/json");
+        file_note(file, HAZARD_UNREADABLE, "is more than libmagic can judge");
+    char *own = file->media_type;
+    (void)snprintf(own, sizeof file->media_type, "%s", type ? corrected(file, type) : UNKNOWN);
+    if (file->size > CHUNK_BYTES && strcmp(own, PLAIN) == 0 && starts_as_json(file))
+        (void)snprintf(own, sizeof file->media_type, "application/json");
 }

@@ -172,30 +172,30 @@ static void take(struct scan *scan, int c)
     scan->previous = c;
 }
 
-static void take_all(struct scan *scan, const struct specimen *specimen, bool minds_escapes,
-                     struct bytes (*read_chunk)(const struct specimen *, int64_t, char *))
+static void take_all(struct scan *scan, const struct inspected_file *file, bool minds_escapes,
+                     struct bytes (*read_chunk)(const struct inspected_file *, int64_t, char *))
 {
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     struct bytes chunk;
-    for (int64_t at = 0; (chunk = read_chunk(specimen, at, room)).len > 0; at += CHUNK_BYTES)
+    for (int64_t at = 0; (chunk = read_chunk(file, at, room)).len > 0; at += CHUNK_BYTES)
         for (size_t i = 0; i < chunk.len; i++)
             if (room[i] && (room[i] != '\033' || minds_escapes))
                 take(scan, tolower((uint8_t)room[i]));
 }
 
-void check_markup(const struct specimen *specimen)
+void check_markup(const struct inspected_file *file)
 {
-    const char *type = specimen->media_type;
-    const enum handling handling = specimen->extension->handling;
+    const char *type = file->media_type;
+    const enum handling handling = file->extension->handling;
     const bool is_page = handling == HANDLED_AS_PAGE || strcmp(type, "text/html") == 0;
     const bool is_xml = handling == HANDLED_AS_XML || ends_with(type, "xml");
-    if (!is_page && !is_xml && !specimen_starts_as_markup(specimen))
+    if (!is_page && !is_xml && !file_starts_as_markup(file))
         return;
     struct scan scan = {.previous = ' '};
-    take_all(&scan, specimen, is_page || is_xml, specimen_read_text);
-    if (specimen->is_utf16) /* for a reader that ignores the byte order mark */
-        take_all(&scan, specimen, false, specimen_read);
+    take_all(&scan, file, is_page || is_xml, inspected_read_text);
+    if (file->is_utf16) /* for a reader that ignores the byte order mark */
+        take_all(&scan, file, false, inspected_read);
     /* In XML, an <object> or a <script> is only data unless it is in a browser's namespace. */
     if (scan.found && (is_page || !is_xml || strstr(type, "svg") || scan.has_live_namespace))
-        specimen_note(specimen, HAZARD_ACTIVE, "holds %s", scan.found);
+        file_note(file, HAZARD_ACTIVE, "holds %s", scan.found);
 }

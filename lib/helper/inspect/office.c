@@ -114,15 +114,15 @@ static const char *take_tag(struct part *part)
     return is_named(tag, "table-cell") ? fault_of_formula(attribute(&pool, tag, "formula")) : NULL;
 }
 
-void check_office_part(const struct specimen *specimen)
+void check_office_part(const struct inspected_file *file)
 {
-    if (!specimen->is_in_document || !specimen_starts_as_markup(specimen))
+    if (!file->is_in_document || !file_starts_as_markup(file))
         return;
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     struct part part = {0};
     const char *fault = NULL;
     struct bytes chunk;
-    for (int64_t at = 0; !fault && (chunk = specimen_read_text(specimen, at, room)).len > 0;
+    for (int64_t at = 0; !fault && (chunk = inspected_read_text(file, at, room)).len > 0;
          at += CHUNK_BYTES)
         for (const char *from = room, *end = room + chunk.len; !fault && from < end;) {
             const char *next = memchr(from, '<', (size_t)(end - from));
@@ -135,7 +135,7 @@ void check_office_part(const struct specimen *specimen)
             from = next + 1;
         }
     if (fault)
-        specimen_note(specimen, HAZARD_ACTIVE, "holds %s", fault);
+        file_note(file, HAZARD_ACTIVE, "holds %s", fault);
     buf_free(&part.tag);
     buf_free(&part.instruction);
 }

@@ -150,15 +150,15 @@ static bool search_column(struct secret_watch *watch, struct thrift *footer)
     if (codec == CODEC_NONE)
         return true;
     if (codec != CODEC_SNAPPY && codec != CODEC_GZIP && codec != CODEC_ZSTD) {
-        specimen_note(watch->specimen, HAZARD_UNREADABLE,
-                      "is compressed with none of snappy, gzip and zstd");
+        file_note(watch->file, HAZARD_UNREADABLE,
+                  "is compressed with none of snappy, gzip and zstd");
         return false;
     }
     const int64_t data_at = facts.numbers[COLUMN_DATA_AT];
     const int64_t dictionary_at = facts.numbers[COLUMN_DICTIONARY_AT];
     const bool has_dictionary = dictionary_at > 0 && (dictionary_at < data_at || data_at == 0);
     AUTO_BUF struct buf pages = {0};
-    bool ok = data_read(watch->specimen, has_dictionary ? dictionary_at : data_at,
+    bool ok = data_read(watch->file, has_dictionary ? dictionary_at : data_at,
                         facts.numbers[COLUMN_SIZE], &pages);
     for (struct thrift chunk = {buf_bytes(&pages)}; ok && chunk.rest.len > 0;)
         ok = search_page(watch, &chunk, codec);
@@ -187,7 +187,7 @@ static bool search_row_group(struct secret_watch *watch, struct thrift *footer)
 bool parquet_search(struct secret_watch *watch)
 {
     AUTO_BUF struct buf footer = {0};
-    return data_read_footer(watch->specimen, sizeof "PAR1" - 1, &footer) &&
+    return data_read_footer(watch->file, sizeof "PAR1" - 1, &footer) &&
            search_each(watch, &(struct thrift){buf_bytes(&footer)}, FILE_ROW_GROUPS,
                        search_row_group);
 }

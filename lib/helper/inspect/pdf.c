@@ -19,7 +19,7 @@ struct dictionary {
 };
 
 struct lexer {
-    const struct specimen *specimen;
+    const struct inspected_file *file;
     char word[64]; /* a name keeps its slash */
     size_t len;
     bool is_in_data; /* where a short name can turn up by chance */
@@ -70,9 +70,9 @@ static void take_name(struct lexer *lexer, const char *name)
                                             "DP"};
     for (size_t i = 0; i < LEN(active); i++)
         if (strcmp(name, active[i].name) == 0 && (strlen(name) > 3 || !lexer->is_in_data))
-            specimen_note(lexer->specimen, HAZARD_ACTIVE, "holds %s", active[i].value);
+            file_note(lexer->file, HAZARD_ACTIVE, "holds %s", active[i].value);
     if (strcmp(name, "Encrypt") == 0)
-        specimen_note(lexer->specimen, HAZARD_UNREADABLE, "is encrypted");
+        file_note(lexer->file, HAZARD_UNREADABLE, "is encrypted");
     struct dictionary *dictionary = &lexer->dictionary;
     dictionary->holds_objects |= strcmp(name, "ObjStm") == 0 || strcmp(name, "First") == 0;
     dictionary->has_filter |= strcmp(name, "Filter") == 0;
@@ -103,17 +103,17 @@ static const char *take(struct lexer *lexer, char c)
 }
 
 /* Returns whether a whole zlib stream starts at `offset`, or after a line's end there. */
-static bool inflate_at(const struct specimen *specimen, int64_t offset, bool holds_objects)
+static bool inflate_at(const struct inspected_file *file, int64_t offset, bool holds_objects)
 {
     AUTO_FREE char *in = must_malloc(CHUNK_BYTES);
     AUTO_FREE char *out = must_malloc(CHUNK_BYTES);
-    struct lexer lexer = {specimen, .is_in_data = !holds_objects};
-    struct secret_watch watch = secret_watch_begin(specimen);
+    struct lexer lexer = {file, .is_in_data = !holds_objects};
+    struct secret_watch watch = secret_watch_begin(file);
     z_stream stream = {0};
     int outcome = inflateInit(&stream);
     while (outcome == Z_OK) {
         if (stream.avail_in == 0) {
-            struct bytes chunk = specimen_read(specimen, offset, in);
+            struct bytes chunk = inspected_read(file, offset, in);
             offset += (int64_t)chunk.len;
             while (stream.total_in == 0 && chunk.len > 0 && strchr(" \r\n", *chunk.data))
                 chunk = (struct bytes){chunk.data + 1, chunk.len - 1};
@@ -124,8 +124,7 @@ static bool inflate_at(const struct specimen *specimen, int64_t offset, bool hol
         stream.avail_out = CHUNK_BYTES;
         outcome = inflate(&stream, Z_NO_FLUSH);
         const size_t len = CHUNK_BYTES - stream.avail_out;
-        if (!specimen_expand(specimen, (int64_t)len,
-                             specimen->examination->examiner->max_expanded_bytes))
+        if (!file_expand(file, (int64_t)len, file->examination->examiner->max_expanded_bytes))
             break;
         for (size_t i = 0; i < len; i++)
             (void)take(&lexer, out[i]);
@@ -140,31 +139,31 @@ static bool inflate_at(const struct specimen *specimen, int64_t offset, bool hol
 static void take_stream(struct lexer *lexer, int64_t offset)
 {
     const struct dictionary dictionary = lexer->dictionary;
-    const bool has_inflated = inflate_at(lexer->specimen, offset, dictionary.holds_objects);
+    const bool has_inflated = inflate_at(lexer->file, offset, dictionary.holds_objects);
     const bool is_read = !dictionary.has_filter ||
                          (has_inflated && dictionary.inflations == 1 && !dictionary.is_obscured);
     if (dictionary.holds_objects && !is_read)
-        specimen_note(lexer->specimen, HAZARD_UNREADABLE,
-                      "hides objects in a stream that cannot be decoded");
+        file_note(lexer->file, HAZARD_UNREADABLE,
+                  "hides objects in a stream that cannot be decoded");
     lexer->is_in_data = dictionary.has_filter || !dictionary.holds_objects;
 }
 
-void check_pdf(const struct specimen *specimen)
+void check_pdf(const struct inspected_file *file)
 {
-    const char *bomb = specimen->examination->verdict.findings[HAZARD_BOMB];
-    if (!memmem(specimen->head.data, MIN(specimen->head.len, HEADER_WITHIN), "%PDF-", 5) &&
-        strcmp(specimen->media_type, "application/pdf") != 0)
+    const char *bomb = file->examination->verdict.findings[HAZARD_BOMB];
+    if (!memmem(file->head.data, MIN(file->head.len, HEADER_WITHIN), "%PDF-", 5) &&
+        strcmp(file->media_type, "application/pdf") != 0)
         return;
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
-    struct lexer lexer = {specimen};
+    struct lexer lexer = {file};
     struct bytes chunk;
-    for (int64_t at = 0; (chunk = specimen_read(specimen, at, room)).len > 0; at += CHUNK_BYTES)
+    for (int64_t at = 0; (chunk = inspected_read(file, at, room)).len > 0; at += CHUNK_BYTES)
         for (size_t i = 0; i < chunk.len && !*bomb; i++) {
             const char *keyword = take(&lexer, room[i]);
             if (strcmp(keyword, "stream") == 0)
                 take_stream(&lexer, at + (int64_t)i + 1);
             else if (strcmp(keyword, "endobj") == 0)
-                lexer = (struct lexer){specimen};
+                lexer = (struct lexer){file};
         }
     (void)take(&lexer, ' ');
 }

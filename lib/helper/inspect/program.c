@@ -18,12 +18,12 @@ static bool is_executable(const char *media_type)
 }
 
 /* `mark` is lower-case, and is found in UTF-16 too. Its first character is nowhere else in it. */
-static bool holds(const struct specimen *specimen, const char *mark)
+static bool holds(const struct inspected_file *file, const char *mark)
 {
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     size_t matched = 0;
     struct bytes chunk;
-    for (int64_t at = 0; (chunk = specimen_read(specimen, at, room)).len > 0; at += CHUNK_BYTES)
+    for (int64_t at = 0; (chunk = inspected_read(file, at, room)).len > 0; at += CHUNK_BYTES)
         for (size_t i = 0; i < chunk.len; i++) {
             const int c = room[i] >= 'A' && room[i] <= 'Z' ? room[i] + 'a' - 'A' : room[i];
             if (c)
@@ -34,26 +34,25 @@ static bool holds(const struct specimen *specimen, const char *mark)
     return false;
 }
 
-static const char *activity(const struct specimen *specimen)
+static const char *activity(const struct inspected_file *file)
 {
-    if (specimen_begins(specimen, "#!") && !specimen->extension->is_script &&
-        !specimen_begins(specimen, "#![")) /* the latter is Rust */
+    if (file_begins(file, "#!") && !file->extension->is_script &&
+        !file_begins(file, "#![")) /* the latter is Rust */
         return "is a script";
-    if (specimen_begins(specimen, "\177ELF") || is_executable(specimen->media_type))
+    if (file_begins(file, "\177ELF") || is_executable(file->media_type))
         return "is a program";
-    if (specimen->extension->handling == HANDLED_BY_RUNNING)
+    if (file->extension->handling == HANDLED_BY_RUNNING)
         return "has a name that a desktop would run";
-    if (specimen_begins(specimen, OLE_MARK) &&
-        (holds(specimen, "vba_project") || holds(specimen, "ole10native")))
+    if (file_begins(file, OLE_MARK) && (holds(file, "vba_project") || holds(file, "ole10native")))
         return "holds macros or an embedded object";
-    if (specimen_begins(specimen, "{\\rt") && holds(specimen, "\\objdata"))
+    if (file_begins(file, "{\\rt") && holds(file, "\\objdata"))
         return "holds an embedded object";
     return NULL;
 }
 
-void check_program(const struct specimen *specimen)
+void check_program(const struct inspected_file *file)
 {
-    const char *what = activity(specimen);
+    const char *what = activity(file);
     if (what)
-        specimen_note(specimen, HAZARD_ACTIVE, "%s", what);
+        file_note(file, HAZARD_ACTIVE, "%s", what);
 }

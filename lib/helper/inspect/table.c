@@ -73,24 +73,23 @@ static bool take(struct cell *cell, int c)
     return false;
 }
 
-void check_table(const struct specimen *specimen)
+void check_table(const struct inspected_file *file)
 {
-    const enum handling handling = specimen->extension->handling;
+    const enum handling handling = file->extension->handling;
     if (handling != HANDLED_AS_TABLE &&
-        (handling != HANDLED_UNKNOWN || strcmp(specimen->media_type, "text/csv") != 0))
+        (handling != HANDLED_UNKNOWN || strcmp(file->media_type, "text/csv") != 0))
         return;
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     struct cell cell = {0};
     int64_t line = 1;
     struct bytes chunk;
-    for (int64_t at = 0; (chunk = specimen_read_text(specimen, at, room)).len > 0;
-         at += CHUNK_BYTES)
+    for (int64_t at = 0; (chunk = inspected_read_text(file, at, room)).len > 0; at += CHUNK_BYTES)
         for (size_t i = 0; i < chunk.len; i++) {
             const int c = (uint8_t)room[i];
             const bool may_be_bom = at == 0 && i < 3 && c >= 128;
             if (c && !may_be_bom && take(&cell, c)) {
-                specimen_note(specimen, HAZARD_ACTIVE, "holds a spreadsheet formula on line %lld",
-                              (long long)line);
+                file_note(file, HAZARD_ACTIVE, "holds a spreadsheet formula on line %lld",
+                          (long long)line);
                 return;
             }
             line += c == '\n';

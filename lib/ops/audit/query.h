@@ -1,6 +1,7 @@
 /* The questions that sbx-audit answers by going through the records. */
 #pragma once
 
+#include "core/base/buf.h"
 #include "core/base/format.h"
 #include "state/state.h"
 

@@ -20,22 +20,22 @@ static bool is_absence(int cause)
 }
 
 /* Never by the record's `root`, which may be a user's directory. */
-static int open_tenant_folder(const struct state *state, const struct provenance *provenance)
+static int open_tenant_dir(const struct state *state, const struct provenance *provenance)
 {
-    AUTO_FD int exports = folder_open(state->fd, EXPORTS_FOLDER, 0);
-    return exports < 0 ? -1 : folder_open(exports, provenance->tenant_id, 0);
+    AUTO_FD int exports = dir_open(state->fd, EXPORTS_DIR, 0);
+    return exports < 0 ? -1 : dir_open(exports, provenance->tenant_id, 0);
 }
 
 /* The time tells it from the same bytes that a later run put in the same place. */
-static bool is_unchanged(int folder, const char *name, const struct artifact *artifact,
+static bool is_unchanged(int dir, const char *name, const struct artifact *artifact,
                          int64_t stored_at_ms)
 {
     struct stat info;
-    if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(info.st_mode) ||
+    if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(info.st_mode) ||
         info.st_size != artifact->size || info.st_mtim.tv_sec != stored_at_ms / 1000 ||
         (info.st_mtim.tv_nsec && info.st_mtim.tv_nsec != stored_at_ms % 1000 * 1000000))
         return false;
-    AUTO_FD int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    AUTO_FD int fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct sha256_stream hash;
     sha256_begin(&hash);
     char piece[64 * 1024];
@@ -44,11 +44,11 @@ static bool is_unchanged(int folder, const char *name, const struct artifact *ar
     return strcmp(sha256_end(&hash).hex, artifact->sha256) == 0;
 }
 
-/* `path`, and then each folder above it, for as long as they are empty. */
+/* `path`, and then each directory above it, for as long as they are empty. */
 static void prune(struct pool *pool, int top, const char *path)
 {
     for (; strcmp(path, ".") != 0; path = path_dirname(pool, path)) {
-        AUTO_FD int parent = folder_open(top, path_dirname(pool, path), 0);
+        AUTO_FD int parent = dir_open(top, path_dirname(pool, path), 0);
         if (parent < 0 || unlinkat(parent, path_basename(path), AT_REMOVEDIR) != 0)
             return;
     }
@@ -58,22 +58,22 @@ static void prune(struct pool *pool, int top, const char *path)
 static bool remove_exported(const struct state *state, const struct provenance *provenance,
                             size_t *left)
 {
-    AUTO_FD int tenant = open_tenant_folder(state, provenance);
+    AUTO_FD int tenant = open_tenant_dir(state, provenance);
     if (tenant < 0)
         return is_absence(errno);
     for (size_t i = 0; i < provenance->exported.count; i++) {
         AUTO_POOL struct pool pool = {0};
         const struct artifact *artifact = &provenance->exported.items[i];
-        const char *path = path_join(&pool, provenance->folder, artifact->path);
+        const char *path = path_join(&pool, provenance->dir, artifact->path);
         const char *name = path_basename(path);
-        AUTO_FD int folder = folder_open(tenant, path_dirname(&pool, path), 0);
-        if (folder < 0 && !is_absence(errno))
+        AUTO_FD int dir = dir_open(tenant, path_dirname(&pool, path), 0);
+        if (dir < 0 && !is_absence(errno))
             return false;
-        if (folder < 0)
+        if (dir < 0)
             continue;
-        if (!is_unchanged(folder, name, artifact, provenance->stored_at_ms))
-            *left += faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-        else if (unlinkat(folder, name, 0) != 0 && errno != ENOENT)
+        if (!is_unchanged(dir, name, artifact, provenance->stored_at_ms))
+            *left += faccessat(dir, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+        else if (unlinkat(dir, name, 0) != 0 && errno != ENOENT)
             return false;
         prune(&pool, tenant, path_dirname(&pool, path));
     }
@@ -109,17 +109,17 @@ void artifacts_reap(const struct reaper *reaper, int dir, const char *name)
     thing.execution_id = provenance.execution_id;
     thing.tenant_id = provenance.tenant_id;
     const char *place = provenance.root ? pool_printf(&pool, "%s/%s/%s", provenance.root,
-                                                      provenance.tenant_id, provenance.folder)
+                                                      provenance.tenant_id, provenance.dir)
                                         : NULL;
     const char *note = NULL;
-    if (place && is_exports_folder(&reaper->state, provenance.root))
+    if (place && is_exports_dir(&reaper->state, provenance.root))
         thing.name = place;
     else if (place)
         note = pool_printf(&pool, "the exported files in %s stay", place);
     size_t left = 0;
     if (reaper->options.is_dry_run)
         tell(reaper, thing, OUTCOME_DUE, note);
-    else if (folder_remove(reaper->state.fd, path_join(&pool, QUARANTINE_FOLDER, key)) &&
+    else if (dir_remove(reaper->state.fd, path_join(&pool, QUARANTINE_DIR, key)) &&
              (!place || remove_exported(&reaper->state, &provenance, &left)) &&
              unlinkat(dir, name, 0) == 0)
         tell(reaper, thing, OUTCOME_GONE,
@@ -128,7 +128,7 @@ void artifacts_reap(const struct reaper *reaper, int dir, const char *name)
         tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
 }
 
-/* The folder that was to be renamed, and the empty one that held its name. A runner begins the
+/* The directory that was to be renamed, and the empty one that held its name. A runner begins the
  * former only once its record is whole. `note` is set if it is not ours to remove. False with
  * errno. */
 static bool remove_unpublished(struct pool *pool, const struct state *state, int dir,
@@ -139,18 +139,18 @@ static bool remove_unpublished(struct pool *pool, const struct state *state, int
                          &(struct error){0}) ||
         !provenance.root)
         return true;
-    if (!is_exports_folder(state, provenance.root)) {
+    if (!is_exports_dir(state, provenance.root)) {
         const char *path =
             pool_printf(pool, "%s/%s/%s", provenance.root, provenance.tenant_id, provenance.draft);
         if (access(path, F_OK) == 0)
             *note = pool_printf(pool, "the unfinished export in %s stays", path);
         return true;
     }
-    AUTO_FD int tenant = open_tenant_folder(state, &provenance);
+    AUTO_FD int tenant = open_tenant_dir(state, &provenance);
     if (tenant < 0)
         return is_absence(errno);
-    prune(pool, tenant, provenance.folder);
-    return folder_remove(tenant, provenance.draft);
+    prune(pool, tenant, provenance.dir);
+    return dir_remove(tenant, provenance.draft);
 }
 
 void drafts_reap(const struct reaper *reaper, int dir, const char *name)
@@ -165,8 +165,7 @@ void drafts_reap(const struct reaper *reaper, int dir, const char *name)
     const char *note = NULL;
     if (reaper->options.is_dry_run)
         tell(reaper, thing, OUTCOME_DUE, NULL);
-    else if (remove_unpublished(&pool, &reaper->state, dir, name, &note) &&
-             folder_remove(dir, name))
+    else if (remove_unpublished(&pool, &reaper->state, dir, name, &note) && dir_remove(dir, name))
         tell(reaper, thing, OUTCOME_GONE, note);
     else
         tell(reaper, thing, OUTCOME_FAILED, strerror(errno));

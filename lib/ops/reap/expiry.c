@@ -24,7 +24,7 @@ struct kept {
 
 struct shelf {
     const char *thing;
-    const char *folder;
+    const char *dir;
     /* False with errno. */
     bool (*examine)(struct pool *pool, const struct reaper *reaper, const char *name,
                     const struct stat *info, struct kept *out);
@@ -79,8 +79,8 @@ static bool examine_output(struct pool *pool, const struct reaper *reaper, const
 
 static const struct shelf shelves[] = {
     {"output", "output", examine_output},
-    {.folder = DRAFTS_FOLDER, .reap = drafts_reap},
-    {.folder = PROVENANCE_FOLDER, .reap = artifacts_reap},
+    {.dir = DRAFTS_DIR, .reap = drafts_reap},
+    {.dir = PROVENANCE_DIR, .reap = artifacts_reap},
     {"replay_marker", "used", examine_marker},
 };
 
@@ -107,13 +107,13 @@ static void reap_file(const struct reaper *reaper, const struct shelf *shelf, in
 void expired_reap(const struct reaper *reaper)
 {
     for (const struct shelf *shelf = shelves; shelf < shelves + LEN(shelves); shelf++) {
-        AUTO_DIR DIR *dir = dir_open_at(reaper->state.fd, shelf->folder);
+        AUTO_DIR DIR *dir = dir_open_at(reaper->state.fd, shelf->dir);
         for (const char *name; dir && (name = dir_next(dir));)
             if (shelf->reap)
                 shelf->reap(reaper, dirfd(dir), name);
             else
                 reap_file(reaper, shelf, dirfd(dir), name);
         if (errno != 0 && errno != ENOENT)
-            tell(reaper, (struct reaped){"folder", shelf->folder}, OUTCOME_FAILED, strerror(errno));
+            tell(reaper, (struct reaped){"folder", shelf->dir}, OUTCOME_FAILED, strerror(errno));
     }
 }

@@ -56,7 +56,7 @@ static bool list(const struct sweep *sweep, const struct sort *sort, json_t *by_
 }
 
 /* With the pod's own grace, since only then does its absence show that its processes have ended.
- * Fails if the server has stopped answering, which would cost a time-out for each object. */
+ * Fails if the server has stopped answering, which would cost a timeout for each object. */
 static bool ask(const struct sweep *sweep, const struct sort *sort, struct doomed doomed,
                 struct doomed_list *asked, struct error *err)
 {

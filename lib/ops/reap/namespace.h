@@ -1,4 +1,4 @@
-/* Private to this folder: one namespace's turn. */
+/* Private to this directory: one namespace's turn. */
 #pragma once
 
 #include "ops/reap/pass.h"

@@ -1,4 +1,4 @@
-/* Private to this folder: the parts of a pass. */
+/* Private to this directory: the parts of a pass. */
 #pragma once
 
 #include "backend/kube/resource.h"

@@ -20,11 +20,11 @@ struct reaped thing_of_run(const struct run_entry *run, const char *thing, const
 /* Reapers keep each other out with a lock of another sort, so that none passes for a runner. */
 bool run_open(struct pool *pool, const char *key, struct run_record *record, struct run_entry *run)
 {
-    const int folder = record->state->fd;
+    const int dir = record->state->fd;
     struct stat opened;
     struct stat listed;
     record->fd =
-        openat(folder, record->live_name, O_RDWR | O_APPEND | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+        openat(dir, record->live_name, O_RDWR | O_APPEND | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     if (record->fd < 0 || !run_entry_read(pool, record->fd, key, run))
         return false;
     if (!run->is_live &&
@@ -32,7 +32,7 @@ bool run_open(struct pool *pool, const char *key, struct run_record *record, str
          !run_entry_read(pool, record->fd, key, run))) /* with what the last reaper added */
         return false;
     if (fstat(record->fd, &opened) != 0 ||
-        fstatat(folder, record->live_name, &listed, AT_SYMLINK_NOFOLLOW) != 0)
+        fstatat(dir, record->live_name, &listed, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
     errno = ENOENT;
     return opened.st_ino == listed.st_ino;
@@ -69,9 +69,9 @@ bool await_unlocked(int fd, int64_t deadline_ms)
 
 bool is_log_free(const struct state *state, struct error *err)
 {
-    enum { PATIENCE_MS = 5000 };
+    enum { WAIT_MS = 5000 };
     AUTO_FD int lock = state_open_file(state, "audit.lock", O_RDONLY);
-    return lock < 0 || await_unlocked(lock, steady_ms() + PATIENCE_MS) ||
+    return lock < 0 || await_unlocked(lock, steady_ms() + WAIT_MS) ||
            fail(err, REASON_STATE, "another process keeps the audit log locked");
 }
 

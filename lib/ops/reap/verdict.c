@@ -54,7 +54,7 @@ static bool is_named_by(const struct run_entry *run, const struct sweep *sweep, 
     return false;
 }
 
-/* The record, where this state folder has one, knows better than the clock. */
+/* The record, where this state directory has one, knows better than the clock. */
 static enum ground find_ground(const struct sweep *sweep, enum kube_kind kind, const json_t *object,
                                const char *tenant_id, const char *digest)
 {

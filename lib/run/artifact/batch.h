@@ -30,8 +30,8 @@ struct batch {
     } arriving;
 };
 
-/* intake.c: lists each entry, and drafts those that may be kept. End it after the harvest. */
-struct pack_sink intake_begin(struct batch *batch);
+/* intake.c: lists each entry, and drafts those that may be kept. End it after the export. */
+struct archive_sink intake_begin(struct batch *batch);
 void intake_end(struct batch *batch);
 enum fate fate_of_withheld(enum withheld withheld, enum entry_kind kind);
 /* A copy with every secret masked, for text that the program had a hand in. */

@@ -74,7 +74,7 @@ static bool start(struct inspector *inspector, struct error *err)
     AUTO_POOL struct pool pool = {0};
     const char *path = path_of_helper(&pool, "sbx-inspect");
     if (!path)
-        return fail(err, REASON_ISOLATION, "is not in libexec, beside the runner's own folder");
+        return fail(err, REASON_ISOLATION, "is not in libexec, beside the runner's own directory");
     AUTO_FD int setup = setup_open(inspector);
     AUTO_FD int far_end = -1;
     if (setup < 0 || !packet_pair_open(&inspector->socket, &far_end) ||

@@ -1,4 +1,4 @@
-/* From a harvest into drafts, a piece at a time. */
+/* From an export into drafts, a piece at a time. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -29,7 +29,7 @@ enum fate fate_of_withheld(enum withheld withheld, enum entry_kind kind)
     return withheld == WITHHELD_KIND && is_link ? FATE_LINK : fates[withheld];
 }
 
-static const char *describe_withheld(const struct pack_entry *entry)
+static const char *describe_withheld(const struct archive_member *entry)
 {
     static const char *const kinds[ENTRY_KIND_END] = {
         [ENTRY_LINK] = "it is a symbolic link; write a copy",
@@ -44,7 +44,7 @@ static const char *describe_withheld(const struct pack_entry *entry)
         [WITHHELD_COUNT] =
             "it is too far past max_count to be kept; raise that with --artifact-count",
         [WITHHELD_DEPTH] = "its path is too long or too deep",
-        [WITHHELD_CROWDED] = "it is a folder with too many names",
+        [WITHHELD_CROWDED] = "it is a directory with too many names",
         [WITHHELD_UNREADABLE] = "it cannot be opened",
     };
     return entry->withheld == WITHHELD_KIND ? kinds[entry->kind] : causes[entry->withheld];
@@ -71,12 +71,12 @@ static struct artifact *latest(const struct batch *batch)
     return &batch->result->artifacts.items[batch->result->artifacts.count - 1];
 }
 
-/* The harvest goes on, since a smaller file may yet fit, and each must be listed. */
+/* The export goes on, since a smaller file may yet fit, and each must be listed. */
 static void lose(struct batch *batch)
 {
     struct artifact_list *list = &batch->result->artifacts;
     list->trouble = latest(batch)->detail =
-        pool_printf(batch->pool, "cannot write to the state folder %s: %s",
+        pool_printf(batch->pool, "cannot write to the state directory %s: %s",
                     batch->drafts.state->path, strerror(errno));
     latest(batch)->fate = FATE_STORE;
     fd_close(&batch->arriving.fd);
@@ -84,7 +84,7 @@ static void lose(struct batch *batch)
 }
 
 /* The fate of a file that is drafted, as far as its name and place settle that. */
-static enum fate admit(struct batch *batch, const struct pack_entry *entry,
+static enum fate admit(struct batch *batch, const struct archive_member *entry,
                        struct artifact *artifact)
 {
     const char *fault = strcmp(artifact->path, entry->path) == 0 ? fault_of_name(entry->path)
@@ -102,7 +102,7 @@ static enum fate admit(struct batch *batch, const struct pack_entry *entry,
     return FATE_OVERFLOW;
 }
 
-static bool begin(void *context, const struct pack_entry *entry, struct error *err)
+static bool begin(void *context, const struct archive_member *entry, struct error *err)
 {
     (void)err;
     struct batch *batch = context;
@@ -150,7 +150,7 @@ static bool add(void *context, struct bytes content, struct error *err)
     return true;
 }
 
-static bool finish(void *context, const struct pack_entry *entry, struct error *err)
+static bool finish(void *context, const struct archive_member *entry, struct error *err)
 {
     (void)entry, (void)err;
     struct batch *batch = context;
@@ -169,10 +169,10 @@ static bool finish(void *context, const struct pack_entry *entry, struct error *
     return true;
 }
 
-struct pack_sink intake_begin(struct batch *batch)
+struct archive_sink intake_begin(struct batch *batch)
 {
     batch->arriving.fd = -1;
-    return (struct pack_sink){begin, add, finish, batch};
+    return (struct archive_sink){begin, add, finish, batch};
 }
 
 void intake_end(struct batch *batch)

@@ -8,11 +8,11 @@
 #include "core/base/text.h"
 #include "core/os/fd.h"
 
-bool is_exports_folder(const struct state *state, const char *root)
+bool is_exports_dir(const struct state *state, const char *root)
 {
     struct stat own;
     struct stat given;
-    return fstatat(state->fd, EXPORTS_FOLDER, &own, AT_SYMLINK_NOFOLLOW) == 0 &&
+    return fstatat(state->fd, EXPORTS_DIR, &own, AT_SYMLINK_NOFOLLOW) == 0 &&
            stat(root, &given) == 0 && stat_is_same_file(&given, &own);
 }
 
@@ -31,7 +31,7 @@ json_t *provenance_document(const struct provenance *provenance, const struct re
     put_text(doc, "contract_digest", result->contract_digest);
     provenance_put_origin(doc, result);
     put_text(doc, "root", provenance->root);
-    put_text(doc, "folder", provenance->folder);
+    put_text(doc, "folder", provenance->dir);
     put_text(doc, "draft", provenance->draft);
     put_time(doc, "stored_at", provenance->stored_at_ms);
     put_time(doc, "expires_at", provenance->expires_at_ms);
@@ -73,7 +73,7 @@ static bool read_document(struct pool *pool, json_t *doc, struct provenance *out
         return fail(err, REASON_STATE, "a later sbx wrote it; this one reads only format %d",
                     PROVENANCE_VERSION);
     return (doc_is(doc, "provenance") && is_name(out->tenant_id) &&
-            (!out->root || (is_name(out->folder) && is_name(out->draft))) &&
+            (!out->root || (is_name(out->dir) && is_name(out->draft))) &&
             read_time(FIELD(&root, "stored_at"), &out->stored_at_ms, err) &&
             read_time(FIELD(&root, "expires_at"), &out->expires_at_ms, err) &&
             read_exported(pool, json_object_get(doc, "artifacts"), &out->exported)) ||

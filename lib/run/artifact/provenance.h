@@ -1,13 +1,13 @@
-/* The record of what one run stored: provenance/EXPIRY-KEY.json in the state folder. It is there
+/* The record of what one run stored: provenance/EXPIRY-KEY.json in the state directory. It is there
  * before any file is, and sbx-reap removes nothing else than it lists. See sbx-artifacts(7). */
 #pragma once
 
 #include "contract/result/result.h"
 #include "state/state.h"
 
-#define EXPORTS_FOLDER "artifacts"
-#define PROVENANCE_FOLDER "provenance"
-#define QUARANTINE_FOLDER "quarantine"
+#define EXPORTS_DIR "artifacts"
+#define PROVENANCE_DIR "provenance"
+#define QUARANTINE_DIR "quarantine"
 #define PROVENANCE_DRAFT "provenance.json" /* its other name, among the run's drafts */
 
 enum { PROVENANCE_VERSION = 1 };
@@ -16,7 +16,7 @@ struct provenance {
     const char *execution_id;
     const char *tenant_id;
     const char *root;     /* absolute. This and the next two are NULL if nothing was exported. */
-    const char *folder;   /* in root/tenant */
+    const char *dir;      /* in root/tenant */
     const char *draft;    /* beside that, until it takes its place */
     int64_t stored_at_ms; /* each exported file has it as its time of change */
     int64_t expires_at_ms;
@@ -24,7 +24,7 @@ struct provenance {
 };
 
 /* Whether `root` is the state directory's own. Files anywhere else are the user's, and stay. */
-bool is_exports_folder(const struct state *state, const char *root);
+bool is_exports_dir(const struct state *state, const char *root);
 
 /* Whose work an artifact is, beyond what every record says. */
 void provenance_put_origin(json_t *doc, const struct result *result);

@@ -20,7 +20,7 @@ struct sitting {
     struct pool *pool;
     const struct scanner *scanner;
     struct scan *scan;
-    const char *folder;
+    const char *dir;
     int64_t deadline_ms;
     bool has_found;
 };
@@ -51,7 +51,7 @@ static void note_find(struct sitting *sitting, struct scan_item *item, struct by
 static struct scan_item *subject_of(const struct sitting *sitting, struct span span,
                                     const char **line)
 {
-    const char *name = path_beneath(*line, sitting->folder);
+    const char *name = path_beneath(*line, sitting->dir);
     char *rest = NULL;
     const size_t number = name ? strtoul(name, &rest, 10) : 0;
     if (!name || rest == name || !starts_with(rest, ": "))
@@ -100,7 +100,7 @@ static bool call(struct sitting *sitting, struct span span, bool *has_named)
     for (struct scan_item *item = span.items; item < span.items + span.count; item++)
         if (item->outcome == SCAN_UNKNOWN) {
             strings_add(&pool, &command.argv,
-                        path_join(&pool, sitting->folder, draft_name(item->draft).text));
+                        path_join(&pool, sitting->dir, draft_name(item->draft).text));
             last = item;
             count++;
         }
@@ -131,7 +131,7 @@ static bool is_over(const struct sitting *sitting)
 static void settle(struct sitting *sitting, struct span span)
 {
     const size_t count_max =
-        ARGUMENT_BYTES_MAX / (strlen(sitting->folder) + sizeof(struct draft_name));
+        ARGUMENT_BYTES_MAX / (strlen(sitting->dir) + sizeof(struct draft_name));
     bool must_halve = span.count > count_max;
     for (bool has_named = true; !must_halve && has_named && !is_over(sitting);) {
         has_named = false;
@@ -152,7 +152,7 @@ void scan_run(struct pool *pool, const struct scanner *scanner, const struct dra
     const int64_t began_ms = steady_ms();
     struct sitting sitting = {pool, scanner, scan, drafts_path(pool, drafts),
                               began_ms + scanner->timeout_ms};
-    if (sitting.folder)
+    if (sitting.dir)
         settle(&sitting, (struct span){scan->files.items, scan->files.count});
     else
         error_set_errno(&scan->failure, REASON_SCAN, "cannot be shown the files");

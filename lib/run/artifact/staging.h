@@ -1,11 +1,11 @@
-/* Where a run's files wait while they are judged: drafts/KEY in the state folder, each under a
+/* Where a run's files wait while they are judged: drafts/KEY in the state directory, each under a
  * number, so that no tool is ever handed a name that the program chose. They are the run's for as
  * long as its record is locked, and sbx-reap's after that. */
 #pragma once
 
 #include "state/state.h"
 
-#define DRAFTS_FOLDER "drafts"
+#define DRAFTS_DIR "drafts"
 
 struct drafts {
     const struct state *state;
@@ -22,7 +22,7 @@ struct draft_name {
 };
 
 struct draft_name draft_name(size_t number);
-/* The folder's absolute path, with no link in it. NULL with errno. */
+/* The directory's absolute path, with no link in it. NULL with errno. */
 const char *drafts_path(struct pool *pool, const struct drafts *drafts);
 
 void drafts_discard(struct drafts *drafts);

@@ -17,14 +17,14 @@
 
 enum { NAMESAKES_MAX = 100000 };
 
-/* In the state folder itself, a tenant's name could be that of one of its parts. */
+/* In the state directory itself, a tenant's name could be that of one of its parts. */
 static const char *root_for(struct pool *pool, const struct state *state, const char *dir)
 {
     struct stat given;
     struct stat own;
     const bool is_state = !dir || (stat(dir, &given) == 0 && fstat(state->fd, &own) == 0 &&
                                    stat_is_same_file(&given, &own));
-    return is_state ? path_join(pool, state->path, EXPORTS_FOLDER) : dir;
+    return is_state ? path_join(pool, state->path, EXPORTS_DIR) : dir;
 }
 
 bool store_check(const struct state *state, const char *dir, const char *tenant_id,
@@ -32,18 +32,18 @@ bool store_check(const struct state *state, const char *dir, const char *tenant_
 {
     AUTO_POOL struct pool pool = {0};
     if (!*dir)
-        return fail(err, REASON_BAD_INPUT, "--artifacts-dir: name a folder");
+        return fail(err, REASON_BAD_INPUT, "--artifacts-dir: name a directory");
     const char *path = path_join(&pool, root_for(&pool, state, dir), tenant_id);
     struct stat info;
     if (lstat(path, &info) == 0 && !S_ISDIR(info.st_mode))
         return fail(err, REASON_STATE,
-                    "--artifacts-dir: %s is a link or a file, and must be a folder", path);
+                    "--artifacts-dir: %s is a link or a file, and must be a directory", path);
     const char *own = path_resolve(&pool, state->path);
     const char *tenants = path_resolve(&pool, path);
     if (own && tenants && path_beneath(own, tenants))
         return fail(
             err, REASON_STATE,
-            "--artifacts-dir: the state folder lies in %s, where this tenant's files would go",
+            "--artifacts-dir: the state directory lies in %s, where this tenant's files would go",
             path);
     while (access(path, F_OK) != 0 && errno == ENOENT && strcmp(path, ".") != 0)
         path = path_dirname(&pool, path);
@@ -57,25 +57,24 @@ bool store_check(const struct state *state, const char *dir, const char *tenant_
 }
 
 /* Two runs may have one id. The later gets ID~2, which is no id, and so on. */
-static bool reserve_folder(struct store *store, struct error *err)
+static bool reserve_dir(struct store *store, struct error *err)
 {
     struct pool *pool = store->batch->pool;
     const struct state *state = store->batch->drafts.state;
     struct provenance *provenance = &store->provenance;
     const char *wanted = root_for(pool, state, store->dir);
-    const char *root = folders_make(wanted, wanted == store->dir ? 0777 : 0700)
-                           ? path_resolve(pool, wanted)
-                           : NULL;
+    const char *root =
+        dirs_make(wanted, wanted == store->dir ? 0777 : 0700) ? path_resolve(pool, wanted) : NULL;
     AUTO_FD int root_fd = root ? open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (root_fd >= 0)
-        store->tenant_fd = fd_keep(pool, folder_open(root_fd, provenance->tenant_id, 0777));
+        store->tenant_fd = fd_keep(pool, dir_open(root_fd, provenance->tenant_id, 0777));
     char name[NAME_MAX + 1];
     (void)snprintf(name, sizeof name, "%s", provenance->execution_id);
     for (int count = 2; store->tenant_fd >= 0 && count <= NAMESAKES_MAX; count++) {
         if (mkdirat(store->tenant_fd, name, 0700) == 0) {
-            store->exports_expire = is_exports_folder(state, root);
+            store->exports_expire = is_exports_dir(state, root);
             provenance->root = root;
-            provenance->folder = pool_strdup(pool, name);
+            provenance->dir = pool_strdup(pool, name);
             provenance->draft =
                 pool_printf(pool, ".draft-%s-%s", state->id, store->batch->drafts.key);
             return true;
@@ -84,7 +83,7 @@ static bool reserve_folder(struct store *store, struct error *err)
             break;
         (void)snprintf(name, sizeof name, "%s~%d", provenance->execution_id, count);
     }
-    return fail_errno(err, REASON_STATE, "cannot make a folder in %s/%s", wanted,
+    return fail_errno(err, REASON_STATE, "cannot make a directory in %s/%s", wanted,
                       provenance->tenant_id);
 }
 
@@ -94,18 +93,18 @@ static bool assign_places(struct store *store, struct error *err)
     const struct provenance *provenance = &store->provenance;
     const char *state_path = path_resolve(batch->pool, batch->drafts.state->path);
     if (!state_path)
-        return fail_errno(err, REASON_STATE, "cannot find the state folder");
+        return fail_errno(err, REASON_STATE, "cannot find the state directory");
     for (size_t i = 0; i < batch->result->artifacts.count; i++) {
         struct artifact *artifact = &batch->result->artifacts.items[i];
         if (artifact_status(artifact) == ARTIFACT_REFUSED)
             continue;
         if (artifact->fate != FATE_EXPORTED)
-            artifact->location = pool_printf(batch->pool, "%s/" QUARANTINE_FOLDER "/%s/%zu",
+            artifact->location = pool_printf(batch->pool, "%s/" QUARANTINE_DIR "/%s/%zu",
                                              state_path, batch->drafts.key, i);
-        else if (provenance->root || reserve_folder(store, err))
+        else if (provenance->root || reserve_dir(store, err))
             artifact->location =
                 pool_printf(batch->pool, "%s/%s/%s/%s", provenance->root, provenance->tenant_id,
-                            provenance->folder, artifact->path);
+                            provenance->dir, artifact->path);
         else
             return false;
         if (artifact->fate != FATE_EXPORTED || store->exports_expire)
@@ -122,22 +121,21 @@ static bool write_record(struct store *store, struct error *err)
     json_auto_t *doc = provenance_document(&store->provenance, batch->result);
     AUTO_BUF struct buf text = {0};
     doc_add_line(&text, doc);
-    const char *draft =
-        pool_printf(batch->pool, DRAFTS_FOLDER "/%s/" PROVENANCE_DRAFT, drafts->key);
-    const char *name = pool_printf(batch->pool, PROVENANCE_FOLDER "/%" PRId64 "-%s.json",
+    const char *draft = pool_printf(batch->pool, DRAFTS_DIR "/%s/" PROVENANCE_DRAFT, drafts->key);
+    const char *name = pool_printf(batch->pool, PROVENANCE_DIR "/%" PRId64 "-%s.json",
                                    store->provenance.expires_at_ms, drafts->key);
     AUTO_FD int fd = state_open_file(drafts->state, draft, O_WRONLY | O_EXCL);
     if (fd < 0 || !fd_write_all(fd, text.data, text.len) || fsync(fd) != 0 ||
         !state_link(drafts->state, draft, name))
-        return fail_errno(err, REASON_STATE, "cannot write to the state folder %s",
+        return fail_errno(err, REASON_STATE, "cannot write to the state directory %s",
                           drafts->state->path);
     store->record_name = name;
     return true;
 }
 
-static int copy_to(int from, int folder, const char *name)
+static int copy_to(int from, int dir, const char *name)
 {
-    AUTO_FD int to = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    AUTO_FD int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     ssize_t count = -1;
     while (to >= 0 && (count = TEMP_FAILURE_RETRY(sendfile(to, from, NULL, MIB))) > 0)
         continue;
@@ -145,12 +143,12 @@ static int copy_to(int from, int folder, const char *name)
 }
 
 /* Returns the file at its new place, or -1 with errno. */
-static int place(const struct drafts *drafts, size_t number, int folder, const char *name)
+static int place(const struct drafts *drafts, size_t number, int dir, const char *name)
 {
     AUTO_FD int draft = draft_open(drafts, number);
-    if (draft < 0 || linkat(drafts->fd, draft_name(number).text, folder, name, 0) == 0)
+    if (draft < 0 || linkat(drafts->fd, draft_name(number).text, dir, name, 0) == 0)
         return fd_take(&draft);
-    return copy_to(draft, folder, name);
+    return copy_to(draft, dir, name);
 }
 
 static bool export_file(const struct store *store, size_t number)
@@ -160,9 +158,8 @@ static bool export_file(const struct store *store, size_t number)
                                  store->batch->result->artifacts.items[number].path);
     const struct timespec stamp = {store->provenance.stored_at_ms / 1000,
                                    store->provenance.stored_at_ms % 1000 * 1000000};
-    AUTO_FD int folder = folder_open(store->tenant_fd, path_dirname(&pool, path), 0777);
-    AUTO_FD int fd =
-        folder < 0 ? -1 : place(&store->batch->drafts, number, folder, path_basename(path));
+    AUTO_FD int dir = dir_open(store->tenant_fd, path_dirname(&pool, path), 0777);
+    AUTO_FD int fd = dir < 0 ? -1 : place(&store->batch->drafts, number, dir, path_basename(path));
     return fd >= 0 && futimens(fd, (const struct timespec[]){stamp, stamp}) == 0 && fsync(fd) == 0;
 }
 
@@ -170,11 +167,11 @@ static bool quarantine_file(const struct store *store, size_t number)
 {
     AUTO_POOL struct pool pool = {0};
     const struct drafts *drafts = &store->batch->drafts;
-    AUTO_FD int folder =
-        folder_open(drafts->state->fd, path_join(&pool, QUARANTINE_FOLDER, drafts->key), 0700);
+    AUTO_FD int dir =
+        dir_open(drafts->state->fd, path_join(&pool, QUARANTINE_DIR, drafts->key), 0700);
     AUTO_FD int fd = draft_open(drafts, number);
-    return folder >= 0 && fd >= 0 && fchmod(fd, 0400) == 0 && fsync(fd) == 0 &&
-           renameat(drafts->fd, draft_name(number).text, folder, draft_name(number).text) == 0;
+    return dir >= 0 && fd >= 0 && fchmod(fd, 0400) == 0 && fsync(fd) == 0 &&
+           renameat(drafts->fd, draft_name(number).text, dir, draft_name(number).text) == 0;
 }
 
 bool store_prepare(struct batch *batch, const char *dir, struct store *out, struct error *err)
@@ -203,15 +200,14 @@ bool store_prepare(struct batch *batch, const char *dir, struct store *out, stru
     return true;
 }
 
-/* A rename replaces a folder only if it is empty, as the one that was reserved is. */
+/* A rename replaces a directory only if it is empty, as the one that was reserved is. */
 bool store_publish(const struct store *store, struct error *err)
 {
     const struct provenance *provenance = &store->provenance;
     return !provenance->root ||
-           renameat(store->tenant_fd, provenance->draft, store->tenant_fd, provenance->folder) ==
-               0 ||
+           renameat(store->tenant_fd, provenance->draft, store->tenant_fd, provenance->dir) == 0 ||
            fail_errno(err, REASON_STATE, "cannot put %s/%s/%s in place", provenance->root,
-                      provenance->tenant_id, provenance->folder);
+                      provenance->tenant_id, provenance->dir);
 }
 
 void store_abandon(const struct store *store, const struct error *cause)
@@ -219,11 +215,11 @@ void store_abandon(const struct store *store, const struct error *cause)
     const struct batch *batch = store->batch;
     const int state_fd = batch->drafts.state->fd;
     if (store->provenance.root) {
-        (void)folder_remove(store->tenant_fd, store->provenance.draft);
-        (void)unlinkat(store->tenant_fd, store->provenance.folder, AT_REMOVEDIR);
+        (void)dir_remove(store->tenant_fd, store->provenance.draft);
+        (void)unlinkat(store->tenant_fd, store->provenance.dir, AT_REMOVEDIR);
     }
     if (store->record_name) {
-        (void)folder_remove(state_fd, path_join(batch->pool, QUARANTINE_FOLDER, batch->drafts.key));
+        (void)dir_remove(state_fd, path_join(batch->pool, QUARANTINE_DIR, batch->drafts.key));
         (void)unlinkat(state_fd, store->record_name, 0);
     }
     struct artifact_list *list = &batch->result->artifacts;

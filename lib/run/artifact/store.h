@@ -1,5 +1,5 @@
-/* Where judged artifacts are kept. A run's exported files appear all at once, when the folder in
- * which they were gathered is renamed. Quarantine is always in the state folder. */
+/* Where judged artifacts are kept. A run's exported files appear all at once, when the directory in
+ * which they were gathered is renamed. Quarantine is always in the state directory. */
 #pragma once
 
 #include "run/artifact/batch.h"
@@ -7,7 +7,7 @@
 
 struct store {
     struct batch *batch;
-    const char *dir; /* NULL: in the state folder */
+    const char *dir; /* NULL: in the state directory */
     struct provenance provenance;
     const char *record_name; /* once the record is written */
     int tenant_fd;

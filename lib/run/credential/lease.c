@@ -94,7 +94,7 @@ static bool check_value(const struct credential *credential, struct buf *value, 
     }
     return redact_is_long_enough(buf_text(value)) ||
            fail(err, REASON_CREDENTIAL,
-                "the value is too short to be masked without altering other text" CURE_MARK
+                "the value is too short to be masked without altering other text" FIX_MARK
                 "give it at least %d characters, or if it is no secret, pass it with --env",
                 SECRET_LEN_MIN);
 }

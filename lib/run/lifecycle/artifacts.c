@@ -9,7 +9,7 @@
 
 struct exports {
     struct artifact_options options;
-    struct harvest_order order;
+    struct export_request order;
     struct batch batch;
     struct unlisted unlisted;
 };
@@ -19,7 +19,7 @@ bool artifacts_plan(struct job *job, const struct artifact_options *options,
 {
     const struct request *request = &job->contract->request;
     struct artifact_rules rules = request->artifacts;
-    if (rules.paths.count == 0 || !state->id) /* without a state folder, the claim fails next */
+    if (rules.paths.count == 0 || !state->id) /* without a state directory, the claim fails next */
         return true;
     if (!artifact_rules_settle(job->pool, job->policy, &rules, err) ||
         (options->dir && !store_check(state, options->dir, request->identity.tenant_id, err)))
@@ -43,14 +43,14 @@ static void deny(const struct job *job, const char *detail, const char *field)
 }
 
 /* By now the job's files include its session's and its packages. */
-static bool exclude_given_files(const struct job *job, struct harvest_order *order,
+static bool exclude_given_files(const struct job *job, struct export_request *order,
                                 struct error *err)
 {
     const struct request *request = &job->contract->request;
     for (size_t i = 0; i < request->inputs.count; i++)
         strings_add(job->pool, &order->except, request->inputs.items[i].path);
     strings_sort(&order->except);
-    if (!order_wants_changes(order))
+    if (!export_wants_changes(order))
         return true;
     const struct files *const lists[] = {&request->files, &request->inputs};
     struct files given = {0};
@@ -67,9 +67,9 @@ void artifacts_gather(const struct backend *backend, struct sandbox *sandbox, co
     struct error err;
     exports->batch.credentials = job->provisions.secrets;
     exports->batch.delivered = job->provisions.delivered;
-    struct pack_reader reader = {&exports->order, intake_begin(&exports->batch)};
+    struct archive_reader reader = {&exports->order, intake_begin(&exports->batch)};
     if (!exclude_given_files(job, &exports->order, &err) ||
-        !backend->harvest(sandbox, &reader, &err)) {
+        !backend->export(sandbox, &reader, &err)) {
         job->result->artifacts.trouble =
             pool_printf(job->pool, "not all artifacts could be collected: %s", err.message);
         deny(job, job->result->artifacts.trouble, "artifacts");
@@ -129,13 +129,13 @@ static void inline_contents(const struct job *job)
             "artifacts.max_inline_bytes");
 }
 
-static void note_other_folder(const struct job *job, const struct provenance *provenance)
+static void note_other_dir(const struct job *job, const struct provenance *provenance)
 {
     const struct artifact_list *list = &job->result->artifacts;
-    if (!provenance->root || strcmp(provenance->folder, provenance->execution_id) == 0)
+    if (!provenance->root || strcmp(provenance->dir, provenance->execution_id) == 0)
         return;
     const char *detail =
-        pool_printf(job->pool, "it is in %s, since another run had this id", provenance->folder);
+        pool_printf(job->pool, "it is in %s, since another run had this id", provenance->dir);
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].fate == FATE_EXPORTED)
             list->items[i].detail = detail;
@@ -151,7 +151,7 @@ static void judge_and_store(const struct job *job)
     (void)!audit_scan(job, &scan, &err); /* if the log has failed, the next record says so */
     if (store_prepare(&exports->batch, exports->options.dir, &store, &err) &&
         audit_artifacts(job, &err) && store_publish(&store, &err)) {
-        note_other_folder(job, &store.provenance);
+        note_other_dir(job, &store.provenance);
         return;
     }
     store_abandon(&store, &err);

@@ -4,7 +4,7 @@
 #include "run/lifecycle/backend.h"
 
 struct artifact_options {
-    const char *dir; /* NULL: in the state folder */
+    const char *dir; /* NULL: in the state directory */
     bool inlines;
 };
 

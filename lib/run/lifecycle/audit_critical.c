@@ -5,21 +5,21 @@
 
 enum { SAMPLES_MAX = 1000, SAMPLE_GAP_MIN_MS = 1000 };
 
-bool witness_is_needed(const struct job *job)
+bool run_is_critical(const struct job *job)
 {
     return job->record && job->contract->request.risk == RISK_CRITICAL;
 }
 
-void witness_record(const struct job *job, const char *event, json_t *detail)
+void audit_critical_event(const struct job *job, const char *event, json_t *detail)
 {
     json_auto_t *record = result_record_head(job->result, event);
     put(record, event, detail);
     (void)!audit_append(job->record->state, &record, 1, AUDIT_SYNCED, &(struct error){0});
 }
 
-int64_t witness_sample(const struct job *job, int64_t due_ms)
+int64_t audit_critical_sample(const struct job *job, int64_t due_ms)
 {
-    if (!witness_is_needed(job))
+    if (!run_is_critical(job))
         return INT64_MAX;
     const struct usage *usage = &job->result->usage;
     if (steady_ms() < due_ms)
@@ -29,7 +29,7 @@ int64_t witness_sample(const struct job *job, int64_t due_ms)
         put_measure(sample, "cpu_ms", usage->cpu_ms);
         put_measure(sample, "memory_peak_bytes", usage->memory_peak_bytes);
         put_measure(sample, "pids_peak", usage->pids_peak);
-        witness_record(job, "usage", sample);
+        audit_critical_event(job, "usage", sample);
     }
     const int64_t wall_clock_ms = job->contract->request.limits.of[LIMIT_WALL_CLOCK];
     return steady_ms() + MAX(wall_clock_ms / SAMPLES_MAX, SAMPLE_GAP_MIN_MS);

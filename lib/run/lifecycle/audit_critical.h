@@ -4,9 +4,9 @@
 
 #include "run/lifecycle/backend.h"
 
-bool witness_is_needed(const struct job *job);
+bool run_is_critical(const struct job *job);
 /* Records `detail` under the name of the event, and takes it over. */
-void witness_record(const struct job *job, const char *event, json_t *detail);
+void audit_critical_event(const struct job *job, const char *event, json_t *detail);
 
 /* Records the usage so far if `due_ms` has come. Returns when the next sample is due. */
-int64_t witness_sample(const struct job *job, int64_t due_ms);
+int64_t audit_critical_sample(const struct job *job, int64_t due_ms);

@@ -24,7 +24,7 @@ struct job {
 
 /* For `start`: when the job's clock began, which is now unless it had provisions to wait for. */
 int64_t job_began_ms(const struct job *job);
-/* Appends to the audit log of the job's state folder. */
+/* Appends to the audit log of the job's state directory. */
 MUST_USE bool job_audit(const struct job *job, json_t *const records[], size_t count,
                         struct error *err);
 
@@ -69,9 +69,10 @@ struct backend {
     /* False if something is left for sbx-reap. */
     bool (*clean_up)(struct sandbox *sandbox, struct error *err);
     /* Before the clean-up, if the program started, and perhaps more than once: feeds the reader the
-     * whole pack that its order asks for. Fails unless every process is known to be dead. */
-    bool (*harvest)(struct sandbox *sandbox, struct pack_reader *reader, struct error *err);
-    /* May be NULL. Called once, before the first document is read, if there is a state folder. */
+     * whole archive that its order asks for. Fails unless every process is known to be dead. */
+    bool (*export)(struct sandbox *sandbox, struct archive_reader *reader, struct error *err);
+    /* May be NULL. Called once, before the first document is read, if there is a state directory.
+     */
     void (*begin)(struct site *site, const struct state *state);
 };
 

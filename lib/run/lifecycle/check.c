@@ -18,12 +18,12 @@ void check_note_error(struct checker *checker, const char *name, enum grade grad
                       const struct error *err)
 {
     char *detail = pool_strdup(checker->pool, err->message);
-    char *mark = strstr(detail, CURE_MARK);
+    char *mark = strstr(detail, FIX_MARK);
     if (mark)
         *mark = '\0';
     check_note(checker,
                (struct finding){name, grade, detail,
-                                mark ? mark + strlen(CURE_MARK) : checker->cures[err->reason]});
+                                mark ? mark + strlen(FIX_MARK) : checker->cures[err->reason]});
 }
 
 bool check_begin(struct checker *checker)

@@ -21,7 +21,7 @@ void denial_add(const struct job *job, enum limit limit)
         [LIMIT_PIDS] = {"pids", "processes and threads"},
         [LIMIT_OPEN_FILES] = {"open_files", "open files in one process"},
         [LIMIT_WORKSPACE_BYTES] = {"workspace", "of writable space"},
-        [LIMIT_WORKSPACE_FILES] = {"workspace", "new files and folders"},
+        [LIMIT_WORKSPACE_FILES] = {"workspace", "new files and directories"},
     };
     const struct limit_spec *spec = &limit_specs[limit];
     if (has_denial(job->result, spec->field))

@@ -69,7 +69,7 @@ static struct limits installer_limits(const struct job *job, const struct mirror
         [LIMIT_OPEN_FILES] = 1024,
         [LIMIT_WORKSPACE_BYTES] = disk_bytes,
         [LIMIT_WORKSPACE_FILES] = INT64_C(4) * FILES_COUNT_MAX,
-        [LIMIT_OUTPUT] = mirror->max_bytes + PARCEL_HEAD_BYTES_MAX,
+        [LIMIT_OUTPUT] = mirror->max_bytes + BUNDLE_HEAD_BYTES_MAX,
     }};
 }
 
@@ -162,14 +162,14 @@ void install_add_search_paths(struct job *job, enum ecosystem ecosystem)
 {
     const struct installer *installer = &installers[ecosystem];
     struct pairs *prefixes = &job->provisions.env_prefixes;
-    const char *folder = pool_printf(job->pool, JAIL_WORKSPACE "/%s", package_folders[ecosystem]);
-    const char *prefix = pool_printf(job->pool, "%s:", folder);
+    const char *dir = pool_printf(job->pool, JAIL_WORKSPACE "/%s", package_dirs[ecosystem]);
+    const char *prefix = pool_printf(job->pool, "%s:", dir);
     for (size_t i = 0; i < prefixes->count; i++)
         if (strcmp(prefixes->items[i].value, prefix) == 0)
             return;
     POOL_PUSH(job->pool, prefixes, (struct pair){installer->search_variable, prefix});
     POOL_PUSH(job->pool, prefixes,
-              (struct pair){"PATH", pool_printf(job->pool, "%s/%s:", folder, installer->programs)});
+              (struct pair){"PATH", pool_printf(job->pool, "%s/%s:", dir, installer->programs)});
 }
 
 /* Appends to `files` and `installed`. */
@@ -191,7 +191,7 @@ static bool run_phase(const struct backend *backend, struct job *job, struct pha
         explain_failure(job, &phase->result, ecosystem_names[phase->mirror->ecosystem]);
         return false;
     }
-    if (parcel_open(job->pool, phase->result.standard_output, phase->mirror, files, installed,
+    if (bundle_open(job->pool, phase->result.standard_output, phase->mirror, files, installed,
                     &result->ending))
         return true;
     result->ending.reason = REASON_INSTALL;

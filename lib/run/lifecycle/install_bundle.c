@@ -35,7 +35,7 @@ static bool read_package(struct pool *pool, const struct node *node, const struc
 }
 
 /* Takes the content off the front of `rest`. */
-static bool read_file(struct pool *pool, const struct node *node, const char *folder,
+static bool read_file(struct pool *pool, const struct node *node, const char *dir,
                       struct bytes *rest, struct file *file, struct error *err)
 {
     static const char *const fields[] = {"path", "size", "executable"};
@@ -47,21 +47,21 @@ static bool read_file(struct pool *pool, const struct node *node, const char *fo
         !read_bool(FIELD(node, "executable"), &file->is_executable, err) ||
         !workspace_path_clean(pool, &path, err))
         return false;
-    file->path = path_join(pool, folder, path);
+    file->path = path_join(pool, dir, path);
     file->content = (struct bytes){rest->data, (size_t)size};
     *rest = (struct bytes){rest->data + size, rest->len - (size_t)size};
     return workspace_path_clean(pool, &file->path, err);
 }
 
-bool parcel_open(struct pool *pool, struct bytes parcel, const struct mirror *mirror,
+bool bundle_open(struct pool *pool, struct bytes bundle, const struct mirror *mirror,
                  struct files *files, struct installed_list *installed, struct error *err)
 {
     const char *end =
-        parcel.len ? memchr(parcel.data, '\n', MIN(parcel.len, PARCEL_HEAD_BYTES_MAX)) : NULL;
+        bundle.len ? memchr(bundle.data, '\n', MIN(bundle.len, BUNDLE_HEAD_BYTES_MAX)) : NULL;
     if (!end)
         return fail(err, REASON_INSTALL, "the installer did not list what it installed");
-    const struct bytes head = {parcel.data, (size_t)(end - parcel.data)};
-    struct bytes rest = {end + 1, parcel.len - head.len - 1};
+    const struct bytes head = {bundle.data, (size_t)(end - bundle.data)};
+    struct bytes rest = {end + 1, bundle.len - head.len - 1};
     if ((int64_t)rest.len > mirror->max_bytes)
         return fail(err, REASON_INSTALL,
                     "the packages take %s, which is above the policy's mirror.%s.max_bytes",
@@ -84,7 +84,7 @@ bool parcel_open(struct pool *pool, struct bytes parcel, const struct mirror *mi
     for (size_t i = 0; i < json_array_size(entries.value); i++) {
         const struct node entry = node_at(&entries, i);
         struct file file = {0};
-        if (!read_file(pool, &entry, package_folders[mirror->ecosystem], &rest, &file, err))
+        if (!read_file(pool, &entry, package_dirs[mirror->ecosystem], &rest, &file, err))
             return false;
         POOL_PUSH(pool, files, file);
     }

@@ -7,8 +7,8 @@
 
 #include "contract/result/result.h"
 
-#define PARCEL_HEAD_BYTES_MAX (16 * MIB)
+#define BUNDLE_HEAD_BYTES_MAX (16 * MIB)
 
-/* Appends to `files`, which borrow from `parcel`, and to `installed`. */
-MUST_USE bool parcel_open(struct pool *pool, struct bytes parcel, const struct mirror *mirror,
+/* Appends to `files`, which borrow from `bundle`, and to `installed`. */
+MUST_USE bool bundle_open(struct pool *pool, struct bytes bundle, const struct mirror *mirror,
                           struct files *files, struct installed_list *installed, struct error *err);

@@ -21,7 +21,7 @@ struct lifecycle {
     const struct backend *backend;
     const struct policy *policy;
     struct state state;
-    struct error state_err; /* why, if the state folder could not be opened */
+    struct error state_err; /* why, if the state directory could not be opened */
     bool forwards;          /* a contract for a higher tier is passed on, not refused */
     struct relay relay;
     struct artifact_options artifacts;

@@ -15,7 +15,7 @@
 #include "run/lifecycle/proxy_clients.h"
 #include "run/lifecycle/supervise.h"
 
-enum { PATIENCE_SECONDS = 10, EVENTS_AT_ONCE = 32 };
+enum { WAIT_SECONDS = 10, EVENTS_AT_ONCE = 32 };
 
 struct proxy {
     pid_t pid; /* -1: none, or reaped */
@@ -63,13 +63,13 @@ static bool launch(struct pool *pool, struct proxy *proxy, struct error *err)
     const char *path = path_of_helper(pool, "sbx-egress");
     if (!path)
         return fail(err, REASON_ISOLATION,
-                    "cannot find sbx-egress in libexec, beside the runner's own folder");
+                    "cannot find sbx-egress in libexec, beside the runner's own directory");
     AUTO_FD int far_end = -1;
     if (!channel_open(&proxy->channel, &far_end, err))
         return false;
     /* So that a proxy which has stopped cannot hold the runner past its deadlines for good. */
-    const struct timeval patience = {PATIENCE_SECONDS};
-    (void)setsockopt(proxy->channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    const struct timeval wait = {WAIT_SECONDS};
+    (void)setsockopt(proxy->channel, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof wait);
 
     const int fds[] = {-1, -1, -1, [CHANNEL_FD] = far_end};
     proxy->pid = spawn_apart(&(struct strings){(const char *[]){path, NULL}, 1},
@@ -161,7 +161,7 @@ void proxy_finish(const struct job *job)
     if (!proxy || proxy->channel < 0)
         return;
     channel_hang_up(proxy->channel);
-    const int64_t deadline_ms = steady_ms() + INT64_C(1000) * PATIENCE_SECONDS;
+    const int64_t deadline_ms = steady_ms() + INT64_C(1000) * WAIT_SECONDS;
     bool has_left = false;
     while (proxy->is_ready && !(has_left = !take_events(job)) && steady_ms() < deadline_ms)
         (void)poll(&(struct pollfd){proxy->channel, POLLIN}, 1, poll_timeout_until(deadline_ms));

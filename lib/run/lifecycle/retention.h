@@ -1,4 +1,4 @@
-/* Keeps a run's output in the state folder, if the policy's retain_output asks for that. */
+/* Keeps a run's output in the state directory, if the policy's retain_output asks for that. */
 #pragma once
 
 #include "contract/result/result.h"

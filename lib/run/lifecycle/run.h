@@ -1,4 +1,4 @@
-/* Private to this folder: all that the lifecycle holds for one document. */
+/* Private to this directory: all that the lifecycle holds for one document. */
 #pragma once
 
 #include "run/lifecycle/lifecycle.h"

@@ -36,7 +36,7 @@ static bool scan_files(const struct job *job, enum scanned what, const struct fi
         AUTO_FD int fd = draft_create(&drafts, i);
         if (fd < 0 || !fd_write_all(fd, content.data, content.len))
             return fail_errno(err, REASON_STATE,
-                              "cannot write the %s to the state folder, to scan them",
+                              "cannot write the %s to the state directory, to scan them",
                               scanned_names[what]);
         POOL_PUSH(job->pool, &scan.files, (struct scan_item){i});
     }

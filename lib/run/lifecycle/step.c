@@ -201,10 +201,10 @@ static bool check_whole(const struct job *job, unsigned withheld, struct error *
         return fail(err, REASON_SESSION_SIZE,
                     "it is past the policy's sessions.max_files of %" PRId64, bounds->max_files);
     if (withheld & 1U << WITHHELD_DEPTH)
-        return fail(err, REASON_SESSION_SIZE, "a path in it is past %d bytes or %d folders",
+        return fail(err, REASON_SESSION_SIZE, "a path in it is past %d bytes or %d directories",
                     FILES_PATH_MAX, FILES_DEPTH_MAX);
     if (withheld & 1U << WITHHELD_CROWDED)
-        return fail(err, REASON_SESSION_SIZE, "a folder in it has too many names");
+        return fail(err, REASON_SESSION_SIZE, "a directory in it has too many names");
     return !(withheld & ~(1U << WITHHELD_KIND)) ||
            fail(err, REASON_SESSION_LOST, "a part of it cannot be read");
 }
@@ -235,16 +235,16 @@ static bool store(const struct backend *backend, struct sandbox *sandbox, const 
                   struct error *err)
 {
     struct session_step *step = job->step;
-    const struct harvest_order order = {true, .max_bytes = job->policy->sessions.max_bytes,
-                                        .max_count = job->policy->sessions.max_files};
+    const struct export_request order = {true, .max_bytes = job->policy->sessions.max_bytes,
+                                         .max_count = job->policy->sessions.max_files};
     CLEANUP(draft_free)
     struct draft draft = {
         session_open_draft(&step->session), {&job->provisions.secrets}, step->inline_code};
     if (draft.fd < 0)
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
-    struct pack_reader reader = {&order, draft_begin(&draft)};
+    struct archive_reader reader = {&order, draft_begin(&draft)};
     struct session_facts next;
-    if (!backend->harvest(sandbox, &reader, err) ||
+    if (!backend->export(sandbox, &reader, err) ||
         !check_whole(job, draft.withheld | reader.unlisted.causes, err) ||
         !settle_facts(job, &next, err) ||
         !draft_finish(job->pool, &draft, &next, &step->merge_base, err))

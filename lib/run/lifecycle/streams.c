@@ -41,7 +41,7 @@ void streams_open(struct streams *streams, const struct job *job, const struct c
     };
     if (job->provisions.stdin_file.len > 0)
         streams->input = (struct inflow){channels->to_stdin, -1};
-    streams->outputs[0].screen = streams->outputs[1].screen = screen_open(job);
+    streams->outputs[0].filter = streams->outputs[1].filter = output_filter_open(job);
     end_input_if_done(&streams->input);
 }
 
@@ -115,12 +115,12 @@ static void accept_output(struct streams *streams, struct outflow *output, struc
 }
 
 /* Before the limit cuts it, which could leave half of a secret. */
-static void screen_output(struct streams *streams, struct outflow *output, struct bytes data)
+static void output_filter_output(struct streams *streams, struct outflow *output, struct bytes data)
 {
-    AUTO_BUF struct buf screened = {0};
-    if (output->screen.is_needed) {
-        screen_feed(&output->screen, data, &screened);
-        data = buf_bytes(&screened);
+    AUTO_BUF struct buf filtered = {0};
+    if (output->filter.is_needed) {
+        output_filter_feed(&output->filter, data, &filtered);
+        data = buf_bytes(&filtered);
         if (output->to >= 0)
             streams->hurry_ms = MIN(streams->hurry_ms, steady_ms() + HURRY_MS);
         output->heard_ms = steady_ms();
@@ -129,12 +129,12 @@ static void screen_output(struct streams *streams, struct outflow *output, struc
 }
 
 static void release_held(struct streams *streams, struct outflow *output,
-                         void (*release)(struct screen *screen, struct buf *out))
+                         void (*release)(struct output_filter *filter, struct buf *out))
 {
-    AUTO_BUF struct buf screened = {0};
-    if (output->screen.is_needed)
-        release(&output->screen, &screened);
-    accept_output(streams, output, buf_bytes(&screened));
+    AUTO_BUF struct buf filtered = {0};
+    if (output->filter.is_needed)
+        release(&output->filter, &filtered);
+    accept_output(streams, output, buf_bytes(&filtered));
 }
 
 /* An output is silent only if the program is, and not because its reader is slow. */
@@ -146,7 +146,7 @@ static void hurry_silent_outputs(struct streams *streams)
         if (output->pending.len > 0)
             output->heard_ms = now;
         if (now - output->heard_ms >= HURRY_MS)
-            release_held(streams, output, screen_hurry);
+            release_held(streams, output, output_filter_hurry);
         else
             streams->hurry_ms = MIN(streams->hurry_ms, output->heard_ms + HURRY_MS);
     }
@@ -161,13 +161,13 @@ static size_t take_output(struct streams *streams, struct outflow *output)
             fd_close(&output->from);
         return 0;
     }
-    screen_output(streams, output, (struct bytes){streams->chunk.data, (size_t)count});
+    output_filter_output(streams, output, (struct bytes){streams->chunk.data, (size_t)count});
     return (size_t)count;
 }
 
 static void give_output(struct outflow *output)
 {
-    ssize_t count = outlet_write_some(output->to, buf_bytes(&output->pending));
+    ssize_t count = sink_write_some(output->to, buf_bytes(&output->pending));
     if (count < 0) {
         output->write_error = errno;
         output->to = -1;
@@ -203,15 +203,15 @@ void streams_drain(struct streams *streams, const struct job *job)
             count = take_output(streams, output);
         fd_close(&output->from);
         if (output->unsent)
-            screen_output(streams, output, buf_bytes(output->unsent));
-        release_held(streams, output, screen_end);
+            output_filter_output(streams, output, buf_bytes(output->unsent));
+        release_held(streams, output, output_filter_end);
         if (output->unescaped.len > 0 && output->to >= 0)
             queue_escaped(output, output->unescaped.len);
         if (output->pending.len > 0) /* what the reader has room for need not wait for clean-up */
             give_output(output);
     }
-    screen_close(&streams->outputs[0].screen, job, "stdout");
-    screen_close(&streams->outputs[1].screen, job, "stderr");
+    output_filter_close(&streams->outputs[0].filter, job, "stdout");
+    output_filter_close(&streams->outputs[1].filter, job, "stderr");
     fd_close(&streams->input.to);
 }
 
@@ -223,8 +223,8 @@ bool streams_overflowed(const struct streams *streams)
 const char *streams_blocked_kind(const struct streams *streams)
 {
     for (size_t i = 0; i < 2; i++)
-        if (screen_has_blocked(&streams->outputs[i].screen))
-            return streams->outputs[i].screen.filter.first_kind;
+        if (output_filter_has_blocked(&streams->outputs[i].filter))
+            return streams->outputs[i].filter.filter.first_kind;
     return NULL;
 }
 
@@ -232,7 +232,7 @@ bool streams_close(struct streams *streams, const struct job *job)
 {
     int lost = 0;
     for (struct outflow *output = streams->outputs; output < streams->outputs + 2; output++) {
-        if (output->pending.len > 0 && !outlet_write_all(output->to, buf_bytes(&output->pending)))
+        if (output->pending.len > 0 && !sink_write_all(output->to, buf_bytes(&output->pending)))
             output->write_error = errno;
         lost = lost ? lost : output->write_error;
         buf_free(&output->pending);

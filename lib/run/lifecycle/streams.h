@@ -26,7 +26,7 @@ struct inflow {
 struct outflow {
     int from;
     int to;
-    struct screen screen;
+    struct output_filter filter;
     int64_t heard_ms;
     struct buf kept;
     struct buf pending;

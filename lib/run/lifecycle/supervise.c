@@ -118,7 +118,7 @@ static void watch_until_end(struct watch *watch, const struct backend *backend,
         if (seen.has_ended || result->ending.reason != REASON_NONE || must_stop(watch, streams))
             return;
         seen.next_ms = MIN(seen.next_ms, current_deadline(watch).at_ms);
-        watch->sample_ms = witness_sample(watch->job, watch->sample_ms);
+        watch->sample_ms = audit_critical_sample(watch->job, watch->sample_ms);
         seen.next_ms = MIN(seen.next_ms, watch->sample_ms);
         streams_want(streams, fds);
         cancel_poll(fds, LEN(fds), poll_timeout_until(MIN(seen.next_ms, streams->hurry_ms)));

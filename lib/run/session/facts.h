@@ -31,7 +31,7 @@ struct session_facts {
     int64_t steps;
     int64_t size;
     int64_t files;
-    const char *sha256; /* of the pack */
+    const char *sha256; /* of the archive */
     struct session_terms terms;
     struct installed_list installed;
 };

@@ -110,7 +110,7 @@ static void agree(const struct merger *merger, struct file *kept, const struct f
         return;
     const int64_t host_ns = arrival_ns(merger->sides, given);
     kept->stamp.modified_ns =
-        kept->kind == FILE_FOLDER ? MAX(kept->stamp.modified_ns, host_ns) : host_ns;
+        kept->kind == FILE_DIR ? MAX(kept->stamp.modified_ns, host_ns) : host_ns;
 }
 
 static void merge_given(struct merger *merger, struct file given, bool is_entrypoint)
@@ -118,7 +118,7 @@ static void merge_given(struct merger *merger, struct file given, bool is_entryp
     const struct file *base = find(&merger->sides->merge_base->files, given.path);
     struct file *kept = find(&merger->kept, given.path);
     const bool merges = given.source && base && base->source;
-    if ((merges || given.kind == FILE_FOLDER) && is_same(kept, &given)) {
+    if ((merges || given.kind == FILE_DIR) && is_same(kept, &given)) {
         agree(merger, kept, &given, base);
         return;
     }
@@ -150,11 +150,11 @@ static bool is_in_the_way(const struct merger *merger, const struct file *kept)
     for (const char *slash = kept->path; (slash = strchr(slash + 1, '/'));) {
         const struct file *above =
             find(&merger->incoming, pool_strndup(&pool, kept->path, (size_t)(slash - kept->path)));
-        if (above && above->kind != FILE_FOLDER)
+        if (above && above->kind != FILE_DIR)
             return true;
     }
     return find(&merger->incoming, kept->path) ||
-           (kept->kind != FILE_FOLDER &&
+           (kept->kind != FILE_DIR &&
             (has_beneath(&merger->incoming, kept->path) ||
              (strcmp(kept->path, "out") == 0 && !find(&merger->given, "out"))));
 }
@@ -173,7 +173,7 @@ static const char *unused_dir(const struct merger *merger)
 static bool is_as_installed(const struct merger *merger, const struct file *kept)
 {
     for (size_t i = 0; i < ECOSYSTEM_COUNT; i++)
-        if (path_beneath(kept->path, package_folders[i]))
+        if (path_beneath(kept->path, package_dirs[i]))
             return is_same(kept, find(&merger->sides->merge_base->files, kept->path));
     return false;
 }
@@ -196,7 +196,7 @@ static bool set_aside(const struct merger *merger, struct file kept, struct erro
     strings_add(merger->pool, &out->conflicts, path);
     kept.path = path_join(merger->pool, out->conflict_dir, path);
     restore(merger, kept);
-    return !pack_path_is_too_deep(kept.path) ||
+    return !archive_path_is_too_deep(kept.path) ||
            fail(err, REASON_SESSION,
                 "this step would replace the session's %.200s, whose path is too long to set it "
                 "aside; first move or remove it in a step of its own",
@@ -210,11 +210,11 @@ static bool merge_kept(const struct merger *merger, struct error *err)
     for (size_t i = merger->sides->kept->count; i-- > 0;) {
         const struct file *kept = find(&merger->kept, merger->sides->kept->items[i].path);
         const struct file *base = find(&merger->sides->merge_base->files, kept->path);
-        const bool is_folder = kept->kind == FILE_FOLDER;
+        const bool is_dir = kept->kind == FILE_DIR;
         if (is_stale_cache(merger, kept->path))
             continue;
         if (is_in_the_way(merger, kept)) {
-            if (!is_folder && !is_same(kept, base) &&
+            if (!is_dir && !is_same(kept, base) &&
                 !is_same(kept, find(&merger->incoming, kept->path)) &&
                 !set_aside(merger, *kept, err))
                 return false;
@@ -222,7 +222,7 @@ static bool merge_kept(const struct merger *merger, struct error *err)
         }
         if (is_deleted_on_host(merger, base)) {
             const bool goes = is_same(kept, base) && !path_beneath(last_stayed, kept->path);
-            if (!is_folder)
+            if (!is_dir)
                 strings_add(merger->pool, goes ? &merger->out->deleted : &merger->out->orphaned,
                             kept->path);
             if (goes)

@@ -6,7 +6,7 @@
 #include "run/session/merge_base.h"
 
 struct merge_sides {
-    const struct files *kept; /* in the order of a pack */
+    const struct files *kept; /* in the order of an archive */
     int64_t kept_at_ms;
     const struct merge_base *merge_base;
     const struct contract *contract;

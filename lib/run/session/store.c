@@ -12,19 +12,19 @@
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
 
-#define FOLDER "sessions"
+#define SESSIONS_DIR "sessions"
 #define LOCK ".lock"
 #define STORED ".stored"
 #define DRAFT ".draft"
 
 struct file_name {
-    char text[sizeof FOLDER + sizeof(struct run_key) + sizeof STORED];
+    char text[sizeof SESSIONS_DIR + sizeof(struct run_key) + sizeof STORED];
 };
 
 static struct file_name name_of(const struct session *session, const char *ending)
 {
     struct file_name name;
-    (void)snprintf(name.text, sizeof name.text, FOLDER "/%s%s", session->key.text, ending);
+    (void)snprintf(name.text, sizeof name.text, SESSIONS_DIR "/%s%s", session->key.text, ending);
     return name;
 }
 
@@ -59,14 +59,14 @@ bool sessions_list(struct pool *pool, const struct state *state, struct sessions
                    struct error *err)
 {
     struct strings keys = {0};
-    AUTO_DIR DIR *dir = dir_open_at(state->fd, FOLDER);
+    AUTO_DIR DIR *dir = dir_open_at(state->fd, SESSIONS_DIR);
     for (const char *name; dir && (name = dir_next(dir));) {
         const char *key = pool_strndup(pool, name, strcspn(name, "."));
         if (is_run_key(key))
             strings_add(pool, &keys, key);
     }
     if (errno != 0 && errno != ENOENT)
-        return fail_errno(err, REASON_STATE, "cannot list %s/" FOLDER, state->path);
+        return fail_errno(err, REASON_STATE, "cannot list %s/" SESSIONS_DIR, state->path);
     strings_sort(&keys);
     *out = (struct sessions){0};
     for (size_t i = 0; i < keys.count; i++) {
@@ -200,11 +200,11 @@ int session_open_draft(const struct session *session)
 bool session_keep_draft(const struct session *session)
 {
     const int state = session->state->fd;
-    AUTO_FD int folder = openat(state, FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 ||
+    AUTO_FD int dir = openat(state, SESSIONS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (dir < 0 ||
         renameat(state, name_of(session, DRAFT).text, state, name_of(session, STORED).text) != 0)
         return false;
-    (void)fsync(folder); /* if it fails, a power cut leaves the state before, which is whole too */
+    (void)fsync(dir); /* if it fails, a power cut leaves the state before, which is whole too */
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* Where sessions lie in a state folder, and who may touch one. Each has up to three files in
+/* Where sessions lie in a state directory, and who may touch one. Each has up to three files in
  * sessions/, named by a key that is made of the hashes of its tenant and its name:
  *
  *   KEY.lock    locked by whoever uses or removes it. A step also writes there who it is, and wipes

@@ -43,13 +43,13 @@ bool stored_read_facts(struct pool *pool, struct bytes stored, struct session_fa
     if (json_integer_value(json_object_get(head, "version")) > SESSION_FORM_VERSION)
         return fail(err, REASON_SESSION, "a later sbx stored it; this one reads up to form %d",
                     SESSION_FORM_VERSION);
-    const json_int_t pack_bytes = json_integer_value(json_object_get(head, "pack_bytes"));
+    const json_int_t archive_bytes = json_integer_value(json_object_get(head, "pack_bytes"));
     const size_t rest = stored.len - SESSION_HEAD_BYTES;
-    if (!doc_is(head, "session") || pack_bytes <= 0 || (size_t)pack_bytes >= rest)
+    if (!doc_is(head, "session") || archive_bytes <= 0 || (size_t)archive_bytes >= rest)
         return damaged(err);
-    parts->pack = (struct bytes){stored.data + SESSION_HEAD_BYTES, (size_t)pack_bytes};
-    const char *line = parts->pack.data + parts->pack.len;
-    const char *end = memchr(line, '\n', MIN(rest - parts->pack.len, 16 * MIB));
+    parts->archive = (struct bytes){stored.data + SESSION_HEAD_BYTES, (size_t)archive_bytes};
+    const char *line = parts->archive.data + parts->archive.len;
+    const char *end = memchr(line, '\n', MIN(rest - parts->archive.len, 16 * MIB));
     if (!end)
         return damaged(err);
     parts->merge_base = (struct bytes){end + 1, (size_t)(stored.data + stored.len - end) - 1};
@@ -65,20 +65,20 @@ struct loader {
     struct files *files;
 };
 
-static bool load_entry(void *context, const struct pack_entry *entry, struct error *err)
+static bool load_entry(void *context, const struct archive_member *entry, struct error *err)
 {
     const struct loader *loader = context;
     POOL_PUSH(loader->pool, loader->files,
               (struct file){pool_strdup(loader->pool, entry->path), bytes_of(""),
                             .is_executable = entry->kind == ENTRY_FILE && entry->mode & S_IXUSR,
-                            .kind = entry->kind == ENTRY_FOLDER ? FILE_FOLDER
+                            .kind = entry->kind == ENTRY_DIR    ? FILE_DIR
                                     : entry->kind == ENTRY_LINK ? FILE_LINK
                                                                 : FILE_PLAIN,
                             .stamp = {true, entry->mode, MAX(entry->modified_ns, 0), true}});
     return !entry->withheld || damaged(err);
 }
 
-/* The pack is fed at once, so content comes in one piece. */
+/* The archive is fed at once, so content comes in one piece. */
 static bool load_content(void *context, struct bytes content, struct error *err)
 {
     (void)err;
@@ -101,11 +101,11 @@ bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
                        const struct session_facts *facts, struct files *files,
                        struct merge_base *merge_base, struct error *err)
 {
-    const struct harvest_order order = {true, .max_bytes = facts->size, .max_count = facts->files};
+    const struct export_request order = {true, .max_bytes = facts->size, .max_count = facts->files};
     struct loader loader = {pool, files};
-    struct pack_reader reader = {&order, {load_entry, load_content, .context = &loader}};
-    return (strcmp(sha256_of(parts->pack).hex, facts->sha256) == 0 &&
-            pack_reader_feed(&reader, parts->pack, err) && reader.is_done &&
+    struct archive_reader reader = {&order, {load_entry, load_content, .context = &loader}};
+    return (strcmp(sha256_of(parts->archive).hex, facts->sha256) == 0 &&
+            archive_reader_feed(&reader, parts->archive, err) && reader.is_done &&
             is_merge_base_whole(parts) &&
             merge_base_read(pool, parts->merge_base, merge_base, err)) ||
            damaged(err);
@@ -113,7 +113,7 @@ bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
 
 static bool cannot_write(struct error *err)
 {
-    return fail_errno(err, REASON_STATE, "cannot write to the state folder");
+    return fail_errno(err, REASON_STATE, "cannot write to the state directory");
 }
 
 static bool flush(struct draft *draft, size_t threshold, struct error *err)
@@ -121,16 +121,16 @@ static bool flush(struct draft *draft, size_t threshold, struct error *err)
     const struct bytes piece = buf_bytes(&draft->waiting);
     if (piece.len < threshold)
         return true;
-    if (lseek(draft->fd, SESSION_HEAD_BYTES + draft->pack_bytes, SEEK_SET) < 0 ||
+    if (lseek(draft->fd, SESSION_HEAD_BYTES + draft->archive_bytes, SEEK_SET) < 0 ||
         !fd_write_all(draft->fd, piece.data, piece.len))
         return cannot_write(err);
     sha256_add(&draft->hash, piece);
-    draft->pack_bytes += (int64_t)piece.len;
+    draft->archive_bytes += (int64_t)piece.len;
     buf_resize(&draft->waiting, 0);
     return true;
 }
 
-static bool draft_entry(void *context, const struct pack_entry *entry, struct error *err)
+static bool draft_entry(void *context, const struct archive_member *entry, struct error *err)
 {
     (void)err;
     struct draft *draft = context;
@@ -144,7 +144,7 @@ static bool draft_entry(void *context, const struct pack_entry *entry, struct er
         return true;
     draft->size += entry->size;
     draft->files++;
-    pack_add_entry(&draft->waiting, entry);
+    archive_add_member(&draft->waiting, entry);
     return true;
 }
 
@@ -160,7 +160,7 @@ static bool draft_content(void *context, struct bytes content, struct error *err
     return flush(draft, 256 * KIB, err);
 }
 
-static bool draft_entry_end(void *context, const struct pack_entry *entry, struct error *err)
+static bool draft_entry_end(void *context, const struct archive_member *entry, struct error *err)
 {
     (void)entry;
     struct draft *draft = context;
@@ -169,16 +169,16 @@ static bool draft_entry_end(void *context, const struct pack_entry *entry, struc
     return flush(draft, 256 * KIB, err);
 }
 
-struct pack_sink draft_begin(struct draft *draft)
+struct archive_sink draft_begin(struct draft *draft)
 {
     sha256_begin(&draft->hash);
-    return (struct pack_sink){draft_entry, draft_content, draft_entry_end, draft};
+    return (struct archive_sink){draft_entry, draft_content, draft_entry_end, draft};
 }
 
 bool draft_finish(struct pool *pool, struct draft *draft, struct session_facts *facts,
                   const struct merge_base *merge_base, struct error *err)
 {
-    pack_add_end(&draft->waiting, (struct unlisted){0});
+    archive_add_end(&draft->waiting, (struct unlisted){0});
     if (!flush(draft, 0, err))
         return false;
     facts->size = draft->size;
@@ -193,7 +193,7 @@ bool draft_finish(struct pool *pool, struct draft *draft, struct session_facts *
     const char *head = pool_printf(
         pool, "%-*s\n", SESSION_HEAD_BYTES - 1,
         pool_printf(pool, "{\"kind\":\"session\",\"version\":%d,\"pack_bytes\":%" PRId64 "}",
-                    SESSION_FORM_VERSION, draft->pack_bytes));
+                    SESSION_FORM_VERSION, draft->archive_bytes));
     return (fd_write_all(draft->fd, draft->waiting.data, draft->waiting.len) &&
             lseek(draft->fd, 0, SEEK_SET) == 0 &&
             fd_write_all(draft->fd, head, SESSION_HEAD_BYTES) && fsync(draft->fd) == 0) ||

@@ -1,6 +1,6 @@
 /* A session's file: a head of SESSION_HEAD_BYTES, which is a line of JSON with the version of this
- * form and the length of the pack; the pack; the facts, as another line of JSON; and from form 2
- * on, the merge base, whose hash is among the facts. */
+ * form and the length of the archive; the archive; the facts, as another line of JSON; and from
+ * form 2 on, the merge base, whose hash is among the facts. */
 #pragma once
 
 #include "core/secret/redact.h"
@@ -14,7 +14,7 @@ enum { SESSION_FORM_VERSION = 2, SESSION_HEAD_BYTES = 80 };
 MUST_USE bool stored_map(struct pool *pool, int fd, struct bytes *out);
 
 struct stored_parts {
-    struct bytes pack;
+    struct bytes archive;
     struct bytes merge_base;
     const char *merge_base_sha256; /* NULL in form 1 */
 };
@@ -22,12 +22,12 @@ struct stored_parts {
 /* Does not look at the parts, and so costs little. */
 MUST_USE bool stored_read_facts(struct pool *pool, struct bytes stored, struct session_facts *facts,
                                 struct stored_parts *parts, struct error *err);
-/* Checks the parts against the facts. The files borrow from the pack. */
+/* Checks the parts against the facts. The files borrow from the archive. */
 MUST_USE bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
                                 const struct session_facts *facts, struct files *files,
                                 struct merge_base *merge_base, struct error *err);
 
-/* Writes such a file from a harvest. Set the first three, and leave the rest. */
+/* Writes such a file from an export. Set the first three, and leave the rest. */
 struct draft {
     int fd;
     struct redactor redactor; /* its literals */
@@ -40,10 +40,10 @@ struct draft {
     bool is_skipping;
     struct buf waiting;
     struct sha256_stream hash;
-    int64_t pack_bytes;
+    int64_t archive_bytes;
 };
 
-struct pack_sink draft_begin(struct draft *draft);
+struct archive_sink draft_begin(struct draft *draft);
 /* Fills in the size, the count and the hash of `facts`, and syncs the file to disk. */
 MUST_USE bool draft_finish(struct pool *pool, struct draft *draft, struct session_facts *facts,
                            const struct merge_base *merge_base, struct error *err);

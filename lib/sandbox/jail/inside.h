@@ -1,4 +1,4 @@
-/* Private to this folder: what init and the program share. */
+/* Private to this directory: what init and the program share. */
 #pragma once
 
 #include <sys/resource.h>

@@ -22,9 +22,9 @@ enum view_kind {
     VIEW_BIND,          /* `source` on the host, read-only */
     VIEW_BIND_IF_THERE, /* the same, where the host has it */
     VIEW_DEVICE,
-    VIEW_LINK,   /* a symbolic link to `source` */
-    VIEW_TEXT,   /* a file that holds `source` */
-    VIEW_FOLDER, /* an empty one, for a path to lead through; other entries may lie beneath it */
+    VIEW_LINK, /* a symbolic link to `source` */
+    VIEW_TEXT, /* a file that holds `source` */
+    VIEW_DIR,  /* an empty one, for a path to lead through; other entries may lie beneath it */
 };
 
 struct view_entry {
@@ -127,9 +127,9 @@ int jail_landlock_abi(void);
  * closed by the execve. */
 _Noreturn void jail_execute_in_pod(const struct jail_plan *plan, int control);
 
-/* Each makes the folders on the way. The file is new, and open for writing. */
+/* Each makes the directories on the way. The file is new, and open for writing. */
 int make_file(int dir, const char *path, mode_t mode);
-MUST_USE bool make_folder(int dir, const char *path);
+MUST_USE bool make_dir(int dir, const char *path);
 MUST_USE bool make_link(int dir, const char *path, const char *target);
 
 /* Returns as soon as init is under way. On failure too, finish with jail_kill and jail_close. */

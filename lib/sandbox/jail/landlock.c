@@ -27,7 +27,7 @@ struct ruleset {
 int jail_landlock_abi(void)
 {
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-    return abi >= 2 ? (int)abi : 0; /* the first forbids every rename between folders */
+    return abi >= 2 ? (int)abi : 0; /* the first forbids every rename between directories */
 }
 
 static bool allow(int ruleset, const char *path, uint64_t access)

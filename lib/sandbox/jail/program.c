@@ -201,7 +201,7 @@ static bool keep_privileges_off(struct inside *inside)
 }
 
 /* The agent is not dumpable, which makes its child's /proc/self root's until the execve. */
-static bool own_proc_folder(struct inside *inside)
+static bool own_proc_dir(struct inside *inside)
 {
     (void)inside;
     return prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL) == 0;
@@ -222,7 +222,7 @@ void jail_execute_in_pod(const struct jail_plan *plan, int control)
         {"seal the descriptors", seal_descriptors},
         {"leave the agent's process group", leave_group},
         {"reset the signals", reset_signals},
-        {"own /proc/self", own_proc_folder},
+        {"own /proc/self", own_proc_dir},
         {"raise the OOM score", offer_to_oom_killer},
         {"forbid new privileges", keep_privileges_off},
         {"confirm a read-only root and a user other than root", verify_pod},

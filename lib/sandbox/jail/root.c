@@ -33,7 +33,7 @@ static bool make_parents(int dir, const char *path)
     return true;
 }
 
-bool make_folder(int dir, const char *path)
+bool make_dir(int dir, const char *path)
 {
     return mkdirat(dir, path, 0755) == 0 || errno == EEXIST ||
            (errno == ENOENT && make_parents(dir, path) && mkdirat(dir, path, 0755) == 0);
@@ -57,7 +57,7 @@ bool root_open_sources(struct inside *inside)
 {
     const struct view *view = &inside->plan->view;
     for (struct view_entry *entry = view->items; entry < view->items + view->count; entry++) {
-        if (entry->kind == VIEW_LINK || entry->kind == VIEW_TEXT || entry->kind == VIEW_FOLDER)
+        if (entry->kind == VIEW_LINK || entry->kind == VIEW_TEXT || entry->kind == VIEW_DIR)
             continue;
         inside->subject = entry->source;
         entry->tree_fd = mount_clone(AT_FDCWD, entry->source);
@@ -74,21 +74,21 @@ bool root_open_sources(struct inside *inside)
 
 bool root_make_disk(struct inside *inside)
 {
-    /* Any folder will do as a place to build, now that the sources are open. */
+    /* Any directory will do as a place to build, now that the sources are open. */
     static const char site[] = "/dev";
     /* Room for the largest session. Only a tmpfs that has bounds can be given the real ones. */
     if (mount("sandbox", site, "tmpfs", disk_flags, "mode=755,size=1t,nr_inodes=4m") != 0 ||
         chdir(site) != 0)
         return false;
     for (size_t i = 0; i < LEN(writable_places); i++)
-        if (!make_folder(AT_FDCWD, writable_places[i] + 1))
+        if (!make_dir(AT_FDCWD, writable_places[i] + 1))
             return false;
     /* Opened before the workspace is mounted over, so it stays on the read-only root. */
     inside->inputs_fd = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
     for (size_t i = 0; i < LEN(writable_places); i++)
         if (mount(writable_places[i] + 1, writable_places[i] + 1, NULL, MS_BIND, NULL) != 0)
             return false;
-    /* Covered in turn, so that nothing which is mounted in the workspace shows in a harvest. */
+    /* Covered in turn, so that nothing which is mounted in the workspace shows in an export. */
     inside->disk_fd = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
     return inside->inputs_fd >= 0 && inside->disk_fd >= 0 && chmod("tmp", 01777) == 0 &&
            mount(&JAIL_WORKSPACE[1], &JAIL_WORKSPACE[1], NULL, MS_BIND, NULL) == 0;
@@ -110,7 +110,7 @@ static bool attach_tree(const struct view_entry *entry)
         return false;
     AUTO_FD int file = S_ISDIR(info.st_mode) ? -1 : make_file(AT_FDCWD, path, 0444);
     bool has_place =
-        S_ISDIR(info.st_mode) ? make_folder(AT_FDCWD, path) : file >= 0 || may_cover(entry->path);
+        S_ISDIR(info.st_mode) ? make_dir(AT_FDCWD, path) : file >= 0 || may_cover(entry->path);
     /* Better a refusal that names the path than a program that cannot read it. */
     return has_place && mount_attach(tree, AT_FDCWD, path) &&
            (entry->kind != VIEW_BIND || access(path, R_OK) == 0 || access(path, X_OK) == 0);
@@ -135,8 +135,8 @@ static bool attach(const struct view_entry *entry)
 {
     if (entry->kind == VIEW_LINK)
         return make_link(AT_FDCWD, entry->path + 1, entry->source);
-    if (entry->kind == VIEW_FOLDER)
-        return make_folder(AT_FDCWD, entry->path + 1);
+    if (entry->kind == VIEW_DIR)
+        return make_dir(AT_FDCWD, entry->path + 1);
     if (entry->kind != VIEW_TEXT)
         return entry->tree_fd < 0 || attach_tree(entry);
     return write_text(entry, entry->path + 1) || (may_cover(entry->path) && cover_with_text(entry));
@@ -167,7 +167,7 @@ bool root_mount_proc(struct inside *inside)
     /* The kernel's command line and the user's key names are the host's business. */
     static const char *const masked[] = {"proc/cmdline", "proc/keys"};
     inside->proc_fd = -1;
-    if (!make_folder(AT_FDCWD, "proc") ||
+    if (!make_dir(AT_FDCWD, "proc") ||
         (inside->plan->is_sampled && (!mount_proc(inside, "") || umount2("proc", MNT_DETACH) != 0)))
         return false;
     /* The program's hides init, whose command line is the runner's. */
@@ -182,7 +182,7 @@ bool root_mount_proc(struct inside *inside)
 bool root_mount_terminals(struct inside *inside)
 {
     (void)inside;
-    return make_folder(AT_FDCWD, "dev/pts") &&
+    return make_dir(AT_FDCWD, "dev/pts") &&
            mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
                  "newinstance,ptmxmode=0666,mode=620,max=32") == 0;
 }

@@ -21,7 +21,7 @@ static bool write_files(struct inside *inside, const struct files *files, bool i
 {
     for (const struct file *file = files->items; file < files->items + files->count; file++) {
         inside->subject = file->path;
-        if ((file->kind == FILE_FOLDER && !make_folder(inside->disk_fd, file->path)) ||
+        if ((file->kind == FILE_DIR && !make_dir(inside->disk_fd, file->path)) ||
             (file->kind == FILE_PLAIN && !write_file(inside->disk_fd, file, is_input, now)))
             return false;
     }
@@ -47,7 +47,7 @@ static bool write_links(struct inside *inside, const struct files *files)
 }
 
 /* init's capabilities take it through a directory of any mode. */
-static bool stamp_links_and_folders(struct inside *inside, const struct files *files)
+static bool stamp_links_and_dirs(struct inside *inside, const struct files *files)
 {
     for (const struct file *file = files->items; file < files->items + files->count; file++) {
         if (file->kind == FILE_PLAIN || !file->stamp.is_set)
@@ -56,7 +56,7 @@ static bool stamp_links_and_folders(struct inside *inside, const struct files *f
         const struct timespec time = file_stamp_time(&file->stamp);
         if (utimensat(inside->disk_fd, file->path, (const struct timespec[]){time, time},
                       AT_SYMLINK_NOFOLLOW) != 0 ||
-            (file->kind == FILE_FOLDER && file->stamp.has_mode &&
+            (file->kind == FILE_DIR && file->stamp.has_mode &&
              fchmodat(inside->disk_fd, file->path, file->stamp.mode, 0) != 0))
             return false;
     }
@@ -69,6 +69,6 @@ bool root_write_links(struct inside *inside)
 {
     const struct jail_plan *plan = inside->plan;
     return write_links(inside, plan->files) && write_links(inside, plan->inputs) &&
-           make_folder(inside->disk_fd, "out") && stamp_links_and_folders(inside, plan->files) &&
-           stamp_links_and_folders(inside, plan->inputs);
+           make_dir(inside->disk_fd, "out") && stamp_links_and_dirs(inside, plan->files) &&
+           stamp_links_and_dirs(inside, plan->inputs);
 }

@@ -6,8 +6,9 @@
 
 enum {
     FLOW_WINDOW_BYTES = 256 * 1024,
-    FLOW_LAST_BYTES_MAX = 4 * 1024 * 1024,    /* on top: what a dead program left in its pipe */
-    FLOW_PACK_WINDOW_BYTES = 4 * 1024 * 1024, /* wider, since neither side holds any of a pack */
+    FLOW_LAST_BYTES_MAX = 4 * 1024 * 1024, /* on top: what a dead program left in its pipe */
+    FLOW_ARCHIVE_WINDOW_BYTES =
+        4 * 1024 * 1024, /* wider, since neither side holds any of an archive */
 };
 
 struct sender {

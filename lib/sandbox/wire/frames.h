@@ -5,10 +5,10 @@
  *   agent     HELLO                              STARTED  DATA, USAGE...  USAGE END
  *   sbx-pod          FILE DATA... ARGUMENT...  START      DATA, [STOP]
  *
- * Then any number of harvests, each on CHANNEL_PACK:
+ * Then any number of exports, each on CHANNEL_ARCHIVE:
  *
  *   agent                                               DATA...        CLOSE or FAILED
- *   sbx-pod   GLOB... EXCEPTION... BASELINE... HARVEST  ACK..., [STOP]
+ *   sbx-pod   GLOB... EXCEPTION... BASELINE... EXPORT   ACK..., [STOP]
  *
  * The pod knows nothing of its program before these frames. The agent stays until sbx-pod hangs up,
  * because Kubernetes drops the last output of a process that ends. */
@@ -46,10 +46,10 @@ enum frame_type {
     FRAME_START,    /* struct wire_start; obeyed once */
     FRAME_STOP,
     FRAME_PROBE,   /* a port and an address, to connect to; only before FRAME_START */
-    FRAME_BALLAST, /* struct wire_ballast; likewise */
+    FRAME_PADDING, /* struct wire_padding; likewise */
     FRAME_GLOB,    /* of an order's `paths` */
     FRAME_EXCEPTION,
-    FRAME_HARVEST,  /* struct wire_harvest, which completes the order */
+    FRAME_EXPORT,   /* struct wire_export, which completes the order */
     FRAME_LISTEN,   /* struct ip_endpoint, to lead to the proxy; only before FRAME_START */
     FRAME_BASELINE, /* some of the order's `baseline`; see sandbox/workspace/baseline.h */
 
@@ -61,7 +61,7 @@ enum frame_type {
     FRAME_END,    /* struct wire_end; no process is left, and all output was sent */
     FRAME_PROBED, /* a number: errno, or 0 if it connected */
     FRAME_OPEN,   /* struct ip_endpoint: a connection to it, on a free channel of the tunnel */
-    FRAME_BALLASTED,
+    FRAME_PADDED,
 };
 
 enum channel {
@@ -69,7 +69,7 @@ enum channel {
     CHANNEL_STDOUT,
     CHANNEL_STDERR,
     CHANNEL_FILE,
-    CHANNEL_PACK,
+    CHANNEL_ARCHIVE,
     CHANNEL_TUNNEL = 0x100
 };
 
@@ -83,7 +83,7 @@ struct wire_hello {
     int64_t may_use_low_ports;
 };
 
-struct wire_ballast {
+struct wire_padding {
     int64_t disk_bytes;
     int64_t other_bytes; /* of memory, which the disk's take up too */
 };
@@ -146,7 +146,7 @@ struct wire_end {
     int64_t summary;
 };
 
-struct wire_harvest {
+struct wire_export {
     int64_t is_whole;
     int64_t max_bytes;
     int64_t max_count;

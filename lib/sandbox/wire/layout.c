@@ -22,7 +22,8 @@ struct layout_sizes layout_sizes(const struct files *files, const struct files *
 {
     const int64_t agent_bytes = 2 * MIB + LAYOUT_RESERVE_BYTES;
     const int64_t given_bytes = (pages_of(files) + pages_of(inputs)) * PAGE_BYTES;
-    /* The kernel charges for an inode and a name too, a folder's among them, and for its index. */
+    /* The kernel charges for an inode and a name too, a directory's among them, and for its index.
+     */
     const int64_t kernel_bytes =
         (int64_t)(files->count + inputs->count) * 2 * KIB + given_bytes / 256;
     const int64_t total = memory_bytes + agent_bytes + given_bytes + kernel_bytes;
@@ -32,10 +33,10 @@ struct layout_sizes layout_sizes(const struct files *files, const struct files *
     };
 }
 
-struct wire_ballast layout_ballast(struct layout_sizes made, struct layout_sizes wanted)
+struct wire_padding layout_padding(struct layout_sizes made, struct layout_sizes wanted)
 {
     const int64_t disk_bytes = made.disk_bytes - wanted.disk_bytes;
-    return (struct wire_ballast){disk_bytes, made.memory_bytes - wanted.memory_bytes - disk_bytes};
+    return (struct wire_padding){disk_bytes, made.memory_bytes - wanted.memory_bytes - disk_bytes};
 }
 
 const char *layout_passwd(struct pool *pool, int64_t id)

@@ -33,7 +33,7 @@ struct layout_place {
 
 extern const struct layout_place layout_places[5];
 
-/* The agent holds this much memory while the program runs, and so has it for a harvest, however
+/* The agent holds this much memory while the program runs, and so has it for an export, however
  * much the workspace has taken. */
 #define LAYOUT_RESERVE_BYTES MIB
 
@@ -47,7 +47,7 @@ struct layout_sizes layout_sizes(const struct files *files, const struct files *
                                  int64_t workspace_bytes, int64_t memory_bytes);
 
 /* What makes a pod of the sizes `made` into one of `wanted`. Negative where it is too small. */
-struct wire_ballast layout_ballast(struct layout_sizes made, struct layout_sizes wanted);
+struct wire_padding layout_padding(struct layout_sizes made, struct layout_sizes wanted);
 
 /* `id` is both runAsUser and runAsGroup. RLIMIT_NPROC counts across a node, so each pod needs its
  * own. */

@@ -14,9 +14,9 @@ struct head {
     uint64_t modified_ns;
 };
 
-_Static_assert(sizeof(struct head) == PACK_HEAD_BYTES, "a head has no padding");
+_Static_assert(sizeof(struct head) == ARCHIVE_HEAD_BYTES, "a head has no padding");
 
-void pack_add_entry(struct buf *out, const struct pack_entry *entry)
+void archive_add_member(struct buf *out, const struct archive_member *entry)
 {
     const struct head head = {
         (uint8_t)entry->kind,           (uint8_t)entry->withheld,
@@ -26,15 +26,15 @@ void pack_add_entry(struct buf *out, const struct pack_entry *entry)
     buf_add_text(out, entry->path);
 }
 
-void pack_add_end(struct buf *out, struct unlisted unlisted)
+void archive_add_end(struct buf *out, struct unlisted unlisted)
 {
-    pack_add_entry(out, &(struct pack_entry){.path = "",
-                                             .size = unlisted.count,
-                                             .mode = unlisted.causes,
-                                             .modified_ns = unlisted.left_behind});
+    archive_add_member(out, &(struct archive_member){.path = "",
+                                                     .size = unlisted.count,
+                                                     .mode = unlisted.causes,
+                                                     .modified_ns = unlisted.left_behind});
 }
 
-bool pack_path_is_too_deep(const char *path)
+bool archive_path_is_too_deep(const char *path)
 {
     size_t depth = 1;
     for (const char *at = path; (at = strchr(at, '/')); at++)
@@ -54,7 +54,7 @@ static bool is_plain_path(const char *path)
     }
 }
 
-/* In a walk, what is in a folder comes before any longer name, so a slash sorts first. */
+/* In a walk, what is in a directory comes before any longer name, so a slash sorts first. */
 static bool comes_after(const char *path, const char *previous)
 {
     while (*path && *path == *previous)
@@ -64,29 +64,29 @@ static bool comes_after(const char *path, const char *previous)
     return *path != '/' && (*previous == '/' || (uint8_t)*path > (uint8_t)*previous);
 }
 
-static bool is_well_formed(const struct pack_entry *entry)
+static bool is_well_formed(const struct archive_member *entry)
 {
-    const bool size_fits = entry->kind == ENTRY_LINK     ? entry->size > 0 && entry->size < PATH_MAX
-                           : entry->kind == ENTRY_FOLDER ? entry->size == 0
-                                                         : entry->size >= 0;
+    const bool size_fits = entry->kind == ENTRY_LINK  ? entry->size > 0 && entry->size < PATH_MAX
+                           : entry->kind == ENTRY_DIR ? entry->size == 0
+                                                      : entry->size >= 0;
     return entry->kind < ENTRY_KIND_END && entry->withheld < WITHHELD_END && entry->mode <= 0777 &&
            (size_fits || (entry->withheld && entry->size >= 0)) && is_plain_path(entry->path);
 }
 
 /* With this order, whatever lies beneath an entry follows it at once. */
-static bool is_in_place(const struct pack_reader *reader, const char *path)
+static bool is_in_place(const struct archive_reader *reader, const char *path)
 {
     if (!*reader->previous)
         return true;
-    const bool was_first = order_puts_first(reader->order, reader->previous);
-    if (was_first != order_puts_first(reader->order, path))
+    const bool was_first = export_puts_first(reader->order, reader->previous);
+    if (was_first != export_puts_first(reader->order, path))
         return was_first;
     return comes_after(path, reader->previous) &&
-           (reader->is_previous_a_folder || !path_beneath(path, reader->previous));
+           (reader->is_previous_a_dir || !path_beneath(path, reader->previous));
 }
 
-/* A folder that was only implied would be made again without having been counted. */
-static bool follows_its_folder(const struct pack_reader *reader, const char *path)
+/* A directory that was only implied would be made again without having been counted. */
+static bool follows_its_dir(const struct archive_reader *reader, const char *path)
 {
     const char *slash = strrchr(path, '/');
     const size_t len = slash ? (size_t)(slash - path) : 0;
@@ -94,19 +94,19 @@ static bool follows_its_folder(const struct pack_reader *reader, const char *pat
                       (reader->previous[len] == '/' || reader->previous[len] == '\0'));
 }
 
-static bool admit(struct pack_reader *reader)
+static bool admit(struct archive_reader *reader)
 {
-    const struct harvest_order *order = reader->order;
-    const struct pack_entry *entry = &reader->entry;
+    const struct export_request *order = reader->order;
+    const struct archive_member *entry = &reader->entry;
     if (!is_well_formed(entry) || !is_in_place(reader, entry->path) ||
-        (order->is_whole && !follows_its_folder(reader, entry->path)))
+        (order->is_whole && !follows_its_dir(reader, entry->path)))
         return false;
     if (entry->withheld == WITHHELD_UNSELECTED)
-        return order_wants_changes(order) && ++reader->left_behind <= PACK_LEFT_BEHIND_MAX;
+        return export_wants_changes(order) && ++reader->left_behind <= ARCHIVE_LEFT_BEHIND_MAX;
     if (entry->withheld)
-        return ++reader->listed <= PACK_LISTED_MAX;
-    if (!order_takes(order, entry->kind) || !order_selects(order, entry->path, entry->kind) ||
-        pack_path_is_too_deep(entry->path) || entry->size > order->max_bytes - reader->bytes)
+        return ++reader->listed <= ARCHIVE_LISTED_MAX;
+    if (!export_takes(order, entry->kind) || !export_selects(order, entry->path, entry->kind) ||
+        archive_path_is_too_deep(entry->path) || entry->size > order->max_bytes - reader->bytes)
         return false;
     reader->bytes += entry->size;
     return ++reader->count <= order->max_count;
@@ -117,29 +117,29 @@ static bool garbled(struct error *err)
     return fail(err, REASON_RUNNER_LOST, "the files came in a form that sbx never writes");
 }
 
-static bool finish_if_whole(struct pack_reader *reader, struct error *err)
+static bool finish_if_whole(struct archive_reader *reader, struct error *err)
 {
     return reader->content_left > 0 || !reader->sink.finish ||
            reader->sink.finish(reader->sink.context, &reader->entry, err);
 }
 
-static struct head head_of(const struct pack_reader *reader)
+static struct head head_of(const struct archive_reader *reader)
 {
     struct head head;
     memcpy(&head, reader->head, sizeof head);
     return head;
 }
 
-static bool begin_entry(struct pack_reader *reader, struct error *err)
+static bool begin_entry(struct archive_reader *reader, struct error *err)
 {
     const struct head head = head_of(reader);
-    struct pack_entry *entry = &reader->entry;
-    *entry = (struct pack_entry){head.kind,
-                                 head.withheld,
-                                 reader->head + sizeof head,
-                                 (int64_t)le64toh(head.size),
-                                 le16toh(head.mode),
-                                 (int64_t)le64toh(head.modified_ns)};
+    struct archive_member *entry = &reader->entry;
+    *entry = (struct archive_member){head.kind,
+                                     head.withheld,
+                                     reader->head + sizeof head,
+                                     (int64_t)le64toh(head.size),
+                                     le16toh(head.mode),
+                                     (int64_t)le64toh(head.modified_ns)};
     reader->head[reader->head_len] = '\0';
     reader->head_len = 0;
     if (!entry->kind) {
@@ -150,7 +150,7 @@ static bool begin_entry(struct pack_reader *reader, struct error *err)
     if (strlen(entry->path) != le32toh(head.path_len) || !admit(reader))
         return garbled(err);
     memcpy(reader->previous, entry->path, le32toh(head.path_len) + 1);
-    reader->is_previous_a_folder = entry->kind == ENTRY_FOLDER && !entry->withheld;
+    reader->is_previous_a_dir = entry->kind == ENTRY_DIR && !entry->withheld;
     reader->content_left = entry->withheld ? 0 : entry->size;
     return reader->sink.begin(reader->sink.context, entry, err) && finish_if_whole(reader, err);
 }
@@ -162,13 +162,13 @@ static struct bytes take_front(struct bytes *data, uint64_t wanted)
     return front;
 }
 
-static uint64_t head_bytes_wanted(const struct pack_reader *reader)
+static uint64_t head_bytes_wanted(const struct archive_reader *reader)
 {
-    return (uint64_t)PACK_HEAD_BYTES +
-           (reader->head_len < PACK_HEAD_BYTES ? 0 : le32toh(head_of(reader).path_len));
+    return (uint64_t)ARCHIVE_HEAD_BYTES +
+           (reader->head_len < ARCHIVE_HEAD_BYTES ? 0 : le32toh(head_of(reader).path_len));
 }
 
-static bool read_head(struct pack_reader *reader, struct bytes *data, struct error *err)
+static bool read_head(struct archive_reader *reader, struct bytes *data, struct error *err)
 {
     const struct bytes piece = take_front(data, head_bytes_wanted(reader) - reader->head_len);
     memcpy(reader->head + reader->head_len, piece.data, piece.len);
@@ -178,7 +178,7 @@ static bool read_head(struct pack_reader *reader, struct bytes *data, struct err
     return reader->head_len < head_bytes_wanted(reader) || begin_entry(reader, err);
 }
 
-static bool read_content(struct pack_reader *reader, struct bytes *data, struct error *err)
+static bool read_content(struct archive_reader *reader, struct bytes *data, struct error *err)
 {
     const struct bytes piece = take_front(data, (uint64_t)reader->content_left);
     reader->content_left -= (int64_t)piece.len;
@@ -187,7 +187,7 @@ static bool read_content(struct pack_reader *reader, struct bytes *data, struct 
     return reader->sink.add(reader->sink.context, piece, err) && finish_if_whole(reader, err);
 }
 
-bool pack_reader_feed(struct pack_reader *reader, struct bytes data, struct error *err)
+bool archive_reader_feed(struct archive_reader *reader, struct bytes data, struct error *err)
 {
     while (data.len > 0) {
         if (reader->is_done)

@@ -70,7 +70,7 @@ struct baseline baseline_new(struct pool *pool, struct files files)
 {
     struct baseline baseline = {hash_key_new(), .files = files};
     for (size_t i = 0; i < files.count; i++)
-        if (files.items[i].kind != FILE_FOLDER)
+        if (files.items[i].kind != FILE_DIR)
             POOL_PUSH(pool, &baseline, fingerprint_of(baseline.key, &files.items[i]));
     baseline_sort(&baseline);
     return baseline;

@@ -43,7 +43,7 @@ static bool is_byproduct_name(struct bytes name)
 
 bool is_byproduct(const char *path)
 {
-    if (path_beneath(path, OUTPUT_FOLDER))
+    if (path_beneath(path, OUTPUT_DIR))
         return false;
     for (const char *name = path; *name; name += strspn(name, "/")) {
         const size_t len = strcspn(name, "/");
@@ -56,20 +56,20 @@ bool is_byproduct(const char *path)
 
 bool is_output(const char *path)
 {
-    return path_beneath(path, OUTPUT_FOLDER) ||
+    return path_beneath(path, OUTPUT_DIR) ||
            (*path != '.' && !strstr(path, "/.") && !is_byproduct(path));
 }
 
-bool is_byproduct_folder(int dir, const char *name, const char *path)
+bool is_byproduct_dir(int parent, const char *name, const char *path)
 {
     /* Of the Cache Directory Tagging Specification, as cargo writes it; a venv; a conda prefix. */
     static const char *const marks[] = {"CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"};
-    if (path_beneath(path, OUTPUT_FOLDER))
+    if (path_beneath(path, OUTPUT_DIR))
         return false;
-    AUTO_FD int folder = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int dir = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat info;
-    for (size_t i = 0; folder >= 0 && i < LEN(marks); i++)
-        if (fstatat(folder, marks[i], &info, AT_SYMLINK_NOFOLLOW) == 0)
+    for (size_t i = 0; dir >= 0 && i < LEN(marks); i++)
+        if (fstatat(dir, marks[i], &info, AT_SYMLINK_NOFOLLOW) == 0)
             return true;
     return false;
 }

@@ -15,21 +15,21 @@
 #define NS_PER_SECOND INT64_C(1000000000)
 enum { MATCHING_SECONDS_MAX = 5 }; /* a request's globs can take a second for one name */
 enum { COMPARED_PIECE_BYTES = 16 * 1024 };
-enum { STEPS_PER_PIECE = 4096, ENTRY_BYTES_MAX = PACK_HEAD_BYTES + PACK_PATH_MAX + PATH_MAX };
+enum { STEPS_PER_PIECE = 4096, ENTRY_BYTES_MAX = ARCHIVE_HEAD_BYTES + ARCHIVE_PATH_MAX + PATH_MAX };
 
-static size_t bytes_held(const struct harvest_level *level)
+static size_t bytes_held(const struct export_level *level)
 {
     return level->names.len + level->count * sizeof *level->sorted;
 }
 
-static void level_free(struct harvest_level *level)
+static void level_free(struct export_level *level)
 {
     fd_close(&level->fd);
     buf_free(&level->names);
     free(level->sorted);
 }
 
-static void sort_names(const struct harvest_order *order, struct harvest_level *level)
+static void sort_names(const struct export_request *order, struct export_level *level)
 {
     level->sorted = must_malloc(level->count * sizeof *level->sorted);
     const char *name = level->names.data;
@@ -38,47 +38,47 @@ static void sort_names(const struct harvest_order *order, struct harvest_level *
     strings_sort(&(struct strings){level->sorted, level->count});
     for (size_t i = 0; level->path_len == 0 && i < level->count; i++) {
         name = level->sorted[i];
-        if (order_puts_first(order, name)) {
+        if (export_puts_first(order, name)) {
             memmove((void *)(level->sorted + 1), (void *)level->sorted, i * sizeof *level->sorted);
             level->sorted[0] = name;
         }
     }
 }
 
-static void set_path(struct harvest_walk *walk, const struct harvest_level *level, const char *name)
+static void set_path(struct export_walk *walk, const struct export_level *level, const char *name)
 {
     (void)snprintf(walk->path + level->path_len, sizeof walk->path - level->path_len, "%s%s",
                    level->path_len > 0 ? "/" : "", name);
 }
 
-static bool selects(struct harvest_walk *walk, enum entry_kind kind)
+static bool selects(struct export_walk *walk, enum entry_kind kind)
 {
     const int64_t began_us = steady_us();
-    const bool answer = order_selects(walk->order, walk->path, kind);
+    const bool answer = export_selects(walk->order, walk->path, kind);
     walk->matching_us += steady_us() - began_us;
     return answer;
 }
 
-static bool leads_into(struct harvest_walk *walk)
+static bool leads_into(struct export_walk *walk)
 {
     const int64_t began_us = steady_us();
-    const bool answer = order_leads_into(walk->order, walk->path);
+    const bool answer = export_leads_into(walk->order, walk->path);
     walk->matching_us += steady_us() - began_us;
     return answer;
 }
 
-static bool is_overdue(const struct harvest_walk *walk)
+static bool is_overdue(const struct export_walk *walk)
 {
     return !walk->order->is_whole && walk->matching_us / 1000000 >= MATCHING_SECONDS_MAX;
 }
 
 /* Whether a change at the walk's path is counted, where the order does not select it. */
-static bool is_counted(const struct harvest_walk *walk)
+static bool is_counted(const struct export_walk *walk)
 {
-    return order_wants_changes(walk->order) && !is_byproduct(walk->path);
+    return export_wants_changes(walk->order) && !is_byproduct(walk->path);
 }
 
-static enum withheld list_names(struct harvest_walk *walk, struct harvest_level *level)
+static enum withheld list_names(struct export_walk *walk, struct export_level *level)
 {
     AUTO_DIR DIR *dir = dir_open_at(level->fd, ".");
     for (const char *name; dir && (name = dir_next(dir)) && !is_overdue(walk);) {
@@ -98,10 +98,10 @@ static enum withheld list_names(struct harvest_walk *walk, struct harvest_level 
     return dir && errno == 0 ? WITHHELD_NOT : WITHHELD_UNREADABLE;
 }
 
-/* Makes the folder at the walk's path its deepest level. */
-static enum withheld enter(struct harvest_walk *walk, int parent, const char *name)
+/* Makes the directory at the walk's path its deepest level. */
+static enum withheld enter(struct export_walk *walk, int parent, const char *name)
 {
-    struct harvest_level level = {
+    struct export_level level = {
         openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), strlen(walk->path)};
     const enum withheld withheld = level.fd < 0 ? WITHHELD_UNREADABLE : list_names(walk, &level);
     walk->path[level.path_len] = '\0';
@@ -115,48 +115,48 @@ static enum withheld enter(struct harvest_walk *walk, int parent, const char *na
     return WITHHELD_NOT;
 }
 
-static const char *current_name(const struct harvest_level *level)
+static const char *current_name(const struct export_level *level)
 {
     return level->sorted[level->next - 1];
 }
 
-static void leave(struct harvest_walk *walk)
+static void leave(struct export_walk *walk)
 {
-    struct harvest_level *level = &walk->levels[--walk->depth];
-    if (level->is_unlocked) /* back, for the next harvest */
+    struct export_level *level = &walk->levels[--walk->depth];
+    if (level->is_unlocked) /* back, for the next export */
         (void)!fchmodat(level[-1].fd, current_name(&level[-1]), level->mode, 0);
     walk->name_bytes -= bytes_held(level);
     level_free(level);
 }
 
-static void withhold(struct harvest_walk *walk, struct pack_entry entry, enum withheld cause,
+static void withhold(struct export_walk *walk, struct archive_member entry, enum withheld cause,
                      struct buf *out)
 {
     entry.withheld = cause;
-    if (walk->listed++ < PACK_LISTED_MAX) {
-        pack_add_entry(out, &entry);
+    if (walk->listed++ < ARCHIVE_LISTED_MAX) {
+        archive_add_member(out, &entry);
     } else {
         walk->unlisted.count++;
         walk->unlisted.causes |= 1U << cause;
     }
 }
 
-static void leave_behind(struct harvest_walk *walk, struct pack_entry entry, struct buf *out)
+static void leave_behind(struct export_walk *walk, struct archive_member entry, struct buf *out)
 {
     entry.withheld = WITHHELD_UNSELECTED;
-    if (walk->left_behind++ < PACK_LEFT_BEHIND_MAX)
-        pack_add_entry(out, &entry);
+    if (walk->left_behind++ < ARCHIVE_LEFT_BEHIND_MAX)
+        archive_add_member(out, &entry);
     else
         walk->unlisted.left_behind++;
 }
 
-static enum entry_kind kind_of(const struct harvest_walk *walk, const struct stat *info)
+static enum entry_kind kind_of(const struct export_walk *walk, const struct stat *info)
 {
     switch (info->st_mode & S_IFMT) {
     case S_IFREG:
         return info->st_nlink > 1 && !walk->order->is_whole ? ENTRY_HARD_LINK : ENTRY_FILE;
     case S_IFDIR:
-        return ENTRY_FOLDER;
+        return ENTRY_DIR;
     case S_IFLNK:
         return ENTRY_LINK;
     case S_IFIFO:
@@ -168,10 +168,10 @@ static enum entry_kind kind_of(const struct harvest_walk *walk, const struct sta
     }
 }
 
-static struct pack_entry entry_of(const struct harvest_walk *walk, const struct stat *info)
+static struct archive_member entry_of(const struct export_walk *walk, const struct stat *info)
 {
     const int64_t seconds = MIN(MAX(info->st_mtim.tv_sec, 0), INT64_MAX / NS_PER_SECOND - 1);
-    return (struct pack_entry){
+    return (struct archive_member){
         .kind = kind_of(walk, info),
         .path = walk->path,
         .size = S_ISREG(info->st_mode) || S_ISLNK(info->st_mode) ? info->st_size : 0,
@@ -180,14 +180,14 @@ static struct pack_entry entry_of(const struct harvest_walk *walk, const struct 
     };
 }
 
-static enum withheld obstacle(const struct harvest_walk *walk, const struct pack_entry *entry,
+static enum withheld obstacle(const struct export_walk *walk, const struct archive_member *entry,
                               bool is_selected)
 {
-    if (pack_path_is_too_deep(entry->path))
+    if (archive_path_is_too_deep(entry->path))
         return WITHHELD_DEPTH;
-    if (!is_selected) /* a folder on the way */
+    if (!is_selected) /* a directory on the way */
         return WITHHELD_NOT;
-    if (!order_takes(walk->order, entry->kind))
+    if (!export_takes(walk->order, entry->kind))
         return WITHHELD_KIND;
     if (entry->size > walk->order->max_bytes - walk->bytes)
         return WITHHELD_BYTES;
@@ -195,17 +195,17 @@ static enum withheld obstacle(const struct harvest_walk *walk, const struct pack
 }
 
 /* A link's text goes to `text`. A file is left open, for its content to follow. */
-static enum withheld open_entry(struct harvest_walk *walk, int dir, const char *name,
-                                const struct pack_entry *entry, char text[PATH_MAX])
+static enum withheld open_entry(struct export_walk *walk, int dir, const char *name,
+                                const struct archive_member *entry, char text[PATH_MAX])
 {
     if (entry->kind == ENTRY_LINK)
         return readlinkat(dir, name, text, PATH_MAX - 1) == entry->size ? WITHHELD_NOT
                                                                         : WITHHELD_UNREADABLE;
     /* The program's files are this user's, so a mode cannot hide one. */
-    const mode_t needed = entry->kind == ENTRY_FOLDER ? S_IRUSR | S_IXUSR : S_IRUSR;
+    const mode_t needed = entry->kind == ENTRY_DIR ? S_IRUSR | S_IXUSR : S_IRUSR;
     const bool is_changed =
         (entry->mode & needed) != needed && fchmodat(dir, name, entry->mode | needed, 0) == 0;
-    if (entry->kind == ENTRY_FOLDER) {
+    if (entry->kind == ENTRY_DIR) {
         const enum withheld cause = enter(walk, dir, name);
         if (!cause) {
             walk->levels[walk->depth - 1].is_unlocked = is_changed;
@@ -215,21 +215,21 @@ static enum withheld open_entry(struct harvest_walk *walk, int dir, const char *
     }
     fd_close(&walk->file);
     walk->file = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (is_changed) /* back, for its other names and for the next harvest */
+    if (is_changed) /* back, for its other names and for the next export */
         (void)!fchmod(walk->file, entry->mode);
     walk->file_left = walk->file < 0 ? 0 : entry->size;
     return walk->file < 0 ? WITHHELD_UNREADABLE : WITHHELD_NOT;
 }
 
-/* Enters a folder; hands over a file, or says why not. */
-static void take(struct harvest_walk *walk, const struct pack_entry *entry, bool is_selected,
+/* Enters a directory; hands over a file, or says why not. */
+static void take(struct export_walk *walk, const struct archive_member *entry, bool is_selected,
                  struct buf *out)
 {
-    if (!is_selected && entry->kind != ENTRY_FOLDER) {
+    if (!is_selected && entry->kind != ENTRY_DIR) {
         leave_behind(walk, *entry, out);
         return;
     }
-    const struct harvest_level *level = &walk->levels[walk->depth - 1];
+    const struct export_level *level = &walk->levels[walk->depth - 1];
     char text[PATH_MAX];
     enum withheld cause = obstacle(walk, entry, is_selected);
     if (cause || (cause = open_entry(walk, level->fd, current_name(level), entry, text))) {
@@ -240,23 +240,23 @@ static void take(struct harvest_walk *walk, const struct pack_entry *entry, bool
     } else if (is_selected) {
         walk->bytes += entry->size;
         walk->count++;
-        pack_add_entry(out, entry);
+        archive_add_member(out, entry);
         if (entry->kind == ENTRY_LINK)
             buf_add(out, text, (size_t)entry->size);
     }
 }
 
-static bool is_worth_entering(struct harvest_walk *walk, int dir, const char *name)
+static bool is_worth_entering(struct export_walk *walk, int dir, const char *name)
 {
     const bool may_select = leads_into(walk);
     if (may_select && walk->order->select != SELECT_OUTPUTS)
         return true;
-    return (may_select || is_counted(walk)) && !is_byproduct_folder(dir, name, walk->path);
+    return (may_select || is_counted(walk)) && !is_byproduct_dir(dir, name, walk->path);
 }
 
 /* False if it cannot be what the baseline has. */
-static bool begin_comparison(struct harvest_walk *walk, int dir, const char *name,
-                             const struct pack_entry *entry, bool is_selected)
+static bool begin_comparison(struct export_walk *walk, int dir, const char *name,
+                             const struct archive_member *entry, bool is_selected)
 {
     const struct baseline *baseline = &walk->order->baseline;
     const bool is_link = entry->kind == ENTRY_LINK;
@@ -274,21 +274,21 @@ static bool begin_comparison(struct harvest_walk *walk, int dir, const char *nam
     return true;
 }
 
-static bool visit(struct harvest_walk *walk, int dir, const char *name, struct buf *out)
+static bool visit(struct export_walk *walk, int dir, const char *name, struct buf *out)
 {
     struct stat info;
     if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
-    const struct pack_entry entry = entry_of(walk, &info);
+    const struct archive_member entry = entry_of(walk, &info);
     const bool is_selected = selects(walk, entry.kind);
-    const bool is_of_interest = entry.kind == ENTRY_FOLDER ? is_worth_entering(walk, dir, name)
-                                                           : is_selected || is_counted(walk);
+    const bool is_of_interest = entry.kind == ENTRY_DIR ? is_worth_entering(walk, dir, name)
+                                                        : is_selected || is_counted(walk);
     if (is_of_interest && !begin_comparison(walk, dir, name, &entry, is_selected))
         take(walk, &entry, is_selected, out);
     return true;
 }
 
-static bool add_content(struct harvest_walk *walk, size_t room, struct buf *out)
+static bool add_content(struct export_walk *walk, size_t room, struct buf *out)
 {
     const size_t wanted = (size_t)MIN((int64_t)room, walk->file_left);
     const ssize_t got = TEMP_FAILURE_RETRY(read(walk->file, buf_reserve(out, wanted), wanted));
@@ -302,7 +302,7 @@ static bool add_content(struct harvest_walk *walk, size_t room, struct buf *out)
 }
 
 /* Reads a piece, with the end of `out` for room. After the last, it takes a file that differs. */
-static bool compare_next(struct harvest_walk *walk, struct buf *out)
+static bool compare_next(struct export_walk *walk, struct buf *out)
 {
     struct comparison *comparison = &walk->comparison;
     const size_t kept = out->len;
@@ -320,18 +320,18 @@ static bool compare_next(struct harvest_walk *walk, struct buf *out)
     return true;
 }
 
-static bool step(struct harvest_walk *walk, struct buf *out)
+static bool step(struct export_walk *walk, struct buf *out)
 {
     if (is_overdue(walk)) {
         errno = ETIME;
         return false;
     }
     if (walk->depth == 0) {
-        pack_add_end(out, walk->unlisted);
+        archive_add_end(out, walk->unlisted);
         walk->is_done = true;
         return true;
     }
-    struct harvest_level *level = &walk->levels[walk->depth - 1];
+    struct export_level *level = &walk->levels[walk->depth - 1];
     if (level->next == level->count) {
         leave(walk);
         return true;
@@ -341,9 +341,9 @@ static bool step(struct harvest_walk *walk, struct buf *out)
     return visit(walk, level->fd, name, out);
 }
 
-bool harvest_walk_open(struct harvest_walk *walk, int workspace, const struct harvest_order *order)
+bool export_walk_open(struct export_walk *walk, int workspace, const struct export_request *order)
 {
-    *walk = (struct harvest_walk){order, .file = -1};
+    *walk = (struct export_walk){order, .file = -1};
     enum withheld cause = enter(walk, workspace, ".");
     if (cause == WITHHELD_UNREADABLE && errno == EACCES) {
         char path[32];
@@ -355,9 +355,9 @@ bool harvest_walk_open(struct harvest_walk *walk, int workspace, const struct ha
     return !cause;
 }
 
-bool harvest_walk_next(struct harvest_walk *walk, struct buf *out)
+bool export_walk_next(struct export_walk *walk, struct buf *out)
 {
-    const size_t full = out->len + HARVEST_PIECE_BYTES;
+    const size_t full = out->len + EXPORT_PIECE_BYTES;
     for (int i = 0; i < STEPS_PER_PIECE && !walk->is_done && out->len + ENTRY_BYTES_MAX < full; i++)
         if (!(walk->comparison.before ? compare_next(walk, out)
               : walk->file_left > 0   ? add_content(walk, full - out->len, out)
@@ -366,20 +366,20 @@ bool harvest_walk_next(struct harvest_walk *walk, struct buf *out)
     return true;
 }
 
-void harvest_walk_free(struct harvest_walk *walk)
+void export_walk_free(struct export_walk *walk)
 {
     while (walk->depth > 0)
         leave(walk);
     fd_close(&walk->file);
 }
 
-bool harvest_folder(int workspace, struct pack_reader *reader, struct error *err)
+bool export_dir(int workspace, struct archive_reader *reader, struct error *err)
 {
-    CLEANUP(harvest_walk_free) struct harvest_walk walk;
+    CLEANUP(export_walk_free) struct export_walk walk;
     AUTO_BUF struct buf piece = {0};
-    bool ok = harvest_walk_open(&walk, workspace, reader->order);
-    while (ok && !walk.is_done && (ok = harvest_walk_next(&walk, &piece))) {
-        if (!pack_reader_feed(reader, buf_bytes(&piece), err))
+    bool ok = export_walk_open(&walk, workspace, reader->order);
+    while (ok && !walk.is_done && (ok = export_walk_next(&walk, &piece))) {
+        if (!archive_reader_feed(reader, buf_bytes(&piece), err))
             return false;
         buf_resize(&piece, 0);
     }
@@ -388,6 +388,6 @@ bool harvest_folder(int workspace, struct pack_reader *reader, struct error *err
                     "matching the workspace's names took over %d s; give fewer or simpler globs",
                     MATCHING_SECONDS_MAX);
     if (!ok && errno == E2BIG)
-        return fail(err, REASON_SESSION_SIZE, "the workspace's top folder has too many names");
+        return fail(err, REASON_SESSION_SIZE, "the workspace's top directory has too many names");
     return ok || fail_errno(err, REASON_ISOLATION, "cannot read the workspace");
 }

@@ -1,12 +1,12 @@
-/* Turns a workspace into a pack, a piece at a time. Nothing may still run in the workspace. It
- * follows no link, and opens nothing but folders and plain files. */
+/* Turns a workspace into an archive, a piece at a time. Nothing may still run in the workspace. It
+ * follows no link, and opens nothing but directories and plain files. */
 #pragma once
 
 #include "sandbox/workspace/archive.h"
 
-enum { HARVEST_PIECE_BYTES = 64 * 1024 };
+enum { EXPORT_PIECE_BYTES = 64 * 1024 };
 
-struct harvest_level {
+struct export_level {
     int fd;
     size_t path_len;
     struct buf names; /* end to end, each with its NUL */
@@ -21,19 +21,19 @@ struct harvest_level {
 struct comparison {
     const struct fingerprint *before; /* NULL: there is none under way */
     struct keyed_hash hash;
-    struct pack_entry entry;
+    struct archive_member entry;
     bool is_selected;
 };
 
-struct harvest_walk {
-    const struct harvest_order *order;
-    bool is_done; /* the pack is whole */
+struct export_walk {
+    const struct export_request *order;
+    bool is_done; /* the archive is whole */
 
-    struct harvest_level levels[FILES_DEPTH_MAX + 1];
+    struct export_level levels[FILES_DEPTH_MAX + 1];
     size_t depth;
     size_t name_bytes; /* that the levels hold */
     int64_t matching_us;
-    char path[PACK_PATH_MAX + 1];
+    char path[ARCHIVE_PATH_MAX + 1];
     int file;
     int64_t file_left;
     int64_t bytes;
@@ -45,12 +45,12 @@ struct harvest_walk {
 };
 
 /* `workspace` may be an O_PATH descriptor. False with errno; either way, free it afterwards. */
-MUST_USE bool harvest_walk_open(struct harvest_walk *walk, int workspace,
-                                const struct harvest_order *order);
-/* Appends at most HARVEST_PIECE_BYTES, or nothing after a stretch of names that are not selected.
+MUST_USE bool export_walk_open(struct export_walk *walk, int workspace,
+                               const struct export_request *order);
+/* Appends at most EXPORT_PIECE_BYTES, or nothing after a stretch of names that are not selected.
  * False with errno: ETIME if the globs take too long. */
-MUST_USE bool harvest_walk_next(struct harvest_walk *walk, struct buf *out);
-void harvest_walk_free(struct harvest_walk *walk);
+MUST_USE bool export_walk_next(struct export_walk *walk, struct buf *out);
+void export_walk_free(struct export_walk *walk);
 
 /* The whole walk, for a workspace on this host. */
-MUST_USE bool harvest_folder(int workspace, struct pack_reader *reader, struct error *err);
+MUST_USE bool export_dir(int workspace, struct archive_reader *reader, struct error *err);

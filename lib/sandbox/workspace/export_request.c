@@ -5,28 +5,28 @@
 #include "core/base/path.h"
 #include "core/base/text.h"
 
-bool order_wants_changes(const struct harvest_order *order)
+bool export_wants_changes(const struct export_request *order)
 {
     return order->select > SELECT_ALL;
 }
 
-bool order_puts_first(const struct harvest_order *order, const char *path)
+bool export_puts_first(const struct export_request *order, const char *path)
 {
-    return order_wants_changes(order) && path_beneath(path, OUTPUT_FOLDER);
+    return export_wants_changes(order) && path_beneath(path, OUTPUT_DIR);
 }
 
 bool glob_selects(const char *glob, const char *path, enum entry_kind kind)
 {
-    /* A link in the place of a folder that is named would otherwise hide it without a word. */
+    /* A link in the place of a directory that is named would otherwise hide it without a word. */
     return path_matches(glob, path) || path_beneath(path, glob) ||
            (kind == ENTRY_LINK && path_beneath(glob, path));
 }
 
-bool order_selects(const struct harvest_order *order, const char *path, enum entry_kind kind)
+bool export_selects(const struct export_request *order, const char *path, enum entry_kind kind)
 {
     if (order->is_whole)
         return true;
-    if (kind == ENTRY_FOLDER || (order->select == SELECT_OUTPUTS && !is_output(path)))
+    if (kind == ENTRY_DIR || (order->select == SELECT_OUTPUTS && !is_output(path)))
         return false;
     for (size_t i = 0; i < order->paths.count; i++)
         if (glob_selects(order->paths.items[i], path, kind))
@@ -34,33 +34,32 @@ bool order_selects(const struct harvest_order *order, const char *path, enum ent
     return false;
 }
 
-/* Matches as many components as `folder` has, or as `glob` has before its first **. */
-static bool glob_leads_into(const char *glob, const char *folder)
+/* Matches as many components as `directory` has, or as `glob` has before its first **. */
+static bool glob_leads_into(const char *glob, const char *dir)
 {
     const char *end = glob;
-    const char *folder_end = folder;
-    for (; *folder_end && !starts_with(end, "**"); folder_end = strchrnul(folder_end + 1, '/')) {
+    const char *dir_end = dir;
+    for (; *dir_end && !starts_with(end, "**"); dir_end = strchrnul(dir_end + 1, '/')) {
         end = strchr(end, '/');
         if (!end++)
             return false;
     }
     AUTO_POOL struct pool pool = {0};
     return end == glob || path_matches(pool_strndup(&pool, glob, (size_t)(end - glob) - 1),
-                                       pool_strndup(&pool, folder, (size_t)(folder_end - folder)));
+                                       pool_strndup(&pool, dir, (size_t)(dir_end - dir)));
 }
 
-bool order_leads_into(const struct harvest_order *order, const char *folder)
+bool export_leads_into(const struct export_request *order, const char *dir)
 {
-    if (order->select == SELECT_OUTPUTS && !is_output(folder))
+    if (order->select == SELECT_OUTPUTS && !is_output(dir))
         return false;
     for (size_t i = 0; i < order->paths.count; i++)
-        if (path_beneath(folder, order->paths.items[i]) ||
-            glob_leads_into(order->paths.items[i], folder))
+        if (path_beneath(dir, order->paths.items[i]) || glob_leads_into(order->paths.items[i], dir))
             return true;
     return order->is_whole;
 }
 
-bool order_takes(const struct harvest_order *order, enum entry_kind kind)
+bool export_takes(const struct export_request *order, enum entry_kind kind)
 {
-    return kind == ENTRY_FILE || (order->is_whole && (kind == ENTRY_FOLDER || kind == ENTRY_LINK));
+    return kind == ENTRY_FILE || (order->is_whole && (kind == ENTRY_DIR || kind == ENTRY_LINK));
 }

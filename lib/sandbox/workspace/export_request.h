@@ -8,7 +8,7 @@
 
 enum entry_kind {
     ENTRY_FILE = 1,
-    ENTRY_FOLDER,
+    ENTRY_DIR,
     ENTRY_LINK,
     ENTRY_HARD_LINK, /* a file with other names; in a whole workspace it is a plain file */
     ENTRY_FIFO,
@@ -25,9 +25,10 @@ enum selection {
     SELECT_END,
 };
 
-struct harvest_order {
-    bool is_whole;         /* all of it, with its folders and the text of its links */
-    struct strings paths;  /* otherwise the files that these globs match, or that lie in a folder */
+struct export_request {
+    bool is_whole; /* all of it, with its directories and the text of its links */
+    struct strings
+        paths; /* otherwise the files that these globs match, or that lie in a directory */
     struct strings except; /* but not these paths, which are sorted */
     int64_t max_bytes;     /* of all content, by its apparent size */
     int64_t max_count;
@@ -35,15 +36,15 @@ struct harvest_order {
     struct baseline baseline;
 };
 
-bool order_wants_changes(const struct harvest_order *order);
+bool export_wants_changes(const struct export_request *order);
 /* Whether `path` comes before all that is not in out/, so that scratch files cannot crowd it out.
  */
-bool order_puts_first(const struct harvest_order *order, const char *path);
+bool export_puts_first(const struct export_request *order, const char *path);
 /* Whether one glob selects it. */
 bool glob_selects(const char *glob, const char *path, enum entry_kind kind);
 /* By its path and kind alone. */
-bool order_selects(const struct harvest_order *order, const char *path, enum entry_kind kind);
-/* Whether it could select anything in `folder`. */
-bool order_leads_into(const struct harvest_order *order, const char *folder);
+bool export_selects(const struct export_request *order, const char *path, enum entry_kind kind);
+/* Whether it could select anything in `directory`. */
+bool export_leads_into(const struct export_request *order, const char *dir);
 /* Whether entries of that kind are handed over, and not only listed. */
-bool order_takes(const struct harvest_order *order, enum entry_kind kind);
+bool export_takes(const struct export_request *order, enum entry_kind kind);

@@ -13,7 +13,7 @@ unsigned file_mode(const struct file *file, bool is_input)
 {
     if (file->stamp.has_mode)
         return file->stamp.mode;
-    if (file->kind == FILE_FOLDER)
+    if (file->kind == FILE_DIR)
         return 0755;
     return (is_input ? 0444U : 0644U) | (file->is_executable ? 0111U : 0);
 }

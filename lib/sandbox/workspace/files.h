@@ -6,7 +6,7 @@
 #include "core/base/buf.h"
 #include "core/crypto/sha256.h"
 
-enum file_kind { FILE_PLAIN, FILE_FOLDER, FILE_LINK };
+enum file_kind { FILE_PLAIN, FILE_DIR, FILE_LINK };
 
 struct file_stamp {
     bool is_set;         /* if not, the time is now */

@@ -22,7 +22,7 @@ static void add_fingerprint(struct workspace_summary *summary, struct fingerprin
     summary->hash = (summary->hash + mixed) & HASH_MASK;
 }
 
-static bool begin(void *context, const struct pack_entry *entry, struct error *err)
+static bool begin(void *context, const struct archive_member *entry, struct error *err)
 {
     (void)err;
     struct summing *summing = context;
@@ -37,33 +37,33 @@ static bool add(void *context, struct bytes content, struct error *err)
     return true;
 }
 
-static bool finish(void *context, const struct pack_entry *entry, struct error *err)
+static bool finish(void *context, const struct archive_member *entry, struct error *err)
 {
     (void)err;
     struct summing *summing = context;
     const struct fingerprint fingerprint = {
         hash_of_entry(summing->summary.key, entry->path, entry->kind == ENTRY_LINK, entry->size),
         keyed_hash_end(&summing->content)};
-    if (entry->kind != ENTRY_FOLDER)
+    if (entry->kind != ENTRY_DIR)
         add_fingerprint(&summing->summary, fingerprint);
     return true;
 }
 
 struct workspace_summary workspace_summarize(int workspace)
 {
-    const struct harvest_order order = {true, .max_bytes = SUMMARY_BYTES_MAX,
-                                        .max_count = SUMMARY_ENTRIES_MAX};
+    const struct export_request order = {true, .max_bytes = SUMMARY_BYTES_MAX,
+                                         .max_count = SUMMARY_ENTRIES_MAX};
     struct summing summing = {{hash_key_new()}};
-    struct pack_reader reader = {&order, {begin, add, finish, &summing}};
-    return harvest_folder(workspace, &reader, &(struct error){0}) ? summing.summary
-                                                                  : (struct workspace_summary){0};
+    struct archive_reader reader = {&order, {begin, add, finish, &summing}};
+    return export_dir(workspace, &reader, &(struct error){0}) ? summing.summary
+                                                              : (struct workspace_summary){0};
 }
 
 bool summary_matches(struct workspace_summary summary, const struct files *files)
 {
     struct workspace_summary expected = {summary.key};
     for (size_t i = 0; summary.key && i < files->count; i++)
-        if (files->items[i].kind != FILE_FOLDER)
+        if (files->items[i].kind != FILE_DIR)
             add_fingerprint(&expected, fingerprint_of(summary.key, &files->items[i]));
     return summary.key && expected.hash == summary.hash;
 }

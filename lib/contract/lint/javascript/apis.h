@@ -18,7 +18,7 @@ const char *js_usual_name(const char *name);
 
 /* names.c */
 /* The site of a call, under the rule of its API. It counts as an effect. */
-struct site js_call_site(const struct js_call *call);
+struct call_site js_call_site(const struct js_call *call);
 const char *js_callee_member(const struct js_call *call);
 
 /* code.c */
@@ -47,8 +47,8 @@ struct js_value js_path_join(const struct js_call *call);
 struct js_value js_path_resolve(const struct js_call *call);
 struct js_value js_path_part(const struct js_call *call);
 struct js_value js_path_of_url(const struct js_call *call);
-struct js_value js_known_folder(const struct js_call *call);
-struct js_value js_change_folder(const struct js_call *call);
+struct js_value js_known_dir(const struct js_call *call);
+struct js_value js_change_dir(const struct js_call *call);
 
 /* urls.c */
 bool js_has_scheme(const char *url);

@@ -18,7 +18,7 @@ struct js_value js_check_constructor(const struct js_call *call)
 
 struct js_value js_check_computed_global(const struct js_call *call)
 {
-    struct site site = js_call_site(call);
+    struct call_site site = js_call_site(call);
     site.what = "this function";
     checker_warn(call->walk->script.checker, site);
     return JS_UNKNOWN;

@@ -4,9 +4,9 @@
 #include "contract/lint/javascript/apis.h"
 #include "core/base/text.h"
 
-static const char *folder_of(struct js_walk *walk)
+static const char *dir_of(struct js_walk *walk)
 {
-    return js_text_of(js_read(walk, &walk->folder));
+    return js_text_of(js_read(walk, &walk->dir));
 }
 
 static const char *path_in(struct js_value value)
@@ -19,9 +19,9 @@ static void check_path(const struct js_call *call, struct js_value path)
 {
     bool is_descriptor =
         path.kind == VALUE_NUMBER || (path.kind == VALUE_API && ends_with(path.api->text, ".fd"));
-    struct site site = js_call_site(call);
+    struct call_site site = js_call_site(call);
     if (!is_descriptor)
-        sketch_write(&call->walk->script, site, folder_of(call->walk), path_in(path));
+        sketch_write(&call->walk->script, site, dir_of(call->walk), path_in(path));
 }
 
 struct js_value js_check_write(const struct js_call *call)
@@ -34,7 +34,7 @@ struct js_value js_check_write(const struct js_call *call)
 struct js_value js_check_mkdir(const struct js_call *call)
 {
     const char *path =
-        sketch_resolve(&call->walk->script, folder_of(call->walk), path_in(js_argument(call, 0)));
+        sketch_resolve(&call->walk->script, dir_of(call->walk), path_in(js_argument(call, 0)));
     const bool is_plain = is_listed("mkdir mkdirSync", bytes_of(js_callee_member(call))) &&
                           js_argument(call, 1).kind != VALUE_OBJECT;
     return is_plain || !path_is_system_directory(sketch_known(path)) ? js_check_write(call)
@@ -86,7 +86,7 @@ struct js_value js_path_join(const struct js_call *call)
 struct js_value js_path_resolve(const struct js_call *call)
 {
     struct script *script = &call->walk->script;
-    const char *path = folder_of(call->walk);
+    const char *path = dir_of(call->walk);
     for (size_t i = 0, count = js_element_count(call->arguments); i < count; i++) {
         const char *part = js_text_of(js_argument(call, i));
         path = sketch_resolve(script, path, i > 0 && *part == *HOLE ? "./" HOLE : part);
@@ -109,16 +109,16 @@ struct js_value js_path_of_url(const struct js_call *call)
     return js_text(path_in(js_argument(call, 0)));
 }
 
-struct js_value js_known_folder(const struct js_call *call)
+struct js_value js_known_dir(const struct js_call *call)
 {
     if (strcmp(js_callee_member(call), "cwd") == 0)
-        return js_text(folder_of(call->walk));
+        return js_text(dir_of(call->walk));
     return js_text(strcmp(js_callee_member(call), "tmpdir") == 0 ? "/tmp" : JAIL_HOME);
 }
 
-struct js_value js_change_folder(const struct js_call *call)
+struct js_value js_change_dir(const struct js_call *call)
 {
     call->walk->effects++;
-    js_write(call->walk, &call->walk->folder, js_path_resolve(call));
+    js_write(call->walk, &call->walk->dir, js_path_resolve(call));
     return JS_UNKNOWN;
 }

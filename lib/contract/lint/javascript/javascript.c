@@ -11,7 +11,7 @@ static void walk_file(struct js_walk *walk, const char *path)
     js_resolve(script, program);
     walk->path = sketch_in_workspace(script, path);
     walk->queue_end = &walk->queue;
-    js_initialize(walk, &walk->folder, js_text(JAIL_WORKSPACE));
+    js_initialize(walk, &walk->dir, js_text(JAIL_WORKSPACE));
     js_evaluate(walk, program);
     js_walk_uncalled(walk);
 }

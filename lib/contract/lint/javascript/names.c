@@ -6,7 +6,7 @@
 
 enum { API_NAME_MAX = 80 };
 
-struct site js_site(struct js_walk *walk, enum js_rule rule, uint32_t at, const char *what)
+struct call_site js_site(struct js_walk *walk, enum js_rule rule, uint32_t at, const char *what)
 {
     return script_site(&walk->script, &js_rules[rule], at, what);
 }
@@ -16,7 +16,7 @@ const struct js_api *js_api_of(struct js_value value)
     return value.kind == VALUE_API ? value.api->meaning : NULL;
 }
 
-struct site js_call_site(const struct js_call *call)
+struct call_site js_call_site(const struct js_call *call)
 {
     call->walk->effects++;
     return js_site(call->walk, js_api_of(call->callee)->rule, call->at, call->callee.api->text);
@@ -80,7 +80,7 @@ static struct js_value load_package(struct js_walk *walk, uint32_t at, const cha
     return js_api_named(walk, name);
 }
 
-static void load_computed(struct js_walk *walk, struct site site, const char *specifier)
+static void load_computed(struct js_walk *walk, struct call_site site, const char *specifier)
 {
     if (ends_with(specifier, ".json")) { /* which is data */
         checker_warn(walk->script.checker, site);

@@ -10,7 +10,7 @@ struct js_walk {
     struct symbols symbols;
     struct symbols apis; /* the meaning of each is its struct js_api, or NULL */
     const char *path;    /* of this file, absolute */
-    struct js_cell folder;
+    struct js_cell dir;
     struct js_function *function; /* being walked, or NULL */
     struct js_value self;
     struct js_value returned;
@@ -102,7 +102,7 @@ bool js_call_method(const struct js_call *call, const char *name, struct js_valu
 struct js_value js_url_part(struct js_walk *walk, const char *url, const char *name);
 
 /* names.c */
-struct site js_site(struct js_walk *walk, enum js_rule rule, uint32_t at, const char *what);
+struct call_site js_site(struct js_walk *walk, enum js_rule rule, uint32_t at, const char *what);
 /* NULL unless it is a function in the table. */
 const struct js_api *js_api_of(struct js_value value);
 struct js_value js_api_named(struct js_walk *walk, const char *name);

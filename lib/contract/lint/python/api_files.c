@@ -7,7 +7,7 @@ enum action {
     WRITE,
     WRITE_BOTH,     /* `detail` is a second target */
     WRITE_OR_SEND,  /* it expands "~", and takes a URL too */
-    WRITE_OR_HERE,  /* without the argument, into the working folder */
+    WRITE_OR_HERE,  /* without the argument, into the working directory */
     MAKE_DIRECTORY, /* `detail` lets it be there already */
     OPEN,           /* `detail` is the mode */
     OPEN_TO_WRITE,  /* the same, but it writes unless the mode says otherwise */
@@ -196,10 +196,10 @@ static const struct value *open_database(struct analysis *a, const struct librar
 
 static const struct value *make_temporary(struct analysis *a, const struct library_call *call)
 {
-    const struct value *folder = py_argument(call, call->api->argument);
-    if (!folder || folder == &py_none)
-        folder = py_literal(a, "/tmp");
-    const struct value *name = py_join_path(a, folder, py_literal(a, "tmp"));
+    const struct value *dir = py_argument(call, call->api->argument);
+    if (!dir || dir == &py_none)
+        dir = py_literal(a, "/tmp");
+    const struct value *name = py_join_path(a, dir, py_literal(a, "tmp"));
     py_note_write(a, call, name);
     if (strcmp(call->api->detail, "tuple") == 0)
         return py_tuple_of(a, &py_true, name);

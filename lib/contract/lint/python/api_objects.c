@@ -87,7 +87,7 @@ static const struct api rows[] = {
     {"cProfile profile", "Profile", MAKES("cProfile.Profile", "")},
     {"pdb bdb trace", "Pdb Bdb Trace", MAKES("pdb.Pdb", "")},
     {"builtins IPython", "get_ipython", MAKES("IPython.InteractiveShell", "")},
-    {"file folder", "name", READ(INNER, "")},
+    {"file directory", "name", READ(INNER, "")},
     {"folder", "__enter__", INNER},
     {"url", "geturl", INNER},
     {"importlib.util", "find_spec", MAKES("importlib.machinery.ModuleSpec", "")},

@@ -127,7 +127,7 @@ static const struct value *expand_variables(struct analysis *a, const struct val
     return cut_at(a, path, "$");
 }
 
-/* How far a relative path rises above the folder that it starts in. */
+/* How far a relative path rises above the directory that it starts in. */
 static size_t levels_climbed(struct bytes path)
 {
     size_t climbed = 0;
@@ -179,7 +179,7 @@ size_t py_name_at(const struct value *path)
     return slash ? (size_t)(slash - text.data) + 1 : 0;
 }
 
-/* The folder of "/etc/" and something more is "/etc" or one beneath it. */
+/* The directory of "/etc/" and something more is "/etc" or one beneath it. */
 static const struct value *dirname_of(struct analysis *a, const struct value *path)
 {
     size_t at = py_name_at(path);
@@ -223,19 +223,19 @@ static const struct value *join_all(struct analysis *a, const struct library_cal
     return call->arguments->is_open ? py_join_path(a, path, &py_unknown) : path;
 }
 
-static const struct value *some_child(struct analysis *a, const struct value *folder)
+static const struct value *some_child(struct analysis *a, const struct value *dir)
 {
-    bool is_here = is_whole_text(folder) && folder->text.start.len == 0;
-    return py_join_path(a, is_here ? py_literal(a, ".") : folder, &py_unknown);
+    bool is_here = is_whole_text(dir) && dir->text.start.len == 0;
+    return py_join_path(a, is_here ? py_literal(a, ".") : dir, &py_unknown);
 }
 
 static const struct value *is_beneath(struct analysis *a, const struct value *path,
-                                      const struct value *folder)
+                                      const struct value *dir)
 {
-    if (!is_whole_text(path) || !is_whole_text(folder))
+    if (!is_whole_text(path) || !is_whole_text(dir))
         return NULL;
     struct bytes inner = text_of(py_join_path(a, path, &py_empty_text)).start;
-    struct bytes outer = text_of(py_join_path(a, folder, &py_empty_text)).start;
+    struct bytes outer = text_of(py_join_path(a, dir, &py_empty_text)).start;
     return py_boolean(inner.len >= outer.len && memcmp(inner.data, outer.data, outer.len) == 0);
 }
 

@@ -71,7 +71,7 @@ static int compare_events(const void *left_event, const void *right_event)
     return order ? order : compare_texts(left->excuse, right->excuse);
 }
 
-static void report(struct checker *checker, const struct event *event, struct site site)
+static void report(struct checker *checker, const struct event *event, struct call_site site)
 {
     switch (event->kind) {
     case EVENT_BLOCK:
@@ -112,7 +112,7 @@ void py_report_events(struct analysis *a)
             continue;
         py_move_to(&place, a->module->text.data, events[i].offset);
         report(a->checker, &events[i],
-               (struct site){&py_rules[events[i].rule], place.line, place.column, events[i].what,
-                             events[i].excuse});
+               (struct call_site){&py_rules[events[i].rule], place.line, place.column,
+                                  events[i].what, events[i].excuse});
     }
 }

@@ -129,7 +129,7 @@ static void execute_with(struct analysis *a, const struct ast *node)
     py_execute(a, item);
     if (has_mocked)
         a->mocks = mocks;
-    if (has_moved) /* a manager that changes the folder changes it back */
+    if (has_moved) /* a manager that changes the directory changes it back */
         py_set(a, &a->cwd, cwd);
     a->flow = FLOW_ON; /* it may swallow an exception */
 }

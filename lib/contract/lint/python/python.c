@@ -19,7 +19,8 @@ static uint32_t fence_line(const char *text)
 }
 
 /* Names what was pasted with the code, where that explains the fault at `site`. */
-static bool report_pasted(struct checker *checker, const struct module *module, struct site site)
+static bool report_pasted(struct checker *checker, const struct module *module,
+                          struct call_site site)
 {
     static const struct {
         const char *start;
@@ -61,8 +62,8 @@ static void report_fault(struct checker *checker, const char *path, const struct
     };
     struct place place = FIRST_PLACE;
     py_move_to(&place, buf_text(&module->text), module->fault.offset);
-    struct site site = {&py_rules[rules[module->fault.kind]], place.line, place.column,
-                        module->fault.what};
+    struct call_site site = {&py_rules[rules[module->fault.kind]], place.line, place.column,
+                             module->fault.what};
     const bool is_syntax = module->fault.kind == FAULT_SYNTAX;
     if (is_syntax && report_pasted(checker, module, site))
         return;

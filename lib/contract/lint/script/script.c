@@ -87,12 +87,12 @@ static struct place noted_place(struct script *script, size_t index)
     return places[index];
 }
 
-struct site script_site(struct script *script, const struct rule *rule, uint32_t at,
-                        const char *what)
+struct call_site script_site(struct script *script, const struct rule *rule, uint32_t at,
+                             const char *what)
 {
     size_t offset = MIN(at, script->len);
     struct place place = place_at(script, noted_place(script, offset / PLACE_SPACING), offset);
-    return (struct site){rule, place.line, place.column, what};
+    return (struct call_site){rule, place.line, place.column, what};
 }
 
 void script_give_up(struct script *script)

@@ -59,8 +59,8 @@ void *script_alloc(struct script *script, size_t size) __attribute__((returns_no
 char *script_copy(struct script *script, const char *text, size_t len)
     __attribute__((returns_nonnull));
 
-struct site script_site(struct script *script, const struct rule *rule, uint32_t at,
-                        const char *what);
+struct call_site script_site(struct script *script, const struct rule *rule, uint32_t at,
+                             const char *what);
 
 /* Walking the source once is free, and all other work is paid for. False if it cannot be. */
 bool script_spend(struct script *script, size_t effort);

@@ -61,11 +61,11 @@ static const char *without_dots(struct script *script, const char *path)
     return resolved.len > 0 ? put_together(script, buf_bytes(&resolved), "") : "/";
 }
 
-const char *sketch_resolve(struct script *script, const char *folder, const char *path)
+const char *sketch_resolve(struct script *script, const char *dir, const char *path)
 {
     if (*path == '/' || *path == *HOLE)
         return without_dots(script, sketch_bounded(script, path));
-    const char *start = ends_with(folder, "/") ? folder : sketch_add(script, folder, "/");
+    const char *start = ends_with(dir, "/") ? dir : sketch_add(script, dir, "/");
     return without_dots(script, sketch_add(script, start, path));
 }
 
@@ -103,14 +103,15 @@ const char *sketch_basename(struct script *script, const char *path)
     return memchr(name.data, *HOLE, name.len) ? HOLE : put_together(script, name, "");
 }
 
-void sketch_write(struct script *script, struct site site, const char *folder, const char *path)
+void sketch_write(struct script *script, struct call_site site, const char *dir, const char *path)
 {
-    if (strcmp(folder, JAIL_WORKSPACE) != 0)
-        path = sketch_resolve(script, folder, path);
+    if (strcmp(dir, JAIL_WORKSPACE) != 0)
+        path = sketch_resolve(script, dir, path);
     checker_write(script->checker, site, sketch_known(path));
 }
 
-void sketch_request(struct script *script, struct site site, const char *url, const char *method)
+void sketch_request(struct script *script, struct call_site site, const char *url,
+                    const char *method)
 {
     char capitals[sizeof "UNSUBSCRIBE"] = "";
     size_t len = 0;

@@ -15,14 +15,15 @@ const char *sketch_add(struct script *script, const char *first, const char *sec
 /* What holds of a string that is one of the two. */
 const char *sketch_either(struct script *script, const char *one, const char *other);
 
-/* Where `path` leads from `folder`. */
-const char *sketch_resolve(struct script *script, const char *folder, const char *path);
+/* Where `path` leads from `directory`. */
+const char *sketch_resolve(struct script *script, const char *dir, const char *path);
 /* Where the file at `path` will be, even if that is absolute or begins with "..". */
 const char *sketch_in_workspace(struct script *script, const char *path);
 const char *sketch_dirname(struct script *script, const char *path);
 const char *sketch_basename(struct script *script, const char *path);
 
-/* Reports a write to `path` from the working directory `folder`. */
-void sketch_write(struct script *script, struct site site, const char *folder, const char *path);
+/* Reports a write to `path` from the working directory `directory`. */
+void sketch_write(struct script *script, struct call_site site, const char *dir, const char *path);
 /* Reports a request. `method` is in either case. */
-void sketch_request(struct script *script, struct site site, const char *url, const char *method);
+void sketch_request(struct script *script, struct call_site site, const char *url,
+                    const char *method);

@@ -9,26 +9,26 @@ static const char *first_operand(const struct sh_call *call, const char *otherwi
     return call->operands.count > 0 ? call->operands.items[0].text : otherwise;
 }
 
-static void move_to(struct shell *shell, const char *folder)
+static void move_to(struct shell *shell, const char *dir)
 {
     const char *old = sh_get(shell, "PWD");
     sh_set(shell, "OLDPWD", old);
-    sh_set(shell, "PWD", sketch_resolve(&shell->script, old, folder));
+    sh_set(shell, "PWD", sketch_resolve(&shell->script, old, dir));
 }
 
 void sh_check_cd(struct sh_call *call)
 {
-    const char *folder = first_operand(call, sh_get(call->shell, "HOME"));
-    move_to(call->shell, strcmp(folder, "-") == 0 ? sh_get(call->shell, "OLDPWD") : folder);
+    const char *dir = first_operand(call, sh_get(call->shell, "HOME"));
+    move_to(call->shell, strcmp(dir, "-") == 0 ? sh_get(call->shell, "OLDPWD") : dir);
 }
 
 void sh_check_pushd(struct sh_call *call)
 {
     struct shell *shell = call->shell;
     const struct sh_word stack[] = {{sh_get(shell, "PWD")}, {sh_get(shell, "DIRSTACK")}};
-    const char *folder = first_operand(call, HOLE);
+    const char *dir = first_operand(call, HOLE);
     sh_set(shell, "DIRSTACK", sh_join(shell, (struct sh_words){stack, LEN(stack)}, BREAK));
-    move_to(shell, *folder == '+' ? HOLE : folder);
+    move_to(shell, *dir == '+' ? HOLE : dir);
 }
 
 void sh_check_popd(struct sh_call *call)

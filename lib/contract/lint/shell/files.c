@@ -96,7 +96,7 @@ void sh_check_tar(struct sh_call *call)
     bool has_no_dash = call->operands.count > 0 && *call->arguments.items[0].text != '-';
     const char *letters = has_no_dash ? call->operands.items[0].text : "";
     const struct sh_word *archive = sh_option(call, "f file");
-    const struct sh_word *folder = sh_option(call, "C directory");
+    const struct sh_word *dir = sh_option(call, "C directory");
     if (strchr(letters, 'f') && call->operands.count > 1)
         archive = &call->operands.items[1];
     if (archive && (strpbrk(letters, "cru") || sh_option(call, "c r u create append update")))
@@ -104,7 +104,7 @@ void sh_check_tar(struct sh_call *call)
     if (strchr(letters, 'O') || sh_option(call, "O to-stdout to-command"))
         return;
     if (strchr(letters, 'x') || sh_option(call, "x extract get"))
-        sh_check_write(call, SHELL_WRITE, folder ? *folder : (struct sh_word){".", call->at});
+        sh_check_write(call, SHELL_WRITE, dir ? *dir : (struct sh_word){".", call->at});
 }
 
 void sh_check_zip(struct sh_call *call)
@@ -130,13 +130,13 @@ void sh_check_converter(struct sh_call *call)
 void sh_check_mktemp(struct sh_call *call)
 {
     struct shell *shell = call->shell;
-    const struct sh_word *folder = sh_option(call, "p tmpdir");
+    const struct sh_word *dir = sh_option(call, "p tmpdir");
     struct sh_word path = {"tmp.", call->at};
     if (call->operands.count > 0)
         path = call->operands.items[0];
-    if (folder && *folder->text)
-        path.text = sketch_resolve(&shell->script, folder->text, path.text);
-    else if (folder || call->operands.count == 0 || sh_option(call, "t"))
+    if (dir && *dir->text)
+        path.text = sketch_resolve(&shell->script, dir->text, path.text);
+    else if (dir || call->operands.count == 0 || sh_option(call, "t"))
         path.text = sketch_resolve(&shell->script, sh_get(shell, "TMPDIR"), path.text);
     if (!sh_option(call, "u dry-run"))
         sh_check_write(call, SHELL_WRITE, path);

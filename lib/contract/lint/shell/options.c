@@ -10,7 +10,7 @@ void sh_call_free(struct sh_call *call)
     buf_free(&call->operand_store);
 }
 
-struct site sh_call_site(const struct sh_call *call, enum shell_rule rule, uint32_t at)
+struct call_site sh_call_site(const struct sh_call *call, enum shell_rule rule, uint32_t at)
 {
     return sh_site(call->shell, rule, at, call->name);
 }

@@ -47,7 +47,7 @@ void sh_call_free(struct sh_call *call);
 void sh_read_options(struct sh_call *call);
 /* The value of the last of these options that was given, or NULL. */
 const struct sh_word *sh_option(const struct sh_call *call, const char *names);
-struct site sh_call_site(const struct sh_call *call, enum shell_rule rule, uint32_t at);
+struct call_site sh_call_site(const struct sh_call *call, enum shell_rule rule, uint32_t at);
 void sh_check_write(const struct sh_call *call, enum shell_rule rule, struct sh_word path);
 
 /* builtins.c */

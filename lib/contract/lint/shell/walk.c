@@ -9,7 +9,7 @@ struct sh_queued {
     struct sh_node *function;
 };
 
-struct site sh_site(struct shell *shell, enum shell_rule rule, uint32_t at, const char *what)
+struct call_site sh_site(struct shell *shell, enum shell_rule rule, uint32_t at, const char *what)
 {
     return script_site(&shell->script, &shell_rules[rule], at, what);
 }
@@ -177,7 +177,7 @@ static void report_flaw(struct shell *shell, struct flaw flaw, bool is_reached)
 {
     if (!flaw.rule)
         return;
-    struct site site = script_site(&shell->script, flaw.rule, flaw.at, flaw.what);
+    struct call_site site = script_site(&shell->script, flaw.rule, flaw.at, flaw.what);
     if (is_reached || flaw.rule == &shell_rules[SHELL_TOO_COMPLEX])
         checker_block(shell->script.checker, site);
     else

@@ -89,7 +89,7 @@ struct sh_words sh_words_in(const struct buf *fields);
 struct sh_words sh_words_after(struct sh_words words, size_t count);
 
 /* walk.c */
-struct site sh_site(struct shell *shell, enum shell_rule rule, uint32_t at, const char *what);
+struct call_site sh_site(struct shell *shell, enum shell_rule rule, uint32_t at, const char *what);
 void sh_walk(struct shell *shell, struct sh_node *command);
 /* Walks commands in a subshell, and returns what they print. */
 const char *sh_capture(struct shell *shell, struct sh_node *commands);

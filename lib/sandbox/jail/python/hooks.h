@@ -1,6 +1,6 @@
-/* Private to this folder: the extension that each CPython of a sandbox loads as its sitecustomize.
- * One in Python would add a tenth to every start, by waking the compiler. It must suit any
- * version and any libc, so it links nothing and calls little. */
+/* Private to this directory: the extension that each CPython of a sandbox loads as its
+ * sitecustomize. One in Python would add a tenth to every start, by waking the compiler. It must
+ * suit any version and any libc, so it links nothing and calls little. */
 #pragma once
 
 #include "core/base/macros.h"

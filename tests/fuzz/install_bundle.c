@@ -13,15 +13,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     struct files files = {0};
     struct installed_list installed = {0};
     struct error err;
-    if (!parcel_open(&pool, (struct bytes){(const char *)data, len}, &mirror, &files, &installed,
+    if (!bundle_open(&pool, (struct bytes){(const char *)data, len}, &mirror, &files, &installed,
                      &err))
         return 0;
     for (size_t i = 0; i < files.count; i++) {
         const struct file *file = &files.items[i];
         require(path_beneath(file->path, "node_modules") && !strstr(file->path, "/../"),
-                "a file stays in the packages' folder");
+                "a file stays in the packages' directory");
         require(file->content.data + file->content.len <= (const char *)data + len,
-                "its content lies within the parcel");
+                "its content lies within the bundle");
     }
     for (size_t i = 0; i < installed.count; i++)
         require(*installed.items[i].name == 'a', "every package is allowed");

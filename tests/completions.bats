@@ -45,7 +45,7 @@ plain() {
 
 completes_in() {
     command -v "$1" || unavailable "$1 is not installed"
-    mkdir directory
+    mkdir files
     touch file.py
     {
         for tool in $(tools); do
@@ -56,9 +56,9 @@ sbx-run --keep|--keep-order
 sbx-run --format |json text
 sbx-run --format=j|json
 sbx-lint --format s|sarif
-sbx-run --raw f|file.py directory
-sbx-run --policy f|file.py directory
-sbx-run --state-dir f|directory
+sbx-run --raw f|file.py files
+sbx-run --policy f|file.py files
+sbx-run --state-dir f|files
 sbx-run --jobs f|f
 sbx-run -j f|f
 sbx-contract main.py -- --form|--form

@@ -78,7 +78,7 @@ EOF
 }
 
 @test "where the kernel ignores RLIMIT_NPROC, the agent kills a program with too many pids" {
-    ((EUID == 0)) || skip "Linux ignores that limit only for root"
+    needs_root "for whom alone Linux ignores that limit"
     local words
     mapfile -t words < <(contain "$NATIVE" /agent serve)
     has_started() { pgrep -P "$1" -fx "/agent serve" >server; }

@@ -389,7 +389,7 @@ is_refused_with() {
 }
 
 @test "kernel.unprivileged_userns_clone=0 is named, and does not bind root" {
-    guest sysctl kernel.unprivileged_userns_clone=0 || skip "this kernel has no such setting"
+    guest sysctl kernel.unprivileged_userns_clone=0 || unavailable "a kernel with that setting"
     runs_in . $PLAIN
     is_refused_with kernel.unprivileged_userns_clone=1
     runs_in . $ROOT

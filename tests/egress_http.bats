@@ -118,7 +118,7 @@ PYTHON
 # In namespaces of its own, where /etc/resolv.conf and the system's authorities are the test's.
 # bats test_tags=both
 @test "under lockdown, a granted name is looked up once and the system's authorities are trusted" {
-    ((EUID == 0)) || unavailable "root, to mount over the resolver's files"
+    needs_root "to mount over the resolver's files"
     cat >inside.sh <<'SHELL'
 ip link set lo up
 mount --bind resolv.conf /etc/resolv.conf
@@ -149,7 +149,7 @@ SHELL
         proxy=$(pgrep -P "$pid" -x sbx-egress) && grep -q '^Seccomp:.2' "/proc/$proxy/status" &&
             grep -q '^NoNewPrivs:.1' "/proc/$proxy/status" && grep -q libcurl "/proc/$proxy/maps"
     }
-    ((EUID == 0)) || unavailable "root, to look into a process that is not dumpable"
+    needs_root "to look into a process that is not dumpable"
     eventually is_confined
     grep -q '^CapPrm:.0*$' "/proc/$proxy/status"
     grep -qP '^Uid:(\t65534){4}' "/proc/$proxy/status"
@@ -229,7 +229,7 @@ CASES
 
 # bats test_tags=both
 @test "the proxy never stays the host's root, and a root that stands for an ordinary user may" {
-    ((EUID == 0)) || unavailable "root, to be kept from leaving it"
+    needs_root "to be kept from leaving it"
     install -m 755 "$SBX_BUILD/unit/proxy_lockdown" . && chmod a+rx .
     run -0 ./proxy_lockdown none
     run -4 setpriv --bounding-set -setuid ./proxy_lockdown none

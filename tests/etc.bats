@@ -6,7 +6,7 @@ load conformance/helpers
 
 setup() {
     conformance_setup
-    ((EUID == 0)) || skip "only root can install a package"
+    needs_root "to install a package"
     command -v dpkg-deb >/dev/null || unavailable "dpkg is not installed"
     mkdir -p "$BATS_TEST_TMPDIR/layers"
     install -dm 700 /tmp/sbx-cache-0

@@ -114,8 +114,21 @@ remove_leftovers() {
     done < <(leftovers)
 }
 
-# unavailable REASON: skips aloud, but fails in CI, which must have everything.
+# A test is left out through one of these three, and never by a bare skip: tests/run fails in CI on
+# that.
+
+# unavailable REASON: the host lacks a tool or a feature. That fails in CI, which must have it all.
 unavailable() {
     [[ -z ${CI:-} ]] || { echo "needed in CI: $1"; return 1; }
-    skip "$1"
+    skip "unavailable: $1"
+}
+
+# not_applicable REASON: the test means nothing for this runner or cluster, whatever is installed.
+not_applicable() { skip "not applicable: $1"; }
+
+# needs_root PURPOSE: such as "to give a file away". Root's second pass, as a user, is no gap.
+needs_root() {
+    ((EUID != 0)) || return 0
+    [[ -z ${SBX_TEST_AS_USER:-} ]] || not_applicable "root's own pass covers it"
+    unavailable "root, $1"
 }

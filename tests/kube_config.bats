@@ -31,7 +31,8 @@ need_credentials() {
 
 need_own_cluster() {
     need_credentials
-    [[ $server == https://127.0.0.1:* && $certificate ]] || skip "only with the tests' own cluster"
+    [[ $server == https://127.0.0.1:* && $certificate ]] ||
+        not_applicable "only with the tests' own cluster"
 }
 
 # configure JQ_FILTER: ./config is the reader's, changed.

@@ -53,7 +53,7 @@ expect_cluster_clean() {
 through_relay() {
     local server
     server=$(jq -r '.clusters[0].cluster.server' "$KUBECONFIG")
-    [[ $server == https://127.0.0.1:* ]] || skip "the API server is not on the loopback"
+    [[ $server == https://127.0.0.1:* ]] || not_applicable "the API server is not on the loopback"
     background /usr/bin/python3 "$SBX_TOP/tests/testbed/relay.py" "${server##*:}" >relay.port
     # shellcheck disable=SC2034,SC2154 # for the test; set by background
     relay=$pid

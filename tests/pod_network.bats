@@ -47,7 +47,7 @@ setup() {
     pod_setup
     use_network_policy
     export SOURCE=s3-$RANDOM$RANDOM$RANDOM
-    [[ -n ${SBX_K8S_DIR:-} ]] || skip "only for the test cluster"
+    [[ -n ${SBX_K8S_DIR:-} ]] || not_applicable "only for the test cluster"
 }
 
 teardown() {

@@ -25,7 +25,7 @@ start_program() {
 # make_orphan [ARGUMENT]...
 make_orphan() { start_program "$@" && kill_runner; }
 
-needs_cgroups() { [[ -n $(leftovers) ]] || skip "runs get no cgroups here"; }
+needs_cgroups() { [[ -n $(leftovers) ]] || unavailable "a cgroup to write to"; }
 
 # expect_reaped THING OUTCOME REASON: there is such a thing, and each fared so.
 expect_reaped() {

@@ -68,7 +68,8 @@ expect_not_trusted() {
 }
 
 @test "with no HOME, the state directory is in the user's home" {
-    unshare --mount true || skip "only root can give itself another passwd file"
+    needs_root "to mount another passwd file"
+    unshare --mount true || unavailable "a mount namespace"
     SBX_STATE_DIR=$HOME/.local/state/sbx
     orphan_under own.yaml
     echo "root:x:0:0::$HOME:/bin/sh" >passwd
@@ -96,13 +97,13 @@ expect_not_trusted() {
 }
 
 @test "nor is a policy that an ACL lets another user write, while its owner's own group may" {
-    (($(id -u) == $(id -g))) || skip "the user has no group of its own"
+    (($(id -u) == $(id -g))) || unavailable "a user with a group of its own"
     orphan_under policy.yaml
     # What `setfacl -m u:64123:rw` stores: a version, and then each entry's tag, rights and id.
     /usr/bin/python3 -c 'import os, struct
 entries = (1, 6, -1), (2, 6, 64123), (4, 4, -1), (16, 6, -1), (32, 4, -1)
 acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
-os.setxattr("policy.yaml", "system.posix_acl_access", acl)' || skip "this file system has no ACLs"
+os.setxattr("policy.yaml", "system.posix_acl_access", acl)' || unavailable "a file system with ACLs"
     expect_not_trusted "others can write to $PWD/policy.yaml"
     cat policy.yaml >plain.yaml && chmod 664 plain.yaml && mv plain.yaml policy.yaml
     reap_as_cron
@@ -110,7 +111,7 @@ os.setxattr("policy.yaml", "system.posix_acl_access", acl)' || skip "this file s
 }
 
 @test "root acts on no other user's policy or record, unless it names the policy" {
-    ((EUID == 0)) || skip "only root can give a file away"
+    needs_root "to give a file away"
     mkdir theirs
     orphan_under theirs/policy.yaml
     for path in "$PWD/theirs/policy.yaml" "$PWD/theirs" "$SBX_STATE_DIR"/runs/*; do

@@ -53,7 +53,7 @@ expect_no_run() {
 }
 
 @test "nothing runs from another user's directory" {
-    ((EUID == 0)) || skip "only root can give a directory away"
+    needs_root "to give a directory away"
     install -d -m 700 -o 64123 "$SBX_STATE_DIR"
     execute -- echo ran
     expect_no_run "another user"

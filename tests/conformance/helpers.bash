@@ -33,12 +33,12 @@ is_local() { [[ ${SBX_RUNNER##*/} == sbx-run ]]; }
 # local_only [HOW A POD DIFFERS]
 # shellcheck disable=SC2120 # the test files pass one
 local_only() {
-    is_local || skip "only for a local runner${1:+: $1}"
+    is_local || not_applicable "only for a local runner${1:+: $1}"
 }
 
 # For a test that looks at the program's processes from outside.
 needs_this_machine() {
-    is_local || [[ -n ${SBX_TEST_NODE_IS_HERE:-} ]] || skip "the pods run on another machine"
+    is_local || [[ -n ${SBX_TEST_NODE_IS_HERE:-} ]] || not_applicable "the pods run elsewhere"
 }
 
 # use_policy < YAML

@@ -13,7 +13,7 @@ APPARMOR='mount -t tmpfs none /proc/sys/kernel &&
 
 # Under root, most runners here are started as an ordinary user, who needs a directory in reach.
 setup() {
-    [[ $SBX_RUNNER == sbx-run ]] || skip "only sbx-run depends on the host"
+    [[ $SBX_RUNNER == sbx-run ]] || not_applicable "only sbx-run depends on the host"
     common_setup
     reachable=$(mktemp -d /tmp/sbx-host.XXXXXX)
     cp "$SBX_BUILD/bin/sbx-run" "$SBX_TOP/tests/testbed/deny_calls.py" "$reachable"
@@ -114,7 +114,7 @@ it_supervises() {
 }
 
 @test "the host's root, with no other user to become, runs nothing" {
-    ((EUID == 0)) || skip "needs root"
+    needs_root "to be the host's root"
     as_caller unshare -Ur
     it_refuses "map the sandbox's user" "ordinary user"
     and_not_root

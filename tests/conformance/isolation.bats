@@ -374,7 +374,7 @@ EOF
 
 @test "a program cannot lower the limit that keeps the host's core dump handler away" {
     local_only
-    [[ $(ulimit -Hc) != 0 ]] || skip "the hard limit is 0 already"
+    [[ $(ulimit -Hc) != 0 ]] || not_applicable "the hard limit is 0 already"
     execute_python <<'EOF'
 from resource import *
 for limit in RLIMIT_CORE, RLIMIT_MSGQUEUE:
@@ -386,7 +386,8 @@ EOF
 
 @test "a runner's real-time priority is not passed on" {
     local_only
-    chrt --fifo 1 true || skip "real-time priority cannot be had"
+    needs_root "to have real-time priority"
+    chrt --fifo 1 true || unavailable "real-time priority"
     seal -- sh -c 'chrt --pid $$'
     capture chrt --fifo 1 "$SBX_RUNNER" "$contract"
     expect '.stdout | contains("SCHED_OTHER")'

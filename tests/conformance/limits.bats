@@ -208,7 +208,7 @@ print(sent >= 100 << 20)
 EOF
     execute main.py
     expect_lines True
-    [[ $output == *'"memory":"cgroup'* ]] || skip "the supervisor does not see them"
+    [[ $output == *'"memory":"cgroup'* ]] || not_applicable "only a cgroup counts that memory"
     execute main.py --memory 32Mi
     expect '.reason == "memory" or .stdout == "False\n"'
 }

@@ -65,7 +65,8 @@ use_python() {
 
 @test "--check passes with an interpreter in root's home" {
     local_only
-    unshare --mount true || skip "only root can give itself another /root"
+    needs_root "to mount another /root"
+    unshare --mount true || unavailable "a mount namespace"
     # shellcheck disable=SC2016 # the inner shell's
     capture unshare --mount sh -c 'mount -t tmpfs none /root &&
         /usr/bin/python3 -m venv --without-pip /root/venv && PATH=/root/venv/bin:$PATH sbx-run --check'
@@ -310,7 +311,7 @@ expect_passed_over() {
 
 @test "a Python on root's PATH that only root can use is passed over" {
     local_only
-    ((EUID == 0)) || skip "another user's program has that user's rights"
+    needs_root "whose program runs as another user"
     (umask 077 && make_venv /usr/bin/python3 "$HOME/venv")
     expect_passed_over "$HOME/venv/bin"
 }
@@ -366,7 +367,7 @@ EOF
 needs_landlock() {
     local abi
     abi=$(/usr/bin/python3 -c 'import ctypes; print(ctypes.CDLL(None).syscall(444, None, 0, 1))')
-    ((abi >= $1)) || skip "the kernel's Landlock is older than version $1"
+    ((abi >= $1)) || unavailable "version $1 of Landlock"
 }
 
 @test "a FIFO in a data mount cannot be written to" {

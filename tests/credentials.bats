@@ -47,7 +47,7 @@ expect_credential_error() {
 
 @test "the server gets the value and the program a placeholder; each request is on record" {
     use_credential 'from_file: key.txt'
-    printf '%s\r\n' "$secret" | iconv -t UTF-16 >"$BATS_TEST_TMPDIR/key.txt" # as PowerShell saves it
+    printf '\xef\xbb\xbf%s\r\n' "$secret" >"$BATS_TEST_TMPDIR/key.txt" # as Notepad saves it
     execute --capability api -- sh -c "env; cat /proc/*/environ | tr -d '\\0'
         curl -s -H \"Authorization: Bearer \$KEY\" '$ORIGIN/v1/a?private'
         curl -s $ORIGIN/other; curl -s $ORIGIN/other; getent hosts other.test || echo no DNS"
@@ -60,6 +60,16 @@ expect_credential_error() {
     expect --slurpfile log "$SBX_STATE_DIR/audit.jsonl" '.egress == [$log[].request | values]'
     expect_no_trace
     run ! grep 'a?private' "$SBX_STATE_DIR/audit.jsonl"
+}
+
+@test "a credential's file in UTF-16 is refused, with or without a byte order mark" {
+    use_credential 'from_file: key.txt'
+    seal --capability api -- true
+    for encoding in UTF-16 UTF-16LE UTF-16BE; do
+        echo "$secret" | iconv -t $encoding >"$BATS_TEST_TMPDIR/key.txt"
+        capture sbx-run "$contract"
+        expect_credential_error "from_file: it is not UTF-8 text; save it as UTF-8"
+    done
 }
 
 @test "a credential that is missing or malformed leaves the contract unused" {

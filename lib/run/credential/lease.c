@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "core/base/ulid.h"
 #include "core/os/command.h"
-#include "core/os/encoding.h"
 #include "core/os/fd.h"
 #include "core/secret/redact.h"
 
@@ -59,19 +59,25 @@ static bool issue(struct pool *pool, struct lease *lease, int64_t deadline_ms, s
 }
 
 /* A message may reach a model, so it names the policy's field and not the host's file. */
+static bool read_file(const char *path, struct buf *value, struct error *err)
+{
+    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || !fd_read_all(fd, COMMAND_BYTES_MAX, value))
+        return fail_errno(err, REASON_CREDENTIAL, "from_file: cannot be read");
+    if (strlen(buf_text(value)) != value->len || !utf8_is_valid(buf_bytes(value)))
+        return fail(err, REASON_CREDENTIAL, "from_file: it is not UTF-8 text; save it as UTF-8");
+    buf_drop_front(value, value->len - utf8_without_bom(buf_bytes(value)).len);
+    return true;
+}
+
 static bool fetch(struct pool *pool, struct lease *lease, int64_t deadline_ms, struct buf *value,
                   struct error *err)
 {
     const struct credential *credential = lease->credential;
     if (credential->issue.count > 0)
         return issue(pool, lease, deadline_ms, value, err);
-    if (credential->from_file) {
-        AUTO_FD int fd = open(credential->from_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        if (fd < 0 || !fd_read_all(fd, COMMAND_BYTES_MAX, value))
-            return fail_errno(err, REASON_CREDENTIAL, "from_file: cannot be read");
-        text_decode(value);
-        return true;
-    }
+    if (credential->from_file)
+        return read_file(credential->from_file, value, err);
     const char *text = getenv(credential->from_env);
     if (!text)
         return fail(err, REASON_CREDENTIAL, "from_env: %s is not set for the runner",
@@ -103,7 +109,7 @@ static void wipe(void *buf)
 {
     struct buf *value = buf;
     if (value->data)
-        explicit_bzero(value->data, value->len);
+        explicit_bzero(value->data, value->capacity);
     buf_free(value);
 }
 

@@ -126,6 +126,16 @@ PYTHON
     expect '.status == "error" and (.message | contains("holds no PEM certificate"))'
 }
 
+@test "a ca_file may have a BOM and CRLF, and one in UTF-16 is refused" {
+    { printf '\xef\xbb\xbf' && sed 's/$/\r/' "$WEB/ca.pem"; } >"$WEB/saved.pem"
+    grant '{ca_file: (env.WEB + "/saved.pem")}' '{egress: {ca_file: null}}'
+    probe <<<'ask("GET /")'
+    expect_egress "200 web"
+    iconv -t UTF-16 "$WEB/ca.pem" >"$WEB/saved.pem"
+    online -- true
+    expect '.status == "error" and (.message | contains("no PEM certificate in UTF-8 text"))'
+}
+
 @test "an upstream proxy is asked for the checked address, or for the name if the policy says so" {
     local url='url: ("http://127.0.0.1:" + env.PROXY_PORT)'
     grant null "{egress: {proxy: {$url, except: [env.PLAIN]}}}"

@@ -1,8 +1,9 @@
 #include "helper/egress/proxy.h"
 
+#include <fcntl.h>
 #include <string.h>
 
-#include "core/os/encoding.h"
+#include "core/os/fd.h"
 #include "core/secret/redact.h"
 #include "helper/egress/request.h"
 
@@ -14,10 +15,12 @@ static bool read_authorities(struct pool *pool, const char *path, struct bytes *
     AUTO_BUF struct buf pem = {0};
     if (!path)
         return true;
-    if (!text_file_read(path, CA_FILE_MAX, &pem, REASON_ISOLATION, err))
-        return fail_in(err, "cannot read the ca_file %s", path);
+    if (!file_read(AT_FDCWD, path, CA_FILE_MAX, &pem))
+        return fail_errno(err, REASON_ISOLATION, "cannot read the ca_file %s, of at most 4Mi",
+                          path);
     if (!strstr(buf_text(&pem), "CERTIFICATE-----"))
-        return fail(err, REASON_ISOLATION, "the ca_file %s holds no PEM certificate", path);
+        return fail(err, REASON_ISOLATION, "the ca_file %s holds no PEM certificate in UTF-8 text",
+                    path);
     *out = buf_keep(&pem, pool);
     return true;
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "core/base/units.h"
-#include "core/os/encoding.h"
 #include "helper/inspect/data.h"
 
 /* A small archive may grow this far, whatever the ratio. */
@@ -108,7 +107,8 @@ void file_examine(struct inspected_file *file)
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     file->extension = extension_of(file->name);
     file->head = inspected_read(file, 0, room);
-    file->is_utf16 = starts_as_utf16(file->head);
+    const uint64_t byte_order_mark = data_number(file->head, 0, 2);
+    file->is_utf16 = byte_order_mark == 0xfeff || byte_order_mark == 0xfffe;
     survey(file);
     file_identify(file);
     for (size_t i = 0; i < LEN(checks); i++)

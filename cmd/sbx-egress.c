@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "core/os/packet.h"
-#include "helper/egress/issuer.h"
+#include "helper/egress/ca.h"
 #include "helper/egress/lockdown.h"
 #include "helper/egress/server.h"
 
@@ -20,7 +20,7 @@ int main(int argc, char **argv)
     struct buf certificate = {0};
     struct error err = {0};
     doc_init();
-    const bool has_served = lockdown_hide(&err) && issuer_create(&certificate, &err) &&
+    const bool has_served = lockdown_hide(&err) && ca_create(&certificate, &err) &&
                             channel_await_setup(CHANNEL_FD, &pool, &proxy.setup, &err) &&
                             proxy_prepare(&pool, &proxy, &err) && lockdown_confine(&err) &&
                             channel_send_ready(CHANNEL_FD, buf_bytes(&certificate)) &&

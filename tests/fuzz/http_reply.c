@@ -7,7 +7,7 @@
 
 #define SECRET "s3cr3t"
 
-static void check_body(struct reply *reply, struct bytes body, size_t piece_len)
+static void check_body(struct http_reply *reply, struct bytes body, size_t piece_len)
 {
     enum reflection verdict = REFLECTION_NONE;
     for (size_t at = 0; !verdict && at < body.len; at += piece_len)
@@ -28,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     const struct http_request request = {.method = "GET", .is_http_1_0 = len % 2};
     const struct strings secrets = {(const char *[]){SECRET}, 1};
-    CLEANUP(reply_free) struct reply reply = {&request, &secrets, len % 3};
+    CLEANUP(reply_free) struct http_reply reply = {&request, &secrets, len % 3};
     enum reply_step step = REPLY_GOES_ON;
     size_t at = 0;
     while (step == REPLY_GOES_ON && at < len) {

@@ -9,8 +9,8 @@
 #include "documents.h"
 #include "helper/inspect/data.h"
 
-static struct verdict read_unidentified(const struct examiner *examiner, int fd, const char *name,
-                                        struct bytes content)
+static struct file_verdict read_unidentified(const struct examiner *examiner, int fd,
+                                             const char *name, struct bytes content)
 {
     struct examination examination = {examiner};
     struct inspected_file file = {&examination,           fd,
@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     const struct bytes content = {(const char *)data + 1, len - 1};
     AUTO_FD int fd = spawn_input(content);
     require(fd >= 0, "there is a file");
-    const struct verdict verdict =
+    const struct file_verdict verdict =
         *data == '*' ? examine(&examiner, fd, "a.tar.gz")
                      : read_unidentified(&examiner, fd, names[*data % LEN(names)], content);
     require(*data != '*' || is_media_type(verdict.media_type), "every file has a type");

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "core/base/clock.h"
+#include "helper/egress/ca.h"
+#include "helper/egress/data_loss.h"
 #include "helper/egress/decide.h"
-#include "helper/egress/inspect.h"
-#include "helper/egress/issuer.h"
 #include "helper/egress/resolver.h"
 #include "helper/egress/swap.h"
 #include "helper/egress/transfer.h"
@@ -76,7 +76,7 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
         return true;
 
     const bool is_secured =
-        client_start_tls(client, issuer_impersonate(&connection->tunnel.host), deadline_ms);
+        client_start_tls(client, ca_new_tls(&connection->tunnel.host), deadline_ms);
     resolver_note_contact(connection->proxy, &connection->tunnel.host);
     if (is_secured && names_tunnel(connection))
         return true;
@@ -84,7 +84,7 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
     AUTO_POOL struct pool pool = {0};
     struct egress_event event = {0};
     const struct http_request request = {*origin.host.name ? "CONNECT" : NULL, connection->tunnel};
-    inspect_describe(&pool, &connection->proxy->setup.data_loss.table, &request, &event);
+    event_describe(&pool, &connection->proxy->setup.data_loss.table, &request, &event);
     if (!*connection->tunnel.host.name)
         (void)deny_malformed(&event, "the TLS handshake names no host");
     else if (!names_tunnel(connection))
@@ -134,7 +134,7 @@ static struct account *admit(struct pool *pool, const struct proxy_server *proxy
         return NULL;
     struct account *account = &proxy->accounts[grant - proxy->setup.grants.items];
     const int64_t body_len = MAX(request->body_len, 0);
-    if (!inspect_head(pool, &proxy->setup.data_loss, request, event) ||
+    if (!data_loss_check_head(pool, &proxy->setup.data_loss, request, event) ||
         !account_allows_body(account, HTTP_REQUEST_BYTES, body_len, body_len + (int64_t)head_len,
                              event) ||
         !account_take_request(account, event) ||
@@ -148,7 +148,7 @@ static bool forward(struct pool *pool, struct connection *connection, struct acc
                     const struct http_request *request, struct egress_event *event)
 {
     CLEANUP(transfer_free)
-    struct transfer transfer = {
+    struct http_transfer transfer = {
         connection->proxy,
         &connection->client,
         &connection->upstream,
@@ -182,7 +182,7 @@ static bool serve_request(struct connection *connection)
         head_len > 0 &&
         request_parse(&pool, (struct bytes){input->data, head_len}, tunnel, &request, &event);
     buf_drop_front(input, head_len);
-    inspect_describe(&pool, &proxy->setup.data_loss.table, &request, &event);
+    event_describe(&pool, &proxy->setup.data_loss.table, &request, &event);
     resolver_note_contact(proxy, &request.origin.host);
     if (!is_parsed)
         return event_has_ended(&event) && refuse(connection, &event);

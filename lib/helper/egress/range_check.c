@@ -17,7 +17,7 @@ static const char *const range_headers[] = {"range",
                                             "x-ms-range-get-content-md5",
                                             "x-ms-range-get-content-crc64"};
 
-enum finding {
+enum probe_result {
     FOUND_NOTHING,
     FOUND_CREDENTIAL,
     FOUND_TOO_MUCH,
@@ -26,30 +26,30 @@ enum finding {
 };
 
 /* One request of the proxy's own. */
-struct probe {
+struct range_probe {
     const struct range_check *check;
     int wanted_status;
-    struct reply reply;
+    struct http_reply reply;
     bool has_head;
     struct egress_event event;
-    enum finding finding; /* anything but FOUND_NOTHING ends it */
+    enum probe_result finding; /* anything but FOUND_NOTHING ends it */
 };
 
-static enum finding finding_of(enum reflection verdict)
+static enum probe_result finding_of(enum reflection verdict)
 {
     if (verdict == REFLECTION_FOUND)
         return FOUND_CREDENTIAL;
     return verdict ? FOUND_NO_ANSWER : FOUND_NOTHING;
 }
 
-static bool is_refusal(const struct reply *reply)
+static bool is_refusal(const struct http_reply *reply)
 {
     return reply->status == HTTP_UNAUTHORIZED || reply->status == HTTP_FORBIDDEN;
 }
 
-static enum finding take_line(struct probe *probe, struct bytes line)
+static enum probe_result take_line(struct range_probe *probe, struct bytes line)
 {
-    const struct reply *reply = &probe->reply;
+    const struct http_reply *reply = &probe->reply;
     const enum reply_step step =
         probe->has_head ? REPLY_GOES_ON : reply_take_line(&probe->reply, line);
     if (step != REPLY_HEAD_IS_WHOLE)
@@ -66,7 +66,7 @@ static enum finding take_line(struct probe *probe, struct bytes line)
                                              : finding_of(reply_begin_search(&probe->reply));
 }
 
-static enum finding take_data(struct probe *probe, struct bytes data)
+static enum probe_result take_data(struct range_probe *probe, struct bytes data)
 {
     probe->event.bytes += (int64_t)data.len;
     if (probe->event.bytes > WHOLE_BYTES_MAX)
@@ -75,7 +75,8 @@ static enum finding take_data(struct probe *probe, struct bytes data)
                            : FOUND_NO_ANSWER;
 }
 
-static size_t take(struct probe *probe, enum finding (*taker)(struct probe *, struct bytes),
+static size_t take(struct range_probe *probe,
+                   enum probe_result (*taker)(struct range_probe *, struct bytes),
                    struct bytes data)
 {
     const bool is_paid =
@@ -112,16 +113,16 @@ static bool perform(const struct upstream *upstream, int64_t deadline_ms)
     return is_done;
 }
 
-static enum finding fetch(struct pool *pool, const struct range_check *check,
-                          const struct http_request *request, int wanted_status)
+static enum probe_result fetch(struct pool *pool, const struct range_check *check,
+                               const struct http_request *request, int wanted_status)
 {
     struct upstream *upstream = &check->checker->upstream;
-    struct probe probe = {
+    struct range_probe probe = {
         check, wanted_status, {request, &check->proxy->secrets, true}, .event = *check->event};
     const struct upstream_handlers handlers = {
         .take_header = take_header, .take_body = take_body, .context = &probe};
     if (!account_take_request(check->account, check->event) ||
-        !upstream_aim_like(upstream, check->upstream, check->event) ||
+        !upstream_open_like(upstream, check->upstream, check->event) ||
         !upstream_prepare(pool, upstream, check->proxy, request, &handlers, check->event))
         return FOUND_NO_ANSWER;
 
@@ -141,8 +142,8 @@ static enum finding fetch(struct pool *pool, const struct range_check *check,
     return probe.finding;
 }
 
-static enum finding fetch_range(struct pool *pool, const struct range_check *check,
-                                const struct http_request *whole, int64_t first, int64_t last)
+static enum probe_result fetch_range(struct pool *pool, const struct range_check *check,
+                                     const struct http_request *whole, int64_t first, int64_t last)
 {
     struct http_request request = *whole;
     request.headers = (struct pairs){0};
@@ -154,8 +155,8 @@ static enum finding fetch_range(struct pool *pool, const struct range_check *che
 }
 
 /* `shift` is how far the credential may move, if the server reflects the range's headers too. */
-static enum finding fetch_edges(struct pool *pool, const struct range_check *check,
-                                const struct http_request *whole, size_t shift)
+static enum probe_result fetch_edges(struct pool *pool, const struct range_check *check,
+                                     const struct http_request *whole, size_t shift)
 {
     const struct content_range *part = &check->reply->range;
     const struct strings *secrets = &check->proxy->secrets;
@@ -165,7 +166,7 @@ static enum finding fetch_edges(struct pool *pool, const struct range_check *che
     const int64_t margin = (int64_t)(longest + shift) + MARGIN_BYTES_MIN;
     if (part->last - part->first <= 2 * margin)
         return fetch_range(pool, check, whole, part->first - margin, part->last + margin);
-    enum finding finding = FOUND_NOTHING;
+    enum probe_result finding = FOUND_NOTHING;
     if (part->first > 0)
         finding = fetch_range(pool, check, whole, part->first - margin, part->first + margin);
     if (!finding && part->last + 1 != part->total)
@@ -174,8 +175,8 @@ static enum finding fetch_edges(struct pool *pool, const struct range_check *che
 }
 
 /* A strong ETag is the server's word that the whole is the same as before. */
-static enum finding fetch_whole(struct pool *pool, const struct range_check *check,
-                                const struct http_request *whole)
+static enum probe_result fetch_whole(struct pool *pool, const struct range_check *check,
+                                     const struct http_request *whole)
 {
     const struct buf *etag = &check->reply->etag;
     AUTO_BUF struct buf identity = {0};
@@ -187,7 +188,7 @@ static enum finding fetch_whole(struct pool *pool, const struct range_check *che
     const struct sha256 key = sha256_of(buf_bytes(&identity));
     if (strcmp(key.hex, check->checker->last_cleared.hex) == 0)
         return FOUND_NOTHING;
-    const enum finding finding = fetch(pool, check, whole, HTTP_OK);
+    const enum probe_result finding = fetch(pool, check, whole, HTTP_OK);
     if (!finding && starts_with(buf_text(etag), "\""))
         check->checker->last_cleared = key;
     return finding;
@@ -195,7 +196,7 @@ static enum finding fetch_whole(struct pool *pool, const struct range_check *che
 
 enum reflection range_check_run(const struct range_check *check)
 {
-    const struct reply *reply = check->reply;
+    const struct http_reply *reply = check->reply;
     const struct content_range *part = &reply->range;
     if (!reply->is_strict || !reply_is_part(reply) || !reply_has_body(reply))
         return REFLECTION_NONE;
@@ -217,7 +218,7 @@ enum reflection range_check_run(const struct range_check *check)
         return REFLECTION_UNKNOWABLE;
     whole.body_len = -1;
 
-    enum finding finding = FOUND_TOO_MUCH;
+    enum probe_result finding = FOUND_TOO_MUCH;
     if (part->total <= WHOLE_BYTES_MAX)
         finding = fetch_whole(&pool, check, &whole);
     if (finding == FOUND_TOO_MUCH && part->is_known)

@@ -18,7 +18,7 @@ struct range_check {
     const struct proxy_server *proxy;
     const struct upstream *upstream; /* that brought `reply` */
     struct account *account;
-    const struct reply *reply; /* whose head is whole */
+    const struct http_reply *reply; /* whose head is whole */
     int64_t deadline_ms;
     struct egress_event *event; /* the program's request; a budget that runs out is told here */
 };

@@ -8,7 +8,7 @@
 
 enum { REPLY_HEAD_MAX = 128 * 1024, STATUS_AT = sizeof "HTTP/1.1" };
 
-void reply_free(struct reply *reply)
+void reply_free(struct http_reply *reply)
 {
     reflection_search_free(&reply->search);
     buf_free(&reply->etag);
@@ -17,7 +17,7 @@ void reply_free(struct reply *reply)
     buf_free(&reply->output);
 }
 
-static bool take_status(struct reply *reply, const char *line)
+static bool take_status(struct http_reply *reply, const char *line)
 {
     if (!starts_with(line, "HTTP/1.") || strlen(line) < STATUS_AT ||
         strspn(line + STATUS_AT, "0123456789") != 3 || line[STATUS_AT] == '0' || strchr(line, '\r'))
@@ -44,7 +44,7 @@ static bool is_accepted(const struct http_request *request, const char *coding)
 }
 
 /* A name that the program did not ask for is a label that was stored with an object, as "utf-8". */
-static void take_codings(struct reply *reply, char *list)
+static void take_codings(struct http_reply *reply, char *list)
 {
     struct codings *codings = &reply->codings;
     for (const char *name; (name = strsep(&list, ", \t"));) {
@@ -73,7 +73,7 @@ static struct content_range content_range_parse(char *text)
     return range.first >= 0 && range.last >= range.first ? range : (struct content_range){0};
 }
 
-static bool take_header(struct reply *reply, char *line)
+static bool take_header(struct http_reply *reply, char *line)
 {
     struct pair header;
     if (!header_parse(line, &header))
@@ -99,7 +99,7 @@ static bool take_header(struct reply *reply, char *line)
     return true;
 }
 
-enum reply_step reply_take_line(struct reply *reply, struct bytes line)
+enum reply_step reply_take_line(struct http_reply *reply, struct bytes line)
 {
     AUTO_BUF struct buf text = {0};
     while (line.len > 0 && (line.data[line.len - 1] == '\n' || line.data[line.len - 1] == '\r'))
@@ -121,13 +121,13 @@ enum reply_step reply_take_line(struct reply *reply, struct bytes line)
     return REPLY_HEAD_IS_WHOLE;
 }
 
-bool reply_has_body(const struct reply *reply)
+bool reply_has_body(const struct http_reply *reply)
 {
     return reply->status != HTTP_NO_CONTENT && reply->status != HTTP_NOT_MODIFIED &&
            strcmp(reply->request->method, "HEAD") != 0;
 }
 
-bool reply_is_part(const struct reply *reply)
+bool reply_is_part(const struct http_reply *reply)
 {
     const struct content_range *range = &reply->range;
     if (range->is_known)
@@ -135,7 +135,7 @@ bool reply_is_part(const struct reply *reply)
     return reply->status == HTTP_PARTIAL_CONTENT;
 }
 
-enum reflection reply_begin_search(struct reply *reply)
+enum reflection reply_begin_search(struct http_reply *reply)
 {
     /* Only what has the start of a compressed stream can be decoded. */
     const bool has_start =
@@ -147,7 +147,7 @@ enum reflection reply_begin_search(struct reply *reply)
                : REFLECTION_NONE;
 }
 
-bool reply_add_head(struct reply *reply)
+bool reply_add_head(struct http_reply *reply)
 {
     struct buf *out = &reply->output;
     reply->is_chunked =
@@ -162,7 +162,7 @@ bool reply_add_head(struct reply *reply)
     return has_masked;
 }
 
-static void add_framed(struct reply *reply, struct bytes data)
+static void add_framed(struct http_reply *reply, struct bytes data)
 {
     if (data.len > 0 && reply->is_chunked)
         buf_printf(&reply->output, "%zx\r\n", data.len);
@@ -171,7 +171,7 @@ static void add_framed(struct reply *reply, struct bytes data)
         buf_add_text(&reply->output, "\r\n");
 }
 
-static void pass_cleared(struct reply *reply)
+static void pass_cleared(struct http_reply *reply)
 {
     const size_t count = (size_t)(reflection_search_cleared(&reply->search) - reply->passed);
     add_framed(reply, (struct bytes){buf_text(&reply->held), count});
@@ -179,7 +179,7 @@ static void pass_cleared(struct reply *reply)
     reply->passed += (int64_t)count;
 }
 
-enum reflection reply_add_body(struct reply *reply, struct bytes data)
+enum reflection reply_add_body(struct http_reply *reply, struct bytes data)
 {
     if (reply->secrets->count == 0) {
         add_framed(reply, data);
@@ -192,7 +192,7 @@ enum reflection reply_add_body(struct reply *reply, struct bytes data)
     return verdict;
 }
 
-enum reflection reply_add_end(struct reply *reply)
+enum reflection reply_add_end(struct http_reply *reply)
 {
     const enum reflection verdict = reflection_search_end(&reply->search);
     if (verdict)

@@ -13,7 +13,7 @@ struct content_range {
 };
 
 /* Set the members down to `is_strict`, and leave the rest zero. */
-struct reply {
+struct http_reply {
     const struct http_request *request;
     const struct strings *secrets;
     bool is_strict; /* the server is sent a credential, so what cannot be searched does not pass */
@@ -33,21 +33,21 @@ struct reply {
     struct buf output; /* ready for the program */
 };
 
-void reply_free(struct reply *reply);
+void reply_free(struct http_reply *reply);
 
 enum reply_step { REPLY_GOES_ON, REPLY_HEAD_IS_WHOLE, REPLY_BROKEN };
 
 /* Takes one line of a head, with its line break. Interim responses are dropped. */
-enum reply_step reply_take_line(struct reply *reply, struct bytes line);
-bool reply_has_body(const struct reply *reply);
-bool reply_is_part(const struct reply *reply);
+enum reply_step reply_take_line(struct http_reply *reply, struct bytes line);
+bool reply_has_body(const struct http_reply *reply);
+bool reply_is_part(const struct http_reply *reply);
 /* Call it once the head is whole. */
-MUST_USE enum reflection reply_begin_search(struct reply *reply);
+MUST_USE enum reflection reply_begin_search(struct http_reply *reply);
 
 /* These add to `output`. The first returns whether it masked a credential. */
-bool reply_add_head(struct reply *reply);
-MUST_USE enum reflection reply_add_body(struct reply *reply, struct bytes data);
-MUST_USE enum reflection reply_add_end(struct reply *reply);
+bool reply_add_head(struct http_reply *reply);
+MUST_USE enum reflection reply_add_body(struct http_reply *reply, struct bytes data);
+MUST_USE enum reflection reply_add_end(struct http_reply *reply);
 
 /* The proxy's own answer to a request that it denied, or could not carry out. */
 void reply_add_refusal(const struct egress_event *event, struct buf *out);

@@ -7,7 +7,7 @@
 #include "core/base/text.h"
 #include "helper/egress/url_path.h"
 
-struct parser {
+struct head_parser {
     struct pool *pool;
     const struct origin *tunnel;
     struct http_request *request;
@@ -91,7 +91,7 @@ int64_t content_length_parse(const char *text)
 }
 
 /* Every place that names the host must name the same one. */
-static bool agree_on_host(struct parser *parser, struct bytes text)
+static bool agree_on_host(struct head_parser *parser, struct bytes text)
 {
     struct origin *origin = &parser->request->origin;
     struct host named;
@@ -113,7 +113,7 @@ static bool agree_on_host(struct parser *parser, struct bytes text)
     return true;
 }
 
-static bool parse_path_and_query(struct parser *parser, const char *text)
+static bool parse_path_and_query(struct head_parser *parser, const char *text)
 {
     struct http_request *request = parser->request;
     const char *mark = strchrnul(text, '?');
@@ -130,7 +130,7 @@ static bool parse_path_and_query(struct parser *parser, const char *text)
     return true;
 }
 
-static bool parse_target(struct parser *parser, const char *target)
+static bool parse_target(struct head_parser *parser, const char *target)
 {
     struct origin *origin = &parser->request->origin;
     for (const char *at = target; *at; at++)
@@ -157,7 +157,7 @@ static bool parse_target(struct parser *parser, const char *target)
            agree_on_host(parser, (struct bytes){host, host_len});
 }
 
-static bool parse_request_line(struct parser *parser, char *line)
+static bool parse_request_line(struct head_parser *parser, char *line)
 {
     struct http_request *request = parser->request;
     const char *method = strsep(&line, " ");
@@ -170,7 +170,7 @@ static bool parse_request_line(struct parser *parser, char *line)
     return parse_target(parser, target);
 }
 
-static bool take_framing(struct parser *parser, bool is_length, const char *value)
+static bool take_framing(struct head_parser *parser, bool is_length, const char *value)
 {
     struct http_request *request = parser->request;
     if (request->is_chunked || request->body_len >= 0)
@@ -183,7 +183,7 @@ static bool take_framing(struct parser *parser, bool is_length, const char *valu
            deny_malformed(parser->event, "expected a Content-Length in digits, or plain chunks");
 }
 
-static bool take_header(struct parser *parser, struct pair header)
+static bool take_header(struct head_parser *parser, struct pair header)
 {
     /* With these, a server would act on another method, path or host than the one checked. */
     static const char *const overrides[] = {
@@ -234,7 +234,7 @@ static bool takes_body(const char *method)
 bool request_parse(struct pool *pool, struct bytes head, const struct origin *tunnel,
                    struct http_request *out, struct egress_event *event)
 {
-    struct parser parser = {pool, tunnel, out, event};
+    struct head_parser parser = {pool, tunnel, out, event};
     *out = (struct http_request){.body_len = -1};
     if (tunnel)
         out->origin = *tunnel;

@@ -5,9 +5,9 @@
 
 #include "core/base/clock.h"
 #include "helper/egress/client.h"
+#include "helper/egress/data_loss.h"
 #include "helper/egress/decide.h"
 #include "helper/egress/dns.h"
-#include "helper/egress/inspect.h"
 
 enum { RELAY_MS = 5000 };
 
@@ -40,7 +40,7 @@ static bool answer(const struct proxy_server *proxy, struct bytes query, struct 
     struct egress_event event = {0};
     struct http_request request = {.origin.host = question.host};
     request.origin.host.port = origin_usual_port(&request.origin);
-    inspect_describe(&pool, &proxy->setup.data_loss.table, &request, &event);
+    event_describe(&pool, &proxy->setup.data_loss.table, &request, &event);
     const struct egress_grant *grant = decide_name(&proxy->setup, &question.host, &event);
     /* Clients ask for both kinds of address at once, and one record of that is enough. */
     if (question.wants_ipv4 && grant)

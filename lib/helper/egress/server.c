@@ -16,7 +16,7 @@
 enum { STACK_BYTES = 512 * 1024 };
 enum { WATCH_CHANNEL, WATCH_ENDINGS, WATCH_LISTENERS };
 
-struct server {
+struct accept_loop {
     const struct proxy_server *proxy;
     struct pollfd watched[WATCH_LISTENERS + ENDPOINTS_MAX];
     nfds_t watched_count;
@@ -52,35 +52,36 @@ static void *load_ahead(void *unused)
 
 static void *serve(void *argument)
 {
-    AUTO_FREE struct accepted_socket *job = argument;
-    if (endpoint_equals(job->endpoint, ENDPOINT_DNS))
-        resolver_serve_relayed(job->proxy, job->fd);
+    AUTO_FREE struct accepted_socket *accepted = argument;
+    if (endpoint_equals(accepted->endpoint, ENDPOINT_DNS))
+        resolver_serve_relayed(accepted->proxy, accepted->fd);
     else
-        connection_serve(job->proxy, job->fd, job->endpoint);
-    eventfd_write(job->endings, 1);
+        connection_serve(accepted->proxy, accepted->fd, accepted->endpoint);
+    eventfd_write(accepted->endings, 1);
     return NULL;
 }
 
-static void take_connection(struct server *server, int fd, struct ip_endpoint endpoint)
+static void take_connection(struct accept_loop *loop, int fd, struct ip_endpoint endpoint)
 {
-    struct accepted_socket *job = must_malloc(sizeof *job);
-    *job = (struct accepted_socket){server->proxy, fd, endpoint, server->watched[WATCH_ENDINGS].fd};
-    if (server->connections < CONNECTIONS_MAX && start_thread(serve, job)) {
-        server->connections++;
+    struct accepted_socket *accepted = must_malloc(sizeof *accepted);
+    *accepted =
+        (struct accepted_socket){loop->proxy, fd, endpoint, loop->watched[WATCH_ENDINGS].fd};
+    if (loop->connections < CONNECTIONS_MAX && start_thread(serve, accepted)) {
+        loop->connections++;
         return;
     }
-    free(job);
+    free(accepted);
     connection_turn_away(fd);
 }
 
-static void watch_listener(struct server *server, int fd)
+static void watch_listener(struct accept_loop *loop, int fd)
 {
-    server->endpoints[server->watched_count] = endpoint_of_socket(fd);
-    server->watched[server->watched_count++] = (struct pollfd){fd, POLLIN};
+    loop->endpoints[loop->watched_count] = endpoint_of_socket(fd);
+    loop->watched[loop->watched_count++] = (struct pollfd){fd, POLLIN};
 }
 
 /* False once the runner has hung up. */
-static bool take_socket(struct server *server)
+static bool take_socket(struct accept_loop *loop)
 {
     enum socket_kind kind;
     int fd;
@@ -91,33 +92,33 @@ static bool take_socket(struct server *server)
     struct ip_endpoint endpoint;
     if (kind == SOCKET_CONNECTED &&
         recv(fd, &endpoint, sizeof endpoint, MSG_DONTWAIT) == sizeof endpoint)
-        take_connection(server, fd, endpoint);
-    else if (kind == SOCKET_LISTENING && server->watched_count < LEN(server->watched) &&
+        take_connection(loop, fd, endpoint);
+    else if (kind == SOCKET_LISTENING && loop->watched_count < LEN(loop->watched) &&
              fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
-        watch_listener(server, fd);
+        watch_listener(loop, fd);
     else
         close(fd);
     return true;
 }
 
 /* A connection can wait its turn, while a look-up would time out. */
-static bool can_serve(const struct server *server, nfds_t at)
+static bool can_serve(const struct accept_loop *loop, nfds_t at)
 {
-    return server->connections < CONNECTIONS_MAX ||
-           endpoint_equals(server->endpoints[at], ENDPOINT_DNS);
+    return loop->connections < CONNECTIONS_MAX ||
+           endpoint_equals(loop->endpoints[at], ENDPOINT_DNS);
 }
 
-static void accept_from(struct server *server, nfds_t at)
+static void accept_from(struct accept_loop *loop, nfds_t at)
 {
-    struct pollfd *listener = &server->watched[at];
-    const struct ip_endpoint endpoint = server->endpoints[at];
+    struct pollfd *listener = &loop->watched[at];
+    const struct ip_endpoint endpoint = loop->endpoints[at];
     if (endpoint_equals(endpoint, ENDPOINT_DNS)) {
-        resolver_serve_datagram(server->proxy, listener->fd);
+        resolver_serve_datagram(loop->proxy, listener->fd);
         return;
     }
     const int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
     if (fd >= 0)
-        take_connection(server, fd, endpoint);
+        take_connection(loop, fd, endpoint);
     else if (errno == EINVAL ||
              errno == ENOTSOCK) /* it does not listen, and would wake us for ever */
         listener->fd = -1;
@@ -126,24 +127,24 @@ static void accept_from(struct server *server, nfds_t at)
 bool server_run(const struct proxy_server *proxy, struct error *err)
 {
     const int endings = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    struct server server = {proxy, {{CHANNEL_FD, POLLIN}, {endings, POLLIN}}, WATCH_LISTENERS};
+    struct accept_loop loop = {proxy, {{CHANNEL_FD, POLLIN}, {endings, POLLIN}}, WATCH_LISTENERS};
     if (endings < 0)
         return fail_errno(err, REASON_ISOLATION, "cannot make an eventfd");
     (void)start_thread(load_ahead, NULL);
     for (;;) {
-        const nfds_t count = server.watched_count;
+        const nfds_t count = loop.watched_count;
         for (nfds_t i = WATCH_LISTENERS; i < count; i++)
-            server.watched[i].events = can_serve(&server, i) ? POLLIN : 0;
-        if (TEMP_FAILURE_RETRY(poll(server.watched, count, -1)) < 0)
+            loop.watched[i].events = can_serve(&loop, i) ? POLLIN : 0;
+        if (TEMP_FAILURE_RETRY(poll(loop.watched, count, -1)) < 0)
             return fail_errno(err, REASON_ISOLATION, "cannot wait for connections");
         eventfd_t ended;
-        if (server.watched[WATCH_ENDINGS].revents && eventfd_read(endings, &ended) == 0)
-            server.connections -= ended;
-        if (server.watched[WATCH_CHANNEL].revents && !take_socket(&server))
+        if (loop.watched[WATCH_ENDINGS].revents && eventfd_read(endings, &ended) == 0)
+            loop.connections -= ended;
+        if (loop.watched[WATCH_CHANNEL].revents && !take_socket(&loop))
             break;
         for (nfds_t i = WATCH_LISTENERS; i < count; i++)
-            if (server.watched[i].revents && can_serve(&server, i))
-                accept_from(&server, i);
+            if (loop.watched[i].revents && can_serve(&loop, i))
+                accept_from(&loop, i);
     }
     journal_close();
     return true;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/base/clock.h"
+#include "helper/egress/data_loss.h"
 #include "helper/egress/decide.h"
-#include "helper/egress/inspect.h"
 
 enum {
     OUTPUT_BATCH = 128 * 1024,
@@ -13,27 +13,27 @@ enum {
     STALL_MS = 10 * 60 * 1000, /* a model may think this long before its first byte */
 };
 
-void transfer_free(struct transfer *transfer)
+void transfer_free(struct http_transfer *transfer)
 {
     secret_filter_free(&transfer->filter);
     buf_free(&transfer->outgoing);
     reply_free(&transfer->reply);
 }
 
-static bool is_in_time(const struct transfer *transfer)
+static bool is_in_time(const struct http_transfer *transfer)
 {
     return steady_ms() < transfer->deadline_ms ||
            account_deny(transfer->account, HTTP_TIMEOUT, transfer->event);
 }
 
-static bool lose_client(const struct transfer *transfer)
+static bool lose_client(const struct http_transfer *transfer)
 {
     if (is_in_time(transfer))
         event_end(transfer->event, 0, NULL, "the program left before the response ended");
     return false;
 }
 
-bool transfer_flush(struct transfer *transfer)
+bool transfer_flush(struct http_transfer *transfer)
 {
     struct buf *output = &transfer->reply.output;
     const int64_t deadline_ms = MIN(transfer->deadline_ms, steady_ms() + STALL_MS);
@@ -43,7 +43,8 @@ bool transfer_flush(struct transfer *transfer)
     return is_written || lose_client(transfer);
 }
 
-static bool charge(struct transfer *transfer, enum http_budget budget, int64_t *moved, size_t count)
+static bool charge(struct http_transfer *transfer, enum http_budget budget, int64_t *moved,
+                   size_t count)
 {
     const int64_t amount = (int64_t)count;
     if (!account_allows_body(transfer->account, budget, *moved + amount, 0, transfer->event) ||
@@ -56,7 +57,7 @@ static bool charge(struct transfer *transfer, enum http_budget budget, int64_t *
 }
 
 /* Moves what has arrived of the body through the checks, and into `outgoing`. */
-static bool check_arrivals(struct transfer *transfer)
+static bool check_arrivals(struct http_transfer *transfer)
 {
     struct buf *input = &transfer->client->input;
     struct secret_filter *filter = &transfer->filter;
@@ -69,14 +70,14 @@ static bool check_arrivals(struct transfer *transfer)
     const bool is_let_out =
         secret_filter_feed(filter, buf_bytes(&content), &transfer->outgoing) &&
         (transfer->body.state != BODY_DONE || secret_filter_end(filter, &transfer->outgoing));
-    inspect_note(transfer->event, filter->first_kind);
-    return (is_let_out || inspect_deny(transfer->event, filter->first_kind)) &&
+    data_loss_note(transfer->event, filter->first_kind);
+    return (is_let_out || data_loss_deny(transfer->event, filter->first_kind)) &&
            charge(transfer, HTTP_REQUEST_BYTES, &transfer->sent, content.len);
 }
 
 static size_t give_body(char *room, size_t size, size_t count, void *context)
 {
-    struct transfer *transfer = context;
+    struct http_transfer *transfer = context;
     struct buf *outgoing = &transfer->outgoing;
     const size_t len_min = transfer->request->is_aws_chunked ? AWS_CHUNK_BYTES_MIN : 1;
     while (outgoing->len < len_min && transfer->body.state != BODY_DONE) {
@@ -99,10 +100,10 @@ static size_t give_body(char *room, size_t size, size_t count, void *context)
 
 static int give_trailers(struct curl_slist **list, void *context)
 {
-    struct transfer *transfer = context;
+    struct http_transfer *transfer = context;
     char *lines = transfer->body.trailers;
     if (!account_take_bytes(transfer->account, (int64_t)strlen(lines), transfer->event) ||
-        !inspect_trailers(&transfer->proxy->setup.data_loss, lines, transfer->event))
+        !data_loss_check_trailers(&transfer->proxy->setup.data_loss, lines, transfer->event))
         return CURL_TRAILERFUNC_ABORT;
     for (const char *line; (line = strsep(&lines, "\n")) && *line;) {
         struct curl_slist *longer = libcurl.slist_append(*list, line);
@@ -114,7 +115,7 @@ static int give_trailers(struct curl_slist **list, void *context)
 }
 
 /* False if `verdict` ends the transfer. Unless the head has left, the program is told why. */
-static bool is_unreflected(struct transfer *transfer, enum reflection verdict)
+static bool is_unreflected(struct http_transfer *transfer, enum reflection verdict)
 {
     struct egress_event *event = transfer->event;
     if (verdict == REFLECTION_NONE)
@@ -133,7 +134,7 @@ static bool is_unreflected(struct transfer *transfer, enum reflection verdict)
                       "uncompressed or in gzip");
 }
 
-static void note_address(const struct transfer *transfer)
+static void note_address(const struct http_transfer *transfer)
 {
     const struct upstream *upstream = transfer->upstream;
     const char *text = NULL;
@@ -146,9 +147,9 @@ static void note_address(const struct transfer *transfer)
         event_set_address(transfer->event, upstream->route.addresses);
 }
 
-static bool answer(struct transfer *transfer)
+static bool answer(struct http_transfer *transfer)
 {
-    struct reply *reply = &transfer->reply;
+    struct http_reply *reply = &transfer->reply;
     const int64_t len = reply_has_body(reply) ? MAX(reply->body_len, 0) : 0;
     note_address(transfer);
     if (!account_allows_body(transfer->account, HTTP_RESPONSE_BYTES, len, len, transfer->event))
@@ -167,7 +168,7 @@ static bool answer(struct transfer *transfer)
     return true;
 }
 
-static bool take_line(struct transfer *transfer, struct bytes line)
+static bool take_line(struct http_transfer *transfer, struct bytes line)
 {
     if (!account_take_bytes(transfer->account, (int64_t)line.len, transfer->event))
         return false;
@@ -186,7 +187,7 @@ static size_t take_header(char *line, size_t size, size_t count, void *context)
 }
 
 /* Whether the program would take the output so far for the whole response. */
-static bool looks_complete(const struct transfer *transfer)
+static bool looks_complete(const struct http_transfer *transfer)
 {
     return transfer->has_answered &&
            (!reply_has_body(&transfer->reply) || transfer->received == transfer->reply.body_len);
@@ -195,7 +196,7 @@ static bool looks_complete(const struct transfer *transfer)
 /* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
 static size_t take_body(char *data, size_t size, size_t count, void *context)
 {
-    struct transfer *transfer = context;
+    struct http_transfer *transfer = context;
     const size_t len = size * count;
     if (!transfer->has_answered || !is_in_time(transfer) ||
         !charge(transfer, HTTP_RESPONSE_BYTES, &transfer->received, len) ||
@@ -206,7 +207,7 @@ static size_t take_body(char *data, size_t size, size_t count, void *context)
 }
 
 /* Sleeps until either side has something. `active_ms` is when one last did. */
-static bool await_activity(struct transfer *transfer, int64_t *active_ms)
+static bool await_activity(struct http_transfer *transfer, int64_t *active_ms)
 {
     struct curl_waitfd client = {transfer->client->fd, CURL_WAIT_POLLIN};
     const int timeout_ms = poll_timeout_until(MIN(transfer->deadline_ms, steady_ms() + TICK_MS));
@@ -232,14 +233,14 @@ static bool await_activity(struct transfer *transfer, int64_t *active_ms)
 }
 
 /* So that a credential in it is answered with a denial, rather than with a cut connection. */
-static bool is_held_whole(const struct transfer *transfer)
+static bool is_held_whole(const struct http_transfer *transfer)
 {
-    const struct reply *reply = &transfer->reply;
+    const struct http_reply *reply = &transfer->reply;
     return reply->secrets->count > 0 && transfer->has_answered && reply->body_len >= 0 &&
            reply->body_len <= OUTPUT_BATCH;
 }
 
-static bool pump(struct transfer *transfer)
+static bool pump(struct http_transfer *transfer)
 {
     struct upstream *upstream = transfer->upstream;
     int64_t active_ms = steady_ms();
@@ -266,7 +267,7 @@ static bool pump(struct transfer *transfer)
                          buf_text(&problem));
 }
 
-bool transfer_run(struct pool *pool, struct transfer *transfer)
+bool transfer_run(struct pool *pool, struct http_transfer *transfer)
 {
     const struct upstream_handlers handlers = {give_body, give_trailers, take_header, take_body,
                                                transfer};
@@ -278,11 +279,11 @@ bool transfer_run(struct pool *pool, struct transfer *transfer)
     transfer->body = body_reader_start(request->is_chunked, request->body_len);
     transfer->filter = (struct secret_filter){&data_loss->table, data_loss->requests};
     transfer->reply =
-        (struct reply){request, &transfer->proxy->secrets,
-                       proxy_sends_credential_to(transfer->proxy, &request->origin.host)};
+        (struct http_reply){request, &transfer->proxy->secrets,
+                            proxy_sends_credential_to(transfer->proxy, &request->origin.host)};
 
-    if (!upstream_aim(upstream, transfer->proxy, transfer->account, &request->origin,
-                      transfer->event) ||
+    if (!upstream_open(upstream, transfer->proxy, transfer->account, &request->origin,
+                       transfer->event) ||
         !decide_route(pool, &transfer->proxy->setup, request, &upstream->route, transfer->event) ||
         !upstream_prepare(pool, upstream, transfer->proxy, request, &handlers, transfer->event))
         return false;

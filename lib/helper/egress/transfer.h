@@ -8,7 +8,7 @@
 #include "helper/egress/range_check.h"
 
 /* Set the members down to `entry`, and leave the rest zero. */
-struct transfer {
+struct http_transfer {
     const struct proxy_server *proxy;
     struct client *client;
     struct upstream *upstream;
@@ -27,12 +27,12 @@ struct transfer {
     bool awaits_client;
     bool has_answered; /* the response's head is on its way, so no refusal can take its place */
     bool has_flushed_head;
-    struct reply reply;
+    struct http_reply reply;
 };
 
-void transfer_free(struct transfer *transfer);
+void transfer_free(struct http_transfer *transfer);
 
 /* On success the end of the response is left in `reply.output`, so that the request can be put on
  * record before the program acts on it. On failure `event` says why. */
-MUST_USE bool transfer_run(struct pool *pool, struct transfer *transfer);
-MUST_USE bool transfer_flush(struct transfer *transfer);
+MUST_USE bool transfer_run(struct pool *pool, struct http_transfer *transfer);
+MUST_USE bool transfer_flush(struct http_transfer *transfer);

@@ -37,9 +37,9 @@ static bool open_handles(struct upstream *upstream, const struct account *accoun
     return true;
 }
 
-bool upstream_aim(struct upstream *upstream, const struct proxy_server *proxy,
-                  const struct account *account, const struct origin *origin,
-                  struct egress_event *event)
+bool upstream_open(struct upstream *upstream, const struct proxy_server *proxy,
+                   const struct account *account, const struct origin *origin,
+                   struct egress_event *event)
 {
     if (upstream->account == account && is_same_origin(&upstream->origin, origin))
         return true;
@@ -49,8 +49,8 @@ bool upstream_aim(struct upstream *upstream, const struct proxy_server *proxy,
            open_handles(upstream, account, origin, event);
 }
 
-bool upstream_aim_like(struct upstream *upstream, const struct upstream *other,
-                       struct egress_event *event)
+bool upstream_open_like(struct upstream *upstream, const struct upstream *other,
+                        struct egress_event *event)
 {
     if (upstream->account == other->account && is_same_origin(&upstream->origin, &other->origin) &&
         memcmp(upstream->route.addresses, other->route.addresses, sizeof other->route.addresses) ==

@@ -18,12 +18,12 @@ struct upstream {
 void upstream_close(struct upstream *upstream);
 
 /* Finds and checks the route, unless it is the one in use. */
-MUST_USE bool upstream_aim(struct upstream *upstream, const struct proxy_server *proxy,
-                           const struct account *account, const struct origin *origin,
-                           struct egress_event *event);
+MUST_USE bool upstream_open(struct upstream *upstream, const struct proxy_server *proxy,
+                            const struct account *account, const struct origin *origin,
+                            struct egress_event *event);
 /* For a second connection, on a route that was checked for `other`. */
-MUST_USE bool upstream_aim_like(struct upstream *upstream, const struct upstream *other,
-                                struct egress_event *event);
+MUST_USE bool upstream_open_like(struct upstream *upstream, const struct upstream *other,
+                                 struct egress_event *event);
 
 /* libcurl calls these, each with `context`. */
 struct upstream_handlers {

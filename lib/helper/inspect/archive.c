@@ -189,8 +189,8 @@ static bool ends_as_zip(const struct inspected_file *file)
     enum { RECORD_BYTES = 22, TAIL_BYTES = 2 * CHUNK_BYTES }; /* 64Ki of comment may follow it */
     AUTO_FREE char *room = must_malloc(TAIL_BYTES);
     const int64_t start = MAX(file->size - TAIL_BYTES, 0);
-    size_t len = inspected_read(file, start, room).len;
-    len += inspected_read(file, start + (int64_t)len, room + len).len;
+    size_t len = chunk_read(file, start, room).len;
+    len += chunk_read(file, start + (int64_t)len, room + len).len;
     static const char record[] = "PK\5\6\0\0\0\0"; /* on the first disk of one */
     return len >= RECORD_BYTES && memmem(room, len, record, sizeof record - 1);
 }

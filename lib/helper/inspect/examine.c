@@ -41,7 +41,7 @@ void file_note(const struct inspected_file *file, enum hazard hazard, const char
     va_end(args);
 }
 
-struct bytes inspected_read(const struct inspected_file *file, int64_t offset, char *room)
+struct bytes chunk_read(const struct inspected_file *file, int64_t offset, char *room)
 {
     const ssize_t count = pread(file->fd, room, CHUNK_BYTES, offset);
     if (count < 0)
@@ -49,9 +49,9 @@ struct bytes inspected_read(const struct inspected_file *file, int64_t offset, c
     return (struct bytes){room, (size_t)MAX(count, 0)};
 }
 
-struct bytes inspected_read_text(const struct inspected_file *file, int64_t offset, char *room)
+struct bytes chunk_read_text(const struct inspected_file *file, int64_t offset, char *room)
 {
-    const struct bytes chunk = inspected_read(file, offset, room);
+    const struct bytes chunk = chunk_read(file, offset, room);
     if (!file->is_utf16)
         return chunk;
     const size_t low = *file->head.data == '\xfe';
@@ -89,7 +89,7 @@ static void survey(struct inspected_file *file)
     const bool is_wide = file->is_utf16 || data_has_wide_text(file);
     struct secret_watch watch = secret_watch_begin(file);
     struct bytes chunk;
-    for (int64_t at = 0; (chunk = inspected_read(file, at, room)).len > 0;) {
+    for (int64_t at = 0; (chunk = chunk_read(file, at, room)).len > 0;) {
         at += (int64_t)chunk.len;
         file->has_nul |= memmem(room, chunk.len, nuls.data, nuls.len) != NULL;
         if (is_wide)
@@ -106,7 +106,7 @@ void file_examine(struct inspected_file *file)
         check_data,    check_office_part, check_archive};
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     file->extension = extension_of(file->name);
-    file->head = inspected_read(file, 0, room);
+    file->head = chunk_read(file, 0, room);
     const uint64_t byte_order_mark = data_number(file->head, 0, 2);
     file->is_utf16 = byte_order_mark == 0xfeff || byte_order_mark == 0xfffe;
     survey(file);
@@ -116,7 +116,7 @@ void file_examine(struct inspected_file *file)
     file->head = (struct bytes){0};
 }
 
-struct verdict examine(const struct examiner *examiner, int fd, const char *name)
+struct file_verdict examine(const struct examiner *examiner, int fd, const char *name)
 {
     struct examination examination = {examiner};
     struct inspected_file file = {&examination, fd, lseek(fd, 0, SEEK_END), name};

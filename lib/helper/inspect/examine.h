@@ -21,13 +21,13 @@ struct examiner {
 
 /* Opens all that it will need, so call it before confinement. Set the first four fields. */
 MUST_USE bool examiner_open(struct examiner *examiner, struct error *err);
-struct verdict examine(const struct examiner *examiner, int fd, const char *name);
+struct file_verdict examine(const struct examiner *examiner, int fd, const char *name);
 
 /* The rest is for the parts of this directory. */
 
 struct examination {
     const struct examiner *examiner;
-    struct verdict verdict;
+    struct file_verdict verdict;
     int64_t expanded_bytes;
     int64_t archive_bytes_max;
     int64_t entries;
@@ -52,9 +52,9 @@ void file_examine(struct inspected_file *file);
 void file_note(const struct inspected_file *file, enum hazard hazard, const char *format, ...)
     PRINTF_LIKE(3, 4);
 /* Empty at the end. `room` holds CHUNK_BYTES. */
-struct bytes inspected_read(const struct inspected_file *file, int64_t offset, char *room);
+struct bytes chunk_read(const struct inspected_file *file, int64_t offset, char *room);
 /* The same, but UTF-16 comes as a byte for each unit, which is ASCII only if the unit is. */
-struct bytes inspected_read_text(const struct inspected_file *file, int64_t offset, char *room);
+struct bytes chunk_read_text(const struct inspected_file *file, int64_t offset, char *room);
 /* Counts bytes that came of unpacking. Past `max` in all, it notes a bomb and returns false. */
 bool file_expand(const struct inspected_file *file, int64_t bytes, int64_t max);
 

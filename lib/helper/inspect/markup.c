@@ -14,7 +14,7 @@ struct tail {
     char text[32];
 };
 
-struct scan {
+struct markup {
     unsigned readings;
     int previous;
     bool is_in_tag_name;
@@ -40,24 +40,25 @@ static bool ends(const struct tail *tail, const char *text)
     return memcmp(tail->text + sizeof tail->text - len, text, len) == 0;
 }
 
-static void find(struct scan *scan, const char *what)
+static void find(struct markup *markup, const char *what)
 {
-    scan->found = scan->found ? scan->found : what;
+    markup->found = markup->found ? markup->found : what;
 }
 
-static void take_decoded(struct scan *scan, int c)
+static void take_decoded(struct markup *markup, int c)
 {
-    struct tail *tail = &scan->squeezed;
+    struct tail *tail = &markup->squeezed;
     if (c <= ' ' || c == '"' || c == '\'')
         return;
     push(tail, tolower(c));
     if (c == ':' &&
         (ends(tail, "=javascript:") || ends(tail, ";javascript:") || ends(tail, "=vbscript:")))
-        find(scan, "a link that runs script");
+        find(markup, "a link that runs script");
     if (ends(tail, "=data:text/html") || ends(tail, "http-equiv=refresh"))
-        find(scan, "a page that loads another");
-    scan->has_live_namespace |= ends(tail, "w3.org/1999/xhtml") || ends(tail, "w3.org/2000/svg") ||
-                                ends(tail, "w3.org/1998/math/mathml");
+        find(markup, "a page that loads another");
+    markup->has_live_namespace |= ends(tail, "w3.org/1999/xhtml") ||
+                                  ends(tail, "w3.org/2000/svg") ||
+                                  ends(tail, "w3.org/1998/math/mathml");
 }
 
 static int decode(const char *reference)
@@ -82,68 +83,68 @@ static bool continues(const char *reference, int c)
     return reference[1] == 'x' ? isxdigit(c) : isdigit(c) || (c == 'x' && !reference[1]);
 }
 
-static void take_in_tag(struct scan *scan, int c)
+static void take_in_tag(struct markup *markup, int c)
 {
-    char *reference = scan->reference;
-    if (scan->is_in_reference && continues(reference, c)) {
+    char *reference = markup->reference;
+    if (markup->is_in_reference && continues(reference, c)) {
         const size_t len = strlen(reference);
         const bool is_padding =
             c == '0' && (strcmp(reference, "#") == 0 || strcmp(reference, "#x") == 0);
-        if (!is_padding && len < sizeof scan->reference - 1)
+        if (!is_padding && len < sizeof markup->reference - 1)
             reference[len] = (char)c;
         return;
     }
-    const bool ends_reference = scan->is_in_reference;
+    const bool ends_reference = markup->is_in_reference;
     if (ends_reference)
-        take_decoded(scan, decode(reference));
-    scan->is_in_reference = c == '&';
+        take_decoded(markup, decode(reference));
+    markup->is_in_reference = c == '&';
     if (c == '&')
-        memset(reference, 0, sizeof scan->reference);
+        memset(reference, 0, sizeof markup->reference);
     else if (!ends_reference || c != ';')
-        take_decoded(scan, c);
+        take_decoded(markup, c);
 }
 
-static void follow_tag_name(struct scan *scan, int c)
+static void follow_tag_name(struct markup *markup, int c)
 {
     static const char *const active[] = {"<script", ":script", "<iframe", "<frame",
                                          "<object", "<embed",  "<applet", "<base"};
-    const struct tail *name = &scan->name;
-    if (scan->is_in_tag_name && (isspace(c) || c == '/' || c == '>')) {
-        scan->is_in_tag_name = false;
+    const struct tail *name = &markup->name;
+    if (markup->is_in_tag_name && (isspace(c) || c == '/' || c == '>')) {
+        markup->is_in_tag_name = false;
         for (size_t i = 0; i < LEN(active); i++)
             if (ends(name, active[i]))
-                find(scan, i < 2 ? "a script" : "an element that loads other content");
+                find(markup, i < 2 ? "a script" : "an element that loads other content");
         /* Either can make a script of what does not look like one. */
         if (ends(name, "<!entity") || ends(name, "<!attlist") || ends(name, "<?xml-stylesheet")) {
-            find(scan, "a declaration or style sheet that rewrites it");
-            scan->has_live_namespace = true;
+            find(markup, "a declaration or style sheet that rewrites it");
+            markup->has_live_namespace = true;
         }
     }
-    scan->is_in_tag_name |= c == '<';
-    if (scan->is_in_tag_name)
-        push(&scan->name, c);
+    markup->is_in_tag_name |= c == '<';
+    if (markup->is_in_tag_name)
+        push(&markup->name, c);
 }
 
-static void follow_handler(struct scan *scan, int c)
+static void follow_handler(struct markup *markup, int c)
 {
     enum { SHORTEST = sizeof "oncut" - 1 };
-    const size_t len = scan->handler_len;
-    const bool may_start = isspace(scan->previous) || strchr("/\"'", scan->previous);
+    const size_t len = markup->handler_len;
+    const bool may_start = isspace(markup->previous) || strchr("/\"'", markup->previous);
     if (c == '=' && len >= SHORTEST)
-        find(scan, "an event handler");
-    if (c == 'o' && may_start && (scan->readings & IN_TAG))
-        scan->handler_len = 1;
-    else if (len > 0 && !scan->has_handler_ended && (len == 1 ? c == 'n' : isalpha(c)))
-        scan->handler_len++;
+        find(markup, "an event handler");
+    if (c == 'o' && may_start && (markup->readings & IN_TAG))
+        markup->handler_len = 1;
+    else if (len > 0 && !markup->has_handler_ended && (len == 1 ? c == 'n' : isalpha(c)))
+        markup->handler_len++;
     else if (!isspace(c))
-        scan->handler_len = 0;
-    scan->has_handler_ended = isspace(c);
+        markup->handler_len = 0;
+    markup->has_handler_ended = isspace(c);
 }
 
-static unsigned next_readings(const struct scan *scan, int c)
+static unsigned next_readings(const struct markup *markup, int c)
 {
-    const unsigned now = scan->readings;
-    unsigned next = scan->previous == '<' && (isalpha(c) || c >= 128 || c == '_') ? IN_TAG : 0;
+    const unsigned now = markup->readings;
+    unsigned next = markup->previous == '<' && (isalpha(c) || c >= 128 || c == '_') ? IN_TAG : 0;
     if ((now & IN_TAG) && c != '>')
         next |= c == '=' ? IN_TAG | BEFORE_VALUE : IN_TAG;
     if (now & BEFORE_VALUE)
@@ -158,21 +159,21 @@ static unsigned next_readings(const struct scan *scan, int c)
     return next;
 }
 
-static void take(struct scan *scan, int c)
+static void take(struct markup *markup, int c)
 {
     if (c == '\033') { /* ISO-2022-JP can put one, unseen, in the middle of any word */
-        find(scan, "an escape sequence that could hide a script");
-        scan->has_live_namespace = true;
+        find(markup, "an escape sequence that could hide a script");
+        markup->has_live_namespace = true;
     }
-    follow_tag_name(scan, c);
-    follow_handler(scan, c);
-    if (scan->readings)
-        take_in_tag(scan, c);
-    scan->readings = next_readings(scan, c);
-    scan->previous = c;
+    follow_tag_name(markup, c);
+    follow_handler(markup, c);
+    if (markup->readings)
+        take_in_tag(markup, c);
+    markup->readings = next_readings(markup, c);
+    markup->previous = c;
 }
 
-static void take_all(struct scan *scan, const struct inspected_file *file, bool minds_escapes,
+static void take_all(struct markup *markup, const struct inspected_file *file, bool minds_escapes,
                      struct bytes (*read_chunk)(const struct inspected_file *, int64_t, char *))
 {
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
@@ -180,7 +181,7 @@ static void take_all(struct scan *scan, const struct inspected_file *file, bool 
     for (int64_t at = 0; (chunk = read_chunk(file, at, room)).len > 0; at += CHUNK_BYTES)
         for (size_t i = 0; i < chunk.len; i++)
             if (room[i] && (room[i] != '\033' || minds_escapes))
-                take(scan, tolower((uint8_t)room[i]));
+                take(markup, tolower((uint8_t)room[i]));
 }
 
 void check_markup(const struct inspected_file *file)
@@ -191,11 +192,11 @@ void check_markup(const struct inspected_file *file)
     const bool is_xml = handling == HANDLED_AS_XML || ends_with(type, "xml");
     if (!is_page && !is_xml && !file_starts_as_markup(file))
         return;
-    struct scan scan = {.previous = ' '};
-    take_all(&scan, file, is_page || is_xml, inspected_read_text);
+    struct markup markup = {.previous = ' '};
+    take_all(&markup, file, is_page || is_xml, chunk_read_text);
     if (file->is_utf16) /* for a reader that ignores the byte order mark */
-        take_all(&scan, file, false, inspected_read);
+        take_all(&markup, file, false, chunk_read);
     /* In XML, an <object> or a <script> is only data unless it is in a browser's namespace. */
-    if (scan.found && (is_page || !is_xml || strstr(type, "svg") || scan.has_live_namespace))
-        file_note(file, HAZARD_ACTIVE, "holds %s", scan.found);
+    if (markup.found && (is_page || !is_xml || strstr(type, "svg") || markup.has_live_namespace))
+        file_note(file, HAZARD_ACTIVE, "holds %s", markup.found);
 }

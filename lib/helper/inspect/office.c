@@ -122,7 +122,7 @@ void check_office_part(const struct inspected_file *file)
     struct part part = {0};
     const char *fault = NULL;
     struct bytes chunk;
-    for (int64_t at = 0; !fault && (chunk = inspected_read_text(file, at, room)).len > 0;
+    for (int64_t at = 0; !fault && (chunk = chunk_read_text(file, at, room)).len > 0;
          at += CHUNK_BYTES)
         for (const char *from = room, *end = room + chunk.len; !fault && from < end;) {
             const char *next = memchr(from, '<', (size_t)(end - from));

@@ -18,7 +18,7 @@ struct dictionary {
     int inflations;
 };
 
-struct lexer {
+struct pdf_lexer {
     const struct inspected_file *file;
     char word[64]; /* a name keeps its slash */
     size_t len;
@@ -40,7 +40,7 @@ static void decode_escapes(char *name)
     *to = '\0';
 }
 
-static void take_name(struct lexer *lexer, const char *name)
+static void take_name(struct pdf_lexer *lexer, const char *name)
 {
     static const struct pair active[] = {
         {"JavaScript", "JavaScript"},
@@ -81,7 +81,7 @@ static void take_name(struct lexer *lexer, const char *name)
 }
 
 /* Returns the keyword that `c` ends, else "". */
-static const char *take(struct lexer *lexer, char c)
+static const char *take(struct pdf_lexer *lexer, char c)
 {
     if (!strchr(" \t\r\n\f()<>[]{}/%", c)) {
         if (lexer->len < sizeof lexer->word - 1)
@@ -107,13 +107,13 @@ static bool inflate_at(const struct inspected_file *file, int64_t offset, bool h
 {
     AUTO_FREE char *in = must_malloc(CHUNK_BYTES);
     AUTO_FREE char *out = must_malloc(CHUNK_BYTES);
-    struct lexer lexer = {file, .is_in_data = !holds_objects};
+    struct pdf_lexer lexer = {file, .is_in_data = !holds_objects};
     struct secret_watch watch = secret_watch_begin(file);
     z_stream stream = {0};
     int outcome = inflateInit(&stream);
     while (outcome == Z_OK) {
         if (stream.avail_in == 0) {
-            struct bytes chunk = inspected_read(file, offset, in);
+            struct bytes chunk = chunk_read(file, offset, in);
             offset += (int64_t)chunk.len;
             while (stream.total_in == 0 && chunk.len > 0 && strchr(" \r\n", *chunk.data))
                 chunk = (struct bytes){chunk.data + 1, chunk.len - 1};
@@ -136,7 +136,7 @@ static bool inflate_at(const struct inspected_file *file, int64_t offset, bool h
     return outcome == Z_STREAM_END;
 }
 
-static void take_stream(struct lexer *lexer, int64_t offset)
+static void take_stream(struct pdf_lexer *lexer, int64_t offset)
 {
     const struct dictionary dictionary = lexer->dictionary;
     const bool has_inflated = inflate_at(lexer->file, offset, dictionary.holds_objects);
@@ -155,15 +155,15 @@ void check_pdf(const struct inspected_file *file)
         strcmp(file->media_type, "application/pdf") != 0)
         return;
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
-    struct lexer lexer = {file};
+    struct pdf_lexer lexer = {file};
     struct bytes chunk;
-    for (int64_t at = 0; (chunk = inspected_read(file, at, room)).len > 0; at += CHUNK_BYTES)
+    for (int64_t at = 0; (chunk = chunk_read(file, at, room)).len > 0; at += CHUNK_BYTES)
         for (size_t i = 0; i < chunk.len && !*bomb; i++) {
             const char *keyword = take(&lexer, room[i]);
             if (strcmp(keyword, "stream") == 0)
                 take_stream(&lexer, at + (int64_t)i + 1);
             else if (strcmp(keyword, "endobj") == 0)
-                lexer = (struct lexer){file};
+                lexer = (struct pdf_lexer){file};
         }
     (void)take(&lexer, ' ');
 }

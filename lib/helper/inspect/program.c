@@ -23,7 +23,7 @@ static bool holds(const struct inspected_file *file, const char *mark)
     AUTO_FREE char *room = must_malloc(CHUNK_BYTES);
     size_t matched = 0;
     struct bytes chunk;
-    for (int64_t at = 0; (chunk = inspected_read(file, at, room)).len > 0; at += CHUNK_BYTES)
+    for (int64_t at = 0; (chunk = chunk_read(file, at, room)).len > 0; at += CHUNK_BYTES)
         for (size_t i = 0; i < chunk.len; i++) {
             const int c = room[i] >= 'A' && room[i] <= 'Z' ? room[i] + 'a' - 'A' : room[i];
             if (c)

@@ -17,7 +17,7 @@ enum inspect_packet { INSPECT_READY = 1, INSPECT_FAILURE, INSPECT_FILE, INSPECT_
 
 enum { FINDING_MAX = 199 };
 
-struct verdict {
+struct file_verdict {
     char media_type[MEDIA_TYPE_MAX + 1];
     char findings[HAZARD_COUNT][FINDING_MAX + 1]; /* the first of each hazard, or "" */
 };

@@ -43,7 +43,7 @@ static bool answer_next(const struct examiner *examiner)
     if (packet.type != INSPECT_FILE || fd < 0)
         return false;
     packet.payload[MIN(packet.len, sizeof packet.payload - 1)] = '\0';
-    const struct verdict verdict = examine(examiner, fd, packet.payload);
+    const struct file_verdict verdict = examine(examiner, fd, packet.payload);
     return packet_send(INSPECT_SOCKET_FD, INSPECT_VERDICT,
                        (struct bytes){(const char *)&verdict, sizeof verdict}, -1);
 }

@@ -83,7 +83,7 @@ void check_table(const struct inspected_file *file)
     struct cell cell = {0};
     int64_t line = 1;
     struct bytes chunk;
-    for (int64_t at = 0; (chunk = inspected_read_text(file, at, room)).len > 0; at += CHUNK_BYTES)
+    for (int64_t at = 0; (chunk = chunk_read_text(file, at, room)).len > 0; at += CHUNK_BYTES)
         for (size_t i = 0; i < chunk.len; i++) {
             const int c = (uint8_t)room[i];
             const bool may_be_bom = at == 0 && i < 3 && c >= 128;

@@ -1,5 +1,5 @@
-/* One run's artifacts on their way. Item N of the list is draft N, and passes through intake.c,
- * judge.c and store.c in turn. */
+/* One run's artifacts on their way. Item N of the list is staged file N, and passes through
+ * intake.c, judge.c and store.c in turn. */
 #pragma once
 
 #include "contract/result/result.h"
@@ -19,7 +19,7 @@ struct batch {
     int64_t max_count;
     struct strings credentials; /* the run's own, in every spelling */
     struct strings delivered;   /* those of them that the program had */
-    struct drafts drafts;
+    struct staging staging;
 
     struct {
         int64_t count; /* so far */
@@ -30,14 +30,14 @@ struct batch {
     } arriving;
 };
 
-/* intake.c: lists each entry, and drafts those that may be kept. End it after the export. */
+/* intake.c: lists each entry, and stages those that may be kept. End it after the export. */
 struct archive_sink intake_begin(struct batch *batch);
 void intake_end(struct batch *batch);
 enum fate fate_of_withheld(enum withheld withheld, enum entry_kind kind);
 /* A copy with every secret masked, for text that the program had a hand in. */
 const char *batch_masked(const struct batch *batch, const char *text);
 
-/* judge.c: settles the fate of each draft. The scan has no files if there was none. */
+/* judge.c: settles the fate of each staged file. The scan has no files if there was none. */
 struct scan batch_judge(struct batch *batch);
 
 /* warnings.c: one for each glob that selected no file, and one for the files left behind. */

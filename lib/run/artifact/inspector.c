@@ -96,8 +96,8 @@ static bool start(struct inspector *inspector, struct error *err)
            fail(err, REASON_ISOLATION, "%.*s", FINDING_MAX, packet.payload);
 }
 
-static bool exchange(struct inspector *inspector, int fd, const char *name, struct verdict *out,
-                     struct error *err)
+static bool exchange(struct inspector *inspector, int fd, const char *name,
+                     struct file_verdict *out, struct error *err)
 {
     /* So that one file which stalls it leaves time for the others. */
     const int64_t deadline_ms = steady_ms() + inspector->policy->artifacts.inspect_timeout_ms / 2;
@@ -115,7 +115,7 @@ static bool exchange(struct inspector *inspector, int fd, const char *name, stru
     return is_media_type(out->media_type) || fail(err, REASON_ISOLATION, "gave no media type");
 }
 
-bool inspector_ask(struct inspector *inspector, int fd, const char *name, struct verdict *out,
+bool inspector_ask(struct inspector *inspector, int fd, const char *name, struct file_verdict *out,
                    struct error *err)
 {
     *err = inspector->broken;

@@ -22,4 +22,4 @@ void inspector_stop(struct inspector *inspector);
 
 /* `fd` must be open for reading only. Every text in the verdict is printable ASCII. */
 MUST_USE bool inspector_ask(struct inspector *inspector, int fd, const char *name,
-                            struct verdict *out, struct error *err);
+                            struct file_verdict *out, struct error *err);

@@ -1,4 +1,4 @@
-/* From an export into drafts, a piece at a time. */
+/* From an export into staged files, a piece at a time. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -77,13 +77,13 @@ static void lose(struct batch *batch)
     struct artifact_list *list = &batch->result->artifacts;
     list->trouble = latest(batch)->detail =
         pool_printf(batch->pool, "cannot write to the state directory %s: %s",
-                    batch->drafts.state->path, strerror(errno));
+                    batch->staging.state->path, strerror(errno));
     latest(batch)->fate = FATE_STORE;
     fd_close(&batch->arriving.fd);
-    (void)unlinkat(batch->drafts.fd, draft_name(list->count - 1).text, 0);
+    (void)unlinkat(batch->staging.fd, staged_file_name(list->count - 1).text, 0);
 }
 
-/* The fate of a file that is drafted, as far as its name and place settle that. */
+/* The fate of a file that is staged, as far as its name and place settle that. */
 static enum fate admit(struct batch *batch, const struct archive_member *entry,
                        struct artifact *artifact)
 {
@@ -125,7 +125,7 @@ static bool begin(void *context, const struct archive_member *entry, struct erro
     redactor_free(&batch->arriving.redactor);
     batch->arriving.redactor = (struct redactor){&batch->credentials};
     sha256_begin(&batch->arriving.hash);
-    batch->arriving.fd = draft_create(&batch->drafts, batch->result->artifacts.count - 1);
+    batch->arriving.fd = staged_file_create(&batch->staging, batch->result->artifacts.count - 1);
     if (batch->arriving.fd < 0)
         lose(batch);
     return true;

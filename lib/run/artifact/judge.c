@@ -1,5 +1,5 @@
-/* What sbx-inspect and the scanner say of each draft, and what the contract and the policy make of
- * that. A file stays in quarantine unless both have answered for it. */
+/* What sbx-inspect and the scanner say of each staged file, and what the contract and the policy
+ * make of that. A file stays in quarantine unless both have answered for it. */
 #include <errno.h>
 #include <string.h>
 
@@ -30,7 +30,7 @@ static const char *describe_type(const struct batch *batch, const char *type)
 }
 
 static void settle(const struct batch *batch, struct artifact *artifact,
-                   const struct verdict *verdict)
+                   const struct file_verdict *verdict)
 {
     const char *findings[HAZARD_COUNT];
     for (size_t i = 0; i < HAZARD_COUNT; i++)
@@ -65,12 +65,12 @@ static void inspect_all(struct batch *batch)
         struct artifact *artifact = &list->items[i];
         if (artifact->fate != FATE_UNINSPECTED)
             continue;
-        struct verdict verdict;
+        struct file_verdict verdict;
         struct error err;
-        AUTO_FD int fd = draft_open(&batch->drafts, i);
+        AUTO_FD int fd = staged_file_open(&batch->staging, i);
         if (fd < 0)
             artifact->detail =
-                pool_printf(batch->pool, "cannot open its draft: %s", strerror(errno));
+                pool_printf(batch->pool, "cannot open its staged copy: %s", strerror(errno));
         else if (inspector_ask(&inspector, fd, artifact->path, &verdict, &err))
             settle(batch, artifact, &verdict);
         else
@@ -86,12 +86,12 @@ static struct scan scan_all(struct batch *batch)
     for (size_t i = 0; scanner->scans[SCANNED_ARTIFACTS] && i < list->count; i++)
         if (artifact_status(&list->items[i]) != ARTIFACT_REFUSED && list->items[i].size > 0)
             POOL_PUSH(batch->pool, &scan.files, (struct scan_item){i});
-    scan_run(batch->pool, scanner, &batch->drafts, &scan);
+    scan_run(batch->pool, scanner, &batch->staging, &scan);
 
     const char *failure = pool_strdup(batch->pool, scan.failure.message);
     for (size_t i = 0; i < scan.files.count; i++) {
         const struct scan_item *item = &scan.files.items[i];
-        struct artifact *artifact = &list->items[item->draft];
+        struct artifact *artifact = &list->items[item->number];
         if (item->outcome == SCAN_FOUND) {
             artifact->fate = FATE_SCANNER;
             artifact->detail = pool_printf(batch->pool, "the scanner found %s",

@@ -32,7 +32,7 @@ json_t *provenance_document(const struct provenance *provenance, const struct re
     provenance_put_origin(doc, result);
     put_text(doc, "root", provenance->root);
     put_text(doc, "folder", provenance->dir);
-    put_text(doc, "draft", provenance->draft);
+    put_text(doc, "draft", provenance->staging_dir);
     put_time(doc, "stored_at", provenance->stored_at_ms);
     put_time(doc, "expires_at", provenance->expires_at_ms);
     json_t *entries = put_array(doc, "artifacts");
@@ -66,14 +66,14 @@ static bool is_name(const char *text)
 static bool read_document(struct pool *pool, json_t *doc, struct provenance *out, struct error *err)
 {
     const struct node root = {doc};
-    *out =
-        (struct provenance){doc_text(doc, "execution_id"), doc_text(doc, "tenant_id"),
-                            doc_text(doc, "root"), doc_text(doc, "folder"), doc_text(doc, "draft")};
+    *out = (struct provenance){doc_text(doc, "execution_id"), doc_text(doc, "tenant_id"),
+                               doc_text(doc, "root"), doc_text(doc, "folder"),
+                               .staging_dir = doc_text(doc, "draft")};
     if (json_integer_value(json_object_get(doc, "version")) > PROVENANCE_VERSION)
         return fail(err, REASON_STATE, "a later sbx wrote it; this one reads only format %d",
                     PROVENANCE_VERSION);
     return (doc_is(doc, "provenance") && is_name(out->tenant_id) &&
-            (!out->root || (is_name(out->dir) && is_name(out->draft))) &&
+            (!out->root || (is_name(out->dir) && is_name(out->staging_dir))) &&
             read_time(FIELD(&root, "stored_at"), &out->stored_at_ms, err) &&
             read_time(FIELD(&root, "expires_at"), &out->expires_at_ms, err) &&
             read_exported(pool, json_object_get(doc, "artifacts"), &out->exported)) ||

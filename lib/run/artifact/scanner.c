@@ -16,7 +16,7 @@ enum {
 };
 enum { EXIT_CLEAN, EXIT_FOUND };
 
-struct sitting {
+struct scanner_run {
     struct pool *pool;
     const struct scanner *scanner;
     struct scan *scan;
@@ -31,38 +31,38 @@ struct span {
     size_t count;
 };
 
-static int compare_drafts(const void *number, const void *item)
+static int compare_numbers(const void *number, const void *item)
 {
     const size_t wanted = *(const size_t *)number;
-    const size_t draft = ((const struct scan_item *)item)->draft;
-    return (wanted > draft) - (wanted < draft);
+    const size_t own = ((const struct scan_item *)item)->number;
+    return (wanted > own) - (wanted < own);
 }
 
-static void note_find(struct sitting *sitting, struct scan_item *item, struct bytes name)
+static void note_find(struct scanner_run *run, struct scan_item *item, struct bytes name)
 {
     const size_t len = MIN(name.len, FINDING_BYTES_MAX);
-    char *finding = memcpy(pool_alloc(sitting->pool, len + 1, 1), name.data, len);
+    char *finding = memcpy(pool_alloc(run->pool, len + 1, 1), name.data, len);
     packet_tame_text(finding, len + 1);
-    *item = (struct scan_item){item->draft, SCAN_FOUND, finding};
-    sitting->has_found = true;
+    *item = (struct scan_item){item->number, SCAN_FOUND, finding, item->number};
+    run->has_found = true;
 }
 
 /* Returns the file that the line speaks of, and moves it on to what it says. */
-static struct scan_item *subject_of(const struct sitting *sitting, struct span span,
+static struct scan_item *subject_of(const struct scanner_run *run, struct span span,
                                     const char **line)
 {
-    const char *name = path_beneath(*line, sitting->dir);
+    const char *name = path_beneath(*line, run->dir);
     char *rest = NULL;
     const size_t number = name ? strtoul(name, &rest, 10) : 0;
     if (!name || rest == name || !starts_with(rest, ": "))
         return NULL;
     *line = rest + 2;
-    return bsearch(&number, span.items, span.count, sizeof *span.items, compare_drafts);
+    return bsearch(&number, span.items, span.count, sizeof *span.items, compare_numbers);
 }
 
 /* Returns how many finds it names. An OK counts only beside one, for else it belies the exit code.
  */
-static size_t take_report(struct sitting *sitting, struct span span, char *report)
+static size_t take_report(struct scanner_run *run, struct span span, char *report)
 {
     static const char found[] = " FOUND";
     size_t finds = 0;
@@ -72,11 +72,11 @@ static size_t take_report(struct sitting *sitting, struct span span, char *repor
     for (enum scan_outcome sought = SCAN_FOUND;
          sought == SCAN_FOUND || (sought == SCAN_CLEAN && finds > 0); sought--)
         for (const char *line = report; line < end; line += strlen(line) + 1) {
-            struct scan_item *item = subject_of(sitting, span, &line);
+            struct scan_item *item = subject_of(run, span, &line);
             if (!item || item->outcome != SCAN_UNKNOWN)
                 continue;
             if (sought == SCAN_FOUND && ends_with(line, found)) {
-                note_find(sitting, item, (struct bytes){line, strlen(line) - strlen(found)});
+                note_find(run, item, (struct bytes){line, strlen(line) - strlen(found)});
                 finds++;
             } else if (sought == SCAN_CLEAN && strcmp(line, "OK") == 0) {
                 item->outcome = SCAN_CLEAN;
@@ -86,74 +86,74 @@ static size_t take_report(struct sitting *sitting, struct span span, char *repor
 }
 
 /* One call, on those of the span that are still unknown. Returns whether it left a find unnamed. */
-static bool call(struct sitting *sitting, struct span span, bool *has_named)
+static bool call(struct scanner_run *run, struct span span, bool *has_named)
 {
     AUTO_POOL struct pool pool = {0};
-    struct command command = {.deadline_ms = sitting->deadline_ms,
+    struct command command = {.deadline_ms = run->deadline_ms,
                               .is_cancellable = true,
                               .dies_with_caller = true,
                               .failure = REASON_SCAN,
                               .output_max = OUTPUT_BYTES_MAX};
     struct scan_item *last = NULL;
     size_t count = 0;
-    strings_add_all(&pool, &command.argv, &sitting->scanner->command);
+    strings_add_all(&pool, &command.argv, &run->scanner->command);
     for (struct scan_item *item = span.items; item < span.items + span.count; item++)
         if (item->outcome == SCAN_UNKNOWN) {
             strings_add(&pool, &command.argv,
-                        path_join(&pool, sitting->dir, draft_name(item->draft).text));
+                        path_join(&pool, run->dir, staged_file_name(item->number).text));
             last = item;
             count++;
         }
     AUTO_BUF struct buf report = {0};
     int exit_code = EXIT_CLEAN;
-    struct error *failure = &sitting->scan->failure;
+    struct error *failure = &run->scan->failure;
     if (count == 0 || !command_ask(&command, &report, &exit_code, failure))
         return false;
     if (exit_code > EXIT_FOUND)
         return fail(failure, REASON_SCAN, "exited with code %d", exit_code);
 
-    *has_named = report.len > 0 && take_report(sitting, span, report.data) > 0;
+    *has_named = report.len > 0 && take_report(run, span, report.data) > 0;
     for (size_t i = 0; exit_code == EXIT_CLEAN && i < span.count; i++)
         if (span.items[i].outcome == SCAN_UNKNOWN)
             span.items[i].outcome = SCAN_CLEAN;
     if (exit_code == EXIT_FOUND && !*has_named && count == 1)
-        note_find(sitting, last, bytes_of("something"));
+        note_find(run, last, bytes_of("something"));
     return exit_code == EXIT_FOUND && !*has_named && count > 1;
 }
 
-static bool is_over(const struct sitting *sitting)
+static bool is_over(const struct scanner_run *run)
 {
-    return sitting->scan->failure.reason != REASON_NONE ||
-           (sitting->has_found && sitting->scan->what != SCANNED_ARTIFACTS);
+    return run->scan->failure.reason != REASON_NONE ||
+           (run->has_found && run->scan->what != SCANNED_ARTIFACTS);
 }
 
 /* A scanner may stop at its first find, or not say where it was. Then the rest is asked again. */
-static void settle(struct sitting *sitting, struct span span)
+static void settle(struct scanner_run *run, struct span span)
 {
     const size_t count_max =
-        ARGUMENT_BYTES_MAX / (strlen(sitting->dir) + sizeof(struct draft_name));
+        ARGUMENT_BYTES_MAX / (strlen(run->dir) + sizeof(struct staged_file_name));
     bool must_halve = span.count > count_max;
-    for (bool has_named = true; !must_halve && has_named && !is_over(sitting);) {
+    for (bool has_named = true; !must_halve && has_named && !is_over(run);) {
         has_named = false;
-        must_halve = call(sitting, span, &has_named);
+        must_halve = call(run, span, &has_named);
     }
     if (!must_halve)
         return;
     const size_t half = span.count / 2;
-    settle(sitting, (struct span){span.items, half});
-    settle(sitting, (struct span){span.items + half, span.count - half});
+    settle(run, (struct span){span.items, half});
+    settle(run, (struct span){span.items + half, span.count - half});
 }
 
-void scan_run(struct pool *pool, const struct scanner *scanner, const struct drafts *drafts,
+void scan_run(struct pool *pool, const struct scanner *scanner, const struct staging *staging,
               struct scan *scan)
 {
     if (scan->files.count == 0)
         return;
     const int64_t began_ms = steady_ms();
-    struct sitting sitting = {pool, scanner, scan, drafts_path(pool, drafts),
+    struct scanner_run run = {pool, scanner, scan, staging_path(pool, staging),
                               began_ms + scanner->timeout_ms};
-    if (sitting.dir)
-        settle(&sitting, (struct span){scan->files.items, scan->files.count});
+    if (run.dir)
+        settle(&run, (struct span){scan->files.items, scan->files.count});
     else
         error_set_errno(&scan->failure, REASON_SCAN, "cannot be shown the files");
     if (scan->failure.reason != REASON_NONE)

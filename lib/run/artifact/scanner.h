@@ -1,6 +1,6 @@
-/* The policy's scanner, which is given the paths of many drafts at once. It answers as clamscan
- * does: 0 if all are clean, 1 if it found something, and lines of "PATH: OK" or "PATH: NAME FOUND".
- * A file is clean only on that word, or as part of a call that ended with 0. */
+/* The policy's scanner, which is given the paths of many staged files at once. It answers as
+ * clamscan does: 0 if all are clean, 1 if it found something, and lines of "PATH: OK" or "PATH:
+ * NAME FOUND". A file is clean only on that word, or as part of a call that ended with 0. */
 #pragma once
 
 #include "contract/policy/artifacts.h"
@@ -10,15 +10,16 @@
 enum scan_outcome { SCAN_UNKNOWN, SCAN_CLEAN, SCAN_FOUND };
 
 struct scan_item {
-    size_t draft;
+    size_t number; /* of the staged file */
     enum scan_outcome outcome;
     const char *finding;
+    size_t draft; /* of a find: the old name of `number`, until no caller has it */
 };
 
 struct scan {
     enum scanned what;
     struct {
-        struct scan_item *items; /* in the order of their drafts */
+        struct scan_item *items; /* in the order of their numbers */
         size_t count;
     } files;
     struct error failure; /* why some are still unknown */
@@ -26,7 +27,7 @@ struct scan {
 };
 
 /* For inputs and packages it stops at the first find, since that settles the matter. */
-void scan_run(struct pool *pool, const struct scanner *scanner, const struct drafts *drafts,
+void scan_run(struct pool *pool, const struct scanner *scanner, const struct staging *staging,
               struct scan *scan);
 /* For its audit record. */
 void scan_put(json_t *record, const struct scan *scan);

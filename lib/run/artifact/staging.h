@@ -5,25 +5,33 @@
 
 #include "state/state.h"
 
-#define DRAFTS_DIR "drafts"
+#define STAGING_DIR "drafts"
 
-struct drafts {
+struct staging {
     const struct state *state;
     const char *key; /* the run's */
-    int fd;          /* -1 until there is a draft */
+    int fd;          /* -1 until there is a staged file */
 };
 
 /* Both return -1 with errno. */
-int draft_create(struct drafts *drafts, size_t number);
-int draft_open(const struct drafts *drafts, size_t number);
+int staged_file_create(struct staging *staging, size_t number);
+int staged_file_open(const struct staging *staging, size_t number);
 
-struct draft_name {
+struct staged_file_name {
     char text[24];
 };
 
-struct draft_name draft_name(size_t number);
+struct staged_file_name staged_file_name(size_t number);
 /* The directory's absolute path, with no link in it. NULL with errno. */
-const char *drafts_path(struct pool *pool, const struct drafts *drafts);
+const char *staging_path(struct pool *pool, const struct staging *staging);
 
-void drafts_discard(struct drafts *drafts);
-#define AUTO_DRAFTS CLEANUP(drafts_discard)
+void staging_discard(struct staging *staging);
+#define AUTO_STAGING CLEANUP(staging_discard)
+
+/* The old names, until no caller has them. */
+#define drafts staging
+#define AUTO_DRAFTS AUTO_STAGING
+#define DRAFTS_DIR STAGING_DIR
+#define drafts_discard staging_discard
+#define draft_create staged_file_create
+#define draft_open staged_file_open

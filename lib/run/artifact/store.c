@@ -60,7 +60,7 @@ bool store_check(const struct state *state, const char *dir, const char *tenant_
 static bool reserve_dir(struct store *store, struct error *err)
 {
     struct pool *pool = store->batch->pool;
-    const struct state *state = store->batch->drafts.state;
+    const struct state *state = store->batch->staging.state;
     struct provenance *provenance = &store->provenance;
     const char *wanted = root_for(pool, state, store->dir);
     const char *root =
@@ -75,8 +75,8 @@ static bool reserve_dir(struct store *store, struct error *err)
             store->exports_expire = is_exports_dir(state, root);
             provenance->root = root;
             provenance->dir = pool_strdup(pool, name);
-            provenance->draft =
-                pool_printf(pool, ".draft-%s-%s", state->id, store->batch->drafts.key);
+            provenance->staging_dir =
+                pool_printf(pool, ".draft-%s-%s", state->id, store->batch->staging.key);
             return true;
         }
         if (errno != EEXIST)
@@ -91,7 +91,7 @@ static bool assign_places(struct store *store, struct error *err)
 {
     const struct batch *batch = store->batch;
     const struct provenance *provenance = &store->provenance;
-    const char *state_path = path_resolve(batch->pool, batch->drafts.state->path);
+    const char *state_path = path_resolve(batch->pool, batch->staging.state->path);
     if (!state_path)
         return fail_errno(err, REASON_STATE, "cannot find the state directory");
     for (size_t i = 0; i < batch->result->artifacts.count; i++) {
@@ -100,7 +100,7 @@ static bool assign_places(struct store *store, struct error *err)
             continue;
         if (artifact->fate != FATE_EXPORTED)
             artifact->location = pool_printf(batch->pool, "%s/" QUARANTINE_DIR "/%s/%zu",
-                                             state_path, batch->drafts.key, i);
+                                             state_path, batch->staging.key, i);
         else if (provenance->root || reserve_dir(store, err))
             artifact->location =
                 pool_printf(batch->pool, "%s/%s/%s/%s", provenance->root, provenance->tenant_id,
@@ -113,22 +113,23 @@ static bool assign_places(struct store *store, struct error *err)
     return true;
 }
 
-/* Among the drafts too, so that sbx-reap learns from them what a killed runner had begun. */
+/* Among the staged files too, so that sbx-reap learns there what a killed runner had begun. */
 static bool write_record(struct store *store, struct error *err)
 {
     const struct batch *batch = store->batch;
-    const struct drafts *drafts = &batch->drafts;
+    const struct staging *staging = &batch->staging;
     json_auto_t *doc = provenance_document(&store->provenance, batch->result);
     AUTO_BUF struct buf text = {0};
     doc_add_line(&text, doc);
-    const char *draft = pool_printf(batch->pool, DRAFTS_DIR "/%s/" PROVENANCE_DRAFT, drafts->key);
+    const char *staged =
+        pool_printf(batch->pool, STAGING_DIR "/%s/" STAGED_PROVENANCE, staging->key);
     const char *name = pool_printf(batch->pool, PROVENANCE_DIR "/%" PRId64 "-%s.json",
-                                   store->provenance.expires_at_ms, drafts->key);
-    AUTO_FD int fd = state_open_file(drafts->state, draft, O_WRONLY | O_EXCL);
+                                   store->provenance.expires_at_ms, staging->key);
+    AUTO_FD int fd = state_open_file(staging->state, staged, O_WRONLY | O_EXCL);
     if (fd < 0 || !fd_write_all(fd, text.data, text.len) || fsync(fd) != 0 ||
-        !state_link(drafts->state, draft, name))
+        !state_link(staging->state, staged, name))
         return fail_errno(err, REASON_STATE, "cannot write to the state directory %s",
-                          drafts->state->path);
+                          staging->state->path);
     store->record_name = name;
     return true;
 }
@@ -143,35 +144,36 @@ static int copy_to(int from, int dir, const char *name)
 }
 
 /* Returns the file at its new place, or -1 with errno. */
-static int place(const struct drafts *drafts, size_t number, int dir, const char *name)
+static int place(const struct staging *staging, size_t number, int dir, const char *name)
 {
-    AUTO_FD int draft = draft_open(drafts, number);
-    if (draft < 0 || linkat(drafts->fd, draft_name(number).text, dir, name, 0) == 0)
-        return fd_take(&draft);
-    return copy_to(draft, dir, name);
+    AUTO_FD int staged = staged_file_open(staging, number);
+    if (staged < 0 || linkat(staging->fd, staged_file_name(number).text, dir, name, 0) == 0)
+        return fd_take(&staged);
+    return copy_to(staged, dir, name);
 }
 
 static bool export_file(const struct store *store, size_t number)
 {
     AUTO_POOL struct pool pool = {0};
-    const char *path = path_join(&pool, store->provenance.draft,
+    const char *path = path_join(&pool, store->provenance.staging_dir,
                                  store->batch->result->artifacts.items[number].path);
     const struct timespec stamp = {store->provenance.stored_at_ms / 1000,
                                    store->provenance.stored_at_ms % 1000 * 1000000};
     AUTO_FD int dir = dir_open(store->tenant_fd, path_dirname(&pool, path), 0777);
-    AUTO_FD int fd = dir < 0 ? -1 : place(&store->batch->drafts, number, dir, path_basename(path));
+    AUTO_FD int fd = dir < 0 ? -1 : place(&store->batch->staging, number, dir, path_basename(path));
     return fd >= 0 && futimens(fd, (const struct timespec[]){stamp, stamp}) == 0 && fsync(fd) == 0;
 }
 
 static bool quarantine_file(const struct store *store, size_t number)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct drafts *drafts = &store->batch->drafts;
+    const struct staging *staging = &store->batch->staging;
     AUTO_FD int dir =
-        dir_open(drafts->state->fd, path_join(&pool, QUARANTINE_DIR, drafts->key), 0700);
-    AUTO_FD int fd = draft_open(drafts, number);
+        dir_open(staging->state->fd, path_join(&pool, QUARANTINE_DIR, staging->key), 0700);
+    AUTO_FD int fd = staged_file_open(staging, number);
     return dir >= 0 && fd >= 0 && fchmod(fd, 0400) == 0 && fsync(fd) == 0 &&
-           renameat(drafts->fd, draft_name(number).text, dir, draft_name(number).text) == 0;
+           renameat(staging->fd, staged_file_name(number).text, dir,
+                    staged_file_name(number).text) == 0;
 }
 
 bool store_prepare(struct batch *batch, const char *dir, struct store *out, struct error *err)
@@ -195,7 +197,7 @@ bool store_prepare(struct batch *batch, const char *dir, struct store *out, stru
         if (artifact->fate == FATE_EXPORTED ? !export_file(out, i) : !quarantine_file(out, i))
             return fail_errno(err, REASON_STATE, "cannot write to %s",
                               artifact->fate == FATE_EXPORTED ? out->provenance.root
-                                                              : batch->drafts.state->path);
+                                                              : batch->staging.state->path);
     }
     return true;
 }
@@ -205,7 +207,8 @@ bool store_publish(const struct store *store, struct error *err)
 {
     const struct provenance *provenance = &store->provenance;
     return !provenance->root ||
-           renameat(store->tenant_fd, provenance->draft, store->tenant_fd, provenance->dir) == 0 ||
+           renameat(store->tenant_fd, provenance->staging_dir, store->tenant_fd, provenance->dir) ==
+               0 ||
            fail_errno(err, REASON_STATE, "cannot put %s/%s/%s in place", provenance->root,
                       provenance->tenant_id, provenance->dir);
 }
@@ -213,13 +216,13 @@ bool store_publish(const struct store *store, struct error *err)
 void store_abandon(const struct store *store, const struct error *cause)
 {
     const struct batch *batch = store->batch;
-    const int state_fd = batch->drafts.state->fd;
+    const int state_fd = batch->staging.state->fd;
     if (store->provenance.root) {
-        (void)dir_remove(store->tenant_fd, store->provenance.draft);
+        (void)dir_remove(store->tenant_fd, store->provenance.staging_dir);
         (void)unlinkat(store->tenant_fd, store->provenance.dir, AT_REMOVEDIR);
     }
     if (store->record_name) {
-        (void)dir_remove(state_fd, path_join(batch->pool, QUARANTINE_DIR, batch->drafts.key));
+        (void)dir_remove(state_fd, path_join(batch->pool, QUARANTINE_DIR, batch->staging.key));
         (void)unlinkat(state_fd, store->record_name, 0);
     }
     struct artifact_list *list = &batch->result->artifacts;

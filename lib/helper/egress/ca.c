@@ -1,4 +1,4 @@
-#include "helper/egress/issuer.h"
+#include "helper/egress/ca.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -10,7 +10,7 @@
 /* It starts in the past, since a pod's clock may be behind. */
 enum { DAY_SECONDS = 24 * 60 * 60, VALID_DAYS = 90 };
 
-struct extension {
+struct x509_field {
     int nid; /* 0 ends a list */
     const char *value;
 };
@@ -20,7 +20,7 @@ static X509 *authority;
 static EVP_PKEY *server_key;
 static SSL_CTX *server_context;
 
-static bool add_extensions(X509 *certificate, X509 *signer, const struct extension *list)
+static bool add_extensions(X509 *certificate, X509 *signer, const struct x509_field *list)
 {
     X509V3_CTX context = {0};
     X509V3_set_ctx(&context, signer, certificate, NULL, NULL, 0);
@@ -35,7 +35,7 @@ static bool add_extensions(X509 *certificate, X509 *signer, const struct extensi
 }
 
 /* Before there is an authority, the certificate signs itself. */
-static X509 *certify(EVP_PKEY *key, const char *name, const struct extension *extensions)
+static X509 *certify(EVP_PKEY *key, const char *name, const struct x509_field *extensions)
 {
     X509 *made = X509_new();
     X509 *signer = authority ? authority : made;
@@ -54,10 +54,10 @@ static X509 *certify(EVP_PKEY *key, const char *name, const struct extension *ex
     return NULL;
 }
 
-bool issuer_create(struct buf *certificate, struct error *err)
+bool ca_create(struct buf *certificate, struct error *err)
 {
     /* Strict verifiers insist on each of these. */
-    static const struct extension extensions[] = {
+    static const struct x509_field extensions[] = {
         {NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
         {NID_key_usage, "critical,keyCertSign,cRLSign"},
         {NID_subject_key_identifier, "hash"},
@@ -114,7 +114,7 @@ static int present_certificate(SSL *tls, void *context)
     const char *bare = host->name + (*host->name == '[');
     snprintf(alternative, sizeof alternative, "%s:%.*s", host->is_address ? "IP" : "DNS",
              (int)MIN(strcspn(bare, "]"), HOST_LEN_MAX), bare);
-    const struct extension extensions[] = {
+    const struct x509_field extensions[] = {
         {NID_basic_constraints, "critical,CA:FALSE"},
         {NID_key_usage, "critical,digitalSignature"},
         {NID_ext_key_usage, "serverAuth"},
@@ -129,7 +129,7 @@ static int present_certificate(SSL *tls, void *context)
     return is_set;
 }
 
-SSL *issuer_impersonate(struct host *host)
+SSL *ca_new_tls(struct host *host)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_server);

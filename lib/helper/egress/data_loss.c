@@ -1,4 +1,4 @@
-#include "helper/egress/inspect.h"
+#include "helper/egress/data_loss.h"
 
 #include <string.h>
 
@@ -18,8 +18,8 @@ static const char *mask(struct pool *pool, const struct secret_table *table, con
     return masked;
 }
 
-void inspect_describe(struct pool *pool, const struct secret_table *table,
-                      const struct http_request *request, struct egress_event *event)
+void event_describe(struct pool *pool, const struct secret_table *table,
+                    const struct http_request *request, struct egress_event *event)
 {
     const char *kind = NULL;
     if (request->method)
@@ -30,29 +30,29 @@ void inspect_describe(struct pool *pool, const struct secret_table *table,
         SET_TEXT(event->path, mask(pool, table, request->path, &kind));
 }
 
-void inspect_note(struct egress_event *event, const char *kind)
+void data_loss_note(struct egress_event *event, const char *kind)
 {
     if (kind && !*event->data_loss)
         SET_TEXT(event->data_loss, kind);
 }
 
-bool inspect_deny(struct egress_event *event, const char *kind)
+bool data_loss_deny(struct egress_event *event, const char *kind)
 {
-    inspect_note(event, kind);
+    data_loss_note(event, kind);
     if (!event_has_ended(event))
         SET_TEXT(event->field, "data_loss.requests");
     return deny(event, "data_loss", "the request holds %s, which the policy does not let out",
                 kind);
 }
 
-bool inspect_trailers(const struct data_loss_policy *policy, const char *lines,
-                      struct egress_event *event)
+bool data_loss_check_trailers(const struct data_loss_policy *policy, const char *lines,
+                              struct egress_event *event)
 {
     const char *kind = policy->requests == DATA_LOSS_IGNORE
                            ? NULL
                            : secret_first_kind(&policy->table, bytes_of(lines));
-    inspect_note(event, kind);
-    return !kind || policy->requests == DATA_LOSS_REPORT || inspect_deny(event, kind);
+    data_loss_note(event, kind);
+    return !kind || policy->requests == DATA_LOSS_REPORT || data_loss_deny(event, kind);
 }
 
 /* Forms write a blank as a plus sign. */
@@ -68,8 +68,8 @@ static const char *find_in_url(struct pool *pool, const struct secret_table *tab
     return secret_first_kind(table, buf_bytes(&decoded));
 }
 
-bool inspect_head(struct pool *pool, const struct data_loss_policy *policy,
-                  struct http_request *request, struct egress_event *event)
+bool data_loss_check_head(struct pool *pool, const struct data_loss_policy *policy,
+                          struct http_request *request, struct egress_event *event)
 {
     if (policy->requests == DATA_LOSS_IGNORE)
         return true;
@@ -93,11 +93,11 @@ bool inspect_head(struct pool *pool, const struct data_loss_policy *policy,
     if (!unmaskable)
         unmaskable = find_in_url(pool, table, &masked);
 
-    inspect_note(event, maskable ? maskable : unmaskable);
+    data_loss_note(event, maskable ? maskable : unmaskable);
     if (policy->requests == DATA_LOSS_REPORT)
         return true;
     if (unmaskable || (maskable && policy->requests == DATA_LOSS_BLOCK))
-        return inspect_deny(event, unmaskable ? unmaskable : maskable);
+        return data_loss_deny(event, unmaskable ? unmaskable : maskable);
     *request = masked;
     return true;
 }

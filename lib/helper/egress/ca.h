@@ -7,8 +7,8 @@
 #include "core/base/error.h"
 
 /* Call once, before the lockdown, since OpenSSL reads its configuration. Appends PEM. */
-MUST_USE bool issuer_create(struct buf *certificate, struct error *err);
+MUST_USE bool ca_create(struct buf *certificate, struct error *err);
 
 /* The server's end of a TLS connection, with a certificate for `host`. If that has no name, the
  * handshake gives it the client's (SNI), or else its address. NULL on failure. */
-SSL *issuer_impersonate(struct host *host);
+SSL *ca_new_tls(struct host *host);

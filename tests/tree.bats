@@ -92,6 +92,19 @@ refuses() {
     agrees_with_git
 }
 
+@test "an ignore file that would be misread is refused" {
+    make_files a
+    local text
+    for text in '\xff\xfea\0\n\0' '\xfe\xff\x4e\x2d' 'b\na\0\n\0'; do
+        printf '%b' "$text" >.gitignore
+        refuses '*/.gitignore: cannot tell what it ignores: it is not UTF-8 text*' .
+    done
+    printf 'b\ra\r' >.gitignore
+    refuses '*/.gitignore: *lines end in CR alone*' .
+    printf '# caf\xe9\na\n' >.gitignore
+    lists .gitignore .
+}
+
 @test "a .gitignore that is a link is not obeyed" {
     make_files a
     lines_of a >rules
@@ -336,7 +349,7 @@ refuses() {
 }
 
 @test "ignore files and the index are bounded" {
-    truncate -s 4M .git/info/exclude
+    yes '#' | head -c 4M >.git/info/exclude
     lists '' .
     truncate -s 257M .git/index
     refuses '*/index: *limit of 256Mi*' .

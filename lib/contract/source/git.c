@@ -7,7 +7,6 @@
 #include "contract/source/refuse.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
-#include "core/os/encoding.h"
 
 enum { RULE_COST = 160 }; /* memory for one rule, beside its text */
 
@@ -25,13 +24,12 @@ static bool push_rules(struct git_reader *reader, const char *path, enum git_lin
         return false;
     if (text.len == 0)
         return true;
-    text_decode(&text);
     const char *flaw = ignore_file_flaw(buf_bytes(&text));
     if (flaw)
         return refuse(err, path, "cannot tell what it ignores: %s", flaw);
     struct ignore_rules *rules = pool_alloc(reader->pool, 1, sizeof *rules);
     *rules = (struct ignore_rules){.base_len = len_with_slash(dir), .outer = scope->rules};
-    ignore_add_lines(reader->pool, rules, buf_bytes(&text));
+    ignore_add_lines(reader->pool, rules, utf8_without_bom(buf_bytes(&text)));
     scope->rules = rules;
     return git_spend(reader, rules->count * RULE_COST, path, err);
 }

@@ -4,7 +4,6 @@
 
 #include "core/base/path.h"
 #include "core/base/text.h"
-#include "core/os/encoding.h"
 
 static const char *plain_tail(const char *glob)
 {
@@ -47,14 +46,15 @@ static void add_line(struct pool *pool, struct ignore_rules *rules, const char *
 {
     if (len == 0 || line[0] == '#')
         return;
-    len = strnlen(line, len - (line[len - 1] == '\r'));
+    len -= line[len - 1] == '\r';
     add_pattern(pool, rules, line, len_without_trailing_spaces(line, len));
 }
 
 const char *ignore_file_flaw(struct bytes text)
 {
-    if (*encoding_hint(text))
-        return "part of it is UTF-16, as PowerShell's >> writes; save it all as UTF-8";
+    /* Other bytes that are not UTF-8 may stand in a comment, and git reads past them. */
+    if (memchr(text.data, '\0', text.len) || memchr(text.data, 0xff, MIN(text.len, 2)))
+        return "it is not UTF-8 text; save it as UTF-8";
     const char *end = text.data + text.len;
     const char *carriage = memchr(text.data, '\r', text.len);
     while (end > text.data && end[-1] == '\r') /* macOS has a file called "Icon\r" */

@@ -90,6 +90,10 @@ static bool read_retry(struct submission *submission, const struct request *flag
         !contract_open(submission->pool, submission->doc, &old, &submission->err))
         return false;
     *request = contract_retry(&old);
+    if (flags->has_dir && request->artifacts.select == SELECT_OUTPUTS) {
+        request->artifacts.paths = (struct strings){0}; /* --dir has a default of its own */
+        request->artifacts.has_paths = false;
+    }
     request_lay_over(submission->pool, request, flags);
     request->effect = MAX(request->effect, old.request.effect);
     request->risk =

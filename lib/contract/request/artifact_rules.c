@@ -18,12 +18,8 @@ bool artifact_rules_read(struct pool *pool, const struct node *node, struct arti
                          struct error *err)
 {
     static const char *const fields[] = {"paths", "select", "max_bytes", "max_count", "types"};
-    out->is_set = node_is_set(node);
-    out->is_sealed = doc_is(node->parent->value, "contract");
     out->has_paths = node_is_set(FIELD(node, "paths"));
     out->has_types = node_is_set(FIELD(node, "types"));
-    if (out->is_sealed) /* the meaning of a contract that does not say */
-        out->select = SELECT_ALL;
     return read_object(node, NAMES(fields), err) &&
            read_strings(FIELD(node, "paths"), pool, &out->paths, err) &&
            read_choice(FIELD(node, "select"), NAMES(selection_names), &out->select, err) &&
@@ -34,9 +30,6 @@ bool artifact_rules_read(struct pool *pool, const struct node *node, struct arti
 
 void artifact_rules_put(json_t *doc, const struct artifact_rules *rules)
 {
-    if (!rules->is_set && !rules->paths.count && !rules->types.count && !rules->max_bytes &&
-        !rules->max_count)
-        return;
     json_t *artifacts = put_object(doc, "artifacts");
     if (rules->has_paths || rules->paths.count)
         put_strings(artifacts, "paths", &rules->paths);
@@ -48,6 +41,8 @@ void artifact_rules_put(json_t *doc, const struct artifact_rules *rules)
         put_integer(artifacts, "max_count", rules->max_count);
     if (rules->has_types || rules->types.count)
         put_strings(artifacts, "types", &rules->types);
+    if (json_object_size(artifacts) == 0)
+        json_object_del(doc, "artifacts");
 }
 
 /* Whether each is a +TYPE, and so leaves the types before it in place. */
@@ -62,13 +57,10 @@ static bool only_add(const struct strings *types)
 void artifact_rules_lay_over(struct pool *pool, struct artifact_rules *rules,
                              const struct artifact_rules *flags, bool has_dir)
 {
-    const bool is_default = rules->is_sealed ? rules->select == SELECT_OUTPUTS
-                                             : !rules->has_paths && !rules->paths.count;
     if (flags->paths.count > 0) {
         rules->paths = flags->paths;
         rules->select = rules->select == SELECT_OUTPUTS ? SELECT_CHANGED : rules->select;
-    } else if (has_dir && is_default) {
-        rules->paths = (struct strings){0};
+    } else if (has_dir && !rules->has_paths) {
         strings_add(pool, &rules->paths, OUTPUT_DIR "/**");
         rules->select = rules->select ? rules->select : SELECT_OUTPUTS;
     }
@@ -154,9 +146,8 @@ bool artifact_rules_settle(struct pool *pool, const struct policy *policy,
 {
     const struct artifact_bounds *defaults = &policy->artifacts.defaults;
     const struct artifact_bounds *ceilings = &policy->artifacts.ceilings;
-    /* Nothing leaves. The first release sealed every contract so, with no list at all. */
-    if (rules->paths.count == 0 && (rules->has_paths || rules->is_sealed))
-        return true;
+    if (rules->has_paths && rules->paths.count == 0)
+        return true; /* nothing leaves */
     if (!rules->select)
         rules->select = rules->paths.count > 0 ? SELECT_CHANGED : SELECT_OUTPUTS;
     if (rules->paths.count == 0) {

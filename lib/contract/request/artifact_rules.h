@@ -5,8 +5,6 @@
 #include "sandbox/workspace/export_request.h"
 
 struct artifact_rules {
-    bool is_set;
-    bool is_sealed;
     bool has_paths; /* an empty list is not a missing one, which gets the default */
     bool has_types;
     enum selection select;

@@ -114,6 +114,10 @@ bool contract_open(struct pool *pool, json_t *doc, struct contract *out, struct 
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         out->is_default[i] = strings_have(&defaulted, limit_specs[i].field);
     out->has_default_ttl = strings_have(&defaulted, "expires_at");
+    /* A request's defaults would widen a contract that leaves these out. */
+    out->request.artifacts.has_paths = true;
+    if (!out->request.artifacts.select)
+        out->request.artifacts.select = SELECT_ALL;
 
     struct sha256 code = manifest_code_sha256(&out->request.files, &out->request.command);
     return strcmp(code.hex, out->code_sha256.hex) == 0 ||

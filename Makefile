@@ -93,7 +93,7 @@ TOOLS := $(PROXY) $(INSPECTOR) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
 AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
 AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/helper/agent/*.c lib/sandbox/*/*.c) \
 	$(patsubst %,lib/core/base/%.c,buf clock error list path pool text) \
-	$(patsubst %,lib/core/os/%.c,fd packet privilege)
+	$(patsubst %,lib/core/os/%.c,fd landlock packet privilege)
 PYTHON_EXTENSIONS := $(patsubst %,$(BUILD)/gen/sitecustomize-%.so,$(AGENT_ARCHES))
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)

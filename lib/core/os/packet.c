@@ -5,10 +5,54 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-union descriptor_space {
+union rights {
     struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
+    char space[CMSG_SPACE(PASSED_FDS_MAX * sizeof(int))];
 };
+
+static bool send_message(int socket, struct msghdr message, const int fds[], size_t count)
+{
+    const size_t size = count * sizeof *fds;
+    union rights rights = {.space = {0}};
+    if (count > 0) {
+        rights.header = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(&rights.header), fds, size);
+        message.msg_control = &rights;
+        message.msg_controllen = CMSG_SPACE(size);
+    }
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
+}
+
+/* The kernel drops the descriptors that come after the first `most`. */
+static ssize_t receive_message(int socket, struct msghdr message, int flags, size_t most,
+                               struct passed_fds *out)
+{
+    union rights rights = {.space = {0}};
+    message.msg_control = &rights;
+    message.msg_controllen = CMSG_LEN(most * sizeof(int));
+    ssize_t len;
+    do /* A peer that left with messages unread shows as one reset, ahead of what it had sent. */
+        len = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
+    while (len < 0 && (errno == EINTR || errno == ECONNRESET));
+    out->count = 0;
+    if (len >= 0 && rights.header.cmsg_type == SCM_RIGHTS) {
+        out->count = (rights.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
+        memcpy(out->items, CMSG_DATA(&rights.header), out->count * sizeof(int));
+    }
+    return len;
+}
+
+bool fds_send(int socket, struct iovec body, const int fds[], size_t count)
+{
+    return send_message(socket, (struct msghdr){.msg_iov = &body, .msg_iovlen = 1}, fds, count);
+}
+
+ssize_t fds_receive(int socket, struct iovec body, int flags, struct passed_fds *out)
+{
+    const struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
+    return receive_message(socket, message, flags, PASSED_FDS_MAX, out);
+}
 
 bool packet_pair_open(int *one_end, int *other_end)
 {
@@ -30,36 +74,21 @@ bool is_packet_socket(int fd)
 bool packet_send(int socket, uint8_t type, struct bytes payload, int fd)
 {
     struct iovec parts[] = {{&type, 1}, {(void *)payload.data, payload.len}};
-    struct msghdr header = {.msg_iov = parts, .msg_iovlen = LEN(parts)};
-    union descriptor_space space = {0};
-    if (fd >= 0) {
-        space.header = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA(&space.header), &fd, sizeof fd);
-        header.msg_control = &space;
-        header.msg_controllen = sizeof space;
-    }
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &header, MSG_NOSIGNAL)) > 0;
+    const struct msghdr message = {.msg_iov = parts, .msg_iovlen = LEN(parts)};
+    return send_message(socket, message, &fd, fd >= 0);
 }
 
 bool packet_receive(int socket, int flags, struct packet *packet, int *fd)
 {
     struct iovec parts[] = {{&packet->type, 1}, {packet->payload, sizeof packet->payload}};
-    union descriptor_space space = {0};
-    struct msghdr header = {.msg_iov = parts,
-                            .msg_iovlen = LEN(parts),
-                            .msg_control = fd ? &space : NULL,
-                            .msg_controllen = fd ? sizeof space : 0};
-    ssize_t count;
-    /* A peer that left with mail unread shows as one reset, ahead of what it had sent. */
-    do
-        count = recvmsg(socket, &header, flags | MSG_CMSG_CLOEXEC);
-    while (count < 0 && (errno == EINTR || errno == ECONNRESET));
+    const struct msghdr message = {.msg_iov = parts, .msg_iovlen = LEN(parts)};
+    struct passed_fds passed;
+    const ssize_t count = receive_message(socket, message, flags, fd != NULL, &passed);
     if (count <= 0)
         packet->type = PACKET_NONE;
     packet->len = count > 0 ? (size_t)count - 1 : 0;
-    if (fd && count > 0 && space.header.cmsg_len == CMSG_LEN(sizeof *fd))
-        memcpy(fd, CMSG_DATA(&space.header), sizeof *fd);
+    if (fd && passed.count > 0)
+        *fd = passed.items[0];
     return count >= 0 || errno != EAGAIN;
 }
 

@@ -1,11 +1,26 @@
-/* Packets between a runner and a helper, over SOCK_SEQPACKET: a type, a payload, a descriptor. */
+/* Messages with descriptors, over a Unix socket. Nothing here allocates. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "core/base/buf.h"
+
+enum { PASSED_FDS_MAX = 6 };
+
+struct passed_fds {
+    int items[PASSED_FDS_MAX];
+    size_t count;
+};
+
+/* False with errno. */
+bool fds_send(int socket, struct iovec body, const int fds[], size_t count);
+/* Returns as recv(2) does. The descriptors close on exec. */
+ssize_t fds_receive(int socket, struct iovec body, int flags, struct passed_fds *out);
 
 enum { PACKET_NONE = 0 }; /* as a type: the other end has gone */
 enum { PACKET_PAYLOAD_MAX = 16 * 1024 };
 
+/* What a runner and a helper exchange, over SOCK_SEQPACKET. */
 struct packet {
     uint8_t type;
     size_t len;

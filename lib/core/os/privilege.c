@@ -8,8 +8,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { NOBODY = 65534 };
-
 bool privilege_lower_limit(int resource, rlim_t most)
 {
     struct rlimit limit;
@@ -25,7 +23,7 @@ bool privilege_is_host_root(void)
     struct stat proc;
     if (stat("/proc", &proc) != 0)
         return geteuid() == 0;
-    return proc.st_uid == geteuid() && proc.st_uid != NOBODY;
+    return proc.st_uid == geteuid() && proc.st_uid != NOBODY_ID;
 }
 
 bool privilege_leave_root(void)
@@ -35,8 +33,8 @@ bool privilege_leave_root(void)
         return true;
     if (setgroups(0, NULL) < 0 && is_host_root)
         return false;
-    const bool has_left =
-        setresgid(NOBODY, NOBODY, NOBODY) == 0 && setresuid(NOBODY, NOBODY, NOBODY) == 0;
+    const bool has_left = setresgid(NOBODY_ID, NOBODY_ID, NOBODY_ID) == 0 &&
+                          setresuid(NOBODY_ID, NOBODY_ID, NOBODY_ID) == 0;
     if (!has_left && (is_host_root || errno != EINVAL)) /* EINVAL: nobody is not mapped */
         return false;
     /* Changing ids set it to the host's default. */

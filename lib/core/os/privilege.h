@@ -1,10 +1,14 @@
-/* What a helper gives up before it reads hostile bytes. Failures are false with errno set. */
+/* What a process gives up before it meets hostile input. Failures are false with errno set, and
+ * nothing here allocates. */
 #pragma once
 
 #include <sys/resource.h>
 
 #include "core/base/macros.h"
 
+enum { NOBODY_ID = 65534 };
+
+/* Lowers both the soft and the hard limit, and never raises the hard one. */
 MUST_USE bool privilege_lower_limit(int resource, rlim_t most);
 /* Whatever number a user namespace gives it. */
 bool privilege_is_host_root(void);

@@ -17,7 +17,8 @@
 
 #include "core/base/clock.h"
 #include "core/os/fd.h"
-#include "sandbox/jail/fd_passing.h"
+#include "core/os/packet.h"
+#include "core/os/privilege.h"
 #include "sandbox/jail/inside.h"
 #include "sandbox/jail/monitor.h"
 #include "sandbox/jail/watchdog.h"
@@ -54,8 +55,9 @@ static bool leave_runner(struct inside *inside)
 static bool spare_host(struct inside *inside)
 {
     (void)inside;
-    return cap_limit(RLIMIT_CORE, 1) && cap_limit(RLIMIT_SIGPENDING, 1024) &&
-           cap_limit(RLIMIT_MSGQUEUE, 128 * KIB);
+    return privilege_lower_limit(RLIMIT_CORE, 1) &&
+           privilege_lower_limit(RLIMIT_SIGPENDING, 1024) &&
+           privilege_lower_limit(RLIMIT_MSGQUEUE, 128 * KIB);
 }
 
 /* These too come out of the share of the runner's user. The files are this user namespace's. */
@@ -80,7 +82,7 @@ static pid_t fork_into(int cgroup_dir)
 static bool fork_program(struct inside *inside)
 {
     int gate[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) != 0)
+    if (!packet_pair_open(&gate[0], &gate[1]))
         return false;
     inside->program = fork_into(inside->plan->cgroups.v2_dir);
     inside->gate = gate[inside->program == 0 ? 0 : 1];

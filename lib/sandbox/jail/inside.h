@@ -1,8 +1,6 @@
 /* Private to this directory: what init and the program share. */
 #pragma once
 
-#include <sys/resource.h>
-
 #include "sandbox/jail/jail.h"
 
 /* One byte from the runner to init. The first is one of the two about the user. */
@@ -48,7 +46,6 @@ _Noreturn void init_main(const struct jail_plan *plan, int control, int runner_s
 _Noreturn void program_main(struct inside *inside);
 
 bool become_user(struct inside *inside);
-bool cap_limit(__rlimit_resource_t resource, rlim_t most);
 
 bool hand_out_listener(struct inside *inside);
 
@@ -64,6 +61,5 @@ bool root_enter(struct inside *inside);
 
 extern const char *const writable_places[4];
 
-bool landlock_apply(struct inside *inside);
 bool seccomp_apply(struct inside *inside);
 bool seccomp_protect_relay(struct inside *inside);

@@ -9,31 +9,23 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/base/clock.h"
 #include "core/os/fd.h"
-#include "sandbox/jail/fd_passing.h"
+#include "core/os/packet.h"
+#include "core/os/privilege.h"
 #include "sandbox/jail/inside.h"
 
-enum { FIRST_UNUSED_ID = 0x70000000, NOBODY = 65534 };
+enum { FIRST_UNUSED_ID = 0x70000000 };
 
 static bool write_map(int process, const char *file, unsigned host_id)
 {
     char line[32];
     (void)snprintf(line, sizeof line, "%d %u 1", JAIL_ID, host_id);
     return file_write_text(process, file, line);
-}
-
-/* /proc belongs to the host's root, under whatever number. One that is not mapped shows as nobody.
- */
-static bool is_host_root(void)
-{
-    struct stat proc;
-    return stat("/proc", &proc) != 0 || (proc.st_uid == geteuid() && proc.st_uid != NOBODY);
 }
 
 /* For root, a uid that owns nothing and that no other run has, or failing that, nobody's. */
@@ -45,13 +37,13 @@ static bool map_user(pid_t init, char *order)
     if (process < 0)
         return false;
 
-    const unsigned others[] = {FIRST_UNUSED_ID + (unsigned)init, NOBODY};
+    const unsigned others[] = {FIRST_UNUSED_ID + (unsigned)init, NOBODY_ID};
     *order = ORDER_CHANGE_USER;
     for (size_t i = 0; geteuid() == 0 && i < LEN(others); i++)
         if (write_map(process, "uid_map", others[i]))
             return write_map(process, "gid_map", others[i]);
     errno = EPERM;
-    if (is_host_root())
+    if (privilege_is_host_root())
         return false;
 
     *order = ORDER_KEEP_USER;
@@ -91,11 +83,9 @@ static bool fail_step(struct jail_report *failure, const char *step)
 
 bool jail_start(const struct jail_plan *plan, struct jail *jail, struct jail_report *failure)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+    AUTO_FD int far_end = -1;
+    if (!packet_pair_open(&jail->control, &far_end))
         return fail_step(failure, "make a socket pair");
-    jail->control = ends[0];
-    AUTO_FD int far_end = ends[1];
 
     AUTO_FD int own_stat = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
     if (own_stat < 0)
@@ -122,13 +112,13 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
     struct passed_fds passed;
     const int *fds = passed.items;
     ssize_t len;
-    do { /* An order that init never read shows as a reset, ahead of its last reports. */
+    do {
         len = fds_receive(jail->control, (struct iovec){report, sizeof *report}, MSG_DONTWAIT,
                           &passed);
         if (len == sizeof jail->denials)
             memcpy(&jail->denials, report, sizeof jail->denials);
-    } while (len == sizeof jail->denials || (len < 0 && errno == ECONNRESET));
-    if (len < 0 && (errno == EAGAIN || errno == EINTR))
+    } while (len == sizeof jail->denials);
+    if (len < 0 && errno == EAGAIN)
         return false;
 
     if (len != sizeof *report) {

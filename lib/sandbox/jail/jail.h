@@ -11,6 +11,7 @@
 #include <sys/types.h>
 
 #include "core/base/list.h"
+#include "core/os/landlock.h"
 #include "sandbox/workspace/files.h"
 
 #define JAIL_WORKSPACE "/workspace"
@@ -119,8 +120,7 @@ struct jail {
 
 #define JAIL_NONE ((struct jail){-1, -1, -1, -1, -1, -1})
 
-/* The kernel's version of Landlock, or 0 if it has none that is of use. */
-int jail_landlock_abi(void);
+#define jail_landlock_abi landlock_abi
 
 /* In a pod the kubelet has built the root, and sbx-agent is init. Its child calls this, which uses
  * the plan's argv, env, stdio, limits and landlock_abi. `control` gets a JAIL_FAILED report, or is

@@ -15,8 +15,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/os/packet.h"
+#include "core/os/privilege.h"
 #include "sandbox/jail/endpoint.h"
-#include "sandbox/jail/fd_passing.h"
 #include "sandbox/jail/inside.h"
 
 static bool isolate_network(struct inside *inside)
@@ -100,18 +101,30 @@ static bool await_root(struct inside *inside)
 static bool drop_capabilities(struct inside *inside)
 {
     (void)inside;
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
-    return syscall(SYS_capset, &header, none) == 0;
+    return privilege_drop();
+}
+
+/* Landlock says again what the mounts say, and covers what a read-only mount lets through: the
+ * FIFOs and sockets in it. */
+static bool apply_landlock(struct inside *inside)
+{
+    static const char *const root[] = {"/"};
+    static const char *const devices[] = {"/dev"};
+    const struct landlock_rule rules[] = {
+        {NAMES(root), ALLOW_READING},
+        {NAMES(devices), ALLOW_DEVICES},
+        {NAMES(writable_places), ALLOW_ALL},
+    };
+    return landlock_restrict(inside->plan->landlock_abi, rules, LEN(rules));
 }
 
 static bool set_limits(struct inside *inside)
 {
     const struct jail_plan *plan = inside->plan;
     /* init has the same uid, and counts as a task. */
-    return cap_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) && cap_limit(RLIMIT_NICE, 0) &&
-           cap_limit(RLIMIT_RTPRIO, 0) &&
-           (!plan->tasks || cap_limit(RLIMIT_NPROC, (rlim_t)plan->tasks + 1));
+    return privilege_lower_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) &&
+           privilege_lower_limit(RLIMIT_NICE, 0) && privilege_lower_limit(RLIMIT_RTPRIO, 0) &&
+           (!plan->tasks || privilege_lower_limit(RLIMIT_NPROC, (rlim_t)plan->tasks + 1));
 }
 
 static bool verify(struct inside *inside)
@@ -169,7 +182,7 @@ void program_main(struct inside *inside)
         /* In the new root. */
         {"become the sandbox's user", become_user},
         {"drop capabilities", drop_capabilities},
-        {"apply Landlock", landlock_apply},
+        {"apply Landlock", apply_landlock},
         {"set resource limits", set_limits}, /* last, since the others open descriptors */
         {"confirm the lockdown", verify},
         {JAIL_STEP_EXECUTE, execute},
@@ -193,11 +206,6 @@ static bool verify_pod(struct inside *inside)
     errno = EPERM;
     return statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY) && getuid() != 0 &&
            geteuid() != 0 && chdir(JAIL_WORKSPACE) == 0;
-}
-
-static bool keep_privileges_off(struct inside *inside)
-{
-    return drop_capabilities(inside) && prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0;
 }
 
 /* The agent is not dumpable, which makes its child's /proc/self root's until the execve. */
@@ -224,9 +232,9 @@ void jail_execute_in_pod(const struct jail_plan *plan, int control)
         {"reset the signals", reset_signals},
         {"own /proc/self", own_proc_dir},
         {"raise the OOM score", offer_to_oom_killer},
-        {"forbid new privileges", keep_privileges_off},
+        {"forbid new privileges", drop_capabilities},
         {"confirm a read-only root and a user other than root", verify_pod},
-        {"apply Landlock", landlock_apply},
+        {"apply Landlock", apply_landlock},
         {"protect the relay", seccomp_protect_relay},
         {"load the seccomp filter", seccomp_apply}, /* nobody would answer a close(2) after it */
         {"start the monitor", await_agent},

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sandbox/jail/fd_passing.h"
+#include "core/os/packet.h"
 #include "sandbox/jail/inside.h"
 
 struct jail_report failure_report(const char *step, const char *subject, int error)
@@ -43,13 +43,4 @@ bool become_user(struct inside *inside)
         return false;
     return syscall(SYS_setresgid, JAIL_ID, JAIL_ID, JAIL_ID) == 0 &&
            syscall(SYS_setresuid, JAIL_ID, JAIL_ID, JAIL_ID) == 0;
-}
-
-bool cap_limit(__rlimit_resource_t resource, rlim_t most)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) != 0)
-        return false;
-    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
-    return setrlimit(resource, &limit) == 0;
 }

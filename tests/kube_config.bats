@@ -109,7 +109,7 @@ EOF
 @test "minikube: files beside the kubeconfig, and extensions" {
     need_own_cluster
     mkdir -p kube/profile
-    base64 -d <<<"$ca" | iconv -t UTF-16 >kube/ca.crt
+    { printf '\xef\xbb\xbf' && base64 -d <<<"$ca" | sed 's/$/\r/'; } >kube/ca.crt
     base64 -d <<<"$certificate" >kube/profile/client.crt
     base64 -d <<<"$key" >kube/profile/client.key
     cat >kube/config <<EOF
@@ -210,6 +210,8 @@ EOF
     need_credentials
     printf '%s\r\n' "$token" | iconv -t UTF-16 >token # as PowerShell saves it
     configure 'user = {token: "wrong", tokenFile: "token"}'
+    expect_no_access forbidden "token: it is not UTF-8 text; save it as UTF-8"
+    printf '\xef\xbb\xbf%s\r\n' "$token" >token
     expect_access
     configure 'user.exec = {apiVersion: "client.authentication.k8s.io/v1beta1", command: "false"}'
     expect_access
@@ -300,6 +302,7 @@ EOF
 
 @test "a faulty kubeconfig is refused, with the place and the cause" {
     use_fake '[{body: {gitVersion: "v1"}}]'
+    iconv -t UTF-16 <<<'-----BEGIN CERTIFICATE-----' >wide.crt
     while IFS=';' read -r change why; do
         jq "$ENTRIES def pem: \"-----BEGIN \" | @base64; $change" fake.json >config
         kube --kubeconfig config server
@@ -312,6 +315,7 @@ del(."current-context");no current-context
 cluster.server = "ftp://localhost";clusters[0].cluster.server: expected a URL
 cluster."proxy-url" = "localhost";proxy-url: expected an http
 cluster."certificate-authority" = "none";certificate-authority: cannot read
+cluster."certificate-authority" = "wide.crt";it is not UTF-8 text
 cluster."certificate-authority-data" = "?";not valid base64
 cluster += {"certificate-authority": "a", "certificate-authority-data": pem};not both
 cluster += {"certificate-authority-data": pem, "insecure-skip-tls-verify": true};not both

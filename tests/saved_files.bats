@@ -15,15 +15,15 @@ as_appended() { cat && echo more | as_crlf | as_unmarked; }
 as_latin() { iconv -f UTF-8 -t LATIN1; }
 as_fenced() { echo '```' && cat && echo '```'; }
 
-# same_in_each_form READER [SED_SCRIPT]... < CLEAN: `READER FILE` prints the same however the file
-# is saved, and after each of the scripts.
+# same_in_each_form READER [FORM]... < CLEAN: `READER FILE` prints the same with CRLF, with a BOM and
+# without the last line's end, and in each FORM, which is an as_ function or a sed script.
 same_in_each_form() {
     local form expected file="my dossier é/saved file"
     mkdir -p "${file%/*}"
     tee clean >"$file"
     expected=$("$1" "$file")
     [[ $expected ]]
-    for form in as_crlf as_bom as_powershell as_big_endian as_unended "${@:2}"; do
+    for form in as_crlf as_bom as_unended "${@:2}"; do
         echo "form: $form"
         if [[ $form == as_* ]]; then "$form"; else sed -E "$form"; fi <clean >"$file"
         run ! cmp -s clean "$file"
@@ -45,8 +45,8 @@ names_the_cause() {
 
 @test "a policy" {
     read_policy() { sbx-contract --policy "$1" --print-policy --format json | jq -S .; }
-    same_in_each_form read_policy 's/$/ # a note/' '1i ---' 's/: 64/: "64"/' 's/512Mi/512 MiB/' \
-        's/100MB/100000000/' 's/90s/1m 30s/' 's/5432/"&"/' \
+    same_in_each_form read_policy as_powershell as_big_endian 's/$/ # a note/' '1i ---' \
+        's/: 64/: "64"/' 's/512Mi/512 MiB/' 's/100MB/100000000/' 's/90s/1m 30s/' 's/5432/"&"/' \
         's/low: /&\&low /; s/medium: .*/medium: *low/' \
         's/low: /&\&low /; s/medium: .*/medium: {<<: *low}/' <<'YAML'
 version: décembre 😀
@@ -57,12 +57,21 @@ local: {require_cgroups: false}
 capabilities: {db: {cidrs: [10.0.0.0/8], ports: [5432]}}
 YAML
     names_the_cause read_policy <<'ROWS'
-as_unmarked => this looks like UTF-16
-as_appended => this looks like UTF-16
-s/décembre/d\xe9cembre/ => line 1, column 1: malformed YAML: invalid trailing UTF-8 octet; save the file as UTF-8
+as_unmarked => malformed YAML: it is not UTF-8 text; save it as UTF-8
+as_appended => line 7, column 1: malformed YAML: it is not UTF-8 text; save it as UTF-8
+s/décembre/d\xe9cembre/ => line 1, column 1: malformed YAML: it is not UTF-8 text; save it as UTF-8
 s/false/no/ => line 5: local.require_cgroups: expected true or false, without quotes, but found "no"
 s/100MB/"1,5GB"/ => line 3: risk.low.ceilings.output_bytes: "1,5GB" is not a size
 ROWS
+}
+
+@test "YAML's tag directives are refused in UTF-16 too" {
+    local form
+    for form in as_powershell as_big_endian; do
+        printf '%%TAG !a! a\n%%TAG !b! b\n---\n' | "$form" >tags.yaml
+        capture sbx-contract --policy tags.yaml -- true
+        expect_usage_error "%TAG directives are not supported"
+    done
 }
 
 @test "requests, on one line each or pretty-printed" {
@@ -75,24 +84,24 @@ ROWS
     same_in_each_form read_requests "${edits[@]}" < <(request "$fields" | jq -s .)
     request 'labels: {n: "é"}' >clean
     names_the_cause read_requests <<'ROWS'
-as_unmarked => this looks like UTF-16
-as_appended => line 2: malformed JSON: expected an object, which begins with "{"; this looks like UTF-16
-as_latin => save the file as UTF-8
-as_fenced => remove the Markdown fence
-s/}$/,}/ => remove the comma before it
-s/"/'/g => JSON takes straight double quotes
-s/"code"/“code”/ => JSON takes straight double quotes
-s/:/:\xc2\xa0/ => this is a no-break space
-s/:/: \/* a *\// => a comment starts with # or //
+as_unmarked => it is not UTF-8 text; save it as UTF-8
+as_appended => line 2: malformed JSON: it is not UTF-8 text; save it as UTF-8
+as_latin => it is not UTF-8 text; save it as UTF-8
+as_fenced => line 1: malformed JSON: expected an object
 ROWS
 }
 
-@test "UTF-16 may arrive a byte at a time, and half a character spoils only its own line" {
-    capture sbx-contract < <(request 'labels: {n: "😀"}' | as_powershell | dd bs=1 status=none)
-    expect_sealed '.labels.n == "😀"'
-    capture sbx-contract < <(printf '{"code": "' | as_bom | as_unmarked && printf '\x3d\xd8' &&
-        { echo '"}' && request; } | as_unmarked)
-    expect_all 'map(.reason) == ["bad_input", null]'
+@test "requests in UTF-16 get one refusal, however they arrive, and the next file is read" {
+    local form
+    request >next
+    for form in as_powershell as_big_endian; do
+        capture sbx-contract < <(request 'pids: (8, 9)' | jq . | "$form" | dd bs=1 status=none)
+        expect_refusal bad_input "none of the input was read: it is not UTF-8 text; save it as UTF-8"
+        expect_all 'length == 1'
+        sbx-contract -- true | "$form" >saved
+        capture sbx-run saved <(sbx-contract <next)
+        expect_all 'map(.reason) == ["bad_input", "exited"]'
+    done
 }
 
 @test "a contract" {
@@ -107,19 +116,20 @@ ROWS
     read_kubeconfig() {
         KUBECONFIG=$1 "$KUBE_CLIENT" get configmaps a >/dev/null && tail -n 1 requests | jq -ec .path
     }
-    same_in_each_form read_kubeconfig as_cr 's/$/ # a note/' \
+    same_in_each_form read_kubeconfig as_powershell as_big_endian as_cr 's/$/ # a note/' \
         's/name: c/name: \&c c/; s/cluster: c,/cluster: *c,/' <<YAML
 current-context: café
 clusters: [{name: c, cluster: {server: "$fake"}}]
 contexts: [{context: {cluster: c, namespace: team}, name: "café"}]
 YAML
     [[ $output == *namespaces/team/* ]]
-    names_the_cause read_kubeconfig <<<'as_unmarked => this looks like UTF-16'
+    names_the_cause read_kubeconfig <<<'as_unmarked => it is not UTF-8 text; save it as UTF-8'
 }
 
 @test "a key" {
     sign_with() { sbx-contract --sign "$1" -- true | jq -e '.signatures[0].key'; }
     same_in_each_form sign_with '1i a note' 's/$/ /' < <(openssl genpkey -algorithm ed25519)
+    names_the_cause sign_with <<<'as_powershell => it is not UTF-8 text; save it as UTF-8'
 }
 
 @test "a .gitignore" {

@@ -10,7 +10,6 @@
 #include "core/base/base64.h"
 #include "core/base/clock.h"
 #include "core/base/path.h"
-#include "core/os/encoding.h"
 #include "documents.h"
 #include "helper/egress/address.h"
 #include "helper/egress/url_path.h"
@@ -129,21 +128,9 @@ static void try_glob(struct pool *pool, struct bytes input)
         require(matches == (fnmatch(pattern, input.data, 0) == 0), "one name matches as in libc");
 }
 
-/* Its length chooses the size of the pieces. */
-static void try_saved_text(struct pool *pool, struct bytes input)
+static void try_escaping(struct pool *pool, struct bytes input)
 {
     (void)pool;
-    AUTO_BUF struct buf whole = {0};
-    AUTO_BUF struct buf pieced = {0};
-    CLEANUP(decoder_free) struct decoder decoder = {0};
-    buf_add(&whole, input.data, input.len);
-    text_decode(&whole);
-    for (size_t at = 0, step = 1 + input.len % 5; at < input.len; at += step)
-        decoder_feed(&decoder, (struct bytes){input.data + at, MIN(step, input.len - at)}, &pieced);
-    decoder_feed(&decoder, bytes_of(""), &pieced);
-    require(is_same_bytes(buf_bytes(&whole), utf8_without_bom(buf_bytes(&pieced))),
-            "text is the same in any pieces");
-
     AUTO_BUF struct buf shown = {0};
     AUTO_BUF struct buf again = {0};
     text_add_escaped(&shown, input, ESCAPE_LINE_BREAKS);
@@ -170,7 +157,7 @@ static void try_command_line(struct pool *pool, struct bytes input)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     static const struct target targets[] = {
-        {'a', try_audit_head}, {'b', try_base64},   {'c', try_cidr},         {'e', try_saved_text},
+        {'a', try_audit_head}, {'b', try_base64},   {'c', try_cidr},         {'e', try_escaping},
         {'g', try_glob},       {'h', try_host},     {'p', try_package},      {'q', try_quantity},
         {'t', try_time},       {'u', try_url_path}, {'o', try_command_line},
     };

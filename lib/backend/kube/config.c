@@ -8,7 +8,6 @@
 
 #include "core/base/path.h"
 #include "core/json/yaml.h"
-#include "core/os/encoding.h"
 #include "core/os/fd.h"
 
 #define ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -137,10 +136,10 @@ static bool add_file(struct pool *pool, struct kube_config_files *files, const c
                      enum need need, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
-    if (text_file_read(path, KUBE_FILE_MAX, &text, REASON_BAD_INPUT, err))
-        return kube_config_add(pool, files, path, (struct bytes){buf_text(&text), text.len}, err);
+    if (file_read(AT_FDCWD, path, KUBE_FILE_MAX, &text))
+        return kube_config_add(pool, files, path, buf_bytes(&text), err);
     return (errno == ENOENT && need == OPTIONAL) ||
-           fail_in(err, "cannot read the kubeconfig %s", path);
+           fail_errno(err, REASON_BAD_INPUT, "cannot read the kubeconfig %s", path);
 }
 
 static bool add_default_files(struct pool *pool, struct kube_config_files *files, struct error *err)

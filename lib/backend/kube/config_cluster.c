@@ -1,12 +1,13 @@
 /* A kubeconfig's cluster, and the kinds of field that it shares with a user. */
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "backend/kube/config.h"
 #include "core/base/base64.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
-#include "core/os/encoding.h"
+#include "core/os/fd.h"
 
 bool kube_read_text(const struct node *object, const char *key, const char **out, struct error *err)
 {
@@ -45,16 +46,16 @@ bool kube_entry_pem(const struct kube_entry *entry, const char *key, struct byte
         return fail_at(&data, err, REASON_BAD_INPUT, "give this or \"%s\", not both", key);
 
     AUTO_BUF struct buf pem = {0};
-    if (path &&
-        !text_file_read(kube_entry_path(entry, path), KUBE_FILE_MAX, &pem, REASON_BAD_INPUT, err)) {
-        error_prefix(err, "cannot read %s", kube_entry_path(entry, path));
+    if (path && !file_read(AT_FDCWD, kube_entry_path(entry, path), KUBE_FILE_MAX, &pem)) {
+        error_set_errno(err, REASON_BAD_INPUT, "cannot read %s", kube_entry_path(entry, path));
         return fail_in_node(FIELD(entry->node, key), err);
     }
     if (!path && !base64_decode(encoded, &pem))
         return fail_at(&data, err, REASON_BAD_INPUT, "not valid base64");
     if (!strstr(buf_text(&pem), "-----BEGIN "))
         return fail_at(path ? FIELD(entry->node, key) : &data, err, REASON_BAD_INPUT,
-                       "not in PEM form");
+                       is_utf8_text(buf_bytes(&pem)) ? "not in PEM form"
+                                                     : "not in PEM form: " NOT_UTF8_TEXT);
     *out = buf_keep(&pem, entry->pool);
     return true;
 }

@@ -1,9 +1,11 @@
 #include "backend/kube/credentials.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "core/base/clock.h"
-#include "core/os/encoding.h"
+#include "core/base/text.h"
+#include "core/os/fd.h"
 
 enum { TOKEN_FILE_MAX = 128 * KIB, TOKEN_FILE_LEASE_MS = 60 * 1000, LOCK_LOOK_MS = 2 };
 
@@ -29,9 +31,12 @@ static bool read_token_file(struct pool *pool, const char *path, struct kube_lea
 {
     static const char blanks[] = " \t\r\n";
     AUTO_BUF struct buf text = {0};
-    if (!text_file_read(path, TOKEN_FILE_MAX, &text, REASON_FORBIDDEN, err))
-        return fail_in(err, "cannot read the token in %s", path);
-    const char *start = buf_text(&text) + strspn(buf_text(&text), blanks);
+    if (!file_read(AT_FDCWD, path, TOKEN_FILE_MAX, &text))
+        return fail_errno(err, REASON_FORBIDDEN, "cannot read the token in %s", path);
+    if (!is_utf8_text(buf_bytes(&text)))
+        return fail(err, REASON_FORBIDDEN, "cannot read the token in %s: " NOT_UTF8_TEXT, path);
+    const char *start = utf8_without_bom(buf_bytes(&text)).data;
+    start += strspn(start, blanks);
     size_t len = strcspn(start, blanks);
     const char *token = pool_strndup(pool, start, len);
     if (len == 0 || start[len + strspn(start + len, blanks)] || !kube_is_header_text(token))

@@ -88,6 +88,11 @@ bool utf8_is_valid(struct bytes text)
     return valid_prefix(text.data, text.len) == text.len;
 }
 
+bool is_utf8_text(struct bytes text)
+{
+    return utf8_is_valid(text) && !memchr(text.data, '\0', text.len);
+}
+
 struct bytes utf8_without_bom(struct bytes text)
 {
     if (text.len >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)

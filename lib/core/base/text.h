@@ -21,6 +21,10 @@ size_t utf8_decode(const char *text, size_t len, uint32_t *code_point);
 bool utf8_is_valid(struct bytes text);
 struct bytes utf8_without_bom(struct bytes text);
 
+/* Valid UTF-8 without a NUL, which rules out UTF-16. */
+bool is_utf8_text(struct bytes text);
+#define NOT_UTF8_TEXT "it is not UTF-8 text; save it as UTF-8"
+
 /* Appends `text` with U+FFFD in place of each byte that is not UTF-8. */
 void text_add_repaired(struct buf *out, struct bytes text);
 
@@ -36,7 +40,7 @@ void text_add_escaped(struct buf *out, struct bytes text, enum line_breaks break
  * sees where it ends. */
 void text_add_quoted(struct buf *out, struct bytes text);
 
-/* The name that `word` is most likely a slip for, or NULL. */
+/* The name that `word` is most likely a typo for, or NULL. */
 const char *nearest_name(const char *word, const char *const names[], size_t count);
 
 /* Appends "a, b or c". */

@@ -1,12 +1,14 @@
 #include "core/crypto/ed25519.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 #include <pthread.h>
 #include <string.h>
 
-#include "core/os/encoding.h"
+#include "core/base/text.h"
+#include "core/os/fd.h"
 
 #define SONAME "libcrypto.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION)
 #define KEY_FILE_MAX (16 * KIB)
@@ -101,11 +103,14 @@ static bool load_key(const char *path, uint8_t *secret, struct public_key *publi
     AUTO_BUF struct buf pem = {0};
     if (!load(err))
         return false;
-    if (!text_file_read(path, KEY_FILE_MAX, &pem, REASON_BAD_INPUT, err))
-        return fail_in(err, "cannot read the key %s", path);
+    if (!file_read(AT_FDCWD, path, KEY_FILE_MAX, &pem))
+        return fail_errno(err, REASON_BAD_INPUT, "cannot read the key %s", path);
     const bool is_key = pem.len > 0 && decode_key(buf_bytes(&pem), secret, public_key);
+    const bool is_text = is_utf8_text(buf_bytes(&pem));
     if (pem.data)
         explicit_bzero(pem.data, pem.len);
+    if (!is_key && !is_text)
+        return fail(err, REASON_BAD_INPUT, "%s is not a key in PEM: " NOT_UTF8_TEXT, path);
     return is_key ||
            fail(err, REASON_BAD_INPUT, "%s is not %s", path,
                 secret ? "an Ed25519 private key in PEM without a passphrase; make one with: "

@@ -11,7 +11,6 @@
 #include "core/json/block.h"
 #include "core/json/extent.h"
 #include "core/json/parse.h"
-#include "core/json/slip.h"
 
 void doc_init(void)
 {
@@ -39,9 +38,8 @@ json_t *doc_parse(struct bytes text, int64_t first_line, struct error *err)
         return doc;
     doc = json_loadb(text.data, text.len, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &why);
     if (!doc)
-        error_set(err, REASON_BAD_INPUT, "line %" PRId64 ", column %d: malformed JSON: %s%s",
-                  first_line + MAX(why.line, 1) - 1, MAX(why.column, 1), why.text,
-                  json_slip_hint(text, (size_t)MAX(why.position - 1, 0)));
+        error_set(err, REASON_BAD_INPUT, "line %" PRId64 ", column %d: malformed JSON: %s",
+                  first_line + MAX(why.line, 1) - 1, MAX(why.column, 1), why.text);
     return doc;
 }
 

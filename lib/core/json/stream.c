@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "core/base/text.h"
-#include "core/json/slip.h"
 
 void stream_init(struct stream *stream)
 {
@@ -13,13 +12,12 @@ void stream_init(struct stream *stream)
 
 void stream_free(struct stream *stream)
 {
-    decoder_free(&stream->decoder);
     buf_free(&stream->text);
 }
 
 void stream_feed(struct stream *stream, struct bytes piece)
 {
-    decoder_feed(&stream->decoder, piece, &stream->text);
+    buf_add(&stream->text, piece.data, piece.len);
     stream->is_at_end = piece.len == 0;
 }
 
@@ -68,7 +66,9 @@ static void skip_remains(struct stream *stream)
     struct stream_skip *skip = &stream->skip;
     while (skip->what != SKIP_NOTHING && unread(stream).len > 0) {
         const char c = *unread(stream).data;
-        if (skip->what == SKIP_LINE) {
+        if (skip->what == SKIP_EVERYTHING) {
+            advance(stream, unread(stream).len);
+        } else if (skip->what == SKIP_LINE) {
             skip_line(stream);
         } else if (is_space(c)) {
             advance(stream, 1);
@@ -161,8 +161,11 @@ static enum stream_event take_document(struct stream *stream, struct stream_item
     }
 
     item->doc = doc_parse(text, item->line, &item->err);
-    if (!item->doc)
+    if (!item->doc) {
         salvage_identity(text, &item->salvage);
+        if (!is_utf8_text(text))
+            error_set(&item->err, REASON_BAD_INPUT, "%s; " NOT_UTF8_TEXT, item->err.message);
+    }
     if (outcome != EXTENT_CLOSED) {
         bool is_wrapped = first_newline && first_newline < text.data + text.len - 1;
         if (is_wrapped)
@@ -177,14 +180,23 @@ static enum stream_event take_document(struct stream *stream, struct stream_item
     return item->doc ? STREAM_DOCUMENT : STREAM_BAD;
 }
 
+/* For text that is no document, where one should begin. */
 static enum stream_event refuse_start(struct stream *stream, struct stream_item *item)
 {
-    AUTO_BUF struct buf why = {0};
-    buf_printf(&why, "malformed JSON: expected %s%s",
-               stream->place == STREAM_ARRAY_AFTER_ELEMENT ? "\",\" or \"]\""
-                                                           : "an object, which begins with \"{\"",
-               json_slip_hint(unread(stream), 0));
-    return refuse(stream, item, buf_text(&why));
+    const struct bytes rest = unread(stream);
+    /* UTF-16's byte order mark. Every line after it would be refused in the same words. */
+    if (stream->at.line == 1 && stream->at.column == 0 && is_one_of(*rest.data, "\xfe\xff")) {
+        refuse(stream, item, "none of the input was read: " NOT_UTF8_TEXT);
+        stream->skip.what = SKIP_EVERYTHING;
+        return STREAM_BAD;
+    }
+    const char *newline = memchr(rest.data, '\n', rest.len);
+    if (!is_utf8_text(
+            (struct bytes){rest.data, newline ? (size_t)(newline - rest.data) : rest.len}))
+        return refuse(stream, item, "malformed JSON: " NOT_UTF8_TEXT);
+    if (stream->place == STREAM_ARRAY_AFTER_ELEMENT)
+        return refuse(stream, item, "malformed JSON: expected \",\" or \"]\"");
+    return refuse(stream, item, "malformed JSON: expected an object, which begins with \"{\"");
 }
 
 static enum stream_event next_event(struct stream *stream, struct stream_item *item)
@@ -244,22 +256,18 @@ json_t *stream_parse_one(struct bytes text, struct error *err)
     stream_feed(&stream, text);
     stream_feed(&stream, bytes_of(""));
 
-    json_auto_t *only = NULL;
-    for (;;) {
-        struct stream_item item;
-        enum stream_event event = stream_next(&stream, &item);
-        if (event == STREAM_END && only)
-            return json_incref(only);
-        if (event == STREAM_DOCUMENT && !only) {
-            only = item.doc;
-            continue;
-        }
-        if (event == STREAM_DOCUMENT)
-            json_decref(item.doc);
-        if (event == STREAM_BAD)
-            *err = item.err;
-        else
-            error_set(err, REASON_BAD_INPUT, "expected one JSON object");
-        return NULL;
+    struct stream_item item;
+    enum stream_event event = stream_next(&stream, &item);
+    json_auto_t *first = item.doc;
+    if (event == STREAM_DOCUMENT) {
+        event = stream_next(&stream, &item);
+        json_decref(item.doc);
     }
+    if (event == STREAM_END && first)
+        return json_incref(first);
+    if (event == STREAM_BAD)
+        *err = item.err;
+    else
+        error_set(err, REASON_BAD_INPUT, "expected one JSON object");
+    return NULL;
 }

@@ -5,7 +5,6 @@
 
 #include "core/json/extent.h"
 #include "core/json/salvage.h"
-#include "core/os/encoding.h"
 
 struct stream_position {
     size_t offset; /* into `text` */
@@ -14,7 +13,6 @@ struct stream_position {
 };
 
 struct stream {
-    struct decoder decoder;
     struct buf text;
     bool is_at_end;
     struct stream_position at; /* the first byte not yet dealt with */
@@ -30,7 +28,7 @@ struct stream {
     struct extent_scan scan; /* of a document that is not complete yet */
 
     struct stream_skip { /* progress through the remains of a bad document */
-        enum { SKIP_NOTHING, SKIP_LINE, SKIP_CONTINUATION } what;
+        enum { SKIP_NOTHING, SKIP_LINE, SKIP_CONTINUATION, SKIP_EVERYTHING } what;
         bool is_wrapped;
         bool is_in_array;
         char last_token;

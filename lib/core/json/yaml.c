@@ -6,8 +6,6 @@
 
 #include "core/base/text.h"
 #include "core/json/node.h"
-#include "core/json/slip.h"
-#include "core/os/encoding.h"
 
 /* Built from events: libyaml's own loader bounds neither depth nor aliases, and allows cycles
  * and duplicate keys. */
@@ -34,14 +32,16 @@ static bool next_event(struct loader *loader)
     if (yaml_parser_parse(&loader->parser, &loader->event))
         return true;
     size_t line = parser->problem_mark.line;
-    if (parser->error == YAML_READER_ERROR) /* which knows only the offset */
+    const char *problem = parser->problem ? parser->problem : "out of memory";
+    if (parser->error == YAML_READER_ERROR) { /* which knows only the offset */
         for (size_t at = 0; at < MIN(parser->problem_offset, loader->text.len); at++)
             line += loader->text.data[at] == '\n';
-    return fail(loader->err, REASON_BAD_INPUT, "line %zu, column %zu: malformed YAML: %s%s%s%s",
-                line + 1, parser->problem_mark.column + 1,
-                parser->problem ? parser->problem : "out of memory", parser->context ? " " : "",
-                parser->context ? parser->context : "",
-                yaml_slip_hint(loader->text, line, parser->problem_mark.column));
+        if (!is_utf8_text(loader->text))
+            problem = NOT_UTF8_TEXT;
+    }
+    return fail(loader->err, REASON_BAD_INPUT, "line %zu, column %zu: malformed YAML: %s%s%s",
+                line + 1, parser->problem_mark.column + 1, problem, parser->context ? " " : "",
+                parser->context ? parser->context : "");
 }
 
 static bool spend(struct loader *loader, size_t depth, size_t bytes)
@@ -216,23 +216,17 @@ static json_t *load_stream(struct loader *loader, json_t *lines)
 /* No tag that they could name is taken, and libyaml compares each of them with all the others. */
 static bool declares_tags(struct bytes text)
 {
-    static const char directive[] = "%TAG";
-    const char *end = text.data + text.len;
-    for (const char *at = text.data;
-         (at = memmem(at, (size_t)(end - at), directive, strlen(directive))); at++)
-        if (at > text.data && (at[-1] == '\n' || at[-1] == '\r'))
+    /* At the start of a line, in UTF-8 and in UTF-16 of either byte order. */
+    static const struct bytes directives[] = {
+        {"\n%TAG", 5}, {"\r%TAG", 5}, {"\n\0%\0T\0A\0G", 9}, {"\r\0%\0T\0A\0G", 9}};
+    for (size_t i = 0; i < LEN(directives); i++)
+        if (memmem(text.data, text.len, directives[i].data, directives[i].len))
             return true;
     return false;
 }
 
 json_t *yaml_parse(struct bytes text, json_t *lines, struct error *err)
 {
-    AUTO_BUF struct buf decoded = {0};
-    if (starts_as_utf16(text)) { /* libyaml could, but a message looks at the text too */
-        buf_add(&decoded, text.data, text.len);
-        text_decode(&decoded);
-        text = buf_bytes(&decoded);
-    }
     if (declares_tags(text)) {
         error_set(err, REASON_BAD_INPUT, "%%TAG directives are not supported");
         return NULL;

@@ -24,6 +24,7 @@ const struct front_end *front_end_of(enum lint_language language);
 /* form.c: how a file was saved or pasted, where its interpreter misreads that. */
 /* Whether a shell script is worth reading for its form alone. */
 bool form_is_suspect(const struct lint_file *file);
+bool form_has_utf16_bom(struct bytes source);
 /* What is wrong with the file's encoding, or NULL. */
 const char *form_encoding_flaw(const struct lint_file *file);
 /* The line on which a Markdown fence opens the file, or 0. */

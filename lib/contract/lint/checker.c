@@ -6,7 +6,6 @@
 #include "contract/lint/imports.h"
 #include "contract/lint/target.h"
 #include "core/base/text.h"
-#include "core/os/encoding.h"
 
 enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE, RULE_SAVING, RULE_FENCE };
 
@@ -260,7 +259,7 @@ void checker_run(struct checker checker)
 
     /* As the likely cause of a syntax error it comes first. A script may run in spite of it. */
     const struct call_site start = {&rules[RULE_SAVING], 1, 1, form_encoding_flaw(&checker.file)};
-    if (start.what && (*syntax_errors > errors_before || starts_as_utf16(checker.file.source)))
+    if (start.what && (*syntax_errors > errors_before || form_has_utf16_bom(checker.file.source)))
         checker_block(&checker, start);
     else if (start.what)
         checker_warn(&checker, start);

@@ -5,14 +5,26 @@
 #include "contract/lint/check.h"
 #include "contract/lint/cursor.h"
 #include "core/base/text.h"
-#include "core/os/encoding.h"
+
+bool form_has_utf16_bom(struct bytes source)
+{
+    return source.len >= 2 &&
+           (memcmp(source.data, "\xff\xfe", 2) == 0 || memcmp(source.data, "\xfe\xff", 2) == 0);
+}
+
+/* Every other byte of ASCII in UTF-16 is NUL. A shell drops those, and runs what is left. */
+static bool has_alternating_nuls(struct bytes source)
+{
+    enum { SAMPLE = 8 };
+    const size_t len = MIN(source.len, SAMPLE);
+    const size_t nul = len > 0 ? strnlen(source.data, len) : 0;
+    return nul + 2 < len && source.data[nul + 1] && !source.data[nul + 2];
+}
 
 const char *form_encoding_flaw(const struct lint_file *file)
 {
-    enum { SAMPLE = 8 };
     const struct bytes source = file->source;
-    if (starts_as_utf16(source) ||
-        *encoding_hint((struct bytes){source.data, MIN(source.len, SAMPLE)}))
+    if (form_has_utf16_bom(source) || has_alternating_nuls(source))
         return "UTF-16";
     const bool has_bom = utf8_without_bom(source).len < source.len;
     return file->language == LINT_SHELL && has_bom ? "a byte order mark" : NULL;

@@ -7,12 +7,12 @@
  * only the pages that are used, just before they are. */
 enum { FIRST_BLOCK = 1 * MIB, LARGEST_BLOCK = 16 * MIB, ZEROED_AT_ONCE = 4 * KIB };
 
-void py_arena_free(struct arena *arena)
+void arena_free(struct arena *arena)
 {
     pool_free(&arena->blocks);
 }
 
-void py_arena_extend(struct arena *arena, size_t size)
+void arena_extend(struct arena *arena, size_t size)
 {
     size = MAX(size, ZEROED_AT_ONCE);
     if (!arena->free || size > arena->spare) {
@@ -26,13 +26,13 @@ void py_arena_extend(struct arena *arena, size_t size)
     arena->spare -= size;
 }
 
-char *py_arena_text(struct arena *arena, const char *text, size_t len)
+char *arena_strndup(struct arena *arena, const char *text, size_t len)
 {
     char *copy = arena_alloc(arena, len + 1);
     return len ? memcpy(copy, text, len) : copy;
 }
 
-void *py_arena_grow(struct arena *arena, void *items, size_t count, size_t size)
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
 {
     const size_t first_capacity = 4;
     if (count == 0)

@@ -11,15 +11,15 @@ struct arena {
     size_t block_size;
 };
 
-void py_arena_free(struct arena *arena);
-void py_arena_extend(struct arena *arena, size_t size);
+void arena_free(struct arena *arena);
+void arena_extend(struct arena *arena, size_t size);
 
 /* Zeroed, and aligned for a pointer or a 64-bit number. */
 static inline void *arena_alloc(struct arena *arena, size_t size)
 {
     size = (size + 7) & ~(size_t)7;
     if (size > arena->left || !arena->free)
-        py_arena_extend(arena, size);
+        arena_extend(arena, size);
     void *memory = arena->free;
     arena->free += size;
     arena->left -= size;
@@ -29,16 +29,16 @@ static inline void *arena_alloc(struct arena *arena, size_t size)
 #define ARENA_NEW(arena, type) ((type *)arena_alloc(arena, sizeof(type)))
 
 /* A copy with a NUL after it. */
-char *py_arena_text(struct arena *arena, const char *text, size_t len);
+char *arena_strndup(struct arena *arena, const char *text, size_t len);
 
 /* Returns `items` with room for one more. Capacity follows from `count`, which may only rise. */
-void *py_arena_grow(struct arena *arena, void *items, size_t count, size_t size);
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size);
 
-#define ARENA_PUSH(arena, list, ...)                                       \
-    do {                                                                   \
-        (list)->items = py_arena_grow(arena, (list)->items, (list)->count, \
-                                      sizeof(__typeof__(*(list)->items))); \
-        (list)->items[(list)->count++] = __VA_ARGS__;                      \
+#define ARENA_PUSH(arena, list, ...)                                                             \
+    do {                                                                                         \
+        (list)->items =                                                                          \
+            arena_grow(arena, (list)->items, (list)->count, sizeof(__typeof__(*(list)->items))); \
+        (list)->items[(list)->count++] = __VA_ARGS__;                                            \
     } while (0)
 
 /* For a list on the heap that also shrinks, and so keeps its `capacity`. */

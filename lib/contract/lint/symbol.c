@@ -4,34 +4,34 @@
 
 enum { FIRST_SYMBOLS = 512, FIRST_SLOTS = 8 };
 
-static void place(struct table *table, struct table_slot slot)
+static void place(struct symbol_map *map, struct symbol_slot slot)
 {
-    uint32_t mask = table->capacity - 1;
+    uint32_t mask = map->capacity - 1;
     uint32_t at = slot.key->hash & mask;
-    while (table->slots[at].key)
+    while (map->slots[at].key)
         at = (at + 1) & mask;
-    table->slots[at] = slot;
+    map->slots[at] = slot;
 }
 
-static void resize(struct arena *arena, struct table *table, uint32_t capacity)
+static void resize(struct arena *arena, struct symbol_map *map, uint32_t capacity)
 {
-    struct table old = *table;
-    table->slots = arena_alloc(arena, capacity * sizeof *table->slots);
-    table->capacity = capacity;
+    struct symbol_map old = *map;
+    map->slots = arena_alloc(arena, capacity * sizeof *map->slots);
+    map->capacity = capacity;
     for (uint32_t i = 0; i < old.capacity; i++)
         if (old.slots[i].key)
-            place(table, old.slots[i]);
+            place(map, old.slots[i]);
 }
 
-void py_table_add(struct arena *arena, struct table *table, struct symbol *key, void *item)
+void symbol_map_add(struct arena *arena, struct symbol_map *map, struct symbol *key, void *item)
 {
-    if (4 * table->count >= 3 * table->capacity)
-        resize(arena, table, MAX(2 * table->capacity, FIRST_SLOTS));
-    place(table, (struct table_slot){key, item});
-    table->count++;
+    if (4 * map->count >= 3 * map->capacity)
+        resize(arena, map, MAX(2 * map->capacity, FIRST_SLOTS));
+    place(map, (struct symbol_slot){key, item});
+    map->count++;
 }
 
-void py_symbols_init(struct symbols *symbols, struct arena *arena)
+void symbols_init(struct symbols *symbols, struct arena *arena)
 {
     /* The stack's address is random, so a file cannot be written to make its names collide. */
     *symbols = (struct symbols){.arena = arena, .seed = (uintptr_t)__builtin_frame_address(0)};
@@ -57,45 +57,45 @@ static uint32_t hash_text(uint64_t seed, struct bytes text)
     return (uint32_t)(hash >> 32);
 }
 
-static inline struct symbol *find(const struct table *table, struct bytes text, uint32_t hash)
+static inline struct symbol *find(const struct symbol_map *map, struct bytes text, uint32_t hash)
 {
-    uint32_t mask = table->capacity - 1;
+    uint32_t mask = map->capacity - 1;
     struct symbol *symbol;
-    for (uint32_t at = hash & mask; (symbol = table->slots[at].key); at = (at + 1) & mask)
+    for (uint32_t at = hash & mask; (symbol = map->slots[at].key); at = (at + 1) & mask)
         if (symbol->hash == hash && symbol->len == text.len &&
             memcmp(symbol->text, text.data, text.len) == 0)
             return symbol;
     return NULL;
 }
 
-struct symbol *py_find_symbol(const struct symbols *symbols, struct bytes text)
+struct symbol *symbol_find(const struct symbols *symbols, struct bytes text)
 {
     return find(&symbols->by_text, text, hash_text(symbols->seed, text));
 }
 
-struct symbol *py_intern(struct symbols *symbols, struct bytes text)
+struct symbol *symbol_intern(struct symbols *symbols, struct bytes text)
 {
-    struct table *table = &symbols->by_text;
+    struct symbol_map *map = &symbols->by_text;
     uint32_t hash = hash_text(symbols->seed, text);
-    struct symbol *symbol = find(table, text, hash);
+    struct symbol *symbol = find(map, text, hash);
     if (symbol)
         return symbol;
     symbol = arena_alloc(symbols->arena, sizeof *symbol + text.len + 1);
     symbol->hash = hash;
     symbol->len = (uint32_t)text.len;
-    symbol->index = table->count;
+    symbol->index = map->count;
     memcpy(symbol->text, text.data, text.len);
-    py_table_add(symbols->arena, table, symbol, symbol);
+    symbol_map_add(symbols->arena, map, symbol, symbol);
     ARENA_PUSH(symbols->arena, &symbols->by_index, symbol);
     return symbol;
 }
 
-bool py_symbol_is(const struct symbol *symbol, const char *text)
+bool symbol_is(const struct symbol *symbol, const char *text)
 {
     return symbol->text[0] == text[0] && strcmp(symbol->text, text) == 0;
 }
 
-struct bytes py_next_word(const char **words)
+struct bytes next_word(const char **words)
 {
     const char *end = *words;
     while (*end && *end != ' ')
@@ -105,12 +105,13 @@ struct bytes py_next_word(const char **words)
     return word;
 }
 
-bool py_has_word(const char *words, struct bytes word)
+bool is_listed(const char *words, struct bytes word)
 {
-    while (*words) {
-        struct bytes next = py_next_word(&words);
-        if (next.len == word.len && memcmp(next.data, word.data, word.len) == 0)
-            return true;
-    }
+    if (!words || word.len == 0)
+        return false;
+    for (const char *at = words; (at = strchr(at, *word.data)); at++)
+        if ((at == words || at[-1] == ' ') && strncmp(at, word.data, word.len) == 0 &&
+            (at[word.len] == ' ' || !at[word.len]))
+            return !memchr(word.data, ' ', word.len);
     return false;
 }

@@ -1,34 +1,39 @@
-/* Names, each kept once so that they compare by address, and tables keyed by them. */
+/* Names, each kept once so that they compare by address, and maps keyed by them. */
 #pragma once
 
 #include "contract/lint/arena.h"
 #include "core/base/buf.h"
 
 struct symbol {
-    struct variable *global; /* the module's variable of this name, once the analysis met it */
+    union {                         /* what the name is bound to, once the front end has met it */
+        struct variable *global;    /* Python: the module's variable */
+        struct sh_name *shell;      /* the variable, function and program */
+        struct js_binding *binding; /* the innermost */
+        const struct js_api *api;   /* of a dotted name, such as fs.rm */
+    };
     uint32_t hash;
     uint32_t len;
     uint32_t index;
-    uint8_t keyword;    /* its enum token_kind, or 0 */
-    bool is_shared;     /* some function declares it global or nonlocal */
-    bool is_ever_local; /* else no frame need be searched for it */
+    uint8_t keyword;    /* its kind of token, or 0 */
+    bool is_shared;     /* Python: some function declares it global or nonlocal */
+    bool is_ever_local; /* Python: else no frame need be searched for it */
     char text[];
 };
 
-struct table_slot {
+struct symbol_slot {
     struct symbol *key;
     void *item;
 };
 
-struct table {
-    struct table_slot *slots;
+struct symbol_map {
+    struct symbol_slot *slots;
     uint32_t count;
     uint32_t capacity; /* 0, or a power of two */
 };
 
 struct symbols {
     struct arena *arena;
-    struct table by_text;
+    struct symbol_map by_text;
     struct {
         struct symbol **items;
         size_t count;
@@ -36,27 +41,44 @@ struct symbols {
     uint64_t seed;
 };
 
-void py_symbols_init(struct symbols *symbols, struct arena *arena);
-struct symbol *py_intern(struct symbols *symbols, struct bytes text);
+void symbols_init(struct symbols *symbols, struct arena *arena);
+struct symbol *symbol_intern(struct symbols *symbols, struct bytes text)
+    __attribute__((returns_nonnull));
 /* NULL if there is none. */
-struct symbol *py_find_symbol(const struct symbols *symbols, struct bytes text);
-bool py_symbol_is(const struct symbol *symbol, const char *text);
+struct symbol *symbol_find(const struct symbols *symbols, struct bytes text);
+bool symbol_is(const struct symbol *symbol, const char *text);
 
 /* NULL if there is none. */
-static inline void *table_get(const struct table *table, const struct symbol *key)
+static inline void *symbol_map_get(const struct symbol_map *map, const struct symbol *key)
 {
-    if (table->count == 0)
+    if (map->count == 0)
         return NULL;
-    uint32_t mask = table->capacity - 1;
+    uint32_t mask = map->capacity - 1;
     uint32_t at = key->hash & mask;
-    while (table->slots[at].key && table->slots[at].key != key)
+    while (map->slots[at].key && map->slots[at].key != key)
         at = (at + 1) & mask;
-    return table->slots[at].item;
+    return map->slots[at].item;
 }
 
 /* `key` must not be there yet. */
-void py_table_add(struct arena *arena, struct table *table, struct symbol *key, void *item);
+void symbol_map_add(struct arena *arena, struct symbol_map *map, struct symbol *key, void *item);
 
 /* Takes the first word off a list of words with one space between them. Empty at its end. */
-struct bytes py_next_word(const char **words);
-bool py_has_word(const char *words, struct bytes word);
+struct bytes next_word(const char **words);
+/* Whether `word` is in such a list, which may be NULL. */
+bool is_listed(const char *words, struct bytes word);
+
+/* Former names, until python/ has left them. */
+#define py_arena_free arena_free
+#define py_arena_text arena_strndup
+#define py_arena_grow arena_grow
+#define py_symbols_init symbols_init
+#define py_intern symbol_intern
+#define py_find_symbol symbol_find
+#define py_symbol_is symbol_is
+#define py_table_add symbol_map_add
+#define table_get symbol_map_get
+#define table_slot symbol_slot
+#define table symbol_map
+#define py_next_word next_word
+#define py_has_word is_listed

@@ -58,7 +58,7 @@ void js_fail_unexpected(struct js_parser *p)
     if (token->symbol)
         what = token->type == TOKEN_NAME ? "this name" : token->symbol->text;
     else if (token->type != TOKEN_STRING && token->type != TOKEN_NUMBER && !p->lexer.flaw.rule)
-        what = script_copy(p->lexer.script, text, (size_t)(p->lexer.at - text));
+        what = arena_strndup(&p->lexer.script->arena, text, (size_t)(p->lexer.at - text));
     if (token->type == TOKEN_END)
         js_fail(&p->lexer, JS_RULE_MISSING, token->at, "the rest of the statement");
     else
@@ -115,7 +115,7 @@ struct js_node *js_node(struct js_parser *p, enum js_kind kind, struct js_node *
 {
     if (++p->lexer.script->node_count > SCRIPT_NODES_MAX)
         js_fail(&p->lexer, JS_RULE_TOO_COMPLEX, p->lexer.token.at, "a file this long");
-    struct js_node *node = script_alloc(p->lexer.script, sizeof *node);
+    struct js_node *node = ARENA_NEW(&p->lexer.script->arena, struct js_node);
     *node = (struct js_node){kind, child ? child->at : p->lexer.token.at, .child = child};
     return node;
 }

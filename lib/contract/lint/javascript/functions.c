@@ -14,7 +14,7 @@ bool js_sees_function(const struct js_parser *p)
 static struct js_node *parse_rest(struct js_parser *p, struct js_node *parameters, unsigned traits)
 {
     struct script *script = p->lexer.script;
-    struct js_function *function = script_alloc(script, sizeof *function);
+    struct js_function *function = ARENA_NEW(&script->arena, struct js_function);
     size_t nodes_before = script->node_count;
     unsigned outer = p->traits;
     p->traits = traits;
@@ -65,7 +65,7 @@ static struct js_node *parse_key(struct js_parser *p)
 {
     struct js_lexer *lexer = &p->lexer;
     if (js_sees(p, TOKEN_STRING) || js_sees(p, TOKEN_NUMBER))
-        lexer->token.symbol = symbol_of(lexer->script, lexer->symbols, bytes_of(lexer->token.text));
+        lexer->token.symbol = symbol_intern(&lexer->script->symbols, bytes_of(lexer->token.text));
     if (lexer->token.symbol)
         return js_take(p, JS_PROPERTY);
     if (!js_sees(p, '['))

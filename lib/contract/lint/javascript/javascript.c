@@ -5,11 +5,12 @@ static void walk_file(struct js_walk *walk, const char *path)
 {
     struct script *script = &walk->script;
     struct flaw flaw;
-    struct js_node *program = js_parse(script, &walk->symbols, &flaw);
+    struct js_node *program = js_parse(script, &flaw);
     if (flaw.rule)
         checker_block(script->checker, script_site(script, flaw.rule, flaw.at, flaw.what));
     js_resolve(script, program);
     walk->path = sketch_in_workspace(script, path);
+    symbols_init(&walk->apis, &script->arena);
     walk->queue_end = &walk->queue;
     js_initialize(walk, &walk->dir, js_text(JAIL_WORKSPACE));
     js_evaluate(walk, program);
@@ -23,7 +24,7 @@ static void check_javascript(struct checker *checker, const char *path, struct b
         walk_file(&walk, path);
     else
         checker_block(checker, js_site(&walk, JS_RULE_TOO_COMPLEX, 0, "a file this long"));
-    script_free(&walk.script);
+    arena_free(&walk.script.arena);
 }
 
 const struct front_end javascript_front_end = {

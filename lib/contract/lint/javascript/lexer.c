@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "contract/lint/script/escape.h"
+#include "contract/lint/script/sketch.h"
 #include "core/base/text.h"
 
 struct spelling {
@@ -168,7 +168,7 @@ static struct bytes read_escaped_name(struct js_lexer *lexer, struct buf *name)
         if (*lexer->at != '\\') {
             buf_add_char(name, *lexer->at++);
         } else if (*digits++ == 'u' && js_unicode_escape(&digits, &code_point)) {
-            escape_add_code_point(name, code_point);
+            sketch_add_code_point(name, code_point);
             lexer->at = digits;
         } else {
             js_fail(lexer, JS_RULE_UNEXPECTED, offset_of(lexer), "this backslash");
@@ -190,7 +190,7 @@ static void lex_name(struct js_lexer *lexer)
     }
     if (lexer->flaw.rule)
         return;
-    struct symbol *symbol = symbol_of(lexer->script, lexer->symbols, name);
+    struct symbol *symbol = symbol_intern(&lexer->script->symbols, name);
     lexer->token.symbol = symbol;
     lexer->token.type = symbol->keyword ? symbol->keyword : TOKEN_NAME;
 }
@@ -228,11 +228,11 @@ void js_lex(struct js_lexer *lexer)
         lex_punctuator(lexer);
 }
 
-struct js_lexer js_lexer_start(struct script *script, struct symbols *symbols)
+struct js_lexer js_lexer_start(struct script *script)
 {
     for (size_t i = 0; i < LEN(keywords); i++)
-        symbol_of(script, symbols, bytes_of(keywords[i].text))->keyword = keywords[i].type;
-    struct js_lexer lexer = {script, symbols,
+        symbol_intern(&script->symbols, bytes_of(keywords[i].text))->keyword = keywords[i].type;
+    struct js_lexer lexer = {script,
                              utf8_without_bom((struct bytes){script->text, script->len}).data};
     if (starts_with(lexer.at, "#!"))
         skip_line(&lexer);

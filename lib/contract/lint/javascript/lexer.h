@@ -3,7 +3,7 @@
 #pragma once
 
 #include "contract/lint/javascript/rules.h"
-#include "contract/lint/script/symbols.h"
+#include "contract/lint/script/script.h"
 
 /* A punctuator of one character that is not listed here is that character. */
 enum js_token_type {
@@ -62,13 +62,12 @@ struct js_token {
 
 struct js_lexer {
     struct script *script;
-    struct symbols *symbols;
     const char *at; /* just after `token` */
     struct js_token token;
     struct flaw flaw;
 };
 
-struct js_lexer js_lexer_start(struct script *script, struct symbols *symbols);
+struct js_lexer js_lexer_start(struct script *script);
 void js_lex(struct js_lexer *lexer);
 void js_fail(struct js_lexer *lexer, enum js_rule rule, uint32_t at, const char *what);
 

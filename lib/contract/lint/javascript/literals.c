@@ -2,8 +2,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "contract/lint/escape.h"
 #include "contract/lint/javascript/lexer.h"
-#include "contract/lint/script/escape.h"
 #include "contract/lint/script/sketch.h"
 
 size_t js_line_break_len(const char *at)
@@ -33,7 +33,8 @@ void js_lex_number(struct js_lexer *lexer)
         at++;
     lexer->at = at;
     lexer->token.type = TOKEN_NUMBER;
-    lexer->token.text = script_copy(lexer->script, start, MIN((size_t)(at - start), SKETCH_MAX));
+    lexer->token.text =
+        arena_strndup(&lexer->script->arena, start, MIN((size_t)(at - start), SKETCH_MAX));
 }
 
 bool js_unicode_escape(const char **at, uint32_t *code_point)
@@ -54,11 +55,11 @@ static const char *add_escape(struct buf *out, const char *at)
     uint32_t code_point;
     if ((*at == 'u' && js_unicode_escape(&end, &code_point)) ||
         (*at == 'x' && escape_digits(&end, 16, 2, &code_point) == 2)) {
-        escape_add_code_point(out, code_point);
+        sketch_add_code_point(out, code_point);
         return end;
     }
     if (escape_digits(&at, 8, *at < '4' ? 3 : 2, &code_point) > 0) {
-        escape_add_code_point(out, code_point);
+        sketch_add_code_point(out, code_point);
         return at;
     }
     if (js_line_break_len(at))
@@ -86,7 +87,7 @@ static void read_text(struct js_lexer *lexer, const char *stops)
         buf_resize(&text, SKETCH_MAX);
         buf_add_text(&text, HOLE);
     }
-    lexer->token.text = script_copy(lexer->script, buf_text(&text), text.len);
+    lexer->token.text = arena_strndup(&lexer->script->arena, buf_text(&text), text.len);
 }
 
 void js_lex_string(struct js_lexer *lexer)

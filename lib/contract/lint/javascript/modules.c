@@ -27,7 +27,7 @@ static struct js_node *take_export_name(struct js_parser *p, enum js_kind kind)
     if (!lexer->token.symbol && !js_sees(p, TOKEN_STRING))
         js_fail_unexpected(p);
     if (!lexer->token.symbol)
-        lexer->token.symbol = symbol_of(lexer->script, lexer->symbols, bytes_of(lexer->token.text));
+        lexer->token.symbol = symbol_intern(&lexer->script->symbols, bytes_of(lexer->token.text));
     return js_take(p, kind);
 }
 

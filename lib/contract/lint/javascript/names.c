@@ -13,7 +13,7 @@ struct call_site js_site(struct js_walk *walk, enum js_rule rule, uint32_t at, c
 
 const struct js_api *js_api_of(struct js_value value)
 {
-    return value.kind == VALUE_API ? value.api->meaning : NULL;
+    return value.kind == VALUE_API ? value.api->api : NULL;
 }
 
 struct call_site js_call_site(const struct js_call *call)
@@ -32,10 +32,10 @@ struct js_value js_api_named(struct js_walk *walk, const char *name)
 {
     if (strnlen(name, API_NAME_MAX) == API_NAME_MAX)
         return JS_UNKNOWN;
-    size_t count = walk->apis.count;
-    struct symbol *api = symbol_of(&walk->script, &walk->apis, bytes_of(js_usual_name(name)));
-    if (walk->apis.count != count)
-        api->meaning = (void *)js_find_api(api->text);
+    size_t count = walk->apis.by_text.count;
+    struct symbol *api = symbol_intern(&walk->apis, bytes_of(js_usual_name(name)));
+    if (walk->apis.by_text.count != count)
+        api->api = js_find_api(api->text);
     return (struct js_value){VALUE_API, .api = api};
 }
 

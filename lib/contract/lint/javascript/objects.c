@@ -10,7 +10,7 @@ struct js_value js_new_object(struct js_walk *walk)
 {
     script_spend_if_repeating(&walk->script, sizeof(struct js_object));
     return (struct js_value){VALUE_OBJECT,
-                             .object = script_alloc(&walk->script, sizeof(struct js_object))};
+                             .object = ARENA_NEW(&walk->script.arena, struct js_object)};
 }
 
 struct js_value js_new_array(struct js_walk *walk)
@@ -28,7 +28,7 @@ bool js_is_array(struct js_value value)
 const struct symbol *js_key(struct js_walk *walk, struct js_value value)
 {
     const char *text = js_text_of(value);
-    return sketch_is_whole(text) ? symbol_of(&walk->script, &walk->symbols, bytes_of(text)) : NULL;
+    return sketch_is_whole(text) ? symbol_intern(&walk->script.symbols, bytes_of(text)) : NULL;
 }
 
 static struct js_property *find(const struct js_object *object, const struct symbol *key)
@@ -45,7 +45,7 @@ static void append(struct js_walk *walk, struct js_object *object, const struct 
     object->is_open |= object->count == JS_PROPERTIES_MAX;
     if (object->count == JS_PROPERTIES_MAX || (object->is_array && object->is_open))
         return;
-    struct js_property *property = script_alloc(&walk->script, sizeof *property);
+    struct js_property *property = ARENA_NEW(&walk->script.arena, struct js_property);
     script_spend_if_repeating(&walk->script, sizeof *property);
     property->key = key;
     js_initialize(walk, &property->cell, value);

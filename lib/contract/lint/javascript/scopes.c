@@ -1,4 +1,4 @@
-/* Which declaration each name means. A symbol's meaning is its innermost binding. */
+/* Which declaration each name means. A symbol points to its innermost binding. */
 #include "contract/lint/javascript/value.h"
 
 struct resolver {
@@ -9,16 +9,16 @@ struct resolver {
 
 static struct js_binding *bind(struct resolver *r, struct symbol *symbol, unsigned scope)
 {
-    struct js_binding *binding = script_alloc(r->script, sizeof *binding);
-    *binding = (struct js_binding){.symbol = symbol, .shadowed = symbol->meaning, .scope = scope};
-    symbol->meaning = binding;
+    struct js_binding *binding = ARENA_NEW(&r->script->arena, struct js_binding);
+    *binding = (struct js_binding){.symbol = symbol, .shadowed = symbol->binding, .scope = scope};
+    symbol->binding = binding;
     return binding;
 }
 
 static void declare(struct resolver *r, const struct js_node *pattern)
 {
     if (pattern->kind == JS_NAME) {
-        const struct js_binding *known = pattern->symbol->meaning;
+        const struct js_binding *known = pattern->symbol->binding;
         if (known && known->scope == r->scope)
             return;
         struct js_binding *binding = bind(r, pattern->symbol, r->scope);
@@ -58,7 +58,7 @@ static void declare_in_block(struct resolver *r, const struct js_node *statement
 static void close_scope(struct resolver *r)
 {
     for (; r->bindings && r->bindings->scope == r->scope; r->bindings = r->bindings->next)
-        r->bindings->symbol->meaning = r->bindings->shadowed;
+        r->bindings->symbol->binding = r->bindings->shadowed;
     r->scope--;
 }
 
@@ -66,7 +66,7 @@ static void resolve(struct resolver *r, struct js_node *node)
 {
     if (node->kind == JS_NAME) {
         struct symbol *symbol = node->symbol;
-        node->binding = symbol->meaning ? symbol->meaning : bind(r, symbol, 0);
+        node->binding = symbol->binding ? symbol->binding : bind(r, symbol, 0);
         return;
     }
     bool is_scope = node->kind == JS_FUNCTION || node->kind == JS_BLOCK ||

@@ -253,10 +253,9 @@ struct js_node *js_parse_statement(struct js_parser *p)
     return node;
 }
 
-struct js_node *js_parse(struct script *script, struct symbols *symbols, struct flaw *flaw)
+struct js_node *js_parse(struct script *script, struct flaw *flaw)
 {
-    struct js_parser parser = {js_lexer_start(script, symbols), .traits = JS_TOP_LEVEL,
-                               .for_brackets = -1};
+    struct js_parser parser = {js_lexer_start(script), .traits = JS_TOP_LEVEL, .for_brackets = -1};
     struct js_list statements = {0};
     while (!js_sees(&parser, TOKEN_END)) {
         struct js_node *statement = js_parse_statement(&parser);

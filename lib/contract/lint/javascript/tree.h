@@ -2,7 +2,7 @@
  * kept as the expression that it looks like, with JS_ASSIGN for a default. */
 #pragma once
 
-#include "contract/lint/script/symbols.h"
+#include "contract/lint/script/script.h"
 
 enum {
     JS_DEPTH_MAX = 400,
@@ -60,7 +60,7 @@ struct js_node {
 };
 
 /* A JS_BLOCK, of the statements before the flaw if there is one. */
-struct js_node *js_parse(struct script *script, struct symbols *symbols, struct flaw *flaw);
+struct js_node *js_parse(struct script *script, struct flaw *flaw);
 
 /* Gives each JS_NAME its binding. */
 void js_resolve(struct script *script, struct js_node *program);

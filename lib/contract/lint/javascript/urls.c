@@ -29,7 +29,7 @@ const char *js_resolve_url(struct script *script, const char *base, const char *
     const char *path = authority.data + authority.len;
     const char *slash = memrchr(path, '/', strcspn(path, "?#"));
     const char *end = *url == '/' || !slash ? path : slash;
-    const char *kept = script_copy(script, base, (size_t)(end - base));
+    const char *kept = arena_strndup(&script->arena, base, (size_t)(end - base));
     return sketch_add(script, *url == '/' ? kept : sketch_add(script, kept, "/"), url);
 }
 
@@ -61,5 +61,5 @@ struct js_value js_url_part(struct js_walk *walk, const char *url, const char *n
         part = (struct bytes){path, strcspn(path, "?#")};
     else if (strcmp(name, "host") != 0)
         return JS_UNKNOWN;
-    return js_text(script_copy(&walk->script, part.data, part.len));
+    return js_text(arena_strndup(&walk->script.arena, part.data, part.len));
 }

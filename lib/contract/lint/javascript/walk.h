@@ -7,8 +7,7 @@
 
 struct js_walk {
     struct script script;
-    struct symbols symbols;
-    struct symbols apis; /* the meaning of each is its struct js_api, or NULL */
+    struct symbols apis; /* the dotted names that were met */
     const char *path;    /* of this file, absolute */
     struct js_cell dir;
     struct js_function *function; /* being walked, or NULL */

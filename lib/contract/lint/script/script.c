@@ -5,7 +5,6 @@
 #include "contract/lint/cursor.h"
 
 enum {
-    CHUNK_BYTES = 16 * KIB,
     PLACE_SPACING = 32,
     BASE_EFFORT = 32 * MIB,
     EFFORT_PER_BYTE = 4,
@@ -22,7 +21,7 @@ bool script_load(struct script *script, struct bytes source, const char *nul)
     script->text = "";
     if (source.len > SCRIPT_BYTES_MAX)
         return false;
-    char *text = script_alloc(script, source.len + 1);
+    char *text = arena_alloc(&script->arena, source.len + 1);
     if (source.len > 0) {
         script->len = strnlen(source.data, source.len);
         memcpy(text, source.data, script->len);
@@ -34,32 +33,9 @@ bool script_load(struct script *script, struct bytes source, const char *nul)
             text[script->len++] = *nul;
     }
     script->text = text;
+    symbols_init(&script->symbols, &script->arena);
     script->effort = BASE_EFFORT + EFFORT_PER_BYTE * source.len;
     return true;
-}
-
-void script_free(struct script *script)
-{
-    pool_free(&script->pool);
-}
-
-void *script_alloc(struct script *script, size_t size)
-{
-    size = (size / sizeof(void *) + (size == 0 || size % sizeof(void *))) * sizeof(void *);
-    if (size > CHUNK_BYTES / 8)
-        return pool_alloc(&script->pool, size, 1);
-    if (size > script->spare.len) {
-        script->spare.start = pool_alloc(&script->pool, CHUNK_BYTES, 1);
-        script->spare.len = CHUNK_BYTES;
-    }
-    script->spare.len -= size;
-    script->spare.start += size;
-    return script->spare.start - size;
-}
-
-char *script_copy(struct script *script, const char *text, size_t len)
-{
-    return memcpy(script_alloc(script, len + 1), text, len);
 }
 
 static struct place place_at(const struct script *script, struct place from, size_t offset)
@@ -78,7 +54,7 @@ static struct place noted_place(struct script *script, size_t index)
         struct cursor start =
             cursor_start((struct bytes){script->text, script->len}, script->language);
         script->places.items =
-            script_alloc(script, (script->len / PLACE_SPACING + 1) * sizeof(struct place));
+            arena_alloc(&script->arena, (script->len / PLACE_SPACING + 1) * sizeof(struct place));
         script->places.items[script->places.count++] = (struct place){(uint32_t)start.offset, 1, 1};
     }
     struct place *places = script->places.items;
@@ -120,7 +96,7 @@ void script_spend_if_repeating(struct script *script, size_t effort)
 
 void branch_enter(struct script *script)
 {
-    struct branch *branch = script_alloc(script, sizeof *branch);
+    struct branch *branch = ARENA_NEW(&script->arena, struct branch);
     branch->outer = script->branch;
     script->branch = branch;
 }

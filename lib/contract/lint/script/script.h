@@ -3,6 +3,7 @@
 #pragma once
 
 #include "contract/lint/checker.h"
+#include "contract/lint/symbol.h"
 
 /* Stands in a string for a stretch that is not known until the program runs. See sketch.h. */
 #define HOLE "\1"
@@ -43,21 +44,12 @@ struct script {
         struct place *items;
         size_t count;
     } places;
-    struct pool pool;
-    struct {
-        char *start;
-        size_t len;
-    } spare;
+    struct arena arena;
+    struct symbols symbols;
 };
 
 /* Copies the source, with `nul` in place of each NUL. False if it is too long. */
 MUST_USE bool script_load(struct script *script, struct bytes source, const char *nul);
-void script_free(struct script *script);
-
-/* Zeroed memory that lasts as long as the script. */
-void *script_alloc(struct script *script, size_t size) __attribute__((returns_nonnull));
-char *script_copy(struct script *script, const char *text, size_t len)
-    __attribute__((returns_nonnull));
 
 struct call_site script_site(struct script *script, const struct rule *rule, uint32_t at,
                              const char *what);

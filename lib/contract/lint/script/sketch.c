@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "contract/lint/escape.h"
 #include "contract/lint/target.h"
 #include "core/base/text.h"
 
@@ -17,13 +18,18 @@ struct known_text sketch_known(const char *sketch)
     return (struct known_text){{sketch, (size_t)(end - sketch)}, *end == '\0'};
 }
 
+void sketch_add_code_point(struct buf *out, uint32_t code_point)
+{
+    buf_add_utf8(out, code_point == 0 || code_point > 0x10ffff ? (uint8_t)*HOLE : code_point);
+}
+
 static const char *put_together(struct script *script, struct bytes first, const char *second)
 {
     size_t first_len = MIN(first.len, SKETCH_MAX);
     size_t second_len = strnlen(second, SKETCH_MAX - first_len);
     if (!script_spend(script, first_len + second_len + sizeof(void *)))
         return HOLE;
-    char *sketch = script_alloc(script, first_len + second_len + sizeof HOLE);
+    char *sketch = arena_alloc(&script->arena, first_len + second_len + sizeof HOLE);
     char *end = mempcpy(mempcpy(sketch, first.data, first_len), second, second_len);
     if (first_len < first.len || second[second_len])
         *end = *HOLE;

@@ -9,6 +9,9 @@ enum { SKETCH_MAX = 4096 };
 bool sketch_is_whole(const char *sketch);
 struct known_text sketch_known(const char *sketch);
 
+/* Appends UTF-8. A NUL becomes a hole, since a sketch cannot hold one. */
+void sketch_add_code_point(struct buf *out, uint32_t code_point);
+
 /* `sketch`, with a hole for what goes beyond SKETCH_MAX. */
 const char *sketch_bounded(struct script *script, const char *sketch);
 const char *sketch_add(struct script *script, const char *first, const char *second);

@@ -35,7 +35,7 @@ void sh_check_popd(struct sh_call *call)
 {
     struct shell *shell = call->shell;
     const char *stack = sh_get(shell, "DIRSTACK");
-    move_to(shell, script_copy(&shell->script, stack, strcspn(stack, BREAK)));
+    move_to(shell, arena_strndup(&shell->script.arena, stack, strcspn(stack, BREAK)));
     sh_set(shell, "DIRSTACK", sh_elements_from(stack, 1));
 }
 
@@ -58,7 +58,7 @@ static void declare(const struct sh_call *call, bool is_local)
     for (size_t i = 0; i < call->operands.count; i++) {
         const char *word = call->operands.items[i].text;
         const char *equals = strchrnul(word, '=');
-        const char *name = script_copy(&shell->script, word, (size_t)(equals - word));
+        const char *name = arena_strndup(&shell->script.arena, word, (size_t)(equals - word));
         if (is_local)
             sh_make_local(shell, name);
         if (is_local || *equals)
@@ -145,7 +145,7 @@ void sh_check_cat(struct sh_call *call)
     while (len > 0 && text[len - 1] == '\n')
         len--;
     if (script_spend(&shell->script, strlen(text)))
-        call->output = script_copy(&shell->script, text, len);
+        call->output = arena_strndup(&shell->script.arena, text, len);
 }
 
 void sh_check_dirname(struct sh_call *call)

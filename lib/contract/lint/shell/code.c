@@ -232,7 +232,8 @@ static const char *with_item(struct script *script, const char *text, const char
     if (rest == text)
         return text;
     buf_add_text(&made, rest);
-    return script_spend(script, made.len) ? script_copy(script, buf_text(&made), made.len) : HOLE;
+    return script_spend(script, made.len) ? arena_strndup(&script->arena, buf_text(&made), made.len)
+                                          : HOLE;
 }
 
 /* Runs `words` with `item` in place of each `mark`, or after them if there is no mark. */

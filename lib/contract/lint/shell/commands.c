@@ -1,7 +1,6 @@
 /* Lists, pipelines, simple commands and function definitions. */
 #include <string.h>
 
-#include "contract/lint/script/symbols.h"
 #include "contract/lint/shell/parser.h"
 
 /* The keyword next that can only go on with, or end, a compound command. */

@@ -82,7 +82,7 @@ struct sh_node *sh_node(struct sh_parser *p, enum sh_kind kind, const char *at,
 {
     if (++p->script->node_count > SCRIPT_NODES_MAX)
         sh_fail(p, SHELL_TOO_COMPLEX, at, "a script this long");
-    struct sh_node *node = script_alloc(p->script, sizeof *node);
+    struct sh_node *node = ARENA_NEW(&p->script->arena, struct sh_node);
     *node = (struct sh_node){.kind = kind, .at = sh_offset(p, at), .text = "", .child = child};
     return node;
 }
@@ -91,7 +91,7 @@ struct sh_node *sh_text_node(struct sh_parser *p, enum sh_kind kind, const char 
                              struct bytes text)
 {
     struct sh_node *node = sh_node(p, kind, at, NULL);
-    node->text = script_copy(p->script, text.data, text.len);
+    node->text = arena_strndup(&p->script->arena, text.data, text.len);
     return node;
 }
 

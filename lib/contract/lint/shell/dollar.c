@@ -2,7 +2,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "contract/lint/script/escape.h"
+#include "contract/lint/escape.h"
+#include "contract/lint/script/sketch.h"
 #include "contract/lint/shell/parser.h"
 #include "core/base/text.h"
 
@@ -15,11 +16,11 @@ static const char *add_ansi_escape(struct buf *out, const char *at)
     uint32_t value;
     size_t most = *at == 'x' ? 2 : *at == 'u' ? 4 : *at == 'U' ? 8 : 0;
     if (escape_digits(&digits, 16, most, &value) > 0) {
-        escape_add_code_point(out, value);
+        sketch_add_code_point(out, value);
         return digits;
     }
     if (escape_digits(&at, 8, 3, &value) > 0) {
-        escape_add_code_point(out, value);
+        sketch_add_code_point(out, value);
         return at;
     }
     if (!sh_is_one_of(*at, "bfnrtv\\'\"?"))

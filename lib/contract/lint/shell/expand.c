@@ -62,7 +62,7 @@ static char *expand_word(struct shell *shell, const struct sh_node *word, enum s
     buf_add_text(&text, has_tilde ? sh_get(shell, "HOME") : "");
     size_t home_len = text.len;
     add_part(shell, word, splitting, &text);
-    char *expanded = script_copy(&shell->script, buf_text(&text), text.len);
+    char *expanded = arena_strndup(&shell->script.arena, buf_text(&text), text.len);
     if (has_tilde)
         memmove(expanded + home_len, expanded + home_len + 1, text.len - home_len);
     return expanded;
@@ -92,7 +92,7 @@ static void add_field(struct shell *shell, struct sh_word field, unsigned groups
             add_field(shell, (struct sh_word){HOLE, field.at}, 0, fields);
             return;
         }
-        char *text = script_copy(&shell->script, field.text, len);
+        char *text = arena_strndup(&shell->script.arena, field.text, len);
         stpcpy(mempcpy(text + (open - field.text), at, strcspn(at, ",}")), close + 1);
         add_field(shell, (struct sh_word){text, field.at}, groups - 1, fields);
     }

@@ -74,7 +74,7 @@ static void check_host(const struct sh_call *call, struct sh_word address)
     if (strstr(start, "::") == start + len && !start[strspn(start, "0123456789abcdef:.")])
         len = strlen(start);
     checker_connect(call->shell->script.checker, sh_call_site(call, SHELL_CONNECT, address.at),
-                    sketch_known(script_copy(&call->shell->script, start, len)));
+                    sketch_known(arena_strndup(&call->shell->script.arena, start, len)));
 }
 
 static bool is_remote(const char *path)

@@ -22,7 +22,7 @@ static const char *element(struct shell *shell, const char *array, const char *i
     if (strcmp(index, "@") == 0)
         return array;
     if (strcmp(index, "*") == 0) {
-        char *joined = script_copy(&shell->script, array, strlen(array));
+        char *joined = arena_strndup(&shell->script.arena, array, strlen(array));
         for (char *c = joined; (c = strchr(c, *BREAK));)
             *c = ' ';
         return joined;
@@ -31,7 +31,7 @@ static const char *element(struct shell *shell, const char *array, const char *i
         return HOLE;
     const char *start = sh_elements_from(array, strtoul(index, NULL, 10));
     const char *end = strchr(start, *BREAK);
-    return end ? script_copy(&shell->script, start, (size_t)(end - start)) : start;
+    return end ? arena_strndup(&shell->script.arena, start, (size_t)(end - start)) : start;
 }
 
 static const char *look_up(struct shell *shell, const char *name, const char *index)
@@ -68,7 +68,7 @@ static const char *trim(struct shell *shell, const char *value, const char *how,
     } else if (!(is_suffix ? ends_with(value, pattern) : starts_with(value, pattern))) {
         cut = 0;
     }
-    return is_suffix ? script_copy(&shell->script, value, len - cut) : value + cut;
+    return is_suffix ? arena_strndup(&shell->script.arena, value, len - cut) : value + cut;
 }
 
 const char *sh_parameter(struct shell *shell, const struct sh_node *parameter)

@@ -16,8 +16,8 @@ struct sh_heredoc {
 /* The body is not read until the line ends. Nothing in the delimiter is expanded. */
 static void expect_heredoc(struct sh_parser *p, struct sh_node *redirection, struct bytes word)
 {
-    struct sh_heredoc *heredoc = script_alloc(p->script, sizeof *heredoc);
-    char *delimiter = script_alloc(p->script, word.len + 1);
+    struct sh_heredoc *heredoc = ARENA_NEW(&p->script->arena, struct sh_heredoc);
+    char *delimiter = arena_alloc(&p->script->arena, word.len + 1);
     *heredoc = (struct sh_heredoc){p->heredocs, redirection, {delimiter, 0}};
     heredoc->strips_tabs = ends_with(redirection->text, "-");
     char quote = '\0';

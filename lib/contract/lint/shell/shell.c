@@ -37,7 +37,7 @@ static void check_shell(struct checker *checker, const char *path, struct bytes 
     } else {
         checker_block(checker, sh_site(&shell, SHELL_TOO_COMPLEX, 0, "a script this long"));
     }
-    script_free(&shell.script);
+    arena_free(&shell.script.arena);
 }
 
 const struct front_end shell_front_end = {"shell", {shell_rules, SHELL_RULE_COUNT}, check_shell};

@@ -8,7 +8,7 @@
 
 static void check_socket(struct shell *shell, uint32_t at, const char *address)
 {
-    const char *host = script_copy(&shell->script, address, strcspn(address, "/"));
+    const char *host = arena_strndup(&shell->script.arena, address, strcspn(address, "/"));
     checker_connect(shell->script.checker, sh_site(shell, SHELL_CONNECT, at, "the redirection"),
                     sketch_known(host));
 }

@@ -11,10 +11,10 @@ struct sh_saved {
 
 struct sh_name *sh_name(struct shell *shell, struct bytes name)
 {
-    struct symbol *symbol = symbol_of(&shell->script, &shell->symbols, name);
-    if (!symbol->meaning)
-        symbol->meaning = script_alloc(&shell->script, sizeof(struct sh_name));
-    return symbol->meaning;
+    struct symbol *symbol = symbol_intern(&shell->script.symbols, name);
+    if (!symbol->shell)
+        symbol->shell = ARENA_NEW(&shell->script.arena, struct sh_name);
+    return symbol->shell;
 }
 
 static struct sh_setting *variable_of(struct shell *shell, const char *name)
@@ -24,7 +24,7 @@ static struct sh_setting *variable_of(struct shell *shell, const char *name)
 
 static void save(struct shell *shell, struct sh_saved **list, struct sh_setting *variable)
 {
-    struct sh_saved *saved = script_alloc(&shell->script, sizeof *saved);
+    struct sh_saved *saved = ARENA_NEW(&shell->script.arena, struct sh_saved);
     script_spend_if_repeating(&shell->script, sizeof *saved);
     *saved = (struct sh_saved){*list, variable, *variable};
     *list = saved;

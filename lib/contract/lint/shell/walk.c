@@ -79,7 +79,7 @@ static void enqueue(struct shell *shell, struct sh_node *function)
 {
     if (function->is_queued)
         return;
-    struct sh_queued *queued = script_alloc(&shell->script, sizeof *queued);
+    struct sh_queued *queued = ARENA_NEW(&shell->script.arena, struct sh_queued);
     *queued = (struct sh_queued){shell->functions, function};
     shell->functions = queued;
     function->is_queued = true;
@@ -195,7 +195,7 @@ void sh_walk_source(struct shell *shell, struct sh_source source)
 void sh_defer_source(struct shell *shell, struct sh_source source)
 {
     struct flaw flaw;
-    struct sh_node *function = script_alloc(&shell->script, sizeof *function);
+    struct sh_node *function = ARENA_NEW(&shell->script.arena, struct sh_node);
     *function = (struct sh_node){SH_FUNCTION, .child = sh_parse(&shell->script, source, &flaw)};
     enqueue(shell, function);
     report_flaw(shell, flaw, false);

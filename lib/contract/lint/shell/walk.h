@@ -2,7 +2,6 @@
 #pragma once
 
 #include "contract/lint/script/sketch.h"
-#include "contract/lint/script/symbols.h"
 #include "contract/lint/shell/rules.h"
 #include "contract/lint/shell/tree.h"
 
@@ -44,7 +43,6 @@ struct sh_input {
 
 struct shell {
     struct script script;
-    struct symbols symbols;
     struct sh_saved *locals;  /* to put back when a function returns */
     struct sh_saved *changes; /* to put back when a subshell ends */
     struct sh_queued *functions;

@@ -1,9 +1,7 @@
-#include "contract/lint/script/escape.h"
+#include "contract/lint/escape.h"
 
 #include <ctype.h>
 #include <string.h>
-
-#include "contract/lint/script/script.h"
 
 size_t escape_digits(const char **at, unsigned base, size_t most, uint32_t *value)
 {
@@ -27,13 +25,9 @@ char escape_letter(char letter)
     return "\b\f\n\r\t\v"[found - letters];
 }
 
-void escape_add_code_point(struct buf *out, uint32_t code_point)
+void buf_add_utf8(struct buf *out, uint32_t code_point)
 {
     static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    if (code_point == 0 || code_point > 0x10ffff) {
-        buf_add_text(out, HOLE);
-        return;
-    }
     int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
     buf_add_char(out, (char)(leads[more] | code_point >> 6 * more));
     while (more-- > 0)

@@ -1,4 +1,4 @@
-/* Backslash escapes, in what JavaScript's strings and bash's $'...' agree on. */
+/* Backslash escapes, in what the strings of all three languages agree on. */
 #pragma once
 
 #include "core/base/buf.h"
@@ -9,5 +9,5 @@ size_t escape_digits(const char **at, unsigned base, size_t most, uint32_t *valu
 /* The control character that `letter` stands for, as in \n, or else `letter`. */
 char escape_letter(char letter);
 
-/* Appends UTF-8. A NUL becomes a hole, since a sketch cannot hold one. */
-void escape_add_code_point(struct buf *out, uint32_t code_point);
+/* Appends a code point of at most U+10FFFF. A surrogate is encoded like any other. */
+void buf_add_utf8(struct buf *out, uint32_t code_point);

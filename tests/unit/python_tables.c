@@ -11,7 +11,7 @@
 static bool check_owner(struct symbols *members, const struct symbol *owner, size_t *names)
 {
     struct apis rows = py_rows_of(bytes_of(owner->text));
-    struct table seen = {0};
+    struct symbol_map seen = {0};
     for (size_t i = 0; i < rows.count; i++) {
         const struct api *row = rows.items[i];
         if (!IS_TERMINATED(row->owners) || !IS_TERMINATED(row->members) ||
@@ -20,12 +20,12 @@ static bool check_owner(struct symbols *members, const struct symbol *owner, siz
             return false;
         }
         for (const char *words = row->members; *words; (*names)++) {
-            struct symbol *member = py_intern(members, py_next_word(&words));
-            if (member->len == 0 || table_get(&seen, member)) {
+            struct symbol *member = symbol_intern(members, next_word(&words));
+            if (member->len == 0 || symbol_map_get(&seen, member)) {
                 printf("%s.%s is empty, or has two rows\n", owner->text, member->text);
                 return false;
             }
-            py_table_add(members->arena, &seen, member, member);
+            symbol_map_add(members->arena, &seen, member, member);
         }
     }
     return true;
@@ -33,12 +33,12 @@ static bool check_owner(struct symbols *members, const struct symbol *owner, siz
 
 int main(void)
 {
-    CLEANUP(py_arena_free) struct arena arena = {0};
+    CLEANUP(arena_free) struct arena arena = {0};
     const struct symbols *owners = py_owners();
     struct symbols members;
     size_t names = 0;
     bool is_well = true;
-    py_symbols_init(&members, &arena);
+    symbols_init(&members, &arena);
     for (size_t i = 0; i < owners->by_index.count; i++)
         is_well &= check_owner(&members, owners->by_index.items[i], &names);
     printf("%zu names\n", names);

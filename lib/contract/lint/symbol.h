@@ -67,18 +67,3 @@ void symbol_map_add(struct arena *arena, struct symbol_map *map, struct symbol *
 struct bytes next_word(const char **words);
 /* Whether `word` is in such a list, which may be NULL. */
 bool is_listed(const char *words, struct bytes word);
-
-/* Former names, until python/ has left them. */
-#define py_arena_free arena_free
-#define py_arena_text arena_strndup
-#define py_arena_grow arena_grow
-#define py_symbols_init symbols_init
-#define py_intern symbol_intern
-#define py_find_symbol symbol_find
-#define py_symbol_is symbol_is
-#define py_table_add symbol_map_add
-#define table_get symbol_map_get
-#define table_slot symbol_slot
-#define table symbol_map
-#define py_next_word next_word
-#define py_has_word is_listed

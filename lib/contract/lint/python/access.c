@@ -4,7 +4,7 @@
 static struct symbol *symbol_of(struct analysis *a, const struct value *name)
 {
     bool is_known = is_whole_text(name) && py_spend_on_text(a, name->text.start.len);
-    return is_known ? py_intern(&a->module->symbols, name->text.start) : NULL;
+    return is_known ? symbol_intern(&a->module->symbols, name->text.start) : NULL;
 }
 
 static const struct value *library_attribute(struct analysis *a, const struct value *owner,
@@ -68,11 +68,11 @@ static struct variable *attribute_variable(struct analysis *a, const struct valu
                            name);
     if (owner->kind != VALUE_INSTANCE)
         return NULL;
-    struct variable *variable = table_get(&owner->instance->attributes, name);
+    struct variable *variable = symbol_map_get(&owner->instance->attributes, name);
     if (!variable) {
         variable = ARENA_NEW(a->arena, struct variable);
         variable->born = owner->instance->born;
-        py_table_add(a->arena, &owner->instance->attributes, name, variable);
+        symbol_map_add(a->arena, &owner->instance->attributes, name, variable);
     }
     return variable;
 }

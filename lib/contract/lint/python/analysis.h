@@ -22,7 +22,7 @@ struct frame {
     enum frame_kind kind;
     uint32_t born;
     struct frame *parent;
-    struct table variables;
+    struct symbol_map variables;
     const struct value *owner;  /* the class of a class body or of a method */
     const struct value *self;   /* a function's first argument */
     const struct value *result; /* what it returned, or the list that it yields to */
@@ -78,7 +78,7 @@ struct own_class {
 
 struct instance {
     const struct value *own_class; /* NULL for a plain namespace */
-    struct table attributes;
+    struct symbol_map attributes;
     uint32_t born;
     const struct value *library_part;
 };
@@ -128,14 +128,14 @@ struct analysis {
 
     const struct mock *mocks; /* in force */
     const struct mock *autouse_mocks;
-    struct table fixture_mocks; /* by the name of the fixture */
+    struct symbol_map fixture_mocks; /* by the name of the fixture */
 
     uint32_t arm;
     uint32_t arm_count;
     struct changes undo;
     struct changes outcomes;
 
-    struct table libraries;
+    struct symbol_map libraries;
     struct library *root;
     struct symbol *any_member;
     struct library *types[VALUE_DICT + 1];

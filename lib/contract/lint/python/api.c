@@ -21,11 +21,11 @@ static struct {
 static void add_row(const struct api *row)
 {
     for (const char *words = row->owners; *words;) {
-        struct bytes name = py_next_word(&words);
-        struct symbol *owner = py_intern(&owners, name);
+        struct bytes name = next_word(&words);
+        struct symbol *owner = symbol_intern(&owners, name);
         for (const char *dot; (dot = memrchr(name.data, '.', name.len));) {
             name.len = (size_t)(dot - name.data);
-            py_intern(&owners, name);
+            symbol_intern(&owners, name);
         }
         while (rows.count < owners.by_index.count)
             ARENA_PUSH(&arena, &rows, (struct apis){0});
@@ -35,7 +35,7 @@ static void add_row(const struct api *row)
 
 static void add_all_rows(void)
 {
-    py_symbols_init(&owners, &arena);
+    symbols_init(&owners, &arena);
     for (size_t i = 0; i < LEN(tables); i++)
         for (size_t j = 0; j < tables[i]->count; j++)
             add_row(&tables[i]->rows[j]);
@@ -50,7 +50,7 @@ const struct symbols *py_owners(void)
 
 struct apis py_rows_of(struct bytes name)
 {
-    const struct symbol *owner = py_find_symbol(py_owners(), name);
+    const struct symbol *owner = symbol_find(py_owners(), name);
     return owner ? rows.items[owner->index] : (struct apis){0};
 }
 

@@ -54,9 +54,9 @@ struct library {
     struct symbol *name;
     const struct library *parent;
     const struct api *api;
-    struct apis rows;  /* those that it owns */
-    struct table apis; /* the same by member, once asked for */
-    struct table members;
+    struct apis rows;       /* those that it owns */
+    struct symbol_map apis; /* the same by member, once asked for */
+    struct symbol_map members;
     bool is_watched; /* some row is about it, or about what is in it */
 };
 
@@ -71,7 +71,7 @@ const struct value *py_act(struct analysis *a, const struct library_call *call);
 /* library.c */
 
 void py_start_libraries(struct analysis *a);
-const struct table *py_apis_of(struct analysis *a, struct library *owner);
+const struct symbol_map *py_apis_of(struct analysis *a, struct library *owner);
 const struct api *py_find_api(struct analysis *a, struct library *owner, const struct symbol *name);
 const struct value *py_member(struct analysis *a, struct library *owner, struct symbol *name);
 /* A member whose name is not wholly known. */

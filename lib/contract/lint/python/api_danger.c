@@ -115,7 +115,7 @@ static const struct value *import(struct analysis *a, const struct library_call 
     if (!name.is_whole || !py_spend_on_text(a, name.start.len))
         return NULL;
     py_note(a, (struct event){EVENT_MODULE,
-                              .what = py_arena_text(a->arena, name.start.data, name.start.len)});
+                              .what = arena_strndup(a->arena, name.start.data, name.start.len)});
     if (call->api->action == IMPORT_TOP && !py_argument(call, call->api->detail))
         for (size_t i = 0; i < name.start.len; i++)
             if (name.start.data[i] == '.')

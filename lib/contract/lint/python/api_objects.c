@@ -143,7 +143,7 @@ static const struct value *named_tuple(struct analysis *a, const struct value *n
 {
     struct values fields = {0};
     if (is_whole_text(names)) {
-        char *text = py_arena_text(a->arena, names->text.start.data, names->text.start.len);
+        char *text = arena_strndup(a->arena, names->text.start.data, names->text.start.len);
         for (const char *name; (name = strsep(&text, ", "));)
             if (*name)
                 ARENA_PUSH(a->arena, &fields, py_literal(a, name));
@@ -164,7 +164,7 @@ static void add_option(struct analysis *a, const struct library_call *call)
     flag = is_text(flag) ? flag : or_unknown(py_argument(call, "0"));
     if (!is_whole_text(flag))
         return;
-    char *name = py_arena_text(a->arena, flag->text.start.data, flag->text.start.len);
+    char *name = arena_strndup(a->arena, flag->text.start.data, flag->text.start.len);
     name += strspn(name, "-");
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';

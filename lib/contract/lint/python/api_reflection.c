@@ -45,7 +45,7 @@ static const struct value *own_module(struct analysis *a)
 
 static const struct value *module_named(struct analysis *a, const struct value *name)
 {
-    if (name->kind == VALUE_LIBRARY && py_symbol_is(name->library->name, "__name__"))
+    if (name->kind == VALUE_LIBRARY && symbol_is(name->library->name, "__name__"))
         return own_module(a);
     a->sightings++;
     return is_whole_text(name) ? py_import(a, name->text.start) : NULL;

@@ -154,7 +154,7 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         add_all(a, &a->mocks, py_inner(call), call->api->action == STOP);
         return &py_none;
     case ENTER_ARGUMENT:
-        if (subject->kind == VALUE_OBJECT && py_symbol_is(subject->outer->library->name, PATCHER))
+        if (subject->kind == VALUE_OBJECT && symbol_is(subject->outer->library->name, PATCHER))
             add_all(a, &a->mocks, subject->inner, false);
         return subject;
     case STOP_ALL:

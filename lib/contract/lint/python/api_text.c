@@ -80,7 +80,7 @@ static const struct value *replace(struct analysis *a, const struct library_call
 static const struct value *change_case(struct analysis *a, const struct library_call *call)
 {
     struct bytes text = call->self->text.start;
-    char *changed = py_arena_text(a->arena, text.data, text.len);
+    char *changed = arena_strndup(a->arena, text.data, text.len);
     bool is_up = *py_member_name(call) == 'u';
     for (size_t i = 0; i < text.len; i++)
         changed[i] = (char)(is_up ? toupper((uint8_t)changed[i]) : tolower((uint8_t)changed[i]));

@@ -7,7 +7,7 @@ enum { MAX_ARGUMENTS = 64 };
 
 struct symbol *py_symbol(struct analysis *a, const char *text)
 {
-    return py_intern(&a->module->symbols, bytes_of(text));
+    return symbol_intern(&a->module->symbols, bytes_of(text));
 }
 
 void py_add_argument(struct analysis *a, struct arguments *arguments, struct symbol *keyword,
@@ -43,7 +43,7 @@ void py_spread_keywords(struct analysis *a, struct arguments *arguments, const s
             arguments->is_open = true;
             return;
         }
-        struct symbol *keyword = py_intern(&a->module->symbols, entry->key->text.start);
+        struct symbol *keyword = symbol_intern(&a->module->symbols, entry->key->text.start);
         py_add_argument(a, arguments, keyword, entry->value);
     }
     arguments->is_open |= !values->container->is_exact;

@@ -70,7 +70,7 @@ static const struct value *find_inherited(const struct own_class *cls, size_t fr
 {
     for (size_t i = from; i < cls->lineage.count; i++) {
         const struct frame *body = cls->lineage.items[i]->own_class->body;
-        const struct variable *variable = table_get(&body->variables, name);
+        const struct variable *variable = symbol_map_get(&body->variables, name);
         if (variable && variable->value)
             return variable->value;
     }
@@ -102,7 +102,7 @@ static const struct value *library_part(struct analysis *a, const struct own_cla
     if (!cls->library_base || self->kind != VALUE_INSTANCE)
         return NULL;
     struct library *base = cls->library_base->library;
-    if (py_symbol_is(name, "__init__"))
+    if (symbol_is(name, "__init__"))
         return py_pair(a, VALUE_METHOD, cls->library_base, self);
     const struct value *part = self->instance->library_part;
     if (part && part->kind >= VALUE_TEXT && part->kind <= VALUE_DICT)
@@ -119,7 +119,7 @@ const struct value *py_own_attribute(struct analysis *a, const struct value *own
     const struct value *self = is_super ? owner->inner : owner;
     const struct value *cls = is_super ? owner->outer : class_of(owner);
     if (owner->kind == VALUE_INSTANCE) {
-        const struct variable *variable = table_get(&owner->instance->attributes, name);
+        const struct variable *variable = symbol_map_get(&owner->instance->attributes, name);
         if (variable && variable->value)
             return variable->value;
     }
@@ -176,7 +176,7 @@ const struct value *py_likely_self(struct analysis *a, const struct function *me
     const struct symbol *name = method->node->scope->name;
     if (method->role == ROLE_STATIC || method->role == ROLE_CLASS_METHOD)
         return method->role == ROLE_STATIC ? NULL : method->owner;
-    if (cls->last_instance && name && (ends_with(name->text, "__") || py_symbol_is(name, "run")))
+    if (cls->last_instance && name && (ends_with(name->text, "__") || symbol_is(name, "run")))
         return cls->last_instance;
     if (!cls->stand_in) {
         a->is_quiet = cls->last_instance != NULL;

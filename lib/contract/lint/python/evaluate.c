@@ -92,7 +92,7 @@ static const struct value *evaluate_format(struct analysis *a, const struct ast 
 static const struct value *evaluate_field(struct analysis *a, const struct ast *node)
 {
     const struct value *value = py_mention(a, node->first);
-    if (value->kind == VALUE_LIBRARY && py_symbol_is(value->library->name, "__name__"))
+    if (value->kind == VALUE_LIBRARY && symbol_is(value->library->name, "__name__"))
         value = py_literal(a, "__main__"); /* as in patch(f"{__name__}.requests") */
     bool has_format = node->first->next && py_evaluate(a, node->first->next) != &py_empty_text;
     return node->detail || has_format ? &py_some_text : value;

@@ -36,12 +36,12 @@ static void add_variable(struct analysis *a, struct frame *frame, struct symbol 
                          struct variable *variable)
 {
     name->is_ever_local = true;
-    py_table_add(a->arena, &frame->variables, name, variable);
+    symbol_map_add(a->arena, &frame->variables, name, variable);
 }
 
 struct variable *py_declare(struct analysis *a, struct frame *frame, struct symbol *name)
 {
-    struct variable *variable = table_get(&frame->variables, name);
+    struct variable *variable = symbol_map_get(&frame->variables, name);
     if (!variable)
         add_variable(a, frame, name, variable = new_variable(a, frame));
     return variable;
@@ -55,7 +55,7 @@ static struct variable *find_variable(struct analysis *a, struct frame *frame, s
     unsigned distance = 0;
     for (struct frame *at = frame; name->is_ever_local && at->parent && !variable;
          at = at->parent) {
-        variable = table_get(&at->variables, name);
+        variable = symbol_map_get(&at->variables, name);
         distance++;
     }
     if (!variable)
@@ -69,7 +69,7 @@ void py_declare_scope(struct analysis *a, struct frame *frame, const struct scop
 {
     for (const struct binding *at = scope->last; at; at = at->previous) {
         count_step(a);
-        if (at->kind < BINDING_GLOBAL || table_get(&frame->variables, at->name))
+        if (at->kind < BINDING_GLOBAL || symbol_map_get(&frame->variables, at->name))
             continue;
         struct frame *outer = at->kind == BINDING_GLOBAL ? &a->globals : frame->parent;
         add_variable(a, frame, at->name, find_variable(a, outer, at->name));

@@ -12,7 +12,7 @@ const struct value *py_import(struct analysis *a, struct bytes name)
         struct bytes part = {at, (size_t)((dot ? dot : end) - at)};
         if (part.len == 0)
             return &py_unknown;
-        module = py_member(a, module->library, py_intern(&a->module->symbols, part));
+        module = py_member(a, module->library, symbol_intern(&a->module->symbols, part));
         at += part.len + 1;
     }
     return module;
@@ -42,7 +42,7 @@ static void note_member(struct analysis *a, const struct symbol *module,
 /* Only the names that the tables know can be bound. */
 static void import_all(struct analysis *a, struct library *module)
 {
-    const struct table *apis = py_apis_of(a, module);
+    const struct symbol_map *apis = py_apis_of(a, module);
     if (!py_spend(a, apis->capacity))
         return;
     for (uint32_t i = 0; i < apis->capacity; i++) {
@@ -85,5 +85,6 @@ void py_execute_import(struct analysis *a, const struct ast *node)
     }
     note_import(a, node->name->text);
     py_store(a, a->frame,
-             binds_first_part ? py_intern(&a->module->symbols, name) : node->first->name, module);
+             binds_first_part ? symbol_intern(&a->module->symbols, name) : node->first->name,
+             module);
 }

@@ -48,7 +48,7 @@ void py_lexer_init(struct lexer *lexer, const char *text, struct symbols *symbol
     *lexer = (struct lexer){text, text, symbols, fault, .indent_count = 1};
     uint8_t kind = TOKEN_FALSE;
     for (const char *words = keywords; *words;)
-        py_intern(symbols, py_next_word(&words))->keyword = kind++;
+        symbol_intern(symbols, next_word(&words))->keyword = kind++;
 }
 
 void py_lexer_free(struct lexer *lexer)
@@ -69,7 +69,8 @@ static bool lex_wide_name(struct lexer *lexer, struct bytes word)
     size_t valid = py_fold_name(&folded, word);
     if (valid < word.len)
         return py_lex_fail(lexer, word.data + valid, "a character that belongs only in a string");
-    emit_token(lexer, TOKEN_NAME, word.data, py_intern(lexer->symbols, buf_bytes(&folded))->index);
+    emit_token(lexer, TOKEN_NAME, word.data,
+               symbol_intern(lexer->symbols, buf_bytes(&folded))->index);
     return true;
 }
 
@@ -87,7 +88,7 @@ static bool lex_word(struct lexer *lexer)
     int prefixes = *end == '"' || *end == '\'' ? py_string_prefixes(word) : -1;
     if (prefixes >= 0)
         return py_lex_string(lexer, start, (unsigned)prefixes);
-    const struct symbol *symbol = py_intern(lexer->symbols, word);
+    const struct symbol *symbol = symbol_intern(lexer->symbols, word);
     emit_token(lexer, symbol->keyword ? symbol->keyword : TOKEN_NAME, start, symbol->index);
     return true;
 }

@@ -9,15 +9,15 @@ enum { MAX_NAME = 200, MAX_COMBINATIONS = 64 };
 
 static struct library *py_library(struct analysis *a, struct bytes name)
 {
-    struct symbol *symbol = py_intern(&a->module->symbols, name);
-    struct library *library = table_get(&a->libraries, symbol);
+    struct symbol *symbol = symbol_intern(&a->module->symbols, name);
+    struct library *library = symbol_map_get(&a->libraries, symbol);
     if (!library) {
         library = ARENA_NEW(a->arena, struct library);
         library->value = (struct value){VALUE_LIBRARY, .library = library};
         library->name = symbol;
         library->rows = py_rows_of(name);
-        library->is_watched = py_find_symbol(py_owners(), name);
-        py_table_add(a->arena, &a->libraries, symbol, library);
+        library->is_watched = symbol_find(py_owners(), name);
+        symbol_map_add(a->arena, &a->libraries, symbol, library);
     }
     return library;
 }
@@ -33,27 +33,27 @@ void py_start_libraries(struct analysis *a)
     a->types[VALUE_DICT] = py_library(a, bytes_of("dict"));
 }
 
-const struct table *py_apis_of(struct analysis *a, struct library *owner)
+const struct symbol_map *py_apis_of(struct analysis *a, struct library *owner)
 {
     for (; owner->rows.count > 0; owner->rows.count--) {
         const struct api *row = owner->rows.items[owner->rows.count - 1];
         for (const char *members = row->members; *members;)
-            py_table_add(a->arena, &owner->apis,
-                         py_intern(&a->module->symbols, py_next_word(&members)), (void *)row);
+            symbol_map_add(a->arena, &owner->apis,
+                           symbol_intern(&a->module->symbols, next_word(&members)), (void *)row);
     }
     return &owner->apis;
 }
 
 const struct api *py_find_api(struct analysis *a, struct library *owner, const struct symbol *name)
 {
-    return table_get(owner->rows.count ? py_apis_of(a, owner) : &owner->apis, name);
+    return symbol_map_get(owner->rows.count ? py_apis_of(a, owner) : &owner->apis, name);
 }
 
 /* Any module that imports one of these offers it too, as in shutil.os.system. */
 static const char *reexported(const struct symbol *name)
 {
     const char *module = name->text + (*name->text == '_');
-    return py_has_word("os sys subprocess builtins", bytes_of(module)) ? module : NULL;
+    return is_listed("os sys subprocess builtins", bytes_of(module)) ? module : NULL;
 }
 
 /* Only a name that a row or the policy could care for is worth making. */
@@ -63,7 +63,7 @@ static struct library *make_member(struct analysis *a, struct library *owner, st
     char *end = owner == a->root ? dotted : stpcpy(stpcpy(dotted, owner->name->text), ".");
     struct bytes full = {dotted, (size_t)(stpcpy(end, name->text) - dotted)};
     const struct api *api = py_find_api(a, owner, name);
-    if (!api && !py_find_symbol(py_owners(), full)) {
+    if (!api && !symbol_find(py_owners(), full)) {
         if (reexported(name))
             return py_library(a, bytes_of(reexported(name)));
         api = py_find_api(a, owner, a->any_member);
@@ -81,12 +81,12 @@ static struct library *make_member(struct analysis *a, struct library *owner, st
 
 static struct library *find_member(struct analysis *a, struct library *owner, struct symbol *name)
 {
-    struct library *member = table_get(&owner->members, name);
+    struct library *member = symbol_map_get(&owner->members, name);
     if (member || owner->name->len + name->len > MAX_NAME)
         return member;
     member = make_member(a, owner, name);
     if (member)
-        py_table_add(a->arena, &owner->members, name, member);
+        symbol_map_add(a->arena, &owner->members, name, member);
     return member;
 }
 
@@ -112,9 +112,9 @@ const struct value *py_computed_member(struct analysis *a, struct library *owner
                                        const struct value *name)
 {
     struct symbol *any = py_symbol(a, "<computed>");
-    const struct table *apis = py_apis_of(a, owner);
+    const struct symbol_map *apis = py_apis_of(a, owner);
     struct bytes start = text_of(name).start;
-    if (!table_get(apis, any) || !py_spend(a, apis->capacity / 4))
+    if (!symbol_map_get(apis, any) || !py_spend(a, apis->capacity / 4))
         return &py_unknown;
     for (uint32_t i = 0; i < apis->capacity; i++) {
         const struct symbol *member = apis->slots[i].key;
@@ -198,7 +198,7 @@ const struct value *py_argument(const struct library_call *call, const char *whe
 {
     const struct value *value = NULL;
     while (!value && *where) {
-        struct bytes word = py_next_word(&where);
+        struct bytes word = next_word(&where);
         if (isdigit((uint8_t)*word.data))
             value = py_positional(call->arguments, (size_t)(*word.data - '0'));
         else if (word.len == strlen("self") && starts_with(word.data, "self"))

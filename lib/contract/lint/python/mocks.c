@@ -15,7 +15,7 @@ void py_add_mock(struct analysis *a, const struct mock **mocks, struct bytes nam
     if (count == MAX_MOCKS || name.len > MAX_MOCK_NAME || !py_spend(a, 1))
         return;
     struct mock *mock = ARENA_NEW(a->arena, struct mock);
-    *mock = (struct mock){py_arena_text(a->arena, name.data, name.len), is_stopped, false,
+    *mock = (struct mock){arena_strndup(a->arena, name.data, name.len), is_stopped, false,
                           count + 1, *mocks};
     *mocks = mock;
     if (!is_stopped && strcmp(mock->name, EXPECTED_TO_FAIL) != 0)
@@ -52,14 +52,14 @@ static bool covers(const struct analysis *a, const struct mock *mock, const char
         return mock->is_foreign && strcmp(last_part(name), last_part(callee)) == 0;
     if (starts_with(name, "builtins."))
         return strcmp(dot + 1, callee) == 0;
-    if (starts_with(name, "requests.") && py_has_word("request send", bytes_of(last_part(name))))
+    if (starts_with(name, "requests.") && is_listed("request send", bytes_of(last_part(name))))
         return strchr(dot + 1, '.') ? is_within(callee, "requests") : is_within(callee, name);
     if (is_within(callee, name)) /* `from requests import get` keeps the real one */
         return !a->is_bare_call;
     const bool ends_alike = strcmp(last_part(name), last_part(callee)) == 0;
     /* A builtin, or a method of an object that is not known: gzip.open is neither. */
     if (!strchr(callee, '.') &&
-        py_find_symbol(py_owners(), (struct bytes){name, (size_t)(dot - name)}))
+        symbol_find(py_owners(), (struct bytes){name, (size_t)(dot - name)}))
         return ends_alike && !a->is_bare_call;
     if (a->is_bare_call && ends_alike)
         return true;
@@ -102,9 +102,9 @@ enum test_role py_test_role(const struct function *function)
 {
     const struct symbol *name = function->node->scope->name;
     if (function->fixture ||
-        (name && py_has_word("setUp asyncSetUp setUpClass setUpModule setup_method setup_class "
-                             "setup_function setup_module",
-                             bytes_of(name->text))))
+        (name && is_listed("setUp asyncSetUp setUpClass setUpModule setup_method setup_class "
+                           "setup_function setup_module",
+                           bytes_of(name->text))))
         return TEST_SET_UP;
     return function->mocks || (name && starts_with(name->text, "test")) ? TEST_CASE : TEST_NONE;
 }
@@ -121,8 +121,8 @@ void py_start_mocks(struct analysis *a, const struct function *function)
     for (const struct ast *at = function->node->first->first; role != TEST_NONE && at;
          at = at->next) {
         if (at->kind == AST_PARAMETER)
-            py_add_mocks(a, &a->mocks, table_get(&a->fixture_mocks, at->name));
-        if (at->kind == AST_PARAMETER && py_symbol_is(at->name, "requests_mock"))
+            py_add_mocks(a, &a->mocks, symbol_map_get(&a->fixture_mocks, at->name));
+        if (at->kind == AST_PARAMETER && symbol_is(at->name, "requests_mock"))
             py_add_mock(a, &a->mocks, bytes_of("requests"), false);
     }
     py_add_mocks(a, &a->mocks, function->mocks);
@@ -136,6 +136,6 @@ void py_keep_mocks(struct analysis *a, const struct function *set_up, const stru
     if (set_up->fixture != FIXTURE_BY_NAME)
         py_add_mocks(a, set_up->owner ? &set_up->owner->own_class->mocks : &a->autouse_mocks,
                      mocks);
-    else if (!table_get(&a->fixture_mocks, name))
-        py_table_add(a->arena, &a->fixture_mocks, name, (void *)mocks);
+    else if (!symbol_map_get(&a->fixture_mocks, name))
+        symbol_map_add(a->arena, &a->fixture_mocks, name, (void *)mocks);
 }

@@ -93,7 +93,7 @@ static struct known_text decode_text(struct parser *p, struct bytes source, unsi
         }
     }
     size_t len = MIN(out.known_len, out.text.len);
-    char *text = py_arena_text(&p->module->arena, out.text.data, len);
+    char *text = arena_strndup(&p->module->arena, out.text.data, len);
     buf_free(&out.text);
     return (struct known_text){{text, len}, out.known_len == SIZE_MAX};
 }

@@ -80,7 +80,7 @@ static void parse_import(struct parser *p, struct children *block)
         AUTO_BUF struct buf dotted = {0};
         struct ast *node = add(block, new_node(p, AST_IMPORT));
         parse_alias(p, node, parse_dotted(p, &dotted));
-        node->name = py_intern(&p->module->symbols, buf_bytes(&dotted));
+        node->name = symbol_intern(&p->module->symbols, buf_bytes(&dotted));
     } while (take(p, TOKEN_COMMA));
 }
 
@@ -89,7 +89,7 @@ static void parse_members(struct parser *p, struct ast *import)
     struct children members = children_of(import);
     if (at(p, TOKEN_STAR)) {
         add(&members, new_node(p, AST_MEMBER))->name =
-            py_intern(&p->module->symbols, bytes_of("*"));
+            symbol_intern(&p->module->symbols, bytes_of("*"));
         advance(p);
         return;
     }
@@ -111,7 +111,7 @@ static struct ast *parse_import_from(struct parser *p)
         buf_add_text(&dotted, at(p, TOKEN_DOT) ? "." : "...");
     if (dotted.len == 0 || !at(p, TOKEN_IMPORT))
         parse_dotted(p, &dotted);
-    node->name = py_intern(&p->module->symbols, buf_bytes(&dotted));
+    node->name = symbol_intern(&p->module->symbols, buf_bytes(&dotted));
     py_expect(p, TOKEN_IMPORT);
     parse_members(p, node);
     return node;

@@ -63,7 +63,7 @@ struct symbol *py_expect_name(struct parser *p)
 bool py_at_word(const struct parser *p, const char *word)
 {
     return at(p, TOKEN_NAME) && p->lexer.text[p->token->offset] == *word &&
-           py_symbol_is(p->module->symbols.by_index.items[p->token->detail], word);
+           symbol_is(p->module->symbols.by_index.items[p->token->detail], word);
 }
 
 void py_descend(struct parser *p)
@@ -127,7 +127,7 @@ bool py_parse(struct bytes source, struct module *module)
 {
     if (!py_decode(source, &module->text, &module->fault))
         return false;
-    py_symbols_init(&module->symbols, &module->arena);
+    symbols_init(&module->symbols, &module->arena);
     struct parser p = {.module = module, .scope = ARENA_NEW(&module->arena, struct scope)};
     py_lexer_init(&p.lexer, module->text.data, &module->symbols, &module->fault);
     py_next_line(&p);
@@ -142,6 +142,6 @@ bool py_parse(struct bytes source, struct module *module)
 
 void py_module_free(struct module *module)
 {
-    py_arena_free(&module->arena);
+    arena_free(&module->arena);
     buf_free(&module->text);
 }

@@ -103,7 +103,7 @@ static struct bytes find_cookie(const char *text)
 static size_t length_without_suffix(struct bytes cookie)
 {
     for (const char *stems = "utf-8- utf_8_ latin-1- iso-8859-1- iso-latin-1-"; *stems;) {
-        struct bytes stem = py_next_word(&stems);
+        struct bytes stem = next_word(&stems);
         if (cookie.len >= stem.len && strncasecmp(cookie.data, stem.data, stem.len) == 0)
             return stem.len;
     }
@@ -126,7 +126,7 @@ static bool find_codec(struct bytes cookie, char iconv_name[MAX_CODEC_NAME])
             name[len++] = (char)tolower((uint8_t)cookie.data[i]);
     }
     for (size_t i = 0; i < LEN(codecs); i++)
-        if (py_has_word(codecs[i].python_names, bytes_of(name)))
+        if (is_listed(codecs[i].python_names, bytes_of(name)))
             return snprintf(iconv_name, MAX_CODEC_NAME, "%.11s", codecs[i].iconv_name) > 0;
     for (size_t i = 0; i < LEN(families); i++) {
         const char *number = name + strlen(families[i].python_prefix);

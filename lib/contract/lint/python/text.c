@@ -24,7 +24,7 @@ const struct value *py_copy_text(struct analysis *a, struct bytes text, bool is_
 {
     if (!py_spend_on_text(a, text.len))
         return &py_some_text;
-    text.data = py_arena_text(a->arena, text.data, text.len);
+    text.data = arena_strndup(a->arena, text.data, text.len);
     return py_text(a, (struct known_text){text, is_whole});
 }
 

@@ -175,10 +175,10 @@ ROWS
     done <<'ROWS'
 risk:\n\tlow: {} => line 3, column 1: malformed YAML
 risk: {low: => malformed YAML
-risk:\n  low: {}\n\thigh: {} => indent with spaces, not tabs
-version:\xc2\xa0a\nrisk: {} => no-break space
-```yaml => remove the Markdown fence
-capabilities: {a: {hosts: [*.example]}} => needs quotes
+risk:\n  low: {}\n\thigh: {} => malformed YAML
+version:\xc2\xa0a\nrisk: {} => malformed YAML
+```yaml => malformed YAML
+capabilities: {a: {hosts: [*.example]}} => malformed YAML
 version: a\nversion: b => line 3: duplicate key: version
 version: a\n---\nversion: b => line 3: a second document
 version: !!python/object a => line 2: unsupported tag

@@ -64,7 +64,7 @@ static void check_request(struct bytes input, const struct origin *tunnel)
     struct egress_event event = {0};
     struct http_request request;
     const bool is_parsed = request_parse(&pool, head, tunnel, &request, &event);
-    event_describe(&pool, &setup->data_loss.table, &request, &event);
+    event_describe(&setup->data_loss.table, &request, &event);
     require(is_parsed != event_has_ended(&event), "a refusal has a cause");
     require(!strchr(event.path, '?'), "no query is recorded");
     if (!is_parsed || !request.path)
@@ -72,7 +72,7 @@ static void check_request(struct bytes input, const struct origin *tunnel)
     check_round_trip(&pool, &request);
     check_body(&request, (struct bytes){input.data + head.len, input.len - head.len});
 
-    const struct egress_grant *grant = decide_request(&pool, setup, &request, &event);
+    const struct egress_grant *grant = decide_request(setup, &request, &event);
     if (!grant || !data_loss_check_head(&pool, &setup->data_loss, &request, &event))
         return;
     require(starts_with(request.path, "/v1/") && !strstr(request.path, "/../") &&

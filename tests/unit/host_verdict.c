@@ -8,14 +8,13 @@
 
 static const char *verdict_on(const struct egress_grant *grant, const char *text)
 {
-    AUTO_POOL struct pool pool = {0};
     struct http_request request = {.method = "GET", .path = "/"};
     struct host *host = &request.origin.host;
     struct egress_event event = {0};
     if (!host_parse(bytes_of(text), host))
         return "invalid";
     if (!host->is_address)
-        return decide_route(&pool, &(struct egress_setup){0}, &request, &(struct route){0}, &event)
+        return decide_route(&(struct egress_setup){0}, &request, &(struct route){0}, &event)
                    ? "name"
                    : "metadata";
     return decide_address(grant, &host->address, &event) ? "allowed"

@@ -2,14 +2,24 @@
 
 #include <string.h>
 
+#include "core/base/text.h"
+
 struct block {
-    uint8_t prefix[12];
+    uint8_t prefix[16];
     unsigned bits;
     const char *kind; /* NULL: public */
 };
 
 /* In each table the first match holds, and the last row matches all. */
 static const struct block ipv4_blocks[] = {
+    {{169, 254, 169}, 24, ADDRESS_METADATA},      /* most clouds */
+    {{169, 254, 170}, 24, ADDRESS_METADATA},      /* Amazon's containers */
+    {{169, 254, 0, 23}, 32, ADDRESS_METADATA},    /* Tencent */
+    {{169, 254, 10, 10}, 32, ADDRESS_METADATA},   /* Tencent */
+    {{169, 254, 42, 42}, 32, ADDRESS_METADATA},   /* Scaleway */
+    {{100, 100, 100, 200}, 32, ADDRESS_METADATA}, /* Alibaba */
+    {{168, 63, 129, 16}, 32, ADDRESS_METADATA},   /* Azure's host agent */
+    {{192, 0, 0, 192}, 32, ADDRESS_METADATA},     /* Oracle */
     {{0}, 8, "unspecified"},
     {{10}, 8, "private"},
     {{100, 64}, 10, "private"}, /* carrier NAT */
@@ -29,6 +39,11 @@ static const struct block ipv4_blocks[] = {
 };
 
 static const struct block ipv6_blocks[] = {
+    {{0xfd, 0x00, 0x0e, 0xc2}, 64, ADDRESS_METADATA},             /* Amazon */
+    {{0xfd, 0x20, 0x00, 0xce}, 64, ADDRESS_METADATA},             /* Google */
+    {{0xfd, 0x00, 0x00, 0x42}, 64, ADDRESS_METADATA},             /* Scaleway */
+    {{0xfd, 0x00, 0xa9, 0xfe, 0xa9, 0xfe}, 64, ADDRESS_METADATA}, /* Akamai */
+    {{[15] = 1}, 128, "loopback"},
     {{0x20, 0x01}, 23, "reserved"}, /* Teredo among them */
     {{0x20, 0x01, 0x0d, 0xb8}, 32, "reserved"},
     {{0x3f, 0xff}, 20, "reserved"},
@@ -37,25 +52,6 @@ static const struct block ipv6_blocks[] = {
     {{0xfe, 0x80}, 10, "link-local"},
     {{0xff}, 8, "multicast"},
     {{0}, 0, "reserved"},
-};
-
-/* Where clouds hand a machine its own credentials. */
-static const struct block ipv4_metadata[] = {
-    {{169, 254, 169}, 24},      /* most clouds */
-    {{169, 254, 170}, 24},      /* Amazon's containers */
-    {{169, 254, 0, 23}, 32},    /* Tencent */
-    {{169, 254, 10, 10}, 32},   /* Tencent */
-    {{169, 254, 42, 42}, 32},   /* Scaleway */
-    {{100, 100, 100, 200}, 32}, /* Alibaba */
-    {{168, 63, 129, 16}, 32},   /* Azure's host agent */
-    {{192, 0, 0, 192}, 32},     /* Oracle */
-};
-
-static const struct block ipv6_metadata[] = {
-    {{0xfd, 0x00, 0x0e, 0xc2}, 64},             /* Amazon */
-    {{0xfd, 0x20, 0x00, 0xce}, 64},             /* Google */
-    {{0xfd, 0x00, 0x00, 0x42}, 64},             /* Scaleway */
-    {{0xfd, 0x00, 0xa9, 0xfe, 0xa9, 0xfe}, 64}, /* Akamai */
 };
 
 /* An IPv4 address follows each of these, and is where the packets go. */
@@ -80,33 +76,6 @@ static const char *kind_among(const struct block *blocks, const uint8_t *address
     return blocks->kind;
 }
 
-static bool is_among(const struct block blocks[], size_t count, const uint8_t *address)
-{
-    for (size_t i = 0; i < count; i++)
-        if (is_in(&blocks[i], address))
-            return true;
-    return false;
-}
-
-/* NULL if it carries none. */
-static const uint8_t *carried_ipv4(const struct in6_addr *address)
-{
-    for (size_t i = 0; i < LEN(ipv4_carriers); i++)
-        if (is_in(&ipv4_carriers[i], address->s6_addr))
-            return address->s6_addr + ipv4_carriers[i].bits / 8;
-    return NULL;
-}
-
-bool address_is_metadata(const struct in6_addr *address)
-{
-    const uint8_t *ipv4 = carried_ipv4(address);
-    /* A network's own NAT64 prefix, and OpenStack's fe80::a9fe:a9fe, end in the IPv4 address. */
-    if (!ipv4 && kind_among(ipv6_blocks, address->s6_addr))
-        ipv4 = address->s6_addr + sizeof *address - sizeof(struct in_addr);
-    return (ipv4 && is_among(ipv4_metadata, LEN(ipv4_metadata), ipv4)) ||
-           is_among(ipv6_metadata, LEN(ipv6_metadata), address->s6_addr);
-}
-
 bool name_is_metadata(const char *name)
 {
     static const char *const names[] = {
@@ -118,10 +87,13 @@ bool name_is_metadata(const char *name)
 
 const char *address_restriction(const struct in6_addr *address)
 {
-    if (IN6_IS_ADDR_LOOPBACK(address))
-        return "loopback";
-    if (address_is_metadata(address))
-        return "metadata";
-    const uint8_t *ipv4 = carried_ipv4(address);
-    return ipv4 ? kind_among(ipv4_blocks, ipv4) : kind_among(ipv6_blocks, address->s6_addr);
+    const uint8_t *bytes = address->s6_addr;
+    for (size_t i = 0; i < LEN(ipv4_carriers); i++)
+        if (is_in(&ipv4_carriers[i], bytes))
+            return kind_among(ipv4_blocks, bytes + ipv4_carriers[i].bits / 8);
+    const char *kind = kind_among(ipv6_blocks, bytes);
+    /* A network's own NAT64 prefix, and OpenStack's fe80::a9fe:a9fe, end in the IPv4 address. */
+    const char *tail_kind =
+        kind_among(ipv4_blocks, bytes + sizeof *address - sizeof(struct in_addr));
+    return kind && is_same_text(tail_kind, ADDRESS_METADATA) ? ADDRESS_METADATA : kind;
 }

@@ -3,9 +3,8 @@
 
 #include "contract/policy/host.h"
 
-/* NULL for a public address, else what it is, as "loopback". */
-const char *address_restriction(const struct in6_addr *address);
+#define ADDRESS_METADATA "metadata" /* where a cloud hands a machine its own credentials */
 
-/* Whether a cloud's metadata service is there. */
-bool address_is_metadata(const struct in6_addr *address);
+/* NULL for a public address, else what it is, as "loopback" or ADDRESS_METADATA. */
+const char *address_restriction(const struct in6_addr *address);
 bool name_is_metadata(const char *name);

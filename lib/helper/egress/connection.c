@@ -1,6 +1,5 @@
 #include "helper/egress/connection.h"
 
-#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,8 +18,7 @@ struct connection {
     const struct proxy_server *proxy;
     struct client client;
     struct upstream upstream;
-    struct range_checker range_checker;
-    struct journal_entry entry;
+    struct sha256 last_cleared;
     struct origin tunnel; /* its port is 0 until a CONNECT */
     bool is_cut;          /* a response was left unfinished */
 };
@@ -49,7 +47,6 @@ static size_t await_head(struct client *client, struct egress_event *event)
 static bool refuse(struct connection *connection, const struct egress_event *event)
 {
     AUTO_BUF struct buf refusal = {0};
-    journal_report(&connection->entry, event);
     reply_add_refusal(event, &refusal);
     connection->is_cut =
         !client_write(&connection->client, buf_bytes(&refusal), steady_ms() + IDLE_MS);
@@ -81,10 +78,9 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
     if (is_secured && names_tunnel(connection))
         return true;
 
-    AUTO_POOL struct pool pool = {0};
     struct egress_event event = {0};
     const struct http_request request = {*origin.host.name ? "CONNECT" : NULL, connection->tunnel};
-    event_describe(&pool, &connection->proxy->setup.data_loss.table, &request, &event);
+    event_describe(&connection->proxy->setup.data_loss.table, &request, &event);
     if (!*connection->tunnel.host.name)
         (void)deny_malformed(&event, "the TLS handshake names no host");
     else if (!names_tunnel(connection))
@@ -92,12 +88,11 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
     else
         (void)deny_malformed(&event, "the TLS handshake failed; the program must trust the "
                                      "authority in $SSL_CERT_FILE");
-    if (is_secured)
-        return refuse(connection, &event);
-    event.status = 0;
-    journal_report(&connection->entry, &event);
+    if (!is_secured)
+        event.status = 0;
+    journal_report(NULL, &event);
     connection->is_cut = true;
-    return false;
+    return is_secured && refuse(connection, &event);
 }
 
 /* Any host gets a tunnel, since it leads only here. So a denial can name the method and the path,
@@ -129,7 +124,7 @@ static struct account *admit(struct pool *pool, const struct proxy_server *proxy
                              struct http_request *request, size_t head_len,
                              struct egress_event *event)
 {
-    const struct egress_grant *grant = decide_request(pool, &proxy->setup, request, event);
+    const struct egress_grant *grant = decide_request(&proxy->setup, request, event);
     if (!grant)
         return NULL;
     struct account *account = &proxy->accounts[grant - proxy->setup.grants.items];
@@ -144,25 +139,19 @@ static struct account *admit(struct pool *pool, const struct proxy_server *proxy
     return account;
 }
 
-static bool forward(struct pool *pool, struct connection *connection, struct account *account,
+static bool forward(struct connection *connection, struct account *account,
                     const struct http_request *request, struct egress_event *event)
 {
     CLEANUP(transfer_free)
-    struct http_transfer transfer = {
-        connection->proxy,
-        &connection->client,
-        &connection->upstream,
-        &connection->range_checker,
-        account,
-        request,
-        event,
-        &connection->entry,
-    };
-    journal_update(&connection->entry, event);
-    const bool is_done = transfer_run(pool, &transfer);
+    struct http_transfer transfer = {&connection->client,
+                                     &connection->upstream,
+                                     &connection->last_cleared,
+                                     account,
+                                     request,
+                                     event};
+    const bool is_done = transfer_run(&transfer);
     if (!is_done && !transfer.has_answered && event->status)
         return refuse(connection, event);
-    journal_report(&connection->entry, event);
     connection->is_cut = !transfer_flush(&transfer) || !is_done;
     return !connection->is_cut && !transfer.reply.ends_connection;
 }
@@ -182,15 +171,17 @@ static bool serve_request(struct connection *connection)
         head_len > 0 &&
         request_parse(&pool, (struct bytes){input->data, head_len}, tunnel, &request, &event);
     buf_drop_front(input, head_len);
-    event_describe(&pool, &proxy->setup.data_loss.table, &request, &event);
+    event_describe(&proxy->setup.data_loss.table, &request, &event);
     resolver_note_contact(proxy, &request.origin.host);
-    if (!is_parsed)
-        return event_has_ended(&event) && refuse(connection, &event);
-    if (!request.path)
+    if (is_parsed && !request.path)
         return answer_connect(connection, &request.origin);
-    struct account *account = admit(&pool, proxy, &request, head_len, &event);
-    return account ? forward(&pool, connection, account, &request, &event)
-                   : refuse(connection, &event);
+    struct account *account = is_parsed ? admit(&pool, proxy, &request, head_len, &event) : NULL;
+    if (account)
+        return forward(connection, account, &request, &event);
+    if (!event_has_ended(&event)) /* no request came */
+        return false;
+    journal_report(NULL, &event);
+    return refuse(connection, &event);
 }
 
 void connection_serve(const struct proxy_server *proxy, int fd, struct ip_endpoint endpoint)
@@ -198,12 +189,10 @@ void connection_serve(const struct proxy_server *proxy, int fd, struct ip_endpoi
     struct connection connection = {proxy, {fd}};
     /* It fails on a relayed connection, which is not TCP and has no delay to turn off. */
     (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && (endpoint_equals(endpoint, ENDPOINT_PROXY) ||
-                                                enter_tunnel(&connection, origin_at(endpoint))))
+    if (endpoint_equals(endpoint, ENDPOINT_PROXY) || enter_tunnel(&connection, origin_at(endpoint)))
         while (serve_request(&connection))
             continue;
     upstream_close(&connection.upstream);
-    upstream_close(&connection.range_checker.upstream);
     client_close(&connection.client, !connection.is_cut);
 }
 
@@ -212,7 +201,7 @@ void connection_turn_away(int fd)
     AUTO_BUF struct buf refusal = {0};
     struct egress_event event = {0};
     event_end(&event, HTTP_UNAVAILABLE, "connections", "too many connections are open at once");
-    journal_report(&(struct journal_entry){0}, &event);
+    journal_report(NULL, &event);
     reply_add_refusal(&event, &refusal);
     (void)send(fd, refusal.data, refusal.len, MSG_DONTWAIT);
     close(fd);

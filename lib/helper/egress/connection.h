@@ -3,7 +3,7 @@
 
 #include "helper/egress/proxy.h"
 
-/* Takes `fd`, which the program connected to `endpoint`, and returns when it has ended. */
+/* Takes `fd`, which leads to `endpoint` and does not block, and returns when it has ended. */
 void connection_serve(const struct proxy_server *proxy, int fd, struct ip_endpoint endpoint);
 
 /* For a connection that there is no room for. Takes `fd`, and never waits for its other end. */

@@ -18,16 +18,17 @@ static const char *mask(struct pool *pool, const struct secret_table *table, con
     return masked;
 }
 
-void event_describe(struct pool *pool, const struct secret_table *table,
-                    const struct http_request *request, struct egress_event *event)
+void event_describe(const struct secret_table *table, const struct http_request *request,
+                    struct egress_event *event)
 {
+    AUTO_POOL struct pool pool = {0};
     const char *kind = NULL;
     if (request->method)
         SET_TEXT(event->method, request->method);
     if (*request->origin.host.name)
-        SET_TEXT(event->host, mask(pool, table, origin_text(pool, &request->origin), &kind));
+        SET_TEXT(event->host, mask(&pool, table, origin_text(&pool, &request->origin), &kind));
     if (request->path)
-        SET_TEXT(event->path, mask(pool, table, request->path, &kind));
+        SET_TEXT(event->path, mask(&pool, table, request->path, &kind));
 }
 
 void data_loss_note(struct egress_event *event, const char *kind)

@@ -4,8 +4,8 @@
 #include "helper/egress/request.h"
 
 /* Notes the method, host and path, with whatever the table finds in them masked. */
-void event_describe(struct pool *pool, const struct secret_table *table,
-                    const struct http_request *request, struct egress_event *event);
+void event_describe(const struct secret_table *table, const struct http_request *request,
+                    struct egress_event *event);
 
 /* Reports, masks or denies, as the policy says. What cannot be masked without changing where the
  * request goes, or cannot be read at all, is denied under `redact` too. */

@@ -117,37 +117,36 @@ static void explain(const struct question *question, const struct egress_setup *
         pool_printf(question->pool, "%s %.100s%.120s", event->method, event->host, event->path);
     enum fit offered_fit;
     const struct egress_grant *offer = nearest_grant(question, &setup->offers, &offered_fit);
-    if (offered_fit == FITS)
+    SET_TEXT(event->field, "capabilities");
+    if (offered_fit == FITS) {
         event_end(event, HTTP_FORBIDDEN, rules[fit],
                   "%s needs the capability %s, which this contract does not hold", what,
                   offer->name);
-    else if (nearest)
-        event_end_by_field(event, rules[fit], "%s is outside the %s of the capability %s", what,
-                           rules[fit], nearest->name);
-    else
+    } else if (nearest) {
+        event_blame_capability(event, rules[fit]);
+        event_end(event, HTTP_FORBIDDEN, rules[fit], "%s is outside the %s of the capability %s",
+                  what, rules[fit], nearest->name);
+    } else {
         event_end(event, HTTP_FORBIDDEN, rules[fit],
                   "%s needs a capability with %.100s among its hosts, and this contract holds none",
                   what, event->host);
-    if (!*event->field)
-        SET_TEXT(event->field, "capabilities");
+    }
 }
 
-const struct egress_grant *decide_request(struct pool *pool, const struct egress_setup *setup,
+const struct egress_grant *decide_request(const struct egress_setup *setup,
                                           const struct http_request *request,
                                           struct egress_event *event)
 {
-    const struct question question = question_about(pool, request);
+    AUTO_POOL struct pool pool = {0};
+    const struct question question = question_about(&pool, request);
     if (!passes_deny_rules(&question, &request->origin.host, setup, event))
         return NULL;
 
     enum fit fit;
     const struct egress_grant *grant = nearest_grant(&question, &setup->grants, &fit);
-    if (!grant) {
-        explain(&question, setup, NULL, FAILS_HOSTS, event);
-        return NULL;
-    }
-    SET_TEXT(event->capability, grant->name);
-    if (fit != FITS) {
+    if (grant)
+        SET_TEXT(event->capability, grant->name);
+    if (!grant || fit != FITS) {
         explain(&question, setup, grant, fit, event);
         return NULL;
     }
@@ -201,22 +200,23 @@ bool decide_address(const struct egress_grant *grant, const struct in6_addr *add
                     struct egress_event *event)
 {
     const char *restriction = address_restriction(address);
-    const bool is_metadata = address_is_metadata(address);
+    const bool is_metadata = is_same_text(restriction, ADDRESS_METADATA);
     if (!restriction || (grant->http.allows_private && !is_metadata))
         return true;
     event_set_address(event, address);
     if (is_metadata)
         return deny_metadata(event);
-    return deny_by_field(event, "allow_private",
-                         "%.100s is at a %s address, and the capability %s lacks allow_private",
-                         event->host, restriction, grant->name);
+    event_blame_capability(event, "allow_private");
+    return deny(event, "allow_private",
+                "%.100s is at a %s address, and the capability %s lacks allow_private", event->host,
+                restriction, grant->name);
 }
 
-bool decide_route(struct pool *pool, const struct egress_setup *setup,
-                  const struct http_request *request, const struct route *route,
-                  struct egress_event *event)
+bool decide_route(const struct egress_setup *setup, const struct http_request *request,
+                  const struct route *route, struct egress_event *event)
 {
-    const struct question question = question_about(pool, request);
+    AUTO_POOL struct pool pool = {0};
+    const struct question question = question_about(&pool, request);
     if (route->count == 0 && name_is_metadata(request->origin.host.name))
         return deny_metadata(event);
     bool is_private = route->count > 0;

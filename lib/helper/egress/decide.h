@@ -5,7 +5,7 @@
 
 /* A deny rule wins. Of the grants that allow it, the first whose placeholder the request carries,
  * else the first. NULL, with the reason in `event`, if there is none. */
-const struct egress_grant *decide_request(struct pool *pool, const struct egress_setup *setup,
+const struct egress_grant *decide_request(const struct egress_setup *setup,
                                           const struct http_request *request,
                                           struct egress_event *event);
 
@@ -19,6 +19,5 @@ MUST_USE bool decide_address(const struct egress_grant *grant, const struct in6_
 
 /* What only the addresses can tell: whether a deny rule names one of them, and whether a credential
  * without TLS would stay on a private network. */
-MUST_USE bool decide_route(struct pool *pool, const struct egress_setup *setup,
-                           const struct http_request *request, const struct route *route,
-                           struct egress_event *event);
+MUST_USE bool decide_route(const struct egress_setup *setup, const struct http_request *request,
+                           const struct route *route, struct egress_event *event);

@@ -58,19 +58,10 @@ static void load_libraries(void)
 
 bool coding_parse(const char *name, enum coding *out)
 {
-    static const struct {
-        const char *name;
-        enum coding coding;
-    } known[] = {
-        {"gzip", CODING_GZIP}, {"x-gzip", CODING_GZIP}, {"deflate", CODING_DEFLATE},
-        {"br", CODING_BROTLI}, {"zstd", CODING_ZSTD},
-    };
-    for (size_t i = 0; i < LEN(known); i++) {
-        if (strcasecmp(name, known[i].name) == 0) {
-            *out = known[i].coding;
+    static const char *const names[] = {"gzip", "x-gzip", "deflate", "br", "zstd"};
+    for (*out = 0; *out < LEN(names); ++*out)
+        if (strcasecmp(name, names[*out]) == 0)
             return true;
-        }
-    }
     return false;
 }
 

@@ -4,7 +4,7 @@
 
 #include "core/base/buf.h"
 
-enum coding { CODING_GZIP, CODING_DEFLATE, CODING_BROTLI, CODING_ZSTD };
+enum coding { CODING_GZIP, CODING_X_GZIP, CODING_DEFLATE, CODING_BROTLI, CODING_ZSTD };
 
 MUST_USE bool coding_parse(const char *name, enum coding *out);
 

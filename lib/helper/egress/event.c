@@ -21,12 +21,15 @@ bool event_has_ended(const struct egress_event *event)
     return *event->detail != '\0';
 }
 
-static PRINTF_LIKE(4, 0) void end(struct egress_event *event, enum http_status status,
-                                  const char *rule, const char *format, va_list args)
+void event_end(struct egress_event *event, enum http_status status, const char *rule,
+               const char *format, ...)
 {
     if (event_has_ended(event))
         return;
+    va_list args;
+    va_start(args, format);
     vsnprintf(event->detail, sizeof event->detail, format, args);
+    va_end(args);
     if (!event->status)
         event->status = (int)status;
     if (rule) {
@@ -35,21 +38,8 @@ static PRINTF_LIKE(4, 0) void end(struct egress_event *event, enum http_status s
     }
 }
 
-void event_end(struct egress_event *event, enum http_status status, const char *rule,
-               const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    end(event, status, rule, format, args);
-    va_end(args);
-}
-
-void event_end_by_field(struct egress_event *event, const char *field, const char *format, ...)
+void event_blame_capability(struct egress_event *event, const char *field)
 {
     if (!event_has_ended(event))
         snprintf(event->field, sizeof event->field, "capabilities.%s.%s", event->capability, field);
-    va_list args;
-    va_start(args, format);
-    end(event, HTTP_FORBIDDEN, field, format, args);
-    va_end(args);
 }

@@ -28,14 +28,12 @@ void event_set_address(struct egress_event *event, const struct in6_addr *addres
 void event_end(struct egress_event *event, enum http_status status, const char *rule,
                const char *format, ...) PRINTF_LIKE(4, 5);
 
-/* A denial that a `field` of the event's capability could lift. */
-void event_end_by_field(struct egress_event *event, const char *field, const char *format, ...)
-    PRINTF_LIKE(3, 4);
+/* Before a denial that a `field` of the event's capability could lift. */
+void event_blame_capability(struct egress_event *event, const char *field);
 
 bool event_has_ended(const struct egress_event *event);
 
 #define deny(event, rule, ...) (event_end(event, HTTP_FORBIDDEN, rule, __VA_ARGS__), false)
-#define deny_by_field(...) (event_end_by_field(__VA_ARGS__), false)
 #define deny_malformed(event, ...) \
     (event_end(event, HTTP_BAD_REQUEST, "protocol", __VA_ARGS__), false)
 #define fail_upstream(event, ...) (event_end(event, HTTP_BAD_GATEWAY, NULL, __VA_ARGS__), false)

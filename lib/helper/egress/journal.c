@@ -3,20 +3,16 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "helper/egress/event.h"
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct journal_entry *open_entries;
+static LIST_HEAD(, journal_entry) open_entries;
 
 void journal_update(struct journal_entry *entry, const struct egress_event *event)
 {
     pthread_mutex_lock(&lock);
     entry->event = *event;
-    if (!entry->is_open) {
-        entry->is_open = true;
-        entry->next = open_entries;
-        open_entries = entry;
-    }
+    if (!entry->is_open)
+        LIST_INSERT_HEAD(&open_entries, entry, link);
+    entry->is_open = true;
     pthread_mutex_unlock(&lock);
 }
 
@@ -28,18 +24,16 @@ static void tell(const struct egress_event *event)
 
 static void close_entry(struct journal_entry *entry)
 {
-    struct journal_entry **link = &open_entries;
-    while (*link && *link != entry)
-        link = &(*link)->next;
-    if (*link)
-        *link = entry->next;
+    if (entry->is_open)
+        LIST_REMOVE(entry, link);
     entry->is_open = false;
 }
 
 void journal_report(struct journal_entry *entry, const struct egress_event *event)
 {
     pthread_mutex_lock(&lock);
-    close_entry(entry);
+    if (entry)
+        close_entry(entry);
     tell(event);
     pthread_mutex_unlock(&lock);
 }
@@ -54,7 +48,8 @@ void journal_withdraw(struct journal_entry *entry)
 void journal_close(void)
 {
     pthread_mutex_lock(&lock);
-    for (struct journal_entry *entry = open_entries; entry; entry = entry->next) {
+    for (struct journal_entry *entry = LIST_FIRST(&open_entries); entry;
+         entry = LIST_NEXT(entry, link)) {
         event_end(&entry->event, 0, NULL, "the run ended before the response did");
         tell(&entry->event);
     }

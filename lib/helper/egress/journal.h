@@ -1,17 +1,19 @@
 /* Telling the runner of each request once, even of one that the end of the run cuts off. */
 #pragma once
 
-#include "helper/egress/protocol.h"
+#include <sys/queue.h>
+
+#include "helper/egress/event.h"
 
 struct journal_entry {
     struct egress_event event;
     bool is_open;
-    struct journal_entry *next;
+    LIST_ENTRY(journal_entry) link;
 };
 
 /* Keeps `event` as what to tell if the request never ends. `entry` starts zeroed. */
 void journal_update(struct journal_entry *entry, const struct egress_event *event);
-/* Tells the runner, and closes `entry`, which need not be open. */
+/* Tells the runner, and closes `entry` unless that is NULL. */
 void journal_report(struct journal_entry *entry, const struct egress_event *event);
 /* Closes `entry`, which need not be open, and tells nothing. */
 void journal_withdraw(struct journal_entry *entry);

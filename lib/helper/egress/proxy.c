@@ -45,8 +45,7 @@ bool proxy_prepare(struct pool *pool, struct proxy_server *proxy, struct error *
     for (size_t i = 0; i < grants->count; i++) {
         const struct egress_grant *grant = &grants->items[i];
         struct account *account = &proxy->accounts[i];
-        account->grant = grant;
-        account->authorities = proxy->authorities;
+        *account = (struct account){proxy, grant, proxy->authorities};
         if (!read_authorities(pool, grant->http.ca_file, &account->authorities, err) ||
             !check_credential(pool, grant, err))
             return false;
@@ -54,15 +53,6 @@ bool proxy_prepare(struct pool *pool, struct proxy_server *proxy, struct error *
             redact_add_spellings(pool, &proxy->secrets, grant->credential.value);
     }
     return true;
-}
-
-bool proxy_sends_credential_to(const struct proxy_server *proxy, const struct host *host)
-{
-    const struct egress_grants *grants = &proxy->setup.grants;
-    for (size_t i = 0; i < grants->count; i++)
-        if (grants->items[i].credential.value && grant_names_host(&grants->items[i], host))
-            return true;
-    return false;
 }
 
 bool account_deny(const struct account *account, enum http_budget budget,
@@ -79,10 +69,11 @@ bool account_deny(const struct account *account, enum http_budget budget,
         [HTTP_TIMEOUT] = {"the request took longer", UNIT_MILLISECONDS},
     };
     const struct egress_grant *grant = account->grant;
-    return deny_by_field(event, http_budget_fields[budget],
-                         "%s than the capability %s allows (%s: %s)", budgets[budget].what,
-                         grant->name, http_budget_fields[budget],
-                         quantity_format(grant->http.budgets[budget], budgets[budget].unit).text);
+    const char *field = http_budget_fields[budget];
+    event_blame_capability(event, field);
+    return deny(event, field, "%s than the capability %s allows (%s: %s)", budgets[budget].what,
+                grant->name, field,
+                quantity_format(grant->http.budgets[budget], budgets[budget].unit).text);
 }
 
 static bool is_within(const struct account *account, enum http_budget budget, int64_t amount,

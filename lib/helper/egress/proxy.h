@@ -7,6 +7,7 @@
 
 /* One grant, and what has been spent under it. */
 struct account {
+    const struct proxy_server *proxy;
     const struct egress_grant *grant;
     struct bytes authorities; /* PEM: the grant's ca_file, else the policy's, else absent */
     _Atomic int64_t requests;
@@ -23,9 +24,6 @@ struct proxy_server {
 
 /* From `setup`, makes the rest. It reads files, so it comes before the lockdown. */
 MUST_USE bool proxy_prepare(struct pool *pool, struct proxy_server *proxy, struct error *err);
-
-/* Under any grant, and at any port. */
-bool proxy_sends_credential_to(const struct proxy_server *proxy, const struct host *host);
 
 /* Each of these denies in `event` if the budget does not reach. */
 MUST_USE bool account_take_request(struct account *account, struct egress_event *event);

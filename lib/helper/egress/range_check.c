@@ -1,11 +1,13 @@
-#include "helper/egress/range_check.h"
-
+/* A credential that a range cuts in two cannot be found in either part. So before a part goes to
+ * the program, the proxy fetches the whole if that is small, and otherwise what lies around each
+ * end of the part, and searches that. The program's own request stays as it is. Each of the proxy's
+ * is on record and paid for, and a budget that runs out is told in the program's event. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "helper/egress/journal.h"
+#include "helper/egress/transfer.h"
 
 #define WHOLE_BYTES_MAX MIB
 enum { CHECK_MS = 60000, MARGIN_BYTES_MIN = 64 };
@@ -27,8 +29,9 @@ enum probe_result {
 
 /* One request of the proxy's own. */
 struct range_probe {
-    const struct range_check *check;
+    const struct http_transfer *transfer;
     int wanted_status;
+    int64_t deadline_ms;
     struct http_reply reply;
     bool has_head;
     struct egress_event event;
@@ -47,7 +50,7 @@ static bool is_refusal(const struct http_reply *reply)
     return reply->status == HTTP_UNAUTHORIZED || reply->status == HTTP_FORBIDDEN;
 }
 
-static enum probe_result take_line(struct range_probe *probe, struct bytes line)
+static enum probe_result search_line(struct range_probe *probe, struct bytes line)
 {
     const struct http_reply *reply = &probe->reply;
     const enum reply_step step =
@@ -58,7 +61,7 @@ static enum probe_result take_line(struct range_probe *probe, struct bytes line)
     probe->event.status = reply->status;
     /* A refusal may quote the credential, and may be what the part was cut from. It is not, if only
      * the part has an ETag, as a stored object does. */
-    if (is_refusal(reply) && reply->etag.len == 0 && probe->check->reply->etag.len > 0)
+    if (is_refusal(reply) && reply->etag.len == 0 && probe->transfer->reply.etag.len > 0)
         return FOUND_SIGNATURE;
     if (!is_refusal(reply) && reply->status != probe->wanted_status)
         return FOUND_NO_ANSWER;
@@ -66,7 +69,7 @@ static enum probe_result take_line(struct range_probe *probe, struct bytes line)
                                              : finding_of(reply_begin_search(&probe->reply));
 }
 
-static enum probe_result take_data(struct range_probe *probe, struct bytes data)
+static enum probe_result search_body(struct range_probe *probe, struct bytes data)
 {
     probe->event.bytes += (int64_t)data.len;
     if (probe->event.bytes > WHOLE_BYTES_MAX)
@@ -75,62 +78,52 @@ static enum probe_result take_data(struct range_probe *probe, struct bytes data)
                            : FOUND_NO_ANSWER;
 }
 
-static size_t take(struct range_probe *probe,
-                   enum probe_result (*taker)(struct range_probe *, struct bytes),
-                   struct bytes data)
+static bool take(struct range_probe *probe, struct bytes data,
+                 enum probe_result (*search)(struct range_probe *, struct bytes))
 {
     const bool is_paid =
-        account_take_bytes(probe->check->account, (int64_t)data.len, probe->check->event);
-    probe->finding = is_paid ? taker(probe, data) : FOUND_NO_ANSWER;
-    return probe->finding ? 0 : data.len;
+        account_take_bytes(probe->transfer->account, (int64_t)data.len, probe->transfer->event);
+    probe->finding = is_paid ? search(probe, data) : FOUND_NO_ANSWER;
+    return !probe->finding;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
-static size_t take_header(char *line, size_t size, size_t count, void *probe)
+static bool take_line(void *probe, struct bytes line)
 {
-    return take(probe, take_line, (struct bytes){line, size * count});
+    return take(probe, line, search_line);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
-static size_t take_body(char *data, size_t size, size_t count, void *probe)
+static bool take_body(void *probe, struct bytes data)
 {
-    return take(probe, take_data, (struct bytes){data, size * count});
+    return take(probe, data, search_body);
 }
 
-static bool perform(const struct upstream *upstream, int64_t deadline_ms)
+static bool await_server(void *context)
 {
-    if (libcurl.multi_add_handle(upstream->multi, upstream->easy) != CURLM_OK)
-        return false;
-    int running;
-    while (libcurl.multi_perform(upstream->multi, &running) == CURLM_OK && running > 0 &&
-           steady_ms() < deadline_ms &&
-           libcurl.multi_wait(upstream->multi, NULL, 0, poll_timeout_until(deadline_ms), NULL) ==
-               CURLM_OK)
-        continue;
-    const CURLMsg *end = libcurl.multi_info_read(upstream->multi, &running);
-    const bool is_done = end && end->data.result == CURLE_OK;
-    libcurl.multi_remove_handle(upstream->multi, upstream->easy);
-    return is_done;
+    const struct range_probe *probe = context;
+    const int timeout_ms = poll_timeout_until(probe->deadline_ms);
+    CURLM *multi = probe->transfer->upstream->probe.multi;
+    return timeout_ms > 0 && libcurl.multi_wait(multi, NULL, 0, timeout_ms, NULL) == CURLM_OK;
 }
 
-static enum probe_result fetch(struct pool *pool, const struct range_check *check,
+static enum probe_result fetch(const struct http_transfer *transfer,
                                const struct http_request *request, int wanted_status)
 {
-    struct upstream *upstream = &check->checker->upstream;
-    struct range_probe probe = {
-        check, wanted_status, {request, &check->proxy->secrets, true}, .event = *check->event};
-    const struct upstream_handlers handlers = {
-        .take_header = take_header, .take_body = take_body, .context = &probe};
-    if (!account_take_request(check->account, check->event) ||
-        !upstream_open_like(upstream, check->upstream, check->event) ||
-        !upstream_prepare(pool, upstream, check->proxy, request, &handlers, check->event))
+    struct upstream *upstream = transfer->upstream;
+    const int64_t deadline_ms = MIN(transfer->deadline_ms, steady_ms() + CHECK_MS);
+    struct range_probe probe = {transfer,
+                                wanted_status,
+                                deadline_ms,
+                                {request, transfer->reply.secrets, true},
+                                .event = *transfer->event};
+    const struct upstream_handlers handlers = {&probe, await_server, take_line, take_body};
+    if (!account_take_request(transfer->account, transfer->event))
         return FOUND_NO_ANSWER;
 
     struct journal_entry entry = {0};
     probe.event.bytes = 0;
     SET_TEXT(probe.event.detail, "sbx sent this, to search around a range for a credential");
     journal_update(&entry, &probe.event);
-    const bool is_done = perform(upstream, MIN(check->deadline_ms, steady_ms() + CHECK_MS));
+    const bool is_done = upstream_run(upstream, &upstream->probe, request, &handlers, &probe.event);
     if (!probe.finding)
         probe.finding = is_done && probe.has_head
                             ? finding_of(reflection_search_end(&probe.reply.search))
@@ -142,61 +135,62 @@ static enum probe_result fetch(struct pool *pool, const struct range_check *chec
     return probe.finding;
 }
 
-static enum probe_result fetch_range(struct pool *pool, const struct range_check *check,
+static enum probe_result fetch_range(const struct http_transfer *transfer,
                                      const struct http_request *whole, int64_t first, int64_t last)
 {
+    AUTO_POOL struct pool pool = {0};
     struct http_request request = *whole;
     request.headers = (struct pairs){0};
-    pairs_set(pool, &request.headers, "Range",
-              pool_printf(pool, "bytes=%" PRId64 "-%" PRId64, MAX(first, 0), last));
+    pairs_set(&pool, &request.headers, "Range",
+              pool_printf(&pool, "bytes=%" PRId64 "-%" PRId64, MAX(first, 0), last));
     for (size_t i = 0; i < whole->headers.count; i++)
-        POOL_PUSH(pool, &request.headers, whole->headers.items[i]);
-    return fetch(pool, check, &request, HTTP_PARTIAL_CONTENT);
+        POOL_PUSH(&pool, &request.headers, whole->headers.items[i]);
+    return fetch(transfer, &request, HTTP_PARTIAL_CONTENT);
 }
 
 /* `shift` is how far the credential may move, if the server reflects the range's headers too. */
-static enum probe_result fetch_edges(struct pool *pool, const struct range_check *check,
+static enum probe_result fetch_edges(const struct http_transfer *transfer,
                                      const struct http_request *whole, size_t shift)
 {
-    const struct content_range *part = &check->reply->range;
-    const struct strings *secrets = &check->proxy->secrets;
+    const struct content_range *part = &transfer->reply.range;
+    const struct strings *secrets = transfer->reply.secrets;
     size_t longest = 0;
     for (size_t i = 0; i < secrets->count; i++)
         longest = MAX(longest, strlen(secrets->items[i]));
     const int64_t margin = (int64_t)(longest + shift) + MARGIN_BYTES_MIN;
     if (part->last - part->first <= 2 * margin)
-        return fetch_range(pool, check, whole, part->first - margin, part->last + margin);
+        return fetch_range(transfer, whole, part->first - margin, part->last + margin);
     enum probe_result finding = FOUND_NOTHING;
     if (part->first > 0)
-        finding = fetch_range(pool, check, whole, part->first - margin, part->first + margin);
+        finding = fetch_range(transfer, whole, part->first - margin, part->first + margin);
     if (!finding && part->last + 1 != part->total)
-        finding = fetch_range(pool, check, whole, part->last - margin, part->last + margin);
+        finding = fetch_range(transfer, whole, part->last - margin, part->last + margin);
     return finding;
 }
 
 /* A strong ETag is the server's word that the whole is the same as before. */
-static enum probe_result fetch_whole(struct pool *pool, const struct range_check *check,
+static enum probe_result fetch_whole(struct pool *pool, const struct http_transfer *transfer,
                                      const struct http_request *whole)
 {
-    const struct buf *etag = &check->reply->etag;
+    const struct buf *etag = &transfer->reply.etag;
     AUTO_BUF struct buf identity = {0};
-    buf_printf(&identity, "%s\n%s\n%s%s?%s\n", buf_text(etag), check->account->grant->name,
-               origin_text(pool, &whole->origin), whole->path, whole->query ? whole->query : "");
+    buf_printf(&identity, "%s\n%s\n%s\n", buf_text(etag), transfer->account->grant->name,
+               request_url(pool, whole));
     for (size_t i = 0; i < whole->headers.count; i++)
         buf_printf(&identity, "%s:%s\n", whole->headers.items[i].name,
                    whole->headers.items[i].value);
     const struct sha256 key = sha256_of(buf_bytes(&identity));
-    if (strcmp(key.hex, check->checker->last_cleared.hex) == 0)
+    if (strcmp(key.hex, transfer->last_cleared->hex) == 0)
         return FOUND_NOTHING;
-    const enum probe_result finding = fetch(pool, check, whole, HTTP_OK);
+    const enum probe_result finding = fetch(transfer, whole, HTTP_OK);
     if (!finding && starts_with(buf_text(etag), "\""))
-        check->checker->last_cleared = key;
+        *transfer->last_cleared = key;
     return finding;
 }
 
-enum reflection range_check_run(const struct range_check *check)
+enum reflection range_check(const struct http_transfer *transfer)
 {
-    const struct http_reply *reply = check->reply;
+    const struct http_reply *reply = &transfer->reply;
     const struct content_range *part = &reply->range;
     if (!reply->is_strict || !reply_is_part(reply) || !reply_has_body(reply))
         return REFLECTION_NONE;
@@ -220,9 +214,9 @@ enum reflection range_check_run(const struct range_check *check)
 
     enum probe_result finding = FOUND_TOO_MUCH;
     if (part->total <= WHOLE_BYTES_MAX)
-        finding = fetch_whole(&pool, check, &whole);
+        finding = fetch_whole(&pool, transfer, &whole);
     if (finding == FOUND_TOO_MUCH && part->is_known)
-        finding = fetch_edges(&pool, check, &whole, shift);
+        finding = fetch_edges(transfer, &whole, shift);
     if (finding == FOUND_NOTHING || finding == FOUND_SIGNATURE)
         return REFLECTION_NONE;
     return finding == FOUND_CREDENTIAL ? REFLECTION_FOUND : REFLECTION_UNKNOWABLE;

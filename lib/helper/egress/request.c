@@ -27,6 +27,13 @@ const char *origin_text(struct pool *pool, const struct origin *origin)
     return pool_printf(pool, "%s:%d", origin->host.name, origin->host.port);
 }
 
+const char *request_url(struct pool *pool, const struct http_request *request)
+{
+    return pool_printf(pool, "%s://%s%s%s%s", request->origin.is_tls ? "https" : "http",
+                       origin_text(pool, &request->origin), request->path,
+                       request->query ? "?" : "", request->query ? request->query : "");
+}
+
 bool header_parse(char *line, struct pair *out)
 {
     char *value = strchr(line, ':');

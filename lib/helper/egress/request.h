@@ -37,6 +37,7 @@ MUST_USE bool request_parse(struct pool *pool, struct bytes head, const struct o
 int origin_usual_port(const struct origin *origin);
 /* The host, and its port unless that is the usual one. */
 const char *origin_text(struct pool *pool, const struct origin *origin);
+const char *request_url(struct pool *pool, const struct http_request *request);
 
 /* Splits a line such as "Name: value" in place. */
 MUST_USE bool header_parse(char *line, struct pair *out);

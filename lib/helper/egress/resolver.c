@@ -1,6 +1,5 @@
 #include "helper/egress/resolver.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 
 #include "core/base/clock.h"
@@ -16,11 +15,11 @@ enum { RELAY_MS = 5000 };
 static void await_contact(struct account *account, struct egress_event *event)
 {
     SET_TEXT(event->capability, account->grant->name);
-    event_end_by_field(event, "hosts",
-                       "%.100s was looked up, but no request followed at a port that the "
-                       "capability %s grants; any other port is closed",
-                       event->host, account->grant->name);
-    event->status = 0;
+    event_blame_capability(event, "hosts");
+    event_end(event, 0, "hosts",
+              "%.100s was looked up, but no request followed at a port that the "
+              "capability %s grants; any other port is closed",
+              event->host, account->grant->name);
     journal_update(&account->lookup, event);
 }
 
@@ -33,20 +32,19 @@ void resolver_note_contact(const struct proxy_server *proxy, const struct host *
 
 static bool answer(const struct proxy_server *proxy, struct bytes query, struct buf *out)
 {
-    AUTO_POOL struct pool pool = {0};
     struct dns_question question;
     if (!dns_parse(query, &question))
         return false;
     struct egress_event event = {0};
     struct http_request request = {.origin.host = question.host};
     request.origin.host.port = origin_usual_port(&request.origin);
-    event_describe(&pool, &proxy->setup.data_loss.table, &request, &event);
+    event_describe(&proxy->setup.data_loss.table, &request, &event);
     const struct egress_grant *grant = decide_name(&proxy->setup, &question.host, &event);
     /* Clients ask for both kinds of address at once, and one record of that is enough. */
     if (question.wants_ipv4 && grant)
         await_contact(&proxy->accounts[grant - proxy->setup.grants.items], &event);
     else if (question.wants_ipv4 && *question.host.name)
-        journal_report(&(struct journal_entry){0}, &event);
+        journal_report(NULL, &event);
     dns_answer(&question, grant ? ADDRESS_OF_NAMES : 0, out);
     return true;
 }
@@ -68,7 +66,7 @@ void resolver_serve_relayed(const struct proxy_server *proxy, int fd)
     const int64_t deadline_ms = steady_ms() + RELAY_MS;
     struct client client = {fd};
     AUTO_BUF struct buf reply = {0};
-    enum arrival arrival = fcntl(fd, F_SETFL, O_NONBLOCK) == 0 ? ARRIVED : NOT_YET;
+    enum arrival arrival = ARRIVED;
     while (arrival == ARRIVED && client.input.len <= DNS_MESSAGE_MAX)
         arrival = client_read(&client, deadline_ms);
     if (arrival == GONE && answer(proxy, buf_bytes(&client.input), &reply))

@@ -6,7 +6,7 @@
 
 /* Answers the next query on a UDP socket, and never waits. */
 void resolver_serve_datagram(const struct proxy_server *proxy, int fd);
-/* Takes `fd`, a connection that brings one query and then ends. */
+/* Takes `fd`, a connection that does not block, brings one query and then ends. */
 void resolver_serve_relayed(const struct proxy_server *proxy, int fd);
 
 /* A look-up that this never follows becomes a denial when the run ends. */

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "helper/egress/connection.h"
-#include "helper/egress/journal.h"
 #include "helper/egress/libcurl.h"
 #include "helper/egress/resolver.h"
 
@@ -74,30 +73,22 @@ static void take_connection(struct accept_loop *loop, int fd, struct ip_endpoint
     connection_turn_away(fd);
 }
 
-static void watch_listener(struct accept_loop *loop, int fd)
-{
-    loop->endpoints[loop->watched_count] = endpoint_of_socket(fd);
-    loop->watched[loop->watched_count++] = (struct pollfd){fd, POLLIN};
-}
-
 /* False once the runner has hung up. */
 static bool take_socket(struct accept_loop *loop)
 {
     enum socket_kind kind;
-    int fd;
+    AUTO_FD int fd = -1;
     if (!channel_next_socket(CHANNEL_FD, &kind, &fd))
         return false;
-    if (fd < 0)
+    if (fd < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) != 0)
         return true;
     struct ip_endpoint endpoint;
-    if (kind == SOCKET_CONNECTED &&
-        recv(fd, &endpoint, sizeof endpoint, MSG_DONTWAIT) == sizeof endpoint)
-        take_connection(loop, fd, endpoint);
-    else if (kind == SOCKET_LISTENING && loop->watched_count < LEN(loop->watched) &&
-             fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
-        watch_listener(loop, fd);
-    else
-        close(fd);
+    if (kind == SOCKET_CONNECTED && recv(fd, &endpoint, sizeof endpoint, 0) == sizeof endpoint) {
+        take_connection(loop, fd_take(&fd), endpoint);
+    } else if (kind == SOCKET_LISTENING && loop->watched_count < LEN(loop->watched)) {
+        loop->endpoints[loop->watched_count] = endpoint_of_socket(fd);
+        loop->watched[loop->watched_count++] = (struct pollfd){fd_take(&fd), POLLIN};
+    }
     return true;
 }
 
@@ -116,12 +107,11 @@ static void accept_from(struct accept_loop *loop, nfds_t at)
         resolver_serve_datagram(loop->proxy, listener->fd);
         return;
     }
-    const int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+    const int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0)
         take_connection(loop, fd, endpoint);
-    else if (errno == EINVAL ||
-             errno == ENOTSOCK) /* it does not listen, and would wake us for ever */
-        listener->fd = -1;
+    else if (errno == EINVAL || errno == ENOTSOCK)
+        listener->fd = -1; /* it does not listen, and would wake us for ever */
 }
 
 bool server_run(const struct proxy_server *proxy, struct error *err)

@@ -79,27 +79,21 @@ static bool swap_query(struct pool *pool, const struct egress_credential *creden
     return false;
 }
 
-/* Replaces the request's header list and query, and leaves the old ones as they were. */
-static bool swap(struct pool *pool, const struct egress_credential *credential,
-                 struct http_request *request)
+void swap_credential(struct pool *pool, const struct egress_credential *credential,
+                     struct http_request *request)
 {
-    if (!credential->value)
-        return false;
-    const bool in_header = credential->header && swap_headers(pool, credential, &request->headers);
-    const bool in_query = credential->query && credential->placeholder && request->query &&
-                          swap_query(pool, credential, &request->query);
-    return in_header || in_query;
+    request->has_credential = false;
+    if (credential->value && credential->header)
+        request->has_credential = swap_headers(pool, credential, &request->headers);
+    if (credential->value && credential->query && credential->placeholder && request->query)
+        request->has_credential |= swap_query(pool, credential, &request->query);
 }
 
+/* A swap makes a new header list and query, and leaves the old ones as they were. */
 bool swap_is_asked(const struct egress_credential *credential, const struct http_request *request)
 {
     AUTO_POOL struct pool pool = {0};
     struct http_request trial = *request;
-    return swap(&pool, credential, &trial);
-}
-
-void swap_credential(struct pool *pool, const struct egress_credential *credential,
-                     struct http_request *request)
-{
-    request->has_credential = swap(pool, credential, request);
+    swap_credential(&pool, credential, &trial);
+    return trial.has_credential;
 }

@@ -52,7 +52,7 @@ static bool charge(struct http_transfer *transfer, enum http_budget budget, int6
         return false;
     *moved += amount;
     transfer->event->bytes += amount;
-    journal_update(transfer->entry, transfer->event);
+    journal_update(&transfer->entry, transfer->event);
     return true;
 }
 
@@ -103,7 +103,8 @@ static int give_trailers(struct curl_slist **list, void *context)
     struct http_transfer *transfer = context;
     char *lines = transfer->body.trailers;
     if (!account_take_bytes(transfer->account, (int64_t)strlen(lines), transfer->event) ||
-        !data_loss_check_trailers(&transfer->proxy->setup.data_loss, lines, transfer->event))
+        !data_loss_check_trailers(&transfer->account->proxy->setup.data_loss, lines,
+                                  transfer->event))
         return CURL_TRAILERFUNC_ABORT;
     for (const char *line; (line = strsep(&lines, "\n")) && *line;) {
         struct curl_slist *longer = libcurl.slist_append(*list, line);
@@ -140,11 +141,9 @@ static void note_address(const struct http_transfer *transfer)
     const char *text = NULL;
     struct in6_addr address;
     if (!upstream->route.proxy_url &&
-        libcurl.easy_getinfo(upstream->easy, CURLINFO_PRIMARY_IP, &text) == CURLE_OK && text &&
+        libcurl.easy_getinfo(upstream->main.easy, CURLINFO_PRIMARY_IP, &text) == CURLE_OK && text &&
         ip_parse(text, &address))
         event_set_address(transfer->event, &address);
-    else if (upstream->route.count > 0)
-        event_set_address(transfer->event, upstream->route.addresses);
 }
 
 static bool answer(struct http_transfer *transfer)
@@ -154,22 +153,20 @@ static bool answer(struct http_transfer *transfer)
     note_address(transfer);
     if (!account_allows_body(transfer->account, HTTP_RESPONSE_BYTES, len, len, transfer->event))
         return false;
-    const struct range_check check = {
-        transfer->range_checker, transfer->proxy, transfer->upstream, transfer->account, reply,
-        transfer->deadline_ms,   transfer->event};
     if (!is_unreflected(transfer, reply_begin_search(reply)) ||
-        !is_unreflected(transfer, range_check_run(&check)))
+        !is_unreflected(transfer, range_check(transfer)))
         return false;
     transfer->event->status = reply->status;
     transfer->has_answered = true;
     reply->ends_connection = transfer->body.state != BODY_DONE;
     transfer->event->has_masked_head = reply_add_head(reply);
-    journal_update(transfer->entry, transfer->event);
+    journal_update(&transfer->entry, transfer->event);
     return true;
 }
 
-static bool take_line(struct http_transfer *transfer, struct bytes line)
+static bool take_line(void *context, struct bytes line)
 {
+    struct http_transfer *transfer = context;
     if (!account_take_bytes(transfer->account, (int64_t)line.len, transfer->event))
         return false;
     if (transfer->has_answered) /* a trailer */
@@ -180,12 +177,6 @@ static bool take_line(struct http_transfer *transfer, struct bytes line)
     return step == REPLY_GOES_ON || answer(transfer);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
-static size_t take_header(char *line, size_t size, size_t count, void *context)
-{
-    return take_line(context, (struct bytes){line, size * count}) ? size * count : 0;
-}
-
 /* Whether the program would take the output so far for the whole response. */
 static bool looks_complete(const struct http_transfer *transfer)
 {
@@ -193,31 +184,29 @@ static bool looks_complete(const struct http_transfer *transfer)
            (!reply_has_body(&transfer->reply) || transfer->received == transfer->reply.body_len);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
-static size_t take_body(char *data, size_t size, size_t count, void *context)
+static bool take_body(void *context, struct bytes data)
 {
     struct http_transfer *transfer = context;
-    const size_t len = size * count;
     if (!transfer->has_answered || !is_in_time(transfer) ||
-        !charge(transfer, HTTP_RESPONSE_BYTES, &transfer->received, len) ||
-        !is_unreflected(transfer, reply_add_body(&transfer->reply, (struct bytes){data, len})))
-        return 0;
+        !charge(transfer, HTTP_RESPONSE_BYTES, &transfer->received, data.len) ||
+        !is_unreflected(transfer, reply_add_body(&transfer->reply, data)))
+        return false;
     const bool is_due = transfer->reply.output.len >= OUTPUT_BATCH && !looks_complete(transfer);
-    return !is_due || transfer_flush(transfer) ? len : 0;
+    return !is_due || transfer_flush(transfer);
 }
 
-/* Sleeps until either side has something. `active_ms` is when one last did. */
-static bool await_activity(struct http_transfer *transfer, int64_t *active_ms)
+/* Sleeps until either side has something. */
+static bool await_activity(struct http_transfer *transfer)
 {
     struct curl_waitfd client = {transfer->client->fd, CURL_WAIT_POLLIN};
     const int timeout_ms = poll_timeout_until(MIN(transfer->deadline_ms, steady_ms() + TICK_MS));
     int ready = 0;
-    if (libcurl.multi_wait(transfer->upstream->multi, &client, transfer->awaits_client, timeout_ms,
-                           &ready) != CURLM_OK)
+    if (libcurl.multi_wait(transfer->upstream->main.multi, &client, transfer->awaits_client,
+                           timeout_ms, &ready) != CURLM_OK)
         return fail_upstream(transfer->event, "libcurl cannot wait");
     if (ready > 0)
-        *active_ms = steady_ms();
-    const int64_t quiet_ms = steady_ms() - *active_ms;
+        transfer->active_ms = steady_ms();
+    const int64_t quiet_ms = steady_ms() - transfer->active_ms;
     if (quiet_ms >= TICK_MS && client_has_left(transfer->client))
         return lose_client(transfer);
     if (quiet_ms >= STALL_MS) {
@@ -226,7 +215,7 @@ static bool await_activity(struct http_transfer *transfer, int64_t *active_ms)
     }
     if (client.revents) {
         transfer->awaits_client = false;
-        if (libcurl.easy_pause(transfer->upstream->easy, CURLPAUSE_CONT) != CURLE_OK)
+        if (libcurl.easy_pause(transfer->upstream->main.easy, CURLPAUSE_CONT) != CURLE_OK)
             return fail_upstream(transfer->event, "libcurl cannot go on sending");
     }
     return is_in_time(transfer);
@@ -240,62 +229,64 @@ static bool is_held_whole(const struct http_transfer *transfer)
            reply->body_len <= OUTPUT_BATCH;
 }
 
-static bool pump(struct http_transfer *transfer)
+static bool flush_and_wait(void *context)
 {
-    struct upstream *upstream = transfer->upstream;
-    int64_t active_ms = steady_ms();
-    int running;
-    while (libcurl.multi_perform(upstream->multi, &running) == CURLM_OK && running > 0) {
-        if (looks_complete(transfer)) /* while the body is still being sent */
-            return true;
-        if ((!is_held_whole(transfer) && !transfer_flush(transfer)) ||
-            !await_activity(transfer, &active_ms))
-            return false;
-    }
-    const CURLMsg *end = libcurl.multi_info_read(upstream->multi, &running);
-    const CURLcode outcome = end ? end->data.result : CURLE_FAILED_INIT;
-    if (outcome == CURLE_OK && transfer->has_answered)
-        return true;
-
-    /* libcurl's message can quote the server, or the upstream proxy's URL and its password. */
-    if (upstream->route.proxy_url && strstr(upstream->problem, upstream->route.proxy_url))
-        *upstream->problem = '\0';
-    AUTO_BUF struct buf problem = {0};
-    const char *text = *upstream->problem ? upstream->problem : libcurl.easy_strerror(outcome);
-    (void)redact(&transfer->proxy->secrets, bytes_of(text), &problem);
-    return fail_upstream(transfer->event, "the request to %.100s failed: %s", transfer->event->host,
-                         buf_text(&problem));
+    struct http_transfer *transfer = context;
+    transfer->has_ended_early = looks_complete(transfer);
+    if (transfer->has_ended_early)
+        return false;
+    return (is_held_whole(transfer) || transfer_flush(transfer)) && await_activity(transfer);
 }
 
-bool transfer_run(struct pool *pool, struct http_transfer *transfer)
+/* Under any grant, and at any port. */
+static bool sends_credential_to(const struct proxy_server *proxy, const struct host *host)
 {
-    const struct upstream_handlers handlers = {give_body, give_trailers, take_header, take_body,
-                                               transfer};
-    const struct data_loss_policy *data_loss = &transfer->proxy->setup.data_loss;
+    const struct egress_grants *grants = &proxy->setup.grants;
+    for (size_t i = 0; i < grants->count; i++)
+        if (grants->items[i].credential.value && grant_names_host(&grants->items[i], host))
+            return true;
+    return false;
+}
+
+static bool exchange(struct http_transfer *transfer)
+{
+    const struct upstream_handlers handlers = {transfer,  flush_and_wait, take_line,
+                                               take_body, give_body,      give_trailers};
     const struct http_request *request = transfer->request;
     struct upstream *upstream = transfer->upstream;
-    const int64_t timeout_ms = transfer->account->grant->http.budgets[HTTP_TIMEOUT];
-    transfer->deadline_ms = timeout_ms ? steady_ms() + timeout_ms : INT64_MAX;
-    transfer->body = body_reader_start(request->is_chunked, request->body_len);
-    transfer->filter = (struct secret_filter){&data_loss->table, data_loss->requests};
-    transfer->reply =
-        (struct http_reply){request, &transfer->proxy->secrets,
-                            proxy_sends_credential_to(transfer->proxy, &request->origin.host)};
-
-    if (!upstream_open(upstream, transfer->proxy, transfer->account, &request->origin,
-                       transfer->event) ||
-        !decide_route(pool, &transfer->proxy->setup, request, &upstream->route, transfer->event) ||
-        !upstream_prepare(pool, upstream, transfer->proxy, request, &handlers, transfer->event))
+    struct egress_event *event = transfer->event;
+    journal_update(&transfer->entry, event);
+    if (!upstream_open(upstream, transfer->account, &request->origin, event) ||
+        !decide_route(&transfer->account->proxy->setup, request, &upstream->route, event))
         return false;
-    note_address(transfer);
-    journal_update(transfer->entry, transfer->event);
+    if (upstream->route.count > 0)
+        event_set_address(event, upstream->route.addresses);
+    journal_update(&transfer->entry, event);
     if (request->expects_continue)
         buf_add_text(&transfer->reply.output, "HTTP/1.1 100 Continue\r\n\r\n");
     if (!transfer_flush(transfer))
         return false;
-    if (libcurl.multi_add_handle(upstream->multi, upstream->easy) != CURLM_OK)
-        return fail_upstream(transfer->event, "libcurl cannot start a transfer");
-    const bool is_done = pump(transfer);
-    libcurl.multi_remove_handle(upstream->multi, upstream->easy);
-    return is_done && is_unreflected(transfer, reply_add_end(&transfer->reply));
+    transfer->active_ms = steady_ms();
+    if (!upstream_run(upstream, &upstream->main, request, &handlers, event) &&
+        !transfer->has_ended_early)
+        return false;
+    if (!transfer->has_answered)
+        return fail_upstream(event, "the response from %.100s has no whole head", event->host);
+    return is_unreflected(transfer, reply_add_end(&transfer->reply));
+}
+
+bool transfer_run(struct http_transfer *transfer)
+{
+    const struct proxy_server *proxy = transfer->account->proxy;
+    const struct data_loss_policy *data_loss = &proxy->setup.data_loss;
+    const struct http_request *request = transfer->request;
+    const int64_t timeout_ms = transfer->account->grant->http.budgets[HTTP_TIMEOUT];
+    transfer->deadline_ms = timeout_ms ? steady_ms() + timeout_ms : INT64_MAX;
+    transfer->body = body_reader_start(request->is_chunked, request->body_len);
+    transfer->filter = (struct secret_filter){&data_loss->table, data_loss->requests};
+    transfer->reply = (struct http_reply){request, &proxy->secrets,
+                                          sends_credential_to(proxy, &request->origin.host)};
+    const bool is_done = exchange(transfer);
+    journal_report(&transfer->entry, transfer->event);
+    return is_done;
 }

@@ -2,23 +2,25 @@
  * grant's budgets. */
 #pragma once
 
+#include "core/crypto/sha256.h"
 #include "helper/egress/body.h"
 #include "helper/egress/client.h"
-#include "helper/egress/journal.h"
-#include "helper/egress/range_check.h"
+#include "helper/egress/reply.h"
+#include "helper/egress/upstream.h"
 
-/* Set the members down to `entry`, and leave the rest zero. */
+/* Set the members down to `event`, and leave the rest zero. The first three are the connection's.
+ */
 struct http_transfer {
-    const struct proxy_server *proxy;
     struct client *client;
     struct upstream *upstream;
-    struct range_checker *range_checker;
+    struct sha256 *last_cleared; /* the whole that the next range is likely to be of */
     struct account *account;
     const struct http_request *request;
     struct egress_event *event;
-    struct journal_entry *entry;
 
+    struct journal_entry entry;
     int64_t deadline_ms;
+    int64_t active_ms; /* when either side last had something */
     struct body_reader body;
     struct secret_filter filter;
     struct buf outgoing; /* of the request's body, checked and not sent yet */
@@ -27,12 +29,16 @@ struct http_transfer {
     bool awaits_client;
     bool has_answered; /* the response's head is on its way, so no refusal can take its place */
     bool has_flushed_head;
+    bool has_ended_early; /* the response is whole, while the request's body is not */
     struct http_reply reply;
 };
 
 void transfer_free(struct http_transfer *transfer);
 
-/* On success the end of the response is left in `reply.output`, so that the request can be put on
- * record before the program acts on it. On failure `event` says why. */
-MUST_USE bool transfer_run(struct pool *pool, struct http_transfer *transfer);
+/* Puts the request on record. On success the end of the response is left in `reply.output`, so that
+ * the record comes before the program can act on it. On failure `event` says why. */
+MUST_USE bool transfer_run(struct http_transfer *transfer);
 MUST_USE bool transfer_flush(struct http_transfer *transfer);
+
+/* range_check.c: for a reply whose head is whole. REFLECTION_NONE at once if it is no part. */
+enum reflection range_check(const struct http_transfer *transfer);

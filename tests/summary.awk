@@ -1,0 +1,46 @@
+# Sums up the output of bats: the tests that were left out, by reason, and then the counts.
+#
+# outcome  not 0 if the run failed, whatever its lines say
+# in_ci    if not empty, a test may be left out only through not_applicable of helpers.bash
+
+BEGIN { NAMED_MAX = 5 }
+
+/^ok .* # skip not applicable: / { inapplicable++; next }
+
+/^ok .* # skip/ {
+    name = reason = $0
+    sub(/^ok [0-9]+ /, "", name)
+    sub(/ # skip.*/, "", name)
+    sub(/.* # skip ?(unavailable: )?/, "", reason)
+    if (in_ci != "") {
+        print "not ok " name " # skipped in CI: " reason
+        failed++
+        next
+    }
+    if (!(reason in count))
+        reasons[++reason_count] = reason
+    if (++count[reason] <= NAMED_MAX)
+        names[reason] = names[reason] "\n    " name
+    skipped++
+    next
+}
+
+/^ok / { passed++ }
+/^not ok / { failed++ }
+
+END {
+    for (i = 1; i <= reason_count; i++) {
+        reason = reasons[i]
+        print "Left out, since this is not available: " reason names[reason]
+        if (count[reason] > NAMED_MAX)
+            print "    and " count[reason] - NAMED_MAX " more"
+    }
+    if (skipped)
+        print skipped " left out"
+    if (inapplicable)
+        print inapplicable " not applicable to their runner or user"
+    if (outcome && !failed)
+        failed = 1
+    printf "%d passed, %d failed\n", passed, failed
+    exit failed > 0
+}

@@ -1,4 +1,4 @@
-/* sbx-audit: lists, shows and verifies the evidence in a state directory. */
+/* sbx-audit: lists, shows and verifies the audit records in a state directory. */
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -120,7 +120,7 @@ static int list(const struct mode *mode, struct query *query)
     if (query->damaged_lines > 0)
         tool_say("left out %" PRId64 " damaged lines; --verify says where they are",
                  query->damaged_lines);
-    if (query->is_unheard)
+    if (query->is_output_lost)
         return EXIT_HOST;
     if (query->answers > 0 || !query->execution_id || query->follows || mode->active ||
         mode->alerts || mode->sessions)

@@ -1,10 +1,14 @@
 /* The audit log: append-only, and each record holds the hash of the one before. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "core/crypto/sha256.h"
 #include "core/json/json.h"
 #include "state/state.h"
 
+#define AUDIT_LOG "audit.jsonl"
+#define AUDIT_LOCK "audit.lock"
 #define AUDIT_SEGMENT_BYTES (16 * MIB)
 #define AUDIT_RECORD_MAX ((size_t)MIB)
 
@@ -13,6 +17,13 @@ struct audit_link {
     int64_t seq;
     struct sha256 hash;
 };
+
+/* A full log becomes a segment, which is named by its last seq. */
+struct audit_file {
+    char name[48]; /* within the state directory */
+};
+
+struct audit_file audit_segment(int64_t last_seq);
 
 /* The last whole record's, from the end of the log alone. */
 MUST_USE bool audit_read_head(const struct state *state, struct audit_link *out, struct error *err);
@@ -23,13 +34,21 @@ enum durability { AUDIT_BUFFERED, AUDIT_SYNCED };
 MUST_USE bool audit_append(const struct state *state, json_t *const records[], size_t count,
                            enum durability durability, struct error *err);
 
-/* Told where in its segment the first record will be, once that is chained and before anything is
- * written. If it fails, with errno, nothing is. */
-struct audit_notifier {
-    bool (*tell)(void *context, int64_t offset);
-    void *context;
+/* The same in two steps, with the log locked from the first until audit_writer_close. */
+struct audit_writer {
+    const struct state *state;
+    int lock;
+    int fd;
+    struct audit_link last; /* of the log as it was */
+    off_t size;
+    bool is_torn; /* a crash left the last line unfinished */
+    struct buf lines;
+    int64_t offset; /* where in its segment the first record will be */
 };
 
-MUST_USE bool audit_append_notifying(const struct state *state, json_t *const records[],
-                                     size_t count, enum durability durability,
-                                     const struct audit_notifier *notifier, struct error *err);
+/* Chains the records, and writes nothing yet. Close `out` even if this fails. */
+MUST_USE bool audit_prepare(const struct state *state, json_t *const records[], size_t count,
+                            struct audit_writer *out, struct error *err);
+MUST_USE bool audit_commit(const struct audit_writer *writer, enum durability durability,
+                           struct error *err);
+void audit_writer_close(struct audit_writer *writer);

@@ -1,17 +1,15 @@
 #include "state/audit_reader.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "core/os/fd.h"
 
-static const char current_name[] = "audit.jsonl";
 enum { CHUNK = 64 * KIB, SEGMENT_DIGITS = 16 };
 
 void audit_reader_free(struct audit_reader *reader)
@@ -20,24 +18,11 @@ void audit_reader_free(struct audit_reader *reader)
     buf_free(&reader->text);
 }
 
-static int open_file(const struct audit_reader *reader, const char *name)
-{
-    return openat(reader->state->fd, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-}
-
-static bool is_open_file(const struct audit_reader *reader, const char *name)
-{
-    struct stat opened;
-    struct stat named;
-    return fstat(reader->fd, &opened) == 0 && fstatat(reader->state->fd, name, &named, 0) == 0 &&
-           opened.st_ino == named.st_ino;
-}
-
 /* Under the writers' lock, so that a record on its way is not taken for a torn one. */
 static bool measure(struct audit_reader *reader)
 {
+    AUTO_FD int lock = state_open_to_read(reader->state, AUDIT_LOCK);
     struct stat info;
-    AUTO_FD int lock = open_file(reader, "audit.lock");
     if ((lock >= 0 && TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) != 0) ||
         fstat(reader->fd, &info) != 0)
         return false;
@@ -45,26 +30,23 @@ static bool measure(struct audit_reader *reader)
     return true;
 }
 
-/* Moves `segment` on to the next in order. False if there is none, with errno 0. */
-static bool advance_segment(struct audit_reader *reader)
+bool audit_next_segment(const struct state *state, struct audit_file *segment)
 {
-    AUTO_DIR DIR *dir = dir_open_at(reader->state->fd, "audit");
-    if (!dir) {
-        errno = errno == ENOENT ? 0 : errno;
-        return false;
+    struct audit_file next = {""};
+    AUTO_DIR DIR *dir = dir_open_at(state->fd, "audit");
+    for (const char *name; dir && (name = dir_next(dir));) {
+        if (strspn(name, "0123456789") != SEGMENT_DIGITS ||
+            strcmp(name + SEGMENT_DIGITS, ".jsonl") != 0)
+            continue;
+        const struct audit_file found = audit_segment(strtoll(name, NULL, 10));
+        if (strcmp(found.name, segment->name) > 0 &&
+            (!*next.name || strcmp(found.name, next.name) < 0))
+            next = found;
     }
-    char next[sizeof reader->segment] = "";
-    for (const char *name; (name = dir_next(dir));) {
-        char path[sizeof next];
-        (void)snprintf(path, sizeof path, "audit/%.32s", name);
-        if (strspn(name, "0123456789") == SEGMENT_DIGITS &&
-            strcmp(name + SEGMENT_DIGITS, ".jsonl") == 0 && strcmp(path, reader->segment) > 0 &&
-            (!*next || strcmp(path, next) < 0))
-            memcpy(next, path, sizeof next);
-    }
-    if (errno != 0 || !*next)
+    errno = errno == ENOENT ? 0 : errno;
+    if (errno != 0 || !*next.name)
         return false;
-    memcpy(reader->segment, next, sizeof next);
+    *segment = next;
     return true;
 }
 
@@ -72,20 +54,20 @@ static bool advance_segment(struct audit_reader *reader)
  * nothing. Leaves `fd` at -1 if there is no log yet. */
 static bool open_next(struct audit_reader *reader)
 {
-    AUTO_FD int current = open_file(reader, current_name);
+    const struct state *state = reader->state;
+    AUTO_FD int current = state_open_to_read(state, AUDIT_LOG);
     if (current < 0 && errno != ENOENT)
         return false;
-    bool has_segment = advance_segment(reader);
-    if (has_segment && reader->is_current && is_open_file(reader, reader->segment))
-        has_segment = advance_segment(reader); /* it was read under its old name */
+    bool has_segment = audit_next_segment(state, &reader->segment);
+    if (has_segment && reader->is_current && state_is_file(state, reader->segment.name, reader->fd))
+        has_segment = audit_next_segment(state, &reader->segment); /* read under its old name */
     if (!has_segment && errno != 0)
         return false;
 
     fd_close(&reader->fd);
-    reader->fd = has_segment ? open_file(reader, reader->segment) : fd_take(&current);
+    reader->file = has_segment ? reader->segment : (struct audit_file){AUDIT_LOG};
+    reader->fd = has_segment ? state_open_to_read(state, reader->file.name) : fd_take(&current);
     reader->is_current = !has_segment;
-    (void)snprintf(reader->file, sizeof reader->file, "%s",
-                   has_segment ? reader->segment : current_name);
     reader->line = reader->offset = reader->size = 0;
     reader->is_mid_line = false;
     return reader->fd >= 0 ? measure(reader) : !has_segment;
@@ -98,8 +80,7 @@ static bool read_chunk(struct audit_reader *reader)
         reader->is_overlong = true;
         reader->taken = text->len;
     }
-    if (reader->taken > 0)
-        buf_drop_front(text, reader->taken);
+    buf_drop_front(text, reader->taken);
     reader->taken = 0;
     const size_t wanted = (size_t)MIN(CHUNK, reader->size - reader->offset);
     const ssize_t count = pread(reader->fd, buf_reserve(text, wanted), wanted, reader->offset);
@@ -135,7 +116,7 @@ static bool take_line(struct audit_reader *reader, struct bytes *line)
 static bool look_further(struct audit_reader *reader, bool *is_over)
 {
     if (reader->fd >= 0) {
-        const bool is_last = is_open_file(reader, current_name);
+        const bool is_last = state_is_file(reader->state, AUDIT_LOG, reader->fd);
         if (!measure(reader))
             return false;
         *is_over = is_last && reader->offset >= reader->size;
@@ -154,7 +135,7 @@ bool audit_reader_next(struct audit_reader *reader, struct bytes *line, struct e
     for (bool is_over = false; !is_over && !take_line(reader, line);)
         if (!(reader->offset < reader->size ? read_chunk(reader) : look_further(reader, &is_over)))
             return fail_errno(err, REASON_STATE, "cannot read the audit log at %s/%s",
-                              reader->state->path, reader->file);
+                              reader->state->path, reader->file.name);
     return true;
 }
 
@@ -192,13 +173,12 @@ int64_t record_number(const json_t *object, const char *key)
 
 bool record_says(const json_t *object, const char *key, const char *text)
 {
-    const char *actual = doc_text(object, key);
-    return actual && strcmp(actual, text) == 0;
+    return is_same_text(doc_text(object, key), text);
 }
 
-int64_t record_time(const json_t *record)
+int64_t record_time(const json_t *object, const char *key)
 {
-    const char *text = doc_text(record, "time");
+    const char *text = doc_text(object, key);
     int64_t time_ms;
     return text && timestamp_parse(text, &time_ms) ? time_ms : 0;
 }

@@ -59,7 +59,7 @@ bool backlog_holds(const struct state *state, int64_t expired_at_ms)
         return true;
     if (now - BACKLOG_MAX_MS > expired_at_ms)
         return false;
-    AUTO_FD int fd = openat(state->fd, BACKLOG_FILE, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int fd = state_open_to_read(state, BACKLOG_FILE);
     if (fd < 0)
         return errno != ENOENT;
     struct flock byte = {.l_type = F_WRLCK, .l_start = expired_at_ms, .l_len = 1};

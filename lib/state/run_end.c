@@ -1,48 +1,34 @@
 #include "state/run_end.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "core/base/text.h"
 #include "core/os/fd.h"
+#include "state/audit_reader.h"
 
 enum { NOWHERE = -1 };
-
-struct note {
-    const struct run_record *record;
-    json_t *end;
-    enum durability durability;
-    bool was_tried;
-};
-
-static bool write_note(void *context, int64_t offset)
-{
-    struct note *note = context;
-    note->was_tried = true;
-    json_auto_t *facts = json_pack("{sIsO}", "offset", (json_int_t)offset, "end", note->end);
-    return run_record_expire(note->record, facts) &&
-           (note->durability == AUDIT_BUFFERED || fdatasync(note->record->fd) == 0);
-}
 
 bool run_end_log(const struct run_record *record, json_t *const records[], size_t count,
                  enum durability durability, struct error *err)
 {
-    struct note note = {record, records[0], durability};
-    if (audit_append_notifying(record->state, records, count, durability,
-                               &(struct audit_notifier){write_note, &note}, err))
-        return true;
-    if (!note.was_tried) /* so that sbx-reap can log how it really ended */
-        (void)write_note(&note, NOWHERE);
-    return false;
+    CLEANUP(audit_writer_close) struct audit_writer writer;
+    const bool is_chained = audit_prepare(record->state, records, count, &writer, err);
+    /* Also without a place in the log, so that sbx-reap can log how it really ended. */
+    const json_int_t offset = is_chained ? writer.offset : NOWHERE;
+    json_auto_t *facts = json_pack("{sIsO}", "offset", offset, "end", records[0]);
+    const bool is_noted = run_record_expire(record, facts) &&
+                          (durability == AUDIT_BUFFERED || fdatasync(record->fd) == 0);
+    if (is_chained && !is_noted)
+        return fail_errno(err, REASON_STATE, "cannot write to %s/" AUDIT_LOG, record->state->path);
+    return is_chained && audit_commit(&writer, durability, err);
 }
 
 /* The note holds the record as it was chained, so the line would be these very bytes. */
-static bool look_in(int dir, const char *name, const struct run_entry *run, bool *is_logged)
+static bool look_in(const struct state *state, const char *name, const struct run_entry *run,
+                    bool *is_logged)
 {
-    AUTO_FD int fd = openat(dir, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int fd = state_open_to_read(state, name);
     if (fd < 0)
         return errno == ENOENT;
     AUTO_BUF struct buf line = {0};
@@ -54,22 +40,11 @@ static bool look_in(int dir, const char *name, const struct run_entry *run, bool
     return count >= 0;
 }
 
-/* A segment is named by its last seq. */
 static bool look_in_segment(const struct state *state, const struct run_entry *run, bool *is_logged)
 {
-    const int64_t seq = json_integer_value(json_object_get(run->end, "seq"));
-    AUTO_DIR DIR *dir = dir_open_at(state->fd, "audit");
-    if (!dir)
-        return errno == ENOENT;
-    AUTO_BUF struct buf first = {0};
-    for (const char *name; (name = dir_next(dir));) {
-        if (ends_with(name, ".jsonl") && strtoll(name, NULL, 10) >= seq &&
-            (first.len == 0 || strcmp(name, first.data) < 0)) {
-            buf_free(&first);
-            buf_add_text(&first, name);
-        }
-    }
-    return errno == 0 && (first.len == 0 || look_in(dirfd(dir), first.data, run, is_logged));
+    struct audit_file segment = audit_segment(record_number(run->end, "seq") - 1);
+    return audit_next_segment(state, &segment) ? look_in(state, segment.name, run, is_logged)
+                                               : errno == 0;
 }
 
 bool run_end_is_logged(const struct state *state, const struct run_entry *run, bool *is_logged,
@@ -78,7 +53,7 @@ bool run_end_is_logged(const struct state *state, const struct run_entry *run, b
     *is_logged = false;
     /* In this order, a rotation in between hides nothing. */
     return !run->end || run->end_offset < 0 ||
-           (look_in(state->fd, "audit.jsonl", run, is_logged) &&
+           (look_in(state, AUDIT_LOG, run, is_logged) &&
             (*is_logged || look_in_segment(state, run, is_logged))) ||
            fail_errno(err, REASON_STATE, "cannot read the audit log in %s", state->path);
 }

@@ -1,29 +1,21 @@
 #include "state/run_list.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "core/base/clock.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
+#include "state/audit_reader.h"
 #include "state/run_record.h"
 
 #define RECORD_BYTES_MAX (16 * MIB)
 
-static int64_t time_of(const json_t *step, const char *key)
-{
-    const char *text = doc_text(step, key);
-    int64_t time_ms = 0;
-    return text && timestamp_parse(text, &time_ms) ? time_ms : 0;
-}
-
 static void take_claim(struct run_entry *run, const json_t *step)
 {
-    if (!doc_text(step, "tenant_id") || !time_of(step, "expires_at"))
+    if (!doc_text(step, "tenant_id") || !record_time(step, "expires_at"))
         return;
     run->execution_id = doc_text(step, "execution_id");
     run->tenant_id = doc_text(step, "tenant_id");
@@ -33,8 +25,8 @@ static void take_claim(struct run_entry *run, const json_t *step)
     run->tool = doc_text(step, "tool");
     run->policy_path = doc_text(step, "policy_path");
     run->pid = json_integer_value(json_object_get(step, "pid"));
-    run->expires_at_ms = time_of(step, "expires_at");
-    run->claimed_at_ms = time_of(step, "time");
+    run->expires_at_ms = record_time(step, "expires_at");
+    run->claimed_at_ms = record_time(step, "time");
     run->is_spare = json_is_true(json_object_get(step, "spare"));
 }
 
@@ -57,17 +49,18 @@ static void take_resource(struct pool *pool, struct run_entry *run, const json_t
 
 static void take_step(struct pool *pool, struct run_entry *run, const json_t *step)
 {
-    const char *state = doc_text(step, "state");
-    if (state && !run->execution_id && strcmp(state, "claimed") == 0)
+    const bool is_claim = record_says(step, "state", "claimed");
+    const bool is_active = record_says(step, "state", "active");
+    if (is_claim && !run->execution_id)
         take_claim(run, step);
-    if (!state || !run->execution_id)
+    if (!doc_text(step, "state") || !run->execution_id)
         return;
-    if (run->is_spare && (strcmp(state, "claimed") == 0 || strcmp(state, "active") == 0))
+    if (run->is_spare && (is_claim || is_active))
         run->state = "created";
-    else if (!run->end || strcmp(state, "active") != 0)
-        run->state = state;
-    if (!run->active_at_ms && strcmp(state, "active") == 0)
-        run->active_at_ms = time_of(step, "time");
+    else if (!run->end || !is_active)
+        run->state = doc_text(step, "state");
+    if (!run->active_at_ms && is_active)
+        run->active_at_ms = record_time(step, "time");
 
     const json_t *resources = json_object_get(step, "resources");
     for (size_t i = 0; i < json_array_size(resources); i++)
@@ -75,7 +68,7 @@ static void take_step(struct pool *pool, struct run_entry *run, const json_t *st
     json_t *lease = json_object_get(step, "lease");
     if (doc_text(lease, "lease_id"))
         put(run->leases, doc_text(lease, "lease_id"), json_incref(lease));
-    run->issuing_since_ms = lease ? time_of(step, "time") : 0;
+    run->issuing_since_ms = lease ? record_time(step, "time") : 0;
     if (doc_text(step, "revoked"))
         json_object_del(run->leases, doc_text(step, "revoked"));
     if (doc_is(json_object_get(step, "end"), "record")) {
@@ -115,8 +108,7 @@ bool run_entry_read(struct pool *pool, int fd, const char *key, struct run_entry
 bool run_entry_find(struct pool *pool, const struct state *state, const char *dir, const char *key,
                     struct run_entry *out)
 {
-    AUTO_FD int fd = openat(state->fd, pool_printf(pool, "%s/%s", dir, key),
-                            O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int fd = state_open_to_read(state, pool_printf(pool, "%s/%s", dir, key));
     return fd >= 0 && run_entry_read(pool, fd, key, out);
 }
 
@@ -133,8 +125,6 @@ bool run_list(struct pool *pool, const struct state *state, struct run_entries *
 {
     *out = (struct run_entries){0};
     AUTO_DIR DIR *dir = dir_open_at(state->fd, "runs");
-    if (!dir && errno == ENOENT)
-        return true;
     for (const char *key; dir && (key = dir_next(dir));) {
         struct run_entry run = {0};
         if (!is_run_key(key))
@@ -144,7 +134,7 @@ bool run_list(struct pool *pool, const struct state *state, struct run_entries *
         else if (errno != ENOENT) /* listed as damaged, so that it hides no other */
             POOL_PUSH(pool, out, (struct run_entry){pool_strdup(pool, key)});
     }
-    if (errno != 0)
+    if (errno != 0 && errno != ENOENT)
         return fail_errno(err, REASON_STATE, "cannot list %s/runs", state->path);
     if (out->count > 0)
         qsort(out->items, out->count, sizeof *out->items, compare_ages);

@@ -29,7 +29,7 @@ struct run_entry {
     int64_t claimed_at_ms;
     int64_t active_at_ms; /* 0 while it waits for its turn */
     const char *state;    /* claimed, active, expired (it has ended) or destroyed */
-    bool is_spare;        /* no run, but a warm pod, which is created, idle or destroyed */
+    bool is_spare;        /* no run, but a warm sandbox: created, idle or destroyed */
 
     struct {
         struct run_resource *items;
@@ -53,6 +53,6 @@ MUST_USE bool run_list(struct pool *pool, const struct state *state, struct run_
 /* Reads the record that is open at `fd`. If it is not live, `fd` keeps a shared lock. False with
  * errno. */
 MUST_USE bool run_entry_read(struct pool *pool, int fd, const char *key, struct run_entry *out);
-/* The same for FOLDER/KEY, keeping no lock. */
+/* The same for DIR/KEY, keeping no lock. */
 MUST_USE bool run_entry_find(struct pool *pool, const struct state *state, const char *dir,
                              const char *key, struct run_entry *out);

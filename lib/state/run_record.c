@@ -42,6 +42,11 @@ bool is_run_key(const char *name)
            name[RUN_KEY_DIGEST_AT - 1] == '-' && is_sha256_hex(name + RUN_KEY_DIGEST_AT);
 }
 
+bool run_key_is_tenants(const char *key, const char *tenant_id)
+{
+    return strcmp(run_key_of(tenant_id, key + RUN_KEY_DIGEST_AT).text, key) == 0;
+}
+
 struct run_record run_record_named(const struct state *state, const char *key)
 {
     struct run_record record = {state, -1};

@@ -15,7 +15,7 @@ struct run_claim {
     const char *subject;
     const char *trace_id;
     const char *risk;
-    bool is_spare;           /* no run, but a pod that waits for one */
+    bool is_spare;           /* no run, but a warm sandbox that waits for one */
     const char *policy_path; /* for sbx-reap, which has none of the runner's options; or NULL */
 };
 
@@ -27,6 +27,7 @@ struct run_key {
 
 struct run_key run_key_of(const char *tenant_id, const char *digest_hex);
 bool is_run_key(const char *name);
+bool run_key_is_tenants(const char *key, const char *tenant_id);
 
 struct run_record {
     const struct state *state;
@@ -51,7 +52,7 @@ MUST_USE bool run_record_identify(const struct run_record *record, struct pair r
 MUST_USE bool run_record_add(const struct run_record *record, const char *key, json_t *value,
                              struct error *err);
 
-/* A spare is ready. */
+/* A warm sandbox is ready. */
 MUST_USE bool run_record_note_idle(const struct run_record *record, struct error *err);
 
 /* After this, not even a power cut frees the digest or hides the run from sbx-reap. */
@@ -60,10 +61,10 @@ MUST_USE bool run_record_sync(const struct run_record *record, struct error *err
 /* Adds a step that ends something, with the fields of `facts`. False with errno. */
 MUST_USE bool run_record_expire(const struct run_record *record, json_t *facts);
 
-/* Spares sbx-reap from revoking the lease again. */
+/* So that sbx-reap does not revoke the lease again. */
 void run_record_note_revoked(const struct run_record *record, const char *lease_id);
 
 enum leftovers { NOTHING_LEFT, SOMETHING_LEFT };
 void run_record_close(struct run_record *record, enum leftovers leftovers);
-/* For a spare with nothing left: it has no contract that could be replayed. */
+/* For a warm sandbox with nothing left: it has no contract that could be replayed. */
 void run_record_discard(struct run_record *record);

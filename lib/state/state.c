@@ -2,17 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/clock.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
 #include "core/base/ulid.h"
-#include "core/json/node.h"
+#include "core/json/json.h"
 #include "core/os/directory.h"
 #include "core/os/fd.h"
 #include "core/os/trusted_path.h"
@@ -32,6 +30,20 @@ int state_open_file(const struct state *state, const char *name, int flags)
     if (fd < 0 && errno == ENOENT && make_parent(state, name))
         fd = openat(state->fd, name, flags, 0600);
     return fd;
+}
+
+int state_open_to_read(const struct state *state, const char *name)
+{
+    return openat(state->fd, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+}
+
+bool state_is_file(const struct state *state, const char *name, int fd)
+{
+    struct stat opened;
+    struct stat named;
+    errno = ENOENT;
+    return fstat(fd, &opened) == 0 && fstatat(state->fd, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+           stat_is_same_file(&opened, &named);
 }
 
 bool state_link(const struct state *state, const char *name, const char *alias)
@@ -73,12 +85,12 @@ static bool create_identity(struct pool *pool, const struct state *state, struct
     AUTO_BUF struct buf line = {0};
     doc_add_line(&line, doc);
 
-    const char *draft = pool_printf(pool, ".%s.%s", identity_file, ulid.text);
-    AUTO_FD int fd = state_open_file(state, draft, O_WRONLY | O_EXCL);
+    const char *temporary = pool_printf(pool, ".%s.%s", identity_file, ulid.text);
+    AUTO_FD int fd = state_open_file(state, temporary, O_WRONLY | O_EXCL);
     bool ok = (fd >= 0 && fd_write_all(fd, line.data, line.len) && fsync(fd) == 0 &&
-               (state_link(state, draft, identity_file) || errno == EEXIST)) ||
+               (state_link(state, temporary, identity_file) || errno == EEXIST)) ||
               fail_errno(err, REASON_STATE, "cannot write %s", identity_file);
-    (void)unlinkat(state->fd, draft, 0);
+    (void)unlinkat(state->fd, temporary, 0);
     return ok;
 }
 

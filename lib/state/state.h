@@ -25,5 +25,9 @@ bool state_id_is_valid(const char *id);
 /* Opens or makes a private file in the directory, and the subdirectory that it is in. -1 with
  * errno. */
 int state_open_file(const struct state *state, const char *name, int flags);
+/* Through no link, and without waiting on a FIFO. -1 with errno. */
+int state_open_to_read(const struct state *state, const char *name);
+/* Whether `name` is still the file that is open at `fd`. False with errno: ENOENT if it is not. */
+bool state_is_file(const struct state *state, const char *name, int fd);
 /* Gives the file `name` the second name `alias`. */
 MUST_USE bool state_link(const struct state *state, const char *name, const char *alias);

@@ -25,9 +25,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     metrics_add(&text, metrics);
 
     json_auto_t *alerts = json_array();
-    struct backlog backlog = backlog_new(&pool);
-    alerts_of_record(&backlog, record, alerts);
-    alerts_overdue(&backlog, DOC_INTEGER_MAX, alerts);
+    json_auto_t *pending = json_object();
+    alerts_of_record(pending, record, alerts);
+    alerts_overdue(pending, DOC_INTEGER_MAX, alerts);
     for (size_t i = 0; i < json_array_size(alerts); i++)
         view_add_row(&text, json_array_get(alerts, i), false);
     AUTO_BUF struct buf rows = {0};

@@ -90,7 +90,7 @@ static void check_scan(struct pool *pool, const json_t *record, json_t *alerts)
                     pool_printf(pool, "the scanner failed, so the %s were held", what));
 }
 
-void alerts_of_record(struct backlog *backlog, json_t *record, json_t *alerts)
+void alerts_of_record(json_t *pending, json_t *record, json_t *alerts)
 {
     AUTO_POOL struct pool pool = {0};
     int64_t waited_ms;
@@ -104,16 +104,16 @@ void alerts_of_record(struct backlog *backlog, json_t *record, json_t *alerts)
         check_request(&pool, record, alerts);
     else if (record_says(record, "event", "output") && record_number(record, "masked") > 0)
         raise_alert(alerts, record, "secret_in_output", "a secret was masked in retained output");
-    else if (backlog_follow(backlog, record, &waited_ms) == BACKLOG_FULL)
+    else if (cleanups_track(pending, record, &waited_ms) == CLEANUP_TOO_MANY)
         raise_alert(alerts, record, "cleanup_pending", "too many clean-ups are pending to follow");
 }
 
-void alerts_overdue(struct backlog *backlog, int64_t now_ms, json_t *alerts)
+void alerts_overdue(json_t *pending, int64_t now_ms, json_t *alerts)
 {
     const char *digest;
     json_t *record;
-    json_object_foreach (backlog->records, digest, record)
-        if (now_ms - record_time(record) >= CLEANUP_GRACE_MS &&
+    json_object_foreach (pending, digest, record)
+        if (now_ms - record_time(record, "time") >= CLEANUP_GRACE_MS &&
             !json_object_get(record, "alerted")) {
             raise_alert(alerts, record, "cleanup_pending", text_or_dash(record, "message"));
             put(record, "alerted", json_true());

@@ -2,8 +2,8 @@
  * documents to the array `alerts`. */
 #pragma once
 
-#include "ops/audit/backlog.h"
+#include "ops/audit/cleanups.h"
 
-void alerts_of_record(struct backlog *backlog, json_t *record, json_t *alerts);
+void alerts_of_record(json_t *pending, json_t *record, json_t *alerts);
 /* The clean-ups that sbx-reap should have finished by now, each once. */
-void alerts_overdue(struct backlog *backlog, int64_t now_ms, json_t *alerts);
+void alerts_overdue(json_t *pending, int64_t now_ms, json_t *alerts);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/base/text.h"
-#include "ops/audit/backlog.h"
+#include "ops/audit/cleanups.h"
 #include "state/audit_reader.h"
 
 /* Past either bound, a label's value is "", which no tenant or reason has. */
@@ -83,7 +83,7 @@ struct histogram {
 struct metrics {
     json_t *series[FAMILY_COUNT]; /* numbers, by the label's value as it is printed */
     struct histogram histograms[PHASE_COUNT];
-    struct backlog backlog;
+    json_t *pending;
     int64_t collect_ms; /* of the record before, if that was an end */
 };
 
@@ -131,7 +131,7 @@ static void observe(struct metrics *metrics, enum phase phase, int64_t ms)
 struct metrics *metrics_new(struct pool *pool)
 {
     struct metrics *metrics = pool_alloc(pool, 1, sizeof *metrics);
-    *metrics = (struct metrics){.backlog = backlog_new(pool)};
+    *metrics = (struct metrics){.pending = doc_keep(pool, json_object())};
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         metrics->series[family] = doc_keep(pool, json_object());
         if (!families[family].label)
@@ -198,7 +198,7 @@ void metrics_count(struct metrics *metrics, json_t *record)
         count_scan(metrics, json_object_get(record, "scan"));
     else if (record_says(request, "decision", "deny"))
         count(metrics, EGRESS_DENIALS, doc_text(request, "rule"), 1);
-    else if (backlog_follow(&metrics->backlog, record, &waited_ms) == BACKLOG_COMPLETE)
+    else if (cleanups_track(metrics->pending, record, &waited_ms) == CLEANUP_COMPLETED)
         observe(metrics, CLEANUP_LAG, collect_ms + waited_ms);
 }
 
@@ -248,8 +248,7 @@ static void add_histogram(struct buf *out, enum phase phase, const struct histog
 
 void metrics_add(struct buf *out, struct metrics *metrics)
 {
-    put_integer(metrics->series[CLEANUPS_PENDING], "",
-                (int64_t)json_object_size(metrics->backlog.records));
+    put_integer(metrics->series[CLEANUPS_PENDING], "", (int64_t)json_object_size(metrics->pending));
     for (enum family family = 0; family < FAMILY_COUNT; family++)
         add_family(out, family, metrics->series[family]);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)

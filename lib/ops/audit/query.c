@@ -19,7 +19,7 @@ enum { FOLLOW_POLL_MS = 200 };
 /* `record` is NULL whenever the end of the log is reached. */
 typedef bool visitor(struct query *query, void *context, json_t *record, struct error *err);
 
-static bool is_whose(const struct query *query, const json_t *doc)
+static bool matches_identity(const struct query *query, const json_t *doc)
 {
     return (!query->execution_id || record_says(doc, "execution_id", query->execution_id)) &&
            (!query->tenant_id || record_says(doc, "tenant_id", query->tenant_id));
@@ -27,14 +27,15 @@ static bool is_whose(const struct query *query, const json_t *doc)
 
 static bool is_wanted(const struct query *query, const json_t *doc)
 {
-    return is_whose(query, doc) && (!query->status || record_says(doc, "status", query->status)) &&
-           (!query->since_ms || record_time(doc) >= query->since_ms);
+    return matches_identity(query, doc) &&
+           (!query->status || record_says(doc, "status", query->status)) &&
+           (!query->since_ms || record_time(doc, "time") >= query->since_ms);
 }
 
 static void print(struct query *query, const struct buf *text)
 {
     query->answers++;
-    query->is_unheard = query->is_unheard || !query->print(buf_bytes(text));
+    query->is_output_lost = query->is_output_lost || !query->print(buf_bytes(text));
 }
 
 static void add_view(struct buf *out, const struct query *query, json_t *doc)
@@ -71,7 +72,7 @@ static bool may_concern(const struct query *query, struct bytes line)
 static bool walk(struct query *query, visitor *visit, void *context, struct error *err)
 {
     CLEANUP(audit_reader_free) struct audit_reader reader = {query->state, -1};
-    for (struct bytes line; !query->is_unheard && !cancel_cause();) {
+    for (struct bytes line; !query->is_output_lost && !cancel_cause();) {
         if (!audit_reader_next(&reader, &line, err))
             return false;
         if (line.data && !may_concern(query, line))
@@ -79,7 +80,8 @@ static bool walk(struct query *query, visitor *visit, void *context, struct erro
         json_auto_t *record = line.data ? audit_record_parse(line) : NULL;
         if (line.data && !record)
             query->damaged_lines += !audit_line_is_unfinished(line);
-        else if ((!record || is_whose(query, record)) && !visit(query, context, record, err))
+        else if ((!record || matches_identity(query, record)) &&
+                 !visit(query, context, record, err))
             return false;
         if (!line.data && !query->follows)
             break;
@@ -103,7 +105,7 @@ bool query_records(struct query *query, struct error *err)
         return false;
     if (!query->execution_id || query->format == FORMAT_JSON || query->follows)
         return true;
-    /* A story may not be over. */
+    /* The execution may still be active. */
     const int64_t told = query->answers;
     query->answers = 0;
     const bool ok = query_active(query, err);
@@ -111,14 +113,14 @@ bool query_records(struct query *query, struct error *err)
     return ok;
 }
 
-static bool visit_alert(struct query *query, void *backlog, json_t *record, struct error *err)
+static bool visit_alert(struct query *query, void *pending, json_t *record, struct error *err)
 {
     (void)err;
     json_auto_t *alerts = json_array();
     if (record)
-        alerts_of_record(backlog, record, alerts);
+        alerts_of_record(pending, record, alerts);
     else
-        alerts_overdue(backlog, unix_ms(), alerts);
+        alerts_overdue(pending, unix_ms(), alerts);
     /* What is still pending is trouble now, however long ago it began. */
     for (size_t i = 0; i < json_array_size(alerts); i++)
         if (!record || is_wanted(query, json_array_get(alerts, i)))
@@ -128,20 +130,17 @@ static bool visit_alert(struct query *query, void *backlog, json_t *record, stru
 
 bool query_alerts(struct query *query, struct error *err)
 {
-    AUTO_POOL struct pool pool = {0};
-    struct backlog backlog = backlog_new(&pool);
-    return walk(query, visit_alert, &backlog, err);
+    json_auto_t *pending = json_object();
+    return walk(query, visit_alert, pending, err);
 }
 
 static bool visit_output(struct query *query, void *context, json_t *record, struct error *err)
 {
     (void)context;
     const char *path = doc_text(record, "path");
-    const char *expiry = doc_text(record, "expires_at");
-    int64_t expires_ms;
     if (!record_says(record, "event", "output") || !is_wanted(query, record) || !path ||
-        !starts_with(path, "output/") || !is_word(path + strlen("output/"), "-.") || !expiry ||
-        !timestamp_parse(expiry, &expires_ms) || expires_ms <= unix_ms())
+        !starts_with(path, "output/") || !is_word(path + strlen("output/"), "-.") ||
+        record_time(record, "expires_at") <= unix_ms())
         return true;
     AUTO_BUF struct buf text = {0};
     if (!file_read(query->state->fd, path, DOC_BYTES_MAX, &text))

@@ -17,15 +17,15 @@ struct query {
     const char *status;
     int64_t since_ms;
 
-    /* Takes the answer piece by piece, and returns false to hear no more. */
+    /* Takes the answer piece by piece, and returns false once it cannot. */
     bool (*print)(struct bytes text);
 
     int64_t answers;
     int64_t damaged_lines;
-    bool is_unheard;
+    bool is_output_lost;
 };
 
-/* The records; as text and with an execution's id, its story. */
+/* The records; as text and with an execution's id, each in full. */
 MUST_USE bool query_records(struct query *query, struct error *err);
 MUST_USE bool query_alerts(struct query *query, struct error *err);
 /* What the policy's retain_output kept, and has not expired. */

@@ -17,7 +17,7 @@ struct gap {
     json_t *problem;
 };
 
-struct check {
+struct verifier {
     struct pool *pool;
     struct audit_reader reader;
     const struct audit_link *kept;
@@ -55,167 +55,170 @@ bool head_parse(const char *text, struct audit_link *out, struct error *err)
 }
 
 /* At the line last read. NULL once there are too many to keep. */
-static json_t *report(struct check *check, const char *kind, int64_t seq, const char *message)
+static json_t *report(struct verifier *verifier, const char *kind, int64_t seq, const char *message)
 {
-    if (json_array_size(check->problems) == PROBLEMS_KEPT_MAX) {
-        check->omitted++;
+    if (json_array_size(verifier->problems) == PROBLEMS_KEPT_MAX) {
+        verifier->omitted++;
         return NULL;
     }
-    json_t *problem = append_object(check->problems);
+    json_t *problem = append_object(verifier->problems);
     put_text(problem, "problem", kind);
-    put_text(problem, "file", check->reader.file);
-    put_integer(problem, "line", check->reader.line);
+    put_text(problem, "file", verifier->reader.file.name);
+    put_integer(problem, "line", verifier->reader.line);
     put_measure(problem, "seq", seq);
     put_text(problem, "message", message);
     return problem;
 }
 
-static void note_gap(struct check *check, int64_t first, int64_t last)
+static void note_gap(struct verifier *verifier, int64_t first, int64_t last)
 {
-    json_t *problem = report(check, "removed", first, "");
+    json_t *problem = report(verifier, "removed", first, "");
     if (problem)
-        check->gaps[check->gap_count++] = (struct gap){first, last, last - first + 1, problem};
+        verifier->gaps[verifier->gap_count++] =
+            (struct gap){first, last, last - first + 1, problem};
 }
 
-static void note_straggler(struct check *check, int64_t seq)
+static void note_out_of_order(struct verifier *verifier, int64_t seq)
 {
-    struct gap *gap = check->gaps;
-    const struct gap *end = gap + check->gap_count;
+    struct gap *gap = verifier->gaps;
+    const struct gap *end = gap + verifier->gap_count;
     while (gap < end && (seq < gap->first || seq > gap->last || gap->missing == 0))
         gap++;
     if (gap < end)
         gap->missing--;
-    if (seq != check->previous_seq + 1)
-        report(check, gap < end ? "reordered" : "repeated", seq,
+    if (seq != verifier->previous_seq + 1)
+        report(verifier, gap < end ? "reordered" : "repeated", seq,
                gap < end ? "this record belongs earlier" : "the log has passed this number");
 }
 
-static void settle_gaps(struct check *check)
+static void describe_gaps(struct verifier *verifier)
 {
-    for (const struct gap *gap = check->gaps; gap < check->gaps + check->gap_count; gap++) {
+    for (const struct gap *gap = verifier->gaps; gap < verifier->gaps + verifier->gap_count;
+         gap++) {
         put_text(gap->problem, "message",
-                 pool_printf(check->pool,
+                 pool_printf(verifier->pool,
                              "%" PRId64 " of the records %" PRId64 " to %" PRId64
                              " should come before this line, and are not in the log",
                              gap->missing, gap->first, gap->last));
-        for (size_t i = 0; gap->missing == 0 && i < json_array_size(check->problems); i++)
-            if (json_array_get(check->problems, i) == gap->problem) {
-                json_array_remove(check->problems, i);
+        for (size_t i = 0; gap->missing == 0 && i < json_array_size(verifier->problems); i++)
+            if (json_array_get(verifier->problems, i) == gap->problem) {
+                json_array_remove(verifier->problems, i);
                 break;
             }
     }
 }
 
-static void note_torn(struct check *check, struct bytes line)
+static void note_torn(struct verifier *verifier, struct bytes line)
 {
-    const bool is_listed = report(check, "torn", -1, "this line is not a whole record");
+    const bool is_listed = report(verifier, "torn", -1, "this line is not a whole record");
     if (!audit_line_is_unfinished(line))
-        check->unfinished = (struct unfinished){0};
+        verifier->unfinished = (struct unfinished){0};
     else if (is_listed)
-        check->unfinished.listed++;
+        verifier->unfinished.listed++;
     else
-        check->unfinished.omitted++;
+        verifier->unfinished.omitted++;
 }
 
 /* No record is missing where the unfinished lines are, so they are no more than crashes. */
-static void excuse_unfinished(struct check *check)
+static void count_as_crashes(struct verifier *verifier)
 {
-    const size_t first = json_array_size(check->problems) - check->unfinished.listed;
-    for (; check->unfinished.listed > 0; check->unfinished.listed--) {
-        json_t *torn = json_array_get(check->problems, first);
-        if (json_array_size(check->crashes) < PROBLEMS_KEPT_MAX)
-            json_array_append_new(check->crashes,
+    const size_t first = json_array_size(verifier->problems) - verifier->unfinished.listed;
+    for (; verifier->unfinished.listed > 0; verifier->unfinished.listed--) {
+        json_t *torn = json_array_get(verifier->problems, first);
+        if (json_array_size(verifier->crashes) < PROBLEMS_KEPT_MAX)
+            json_array_append_new(verifier->crashes,
                                   json_pack("{sOsO}", "file", json_object_get(torn, "file"), "line",
                                             json_object_get(torn, "line")));
         else
-            check->crashes_omitted++;
-        json_array_remove(check->problems, first);
+            verifier->crashes_omitted++;
+        json_array_remove(verifier->problems, first);
     }
-    check->omitted -= check->unfinished.omitted;
-    check->crashes_omitted += check->unfinished.omitted;
-    check->unfinished.omitted = 0;
+    verifier->omitted -= verifier->unfinished.omitted;
+    verifier->crashes_omitted += verifier->unfinished.omitted;
+    verifier->unfinished.omitted = 0;
 }
 
-static void check_place(struct check *check, const struct audit_link *link, const char *prev)
+static void check_place(struct verifier *verifier, const struct audit_link *link, const char *prev)
 {
-    if (link->seq <= check->head.seq) {
-        note_straggler(check, link->seq);
+    if (link->seq <= verifier->head.seq) {
+        note_out_of_order(verifier, link->seq);
         return;
     }
-    if (link->seq > check->head.seq + 1)
-        note_gap(check, check->head.seq + 1, link->seq - 1);
-    else if (check->is_head_sound && strcmp(prev, check->head.hash.hex) != 0)
-        report(check, "edited", link->seq,
+    if (link->seq > verifier->head.seq + 1)
+        note_gap(verifier, verifier->head.seq + 1, link->seq - 1);
+    else if (verifier->is_head_sound && strcmp(prev, verifier->head.hash.hex) != 0)
+        report(verifier, "edited", link->seq,
                "this record does not link to the one before: one of the two was written anew");
-    else if (check->is_head_sound)
-        excuse_unfinished(check);
-    check->head = *link;
-    check->is_head_sound = true;
+    else if (verifier->is_head_sound)
+        count_as_crashes(verifier);
+    verifier->head = *link;
+    verifier->is_head_sound = true;
 }
 
-static void check_record(struct check *check, json_t *record)
+static void check_record(struct verifier *verifier, json_t *record)
 {
     struct audit_link link = {record_number(record, "seq")};
     memcpy(link.hash.hex, doc_text(record, "hash"), sizeof link.hash.hex);
     json_object_del(record, "hash");
-    check->records++;
+    verifier->records++;
 
     struct sha256 actual;
     if (canonical_sha256(record, &actual, &(struct error){0}) &&
         strcmp(actual.hex, link.hash.hex) == 0) {
-        check_place(check, &link, doc_text(record, "prev"));
+        check_place(verifier, &link, doc_text(record, "prev"));
     } else { /* its seq may be what was changed */
-        link.seq = ++check->head.seq;
-        check->is_head_sound = false;
-        report(check, "edited", link.seq, "this record is not what its hash was made from");
+        link.seq = ++verifier->head.seq;
+        verifier->is_head_sound = false;
+        report(verifier, "edited", link.seq, "this record is not what its hash was made from");
     }
-    check->unfinished = (struct unfinished){0};
-    check->previous_seq = link.seq;
-    if (check->kept && check->kept->seq == link.seq &&
-        strcmp(check->kept->hash.hex, link.hash.hex) != 0)
-        report(check, "rewritten", link.seq,
+    verifier->unfinished = (struct unfinished){0};
+    verifier->previous_seq = link.seq;
+    if (verifier->kept && verifier->kept->seq == link.seq &&
+        strcmp(verifier->kept->hash.hex, link.hash.hex) != 0)
+        report(verifier, "rewritten", link.seq,
                "this is not the record that the given head names, so the log is another");
 }
 
-static json_t *conclude(struct check *check)
+static json_t *conclude(struct verifier *verifier)
 {
-    if (check->kept && check->kept->seq > check->head.seq)
-        report(check, "truncated", check->head.seq + 1,
-               pool_printf(check->pool,
+    if (verifier->kept && verifier->kept->seq > verifier->head.seq)
+        report(verifier, "truncated", verifier->head.seq + 1,
+               pool_printf(verifier->pool,
                            "the log ends here, but the given head names record %" PRId64,
-                           check->kept->seq));
+                           verifier->kept->seq));
     else
-        excuse_unfinished(check);
-    settle_gaps(check);
+        count_as_crashes(verifier);
+    describe_gaps(verifier);
     AUTO_BUF struct buf head = {0};
-    head_add(&head, &check->head);
-    json_t *doc = doc_keep(check->pool, doc_new("verification"));
-    put(doc, "ok", json_boolean(json_array_size(check->problems) == 0 && check->omitted == 0));
-    put_integer(doc, "records", check->records);
+    head_add(&head, &verifier->head);
+    json_t *doc = doc_keep(verifier->pool, doc_new("verification"));
+    put(doc, "ok",
+        json_boolean(json_array_size(verifier->problems) == 0 && verifier->omitted == 0));
+    put_integer(doc, "records", verifier->records);
     put_text(doc, "head", buf_text(&head));
-    put(doc, "problems", json_incref(check->problems));
-    put_integer(doc, "problems_omitted", check->omitted);
-    put(doc, "crashes", json_incref(check->crashes));
-    put_integer(doc, "crashes_omitted", check->crashes_omitted);
+    put(doc, "problems", json_incref(verifier->problems));
+    put_integer(doc, "problems_omitted", verifier->omitted);
+    put(doc, "crashes", json_incref(verifier->crashes));
+    put_integer(doc, "crashes_omitted", verifier->crashes_omitted);
     return doc;
 }
 
 json_t *verify_log(struct pool *pool, const struct state *state, const struct audit_link *kept,
                    struct error *err)
 {
-    struct check check = {pool, {state, -1}, kept, .is_head_sound = true};
-    check.problems = doc_keep(pool, json_array());
-    check.crashes = doc_keep(pool, json_array());
-    memset(check.head.hash.hex, '0', SHA256_HEX_LEN);
+    struct verifier verifier = {pool, {state, -1}, kept, .is_head_sound = true};
+    verifier.problems = doc_keep(pool, json_array());
+    verifier.crashes = doc_keep(pool, json_array());
+    memset(verifier.head.hash.hex, '0', SHA256_HEX_LEN);
     struct bytes line;
     bool ok;
-    while ((ok = audit_reader_next(&check.reader, &line, err)) && line.data) {
+    while ((ok = audit_reader_next(&verifier.reader, &line, err)) && line.data) {
         json_auto_t *record = audit_record_parse(line);
         if (record)
-            check_record(&check, record);
+            check_record(&verifier, record);
         else
-            note_torn(&check, line);
+            note_torn(&verifier, line);
     }
-    audit_reader_free(&check.reader);
-    return ok ? conclude(&check) : NULL;
+    audit_reader_free(&verifier.reader);
+    return ok ? conclude(&verifier) : NULL;
 }

@@ -3,10 +3,9 @@
 
 #include "core/json/json.h"
 
-/* A record, alert, active run or session, as a row of a table whose heading comes before its first.
- */
+/* A record, alert, active run or session, as a row of a table. The first has the heading too. */
 void view_add_row(struct buf *out, const json_t *doc, bool is_first);
-/* A record as one step of an execution's story, with all that it says. */
+/* A record as one step in an execution's history, with all that it says. */
 void view_add_step(struct buf *out, json_t *record);
 void view_add_verification(struct buf *out, const json_t *verification);
 void view_add_output(struct buf *out, const json_t *output);

@@ -1,12 +1,9 @@
-#include "ops/reap/artifacts.h"
-
+/* Expired artifacts, and the staged files of runners that died. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/base/clock.h"
 #include "core/base/path.h"
 #include "core/os/directory.h"
 #include "core/os/fd.h"
@@ -95,9 +92,8 @@ void artifacts_reap(const struct reaper *reaper, int dir, const char *name)
     struct provenance provenance;
     struct run_entry run;
     struct error err;
-    int64_t until_ms;
-    const char *key = key_of_expiring(&pool, name, &until_ms);
-    if (!key || unix_ms() <= until_ms || is_live(&pool, reaper, key, &run))
+    const char *key = expired_key(&pool, name);
+    if (!key || is_live(&pool, reaper, key, &run))
         return;
     if (!provenance_read(&pool, dir, name, &provenance, &err)) {
         if (errno != ENOENT && is_selected(reaper, run.tenant_id, NULL))
@@ -135,13 +131,13 @@ static bool remove_unpublished(struct pool *pool, const struct state *state, int
                                const char *key, const char **note)
 {
     struct provenance provenance;
-    if (!provenance_read(pool, dir, path_join(pool, key, PROVENANCE_DRAFT), &provenance,
+    if (!provenance_read(pool, dir, path_join(pool, key, STAGED_PROVENANCE), &provenance,
                          &(struct error){0}) ||
         !provenance.root)
         return true;
     if (!is_exports_dir(state, provenance.root)) {
-        const char *path =
-            pool_printf(pool, "%s/%s/%s", provenance.root, provenance.tenant_id, provenance.draft);
+        const char *path = pool_printf(pool, "%s/%s/%s", provenance.root, provenance.tenant_id,
+                                       provenance.staging_dir);
         if (access(path, F_OK) == 0)
             *note = pool_printf(pool, "the unfinished export in %s stays", path);
         return true;
@@ -150,10 +146,10 @@ static bool remove_unpublished(struct pool *pool, const struct state *state, int
     if (tenant < 0)
         return is_absence(errno);
     prune(pool, tenant, provenance.dir);
-    return dir_remove(tenant, provenance.draft);
+    return dir_remove(tenant, provenance.staging_dir);
 }
 
-void drafts_reap(const struct reaper *reaper, int dir, const char *name)
+void staging_reap(const struct reaper *reaper, int dir, const char *name)
 {
     AUTO_POOL struct pool pool = {0};
     struct run_entry run;

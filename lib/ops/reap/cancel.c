@@ -26,8 +26,8 @@ static bool stop_from_outside(struct reaper *reaper, const struct run_record *re
     return (is_empty && is_revoked) || fail(err, REASON_ISOLATION, "a part of the run is left");
 }
 
-static void tell_ending(const struct reaper *reaper, struct pool *pool,
-                        const struct run_record *record, struct run_entry *run)
+static void report_ending(const struct reaper *reaper, struct pool *pool,
+                          const struct run_record *record, struct run_entry *run)
 {
     const struct reaped thing = thing_of_run(run, "run", run->key);
     if (!run_entry_read(pool, record->fd, run->key, run)) {
@@ -39,8 +39,8 @@ static void tell_ending(const struct reaper *reaper, struct pool *pool,
     }
 }
 
-static void see_through(struct reaper *reaper, struct pool *pool, const struct run_record *record,
-                        struct run_entry *run)
+static void await_end(struct reaper *reaper, struct pool *pool, const struct run_record *record,
+                      struct run_entry *run)
 {
     const struct reaped thing = thing_of_run(run, "run", run->key);
     const int64_t grace_ms = MIN(RUNNER_GRACE_MS, reaper->options.wait_ms);
@@ -52,7 +52,7 @@ static void see_through(struct reaper *reaper, struct pool *pool, const struct r
         is_stopped = stop_from_outside(reaper, record, run, &err);
 
     if (await_unlocked(record->fd, is_stopped ? steady_ms() + grace_ms : deadline_ms))
-        tell_ending(reaper, pool, record, run);
+        report_ending(reaper, pool, record, run);
     else if (is_stopped)
         tell(reaper, thing, OUTCOME_STOPPED, "its runner has not answered, and will report it");
     else
@@ -77,7 +77,7 @@ static void cancel_one(struct reaper *reaper, const struct run_entry *listed)
         json_auto_t *asked = run_audit_record(&run, "cancel");
         (void)run_log(reaper, &run, asked); /* a full disk never blocks a teardown */
         if (cancel_mark(record.fd))
-            see_through(reaper, &pool, &record, &run);
+            await_end(reaper, &pool, &record, &run);
         else
             tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
     }

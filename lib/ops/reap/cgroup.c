@@ -14,7 +14,7 @@
 #include "core/os/fd.h"
 #include "ops/reap/pass.h"
 
-struct cgroup {
+struct run_cgroup {
     int parent;
     const char *name;
     int64_t deadline_ms;
@@ -28,18 +28,18 @@ static bool is_in_cgroup_tree(int dir)
 }
 
 /* An orphan's processes die with their runner, so nothing is killed on a dead record's word. */
-static bool remove_when_empty(const struct cgroup *cgroup)
+static bool remove_when_empty(const struct run_cgroup *cgroup)
 {
     while (unlinkat(cgroup->parent, cgroup->name, AT_REMOVEDIR) != 0) {
         if (errno != EBUSY || steady_ms() >= cgroup->deadline_ms)
             return errno == ENOENT;
-        usleep(LOOK_AGAIN_US);
+        usleep(POLL_INTERVAL_US);
     }
     return true;
 }
 
 /* As "\nPID\nPID\n". A cgroup that was removed has none. */
-static bool read_members(const struct cgroup *cgroup, struct buf *members)
+static bool read_members(const struct run_cgroup *cgroup, struct buf *members)
 {
     AUTO_POOL struct pool pool = {0};
     buf_add_char(members, '\n');
@@ -49,7 +49,7 @@ static bool read_members(const struct cgroup *cgroup, struct buf *members)
 }
 
 /* A number that is still listed once it has been opened is the member's, or a dead process's. */
-static void kill_members(const struct cgroup *cgroup, const char *members)
+static void kill_members(const struct run_cgroup *cgroup, const char *members)
 {
     enum { BATCH = 256 };
     AUTO_POOL struct pool pool = {0};
@@ -68,7 +68,7 @@ static void kill_members(const struct cgroup *cgroup, const char *members)
             (void)syscall(SYS_pidfd_send_signal, pidfds[i], SIGKILL, NULL, 0);
 }
 
-static bool kill_until_empty(const struct cgroup *cgroup)
+static bool kill_until_empty(const struct run_cgroup *cgroup)
 {
     for (bool is_first = true;; is_first = false) {
         AUTO_BUF struct buf members = {0};
@@ -80,7 +80,7 @@ static bool kill_until_empty(const struct cgroup *cgroup)
         if (!is_first && steady_ms() >= cgroup->deadline_ms)
             return false;
         kill_members(cgroup, members.data);
-        usleep(LOOK_AGAIN_US);
+        usleep(POLL_INTERVAL_US);
     }
 }
 
@@ -92,7 +92,7 @@ static bool reap_one(const struct reaper *reaper, const struct run_entry *run, c
     const struct reaped thing = thing_of_run(run, "cgroup", path);
     if (*path != '/' || !is_run_made(path_basename(path)))
         return tell(reaper, thing, OUTCOME_FAILED, foreign);
-    const struct cgroup cgroup = {
+    const struct run_cgroup cgroup = {
         fd_keep(&pool, open(path_dirname(&pool, path), O_PATH | O_DIRECTORY | O_CLOEXEC)),
         path_basename(path), deadline_ms};
     if (cgroup.parent < 0 || faccessat(cgroup.parent, cgroup.name, F_OK, 0) != 0)

@@ -1,11 +1,11 @@
-/* Which namespaces have a turn, and what their turns prove about a run. */
+/* Which namespaces are swept, and what remains there of a run. */
 #include <string.h>
 
 #include "backend/kube/rest.h"
 #include "backend/pod/manifests.h"
 #include "backend/pod/spec.h"
 #include "core/base/text.h"
-#include "ops/reap/namespace.h"
+#include "ops/reap/pass.h"
 
 /* NULL if the URL is not of an object at that server. */
 static const char *namespace_in(struct pool *pool, const char *url, const char *server)
@@ -40,36 +40,6 @@ static struct strings find_namespaces(struct reaper *reaper, const struct kube *
     return names;
 }
 
-static void note_remaining(struct survey *survey, const struct sweep *sweep, enum kube_kind kind,
-                           json_t *by_name)
-{
-    const char *name;
-    json_t *object;
-    json_object_foreach (by_name, name, object) {
-        const char *url = object_url(sweep, kind, name);
-        if (url)
-            put_text(survey->remaining, url, kube_metadata(object, "uid"));
-    }
-}
-
-static void visit(struct sweep sweep, struct survey *survey)
-{
-    AUTO_POOL struct pool pool = {0};
-    sweep.pool = &pool;
-    sweep.pods = doc_keep(&pool, json_object());
-    sweep.network_policies = doc_keep(&pool, json_object());
-    struct error err;
-    if (!namespace_reap(&sweep, &err)) {
-        tell(sweep.reaper, (struct reaped){"namespace", sweep.namespace}, OUTCOME_FAILED,
-             err.message);
-        return;
-    }
-    strings_add(sweep.reaper->pool, &survey->namespaces,
-                pool_strdup(sweep.reaper->pool, sweep.namespace));
-    note_remaining(survey, &sweep, KUBE_POD, sweep.pods);
-    note_remaining(survey, &sweep, KUBE_NETWORK_POLICY, sweep.network_policies);
-}
-
 struct survey cluster_reap(struct reaper *reaper, const struct run_entries *runs)
 {
     struct survey survey = {.remaining = doc_keep(reaper->pool, json_object())};
@@ -86,29 +56,27 @@ struct survey cluster_reap(struct reaper *reaper, const struct run_entries *runs
     survey.server = pool_strdup(reaper->pool, kube_server(kube));
     const struct strings namespaces = find_namespaces(reaper, kube, runs);
     for (size_t i = 0; i < namespaces.count; i++)
-        visit((struct sweep){reaper, kube, server.unix_time_ms, namespaces.items[i]}, &survey);
+        namespace_reap((struct sweep){reaper, kube, server.unix_time_ms, namespaces.items[i]},
+                       &survey);
     return survey;
-}
-
-static bool clears(const struct survey *survey, const struct run_resource *object,
-                   struct error *err)
-{
-    AUTO_POOL struct pool pool = {0};
-    const char *namespace =
-        survey->server ? namespace_in(&pool, object->path, survey->server) : NULL;
-    if (!namespace || !strings_have(&survey->namespaces, namespace))
-        return fail(err, REASON_CLUSTER_UNREACHABLE,
-                    "%.600s may be left; give --pods, with a kubeconfig that reaches it",
-                    object->path);
-    const char *uid = doc_text(survey->remaining, object->path);
-    return !uid || (object->uid && strcmp(uid, object->uid) != 0) ||
-           fail(err, REASON_CLUSTER_UNREACHABLE, "%.600s is still there", object->path);
 }
 
 bool survey_clears(const struct survey *survey, const struct run_entry *run, struct error *err)
 {
-    for (size_t i = 0; i < run->resources.count; i++)
-        if (!is_cgroup(&run->resources.items[i]) && !clears(survey, &run->resources.items[i], err))
-            return false;
+    AUTO_POOL struct pool pool = {0};
+    for (size_t i = 0; i < run->resources.count; i++) {
+        const struct run_resource *object = &run->resources.items[i];
+        if (is_cgroup(object))
+            continue;
+        const char *namespace =
+            survey->server ? namespace_in(&pool, object->path, survey->server) : NULL;
+        if (!namespace || !strings_have(&survey->namespaces, namespace))
+            return fail(err, REASON_CLUSTER_UNREACHABLE,
+                        "%.600s may be left; give --pods, with a kubeconfig that reaches it",
+                        object->path);
+        const char *uid = doc_text(survey->remaining, object->path);
+        if (uid && (!object->uid || strcmp(uid, object->uid) == 0))
+            return fail(err, REASON_CLUSTER_UNREACHABLE, "%.600s is still there", object->path);
+    }
     return true;
 }

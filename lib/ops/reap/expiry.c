@@ -1,119 +1,108 @@
-/* Files that are kept until a time. A new sort of them is a function and a row in `shelves`. */
+/* Files that are kept until a time. A new kind of them is a function and a row in `directories`. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "contract/seal/contract.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/os/fd.h"
-#include "ops/reap/artifacts.h"
 #include "ops/reap/pass.h"
 #include "run/artifact/provenance.h"
 #include "run/artifact/staging.h"
 #include "state/backlog.h"
 
-struct kept {
-    int64_t until_ms; /* INT64_MAX: it is in use, or not sbx's */
-    const char *execution_id;
-    const char *tenant_id;
-};
+/* Reports errno, unless another reaper was quicker. Returns false. */
+static bool report_errno(const struct reaper *reaper, struct reaped file)
+{
+    return errno != ENOENT && tell(reaper, file, OUTCOME_FAILED, strerror(errno));
+}
 
-struct shelf {
-    const char *thing;
-    const char *dir;
-    /* False with errno. */
-    bool (*examine)(struct pool *pool, const struct reaper *reaper, const char *name,
-                    const struct stat *info, struct kept *out);
-    /* In its place, for what takes more than an unlink. */
-    void (*reap)(const struct reaper *reaper, int dir, const char *name);
-};
+static bool is_regular(const struct reaper *reaper, int dir, struct reaped file, struct stat *info)
+{
+    return fstatat(dir, file.name, info, AT_SYMLINK_NOFOLLOW) == 0 ? S_ISREG(info->st_mode)
+                                                                   : report_errno(reaper, file);
+}
+
+static void remove_file(const struct reaper *reaper, int dir, struct reaped file)
+{
+    if (!is_selected(reaper, file.tenant_id, NULL))
+        return;
+    if (reaper->options.is_dry_run)
+        tell(reaper, file, OUTCOME_DUE, NULL);
+    else if (unlinkat(dir, file.name, 0) == 0)
+        tell(reaper, file, OUTCOME_GONE, NULL);
+    else
+        report_errno(reaper, file);
+}
 
 /* A runner checks the expiry again once it has made its marker, so it cannot slip in behind this.
  * A marker that names no expiry outlasts any contract that could have made it. A runner that is
  * behind its input may still take an expired contract. */
-static bool examine_marker(struct pool *pool, const struct reaper *reaper, const char *name,
-                           const struct stat *info, struct kept *out)
+static void marker_reap(const struct reaper *reaper, int dir, const char *name)
 {
+    AUTO_POOL struct pool pool = {0};
+    struct reaped file = {"replay_marker", name, GROUND_EXPIRED};
     struct run_entry run;
-    if (!is_run_key(name) || info->st_nlink > 1) /* its other name is in runs/ */
-        return true;
-    if (!run_entry_find(pool, &reaper->state, "used", name, &run))
-        return false;
+    struct stat info;
+    if (!is_run_key(name) || !is_regular(reaper, dir, file, &info) ||
+        info.st_nlink > 1) /* its other name is in runs/ */
+        return;
+    if (!run_entry_find(&pool, &reaper->state, "used", name, &run)) {
+        report_errno(reaper, file);
+        return;
+    }
     const int64_t latest_ms =
-        (info->st_mtime + 1) * 1000 + contract_ttl_range.max + CONTRACT_DEFAULT_TTL_MS;
-    if (!run.is_live && !(run.execution_id && backlog_holds(&reaper->state, run.expires_at_ms)))
-        *out = (struct kept){run.execution_id ? run.expires_at_ms : latest_ms, run.execution_id,
-                             run.tenant_id};
-    return true;
+        (info.st_mtime + 1) * 1000 + contract_ttl_range.max + CONTRACT_DEFAULT_TTL_MS;
+    const bool is_needed = run.execution_id ? backlog_holds(&reaper->state, run.expires_at_ms)
+                                            : unix_ms() <= latest_ms;
+    file.execution_id = run.execution_id;
+    file.tenant_id = run.tenant_id;
+    if (!run.is_live && !is_needed)
+        remove_file(reaper, dir, file);
 }
 
-const char *key_of_expiring(struct pool *pool, const char *name, int64_t *until_ms)
+const char *expired_key(struct pool *pool, const char *name)
 {
     char *rest;
-    *until_ms = strtoll(name, &rest, 10);
-    if (*until_ms <= 0 || *rest != '-' || !ends_with(rest, ".json"))
+    const int64_t until_ms = strtoll(name, &rest, 10);
+    if (until_ms <= 0 || unix_ms() <= until_ms || *rest != '-' || !ends_with(rest, ".json"))
         return NULL;
     const char *key = pool_strndup(pool, rest + 1, strlen(rest + 1) - strlen(".json"));
     return is_run_key(key) ? key : NULL;
 }
 
 /* What it holds is not read. */
-static bool examine_output(struct pool *pool, const struct reaper *reaper, const char *name,
-                           const struct stat *info, struct kept *out)
-{
-    (void)info;
-    int64_t until_ms;
-    const char *key = key_of_expiring(pool, name, &until_ms);
-    if (!key)
-        return true;
-    const char *tenant_id = reaper->options.tenant_id;
-    const bool is_tenants =
-        tenant_id && strcmp(run_key_of(tenant_id, key + RUN_KEY_DIGEST_AT).text, key) == 0;
-    *out = (struct kept){until_ms, .tenant_id = is_tenants ? tenant_id : NULL};
-    return true;
-}
-
-static const struct shelf shelves[] = {
-    {"output", "output", examine_output},
-    {.dir = DRAFTS_DIR, .reap = drafts_reap},
-    {.dir = PROVENANCE_DIR, .reap = artifacts_reap},
-    {"replay_marker", "used", examine_marker},
-};
-
-static void reap_file(const struct reaper *reaper, const struct shelf *shelf, int dir,
-                      const char *name)
+static void output_reap(const struct reaper *reaper, int dir, const char *name)
 {
     AUTO_POOL struct pool pool = {0};
-    struct kept kept = {INT64_MAX};
-    struct stat info;
-    bool ok = fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-              (!S_ISREG(info.st_mode) || shelf->examine(&pool, reaper, name, &info, &kept));
-    if (ok && (unix_ms() <= kept.until_ms || !is_selected(reaper, kept.tenant_id, NULL)))
+    struct reaped file = {"output", name, GROUND_EXPIRED};
+    const char *key = expired_key(&pool, name);
+    const char *tenant_id = reaper->options.tenant_id;
+    if (!key || !is_regular(reaper, dir, file, &(struct stat){0}))
         return;
-    const struct reaped thing = {shelf->thing, name, GROUND_EXPIRED, kept.execution_id,
-                                 kept.tenant_id};
-    if (ok && reaper->options.is_dry_run)
-        tell(reaper, thing, OUTCOME_DUE, NULL);
-    else if (ok && unlinkat(dir, name, 0) == 0)
-        tell(reaper, thing, OUTCOME_GONE, NULL);
-    else if (errno != ENOENT) /* another reaper was quicker */
-        tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+    file.tenant_id = tenant_id && run_key_is_tenants(key, tenant_id) ? tenant_id : NULL;
+    remove_file(reaper, dir, file);
 }
 
 void expired_reap(const struct reaper *reaper)
 {
-    for (const struct shelf *shelf = shelves; shelf < shelves + LEN(shelves); shelf++) {
-        AUTO_DIR DIR *dir = dir_open_at(reaper->state.fd, shelf->dir);
+    static const struct {
+        const char *name;
+        void (*reap)(const struct reaper *reaper, int dir, const char *name);
+    } directories[] = {
+        {"output", output_reap},
+        {STAGING_DIR, staging_reap},
+        {PROVENANCE_DIR, artifacts_reap},
+        {"used", marker_reap},
+    };
+    for (size_t i = 0; i < LEN(directories); i++) {
+        AUTO_DIR DIR *dir = dir_open_at(reaper->state.fd, directories[i].name);
         for (const char *name; dir && (name = dir_next(dir));)
-            if (shelf->reap)
-                shelf->reap(reaper, dirfd(dir), name);
-            else
-                reap_file(reaper, shelf, dirfd(dir), name);
-        if (errno != 0 && errno != ENOENT)
-            tell(reaper, (struct reaped){"folder", shelf->dir}, OUTCOME_FAILED, strerror(errno));
+            directories[i].reap(reaper, dirfd(dir), name);
+        if (errno != 0)
+            report_errno(reaper, (struct reaped){"folder", directories[i].name});
     }
 }

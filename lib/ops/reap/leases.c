@@ -23,13 +23,6 @@ static bool load_recorded(struct pool *pool, const struct run_record *record, co
     return policy_load(pool, path, out, err);
 }
 
-static bool can_revoke(const struct policy *policy, const json_t *lease)
-{
-    const char *name = doc_text(lease, "credential");
-    const struct credential *credential = policy && name ? policy_credential(policy, name) : NULL;
-    return credential && credential->revoke.count > 0;
-}
-
 /* The one that --policy names, else the run's, else the reaper's default. `why_not` explains a
  * NULL, or why it is not the run's. */
 static const struct policy *choose_policy(struct reaper *reaper, struct pool *pool,
@@ -46,7 +39,7 @@ static const struct policy *choose_policy(struct reaper *reaper, struct pool *po
     if (load_recorded(pool, record, run->policy_path, recorded, why_not))
         return recorded;
     const struct policy *own = reaper_policy(reaper);
-    if (can_revoke(own, lease)) {
+    if (own && lease_revocable(own, lease)) {
         error_prefix(why_not, "by the policy %.300s, since the run's cannot be used", own->path);
         return own;
     }
@@ -58,8 +51,7 @@ static const struct policy *choose_policy(struct reaper *reaper, struct pool *po
 static void await_issue(const struct policy *policy, const struct run_entry *run,
                         const json_t *lease)
 {
-    const char *name = doc_text(lease, "credential");
-    const struct credential *credential = name ? policy_credential(policy, name) : NULL;
+    const struct credential *credential = lease_revocable(policy, lease);
     if (!credential || !run->issuing_since_ms)
         return;
     const int64_t left_ms = credential->timeout_ms - MAX(unix_ms() - run->issuing_since_ms, 0);
@@ -81,9 +73,9 @@ static bool revoke_one(struct reaper *reaper, const struct run_record *record,
     if (!policy || !lease_revoke_recorded(policy, lease, &err))
         return tell(reaper, thing, OUTCOME_FAILED, err.message);
 
-    json_auto_t *evidence = run_audit_record(run, "revoke");
-    put(evidence, "lease", json_incref(lease));
-    if (!run_log(reaper, run, evidence))
+    json_auto_t *revocation = run_audit_record(run, "revoke");
+    put(revocation, "lease", json_incref(lease));
+    if (!run_log(reaper, run, revocation))
         return false;
     run_record_note_revoked(record, id);
     return tell(reaper, thing, OUTCOME_GONE, remark);

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "contract/result/result.h"
 #include "core/base/tool_name.h"
 #include "ops/reap/pass.h"
 
@@ -17,9 +16,7 @@ static json_t *terminal_record(const struct run_entry *run)
         put_text(record, "tool", tool_name());
         return record;
     }
-    struct result result = result_new(
-        (struct identity){run->execution_id, run->tenant_id, run->subject, run->trace_id});
-    result.contract_digest = run->contract_digest;
+    struct result result = run_result(run);
     error_set(&result.ending, REASON_RUNNER_LOST, "%s",
               run->active_at_ms ? "the runner left no word of how the run ended"
                                 : "the runner ended while the run waited for its turn");
@@ -44,8 +41,8 @@ static bool log_ending(const struct run_record *record, const struct run_entry *
 }
 
 /* No run began, so none has an end to log. */
-static bool log_spare_gone(const struct run_record *record, const struct run_entry *run,
-                           struct error *err)
+static bool log_warm_gone(const struct run_record *record, const struct run_entry *run,
+                          struct error *err)
 {
     json_auto_t *gone = run_audit_record(run, "destroyed");
     for (size_t i = 0; i < run->resources.count; i++) {
@@ -71,7 +68,7 @@ static void close_run(const struct reaper *reaper, struct run_record *record,
     }
     /* A record that says so has only to leave runs/. */
     if (strcmp(run->state, "destroyed") != 0 &&
-        !(run->is_spare ? leftover || log_spare_gone(record, run, &err)
+        !(run->is_spare ? leftover || log_warm_gone(record, run, &err)
                         : log_ending(record, run, leftover, &err)))
         leftover = err.message;
     if (!leftover)

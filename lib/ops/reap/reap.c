@@ -4,15 +4,11 @@
 #include "core/base/ulid.h"
 #include "ops/reap/pass.h"
 
-static bool fits(const char *wanted, const char *value)
-{
-    return !wanted || (value && strcmp(wanted, value) == 0);
-}
-
 bool is_selected(const struct reaper *reaper, const char *tenant_id, const char *execution_id)
 {
-    return fits(reaper->options.tenant_id, tenant_id) &&
-           fits(reaper->options.cancel_id, execution_id);
+    const struct reap_options *options = &reaper->options;
+    return (!options->tenant_id || is_same_text(options->tenant_id, tenant_id)) &&
+           (!options->cancel_id || is_same_text(options->cancel_id, execution_id));
 }
 
 bool tell(const struct reaper *reaper, struct reaped reaped, enum outcome outcome,
@@ -43,13 +39,13 @@ bool is_run_made(const char *name)
 
 static bool list_selected(struct reaper *reaper, struct run_entries *runs, struct error *err)
 {
-    if (!run_list(reaper->pool, &reaper->state, runs, err))
+    struct run_entries all;
+    *runs = (struct run_entries){0};
+    if (!run_list(reaper->pool, &reaper->state, &all, err))
         return false;
-    size_t kept = 0;
-    for (size_t i = 0; i < runs->count; i++)
-        if (is_selected(reaper, runs->items[i].tenant_id, runs->items[i].execution_id))
-            runs->items[kept++] = runs->items[i];
-    runs->count = kept;
+    for (size_t i = 0; i < all.count; i++)
+        if (is_selected(reaper, all.items[i].tenant_id, all.items[i].execution_id))
+            POOL_PUSH(reaper->pool, runs, all.items[i]);
     return true;
 }
 
@@ -70,10 +66,8 @@ bool reap(struct reaper *reaper, struct error *err)
         orphans_reap(reaper, &runs);
         return true;
     }
-    if (!list_selected(reaper, &runs, err)) {
+    if (!list_selected(reaper, &runs, err))
         tell(reaper, (struct reaped){"folder", "runs"}, OUTCOME_FAILED, err->message);
-        runs.count = 0;
-    }
     orphans_reap(reaper, &runs);
     if (!sessions_reap(reaper, err))
         tell(reaper, (struct reaped){"folder", "sessions"}, OUTCOME_FAILED, err->message);

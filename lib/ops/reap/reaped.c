@@ -1,6 +1,6 @@
-#include "ops/reap/reaped.h"
-
+/* What became of one thing, as a document and as a line. */
 #include "core/base/clock.h"
+#include "ops/reap/reap.h"
 
 static const char *const outcome_names[] = {
     [OUTCOME_GONE] = "gone",   [OUTCOME_STOPPED] = "stopped", [OUTCOME_DUE] = "due",

@@ -1,13 +1,12 @@
-/* A run, as one who is not its runner deals with it. */
+/* Opening a run's record, and writing its audit records, in its runner's place. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "contract/result/result.h"
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "core/os/fd.h"
 #include "ops/reap/pass.h"
 
@@ -20,22 +19,15 @@ struct reaped thing_of_run(const struct run_entry *run, const char *thing, const
 /* Reapers keep each other out with a lock of another sort, so that none passes for a runner. */
 bool run_open(struct pool *pool, const char *key, struct run_record *record, struct run_entry *run)
 {
-    const int dir = record->state->fd;
-    struct stat opened;
-    struct stat listed;
-    record->fd =
-        openat(dir, record->live_name, O_RDWR | O_APPEND | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    record->fd = openat(record->state->fd, record->live_name,
+                        O_RDWR | O_APPEND | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     if (record->fd < 0 || !run_entry_read(pool, record->fd, key, run))
         return false;
     if (!run->is_live &&
         (fcntl(record->fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 ||
          !run_entry_read(pool, record->fd, key, run))) /* with what the last reaper added */
         return false;
-    if (fstat(record->fd, &opened) != 0 ||
-        fstatat(dir, record->live_name, &listed, AT_SYMLINK_NOFOLLOW) != 0)
-        return false;
-    errno = ENOENT;
-    return opened.st_ino == listed.st_ino;
+    return state_is_file(record->state, record->live_name, record->fd);
 }
 
 void run_release(struct run_record *record)
@@ -43,18 +35,23 @@ void run_release(struct run_record *record)
     fd_close(&record->fd);
 }
 
+struct result run_result(const struct run_entry *run)
+{
+    struct result result = result_new(
+        (struct identity){run->execution_id, run->tenant_id, run->subject, run->trace_id});
+    result.contract_digest = run->contract_digest;
+    return result;
+}
+
 json_t *run_audit_record(const struct run_entry *run, const char *event)
 {
-    return result_record_head(&(struct result){.identity = {run->execution_id, run->tenant_id,
-                                                            run->subject, run->trace_id},
-                                               .contract_digest = run->contract_digest},
-                              event);
+    const struct result result = run_result(run);
+    return result_record_head(&result, event);
 }
 
 enum durability run_durability(const struct run_entry *run)
 {
-    const bool is_critical = run->risk && strcmp(run->risk, risk_names[RISK_CRITICAL]) == 0;
-    return is_critical ? AUDIT_SYNCED : AUDIT_BUFFERED;
+    return is_same_text(run->risk, risk_names[RISK_CRITICAL]) ? AUDIT_SYNCED : AUDIT_BUFFERED;
 }
 
 bool await_unlocked(int fd, int64_t deadline_ms)
@@ -62,7 +59,7 @@ bool await_unlocked(int fd, int64_t deadline_ms)
     while (flock(fd, LOCK_SH | LOCK_NB) != 0) {
         if (steady_ms() >= deadline_ms)
             return false;
-        usleep(LOOK_AGAIN_US);
+        usleep(POLL_INTERVAL_US);
     }
     return true;
 }
@@ -70,7 +67,7 @@ bool await_unlocked(int fd, int64_t deadline_ms)
 bool is_log_free(const struct state *state, struct error *err)
 {
     enum { WAIT_MS = 5000 };
-    AUTO_FD int lock = state_open_file(state, "audit.lock", O_RDONLY);
+    AUTO_FD int lock = state_open_file(state, AUDIT_LOCK, O_RDONLY);
     return lock < 0 || await_unlocked(lock, steady_ms() + WAIT_MS) ||
            fail(err, REASON_STATE, "another process keeps the audit log locked");
 }

@@ -1,4 +1,4 @@
-/* Sessions that have expired, whose step was cut short, or that the operator no longer wants. */
+/* Sessions that have expired, result step was cut short, or that the operator no longer wants. */
 #include <errno.h>
 
 #include "ops/reap/pass.h"
@@ -19,18 +19,18 @@ static enum ground ground_of(const struct reaper *reaper, const struct session_v
 static bool log_state(const struct reaper *reaper, const struct session_facts *facts,
                       enum session_state state, struct error *err)
 {
-    const struct result whose =
+    const struct result result =
         result_new((struct identity){facts->execution_id, facts->tenant_id});
-    json_auto_t *record = result_record_head(&whose, "session");
+    json_auto_t *record = result_record_head(&result, "session");
     session_record_put(record, facts, state);
     return is_log_free(&reaper->state, err) &&
            audit_append(&reaper->state, &record, 1, AUDIT_BUFFERED, err);
 }
 
 /* The files go first: a full disk never blocks a teardown. */
-static bool settle(const struct reaper *reaper, const struct session *session,
-                   const struct session_view *view, const struct session_facts *facts,
-                   enum ground ground, struct error *err)
+static bool clean_up(const struct reaper *reaper, const struct session *session,
+                     const struct session_view *view, const struct session_facts *facts,
+                     enum ground ground, struct error *err)
 {
     const bool stays = ground == GROUND_ORPHANED && view->is_stored;
     struct error unremembered = {0};
@@ -47,17 +47,6 @@ static bool settle(const struct reaper *reaper, const struct session *session,
         return fail_errno(err, REASON_STATE, "cannot remove it");
     *err = unremembered;
     return err->reason == REASON_NONE;
-}
-
-static void tell_of(const struct reaper *reaper, const struct session *session,
-                    const struct session_facts *facts, enum ground ground, enum outcome outcome,
-                    const char *message)
-{
-    tell(reaper,
-         (struct reaped){ground == GROUND_ORPHANED ? "session_step" : "session",
-                         facts->name ? facts->name : session->key.text, ground, facts->execution_id,
-                         facts->tenant_id},
-         outcome, message);
 }
 
 static void reap_session(const struct reaper *reaper, struct session *session)
@@ -82,13 +71,15 @@ static void reap_session(const struct reaper *reaper, struct session *session)
     if (ok && ground && view.is_in_use)
         ok = fail(&err, REASON_SESSION, "it is in use; first cancel its step with --cancel");
     if (ok && ground && !reaper->options.is_dry_run)
-        ok = settle(reaper, session, &view, &facts, ground, &err);
+        ok = clean_up(reaper, session, &view, &facts, ground, &err);
     session_unlock(session);
+    const struct reaped thing = {ground == GROUND_ORPHANED ? "session_step" : "session",
+                                 facts.name ? facts.name : session->key.text, ground,
+                                 facts.execution_id, facts.tenant_id};
     if (!ok)
-        tell_of(reaper, session, &facts, ground, OUTCOME_FAILED, err.message);
+        tell(reaper, thing, OUTCOME_FAILED, err.message);
     else if (ground && (view.is_stored || view.is_noted))
-        tell_of(reaper, session, &facts, ground,
-                reaper->options.is_dry_run ? OUTCOME_DUE : OUTCOME_GONE, NULL);
+        tell(reaper, thing, reaper->options.is_dry_run ? OUTCOME_DUE : OUTCOME_GONE, NULL);
 }
 
 bool sessions_reap(const struct reaper *reaper, struct error *err)

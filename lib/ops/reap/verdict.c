@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "contract/seal/contract.h"
-#include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "ops/reap/namespace.h"
+#include "ops/reap/pass.h"
+#include "state/audit_reader.h"
 
 static const char *mark_of(const json_t *object, const char *group, const char *key)
 {
@@ -16,9 +16,9 @@ static const char *mark_of(const json_t *object, const char *group, const char *
 
 static bool is_older(const struct sweep *sweep, const json_t *object, int64_t age_ms)
 {
-    const char *created = kube_metadata(object, "creationTimestamp");
-    int64_t created_ms;
-    return created && timestamp_parse(created, &created_ms) && sweep->now_ms - created_ms >= age_ms;
+    const int64_t created_ms =
+        record_time(json_object_get(object, "metadata"), "creationTimestamp");
+    return created_ms > 0 && sweep->now_ms - created_ms >= age_ms;
 }
 
 static bool has_expired(const struct sweep *sweep, const json_t *object)
@@ -74,8 +74,8 @@ static enum ground find_ground(const struct sweep *sweep, enum kube_kind kind, c
     return !reaper->options.cancel_id && has_expired(sweep, object) ? GROUND_EXPIRED : GROUND_NONE;
 }
 
-static struct reaped judge_run_object(const struct sweep *sweep, enum kube_kind kind,
-                                      const json_t *object)
+static struct reaped run_object_verdict(const struct sweep *sweep, enum kube_kind kind,
+                                        const json_t *object)
 {
     struct reaped verdict = {
         kind == KUBE_POD ? "pod" : "network_policy",
@@ -89,19 +89,6 @@ static struct reaped judge_run_object(const struct sweep *sweep, enum kube_kind 
         verdict.ground =
             find_ground(sweep, kind, object, verdict.tenant_id, digest + strlen(DIGEST_PREFIX));
     return verdict;
-}
-
-struct reaped judge_pod(const struct sweep *sweep, const json_t *pod)
-{
-    return judge_run_object(sweep, KUBE_POD, pod);
-}
-
-/* It stays for as long as its pod does. */
-struct reaped judge_network_policy(const struct sweep *sweep, const json_t *network_policy)
-{
-    return json_object_get(sweep->pods, kube_metadata(network_policy, "name"))
-               ? (struct reaped){0}
-               : judge_run_object(sweep, KUBE_NETWORK_POLICY, network_policy);
 }
 
 static bool mounts(const json_t *pod, const char *config_map)
@@ -119,21 +106,31 @@ static bool may_be_needed(const struct sweep *sweep, const char *config_map)
 {
     const char *name;
     json_t *object;
-    json_object_foreach (sweep->pods, name, object)
+    json_object_foreach (sweep->listed[KUBE_POD], name, object)
         if (mounts(object, config_map))
             return true;
-    json_object_foreach (sweep->network_policies, name, object)
-        if (is_of_a_run(object) && !json_object_get(sweep->pods, name))
+    json_object_foreach (sweep->listed[KUBE_NETWORK_POLICY], name, object)
+        if (is_of_a_run(object) && !json_object_get(sweep->listed[KUBE_POD], name))
             return true;
     return false;
 }
 
-struct reaped judge_agent(const struct sweep *sweep, const json_t *config_map)
+static bool is_unused_agent(const struct sweep *sweep, const json_t *config_map)
 {
     const char *name = kube_metadata(config_map, "name");
-    const bool is_unused = starts_with(name, "sbx-agent-") &&
-                           json_is_true(json_object_get(config_map, "immutable")) &&
-                           is_older(sweep, config_map, sweep->reaper->options.agent_age_ms) &&
-                           !may_be_needed(sweep, name);
-    return (struct reaped){"config_map", .ground = is_unused ? GROUND_UNUSED : GROUND_NONE};
+    return starts_with(name, "sbx-agent-") &&
+           json_is_true(json_object_get(config_map, "immutable")) &&
+           is_older(sweep, config_map, sweep->reaper->options.agent_age_ms) &&
+           !may_be_needed(sweep, name);
+}
+
+struct reaped object_verdict(const struct sweep *sweep, enum kube_kind kind, const json_t *object)
+{
+    if (kind == KUBE_CONFIG_MAP)
+        return (struct reaped){
+            "config_map", .ground = is_unused_agent(sweep, object) ? GROUND_UNUSED : GROUND_NONE};
+    if (kind == KUBE_NETWORK_POLICY &&
+        json_object_get(sweep->listed[KUBE_POD], kube_metadata(object, "name")))
+        return (struct reaped){0}; /* it stays for as long as its pod does */
+    return run_object_verdict(sweep, kind, object);
 }

@@ -11,6 +11,7 @@
 #include "core/os/command.h"
 #include "core/os/fd.h"
 #include "core/secret/redact.h"
+#include "state/audit_reader.h"
 
 bool lease_plan(struct pool *pool, const struct credential *credential, const struct identity *who,
                 int64_t run_ms, struct lease *out, struct error *err)
@@ -149,17 +150,24 @@ json_t *lease_record(const struct lease *lease)
     return record;
 }
 
+const struct credential *lease_revocable(const struct policy *policy, const json_t *record)
+{
+    const char *name = doc_text(record, "credential");
+    const struct credential *credential = name ? policy_credential(policy, name) : NULL;
+    return credential && credential->revoke.count > 0 ? credential : NULL;
+}
+
 bool lease_revoke_recorded(const struct policy *policy, json_t *record, struct error *err)
 {
-    struct lease_terms terms = {doc_text(record, "credential"), doc_text(record, "lease_id"),
-                                doc_text(record, "tenant_id"), doc_text(record, "subject"),
-                                doc_text(record, "execution_id")};
-    const char *expiry = doc_text(record, "expires_at");
+    const struct lease_terms terms = {
+        doc_text(record, "credential"),   doc_text(record, "lease_id"),
+        doc_text(record, "tenant_id"),    doc_text(record, "subject"),
+        doc_text(record, "execution_id"), record_time(record, "expires_at")};
     if (!terms.credential || !terms.lease_id || !terms.tenant_id || !terms.execution_id ||
-        !expiry || !timestamp_parse(expiry, &terms.expires_at_ms))
+        !terms.expires_at_ms)
         return fail(err, REASON_STATE, "the record of a lease is not whole");
-    const struct credential *credential = policy_credential(policy, terms.credential);
-    if (!credential || credential->revoke.count == 0)
+    const struct credential *credential = lease_revocable(policy, record);
+    if (!credential)
         return fail(err, REASON_CREDENTIAL, "credentials.%.128s: the policy has no revoke command",
                     terms.credential);
     return lease_end(&(struct lease){credential, terms, .needs_revoking = true}, err);

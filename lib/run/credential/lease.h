@@ -39,5 +39,7 @@ MUST_USE bool lease_end(struct lease *lease, struct error *err);
 
 /* The terms, for a run's record. */
 json_t *lease_record(const struct lease *lease);
+/* The credential of such a lease, if `policy` has a command to revoke it; else NULL. */
+const struct credential *lease_revocable(const struct policy *policy, const json_t *record);
 /* Revokes such a lease for a runner that could not, with the command that `policy` has now. */
 MUST_USE bool lease_revoke_recorded(const struct policy *policy, json_t *record, struct error *err);

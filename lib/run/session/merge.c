@@ -90,8 +90,7 @@ static int64_t arrival_ns(const struct merge_sides *sides, const struct file *gi
                : given->stamp.modified_ns;
 }
 
-/* However old it is, a file that replaces another version is newer than what was built from that.
- */
+/* However old, a file that replaces another version is newer than what was built from that. */
 static struct file as_replacement(const struct merger *merger, struct file given)
 {
     const struct file *kept = find(&merger->kept, given.path);

@@ -4,18 +4,16 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/clock.h"
-#include "core/base/text.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
 
 #define SESSIONS_DIR "sessions"
 #define LOCK ".lock"
 #define STORED ".stored"
-#define DRAFT ".draft"
+#define STAGED ".draft"
 
 struct file_name {
     char text[sizeof SESSIONS_DIR + sizeof(struct run_key) + sizeof STORED];
@@ -26,12 +24,6 @@ static struct file_name name_of(const struct session *session, const char *endin
     struct file_name name;
     (void)snprintf(name.text, sizeof name.text, SESSIONS_DIR "/%s%s", session->key.text, ending);
     return name;
-}
-
-static int open_to_read(const struct session *session, const char *ending)
-{
-    return openat(session->state->fd, name_of(session, ending).text,
-                  O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
 
 static bool drop(const struct session *session, const char *ending)
@@ -46,8 +38,7 @@ struct session session_named(const struct state *state, const char *tenant_id, c
 
 bool session_is_tenants(const struct session *session, const char *tenant_id)
 {
-    const char *key = session->key.text;
-    return strcmp(run_key_of(tenant_id, key + RUN_KEY_DIGEST_AT).text, key) == 0;
+    return run_key_is_tenants(session->key.text, tenant_id);
 }
 
 bool session_is_called(const struct session *session, const char *name)
@@ -89,7 +80,7 @@ static enum session_user holder_of(int lock)
 
 static bool view_step(struct pool *pool, const struct session *session, struct session_view *out)
 {
-    AUTO_FD int lock = open_to_read(session, LOCK);
+    AUTO_FD int lock = state_open_to_read(session->state, name_of(session, LOCK).text);
     AUTO_BUF struct buf note = {0};
     if (lock < 0 || !fd_read_all(lock, 64 * KIB, &note))
         return errno == ENOENT;
@@ -104,7 +95,7 @@ static bool view_step(struct pool *pool, const struct session *session, struct s
 
 static bool view_stored(struct pool *pool, const struct session *session, struct session_view *out)
 {
-    AUTO_FD int fd = open_to_read(session, STORED);
+    AUTO_FD int fd = state_open_to_read(session->state, name_of(session, STORED).text);
     struct bytes stored;
     if (fd < 0 || !stored_map(pool, fd, &stored))
         return errno == ENOENT;
@@ -194,7 +185,7 @@ bool session_wipe_note(const struct session *session)
 
 int session_open_draft(const struct session *session)
 {
-    return state_open_file(session->state, name_of(session, DRAFT).text, O_WRONLY | O_TRUNC);
+    return state_open_file(session->state, name_of(session, STAGED).text, O_WRONLY | O_TRUNC);
 }
 
 bool session_keep_draft(const struct session *session)
@@ -202,7 +193,7 @@ bool session_keep_draft(const struct session *session)
     const int state = session->state->fd;
     AUTO_FD int dir = openat(state, SESSIONS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0 ||
-        renameat(state, name_of(session, DRAFT).text, state, name_of(session, STORED).text) != 0)
+        renameat(state, name_of(session, STAGED).text, state, name_of(session, STORED).text) != 0)
         return false;
     (void)fsync(dir); /* if it fails, a power cut leaves the state before, which is whole too */
     return true;
@@ -210,7 +201,7 @@ bool session_keep_draft(const struct session *session)
 
 bool session_drop_draft(const struct session *session)
 {
-    return drop(session, DRAFT);
+    return drop(session, STAGED);
 }
 
 bool session_drop_stored(const struct session *session)

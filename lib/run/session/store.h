@@ -1,5 +1,6 @@
-/* Where sessions lie in a state directory, and who may touch one. Each has up to three files in
- * sessions/, named by a key that is made of the hashes of its tenant and its name:
+/* The session store: where sessions are in a state directory, and who may touch one. Each has up
+ * to three files in sessions/, named by a key that is made of the hashes of its tenant and its
+ * name:
  *
  *   KEY.lock    locked by whoever uses or removes it. A step also writes there who it is, and wipes
  *               that when it ends, so text without a lock means that a runner died.
@@ -46,8 +47,7 @@ struct session_facts session_view_facts(const struct session_view *view);
 
 enum session_user { USER_REAPER = 1, USER_STEP };
 
-/* Waits a little for a reaper, and not at all for a step. False with errno: EAGAIN if it is held.
- */
+/* Waits a little for a reaper, and never for a step. False with errno: EAGAIN if it is held. */
 MUST_USE bool session_lock(struct session *session, enum session_user user);
 /* Keeps the lock's file for as long as anything is stored or noted. */
 void session_unlock(struct session *session);

@@ -101,9 +101,10 @@ bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
                        const struct session_facts *facts, struct files *files,
                        struct merge_base *merge_base, struct error *err)
 {
-    const struct export_request order = {true, .max_bytes = facts->size, .max_count = facts->files};
+    const struct export_request request = {true, .max_bytes = facts->size,
+                                           .max_count = facts->files};
     struct loader loader = {pool, files};
-    struct archive_reader reader = {&order, {load_entry, load_content, .context = &loader}};
+    struct archive_reader reader = {&request, {load_entry, load_content, .context = &loader}};
     return (strcmp(sha256_of(parts->archive).hex, facts->sha256) == 0 &&
             archive_reader_feed(&reader, parts->archive, err) && reader.is_done &&
             is_merge_base_whole(parts) &&

@@ -47,19 +47,35 @@ _Noreturn void program_main(struct inside *inside);
 
 bool become_user(struct inside *inside);
 
+/* network.c */
+bool isolate_network(struct inside *inside);
 bool hand_out_listener(struct inside *inside);
 
+/* view.c */
 bool root_open_sources(struct inside *inside);
-bool root_make_disk(struct inside *inside);
-bool root_write_files(struct inside *inside);
-bool root_write_links(struct inside *inside);
 bool root_attach_view(struct inside *inside);
+
+/* root.c */
+extern const char *const writable_places[4];
+bool root_make_disk(struct inside *inside);
 bool root_mount_proc(struct inside *inside);
 bool root_mount_terminals(struct inside *inside);
 bool root_seal(struct inside *inside);
 bool root_enter(struct inside *inside);
 
-extern const char *const writable_places[4];
+/* workspace.c */
+bool root_write_files(struct inside *inside);
+bool root_write_links(struct inside *inside);
 
+/* program.c: the steps that a pod's program takes too. */
+bool seal_descriptors(struct inside *inside);
+bool leave_group(struct inside *inside);
+bool reset_signals(struct inside *inside);
+bool drop_capabilities(struct inside *inside);
+bool apply_landlock(struct inside *inside);
+bool set_limits(struct inside *inside);
+bool execute_command(struct inside *inside);
+
+/* seccomp.c */
 bool seccomp_apply(struct inside *inside);
 bool seccomp_protect_relay(struct inside *inside);

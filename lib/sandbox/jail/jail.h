@@ -13,6 +13,7 @@
 #include "core/base/list.h"
 #include "core/os/landlock.h"
 #include "sandbox/workspace/files.h"
+#include "sandbox/workspace/make_path.h"
 
 #define JAIL_WORKSPACE "/workspace"
 #define JAIL_HOME "/home/sandbox"
@@ -126,11 +127,6 @@ struct jail {
  * the plan's argv, env, stdio, limits and landlock_abi. `control` gets a JAIL_FAILED report, or is
  * closed by the execve. */
 _Noreturn void jail_execute_in_pod(const struct jail_plan *plan, int control);
-
-/* Each makes the directories on the way. The file is new, and open for writing. */
-int make_file(int dir, const char *path, mode_t mode);
-MUST_USE bool make_dir(int dir, const char *path);
-MUST_USE bool make_link(int dir, const char *path, const char *target);
 
 /* Returns as soon as init is under way. On failure too, finish with jail_kill and jail_close. */
 MUST_USE bool jail_start(const struct jail_plan *plan, struct jail *jail,

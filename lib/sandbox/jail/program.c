@@ -3,13 +3,9 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
-#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -17,20 +13,7 @@
 
 #include "core/os/packet.h"
 #include "core/os/privilege.h"
-#include "sandbox/jail/endpoint.h"
 #include "sandbox/jail/inside.h"
-
-static bool isolate_network(struct inside *inside)
-{
-    if (unshare(CLONE_NEWNET) != 0)
-        return false;
-    const int fd = inside->resolver = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    const struct sockaddr_in dns = endpoint_socket_address(ENDPOINT_DNS);
-    /* Where there is a proxy, that is the resolver. */
-    return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0 &&
-           (inside->plan->endpoints || bind(fd, (const struct sockaddr *)&dns, sizeof dns) == 0);
-}
 
 /* A runner's real-time priority would put the program beyond any CPU limit. */
 static bool leave_real_time(struct inside *inside)
@@ -52,7 +35,7 @@ static bool join_cgroups(struct inside *inside)
 }
 
 /* All of the plan's are above 2, since the runner keeps its own standard descriptors open. */
-static bool seal_descriptors(struct inside *inside)
+bool seal_descriptors(struct inside *inside)
 {
     enum { ONLY_ON_EXEC = 1 << 2 };
     int *const kept[] = {&inside->control, &inside->gate, &inside->resolver};
@@ -70,7 +53,7 @@ static bool seal_descriptors(struct inside *inside)
     return syscall(SYS_close_range, 3, ~0U, ONLY_ON_EXEC) == 0;
 }
 
-static bool leave_group(struct inside *inside)
+bool leave_group(struct inside *inside)
 {
     (void)inside;
     return setpgid(0, 0) == 0;
@@ -98,7 +81,7 @@ static bool await_root(struct inside *inside)
     return read(inside->gate, &inside->user_order, 1) == 1 && chdir(JAIL_WORKSPACE) == 0;
 }
 
-static bool drop_capabilities(struct inside *inside)
+bool drop_capabilities(struct inside *inside)
 {
     (void)inside;
     return privilege_drop();
@@ -106,7 +89,7 @@ static bool drop_capabilities(struct inside *inside)
 
 /* Landlock says again what the mounts say, and covers what a read-only mount lets through: the
  * FIFOs and sockets in it. */
-static bool apply_landlock(struct inside *inside)
+bool apply_landlock(struct inside *inside)
 {
     static const char *const root[] = {"/"};
     static const char *const devices[] = {"/dev"};
@@ -118,7 +101,7 @@ static bool apply_landlock(struct inside *inside)
     return landlock_restrict(inside->plan->landlock_abi, rules, LEN(rules));
 }
 
-static bool set_limits(struct inside *inside)
+bool set_limits(struct inside *inside)
 {
     const struct jail_plan *plan = inside->plan;
     /* init has the same uid, and counts as a task. */
@@ -143,7 +126,7 @@ static bool verify(struct inside *inside)
 }
 
 /* A signal that the runner, or whoever started it, ignores would stay ignored. */
-static bool reset_signals(struct inside *inside)
+bool reset_signals(struct inside *inside)
 {
     (void)inside;
     /* Not through libc, which will not touch the two that it keeps for itself. */
@@ -155,7 +138,7 @@ static bool reset_signals(struct inside *inside)
     return sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
 
-static bool execute(struct inside *inside)
+bool execute_command(struct inside *inside)
 {
     const struct jail_plan *plan = inside->plan;
     inside->subject = plan->argv.items[0];
@@ -185,63 +168,8 @@ void program_main(struct inside *inside)
         {"apply Landlock", apply_landlock},
         {"set resource limits", set_limits}, /* last, since the others open descriptors */
         {"confirm the lockdown", verify},
-        {JAIL_STEP_EXECUTE, execute},
+        {JAIL_STEP_EXECUTE, execute_command},
     };
     steps_apply(inside, steps, LEN(steps));
-    _exit(127);
-}
-
-/* The kernel then kills the program for memory before it kills the agent, which can say so. */
-static bool offer_to_oom_killer(struct inside *inside)
-{
-    (void)inside;
-    return file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "1000") || errno == ENOENT;
-}
-
-/* What the pod's object asked for, seen from inside. */
-static bool verify_pod(struct inside *inside)
-{
-    (void)inside;
-    struct statvfs root;
-    errno = EPERM;
-    return statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY) && getuid() != 0 &&
-           geteuid() != 0 && chdir(JAIL_WORKSPACE) == 0;
-}
-
-/* The agent is not dumpable, which makes its child's /proc/self root's until the execve. */
-static bool own_proc_dir(struct inside *inside)
-{
-    (void)inside;
-    return prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL) == 0;
-}
-
-/* The agent answers once it has closed its copies of the program's pipes. */
-static bool await_agent(struct inside *inside)
-{
-    char byte = 0;
-    return fds_send(inside->gate, (struct iovec){&byte, 1}, &inside->notifications,
-                    inside->notifications >= 0) &&
-           read(inside->gate, &byte, 1) == 1;
-}
-
-void jail_execute_in_pod(const struct jail_plan *plan, int control)
-{
-    static const struct step steps[] = {
-        {"seal the descriptors", seal_descriptors},
-        {"leave the agent's process group", leave_group},
-        {"reset the signals", reset_signals},
-        {"own /proc/self", own_proc_dir},
-        {"raise the OOM score", offer_to_oom_killer},
-        {"forbid new privileges", drop_capabilities},
-        {"confirm a read-only root and a user other than root", verify_pod},
-        {"apply Landlock", apply_landlock},
-        {"protect the relay", seccomp_protect_relay},
-        {"load the seccomp filter", seccomp_apply}, /* nobody would answer a close(2) after it */
-        {"start the monitor", await_agent},
-        {"set resource limits", set_limits},
-        {JAIL_STEP_EXECUTE, execute},
-    };
-    struct inside inside = {plan, control, .gate = control, .is_in_pod = true, .resolver = -1};
-    steps_apply(&inside, steps, LEN(steps));
     _exit(127);
 }

@@ -3,16 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/base/text.h"
 #include "core/os/fd.h"
 #include "sandbox/jail/inside.h"
 #include "sandbox/jail/mount_api.h"
@@ -21,64 +18,13 @@ const char *const writable_places[] = {JAIL_WORKSPACE, JAIL_HOME, "/tmp", "/dev/
 
 static const unsigned long disk_flags = MS_NOSUID | MS_NODEV;
 
-static bool make_parents(int dir, const char *path)
-{
-    char parent[PATH_MAX];
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        size_t len = MIN((size_t)(slash - path), sizeof parent - 1);
-        *(char *)mempcpy(parent, path, len) = '\0';
-        if (mkdirat(dir, parent, 0755) != 0 && errno != EEXIST)
-            return false;
-    }
-    return true;
-}
-
-bool make_dir(int dir, const char *path)
-{
-    return mkdirat(dir, path, 0755) == 0 || errno == EEXIST ||
-           (errno == ENOENT && make_parents(dir, path) && mkdirat(dir, path, 0755) == 0);
-}
-
-int make_file(int dir, const char *path, mode_t mode)
-{
-    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
-    int fd = openat(dir, path, flags, mode);
-    return fd < 0 && errno == ENOENT && make_parents(dir, path) ? openat(dir, path, flags, mode)
-                                                                : fd;
-}
-
-bool make_link(int dir, const char *path, const char *target)
-{
-    return symlinkat(target, dir, path) == 0 ||
-           (errno == ENOENT && make_parents(dir, path) && symlinkat(target, dir, path) == 0);
-}
-
-bool root_open_sources(struct inside *inside)
-{
-    const struct view *view = &inside->plan->view;
-    for (struct view_entry *entry = view->items; entry < view->items + view->count; entry++) {
-        if (entry->kind == VIEW_LINK || entry->kind == VIEW_TEXT || entry->kind == VIEW_DIR)
-            continue;
-        inside->subject = entry->source;
-        entry->tree_fd = mount_clone(AT_FDCWD, entry->source);
-        if (entry->tree_fd < 0 && entry->kind == VIEW_BIND_IF_THERE &&
-            (errno == ENOENT || errno == EACCES))
-            continue;
-        uint64_t flags =
-            MOUNT_READ_ONLY | MOUNT_NO_SUID | (entry->kind == VIEW_DEVICE ? 0 : MOUNT_NO_DEV);
-        if (entry->tree_fd < 0 || !mount_restrict(entry->tree_fd, flags))
-            return false;
-    }
-    return true;
-}
-
 bool root_make_disk(struct inside *inside)
 {
     /* Any directory will do as a place to build, now that the sources are open. */
-    static const char site[] = "/dev";
+    static const char staging[] = "/dev";
     /* Room for the largest session. Only a tmpfs that has bounds can be given the real ones. */
-    if (mount("sandbox", site, "tmpfs", disk_flags, "mode=755,size=1t,nr_inodes=4m") != 0 ||
-        chdir(site) != 0)
+    if (mount("sandbox", staging, "tmpfs", disk_flags, "mode=755,size=1t,nr_inodes=4m") != 0 ||
+        chdir(staging) != 0)
         return false;
     for (size_t i = 0; i < LEN(writable_places); i++)
         if (!make_dir(AT_FDCWD, writable_places[i] + 1))
@@ -92,65 +38,6 @@ bool root_make_disk(struct inside *inside)
     inside->disk_fd = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
     return inside->inputs_fd >= 0 && inside->disk_fd >= 0 && chmod("tmp", 01777) == 0 &&
            mount(&JAIL_WORKSPACE[1], &JAIL_WORKSPACE[1], NULL, MS_BIND, NULL) == 0;
-}
-
-/* Elsewhere a file that is in the way is the contract's, and must not be hidden. */
-static bool may_cover(const char *path)
-{
-    return errno == EEXIST &&
-           (starts_with(path, "/etc/") || starts_with(path, "/usr/") || starts_with(path, "/sys/"));
-}
-
-static bool attach_tree(const struct view_entry *entry)
-{
-    const char *path = entry->path + 1;
-    AUTO_FD int tree = entry->tree_fd;
-    struct stat info;
-    if (fstat(tree, &info) != 0)
-        return false;
-    AUTO_FD int file = S_ISDIR(info.st_mode) ? -1 : make_file(AT_FDCWD, path, 0444);
-    bool has_place =
-        S_ISDIR(info.st_mode) ? make_dir(AT_FDCWD, path) : file >= 0 || may_cover(entry->path);
-    /* Better a refusal that names the path than a program that cannot read it. */
-    return has_place && mount_attach(tree, AT_FDCWD, path) &&
-           (entry->kind != VIEW_BIND || access(path, R_OK) == 0 || access(path, X_OK) == 0);
-}
-
-static bool write_text(const struct view_entry *entry, const char *path)
-{
-    AUTO_FD int fd = make_file(AT_FDCWD, path, 0644);
-    return fd >= 0 &&
-           fd_write_all(fd, entry->source, entry->size ? entry->size : strlen(entry->source));
-}
-
-static bool cover_with_text(const struct view_entry *entry)
-{
-    static const char staged[] = "staged";
-    AUTO_FD int tree = write_text(entry, staged) ? mount_clone(AT_FDCWD, staged) : -1;
-    return tree >= 0 && mount_restrict(tree, MOUNT_READ_ONLY) &&
-           mount_attach(tree, AT_FDCWD, entry->path + 1) && unlink(staged) == 0;
-}
-
-static bool attach(const struct view_entry *entry)
-{
-    if (entry->kind == VIEW_LINK)
-        return make_link(AT_FDCWD, entry->path + 1, entry->source);
-    if (entry->kind == VIEW_DIR)
-        return make_dir(AT_FDCWD, entry->path + 1);
-    if (entry->kind != VIEW_TEXT)
-        return entry->tree_fd < 0 || attach_tree(entry);
-    return write_text(entry, entry->path + 1) || (may_cover(entry->path) && cover_with_text(entry));
-}
-
-bool root_attach_view(struct inside *inside)
-{
-    const struct view *view = &inside->plan->view;
-    for (size_t i = 0; i < view->count; i++) {
-        inside->subject = view->items[i].path;
-        if (!attach(&view->items[i]))
-            return false;
-    }
-    return root_write_links(inside);
 }
 
 static bool mount_proc(struct inside *inside, const char *options)

@@ -1,11 +1,24 @@
-/* The ways out of a sandbox's network. A socket stays in the namespace where it was made, so a
- * proxy outside can accept on it and still connect from the host's. */
+/* A sandbox's network, and the ways out of it. A socket stays in the namespace where it was made,
+ * so a proxy outside can accept on it and still connect from the host's. */
 #include <net/if.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
 #include "sandbox/jail/endpoint.h"
 #include "sandbox/jail/inside.h"
+
+bool isolate_network(struct inside *inside)
+{
+    if (unshare(CLONE_NEWNET) != 0)
+        return false;
+    const int fd = inside->resolver = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    const struct sockaddr_in dns = endpoint_socket_address(ENDPOINT_DNS);
+    /* Where there is a proxy, that is the resolver. */
+    return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0 &&
+           (inside->plan->endpoints || bind(fd, (const struct sockaddr *)&dns, sizeof dns) == 0);
+}
 
 /* As an alias of the loopback interface, which `number` tells from the others. */
 static bool add_address(struct ip_endpoint endpoint, size_t number)

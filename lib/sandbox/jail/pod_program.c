@@ -1,0 +1,65 @@
+/* The program's process in a pod, from the agent's fork until it executes the command. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "core/os/fd.h"
+#include "core/os/packet.h"
+#include "sandbox/jail/inside.h"
+
+/* The kernel then kills the program for memory before it kills the agent, which can say so. */
+static bool offer_to_oom_killer(struct inside *inside)
+{
+    (void)inside;
+    return file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "1000") || errno == ENOENT;
+}
+
+/* What the pod's object asked for, seen from inside. */
+static bool verify_pod(struct inside *inside)
+{
+    (void)inside;
+    struct statvfs root;
+    errno = EPERM;
+    return statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY) && getuid() != 0 &&
+           geteuid() != 0 && chdir(JAIL_WORKSPACE) == 0;
+}
+
+/* The agent is not dumpable, which makes its child's /proc/self root's until the execve. */
+static bool own_proc_dir(struct inside *inside)
+{
+    (void)inside;
+    return prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL) == 0;
+}
+
+/* The agent answers once it has closed its copies of the program's pipes. */
+static bool await_agent(struct inside *inside)
+{
+    char byte = 0;
+    return fds_send(inside->gate, (struct iovec){&byte, 1}, &inside->notifications,
+                    inside->notifications >= 0) &&
+           read(inside->gate, &byte, 1) == 1;
+}
+
+void jail_execute_in_pod(const struct jail_plan *plan, int control)
+{
+    static const struct step steps[] = {
+        {"seal the descriptors", seal_descriptors},
+        {"leave the agent's process group", leave_group},
+        {"reset the signals", reset_signals},
+        {"own /proc/self", own_proc_dir},
+        {"raise the OOM score", offer_to_oom_killer},
+        {"forbid new privileges", drop_capabilities},
+        {"confirm a read-only root and a user other than root", verify_pod},
+        {"apply Landlock", apply_landlock},
+        {"protect the relay", seccomp_protect_relay},
+        {"load the seccomp filter", seccomp_apply}, /* nobody would answer a close(2) after it */
+        {"start the monitor", await_agent},
+        {"set resource limits", set_limits},
+        {JAIL_STEP_EXECUTE, execute_command},
+    };
+    struct inside inside = {plan, control, .gate = control, .is_in_pod = true, .resolver = -1};
+    steps_apply(&inside, steps, LEN(steps));
+    _exit(127);
+}

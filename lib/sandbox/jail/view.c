@@ -1,0 +1,89 @@
+/* Puts the view into the root. That is init's working directory, so paths here are used without
+ * their first slash. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/base/text.h"
+#include "core/os/fd.h"
+#include "sandbox/jail/inside.h"
+#include "sandbox/jail/mount_api.h"
+
+bool root_open_sources(struct inside *inside)
+{
+    const struct view *view = &inside->plan->view;
+    for (struct view_entry *entry = view->items; entry < view->items + view->count; entry++) {
+        if (entry->kind == VIEW_LINK || entry->kind == VIEW_TEXT || entry->kind == VIEW_DIR)
+            continue;
+        inside->subject = entry->source;
+        entry->tree_fd = mount_clone(AT_FDCWD, entry->source);
+        if (entry->tree_fd < 0 && entry->kind == VIEW_BIND_IF_THERE &&
+            (errno == ENOENT || errno == EACCES))
+            continue;
+        uint64_t flags =
+            MOUNT_READ_ONLY | MOUNT_NO_SUID | (entry->kind == VIEW_DEVICE ? 0 : MOUNT_NO_DEV);
+        if (entry->tree_fd < 0 || !mount_restrict(entry->tree_fd, flags))
+            return false;
+    }
+    return true;
+}
+
+/* Elsewhere a file that is in the way is the contract's, and must not be hidden. */
+static bool may_cover(const char *path)
+{
+    return errno == EEXIST &&
+           (starts_with(path, "/etc/") || starts_with(path, "/usr/") || starts_with(path, "/sys/"));
+}
+
+static bool attach_tree(const struct view_entry *entry)
+{
+    const char *path = entry->path + 1;
+    AUTO_FD int tree = entry->tree_fd;
+    struct stat info;
+    if (fstat(tree, &info) != 0)
+        return false;
+    AUTO_FD int file = S_ISDIR(info.st_mode) ? -1 : make_file(AT_FDCWD, path, 0444);
+    bool has_place =
+        S_ISDIR(info.st_mode) ? make_dir(AT_FDCWD, path) : file >= 0 || may_cover(entry->path);
+    /* Better a refusal that names the path than a program that cannot read it. */
+    return has_place && mount_attach(tree, AT_FDCWD, path) &&
+           (entry->kind != VIEW_BIND || access(path, R_OK) == 0 || access(path, X_OK) == 0);
+}
+
+static bool write_text(const struct view_entry *entry, const char *path)
+{
+    AUTO_FD int fd = make_file(AT_FDCWD, path, 0644);
+    return fd >= 0 &&
+           fd_write_all(fd, entry->source, entry->size ? entry->size : strlen(entry->source));
+}
+
+static bool cover_with_text(const struct view_entry *entry)
+{
+    static const char staged[] = "staged";
+    AUTO_FD int tree = write_text(entry, staged) ? mount_clone(AT_FDCWD, staged) : -1;
+    return tree >= 0 && mount_restrict(tree, MOUNT_READ_ONLY) &&
+           mount_attach(tree, AT_FDCWD, entry->path + 1) && unlink(staged) == 0;
+}
+
+static bool attach(const struct view_entry *entry)
+{
+    if (entry->kind == VIEW_LINK)
+        return make_link(AT_FDCWD, entry->path + 1, entry->source);
+    if (entry->kind == VIEW_DIR)
+        return make_dir(AT_FDCWD, entry->path + 1);
+    if (entry->kind != VIEW_TEXT)
+        return entry->tree_fd < 0 || attach_tree(entry);
+    return write_text(entry, entry->path + 1) || (may_cover(entry->path) && cover_with_text(entry));
+}
+
+bool root_attach_view(struct inside *inside)
+{
+    const struct view *view = &inside->plan->view;
+    for (size_t i = 0; i < view->count; i++) {
+        inside->subject = view->items[i].path;
+        if (!attach(&view->items[i]))
+            return false;
+    }
+    return root_write_links(inside);
+}

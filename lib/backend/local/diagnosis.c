@@ -94,8 +94,8 @@ void failure_explain(const struct jail_report *failure, struct error *err)
                       : "is it an executable file?");
         return;
     }
-    const char *cure = fix_for(failure);
+    const char *fix = fix_for(failure);
     error_set(err, REASON_ISOLATION, "cannot %s%s%s: %s%s%s", failure->step,
-              *failure->subject ? " " : "", failure->subject, cause, cure ? FIX_MARK : "",
-              cure ? cure : "");
+              *failure->subject ? " " : "", failure->subject, cause, fix ? FIX_MARK : "",
+              fix ?: "");
 }

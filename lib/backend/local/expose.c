@@ -105,11 +105,6 @@ bool prefix_is_personal(struct pool *pool, const char *prefix)
     return (home && strcmp(prefix, home) == 0) || strcmp(path_basename(prefix), ".local") == 0;
 }
 
-static bool has(struct pool *pool, const char *prefix, const char *name)
-{
-    return access(path_join(pool, prefix, name), F_OK) == 0;
-}
-
 static bool holds_python(const char *dir)
 {
     AUTO_DIR DIR *listing = opendir(dir);
@@ -176,7 +171,8 @@ bool view_expose_installation(struct pool *pool, struct view *view, const char *
         prefix_is_personal(pool, prefix))
         return true;
 
-    size_t count = LEN(parts) - (has(pool, prefix, "conda-meta") ? 0 : CONDA_ONLY);
+    const bool is_conda = access(path_join(pool, prefix, "conda-meta"), F_OK) == 0;
+    const size_t count = LEN(parts) - (is_conda ? 0 : CONDA_ONLY);
     if (!expose_parts(pool, view, prefix, (struct names){parts, count}, err))
         return false;
     const char *base = base_of_virtualenv(pool, prefix);

@@ -39,16 +39,15 @@ static void add_dirs(struct pool *pool, struct strings *dirs, const char *path)
 }
 
 /* The runner's PATH, after the active environments that it lacks, and before the system's. */
-static struct strings search_dirs(struct pool *pool)
+static struct strings search_dirs(struct pool *pool, const struct strings *active)
 {
-    const struct strings active = active_dirs(pool);
     struct strings on_path = {0};
     struct strings dirs = {0};
     add_dirs(pool, &on_path, getenv("PATH") ?: "");
     add_dirs(pool, &on_path, SYSTEM_PATH);
-    for (size_t i = 0; i < active.count; i++)
-        if (!strings_have(&on_path, active.items[i]))
-            strings_add(pool, &dirs, active.items[i]);
+    for (size_t i = 0; i < active->count; i++)
+        if (!strings_have(&on_path, active->items[i]))
+            strings_add(pool, &dirs, active->items[i]);
     strings_add_all(pool, &dirs, &on_path);
     return dirs;
 }
@@ -175,27 +174,21 @@ static const char *consider(struct search *search, const char *path, bool is_act
     return fault ? NULL : usable;
 }
 
-static const char *search_for(struct search *search)
-{
-    struct pool *pool = search->pool;
-    const struct strings active = active_dirs(pool);
-    const struct strings dirs = search_dirs(pool);
-    for (size_t i = 0; i < dirs.count; i++) {
-        const char *dir = dirs.items[i];
-        const char *path = path_join(pool, dir, search->name);
-        if (!is_executable(path))
-            continue;
-        if (is_system_dir(pool, dir) || (path = consider(search, path, strings_have(&active, dir))))
-            return path;
-    }
-    return NULL;
-}
-
 static const char *search(struct pool *pool, const struct view *view, const char *name,
                           struct located_runtime *out)
 {
+    const struct strings active = active_dirs(pool);
+    const struct strings dirs = search_dirs(pool, &active);
     struct search search = {pool, view, name};
-    const char *path = search_for(&search);
+    const char *path = NULL;
+    for (size_t i = 0; !path && i < dirs.count; i++) {
+        const char *dir = dirs.items[i];
+        const char *found = path_join(pool, dir, name);
+        if (!is_executable(found))
+            continue;
+        path =
+            is_system_dir(pool, dir) ? found : consider(&search, found, strings_have(&active, dir));
+    }
     if (search.passed_over)
         strings_add(
             pool, &out->warnings,

@@ -271,6 +271,7 @@ void init_main(const struct jail_plan *plan, int control, int runner_stat)
         {"bound inotify", bound_watches},
         {"mount /dev/pts", root_mount_terminals},
         {"bound the workspace", root_seal},
+        {"make read-only", root_protect_inputs},
         {JAIL_STEP_ENTER, root_enter},
         {"release the program", release_program},
         {"supervise the program", supervise},

@@ -54,6 +54,7 @@ bool hand_out_listener(struct inside *inside);
 /* view.c */
 bool root_open_sources(struct inside *inside);
 bool root_attach_view(struct inside *inside);
+bool root_protect_inputs(struct inside *inside);
 
 /* root.c */
 extern const char *const writable_places[4];

@@ -12,7 +12,6 @@
 
 #include "core/os/fd.h"
 #include "sandbox/jail/inside.h"
-#include "sandbox/jail/mount_api.h"
 
 const char *const writable_places[] = {JAIL_WORKSPACE, JAIL_HOME, "/tmp", "/dev/shm"};
 
@@ -90,21 +89,8 @@ static bool bound_disk(const struct jail_plan *plan)
 
 bool root_seal(struct inside *inside)
 {
-    if (!bound_disk(inside->plan) ||
-        mount(NULL, ".", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | disk_flags, NULL) != 0)
-        return false;
-    /* A mode could be changed back, so each input is a read-only mount. */
-    const struct files *inputs = inside->plan->inputs;
-    AUTO_FD int workspace = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
-    for (size_t i = 0; i < inputs->count; i++) {
-        if (inputs->items[i].kind != FILE_PLAIN)
-            continue;
-        inside->subject = inputs->items[i].path;
-        AUTO_FD int tree = mount_clone(inside->inputs_fd, inside->subject);
-        if (tree < 0 || !mount_attach(tree, workspace, inside->subject))
-            return false;
-    }
-    return true;
+    return bound_disk(inside->plan) &&
+           mount(NULL, ".", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | disk_flags, NULL) == 0;
 }
 
 /* The kernel moves the program's root too. */

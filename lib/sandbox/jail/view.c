@@ -2,13 +2,35 @@
  * their first slash. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/mount.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/base/text.h"
 #include "core/os/fd.h"
 #include "sandbox/jail/inside.h"
-#include "sandbox/jail/mount_api.h"
+
+/* Mounts as descriptors. libc has wrappers only from 2.36, and before that its header and the
+ * kernel's cannot be used together. This is a detached copy of what is at and beneath `path`. */
+static int mount_clone(int dir, const char *path)
+{
+    return (int)syscall(SYS_open_tree, dir, path,
+                        OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+}
+
+/* Sets `flags` throughout, and shuts out what the host mounts there later. */
+static bool mount_restrict(int tree, uint64_t flags)
+{
+    const struct mount_attr change = {.attr_set = flags, .propagation = MS_PRIVATE};
+    return syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change,
+                   sizeof change) == 0;
+}
+
+static bool mount_attach(int tree, int dir, const char *path)
+{
+    return syscall(SYS_move_mount, tree, "", dir, path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+}
 
 bool root_open_sources(struct inside *inside)
 {
@@ -21,8 +43,8 @@ bool root_open_sources(struct inside *inside)
         if (entry->tree_fd < 0 && entry->kind == VIEW_BIND_IF_THERE &&
             (errno == ENOENT || errno == EACCES))
             continue;
-        uint64_t flags =
-            MOUNT_READ_ONLY | MOUNT_NO_SUID | (entry->kind == VIEW_DEVICE ? 0 : MOUNT_NO_DEV);
+        uint64_t flags = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID |
+                         (entry->kind == VIEW_DEVICE ? 0 : MOUNT_ATTR_NODEV);
         if (entry->tree_fd < 0 || !mount_restrict(entry->tree_fd, flags))
             return false;
     }
@@ -62,7 +84,7 @@ static bool cover_with_text(const struct view_entry *entry)
 {
     static const char staged[] = "staged";
     AUTO_FD int tree = write_text(entry, staged) ? mount_clone(AT_FDCWD, staged) : -1;
-    return tree >= 0 && mount_restrict(tree, MOUNT_READ_ONLY) &&
+    return tree >= 0 && mount_restrict(tree, MOUNT_ATTR_RDONLY) &&
            mount_attach(tree, AT_FDCWD, entry->path + 1) && unlink(staged) == 0;
 }
 
@@ -86,4 +108,20 @@ bool root_attach_view(struct inside *inside)
             return false;
     }
     return root_write_links(inside);
+}
+
+/* A mode could be changed back, so each input is a mount, from the root that is now read-only. */
+bool root_protect_inputs(struct inside *inside)
+{
+    const struct files *inputs = inside->plan->inputs;
+    AUTO_FD int workspace = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (inputs->items[i].kind != FILE_PLAIN)
+            continue;
+        inside->subject = inputs->items[i].path;
+        AUTO_FD int tree = mount_clone(inside->inputs_fd, inside->subject);
+        if (tree < 0 || !mount_attach(tree, workspace, inside->subject))
+            return false;
+    }
+    return true;
 }

@@ -96,20 +96,20 @@ static bool follows_its_dir(const struct archive_reader *reader, const char *pat
 
 static bool admit(struct archive_reader *reader)
 {
-    const struct export_request *order = reader->order;
+    const struct export_request *request = reader->order;
     const struct archive_member *entry = &reader->entry;
     if (!is_well_formed(entry) || !is_in_place(reader, entry->path) ||
-        (order->is_whole && !follows_its_dir(reader, entry->path)))
+        (request->is_whole && !follows_its_dir(reader, entry->path)))
         return false;
     if (entry->withheld == WITHHELD_UNSELECTED)
-        return export_wants_changes(order) && ++reader->left_behind <= ARCHIVE_LEFT_BEHIND_MAX;
+        return export_wants_changes(request) && ++reader->left_behind <= ARCHIVE_LEFT_BEHIND_MAX;
     if (entry->withheld)
         return ++reader->listed <= ARCHIVE_LISTED_MAX;
-    if (!export_takes(order, entry->kind) || !export_selects(order, entry->path, entry->kind) ||
-        archive_path_is_too_deep(entry->path) || entry->size > order->max_bytes - reader->bytes)
+    if (!export_takes(request, entry->kind) || !export_selects(request, entry->path, entry->kind) ||
+        archive_path_is_too_deep(entry->path) || entry->size > request->max_bytes - reader->bytes)
         return false;
     reader->bytes += entry->size;
-    return ++reader->count <= order->max_count;
+    return ++reader->count <= request->max_count;
 }
 
 static bool garbled(struct error *err)

@@ -63,8 +63,9 @@ struct archive_sink {
     void *context;
 };
 
-/* Trusts nothing: the sink gets only what the order selects and allows, no path twice, and nothing
- * beneath an entry that is not a directory. Set `order` and `sink`, and leave the rest zero. */
+/* Trusts nothing: the sink gets only what the request selects and allows, no path twice, and
+ * nothing beneath an entry that is not a directory. Set `order` and `sink`, and leave the rest
+ * zero. */
 struct archive_reader {
     const struct export_request *order;
     struct archive_sink sink;

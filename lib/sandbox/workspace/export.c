@@ -12,7 +12,6 @@
 #include "core/os/fd.h"
 
 #define NAME_BYTES_MAX ((size_t)(16 * MIB))
-#define NS_PER_SECOND INT64_C(1000000000)
 enum { MATCHING_SECONDS_MAX = 5 }; /* a request's globs can take a second for one name */
 enum { COMPARED_PIECE_BYTES = 16 * 1024 };
 enum { STEPS_PER_PIECE = 4096, ENTRY_BYTES_MAX = ARCHIVE_HEAD_BYTES + ARCHIVE_PATH_MAX + PATH_MAX };
@@ -29,7 +28,7 @@ static void level_free(struct export_level *level)
     free(level->sorted);
 }
 
-static void sort_names(const struct export_request *order, struct export_level *level)
+static void sort_names(const struct export_request *request, struct export_level *level)
 {
     level->sorted = must_malloc(level->count * sizeof *level->sorted);
     const char *name = level->names.data;
@@ -38,7 +37,7 @@ static void sort_names(const struct export_request *order, struct export_level *
     strings_sort(&(struct strings){level->sorted, level->count});
     for (size_t i = 0; level->path_len == 0 && i < level->count; i++) {
         name = level->sorted[i];
-        if (export_puts_first(order, name)) {
+        if (export_puts_first(request, name)) {
             memmove((void *)(level->sorted + 1), (void *)level->sorted, i * sizeof *level->sorted);
             level->sorted[0] = name;
         }
@@ -54,7 +53,7 @@ static void set_path(struct export_walk *walk, const struct export_level *level,
 static bool selects(struct export_walk *walk, enum entry_kind kind)
 {
     const int64_t began_us = steady_us();
-    const bool answer = export_selects(walk->order, walk->path, kind);
+    const bool answer = export_selects(walk->request, walk->path, kind);
     walk->matching_us += steady_us() - began_us;
     return answer;
 }
@@ -62,20 +61,20 @@ static bool selects(struct export_walk *walk, enum entry_kind kind)
 static bool leads_into(struct export_walk *walk)
 {
     const int64_t began_us = steady_us();
-    const bool answer = export_leads_into(walk->order, walk->path);
+    const bool answer = export_leads_into(walk->request, walk->path);
     walk->matching_us += steady_us() - began_us;
     return answer;
 }
 
 static bool is_overdue(const struct export_walk *walk)
 {
-    return !walk->order->is_whole && walk->matching_us / 1000000 >= MATCHING_SECONDS_MAX;
+    return !walk->request->is_whole && walk->matching_us / 1000000 >= MATCHING_SECONDS_MAX;
 }
 
-/* Whether a change at the walk's path is counted, where the order does not select it. */
+/* Whether a change at the walk's path is counted, where the request does not select it. */
 static bool is_counted(const struct export_walk *walk)
 {
-    return export_wants_changes(walk->order) && !is_byproduct(walk->path);
+    return export_wants_changes(walk->request) && !is_byproduct(walk->path);
 }
 
 static enum withheld list_names(struct export_walk *walk, struct export_level *level)
@@ -109,7 +108,7 @@ static enum withheld enter(struct export_walk *walk, int parent, const char *nam
         level_free(&level);
         return withheld;
     }
-    sort_names(walk->order, &level);
+    sort_names(walk->request, &level);
     walk->name_bytes += bytes_held(&level);
     walk->levels[walk->depth++] = level;
     return WITHHELD_NOT;
@@ -154,7 +153,7 @@ static enum entry_kind kind_of(const struct export_walk *walk, const struct stat
 {
     switch (info->st_mode & S_IFMT) {
     case S_IFREG:
-        return info->st_nlink > 1 && !walk->order->is_whole ? ENTRY_HARD_LINK : ENTRY_FILE;
+        return info->st_nlink > 1 && !walk->request->is_whole ? ENTRY_HARD_LINK : ENTRY_FILE;
     case S_IFDIR:
         return ENTRY_DIR;
     case S_IFLNK:
@@ -170,13 +169,12 @@ static enum entry_kind kind_of(const struct export_walk *walk, const struct stat
 
 static struct archive_member entry_of(const struct export_walk *walk, const struct stat *info)
 {
-    const int64_t seconds = MIN(MAX(info->st_mtim.tv_sec, 0), INT64_MAX / NS_PER_SECOND - 1);
     return (struct archive_member){
         .kind = kind_of(walk, info),
         .path = walk->path,
         .size = S_ISREG(info->st_mode) || S_ISLNK(info->st_mode) ? info->st_size : 0,
         .mode = info->st_mode & 0777,
-        .modified_ns = seconds * NS_PER_SECOND + info->st_mtim.tv_nsec,
+        .modified_ns = file_stamp_at(info->st_mtim).modified_ns,
     };
 }
 
@@ -187,11 +185,11 @@ static enum withheld obstacle(const struct export_walk *walk, const struct archi
         return WITHHELD_DEPTH;
     if (!is_selected) /* a directory on the way */
         return WITHHELD_NOT;
-    if (!export_takes(walk->order, entry->kind))
+    if (!export_takes(walk->request, entry->kind))
         return WITHHELD_KIND;
-    if (entry->size > walk->order->max_bytes - walk->bytes)
+    if (entry->size > walk->request->max_bytes - walk->bytes)
         return WITHHELD_BYTES;
-    return walk->count < walk->order->max_count ? WITHHELD_NOT : WITHHELD_COUNT;
+    return walk->count < walk->request->max_count ? WITHHELD_NOT : WITHHELD_COUNT;
 }
 
 /* A link's text goes to `text`. A file is left open, for its content to follow. */
@@ -249,7 +247,7 @@ static void take(struct export_walk *walk, const struct archive_member *entry, b
 static bool is_worth_entering(struct export_walk *walk, int dir, const char *name)
 {
     const bool may_select = leads_into(walk);
-    if (may_select && walk->order->select != SELECT_OUTPUTS)
+    if (may_select && walk->request->select != SELECT_OUTPUTS)
         return true;
     return (may_select || is_counted(walk)) && !is_byproduct_dir(dir, name, walk->path);
 }
@@ -258,7 +256,7 @@ static bool is_worth_entering(struct export_walk *walk, int dir, const char *nam
 static bool begin_comparison(struct export_walk *walk, int dir, const char *name,
                              const struct archive_member *entry, bool is_selected)
 {
-    const struct baseline *baseline = &walk->order->baseline;
+    const struct baseline *baseline = &walk->request->baseline;
     const bool is_link = entry->kind == ENTRY_LINK;
     if (baseline->count == 0 ||
         (!is_link && entry->kind != ENTRY_FILE && entry->kind != ENTRY_HARD_LINK))
@@ -341,9 +339,9 @@ static bool step(struct export_walk *walk, struct buf *out)
     return visit(walk, level->fd, name, out);
 }
 
-bool export_walk_open(struct export_walk *walk, int workspace, const struct export_request *order)
+bool export_walk_open(struct export_walk *walk, int workspace, const struct export_request *request)
 {
-    *walk = (struct export_walk){order, .file = -1};
+    *walk = (struct export_walk){request, .file = -1};
     enum withheld cause = enter(walk, workspace, ".");
     if (cause == WITHHELD_UNREADABLE && errno == EACCES) {
         char path[32];

@@ -26,7 +26,7 @@ struct comparison {
 };
 
 struct export_walk {
-    const struct export_request *order;
+    const struct export_request *request;
     bool is_done; /* the archive is whole */
 
     struct export_level levels[FILES_DEPTH_MAX + 1];
@@ -46,7 +46,7 @@ struct export_walk {
 
 /* `workspace` may be an O_PATH descriptor. False with errno; either way, free it afterwards. */
 MUST_USE bool export_walk_open(struct export_walk *walk, int workspace,
-                               const struct export_request *order);
+                               const struct export_request *request);
 /* Appends at most EXPORT_PIECE_BYTES, or nothing after a stretch of names that are not selected.
  * False with errno: ETIME if the globs take too long. */
 MUST_USE bool export_walk_next(struct export_walk *walk, struct buf *out);

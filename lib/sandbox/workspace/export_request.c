@@ -5,14 +5,14 @@
 #include "core/base/path.h"
 #include "core/base/text.h"
 
-bool export_wants_changes(const struct export_request *order)
+bool export_wants_changes(const struct export_request *request)
 {
-    return order->select > SELECT_ALL;
+    return request->select > SELECT_ALL;
 }
 
-bool export_puts_first(const struct export_request *order, const char *path)
+bool export_puts_first(const struct export_request *request, const char *path)
 {
-    return export_wants_changes(order) && path_beneath(path, OUTPUT_DIR);
+    return export_wants_changes(request) && path_beneath(path, OUTPUT_DIR);
 }
 
 bool glob_selects(const char *glob, const char *path, enum entry_kind kind)
@@ -22,19 +22,19 @@ bool glob_selects(const char *glob, const char *path, enum entry_kind kind)
            (kind == ENTRY_LINK && path_beneath(glob, path));
 }
 
-bool export_selects(const struct export_request *order, const char *path, enum entry_kind kind)
+bool export_selects(const struct export_request *request, const char *path, enum entry_kind kind)
 {
-    if (order->is_whole)
+    if (request->is_whole)
         return true;
-    if (kind == ENTRY_DIR || (order->select == SELECT_OUTPUTS && !is_output(path)))
+    if (kind == ENTRY_DIR || (request->select == SELECT_OUTPUTS && !is_output(path)))
         return false;
-    for (size_t i = 0; i < order->paths.count; i++)
-        if (glob_selects(order->paths.items[i], path, kind))
-            return !sorted_strings_have(&order->except, path);
+    for (size_t i = 0; i < request->paths.count; i++)
+        if (glob_selects(request->paths.items[i], path, kind))
+            return !sorted_strings_have(&request->except, path);
     return false;
 }
 
-/* Matches as many components as `directory` has, or as `glob` has before its first **. */
+/* Matches as many components as `dir` has, or as `glob` has before its first **. */
 static bool glob_leads_into(const char *glob, const char *dir)
 {
     const char *end = glob;
@@ -49,17 +49,18 @@ static bool glob_leads_into(const char *glob, const char *dir)
                                        pool_strndup(&pool, dir, (size_t)(dir_end - dir)));
 }
 
-bool export_leads_into(const struct export_request *order, const char *dir)
+bool export_leads_into(const struct export_request *request, const char *dir)
 {
-    if (order->select == SELECT_OUTPUTS && !is_output(dir))
+    if (request->select == SELECT_OUTPUTS && !is_output(dir))
         return false;
-    for (size_t i = 0; i < order->paths.count; i++)
-        if (path_beneath(dir, order->paths.items[i]) || glob_leads_into(order->paths.items[i], dir))
+    for (size_t i = 0; i < request->paths.count; i++)
+        if (path_beneath(dir, request->paths.items[i]) ||
+            glob_leads_into(request->paths.items[i], dir))
             return true;
-    return order->is_whole;
+    return request->is_whole;
 }
 
-bool export_takes(const struct export_request *order, enum entry_kind kind)
+bool export_takes(const struct export_request *request, enum entry_kind kind)
 {
-    return kind == ENTRY_FILE || (order->is_whole && (kind == ENTRY_DIR || kind == ENTRY_LINK));
+    return kind == ENTRY_FILE || (request->is_whole && (kind == ENTRY_DIR || kind == ENTRY_LINK));
 }

@@ -26,9 +26,8 @@ enum selection {
 };
 
 struct export_request {
-    bool is_whole; /* all of it, with its directories and the text of its links */
-    struct strings
-        paths; /* otherwise the files that these globs match, or that lie in a directory */
+    bool is_whole;         /* all of it, with its directories and the text of its links */
+    struct strings paths;  /* otherwise what these globs match, or have in a directory */
     struct strings except; /* but not these paths, which are sorted */
     int64_t max_bytes;     /* of all content, by its apparent size */
     int64_t max_count;
@@ -36,15 +35,15 @@ struct export_request {
     struct baseline baseline;
 };
 
-bool export_wants_changes(const struct export_request *order);
+bool export_wants_changes(const struct export_request *request);
 /* Whether `path` comes before all that is not in out/, so that scratch files cannot crowd it out.
  */
-bool export_puts_first(const struct export_request *order, const char *path);
+bool export_puts_first(const struct export_request *request, const char *path);
 /* Whether one glob selects it. */
 bool glob_selects(const char *glob, const char *path, enum entry_kind kind);
 /* By its path and kind alone. */
-bool export_selects(const struct export_request *order, const char *path, enum entry_kind kind);
-/* Whether it could select anything in `directory`. */
-bool export_leads_into(const struct export_request *order, const char *dir);
+bool export_selects(const struct export_request *request, const char *path, enum entry_kind kind);
+/* Whether it could select anything in `dir`. */
+bool export_leads_into(const struct export_request *request, const char *dir);
 /* Whether entries of that kind are handed over, and not only listed. */
-bool export_takes(const struct export_request *order, enum entry_kind kind);
+bool export_takes(const struct export_request *request, enum entry_kind kind);

@@ -51,10 +51,10 @@ static bool finish(void *context, const struct archive_member *entry, struct err
 
 struct workspace_summary workspace_summarize(int workspace)
 {
-    const struct export_request order = {true, .max_bytes = SUMMARY_BYTES_MAX,
-                                         .max_count = SUMMARY_ENTRIES_MAX};
+    const struct export_request request = {true, .max_bytes = SUMMARY_BYTES_MAX,
+                                           .max_count = SUMMARY_ENTRIES_MAX};
     struct summing summing = {{hash_key_new()}};
-    struct archive_reader reader = {&order, {begin, add, finish, &summing}};
+    struct archive_reader reader = {&request, {begin, add, finish, &summing}};
     return export_dir(workspace, &reader, &(struct error){0}) ? summing.summary
                                                               : (struct workspace_summary){0};
 }

@@ -24,6 +24,23 @@ expect_transcript() {
     diff <(grep -v '^\$ ' <<<"$shown") <(bash -c "$(sed -n 's/^\$ //p' <<<"$shown")" 2>&1)
 }
 
+# opening_example PAGE: the first literal block of a man page, as it is rendered.
+opening_example() {
+    sed -n '/^\.Bd -literal/,/^\.Ed/{/^\.Ed/q; /^\./!p}' "$SBX_TOP/man/$1" | sed 's/\\e/\\/g'
+}
+
+# run_example < TRANSCRIPT: commands start with "$ ", and go on in indented lines. The last must
+# succeed, and if the transcript shows any output, all of them together must print just that.
+run_example() {
+    local transcript shown printed
+    transcript=$(cat)
+    [[ $transcript == '$ '* ]] || return
+    shown=$(sed '/^\$ /d; /^ /d' <<<"$transcript")
+    printed=$(bash -c "$(sed -n 's/^\$ //p; t; /^ /p' <<<"$transcript")" 2>&1 </dev/null) ||
+        { echo "$printed" && return 1; }
+    [[ -z $shown ]] || diff <(echo "$shown") <(echo "$printed")
+}
+
 # The files and capabilities that examples take for granted.
 furnish() {
     mkdir src
@@ -31,6 +48,7 @@ furnish() {
     printf 'region,total\nnorth,1\n' >sales.csv
     printf '{"code": "print(%s)"}\n' 1 2 >requests.jsonl
     printf 'test:\n\ttrue\n' >Makefile
+    openssl genpkey -algorithm ed25519 -out ci.pem
     sbx-contract src/main.py | tee old.json | sbx-run >/dev/null
     export SBX_POLICY=$HOME/policy.yaml
     echo 'capabilities: {api: &api {hosts: [api.example], methods: [GET]},

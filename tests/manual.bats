@@ -1,0 +1,88 @@
+#!/usr/bin/env bats
+# The manual, as someone in a hurry uses it: the example that opens each page, and grep.
+# manual_pod.bats runs the opening example of sbx-pod(1), and cli.bats those under EXAMPLES.
+# bats file_tags=ordinary
+
+load helpers
+load manual
+
+teardown() {
+    [[ -z ${server:-} ]] || kill "$server"
+    common_teardown
+}
+
+@test "each page opens with one paragraph and an example" {
+    for page in "$SBX_TOP"/man/*; do
+        echo "$page"
+        [[ $(sed -n '/^\.Sh DESCRIPTION/,${/^\.\(S[hs]\|Pp\|B[dl]\)/p}' "$page" | sed -n 2p) == .Bd* ]]
+        [[ $(opening_example "${page##*/}") == '$ '* ]]
+    done
+}
+
+@test "the opening examples print what they show" {
+    for page in "$SBX_TOP"/man/*; do
+        page=${page##*/}
+        [[ $page != @(sbx-approve.1|sbx-network.7|sbx-pod.1) ]] || continue
+        echo "$page"
+        mkdir "$page"
+        (cd "$page" && opening_example "$page" | run_example)
+    done
+}
+
+@test "an opening example fails if it prints something else, or its command fails" {
+    run_example <<<$'$ echo a |\n    cat\na'
+    run ! run_example <<<$'$ echo a\nb'
+    run ! run_example <<<'$ false'
+}
+
+@test "the opening example of sbx-approve(1) approves a contract, once the answer is yes" {
+    opening_example sbx-approve.1 | sed 's/sbx-approve /&--yes /' | run_example
+    capture cat approved.json
+    expect '.risk == "critical" and (.signatures | length) == 1 and (.approvals | length) == 1'
+}
+
+@test "the opening example of sbx-network(7) reads from a web server, and cannot write to it" {
+    python3 -u -m http.server --bind 127.0.0.1 0 >../server.log 2>&1 3>&- &
+    server=$!
+    eventually grep -q ' port ' ../server.log
+    port=$(sed -En 's/.* port ([0-9]+) .*/\1/p' ../server.log)
+    opening_example sbx-network.7 | sed "s/8000/$port/g" | run_example
+    grep -q '"GET / HTTP/1.1" 200' ../server.log
+    run -1 grep DELETE ../server.log
+}
+
+@test "grep finds the words that people search for, in the pages where they would look" {
+    while IFS=: read -r page words; do
+        IFS=, read -ra words <<<"$words"
+        for word in "${words[@]}"; do
+            grep -qiwF "${word# }" "$SBX_TOP/$page" || { echo "$page lacks$word" && false; }
+        done
+    done <<'TABLE'
+README.md: OOM, SSRF, DLP, RBAC, environment variable, timeout, Docker, Kubernetes
+man/sbx.7: OOM, out of memory, timeout, RBAC, environment variable, troubleshooting, exit code
+man/sbx-approve.1: human in the loop, signature, revoke
+man/sbx-artifacts.7: DLP, antivirus, malware, MIME, zip bomb, path traversal, quarantine
+man/sbx-audit.1: OOM, Prometheus, SIEM, syslog, monitoring, tampering, log rotation
+man/sbx-contract.1: OOM, RAM, environment variable, timeout, fork bomb, disk space, GPUs
+man/sbx-contract.5: JSON Lines, environment variables, timeout, LLM, tool call, UTF-16
+man/sbx-environment.7: environment variable, virtualenv, venv, conda, heap, Chromium
+man/sbx-host.7: requirements, dependencies, rootless, Docker, Podman, systemd, AppArmor
+man/sbx-lint.1: static analyzer, false positive, suppress, subprocess, SARIF, CRLF
+man/sbx-network.7: SSRF, DLP, PII, environment variable, allowlist, firewall, internet, DNS, TLS
+man/sbx-network.7: API key, exfiltration, metadata, PyPI, npm
+man/sbx-performance.7: benchmarks, latency, throughput, overhead
+man/sbx-pod.1: RBAC, OOM, environment variable, service account, autoscaler, cold start, sidecar
+man/sbx-policy.5: configuration file, RBAC, DLP, environment variable, multi-tenant, retention
+man/sbx-reap.1: garbage collector, cron, cancel, RBAC, timeout
+man/sbx-run.1: OOM, environment variable, timeout, throttled, disk full, parallel, exit code
+man/sbx-security.7: threat model, OOM, SSRF, DLP, RBAC, sandbox escape, syscalls, authentication
+man/sbx-sessions.7: persistent, conflict
+TABLE
+}
+
+@test "the manual says directory, timeout, fix and warm pod" {
+    unusual='folders?|time-outs?|clean-ups?|set-ups?|cures?|spares?'
+    run -1 grep -iwE "$unusual" "$SBX_TOP/README.md" "$SBX_TOP/share/examples/README.md"
+    # A line of .Cm names a field or a value, and some of those are such words.
+    run -1 grep -iwE "$unusual" <(grep -hv '^\.Cm ' "$SBX_TOP"/man/*)
+}

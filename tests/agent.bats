@@ -107,6 +107,7 @@ EOF
 }
 
 @test "the other architecture's agent talks, writes files, and runs nothing without seccomp" {
+    needs_root "since qemu-user aborts at the limit on processes that the agent probes"
     need_foreign
     command -v "qemu-${MACHINES[$FOREIGN]}" >/dev/null || unavailable "qemu-user is not installed"
     drive "$FOREIGN" <<<$'await hello\nfile a one\nfile a/b two\nawait failed'

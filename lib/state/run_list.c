@@ -27,7 +27,7 @@ static void take_claim(struct run_entry *run, const json_t *step)
     run->pid = json_integer_value(json_object_get(step, "pid"));
     run->expires_at_ms = record_time(step, "expires_at");
     run->claimed_at_ms = record_time(step, "time");
-    run->is_spare = json_is_true(json_object_get(step, "spare"));
+    run->is_warm = json_is_true(json_object_get(step, "spare"));
 }
 
 /* An object is listed before it is made, and again once it has a uid. */
@@ -55,7 +55,7 @@ static void take_step(struct pool *pool, struct run_entry *run, const json_t *st
         take_claim(run, step);
     if (!doc_text(step, "state") || !run->execution_id)
         return;
-    if (run->is_spare && (is_claim || is_active))
+    if (run->is_warm && (is_claim || is_active))
         run->state = "created";
     else if (!run->end || !is_active)
         run->state = doc_text(step, "state");

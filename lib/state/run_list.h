@@ -29,7 +29,7 @@ struct run_entry {
     int64_t claimed_at_ms;
     int64_t active_at_ms; /* 0 while it waits for its turn */
     const char *state;    /* claimed, active, expired (it has ended) or destroyed */
-    bool is_spare;        /* no run, but a warm sandbox: created, idle or destroyed */
+    bool is_warm;         /* no run, but a warm sandbox: created, idle or destroyed */
 
     struct {
         struct run_resource *items;

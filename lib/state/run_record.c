@@ -84,7 +84,7 @@ bool run_record_claim(const struct state *state, const struct run_claim *claim,
     put_text(step, "tool", claim->tool);
     put_integer(step, "pid", getpid());
     put_policy_path(step, claim->policy_path);
-    if (claim->is_spare)
+    if (claim->is_warm)
         put(step, "spare", json_true());
     if (out->fd >= 0 && TEMP_FAILURE_RETRY(flock(out->fd, LOCK_EX)) == 0 &&
         append_step(out, step) && state_link(state, out->used_name, out->live_name))

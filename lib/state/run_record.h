@@ -15,7 +15,10 @@ struct run_claim {
     const char *subject;
     const char *trace_id;
     const char *risk;
-    bool is_spare;           /* no run, but a warm sandbox that waits for one */
+    union {
+        bool is_warm;  /* no run, but a warm sandbox that waits for one */
+        bool is_spare; /* the old name */
+    };
     const char *policy_path; /* for sbx-reap, which has none of the runner's options; or NULL */
 };
 

@@ -204,7 +204,7 @@ void metrics_count(struct metrics *metrics, json_t *record)
 
 void metrics_count_run(struct metrics *metrics, const struct run_entry *run)
 {
-    const enum family live = run->is_spare ? PODS_IDLE : RUNS_LIVE;
+    const enum family live = run->is_warm ? PODS_IDLE : RUNS_LIVE;
     count(metrics, run->is_live ? live : RUNS_ORPHANED, NULL, 1);
 }
 

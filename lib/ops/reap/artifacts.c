@@ -88,7 +88,7 @@ static bool is_live(struct pool *pool, const struct reaper *reaper, const char *
 void artifacts_reap(const struct reaper *reaper, int dir, const char *name)
 {
     AUTO_POOL struct pool pool = {0};
-    struct reaped thing = {"artifacts", name, GROUND_EXPIRED};
+    struct reaped thing = {"artifacts", name, DUE_EXPIRED};
     struct provenance provenance;
     struct run_entry run;
     struct error err;
@@ -97,7 +97,7 @@ void artifacts_reap(const struct reaper *reaper, int dir, const char *name)
         return;
     if (!provenance_read(&pool, dir, name, &provenance, &err)) {
         if (errno != ENOENT && is_selected(reaper, run.tenant_id, NULL))
-            tell(reaper, thing, OUTCOME_FAILED, err.message);
+            report(reaper, thing, OUTCOME_FAILED, err.message);
         return;
     }
     if (!is_selected(reaper, provenance.tenant_id, NULL))
@@ -114,14 +114,14 @@ void artifacts_reap(const struct reaper *reaper, int dir, const char *name)
         note = pool_printf(&pool, "the exported files in %s stay", place);
     size_t left = 0;
     if (reaper->options.is_dry_run)
-        tell(reaper, thing, OUTCOME_DUE, note);
+        report(reaper, thing, OUTCOME_DUE, note);
     else if (dir_remove(reaper->state.fd, path_join(&pool, QUARANTINE_DIR, key)) &&
              (!place || remove_exported(&reaper->state, &provenance, &left)) &&
              unlinkat(dir, name, 0) == 0)
-        tell(reaper, thing, OUTCOME_GONE,
-             left && !note ? pool_printf(&pool, "but for %zu that changed since", left) : note);
+        report(reaper, thing, OUTCOME_GONE,
+               left && !note ? pool_printf(&pool, "but for %zu that changed since", left) : note);
     else if (errno != ENOENT) /* another reaper was quicker */
-        tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+        report(reaper, thing, OUTCOME_FAILED, strerror(errno));
 }
 
 /* The directory that was to be renamed, and the empty one that held its name. A runner begins the
@@ -157,12 +157,12 @@ void staging_reap(const struct reaper *reaper, int dir, const char *name)
         !is_selected(reaper, run.tenant_id, NULL) ||
         faccessat(dir, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0) /* its run has just ended well */
         return;
-    const struct reaped thing = {"drafts", name, GROUND_ORPHANED, run.execution_id, run.tenant_id};
+    const struct reaped thing = {"drafts", name, DUE_ORPHANED, run.execution_id, run.tenant_id};
     const char *note = NULL;
     if (reaper->options.is_dry_run)
-        tell(reaper, thing, OUTCOME_DUE, NULL);
+        report(reaper, thing, OUTCOME_DUE, NULL);
     else if (remove_unpublished(&pool, &reaper->state, dir, name, &note) && dir_remove(dir, name))
-        tell(reaper, thing, OUTCOME_GONE, note);
+        report(reaper, thing, OUTCOME_GONE, note);
     else
-        tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+        report(reaper, thing, OUTCOME_FAILED, strerror(errno));
 }

@@ -31,11 +31,11 @@ static void report_ending(const struct reaper *reaper, struct pool *pool,
 {
     const struct reaped thing = thing_of_run(run, "run", run->key);
     if (!run_entry_read(pool, record->fd, run->key, run)) {
-        tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+        report(reaper, thing, OUTCOME_FAILED, strerror(errno));
     } else if (faccessat(record->state->fd, record->live_name, F_OK, 0) != 0) {
         const char *status = doc_text(run->end, "status");
-        tell(reaper, thing, OUTCOME_GONE,
-             status ? pool_printf(pool, "it ended as %s", status) : NULL);
+        report(reaper, thing, OUTCOME_GONE,
+               status ? pool_printf(pool, "it ended as %s", status) : NULL);
     }
 }
 
@@ -54,10 +54,10 @@ static void await_end(struct reaper *reaper, struct pool *pool, const struct run
     if (await_unlocked(record->fd, is_stopped ? steady_ms() + grace_ms : deadline_ms))
         report_ending(reaper, pool, record, run);
     else if (is_stopped)
-        tell(reaper, thing, OUTCOME_STOPPED, "its runner has not answered, and will report it");
+        report(reaper, thing, OUTCOME_STOPPED, "its runner has not answered, and will report it");
     else
-        tell(reaper, thing, OUTCOME_ASKED,
-             pool_printf(pool, "its runner has not answered, and %s", err.message));
+        report(reaper, thing, OUTCOME_ASKED,
+               pool_printf(pool, "its runner has not answered, and %s", err.message));
 }
 
 static void cancel_one(struct reaper *reaper, const struct run_entry *listed)
@@ -67,19 +67,19 @@ static void cancel_one(struct reaper *reaper, const struct run_entry *listed)
     const struct reaped thing = thing_of_run(listed, "run", listed->key);
     struct run_entry run = {0};
     if (reaper->options.is_dry_run) {
-        tell(reaper, thing, OUTCOME_DUE, NULL);
+        report(reaper, thing, OUTCOME_DUE, NULL);
     } else if (!run_open(&pool, listed->key, &record, &run)) {
         if (errno == ENOENT)
-            tell(reaper, thing, OUTCOME_GONE, "it had just ended");
+            report(reaper, thing, OUTCOME_GONE, "it had just ended");
         else if (errno != EAGAIN) /* that is an orphan, and their turn is next */
-            tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+            report(reaper, thing, OUTCOME_FAILED, strerror(errno));
     } else if (run.is_live) {
         json_auto_t *asked = run_audit_record(&run, "cancel");
         (void)run_log(reaper, &run, asked); /* a full disk never blocks a teardown */
         if (cancel_mark(record.fd))
             await_end(reaper, &pool, &record, &run);
         else
-            tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+            report(reaper, thing, OUTCOME_FAILED, strerror(errno));
     }
 }
 

@@ -91,21 +91,21 @@ static bool reap_one(const struct reaper *reaper, const struct run_entry *run, c
     AUTO_POOL struct pool pool = {0};
     const struct reaped thing = thing_of_run(run, "cgroup", path);
     if (*path != '/' || !is_run_made(path_basename(path)))
-        return tell(reaper, thing, OUTCOME_FAILED, foreign);
+        return report(reaper, thing, OUTCOME_FAILED, foreign);
     const struct run_cgroup cgroup = {
         fd_keep(&pool, open(path_dirname(&pool, path), O_PATH | O_DIRECTORY | O_CLOEXEC)),
         path_basename(path), deadline_ms};
     if (cgroup.parent < 0 || faccessat(cgroup.parent, cgroup.name, F_OK, 0) != 0)
-        return errno == ENOENT || tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+        return errno == ENOENT || report(reaper, thing, OUTCOME_FAILED, strerror(errno));
     if (!is_in_cgroup_tree(cgroup.parent))
-        return tell(reaper, thing, OUTCOME_FAILED, foreign);
+        return report(reaper, thing, OUTCOME_FAILED, foreign);
 
     if (reaper->options.is_dry_run)
-        return tell(reaper, thing, OUTCOME_DUE, NULL);
+        return report(reaper, thing, OUTCOME_DUE, NULL);
     if (run->is_live ? kill_until_empty(&cgroup) : remove_when_empty(&cgroup))
-        return tell(reaper, thing, run->is_live ? OUTCOME_STOPPED : OUTCOME_GONE, NULL);
-    return tell(reaper, thing, OUTCOME_FAILED,
-                errno == EBUSY ? "a process is still in it" : strerror(errno));
+        return report(reaper, thing, run->is_live ? OUTCOME_STOPPED : OUTCOME_GONE, NULL);
+    return report(reaper, thing, OUTCOME_FAILED,
+                  errno == EBUSY ? "a process is still in it" : strerror(errno));
 }
 
 bool cgroups_reap(const struct reaper *reaper, const struct run_entry *run)

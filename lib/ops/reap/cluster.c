@@ -26,8 +26,8 @@ static struct strings find_namespaces(struct reaper *reaper, const struct kube *
             reaper->pool, policy,
             pod_default_namespace(policy, reaper->options.kube.namespace, kube_namespace(kube)));
     else if (!reaper->options.cancel_id)
-        tell(reaper, (struct reaped){"cluster", kube_server(kube)}, OUTCOME_FAILED,
-             reaper->policy_err.message);
+        report(reaper, (struct reaped){"cluster", kube_server(kube)}, OUTCOME_FAILED,
+               reaper->policy_err.message);
 
     for (size_t i = 0; i < runs->count; i++) {
         for (size_t j = 0; j < runs->items[i].resources.count; j++) {
@@ -49,8 +49,8 @@ struct survey cluster_reap(struct reaper *reaper, const struct run_entries *runs
     struct kube_server_info server;
     AUTO_KUBE struct kube *kube = kube_open(&reaper->options.kube, &err);
     if (!kube || !kube_ask_server(kube, kube_within(CLUSTER_CALL_MS), &server, &err)) {
-        tell(reaper, (struct reaped){"cluster", kube ? kube_server(kube) : "kubeconfig"},
-             OUTCOME_FAILED, err.message);
+        report(reaper, (struct reaped){"cluster", kube ? kube_server(kube) : "kubeconfig"},
+               OUTCOME_FAILED, err.message);
         return survey;
     }
     survey.server = pool_strdup(reaper->pool, kube_server(kube));

@@ -17,7 +17,7 @@
 /* Reports errno, unless another reaper was quicker. Returns false. */
 static bool report_errno(const struct reaper *reaper, struct reaped file)
 {
-    return errno != ENOENT && tell(reaper, file, OUTCOME_FAILED, strerror(errno));
+    return errno != ENOENT && report(reaper, file, OUTCOME_FAILED, strerror(errno));
 }
 
 static bool is_regular(const struct reaper *reaper, int dir, struct reaped file, struct stat *info)
@@ -31,9 +31,9 @@ static void remove_file(const struct reaper *reaper, int dir, struct reaped file
     if (!is_selected(reaper, file.tenant_id, NULL))
         return;
     if (reaper->options.is_dry_run)
-        tell(reaper, file, OUTCOME_DUE, NULL);
+        report(reaper, file, OUTCOME_DUE, NULL);
     else if (unlinkat(dir, file.name, 0) == 0)
-        tell(reaper, file, OUTCOME_GONE, NULL);
+        report(reaper, file, OUTCOME_GONE, NULL);
     else
         report_errno(reaper, file);
 }
@@ -44,7 +44,7 @@ static void remove_file(const struct reaper *reaper, int dir, struct reaped file
 static void marker_reap(const struct reaper *reaper, int dir, const char *name)
 {
     AUTO_POOL struct pool pool = {0};
-    struct reaped file = {"replay_marker", name, GROUND_EXPIRED};
+    struct reaped file = {"replay_marker", name, DUE_EXPIRED};
     struct run_entry run;
     struct stat info;
     if (!is_run_key(name) || !is_regular(reaper, dir, file, &info) ||
@@ -78,7 +78,7 @@ const char *expired_key(struct pool *pool, const char *name)
 static void output_reap(const struct reaper *reaper, int dir, const char *name)
 {
     AUTO_POOL struct pool pool = {0};
-    struct reaped file = {"output", name, GROUND_EXPIRED};
+    struct reaped file = {"output", name, DUE_EXPIRED};
     const char *key = expired_key(&pool, name);
     const char *tenant_id = reaper->options.tenant_id;
     if (!key || !is_regular(reaper, dir, file, &(struct stat){0}))

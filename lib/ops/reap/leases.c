@@ -63,7 +63,7 @@ static bool revoke_one(struct reaper *reaper, const struct run_record *record,
 {
     const struct reaped thing = thing_of_run(run, "credential", id);
     if (reaper->options.is_dry_run)
-        return tell(reaper, thing, OUTCOME_DUE, NULL);
+        return report(reaper, thing, OUTCOME_DUE, NULL);
     AUTO_POOL struct pool pool = {0};
     struct error err = {0};
     const struct policy *policy = choose_policy(reaper, &pool, record, run, lease, &err);
@@ -71,14 +71,14 @@ static bool revoke_one(struct reaper *reaper, const struct run_record *record,
     if (policy)
         await_issue(policy, run, lease);
     if (!policy || !lease_revoke_recorded(policy, lease, &err))
-        return tell(reaper, thing, OUTCOME_FAILED, err.message);
+        return report(reaper, thing, OUTCOME_FAILED, err.message);
 
     json_auto_t *revocation = run_audit_record(run, "revoke");
     put(revocation, "lease", json_incref(lease));
     if (!run_log(reaper, run, revocation))
         return false;
     run_record_note_revoked(record, id);
-    return tell(reaper, thing, OUTCOME_GONE, remark);
+    return report(reaper, thing, OUTCOME_GONE, remark);
 }
 
 bool leases_reap(struct reaper *reaper, const struct run_record *record,

@@ -54,7 +54,7 @@ static bool delete_due(const struct sweep *sweep, enum kube_kind kind, struct de
     json_t *object;
     json_object_foreach (listed, name, object) {
         struct reaped thing = object_verdict(sweep, kind, object);
-        if (thing.ground == GROUND_NONE)
+        if (thing.reason == NOT_DUE)
             continue;
         thing.name = pool_printf(sweep->pool, "%s/%s", sweep->namespace, name);
         thing.uid = kube_metadata(object, "uid");
@@ -63,12 +63,12 @@ static bool delete_due(const struct sweep *sweep, enum kube_kind kind, struct de
         const struct kube_wait wait = kube_within(CLUSTER_CALL_MS);
         bool is_gone;
         if (sweep->reaper->options.is_dry_run) {
-            tell(sweep->reaper, thing, OUTCOME_DUE, NULL);
+            report(sweep->reaper, thing, OUTCOME_DUE, NULL);
             json_object_del(sweep->listed[kind], name);
         } else if (kube_delete(sweep->kube, wait, &deletion, &is_gone, err)) {
             POOL_PUSH(sweep->pool, pending, (struct deletion){name, thing});
         } else {
-            tell(sweep->reaper, thing, OUTCOME_FAILED, err->message);
+            report(sweep->reaper, thing, OUTCOME_FAILED, err->message);
             if (steady_ms() >= wait.deadline_ms)
                 return false;
         }
@@ -85,7 +85,7 @@ static void report_gone(const struct sweep *sweep, enum kube_kind kind, struct d
         if (is_same_text(kube_metadata(object, "uid"), deletion->thing.uid))
             pending->items[kept++] = *deletion;
         else
-            tell(sweep->reaper, deletion->thing, OUTCOME_GONE, NULL);
+            report(sweep->reaper, deletion->thing, OUTCOME_GONE, NULL);
     }
     pending->count = kept;
 }
@@ -107,10 +107,10 @@ static bool reap_kind(struct sweep *sweep, enum kube_kind kind)
             break;
     }
     for (size_t i = 0; i < pending.count; i++)
-        tell(sweep->reaper, pending.items[i].thing, OUTCOME_ASKED,
-             ok ? "it is still there; a finalizer or a lost node may hold it" : err.message);
-    return ok || tell(sweep->reaper, (struct reaped){"namespace", sweep->namespace}, OUTCOME_FAILED,
-                      err.message);
+        report(sweep->reaper, pending.items[i].thing, OUTCOME_ASKED,
+               ok ? "it is still there; a finalizer or a lost node may hold it" : err.message);
+    return ok || report(sweep->reaper, (struct reaped){"namespace", sweep->namespace},
+                        OUTCOME_FAILED, err.message);
 }
 
 static void note_remaining(const struct sweep *sweep, enum kube_kind kind, struct survey *survey)

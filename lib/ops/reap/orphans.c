@@ -63,17 +63,17 @@ static void close_run(const struct reaper *reaper, struct run_record *record,
     const struct reaped thing = thing_of_run(run, "run", run->key);
     struct error err;
     if (reaper->options.is_dry_run) {
-        tell(reaper, thing, OUTCOME_DUE, NULL);
+        report(reaper, thing, OUTCOME_DUE, NULL);
         return;
     }
     /* A record that says so has only to leave runs/. */
     if (strcmp(run->state, "destroyed") != 0 &&
-        !(run->is_spare ? leftover || log_warm_gone(record, run, &err)
-                        : log_ending(record, run, leftover, &err)))
+        !(run->is_warm ? leftover || log_warm_gone(record, run, &err)
+                       : log_ending(record, run, leftover, &err)))
         leftover = err.message;
     if (!leftover)
         run_record_close(record, NOTHING_LEFT);
-    tell(reaper, thing, leftover ? OUTCOME_FAILED : OUTCOME_GONE, leftover);
+    report(reaper, thing, leftover ? OUTCOME_FAILED : OUTCOME_GONE, leftover);
 }
 
 /* False also where there is nothing to do: another reaper has it, or it is closed by now. */
@@ -83,14 +83,14 @@ static bool adopt(const struct reaper *reaper, struct pool *pool, const char *ke
     const struct reaped thing = {"run", key};
     if (!run_open(pool, key, record, run)) {
         if (errno == EAGAIN && reaper->options.cancel_id) /* silence would say that it is over */
-            tell(reaper, thing, OUTCOME_ASKED, "another sbx-reap is still cleaning it up");
+            report(reaper, thing, OUTCOME_ASKED, "another sbx-reap is still cleaning it up");
         else if (errno != ENOENT && errno != EAGAIN)
-            tell(reaper, thing, OUTCOME_FAILED, strerror(errno));
+            report(reaper, thing, OUTCOME_FAILED, strerror(errno));
         return false;
     }
     if (!run->is_live && !run->execution_id)
-        return tell(reaper, thing, OUTCOME_FAILED,
-                    "its record is damaged; see to what it names, then delete it from runs/");
+        return report(reaper, thing, OUTCOME_FAILED,
+                      "its record is damaged; see to what it names, then delete it from runs/");
     return !run->is_live;
 }
 

@@ -11,8 +11,8 @@ enum { POLL_INTERVAL_US = 20000 };
 /* reap.c */
 bool is_selected(const struct reaper *reaper, const char *tenant_id, const char *execution_id);
 /* Returns whether the outcome is no trouble. */
-bool tell(const struct reaper *reaper, struct reaped reaped, enum outcome outcome,
-          const char *message);
+bool report(const struct reaper *reaper, struct reaped reaped, enum reap_outcome outcome,
+            const char *message);
 /* NULL if it cannot be loaded, for the reason in `policy_err`. */
 const struct policy *reaper_policy(struct reaper *reaper);
 /* Whether `name` is "sbx-" and a ULID, as the names of all that a run makes are. */
@@ -75,7 +75,7 @@ void namespace_reap(struct sweep sweep, struct survey *survey);
 /* NULL if it cannot have one. */
 const char *object_url(const struct sweep *sweep, enum kube_kind kind, const char *name);
 
-/* verdict.c: why an object must go, with GROUND_NONE where it must not. A ConfigMap must have been
+/* verdict.c: why an object must go, with NOT_DUE where it must not. A ConfigMap must have been
  * selected by AGENT_LABELS. */
 #define AGENT_LABELS "app.kubernetes.io/managed-by=sbx,app.kubernetes.io/component=agent"
 struct reaped object_verdict(const struct sweep *sweep, enum kube_kind kind, const json_t *object);

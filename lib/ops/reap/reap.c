@@ -11,8 +11,8 @@ bool is_selected(const struct reaper *reaper, const char *tenant_id, const char 
            (!options->cancel_id || is_same_text(options->cancel_id, execution_id));
 }
 
-bool tell(const struct reaper *reaper, struct reaped reaped, enum outcome outcome,
-          const char *message)
+bool report(const struct reaper *reaper, struct reaped reaped, enum reap_outcome outcome,
+            const char *message)
 {
     reaped.outcome = outcome;
     reaped.message = message;
@@ -54,8 +54,8 @@ bool reap(struct reaper *reaper, struct error *err)
     struct run_entries runs;
     /* Most passes need none, and a mistake would otherwise show only when it matters. */
     if (reaper->options.policy_path && !reaper_policy(reaper))
-        tell(reaper, (struct reaped){"policy", reaper->options.policy_path}, OUTCOME_FAILED,
-             reaper->policy_err.message);
+        report(reaper, (struct reaped){"policy", reaper->options.policy_path}, OUTCOME_FAILED,
+               reaper->policy_err.message);
     if (reaper->options.session)
         return sessions_reap(reaper, err);
     if (reaper->options.cancel_id) {
@@ -67,10 +67,10 @@ bool reap(struct reaper *reaper, struct error *err)
         return true;
     }
     if (!list_selected(reaper, &runs, err))
-        tell(reaper, (struct reaped){"folder", "runs"}, OUTCOME_FAILED, err->message);
+        report(reaper, (struct reaped){"folder", "runs"}, OUTCOME_FAILED, err->message);
     orphans_reap(reaper, &runs);
     if (!sessions_reap(reaper, err))
-        tell(reaper, (struct reaped){"folder", "sessions"}, OUTCOME_FAILED, err->message);
+        report(reaper, (struct reaped){"folder", "sessions"}, OUTCOME_FAILED, err->message);
     expired_reap(reaper);
     return true;
 }

@@ -5,7 +5,7 @@
 #include "contract/policy/policy.h"
 #include "state/state.h"
 
-enum outcome {
+enum reap_outcome {
     OUTCOME_GONE,    /* seen to be */
     OUTCOME_STOPPED, /* its processes are gone; its runner has yet to remove it */
     OUTCOME_DUE,     /* in a dry run */
@@ -13,28 +13,28 @@ enum outcome {
     OUTCOME_FAILED,
 };
 
-enum ground {
-    GROUND_NONE,
-    GROUND_ORPHANED,
-    GROUND_EXPIRED,
-    GROUND_UNUSED,
-    GROUND_CANCELLED,
-    GROUND_UNWANTED,
+enum due_reason {
+    NOT_DUE,
+    DUE_ORPHANED,
+    DUE_EXPIRED,
+    DUE_UNUSED,
+    DUE_CANCELLED,
+    DUE_UNWANTED,
 };
 
 /* What became of one thing. sbx-reap(1) describes the fields. */
 struct reaped {
     const char *thing;
     const char *name;
-    enum ground ground;
+    enum due_reason reason;
     const char *execution_id; /* this and the rest may be NULL */
     const char *tenant_id;
     const char *uid;
-    enum outcome outcome;
+    enum reap_outcome outcome;
     const char *message;
 };
 
-bool outcome_is_trouble(enum outcome outcome);
+bool outcome_is_trouble(enum reap_outcome outcome);
 json_t *reaped_document(const struct reaped *reaped);
 /* One line, not yet made safe for a terminal, and without its newline. */
 void reaped_add_text(struct buf *out, const struct reaped *reaped);

@@ -7,12 +7,12 @@ static const char *const outcome_names[] = {
     [OUTCOME_ASKED] = "asked", [OUTCOME_FAILED] = "failed",
 };
 
-static const char *const ground_names[] = {
-    [GROUND_ORPHANED] = "orphaned",   [GROUND_EXPIRED] = "expired",   [GROUND_UNUSED] = "unused",
-    [GROUND_CANCELLED] = "cancelled", [GROUND_UNWANTED] = "unwanted",
+static const char *const reason_names[] = {
+    [DUE_ORPHANED] = "orphaned",   [DUE_EXPIRED] = "expired",   [DUE_UNUSED] = "unused",
+    [DUE_CANCELLED] = "cancelled", [DUE_UNWANTED] = "unwanted",
 };
 
-bool outcome_is_trouble(enum outcome outcome)
+bool outcome_is_trouble(enum reap_outcome outcome)
 {
     return outcome == OUTCOME_ASKED || outcome == OUTCOME_FAILED;
 }
@@ -23,7 +23,7 @@ json_t *reaped_document(const struct reaped *reaped)
     put_text(doc, "thing", reaped->thing);
     put_text(doc, "name", reaped->name);
     put_text(doc, "outcome", outcome_names[reaped->outcome]);
-    put_text(doc, "reason", ground_names[reaped->ground]);
+    put_text(doc, "reason", reason_names[reaped->reason]);
     put_text(doc, "message", reaped->message);
     put_text(doc, "execution_id", reaped->execution_id);
     put_text(doc, "tenant_id", reaped->tenant_id);
@@ -37,8 +37,8 @@ void reaped_add_text(struct buf *out, const struct reaped *reaped)
     buf_printf(out, "%s: %s %s", outcome_names[reaped->outcome], reaped->thing, reaped->name);
     if (reaped->execution_id)
         buf_printf(out, " of %s", reaped->execution_id);
-    if (reaped->ground)
-        buf_printf(out, " (%s)", ground_names[reaped->ground]);
+    if (reaped->reason)
+        buf_printf(out, " (%s)", reason_names[reaped->reason]);
     if (reaped->message)
         buf_printf(out, ": %s", reaped->message);
 }

@@ -12,7 +12,7 @@
 
 struct reaped thing_of_run(const struct run_entry *run, const char *thing, const char *name)
 {
-    return (struct reaped){thing, name, run->is_live ? GROUND_CANCELLED : GROUND_ORPHANED,
+    return (struct reaped){thing, name, run->is_live ? DUE_CANCELLED : DUE_ORPHANED,
                            run->execution_id, run->tenant_id};
 }
 
@@ -77,8 +77,8 @@ bool run_log(const struct reaper *reaper, const struct run_entry *run, json_t *r
     struct error err;
     return (is_log_free(&reaper->state, &err) &&
             audit_append(&reaper->state, &record, 1, run_durability(run), &err)) ||
-           tell(reaper, thing_of_run(run, "record", doc_text(record, "event")), OUTCOME_FAILED,
-                err.message);
+           report(reaper, thing_of_run(run, "record", doc_text(record, "event")), OUTCOME_FAILED,
+                  err.message);
 }
 
 bool is_cgroup(const struct run_resource *resource)

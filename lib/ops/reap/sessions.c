@@ -5,15 +5,15 @@
 #include "run/session/expired.h"
 
 /* A step that runs past the expiry renews it. What cannot be read may be a later release's. */
-static enum ground ground_of(const struct reaper *reaper, const struct session_view *view)
+static enum due_reason due_reason_of(const struct reaper *reaper, const struct session_view *view)
 {
     if (reaper->options.session)
-        return GROUND_UNWANTED;
+        return DUE_UNWANTED;
     if (view->is_in_use)
-        return GROUND_NONE;
+        return NOT_DUE;
     if (session_has_expired(&view->facts))
-        return GROUND_EXPIRED;
-    return view->is_noted || !view->is_stored ? GROUND_ORPHANED : GROUND_NONE;
+        return DUE_EXPIRED;
+    return view->is_noted || !view->is_stored ? DUE_ORPHANED : NOT_DUE;
 }
 
 static bool log_state(const struct reaper *reaper, const struct session_facts *facts,
@@ -30,17 +30,17 @@ static bool log_state(const struct reaper *reaper, const struct session_facts *f
 /* The files go first: a full disk never blocks a teardown. */
 static bool clean_up(const struct reaper *reaper, const struct session *session,
                      const struct session_view *view, const struct session_facts *facts,
-                     enum ground ground, struct error *err)
+                     enum due_reason reason, struct error *err)
 {
-    const bool stays = ground == GROUND_ORPHANED && view->is_stored;
+    const bool stays = reason == DUE_ORPHANED && view->is_stored;
     struct error unremembered = {0};
-    if (!session_drop_draft(session) || (!stays && !session_drop_stored(session)))
+    if (!session_drop_staged(session) || (!stays && !session_drop_stored(session)))
         return fail_errno(err, REASON_STATE, "cannot remove it");
-    if (ground == GROUND_EXPIRED && !expired_remember(session, facts->expires_at_ms))
+    if (reason == DUE_EXPIRED && !expired_remember(session, facts->expires_at_ms))
         error_set_errno(&unremembered, REASON_STATE,
                         "it is removed, but its next step will not know that it had expired");
     if ((view->is_stored || view->is_noted) &&
-        ((ground == GROUND_EXPIRED && !log_state(reaper, facts, SESSION_EXPIRED, err)) ||
+        ((reason == DUE_EXPIRED && !log_state(reaper, facts, SESSION_EXPIRED, err)) ||
          !log_state(reaper, facts, stays ? SESSION_SUSPENDED : SESSION_DESTROYED, err)))
         return fail_in(err, "it is dealt with, but that is not in the audit log");
     if (!session_wipe_note(session))
@@ -56,7 +56,7 @@ static void reap_session(const struct reaper *reaper, struct session *session)
     struct error err;
     /* A first look without the lock, so that a step seldom has to wait for it. */
     bool ok = session_view(&pool, session, &view, &err);
-    if (ok && ground_of(reaper, &view) && !reaper->options.is_dry_run) {
+    if (ok && due_reason_of(reaper, &view) && !reaper->options.is_dry_run) {
         if (session_lock(session, USER_REAPER))
             ok = session_view(&pool, session, &view, &err);
         else if (errno == EAGAIN)
@@ -64,22 +64,22 @@ static void reap_session(const struct reaper *reaper, struct session *session)
         else
             ok = fail_errno(&err, REASON_STATE, "cannot lock it");
     }
-    const enum ground ground = ground_of(reaper, &view);
+    const enum due_reason reason = due_reason_of(reaper, &view);
     struct session_facts facts = session_view_facts(&view);
     facts.name = facts.name ? facts.name : reaper->options.session;
     facts.tenant_id = facts.tenant_id ? facts.tenant_id : reaper->options.tenant_id;
-    if (ok && ground && view.is_in_use)
+    if (ok && reason && view.is_in_use)
         ok = fail(&err, REASON_SESSION, "it is in use; first cancel its step with --cancel");
-    if (ok && ground && !reaper->options.is_dry_run)
-        ok = clean_up(reaper, session, &view, &facts, ground, &err);
+    if (ok && reason && !reaper->options.is_dry_run)
+        ok = clean_up(reaper, session, &view, &facts, reason, &err);
     session_unlock(session);
-    const struct reaped thing = {ground == GROUND_ORPHANED ? "session_step" : "session",
-                                 facts.name ? facts.name : session->key.text, ground,
+    const struct reaped thing = {reason == DUE_ORPHANED ? "session_step" : "session",
+                                 facts.name ? facts.name : session->key.text, reason,
                                  facts.execution_id, facts.tenant_id};
     if (!ok)
-        tell(reaper, thing, OUTCOME_FAILED, err.message);
-    else if (ground && (view.is_stored || view.is_noted))
-        tell(reaper, thing, reaper->options.is_dry_run ? OUTCOME_DUE : OUTCOME_GONE, NULL);
+        report(reaper, thing, OUTCOME_FAILED, err.message);
+    else if (reason && (view.is_stored || view.is_noted))
+        report(reaper, thing, reaper->options.is_dry_run ? OUTCOME_DUE : OUTCOME_GONE, NULL);
 }
 
 bool sessions_reap(const struct reaper *reaper, struct error *err)
@@ -91,7 +91,7 @@ bool sessions_reap(const struct reaper *reaper, struct error *err)
         return false;
     for (size_t i = 0; i < all.count; i++)
         if ((!options->tenant_id || session_is_tenants(&all.items[i], options->tenant_id)) &&
-            (!options->session || session_is_called(&all.items[i], options->session)))
+            (!options->session || session_has_name(&all.items[i], options->session)))
             POOL_PUSH(reaper->pool, &chosen, all.items[i]);
     if (options->session && chosen.count == 0)
         return fail(err, REASON_BAD_INPUT,

@@ -55,8 +55,9 @@ static bool is_named_by(const struct run_entry *run, const struct sweep *sweep, 
 }
 
 /* The record, where this state directory has one, knows better than the clock. */
-static enum ground find_ground(const struct sweep *sweep, enum kube_kind kind, const json_t *object,
-                               const char *tenant_id, const char *digest)
+static enum due_reason find_due_reason(const struct sweep *sweep, enum kube_kind kind,
+                                       const json_t *object, const char *tenant_id,
+                                       const char *digest)
 {
     const struct reaper *reaper = sweep->reaper;
     AUTO_POOL struct pool pool = {0};
@@ -64,14 +65,14 @@ static enum ground find_ground(const struct sweep *sweep, enum kube_kind kind, c
     if (is_same_text(mark_of(object, "labels", "sbx/state"), reaper->state.id) &&
         !run_entry_find(&pool, &reaper->state, "used", run_key_of(tenant_id, digest).text, &run) &&
         errno != ENOENT)
-        return GROUND_NONE;
+        return NOT_DUE;
     if (run.is_live && !(run.is_cancelled && reaper->options.cancel_id))
-        return GROUND_NONE;
+        return NOT_DUE;
     /* A run may have claimed a warm pod since the listing. */
-    const bool is_handed_on = run.is_spare && is_same_text(run.state, "destroyed");
+    const bool is_handed_on = run.is_warm && is_same_text(run.state, "destroyed");
     if (!is_handed_on && is_named_by(&run, sweep, kind, object))
-        return run.is_live ? GROUND_CANCELLED : GROUND_ORPHANED;
-    return !reaper->options.cancel_id && has_expired(sweep, object) ? GROUND_EXPIRED : GROUND_NONE;
+        return run.is_live ? DUE_CANCELLED : DUE_ORPHANED;
+    return !reaper->options.cancel_id && has_expired(sweep, object) ? DUE_EXPIRED : NOT_DUE;
 }
 
 static struct reaped run_object_verdict(const struct sweep *sweep, enum kube_kind kind,
@@ -86,8 +87,8 @@ static struct reaped run_object_verdict(const struct sweep *sweep, enum kube_kin
     if (is_of_a_run(object) && verdict.tenant_id && digest && starts_with(digest, DIGEST_PREFIX) &&
         is_sha256_hex(digest + strlen(DIGEST_PREFIX)) &&
         is_selected(sweep->reaper, verdict.tenant_id, verdict.execution_id))
-        verdict.ground =
-            find_ground(sweep, kind, object, verdict.tenant_id, digest + strlen(DIGEST_PREFIX));
+        verdict.reason =
+            find_due_reason(sweep, kind, object, verdict.tenant_id, digest + strlen(DIGEST_PREFIX));
     return verdict;
 }
 
@@ -127,8 +128,8 @@ static bool is_unused_agent(const struct sweep *sweep, const json_t *config_map)
 struct reaped object_verdict(const struct sweep *sweep, enum kube_kind kind, const json_t *object)
 {
     if (kind == KUBE_CONFIG_MAP)
-        return (struct reaped){
-            "config_map", .ground = is_unused_agent(sweep, object) ? GROUND_UNUSED : GROUND_NONE};
+        return (struct reaped){"config_map",
+                               .reason = is_unused_agent(sweep, object) ? DUE_UNUSED : NOT_DUE};
     if (kind == KUBE_NETWORK_POLICY &&
         json_object_get(sweep->listed[KUBE_POD], kube_metadata(object, "name")))
         return (struct reaped){0}; /* it stays for as long as its pod does */

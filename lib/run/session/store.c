@@ -41,7 +41,7 @@ bool session_is_tenants(const struct session *session, const char *tenant_id)
     return run_key_is_tenants(session->key.text, tenant_id);
 }
 
-bool session_is_called(const struct session *session, const char *name)
+bool session_has_name(const struct session *session, const char *name)
 {
     return strcmp(sha256_of(bytes_of(name)).hex, session->key.text + RUN_KEY_DIGEST_AT) == 0;
 }
@@ -103,7 +103,7 @@ static bool view_stored(struct pool *pool, const struct session *session, struct
     struct session_facts facts;
     if (!stored_read_facts(pool, stored, &facts, &out->parts, &out->damage))
         return true;
-    if (session_is_tenants(session, facts.tenant_id) && session_is_called(session, facts.name))
+    if (session_is_tenants(session, facts.tenant_id) && session_has_name(session, facts.name))
         out->facts = facts;
     else
         error_set(&out->damage, REASON_SESSION, "what is stored in its place is another session");
@@ -183,12 +183,12 @@ bool session_wipe_note(const struct session *session)
     return ftruncate(session->lock, 0) == 0;
 }
 
-int session_open_draft(const struct session *session)
+int session_open_staged(const struct session *session)
 {
     return state_open_file(session->state, name_of(session, STAGED).text, O_WRONLY | O_TRUNC);
 }
 
-bool session_keep_draft(const struct session *session)
+bool session_commit_staged(const struct session *session)
 {
     const int state = session->state->fd;
     AUTO_FD int dir = openat(state, SESSIONS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -199,7 +199,7 @@ bool session_keep_draft(const struct session *session)
     return true;
 }
 
-bool session_drop_draft(const struct session *session)
+bool session_drop_staged(const struct session *session)
 {
     return drop(session, STAGED);
 }

@@ -19,7 +19,7 @@ struct session {
 
 struct session session_named(const struct state *state, const char *tenant_id, const char *name);
 bool session_is_tenants(const struct session *session, const char *tenant_id);
-bool session_is_called(const struct session *session, const char *name);
+bool session_has_name(const struct session *session, const char *name);
 
 struct sessions {
     struct session *items;
@@ -55,7 +55,7 @@ void session_unlock(struct session *session);
 /* The rest need the lock, and fail with errno. */
 MUST_USE bool session_note_step(const struct session *session, const struct session_facts *step);
 MUST_USE bool session_wipe_note(const struct session *session);
-int session_open_draft(const struct session *session);
-MUST_USE bool session_keep_draft(const struct session *session);
-MUST_USE bool session_drop_draft(const struct session *session);
+int session_open_staged(const struct session *session);
+MUST_USE bool session_commit_staged(const struct session *session);
+MUST_USE bool session_drop_staged(const struct session *session);
 MUST_USE bool session_drop_stored(const struct session *session);

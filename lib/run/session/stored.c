@@ -117,93 +117,94 @@ static bool cannot_write(struct error *err)
     return fail_errno(err, REASON_STATE, "cannot write to the state directory");
 }
 
-static bool flush(struct draft *draft, size_t threshold, struct error *err)
+static bool flush(struct session_writer *writer, size_t threshold, struct error *err)
 {
-    const struct bytes piece = buf_bytes(&draft->waiting);
+    const struct bytes piece = buf_bytes(&writer->waiting);
     if (piece.len < threshold)
         return true;
-    if (lseek(draft->fd, SESSION_HEAD_BYTES + draft->archive_bytes, SEEK_SET) < 0 ||
-        !fd_write_all(draft->fd, piece.data, piece.len))
+    if (lseek(writer->fd, SESSION_HEAD_BYTES + writer->archive_bytes, SEEK_SET) < 0 ||
+        !fd_write_all(writer->fd, piece.data, piece.len))
         return cannot_write(err);
-    sha256_add(&draft->hash, piece);
-    draft->archive_bytes += (int64_t)piece.len;
-    buf_resize(&draft->waiting, 0);
+    sha256_add(&writer->hash, piece);
+    writer->archive_bytes += (int64_t)piece.len;
+    buf_resize(&writer->waiting, 0);
     return true;
 }
 
-static bool draft_entry(void *context, const struct archive_member *entry, struct error *err)
+static bool write_member(void *context, const struct archive_member *entry, struct error *err)
 {
     (void)err;
-    struct draft *draft = context;
+    struct session_writer *writer = context;
     if (entry->withheld) {
-        draft->withheld |= 1U << entry->withheld;
+        writer->withheld |= 1U << entry->withheld;
         return true;
     }
-    draft->is_skipping =
-        entry->kind == ENTRY_FILE && sorted_strings_have(&draft->left_out, entry->path);
-    if (draft->is_skipping)
+    writer->is_skipping =
+        entry->kind == ENTRY_FILE && sorted_strings_have(&writer->left_out, entry->path);
+    if (writer->is_skipping)
         return true;
-    draft->size += entry->size;
-    draft->files++;
-    archive_add_member(&draft->waiting, entry);
+    writer->size += entry->size;
+    writer->files++;
+    archive_add_member(&writer->waiting, entry);
     return true;
 }
 
-static bool draft_content(void *context, struct bytes content, struct error *err)
+static bool write_content(void *context, struct bytes content, struct error *err)
 {
-    struct draft *draft = context;
-    if (draft->is_skipping)
+    struct session_writer *writer = context;
+    if (writer->is_skipping)
         return true;
-    if (draft->redactor.literals->count > 0)
-        redactor_feed(&draft->redactor, content, &draft->waiting);
+    if (writer->redactor.literals->count > 0)
+        redactor_feed(&writer->redactor, content, &writer->waiting);
     else
-        buf_add(&draft->waiting, content.data, content.len);
-    return flush(draft, 256 * KIB, err);
+        buf_add(&writer->waiting, content.data, content.len);
+    return flush(writer, 256 * KIB, err);
 }
 
-static bool draft_entry_end(void *context, const struct archive_member *entry, struct error *err)
+static bool end_member(void *context, const struct archive_member *entry, struct error *err)
 {
     (void)entry;
-    struct draft *draft = context;
-    if (draft->redactor.literals->count > 0)
-        redactor_end(&draft->redactor, &draft->waiting);
-    return flush(draft, 256 * KIB, err);
+    struct session_writer *writer = context;
+    if (writer->redactor.literals->count > 0)
+        redactor_end(&writer->redactor, &writer->waiting);
+    return flush(writer, 256 * KIB, err);
 }
 
-struct archive_sink draft_begin(struct draft *draft)
+struct archive_sink session_writer_begin(struct session_writer *writer)
 {
-    sha256_begin(&draft->hash);
-    return (struct archive_sink){draft_entry, draft_content, draft_entry_end, draft};
+    sha256_begin(&writer->hash);
+    return (struct archive_sink){write_member, write_content, end_member, writer};
 }
 
-bool draft_finish(struct pool *pool, struct draft *draft, struct session_facts *facts,
-                  const struct merge_base *merge_base, struct error *err)
+bool session_writer_finish(struct pool *pool, struct session_writer *writer,
+                           struct session_facts *facts, const struct merge_base *merge_base,
+                           struct error *err)
 {
-    archive_add_end(&draft->waiting, (struct unlisted){0});
-    if (!flush(draft, 0, err))
+    archive_add_end(&writer->waiting, (struct unlisted){0});
+    if (!flush(writer, 0, err))
         return false;
-    facts->size = draft->size;
-    facts->files = draft->files;
-    facts->sha256 = pool_strdup(pool, sha256_end(&draft->hash).hex);
+    facts->size = writer->size;
+    facts->files = writer->files;
+    facts->sha256 = pool_strdup(pool, sha256_end(&writer->hash).hex);
     json_auto_t *doc = session_document(facts, SESSION_SUSPENDED);
     AUTO_BUF struct buf lines = {0};
     merge_base_add(&lines, merge_base);
     put_text(doc, "merge_base_sha256", sha256_of(buf_bytes(&lines)).hex);
-    doc_add_line(&draft->waiting, doc);
-    buf_add(&draft->waiting, lines.data, lines.len);
+    doc_add_line(&writer->waiting, doc);
+    buf_add(&writer->waiting, lines.data, lines.len);
     const char *head = pool_printf(
         pool, "%-*s\n", SESSION_HEAD_BYTES - 1,
         pool_printf(pool, "{\"kind\":\"session\",\"version\":%d,\"pack_bytes\":%" PRId64 "}",
-                    SESSION_FORM_VERSION, draft->archive_bytes));
-    return (fd_write_all(draft->fd, draft->waiting.data, draft->waiting.len) &&
-            lseek(draft->fd, 0, SEEK_SET) == 0 &&
-            fd_write_all(draft->fd, head, SESSION_HEAD_BYTES) && fsync(draft->fd) == 0) ||
+                    SESSION_FORM_VERSION, writer->archive_bytes));
+    return (fd_write_all(writer->fd, writer->waiting.data, writer->waiting.len) &&
+            lseek(writer->fd, 0, SEEK_SET) == 0 &&
+            fd_write_all(writer->fd, head, SESSION_HEAD_BYTES) && fsync(writer->fd) == 0) ||
            cannot_write(err);
 }
 
-void draft_free(struct draft *draft)
+void session_writer_free(struct session_writer *writer)
 {
-    fd_close(&draft->fd);
-    redactor_free(&draft->redactor);
-    buf_free(&draft->waiting);
+    fd_close(&writer->fd);
+    redactor_free(&writer->redactor);
+    buf_free(&writer->waiting);
 }

@@ -28,7 +28,7 @@ MUST_USE bool stored_read_files(struct pool *pool, const struct stored_parts *pa
                                 struct merge_base *merge_base, struct error *err);
 
 /* Writes such a file from an export. Set the first three, and leave the rest. */
-struct draft {
+struct session_writer {
     int fd;
     struct redactor redactor; /* its literals */
     struct strings left_out;  /* the paths of plain files that are not stored; sorted */
@@ -43,8 +43,18 @@ struct draft {
     int64_t archive_bytes;
 };
 
-struct archive_sink draft_begin(struct draft *draft);
+struct archive_sink session_writer_begin(struct session_writer *writer);
 /* Fills in the size, the count and the hash of `facts`, and syncs the file to disk. */
-MUST_USE bool draft_finish(struct pool *pool, struct draft *draft, struct session_facts *facts,
-                           const struct merge_base *merge_base, struct error *err);
-void draft_free(struct draft *draft);
+MUST_USE bool session_writer_finish(struct pool *pool, struct session_writer *writer,
+                                    struct session_facts *facts,
+                                    const struct merge_base *merge_base, struct error *err);
+void session_writer_free(struct session_writer *writer);
+
+/* The old names, until no caller has them. */
+#define draft session_writer
+#define draft_begin session_writer_begin
+#define draft_finish session_writer_finish
+#define draft_free session_writer_free
+#define session_open_draft session_open_staged
+#define session_keep_draft session_commit_staged
+#define session_drop_draft session_drop_staged

@@ -24,7 +24,7 @@ MAX_TURNS = 10
 
 
 class AgentError(Exception):
-    """Trouble that the model cannot mend."""
+    """An error that the model cannot fix."""
 
 
 class Sandbox:

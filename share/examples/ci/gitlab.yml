@@ -2,7 +2,7 @@
 test:
   tags: [sbx] # a runner where sbx is installed, and `sbx-run --check` passes
   script:
-    # The log is live. Text spells out control characters, with which a program could hide it.
+    # The log is live. The text format escapes control characters, which could hide output.
     - >-
       sbx-contract --timeout 10m --memory 2Gi --dir . --exclude /sbx-result.json -- make test |
       sbx-run --raw --format text --result sbx-result.json

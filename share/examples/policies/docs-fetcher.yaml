@@ -1,5 +1,5 @@
-# Pages of documentation, and no downloads. The deny rule knows files by name; the size limit
-# bounds whatever has another. A request that carries a secret is stopped.
+# Pages of documentation, and no downloads. The deny rule catches downloads by file name, and the
+# size limit catches large ones under other names. A request that carries a secret is blocked.
 version: docs-fetcher-1
 capabilities:
   "http.read:docs":

@@ -1,4 +1,4 @@
-"""Step 1: load the table, and drop the rows that are not whole."""
+"""Step 1: load the table, and drop the incomplete rows."""
 
 import pandas as pd
 

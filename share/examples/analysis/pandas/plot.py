@@ -1,4 +1,4 @@
-"""Step 3: plot it. Only what is in out/ leaves."""
+"""Step 3: plot it. The chart comes back as an artifact."""
 
 import matplotlib.pyplot as plt
 import pandas as pd

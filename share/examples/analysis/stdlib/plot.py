@@ -1,4 +1,4 @@
-"""Step 3: plot it, as a grey PNG. Only what is in out/ leaves."""
+"""Step 3: plot it, as a grey PNG. The chart comes back as an artifact."""
 
 import json
 import struct

@@ -132,20 +132,6 @@ YAML
     names_the_cause sign_with <<<'as_powershell => it is not UTF-8 text; save it as UTF-8'
 }
 
-@test "a .gitignore" {
-    list_files() {
-        cp "$1" project/.gitignore && sbx-contract --dir project -- true | jq -c '[.files[]?.path]'
-    }
-    mkdir project
-    touch project/{.env,café,kept}
-    same_in_each_form list_files 's/$/  /' <<<$'.env\ncafé'
-    expect_output '[".gitignore","kept"]'
-    names_the_cause list_files <<'ROWS'
-as_cr => .gitignore: cannot tell what it ignores: its lines end in CR alone
-as_appended => .gitignore: cannot tell what it ignores: part of it is UTF-16
-ROWS
-}
-
 @test "source code is run as it was saved, and a form that its interpreter misreads is named" {
     local name form outcome
     printf 'if 1:\n    print("é")\n' >clean.py

@@ -10,6 +10,26 @@ struct bytes bytes_of(const char *text)
     return (struct bytes){text, strlen(text)};
 }
 
+bool bytes_equal(struct bytes left, struct bytes right)
+{
+    return left.len == right.len && bytes_start_with(left, right);
+}
+
+bool bytes_start_with(struct bytes text, struct bytes prefix)
+{
+    return prefix.len == 0 ||
+           (text.len >= prefix.len && memcmp(text.data, prefix.data, prefix.len) == 0);
+}
+
+struct bytes bytes_take_line(struct bytes *rest)
+{
+    const char *newline = memchr(rest->data, '\n', rest->len);
+    const struct bytes line = {rest->data, newline ? (size_t)(newline - rest->data) : rest->len};
+    const size_t taken = line.len + (newline != NULL);
+    *rest = (struct bytes){rest->data + taken, rest->len - taken};
+    return line;
+}
+
 void buf_free(struct buf *buf)
 {
     free(buf->data);

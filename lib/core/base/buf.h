@@ -15,6 +15,10 @@ struct buf {
 };
 
 struct bytes bytes_of(const char *text);
+bool bytes_equal(struct bytes left, struct bytes right);
+bool bytes_start_with(struct bytes text, struct bytes prefix);
+/* Takes a line off the front of `rest`, and returns it without its line feed. */
+struct bytes bytes_take_line(struct bytes *rest);
 
 void buf_free(struct buf *buf);
 #define AUTO_BUF CLEANUP(buf_free)

@@ -61,6 +61,22 @@ size_t utf8_decode(const char *text, size_t len, uint32_t *code_point)
     return width;
 }
 
+char *utf8_put(char *to, uint32_t code_point)
+{
+    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    *to++ = (char)(leads[more] | code_point >> 6 * more);
+    while (more-- > 0)
+        *to++ = (char)(0x80 | (code_point >> 6 * more & 0x3f));
+    return to;
+}
+
+void text_add_utf8(struct buf *out, uint32_t code_point)
+{
+    char bytes[4];
+    buf_add(out, bytes, (size_t)(utf8_put(bytes, code_point) - bytes));
+}
+
 /* In whole words of eight bytes. */
 static size_t ascii_prefix(const char *text, size_t len)
 {
@@ -73,19 +89,20 @@ static size_t ascii_prefix(const char *text, size_t len)
     return at;
 }
 
-static size_t valid_prefix(const char *text, size_t len)
+size_t utf8_valid_prefix(struct bytes text)
 {
     size_t at = 0;
     uint32_t code_point;
-    for (size_t width = 1; at < len && width > 0; at += width)
-        width = (uint8_t)text[at] < 0x80 ? 1 + ascii_prefix(text + at + 1, len - at - 1)
-                                         : utf8_decode(text + at, len - at, &code_point);
+    for (size_t width = 1; at < text.len && width > 0; at += width)
+        width = (uint8_t)text.data[at] < 0x80
+                    ? 1 + ascii_prefix(text.data + at + 1, text.len - at - 1)
+                    : utf8_decode(text.data + at, text.len - at, &code_point);
     return at;
 }
 
 bool utf8_is_valid(struct bytes text)
 {
-    return valid_prefix(text.data, text.len) == text.len;
+    return utf8_valid_prefix(text) == text.len;
 }
 
 bool is_utf8_text(struct bytes text)
@@ -103,7 +120,7 @@ struct bytes utf8_without_bom(struct bytes text)
 void text_add_repaired(struct buf *out, struct bytes text)
 {
     for (size_t at = 0; at < text.len; at++) {
-        size_t valid = valid_prefix(text.data + at, text.len - at);
+        size_t valid = utf8_valid_prefix((struct bytes){text.data + at, text.len - at});
         buf_add(out, text.data + at, valid);
         at += valid;
         if (at < text.len)

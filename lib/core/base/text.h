@@ -18,6 +18,11 @@ int64_t number_after(const char *text, const char *key);
 
 /* The length of the character at the start of `text`, or 0 if it is not valid UTF-8. */
 size_t utf8_decode(const char *text, size_t len, uint32_t *code_point);
+/* Writes at most four bytes, and returns their end. A surrogate is encoded as it is. */
+char *utf8_put(char *to, uint32_t code_point);
+void text_add_utf8(struct buf *out, uint32_t code_point);
+/* How many bytes at the start of `text` are valid UTF-8. */
+size_t utf8_valid_prefix(struct bytes text);
 bool utf8_is_valid(struct bytes text);
 struct bytes utf8_without_bom(struct bytes text);
 

@@ -1,6 +1,5 @@
 #include "core/base/wrap.h"
 
-#include <string.h>
 #include <sys/ioctl.h>
 
 #include "core/base/text.h"
@@ -54,20 +53,10 @@ static void add_line(struct buf *out, struct bytes line, size_t columns)
     }
 }
 
-/* Takes a line off the front of `rest`, and returns it without its end. */
-static struct bytes take_line(struct bytes *rest)
-{
-    const char *newline = memchr(rest->data, '\n', rest->len);
-    const struct bytes line = {rest->data, newline ? (size_t)(newline - rest->data) : rest->len};
-    const size_t taken = line.len + (newline != NULL);
-    *rest = (struct bytes){rest->data + taken, rest->len - taken};
-    return line;
-}
-
 void text_add_indented(struct buf *out, struct bytes text, const char *indent)
 {
     while (text.len > 0) {
-        const struct bytes line = take_line(&text);
+        const struct bytes line = bytes_take_line(&text);
         buf_add_text(out, indent);
         buf_add(out, line.data, line.len);
         buf_add_char(out, '\n');
@@ -77,7 +66,7 @@ void text_add_indented(struct buf *out, struct bytes text, const char *indent)
 void text_add_wrapped(struct buf *out, struct bytes text, size_t columns)
 {
     while (text.len > 0) {
-        add_line(out, take_line(&text), columns);
+        add_line(out, bytes_take_line(&text), columns);
         buf_add_char(out, '\n');
     }
 }

@@ -49,16 +49,6 @@ static int32_t code_unit_at(const char *at, const char *end)
     return unit;
 }
 
-static char *put_utf8(char *to, int32_t c)
-{
-    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-    *to++ = (char)(leads[more] | c >> 6 * more);
-    while (more-- > 0)
-        *to++ = (char)(0x80 | (c >> 6 * more & 0x3f));
-    return to;
-}
-
 /* Each of these two returns the length of what it decoded, or 0. */
 static size_t decode_escape(const char *at, const char *end, char **to)
 {
@@ -73,13 +63,13 @@ static size_t decode_escape(const char *at, const char *end, char **to)
     if (unit < 0)
         return 0;
     if (unit < 0xd800 || unit > 0xdfff) {
-        *to = put_utf8(*to, unit);
+        *to = utf8_put(*to, (uint32_t)unit);
         return 6;
     }
     const int32_t low = code_unit_at(at + 6, end);
     if (unit > 0xdbff || low < 0xdc00 || low > 0xdfff)
         return 0;
-    *to = put_utf8(*to, 0x10000 + ((unit - 0xd800) << 10) + (low - 0xdc00));
+    *to = utf8_put(*to, (uint32_t)(0x10000 + ((unit - 0xd800) << 10) + (low - 0xdc00)));
     return 12;
 }
 

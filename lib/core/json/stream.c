@@ -183,16 +183,14 @@ static enum stream_event take_document(struct stream *stream, struct stream_item
 /* For text that is no document, where one should begin. */
 static enum stream_event refuse_start(struct stream *stream, struct stream_item *item)
 {
-    const struct bytes rest = unread(stream);
+    struct bytes rest = unread(stream);
     /* UTF-16's byte order mark. Every line after it would be refused in the same words. */
     if (stream->at.line == 1 && stream->at.column == 0 && is_one_of(*rest.data, "\xfe\xff")) {
         refuse(stream, item, "none of the input was read: " NOT_UTF8_TEXT);
         stream->skip.what = SKIP_EVERYTHING;
         return STREAM_BAD;
     }
-    const char *newline = memchr(rest.data, '\n', rest.len);
-    if (!is_utf8_text(
-            (struct bytes){rest.data, newline ? (size_t)(newline - rest.data) : rest.len}))
+    if (!is_utf8_text(bytes_take_line(&rest)))
         return refuse(stream, item, "malformed JSON: " NOT_UTF8_TEXT);
     if (stream->place == STREAM_ARRAY_AFTER_ELEMENT)
         return refuse(stream, item, "malformed JSON: expected \",\" or \"]\"");

@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     struct error err;
     struct kube_lease lease;
     if (kube_plugin_parse(&pool, "client.authentication.k8s.io/v1", text, &lease, &err))
-        require_one_line(lease.proof.authorization);
+        require_one_line(lease.auth.authorization);
 
     struct kube_config_files files = {0};
     if (!kube_config_add(&pool, &files, "/dev/null/config", text, &err))
@@ -31,9 +31,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     if (!kube_config_pick(&pool, &files, NULL, &config, &err))
         return 0;
     require_one_line(config.cluster.url);
-    require_one_line(config.user.proof.authorization);
+    require_one_line(config.user.auth.authorization);
     for (size_t i = 0; i < config.user.impersonation.count; i++)
         require_one_line(config.user.impersonation.items[i]);
-    require(config.cluster.is_https || !config.user.proof.authorization, "no token in the clear");
+    require(config.cluster.is_https || !config.user.auth.authorization, "no token in the clear");
     return 0;
 }

@@ -8,7 +8,7 @@
 /* A status, a header, then the body. */
 static void try_response(struct pool *pool, struct bytes input)
 {
-    AUTO_RESPONSE struct response response = {(int)strtol(take_line(pool, &input), NULL, 10)};
+    AUTO_RESPONSE struct kube_response response = {(int)strtol(take_line(pool, &input), NULL, 10)};
     struct error err = {0};
     response_take_header(&response, take_line(pool, &input));
     buf_add(&response.body, input.data, input.len);

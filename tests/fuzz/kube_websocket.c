@@ -23,17 +23,17 @@ static void open_with(struct bytes answer)
 static struct sha256 stdout_of(struct bytes frames, size_t piece_len)
 {
     struct kube_exec_outcome outcome = {0};
-    AUTO_DEMUX struct demux demux = {0};
+    AUTO_CHANNELS struct exec_channels channels = {0};
     bool ok = true;
     for (size_t at = 0; ok && at < frames.len; at += piece_len) {
-        buf_add(&demux.input, frames.data + at, MIN(piece_len, frames.len - at));
-        ok = demux_sort(&demux, &outcome.error);
+        buf_add(&channels.input, frames.data + at, MIN(piece_len, frames.len - at));
+        ok = channels_receive(&channels, &outcome.error);
     }
-    demux_conclude(&demux, &outcome);
-    require(demux.stdout_bytes.len == 0 || outcome.end == KUBE_EXEC_EXITED ||
+    channels_conclude(&channels, &outcome);
+    require(channels.stdout_bytes.len == 0 || outcome.end == KUBE_EXEC_EXITED ||
                 outcome.end == KUBE_EXEC_BROKEN,
             "a command that printed has run");
-    return sha256_of(buf_bytes(&demux.stdout_bytes));
+    return sha256_of(buf_bytes(&channels.stdout_bytes));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

@@ -26,88 +26,89 @@ static const struct {
     {"unable to upgrade connection", KUBE_EXEC_REFUSED},
 };
 
-void demux_free(struct demux *demux)
+void channels_free(struct exec_channels *channels)
 {
-    buf_free(&demux->input);
-    buf_free(&demux->stdout_bytes);
-    buf_free(&demux->stderr_start);
-    buf_free(&demux->status);
-    buf_free(&demux->pong);
+    buf_free(&channels->input);
+    buf_free(&channels->stdout_bytes);
+    buf_free(&channels->stderr_start);
+    buf_free(&channels->status);
+    buf_free(&channels->pong);
 }
 
-static bool take_data(struct demux *demux, struct bytes data, struct error *err)
+static bool take_data(struct exec_channels *channels, struct bytes data, struct error *err)
 {
-    switch (demux->channel) {
+    switch (channels->channel) {
     case CHANNEL_STDOUT:
-        buf_add(&demux->stdout_bytes, data.data, data.len);
+        buf_add(&channels->stdout_bytes, data.data, data.len);
         break;
     case CHANNEL_STDERR:
-        buf_add(&demux->stderr_start, data.data,
-                MIN(data.len, STDERR_KEPT - demux->stderr_start.len));
+        buf_add(&channels->stderr_start, data.data,
+                MIN(data.len, STDERR_KEPT - channels->stderr_start.len));
         break;
     case CHANNEL_STATUS:
-        buf_add(&demux->status, data.data, data.len);
-        return demux->status.len <= STATUS_BYTES_MAX ||
+        buf_add(&channels->status, data.data, data.len);
+        return channels->status.len <= STATUS_BYTES_MAX ||
                fail(err, REASON_CLUSTER_UNREACHABLE, "a status larger than the limit of 64Ki");
     default:
         return true;
     }
-    demux->has_seen_output |= data.len > 0;
+    channels->has_seen_output |= data.len > 0;
     return true;
 }
 
-static bool take_fragment(struct demux *demux, const struct websocket_frame *frame,
+static bool take_fragment(struct exec_channels *channels, const struct websocket_frame *frame,
                           struct error *err)
 {
     struct bytes data = frame->payload;
-    if ((frame->opcode == OPCODE_CONTINUATION) != demux->is_in_message)
+    if ((frame->opcode == OPCODE_CONTINUATION) != channels->is_in_message)
         return fail(err, REASON_CLUSTER_UNREACHABLE, "WebSocket: a fragment out of order");
-    demux->knows_channel &= demux->is_in_message;
-    demux->is_in_message = !frame->is_final;
+    channels->knows_channel &= channels->is_in_message;
+    channels->is_in_message = !frame->is_final;
     if (data.len == 0)
         return true;
-    if (!demux->knows_channel) {
-        demux->channel = (uint8_t)data.data[0];
-        demux->knows_channel = true;
+    if (!channels->knows_channel) {
+        channels->channel = (uint8_t)data.data[0];
+        channels->knows_channel = true;
         data = (struct bytes){data.data + 1, data.len - 1};
     }
-    return take_data(demux, data, err);
+    return take_data(channels, data, err);
 }
 
-static bool take_frame(struct demux *demux, const struct websocket_frame *frame, struct error *err)
+static bool take_frame(struct exec_channels *channels, const struct websocket_frame *frame,
+                       struct error *err)
 {
     switch (frame->opcode) {
     case OPCODE_CLOSE:
-        demux->is_closed = true;
+        channels->is_closed = true;
         return true;
     case OPCODE_PING: /* only the latest needs an answer */
-        buf_free(&demux->pong);
-        websocket_add_frame(&demux->pong, OPCODE_PONG, frame->payload);
+        buf_free(&channels->pong);
+        websocket_add_frame(&channels->pong, OPCODE_PONG, frame->payload);
         return true;
     case OPCODE_PONG:
         return true;
     case OPCODE_TEXT:
         return fail(err, REASON_CLUSTER_UNREACHABLE, "WebSocket: text, where bytes belong");
     default:
-        return take_fragment(demux, frame, err);
+        return take_fragment(channels, frame, err);
     }
 }
 
-bool demux_sort(struct demux *demux, struct error *err)
+bool channels_receive(struct exec_channels *channels, struct error *err)
 {
-    struct bytes rest = buf_bytes(&demux->input);
+    struct bytes rest = buf_bytes(&channels->input);
     struct websocket_frame frame;
     enum progress progress = PROGRESS_DONE;
-    while (!demux->is_closed &&
+    while (!channels->is_closed &&
            (progress = websocket_take_frame(&rest, &frame, err)) == PROGRESS_DONE)
-        if (!take_frame(demux, &frame, err))
+        if (!take_frame(channels, &frame, err))
             return false;
-    if (rest.len < demux->input.len)
-        buf_drop_front(&demux->input, demux->input.len - rest.len);
+    if (rest.len < channels->input.len)
+        buf_drop_front(&channels->input, channels->input.len - rest.len);
     return progress != PROGRESS_FAILED;
 }
 
-static enum kube_exec_end end_by_words(const struct response *response,
+static enum kube_exec_end end_by_words(const struct kube_response *response,
                                        enum kube_exec_end otherwise)
 {
     for (size_t i = 0; i < LEN(failures); i++)
@@ -116,7 +117,7 @@ static enum kube_exec_end end_by_words(const struct response *response,
     return otherwise;
 }
 
-void exec_explain_refusal(const struct response *response, struct kube_exec_outcome *out)
+void exec_explain_refusal(const struct kube_response *response, struct kube_exec_outcome *out)
 {
     response_explain(response, &out->error);
     /* A gateway may have lost an answer that was no refusal. */
@@ -143,11 +144,12 @@ static int exit_code_of(const json_t *status)
     return -1;
 }
 
-void demux_conclude(const struct demux *demux, struct kube_exec_outcome *out)
+void channels_conclude(const struct exec_channels *channels, struct kube_exec_outcome *out)
 {
-    (void)snprintf(out->stderr_text, sizeof out->stderr_text, "%s", buf_text(&demux->stderr_start));
-    AUTO_RESPONSE struct response status = {.status = HTTP_SERVER_ERROR};
-    buf_add_text(&status.body, buf_text(&demux->status));
+    (void)snprintf(out->stderr_text, sizeof out->stderr_text, "%s",
+                   buf_text(&channels->stderr_start));
+    AUTO_RESPONSE struct kube_response status = {.status = HTTP_SERVER_ERROR};
+    buf_add_text(&status.body, buf_text(&channels->status));
     response_parse(&status);
     out->end = KUBE_EXEC_BROKEN;
     if (!status.doc)
@@ -161,6 +163,6 @@ void demux_conclude(const struct demux *demux, struct kube_exec_outcome *out)
     }
     put_text(status.doc, "kind", "Status"); /* which this channel leaves out */
     response_explain(&status, &out->error);
-    if (!demux->has_seen_output)
+    if (!channels->has_seen_output)
         out->end = end_by_words(&status, KUBE_EXEC_BROKEN);
 }

@@ -9,7 +9,7 @@
 
 enum channel { CHANNEL_STDIN, CHANNEL_STDOUT, CHANNEL_STDERR, CHANNEL_STATUS, CHANNEL_CLOSE = 255 };
 
-struct demux {
+struct exec_channels {
     struct buf input; /* from the connection, and not yet a whole frame */
     bool is_in_message;
     bool knows_channel;
@@ -23,13 +23,13 @@ struct demux {
     bool is_closed;
 };
 
-void demux_free(struct demux *demux);
-#define AUTO_DEMUX CLEANUP(demux_free)
+void channels_free(struct exec_channels *channels);
+#define AUTO_CHANNELS CLEANUP(channels_free)
 
 /* Sorts the whole frames in `input`. */
-MUST_USE bool demux_sort(struct demux *demux, struct error *err);
+MUST_USE bool channels_receive(struct exec_channels *channels, struct error *err);
 /* Once the connection has ended. `out->error` already says how, and stays if no status came. */
-void demux_conclude(const struct demux *demux, struct kube_exec_outcome *out);
+void channels_conclude(const struct exec_channels *channels, struct kube_exec_outcome *out);
 
 /* For a server that answered the opening request with something other than a WebSocket. */
-void exec_explain_refusal(const struct response *response, struct kube_exec_outcome *out);
+void exec_explain_refusal(const struct kube_response *response, struct kube_exec_outcome *out);

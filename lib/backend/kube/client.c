@@ -33,7 +33,7 @@ void kube_close(struct kube **kube)
         return;
     for (size_t i = 0; i < (*kube)->idle_count; i++)
         curl_multi_cleanup((*kube)->idle[i]);
-    credentials_free(&(*kube)->credentials);
+    auth_cache_free(&(*kube)->credentials);
     pool_free(&(*kube)->pool);
     free(*kube);
     *kube = NULL;

@@ -32,14 +32,14 @@ struct kube_plugin {
 };
 
 /* What proves who we are. It is never written to disk. */
-struct kube_proof {
+struct kube_auth {
     const char *authorization; /* that header's value */
     struct bytes certificate;  /* PEM */
     struct bytes key;
 };
 
 struct kube_user {
-    struct kube_proof proof;
+    struct kube_auth auth;
     const char *token_file; /* read again now and then; it beats the proof's token */
     struct kube_plugin plugin;
     struct strings impersonation; /* whole header lines */

@@ -18,7 +18,7 @@ static bool read_header_text(const struct node *object, const char *key, const c
            check_header_text(FIELD(object, key), *out, err);
 }
 
-static bool read_certificate(const struct kube_entry *entry, struct kube_proof *out,
+static bool read_certificate(const struct kube_entry *entry, struct kube_auth *out,
                              struct error *err)
 {
     if (!kube_entry_pem(entry, "client-certificate", &out->certificate, err) ||
@@ -64,11 +64,11 @@ static bool read_authorization(const struct kube_entry *entry, struct kube_user 
     if (out->token_file)
         out->token_file = kube_entry_path(entry, out->token_file);
     if (token)
-        out->proof.authorization = pool_printf(entry->pool, "Bearer %s", token);
+        out->auth.authorization = pool_printf(entry->pool, "Bearer %s", token);
     if (name) {
         AUTO_BUF struct buf encoded = {0};
         base64_encode(bytes_of(pool_printf(entry->pool, "%s:%s", name, password)), &encoded);
-        out->proof.authorization = pool_printf(entry->pool, "Basic %s", buf_text(&encoded));
+        out->auth.authorization = pool_printf(entry->pool, "Basic %s", buf_text(&encoded));
     }
     return true;
 }
@@ -175,11 +175,11 @@ static bool read_plugin(const struct kube_entry *entry, struct kube_plugin *out,
 
 bool kube_user_read(const struct kube_entry *entry, struct kube_user *out, struct error *err)
 {
-    if (!read_certificate(entry, &out->proof, err) || !read_authorization(entry, out, err) ||
+    if (!read_certificate(entry, &out->auth, err) || !read_authorization(entry, out, err) ||
         !read_impersonation(entry, &out->impersonation, err) ||
         !read_plugin(entry, &out->plugin, err))
         return false;
-    if (out->proof.authorization || out->proof.certificate.data || out->token_file)
+    if (out->auth.authorization || out->auth.certificate.data || out->token_file)
         out->plugin = (struct kube_plugin){0};
     return true;
 }

@@ -18,7 +18,7 @@ struct kube_exec {
     struct kube *kube;
     struct kube_wait wait;
     struct buf path;
-    struct helper helper;
+    struct kube_thread thread;
     int ends[2];
     struct kube_exec_outcome outcome;
     atomic_bool has_outcome;
@@ -26,7 +26,7 @@ struct kube_exec {
 
 struct pump {
     struct upgrade upgrade;
-    struct demux demux;
+    struct exec_channels channels;
     int caller;
     int64_t silence_ms;
     int64_t pinged_ms;
@@ -61,7 +61,7 @@ static int64_t next_ping_ms(const struct pump *pump)
 static bool carry_up(struct pump *pump)
 {
     struct upgrade *upgrade = &pump->upgrade;
-    struct buf *pong = &pump->demux.pong;
+    struct buf *pong = &pump->channels.pong;
     upgrade_send(upgrade);
     if (upgrade->output.len > 0)
         return false;
@@ -80,7 +80,7 @@ static bool carry_up(struct pump *pump)
 
 static bool deliver(struct pump *pump)
 {
-    struct buf *bytes = &pump->demux.stdout_bytes;
+    struct buf *bytes = &pump->channels.stdout_bytes;
     ssize_t count = send(pump->caller, bytes->data, bytes->len, MSG_NOSIGNAL);
     if (count < 0 && errno == EAGAIN)
         return false;
@@ -92,15 +92,15 @@ static bool deliver(struct pump *pump)
  */
 static bool carry_down(struct pump *pump)
 {
-    if (pump->demux.stdout_bytes.len == 0)
-        return upgrade_receive(&pump->upgrade, &pump->demux.input);
+    if (pump->channels.stdout_bytes.len == 0)
+        return upgrade_receive(&pump->upgrade, &pump->channels.input);
     pump->upgrade.heard_ms = steady_ms();
     return deliver(pump);
 }
 
 static void await_either(const struct pump *pump, const struct wait_limit *wait)
 {
-    bool is_delivering = pump->demux.stdout_bytes.len > 0;
+    bool is_delivering = pump->channels.stdout_bytes.len > 0;
     bool is_sending = pump->upgrade.output.len > 0;
     bool wants_stdin = !is_sending && !pump->has_stdin_ended;
     struct pollfd fds[] = {
@@ -118,8 +118,8 @@ static void await_either(const struct pump *pump, const struct wait_limit *wait)
 static void carry(struct pump *pump, const struct wait_limit *wait, struct error *err)
 {
     const struct kube *kube = pump->upgrade.transfer.kube;
-    while (wait_may_continue(wait, err) && demux_sort(&pump->demux, err)) {
-        if (pump->demux.is_closed || pump->upgrade.has_ended) {
+    while (wait_may_continue(wait, err) && channels_receive(&pump->channels, err)) {
+        if (pump->channels.is_closed || pump->upgrade.has_ended) {
             error_set(err, REASON_CLUSTER_UNREACHABLE,
                       "the connection ended before the command did");
             break;
@@ -136,7 +136,7 @@ static void carry(struct pump *pump, const struct wait_limit *wait, struct error
 static void deliver_rest(struct pump *pump, const struct wait_limit *wait)
 {
     struct error stopped;
-    while (pump->demux.stdout_bytes.len > 0 && wait_may_continue(wait, &stopped))
+    while (pump->channels.stdout_bytes.len > 0 && wait_may_continue(wait, &stopped))
         if (!deliver(pump))
             wait_poll(wait, &(struct pollfd){pump->caller, POLLOUT, 0}, 1, INT64_MAX);
 }
@@ -145,17 +145,17 @@ static void *run(void *argument)
 {
     struct kube_exec *exec = argument;
     struct pump pump = {.caller = exec->ends[PUMP_END], .silence_ms = exec->kube->silence_ms};
-    struct wait_limit connecting = {exec->wait, exec->helper.stop_fd};
-    struct wait_limit connected = helper_wait_limit(&exec->helper);
-    if (upgrade_open(&pump.upgrade, exec->kube, &connecting, exec->path.data, &pump.demux.input,
+    struct wait_limit connecting = {exec->wait, exec->thread.stop_fd};
+    struct wait_limit connected = helper_wait_limit(&exec->thread);
+    if (upgrade_open(&pump.upgrade, exec->kube, &connecting, exec->path.data, &pump.channels.input,
                      &exec->outcome)) {
         carry(&pump, &connected, &exec->outcome.error);
-        demux_conclude(&pump.demux, &exec->outcome);
+        channels_conclude(&pump.channels, &exec->outcome);
     }
     upgrade_close(&pump.upgrade);
     (void)shutdown(pump.caller, SHUT_RD); /* a caller that only writes learns of the end too */
     deliver_rest(&pump, &connected);
-    demux_free(&pump.demux);
+    channels_free(&pump.channels);
     exec->has_outcome = true;
     (void)shutdown(pump.caller, SHUT_WR); /* closing it with stdin unread would be a reset */
     return NULL;
@@ -182,7 +182,7 @@ struct kube_exec *kube_exec_start(struct kube *kube, struct kube_wait wait,
         add_exec_path(&exec->path, command, err) &&
         (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, exec->ends) == 0 ||
          fail_errno(err, REASON_ISOLATION, "cannot make a socket pair")) &&
-        helper_start(&exec->helper, run, exec, err);
+        kube_thread_start(&exec->thread, run, exec, err);
     if (!ok)
         kube_exec_close(&exec);
     return exec;
@@ -202,7 +202,7 @@ void kube_exec_close(struct kube_exec **exec)
 {
     if (!*exec)
         return;
-    helper_stop(&(*exec)->helper);
+    kube_thread_stop(&(*exec)->thread);
     fd_close(&(*exec)->ends[CALLER_END]);
     fd_close(&(*exec)->ends[PUMP_END]);
     buf_free(&(*exec)->path);

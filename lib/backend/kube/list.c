@@ -20,7 +20,7 @@ static void listing_free(struct listing *listing)
     buf_free(&listing->token);
 }
 
-static bool add_page(struct listing *listing, const struct call *call, struct error *err)
+static bool add_page(struct listing *listing, const struct kube_call *call, struct error *err)
 {
     if (!call_has_object(call, err))
         return false;
@@ -47,7 +47,7 @@ json_t *kube_list_at(struct kube *kube, const struct wait_limit *wait, const cha
         buf_add_text(&path, selection);
         kube_add_parameter(&path, "limit", PAGE_ITEMS);
         kube_add_parameter(&path, "continue", listing.token.len > 0 ? listing.token.data : NULL);
-        AUTO_CALL struct call call = {kube, wait, .path = path.data};
+        AUTO_CALL struct kube_call call = {kube, wait, .path = path.data};
         if (!call_send(&call, err))
             return NULL;
         if (call.response.status == HTTP_GONE && listing.restarts++ < RESTARTS_MAX) {

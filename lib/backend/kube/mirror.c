@@ -76,7 +76,8 @@ bool mirror_take_list(struct kube_mirror *mirror, const json_t *list, struct err
 static bool take_error(struct kube_mirror *mirror, json_t *status, struct error *err)
 {
     json_int_t code = json_integer_value(json_object_get(status, "code"));
-    struct response response = {.status = code > 0 && code < 1000 ? (int)code : 0, .doc = status};
+    struct kube_response response = {.status = code > 0 && code < 1000 ? (int)code : 0,
+                                     .doc = status};
     if (code == HTTP_GONE)
         buf_free(&mirror->version);
     return fail_response(&response, err);

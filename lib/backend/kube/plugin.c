@@ -70,12 +70,12 @@ bool kube_plugin_parse(struct pool *pool, const char *api_version, struct bytes 
     const char *token = keep_text(pool, status, "token").data;
     const char *expiry = doc_text(status, "expirationTimestamp");
     struct kube_lease lease = {
-        .proof = {.authorization = token ? pool_printf(pool, "Bearer %s", token) : NULL,
-                  .certificate = keep_text(pool, status, "clientCertificateData"),
-                  .key = keep_text(pool, status, "clientKeyData")},
+        .auth = {.authorization = token ? pool_printf(pool, "Bearer %s", token) : NULL,
+                 .certificate = keep_text(pool, status, "clientCertificateData"),
+                 .key = keep_text(pool, status, "clientKeyData")},
         .expires_unix_ms = INT64_MAX,
     };
-    if (!lease.proof.certificate.data != !lease.proof.key.data || !(token || lease.proof.key.data))
+    if (!lease.auth.certificate.data != !lease.auth.key.data || !(token || lease.auth.key.data))
         return fail(err, REASON_FORBIDDEN, "it must give a token, or a certificate and its key");
     if (token && !kube_is_header_text(token))
         return fail(err, REASON_FORBIDDEN, "its token holds a control character");

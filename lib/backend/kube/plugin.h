@@ -5,7 +5,7 @@
 #include "backend/kube/wait.h"
 
 struct kube_lease {
-    struct kube_proof proof;
+    struct kube_auth auth;
     int64_t expires_unix_ms; /* INT64_MAX: when the server refuses it */
 };
 

@@ -7,13 +7,13 @@
 enum { FAILURES_MAX = 4 };
 
 struct attempt {
-    struct call *call;
-    struct transfer transfer;
+    struct kube_call *call;
+    struct kube_transfer transfer;
     unsigned sends; /* libcurl sends again by itself when a reused connection turns out dead */
     struct error refusal; /* of the body, by us */
 };
 
-void call_free(struct call *call)
+void call_free(struct kube_call *call)
 {
     response_free(&call->response);
 }
@@ -29,7 +29,7 @@ static int count_send(void *context, char *peer, char *local, int peer_port, int
 static size_t take_header(char *data, size_t size, size_t count, void *context)
 {
     struct attempt *attempt = context;
-    struct response *response = &attempt->call->response;
+    struct kube_response *response = &attempt->call->response;
     AUTO_BUF struct buf line = {0};
     buf_add(&line, data, size * count);
     response_take_header(response, buf_text(&line));
@@ -39,7 +39,7 @@ static size_t take_header(char *data, size_t size, size_t count, void *context)
     return size * count;
 }
 
-static bool take_piece(struct call *call, struct bytes piece, struct error *err)
+static bool take_piece(struct kube_call *call, struct bytes piece, struct error *err)
 {
     if (call->sink.take && response_is_success(&call->response))
         return call->sink.take(call->sink.context, piece, err);
@@ -56,7 +56,7 @@ static size_t take_body(char *data, size_t size, size_t count, void *context)
     return take_piece(attempt->call, piece, &attempt->refusal) ? piece.len : 0;
 }
 
-static bool set_body(struct transfer *transfer, const struct call *call)
+static bool set_body(struct kube_transfer *transfer, const struct kube_call *call)
 {
     AUTO_BUF struct buf text = {0};
     doc_add_line(&text, call->body);
@@ -72,8 +72,8 @@ static bool set_body(struct transfer *transfer, const struct call *call)
 
 static bool exchange(struct attempt *attempt, struct error *err)
 {
-    struct call *call = attempt->call;
-    struct transfer *transfer = &attempt->transfer;
+    struct kube_call *call = attempt->call;
+    struct kube_transfer *transfer = &attempt->transfer;
     if ((call->method && !set_body(transfer, call)) ||
         !SET(transfer, CURLOPT_HTTPHEADER, transfer_list(transfer, &transfer->headers)) ||
         !SET(transfer, CURLOPT_PREREQFUNCTION, count_send) ||
@@ -107,15 +107,15 @@ static bool pause_for_retry(const struct wait_limit *wait, int64_t pause_ms, str
     return false;
 }
 
-bool retry_after_failure(struct tries *tries, const struct transfer *transfer,
+bool retry_after_failure(struct kube_retries *tries, const struct kube_transfer *transfer,
                          const struct wait_limit *wait, struct error *err)
 {
-    return !transfer->is_hopeless && ++tries->failures < FAILURES_MAX &&
+    return !transfer->is_permanent && ++tries->failures < FAILURES_MAX &&
            pause_for_retry(wait, backoff_ms(tries->failures), err);
 }
 
 /* Under a quota, admission races with the controller that counts, and with other requests. */
-static bool is_passing(const struct response *response)
+static bool is_transient(const struct kube_response *response)
 {
     if (response->status == HTTP_CONFLICT)
         return response_has_reason(response, "Conflict") &&
@@ -124,16 +124,16 @@ static bool is_passing(const struct response *response)
            response_says(response, "status unknown for quota");
 }
 
-bool retry_after_response(struct tries *tries, const struct transfer *transfer,
-                          const struct response *response, const struct wait_limit *wait,
+bool retry_after_response(struct kube_retries *tries, const struct kube_transfer *transfer,
+                          const struct kube_response *response, const struct wait_limit *wait,
                           struct error *err)
 {
     bool is_server_error = response->status >= HTTP_SERVER_ERROR;
     if (response->status == HTTP_UNAUTHORIZED && !tries->refused) {
-        tries->refused = transfer->credential_serial;
-        return credentials_can_renew(&transfer->kube->credentials);
+        tries->refused = transfer->auth_serial;
+        return auth_can_renew(&transfer->kube->credentials);
     }
-    if (response->status == HTTP_THROTTLED || is_passing(response) ||
+    if (response->status == HTTP_THROTTLED || is_transient(response) ||
         (is_server_error && response->retry_after_ms > 0))
         return pause_for_retry(wait, response->retry_after_ms + backoff_ms(tries->delays++), err);
     return is_server_error && retry_after_failure(tries, transfer, wait, err);
@@ -145,12 +145,12 @@ void blame_server(const struct kube *kube, struct error *err)
         error_prefix(err, "the API server at %s", kube_server(kube));
 }
 
-bool call_send(struct call *call, struct error *err)
+bool call_send(struct kube_call *call, struct error *err)
 {
-    struct tries tries = {0};
+    struct kube_retries tries = {0};
     for (;;) {
         struct attempt attempt = {.call = call};
-        struct transfer *transfer = &attempt.transfer;
+        struct kube_transfer *transfer = &attempt.transfer;
         struct error why = {0};
         response_free(&call->response);
         if (!transfer_open(transfer, call->kube, call->wait, call->path, tries.refused, err)) {
@@ -173,7 +173,7 @@ bool call_send(struct call *call, struct error *err)
     }
 }
 
-bool call_has_object(const struct call *call, struct error *err)
+bool call_has_object(const struct kube_call *call, struct error *err)
 {
     if (!response_is_success(&call->response))
         return fail_response(&call->response, err);

@@ -12,7 +12,7 @@ struct sink {
     void *context;
 };
 
-struct call {
+struct kube_call {
     struct kube *kube;
     const struct wait_limit *wait;
     const char *method; /* NULL: GET */
@@ -20,21 +20,21 @@ struct call {
     const json_t *body;
     struct sink sink; /* with one, a connection that fails is not tried again */
 
-    struct response response;
+    struct kube_response response;
     bool
         is_in_doubt; /* an earlier try, or the last, may have had an effect that was not reported */
 };
 
-void call_free(struct call *call);
+void call_free(struct kube_call *call);
 #define AUTO_CALL CLEANUP(call_free)
 
 /* Succeeds if there is an answer, whatever its status. */
-MUST_USE bool call_send(struct call *call, struct error *err);
+MUST_USE bool call_send(struct kube_call *call, struct error *err);
 /* Succeeds if that answer is a success, and an object. */
-MUST_USE bool call_has_object(const struct call *call, struct error *err);
+MUST_USE bool call_has_object(const struct kube_call *call, struct error *err);
 
 /* What was tried so far. */
-struct tries {
+struct kube_retries {
     unsigned failures; /* of the connection or the server */
     unsigned delays;   /* that the server asked for */
     unsigned refused;  /* the serial of the credentials that it refused */
@@ -42,10 +42,10 @@ struct tries {
 
 /* These pause if another try is due, and say whether it is. They set `err` only to a cancellation.
  */
-bool retry_after_failure(struct tries *tries, const struct transfer *transfer,
+bool retry_after_failure(struct kube_retries *tries, const struct kube_transfer *transfer,
                          const struct wait_limit *wait, struct error *err);
-bool retry_after_response(struct tries *tries, const struct transfer *transfer,
-                          const struct response *response, const struct wait_limit *wait,
+bool retry_after_response(struct kube_retries *tries, const struct kube_transfer *transfer,
+                          const struct kube_response *response, const struct wait_limit *wait,
                           struct error *err);
 
 /* Puts the server before the message, where the trouble is in reaching it. */

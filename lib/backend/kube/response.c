@@ -8,11 +8,11 @@
 
 enum { RETRY_AFTER_MAX_S = 3600, MESSAGE_SHOWN_MAX = 800 };
 
-void response_free(struct response *response)
+void response_free(struct kube_response *response)
 {
     buf_free(&response->body);
     json_decref(response->doc);
-    *response = (struct response){0};
+    *response = (struct kube_response){0};
 }
 
 const char *header_value(const char *line, const char *name)
@@ -23,7 +23,7 @@ const char *header_value(const char *line, const char *name)
     return line + len + 1 + strspn(line + len + 1, " \t");
 }
 
-void response_take_header(struct response *response, const char *line)
+void response_take_header(struct kube_response *response, const char *line)
 {
     const char *value = header_value(line, "Retry-After");
     if (value) {
@@ -37,43 +37,43 @@ void response_take_header(struct response *response, const char *line)
     }
 }
 
-void response_parse(struct response *response)
+void response_parse(struct kube_response *response)
 {
     struct error not_json;
     json_auto_t *doc = doc_parse(buf_bytes(&response->body), 1, &not_json);
     response->doc = json_is_object(doc) ? json_incref(doc) : NULL;
 }
 
-bool response_is_success(const struct response *response)
+bool response_is_success(const struct kube_response *response)
 {
     return response->status / 100 == 2;
 }
 
-bool response_has_reason(const struct response *response, const char *reason)
+bool response_has_reason(const struct kube_response *response, const char *reason)
 {
     const char *actual = doc_text(response->doc, "reason");
     return actual && strcmp(actual, reason) == 0;
 }
 
-bool response_is_absence(const struct response *response)
+bool response_is_absence(const struct kube_response *response)
 {
     return response->status == HTTP_NOT_FOUND && response_has_reason(response, "NotFound");
 }
 
 /* A throttled request, or a proxy, answers in plain text. */
-static const char *message_of(const struct response *response)
+static const char *message_of(const struct kube_response *response)
 {
     const char *message = doc_text(response->doc, "message");
     return message ? message : buf_text(&response->body);
 }
 
-bool response_says(const struct response *response, const char *words)
+bool response_says(const struct kube_response *response, const char *words)
 {
     return strstr(message_of(response), words) != NULL;
 }
 
 /* RBAC, quotas and admission all answer 403, and differ only in their words. */
-static enum reason reason_of_refusal(const struct response *response)
+static enum reason reason_of_refusal(const struct kube_response *response)
 {
     if (response_says(response, "exceeded quota: ") || response_says(response, " for quota: "))
         return REASON_QUOTA;
@@ -82,7 +82,7 @@ static enum reason reason_of_refusal(const struct response *response)
     return is_about_user || !doc_is(response->doc, "Status") ? REASON_FORBIDDEN : REASON_ADMISSION;
 }
 
-static enum reason reason_of(const struct response *response)
+static enum reason reason_of(const struct kube_response *response)
 {
     switch (response->status) {
     case HTTP_UNAUTHORIZED:
@@ -102,7 +102,7 @@ static enum reason reason_of(const struct response *response)
     }
 }
 
-void response_explain(const struct response *response, struct error *err)
+void response_explain(const struct kube_response *response, struct error *err)
 {
     const char *message = message_of(response);
     size_t len = strnlen(message, MESSAGE_SHOWN_MAX);

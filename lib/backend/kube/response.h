@@ -18,7 +18,7 @@ enum {
     HTTP_SERVER_ERROR = 500,
 };
 
-struct response {
+struct kube_response {
     int status;
     struct buf body;
     json_t *doc;            /* the body, if it is a JSON object */
@@ -26,21 +26,21 @@ struct response {
     int64_t date_unix_ms;   /* 0: not said */
 };
 
-void response_free(struct response *response);
+void response_free(struct kube_response *response);
 #define AUTO_RESPONSE CLEANUP(response_free)
 
 /* The value in a header line, if that is its name; else NULL. */
 const char *header_value(const char *line, const char *name);
-void response_take_header(struct response *response, const char *line);
+void response_take_header(struct kube_response *response, const char *line);
 /* Once the body is whole. */
-void response_parse(struct response *response);
+void response_parse(struct kube_response *response);
 
-bool response_is_success(const struct response *response);
+bool response_is_success(const struct kube_response *response);
 /* The server's own word that the object is missing, which a proxy's 404 is not. */
-bool response_is_absence(const struct response *response);
-bool response_has_reason(const struct response *response, const char *reason);
-bool response_says(const struct response *response, const char *words);
+bool response_is_absence(const struct kube_response *response);
+bool response_has_reason(const struct kube_response *response, const char *reason);
+bool response_says(const struct kube_response *response, const char *words);
 
 /* Sets the error that the response amounts to. */
-void response_explain(const struct response *response, struct error *err);
+void response_explain(const struct kube_response *response, struct error *err);
 #define fail_response(response, err) (response_explain(response, err), false)

@@ -16,7 +16,7 @@ static bool add_object_path(struct buf *path, const struct kube_ref *ref, struct
 }
 
 /* The object that was asked for, or NULL if the server says there is none. */
-static bool take_object(const struct call *call, json_t **object, struct error *err)
+static bool take_object(const struct kube_call *call, json_t **object, struct error *err)
 {
     *object = NULL;
     if (response_is_absence(&call->response))
@@ -36,7 +36,7 @@ bool kube_get(struct kube *kube, struct kube_wait wait, const struct kube_ref *r
     AUTO_BUF struct buf path = {0};
     if (!add_object_path(&path, ref, err))
         return false;
-    AUTO_CALL struct call call = {kube, &limit, .path = path.data};
+    AUTO_CALL struct kube_call call = {kube, &limit, .path = path.data};
     return call_send(&call, err) && take_object(&call, object, err);
 }
 
@@ -86,7 +86,7 @@ bool kube_create(struct kube *kube, struct kube_wait wait, const json_t *manifes
     bool is_stored = effect == KUBE_FOR_REAL && ref.kind != KUBE_ACCESS_REVIEW;
     json_auto_t *body = is_stored ? marked_copy(manifest, mark.text) : json_deep_copy(manifest);
     struct wait_limit limit = wait_limit_of(wait);
-    AUTO_CALL struct call call = {kube, &limit, "POST", path.data, body};
+    AUTO_CALL struct kube_call call = {kube, &limit, "POST", path.data, body};
     if (call_send(&call, err) && call_has_object(&call, err)) {
         if (!is_stored || kube_metadata(call.response.doc, "uid")) {
             out->object = json_incref(call.response.doc);
@@ -100,7 +100,7 @@ bool kube_create(struct kube *kube, struct kube_wait wait, const json_t *manifes
 }
 
 /* The name now belongs to an object other than the one with the uid that we gave. */
-static bool is_other_uid(const struct response *response)
+static bool is_other_uid(const struct kube_response *response)
 {
     return (response->status == HTTP_CONFLICT && response_says(response, "UID in ")) ||
            (response->status == HTTP_INVALID && response_says(response, "metadata.uid: "));
@@ -115,7 +115,7 @@ bool kube_patch(struct kube *kube, struct kube_wait wait, const struct kube_ref 
     if (!add_object_path(&path, ref, err))
         return false;
     kube_add_parameter(&path, "fieldValidation", "Strict");
-    AUTO_CALL struct call call = {kube, &limit, "PATCH", path.data, patch};
+    AUTO_CALL struct kube_call call = {kube, &limit, "PATCH", path.data, patch};
     return call_send(&call, err) &&
            (is_other_uid(&call.response) || take_object(&call, object, err));
 }
@@ -142,7 +142,7 @@ bool kube_delete(struct kube *kube, struct kube_wait wait, const struct kube_del
         put_integer(options, "gracePeriodSeconds", deletion->grace_seconds);
 
     struct wait_limit limit = wait_limit_of(wait);
-    AUTO_CALL struct call call = {kube, &limit, "DELETE", path.data, options};
+    AUTO_CALL struct kube_call call = {kube, &limit, "DELETE", path.data, options};
     if (!call_send(&call, err))
         return false;
     *is_gone = response_is_absence(&call.response) || is_other_uid(&call.response);
@@ -178,7 +178,7 @@ bool kube_ask_server(struct kube *kube, struct kube_wait wait, struct kube_serve
                      struct error *err)
 {
     struct wait_limit limit = wait_limit_of(wait);
-    AUTO_CALL struct call call = {kube, &limit, .path = "/version"};
+    AUTO_CALL struct kube_call call = {kube, &limit, .path = "/version"};
     if (!call_send(&call, err) || !call_has_object(&call, err))
         return false;
     const char *version = doc_text(call.response.doc, "gitVersion");

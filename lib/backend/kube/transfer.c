@@ -50,7 +50,7 @@ static const char *proxy_from_env(const struct kube_cluster *cluster)
     return proxy && !is_loopback(cluster->host) ? proxy : "";
 }
 
-static bool set_proxy(struct transfer *transfer, const struct kube_cluster *cluster)
+static bool set_proxy(struct kube_transfer *transfer, const struct kube_cluster *cluster)
 {
     const char *proxy = cluster->proxy_url ? cluster->proxy_url : proxy_from_env(cluster);
     if (starts_with(proxy, "socks5:")) /* so that the proxy resolves the name */
@@ -60,7 +60,7 @@ static bool set_proxy(struct transfer *transfer, const struct kube_cluster *clus
            (!cluster->proxy_url || SET(transfer, CURLOPT_NOPROXY, ""));
 }
 
-struct curl_slist *transfer_list(struct transfer *transfer, const struct strings *lines)
+struct curl_slist *transfer_list(struct kube_transfer *transfer, const struct strings *lines)
 {
     struct curl_slist *nodes = pool_alloc(&transfer->pool, lines->count, sizeof *nodes);
     for (size_t i = 0; i < lines->count; i++)
@@ -71,7 +71,7 @@ struct curl_slist *transfer_list(struct transfer *transfer, const struct strings
 
 /* libcurl verifies the name in the URL, so tls-server-name goes there, and the address beside it.
  */
-static bool set_address(struct transfer *transfer, const struct kube_cluster *cluster,
+static bool set_address(struct kube_transfer *transfer, const struct kube_cluster *cluster,
                         const char *path)
 {
     struct pool *pool = &transfer->pool;
@@ -87,14 +87,14 @@ static bool set_address(struct transfer *transfer, const struct kube_cluster *cl
                pool_printf(pool, "https://%s:%s%s%s", name, cluster->port, cluster->prefix, path));
 }
 
-static bool set_pem(struct transfer *transfer, CURLoption option, struct bytes pem)
+static bool set_pem(struct kube_transfer *transfer, CURLoption option, struct bytes pem)
 {
     struct curl_blob blob = {(void *)pem.data, pem.len, CURL_BLOB_COPY};
     return curl_easy_setopt(transfer->easy, option, &blob) == CURLE_OK;
 }
 
-static bool set_tls(struct transfer *transfer, const struct kube_cluster *cluster,
-                    const struct kube_proof *proof)
+static bool set_tls(struct kube_transfer *transfer, const struct kube_cluster *cluster,
+                    const struct kube_auth *auth)
 {
     /* The blob alone would leave the system's directory of authorities trusted too. */
     if (cluster->ca.data &&
@@ -104,14 +104,14 @@ static bool set_tls(struct transfer *transfer, const struct kube_cluster *cluste
     if (cluster->skips_verification &&
         !(SET(transfer, CURLOPT_SSL_VERIFYPEER, 0L) && SET(transfer, CURLOPT_SSL_VERIFYHOST, 0L)))
         return false;
-    if (proof->certificate.data && !(set_pem(transfer, CURLOPT_SSLCERT_BLOB, proof->certificate) &&
-                                     set_pem(transfer, CURLOPT_SSLKEY_BLOB, proof->key)))
+    if (auth->certificate.data && !(set_pem(transfer, CURLOPT_SSLCERT_BLOB, auth->certificate) &&
+                                    set_pem(transfer, CURLOPT_SSLKEY_BLOB, auth->key)))
         return false;
     return SET(transfer, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
 }
 
-static void add_headers(struct transfer *transfer, const struct kube_config *config,
-                        const struct kube_proof *proof)
+static void add_headers(struct kube_transfer *transfer, const struct kube_config *config,
+                        const struct kube_auth *auth)
 {
     struct pool *pool = &transfer->pool;
     struct strings *headers = &transfer->headers;
@@ -122,21 +122,21 @@ static void add_headers(struct transfer *transfer, const struct kube_config *con
                               : pool_printf(pool, "Host: %s:%s", cluster->host, cluster->port));
     strings_add(pool, headers, "User-Agent: sbx/" SBX_VERSION);
     strings_add(pool, headers, "Accept: application/json");
-    if (proof->authorization)
-        strings_add(pool, headers, pool_printf(pool, "Authorization: %s", proof->authorization));
+    if (auth->authorization)
+        strings_add(pool, headers, pool_printf(pool, "Authorization: %s", auth->authorization));
     strings_add_all(pool, headers, &config->user.impersonation);
 }
 
-bool transfer_open(struct transfer *transfer, struct kube *kube, const struct wait_limit *wait,
+bool transfer_open(struct kube_transfer *transfer, struct kube *kube, const struct wait_limit *wait,
                    const char *path, unsigned refused, struct error *err)
 {
     const struct kube_cluster *cluster = &kube->config.cluster;
     struct kube_credential credential;
-    *transfer = (struct transfer){.kube = kube};
-    if (!credentials_get(&kube->credentials, wait, refused, &transfer->pool, &credential, err))
+    *transfer = (struct kube_transfer){.kube = kube};
+    if (!auth_cache_get(&kube->credentials, wait, refused, &transfer->pool, &credential, err))
         return false;
-    transfer->credential_serial = credential.serial;
-    add_headers(transfer, &kube->config, &credential.proof);
+    transfer->auth_serial = credential.serial;
+    add_headers(transfer, &kube->config, &credential.auth);
 
     transfer->multi = take_multi(kube);
     transfer->easy = curl_easy_init();
@@ -144,7 +144,7 @@ bool transfer_open(struct transfer *transfer, struct kube *kube, const struct wa
               SET(transfer, CURLOPT_ERRORBUFFER, transfer->curl_message) &&
               SET(transfer, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
               SET(transfer, CURLOPT_TCP_KEEPALIVE, 1L) && set_address(transfer, cluster, path) &&
-              set_proxy(transfer, cluster) && set_tls(transfer, cluster, &credential.proof);
+              set_proxy(transfer, cluster) && set_tls(transfer, cluster, &credential.auth);
     return ok || fail(err, REASON_CLUSTER_UNREACHABLE,
                       "libcurl refused a setting; sbx needs 7.80 or later, built with OpenSSL");
 }
@@ -155,16 +155,16 @@ bool fail_silent(const struct kube *kube, struct error *err)
                 quantity_format(kube->silence_ms, UNIT_MILLISECONDS).text);
 }
 
-static bool judge(struct transfer *transfer, struct error *err)
+static bool judge(struct kube_transfer *transfer, struct error *err)
 {
     int more;
     const CURLMsg *message = curl_multi_info_read(transfer->multi, &more);
     CURLcode code = message ? message->data.result : CURLE_FAILED_INIT;
     if (code == CURLE_OK)
         return true;
-    transfer->is_hopeless = code == CURLE_PEER_FAILED_VERIFICATION ||
-                            code == CURLE_SSL_CERTPROBLEM || code == CURLE_SSL_CACERT_BADFILE ||
-                            code == CURLE_WRITE_ERROR;
+    transfer->is_permanent = code == CURLE_PEER_FAILED_VERIFICATION ||
+                             code == CURLE_SSL_CERTPROBLEM || code == CURLE_SSL_CACERT_BADFILE ||
+                             code == CURLE_WRITE_ERROR;
     return fail(err, code == CURLE_SSL_CERTPROBLEM ? REASON_FORBIDDEN : REASON_CLUSTER_UNREACHABLE,
                 "%s", *transfer->curl_message ? transfer->curl_message : curl_easy_strerror(code));
 }
@@ -180,7 +180,7 @@ static int64_t bytes_moved(CURL *easy)
     return sent + received + headers;
 }
 
-bool transfer_run(struct transfer *transfer, const struct wait_limit *wait, struct error *err)
+bool transfer_run(struct kube_transfer *transfer, const struct wait_limit *wait, struct error *err)
 {
     struct kube *kube = transfer->kube;
     int64_t moved = 0;
@@ -204,13 +204,13 @@ bool transfer_run(struct transfer *transfer, const struct wait_limit *wait, stru
         code = curl_multi_poll(transfer->multi, &stop, stop.fd >= 0,
                                wait_timeout(wait, silent_at_ms), NULL);
     }
-    transfer->is_hopeless = true;
+    transfer->is_permanent = true;
     if (code != CURLM_OK)
         error_set(err, REASON_CLUSTER_UNREACHABLE, "libcurl: %s", curl_multi_strerror(code));
     return false;
 }
 
-void transfer_close(struct transfer *transfer)
+void transfer_close(struct kube_transfer *transfer)
 {
     if (transfer->multi && transfer->easy)
         (void)curl_multi_remove_handle(transfer->multi, transfer->easy);
@@ -218,5 +218,5 @@ void transfer_close(struct transfer *transfer)
     if (transfer->multi)
         return_multi(transfer->kube, transfer->multi);
     pool_free(&transfer->pool);
-    *transfer = (struct transfer){0};
+    *transfer = (struct kube_transfer){0};
 }

@@ -3,14 +3,14 @@
 
 #include <curl/curl.h>
 
-#include "backend/kube/credentials.h"
+#include "backend/kube/auth.h"
 
 enum { KUBE_IDLE_MAX = 16 };
 
 struct kube {
     struct pool pool;
     struct kube_config config;
-    struct credential_cache credentials;
+    struct kube_auth_cache credentials;
     int64_t silence_ms;
 
     pthread_mutex_t idle_lock;
@@ -18,28 +18,28 @@ struct kube {
     size_t idle_count;
 };
 
-struct transfer {
+struct kube_transfer {
     struct kube *kube;
     struct pool pool;
     CURLM *multi;
     CURL *easy;
     struct strings headers; /* those that every request has */
-    unsigned credential_serial;
-    bool is_hopeless; /* it failed in a way that another try will not mend */
+    unsigned auth_serial;
+    bool is_permanent; /* it failed in a way that another try will not mend */
     char curl_message[CURL_ERROR_SIZE];
 };
 
 /* For `path`, with credentials other than the `refused` ones. transfer_close follows regardless. */
-MUST_USE bool transfer_open(struct transfer *transfer, struct kube *kube,
+MUST_USE bool transfer_open(struct kube_transfer *transfer, struct kube *kube,
                             const struct wait_limit *wait, const char *path, unsigned refused,
                             struct error *err);
 /* Until libcurl is done, the connection falls silent, or patience ends. */
-MUST_USE bool transfer_run(struct transfer *transfer, const struct wait_limit *wait,
+MUST_USE bool transfer_run(struct kube_transfer *transfer, const struct wait_limit *wait,
                            struct error *err);
-void transfer_close(struct transfer *transfer);
+void transfer_close(struct kube_transfer *transfer);
 
 #define SET(transfer, option, value) (curl_easy_setopt((transfer)->easy, option, value) == CURLE_OK)
 /* At least one line, as an option takes them. The list lasts as long as the transfer. */
-struct curl_slist *transfer_list(struct transfer *transfer, const struct strings *lines);
+struct curl_slist *transfer_list(struct kube_transfer *transfer, const struct strings *lines);
 
 MUST_USE bool fail_silent(const struct kube *kube, struct error *err);

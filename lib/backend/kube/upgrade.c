@@ -49,7 +49,7 @@ bool upgrade_receive(struct upgrade *upgrade, struct buf *input)
 
 static bool connect_only(struct upgrade *upgrade, const struct wait_limit *wait, struct error *err)
 {
-    struct transfer *transfer = &upgrade->transfer;
+    struct kube_transfer *transfer = &upgrade->transfer;
     curl_socket_t fd = CURL_SOCKET_BAD;
     if (!SET(transfer, CURLOPT_CONNECT_ONLY, 1L) || !SET(transfer, CURLOPT_FRESH_CONNECT, 1L))
         return fail(err, REASON_CLUSTER_UNREACHABLE, "libcurl refused a setting");
@@ -63,7 +63,7 @@ static bool connect_only(struct upgrade *upgrade, const struct wait_limit *wait,
 
 static void add_request(struct upgrade *upgrade, const char *path, const struct websocket_key *key)
 {
-    const struct transfer *transfer = &upgrade->transfer;
+    const struct kube_transfer *transfer = &upgrade->transfer;
     buf_printf(&upgrade->output, "GET %s%s HTTP/1.1\r\n", transfer->kube->config.cluster.prefix,
                path);
     for (size_t i = 0; i < transfer->headers.count; i++)
@@ -121,9 +121,9 @@ static void reply_free(struct upgrade_reply *reply)
 bool upgrade_open(struct upgrade *upgrade, struct kube *kube, const struct wait_limit *wait,
                   const char *path, struct buf *input, struct kube_exec_outcome *outcome)
 {
-    struct transfer *transfer = &upgrade->transfer;
+    struct kube_transfer *transfer = &upgrade->transfer;
     struct error *err = &outcome->error;
-    struct tries tries = {0};
+    struct kube_retries tries = {0};
     for (;; upgrade_close(upgrade), buf_free(input)) {
         outcome->end = KUBE_EXEC_REFUSED;
         if (!transfer_open(transfer, kube, wait, path, tries.refused, err))

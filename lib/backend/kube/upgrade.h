@@ -6,7 +6,7 @@
 #include "backend/kube/transfer.h"
 
 struct upgrade {
-    struct transfer transfer;
+    struct kube_transfer transfer;
     int fd; /* only to poll */
     bool can_end_stdin;
     bool has_ended;

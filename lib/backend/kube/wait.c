@@ -74,38 +74,38 @@ int64_t backoff_ms(unsigned tries)
     return least_ms + steady_us() % least_ms;
 }
 
-bool helper_start(struct helper *helper, void *(*run)(void *argument), void *argument,
-                  struct error *err)
+bool kube_thread_start(struct kube_thread *thread, void *(*run)(void *argument), void *argument,
+                       struct error *err)
 {
-    helper->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (helper->stop_fd < 0)
+    thread->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (thread->stop_fd < 0)
         return fail_errno(err, REASON_ISOLATION, "cannot make an eventfd");
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&helper->thread, NULL, run, argument);
+    int cause = pthread_create(&thread->thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    helper->is_running = cause == 0;
-    if (helper->is_running)
+    thread->is_running = cause == 0;
+    if (thread->is_running)
         return true;
-    fd_close(&helper->stop_fd);
+    fd_close(&thread->stop_fd);
     errno = cause;
     return fail_errno(err, REASON_ISOLATION, "cannot start a thread");
 }
 
-struct wait_limit helper_wait_limit(const struct helper *helper)
+struct wait_limit helper_wait_limit(const struct kube_thread *thread)
 {
     return (struct wait_limit){{.deadline_ms = INT64_MAX, .outlasts_cancel = true},
-                               helper->stop_fd};
+                               thread->stop_fd};
 }
 
-void helper_stop(struct helper *helper)
+void kube_thread_stop(struct kube_thread *thread)
 {
-    if (!helper->is_running)
+    if (!thread->is_running)
         return;
-    (void)eventfd_write(helper->stop_fd, 1);
-    pthread_join(helper->thread, NULL);
-    fd_close(&helper->stop_fd);
-    helper->is_running = false;
+    (void)eventfd_write(thread->stop_fd, 1);
+    pthread_join(thread->thread, NULL);
+    fd_close(&thread->stop_fd);
+    thread->is_running = false;
 }

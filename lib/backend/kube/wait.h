@@ -24,15 +24,15 @@ MUST_USE bool wait_pause(const struct wait_limit *wait, int64_t pause_ms, struct
 /* The pause before another try: it grows, and differs among callers that failed together. */
 int64_t backoff_ms(unsigned tries);
 
-struct helper {
+struct kube_thread {
     pthread_t thread;
     bool is_running;
     int stop_fd;
 };
 
 /* The thread takes no signal. */
-MUST_USE bool helper_start(struct helper *helper, void *(*run)(void *argument), void *argument,
-                           struct error *err);
+MUST_USE bool kube_thread_start(struct kube_thread *thread, void *(*run)(void *argument),
+                                void *argument, struct error *err);
 /* A wait of that thread, which lasts until helper_stop. */
-struct wait_limit helper_wait_limit(const struct helper *helper);
-void helper_stop(struct helper *helper);
+struct wait_limit helper_wait_limit(const struct kube_thread *thread);
+void kube_thread_stop(struct kube_thread *thread);

@@ -27,7 +27,7 @@ struct bundle {
 struct kube_watch {
     struct kube *kube;
     struct buf selection;
-    struct helper helper;
+    struct kube_thread thread;
     int queue[2];
     struct kube_mirror mirror; /* the thread's */
     struct message *current;   /* the caller's */
@@ -42,7 +42,7 @@ static void message_free(struct message *message)
 
 static bool enqueue(struct kube_watch *watch, struct kube_event event, struct error *err)
 {
-    struct wait_limit wait = helper_wait_limit(&watch->helper);
+    struct wait_limit wait = helper_wait_limit(&watch->thread);
     struct bundle bundle = {must_malloc(sizeof *bundle.message)};
     *bundle.message = (struct message){event, json_deep_copy(event.object)};
     bundle.message->event.object = bundle.message->object;
@@ -62,7 +62,7 @@ static bool report(void *watch, enum kube_event_type type, const json_t *object,
 
 static bool list(struct kube_watch *watch, struct error *err)
 {
-    struct wait_limit wait = helper_wait_limit(&watch->helper);
+    struct wait_limit wait = helper_wait_limit(&watch->thread);
     wait.wait.deadline_ms = steady_ms() + LIST_SILENCES * watch->kube->silence_ms;
     json_auto_t *listed = kube_list_at(watch->kube, &wait, watch->selection.data, err);
     return listed && mirror_take_list(&watch->mirror, listed, err);
@@ -84,9 +84,9 @@ static bool follow(struct kube_watch *watch, struct error *err)
     buf_printf(&path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64,
                MAX(watch->kube->silence_ms * 2 / 3 / 1000, 1));
 
-    struct wait_limit wait = helper_wait_limit(&watch->helper);
-    AUTO_CALL struct call call = {watch->kube, &wait, .path = path.data,
-                                  .sink = {take_bytes, mirror}};
+    struct wait_limit wait = helper_wait_limit(&watch->thread);
+    AUTO_CALL struct kube_call call = {watch->kube, &wait, .path = path.data,
+                                       .sink = {take_bytes, mirror}};
     buf_free(&mirror->line);
     bool is_answered = call_send(&call, err);
     if (is_answered && response_is_success(&call.response))
@@ -98,9 +98,9 @@ static bool follow(struct kube_watch *watch, struct error *err)
 static void *run(void *argument)
 {
     struct kube_watch *watch = argument;
-    struct wait_limit wait = helper_wait_limit(&watch->helper);
+    struct wait_limit wait = helper_wait_limit(&watch->thread);
     struct error stopped;
-    unsigned setbacks = 0;
+    unsigned failures = 0;
     do {
         struct kube_event trouble = {.type = KUBE_TROUBLE};
         int64_t started_ms = steady_ms();
@@ -108,8 +108,8 @@ static void *run(void *argument)
                   follow(watch, &trouble.error);
         if (!ok && !enqueue(watch, trouble, &stopped))
             break;
-        setbacks = ok && steady_ms() - started_ms >= HEALTHY_WATCH_MS ? 0 : setbacks + 1;
-    } while (wait_pause(&wait, setbacks > 0 ? backoff_ms(setbacks - 1) : 0, &stopped));
+        failures = ok && steady_ms() - started_ms >= HEALTHY_WATCH_MS ? 0 : failures + 1;
+    } while (wait_pause(&wait, failures > 0 ? backoff_ms(failures - 1) : 0, &stopped));
     return NULL;
 }
 
@@ -121,7 +121,7 @@ struct kube_watch *kube_watch_all(struct kube *kube, const struct kube_selector 
     bool ok = kube_add_selection(&watch->selection, selector, err) &&
               (pipe2(watch->queue, O_CLOEXEC | O_NONBLOCK) == 0 ||
                fail_errno(err, REASON_ISOLATION, "cannot make a pipe")) &&
-              helper_start(&watch->helper, run, watch, err);
+              kube_thread_start(&watch->thread, run, watch, err);
     if (!ok)
         kube_watch_close(&watch);
     return watch;
@@ -157,7 +157,7 @@ void kube_watch_close(struct kube_watch **watch)
 {
     if (!*watch)
         return;
-    helper_stop(&(*watch)->helper);
+    kube_thread_stop(&(*watch)->thread);
     while (kube_watch_next(*watch))
         continue;
     fd_close(&(*watch)->queue[0]);

@@ -90,7 +90,7 @@ static bool add_chunks(struct buf *out, struct bytes text)
 }
 
 static enum progress take_refusal(const struct head *head, struct bytes body, bool has_ended,
-                                  struct response *out)
+                                  struct kube_response *out)
 {
     if (!head->is_chunked)
         buf_add(&out->body, body.data, MIN(body.len, head->body_len));

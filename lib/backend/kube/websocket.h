@@ -12,7 +12,7 @@ struct websocket_key {
 MUST_USE bool websocket_key_make(struct websocket_key *key, struct error *err);
 
 struct upgrade_reply {
-    struct response response; /* whole, unless its status is HTTP_SWITCHING */
+    struct kube_response response; /* whole, unless its status is HTTP_SWITCHING */
     char protocol[64];
 };
 

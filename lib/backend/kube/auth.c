@@ -1,4 +1,4 @@
-#include "backend/kube/credentials.h"
+#include "backend/kube/auth.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -9,18 +9,18 @@
 
 enum { TOKEN_FILE_MAX = 128 * KIB, TOKEN_FILE_LEASE_MS = 60 * 1000, LOCK_LOOK_MS = 2 };
 
-void credentials_init(struct credential_cache *credentials, const struct kube_config *config)
+void credentials_init(struct kube_auth_cache *credentials, const struct kube_config *config)
 {
-    *credentials = (struct credential_cache){.lock = PTHREAD_MUTEX_INITIALIZER, .config = config};
+    *credentials = (struct kube_auth_cache){.lock = PTHREAD_MUTEX_INITIALIZER, .config = config};
 }
 
-void credentials_free(struct credential_cache *credentials)
+void auth_cache_free(struct kube_auth_cache *credentials)
 {
     pool_free(&credentials->pool);
     pthread_mutex_destroy(&credentials->lock);
 }
 
-bool credentials_can_renew(const struct credential_cache *credentials)
+bool auth_can_renew(const struct kube_auth_cache *credentials)
 {
     const struct kube_user *user = &credentials->config->user;
     return user->token_file || user->plugin.argv.count > 0;
@@ -41,17 +41,17 @@ static bool read_token_file(struct pool *pool, const char *path, struct kube_lea
     const char *token = pool_strndup(pool, start, len);
     if (len == 0 || start[len + strspn(start + len, blanks)] || !kube_is_header_text(token))
         return fail(err, REASON_FORBIDDEN, "%s does not hold one token", path);
-    lease->proof.authorization = pool_printf(pool, "Bearer %s", token);
+    lease->auth.authorization = pool_printf(pool, "Bearer %s", token);
     lease->expires_unix_ms = unix_ms() + TOKEN_FILE_LEASE_MS;
     return true;
 }
 
-static bool renew(struct credential_cache *credentials, const struct wait_limit *wait,
+static bool renew(struct kube_auth_cache *credentials, const struct wait_limit *wait,
                   struct error *err)
 {
     const struct kube_user *user = &credentials->config->user;
     AUTO_POOL struct pool pool = {0};
-    struct kube_lease lease = {.proof = user->proof, .expires_unix_ms = INT64_MAX};
+    struct kube_lease lease = {.auth = user->auth, .expires_unix_ms = INT64_MAX};
     if (user->token_file && !read_token_file(&pool, user->token_file, &lease, err))
         return false;
     if (user->plugin.argv.count > 0 &&
@@ -70,9 +70,9 @@ static struct bytes copy_pem(struct pool *pool, struct bytes pem)
     return pem.data ? bytes_of(pool_strndup(pool, pem.data, pem.len)) : pem;
 }
 
-bool credentials_get(struct credential_cache *credentials, const struct wait_limit *wait,
-                     unsigned refused, struct pool *pool, struct kube_credential *out,
-                     struct error *err)
+bool auth_cache_get(struct kube_auth_cache *credentials, const struct wait_limit *wait,
+                    unsigned refused, struct pool *pool, struct kube_credential *out,
+                    struct error *err)
 {
     /* The holder may be waiting for a plugin, with more patience than this caller has. */
     while (pthread_mutex_trylock(&credentials->lock) != 0)
@@ -83,10 +83,10 @@ bool credentials_get(struct credential_cache *credentials, const struct wait_lim
         credentials->serial != refused && unix_ms() < credentials->lease.expires_unix_ms;
     bool ok = is_fresh || renew(credentials, wait, err);
     if (ok) {
-        const struct kube_proof *proof = &credentials->lease.proof;
+        const struct kube_auth *auth = &credentials->lease.auth;
         *out = (struct kube_credential){
-            .proof = {proof->authorization ? pool_strdup(pool, proof->authorization) : NULL,
-                      copy_pem(pool, proof->certificate), copy_pem(pool, proof->key)},
+            .auth = {auth->authorization ? pool_strdup(pool, auth->authorization) : NULL,
+                     copy_pem(pool, auth->certificate), copy_pem(pool, auth->key)},
             .serial = credentials->serial,
         };
     }

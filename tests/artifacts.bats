@@ -51,6 +51,18 @@ EOF
         "application/pdf", "image/png", "image/svg+xml"]'
 }
 
+@test "a long file is JSON only if its start is" {
+    execute_python --timeout 2m <<'EOF'
+import json
+rows = [{"n": 10 ** 30 + n, "text": 'é, "\0', "ok": True} for n in range(5000)]
+texts = [json.dumps(rows, ensure_ascii=False), json.dumps({"rows": rows}, indent=1),
+         "[note] a, b, c\nword\n" * 9000, "," + "word\n" * 20000]
+for name, text in zip("abcd", texts):
+    open("out/" + name, "w", encoding="utf-8").write(text)
+EOF
+    expect '[.artifacts[].media_type] == ["application/json", "application/json", "text/plain", "text/plain"]'
+}
+
 @test "what numpy, openpyxl, sqlite and zipfile write is exported" {
     /usr/bin/python3 -c 'import numpy, openpyxl' || unavailable "numpy and openpyxl"
     execute_python --timeout 2m <<'EOF'

@@ -54,16 +54,6 @@ struct archive *archive_reader_new(bool is_stream)
     return archive;
 }
 
-static struct archive *open_archive(const struct inspected_file *file, bool is_stream)
-{
-    struct archive *archive = archive_reader_new(is_stream);
-    if (archive && lseek(file->fd, 0, SEEK_SET) == 0 &&
-        archive_read_open_fd(archive, file->fd, CHUNK_BYTES) == ARCHIVE_OK)
-        return archive;
-    archive_reader_free(&archive);
-    return NULL;
-}
-
 /* With either slash, since it may be unpacked on Windows. */
 static bool leaves_dir(const char *path)
 {
@@ -208,20 +198,20 @@ void check_archive(const struct inspected_file *file)
     }
     const bool is_stream = media_is_compressed(file->media_type);
     const bool is_unpacked_tar = file->depth > 0 && ends_with(file->media_type, "tar");
-    AUTO_ARCHIVE struct archive *archive = open_archive(file, is_stream);
+    AUTO_ARCHIVE struct archive *archive = archive_reader_new(is_stream);
+    if (!archive || lseek(file->fd, 0, SEEK_SET) != 0 ||
+        archive_read_open_fd(archive, file->fd, CHUNK_BYTES) != ARCHIVE_OK ||
+        (is_stream && archive_filter_count(archive) < 2)) { /* no filter knew it */
+        note_damage(file);
+        return;
+    }
     struct unpacking unpacking = {file, archive, is_stream, is_unpacked_tar ? file->size : 0};
-    for (struct archive_entry *entry;;) {
-        const int outcome = archive ? archive_read_next_header(archive, &entry) : ARCHIVE_FATAL;
-        if (outcome != ARCHIVE_OK && outcome != ARCHIVE_WARN) {
-            if (outcome != ARCHIVE_EOF)
-                note_damage(file);
-            return;
-        }
-        if (is_stream && archive_filter_count(archive) < 2) { /* no filter knew it */
-            note_damage(file);
-            return;
-        }
+    struct archive_entry *entry;
+    int outcome;
+    while ((outcome = archive_read_next_header(archive, &entry)) == ARCHIVE_OK ||
+           outcome == ARCHIVE_WARN)
         if (!take_entry(&unpacking, entry))
             return;
-    }
+    if (outcome != ARCHIVE_EOF)
+        note_damage(file);
 }

@@ -1,5 +1,6 @@
 /* The media type. libmagic sees only a file's head, and takes a table that starts with "MZ" for a
  * program, so its word on what is text is checked against the whole. */
+#include <jansson.h>
 #include <magic.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,8 +13,6 @@
 #define PLAIN "text/plain"
 #define SVG "image/svg+xml"
 #define UNKNOWN "application/octet-stream"
-
-enum { JSON_DEPTH_MAX = 64 };
 
 bool file_begins(const struct inspected_file *file, const char *mark)
 {
@@ -38,37 +37,16 @@ static bool is_utf8(const struct inspected_file *file)
     return utf8_is_valid(head);
 }
 
-/* libmagic knows JSON only whole, so a long document's head is cut at a comma and closed. */
-static bool starts_as_json(const struct inspected_file *file)
+/* libmagic knows JSON only whole. A head that is cut at a comma ends in no half of a token. */
+static bool starts_as_json(struct bytes head)
 {
-    const struct bytes head = file->head;
-    const char *comma = NULL;
-    AUTO_BUF struct buf closers = {0};
-    AUTO_BUF struct buf closers_at_comma = {0};
-    bool is_quoted = false;
-    for (size_t i = 0; i < head.len && closers.len < JSON_DEPTH_MAX; i++) {
-        const char c = head.data[i];
-        if (is_quoted || c == '"') {
-            i += c == '\\';
-            is_quoted ^= c == '"';
-        } else if (c == '{' || c == '[') {
-            buf_add_char(&closers, c == '{' ? '}' : ']');
-        } else if ((c == '}' || c == ']') && closers.len > 0) {
-            closers.len--;
-        } else if (c == ',' && closers.len > 0) {
-            comma = head.data + i;
-            closers_at_comma.len = 0;
-            buf_add(&closers_at_comma, closers.data, closers.len);
-        }
-    }
-    if (!comma)
+    const char *comma = memrchr(head.data, ',', head.len);
+    if (!comma || !strchr("[{", head.data[strspn(head.data, " \t\r\n")]))
         return false;
-    AUTO_BUF struct buf whole = {0};
-    buf_add(&whole, head.data, (size_t)(comma - head.data));
-    while (closers_at_comma.len > 0)
-        buf_add_char(&whole, closers_at_comma.data[--closers_at_comma.len]);
-    const char *type = magic_buffer(file->examination->examiner->magic, whole.data, whole.len);
-    return type && strcmp(type, "application/json") == 0;
+    json_error_t error;
+    json_auto_t *doc = json_loadb(head.data, (size_t)(comma - head.data),
+                                  JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+    return !doc && json_error_code(&error) == json_error_premature_end_of_input;
 }
 
 /* libmagic takes less than the mark for one of these, such as the "%!TEX" that starts a paper. */
@@ -120,6 +98,6 @@ void file_identify(struct inspected_file *file)
         file_note(file, HAZARD_UNREADABLE, "is more than libmagic can judge");
     char *own = file->media_type;
     (void)snprintf(own, sizeof file->media_type, "%s", type ? corrected(file, type) : UNKNOWN);
-    if (file->size > CHUNK_BYTES && strcmp(own, PLAIN) == 0 && starts_as_json(file))
+    if (file->size > CHUNK_BYTES && strcmp(own, PLAIN) == 0 && starts_as_json(file->head))
         (void)snprintf(own, sizeof file->media_type, "application/json");
 }

@@ -78,8 +78,10 @@ static void inspect_all(struct batch *batch)
     }
 }
 
-static struct scan scan_all(struct batch *batch)
+struct scan batch_judge(struct batch *batch)
 {
+    inspect_all(batch);
+
     const struct scanner *scanner = &batch->policy->artifacts.scanner;
     const struct artifact_list *list = &batch->result->artifacts;
     struct scan scan = {SCANNED_ARTIFACTS};
@@ -102,10 +104,4 @@ static struct scan scan_all(struct batch *batch)
         }
     }
     return scan;
-}
-
-struct scan batch_judge(struct batch *batch)
-{
-    inspect_all(batch);
-    return scan_all(batch);
 }

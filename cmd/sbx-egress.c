@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "core/os/packet.h"
 #include "helper/egress/ca.h"
 #include "helper/egress/lockdown.h"
 #include "helper/egress/server.h"
@@ -20,13 +19,13 @@ int main(int argc, char **argv)
     struct buf certificate = {0};
     struct error err = {0};
     doc_init();
-    const bool has_served = lockdown_hide(&err) && ca_create(&certificate, &err) &&
+    const bool has_served = lockdown_begin(CHANNEL_FD, &err) && ca_create(&certificate, &err) &&
                             channel_await_setup(CHANNEL_FD, &pool, &proxy.setup, &err) &&
-                            proxy_prepare(&pool, &proxy, &err) && lockdown_confine(&err) &&
-                            channel_send_ready(CHANNEL_FD, buf_bytes(&certificate)) &&
+                            proxy_server_prepare(&pool, &proxy, &err) && egress_lock_down(&err) &&
+                            packet_send(CHANNEL_FD, MESSAGE_READY, buf_bytes(&certificate), -1) &&
                             server_run(&proxy, &err);
     if (!has_served)
-        channel_send_failure(CHANNEL_FD, &err);
+        (void)packet_send(CHANNEL_FD, MESSAGE_FAILURE, bytes_of(err.message), -1);
     /* Threads are still inside the libraries that exit(3) would tear down. */
     _exit(has_served ? EXIT_WELL : EXIT_HOST);
 }

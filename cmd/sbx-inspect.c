@@ -6,7 +6,6 @@
 #include "core/json/json.h"
 #include "core/os/packet.h"
 #include "helper/inspect/protocol.h"
-#include "helper/inspect/serve.h"
 
 int main(int argc, char **argv)
 {
@@ -17,7 +16,7 @@ int main(int argc, char **argv)
     }
     struct error err = {0};
     doc_init();
-    const bool has_served = inspect_serve(&err);
+    const bool has_served = inspector_serve(&err);
     if (!has_served)
         (void)packet_send(INSPECT_SOCKET_FD, INSPECT_FAILURE, bytes_of(err.message), -1);
     _exit(has_served ? EXIT_WELL : EXIT_HOST); /* exit(3) needs calls that it has given up */

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "helper/inspect/confine.h"
+#include "helper/inspect/protocol.h"
 
 static void show(const char *what, long outcome)
 {
@@ -20,7 +20,7 @@ int main(int argc, char **argv)
     const int handed = argc == 2 ? open(argv[1], O_RDONLY) : -1;
     const pid_t self = getpid();
     struct error err;
-    if (handed < 0 || !inspect_confine(MIB, 10000, &err))
+    if (handed < 0 || !inspector_lock_down(MIB, 10000, &err))
         return EXIT_HOST;
     show("read", read(handed, (char[1]){0}, 1));
     show("write", write(handed, "x", 1));

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "core/os/landlock.h"
 #include "helper/egress/lockdown.h"
-#include "sandbox/jail/jail.h"
 
 static void show(const char *what, int outcome)
 {
@@ -16,9 +16,9 @@ static void show(const char *what, int outcome)
 
 int main(int argc, char **argv)
 {
-    const bool has_landlock = jail_landlock_abi() > 0;
+    const bool has_landlock = landlock_abi() > 0;
     struct error err = {.message = "usage: proxy_lockdown FILE"};
-    if (argc != 2 || !lockdown_confine(&err)) {
+    if (argc != 2 || !egress_lock_down(&err)) {
         puts(err.message);
         return EXIT_HOST;
     }

@@ -2,10 +2,6 @@
  * needs: its sockets, threads, and the files for names, authorities and libraries. */
 #pragma once
 
-#include "core/base/error.h"
+#include "helper/common/lockdown.h"
 
-/* Before any secret arrives: no core, no tracing, no stray descriptor. */
-MUST_USE bool lockdown_hide(struct error *err);
-
-/* Before the first thread and the first connection. */
-MUST_USE bool lockdown_confine(struct error *err);
+MUST_USE bool egress_lock_down(struct error *err);

@@ -1,23 +1,9 @@
 #include "helper/egress/protocol.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "core/base/build_id.h"
-#include "core/os/fd.h"
-#include "core/os/packet.h"
-
-enum message_type {
-    MESSAGE_SETUP_PART = PACKET_NONE + 1,
-    MESSAGE_SETUP_END,
-    MESSAGE_READY,
-    MESSAGE_FAILURE,
-    MESSAGE_LISTENING,
-    MESSAGE_CONNECTED,
-    MESSAGE_EVENT,
-};
 
 enum { SETUP_MAX = 16 * 1024 * 1024 };
 
@@ -60,16 +46,6 @@ bool channel_await_setup(int channel, struct pool *pool, struct egress_setup *se
     return build_id_check(doc_text(doc, "release"), err) && setup_from_json(pool, doc, setup, err);
 }
 
-bool channel_send_ready(int channel, struct bytes certificate)
-{
-    return packet_send(channel, MESSAGE_READY, certificate, -1);
-}
-
-void channel_send_failure(int channel, const struct error *err)
-{
-    (void)packet_send(channel, MESSAGE_FAILURE, bytes_of(err->message), -1);
-}
-
 bool channel_await_ready(int channel, struct buf *certificate, struct error *err)
 {
     struct packet message;
@@ -84,21 +60,8 @@ bool channel_await_ready(int channel, struct buf *certificate, struct error *err
 
 bool channel_send_socket(int channel, enum socket_kind kind, int fd, struct error *err)
 {
-    uint8_t type = kind == SOCKET_LISTENING ? MESSAGE_LISTENING : MESSAGE_CONNECTED;
-    return packet_send(channel, type, bytes_of(""), fd) ||
+    return packet_send(channel, (uint8_t)kind, bytes_of(""), fd) ||
            fail_errno(err, REASON_ISOLATION, "cannot hand a socket to sbx-egress");
-}
-
-bool channel_next_socket(int channel, enum socket_kind *kind, int *fd)
-{
-    struct packet message;
-    AUTO_FD int received = -1;
-    (void)packet_receive(channel, 0, &message, &received);
-    if (message.type != MESSAGE_LISTENING && message.type != MESSAGE_CONNECTED)
-        return false;
-    *kind = message.type == MESSAGE_LISTENING ? SOCKET_LISTENING : SOCKET_CONNECTED;
-    *fd = fd_take(&received);
-    return true;
 }
 
 bool channel_send_event(int channel, const struct egress_event *event)

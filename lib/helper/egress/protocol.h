@@ -13,14 +13,24 @@
  * A proxy whose events are not read stalls, so no request goes unrecorded. */
 #pragma once
 
+#include "core/os/packet.h"
 #include "helper/egress/setup.h"
 #include "sandbox/jail/endpoint.h"
 
 enum { CHANNEL_FD = 3 };
 
 enum socket_kind {
-    SOCKET_LISTENING, /* at an endpoint; at most ENDPOINTS_MAX of these */
+    SOCKET_LISTENING = PACKET_NONE + 1, /* at an endpoint; at most ENDPOINTS_MAX of these */
     SOCKET_CONNECTED, /* a stream of a struct ip_endpoint, and then what a client sent there */
+};
+
+/* The types of packet, beside those two. */
+enum channel_message {
+    MESSAGE_SETUP_PART = SOCKET_CONNECTED + 1,
+    MESSAGE_SETUP_END,
+    MESSAGE_READY,
+    MESSAGE_FAILURE,
+    MESSAGE_EVENT,
 };
 
 /* Each text is printable ASCII, cut to fit, and empty where it is not known. None holds a query
@@ -61,8 +71,4 @@ void channel_hang_up(int channel);
 /* The proxy's side. */
 MUST_USE bool channel_await_setup(int channel, struct pool *pool, struct egress_setup *setup,
                                   struct error *err);
-MUST_USE bool channel_send_ready(int channel, struct bytes certificate);
-void channel_send_failure(int channel, const struct error *err);
-/* False once the runner has hung up. `fd` is -1 if there was no room for the descriptor. */
-MUST_USE bool channel_next_socket(int channel, enum socket_kind *kind, int *fd);
 MUST_USE bool channel_send_event(int channel, const struct egress_event *event);

@@ -36,7 +36,7 @@ static bool check_credential(struct pool *pool, const struct egress_grant *grant
                 grant->name, credential->header);
 }
 
-bool proxy_prepare(struct pool *pool, struct proxy_server *proxy, struct error *err)
+bool proxy_server_prepare(struct pool *pool, struct proxy_server *proxy, struct error *err)
 {
     const struct egress_grants *grants = &proxy->setup.grants;
     if (!read_authorities(pool, proxy->setup.egress.ca_file, &proxy->authorities, err))

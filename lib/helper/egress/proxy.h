@@ -23,7 +23,8 @@ struct proxy_server {
 };
 
 /* From `setup`, makes the rest. It reads files, so it comes before the lockdown. */
-MUST_USE bool proxy_prepare(struct pool *pool, struct proxy_server *proxy, struct error *err);
+MUST_USE bool proxy_server_prepare(struct pool *pool, struct proxy_server *proxy,
+                                   struct error *err);
 
 /* Each of these denies in `event` if the budget does not reach. */
 MUST_USE bool account_take_request(struct account *account, struct egress_event *event);

@@ -76,9 +76,11 @@ static void take_connection(struct accept_loop *loop, int fd, struct ip_endpoint
 /* False once the runner has hung up. */
 static bool take_socket(struct accept_loop *loop)
 {
-    enum socket_kind kind;
-    AUTO_FD int fd = -1;
-    if (!channel_next_socket(CHANNEL_FD, &kind, &fd))
+    struct packet packet;
+    AUTO_FD int fd = -1; /* it stays so if there is no room for the descriptor */
+    (void)packet_receive(CHANNEL_FD, 0, &packet, &fd);
+    const enum socket_kind kind = packet.type;
+    if (kind != SOCKET_LISTENING && kind != SOCKET_CONNECTED)
         return false;
     if (fd < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) != 0)
         return true;

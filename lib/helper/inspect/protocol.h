@@ -21,3 +21,9 @@ struct file_verdict {
     char media_type[MEDIA_TYPE_MAX + 1];
     char findings[HAZARD_COUNT][FINDING_MAX + 1]; /* the first of each hazard, or "" */
 };
+
+/* The inspector's side. It returns once the runner hangs up. */
+MUST_USE bool inspector_serve(struct error *err);
+/* No spool grows past `file_bytes_max`. The process is killed when the thread that started it ends,
+ * and in case that fails, after `cpu_ms`. */
+MUST_USE bool inspector_lock_down(int64_t file_bytes_max, int64_t cpu_ms, struct error *err);

@@ -1,14 +1,12 @@
-#include "helper/inspect/serve.h"
-
+/* sbx-inspect's side of protocol.h. */
 #include <locale.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "contract/policy/egress.h"
 #include "core/base/build_id.h"
 #include "core/os/fd.h"
 #include "core/os/packet.h"
-#include "helper/inspect/confine.h"
+#include "helper/common/lockdown.h"
 #include "helper/inspect/examine.h"
 
 #define SETUP_BYTES_MAX (16 * MIB)
@@ -48,17 +46,17 @@ static bool answer_next(const struct examiner *examiner)
                        (struct bytes){(const char *)&verdict, sizeof verdict}, -1);
 }
 
-bool inspect_serve(struct error *err)
+bool inspector_serve(struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     struct examiner examiner = {0};
     int64_t timeout_ms = 0;
-    closefrom(INSPECT_SOCKET_FD + 1);
     (void)setlocale(LC_CTYPE, "C.UTF-8"); /* for libarchive, which gives names in the locale's */
-    if (!read_setup(&pool, &examiner, &timeout_ms, err) || !examiner_open(&examiner, err))
+    if (!lockdown_begin(INSPECT_SOCKET_FD, err) ||
+        !read_setup(&pool, &examiner, &timeout_ms, err) || !examiner_open(&examiner, err))
         return false;
     close(STDIN_FILENO);
-    if (!inspect_confine(examiner.max_expanded_bytes, timeout_ms, err))
+    if (!inspector_lock_down(examiner.max_expanded_bytes, timeout_ms, err))
         return false;
     (void)packet_send(INSPECT_SOCKET_FD, INSPECT_READY, bytes_of(""), -1);
     while (answer_next(&examiner))

@@ -61,8 +61,7 @@ static bool is_usable(const struct cli *cli, const struct reap_options *options)
     return false;
 }
 
-/* A scheduler may set no variable at all. The state directory and a policy's ~ depend on this one.
- */
+/* A scheduler may set no variable, yet the state directory and a policy's ~ depend on this one. */
 static void default_home(void)
 {
     const struct passwd *user = getenv("HOME") ? NULL : getpwuid(geteuid());

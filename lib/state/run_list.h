@@ -4,7 +4,7 @@
 #include "core/json/json.h"
 #include "state/state.h"
 
-/* Only the record's word: check it before acting on it. */
+/* As the record has it, unverified: check it before acting on it. */
 struct run_resource {
     const char *kind; /* "cgroup", or a cluster's kind */
     const char *path; /* of a cluster's object, its URL */
@@ -36,7 +36,7 @@ struct run_entry {
         size_t count;
     } resources;
     json_t *leases;           /* those not known to be revoked, by their ids */
-    int64_t issuing_since_ms; /* if the last word is a lease, which may be on its way; else 0 */
+    int64_t issuing_since_ms; /* if the last step is a lease, perhaps still being issued; else 0 */
     json_t *end;              /* the terminal record that was about to be logged, or NULL */
     int64_t end_offset;       /* and where in its segment */
 };

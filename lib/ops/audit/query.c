@@ -106,10 +106,10 @@ bool query_records(struct query *query, struct error *err)
     if (!query->execution_id || query->format == FORMAT_JSON || query->follows)
         return true;
     /* The execution may still be active. */
-    const int64_t told = query->answers;
+    const int64_t printed = query->answers;
     query->answers = 0;
     const bool ok = query_active(query, err);
-    query->answers += told;
+    query->answers += printed;
     return ok;
 }
 

@@ -71,7 +71,7 @@ static void cancel_one(struct reaper *reaper, const struct run_entry *listed)
     } else if (!run_open(&pool, listed->key, &record, &run)) {
         if (errno == ENOENT)
             report(reaper, thing, OUTCOME_GONE, "it had just ended");
-        else if (errno != EAGAIN) /* that is an orphan, and their turn is next */
+        else if (errno != EAGAIN) /* that is an orphan, which orphans_reap takes next */
             report(reaper, thing, OUTCOME_FAILED, strerror(errno));
     } else if (run.is_live) {
         json_auto_t *asked = run_audit_record(&run, "cancel");

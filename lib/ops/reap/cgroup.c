@@ -27,7 +27,7 @@ static bool is_in_cgroup_tree(int dir)
            (info.f_type == CGROUP_SUPER_MAGIC || info.f_type == CGROUP2_SUPER_MAGIC);
 }
 
-/* An orphan's processes die with their runner, so nothing is killed on a dead record's word. */
+/* An orphan's processes die with their runner, so a dead runner's record gets nothing killed. */
 static bool remove_when_empty(const struct run_cgroup *cgroup)
 {
     while (unlinkat(cgroup->parent, cgroup->name, AT_REMOVEDIR) != 0) {

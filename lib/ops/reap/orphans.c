@@ -94,7 +94,7 @@ static bool adopt(const struct reaper *reaper, struct pool *pool, const char *ke
     return !run->is_live;
 }
 
-/* Returns whether it is left for after the cluster's turn. */
+/* Returns whether it is left until the cluster has been swept. */
 static bool reap_here(struct reaper *reaper, const char *key)
 {
     AUTO_POOL struct pool pool = {0};

@@ -65,8 +65,8 @@ static bool read_file(const char *path, struct buf *value, struct error *err)
     AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || !fd_read_all(fd, COMMAND_BYTES_MAX, value))
         return fail_errno(err, REASON_CREDENTIAL, "from_file: cannot be read");
-    if (strlen(buf_text(value)) != value->len || !utf8_is_valid(buf_bytes(value)))
-        return fail(err, REASON_CREDENTIAL, "from_file: it is not UTF-8 text; save it as UTF-8");
+    if (!is_utf8_text(buf_bytes(value)))
+        return fail(err, REASON_CREDENTIAL, "from_file: " NOT_UTF8_TEXT);
     buf_drop_front(value, value->len - utf8_without_bom(buf_bytes(value)).len);
     return true;
 }

@@ -3,7 +3,6 @@
 
 #include "backend/pod/check.h"
 #include "backend/pod/manifests.h"
-#include "cli/dry_run.h"
 #include "cli/raw.h"
 #include "cli/runner.h"
 
@@ -53,11 +52,6 @@ static int print_manifests(const struct policy *policy, const char *namespace)
     return EXIT_USAGE;
 }
 
-static void tell(const char *subject, const char *news)
-{
-    tool_say("%s: %s", subject, news);
-}
-
 int main(int argc, char *argv[])
 {
     static const struct range warm_range = {UNIT_COUNT, 0, 64};
@@ -89,13 +83,11 @@ int main(int argc, char *argv[])
     if (mode.prints_manifests)
         return print_manifests(&runner.policy, kube.namespace);
 
-    CLEANUP(pod_close) struct backend backend = pod_open(&pool, &runner.policy, &kube);
-    if (mode.checks)
-        return runner_check(&runner, &backend, check_cluster);
-    if (mode.is_dry_run)
-        return preview_run(&cli, &runner, &backend.site->terms);
-    backend.site->tell = isatty(STDERR_FILENO) ? tell : NULL;
-    backend.site->warn = tell;
-    backend.site->warm_count = runner.stream.warm_count = mode.warm_count;
-    return runner_run(&cli, &runner, &backend);
+    const struct pod_options pod = {kube, mode.is_dry_run,
+                                    isatty(STDERR_FILENO) && !mode.checks ? tool_say : NULL};
+    CLEANUP(pod_close) struct pod_backend backend;
+    pod_open(&backend, &pool, &runner.policy, &pod);
+    runner.stream.warm_count = mode.warm_count;
+    return mode.checks ? runner_check(&runner, &backend.base, check_cluster)
+                       : runner_run(&cli, &runner, &backend.base);
 }

@@ -36,7 +36,8 @@ int main(int argc, char *argv[])
         return EXIT_USAGE;
     }
     CLEANUP(local_close)
-    struct backend backend = local_open(&pool, &runner.policy, cgroup && *cgroup ? cgroup : NULL);
-    return checks ? runner_check(&runner, &backend, check_host)
-                  : runner_run(&cli, &runner, &backend);
+    struct local_backend backend;
+    local_open(&backend, &pool, &runner.policy, cgroup && *cgroup ? cgroup : NULL);
+    return checks ? runner_check(&runner, &backend.base, check_host)
+                  : runner_run(&cli, &runner, &backend.base);
 }

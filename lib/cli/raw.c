@@ -96,7 +96,7 @@ int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result
     lifecycle.relay.keeps_copy = result_fd >= 0 || lifecycle.policy->retain_output_ms;
 
     AUTO_POOL struct pool pool = {0};
-    struct answer answer = lifecycle_answer(&lifecycle, &pool, &item);
+    struct answer answer = lifecycle_answer(&lifecycle, &pool, &item, NULL);
     int exit_code = explain(&answer, answer.doc == item.doc);
     if (answer.doc != item.doc) {
         tell_of_artifacts(answer.doc);

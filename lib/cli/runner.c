@@ -97,7 +97,7 @@ static bool check_operands(const struct runner *runner, const struct strings *op
     return true;
 }
 
-int runner_run(struct cli *cli, struct runner *runner, const struct backend *backend)
+int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
 {
     struct error err;
     int *result_fd = &runner->stream.result_fd;
@@ -108,26 +108,28 @@ int runner_run(struct cli *cli, struct runner *runner, const struct backend *bac
         !cancel_install(STDOUT_FILENO, &err))
         return failure(runner, &err);
 
-    struct lifecycle lifecycle = {backend,
-                                  &runner->policy,
-                                  .forwards = runner->forwards,
-                                  .relay = RELAY_NONE,
-                                  .artifacts = runner->artifacts,
-                                  .preview = runner->preview};
+    struct lifecycle lifecycle = {backend, &runner->policy, .forwards = runner->forwards,
+                                  .relay = RELAY_NONE, .artifacts = runner->artifacts};
     lifecycle.relay.escapes = runner->is_raw && runner->stream.format == FORMAT_TEXT;
+    const struct warm_pool_options warm = {backend, &lifecycle.state,
+                                           (size_t)runner->stream.warm_count, tool_say};
     /* Without a state directory nothing runs, but every contract still gets its result. */
     if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;
-    else if (backend->begin)
-        backend->begin(backend->site, &lifecycle.state);
+    else if (warm.count > 0)
+        lifecycle.warm_pool = warm_pool_open(cli->pool, &warm);
 
     CLEANUP(source_free) struct source source;
     source_init(&source, cli->operands);
-    return runner->is_raw ? raw_answer_one(lifecycle, &source, *result_fd)
-                          : (int)workers_answer_all(&lifecycle, &source, &runner->stream);
+    const int exit_code = runner->is_raw
+                              ? raw_answer_one(lifecycle, &source, *result_fd)
+                              : (int)workers_answer_all(&lifecycle, &source, &runner->stream);
+    if (lifecycle.warm_pool)
+        warm_pool_close(lifecycle.warm_pool);
+    return exit_code;
 }
 
-int runner_check(const struct runner *runner, const struct backend *backend, site_check *check)
+int runner_check(const struct runner *runner, struct backend *backend, backend_check *check)
 {
     AUTO_BUF struct buf report = {0};
     const bool ok = check(backend, runner->state_path, runner->stream.format, &report);

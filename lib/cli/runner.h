@@ -14,7 +14,6 @@ struct runner {
     struct artifact_options artifacts;
 
     struct policy policy;
-    struct preview preview;
 };
 
 /* Call first. Starts the tool, with the options of every runner and then its own. */
@@ -26,10 +25,10 @@ MUST_USE bool runner_set_up(struct cli *cli, struct runner *runner, int argc, ch
                             int *exit_code);
 
 /* Answers every document of the operands, and returns the exit code. */
-int runner_run(struct cli *cli, struct runner *runner, const struct backend *backend);
+int runner_run(struct cli *cli, struct runner *runner, struct backend *backend);
 
 /* Appends its report to `out`, and returns whether contracts can run. */
-typedef bool site_check(const struct backend *backend, const char *state_path, enum format format,
-                        struct buf *out);
+typedef bool backend_check(struct backend *backend, const char *state_path, enum format format,
+                           struct buf *out);
 /* Prints the report, and returns the exit code. */
-int runner_check(const struct runner *runner, const struct backend *backend, site_check *check);
+int runner_check(const struct runner *runner, struct backend *backend, backend_check *check);

@@ -119,7 +119,7 @@ static void answer_task(void *context, struct task *task)
         return;
     }
     AUTO_POOL struct pool pool = {0};
-    const struct answer answer = lifecycle_answer_task(writer->lifecycle, &pool, task);
+    const struct answer answer = lifecycle_answer(writer->lifecycle, &pool, item, task);
     /* A result that is passed on was explained by the tool that made it. */
     bool is_own_trouble = answer.doc != item->doc && answer.exit_code > EXIT_CODE_FAILED;
     if (is_own_trouble && writer->options->format == FORMAT_JSON)

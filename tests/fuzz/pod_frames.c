@@ -110,8 +110,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
         (void)connection_advance(&connection);
         check(&connection, before);
         if (connection.stage == STAGE_GREETED) {
-            connection_padding(&connection, (struct wire_padding){0});
-            connection_offer(&connection, &program);
+            connection_ask(&connection, FRAME_THAW, NULL, 0);
+            connection.program = program;
+            connection.stage = STAGE_SENDING;
             (void)connection_advance(&connection);
         }
     }

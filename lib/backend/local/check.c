@@ -7,7 +7,7 @@
 static void try_limit(struct checker *checker, const struct probe *probe,
                       enum controller controller, const char *mechanism)
 {
-    const struct cgroup_host *cgroups = &checker->backend->site->cgroups;
+    const struct cgroup_host *cgroups = &((const struct local_backend *)checker->backend)->cgroups;
     const char *weakness = cgroups->of[controller]
                                ? NULL
                                : pool_printf(checker->pool, "by no cgroup: %s", cgroups->why_not);
@@ -26,12 +26,12 @@ static void try_sandbox(struct checker *checker)
         "network", "grep -q lo: /proc/net/dev && ! grep -q '^[^I]' /proc/net/route",
         .held = probe_succeeded, .promise = "there is no route out"};
 
-    const struct site *site = checker->backend->site;
-    const struct enforcement by = local_enforcement(site);
+    const struct local_backend *backend = (const struct local_backend *)checker->backend;
+    const struct enforcement by = local_enforcement(backend);
     if (!check_promise(checker, &namespaces, "namespace", NULL, NULL))
         return; /* the others would fail for the same cause */
     check_promise(checker, &filesystem, by.filesystem,
-                  site->landlock_abi ? NULL : "the kernel has no Landlock to back that up",
+                  backend->landlock_abi ? NULL : "the kernel has no Landlock to back that up",
                   "use Linux 5.19 or later, with landlock in its lsm= list");
     check_promise(checker, &network, by.network, NULL, NULL);
     check_promise(checker, &probe_syscalls, by.syscalls, NULL, NULL);
@@ -43,7 +43,7 @@ static void try_sandbox(struct checker *checker)
 
 static void look_for_runtimes(struct checker *checker)
 {
-    const struct policy *policy = checker->backend->site->policy;
+    const struct policy *policy = checker->backend->policy;
     for (size_t i = 0; i < policy->runtimes.count; i++) {
         const struct runtime *runtime = &policy->runtimes.items[i];
         struct view view = {0};
@@ -60,7 +60,7 @@ static void look_for_runtimes(struct checker *checker)
     }
 }
 
-bool check_host(const struct backend *backend, const char *state_path, enum format format,
+bool check_host(struct backend *backend, const char *state_path, enum format format,
                 struct buf *out)
 {
     AUTO_POOL struct pool pool = {0};
@@ -68,7 +68,7 @@ bool check_host(const struct backend *backend, const char *state_path, enum form
     if (check_begin(&checker))
         try_sandbox(&checker);
     look_for_runtimes(&checker);
-    check_policy(&checker, backend->site->policy);
+    check_policy(&checker, backend->policy);
     check_state(&checker, state_path);
     return check_report(&checker, format, out);
 }

@@ -5,5 +5,5 @@
 #include "core/base/format.h"
 
 /* Appends the report to `out`, and returns whether contracts can run here. */
-bool check_host(const struct backend *backend, const char *state_path, enum format format,
+bool check_host(struct backend *backend, const char *state_path, enum format format,
                 struct buf *out);

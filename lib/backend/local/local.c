@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "backend/local/sandbox.h"
 #include "core/base/clock.h"
 #include "core/os/fd.h"
+#include "run/lifecycle/ending.h"
 #include "run/lifecycle/proxy.h"
 #include "sandbox/jail/stdout_buffer.h"
 #include "sandbox/workspace/export.h"
@@ -32,34 +34,37 @@ static int open_stdin_file(struct bytes content)
                : -1;
 }
 
-static bool open_stdio(struct sandbox *sandbox, struct channels *channels)
+static bool create(struct sandbox *base, struct error *err)
 {
-    const struct provisions *provisions = &sandbox->job->provisions;
+    return cgroups_make(&local_sandbox_of(base)->cgroups, &base->spec.limits, err);
+}
+
+static bool open_stdio(struct local_sandbox *sandbox)
+{
+    const struct run_resources *resources = &sandbox->job->resources;
     int *stdio = sandbox->plan.stdio;
-    if (!channels_open(channels, stdio) ||
-        (provisions->merges_output && dup3(stdio[1], stdio[2], O_CLOEXEC) < 0))
+    for (size_t i = 0; i < LEN(sandbox->unflushed); i++) {
+        sandbox->output_pipes[i] = pipe_inode(stdio[1 + i]);
+        sandbox->base.unsent[i] = &sandbox->unflushed[i];
+    }
+    if (resources->merges_output && dup3(stdio[1], stdio[2], O_CLOEXEC) < 0)
         return false;
-    sandbox->output_pipes[0] = pipe_inode(channels->from_stdout);
-    sandbox->output_pipes[1] = pipe_inode(channels->from_stderr);
-    for (size_t i = 0; i < LEN(channels->unsent); i++)
-        channels->unsent[i] = &sandbox->unflushed[i];
-    if (provisions->stdin_file.len > 0) {
+    if (resources->stdin_file.len > 0) {
         fd_close(&stdio[0]);
-        stdio[0] = open_stdin_file(provisions->stdin_file);
+        stdio[0] = open_stdin_file(resources->stdin_file);
     }
     return stdio[0] >= 0;
 }
 
-static bool launch(struct sandbox *sandbox, struct channels *channels, struct error *err)
+static bool launch(struct local_sandbox *sandbox, struct error *err)
 {
-    const struct limits *limits = &sandbox->job->contract->request.limits;
+    const struct limits *limits = &sandbox->job->request.limits;
     struct jail_plan *plan = &sandbox->plan;
     plan->run_ms = limits->of[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS;
-    plan->deadline_ms = job_began_ms(sandbox->job) + limits->of[LIMIT_START_TIMEOUT] + plan->run_ms;
-    if (!open_stdio(sandbox, channels))
+    plan->deadline_ms = sandbox->job->began_ms + limits->of[LIMIT_START_TIMEOUT] + plan->run_ms;
+    if (!open_stdio(sandbox))
         return fail_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
-    if (!cgroups_make(&sandbox->cgroups, limits, err))
-        return false;
+    local_plan_job(sandbox);
     plan->cgroups = sandbox->cgroups.entry;
 
     struct jail_report failure;
@@ -67,21 +72,22 @@ static bool launch(struct sandbox *sandbox, struct channels *channels, struct er
         failure_explain(&failure, err);
         return false;
     }
-    channels->events = sandbox->jail.control;
+    sandbox->base.events = sandbox->jail.control;
     return true;
 }
 
-static bool start(struct sandbox *sandbox, struct channels *channels, struct error *err)
+static bool start(struct sandbox *base, const struct job *job, int stdio[3], struct error *err)
 {
-    int *stdio = sandbox->plan.stdio;
-    stdio[0] = stdio[1] = stdio[2] = -1;
-    bool ok = launch(sandbox, channels, err);
+    struct local_sandbox *sandbox = local_sandbox_of(base);
+    sandbox->job = job;
+    memcpy(sandbox->plan.stdio, stdio, sizeof sandbox->plan.stdio);
+    const bool ok = launch(sandbox, err);
     for (size_t i = 0; i < 3; i++)
-        fd_close(&stdio[i]);
+        fd_close(&sandbox->plan.stdio[i]);
     return ok;
 }
 
-static void take_report(struct sandbox *sandbox, const struct jail_report *report)
+static void take_report(struct local_sandbox *sandbox, const struct jail_report *report)
 {
     const struct job *job = sandbox->job;
     struct result *result = job->result;
@@ -116,8 +122,9 @@ static void take_report(struct sandbox *sandbox, const struct jail_report *repor
     }
 }
 
-static struct observation observe(struct sandbox *sandbox)
+static struct observation observe(struct sandbox *base)
 {
+    struct local_sandbox *sandbox = local_sandbox_of(base);
     struct jail_report report;
     while (sandbox->phase != PHASE_ENDED && jail_receive(&sandbox->jail, &report))
         take_report(sandbox, &report);
@@ -129,12 +136,12 @@ static struct observation observe(struct sandbox *sandbox)
 }
 
 /* If so, init is exiting by itself. That takes a while, and can overlap all that is left to do. */
-static bool is_only_init_left(const struct sandbox *sandbox)
+static bool is_only_init_left(const struct local_sandbox *sandbox)
 {
     return sandbox->end.event == JAIL_ENDED && !sandbox->end.has_survivors;
 }
 
-static void kill_all(struct sandbox *sandbox)
+static void kill_all(struct local_sandbox *sandbox)
 {
     if (sandbox->plan.is_sampled && sandbox->job->result->started_at_ms)
         meter_sample(sandbox);
@@ -143,8 +150,9 @@ static void kill_all(struct sandbox *sandbox)
     (void)!jail_wait(&sandbox->jail, DEATH_WAIT_MS);
 }
 
-static void stop(struct sandbox *sandbox)
+static void stop(struct sandbox *base)
 {
+    struct local_sandbox *sandbox = local_sandbox_of(base);
     sandbox->phase = PHASE_ENDED;
     if (!is_only_init_left(sandbox))
         kill_all(sandbox);
@@ -153,20 +161,22 @@ static void stop(struct sandbox *sandbox)
                               &sandbox->unflushed[i]);
 }
 
-static void collect(struct sandbox *sandbox)
+static void collect(struct sandbox *base)
 {
+    struct local_sandbox *sandbox = local_sandbox_of(base);
     if (sandbox->job->result->started_at_ms)
         meter_finish(sandbox);
 }
 
-static bool check_dead(struct sandbox *sandbox, struct error *err)
+static bool check_dead(struct local_sandbox *sandbox, struct error *err)
 {
     return is_only_init_left(sandbox) || jail_wait(&sandbox->jail, 0) ||
            fail(err, REASON_ISOLATION, "a process of the sandbox is stuck in the kernel");
 }
 
-static bool export(struct sandbox *sandbox, struct archive_reader *reader, struct error *err)
+static bool export(struct sandbox *base, struct archive_reader *reader, struct error *err)
 {
+    struct local_sandbox *sandbox = local_sandbox_of(base);
     return check_dead(sandbox, err) && export_dir(sandbox->jail.disk_fd, reader, err);
 }
 
@@ -176,14 +186,15 @@ static void reap_init(void *jail)
     jail_close(jail);
 }
 
-static bool clean_up(struct sandbox *sandbox, struct error *err)
+static bool destroy(struct sandbox *base, struct error *err)
 {
+    struct local_sandbox *sandbox = local_sandbox_of(base);
     fd_close(&sandbox->jail.proc_fd);
     fd_close(&sandbox->jail.disk_fd);
     fd_close(&sandbox->jail.home_fd);
     for (size_t i = 0; i < LEN(sandbox->unflushed); i++)
         buf_free(&sandbox->unflushed[i]);
-    pool_adopt(sandbox->job->pool, &sandbox->jail, reap_init);
+    pool_adopt(base->pool, &sandbox->jail, reap_init);
     return cgroups_remove(&sandbox->cgroups, err) && check_dead(sandbox, err);
 }
 
@@ -202,20 +213,21 @@ static int64_t count_cpus(void)
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
 }
 
-struct backend local_open(struct pool *pool, const struct policy *policy, const char *cgroup)
+void local_open(struct local_backend *backend, struct pool *pool, const struct policy *policy,
+                const char *cgroup)
 {
-    struct site *site = pool_alloc(pool, 1, sizeof *site);
-    site->policy = policy;
-    site->landlock_abi = jail_landlock_abi();
-    site->cpu_count = count_cpus();
-    site->open_files_max = raise_open_files();
-    view_add_system(pool, &site->system_view);
-    (void)!cgroup_host_open(pool, cgroup, &site->cgroups, &site->cgroup_err);
-    return (struct backend){TIER_LOCAL, site,    sandbox_prepare, start, observe,
-                            stop,       collect, clean_up,        export};
+    *backend = (struct local_backend){
+        .base = {TIER_LOCAL, policy, "sandbox", local_plan, create, .destroy = destroy, start,
+                 observe, stop, collect, export},
+        .landlock_abi = jail_landlock_abi(),
+        .cpu_count = count_cpus(),
+        .open_files_max = raise_open_files(),
+    };
+    view_add_system(pool, &backend->system_view);
+    (void)!cgroup_host_open(pool, cgroup, &backend->cgroups, &backend->cgroup_err);
 }
 
-void local_close(struct backend *backend)
+void local_close(struct local_backend *backend)
 {
-    cgroup_host_close(&backend->site->cgroups);
+    cgroup_host_close(&backend->cgroups);
 }

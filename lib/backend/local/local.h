@@ -5,8 +5,8 @@
 #include "backend/local/view.h"
 #include "run/lifecycle/backend.h"
 
-struct site {
-    const struct policy *policy;
+struct local_backend {
+    struct backend base;
     struct cgroup_host cgroups;
     struct error cgroup_err; /* REASON_NONE unless a cgroup was named and cannot be used */
     struct view system_view;
@@ -16,7 +16,8 @@ struct site {
 };
 
 /* `cgroup` may be NULL. What stands in the way of running shows in each result. */
-struct backend local_open(struct pool *pool, const struct policy *policy, const char *cgroup);
-void local_close(struct backend *backend);
+void local_open(struct local_backend *backend, struct pool *pool, const struct policy *policy,
+                const char *cgroup);
+void local_close(struct local_backend *backend);
 
-struct enforcement local_enforcement(const struct site *site);
+struct enforcement local_enforcement(const struct local_backend *backend);

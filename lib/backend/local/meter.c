@@ -4,22 +4,23 @@
 #include "backend/local/sandbox.h"
 #include "core/base/clock.h"
 #include "run/lifecycle/denials.h"
+#include "run/lifecycle/ending.h"
 
 enum { CGROUP_INTERVAL_MS = 100, SAMPLER_INTERVAL_MS = 20, SHORTEST_INTERVAL_MS = 2 };
 
-bool meter_needs_sampler(const struct site *site)
+bool meter_needs_sampler(const struct local_backend *backend)
 {
-    return !cgroup_host_is_whole(&site->cgroups) || !site->cgroups.of[CONTROLLER_CPU_USAGE];
+    return !cgroup_host_is_whole(&backend->cgroups) || !backend->cgroups.of[CONTROLLER_CPU_USAGE];
 }
 
-static bool has_cgroup(const struct sandbox *sandbox, enum controller controller)
+static bool has_cgroup(const struct local_sandbox *sandbox, enum controller controller)
 {
-    return sandbox->site->cgroups.of[controller] != NULL;
+    return sandbox->backend->cgroups.of[controller] != NULL;
 }
 
-static int64_t limit_of(const struct sandbox *sandbox, enum limit limit)
+static int64_t limit_of(const struct local_sandbox *sandbox, enum limit limit)
 {
-    return sandbox->job->contract->request.limits.of[limit];
+    return sandbox->job->request.limits.of[limit];
 }
 
 static void raise_to(int64_t *peak, int64_t value)
@@ -28,7 +29,7 @@ static void raise_to(int64_t *peak, int64_t value)
 }
 
 /* Returns how much the program has added. */
-static int64_t read_workspace(const struct sandbox *sandbox)
+static int64_t read_workspace(const struct local_sandbox *sandbox)
 {
     struct statfs disk;
     if (sandbox->jail.disk_fd < 0 || fstatfs(sandbox->jail.disk_fd, &disk) != 0)
@@ -41,7 +42,7 @@ static int64_t read_workspace(const struct sandbox *sandbox)
     return MAX(blocks - (int64_t)disk.f_bfree, 0) * disk.f_bsize;
 }
 
-static int64_t read_cpu_us(const struct sandbox *sandbox)
+static int64_t read_cpu_us(const struct local_sandbox *sandbox)
 {
     if (has_cgroup(sandbox, CONTROLLER_CPU_USAGE))
         return cgroups_measure(&sandbox->cgroups, CGROUP_CPU_US);
@@ -49,7 +50,7 @@ static int64_t read_cpu_us(const struct sandbox *sandbox)
 }
 
 /* Older kernels keep no peaks, and then the highest sample has to do. */
-static void read_peaks(const struct sandbox *sandbox)
+static void read_peaks(const struct local_sandbox *sandbox)
 {
     const struct cgroups *cgroups = &sandbox->cgroups;
     struct usage *usage = &sandbox->job->result->usage;
@@ -70,7 +71,7 @@ static void read_peaks(const struct sandbox *sandbox)
 }
 
 /* One process killed for memory ends the run, whatever the others go on to do. */
-static void read_out_of_memory(struct sandbox *sandbox)
+static void read_out_of_memory(struct local_sandbox *sandbox)
 {
     struct result *result = sandbox->job->result;
     const int64_t limit = limit_of(sandbox, LIMIT_MEMORY);
@@ -88,7 +89,7 @@ static void read_out_of_memory(struct sandbox *sandbox)
     }
 }
 
-static void read_all(struct sandbox *sandbox, bool is_alive)
+static void read_all(struct local_sandbox *sandbox, bool is_alive)
 {
     const int64_t written_bytes = read_workspace(sandbox);
     if (is_alive && sandbox->plan.is_sampled) {
@@ -112,7 +113,7 @@ static void read_all(struct sandbox *sandbox, bool is_alive)
         denial_add(sandbox->job, LIMIT_PIDS);
 }
 
-static void hold_cpu_rate(struct sandbox *sandbox)
+static void hold_cpu_rate(struct local_sandbox *sandbox)
 {
     const int64_t cpu_millis = limit_of(sandbox, LIMIT_CPU_RATE);
     bool pauses = throttle_should_pause(&sandbox->throttle, read_cpu_us(sandbox), cpu_millis);
@@ -121,18 +122,18 @@ static void hold_cpu_rate(struct sandbox *sandbox)
     sandbox->is_paused = pauses;
 }
 
-void meter_schedule(struct sandbox *sandbox)
+void meter_schedule(struct local_sandbox *sandbox)
 {
     int64_t interval = sandbox->plan.is_sampled ? SAMPLER_INTERVAL_MS : CGROUP_INTERVAL_MS;
     if (limit_of(sandbox, LIMIT_CPU_TIME)) {
         int64_t left =
             limit_of(sandbox, LIMIT_CPU_TIME) - MAX(sandbox->job->result->usage.cpu_ms, 0);
-        interval = MIN(interval, MAX(left / sandbox->site->cpu_count, SHORTEST_INTERVAL_MS));
+        interval = MIN(interval, MAX(left / sandbox->backend->cpu_count, SHORTEST_INTERVAL_MS));
     }
     sandbox->next_sample_ms = steady_ms() + interval;
 }
 
-void meter_sample(struct sandbox *sandbox)
+void meter_sample(struct local_sandbox *sandbox)
 {
     read_all(sandbox, true);
     if (!has_cgroup(sandbox, CONTROLLER_CPU) && sandbox->phase == PHASE_RUNNING)
@@ -140,7 +141,7 @@ void meter_sample(struct sandbox *sandbox)
     meter_schedule(sandbox);
 }
 
-void meter_finish(struct sandbox *sandbox)
+void meter_finish(struct local_sandbox *sandbox)
 {
     read_all(sandbox, false);
     denials_add_monitored(sandbox->job, sandbox->jail.denials);

@@ -1,4 +1,4 @@
-/* From a contract to the plan of a sandbox. */
+/* From a spec and a job to the plan of a jail. */
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -11,42 +11,45 @@
 #include "run/lifecycle/proxy_clients.h"
 #include "run/lifecycle/proxy_endpoints.h"
 
-static bool check_site(const struct site *site, const struct limits *limits, struct error *err)
+static bool check_backend(const struct local_backend *backend, const struct limits *limits,
+                          struct error *err)
 {
-    if (site->cgroup_err.reason != REASON_NONE) {
-        *err = site->cgroup_err;
+    if (backend->cgroup_err.reason != REASON_NONE) {
+        *err = backend->cgroup_err;
         return false;
     }
-    if (site->policy->requires_cgroups && !cgroup_host_is_whole(&site->cgroups))
+    if (backend->base.policy->requires_cgroups && !cgroup_host_is_whole(&backend->cgroups))
         return fail(err, REASON_ISOLATION,
                     "the policy requires cgroups, but %s" FIX_MARK FIX_CGROUPS,
-                    site->cgroups.why_not);
-    return limits->of[LIMIT_OPEN_FILES] <= site->open_files_max ||
+                    backend->cgroups.why_not);
+    return limits->of[LIMIT_OPEN_FILES] <= backend->open_files_max ||
            fail(err, REASON_ISOLATION,
                 "open_files: %" PRId64
                 " is more than the runner's own hard limit of %" PRId64 FIX_MARK
                 "ask for fewer, or raise ulimit -Hn",
-                limits->of[LIMIT_OPEN_FILES], site->open_files_max);
+                limits->of[LIMIT_OPEN_FILES], backend->open_files_max);
 }
 
-static bool add_grants(const struct job *job, struct view *view, struct error *err)
+static bool add_grants(struct pool *pool, const struct authority *authority, struct view *view,
+                       struct error *err)
 {
-    for (size_t i = 0; i < job->authority->grants.count; i++) {
-        const struct capability *grant = &job->authority->grants.items[i];
+    for (size_t i = 0; i < authority->grants.count; i++) {
+        const struct capability *grant = &authority->grants.items[i];
         if (grant->kind == CAPABILITY_DATA && !grant->data.host_path)
             return fail(err, REASON_POLICY,
                         "capabilities: the policy gives %s no mount, so only a pod can have it",
                         grant->name);
         if (grant->kind == CAPABILITY_DATA)
-            view_add(job->pool, view, VIEW_BIND, grant->data.path, grant->data.host_path);
+            view_add(pool, view, VIEW_BIND, grant->data.path, grant->data.host_path);
     }
     return true;
 }
 
 /* Its mount point would be kept, and be in the way at the next step. */
-static bool check_session(const struct job *job, const struct view *view, struct error *err)
+static bool check_session(const struct sandbox_spec *spec, const struct view *view,
+                          struct error *err)
 {
-    for (size_t i = 0; job->contract->request.session && i < view->count; i++)
+    for (size_t i = 0; spec->keeps_workspace && i < view->count; i++)
         if (path_beneath(view->items[i].path, JAIL_WORKSPACE))
             return fail(err, REASON_SESSION,
                         "session: the runtime needs the host's %s, which lies in the workspace "
@@ -55,22 +58,22 @@ static bool check_session(const struct job *job, const struct view *view, struct
     return true;
 }
 
-static const char *held_by(const struct site *site, enum controller controller,
+static const char *held_by(const struct local_backend *backend, enum controller controller,
                            const char *otherwise)
 {
-    const struct hierarchy *hierarchy = site->cgroups.of[controller];
+    const struct hierarchy *hierarchy = backend->cgroups.of[controller];
     return !hierarchy ? otherwise : hierarchy->is_v2 ? "cgroup-v2" : "cgroup-v1";
 }
 
-struct enforcement local_enforcement(const struct site *site)
+struct enforcement local_enforcement(const struct local_backend *backend)
 {
     return (struct enforcement){
-        .memory = held_by(site, CONTROLLER_MEMORY, "supervisor"),
-        .pids = held_by(site, CONTROLLER_PIDS, "rlimit"),
-        .cpu = held_by(site, CONTROLLER_CPU, "supervisor"),
+        .memory = held_by(backend, CONTROLLER_MEMORY, "supervisor"),
+        .pids = held_by(backend, CONTROLLER_PIDS, "rlimit"),
+        .cpu = held_by(backend, CONTROLLER_CPU, "supervisor"),
         .network = "namespace",
         .syscalls = "seccomp",
-        .filesystem = site->landlock_abi ? "namespace+landlock" : "namespace",
+        .filesystem = backend->landlock_abi ? "namespace+landlock" : "namespace",
     };
 }
 
@@ -89,69 +92,70 @@ static void add_cached(const struct job *job, struct view *view, const struct ma
         POOL_PUSH(job->pool, &stores, offered.items[i]);
     }
     if (!view_add_cached(job->pool, view, machine))
-        strings_add_once(job->pool, &job->result->warnings,
-                         "the sandbox's /etc could not be cached in /tmp, /dev/shm or ~/.cache, so "
-                         "starts are slower and Java does not know its limits; set XDG_CACHE_HOME "
-                         "to a directory that is writable and not mounted noexec");
+        job_warn(job, "the sandbox's /etc could not be cached in /tmp, /dev/shm or ~/.cache, so "
+                      "starts are slower and Java does not know its limits; set XDG_CACHE_HOME "
+                      "to a directory that is writable and not mounted noexec");
     for (size_t i = 0; i < stores.count; i++)
         view_add_file(job->pool, view, stores.items[i].path, stores.items[i].content);
 }
 
-static bool plan_program(const struct site *site, const struct job *job, struct jail_plan *plan,
-                         struct error *err)
+void local_plan_job(struct local_sandbox *sandbox)
 {
-    for (size_t i = 0; i < site->system_view.count; i++)
-        POOL_PUSH(job->pool, &plan->view, site->system_view.items[i]);
-    struct located_runtime runtime;
-    if (!runtime_locate(job->pool, job->authority->runtime, &plan->view, &runtime, err) ||
-        !add_grants(job, &plan->view, err) || !check_session(job, &plan->view, err))
-        return false;
-
-    const struct machine machine = {process_cpu_count(job, site->cpu_count),
-                                    job->contract->request.limits.of[LIMIT_MEMORY]};
+    const struct job *job = sandbox->job;
+    const struct limits *limits = &sandbox->base.spec.limits;
+    struct jail_plan *plan = &sandbox->plan;
+    const struct machine machine = {process_cpu_count(limits, sandbox->backend->cpu_count),
+                                    limits->of[LIMIT_MEMORY]};
     add_cached(job, &plan->view, &machine);
 
-    const struct files *home = &job->provisions.home_files;
+    const struct files *home = &job->resources.home_files;
     for (size_t i = 0; i < home->count; i++)
         view_add_file(job->pool, &plan->view,
                       pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
                       home->items[i].content);
 
-    plan->argv = process_arguments(job, runtime.interpreter);
-    plan->env = process_environment(job, runtime.path, JAIL_HOME, machine.cpu_count);
-    for (size_t i = 0; i < runtime.warnings.count; i++)
-        strings_add_once(job->pool, &job->result->warnings, runtime.warnings.items[i]);
-    job->result->runtime = plan->argv.items[0];
-    return true;
+    plan->files = &job->request.files;
+    plan->inputs = &job->request.inputs;
+    plan->endpoints = proxy_endpoints(job, (struct listening_rights){true, true});
+    plan->argv = process_arguments(job, sandbox->runtime.interpreter);
+    plan->env = process_environment(job, sandbox->runtime.path, JAIL_HOME, machine.cpu_count);
 }
 
-struct sandbox *sandbox_prepare(struct site *site, const struct job *job, struct pairs *resources,
-                                struct error *err)
+struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct sandbox_spec *spec,
+                           struct error *err)
 {
-    const struct request *request = &job->contract->request;
-    const struct limits *limits = &request->limits;
-    struct sandbox *sandbox = pool_alloc(job->pool, 1, sizeof *sandbox);
-    *sandbox = (struct sandbox){.site = site, .job = job, .jail = JAIL_NONE};
+    const struct local_backend *backend = (const struct local_backend *)base;
+    const struct limits *limits = &spec->limits;
+    struct local_sandbox *sandbox = pool_alloc(pool, 1, sizeof *sandbox);
+    *sandbox =
+        (struct local_sandbox){{base, pool, *spec, .events = -1}, backend, .jail = JAIL_NONE};
     sandbox->plan = (struct jail_plan){
-        .files = &request->files,
-        .inputs = &request->inputs,
         .workspace_bytes = limits->of[LIMIT_WORKSPACE_BYTES],
         .workspace_files = limits->of[LIMIT_WORKSPACE_FILES],
-        .has_memory_cgroup = site->cgroups.of[CONTROLLER_MEMORY] != NULL,
-        .is_sampled = meter_needs_sampler(site),
+        .has_memory_cgroup = backend->cgroups.of[CONTROLLER_MEMORY] != NULL,
+        .is_sampled = meter_needs_sampler(backend),
         .open_files = limits->of[LIMIT_OPEN_FILES],
-        .tasks = site->cgroups.of[CONTROLLER_PIDS] ? 0 : limits->of[LIMIT_PIDS],
-        .landlock_abi = site->landlock_abi,
-        .endpoints = proxy_endpoints(job, (struct listening_rights){true, true}),
+        .tasks = backend->cgroups.of[CONTROLLER_PIDS] ? 0 : limits->of[LIMIT_PIDS],
+        .landlock_abi = backend->landlock_abi,
     };
-    struct ulid name;
-    if (!check_site(site, limits, err) || !plan_program(site, job, &sandbox->plan, err) ||
-        !ulid_make(&name, err))
+    struct view *view = &sandbox->plan.view;
+    for (size_t i = 0; i < backend->system_view.count; i++)
+        POOL_PUSH(pool, view, backend->system_view.items[i]);
+    struct ulid ulid;
+    if (!check_backend(backend, limits, err) ||
+        !runtime_locate(pool, spec->authority.runtime, view, &sandbox->runtime, err) ||
+        !add_grants(pool, &spec->authority, view, err) || !check_session(spec, view, err) ||
+        !ulid_make(&ulid, err))
         return NULL;
-    cgroups_plan(job->pool, &sandbox->cgroups, &site->cgroups,
-                 pool_printf(job->pool, "sbx-%s", name.text), resources);
-    job->result->enforcement = local_enforcement(site);
-    if (authority_has(job->authority, CAPABILITY_HTTP))
-        job->result->enforcement.network = "namespace+proxy";
-    return sandbox;
+
+    struct sandbox *planned = &sandbox->base;
+    planned->name = pool_printf(pool, "sbx-%s", ulid.text);
+    planned->runtime = sandbox->runtime.interpreter;
+    planned->arch = OWN_ARCH;
+    planned->warnings = sandbox->runtime.warnings;
+    planned->enforcement = local_enforcement(backend);
+    if (authority_has(&spec->authority, CAPABILITY_HTTP))
+        planned->enforcement.network = "namespace+proxy";
+    cgroups_plan(pool, &sandbox->cgroups, &backend->cgroups, planned->name, &planned->resources);
+    return planned;
 }

@@ -1,15 +1,18 @@
-/* Private to this directory: one run. */
+/* Private to this directory: one sandbox. */
 #pragma once
 
 #include "backend/local/cgroup.h"
 #include "backend/local/local.h"
+#include "backend/local/runtime.h"
 #include "sandbox/jail/sampler.h"
 
 enum phase { PHASE_STARTING, PHASE_RUNNING, PHASE_ENDED };
 
-struct sandbox {
-    const struct site *site;
-    const struct job *job;
+struct local_sandbox {
+    struct sandbox base;
+    const struct local_backend *backend;
+    const struct job *job; /* NULL until one is started */
+    struct located_runtime runtime;
     struct jail_plan plan;
     struct jail jail;
     struct cgroups cgroups;
@@ -24,12 +27,19 @@ struct sandbox {
     int64_t next_sample_ms;
 };
 
-struct sandbox *sandbox_prepare(struct site *site, const struct job *job, struct pairs *resources,
-                                struct error *err);
+static inline struct local_sandbox *local_sandbox_of(struct sandbox *base)
+{
+    return (struct local_sandbox *)base;
+}
+
+/* prepare.c: the back end's `plan`, and then what a job adds to the jail's plan. */
+struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct sandbox_spec *spec,
+                           struct error *err);
+void local_plan_job(struct local_sandbox *sandbox);
 
 /* Reads what the program uses, notes denials, and sets the ending if it is out of memory. */
-void meter_sample(struct sandbox *sandbox);
+void meter_sample(struct local_sandbox *sandbox);
 /* The same once the program is dead. */
-void meter_finish(struct sandbox *sandbox);
-void meter_schedule(struct sandbox *sandbox);
-bool meter_needs_sampler(const struct site *site);
+void meter_finish(struct local_sandbox *sandbox);
+void meter_schedule(struct local_sandbox *sandbox);
+bool meter_needs_sampler(const struct local_backend *backend);

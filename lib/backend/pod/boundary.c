@@ -45,15 +45,15 @@ static bool is_ready(const json_t *pod)
            kube_metadata(pod, "name") && !kube_metadata(pod, "deletionTimestamp");
 }
 
-static json_t *list(const struct sandbox *sandbox, enum kube_kind kind, const char *labels,
+static json_t *list(const struct pod_sandbox *sandbox, enum kube_kind kind, const char *labels,
                     struct error *err)
 {
     const struct kube_selector selector = {kind, sandbox->spec.namespace, labels};
-    json_t *all = kube_list(sandbox->site->kube, kube_within(REQUEST_MS), &selector, err);
-    return all ? doc_keep(sandbox->job->pool, all) : NULL;
+    json_t *all = kube_list(sandbox->backend->kube, kube_within(REQUEST_MS), &selector, err);
+    return all ? doc_keep(sandbox->base.pool, all) : NULL;
 }
 
-static bool find_canary(struct sandbox *sandbox, struct error *err)
+static bool find_canary(struct pod_sandbox *sandbox, struct error *err)
 {
     const json_t *pods = list(sandbox, KUBE_POD, "app.kubernetes.io/name=" CANARY_NAME, err);
     const json_t *items = json_object_get(pods, "items");
@@ -69,7 +69,7 @@ static bool find_canary(struct sandbox *sandbox, struct error *err)
 
 /* A failed call proves the pod's own policy only if the canary would have let it in, and that
  * policy is the boundary only if no other adds to it. */
-static bool check_policies(const struct sandbox *sandbox, struct error *err)
+static bool check_policies(const struct pod_sandbox *sandbox, struct error *err)
 {
     json_t *policies = json_object_get(list(sandbox, KUBE_NETWORK_POLICY, NULL, err), "items");
     if (!policies)
@@ -98,20 +98,20 @@ static bool check_policies(const struct sandbox *sandbox, struct error *err)
 }
 
 /* Its status can be most of a minute stale, so it is asked to call its own address, now. */
-static bool check_alive(const struct sandbox *sandbox, struct error *err)
+static bool check_alive(const struct pod_sandbox *sandbox, struct error *err)
 {
     const json_t *canary = sandbox->boundary.canary;
     const json_t *container = json_array_get(member(canary, "spec", "containers"), 0);
     const struct node words = {.value = json_object_get(container, "command")};
     struct kube_command command = {sandbox->spec.namespace, kube_metadata(canary, "name"),
                                    CANARY_NAME};
-    if (!read_strings(&words, sandbox->job->pool, &command.argv, err))
+    if (!read_strings(&words, sandbox->base.pool, &command.argv, err))
         return false;
     for (size_t i = 0; address_of(canary, i); i++)
-        strings_add(sandbox->job->pool, &command.argv, address_of(canary, i));
+        strings_add(sandbox->base.pool, &command.argv, address_of(canary, i));
 
     const struct kube_wait wait = kube_within(REQUEST_MS);
-    AUTO_EXEC struct kube_exec *exec = kube_exec_start(sandbox->site->kube, wait, &command, err);
+    AUTO_EXEC struct kube_exec *exec = kube_exec_start(sandbox->backend->kube, wait, &command, err);
     if (!exec)
         return false;
     struct pollfd output = {kube_exec_fd(exec), POLLIN};
@@ -133,7 +133,7 @@ static bool is_blocked(int64_t error)
            error == ENETUNREACH || error == EPERM || error == EACCES;
 }
 
-static bool take_answer(struct sandbox *sandbox, struct error *err)
+static bool take_answer(struct pod_sandbox *sandbox, struct error *err)
 {
     struct boundary *boundary = &sandbox->boundary;
     sandbox->connection.probe = PROBE_NONE;
@@ -152,7 +152,7 @@ static bool take_answer(struct sandbox *sandbox, struct error *err)
                 "Cilium, or set kubernetes.accept_unverified_network in the policy");
 }
 
-bool boundary_advance(struct sandbox *sandbox, struct error *err)
+bool boundary_advance(struct pod_sandbox *sandbox, struct error *err)
 {
     struct boundary *boundary = &sandbox->boundary;
     struct agent_connection *connection = &sandbox->connection;

@@ -2,10 +2,12 @@
  * fails to reach the namespace's canary, which admits everyone and is then shown to be alive. */
 #pragma once
 
-#include "run/lifecycle/backend.h"
+#include "run/lifecycle/job.h"
 
 #define CANARY_NAME "sbx-canary"
 enum { CANARY_PORT = 28080 };
+
+struct pod_sandbox;
 
 struct boundary {
     bool is_proven;
@@ -21,4 +23,4 @@ bool needs_boundary(const struct authority *authority);
 bool needs_canary(const struct policy *policy);
 
 /* One step towards `is_proven`, with an agent that has said hello. */
-MUST_USE bool boundary_advance(struct sandbox *sandbox, struct error *err);
+MUST_USE bool boundary_advance(struct pod_sandbox *sandbox, struct error *err);

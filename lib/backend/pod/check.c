@@ -5,20 +5,21 @@
 #include "backend/kube/rest.h"
 #include "core/os/cancel.h"
 #include "run/lifecycle/probes.h"
+#include "run/lifecycle/sandbox.h"
 
-const char *fix_by_manifests(struct pool *pool, const struct site *site)
+const char *fix_by_manifests(struct pool *pool, const struct pod_backend *backend)
 {
     return pool_printf(pool,
                        "as an administrator, run sbx-pod --manifests --namespace %s | kubectl "
                        "apply -f -",
-                       site->terms.namespace);
+                       backend->terms.namespace);
 }
 
-static void add_fixes(struct checker *checker, const struct site *site)
+static void add_fixes(struct checker *checker, const struct pod_backend *backend)
 {
     const char **cures = checker->cures;
     cures[REASON_FORBIDDEN] = pool_printf(checker->pool, "%s, and use the account sbx-runner",
-                                          fix_by_manifests(checker->pool, site));
+                                          fix_by_manifests(checker->pool, backend));
     cures[REASON_CLUSTER_UNREACHABLE] = "name a running cluster with --kubeconfig and --context";
     cures[REASON_QUOTA] = "raise the policy's kubernetes.quota, and apply --manifests again";
     cures[REASON_UNSCHEDULABLE] = "add a node, or fit the policy's architectures, node_selector "
@@ -27,17 +28,18 @@ static void add_fixes(struct checker *checker, const struct site *site)
     cures[REASON_RUNTIME_MISSING] = "fit the runtime's image and image_command to each other";
 }
 
-static bool reach_server(struct checker *checker, const struct site *site)
+static bool reach_server(struct checker *checker, const struct pod_backend *backend)
 {
     struct kube_server_info info;
-    struct error err = site->kube_err;
-    if (!site->kube || !kube_ask_server(site->kube, kube_within(CHECK_CALL_MS), &info, &err)) {
+    struct error err = backend->kube_err;
+    if (!backend->kube ||
+        !kube_ask_server(backend->kube, kube_within(CHECK_CALL_MS), &info, &err)) {
         check_note_error(checker, "server", GRADE_FAILED, &err);
         return false;
     }
     check_note(checker, (struct finding){"server", GRADE_OK,
                                          pool_printf(checker->pool, "%s at %s", info.version,
-                                                     kube_server(site->kube))});
+                                                     kube_server(backend->kube))});
     return true;
 }
 
@@ -130,34 +132,36 @@ static void try_tenants(struct checker *checker, const struct policy *policy)
     checker->tenant = NULL;
 }
 
-bool check_spec(const struct checker *checker, const struct site *site, struct pod_spec *out,
-                struct error *err)
+bool check_spec(const struct checker *checker, const struct pod_backend *backend,
+                struct pod_spec *out, struct error *err)
 {
-    struct pod_terms terms = site->terms;
-    terms.state_id = checker->state_id;
     struct job job;
-    if (probe_job(checker, (struct request){.code = bytes_of("")}, &job))
-        return pod_spec_make(&terms, &job, out, err);
-    *err = job.result->ending;
-    return false;
+    if (!probe_job(checker, (struct request){.code = bytes_of("")}, &job)) {
+        *err = job.result->ending;
+        return false;
+    }
+    const struct sandbox_spec spec = sandbox_spec_for(&job.request, job.authority);
+    const struct sandbox_owner owner = {job.state_id, job.request.identity.execution_id};
+    return pod_spec_plan(job.pool, &backend->terms, &spec, out, err) &&
+           pod_spec_fill(job.pool, out, &spec, &owner, err);
 }
 
-static void try_guards(struct checker *checker, const struct site *site)
+static void try_guards(struct checker *checker, const struct pod_backend *backend)
 {
     struct pod_spec spec;
     struct error err;
-    if (!check_spec(checker, site, &spec, &err)) {
+    if (!check_spec(checker, backend, &spec, &err)) {
         check_note_error(checker, "admission", GRADE_FAILED, &err);
         return;
     }
-    check_network(checker, site, &spec);
-    check_admission(checker, site, &spec);
+    check_network(checker, backend, &spec);
+    check_admission(checker, backend, &spec);
 }
 
 /* Probes run in the image for Python, since the network's need it, and as pods of high risk do. */
-static void try_promises(struct checker *checker, const struct site *site)
+static void try_promises(struct checker *checker, const struct pod_backend *backend)
 {
-    const struct policy *policy = site->terms.policy;
+    const struct policy *policy = backend->terms.policy;
     const struct runtime *python = policy_runtime(policy, "python");
     const struct runtime bare = {python->language, .image = python->image};
     for (size_t i = RISK_LOW; i < RISK_END; i++) {
@@ -172,24 +176,24 @@ static void try_promises(struct checker *checker, const struct site *site)
     checker->runtime = python;
     if (!has_run || cancel_cause())
         return; /* the others would fail for the same cause */
-    try_guards(checker, site);
+    try_guards(checker, backend);
     try_runtime_classes(checker, policy);
     try_tenants(checker, policy);
     try_runtimes(checker, policy);
 }
 
-bool check_cluster(const struct backend *backend, const char *state_path, enum format format,
+bool check_cluster(struct backend *base, const char *state_path, enum format format,
                    struct buf *out)
 {
     AUTO_POOL struct pool pool = {0};
-    struct checker checker = {&pool, backend};
-    const struct site *site = backend->site;
-    add_fixes(&checker, site);
-    check_policy(&checker, site->terms.policy);
+    struct checker checker = {&pool, base};
+    const struct pod_backend *backend = (const struct pod_backend *)base;
+    add_fixes(&checker, backend);
+    check_policy(&checker, backend->terms.policy);
     check_state(&checker, state_path);
-    if (checker.state_id && check_begin(&checker) && reach_server(&checker, site) &&
-        check_permissions(&checker, site))
-        try_promises(&checker, site);
+    if (checker.state_id && check_begin(&checker) && reach_server(&checker, backend) &&
+        check_permissions(&checker, backend))
+        try_promises(&checker, backend);
     if (cancel_cause())
         check_note(&checker, (struct finding){"check", GRADE_FAILED, "it was cancelled"});
     return check_report(&checker, format, out);

@@ -5,7 +5,7 @@
 #include "run/lifecycle/check.h"
 
 /* Appends the report to `out`, and returns whether contracts can run there. */
-bool check_cluster(const struct backend *backend, const char *state_path, enum format format,
+bool check_cluster(struct backend *base, const char *state_path, enum format format,
                    struct buf *out);
 
 /* The rest is private to the check's files. */
@@ -13,13 +13,15 @@ bool check_cluster(const struct backend *backend, const char *state_path, enum f
 enum { CHECK_CALL_MS = 15000 };
 
 /* Whether the account may do all that a runner does, in every namespace of the policy. */
-MUST_USE bool check_permissions(struct checker *checker, const struct site *site);
+MUST_USE bool check_permissions(struct checker *checker, const struct pod_backend *backend);
 /* `spec` is of a pod that the cluster admits. */
-void check_admission(struct checker *checker, const struct site *site, const struct pod_spec *spec);
+void check_admission(struct checker *checker, const struct pod_backend *backend,
+                     const struct pod_spec *spec);
 /* The checker's runtime must be Python. */
-void check_network(struct checker *checker, const struct site *site, const struct pod_spec *spec);
+void check_network(struct checker *checker, const struct pod_backend *backend,
+                   const struct pod_spec *spec);
 
 /* The objects of an empty program, as the checker now stands. */
-MUST_USE bool check_spec(const struct checker *checker, const struct site *site,
+MUST_USE bool check_spec(const struct checker *checker, const struct pod_backend *backend,
                          struct pod_spec *out, struct error *err);
-const char *fix_by_manifests(struct pool *pool, const struct site *site);
+const char *fix_by_manifests(struct pool *pool, const struct pod_backend *backend);

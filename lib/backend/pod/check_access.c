@@ -13,7 +13,8 @@ struct access {
     const char *resource; /* with its subresource, as pods/exec */
 };
 
-static bool ask(const struct site *site, struct access access, bool *is_allowed, struct error *err)
+static bool ask(const struct pod_backend *backend, struct access access, bool *is_allowed,
+                struct error *err)
 {
     const char *slash = strchr(access.resource, '/');
     const struct kube_resource *kind = &kube_resources[KUBE_ACCESS_REVIEW];
@@ -23,15 +24,16 @@ static bool ask(const struct site *site, struct access access, bool *is_allowed,
                   "group", access.group, "resource", access.resource, strcspn(access.resource, "/"),
                   "subresource", slash ? slash + 1 : "");
     struct kube_creation answer;
-    if (!kube_create(site->kube, kube_within(CHECK_CALL_MS), review, KUBE_FOR_REAL, &answer, err))
+    if (!kube_create(backend->kube, kube_within(CHECK_CALL_MS), review, KUBE_FOR_REAL, &answer,
+                     err))
         return false;
     json_auto_t *object = answer.object;
     *is_allowed = json_is_true(json_object_get(json_object_get(object, "status"), "allowed"));
     return true;
 }
 
-static bool require_rule(const struct site *site, const char *namespace, const json_t *rule,
-                         struct error *err)
+static bool require_rule(const struct pod_backend *backend, const char *namespace,
+                         const json_t *rule, struct error *err)
 {
     const json_t *resources = json_object_get(rule, "resources");
     const json_t *verbs = json_object_get(rule, "verbs");
@@ -41,9 +43,7 @@ static bool require_rule(const struct site *site, const char *namespace, const j
             const struct access access = {namespace, json_string_value(json_array_get(verbs, j)),
                                           group, json_string_value(json_array_get(resources, i))};
             bool is_allowed;
-            if (strcmp(access.verb, "patch") == 0) /* only --warm needs it, and says so itself */
-                continue;
-            if (!ask(site, access, &is_allowed, err))
+            if (!ask(backend, access, &is_allowed, err))
                 return false;
             if (!is_allowed)
                 return fail(err, REASON_FORBIDDEN, "this account may not %s %s in the namespace %s",
@@ -52,25 +52,26 @@ static bool require_rule(const struct site *site, const char *namespace, const j
     return true;
 }
 
-static bool require_role(struct pool *pool, const struct site *site, struct error *err)
+static bool require_role(struct pool *pool, const struct pod_backend *backend, struct error *err)
 {
-    const struct pod_terms *terms = &site->terms;
+    const struct pod_terms *terms = &backend->terms;
     const struct strings namespaces = manifests_namespaces(pool, terms->policy, terms->namespace);
     const json_t *rules = manifests_runner_rules(pool, err);
     for (size_t i = 0; rules && i < namespaces.count; i++)
         for (size_t j = 0; j < json_array_size(rules); j++)
-            if (!require_rule(site, namespaces.items[i], json_array_get(rules, j), err))
+            if (!require_rule(backend, namespaces.items[i], json_array_get(rules, j), err))
                 return false;
     return rules != NULL;
 }
 
-bool check_permissions(struct checker *checker, const struct site *site)
+bool check_permissions(struct checker *checker, const struct pod_backend *backend)
 {
-    const struct access secrets = {site->terms.namespace, "get", "", "secrets"};
+    const struct access secrets = {backend->terms.namespace, "get", "", "secrets"};
     struct finding finding = {"account", GRADE_OK, "it may do a runner's work, and read no Secret"};
     struct error err;
     bool reads_secrets;
-    if (!require_role(checker->pool, site, &err) || !ask(site, secrets, &reads_secrets, &err)) {
+    if (!require_role(checker->pool, backend, &err) ||
+        !ask(backend, secrets, &reads_secrets, &err)) {
         check_note_error(checker, "account", GRADE_FAILED, &err);
         return false;
     }
@@ -101,7 +102,8 @@ static void lay_over(json_t *object, const char *text)
     json_object_update_new(object, json_loads(text, 0, NULL));
 }
 
-void check_admission(struct checker *checker, const struct site *site, const struct pod_spec *spec)
+void check_admission(struct checker *checker, const struct pod_backend *backend,
+                     const struct pod_spec *spec)
 {
     struct strings admitted = {0};
     for (size_t i = 0; i < LEN(bad_pods); i++) {
@@ -111,7 +113,8 @@ void check_admission(struct checker *checker, const struct site *site, const str
         lay_over(json_array_get(json_object_get(pod_spec, "containers"), 0), bad_pods[i].container);
         struct kube_creation made;
         struct error err;
-        if (kube_create(site->kube, kube_within(CHECK_CALL_MS), pod, KUBE_DRY_RUN, &made, &err)) {
+        if (kube_create(backend->kube, kube_within(CHECK_CALL_MS), pod, KUBE_DRY_RUN, &made,
+                        &err)) {
             json_decref(made.object);
             strings_add(checker->pool, &admitted, bad_pods[i].what);
         } else if (err.reason != REASON_ADMISSION) {
@@ -129,7 +132,7 @@ void check_admission(struct checker *checker, const struct site *site, const str
         finding = (struct finding){
             "admission", GRADE_WEAK,
             pool_printf(checker->pool, "this account could make a pod with %s", buf_text(&list)),
-            fix_by_manifests(checker->pool, site)};
+            fix_by_manifests(checker->pool, backend)};
     }
     check_note(checker, finding);
 }

@@ -5,6 +5,7 @@
 #include "backend/pod/check.h"
 #include "backend/pod/network_policy.h"
 #include "run/lifecycle/probes.h"
+#include "run/lifecycle/supervise.h"
 
 static const char socket_code[] = "import socket\n"
                                   "for family in socket.AF_INET, socket.AF_INET6:\n"
@@ -26,12 +27,12 @@ static void try_filter(struct checker *checker)
     check_note_error(checker, "network", GRADE_FAILED, &err);
 }
 
-static void inspect_policies(struct checker *checker, const struct site *site,
+static void inspect_policies(struct checker *checker, const struct pod_backend *backend,
                              const struct pod_spec *spec)
 {
     const struct kube_selector all = {KUBE_NETWORK_POLICY, spec->namespace};
     struct error err;
-    json_auto_t *list = kube_list(site->kube, kube_within(CHECK_CALL_MS), &all, &err);
+    json_auto_t *list = kube_list(backend->kube, kube_within(CHECK_CALL_MS), &all, &err);
     const json_t *labels = json_object_get(json_object_get(spec->pod, "metadata"), "labels");
     const json_t *opening = network_policy_opening(json_object_get(list, "items"), labels);
     const char *name = kube_metadata(opening, "name");
@@ -47,14 +48,14 @@ static void inspect_policies(struct checker *checker, const struct site *site,
                                              "no NetworkPolicy allows sbx's pods any traffic"});
 }
 
-static void try_plugin(struct checker *checker, const struct site *site)
+static void try_plugin(struct checker *checker, const struct pod_backend *backend)
 {
     bool is_blocked = false;
     struct error err = {0};
     struct pod_spec specs[2];
-    if (!check_spec(checker, site, &specs[0], &err) ||
-        !check_spec(checker, site, &specs[1], &err) ||
-        !canary_try(site->kube, specs, &checker->runtime->image_command, &is_blocked, &err)) {
+    if (!check_spec(checker, backend, &specs[0], &err) ||
+        !check_spec(checker, backend, &specs[1], &err) ||
+        !canary_try(backend->kube, specs, &checker->runtime->image_command, &is_blocked, &err)) {
         error_prefix(&err, "cannot tell whether NetworkPolicies are enforced");
         check_note_error(checker, "cni", GRADE_WEAK, &err);
     } else if (is_blocked) {
@@ -79,7 +80,7 @@ static void try_boundary(struct checker *checker, const char *namespace)
         authority = *job.authority;
         POOL_PUSH(checker->pool, &authority.grants, (struct capability){"check", CAPABILITY_HTTP});
         job.authority = &authority;
-        probe_run(checker->backend, &job);
+        supervise_alone(checker->backend, &job);
     }
     if (probe_succeeded(job.result))
         check_note(
@@ -93,9 +94,9 @@ static void try_boundary(struct checker *checker, const char *namespace)
         check_note_error(checker, "canary", GRADE_WEAK, &job.result->ending);
 }
 
-static void try_boundaries(struct checker *checker, const struct site *site)
+static void try_boundaries(struct checker *checker, const struct pod_backend *backend)
 {
-    const struct policy *policy = site->terms.policy;
+    const struct policy *policy = backend->terms.policy;
     if (policy->kubernetes.accepts_unverified_network)
         check_note(checker,
                    (struct finding){
@@ -107,7 +108,7 @@ static void try_boundaries(struct checker *checker, const struct site *site)
     struct strings tried = {0};
     for (size_t i = 0; i <= policy->tenants.count; i++) {
         checker->tenant = i > 0 ? &policy->tenants.items[i - 1] : NULL;
-        const char *namespace = i > 0 ? checker->tenant->place.namespace : site->terms.namespace;
+        const char *namespace = i > 0 ? checker->tenant->place.namespace : backend->terms.namespace;
         if (!namespace || strings_have(&tried, namespace))
             continue;
         strings_add(checker->pool, &tried, namespace);
@@ -116,10 +117,11 @@ static void try_boundaries(struct checker *checker, const struct site *site)
     checker->tenant = NULL;
 }
 
-void check_network(struct checker *checker, const struct site *site, const struct pod_spec *spec)
+void check_network(struct checker *checker, const struct pod_backend *backend,
+                   const struct pod_spec *spec)
 {
     try_filter(checker);
-    inspect_policies(checker, site, spec);
-    try_plugin(checker, site);
-    try_boundaries(checker, site);
+    inspect_policies(checker, backend, spec);
+    try_plugin(checker, backend);
+    try_boundaries(checker, backend);
 }

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "core/base/clock.h"
+#include "core/os/cancel.h"
 #include "core/os/fd.h"
 
 struct agent_connection connection_new(const int stdio[3])
@@ -24,33 +26,33 @@ void connection_connect(struct agent_connection *connection, int socket)
     connection->upshot = UPSHOT_NONE;
 }
 
-void connection_take_over(struct agent_connection *connection, struct agent_connection *other)
+void connection_ask(struct agent_connection *connection, enum frame_type type, const void *numbers,
+                    size_t size)
 {
-    link_free(&connection->link);
-    connection->link = other->link;
-    connection->hello = other->hello;
-    connection->stage = other->stage;
-    other->link = link_new(-1, -1);
-    connection_free(other);
+    link_put(&connection->link, type, 0, numbers, size, (struct bytes){0});
+    (void)link_write(&connection->link);
+    connection->awaits_answer = true;
 }
 
-void connection_padding(struct agent_connection *connection, struct wire_padding padding)
+bool connection_await_answer(struct agent_connection *connection, int epoll, struct error *err)
 {
-    link_put(&connection->link, FRAME_PADDING, 0, NUMBERS(&padding), (struct bytes){0});
-    (void)link_write(&connection->link);
-    connection->awaits_padding = true;
+    enum { ANSWER_MS = 2000 };
+    const int64_t deadline_ms = steady_ms() + ANSWER_MS;
+    int64_t next_ms = connection_advance(connection);
+    while (connection->stage != STAGE_OVER && connection->awaits_answer &&
+           steady_ms() < deadline_ms && !cancel_cause()) {
+        await_change(epoll, MIN(next_ms, deadline_ms));
+        next_ms = connection_advance(connection);
+    }
+    return connection->upshot == UPSHOT_ENDED ||
+           (!connection->upshot && !connection->awaits_answer) ||
+           fail(err, REASON_CLUSTER_UNREACHABLE, "its agent did not answer");
 }
 
 void connection_probe(struct agent_connection *connection, const char *address, int64_t port)
 {
     link_put(&connection->link, FRAME_PROBE, 0, NUMBERS(&port), bytes_of(address));
     connection->probe = PROBE_ASKED;
-}
-
-void connection_offer(struct agent_connection *connection, const struct program *program)
-{
-    connection->program = *program;
-    connection->stage = STAGE_SENDING;
 }
 
 static void put_strings_as(struct link *link, enum frame_type type, const struct strings *list)
@@ -174,15 +176,15 @@ static bool take(struct agent_connection *connection, struct frame *frame)
         return frame->type == FRAME_HELLO && take_hello(connection, frame);
     if (frame->type == FRAME_HEARTBEAT)
         return true;
+    if (frame->type == FRAME_DONE && connection->awaits_answer) {
+        connection->awaits_answer = false;
+        return true;
+    }
     if (connection->stage == STAGE_RUNNING)
         return take_while_running(connection, frame);
     if (frame->type == FRAME_PROBED && connection->probe == PROBE_ASKED) {
         connection->probe = PROBE_ANSWERED;
         return frame_take(frame, NUMBERS(&connection->probe_error));
-    }
-    if (frame->type == FRAME_PADDED && connection->awaits_padding) {
-        connection->awaits_padding = false;
-        return true;
     }
     if (frame->type == FRAME_FAILED)
         return take_failure(connection, frame);
@@ -223,7 +225,7 @@ int64_t connection_advance(struct agent_connection *connection)
         return 0;
 
     const int64_t heartbeat_ms = link_keep_alive(link);
-    while (connection->stage == STAGE_SENDING && !link_is_busy(link))
+    while (connection->stage == STAGE_SENDING && !connection->is_frozen && !link_is_busy(link))
         send_next_piece(connection);
     if (connection->stage == STAGE_RUNNING)
         has_moved |= sender_move(&connection->input, link);
@@ -240,11 +242,6 @@ int64_t connection_linger(struct agent_connection *connection)
         return INT64_MAX;
     const int64_t heartbeat_ms = link_keep_alive(&connection->link);
     return link_write(&connection->link) ? 0 : heartbeat_ms;
-}
-
-void connection_stop(struct agent_connection *connection)
-{
-    link_put_plain(&connection->link, FRAME_STOP);
 }
 
 void connection_free(struct agent_connection *connection)

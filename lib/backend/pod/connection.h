@@ -2,6 +2,7 @@
  * is checked against the stage, and nothing that arrives is trusted further than its own run. */
 #pragma once
 
+#include "core/base/error.h"
 #include "core/base/list.h"
 #include "sandbox/wire/tunnel.h"
 #include "sandbox/workspace/files.h"
@@ -43,10 +44,11 @@ struct agent_connection {
     struct tunnel tunnel;
     enum probe_stage probe;
     int64_t probe_error;
-    bool awaits_padding;
+    bool is_frozen;     /* so the program is held back too */
+    bool awaits_answer; /* to connection_ask */
 
-    struct program program;
-    size_t files_passed; /* the files, the inputs, and the files again for their links */
+    struct program program; /* from STAGE_SENDING on */
+    size_t files_passed;    /* the files, the inputs, and the files again for their links */
     struct bytes content_left;
     bool may_have_run;
 
@@ -65,15 +67,15 @@ enum upshot link_trouble(const struct link *link);
 struct agent_connection connection_new(const int stdio[3]);
 /* Talks over `socket`. It may be called again for as long as no agent has answered. */
 void connection_connect(struct agent_connection *connection, int socket);
-/* Each at STAGE_GREETED. The first goes on where `other` was, and ends that. */
-void connection_take_over(struct agent_connection *connection, struct agent_connection *other);
-void connection_padding(struct agent_connection *connection, struct wire_padding padding);
+/* At STAGE_GREETED. */
 void connection_probe(struct agent_connection *connection, const char *address, int64_t port);
-void connection_offer(struct agent_connection *connection, const struct program *program);
+/* Sends a frame that the agent answers with FRAME_DONE. The second waits a short time for that. */
+void connection_ask(struct agent_connection *connection, enum frame_type type, const void *numbers,
+                    size_t size);
+MUST_USE bool connection_await_answer(struct agent_connection *connection, int epoll,
+                                      struct error *err);
 /* Does a bounded amount of work, and returns when to call again if no descriptor changes. */
 int64_t connection_advance(struct agent_connection *connection);
 /* Once it is over: keeps the agent there for an export, and returns when to call again. */
 int64_t connection_linger(struct agent_connection *connection);
-/* Asks for the end of a program that may have run. */
-void connection_stop(struct agent_connection *connection);
 void connection_free(struct agent_connection *connection);

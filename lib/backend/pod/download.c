@@ -104,7 +104,7 @@ int64_t download_advance(struct download *download)
     has_moved |= link_write(link);
 
     const int64_t deadline_ms = download->began_ms + download->grace_ms +
-                                download->bytes / (DOWNLOAD_SLOWEST_BYTES_PER_SECOND / 1000);
+                                download->bytes / (EXPORT_SLOWEST_BYTES_PER_SECOND / 1000);
     if (!download->upshot)
         download->upshot = link_trouble(link);
     if (!download->upshot && steady_ms() >= deadline_ms)

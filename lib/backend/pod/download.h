@@ -3,10 +3,10 @@
 #pragma once
 
 #include "backend/pod/connection.h"
-#include "sandbox/workspace/archive.h"
+#include "run/lifecycle/backend.h"
 
-/* It may take the first, and a second more for each of the other that has come. */
-enum { DOWNLOAD_GRACE_MS = 20000, DOWNLOAD_SLOWEST_BYTES_PER_SECOND = 1024 * 1024 };
+/* It may take this, and a second more for each EXPORT_SLOWEST_BYTES_PER_SECOND that has come. */
+enum { DOWNLOAD_GRACE_MS = 20000 };
 /* And a second for each of these that the agent may have to compare with the baseline. */
 enum { DOWNLOAD_COMPARED_BYTES_PER_SECOND = 16 * 1024 * 1024 };
 
@@ -19,7 +19,7 @@ struct download {
     int64_t grace_ms;
     int64_t bytes;
     int64_t bytes_dropped; /* after the reader had failed */
-    /* UPSHOT_ENDED leaves the link fit for another haul, whether or not `err` is set. */
+    /* UPSHOT_ENDED leaves the link fit for another export, whether or not `err` is set. */
     enum upshot upshot;
     struct error err; /* the reader's or the agent's */
 };

@@ -15,17 +15,17 @@ static void record_event(const struct job *job, const char *type, const char *re
     audit_critical_event(job, "cluster", detail);
 }
 
-void events_record(const struct sandbox *sandbox)
+void events_record(const struct pod_sandbox *sandbox)
 {
     const struct job *job = sandbox->job;
-    if (!run_is_critical(job) || !sandbox->pod.uid)
+    if (!job || !run_is_critical(job) || !sandbox->pod.uid)
         return;
     const struct kube_selector selector = {
         KUBE_EVENT, sandbox->spec.namespace,
         .fields = pool_printf(job->pool, "involvedObject.uid=%s", sandbox->pod.uid)};
     struct error err;
     json_auto_t *list =
-        kube_list(sandbox->site->kube, kube_despite_cancel(EVENTS_WAIT_MS), &selector, &err);
+        kube_list(sandbox->backend->kube, kube_despite_cancel(EVENTS_WAIT_MS), &selector, &err);
     const json_t *events = json_object_get(list, "items");
     for (size_t i = 0; i < MIN(json_array_size(events), EVENTS_MAX); i++) {
         const json_t *event = json_array_get(events, i);

@@ -1,4 +1,4 @@
-/* The lifecycle's `export`: the files of a dead program, or why they cannot be had. */
+/* The files of a dead program, or why they cannot be had. */
 #include "backend/pod/download.h"
 #include "backend/pod/sandbox.h"
 #include "backend/pod/status.h"
@@ -24,29 +24,30 @@ static bool feed_nothing(struct archive_reader *reader, struct error *err)
     return archive_reader_feed(reader, buf_bytes(&archive), err);
 }
 
-static void see_through(const struct sandbox *sandbox, struct download *download)
+static void see_through(const struct pod_sandbox *sandbox, struct download *download)
 {
     for (int64_t last_ms = INT64_MAX; !download->upshot && steady_ms() < last_ms;) {
         if (cancel_cause())
             last_ms = MIN(last_ms, steady_ms() + AFTER_CANCEL_MS);
-        await_change(sandbox->epoll, MIN(download_advance(download), last_ms));
+        await_change(sandbox->base.events, MIN(download_advance(download), last_ms));
     }
 }
 
-static void explain_loss(struct sandbox *sandbox, enum upshot upshot, struct error *why)
+static void explain_loss(struct pod_sandbox *sandbox, enum upshot upshot, struct error *why)
 {
     if (upshot == UPSHOT_NONE)
         error_set(why, REASON_CANCELLED, "they were still coming %d s after the cancellation",
                   AFTER_CANCEL_MS / 1000);
     else if (upshot == UPSHOT_SILENT)
         error_set(why, REASON_CLUSTER_UNREACHABLE, "they stopped coming, or came at under %d MiB/s",
-                  DOWNLOAD_SLOWEST_BYTES_PER_SECOND / (int)MIB);
+                  EXPORT_SLOWEST_BYTES_PER_SECOND / (int)MIB);
     else
         outcome_explain_loss(sandbox, upshot, why);
 }
 
-bool sandbox_export(struct sandbox *sandbox, struct archive_reader *reader, struct error *err)
+bool pod_export(struct sandbox *base, struct archive_reader *reader, struct error *err)
 {
+    struct pod_sandbox *sandbox = pod_sandbox_of(base);
     struct agent_connection *connection = &sandbox->connection;
     struct error *loss = &sandbox->loss;
     if (connection->upshot != UPSHOT_ENDED && loss->reason == REASON_NONE)

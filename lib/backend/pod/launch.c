@@ -4,7 +4,6 @@
 
 #include "backend/pod/sandbox.h"
 #include "backend/pod/status.h"
-#include "backend/pod/warm.h"
 #include "core/base/clock.h"
 
 enum {
@@ -13,46 +12,52 @@ enum {
     MOUNT_MS = 300, /* no kubelet starts a pod with volumes sooner */
 };
 
-/* A spare does not end by itself, so its room is nothing to wait for. */
-static void set_placed(struct sandbox *sandbox, bool is_placed)
+void launch_tell(const struct pod_sandbox *sandbox, const char *progress)
 {
-    if (sandbox->is_spare)
+    if (sandbox->backend->options.tell && sandbox->job)
+        sandbox->backend->options.tell("%s: %s", sandbox->spec.name, progress);
+}
+
+/* A warm pod does not end by itself, so its room is nothing to wait for. */
+static void set_placed(struct pod_sandbox *sandbox, bool is_placed)
+{
+    if (!sandbox->job)
         return;
-    sandbox->site->placed_count += is_placed - sandbox->is_placed;
+    sandbox->backend->placed_count += is_placed - sandbox->is_placed;
     sandbox->is_placed = is_placed;
 }
 
-static void set_queued(struct sandbox *sandbox, bool is_queued)
+static void set_queued(struct pod_sandbox *sandbox, bool is_queued)
 {
-    pthread_mutex_lock(&sandbox->site->queue_lock);
-    struct sandbox **place = &sandbox->site->queue;
+    pthread_mutex_lock(&sandbox->backend->queue_lock);
+    struct pod_sandbox **place = &sandbox->backend->queue;
     while (*place && *place != sandbox)
         place = &(*place)->next_in_queue;
-    if (is_queued && !sandbox->is_spare)
+    if (is_queued && sandbox->job)
         *place = sandbox;
     else if (*place)
         *place = sandbox->next_in_queue;
-    pthread_mutex_unlock(&sandbox->site->queue_lock);
+    pthread_mutex_unlock(&sandbox->backend->queue_lock);
 }
 
 /* Otherwise newcomers would take each place that comes free, and the first would starve. */
-static bool is_behind_another(const struct sandbox *sandbox)
+static bool is_behind_another(const struct pod_sandbox *sandbox)
 {
-    pthread_mutex_lock(&sandbox->site->queue_lock);
-    const struct sandbox *first = sandbox->site->queue;
+    pthread_mutex_lock(&sandbox->backend->queue_lock);
+    const struct pod_sandbox *first = sandbox->backend->queue;
     while (first && strcmp(first->spec.namespace, sandbox->spec.namespace) != 0)
         first = first->next_in_queue;
-    pthread_mutex_unlock(&sandbox->site->queue_lock);
+    pthread_mutex_unlock(&sandbox->backend->queue_lock);
     return first && first != sandbox;
 }
 
-void launch_withdraw(struct sandbox *sandbox)
+void launch_withdraw(struct pod_sandbox *sandbox)
 {
     set_queued(sandbox, false);
     set_placed(sandbox, false);
 }
 
-static bool enter(struct sandbox *sandbox, enum phase phase)
+static bool enter(struct pod_sandbox *sandbox, enum phase phase)
 {
     sandbox->phase = phase;
     sandbox->obstacle.reason = REASON_NONE;
@@ -65,67 +70,68 @@ static bool is_lack_of_room(enum reason reason)
     return reason == REASON_QUOTA || reason == REASON_UNSCHEDULABLE;
 }
 
-bool launch_needs_room(const struct sandbox *sandbox)
+enum reason launch_shortage(const struct pod_sandbox *sandbox)
 {
-    return is_lack_of_room(sandbox->obstacle.reason);
+    return is_lack_of_room(sandbox->obstacle.reason) ? sandbox->obstacle.reason : REASON_NONE;
 }
 
-static bool claim_warm_pod(struct sandbox *sandbox, struct error *err)
+void launch_note_claim(struct pod_sandbox *sandbox)
 {
-    const struct job *job = sandbox->job;
-    const bool is_claimed = warm_claim(sandbox);
-    set_placed(sandbox, is_claimed);
-    if (is_claimed)
-        sandbox_tell(sandbox, "claimed");
-    return (is_claimed || run_record_activate(job->record, &sandbox->resources, err)) &&
-           (!gate_needs_approval(job->gate) || run_record_sync(job->record, err)) &&
-           enter(sandbox, is_claimed ? PHASE_CONNECTING : PHASE_AGENT);
+    set_placed(sandbox, true);
+    launch_tell(sandbox, "claimed");
 }
 
 /* Room comes free when this runner's other pods end. A request that names its own start timeout
  * waits all of it, as an autoscaler needs. */
-static void keep_hope(struct sandbox *sandbox, enum reason reason)
+static void keep_hope(struct pod_sandbox *sandbox, enum reason reason)
 {
-    const struct contract *contract = sandbox->job->contract;
-    const bool is_patient = contract->request.limits.of[LIMIT_START_TIMEOUT] &&
-                            !contract->is_default[LIMIT_START_TIMEOUT];
+    const struct job *job = sandbox->job;
+    const bool is_patient = job && job->request.limits.of[LIMIT_START_TIMEOUT] &&
+                            !job->contract->is_default[LIMIT_START_TIMEOUT];
+    const bool is_room_coming = sandbox->base.is_room_coming || sandbox->backend->placed_count > 0;
     if (sandbox->obstacle.reason == REASON_NONE ||
-        (is_lack_of_room(reason) && (is_patient || sandbox->site->placed_count > 0)))
+        (is_lack_of_room(reason) && (is_patient || is_room_coming)))
         sandbox->hopeful_ms = steady_ms();
     sandbox->retry_ms = steady_ms() + TICK_MS;
 }
 
-/* Whether to go on waiting for what is in `err` to pass. */
-static bool wait_out(struct sandbox *sandbox, const struct error *err)
+/* Whether to go on waiting for what is in `err` to pass. A warm pod waits for no room. */
+static bool wait_out(struct pod_sandbox *sandbox, const struct error *err)
 {
+    if (!sandbox->job && is_lack_of_room(err->reason))
+        return false;
     if (err->reason != sandbox->obstacle.reason)
-        sandbox_tell(sandbox, pool_printf(sandbox->job->pool, "waiting: %s", err->message));
+        launch_tell(sandbox, pool_printf(sandbox->base.pool, "waiting: %s", err->message));
     keep_hope(sandbox, err->reason);
     sandbox->obstacle = *err;
     return steady_ms() - sandbox->hopeful_ms < WAIT_MS;
 }
 
-static bool create_pod(struct sandbox *sandbox, struct error *err)
+static bool create_pod(struct pod_sandbox *sandbox, struct error *err)
 {
     if (is_behind_another(sandbox)) {
         set_queued(sandbox, true);
         keep_hope(sandbox, REASON_QUOTA);
-        error_set(&sandbox->obstacle, REASON_QUOTA,
-                  "other runs are waiting for room in the quota of namespace %s",
+        error_set(err, REASON_QUOTA, "other runs are waiting for room in the quota of namespace %s",
                   sandbox->spec.namespace);
-        return true;
+        sandbox->obstacle = *err;
+        return sandbox->job != NULL;
     }
     if (!objects_create_pod(sandbox, err)) {
         set_queued(sandbox, err->reason == REASON_QUOTA);
         return err->reason == REASON_QUOTA && wait_out(sandbox, err);
     }
+    /* That place is left to runs, which may be another runner's. */
+    if (!sandbox->job && !objects_have_room_for_another(sandbox))
+        return fail(err, REASON_QUOTA, "it would take the last place in the quota of namespace %s",
+                    sandbox->spec.namespace);
     set_placed(sandbox, true);
     set_queued(sandbox, false);
-    sandbox_tell(sandbox, "scheduling");
+    launch_tell(sandbox, "scheduling");
     return enter(sandbox, PHASE_SCHEDULING);
 }
 
-static bool is_pod_well(const struct sandbox *sandbox, struct error *err)
+static bool is_pod_well(const struct pod_sandbox *sandbox, struct error *err)
 {
     if (!status_is_fatal(sandbox->seen, sandbox->is_gone, err))
         return true;
@@ -134,7 +140,7 @@ static bool is_pod_well(const struct sandbox *sandbox, struct error *err)
     return false;
 }
 
-static bool await_node(struct sandbox *sandbox, struct error *err)
+static bool await_node(struct pod_sandbox *sandbox, struct error *err)
 {
     const bool is_unschedulable = status_is_unschedulable(sandbox->seen, err);
     set_placed(sandbox, !is_unschedulable);
@@ -148,29 +154,29 @@ static bool await_node(struct sandbox *sandbox, struct error *err)
     sandbox->retry_ms = INT64_MAX;
     if (!node)
         return true;
-    sandbox_tell(sandbox, pool_printf(sandbox->job->pool, "pulling and starting %s on %s",
-                                      sandbox->spec.image, node));
+    launch_tell(sandbox, pool_printf(sandbox->base.pool, "pulling and starting %s on %s",
+                                     sandbox->spec.image, node));
     enter(sandbox, PHASE_CONNECTING);
     sandbox->scheduled_ms = steady_ms();
     sandbox->retry_ms = sandbox->scheduled_ms + MOUNT_MS;
     return true;
 }
 
-static bool call_agent(struct sandbox *sandbox, struct error *err)
+static bool call_agent(struct pod_sandbox *sandbox, struct error *err)
 {
     const char *argv[] = {LAYOUT_AGENT_PATH, LAYOUT_RELAY, NULL};
     const struct kube_command command = {
         sandbox->spec.namespace, sandbox->spec.name, POD_CONTAINER, {argv, 2}};
-    sandbox->exec = kube_exec_start(sandbox->site->kube, kube_within(REQUEST_MS), &command, err);
+    sandbox->exec = kube_exec_start(sandbox->backend->kube, kube_within(REQUEST_MS), &command, err);
     if (!sandbox->exec)
         return false;
     connection_connect(&sandbox->connection, kube_exec_fd(sandbox->exec));
-    return wake_on_change(sandbox->epoll, kube_exec_fd(sandbox->exec)) ||
+    return wake_on_change(sandbox->base.events, kube_exec_fd(sandbox->exec)) ||
            fail_errno(err, REASON_ISOLATION, "cannot wait for the pod");
 }
 
 /* The pod's status lags by a second or two, so asking again is the quickest way to know. */
-static bool retry_call(struct sandbox *sandbox, struct error *err)
+static bool retry_call(struct pod_sandbox *sandbox, struct error *err)
 {
     const struct kube_exec_outcome *outcome = kube_exec_outcome(sandbox->exec);
     const bool is_early = outcome && outcome->end == KUBE_EXEC_NOT_RUNNING;
@@ -192,7 +198,7 @@ static bool retry_call(struct sandbox *sandbox, struct error *err)
 }
 
 /* The kubelet would try for ever. The words are containerd's and CRI-O's. */
-static bool has_runtime_class(struct sandbox *sandbox, struct error *err)
+static bool has_runtime_class(struct pod_sandbox *sandbox, struct error *err)
 {
     if (steady_ms() - MAX(sandbox->asked_ms, sandbox->scheduled_ms) < WAIT_MS)
         return true;
@@ -204,15 +210,9 @@ static bool has_runtime_class(struct sandbox *sandbox, struct error *err)
            fail(err, REASON_ISOLATION, "the node lacks the pod's RuntimeClass: %s", warning);
 }
 
-/* The pod may have waited long for quota, a node or its image. */
-static bool is_still_trusted(struct gate *gate, struct error *err)
-{
-    return !gate || !gate->issuer || gate_check(gate, err);
-}
-
 /* sbx-reap may have taken the ConfigMap for unused just before this run showed itself. The kubelet
  * tries the mount again. */
-static bool keeps_agent(struct sandbox *sandbox, struct error *err)
+static bool keeps_agent(struct pod_sandbox *sandbox, struct error *err)
 {
     if (!sandbox->warning || !strstr(sandbox->warning, kube_metadata(sandbox->spec.agent, "name")))
         return true;
@@ -220,18 +220,7 @@ static bool keeps_agent(struct sandbox *sandbox, struct error *err)
     return objects_provide_agent(sandbox, err);
 }
 
-static bool has_required_runtime(const struct sandbox *sandbox, struct error *err)
-{
-    const struct job *job = sandbox->job;
-    const char *required = job->provisions.required_runtime;
-    if (!required || strcmp(required, outcome_runtime(sandbox)) == 0)
-        return true;
-    ending_by_other_runtime(job, outcome_runtime(sandbox));
-    *err = job->result->ending;
-    return false;
-}
-
-static bool connect_to_agent(struct sandbox *sandbox, struct error *err)
+static bool connect_to_agent(struct pod_sandbox *sandbox, struct error *err)
 {
     if (!sandbox->exec && steady_ms() < sandbox->retry_ms)
         return true;
@@ -239,29 +228,18 @@ static bool connect_to_agent(struct sandbox *sandbox, struct error *err)
                            !call_agent(sandbox, err)))
         return false;
     sandbox->retry_ms = connection_advance(&sandbox->connection);
-    if (sandbox->connection.stage == STAGE_OVER)
+    if (sandbox->connection.stage == STAGE_OVER) {
+        sandbox->phase = PHASE_CONNECTING;
         return retry_call(sandbox, err);
-    if (sandbox->connection.stage != STAGE_GREETED || sandbox->is_spare)
-        return true;
-    const bool needs_proof = needs_boundary(sandbox->job->authority) &&
-                             !sandbox->site->terms.policy->kubernetes.accepts_unverified_network;
-    if (sandbox->job->provisions.required_runtime && !status_image_id(sandbox->seen))
-        return true;
-    if (!has_required_runtime(sandbox, err) || (needs_proof && !boundary_advance(sandbox, err)))
-        return false;
-    if (needs_proof && !sandbox->boundary.is_proven)
-        return true;
-    if (!is_still_trusted(sandbox->job->gate, err))
-        return false;
-    offer_program(sandbox);
-    return enter(sandbox, PHASE_TALKING);
+    }
+    if (sandbox->connection.stage == STAGE_GREETED)
+        sandbox->phase = PHASE_READY;
+    return true;
 }
 
-bool launch_advance(struct sandbox *sandbox, struct error *err)
+bool launch_advance(struct pod_sandbox *sandbox, struct error *err)
 {
     switch (sandbox->phase) {
-    case PHASE_CLAIM:
-        return claim_warm_pod(sandbox, err);
     case PHASE_AGENT:
         return objects_provide_agent(sandbox, err) && enter(sandbox, PHASE_NETWORK_POLICY);
     case PHASE_NETWORK_POLICY:

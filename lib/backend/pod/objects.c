@@ -3,29 +3,34 @@
 
 #include "backend/pod/sandbox.h"
 
-static bool plan(struct sandbox *sandbox, struct object *object, enum kube_kind kind,
+static bool plan(struct pod_sandbox *sandbox, struct object *object, enum kube_kind kind,
                  struct error *err)
 {
-    struct pool *pool = sandbox->job->pool;
+    struct pool *pool = sandbox->base.pool;
     AUTO_BUF struct buf path = {0};
     object->ref = (struct kube_ref){kind, sandbox->spec.namespace, sandbox->spec.name};
     if (!kube_add_path(&path, &object->ref, err))
         return false;
-    object->url = pool_printf(pool, "%s%s", kube_server(sandbox->site->kube), buf_text(&path));
-    POOL_PUSH(pool, &sandbox->resources, (struct pair){kube_resources[kind].kind, object->url});
+    object->url = pool_printf(pool, "%s%s", kube_server(sandbox->backend->kube), buf_text(&path));
+    POOL_PUSH(pool, &sandbox->base.resources,
+              (struct pair){kube_resources[kind].kind, object->url});
     return true;
 }
 
-bool objects_plan(struct sandbox *sandbox, struct error *err)
+bool objects_plan(struct pod_sandbox *sandbox, struct error *err)
 {
+    if (!sandbox->backend->kube) {
+        *err = sandbox->backend->kube_err;
+        return false;
+    }
     return plan(sandbox, &sandbox->pod, KUBE_POD, err) &&
            plan(sandbox, &sandbox->network_policy, KUBE_NETWORK_POLICY, err);
 }
 
 /* It is shared, and outlives the run. It could have been replaced, so each run compares it. */
-bool objects_provide_agent(struct sandbox *sandbox, struct error *err)
+bool objects_provide_agent(struct pod_sandbox *sandbox, struct error *err)
 {
-    struct kube *kube = sandbox->site->kube;
+    struct kube *kube = sandbox->backend->kube;
     const struct kube_wait wait = kube_within(REQUEST_MS);
     json_auto_t *found = NULL;
     struct kube_ref ref;
@@ -40,52 +45,51 @@ bool objects_provide_agent(struct sandbox *sandbox, struct error *err)
 }
 
 /* A cancellation does not cut it short, since that would leave it unknown what to delete. */
-static json_t *create(struct sandbox *sandbox, struct object *object, const json_t *manifest,
+static json_t *create(struct pod_sandbox *sandbox, struct object *object, const json_t *manifest,
                       struct error *err)
 {
-    const struct job *job = sandbox->job;
+    const struct run_record *record = sandbox->base.owner.record;
     struct kube_creation creation;
-    if (!kube_create(sandbox->site->kube, kube_despite_cancel(REQUEST_MS), manifest, KUBE_FOR_REAL,
-                     &creation, err)) {
+    if (!kube_create(sandbox->backend->kube, kube_despite_cancel(REQUEST_MS), manifest,
+                     KUBE_FOR_REAL, &creation, err)) {
         object->may_exist |= creation.may_exist;
         return NULL;
     }
-    json_t *created = doc_keep(job->pool, creation.object);
+    json_t *created = doc_keep(sandbox->base.pool, creation.object);
     object->may_exist = true;
     object->uid = kube_metadata(created, "uid");
     const struct pair resource = {kube_resources[object->ref.kind].kind, object->url};
-    return !job->record || run_record_identify(job->record, resource, object->uid, err) ? created
-                                                                                        : NULL;
+    return !record || run_record_identify(record, resource, object->uid, err) ? created : NULL;
 }
 
-bool objects_create_network_policy(struct sandbox *sandbox, struct error *err)
+bool objects_create_network_policy(struct pod_sandbox *sandbox, struct error *err)
 {
     return create(sandbox, &sandbox->network_policy, sandbox->spec.network_policy, err) != NULL;
 }
 
-bool objects_create_pod(struct sandbox *sandbox, struct error *err)
+bool objects_create_pod(struct pod_sandbox *sandbox, struct error *err)
 {
     json_t *pod = create(sandbox, &sandbox->pod, sandbox->spec.pod, err);
     if (!pod || !pod_check_admitted(&sandbox->spec, pod, err))
         return false;
-    sandbox->watch = kube_watch_one(sandbox->site->kube, &sandbox->pod.ref, err);
-    return sandbox->watch && (wake_on_change(sandbox->epoll, kube_watch_fd(sandbox->watch)) ||
+    sandbox->watch = kube_watch_one(sandbox->backend->kube, &sandbox->pod.ref, err);
+    return sandbox->watch && (wake_on_change(sandbox->base.events, kube_watch_fd(sandbox->watch)) ||
                               fail_errno(err, REASON_ISOLATION, "cannot wait for the pod"));
 }
 
 /* Admission comes before storage, so the name being taken hides nothing. */
-bool objects_have_room_for_another(const struct sandbox *sandbox)
+bool objects_have_room_for_another(const struct pod_sandbox *sandbox)
 {
     struct kube_creation creation;
     struct error err;
-    if (!kube_create(sandbox->site->kube, kube_within(REQUEST_MS), sandbox->spec.pod, KUBE_DRY_RUN,
-                     &creation, &err))
+    if (!kube_create(sandbox->backend->kube, kube_within(REQUEST_MS), sandbox->spec.pod,
+                     KUBE_DRY_RUN, &creation, &err))
         return err.reason != REASON_QUOTA;
     json_decref(creation.object);
     return true;
 }
 
-static void take_event(struct sandbox *sandbox, const struct kube_event *event)
+static void take_event(struct pod_sandbox *sandbox, const struct kube_event *event)
 {
     if (event->type == KUBE_TROUBLE) {
         sandbox->watch_trouble = event->error;
@@ -103,14 +107,15 @@ static void take_event(struct sandbox *sandbox, const struct kube_event *event)
     }
 }
 
-void objects_follow_pod(struct sandbox *sandbox)
+void objects_follow_pod(struct pod_sandbox *sandbox)
 {
+    await_change(sandbox->base.events, 0);
     for (const struct kube_event *event;
          sandbox->watch && (event = kube_watch_next(sandbox->watch));)
         take_event(sandbox, event);
 }
 
-void objects_read_warning(struct sandbox *sandbox)
+void objects_read_warning(struct pod_sandbox *sandbox)
 {
     enum { ASIDE_MS = 2000 };
     AUTO_BUF struct buf fields = {0};
@@ -118,29 +123,30 @@ void objects_read_warning(struct sandbox *sandbox)
     const struct kube_selector warnings = {KUBE_EVENT, sandbox->spec.namespace,
                                            .fields = buf_text(&fields)};
     struct error ignored;
-    json_auto_t *list = kube_list(sandbox->site->kube, kube_within(ASIDE_MS), &warnings, &ignored);
+    json_auto_t *list =
+        kube_list(sandbox->backend->kube, kube_within(ASIDE_MS), &warnings, &ignored);
     const json_t *events = json_object_get(list, "items");
     const char *message = doc_text(json_array_get(events, json_array_size(events) - 1), "message");
     if (message)
-        sandbox->warning = pool_printf(sandbox->job->pool, "%.400s", message);
+        sandbox->warning = pool_printf(sandbox->base.pool, "%.400s", message);
 }
 
 /* Without an answer to its creation, an object that is not there may still be on its way. */
-static bool find_uid(struct sandbox *sandbox, struct object *object, struct kube_wait wait,
+static bool find_uid(struct pod_sandbox *sandbox, struct object *object, struct kube_wait wait,
                      struct error *err)
 {
     json_t *found = NULL;
-    if (!kube_get(sandbox->site->kube, wait, &object->ref, &found, err))
+    if (!kube_get(sandbox->backend->kube, wait, &object->ref, &found, err))
         return false;
-    object->uid = found ? kube_metadata(doc_keep(sandbox->job->pool, found), "uid") : NULL;
+    object->uid = found ? kube_metadata(doc_keep(sandbox->base.pool, found), "uid") : NULL;
     return object->uid || fail(err, REASON_CLUSTER_UNREACHABLE, "its creation got no answer");
 }
 
-static bool delete_object(struct sandbox *sandbox, struct object *object, int grace_seconds,
+static bool delete_object(struct pod_sandbox *sandbox, struct object *object, int grace_seconds,
                           struct error *err)
 {
     enum { DELETION_MS = 5000 };
-    struct kube *kube = sandbox->site->kube;
+    struct kube *kube = sandbox->backend->kube;
     if (!object->may_exist)
         return true;
     const struct kube_wait wait = kube_despite_cancel(DELETION_MS);
@@ -158,7 +164,7 @@ static bool delete_object(struct sandbox *sandbox, struct object *object, int gr
 /* Deletion with no grace proves nothing about processes, so it is only for a pod whose program is
  * known not to run. Otherwise the object stays until the kubelet has seen them end. The
  * NetworkPolicy goes last, and stays for as long as the pod might. */
-static bool delete_both(struct sandbox *sandbox, struct error *err)
+static bool delete_both(struct pod_sandbox *sandbox, struct error *err)
 {
     const struct agent_connection *connection = &sandbox->connection;
     const bool is_idle = !connection->may_have_run || connection->upshot == UPSHOT_ENDED;
@@ -166,7 +172,7 @@ static bool delete_both(struct sandbox *sandbox, struct error *err)
            delete_object(sandbox, &sandbox->network_policy, 0, err);
 }
 
-bool objects_release(struct sandbox *sandbox, struct error *err)
+bool objects_release(struct pod_sandbox *sandbox, struct error *err)
 {
     kube_exec_close(&sandbox->exec);
     kube_watch_close(&sandbox->watch);

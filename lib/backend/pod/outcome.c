@@ -6,21 +6,23 @@
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
 #include "run/lifecycle/denials.h"
+#include "run/lifecycle/ending.h"
 
 enum { STATUS_LAG_MS = 6000 };
 
-static const char *network_held_by(const struct sandbox *sandbox)
+static const char *network_held_by(const struct pod_sandbox *sandbox)
 {
-    const struct authority *authority = sandbox->job->authority;
+    const struct authority *authority = &sandbox->base.spec.authority;
     const bool has_proxy = authority_has(authority, CAPABILITY_HTTP);
     if (!needs_boundary(authority))
         return "seccomp";
-    if (sandbox->site->terms.policy->kubernetes.accepts_unverified_network)
+    if (sandbox->backend->terms.policy->kubernetes.accepts_unverified_network)
         return has_proxy ? "unverified+proxy" : "unverified";
     return has_proxy ? "network-policy+proxy" : "network-policy";
 }
 
-struct enforcement pod_enforcement(const struct sandbox *sandbox, const struct wire_hello *hello)
+struct enforcement pod_enforcement(const struct pod_sandbox *sandbox,
+                                   const struct wire_hello *hello)
 {
     /* The first is a limit that the pod was given and that the agent could not see at work. */
     static const char *const cgroups[] = {"pod-limit", "cgroup-v1", "cgroup-v2"};
@@ -34,20 +36,20 @@ struct enforcement pod_enforcement(const struct sandbox *sandbox, const struct w
     };
 }
 
-const char *outcome_runtime(const struct sandbox *sandbox)
+const char *outcome_runtime(const struct pod_sandbox *sandbox)
 {
     const char *id = status_image_id(sandbox->seen);
-    return id ? pool_printf(sandbox->job->pool, "%.500s", id) : NULL;
+    return id ? pool_printf(sandbox->base.pool, "%.500s", id) : NULL;
 }
 
-void outcome_note_progress(struct sandbox *sandbox)
+void outcome_note_progress(struct pod_sandbox *sandbox)
 {
     const struct agent_connection *connection = &sandbox->connection;
     const struct wire_usage *usage = &connection->usage;
     struct result *result = sandbox->job->result;
     if (!result->started_at_ms && connection->may_have_run && connection->stage >= STAGE_RUNNING) {
         result->started_at_ms = unix_ms();
-        sandbox_tell(sandbox, "running");
+        launch_tell(sandbox, "running");
     }
     /* A walk of /proc can count both a process that ends and the one that takes its place. */
     const int64_t most_pids =
@@ -62,17 +64,17 @@ void outcome_note_progress(struct sandbox *sandbox)
 }
 
 /* Returns whether to look at the status again, once it may have changed. */
-static bool await_status(struct sandbox *sandbox, int64_t deadline_ms)
+static bool await_status(struct pod_sandbox *sandbox, int64_t deadline_ms)
 {
     if (steady_ms() >= deadline_ms || sandbox->is_gone ||
         sandbox->watch_trouble.reason != REASON_NONE)
         return false;
-    await_change(sandbox->epoll, MIN(deadline_ms, connection_linger(&sandbox->connection)));
+    await_change(sandbox->base.events, MIN(deadline_ms, connection_linger(&sandbox->connection)));
     objects_follow_pod(sandbox);
     return true;
 }
 
-static void explain_lost_stream(const struct sandbox *sandbox, enum upshot upshot,
+static void explain_lost_stream(const struct pod_sandbox *sandbox, enum upshot upshot,
                                 struct error *ending)
 {
     const struct kube_exec_outcome *outcome = kube_exec_outcome(sandbox->exec);
@@ -88,7 +90,7 @@ static void explain_lost_stream(const struct sandbox *sandbox, enum upshot upsho
 }
 
 /* That the agent has ended says less than how the stream did. */
-void outcome_explain_loss(struct sandbox *sandbox, enum upshot upshot, struct error *why)
+void outcome_explain_loss(struct pod_sandbox *sandbox, enum upshot upshot, struct error *why)
 {
     if (upshot == UPSHOT_GARBLED) {
         error_set(why, REASON_RUNNER_LOST, "the pod sent something that sbx-agent never would");
@@ -102,7 +104,7 @@ void outcome_explain_loss(struct sandbox *sandbox, enum upshot upshot, struct er
         explain_lost_stream(sandbox, upshot, why);
 }
 
-static void ask_status_why(struct sandbox *sandbox, struct error *ending)
+static void ask_status_why(struct pod_sandbox *sandbox, struct error *ending)
 {
     outcome_explain_loss(sandbox, sandbox->connection.upshot, ending);
     if (sandbox->connection.upshot != UPSHOT_ENDED)
@@ -111,7 +113,7 @@ static void ask_status_why(struct sandbox *sandbox, struct error *ending)
         ending_by_out_of_memory(sandbox->job, UNMEASURED);
 }
 
-static void explain_end(struct sandbox *sandbox, struct error *ending)
+static void explain_end(struct pod_sandbox *sandbox, struct error *ending)
 {
     const struct job *job = sandbox->job;
     const struct agent_connection *connection = &sandbox->connection;
@@ -120,7 +122,7 @@ static void explain_end(struct sandbox *sandbox, struct error *ending)
         ending_by_status(job->result, (int)connection->end.wait_status);
         break;
     case CAUSE_WALL_CLOCK:
-        ending_by_limit(job, LIMIT_WALL_CLOCK, job->contract->request.limits.of[LIMIT_WALL_CLOCK]);
+        ending_by_limit(job, LIMIT_WALL_CLOCK, job->request.limits.of[LIMIT_WALL_CLOCK]);
         break;
     case CAUSE_CPU_TIME:
         ending_by_limit(job, LIMIT_CPU_TIME, connection->usage.cpu_ms);
@@ -144,7 +146,7 @@ static void explain_end(struct sandbox *sandbox, struct error *ending)
     }
 }
 
-static void explain_failure(const struct sandbox *sandbox, struct error *ending)
+static void explain_failure(const struct pod_sandbox *sandbox, struct error *ending)
 {
     const struct agent_connection *connection = &sandbox->connection;
     error_set(ending, connection->failure.is_execve ? REASON_RUNTIME_MISSING : REASON_ISOLATION,
@@ -153,7 +155,7 @@ static void explain_failure(const struct sandbox *sandbox, struct error *ending)
 }
 
 /* A start that ran out of time is best explained by what it was waiting for. */
-static void explain_late_start(const struct sandbox *sandbox, struct error *ending)
+static void explain_late_start(const struct pod_sandbox *sandbox, struct error *ending)
 {
     const struct error late = *ending;
     const char *warning = sandbox->warning;
@@ -162,12 +164,12 @@ static void explain_late_start(const struct sandbox *sandbox, struct error *endi
     else
         error_set(ending, late.reason, "%.400s, and its pod was still %s%s%.400s", late.message,
                   sandbox->phase == PHASE_TALKING      ? "receiving the files"
-                  : sandbox->phase == PHASE_CONNECTING ? "pulling its image or starting"
+                  : sandbox->phase >= PHASE_CONNECTING ? "pulling its image or starting"
                                                        : "being scheduled",
                   warning ? ": " : "", warning ? warning : "");
 }
 
-static void settle_ending(struct sandbox *sandbox)
+static void settle_ending(struct pod_sandbox *sandbox)
 {
     const enum upshot upshot = sandbox->connection.upshot;
     struct error *ending = &sandbox->job->result->ending;
@@ -186,8 +188,9 @@ static void settle_ending(struct sandbox *sandbox)
         ask_status_why(sandbox, ending);
 }
 
-void outcome_settle(struct sandbox *sandbox)
+void outcome_settle(struct sandbox *base)
 {
+    struct pod_sandbox *sandbox = pod_sandbox_of(base);
     const struct job *job = sandbox->job;
     const struct agent_connection *connection = &sandbox->connection;
     struct result *result = job->result;

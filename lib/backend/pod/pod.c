@@ -1,44 +1,110 @@
-/* The lifecycle's calls. All happens in its thread: one epoll descriptor stands for the stream,
- * the watch and the pipes. A request to the API server blocks, but none is made while a program
- * runs. */
+/* The back end's calls. All happens in the caller's thread: one epoll descriptor stands for the
+ * stream, the watch and the pipes. A request to the API server blocks, but none is made while a
+ * program runs. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
 
 #include "backend/pod/sandbox.h"
-#include "backend/pod/warm.h"
+#include "backend/pod/status.h"
 #include "core/base/clock.h"
+#include "core/base/path.h"
 #include "core/os/fd.h"
 
-static bool start(struct sandbox *sandbox, struct channels *channels, struct error *err)
+static struct sandbox *plan(struct backend *base, struct pool *pool,
+                            const struct sandbox_spec *spec, struct error *err)
 {
-    int stdio[3] = {-1, -1, -1};
-    sandbox->began_ms = job_began_ms(sandbox->job);
-    channels->events = sandbox->epoll = epoll_create1(EPOLL_CLOEXEC);
-    bool ok = sandbox->epoll >= 0 && channels_open(channels, stdio);
-    for (size_t i = 0; ok && i < LEN(stdio); i++)
-        ok = fcntl(stdio[i], F_SETFL, O_NONBLOCK) == 0 && wake_on_change(sandbox->epoll, stdio[i]);
-    sandbox->connection = connection_new(stdio);
-    for (size_t i = 0; i < LEN(channels->unsent); i++)
-        channels->unsent[i] = &sandbox->connection.outputs[i].held;
-    return ok || fail_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
+    struct pod_backend *backend = (struct pod_backend *)base;
+    struct pod_sandbox *sandbox = pool_alloc(pool, 1, sizeof *sandbox);
+    *sandbox = (struct pod_sandbox){
+        .base = {base, pool, *spec, .events = -1},
+        .backend = backend,
+        .connection = connection_new((const int[]){-1, -1, -1}),
+    };
+    struct pod_spec *pod = &sandbox->spec;
+    if (!pod_spec_plan(pool, &backend->terms, spec, pod, err))
+        return NULL;
+    sandbox->base.name = pool_printf(pool, "%s/%s", pod->namespace, pod->name);
+    sandbox->base.runtime = pod->image;
+    sandbox->base.arch = pod->arch;
+    sandbox->base.kind = pod->kind;
+    sandbox->base.quota = pod->namespace;
+    sandbox->base.enforcement =
+        pod_enforcement(sandbox, &(struct wire_hello){.has_task_limit = true});
+    return backend->options.is_dry_run || objects_plan(sandbox, err) ? &sandbox->base : NULL;
+}
+
+static json_t *describe(struct sandbox *base, struct error *err)
+{
+    struct pod_spec *pod = &pod_sandbox_of(base)->spec;
+    if (!pod_spec_fill(base->pool, pod, &base->spec, &base->owner, err))
+        return NULL;
+    return doc_keep(base->pool, json_pack("{sssss[OOO]}", "apiVersion", "v1", "kind", "List",
+                                          "items", pod->agent, pod->network_policy, pod->pod));
+}
+
+/* launch_advance does the rest. */
+static bool create(struct sandbox *base, struct error *err)
+{
+    struct pod_sandbox *sandbox = pod_sandbox_of(base);
+    sandbox->created_ms = steady_ms();
+    base->events = epoll_create1(EPOLL_CLOEXEC);
+    if (base->events < 0)
+        return fail_errno(err, REASON_ISOLATION, "cannot wait for the pod");
+    return pod_spec_fill(base->pool, &sandbox->spec, &base->spec, &base->owner, err);
+}
+
+static bool advance(struct sandbox *base, struct observation *out, struct error *err)
+{
+    struct pod_sandbox *sandbox = pod_sandbox_of(base);
+    objects_follow_pod(sandbox);
+    if (sandbox->phase != PHASE_READY) {
+        if (!launch_advance(sandbox, err))
+            return false;
+        *out = (struct observation){.next_ms = sandbox->retry_ms,
+                                    .is_ready = sandbox->phase == PHASE_READY};
+        return true;
+    }
+    *out =
+        (struct observation){.next_ms = connection_advance(&sandbox->connection), .is_ready = true};
+    return !status_is_fatal(sandbox->seen, sandbox->is_gone, err) &&
+           (sandbox->connection.stage == STAGE_GREETED ||
+            fail(err, REASON_CLUSTER_UNREACHABLE, "the stream from the pod broke"));
+}
+
+static bool start(struct sandbox *base, const struct job *job, int stdio[3], struct error *err)
+{
+    struct pod_sandbox *sandbox = pod_sandbox_of(base);
+    struct agent_connection *connection = &sandbox->connection;
+    sandbox->job = job;
+    connection->input.from = stdio[0];
+    for (size_t i = 0; i < LEN(connection->outputs); i++) {
+        connection->outputs[i].to = stdio[1 + i];
+        base->unsent[i] = &connection->outputs[i].held;
+    }
+    for (size_t i = 0; i < 3; i++)
+        if (fcntl(stdio[i], F_SETFL, O_NONBLOCK) != 0 || !wake_on_change(base->events, stdio[i]))
+            return fail_errno(err, REASON_ISOLATION, "cannot wait for the program's pipes");
+    if (sandbox->phase == PHASE_READY)
+        launch_note_claim(sandbox);
+    return true;
 }
 
 /* The first thing that a new user meets is a namespace that is not there. */
-static struct error with_fix(const struct sandbox *sandbox, const struct error *err)
+static struct error with_fix(const struct pod_sandbox *sandbox, const struct error *err)
 {
-    struct error cured = *err;
+    struct error fixed = *err;
     if (err->reason == REASON_ADMISSION && !strstr(err->message, FIX_MARK))
-        error_set(&cured, err->reason,
+        error_set(&fixed, err->reason,
                   "%.700s" FIX_MARK "see that the cluster has what the policy names, and its "
                   "set-up: sbx-pod --manifests --namespace %s | kubectl apply -f -",
-                  err->message, sandbox->site->terms.namespace);
-    return cured;
+                  err->message, sandbox->backend->terms.namespace);
+    return fixed;
 }
 
-static struct observation observe(struct sandbox *sandbox)
+static struct observation observe(struct sandbox *base)
 {
-    await_change(sandbox->epoll, 0);
+    struct pod_sandbox *sandbox = pod_sandbox_of(base);
     objects_follow_pod(sandbox);
     if (sandbox->phase == PHASE_TALKING) {
         const int64_t next_ms = connection_advance(&sandbox->connection);
@@ -46,43 +112,86 @@ static struct observation observe(struct sandbox *sandbox)
         return (struct observation){sandbox->connection.stage == STAGE_OVER, next_ms};
     }
     struct error err;
+    const bool is_well = launch_advance(sandbox, &err) &&
+                         (sandbox->phase != PHASE_READY || delivery_advance(sandbox, &err));
     /* The lifecycle has its own words for a cancellation. */
-    const bool has_failed = !launch_advance(sandbox, &err) && err.reason != REASON_CANCELLED;
+    const bool has_failed = !is_well && err.reason != REASON_CANCELLED;
     if (has_failed)
         sandbox->job->result->ending = with_fix(sandbox, &err);
-    else if (sandbox->site->warm && launch_needs_room(sandbox) && warm_give_way(sandbox))
-        sandbox->hopeful_ms = steady_ms();
-    return (struct observation){has_failed, sandbox->retry_ms};
+    return (struct observation){has_failed, sandbox->retry_ms, launch_shortage(sandbox)};
 }
 
-static void stop(struct sandbox *sandbox)
+static void stop(struct sandbox *base)
 {
     enum { DEATH_WAIT_MS = 5000 };
-    struct agent_connection *connection = &sandbox->connection;
+    struct agent_connection *connection = &pod_sandbox_of(base)->connection;
     if (!connection->may_have_run || connection->stage == STAGE_OVER)
         return;
-    connection_stop(connection);
+    link_put_plain(&connection->link, FRAME_STOP);
     const int64_t deadline_ms = steady_ms() + DEATH_WAIT_MS;
-    while (connection->stage != STAGE_OVER && steady_ms() < deadline_ms) {
-        const int64_t next_ms = connection_advance(connection);
-        await_change(sandbox->epoll, MIN(next_ms, deadline_ms));
-    }
+    while (connection->stage != STAGE_OVER && steady_ms() < deadline_ms)
+        await_change(base->events, MIN(connection_advance(connection), deadline_ms));
 }
 
-static bool clean_up(struct sandbox *sandbox, struct error *err)
+/* Before an agent has answered and after a program has ended, nothing runs that could be stopped.
+ */
+static bool set_frozen(struct sandbox *base, bool is_frozen, struct error *err)
 {
+    struct agent_connection *connection = &pod_sandbox_of(base)->connection;
+    connection->is_frozen = is_frozen;
+    if (connection->stage == STAGE_GREETING || connection->upshot == UPSHOT_ENDED)
+        return true;
+    connection_ask(connection, is_frozen ? FRAME_FREEZE : FRAME_THAW, NULL, 0);
+    return connection_await_answer(connection, base->events, err);
+}
+
+static bool freeze(struct sandbox *base, struct error *err)
+{
+    return set_frozen(base, true, err);
+}
+
+static bool thaw(struct sandbox *base, struct error *err)
+{
+    return set_frozen(base, false, err);
+}
+
+static bool destroy(struct sandbox *base, struct error *err)
+{
+    struct pod_sandbox *sandbox = pod_sandbox_of(base);
     const bool is_complete = objects_release(sandbox, err);
     events_record(sandbox);
-    fd_close(&sandbox->epoll);
+    fd_close(&base->events);
     return is_complete;
 }
 
-struct backend pod_open(struct pool *pool, const struct policy *policy,
-                        const struct kube_options *options)
+static struct bytes load_agent(struct pool *pool, enum arch arch)
 {
-    return (struct backend){TIER_POD,        site_open(pool, policy, options),
-                            sandbox_prepare, start,
-                            observe,         stop,
-                            outcome_settle,  clean_up,
-                            sandbox_export,  warm_begin};
+    const char *path = path_of_helper(pool, pool_printf(pool, "sbx-agent-%s", arch_names[arch]));
+    AUTO_BUF struct buf agent = {0};
+    return path && file_read(AT_FDCWD, path, MIB, &agent) ? buf_keep(&agent, pool)
+                                                          : (struct bytes){0};
+}
+
+void pod_open(struct pod_backend *backend, struct pool *pool, const struct policy *policy,
+              const struct pod_options *options)
+{
+    *backend = (struct pod_backend){
+        .base = {TIER_POD, policy, "pod", plan, create, freeze, thaw, destroy, start, observe, stop,
+                 outcome_settle, pod_export, advance, pod_assign},
+        .options = *options,
+        .terms.policy = policy,
+        .queue_lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    backend->base.describe = options->is_dry_run ? describe : NULL;
+    backend->kube = kube_open(&options->kube, &backend->kube_err);
+    backend->kube_err.reason = backend->kube ? REASON_NONE : REASON_CLUSTER_UNREACHABLE;
+    backend->terms.namespace = pod_default_namespace(
+        policy, options->kube.namespace, backend->kube ? kube_namespace(backend->kube) : NULL);
+    for (enum arch arch = ARCH_AMD64; arch < ARCH_END; arch++)
+        backend->terms.agents[arch] = load_agent(pool, arch);
+}
+
+void pod_close(struct pod_backend *backend)
+{
+    kube_close(&backend->kube);
 }

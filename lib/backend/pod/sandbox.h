@@ -1,4 +1,4 @@
-/* Private to this directory: one run. */
+/* Private to this directory: one pod. */
 #pragma once
 
 #include "backend/kube/exec.h"
@@ -11,16 +11,17 @@
 enum { REQUEST_MS = 15000 }; /* for one request, with its retries */
 
 enum phase {
-    PHASE_CLAIM,
+
     PHASE_AGENT,
     PHASE_NETWORK_POLICY,
     PHASE_POD,
     PHASE_SCHEDULING,
     PHASE_CONNECTING,
+    PHASE_READY, /* its agent has said hello */
     PHASE_TALKING,
 };
 
-/* Something that this run makes in the cluster. */
+/* Something that is made in the cluster. */
 struct object {
     struct kube_ref ref;
     const char *url;
@@ -28,18 +29,17 @@ struct object {
     bool may_exist;
 };
 
-struct sandbox {
-    struct site *site;
-    const struct job *job;
+struct pod_sandbox {
+    struct sandbox base;
+    struct pod_backend *backend;
+    const struct job *job; /* NULL until one is started, as while it waits in the warm pool */
     struct pod_spec spec;
-    bool is_spare;          /* it goes no further than the agent's hello */
-    struct pairs resources; /* its objects, for the record */
     struct object network_policy;
     struct object pod;
     enum phase phase;
-    int64_t began_ms; /* like all times here, on the steady clock */
+    int64_t created_ms; /* like all times here, on the steady clock */
 
-    struct sandbox *next_in_queue;
+    struct pod_sandbox *next_in_queue;
     bool is_placed;
     struct error obstacle; /* what the start is waiting out, if anything */
     int64_t hopeful_ms;    /* when there was last a reason to think that it will pass */
@@ -48,7 +48,6 @@ struct sandbox {
     const char *warning; /* the cluster's latest about the pod, or NULL */
     int64_t asked_ms;    /* for that */
 
-    int epoll;
     struct kube_watch *watch;
     json_t *seen; /* the pod, as last reported */
     bool is_gone;
@@ -59,53 +58,53 @@ struct sandbox {
     struct error loss; /* why nothing more can be exported */
 };
 
-/* site.c */
-struct site *site_open(struct pool *pool, const struct policy *policy,
-                       const struct kube_options *options);
-/* `room` is as in struct pod_terms. NULL on failure. */
-struct sandbox *sandbox_plan(struct site *site, const struct job *job, const struct pod_room *room,
-                             struct error *err);
-struct sandbox *sandbox_prepare(struct site *site, const struct job *job, struct pairs *resources,
-                                struct error *err);
-void sandbox_tell(const struct sandbox *sandbox, const char *progress);
+static inline struct pod_sandbox *pod_sandbox_of(struct sandbox *base)
+{
+    return (struct pod_sandbox *)base;
+}
 
 /* objects.c */
-MUST_USE bool objects_plan(struct sandbox *sandbox, struct error *err);
-MUST_USE bool objects_provide_agent(struct sandbox *sandbox, struct error *err);
-MUST_USE bool objects_create_network_policy(struct sandbox *sandbox, struct error *err);
-MUST_USE bool objects_create_pod(struct sandbox *sandbox, struct error *err);
+MUST_USE bool objects_plan(struct pod_sandbox *sandbox, struct error *err);
+MUST_USE bool objects_provide_agent(struct pod_sandbox *sandbox, struct error *err);
+MUST_USE bool objects_create_network_policy(struct pod_sandbox *sandbox, struct error *err);
+MUST_USE bool objects_create_pod(struct pod_sandbox *sandbox, struct error *err);
 /* Whether the quota would admit a second such pod. */
-bool objects_have_room_for_another(const struct sandbox *sandbox);
+bool objects_have_room_for_another(const struct pod_sandbox *sandbox);
 /* Takes what the watch has to report. */
-void objects_follow_pod(struct sandbox *sandbox);
+void objects_follow_pod(struct pod_sandbox *sandbox);
 /* A volume that does not mount, or a runtime that is missing, shows only in an event. */
-void objects_read_warning(struct sandbox *sandbox);
-/* Hangs up, deletes them, and frees all but the epoll. */
-MUST_USE bool objects_release(struct sandbox *sandbox, struct error *err);
+void objects_read_warning(struct pod_sandbox *sandbox);
+/* Hangs up, deletes them, and frees all but `events`. */
+MUST_USE bool objects_release(struct pod_sandbox *sandbox, struct error *err);
 
 /* events.c */
-void events_record(const struct sandbox *sandbox);
+void events_record(const struct pod_sandbox *sandbox);
 
-/* launch.c: one step towards PHASE_TALKING. It sets `retry_ms` to when the next is due. */
-MUST_USE bool launch_advance(struct sandbox *sandbox, struct error *err);
-/* Whether it is waiting for a quota or a node. */
-bool launch_needs_room(const struct sandbox *sandbox);
+/* launch.c: one step towards PHASE_READY. It sets `retry_ms` to when the next is due. */
+MUST_USE bool launch_advance(struct pod_sandbox *sandbox, struct error *err);
+/* Whether it is waiting for a quota or a node, as in struct observation. */
+enum reason launch_shortage(const struct pod_sandbox *sandbox);
+void launch_tell(const struct pod_sandbox *sandbox, const char *progress);
+/* It was made ahead, and is now a run's. */
+void launch_note_claim(struct pod_sandbox *sandbox);
 /* Gives up the run's place in the queue and its claim to hold room. */
-void launch_withdraw(struct sandbox *sandbox);
+void launch_withdraw(struct pod_sandbox *sandbox);
 
-/* offer.c: once the agent has said hello. It also sets the result's enforcement. */
-void offer_program(struct sandbox *sandbox);
+/* delivery.c: one step from there towards PHASE_TALKING, at which the job is on its way. */
+MUST_USE bool delivery_advance(struct pod_sandbox *sandbox, struct error *err);
 
-/* export.c */
-MUST_USE bool sandbox_export(struct sandbox *sandbox, struct archive_reader *reader,
-                             struct error *err);
+/* claim.c and export.c: the back end's `assign` and `export`. */
+MUST_USE bool pod_assign(struct sandbox *base, const struct sandbox *wanted, const struct job *job,
+                         struct error *err);
+MUST_USE bool pod_export(struct sandbox *base, struct archive_reader *reader, struct error *err);
 
 /* outcome.c */
-struct enforcement pod_enforcement(const struct sandbox *sandbox, const struct wire_hello *hello);
+struct enforcement pod_enforcement(const struct pod_sandbox *sandbox,
+                                   const struct wire_hello *hello);
 /* As the result will name it. NULL until the pod's status does. */
-const char *outcome_runtime(const struct sandbox *sandbox);
-void outcome_note_progress(struct sandbox *sandbox);
+const char *outcome_runtime(const struct pod_sandbox *sandbox);
+void outcome_note_progress(struct pod_sandbox *sandbox);
 /* Why the agent stopped or cannot be heard. It may wait a few seconds for the pod's status. */
-void outcome_explain_loss(struct sandbox *sandbox, enum upshot upshot, struct error *why);
+void outcome_explain_loss(struct pod_sandbox *sandbox, enum upshot upshot, struct error *why);
 /* Completes the result, and waits a few seconds for the pod's status where it must. */
-void outcome_settle(struct sandbox *sandbox);
+void outcome_settle(struct sandbox *base);

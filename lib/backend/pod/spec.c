@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/pod/download.h"
-#include "backend/pod/offer.h"
 #include "backend/pod/template.h"
 #include "contract/policy/image.h"
 #include "core/base/text.h"
@@ -18,9 +16,9 @@ static const char pod_template[] =
 
 /* A spec in the making. */
 struct spec_builder {
+    struct pool *pool;
     const struct pod_terms *terms;
-    const struct job *job;
-    const struct request *request;
+    const struct sandbox_spec *wanted;
     struct pod_place place;
     json_t *values; /* for the template */
 };
@@ -34,95 +32,36 @@ const char *pod_default_namespace(const struct policy *policy, const char *flag,
 }
 
 /* An id that cannot be a label's value is there by its hash, and whole in an annotation. */
-static void put_label(const struct spec_builder *builder, const char *key, const char *id)
+static void put_label(json_t *values, const char *key, const char *id)
 {
     enum { LABEL_MAX = 63 };
     const size_t len = strlen(id);
     if (!is_word(id, "-_.") || len > LABEL_MAX || !isalnum((unsigned char)id[0]) ||
         !isalnum((unsigned char)id[len - 1]))
-        id = pool_printf(builder->job->pool, "sha256-%.40s", sha256_of(bytes_of(id)).hex);
-    put_text(builder->values, key, id);
+        put(values, key, json_sprintf("sha256-%.40s", sha256_of(bytes_of(id)).hex));
+    else
+        put_text(values, key, id);
 }
 
-static bool add_owner(const struct spec_builder *builder, struct pod_spec *out, struct error *err)
+static bool add_tenant(const struct spec_builder *builder, struct pod_spec *out, struct error *err)
 {
     out->namespace = builder->place.namespace;
     put_text(builder->values, "namespace", out->namespace);
-    put_label(builder, "state_label", builder->terms->state_id);
-    put_label(builder, "tenant_label", builder->request->identity.tenant_id);
-    put_text(builder->values, "tenant_id", builder->request->identity.tenant_id);
+    put_label(builder->values, "tenant_label", builder->wanted->tenant_id);
+    put_text(builder->values, "tenant_id", builder->wanted->tenant_id);
     return namespace_check(out->namespace, err);
-}
-
-static bool add_identity(const struct spec_builder *builder, struct pod_spec *out,
-                         struct error *err)
-{
-    const struct identity *who = &builder->request->identity;
-    struct ulid ulid;
-    if (!ulid_make(&ulid, err))
-        return false;
-    for (char *c = ulid.text; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    out->name = pool_printf(builder->job->pool, "sbx-%s", ulid.text);
-
-    put_text(builder->values, "name", out->name);
-    put_label(builder, "execution_label", who->execution_id);
-    put_text(builder->values, "execution_id", who->execution_id);
-    put_text(builder->values, "digest", builder->job->contract->digest);
-    return true;
-}
-
-/* RLIMIT_NPROC counts a uid's processes across a node. A runner starts at a random place in the
- * range and counts on, so its own pods differ until it has gone round the range. */
-static void add_user(const struct spec_builder *builder, const char *name)
-{
-    static atomic_uint_least64_t next;
-    const struct sha256 seed = sha256_of(bytes_of(name));
-    uint_least64_t unset = 0;
-    atomic_compare_exchange_strong(
-        &next, &unset, strtoull(pool_strndup(builder->job->pool, seed.hex, 12), NULL, 16));
-    const struct uid_range *uids = &builder->place.uids;
-    const int64_t uid = uids->first + (int64_t)(atomic_fetch_add(&next, 1) % (uint64_t)uids->count);
-    put_integer(builder->values, "uid", uid);
-    put_text(builder->values, "passwd", layout_passwd(builder->job->pool, uid));
-    put_text(builder->values, "group", layout_group(builder->job->pool, uid));
-}
-
-/* The runner keeps the time. The seconds are for when both it and the agent have failed to. */
-static struct pod_room room_for(const struct job *job)
-{
-    enum { MARGIN_SECONDS = 60 };
-    const struct request *request = &job->contract->request;
-    const int64_t *of = request->limits.of;
-    const struct layout_sizes sizes = layout_sizes(offer_files(job), &request->inputs,
-                                                   of[LIMIT_WORKSPACE_BYTES], of[LIMIT_MEMORY]);
-    const int64_t export_bytes =
-        request->artifacts.max_bytes + (request->session ? sizes.disk_bytes : 0);
-    const int64_t seconds = (of[LIMIT_START_TIMEOUT] + of[LIMIT_WALL_CLOCK] + 999) / 1000 +
-                            export_bytes / DOWNLOAD_SLOWEST_BYTES_PER_SECOND + MARGIN_SECONDS;
-    return (struct pod_room){sizes, MIN(seconds, INT32_MAX / 2)};
-}
-
-static void add_room(const struct spec_builder *builder, const struct pod_room *room)
-{
-    put_integer(builder->values, "lifetime", room->seconds);
-    put_amount(builder->values, "lifetime_text", room->seconds, "");
-    put_amount(builder->values, "disk_size", room->sizes.disk_bytes, "");
-    put_amount(json_object_get(builder->values, "limits"), "memory", room->sizes.memory_bytes, "");
-    put_amount(json_object_get(builder->values, "requests"), "memory", room->sizes.memory_bytes,
-               "");
 }
 
 static void add_resources(const struct spec_builder *builder)
 {
     const struct kubernetes_policy *kubernetes = &builder->terms->policy->kubernetes;
-    const struct request *request = builder->request;
-    const int64_t *of = request->limits.of;
+    const struct sandbox_spec *wanted = builder->wanted;
+    const int64_t *of = wanted->limits.of;
     json_t *limits = put_object(builder->values, "limits");
     put_amount(limits, "cpu", of[LIMIT_CPU_RATE], "m");
     put_text(limits, "ephemeral-storage", "16Mi"); /* only the agent's own log is on disk */
-    if (request->gpus)
-        put_amount(limits, kubernetes->gpu_resource, request->gpus, "");
+    if (wanted->gpus)
+        put_amount(limits, kubernetes->gpu_resource, wanted->gpus, "");
 
     json_t *requests = json_copy(limits);
     put_amount(requests, "cpu", (of[LIMIT_CPU_RATE] * kubernetes->cpu_request_percent + 99) / 100,
@@ -133,13 +72,13 @@ static void add_resources(const struct spec_builder *builder)
 static bool add_image(const struct spec_builder *builder, struct pod_spec *out, struct error *err)
 {
     const struct kubernetes_policy *kubernetes = &builder->terms->policy->kubernetes;
-    const struct runtime *runtime = builder->job->authority->runtime;
+    const struct runtime *runtime = builder->wanted->authority.runtime;
     out->image = runtime->image;
     if (!out->image)
         return fail(err, REASON_RUNTIME_MISSING,
                     "the policy names no image for %s; set runtimes.%s.image", runtime->language,
                     runtime->language);
-    if (!image_is_approved(builder->job->pool, kubernetes, out->image))
+    if (!image_is_approved(builder->pool, kubernetes, out->image))
         return fail(err, REASON_POLICY,
                     "runtimes.%s.image: %.200s is not from the policy's kubernetes.registries",
                     runtime->language, out->image);
@@ -174,19 +113,19 @@ static bool add_agent(const struct spec_builder *builder, enum arch arch, struct
 static void add_placement(struct spec_builder *builder, enum arch arch)
 {
     struct pairs *selector = &builder->place.node_selector;
-    pairs_set(builder->job->pool, selector, "kubernetes.io/os", "linux");
-    pairs_set(builder->job->pool, selector, "kubernetes.io/arch", arch_names[arch]);
+    pairs_set(builder->pool, selector, "kubernetes.io/os", "linux");
+    pairs_set(builder->pool, selector, "kubernetes.io/arch", arch_names[arch]);
     put_pairs(builder->values, "node_selector", selector);
 
     json_t *tolerations = builder->place.tolerations;
-    if (builder->request->gpus) /* nodes with GPUs are commonly tainted with the resource's name */
+    if (builder->wanted->gpus) /* nodes with GPUs are commonly tainted with the resource's name */
         json_array_append_new(tolerations,
                               json_pack("{ssssss}", "key",
                                         builder->terms->policy->kubernetes.gpu_resource, "operator",
                                         "Exists", "effect", "NoSchedule"));
     put(builder->values, "tolerations", json_incref(tolerations));
     put_text(builder->values, "runtime_class",
-             builder->terms->policy->levels[builder->request->risk].runtime_class);
+             builder->terms->policy->levels[builder->wanted->risk].runtime_class);
 }
 
 /* Two volumes of one claim can leave a pod waiting for ever, so grants share one. */
@@ -209,8 +148,8 @@ static bool add_mounts(const struct spec_builder *builder, struct error *err)
         json_array_append_new(mounts, json_pack("{ssssss}", "name", "disk", "subPath",
                                                 layout_places[i].sub_path, "mountPath",
                                                 layout_places[i].mount_path));
-    for (size_t i = 0; i < builder->job->authority->grants.count; i++) {
-        const struct capability *grant = &builder->job->authority->grants.items[i];
+    for (size_t i = 0; i < builder->wanted->authority.grants.count; i++) {
+        const struct capability *grant = &builder->wanted->authority.grants.items[i];
         if (grant->kind != CAPABILITY_DATA)
             continue;
         if (!grant->data.claim)
@@ -218,7 +157,7 @@ static bool add_mounts(const struct spec_builder *builder, struct error *err)
                         "capabilities: the policy gives %s no claim, so a pod cannot have it",
                         grant->name);
         json_t *mount = append_object(mounts);
-        put_text(mount, "name", claim_volume(builder->job->pool, claims, grant->data.claim));
+        put_text(mount, "name", claim_volume(builder->pool, claims, grant->data.claim));
         put_text(mount, "mountPath", grant->data.path);
         put(mount, "readOnly", json_true());
     }
@@ -228,7 +167,7 @@ static bool add_mounts(const struct spec_builder *builder, struct error *err)
 /* A grant spells its ports as Kubernetes does. */
 static void add_egress(const struct spec_builder *builder)
 {
-    const struct authority *authority = builder->job->authority;
+    const struct authority *authority = &builder->wanted->authority;
     json_auto_t *grants = authority_grants(authority);
     json_t *rules = put_array(builder->values, "egress");
     for (size_t i = 0; i < authority->grants.count; i++) {
@@ -261,64 +200,110 @@ static void add_sysctls(const struct spec_builder *builder)
 }
 
 /* Of every value so far, so that one which is added later cannot be forgotten here. */
-static struct sha256 shape_of(const struct spec_builder *builder)
+static struct sha256 kind_of(const struct spec_builder *builder)
 {
     json_auto_t *values = json_copy(builder->values);
     json_object_del(values, "agent_files"); /* their hash is in the name */
-    put_integer(values, "memory", builder->request->limits.of[LIMIT_MEMORY]);
-    put_integer(values, "workspace", builder->request->limits.of[LIMIT_WORKSPACE_BYTES]);
+    put_integer(values, "workspace", builder->wanted->limits.of[LIMIT_WORKSPACE_BYTES]);
     AUTO_BUF struct buf line = {0};
     doc_add_line(&line, values);
     return sha256_of(buf_bytes(&line));
 }
 
-bool pod_spec_make(const struct pod_terms *terms, const struct job *job, struct pod_spec *out,
-                   struct error *err)
+bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,
+                   const struct sandbox_spec *wanted, struct pod_spec *out, struct error *err)
 {
-    const struct request *request = &job->contract->request;
-    const struct tenant *tenant = job->authority->tenant;
-    const enum arch arch = request->arch ? request->arch : terms->policy->kubernetes.default_arch;
-    json_auto_t *values = json_object();
-    struct spec_builder builder = {terms, job, request,
-                                   policy_pod_place(job->pool, terms->policy, tenant), values};
+    const struct tenant *tenant = wanted->authority.tenant;
+    struct spec_builder builder = {pool, terms, wanted,
+                                   policy_pod_place(pool, terms->policy, tenant),
+                                   doc_keep(pool, json_object())};
     if (!tenant || !tenant->place.namespace)
         builder.place.namespace = terms->namespace;
-    if (!add_owner(&builder, out, err) || !add_image(&builder, out, err) ||
-        !add_mounts(&builder, err) || !add_agent(&builder, arch, err))
+    *out = (struct pod_spec){
+        .arch = wanted->arch ? wanted->arch : terms->policy->kubernetes.default_arch,
+        .uids = builder.place.uids,
+        .values = builder.values,
+    };
+    struct ulid ulid;
+    if (!add_tenant(&builder, out, err) || !add_image(&builder, out, err) ||
+        !add_mounts(&builder, err) || !add_agent(&builder, out->arch, err) ||
+        !ulid_make(&ulid, err))
         return false;
     add_resources(&builder);
     add_egress(&builder);
     add_sysctls(&builder);
-    add_placement(&builder, arch);
-    out->shape = shape_of(&builder);
+    add_placement(&builder, out->arch);
+    out->kind = kind_of(&builder);
 
-    out->room = terms->room ? *terms->room : room_for(job);
-    if (!add_identity(&builder, out, err))
-        return false;
-    add_user(&builder, out->name);
-    add_room(&builder, &out->room);
+    for (char *c = ulid.text; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    out->name = pool_printf(pool, "sbx-%s", ulid.text);
+    put_text(out->values, "name", out->name);
+    return true;
+}
 
-    const json_t *objects = template_fill(job->pool, pod_template, values, err);
-    out->agent = json_object_get(objects, "agent");
-    out->network_policy = json_object_get(objects, "network_policy");
-    out->pod = json_object_get(objects, "pod");
+/* RLIMIT_NPROC counts a uid's processes across a node. A runner starts at a random place in the
+ * range and counts on, so its own pods differ until it has gone round the range. */
+static void add_user(struct pool *pool, const struct pod_spec *spec)
+{
+    static atomic_uint_least64_t next;
+    const struct sha256 seed = sha256_of(bytes_of(spec->name));
+    uint_least64_t unset = 0;
+    atomic_compare_exchange_strong(&next, &unset,
+                                   strtoull(pool_strndup(pool, seed.hex, 12), NULL, 16));
+    const int64_t uid =
+        spec->uids.first + (int64_t)(atomic_fetch_add(&next, 1) % (uint64_t)spec->uids.count);
+    put_integer(spec->values, "uid", uid);
+    put_text(spec->values, "passwd", layout_passwd(pool, uid));
+    put_text(spec->values, "group", layout_group(pool, uid));
+}
+
+struct layout_sizes pod_sizes(const struct sandbox_spec *spec)
+{
+    return layout_sizes(spec->room.file_bytes, spec->room.file_count,
+                        spec->limits.of[LIMIT_WORKSPACE_BYTES], spec->limits.of[LIMIT_MEMORY]);
+}
+
+bool pod_spec_fill(struct pool *pool, struct pod_spec *spec, const struct sandbox_spec *wanted,
+                   const struct sandbox_owner *owner, struct error *err)
+{
+    json_t *values = spec->values;
+    put_label(values, "state_label", owner->state_id);
+    put_label(values, "execution_label", owner->execution_id);
+    put_text(values, "execution_id", owner->execution_id);
+    put_text(values, "digest", owner->digest);
+    add_user(pool, spec);
+
+    const struct layout_sizes sizes = pod_sizes(wanted);
+    spec->seconds = wanted->room.seconds;
+    put_integer(values, "lifetime", spec->seconds);
+    put_amount(values, "lifetime_text", spec->seconds, "");
+    put_amount(values, "disk_size", sizes.disk_bytes, "");
+    put_amount(json_object_get(values, "limits"), "memory", sizes.memory_bytes, "");
+    put_amount(json_object_get(values, "requests"), "memory", sizes.memory_bytes, "");
+
+    const json_t *objects = template_fill(pool, pod_template, values, err);
+    spec->agent = json_object_get(objects, "agent");
+    spec->network_policy = json_object_get(objects, "network_policy");
+    spec->pod = json_object_get(objects, "pod");
     return objects != NULL;
 }
 
-struct pod_changes pod_spec_reassign(struct pool *pool, struct pod_spec *spec,
-                                     const struct pod_spec *wanted, int64_t age_seconds)
+bool pod_spec_reassign(struct pool *pool, struct pod_spec *spec, const struct sandbox *wanted,
+                       int64_t age_seconds, struct pod_changes *out, struct error *err)
 {
-    const int64_t seconds = MIN(age_seconds + wanted->room.seconds, spec->room.seconds);
-    json_t *marks = json_deep_copy(json_object_get(wanted->network_policy, "metadata"));
-    json_object_del(marks, "name");
-    json_object_del(json_object_get(marks, "labels"), "sbx/run");
-    put_amount(json_object_get(marks, "annotations"), "sbx/expires-after-seconds", seconds, "");
-    const struct pod_changes changes = {
-        doc_keep(pool, json_pack("{so}", "metadata", marks)),
+    struct sandbox_spec aged = wanted->spec;
+    aged.room.seconds = MIN(age_seconds + aged.room.seconds, spec->seconds);
+    struct pod_spec model = *spec;
+    if (!pod_spec_fill(pool, &model, &aged, &wanted->owner, err))
+        return false;
+    json_t *marks = json_object_get(model.network_policy, "metadata");
+    *out = (struct pod_changes){
+        doc_keep(pool, json_pack("{sO}", "metadata", marks)),
         doc_keep(pool, json_pack("{sOs{sI}}", "metadata", marks, "spec", "activeDeadlineSeconds",
-                                 (json_int_t)seconds)),
+                                 (json_int_t)model.seconds)),
     };
-    json_object_update_recursive(spec->network_policy, changes.network_policy);
-    json_object_update_recursive(spec->pod, changes.pod);
-    return changes;
+    json_object_update_recursive(spec->network_policy, out->network_policy);
+    json_object_update_recursive(spec->pod, out->pod);
+    return true;
 }

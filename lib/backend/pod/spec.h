@@ -1,4 +1,4 @@
-/* From a contract to the objects that a cluster needs to run it. Nothing here contacts one. */
+/* From a sandbox's spec to the objects that a cluster needs for it. Nothing here contacts one. */
 #pragma once
 
 #include "run/lifecycle/backend.h"
@@ -7,31 +7,28 @@
 #define POD_CONTAINER "program"
 #define POD_DEFAULT_NAMESPACE "sbx"
 
-/* What a pod has more of, if it is made before its contract is known. */
-struct pod_room {
-    struct layout_sizes sizes;
-    int64_t seconds;
-};
-
 /* What all pods of one runner have in common. */
 struct pod_terms {
     const struct policy *policy;
     const char *namespace; /* for a tenant that has none of its own */
-    const char *state_id;
+
     struct bytes agents[ARCH_END]; /* sbx-agent for each; absent where it was not built */
-    const struct pod_room *room;   /* NULL: as much as the job needs */
 };
 
 struct pod_spec {
     const char *namespace;
     const char *name; /* of the pod and of its NetworkPolicy; new for each spec */
     const char *image;
-    /* The objects, in the order to create them. They are kept in the job's pool. */
+    enum arch arch;
+    struct uid_range uids;
+    json_t *values;     /* for the template */
+    struct sha256 kind; /* of all but the memory, the room, the names, the uid and the owner */
+
+    /* The objects, in the order to create them. */
     json_t *agent; /* an immutable ConfigMap, named by its content and shared by all pods */
     json_t *network_policy;
     json_t *pod;
-    struct pod_room room;
-    struct sha256 shape; /* of all but the room, the names, the uid and whose run it is */
+    int64_t seconds; /* that the pod may last */
 };
 
 /* --namespace, else the policy's, else the kubeconfig context's unless that is "default", else
@@ -39,8 +36,15 @@ struct pod_spec {
 const char *pod_default_namespace(const struct policy *policy, const char *flag,
                                   const char *context);
 
-MUST_USE bool pod_spec_make(const struct pod_terms *terms, const struct job *job,
-                            struct pod_spec *out, struct error *err);
+/* All is kept in the pool. The first leaves out the objects, which the second makes. */
+MUST_USE bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,
+                            const struct sandbox_spec *wanted, struct pod_spec *out,
+                            struct error *err);
+MUST_USE bool pod_spec_fill(struct pool *pool, struct pod_spec *spec,
+                            const struct sandbox_spec *wanted, const struct sandbox_owner *owner,
+                            struct error *err);
+
+struct layout_sizes pod_sizes(const struct sandbox_spec *spec);
 
 /* Merge patches, kept in the pool. */
 struct pod_changes {
@@ -48,9 +52,10 @@ struct pod_changes {
     json_t *pod;
 };
 
-/* Gives `spec`, whose pod is `age_seconds` old, the run and the lifetime of `wanted`. */
-struct pod_changes pod_spec_reassign(struct pool *pool, struct pod_spec *spec,
-                                     const struct pod_spec *wanted, int64_t age_seconds);
+/* Gives `spec`, whose pod is `age_seconds` old, the owner and the lifetime of `wanted`. */
+MUST_USE bool pod_spec_reassign(struct pool *pool, struct pod_spec *spec,
+                                const struct sandbox *wanted, int64_t age_seconds,
+                                struct pod_changes *out, struct error *err);
 
 /* Each holds what the server returned against the spec, and fails with REASON_ADMISSION and the
  * name of the field if it is weaker. What servers fill in by default passes. */

@@ -97,6 +97,13 @@ int64_t child_watch(struct child *child)
     return MIN(monitor_ms, watchdog_ms);
 }
 
+/* Only kill(-1) cannot be outrun by a fork. It takes the relay too, which goes on at once. */
+void child_pause(const struct child *child, bool is_paused)
+{
+    (void)kill(-1, is_paused ? SIGSTOP : SIGCONT);
+    (void)kill(child->handshake->relay_pid, SIGCONT);
+}
+
 bool child_reap(struct child *child)
 {
     enum { BATCH = 1000 };

@@ -29,6 +29,8 @@ MUST_USE bool child_start(struct child *child, const struct delivery *delivery,
                           struct jail_report *failure);
 /* Runs the monitor and the watchdog. Returns when to call it again, on the steady clock. */
 int64_t child_watch(struct child *child);
+/* Stops or continues all of them. A pod has no freezer cgroup to write to. */
+void child_pause(const struct child *child, bool is_paused);
 /* Returns whether more may be waiting. */
 bool child_reap(struct child *child);
 /* Kills every process but the caller and the relay. Returns whether none was left to kill, and

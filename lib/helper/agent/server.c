@@ -29,6 +29,7 @@ enum stage { RECEIVING, RUNNING, KILLING, DRAINING, DONE };
 
 struct server {
     enum stage stage;
+    bool is_frozen;
     int epoll;
     int signals;
     int proc_fd;
@@ -92,9 +93,9 @@ static bool take_padding(struct server *server, struct frame *frame)
     if (!frame_take(frame, NUMBERS(&server->padding)))
         return false;
     if (padding_load(server->delivery.disk_fd, &server->padding))
-        link_put_plain(&server->link, FRAME_PADDED);
+        link_put_plain(&server->link, FRAME_DONE);
     else
-        report_failure(server, "fill the spare room", "", errno);
+        report_failure(server, "fill the extra room", "", errno);
     return true;
 }
 
@@ -102,8 +103,8 @@ static bool receive(struct server *server, struct frame *frame)
 {
     struct delivery *delivery = &server->delivery;
     if (frame->type == FRAME_START)
-        return frame_take(frame, NUMBERS(&server->limits)) && delivery_finish(delivery) &&
-               start(server);
+        return !server->is_frozen && frame_take(frame, NUMBERS(&server->limits)) &&
+               delivery_finish(delivery) && start(server);
     if (frame->type == FRAME_PROBE)
         return probe_answer(frame, &server->link);
     if (frame->type == FRAME_LISTEN)
@@ -145,6 +146,12 @@ static bool take(struct server *server, struct frame *frame)
         return exporter_take(&server->exporter, frame, &server->link);
     if (frame->type == FRAME_HEARTBEAT || server->stage == DONE)
         return true;
+    if (frame->type == FRAME_FREEZE || frame->type == FRAME_THAW) {
+        server->is_frozen = frame->type == FRAME_FREEZE;
+        child_pause(&server->child, server->is_frozen);
+        link_put_plain(&server->link, FRAME_DONE);
+        return true;
+    }
     if (server->stage == RECEIVING)
         return receive(server, frame);
     if (is_for_tunnel(frame))
@@ -172,6 +179,8 @@ static void report_usage(struct server *server)
 /* Each of the next three returns when it wants to be called again. */
 static int64_t watch(struct server *server)
 {
+    if (server->is_frozen) /* again each time, since a timer can send SIGCONT */
+        child_pause(&server->child, true);
     const int64_t child_ms = child_watch(&server->child);
     const bool has_more = child_reap(&server->child);
     if (server->child.has_ended) {

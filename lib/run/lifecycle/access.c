@@ -32,13 +32,13 @@ static bool check_variables(const struct job *job, struct error *err)
     return true;
 }
 
-bool access_check(const struct backend *backend, const struct job *job, struct error *err)
+bool access_check(const struct job *job, enum tier tier, struct error *err)
 {
     const struct strings names = credential_names(job, true);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_POOL struct pool pool = {0};
         struct lease trial = {policy_credential(job->policy, names.items[i])};
-        if (trial.credential->delivery == DELIVERY_ENV && backend->highest_tier != TIER_LOCAL)
+        if (trial.credential->delivery == DELIVERY_ENV && tier != TIER_LOCAL)
             return fail(err, REASON_POLICY,
                         "credentials.%s: with delivery: env the value would enter the cluster, so "
                         "only sbx-run takes it",
@@ -74,56 +74,42 @@ static bool obtain(const struct job *job, struct lease *lease, struct error *err
 static bool provide_credentials(struct job *job, struct leases *leases, struct error *err)
 {
     const struct strings names = credential_names(job, false);
-    const int64_t last_ms =
-        start_deadline_ms(job) + (job->contract->request.limits.of[LIMIT_START_TIMEOUT]
-                                      ? job->contract->request.limits.of[LIMIT_WALL_CLOCK]
-                                      : 0);
+    const int64_t last_ms = job_deadline(job, start_deadline_ms(job)).at_ms;
     for (size_t i = 0; i < names.count; i++) {
         const struct credential *credential = policy_credential(job->policy, names.items[i]);
         POOL_PUSH(job->pool, leases, (struct lease){0});
         struct lease *lease = &leases->items[i];
-        if (!lease_plan(job->pool, credential, &job->contract->request.identity,
-                        last_ms - steady_ms(), lease, err) ||
+        if (!lease_plan(job->pool, credential, &job->request.identity, last_ms - steady_ms(), lease,
+                        err) ||
             !obtain(job, lease, err))
             return false;
-        if (job->provisions.is_installer)
+        if (job->is_installer)
             continue;
-        redact_add_spellings(job->pool, &job->provisions.secrets, lease->value);
+        redact_add_spellings(job->pool, &job->resources.secrets, lease->value);
         if (credential->delivery == DELIVERY_ENV)
-            redact_add_spellings(job->pool, &job->provisions.delivered, lease->value);
-        pairs_set(job->pool, &job->provisions.env, credential->env,
+            redact_add_spellings(job->pool, &job->resources.delivered, lease->value);
+        pairs_set(job->pool, &job->resources.env, credential->env,
                   credential->delivery == DELIVERY_ENV ? lease->value : lease->placeholder);
     }
     return true;
 }
 
-static void revoke_all(const struct job *job, const struct leases *leases,
-                       struct error *cleanup_err)
+bool access_open(struct job *job, enum tier tier, struct leases *leases, struct error *err)
 {
+    return provide_credentials(job, leases, err) &&
+           proxy_provide(job, leases, tier == TIER_LOCAL, err);
+}
+
+void access_close(const struct job *job, const struct leases *leases)
+{
+    struct error *err = job->cleanup_err;
+    proxy_finish(job);
     for (struct lease *lease = leases->items; lease < leases->items + leases->count; lease++) {
         if (!lease->needs_revoking)
             continue;
-        if (lease_end(lease, cleanup_err) && audit_lease(job, "revoke", lease, cleanup_err))
+        if (lease_end(lease, err) && audit_lease(job, "revoke", lease, err))
             run_record_note_revoked(job->record, lease->terms.lease_id);
         else
             job->result->is_cleanup_pending = true;
     }
-}
-
-void supervise_with_access(const struct backend *backend, struct job *job,
-                           const struct relay *relay, struct streams *streams,
-                           struct error *cleanup_err)
-{
-    struct error *err = &job->result->ending;
-    struct leases leases = {0};
-    struct pairs resources = {0};
-    struct sandbox *sandbox =
-        provide_credentials(job, &leases, err) &&
-                proxy_provide(job, &leases, backend->highest_tier == TIER_LOCAL, err)
-            ? backend->prepare(backend->site, job, &resources, err)
-            : NULL;
-    if (sandbox && !start_is_called_off(job) && run_record_activate(job->record, &resources, err))
-        supervise(backend, sandbox, job, relay, streams, cleanup_err);
-    proxy_finish(job);
-    revoke_all(job, &leases, cleanup_err);
 }

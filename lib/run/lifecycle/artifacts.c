@@ -17,7 +17,7 @@ struct exports {
 bool artifacts_plan(struct job *job, const struct artifact_options *options,
                     const struct state *state, struct error *err)
 {
-    const struct request *request = &job->contract->request;
+    const struct request *request = &job->request;
     struct artifact_rules rules = request->artifacts;
     if (rules.paths.count == 0 || !state->id) /* without a state directory, the claim fails next */
         return true;
@@ -46,30 +46,28 @@ static void deny(const struct job *job, const char *detail, const char *field)
 static bool exclude_given_files(const struct job *job, struct export_request *order,
                                 struct error *err)
 {
-    const struct request *request = &job->contract->request;
+    const struct request *request = &job->request;
     for (size_t i = 0; i < request->inputs.count; i++)
         strings_add(job->pool, &order->except, request->inputs.items[i].path);
     strings_sort(&order->except);
     if (!export_wants_changes(order))
         return true;
-    const struct files *const lists[] = {&request->files, &request->inputs};
-    struct files given = {0};
-    for (size_t i = 0; i < LEN(lists); i++)
-        for (size_t at = 0; at < lists[i]->count; at++)
-            POOL_PUSH(job->pool, &given, lists[i]->items[at]);
+    const struct files given = files_concat(job->pool, &request->files, &request->inputs);
     order->baseline = baseline_new(job->pool, given);
     return order->baseline.key || fail_errno(err, REASON_ISOLATION, "cannot get random bytes");
 }
 
-void artifacts_gather(const struct backend *backend, struct sandbox *sandbox, const struct job *job)
+void artifacts_gather(struct sandbox *sandbox, const struct job *job)
 {
     struct exports *exports = job->exports;
     struct error err;
-    exports->batch.credentials = job->provisions.secrets;
-    exports->batch.delivered = job->provisions.delivered;
+    if (!exports || !job->result->started_at_ms)
+        return;
+    exports->batch.credentials = job->resources.secrets;
+    exports->batch.delivered = job->resources.delivered;
     struct archive_reader reader = {&exports->order, intake_begin(&exports->batch)};
     if (!exclude_given_files(job, &exports->order, &err) ||
-        !backend->export(sandbox, &reader, &err)) {
+        !sandbox->backend->export(sandbox, &reader, &err)) {
         job->result->artifacts.trouble =
             pool_printf(job->pool, "not all artifacts could be collected: %s", err.message);
         deny(job, job->result->artifacts.trouble, "artifacts");

@@ -12,8 +12,7 @@ struct artifact_options {
 MUST_USE bool artifacts_plan(struct job *job, const struct artifact_options *options,
                              const struct state *state, struct error *err);
 /* While the sandbox is dead but still there: brings the files out. */
-void artifacts_gather(const struct backend *backend, struct sandbox *sandbox,
-                      const struct job *job);
+void artifacts_gather(struct sandbox *sandbox, const struct job *job);
 /* Once it is gone and its credentials are revoked, before the run's end is recorded: judges and
  * stores them. It is called for every run that was recorded as started. */
 void artifacts_deliver(const struct job *job);

@@ -1,13 +1,17 @@
 #include "run/lifecycle/audit_critical.h"
 
 #include "core/base/clock.h"
-#include "state/audit.h"
 
 enum { SAMPLES_MAX = 1000, SAMPLE_GAP_MIN_MS = 1000 };
 
+enum durability durability_for(enum risk risk)
+{
+    return risk == RISK_CRITICAL ? AUDIT_SYNCED : AUDIT_BUFFERED;
+}
+
 bool run_is_critical(const struct job *job)
 {
-    return job->record && job->contract->request.risk == RISK_CRITICAL;
+    return job->record && job->request.risk == RISK_CRITICAL;
 }
 
 void audit_critical_event(const struct job *job, const char *event, json_t *detail)
@@ -31,6 +35,6 @@ int64_t audit_critical_sample(const struct job *job, int64_t due_ms)
         put_measure(sample, "pids_peak", usage->pids_peak);
         audit_critical_event(job, "usage", sample);
     }
-    const int64_t wall_clock_ms = job->contract->request.limits.of[LIMIT_WALL_CLOCK];
+    const int64_t wall_clock_ms = job->request.limits.of[LIMIT_WALL_CLOCK];
     return steady_ms() + MAX(wall_clock_ms / SAMPLES_MAX, SAMPLE_GAP_MIN_MS);
 }

@@ -2,8 +2,10 @@
  * lost, since a full disk must not stop a teardown. */
 #pragma once
 
-#include "run/lifecycle/backend.h"
+#include "run/lifecycle/job.h"
+#include "state/audit.h"
 
+enum durability durability_for(enum risk risk);
 bool run_is_critical(const struct job *job);
 /* Records `detail` under the name of the event, and takes it over. */
 void audit_critical_event(const struct job *job, const char *event, json_t *detail);

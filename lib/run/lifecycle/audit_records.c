@@ -1,34 +1,20 @@
 /* What the audit log is told of a run: its start, and its end or its refusal. */
+#include "run/lifecycle/audit_critical.h"
 #include "run/lifecycle/run.h"
 #include "state/run_end.h"
-
-static enum durability durability_of(const struct contract *contract)
-{
-    return contract->request.risk == RISK_CRITICAL ? AUDIT_SYNCED : AUDIT_BUFFERED;
-}
-
-static bool audit(const struct run *run, json_t *const records[], size_t count, struct error *err)
-{
-    const struct lifecycle *lifecycle = run->lifecycle;
-    if (lifecycle->state_err.reason != REASON_NONE) {
-        *err = lifecycle->state_err;
-        return false;
-    }
-    return audit_append(&lifecycle->state, records, count, durability_of(&run->contract), err);
-}
-
-bool job_audit(const struct job *job, json_t *const records[], size_t count, struct error *err)
-{
-    return audit_append(job->record->state, records, count, durability_of(job->contract), err);
-}
 
 /* For records of which the first is the run's last word. */
 static bool audit_end(const struct run *run, json_t *const records[], size_t count,
                       struct error *err)
 {
-    return run->record.fd < 0
-               ? audit(run, records, count, err)
-               : run_end_log(&run->record, records, count, durability_of(&run->contract), err);
+    const struct lifecycle *lifecycle = run->lifecycle;
+    const enum durability durability = durability_for(run->contract.request.risk);
+    if (lifecycle->state_err.reason != REASON_NONE) {
+        *err = lifecycle->state_err;
+        return false;
+    }
+    return run->record.fd < 0 ? audit_append(&lifecycle->state, records, count, durability, err)
+                              : run_end_log(&run->record, records, count, durability, err);
 }
 
 bool record_start(struct run *run, struct error *err)
@@ -52,10 +38,10 @@ bool record_start(struct run *run, struct error *err)
     enforcement_put(record, &run->result.enforcement);
     policy_stamp_put(record, "policy", &contract->policy);
     policy_stamp_put(record, "runner_policy", &run->lifecycle->policy->stamp);
-    return audit(run, &record, 1, err);
+    return job_audit(&run->job, &record, 1, err);
 }
 
-void record_end(struct run *run, const struct error *cleanup_err)
+void record_end(struct run *run)
 {
     struct result *result = &run->result;
     json_auto_t *end = result_record(result, "end");
@@ -63,8 +49,8 @@ void record_end(struct run *run, const struct error *cleanup_err)
     json_auto_t *cleanup = result_record_head(result, "cleanup");
     put_text(cleanup, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
     if (result->is_cleanup_pending) {
-        put_text(cleanup, "message", cleanup_err->message);
-        run->answer.aside = *cleanup_err;
+        put_text(cleanup, "message", run->cleanup_err.message);
+        run->answer.aside = run->cleanup_err;
     }
     if (!audit_end(run, (json_t *const[]){end, cleanup}, 2, &run->answer.aside)) {
         error_prefix(&run->answer.aside, "the end of the run is not in the audit log");

@@ -1,86 +1,114 @@
-/* What the lifecycle needs from a place to run in. For one run the calls come in this order, from
- * one thread; several runs may be under way at once. */
+/* What the lifecycle needs from a place to run in. A sandbox is made from a spec, and knows no job
+ * until one is started in it, so it can be ready before its contract comes:
+ *
+ *   cold   plan, create,                 start, observe..., stop, collect, export..., destroy
+ *   warm   plan, create, advance...,  assign, and the same from start on
+ *
+ * One thread at a time calls on a sandbox. Several sandboxes may be in use at once. */
 #pragma once
 
-#include "contract/result/result.h"
-#include "contract/seal/gate.h"
-#include "run/lifecycle/resources.h"
+#include "run/lifecycle/job.h"
 #include "sandbox/workspace/archive.h"
-#include "state/run_record.h"
 
-struct job {
-    struct pool *pool; /* outlives the run and its result */
-    const struct contract *contract;
-    const struct authority *authority;
-    struct result *result;
-    const struct run_record *record; /* from `start` on */
+/* An export may take a second for each of these, on top of a fixed time. */
+enum { EXPORT_SLOWEST_BYTES_PER_SECOND = 1024 * 1024 };
+
+/* What a sandbox must hold on top of its limits, and how long it must be able to last. */
+struct sandbox_room {
+    int64_t file_bytes; /* in whole pages */
+    int64_t file_count;
+    int64_t seconds;
+};
+
+/* It has no code, inputs, environment or credentials. */
+struct sandbox_spec {
+    const char *tenant_id;
+    struct authority authority; /* the policy's runtime, mounts and network grants */
+    struct limits limits;
+    enum risk risk;
+    enum arch arch; /* 0: the back end's choice */
+    int64_t gpus;
+    bool keeps_workspace; /* for a session */
+    struct sandbox_room room;
+};
+
+/* Whose a sandbox is: a run's, or its own while it waits in the warm pool. */
+struct sandbox_owner {
     const char *state_id;
-    const struct policy *policy;
-    struct provisions provisions;
-    struct gate *gate;         /* for a back end that waits, to check again; NULL in a probe */
-    struct exports *exports;   /* NULL: no artifacts are taken, as from a probe or an installer */
-    struct session_step *step; /* NULL: the workspace is not kept */
+    const char *execution_id;
+    const char *digest;
+    const struct run_record *record; /* NULL for a probe's */
 };
 
-/* For `start`: when the job's clock began, which is now unless it had provisions to wait for. */
-int64_t job_began_ms(const struct job *job);
-/* Appends to the audit log of the job's state directory. */
-MUST_USE bool job_audit(const struct job *job, json_t *const records[], size_t count,
-                        struct error *err);
+/* The first member of each back end's own. */
+struct sandbox {
+    struct backend *backend;
+    struct pool *pool;
+    /* Packages and a session's files join a job only after its claim, so the room and the limit on
+     * memory may change until `create`. */
+    struct sandbox_spec spec;
+    struct sandbox_owner owner; /* from `create` on */
+    bool is_room_coming;        /* a warm sandbox is giving up what this one waits for */
 
-/* The lifecycle's ends, none of which blocks. It closes the first three. */
-struct channels {
-    int to_stdin;
-    int from_stdout;
-    int from_stderr;
-    int events; /* readable when `observe` has news */
-    /* Where set: the rest of stdout and stderr, which after `stop` had not reached the pipes. */
-    const struct buf *unsent[2];
+    /* From `plan` on. */
+    const char *name;
+    const char *runtime; /* as a result names it; NULL where a command names its own */
+    enum arch arch;
+    struct enforcement enforcement;
+    struct strings warnings;
+    struct pairs resources; /* whatever could outlive the runner */
+    struct sha256 kind;     /* equal, if one can serve for another of the same memory and room */
+    const char *quota;      /* that it counts against, or NULL */
+
+    int events;                  /* from `create` on: readable when there is news */
+    const struct buf *unsent[2]; /* after `stop`: stdout and stderr that are not in the pipes */
 };
-
-/* Pipes, never the runner's own descriptors: the program must not reach a terminal or a file. */
-MUST_USE bool channels_open(struct channels *channels, int far_ends[3]);
 
 struct observation {
-    bool has_ended;  /* and the result's ending says why, after `collect` at the latest */
-    int64_t next_ms; /* when to observe again if nothing happens, on the steady clock */
+    bool has_ended;       /* and the result's ending says why, after `collect` at the latest */
+    int64_t next_ms;      /* when to call again if nothing happens, on the steady clock */
+    enum reason shortage; /* REASON_QUOTA or REASON_UNSCHEDULABLE, while it waits for room */
+    bool is_ready;        /* from `advance`: a run could start in it at once */
 };
 
-struct sandbox; /* each back end has its own */
-struct site;    /* the same, for what its runs share */
-
+/* The first member of each back end's own. */
 struct backend {
     enum tier highest_tier;
-    struct site *site;
+    const struct policy *policy;
+    const char *noun; /* what messages and audit records call its sandboxes */
 
-    /* Makes nothing yet. Fills in the result's runtime and enforcement, and lists in `resources`
-     * whatever could outlive the runner. NULL on failure. A job that needs provisions is prepared
-     * twice: without them as a check, and then with them. */
-    struct sandbox *(*prepare)(struct site *site, const struct job *job, struct pairs *resources,
-                               struct error *err);
-    /* Does not wait for the program to start. Whether it fails or not, the last three follow. */
-    bool (*start)(struct sandbox *sandbox, struct channels *channels, struct error *err);
+    /* Makes nothing, and refuses what cannot be had here. Kept in the pool; NULL on failure. */
+    struct sandbox *(*plan)(struct backend *backend, struct pool *pool,
+                            const struct sandbox_spec *spec, struct error *err);
+    /* Does not wait until it is ready. Whether it fails or not, `destroy` follows. */
+    bool (*create)(struct sandbox *sandbox, struct error *err);
+    /* Each returns once it holds. No process of a frozen sandbox runs, but its clocks do. */
+    bool (*freeze)(struct sandbox *sandbox, struct error *err);
+    bool (*thaw)(struct sandbox *sandbox, struct error *err);
+    /* In any state. False if something is left for sbx-reap. */
+    bool (*destroy)(struct sandbox *sandbox, struct error *err);
+
+    /* Delivers the job's files and starts its program, and waits for neither. It takes over the
+     * pipes in `stdio`. Whether it fails or not, `stop` and `collect` follow. */
+    bool (*start)(struct sandbox *sandbox, const struct job *job, int stdio[3], struct error *err);
     /* Sets the result's start time, and keeps its CPU time current. */
     struct observation (*observe)(struct sandbox *sandbox);
     /* Returns once no process of the program is left, or when waiting longer is no use. */
     void (*stop)(struct sandbox *sandbox);
     /* The final usage and denials. */
     void (*collect)(struct sandbox *sandbox);
-    /* False if something is left for sbx-reap. */
-    bool (*clean_up)(struct sandbox *sandbox, struct error *err);
-    /* Before the clean-up, if the program started, and perhaps more than once: feeds the reader the
-     * whole archive that its order asks for. Fails unless every process is known to be dead. */
+    /* If the program started, and perhaps more than once: feeds the reader the whole archive that
+     * it asks for. Fails unless every process is known to be dead. */
     bool (*export)(struct sandbox *sandbox, struct archive_reader *reader, struct error *err);
-    /* May be NULL. Called once, before the first document is read, if there is a state directory.
-     */
-    void (*begin)(struct site *site, const struct state *state);
-};
 
-/* The endings that every back end words alike. */
-void ending_by_status(struct result *result, int wait_status);
-void ending_by_limit(const struct job *job, enum limit limit, int64_t seen);
-/* On the kernel's word. `peak_bytes` may be UNMEASURED. */
-void ending_by_out_of_memory(const struct job *job, int64_t peak_bytes);
-void denial_add(const struct job *job, enum limit limit);
-/* For a runtime that is not the provisions' `required_runtime`. */
-void ending_by_other_runtime(const struct job *job, const char *runtime);
+    /* For the warm pool; NULL where a back end has none. The first goes on with the creation and
+     * then keeps the sandbox alive, and never blocks once that is ready. The second gives it the
+     * owner and the room of `wanted`; if it fails, nothing of the job has been sent. */
+    bool (*advance)(struct sandbox *sandbox, struct observation *out, struct error *err);
+    bool (*assign)(struct sandbox *sandbox, const struct sandbox *wanted, const struct job *job,
+                   struct error *err);
+
+    /* Set only for a dry run, in which it stands for `create`: the answer to a contract, kept in
+     * the pool. NULL on failure. */
+    json_t *(*describe)(struct sandbox *sandbox, struct error *err);
+};

@@ -15,7 +15,7 @@ struct finding {
 
 struct checker {
     struct pool *pool;
-    const struct backend *backend;
+    struct backend *backend;
     struct policy policy; /* the built-in one: the operator's may have no tenant to run probes as */
     struct {
         struct finding *items;

@@ -1,4 +1,5 @@
 /* What a policy names on this host. Loading it opens none of that, since a tool may need none. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -6,7 +7,7 @@
 
 #include "core/base/path.h"
 #include "core/crypto/ed25519.h"
-#include "core/os/encoding.h"
+#include "core/os/fd.h"
 #include "run/credential/lease.h"
 #include "run/lifecycle/check.h"
 
@@ -23,10 +24,10 @@ static bool is_key(const char *path, struct error *err)
 static bool is_ca_file(const char *path, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
-    if (!text_file_read(path, CA_FILE_BYTES_MAX, &text, REASON_BAD_INPUT, err))
-        return fail_in(err, "%s", path);
+    if (!file_read(AT_FDCWD, path, CA_FILE_BYTES_MAX, &text))
+        return fail_errno(err, REASON_BAD_INPUT, "%s", path);
     return strstr(buf_text(&text), "CERTIFICATE-----") ||
-           fail(err, REASON_BAD_INPUT, "%s holds no PEM certificate", path);
+           fail(err, REASON_BAD_INPUT, "%s holds no PEM certificate in UTF-8", path);
 }
 
 static bool is_there(const char *path, struct error *err)

@@ -28,7 +28,7 @@ void denial_add(const struct job *job, enum limit limit)
         return;
     const char *detail = pool_printf(
         job->pool, "the program reached its limit of %s %s, which --%s raises",
-        limit_format(&job->contract->request.limits, limit).text, denials[limit].what, spec->flag);
+        limit_format(&job->request.limits, limit).text, denials[limit].what, spec->flag);
     POOL_PUSH(job->pool, &job->result->denials,
               (struct denial){denials[limit].name, detail, spec->field});
 }
@@ -88,8 +88,8 @@ void ending_add_hints(const struct job *job, struct bytes output)
         const char *warning = pool_printf(
             job->pool,
             "the output says \"%s\", so the program may have reached its limit of %s (%s, --%s)",
-            error, limit_format(&job->contract->request.limits, hints[i].limit).text, spec->field,
+            error, limit_format(&job->request.limits, hints[i].limit).text, spec->field,
             spec->flag);
-        strings_add_once(job->pool, &result->warnings, warning);
+        job_warn(job, warning);
     }
 }

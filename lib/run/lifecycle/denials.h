@@ -1,8 +1,9 @@
-/* Naming the limits that the kernel keeps no count of. */
+/* Naming the limits that a program ran into. */
 #pragma once
 
-#include "run/lifecycle/backend.h"
+#include "run/lifecycle/job.h"
 
+void denial_add(const struct job *job, enum limit limit);
 /* Once the ending is known. `denials` has the bits of enum monitor_denial. */
 void denials_add_monitored(const struct job *job, unsigned denials);
 

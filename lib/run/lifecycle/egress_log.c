@@ -8,7 +8,7 @@
 static const char *masked(struct pool *pool, const struct job *job, const char *text)
 {
     AUTO_BUF struct buf out = {0};
-    (void)redact(&job->provisions.secrets, bytes_of(text), &out);
+    (void)redact(&job->resources.secrets, bytes_of(text), &out);
     return *text ? pool_strdup(pool, buf_text(&out)) : NULL;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "helper/egress/protocol.h"
-#include "run/lifecycle/backend.h"
+#include "run/lifecycle/job.h"
 
 /* The bound is for allowed and denied requests each, so that a flood of one cannot hide the other.
  * Of the rest, the allowed ones still reach the audit log, and the denied are only counted. */

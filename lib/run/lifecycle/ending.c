@@ -1,8 +1,9 @@
-/* How the end of a run, and what it ran into, is put into words. */
+#include "run/lifecycle/ending.h"
+
 #include <string.h>
 #include <sys/wait.h>
 
-#include "run/lifecycle/backend.h"
+#include "core/os/cancel.h"
 
 void ending_by_status(struct result *result, int wait_status)
 {
@@ -38,13 +39,13 @@ void ending_by_limit(const struct job *job, enum limit limit, int64_t seen)
         limit == LIMIT_MEMORY ? size_format_rounded(seen) : quantity_format(seen, spec->range.unit);
     error_set(&job->result->ending, endings[limit].reason,
               "the program was killed at its limit of %s (%s, --%s): %s %s",
-              limit_format(&job->contract->request.limits, limit).text, spec->field, spec->flag,
+              limit_format(&job->request.limits, limit).text, spec->field, spec->flag,
               endings[limit].verb, amount.text);
 }
 
 void ending_by_out_of_memory(const struct job *job, int64_t peak_bytes)
 {
-    const int64_t limit = job->contract->request.limits.of[LIMIT_MEMORY];
+    const int64_t limit = job->request.limits.of[LIMIT_MEMORY];
     if (peak_bytes >= 0 && peak_bytes < limit / 2)
         error_set(&job->result->ending, REASON_MEMORY,
                   "the host ran out of memory and killed the program, which had used %s of its %s",
@@ -53,10 +54,15 @@ void ending_by_out_of_memory(const struct job *job, int64_t peak_bytes)
         ending_by_limit(job, LIMIT_MEMORY, limit);
 }
 
-void ending_by_other_runtime(const struct job *job, const char *runtime)
+void ending_by_cancellation(struct result *result, const char *when)
 {
-    error_set(&job->result->ending, REASON_SESSION,
-              "session %s was made in the runtime %.300s, and cannot resume in %.300s; use that "
-              "runtime, or another session",
-              job->contract->request.session, job->provisions.required_runtime, runtime);
+    int cause = cancel_cause();
+    if (cause == CANCEL_OUTPUT_CLOSED)
+        error_set(&result->ending, REASON_CANCELLED,
+                  "the run was cancelled %s, because the runner's output was closed", when);
+    else if (cause == CANCEL_MARKED)
+        error_set(&result->ending, REASON_CANCELLED, "the run was cancelled %s, by sbx-reap", when);
+    else
+        error_set(&result->ending, REASON_CANCELLED, "the run was cancelled %s, by SIG%s", when,
+                  sigabbrev_np(cause));
 }

@@ -6,8 +6,9 @@
 #include "core/base/path.h"
 #include "run/lifecycle/access.h"
 #include "run/lifecycle/install_bundle.h"
+#include "run/lifecycle/process.h"
 #include "run/lifecycle/scan.h"
-#include "sandbox/jail/jail.h"
+#include "run/lifecycle/supervise.h"
 
 static const char python_script[] =
 #include "inside_install.py.inc"
@@ -21,15 +22,12 @@ static const struct installer {
     enum lint_language front_end;
     const char *script_name;
     const char *script;
-    const char *search_variable; /* where the language looks for modules */
-    const char *programs;
 } installers[ECOSYSTEM_COUNT] = {
-    {"python", LINT_PYTHON, "install.py", python_script, "PYTHONPATH", "bin"},
-    {"javascript", LINT_JAVASCRIPT, "install.js", npm_script, "NODE_PATH", ".bin"},
+    {"python", LINT_PYTHON, "install.py", python_script},
+    {"javascript", LINT_JAVASCRIPT, "install.js", npm_script},
 };
 
 struct phase {
-    struct contract contract;
     struct authority authority;
     struct result result;
     struct job job;
@@ -63,7 +61,7 @@ static struct limits installer_limits(const struct job *job, const struct mirror
     const int64_t disk_bytes = 2 * mirror->max_bytes + 16 * MIB; /* the downloads too */
     return (struct limits){{
         [LIMIT_WALL_CLOCK] = MAX(start_deadline_ms(job) - steady_ms(), 1),
-        [LIMIT_CPU_RATE] = job->contract->request.limits.of[LIMIT_CPU_RATE],
+        [LIMIT_CPU_RATE] = job->request.limits.of[LIMIT_CPU_RATE],
         [LIMIT_MEMORY] = disk_bytes + 384 * MIB,
         [LIMIT_PIDS] = 128,
         [LIMIT_OPEN_FILES] = 1024,
@@ -90,18 +88,21 @@ static void grant_mirror(struct pool *pool, struct capability grant, struct auth
 static struct phase *plan_phase(const struct job *job, const struct capability *grant)
 {
     const struct installer *installer = &installers[grant->mirror.ecosystem];
-    const struct request *request = &job->contract->request;
+    const struct request *request = &job->request;
     const struct runtime *runtime = job->authority->runtime;
     if (runtime->front_end != installer->front_end)
         runtime = policy_runtime(job->policy, installer->language);
 
     struct phase *phase = pool_alloc(job->pool, 1, sizeof *phase);
-    *phase = (struct phase){*job->contract,
-                            {job->authority->tier, runtime, job->authority->tenant},
-                            *job->result,
-                            *job,
-                            &grant->mirror};
-    phase->contract.request = (struct request){
+    *phase = (struct phase){
+        .authority = {job->authority->tier, runtime, job->authority->tenant},
+        .result = *job->result,
+        .job = {job->pool, job->policy, job->state_id, job->contract, &phase->authority,
+                &phase->result, job->cleanup_err, job->record, job->gate, .began_ms = steady_ms(),
+                .is_installer = true},
+        .mirror = &grant->mirror,
+    };
+    phase->job.request = (struct request){
         .identity = request->identity,
         .language = runtime->language,
         .entrypoint = installer->script_name,
@@ -112,16 +113,10 @@ static struct phase *plan_phase(const struct job *job, const struct capability *
         .network = NETWORK_CAPABILITIES,
         .arch = request->arch,
     };
-    POOL_PUSH(job->pool, &phase->contract.request.files,
+    POOL_PUSH(job->pool, &phase->job.request.files,
               (struct file){installer->script_name, bytes_of(installer->script)});
     grant_mirror(job->pool, *grant, &phase->authority);
     phase->result.denials = (struct denials){0};
-    phase->job.contract = &phase->contract;
-    phase->job.authority = &phase->authority;
-    phase->job.result = &phase->result;
-    phase->job.exports = NULL;
-    phase->job.step = NULL;
-    phase->job.provisions = (struct provisions){steady_ms(), .is_installer = true};
     return phase;
 }
 
@@ -158,29 +153,15 @@ static void explain_failure(const struct job *job, const struct result *phase,
         err->reason = REASON_INSTALL;
 }
 
-void install_add_search_paths(struct job *job, enum ecosystem ecosystem)
-{
-    const struct installer *installer = &installers[ecosystem];
-    struct pairs *prefixes = &job->provisions.env_prefixes;
-    const char *dir = pool_printf(job->pool, JAIL_WORKSPACE "/%s", package_dirs[ecosystem]);
-    const char *prefix = pool_printf(job->pool, "%s:", dir);
-    for (size_t i = 0; i < prefixes->count; i++)
-        if (strcmp(prefixes->items[i].value, prefix) == 0)
-            return;
-    POOL_PUSH(job->pool, prefixes, (struct pair){installer->search_variable, prefix});
-    POOL_PUSH(job->pool, prefixes,
-              (struct pair){"PATH", pool_printf(job->pool, "%s/%s:", dir, installer->programs)});
-}
-
 /* Appends to `files` and `installed`. */
-static bool run_phase(const struct backend *backend, struct job *job, struct phase *phase,
-                      struct files *files, struct installed_list *installed,
-                      struct error *cleanup_err)
+static bool run_phase(struct backend *backend, struct job *job, struct phase *phase,
+                      struct files *files, struct installed_list *installed)
 {
     struct result *result = job->result;
-    struct streams streams = {0};
-    supervise_with_access(backend, &phase->job, &RELAY_NONE, &streams, cleanup_err);
-    (void)!streams_close(&streams, &phase->job);
+    struct leases leases = {0};
+    if (access_open(&phase->job, backend->highest_tier, &leases, &phase->result.ending))
+        supervise_alone(backend, &phase->job);
+    access_close(&phase->job, &leases);
     result->egress = phase->result.egress;
     result->is_cleanup_pending = phase->result.is_cleanup_pending;
     for (size_t i = 0; i < phase->result.denials.count; i++)
@@ -208,38 +189,33 @@ static const struct file *find_lock(const struct mirror *mirror, const struct fi
                : NULL;
 }
 
-static bool fetch(const struct backend *backend, struct job *job, const struct capability *grant,
-                  struct files *files, struct error *cleanup_err)
+static bool fetch(struct backend *backend, struct job *job, const struct capability *grant,
+                  struct files *files)
 {
-    if (!run_phase(backend, job, plan_phase(job, grant), files, &job->result->installed,
-                   cleanup_err))
+    if (!run_phase(backend, job, plan_phase(job, grant), files, &job->result->installed))
         return false;
     const struct file *lock = find_lock(&grant->mirror, files);
     if (!lock)
         return true;
     struct phase *hooks = plan_phase(job, grant);
-    POOL_PUSH(job->pool, &hooks->contract.request.files,
+    POOL_PUSH(job->pool, &hooks->job.request.files,
               (struct file){path_basename(lock->path), lock->content});
     *files = (struct files){0};
     struct installed_list untrusted = {0};
-    return run_phase(backend, job, hooks, files, &untrusted, cleanup_err);
+    return run_phase(backend, job, hooks, files, &untrusted);
 }
 
-static bool install_from(const struct backend *backend, struct job *job,
-                         const struct capability *grant, struct files *files,
-                         struct error *cleanup_err)
+static bool install_from(struct backend *backend, struct job *job, const struct capability *grant)
 {
     struct result *result = job->result;
     const enum ecosystem ecosystem = grant->mirror.ecosystem;
     struct files added = {0};
-    if (!fetch(backend, job, grant, &added, cleanup_err) ||
-        !scan_packages(job, &added, &result->ending)) {
+    if (!fetch(backend, job, grant, &added) || !scan_packages(job, &added, &result->ending)) {
         result->installed.count = 0;
         return fail_in(&result->ending, "installing %s packages", ecosystem_names[ecosystem]);
     }
-    install_add_search_paths(job, ecosystem);
-    for (size_t i = 0; i < added.count; i++)
-        POOL_PUSH(job->pool, files, added.items[i]);
+    process_add_package_paths(job, ecosystem);
+    job->request.files = files_concat(job->pool, &job->request.files, &added);
     return true;
 }
 
@@ -251,21 +227,12 @@ static bool is_needed(const struct authority *authority, const struct capability
     return false;
 }
 
-bool install_packages(const struct backend *backend, struct job *job, struct error *cleanup_err)
+bool install_packages(struct backend *backend, struct job *job)
 {
-    const struct files *own = &job->contract->request.files;
-    struct contract *contract = pool_alloc(job->pool, 1, sizeof *contract);
-    *contract = *job->contract;
-    struct files *files = &contract->request.files;
-    *files = (struct files){0};
-    for (size_t i = 0; i < own->count; i++)
-        POOL_PUSH(job->pool, files, own->items[i]);
     for (size_t i = 0; i < job->authority->grants.count; i++) {
         const struct capability *grant = &job->authority->grants.items[i];
-        if (is_needed(job->authority, grant) &&
-            !install_from(backend, job, grant, files, cleanup_err))
+        if (is_needed(job->authority, grant) && !install_from(backend, job, grant))
             return false;
     }
-    job->contract = contract;
     return true;
 }

@@ -5,10 +5,5 @@
 
 #include "run/lifecycle/backend.h"
 
-/* Points the job at a copy of its contract that has the packages among its files. On failure, the
- * result's ending says why. */
-MUST_USE bool install_packages(const struct backend *backend, struct job *job,
-                               struct error *cleanup_err);
-
-/* Lets the program find an ecosystem's packages, if it cannot yet. */
-void install_add_search_paths(struct job *job, enum ecosystem ecosystem);
+/* Adds the packages to the job's files. On failure, the result's ending says why. */
+MUST_USE bool install_packages(struct backend *backend, struct job *job);

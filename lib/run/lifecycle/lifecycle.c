@@ -8,13 +8,16 @@
 #include "core/base/tool_name.h"
 #include "core/os/cancel.h"
 #include "run/lifecycle/access.h"
+#include "run/lifecycle/ending.h"
 #include "run/lifecycle/install.h"
 #include "run/lifecycle/retention.h"
 #include "run/lifecycle/run.h"
 #include "run/lifecycle/runtime_hooks.h"
+#include "run/lifecycle/sandbox.h"
 #include "run/lifecycle/scan.h"
 #include "run/lifecycle/stdio_plan.h"
 #include "run/lifecycle/step.h"
+#include "run/lifecycle/supervise.h"
 
 static bool pass_gate(struct run *run, json_t *doc, struct error *err)
 {
@@ -120,52 +123,57 @@ static int64_t queue_ms(const struct run *run)
     return MAX(steady_ms() - run->read_ms, unix_ms() - sent_ms);
 }
 
-/* The provisions that need no authority, and that a back end must make room for. */
-static bool plan_start(struct run *run, struct error *err)
+/* Makes nothing, so a contract that this host cannot serve is not used up. NULL on failure. */
+static struct sandbox *plan(struct run *run)
 {
-    const struct lifecycle *lifecycle = run->lifecycle;
-    const enum arch asked = run->contract.request.arch;
-    const enum arch in_pod = asked ? asked : lifecycle->policy->kubernetes.default_arch;
-    const bool is_local = lifecycle->backend->highest_tier == TIER_LOCAL;
-    runtime_hooks_provide(&run->job, is_local ? OWN_ARCH : in_pod);
-    return stdio_plan(&run->job, &lifecycle->relay, err);
+    struct job *job = &run->job;
+    job->request = run->contract.request;
+    if (!stdio_plan(job, &run->lifecycle->relay, &run->result.ending))
+        return NULL;
+    struct sandbox *sandbox = sandbox_plan(run->lifecycle->backend, job);
+    if (sandbox)
+        runtime_hooks_provide(job, sandbox->arch);
+    return sandbox;
 }
 
-static bool needs_provisions(const struct run *run)
+static void run_in_sandbox(struct run *run, struct sandbox *planned, struct streams *streams)
 {
-    return authority_has(&run->authority, CAPABILITY_HTTP) || run->authority.packages.count > 0 ||
-           run->job.step;
+    const struct job *job = &run->job;
+    struct sandbox *sandbox = supervise(planned, job, streams, run->lifecycle->warm_pool);
+    const int64_t dead_ms = steady_ms();
+    artifacts_gather(sandbox, job);
+    step_save(sandbox, job);
+    sandbox_destroy(sandbox, job);
+    if (run->result.timings.collect_ms != UNMEASURED)
+        run->result.timings.collect_ms += steady_ms() - dead_ms;
 }
 
-static void provide_and_supervise(struct run *run, struct streams *streams,
-                                  struct error *cleanup_err)
+/* From the start record to the end record. */
+static void carry_out(struct run *run, struct sandbox *planned, struct streams *streams)
 {
-    const struct lifecycle *lifecycle = run->lifecycle;
+    struct backend *backend = run->lifecycle->backend;
     struct job *job = &run->job;
     struct error *err = &run->result.ending;
-    job->provisions.began_ms = steady_ms();
-    if (step_begin(job, err) && install_packages(lifecycle->backend, job, cleanup_err) &&
-        step_restore(job, err))
-        supervise_with_access(lifecycle->backend, job, &lifecycle->relay, streams, cleanup_err);
-    run->result.is_cleanup_pending |= !step_end(job, cleanup_err);
+    struct leases leases = {0};
+    job->began_ms = steady_ms();
+    if (step_begin(job, err) && install_packages(backend, job) && step_restore(job, err) &&
+        access_open(job, backend->highest_tier, &leases, err))
+        run_in_sandbox(run, planned, streams);
+    access_close(job, &leases);
+    run->result.is_cleanup_pending |= !step_end(job, &run->cleanup_err);
+    artifacts_deliver(job);
+    record_end(run);
 }
 
 /* Returns whether the contract was claimed. If not, the result's ending says why. */
 static bool execute(struct run *run)
 {
-    const struct backend *backend = run->lifecycle->backend;
     struct error *err = &run->result.ending;
-    struct pairs resources = {0};
-    /* Prepared first, so that a contract which this host cannot serve is not used up. */
-    struct sandbox *sandbox = is_wanted(run) && plan_start(run, err)
-                                  ? backend->prepare(backend->site, &run->job, &resources, err)
-                                  : NULL;
-    if (!sandbox || !access_check(backend, &run->job, err) ||
+    struct sandbox *planned = is_wanted(run) ? plan(run) : NULL;
+    if (!planned || !access_check(&run->job, run->lifecycle->backend->highest_tier, err) ||
         !artifacts_plan(&run->job, &run->lifecycle->artifacts, &run->lifecycle->state, err) ||
         !claim(run, err))
         return false;
-    if (needs_provisions(run))
-        resources.count = 0;
 
     task_note_claim(run->task, run->contract.created_at_ms);
     if (!run->contract.queued_at_ms)
@@ -174,23 +182,16 @@ static bool execute(struct run *run)
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
     bool may_start = contract_check_expiry(&run->contract, err) && scan_inputs(&run->job, err) &&
                      wait_for_slot(run, err) && is_wanted(run) &&
-                     run_record_activate(&run->record, &resources, err) &&
+                     run_record_activate(&run->record, &(struct pairs){0}, err) &&
                      (!gate_needs_approval(&run->gate) || run_record_sync(&run->record, err)) &&
                      record_start(run, err);
     run->result.timings.queue_ms = queue_ms(run);
 
-    struct streams streams = {0};
-    if (may_start) {
-        struct error cleanup_err = {0};
-        if (needs_provisions(run))
-            provide_and_supervise(run, &streams, &cleanup_err);
-        else
-            supervise(backend, sandbox, &run->job, &run->lifecycle->relay, &streams, &cleanup_err);
-        artifacts_deliver(&run->job);
-        record_end(run, &cleanup_err);
-    } else {
+    struct streams streams = {run->lifecycle->relay};
+    if (may_start)
+        carry_out(run, planned, &streams);
+    else
         record_no_start(run);
-    }
     cancel_heed_mark(-1);
     run_record_close(&run->record, run->result.is_cleanup_pending ? SOMETHING_LEFT : NOTHING_LEFT);
     slot_release(&run->slot);
@@ -203,14 +204,15 @@ static bool execute(struct run *run)
     return true;
 }
 
+/* A dry run: nothing is claimed, started or recorded. */
 static bool describe(struct run *run, struct error *err)
 {
-    const struct lifecycle *lifecycle = run->lifecycle;
-    const struct preview *preview = &lifecycle->preview;
-    *err = lifecycle->state_err;
-    if (err->reason != REASON_NONE || !plan_start(run, err))
+    *err = run->lifecycle->state_err;
+    struct sandbox *planned = err->reason == REASON_NONE ? plan(run) : NULL;
+    if (!planned)
         return false;
-    run->answer.doc = preview->describe(preview->context, &lifecycle->state, &run->job, err);
+    sandbox_fit(planned, &run->job);
+    run->answer.doc = planned->backend->describe(planned, err);
     return run->answer.doc != NULL;
 }
 
@@ -221,22 +223,31 @@ static bool is_for_another_runner(const struct lifecycle *lifecycle, const json_
            name_index(tier_names, TIER_END, tier) > (int)lifecycle->backend->highest_tier;
 }
 
-static struct answer answer(const struct lifecycle *lifecycle, struct pool *pool,
-                            const struct source_item *item, struct task *task)
+struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *pool,
+                               const struct source_item *item, struct task *task)
 {
     json_t *doc = doc_keep(pool, item->doc);
     struct run run = {
-        lifecycle,       item,         task,           task ? task->read_ms : steady_ms(),
-        .record.fd = -1, .slot = {-1}, .answer = {doc}};
+        .lifecycle = lifecycle,
+        .item = item,
+        .task = task,
+        .read_ms = task ? task->read_ms : steady_ms(),
+        .record.fd = -1,
+        .slot = {-1},
+        .answer = {doc},
+    };
     run.result =
         result_new(identity_salvage(pool, doc ? doc : salvage_document(pool, &item->salvage)));
-    run.job = (struct job){pool,
-                           &run.contract,
-                           &run.authority,
-                           &run.result,
-                           &run.record,
-                           lifecycle->state.id ? lifecycle->state.id : "none",
-                           lifecycle->policy};
+    run.job = (struct job){
+        .pool = pool,
+        .policy = lifecycle->policy,
+        .state_id = lifecycle->state.id ? lifecycle->state.id : "none",
+        .contract = &run.contract,
+        .authority = &run.authority,
+        .result = &run.result,
+        .cleanup_err = &run.cleanup_err,
+        .record = &run.record,
+    };
     struct error *err = &run.result.ending;
 
     bool is_admitted = false;
@@ -252,7 +263,7 @@ static struct answer answer(const struct lifecycle *lifecycle, struct pool *pool
     }
     if (doc && err->reason == REASON_BAD_INPUT)
         error_prefix(err, "%s", item->place);
-    if (lifecycle->preview.describe) {
+    if (lifecycle->backend->describe) {
         if (is_admitted && describe(&run, err))
             return run.answer;
     } else if (!is_admitted || !execute(&run)) {
@@ -267,16 +278,4 @@ static struct answer answer(const struct lifecycle *lifecycle, struct pool *pool
         run.answer.trouble = run.result.artifacts.trouble;
     }
     return run.answer;
-}
-
-struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *pool,
-                               const struct source_item *item)
-{
-    return answer(lifecycle, pool, item, NULL);
-}
-
-struct answer lifecycle_answer_task(const struct lifecycle *lifecycle, struct pool *pool,
-                                    struct task *task)
-{
-    return answer(lifecycle, pool, &task->item, task);
 }

@@ -6,26 +6,19 @@
 #include "run/lifecycle/artifacts.h"
 #include "run/lifecycle/scheduler.h"
 #include "run/lifecycle/streams.h"
+#include "run/lifecycle/warm_pool.h"
 #include "state/state.h"
-
-/* A dry run: `describe` answers each contract that is admitted, and nothing is claimed, started or
- * recorded. Its document is kept in the job's pool; NULL on failure. */
-struct preview {
-    json_t *(*describe)(const void *context, const struct state *state, const struct job *job,
-                        struct error *err);
-    const void *context;
-};
 
 /* What all runs of a runner share. Nothing here changes once they begin. */
 struct lifecycle {
-    const struct backend *backend;
+    struct backend *backend;
     const struct policy *policy;
     struct state state;
     struct error state_err; /* why, if the state directory could not be opened */
     bool forwards;          /* a contract for a higher tier is passed on, not refused */
     struct relay relay;
     struct artifact_options artifacts;
-    struct preview preview;
+    struct warm_pool *warm_pool; /* or NULL */
 };
 
 struct answer {
@@ -36,9 +29,6 @@ struct answer {
     struct error aside;  /* trouble that the document does not tell; REASON_NONE if none */
 };
 
-/* Takes over the item's document. */
+/* Takes over the item's document. `task` is NULL if that is the runner's only one. */
 struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *pool,
-                               const struct source_item *item);
-/* The same for a document that may have waited behind others. */
-struct answer lifecycle_answer_task(const struct lifecycle *lifecycle, struct pool *pool,
-                                    struct task *task);
+                               const struct source_item *item, struct task *task);

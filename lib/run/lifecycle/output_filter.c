@@ -5,14 +5,14 @@ enum { HARMLESS_PREFIX_MAX = 3 };
 
 struct output_filter output_filter_open(const struct job *job)
 {
-    const struct provisions *provisions = &job->provisions;
-    if (!job->policy || provisions->is_installer)
+    const struct run_resources *resources = &job->resources;
+    if (job->is_installer)
         return (struct output_filter){0};
     const struct data_loss_policy *policy = &job->policy->data_loss;
-    return (struct output_filter){provisions->secrets.count > 0 ||
+    return (struct output_filter){resources->secrets.count > 0 ||
                                       policy->output != DATA_LOSS_IGNORE,
-                                  &provisions->delivered,
-                                  {&provisions->secrets, .is_watched = true},
+                                  &resources->delivered,
+                                  {&resources->secrets, .is_watched = true},
                                   {&policy->table, policy->output}};
 }
 

@@ -4,7 +4,7 @@
 
 #include "core/secret/filter.h"
 #include "core/secret/redact.h"
-#include "run/lifecycle/backend.h"
+#include "run/lifecycle/job.h"
 
 struct output_filter {
     bool is_needed; /* if not, nothing else here may be called but output_filter_close */

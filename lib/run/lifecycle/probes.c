@@ -1,5 +1,6 @@
 #include "run/lifecycle/probes.h"
 
+#include "core/base/clock.h"
 #include "run/lifecycle/supervise.h"
 
 bool probe_succeeded(const struct result *result)
@@ -55,15 +56,22 @@ const struct probe probe_cpu = {"cpu",
 bool probe_job(const struct checker *checker, struct request request, struct job *out)
 {
     struct pool *pool = checker->pool;
-    struct contract *contract = pool_alloc(pool, 1, sizeof *contract);
+    static const struct contract no_contract;
     struct authority *authority = pool_alloc(pool, 1, sizeof *authority);
     struct result *result = pool_alloc(pool, 1, sizeof *result);
     *result = result_new((struct identity){0});
-    *contract = (struct contract){.request = request};
-    *out = (struct job){pool, contract, authority, result, .state_id = checker->state_id};
-    contract->request.risk = checker->risk;
-    if (!request_complete(pool, &checker->policy, &contract->request, &result->ending) ||
-        !authority_derive(pool, &checker->policy, &contract->request, authority, &result->ending))
+    *out = (struct job){pool,
+                        &checker->policy,
+                        checker->state_id,
+                        &no_contract,
+                        authority,
+                        result,
+                        .cleanup_err = &result->ending,
+                        .request = request,
+                        .began_ms = steady_ms()};
+    out->request.risk = checker->risk;
+    if (!request_complete(pool, &checker->policy, &out->request, &result->ending) ||
+        !authority_derive(pool, &checker->policy, &out->request, authority, &result->ending))
         return false;
     if (checker->runtime)
         authority->runtime = checker->runtime;
@@ -71,26 +79,11 @@ bool probe_job(const struct checker *checker, struct request request, struct job
     return true;
 }
 
-void probe_run(const struct backend *backend, const struct job *job)
-{
-    struct result *result = job->result;
-    struct sandbox *sandbox =
-        backend->prepare(backend->site, job, &(struct pairs){0}, &result->ending);
-    if (!sandbox)
-        return;
-    struct streams streams;
-    struct error cleanup_err;
-    supervise(backend, sandbox, job, &RELAY_NONE, &streams, &cleanup_err);
-    (void)!streams_close(&streams, job);
-    if (result->is_cleanup_pending)
-        result->ending = cleanup_err;
-}
-
 const struct result *probe_request(const struct checker *checker, struct request request)
 {
     struct job job;
     if (probe_job(checker, request, &job))
-        probe_run(checker->backend, &job);
+        supervise_alone(checker->backend, &job);
     return job.result;
 }
 

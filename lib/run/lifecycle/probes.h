@@ -18,8 +18,7 @@ bool probe_succeeded(const struct result *result);
 
 /* A job for `request`, kept in the checker's pool. On false, its result says why. */
 MUST_USE bool probe_job(const struct checker *checker, struct request request, struct job *out);
-void probe_run(const struct backend *backend, const struct job *job);
-/* Both of those. */
+/* Runs that job too. */
 const struct result *probe_request(const struct checker *checker, struct request request);
 
 /* Notes how the probe went, and returns whether it ran at all. `weakness` and `cure` may be NULL.

@@ -10,7 +10,7 @@
 
 static struct strings arguments_after(const struct job *job, const struct strings *command)
 {
-    const struct request *request = &job->contract->request;
+    const struct request *request = &job->request;
     struct strings argv = {0};
     strings_add_all(job->pool, &argv, command);
     if (request->entrypoint) {
@@ -41,10 +41,27 @@ struct strings process_image_arguments(const struct job *job)
     return arguments_after(job, &job->authority->runtime->image_command);
 }
 
-int64_t process_cpu_count(const struct job *job, int64_t host_cpus)
+void process_add_package_paths(struct job *job, enum ecosystem ecosystem)
+{
+    static const struct {
+        const char *variable; /* where the language looks for modules */
+        const char *programs;
+    } paths[ECOSYSTEM_COUNT] = {{"PYTHONPATH", "bin"}, {"NODE_PATH", ".bin"}};
+    struct pairs *prefixes = &job->resources.env_prefixes;
+    const char *dir = pool_printf(job->pool, JAIL_WORKSPACE "/%s", package_dirs[ecosystem]);
+    const char *prefix = pool_printf(job->pool, "%s:", dir);
+    for (size_t i = 0; i < prefixes->count; i++)
+        if (strcmp(prefixes->items[i].value, prefix) == 0)
+            return;
+    POOL_PUSH(job->pool, prefixes, (struct pair){paths[ecosystem].variable, prefix});
+    POOL_PUSH(
+        job->pool, prefixes,
+        (struct pair){"PATH", pool_printf(job->pool, "%s/%s:", dir, paths[ecosystem].programs)});
+}
+
+int64_t process_cpu_count(const struct limits *limits, int64_t host_cpus)
 {
     enum { POOLS = 4 }; /* numpy, SciPy, OpenMP and the program may each start one */
-    const struct limits *limits = &job->contract->request.limits;
     int64_t count = MIN((limits->of[LIMIT_CPU_RATE] + 999) / 1000, limits->of[LIMIT_PIDS] / POOLS);
     return MAX(MIN(count, host_cpus), 1);
 }
@@ -62,7 +79,7 @@ struct strings process_environment(const struct job *job, const char *path, cons
 {
     const char *cpus = pool_printf(job->pool, "%" PRId64, cpu_count);
     /* The rest is for the runtime itself, and for the workspace, which is in memory. */
-    const int64_t heap_mib = MAX(job->contract->request.limits.of[LIMIT_MEMORY] / MIB * 2 / 3, 16);
+    const int64_t heap_mib = MAX(job->request.limits.of[LIMIT_MEMORY] / MIB * 2 / 3, 16);
     struct pair defaults[] = {
         {"PATH", path},
         {"HOME", home},
@@ -86,10 +103,10 @@ struct strings process_environment(const struct job *job, const char *path, cons
     struct pairs all = {0};
     pairs_set_all(job->pool, &all, &(struct pairs){defaults, LEN(defaults)});
     pairs_set_all(job->pool, &all, &job->authority->runtime->env);
-    environment_apply(job->pool, &all, &job->contract->request.env);
-    pairs_set_all(job->pool, &all, &job->provisions.env);
-    for (size_t i = 0; i < job->provisions.env_prefixes.count; i++)
-        put_before(job->pool, &all, &job->provisions.env_prefixes.items[i]);
+    environment_apply(job->pool, &all, &job->request.env);
+    pairs_set_all(job->pool, &all, &job->resources.env);
+    for (size_t i = 0; i < job->resources.env_prefixes.count; i++)
+        put_before(job->pool, &all, &job->resources.env_prefixes.items[i]);
     /* First, so that the program's own setting wins. */
     put_before(
         job->pool, &all,

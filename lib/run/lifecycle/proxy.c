@@ -13,7 +13,6 @@
 #include "core/os/spawn.h"
 #include "run/lifecycle/egress_log.h"
 #include "run/lifecycle/proxy_clients.h"
-#include "run/lifecycle/supervise.h"
 
 enum { WAIT_SECONDS = 10, EVENTS_AT_ONCE = 32 };
 
@@ -32,7 +31,7 @@ static struct egress_credential credential_for(const struct job *job, const stru
         if (lease->credential != credential || credential->delivery == DELIVERY_ENV)
             continue;
         return (struct egress_credential){lease->value,
-                                          job->provisions.is_installer ? NULL : lease->placeholder,
+                                          job->is_installer ? NULL : lease->placeholder,
                                           credential->header, credential->query};
     }
     return (struct egress_credential){0};
@@ -49,10 +48,10 @@ static struct egress_setup make_setup(const struct job *job, const struct leases
                       (struct egress_grant){held->name, held->http,
                                             credential_for(job, leases, held->http.credential)});
     }
-    for (size_t i = 0; !job->provisions.is_installer && i < policy->capabilities.count; i++) {
+    for (size_t i = 0; !job->is_installer && i < policy->capabilities.count; i++) {
         const struct capability *other = &policy->capabilities.items[i];
         if (other->kind == CAPABILITY_HTTP && tenant_holds(job->authority->tenant, other) &&
-            !strings_have(&job->contract->request.capabilities, other->name))
+            !strings_have(&job->request.capabilities, other->name))
             POOL_PUSH(job->pool, &setup.offers, (struct egress_grant){other->name, other->http});
     }
     return setup;
@@ -79,7 +78,7 @@ static bool launch(struct pool *pool, struct proxy *proxy, struct error *err)
 
 static bool await_certificate(const struct job *job, struct buf *certificate, struct error *err)
 {
-    const int channel = job->provisions.proxy->channel;
+    const int channel = job->resources.proxy->channel;
     const int64_t deadline_ms = start_deadline_ms(job);
     while (!cancel_poll(&(struct pollfd){channel, POLLIN}, 1, poll_timeout_until(deadline_ms)))
         if (start_is_called_off(job))
@@ -91,7 +90,7 @@ bool proxy_provide(struct job *job, const struct leases *leases, bool is_local, 
 {
     if (!authority_has(job->authority, CAPABILITY_HTTP))
         return true;
-    struct proxy *proxy = job->provisions.proxy = pool_alloc(job->pool, 1, sizeof *proxy);
+    struct proxy *proxy = job->resources.proxy = pool_alloc(job->pool, 1, sizeof *proxy);
     *proxy = (struct proxy){-1, -1};
     const struct egress_setup setup = make_setup(job, leases);
     AUTO_BUF struct buf certificate = {0};
@@ -105,7 +104,7 @@ bool proxy_provide(struct job *job, const struct leases *leases, bool is_local, 
 
 static void give(const struct job *job, enum socket_kind kind, int fd)
 {
-    const struct proxy *proxy = job->provisions.proxy;
+    const struct proxy *proxy = job->resources.proxy;
     if (proxy && proxy->pid > 0 &&
         !channel_send_socket(proxy->channel, kind, fd, &(struct error){0}))
         (void)kill(proxy->pid, SIGKILL);
@@ -123,7 +122,7 @@ void proxy_give_connection(const struct job *job, int fd)
 
 int proxy_events(const struct job *job)
 {
-    return job->provisions.proxy ? job->provisions.proxy->channel : -1;
+    return job->resources.proxy ? job->resources.proxy->channel : -1;
 }
 
 /* Even a program that has exited by itself may have made requests that are not on record. */
@@ -157,7 +156,7 @@ void proxy_observe(const struct job *job)
 
 void proxy_finish(const struct job *job)
 {
-    struct proxy *proxy = job->provisions.proxy;
+    struct proxy *proxy = job->resources.proxy;
     if (!proxy || proxy->channel < 0)
         return;
     channel_hang_up(proxy->channel);

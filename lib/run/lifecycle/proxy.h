@@ -2,7 +2,7 @@
 #pragma once
 
 #include "run/credential/lease.h"
-#include "run/lifecycle/backend.h"
+#include "run/lifecycle/job.h"
 
 /* Starts it if the job has an HTTP capability, and provides what clients need to use it. Whether it
  * fails or not, proxy_finish follows. */

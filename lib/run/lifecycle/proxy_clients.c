@@ -53,18 +53,18 @@ static struct bytes keystore_of(struct pool *pool, const char *pem)
 /* Java announces its variable on stderr, so it gets one only where its own store stays. */
 static void provide_for_java(struct job *job, const char *ca_certificate, bool is_local)
 {
-    struct provisions *provisions = &job->provisions;
-    POOL_PUSH(job->pool, &provisions->home_files,
+    struct run_resources *resources = &job->resources;
+    POOL_PUSH(job->pool, &resources->home_files,
               (struct file){JAVA_FILE, keystore_of(job->pool, ca_certificate)});
     if (!is_local || access(SYSTEM_JAVA_FILE, F_OK) != 0)
-        POOL_PUSH(job->pool, &provisions->env_prefixes,
+        POOL_PUSH(job->pool, &resources->env_prefixes,
                   (struct pair){"JAVA_TOOL_OPTIONS",
                                 "-Djavax.net.ssl.trustStore=" JAIL_HOME "/" JAVA_FILE " "});
 }
 
 struct files proxy_trust_stores(const struct job *job)
 {
-    const struct files *home = &job->provisions.home_files;
+    const struct files *home = &job->resources.home_files;
     struct files stores = {0};
     for (const struct file *file = home->items; file < home->items + home->count; file++) {
         if (strcmp(file->path, CA_FILE) == 0)
@@ -89,13 +89,13 @@ void provide_for_clients(struct job *job, const char *ca_certificate, bool is_lo
         {"GIT_SSL_CAINFO", ca},      {"PIP_CERT", ca},
         {"NODE_EXTRA_CA_CERTS", ca}, {"SYSTEM_WGETRC", JAIL_HOME "/" WGET_FILE},
     };
-    struct provisions *provisions = &job->provisions;
-    pairs_set_all(job->pool, &provisions->env, &(struct pairs){variables, LEN(variables)});
+    struct run_resources *resources = &job->resources;
+    pairs_set_all(job->pool, &resources->env, &(struct pairs){variables, LEN(variables)});
     /* With this Node prints a warning, so it is only for hosts that it would otherwise miss. */
     if (listening_plan_make(job, (struct listening_rights){is_local, true}).missed_host)
-        pairs_set(job->pool, &provisions->env, "NODE_USE_ENV_PROXY", "1");
-    POOL_PUSH(job->pool, &provisions->home_files, (struct file){CA_FILE, bytes_of(ca_certificate)});
-    POOL_PUSH(job->pool, &provisions->home_files,
+        pairs_set(job->pool, &resources->env, "NODE_USE_ENV_PROXY", "1");
+    POOL_PUSH(job->pool, &resources->home_files, (struct file){CA_FILE, bytes_of(ca_certificate)});
+    POOL_PUSH(job->pool, &resources->home_files,
               (struct file){WGET_FILE, bytes_of("ca_certificate = " JAIL_HOME "/" CA_FILE "\n")});
     provide_for_java(job, ca_certificate, is_local);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "run/lifecycle/backend.h"
+#include "run/lifecycle/job.h"
 
 void provide_for_clients(struct job *job, const char *ca_certificate, bool is_local);
 

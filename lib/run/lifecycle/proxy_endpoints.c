@@ -70,14 +70,13 @@ struct listening_plan listening_plan_make(const struct job *job, struct listenin
 
 const struct endpoints *proxy_endpoints(const struct job *job, struct listening_rights rights)
 {
-    if (!job->provisions.proxy)
+    if (!job->resources.proxy)
         return NULL;
     const struct listening_plan plan = listening_plan_make(job, rights);
     if (plan.missed_host)
-        strings_add_once(job->pool, &job->result->warnings,
-                         pool_printf(job->pool,
-                                     "only a client that uses $HTTPS_PROXY can reach %s: %s",
-                                     plan.missed_host, plan.why_missed));
+        job_warn(job,
+                 pool_printf(job->pool, "only a client that uses $HTTPS_PROXY can reach %s: %s",
+                             plan.missed_host, plan.why_missed));
     struct endpoints *endpoints = pool_alloc(job->pool, 1, sizeof *endpoints);
     *endpoints = plan.endpoints;
     return endpoints;

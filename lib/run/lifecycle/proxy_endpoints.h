@@ -2,7 +2,7 @@
  * client that knows no proxy would look for a granted host. */
 #pragma once
 
-#include "run/lifecycle/backend.h"
+#include "run/lifecycle/job.h"
 #include "sandbox/jail/endpoint.h"
 
 /* What a sandbox is able to do. */

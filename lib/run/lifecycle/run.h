@@ -13,16 +13,17 @@ struct run {
     struct authority authority;
     struct gate gate;
     struct result result;
+    struct error cleanup_err;
     struct job job;
     struct run_record record;
     struct slot slot;
     struct answer answer;
 };
 
-/* evidence.c: its records in the audit log. */
+/* audit_records.c: its records in the audit log. */
 
 /* The exact authority that the run is about to get. */
 MUST_USE bool record_start(struct run *run, struct error *err);
 /* The evidence that the authority ended. Without it, the run stays listed for sbx-reap. */
-void record_end(struct run *run, const struct error *cleanup_err);
+void record_end(struct run *run);
 void record_no_start(struct run *run);

@@ -16,14 +16,14 @@ static const char node_script[] =
 
 void runtime_hooks_provide(struct job *job, enum arch arch)
 {
-    struct provisions *provisions = &job->provisions;
-    POOL_PUSH(job->pool, &provisions->home_files,
+    struct run_resources *resources = &job->resources;
+    POOL_PUSH(job->pool, &resources->home_files,
               (struct file){HOOKS_DIRECTORY "/node.js", bytes_of(node_script)});
-    POOL_PUSH(job->pool, &provisions->env_prefixes,
+    POOL_PUSH(job->pool, &resources->env_prefixes,
               (struct pair){"NODE_OPTIONS", "--require=" HOOKS_PATH "/node.js "});
     if (python_extensions[arch].len == 0) /* then there is no agent for it either */
         return;
-    POOL_PUSH(job->pool, &provisions->home_files,
+    POOL_PUSH(job->pool, &resources->home_files,
               (struct file){HOOKS_DIRECTORY "/sitecustomize.abi3.so", python_extensions[arch]});
-    POOL_PUSH(job->pool, &provisions->env_prefixes, (struct pair){"PYTHONPATH", HOOKS_PATH ":"});
+    POOL_PUSH(job->pool, &resources->env_prefixes, (struct pair){"PYTHONPATH", HOOKS_PATH ":"});
 }

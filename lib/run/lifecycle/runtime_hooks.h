@@ -3,6 +3,6 @@
  * these. */
 #pragma once
 
-#include "run/lifecycle/backend.h"
+#include "run/lifecycle/job.h"
 
 void runtime_hooks_provide(struct job *job, enum arch arch);

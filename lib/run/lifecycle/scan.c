@@ -54,7 +54,7 @@ static bool scan_files(const struct job *job, enum scanned what, const struct fi
 
 bool scan_inputs(const struct job *job, struct error *err)
 {
-    return scan_files(job, SCANNED_INPUTS, &job->contract->request.inputs, err);
+    return scan_files(job, SCANNED_INPUTS, &job->request.inputs, err);
 }
 
 bool scan_packages(const struct job *job, const struct files *files, struct error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "run/artifact/scanner.h"
-#include "run/lifecycle/backend.h"
+#include "run/lifecycle/job.h"
 
 /* Once the run is claimed. */
 MUST_USE bool scan_inputs(const struct job *job, struct error *err);

@@ -21,12 +21,12 @@ static bool is_one_place(int output, int errors)
 /* Input that is known in full can be a file, which has a size and can be mapped. */
 static bool plan_input(struct job *job, int relayed, struct error *err)
 {
-    const struct bytes given = job->contract->request.standard_input;
+    const struct bytes given = job->request.standard_input;
     struct stat info;
     if (relayed >= 0 && fstat(relayed, &info) != 0)
         return true;
     if (relayed < 0 || is_null_device(&info)) {
-        job->provisions.stdin_file = given;
+        job->resources.stdin_file = given;
         return true;
     }
     if (!S_ISREG(info.st_mode) || info.st_size > FILES_BYTES_MAX)
@@ -35,13 +35,13 @@ static bool plan_input(struct job *job, int relayed, struct error *err)
     buf_add(&all, given.data, given.len);
     if (!fd_read_all(relayed, given.len + FILES_BYTES_MAX, &all))
         return fail_errno(err, REASON_BAD_INPUT, "cannot read the standard input");
-    job->provisions.stdin_file = buf_keep(&all, job->pool);
+    job->resources.stdin_file = buf_keep(&all, job->pool);
     return true;
 }
 
 bool stdio_plan(struct job *job, const struct relay *relay, struct error *err)
 {
-    job->result->has_merged_output = job->provisions.merges_output =
+    job->result->has_merged_output = job->resources.merges_output =
         is_one_place(relay->output, relay->errors);
     return plan_input(job, relay->input, err);
 }

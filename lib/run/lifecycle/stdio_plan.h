@@ -3,6 +3,6 @@
 
 #include "run/lifecycle/streams.h"
 
-/* Adds to the job's provisions, before it is prepared. Where the relay's input is a file, this
+/* Adds to the job's resources, before it is prepared. Where the relay's input is a file, this
  * reads it. */
 MUST_USE bool stdio_plan(struct job *job, const struct relay *relay, struct error *err);

@@ -7,7 +7,7 @@
 #include "contract/request/inline_code.h"
 #include "core/base/clock.h"
 #include "core/base/path.h"
-#include "run/lifecycle/install.h"
+#include "run/lifecycle/process.h"
 #include "run/session/expired.h"
 #include "run/session/merge_report.h"
 #include "run/session/packages.h"
@@ -26,7 +26,7 @@ struct session_step {
 
 static struct session_terms terms_of(const struct job *job, enum tier tier)
 {
-    const struct request *request = &job->contract->request;
+    const struct request *request = &job->request;
     struct session_terms terms = {job->contract->policy.version, job->policy->stamp.version,
                                   request->language, tier};
     if (tier == TIER_POD || request->entrypoint)
@@ -50,7 +50,8 @@ static bool take(const struct job *job, struct error *err)
                 job->step->facts.name, is_known ? view.step.execution_id : "another run");
 }
 
-/* Its own lock is already on the shelf, so runs that start together cannot all slip through. */
+/* Its own lock is already in the session store, so runs that start together cannot all slip
+ * through. */
 static bool check_room(const struct job *job, struct error *err)
 {
     const struct session_facts *facts = &job->step->facts;
@@ -95,7 +96,7 @@ static bool resume(const struct job *job, struct session_view *view, struct erro
 
 bool step_open(struct job *job, const struct state *state, enum tier tier, struct error *err)
 {
-    const struct request *request = &job->contract->request;
+    const struct request *request = &job->request;
     if (!request->session)
         return true;
     const char *tenant_id = request->identity.tenant_id;
@@ -169,24 +170,24 @@ bool step_restore(struct job *job, struct error *err)
         return true;
     for (size_t i = 0; i < step->facts.installed.count; i++) {
         POOL_PUSH(job->pool, &step->installed, step->facts.installed.items[i]);
-        install_add_search_paths(job, step->installed.items[i].ecosystem);
+        process_add_package_paths(job, step->installed.items[i].ecosystem);
     }
     if (step->terms.tier == TIER_POD)
-        job->provisions.required_runtime = step->facts.terms.exact_runtime;
-    struct contract *contract = pool_alloc(job->pool, 1, sizeof *contract);
-    *contract = *job->contract;
-    const struct merge_sides sides = {&step->files, step->facts.time_ms, &step->merge_base,
-                                      job->contract, gate_needs_approval(job->gate)};
+        job->required_runtime = step->facts.terms.exact_runtime;
+    struct request *request = &job->request;
+    struct contract given = *job->contract;
+    given.request = *request;
+    const struct merge_sides sides = {&step->files, step->facts.time_ms, &step->merge_base, &given,
+                                      gate_needs_approval(job->gate)};
     struct merge merge;
     if (!session_merge(job->pool, &sides, &merge, err) ||
-        !charge_memory(step, merge.restored_bytes, &contract->request.limits, err))
+        !charge_memory(step, merge.restored_bytes, &request->limits, err))
         return false;
     merge_report(job->pool, &merge, &job->result->warnings);
     step->merge_base = merge.merge_base;
-    step->inline_code = inline_code_in(job->pool, &contract->request.files);
-    contract->request.files = merge.files;
-    contract->request.inputs = merge.inputs;
-    job->contract = contract;
+    step->inline_code = inline_code_in(job->pool, &request->files);
+    request->files = merge.files;
+    request->inputs = merge.inputs;
     return session_merge_packages(job->pool, &step->installed, &job->result->installed, err);
 }
 
@@ -231,20 +232,19 @@ static void note_change(const struct job *job, const char *detail)
     POOL_PUSH(job->pool, &job->result->denials, (struct denial){"session", detail, "session"});
 }
 
-static bool store(const struct backend *backend, struct sandbox *sandbox, const struct job *job,
-                  struct error *err)
+static bool store(struct sandbox *sandbox, const struct job *job, struct error *err)
 {
     struct session_step *step = job->step;
     const struct export_request order = {true, .max_bytes = job->policy->sessions.max_bytes,
                                          .max_count = job->policy->sessions.max_files};
     CLEANUP(draft_free)
     struct draft draft = {
-        session_open_draft(&step->session), {&job->provisions.secrets}, step->inline_code};
+        session_open_draft(&step->session), {&job->resources.secrets}, step->inline_code};
     if (draft.fd < 0)
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
     struct archive_reader reader = {&order, draft_begin(&draft)};
     struct session_facts next;
-    if (!backend->export(sandbox, &reader, err) ||
+    if (!sandbox->backend->export(sandbox, &reader, err) ||
         !check_whole(job, draft.withheld | reader.unlisted.causes, err) ||
         !settle_facts(job, &next, err) ||
         !draft_finish(job->pool, &draft, &next, &step->merge_base, err))
@@ -261,13 +261,13 @@ static bool store(const struct backend *backend, struct sandbox *sandbox, const 
     return true;
 }
 
-void step_save(const struct backend *backend, struct sandbox *sandbox, const struct job *job)
+void step_save(struct sandbox *sandbox, const struct job *job)
 {
     struct result *result = job->result;
     struct error err;
     if (!job->step || result->ending.reason != REASON_EXITED)
         return;
-    result->session.is_saved = store(backend, sandbox, job, &err);
+    result->session.is_saved = store(sandbox, job, &err);
     if (!result->session.is_saved)
         error_set(&result->ending,
                   err.reason == REASON_SESSION_SIZE ? err.reason : REASON_SESSION_LOST,
@@ -296,7 +296,7 @@ static void complete_result(const struct job *job)
     if (result->usage.memory_peak_bytes >= 0)
         result->usage.memory_peak_bytes += step->restored_bytes;
     if (step->restored_bytes && result->ending.reason == REASON_MEMORY) {
-        const int64_t left = job->contract->request.limits.of[LIMIT_MEMORY];
+        const int64_t left = job->request.limits.of[LIMIT_MEMORY];
         add_to_message(
             result, pool_printf(job->pool, "that is what the session's files, at %s, leave of %s",
                                 quantity_format(step->restored_bytes, UNIT_BYTES).text,

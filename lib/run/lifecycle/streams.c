@@ -12,37 +12,38 @@
 
 enum { CHUNK = 64 * 1024, HURRY_MS = 100 };
 
-bool channels_open(struct channels *channels, int far_ends[3])
-{
-    return stdio_pipes_open(
-        (int *const[]){&channels->to_stdin, &channels->from_stdout, &channels->from_stderr},
-        far_ends);
-}
-
 static void end_input_if_done(struct inflow *input)
 {
     if (input->pending.len == 0 && input->from < 0)
         fd_close(&input->to);
 }
 
-void streams_open(struct streams *streams, const struct job *job, const struct channels *channels,
-                  const struct relay *relay)
+bool streams_open(struct streams *streams, const struct job *job, int stdio[3], struct error *err)
 {
-    const struct request *request = &job->contract->request;
+    const struct relay relay = streams->relay;
     *streams = (struct streams){
-        .input = {channels->to_stdin, relay->input, request->standard_input},
-        .outputs = {{channels->from_stdout, relay->output, .unsent = channels->unsent[0]},
-                    {channels->from_stderr, relay->errors, .unsent = channels->unsent[1]}},
-        .keeps_copy = relay->keeps_copy,
-        .escapes = relay->escapes,
-        .is_bounded = relay->output < 0 || !job->contract->is_default[LIMIT_OUTPUT],
-        .limit = request->limits.of[LIMIT_OUTPUT],
+        .relay = relay,
+        .input = {-1, relay.input, job->request.standard_input},
+        .outputs = {{-1, relay.output}, {-1, relay.errors}},
+        .is_bounded = relay.output < 0 || !job->contract->is_default[LIMIT_OUTPUT],
+        .limit = job->request.limits.of[LIMIT_OUTPUT],
         .hurry_ms = INT64_MAX,
     };
-    if (job->provisions.stdin_file.len > 0)
-        streams->input = (struct inflow){channels->to_stdin, -1};
+    if (job->resources.stdin_file.len > 0)
+        streams->input = (struct inflow){-1, -1};
+    int *const ends[] = {&streams->input.to, &streams->outputs[0].from, &streams->outputs[1].from};
+    stdio[0] = stdio[1] = stdio[2] = -1;
+    if (!stdio_pipes_open(ends, stdio)) {
+        error_set_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
+        for (size_t i = 0; i < LEN(ends); i++) {
+            fd_close(ends[i]);
+            fd_close(&stdio[i]);
+        }
+        return false;
+    }
     streams->outputs[0].filter = streams->outputs[1].filter = output_filter_open(job);
     end_input_if_done(&streams->input);
+    return true;
 }
 
 /* Each stream waits either to be read or to be written, so a slow side holds back the other. */
@@ -104,18 +105,18 @@ static void accept_output(struct streams *streams, struct outflow *output, struc
         return;
     size_t within = (size_t)MIN((int64_t)data.len, MAX(streams->limit - streams->total, 0));
     streams->total += (int64_t)data.len;
-    if (streams->keeps_copy)
+    if (streams->relay.keeps_copy)
         buf_add(&output->kept, data.data, within);
     if (output->to < 0)
         return;
-    buf_add(streams->escapes ? &output->unescaped : &output->pending, data.data,
+    buf_add(streams->relay.escapes ? &output->unescaped : &output->pending, data.data,
             streams->is_bounded ? within : data.len);
     if (output->unescaped.len > 0)
         queue_escaped(output, whole_characters(buf_bytes(&output->unescaped)));
 }
 
 /* Before the limit cuts it, which could leave half of a secret. */
-static void output_filter_output(struct streams *streams, struct outflow *output, struct bytes data)
+static void filter_output(struct streams *streams, struct outflow *output, struct bytes data)
 {
     AUTO_BUF struct buf filtered = {0};
     if (output->filter.is_needed) {
@@ -161,7 +162,7 @@ static size_t take_output(struct streams *streams, struct outflow *output)
             fd_close(&output->from);
         return 0;
     }
-    output_filter_output(streams, output, (struct bytes){streams->chunk.data, (size_t)count});
+    filter_output(streams, output, (struct bytes){streams->chunk.data, (size_t)count});
     return (size_t)count;
 }
 
@@ -192,9 +193,11 @@ void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_
         hurry_silent_outputs(streams);
 }
 
-void streams_drain(struct streams *streams, const struct job *job)
+void streams_drain(struct streams *streams, const struct job *job,
+                   const struct buf *const unsent[2])
 {
-    for (struct outflow *output = streams->outputs; output < streams->outputs + 2; output++) {
+    for (size_t i = 0; i < LEN(streams->outputs); i++) {
+        struct outflow *output = &streams->outputs[i];
         /* Only what is there now, in case a process would not die. */
         int left = 0;
         if (output->from >= 0 && ioctl(output->from, FIONREAD, &left) != 0)
@@ -202,8 +205,8 @@ void streams_drain(struct streams *streams, const struct job *job)
         for (size_t count = 1; left > 0 && count > 0; left -= (int)count)
             count = take_output(streams, output);
         fd_close(&output->from);
-        if (output->unsent)
-            output_filter_output(streams, output, buf_bytes(output->unsent));
+        if (unsent[i])
+            filter_output(streams, output, buf_bytes(unsent[i]));
         release_held(streams, output, output_filter_end);
         if (output->unescaped.len > 0 && output->to >= 0)
             queue_escaped(output, output->unescaped.len);

@@ -32,15 +32,14 @@ struct outflow {
     struct buf pending;
     struct buf unescaped; /* the start of a character whose end has not come */
     int write_error;
-    const struct buf *unsent;
 };
 
+/* Start it with only `relay` set. */
 struct streams {
+    struct relay relay;
     struct inflow input;
     struct outflow outputs[2];
     struct buf chunk;
-    bool keeps_copy;
-    bool escapes;
     bool is_bounded; /* output past `limit` ends the run; otherwise it is only not kept */
     int64_t limit;
     int64_t total;
@@ -49,12 +48,16 @@ struct streams {
 
 enum { STREAMS_POLL_COUNT = 3 };
 
-void streams_open(struct streams *streams, const struct job *job, const struct channels *channels,
-                  const struct relay *relay);
+/* Pipes, never the runner's own descriptors: the program must not reach a terminal or a file.
+ * `stdio` gets its ends. */
+MUST_USE bool streams_open(struct streams *streams, const struct job *job, int stdio[3],
+                           struct error *err);
 void streams_want(const struct streams *streams, struct pollfd fds[STREAMS_POLL_COUNT]);
 void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_COUNT]);
-/* Once the program is dead: takes what is still in its pipes. */
-void streams_drain(struct streams *streams, const struct job *job);
+/* Once the program is dead: takes what is still in its pipes, and then what had not reached them.
+ */
+void streams_drain(struct streams *streams, const struct job *job,
+                   const struct buf *const unsent[2]);
 bool streams_overflowed(const struct streams *streams);
 /* The kind of sensitive data at which the output was cut, or NULL. */
 const char *streams_blocked_kind(const struct streams *streams);

@@ -1,17 +1,14 @@
-/* A prepared sandbox from its start to its clean-up. */
+/* One job in its sandbox, from the start of its program to its death. */
 #pragma once
 
 #include "run/lifecycle/streams.h"
+#include "run/lifecycle/warm_pool.h"
 
-/* Fills in the result, but for the output, which streams_close then delivers. `cleanup_err` says
- * why, if the clean-up is left pending. */
-void supervise(const struct backend *backend, struct sandbox *sandbox, const struct job *job,
-               const struct relay *relay, struct streams *streams, struct error *cleanup_err);
+/* Runs the job in a warm sandbox like `planned`, or else in that one, and returns which. It is dead
+ * but still there, for exports and then sandbox_destroy. Fills in the result, but for the output,
+ * which streams_close delivers. `warm_pool` may be NULL. */
+struct sandbox *supervise(struct sandbox *planned, const struct job *job, struct streams *streams,
+                          struct warm_pool *warm_pool);
 
-/* For a job whose provisions are being gathered: by when its program must have started. */
-int64_t start_deadline_ms(const struct job *job);
-/* Whether that time has passed or the run is cancelled. If so, it sets the ending. */
-bool start_is_called_off(const struct job *job);
-
-/* `when` completes "the run was cancelled". */
-void ending_by_cancellation(struct result *result, const char *when);
+/* Plans a sandbox, supervises and destroys it: for a job that leaves only its output. */
+void supervise_alone(struct backend *backend, const struct job *job);

@@ -52,6 +52,8 @@ enum frame_type {
     FRAME_EXPORT,   /* struct wire_export, which completes the order */
     FRAME_LISTEN,   /* struct ip_endpoint, to lead to the proxy; only before FRAME_START */
     FRAME_BASELINE, /* some of the order's `baseline`; see sandbox/workspace/baseline.h */
+    FRAME_FREEZE,   /* no process of the program runs until FRAME_THAW */
+    FRAME_THAW,
 
     /* From the agent. */
     FRAME_HELLO = 0x200, /* struct wire_hello */
@@ -61,7 +63,7 @@ enum frame_type {
     FRAME_END,    /* struct wire_end; no process is left, and all output was sent */
     FRAME_PROBED, /* a number: errno, or 0 if it connected */
     FRAME_OPEN,   /* struct ip_endpoint: a connection to it, on a free channel of the tunnel */
-    FRAME_PADDED,
+    FRAME_DONE,   /* the answer to FRAME_PADDING, FRAME_FREEZE and FRAME_THAW */
 };
 
 enum channel {

@@ -9,23 +9,12 @@ const struct layout_place layout_places[] = {
 
 enum { PAGE_BYTES = 4096 };
 
-static int64_t pages_of(const struct files *files)
-{
-    int64_t pages = 0;
-    for (size_t i = 0; i < files->count; i++)
-        pages += ((int64_t)files->items[i].content.len + PAGE_BYTES - 1) / PAGE_BYTES;
-    return pages;
-}
-
-struct layout_sizes layout_sizes(const struct files *files, const struct files *inputs,
-                                 int64_t workspace_bytes, int64_t memory_bytes)
+struct layout_sizes layout_sizes(int64_t given_bytes, int64_t given_count, int64_t workspace_bytes,
+                                 int64_t memory_bytes)
 {
     const int64_t agent_bytes = 2 * MIB + LAYOUT_RESERVE_BYTES;
-    const int64_t given_bytes = (pages_of(files) + pages_of(inputs)) * PAGE_BYTES;
-    /* The kernel charges for an inode and a name too, a directory's among them, and for its index.
-     */
-    const int64_t kernel_bytes =
-        (int64_t)(files->count + inputs->count) * 2 * KIB + given_bytes / 256;
+    /* The kernel also charges for each inode and name, and for its index of pages. */
+    const int64_t kernel_bytes = given_count * 2 * KIB + given_bytes / 256;
     const int64_t total = memory_bytes + agent_bytes + given_bytes + kernel_bytes;
     return (struct layout_sizes){
         .disk_bytes = MAX(given_bytes + workspace_bytes / PAGE_BYTES * PAGE_BYTES, PAGE_BYTES),

@@ -10,8 +10,8 @@
  * The agent must be process 1, so the pod may not share its process namespace. */
 #pragma once
 
+#include "core/base/pool.h"
 #include "sandbox/wire/frames.h"
-#include "sandbox/workspace/files.h"
 
 #define LAYOUT_AGENT_DIR "/.sbx/bin"
 #define LAYOUT_AGENT_KEY "sbx-agent"
@@ -43,8 +43,8 @@ struct layout_sizes {
 };
 
 /* The contract's limits, with room for the agent and for the files that the program is given. */
-struct layout_sizes layout_sizes(const struct files *files, const struct files *inputs,
-                                 int64_t workspace_bytes, int64_t memory_bytes);
+struct layout_sizes layout_sizes(int64_t given_bytes, int64_t given_count, int64_t workspace_bytes,
+                                 int64_t memory_bytes);
 
 /* What makes a pod of the sizes `made` into one of `wanted`. Negative where it is too small. */
 struct wire_padding layout_padding(struct layout_sizes made, struct layout_sizes wanted);

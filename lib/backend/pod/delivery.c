@@ -1,0 +1,108 @@
+/* From a job to the program that a ready agent is sent: files, arguments, environment, limits. */
+#include <string.h>
+
+#include "backend/pod/sandbox.h"
+#include "backend/pod/status.h"
+#include "core/base/clock.h"
+#include "run/lifecycle/process.h"
+#include "run/lifecycle/proxy.h"
+#include "run/lifecycle/proxy_endpoints.h"
+#include "sandbox/jail/jail.h"
+
+static const char *search_path(struct pool *pool, const struct runtime *runtime)
+{
+    const char *interpreter = runtime->image_command.count ? runtime->image_command.items[0] : "";
+    if (*interpreter != '/' || strchr(interpreter, ':'))
+        return SYSTEM_PATH;
+    const int len = (int)(strrchr(interpreter, '/') - interpreter);
+    return pool_printf(pool, "%.*s:" SYSTEM_PATH, MAX(len, 1), interpreter);
+}
+
+/* All that is written to the pod's disk before the program starts, but for the inputs. */
+static const struct files *files_of(const struct job *job)
+{
+    const struct files *home = &job->resources.home_files;
+    struct files *all = pool_alloc(job->pool, 1, sizeof *all);
+    *all = files_concat(job->pool, &job->request.files, &(struct files){0});
+    for (size_t i = 0; i < home->count; i++)
+        POOL_PUSH(job->pool, all,
+                  (struct file){pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
+                                home->items[i].content});
+    if (job->resources.stdin_file.len > 0)
+        POOL_PUSH(job->pool, all, (struct file){WIRE_STDIN_PATH, job->resources.stdin_file});
+    return all;
+}
+
+static void serve_connection(const void *job, int fd)
+{
+    proxy_give_connection(job, fd);
+}
+
+static void open_tunnel(struct pod_sandbox *sandbox)
+{
+    struct agent_connection *connection = &sandbox->connection;
+    const struct listening_rights rights = {.may_use_low_ports =
+                                                connection->hello.may_use_low_ports};
+    const struct endpoints *endpoints = proxy_endpoints(sandbox->job, rights);
+    for (size_t i = 0; endpoints && i < endpoints->count; i++)
+        link_put(&connection->link, FRAME_LISTEN, 0, NUMBERS(&endpoints->items[i]),
+                 (struct bytes){0});
+    connection->tunnel =
+        (struct tunnel){endpoints != NULL, sandbox->base.events, serve_connection, sandbox->job};
+}
+
+static void send_program(struct pod_sandbox *sandbox)
+{
+    enum { BACKSTOP_GRACE_MS = 200 };
+    const struct job *job = sandbox->job;
+    const struct request *request = &job->request;
+    const int64_t *limits = request->limits.of;
+    const int64_t spent_ms = limits[LIMIT_START_TIMEOUT] ? 0 : steady_ms() - job->began_ms;
+    const struct program program = {
+        files_of(job),
+        &request->inputs,
+        process_image_arguments(job),
+        process_environment(
+            job, search_path(job->pool, job->authority->runtime), JAIL_HOME,
+            process_cpu_count(&request->limits, sandbox->connection.hello.cpu_count)),
+        {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME],
+         limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES],
+         needs_boundary(job->authority), job->resources.stdin_file.len > 0,
+         job->resources.merges_output},
+    };
+    open_tunnel(sandbox);
+    sandbox->connection.program = program;
+    sandbox->connection.stage = STAGE_SENDING;
+    job->result->enforcement = pod_enforcement(sandbox, &sandbox->connection.hello);
+}
+
+static bool has_required_runtime(const struct pod_sandbox *sandbox, struct error *err)
+{
+    const struct job *job = sandbox->job;
+    return !job->required_runtime || strcmp(job->required_runtime, outcome_runtime(sandbox)) == 0 ||
+           fail(err, REASON_SESSION,
+                "session %s was made in the runtime %.300s, and cannot resume in %.300s; use that "
+                "runtime, or another session",
+                job->request.session, job->required_runtime, outcome_runtime(sandbox));
+}
+
+bool delivery_advance(struct pod_sandbox *sandbox, struct error *err)
+{
+    const struct job *job = sandbox->job;
+    const bool needs_proof = needs_boundary(job->authority) &&
+                             !sandbox->backend->terms.policy->kubernetes.accepts_unverified_network;
+    if (job->required_runtime && !status_image_id(sandbox->seen))
+        return true;
+    if (!has_required_runtime(sandbox, err) || (needs_proof && !boundary_advance(sandbox, err)))
+        return false;
+    if (needs_proof && !sandbox->boundary.is_proven)
+        return true;
+    /* The pod may have waited long for quota, a node or its image. */
+    if (job->gate && job->gate->issuer && !gate_check(job->gate, err))
+        return false;
+    send_program(sandbox);
+    sandbox->phase = PHASE_TALKING;
+    sandbox->obstacle.reason = REASON_NONE;
+    sandbox->retry_ms = 0;
+    return true;
+}

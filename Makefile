@@ -268,7 +268,7 @@ $(BUILD)/gen/sitecustomize-%.so: $(PYTHON_EXTENSION) $(wildcard lib/sandbox/jail
 		-fPIC -fvisibility=hidden -fno-stack-protector -shared -nostdlib -s \
 		-Wl,-z,noseparate-code,-z,norelro -o $@ $(PYTHON_EXTENSION) $(KEEP_WARNINGS)
 
-$(BUILD)/obj/lib/run/lifecycle/runtime_hooks.o: $(BUILD)/gen/python_extensions.inc
+$(BUILD)/obj/lib/run/job/runtime_hooks.o: $(BUILD)/gen/python_extensions.inc
 $(BUILD)/gen/python_extensions.inc: $(PYTHON_EXTENSIONS)
 	@mkdir -p $(@D)
 	$(call quietly,GEN $@) for arch in $(AGENT_ARCHES); do \

@@ -20,7 +20,7 @@ setup() {
         rm "lib/$file"
     done <<'TABLE'
 state/sideways.c|#include "contract/policy/policy.h"|state may not include contract/policy
-core/base/down.h|#  include <run/lifecycle/backend.h>|core/base may not include run/lifecycle
+core/base/down.h|#  include <run/job/backend.h>|core/base may not include run/job
 contract/lint/python/around.c|#include "contract/../cli/tool.h"|an include names its file from lib
 core/base/unknown.c|#include "other/thing.h"|other is not in the table
 other/thing.c|int thing;|other is not in the table

@@ -1,5 +1,5 @@
 // Runs in the install sandbox: installs the order with npm, and writes the tree to stdout.
-// lib/run/lifecycle/install_bundle.h describes what is written. The last line on stderr says why it failed.
+// lib/run/install/bundle.h describes what is written. The last line on stderr says why it failed.
 //
 // At first no hook runs. Where there are hooks to run, only the lock file is sent with the list of
 // packages. The runner checks the list, and starts this again beside that file, in a new sandbox.

@@ -1,6 +1,6 @@
 """Runs in the install sandbox: installs the order with pip, and writes the tree to stdout.
 
-lib/run/lifecycle/install_bundle.h describes what is written. The last line on stderr says why it failed.
+lib/run/install/bundle.h describes what is written. The last line on stderr says why it failed.
 
 pip learns what a source package needs by running its build hooks, so it cannot resolve first and
 build later. Each package is therefore checked as pip is about to fetch it, and what the check and

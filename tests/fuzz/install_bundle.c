@@ -3,7 +3,7 @@
 
 #include "core/base/path.h"
 #include "documents.h"
-#include "run/lifecycle/install_bundle.h"
+#include "run/install/bundle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {

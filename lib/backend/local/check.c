@@ -2,7 +2,7 @@
 
 #include "backend/local/diagnosis.h"
 #include "backend/local/runtime.h"
-#include "run/lifecycle/probes.h"
+#include "run/check/probes.h"
 
 static void try_limit(struct checker *checker, const struct probe *probe,
                       enum controller controller, const char *mechanism)

@@ -12,8 +12,8 @@
 #include "backend/local/sandbox.h"
 #include "core/base/clock.h"
 #include "core/os/fd.h"
-#include "run/lifecycle/ending.h"
-#include "run/lifecycle/proxy.h"
+#include "run/job/ending.h"
+#include "run/network/proxy.h"
 #include "sandbox/jail/stdout_buffer.h"
 #include "sandbox/workspace/export.h"
 

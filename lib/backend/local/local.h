@@ -3,7 +3,7 @@
 
 #include "backend/local/cgroup_host.h"
 #include "backend/local/view.h"
-#include "run/lifecycle/backend.h"
+#include "run/job/backend.h"
 
 struct local_backend {
     struct backend base;

@@ -3,8 +3,8 @@
 
 #include "backend/local/sandbox.h"
 #include "core/base/clock.h"
-#include "run/lifecycle/denials.h"
-#include "run/lifecycle/ending.h"
+#include "run/job/denials.h"
+#include "run/job/ending.h"
 
 enum { CGROUP_INTERVAL_MS = 100, SAMPLER_INTERVAL_MS = 20, SHORTEST_INTERVAL_MS = 2 };
 

@@ -7,9 +7,9 @@
 #include "backend/local/sandbox.h"
 #include "core/base/path.h"
 #include "core/base/ulid.h"
-#include "run/lifecycle/process.h"
-#include "run/lifecycle/proxy_clients.h"
-#include "run/lifecycle/proxy_endpoints.h"
+#include "run/job/process.h"
+#include "run/network/proxy_clients.h"
+#include "run/network/proxy_endpoints.h"
 
 static bool check_backend(const struct local_backend *backend, const struct limits *limits,
                           struct error *err)

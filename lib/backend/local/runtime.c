@@ -10,7 +10,7 @@
 #include "core/base/path.h"
 #include "core/base/shebang.h"
 #include "core/base/text.h"
-#include "run/lifecycle/process.h"
+#include "run/job/process.h"
 
 static bool is_executable(const char *path)
 {

@@ -2,7 +2,7 @@
  * fails to reach the namespace's canary, which admits everyone and is then shown to be alive. */
 #pragma once
 
-#include "run/lifecycle/job.h"
+#include "run/job/job.h"
 
 #define CANARY_NAME "sbx-canary"
 enum { CANARY_PORT = 28080 };

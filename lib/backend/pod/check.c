@@ -4,8 +4,8 @@
 
 #include "backend/kube/rest.h"
 #include "core/os/cancel.h"
-#include "run/lifecycle/probes.h"
-#include "run/lifecycle/sandbox.h"
+#include "run/check/probes.h"
+#include "run/job/sandbox.h"
 
 const char *fix_by_manifests(struct pool *pool, const struct pod_backend *backend)
 {

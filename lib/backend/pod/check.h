@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/pod/pod.h"
-#include "run/lifecycle/check.h"
+#include "run/check/check.h"
 
 /* Appends the report to `out`, and returns whether contracts can run there. */
 bool check_cluster(struct backend *base, const char *state_path, enum format format,

@@ -4,8 +4,8 @@
 #include "backend/pod/canary.h"
 #include "backend/pod/check.h"
 #include "backend/pod/network_policy.h"
-#include "run/lifecycle/probes.h"
-#include "run/lifecycle/supervise.h"
+#include "run/check/probes.h"
+#include "run/supervise/supervise.h"
 
 static const char socket_code[] = "import socket\n"
                                   "for family in socket.AF_INET, socket.AF_INET6:\n"

@@ -4,9 +4,9 @@
 #include "backend/pod/sandbox.h"
 #include "backend/pod/status.h"
 #include "core/base/clock.h"
-#include "run/lifecycle/process.h"
-#include "run/lifecycle/proxy.h"
-#include "run/lifecycle/proxy_endpoints.h"
+#include "run/job/process.h"
+#include "run/network/proxy.h"
+#include "run/network/proxy_endpoints.h"
 #include "sandbox/jail/jail.h"
 
 static const char *search_path(struct pool *pool, const struct runtime *runtime)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backend/pod/connection.h"
-#include "run/lifecycle/backend.h"
+#include "run/job/backend.h"
 
 /* It may take this, and a second more for each EXPORT_SLOWEST_BYTES_PER_SECOND that has come. */
 enum { DOWNLOAD_GRACE_MS = 20000 };

@@ -1,6 +1,6 @@
 /* What the cluster said about a critical run's pod. It forgets within the hour. */
 #include "backend/pod/sandbox.h"
-#include "run/lifecycle/audit_critical.h"
+#include "run/job/audit_critical.h"
 
 enum { EVENTS_MAX = 64, EVENTS_WAIT_MS = 3000 };
 

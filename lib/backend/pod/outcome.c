@@ -5,8 +5,8 @@
 #include "backend/pod/status.h"
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
-#include "run/lifecycle/denials.h"
-#include "run/lifecycle/ending.h"
+#include "run/job/denials.h"
+#include "run/job/ending.h"
 
 enum { STATUS_LAG_MS = 6000 };
 

@@ -1,7 +1,7 @@
 /* From a sandbox's spec to the objects that a cluster needs for it. Nothing here contacts one. */
 #pragma once
 
-#include "run/lifecycle/backend.h"
+#include "run/job/backend.h"
 #include "sandbox/wire/layout.h"
 
 #define POD_CONTAINER "program"

@@ -5,7 +5,7 @@
 #include "core/base/clock.h"
 #include "core/os/fd.h"
 #include "run/artifact/store.h"
-#include "run/lifecycle/scan.h"
+#include "run/job/scan.h"
 
 struct exports {
     struct artifact_options options;

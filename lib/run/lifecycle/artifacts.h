@@ -1,7 +1,7 @@
 /* The files that leave a run, at each step of its lifecycle. */
 #pragma once
 
-#include "run/lifecycle/backend.h"
+#include "run/job/backend.h"
 
 struct artifact_options {
     const char *dir; /* NULL: in the state directory */

@@ -1,5 +1,5 @@
 /* What the audit log is told of a run: its start, and its end or its refusal. */
-#include "run/lifecycle/audit_critical.h"
+#include "run/job/audit_critical.h"
 #include "run/lifecycle/run.h"
 #include "state/run_end.h"
 

@@ -5,8 +5,8 @@
 #include "core/json/source.h"
 #include "run/lifecycle/artifacts.h"
 #include "run/lifecycle/scheduler.h"
-#include "run/lifecycle/streams.h"
-#include "run/lifecycle/warm_pool.h"
+#include "run/pool/warm_pool.h"
+#include "run/supervise/streams.h"
 #include "state/state.h"
 
 /* What all runs of a runner share. Nothing here changes once they begin. */

@@ -7,7 +7,7 @@
 #include "contract/request/inline_code.h"
 #include "core/base/clock.h"
 #include "core/base/path.h"
-#include "run/lifecycle/process.h"
+#include "run/job/process.h"
 #include "run/session/expired.h"
 #include "run/session/merge_report.h"
 #include "run/session/packages.h"

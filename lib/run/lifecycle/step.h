@@ -2,7 +2,7 @@
  * without one. */
 #pragma once
 
-#include "run/lifecycle/backend.h"
+#include "run/job/backend.h"
 
 /* Once its sandbox is planned, and before its contract is used up: takes the session for this run
  * alone, and refuses one that cannot resume. Whether it fails or not, step_close follows. */

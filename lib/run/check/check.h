@@ -1,0 +1,45 @@
+/* What a runner's --check finds, and the report of it. */
+#pragma once
+
+#include "core/base/format.h"
+#include "run/job/backend.h"
+
+enum grade { GRADE_OK, GRADE_WEAK, GRADE_FAILED };
+
+struct finding {
+    const char *name;
+    enum grade grade;
+    const char *detail;
+    const char *cure;
+};
+
+struct checker {
+    struct pool *pool;
+    struct backend *backend;
+    struct policy policy; /* the built-in one: the operator's may have no tenant to run probes as */
+    struct {
+        struct finding *items;
+        size_t count;
+    } findings;
+    const char *cures[REASON_COUNT]; /* for an error whose message names none */
+
+    /* Probes run as these, where they are set. */
+    const char *state_id;
+    enum risk risk;
+    const struct runtime *runtime;
+    const struct tenant *tenant;
+};
+
+/* Call first, with the pool and the back end set. On false, a finding says why. */
+MUST_USE bool check_begin(struct checker *checker);
+
+void check_note(struct checker *checker, struct finding finding);
+void check_note_error(struct checker *checker, const char *name, enum grade grade,
+                      const struct error *err);
+/* Sets the checker's state_id, where there is one. */
+void check_state(struct checker *checker, const char *path);
+/* Fails each key, credential, program or other file that `policy` names and a run could not use. */
+void check_policy(struct checker *checker, const struct policy *policy);
+
+/* Appends the report to `out`, and returns whether contracts can run. */
+bool check_report(const struct checker *checker, enum format format, struct buf *out);

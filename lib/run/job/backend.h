@@ -1,0 +1,114 @@
+/* What the lifecycle needs from a place to run in. A sandbox is made from a spec, and knows no job
+ * until one is started in it, so it can be ready before its contract comes:
+ *
+ *   cold   plan, create,                 start, observe..., stop, collect, export..., destroy
+ *   warm   plan, create, advance...,  assign, and the same from start on
+ *
+ * One thread at a time calls on a sandbox. Several sandboxes may be in use at once. */
+#pragma once
+
+#include "run/job/job.h"
+#include "sandbox/workspace/archive.h"
+
+/* An export may take a second for each of these, on top of a fixed time. */
+enum { EXPORT_SLOWEST_BYTES_PER_SECOND = 1024 * 1024 };
+
+/* What a sandbox must hold on top of its limits, and how long it must be able to last. */
+struct sandbox_room {
+    int64_t file_bytes; /* in whole pages */
+    int64_t file_count;
+    int64_t seconds;
+};
+
+/* It has no code, inputs, environment or credentials. */
+struct sandbox_spec {
+    const char *tenant_id;
+    struct authority authority; /* the policy's runtime, mounts and network grants */
+    struct limits limits;
+    enum risk risk;
+    enum arch arch; /* 0: the back end's choice */
+    int64_t gpus;
+    bool keeps_workspace; /* for a session */
+    struct sandbox_room room;
+};
+
+/* Whose a sandbox is: a run's, or its own while it waits in the warm pool. */
+struct sandbox_owner {
+    const char *state_id;
+    const char *execution_id;
+    const char *digest;
+    const struct run_record *record; /* NULL for a probe's */
+};
+
+/* The first member of each back end's own. */
+struct sandbox {
+    struct backend *backend;
+    struct pool *pool;
+    /* Packages and a session's files join a job only after its claim, so the room and the limit on
+     * memory may change until `create`. */
+    struct sandbox_spec spec;
+    struct sandbox_owner owner; /* from `create` on */
+    bool is_room_coming;        /* a warm sandbox is giving up what this one waits for */
+
+    /* From `plan` on. */
+    const char *name;
+    const char *runtime; /* as a result names it; NULL where a command names its own */
+    enum arch arch;
+    struct enforcement enforcement;
+    struct strings warnings;
+    struct pairs resources; /* whatever could outlive the runner */
+    struct sha256 kind;     /* equal, if one can serve for another of the same memory and room */
+    const char *quota;      /* that it counts against, or NULL */
+
+    int events;                  /* from `create` on: readable when there is news */
+    const struct buf *unsent[2]; /* after `stop`: stdout and stderr that are not in the pipes */
+};
+
+struct observation {
+    bool has_ended;       /* and the result's ending says why, after `collect` at the latest */
+    int64_t next_ms;      /* when to call again if nothing happens, on the steady clock */
+    enum reason shortage; /* REASON_QUOTA or REASON_UNSCHEDULABLE, while it waits for room */
+    bool is_ready;        /* from `advance`: a run could start in it at once */
+};
+
+/* The first member of each back end's own. */
+struct backend {
+    enum tier highest_tier;
+    const struct policy *policy;
+    const char *noun; /* what messages and audit records call its sandboxes */
+
+    /* Makes nothing, and refuses what cannot be had here. Kept in the pool; NULL on failure. */
+    struct sandbox *(*plan)(struct backend *backend, struct pool *pool,
+                            const struct sandbox_spec *spec, struct error *err);
+    /* Does not wait until it is ready. Whether it fails or not, `destroy` follows. */
+    bool (*create)(struct sandbox *sandbox, struct error *err);
+    /* Each returns once it holds. No process of a frozen sandbox runs, but its clocks do. */
+    bool (*freeze)(struct sandbox *sandbox, struct error *err);
+    bool (*thaw)(struct sandbox *sandbox, struct error *err);
+    /* In any state. False if something is left for sbx-reap. */
+    bool (*destroy)(struct sandbox *sandbox, struct error *err);
+
+    /* Delivers the job's files and starts its program, and waits for neither. It takes over the
+     * pipes in `stdio`. Whether it fails or not, `stop` and `collect` follow. */
+    bool (*start)(struct sandbox *sandbox, const struct job *job, int stdio[3], struct error *err);
+    /* Sets the result's start time, and keeps its CPU time current. */
+    struct observation (*observe)(struct sandbox *sandbox);
+    /* Returns once no process of the program is left, or when waiting longer is no use. */
+    void (*stop)(struct sandbox *sandbox);
+    /* The final usage and denials. */
+    void (*collect)(struct sandbox *sandbox);
+    /* If the program started, and perhaps more than once: feeds the reader the whole archive that
+     * it asks for. Fails unless every process is known to be dead. */
+    bool (*export)(struct sandbox *sandbox, struct archive_reader *reader, struct error *err);
+
+    /* For the warm pool; NULL where a back end has none. The first goes on with the creation and
+     * then keeps the sandbox alive, and never blocks once that is ready. The second gives it the
+     * owner and the room of `wanted`; if it fails, nothing of the job has been sent. */
+    bool (*advance)(struct sandbox *sandbox, struct observation *out, struct error *err);
+    bool (*assign)(struct sandbox *sandbox, const struct sandbox *wanted, const struct job *job,
+                   struct error *err);
+
+    /* Set only for a dry run, in which it stands for `create`: the answer to a contract, kept in
+     * the pool. NULL on failure. */
+    json_t *(*describe)(struct sandbox *sandbox, struct error *err);
+};

@@ -1,0 +1,27 @@
+/* --warm: a fixed number of slots, each with a thread that keeps one sandbox ready. Which kinds
+ * they hold follows the contracts that come. It serves any back end that can `assign`. */
+#pragma once
+
+#include "run/job/backend.h"
+
+struct warm_pool;
+
+struct warm_pool_options {
+    struct backend *backend;
+    const struct state *state;
+    size_t count;
+    /* Runs go on without warm sandboxes, so trouble with them is only told. */
+    void (*warn)(const char *format, ...) PRINTF_LIKE(1, 2);
+};
+
+/* It is kept in `pool`. */
+struct warm_pool *warm_pool_open(struct pool *pool, const struct warm_pool_options *options);
+/* Once no run is left. Returns when every sandbox is destroyed, or left to sbx-reap. */
+void warm_pool_close(struct warm_pool *warm);
+
+/* A sandbox that serves for `wanted`, is well and is now the job's; or NULL. */
+struct sandbox *warm_pool_take(struct warm_pool *warm, const struct sandbox *wanted,
+                               const struct job *job);
+/* For as long as `sandbox` waits for room, warm ones give theirs up. True while one has yet to. */
+bool warm_pool_give_way(struct warm_pool *warm, const struct sandbox *sandbox,
+                        enum reason shortage);

@@ -1,0 +1,66 @@
+/* Carries a program's three standard streams. Nothing here blocks while the program runs. */
+#pragma once
+
+#include <poll.h>
+
+#include "run/supervise/output_filter.h"
+
+/* Where the streams lead besides the contract and the result. -1: nowhere. */
+struct relay {
+    int input; /* read after the contract's own stdin */
+    int output;
+    int errors;
+    bool keeps_copy; /* whether relayed output goes into the result too */
+    bool escapes;    /* whether its control characters are spelled out */
+};
+
+#define RELAY_NONE ((struct relay){-1, -1, -1, true})
+
+struct inflow {
+    int to;
+    int from;
+    struct bytes pending;
+    struct buf chunk;
+};
+
+struct outflow {
+    int from;
+    int to;
+    struct output_filter filter;
+    int64_t heard_ms;
+    struct buf kept;
+    struct buf pending;
+    struct buf unescaped; /* the start of a character whose end has not come */
+    int write_error;
+};
+
+/* Start it with only `relay` set. */
+struct streams {
+    struct relay relay;
+    struct inflow input;
+    struct outflow outputs[2];
+    struct buf chunk;
+    bool is_bounded; /* output past `limit` ends the run; otherwise it is only not kept */
+    int64_t limit;
+    int64_t total;
+    int64_t hurry_ms; /* when to call streams_move although nothing is ready */
+};
+
+enum { STREAMS_POLL_COUNT = 3 };
+
+/* Pipes, never the runner's own descriptors: the program must not reach a terminal or a file.
+ * `stdio` gets its ends. */
+MUST_USE bool streams_open(struct streams *streams, const struct job *job, int stdio[3],
+                           struct error *err);
+void streams_want(const struct streams *streams, struct pollfd fds[STREAMS_POLL_COUNT]);
+void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_COUNT]);
+/* Once the program is dead: takes what is still in its pipes, and then what had not reached them.
+ */
+void streams_drain(struct streams *streams, const struct job *job,
+                   const struct buf *const unsent[2]);
+bool streams_overflowed(const struct streams *streams);
+/* The kind of sensitive data at which the output was cut, or NULL. */
+const char *streams_blocked_kind(const struct streams *streams);
+/* Waits for a slow reader, and gives what was kept to the result. False, with errno, if relayed
+ * output was lost. */
+MUST_USE bool streams_close(struct streams *streams, const struct job *job);

@@ -1,0 +1,98 @@
+#include "run/supervise/watch.h"
+
+#include <signal.h>
+
+#include "core/base/clock.h"
+#include "core/os/cancel.h"
+#include "run/job/audit_critical.h"
+#include "run/job/denials.h"
+#include "run/job/ending.h"
+#include "run/network/proxy.h"
+
+static void ending_by_data_loss(struct result *result, const char *kind)
+{
+    error_set(&result->ending, REASON_DATA_LOSS,
+              "the output was cut and the program killed, because it wrote sensitive data (%s) and "
+              "the policy's data_loss.output is block",
+              kind);
+}
+
+static bool must_stop(const struct job *job, const struct streams *streams, int64_t running_ms)
+{
+    const int64_t cpu_limit_ms = job->request.limits.of[LIMIT_CPU_TIME];
+    const struct deadline deadline = job_deadline(job, running_ms);
+    const int64_t now = steady_ms();
+    if (streams_overflowed(streams))
+        ending_by_limit(job, LIMIT_OUTPUT, streams->total);
+    else if (streams_blocked_kind(streams))
+        ending_by_data_loss(job->result, streams_blocked_kind(streams));
+    else if (cpu_limit_ms && job->result->usage.cpu_ms >= cpu_limit_ms)
+        ending_by_limit(job, LIMIT_CPU_TIME, job->result->usage.cpu_ms);
+    else if (now >= deadline.at_ms)
+        ending_by_limit(job, deadline.limit, now - deadline.from_ms);
+    else if (cancel_cause())
+        ending_by_cancellation(job->result, running_ms ? "while it ran" : "as it started");
+    return job->result->ending.reason != REASON_NONE;
+}
+
+int64_t watch_until_end(struct sandbox *sandbox, const struct job *job, struct streams *streams,
+                        struct warm_pool *warm_pool)
+{
+    const struct result *result = job->result;
+    struct observation seen = {0};
+    int64_t running_ms = 0;
+    int64_t sample_ms = 0;
+    enum { SANDBOX = STREAMS_POLL_COUNT, PROXY };
+    struct pollfd fds[] = {
+        [SANDBOX] = {sandbox->events, POLLIN}, [PROXY] = {proxy_events(job), POLLIN}};
+    for (;;) {
+        /* News first: a program that ended in time is not late because its runner was. */
+        if (fds[SANDBOX].revents || steady_ms() >= seen.next_ms)
+            seen = sandbox->backend->observe(sandbox);
+        if (result->started_at_ms && !running_ms)
+            running_ms = steady_ms();
+        if (fds[PROXY].revents)
+            proxy_observe(job);
+        if (seen.has_ended || result->ending.reason != REASON_NONE ||
+            must_stop(job, streams, running_ms))
+            return running_ms;
+        if (seen.shortage && warm_pool)
+            sandbox->is_room_coming = warm_pool_give_way(warm_pool, sandbox, seen.shortage);
+        sample_ms = audit_critical_sample(job, sample_ms);
+        seen.next_ms = MIN(seen.next_ms, MIN(sample_ms, job_deadline(job, running_ms).at_ms));
+        streams_want(streams, fds);
+        cancel_poll(fds, LEN(fds), poll_timeout_until(MIN(seen.next_ms, streams->hurry_ms)));
+        streams_move(streams, fds);
+    }
+}
+
+/* A program can write too much and exit before anyone looks. Its output is cut all the same. */
+void watch_settle_ending(const struct job *job, const struct streams *streams)
+{
+    struct result *result = job->result;
+    result->is_truncated = streams_overflowed(streams) ||
+                           (streams->relay.keeps_copy && streams->total > streams->limit);
+    if (streams_overflowed(streams) && reason_status(result->ending.reason) == STATUS_FAILED)
+        ending_by_limit(job, LIMIT_OUTPUT, streams->total);
+    result->is_truncated |= streams_blocked_kind(streams) != NULL;
+    if (streams_blocked_kind(streams) && reason_status(result->ending.reason) == STATUS_FAILED)
+        ending_by_data_loss(result, streams_blocked_kind(streams));
+
+    /* sbx-reap stops the program itself if the runner is slow to, and that is all this saw. */
+    if (result->ending.reason != REASON_EXITED && result->ending.reason != REASON_CANCELLED &&
+        cancel_cause() == CANCEL_MARKED)
+        ending_by_cancellation(result, result->started_at_ms ? "while it ran" : "as it started");
+
+    enum status status = result_status(result);
+    bool was_stopped = status == STATUS_KILLED || status == STATUS_CANCELLED;
+    if (was_stopped && result->started_at_ms && result->exit_code < 0 && result->signal < 0)
+        result->signal = SIGKILL;
+    if (status == STATUS_FAILED && result->denials.count > 0) {
+        const struct error plain = result->ending;
+        const struct denial *first = &result->denials.items[0];
+        error_set(&result->ending, plain.reason, "%.500s; %s (%s)", plain.message, first->detail,
+                  first->field);
+    }
+    for (size_t i = 0; i < LEN(streams->outputs); i++)
+        ending_add_hints(job, buf_bytes(&streams->outputs[i].kept));
+}

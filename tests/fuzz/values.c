@@ -87,7 +87,8 @@ static void try_cidr(struct pool *pool, struct bytes input)
         json_array_append_new(put_array(grant, "cidrs"), text_value(bytes_of(range)));
         json_array_append_new(put_array(grant, "ports"), text_value(input));
         struct cidr_rules rules = {0};
-        const bool is_read = read_cidr_rules(&reader, &(struct node){grant}, &rules);
+        const bool is_read =
+            read_cidr_rules(&reader, &(struct node){grant}, (struct doc_fields){0}, &rules);
         require(round == 0 || (is_read && strcmp(rules.cidrs.items[0], range) == 0),
                 "a range has one spelling");
         if (!is_read)

@@ -32,21 +32,6 @@ static const char *normal_cidr(struct pool *pool, const char *text)
     return pool_printf(pool, "%s/%ld", inet_ntop(family, &address, normal, sizeof normal), prefix);
 }
 
-static bool read_cidrs(const struct reader *reader, const struct node *node, struct strings *out)
-{
-    if (!read_strings(node, reader->pool, out, reader->err))
-        return false;
-    for (size_t i = 0; i < out->count; i++) {
-        const char *given = out->items[i];
-        if (!(out->items[i] = normal_cidr(reader->pool, given)))
-            return fail_at(node, reader->err, REASON_BAD_INPUT,
-                           "expected a range such as 10.2.0.0/16, with no bit set past its prefix, "
-                           "but found \"%.80s\"",
-                           given);
-    }
-    return true;
-}
-
 static bool read_port(const struct reader *reader, const struct node *node, struct cidr_rules *out)
 {
     const char *text = json_is_string(node->value) ? json_string_value(node->value) : "";
@@ -59,19 +44,27 @@ static bool read_port(const struct reader *reader, const struct node *node, stru
         return fail_at(node, reader->err, REASON_BAD_INPUT,
                        "expected a port such as 5432, tcp/5432 or udp/123");
     if (prefix_len == 0) /* a quoted number has the plain one's hash */
-        json_array_set_new(node->parent->value, node->index, json_integer(number));
+        node_replace(node, json_integer(number));
     POOL_PUSH(reader->pool, &out->ports, (struct port){is_udp ? "UDP" : "TCP", (int)number});
     return true;
 }
 
-bool read_cidr_rules(const struct reader *reader, const struct node *node, struct cidr_rules *out)
+bool read_cidr_rules(const struct reader *reader, const struct node *node, struct doc_fields common,
+                     struct cidr_rules *out)
 {
-    static const char *const fields[] = {"effect", "ceilings", "cidrs", "ports"};
+    const struct doc_field fields[] = {
+        {.members = common}, {"cidrs", .list = &out->cidrs}, {"ports"}};
     const struct node ports = node_get(node, "ports");
-    if (!read_object(node, NAMES(fields), reader->err) ||
-        !read_cidrs(reader, FIELD(node, "cidrs"), &out->cidrs) ||
+    if (!read_fields(reader, node, FIELDS(fields)) ||
         !read_array(&ports, READ_PAIRS_MAX, reader->err))
         return false;
+    for (size_t i = 0; i < out->cidrs.count; i++) {
+        const char *normal = normal_cidr(reader->pool, out->cidrs.items[i]);
+        if (!expect_text(normal, "a range such as 10.2.0.0/16, with no bit set past its prefix",
+                         out->cidrs.items[i], reader->err))
+            return fail_in_node(FIELD(node, "cidrs"), reader->err);
+        out->cidrs.items[i] = normal;
+    }
     for (size_t i = 0; i < json_array_size(ports.value); i++) {
         const struct node port = node_at(&ports, i);
         if (!read_port(reader, &port, out))

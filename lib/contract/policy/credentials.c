@@ -15,42 +15,34 @@ const struct credential *policy_credential(const struct policy *policy, const ch
     return NULL;
 }
 
-static bool read_word(const struct node *node, const char *others, const char *what,
-                      const char **out, struct error *err)
+/* None of these quotes the text, which may be a secret that was put in the wrong field. */
+static bool check_variable(const char *text, struct error *err)
 {
-    return read_text(node, out, err) &&
-           (!*out || is_word(*out, others) ||
-            fail_at(node, err, REASON_BAD_INPUT, "expected the name of a %s", what));
+    return is_word(text, "_") || fail(err, REASON_BAD_INPUT, "expected the name of a variable");
 }
 
-static bool read_program(const struct reader *reader, const struct node *node, struct strings *out)
+static bool check_header(const char *text, struct error *err)
 {
-    return read_command(reader, node, out) &&
-           (!node_is_set(node) || (out->count > 0 && *out->items[0]) ||
-            fail_at(node, reader->err, REASON_BAD_INPUT, "give a command, as [./issue-token]"));
+    return is_word(text, "-_") || fail(err, REASON_BAD_INPUT, "expected the name of a header");
 }
 
-static bool read_source(const struct reader *reader, const struct node *node,
-                        struct credential *out)
+static bool check_parameter(const char *text, struct error *err)
+{
+    return is_word(text, "-_.") || fail(err, REASON_BAD_INPUT, "expected the name of a parameter");
+}
+
+static bool check_combination(const struct node *node, const struct credential *credential,
+                              struct error *err)
 {
     static const char *const need_issue[] = {"revoke", "ttl", "timeout"};
-    static const struct range ttl = {UNIT_MILLISECONDS, 1000, INT64_C(30) * 24 * 3600 * 1000};
-    static const struct range timeout = {UNIT_MILLISECONDS, 1, INT64_C(600) * 1000};
-    struct error *err = reader->err;
-    if (!read_word(FIELD(node, "from_env"), "_", "variable", &out->from_env, err) ||
-        !read_host_path(reader, FIELD(node, "from_file"), &out->from_file) ||
-        !read_program(reader, FIELD(node, "issue"), &out->issue) ||
-        !read_program(reader, FIELD(node, "revoke"), &out->revoke) ||
-        !read_amount(reader, FIELD(node, "ttl"), &ttl, &out->ttl_ms) ||
-        !read_amount(reader, FIELD(node, "timeout"), &timeout, &out->timeout_ms))
-        return false;
-    if (!!out->from_env + !!out->from_file + !!out->issue.count != 1)
+    if (!!credential->from_env + !!credential->from_file + !!credential->issue.count != 1)
         return fail_at(node, err, REASON_BAD_INPUT, "give one of from_env, from_file and issue");
-    for (size_t i = 0; !out->issue.count && i < LEN(need_issue); i++)
+    for (size_t i = 0; !credential->issue.count && i < LEN(need_issue); i++)
         if (node_is_set(FIELD(node, need_issue[i])))
             return fail_at(FIELD(node, need_issue[i]), err, REASON_BAD_INPUT,
                            "this goes only with issue");
-    return true;
+    return !credential->header || !credential->query ||
+           fail_at(node, err, REASON_BAD_INPUT, "give a header or a query, not both");
 }
 
 /* weather-key is read from WEATHER_KEY. */
@@ -62,34 +54,31 @@ static const char *variable_named_after(struct pool *pool, const char *name)
     return variable;
 }
 
-static bool read_use(const struct reader *reader, const struct node *node, struct credential *out)
-{
-    static const char *const deliveries[] = {[DELIVERY_PROXY] = "proxy", [DELIVERY_ENV] = "env"};
-    struct error *err = reader->err;
-    if (!read_word(FIELD(node, "env"), "_", "variable", &out->env, err) ||
-        !read_word(FIELD(node, "header"), "-_", "header", &out->header, err) ||
-        !read_word(FIELD(node, "query"), "-_.", "parameter", &out->query, err) ||
-        !read_choice(FIELD(node, "delivery"), NAMES(deliveries), &out->delivery, err))
-        return false;
-    if (out->header && out->query)
-        return fail_at(node, err, REASON_BAD_INPUT, "give a header or a query, not both");
-    if (!out->header && !out->query)
-        out->header = "Authorization";
-    if (!out->env)
-        out->env = variable_named_after(reader->pool, out->name);
-    return true;
-}
-
 bool read_credential(const struct reader *reader, const struct node *node)
 {
-    static const char *const fields[] = {"from_env", "from_file", "issue",  "revoke", "ttl",
-                                         "timeout",  "env",       "header", "query",  "delivery"};
-    struct credential credential = {.name = node->key, .timeout_ms = DEFAULT_TIMEOUT_MS};
+    static const char *const deliveries[] = {[DELIVERY_PROXY] = "proxy", [DELIVERY_ENV] = "env"};
+    static const char no_command[] = "give a command, as [./issue-token]";
+    struct credential out = {.name = node->key, .timeout_ms = DEFAULT_TIMEOUT_MS};
+    const struct doc_field fields[] = {
+        {"from_env", .text = &out.from_env, .check = check_variable},
+        {"from_file", .path = &out.from_file},
+        {"issue", .command = &out.issue, .if_empty = no_command},
+        {"revoke", .command = &out.revoke, .if_empty = no_command},
+        {"ttl", .quantity = &out.ttl_ms, .range = {UNIT_MILLISECONDS, 1000, 30 * DAY_MS}},
+        {"timeout", .quantity = &out.timeout_ms, .range = {UNIT_MILLISECONDS, 1, 10 * MINUTE_MS}},
+        {"env", .text = &out.env, .check = check_variable},
+        {"header", .text = &out.header, .check = check_header},
+        {"query", .text = &out.query, .check = check_parameter},
+        {"delivery", .choice = &out.delivery, .choices = NAMES(deliveries)},
+    };
     if (!is_word(node->key, "-_.:/") || strlen(node->key) > 128)
         return fail_at(node, reader->err, REASON_BAD_INPUT, "expected a name such as weather-key");
-    if (!read_object(node, NAMES(fields), reader->err) || !read_source(reader, node, &credential) ||
-        !read_use(reader, node, &credential))
+    if (!read_fields(reader, node, FIELDS(fields)) || !check_combination(node, &out, reader->err))
         return false;
-    POOL_PUSH(reader->pool, &reader->policy->credentials, credential);
+    if (!out.header && !out.query)
+        out.header = "Authorization";
+    if (!out.env)
+        out.env = variable_named_after(reader->pool, out.name);
+    POOL_PUSH(reader->pool, &reader->policy->credentials, out);
     return true;
 }

@@ -8,27 +8,16 @@
 
 enum { RULE_NAME_MAX = 64, DENY_RULES_MAX = 1024 };
 
-bool read_host_patterns(const struct reader *reader, const struct node *node, struct strings *out)
+const char *const http_methods[7] = {"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"};
+
+bool check_host_pattern(const char *text, struct error *err)
 {
-    if (!read_strings(node, reader->pool, out, reader->err))
-        return false;
-    for (size_t i = 0; i < out->count; i++)
-        if (!host_pattern_is_valid(out->items[i]))
-            return fail_at(node, reader->err, REASON_BAD_INPUT,
-                           "expected a host, host:port or *.suffix, but found \"%.80s\"",
-                           out->items[i]);
-    return true;
+    return expect_text(host_pattern_is_valid(text), "a host, host:port or *.suffix", text, err);
 }
 
-bool read_path_patterns(const struct reader *reader, const struct node *node, struct strings *out)
+bool check_path_pattern(const char *text, struct error *err)
 {
-    if (!read_strings(node, reader->pool, out, reader->err))
-        return false;
-    for (size_t i = 0; i < out->count; i++)
-        if (*out->items[i] != '/' && *out->items[i] != '*')
-            return fail_at(node, reader->err, REASON_BAD_INPUT,
-                           "expected a path such as /v1/*, but found \"%.80s\"", out->items[i]);
-    return true;
+    return expect_text(*text == '/' || *text == '*', "a path such as /v1/*", text, err);
 }
 
 static bool check_rule_name(const struct node *node, struct error *err)
@@ -38,48 +27,52 @@ static bool check_rule_name(const struct node *node, struct error *err)
                    "expected a name of at most %d letters, digits, dots, - and _", RULE_NAME_MAX);
 }
 
-static bool read_deny_rule(const struct reader *reader, const struct node *node,
-                           struct egress_policy *egress)
+static bool read_deny_rule(const struct reader *reader, const struct node *node)
 {
-    static const char *const fields[] = {"hosts", "methods", "paths"};
     struct deny_rule rule = {.name = node->key};
-    if (!check_rule_name(node, reader->err) || !read_object(node, NAMES(fields), reader->err) ||
-        !read_host_patterns(reader, FIELD(node, "hosts"), &rule.hosts) ||
-        !read_methods(reader, FIELD(node, "methods"), &rule.methods, &(enum effect){0}) ||
-        !read_path_patterns(reader, FIELD(node, "paths"), &rule.paths))
+    const struct doc_field fields[] = {
+        {"hosts", .list = &rule.hosts, .check = check_host_pattern},
+        {"methods", .list = &rule.methods, .choices = NAMES(http_methods)},
+        {"paths", .list = &rule.paths, .check = check_path_pattern},
+    };
+    if (!check_rule_name(node, reader->err) || !read_fields(reader, node, FIELDS(fields)))
         return false;
     if (rule.hosts.count + rule.methods.count + rule.paths.count == 0)
         return fail_at(node, reader->err, REASON_BAD_INPUT, "give hosts, methods or paths");
-    POOL_PUSH(reader->pool, &egress->deny, rule);
+    POOL_PUSH(reader->pool, &reader->policy->egress.deny, rule);
     return true;
 }
 
-static bool read_proxy(const struct reader *reader, const struct node *node,
-                       struct upstream_proxy *proxy)
+/* It may hold a password, so it is not quoted. */
+static bool check_proxy_url(const char *url, struct error *err)
 {
-    static const char *const fields[] = {"url", "resolves", "except"};
-    struct error *err = reader->err;
-    if (!node_is_set(node))
-        return true;
-    if (!read_object(node, NAMES(fields), err) || !read_required(FIELD(node, "url"), err) ||
-        !read_text(FIELD(node, "url"), &proxy->url, err))
-        return false;
-    if (!starts_with(proxy->url, "http://") && !starts_with(proxy->url, "https://"))
-        return fail_at(FIELD(node, "url"), err, REASON_BAD_INPUT,
-                       "expected a URL such as http://proxy.example:3128");
-    return read_bool(FIELD(node, "resolves"), &proxy->resolves, err) &&
-           read_host_patterns(reader, FIELD(node, "except"), &proxy->except);
+    return starts_with(url, "http://") || starts_with(url, "https://") ||
+           fail(err, REASON_BAD_INPUT, "expected a URL such as http://proxy.example:3128");
 }
 
-static bool read_addresses(const struct reader *reader, const struct node *node, struct pairs *out)
+bool read_egress(const struct reader *reader, const struct node *node)
 {
-    if (!read_pairs(node, reader->pool, out, reader->err))
+    struct egress_policy *out = &reader->policy->egress;
+    const struct doc_field proxy[] = {
+        {"url", .text = &out->proxy.url, .check = check_proxy_url, .is_required = true},
+        {"resolves", .flag = &out->proxy.resolves},
+        {"except", .list = &out->proxy.except, .check = check_host_pattern},
+    };
+    const struct doc_field fields[] = {
+        {"deny", .read_entry = read_deny_rule},
+        {"ca_file", .path = &out->ca_file},
+        {"proxy", .members = FIELDS(proxy)},
+        {"addresses", .pairs = &out->addresses},
+    };
+    out->section = node->value;
+    if (!read_map(FIELD(node, "deny"), DENY_RULES_MAX, reader->err) ||
+        !read_fields(reader, node, FIELDS(fields)))
         return false;
-    for (size_t i = 0; i < out->count; i++) {
-        const struct pair *pair = &out->items[i];
+    for (size_t i = 0; i < out->addresses.count; i++) {
+        const struct pair *pair = &out->addresses.items[i];
         if (!host_pattern_is_valid(pair->name) || !ip_parse(pair->value, &(struct in6_addr){0}))
-            return fail_at(FIELD(node, pair->name), reader->err, REASON_BAD_INPUT,
-                           "expected a host and its IP address");
+            return fail_at(FIELD(FIELD(node, "addresses"), pair->name), reader->err,
+                           REASON_BAD_INPUT, "expected a host and its IP address");
     }
     return true;
 }
@@ -87,20 +80,10 @@ static bool read_addresses(const struct reader *reader, const struct node *node,
 bool egress_policy_read(struct pool *pool, const struct node *node, const char *dir,
                         struct egress_policy *out, struct error *err)
 {
-    static const char *const fields[] = {"deny", "ca_file", "proxy", "addresses"};
-    const struct reader reader = {.pool = pool, .dir = dir, .err = err};
-    const struct node deny = node_get(node, "deny");
-    out->section = node->value;
-    if (!read_object(node, NAMES(fields), err) || !read_map(&deny, DENY_RULES_MAX, err))
-        return false;
-    const char *name;
-    json_t *entry;
-    json_object_foreach (deny.value, name, entry)
-        if (!read_deny_rule(&reader, FIELD(&deny, name), out))
-            return false;
-    return read_host_path(&reader, FIELD(node, "ca_file"), &out->ca_file) &&
-           read_proxy(&reader, FIELD(node, "proxy"), &out->proxy) &&
-           read_addresses(&reader, FIELD(node, "addresses"), &out->addresses);
+    struct policy policy = {0};
+    const bool is_read = read_egress(&(struct reader){pool, err, dir, &policy}, node);
+    *out = policy.egress;
+    return is_read;
 }
 
 bool data_loss_policy_read(struct pool *pool, const struct node *node, struct data_loss_policy *out,

@@ -30,92 +30,68 @@ bool namespace_check(const char *name, struct error *err)
                 name, DNS_LABEL_MAX);
 }
 
-bool read_object_name(const struct node *node, const char **out, struct error *err)
+bool check_object_name(const char *name, struct error *err)
 {
-    return read_text(node, out, err) &&
-           (!*out || is_dns_name(*out, "-.", DNS_NAME_MAX) ||
-            fail_at(node, err, REASON_BAD_INPUT,
-                    "\"%.80s\" cannot name a Kubernetes object; use lower-case letters, digits, - "
-                    "and .",
-                    *out));
+    return is_dns_name(name, "-.", DNS_NAME_MAX) ||
+           fail(
+               err, REASON_BAD_INPUT,
+               "\"%.80s\" cannot name a Kubernetes object; use lower-case letters, digits, - and .",
+               name);
 }
 
 /* In the notation of OpenShift's annotation openshift.io/sa.scc.uid-range. */
-static bool read_uids(const struct node *node, struct uid_range *out, struct error *err)
+static bool parse_uids(const char *text, struct uid_range *out)
 {
-    const char *text = NULL;
-    if (!read_text(node, &text, err))
-        return false;
-    if (!text)
-        return true;
     char *end;
     out->first = strtoll(text, &end, 10);
     out->count = *end == '/' ? strtoll(end + 1, &end, 10) : 0;
-    return (!*end && out->first > 0 && out->count > 0 &&
-            out->count - 1 <= INT32_MAX - out->first) ||
-           fail_at(node, err, REASON_BAD_INPUT,
-                   "expected FIRST/COUNT, as 1000680000/10000, with every uid from 1 to %d",
-                   INT32_MAX);
+    return !*end && out->first > 0 && out->count > 0 && out->count - 1 <= INT32_MAX - out->first;
 }
 
-static bool read_toleration(const struct node *node, struct error *err)
+static bool check_tolerations(const struct reader *reader, const struct node *node)
 {
-    static const char *const fields[] = {"key", "operator", "value", "effect"};
     static const char *const operators[] = {"Equal", "Exists"};
     static const char *const effects[] = {"NoSchedule", "PreferNoSchedule", "NoExecute"};
-    const char *text;
-    unsigned choice;
-    return read_required(node, err) && read_object(node, NAMES(fields), err) &&
-           read_text(FIELD(node, "key"), &text, err) &&
-           read_text(FIELD(node, "value"), &text, err) &&
-           read_choice(FIELD(node, "operator"), NAMES(operators), &choice, err) &&
-           read_choice(FIELD(node, "effect"), NAMES(effects), &choice, err);
-}
-
-static bool read_tolerations(const struct node *node, json_t **out, struct error *err)
-{
-    if (!read_array(node, READ_PAIRS_MAX, err))
+    const char *unkept;
+    const struct doc_field fields[] = {
+        {"key", .text = &unkept},
+        {"operator", .text = &unkept, .choices = NAMES(operators)},
+        {"value", .text = &unkept},
+        {"effect", .text = &unkept, .choices = NAMES(effects)},
+    };
+    if (!read_array(node, READ_PAIRS_MAX, reader->err))
         return false;
     for (size_t i = 0; i < json_array_size(node->value); i++) {
         const struct node item = node_at(node, i);
-        if (!read_toleration(&item, err))
-            return false;
-    }
-    *out = node_is_set(node) ? node->value : NULL;
-    return true;
-}
-
-static bool read_pull_secrets(const struct reader *reader, const struct node *node,
-                              struct strings *out)
-{
-    if (!read_strings(node, reader->pool, out, reader->err))
-        return false;
-    for (size_t i = 0; i < out->count; i++) {
-        const struct node item = node_at(node, i);
-        if (!read_object_name(&item, &out->items[i], reader->err))
+        if (!read_required(&item, reader->err) || !read_fields(reader, &item, FIELDS(fields)))
             return false;
     }
     return true;
 }
 
-bool read_pod_place(const struct reader *reader, const struct node *object, struct pod_place *out)
+bool read_pod_place(const struct reader *reader, const struct node *object,
+                    struct doc_fields others, struct pod_place *out)
 {
-    static const struct range gpus = {UNIT_COUNT, 0, 1024};
-    struct error *err = reader->err;
-    *out = (struct pod_place){.max_gpus = -1};
-    if (!read_text(FIELD(object, "namespace"), &out->namespace, err))
+    const char *uids = NULL;
+    const struct doc_field fields[] = {
+        {.members = others},
+        {"namespace", .text = &out->namespace, .check = namespace_check},
+        {"uid_range", .text = &uids},
+        {"node_selector", .pairs = &out->node_selector},
+        {"tolerations", .read = check_tolerations},
+        {"pull_secrets", .list = &out->pull_secrets, .check = check_object_name},
+        {"max_gpus", .quantity = &out->max_gpus, .range = {UNIT_COUNT, 0, 1024}},
+    };
+    *out = (struct pod_place){.tolerations = node_get(object, "tolerations").value, .max_gpus = -1};
+    if (!read_fields(reader, object, FIELDS(fields)))
         return false;
-    if (out->namespace && !namespace_check(out->namespace, err))
-        return fail_in_node(FIELD(object, "namespace"), err);
-    const struct node selector = node_get(object, "node_selector");
-    if (node_is_set(FIELD(&selector, "kubernetes.io/arch")))
-        return fail_at(&selector, err, REASON_BAD_INPUT,
+    if (pairs_get(&out->node_selector, "kubernetes.io/arch"))
+        return fail_at(FIELD(object, "node_selector"), reader->err, REASON_BAD_INPUT,
                        "the agent must fit the node, so say this in kubernetes.architectures");
-    return read_uids(FIELD(object, "uid_range"), &out->uids, err) &&
-           read_pairs(&selector, reader->pool, &out->node_selector, err) &&
-           read_tolerations(FIELD(object, "tolerations"), &out->tolerations, err) &&
-           read_pull_secrets(reader, FIELD(object, "pull_secrets"), &out->pull_secrets) &&
-           read_amount(reader, FIELD(object, "max_gpus"), &gpus, &out->max_gpus);
+    return !uids || parse_uids(uids, &out->uids) ||
+           fail_at(FIELD(object, "uid_range"), reader->err, REASON_BAD_INPUT,
+                   "expected FIRST/COUNT, as 1000680000/10000, with every uid from 1 to %d",
+                   INT32_MAX);
 }
 
 struct pod_place policy_pod_place(struct pool *pool, const struct policy *policy,
@@ -142,91 +118,59 @@ struct pod_place policy_pod_place(struct pool *pool, const struct policy *policy
     return place;
 }
 
-static bool read_architectures(const struct reader *reader, const struct node *node,
-                               struct kubernetes_policy *out)
+static bool check_registry(const char *text, struct error *err)
 {
-    struct strings names = {0};
-    if (!read_strings(node, reader->pool, &names, reader->err))
-        return false;
-    if (node_is_set(node) && names.count == 0)
-        return fail_at(node, reader->err, REASON_BAD_INPUT, "give amd64, arm64 or both");
-    out->default_arch = OWN_ARCH;
-    for (enum arch arch = ARCH_AMD64; arch < ARCH_END; arch++)
-        out->allows_arch[arch] = names.count == 0;
-    for (size_t i = names.count; i-- > 0;) { /* ends on the first, which is the default */
-        if (!choice_parse(names.items[i], NAMES(arch_names), &out->default_arch, reader->err))
-            return fail_in_node(node, reader->err);
-        out->allows_arch[out->default_arch] = true;
-    }
-    return true;
-}
-
-static bool read_registries(const struct reader *reader, const struct node *node,
-                            struct strings *out)
-{
-    if (!read_strings(node, reader->pool, out, reader->err))
-        return false;
-    if (node_is_set(node) && out->count == 0)
-        return fail_at(node, reader->err, REASON_BAD_INPUT,
-                       "name one, or leave this out to approve only the runtimes' images");
-    for (size_t i = 0; i < out->count; i++)
-        if (!is_word(out->items[i], "-_.:/") || ends_with(out->items[i], "/") ||
-            strstr(out->items[i], "//"))
-            return fail_at(node, reader->err, REASON_BAD_INPUT,
-                           "expected a host or host/path, but found \"%.80s\"", out->items[i]);
-    return true;
+    const bool is_valid = is_word(text, "-_.:/") && !ends_with(text, "/") && !strstr(text, "//");
+    return expect_text(is_valid, "a host or host/path", text, err);
 }
 
 /* Kubernetes judges the names and the amounts, when the manifests are applied. */
-static bool read_quota(const struct reader *reader, const struct node *node, struct pairs *out)
+static bool read_quota(const struct reader *reader, const struct node *node)
 {
-    if (!read_map(node, READ_PAIRS_MAX, reader->err))
+    const char *amount = NULL;
+    if (!read_map(node->parent, READ_PAIRS_MAX, reader->err))
         return false;
-    const char *key;
-    json_t *value;
-    json_object_foreach (node->value, key, value) {
-        const char *amount = NULL;
-        if (json_is_integer(value))
-            amount = pool_printf(reader->pool, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-        else if (!read_required(FIELD(node, key), reader->err) ||
-                 !read_text(FIELD(node, key), &amount, reader->err))
-            return false;
-        pairs_set(reader->pool, out, key, amount);
-    }
+    if (json_is_integer(node->value))
+        amount =
+            pool_printf(reader->pool, "%" JSON_INTEGER_FORMAT, json_integer_value(node->value));
+    else if (!read_required(node, reader->err) || !read_text(node, &amount, reader->err))
+        return false;
+    pairs_set(reader->pool, &reader->policy->kubernetes.quota, node->key, amount);
     return true;
 }
 
-static bool read_gpu_resource(const struct node *node, const char **out, struct error *err)
+static bool check_gpu_resource(const char *text, struct error *err)
 {
-    *out = "nvidia.com/gpu";
-    return read_text(node, out, err) &&
-           ((is_word(*out, "-_./") && strchr(*out, '/')) ||
-            fail_at(node, err, REASON_BAD_INPUT, "expected a resource such as amd.com/gpu"));
+    return (is_word(text, "-_./") && strchr(text, '/')) ||
+           fail(err, REASON_BAD_INPUT, "expected a resource such as amd.com/gpu");
 }
 
 bool read_kubernetes(const struct reader *reader, const struct node *node)
 {
-    static const char *const fields[] = {POD_PLACE_FIELDS,      "image_pull_policy",
-                                         "registries",          "architectures",
-                                         "gpu_resource",        "quota",
-                                         "cpu_request_percent", "accept_unverified_network"};
     static const char *const pull_policies[] = {"IfNotPresent", "Always", "Never"};
-    static const struct range percent = {UNIT_COUNT, 1, 100};
     struct kubernetes_policy *out = &reader->policy->kubernetes;
-    struct error *err = reader->err;
-    unsigned pull_policy = 0;
-    if (!read_object(node, NAMES(fields), err) ||
-        !read_choice(FIELD(node, "image_pull_policy"), NAMES(pull_policies), &pull_policy, err))
-        return false;
-    out->image_pull_policy = pull_policies[pull_policy];
+    struct strings arches = {0};
+    const struct doc_field fields[] = {
+        {"image_pull_policy", .text = &out->image_pull_policy, .choices = NAMES(pull_policies)},
+        {"registries", .list = &out->registries, .check = check_registry,
+         .if_empty = "name one, or leave this out to approve only the runtimes' images"},
+        {"architectures", .list = &arches, .chosen = out->allows_arch, .choices = NAMES(arch_names),
+         .if_empty = "give amd64, arm64 or both"},
+        {"gpu_resource", .text = &out->gpu_resource, .check = check_gpu_resource},
+        {"quota", .read_entry = read_quota},
+        {"cpu_request_percent", .quantity = &out->cpu_request_percent,
+         .range = {UNIT_COUNT, 1, 100}},
+        {"accept_unverified_network", .flag = &out->accepts_unverified_network},
+    };
+    out->image_pull_policy = pull_policies[0];
+    out->default_arch = OWN_ARCH;
+    out->gpu_resource = "nvidia.com/gpu";
     out->cpu_request_percent = 10;
-    return read_pod_place(reader, node, &out->place) &&
-           read_amount(reader, FIELD(node, "cpu_request_percent"), &percent,
-                       &out->cpu_request_percent) &&
-           read_registries(reader, FIELD(node, "registries"), &out->registries) &&
-           read_architectures(reader, FIELD(node, "architectures"), out) &&
-           read_gpu_resource(FIELD(node, "gpu_resource"), &out->gpu_resource, err) &&
-           read_bool(FIELD(node, "accept_unverified_network"), &out->accepts_unverified_network,
-                     err) &&
-           read_quota(reader, FIELD(node, "quota"), &out->quota);
+    if (!read_pod_place(reader, node, FIELDS(fields), &out->place))
+        return false;
+    if (arches.count > 0)
+        return choice_parse(arches.items[0], NAMES(arch_names), &out->default_arch, reader->err);
+    for (enum arch arch = ARCH_AMD64; arch < ARCH_END; arch++)
+        out->allows_arch[arch] = true;
+    return true;
 }

@@ -5,24 +5,9 @@
 #define INHERITED "inherited_ceilings"
 
 /* An empty name is the cluster's default runtime, as in a pod's spec. */
-static bool read_runtime_class(const struct node *node, const char **out, struct error *err)
+static bool check_runtime_class(const char *name, struct error *err)
 {
-    const char *name = json_string_value(node->value);
-    return (name && json_string_length(node->value) == 0) || read_object_name(node, out, err);
-}
-
-static bool read_inherited(const struct reader *reader, const struct node *node,
-                           struct strings *out)
-{
-    struct strings fields = {0};
-    limits_add_fields(reader->pool, &fields);
-    if (!read_strings(node, reader->pool, out, reader->err))
-        return false;
-    for (size_t i = 0; i < out->count; i++)
-        if (!choice_parse(out->items[i], (struct names){fields.items, fields.count}, &(unsigned){0},
-                          reader->err))
-            return fail_in_node(node, reader->err);
-    return true;
+    return !*name || check_object_name(name, err);
 }
 
 static bool is_stricter(int64_t limit, int64_t other)
@@ -75,20 +60,24 @@ static void inherit_ceilings(const struct risk_level *below, struct risk_level *
 
 static bool read_level(const struct reader *reader, const struct node *node, enum risk risk)
 {
-    static const char *const fields[] = {"tier", "defaults", "ceilings", "runtime_class",
-                                         INHERITED};
     struct risk_level *level = &reader->policy->levels[risk];
-    struct error *err = reader->err;
     struct strings listed = {0};
-    if (!read_object(node, NAMES(fields), err) ||
-        !read_choice(FIELD(node, "tier"), NAMES(tier_names), &level->tier, err) ||
-        !read_limits(reader, FIELD(node, "defaults"), &level->defaults) ||
-        !read_limits(reader, FIELD(node, "ceilings"), &level->ceilings) ||
-        !read_runtime_class(FIELD(node, "runtime_class"), &level->runtime_class, err) ||
-        !read_inherited(reader, FIELD(node, INHERITED), &listed))
-        return false;
-    for (size_t i = 0; i < LIMIT_COUNT; i++)
+    const char *limit_names[LIMIT_COUNT];
+    for (size_t i = 0; i < LIMIT_COUNT; i++) {
+        limit_names[i] = limit_specs[i].field;
         level->ceiling_origins[i] = risk;
+    }
+    const struct doc_field fields[] = {
+        {"tier", .choice = &level->tier, .choices = NAMES(tier_names)},
+        {"defaults", .limits = &level->defaults},
+        {"ceilings", .limits = &level->ceilings},
+        {"runtime_class", .text = &level->runtime_class, .check = check_runtime_class},
+        {INHERITED, .list = &listed, .choices = NAMES(limit_names)},
+    };
+    if (!read_fields(reader, node, FIELDS(fields)))
+        return false;
+    if (is_same_text(level->runtime_class, ""))
+        level->runtime_class = NULL;
     if (risk > RISK_LOW) {
         const json_t *said = json_object_get(json_object_get(reader->file, "risk"), node->key);
         inherit_settings(level - 1, level, said, node->value);

@@ -51,28 +51,12 @@ struct quantity_text limit_format(const struct limits *limits, enum limit limit)
     return quantity_format(limits->of[limit], limit_specs[limit].range.unit);
 }
 
-void limits_add_fields(struct pool *pool, struct strings *names)
-{
-    for (size_t i = 0; i < LIMIT_COUNT; i++)
-        strings_add(pool, names, limit_specs[i].field);
-}
-
 bool limits_check_names(const struct node *object, struct error *err)
 {
     const char *wall_clock = limit_specs[LIMIT_WALL_CLOCK].field;
     return read_misnomer(FIELD(object, "timeout"), wall_clock, err) &&
            read_misnomer(FIELD(object, "timeout_ms"), wall_clock, err) &&
            read_misnomer(FIELD(object, "max_output"), limit_specs[LIMIT_OUTPUT].field, err);
-}
-
-bool limits_read(const struct node *object, struct limits *out, struct error *err)
-{
-    for (size_t i = 0; i < LIMIT_COUNT; i++) {
-        const struct limit_spec *spec = &limit_specs[i];
-        if (!read_quantity(FIELD(object, spec->field), &spec->range, &out->of[i], err))
-            return false;
-    }
-    return true;
 }
 
 void limits_put(json_t *object, const struct limits *limits)

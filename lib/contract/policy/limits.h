@@ -34,11 +34,7 @@ extern const struct limit_spec limit_specs[LIMIT_COUNT];
 
 struct quantity_text limit_format(const struct limits *limits, enum limit limit);
 
-/* Appends the limits' field names. */
-void limits_add_fields(struct pool *pool, struct strings *names);
 /* Names the field where `object` has a flag's name in its place. */
 MUST_USE bool limits_check_names(const struct node *object, struct error *err);
-/* The limits among the members of `object`. */
-MUST_USE bool limits_read(const struct node *object, struct limits *out, struct error *err);
 /* One that is not set becomes null. */
 void limits_put(json_t *object, const struct limits *limits);

@@ -11,82 +11,78 @@ const char *mirror_capability(struct pool *pool, enum ecosystem ecosystem)
     return pool_printf(pool, "%s.install", ecosystem_names[ecosystem]);
 }
 
-/* No user or password, since the installer can read this. */
-static bool read_url(const struct reader *reader, const struct node *node, struct capability *out)
+/* "" if it is no HTTP URL. */
+static const char *url_host(struct pool *pool, const char *url)
 {
-    const char *url = "";
-    if (!read_required(node, reader->err) || !read_text(node, &url, reader->err))
-        return false;
-    bool is_http = starts_with(url, "https://") || starts_with(url, "http://");
+    const bool is_http = starts_with(url, "https://") || starts_with(url, "http://");
     const char *rest = is_http ? strchr(url, '/') + 2 : "";
-    const char *host = pool_strndup(reader->pool, rest, strcspn(rest, "/"));
-    if (!is_word(host, "-._:[]") || !is_word(rest, "-._:[]/~%+"))
-        return fail_at(node, reader->err, REASON_BAD_INPUT,
-                       "expected a URL such as https://mirror.example/simple, with no user, "
-                       "password or query");
-    out->mirror.url = url;
-    strings_add(reader->pool, &out->http.hosts, host);
-    return true;
+    return pool_strndup(pool, rest, strcspn(rest, "/"));
 }
 
-/* A host without a port would be granted for plain http too. */
-static void keep_to_https(struct pool *pool, struct strings *hosts)
+/* No user or password, since the installer can read this. */
+static bool check_url(const char *url, struct error *err)
 {
-    for (size_t i = 0; i < hosts->count; i++)
+    AUTO_POOL struct pool pool = {0};
+    return (is_word(url_host(&pool, url), "-._:[]") && is_word(url, "-._:[]/~%+")) ||
+           fail(err, REASON_BAD_INPUT,
+                "expected a URL such as https://mirror.example/simple, with no user, password or "
+                "query");
+}
+
+static bool check_package(const char *text, struct error *err)
+{
+    return expect_text(is_word(text, "-_.@/*"), "a package's name, where * is any text", text, err);
+}
+
+static void grant_downloads(struct pool *pool, const char *url, const struct strings *other_hosts,
+                            struct http_rules *http)
+{
+    struct strings *hosts = &http->hosts;
+    strings_add(pool, hosts, url_host(pool, url));
+    strings_add_all(pool, hosts, other_hosts);
+    /* A host without a port would be granted for plain http too. */
+    for (size_t i = 0; starts_with(url, "https:") && i < hosts->count; i++)
         if (!strchr(hosts->items[i], ':') || ends_with(hosts->items[i], "]"))
             hosts->items[i] = pool_printf(pool, "%s:443", hosts->items[i]);
+    strings_add(pool, &http->methods, "GET");
+    strings_add(pool, &http->methods, "HEAD");
+    strings_add(pool, &http->paths, "/*");
 }
 
-static bool read_access(const struct reader *reader, const struct node *node,
-                        struct capability *out)
+static bool goes_in_header(const struct credential *credential)
 {
-    struct http_rules *http = &out->http;
-    struct error *err = reader->err;
-    struct strings hosts = {0};
-    if (!read_url(reader, FIELD(node, "url"), out) ||
-        (node_is_set(FIELD(node, "hosts")) && !read_hosts(reader, FIELD(node, "hosts"), &hosts)) ||
-        !read_bool(FIELD(node, "allow_private"), &http->allows_private, err) ||
-        !read_host_path(reader, FIELD(node, "ca_file"), &http->ca_file) ||
-        !read_text(FIELD(node, "credential"), &http->credential, err))
-        return false;
-    strings_add_all(reader->pool, &http->hosts, &hosts);
-    if (starts_with(out->mirror.url, "https:"))
-        keep_to_https(reader->pool, &http->hosts);
-    strings_add(reader->pool, &http->methods, "GET");
-    strings_add(reader->pool, &http->methods, "HEAD");
-    strings_add(reader->pool, &http->paths, "/*");
-    if (!http->credential)
-        return true;
-    const struct credential *credential = policy_credential(reader->policy, http->credential);
-    return (credential && credential->header && credential->delivery == DELIVERY_PROXY) ||
-           fail_at(FIELD(node, "credential"), err, REASON_BAD_INPUT,
-                   "expected one of the policy's credentials that the proxy puts in a header");
+    return credential && credential->header && credential->delivery == DELIVERY_PROXY;
 }
 
 static bool read_ecosystem(const struct reader *reader, const struct node *node,
                            enum ecosystem ecosystem)
 {
-    static const char *const fields[] = {"url",   "allow",   "build_hooks",   "max_bytes",
-                                         "hosts", "ca_file", "allow_private", "credential"};
-    static const struct range size = {UNIT_BYTES, 1, 16 * GIB};
     struct capability capability = {mirror_capability(reader->pool, ecosystem), CAPABILITY_MIRROR,
                                     EFFECT_READ, .mirror = {ecosystem, .max_bytes = 256 * MIB}};
     struct mirror *mirror = &capability.mirror;
-    struct error *err = reader->err;
+    struct http_rules *http = &capability.http;
+    struct strings hosts = {0};
+    const struct doc_field fields[] = {
+        {"url", .text = &mirror->url, .check = check_url, .is_required = true},
+        {"allow", .list = &mirror->allow, .check = check_package, .is_required = true},
+        {"build_hooks", .flag = &mirror->runs_build_hooks},
+        {"max_bytes", .quantity = &mirror->max_bytes, .range = {UNIT_BYTES, 1, 16 * GIB}},
+        {"hosts", .list = &hosts, .check = check_host_pattern},
+        {"ca_file", .path = &http->ca_file},
+        {"allow_private", .flag = &http->allows_private},
+        {"credential", .text = &http->credential},
+    };
     if (policy_capability(reader->policy, capability.name))
-        return fail_at(node, err, REASON_BAD_INPUT, "the name %s is taken among the capabilities",
-                       capability.name);
-    if (!read_object(node, NAMES(fields), err) || !read_access(reader, node, &capability) ||
-        !read_required(FIELD(node, "allow"), err) ||
-        !read_strings(FIELD(node, "allow"), reader->pool, &mirror->allow, err) ||
-        !read_bool(FIELD(node, "build_hooks"), &mirror->runs_build_hooks, err) ||
-        !read_amount(reader, FIELD(node, "max_bytes"), &size, &mirror->max_bytes))
+        return fail_at(node, reader->err, REASON_BAD_INPUT,
+                       "the name %s is taken among the capabilities", capability.name);
+    if (!node_is_set(FIELD(node, "hosts"))) /* this one may be left blank */
+        json_object_del(node->value, "hosts");
+    if (!read_fields(reader, node, FIELDS(fields)))
         return false;
-    for (size_t i = 0; i < mirror->allow.count; i++)
-        if (!is_word(mirror->allow.items[i], "-_.@/*"))
-            return fail_at(FIELD(node, "allow"), err, REASON_BAD_INPUT,
-                           "expected a package's name, where * is any text, but found \"%.80s\"",
-                           mirror->allow.items[i]);
+    if (http->credential && !goes_in_header(policy_credential(reader->policy, http->credential)))
+        return fail_at(FIELD(node, "credential"), reader->err, REASON_BAD_INPUT,
+                       "expected one of the policy's credentials that the proxy puts in a header");
+    grant_downloads(reader->pool, mirror->url, &hosts, http);
     add_capability(reader, capability);
     return true;
 }

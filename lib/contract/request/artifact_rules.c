@@ -14,18 +14,19 @@ const struct range artifact_count_range = {UNIT_COUNT, 1, DOC_INTEGER_MAX};
 static const char *const selection_names[SELECT_END] = {
     [SELECT_ALL] = "all", [SELECT_CHANGED] = "changed", [SELECT_OUTPUTS] = "outputs"};
 
-bool artifact_rules_read(struct pool *pool, const struct node *node, struct artifact_rules *out,
-                         struct error *err)
+bool artifact_rules_read(const struct reader *reader, const struct node *node,
+                         struct artifact_rules *out)
 {
-    static const char *const fields[] = {"paths", "select", "max_bytes", "max_count", "types"};
+    const struct doc_field fields[] = {
+        {"paths", .list = &out->paths},
+        {"select", .choice = &out->select, .choices = NAMES(selection_names)},
+        {"max_bytes", .quantity = &out->max_bytes, .range = artifact_bytes_range},
+        {"max_count", .quantity = &out->max_count, .range = artifact_count_range},
+        {"types", .list = &out->types},
+    };
     out->has_paths = node_is_set(FIELD(node, "paths"));
     out->has_types = node_is_set(FIELD(node, "types"));
-    return read_object(node, NAMES(fields), err) &&
-           read_strings(FIELD(node, "paths"), pool, &out->paths, err) &&
-           read_choice(FIELD(node, "select"), NAMES(selection_names), &out->select, err) &&
-           read_strings(FIELD(node, "types"), pool, &out->types, err) &&
-           read_quantity(FIELD(node, "max_bytes"), &artifact_bytes_range, &out->max_bytes, err) &&
-           read_quantity(FIELD(node, "max_count"), &artifact_count_range, &out->max_count, err);
+    return read_fields(reader, node, FIELDS(fields));
 }
 
 void artifact_rules_put(json_t *doc, const struct artifact_rules *rules)

@@ -1,7 +1,7 @@
 /* A request's `artifacts`: which files may leave its sandbox. */
 #pragma once
 
-#include "contract/policy/policy.h"
+#include "contract/policy/fields.h"
 #include "sandbox/workspace/export_request.h"
 
 struct artifact_rules {
@@ -17,8 +17,8 @@ struct artifact_rules {
 extern const struct range artifact_bytes_range;
 extern const struct range artifact_count_range;
 
-MUST_USE bool artifact_rules_read(struct pool *pool, const struct node *node,
-                                  struct artifact_rules *out, struct error *err);
+MUST_USE bool artifact_rules_read(const struct reader *reader, const struct node *node,
+                                  struct artifact_rules *out);
 void artifact_rules_put(json_t *doc, const struct artifact_rules *rules);
 /* What a command line says, over what a document did. */
 void artifact_rules_lay_over(struct pool *pool, struct artifact_rules *rules,

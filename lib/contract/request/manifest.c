@@ -141,29 +141,31 @@ static bool settle_content(struct pool *pool, const struct node *node, struct fi
     return true;
 }
 
-static bool read_file(struct pool *pool, const struct node *node, bool is_sealed, struct file *file,
-                      struct error *err)
+static bool read_file(struct pool *pool, const struct node *node, enum request_form form,
+                      struct file *file, struct error *err)
 {
     static const char *const fields[] = {"path",  "content", "content_base64", "executable", "type",
                                          "mtime", "source",  "size",           "sha256"};
-    if (!read_object(node, (struct names){fields, LEN(fields) - (is_sealed ? 0 : 2)}, err) ||
+    if (!read_object(node, (struct names){fields, LEN(fields) - (form == FORM_CONTRACT ? 0 : 2)},
+                     err) ||
         !manifest_read_attributes(node, file, err) ||
         !read_content(node, "content", pool, &file->content, err))
         return false;
     if (!workspace_path_clean(pool, &file->path, err))
         return fail_in_node(FIELD(node, "path"), err);
-    return settle_content(pool, node, file, err) && (!is_sealed || verify(node, file, err));
+    return settle_content(pool, node, file, err) &&
+           (form != FORM_CONTRACT || verify(node, file, err));
 }
 
-bool manifest_read(struct pool *pool, const struct node *node, bool is_sealed, struct files *out,
-                   struct error *err)
+bool manifest_read(struct pool *pool, const struct node *node, enum request_form form,
+                   struct files *out, struct error *err)
 {
     if (!read_array(node, 2 * (size_t)FILES_COUNT_MAX, err))
         return false;
     for (size_t i = 0; i < json_array_size(node->value); i++) {
         struct node item = node_at(node, i);
         struct file file = {0};
-        if (!read_file(pool, &item, is_sealed, &file, err))
+        if (!read_file(pool, &item, form, &file, err))
             return false;
         POOL_PUSH(pool, out, file);
     }

@@ -4,8 +4,10 @@
 #include "core/json/node.h"
 #include "sandbox/workspace/files.h"
 
-/* Appends to `out`. Sealed files carry a size and a hash, which must fit their content. */
-MUST_USE bool manifest_read(struct pool *pool, const struct node *node, bool is_sealed,
+enum request_form { FORM_REQUEST, FORM_CONTRACT };
+
+/* Appends to `out`. A contract's files carry a size and a hash, which must fit their content. */
+MUST_USE bool manifest_read(struct pool *pool, const struct node *node, enum request_form form,
                             struct files *out, struct error *err);
 void manifest_put(json_t *doc, const char *key, const struct files *files);
 /* All of one entry but its content, size and hash. */

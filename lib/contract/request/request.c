@@ -6,9 +6,9 @@
 #include "contract/request/manifest.h"
 #include "core/json/stream.h"
 
-const char *const network_names[NETWORK_END] = {NULL, "deny", "capabilities"};
-const char *const filesystem_names[FILESYSTEM_END] = {NULL, "workspace-readwrite-only"};
-const char *const packages_names[PACKAGES_END] = {NULL, "none", "approved-mirror-only"};
+static const char *const network_names[NETWORK_END] = {NULL, "deny", "capabilities"};
+static const char *const filesystem_names[FILESYSTEM_END] = {NULL, "workspace-readwrite-only"};
+static const char *const packages_names[PACKAGES_END] = {NULL, "none", "approved-mirror-only"};
 const struct range gpus_range = {UNIT_COUNT, 1, 1024};
 
 static bool read_identity(struct pool *pool, const struct node *doc, struct identity *out,
@@ -38,14 +38,6 @@ void identity_put(json_t *doc, const struct identity *identity)
     put_text(doc, "trace_id", identity->trace_id);
 }
 
-static bool read_placement(const struct node *node, struct request *out, struct error *err)
-{
-    static const char *const fields[] = {"arch", "gpus"};
-    return read_object(node, NAMES(fields), err) &&
-           read_choice(FIELD(node, "arch"), NAMES(arch_names), &out->arch, err) &&
-           read_quantity(FIELD(node, "gpus"), &gpus_range, &out->gpus, err);
-}
-
 static void put_placement(json_t *doc, const struct request *request)
 {
     json_t *placement = request->arch || request->gpus ? put_object(doc, "placement") : NULL;
@@ -60,55 +52,50 @@ static bool read_program(struct pool *pool, const struct node *node, enum reques
                          struct request *out, struct error *err)
 {
     return read_bytes(FIELD(node, "code"), &out->code, err) &&
-           manifest_read(pool, FIELD(node, "files"), form == FORM_CONTRACT, &out->files, err) &&
+           manifest_read(pool, FIELD(node, "files"), form, &out->files, err) &&
            read_text(FIELD(node, "entrypoint"), &out->entrypoint, err) &&
            read_strings(FIELD(node, "args"), pool, &out->args, err) &&
            read_content(node, "stdin", pool, &out->standard_input, err);
 }
 
-static bool read_authority(struct pool *pool, const struct node *doc, struct request *out,
-                           struct error *err)
+bool request_read_fields(const struct reader *reader, const struct node *doc,
+                         enum request_form form, struct doc_fields own_fields, struct request *out)
 {
-    return limits_read(doc, &out->limits, err) &&
-           read_strings(FIELD(doc, "capabilities"), pool, &out->capabilities, err) &&
-           read_choice(FIELD(doc, "effect"), NAMES(effect_names), &out->effect, err) &&
-           read_choice(FIELD(doc, "risk"), NAMES(risk_names), &out->risk, err) &&
-           read_choice(FIELD(doc, "network"), NAMES(network_names), &out->network, err) &&
-           read_choice(FIELD(doc, "filesystem"), NAMES(filesystem_names), &out->filesystem, err) &&
-           read_choice(FIELD(doc, "packages"), NAMES(packages_names), &out->packages, err) &&
-           artifact_rules_read(pool, FIELD(doc, "artifacts"), &out->artifacts, err) &&
-           read_strings(FIELD(doc, "install"), pool, &out->install, err) &&
-           read_strings(FIELD(doc, "waive"), pool, &out->waive, err) &&
-           read_text(FIELD(doc, "session"), &out->session, err) &&
-           read_placement(FIELD(doc, "placement"), out, err);
-}
-
-bool request_read_fields(struct pool *pool, const struct node *doc, enum request_form form,
-                         struct names own_fields, struct request *out, struct error *err)
-{
-    static const char *const shared_fields[] = {
-        "kind",    "version",   "execution_id", "tenant_id",    "subject", "trace_id",
-        "labels",  "language",  "entrypoint",   "command",      "args",    "files",
-        "inputs",  "stdin",     "stdin_base64", "env",          "effect",  "risk",
-        "network", "packages",  "filesystem",   "capabilities", "install", "waive",
-        "session", "placement", "artifacts",    "lint",
+    static const struct doc_field read_apart[] = {
+        {"kind"},     {"version"}, {"execution_id"}, {"tenant_id"}, {"subject"},
+        {"trace_id"}, {"labels"},  {"entrypoint"},   {"args"},      {"files"},
+        {"inputs"},   {"stdin"},   {"stdin_base64"}, {"artifacts"}, {"lint"}};
+    struct doc_field limits[LIMIT_COUNT];
+    const struct doc_field placement[] = {
+        {"arch", .choice = &out->arch, .choices = NAMES(arch_names)},
+        {"gpus", .quantity = &out->gpus, .range = gpus_range},
     };
-    struct strings known = {0};
-    for (size_t i = 0; i < own_fields.count; i++)
-        strings_add(pool, &known, own_fields.items[i]);
-    for (size_t i = 0; i < LEN(shared_fields); i++)
-        strings_add(pool, &known, shared_fields[i]);
-    limits_add_fields(pool, &known);
-
+    const struct doc_field fields[] = {
+        {.members = FIELDS(read_apart)},
+        {"language", .text = &out->language},
+        {"command", .list = &out->command},
+        {"env", .pairs = &out->env},
+        {.members = limit_fields(&out->limits, limits)},
+        {"capabilities", .list = &out->capabilities},
+        {"effect", .choice = &out->effect, .choices = NAMES(effect_names)},
+        {"risk", .choice = &out->risk, .choices = NAMES(risk_names)},
+        {"network", .choice = &out->network, .choices = NAMES(network_names)},
+        {"filesystem", .choice = &out->filesystem, .choices = NAMES(filesystem_names)},
+        {"packages", .choice = &out->packages, .choices = NAMES(packages_names)},
+        {"install", .list = &out->install},
+        {"waive", .list = &out->waive},
+        {"session", .text = &out->session},
+        {"placement", .members = FIELDS(placement)},
+        {.members = own_fields},
+    };
+    struct pool *pool = reader->pool;
+    struct error *err = reader->err;
     *out = (struct request){0};
-    return read_object(doc, (struct names){known.items, known.count}, err) &&
+    return read_fields(reader, doc, FIELDS(fields)) &&
            read_identity(pool, doc, &out->identity, err) &&
-           read_text(FIELD(doc, "language"), &out->language, err) &&
            read_program(pool, doc, form, out, err) &&
-           read_strings(FIELD(doc, "command"), pool, &out->command, err) &&
-           manifest_read(pool, FIELD(doc, "inputs"), form == FORM_CONTRACT, &out->inputs, err) &&
-           read_pairs(FIELD(doc, "env"), pool, &out->env, err) &&
-           read_authority(pool, doc, out, err);
+           manifest_read(pool, FIELD(doc, "inputs"), form, &out->inputs, err) &&
+           artifact_rules_read(reader, FIELD(doc, "artifacts"), &out->artifacts);
 }
 
 /* Whether the application has already decided what the proposal's field `key` would. */
@@ -152,11 +139,12 @@ static bool read_proposal(struct pool *pool, struct node node, struct request *o
 
 bool request_read(struct pool *pool, json_t *doc, struct request *out, struct error *err)
 {
-    static const char *const own_fields[] = {"code", "proposal"};
+    static const struct doc_field own_fields[] = {{"code"}, {"proposal"}};
     const struct node root = {.value = doc};
     return read_envelope(&root, "request", err) && limits_check_names(&root, err) &&
            read_misnomer(FIELD(&root, "id"), "execution_id", err) &&
-           request_read_fields(pool, &root, FORM_REQUEST, NAMES(own_fields), out, err) &&
+           request_read_fields(&(struct reader){pool, err}, &root, FORM_REQUEST, FIELDS(own_fields),
+                               out) &&
            read_proposal(pool, node_get(&root, "proposal"), out, err);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "contract/request/artifact_rules.h"
-#include "sandbox/workspace/files.h"
+#include "contract/request/manifest.h"
 
 enum { IDENTITY_TEXT_MAX = 256 };
 
@@ -18,9 +18,6 @@ enum network { NETWORK_DENY = 1, NETWORK_CAPABILITIES, NETWORK_END };
 enum filesystem { FILESYSTEM_WORKSPACE_ONLY = 1, FILESYSTEM_END };
 enum packages { PACKAGES_NONE = 1, PACKAGES_MIRROR_ONLY, PACKAGES_END };
 
-extern const char *const network_names[NETWORK_END];
-extern const char *const filesystem_names[FILESYSTEM_END];
-extern const char *const packages_names[PACKAGES_END];
 extern const struct range gpus_range;
 
 struct request {
@@ -58,10 +55,10 @@ struct request {
 /* `out` borrows from `doc`. */
 MUST_USE bool request_read(struct pool *pool, json_t *doc, struct request *out, struct error *err);
 
-/* What requests and contracts have in common; `own_fields` names the document's other members. */
-enum request_form { FORM_REQUEST, FORM_CONTRACT };
-MUST_USE bool request_read_fields(struct pool *pool, const struct node *doc, enum request_form form,
-                                  struct names own_fields, struct request *out, struct error *err);
+/* What requests and contracts have in common; `own_fields` are the document's other members. */
+MUST_USE bool request_read_fields(const struct reader *reader, const struct node *doc,
+                                  enum request_form form, struct doc_fields own_fields,
+                                  struct request *out);
 void request_put_fields(json_t *doc, const struct request *request);
 /* What request_read takes back, of a complete request. What it does not say is left out. */
 json_t *request_document(const struct request *request);

@@ -54,31 +54,16 @@ bool contract_check_digest(json_t *doc, struct error *err)
                 "the contract was changed after it was sealed; make a new one with sbx-contract");
 }
 
-static bool read_sha256(const struct node *node, struct sha256 *out, struct error *err)
+static bool check_sha256(const char *text, struct error *err)
 {
-    const char *text = "";
-    if (!read_text(node, &text, err))
-        return false;
-    if (!is_sha256_hex(text))
-        return fail_at(node, err, REASON_BAD_INPUT, "expected a SHA-256 in hex");
-    memcpy(out->hex, text, sizeof out->hex);
-    return true;
+    return is_sha256_hex(text) || fail(err, REASON_BAD_INPUT, "expected a SHA-256 in hex");
 }
 
-static bool read_stamp(const struct node *node, struct policy_stamp *out, struct error *err)
-{
-    static const char *const fields[] = {"version", "sha256"};
-    return read_object(node, NAMES(fields), err) && read_required(FIELD(node, "version"), err) &&
-           read_sha256(FIELD(node, "sha256"), &out->sha256, err) &&
-           read_text(FIELD(node, "version"), &out->version, err);
-}
-
+/* Those that a request may leave out. */
 static bool require_fields(const struct node *root, struct error *err)
 {
-    static const char *const required[] = {
-        "execution_id", "tenant_id", "language", "effect",     "risk",
-        "tier",         "network",   "grants",   "created_at", "expires_at",
-    };
+    static const char *const required[] = {"execution_id", "tenant_id", "language",
+                                           "effect",       "risk",      "network"};
     for (size_t i = 0; i < LEN(required); i++)
         if (!read_required(FIELD(root, required[i]), err))
             return false;
@@ -90,27 +75,36 @@ static bool require_fields(const struct node *root, struct error *err)
 
 bool contract_open(struct pool *pool, json_t *doc, struct contract *out, struct error *err)
 {
-    static const char *const own_fields[] = {
-        "tier",       "grants",     "defaulted", "code_sha256", "policy",    "retry_of",
-        "created_at", "expires_at", "digest",    "signatures",  "approvals", "demands",
+    struct strings defaulted = {0};
+    const char *code_hash = "";
+    const char *policy_hash = "";
+    const struct doc_field stamp[] = {
+        {"version", .text = &out->policy.version, .is_required = true},
+        {"sha256", .text = &policy_hash, .check = check_sha256, .is_required = true},
+    };
+    const struct doc_field own_fields[] = {
+        {"tier", .choice = &out->tier, .choices = NAMES(tier_names), .is_required = true},
+        {"grants", .is_required = true},
+        {"defaulted", .list = &defaulted},
+        {"code_sha256", .text = &code_hash, .check = check_sha256, .is_required = true},
+        {"policy", .members = FIELDS(stamp), .is_required = true},
+        {"retry_of", .text = &out->retry_of},
+        {"created_at", .time_ms = &out->created_at_ms, .is_required = true},
+        {"expires_at", .time_ms = &out->expires_at_ms, .is_required = true},
+        {"digest", .text = &out->digest},
+        {"signatures"},
+        {"approvals"},
+        {"demands"},
     };
     const struct node root = {.value = doc};
-    struct strings defaulted = {0};
     *out = (struct contract){.grants = json_object_get(doc, "grants"),
                              .demands = json_object_get(doc, "demands"),
-                             .lint = json_object_get(doc, "lint"),
-                             .digest = doc_text(doc, "digest")};
-    if (!request_read_fields(pool, &root, FORM_CONTRACT, NAMES(own_fields), &out->request, err) ||
-        !require_fields(&root, err) ||
-        !read_choice(FIELD(&root, "tier"), NAMES(tier_names), &out->tier, err) ||
-        !read_strings(FIELD(&root, "defaulted"), pool, &defaulted, err) ||
-        !read_map(FIELD(&root, "demands"), READ_LIST_MAX, err) ||
-        !read_sha256(FIELD(&root, "code_sha256"), &out->code_sha256, err) ||
-        !read_stamp(FIELD(&root, "policy"), &out->policy, err) ||
-        !read_text(FIELD(&root, "retry_of"), &out->retry_of, err) ||
-        !read_time(FIELD(&root, "created_at"), &out->created_at_ms, err) ||
-        !read_time(FIELD(&root, "expires_at"), &out->expires_at_ms, err))
+                             .lint = json_object_get(doc, "lint")};
+    if (!request_read_fields(&(struct reader){pool, err}, &root, FORM_CONTRACT, FIELDS(own_fields),
+                             &out->request) ||
+        !require_fields(&root, err) || !read_map(FIELD(&root, "demands"), READ_LIST_MAX, err))
         return false;
+    memcpy(out->policy.sha256.hex, policy_hash, SHA256_HEX_LEN);
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         out->is_default[i] = strings_have(&defaulted, limit_specs[i].field);
     out->has_default_ttl = strings_have(&defaulted, "expires_at");
@@ -119,8 +113,8 @@ bool contract_open(struct pool *pool, json_t *doc, struct contract *out, struct 
     if (!out->request.artifacts.select)
         out->request.artifacts.select = SELECT_ALL;
 
-    struct sha256 code = manifest_code_sha256(&out->request.files, &out->request.command);
-    return strcmp(code.hex, out->code_sha256.hex) == 0 ||
+    out->code_sha256 = manifest_code_sha256(&out->request.files, &out->request.command);
+    return strcmp(code_hash, out->code_sha256.hex) == 0 ||
            fail(err, REASON_DIGEST, "code_sha256: this is not the hash of the contract's code");
 }
 

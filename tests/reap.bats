@@ -143,7 +143,30 @@ has_expired() { jq -es 'first.expires_at[:19] + "Z" | fromdate + 1 < now' "$@" >
     story_is "start start end:lost cleanup:pending end:lost cleanup:complete"
 }
 
-@test "a replay marker goes once its contract cannot run, and evidence stays" {
+@test "an orphan's frozen processes are thawed, so that they can die" {
+    local own cgroup state
+    own=$(sed -n 's/^[0-9]*:freezer://p' /proc/self/cgroup)
+    [[ -n $own ]] || not_applicable "only cgroup v1 keeps a frozen process alive"
+    cgroup=/sys/fs/cgroup/freezer${own%/}/sbx-$(printf %026d "$BASHPID")
+    make_orphan
+    mkdir "$cgroup" || unavailable "a cgroup to write to"
+    jq -cn --arg path "$cgroup" '{kind: "run", state: "active", resources: [{kind: "cgroup", $path}]}' \
+        >>"$(records)"
+    background sleep 60
+    echo "$pid" >"$cgroup/cgroup.procs"
+    echo FROZEN >"$cgroup/freezer.state"
+    eventually has_text "$cgroup/freezer.state" FROZEN
+    kill -KILL "$pid"
+    sbx-reap --dry-run >/dev/null || true
+    state=$(<"$cgroup/freezer.state")
+    capture sbx-reap --wait 5s
+    [[ ! -d $cgroup ]] || echo THAWED >"$cgroup/freezer.state" # before any check can end the test
+    [[ $state == FROZEN ]]
+    expect_status 0
+    expect_reaped cgroup gone orphaned
+}
+
+@test "a replay marker goes once its contract cannot run, and its audit records stay" {
     execute --id fresh -- true
     execute --id old --ttl 3s -- true
     touch "$SBX_STATE_DIR/used/$(printf '%016d-%064d' 0 0)" # one that is being made

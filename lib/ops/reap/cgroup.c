@@ -84,13 +84,26 @@ static bool kill_until_empty(const struct run_cgroup *cgroup)
     }
 }
 
+static bool is_named_as_ours(const char *path)
+{
+    return *path == '/' && is_run_made(path_basename(path));
+}
+
+/* Under cgroup v1 a frozen process does not die of SIGKILL, and keeps all of its cgroups busy. */
+static void thaw(const char *path)
+{
+    AUTO_FD int dir = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (is_named_as_ours(path) && is_in_cgroup_tree(dir))
+        (void)!file_write_text(dir, "freezer.state", "THAWED"); /* only a freezer has one */
+}
+
 static bool reap_one(const struct reaper *reaper, const struct run_entry *run, const char *path,
                      int64_t deadline_ms)
 {
     static const char foreign[] = "the run's record names it, but it is no cgroup of sbx's";
     AUTO_POOL struct pool pool = {0};
     const struct reaped thing = thing_of_run(run, "cgroup", path);
-    if (*path != '/' || !is_run_made(path_basename(path)))
+    if (!is_named_as_ours(path))
         return report(reaper, thing, OUTCOME_FAILED, foreign);
     const struct run_cgroup cgroup = {
         fd_keep(&pool, open(path_dirname(&pool, path), O_PATH | O_DIRECTORY | O_CLOEXEC)),
@@ -111,6 +124,9 @@ static bool reap_one(const struct reaper *reaper, const struct run_entry *run, c
 bool cgroups_reap(const struct reaper *reaper, const struct run_entry *run)
 {
     const int64_t deadline_ms = steady_ms() + reaper->options.wait_ms;
+    for (size_t i = 0; i < run->resources.count; i++)
+        if (is_cgroup(&run->resources.items[i]) && !reaper->options.is_dry_run)
+            thaw(run->resources.items[i].path);
     bool ok = true;
     for (size_t i = 0; i < run->resources.count; i++)
         if (is_cgroup(&run->resources.items[i]))

@@ -7,8 +7,8 @@
 #include "core/crypto/sha256.h"
 #include "core/os/fd.h"
 
-bool slot_try(const struct state *state, const char *tenant_id, int64_t count, struct slot *slot,
-              bool *is_taken, struct error *err)
+bool tenant_slot_try(const struct state *state, const char *tenant_id, int64_t count,
+                     struct tenant_slot *slot, bool *is_taken, struct error *err)
 {
     if (slot->fd < 0) {
         char name[32];
@@ -26,7 +26,7 @@ bool slot_try(const struct state *state, const char *tenant_id, int64_t count, s
     return true;
 }
 
-void slot_release(struct slot *slot)
+void tenant_slot_release(struct tenant_slot *slot)
 {
     if (slot->fd >= 0) /* a new sandbox may still hold a copy of the descriptor */
         (void)fcntl(slot->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});

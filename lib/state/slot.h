@@ -4,11 +4,11 @@
 
 #include "state/state.h"
 
-struct slot {
+struct tenant_slot {
     int fd; /* -1: none */
 };
 
 /* Sets `is_taken` if one of the tenant's first `count` slots was free. Never waits. */
-MUST_USE bool slot_try(const struct state *state, const char *tenant_id, int64_t count,
-                       struct slot *slot, bool *is_taken, struct error *err);
-void slot_release(struct slot *slot);
+MUST_USE bool tenant_slot_try(const struct state *state, const char *tenant_id, int64_t count,
+                              struct tenant_slot *slot, bool *is_taken, struct error *err);
+void tenant_slot_release(struct tenant_slot *slot);

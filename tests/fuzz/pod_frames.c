@@ -19,8 +19,8 @@ static void require(bool holds)
 static void check(const struct agent_connection *connection, enum stage before)
 {
     require(connection->stage >= before);
-    require((connection->stage == STAGE_OVER) == (connection->upshot != UPSHOT_NONE));
-    require(connection->upshot != UPSHOT_ENDED || connection->may_have_run);
+    require((connection->stage == STAGE_OVER) == (connection->stream_end != STREAM_OPEN));
+    require(connection->stream_end != STREAM_ENDED || connection->may_have_run);
     require(connection->input.unacknowledged >= 0 &&
             connection->input.unacknowledged <= FLOW_WINDOW_BYTES);
     require(connection->usage.cpu_ms >= 0 && connection->usage.memory_peak_bytes >= 0);
@@ -75,20 +75,20 @@ static bool export(struct agent_connection *connection, struct feed *feed, bool 
     int64_t room = 64;
     struct archive_reader reader = {&order, {take_entry, take_content, take_entry, &room}};
     struct download download = download_new(&connection->link, &reader);
-    while (!download.upshot) {
+    while (!download.stream_end) {
         feed_piece(feed);
         (void)download_advance(&download);
     }
-    require(download.upshot != UPSHOT_ENDED || reader.is_done ||
+    require(download.stream_end != STREAM_ENDED || reader.is_done ||
             download.err.reason != REASON_NONE);
-    return download.upshot == UPSHOT_ENDED;
+    return download.stream_end == STREAM_ENDED;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     static struct file file = {"main.py", {"pass", 4}};
     static const char *words[] = {"word", NULL};
-    const struct program program = {
+    const struct pod_program program = {
         &(struct files){&file, 1}, &(struct files){0}, {words, 1}, {words, 1}};
     int stream[2];
     require(pipe2(stream, O_NONBLOCK) == 0);
@@ -116,7 +116,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
             (void)connection_advance(&connection);
         }
     }
-    if (connection.upshot == UPSHOT_ENDED && export(&connection, &feed, false))
+    if (connection.stream_end == STREAM_ENDED && export(&connection, &feed, false))
         (void)export(&connection, &feed, true);
     fd_close(&feed.pod);
     return 0;

@@ -4,7 +4,7 @@
 #include "backend/local/runtime.h"
 #include "run/check/probes.h"
 
-static void try_limit(struct checker *checker, const struct probe *probe,
+static void try_limit(struct self_check *checker, const struct probe *probe,
                       enum controller controller, const char *mechanism)
 {
     const struct cgroup_host *cgroups = &((const struct local_backend *)checker->backend)->cgroups;
@@ -14,7 +14,7 @@ static void try_limit(struct checker *checker, const struct probe *probe,
     check_promise(checker, probe, mechanism, weakness, FIX_CGROUPS);
 }
 
-static void try_sandbox(struct checker *checker)
+static void try_sandbox(struct self_check *checker)
 {
     static const struct probe namespaces = {
         "namespaces", "test $$ = 2 && test ! -e /proc/1 && grep -q 'CapEff:.0*$' /proc/self/status",
@@ -41,7 +41,7 @@ static void try_sandbox(struct checker *checker)
     try_limit(checker, &probe_cpu, CONTROLLER_CPU, by.cpu);
 }
 
-static void look_for_runtimes(struct checker *checker)
+static void look_for_runtimes(struct self_check *checker)
 {
     const struct policy *policy = checker->backend->policy;
     for (size_t i = 0; i < policy->runtimes.count; i++) {
@@ -54,9 +54,10 @@ static void look_for_runtimes(struct checker *checker)
             check_note_error(checker, runtime->language, GRADE_WEAK, &err);
         else if (found.interpreter && found.warnings.count)
             check_note(checker,
-                       (struct finding){runtime->language, GRADE_WEAK, found.warnings.items[0]});
+                       (struct check_item){runtime->language, GRADE_WEAK, found.warnings.items[0]});
         else if (found.interpreter)
-            check_note(checker, (struct finding){runtime->language, GRADE_OK, found.interpreter});
+            check_note(checker,
+                       (struct check_item){runtime->language, GRADE_OK, found.interpreter});
     }
 }
 
@@ -64,7 +65,7 @@ bool check_host(struct backend *backend, const char *state_path, enum format for
                 struct buf *out)
 {
     AUTO_POOL struct pool pool = {0};
-    struct checker checker = {&pool, backend};
+    struct self_check checker = {&pool, backend};
     if (check_begin(&checker))
         try_sandbox(&checker);
     look_for_runtimes(&checker);

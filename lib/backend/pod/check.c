@@ -15,20 +15,20 @@ const char *fix_by_manifests(struct pool *pool, const struct pod_backend *backen
                        backend->terms.namespace);
 }
 
-static void add_fixes(struct checker *checker, const struct pod_backend *backend)
+static void add_fixes(struct self_check *checker, const struct pod_backend *backend)
 {
-    const char **cures = checker->cures;
-    cures[REASON_FORBIDDEN] = pool_printf(checker->pool, "%s, and use the account sbx-runner",
+    const char **fixes = checker->fixes;
+    fixes[REASON_FORBIDDEN] = pool_printf(checker->pool, "%s, and use the account sbx-runner",
                                           fix_by_manifests(checker->pool, backend));
-    cures[REASON_CLUSTER_UNREACHABLE] = "name a running cluster with --kubeconfig and --context";
-    cures[REASON_QUOTA] = "raise the policy's kubernetes.quota, and apply --manifests again";
-    cures[REASON_UNSCHEDULABLE] = "add a node, or fit the policy's architectures, node_selector "
+    fixes[REASON_CLUSTER_UNREACHABLE] = "name a running cluster with --kubeconfig and --context";
+    fixes[REASON_QUOTA] = "raise the policy's kubernetes.quota, and apply --manifests again";
+    fixes[REASON_UNSCHEDULABLE] = "add a node, or fit the policy's architectures, node_selector "
                                   "and tolerations to those there are";
-    cures[REASON_IMAGE_PULL] = "fit the policy's image and pull_secrets to what nodes can pull";
-    cures[REASON_RUNTIME_MISSING] = "fit the runtime's image and image_command to each other";
+    fixes[REASON_IMAGE_PULL] = "fit the policy's image and pull_secrets to what nodes can pull";
+    fixes[REASON_RUNTIME_MISSING] = "fit the runtime's image and image_command to each other";
 }
 
-static bool reach_server(struct checker *checker, const struct pod_backend *backend)
+static bool reach_server(struct self_check *checker, const struct pod_backend *backend)
 {
     struct kube_server_info info;
     struct error err = backend->kube_err;
@@ -37,14 +37,14 @@ static bool reach_server(struct checker *checker, const struct pod_backend *back
         check_note_error(checker, "server", GRADE_FAILED, &err);
         return false;
     }
-    check_note(checker, (struct finding){"server", GRADE_OK,
-                                         pool_printf(checker->pool, "%s at %s", info.version,
-                                                     kube_server(backend->kube))});
+    check_note(checker, (struct check_item){"server", GRADE_OK,
+                                            pool_printf(checker->pool, "%s at %s", info.version,
+                                                        kube_server(backend->kube))});
     return true;
 }
 
 /* Returns whether a pod ran at all. */
-static bool try_pod(struct checker *checker)
+static bool try_pod(struct self_check *checker)
 {
     static const struct probe privileges = {
         "privileges",
@@ -68,7 +68,7 @@ static bool try_pod(struct checker *checker)
 
 /* An empty program, as the checker now stands. Only some contracts depend on it, so a failure is a
  * weakness. */
-static void try_empty_program(struct checker *checker, const char *name, const char *detail)
+static void try_empty_program(struct self_check *checker, const char *name, const char *detail)
 {
     struct request request = {.code = bytes_of(""), .language = "python"};
     if (cancel_cause())
@@ -79,12 +79,12 @@ static void try_empty_program(struct checker *checker, const char *name, const c
     }
     const struct result *result = probe_request(checker, request);
     if (probe_succeeded(result))
-        check_note(checker, (struct finding){name, GRADE_OK, detail});
+        check_note(checker, (struct check_item){name, GRADE_OK, detail});
     else
         check_note_error(checker, name, GRADE_WEAK, &result->ending);
 }
 
-static void try_runtimes(struct checker *checker, const struct policy *policy)
+static void try_runtimes(struct self_check *checker, const struct policy *policy)
 {
     const struct runtime *usual = checker->runtime;
     for (size_t i = 0; i < policy->runtimes.count; i++) {
@@ -95,17 +95,17 @@ static void try_runtimes(struct checker *checker, const struct policy *policy)
     checker->runtime = usual;
 }
 
-static void try_runtime_classes(struct checker *checker, const struct policy *policy)
+static void try_runtime_classes(struct self_check *checker, const struct policy *policy)
 {
     const enum risk usual = checker->risk;
     struct strings tried = {0};
     if (!policy->levels[usual].runtime_class)
-        check_note(checker,
-                   (struct finding){"kernel", GRADE_WEAK,
-                                    "pods of high risk get the default runtime, which as a rule "
-                                    "shares the node's kernel",
-                                    "install gVisor or Kata, and set risk.high.runtime_class and "
-                                    "risk.critical.runtime_class"});
+        check_note(checker, (struct check_item){
+                                "kernel", GRADE_WEAK,
+                                "pods of high risk get the default runtime, which as a rule "
+                                "shares the node's kernel",
+                                "install gVisor or Kata, and set risk.high.runtime_class and "
+                                "risk.critical.runtime_class"});
     for (checker->risk = RISK_LOW; checker->risk < RISK_END; checker->risk++) {
         const char *class = policy->levels[checker->risk].runtime_class;
         if (!class || strings_have(&tried, class))
@@ -117,7 +117,7 @@ static void try_runtime_classes(struct checker *checker, const struct policy *po
     checker->risk = usual;
 }
 
-static void try_tenants(struct checker *checker, const struct policy *policy)
+static void try_tenants(struct self_check *checker, const struct policy *policy)
 {
     struct strings tried = {0};
     for (size_t i = 0; i < policy->tenants.count; i++) {
@@ -132,7 +132,7 @@ static void try_tenants(struct checker *checker, const struct policy *policy)
     checker->tenant = NULL;
 }
 
-bool check_spec(const struct checker *checker, const struct pod_backend *backend,
+bool check_spec(const struct self_check *checker, const struct pod_backend *backend,
                 struct pod_spec *out, struct error *err)
 {
     struct job job;
@@ -146,7 +146,7 @@ bool check_spec(const struct checker *checker, const struct pod_backend *backend
            pod_spec_fill(job.pool, out, &spec, &owner, err);
 }
 
-static void try_guards(struct checker *checker, const struct pod_backend *backend)
+static void try_guards(struct self_check *checker, const struct pod_backend *backend)
 {
     struct pod_spec spec;
     struct error err;
@@ -159,7 +159,7 @@ static void try_guards(struct checker *checker, const struct pod_backend *backen
 }
 
 /* Probes run in the image for Python, since the network's need it, and as pods of high risk do. */
-static void try_promises(struct checker *checker, const struct pod_backend *backend)
+static void try_promises(struct self_check *checker, const struct pod_backend *backend)
 {
     const struct policy *policy = backend->terms.policy;
     const struct runtime *python = policy_runtime(policy, "python");
@@ -186,7 +186,7 @@ bool check_cluster(struct backend *base, const char *state_path, enum format for
                    struct buf *out)
 {
     AUTO_POOL struct pool pool = {0};
-    struct checker checker = {&pool, base};
+    struct self_check checker = {&pool, base};
     const struct pod_backend *backend = (const struct pod_backend *)base;
     add_fixes(&checker, backend);
     check_policy(&checker, backend->terms.policy);
@@ -195,6 +195,6 @@ bool check_cluster(struct backend *base, const char *state_path, enum format for
         check_permissions(&checker, backend))
         try_promises(&checker, backend);
     if (cancel_cause())
-        check_note(&checker, (struct finding){"check", GRADE_FAILED, "it was cancelled"});
+        check_note(&checker, (struct check_item){"check", GRADE_FAILED, "it was cancelled"});
     return check_report(&checker, format, out);
 }

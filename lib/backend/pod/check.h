@@ -13,15 +13,15 @@ bool check_cluster(struct backend *base, const char *state_path, enum format for
 enum { CHECK_CALL_MS = 15000 };
 
 /* Whether the account may do all that a runner does, in every namespace of the policy. */
-MUST_USE bool check_permissions(struct checker *checker, const struct pod_backend *backend);
+MUST_USE bool check_permissions(struct self_check *checker, const struct pod_backend *backend);
 /* `spec` is of a pod that the cluster admits. */
-void check_admission(struct checker *checker, const struct pod_backend *backend,
+void check_admission(struct self_check *checker, const struct pod_backend *backend,
                      const struct pod_spec *spec);
 /* The checker's runtime must be Python. */
-void check_network(struct checker *checker, const struct pod_backend *backend,
+void check_network(struct self_check *checker, const struct pod_backend *backend,
                    const struct pod_spec *spec);
 
 /* The objects of an empty program, as the checker now stands. */
-MUST_USE bool check_spec(const struct checker *checker, const struct pod_backend *backend,
+MUST_USE bool check_spec(const struct self_check *checker, const struct pod_backend *backend,
                          struct pod_spec *out, struct error *err);
 const char *fix_by_manifests(struct pool *pool, const struct pod_backend *backend);

@@ -64,10 +64,10 @@ static bool require_role(struct pool *pool, const struct pod_backend *backend, s
     return rules != NULL;
 }
 
-bool check_permissions(struct checker *checker, const struct pod_backend *backend)
+bool check_permissions(struct self_check *checker, const struct pod_backend *backend)
 {
     const struct access secrets = {backend->terms.namespace, "get", "", "secrets"};
-    struct finding finding = {"account", GRADE_OK, "it may do a runner's work, and read no Secret"};
+    struct check_item item = {"account", GRADE_OK, "it may do a runner's work, and read no Secret"};
     struct error err;
     bool reads_secrets;
     if (!require_role(checker->pool, backend, &err) ||
@@ -76,10 +76,10 @@ bool check_permissions(struct checker *checker, const struct pod_backend *backen
         return false;
     }
     if (reads_secrets)
-        finding = (struct finding){"account", GRADE_WEAK,
+        item = (struct check_item){"account", GRADE_WEAK,
                                    "it may do more than a runner needs, such as read Secrets",
-                                   checker->cures[REASON_FORBIDDEN]};
-    check_note(checker, finding);
+                                   checker->fixes[REASON_FORBIDDEN]};
+    check_note(checker, item);
     return true;
 }
 
@@ -102,7 +102,7 @@ static void lay_over(json_t *object, const char *text)
     json_object_update_new(object, json_loads(text, 0, NULL));
 }
 
-void check_admission(struct checker *checker, const struct pod_backend *backend,
+void check_admission(struct self_check *checker, const struct pod_backend *backend,
                      const struct pod_spec *spec)
 {
     struct strings admitted = {0};
@@ -123,16 +123,16 @@ void check_admission(struct checker *checker, const struct pod_backend *backend,
             return;
         }
     }
-    struct finding finding = {"admission", GRADE_OK,
+    struct check_item item = {"admission", GRADE_OK,
                               "privileges, host namespaces and paths, tokens and other images are "
                               "refused"};
     if (admitted.count > 0) {
         AUTO_BUF struct buf list = {0};
         text_add_choices(&list, admitted.items, admitted.count);
-        finding = (struct finding){
+        item = (struct check_item){
             "admission", GRADE_WEAK,
             pool_printf(checker->pool, "this account could make a pod with %s", buf_text(&list)),
             fix_by_manifests(checker->pool, backend)};
     }
-    check_note(checker, finding);
+    check_note(checker, item);
 }

@@ -13,21 +13,21 @@ static const char socket_code[] = "import socket\n"
                                   "    except OSError: continue\n"
                                   "    raise SystemExit(1)\n";
 
-static void try_filter(struct checker *checker)
+static void try_filter(struct self_check *checker)
 {
     const struct result *result =
         probe_request(checker, (struct request){.code = bytes_of(socket_code)});
     struct error err = result->ending;
     if (probe_succeeded(result)) {
-        check_note(checker, (struct finding){"network", GRADE_OK,
-                                             "the program can open no IP socket (seccomp)"});
+        check_note(checker, (struct check_item){"network", GRADE_OK,
+                                                "the program can open no IP socket (seccomp)"});
         return;
     }
     error_prefix(&err, "it is not shown that the program can open no IP socket");
     check_note_error(checker, "network", GRADE_FAILED, &err);
 }
 
-static void inspect_policies(struct checker *checker, const struct pod_backend *backend,
+static void inspect_policies(struct self_check *checker, const struct pod_backend *backend,
                              const struct pod_spec *spec)
 {
     const struct kube_selector all = {KUBE_NETWORK_POLICY, spec->namespace};
@@ -44,11 +44,11 @@ static void inspect_policies(struct checker *checker, const struct pod_backend *
     if (opening || !list)
         check_note_error(checker, "policies", GRADE_WEAK, &err);
     else
-        check_note(checker, (struct finding){"policies", GRADE_OK,
-                                             "no NetworkPolicy allows sbx's pods any traffic"});
+        check_note(checker, (struct check_item){"policies", GRADE_OK,
+                                                "no NetworkPolicy allows sbx's pods any traffic"});
 }
 
-static void try_plugin(struct checker *checker, const struct pod_backend *backend)
+static void try_plugin(struct self_check *checker, const struct pod_backend *backend)
 {
     bool is_blocked = false;
     struct error err = {0};
@@ -59,20 +59,21 @@ static void try_plugin(struct checker *checker, const struct pod_backend *backen
         error_prefix(&err, "cannot tell whether NetworkPolicies are enforced");
         check_note_error(checker, "cni", GRADE_WEAK, &err);
     } else if (is_blocked) {
-        check_note(checker, (struct finding){"cni", GRADE_OK,
-                                             "without the filter, a pod could not reach a canary"});
-    } else {
         check_note(checker,
-                   (struct finding){"cni", GRADE_WEAK,
-                                    "without the filter, a pod reached a canary, so seccomp alone "
-                                    "holds the network",
-                                    "use a network plugin that enforces NetworkPolicies, such as "
-                                    "Calico or Cilium"});
+                   (struct check_item){"cni", GRADE_OK,
+                                       "without the filter, a pod could not reach a canary"});
+    } else {
+        check_note(checker, (struct check_item){
+                                "cni", GRADE_WEAK,
+                                "without the filter, a pod reached a canary, so seccomp alone "
+                                "holds the network",
+                                "use a network plugin that enforces NetworkPolicies, such as "
+                                "Calico or Cilium"});
     }
 }
 
 /* The very proof that a contract with a capability gets, though no proxy stands behind this one. */
-static void try_boundary(struct checker *checker, const char *namespace)
+static void try_boundary(struct self_check *checker, const char *namespace)
 {
     struct job job;
     struct authority authority;
@@ -85,7 +86,7 @@ static void try_boundary(struct checker *checker, const char *namespace)
     if (probe_succeeded(job.result))
         check_note(
             checker,
-            (struct finding){
+            (struct check_item){
                 "canary", GRADE_OK,
                 pool_printf(checker->pool,
                             "a pod in %s could not reach its canary, so it may have a network",
@@ -94,12 +95,12 @@ static void try_boundary(struct checker *checker, const char *namespace)
         check_note_error(checker, "canary", GRADE_WEAK, &job.result->ending);
 }
 
-static void try_boundaries(struct checker *checker, const struct pod_backend *backend)
+static void try_boundaries(struct self_check *checker, const struct pod_backend *backend)
 {
     const struct policy *policy = backend->terms.policy;
     if (policy->kubernetes.accepts_unverified_network)
         check_note(checker,
-                   (struct finding){
+                   (struct check_item){
                        "canary", GRADE_WEAK,
                        "a pod with a network starts without proof that its NetworkPolicy holds",
                        "leave out kubernetes.accept_unverified_network"});
@@ -117,7 +118,7 @@ static void try_boundaries(struct checker *checker, const struct pod_backend *ba
     checker->tenant = NULL;
 }
 
-void check_network(struct checker *checker, const struct pod_backend *backend,
+void check_network(struct self_check *checker, const struct pod_backend *backend,
                    const struct pod_spec *spec)
 {
     try_filter(checker);

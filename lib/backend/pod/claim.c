@@ -9,15 +9,16 @@
 enum { PATCH_MS = 5000 };
 
 /* On the run's record before the marks lead there, and on the warm pod's until they do. */
-static bool enter_in_record(const struct object *object, const struct job *job, struct error *err)
+static bool enter_in_record(const struct pod_object *object, const struct job *job,
+                            struct error *err)
 {
     const struct pair resource = {kube_resources[object->ref.kind].kind, object->url};
     return run_record_identify(job->record, resource, object->uid, err);
 }
 
 /* Returns the object as it now is, kept in the pool; NULL on failure. */
-static json_t *change(const struct pod_sandbox *idle, const struct object *object, json_t *changes,
-                      struct error *err)
+static json_t *change(const struct pod_sandbox *idle, const struct pod_object *object,
+                      json_t *changes, struct error *err)
 {
     json_auto_t *patch = json_deep_copy(changes);
     json_t *changed = NULL;

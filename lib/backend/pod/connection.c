@@ -23,7 +23,7 @@ void connection_connect(struct agent_connection *connection, int socket)
     connection->link = link_new(socket, socket);
     connection->stage = STAGE_GREETING;
     connection->probe = PROBE_NONE;
-    connection->upshot = UPSHOT_NONE;
+    connection->stream_end = STREAM_OPEN;
 }
 
 void connection_ask(struct agent_connection *connection, enum frame_type type, const void *numbers,
@@ -44,8 +44,8 @@ bool connection_await_answer(struct agent_connection *connection, int epoll, str
         await_change(epoll, MIN(next_ms, deadline_ms));
         next_ms = connection_advance(connection);
     }
-    return connection->upshot == UPSHOT_ENDED ||
-           (!connection->upshot && !connection->awaits_answer) ||
+    return connection->stream_end == STREAM_ENDED ||
+           (!connection->stream_end && !connection->awaits_answer) ||
            fail(err, REASON_CLUSTER_UNREACHABLE, "its agent did not answer");
 }
 
@@ -85,7 +85,7 @@ static void send_next_head(struct agent_connection *connection)
 
 static void send_next_piece(struct agent_connection *connection)
 {
-    const struct program *program = &connection->program;
+    const struct pod_program *program = &connection->program;
     struct link *link = &connection->link;
     struct bytes *left = &connection->content_left;
     if (left->len > 0) {
@@ -103,10 +103,10 @@ static void send_next_piece(struct agent_connection *connection)
     }
 }
 
-static void conclude(struct agent_connection *connection, enum upshot upshot)
+static void conclude(struct agent_connection *connection, enum stream_end stream_end)
 {
     if (connection->stage != STAGE_OVER)
-        connection->upshot = upshot;
+        connection->stream_end = stream_end;
     connection->stage = STAGE_OVER;
 }
 
@@ -129,7 +129,7 @@ static bool take_failure(struct agent_connection *connection, struct frame *fram
     const size_t len = MIN(frame->payload.len, sizeof connection->failed_step - 1);
     *(char *)mempcpy(connection->failed_step, frame->payload.data, len) = '\0';
     connection->may_have_run = false;
-    conclude(connection, UPSHOT_FAILED);
+    conclude(connection, STREAM_FAILED);
     return true;
 }
 
@@ -147,7 +147,7 @@ static bool take_end(struct agent_connection *connection, struct frame *frame)
         !is_wait_status(end.wait_status))
         return false;
     connection->end = end;
-    conclude(connection, UPSHOT_ENDED);
+    conclude(connection, STREAM_ENDED);
     return true;
 }
 
@@ -194,11 +194,11 @@ static bool take(struct agent_connection *connection, struct frame *frame)
     return true;
 }
 
-enum upshot link_trouble(const struct link *link)
+enum stream_end link_trouble(const struct link *link)
 {
     if (link->is_garbled)
-        return UPSHOT_GARBLED;
-    return link->is_closed ? UPSHOT_CUT : link_is_silent(link) ? UPSHOT_SILENT : UPSHOT_NONE;
+        return STREAM_GARBLED;
+    return link->is_closed ? STREAM_CUT : link_is_silent(link) ? STREAM_SILENT : STREAM_OPEN;
 }
 
 static bool listen_to_agent(struct agent_connection *connection)
@@ -207,10 +207,10 @@ static bool listen_to_agent(struct agent_connection *connection)
     const bool has_read = link_read(link);
     for (struct frame frame; connection->stage != STAGE_OVER && link_next(link, &frame);)
         if (!take(connection, &frame))
-            conclude(connection, UPSHOT_GARBLED);
-    const enum upshot trouble = link_trouble(link);
+            conclude(connection, STREAM_GARBLED);
+    const enum stream_end trouble = link_trouble(link);
     /* A start may be slow. */
-    if (trouble && (trouble != UPSHOT_SILENT || connection->stage != STAGE_GREETING))
+    if (trouble && (trouble != STREAM_SILENT || connection->stage != STAGE_GREETING))
         conclude(connection, trouble);
     return has_read;
 }
@@ -238,7 +238,7 @@ int64_t connection_advance(struct agent_connection *connection)
 
 int64_t connection_linger(struct agent_connection *connection)
 {
-    if (connection->upshot != UPSHOT_ENDED)
+    if (connection->stream_end != STREAM_ENDED)
         return INT64_MAX;
     const int64_t heartbeat_ms = link_keep_alive(&connection->link);
     return link_write(&connection->link) ? 0 : heartbeat_ms;

@@ -17,18 +17,18 @@ enum stage {
     STAGE_OVER
 };
 
-enum upshot {
-    UPSHOT_NONE,
-    UPSHOT_ENDED,  /* see `end` */
-    UPSHOT_FAILED, /* see `failure` */
-    UPSHOT_CUT,
-    UPSHOT_SILENT,
-    UPSHOT_GARBLED,
+enum stream_end {
+    STREAM_OPEN,
+    STREAM_ENDED,  /* see `end` */
+    STREAM_FAILED, /* see `failure` */
+    STREAM_CUT,
+    STREAM_SILENT,
+    STREAM_GARBLED,
 };
 
 enum probe_stage { PROBE_NONE, PROBE_ASKED, PROBE_ANSWERED };
 
-struct program {
+struct pod_program {
     const struct files *files;
     const struct files *inputs;
     struct strings argv;
@@ -47,21 +47,21 @@ struct agent_connection {
     bool is_frozen;     /* so the program is held back too */
     bool awaits_answer; /* to connection_ask */
 
-    struct program program; /* from STAGE_SENDING on */
-    size_t files_passed;    /* the files, the inputs, and the files again for their links */
+    struct pod_program program; /* from STAGE_SENDING on */
+    size_t files_passed;        /* the files, the inputs, and the files again for their links */
     struct bytes content_left;
     bool may_have_run;
 
     struct wire_hello hello;
     struct wire_usage usage;
-    enum upshot upshot;
+    enum stream_end stream_end;
     struct wire_end end;
     struct wire_failure failure;
     char failed_step[256];
 };
 
-/* UPSHOT_NONE while more can come. */
-enum upshot link_trouble(const struct link *link);
+/* STREAM_OPEN while more can come. */
+enum stream_end link_trouble(const struct link *link);
 
 /* `stdio` are the far ends of the lifecycle's pipes, which it takes over. None may block. */
 struct agent_connection connection_new(const int stdio[3]);

@@ -58,7 +58,7 @@ static void send_program(struct pod_sandbox *sandbox)
     const struct request *request = &job->request;
     const int64_t *limits = request->limits.of;
     const int64_t spent_ms = limits[LIMIT_START_TIMEOUT] ? 0 : steady_ms() - job->began_ms;
-    const struct program program = {
+    const struct pod_program program = {
         files_of(job),
         &request->inputs,
         process_image_arguments(job),

@@ -79,7 +79,7 @@ static bool take(struct download *download, struct frame *frame)
         return false;
     if (frame->type == FRAME_DATA)
         return take_data(download, frame->payload);
-    download->upshot = UPSHOT_ENDED;
+    download->stream_end = STREAM_ENDED;
     if (frame->type == FRAME_CLOSE)
         return download->reader->is_done || download->err.reason != REASON_NONE;
     if (frame->type != FRAME_FAILED || !frame_take(frame, NUMBERS(&failure)) ||
@@ -97,17 +97,17 @@ int64_t download_advance(struct download *download)
     while (!is_order_sent(download) && !link_is_busy(link))
         send_next_of_order(download);
     bool has_moved = link_read(link);
-    for (struct frame frame; !download->upshot && link_next(link, &frame);)
+    for (struct frame frame; !download->stream_end && link_next(link, &frame);)
         if (!take(download, &frame))
-            download->upshot = UPSHOT_GARBLED;
+            download->stream_end = STREAM_GARBLED;
     const int64_t heartbeat_ms = link_keep_alive(link);
     has_moved |= link_write(link);
 
     const int64_t deadline_ms = download->began_ms + download->grace_ms +
                                 download->bytes / (EXPORT_SLOWEST_BYTES_PER_SECOND / 1000);
-    if (!download->upshot)
-        download->upshot = link_trouble(link);
-    if (!download->upshot && steady_ms() >= deadline_ms)
-        download->upshot = UPSHOT_SILENT;
-    return has_moved || download->upshot ? 0 : MIN(heartbeat_ms, deadline_ms);
+    if (!download->stream_end)
+        download->stream_end = link_trouble(link);
+    if (!download->stream_end && steady_ms() >= deadline_ms)
+        download->stream_end = STREAM_SILENT;
+    return has_moved || download->stream_end ? 0 : MIN(heartbeat_ms, deadline_ms);
 }

@@ -19,8 +19,8 @@ struct download {
     int64_t grace_ms;
     int64_t bytes;
     int64_t bytes_dropped; /* after the reader had failed */
-    /* UPSHOT_ENDED leaves the link fit for another export, whether or not `err` is set. */
-    enum upshot upshot;
+    /* STREAM_ENDED leaves the link fit for another export, whether or not `err` is set. */
+    enum stream_end stream_end;
     struct error err; /* the reader's or the agent's */
 };
 

@@ -26,23 +26,23 @@ static bool feed_nothing(struct archive_reader *reader, struct error *err)
 
 static void see_through(const struct pod_sandbox *sandbox, struct download *download)
 {
-    for (int64_t last_ms = INT64_MAX; !download->upshot && steady_ms() < last_ms;) {
+    for (int64_t last_ms = INT64_MAX; !download->stream_end && steady_ms() < last_ms;) {
         if (cancel_cause())
             last_ms = MIN(last_ms, steady_ms() + AFTER_CANCEL_MS);
         await_change(sandbox->base.events, MIN(download_advance(download), last_ms));
     }
 }
 
-static void explain_loss(struct pod_sandbox *sandbox, enum upshot upshot, struct error *why)
+static void explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_end, struct error *why)
 {
-    if (upshot == UPSHOT_NONE)
+    if (stream_end == STREAM_OPEN)
         error_set(why, REASON_CANCELLED, "they were still coming %d s after the cancellation",
                   AFTER_CANCEL_MS / 1000);
-    else if (upshot == UPSHOT_SILENT)
+    else if (stream_end == STREAM_SILENT)
         error_set(why, REASON_CLUSTER_UNREACHABLE, "they stopped coming, or came at under %d MiB/s",
                   EXPORT_SLOWEST_BYTES_PER_SECOND / (int)MIB);
     else
-        outcome_explain_loss(sandbox, upshot, why);
+        outcome_explain_loss(sandbox, stream_end, why);
 }
 
 bool pod_export(struct sandbox *base, struct archive_reader *reader, struct error *err)
@@ -50,7 +50,7 @@ bool pod_export(struct sandbox *base, struct archive_reader *reader, struct erro
     struct pod_sandbox *sandbox = pod_sandbox_of(base);
     struct agent_connection *connection = &sandbox->connection;
     struct error *loss = &sandbox->loss;
-    if (connection->upshot != UPSHOT_ENDED && loss->reason == REASON_NONE)
+    if (connection->stream_end != STREAM_ENDED && loss->reason == REASON_NONE)
         error_set(loss, REASON_RUNNER_LOST, "its agent never reported the program's end");
     if (loss->reason == REASON_NONE) {
         if (is_known_empty(connection, reader->order))
@@ -60,11 +60,11 @@ bool pod_export(struct sandbox *base, struct archive_reader *reader, struct erro
                         "the cluster does not say which image the pod ran");
         struct download download = download_new(&connection->link, reader);
         see_through(sandbox, &download);
-        if (download.upshot != UPSHOT_ENDED)
-            explain_loss(sandbox, download.upshot, loss);
+        if (download.stream_end != STREAM_ENDED)
+            explain_loss(sandbox, download.stream_end, loss);
         if (download.err.reason != REASON_NONE)
             *err = download.err;
-        if (download.err.reason != REASON_NONE || download.upshot == UPSHOT_ENDED)
+        if (download.err.reason != REASON_NONE || download.stream_end == STREAM_ENDED)
             return download.err.reason == REASON_NONE;
     }
     *err = *loss;

@@ -3,7 +3,7 @@
 
 #include "backend/pod/sandbox.h"
 
-static bool plan(struct pod_sandbox *sandbox, struct object *object, enum kube_kind kind,
+static bool plan(struct pod_sandbox *sandbox, struct pod_object *object, enum kube_kind kind,
                  struct error *err)
 {
     struct pool *pool = sandbox->base.pool;
@@ -45,8 +45,8 @@ bool objects_provide_agent(struct pod_sandbox *sandbox, struct error *err)
 }
 
 /* A cancellation does not cut it short, since that would leave it unknown what to delete. */
-static json_t *create(struct pod_sandbox *sandbox, struct object *object, const json_t *manifest,
-                      struct error *err)
+static json_t *create(struct pod_sandbox *sandbox, struct pod_object *object,
+                      const json_t *manifest, struct error *err)
 {
     const struct run_record *record = sandbox->base.owner.record;
     struct kube_creation creation;
@@ -132,7 +132,7 @@ void objects_read_warning(struct pod_sandbox *sandbox)
 }
 
 /* Without an answer to its creation, an object that is not there may still be on its way. */
-static bool find_uid(struct pod_sandbox *sandbox, struct object *object, struct kube_wait wait,
+static bool find_uid(struct pod_sandbox *sandbox, struct pod_object *object, struct kube_wait wait,
                      struct error *err)
 {
     json_t *found = NULL;
@@ -142,7 +142,7 @@ static bool find_uid(struct pod_sandbox *sandbox, struct object *object, struct 
     return object->uid || fail(err, REASON_CLUSTER_UNREACHABLE, "its creation got no answer");
 }
 
-static bool delete_object(struct pod_sandbox *sandbox, struct object *object, int grace_seconds,
+static bool delete_object(struct pod_sandbox *sandbox, struct pod_object *object, int grace_seconds,
                           struct error *err)
 {
     enum { DELETION_MS = 5000 };
@@ -167,7 +167,7 @@ static bool delete_object(struct pod_sandbox *sandbox, struct object *object, in
 static bool delete_both(struct pod_sandbox *sandbox, struct error *err)
 {
     const struct agent_connection *connection = &sandbox->connection;
-    const bool is_idle = !connection->may_have_run || connection->upshot == UPSHOT_ENDED;
+    const bool is_idle = !connection->may_have_run || connection->stream_end == STREAM_ENDED;
     return delete_object(sandbox, &sandbox->pod, is_idle ? 0 : KUBE_OWN_GRACE, err) &&
            delete_object(sandbox, &sandbox->network_policy, 0, err);
 }

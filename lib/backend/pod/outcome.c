@@ -74,11 +74,11 @@ static bool await_status(struct pod_sandbox *sandbox, int64_t deadline_ms)
     return true;
 }
 
-static void explain_lost_stream(const struct pod_sandbox *sandbox, enum upshot upshot,
+static void explain_lost_stream(const struct pod_sandbox *sandbox, enum stream_end stream_end,
                                 struct error *ending)
 {
     const struct kube_exec_outcome *outcome = kube_exec_outcome(sandbox->exec);
-    if (upshot == UPSHOT_SILENT)
+    if (stream_end == STREAM_SILENT)
         error_set(ending, REASON_CLUSTER_UNREACHABLE, "nothing came from the pod for %d s",
                   WIRE_SILENCE_MS / 1000);
     else if (outcome && outcome->end != KUBE_EXEC_EXITED)
@@ -90,24 +90,25 @@ static void explain_lost_stream(const struct pod_sandbox *sandbox, enum upshot u
 }
 
 /* That the agent has ended says less than how the stream did. */
-void outcome_explain_loss(struct pod_sandbox *sandbox, enum upshot upshot, struct error *why)
+void outcome_explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_end,
+                          struct error *why)
 {
-    if (upshot == UPSHOT_GARBLED) {
+    if (stream_end == STREAM_GARBLED) {
         error_set(why, REASON_RUNNER_LOST, "the pod sent something that sbx-agent never would");
         return;
     }
-    const int64_t deadline_ms = steady_ms() + (upshot == UPSHOT_SILENT ? 0 : STATUS_LAG_MS);
+    const int64_t deadline_ms = steady_ms() + (stream_end == STREAM_SILENT ? 0 : STATUS_LAG_MS);
     while (!status_is_fatal(sandbox->seen, sandbox->is_gone, why) &&
            await_status(sandbox, deadline_ms))
         continue;
     if (why->reason == REASON_NONE || why->reason == REASON_RUNNER_LOST)
-        explain_lost_stream(sandbox, upshot, why);
+        explain_lost_stream(sandbox, stream_end, why);
 }
 
 static void ask_status_why(struct pod_sandbox *sandbox, struct error *ending)
 {
-    outcome_explain_loss(sandbox, sandbox->connection.upshot, ending);
-    if (sandbox->connection.upshot != UPSHOT_ENDED)
+    outcome_explain_loss(sandbox, sandbox->connection.stream_end, ending);
+    if (sandbox->connection.stream_end != STREAM_ENDED)
         sandbox->loss = *ending;
     if (ending->reason == REASON_MEMORY)
         ending_by_out_of_memory(sandbox->job, UNMEASURED);
@@ -171,7 +172,7 @@ static void explain_late_start(const struct pod_sandbox *sandbox, struct error *
 
 static void settle_ending(struct pod_sandbox *sandbox)
 {
-    const enum upshot upshot = sandbox->connection.upshot;
+    const enum stream_end stream_end = sandbox->connection.stream_end;
     struct error *ending = &sandbox->job->result->ending;
     /* The agent keeps the time too. If it saw the program end first, only the news was late. */
     if (ending->reason == REASON_WALL_CLOCK && sandbox->connection.end.cause == CAUSE_EXITED)
@@ -180,9 +181,9 @@ static void settle_ending(struct pod_sandbox *sandbox)
         explain_late_start(sandbox, ending);
     else if (ending->reason != REASON_NONE)
         return;
-    else if (upshot == UPSHOT_ENDED)
+    else if (stream_end == STREAM_ENDED)
         explain_end(sandbox, ending);
-    else if (upshot == UPSHOT_FAILED)
+    else if (stream_end == STREAM_FAILED)
         explain_failure(sandbox, ending);
     else
         ask_status_why(sandbox, ending);
@@ -210,7 +211,8 @@ void outcome_settle(struct sandbox *base)
     /* A session cannot be kept without the digest. A result only says less. */
     const bool is_worth_waiting = !cancel_cause() && !strstr(sandbox->spec.image, "@sha256:");
     const int64_t wait_ms = job->step ? REQUEST_MS : is_worth_waiting ? STATUS_LAG_MS : 0;
-    const int64_t deadline_ms = steady_ms() + (connection->upshot == UPSHOT_ENDED ? wait_ms : 0);
+    const int64_t deadline_ms =
+        steady_ms() + (connection->stream_end == STREAM_ENDED ? wait_ms : 0);
     while (!status_image_id(sandbox->seen) && await_status(sandbox, deadline_ms))
         continue;
     if (status_image_id(sandbox->seen))

@@ -139,7 +139,7 @@ static bool set_frozen(struct sandbox *base, bool is_frozen, struct error *err)
 {
     struct agent_connection *connection = &pod_sandbox_of(base)->connection;
     connection->is_frozen = is_frozen;
-    if (connection->stage == STAGE_GREETING || connection->upshot == UPSHOT_ENDED)
+    if (connection->stage == STAGE_GREETING || connection->stream_end == STREAM_ENDED)
         return true;
     connection_ask(connection, is_frozen ? FRAME_FREEZE : FRAME_THAW, NULL, 0);
     return connection_await_answer(connection, base->events, err);

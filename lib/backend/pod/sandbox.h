@@ -22,7 +22,7 @@ enum phase {
 };
 
 /* Something that is made in the cluster. */
-struct object {
+struct pod_object {
     struct kube_ref ref;
     const char *url;
     const char *uid; /* once it is known to exist */
@@ -34,8 +34,8 @@ struct pod_sandbox {
     struct pod_backend *backend;
     const struct job *job; /* NULL until one is started, as while it waits in the warm pool */
     struct pod_spec spec;
-    struct object network_policy;
-    struct object pod;
+    struct pod_object network_policy;
+    struct pod_object pod;
     enum phase phase;
     int64_t created_ms; /* like all times here, on the steady clock */
 
@@ -105,6 +105,7 @@ struct enforcement pod_enforcement(const struct pod_sandbox *sandbox,
 const char *outcome_runtime(const struct pod_sandbox *sandbox);
 void outcome_note_progress(struct pod_sandbox *sandbox);
 /* Why the agent stopped or cannot be heard. It may wait a few seconds for the pod's status. */
-void outcome_explain_loss(struct pod_sandbox *sandbox, enum upshot upshot, struct error *why);
+void outcome_explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_end,
+                          struct error *why);
 /* Completes the result, and waits a few seconds for the pod's status where it must. */
 void outcome_settle(struct sandbox *base);

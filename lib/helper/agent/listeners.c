@@ -75,7 +75,7 @@ bool listeners_move(struct listeners *listeners, struct tunnel *tunnel, struct l
         has_moved |= listeners->queries[i].is_open && return_answer(&listeners->queries[i]);
     for (size_t i = 0; i < listeners->count; i++) {
         const bool is_resolver = endpoint_equals(listeners->endpoints[i], ENDPOINT_DNS);
-        if (tunnel_room(tunnel) <= (is_resolver ? 0 : TUNNEL_STRANDS_FOR_DNS))
+        if (tunnel_room(tunnel) <= (is_resolver ? 0 : TUNNEL_STREAMS_FOR_DNS))
             continue;
         const int fd = is_resolver
                            ? accept_query(listeners, listeners->fds[i], tunnel->epoll)

@@ -1,5 +1,5 @@
 /* The sockets that lead a pod's program to its proxy. Each connection, and each DNS query, becomes
- * a strand of the tunnel. */
+ * a tunnel_stream of the tunnel. */
 #pragma once
 
 #include "sandbox/wire/tunnel.h"
@@ -16,7 +16,7 @@ struct listeners {
     struct ip_endpoint endpoints[ENDPOINTS_MAX];
     int fds[ENDPOINTS_MAX];
     size_t count;
-    struct dns_query queries[TUNNEL_STRANDS];
+    struct dns_query queries[TUNNEL_STREAMS];
 };
 
 /* Whether the pod's user may listen on ports below 1024. */

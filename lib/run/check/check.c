@@ -9,12 +9,12 @@
 
 static const char *const grade_names[] = {"ok", "weak", "failed"};
 
-void check_note(struct checker *checker, struct finding finding)
+void check_note(struct self_check *checker, struct check_item item)
 {
-    POOL_PUSH(checker->pool, &checker->findings, finding);
+    POOL_PUSH(checker->pool, &checker->report, item);
 }
 
-void check_note_error(struct checker *checker, const char *name, enum grade grade,
+void check_note_error(struct self_check *checker, const char *name, enum grade grade,
                       const struct error *err)
 {
     char *detail = pool_strdup(checker->pool, err->message);
@@ -22,11 +22,11 @@ void check_note_error(struct checker *checker, const char *name, enum grade grad
     if (mark)
         *mark = '\0';
     check_note(checker,
-               (struct finding){name, grade, detail,
-                                mark ? mark + strlen(FIX_MARK) : checker->cures[err->reason]});
+               (struct check_item){name, grade, detail,
+                                   mark ? mark + strlen(FIX_MARK) : checker->fixes[err->reason]});
 }
 
-bool check_begin(struct checker *checker)
+bool check_begin(struct self_check *checker)
 {
     struct error err;
     if (cancel_install(-1, &err) &&
@@ -36,7 +36,7 @@ bool check_begin(struct checker *checker)
     return false;
 }
 
-void check_state(struct checker *checker, const char *path)
+void check_state(struct self_check *checker, const char *path)
 {
     struct state state;
     struct error err;
@@ -44,45 +44,45 @@ void check_state(struct checker *checker, const char *path)
         (faccessat(state.fd, ".", W_OK, 0) == 0 ||
          fail_errno(&err, REASON_STATE, "cannot write to %s", state.path))) {
         checker->state_id = state.id;
-        check_note(checker, (struct finding){"state", GRADE_OK, state.path});
+        check_note(checker, (struct check_item){"state", GRADE_OK, state.path});
     } else {
         check_note_error(checker, "state", GRADE_FAILED, &err);
     }
 }
 
-static void add_text(struct buf *out, const struct checker *checker)
+static void add_text(struct buf *out, const struct self_check *checker)
 {
-    for (size_t i = 0; i < checker->findings.count; i++) {
-        const struct finding *finding = &checker->findings.items[i];
-        buf_printf(out, "%-7s%-11s ", grade_names[finding->grade], finding->name);
-        text_add_escaped(out, bytes_of(finding->detail), ESCAPE_LINE_BREAKS);
-        if (finding->cure)
-            buf_printf(out, "\n%19scure: %s", "", finding->cure);
+    for (size_t i = 0; i < checker->report.count; i++) {
+        const struct check_item *item = &checker->report.items[i];
+        buf_printf(out, "%-7s%-11s ", grade_names[item->grade], item->name);
+        text_add_escaped(out, bytes_of(item->detail), ESCAPE_LINE_BREAKS);
+        if (item->fix)
+            buf_printf(out, "\n%19scure: %s", "", item->fix);
         buf_add_char(out, '\n');
     }
 }
 
-static void add_json(struct buf *out, const struct checker *checker, bool ok)
+static void add_json(struct buf *out, const struct self_check *checker, bool ok)
 {
     json_auto_t *doc = doc_new("check");
     put(doc, "ok", json_boolean(ok));
     json_t *checks = put_array(doc, "checks");
-    for (size_t i = 0; i < checker->findings.count; i++) {
-        const struct finding *finding = &checker->findings.items[i];
+    for (size_t i = 0; i < checker->report.count; i++) {
+        const struct check_item *item = &checker->report.items[i];
         json_t *check = append_object(checks);
-        put_text(check, "name", finding->name);
-        put_text(check, "status", grade_names[finding->grade]);
-        put_text(check, "detail", finding->detail);
-        put_text(check, "cure", finding->cure);
+        put_text(check, "name", item->name);
+        put_text(check, "status", grade_names[item->grade]);
+        put_text(check, "detail", item->detail);
+        put_text(check, "cure", item->fix);
     }
     doc_add_line(out, doc);
 }
 
-bool check_report(const struct checker *checker, enum format format, struct buf *out)
+bool check_report(const struct self_check *checker, enum format format, struct buf *out)
 {
     bool ok = true;
-    for (size_t i = 0; i < checker->findings.count; i++)
-        ok &= checker->findings.items[i].grade != GRADE_FAILED;
+    for (size_t i = 0; i < checker->report.count; i++)
+        ok &= checker->report.items[i].grade != GRADE_FAILED;
     if (format == FORMAT_JSON)
         add_json(out, checker, ok);
     else

@@ -6,22 +6,22 @@
 
 enum grade { GRADE_OK, GRADE_WEAK, GRADE_FAILED };
 
-struct finding {
+struct check_item {
     const char *name;
     enum grade grade;
     const char *detail;
-    const char *cure;
+    const char *fix;
 };
 
-struct checker {
+struct self_check {
     struct pool *pool;
     struct backend *backend;
     struct policy policy; /* the built-in one: the operator's may have no tenant to run probes as */
     struct {
-        struct finding *items;
+        struct check_item *items;
         size_t count;
-    } findings;
-    const char *cures[REASON_COUNT]; /* for an error whose message names none */
+    } report;
+    const char *fixes[REASON_COUNT]; /* for an error whose message names none */
 
     /* Probes run as these, where they are set. */
     const char *state_id;
@@ -31,15 +31,15 @@ struct checker {
 };
 
 /* Call first, with the pool and the back end set. On false, a finding says why. */
-MUST_USE bool check_begin(struct checker *checker);
+MUST_USE bool check_begin(struct self_check *checker);
 
-void check_note(struct checker *checker, struct finding finding);
-void check_note_error(struct checker *checker, const char *name, enum grade grade,
+void check_note(struct self_check *checker, struct check_item item);
+void check_note_error(struct self_check *checker, const char *name, enum grade grade,
                       const struct error *err);
 /* Sets the checker's state_id, where there is one. */
-void check_state(struct checker *checker, const char *path);
+void check_state(struct self_check *checker, const char *path);
 /* Fails each key, credential, program or other file that `policy` names and a run could not use. */
-void check_policy(struct checker *checker, const struct policy *policy);
+void check_policy(struct self_check *checker, const struct policy *policy);
 
 /* Appends the report to `out`, and returns whether contracts can run. */
-bool check_report(const struct checker *checker, enum format format, struct buf *out);
+bool check_report(const struct self_check *checker, enum format format, struct buf *out);

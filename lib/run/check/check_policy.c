@@ -57,15 +57,15 @@ static bool is_program(const char *name, struct error *err)
     return fail(err, REASON_BAD_INPUT, "%s is not on PATH", name);
 }
 
-static void note_failure(struct checker *checker, const struct error *err)
+static void note_failure(struct self_check *checker, const struct error *err)
 {
-    check_note(checker,
-               (struct finding){"policy", GRADE_FAILED, pool_strdup(checker->pool, err->message),
-                                "provide it to the runner, or correct that field of the policy"});
+    check_note(checker, (struct check_item){
+                            "policy", GRADE_FAILED, pool_strdup(checker->pool, err->message),
+                            "provide it to the runner, or correct that field of the policy"});
 }
 
 /* `name` may be NULL, where the field is not set. */
-static void try_field(struct checker *checker, trial *holds, const char *name, const char *field)
+static void try_field(struct self_check *checker, trial *holds, const char *name, const char *field)
 {
     struct error err;
     if (!name || holds(name, &err))
@@ -74,12 +74,13 @@ static void try_field(struct checker *checker, trial *holds, const char *name, c
     note_failure(checker, &err);
 }
 
-static void try_command(struct checker *checker, const struct strings *command, const char *field)
+static void try_command(struct self_check *checker, const struct strings *command,
+                        const char *field)
 {
     try_field(checker, is_program, command->count > 0 ? command->items[0] : NULL, field);
 }
 
-static void try_trust(struct checker *checker, const struct trust *trust)
+static void try_trust(struct self_check *checker, const struct trust *trust)
 {
     for (size_t i = 0; i < trust->issuers.count; i++)
         try_field(checker, is_key, trust->issuers.items[i], "trust.issuers");
@@ -88,7 +89,7 @@ static void try_trust(struct checker *checker, const struct trust *trust)
                   pool_printf(checker->pool, "trust.approvers.%s", trust->approvers.items[i].name));
 }
 
-static void try_credential(struct checker *checker, const struct credential *credential)
+static void try_credential(struct self_check *checker, const struct credential *credential)
 {
     AUTO_POOL struct pool pool = {0};
     const char *name = credential->name;
@@ -103,7 +104,7 @@ static void try_credential(struct checker *checker, const struct credential *cre
     note_failure(checker, &err);
 }
 
-static void try_capability(struct checker *checker, const struct capability *capability)
+static void try_capability(struct self_check *checker, const struct capability *capability)
 {
     AUTO_POOL struct pool pool = {0};
     const char *field =
@@ -117,9 +118,9 @@ static void try_capability(struct checker *checker, const struct capability *cap
                   pool_printf(&pool, "%s.mount", field));
 }
 
-void check_policy(struct checker *checker, const struct policy *policy)
+void check_policy(struct self_check *checker, const struct policy *policy)
 {
-    const size_t count_before = checker->findings.count;
+    const size_t count_before = checker->report.count;
     try_trust(checker, &policy->trust);
     for (size_t i = 0; i < policy->credentials.count; i++)
         try_credential(checker, &policy->credentials.items[i]);
@@ -127,6 +128,6 @@ void check_policy(struct checker *checker, const struct policy *policy)
         try_capability(checker, &policy->capabilities.items[i]);
     try_field(checker, is_ca_file, policy->egress.ca_file, "egress.ca_file");
     try_command(checker, &policy->artifacts.scanner.command, "artifacts.scanner.command");
-    if (policy->path && checker->findings.count == count_before)
-        check_note(checker, (struct finding){"policy", GRADE_OK, policy->path});
+    if (policy->path && checker->report.count == count_before)
+        check_note(checker, (struct check_item){"policy", GRADE_OK, policy->path});
 }

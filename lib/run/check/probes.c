@@ -53,7 +53,7 @@ const struct probe probe_cpu = {"cpu",
                                 was_slowed,
                                 "time and the CPU rate are limited"};
 
-bool probe_job(const struct checker *checker, struct request request, struct job *out)
+bool probe_job(const struct self_check *checker, struct request request, struct job *out)
 {
     struct pool *pool = checker->pool;
     static const struct contract no_contract;
@@ -79,7 +79,7 @@ bool probe_job(const struct checker *checker, struct request request, struct job
     return true;
 }
 
-const struct result *probe_request(const struct checker *checker, struct request request)
+const struct result *probe_request(const struct self_check *checker, struct request request)
 {
     struct job job;
     if (probe_job(checker, request, &job))
@@ -87,8 +87,8 @@ const struct result *probe_request(const struct checker *checker, struct request
     return job.result;
 }
 
-bool check_promise(struct checker *checker, const struct probe *probe, const char *mechanism,
-                   const char *weakness, const char *cure)
+bool check_promise(struct self_check *checker, const struct probe *probe, const char *mechanism,
+                   const char *weakness, const char *fix)
 {
     struct request request = {.limits = probe->limits};
     strings_add(checker->pool, &request.command, "/bin/sh");
@@ -103,7 +103,7 @@ bool check_promise(struct checker *checker, const struct probe *probe, const cha
     }
     const char *detail = pool_printf(checker->pool, "%s (%s)%s%s", probe->promise, mechanism,
                                      weakness ? ", but " : "", weakness ? weakness : "");
-    check_note(checker, (struct finding){probe->name, weakness ? GRADE_WEAK : GRADE_OK, detail,
-                                         weakness ? cure : NULL});
+    check_note(checker, (struct check_item){probe->name, weakness ? GRADE_WEAK : GRADE_OK, detail,
+                                            weakness ? fix : NULL});
     return true;
 }

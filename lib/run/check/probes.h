@@ -17,11 +17,11 @@ extern const struct probe probe_syscalls, probe_workspace, probe_memory, probe_p
 bool probe_succeeded(const struct result *result);
 
 /* A job for `request`, kept in the checker's pool. On false, its result says why. */
-MUST_USE bool probe_job(const struct checker *checker, struct request request, struct job *out);
+MUST_USE bool probe_job(const struct self_check *checker, struct request request, struct job *out);
 /* Runs that job too. */
-const struct result *probe_request(const struct checker *checker, struct request request);
+const struct result *probe_request(const struct self_check *checker, struct request request);
 
 /* Notes how the probe went, and returns whether it ran at all. `weakness` and `cure` may be NULL.
  */
-bool check_promise(struct checker *checker, const struct probe *probe, const char *mechanism,
-                   const char *weakness, const char *cure);
+bool check_promise(struct self_check *checker, const struct probe *probe, const char *mechanism,
+                   const char *weakness, const char *fix);

@@ -19,7 +19,7 @@ int64_t descriptors_for_run(enum tier tier, const json_t *doc)
         return 0;
     const bool has_proxy = !is_same_text(doc_text(doc, "network"), "deny") ||
                            json_array_size(json_object_get(doc, "install")) > 0;
-    return FOR_RUN + (!has_proxy ? 0 : tier == TIER_POD ? FOR_PROXY + TUNNEL_STRANDS : FOR_PROXY);
+    return FOR_RUN + (!has_proxy ? 0 : tier == TIER_POD ? FOR_PROXY + TUNNEL_STREAMS : FOR_PROXY);
 }
 
 static int64_t count_open(void)

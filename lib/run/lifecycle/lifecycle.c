@@ -104,15 +104,15 @@ static bool wait_for_slot(struct run *run, struct error *err)
         return true;
     for (bool is_taken;; cancel_poll(NULL, 0, RETRY_MS)) {
         if (!is_wanted(run) || !contract_check_expiry(&run->contract, err) ||
-            !slot_try(&run->lifecycle->state, tenant->id, tenant->max_concurrent, &run->slot,
-                      &is_taken, err))
+            !tenant_slot_try(&run->lifecycle->state, tenant->id, tenant->max_concurrent, &run->slot,
+                             &is_taken, err))
             return false;
         if (!is_taken)
             task_pause(run->task);
         else if (task_resume(run->task))
             return gate_check(&run->gate, err);
         else
-            slot_release(&run->slot);
+            tenant_slot_release(&run->slot);
     }
 }
 
@@ -194,7 +194,7 @@ static bool execute(struct run *run)
         record_no_start(run);
     cancel_heed_mark(-1);
     run_record_close(&run->record, run->result.is_cleanup_pending ? SOMETHING_LEFT : NOTHING_LEFT);
-    slot_release(&run->slot);
+    tenant_slot_release(&run->slot);
     step_close(&run->job);
     /* Only now, so that a slow reader holds up nothing but its own output. */
     if (may_start && !streams_close(&streams, &run->job))

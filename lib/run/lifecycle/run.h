@@ -16,7 +16,7 @@ struct run {
     struct error cleanup_err;
     struct job job;
     struct run_record record;
-    struct slot slot;
+    struct tenant_slot slot;
     struct answer answer;
 };
 

@@ -237,26 +237,26 @@ static bool store(struct sandbox *sandbox, const struct job *job, struct error *
     struct session_step *step = job->step;
     const struct export_request order = {true, .max_bytes = job->policy->sessions.max_bytes,
                                          .max_count = job->policy->sessions.max_files};
-    CLEANUP(draft_free)
-    struct draft draft = {
-        session_open_draft(&step->session), {&job->resources.secrets}, step->inline_code};
-    if (draft.fd < 0)
+    CLEANUP(session_writer_free)
+    struct session_writer writer = {
+        session_open_staged(&step->session), {&job->resources.secrets}, step->inline_code};
+    if (writer.fd < 0)
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
-    struct archive_reader reader = {&order, draft_begin(&draft)};
+    struct archive_reader reader = {&order, session_writer_begin(&writer)};
     struct session_facts next;
     if (!sandbox->backend->export(sandbox, &reader, err) ||
-        !check_whole(job, draft.withheld | reader.unlisted.causes, err) ||
+        !check_whole(job, writer.withheld | reader.unlisted.causes, err) ||
         !settle_facts(job, &next, err) ||
-        !draft_finish(job->pool, &draft, &next, &step->merge_base, err))
+        !session_writer_finish(job->pool, &writer, &next, &step->merge_base, err))
         return false;
-    if (!session_keep_draft(&step->session))
+    if (!session_commit_staged(&step->session))
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
     step->facts = next;
     if (step->expired_at_ms)
         (void)!expired_forget(&step->session); /* sbx-reap does so in time */
-    if (draft.withheld)
+    if (writer.withheld)
         note_change(job, "the workspace's FIFOs and sockets were left out of the session");
-    if (draft.redactor.has_masked)
+    if (writer.redactor.has_masked)
         note_change(job, "a credential of this run was masked in the session's files");
     return true;
 }
@@ -315,8 +315,8 @@ bool step_end(const struct job *job, struct error *err)
                                         facts->steps,        facts->size,         facts->files,
                                         facts->expires_at_ms};
     complete_result(job);
-    if (!session_drop_draft(&step->session))
-        return fail_errno(err, REASON_STATE, "cannot remove the session's draft");
+    if (!session_drop_staged(&step->session))
+        return fail_errno(err, REASON_STATE, "cannot remove the session's staged file");
     return record(job, facts->steps > 0 ? SESSION_SUSPENDED : SESSION_DESTROYED, err) &&
            (session_wipe_note(&step->session) ||
             fail_errno(err, REASON_STATE, "cannot mark the session's step as ended"));

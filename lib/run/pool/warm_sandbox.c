@@ -45,7 +45,7 @@ static bool open_record(struct warm_sandbox *warm, struct error *err)
         .execution_id = id,
         .tool = tool_name(),
         .expires_at_ms = unix_ms() + warm->spec.room.seconds * 1000,
-        .is_spare = true,
+        .is_warm = true,
     };
     return run_record_claim(warm->record.state, &claim, &warm->record, err);
 }

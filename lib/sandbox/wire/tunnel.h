@@ -9,9 +9,9 @@
 #include "sandbox/wire/flow.h"
 
 /* More connections wait to be accepted. A look-up would time out, so some are kept for those. */
-enum { TUNNEL_STRANDS_FOR_DNS = 4, TUNNEL_STRANDS = 64 + TUNNEL_STRANDS_FOR_DNS };
+enum { TUNNEL_STREAMS_FOR_DNS = 4, TUNNEL_STREAMS = 64 + TUNNEL_STREAMS_FOR_DNS };
 
-struct strand {
+struct tunnel_stream {
     struct sender out; /* each has its own descriptor of the one socket */
     struct receiver in;
     bool is_held_here;
@@ -25,14 +25,14 @@ struct tunnel {
      * is the struct ip_endpoint that the program connected to. */
     void (*serve)(const void *context, int fd);
     const void *context;
-    struct strand strands[TUNNEL_STRANDS];
+    struct tunnel_stream streams[TUNNEL_STREAMS];
     size_t turn;
 };
 
 bool is_for_tunnel(const struct frame *frame);
 /* False if the frame breaks the rules. */
 MUST_USE bool tunnel_take(struct tunnel *tunnel, struct frame *frame);
-/* How many strands are free. */
+/* How many streams are free. */
 size_t tunnel_room(const struct tunnel *tunnel);
 /* The agent's, where there is room. Takes over `fd`, a connection that was made to `endpoint`. */
 void tunnel_carry(struct tunnel *tunnel, struct link *link, int fd, struct ip_endpoint endpoint);

@@ -7,6 +7,7 @@
 # make dist       a tarball of the source
 # make distcheck  build that with gcc and with clang, then install and package it
 # make test       run every test
+# make check      run the quick tests: under two minutes, with no cluster and no sanitizers
 # make lint       check formatting and includes, run the linters, and fail on any compiler warning
 # make sanitized  build the tools and the fuzzers under ASan and UBSan, into build/sanitized
 # make bench      compare speed with bubblewrap, ruff and kubectl
@@ -104,7 +105,7 @@ GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc he
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
-.PHONY: all deps demo test test-programs lint lint-style lint-python lint-includes lint-warnings \
+.PHONY: all deps demo check test test-programs lint lint-style lint-python lint-includes lint-warnings \
 	bench fuzz sanitized sanitized-programs compat clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY: $(OBJECTS) $(patsubst %,$(BUILD)/gen/%/syscall_filters.inc,$(AGENT_ARCHES))
@@ -136,6 +137,9 @@ test-programs: all $(UNITS) sanitized
 
 test: test-programs
 	SBX_BUILD=$(BUILD) tests/run
+
+check: all $(UNITS)
+	SBX_BUILD=$(BUILD) tests/run --quick
 
 # clang's warnings are among clang-tidy's checks, and those of $(CC) are kept from the build.
 lint: lint-style lint-python lint-includes lint-warnings $(TIDIED)

@@ -14,7 +14,7 @@ packages_for() {
         packages_for deb
         echo clang lintian apparmor bats procps jq git curl python3-jsonschema
         ;;
-    test)
+    test | check)
         packages_for fuzz
         packages_for distcheck
         echo util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \

@@ -29,6 +29,7 @@ struct sandbox_spec {
     enum arch arch; /* 0: the back end's choice */
     int64_t gpus;
     bool keeps_workspace; /* for a session */
+    bool can_freeze;      /* asked for, since it may cost the start one more cgroup */
     struct sandbox_room room;
 };
 

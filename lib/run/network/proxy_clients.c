@@ -12,8 +12,6 @@
 #define CA_FILE ".sbx/ca.pem"
 #define JAVA_FILE ".sbx/cacerts"
 #define WGET_FILE ".sbx/wgetrc"
-#define SYSTEM_CA_FILE "/etc/ssl/certs/ca-certificates.crt"
-#define SYSTEM_JAVA_FILE "/etc/ssl/certs/java/cacerts"
 
 static bool is_granted(const struct authority *authority, const char *name)
 {

@@ -4,6 +4,9 @@
 
 #include "run/job/job.h"
 
+#define SYSTEM_CA_FILE "/etc/ssl/certs/ca-certificates.crt"
+#define SYSTEM_JAVA_FILE "/etc/ssl/certs/java/cacerts"
+
 void provide_for_clients(struct job *job, const char *ca_certificate, bool is_local);
 
 /* For a back end that makes the sandbox's /etc: what to show in place of the host's trust stores,

@@ -11,8 +11,9 @@
 #include <unistd.h>
 
 #include "core/os/fd.h"
+#include "core/os/landlock.h"
+#include "core/os/packet.h"
 #include "helper/agent/pump.h"
-#include "sandbox/jail/fd_passing.h"
 #include "sandbox/jail/stdout_buffer.h"
 
 int64_t child_count_others(void)
@@ -60,7 +61,7 @@ bool child_start(struct child *child, const struct delivery *delivery,
         .has_memory_cgroup = true,
         .open_files = limits->open_files,
         .tasks = child->other_tasks ? limits->pids + child->other_tasks - 1 : 0, /* it adds init */
-        .landlock_abi = jail_landlock_abi(),
+        .landlock_abi = landlock_abi(),
         .relay = child->handshake->relay_pid,
     };
     int control[2];

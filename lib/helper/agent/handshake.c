@@ -12,9 +12,9 @@
 
 #include "core/base/clock.h"
 #include "core/os/fd.h"
+#include "core/os/packet.h"
 #include "helper/agent/agent.h"
 #include "helper/agent/pump.h"
-#include "sandbox/jail/fd_passing.h"
 #include "sandbox/wire/frames.h"
 
 enum { WAIT_MS = 30000, RETRY_MS = 5 };

@@ -8,6 +8,7 @@
 
 #include "core/base/text.h"
 #include "core/os/fd.h"
+#include "core/os/landlock.h"
 #include "sandbox/jail/jail.h"
 
 #define CGROUP "/sys/fs/cgroup/"
@@ -63,7 +64,7 @@ struct wire_hello meter_describe_pod(void)
     return (struct wire_hello){
         .version = WIRE_VERSION,
         .cpu_count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE,
-        .landlock_abi = jail_landlock_abi(),
+        .landlock_abi = landlock_abi(),
         .memory_cgroup = version_with_limit(MEMORY_LIMIT),
         .cpu_cgroup = version_with_limit(CPU_LIMIT),
     };

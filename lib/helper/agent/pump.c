@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "core/os/fd.h"
-#include "sandbox/jail/fd_passing.h"
+#include "core/os/packet.h"
 #include "sandbox/wire/link.h"
 
 enum { STREAM_COUNT = 3, FD_COUNT = 2 * STREAM_COUNT };

@@ -15,10 +15,7 @@ struct run_claim {
     const char *subject;
     const char *trace_id;
     const char *risk;
-    union {
-        bool is_warm;  /* no run, but a warm sandbox that waits for one */
-        bool is_spare; /* the old name */
-    };
+    bool is_warm;            /* no run, but a warm sandbox that waits for one */
     const char *policy_path; /* for sbx-reap, which has none of the runner's options; or NULL */
 };
 

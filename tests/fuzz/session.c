@@ -38,10 +38,10 @@ static struct files tree_of(struct pool *pool, const uint8_t *choices, bool is_g
 static struct merge merge(struct pool *pool, const struct files *kept,
                           const struct merge_base *merge_base, struct files given)
 {
-    const struct contract contract = {.request.files = given};
+    const struct request request = {.files = given};
     struct merge merged = {0};
     struct error err;
-    if (session_merge(pool, &(struct merge_sides){kept, 0, merge_base, &contract}, &merged, &err))
+    if (session_merge(pool, &(struct merge_sides){kept, 0, merge_base, &request}, &merged, &err))
         require(manifest_check(&merged.files, &(struct files){0}, 0, &err),
                 "no path is there twice, or beneath a file or a link");
     return merged;

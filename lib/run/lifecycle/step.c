@@ -175,10 +175,14 @@ bool step_restore(struct job *job, struct error *err)
     if (step->terms.tier == TIER_POD)
         job->required_runtime = step->facts.terms.exact_runtime;
     struct request *request = &job->request;
-    struct contract given = *job->contract;
-    given.request = *request;
-    const struct merge_sides sides = {&step->files, step->facts.time_ms, &step->merge_base, &given,
-                                      gate_needs_approval(job->gate)};
+    const struct merge_sides sides = {
+        .kept = &step->files,
+        .kept_at_ms = step->facts.time_ms,
+        .merge_base = &step->merge_base,
+        .request = request,
+        .sealed_at_ms = job->contract->created_at_ms,
+        .is_approved = gate_needs_approval(job->gate),
+    };
     struct merge merge;
     if (!session_merge(job->pool, &sides, &merge, err) ||
         !charge_memory(step, merge.restored_bytes, &request->limits, err))

@@ -236,7 +236,7 @@ static bool merge_kept(const struct merger *merger, struct error *err)
 static struct merge_base next_merge_base(const struct merger *merger)
 {
     const struct merge_base *old = merger->sides->merge_base;
-    struct merge_base next = {merger->sources.count > 0 ? merger->sides->contract->created_at_ms
+    struct merge_base next = {merger->sources.count > 0 ? merger->sides->sealed_at_ms
                                                         : old->sealed_at_ms};
     for (size_t i = 0; i < old->files.count && next.files.count < REMEMBERED_MAX; i++) {
         const struct file *base = &old->files.items[i];
@@ -256,7 +256,7 @@ static struct merge_base next_merge_base(const struct merger *merger)
 bool session_merge(struct pool *pool, const struct merge_sides *sides, struct merge *out,
                    struct error *err)
 {
-    const struct request *request = &sides->contract->request;
+    const struct request *request = sides->request;
     struct merger merger = {pool, sides, out};
     *out = (struct merge){0};
     add_all(pool, &merger.kept, sides->kept);

@@ -2,15 +2,16 @@
  * contract gives. sbx-sessions(7) has the table of outcomes. */
 #pragma once
 
-#include "contract/seal/contract.h"
+#include "contract/request/request.h"
 #include "run/session/merge_base.h"
 
 struct merge_sides {
     const struct files *kept; /* in the order of an archive */
     int64_t kept_at_ms;
     const struct merge_base *merge_base;
-    const struct contract *contract;
-    bool is_approved; /* then the files that the approver saw are the ones that run */
+    const struct request *request;
+    int64_t sealed_at_ms; /* of its contract */
+    bool is_approved;     /* then the files that the approver saw are the ones that run */
 };
 
 struct merge {

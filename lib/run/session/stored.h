@@ -49,12 +49,3 @@ MUST_USE bool session_writer_finish(struct pool *pool, struct session_writer *wr
                                     struct session_facts *facts,
                                     const struct merge_base *merge_base, struct error *err);
 void session_writer_free(struct session_writer *writer);
-
-/* The old names, until no caller has them. */
-#define draft session_writer
-#define draft_begin session_writer_begin
-#define draft_finish session_writer_finish
-#define draft_free session_writer_free
-#define session_open_draft session_open_staged
-#define session_keep_draft session_commit_staged
-#define session_drop_draft session_drop_staged

@@ -111,9 +111,8 @@ static int present_certificate(SSL *tls, void *context)
     if (!*host->name && !take_name(tls, host))
         return 0;
     char alternative[sizeof "DNS:" + HOST_LEN_MAX];
-    const char *bare = host->name + (*host->name == '[');
-    snprintf(alternative, sizeof alternative, "%s:%.*s", host->is_address ? "IP" : "DNS",
-             (int)MIN(strcspn(bare, "]"), HOST_LEN_MAX), bare);
+    snprintf(alternative, sizeof alternative, "%s:%s", host->is_address ? "IP" : "DNS",
+             host->is_address ? ip_format_bare(&host->address).text : host->name);
     const struct x509_field extensions[] = {
         {NID_basic_constraints, "critical,CA:FALSE"},
         {NID_key_usage, "critical,digitalSignature"},

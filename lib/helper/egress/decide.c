@@ -203,7 +203,7 @@ bool decide_address(const struct egress_grant *grant, const struct in6_addr *add
     const bool is_metadata = is_same_text(restriction, ADDRESS_METADATA);
     if (!restriction || (grant->http.allows_private && !is_metadata))
         return true;
-    event_set_address(event, address);
+    SET_TEXT(event->address, ip_format_bare(address).text);
     if (is_metadata)
         return deny_metadata(event);
     event_blame_capability(event, "allow_private");

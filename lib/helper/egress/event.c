@@ -1,20 +1,6 @@
 #include "helper/egress/event.h"
 
 #include <stdarg.h>
-#include <string.h>
-
-void text_copy(char *to, size_t size, const char *text)
-{
-    const size_t len = strnlen(text, size - 1);
-    memcpy(to, text, len);
-    to[len] = '\0';
-}
-
-void event_set_address(struct egress_event *event, const struct in6_addr *address)
-{
-    const struct ip_text bare = ip_format_bare(address);
-    SET_TEXT(event->address, bare.text);
-}
 
 bool event_has_ended(const struct egress_event *event)
 {

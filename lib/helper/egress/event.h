@@ -19,10 +19,8 @@ enum http_status {
     HTTP_GATEWAY_TIMEOUT = 504,
 };
 
-void text_copy(char *to, size_t size, const char *text);
-#define SET_TEXT(array, text) text_copy(array, sizeof(array), text)
-
-void event_set_address(struct egress_event *event, const struct in6_addr *address);
+/* Cuts it to fit. */
+#define SET_TEXT(array, text) snprintf(array, sizeof(array), "%.*s", (int)sizeof(array) - 1, text)
 
 /* With a `rule` it is a denial, and without one a failure. The first cause stays. */
 void event_end(struct egress_event *event, enum http_status status, const char *rule,

@@ -24,10 +24,6 @@ static bool take_status(struct http_reply *reply, const char *line)
         return false;
     reply->status = (int)strtol(line + STATUS_AT, NULL, 10);
     reply->body_len = -1;
-    reply->range = (struct content_range){0};
-    reply->codings.count = 0;
-    reply->has_unknown_coding = reply->is_chunked = false;
-    buf_resize(&reply->etag, 0);
     buf_printf(&reply->head, "HTTP/1.1 %s\r\n", line + STATUS_AT);
     return true;
 }
@@ -113,7 +109,8 @@ enum reply_step reply_take_line(struct http_reply *reply, struct bytes line)
         return take_header(reply, text.data) ? REPLY_GOES_ON : REPLY_BROKEN;
 
     if (reply->status < HTTP_OK) {
-        buf_resize(&reply->head, 0);
+        reply_free(reply);
+        *reply = (struct http_reply){reply->request, reply->secrets, reply->is_strict};
         return REPLY_GOES_ON;
     }
     if (reply->is_chunked && reply->body_len >= 0)

@@ -143,7 +143,7 @@ static void note_address(const struct http_transfer *transfer)
     if (!upstream->route.proxy_url &&
         libcurl.easy_getinfo(upstream->main.easy, CURLINFO_PRIMARY_IP, &text) == CURLE_OK && text &&
         ip_parse(text, &address))
-        event_set_address(transfer->event, &address);
+        SET_TEXT(transfer->event->address, ip_format_bare(&address).text);
 }
 
 static bool answer(struct http_transfer *transfer)
@@ -260,7 +260,7 @@ static bool exchange(struct http_transfer *transfer)
         !decide_route(&transfer->account->proxy->setup, request, &upstream->route, event))
         return false;
     if (upstream->route.count > 0)
-        event_set_address(event, upstream->route.addresses);
+        SET_TEXT(event->address, ip_format_bare(upstream->route.addresses).text);
     journal_update(&transfer->entry, event);
     if (request->expects_continue)
         buf_add_text(&transfer->reply.output, "HTTP/1.1 100 Continue\r\n\r\n");

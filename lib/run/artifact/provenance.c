@@ -66,9 +66,9 @@ static bool is_name(const char *text)
 static bool read_document(struct pool *pool, json_t *doc, struct provenance *out, struct error *err)
 {
     const struct node root = {doc};
-    *out = (struct provenance){doc_text(doc, "execution_id"), doc_text(doc, "tenant_id"),
-                               doc_text(doc, "root"), doc_text(doc, "folder"),
-                               .staging_dir = doc_text(doc, "draft")};
+    *out =
+        (struct provenance){doc_text(doc, "execution_id"), doc_text(doc, "tenant_id"),
+                            doc_text(doc, "root"), doc_text(doc, "folder"), doc_text(doc, "draft")};
     if (json_integer_value(json_object_get(doc, "version")) > PROVENANCE_VERSION)
         return fail(err, REASON_STATE, "a later sbx wrote it; this one reads only format %d",
                     PROVENANCE_VERSION);

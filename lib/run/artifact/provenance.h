@@ -10,20 +10,15 @@
 #define QUARANTINE_DIR "quarantine"
 #define STAGED_PROVENANCE "provenance.json" /* its other name, among the run's staged files */
 
-#define PROVENANCE_DRAFT STAGED_PROVENANCE /* the old name, until no caller has it */
-
 enum { PROVENANCE_VERSION = 1 };
 
 struct provenance {
     const char *execution_id;
     const char *tenant_id;
-    const char *root; /* absolute. This and the next two are NULL if nothing was exported. */
-    const char *dir;  /* in root/tenant */
-    union {
-        const char *staging_dir;
-        const char *draft; /* the old name, until no caller has it */
-    };                     /* beside that, until it takes its place */
-    int64_t stored_at_ms;  /* each exported file has it as its time of change */
+    const char *root;        /* absolute. This and the next two are NULL if nothing was exported. */
+    const char *dir;         /* in root/tenant */
+    const char *staging_dir; /* beside that, until it takes its place */
+    int64_t stored_at_ms;    /* each exported file has it as its time of change */
     int64_t expires_at_ms;
     struct artifact_list exported; /* only as read, with each one's path, size and hash */
 };

@@ -60,29 +60,26 @@ static struct scan_item *subject_of(const struct scanner_run *run, struct span s
     return bsearch(&number, span.items, span.count, sizeof *span.items, compare_numbers);
 }
 
-/* Returns how many finds it names. An OK counts only beside one, for else it belies the exit code.
- */
-static size_t take_report(struct scanner_run *run, struct span span, char *report)
+/* Returns whether it names a find. An OK counts only beside one, or it belies the exit code. */
+static bool take_report(struct scanner_run *run, struct span span, char *report)
 {
     static const char found[] = " FOUND";
-    size_t finds = 0;
-    const char *end = report + strlen(report);
-    for (char *at = report; (at = strchr(at, '\n'));)
-        *at++ = '\0';
-    for (enum scan_outcome sought = SCAN_FOUND;
-         sought == SCAN_FOUND || (sought == SCAN_CLEAN && finds > 0); sought--)
-        for (const char *line = report; line < end; line += strlen(line) + 1) {
-            struct scan_item *item = subject_of(run, span, &line);
-            if (!item || item->outcome != SCAN_UNKNOWN)
-                continue;
-            if (sought == SCAN_FOUND && ends_with(line, found)) {
-                note_find(run, item, (struct bytes){line, strlen(line) - strlen(found)});
-                finds++;
-            } else if (sought == SCAN_CLEAN && strcmp(line, "OK") == 0) {
-                item->outcome = SCAN_CLEAN;
-            }
+    AUTO_POOL struct pool pool = {0};
+    bool *is_ok = pool_alloc(&pool, span.count, sizeof *is_ok);
+    bool has_named = false;
+    for (const char *line; (line = strsep(&report, "\n"));) {
+        struct scan_item *item = subject_of(run, span, &line);
+        if (item && item->outcome == SCAN_UNKNOWN && ends_with(line, found)) {
+            note_find(run, item, (struct bytes){line, strlen(line) - strlen(found)});
+            has_named = true;
+        } else if (item && strcmp(line, "OK") == 0) {
+            is_ok[item - span.items] = true;
         }
-    return finds;
+    }
+    for (size_t i = 0; has_named && i < span.count; i++)
+        if (is_ok[i] && span.items[i].outcome == SCAN_UNKNOWN)
+            span.items[i].outcome = SCAN_CLEAN;
+    return has_named;
 }
 
 /* One call, on those of the span that are still unknown. Returns whether it left a find unnamed. */
@@ -112,7 +109,7 @@ static bool call(struct scanner_run *run, struct span span, bool *has_named)
     if (exit_code > EXIT_FOUND)
         return fail(failure, REASON_SCAN, "exited with code %d", exit_code);
 
-    *has_named = report.len > 0 && take_report(run, span, report.data) > 0;
+    *has_named = take_report(run, span, report.data);
     for (size_t i = 0; exit_code == EXIT_CLEAN && i < span.count; i++)
         if (span.items[i].outcome == SCAN_UNKNOWN)
             span.items[i].outcome = SCAN_CLEAN;

@@ -31,7 +31,6 @@ void staging_discard(struct staging *staging);
 /* The old names, until no caller has them. */
 #define drafts staging
 #define AUTO_DRAFTS AUTO_STAGING
-#define DRAFTS_DIR STAGING_DIR
 #define drafts_discard staging_discard
 #define draft_create staged_file_create
 #define draft_open staged_file_open

@@ -50,10 +50,9 @@ bool store_check(const struct state *state, const char *dir, const char *tenant_
     const char *resolved = path_resolve(&pool, path);
     if (!resolved || access(path, W_OK | X_OK) != 0)
         return fail_errno(err, REASON_STATE, "--artifacts-dir: cannot write to %s", path);
-    return utf8_is_valid(bytes_of(resolved)) && utf8_is_valid(bytes_of(dir))
-               ? true
-               : fail(err, REASON_BAD_INPUT,
-                      "--artifacts-dir: its path is not UTF-8, so no result could name it");
+    return (utf8_is_valid(bytes_of(resolved)) && utf8_is_valid(bytes_of(dir))) ||
+           fail(err, REASON_BAD_INPUT,
+                "--artifacts-dir: its path is not UTF-8, so no result could name it");
 }
 
 /* Two runs may have one id. The later gets ID~2, which is no id, and so on. */
@@ -134,22 +133,17 @@ static bool write_record(struct store *store, struct error *err)
     return true;
 }
 
-static int copy_to(int from, int dir, const char *name)
-{
-    AUTO_FD int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    ssize_t count = -1;
-    while (to >= 0 && (count = TEMP_FAILURE_RETRY(sendfile(to, from, NULL, MIB))) > 0)
-        continue;
-    return count == 0 ? fd_take(&to) : -1;
-}
-
-/* Returns the file at its new place, or -1 with errno. */
+/* Links the file, or else copies it. Returns it at its new place, or -1 with errno. */
 static int place(const struct staging *staging, size_t number, int dir, const char *name)
 {
     AUTO_FD int staged = staged_file_open(staging, number);
     if (staged < 0 || linkat(staging->fd, staged_file_name(number).text, dir, name, 0) == 0)
         return fd_take(&staged);
-    return copy_to(staged, dir, name);
+    AUTO_FD int copy = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    ssize_t count = -1;
+    while (copy >= 0 && (count = TEMP_FAILURE_RETRY(sendfile(copy, staged, NULL, MIB))) > 0)
+        continue;
+    return count == 0 ? fd_take(&copy) : -1;
 }
 
 static bool export_file(const struct store *store, size_t number)

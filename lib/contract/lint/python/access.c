@@ -88,20 +88,16 @@ void py_set_attribute(struct analysis *a, const struct value *owner, struct symb
     }
 }
 
-static const struct value *getattr_option(struct analysis *a, const struct value *owner,
-                                          const struct value *name)
+const struct value *py_getattr(struct analysis *a, const struct value *owner,
+                               const struct value *name)
 {
+    if (owner->kind == VALUE_CHOICE || name->kind == VALUE_CHOICE)
+        return py_combine(a, py_getattr, owner, name);
     struct symbol *symbol = symbol_of(a, name);
     a->sightings += owner->kind == VALUE_LIBRARY && owner->library->is_watched;
     if (symbol)
         return py_attribute(a, owner, symbol);
     return owner->kind == VALUE_LIBRARY ? py_computed_member(a, owner->library, name) : &py_unknown;
-}
-
-const struct value *py_getattr(struct analysis *a, const struct value *owner,
-                               const struct value *name)
-{
-    return py_combine(a, getattr_option, owner, name);
 }
 
 void py_setattr(struct analysis *a, const struct value *owner, const struct value *name,
@@ -112,9 +108,10 @@ void py_setattr(struct analysis *a, const struct value *owner, const struct valu
         py_set_attribute(a, owner, symbol, value);
 }
 
-static const struct value *item_option(struct analysis *a, const struct value *owner,
-                                       const struct value *key)
+const struct value *py_item(struct analysis *a, const struct value *owner, const struct value *key)
 {
+    if (owner->kind == VALUE_CHOICE || key->kind == VALUE_CHOICE)
+        return py_combine(a, py_item, owner, key);
     switch (owner->kind) {
     case VALUE_LIST:
     case VALUE_DICT:
@@ -130,11 +127,6 @@ static const struct value *item_option(struct analysis *a, const struct value *o
     default:
         return &py_unknown;
     }
-}
-
-const struct value *py_item(struct analysis *a, const struct value *owner, const struct value *key)
-{
-    return py_combine(a, item_option, owner, key);
 }
 
 void py_set_item(struct analysis *a, const struct value *owner, const struct value *key,
@@ -183,14 +175,6 @@ static bool is_ascii_text(struct analysis *a, const struct value *value)
     return true;
 }
 
-static const struct value *reversed_text(struct analysis *a, struct bytes text)
-{
-    char *reversed = arena_alloc(a->arena, text.len);
-    for (size_t i = 0; i < text.len; i++)
-        reversed[i] = text.data[text.len - 1 - i];
-    return py_text(a, (struct known_text){{reversed, text.len}, true});
-}
-
 static const struct value *evaluate_bound(struct analysis *a, const struct ast *bound)
 {
     return bound->kind == AST_ABSENT ? &py_none : py_mention(a, bound);
@@ -212,7 +196,10 @@ const struct value *py_slice(struct analysis *a, const struct value *owner, cons
         return (is_list ? py_sublist : py_substring)(a, owner, from, MAX(from, to));
     if (is_list)
         return py_list_of(a, py_element(a, owner));
-    bool reverses =
-        start == &py_none && stop == &py_none && step->kind == VALUE_NUMBER && step->number == -1;
-    return reverses ? reversed_text(a, owner->text.start) : &py_some_text;
+    if (start != &py_none || stop != &py_none || step->kind != VALUE_NUMBER || step->number != -1)
+        return &py_some_text;
+    char *reversed = arena_alloc(a->arena, len);
+    for (size_t i = 0; i < len; i++)
+        reversed[i] = owner->text.start.data[len - 1 - i];
+    return py_text(a, (struct known_text){{reversed, len}, true});
 }

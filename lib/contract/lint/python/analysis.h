@@ -39,11 +39,6 @@ struct mock {
     const struct mock *outer;
 };
 
-/* In place of a mock's name, where a test expects an exception; and of an owner that is not known.
- */
-#define EXPECTED_TO_FAIL "<raises>"
-#define MOCK_OWNER_UNKNOWN "<unknown>"
-
 enum fixture { FIXTURE_NONE, FIXTURE_BY_NAME, FIXTURE_AUTOUSE };
 
 enum role { ROLE_PLAIN, ROLE_STATIC, ROLE_CLASS_METHOD, ROLE_PROPERTY };
@@ -159,7 +154,8 @@ struct analysis {
 
 /* limits.c */
 
-void py_set_budget(struct analysis *a);
+enum { BASE_BUDGET = 3000000 }; /* half a step for each node comes on top */
+
 /* False once the budget has run out, which is reported. */
 MUST_USE bool py_spend(struct analysis *a, size_t work);
 /* For reading `len` bytes. A few are free, so short targets are judged even then. */
@@ -193,6 +189,7 @@ struct fork {
     size_t first_undo;
     uint32_t outer_arm;
     uint32_t live_arms;
+    bool is_exhaustive; /* else there is one more way, which does nothing */
     bool was_unreachable;
     enum flow flow;
 };
@@ -201,13 +198,11 @@ void py_set(struct analysis *a, struct variable *variable, const struct value *v
 struct fork py_fork(const struct analysis *a);
 void py_enter_arm(struct analysis *a, struct fork *fork, bool is_unreachable);
 void py_leave_arm(struct analysis *a, struct fork *fork);
-/* The way that does nothing. */
-void py_empty_arm(struct fork *fork);
 /* Lets the current arm start after any part of the arms whose outcomes end at `end`. */
 void py_resume_after(struct analysis *a, const struct fork *fork, size_t end);
 void py_merge(struct analysis *a, const struct fork *fork);
 
-/* evaluate.c, operator.c */
+/* evaluate.c */
 
 const struct value *py_evaluate(struct analysis *a, const struct ast *node);
 /* For a value that is only looked at. */
@@ -217,9 +212,8 @@ const struct value *py_hand_on(struct analysis *a, const struct ast *node);
 /* The chain up to `end`, which may be NULL. */
 const struct value *py_evaluate_chain(struct analysis *a, const struct ast *chain,
                                       const struct ast *end);
-const struct value *py_operate(struct analysis *a, enum token_kind kind, const struct value *left,
+const struct value *py_operate(struct analysis *a, uint8_t op, const struct value *left,
                                const struct value *right);
-const struct value *py_evaluate_operator(struct analysis *a, const struct ast *node);
 
 /* access.c */
 
@@ -244,13 +238,16 @@ const struct value *py_slice(struct analysis *a, const struct value *owner,
 struct symbol *py_symbol(struct analysis *a, const char *text);
 void py_add_argument(struct analysis *a, struct arguments *arguments, struct symbol *keyword,
                      const struct value *value);
+/* Appends those of `more` from position `from` on. */
+void py_add_arguments(struct analysis *a, struct arguments *arguments, const struct arguments *more,
+                      size_t from);
 /* As *values and **values do. */
 void py_spread(struct analysis *a, struct arguments *arguments, const struct value *values);
 void py_spread_keywords(struct analysis *a, struct arguments *arguments,
                         const struct value *values);
 const struct value *py_positional(const struct arguments *arguments, size_t position);
 const struct value *py_keyword(const struct arguments *arguments, struct bytes keyword);
-struct arguments py_evaluate_arguments(struct analysis *a, const struct ast *call, bool is_mention);
+struct arguments py_evaluate_arguments(struct analysis *a, const struct ast *call);
 const struct value *py_call(struct analysis *a, const struct value *callee,
                             const struct arguments *arguments);
 /* With one argument, or none if it is NULL. */
@@ -277,13 +274,10 @@ const struct value *py_own_attribute(struct analysis *a, const struct value *own
 /* What `self` is in a method that nothing was seen to call. */
 const struct value *py_likely_self(struct analysis *a, const struct function *method);
 
-/* execute.c, assign.c, loop.c, import.c */
+/* execute.c, loop.c, import.c */
 
 void py_execute(struct analysis *a, const struct ast *node);
 void py_assign(struct analysis *a, const struct ast *target, const struct value *value);
-void py_execute_assign(struct analysis *a, const struct ast *node);
-void py_execute_augment(struct analysis *a, const struct ast *node);
-void py_execute_delete(struct analysis *a, const struct ast *target);
 void py_execute_loop(struct analysis *a, const struct ast *node);
 const struct value *py_comprehend(struct analysis *a, const struct ast *node);
 void py_execute_import(struct analysis *a, const struct ast *node);
@@ -328,7 +322,6 @@ void py_report_events(struct analysis *a);
 enum test_role { TEST_SET_UP, TEST_CASE, TEST_NONE };
 enum test_role py_test_role(const struct function *function);
 
-void py_add_mock(struct analysis *a, const struct mock **mocks, struct bytes name, bool is_stopped);
 void py_add_mocks(struct analysis *a, const struct mock **mocks, const struct mock *more);
 /* Those of the files that import this one. */
 const struct mock *py_foreign_mocks(struct analysis *a);

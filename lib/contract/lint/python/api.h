@@ -10,6 +10,7 @@ enum api_trait {
     API_TYPE = 8,      /* its members are the methods of what it makes */
     API_UNSPLIT = 16,  /* takes a choice as it is, not one option at a time */
     API_GUESS = 32,    /* the name is too common to warn of an unknown target */
+    API_PATH = 64,     /* what it builds is a pathlib.Path */
 };
 
 /* Arrays, since pointers would have to be relocated at every start of the program. */
@@ -36,6 +37,10 @@ struct library_call {
     struct library *callee;
     const struct value *self; /* unknown, unless it is a method */
     const struct arguments *arguments;
+    /* Each of these is unknown where it was not given. */
+    const struct value *subject; /* the row's `argument` */
+    const struct value *second;  /* the row's `detail` */
+    const struct value *inner;   /* what matters of the object `self` */
 };
 
 struct api_table {
@@ -45,13 +50,14 @@ struct api_table {
 };
 
 extern const struct api_table py_danger_apis, py_file_apis, py_network_apis, py_path_apis,
-    py_url_apis, py_text_apis, py_container_apis, py_object_apis, py_reflection_apis,
-    py_callback_apis, py_test_apis;
+    py_text_apis, py_container_apis, py_object_apis, py_reflection_apis, py_callback_apis,
+    py_test_apis;
 
 /* A dotted name outside the file. */
 struct library {
     struct value value;
     struct symbol *name;
+    const char *member; /* the last part of the name */
     const struct library *parent;
     const struct api *api;
     struct apis rows;       /* those that it owns */
@@ -60,16 +66,11 @@ struct library {
     bool is_watched; /* some row is about it, or about what is in it */
 };
 
-/* api.c */
+/* library.c */
 
 /* Also the packages that they are in. */
 const struct symbols *py_owners(void);
 struct apis py_rows_of(struct bytes name);
-/* Has the row's table act on it. */
-const struct value *py_act(struct analysis *a, const struct library_call *call);
-
-/* library.c */
-
 void py_start_libraries(struct analysis *a);
 const struct symbol_map *py_apis_of(struct analysis *a, struct library *owner);
 const struct api *py_find_api(struct analysis *a, struct library *owner, const struct symbol *name);
@@ -80,7 +81,6 @@ const struct value *py_computed_member(struct analysis *a, struct library *owner
 /* NULL if the type has no such row. */
 const struct value *py_method(struct analysis *a, struct library *type, const struct value *self,
                               struct symbol *name);
-bool py_only_inspects(const struct value *callee);
 const struct value *py_call_library(struct analysis *a, struct library *callee,
                                     const struct value *self, const struct arguments *arguments);
 
@@ -88,12 +88,6 @@ const struct value *py_call_library(struct analysis *a, struct library *callee,
 
 /* NULL if it was not given. */
 const struct value *py_argument(const struct library_call *call, const char *where);
-/* The row's own argument, or else the unknown. */
-const struct value *py_subject(const struct library_call *call);
-/* What matters of the object that a method is called on. */
-const struct value *py_inner(const struct library_call *call);
-/* The last part of the callee's name. */
-const char *py_member_name(const struct library_call *call);
 const struct value *py_object(struct analysis *a, const char *type, const struct value *inner);
 /* Fills in the row's rule and the callee's name. */
 void py_note_call(struct analysis *a, const struct library_call *call, struct event event);
@@ -109,7 +103,4 @@ const struct value *py_expand_user(struct analysis *a, const struct value *path)
 void py_note_write(struct analysis *a, const struct library_call *call, const struct value *target);
 
 /* api_network.c */
-void py_note_upload(struct analysis *a, const struct library_call *call, const struct value *url);
-
-/* api_urls.c */
 bool py_is_url(const struct value *value);

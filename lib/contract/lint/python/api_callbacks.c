@@ -34,20 +34,13 @@ static const struct api rows[] = {
 };
 /* clang-format on */
 
-static struct arguments *arguments_after(struct analysis *a, const struct arguments *all,
-                                         size_t count)
+/* Of the first argument, with the others. */
+static const struct value *partial(struct analysis *a, const struct arguments *arguments)
 {
+    const struct value *function = or_unknown(py_positional(arguments, 0));
     struct arguments *rest = ARENA_NEW(a->arena, struct arguments);
-    for (size_t i = count; i < all->count; i++)
-        py_add_argument(a, rest, all->items[i].keyword, all->items[i].value);
-    rest->is_open |= all->is_open;
-    return rest;
-}
-
-static const struct value *partial(struct analysis *a, const struct value *function,
-                                   const struct arguments *arguments)
-{
-    return py_new(a, (struct value){VALUE_PARTIAL, .outer = function, .arguments = arguments});
+    py_add_arguments(a, rest, arguments, 1);
+    return py_new(a, (struct value){VALUE_PARTIAL, .outer = function, .arguments = rest});
 }
 
 static const struct value *call_with_list(struct analysis *a, const struct library_call *call)
@@ -59,7 +52,7 @@ static const struct value *call_with_list(struct analysis *a, const struct libra
         py_spread(a, &arguments, list);
     if (keywords)
         py_spread_keywords(a, &arguments, keywords);
-    py_call(a, py_subject(call), &arguments);
+    py_call(a, call->subject, &arguments);
     return NULL;
 }
 
@@ -75,7 +68,7 @@ static const struct value *map(struct analysis *a, const struct library_call *ca
     }
     /* Such as a column's map, whose own items are the arguments. */
     arguments.is_open |= arguments.count == 0;
-    const struct value *result = py_call(a, py_subject(call), &arguments);
+    const struct value *result = py_call(a, call->subject, &arguments);
     return result == &py_unknown ? NULL : py_list_of(a, result);
 }
 
@@ -97,35 +90,34 @@ static const struct value *get_dotted(struct analysis *a, const struct value *ow
 /* A getter keeps its first argument and the rest as a partial does. */
 static const struct value *use_getter(struct analysis *a, const struct library_call *call)
 {
-    const struct value *kept = py_inner(call);
+    const struct value *kept = call->inner;
     if (kept->kind != VALUE_PARTIAL)
         return NULL;
     if (call->api->action == CALL_METHOD)
-        return py_call(a, py_getattr(a, py_subject(call), kept->outer), kept->arguments);
+        return py_call(a, py_getattr(a, call->subject, kept->outer), kept->arguments);
     if (kept->arguments->count > 0)
         return NULL;
-    return (call->api->action == GET_ITEM ? py_item : get_dotted)(a, py_subject(call), kept->outer);
+    return (call->api->action == GET_ITEM ? py_item : get_dotted)(a, call->subject, kept->outer);
 }
 
 /* A mock that a clean-up stops is in force until then. */
 static const struct value *call_later(struct analysis *a, const struct library_call *call)
 {
     const struct mock *mocks = a->mocks;
-    const struct value *result =
-        py_call(a, py_subject(call),
-                arguments_after(a, call->arguments, *call->api->argument == '0' ? 1 : 2));
+    struct arguments rest = {0};
+    py_add_arguments(a, &rest, call->arguments, *call->api->argument == '0' ? 1 : 2);
+    const struct value *result = py_call(a, call->subject, &rest);
     a->mocks = mocks;
     return result;
 }
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    const struct value *first = or_unknown(py_positional(call->arguments, 0));
     if (!py_has_room(a) || !py_spend(a, call->arguments->count))
         return NULL;
     switch (call->api->action) {
     case PARTIAL:
-        return partial(a, first, arguments_after(a, call->arguments, 1));
+        return partial(a, call->arguments);
     case CALL:
         return call_later(a, call);
     case CALL_LIST:
@@ -134,8 +126,7 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case STAR_MAP:
         return map(a, call);
     case GETTER:
-        return py_object(a, call->api->detail,
-                         partial(a, first, arguments_after(a, call->arguments, 1)));
+        return py_object(a, call->api->detail, partial(a, call->arguments));
     default:
         return use_getter(a, call);
     }

@@ -52,14 +52,6 @@ static const struct api rows[] = {
 };
 /* clang-format on */
 
-static const struct value *list_from(struct analysis *a, const struct value *iterable)
-{
-    const struct value *list = py_container(a, VALUE_LIST);
-    if (iterable)
-        py_extend(a, list, iterable);
-    return list;
-}
-
 static const struct value *reversed(struct analysis *a, const struct value *list)
 {
     if (!py_is_exact_list(list) || !py_spend(a, list->container->count))
@@ -122,7 +114,7 @@ static void update(struct analysis *a, const struct value *dict, const struct li
 
 static const struct value *get(struct analysis *a, const struct library_call *call)
 {
-    const struct value *key = py_subject(call);
+    const struct value *key = call->subject;
     if (call->self->kind != VALUE_DICT)
         return call->self->kind == VALUE_NAMESPACE ? py_item(a, call->self, key) : &py_unknown;
     const struct value *found = py_lookup(a, call->self, key);
@@ -155,9 +147,9 @@ static const struct value *change_list(struct analysis *a, const struct library_
     if (call->self->kind != VALUE_LIST)
         return NULL;
     if (call->api->action == EXTEND)
-        py_extend(a, call->self, py_subject(call));
+        py_extend(a, call->self, call->subject);
     else if (call->api->action != DISTURB)
-        py_append(a, call->self, py_subject(call));
+        py_append(a, call->self, call->subject);
     if (call->api->action == INSERT || call->api->action == DISTURB)
         call->self->container->is_exact = false;
     return call->api->action == DISTURB ? py_element(a, call->self) : &py_none;
@@ -165,11 +157,14 @@ static const struct value *change_list(struct analysis *a, const struct library_
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    const struct value *subject = py_subject(call);
+    const struct value *subject = call->subject;
     const struct value *result;
     switch (call->api->action) {
     case COPY:
-        return list_from(a, py_argument(call, call->api->argument));
+        result = py_container(a, VALUE_LIST);
+        if (py_argument(call, call->api->argument))
+            py_extend(a, result, subject);
+        return result;
     case REORDERED:
         return py_list_of(a, py_element(a, subject));
     case REVERSED:

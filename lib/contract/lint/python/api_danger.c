@@ -89,18 +89,6 @@ static const struct api rows[] = {
 };
 /* clang-format on */
 
-static bool is_given_text(const struct library_call *call, const char *where)
-{
-    return or_unknown(py_argument(call, where))->kind == VALUE_TEXT;
-}
-
-static bool is_harmless(const struct library_call *call)
-{
-    if (call->api->action == BLOCK_IF_TEXT)
-        return !is_given_text(call, call->api->argument) && !is_given_text(call, call->api->detail);
-    return call->api->action == BLOCK_UNLESS_OWN && call->self->kind == VALUE_CLASS;
-}
-
 /* A method that lists classes of the file's own, so that walking down them is harmless too. */
 static const struct value *own_subclasses(struct analysis *a, const struct value *cls)
 {
@@ -110,7 +98,7 @@ static const struct value *own_subclasses(struct analysis *a, const struct value
 /* The module is followed too, for a request that waives the import but not what comes of it. */
 static const struct value *import(struct analysis *a, const struct library_call *call)
 {
-    struct known_text name = text_of(py_subject(call));
+    struct known_text name = text_of(call->subject);
     checker_depends_on(a->checker, name);
     if (!name.is_whole || !py_spend_on_text(a, name.start.len))
         return NULL;
@@ -125,13 +113,17 @@ static const struct value *import(struct analysis *a, const struct library_call 
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    a->sightings += call->api->action == BLOCK_IF_TEXT;
-    if (is_harmless(call))
+    const enum action action = call->api->action;
+    a->sightings += action == BLOCK_IF_TEXT;
+    if (action == BLOCK_IF_TEXT && call->subject->kind != VALUE_TEXT &&
+        call->second->kind != VALUE_TEXT)
+        return NULL;
+    if (action == BLOCK_UNLESS_OWN && call->self->kind == VALUE_CLASS)
         return call->api->traits & API_ATTRIBUTE ? own_subclasses(a, call->self) : NULL;
-    py_note_call(a, call, (struct event){call->api->action == WARN ? EVENT_WARN : EVENT_BLOCK});
-    if (call->api->action == LOAD)
+    py_note_call(a, call, (struct event){action == WARN ? EVENT_WARN : EVENT_BLOCK});
+    if (action == LOAD)
         checker_depends_on(a->checker, py_some_text.text);
-    if (call->api->action == IMPORT || call->api->action == IMPORT_TOP)
+    if (action == IMPORT || action == IMPORT_TOP)
         return import(a, call);
     bool is_builtins = call->api->rule == RULE_INTERNALS && call->callee->parent == a->root;
     return is_builtins ? &a->root->value : NULL;

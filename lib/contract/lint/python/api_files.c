@@ -112,7 +112,6 @@ static const struct api rows[] = {
 /* A descriptor, an open file or a standard stream. */
 static bool is_already_open(const struct value *target)
 {
-
     return target->kind == VALUE_NONE || target->kind == VALUE_NUMBER ||
            target->kind == VALUE_OBJECT;
 }
@@ -149,7 +148,7 @@ static bool stays_inside(const struct value *path)
 /* What may only be reading must not block. */
 static void note_open(struct analysis *a, const struct library_call *call, enum truth writes)
 {
-    const struct value *path = py_subject(call);
+    const struct value *path = call->subject;
     a->sightings++;
     if (writes == TRUTH_YES)
         py_note_write(a, call, py_argument(call, call->api->argument));
@@ -172,17 +171,15 @@ static enum truth mode_writes(const struct library_call *call)
 
 static enum truth flags_write(const struct value *flags)
 {
-    if (!flags || flags->kind != VALUE_NUMBER)
-        return TRUTH_MAYBE;
-    return flags->number & FLAGS_THAT_WRITE ? TRUTH_YES
-           : flags->number < 0              ? TRUTH_MAYBE
-                                            : TRUTH_NO;
+    if (flags->kind == VALUE_NUMBER && (flags->number & FLAGS_THAT_WRITE))
+        return TRUTH_YES;
+    return flags->kind != VALUE_NUMBER || flags->number < 0 ? TRUTH_MAYBE : TRUTH_NO;
 }
 
 /* Connecting may be for reading alone, as it surely is for an input or a mounted data set. */
 static const struct value *open_database(struct analysis *a, const struct library_call *call)
 {
-    const struct value *path = py_subject(call);
+    const struct value *path = call->subject;
     bool is_read_only = py_text_has(path, "mode=ro") || py_text_has(path, "immutable=") ||
                         py_text_has(path, "mode=memory") || py_text_has(path, ":memory:") ||
                         py_truth(or_unknown(py_argument(call, "read_only"))) == TRUTH_YES;
@@ -208,7 +205,7 @@ static const struct value *make_temporary(struct analysis *a, const struct libra
 
 static void configure_logs(struct analysis *a, const struct library_call *call)
 {
-    const struct value *handlers = py_item(a, py_subject(call), py_literal(a, "handlers"));
+    const struct value *handlers = py_item(a, call->subject, py_literal(a, "handlers"));
     for (size_t i = 0; handlers->kind == VALUE_DICT && i < handlers->container->count; i++) {
         const struct value *handler = handlers->container->items[i].value;
         if (!py_spend(a, 4))
@@ -236,7 +233,8 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         return NULL;
     case WRITE_OR_SEND:
         if (target && py_is_url(target))
-            py_note_upload(a, call, target);
+            py_note(a, (struct event){EVENT_REQUEST, RULE_HTTP, call->callee->member, target->text,
+                                      "PUT"});
         else
             py_note_write(a, call, target ? py_expand_user(a, target) : NULL);
         return target ? py_object(a, "file", target) : NULL;
@@ -248,12 +246,12 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         note_open(a, call, mode_writes(call));
         return py_object(a, "file", or_unknown(target));
     case OPEN_BY_FLAGS:
-        note_open(a, call, flags_write(second));
+        note_open(a, call, flags_write(call->second));
         return py_object(a, "file", &py_unknown);
     case OPEN_DATABASE:
         return open_database(a, call);
     case EDIT_IN_PLACE:
-        if (target && second && py_truth(second) == TRUTH_YES)
+        if (target && py_truth(call->second) == TRUTH_YES)
             py_note_write(a, call, target->kind == VALUE_LIST ? py_element(a, target) : target);
         return NULL;
     case MAKE_TEMPORARY:

@@ -1,18 +1,21 @@
-/* What reaches for the network. */
+/* What builds URLs, and what reaches for the network. */
+#include <ctype.h>
 #include <string.h>
 
 #include "contract/lint/python/api.h"
 
 enum action {
+    URL_JOIN,
+    URL_ASSEMBLE,
+    URL_HOST,
+    URL_SCHEME,
     VERB,    /* its name is the method */
-    REQUEST, /* `detail` is the method */
-    SEND,    /* of a prepared request */
+    REQUEST, /* of a URL or a prepared request; `detail` is the method, if it has one */
     PREPARE, /* `detail` is the method */
     PREPARE_URLLIB,
     URLOPEN,
     URLRETRIEVE, /* `detail` is the file */
     READ_IF_URL,
-    CONTACT,         /* a URL, by any method */
     HTTP_CONNECTION, /* `detail` is the port */
     CONNECT,         /* to a host, or to a (host, port) */
     CONNECT_IF_ADDRESS,
@@ -25,6 +28,11 @@ enum action {
 
 /* clang-format off */
 static const struct api rows[] = {
+    {"urllib.parse requests.compat", "urljoin", URL_JOIN, 0, 0, "0 base", "1 url"},
+    {"urllib.parse", "urlunparse urlunsplit", URL_ASSEMBLE, 0, 0, "0 components"},
+    {"url", "hostname netloc", URL_HOST, 0, API_ATTRIBUTE},
+    {"url", "scheme", URL_SCHEME, 0, API_ATTRIBUTE},
+
     {"requests requests.api httpx", "get post put patch delete head options", VERB, RULE_HTTP, 0,
      "0 url"},
     {CLIENTS, "get post put patch delete head options", VERB, RULE_HTTP, 0, "0 url"},
@@ -34,7 +42,7 @@ static const struct api rows[] = {
     {"urllib3.PoolManager http.client.HTTPConnection", "request urlopen putrequest", REQUEST,
      RULE_HTTP, 0, "1 url", "0 method"},
     {"httplib2.Http", "request", REQUEST, RULE_HTTP, 0, "0 uri", "1 method"},
-    {CLIENTS, "send", SEND, RULE_HTTP, 0, "0 request"},
+    {CLIENTS, "send", REQUEST, RULE_HTTP, 0, "0 request"},
     {"requests httpx", "Request", PREPARE, RULE_HTTP, 0, "1 url", "0 method"},
     {"httpx.Client", "build_request", PREPARE, RULE_HTTP, 0, "1 url", "0 method"},
     {"urllib.request", "Request", PREPARE_URLLIB, RULE_HTTP, 0, "0 url", "5 method"},
@@ -50,11 +58,11 @@ static const struct api rows[] = {
     {"numpy", "loadtxt genfromtxt", READ_IF_URL, RULE_HTTP, 0, "0 fname"},
     {"imageio imageio.v2 imageio.v3 skimage.io feedparser lxml.html", "imread parse", READ_IF_URL,
      RULE_HTTP, 0, "0 uri fname"},
-    {"xmlrpc.client", "ServerProxy Server", CONTACT, RULE_HTTP, 0, "0 uri"},
+    {"xmlrpc.client", "ServerProxy Server", REQUEST, RULE_HTTP, 0, "0 uri"},
     {"urllib.robotparser", "RobotFileParser", READ_IF_URL, RULE_HTTP, 0, "0 url"},
     {"websockets websockets.client websockets.sync.client websocket",
-     "connect create_connection WebSocketApp", CONTACT, RULE_HTTP, 0, "0 uri url"},
-    {"aiohttp.ClientSession", "ws_connect", CONTACT, RULE_HTTP, 0, "0 url"},
+     "connect create_connection WebSocketApp", REQUEST, RULE_HTTP, 0, "0 uri url"},
+    {"aiohttp.ClientSession", "ws_connect", REQUEST, RULE_HTTP, 0, "0 url"},
     {"pycurl.Curl", "setopt", SET_OPTION, RULE_HTTP, 0, "1"},
     {"http.client", "HTTPConnection HTTPSConnection", HTTP_CONNECTION, RULE_HTTP, 0, "0 host",
      "1 port"},
@@ -85,6 +93,64 @@ static const struct api rows[] = {
 };
 /* clang-format on */
 
+bool py_is_url(const struct value *value)
+{
+    struct bytes text = text_of(value).start;
+    size_t len = 0;
+    while (len < text.len && isalnum((uint8_t)text.data[len]))
+        len++;
+    return len > 0 && text.len - len >= 3 && memcmp(text.data + len, "://", 3) == 0;
+}
+
+/* Of a URL: where its host starts, and where that is known to end, else 0. */
+static size_t host_end(const struct value *url, size_t *start)
+{
+    struct bytes text = url->text.start;
+    size_t at = *start = (size_t)((const char *)memchr(text.data, ':', text.len) - text.data) + 3;
+    while (at < text.len && !strchr("/?#", text.data[at]))
+        at++;
+    return at < text.len || url->text.is_whole ? at : 0;
+}
+
+static const struct value *join_url(struct analysis *a, const struct value *base,
+                                    const struct value *url)
+{
+    size_t start;
+    if (py_is_url(url) || !py_is_url(base))
+        return py_is_url(url) ? url : &py_some_text;
+    size_t end = host_end(base, &start);
+    if (py_text_starts(url, "//"))
+        return py_concat(a, py_substring(a, base, 0, start - 2), url);
+    if (!end || !base->text.is_whole)
+        return end ? py_text(a, (struct known_text){{base->text.start.data, end + 1}, false})
+                   : base;
+    bool is_rooted = py_text_starts(url, "/");
+    base =
+        py_substring(a, base, 0, is_rooted || py_name_at(base) <= end ? end : py_name_at(base) - 1);
+    return py_concat(a, is_rooted ? base : py_concat(a, base, py_literal(a, "/")), url);
+}
+
+static const struct value *act_on_url(struct analysis *a, const struct library_call *call)
+{
+    const struct value *url = call->inner;
+    if (call->api->action == URL_JOIN)
+        return join_url(a, call->subject, call->second);
+    if (call->api->action == URL_ASSEMBLE) {
+        url = py_concat(a, py_item(a, call->subject, &py_false), py_literal(a, "://"));
+        url = py_concat(a, py_concat(a, url, py_item(a, call->subject, &py_true)),
+                        py_literal(a, "/"));
+        return py_concat(a, url, &py_some_text);
+    }
+    if (!py_is_url(url))
+        return &py_some_text;
+    size_t start;
+    size_t end = host_end(url, &start);
+    if (call->api->action == URL_SCHEME)
+        return py_substring(a, url, 0, start - strlen("://"));
+    const struct value *host = end ? py_substring(a, url, start, end) : &py_some_text;
+    return py_text_has(host, "@") || py_text_has(host, ":") ? &py_some_text : host;
+}
+
 /* NULL if it is not one of HTTP's. */
 static const char *method_named(struct known_text name)
 {
@@ -112,24 +178,13 @@ static const struct value *with_base(struct analysis *a, const struct value *bas
 static void note_request(struct analysis *a, const struct library_call *call,
                          const struct value *url, const struct value *method)
 {
-    url = py_combine(a, with_base, py_inner(call), url);
+    url = py_combine(a, with_base, call->inner, url);
     for (size_t i = 0; i < option_count(url); i++)
         for (size_t j = 0; j < option_count(method); j++)
             if (option_at(url, i) != &py_none && (i + j == 0 || py_spend(a, 4)))
                 py_note_call(a, call,
                              (struct event){EVENT_REQUEST, .target = text_of(option_at(url, i)),
                                             .method = method_named(text_of(option_at(method, j)))});
-}
-
-void py_note_upload(struct analysis *a, const struct library_call *call, const struct value *url)
-{
-    py_note(a, (struct event){EVENT_REQUEST, RULE_HTTP, py_member_name(call), url->text, "PUT"});
-}
-
-static const struct value *prepared(struct analysis *a, const struct value *url,
-                                    const struct value *method)
-{
-    return py_object(a, "request", py_tuple_of(a, url, method));
 }
 
 /* `method` stands in where `request` is a URL, or names none. */
@@ -151,25 +206,15 @@ static const struct value *urllib_method(struct analysis *a, const struct librar
     return body && body != &py_none ? py_literal(a, "POST") : without_body;
 }
 
-static void note_download(struct analysis *a, const struct library_call *call,
-                          const struct value *file)
-{
-    static const struct api as_write = {.rule = RULE_WRITE};
-    struct library_call write = *call;
-    write.api = &as_write;
-    if (file)
-        py_note_write(a, &write, file);
-}
-
 static const struct value *connect_http(struct analysis *a, const struct library_call *call)
 {
-    const struct value *host = py_subject(call);
-    const struct value *port = or_unknown(py_argument(call, call->api->detail));
+    const struct value *host = call->subject;
+    const struct value *port = call->second;
     bool has_port = port->kind == VALUE_NUMBER && port->number > 0 && port->number <= UINT16_MAX;
     py_note_call(a, call,
                  (struct event){EVENT_HTTP_HOST, .target = text_of(host),
                                 .port = has_port ? (int)port->number : 0});
-    bool is_secure = strstr(py_member_name(call), "HTTPS");
+    bool is_secure = strstr(call->callee->member, "HTTPS");
     const struct value *base =
         py_concat(a, py_literal(a, is_secure ? "https://" : "http://"), host);
     if (has_port)
@@ -213,36 +258,38 @@ static const struct value *act_on_socket(struct analysis *a, const struct librar
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    const struct value *url = py_subject(call);
+    static const struct api download = {.rule = RULE_WRITE};
+    const struct value *url = call->subject;
     const struct value *detail = py_argument(call, call->api->detail);
     const struct value *get = py_literal(a, "GET");
     enum action action = call->api->action;
+    if (action < VERB)
+        return act_on_url(a, call);
     a->sightings++;
     if ((action == READ_IF_URL || action == SET_OPTION) && !py_is_url(url))
         return NULL;
     switch (action) {
     case VERB:
-        note_request(a, call, url, py_literal(a, py_member_name(call)));
+        note_request(a, call, url, py_literal(a, call->callee->member));
         return NULL;
     case REQUEST:
-    case CONTACT:
     case SET_OPTION:
-    case SEND:
         send_request(a, call, url, or_unknown(detail));
         return NULL;
     case PREPARE:
-        return prepared(a, url, or_unknown(detail));
     case PREPARE_URLLIB:
-        return prepared(a, url,
-                        detail && detail != &py_none ? detail : urllib_method(a, call, &py_none));
+        if (action == PREPARE_URLLIB && (!detail || detail == &py_none))
+            detail = urllib_method(a, call, &py_none);
+        return py_object(a, "request", py_tuple_of(a, url, or_unknown(detail)));
     case URLOPEN:
         send_request(a, call, url, urllib_method(a, call, get));
         return NULL;
     case URLRETRIEVE:
-        note_download(a, call, detail);
-        note_request(a, call, url, get);
-        return NULL;
     case READ_IF_URL:
+        if (action == URLRETRIEVE && detail)
+            py_note_write(
+                a, &(struct library_call){&download, call->callee, call->self, call->arguments},
+                detail);
         note_request(a, call, url, get);
         return NULL;
     case HTTP_CONNECTION:

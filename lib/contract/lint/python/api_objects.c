@@ -111,14 +111,6 @@ static const struct api rows[] = {
 };
 /* clang-format on */
 
-/* The sandbox's environment is built from nothing, so a default is likely to be used. */
-static const struct value *environment(struct analysis *a, const struct library_call *call)
-{
-    const struct value *name = py_subject(call);
-    const struct value *value = is_whole_text(name) ? py_lookup(a, a->environment, name) : NULL;
-    return value ? value : py_either(a, &py_unknown, py_argument(call, call->api->detail));
-}
-
 /* A file that is scanned from elsewhere would run from the top of the workspace. */
 static const struct value *own_file(struct analysis *a)
 {
@@ -168,15 +160,16 @@ static void add_option(struct analysis *a, const struct library_call *call)
     name += strspn(name, "-");
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';
-    const struct value *preset = py_subject(call);
+    const struct value *preset = call->subject;
     const struct value *type = py_argument(call, "type");
     if (type && type->kind == VALUE_LIBRARY && is_text(preset))
         preset = py_call_with(a, type, preset);
-    py_set_attribute(a, py_inner(call), py_symbol(a, name), py_either(a, &py_unknown, preset));
+    py_set_attribute(a, call->inner, py_symbol(a, name), py_either(a, &py_unknown, preset));
 }
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
+    const struct value *value;
     switch (call->api->action) {
     case ALIAS:
         return py_import(a, bytes_of(call->api->detail));
@@ -187,22 +180,22 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case NUMBER:
         return py_number(a, strtol(call->api->detail, NULL, 10));
     case ARGUMENT:
-        return py_subject(call);
+        return call->subject;
     case OBJECT:
-        return py_object(a, call->api->detail, py_subject(call));
+        return py_object(a, call->api->detail, call->subject);
     case INNER:
-        return py_inner(call);
+        return call->inner;
     case OWN_FILE:
         return own_file(a);
-    case ENVIRONMENT:
-        return environment(a, call);
+    case ENVIRONMENT: /* the sandbox's is built from nothing, so a default is likely to be used */
+        value = is_whole_text(call->subject) ? py_lookup(a, a->environment, call->subject) : NULL;
+        return value ? value : py_either(a, &py_unknown, py_argument(call, call->api->detail));
     case SET_ENVIRONMENT:
-        if (is_whole_text(py_subject(call)))
-            py_put(a, a->environment, py_subject(call),
-                   or_unknown(py_argument(call, call->api->detail)));
+        if (is_whole_text(call->subject))
+            py_put(a, a->environment, call->subject, call->second);
         return NULL;
     case NAMED_TUPLE:
-        return named_tuple(a, py_subject(call));
+        return named_tuple(a, call->subject);
     case RECORD:
         return record(a, call);
     case OPTION:

@@ -26,58 +26,51 @@ enum action {
     IS_BENEATH,
 };
 
-/* With this `detail`, the result is a pathlib.Path. */
-#define PATH "path"
-
 /* clang-format off */
 static const struct api rows[] = {
     {"os.path", "join", JOIN},
-    {"pathlib", "Path", JOIN, 0, API_TYPE, "", PATH},
-    {"pathlib.Path", "joinpath", JOIN, 0, 0, "self", PATH},
+    {"pathlib", "Path", JOIN, 0, API_TYPE | API_PATH},
+    {"pathlib.Path", "joinpath", JOIN, 0, API_PATH, "self"},
     {"os.path", "abspath realpath", ABSOLUTE, 0, 0, "0 path"},
-    {"pathlib.Path", "resolve absolute", ABSOLUTE, 0, 0, "self", PATH},
+    {"pathlib.Path", "resolve absolute", ABSOLUTE, 0, API_PATH, "self"},
     {"os.path", "normpath", NORMAL, 0, 0, "0 path"},
     {"os.path", "expanduser", EXPAND_USER, 0, 0, "0 path"},
-    {"pathlib.Path", "expanduser", EXPAND_USER, 0, 0, "self", PATH},
+    {"pathlib.Path", "expanduser", EXPAND_USER, 0, API_PATH, "self"},
     {"os.path", "expandvars", EXPAND_VARIABLES, 0, 0, "0 path"},
     {"str", "substitute safe_substitute", EXPAND_VARIABLES, 0, 0, "self"}, /* of a Template */
     {"os.path", "dirname", DIRNAME, 0, 0, "0 p"},
-    {"pathlib.Path", "parent", DIRNAME, 0, API_ATTRIBUTE, "self", PATH},
+    {"pathlib.Path", "parent", DIRNAME, 0, API_ATTRIBUTE | API_PATH, "self"},
     {"os.path", "basename", BASENAME, 0, 0, "0 p"},
     {"pathlib.Path", "name", BASENAME, 0, API_ATTRIBUTE, "self"},
     {"pathlib.Path", "parents", PARENTS, 0, API_ATTRIBUTE, "self"},
-    {"pathlib.Path", "with_name with_stem", WITH_NAME, 0, 0, "self", PATH},
-    {"pathlib.Path", "with_suffix", WITH_SUFFIX, 0, 0, "self", PATH},
+    {"pathlib.Path", "with_name with_stem", WITH_NAME, 0, API_PATH, "self", "0"},
+    {"pathlib.Path", "with_suffix", WITH_SUFFIX, 0, API_PATH, "self", "0"},
     {"os.path", "splitext", WITHOUT_SUFFIX, 0, 0, "0 p"},
     {"os.path", "split", SPLIT, 0, 0, "0 p"},
-    {"pathlib.Path", "home", HOME, 0, 0, "", PATH},
+    {"pathlib.Path", "home", HOME, 0, API_PATH},
     {"os", "getcwd", GET_CWD},
-    {"pathlib.Path", "cwd", GET_CWD, 0, 0, "", PATH},
+    {"pathlib.Path", "cwd", GET_CWD, 0, API_PATH},
     {"os contextlib", "chdir fchdir", SET_CWD, 0, API_UNSPLIT, "0 path"},
-    {"pathlib.Path", "iterdir glob rglob", CHILDREN, 0, 0, "self", PATH},
-    {"os", "scandir", CHILDREN, 0, 0, "0 path", PATH},
+    {"pathlib.Path", "iterdir glob rglob", CHILDREN, 0, API_PATH, "self"},
+    {"os", "scandir", CHILDREN, 0, API_PATH, "0 path"},
     {"glob", "glob iglob", MATCHES, 0, 0, "0 pathname"},
     {"os", "walk", WALK, 0, 0, "0 top"},
-    {"pathlib.Path", "walk", WALK, 0, 0, "self", PATH},
-    {"pathlib.Path", "is_relative_to", IS_BENEATH, 0, 0, "self"},
+    {"pathlib.Path", "walk", WALK, 0, API_PATH, "self"},
+    {"pathlib.Path", "is_relative_to", IS_BENEATH, 0, 0, "self", "0"},
 };
 /* clang-format on */
 
-static const struct value *join_options(struct analysis *a, const struct value *left,
-                                        const struct value *right)
+const struct value *py_join_path(struct analysis *a, const struct value *left,
+                                 const struct value *right)
 {
+    if (left->kind == VALUE_CHOICE || right->kind == VALUE_CHOICE)
+        return py_combine(a, py_join_path, left, right);
     struct known_text start = text_of(left);
     if (py_text_starts(right, "/") || (start.is_whole && start.start.len == 0))
         return py_text(a, text_of(right));
     if (start.start.len > 0 && start.start.data[start.start.len - 1] != '/')
         left = py_concat(a, left, py_literal(a, "/"));
     return py_concat(a, left, right);
-}
-
-const struct value *py_join_path(struct analysis *a, const struct value *left,
-                                 const struct value *right)
-{
-    return py_combine(a, join_options, left, right);
 }
 
 static const struct value *path_option(struct analysis *a, const struct value *text,
@@ -120,13 +113,6 @@ static const struct value *cut_at(struct analysis *a, const struct value *text, 
     return py_text(a, known);
 }
 
-static const struct value *expand_variables(struct analysis *a, const struct value *path)
-{
-    if (py_text_starts(path, "$HOME/"))
-        return py_concat(a, py_literal(a, JAIL_HOME), after(a, path, strlen("$HOME")));
-    return cut_at(a, path, "$");
-}
-
 /* How far a relative path rises above the directory that it starts in. */
 static size_t levels_climbed(struct bytes path)
 {
@@ -163,13 +149,6 @@ static const struct value *normal(struct analysis *a, const struct value *path,
     for (size_t left = levels_climbed(path->text.start); left > 0; left--)
         rest = py_concat(a, py_literal(a, "../"), rest);
     return rest;
-}
-
-static const struct value *absolute(struct analysis *a, const struct value *path)
-{
-    if (text_of(path).start.len == 0 && !is_whole_text(path))
-        return &py_some_text;
-    return py_combine(a, normal, py_join_path(a, a->cwd.value, path), &py_none);
 }
 
 size_t py_name_at(const struct value *path)
@@ -215,20 +194,6 @@ static const struct value *without_suffix(struct analysis *a, const struct value
     return py_substring(a, path, 0, has_suffix ? (size_t)(dot - text.data) : text.len);
 }
 
-static const struct value *join_all(struct analysis *a, const struct library_call *call)
-{
-    const struct value *path = *call->api->argument ? py_subject(call) : &py_empty_text;
-    for (size_t i = 0; i < call->arguments->count; i++)
-        path = py_join_path(a, path, call->arguments->items[i].value);
-    return call->arguments->is_open ? py_join_path(a, path, &py_unknown) : path;
-}
-
-static const struct value *some_child(struct analysis *a, const struct value *dir)
-{
-    bool is_here = is_whole_text(dir) && dir->text.start.len == 0;
-    return py_join_path(a, is_here ? py_literal(a, ".") : dir, &py_unknown);
-}
-
 static const struct value *is_beneath(struct analysis *a, const struct value *path,
                                       const struct value *dir)
 {
@@ -236,40 +201,45 @@ static const struct value *is_beneath(struct analysis *a, const struct value *pa
         return NULL;
     struct bytes inner = text_of(py_join_path(a, path, &py_empty_text)).start;
     struct bytes outer = text_of(py_join_path(a, dir, &py_empty_text)).start;
-    return py_boolean(inner.len >= outer.len && memcmp(inner.data, outer.data, outer.len) == 0);
-}
-
-static const struct value *as_asked(struct analysis *a, const struct library_call *call,
-                                    const struct value *path)
-{
-    return *call->api->detail ? py_as_path(a, path) : path;
+    return py_boolean(bytes_start_with(inner, outer));
 }
 
 static const struct value *build_path(struct analysis *a, const struct library_call *call)
 {
-    const struct value *path = py_subject(call);
-    const struct value *first = or_unknown(py_argument(call, "0"));
+    const struct value *path = call->subject;
     switch (call->api->action) {
     case JOIN:
-        return join_all(a, call);
+        path = *call->api->argument ? path : &py_empty_text;
+        for (size_t i = 0; i < call->arguments->count; i++)
+            path = py_join_path(a, path, call->arguments->items[i].value);
+        return call->arguments->is_open ? py_join_path(a, path, &py_unknown) : path;
     case ABSOLUTE:
-        return absolute(a, path);
+        if (text_of(path).start.len == 0 && !is_whole_text(path))
+            return &py_some_text;
+        return py_combine(a, normal, py_join_path(a, a->cwd.value, path), &py_none);
     case NORMAL:
         return normal(a, path, NULL);
     case EXPAND_USER:
         return py_expand_user(a, path);
     case EXPAND_VARIABLES:
-        return expand_variables(a, path);
+        if (py_text_starts(path, "$HOME/"))
+            return py_concat(a, py_literal(a, JAIL_HOME), after(a, path, strlen("$HOME")));
+        return cut_at(a, path, "$");
     case DIRNAME:
         return dirname_of(a, path);
     case BASENAME:
         return basename_of(a, path);
     case WITH_NAME:
-        return py_join_path(a, dirname_of(a, path), first);
+        return py_join_path(a, dirname_of(a, path), call->second);
     case WITH_SUFFIX:
-        return py_concat(a, without_suffix(a, path), first);
+        return py_concat(a, without_suffix(a, path), call->second);
     case HOME:
         return py_literal(a, JAIL_HOME);
+    case CHILDREN:
+    case WALK:
+        if (is_whole_text(path) && path->text.start.len == 0)
+            path = py_literal(a, ".");
+        return py_join_path(a, path, &py_unknown);
     default:
         return a->cwd.value;
     }
@@ -277,7 +247,7 @@ static const struct value *build_path(struct analysis *a, const struct library_c
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    const struct value *path = py_subject(call);
+    const struct value *path = call->subject;
     switch (call->api->action) {
     case PARENTS:
         return parents_of(a, path);
@@ -290,19 +260,21 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         py_set(a, &a->cwd,
                is_text(option_at(path, 0)) ? py_join_path(a, a->cwd.value, path) : &py_unknown);
         return NULL;
-    case CHILDREN:
-        return py_list_of(a, as_asked(a, call, some_child(a, path)));
     case MATCHES:
         return py_argument(call, "root_dir") ? NULL : py_list_of(a, cut_at(a, path, "*?["));
-    case WALK:
-        path = py_tuple_of(a, as_asked(a, call, some_child(a, path)), &py_unknown);
-        py_append(a, path, &py_unknown);
-        return py_list_of(a, path);
     case IS_BENEATH:
-        return is_beneath(a, path, or_unknown(py_argument(call, "0")));
+        return is_beneath(a, path, call->second);
     default:
-        return as_asked(a, call, build_path(a, call));
+        break;
     }
+    path = build_path(a, call);
+    if (call->api->traits & API_PATH)
+        path = py_as_path(a, path);
+    if (call->api->action == WALK) {
+        path = py_tuple_of(a, path, &py_unknown);
+        py_append(a, path, &py_unknown);
+    }
+    return call->api->action == WALK || call->api->action == CHILDREN ? py_list_of(a, path) : path;
 }
 
 const struct api_table py_path_apis = {rows, LEN(rows), act};

@@ -38,38 +38,6 @@ static const struct api rows[] = {
 };
 /* clang-format on */
 
-static const struct value *own_module(struct analysis *a)
-{
-    return py_new(a, (struct value){VALUE_FRAME, .frame = &a->globals});
-}
-
-static const struct value *module_named(struct analysis *a, const struct value *name)
-{
-    if (name->kind == VALUE_LIBRARY && symbol_is(name->library->name, "__name__"))
-        return own_module(a);
-    a->sightings++;
-    return is_whole_text(name) ? py_import(a, name->text.start) : NULL;
-}
-
-static const struct value *get_attribute(struct analysis *a, const struct library_call *call)
-{
-    const struct value *name = or_unknown(py_argument(call, call->api->detail));
-    const struct value *value = py_getattr(a, py_subject(call), name);
-    const struct value *otherwise = py_argument(call, "2");
-    return value == &py_unknown ? py_either(a, value, otherwise) : value;
-}
-
-static const struct value *give_role(const struct library_call *call)
-{
-    const struct value *value = py_subject(call);
-    const char *name = py_member_name(call);
-    if (value->kind == VALUE_FUNCTION)
-        value->function->role = strcmp(name, "staticmethod") == 0  ? ROLE_STATIC
-                                : strcmp(name, "classmethod") == 0 ? ROLE_CLASS_METHOD
-                                                                   : ROLE_PROPERTY;
-    return value;
-}
-
 static const struct value *super(struct analysis *a)
 {
     const struct value *self = or_unknown(a->frame->self);
@@ -78,26 +46,34 @@ static const struct value *super(struct analysis *a)
     return has_class && a->frame->owner ? py_pair(a, VALUE_SUPER, a->frame->owner, self) : NULL;
 }
 
+static const struct value *frame_value(struct analysis *a, struct frame *frame)
+{
+    return py_new(a, (struct value){VALUE_FRAME, .frame = frame});
+}
+
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    const struct value *subject = py_subject(call);
+    const struct value *subject = call->subject;
+    const struct value *value;
     switch (call->api->action) {
     case MODULE:
-        return module_named(a, subject);
+        if (subject->kind == VALUE_LIBRARY && symbol_is(subject->library->name, "__name__"))
+            return frame_value(a, &a->globals);
+        a->sightings++;
+        return is_whole_text(subject) ? py_import(a, subject->text.start) : NULL;
     case GETATTR:
-        return get_attribute(a, call);
+        value = py_getattr(a, subject, call->second);
+        return value == &py_unknown ? py_either(a, value, py_argument(call, "2")) : value;
     case SETATTR:
-        py_setattr(a, subject, or_unknown(py_argument(call, call->api->detail)),
-                   or_unknown(py_argument(call, "2")));
+        py_setattr(a, subject, call->second, or_unknown(py_argument(call, "2")));
         return NULL;
     case LOCALS:
-        if (call->arguments->count == 0)
-            subject = py_new(a, (struct value){VALUE_FRAME, .frame = a->frame});
-        return py_pair(a, VALUE_NAMESPACE, NULL, subject);
+        value = call->arguments->count == 0 ? frame_value(a, a->frame) : subject;
+        return py_pair(a, VALUE_NAMESPACE, NULL, value);
     case NAMESPACE:
         return py_pair(a, VALUE_NAMESPACE, NULL, subject);
     case GLOBALS:
-        return py_pair(a, VALUE_NAMESPACE, NULL, own_module(a));
+        return py_pair(a, VALUE_NAMESPACE, NULL, frame_value(a, &a->globals));
     case BUILTINS:
         return subject->kind == VALUE_LIBRARY && subject->library->parent == a->root
                    ? &a->root->value
@@ -107,9 +83,14 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case SUPER:
         return super(a);
     case ROLE:
-        return give_role(call);
+        if (subject->kind == VALUE_FUNCTION)
+            subject->function->role =
+                strcmp(call->callee->member, "staticmethod") == 0  ? ROLE_STATIC
+                : strcmp(call->callee->member, "classmethod") == 0 ? ROLE_CLASS_METHOD
+                                                                   : ROLE_PROPERTY;
+        return subject;
     default:
-        return own_module(a);
+        return frame_value(a, &a->globals);
     }
 }
 

@@ -4,7 +4,8 @@
 
 #include "contract/lint/python/api.h"
 
-enum action { STR, FORMAT, FORMAT_MAP, JOIN, REPLACE, CASE, STRIP, SPLIT, HAS_END, CHARACTER };
+/* All but the first two are methods of a string. */
+enum action { STR, CHARACTER, FORMAT, FORMAT_MAP, JOIN, REPLACE, CASE, STRIP, SPLIT, HAS_END };
 
 static const struct api rows[] = {
     {"builtins", "str bytes", STR, 0, API_TYPE | API_INSPECTS, "0"},
@@ -56,8 +57,8 @@ static const struct value *split(struct analysis *a, const struct value *text, s
 
 static const struct value *split_as_asked(struct analysis *a, const struct library_call *call)
 {
-    const struct value *mark = py_subject(call);
-    bool is_by_lines = strcmp(py_member_name(call), "splitlines") == 0;
+    const struct value *mark = call->subject;
+    bool is_by_lines = strcmp(call->callee->member, "splitlines") == 0;
     if (call->arguments->count == 1 && !is_by_lines && is_whole_text(mark) && mark->text.start.len)
         return split(a, call->self, mark->text.start, false);
     if (call->arguments->count > 0 || py_text_has(call->self, "\t"))
@@ -68,20 +69,11 @@ static const struct value *split_as_asked(struct analysis *a, const struct libra
     return split(a, call->self, bytes_of(is_by_lines || has_lines ? "\n" : " "), true);
 }
 
-static const struct value *replace(struct analysis *a, const struct library_call *call)
-{
-    const struct value *old = py_subject(call);
-    if (call->arguments->count != 2 || !is_whole_text(old) || old->text.start.len == 0)
-        return &py_some_text;
-    return join(a, or_unknown(py_argument(call, call->api->detail)),
-                split(a, call->self, old->text.start, false));
-}
-
 static const struct value *change_case(struct analysis *a, const struct library_call *call)
 {
     struct bytes text = call->self->text.start;
     char *changed = arena_strndup(a->arena, text.data, text.len);
-    bool is_up = *py_member_name(call) == 'u';
+    bool is_up = *call->callee->member == 'u';
     for (size_t i = 0; i < text.len; i++)
         changed[i] = (char)(is_up ? toupper((uint8_t)changed[i]) : tolower((uint8_t)changed[i]));
     return py_text(a, (struct known_text){{changed, text.len}, true});
@@ -95,7 +87,7 @@ static const struct value *strip(struct analysis *a, const struct library_call *
     struct bytes marks = given ? given->text.start : bytes_of(" \t\n\r\f\v");
     struct bytes text = call->self->text.start;
     size_t from = 0;
-    char side = *py_member_name(call);
+    char side = *call->callee->member;
     while (side != 'r' && from < text.len && memchr(marks.data, text.data[from], marks.len))
         from++;
     while (side != 'l' && text.len > from && memchr(marks.data, text.data[text.len - 1], marks.len))
@@ -105,9 +97,9 @@ static const struct value *strip(struct analysis *a, const struct library_call *
 
 static const struct value *has_end(struct analysis *a, const struct library_call *call)
 {
-    const struct value *ends = py_subject(call);
+    const struct value *ends = call->subject;
     struct known_text text = call->self->text;
-    bool is_start = *py_member_name(call) == 's';
+    bool is_start = *call->callee->member == 's';
     enum truth truth = TRUTH_NO;
     if (call->arguments->count != 1 || (ends->kind == VALUE_LIST && !py_is_exact_list(ends)))
         return NULL;
@@ -125,53 +117,42 @@ static const struct value *has_end(struct analysis *a, const struct library_call
     return py_boolean(truth);
 }
 
-static const struct value *character(struct analysis *a, const struct value *code)
-{
-    if (code->kind != VALUE_NUMBER || code->number <= 0 || code->number > INT8_MAX)
-        return &py_some_text;
-    return py_copy_text(a, (struct bytes){&(char){(char)code->number}, 1}, true);
-}
-
-static const struct value *act_on_whole(struct analysis *a, const struct library_call *call)
-{
-    if (!call->self->text.is_whole)
-        return call->api->action == SPLIT   ? NULL
-               : call->api->action == STRIP ? call->self
-                                            : &py_some_text;
-    switch (call->api->action) {
-    case REPLACE:
-        return replace(a, call);
-    case CASE:
-        return change_case(a, call);
-    case STRIP:
-        return strip(a, call);
-    default:
-        return split_as_asked(a, call);
-    }
-}
-
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
+    const struct value *subject = call->subject;
+    const struct value *self = call->self;
     struct arguments fields = {0};
-    if (call->api->action == STR)
-        return py_concat(a, &py_empty_text, py_subject(call));
-    if (call->api->action == CHARACTER)
-        return character(a, py_subject(call));
-    if (call->self->kind != VALUE_TEXT)
+    if (call->api->action > CHARACTER && self->kind != VALUE_TEXT)
         return NULL;
-    switch (call->api->action) {
+    switch ((enum action)call->api->action) {
+    case STR:
+        return py_concat(a, &py_empty_text, subject);
+    case CHARACTER:
+        if (subject->kind != VALUE_NUMBER || subject->number <= 0 || subject->number > INT8_MAX)
+            return &py_some_text;
+        return py_copy_text(a, (struct bytes){&(char){(char)subject->number}, 1}, true);
     case FORMAT:
-        return py_brace_format(a, call->self, call->arguments);
+        return py_brace_format(a, self, call->arguments);
     case FORMAT_MAP:
-        py_spread_keywords(a, &fields, py_subject(call));
-        return py_brace_format(a, call->self, &fields);
+        py_spread_keywords(a, &fields, subject);
+        return py_brace_format(a, self, &fields);
     case JOIN:
-        return join(a, call->self, py_subject(call));
+        return join(a, self, subject);
     case HAS_END:
         return has_end(a, call);
-    default:
-        return act_on_whole(a, call);
+    case REPLACE:
+        if (!self->text.is_whole || call->arguments->count != 2 || !is_whole_text(subject) ||
+            subject->text.start.len == 0)
+            return &py_some_text;
+        return join(a, call->second, split(a, self, subject->text.start, false));
+    case CASE:
+        return self->text.is_whole ? change_case(a, call) : &py_some_text;
+    case STRIP:
+        return self->text.is_whole ? strip(a, call) : self;
+    case SPLIT:
+        return self->text.is_whole ? split_as_asked(a, call) : NULL;
     }
+    return NULL;
 }
 
 const struct api_table py_text_apis = {rows, LEN(rows), act};

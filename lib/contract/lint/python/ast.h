@@ -82,6 +82,7 @@ struct ast {
         const struct known_text *text;
         struct scope *scope;
         int64_t number;
+        struct ast *last; /* child, while the parser adds them; a chain keeps it */
     };
 };
 

@@ -57,12 +57,6 @@ void py_leave_arm(struct analysis *a, struct fork *fork)
     a->flow = FLOW_ON;
 }
 
-void py_empty_arm(struct fork *fork)
-{
-    fork->live_arms++;
-    fork->flow = FLOW_ON;
-}
-
 void py_resume_after(struct analysis *a, const struct fork *fork, size_t end)
 {
     if (!py_spend(a, end - fork->first_outcome))
@@ -101,11 +95,12 @@ void py_merge(struct analysis *a, const struct fork *fork)
         struct variable *variable = a->outcomes.items[a->outcomes.count - 1].variable;
         if (variable->seen_in != gathered)
             continue;
-        bool is_set_by_all = variable->live_arms > 0 && variable->live_arms == fork->live_arms;
+        bool is_set_by_all =
+            fork->is_exhaustive && fork->live_arms > 0 && variable->live_arms == fork->live_arms;
         py_set(a, variable, py_either(a, is_set_by_all ? NULL : variable->value, variable->merged));
         variable->merged = NULL;
         variable->live_arms = 0;
         variable->seen_in = 0;
     }
-    a->flow = fork->flow;
+    a->flow = fork->is_exhaustive ? fork->flow : FLOW_ON;
 }

@@ -20,6 +20,14 @@ void py_add_argument(struct analysis *a, struct arguments *arguments, struct sym
         ARENA_PUSH(a->arena, arguments, (struct argument){keyword, value});
 }
 
+void py_add_arguments(struct analysis *a, struct arguments *arguments, const struct arguments *more,
+                      size_t from)
+{
+    for (size_t i = from; i < more->count; i++)
+        py_add_argument(a, arguments, more->items[i].keyword, more->items[i].value);
+    arguments->is_open |= more->is_open;
+}
+
 void py_spread(struct analysis *a, struct arguments *arguments, const struct value *values)
 {
     if (!py_is_exact_list(values) || !py_spend(a, values->container->count)) {
@@ -68,11 +76,9 @@ const struct value *py_keyword(const struct arguments *arguments, struct bytes k
     return NULL;
 }
 
-struct arguments py_evaluate_arguments(struct analysis *a, const struct ast *call, bool is_mention)
+struct arguments py_evaluate_arguments(struct analysis *a, const struct ast *call)
 {
     struct arguments arguments = {0};
-    bool was_mention = a->is_mention;
-    a->is_mention = is_mention;
     for (const struct ast *node = call->first; node; node = node->next) {
         if (node->kind == AST_KEYWORD)
             py_add_argument(a, &arguments, node->name, py_hand_on(a, node->first));
@@ -83,22 +89,17 @@ struct arguments py_evaluate_arguments(struct analysis *a, const struct ast *cal
         else
             py_add_argument(a, &arguments, NULL, py_hand_on(a, node));
     }
-    a->is_mention = was_mention;
     return arguments;
 }
 
 static const struct value *call_partial(struct analysis *a, const struct value *partial,
                                         const struct arguments *arguments)
 {
-    const struct arguments *lists[] = {partial->arguments, arguments};
     struct arguments all = {0};
-    if (!py_spend(a, lists[0]->count + lists[1]->count))
+    if (!py_spend(a, partial->arguments->count + arguments->count))
         return &py_unknown;
-    for (size_t i = 0; i < LEN(lists); i++) {
-        for (size_t j = 0; j < lists[i]->count; j++)
-            py_add_argument(a, &all, lists[i]->items[j].keyword, lists[i]->items[j].value);
-        all.is_open |= lists[i]->is_open;
-    }
+    py_add_arguments(a, &all, partial->arguments, 0);
+    py_add_arguments(a, &all, arguments, 0);
     return py_call(a, partial->outer, &all);
 }
 
@@ -107,6 +108,7 @@ static const struct value *call_any(struct analysis *a, const struct value *choi
 {
     const struct value *result = NULL;
     struct fork fork = py_fork(a);
+    fork.is_exhaustive = true;
     for (size_t i = 0; i < choice->options.count; i++) {
         if (choice->options.items[i] == &py_none)
             continue;
@@ -119,44 +121,29 @@ static const struct value *call_any(struct analysis *a, const struct value *choi
     return or_unknown(result);
 }
 
-/* These can lead to each other without end. */
-static const struct value *call_indirectly(struct analysis *a, const struct value *callee,
-                                           const struct arguments *arguments)
-{
-    const struct value *method;
-    if (!py_has_room(a) || !py_spend(a, 1))
-        return &py_unknown;
-    switch (callee->kind) {
-    case VALUE_CHOICE:
-        return call_any(a, callee, arguments);
-    case VALUE_PARTIAL:
-        return call_partial(a, callee, arguments);
-    case VALUE_CLASS:
-        return py_instantiate(a, callee, arguments);
-    default:
-        method = py_attribute(a, callee, py_symbol(a, "__call__"));
-        return method == callee ? &py_unknown : py_call(a, method, arguments);
-    }
-}
-
 static const struct value *call_with_self(struct analysis *a, const struct value *callee,
                                           const struct value *self,
                                           const struct arguments *arguments)
 {
-    switch (callee->kind) {
-    case VALUE_LIBRARY:
+    const enum value_kind kind = callee->kind;
+    if (kind == VALUE_LIBRARY)
         return py_call_library(a, callee->library, self, arguments);
-    case VALUE_FUNCTION:
+    if (kind == VALUE_FUNCTION)
         return py_follow(a, callee->function, self, arguments);
-    case VALUE_CHOICE:
-    case VALUE_PARTIAL:
-    case VALUE_CLASS:
-    case VALUE_INSTANCE:
-    case VALUE_OBJECT:
-        return call_indirectly(a, callee, arguments);
-    default:
+    /* The others that can be called can lead to each other without end. */
+    const bool is_object = kind == VALUE_INSTANCE || kind == VALUE_OBJECT;
+    if (!is_object && kind != VALUE_CHOICE && kind != VALUE_PARTIAL && kind != VALUE_CLASS)
         return &py_unknown;
-    }
+    if (!py_has_room(a) || !py_spend(a, 1))
+        return &py_unknown;
+    if (kind == VALUE_CHOICE)
+        return call_any(a, callee, arguments);
+    if (kind == VALUE_PARTIAL)
+        return call_partial(a, callee, arguments);
+    if (kind == VALUE_CLASS)
+        return py_instantiate(a, callee, arguments);
+    const struct value *method = py_attribute(a, callee, py_symbol(a, "__call__"));
+    return method == callee ? &py_unknown : py_call(a, method, arguments);
 }
 
 const struct value *py_call(struct analysis *a, const struct value *callee,

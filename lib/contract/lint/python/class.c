@@ -42,7 +42,7 @@ const struct value *py_record_class(struct analysis *a, struct values fields)
 
 const struct value *py_make_class(struct analysis *a, const struct ast *node)
 {
-    struct arguments bases = py_evaluate_arguments(a, node->first, false);
+    struct arguments bases = py_evaluate_arguments(a, node->first);
     const struct value *value = py_record_class(a, (struct values){0});
     struct own_class *cls = value->own_class;
     for (size_t i = 0; i < bases.count; i++)

@@ -1,5 +1,117 @@
-/* Statements. */
+/* Statements, and the targets that they assign to. */
 #include "contract/lint/python/api.h"
+
+static void assign_to_chain(struct analysis *a, const struct ast *chain, const struct value *value)
+{
+    const struct ast *last = chain->last;
+    const struct value *owner = py_evaluate_chain(a, chain, last);
+    a->offset = chain->offset;
+    py_note_escape(a, value);
+    if (last->kind == AST_ATTRIBUTE)
+        py_set_attribute(a, owner, last->name, value);
+    else
+        py_set_item(a, owner, py_mention(a, last->first), value);
+}
+
+static void unpack(struct analysis *a, const struct ast *targets, const struct value *value)
+{
+    int64_t position = 0;
+    bool is_sequence = option_at(value, 0)->kind == VALUE_LIST;
+    for (const struct ast *target = targets->first; target; target = target->next) {
+        if (target->kind == AST_STAR) {
+            size_t from = (size_t)MAX(position, 0);
+            position = 0;
+            for (const struct ast *later = target->next; later && position > -MAX_ITEMS;
+                 later = later->next)
+                position--;
+            size_t to = py_is_exact_list(value) ? value->container->count + (size_t)position : 0;
+            bool fits = from < to && to <= value->container->count;
+            py_assign(a, target->first, fits ? py_sublist(a, value, from, to) : &py_unknown);
+        } else {
+            py_assign(a, target,
+                      is_sequence ? py_item(a, value, py_number(a, position++)) : &py_unknown);
+        }
+    }
+}
+
+void py_assign(struct analysis *a, const struct ast *target, const struct value *value)
+{
+    count_step(a);
+    switch (target->kind) {
+    case AST_NAME: {
+        struct variable *variable = py_variable(a, a->frame, target->name);
+        if (variable->frame != a->frame || a->frame->kind == FRAME_CLASS) {
+            a->offset = target->offset;
+            py_note_escape(a, value);
+        }
+        py_set(a, variable, value);
+        break;
+    }
+    case AST_CHAIN:
+        assign_to_chain(a, target, value);
+        break;
+    case AST_TUPLE:
+    case AST_LIST:
+        unpack(a, target, value);
+        break;
+    case AST_STAR:
+    case AST_PARTS:
+    case AST_PATTERNS:
+        for (const struct ast *part = target->first; part; part = part->next)
+            py_assign(a, part, target->kind == AST_PATTERNS ? value : &py_unknown);
+        break;
+    default: /* a literal in a pattern */
+        py_mention(a, target);
+    }
+}
+
+/* In `a, b = f, g` the tuple is gone at once, so it hands nothing on. */
+static bool is_parallel(const struct ast *value, const struct ast *target)
+{
+    if (value->kind != AST_TUPLE || target->kind != AST_TUPLE || target->next)
+        return false;
+    const struct ast *name = target->first;
+    const struct ast *item = value->first;
+    for (; name && item; name = name->next, item = item->next)
+        if (name->kind != AST_NAME || (item->kind != AST_NAME && item->kind != AST_CHAIN))
+            return false;
+    return !name && !item;
+}
+
+static void execute_assign(struct analysis *a, const struct ast *node)
+{
+    const struct ast *source = node->first;
+    const struct value *value =
+        is_parallel(source, source->next) ? py_mention(a, source) : py_evaluate(a, source);
+    for (const struct ast *target = source->next; target; target = target->next)
+        py_assign(a, target, value);
+}
+
+static void execute_augment(struct analysis *a, const struct ast *node)
+{
+    const struct ast *operand = node->first->next;
+    const struct value *old = py_evaluate(a, node->first);
+    const struct value *value = py_evaluate(a, operand);
+    bool is_in_place = (old->kind == VALUE_LIST && operand->joiner == '+') ||
+                       (old->kind == VALUE_DICT && operand->joiner == '|');
+    if (is_in_place)
+        py_extend(a, old, value);
+    else
+        py_assign(a, node->first, py_operate(a, operand->joiner, old, value));
+}
+
+static void execute_delete(struct analysis *a, const struct ast *target)
+{
+    if (target->kind == AST_NAME) {
+        bool is_global = !a->frame->parent && py_find_api(a, a->root, target->name);
+        py_store(a, a->frame, target->name, is_global ? py_member(a, a->root, target->name) : NULL);
+    } else if (target->kind == AST_CHAIN) {
+        assign_to_chain(a, target, &py_unknown);
+    } else {
+        for (const struct ast *part = target->first; part; part = part->next)
+            execute_delete(a, part);
+    }
+}
 
 static void execute_return(struct analysis *a, const struct ast *node)
 {
@@ -28,20 +140,17 @@ static void execute_block(struct analysis *a, const struct ast *block)
 static void execute_if(struct analysis *a, const struct ast *node)
 {
     struct fork fork = py_fork(a);
-    bool is_decided = false;
     for (const struct ast *part = node->first; part; part = part->next) {
         enum truth truth = TRUTH_YES;
         if (part->kind != AST_BLOCK) {
             truth = py_truth(py_mention(a, part));
             part = part->next;
         }
-        py_enter_arm(a, &fork, is_decided || truth == TRUTH_NO);
+        py_enter_arm(a, &fork, fork.is_exhaustive || truth == TRUTH_NO);
         py_execute(a, part);
         py_leave_arm(a, &fork);
-        is_decided |= truth == TRUTH_YES;
+        fork.is_exhaustive |= truth == TRUTH_YES;
     }
-    if (!is_decided)
-        py_empty_arm(&fork);
     py_merge(a, &fork);
 }
 
@@ -57,19 +166,16 @@ static void execute_match(struct analysis *a, const struct ast *node)
 {
     const struct value *subject = py_evaluate(a, node->first);
     struct fork fork = py_fork(a);
-    bool is_decided = false;
     for (const struct ast *option = node->first->next; option; option = option->next) {
         const struct ast *guard = option->first->next;
         enum truth truth = match_literal(a, option->first, subject);
-        py_enter_arm(a, &fork, is_decided || truth == TRUTH_NO);
+        py_enter_arm(a, &fork, fork.is_exhaustive || truth == TRUTH_NO);
         py_assign(a, option->first, subject);
         py_mention(a, guard);
         py_execute(a, guard->next);
         py_leave_arm(a, &fork);
-        is_decided |= truth == TRUTH_YES && guard->kind == AST_ABSENT;
+        fork.is_exhaustive |= truth == TRUTH_YES && guard->kind == AST_ABSENT;
     }
-    if (!is_decided)
-        py_empty_arm(&fork);
     py_merge(a, &fork);
 }
 
@@ -78,6 +184,7 @@ static void execute_try(struct analysis *a, const struct ast *node)
     const struct ast *otherwise = node->first->next;
     const struct ast *finally = otherwise->next;
     struct fork fork = py_fork(a);
+    fork.is_exhaustive = true;
     py_enter_arm(a, &fork, false);
     py_execute(a, node->first);
     enum flow flow = a->flow;
@@ -134,20 +241,22 @@ static void execute_with(struct analysis *a, const struct ast *node)
     a->flow = FLOW_ON; /* it may swallow an exception */
 }
 
-static void execute_statement(struct analysis *a, const struct ast *node)
+void py_execute(struct analysis *a, const struct ast *node)
 {
+    count_step(a);
+    a->depth++;
     switch (node->kind) {
     case AST_BLOCK:
         execute_block(a, node);
         break;
     case AST_ASSIGN:
-        py_execute_assign(a, node);
+        execute_assign(a, node);
         break;
     case AST_AUGMENT:
-        py_execute_augment(a, node);
+        execute_augment(a, node);
         break;
     case AST_DELETE:
-        py_execute_delete(a, node->first);
+        execute_delete(a, node->first);
         break;
     case AST_RETURN:
         execute_return(a, node);
@@ -187,12 +296,5 @@ static void execute_statement(struct analysis *a, const struct ast *node)
     default:
         py_evaluate(a, node);
     }
-}
-
-void py_execute(struct analysis *a, const struct ast *node)
-{
-    count_step(a);
-    a->depth++;
-    execute_statement(a, node);
     a->depth--;
 }

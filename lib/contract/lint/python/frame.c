@@ -83,16 +83,11 @@ struct variable *py_variable(struct analysis *a, struct frame *frame, struct sym
     return frame->parent ? py_declare(a, frame, name) : global_variable(a, name);
 }
 
-static bool is_data(const struct value *value)
-{
-    return value->kind <= VALUE_INSTANCE;
-}
-
 static const struct value *unless_data(struct analysis *a, const struct value *value,
                                        const struct value *otherwise)
 {
     (void)a;
-    return is_data(value) ? otherwise : value;
+    return value->kind <= VALUE_INSTANCE ? otherwise : value;
 }
 
 const struct value *py_load(struct analysis *a, struct frame *frame, struct symbol *name)

@@ -26,26 +26,21 @@ const struct value *py_make_function(struct analysis *a, const struct ast *node)
     return value;
 }
 
-/* Where a decorator's result is not known, it is taken to behave like what it was given. */
-static const struct value *decorate(struct analysis *a, const struct value *decorator,
-                                    const struct value *value)
-{
-    const struct value *result = py_call_with(a, decorator, value);
-    return result->kind == value->kind ? result : value;
-}
-
 void py_define(struct analysis *a, const struct ast *node)
 {
-    struct arguments decorators = {0};
+    struct values decorators = {0};
     for (const struct ast *at = node->first->next->next; at; at = at->next) {
         const struct value *decorator = py_evaluate(a, at);
-        ARENA_PUSH(a->arena, &decorators, (struct argument){NULL, decorator});
+        ARENA_PUSH(a->arena, &decorators, decorator);
     }
     const struct value *value =
         node->kind == AST_CLASS ? py_make_class(a, node) : py_make_function(a, node);
     a->offset = node->offset;
-    while (decorators.count > 0)
-        value = decorate(a, decorators.items[--decorators.count].value, value);
+    while (decorators.count > 0) {
+        const struct value *result = py_call_with(a, decorators.items[--decorators.count], value);
+        /* Where a decorator's result is not known, it is taken to behave like what it was given. */
+        value = result->kind == value->kind ? result : value;
+    }
     py_store(a, a->frame, node->scope->name, value);
 }
 
@@ -67,11 +62,14 @@ static const struct value *take_positional(struct supply *supply)
     return value;
 }
 
-static const struct value *take_keyword(struct supply *supply, const struct symbol *name)
+static const struct value *take_named(struct supply *supply, const struct ast *parameter)
 {
-    const struct value *value = NULL;
+    const struct value *value =
+        parameter->detail == PARAMETER_PLAIN ? take_positional(supply) : NULL;
+    if (value)
+        return value;
     for (size_t i = 0; i < supply->arguments->count; i++) {
-        if (supply->arguments->items[i].keyword == name) {
+        if (supply->arguments->items[i].keyword == parameter->name) {
             supply->taken_keywords |= UINT64_C(1) << i;
             value = supply->arguments->items[i].value;
         }
@@ -94,16 +92,6 @@ static const struct value *take_rest(struct analysis *a, struct supply *supply, 
     return rest;
 }
 
-static const struct value *take_argument(struct analysis *a, struct supply *supply,
-                                         const struct ast *parameter)
-{
-    if (parameter->detail >= PARAMETER_STAR)
-        return take_rest(a, supply, parameter->detail == PARAMETER_DOUBLE_STAR);
-    const struct value *value =
-        parameter->detail == PARAMETER_PLAIN ? take_positional(supply) : NULL;
-    return value ? value : take_keyword(supply, parameter->name);
-}
-
 static void bind_parameters(struct analysis *a, const struct function *function,
                             struct supply supply, bool is_first_run)
 {
@@ -115,7 +103,10 @@ static void bind_parameters(struct analysis *a, const struct function *function,
             continue;
         const struct value *preset =
             parameter->first ? function->defaults.items[defaults_seen++] : NULL;
-        const struct value *value = take_argument(a, &supply, parameter);
+        const struct value *value =
+            parameter->detail < PARAMETER_STAR
+                ? take_named(&supply, parameter)
+                : take_rest(a, &supply, parameter->detail == PARAMETER_DOUBLE_STAR);
         /* Where callers were seen, they show whether a default is used. */
         if (!value && supply.arguments->is_open)
             value = py_either(a, &py_unknown, is_first_run ? preset : NULL);
@@ -236,7 +227,6 @@ static void run_uncalled(struct analysis *a, enum test_role last, const struct m
         if (!function->node->scope->summary->has_run)
             run(a, function, (struct supply){self, &any});
         py_leave_arm(a, &fork);
-        py_empty_arm(&fork);
         py_merge(a, &fork);
     }
 }

@@ -4,6 +4,7 @@
 #include "contract/lint/python/source.h"
 #include "contract/lint/symbol.h"
 
+/* A bracket or an operator of one character, such as '(' or '+', has that character as its kind. */
 enum token_kind {
     TOKEN_END,
     TOKEN_NEWLINE,
@@ -16,37 +17,15 @@ enum token_kind {
     TOKEN_STRING_TEXT, /* reaches to the next token */
     TOKEN_STRING_END,
 
-    TOKEN_OPEN_PAREN,
-    TOKEN_OPEN_BRACKET,
-    TOKEN_OPEN_BRACE,
-    TOKEN_CLOSE_PAREN,
-    TOKEN_CLOSE_BRACKET,
-    TOKEN_CLOSE_BRACE,
-    TOKEN_COMMA,
-    TOKEN_COLON,
-    TOKEN_SEMICOLON,
-    TOKEN_DOT,
-    TOKEN_ELLIPSIS,
+    TOKEN_ELLIPSIS = 128,
     TOKEN_ARROW,
-    TOKEN_BANG,
-    TOKEN_TILDE,
-    TOKEN_ASSIGN,
     TOKEN_WALRUS,
     TOKEN_AUGMENT, /* as += */
     TOKEN_EQUAL,
     TOKEN_NOT_EQUAL,
-    TOKEN_ORDER, /* < <= > >= */
-    TOKEN_BAR,
-    TOKEN_CARET,
-    TOKEN_AMPERSAND,
+    TOKEN_ORDER, /* <= or >= */
     TOKEN_SHIFT,
-    TOKEN_PLUS,
-    TOKEN_MINUS,
-    TOKEN_STAR,
-    TOKEN_SLASH,
     TOKEN_DOUBLE_SLASH,
-    TOKEN_PERCENT,
-    TOKEN_AT,
     TOKEN_DOUBLE_STAR,
     TOKEN_IS_NOT, /* these two are put together by the parser */
     TOKEN_NOT_IN,
@@ -117,7 +96,7 @@ struct lexer {
         struct token *items;
         size_t count;
         size_t capacity;
-    } line;
+    } line; /* the caller frees its items */
     struct indent indents[MAX_INDENTS];
     size_t indent_count;
     const char *brackets[MAX_BRACKETS];
@@ -126,26 +105,6 @@ struct lexer {
 
 void py_lexer_init(struct lexer *lexer, const char *text, struct symbols *symbols,
                    struct fault *fault);
-void py_lexer_free(struct lexer *lexer);
 
 /* Replaces `line`, whose last token is then TOKEN_NEWLINE or TOKEN_END. */
 MUST_USE bool py_lex_line(struct lexer *lexer);
-
-/* Between lexer.c and lex_literal.c. Each starts at `lexer->at` and leaves it after what it read.
- */
-
-static inline void emit_token(struct lexer *lexer, enum token_kind kind, const char *at,
-                              size_t detail)
-{
-    STACK_PUSH(&lexer->line,
-               (struct token){(uint32_t)(at - lexer->text), kind & 0xff, detail & 0xffffff});
-}
-
-bool py_lex_fail(struct lexer *lexer, const char *at, const char *what);
-bool py_lex_bracket(struct lexer *lexer);
-/* To the end of the logical line or, inside a string's field, to the ":" or "}" that ends it. */
-bool py_lex_code(struct lexer *lexer);
-bool py_lex_number(struct lexer *lexer);
-/* The prefixes that `word` spells, or -1. */
-int py_string_prefixes(struct bytes word);
-bool py_lex_string(struct lexer *lexer, const char *start, unsigned prefixes);

@@ -1,5 +1,6 @@
 /* Names outside the file, and the way from a name to its row. */
 #include <ctype.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "contract/lint/python/api.h"
@@ -7,7 +8,75 @@
 
 enum { MAX_NAME = 200, MAX_COMBINATIONS = 64 };
 
-static struct library *py_library(struct analysis *a, struct bytes name)
+static const struct api_table *const tables[] = {
+    &py_danger_apis,    &py_file_apis,   &py_network_apis,    &py_path_apis,     &py_text_apis,
+    &py_container_apis, &py_object_apis, &py_reflection_apis, &py_callback_apis, &py_test_apis,
+};
+
+/* Made once, and only read from then on. */
+static struct arena arena;
+static struct symbols owners;
+static struct {
+    struct apis *items; /* by the index of the owner's symbol */
+    size_t count;
+} rows;
+
+static void add_row(const struct api *row)
+{
+    for (const char *words = row->owners; *words;) {
+        struct bytes name = next_word(&words);
+        struct symbol *owner = symbol_intern(&owners, name);
+        for (const char *dot; (dot = memrchr(name.data, '.', name.len));) {
+            name.len = (size_t)(dot - name.data);
+            symbol_intern(&owners, name);
+        }
+        while (rows.count < owners.by_index.count)
+            ARENA_PUSH(&arena, &rows, (struct apis){0});
+        ARENA_PUSH(&arena, &rows.items[owner->index], row);
+    }
+}
+
+static void add_all_rows(void)
+{
+    symbols_init(&owners, &arena);
+    for (size_t i = 0; i < LEN(tables); i++)
+        for (size_t j = 0; j < tables[i]->count; j++)
+            add_row(&tables[i]->rows[j]);
+}
+
+const struct symbols *py_owners(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, add_all_rows);
+    return &owners;
+}
+
+struct apis py_rows_of(struct bytes name)
+{
+    const struct symbol *owner = symbol_find(py_owners(), name);
+    return owner ? rows.items[owner->index] : (struct apis){0};
+}
+
+/* Has the row's table act on the call. */
+static const struct value *act(struct analysis *a, struct library_call call)
+{
+    /* An action may read each of its strings, and the same long one can be given again and again.
+     */
+    size_t len = text_of(call.self).start.len;
+    for (size_t i = 0; i < call.arguments->count; i++)
+        len += text_of(call.arguments->items[i].value).start.len;
+    if (!py_spend_on_text(a, len) && !(call.api->traits & API_DANGEROUS))
+        return &py_unknown;
+    call.subject = or_unknown(py_argument(&call, call.api->argument));
+    call.second = or_unknown(py_argument(&call, call.api->detail));
+    call.inner = call.self->kind == VALUE_OBJECT ? call.self->inner : &py_unknown;
+    size_t i = 0;
+    while ((uintptr_t)call.api - (uintptr_t)tables[i]->rows >= tables[i]->count * sizeof *call.api)
+        i++;
+    return or_unknown(tables[i]->act(a, &call));
+}
+
+static struct library *intern_library(struct analysis *a, struct bytes name)
 {
     struct symbol *symbol = symbol_intern(&a->module->symbols, name);
     struct library *library = symbol_map_get(&a->libraries, symbol);
@@ -25,12 +94,12 @@ static struct library *py_library(struct analysis *a, struct bytes name)
 void py_start_libraries(struct analysis *a)
 {
     a->any_member = py_symbol(a, "<any>");
-    a->root = py_library(a, bytes_of("builtins"));
-    a->types[VALUE_UNKNOWN] = py_library(a, bytes_of("*"));
-    a->types[VALUE_TEXT] = py_library(a, bytes_of("str"));
-    a->types[VALUE_PATH] = py_library(a, bytes_of("pathlib.Path"));
-    a->types[VALUE_LIST] = py_library(a, bytes_of("list"));
-    a->types[VALUE_DICT] = py_library(a, bytes_of("dict"));
+    a->root = intern_library(a, bytes_of("builtins"));
+    a->types[VALUE_UNKNOWN] = intern_library(a, bytes_of("*"));
+    a->types[VALUE_TEXT] = intern_library(a, bytes_of("str"));
+    a->types[VALUE_PATH] = intern_library(a, bytes_of("pathlib.Path"));
+    a->types[VALUE_LIST] = intern_library(a, bytes_of("list"));
+    a->types[VALUE_DICT] = intern_library(a, bytes_of("dict"));
 }
 
 const struct symbol_map *py_apis_of(struct analysis *a, struct library *owner)
@@ -49,13 +118,6 @@ const struct api *py_find_api(struct analysis *a, struct library *owner, const s
     return symbol_map_get(owner->rows.count ? py_apis_of(a, owner) : &owner->apis, name);
 }
 
-/* Any module that imports one of these offers it too, as in shutil.os.system. */
-static const char *reexported(const struct symbol *name)
-{
-    const char *module = name->text + (*name->text == '_');
-    return is_listed("os sys subprocess builtins", bytes_of(module)) ? module : NULL;
-}
-
 /* Only a name that a row or the policy could care for is worth making. */
 static struct library *make_member(struct analysis *a, struct library *owner, struct symbol *name)
 {
@@ -64,15 +126,18 @@ static struct library *make_member(struct analysis *a, struct library *owner, st
     struct bytes full = {dotted, (size_t)(stpcpy(end, name->text) - dotted)};
     const struct api *api = py_find_api(a, owner, name);
     if (!api && !symbol_find(py_owners(), full)) {
-        if (reexported(name))
-            return py_library(a, bytes_of(reexported(name)));
+        /* Any module that imports one of these offers it too, as in shutil.os.system. */
+        struct bytes module = bytes_of(name->text + (*name->text == '_'));
+        if (is_listed("os sys subprocess builtins", module))
+            return intern_library(a, module);
         api = py_find_api(a, owner, a->any_member);
         if (!api && owner != a->root && !checker_forbids_calls(a->checker))
             return NULL;
     }
     if (strcspn(name->text, ".") < name->len)
         return NULL;
-    struct library *member = py_library(a, full);
+    struct library *member = intern_library(a, full);
+    member->member = name->text;
     member->parent = owner;
     member->api = api;
     member->is_watched |= api != NULL;
@@ -93,7 +158,7 @@ static struct library *find_member(struct analysis *a, struct library *owner, st
 static const struct value *read_attribute(struct analysis *a, struct library *member,
                                           const struct value *self)
 {
-    return py_act(a, &(struct library_call){member->api, member, self, &(struct arguments){0}});
+    return act(a, (struct library_call){member->api, member, self, &(struct arguments){0}});
 }
 
 const struct value *py_member(struct analysis *a, struct library *owner, struct symbol *name)
@@ -119,8 +184,8 @@ const struct value *py_computed_member(struct analysis *a, struct library *owner
     for (uint32_t i = 0; i < apis->capacity; i++) {
         const struct symbol *member = apis->slots[i].key;
         const struct api *api = apis->slots[i].item;
-        if (member && (api->traits & API_DANGEROUS) && member->len >= start.len &&
-            memcmp(member->text, start.data, start.len) == 0)
+        if (member && (api->traits & API_DANGEROUS) &&
+            bytes_start_with((struct bytes){member->text, member->len}, start))
             return py_member(a, owner, any);
     }
     return &py_unknown;
@@ -138,12 +203,6 @@ const struct value *py_method(struct analysis *a, struct library *type, const st
     return py_pair(a, VALUE_METHOD, &member->value, self);
 }
 
-bool py_only_inspects(const struct value *callee)
-{
-    const struct api *api = callee->kind == VALUE_LIBRARY ? callee->library->api : NULL;
-    return api && (api->traits & API_INSPECTS);
-}
-
 /* Acts once for each combination of options in the arguments from `from` on. `left` counts down,
  * and when it is used up the choices that remain are taken as unknown. */
 static const struct value *act_on_options(struct analysis *a, const struct library_call *call,
@@ -153,7 +212,7 @@ static const struct value *act_on_options(struct analysis *a, const struct libra
     while (from < call->arguments->count && items[from].value->kind != VALUE_CHOICE)
         from++;
     if (from == call->arguments->count)
-        return py_act(a, call);
+        return act(a, *call);
     const struct value *choice = items[from].value;
     const struct value *result = NULL;
     bool can_split = *left >= choice->options.count && py_spend(a, 2 * choice->options.count);
@@ -166,11 +225,6 @@ static const struct value *act_on_options(struct analysis *a, const struct libra
     return result;
 }
 
-static bool is_type(const struct library *library)
-{
-    return library && library->api && (library->api->traits & API_TYPE);
-}
-
 const struct value *py_call_library(struct analysis *a, struct library *callee,
                                     const struct value *self, const struct arguments *arguments)
 {
@@ -179,7 +233,8 @@ const struct value *py_call_library(struct analysis *a, struct library *callee,
     if (!callee->api || (callee->api->traits & API_ATTRIBUTE))
         return &py_unknown;
     struct arguments rest = *arguments;
-    if (!self && is_type(callee->parent) && rest.count > 0) {
+    const struct api *owner = callee->parent ? callee->parent->api : NULL;
+    if (!self && owner && (owner->traits & API_TYPE) && rest.count > 0) {
         self = rest.items++->value;
         rest.count--;
     }
@@ -188,7 +243,7 @@ const struct value *py_call_library(struct analysis *a, struct library *callee,
     struct library_call call = {callee->api, callee, or_unknown(self), &rest};
     size_t left = MAX_COMBINATIONS;
     const struct value *result =
-        callee->api->traits & API_UNSPLIT ? py_act(a, &call) : act_on_options(a, &call, 0, &left);
+        callee->api->traits & API_UNSPLIT ? act(a, call) : act_on_options(a, &call, 0, &left);
     if (initializes)
         self->instance->library_part = result;
     return result;
@@ -209,32 +264,16 @@ const struct value *py_argument(const struct library_call *call, const char *whe
     return value;
 }
 
-const struct value *py_subject(const struct library_call *call)
-{
-    return or_unknown(py_argument(call, call->api->argument));
-}
-
-const struct value *py_inner(const struct library_call *call)
-{
-    return call->self->kind == VALUE_OBJECT ? call->self->inner : &py_unknown;
-}
-
-const char *py_member_name(const struct library_call *call)
-{
-    const char *dot = strrchr(call->callee->name->text, '.');
-    return dot ? dot + 1 : call->callee->name->text;
-}
-
 const struct value *py_object(struct analysis *a, const char *type, const struct value *inner)
 {
-    return py_pair(a, VALUE_OBJECT, &py_library(a, bytes_of(type))->value, inner);
+    return py_pair(a, VALUE_OBJECT, &intern_library(a, bytes_of(type))->value, inner);
 }
 
 void py_note_call(struct analysis *a, const struct library_call *call, struct event event)
 {
     const char *name = call->callee->name->text;
     event.rule = call->api->rule;
-    event.what = *name == '*' ? py_member_name(call) : name;
+    event.what = *name == '*' ? call->callee->member : name;
     if (ends_with(name, "<computed>"))
         event.what = "a function with a computed name";
     if (event.target.start.len == 0 && (call->api->traits & API_GUESS))

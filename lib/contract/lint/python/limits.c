@@ -3,17 +3,11 @@
 #include "contract/lint/python/analysis.h"
 
 enum {
-    BASE_BUDGET = 3000000,
     SPARE_BUDGET = 10000,
     FREE_BYTES = 100,
     BYTES_PER_STEP = 16,
     MAX_DEPTH = 600, /* of nodes and calls being run; one function's own nesting comes on top */
 };
-
-void py_set_budget(struct analysis *a)
-{
-    a->budget = BASE_BUDGET + a->module->node_count / 2;
-}
 
 static bool report_limit(struct analysis *a)
 {

@@ -93,7 +93,6 @@ static void run_any_rounds(struct analysis *a, const struct ast *loop, const str
         a->repeats--;
     }
     py_leave_arm(a, &fork);
-    py_empty_arm(&fork);
     py_merge(a, &fork);
 }
 
@@ -113,7 +112,6 @@ void py_execute_loop(struct analysis *a, const struct ast *node)
     py_enter_arm(a, &fork, false);
     py_execute(a, otherwise);
     py_leave_arm(a, &fork);
-    py_empty_arm(&fork);
     py_merge(a, &fork);
 }
 

@@ -2,7 +2,7 @@
 #include "contract/lint/python/parser.h"
 
 struct signature {
-    struct children parameters;
+    struct ast *parameters;
     bool has_annotations;
     bool has_any;
     bool has_default;
@@ -12,20 +12,19 @@ struct signature {
     bool needs_keyword; /* after a bare star */
 };
 
-static void add_mention(struct parser *p, struct children *list, parse_function *parse)
+static void add_mention(struct parser *p, struct ast *list, parse_function *parse)
 {
     add(list, wrap(p, AST_MENTION, parse(p)));
 }
 
 static void parse_parameter(struct parser *p, struct signature *signature, enum parameter_kind kind)
 {
-    struct ast *parameter = add(&signature->parameters, py_parse_name(p));
-    parameter->kind = AST_PARAMETER;
+    struct ast *parameter = add(signature->parameters, py_parse_name(p, AST_PARAMETER));
     parameter->detail = (uint8_t)kind;
-    if (signature->has_annotations && take(p, TOKEN_COLON))
-        add_mention(p, &signature->parameters,
+    if (signature->has_annotations && take(p, ':'))
+        add_mention(p, signature->parameters,
                     kind == PARAMETER_STAR ? py_parse_starred : py_parse_expression);
-    if (kind <= PARAMETER_KEYWORD && take(p, TOKEN_ASSIGN))
+    if (kind <= PARAMETER_KEYWORD && take(p, '='))
         parameter->first = py_parse_expression(p);
     else if (kind == PARAMETER_PLAIN && signature->has_default)
         py_fail_at(p, parameter->offset, "a parameter without a default after one with");
@@ -37,10 +36,10 @@ static void parse_parameter_or_mark(struct parser *p, struct signature *signatur
 {
     bool is_out_of_order = signature->has_double_star;
     uint32_t offset = p->token->offset;
-    if (take(p, TOKEN_SLASH)) {
+    if (take(p, '/')) {
         is_out_of_order |= !signature->has_any || signature->has_slash || signature->has_star;
         signature->has_slash = true;
-    } else if (take(p, TOKEN_STAR)) {
+    } else if (take(p, '*')) {
         is_out_of_order |= signature->has_star;
         signature->has_star = true;
         signature->needs_keyword = !at(p, TOKEN_NAME);
@@ -57,12 +56,12 @@ static void parse_parameter_or_mark(struct parser *p, struct signature *signatur
         py_fail_at(p, offset, "a parameter out of order");
 }
 
-static void parse_parameters(struct parser *p, struct ast *list, enum token_kind close)
+static void parse_parameters(struct parser *p, struct ast *list, uint8_t close)
 {
-    struct signature signature = {children_of(list), .has_annotations = close != TOKEN_COLON};
+    struct signature signature = {list, .has_annotations = close != ':'};
     while (!at(p, close)) {
         parse_parameter_or_mark(p, &signature);
-        if (!take(p, TOKEN_COMMA))
+        if (!take(p, ','))
             break;
     }
     if (signature.needs_keyword)
@@ -83,42 +82,39 @@ static struct ast *parse_in_scope(struct parser *p, struct ast *owner, struct sy
 
 struct ast *py_parse_lambda(struct parser *p)
 {
-    struct ast *node = wrap(p, AST_LAMBDA, new_node(p, AST_PARAMETERS));
-    advance(p);
+    struct ast *node = wrap(p, AST_LAMBDA, take_node(p, AST_PARAMETERS));
     py_descend(p);
-    parse_parameters(p, node->first, TOKEN_COLON);
+    parse_parameters(p, node->first, ':');
     node->first->next = wrap(p, AST_RETURN, parse_in_scope(p, node, NULL, py_parse_expression));
-    py_ascend(p);
+    p->depth--;
     return node;
 }
 
 /* Adds their bounds and defaults to `list`. */
 static void parse_type_parameters(struct parser *p, struct ast *list)
 {
-    struct children mentions = children_of(list);
-    if (!take(p, TOKEN_OPEN_BRACKET))
+    if (!take(p, '['))
         return;
     do {
-        bool is_tuple = take(p, TOKEN_STAR);
+        bool is_tuple = take(p, '*');
         bool is_plain = !is_tuple && !take(p, TOKEN_DOUBLE_STAR);
         py_expect_name(p);
-        if (is_plain && take(p, TOKEN_COLON))
-            add_mention(p, &mentions, py_parse_expression);
-        if (take(p, TOKEN_ASSIGN))
-            add_mention(p, &mentions, is_tuple ? py_parse_starred : py_parse_expression);
-    } while (take(p, TOKEN_COMMA) && !at(p, TOKEN_CLOSE_BRACKET));
-    py_expect(p, TOKEN_CLOSE_BRACKET);
+        if (is_plain && take(p, ':'))
+            add_mention(p, list, py_parse_expression);
+        if (take(p, '='))
+            add_mention(p, list, is_tuple ? py_parse_starred : py_parse_expression);
+    } while (take(p, ',') && !at(p, ']'));
+    py_expect(p, ']');
 }
 
 static struct ast *parse_signature(struct parser *p)
 {
     struct ast *list = new_node(p, AST_PARAMETERS);
     parse_type_parameters(p, list);
-    py_expect(p, TOKEN_OPEN_PAREN);
-    parse_parameters(p, list, TOKEN_CLOSE_PAREN);
-    struct children mentions = children_of(list);
+    py_expect(p, '(');
+    parse_parameters(p, list, ')');
     if (take(p, TOKEN_ARROW))
-        add_mention(p, &mentions, py_parse_expression);
+        add_mention(p, list, py_parse_expression);
     return list;
 }
 
@@ -127,18 +123,16 @@ static struct ast *parse_bases(struct parser *p)
 {
     struct ast mentions = {0};
     parse_type_parameters(p, &mentions);
-    struct ast *call =
-        at(p, TOKEN_OPEN_PAREN) ? py_parse_arguments(p, false) : new_node(p, AST_CALL);
-    *children_of(call).end = mentions.first;
+    struct ast *call = at(p, '(') ? py_parse_arguments(p, false) : new_node(p, AST_CALL);
+    add(call, mentions.first);
     return call;
 }
 
 struct ast *py_parse_definition(struct parser *p)
 {
     struct ast decorators = {0};
-    struct children list = children_of(&decorators);
-    while (take(p, TOKEN_AT)) {
-        add(&list, py_parse_named(p));
+    while (take(p, '@')) {
+        add(&decorators, py_parse_named(p));
         py_expect(p, TOKEN_NEWLINE);
     }
     struct ast *node = new_node(p, AST_CLASS);
@@ -156,11 +150,10 @@ struct ast *py_parse_definition(struct parser *p)
 
 struct ast *py_parse_type_alias(struct parser *p)
 {
-    struct ast *mention = new_node(p, AST_MENTION);
-    advance(p);
+    struct ast *mention = take_node(p, AST_MENTION);
     mention->next = py_parse_bound_name(p);
     parse_type_parameters(p, mention);
-    py_expect(p, TOKEN_ASSIGN);
-    *children_of(mention).end = py_parse_expression(p);
+    py_expect(p, '=');
+    add(mention, py_parse_expression(p));
     return wrap(p, AST_ASSIGN, mention);
 }

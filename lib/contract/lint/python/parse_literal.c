@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "contract/lint/escape.h"
 #include "contract/lint/python/parser.h"
-#include "contract/lint/python/unicode.h"
+#include "core/base/text.h"
 
 enum { MAX_NUMBER_LEN = 15, MAX_CODE_POINT = 0x10ffff };
 
@@ -22,19 +23,6 @@ struct ast *py_parse_number(struct parser *p)
     }
     advance(p);
     return node;
-}
-
-/* How many of the `most` digits were there. */
-static int read_digits(const char **at, int base, int most, uint32_t *value)
-{
-    int count = 0;
-    for (*value = 0; count < most && isxdigit((uint8_t) * *at); count++, (*at)++) {
-        int digit = isdigit((uint8_t) * *at) ? **at - '0' : tolower((uint8_t) * *at) - 'a' + 10;
-        if (digit >= base)
-            break;
-        *value = *value * (uint32_t)base + (uint32_t)digit;
-    }
-    return count;
 }
 
 struct decoding {
@@ -58,7 +46,7 @@ static const char *decode_escape(struct decoding *out, const char *at)
     static const char letters[] = "abfnrtv\\'\"";
     static const char meanings[] = "\a\b\f\n\r\t\v\\'\"";
     const char *letter = strchr(letters, *at);
-    int width = *at == 'x' ? 2 : out->is_bytes ? 0 : *at == 'u' ? 4 : *at == 'U' ? 8 : 0;
+    size_t width = *at == 'x' ? 2 : out->is_bytes ? 0 : *at == 'u' ? 4 : *at == 'U' ? 8 : 0;
     uint32_t c;
     if (*at == '\n')
         return at + 1;
@@ -69,12 +57,12 @@ static const char *decode_escape(struct decoding *out, const char *at)
         at++;
     } else if (width) {
         at++;
-        if (read_digits(&at, 16, width, &c) < width || c > MAX_CODE_POINT)
+        if (escape_digits(&at, 16, width, &c) < width || c > MAX_CODE_POINT)
             return NULL;
-    } else if (read_digits(&at, 8, 3, &c) == 0) {
+    } else if (escape_digits(&at, 8, 3, &c) == 0) {
         c = '\\';
     }
-    py_add_utf8(&out->text, out->is_bytes ? c & 0xff : c);
+    text_add_utf8(&out->text, out->is_bytes ? c & 0xff : c);
     return at;
 }
 
@@ -98,15 +86,6 @@ static struct known_text decode_text(struct parser *p, struct bytes source, unsi
     return (struct known_text){{text, len}, out.known_len == SIZE_MAX};
 }
 
-static struct ast *text_node(struct parser *p, struct known_text text)
-{
-    struct ast *node = new_node(p, AST_TEXT);
-    struct known_text *kept = ARENA_NEW(&p->module->arena, struct known_text);
-    *kept = text;
-    node->text = kept;
-    return node;
-}
-
 static struct ast *parse_text(struct parser *p, unsigned prefixes)
 {
     uint32_t offset = p->token->offset;
@@ -115,12 +94,15 @@ static struct ast *parse_text(struct parser *p, unsigned prefixes)
     for (size_t i = 0; (prefixes & PREFIX_BYTES) && i < source.len; i++)
         if (source.data[i] & 0x80)
             py_fail_at(p, offset, "a bytes literal that is not ASCII");
-    if (prefixes < PREFIX_FORMAT && !memchr(source.data, '\\', source.len))
-        return text_node(p, (struct known_text){source, true});
-    return text_node(p, decode_text(p, source, prefixes));
+    bool is_verbatim = prefixes < PREFIX_FORMAT && !memchr(source.data, '\\', source.len);
+    struct known_text *text = ARENA_NEW(&p->module->arena, struct known_text);
+    *text = is_verbatim ? (struct known_text){source, true} : decode_text(p, source, prefixes);
+    struct ast *node = new_node(p, AST_TEXT);
+    node->text = text;
+    return node;
 }
 
-static void parse_pieces(struct parser *p, unsigned prefixes, struct children *pieces);
+static void parse_pieces(struct parser *p, unsigned prefixes, struct ast *pieces);
 
 /* Returns the letter after the "!". */
 static char parse_conversion(struct parser *p)
@@ -137,24 +119,21 @@ static char parse_conversion(struct parser *p)
 static struct ast *parse_field(struct parser *p, unsigned prefixes)
 {
     struct ast *field = wrap(p, AST_FIELD, py_parse_value(p));
-    field->detail = take(p, TOKEN_ASSIGN) || (prefixes & PREFIX_TEMPLATE);
-    if (at(p, TOKEN_BANG) && parse_conversion(p) != 's')
+    field->detail = take(p, '=') || (prefixes & PREFIX_TEMPLATE);
+    if (at(p, '!') && parse_conversion(p) != 's')
         field->detail = true;
-    if (take(p, TOKEN_COLON)) {
-        struct ast *format = field->first->next = new_node(p, AST_FORMAT);
-        struct children pieces = children_of(format);
-        parse_pieces(p, prefixes, &pieces);
-    }
-    py_expect(p, TOKEN_CLOSE_BRACE);
+    if (take(p, ':'))
+        parse_pieces(p, prefixes, add(field, new_node(p, AST_FORMAT)));
+    py_expect(p, '}');
     return field;
 }
 
-static void parse_pieces(struct parser *p, unsigned prefixes, struct children *pieces)
+static void parse_pieces(struct parser *p, unsigned prefixes, struct ast *pieces)
 {
     for (;;) {
         if (at(p, TOKEN_STRING_TEXT))
             add(pieces, parse_text(p, prefixes));
-        else if (take(p, TOKEN_OPEN_BRACE))
+        else if (take(p, '{'))
             add(pieces, parse_field(p, prefixes));
         else
             return;
@@ -166,13 +145,12 @@ struct ast *py_parse_strings(struct parser *p)
     const unsigned unmixable = PREFIX_BYTES | PREFIX_TEMPLATE;
     unsigned first_prefixes = p->token->detail;
     struct ast whole = {.kind = AST_FORMAT, .offset = p->token->offset};
-    struct children pieces = children_of(&whole);
     while (at(p, TOKEN_STRING_START)) {
         unsigned prefixes = p->token->detail;
         if ((prefixes ^ first_prefixes) & unmixable)
             py_fail(p, "joining bytes or a template to another kind of string");
         advance(p);
-        parse_pieces(p, prefixes, &pieces);
+        parse_pieces(p, prefixes, &whole);
         py_expect(p, TOKEN_STRING_END);
     }
     bool is_one_text = whole.first && whole.first->kind == AST_TEXT && !whole.first->next;

@@ -5,13 +5,6 @@
 
 static parse_function parse_pattern;
 
-/* No other statement that starts with a name ends in a colon. */
-bool py_at_match(const struct parser *p)
-{
-    return py_at_word(p, "match") &&
-           p->lexer.line.items[p->lexer.line.count - 2].kind == TOKEN_COLON;
-}
-
 static struct ast *parse_capture(struct parser *p)
 {
     if (py_at_word(p, "_"))
@@ -21,15 +14,12 @@ static struct ast *parse_capture(struct parser *p)
 
 static struct ast *parse_capture_or_wildcard(struct parser *p)
 {
-    if (!py_at_word(p, "_"))
-        return parse_capture(p);
-    advance(p);
-    return new_node(p, AST_ABSENT);
+    return py_at_word(p, "_") ? take_node(p, AST_ABSENT) : py_parse_bound_name(p);
 }
 
 static struct ast *parse_element(struct parser *p)
 {
-    return take(p, TOKEN_STAR) ? wrap(p, AST_STAR, parse_capture_or_wildcard(p)) : parse_pattern(p);
+    return take(p, '*') ? wrap(p, AST_STAR, parse_capture_or_wildcard(p)) : parse_pattern(p);
 }
 
 static struct ast *parse_elements(struct parser *p)
@@ -42,14 +32,12 @@ static struct ast *parse_elements(struct parser *p)
 
 static struct ast *parse_sequence(struct parser *p)
 {
-    enum token_kind close = at(p, TOKEN_OPEN_PAREN) ? TOKEN_CLOSE_PAREN : TOKEN_CLOSE_BRACKET;
-    struct ast *node = new_node(p, AST_LIST);
-    struct children elements = children_of(node);
-    advance(p);
-    if (close == TOKEN_CLOSE_PAREN && !at(p, close))
+    uint8_t close = at(p, '(') ? ')' : ']';
+    struct ast *node = take_node(p, AST_LIST);
+    if (close == ')' && !at(p, close))
         node = parse_elements(p);
     else
-        while (!at(p, close) && add(&elements, parse_element(p)) && take(p, TOKEN_COMMA))
+        while (!at(p, close) && add(node, parse_element(p)) && take(p, ','))
             continue;
     py_expect(p, close);
     return node;
@@ -63,12 +51,12 @@ static bool at_imaginary(const struct parser *p)
 
 static struct ast *parse_number(struct parser *p)
 {
-    bool is_negative = take(p, TOKEN_MINUS);
+    bool is_negative = take(p, '-');
     bool is_imaginary = at_imaginary(p);
     if (!at(p, TOKEN_NUMBER))
         py_fail(p, "code without a pattern here");
     struct ast *number = py_parse_number(p);
-    if (!take(p, TOKEN_PLUS) && !take(p, TOKEN_MINUS))
+    if (!take(p, '+') && !take(p, '-'))
         return is_negative ? new_node(p, AST_OPAQUE) : number;
     if (is_imaginary || !at_imaginary(p))
         py_fail(p, "a sum in a pattern that is not a complex number");
@@ -85,7 +73,7 @@ static struct ast *parse_constant(struct parser *p)
         return node->kind == AST_TEXT ? node : wrap(p, AST_MENTION, node);
     }
     if (take(p, TOKEN_NAME)) {
-        while (take(p, TOKEN_DOT))
+        while (take(p, '.'))
             py_expect_name(p);
     } else if (!take(p, TOKEN_NONE) && !take(p, TOKEN_TRUE) && !take(p, TOKEN_FALSE)) {
         return parse_number(p);
@@ -95,72 +83,67 @@ static struct ast *parse_constant(struct parser *p)
 
 static struct ast *parse_mapping(struct parser *p)
 {
-    struct ast *node = new_node(p, AST_PARTS);
-    struct children parts = children_of(node);
-    advance(p);
-    while (!at(p, TOKEN_CLOSE_BRACE)) {
+    struct ast *node = take_node(p, AST_PARTS);
+    while (!at(p, '}')) {
         if (take(p, TOKEN_DOUBLE_STAR)) {
-            add(&parts, parse_capture(p));
-            take(p, TOKEN_COMMA);
+            add(node, parse_capture(p));
+            take(p, ',');
             break;
         }
-        if (at_pair(p, TOKEN_NAME, TOKEN_COLON))
+        if (at_pair(p, TOKEN_NAME, ':'))
             py_fail(p, "a plain name as the key in a pattern");
-        add(&parts, parse_constant(p));
-        py_expect(p, TOKEN_COLON);
-        add(&parts, parse_pattern(p));
-        if (!take(p, TOKEN_COMMA))
+        add(node, parse_constant(p));
+        py_expect(p, ':');
+        add(node, parse_pattern(p));
+        if (!take(p, ','))
             break;
     }
-    py_expect(p, TOKEN_CLOSE_BRACE);
+    py_expect(p, '}');
     return node;
 }
 
 static struct ast *parse_class_arguments(struct parser *p)
 {
     struct ast *node = new_node(p, AST_PARTS);
-    struct children parts = children_of(node);
     bool has_keyword = false;
-    while (!at(p, TOKEN_CLOSE_PAREN)) {
-        has_keyword |= at_pair(p, TOKEN_NAME, TOKEN_ASSIGN);
+    while (!at(p, ')')) {
+        has_keyword |= at_pair(p, TOKEN_NAME, '=');
         if (has_keyword) {
             py_expect_name(p);
-            py_expect(p, TOKEN_ASSIGN);
+            py_expect(p, '=');
         }
-        add(&parts, parse_pattern(p));
-        if (!take(p, TOKEN_COMMA))
+        add(node, parse_pattern(p));
+        if (!take(p, ','))
             break;
     }
-    py_expect(p, TOKEN_CLOSE_PAREN);
+    py_expect(p, ')');
     return node;
 }
 
 static struct ast *parse_closed_pattern(struct parser *p)
 {
-    if (at(p, TOKEN_OPEN_PAREN) || at(p, TOKEN_OPEN_BRACKET))
+    if (at(p, '(') || at(p, '['))
         return parse_sequence(p);
-    if (at(p, TOKEN_OPEN_BRACE))
+    if (at(p, '{'))
         return parse_mapping(p);
     if (!at(p, TOKEN_NAME))
         return parse_constant(p);
-    if (py_at_word(p, "_") ||
-        (p->token[1].kind != TOKEN_DOT && p->token[1].kind != TOKEN_OPEN_PAREN))
+    if (py_at_word(p, "_") || (p->token[1].kind != '.' && p->token[1].kind != '('))
         return parse_capture_or_wildcard(p);
     struct ast *dotted = parse_constant(p);
-    return take(p, TOKEN_OPEN_PAREN) ? parse_class_arguments(p) : dotted;
+    return take(p, '(') ? parse_class_arguments(p) : dotted;
 }
 
 static struct ast *parse_pattern(struct parser *p)
 {
     struct ast *first = parse_closed_pattern(p);
-    if (!at(p, TOKEN_BAR) && !at(p, TOKEN_AS))
+    if (!at(p, '|') && !at(p, TOKEN_AS))
         return first;
     struct ast *node = wrap(p, AST_PATTERNS, first);
-    struct children patterns = children_of(node);
-    while (take(p, TOKEN_BAR))
-        add(&patterns, parse_closed_pattern(p));
+    while (take(p, '|'))
+        add(node, parse_closed_pattern(p));
     if (take(p, TOKEN_AS))
-        add(&patterns, parse_capture(p));
+        add(node, parse_capture(p));
     return node;
 }
 
@@ -170,9 +153,8 @@ static struct ast *parse_case(struct parser *p)
         py_fail(p, "code without a case here");
     advance(p);
     struct ast *node = wrap(p, AST_CASE, parse_elements(p));
-    struct children parts = children_of(node);
-    add(&parts, take(p, TOKEN_IF) ? py_parse_named(p) : new_node(p, AST_ABSENT));
-    add(&parts, py_parse_block(p));
+    add(node, take(p, TOKEN_IF) ? py_parse_named(p) : new_node(p, AST_ABSENT));
+    add(node, py_parse_block(p));
     return node;
 }
 
@@ -180,14 +162,13 @@ struct ast *py_parse_match(struct parser *p)
 {
     advance(p);
     struct ast *node = wrap(p, AST_MATCH, py_parse_tuple(p, py_parse_starred_named));
-    struct children cases = children_of(node);
     if (node->first->kind == AST_STAR)
         py_fail_at(p, node->offset, "unpacking without a comma");
-    py_expect(p, TOKEN_COLON);
+    py_expect(p, ':');
     py_expect(p, TOKEN_NEWLINE);
     py_expect(p, TOKEN_INDENT);
     do
-        add(&cases, parse_case(p));
+        add(node, parse_case(p));
     while (!take(p, TOKEN_DEDENT) && !at(p, TOKEN_END));
     return node;
 }

@@ -1,6 +1,6 @@
 #include "contract/lint/python/parser.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 enum { MAX_DEPTH = 1000 };
 
@@ -24,32 +24,24 @@ void py_next_line(struct parser *p)
     p->token = has_line ? p->lexer.line.items : &end_token;
 }
 
-static const char *lack_of(enum token_kind kind)
+void py_expect(struct parser *p, uint8_t kind)
 {
-    switch (kind) {
-    case TOKEN_COLON:
-        return "code without a colon here";
-    case TOKEN_NAME:
-        return "code without a name here";
-    case TOKEN_INDENT:
-        return "a block that is not indented";
-    case TOKEN_NEWLINE:
-        return "more code after a whole statement";
-    case TOKEN_CLOSE_PAREN:
-    case TOKEN_CLOSE_BRACKET:
-    case TOKEN_CLOSE_BRACE:
-        return "code without a comma or a closing bracket here";
-    case TOKEN_ELSE:
-        return "a conditional expression without else";
-    default:
-        return "the code from here on";
-    }
-}
-
-void py_expect(struct parser *p, enum token_kind kind)
-{
-    if (!take(p, kind))
-        py_fail(p, lack_of(kind));
+    if (take(p, kind))
+        return;
+    if (kind == ':')
+        py_fail(p, "code without a colon here");
+    else if (kind == TOKEN_NAME)
+        py_fail(p, "code without a name here");
+    else if (kind == TOKEN_INDENT)
+        py_fail(p, "a block that is not indented");
+    else if (kind == TOKEN_NEWLINE)
+        py_fail(p, "more code after a whole statement");
+    else if (kind == ')' || kind == ']' || kind == '}')
+        py_fail(p, "code without a comma or a closing bracket here");
+    else if (kind == TOKEN_ELSE)
+        py_fail(p, "a conditional expression without else");
+    else
+        py_fail(p, "the code from here on");
 }
 
 /* After a fault this is the first symbol, which is as good as any. */
@@ -74,11 +66,6 @@ void py_descend(struct parser *p)
     p->module->fault.kind = FAULT_SIZE;
 }
 
-void py_ascend(struct parser *p)
-{
-    p->depth--;
-}
-
 void py_bind(struct parser *p, struct symbol *name, enum binding_kind kind)
 {
     struct binding *binding = ARENA_NEW(&p->module->arena, struct binding);
@@ -88,24 +75,16 @@ void py_bind(struct parser *p, struct symbol *name, enum binding_kind kind)
     name->is_shared |= kind == BINDING_GLOBAL || kind == BINDING_NONLOCAL;
 }
 
-struct ast *py_parse_name(struct parser *p)
+struct ast *py_parse_name(struct parser *p, enum ast_kind kind)
 {
-    struct ast *node = new_node(p, AST_NAME);
+    struct ast *node = new_node(p, kind);
     node->name = py_expect_name(p);
     return node;
 }
 
 struct ast *py_parse_bound_name(struct parser *p)
 {
-    return py_as_target(p, py_parse_name(p), TARGET_ASSIGN);
-}
-
-static bool ends_in_call(const struct ast *chain)
-{
-    const struct ast *last = chain->first;
-    while (last->next)
-        last = last->next;
-    return last->kind == AST_CALL;
+    return py_as_target(p, py_parse_name(p, AST_NAME), TARGET_ASSIGN);
 }
 
 struct ast *py_as_target(struct parser *p, struct ast *node, enum target_use use)
@@ -117,7 +96,7 @@ struct ast *py_as_target(struct parser *p, struct ast *node, enum target_use use
                (node->kind == AST_STAR && use != TARGET_DELETE)) {
         for (struct ast *child = node->first; child; child = child->next)
             py_as_target(p, child, use);
-    } else if (node->kind != AST_CHAIN || ends_in_call(node)) {
+    } else if (node->kind != AST_CHAIN || node->last->kind == AST_CALL) {
         py_fail_at(p, node->offset, "changing what is not a name, an attribute or an item");
     }
     return node;
@@ -132,10 +111,9 @@ bool py_parse(struct bytes source, struct module *module)
     py_lexer_init(&p.lexer, module->text.data, &module->symbols, &module->fault);
     py_next_line(&p);
     struct ast *body = new_node(&p, AST_BLOCK);
-    struct children statements = children_of(body);
     while (!at(&p, TOKEN_END))
-        py_parse_statement(&p, &statements);
-    py_lexer_free(&p.lexer);
+        py_parse_statement(&p, body);
+    free(p.lexer.line.items);
     module->body = body;
     return !module->fault.what;
 }

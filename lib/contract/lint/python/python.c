@@ -81,7 +81,7 @@ static void check(struct checker *checker, const char *path, struct bytes source
         return;
     }
     struct analysis a = {checker, &module, &module.arena, path, .frame = &a.globals};
-    py_set_budget(&a);
+    a.budget = BASE_BUDGET + module.node_count / 2;
     py_start_libraries(&a);
     a.cwd.value = py_literal(&a, JAIL_WORKSPACE);
     a.environment = py_container(&a, VALUE_DICT);

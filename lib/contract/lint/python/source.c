@@ -110,11 +110,6 @@ static size_t length_without_suffix(struct bytes cookie)
     return cookie.len;
 }
 
-static bool agrees_with_mark(struct bytes cookie)
-{
-    return strncasecmp(cookie.data, "utf-8", 5) == 0 || strncasecmp(cookie.data, "utf_8", 5) == 0;
-}
-
 static bool find_codec(struct bytes cookie, char iconv_name[MAX_CODEC_NAME])
 {
     char name[MAX_CODEC_NAME / 2] = "";
@@ -155,21 +150,6 @@ static bool convert(struct buf *text, const char *iconv_name, struct fault *faul
            refuse(fault, FAULT_ENCODING, text->len, "a byte outside the declared encoding");
 }
 
-static bool check_utf8(const struct buf *text, struct fault *fault)
-{
-    for (size_t at = 0, width; at < text->len; at += width) {
-        uint64_t word = UINT64_MAX;
-        uint32_t code_point;
-        if (text->len - at >= sizeof word)
-            memcpy(&word, text->data + at, sizeof word);
-        bool is_ascii = (word & 0x8080808080808080) == 0;
-        width = is_ascii ? sizeof word : utf8_decode(text->data + at, text->len - at, &code_point);
-        if (width == 0)
-            return refuse(fault, FAULT_ENCODING, at, "a byte that is not UTF-8");
-    }
-    return true;
-}
-
 bool py_decode(struct bytes source, struct buf *text, struct fault *fault)
 {
     if (source.len > MAX_SOURCE)
@@ -184,9 +164,13 @@ bool py_decode(struct bytes source, struct buf *text, struct fault *fault)
     size_t offset = cookie.data ? (size_t)(cookie.data - text->data) : 0;
     if (cookie.data && !find_codec(cookie, codec))
         return refuse(fault, FAULT_ENCODING, offset, "the declared encoding");
-    if (cookie.data && body.len < source.len && !agrees_with_mark(cookie))
+    if (cookie.data && body.len < source.len && strncasecmp(cookie.data, "utf-8", 5) != 0 &&
+        strncasecmp(cookie.data, "utf_8", 5) != 0)
         return refuse(fault, FAULT_ENCODING, offset, "a name other than utf-8 after a UTF-8 mark");
-    return strcmp(codec, "UTF-8") == 0 ? check_utf8(text, fault) : convert(text, codec, fault);
+    if (strcmp(codec, "UTF-8") != 0)
+        return convert(text, codec, fault);
+    offset = utf8_valid_prefix(buf_bytes(text));
+    return offset == text->len || refuse(fault, FAULT_ENCODING, offset, "a byte that is not UTF-8");
 }
 
 void py_move_to(struct place *place, const char *text, uint32_t offset)

@@ -16,6 +16,10 @@ struct fault {
  * holds what came before the fault. */
 MUST_USE bool py_decode(struct bytes source, struct buf *text, struct fault *fault);
 
+/* Appends the name as Python compares it, as far as that can make it ASCII: NFKC turns a
+ * full-width "eval" into the plain one. Returns how many bytes of `name` are valid in a name. */
+size_t py_fold_name(struct buf *out, struct bytes name);
+
 struct place {
     uint32_t offset;
     uint32_t line;

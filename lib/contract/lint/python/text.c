@@ -36,8 +36,7 @@ const struct value *py_substring(struct analysis *a, const struct value *text, s
 
 bool py_text_starts(const struct value *value, const char *prefix)
 {
-    struct bytes start = text_of(value).start;
-    return start.len >= strlen(prefix) && memcmp(start.data, prefix, strlen(prefix)) == 0;
+    return bytes_start_with(text_of(value).start, bytes_of(prefix));
 }
 
 bool py_text_has(const struct value *value, const char *part)
@@ -57,9 +56,11 @@ static const struct value *as_string(struct analysis *a, const struct value *val
     return py_copy_text(a, bytes_of(digits), true);
 }
 
-static const struct value *concat_options(struct analysis *a, const struct value *left,
-                                          const struct value *right)
+const struct value *py_concat(struct analysis *a, const struct value *left,
+                              const struct value *right)
 {
+    if (left->kind == VALUE_CHOICE || right->kind == VALUE_CHOICE)
+        return py_combine(a, py_concat, left, right);
     left = as_string(a, left);
     if (!left->text.is_whole)
         return left;
@@ -76,12 +77,6 @@ static const struct value *concat_options(struct analysis *a, const struct value
     char *text = arena_alloc(a->arena, len);
     memcpy(mempcpy(text, head.data, head.len), tail.data, tail.len);
     return py_text(a, (struct known_text){{text, len}, right->text.is_whole});
-}
-
-const struct value *py_concat(struct analysis *a, const struct value *left,
-                              const struct value *right)
-{
-    return py_combine(a, concat_options, left, right);
 }
 
 /* A format being filled in. */

@@ -1,7 +1,5 @@
-#include "contract/lint/python/unicode.h"
-
-#include <string.h>
-
+/* Characters beyond ASCII in names. */
+#include "contract/lint/python/source.h"
 #include "core/base/text.h"
 
 /* Each of `count` characters from `first` folds to `ascii`, whose last letter counts up too. */
@@ -27,16 +25,16 @@ static bool is_inside(const uint32_t *edges, size_t count, uint32_t c)
     return low % 2 == 1;
 }
 
-static bool add_folded(struct buf *out, uint32_t c)
+static void add_folded(struct buf *out, uint32_t c)
 {
     for (const struct fold *fold = folds; fold < folds + LEN(folds) && fold->first <= c; fold++) {
         if (c - fold->first < fold->count) {
             buf_add_text(out, fold->ascii);
             out->data[out->len - 1] = (char)((uint8_t)out->data[out->len - 1] + c - fold->first);
-            return true;
+            return;
         }
     }
-    return false;
+    text_add_utf8(out, c);
 }
 
 size_t py_fold_name(struct buf *out, struct bytes name)
@@ -48,17 +46,7 @@ size_t py_fold_name(struct buf *out, struct bytes name)
         if (width == 0 || !is_inside(name_edges, LEN(name_edges), c) ||
             (at == 0 && is_inside(never_first_edges, LEN(never_first_edges), c)))
             break;
-        if (!add_folded(out, c))
-            buf_add(out, name.data + at, width);
+        add_folded(out, c);
     }
     return at;
-}
-
-void py_add_utf8(struct buf *out, uint32_t code_point)
-{
-    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    buf_add_char(out, (char)(leads[more] | code_point >> 6 * more));
-    while (more-- > 0)
-        buf_add_char(out, (char)(0x80 | (code_point >> 6 * more & 0x3f)));
 }

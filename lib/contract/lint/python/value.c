@@ -33,19 +33,13 @@ const struct value *py_pair(struct analysis *a, enum value_kind kind, const stru
     return py_new(a, (struct value){kind, .outer = outer, .inner = inner});
 }
 
-static bool is_scalar(const struct value *value)
-{
-    return value->kind == VALUE_NONE || value->kind == VALUE_NUMBER;
-}
-
 static bool is_same(const struct value *left, const struct value *right)
 {
     if (left == right || left->kind != right->kind)
         return left == right;
     if (is_text(left))
         return left->text.is_whole == right->text.is_whole &&
-               left->text.start.len == right->text.start.len &&
-               memcmp(left->text.start.data, right->text.start.data, left->text.start.len) == 0;
+               bytes_equal(left->text.start, right->text.start);
     if (left->kind == VALUE_OBJECT || left->kind == VALUE_METHOD)
         return left->outer == right->outer && left->inner == right->inner;
     return left->kind == VALUE_NUMBER && left->number == right->number;
@@ -54,9 +48,10 @@ static bool is_same(const struct value *left, const struct value *right)
 /* No rule cares for a number or None, so the unknown stands for them too. */
 bool py_covers(const struct value *value, const struct value *option)
 {
+    const bool is_scalar = option->kind == VALUE_NONE || option->kind == VALUE_NUMBER;
     for (size_t i = 0; i < option_count(value); i++)
         if (is_same(option_at(value, i), option) ||
-            (option_at(value, i) == &py_unknown && is_scalar(option)))
+            (is_scalar && option_at(value, i) == &py_unknown))
             return true;
     return false;
 }
@@ -129,7 +124,7 @@ const struct value *py_combine(struct analysis *a, binary_function *function,
     return or_unknown(result);
 }
 
-static enum truth truth_of_option(const struct value *value)
+enum truth py_truth(const struct value *value)
 {
     switch (value->kind) {
     case VALUE_NONE:
@@ -141,27 +136,14 @@ static enum truth truth_of_option(const struct value *value)
     case VALUE_PATH:
     case VALUE_FUNCTION:
         return TRUTH_YES;
+    case VALUE_CHOICE:
+        for (size_t i = 1; i < value->options.count; i++)
+            if (py_truth(value->options.items[i]) != py_truth(value->options.items[0]))
+                return TRUTH_MAYBE;
+        return py_truth(value->options.items[0]);
     default:
         return TRUTH_MAYBE;
     }
-}
-
-enum truth py_truth(const struct value *value)
-{
-    enum truth truth = truth_of_option(option_at(value, 0));
-    for (size_t i = 1; i < option_count(value); i++)
-        if (truth_of_option(option_at(value, i)) != truth)
-            return TRUTH_MAYBE;
-    return truth;
-}
-
-static enum truth texts_equal(struct known_text left, struct known_text right)
-{
-    if (memcmp(left.start.data, right.start.data, MIN(left.start.len, right.start.len)) != 0)
-        return TRUTH_NO;
-    if (left.is_whole && right.is_whole)
-        return left.start.len == right.start.len;
-    return TRUTH_MAYBE;
 }
 
 enum truth py_equals(const struct value *left, const struct value *right)
@@ -171,11 +153,15 @@ enum truth py_equals(const struct value *left, const struct value *right)
         bool is_open = other->kind == VALUE_UNKNOWN || other->kind >= VALUE_LIBRARY;
         return is_open ? TRUTH_MAYBE : other->kind == VALUE_NONE;
     }
-    if (left->kind == VALUE_TEXT && right->kind == VALUE_TEXT)
-        return texts_equal(left->text, right->text);
     if (left->kind == VALUE_NUMBER && right->kind == VALUE_NUMBER)
         return left->number == right->number;
-    return TRUTH_MAYBE;
+    if (left->kind != VALUE_TEXT || right->kind != VALUE_TEXT)
+        return TRUTH_MAYBE;
+    struct bytes one = left->text.start;
+    struct bytes two = right->text.start;
+    if (memcmp(one.data, two.data, MIN(one.len, two.len)) != 0)
+        return TRUTH_NO;
+    return left->text.is_whole && right->text.is_whole ? one.len == two.len : TRUTH_MAYBE;
 }
 
 const struct value *py_boolean(enum truth truth)

@@ -69,7 +69,7 @@ static const struct api rows[] = {
 
     {"tempfile", "mkdtemp", MAKE_TEMPORARY, RULE_WRITE, 0, "2 dir"},
     {"tempfile", "mkstemp", MAKE_TEMPORARY, RULE_WRITE, 0, "2 dir", "tuple"},
-    {"tempfile", "TemporaryDirectory", MAKE_TEMPORARY, RULE_WRITE, 0, "2 dir", "folder"},
+    {"tempfile", "TemporaryDirectory", MAKE_TEMPORARY, RULE_WRITE, 0, "2 dir", "directory"},
     {"tempfile", "NamedTemporaryFile TemporaryFile", MAKE_TEMPORARY, RULE_WRITE, 0, "6 dir",
      "file"},
     {"tempfile", "SpooledTemporaryFile", MAKE_TEMPORARY, RULE_WRITE, 0, "7 dir", "file"},

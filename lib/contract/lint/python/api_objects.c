@@ -88,7 +88,7 @@ static const struct api rows[] = {
     {"pdb bdb trace", "Pdb Bdb Trace", MAKES("pdb.Pdb", "")},
     {"builtins IPython", "get_ipython", MAKES("IPython.InteractiveShell", "")},
     {"file directory", "name", READ(INNER, "")},
-    {"folder", "__enter__", INNER},
+    {"directory", "__enter__", INNER},
     {"url", "geturl", INNER},
     {"importlib.util", "find_spec", MAKES("importlib.machinery.ModuleSpec", "")},
     {"importlib.machinery.ModuleSpec", "loader", READ(ARGUMENT, "self")},

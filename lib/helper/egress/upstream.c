@@ -120,12 +120,14 @@ static bool set_request(struct pool *pool, CURL *easy, const struct http_request
            (SET(easy, UPLOAD, 1L) && SET(easy, INFILESIZE_LARGE, (curl_off_t)request->body_len));
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
 static size_t pass_line(char *line, size_t size, size_t count, void *context)
 {
     const struct upstream_handlers *to = context;
     return to->take_line(to->context, (struct bytes){line, size * count}) ? size * count : 0;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
 static size_t pass_body(char *data, size_t size, size_t count, void *context)
 {
     const struct upstream_handlers *to = context;

@@ -92,7 +92,7 @@ static bool load_files(struct pool *pool, struct request_flags *flags,
     for (size_t i = 0; i < operands->count; i++) {
         const char *host_path = operands->items[i];
         const char *name = name_in_dir(pool, host_path, flags->dir);
-        if (!name || !manifest_has(&request->files, name)) {
+        if (!name || !manifest_find(&request->files, name)) {
             if (!name)
                 name = workspace_name(pool, host_path, path_dirname(pool, operands->items[0]));
             if (!load_file(pool, host_path, name, tally, &named, err))

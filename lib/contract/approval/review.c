@@ -92,8 +92,7 @@ static void add_content(struct page *page, const char *role, const struct file *
 /* The entrypoint is last, nearest to the question, and is shown whatever it holds. */
 static void add_workspace(struct page *page, const struct request *request)
 {
-    const struct file *entrypoint =
-        request->entrypoint ? manifest_find(&request->files, request->entrypoint) : NULL;
+    const struct file *entrypoint = manifest_find(&request->files, request->entrypoint);
     for (size_t i = 0; i < request->inputs.count; i++)
         add_content(page, "input ", &request->inputs.items[i], DATA_SHOWN_MAX);
     if (request->standard_input.len > 0)

@@ -134,7 +134,7 @@ static bool file_the_code(struct pool *pool, const struct runtime *runtime, stru
     if (!request->code.data)
         return true;
     struct file file = {.path = request->entrypoint, .content = request->code};
-    const bool is_beside = file.path && manifest_has(&request->files, file.path);
+    const bool is_beside = manifest_find(&request->files, file.path);
     if (is_beside && request->session)
         return fail(err, REASON_BAD_INPUT,
                     "code: beside the entrypoint %.200s it would be filed as main, and could "
@@ -153,7 +153,7 @@ static bool file_the_code(struct pool *pool, const struct runtime *runtime, stru
 static struct file program_of(const struct request *request)
 {
     const char *path = request->entrypoint;
-    const struct file *file = path ? manifest_find(&request->files, path) : NULL;
+    const struct file *file = manifest_find(&request->files, path);
     return (struct file){path ? path : "", file ? file->content : request->code};
 }
 
@@ -193,6 +193,20 @@ static bool choose_language(struct pool *pool, const struct policy *policy, stru
     return runtime || language_check_default(pool, &program, err);
 }
 
+/* The path of the plain file, if there is exactly one. */
+static const char *only_file(const struct files *files)
+{
+    const char *only = NULL;
+    for (size_t i = 0; i < files->count; i++) {
+        if (files->items[i].kind != FILE_PLAIN)
+            continue;
+        if (only)
+            return NULL;
+        only = files->items[i].path;
+    }
+    return only;
+}
+
 static bool complete_program(struct pool *pool, const struct policy *policy,
                              struct request *request, struct error *err)
 {
@@ -203,9 +217,8 @@ static bool complete_program(struct pool *pool, const struct policy *policy,
         bool has_own_args = request->args.count > 0 && !request->has_proposed_args;
         if (!request->entrypoint && has_own_args && !request->language)
             return complete_command(request, err);
-        const struct file *only = manifest_only_file(&request->files);
-        if (!request->entrypoint && only)
-            request->entrypoint = only->path;
+        if (!request->entrypoint)
+            request->entrypoint = only_file(&request->files);
         if (!request->entrypoint)
             return fail(err, REASON_BAD_INPUT, "%s",
                         request->files.count
@@ -215,7 +228,7 @@ static bool complete_program(struct pool *pool, const struct policy *policy,
     if (request->entrypoint && !workspace_path_clean(pool, &request->entrypoint, err))
         return fail_in(err, "entrypoint");
 
-    if (!request->code.data && !manifest_has(&request->files, request->entrypoint))
+    if (!request->code.data && !manifest_find(&request->files, request->entrypoint))
         return fail(err, REASON_BAD_INPUT, "entrypoint: %.200s is not among the files",
                     request->entrypoint);
 

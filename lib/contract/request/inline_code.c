@@ -24,7 +24,7 @@ static bool has_main(const struct files *files, const char *name)
 static bool may_be_users(const struct request *request, const char *name)
 {
     if (request->entrypoint) /* it imports the code by this name, so only a clash changes it */
-        return manifest_has(&request->files, name) || manifest_has(&request->inputs, name);
+        return manifest_find(&request->files, name) || manifest_find(&request->inputs, name);
     /* Code that says the name means another file, which it may be about to write. */
     return request->session || request->has_dir ||
            memmem(request->code.data, request->code.len, name, strlen(name)) ||

@@ -36,8 +36,7 @@ const struct runtime *shebang_runtime(const struct policy *policy, const struct 
 struct strings entrypoint_options(struct pool *pool, const struct runtime *runtime,
                                   const struct request *request)
 {
-    const struct file *file =
-        request->entrypoint ? manifest_find(&request->files, request->entrypoint) : NULL;
+    const struct file *file = manifest_find(&request->files, request->entrypoint);
     const struct strings words =
         file ? shebang_read(pool, file->content).command : (struct strings){0};
     /* After a command such as `deno run`, or `sh -c`, the options would mean something else. */

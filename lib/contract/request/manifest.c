@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "contract/source/symlinks.h"
@@ -185,24 +184,9 @@ void manifest_put(json_t *doc, const char *key, const struct files *files)
     }
 }
 
-/* A copy of both lists in order of path, for the caller to free. */
-static struct file *sorted_copy(const struct files *first, const struct files *second)
-{
-    struct file *all = must_malloc((first->count + second->count) * sizeof *all);
-    for (size_t i = 0; i < first->count + second->count; i++)
-        all[i] = i < first->count ? first->items[i] : second->items[i - first->count];
-    qsort(all, first->count + second->count, sizeof *all, file_compare_paths);
-    return all;
-}
-
-static bool sorted_has(const struct file sorted[], size_t count, const char *path)
-{
-    return bsearch(&(struct file){.path = path}, sorted, count, sizeof *sorted, file_compare_paths);
-}
-
 /* Counts the directories that lead to all[at] and that no entry before it has. Nothing may lie
  * beneath a symlink, since it would be written through it. */
-static bool check_parents(const struct file all[], size_t at, size_t *dirs, struct error *err)
+static bool check_parents(struct file all[], size_t at, size_t *dirs, struct error *err)
 {
     const char *path = all[at].path;
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
@@ -210,11 +194,11 @@ static bool check_parents(const struct file all[], size_t at, size_t *dirs, stru
         if (at > 0 && strncmp(path, all[at - 1].path, len + 1) == 0)
             continue;
         AUTO_POOL struct pool pool = {0};
-        const struct file key = {pool_strndup(&pool, path, len)};
-        const struct file *parent = bsearch(&key, all, at, sizeof *all, file_compare_paths);
+        const struct file *parent =
+            sorted_files_find(&(struct files){all, at}, pool_strndup(&pool, path, len));
         if (parent && parent->kind != FILE_DIR)
             return fail(err, REASON_BAD_INPUT, "%.200s is given as a %s and as a directory",
-                        key.path, type_names[parent->kind]);
+                        parent->path, type_names[parent->kind]);
         *dirs += !parent;
     }
     return true;
@@ -223,11 +207,14 @@ static bool check_parents(const struct file all[], size_t at, size_t *dirs, stru
 bool manifest_check(const struct files *files, const struct files *inputs, size_t other_bytes,
                     struct error *err)
 {
-    const size_t count = manifest_count(files) + manifest_count(inputs);
+    AUTO_POOL struct pool pool = {0};
+    struct file *all = files_sorted(&pool, files, inputs).items;
+    size_t count = 0;
+    for (size_t i = 0; i < files->count + inputs->count; i++)
+        count += all[i].kind != FILE_DIR;
     if (count > FILES_COUNT_MAX)
         return fail(err, REASON_BAD_INPUT, "%zu files and inputs are past the limit of %d", count,
                     FILES_COUNT_MAX);
-    AUTO_FREE struct file *all = sorted_copy(files, inputs);
     size_t bytes = other_bytes;
     size_t dirs = 0;
     for (size_t i = 0; i < files->count + inputs->count; i++) {
@@ -249,55 +236,24 @@ bool manifest_check(const struct files *files, const struct files *inputs, size_
                 quantity_format(FILES_BYTES_MAX, UNIT_BYTES).text);
 }
 
-size_t manifest_count(const struct files *files)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < files->count; i++)
-        count += files->items[i].kind != FILE_DIR;
-    return count;
-}
-
 const struct file *manifest_find(const struct files *files, const char *path)
 {
     AUTO_POOL struct pool pool = {0};
     struct symlinks links = symlinks_of(&pool, files);
-    const char *real = symlinks_resolve(&pool, &links, path);
+    const char *real = path ? symlinks_resolve(&pool, &links, path) : NULL;
     for (size_t i = 0; real && i < files->count; i++)
         if (files->items[i].kind == FILE_PLAIN && strcmp(files->items[i].path, real) == 0)
             return &files->items[i];
     return NULL;
 }
 
-bool manifest_has(const struct files *files, const char *path)
-{
-    return manifest_find(files, path) != NULL;
-}
-
-const struct file *manifest_only_file(const struct files *files)
-{
-    const struct file *only = NULL;
-    for (size_t i = 0; i < files->count; i++) {
-        if (files->items[i].kind != FILE_PLAIN)
-            continue;
-        if (only)
-            return NULL;
-        only = &files->items[i];
-    }
-    return only;
-}
-
-void manifest_drop_sources(struct files *files)
-{
-    for (size_t i = 0; i < files->count; i++)
-        files->items[i].source = NULL;
-}
-
 void manifest_remove(struct pool *pool, struct files *files, const struct files *others)
 {
-    AUTO_FREE struct file *unwanted = sorted_copy(others, &(struct files){0});
+    AUTO_POOL struct pool scratch = {0};
+    const struct files unwanted = files_sorted(&scratch, others, &(struct files){0});
     struct files kept = {0};
     for (size_t i = 0; i < files->count; i++)
-        if (!sorted_has(unwanted, others->count, files->items[i].path))
+        if (!sorted_files_find(&unwanted, files->items[i].path))
             POOL_PUSH(pool, &kept, files->items[i]);
     *files = kept;
 }
@@ -318,7 +274,8 @@ void manifest_hash(struct files *files)
 
 struct sha256 manifest_code_sha256(const struct files *files, const struct strings *command)
 {
-    AUTO_FREE struct file *sorted = sorted_copy(files, &(struct files){0});
+    AUTO_POOL struct pool pool = {0};
+    const struct file *sorted = files_sorted(&pool, files, &(struct files){0}).items;
     AUTO_BUF struct buf listing = {0};
     for (size_t i = 0; i < files->count; i++)
         if (sorted[i].kind != FILE_DIR)

@@ -22,15 +22,8 @@ MUST_USE bool workspace_path_clean(struct pool *pool, const char **path, struct 
 MUST_USE bool manifest_check(const struct files *files, const struct files *inputs,
                              size_t other_bytes, struct error *err);
 
-/* Without the directories. */
-size_t manifest_count(const struct files *files);
-/* The plain file that `path` names, perhaps through symlinks; or NULL. */
+/* The plain file that `path` names, perhaps through symlinks. NULL if there is none, or no path. */
 const struct file *manifest_find(const struct files *files, const char *path);
-bool manifest_has(const struct files *files, const char *path);
-/* The plain file, if there is exactly one. */
-const struct file *manifest_only_file(const struct files *files);
-/* Only a session needs them, and without them equal directories give equal manifests. */
-void manifest_drop_sources(struct files *files);
 /* Takes out the files whose paths are among `others`. */
 void manifest_remove(struct pool *pool, struct files *files, const struct files *others);
 /* Adds `more`, each replacing a file of the same path. */

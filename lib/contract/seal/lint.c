@@ -48,8 +48,7 @@ bool request_lint(struct pool *pool, const struct policy *policy, const struct r
     const struct runtime *runtime = policy_runtime(policy, request->language);
     const char *search_path = runtime->front_end == LINT_JAVASCRIPT ? "NODE_PATH" : "PATH";
     /* Python and Node import from beside the file that a symlink leads to. */
-    const struct file *entrypoint =
-        request->entrypoint ? manifest_find(&request->files, request->entrypoint) : NULL;
+    const struct file *entrypoint = manifest_find(&request->files, request->entrypoint);
     struct lint_program program = {runtime->front_end, entrypoint ? entrypoint->path : NULL,
                                    symlinks_as_copies(pool, &request->files, &request->inputs),
                                    symlinks_as_copies(pool, &request->inputs, &request->files),

@@ -31,8 +31,9 @@ json_t *contract_seal(struct pool *pool, const struct policy *policy, struct req
         !request_lint(pool, policy, request, lint, err) ||
         !check_findings(lint, &request->waive, err))
         return NULL;
-    if (!request->session)
-        manifest_drop_sources(&request->files);
+    /* Only a session needs these, and without them equal directories give equal manifests. */
+    for (size_t i = 0; !request->session && i < request->files.count; i++)
+        request->files.items[i].source = NULL;
     manifest_hash(&request->files);
     manifest_hash(&request->inputs);
     struct sha256 code = manifest_code_sha256(&request->files, &request->command);

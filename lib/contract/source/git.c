@@ -15,7 +15,7 @@ static size_t len_with_slash(const char *dir)
     return strlen(dir) + !ends_with(dir, "/");
 }
 
-/* Puts the rules in the file at `path`, which apply in `directory`, before those of the scope. */
+/* Puts the rules in the file at `path`, which apply in `dir`, before those of the scope. */
 static bool push_rules(struct git_reader *reader, const char *path, enum git_links links,
                        const char *dir, struct git_scope *scope, struct error *err)
 {
@@ -41,42 +41,26 @@ static bool push_gitignore(struct git_reader *reader, const char *dir, struct gi
     return push_rules(reader, path_join(&pool, dir, ".gitignore"), SKIP_LINK, dir, scope, err);
 }
 
-static bool push_excludes(struct git_reader *reader, const char *path, const char *top,
-                          struct git_scope *scope, struct error *err)
-{
-    return !path ||
-           push_rules(reader, git_path_from(reader->pool, top, path), FOLLOW_LINK, top, scope, err);
-}
-
-/* The scope at the top of `repo`, which knows of the tracked paths beneath `wanted`. */
+/* The scope at the top of `repo`, which knows of the tracked paths beneath `wanted`. Without a
+ * directory of git's, it is the scope just after `git init`. */
 static bool open_repo(struct git_reader *reader, const struct git_repo *repo, const char *wanted,
                       struct git_scope *scope, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
-    const char *shared_config = path_join(&pool, repo->common_dir, "config");
-    const char *own_config = path_join(&pool, repo->own_dir, "config.worktree");
-    const char *exclude = path_join(&pool, repo->common_dir, "info/exclude");
-    const char *index = path_join(&pool, repo->own_dir, "index");
+    const char *shared_config = git_path_from(&pool, repo->common_dir, "config");
+    const char *own_config = git_path_from(&pool, repo->own_dir, "config.worktree");
+    const char *exclude = git_path_from(&pool, repo->common_dir, "info/exclude");
+    const char *index = git_path_from(&pool, repo->own_dir, "index");
     struct git_config config;
     *scope = (struct git_scope){.top_len = len_with_slash(repo->top)};
     return git_config_read_global(reader, &config, err) &&
            git_config_read(reader, shared_config, &config, err) &&
            git_config_read(reader, own_config, &config, err) &&
-           push_excludes(reader, config.excludes_file, repo->top, scope, err) &&
-           push_excludes(reader, exclude, repo->top, scope, err) &&
+           push_rules(reader, git_path_from(&pool, repo->top, config.excludes_file), FOLLOW_LINK,
+                      repo->top, scope, err) &&
+           push_rules(reader, exclude, FOLLOW_LINK, repo->top, scope, err) &&
            push_gitignore(reader, repo->top, scope, err) &&
            git_index_read(reader, index, config.uses_sha256, wanted, &scope->index, err);
-}
-
-/* Outside a repository: what git would list just after `git init`. */
-static bool open_plain(struct git_reader *reader, const char *dir, struct git_scope *scope,
-                       struct error *err)
-{
-    struct git_config config;
-    *scope = (struct git_scope){.top_len = len_with_slash(dir)};
-    return git_config_read_global(reader, &config, err) &&
-           push_excludes(reader, config.excludes_file, dir, scope, err) &&
-           push_gitignore(reader, dir, scope, err);
 }
 
 static bool is_ignored(const struct git_scope *scope, const char *path, bool is_dir)
@@ -105,18 +89,6 @@ bool git_scope_enter(struct git_reader *reader, const char *dir, struct git_scop
                     : push_gitignore(reader, dir, scope, err);
 }
 
-/* Enters each directory from the top of the repository down to `directory`. */
-static bool descend(struct git_reader *reader, const char *dir, struct git_scope *scope,
-                    struct error *err)
-{
-    for (size_t len = scope->top_len; len < strlen(dir); len++) {
-        len += strcspn(dir + len, "/");
-        if (!git_scope_enter(reader, pool_strndup(reader->pool, dir, len), scope, err))
-            return false;
-    }
-    return true;
-}
-
 bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope *out,
                     struct error *err)
 {
@@ -124,10 +96,14 @@ bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope
     if (!git_repo_around(reader, dir, &repo, err))
         return false;
     if (!repo.top)
-        return open_plain(reader, dir, out, err);
-    if (!open_repo(reader, &repo, path_beneath(dir, repo.top), out, err) ||
-        !descend(reader, dir, out, err))
+        repo.top = dir;
+    if (!open_repo(reader, &repo, path_beneath(dir, repo.top), out, err))
         return false;
+    for (size_t len = out->top_len; len < strlen(dir); len++) {
+        len += strcspn(dir + len, "/");
+        if (!git_scope_enter(reader, pool_strndup(reader->pool, dir, len), out, err))
+            return false;
+    }
     if (!out->is_ignored)
         return true;
     out->is_ignored = false;

@@ -17,7 +17,7 @@ struct git_scope {
 MUST_USE bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope *out,
                              struct error *err);
 
-/* Turns the scope of the parent of `directory` into that of `directory`. */
+/* Turns the scope of the parent of `dir` into that of `dir`. */
 MUST_USE bool git_scope_enter(struct git_reader *reader, const char *dir, struct git_scope *scope,
                               struct error *err);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "contract/source/git_repo.h"
 #include "contract/source/refuse.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
@@ -33,25 +34,19 @@ static const char *expand_home(struct pool *pool, const char *path)
     return home ? pool_printf(pool, "%s%s", home, path + 1 + user_len) : "";
 }
 
-static bool include(struct loader *loader, const char *from, const char *value)
-{
-    if (++loader->includes > INCLUDES_MAX)
-        return refuse(loader->err, from, "exceeds the limit of %d includes; look for a loop",
-                      INCLUDES_MAX);
-    AUTO_POOL struct pool pool = {0};
-    const char *path = expand_home(&pool, value);
-    return load(loader, *path == '/' ? path : path_join(&pool, path_dirname(&pool, from), path));
-}
-
 static bool apply(struct loader *loader, const char *path, const char *key, const char *value)
 {
-    if (strcasecmp(key, "include.path") == 0)
-        return include(loader, path, value);
     if (strcasecmp(key, "core.excludesFile") == 0)
         loader->config->excludes_file = expand_home(loader->reader->pool, value);
     if (strcasecmp(key, "extensions.objectFormat") == 0)
         loader->config->uses_sha256 = strcmp(value, "sha256") == 0;
-    return true;
+    if (strcasecmp(key, "include.path") != 0)
+        return true;
+    if (++loader->includes > INCLUDES_MAX)
+        return refuse(loader->err, path, "exceeds the limit of %d includes; look for a loop",
+                      INCLUDES_MAX);
+    AUTO_POOL struct pool pool = {0};
+    return load(loader, git_path_from(&pool, path_dirname(&pool, path), expand_home(&pool, value)));
 }
 
 /* Reads what follows a backslash. Each read_ function returns where it stopped. */
@@ -103,8 +98,12 @@ static const char *read_setting(const char *at, struct buf *key, struct buf *val
     return *at == '=' ? read_value(at + 1, value) : at;
 }
 
-static bool parse(struct loader *loader, const char *path, const char *at)
+static bool load(struct loader *loader, const char *path)
 {
+    AUTO_BUF struct buf text = {0};
+    if (!git_file_read(loader->reader, path, FOLLOW_LINK, GIT_TEXT_BYTES_MAX, &text, loader->err))
+        return false;
+    const char *at = utf8_without_bom(buf_bytes(&text)).data;
     AUTO_BUF struct buf key = {0};
     while (*(at += strspn(at, " \t\r\n"))) {
         if (*at == '[') {
@@ -121,14 +120,6 @@ static bool parse(struct loader *loader, const char *path, const char *at)
         }
     }
     return true;
-}
-
-static bool load(struct loader *loader, const char *path)
-{
-    AUTO_BUF struct buf text = {0};
-    return git_file_read(loader->reader, path, FOLLOW_LINK, GIT_TEXT_BYTES_MAX, &text,
-                         loader->err) &&
-           parse(loader, path, utf8_without_bom(buf_bytes(&text)).data);
 }
 
 bool git_config_read(struct git_reader *reader, const char *path, struct git_config *config,
@@ -156,11 +147,10 @@ bool git_config_read_global(struct git_reader *reader, struct git_config *out, s
         named ? NULL : path_xdg(pool, "XDG_CONFIG_HOME", ".config", "git/config"),
         named ? named : expand_home(pool, "~/.gitconfig"),
     };
-    struct git_config config = {path_xdg(pool, "XDG_CONFIG_HOME", ".config", "git/ignore")};
+    *out = (struct git_config){path_xdg(pool, "XDG_CONFIG_HOME", ".config", "git/ignore")};
     for (size_t i = 0; i < LEN(paths); i++)
-        if (paths[i] && !git_config_read(reader, paths[i], &config, err))
+        if (!git_config_read(reader, paths[i], out, err))
             return false;
-    /* The hash is a repository's own affair. */
-    *out = (struct git_config){.excludes_file = config.excludes_file};
+    out->uses_sha256 = false; /* only a repository can say so */
     return true;
 }

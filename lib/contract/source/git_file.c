@@ -29,6 +29,8 @@ bool git_file_read(struct git_reader *reader, const char *path, enum git_links l
                    struct buf *out, struct error *err)
 {
     struct stat status;
+    if (!path)
+        return true;
     if (fstatat(AT_FDCWD, path, &status, links == SKIP_LINK ? AT_SYMLINK_NOFOLLOW : 0) < 0)
         return means_absent(errno) || refuse_errno(err, path, "cannot tell what git ignores");
     /* So no pipe, device or file of /proc is even opened. */

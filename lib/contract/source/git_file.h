@@ -18,6 +18,6 @@ MUST_USE bool git_spend(struct git_reader *reader, size_t bytes, const char *pat
 
 enum git_links { FOLLOW_LINK, SKIP_LINK };
 
-/* Leaves `out` empty if there is no regular file at `path`. */
+/* Leaves `out` empty if there is no regular file at `path`, which may be NULL. */
 MUST_USE bool git_file_read(struct git_reader *reader, const char *path, enum git_links links,
                             int64_t max, struct buf *out, struct error *err);

@@ -1,6 +1,7 @@
 #include "contract/source/git_index.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "contract/source/refuse.h"
@@ -20,13 +21,9 @@ struct parser {
     struct bytes rest;
     size_t hash_len;
     uint32_t version;
-    struct buf path; /* of the latest entry, which version 4 builds the next one on */
+    char path[PATH_MAX]; /* of the latest entry, which version 4 builds the next one on */
+    size_t path_len;
 };
-
-static void parser_free(struct parser *parser)
-{
-    buf_free(&parser->path);
-}
 
 /* NULL if fewer than `len` bytes are left. */
 static const char *take(struct parser *parser, size_t len)
@@ -63,10 +60,10 @@ static bool take_shared_len(struct parser *parser, size_t *shared)
     size_t dropped = 0;
     for (const char *byte; (byte = take(parser, 1)); dropped = (dropped + 1) << 7) {
         dropped |= (uint8_t)*byte & 0x7fU;
-        if (dropped > parser->path.len)
+        if (dropped > parser->path_len)
             return false;
         if ((uint8_t)*byte < 0x80) {
-            *shared = parser->path.len - dropped;
+            *shared = parser->path_len - dropped;
             return true;
         }
     }
@@ -82,8 +79,8 @@ static bool take_path(struct parser *parser)
     const char *suffix = take(parser, len + 1);
     if (!suffix || shared + len >= PATH_MAX)
         return false;
-    buf_resize(&parser->path, shared);
-    buf_add(&parser->path, suffix, len);
+    memcpy(parser->path + shared, suffix, len + 1);
+    parser->path_len = shared + len;
     return true;
 }
 
@@ -97,7 +94,7 @@ static bool take_entry(struct parser *parser, uint32_t *mode)
     if (((flags & FLAG_EXTENDED) && !take(parser, 2)) || !take_path(parser))
         return false;
     size_t padding = parser->version == 4 ? 0 : (size_t)(start - parser->rest.data) % 8;
-    return (flags & FLAG_NAME_LEN) == MIN(parser->path.len, FLAG_NAME_LEN) && take(parser, padding);
+    return (flags & FLAG_NAME_LEN) == MIN(parser->path_len, FLAG_NAME_LEN) && take(parser, padding);
 }
 
 static bool refuse_damaged(const char *path, struct error *err)
@@ -125,67 +122,53 @@ static bool check_extensions(struct parser *parser, const char *path, struct err
     return true;
 }
 
-static bool is_in_order(const struct git_index *index)
-{
-    for (size_t i = 1; i < index->count; i++)
-        if (strcmp(index->items[i - 1].path, index->items[i].path) > 0)
-            return false;
-    return true;
-}
-
 bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha256, const char *dir,
                     struct git_index *out, struct error *err)
 {
     AUTO_BUF struct buf data = {0};
     if (!git_file_read(reader, path, FOLLOW_LINK, GIT_INDEX_BYTES_MAX, &data, err))
         return false;
-    CLEANUP(parser_free) struct parser parser = {buf_bytes(&data), uses_sha256 ? 32 : 20};
-    struct git_index index = {0};
+    struct parser parser = {buf_bytes(&data), uses_sha256 ? 32 : 20};
+    *out = (struct git_index){0};
     uint32_t count = 0;
     if (data.len > 0 && !take_header(&parser, &count))
         return refuse_damaged(path, err);
     for (uint32_t i = 0, mode; i < count; i++) {
         if (!take_entry(&parser, &mode))
             return refuse_damaged(path, err);
-        if (!path_beneath(buf_text(&parser.path), dir))
+        if (!path_beneath(parser.path, dir))
             continue;
-        if (!git_spend(reader, parser.path.len + ENTRY_COST, path, err))
+        if (!git_spend(reader, parser.path_len + ENTRY_COST, path, err))
             return false;
-        const char *kept = pool_strdup(reader->pool, buf_text(&parser.path));
-        POOL_PUSH(reader->pool, &index, (struct git_entry){kept, mode == MODE_SUBMODULE});
+        if (out->count > 0 && strcmp(out->items[out->count - 1].path, parser.path) > 0)
+            return refuse_damaged(path, err);
+        const char *kept = pool_strdup(reader->pool, parser.path);
+        POOL_PUSH(reader->pool, out, (struct git_entry){kept, mode == MODE_SUBMODULE});
     }
-    if (!check_extensions(&parser, path, err))
-        return false;
-    if (!is_in_order(&index))
-        return refuse_damaged(path, err);
-    *out = index;
-    return true;
+    return check_extensions(&parser, path, err);
 }
 
-/* The first entry that does not sort before `path`, or NULL. */
-static const struct git_entry *first_from(const struct git_index *index, const char *path)
+static int compare_start(const void *key, const void *entry)
 {
-    size_t low = 0;
-    for (size_t high = index->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(index->items[middle].path, path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < index->count ? &index->items[low] : NULL;
+    const struct bytes *start = key;
+    return strncmp(start->data, ((const struct git_entry *)entry)->path, start->len);
+}
+
+/* An entry whose path begins with `start`, or NULL. */
+static const struct git_entry *find_start(const struct git_index *index, struct bytes start)
+{
+    return index->count > 0
+               ? bsearch(&start, index->items, index->count, sizeof *index->items, compare_start)
+               : NULL;
 }
 
 const struct git_entry *git_index_find(const struct git_index *index, const char *path)
 {
-    const struct git_entry *entry = first_from(index, path);
-    return entry && strcmp(entry->path, path) == 0 ? entry : NULL;
+    return find_start(index, (struct bytes){path, strlen(path) + 1});
 }
 
 bool git_index_has_beneath(const struct git_index *index, const char *dir)
 {
-    AUTO_BUF struct buf start = {0};
-    buf_printf(&start, "%s/", dir);
-    const struct git_entry *entry = first_from(index, buf_text(&start));
-    return entry && path_beneath(entry->path, dir);
+    AUTO_POOL struct pool pool = {0};
+    return find_start(index, bytes_of(pool_printf(&pool, "%s/", dir))) != NULL;
 }

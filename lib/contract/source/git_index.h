@@ -13,7 +13,7 @@ struct git_index {
     size_t count;
 };
 
-/* Keeps only the entries beneath `directory` ("" for all). A missing index tracks nothing. */
+/* Keeps only the entries beneath `dir` ("" for all). A missing index tracks nothing. */
 MUST_USE bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha256,
                              const char *dir, struct git_index *out, struct error *err);
 

@@ -9,6 +9,8 @@
 
 const char *git_path_from(struct pool *pool, const char *base, const char *path)
 {
+    if (!base || !path)
+        return NULL;
     return path_join(pool, *path == '/' ? "" : base, path);
 }
 
@@ -18,7 +20,7 @@ static bool has_entry(const char *dir, const char *name)
     return access(path_join(&pool, dir, name), F_OK) == 0;
 }
 
-/* Sets `target` if `name` in `directory` is a file that holds `label` and a path. */
+/* Sets `target` if `name` in `dir` is a file that holds `label` and a path. */
 static bool follow_pointer(struct git_reader *reader, const char *dir, const char *name,
                            const char *label, const char **target, struct error *err)
 {

@@ -9,13 +9,13 @@ struct git_repo {
     const char *common_dir; /* holds what linked worktrees share: config and info/exclude */
 };
 
-/* The repository whose top is `directory`. As for git, a .git that leads nowhere makes none. */
+/* The repository whose top is `dir`. As for git, a .git that leads nowhere makes none. */
 MUST_USE bool git_repo_at(struct git_reader *reader, const char *dir, struct git_repo *out,
                           struct error *err);
 
-/* The nearest repository at or above the real path `directory`, on the same file system. */
+/* The nearest repository at or above the real path `dir`, on the same file system. */
 MUST_USE bool git_repo_around(struct git_reader *reader, const char *dir, struct git_repo *out,
                               struct error *err);
 
-/* `path` if it is absolute, else `path` in `base`. */
+/* `path` if it is absolute, else `path` in `base`. NULL if either is. */
 const char *git_path_from(struct pool *pool, const char *base, const char *path);

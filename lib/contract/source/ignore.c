@@ -42,19 +42,11 @@ static size_t len_without_trailing_spaces(const char *line, size_t len)
     return kept;
 }
 
-static void add_line(struct pool *pool, struct ignore_rules *rules, const char *line, size_t len)
-{
-    if (len == 0 || line[0] == '#')
-        return;
-    len -= line[len - 1] == '\r';
-    add_pattern(pool, rules, line, len_without_trailing_spaces(line, len));
-}
-
 const char *ignore_file_flaw(struct bytes text)
 {
     /* Other bytes that are not UTF-8 may stand in a comment, and git reads past them. */
     if (memchr(text.data, '\0', text.len) || memchr(text.data, 0xff, MIN(text.len, 2)))
-        return "it is not UTF-8 text; save it as UTF-8";
+        return NOT_UTF8_TEXT;
     const char *end = text.data + text.len;
     const char *carriage = memchr(text.data, '\r', text.len);
     while (end > text.data && end[-1] == '\r') /* macOS has a file called "Icon\r" */
@@ -66,23 +58,20 @@ const char *ignore_file_flaw(struct bytes text)
 
 void ignore_add_lines(struct pool *pool, struct ignore_rules *rules, struct bytes text)
 {
-    for (size_t at = 0; at < text.len;) {
-        const char *line = text.data + at;
-        const char *end = memchr(line, '\n', text.len - at);
-        size_t len = end ? (size_t)(end - line) : text.len - at;
-        add_line(pool, rules, line, len);
-        at += len + 1;
+    while (text.len > 0) {
+        struct bytes line = bytes_take_line(&text);
+        if (line.len == 0 || line.data[0] == '#')
+            continue;
+        line.len -= line.data[line.len - 1] == '\r';
+        add_pattern(pool, rules, line.data, len_without_trailing_spaces(line.data, line.len));
     }
 }
 
-void ignore_add_arguments(struct pool *pool, struct ignore_rules *rules,
-                          const struct strings *patterns)
+void ignore_add_argument(struct pool *pool, struct ignore_rules *rules, const char *pattern)
 {
-    for (size_t i = 0; i < patterns->count; i++) {
-        /* Shells complete to ./secret, and it must not quietly match nothing. */
-        const char *pattern = patterns->items[i] + starts_with(patterns->items[i], "./");
-        add_pattern(pool, rules, pattern, strlen(pattern));
-    }
+    /* Shells complete to ./secret, and it must not quietly match nothing. */
+    pattern += starts_with(pattern, "./");
+    add_pattern(pool, rules, pattern, strlen(pattern));
 }
 
 static bool glob_matches(const struct ignore_rule *rule, const char *path)

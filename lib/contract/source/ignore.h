@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/base/buf.h"
-#include "core/base/list.h"
 
 struct ignore_rule {
     const char *glob;
@@ -28,13 +27,11 @@ const char *ignore_file_flaw(struct bytes text);
 /* Adds the lines of an ignore file. */
 void ignore_add_lines(struct pool *pool, struct ignore_rules *rules, struct bytes text);
 
-/* Adds patterns from a command line, where # and spaces are ordinary and ./ anchors. */
-void ignore_add_arguments(struct pool *pool, struct ignore_rules *rules,
-                          const struct strings *patterns);
+/* Adds a pattern from a command line, where # and spaces are ordinary and ./ anchors. */
+void ignore_add_argument(struct pool *pool, struct ignore_rules *rules, const char *pattern);
 
-/* The last rule that matches `path` itself. Its parent directories are the caller's to ask about.
- */
+/* The last rule that matches `path` itself. The caller asks about its parent directories. */
 enum ignore_match ignore_match(const struct ignore_rules *rules, const char *path, bool is_dir);
 
-/* False if no plain rule of this list can match anything beneath `directory`. */
+/* False if no plain rule of this list can match anything beneath `dir`. */
 bool ignore_may_match_beneath(const struct ignore_rules *rules, const char *dir);

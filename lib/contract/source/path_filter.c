@@ -5,25 +5,22 @@
 
 #include "core/base/path.h"
 
-static int compare_dirs(const void *a, const void *b)
-{
-    return strcmp(((const struct dir *)a)->path, ((const struct dir *)b)->path);
-}
+/* Where a directory of data holds credentials, in the syntax of gitignore(5). */
+static const char credential_names[] =
+    /* Version control keeps remotes with their tokens, and all that was ever committed. */
+    ".git\n.hg\n.svn\n.bzr\n.jj\n.git-credentials\n.gitconfig\n**/.dvc/config.local\n"
+    ".env\n.env.*\n!.env.example\n!.env.sample\n!.env.template\n.envrc\n.dev.vars\n"
+    ".netrc\n_netrc\n.npmrc\n.pypirc\n.pgpass\n.my.cnf\n.htpasswd\n**/.cargo/credentials*\n"
+    ".ssh\n.gnupg\nid_rsa\nid_dsa\nid_ecdsa\nid_ed25519\n"
+    ".aws\n.azure\n.kube\n.docker\n.dockercfg\n.s3cfg\n.boto\n.vault-token\n.terraformrc\n"
+    "**/.config/gcloud\n**/.config/gh\n**/.streamlit/secrets.toml\n";
 
-static void leave_to_pool(void *dir)
-{
-    (void)dir;
-}
-
-static struct strings patterns_for_git(struct pool *pool, const struct strings *patterns)
-{
-    struct strings chosen = {0};
-    for (size_t i = 0; i < patterns->count; i++)
-        if (*patterns->items[i] == '!' ||
-            strstr(pool_printf(pool, "/%s/", patterns->items[i]), "/.git/"))
-            strings_add(pool, &chosen, patterns->items[i]);
-    return chosen;
-}
+/* These are also the names of data and of test fixtures, so they count only if git ignores them. */
+static const char likely_credential_names[] =
+    "*.env\n.env[-_]*\n*.pem\n*.key\n*.p12\n*.pfx\n*.jks\n*.keystore\nkubeconfig\n*.kubeconfig\n"
+    ".terraform\n*.tfstate\n*.tfstate.*\n*.tfvars\n.yarnrc.yml\nlocal_settings.py\n"
+    ".secrets\nsecrets\nsecrets.*\nsecret.*\ncredentials\ncredentials.*\ntoken.json\n"
+    "client_secret*.json\nservice[-_]account*.json\n";
 
 /* Data does not depend on git's files. If they cannot be read, all of it counts as ignored. */
 static bool do_without_git(const struct path_filter *filter, struct git_scope *scope)
@@ -35,36 +32,30 @@ static bool do_without_git(const struct path_filter *filter, struct git_scope *s
 bool filter_open(struct pool *pool, const char *root, const struct tree_filter *filter,
                  struct path_filter *out, struct error *err)
 {
-    *out = (struct path_filter){.reader.pool = pool, .follows_git = filter->follows_git};
-    const struct strings for_git = patterns_for_git(pool, &filter->include);
-    ignore_add_arguments(pool, &out->include, &filter->include);
-    ignore_add_arguments(pool, &out->git_include, &for_git);
-    ignore_add_arguments(pool, &out->exclude, &filter->exclude);
-    if (!out->follows_git)
-        out->credentials = credential_rules_new(pool);
-    out->root = pool_alloc(pool, 1, sizeof *out->root);
-    out->root->path = root;
-    return git_scope_open(&out->reader, root, &out->root->git, err) ||
-           do_without_git(out, &out->root->git);
+    *out = (struct path_filter){root, .reader.pool = pool, .follows_git = filter->follows_git};
+    for (size_t i = 0; i < filter->include.count; i++) {
+        const char *pattern = filter->include.items[i];
+        ignore_add_argument(pool, &out->include, pattern);
+        if (*pattern == '!' || strstr(pool_printf(pool, "/%s/", pattern), "/.git/"))
+            ignore_add_argument(pool, &out->git_include, pattern);
+    }
+    for (size_t i = 0; i < filter->exclude.count; i++)
+        ignore_add_argument(pool, &out->exclude, filter->exclude.items[i]);
+    if (!out->follows_git) {
+        ignore_add_lines(pool, &out->credentials, bytes_of(credential_names));
+        ignore_add_lines(pool, &out->likely_credentials, bytes_of(likely_credential_names));
+    }
+    out->top = (struct filtered_dir){root};
+    return git_scope_open(&out->reader, root, &out->top.git, err) ||
+           do_without_git(out, &out->top.git);
 }
 
-void filter_close(struct path_filter *filter)
-{
-    tdestroy(filter->dirs, leave_to_pool);
-    filter->dirs = NULL;
-}
-
-bool filter_excludes(const struct path_filter *filter, const char *name, bool is_dir)
-{
-    return ignore_match(&filter->exclude, name, is_dir) == MATCH_PLAIN;
-}
-
-static bool is_git_data(const struct dir *parent, const char *name)
+static bool is_git_data(const struct filtered_dir *parent, const char *name)
 {
     return parent->is_git_data || strcmp(path_basename(name), ".git") == 0;
 }
 
-static bool is_included(const struct path_filter *filter, const struct dir *parent,
+static bool is_included(const struct path_filter *filter, const struct filtered_dir *parent,
                         const char *name, bool is_dir)
 {
     const bool is_git = is_git_data(parent, name);
@@ -74,67 +65,78 @@ static bool is_included(const struct path_filter *filter, const struct dir *pare
                                : match == MATCH_PLAIN;
 }
 
-static bool is_credential(const struct path_filter *filter, const struct dir *parent,
-                          const char *path, bool is_dir)
+static bool is_credential(const struct path_filter *filter, const struct filtered_dir *parent,
+                          const char *path, const char *name, bool is_dir)
 {
-    const char *name = path_beneath(path, filter->root->path);
-    return ignore_match(&filter->credentials.certain, name, is_dir) == MATCH_PLAIN ||
-           (ignore_match(&filter->credentials.likely, name, is_dir) == MATCH_PLAIN &&
+    return ignore_match(&filter->credentials, name, is_dir) == MATCH_PLAIN ||
+           (ignore_match(&filter->likely_credentials, name, is_dir) == MATCH_PLAIN &&
             !git_lists(&parent->git, path, is_dir));
 }
 
-enum filter_verdict filter_judge(const struct path_filter *filter, const struct dir *parent,
-                                 const char *path, bool is_dir)
+enum filter_verdict filter_judge(const struct path_filter *filter,
+                                 const struct filtered_dir *parent, const char *path, bool is_dir)
 {
-    const char *name = path_beneath(path, filter->root->path);
-    if (filter_excludes(filter, name, is_dir))
+    const char *name = path_beneath(path, filter->root);
+    if (ignore_match(&filter->exclude, name, is_dir) == MATCH_PLAIN)
         return FILTER_EXCLUDED;
     if (!filter->follows_git)
-        return is_credential(filter, parent, path, is_dir) ? FILTER_CREDENTIAL : FILTER_TAKE;
+        return is_credential(filter, parent, path, name, is_dir) ? FILTER_CREDENTIAL : FILTER_TAKE;
     const bool is_git = is_git_data(parent, name);
     if (is_included(filter, parent, name, is_dir) ||
         (!is_git && git_lists(&parent->git, path, is_dir)))
         return FILTER_TAKE;
     if (is_dir && ignore_may_match_beneath(is_git ? &filter->git_include : &filter->include, name))
         return FILTER_SEARCH;
-    return is_git ? FILTER_GIT_DATA : FILTER_IGNORED;
+    return is_git ? FILTER_EXCLUDED : FILTER_IGNORED;
 }
 
-static struct dir *add_dir(struct path_filter *filter, const char *path, struct error *err)
+static int compare_dirs(const void *a, const void *b)
 {
-    AUTO_POOL struct pool scratch = {0};
-    const struct dir *parent = filter_dir(filter, path_dirname(&scratch, path), err);
+    return strcmp(((const struct filtered_dir *)a)->path, ((const struct filtered_dir *)b)->path);
+}
+
+/* The pool owns the directories, but not the tree's own nodes. */
+static void leave_to_pool(void *dir)
+{
+    (void)dir;
+}
+
+void filter_close(struct path_filter *filter)
+{
+    tdestroy(filter->dirs, leave_to_pool);
+}
+
+const struct filtered_dir *filter_dir(struct path_filter *filter, const char *path,
+                                      struct error *err)
+{
+    if (strcmp(path, filter->root) == 0)
+        return &filter->top;
+    struct filtered_dir **known = tfind(&(struct filtered_dir){path}, &filter->dirs, compare_dirs);
+    if (known)
+        return *known;
+
+    struct pool *pool = filter->reader.pool;
+    const struct filtered_dir *parent = filter_dir(filter, path_dirname(pool, path), err);
     if (!parent)
         return NULL;
-    struct dir *dir = pool_alloc(filter->reader.pool, 1, sizeof *dir);
-    dir->path = pool_strdup(filter->reader.pool, path);
+    struct filtered_dir *dir = pool_alloc(pool, 1, sizeof *dir);
+    dir->path = pool_strdup(pool, path);
     dir->git = parent->git;
-    dir->is_included = is_included(filter, parent, path_beneath(path, filter->root->path), true);
+    dir->is_included = is_included(filter, parent, path_beneath(path, filter->root), true);
     dir->is_git_data = is_git_data(parent, path);
     if (!dir->is_git_data && !git_scope_enter(&filter->reader, dir->path, &dir->git, err) &&
         !do_without_git(filter, &dir->git))
         return NULL;
-    if (!tsearch(dir, &filter->dirs, compare_dirs)) {
-        error_set(err, REASON_STATE, "out of memory");
-        return NULL;
-    }
+    (void)tsearch(dir, &filter->dirs, compare_dirs); /* if this fails, it is only read again */
     return dir;
-}
-
-struct dir *filter_dir(struct path_filter *filter, const char *path, struct error *err)
-{
-    if (strcmp(path, filter->root->path) == 0)
-        return filter->root;
-    struct dir **known = tfind(&(struct dir){.path = path}, &filter->dirs, compare_dirs);
-    return known ? *known : add_dir(filter, path, err);
 }
 
 bool filter_judge_target(struct path_filter *filter, const char *path, bool is_dir,
                          enum filter_verdict *out, struct error *err)
 {
-    const char *name = path_beneath(path, filter->root->path);
+    const char *name = path_beneath(path, filter->root);
     if (!name || *name == '\0') {
-        *out = name ? FILTER_TAKE : FILTER_OUTSIDE;
+        *out = name ? FILTER_TAKE : FILTER_EXCLUDED;
         return true;
     }
     AUTO_POOL struct pool scratch = {0};
@@ -143,7 +145,7 @@ bool filter_judge_target(struct path_filter *filter, const char *path, bool is_d
         return false;
     if (*out != FILTER_TAKE && *out != FILTER_SEARCH)
         return true;
-    const struct dir *parent = filter_dir(filter, parent_path, err);
+    const struct filtered_dir *parent = filter_dir(filter, parent_path, err);
     if (!parent)
         return false;
     *out = filter_judge(filter, parent, path, is_dir);

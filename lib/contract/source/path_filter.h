@@ -2,11 +2,10 @@
  * changes the answer. Paths here are absolute and free of links, unless said otherwise. */
 #pragma once
 
-#include "contract/source/credentials.h"
 #include "contract/source/git.h"
 #include "contract/source/tree.h"
 
-struct dir {
+struct filtered_dir {
     const char *path;
     struct git_scope git;
     bool is_included;
@@ -14,13 +13,15 @@ struct dir {
 };
 
 struct path_filter {
+    const char *root;
     struct git_reader reader;
     bool follows_git;
     struct ignore_rules include;
     struct ignore_rules git_include; /* those that spell ".git", which no wildcard takes */
     struct ignore_rules exclude;
-    struct credential_rules credentials;
-    struct dir *root;
+    struct ignore_rules credentials;
+    struct ignore_rules likely_credentials;
+    struct filtered_dir top;
     void *dirs; /* a tsearch(3) tree, so that each ignore file is read once */
 };
 
@@ -28,10 +29,8 @@ enum filter_verdict {
     FILTER_TAKE,
     FILTER_SEARCH, /* an ignored directory, in which something may be included */
     FILTER_IGNORED,
-    FILTER_EXCLUDED,
-    FILTER_GIT_DATA,
+    FILTER_EXCLUDED, /* by --exclude, or it is in a .git or outside the root */
     FILTER_CREDENTIAL,
-    FILTER_OUTSIDE,
 };
 
 MUST_USE bool filter_open(struct pool *pool, const char *root, const struct tree_filter *filter,
@@ -39,15 +38,13 @@ MUST_USE bool filter_open(struct pool *pool, const char *root, const struct tree
 void filter_close(struct path_filter *filter);
 
 /* `path` is an entry of `parent`. */
-enum filter_verdict filter_judge(const struct path_filter *filter, const struct dir *parent,
-                                 const char *path, bool is_dir);
+enum filter_verdict filter_judge(const struct path_filter *filter,
+                                 const struct filtered_dir *parent, const char *path, bool is_dir);
 
 /* Judges any path, by way of each directory that leads to it. */
 MUST_USE bool filter_judge_target(struct path_filter *filter, const char *path, bool is_dir,
                                   enum filter_verdict *out, struct error *err);
 
-/* Whether --exclude matches `name`, which starts at the root. */
-bool filter_excludes(const struct path_filter *filter, const char *name, bool is_dir);
-
 /* The root, or a directory beneath it. NULL on failure. */
-struct dir *filter_dir(struct path_filter *filter, const char *path, struct error *err);
+const struct filtered_dir *filter_dir(struct path_filter *filter, const char *path,
+                                      struct error *err);

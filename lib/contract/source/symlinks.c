@@ -8,6 +8,22 @@
 
 enum { HOPS_MAX = 40 /* as in Linux */, EFFORT_MAX = 64 * MIB, EFFORT_OF_A_STEP = 16 };
 
+struct files files_sorted(struct pool *pool, const struct files *first, const struct files *second)
+{
+    struct files all = {.count = first->count + second->count};
+    all.items = pool_alloc(pool, all.count + 1, sizeof *all.items);
+    for (size_t i = 0; i < all.count; i++)
+        all.items[i] = i < first->count ? first->items[i] : second->items[i - first->count];
+    qsort(all.items, all.count, sizeof *all.items, file_compare_paths);
+    return all;
+}
+
+const struct file *sorted_files_find(const struct files *sorted, const char *path)
+{
+    return bsearch(&(struct file){path}, sorted->items, sorted->count, sizeof *sorted->items,
+                   file_compare_paths);
+}
+
 static struct files of_kind(struct pool *pool, const struct files *files, enum file_kind kind)
 {
     struct files chosen = {0};
@@ -15,13 +31,6 @@ static struct files of_kind(struct pool *pool, const struct files *files, enum f
         if (files->items[i].kind == kind)
             POOL_PUSH(pool, &chosen, files->items[i]);
     return chosen;
-}
-
-static struct files sorted(struct files files)
-{
-    if (files.count > 1)
-        qsort(files.items, files.count, sizeof *files.items, file_compare_paths);
-    return files;
 }
 
 /* The first position whose path is not before `path`. */
@@ -40,23 +49,21 @@ static size_t lower_bound(const struct files *files, const char *path)
 
 struct symlinks symlinks_of(struct pool *pool, const struct files *files)
 {
-    struct symlinks links = {sorted(of_kind(pool, files, FILE_LINK)), .effort_left = EFFORT_MAX};
-    for (size_t i = 0; links.sorted.count > 0 && i < files->count; i++)
-        POOL_PUSH(pool, &links.all, files->items[i]);
-    links.all = sorted(links.all);
-    return links;
+    if (of_kind(pool, files, FILE_LINK).count == 0)
+        return (struct symlinks){0};
+    return (struct symlinks){files_sorted(pool, files, &(struct files){0}), EFFORT_MAX};
 }
 
 /* Whether it is a directory among these files. Any other name may be a link of the inputs or of a
  * session, from which ".." leads elsewhere. */
 static bool is_directory(const struct symlinks *links, const char *path)
 {
-    const struct files *all = &links->all;
-    size_t at = lower_bound(all, path);
-    if (at < all->count && strcmp(all->items[at].path, path) == 0)
-        return all->items[at].kind == FILE_DIR;
+    const struct files *all = &links->sorted;
+    const struct file *file = sorted_files_find(all, path);
+    if (file)
+        return file->kind == FILE_DIR;
     AUTO_POOL struct pool pool = {0};
-    at = lower_bound(all, pool_printf(&pool, "%s/", path));
+    const size_t at = lower_bound(all, pool_printf(&pool, "%s/", path));
     return at < all->count && path_beneath(all->items[at].path, path);
 }
 
@@ -83,9 +90,8 @@ static bool follow(struct symlinks *links, const char *path, struct buf *place, 
             continue;
         buf_add_text(place, place->len > 0 ? "/" : "");
         buf_add(place, path, len);
-        const struct file *link = bsearch(&(struct file){buf_text(place)}, links->sorted.items,
-                                          links->sorted.count, sizeof *link, file_compare_paths);
-        if (!link)
+        const struct file *link = sorted_files_find(&links->sorted, buf_text(place));
+        if (!link || link->kind != FILE_LINK)
             continue;
         go_up(place);
         if (!follow(links, link->content.data, place, hops))
@@ -122,15 +128,12 @@ struct files symlinks_as_copies(struct pool *pool, const struct files *files,
 {
     struct files all = of_kind(pool, files, FILE_PLAIN);
     AUTO_POOL struct pool scratch = {0};
-    const struct files own = sorted(of_kind(&scratch, files, FILE_LINK));
+    const struct files own = of_kind(&scratch, files, FILE_LINK);
     if (own.count == 0)
         return all;
-    struct files both = {0};
-    for (size_t i = 0; i < files->count + others->count; i++)
-        POOL_PUSH(&scratch, &both,
-                  i < files->count ? files->items[i] : others->items[i - files->count]);
-    struct symlinks links = symlinks_of(&scratch, &both);
-    const struct files plain = of_kind(&scratch, &links.all, FILE_PLAIN);
+    qsort(own.items, own.count, sizeof *own.items, file_compare_paths);
+    struct symlinks links = {files_sorted(&scratch, files, others), EFFORT_MAX};
+    const struct files plain = of_kind(&scratch, &links.sorted, FILE_PLAIN);
     for (size_t i = 0; i < own.count; i++) {
         const char *link = own.items[i].path;
         const char *target = symlinks_resolve(&scratch, &links, link);

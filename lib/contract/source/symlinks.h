@@ -1,11 +1,15 @@
-/* Follows the symlinks among a request's files, by their text alone. */
+/* Finds a path among a request's files, and follows their symlinks by their text alone. */
 #pragma once
 
 #include "sandbox/workspace/files.h"
 
+/* A copy of both lists in order of path, which cannot grow. */
+struct files files_sorted(struct pool *pool, const struct files *first, const struct files *second);
+/* NULL if there is none at `path`. */
+const struct file *sorted_files_find(const struct files *sorted, const char *path);
+
 struct symlinks {
-    struct files sorted;
-    struct files all;    /* sorted too, and empty if there is no symlink */
+    struct files sorted; /* all the files, or none if there is no symlink */
     int64_t effort_left; /* in bytes looked at, for all calls together */
 };
 

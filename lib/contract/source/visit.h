@@ -1,5 +1,4 @@
-/* Names the files beneath a directory one at a time, without reading them or stopping at a bad one.
- */
+/* Names the files beneath a directory without reading them or stopping at a bad one. */
 #pragma once
 
 #include "contract/source/tree.h"

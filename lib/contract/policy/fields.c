@@ -69,7 +69,7 @@ static bool read_list(const struct reader *reader, const struct node *node,
         if ((field->paths || is_program) && !read_host_path(reader, &item, &list->items[i]))
             return false;
         if (!check_text(field, list->items[i], reader->err))
-            return fail_in_node(&item, reader->err);
+            return fail_in_node(node, reader->err);
     }
     return true;
 }

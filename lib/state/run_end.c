@@ -25,10 +25,9 @@ bool run_end_log(const struct run_record *record, json_t *const records[], size_
 }
 
 /* The note holds the record as it was chained, so the line would be these very bytes. */
-static bool look_in(const struct state *state, const char *name, const struct run_entry *run,
-                    bool *is_logged)
+static bool look_in(const char *name, const struct run_entry *run, bool *is_logged)
 {
-    AUTO_FD int fd = state_open_to_read(state, name);
+    AUTO_FD int fd = state_open_to_read(run->record.state, name);
     if (fd < 0)
         return errno == ENOENT;
     AUTO_BUF struct buf line = {0};
@@ -40,20 +39,20 @@ static bool look_in(const struct state *state, const char *name, const struct ru
     return count >= 0;
 }
 
-static bool look_in_segment(const struct state *state, const struct run_entry *run, bool *is_logged)
+static bool look_in_segment(const struct run_entry *run, bool *is_logged)
 {
     struct audit_file segment = audit_segment(record_number(run->end, "seq") - 1);
-    return audit_next_segment(state, &segment) ? look_in(state, segment.name, run, is_logged)
-                                               : errno == 0;
+    return audit_next_segment(run->record.state, &segment) ? look_in(segment.name, run, is_logged)
+                                                           : errno == 0;
 }
 
-bool run_end_is_logged(const struct state *state, const struct run_entry *run, bool *is_logged,
-                       struct error *err)
+bool run_end_is_logged(const struct run_entry *run, bool *is_logged, struct error *err)
 {
     *is_logged = false;
     /* In this order, a rotation in between hides nothing. */
     return !run->end || run->end_offset < 0 ||
-           (look_in(state, AUDIT_LOG, run, is_logged) &&
-            (*is_logged || look_in_segment(state, run, is_logged))) ||
-           fail_errno(err, REASON_STATE, "cannot read the audit log in %s", state->path);
+           (look_in(AUDIT_LOG, run, is_logged) &&
+            (*is_logged || look_in_segment(run, is_logged))) ||
+           fail_errno(err, REASON_STATE, "cannot read the audit log in %s",
+                      run->record.state->path);
 }

@@ -6,10 +6,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "core/base/path.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
 #include "state/audit_reader.h"
-#include "state/run_record.h"
 
 #define RECORD_BYTES_MAX (16 * MIB)
 
@@ -90,26 +90,33 @@ static void take_steps(struct pool *pool, struct run_entry *run, struct bytes te
     }
 }
 
-bool run_entry_read(struct pool *pool, int fd, const char *key, struct run_entry *out)
+bool run_entry_read(struct pool *pool, struct run_entry *run)
 {
+    const int fd = run->record.fd;
     /* The lock first: what is read after a runner's death is all that it will ever say. */
     const bool is_live = flock(fd, LOCK_SH | LOCK_NB) != 0;
     AUTO_BUF struct buf text = {0};
     if ((is_live && errno != EWOULDBLOCK) || lseek(fd, 0, SEEK_SET) != 0 ||
         !fd_read_all(fd, RECORD_BYTES_MAX, &text))
         return false;
-    *out = (struct run_entry){pool_strdup(pool, key), is_live, cancel_is_marked(fd),
-                              pool_printf(pool, "sha256:%s", key + RUN_KEY_DIGEST_AT),
+    *run = (struct run_entry){run->key,
+                              is_live,
+                              cancel_is_marked(fd),
+                              pool_printf(pool, "sha256:%s", run->key + RUN_KEY_DIGEST_AT),
+                              run->record,
                               .leases = doc_keep(pool, json_object())};
-    take_steps(pool, out, buf_bytes(&text));
+    take_steps(pool, run, buf_bytes(&text));
     return true;
 }
 
 bool run_entry_find(struct pool *pool, const struct state *state, const char *dir, const char *key,
                     struct run_entry *out)
 {
-    AUTO_FD int fd = state_open_to_read(state, pool_printf(pool, "%s/%s", dir, key));
-    return fd >= 0 && run_entry_read(pool, fd, key, out);
+    *out = (struct run_entry){pool_strdup(pool, key), .record = run_record_named(state, key)};
+    out->record.fd = state_open_to_read(state, path_join(pool, dir, key));
+    const bool ok = out->record.fd >= 0 && run_entry_read(pool, out);
+    fd_close(&out->record.fd);
+    return ok;
 }
 
 static int compare_ages(const void *left, const void *right)
@@ -126,13 +133,10 @@ bool run_list(struct pool *pool, const struct state *state, struct run_entries *
     *out = (struct run_entries){0};
     AUTO_DIR DIR *dir = dir_open_at(state->fd, "runs");
     for (const char *key; dir && (key = dir_next(dir));) {
-        struct run_entry run = {0};
-        if (!is_run_key(key))
-            continue;
-        if (run_entry_find(pool, state, "runs", key, &run))
+        struct run_entry run;
+        /* One that cannot be read is listed as damaged, so that it hides no other. */
+        if (is_run_key(key) && (run_entry_find(pool, state, "runs", key, &run) || errno != ENOENT))
             POOL_PUSH(pool, out, run);
-        else if (errno != ENOENT) /* listed as damaged, so that it hides no other */
-            POOL_PUSH(pool, out, (struct run_entry){pool_strdup(pool, key)});
     }
     if (errno != 0 && errno != ENOENT)
         return fail_errno(err, REASON_STATE, "cannot list %s/runs", state->path);

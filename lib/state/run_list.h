@@ -1,8 +1,7 @@
 /* Reading run records: which runs a state directory has, and which of them still have a runner. */
 #pragma once
 
-#include "core/json/json.h"
-#include "state/state.h"
+#include "state/run_record.h"
 
 /* As the record has it, unverified: check it before acting on it. */
 struct run_resource {
@@ -16,6 +15,7 @@ struct run_entry {
     bool is_live;      /* a runner holds its lock; if not, it is sbx-reap's */
     bool is_cancelled; /* by sbx-reap --cancel */
     const char *contract_digest;
+    struct run_record record; /* open only for one who acts on the run */
 
     const char *execution_id; /* NULL if the record is damaged, and then the rest is empty */
     const char *tenant_id;
@@ -50,9 +50,9 @@ struct run_entries {
 MUST_USE bool run_list(struct pool *pool, const struct state *state, struct run_entries *out,
                        struct error *err);
 
-/* Reads the record that is open at `fd`. If it is not live, `fd` keeps a shared lock. False with
- * errno. */
-MUST_USE bool run_entry_read(struct pool *pool, int fd, const char *key, struct run_entry *out);
-/* The same for DIR/KEY, keeping no lock. */
+/* Reads `run` anew, from its key and its open record. If it is not live, the record keeps a shared
+ * lock. False with errno. */
+MUST_USE bool run_entry_read(struct pool *pool, struct run_entry *run);
+/* The same for DIR/KEY, leaving it closed. */
 MUST_USE bool run_entry_find(struct pool *pool, const struct state *state, const char *dir,
                              const char *key, struct run_entry *out);

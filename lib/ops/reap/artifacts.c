@@ -81,7 +81,6 @@ static bool remove_exported(const struct state *state, const struct provenance *
 static bool is_live(struct pool *pool, const struct reaper *reaper, const char *key,
                     struct run_entry *run)
 {
-    *run = (struct run_entry){0};
     return run_entry_find(pool, &reaper->state, "used", key, run) ? run->is_live : errno != ENOENT;
 }
 

@@ -11,11 +11,10 @@
 enum { RUNNER_GRACE_MS = 2000 };
 
 /* Fails unless nothing of the run can act any more. */
-static bool stop_from_outside(struct reaper *reaper, const struct run_record *record,
-                              struct run_entry *run, struct error *err)
+static bool stop_from_outside(struct reaper *reaper, struct run_entry *run, struct error *err)
 {
     const bool is_empty = cgroups_reap(reaper, run);
-    const bool is_revoked = leases_reap(reaper, record, run);
+    const bool is_revoked = leases_reap(reaper, run);
     if (run_is_in_cluster(run)) {
         const struct survey survey = cluster_reap(reaper, &(struct run_entries){run, 1});
         if (!survey_clears(&survey, run, err))
@@ -26,33 +25,31 @@ static bool stop_from_outside(struct reaper *reaper, const struct run_record *re
     return (is_empty && is_revoked) || fail(err, REASON_ISOLATION, "a part of the run is left");
 }
 
-static void report_ending(const struct reaper *reaper, struct pool *pool,
-                          const struct run_record *record, struct run_entry *run)
+static void report_ending(const struct reaper *reaper, struct pool *pool, struct run_entry *run)
 {
     const struct reaped thing = thing_of_run(run, "run", run->key);
-    if (!run_entry_read(pool, record->fd, run->key, run)) {
+    if (!run_entry_read(pool, run)) {
         report(reaper, thing, OUTCOME_FAILED, strerror(errno));
-    } else if (faccessat(record->state->fd, record->live_name, F_OK, 0) != 0) {
+    } else if (faccessat(run->record.state->fd, run->record.live_name, F_OK, 0) != 0) {
         const char *status = doc_text(run->end, "status");
         report(reaper, thing, OUTCOME_GONE,
                status ? pool_printf(pool, "it ended as %s", status) : NULL);
     }
 }
 
-static void await_end(struct reaper *reaper, struct pool *pool, const struct run_record *record,
-                      struct run_entry *run)
+static void await_end(struct reaper *reaper, struct pool *pool, struct run_entry *run)
 {
     const struct reaped thing = thing_of_run(run, "run", run->key);
     const int64_t grace_ms = MIN(RUNNER_GRACE_MS, reaper->options.wait_ms);
     const int64_t deadline_ms = steady_ms() + reaper->options.wait_ms;
     struct error err = {REASON_STATE, "its record cannot be read"};
     bool is_stopped = false;
-    if (!await_unlocked(record->fd, steady_ms() + grace_ms) &&
-        run_entry_read(pool, record->fd, run->key, run) && run->is_live)
-        is_stopped = stop_from_outside(reaper, record, run, &err);
+    if (!await_unlocked(run->record.fd, steady_ms() + grace_ms) && run_entry_read(pool, run) &&
+        run->is_live)
+        is_stopped = stop_from_outside(reaper, run, &err);
 
-    if (await_unlocked(record->fd, is_stopped ? steady_ms() + grace_ms : deadline_ms))
-        report_ending(reaper, pool, record, run);
+    if (await_unlocked(run->record.fd, is_stopped ? steady_ms() + grace_ms : deadline_ms))
+        report_ending(reaper, pool, run);
     else if (is_stopped)
         report(reaper, thing, OUTCOME_STOPPED, "its runner has not answered, and will report it");
     else
@@ -63,12 +60,11 @@ static void await_end(struct reaper *reaper, struct pool *pool, const struct run
 static void cancel_one(struct reaper *reaper, const struct run_entry *listed)
 {
     AUTO_POOL struct pool pool = {0};
-    AUTO_RUN struct run_record record = run_record_named(&reaper->state, listed->key);
     const struct reaped thing = thing_of_run(listed, "run", listed->key);
-    struct run_entry run = {0};
+    AUTO_RUN struct run_entry run = *listed;
     if (reaper->options.is_dry_run) {
         report(reaper, thing, OUTCOME_DUE, NULL);
-    } else if (!run_open(&pool, listed->key, &record, &run)) {
+    } else if (!run_open(&pool, &run)) {
         if (errno == ENOENT)
             report(reaper, thing, OUTCOME_GONE, "it had just ended");
         else if (errno != EAGAIN) /* that is an orphan, which orphans_reap takes next */
@@ -76,8 +72,8 @@ static void cancel_one(struct reaper *reaper, const struct run_entry *listed)
     } else if (run.is_live) {
         json_auto_t *asked = run_audit_record(&run, "cancel");
         (void)run_log(reaper, &run, asked); /* a full disk never blocks a teardown */
-        if (cancel_mark(record.fd))
-            await_end(reaper, &pool, &record, &run);
+        if (cancel_mark(run.record.fd))
+            await_end(reaper, &pool, &run);
         else
             report(reaper, thing, OUTCOME_FAILED, strerror(errno));
     }

@@ -10,11 +10,12 @@
 
 /* Nobody named this policy to the reaper, which will run its commands. So nobody else may have been
  * able to write the record, or to put another file in the policy's place. */
-static bool load_recorded(struct pool *pool, const struct run_record *record, const char *path,
-                          struct policy *out, struct error *err)
+static bool load_recorded(struct pool *pool, const struct run_entry *run, struct policy *out,
+                          struct error *err)
 {
+    const char *path = run->policy_path;
     struct stat info;
-    if (fstat(record->fd, &info) != 0 || info.st_uid != geteuid() || others_can_write(&info))
+    if (fstat(run->record.fd, &info) != 0 || info.st_uid != geteuid() || others_can_write(&info))
         return fail(err, REASON_STATE, "another user could have written the run's record");
     if (!path_check_trusted(path, err))
         return false;
@@ -26,7 +27,6 @@ static bool load_recorded(struct pool *pool, const struct run_record *record, co
 /* The one that --policy names, else the run's, else the reaper's default. `why_not` explains a
  * NULL, or why it is not the run's. */
 static const struct policy *choose_policy(struct reaper *reaper, struct pool *pool,
-                                          const struct run_record *record,
                                           const struct run_entry *run, const json_t *lease,
                                           struct error *why_not)
 {
@@ -36,7 +36,7 @@ static const struct policy *choose_policy(struct reaper *reaper, struct pool *po
         return own;
     }
     struct policy *recorded = pool_alloc(pool, 1, sizeof *recorded);
-    if (load_recorded(pool, record, run->policy_path, recorded, why_not))
+    if (load_recorded(pool, run, recorded, why_not))
         return recorded;
     const struct policy *own = reaper_policy(reaper);
     if (own && lease_revocable(own, lease)) {
@@ -58,15 +58,15 @@ static void await_issue(const struct policy *policy, const struct run_entry *run
     (void)poll(NULL, 0, poll_timeout_until(steady_ms() + left_ms));
 }
 
-static bool revoke_one(struct reaper *reaper, const struct run_record *record,
-                       const struct run_entry *run, const char *id, json_t *lease)
+static bool revoke_one(struct reaper *reaper, const struct run_entry *run, const char *id,
+                       json_t *lease)
 {
     const struct reaped thing = thing_of_run(run, "credential", id);
     if (reaper->options.is_dry_run)
         return report(reaper, thing, OUTCOME_DUE, NULL);
     AUTO_POOL struct pool pool = {0};
     struct error err = {0};
-    const struct policy *policy = choose_policy(reaper, &pool, record, run, lease, &err);
+    const struct policy *policy = choose_policy(reaper, &pool, run, lease, &err);
     const char *remark = err.reason == REASON_NONE ? NULL : pool_strdup(&pool, err.message);
     if (policy)
         await_issue(policy, run, lease);
@@ -77,17 +77,16 @@ static bool revoke_one(struct reaper *reaper, const struct run_record *record,
     put(revocation, "lease", json_incref(lease));
     if (!run_log(reaper, run, revocation))
         return false;
-    run_record_note_revoked(record, id);
+    run_record_note_revoked(&run->record, id);
     return report(reaper, thing, OUTCOME_GONE, remark);
 }
 
-bool leases_reap(struct reaper *reaper, const struct run_record *record,
-                 const struct run_entry *run)
+bool leases_reap(struct reaper *reaper, const struct run_entry *run)
 {
     bool ok = true;
     const char *id;
     json_t *lease;
     json_object_foreach (run->leases, id, lease)
-        ok &= revoke_one(reaper, record, run, id, lease);
+        ok &= revoke_one(reaper, run, id, lease);
     return ok;
 }

@@ -24,25 +24,23 @@ static json_t *terminal_record(const struct run_entry *run)
 }
 
 /* A clean-up that stays pending is logged once, with the end. */
-static bool log_ending(const struct run_record *record, const struct run_entry *run,
-                       const char *leftover, struct error *err)
+static bool log_ending(const struct run_entry *run, const char *leftover, struct error *err)
 {
     bool is_logged;
-    if (!is_log_free(record->state, err) || !run_end_is_logged(record->state, run, &is_logged, err))
+    if (!is_log_free(run->record.state, err) || !run_end_is_logged(run, &is_logged, err))
         return false;
     json_auto_t *cleanup = run_audit_record(run, "cleanup");
     put_text(cleanup, "cleanup", leftover ? "pending" : "complete");
     if (leftover)
         put_text(cleanup, "message", leftover);
     if (is_logged)
-        return leftover || audit_append(record->state, &cleanup, 1, run_durability(run), err);
+        return leftover || audit_append(run->record.state, &cleanup, 1, run_durability(run), err);
     json_auto_t *end = terminal_record(run);
-    return run_end_log(record, (json_t *const[]){end, cleanup}, 2, run_durability(run), err);
+    return run_end_log(&run->record, (json_t *const[]){end, cleanup}, 2, run_durability(run), err);
 }
 
 /* No run began, so none has an end to log. */
-static bool log_warm_gone(const struct run_record *record, const struct run_entry *run,
-                          struct error *err)
+static bool log_warm_gone(const struct run_entry *run, struct error *err)
 {
     json_auto_t *gone = run_audit_record(run, "destroyed");
     for (size_t i = 0; i < run->resources.count; i++) {
@@ -53,12 +51,11 @@ static bool log_warm_gone(const struct run_record *record, const struct run_entr
             put(gone, "pod", json_sprintf("%s/%s", namespace, name));
     }
     put_text(gone, "message", "its runner left it behind");
-    return is_log_free(record->state, err) &&
-           audit_append(record->state, &gone, 1, AUDIT_BUFFERED, err);
+    return is_log_free(run->record.state, err) &&
+           audit_append(run->record.state, &gone, 1, AUDIT_BUFFERED, err);
 }
 
-static void close_run(const struct reaper *reaper, struct run_record *record,
-                      const struct run_entry *run, const char *leftover)
+static void close_run(const struct reaper *reaper, struct run_entry *run, const char *leftover)
 {
     const struct reaped thing = thing_of_run(run, "run", run->key);
     struct error err;
@@ -68,20 +65,18 @@ static void close_run(const struct reaper *reaper, struct run_record *record,
     }
     /* A record that says so has only to leave runs/. */
     if (strcmp(run->state, "destroyed") != 0 &&
-        !(run->is_warm ? leftover || log_warm_gone(record, run, &err)
-                       : log_ending(record, run, leftover, &err)))
+        !(run->is_warm ? leftover || log_warm_gone(run, &err) : log_ending(run, leftover, &err)))
         leftover = err.message;
     if (!leftover)
-        run_record_close(record, NOTHING_LEFT);
+        run_record_close(&run->record, NOTHING_LEFT);
     report(reaper, thing, leftover ? OUTCOME_FAILED : OUTCOME_GONE, leftover);
 }
 
 /* False also where there is nothing to do: another reaper has it, or it is closed by now. */
-static bool adopt(const struct reaper *reaper, struct pool *pool, const char *key,
-                  struct run_record *record, struct run_entry *run)
+static bool adopt(const struct reaper *reaper, struct pool *pool, struct run_entry *run)
 {
-    const struct reaped thing = {"run", key};
-    if (!run_open(pool, key, record, run)) {
+    const struct reaped thing = {"run", run->key};
+    if (!run_open(pool, run)) {
         if (errno == EAGAIN && reaper->options.cancel_id) /* silence would say that it is over */
             report(reaper, thing, OUTCOME_ASKED, "another sbx-reap is still cleaning it up");
         else if (errno != ENOENT && errno != EAGAIN)
@@ -95,49 +90,41 @@ static bool adopt(const struct reaper *reaper, struct pool *pool, const char *ke
 }
 
 /* Returns whether it is left until the cluster has been swept. */
-static bool reap_here(struct reaper *reaper, const char *key)
+static bool reap_here(struct reaper *reaper, const struct run_entry *listed)
 {
     AUTO_POOL struct pool pool = {0};
-    AUTO_RUN struct run_record record = run_record_named(&reaper->state, key);
-    struct run_entry run;
-    if (!adopt(reaper, &pool, key, &record, &run))
+    AUTO_RUN struct run_entry run = *listed;
+    if (!adopt(reaper, &pool, &run))
         return false;
-    const bool is_revoked = leases_reap(reaper, &record, &run);
-    const char *leftover = !cgroups_reap(reaper, &run) ? "a cgroup is left"
-                           : !is_revoked               ? "a credential is not revoked"
-                                                       : NULL;
+    const char *leftover = leases_reap(reaper, &run) ? NULL : "a credential is not revoked";
+    if (!cgroups_reap(reaper, &run))
+        leftover = "a cgroup is left";
     if (!leftover && run_is_in_cluster(&run))
         return true;
-    close_run(reaper, &record, &run, leftover);
+    close_run(reaper, &run, leftover);
     return false;
-}
-
-static void reap_after_cluster(const struct reaper *reaper, const struct survey *survey,
-                               const char *key)
-{
-    AUTO_POOL struct pool pool = {0};
-    AUTO_RUN struct run_record record = run_record_named(&reaper->state, key);
-    struct run_entry run;
-    struct error err;
-    if (adopt(reaper, &pool, key, &record, &run))
-        close_run(reaper, &record, &run, survey_clears(survey, &run, &err) ? NULL : err.message);
 }
 
 /* What is local comes first, so that a silent cluster delays no revocation. */
 void orphans_reap(struct reaper *reaper, const struct run_entries *runs)
 {
     struct run_entries orphans = {0};
-    struct strings waiting = {0};
+    struct run_entries waiting = {0};
     for (size_t i = 0; i < runs->count; i++) {
         if (runs->items[i].is_live)
             continue;
         POOL_PUSH(reaper->pool, &orphans, runs->items[i]);
-        if (reap_here(reaper, runs->items[i].key))
-            strings_add(reaper->pool, &waiting, runs->items[i].key);
+        if (reap_here(reaper, &runs->items[i]))
+            POOL_PUSH(reaper->pool, &waiting, runs->items[i]);
     }
     if (reaper->options.cancel_id && orphans.count == 0)
         return;
     const struct survey survey = cluster_reap(reaper, &orphans);
-    for (size_t i = 0; i < waiting.count; i++)
-        reap_after_cluster(reaper, &survey, waiting.items[i]);
+    for (size_t i = 0; i < waiting.count; i++) {
+        AUTO_POOL struct pool pool = {0};
+        AUTO_RUN struct run_entry run = waiting.items[i];
+        struct error err;
+        if (adopt(reaper, &pool, &run))
+            close_run(reaper, &run, survey_clears(&survey, &run, &err) ? NULL : err.message);
+    }
 }

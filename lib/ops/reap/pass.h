@@ -22,9 +22,8 @@ bool is_run_made(const char *name);
 struct reaped thing_of_run(const struct run_entry *run, const char *thing, const char *name);
 /* Opens the record for writing, reads it anew, and if it is an orphan's keeps other reapers out.
  * False with errno: ENOENT if it was closed, EAGAIN if another reaper has it. */
-MUST_USE bool run_open(struct pool *pool, const char *key, struct run_record *record,
-                       struct run_entry *run);
-void run_release(struct run_record *record);
+MUST_USE bool run_open(struct pool *pool, struct run_entry *run);
+void run_release(struct run_entry *run);
 #define AUTO_RUN CLEANUP(run_release)
 struct result run_result(const struct run_entry *run);
 json_t *run_audit_record(const struct run_entry *run, const char *event);
@@ -42,8 +41,7 @@ bool run_is_in_cluster(const struct run_entry *run);
 bool cgroups_reap(const struct reaper *reaper, const struct run_entry *run);
 
 /* leases.c */
-bool leases_reap(struct reaper *reaper, const struct run_record *record,
-                 const struct run_entry *run);
+bool leases_reap(struct reaper *reaper, const struct run_entry *run);
 
 /* cluster.c */
 enum { CLUSTER_CALL_MS = 15000, CLUSTER_LIST_MS = 120000 };

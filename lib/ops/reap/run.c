@@ -17,22 +17,22 @@ struct reaped thing_of_run(const struct run_entry *run, const char *thing, const
 }
 
 /* Reapers keep each other out with a lock of another sort, so that none passes for a runner. */
-bool run_open(struct pool *pool, const char *key, struct run_record *record, struct run_entry *run)
+bool run_open(struct pool *pool, struct run_entry *run)
 {
+    struct run_record *record = &run->record;
     record->fd = openat(record->state->fd, record->live_name,
                         O_RDWR | O_APPEND | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-    if (record->fd < 0 || !run_entry_read(pool, record->fd, key, run))
+    if (record->fd < 0 || !run_entry_read(pool, run))
         return false;
-    if (!run->is_live &&
-        (fcntl(record->fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 ||
-         !run_entry_read(pool, record->fd, key, run))) /* with what the last reaper added */
+    if (!run->is_live && (fcntl(record->fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 ||
+                          !run_entry_read(pool, run))) /* with what the last reaper added */
         return false;
     return state_is_file(record->state, record->live_name, record->fd);
 }
 
-void run_release(struct run_record *record)
+void run_release(struct run_entry *run)
 {
-    fd_close(&record->fd);
+    fd_close(&run->record.fd);
 }
 
 struct result run_result(const struct run_entry *run)

@@ -16,8 +16,7 @@
 
 bool file_begins(const struct inspected_file *file, const char *mark)
 {
-    const struct bytes head = utf8_without_bom(file->head);
-    return head.len >= strlen(mark) && memcmp(head.data, mark, strlen(mark)) == 0;
+    return bytes_start_with(utf8_without_bom(file->head), bytes_of(mark));
 }
 
 bool file_starts_as_markup(const struct inspected_file *file)
@@ -29,12 +28,11 @@ bool file_starts_as_markup(const struct inspected_file *file)
     return at < head.len ? head.data[at] == '<' : file->size > CHUNK_BYTES;
 }
 
+/* The head of a longer file may end inside a character. */
 static bool is_utf8(const struct inspected_file *file)
 {
-    struct bytes head = file->head;
-    while (file->size > CHUNK_BYTES && head.len > CHUNK_BYTES - 4 && !utf8_is_valid(head))
-        head.len--;
-    return utf8_is_valid(head);
+    const size_t rest = file->head.len - utf8_valid_prefix(file->head);
+    return rest <= (file->size > CHUNK_BYTES ? 4 : 0);
 }
 
 /* libmagic knows JSON only whole. A head that is cut at a comma ends in no half of a token. */

@@ -1,152 +1,131 @@
+/* Globals and modules, which are known by their dotted names. */
 #include "contract/lint/javascript/apis.h"
 
 #include <string.h>
 
 #include "core/base/text.h"
 
-#define HTTP_VERBS "get head post put patch delete del options request stream"
+enum { API_NAME_MAX = 80 };
 
-static const struct js_api apis[] = {
-    /* Code. */
-    {"", "eval", js_forbid, JS_RULE_EVAL},
-    {"", "Function", js_check_constructor, JS_RULE_FUNCTION},
-    {"", "setTimeout setInterval", js_check_timer, JS_RULE_EVAL},
-    {"", "*", js_check_computed_global, JS_RULE_COMPUTED_GLOBAL},
-    {"vm",
-     "* compileFunction createScript runInContext runInNewContext runInThisContext Script "
-     "SourceTextModule",
-     js_forbid, JS_RULE_VM},
-    {"vm2", "VM NodeVM VMScript", js_forbid, JS_RULE_VM},
-    {"module", "_compile", js_forbid, JS_RULE_VM},
-    {"worker_threads", "Worker", js_check_worker, JS_RULE_VM},
-
-    /* Other programs. */
-    {"child_process", "* exec execFile fork spawn ChildProcess", js_forbid, JS_RULE_CHILD_PROCESS},
-    {"", "child_process cross-spawn execa", js_forbid, JS_RULE_CHILD_PROCESS},
-    {"execa", "$ command execa execaCommand execaNode sync", js_forbid, JS_RULE_CHILD_PROCESS},
-    {"cross-spawn", "spawn sync", js_forbid, JS_RULE_CHILD_PROCESS},
-    {"shelljs", "exec cmd", js_forbid, JS_RULE_CHILD_PROCESS},
-    {"zx", "$", js_forbid, JS_RULE_CHILD_PROCESS},
-    {"node-pty", "spawn", js_forbid, JS_RULE_CHILD_PROCESS},
-    {"process", "execve", js_forbid, JS_RULE_CHILD_PROCESS},
-
-    /* Modules and native code. */
-    {"", "require import", js_check_require, JS_RULE_COMPUTED_IMPORT},
-    {"module", "createRequire", js_make_require},
-    {"process", "binding _linkedBinding dlopen", js_forbid, JS_RULE_NATIVE},
-    {"ffi-napi", "Library DynamicLibrary ForeignFunction", js_forbid, JS_RULE_NATIVE},
-    {"koffi", "load", js_forbid, JS_RULE_NATIVE},
-
-    /* Files. */
-    {"fs",
-     "appendFile chmod chown createWriteStream lchown lutimes truncate utimes writeFile "
-     "ensureFile outputFile outputJson writeJSON writeJson",
-     js_check_write, JS_RULE_WRITE},
-    {"fs", "mkdir ensureDir mkdirp mkdirs", js_check_mkdir, JS_RULE_WRITE},
-    {"fs", "copy copyFile cp link symlink", js_check_write, JS_RULE_WRITE, .argument = 1},
-    {"fs", "emptyDir remove rm rmdir unlink", js_check_write, JS_RULE_REMOVE},
-    {"fs", "move rename", js_check_rename, JS_RULE_REMOVE},
-    {"fs", "open", js_check_open, JS_RULE_WRITE},
-    {"fs", "mkdtemp", js_check_mkdtemp, JS_RULE_WRITE},
-    {"", "rimraf", js_check_write, JS_RULE_REMOVE},
-    {"rimraf", "rimraf sync", js_check_write, JS_RULE_REMOVE},
-
-    /* The network. */
-    {"", "fetch axios got ky request superagent", js_check_fetch, JS_RULE_HTTP},
-    {"", "WebSocket EventSource", js_check_fetch, JS_RULE_HTTP},
-    {"axios", HTTP_VERBS, js_check_fetch, JS_RULE_HTTP},
-    {"got", HTTP_VERBS, js_check_fetch, JS_RULE_HTTP},
-    {"ky", HTTP_VERBS, js_check_fetch, JS_RULE_HTTP},
-    {"request", HTTP_VERBS, js_check_fetch, JS_RULE_HTTP},
-    {"superagent", HTTP_VERBS, js_check_fetch, JS_RULE_HTTP},
-    {"undici", "request stream", js_check_fetch, JS_RULE_HTTP},
-    {"axios", "create", js_make_client},
-    {"http", "get request", js_check_http, JS_RULE_HTTP},
-    {"https", "get request", js_check_http, JS_RULE_HTTP},
-    {"http2", "connect", js_check_http, JS_RULE_HTTP},
-    {"net", "connect createConnection", js_check_connect, JS_RULE_CONNECT},
-    {"tls", "connect", js_check_connect, JS_RULE_CONNECT},
-    {"net", "Socket", js_make_socket},
-    {"net.Socket", "connect", js_check_connect, JS_RULE_CONNECT},
-    {"dgram", "createSocket", js_make_socket},
-    {"dgram.createSocket", "connect", js_check_connect, JS_RULE_CONNECT},
-    {"dgram.createSocket", "send", js_check_datagram, JS_RULE_CONNECT},
-    {"dns", "lookup resolve resolve4 resolve6 resolveAny resolveMx resolveTxt", js_check_lookup,
-     JS_RULE_CONNECT},
-
-    /* What carries a value along. */
-    {"path", "join", js_path_join},
-    {"path", "resolve", js_path_resolve},
-    {"path", "dirname basename", js_path_part},
-    {"path", "normalize", js_first_argument},
-    {"fs", "realpath", js_first_argument},
-    {"require", "resolve", js_first_argument},
-    {"url", "fileURLToPath", js_path_of_url},
-    {"url", "pathToFileURL", js_path_resolve},
-    {"os", "tmpdir homedir", js_known_dir},
-    {"process", "cwd", js_known_dir},
-    {"process", "chdir", js_change_dir},
-    {"", "URL", js_make_url},
-    {"url", "parse", js_first_argument},
-    {"", "Request", js_make_request},
-    {"", "String encodeURI", js_first_argument},
-    {"String", "raw", js_first_argument},
-    {"util", "promisify", js_first_argument},
-    {"Object", "freeze", js_first_argument},
-    {"Object", "values", js_object_values},
-    {"Object", "assign", js_object_assign},
-    {"Object", "getPrototypeOf", js_prototype_of},
-    {"Reflect", "get", js_reflect_get},
-    {"Reflect", "apply construct", js_reflect_apply},
-};
-
+/* The name that the tables use, and the others that mean the same. */
 static const struct pair aliases[] = {
-    {"cross-fetch", "fetch"},
-    {"dns.promises", "dns"},
-    {"dns/promises", "dns"},
-    {"ffi", "ffi-napi"},
-    {"fs-extra", "fs"},
-    {"fs.promises", "fs"},
-    {"fs/promises", "fs"},
-    {"global", "globalThis"},
-    {"graceful-fs", "fs"},
-    {"isomorphic-fetch", "fetch"},
-    {"module.Module", "module"},
-    {"module._load", "require"},
-    {"module.require", "require"},
-    {"node-fetch", "fetch"},
-    {"path.posix", "path"},
-    {"path/posix", "path"},
-    {"process.getBuiltinModule", "require"},
-    {"process.mainModule", "module"},
-    {"require.main", "module"},
-    {"undici.fetch", "fetch"},
-    {"url.URL", "URL"},
-    {"window", "globalThis"},
-    {"ws", "WebSocket"},
-    {"WebSocket.WebSocket", "WebSocket"},
+    {"dns", "dns.promises dns/promises"},
+    {"fetch", "cross-fetch isomorphic-fetch node-fetch undici.fetch"},
+    {"ffi-napi", "ffi"},
+    {"fs", "fs-extra fs.promises fs/promises graceful-fs"},
+    {"globalThis", "global window"},
+    {"module", "module.Module process.mainModule require.main"},
+    {"path", "path.posix path/posix"},
+    {"require", "module._load module.require process.getBuiltinModule"},
+    {"URL", "url.URL"},
+    {"WebSocket", "ws WebSocket.WebSocket"},
 };
 
-const char *js_usual_name(const char *name)
+const struct js_api *js_api_of(struct js_value value)
 {
-    for (size_t i = 0; i < LEN(aliases); i++)
-        if (*name == *aliases[i].name && strcmp(name, aliases[i].name) == 0)
-            return aliases[i].value;
-    return name;
+    return value.kind == VALUE_API ? value.api->api : NULL;
 }
 
-const struct js_api *js_find_api(const char *name)
+struct call_site js_call_site(const struct js_call *call)
 {
+    call->walk->effects++;
+    return script_site(&call->walk->script, js_api_of(call->callee)->rule, call->at,
+                       call->callee.api->text);
+}
+
+const char *js_callee_member(const struct js_call *call)
+{
+    const char *dot = strrchr(call->callee.api->text, '.');
+    return dot ? dot + 1 : call->callee.api->text;
+}
+
+static const struct js_api *find_api(const char *name)
+{
+    static const struct js_api *const tables[] = {js_builtin_apis, js_code_apis, js_file_apis,
+                                                  js_network_apis};
     const char *dot = strrchr(name, '.');
-    size_t owner_len = dot ? (size_t)(dot - name) : 0;
+    const struct bytes owner = {name, dot ? (size_t)(dot - name) : 0};
     struct bytes member = bytes_of(dot ? dot + 1 : name);
     if (dot && ends_with(name, "Sync"))
         member.len -= strlen("Sync");
-    for (size_t i = 0; i < LEN(apis); i++) {
-        const char *owner = apis[i].owner;
-        if (*owner == (dot ? *name : '\0') && strncmp(owner, name, owner_len) == 0 &&
-            !owner[owner_len] && is_listed(apis[i].members, member))
-            return &apis[i];
-    }
+    for (size_t i = 0; i < LEN(tables); i++)
+        for (const struct js_api *api = tables[i]; api->members; api++)
+            if ((dot ? is_listed(api->owners, owner) : !api->owners) &&
+                is_listed(api->members, member))
+                return api;
     return NULL;
+}
+
+struct js_value js_api_named(struct js_walk *walk, const char *name)
+{
+    if (strnlen(name, API_NAME_MAX) == API_NAME_MAX)
+        return JS_UNKNOWN;
+    struct symbol *symbol = symbol_find(&walk->apis, bytes_of(name));
+    for (size_t i = 0; !symbol && i < LEN(aliases); i++)
+        if (is_listed(aliases[i].value, bytes_of(name)))
+            return js_api_named(walk, aliases[i].name);
+    if (!symbol) {
+        symbol = symbol_intern(&walk->apis, bytes_of(name));
+        symbol->api = find_api(name);
+    }
+    return (struct js_value){VALUE_API, .api = symbol};
+}
+
+struct js_value js_global(struct js_walk *walk, const char *name)
+{
+    struct script *script = &walk->script;
+    if (strcmp(name, "undefined") == 0)
+        return JS_UNDEFINED;
+    if (strcmp(name, "__filename") == 0 || strcmp(name, "import.meta.filename") == 0)
+        return js_text(walk->path);
+    if (strcmp(name, "__dirname") == 0 || strcmp(name, "import.meta.dirname") == 0)
+        return js_text(sketch_dirname(script, walk->path));
+    if (strcmp(name, "import.meta.url") == 0)
+        return js_text(sketch_add(script, "file://", walk->path));
+    if (strcmp(name, "process.env.HOME") == 0)
+        return js_text(JAIL_HOME);
+    if (strcmp(name, "path.sep") == 0)
+        return js_text("/");
+    return js_api_named(walk, name);
+}
+
+struct js_value js_api_member(struct js_walk *walk, struct js_value owner, const char *name)
+{
+    if (strcmp(name, "default") == 0)
+        return owner;
+    if (strcmp(owner.api->text, "globalThis") == 0)
+        return js_global(walk, name);
+    if (strnlen(name, API_NAME_MAX) == API_NAME_MAX)
+        return JS_UNKNOWN;
+    char dotted[2 * API_NAME_MAX];
+    stpcpy(stpcpy(stpcpy(dotted, owner.api->text), "."), name);
+    struct js_value member = js_global(walk, dotted);
+    if (member.kind == VALUE_API)
+        member.object = owner.object;
+    return member;
+}
+
+void js_check_escape(struct js_walk *walk, uint32_t at, struct js_value value)
+{
+    const struct js_api *api = js_api_of(value);
+    if (api && api->check == js_forbid)
+        js_forbid(&(struct js_call){walk, at, value});
+}
+
+struct js_value js_call_api(const struct js_call *call)
+{
+    struct js_walk *walk = call->walk;
+    const struct js_api *api = js_api_of(call->callee);
+    script_call(&walk->script, call->at, call->callee.api->text);
+    /* Reflect.apply can be made to apply itself. */
+    if (walk->depth > 8 * JS_DEPTH_MAX) {
+        script_block(&walk->script, JS_RULE_TOO_COMPLEX, call->at, "nesting this deep");
+        return JS_UNKNOWN;
+    }
+    walk->depth++;
+    struct js_value result = api ? api->check(call) : JS_UNKNOWN;
+    if (result.kind == VALUE_UNKNOWN)
+        js_hand_over(call);
+    walk->depth--;
+    return result;
 }

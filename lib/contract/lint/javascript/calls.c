@@ -49,11 +49,9 @@ static struct js_value call_function(const struct js_call *call, struct js_funct
     struct js_walk *walk = call->walk;
     bool is_helper = function->size <= HELPER_SIZE_MAX && walk->script.repeats < HELPER_DEPTH_MAX;
     bool is_worthwhile = !function->is_walked || function->has_effect || is_helper;
-    bool is_affordable =
-        walk->depth <= JS_DEPTH_MAX && (!function->is_walked || walk->script.effort);
-    if (is_worthwhile && !is_affordable)
-        script_give_up(&walk->script);
-    if (is_worthwhile && is_affordable && !function->is_running)
+    bool is_too_deep = walk->depth > JS_DEPTH_MAX;
+    if (is_worthwhile && script_can_enter(&walk->script, is_too_deep, function->is_walked) &&
+        !function->is_running)
         return walk_function(walk, function, self, call->arguments);
     js_hand_over(call);
     return JS_UNKNOWN;

@@ -1,4 +1,4 @@
-/* Calls that run or load code, and those that pass a value along. */
+/* Calls that run or load code, or start other programs. */
 #include <string.h>
 
 #include "contract/lint/javascript/apis.h"
@@ -11,12 +11,12 @@ struct js_value js_forbid(const struct js_call *call)
 }
 
 /* Function is passed around as a type, so only a call of it counts. */
-struct js_value js_check_constructor(const struct js_call *call)
+static struct js_value check_constructor(const struct js_call *call)
 {
     return js_argument(call, 0).kind == VALUE_NOTHING ? JS_UNKNOWN : js_forbid(call);
 }
 
-struct js_value js_check_computed_global(const struct js_call *call)
+static struct js_value check_computed_global(const struct js_call *call)
 {
     struct call_site site = js_call_site(call);
     site.what = "this function";
@@ -24,75 +24,90 @@ struct js_value js_check_computed_global(const struct js_call *call)
     return JS_UNKNOWN;
 }
 
-struct js_value js_check_timer(const struct js_call *call)
+static struct js_value check_timer(const struct js_call *call)
 {
     return js_argument(call, 0).kind == VALUE_TEXT ? js_forbid(call) : JS_UNKNOWN;
 }
 
-struct js_value js_check_worker(const struct js_call *call)
+static struct js_value check_worker(const struct js_call *call)
 {
     const struct js_cell *eval = js_own(call->walk, js_argument(call, 1), "eval");
-    const char *path = js_text_of(js_path_of_url(call));
+    const char *path = js_path_in(js_argument(call, 0));
     if ((eval && eval->value.kind != VALUE_NOTHING) || starts_with(path, "data:"))
         return js_forbid(call);
     checker_depends_on(call->walk->script.checker, sketch_known(path));
     return JS_UNKNOWN;
 }
 
-struct js_value js_check_require(const struct js_call *call)
+static struct js_value load_package(struct js_walk *walk, uint32_t at, const char *name)
+{
+    name += starts_with(name, "node:") ? strlen("node:") : 0;
+    checker_module(walk->script.checker, script_site(&walk->script, ANY_RULE, at, name));
+    return js_api_named(walk, name);
+}
+
+struct js_value js_load(struct js_walk *walk, uint32_t at, const char *what, const char *specifier)
+{
+    struct script *script = &walk->script;
+    walk->effects++;
+    specifier = js_path_in(js_text(specifier));
+    if (starts_with(specifier, "data:")) {
+        script_block(script, JS_RULE_EVAL, at, what);
+    } else if (ends_with(specifier, ".node")) {
+        script_block(script, JS_RULE_NATIVE, at, what);
+    } else if (!sketch_is_whole(specifier) && ends_with(specifier, ".json")) { /* which is data */
+        script_warn(script, JS_RULE_COMPUTED_IMPORT, at, what);
+    } else if (!sketch_is_whole(specifier)) {
+        script_block(script, JS_RULE_COMPUTED_IMPORT, at, what);
+        checker_depends_on(script->checker, sketch_known(specifier));
+    } else if (strstr(specifier, "://")) {
+        sketch_request(script, script_site(script, JS_RULE_HTTP, at, what), specifier, "GET");
+    } else {
+        checker_depends_on(script->checker, sketch_known(specifier));
+        if (!strchr("./#", *specifier))
+            return load_package(walk, at, specifier);
+    }
+    return JS_UNKNOWN;
+}
+
+static struct js_value check_require(const struct js_call *call)
 {
     return js_load(call->walk, call->at, call->callee.api->text, js_text_of(js_argument(call, 0)));
 }
 
-struct js_value js_make_require(const struct js_call *call)
+static struct js_value make_require(const struct js_call *call)
 {
     return js_api_named(call->walk, "require");
 }
 
-struct js_value js_first_argument(const struct js_call *call)
-{
-    return js_argument(call, 0);
-}
+const struct js_api js_code_apis[] = {
+    {NULL, "eval", js_forbid, JS_RULE_EVAL},
+    {NULL, "Function", check_constructor, JS_RULE_FUNCTION},
+    {NULL, "setTimeout setInterval", check_timer, JS_RULE_EVAL},
+    {NULL, "*", check_computed_global, JS_RULE_COMPUTED_GLOBAL},
+    {"vm",
+     "* compileFunction createScript runInContext runInNewContext runInThisContext Script "
+     "SourceTextModule",
+     js_forbid, JS_RULE_VM},
+    {"vm2", "VM NodeVM VMScript", js_forbid, JS_RULE_VM},
+    {"module", "_compile", js_forbid, JS_RULE_VM},
+    {"worker_threads", "Worker", check_worker, JS_RULE_VM},
 
-/* The prototype of a function has the function's constructor, which is all that is asked of it. */
-struct js_value js_prototype_of(const struct js_call *call)
-{
-    struct js_value value = js_argument(call, 0);
-    return value.kind == VALUE_FUNCTION ? value : JS_UNKNOWN;
-}
+    /* Other programs. */
+    {"child_process", "* exec execFile fork spawn ChildProcess", js_forbid, JS_RULE_CHILD_PROCESS},
+    {NULL, "child_process cross-spawn execa", js_forbid, JS_RULE_CHILD_PROCESS},
+    {"execa", "$ command execa execaCommand execaNode sync", js_forbid, JS_RULE_CHILD_PROCESS},
+    {"cross-spawn", "spawn sync", js_forbid, JS_RULE_CHILD_PROCESS},
+    {"shelljs", "exec cmd", js_forbid, JS_RULE_CHILD_PROCESS},
+    {"zx", "$", js_forbid, JS_RULE_CHILD_PROCESS},
+    {"node-pty", "spawn", js_forbid, JS_RULE_CHILD_PROCESS},
+    {"process", "execve", js_forbid, JS_RULE_CHILD_PROCESS},
 
-struct js_value js_object_values(const struct js_call *call)
-{
-    struct js_walk *walk = call->walk;
-    struct js_value source = js_argument(call, 0);
-    if (source.kind != VALUE_OBJECT ||
-        !script_spend(&walk->script, source.object->count * sizeof(struct js_property)))
-        return JS_UNKNOWN;
-    struct js_value values = js_new_array(walk);
-    for (const struct js_property *each = source.object->first; each; each = each->next)
-        js_push(walk, values, js_read(walk, &each->cell));
-    values.object->is_open = source.object->is_open;
-    return values;
-}
-
-struct js_value js_object_assign(const struct js_call *call)
-{
-    struct js_value target = js_argument(call, 0);
-    for (size_t i = 1; i < js_element_count(call->arguments); i++)
-        js_spread(call->walk, target, js_argument(call, i), 0);
-    return target;
-}
-
-struct js_value js_reflect_get(const struct js_call *call)
-{
-    return js_get(call->walk, js_argument(call, 0), js_key(call->walk, js_argument(call, 1)));
-}
-
-struct js_value js_reflect_apply(const struct js_call *call)
-{
-    bool is_new = strcmp(js_callee_member(call), "construct") == 0;
-    if (!script_spend(&call->walk->script, NODE_EFFORT))
-        return JS_UNKNOWN;
-    return js_call((struct js_call){call->walk, call->at, js_argument(call, 0), JS_UNKNOWN,
-                                    js_argument(call, is_new ? 1 : 2), is_new});
-}
+    /* Modules and native code. */
+    {NULL, "require import", check_require, JS_RULE_COMPUTED_IMPORT},
+    {"module", "createRequire", make_require},
+    {"process", "binding _linkedBinding dlopen", js_forbid, JS_RULE_NATIVE},
+    {"ffi-napi", "Library DynamicLibrary ForeignFunction", js_forbid, JS_RULE_NATIVE},
+    {"koffi", "load", js_forbid, JS_RULE_NATIVE},
+    {0},
+};

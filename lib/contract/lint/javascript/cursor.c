@@ -16,32 +16,23 @@ struct js_token js_peek(const struct js_parser *p)
     return ahead.token;
 }
 
-bool js_sees(const struct js_parser *p, int type)
-{
-    return p->lexer.token.type == type;
-}
-
 bool js_sees_word(const struct js_parser *p, const char *word)
 {
     const struct symbol *symbol = p->lexer.token.symbol;
-    return symbol && *symbol->text == *word && strcmp(symbol->text, word) == 0;
-}
-
-static bool advance_if(struct js_parser *p, bool is_there)
-{
-    if (is_there)
-        js_advance(p);
-    return is_there;
+    return symbol && symbol_is(symbol, word);
 }
 
 bool js_accept(struct js_parser *p, int type)
 {
-    return advance_if(p, js_sees(p, type));
+    if (!js_sees(p, type))
+        return false;
+    js_advance(p);
+    return true;
 }
 
 bool js_accept_word(struct js_parser *p, const char *word)
 {
-    return advance_if(p, js_sees_word(p, word));
+    return js_sees_word(p, word) && js_accept(p, p->lexer.token.type);
 }
 
 void js_expect(struct js_parser *p, int type, const char *what)
@@ -57,7 +48,7 @@ void js_fail_unexpected(struct js_parser *p)
     const char *what = "this literal";
     if (token->symbol)
         what = token->type == TOKEN_NAME ? "this name" : token->symbol->text;
-    else if (token->type != TOKEN_STRING && token->type != TOKEN_NUMBER && !p->lexer.flaw.rule)
+    else if (token->type != TOKEN_STRING && token->type != TOKEN_NUMBER && !p->lexer.flaw.what)
         what = arena_strndup(&p->lexer.script->arena, text, (size_t)(p->lexer.at - text));
     if (token->type == TOKEN_END)
         js_fail(&p->lexer, JS_RULE_MISSING, token->at, "the rest of the statement");

@@ -1,60 +1,27 @@
 /* Operators. A run of operators of one rank is one node, so a long sum is no deep tree. */
+#include <string.h>
+
 #include "contract/lint/javascript/parser.h"
 
 /* Ranks are told apart only as far as they make a difference to a string or a function. */
-enum rank { RANK_OR, RANK_AND, RANK_OTHER, RANK_SUM, RANK_PRODUCT, RANK_NONE };
+enum rank { RANK_NONE, RANK_OR, RANK_AND, RANK_OTHER, RANK_SUM, RANK_PRODUCT };
 
 static enum rank rank_of_token(const struct js_parser *p)
 {
-    switch (p->is_after_arrow ? TOKEN_END : p->lexer.token.type) {
-    case TOKEN_OR:
-        return RANK_OR;
-    case TOKEN_AND:
-        return RANK_AND;
-    case TOKEN_IN:
-        return p->brackets == p->for_brackets ? RANK_NONE : RANK_OTHER;
-    case TOKEN_BINARY:
-    case '-':
-        return RANK_OTHER;
-    case '+':
-        return RANK_SUM;
-    case TOKEN_PRODUCT:
-    case '*':
-    case '/':
-        return RANK_PRODUCT;
-    default:
-        return RANK_NONE;
-    }
+    static const enum rank ranks[UINT8_MAX + 1] = {
+        [TOKEN_OR] = RANK_OR,           [TOKEN_AND] = RANK_AND, [TOKEN_IN] = RANK_OTHER,
+        [TOKEN_BINARY] = RANK_OTHER,    ['-'] = RANK_OTHER,     ['+'] = RANK_SUM,
+        [TOKEN_PRODUCT] = RANK_PRODUCT, ['*'] = RANK_PRODUCT,   ['/'] = RANK_PRODUCT,
+    };
+    bool is_for_in = js_sees(p, TOKEN_IN) && p->brackets == p->for_brackets;
+    return p->is_after_arrow || is_for_in ? RANK_NONE : ranks[p->lexer.token.type];
 }
 
 static bool is_no_operand(int type)
 {
-    switch (type) {
-    case TOKEN_END:
-    case TOKEN_ARROW:
-    case TOKEN_IN:
-    case TOKEN_BINARY:
-    case TOKEN_PRODUCT:
-    case TOKEN_OR:
-    case TOKEN_AND:
-    case TOKEN_OPTIONAL:
-    case TOKEN_APPEND:
-    case TOKEN_FILL:
-    case TOKEN_UPDATE:
-    case '*':
-    case '?':
-    case ')':
-    case ']':
-    case '}':
-    case ',':
-    case ';':
-    case ':':
-    case '=':
-    case '.':
-        return true;
-    default:
-        return false;
-    }
+    if (type >= TOKEN_NAME)
+        return type >= TOKEN_ARROW && type <= TOKEN_IN;
+    return type == TOKEN_END || strchr("*?)]},;:=.", type);
 }
 
 /* Elsewhere it is a name like any other. */
@@ -88,9 +55,9 @@ static struct js_node *parse_unary(struct js_parser *p)
 
 static struct js_node *parse_binary(struct js_parser *p, enum rank least)
 {
-    static const enum js_kind kinds[] = {JS_OR, JS_AND, JS_OPAQUE, JS_SUM, JS_OPAQUE};
+    static const enum js_kind kinds[] = {[RANK_OR] = JS_OR, JS_AND, JS_OPAQUE, JS_SUM, JS_OPAQUE};
     struct js_node *left = parse_unary(p);
-    for (enum rank rank; (rank = rank_of_token(p)) != RANK_NONE && rank >= least;) {
+    for (enum rank rank; (rank = rank_of_token(p)) >= least;) {
         struct js_list operands = {left, left};
         while (rank_of_token(p) == rank) {
             js_advance(p);

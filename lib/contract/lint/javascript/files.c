@@ -9,7 +9,7 @@ static const char *dir_of(struct js_walk *walk)
     return js_text_of(js_read(walk, &walk->dir));
 }
 
-static const char *path_in(struct js_value value)
+const char *js_path_in(struct js_value value)
 {
     const char *text = js_text_of(value);
     return starts_with(text, "file://") ? text + strlen("file://") : text;
@@ -21,27 +21,27 @@ static void check_path(const struct js_call *call, struct js_value path)
         path.kind == VALUE_NUMBER || (path.kind == VALUE_API && ends_with(path.api->text, ".fd"));
     struct call_site site = js_call_site(call);
     if (!is_descriptor)
-        sketch_write(&call->walk->script, site, dir_of(call->walk), path_in(path));
+        sketch_write(&call->walk->script, site, dir_of(call->walk), js_path_in(path));
 }
 
-struct js_value js_check_write(const struct js_call *call)
+static struct js_value check_write(const struct js_call *call)
 {
     check_path(call, js_argument(call, js_api_of(call->callee)->argument));
     return JS_UNKNOWN;
 }
 
 /* With options it may be recursive, as those of fs-extra always are. */
-struct js_value js_check_mkdir(const struct js_call *call)
+static struct js_value check_mkdir(const struct js_call *call)
 {
     const char *path =
-        sketch_resolve(&call->walk->script, dir_of(call->walk), path_in(js_argument(call, 0)));
+        sketch_resolve(&call->walk->script, dir_of(call->walk), js_path_in(js_argument(call, 0)));
     const bool is_plain = is_listed("mkdir mkdirSync", bytes_of(js_callee_member(call))) &&
                           js_argument(call, 1).kind != VALUE_OBJECT;
-    return is_plain || !path_is_system_directory(sketch_known(path)) ? js_check_write(call)
+    return is_plain || !path_is_system_directory(sketch_known(path)) ? check_write(call)
                                                                      : JS_UNKNOWN;
 }
 
-struct js_value js_check_rename(const struct js_call *call)
+static struct js_value check_rename(const struct js_call *call)
 {
     check_path(call, js_argument(call, 0));
     check_path(call, js_argument(call, 1));
@@ -49,7 +49,7 @@ struct js_value js_check_rename(const struct js_call *call)
 }
 
 /* With flags that are not known, nothing is sure of a write. */
-struct js_value js_check_open(const struct js_call *call)
+static struct js_value check_open(const struct js_call *call)
 {
     struct js_value flags = js_argument(call, 1);
     bool is_constant = flags.kind == VALUE_API && strstr(flags.api->text, ".O_");
@@ -62,7 +62,7 @@ struct js_value js_check_open(const struct js_call *call)
     return (struct js_value){VALUE_NUMBER, .text = HOLE};
 }
 
-struct js_value js_check_mkdtemp(const struct js_call *call)
+static struct js_value check_mkdtemp(const struct js_call *call)
 {
     struct js_value path = js_add(call->walk, js_argument(call, 0), js_text("XXXXXX"));
     check_path(call, path);
@@ -70,7 +70,7 @@ struct js_value js_check_mkdtemp(const struct js_call *call)
     return path;
 }
 
-struct js_value js_path_join(const struct js_call *call)
+static struct js_value join_path(const struct js_call *call)
 {
     struct script *script = &call->walk->script;
     const char *path = "";
@@ -83,7 +83,7 @@ struct js_value js_path_join(const struct js_call *call)
 }
 
 /* Like a part that is joined, an unknown one is taken to stay beneath those before it. */
-struct js_value js_path_resolve(const struct js_call *call)
+static struct js_value resolve_path(const struct js_call *call)
 {
     struct script *script = &call->walk->script;
     const char *path = dir_of(call->walk);
@@ -94,7 +94,7 @@ struct js_value js_path_resolve(const struct js_call *call)
     return js_text(path);
 }
 
-struct js_value js_path_part(const struct js_call *call)
+static struct js_value path_part(const struct js_call *call)
 {
     const char *path = js_text_of(js_argument(call, 0));
     if (strcmp(js_callee_member(call), "dirname") == 0)
@@ -104,21 +104,45 @@ struct js_value js_path_part(const struct js_call *call)
                : JS_UNKNOWN;
 }
 
-struct js_value js_path_of_url(const struct js_call *call)
+static struct js_value path_of_url(const struct js_call *call)
 {
-    return js_text(path_in(js_argument(call, 0)));
+    return js_text(js_path_in(js_argument(call, 0)));
 }
 
-struct js_value js_known_dir(const struct js_call *call)
+static struct js_value known_dir(const struct js_call *call)
 {
     if (strcmp(js_callee_member(call), "cwd") == 0)
         return js_text(dir_of(call->walk));
     return js_text(strcmp(js_callee_member(call), "tmpdir") == 0 ? "/tmp" : JAIL_HOME);
 }
 
-struct js_value js_change_dir(const struct js_call *call)
+static struct js_value change_dir(const struct js_call *call)
 {
     call->walk->effects++;
-    js_write(call->walk, &call->walk->dir, js_path_resolve(call));
+    js_write(call->walk, &call->walk->dir, resolve_path(call));
     return JS_UNKNOWN;
 }
+
+const struct js_api js_file_apis[] = {
+    {"fs",
+     "appendFile chmod chown createWriteStream lchown lutimes truncate utimes writeFile "
+     "ensureFile outputFile outputJson writeJSON writeJson",
+     check_write, JS_RULE_WRITE},
+    {"fs", "mkdir ensureDir mkdirp mkdirs", check_mkdir, JS_RULE_WRITE},
+    {"fs", "copy copyFile cp link symlink", check_write, JS_RULE_WRITE, .argument = 1},
+    {"fs", "emptyDir remove rm rmdir unlink", check_write, JS_RULE_REMOVE},
+    {"fs", "move rename", check_rename, JS_RULE_REMOVE},
+    {"fs", "open", check_open, JS_RULE_WRITE},
+    {"fs", "mkdtemp", check_mkdtemp, JS_RULE_WRITE},
+    {NULL, "rimraf", check_write, JS_RULE_REMOVE},
+    {"rimraf", "rimraf sync", check_write, JS_RULE_REMOVE},
+    {"path", "join", join_path},
+    {"path", "resolve", resolve_path},
+    {"path", "dirname basename", path_part},
+    {"url", "fileURLToPath", path_of_url},
+    {"url", "pathToFileURL", resolve_path},
+    {"os", "tmpdir homedir", known_dir},
+    {"process", "cwd", known_dir},
+    {"process", "chdir", change_dir},
+    {0},
+};

@@ -6,8 +6,8 @@ static void walk_file(struct js_walk *walk, const char *path)
     struct script *script = &walk->script;
     struct flaw flaw;
     struct js_node *program = js_parse(script, &flaw);
-    if (flaw.rule)
-        checker_block(script->checker, script_site(script, flaw.rule, flaw.at, flaw.what));
+    if (flaw.what)
+        script_block(script, flaw.rule, flaw.at, flaw.what);
     js_resolve(script, program);
     walk->path = sketch_in_workspace(script, path);
     symbols_init(&walk->apis, &script->arena);
@@ -19,11 +19,11 @@ static void walk_file(struct js_walk *walk, const char *path)
 
 static void check_javascript(struct checker *checker, const char *path, struct bytes source)
 {
-    struct js_walk walk = {.script = {checker, LINT_JAVASCRIPT, &js_rules[JS_RULE_UNFOLLOWED]}};
+    struct js_walk walk = {.script = {checker, LINT_JAVASCRIPT, js_rules, JS_RULE_UNFOLLOWED}};
     if (script_load(&walk.script, source, HOLE))
         walk_file(&walk, path);
     else
-        checker_block(checker, js_site(&walk, JS_RULE_TOO_COMPLEX, 0, "a file this long"));
+        script_block(&walk.script, JS_RULE_TOO_COMPLEX, 0, "a file this long");
     arena_free(&walk.script.arena);
 }
 

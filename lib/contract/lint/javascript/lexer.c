@@ -6,88 +6,66 @@
 #include "contract/lint/script/sketch.h"
 #include "core/base/text.h"
 
-struct spelling {
-    char text[11];
+struct spellings {
+    const char *words;
     uint8_t type;
 };
 
-static const struct spelling keywords[] = {
-    {"break", TOKEN_JUMP},        {"case", TOKEN_CASE},
-    {"catch", TOKEN_CATCH},       {"class", TOKEN_CLASS},
-    {"const", TOKEN_CONST},       {"continue", TOKEN_JUMP},
-    {"debugger", TOKEN_JUMP},     {"default", TOKEN_DEFAULT},
-    {"delete", TOKEN_UNARY},      {"do", TOKEN_DO},
-    {"else", TOKEN_ELSE},         {"export", TOKEN_EXPORT},
-    {"extends", TOKEN_EXTENDS},   {"false", TOKEN_NULL},
-    {"finally", TOKEN_FINALLY},   {"for", TOKEN_FOR},
-    {"function", TOKEN_FUNCTION}, {"if", TOKEN_IF},
-    {"import", TOKEN_IMPORT},     {"in", TOKEN_IN},
-    {"instanceof", TOKEN_BINARY}, {"new", TOKEN_NEW},
-    {"null", TOKEN_NULL},         {"return", TOKEN_RETURN},
-    {"super", TOKEN_VALUE},       {"switch", TOKEN_SWITCH},
-    {"this", TOKEN_THIS},         {"throw", TOKEN_THROW},
-    {"true", TOKEN_VALUE},        {"try", TOKEN_TRY},
-    {"typeof", TOKEN_UNARY},      {"var", TOKEN_VAR},
-    {"void", TOKEN_UNARY},        {"while", TOKEN_WHILE},
+static const struct spellings keywords[] = {
+    {"case", TOKEN_CASE},
+    {"catch", TOKEN_CATCH},
+    {"class", TOKEN_CLASS},
+    {"const", TOKEN_CONST},
+    {"default", TOKEN_DEFAULT},
+    {"do", TOKEN_DO},
+    {"else", TOKEN_ELSE},
+    {"export", TOKEN_EXPORT},
+    {"extends", TOKEN_EXTENDS},
+    {"finally", TOKEN_FINALLY},
+    {"for", TOKEN_FOR},
+    {"function", TOKEN_FUNCTION},
+    {"if", TOKEN_IF},
+    {"import", TOKEN_IMPORT},
+    {"in", TOKEN_IN},
+    {"instanceof", TOKEN_BINARY},
+    {"new", TOKEN_NEW},
+    {"null false", TOKEN_NULL},
+    {"return", TOKEN_RETURN},
+    {"switch", TOKEN_SWITCH},
+    {"this", TOKEN_THIS},
+    {"throw", TOKEN_THROW},
+    {"true super", TOKEN_VALUE},
+    {"try", TOKEN_TRY},
+    {"var", TOKEN_VAR},
+    {"while", TOKEN_WHILE},
     {"with", TOKEN_WITH},
+    {"break continue debugger", TOKEN_JUMP},
+    {"delete typeof void", TOKEN_UNARY},
 };
 
 /* Each comes before those that it begins with. */
-static const struct spelling operators[] = {
+static const struct spellings operators[] = {
     {"...", TOKEN_ELLIPSIS},
     {".", '.'},
-    {"===", TOKEN_BINARY},
-    {"==", TOKEN_BINARY},
     {"=>", TOKEN_ARROW},
+    {"=== == !== !=", TOKEN_BINARY},
     {"=", '='},
-    {"++", TOKEN_STEP},
+    {"! ~", TOKEN_UNARY},
+    {"++ --", TOKEN_STEP},
     {"+=", TOKEN_APPEND},
-    {"+", '+'},
-    {"--", TOKEN_STEP},
-    {"-=", TOKEN_UPDATE},
-    {"-", '-'},
-    {"!==", TOKEN_BINARY},
-    {"!=", TOKEN_BINARY},
-    {"!", TOKEN_UNARY},
-    {"&&=", TOKEN_FILL},
+    {"&&= ||= ?\?=", TOKEN_FILL},
     {"&&", TOKEN_AND},
-    {"&=", TOKEN_UPDATE},
-    {"&", TOKEN_BINARY},
-    {"||=", TOKEN_FILL},
-    {"||", TOKEN_OR},
-    {"|=", TOKEN_UPDATE},
-    {"|", TOKEN_BINARY},
-    {"?\?=", TOKEN_FILL},
-    {"??", TOKEN_OR},
+    {"|| ??", TOKEN_OR},
     {"?.", TOKEN_OPTIONAL},
-    {"?", '?'},
-    {"<<=", TOKEN_UPDATE},
-    {"<<", TOKEN_BINARY},
-    {"<=", TOKEN_BINARY},
-    {"<", TOKEN_BINARY},
-    {">>>=", TOKEN_UPDATE},
-    {">>>", TOKEN_BINARY},
-    {">>=", TOKEN_UPDATE},
-    {">>", TOKEN_BINARY},
-    {">=", TOKEN_BINARY},
-    {">", TOKEN_BINARY},
-    {"**=", TOKEN_UPDATE},
-    {"**", TOKEN_PRODUCT},
-    {"*=", TOKEN_UPDATE},
-    {"*", '*'},
-    {"/=", TOKEN_UPDATE},
-    {"/", '/'},
-    {"%=", TOKEN_UPDATE},
-    {"%", TOKEN_PRODUCT},
-    {"^=", TOKEN_UPDATE},
-    {"^", TOKEN_BINARY},
-    {"~", TOKEN_UNARY},
+    {"-= **= *= /= %= &= |= ^= <<= >>>= >>=", TOKEN_UPDATE},
+    {"<< <= < >>> >> >= > & | ^", TOKEN_BINARY},
+    {"** %", TOKEN_PRODUCT},
 };
 
 void js_fail(struct js_lexer *lexer, enum js_rule rule, uint32_t at, const char *what)
 {
-    if (!lexer->flaw.rule)
-        lexer->flaw = (struct flaw){&js_rules[rule], at, what};
+    if (!lexer->flaw.what)
+        lexer->flaw = (struct flaw){rule, at, what};
     lexer->at = lexer->script->text + lexer->script->len;
     lexer->token = (struct js_token){TOKEN_END, at, .text = ""};
 }
@@ -188,7 +166,7 @@ static void lex_name(struct js_lexer *lexer)
         buf_add(&unescaped, name.data, name.len);
         name = read_escaped_name(lexer, &unescaped);
     }
-    if (lexer->flaw.rule)
+    if (lexer->flaw.what)
         return;
     struct symbol *symbol = symbol_intern(&lexer->script->symbols, name);
     lexer->token.symbol = symbol;
@@ -204,13 +182,19 @@ static void lex_punctuator(struct js_lexer *lexer)
         return;
     }
     for (size_t i = 0; i < LEN(operators); i++) {
-        if (*at == *operators[i].text && starts_with(at, operators[i].text)) {
-            lexer->token.type = operators[i].type;
-            lexer->at += strlen(operators[i].text);
-            return;
+        for (const char *words = operators[i].words; strchr(words, *at);) {
+            const struct bytes word = next_word(&words);
+            if (strncmp(at, word.data, word.len) == 0) {
+                lexer->token.type = operators[i].type;
+                lexer->at += word.len;
+                return;
+            }
         }
     }
-    js_fail(lexer, JS_RULE_UNEXPECTED, offset_of(lexer), "this character");
+    if (strchr("+-*/?", *at))
+        lexer->token.type = (unsigned char)*lexer->at++;
+    else
+        js_fail(lexer, JS_RULE_UNEXPECTED, offset_of(lexer), "this character");
 }
 
 void js_lex(struct js_lexer *lexer)
@@ -231,7 +215,8 @@ void js_lex(struct js_lexer *lexer)
 struct js_lexer js_lexer_start(struct script *script)
 {
     for (size_t i = 0; i < LEN(keywords); i++)
-        symbol_intern(&script->symbols, bytes_of(keywords[i].text))->keyword = keywords[i].type;
+        for (const char *words = keywords[i].words; *words;)
+            symbol_intern(&script->symbols, next_word(&words))->keyword = keywords[i].type;
     struct js_lexer lexer = {script,
                              utf8_without_bom((struct bytes){script->text, script->len}).data};
     if (starts_with(lexer.at, "#!"))

@@ -11,20 +11,21 @@ enum js_token_type {
     TOKEN_NAME = 128,
     TOKEN_STRING,
     TOKEN_NUMBER,
-    TOKEN_ARROW,
-    TOKEN_ELLIPSIS,
+    TOKEN_ARROW, /* from here to TOKEN_IN, each needs an operand before it */
     TOKEN_OPTIONAL,
-    TOKEN_STEP,    /* ++ and -- */
     TOKEN_OR,      /* || and ?? */
     TOKEN_AND,     /* && */
     TOKEN_BINARY,  /* what compares, shifts or masks */
     TOKEN_PRODUCT, /* ** and % */
-    TOKEN_UNARY,   /* ! ~ typeof void delete */
     TOKEN_APPEND,  /* += */
     TOKEN_FILL,    /* ||= &&= ??= */
     TOKEN_UPDATE,  /* the other assignments */
-    TOKEN_VALUE,   /* true super */
-    TOKEN_JUMP,    /* break continue debugger */
+    TOKEN_IN,
+    TOKEN_ELLIPSIS,
+    TOKEN_STEP,  /* ++ and -- */
+    TOKEN_UNARY, /* ! ~ typeof void delete */
+    TOKEN_VALUE, /* true super */
+    TOKEN_JUMP,  /* break continue debugger */
     TOKEN_CASE,
     TOKEN_CATCH,
     TOKEN_CLASS,
@@ -39,7 +40,6 @@ enum js_token_type {
     TOKEN_FUNCTION,
     TOKEN_IF,
     TOKEN_IMPORT,
-    TOKEN_IN,
     TOKEN_NEW,
     TOKEN_NULL, /* and false */
     TOKEN_RETURN,

@@ -11,7 +11,7 @@ static const char *option(struct js_walk *walk, struct js_value options, const c
     if (options.kind == VALUE_NOTHING || options.kind == VALUE_FUNCTION ||
         options.kind == VALUE_TEXT)
         return otherwise;
-    struct js_value value = js_get_named(walk, options, name);
+    struct js_value value = js_get(walk, options, js_key(walk, js_text(name)));
     return value.kind == VALUE_NOTHING ? otherwise : js_text_of(value);
 }
 
@@ -23,7 +23,13 @@ static const char *either_option(struct js_walk *walk, struct js_value options, 
     return option(walk, options, prefers_synonym ? synonym : name, otherwise);
 }
 
-struct js_value js_make_request(const struct js_call *call)
+static struct js_value make_url(const struct js_call *call)
+{
+    return js_text(js_resolve_url(&call->walk->script, js_text_of(js_argument(call, 1)),
+                                  js_text_of(js_argument(call, 0))));
+}
+
+static struct js_value make_request(const struct js_call *call)
 {
     struct js_walk *walk = call->walk;
     struct js_value request = js_new_object(walk);
@@ -32,7 +38,7 @@ struct js_value js_make_request(const struct js_call *call)
     return request;
 }
 
-struct js_value js_make_client(const struct js_call *call)
+static struct js_value make_client(const struct js_call *call)
 {
     struct js_value client = js_api_named(call->walk, "axios");
     struct js_value settings = js_argument(call, 0);
@@ -41,7 +47,7 @@ struct js_value js_make_client(const struct js_call *call)
 }
 
 /* A socket's methods are listed under the name of what makes it. */
-struct js_value js_make_socket(const struct js_call *call)
+static struct js_value make_socket(const struct js_call *call)
 {
     js_hand_over(call);
     return call->callee;
@@ -59,7 +65,7 @@ static const char *with_base_url(const struct js_call *call, struct js_value opt
     return sketch_resolve(&walk->script, base, *url == *HOLE ? "./" HOLE : url + (*url == '/'));
 }
 
-struct js_value js_check_fetch(const struct js_call *call)
+static struct js_value check_fetch(const struct js_call *call)
 {
     struct js_walk *walk = call->walk;
     struct js_value first = js_argument(call, 0);
@@ -94,7 +100,7 @@ static const char *url_of_options(const struct js_call *call, struct js_value op
     return sketch_add(&walk->script, buf_text(&url), option(walk, options, "path", "/"));
 }
 
-struct js_value js_check_http(const struct js_call *call)
+static struct js_value check_http(const struct js_call *call)
 {
     struct js_walk *walk = call->walk;
     struct js_value first = js_argument(call, 0);
@@ -118,7 +124,7 @@ static struct js_value check_host(const struct js_call *call, const char *host)
 }
 
 /* Takes options, a path, or a port and perhaps a host. */
-struct js_value js_check_connect(const struct js_call *call)
+static struct js_value check_connect(const struct js_call *call)
 {
     struct js_value first = js_argument(call, 0);
     struct js_value second = js_argument(call, 1);
@@ -130,13 +136,13 @@ struct js_value js_check_connect(const struct js_call *call)
     return check_host(call, first.kind == VALUE_UNKNOWN ? HOLE : "localhost");
 }
 
-struct js_value js_check_lookup(const struct js_call *call)
+static struct js_value check_lookup(const struct js_call *call)
 {
     return check_host(call, js_text_of(js_argument(call, 0)));
 }
 
 /* The host comes last, but for a callback. */
-struct js_value js_check_datagram(const struct js_call *call)
+static struct js_value check_datagram(const struct js_call *call)
 {
     size_t count = js_element_count(call->arguments);
     if (count > 0 && js_argument(call, count - 1).kind == VALUE_FUNCTION)
@@ -144,3 +150,24 @@ struct js_value js_check_datagram(const struct js_call *call)
     bool has_host = count == 3 || count == 5;
     return has_host ? check_host(call, js_text_of(js_argument(call, count - 1))) : JS_UNKNOWN;
 }
+
+const struct js_api js_network_apis[] = {
+    {NULL, "fetch axios got ky request superagent", check_fetch, JS_RULE_HTTP},
+    {NULL, "WebSocket EventSource", check_fetch, JS_RULE_HTTP},
+    {"axios got ky request superagent", "get head post put patch delete del options request stream",
+     check_fetch, JS_RULE_HTTP},
+    {"undici", "request stream", check_fetch, JS_RULE_HTTP},
+    {"axios", "create", make_client},
+    {"http https", "get request", check_http, JS_RULE_HTTP},
+    {"http2", "connect", check_http, JS_RULE_HTTP},
+    {"net", "connect createConnection", check_connect, JS_RULE_CONNECT},
+    {"tls net.Socket dgram.createSocket", "connect", check_connect, JS_RULE_CONNECT},
+    {"net", "Socket", make_socket},
+    {"dgram", "createSocket", make_socket},
+    {"dgram.createSocket", "send", check_datagram, JS_RULE_CONNECT},
+    {"dns", "lookup resolve resolve4 resolve6 resolveAny resolveMx resolveTxt", check_lookup,
+     JS_RULE_CONNECT},
+    {NULL, "URL", make_url},
+    {NULL, "Request", make_request},
+    {0},
+};

@@ -106,11 +106,6 @@ struct js_value js_get(struct js_walk *walk, struct js_value owner, const struct
     return get_property(walk, owner.object, key);
 }
 
-struct js_value js_get_named(struct js_walk *walk, struct js_value owner, const char *name)
-{
-    return js_get(walk, owner, js_key(walk, js_text(name)));
-}
-
 const struct js_cell *js_own(struct js_walk *walk, struct js_value owner, const char *name)
 {
     const struct js_property *property =

@@ -22,10 +22,14 @@ struct js_list {
     struct js_node *last;
 };
 
+static inline bool js_sees(const struct js_parser *p, int type)
+{
+    return p->lexer.token.type == type;
+}
+
 /* cursor.c */
 void js_advance(struct js_parser *p);
 struct js_token js_peek(const struct js_parser *p);
-bool js_sees(const struct js_parser *p, int type);
 bool js_sees_word(const struct js_parser *p, const char *word);
 bool js_accept(struct js_parser *p, int type);
 bool js_accept_word(struct js_parser *p, const char *word);

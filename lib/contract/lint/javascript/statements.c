@@ -33,8 +33,7 @@ static bool sees_declaration(const struct js_parser *p)
     struct js_token next = js_peek(p);
     if (is_let)
         return next.type == TOKEN_NAME || next.type == '[' || next.type == '{';
-    return next.type == TOKEN_NAME && !next.starts_line &&
-           !is_listed("of", bytes_of(next.symbol->text));
+    return next.type == TOKEN_NAME && !next.starts_line && !symbol_is(next.symbol, "of");
 }
 
 static void skip_await_of_using(struct js_parser *p)
@@ -259,7 +258,7 @@ struct js_node *js_parse(struct script *script, struct flaw *flaw)
     struct js_list statements = {0};
     while (!js_sees(&parser, TOKEN_END)) {
         struct js_node *statement = js_parse_statement(&parser);
-        if (!parser.lexer.flaw.rule)
+        if (!parser.lexer.flaw.what)
             js_append(&statements, statement);
     }
     struct js_node *program = js_node(&parser, JS_BLOCK, statements.first);

@@ -33,12 +33,6 @@ const char *js_resolve_url(struct script *script, const char *base, const char *
     return sketch_add(script, *url == '/' ? kept : sketch_add(script, kept, "/"), url);
 }
 
-struct js_value js_make_url(const struct js_call *call)
-{
-    return js_text(js_resolve_url(&call->walk->script, js_text_of(js_argument(call, 1)),
-                                  js_text_of(js_argument(call, 0))));
-}
-
 struct js_value js_url_part(struct js_walk *walk, const char *url, const char *name)
 {
     struct bytes host = authority_of(url);

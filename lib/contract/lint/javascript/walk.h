@@ -48,7 +48,6 @@ struct js_value js_new_array(struct js_walk *walk);
 bool js_is_array(struct js_value value);
 const struct symbol *js_key(struct js_walk *walk, struct js_value value);
 struct js_value js_get(struct js_walk *walk, struct js_value owner, const struct symbol *key);
-struct js_value js_get_named(struct js_walk *walk, struct js_value owner, const char *name);
 /* What an object that the file made holds under `name`, or NULL. */
 const struct js_cell *js_own(struct js_walk *walk, struct js_value owner, const char *name);
 void js_put(struct js_walk *walk, struct js_value owner, const struct symbol *key,
@@ -100,15 +99,16 @@ bool js_call_method(const struct js_call *call, const char *name, struct js_valu
 /* urls.c */
 struct js_value js_url_part(struct js_walk *walk, const char *url, const char *name);
 
-/* names.c */
-struct call_site js_site(struct js_walk *walk, enum js_rule rule, uint32_t at, const char *what);
+/* code.c */
+/* `what` loads the module that `specifier` names. */
+struct js_value js_load(struct js_walk *walk, uint32_t at, const char *what, const char *specifier);
+
+/* apis.c */
 /* NULL unless it is a function in the table. */
 const struct js_api *js_api_of(struct js_value value);
 struct js_value js_api_named(struct js_walk *walk, const char *name);
 struct js_value js_global(struct js_walk *walk, const char *name);
 struct js_value js_api_member(struct js_walk *walk, struct js_value owner, const char *name);
-/* `what` loads the module that `specifier` names. */
-struct js_value js_load(struct js_walk *walk, uint32_t at, const char *what, const char *specifier);
 /* A function that is a finding to call is one too where it is passed on or stored. */
 void js_check_escape(struct js_walk *walk, uint32_t at, struct js_value value);
 struct js_value js_call_api(const struct js_call *call);

@@ -63,29 +63,47 @@ static struct place noted_place(struct script *script, size_t index)
     return places[index];
 }
 
-struct call_site script_site(struct script *script, const struct rule *rule, uint32_t at,
-                             const char *what)
+struct call_site script_site(struct script *script, unsigned rule, uint32_t at, const char *what)
 {
     size_t offset = MIN(at, script->len);
     struct place place = place_at(script, noted_place(script, offset / PLACE_SPACING), offset);
-    return (struct call_site){rule, place.line, place.column, what};
+    return (struct call_site){&script->rules[rule], place.line, place.column, what};
 }
 
-void script_give_up(struct script *script)
+void script_block(struct script *script, unsigned rule, uint32_t at, const char *what)
+{
+    checker_block(script->checker, script_site(script, rule, at, what));
+}
+
+void script_warn(struct script *script, unsigned rule, uint32_t at, const char *what)
+{
+    checker_warn(script->checker, script_site(script, rule, at, what));
+}
+
+void script_call(struct script *script, uint32_t at, const char *name)
+{
+    if (checker_forbids_calls(script->checker))
+        checker_call(script->checker, script_site(script, ANY_RULE, at, name));
+}
+
+static bool give_up(struct script *script)
 {
     if (!script->has_given_up)
-        checker_warn(script->checker,
-                     script_site(script, script->unfollowed, script->at, "this code"));
+        script_warn(script, script->unfollowed, script->at, "this code");
     script->has_given_up = true;
+    return false;
+}
+
+bool script_can_enter(struct script *script, bool is_too_deep, bool is_repeat)
+{
+    return is_too_deep || (is_repeat && !script->effort) ? give_up(script) : true;
 }
 
 bool script_spend(struct script *script, size_t effort)
 {
     bool can_pay = effort < script->effort;
     script->effort = can_pay ? script->effort - effort : 0;
-    if (!can_pay)
-        script_give_up(script);
-    return can_pay;
+    return can_pay || give_up(script);
 }
 
 void script_spend_if_repeating(struct script *script, size_t effort)

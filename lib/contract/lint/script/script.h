@@ -11,14 +11,15 @@
 enum {
     SCRIPT_BYTES_MAX = 64 * MIB,
     SCRIPT_NODES_MAX = 3 * 1000 * 1000,
+    ANY_RULE = 0,     /* for a site whose rule the checker chooses */
     NODE_EFFORT = 32, /* of walking a node again, where copying a byte is 1 */
 };
 
 /* Why a text cannot be read. */
 struct flaw {
-    const struct rule *rule; /* NULL: it can */
+    unsigned rule;
     uint32_t at;
-    const char *what;
+    const char *what; /* NULL: it can */
 };
 
 /* Code that may or may not run. NULL is the code that always does. */
@@ -30,11 +31,12 @@ struct branch {
 struct script {
     struct checker *checker;
     enum lint_language language;
-    const struct rule *unfollowed; /* warns that the effort is spent */
-    const char *text;              /* the source, which holds no NUL but the one that ends it */
+    const struct rule *rules; /* the language's; a `rule` here is an index into them */
+    unsigned unfollowed;      /* the rule which warns that the effort is spent */
+    const char *text;         /* the source, which holds no NUL but the one that ends it */
     size_t len;
     uint32_t at;          /* how far the walk has come, as an offset in `text` */
-    struct flaw stray_cr; /* the first that a shell misreads; it is there if `what` is */
+    struct flaw stray_cr; /* the first that a shell misreads */
     struct branch *branch;
     size_t node_count;
     size_t effort;    /* what is left for following values and calls */
@@ -51,15 +53,18 @@ struct script {
 /* Copies the source, with `nul` in place of each NUL. False if it is too long. */
 MUST_USE bool script_load(struct script *script, struct bytes source, const char *nul);
 
-struct call_site script_site(struct script *script, const struct rule *rule, uint32_t at,
-                             const char *what);
+struct call_site script_site(struct script *script, unsigned rule, uint32_t at, const char *what);
+void script_block(struct script *script, unsigned rule, uint32_t at, const char *what);
+void script_warn(struct script *script, unsigned rule, uint32_t at, const char *what);
+/* Blocks a call of `name` if the policy forbids it. */
+void script_call(struct script *script, uint32_t at, const char *name);
 
 /* Walking the source once is free, and all other work is paid for. False if it cannot be. */
 bool script_spend(struct script *script, size_t effort);
 /* Pays for work that is free only the first time round. */
 void script_spend_if_repeating(struct script *script, size_t effort);
-/* Warns, once, that something was not followed. */
-void script_give_up(struct script *script);
+/* Whether a function can be walked, perhaps again. If not, it warns that one was not followed. */
+bool script_can_enter(struct script *script, bool is_too_deep, bool is_repeat);
 
 void branch_enter(struct script *script);
 void branch_leave(struct script *script);

@@ -1,4 +1,4 @@
-/* Commands that are no finding, but change or print what a later one depends on. */
+/* Builtins, and the programs that print what a later command depends on. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,13 +16,13 @@ static void move_to(struct shell *shell, const char *dir)
     sh_set(shell, "PWD", sketch_resolve(&shell->script, old, dir));
 }
 
-void sh_check_cd(struct sh_call *call)
+static void check_cd(struct sh_call *call)
 {
     const char *dir = first_operand(call, sh_get(call->shell, "HOME"));
     move_to(call->shell, strcmp(dir, "-") == 0 ? sh_get(call->shell, "OLDPWD") : dir);
 }
 
-void sh_check_pushd(struct sh_call *call)
+static void check_pushd(struct sh_call *call)
 {
     struct shell *shell = call->shell;
     const struct sh_word stack[] = {{sh_get(shell, "PWD")}, {sh_get(shell, "DIRSTACK")}};
@@ -31,7 +31,7 @@ void sh_check_pushd(struct sh_call *call)
     move_to(shell, *dir == '+' ? HOLE : dir);
 }
 
-void sh_check_popd(struct sh_call *call)
+static void check_popd(struct sh_call *call)
 {
     struct shell *shell = call->shell;
     const char *stack = sh_get(shell, "DIRSTACK");
@@ -39,13 +39,13 @@ void sh_check_popd(struct sh_call *call)
     sh_set(shell, "DIRSTACK", sh_elements_from(stack, 1));
 }
 
-void sh_check_pwd(struct sh_call *call)
+static void check_pwd(struct sh_call *call)
 {
     call->output = sh_get(call->shell, "PWD");
 }
 
 /* Any argument may name a variable that it sets. */
-void sh_check_read(struct sh_call *call)
+static void check_read(struct sh_call *call)
 {
     for (size_t i = 0; i < call->arguments.count; i++)
         sh_set(call->shell, call->arguments.items[i].text, HOLE);
@@ -66,30 +66,30 @@ static void declare(const struct sh_call *call, bool is_local)
     }
 }
 
-void sh_check_local(struct sh_call *call)
+static void check_local(struct sh_call *call)
 {
     declare(call, call->shell->locals && !sh_option(call, "f F g p"));
 }
 
-void sh_check_export(struct sh_call *call)
+static void check_export(struct sh_call *call)
 {
     declare(call, false);
 }
 
-void sh_check_set(struct sh_call *call)
+static void check_set(struct sh_call *call)
 {
     if (call->operands.count > 0)
         sh_set(call->shell, "@", sh_join(call->shell, call->operands, BREAK));
 }
 
-void sh_check_shift(struct sh_call *call)
+static void check_shift(struct sh_call *call)
 {
     const char *count = first_operand(call, "1");
     const char *rest = sh_elements_from(sh_get(call->shell, "@"), strtoul(count, NULL, 10));
     sh_set(call->shell, "@", sketch_is_whole(count) ? rest : HOLE);
 }
 
-void sh_check_exit(struct sh_call *call)
+static void check_exit(struct sh_call *call)
 {
     struct shell *shell = call->shell;
     if (shell->has_ended || shell->script.branch || shell->subshells > 0)
@@ -98,7 +98,7 @@ void sh_check_exit(struct sh_call *call)
     shell->ended_at = call->at;
 }
 
-void sh_check_echo(struct sh_call *call)
+static void check_echo(struct sh_call *call)
 {
     struct sh_words words = sh_option(call, "n e") ? call->operands : call->arguments;
     if (call->shell->output)
@@ -126,7 +126,7 @@ static const char *formatted(struct shell *shell, struct sh_words words)
     return sketch_add(&shell->script, buf_text(&text), is_done ? "" : HOLE);
 }
 
-void sh_check_printf(struct sh_call *call)
+static void check_printf(struct sh_call *call)
 {
     const struct sh_word *variable = sh_option(call, "v");
     if (variable)
@@ -135,7 +135,7 @@ void sh_check_printf(struct sh_call *call)
         call->output = formatted(call->shell, call->operands);
 }
 
-void sh_check_cat(struct sh_call *call)
+static void check_cat(struct sh_call *call)
 {
     struct shell *shell = call->shell;
     if (call->arguments.count > 0 || shell->input.kind != INPUT_TEXT || !shell->output)
@@ -148,27 +148,66 @@ void sh_check_cat(struct sh_call *call)
         call->output = arena_strndup(&shell->script.arena, text, len);
 }
 
-void sh_check_dirname(struct sh_call *call)
+static void check_dirname(struct sh_call *call)
 {
-    call->output = sketch_dirname(&call->shell->script, first_operand(call, HOLE));
+    call->output = sketch_dirname(call->script, first_operand(call, HOLE));
 }
 
-void sh_check_basename(struct sh_call *call)
+static void check_basename(struct sh_call *call)
 {
-    if (call->operands.count == 1 && call->options.len == 0)
-        call->output = sketch_basename(&call->shell->script, first_operand(call, HOLE));
+    if (call->operands.count == 1 && call->options->len == 0)
+        call->output = sketch_basename(call->script, first_operand(call, HOLE));
 }
 
-void sh_check_realpath(struct sh_call *call)
+static void check_realpath(struct sh_call *call)
 {
     bool is_absolute = strcmp(call->name, "readlink") == 0 ? sh_option(call, "f e m") != NULL
                                                            : !sh_option(call, "relative-to");
     if (is_absolute)
-        call->output = sketch_resolve(&call->shell->script, sh_get(call->shell, "PWD"),
-                                      first_operand(call, HOLE));
+        call->output =
+            sketch_resolve(call->script, sh_get(call->shell, "PWD"), first_operand(call, HOLE));
 }
 
-void sh_check_which(struct sh_call *call)
+static void check_which(struct sh_call *call)
 {
-    call->output = sketch_add(&call->shell->script, HOLE "/bin/", first_operand(call, HOLE));
+    call->output = sketch_add(call->script, HOLE "/bin/", first_operand(call, HOLE));
 }
+
+static void check_exec(struct sh_call *call)
+{
+    sh_check_wrapper(call);
+    if (call->operands.count > 0)
+        check_exit(call);
+}
+
+static void check_command(struct sh_call *call)
+{
+    if (sh_option(call, "v V"))
+        check_which(call);
+    else
+        sh_check_wrapper(call);
+}
+
+const struct sh_program sh_builtin_programs[] = {
+    {"cd", check_cd, .is_silent = true},
+    {"pushd", check_pushd},
+    {"popd", check_popd},
+    {"pwd", check_pwd},
+    {"read mapfile readarray getopts unset", check_read, .is_silent = true},
+    {"local declare typeset", check_local, .is_silent = true},
+    {"export readonly", check_export, .is_silent = true},
+    {"set", check_set, "o", .is_ordered = true, .has_plus_options = true, .is_silent = true},
+    {"shift", check_shift, .is_silent = true},
+    {"exit", check_exit, .is_silent = true},
+    {": true false test [ return", .is_ordered = true, .is_silent = true},
+    {"echo", check_echo, .is_ordered = true},
+    {"printf", check_printf, "v", .is_ordered = true},
+    {"cat", check_cat},
+    {"dirname", check_dirname},
+    {"basename", check_basename},
+    {"realpath readlink", check_realpath},
+    {"which", check_which},
+    {"command", check_command, .is_ordered = true},
+    {"exec", check_exec, "a", .is_ordered = true},
+    {0},
+};

@@ -4,25 +4,15 @@
 #include "contract/lint/shell/programs.h"
 #include "core/base/text.h"
 
-static void block(const struct sh_call *call, enum shell_rule rule)
+static void check_eval(struct sh_call *call)
 {
-    checker_block(call->shell->script.checker, sh_call_site(call, rule, call->at));
+    script_block(call->script, SHELL_EVAL, call->at, call->name);
 }
 
-static void warn(const struct sh_call *call, enum shell_rule rule)
-{
-    checker_warn(call->shell->script.checker, sh_call_site(call, rule, call->at));
-}
-
-void sh_check_eval(struct sh_call *call)
-{
-    block(call, SHELL_EVAL);
-}
-
-void sh_check_enable(struct sh_call *call)
+static void check_enable(struct sh_call *call)
 {
     if (sh_option(call, "f"))
-        block(call, SHELL_NATIVE);
+        script_block(call->script, SHELL_NATIVE, call->at, call->name);
 }
 
 static bool is_all_unknown(const char *code)
@@ -34,9 +24,9 @@ static bool is_all_unknown(const char *code)
 static bool check_holes(const struct sh_call *call, const char *code)
 {
     if (is_all_unknown(code))
-        block(call, SHELL_COMPUTED_CODE);
+        script_block(call->script, SHELL_COMPUTED_CODE, call->at, call->name);
     else if (!sketch_is_whole(code))
-        warn(call, SHELL_SPLICED_CODE);
+        script_warn(call->script, SHELL_SPLICED_CODE, call->at, call->name);
     return !is_all_unknown(code);
 }
 
@@ -52,10 +42,9 @@ static struct sh_source locate(const struct shell *shell, struct sh_word code)
 
 static bool can_afford(const struct sh_call *call, size_t effort)
 {
-    bool can = script_spend(&call->shell->script, effort);
+    bool can = script_spend(call->script, effort);
     if (!can)
-        checker_block(call->shell->script.checker,
-                      sh_site(call->shell, SHELL_TOO_COMPLEX, call->at, "this much nested code"));
+        script_block(call->script, SHELL_TOO_COMPLEX, call->at, "this much nested code");
     return can;
 }
 
@@ -83,7 +72,7 @@ static struct sh_input code_input(const struct sh_call *call)
         return (struct sh_input){INPUT_PIPE, {HOLE}};
     if (is_listed("- /dev/stdin /dev/fd/0 /proc/self/fd/0", bytes_of(path)))
         return call->shell->input;
-    checker_depends_on(call->shell->script.checker, sketch_known(path));
+    checker_depends_on(call->script->checker, sketch_known(path));
     return (struct sh_input){INPUT_FILE, {HOLE}};
 }
 
@@ -91,7 +80,7 @@ static void check_shell_input(const struct sh_call *call, struct sh_input input)
 {
     struct shell *shell = call->shell;
     if (input.kind == INPUT_PIPE)
-        block(call, SHELL_PIPED_CODE);
+        script_block(call->script, SHELL_PIPED_CODE, call->at, call->name);
     if (input.kind != INPUT_TEXT)
         return;
     const struct sh_input outer = shell->input;
@@ -100,32 +89,30 @@ static void check_shell_input(const struct sh_call *call, struct sh_input input)
     shell->input = outer;
 }
 
-void sh_check_source(struct sh_call *call)
+static void check_source(struct sh_call *call)
 {
     if (call->operands.count == 0)
         return;
     if (!sketch_is_whole(call->operands.items[0].text))
-        warn(call, SHELL_COMPUTED_SOURCE);
+        script_warn(call->script, SHELL_COMPUTED_SOURCE, call->at, call->name);
     call->shell->has_sourced = true;
     check_shell_input(call, code_input(call));
 }
 
-void sh_check_trap(struct sh_call *call)
+static void check_trap(struct sh_call *call)
 {
     if (call->operands.count < 2)
         return;
     struct sh_word code = call->operands.items[0];
     if (is_all_unknown(code.text)) /* a script may put back a trap that it saved */
-        warn(call, SHELL_COMPUTED_CODE);
+        script_warn(call->script, SHELL_COMPUTED_CODE, call->at, call->name);
     else if (can_read(call, code.text))
         sh_defer_source(call->shell, locate(call->shell, code));
 }
 
-void sh_check_shell(struct sh_call *call)
+static void check_shell(struct sh_call *call)
 {
     struct shell *shell = call->shell;
-    if (sh_option(call, "n version help"))
-        return;
     if (!sh_option(call, "c"))
         check_shell_input(call, sh_option(call, "s") ? shell->input : code_input(call));
     else if (call->operands.count > 0)
@@ -134,7 +121,7 @@ void sh_check_shell(struct sh_call *call)
 }
 
 /* Code in another language is not read, but it has to be there to read. */
-void sh_check_interpreter(struct sh_call *call)
+static void check_interpreter(struct sh_call *call)
 {
     const struct sh_word *code = sh_option(call, call->program->code);
     /* What follows a module's name is the module's. */
@@ -148,14 +135,14 @@ void sh_check_interpreter(struct sh_call *call)
         return;
     struct sh_input input = code_input(call);
     if (input.kind == INPUT_PIPE && (!*input.text.text || *input.text.text == *HOLE))
-        block(call, SHELL_PIPED_CODE);
+        script_block(call->script, SHELL_PIPED_CODE, call->at, call->name);
     else if (input.kind != INPUT_FILE)
         can_read(call, input.text.text);
 }
 
-void sh_check_perl(struct sh_call *call)
+static void check_perl(struct sh_call *call)
 {
-    sh_check_interpreter(call);
+    check_interpreter(call);
     if (sh_option(call, "i") && sh_option(call, call->program->code))
         sh_check_writer(call);
 }
@@ -182,7 +169,7 @@ void sh_check_wrapper(struct sh_call *call)
     struct sh_words words = sh_words_after(call->operands, call->program->skipped);
     for (; words.count > 0 && is_setting(words.items[0].text); words = sh_words_after(words, 1))
         if (starts_with(words.items[0].text, "LD_PRELOAD=") && !ends_with(words.items[0].text, "="))
-            block(call, SHELL_NATIVE);
+            script_block(call->script, SHELL_NATIVE, call->at, call->name);
     const struct sh_word *directory = sh_option(call, call->program->chdir);
     if (words.count > 0 && directory) {
         const struct sh_subshell subshell = enter_directory(call->shell, directory->text);
@@ -194,26 +181,11 @@ void sh_check_wrapper(struct sh_call *call)
 }
 
 /* Its -c comes after the file. */
-void sh_check_flock(struct sh_call *call)
+static void check_flock(struct sh_call *call)
 {
     const struct sh_word *operands = call->operands.items;
     if (call->operands.count == 3 && is_listed("-c --command", bytes_of(operands[1].text)))
         walk_code(call, operands[2], HOLE);
-    else
-        sh_check_wrapper(call);
-}
-
-void sh_check_exec(struct sh_call *call)
-{
-    sh_check_wrapper(call);
-    if (call->operands.count > 0)
-        sh_check_exit(call);
-}
-
-void sh_check_command(struct sh_call *call)
-{
-    if (sh_option(call, "v V"))
-        sh_check_which(call);
     else
         sh_check_wrapper(call);
 }
@@ -258,7 +230,7 @@ static void run_with_item(const struct sh_call *call, struct sh_words words, con
     shell->input = outer;
 }
 
-void sh_check_xargs(struct sh_call *call)
+static void check_xargs(struct sh_call *call)
 {
     const struct sh_word *mark = sh_option(call, "I i replace");
     const char *item = call->shell->input.text.text;
@@ -300,7 +272,7 @@ static void check_actions(struct sh_call *call, struct sh_word root, struct sh_w
     }
 }
 
-void sh_check_find(struct sh_call *call)
+static void check_find(struct sh_call *call)
 {
     struct sh_words words = call->arguments;
     while (words.count > 0 && is_listed("-H -L -P", bytes_of(words.items[0].text)))
@@ -313,3 +285,41 @@ void sh_check_find(struct sh_call *call)
     for (size_t i = 0; i < roots && can_afford(call, (words.count - roots) * NODE_EFFORT); i++)
         check_actions(call, words.items[i], sh_words_after(words, roots));
 }
+
+const struct sh_program sh_code_programs[] = {
+    {"eval", check_eval},
+    {"enable", check_enable},
+    {"source .", check_source, .is_ordered = true},
+    {"trap", check_trap, .is_ordered = true, .is_silent = true},
+    {"sh bash dash ash ksh zsh", check_shell, "o O rcfile init-file", .unless = "n version help",
+     .is_ordered = true, .has_plus_options = true},
+    {"python python2 python3 pypy pypy3", check_interpreter, "m W X", .code = "c",
+     .is_ordered = true},
+    {"node nodejs", check_interpreter,
+     "C r conditions env-file experimental-loader import input-type loader require",
+     .code = "e p eval print", .is_ordered = true},
+    {"perl", check_perl, "I", .code = "e E", .attached = "C F i m M x", .is_ordered = true},
+    {"ruby", check_perl, "C E I r", .code = "e", .attached = "F i x", .is_ordered = true},
+    {"php", check_interpreter, "c d t", .code = "r R", .is_ordered = true},
+    {"lua Rscript", check_interpreter, "l", .code = "e", .is_ordered = true},
+
+    /* Commands that run another. */
+    {"builtin nohup setsid busybox", sh_check_wrapper, .is_ordered = true},
+    {"sudo doas", sh_check_wrapper, "C D g h p r R t T u U chdir group prompt user",
+     .chdir = "D chdir", .is_ordered = true},
+    {"env", sh_check_wrapper, "a u C argv0 unset chdir", .chdir = "C chdir",
+     .code = "S split-string", .is_ordered = true},
+    {"nice ionice", sh_check_wrapper, "c n adjustment class classdata", .is_ordered = true},
+    {"stdbuf", sh_check_wrapper, "e i o error input output", .is_ordered = true},
+    {"time", sh_check_wrapper, "f format", "o output", .is_ordered = true},
+    {"watch", sh_check_wrapper, "n q equexit interval", .is_ordered = true},
+    {"timeout", sh_check_wrapper, "k s kill-after signal", .skipped = 1, .is_ordered = true},
+    {"flock", check_flock, "E w conflict-exit-code timeout wait", .skipped = 1, .is_ordered = true},
+    {"taskset", sh_check_wrapper, .skipped = 1, .is_ordered = true},
+    {"su", sh_check_wrapper, "g G s w group shell supp-group", .code = "c command", .skipped = 1},
+    {"xargs", check_xargs,
+     "a d E I L n P s arg-file delimiter max-args max-chars max-procs process-slot-var",
+     .attached = "e i l", .is_ordered = true},
+    {"find", check_find, .is_ordered = true},
+    {0},
+};

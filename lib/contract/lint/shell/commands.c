@@ -188,7 +188,7 @@ struct sh_node *sh_parse_list(struct sh_parser *p)
             goes_on =
                 !sh_sees(p, ";;") && !sh_sees(p, ";&") && (sh_accept(p, ";") || *p->at == '\n');
         /* Bash never runs a command that it could not read to the end. */
-        if (!p->flaw.rule)
+        if (!p->flaw.what)
             sh_append(&list, command);
     }
     p->depth--;

@@ -22,14 +22,14 @@ static uint32_t sh_offset(const struct sh_parser *p, const char *at)
 
 static void stop(struct sh_parser *p, struct flaw flaw)
 {
-    if (!p->flaw.rule)
+    if (!p->flaw.what)
         p->flaw = flaw;
     p->at = p->end;
 }
 
 void sh_fail(struct sh_parser *p, enum shell_rule rule, const char *at, const char *what)
 {
-    stop(p, (struct flaw){&shell_rules[rule], sh_offset(p, at), what});
+    stop(p, (struct flaw){rule, sh_offset(p, at), what});
 }
 
 /* One in the middle of a line may be an argument, as in `tr -d`, unless no line ends otherwise. */
@@ -50,31 +50,37 @@ bool sh_descend(struct sh_parser *p)
 {
     if (++p->depth > SHELL_DEPTH_MAX)
         sh_fail(p, SHELL_TOO_COMPLEX, p->at, "nesting this deep");
-    return !p->flaw.rule;
+    return !p->flaw.what;
 }
 
 bool sh_reread(struct sh_parser *p, size_t len)
 {
     if (!script_spend(p->script, len))
         sh_fail(p, SHELL_TOO_COMPLEX, p->at, "this much nested code");
-    return !p->flaw.rule;
+    return !p->flaw.what;
 }
 
-struct sh_parser sh_begin_inner(struct sh_parser *p, const char *text, const char *at)
+struct sh_node *sh_parse_inner(struct sh_parser *p, const char *text, const char *at,
+                               struct sh_node *(*parse)(struct sh_parser *inner))
 {
     struct sh_source source = {text, sh_offset(p, at), p->source.is_verbatim, p->depth + 1};
     if (!sh_reread(p, strlen(text)))
         source.text = "";
-    return sh_parser_for(p->script, source);
+    struct sh_parser inner = sh_parser_for(p->script, source);
+    struct sh_node *node = parse(&inner);
+    if (inner.flaw.rule == SHELL_TOO_COMPLEX)
+        stop(p, inner.flaw);
+    else if (inner.flaw.what)
+        script_warn(p->script, inner.flaw.rule, inner.flaw.at, inner.flaw.what);
+    return node;
 }
 
-void sh_end_inner(struct sh_parser *p, const struct sh_parser *inner)
+void sh_close_quote(struct sh_parser *p, const char *opener, const char *start)
 {
-    struct flaw flaw = inner->flaw;
-    if (flaw.rule == &shell_rules[SHELL_TOO_COMPLEX])
-        stop(p, flaw);
-    else if (flaw.rule)
-        checker_warn(p->script->checker, script_site(p->script, flaw.rule, flaw.at, flaw.what));
+    if (*p->at)
+        p->at++;
+    else
+        sh_fail(p, SHELL_UNCLOSED, start, opener);
 }
 
 struct sh_node *sh_node(struct sh_parser *p, enum sh_kind kind, const char *at,
@@ -149,8 +155,7 @@ void sh_skip_lines(struct sh_parser *p)
     }
 }
 
-/* What follows `text`, if that is next. */
-static const char *after(struct sh_parser *p, const char *text)
+const char *sh_sees(struct sh_parser *p, const char *text)
 {
     sh_skip_blanks(p);
     const char *at = p->at;
@@ -167,9 +172,9 @@ static bool begins_word(const char *at)
     return *at && !strchr(" \t\n;&|()", *at);
 }
 
-static const char *after_keyword(struct sh_parser *p, const char *keyword)
+const char *sh_sees_keyword(struct sh_parser *p, const char *keyword)
 {
-    const char *end = after(p, keyword);
+    const char *end = sh_sees(p, keyword);
     return end && !begins_word(end) ? end : NULL;
 }
 
@@ -180,24 +185,14 @@ static bool move_to(struct sh_parser *p, const char *end)
     return end != NULL;
 }
 
-bool sh_sees(struct sh_parser *p, const char *symbol)
-{
-    return after(p, symbol) != NULL;
-}
-
 bool sh_accept(struct sh_parser *p, const char *symbol)
 {
-    return move_to(p, after(p, symbol));
-}
-
-bool sh_sees_keyword(struct sh_parser *p, const char *keyword)
-{
-    return after_keyword(p, keyword) != NULL;
+    return move_to(p, sh_sees(p, symbol));
 }
 
 bool sh_accept_keyword(struct sh_parser *p, const char *keyword)
 {
-    return move_to(p, after_keyword(p, keyword));
+    return move_to(p, sh_sees_keyword(p, keyword));
 }
 
 bool sh_sees_word(struct sh_parser *p)

@@ -38,10 +38,7 @@ static struct sh_node *parse_ansi_quotes(struct sh_parser *p, const char *start)
         else
             buf_add_char(&text, *p->at++);
     }
-    if (*p->at)
-        p->at++;
-    else
-        sh_fail(p, SHELL_UNCLOSED, start, "this $'");
+    sh_close_quote(p, "this $'", start);
     return sh_text_node(p, SH_QUOTED, start, buf_bytes(&text));
 }
 
@@ -54,13 +51,8 @@ struct sh_node *sh_parse_backticks(struct sh_parser *p, bool is_quoted)
             p->at++;
         buf_add_char(&code, *p->at);
     }
-    if (*p->at)
-        p->at++;
-    else
-        sh_fail(p, SHELL_UNCLOSED, start, "this `");
-    struct sh_parser inner = sh_begin_inner(p, buf_text(&code), start + 1);
-    struct sh_node *commands = sh_parse_all(&inner);
-    sh_end_inner(p, &inner);
+    sh_close_quote(p, "this `", start);
+    struct sh_node *commands = sh_parse_inner(p, buf_text(&code), start + 1, sh_parse_all);
     return sh_node(p, SH_SUBSTITUTION, start, commands);
 }
 
@@ -68,13 +60,13 @@ struct sh_node *sh_parse_substitution(struct sh_parser *p, enum sh_kind kind)
 {
     const char *start = p->at++ - 1;
     bool was_in_substitution = p->is_in_substitution;
-    struct sh_heredoc *waiting = p->heredocs;
+    const struct sh_heredocs waiting = p->heredocs;
     p->is_in_substitution = true;
-    p->heredocs = NULL;
+    p->heredocs.count = 0;
     struct sh_node *commands = sh_parse_list(p);
     sh_close(p, ")", "this substitution", start);
     p->is_in_substitution = was_in_substitution;
-    if (waiting)
+    if (waiting.count > 0)
         p->heredocs = waiting;
     return sh_node(p, kind, start, commands);
 }
@@ -143,10 +135,7 @@ static struct sh_node *parse_braces(struct sh_parser *p, const char *start)
         sh_append(&details, parse_subscript(p));
     if (*p->at != '}')
         sh_append(&details, parse_operator(p));
-    if (*p->at)
-        p->at++;
-    else
-        sh_fail(p, SHELL_UNCLOSED, start, "this ${");
+    sh_close_quote(p, "this ${", start);
     struct sh_node *node = sh_text_node(p, name.len ? SH_PARAMETER : SH_OPAQUE, start, name);
     node->child = details.first;
     return node;

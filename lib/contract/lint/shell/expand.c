@@ -119,6 +119,14 @@ void sh_expand_fields(struct shell *shell, const struct sh_node *word, struct bu
     }
 }
 
+struct sh_words sh_expand_array(struct shell *shell, const struct sh_node *array,
+                                struct buf *fields)
+{
+    for (const struct sh_node *word = array->child; word; word = word->next)
+        sh_expand_fields(shell, word, fields);
+    return sh_words_in(fields);
+}
+
 struct sh_words sh_words_in(const struct buf *fields)
 {
     return (struct sh_words){(const void *)fields->data, fields->len / sizeof(struct sh_word)};

@@ -12,8 +12,11 @@ struct sh_parser {
     const char *end;
     unsigned depth;
     bool is_in_substitution;
-    bool has_only_cr;            /* no line feed parts two lines */
-    struct sh_heredoc *heredocs; /* whose bodies follow this line, the last first */
+    bool has_only_cr; /* no line feed parts two lines */
+    struct sh_heredocs {
+        struct sh_heredoc *items;
+        size_t count;
+    } heredocs; /* whose bodies follow this line */
     struct flaw flaw;
 };
 
@@ -32,10 +35,12 @@ void sh_note_cr(struct sh_parser *p, struct bytes text);
 bool sh_descend(struct sh_parser *p);
 /* Pays for reading `len` bytes a second time, or fails. */
 bool sh_reread(struct sh_parser *p, size_t len);
-/* A parser for `text`, which bash parses only when it comes to run it. It was made from what stands
- * at `at`. A flaw there is no sure failure, so sh_end_inner only warns of it. */
-struct sh_parser sh_begin_inner(struct sh_parser *p, const char *text, const char *at);
-void sh_end_inner(struct sh_parser *p, const struct sh_parser *inner);
+/* Parses `text`, which bash parses only when it comes to run it. It was made from what stands at
+ * `at`. A flaw there is no sure failure, so it only warns. */
+struct sh_node *sh_parse_inner(struct sh_parser *p, const char *text, const char *at,
+                               struct sh_node *(*parse)(struct sh_parser *inner));
+/* Moves past the character that ends a quote, or fails at the end of the text. */
+void sh_close_quote(struct sh_parser *p, const char *opener, const char *start);
 
 struct sh_node *sh_node(struct sh_parser *p, enum sh_kind kind, const char *at,
                         struct sh_node *child) __attribute__((returns_nonnull));
@@ -52,10 +57,11 @@ size_t sh_name_len(const char *text);
 void sh_skip_blanks(struct sh_parser *p);
 /* Skips line breaks too, and reads the here-documents that follow them. */
 void sh_skip_lines(struct sh_parser *p);
-/* Each of these skips blanks first. A keyword is a word of its own. */
-bool sh_sees(struct sh_parser *p, const char *symbol);
+/* Each of these skips blanks first. A keyword is a word of its own.
+ * sh_sees and sh_sees_keyword return where it ends, or NULL if it is not next. */
+const char *sh_sees(struct sh_parser *p, const char *text);
 bool sh_accept(struct sh_parser *p, const char *symbol);
-bool sh_sees_keyword(struct sh_parser *p, const char *keyword);
+const char *sh_sees_keyword(struct sh_parser *p, const char *keyword);
 bool sh_accept_keyword(struct sh_parser *p, const char *keyword);
 bool sh_sees_word(struct sh_parser *p);
 

@@ -1,172 +1,167 @@
+/* Finds the program that a command names, and reads its arguments as getopt_long would. */
 #include "contract/lint/shell/programs.h"
 
+#include <ctype.h>
+#include <string.h>
+
+#include "core/base/path.h"
 #include "core/base/text.h"
 
-static const char curl_valued[] =
-    "A b C d e E F H K m P Q r t T u U w x X y Y z abstract-unix-socket alt-svc aws-sigv4 cacert "
-    "capath cert cert-type ciphers config connect-timeout connect-to continue-at cookie "
-    "create-file-mode crlfile curves data data-ascii data-binary data-raw data-urlencode "
-    "delegation dns-interface dns-ipv4-addr dns-ipv6-addr dns-servers doh-url egd-file engine "
-    "etag-compare expect100-timeout form form-string ftp-account ftp-alternative-to-user "
-    "ftp-method ftp-port happy-eyeballs-timeout-ms header hostpubmd5 hostpubsha256 hsts interface "
-    "json keepalive-time key key-type krb limit-rate local-port login-options mail-auth mail-from "
-    "mail-rcpt max-filesize max-redirs max-time netrc-file noproxy oauth2-bearer parallel-max "
-    "pass pinnedpubkey preproxy proto proto-default proto-redir proxy proxy-cacert proxy-capath "
-    "proxy-cert proxy-cert-type proxy-ciphers proxy-crlfile proxy-header proxy-key proxy-key-type "
-    "proxy-pass proxy-pinnedpubkey proxy-service-name proxy-user proxy1.0 pubkey quote "
-    "random-file range rate referer request request-target resolve retry retry-delay "
-    "retry-max-time sasl-authzid service-name socks4 socks4a socks5 socks5-hostname speed-limit "
-    "speed-time telnet-option time-cond tls-max tls13-ciphers tlspassword tlsuser unix-socket "
-    "upload-file url url-query user user-agent variable write-out";
-
-static const char wget_valued[] =
-    "A B D e i I l n Q R t T U w X accept accept-regex base bind-address body-data body-file "
-    "ca-certificate ca-directory certificate config connect-timeout crl-file default-page "
-    "dns-servers dns-timeout domains exclude-directories exclude-domains execute ftp-password "
-    "ftp-user header hsts-file http-password http-user include-directories input-file level "
-    "limit-rate load-cookies method password pinnedpubkey post-data post-file private-key "
-    "progress proxy-password proxy-user quota read-timeout referer reject reject-regex "
-    "secure-protocol timeout tries user user-agent wait waitretry warc-file warc-header";
-
-static const char rsync_valued[] =
-    "B e f M T address backup-dir block-size bwlimit chmod chown compare-dest compress-level "
-    "contimeout copy-as copy-dest debug exclude exclude-from files-from filter groupmap iconv "
-    "include include-from info link-dest log-file log-file-format max-delete max-size min-size "
-    "modify-window out-format partial-dir password-file port read-batch remote-option rsh "
-    "rsync-path stop-at suffix temp-dir timeout usermap write-batch";
-
-static const char tar_valued[] =
-    "b C f F g H I K L N T V X after-date blocking-factor directory exclude exclude-from file "
-    "files-from format group label listed-incremental mode mtime newer owner sort "
-    "strip-components to-command transform use-compress-program xform";
-
-static const struct sh_program programs[] = {
-    /* What later commands depend on. */
-    {"cd", sh_check_cd, .is_silent = true},
-    {"pushd", sh_check_pushd},
-    {"popd", sh_check_popd},
-    {"pwd", sh_check_pwd},
-    {"read mapfile readarray getopts unset", sh_check_read, .is_silent = true},
-    {"local declare typeset", sh_check_local, .is_silent = true},
-    {"export readonly", sh_check_export, .is_silent = true},
-    {"set", sh_check_set, "o", .is_ordered = true, .has_plus_options = true, .is_silent = true},
-    {"shift", sh_check_shift, .is_silent = true},
-    {"exit", sh_check_exit, .is_silent = true},
-    {": true false test [ return", .is_ordered = true, .is_silent = true},
-    {"echo", sh_check_echo, .is_ordered = true},
-    {"printf", sh_check_printf, "v", .is_ordered = true},
-    {"cat", sh_check_cat},
-    {"dirname", sh_check_dirname},
-    {"basename", sh_check_basename},
-    {"realpath readlink", sh_check_realpath},
-    {"which", sh_check_which},
-
-    /* Code. */
-    {"eval", sh_check_eval},
-    {"enable", sh_check_enable},
-    {"source .", sh_check_source, .is_ordered = true},
-    {"trap", sh_check_trap, .is_ordered = true, .is_silent = true},
-    {"sh bash dash ash ksh zsh", sh_check_shell, "o O rcfile init-file", .is_ordered = true,
-     .has_plus_options = true},
-    {"python python2 python3 pypy pypy3", sh_check_interpreter, "m W X", .code = "c",
-     .is_ordered = true},
-    {"node nodejs", sh_check_interpreter,
-     "C r conditions env-file experimental-loader import input-type loader require",
-     .code = "e p eval print", .is_ordered = true},
-    {"perl", sh_check_perl, "I", .code = "e E", .attached = "C F i m M x", .is_ordered = true},
-    {"ruby", sh_check_perl, "C E I r", .code = "e", .attached = "F i x", .is_ordered = true},
-    {"php", sh_check_interpreter, "c d t", .code = "r R", .is_ordered = true},
-    {"lua Rscript", sh_check_interpreter, "l", .code = "e", .is_ordered = true},
-
-    /* Commands that run another. */
-    {"command", sh_check_command, .is_ordered = true},
-    {"builtin nohup setsid busybox", sh_check_wrapper, .is_ordered = true},
-    {"exec", sh_check_exec, "a", .is_ordered = true},
-    {"sudo doas", sh_check_wrapper, "C D g h p r R t T u U chdir group prompt user",
-     .chdir = "D chdir", .is_ordered = true},
-    {"env", sh_check_wrapper, "a u C argv0 unset chdir", .chdir = "C chdir",
-     .code = "S split-string", .is_ordered = true},
-    {"nice ionice", sh_check_wrapper, "c n adjustment class classdata", .is_ordered = true},
-    {"stdbuf", sh_check_wrapper, "e i o error input output", .is_ordered = true},
-    {"time", sh_check_wrapper, "f format", "o output", .is_ordered = true},
-    {"watch", sh_check_wrapper, "n q equexit interval", .is_ordered = true},
-    {"timeout", sh_check_wrapper, "k s kill-after signal", .skipped = 1, .is_ordered = true},
-    {"flock", sh_check_flock, "E w conflict-exit-code timeout wait", .skipped = 1,
-     .is_ordered = true},
-    {"taskset", sh_check_wrapper, .skipped = 1, .is_ordered = true},
-    {"su", sh_check_wrapper, "g G s w group shell supp-group", .code = "c command", .skipped = 1},
-    {"xargs", sh_check_xargs,
-     "a d E I L n P s arg-file delimiter max-args max-chars max-procs process-slot-var",
-     .attached = "e i l", .is_ordered = true},
-    {"find", sh_check_find, .is_ordered = true},
-
-    /* Files. */
-    {"rm rmdir unlink", sh_check_remover, .is_silent = true},
-    {"shred", sh_check_remover, "n s iterations random-source size"},
-    {"mv", sh_check_move, "S suffix", "t target-directory"},
-    {"cp ln link", sh_check_copy, "S no-preserve sparse suffix", "t target-directory"},
-    {"install", sh_check_install, "g m o S group mode owner strip-program suffix",
-     "t target-directory"},
-    {"dos2unix mac2unix fromdos", sh_check_converter, "c convmode"},
-    {"tee", sh_check_writer},
-    {"touch", sh_check_writer, "d r t date reference time", .is_silent = true},
-    {"mkdir", sh_check_mkdir, "m mode", .is_silent = true},
-    {"mkfifo mknod", sh_check_writer, "m mode", .is_silent = true},
-    {"truncate", sh_check_writer, "r s reference size"},
-    {"fallocate", sh_check_writer, "l o length offset"},
-    {"mkfs", sh_check_writer, "b d E L O t U type"},
-    {"mkswap", sh_check_writer, "L p U label pagesize uuid"},
-    {"wipefs", sh_check_wipefs, "o O t offset output types"},
-    {"chmod chown chgrp", sh_check_chmod, "from reference"},
-    {"sed", sh_check_sed, "e f l expression file line-length"},
-    {"dd", sh_check_dd},
-    {"tar", sh_check_tar, tar_valued},
-    {"zip", sh_check_zip, "b i n P t x Z exclude include password temp-path", "O out output-file"},
-    {"unzip", .valued = "P", .outputs = "d"},
-    {"gzip gunzip bzip2 bunzip2 xz unxz", sh_check_compressor,
-     "C F M S T check format memlimit suffix threads"},
-    {"mktemp", sh_check_mktemp, "p suffix"},
-    {"sort shuf", .valued = "k S t T", .outputs = "o output"},
-    {"iconv pandoc", .valued = "f M t V", .outputs = "o output"},
-    {"cc c++ gcc g++ clang clang++", .valued = "D f I i L l m p U W", .outputs = "o"},
-
-    /* The network. */
-    {"curl", sh_check_curl, curl_valued,
-     "c D o cookie-jar dump-header etag-save output output-dir stderr trace trace-ascii"},
-    {"wget", sh_check_wget, wget_valued,
-     "a o O P append-output directory-prefix output-document output-file save-cookies"},
-    {"git", sh_check_git,
-     "b c C j o branch config deepen depth filter git-dir jobs origin push-option reference "
-     "reference-if-able separate-git-dir server-option shallow-exclude shallow-since template "
-     "upload-pack work-tree"},
-    {"ssh", sh_check_ssh, "b B c D e E F i I J l L m o O p P Q R S w W", .is_ordered = true},
-    {"sftp", sh_check_connection, "b B c D F i J l o P R s S X", .is_ordered = true},
-    {"telnet", sh_check_connection, "b e k l n S X escape realm trace user"},
-    {"ftp", sh_check_connection, "N o P q r s T x"},
-    {"ping ping6", sh_check_connection, "c e F i I l m M N p Q s S t T w W"},
-    {"traceroute", sh_check_connection, "f g i l m M N O p P q s t w z"},
-    {"dig", sh_check_dig, "b c f k p t y"},
-    {"nslookup", sh_check_nslookup},
-    {"whois", sh_check_whois, "g h i p q s t T v host port"},
-    {"nc ncat netcat", sh_check_netcat,
-     "c e g G i I m M o O p P q s T V w W x X allow delay deny exec idle-timeout output proxy "
-     "proxy-auth proxy-type sh-exec source source-port ssl-cert ssl-key ssl-servername "
-     "ssl-trustfile wait"},
-    {"socat", sh_check_socat},
-    {"openssl", sh_check_openssl},
-    {"scp", sh_check_remote_copy, "c D F i J l o P S X"},
-    {"rsync", sh_check_remote_copy, rsync_valued},
-};
-
-const struct sh_program *sh_find_program(const char *name)
+struct call_site sh_call_site(const struct sh_call *call, enum shell_rule rule, uint32_t at)
 {
+    return script_site(call->script, rule, at, call->name);
+}
+
+void sh_check_write(const struct sh_call *call, enum shell_rule rule, struct sh_word path)
+{
+    if (*path.text && strcmp(path.text, "-") != 0)
+        sketch_write(call->script, sh_call_site(call, rule, path.at), sh_get(call->shell, "PWD"),
+                     path.text);
+}
+
+static bool takes_value(const struct sh_program *program, struct bytes name)
+{
+    return is_listed(program->valued, name) || is_listed(program->outputs, name) ||
+           is_listed(program->code, name);
+}
+
+/* `attached` is the value if it is in the same word. Returns the words that are left. */
+static struct sh_words add_option(struct sh_call *call, struct bytes name, const char *attached,
+                                  struct sh_words words)
+{
+    struct sh_option option = {name, {attached ? attached : "", words.items[0].at}};
+    words = sh_words_after(words, 1);
+    if (!attached && words.count > 0 && takes_value(call->program, name)) {
+        option.value = words.items[0];
+        words = sh_words_after(words, 1);
+    }
+    buf_add(call->options, &option, sizeof option);
+    if (is_listed(call->program->outputs, name))
+        sh_check_write(call, SHELL_WRITE, option.value);
+    return words;
+}
+
+static struct sh_words read_long(struct sh_call *call, struct sh_words words)
+{
+    const char *name = words.items[0].text + 2;
+    size_t len = strcspn(name, "=");
+    return add_option(call, (struct bytes){name, len}, name[len] ? name + len + 1 : NULL, words);
+}
+
+static struct sh_words read_letters(struct sh_call *call, struct sh_words words)
+{
+    const char *letters = words.items[0].text + 1;
+    for (const char *at = letters; isalnum((unsigned char)*at); at++) {
+        struct bytes name = {at, 1};
+        if (strchr(letters, *at) != at)
+            continue;
+        if (takes_value(call->program, name))
+            return add_option(call, name, at[1] ? at + 1 : NULL, words);
+        if (is_listed(call->program->attached, name))
+            return add_option(call, name, at + 1, words);
+        add_option(call, name, "", words);
+    }
+    return sh_words_after(words, 1);
+}
+
+/* Sorts the arguments into options and operands, and checks the program's `outputs`. */
+static void read_options(struct sh_call *call, struct buf *operands)
+{
+    struct sh_words words = call->arguments;
+    while (words.count > 0) {
+        const char *text = words.items[0].text;
+        if (strcmp(text, "--") == 0) {
+            words = sh_words_after(words, 1);
+            break;
+        }
+        if ((text[0] == '-' || (text[0] == '+' && call->program->has_plus_options)) && text[1]) {
+            words = text[1] == '-' ? read_long(call, words) : read_letters(call, words);
+        } else if (call->program->is_ordered) {
+            break;
+        } else {
+            buf_add(operands, words.items, sizeof *words.items);
+            words = sh_words_after(words, 1);
+        }
+    }
+    if (operands->len > 0) {
+        buf_add(operands, words.items, words.count * sizeof *words.items);
+        words = sh_words_in(operands);
+    }
+    call->operands = words;
+}
+
+const struct sh_word *sh_option(const struct sh_call *call, const char *names)
+{
+    const struct sh_option *options = (const void *)call->options->data;
+    for (size_t i = call->options->len / sizeof *options; i-- > 0;)
+        if (is_listed(names, options[i].name))
+            return &options[i].value;
+    return NULL;
+}
+
+static const struct sh_program *find_program(const char *name)
+{
+    static const struct sh_program *const tables[] = {sh_builtin_programs, sh_code_programs,
+                                                      sh_file_programs, sh_network_programs};
     static const char *const families[] = {"python3.", "python2.", "mkfs."};
     struct bytes word = bytes_of(name);
     for (size_t i = 0; i < LEN(families); i++)
         if (starts_with(name, families[i]))
-            word.len = bytes_of(families[i]).len - 1;
-    for (size_t i = 0; i < LEN(programs); i++)
-        if (is_listed(programs[i].names, word))
-            return &programs[i];
+            word.len = strlen(families[i]) - 1;
+    for (size_t i = 0; i < LEN(tables); i++)
+        for (const struct sh_program *program = tables[i]; program->names; program++)
+            if (is_listed(program->names, word))
+                return program;
     return NULL;
+}
+
+/* ./install is the script's own, and /usr/bin/install is the system's. */
+static const struct sh_program *program_at(struct shell *shell, const char *path)
+{
+    const char *base = path_basename(path);
+    if (base != path && (base - path < 5 || strncmp(base - 4, "bin/", 4) != 0))
+        return NULL;
+    struct sh_name *name = sh_name(shell, bytes_of(base));
+    if (!name->is_looked_up)
+        name->program = find_program(base);
+    name->is_looked_up = true;
+    return name->program;
+}
+
+const char *sh_run(struct shell *shell, struct sh_words words)
+{
+    if (words.count == 0)
+        return "";
+    struct checker *checker = shell->script.checker;
+    struct sh_word first = words.items[0];
+    const char *name = path_basename(first.text);
+    if (!sketch_is_whole(name)) {
+        script_warn(&shell->script, SHELL_COMPUTED_COMMAND, first.at, "the command");
+        return HOLE;
+    }
+    script_call(&shell->script, first.at, name);
+    const struct sh_program *program = program_at(shell, first.text);
+    if (!program) {
+        if (name != first.text)
+            checker_depends_on(checker, sketch_known(first.text));
+        else
+            checker_runs(checker, name);
+        return HOLE;
+    }
+    if (shell->depth > 4 * SHELL_DEPTH_MAX) {
+        script_block(&shell->script, SHELL_TOO_COMPLEX, first.at, "nesting this deep");
+        return HOLE;
+    }
+
+    AUTO_BUF struct buf options = {0};
+    AUTO_BUF struct buf operands = {0};
+    struct sh_call call = {shell,    &shell->script,          program, name, first.at,
+                           &options, sh_words_after(words, 1)};
+    read_options(&call, &operands);
+    call.output = program->is_silent ? "" : HOLE;
+    shell->depth++;
+    if (program->check && !(program->unless && sh_option(&call, program->unless)))
+        program->check(&call);
+    shell->depth--;
+    return call.output;
 }

@@ -6,7 +6,6 @@
 #include "core/base/text.h"
 
 struct sh_heredoc {
-    struct sh_heredoc *next;
     struct sh_node *redirection;
     struct bytes delimiter;
     bool is_quoted;
@@ -16,25 +15,24 @@ struct sh_heredoc {
 /* The body is not read until the line ends. Nothing in the delimiter is expanded. */
 static void expect_heredoc(struct sh_parser *p, struct sh_node *redirection, struct bytes word)
 {
-    struct sh_heredoc *heredoc = ARENA_NEW(&p->script->arena, struct sh_heredoc);
     char *delimiter = arena_alloc(&p->script->arena, word.len + 1);
-    *heredoc = (struct sh_heredoc){p->heredocs, redirection, {delimiter, 0}};
-    heredoc->strips_tabs = ends_with(redirection->text, "-");
+    struct sh_heredoc heredoc = {redirection, {delimiter, 0}};
+    heredoc.strips_tabs = ends_with(redirection->text, "-");
     char quote = '\0';
     for (size_t i = 0; i < word.len; i++) {
         char c = word.data[i];
-        heredoc->is_quoted |= sh_is_one_of(c, "\\'\"");
+        heredoc.is_quoted |= sh_is_one_of(c, "\\'\"");
         if (c == quote)
             quote = '\0';
         else if (!quote && sh_is_one_of(c, "'\""))
             quote = c;
         else if (c == '\\' && !quote && i + 1 < word.len)
-            delimiter[heredoc->delimiter.len++] = word.data[++i];
+            delimiter[heredoc.delimiter.len++] = word.data[++i];
         else if (c != '$' || quote || !sh_is_one_of(word.data[i + 1], "'\""))
-            delimiter[heredoc->delimiter.len++] = c;
+            delimiter[heredoc.delimiter.len++] = c;
     }
     redirection->child = sh_node(p, SH_QUOTED, word.data, NULL);
-    p->heredocs = heredoc;
+    ARENA_PUSH(&p->script->arena, &p->heredocs, heredoc);
 }
 
 /* The length of the 2 in 2>, or of the {name} in {name}>. */
@@ -99,13 +97,11 @@ static void skip_line(struct sh_parser *p, bool has_continuations)
     p->at += *p->at == '\n';
 }
 
-static struct sh_node *parse_body(struct sh_parser *p, const char *body, const char *at)
+static struct sh_node *parse_body(struct sh_parser *p)
 {
-    struct sh_parser inner = sh_begin_inner(p, body, at);
     struct sh_list parts = {0};
-    sh_parse_parts(&inner, "\\$`", &parts);
-    sh_end_inner(p, &inner);
-    return sh_node(p, SH_DOUBLE_QUOTES, at, parts.first);
+    sh_parse_parts(p, "\\$`", &parts);
+    return parts.first;
 }
 
 /* A body that the text ends in is no flaw: bash only warns of it. */
@@ -119,18 +115,15 @@ static void read_heredoc(struct sh_parser *p, const struct sh_heredoc *heredoc)
     if (rest)
         p->at = rest;
     struct sh_node *body = sh_text_node(p, SH_QUOTED, start, text);
-    heredoc->redirection->child = heredoc->is_quoted ? body : parse_body(p, body->text, start);
+    if (!heredoc->is_quoted)
+        body =
+            sh_node(p, SH_DOUBLE_QUOTES, start, sh_parse_inner(p, body->text, start, parse_body));
+    heredoc->redirection->child = body;
 }
 
 void sh_read_heredocs(struct sh_parser *p)
 {
-    struct sh_heredoc *in_order = NULL;
-    while (p->heredocs) {
-        struct sh_heredoc *heredoc = p->heredocs;
-        p->heredocs = heredoc->next;
-        heredoc->next = in_order;
-        in_order = heredoc;
-    }
-    for (; in_order; in_order = in_order->next)
-        read_heredoc(p, in_order);
+    for (size_t i = 0; i < p->heredocs.count; i++)
+        read_heredoc(p, &p->heredocs.items[i]);
+    p->heredocs.count = 0;
 }

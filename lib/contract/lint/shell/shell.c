@@ -22,12 +22,12 @@ static void report_stray_cr(struct shell *shell)
     const struct flaw cr = script->stray_cr;
     const char *last_line_end = strchrnul(script->text + MIN(shell->ended_at, script->len), '\n');
     if (cr.what && (!shell->has_ended || script->text + cr.at <= last_line_end))
-        checker_stray_cr(script->checker, script_site(script, NULL, cr.at, cr.what));
+        checker_stray_cr(script->checker, script_site(script, ANY_RULE, cr.at, cr.what));
 }
 
 static void check_shell(struct checker *checker, const char *path, struct bytes source)
 {
-    struct shell shell = {.script = {checker, LINT_SHELL, &shell_rules[SHELL_UNFOLLOWED]},
+    struct shell shell = {.script = {checker, LINT_SHELL, shell_rules, SHELL_UNFOLLOWED},
                           .input = {INPUT_FILE, {HOLE}}};
     if (script_load(&shell.script, source, "")) { /* bash drops NULs */
         set_environment(&shell, path);
@@ -35,7 +35,7 @@ static void check_shell(struct checker *checker, const char *path, struct bytes 
         sh_walk_uncalled(&shell);
         report_stray_cr(&shell);
     } else {
-        checker_block(checker, sh_site(&shell, SHELL_TOO_COMPLEX, 0, "a script this long"));
+        script_block(&shell.script, SHELL_TOO_COMPLEX, 0, "a script this long");
     }
     arena_free(&shell.script.arena);
 }

@@ -2,14 +2,14 @@
 #include <string.h>
 #include <strings.h>
 
-#include "contract/lint/shell/programs.h"
-#include "core/base/path.h"
+#include "contract/lint/shell/walk.h"
 #include "core/base/text.h"
 
 static void check_socket(struct shell *shell, uint32_t at, const char *address)
 {
     const char *host = arena_strndup(&shell->script.arena, address, strcspn(address, "/"));
-    checker_connect(shell->script.checker, sh_site(shell, SHELL_CONNECT, at, "the redirection"),
+    checker_connect(shell->script.checker,
+                    script_site(&shell->script, SHELL_CONNECT, at, "the redirection"),
                     sketch_known(host));
 }
 
@@ -42,58 +42,10 @@ void sh_redirect(struct shell *shell, const struct sh_node *redirection)
     if (starts_with(target, "/dev/tcp/") || starts_with(target, "/dev/udp/"))
         check_socket(shell, redirection->at, target + strlen("/dev/tcp/"));
     else if (strchr(how, '>'))
-        sketch_write(&shell->script,
-                     sh_site(shell, SHELL_REDIRECT, redirection->at, "the redirection"),
-                     sh_get(shell, "PWD"), target);
-}
-
-/* ./install is the script's own, and /usr/bin/install is the system's. */
-static const struct sh_program *program_at(struct shell *shell, const char *path)
-{
-    const char *base = path_basename(path);
-    if (base != path && (base - path < 5 || strncmp(base - 4, "bin/", 4) != 0))
-        return NULL;
-    struct sh_name *name = sh_name(shell, bytes_of(base));
-    if (!name->is_looked_up)
-        name->program = sh_find_program(base);
-    name->is_looked_up = true;
-    return name->program;
-}
-
-const char *sh_run(struct shell *shell, struct sh_words words)
-{
-    if (words.count == 0)
-        return "";
-    struct checker *checker = shell->script.checker;
-    struct sh_word first = words.items[0];
-    const char *name = path_basename(first.text);
-    if (!sketch_is_whole(name)) {
-        checker_warn(checker, sh_site(shell, SHELL_COMPUTED_COMMAND, first.at, "the command"));
-        return HOLE;
-    }
-    if (checker_forbids_calls(checker))
-        checker_call(checker, script_site(&shell->script, NULL, first.at, name));
-    const struct sh_program *program = program_at(shell, first.text);
-    if (!program) {
-        if (name != first.text)
-            checker_depends_on(checker, sketch_known(first.text));
-        else
-            checker_runs(checker, name);
-        return HOLE;
-    }
-    if (shell->depth > 4 * SHELL_DEPTH_MAX) {
-        checker_block(checker, sh_site(shell, SHELL_TOO_COMPLEX, first.at, "nesting this deep"));
-        return HOLE;
-    }
-
-    AUTO_CALL struct sh_call call = {shell, program, name, first.at, sh_words_after(words, 1)};
-    sh_read_options(&call);
-    call.output = program->is_silent ? "" : HOLE;
-    shell->depth++;
-    if (program->check)
-        program->check(&call);
-    shell->depth--;
-    return call.output;
+        sketch_write(
+            &shell->script,
+            script_site(&shell->script, SHELL_REDIRECT, redirection->at, "the redirection"),
+            sh_get(shell, "PWD"), target);
 }
 
 static void run_function_or_program(struct shell *shell, struct sh_words words)
@@ -151,8 +103,7 @@ static bool is_optional_sudo(const struct sh_node *word)
 void sh_walk_simple(struct shell *shell, const struct sh_node *command)
 {
     if (is_unknown_code(command)) {
-        checker_block(shell->script.checker,
-                      sh_site(shell, SHELL_COMPUTED_CODE, command->at, "the shell"));
+        script_block(&shell->script, SHELL_COMPUTED_CODE, command->at, "the shell");
         return;
     }
     AUTO_BUF struct buf fields = {0};

@@ -102,19 +102,13 @@ const char *sh_join(struct shell *shell, struct sh_words words, const char *sepa
     return sketch_add(&shell->script, buf_text(&joined), "");
 }
 
-static const char *expand_array(struct shell *shell, const struct sh_node *array)
-{
-    AUTO_BUF struct buf fields = {0};
-    for (const struct sh_node *word = array->child; word; word = word->next)
-        sh_expand_fields(shell, word, &fields);
-    return sh_join(shell, sh_words_in(&fields), BREAK);
-}
-
 void sh_assign(struct shell *shell, const struct sh_node *assignment)
 {
     const struct sh_node *word = assignment->child;
     bool is_array = word->kind == SH_ARRAY;
-    const char *value = is_array ? expand_array(shell, word) : sh_expand(shell, word);
+    AUTO_BUF struct buf fields = {0};
+    const char *value = is_array ? sh_join(shell, sh_expand_array(shell, word, &fields), BREAK)
+                                 : sh_expand(shell, word);
     if (assignment->kind == SH_ELEMENT) {
         value = HOLE;
     } else if (assignment->kind == SH_APPENDING) {
@@ -125,6 +119,5 @@ void sh_assign(struct shell *shell, const struct sh_node *assignment)
     }
     sh_set(shell, assignment->text, value);
     if (*value && is_listed("LD_PRELOAD LD_AUDIT", bytes_of(assignment->text)))
-        checker_block(shell->script.checker,
-                      sh_site(shell, SHELL_NATIVE, assignment->at, assignment->text));
+        script_block(&shell->script, SHELL_NATIVE, assignment->at, assignment->text);
 }

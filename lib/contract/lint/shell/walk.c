@@ -9,11 +9,6 @@ struct sh_queued {
     struct sh_node *function;
 };
 
-struct call_site sh_site(struct shell *shell, enum shell_rule rule, uint32_t at, const char *what)
-{
-    return script_site(&shell->script, &shell_rules[rule], at, what);
-}
-
 static void walk_each(struct shell *shell, struct sh_node *commands)
 {
     for (; commands; commands = commands->next)
@@ -61,9 +56,7 @@ static void walk_redirected(struct shell *shell, struct sh_node *command)
 static void walk_for(struct shell *shell, const struct sh_node *loop)
 {
     AUTO_BUF struct buf fields = {0};
-    for (const struct sh_node *word = loop->child->child; word; word = word->next)
-        sh_expand_fields(shell, word, &fields);
-    struct sh_words words = sh_words_in(&fields);
+    struct sh_words words = sh_expand_array(shell, loop->child, &fields);
     sh_set(shell, loop->text, words.count > 0 ? words.items[0].text : HOLE);
     sh_walk(shell, loop->child->next);
     shell->script.repeats++;
@@ -96,10 +89,8 @@ static void define_function(struct shell *shell, struct sh_node *function)
 void sh_call_function(struct shell *shell, struct sh_node *function, const char *arguments)
 {
     bool is_repeat = function->is_walked;
-    bool is_affordable = shell->depth <= SHELL_DEPTH_MAX && (!is_repeat || shell->script.effort);
-    if (!is_affordable)
-        script_give_up(&shell->script);
-    if (!is_affordable || function->is_running) {
+    if (!script_can_enter(&shell->script, shell->depth > SHELL_DEPTH_MAX, is_repeat) ||
+        function->is_running) {
         sh_print(shell, HOLE);
         return;
     }
@@ -175,13 +166,10 @@ void sh_walk(struct shell *shell, struct sh_node *command)
 
 static void report_flaw(struct shell *shell, struct flaw flaw, bool is_reached)
 {
-    if (!flaw.rule)
-        return;
-    struct call_site site = script_site(&shell->script, flaw.rule, flaw.at, flaw.what);
-    if (is_reached || flaw.rule == &shell_rules[SHELL_TOO_COMPLEX])
-        checker_block(shell->script.checker, site);
-    else
-        checker_warn(shell->script.checker, site);
+    if (flaw.what && (is_reached || flaw.rule == SHELL_TOO_COMPLEX))
+        script_block(&shell->script, flaw.rule, flaw.at, flaw.what);
+    else if (flaw.what)
+        script_warn(&shell->script, flaw.rule, flaw.at, flaw.what);
 }
 
 /* Bash reads no further than it runs: data may follow an exit, and inner code may never run. */

@@ -83,11 +83,12 @@ const char *sh_elements_from(const char *array, size_t index);
 const char *sh_expand(struct shell *shell, const struct sh_node *word);
 /* Appends a struct sh_word for each field. */
 void sh_expand_fields(struct shell *shell, const struct sh_node *word, struct buf *fields);
+struct sh_words sh_expand_array(struct shell *shell, const struct sh_node *array,
+                                struct buf *fields);
 struct sh_words sh_words_in(const struct buf *fields);
 struct sh_words sh_words_after(struct sh_words words, size_t count);
 
 /* walk.c */
-struct call_site sh_site(struct shell *shell, enum shell_rule rule, uint32_t at, const char *what);
 void sh_walk(struct shell *shell, struct sh_node *command);
 /* Walks commands in a subshell, and returns what they print. */
 const char *sh_capture(struct shell *shell, struct sh_node *commands);
@@ -103,5 +104,7 @@ void sh_defer_source(struct shell *shell, struct sh_source source);
 /* simple.c */
 void sh_walk_simple(struct shell *shell, const struct sh_node *command);
 void sh_redirect(struct shell *shell, const struct sh_node *redirection);
+
+/* programs.c */
 /* Checks a command that is not a function, and returns what it prints. */
 const char *sh_run(struct shell *shell, struct sh_words words);

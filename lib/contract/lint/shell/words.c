@@ -20,10 +20,8 @@ static struct sh_node *parse_single_quotes(struct sh_parser *p)
 {
     const char *start = p->at;
     const char *end = strchrnul(start + 1, '\'');
-    if (*end)
-        p->at = end + 1;
-    else
-        sh_fail(p, SHELL_UNCLOSED, start, "this '");
+    p->at = end;
+    sh_close_quote(p, "this '", start);
     return sh_text_node(p, SH_QUOTED, start, (struct bytes){start + 1, (size_t)(end - start - 1)});
 }
 
@@ -32,10 +30,7 @@ static struct sh_node *parse_double_quotes(struct sh_parser *p)
     const char *start = p->at++;
     struct sh_list parts = {0};
     sh_parse_parts(p, "\\\"$`", &parts);
-    if (*p->at)
-        p->at++;
-    else
-        sh_fail(p, SHELL_UNCLOSED, start, "this \"");
+    sh_close_quote(p, "this \"", start);
     return sh_node(p, SH_DOUBLE_QUOTES, start, parts.first);
 }
 

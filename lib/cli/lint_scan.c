@@ -9,7 +9,7 @@
 #include "contract/source/visit.h"
 #include "core/os/fd.h"
 
-struct scan {
+struct lint_scan {
     struct intake *intake;
     struct printer *printer;
     struct lint_terms terms;
@@ -18,12 +18,12 @@ struct scan {
 
 static bool complain(void *context, const struct error *err)
 {
-    const struct scan *scan = context;
+    const struct lint_scan *scan = context;
     intake_complain(scan->intake, err->message);
     return true;
 }
 
-static void report_on(const struct scan *scan, struct lint_file file)
+static void report_on(const struct lint_scan *scan, struct lint_file file)
 {
     AUTO_POOL struct pool pool = {0};
     AUTO_BUF struct buf text = {0};
@@ -41,7 +41,7 @@ static void report_on(const struct scan *scan, struct lint_file file)
                  report_obstacle(&report, waived) ? EXIT_CODE_FAILED : EXIT_WELL);
 }
 
-static bool check_file(struct scan *scan, const char *path, const struct runtime *runtime)
+static bool check_file(struct lint_scan *scan, const char *path, const struct runtime *runtime)
 {
     AUTO_POOL struct pool pool = {0};
     struct files read = {0};
@@ -58,7 +58,7 @@ static bool check_file(struct scan *scan, const char *path, const struct runtime
 /* Of a file that is not code, only the first line is read. If that fails, check_file says why. */
 static bool check_if_code(void *context, const char *path)
 {
-    struct scan *scan = context;
+    struct lint_scan *scan = context;
     char head[SHEBANG_MAX + 1];
     bool may_be_code = lint_language_of(&scan->terms, path, (struct bytes){0}) != LINT_NONE ||
                        !file_read_text(AT_FDCWD, path, head, sizeof head) ||
@@ -66,7 +66,7 @@ static bool check_if_code(void *context, const char *path)
     return !may_be_code || check_file(scan, path, NULL);
 }
 
-static bool prepare(struct scan *scan, struct error *err)
+static bool prepare(struct lint_scan *scan, struct error *err)
 {
     struct intake *intake = scan->intake;
     struct request *flags = &intake->flags.request;
@@ -82,7 +82,7 @@ static bool prepare(struct scan *scan, struct error *err)
 
 void scan_paths(struct intake *intake, struct printer *printer, const struct strings *paths)
 {
-    struct scan scan = {intake, printer};
+    struct lint_scan scan = {intake, printer};
     const struct tree_filter filter = {true, intake->flags.include, intake->flags.exclude};
     const struct visitor visitor = {&scan, check_if_code, complain};
     struct error err;

@@ -56,7 +56,7 @@ static void follow(struct bytes name, enum lint_language language)
     imports_start(&imports, &pool, &terms,
                   &(struct lint_program){language, "app/main", {files, LEN(files)}});
     for (const struct module *module; (module = imports_take(&imports));) {
-        require(module->language == language, "imports stay in their language");
+        require(module->file.language == language, "imports stay in their language");
         imports_follow(&imports, (struct known_text){name, true});
     }
 }

@@ -1,7 +1,6 @@
 /* Private to this directory: the checker's side of contract/lint/checker.h. */
 #pragma once
 
-#include "contract/lint/checker.h"
 #include "contract/lint/lint.h"
 
 struct checker {
@@ -17,18 +16,16 @@ struct checker {
     struct call_site stray_cr; /* where a shell misreads a carriage return; line 0: nowhere */
 };
 
-extern const struct rules common_rules;
+enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE, RULE_SAVING, RULE_FENCE };
+enum { QUOTE_MAX = 120 };
 
-const struct front_end *front_end_of(enum lint_language language);
+extern const struct rule common_rules[];
+extern const struct front_end common_front_end;
 
-/* form.c: how a file was saved or pasted, where its interpreter misreads that. */
-/* Whether a shell script is worth reading for its form alone. */
-bool form_is_suspect(const struct lint_file *file);
-bool form_has_utf16_bom(struct bytes source);
-/* What is wrong with the file's encoding, or NULL. */
-const char *form_encoding_flaw(const struct lint_file *file);
-/* The line on which a Markdown fence opens the file, or 0. */
-uint32_t form_opening_fence(const struct lint_file *file);
+/* Adds a finding of this severity, whatever the policy says of its class. */
+void checker_add(struct checker *checker, struct call_site site, enum severity severity);
 
 /* Adds the findings of one file to the report. */
 void checker_run(struct checker checker);
+/* Whether a shell script has a carriage return, or an encoding that a shell misreads. */
+bool file_may_be_misread(const struct lint_file *file);

@@ -2,14 +2,11 @@
 #include <string.h>
 
 #include "contract/lint/check.h"
-#include "contract/lint/cursor.h"
 #include "contract/lint/imports.h"
 #include "contract/lint/target.h"
 #include "core/base/text.h"
 
-enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE, RULE_SAVING, RULE_FENCE };
-
-static const struct rule rules[] = {
+const struct rule common_rules[] = {
     [RULE_SECRET] = {"secret.credential", CLASS_SECRET, "is written into the source",
                      "take it out, and ask for a capability that carries the credential"},
     [RULE_FORBIDDEN_CALL] = {"policy.forbidden-call", CLASS_DYNAMIC_CODE,
@@ -22,7 +19,7 @@ static const struct rule rules[] = {
                     "send only what stands between the fences"},
 };
 
-const struct rules common_rules = {rules, LEN(rules)};
+const struct front_end common_front_end = {.rules = {common_rules, LEN(common_rules)}};
 
 /* Each follows the name of the target. */
 static const char *const objections[TARGET_STANDING_COUNT] = {
@@ -36,8 +33,6 @@ static const char *const objections[TARGET_STANDING_COUNT] = {
     [TARGET_AMBIGUOUS] = "has a backslash in its host, which clients read in different ways",
 };
 
-enum { QUOTE_MAX = 120 };
-
 static void add_quote(struct buf *out, struct bytes text)
 {
     text_add_escaped(out, (struct bytes){text.data, MIN(text.len, QUOTE_MAX)}, ESCAPE_LINE_BREAKS);
@@ -48,7 +43,7 @@ static void add_quote(struct buf *out, struct bytes text)
 static void add_finding(struct checker *checker, struct call_site site, enum severity severity,
                         enum standing standing, struct bytes target)
 {
-    if (checker->is_form_only && site.rule != &rules[RULE_SAVING])
+    if (checker->is_form_only && site.rule != &common_rules[RULE_SAVING])
         return;
     if (!checker->can_block)
         severity = SEVERITY_WARN;
@@ -80,19 +75,19 @@ static enum severity severity_of(const struct checker *checker, struct call_site
     return chosen ? chosen : site.excuse ? SEVERITY_WARN : usual;
 }
 
-static void add_plain(struct checker *checker, struct call_site site, enum severity severity)
+void checker_add(struct checker *checker, struct call_site site, enum severity severity)
 {
     add_finding(checker, site, severity, TARGET_ALLOWED, (struct bytes){0});
 }
 
 void checker_block(struct checker *checker, struct call_site site)
 {
-    add_plain(checker, site, severity_of(checker, site, SEVERITY_BLOCK));
+    checker_add(checker, site, severity_of(checker, site, SEVERITY_BLOCK));
 }
 
 void checker_warn(struct checker *checker, struct call_site site)
 {
-    add_plain(checker, site, severity_of(checker, site, SEVERITY_WARN));
+    checker_add(checker, site, severity_of(checker, site, SEVERITY_WARN));
 }
 
 static void add_judged(struct checker *checker, struct call_site site, enum standing standing,
@@ -107,9 +102,9 @@ void checker_write(struct checker *checker, struct call_site site, struct known_
 {
     AUTO_BUF struct buf name = {0};
     add_judged(checker, site, judge_write(checker->terms, path, &name), &name);
-    static const char *const keeping_content[] = {"chmod", "chown", "chgrp", "touch", "rm"};
-    if (checker->imports && name.len > 0 && site.what &&
-        name_index(keeping_content, LEN(keeping_content), site.what) < 0)
+    const bool may_change_content =
+        site.what && !is_listed("chmod chown chgrp touch rm", bytes_of(site.what));
+    if (checker->imports && name.len > 0 && may_change_content)
         imports_note_write(checker->imports, buf_text(&name), path.is_whole);
 }
 
@@ -141,8 +136,8 @@ static void check_forbidden(struct checker *checker, struct call_site site,
     for (size_t i = 0; site.what && i < names->count; i++) {
         const char *name = names->items[i];
         if (starts_with(site.what, name) && strchr("./", site.what[strlen(name)])) {
-            add_plain(checker, (struct call_site){rule, site.line, site.column, name},
-                      SEVERITY_BLOCK);
+            checker_add(checker, (struct call_site){rule, site.line, site.column, name},
+                        SEVERITY_BLOCK);
             return;
         }
     }
@@ -155,13 +150,14 @@ bool checker_forbids_calls(const struct checker *checker)
 
 void checker_call(struct checker *checker, struct call_site site)
 {
-    check_forbidden(checker, site, &checker->terms->forbidden_calls, &rules[RULE_FORBIDDEN_CALL]);
+    check_forbidden(checker, site, &checker->terms->forbidden_calls,
+                    &common_rules[RULE_FORBIDDEN_CALL]);
 }
 
 void checker_module(struct checker *checker, struct call_site site)
 {
     check_forbidden(checker, site, &checker->terms->forbidden_modules,
-                    &rules[RULE_FORBIDDEN_MODULE]);
+                    &common_rules[RULE_FORBIDDEN_MODULE]);
 }
 
 void checker_depends_on(struct checker *checker, struct known_text name)
@@ -187,82 +183,4 @@ void checker_runs(struct checker *checker, const char *name)
 {
     if (checker->imports)
         imports_follow_search_path(checker->imports, name);
-}
-
-void checker_block_line(struct checker *checker, struct call_site site)
-{
-    struct cursor cursor = cursor_start(checker->file.source, checker->file.language);
-    while (cursor.line < site.line && cursor_step(&cursor))
-        continue;
-    AUTO_BUF struct buf line = {0};
-    const size_t start = cursor.offset;
-    while (!cursor_ends_line(&cursor) && cursor.offset - start < QUOTE_MAX)
-        cursor_step(&cursor);
-    buf_add(&line, cursor.source.data + start, cursor.offset - start);
-    const char *text = buf_text(&line) + strspn(buf_text(&line), " \t");
-    site.what = checker->holds_secret ? "this line" : pool_printf(checker->pool, "\"%s\"", text);
-    checker_block(checker, site);
-}
-
-void checker_fence(struct checker *checker, uint32_t line)
-{
-    checker_block_line(checker, (struct call_site){&rules[RULE_FENCE], line, 1});
-}
-
-void checker_stray_cr(struct checker *checker, struct call_site site)
-{
-    checker->stray_cr = site;
-    checker->stray_cr.rule = &rules[RULE_SAVING];
-}
-
-static void check_secrets(struct checker *checker)
-{
-    struct cursor cursor = cursor_start(checker->file.source, checker->file.language);
-    struct secret_search search = {checker->file.secrets, checker->file.source};
-    for (struct secret secret; secret_search_next(&search, &secret);) {
-        while (cursor.offset < secret.offset)
-            cursor_step(&cursor);
-        checker->holds_secret = true;
-        checker_warn(checker, (struct call_site){&rules[RULE_SECRET], cursor.line, cursor.column,
-                                                 secret.kind});
-    }
-}
-
-/* Such a script may well succeed, with other files or none, so no waiver and no policy lets it. */
-static void report_stray_cr(struct checker *checker)
-{
-    const struct call_site site = checker->stray_cr;
-    if (!checker->is_run_as_saved) {
-        add_plain(checker, site, SEVERITY_WARN);
-        return;
-    }
-    const char *message = pool_printf(checker->pool, "%s %s; %s, since no waiver lifts this",
-                                      site.what, site.rule->problem, site.rule->advice);
-    report_add(checker->pool, checker->report,
-               (struct lint_finding){site.rule, SEVERITY_BLOCK, checker->file, site.line,
-                                     site.column, message, .is_unwaivable = true});
-}
-
-void checker_run(struct checker checker)
-{
-    checker.file.secrets = checker.terms->secrets;
-    if (!checker.is_form_only)
-        check_secrets(&checker);
-    const uint32_t fence = form_opening_fence(&checker.file);
-    if (fence) {
-        checker_fence(&checker, fence);
-        return;
-    }
-    const size_t *syntax_errors = &checker.report->counts[CLASS_SYNTAX][SEVERITY_BLOCK];
-    const size_t errors_before = *syntax_errors;
-    front_end_of(checker.file.language)->check(&checker, checker.file.path, checker.file.source);
-
-    /* As the likely cause of a syntax error it comes first. A script may run in spite of it. */
-    const struct call_site start = {&rules[RULE_SAVING], 1, 1, form_encoding_flaw(&checker.file)};
-    if (start.what && (*syntax_errors > errors_before || form_has_utf16_bom(checker.file.source)))
-        checker_block(&checker, start);
-    else if (start.what)
-        checker_warn(&checker, start);
-    if (checker.stray_cr.line && !is_same_text(start.what, "UTF-16"))
-        report_stray_cr(&checker);
 }

@@ -24,12 +24,3 @@ char escape_letter(char letter)
         return letter;
     return "\b\f\n\r\t\v"[found - letters];
 }
-
-void buf_add_utf8(struct buf *out, uint32_t code_point)
-{
-    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    buf_add_char(out, (char)(leads[more] | code_point >> 6 * more));
-    while (more-- > 0)
-        buf_add_char(out, (char)(0x80 | (code_point >> 6 * more & 0x3f)));
-}

@@ -1,7 +1,6 @@
 #include "contract/lint/imports.h"
 
 #include <fnmatch.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,10 +33,10 @@ static int compare_backwards(const char *a, const char *b)
     return (a_len > 0) - (b_len > 0);
 }
 
-static int compare_tails(const void *a, const void *b, void *context)
+static int compare_tails(const void *a, const void *b)
 {
-    const struct module *modules = context;
-    return compare_backwards(modules[*(const size_t *)a].place, modules[*(const size_t *)b].place);
+    return compare_backwards((*(struct module *const *)a)->place,
+                             (*(struct module *const *)b)->place);
 }
 
 void imports_start(struct imports *imports, struct pool *pool, const struct lint_terms *terms,
@@ -50,44 +49,39 @@ void imports_start(struct imports *imports, struct pool *pool, const struct lint
         .search_path = program->search_path,
         .pool = pool,
         .modules = pool_alloc(pool, count, sizeof *imports->modules),
-        .by_tail = pool_alloc(pool, count, sizeof *imports->by_tail),
-        .reached = pool_alloc(pool, count, sizeof *imports->reached),
+        .by_tail = pool_alloc(pool, count, sizeof(struct module *)),
+        .reached = pool_alloc(pool, count, sizeof(struct module *)),
     };
+    symbols_init(&imports->followed, &imports->arena);
     for (size_t i = 0; i < count; i++) {
         bool is_input = i >= program->files.count;
         const struct file *file =
             is_input ? &program->inputs.items[i - program->files.count] : &program->files.items[i];
         bool is_entrypoint = strcmp(file->path, program->entrypoint) == 0;
-        imports->modules[i] = (struct module){
-            file, path_join(pool, JAIL_WORKSPACE, file->path),
-            is_entrypoint ? program->language : lint_language_of(terms, file->path, file->content),
-            is_input, .is_named = is_entrypoint};
-        imports->by_tail[i] = i;
+        enum lint_language language =
+            is_entrypoint ? program->language : lint_language_of(terms, file->path, file->content);
+        imports->modules[i] = (struct module){{file->path, file->content, language},
+                                              path_join(pool, JAIL_WORKSPACE, file->path),
+                                              is_input,
+                                              .is_named = is_entrypoint};
+        imports->by_tail[i] = &imports->modules[i];
     }
     qsort(imports->modules, count, sizeof *imports->modules, compare_places);
-    qsort_r(imports->by_tail, count, sizeof *imports->by_tail, compare_tails, imports->modules);
+    qsort(imports->by_tail, count, sizeof(struct module *), compare_tails);
     imports_reach(imports,
                   imports_find(imports, path_join(pool, JAIL_WORKSPACE, program->entrypoint)));
 }
 
 void imports_free(struct imports *imports)
 {
-    tdestroy(imports->followed, free);
-}
-
-static int compare_keys(const void *a, const void *b)
-{
-    return strcmp(a, b);
+    arena_free(&imports->arena);
 }
 
 bool imports_is_new(struct imports *imports, const char *key)
 {
-    if (tfind(key, &imports->followed, compare_keys) || !spend(imports, key))
+    if (symbol_find(&imports->followed, bytes_of(key)) || !spend(imports, key))
         return false;
-    const size_t size = strlen(key) + 1;
-    char *kept = memcpy(must_malloc(size), key, size);
-    if (!tsearch(kept, &imports->followed, compare_keys))
-        free(kept); /* it is followed again next time */
+    symbol_intern(&imports->followed, bytes_of(key));
     return true;
 }
 
@@ -95,7 +89,7 @@ const struct module *imports_take(struct imports *imports)
 {
     if (imports->taken_count == imports->reached_count)
         return NULL;
-    return &imports->modules[imports->reached[imports->taken_count++]];
+    return imports->reached[imports->taken_count++];
 }
 
 void imports_note_write(struct imports *imports, const char *path, bool is_whole)
@@ -122,9 +116,8 @@ static size_t lower_bound(struct imports *imports, const char *key, bool is_tail
     size_t low = 0;
     for (size_t high = imports->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        int order = is_tail
-                        ? compare_backwards(imports->modules[imports->by_tail[middle]].place, key)
-                        : strcmp(imports->modules[middle].place, key);
+        int order = is_tail ? compare_backwards(imports->by_tail[middle]->place, key)
+                            : strcmp(imports->modules[middle].place, key);
         if (order < 0)
             low = middle + 1;
         else
@@ -160,10 +153,10 @@ bool imports_has_beneath(struct imports *imports, const char *dir)
 
 void imports_reach(struct imports *imports, struct module *module)
 {
-    if (!module || module->is_reached || module->language != imports->language)
+    if (!module || module->is_reached || module->file.language != imports->language)
         return;
     module->is_reached = true;
-    imports->reached[imports->reached_count++] = (size_t)(module - imports->modules);
+    imports->reached[imports->reached_count++] = module;
 }
 
 void imports_reach_all(struct imports *imports)
@@ -186,6 +179,6 @@ struct module *imports_next_ending(struct imports *imports, const char *tail, si
         *position = lower_bound(imports, tail, true);
     if (*position == imports->count)
         return NULL;
-    struct module *module = &imports->modules[imports->by_tail[(*position)++]];
+    struct module *module = imports->by_tail[(*position)++];
     return ends_with(module->place, tail) && spend(imports, tail) ? module : NULL;
 }

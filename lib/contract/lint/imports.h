@@ -1,13 +1,12 @@
 /* Private to this directory: which of a program's files its entrypoint could load. */
 #pragma once
 
-#include "contract/lint/checker.h"
 #include "contract/lint/lint.h"
+#include "contract/lint/symbol.h"
 
 struct module {
-    const struct file *file;
-    const char *place; /* its path in the sandbox */
-    enum lint_language language;
+    struct lint_file file;
+    const char *place; /* in the sandbox */
     bool is_input;
     bool is_reached;
     bool is_named; /* the entrypoint, or a script that a constant name leads to */
@@ -16,12 +15,13 @@ struct module {
 struct imports {
     enum lint_language language; /* the entrypoint's; no other is followed */
     size_t count;
-    struct module *modules; /* in order of place */
-    size_t *by_tail;        /* positions, in order of the place read backwards */
-    size_t *reached;        /* positions, in the order in which they were reached */
+    struct module *modules;  /* in order of place */
+    struct module **by_tail; /* in order of the place read backwards */
+    struct module **reached; /* in the order in which they were reached */
     size_t reached_count;
     size_t taken_count;
-    void *followed; /* a tsearch(3) tree of the names that need no second look */
+    struct arena arena;
+    struct symbols followed; /* the names that need no second look */
     struct strings search_path;
     struct strings written; /* patterns of the paths that a shell was seen to write */
     struct strings mocked;  /* by the files that were checked so far */

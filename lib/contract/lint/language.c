@@ -5,7 +5,8 @@
 #include "contract/lint/check.h"
 #include "core/base/path.h"
 
-static const struct front_end *const front_ends[LINT_LANGUAGE_COUNT] = {
+const struct front_end *const front_ends[LINT_LANGUAGE_COUNT] = {
+    [LINT_NONE] = &common_front_end,
     [LINT_PYTHON] = &python_front_end,
     [LINT_SHELL] = &shell_front_end,
     [LINT_JAVASCRIPT] = &javascript_front_end,
@@ -30,14 +31,4 @@ enum lint_language lint_language_of(const struct lint_terms *terms, const char *
         if (strcasecmp(terms->extensions.items[i].text, extension) == 0)
             return terms->extensions.items[i].language;
     return language_of_shebang(head);
-}
-
-struct rules lint_rules(enum lint_language language)
-{
-    return language == LINT_NONE ? common_rules : front_ends[language]->rules;
-}
-
-const struct front_end *front_end_of(enum lint_language language)
-{
-    return front_ends[language];
 }

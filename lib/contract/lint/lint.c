@@ -17,20 +17,14 @@ struct lint_report lint_source(struct pool *pool, const struct lint_terms *terms
     return report;
 }
 
-static struct lint_file file_of(const struct module *module)
-{
-    return (struct lint_file){module->file->path, module->file->content, module->language};
-}
-
 /* The front end does not read their syntax, but they misread line ends as bash does. */
 static void include_other_shells(struct imports *imports)
 {
-    static const char *const shells[] = {"zsh", "ash", "mksh"};
     for (size_t i = 0; i < imports->count; i++) {
         struct module *module = &imports->modules[i];
-        const struct strings words = shebang_read(imports->pool, module->file->content).command;
-        if (words.count > 0 && name_index(shells, LEN(shells), path_basename(words.items[0])) >= 0)
-            module->language = LINT_SHELL;
+        const struct strings words = shebang_read(imports->pool, module->file.source).command;
+        if (words.count > 0 && is_listed("zsh ash mksh", bytes_of(path_basename(words.items[0]))))
+            module->file.language = LINT_SHELL;
     }
 }
 
@@ -44,7 +38,7 @@ static void check_program(struct checker base, const struct lint_program *progra
         include_other_shells(&imports);
     for (const struct module *module; (module = imports_take(&imports));) {
         struct checker checker = base;
-        checker.file = file_of(module);
+        checker.file = module->file;
         checker.can_block = true;
         checker.is_run_as_saved = module->is_named && !imports_may_rewrite(&imports, module);
         checker.imports = &imports;
@@ -52,10 +46,10 @@ static void check_program(struct checker base, const struct lint_program *progra
     }
     for (size_t i = 0; i < imports.count; i++) {
         const struct module *module = &imports.modules[i];
-        base.file = file_of(module);
-        const bool may_have_finding =
-            base.is_form_only ? module->language == LINT_SHELL && form_is_suspect(&base.file)
-                              : module->language != LINT_NONE;
+        base.file = module->file;
+        const bool may_have_finding = base.is_form_only ? module->file.language == LINT_SHELL &&
+                                                              file_may_be_misread(&base.file)
+                                                        : module->file.language != LINT_NONE;
         if (!module->is_reached && !module->is_input && may_have_finding)
             checker_run(base);
     }

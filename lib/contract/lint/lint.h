@@ -2,6 +2,7 @@
  * A report lives in the pool, and borrows the paths and sources that it was given. */
 #pragma once
 
+#include "contract/lint/checker.h"
 #include "contract/lint/report.h"
 #include "contract/lint/terms.h"
 #include "core/base/shebang.h"
@@ -28,5 +29,5 @@ struct lint_report lint_program(struct pool *pool, const struct lint_terms *term
 enum lint_language lint_language_of(const struct lint_terms *terms, const char *path,
                                     struct bytes head);
 
-/* The rules of one language; with LINT_NONE, those that all have in common. */
-struct rules lint_rules(enum lint_language language);
+/* That of LINT_NONE reads nothing, and has the rules that all languages have in common. */
+extern const struct front_end *const front_ends[LINT_LANGUAGE_COUNT];

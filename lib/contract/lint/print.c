@@ -103,7 +103,7 @@ static void add_rule(struct buf *out, const struct rule *rule, enum lint_languag
 void print_rules(struct buf *out, enum format format)
 {
     for (enum lint_language language = 0; language < LINT_LANGUAGE_COUNT; language++) {
-        const struct rules rules = lint_rules(language);
+        const struct rules rules = front_ends[language]->rules;
         for (size_t i = 0; i < rules.count; i++)
             add_rule(out, &rules.items[i], language, format);
     }

@@ -69,7 +69,7 @@ static void follow_python(const struct lookup *lookup, const char *name)
         reach_dotted(lookup, package, name);
         return;
     }
-    const char *home = path_dirname(pool, imports->modules[imports->reached[0]].place);
+    const char *home = path_dirname(pool, imports->reached[0]->place);
     const char *top = pool_printf(pool, "%s/%.*s", home, (int)strcspn(name, "."), name);
     reach_dotted(lookup, home, name);
     if (find(lookup, top, ".py") || find(lookup, top, "/__init__.py"))
@@ -91,13 +91,13 @@ static void reach_named(struct imports *imports, struct module *module)
 {
     if (!module || module->is_reached)
         return;
-    const struct bytes text = module->file->content;
+    const struct bytes text = module->file.source;
     const size_t head_len = MIN(text.len, SHEBANG_MAX);
-    bool is_something_else = (head_len >= 2 && memcmp(text.data, "#!", 2) == 0) ||
+    bool is_something_else = bytes_start_with(text, bytes_of("#!")) ||
                              (head_len > 0 && memchr(text.data, '\0', head_len)) ||
                              ends_with(module->place, ".json");
-    if (module->language == LINT_NONE && !is_something_else)
-        module->language = imports->language;
+    if (module->file.language == LINT_NONE && !is_something_else)
+        module->file.language = imports->language;
     imports_reach(imports, module);
 }
 
@@ -179,7 +179,7 @@ void imports_follow(struct imports *imports, struct known_text name)
         return;
     }
     AUTO_POOL struct pool pool = {0};
-    const struct module *asker = &imports->modules[imports->reached[imports->taken_count - 1]];
+    const struct module *asker = imports->reached[imports->taken_count - 1];
     const struct lookup lookup = {imports, &pool, path_dirname(&pool, asker->place)};
     const char *text = pool_strndup(&pool, name.start.data, name.start.len);
     bool is_absolute = imports->language != LINT_JAVASCRIPT && *text != '.';

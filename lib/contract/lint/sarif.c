@@ -28,7 +28,7 @@ void sarif_begin(struct buf *out)
     put_text(driver, "version", SBX_VERSION);
     json_t *descriptors = put_array(driver, "rules");
     for (enum lint_language language = 0; language < LINT_LANGUAGE_COUNT; language++) {
-        const struct rules rules = lint_rules(language);
+        const struct rules rules = front_ends[language]->rules;
         for (size_t i = 0; i < rules.count; i++)
             put_rule(append_object(descriptors), &rules.items[i]);
     }

@@ -138,12 +138,8 @@ struct js_value js_evaluate_chain(struct js_walk *walk, const struct js_node *ch
             value = js_get(walk, owner, key);
             continue;
         }
-        struct js_call call = {walk,
-                               chain->at,
-                               value,
-                               owner,
-                               js_evaluate_elements(walk, link->child),
-                               link->kind == JS_NEW};
+        struct js_value arguments = js_evaluate_elements(walk, link->child);
+        struct js_call call = {walk, chain->at, value, owner, arguments, link->kind == JS_NEW};
         if (!key || !js_call_method(&call, key->text, &value))
             value = js_call(call);
         owner = JS_UNKNOWN;

@@ -61,6 +61,7 @@ static bool call_on_function(const struct js_call *call, const char *name, struc
 {
     struct js_walk *walk = call->walk;
     struct js_call inner = {walk, call->at, call->self, js_argument(call, 0)};
+    *result = JS_UNKNOWN;
     if (strcmp(name, "call") == 0) {
         inner.arguments = js_new_array(walk);
         js_spread(walk, inner.arguments, call->arguments, 1);
@@ -75,10 +76,8 @@ static bool call_on_function(const struct js_call *call, const char *name, struc
         js_spread(walk, inner.arguments, call->arguments, 1);
         inner.arguments.object->is_open = true;
         js_call(inner);
-        *result = JS_UNKNOWN;
     } else if (strcmp(name, "then") == 0) { /* the promise of a module counts as the module */
         visit_with_callback(walk, call->self, call);
-        *result = JS_UNKNOWN;
     } else {
         return false;
     }

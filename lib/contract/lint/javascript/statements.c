@@ -97,9 +97,14 @@ static struct js_node *parse_do(struct js_parser *p)
     return loop;
 }
 
+static struct js_node *parse_empty(struct js_parser *p)
+{
+    return js_node(p, JS_NOTHING, NULL);
+}
+
 static struct js_node *parse_optional(struct js_parser *p, int ender)
 {
-    return js_sees(p, ender) ? js_node(p, JS_NOTHING, NULL) : js_parse_expression(p);
+    return js_sees(p, ender) ? parse_empty(p) : js_parse_expression(p);
 }
 
 static struct js_node *parse_for(struct js_parser *p)
@@ -109,8 +114,7 @@ static struct js_node *parse_for(struct js_parser *p)
     struct js_list list = {0};
     int outer = p->for_brackets;
     p->for_brackets = p->brackets;
-    js_append(&list,
-              js_sees(p, ';') ? js_node(p, JS_NOTHING, NULL) : parse_declaration_or_expression(p));
+    js_append(&list, js_sees(p, ';') ? parse_empty(p) : parse_declaration_or_expression(p));
     p->for_brackets = outer;
 
     enum js_kind kind = JS_FOR_OF;
@@ -192,11 +196,6 @@ static struct js_node *parse_jump(struct js_parser *p)
     if (!p->lexer.token.starts_line)
         js_accept(p, TOKEN_NAME);
     js_end_statement(p);
-    return js_node(p, JS_NOTHING, NULL);
-}
-
-static struct js_node *parse_empty(struct js_parser *p)
-{
     return js_node(p, JS_NOTHING, NULL);
 }
 

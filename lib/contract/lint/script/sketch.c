@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "contract/lint/escape.h"
 #include "contract/lint/target.h"
 #include "core/base/text.h"
 
@@ -20,7 +19,7 @@ struct known_text sketch_known(const char *sketch)
 
 void sketch_add_code_point(struct buf *out, uint32_t code_point)
 {
-    buf_add_utf8(out, code_point == 0 || code_point > 0x10ffff ? (uint8_t)*HOLE : code_point);
+    text_add_utf8(out, code_point == 0 || code_point > 0x10ffff ? (uint8_t)*HOLE : code_point);
 }
 
 static const char *put_together(struct script *script, struct bytes first, const char *second)

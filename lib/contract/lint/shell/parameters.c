@@ -43,12 +43,6 @@ static const char *look_up(struct shell *shell, const char *name, const char *in
     return element(shell, sh_elements_from(sh_get(shell, "@"), strtoul(name, NULL, 10) - 1), "0");
 }
 
-/* Where `mark` is in `value`, first or last. */
-static const char *find_mark(const char *value, char mark, bool is_last)
-{
-    return is_last ? strrchr(value, mark) : strchr(value, mark);
-}
-
 /* Knows the patterns that take paths apart: plain text, and a star beside one character. */
 static const char *trim(struct shell *shell, const char *value, const char *how,
                         const char *pattern)
@@ -61,7 +55,8 @@ static const char *trim(struct shell *shell, const char *value, const char *how,
     if (strpbrk(value, HOLE BREAK) || cut == 0)
         return HOLE;
     if (cut == 2 && plain_len == 1 && pattern[is_suffix] == '*') {
-        const char *mark = find_mark(value, pattern[!is_suffix], is_suffix != is_longest);
+        const char c = pattern[!is_suffix];
+        const char *mark = is_suffix != is_longest ? strrchr(value, c) : strchr(value, c);
         cut = !mark ? 0 : is_suffix ? strlen(mark) : (size_t)(mark + 1 - value);
     } else if (strpbrk(pattern, "*?[" HOLE)) {
         return HOLE;

@@ -66,11 +66,6 @@ static bool is_assignment(const struct sh_node *node)
     return node->kind == SH_ASSIGNMENT || node->kind == SH_APPENDING || node->kind == SH_ELEMENT;
 }
 
-static bool is_redirection(const struct sh_node *node)
-{
-    return node->kind == SH_REDIRECTION || node->kind == SH_OTHER_FD;
-}
-
 /* Assignments before a command last only as long as it does. Those after it are a declaration's. */
 static void assign_all(struct shell *shell, const struct sh_node *command,
                        const struct sh_node *name)
@@ -112,7 +107,7 @@ void sh_walk_simple(struct shell *shell, const struct sh_node *command)
     bool is_output_redirected = false;
     for (const struct sh_node *node = command->child; node; node = node->next) {
         is_output_redirected |= node->kind == SH_REDIRECTION && *node->text != '<';
-        if (is_redirection(node)) {
+        if (node->kind == SH_REDIRECTION || node->kind == SH_OTHER_FD) {
             sh_redirect(shell, node);
         } else if (!is_assignment(node) && (name || !is_optional_sudo(node))) {
             name = name ? name : node;

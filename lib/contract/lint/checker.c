@@ -1,8 +1,8 @@
 /* Turns what a front end reports into findings. */
 #include <string.h>
 
-#include "contract/lint/check.h"
 #include "contract/lint/imports.h"
+#include "contract/lint/internal.h"
 #include "contract/lint/target.h"
 #include "core/base/text.h"
 

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "contract/lint/check.h"
+#include "contract/lint/internal.h"
 #include "core/base/path.h"
 
 const struct front_end *const front_ends[LINT_LANGUAGE_COUNT] = {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "contract/lint/check.h"
 #include "contract/lint/imports.h"
+#include "contract/lint/internal.h"
 #include "core/base/path.h"
 
 struct lint_report lint_source(struct pool *pool, const struct lint_terms *terms,

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "contract/lint/script/sketch.h"
+#include "contract/lint/script/partial.h"
 #include "core/base/text.h"
 
 struct spellings {

@@ -4,7 +4,7 @@
 
 #include "contract/lint/escape.h"
 #include "contract/lint/javascript/lexer.h"
-#include "contract/lint/script/sketch.h"
+#include "contract/lint/script/partial.h"
 
 size_t js_line_break_len(const char *at)
 {

@@ -2,8 +2,8 @@
  * and values, and raises a flaw only where the grammar cannot go on. */
 #pragma once
 
+#include "contract/lint/javascript/ast.h"
 #include "contract/lint/javascript/lexer.h"
-#include "contract/lint/javascript/tree.h"
 
 enum js_function_trait { JS_ASYNC = 1, JS_GENERATOR = 2, JS_TOP_LEVEL = 4 };
 
@@ -27,7 +27,7 @@ static inline bool js_sees(const struct js_parser *p, int type)
     return p->lexer.token.type == type;
 }
 
-/* cursor.c */
+/* parser.c */
 void js_advance(struct js_parser *p);
 struct js_token js_peek(const struct js_parser *p);
 bool js_sees_word(const struct js_parser *p, const char *word);

@@ -1,7 +1,7 @@
 /* What is known of a JavaScript value before the program runs. */
 #pragma once
 
-#include "contract/lint/javascript/tree.h"
+#include "contract/lint/javascript/ast.h"
 
 struct js_value {
     enum {

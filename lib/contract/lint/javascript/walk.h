@@ -3,7 +3,7 @@
 
 #include "contract/lint/javascript/rules.h"
 #include "contract/lint/javascript/value.h"
-#include "contract/lint/script/sketch.h"
+#include "contract/lint/script/partial.h"
 
 struct js_walk {
     struct script script;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "contract/lint/escape.h"
-#include "contract/lint/script/sketch.h"
+#include "contract/lint/script/partial.h"
 #include "contract/lint/shell/parser.h"
 #include "core/base/text.h"
 

@@ -2,8 +2,8 @@
  * no stream of tokens. After a flaw the text seems to end, which unwinds every loop. */
 #pragma once
 
+#include "contract/lint/shell/ast.h"
 #include "contract/lint/shell/rules.h"
-#include "contract/lint/shell/tree.h"
 
 struct sh_parser {
     struct script *script;
@@ -26,7 +26,7 @@ struct sh_list {
     struct sh_node *last;
 };
 
-/* cursor.c */
+/* parser.c */
 struct sh_parser sh_parser_for(struct script *script, struct sh_source source);
 void sh_fail(struct sh_parser *p, enum shell_rule rule, const char *at, const char *what);
 /* Notes a carriage return in `text`, which is not quoted, if it is meant to end a line. */

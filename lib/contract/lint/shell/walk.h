@@ -1,9 +1,9 @@
 /* The walk over a parsed script. Every value in it is a sketch. */
 #pragma once
 
-#include "contract/lint/script/sketch.h"
+#include "contract/lint/script/partial.h"
+#include "contract/lint/shell/ast.h"
 #include "contract/lint/shell/rules.h"
-#include "contract/lint/shell/tree.h"
 
 /* Separates the elements of an array, and of "$@". */
 #define BREAK "\2"

@@ -1,4 +1,4 @@
-#include "contract/lint/script/sketch.h"
+#include "contract/lint/script/partial.h"
 
 #include <ctype.h>
 #include <string.h>

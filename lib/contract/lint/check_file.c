@@ -2,8 +2,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "contract/lint/check.h"
 #include "contract/lint/cursor.h"
+#include "contract/lint/internal.h"
 #include "core/base/text.h"
 
 static bool has_utf16_bom(struct bytes source)

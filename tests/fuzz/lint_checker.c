@@ -22,9 +22,9 @@ static void judge(struct known_text text)
 {
     AUTO_BUF struct buf path = {0};
     AUTO_BUF struct buf again = {0};
-    enum standing standing = judge_write(&terms, text, &path);
+    enum target_status status = judge_write(&terms, text, &path);
     const struct known_text resolved = {buf_bytes(&path), text.is_whole};
-    require(judge_write(&terms, resolved, &again) == standing && again.len == path.len,
+    require(judge_write(&terms, resolved, &again) == status && again.len == path.len,
             "a resolved path is judged as the path itself was");
 
     static const struct lint_terms none;
@@ -55,7 +55,7 @@ static void follow(struct bytes name, enum lint_language language)
     CLEANUP(imports_free) struct imports imports;
     imports_start(&imports, &pool, &terms,
                   &(struct lint_program){language, "app/main", {files, LEN(files)}});
-    for (const struct module *module; (module = imports_take(&imports));) {
+    for (const struct lint_module *module; (module = imports_take(&imports));) {
         require(module->file.language == language, "imports stay in their language");
         imports_follow(&imports, (struct known_text){name, true});
     }

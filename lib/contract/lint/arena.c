@@ -15,15 +15,15 @@ void arena_free(struct arena *arena)
 void arena_extend(struct arena *arena, size_t size)
 {
     size = MAX(size, ZEROED_AT_ONCE);
-    if (!arena->free || size > arena->spare) {
+    if (!arena->free || size > arena->untouched) {
         arena->block_size = MIN(MAX(4 * arena->block_size, FIRST_BLOCK), LARGEST_BLOCK);
-        arena->spare = MAX(size, arena->block_size);
-        arena->free = pool_adopt(&arena->blocks, must_malloc(arena->spare), free);
+        arena->untouched = MAX(size, arena->block_size);
+        arena->free = pool_adopt(&arena->blocks, must_malloc(arena->untouched), free);
         arena->left = 0;
     }
     memset(arena->free + arena->left, 0, size);
     arena->left += size;
-    arena->spare -= size;
+    arena->untouched -= size;
 }
 
 char *arena_strndup(struct arena *arena, const char *text, size_t len)

@@ -6,8 +6,8 @@
 struct arena {
     struct pool blocks;
     char *free;
-    size_t left;  /* of the zeroed bytes at `free` */
-    size_t spare; /* the rest of the block, not yet touched */
+    size_t left;      /* of the zeroed bytes at `free` */
+    size_t untouched; /* the rest of the block */
     size_t block_size;
 };
 

@@ -106,7 +106,7 @@ static void report_stray_cr(struct checker *checker)
 void checker_run(struct checker checker)
 {
     checker.file.secrets = checker.terms->secrets;
-    if (!checker.is_form_only)
+    if (!checker.is_saved_as_only)
         check_secrets(&checker);
     const uint32_t fence = opening_fence(&checker.file);
     if (fence) {

@@ -22,7 +22,7 @@ const struct rule common_rules[] = {
 const struct front_end common_front_end = {.rules = {common_rules, LEN(common_rules)}};
 
 /* Each follows the name of the target. */
-static const char *const objections[TARGET_STANDING_COUNT] = {
+static const char *const target_problems[TARGET_STATUS_COUNT] = {
     [TARGET_UNKNOWN] = "cannot be worked out, so the sandbox will decide",
     [TARGET_NOT_WRITABLE] = "is outside the writable places",
     [TARGET_READ_ONLY_INPUT] = "is a read-only input",
@@ -41,9 +41,9 @@ static void add_quote(struct buf *out, struct bytes text)
 }
 
 static void add_finding(struct checker *checker, struct call_site site, enum severity severity,
-                        enum standing standing, struct bytes target)
+                        enum target_status status, struct bytes target)
 {
-    if (checker->is_form_only && site.rule != &common_rules[RULE_SAVING])
+    if (checker->is_saved_as_only && site.rule != &common_rules[RULE_SAVING])
         return;
     if (!checker->can_block)
         severity = SEVERITY_WARN;
@@ -55,12 +55,12 @@ static void add_finding(struct checker *checker, struct call_site site, enum sev
         buf_add_char(&message, ' ');
     }
     buf_add_text(&message, site.rule->problem);
-    if (standing != TARGET_ALLOWED) {
-        bool is_named = standing != TARGET_UNKNOWN && target.len > 0 && !checker->holds_secret &&
+    if (status != TARGET_ALLOWED) {
+        bool is_named = status != TARGET_UNKNOWN && target.len > 0 && !checker->holds_secret &&
                         !secret_first_kind(checker->terms->secrets, target);
         buf_add_text(&message, ": ");
         add_quote(&message, is_named ? target : bytes_of("the target"));
-        buf_printf(&message, " %s", objections[standing]);
+        buf_printf(&message, " %s", target_problems[status]);
     }
     buf_printf(&message, "; %s", site.excuse ? site.excuse : site.rule->advice);
     report_add(checker->pool, checker->report,
@@ -90,12 +90,12 @@ void checker_warn(struct checker *checker, struct call_site site)
     checker_add(checker, site, severity_of(checker, site, SEVERITY_WARN));
 }
 
-static void add_judged(struct checker *checker, struct call_site site, enum standing standing,
+static void add_judged(struct checker *checker, struct call_site site, enum target_status status,
                        const struct buf *name)
 {
-    enum severity usual = standing == TARGET_UNKNOWN ? SEVERITY_WARN : SEVERITY_BLOCK;
-    if (standing != TARGET_ALLOWED)
-        add_finding(checker, site, severity_of(checker, site, usual), standing, buf_bytes(name));
+    enum severity usual = status == TARGET_UNKNOWN ? SEVERITY_WARN : SEVERITY_BLOCK;
+    if (status != TARGET_ALLOWED)
+        add_finding(checker, site, severity_of(checker, site, usual), status, buf_bytes(name));
 }
 
 void checker_write(struct checker *checker, struct call_site site, struct known_text path)

@@ -59,8 +59,7 @@ void checker_module(struct checker *checker, struct call_site site);
  * "pkg.mod", "..pkg.mod" or "pkg.*" in Python, and a path elsewhere. Where the name is not whole,
  * any file may be meant. */
 void checker_depends_on(struct checker *checker, struct known_text name);
-/* The file's tests mock `name`, which may be in a file that it imports and that is checked later.
- */
+/* The file's tests mock `name`, which may be in an imported file that is checked later. */
 void checker_mocks(struct checker *checker, const char *name);
 struct strings checker_mocked_elsewhere(const struct checker *checker);
 /* A shell looks for `name` on its PATH. */

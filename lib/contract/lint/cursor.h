@@ -1,5 +1,4 @@
-/* Private to this directory: a place in a source, with lines counted as its language counts them.
- */
+/* Private to this directory: a position in a source, with lines as its language counts them. */
 #pragma once
 
 #include "core/base/buf.h"

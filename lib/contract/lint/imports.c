@@ -8,19 +8,19 @@
 #include "core/base/text.h"
 
 /* In bytes compared. Past it every file counts as reached, which errs towards blocking. */
-enum { EFFORT_MAX = 64 * MIB, EFFORT_OF_A_LOOK = 32 };
+enum { BUDGET = 64 * MIB, LOOKUP_COST = 32 };
 
 static bool spend(struct imports *imports, const char *key)
 {
-    imports->effort += EFFORT_OF_A_LOOK + strlen(key);
-    if (imports->effort > EFFORT_MAX)
+    imports->spent += LOOKUP_COST + strlen(key);
+    if (imports->spent > BUDGET)
         imports_reach_all(imports);
-    return imports->effort <= EFFORT_MAX;
+    return imports->spent <= BUDGET;
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_paths(const void *a, const void *b)
 {
-    return strcmp(((const struct module *)a)->place, ((const struct module *)b)->place);
+    return strcmp(((const struct lint_module *)a)->path, ((const struct lint_module *)b)->path);
 }
 
 static int compare_backwards(const char *a, const char *b)
@@ -33,10 +33,10 @@ static int compare_backwards(const char *a, const char *b)
     return (a_len > 0) - (b_len > 0);
 }
 
-static int compare_tails(const void *a, const void *b)
+static int compare_suffixes(const void *a, const void *b)
 {
-    return compare_backwards((*(struct module *const *)a)->place,
-                             (*(struct module *const *)b)->place);
+    return compare_backwards((*(struct lint_module *const *)a)->path,
+                             (*(struct lint_module *const *)b)->path);
 }
 
 void imports_start(struct imports *imports, struct pool *pool, const struct lint_terms *terms,
@@ -49,8 +49,8 @@ void imports_start(struct imports *imports, struct pool *pool, const struct lint
         .search_path = program->search_path,
         .pool = pool,
         .modules = pool_alloc(pool, count, sizeof *imports->modules),
-        .by_tail = pool_alloc(pool, count, sizeof(struct module *)),
-        .reached = pool_alloc(pool, count, sizeof(struct module *)),
+        .by_suffix = pool_alloc(pool, count, sizeof(struct lint_module *)),
+        .reached = pool_alloc(pool, count, sizeof(struct lint_module *)),
     };
     symbols_init(&imports->followed, &imports->arena);
     for (size_t i = 0; i < count; i++) {
@@ -60,14 +60,14 @@ void imports_start(struct imports *imports, struct pool *pool, const struct lint
         bool is_entrypoint = strcmp(file->path, program->entrypoint) == 0;
         enum lint_language language =
             is_entrypoint ? program->language : lint_language_of(terms, file->path, file->content);
-        imports->modules[i] = (struct module){{file->path, file->content, language},
-                                              path_join(pool, JAIL_WORKSPACE, file->path),
-                                              is_input,
-                                              .is_named = is_entrypoint};
-        imports->by_tail[i] = &imports->modules[i];
+        imports->modules[i] = (struct lint_module){{file->path, file->content, language},
+                                                   path_join(pool, JAIL_WORKSPACE, file->path),
+                                                   is_input,
+                                                   .is_named = is_entrypoint};
+        imports->by_suffix[i] = &imports->modules[i];
     }
-    qsort(imports->modules, count, sizeof *imports->modules, compare_places);
-    qsort(imports->by_tail, count, sizeof(struct module *), compare_tails);
+    qsort(imports->modules, count, sizeof *imports->modules, compare_paths);
+    qsort(imports->by_suffix, count, sizeof(struct lint_module *), compare_suffixes);
     imports_reach(imports,
                   imports_find(imports, path_join(pool, JAIL_WORKSPACE, program->entrypoint)));
 }
@@ -85,7 +85,7 @@ bool imports_is_new(struct imports *imports, const char *key)
     return true;
 }
 
-const struct module *imports_take(struct imports *imports)
+const struct lint_module *imports_take(struct imports *imports)
 {
     if (imports->taken_count == imports->reached_count)
         return NULL;
@@ -101,23 +101,23 @@ void imports_note_write(struct imports *imports, const char *path, bool is_whole
                     pool_printf(imports->pool, "%s%s", path, is_whole ? "" : "*"));
 }
 
-bool imports_may_rewrite(const struct imports *imports, const struct module *module)
+bool imports_may_rewrite(const struct imports *imports, const struct lint_module *module)
 {
     for (size_t i = 0; i < imports->written.count; i++)
-        if (fnmatch(imports->written.items[i], module->place, 0) == 0)
+        if (fnmatch(imports->written.items[i], module->path, 0) == 0)
             return true;
     return false;
 }
 
-/* The first position, in one order or the other, whose place is not before `key`. */
-static size_t lower_bound(struct imports *imports, const char *key, bool is_tail)
+/* The first position, in one order or the other, whose path is not before `key`. */
+static size_t lower_bound(struct imports *imports, const char *key, bool is_suffix)
 {
     spend(imports, key);
     size_t low = 0;
     for (size_t high = imports->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        int order = is_tail ? compare_backwards(imports->by_tail[middle]->place, key)
-                            : strcmp(imports->modules[middle].place, key);
+        int order = is_suffix ? compare_backwards(imports->by_suffix[middle]->path, key)
+                              : strcmp(imports->modules[middle].path, key);
         if (order < 0)
             low = middle + 1;
         else
@@ -126,11 +126,11 @@ static size_t lower_bound(struct imports *imports, const char *key, bool is_tail
     return low;
 }
 
-struct module *imports_find(struct imports *imports, const char *place)
+struct lint_module *imports_find(struct imports *imports, const char *path)
 {
-    spend(imports, place);
-    return bsearch(&(struct module){.place = place}, imports->modules, imports->count,
-                   sizeof *imports->modules, compare_places);
+    spend(imports, path);
+    return bsearch(&(struct lint_module){.path = path}, imports->modules, imports->count,
+                   sizeof *imports->modules, compare_paths);
 }
 
 static size_t first_beneath(struct imports *imports, const char *dir)
@@ -143,7 +143,7 @@ static size_t first_beneath(struct imports *imports, const char *dir)
 
 static bool is_beneath(const struct imports *imports, size_t position, const char *dir)
 {
-    return position < imports->count && path_beneath(imports->modules[position].place, dir);
+    return position < imports->count && path_beneath(imports->modules[position].path, dir);
 }
 
 bool imports_has_beneath(struct imports *imports, const char *dir)
@@ -151,7 +151,7 @@ bool imports_has_beneath(struct imports *imports, const char *dir)
     return is_beneath(imports, first_beneath(imports, dir), dir);
 }
 
-void imports_reach(struct imports *imports, struct module *module)
+void imports_reach(struct imports *imports, struct lint_module *module)
 {
     if (!module || module->is_reached || module->file.language != imports->language)
         return;
@@ -173,12 +173,12 @@ void imports_reach_beneath(struct imports *imports, const char *dir)
         imports_reach(imports, &imports->modules[position++]);
 }
 
-struct module *imports_next_ending(struct imports *imports, const char *tail, size_t *position)
+struct lint_module *imports_next_ending(struct imports *imports, const char *tail, size_t *position)
 {
     if (*position == 0)
         *position = lower_bound(imports, tail, true);
     if (*position == imports->count)
         return NULL;
-    struct module *module = imports->by_tail[(*position)++];
-    return ends_with(module->place, tail) && spend(imports, tail) ? module : NULL;
+    struct lint_module *module = imports->by_suffix[(*position)++];
+    return ends_with(module->path, tail) && spend(imports, tail) ? module : NULL;
 }

@@ -4,9 +4,9 @@
 #include "contract/lint/lint.h"
 #include "contract/lint/symbol.h"
 
-struct module {
+struct lint_module {
     struct lint_file file;
-    const char *place; /* in the sandbox */
+    const char *path; /* absolute, in the sandbox */
     bool is_input;
     bool is_reached;
     bool is_named; /* the entrypoint, or a script that a constant name leads to */
@@ -15,9 +15,9 @@ struct module {
 struct imports {
     enum lint_language language; /* the entrypoint's; no other is followed */
     size_t count;
-    struct module *modules;  /* in order of place */
-    struct module **by_tail; /* in order of the place read backwards */
-    struct module **reached; /* in the order in which they were reached */
+    struct lint_module *modules;    /* in order of path */
+    struct lint_module **by_suffix; /* in order of the path read backwards */
+    struct lint_module **reached;   /* in the order in which they were reached */
     size_t reached_count;
     size_t taken_count;
     struct arena arena;
@@ -26,7 +26,7 @@ struct imports {
     struct strings written; /* patterns of the paths that a shell was seen to write */
     struct strings mocked;  /* by the files that were checked so far */
     struct pool *pool;
-    size_t effort;
+    size_t spent;
     bool has_reached_all;
 };
 
@@ -35,24 +35,25 @@ void imports_start(struct imports *imports, struct pool *pool, const struct lint
                    const struct lint_program *program);
 void imports_free(struct imports *imports);
 /* The next module that was reached, or NULL. */
-const struct module *imports_take(struct imports *imports);
+const struct lint_module *imports_take(struct imports *imports);
 /* Reaches what the module that was taken last may mean by `name`. */
 void imports_follow(struct imports *imports, struct known_text name);
 /* Reaches what `name` may mean in the directories of the search path. */
 void imports_follow_search_path(struct imports *imports, const char *name);
 /* A script may convert the line ends of another before it runs that. */
 void imports_note_write(struct imports *imports, const char *path, bool is_whole);
-bool imports_may_rewrite(const struct imports *imports, const struct module *module);
+bool imports_may_rewrite(const struct imports *imports, const struct lint_module *module);
 
 /* For imports_follow. */
 
-/* Whether `key` comes for the first time, and there is effort left to follow it. */
+/* Whether `key` comes for the first time, and there is budget left to follow it. */
 bool imports_is_new(struct imports *imports, const char *key);
-struct module *imports_find(struct imports *imports, const char *place);
+struct lint_module *imports_find(struct imports *imports, const char *path);
 bool imports_has_beneath(struct imports *imports, const char *dir);
 /* Takes NULL, and ignores what is not code in the entrypoint's language. */
-void imports_reach(struct imports *imports, struct module *module);
+void imports_reach(struct imports *imports, struct lint_module *module);
 void imports_reach_beneath(struct imports *imports, const char *dir);
 void imports_reach_all(struct imports *imports);
-/* Each module whose place ends in `tail`, in turn. Start `position` at 0. */
-struct module *imports_next_ending(struct imports *imports, const char *tail, size_t *position);
+/* Each module whose path ends in `tail`, in turn. Start `position` at 0. */
+struct lint_module *imports_next_ending(struct imports *imports, const char *tail,
+                                        size_t *position);

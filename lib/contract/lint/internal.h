@@ -12,7 +12,7 @@ struct checker {
     struct imports *imports; /* NULL: what the file loads is of no interest */
     bool holds_secret;       /* then no message quotes a target, which may have been made from it */
     bool is_run_as_saved;    /* the program names this file, and does not rewrite it first */
-    bool is_form_only;       /* of all findings, only how the file was saved counts */
+    bool is_saved_as_only;   /* of all findings, only how the file was saved counts */
     struct call_site stray_cr; /* where a shell misreads a carriage return; line 0: nowhere */
 };
 

@@ -21,7 +21,7 @@ struct lint_report lint_source(struct pool *pool, const struct lint_terms *terms
 static void include_other_shells(struct imports *imports)
 {
     for (size_t i = 0; i < imports->count; i++) {
-        struct module *module = &imports->modules[i];
+        struct lint_module *module = &imports->modules[i];
         const struct strings words = shebang_read(imports->pool, module->file.source).command;
         if (words.count > 0 && is_listed("zsh ash mksh", bytes_of(path_basename(words.items[0]))))
             module->file.language = LINT_SHELL;
@@ -34,9 +34,9 @@ static void check_program(struct checker base, const struct lint_program *progra
     AUTO_POOL struct pool scratch = {0};
     CLEANUP(imports_free) struct imports imports;
     imports_start(&imports, &scratch, base.terms, program);
-    if (base.is_form_only)
+    if (base.is_saved_as_only)
         include_other_shells(&imports);
-    for (const struct module *module; (module = imports_take(&imports));) {
+    for (const struct lint_module *module; (module = imports_take(&imports));) {
         struct checker checker = base;
         checker.file = module->file;
         checker.can_block = true;
@@ -45,11 +45,11 @@ static void check_program(struct checker base, const struct lint_program *progra
         checker_run(checker);
     }
     for (size_t i = 0; i < imports.count; i++) {
-        const struct module *module = &imports.modules[i];
+        const struct lint_module *module = &imports.modules[i];
         base.file = module->file;
-        const bool may_have_finding = base.is_form_only ? module->file.language == LINT_SHELL &&
-                                                              file_may_be_misread(&base.file)
-                                                        : module->file.language != LINT_NONE;
+        const bool may_have_finding = base.is_saved_as_only ? module->file.language == LINT_SHELL &&
+                                                                  file_may_be_misread(&base.file)
+                                                            : module->file.language != LINT_NONE;
         if (!module->is_reached && !module->is_input && may_have_finding)
             checker_run(base);
     }
@@ -72,7 +72,7 @@ static void check_command(struct checker base, struct lint_program program)
     files.items[files.count++] = (struct file){program.entrypoint, buf_keep(&script, base.pool)};
     program.files = files;
     program.language = LINT_SHELL;
-    base.is_form_only = true;
+    base.is_saved_as_only = true;
     check_program(base, &program);
 }
 

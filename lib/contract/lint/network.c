@@ -20,7 +20,7 @@ static bool port_matches(int granted, int port)
 static bool host_matches(const char *granted, const struct endpoint *endpoint)
 {
     const char *host = endpoint->host;
-    bool may_go_on = !endpoint->is_settled && !endpoint->has_colon;
+    bool may_go_on = !endpoint->is_complete && !endpoint->has_colon;
     if (starts_with(granted, "*."))
         return may_go_on || (is_word(host, "-._") && *host != '.' && ends_with(host, granted + 1));
     return may_go_on ? starts_with(granted, host) : strcmp(granted, host) == 0;
@@ -38,7 +38,7 @@ static bool grants_host(const struct lint_grant *grant, const struct endpoint *e
     return false;
 }
 
-static enum standing judge_pattern(const char *pattern, const struct url *url)
+static enum target_status judge_pattern(const char *pattern, const struct url *url)
 {
     size_t len = strlen(url->path);
     size_t literal_len = strcspn(pattern, "*?[\\");
@@ -52,19 +52,19 @@ static enum standing judge_pattern(const char *pattern, const struct url *url)
     return fnmatch(pattern, url->path, 0) == 0 ? TARGET_ALLOWED : TARGET_PATH_NOT_GRANTED;
 }
 
-static enum standing judge_grant(const struct lint_grant *grant, const struct url *url,
-                                 const char *method)
+static enum target_status judge_grant(const struct lint_grant *grant, const struct url *url,
+                                      const char *method)
 {
     if (!grants_host(grant, &url->endpoint))
         return TARGET_HOST_NOT_GRANTED;
-    if (!url->endpoint.is_settled)
+    if (!url->endpoint.is_complete)
         return TARGET_UNKNOWN;
     if (method && !strings_have(&grant->methods, method))
         return TARGET_METHOD_NOT_GRANTED;
-    enum standing best = url->path ? TARGET_PATH_NOT_GRANTED : TARGET_ALLOWED;
+    enum target_status best = url->path ? TARGET_PATH_NOT_GRANTED : TARGET_ALLOWED;
     for (size_t i = 0; url->path && i < grant->paths.count; i++) {
-        enum standing standing = judge_pattern(grant->paths.items[i], url);
-        best = MIN(best, standing);
+        enum target_status status = judge_pattern(grant->paths.items[i], url);
+        best = MIN(best, status);
     }
     return best;
 }
@@ -74,7 +74,7 @@ static enum standing judge_grant(const struct lint_grant *grant, const struct ur
 static bool names_a_host(const struct endpoint *endpoint)
 {
     const char *host = endpoint->host;
-    if (endpoint->is_settled)
+    if (endpoint->is_complete)
         return *host != '\0';
     if (!is_word(host, "-._") || !strchr(host, '.') || ends_with(host, ".") || ends_with(host, "-"))
         return false;
@@ -82,23 +82,23 @@ static bool names_a_host(const struct endpoint *endpoint)
 }
 
 /* One grant must allow the host, the method and the path together. */
-static enum standing judge_url(const struct lint_terms *terms, const struct url *url,
-                               const char *method, struct buf *name)
+static enum target_status judge_url(const struct lint_terms *terms, const struct url *url,
+                                    const char *method, struct buf *name)
 {
     const struct endpoint *endpoint = &url->endpoint;
-    if ((endpoint->is_settled || endpoint->has_colon) && host_is_loopback(endpoint->host))
+    if ((endpoint->is_complete || endpoint->has_colon) && host_is_loopback(endpoint->host))
         return TARGET_ALLOWED;
     if (!names_a_host(endpoint))
         return TARGET_UNKNOWN;
 
-    enum standing closest = url->kind == URL_HTTP ? TARGET_HOST_NOT_GRANTED : TARGET_NOT_HTTP;
+    enum target_status closest = url->kind == URL_HTTP ? TARGET_HOST_NOT_GRANTED : TARGET_NOT_HTTP;
     bool is_possible = false;
     for (size_t i = 0; url->kind == URL_HTTP && i < terms->grants.count; i++) {
-        enum standing standing = judge_grant(&terms->grants.items[i], url, method);
-        if (standing == TARGET_ALLOWED)
+        enum target_status status = judge_grant(&terms->grants.items[i], url, method);
+        if (status == TARGET_ALLOWED)
             return TARGET_ALLOWED;
-        is_possible |= standing == TARGET_UNKNOWN;
-        closest = MAX(closest, standing);
+        is_possible |= status == TARGET_UNKNOWN;
+        closest = MAX(closest, status);
     }
     if (is_possible)
         return TARGET_UNKNOWN;
@@ -112,8 +112,8 @@ static enum standing judge_url(const struct lint_terms *terms, const struct url 
     return closest;
 }
 
-enum standing judge_request(const struct lint_terms *terms, struct known_text text,
-                            const char *method, struct buf *name)
+enum target_status judge_request(const struct lint_terms *terms, struct known_text text,
+                                 const char *method, struct buf *name)
 {
     AUTO_POOL struct pool pool = {0};
     const struct url url = url_parse(&pool, text);
@@ -129,8 +129,8 @@ enum standing judge_request(const struct lint_terms *terms, struct known_text te
     }
 }
 
-enum standing judge_http_host(const struct lint_terms *terms, struct known_text host, int port,
-                              struct buf *name)
+enum target_status judge_http_host(const struct lint_terms *terms, struct known_text host, int port,
+                                   struct buf *name)
 {
     AUTO_POOL struct pool pool = {0};
     struct url url = {URL_HTTP, endpoint_parse(&pool, host)};
@@ -139,7 +139,7 @@ enum standing judge_http_host(const struct lint_terms *terms, struct known_text 
     return judge_url(terms, &url, NULL, name);
 }
 
-enum standing judge_connect(struct known_text host, struct buf *name)
+enum target_status judge_connect(struct known_text host, struct buf *name)
 {
     AUTO_POOL struct pool pool = {0};
     const struct url url = {URL_OTHER, endpoint_parse(&pool, host)};

@@ -1,5 +1,4 @@
-/* Where a program may write. Paths are judged as text: links that it makes are the sandbox's job.
- */
+/* Where a program may write. Paths are judged as text: symlinks are the sandbox's job. */
 #include <string.h>
 
 #include "contract/lint/target.h"
@@ -51,7 +50,7 @@ static bool is_input(const struct lint_terms *terms, const char *path)
            sorted_strings_have(&terms->read_only, path + strlen(JAIL_WORKSPACE "/"));
 }
 
-static enum standing judge_whole(const struct lint_terms *terms, const char *path)
+static enum target_status judge_whole(const struct lint_terms *terms, const char *path)
 {
     if (is_input(terms, path))
         return TARGET_READ_ONLY_INPUT;
@@ -65,7 +64,7 @@ static enum standing judge_whole(const struct lint_terms *terms, const char *pat
 }
 
 /* What follows a known directory is taken to stay in it. */
-static enum standing judge_start(const char *start)
+static enum target_status judge_start(const char *start)
 {
     if (ends_with(start, "/.."))
         return TARGET_UNKNOWN;
@@ -81,7 +80,8 @@ static enum standing judge_start(const char *start)
     return TARGET_NOT_WRITABLE;
 }
 
-enum standing judge_write(const struct lint_terms *terms, struct known_text path, struct buf *name)
+enum target_status judge_write(const struct lint_terms *terms, struct known_text path,
+                               struct buf *name)
 {
     if (path.start.len == 0)
         return path.is_whole ? TARGET_ALLOWED : TARGET_UNKNOWN;

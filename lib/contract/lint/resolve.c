@@ -21,7 +21,7 @@ static const char *resolved(struct pool *pool, const char *dir, const char *path
     return buf_keep(&place, pool).data;
 }
 
-static struct module *find(const struct lookup *lookup, const char *place, const char *suffix)
+static struct lint_module *find(const struct lookup *lookup, const char *place, const char *suffix)
 {
     return imports_find(lookup->imports, pool_printf(lookup->pool, "%s%s", place, suffix));
 }
@@ -45,13 +45,13 @@ static void reach_dotted(const struct lookup *lookup, const char *root, const ch
 /* Any directory that is not a package may have been put on sys.path. */
 static void reach_from_roots(const struct lookup *lookup, const char *tail, const char *name)
 {
-    const struct module *module;
+    const struct lint_module *module;
     for (size_t at = 0; (module = imports_next_ending(lookup->imports, tail, &at));) {
         if (module->is_reached && !strchr(name, '.'))
             continue;
         AUTO_POOL struct pool pool = {0};
         const struct lookup inner = {lookup->imports, &pool};
-        const char *root = pool_strndup(&pool, module->place, strlen(module->place) - strlen(tail));
+        const char *root = pool_strndup(&pool, module->path, strlen(module->path) - strlen(tail));
         if (*root && !find(&inner, root, "/__init__.py"))
             reach_dotted(&inner, root, name);
     }
@@ -69,7 +69,7 @@ static void follow_python(const struct lookup *lookup, const char *name)
         reach_dotted(lookup, package, name);
         return;
     }
-    const char *home = path_dirname(pool, imports->reached[0]->place);
+    const char *home = path_dirname(pool, imports->reached[0]->path);
     const char *top = pool_printf(pool, "%s/%.*s", home, (int)strcspn(name, "."), name);
     reach_dotted(lookup, home, name);
     if (find(lookup, top, ".py") || find(lookup, top, "/__init__.py"))
@@ -87,7 +87,7 @@ static void follow_python(const struct lookup *lookup, const char *name)
 }
 
 /* `source` and `require` take a file for code whatever it is called. */
-static void reach_named(struct imports *imports, struct module *module)
+static void reach_named(struct imports *imports, struct lint_module *module)
 {
     if (!module || module->is_reached)
         return;
@@ -95,7 +95,7 @@ static void reach_named(struct imports *imports, struct module *module)
     const size_t head_len = MIN(text.len, SHEBANG_MAX);
     bool is_something_else = bytes_start_with(text, bytes_of("#!")) ||
                              (head_len > 0 && memchr(text.data, '\0', head_len)) ||
-                             ends_with(module->place, ".json");
+                             ends_with(module->path, ".json");
     if (module->file.language == LINT_NONE && !is_something_else)
         module->file.language = imports->language;
     imports_reach(imports, module);
@@ -105,13 +105,13 @@ static void reach_named(struct imports *imports, struct module *module)
 static void follow_shell(const struct lookup *lookup, const char *name)
 {
     const char *tail = resolved(lookup->pool, "", name);
-    struct module *likeliest = find(lookup, *name == '/' ? "" : JAIL_WORKSPACE, tail);
+    struct lint_module *likeliest = find(lookup, *name == '/' ? "" : JAIL_WORKSPACE, tail);
     if (likeliest)
         likeliest->is_named = true;
     reach_named(lookup->imports, likeliest);
     if (*name == '/' || !*tail)
         return;
-    struct module *module;
+    struct lint_module *module;
     for (size_t at = 0; (module = imports_next_ending(lookup->imports, tail, &at));) {
         module->is_named |= !likeliest;
         reach_named(lookup->imports, module);
@@ -179,8 +179,8 @@ void imports_follow(struct imports *imports, struct known_text name)
         return;
     }
     AUTO_POOL struct pool pool = {0};
-    const struct module *asker = imports->reached[imports->taken_count - 1];
-    const struct lookup lookup = {imports, &pool, path_dirname(&pool, asker->place)};
+    const struct lint_module *asker = imports->reached[imports->taken_count - 1];
+    const struct lookup lookup = {imports, &pool, path_dirname(&pool, asker->path)};
     const char *text = pool_strndup(&pool, name.start.data, name.start.len);
     bool is_absolute = imports->language != LINT_JAVASCRIPT && *text != '.';
     if (imports_is_new(imports,

@@ -4,7 +4,7 @@
 
 enum { FIRST_SYMBOLS = 512, FIRST_SLOTS = 8 };
 
-static void place(struct symbol_map *map, struct symbol_slot slot)
+static void insert(struct symbol_map *map, struct symbol_slot slot)
 {
     uint32_t mask = map->capacity - 1;
     uint32_t at = slot.key->hash & mask;
@@ -20,14 +20,14 @@ static void resize(struct arena *arena, struct symbol_map *map, uint32_t capacit
     map->capacity = capacity;
     for (uint32_t i = 0; i < old.capacity; i++)
         if (old.slots[i].key)
-            place(map, old.slots[i]);
+            insert(map, old.slots[i]);
 }
 
 void symbol_map_add(struct arena *arena, struct symbol_map *map, struct symbol *key, void *item)
 {
     if (4 * map->count >= 3 * map->capacity)
         resize(arena, map, MAX(2 * map->capacity, FIRST_SLOTS));
-    place(map, (struct symbol_slot){key, item});
+    insert(map, (struct symbol_slot){key, item});
     map->count++;
 }
 

@@ -4,7 +4,7 @@
 #include "contract/lint/checker.h"
 #include "contract/lint/terms.h"
 
-enum standing {
+enum target_status {
     TARGET_ALLOWED,
     TARGET_UNKNOWN,
     TARGET_NOT_WRITABLE,
@@ -14,16 +14,17 @@ enum standing {
     TARGET_PATH_NOT_GRANTED,
     TARGET_NOT_HTTP,
     TARGET_AMBIGUOUS,
-    TARGET_STANDING_COUNT,
+    TARGET_STATUS_COUNT,
 };
 
 /* Each leaves in `name` the part of the target that decided: the path, the host or the method. */
-enum standing judge_write(const struct lint_terms *terms, struct known_text path, struct buf *name);
-enum standing judge_request(const struct lint_terms *terms, struct known_text text,
-                            const char *method, struct buf *name);
-enum standing judge_http_host(const struct lint_terms *terms, struct known_text host, int port,
-                              struct buf *name);
-enum standing judge_connect(struct known_text host, struct buf *name);
+enum target_status judge_write(const struct lint_terms *terms, struct known_text path,
+                               struct buf *name);
+enum target_status judge_request(const struct lint_terms *terms, struct known_text text,
+                                 const char *method, struct buf *name);
+enum target_status judge_http_host(const struct lint_terms *terms, struct known_text host, int port,
+                                   struct buf *name);
+enum target_status judge_connect(struct known_text host, struct buf *name);
 
 /* Appends the components of `path` to the directory in `out` ("" is the root), each after a slash,
  * with "." and ".." resolved. A last component that may go on is appended as it is. */

@@ -41,23 +41,23 @@ static int parse_port(const char *digits)
     return port > 0 && port <= UINT16_MAX ? (int)port : PORT_INVALID;
 }
 
-static const char *respelled(struct pool *pool, const char *host)
+static const char *canonical_host(struct pool *pool, const char *host)
 {
     struct in6_addr address;
     return ip_parse(host, &address) ? pool_strdup(pool, ip_format_bare(&address).text) : host;
 }
 
 /* Cuts `text` into pieces. */
-static struct endpoint split_endpoint(struct pool *pool, char *text, bool is_settled)
+static struct endpoint split_endpoint(struct pool *pool, char *text, bool is_complete)
 {
     char *bracket = *text == '[' ? strchr(text, ']') : NULL;
     char *colon = strchr(bracket ? bracket : text, ':');
     if (colon && !bracket && (*text == '[' || strchr(colon + 1, ':')))
         colon = NULL;
-    struct endpoint endpoint = {.is_settled = is_settled, .has_colon = colon != NULL};
+    struct endpoint endpoint = {.is_complete = is_complete, .has_colon = colon != NULL};
     if (colon) {
         *colon = '\0';
-        if (is_settled && colon[1])
+        if (is_complete && colon[1])
             endpoint.port = parse_port(colon + 1);
     }
     if (bracket && !bracket[1]) {
@@ -66,9 +66,9 @@ static struct endpoint split_endpoint(struct pool *pool, char *text, bool is_set
     }
     for (char *c = text; *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    if ((is_settled || colon) && ends_with(text, "."))
+    if ((is_complete || colon) && ends_with(text, "."))
         text[strlen(text) - 1] = '\0';
-    endpoint.host = is_settled || colon ? respelled(pool, text) : text;
+    endpoint.host = is_complete || colon ? canonical_host(pool, text) : text;
     return endpoint;
 }
 
@@ -122,12 +122,12 @@ struct url url_parse(struct pool *pool, struct known_text text)
     len = strcspn(at, "/?#");
     if (memchr(at, '\\', len))
         return (struct url){URL_AMBIGUOUS};
-    bool is_settled = text.is_whole || at[len];
+    bool is_complete = text.is_whole || at[len];
     parse_path(pool, at + len, text.is_whole, &url);
     at[len] = '\0';
     char *userinfo_end = strrchr(at, '@');
-    url.endpoint = split_endpoint(pool, userinfo_end ? userinfo_end + 1 : at, is_settled);
-    if (is_settled && url.endpoint.port == PORT_UNKNOWN)
+    url.endpoint = split_endpoint(pool, userinfo_end ? userinfo_end + 1 : at, is_complete);
+    if (is_complete && url.endpoint.port == PORT_UNKNOWN)
         url.endpoint.port = scheme.port;
     return url;
 }

@@ -15,7 +15,7 @@ enum { PORT_UNKNOWN = 0, PORT_INVALID = -1, PORT_HTTP = 80, PORT_HTTPS = 443 };
 
 struct endpoint {
     const char *host; /* in lower case, without brackets or a final dot; an address in one form */
-    bool is_settled;  /* if not, `host` may go on, or turn out to be a user's name */
+    bool is_complete; /* if not, `host` may go on, or turn out to be a user's name */
     bool has_colon;   /* a port follows the host, even if it is not known */
     int port;
 };

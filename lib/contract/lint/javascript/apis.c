@@ -79,9 +79,9 @@ struct js_value js_global(struct js_walk *walk, const char *name)
     if (strcmp(name, "__filename") == 0 || strcmp(name, "import.meta.filename") == 0)
         return js_text(walk->path);
     if (strcmp(name, "__dirname") == 0 || strcmp(name, "import.meta.dirname") == 0)
-        return js_text(sketch_dirname(script, walk->path));
+        return js_text(partial_dirname(script, walk->path));
     if (strcmp(name, "import.meta.url") == 0)
-        return js_text(sketch_add(script, "file://", walk->path));
+        return js_text(partial_add(script, "file://", walk->path));
     if (strcmp(name, "process.env.HOME") == 0)
         return js_text(JAIL_HOME);
     if (strcmp(name, "path.sep") == 0)
@@ -125,7 +125,7 @@ struct js_value js_call_api(const struct js_call *call)
     walk->depth++;
     struct js_value result = api ? api->check(call) : JS_UNKNOWN;
     if (result.kind == VALUE_UNKNOWN)
-        js_hand_over(call);
+        js_escape_arguments(call);
     walk->depth--;
     return result;
 }

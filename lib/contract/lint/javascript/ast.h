@@ -10,40 +10,40 @@ enum {
 };
 
 enum js_kind {
-    JS_NAME,     /* symbol, until js_resolve puts binding in its place */
-    JS_STRING,   /* text */
-    JS_NUMBER,   /* text */
-    JS_NOTHING,  /* null, false, or a gap in an array */
-    JS_THIS,     /* this */
-    JS_IMPORT,   /* the import of import() and import.meta */
-    JS_MODULE,   /* text: what an import statement names */
-    JS_OPAQUE,   /* operands of something with no value worth knowing */
-    JS_SUM,      /* operands of +, or the parts of a template */
-    JS_OR,       /* operands of || and ?? */
-    JS_AND,      /* operands of && */
-    JS_EITHER,   /* the two outcomes of ?: */
-    JS_SEQUENCE, /* statements or expressions; its value is the last one's */
-    JS_ASSIGN,   /* target, value */
-    JS_APPEND,   /* the same, for += */
-    JS_FILL,     /* the same, for ||= and its kin */
-    JS_ARRAY,    /* elements */
-    JS_OBJECT,   /* properties and spreads */
-    JS_CLASS,    /* what it extends, then properties */
-    JS_PROPERTY, /* symbol and a value, or no symbol, a value and a key */
-    JS_SPREAD,   /* operand */
-    JS_FUNCTION, /* function; a JS_ARRAY of parameters and the body */
-    JS_CHAIN,    /* an operand, then the four kinds of link below */
-    JS_MEMBER,   /* symbol */
-    JS_INDEX,    /* key */
-    JS_CALL,     /* arguments */
-    JS_NEW,      /* arguments */
-    JS_BLOCK,    /* a JS_SEQUENCE with a scope of its own */
-    JS_BRANCH,   /* a JS_BLOCK that may not run */
-    JS_VAR,      /* patterns, each alone or in a JS_ASSIGN */
-    JS_LET,      /* the same */
-    JS_HOISTED,  /* a function or module, then the patterns that get it as their block begins */
-    JS_FOR_OF,   /* a target or declaration, what is gone through, and the body */
-    JS_RETURN,   /* the value, if there is one */
+    JS_NAME,           /* symbol, until js_resolve puts binding in its place */
+    JS_STRING,         /* text */
+    JS_NUMBER,         /* text */
+    JS_NOTHING,        /* null, false, or a gap in an array */
+    JS_THIS,           /* this */
+    JS_IMPORT,         /* the import of import() and import.meta */
+    JS_MODULE,         /* text: what an import statement names */
+    JS_OPAQUE,         /* operands of something with no value worth knowing */
+    JS_SUM,            /* operands of +, or the parts of a template */
+    JS_OR,             /* operands of || and ?? */
+    JS_AND,            /* operands of && */
+    JS_CONDITIONAL,    /* the two outcomes of ?: */
+    JS_SEQUENCE,       /* statements or expressions; its value is the last one's */
+    JS_ASSIGN,         /* target, value */
+    JS_ADD_ASSIGN,     /* the same, for += */
+    JS_LOGICAL_ASSIGN, /* the same, for ||= and its kin */
+    JS_ARRAY,          /* elements */
+    JS_OBJECT,         /* properties and spreads */
+    JS_CLASS,          /* what it extends, then properties */
+    JS_PROPERTY,       /* symbol and a value, or no symbol, a value and a key */
+    JS_SPREAD,         /* operand */
+    JS_FUNCTION,       /* function; a JS_ARRAY of parameters and the body */
+    JS_CHAIN,          /* an operand, then the four kinds of link below */
+    JS_MEMBER,         /* symbol */
+    JS_INDEX,          /* key */
+    JS_CALL,           /* arguments */
+    JS_NEW,            /* arguments */
+    JS_BLOCK,          /* a JS_SEQUENCE with a scope of its own */
+    JS_BRANCH,         /* a JS_BLOCK that may not run */
+    JS_VAR,            /* patterns, each alone or in a JS_ASSIGN */
+    JS_LET,            /* the same */
+    JS_HOISTED, /* a function or module, then the patterns that get it as their block begins */
+    JS_FOR_OF,  /* a target or declaration, what is gone through, and the body */
+    JS_RETURN,  /* the value, if there is one */
 };
 
 struct js_node {
@@ -59,8 +59,8 @@ struct js_node {
     struct js_node *next;
 };
 
-/* A JS_BLOCK, of the statements before the flaw if there is one. */
-struct js_node *js_parse(struct script *script, struct flaw *flaw);
+/* A JS_BLOCK, of the statements before the error if there is one. */
+struct js_node *js_parse(struct script *script, struct syntax_error *error);
 
 /* Gives each JS_NAME its binding. */
 void js_resolve(struct script *script, struct js_node *program);

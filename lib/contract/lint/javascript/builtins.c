@@ -45,7 +45,7 @@ static struct js_value reflect_get(const struct js_call *call)
 static struct js_value reflect_apply(const struct js_call *call)
 {
     bool is_new = strcmp(js_callee_member(call), "construct") == 0;
-    if (!script_spend(&call->walk->script, NODE_EFFORT))
+    if (!script_spend(&call->walk->script, NODE_COST))
         return JS_UNKNOWN;
     return js_call((struct js_call){call->walk, call->at, js_argument(call, 0), JS_UNKNOWN,
                                     js_argument(call, is_new ? 1 : 2), is_new});

@@ -53,14 +53,14 @@ static struct js_value call_function(const struct js_call *call, struct js_funct
     if (is_worthwhile && script_can_enter(&walk->script, is_too_deep, function->is_walked) &&
         !function->is_running)
         return walk_function(walk, function, self, call->arguments);
-    js_hand_over(call);
+    js_escape_arguments(call);
     return JS_UNKNOWN;
 }
 
 void js_walk_uncalled(struct js_walk *walk)
 {
     for (struct js_function *function = walk->queue; function; function = function->next) {
-        if (function->is_walked && !(function->ran_early && walk->script.effort))
+        if (function->is_walked && !(function->ran_early && walk->script.budget))
             continue;
         branch_enter(&walk->script);
         walk_function(walk, function, JS_UNKNOWN, function->arguments);
@@ -73,7 +73,7 @@ struct js_value js_argument(const struct js_call *call, size_t index)
     return js_element(call->walk, call->arguments, index);
 }
 
-void js_hand_over(const struct js_call *call)
+void js_escape_arguments(const struct js_call *call)
 {
     struct js_walk *walk = call->walk;
     if (!js_is_array(call->arguments))
@@ -115,7 +115,7 @@ struct js_value js_call(struct js_call call)
         return construct(&call);
     if (call.callee.kind == VALUE_FUNCTION)
         return call_function(&call, call.callee.function, call.self);
-    js_hand_over(&call);
+    js_escape_arguments(&call);
     return JS_UNKNOWN;
 }
 
@@ -131,7 +131,7 @@ struct js_value js_evaluate_chain(struct js_walk *walk, const struct js_node *ch
     struct js_value owner = JS_UNKNOWN;
     const struct symbol *key = NULL;
     for (const struct js_node *link = chain->child->next; link != end; link = link->next) {
-        script_spend_if_repeating(&walk->script, NODE_EFFORT);
+        script_spend_if_repeating(&walk->script, NODE_COST);
         if (link->kind == JS_MEMBER || link->kind == JS_INDEX) {
             owner = value;
             key = js_link_key(walk, link);

@@ -35,7 +35,7 @@ static struct js_value check_worker(const struct js_call *call)
     const char *path = js_path_in(js_argument(call, 0));
     if ((eval && eval->value.kind != VALUE_NOTHING) || starts_with(path, "data:"))
         return js_forbid(call);
-    checker_depends_on(call->walk->script.checker, sketch_known(path));
+    checker_depends_on(call->walk->script.checker, partial_known(path));
     return JS_UNKNOWN;
 }
 
@@ -55,15 +55,15 @@ struct js_value js_load(struct js_walk *walk, uint32_t at, const char *what, con
         script_block(script, JS_RULE_EVAL, at, what);
     } else if (ends_with(specifier, ".node")) {
         script_block(script, JS_RULE_NATIVE, at, what);
-    } else if (!sketch_is_whole(specifier) && ends_with(specifier, ".json")) { /* which is data */
+    } else if (!partial_is_whole(specifier) && ends_with(specifier, ".json")) { /* which is data */
         script_warn(script, JS_RULE_COMPUTED_IMPORT, at, what);
-    } else if (!sketch_is_whole(specifier)) {
+    } else if (!partial_is_whole(specifier)) {
         script_block(script, JS_RULE_COMPUTED_IMPORT, at, what);
-        checker_depends_on(script->checker, sketch_known(specifier));
+        checker_depends_on(script->checker, partial_known(specifier));
     } else if (strstr(specifier, "://")) {
-        sketch_request(script, script_site(script, JS_RULE_HTTP, at, what), specifier, "GET");
+        partial_request(script, script_site(script, JS_RULE_HTTP, at, what), specifier, "GET");
     } else {
-        checker_depends_on(script->checker, sketch_known(specifier));
+        checker_depends_on(script->checker, partial_known(specifier));
         if (!strchr("./#", *specifier))
             return load_package(walk, at, specifier);
     }

@@ -21,7 +21,7 @@ static void check_path(const struct js_call *call, struct js_value path)
         path.kind == VALUE_NUMBER || (path.kind == VALUE_API && ends_with(path.api->text, ".fd"));
     struct call_site site = js_call_site(call);
     if (!is_descriptor)
-        sketch_write(&call->walk->script, site, dir_of(call->walk), js_path_in(path));
+        partial_write(&call->walk->script, site, dir_of(call->walk), js_path_in(path));
 }
 
 static struct js_value check_write(const struct js_call *call)
@@ -34,11 +34,11 @@ static struct js_value check_write(const struct js_call *call)
 static struct js_value check_mkdir(const struct js_call *call)
 {
     const char *path =
-        sketch_resolve(&call->walk->script, dir_of(call->walk), js_path_in(js_argument(call, 0)));
+        partial_resolve(&call->walk->script, dir_of(call->walk), js_path_in(js_argument(call, 0)));
     const bool is_plain = is_listed("mkdir mkdirSync", bytes_of(js_callee_member(call))) &&
                           js_argument(call, 1).kind != VALUE_OBJECT;
-    return is_plain || !path_is_system_directory(sketch_known(path)) ? check_write(call)
-                                                                     : JS_UNKNOWN;
+    return is_plain || !path_is_system_directory(partial_known(path)) ? check_write(call)
+                                                                      : JS_UNKNOWN;
 }
 
 static struct js_value check_rename(const struct js_call *call)
@@ -58,7 +58,7 @@ static struct js_value check_open(const struct js_call *call)
         check_path(call, js_argument(call, 0));
     else if (flags.kind == VALUE_UNKNOWN)
         check_path(call, JS_UNKNOWN);
-    js_hand_over(call);
+    js_escape_arguments(call);
     return (struct js_value){VALUE_NUMBER, .text = HOLE};
 }
 
@@ -66,7 +66,7 @@ static struct js_value check_mkdtemp(const struct js_call *call)
 {
     struct js_value path = js_add(call->walk, js_argument(call, 0), js_text("XXXXXX"));
     check_path(call, path);
-    js_hand_over(call);
+    js_escape_arguments(call);
     return path;
 }
 
@@ -76,8 +76,8 @@ static struct js_value join_path(const struct js_call *call)
     const char *path = "";
     for (size_t i = 0, count = js_element_count(call->arguments); i < count; i++) {
         if (*path && !ends_with(path, "/"))
-            path = sketch_add(script, path, "/");
-        path = sketch_add(script, path, js_text_of(js_argument(call, i)));
+            path = partial_add(script, path, "/");
+        path = partial_add(script, path, js_text_of(js_argument(call, i)));
     }
     return js_text(path);
 }
@@ -89,7 +89,7 @@ static struct js_value resolve_path(const struct js_call *call)
     const char *path = dir_of(call->walk);
     for (size_t i = 0, count = js_element_count(call->arguments); i < count; i++) {
         const char *part = js_text_of(js_argument(call, i));
-        path = sketch_resolve(script, path, i > 0 && *part == *HOLE ? "./" HOLE : part);
+        path = partial_resolve(script, path, i > 0 && *part == *HOLE ? "./" HOLE : part);
     }
     return js_text(path);
 }
@@ -98,9 +98,9 @@ static struct js_value path_part(const struct js_call *call)
 {
     const char *path = js_text_of(js_argument(call, 0));
     if (strcmp(js_callee_member(call), "dirname") == 0)
-        return js_text(sketch_dirname(&call->walk->script, path));
+        return js_text(partial_dirname(&call->walk->script, path));
     return js_element_count(call->arguments) == 1
-               ? js_text(sketch_basename(&call->walk->script, path))
+               ? js_text(partial_basename(&call->walk->script, path))
                : JS_UNKNOWN;
 }
 

@@ -22,7 +22,7 @@ static struct js_node *parse_rest(struct js_parser *p, struct js_node *parameter
     if (!parameters)
         parameters = js_parse_elements(p, JS_ARRAY, '(');
     struct js_node *body = function->is_arrow && !js_sees(p, '{')
-                               ? js_node(p, JS_RETURN, js_parse_single(p))
+                               ? js_node(p, JS_RETURN, js_parse_assignment(p))
                                : js_parse_block(p);
     p->traits = outer;
     struct js_node *node = js_pair(p, JS_FUNCTION, parameters, body);
@@ -71,7 +71,7 @@ static struct js_node *parse_key(struct js_parser *p)
     if (!js_sees(p, '['))
         js_fail_unexpected(p);
     struct js_token opener = js_open(p, '[');
-    struct js_node *property = js_node(p, JS_PROPERTY, js_parse_single(p));
+    struct js_node *property = js_node(p, JS_PROPERTY, js_parse_assignment(p));
     js_close(p, opener);
     return property;
 }
@@ -80,18 +80,19 @@ static struct js_node *parse_key(struct js_parser *p)
 static struct js_node *parse_object_value(struct js_parser *p, const struct js_node *key)
 {
     if (js_accept(p, ':'))
-        return js_parse_single(p);
+        return js_parse_assignment(p);
     if (!key->symbol) {
         js_expect(p, ':', ":");
         return js_node(p, JS_NOTHING, NULL);
     }
     struct js_node *name = js_name_again(p, key);
-    return js_accept(p, '=') ? js_pair(p, JS_ASSIGN, name, js_parse_single(p)) : name;
+    return js_accept(p, '=') ? js_pair(p, JS_ASSIGN, name, js_parse_assignment(p)) : name;
 }
 
 static struct js_node *parse_field_value(struct js_parser *p)
 {
-    struct js_node *value = js_accept(p, '=') ? js_parse_single(p) : js_node(p, JS_OPAQUE, NULL);
+    struct js_node *value =
+        js_accept(p, '=') ? js_parse_assignment(p) : js_node(p, JS_OPAQUE, NULL);
     js_end_statement(p);
     return value;
 }
@@ -120,7 +121,7 @@ struct js_node *js_parse_object(struct js_parser *p)
     struct js_list properties = {0};
     while (js_is_inside(p, opener)) {
         if (js_accept(p, TOKEN_ELLIPSIS))
-            js_append(&properties, js_node(p, JS_SPREAD, js_parse_single(p)));
+            js_append(&properties, js_node(p, JS_SPREAD, js_parse_assignment(p)));
         else
             js_append(&properties, parse_property(p, JS_OBJECT));
         if (!js_accept(p, ','))

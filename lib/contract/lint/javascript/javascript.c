@@ -4,12 +4,12 @@
 static void walk_file(struct js_walk *walk, const char *path)
 {
     struct script *script = &walk->script;
-    struct flaw flaw;
-    struct js_node *program = js_parse(script, &flaw);
-    if (flaw.what)
-        script_block(script, flaw.rule, flaw.at, flaw.what);
+    struct syntax_error error;
+    struct js_node *program = js_parse(script, &error);
+    if (error.what)
+        script_block(script, error.rule, error.at, error.what);
     js_resolve(script, program);
-    walk->path = sketch_in_workspace(script, path);
+    walk->path = partial_in_workspace(script, path);
     symbols_init(&walk->apis, &script->arena);
     walk->queue_end = &walk->queue;
     js_initialize(walk, &walk->dir, js_text(JAIL_WORKSPACE));

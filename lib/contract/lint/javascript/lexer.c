@@ -40,21 +40,21 @@ static const struct spellings operators[] = {
     {"=== == !== !=", TOKEN_BINARY},
     {"=", '='},
     {"! ~", TOKEN_UNARY},
-    {"++ --", TOKEN_STEP},
-    {"+=", TOKEN_APPEND},
-    {"&&= ||= ?\?=", TOKEN_FILL},
+    {"++ --", TOKEN_INCREMENT},
+    {"+=", TOKEN_ADD_ASSIGN},
+    {"&&= ||= ?\?=", TOKEN_LOGICAL_ASSIGN},
     {"&&", TOKEN_AND},
     {"|| ??", TOKEN_OR},
     {"?.", TOKEN_OPTIONAL},
-    {"-= **= *= /= %= &= |= ^= <<= >>>= >>=", TOKEN_UPDATE},
+    {"-= **= *= /= %= &= |= ^= <<= >>>= >>=", TOKEN_OTHER_ASSIGN},
     {"<< <= < >>> >> >= > & | ^", TOKEN_BINARY},
     {"** %", TOKEN_PRODUCT},
 };
 
 void js_fail(struct js_lexer *lexer, enum js_rule rule, uint32_t at, const char *what)
 {
-    if (!lexer->flaw.what)
-        lexer->flaw = (struct flaw){rule, at, what};
+    if (!lexer->error.what)
+        lexer->error = (struct syntax_error){rule, at, what};
     lexer->at = lexer->script->text + lexer->script->len;
     lexer->token = (struct js_token){TOKEN_END, at, .text = ""};
 }
@@ -135,7 +135,7 @@ static struct bytes read_escaped_name(struct js_lexer *lexer, struct buf *name)
         if (*lexer->at != '\\') {
             buf_add_char(name, *lexer->at++);
         } else if (*digits++ == 'u' && js_unicode_escape(&digits, &code_point)) {
-            sketch_add_code_point(name, code_point);
+            partial_add_code_point(name, code_point);
             lexer->at = digits;
         } else {
             js_fail(lexer, JS_RULE_UNEXPECTED, offset_of(lexer), "this backslash");
@@ -155,7 +155,7 @@ static void lex_name(struct js_lexer *lexer)
         buf_add(&unescaped, name.data, name.len);
         name = read_escaped_name(lexer, &unescaped);
     }
-    if (lexer->flaw.what)
+    if (lexer->error.what)
         return;
     struct symbol *symbol = symbol_intern(&lexer->script->symbols, name);
     lexer->token.symbol = symbol;
@@ -165,8 +165,9 @@ static void lex_name(struct js_lexer *lexer)
 static void lex_punctuator(struct js_lexer *lexer)
 {
     const char *at = lexer->at;
-    bool is_choice = at[0] == '?' && at[1] == '.' && isdigit((unsigned char)at[2]); /* a?.5:1 */
-    if (strchr("(){}[],;:`", *at) || is_choice) {
+    /* As in a?.5:1 */
+    bool is_conditional = at[0] == '?' && at[1] == '.' && isdigit((unsigned char)at[2]);
+    if (strchr("(){}[],;:`", *at) || is_conditional) {
         lexer->token.type = (unsigned char)*lexer->at++;
         return;
     }

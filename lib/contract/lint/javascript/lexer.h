@@ -1,5 +1,5 @@
 /* JavaScript's tokens. Only the grammar can tell a regular expression from a division, or where a
- * template goes on, so the parser asks for those. After a flaw there is only TOKEN_END. */
+ * template goes on, so the parser asks for those. After an error there is only TOKEN_END. */
 #pragma once
 
 #include "contract/lint/javascript/rules.h"
@@ -13,19 +13,19 @@ enum js_token_type {
     TOKEN_NUMBER,
     TOKEN_ARROW, /* from here to TOKEN_IN, each needs an operand before it */
     TOKEN_OPTIONAL,
-    TOKEN_OR,      /* || and ?? */
-    TOKEN_AND,     /* && */
-    TOKEN_BINARY,  /* what compares, shifts or masks */
-    TOKEN_PRODUCT, /* ** and % */
-    TOKEN_APPEND,  /* += */
-    TOKEN_FILL,    /* ||= &&= ??= */
-    TOKEN_UPDATE,  /* the other assignments */
+    TOKEN_OR,             /* || and ?? */
+    TOKEN_AND,            /* && */
+    TOKEN_BINARY,         /* what compares, shifts or masks */
+    TOKEN_PRODUCT,        /* ** and % */
+    TOKEN_ADD_ASSIGN,     /* += */
+    TOKEN_LOGICAL_ASSIGN, /* ||= &&= ??= */
+    TOKEN_OTHER_ASSIGN,   /* the other assignments */
     TOKEN_IN,
     TOKEN_ELLIPSIS,
-    TOKEN_STEP,  /* ++ and -- */
-    TOKEN_UNARY, /* ! ~ typeof void delete */
-    TOKEN_VALUE, /* true super */
-    TOKEN_JUMP,  /* break continue debugger */
+    TOKEN_INCREMENT, /* ++ and -- */
+    TOKEN_UNARY,     /* ! ~ typeof void delete */
+    TOKEN_VALUE,     /* true super */
+    TOKEN_JUMP,      /* break continue debugger */
     TOKEN_CASE,
     TOKEN_CATCH,
     TOKEN_CLASS,
@@ -64,7 +64,7 @@ struct js_lexer {
     struct script *script;
     const char *at; /* just after `token` */
     struct js_token token;
-    struct flaw flaw;
+    struct syntax_error error;
 };
 
 struct js_lexer js_lexer_start(struct script *script);

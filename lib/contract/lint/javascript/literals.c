@@ -34,7 +34,7 @@ void js_lex_number(struct js_lexer *lexer)
     lexer->at = at;
     lexer->token.type = TOKEN_NUMBER;
     lexer->token.text =
-        arena_strndup(&lexer->script->arena, start, MIN((size_t)(at - start), SKETCH_MAX));
+        arena_strndup(&lexer->script->arena, start, MIN((size_t)(at - start), PARTIAL_MAX));
 }
 
 bool js_unicode_escape(const char **at, uint32_t *code_point)
@@ -55,11 +55,11 @@ static const char *add_escape(struct buf *out, const char *at)
     uint32_t code_point;
     if ((*at == 'u' && js_unicode_escape(&end, &code_point)) ||
         (*at == 'x' && escape_digits(&end, 16, 2, &code_point) == 2)) {
-        sketch_add_code_point(out, code_point);
+        partial_add_code_point(out, code_point);
         return end;
     }
     if (escape_digits(&at, 8, *at < '4' ? 3 : 2, &code_point) > 0) {
-        sketch_add_code_point(out, code_point);
+        partial_add_code_point(out, code_point);
         return at;
     }
     if (js_line_break_len(at))
@@ -83,8 +83,8 @@ static void read_text(struct js_lexer *lexer, const char *stops)
         else
             break;
     }
-    if (text.len > SKETCH_MAX) {
-        buf_resize(&text, SKETCH_MAX);
+    if (text.len > PARTIAL_MAX) {
+        buf_resize(&text, PARTIAL_MAX);
         buf_add_text(&text, HOLE);
     }
     lexer->token.text = arena_strndup(&lexer->script->arena, buf_text(&text), text.len);

@@ -8,11 +8,11 @@ static struct js_value join(struct js_walk *walk, struct js_value array, const c
     const char *text = "";
     if (!js_is_array(array))
         return js_text(HOLE);
-    for (size_t i = 0; i < array.object->count && walk->script.effort; i++) {
-        text = sketch_add(&walk->script, text, i > 0 ? separator : "");
-        text = sketch_add(&walk->script, text, js_text_of(js_element(walk, array, i)));
+    for (size_t i = 0; i < array.object->count && walk->script.budget; i++) {
+        text = partial_add(&walk->script, text, i > 0 ? separator : "");
+        text = partial_add(&walk->script, text, js_text_of(js_element(walk, array, i)));
     }
-    return js_text(sketch_add(&walk->script, text, array.object->is_open ? HOLE : ""));
+    return js_text(partial_add(&walk->script, text, array.object->is_open ? HOLE : ""));
 }
 
 static bool call_on_text(const struct js_call *call, const char *name, struct js_value *result)

@@ -78,7 +78,7 @@ struct js_node *js_parse_export(struct js_parser *p)
     }
     if (!js_accept(p, TOKEN_DEFAULT) || js_sees_function(p) || js_sees(p, TOKEN_CLASS))
         return js_parse_statement(p);
-    struct js_node *value = js_parse_single(p);
+    struct js_node *value = js_parse_assignment(p);
     js_end_statement(p);
     return value;
 }

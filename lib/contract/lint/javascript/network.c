@@ -49,7 +49,7 @@ static struct js_value make_client(const struct js_call *call)
 /* A socket's methods are listed under the name of what makes it. */
 static struct js_value make_socket(const struct js_call *call)
 {
-    js_hand_over(call);
+    js_escape_arguments(call);
     return call->callee;
 }
 
@@ -62,7 +62,7 @@ static const char *with_base_url(const struct js_call *call, struct js_value opt
     if (js_has_scheme(url) || !js_own(walk, options, "baseURL"))
         return url;
     const char *base = option(walk, options, "baseURL", HOLE);
-    return sketch_resolve(&walk->script, base, *url == *HOLE ? "./" HOLE : url + (*url == '/'));
+    return partial_resolve(&walk->script, base, *url == *HOLE ? "./" HOLE : url + (*url == '/'));
 }
 
 static struct js_value check_fetch(const struct js_call *call)
@@ -82,7 +82,7 @@ static struct js_value check_fetch(const struct js_call *call)
         method = strcmp(verb, "del") == 0 ? "delete" : verb;
     else
         method = option(walk, options, "method", method);
-    sketch_request(&walk->script, js_call_site(call), with_base_url(call, options, url), method);
+    partial_request(&walk->script, js_call_site(call), with_base_url(call, options, url), method);
     return JS_UNKNOWN;
 }
 
@@ -97,7 +97,7 @@ static const char *url_of_options(const struct js_call *call, struct js_value op
     buf_printf(&url, is_ipv6 ? "%s://[%s]%s%s%s" : "%s://%s%s%s%s",
                starts_with(call->callee.api->text, "https") ? "https" : "http", host,
                *port ? ":" : "", port, *option(walk, options, "path", "/") == '/' ? "" : "/");
-    return sketch_add(&walk->script, buf_text(&url), option(walk, options, "path", "/"));
+    return partial_add(&walk->script, buf_text(&url), option(walk, options, "path", "/"));
 }
 
 static struct js_value check_http(const struct js_call *call)
@@ -113,13 +113,13 @@ static struct js_value check_http(const struct js_call *call)
         url = js_resolve_url(&walk->script, url, "/" HOLE);
         method = HOLE;
     }
-    sketch_request(&walk->script, js_call_site(call), url, method);
+    partial_request(&walk->script, js_call_site(call), url, method);
     return JS_UNKNOWN;
 }
 
 static struct js_value check_host(const struct js_call *call, const char *host)
 {
-    checker_connect(call->walk->script.checker, js_call_site(call), sketch_known(host));
+    checker_connect(call->walk->script.checker, js_call_site(call), partial_known(host));
     return JS_UNKNOWN;
 }
 

@@ -28,7 +28,7 @@ bool js_is_array(struct js_value value)
 const struct symbol *js_key(struct js_walk *walk, struct js_value value)
 {
     const char *text = js_text_of(value);
-    return sketch_is_whole(text) ? symbol_intern(&walk->script.symbols, bytes_of(text)) : NULL;
+    return partial_is_whole(text) ? symbol_intern(&walk->script.symbols, bytes_of(text)) : NULL;
 }
 
 static struct js_property *find(const struct js_object *object, const struct symbol *key)
@@ -117,7 +117,7 @@ const struct js_cell *js_own(struct js_walk *walk, struct js_value owner, const 
 static void forget_values(struct js_walk *walk, struct js_object *object)
 {
     for (struct js_property *old = object->first; old && !object->is_array; old = old->next)
-        js_write(walk, &old->cell, js_either(walk, old->cell.value, JS_UNKNOWN));
+        js_write(walk, &old->cell, js_merge(walk, old->cell.value, JS_UNKNOWN));
     object->is_open = true;
 }
 

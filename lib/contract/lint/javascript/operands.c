@@ -20,9 +20,9 @@ struct js_node *js_parse_elements(struct js_parser *p, enum js_kind kind, int br
         if (bracket == '[' && js_sees(p, ','))
             js_append(&list, js_node(p, JS_NOTHING, NULL));
         else if (js_accept(p, TOKEN_ELLIPSIS))
-            js_append(&list, js_node(p, JS_SPREAD, js_parse_single(p)));
+            js_append(&list, js_node(p, JS_SPREAD, js_parse_assignment(p)));
         else if (bracket != '[' || !skip_surplus_literal(p, count))
-            js_append(&list, js_parse_single(p));
+            js_append(&list, js_parse_assignment(p));
         if (!js_accept(p, ','))
             break;
     }
@@ -182,5 +182,5 @@ struct js_node *js_parse_primary(struct js_parser *p)
 
 struct js_node *js_parse_chain(struct js_parser *p)
 {
-    return js_gather(p, JS_CHAIN, parse_links(p, true));
+    return js_collapse(p, JS_CHAIN, parse_links(p, true));
 }

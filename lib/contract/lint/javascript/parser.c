@@ -48,7 +48,7 @@ void js_fail_unexpected(struct js_parser *p)
     const char *what = "this literal";
     if (token->symbol)
         what = token->type == TOKEN_NAME ? "this name" : token->symbol->text;
-    else if (token->type != TOKEN_STRING && token->type != TOKEN_NUMBER && !p->lexer.flaw.what)
+    else if (token->type != TOKEN_STRING && token->type != TOKEN_NUMBER && !p->lexer.error.what)
         what = arena_strndup(&p->lexer.script->arena, text, (size_t)(p->lexer.at - text));
     if (token->type == TOKEN_END)
         js_fail(&p->lexer, JS_RULE_MISSING, token->at, "the rest of the statement");
@@ -152,7 +152,7 @@ void js_append(struct js_list *list, struct js_node *node)
     list->last = node;
 }
 
-struct js_node *js_gather(struct js_parser *p, enum js_kind kind, struct js_list list)
+struct js_node *js_collapse(struct js_parser *p, enum js_kind kind, struct js_list list)
 {
     return list.first && list.first == list.last ? list.first : js_node(p, kind, list.first);
 }

@@ -1,5 +1,5 @@
 /* Inside the parser. It accepts all that Node does and somewhat more: it is there to find names
- * and values, and raises a flaw only where the grammar cannot go on. */
+ * and values, and raises a syntax error only where the grammar cannot go on. */
 #pragma once
 
 #include "contract/lint/javascript/ast.h"
@@ -55,13 +55,13 @@ struct js_node *js_take_name(struct js_parser *p) __attribute__((returns_nonnull
 struct js_node *js_name_again(struct js_parser *p, const struct js_node *name);
 void js_append(struct js_list *list, struct js_node *node);
 /* The only node in `list`, or else a node of `kind` that holds them. */
-struct js_node *js_gather(struct js_parser *p, enum js_kind kind, struct js_list list)
+struct js_node *js_collapse(struct js_parser *p, enum js_kind kind, struct js_list list)
     __attribute__((returns_nonnull));
 
 /* expressions.c */
 struct js_node *js_parse_expression(struct js_parser *p) __attribute__((returns_nonnull));
 /* An expression with no comma. */
-struct js_node *js_parse_single(struct js_parser *p) __attribute__((returns_nonnull));
+struct js_node *js_parse_assignment(struct js_parser *p) __attribute__((returns_nonnull));
 
 /* operands.c */
 struct js_node *js_parse_primary(struct js_parser *p) __attribute__((returns_nonnull));

@@ -49,17 +49,17 @@ static void bind_properties(struct js_walk *walk, const struct js_node *pattern,
 static struct js_value or_default(struct js_walk *walk, struct js_value value,
                                   struct js_value otherwise)
 {
-    bool is_settled = value.kind != VALUE_UNKNOWN && value.kind != VALUE_NOTHING;
-    return is_settled ? value : js_either(walk, value, otherwise);
+    bool is_known = value.kind != VALUE_UNKNOWN && value.kind != VALUE_NOTHING;
+    return is_known ? value : js_merge(walk, value, otherwise);
 }
 
 /* What an assignment of `kind` leaves in a target that held `old`. */
 static struct js_value combine(struct js_walk *walk, enum js_kind kind, struct js_value old,
                                struct js_value value)
 {
-    if (kind == JS_APPEND)
+    if (kind == JS_ADD_ASSIGN)
         return js_add(walk, old, value);
-    return kind == JS_FILL ? js_either(walk, old, value) : value;
+    return kind == JS_LOGICAL_ASSIGN ? js_merge(walk, old, value) : value;
 }
 
 /* The target is evaluated once, for it may hold assignments of its own. */
@@ -83,7 +83,7 @@ static struct js_value assign_member(struct js_walk *walk, const struct js_node 
 void js_bind(struct js_walk *walk, const struct js_node *pattern, struct js_value value,
              enum js_binding_mode mode)
 {
-    script_spend_if_repeating(&walk->script, NODE_EFFORT);
+    script_spend_if_repeating(&walk->script, NODE_COST);
     walk->depth++;
     switch (pattern->kind) {
     case JS_NAME:

@@ -63,8 +63,8 @@ static struct js_node *parse_declaration_or_expression(struct js_parser *p)
     js_advance(p);
     do {
         struct js_node *pattern = parse_pattern(p);
-        js_append(&list,
-                  js_accept(p, '=') ? js_pair(p, JS_ASSIGN, pattern, js_parse_single(p)) : pattern);
+        js_append(&list, js_accept(p, '=') ? js_pair(p, JS_ASSIGN, pattern, js_parse_assignment(p))
+                                           : pattern);
     } while (js_accept(p, ','));
     return js_node(p, kind, list.first);
 }
@@ -119,7 +119,7 @@ static struct js_node *parse_for(struct js_parser *p)
 
     enum js_kind kind = JS_FOR_OF;
     if (js_accept_word(p, "of")) {
-        js_append(&list, js_parse_single(p));
+        js_append(&list, js_parse_assignment(p));
     } else if (js_accept(p, TOKEN_IN)) {
         js_append(&list, js_node(p, JS_OPAQUE, js_parse_expression(p)));
     } else {
@@ -251,16 +251,16 @@ struct js_node *js_parse_statement(struct js_parser *p)
     return node;
 }
 
-struct js_node *js_parse(struct script *script, struct flaw *flaw)
+struct js_node *js_parse(struct script *script, struct syntax_error *error)
 {
     struct js_parser parser = {js_lexer_start(script), .traits = JS_TOP_LEVEL, .for_brackets = -1};
     struct js_list statements = {0};
     while (!js_sees(&parser, TOKEN_END)) {
         struct js_node *statement = js_parse_statement(&parser);
-        if (!parser.lexer.flaw.what)
+        if (!parser.lexer.error.what)
             js_append(&statements, statement);
     }
     struct js_node *program = js_node(&parser, JS_BLOCK, statements.first);
-    *flaw = parser.lexer.flaw;
+    *error = parser.lexer.error;
     return program;
 }

@@ -30,7 +30,7 @@ const char *js_resolve_url(struct script *script, const char *base, const char *
     const char *slash = memrchr(path, '/', strcspn(path, "?#"));
     const char *end = *url == '/' || !slash ? path : slash;
     const char *kept = arena_strndup(&script->arena, base, (size_t)(end - base));
-    return sketch_add(script, *url == '/' ? kept : sketch_add(script, kept, "/"), url);
+    return partial_add(script, *url == '/' ? kept : partial_add(script, kept, "/"), url);
 }
 
 struct js_value js_url_part(struct js_walk *walk, const char *url, const char *name)

@@ -7,7 +7,7 @@ struct js_value {
     enum {
         VALUE_UNKNOWN,
         VALUE_NOTHING,  /* undefined, null or false */
-        VALUE_TEXT,     /* text: a sketch; a URL counts as its text */
+        VALUE_TEXT,     /* text: a partial string; a URL counts as its text */
         VALUE_NUMBER,   /* text */
         VALUE_API,      /* api: a global or a module, or something in one, as "fs.rm" */
         VALUE_OBJECT,   /* object; an array or a class is one too */

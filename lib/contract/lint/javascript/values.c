@@ -3,9 +3,9 @@
 
 #include "contract/lint/javascript/walk.h"
 
-struct js_value js_text(const char *sketch)
+struct js_value js_text(const char *text)
 {
-    return (struct js_value){VALUE_TEXT, .text = sketch};
+    return (struct js_value){VALUE_TEXT, .text = text};
 }
 
 const char *js_text_of(struct js_value value)
@@ -14,7 +14,7 @@ const char *js_text_of(struct js_value value)
 }
 
 /* A string is judged only by what is sure of it, and a function by what it may be. */
-struct js_value js_either(struct js_walk *walk, struct js_value one, struct js_value other)
+struct js_value js_merge(struct js_walk *walk, struct js_value one, struct js_value other)
 {
     if (one.kind == VALUE_NOTHING || other.kind == VALUE_NOTHING)
         return one.kind == VALUE_NOTHING ? other : one;
@@ -25,7 +25,7 @@ struct js_value js_either(struct js_walk *walk, struct js_value one, struct js_v
     if (one.kind != other.kind)
         return JS_UNKNOWN;
     if (one.kind == VALUE_TEXT || one.kind == VALUE_NUMBER) {
-        one.text = sketch_either(&walk->script, one.text, other.text);
+        one.text = partial_merge(&walk->script, one.text, other.text);
         return one;
     }
     bool is_same =
@@ -37,9 +37,9 @@ struct js_value js_add(struct js_walk *walk, struct js_value first, struct js_va
 {
     if (first.kind != VALUE_TEXT && second.kind != VALUE_TEXT)
         return JS_UNKNOWN;
-    if (first.kind == VALUE_TEXT && strlen(first.text) > SKETCH_MAX) /* it ends in a hole */
+    if (first.kind == VALUE_TEXT && strlen(first.text) > PARTIAL_MAX) /* it ends in a hole */
         return first;
-    return js_text(sketch_add(&walk->script, js_text_of(first), js_text_of(second)));
+    return js_text(partial_add(&walk->script, js_text_of(first), js_text_of(second)));
 }
 
 struct js_value js_read(struct js_walk *walk, const struct js_cell *cell)
@@ -50,14 +50,14 @@ struct js_value js_read(struct js_walk *walk, const struct js_cell *cell)
     /* An empty string is a placeholder, which the condition of a branch is likely to test for. */
     if (!*value.text && cell->set_in != walk->script.branch)
         return js_text(HOLE);
-    return walk->script.effort && script_spend(&walk->script, strlen(value.text)) ? value
+    return walk->script.budget && script_spend(&walk->script, strlen(value.text)) ? value
                                                                                   : JS_UNKNOWN;
 }
 
 void js_write(struct js_walk *walk, struct js_cell *cell, struct js_value value)
 {
     bool is_certain = !cell->is_set || walk->script.branch == cell->declared_in;
-    cell->merged = is_certain ? value : js_either(walk, cell->merged, value);
+    cell->merged = is_certain ? value : js_merge(walk, cell->merged, value);
     cell->value = value;
     cell->set_in = walk->script.branch;
     cell->is_set = true;

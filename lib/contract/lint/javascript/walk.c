@@ -41,8 +41,8 @@ static bool is_truthy(struct js_value value)
 static struct js_value evaluate_operators(struct js_walk *walk, const struct js_node *node)
 {
     const struct js_node *operand = node->child;
-    struct js_value value =
-        node->kind == JS_EITHER ? evaluate_in_branch(walk, operand) : js_evaluate(walk, operand);
+    struct js_value value = node->kind == JS_CONDITIONAL ? evaluate_in_branch(walk, operand)
+                                                         : js_evaluate(walk, operand);
     while ((operand = operand->next)) {
         if (node->kind == JS_SUM) {
             value = js_add(walk, value, js_evaluate(walk, operand));
@@ -51,8 +51,8 @@ static struct js_value evaluate_operators(struct js_walk *walk, const struct js_
         struct js_value next = evaluate_in_branch(walk, operand);
         if (node->kind == JS_AND)
             value = next;
-        else if (node->kind == JS_EITHER || !is_truthy(value))
-            value = js_either(walk, value, next);
+        else if (node->kind == JS_CONDITIONAL || !is_truthy(value))
+            value = js_merge(walk, value, next);
     }
     return value;
 }
@@ -141,7 +141,7 @@ static void run_statement(struct js_walk *walk, const struct js_node *node)
         js_for_each(walk, js_evaluate(walk, node->child->next), visit_loop_body, node);
     } else if (node->kind == JS_RETURN) {
         struct js_value value = evaluate_all(walk, node->child);
-        walk->returned = js_either(walk, walk->returned, value);
+        walk->returned = js_merge(walk, walk->returned, value);
     } else if (node->kind != JS_HOISTED) {
         evaluate_all(walk, node->child);
     }
@@ -167,14 +167,14 @@ static struct js_value evaluate_kind(struct js_walk *walk, const struct js_node 
     case JS_SUM:
     case JS_OR:
     case JS_AND:
-    case JS_EITHER:
+    case JS_CONDITIONAL:
         return evaluate_operators(walk, node);
     case JS_SEQUENCE:
     case JS_SPREAD:
         return evaluate_all(walk, node->child);
     case JS_ASSIGN:
-    case JS_APPEND:
-    case JS_FILL:
+    case JS_ADD_ASSIGN:
+    case JS_LOGICAL_ASSIGN:
         return js_assign(walk, node);
     case JS_ARRAY:
         return js_evaluate_elements(walk, node->child);
@@ -199,7 +199,7 @@ static struct js_value evaluate_kind(struct js_walk *walk, const struct js_node 
 struct js_value js_evaluate(struct js_walk *walk, const struct js_node *node)
 {
     walk->script.at = node->at;
-    script_spend_if_repeating(&walk->script, NODE_EFFORT);
+    script_spend_if_repeating(&walk->script, NODE_COST);
     walk->depth++;
     struct js_value value = evaluate_kind(walk, node);
     walk->depth--;

@@ -32,10 +32,10 @@ struct js_call {
 #define JS_UNDEFINED ((struct js_value){VALUE_NOTHING})
 
 /* values.c */
-struct js_value js_text(const char *sketch);
+struct js_value js_text(const char *text);
 /* A hole unless it is a string or a number. */
 const char *js_text_of(struct js_value value) __attribute__((returns_nonnull));
-struct js_value js_either(struct js_walk *walk, struct js_value one, struct js_value other);
+struct js_value js_merge(struct js_walk *walk, struct js_value one, struct js_value other);
 struct js_value js_add(struct js_walk *walk, struct js_value first, struct js_value second);
 struct js_value js_read(struct js_walk *walk, const struct js_cell *cell);
 void js_write(struct js_walk *walk, struct js_cell *cell, struct js_value value);
@@ -76,7 +76,7 @@ const struct symbol *js_property_key(struct js_walk *walk, const struct js_node 
 void js_bind(struct js_walk *walk, const struct js_node *pattern, struct js_value value,
              enum js_binding_mode mode);
 void js_declare(struct js_walk *walk, const struct js_node *declaration);
-/* For JS_ASSIGN, JS_APPEND and JS_FILL. */
+/* For JS_ASSIGN, JS_ADD_ASSIGN and JS_LOGICAL_ASSIGN. */
 struct js_value js_assign(struct js_walk *walk, const struct js_node *assignment);
 
 /* calls.c */
@@ -87,7 +87,7 @@ const struct symbol *js_link_key(struct js_walk *walk, const struct js_node *lin
 struct js_value js_call(struct js_call call);
 struct js_value js_argument(const struct js_call *call, size_t index);
 /* The arguments go to code that is not followed. */
-void js_hand_over(const struct js_call *call);
+void js_escape_arguments(const struct js_call *call);
 struct js_value js_define_function(struct js_walk *walk, struct js_function *function);
 /* Walks the functions that nothing was seen to call. */
 void js_walk_uncalled(struct js_walk *walk);

@@ -5,12 +5,12 @@
 #include "contract/lint/cursor.h"
 
 enum {
-    PLACE_SPACING = 32,
-    BASE_EFFORT = 32 * MIB,
-    EFFORT_PER_BYTE = 4,
+    CHECKPOINT_SPACING = 32,
+    BASE_BUDGET = 32 * MIB,
+    BUDGET_PER_BYTE = 4,
 };
 
-struct place {
+struct position {
     uint32_t offset;
     uint32_t line;
     uint32_t column;
@@ -34,40 +34,42 @@ bool script_load(struct script *script, struct bytes source, const char *nul)
     }
     script->text = text;
     symbols_init(&script->symbols, &script->arena);
-    script->effort = BASE_EFFORT + EFFORT_PER_BYTE * source.len;
+    script->budget = BASE_BUDGET + BUDGET_PER_BYTE * source.len;
     return true;
 }
 
-static struct place place_at(const struct script *script, struct place from, size_t offset)
+static struct position position_at(const struct script *script, struct position from, size_t offset)
 {
     struct cursor cursor = {
         {script->text, script->len}, script->language, from.offset, from.line, from.column};
     while (cursor.offset < offset)
         cursor_step(&cursor);
-    return (struct place){(uint32_t)cursor.offset, cursor.line, cursor.column};
+    return (struct position){(uint32_t)cursor.offset, cursor.line, cursor.column};
 }
 
-/* Findings come in any order, so each is counted from a place noted shortly before it. */
-static struct place noted_place(struct script *script, size_t index)
+/* Findings come in any order, so each is counted from a checkpoint shortly before it. */
+static struct position checkpoint(struct script *script, size_t index)
 {
-    if (!script->places.items) {
+    if (!script->checkpoints.items) {
         struct cursor start =
             cursor_start((struct bytes){script->text, script->len}, script->language);
-        script->places.items =
-            arena_alloc(&script->arena, (script->len / PLACE_SPACING + 1) * sizeof(struct place));
-        script->places.items[script->places.count++] = (struct place){(uint32_t)start.offset, 1, 1};
+        script->checkpoints.items = arena_alloc(
+            &script->arena, (script->len / CHECKPOINT_SPACING + 1) * sizeof(struct position));
+        script->checkpoints.items[script->checkpoints.count++] =
+            (struct position){(uint32_t)start.offset, 1, 1};
     }
-    struct place *places = script->places.items;
-    for (size_t i = script->places.count; i <= index; i = ++script->places.count)
-        places[i] = place_at(script, places[i - 1], i * PLACE_SPACING);
-    return places[index];
+    struct position *checkpoints = script->checkpoints.items;
+    for (size_t i = script->checkpoints.count; i <= index; i = ++script->checkpoints.count)
+        checkpoints[i] = position_at(script, checkpoints[i - 1], i * CHECKPOINT_SPACING);
+    return checkpoints[index];
 }
 
 struct call_site script_site(struct script *script, unsigned rule, uint32_t at, const char *what)
 {
     size_t offset = MIN(at, script->len);
-    struct place place = place_at(script, noted_place(script, offset / PLACE_SPACING), offset);
-    return (struct call_site){&script->rules[rule], place.line, place.column, what};
+    struct position position =
+        position_at(script, checkpoint(script, offset / CHECKPOINT_SPACING), offset);
+    return (struct call_site){&script->rules[rule], position.line, position.column, what};
 }
 
 void script_block(struct script *script, unsigned rule, uint32_t at, const char *what)
@@ -96,20 +98,22 @@ static bool give_up(struct script *script)
 
 bool script_can_enter(struct script *script, bool is_too_deep, bool is_repeat)
 {
-    return is_too_deep || (is_repeat && !script->effort) ? give_up(script) : true;
+    if (is_too_deep || (is_repeat && !script->budget))
+        return give_up(script);
+    return true;
 }
 
-bool script_spend(struct script *script, size_t effort)
+bool script_spend(struct script *script, size_t cost)
 {
-    bool can_pay = effort < script->effort;
-    script->effort = can_pay ? script->effort - effort : 0;
-    return can_pay || give_up(script);
+    bool can_afford = cost < script->budget;
+    script->budget = can_afford ? script->budget - cost : 0;
+    return can_afford || give_up(script);
 }
 
-void script_spend_if_repeating(struct script *script, size_t effort)
+void script_spend_if_repeating(struct script *script, size_t cost)
 {
     if (script->repeats > 0)
-        script_spend(script, effort);
+        script_spend(script, cost);
 }
 
 void branch_enter(struct script *script)

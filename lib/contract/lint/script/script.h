@@ -5,18 +5,18 @@
 #include "contract/lint/checker.h"
 #include "contract/lint/symbol.h"
 
-/* Stands in a string for a stretch that is not known until the program runs. See sketch.h. */
+/* Stands in a string for a stretch that is not known until the program runs. See partial.h. */
 #define HOLE "\1"
 
 enum {
     SCRIPT_BYTES_MAX = 64 * MIB,
     SCRIPT_NODES_MAX = 3 * 1000 * 1000,
-    ANY_RULE = 0,     /* for a site whose rule the checker chooses */
-    NODE_EFFORT = 32, /* of walking a node again, where copying a byte is 1 */
+    ANY_RULE = 0,   /* for a site whose rule the checker chooses */
+    NODE_COST = 32, /* of walking a node again, where copying a byte is 1 */
 };
 
 /* Why a text cannot be read. */
-struct flaw {
+struct syntax_error {
     unsigned rule;
     uint32_t at;
     const char *what; /* NULL: it can */
@@ -32,20 +32,20 @@ struct script {
     struct checker *checker;
     enum lint_language language;
     const struct rule *rules; /* the language's; a `rule` here is an index into them */
-    unsigned unfollowed;      /* the rule which warns that the effort is spent */
+    unsigned unfollowed;      /* the rule which warns that the budget is spent */
     const char *text;         /* the source, which holds no NUL but the one that ends it */
     size_t len;
-    uint32_t at;          /* how far the walk has come, as an offset in `text` */
-    struct flaw stray_cr; /* the first that a shell misreads */
+    uint32_t at;                  /* how far the walk has come, as an offset in `text` */
+    struct syntax_error stray_cr; /* the first that a shell misreads */
     struct branch *branch;
     size_t node_count;
-    size_t effort;    /* what is left for following values and calls */
+    size_t budget;    /* what is left for following values and calls */
     unsigned repeats; /* not 0 in code that has been walked before */
     bool has_given_up;
     struct {
-        struct place *items;
+        struct position *items;
         size_t count;
-    } places;
+    } checkpoints;
     struct arena arena;
     struct symbols symbols;
 };
@@ -60,9 +60,9 @@ void script_warn(struct script *script, unsigned rule, uint32_t at, const char *
 void script_call(struct script *script, uint32_t at, const char *name);
 
 /* Walking the source once is free, and all other work is paid for. False if it cannot be. */
-bool script_spend(struct script *script, size_t effort);
+bool script_spend(struct script *script, size_t cost);
 /* Pays for work that is free only the first time round. */
-void script_spend_if_repeating(struct script *script, size_t effort);
+void script_spend_if_repeating(struct script *script, size_t cost);
 /* Whether a function can be walked, perhaps again. If not, it warns that one was not followed. */
 bool script_can_enter(struct script *script, bool is_too_deep, bool is_repeat);
 

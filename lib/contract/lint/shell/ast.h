@@ -56,5 +56,6 @@ struct sh_source {
     unsigned depth;   /* 0 for the script itself */
 };
 
-/* The commands up to the first flaw, as an SH_SEQUENCE. */
-struct sh_node *sh_parse(struct script *script, struct sh_source source, struct flaw *flaw);
+/* The commands up to the first error, as an SH_SEQUENCE. */
+struct sh_node *sh_parse(struct script *script, struct sh_source source,
+                         struct syntax_error *error);

@@ -13,7 +13,7 @@ static void move_to(struct shell *shell, const char *dir)
 {
     const char *old = sh_get(shell, "PWD");
     sh_set(shell, "OLDPWD", old);
-    sh_set(shell, "PWD", sketch_resolve(&shell->script, old, dir));
+    sh_set(shell, "PWD", partial_resolve(&shell->script, old, dir));
 }
 
 static void check_cd(struct sh_call *call)
@@ -27,7 +27,7 @@ static void check_pushd(struct sh_call *call)
     struct shell *shell = call->shell;
     const struct sh_word stack[] = {{sh_get(shell, "PWD")}, {sh_get(shell, "DIRSTACK")}};
     const char *dir = first_operand(call, HOLE);
-    sh_set(shell, "DIRSTACK", sh_join(shell, (struct sh_words){stack, LEN(stack)}, BREAK));
+    sh_set(shell, "DIRSTACK", sh_join(shell, (struct sh_words){stack, LEN(stack)}, ELEMENT_SEP));
     move_to(shell, *dir == '+' ? HOLE : dir);
 }
 
@@ -35,7 +35,7 @@ static void check_popd(struct sh_call *call)
 {
     struct shell *shell = call->shell;
     const char *stack = sh_get(shell, "DIRSTACK");
-    move_to(shell, arena_strndup(&shell->script.arena, stack, strcspn(stack, BREAK)));
+    move_to(shell, arena_strndup(&shell->script.arena, stack, strcspn(stack, ELEMENT_SEP)));
     sh_set(shell, "DIRSTACK", sh_elements_from(stack, 1));
 }
 
@@ -79,14 +79,14 @@ static void check_export(struct sh_call *call)
 static void check_set(struct sh_call *call)
 {
     if (call->operands.count > 0)
-        sh_set(call->shell, "@", sh_join(call->shell, call->operands, BREAK));
+        sh_set(call->shell, "@", sh_join(call->shell, call->operands, ELEMENT_SEP));
 }
 
 static void check_shift(struct sh_call *call)
 {
     const char *count = first_operand(call, "1");
     const char *rest = sh_elements_from(sh_get(call->shell, "@"), strtoul(count, NULL, 10));
-    sh_set(call->shell, "@", sketch_is_whole(count) ? rest : HOLE);
+    sh_set(call->shell, "@", partial_is_whole(count) ? rest : HOLE);
 }
 
 static void check_exit(struct sh_call *call)
@@ -111,7 +111,7 @@ static const char *formatted(struct shell *shell, struct sh_words words)
     AUTO_BUF struct buf text = {0};
     const char *at = words.count > 0 ? words.items[0].text : "";
     words = sh_words_after(words, 1);
-    for (; *at && *at != '\\' && text.len <= SKETCH_MAX; at++) {
+    for (; *at && *at != '\\' && text.len <= PARTIAL_MAX; at++) {
         if (*at != '%') {
             buf_add_char(&text, *at);
             continue;
@@ -123,7 +123,7 @@ static const char *formatted(struct shell *shell, struct sh_words words)
         at++;
     }
     bool is_done = words.count == 0 && (!*at || strcmp(at, "\\n") == 0);
-    return sketch_add(&shell->script, buf_text(&text), is_done ? "" : HOLE);
+    return partial_add(&shell->script, buf_text(&text), is_done ? "" : HOLE);
 }
 
 static void check_printf(struct sh_call *call)
@@ -140,7 +140,7 @@ static void check_cat(struct sh_call *call)
     struct shell *shell = call->shell;
     if (call->arguments.count > 0 || shell->input.kind != INPUT_TEXT || !shell->output)
         return;
-    const char *text = sketch_bounded(&shell->script, shell->input.text.text);
+    const char *text = partial_bounded(&shell->script, shell->input.text.text);
     size_t len = strlen(text);
     while (len > 0 && text[len - 1] == '\n')
         len--;
@@ -150,13 +150,13 @@ static void check_cat(struct sh_call *call)
 
 static void check_dirname(struct sh_call *call)
 {
-    call->output = sketch_dirname(call->script, first_operand(call, HOLE));
+    call->output = partial_dirname(call->script, first_operand(call, HOLE));
 }
 
 static void check_basename(struct sh_call *call)
 {
     if (call->operands.count == 1 && call->options->len == 0)
-        call->output = sketch_basename(call->script, first_operand(call, HOLE));
+        call->output = partial_basename(call->script, first_operand(call, HOLE));
 }
 
 static void check_realpath(struct sh_call *call)
@@ -165,12 +165,12 @@ static void check_realpath(struct sh_call *call)
                                                            : !sh_option(call, "relative-to");
     if (is_absolute)
         call->output =
-            sketch_resolve(call->script, sh_get(call->shell, "PWD"), first_operand(call, HOLE));
+            partial_resolve(call->script, sh_get(call->shell, "PWD"), first_operand(call, HOLE));
 }
 
 static void check_which(struct sh_call *call)
 {
-    call->output = sketch_add(call->script, HOLE "/bin/", first_operand(call, HOLE));
+    call->output = partial_add(call->script, HOLE "/bin/", first_operand(call, HOLE));
 }
 
 static void check_exec(struct sh_call *call)

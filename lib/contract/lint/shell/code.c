@@ -17,7 +17,7 @@ static void check_enable(struct sh_call *call)
 
 static bool is_all_unknown(const char *code)
 {
-    return !sketch_is_whole(code) && !code[strspn(code, HOLE " \t\n")];
+    return !partial_is_whole(code) && !code[strspn(code, HOLE " \t\n")];
 }
 
 /* False if nothing of the code is known. */
@@ -25,7 +25,7 @@ static bool check_holes(const struct sh_call *call, const char *code)
 {
     if (is_all_unknown(code))
         script_block(call->script, SHELL_COMPUTED_CODE, call->at, call->name);
-    else if (!sketch_is_whole(code))
+    else if (!partial_is_whole(code))
         script_warn(call->script, SHELL_SPLICED_CODE, call->at, call->name);
     return !is_all_unknown(code);
 }
@@ -40,9 +40,9 @@ static struct sh_source locate(const struct shell *shell, struct sh_word code)
     return (struct sh_source){code.text, code.at, false, shell->depth};
 }
 
-static bool can_afford(const struct sh_call *call, size_t effort)
+static bool can_afford(const struct sh_call *call, size_t cost)
 {
-    bool can = script_spend(call->script, effort);
+    bool can = script_spend(call->script, cost);
     if (!can)
         script_block(call->script, SHELL_TOO_COMPLEX, call->at, "this much nested code");
     return can;
@@ -50,7 +50,7 @@ static bool can_afford(const struct sh_call *call, size_t effort)
 
 static bool can_read(const struct sh_call *call, const char *code)
 {
-    return can_afford(call, NODE_EFFORT + 2 * strlen(code)) && check_holes(call, code);
+    return can_afford(call, NODE_COST + 2 * strlen(code)) && check_holes(call, code);
 }
 
 static void walk_code(const struct sh_call *call, struct sh_word code, const char *arguments)
@@ -72,7 +72,7 @@ static struct sh_input code_input(const struct sh_call *call)
         return (struct sh_input){INPUT_PIPE, {HOLE}};
     if (is_listed("- /dev/stdin /dev/fd/0 /proc/self/fd/0", bytes_of(path)))
         return call->shell->input;
-    checker_depends_on(call->script->checker, sketch_known(path));
+    checker_depends_on(call->script->checker, partial_known(path));
     return (struct sh_input){INPUT_FILE, {HOLE}};
 }
 
@@ -93,7 +93,7 @@ static void check_source(struct sh_call *call)
 {
     if (call->operands.count == 0)
         return;
-    if (!sketch_is_whole(call->operands.items[0].text))
+    if (!partial_is_whole(call->operands.items[0].text))
         script_warn(call->script, SHELL_COMPUTED_SOURCE, call->at, call->name);
     call->shell->has_sourced = true;
     check_shell_input(call, code_input(call));
@@ -117,7 +117,7 @@ static void check_shell(struct sh_call *call)
         check_shell_input(call, sh_option(call, "s") ? shell->input : code_input(call));
     else if (call->operands.count > 0)
         walk_code(call, call->operands.items[0],
-                  sh_join(shell, sh_words_after(call->operands, 2), BREAK));
+                  sh_join(shell, sh_words_after(call->operands, 2), ELEMENT_SEP));
 }
 
 /* Code in another language is not read, but it has to be there to read. */
@@ -147,7 +147,7 @@ static void check_perl(struct sh_call *call)
         sh_check_writer(call);
 }
 
-static bool is_setting(const char *word)
+static bool is_assignment(const char *word)
 {
     return word[strcspn(word, "=/")] == '=' || strcmp(word, "-") == 0;
 }
@@ -155,7 +155,7 @@ static bool is_setting(const char *word)
 static struct sh_subshell enter_directory(struct shell *shell, const char *directory)
 {
     const struct sh_subshell subshell = sh_enter_subshell(shell);
-    sh_set(shell, "PWD", sketch_resolve(&shell->script, sh_get(shell, "PWD"), directory));
+    sh_set(shell, "PWD", partial_resolve(&shell->script, sh_get(shell, "PWD"), directory));
     return subshell;
 }
 
@@ -167,7 +167,7 @@ void sh_check_wrapper(struct sh_call *call)
         return;
     }
     struct sh_words words = sh_words_after(call->operands, call->program->skipped);
-    for (; words.count > 0 && is_setting(words.items[0].text); words = sh_words_after(words, 1))
+    for (; words.count > 0 && is_assignment(words.items[0].text); words = sh_words_after(words, 1))
         if (starts_with(words.items[0].text, "LD_PRELOAD=") && !ends_with(words.items[0].text, "="))
             script_block(call->script, SHELL_NATIVE, call->at, call->name);
     const struct sh_word *directory = sh_option(call, call->program->chdir);
@@ -213,7 +213,7 @@ static void run_with_item(const struct sh_call *call, struct sh_words words, con
                           const char *item)
 {
     struct shell *shell = call->shell;
-    if (words.count == 0 || !can_afford(call, words.count * NODE_EFFORT))
+    if (words.count == 0 || !can_afford(call, words.count * NODE_COST))
         return;
     AUTO_BUF struct buf fields = {0};
     for (size_t i = 0; i < words.count; i++) {
@@ -234,7 +234,7 @@ static void check_xargs(struct sh_call *call)
 {
     const struct sh_word *mark = sh_option(call, "I i replace");
     const char *item = call->shell->input.text.text;
-    if (sh_option(call, "a arg-file") || !*item || strnlen(item, SKETCH_MAX) == SKETCH_MAX ||
+    if (sh_option(call, "a arg-file") || !*item || strnlen(item, PARTIAL_MAX) == PARTIAL_MAX ||
         strpbrk(item, " \t\n"))
         item = HOLE;
     run_with_item(call, call->operands, !mark ? NULL : *mark->text ? mark->text : "{}", item);
@@ -252,7 +252,7 @@ static void check_actions(struct sh_call *call, struct sh_word root, struct sh_w
 {
     static const char actions[] = "-delete -exec -execdir -ok -okdir";
     struct shell *shell = call->shell;
-    struct sh_word found = {sketch_resolve(&shell->script, root.text, "*"), root.at};
+    struct sh_word found = {partial_resolve(&shell->script, root.text, "*"), root.at};
     while ((words = sh_words_after(words, count_until(words, actions))).count) {
         const char *action = words.items[0].text;
         bool is_delete = strcmp(action, "-delete") == 0;
@@ -262,7 +262,7 @@ static void check_actions(struct sh_call *call, struct sh_word root, struct sh_w
             sh_check_write(call, SHELL_REMOVE, found);
         } else if (ends_with(action, "dir")) { /* it runs beside the file, at any depth */
             const struct sh_subshell subshell =
-                enter_directory(shell, sketch_add(&shell->script, root.text, "/" HOLE));
+                enter_directory(shell, partial_add(&shell->script, root.text, "/" HOLE));
             run_with_item(call, command, "{}", "./*");
             sh_leave_subshell(shell, subshell);
         } else {
@@ -282,7 +282,7 @@ static void check_find(struct sh_call *call)
         roots++;
     if (roots == 0)
         check_actions(call, (struct sh_word){".", call->at}, words);
-    for (size_t i = 0; i < roots && can_afford(call, (words.count - roots) * NODE_EFFORT); i++)
+    for (size_t i = 0; i < roots && can_afford(call, (words.count - roots) * NODE_COST); i++)
         check_actions(call, words.items[i], sh_words_after(words, roots));
 }
 

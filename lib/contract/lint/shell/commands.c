@@ -43,7 +43,7 @@ static struct sh_node *parse_redirected_compound(struct sh_parser *p)
     struct sh_list list = {0};
     for (; node; node = sh_parse_redirection(p))
         sh_append(&list, node);
-    return sh_gather(p, SH_REDIRECTED, start, list);
+    return sh_collapse(p, SH_REDIRECTED, start, list);
 }
 
 static struct sh_node *parse_function(struct sh_parser *p, const struct sh_node *name)
@@ -145,7 +145,7 @@ static struct sh_node *parse_pipeline(struct sh_parser *p)
     for (;;) {
         sh_append(&list, sh_parse_command(p));
         if (!sh_sees(p, "|") || sh_sees(p, "||"))
-            return sh_gather(p, SH_PIPELINE, start, list);
+            return sh_collapse(p, SH_PIPELINE, start, list);
         if (!sh_accept(p, "|&"))
             sh_accept(p, "|");
         sh_skip_lines(p);
@@ -167,7 +167,7 @@ static struct sh_node *parse_and_or(struct sh_parser *p)
         if (branch.first == branch.last)
             sh_append(&list, sh_node(p, SH_BRANCH, start, branch.first));
     }
-    return sh_gather(p, SH_SEQUENCE, start, list);
+    return sh_collapse(p, SH_SEQUENCE, start, list);
 }
 
 static bool sees_end_of_list(struct sh_parser *p)
@@ -188,7 +188,7 @@ struct sh_node *sh_parse_list(struct sh_parser *p)
             goes_on =
                 !sh_sees(p, ";;") && !sh_sees(p, ";&") && (sh_accept(p, ";") || *p->at == '\n');
         /* Bash never runs a command that it could not read to the end. */
-        if (!p->flaw.what)
+        if (!p->error.what)
             sh_append(&list, command);
     }
     p->depth--;
@@ -203,10 +203,10 @@ struct sh_node *sh_parse_all(struct sh_parser *p)
     return commands;
 }
 
-struct sh_node *sh_parse(struct script *script, struct sh_source source, struct flaw *flaw)
+struct sh_node *sh_parse(struct script *script, struct sh_source source, struct syntax_error *error)
 {
     struct sh_parser parser = sh_parser_for(script, source);
     struct sh_node *commands = sh_parse_all(&parser);
-    *flaw = parser.flaw;
+    *error = parser.error;
     return commands;
 }

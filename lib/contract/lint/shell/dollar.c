@@ -16,11 +16,11 @@ static const char *add_ansi_escape(struct buf *out, const char *at)
     uint32_t value;
     size_t most = *at == 'x' ? 2 : *at == 'u' ? 4 : *at == 'U' ? 8 : 0;
     if (escape_digits(&digits, 16, most, &value) > 0) {
-        sketch_add_code_point(out, value);
+        partial_add_code_point(out, value);
         return digits;
     }
     if (escape_digits(&at, 8, 3, &value) > 0) {
-        sketch_add_code_point(out, value);
+        partial_add_code_point(out, value);
         return at;
     }
     if (!sh_is_one_of(*at, "bfnrtv\\'\"?"))
@@ -112,7 +112,7 @@ static struct sh_node *parse_operator(struct sh_parser *p)
     return node;
 }
 
-/* Brackets mean nothing to bash's parser here, so one that is left open is no flaw. */
+/* Brackets mean nothing to bash's parser here, so one that is left open is no error. */
 static struct sh_node *parse_subscript(struct sh_parser *p)
 {
     const char *start = p->at++;

@@ -4,7 +4,7 @@
 #include "contract/lint/shell/walk.h"
 
 /* Separates fields, where an expansion outside quotes has a blank. */
-#define GAP "\3"
+#define FIELD_SEP "\3"
 
 enum splitting { KEEP_BLANKS, SPLIT_AT_BLANKS };
 enum { BRACE_GROUPS_MAX = 4 };
@@ -15,14 +15,14 @@ static void add_value(struct buf *out, const char *value, enum splitting splitti
     buf_add_text(out, value);
     for (size_t i = start; splitting == SPLIT_AT_BLANKS && i < out->len; i++)
         if (out->data[i] == ' ' || out->data[i] == '\t' || out->data[i] == '\n')
-            out->data[i] = *GAP;
+            out->data[i] = *FIELD_SEP;
 }
 
 static void add_part(struct shell *shell, const struct sh_node *part, enum splitting splitting,
                      struct buf *out)
 {
     size_t start = out->len;
-    script_spend_if_repeating(&shell->script, NODE_EFFORT + strlen(part->text));
+    script_spend_if_repeating(&shell->script, NODE_COST + strlen(part->text));
     switch (part->kind) {
     case SH_BARE:
     case SH_QUOTED:
@@ -71,7 +71,7 @@ static char *expand_word(struct shell *shell, const struct sh_node *word, enum s
 const char *sh_expand(struct shell *shell, const struct sh_node *word)
 {
     char *text = expand_word(shell, word, KEEP_BLANKS);
-    for (char *c = text; (c = strchr(c, *BREAK));)
+    for (char *c = text; (c = strchr(c, *ELEMENT_SEP));)
         *c = ' ';
     return text;
 }
@@ -88,7 +88,7 @@ static void add_field(struct shell *shell, struct sh_word field, unsigned groups
     }
     size_t len = strlen(field.text);
     for (const char *at = open + 1; at <= close; at += strcspn(at, ",}") + 1) {
-        if (!script_spend(&shell->script, len + NODE_EFFORT)) {
+        if (!script_spend(&shell->script, len + NODE_COST)) {
             add_field(shell, (struct sh_word){HOLE, field.at}, 0, fields);
             return;
         }
@@ -109,8 +109,8 @@ void sh_expand_fields(struct shell *shell, const struct sh_node *word, struct bu
             groups = BRACE_GROUPS_MAX;
     }
     for (char *text = expand_word(shell, word, SPLIT_AT_BLANKS); text;) {
-        struct sh_word field = {strsep(&text, BREAK GAP), word->at};
-        if (text && !script_spend(&shell->script, NODE_EFFORT)) {
+        struct sh_word field = {strsep(&text, ELEMENT_SEP FIELD_SEP), word->at};
+        if (text && !script_spend(&shell->script, NODE_COST)) {
             field.text = HOLE;
             text = NULL;
         }

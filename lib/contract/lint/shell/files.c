@@ -25,8 +25,8 @@ static void check_mkdir(struct sh_call *call)
     const bool may_exist = sh_option(call, "p parents");
     for (size_t i = 0; i < call->operands.count; i++) {
         const struct sh_word path = call->operands.items[i];
-        if (!may_exist || !path_is_system_directory(sketch_known(
-                              sketch_resolve(call->script, sh_get(call->shell, "PWD"), path.text))))
+        if (!may_exist || !path_is_system_directory(partial_known(partial_resolve(
+                              call->script, sh_get(call->shell, "PWD"), path.text))))
             sh_check_write(call, SHELL_WRITE, path);
     }
 }
@@ -129,9 +129,9 @@ static void check_mktemp(struct sh_call *call)
     if (call->operands.count > 0)
         path = call->operands.items[0];
     if (dir && *dir->text)
-        path.text = sketch_resolve(&shell->script, dir->text, path.text);
+        path.text = partial_resolve(&shell->script, dir->text, path.text);
     else if (dir || call->operands.count == 0 || sh_option(call, "t"))
-        path.text = sketch_resolve(&shell->script, sh_get(shell, "TMPDIR"), path.text);
+        path.text = partial_resolve(&shell->script, sh_get(shell, "TMPDIR"), path.text);
     if (!sh_option(call, "u dry-run"))
         sh_check_write(call, SHELL_WRITE, path);
     call->output = path.text; /* the random letters make no difference to where it is */

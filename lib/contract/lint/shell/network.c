@@ -12,8 +12,9 @@ static void check_request(const struct sh_call *call, struct sh_word url, const 
     /* A bare word is more likely the value of an option that is not in the table. */
     if (lacks_scheme && (!memchr(url.text, '.', (size_t)(end - url.text)) || *url.text == '.'))
         return;
-    sketch_request(call->script, sh_call_site(call, SHELL_HTTP, url.at),
-                   lacks_scheme ? sketch_add(call->script, "http://", url.text) : url.text, method);
+    partial_request(call->script, sh_call_site(call, SHELL_HTTP, url.at),
+                    lacks_scheme ? partial_add(call->script, "http://", url.text) : url.text,
+                    method);
 }
 
 static void check_requests(const struct sh_call *call, const char *method)
@@ -73,7 +74,7 @@ static void check_host(const struct sh_call *call, struct sh_word address)
     if (strstr(start, "::") == start + len && !start[strspn(start, "0123456789abcdef:.")])
         len = strlen(start);
     checker_connect(call->script->checker, sh_call_site(call, SHELL_CONNECT, address.at),
-                    sketch_known(arena_strndup(&call->script->arena, start, len)));
+                    partial_known(arena_strndup(&call->script->arena, start, len)));
 }
 
 static bool is_remote(const char *path)
@@ -91,7 +92,7 @@ static void check_git(struct sh_call *call)
     bool is_clone = strcmp(operands.items[0].text, "clone") == 0;
     if (starts_with(remote.text, "http://") || starts_with(remote.text, "https://"))
         check_request(call,
-                      (struct sh_word){sketch_add(call->script, remote.text, "/" HOLE), remote.at},
+                      (struct sh_word){partial_add(call->script, remote.text, "/" HOLE), remote.at},
                       HOLE);
     else if (is_remote(remote.text))
         check_host(call, remote);

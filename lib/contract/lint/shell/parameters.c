@@ -9,9 +9,9 @@
 const char *sh_elements_from(const char *array, size_t index)
 {
     for (; index > 0; index--) {
-        const char *end = strchr(array, *BREAK);
+        const char *end = strchr(array, *ELEMENT_SEP);
         if (!end)
-            return sketch_is_whole(array) ? "" : HOLE;
+            return partial_is_whole(array) ? "" : HOLE;
         array = end + 1;
     }
     return array;
@@ -23,14 +23,14 @@ static const char *element(struct shell *shell, const char *array, const char *i
         return array;
     if (strcmp(index, "*") == 0) {
         char *joined = arena_strndup(&shell->script.arena, array, strlen(array));
-        for (char *c = joined; (c = strchr(c, *BREAK));)
+        for (char *c = joined; (c = strchr(c, *ELEMENT_SEP));)
             *c = ' ';
         return joined;
     }
     if (index[strspn(index, "0123456789")])
         return HOLE;
     const char *start = sh_elements_from(array, strtoul(index, NULL, 10));
-    const char *end = strchr(start, *BREAK);
+    const char *end = strchr(start, *ELEMENT_SEP);
     return end ? arena_strndup(&shell->script.arena, start, (size_t)(end - start)) : start;
 }
 
@@ -52,7 +52,7 @@ static const char *trim(struct shell *shell, const char *value, const char *how,
     size_t len = strlen(value);
     size_t cut = strlen(pattern);
     size_t plain_len = strcspn(pattern + !is_suffix, "*?[" HOLE);
-    if (strpbrk(value, HOLE BREAK) || cut == 0)
+    if (strpbrk(value, HOLE ELEMENT_SEP) || cut == 0)
         return HOLE;
     if (cut == 2 && plain_len == 1 && pattern[is_suffix] == '*') {
         const char c = pattern[!is_suffix];
@@ -88,5 +88,5 @@ const char *sh_parameter(struct shell *shell, const struct sh_node *parameter)
         return value;
     if (strchr(how, '='))
         sh_set(shell, parameter->text, operand);
-    return sketch_bounded(&shell->script, operand);
+    return partial_bounded(&shell->script, operand);
 }

@@ -20,29 +20,29 @@ static uint32_t sh_offset(const struct sh_parser *p, const char *at)
     return p->source.at + (p->source.is_verbatim ? (uint32_t)(at - p->source.text) : 0);
 }
 
-static void stop(struct sh_parser *p, struct flaw flaw)
+static void stop(struct sh_parser *p, struct syntax_error error)
 {
-    if (!p->flaw.what)
-        p->flaw = flaw;
+    if (!p->error.what)
+        p->error = error;
     p->at = p->end;
 }
 
 void sh_fail(struct sh_parser *p, enum shell_rule rule, const char *at, const char *what)
 {
-    stop(p, (struct flaw){rule, sh_offset(p, at), what});
+    stop(p, (struct syntax_error){rule, sh_offset(p, at), what});
 }
 
 /* One in the middle of a line may be an argument, as in `tr -d`, unless no line ends otherwise. */
 void sh_note_cr(struct sh_parser *p, struct bytes text)
 {
-    struct flaw *noted = &p->script->stray_cr;
+    struct syntax_error *noted = &p->script->stray_cr;
     const char *cr = noted->what ? NULL : memrchr(text.data, '\r', text.len);
     if (!cr)
         return;
     if (cr[1] == '\n')
-        *noted = (struct flaw){.what = "a carriage return at the end of a line"};
+        *noted = (struct syntax_error){.what = "a carriage return at the end of a line"};
     else if (!cr[1] || p->has_only_cr)
-        *noted = (struct flaw){.what = "a carriage return in place of a line feed"};
+        *noted = (struct syntax_error){.what = "a carriage return in place of a line feed"};
     noted->at = sh_offset(p, cr);
 }
 
@@ -50,14 +50,14 @@ bool sh_descend(struct sh_parser *p)
 {
     if (++p->depth > SHELL_DEPTH_MAX)
         sh_fail(p, SHELL_TOO_COMPLEX, p->at, "nesting this deep");
-    return !p->flaw.what;
+    return !p->error.what;
 }
 
 bool sh_reread(struct sh_parser *p, size_t len)
 {
     if (!script_spend(p->script, len))
         sh_fail(p, SHELL_TOO_COMPLEX, p->at, "this much nested code");
-    return !p->flaw.what;
+    return !p->error.what;
 }
 
 struct sh_node *sh_parse_inner(struct sh_parser *p, const char *text, const char *at,
@@ -68,10 +68,10 @@ struct sh_node *sh_parse_inner(struct sh_parser *p, const char *text, const char
         source.text = "";
     struct sh_parser inner = sh_parser_for(p->script, source);
     struct sh_node *node = parse(&inner);
-    if (inner.flaw.rule == SHELL_TOO_COMPLEX)
-        stop(p, inner.flaw);
-    else if (inner.flaw.what)
-        script_warn(p->script, inner.flaw.rule, inner.flaw.at, inner.flaw.what);
+    if (inner.error.rule == SHELL_TOO_COMPLEX)
+        stop(p, inner.error);
+    else if (inner.error.what)
+        script_warn(p->script, inner.error.rule, inner.error.at, inner.error.what);
     return node;
 }
 
@@ -107,8 +107,8 @@ void sh_append(struct sh_list *list, struct sh_node *node)
     list->last = node;
 }
 
-struct sh_node *sh_gather(struct sh_parser *p, enum sh_kind kind, const char *at,
-                          struct sh_list list)
+struct sh_node *sh_collapse(struct sh_parser *p, enum sh_kind kind, const char *at,
+                            struct sh_list list)
 {
     return list.first && list.first == list.last ? list.first : sh_node(p, kind, at, list.first);
 }

@@ -1,5 +1,5 @@
 /* Inside the parser. What a character means to bash depends on the grammar around it, so there is
- * no stream of tokens. After a flaw the text seems to end, which unwinds every loop. */
+ * no stream of tokens. After an error the text seems to end, which unwinds every loop. */
 #pragma once
 
 #include "contract/lint/shell/ast.h"
@@ -17,7 +17,7 @@ struct sh_parser {
         struct sh_heredoc *items;
         size_t count;
     } heredocs; /* whose bodies follow this line */
-    struct flaw flaw;
+    struct syntax_error error;
 };
 
 /* Nodes being linked, in order. */
@@ -36,7 +36,7 @@ bool sh_descend(struct sh_parser *p);
 /* Pays for reading `len` bytes a second time, or fails. */
 bool sh_reread(struct sh_parser *p, size_t len);
 /* Parses `text`, which bash parses only when it comes to run it. It was made from what stands at
- * `at`. A flaw there is no sure failure, so it only warns. */
+ * `at`. An error there is no sure failure, so it only warns. */
 struct sh_node *sh_parse_inner(struct sh_parser *p, const char *text, const char *at,
                                struct sh_node *(*parse)(struct sh_parser *inner));
 /* Moves past the character that ends a quote, or fails at the end of the text. */
@@ -48,8 +48,8 @@ struct sh_node *sh_text_node(struct sh_parser *p, enum sh_kind kind, const char 
                              struct bytes text) __attribute__((returns_nonnull));
 void sh_append(struct sh_list *list, struct sh_node *node);
 /* The only node in `list`, or else a node of `kind` that holds them. */
-struct sh_node *sh_gather(struct sh_parser *p, enum sh_kind kind, const char *at,
-                          struct sh_list list) __attribute__((returns_nonnull));
+struct sh_node *sh_collapse(struct sh_parser *p, enum sh_kind kind, const char *at,
+                            struct sh_list list) __attribute__((returns_nonnull));
 
 bool sh_is_one_of(char c, const char *set);
 size_t sh_name_len(const char *text);

@@ -15,8 +15,8 @@ struct call_site sh_call_site(const struct sh_call *call, enum shell_rule rule, 
 void sh_check_write(const struct sh_call *call, enum shell_rule rule, struct sh_word path)
 {
     if (*path.text && strcmp(path.text, "-") != 0)
-        sketch_write(call->script, sh_call_site(call, rule, path.at), sh_get(call->shell, "PWD"),
-                     path.text);
+        partial_write(call->script, sh_call_site(call, rule, path.at), sh_get(call->shell, "PWD"),
+                      path.text);
 }
 
 static bool takes_value(const struct sh_program *program, struct bytes name)
@@ -135,7 +135,7 @@ const char *sh_run(struct shell *shell, struct sh_words words)
     struct checker *checker = shell->script.checker;
     struct sh_word first = words.items[0];
     const char *name = path_basename(first.text);
-    if (!sketch_is_whole(name)) {
+    if (!partial_is_whole(name)) {
         script_warn(&shell->script, SHELL_COMPUTED_COMMAND, first.at, "the command");
         return HOLE;
     }
@@ -143,7 +143,7 @@ const char *sh_run(struct shell *shell, struct sh_words words)
     const struct sh_program *program = program_at(shell, first.text);
     if (!program) {
         if (name != first.text)
-            checker_depends_on(checker, sketch_known(first.text));
+            checker_depends_on(checker, partial_known(first.text));
         else
             checker_runs(checker, name);
         return HOLE;

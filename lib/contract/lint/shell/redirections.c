@@ -104,7 +104,7 @@ static struct sh_node *parse_body(struct sh_parser *p)
     return parts.first;
 }
 
-/* A body that the text ends in is no flaw: bash only warns of it. */
+/* A body that the text ends in is no error: bash only warns of it. */
 static void read_heredoc(struct sh_parser *p, const struct sh_heredoc *heredoc)
 {
     const char *start = p->at;

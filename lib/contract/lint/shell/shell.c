@@ -5,7 +5,7 @@
 
 static void set_environment(struct shell *shell, const char *path)
 {
-    const char *own_path = sketch_in_workspace(&shell->script, path);
+    const char *own_path = partial_in_workspace(&shell->script, path);
     sh_set(shell, "0", own_path);
     sh_set(shell, "BASH_SOURCE", own_path);
     sh_set(shell, "PWD", JAIL_WORKSPACE);
@@ -19,7 +19,7 @@ static void set_environment(struct shell *shell, const char *path)
 static void report_stray_cr(struct shell *shell)
 {
     struct script *script = &shell->script;
-    const struct flaw cr = script->stray_cr;
+    const struct syntax_error cr = script->stray_cr;
     const char *last_line_end = strchrnul(script->text + MIN(shell->ended_at, script->len), '\n');
     if (cr.what && (!shell->has_ended || script->text + cr.at <= last_line_end))
         checker_stray_cr(script->checker, script_site(script, ANY_RULE, cr.at, cr.what));

@@ -10,7 +10,7 @@ static void check_socket(struct shell *shell, uint32_t at, const char *address)
     const char *host = arena_strndup(&shell->script.arena, address, strcspn(address, "/"));
     checker_connect(shell->script.checker,
                     script_site(&shell->script, SHELL_CONNECT, at, "the redirection"),
-                    sketch_known(host));
+                    partial_known(host));
 }
 
 static bool is_descriptor(const char *text)
@@ -42,7 +42,7 @@ void sh_redirect(struct shell *shell, const struct sh_node *redirection)
     if (starts_with(target, "/dev/tcp/") || starts_with(target, "/dev/udp/"))
         check_socket(shell, redirection->at, target + strlen("/dev/tcp/"));
     else if (strchr(how, '>'))
-        sketch_write(
+        partial_write(
             &shell->script,
             script_site(&shell->script, SHELL_REDIRECT, redirection->at, "the redirection"),
             sh_get(shell, "PWD"), target);
@@ -56,7 +56,8 @@ static void run_function_or_program(struct shell *shell, struct sh_words words)
         return;
     const struct sh_name *name = sh_name(shell, bytes_of(words.items[0].text));
     if (name->function)
-        sh_call_function(shell, name->function, sh_join(shell, sh_words_after(words, 1), BREAK));
+        sh_call_function(shell, name->function,
+                         sh_join(shell, sh_words_after(words, 1), ELEMENT_SEP));
     if (!name->function || !branch_is_certain(name->defined_in))
         sh_print(shell, sh_run(shell, words));
 }

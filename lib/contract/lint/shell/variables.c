@@ -5,8 +5,8 @@
 
 struct sh_saved {
     struct sh_saved *next;
-    struct sh_setting *variable;
-    struct sh_setting setting;
+    struct sh_variable *variable;
+    struct sh_variable state;
 };
 
 struct sh_name *sh_name(struct shell *shell, struct bytes name)
@@ -17,12 +17,12 @@ struct sh_name *sh_name(struct shell *shell, struct bytes name)
     return symbol->shell;
 }
 
-static struct sh_setting *variable_of(struct shell *shell, const char *name)
+static struct sh_variable *variable_of(struct shell *shell, const char *name)
 {
     return &sh_name(shell, bytes_of(name))->variable;
 }
 
-static void save(struct shell *shell, struct sh_saved **list, struct sh_setting *variable)
+static void save(struct shell *shell, struct sh_saved **list, struct sh_variable *variable)
 {
     struct sh_saved *saved = ARENA_NEW(&shell->script.arena, struct sh_saved);
     script_spend_if_repeating(&shell->script, sizeof *saved);
@@ -30,52 +30,51 @@ static void save(struct shell *shell, struct sh_saved **list, struct sh_setting 
     *list = saved;
 }
 
-static void change(struct shell *shell, struct sh_setting *variable, struct sh_setting setting)
+static void change(struct shell *shell, struct sh_variable *variable, struct sh_variable state)
 {
     if (shell->subshells > 0)
         save(shell, &shell->changes, variable);
-    *variable = setting;
+    *variable = state;
 }
 
 const char *sh_get(struct shell *shell, const char *name)
 {
-    const struct sh_setting *variable = variable_of(shell, name);
+    const struct sh_variable *variable = variable_of(shell, name);
     if (!variable->value)
         return HOLE; /* the request may set it */
     const char *value = branch_is_certain(variable->set_in) ? variable->value : variable->merged;
     /* An empty value is a placeholder: a branch may test for it, and a sourced file fill it in. */
     if (!*value && (variable->set_in != shell->script.branch || shell->has_sourced))
         return HOLE;
-    return shell->script.effort && script_spend(&shell->script, strlen(value)) ? value : HOLE;
+    return shell->script.budget && script_spend(&shell->script, strlen(value)) ? value : HOLE;
 }
 
 void sh_set(struct shell *shell, const char *name, const char *value)
 {
-    struct sh_setting *variable = variable_of(shell, name);
-    struct sh_setting setting = *variable;
-    setting.value = sketch_bounded(&shell->script, value);
-    setting.set_in = shell->script.branch;
-    if (setting.set_in == setting.declared_in)
-        setting.merged = setting.value;
+    struct sh_variable *variable = variable_of(shell, name);
+    struct sh_variable state = *variable;
+    state.value = partial_bounded(&shell->script, value);
+    state.set_in = shell->script.branch;
+    if (state.set_in == state.declared_in)
+        state.merged = state.value;
     else
-        setting.merged =
-            sketch_either(&shell->script, setting.merged ? setting.merged : HOLE, value);
-    change(shell, variable, setting);
+        state.merged = partial_merge(&shell->script, state.merged ? state.merged : HOLE, value);
+    change(shell, variable, state);
 }
 
 void sh_make_local(struct shell *shell, const char *name)
 {
-    struct sh_setting *variable = variable_of(shell, name);
-    struct sh_setting setting = *variable;
-    setting.declared_in = shell->script.branch;
+    struct sh_variable *variable = variable_of(shell, name);
+    struct sh_variable state = *variable;
+    state.declared_in = shell->script.branch;
     save(shell, &shell->locals, variable);
-    change(shell, variable, setting);
+    change(shell, variable, state);
 }
 
 void sh_drop_locals(struct shell *shell, const struct sh_saved *until)
 {
     for (; shell->locals != until; shell->locals = shell->locals->next)
-        change(shell, shell->locals->variable, shell->locals->setting);
+        change(shell, shell->locals->variable, shell->locals->state);
 }
 
 struct sh_subshell sh_enter_subshell(struct shell *shell)
@@ -87,7 +86,7 @@ struct sh_subshell sh_enter_subshell(struct shell *shell)
 void sh_leave_subshell(struct shell *shell, struct sh_subshell subshell)
 {
     for (; shell->changes != subshell.changes; shell->changes = shell->changes->next)
-        *shell->changes->variable = shell->changes->setting;
+        *shell->changes->variable = shell->changes->state;
     shell->locals = subshell.locals;
     shell->subshells--;
 }
@@ -95,11 +94,11 @@ void sh_leave_subshell(struct shell *shell, struct sh_subshell subshell)
 const char *sh_join(struct shell *shell, struct sh_words words, const char *separator)
 {
     AUTO_BUF struct buf joined = {0};
-    for (size_t i = 0; i < words.count && joined.len <= SKETCH_MAX; i++) {
+    for (size_t i = 0; i < words.count && joined.len <= PARTIAL_MAX; i++) {
         buf_add_text(&joined, i > 0 ? separator : "");
-        buf_add(&joined, words.items[i].text, strnlen(words.items[i].text, SKETCH_MAX + 1));
+        buf_add(&joined, words.items[i].text, strnlen(words.items[i].text, PARTIAL_MAX + 1));
     }
-    return sketch_add(&shell->script, buf_text(&joined), "");
+    return partial_add(&shell->script, buf_text(&joined), "");
 }
 
 void sh_assign(struct shell *shell, const struct sh_node *assignment)
@@ -107,15 +106,16 @@ void sh_assign(struct shell *shell, const struct sh_node *assignment)
     const struct sh_node *word = assignment->child;
     bool is_array = word->kind == SH_ARRAY;
     AUTO_BUF struct buf fields = {0};
-    const char *value = is_array ? sh_join(shell, sh_expand_array(shell, word, &fields), BREAK)
-                                 : sh_expand(shell, word);
+    const char *value = is_array
+                            ? sh_join(shell, sh_expand_array(shell, word, &fields), ELEMENT_SEP)
+                            : sh_expand(shell, word);
     if (assignment->kind == SH_ELEMENT) {
         value = HOLE;
     } else if (assignment->kind == SH_APPENDING) {
         const char *old = sh_get(shell, assignment->text);
         if (is_array && *old)
-            old = sketch_add(&shell->script, old, BREAK);
-        value = sketch_add(&shell->script, old, value);
+            old = partial_add(&shell->script, old, ELEMENT_SEP);
+        value = partial_add(&shell->script, old, value);
     }
     sh_set(shell, assignment->text, value);
     if (*value && is_listed("LD_PRELOAD LD_AUDIT", bytes_of(assignment->text)))

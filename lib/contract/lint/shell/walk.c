@@ -19,7 +19,7 @@ static void walk_each(struct shell *shell, struct sh_node *commands)
 void sh_print(struct shell *shell, const char *text)
 {
     if (shell->output && *text)
-        shell->output = *shell->output ? sketch_either(&shell->script, shell->output, text) : text;
+        shell->output = *shell->output ? partial_merge(&shell->script, shell->output, text) : text;
 }
 
 const char *sh_capture(struct shell *shell, struct sh_node *commands)
@@ -60,7 +60,7 @@ static void walk_for(struct shell *shell, const struct sh_node *loop)
     sh_set(shell, loop->text, words.count > 0 ? words.items[0].text : HOLE);
     sh_walk(shell, loop->child->next);
     shell->script.repeats++;
-    for (size_t i = 1; i < words.count && script_spend(&shell->script, NODE_EFFORT); i++) {
+    for (size_t i = 1; i < words.count && script_spend(&shell->script, NODE_COST); i++) {
         sh_set(shell, loop->text, words.items[i].text);
         sh_walk(shell, loop->child->next);
     }
@@ -129,7 +129,7 @@ static void walk_subshell(struct shell *shell, struct sh_node *commands)
 void sh_walk(struct shell *shell, struct sh_node *command)
 {
     shell->script.at = command->at;
-    script_spend_if_repeating(&shell->script, NODE_EFFORT + strlen(command->text));
+    script_spend_if_repeating(&shell->script, NODE_COST + strlen(command->text));
     shell->depth++;
     switch (command->kind) {
     case SH_SIMPLE:
@@ -164,27 +164,27 @@ void sh_walk(struct shell *shell, struct sh_node *command)
     shell->depth--;
 }
 
-static void report_flaw(struct shell *shell, struct flaw flaw, bool is_reached)
+static void report_error(struct shell *shell, struct syntax_error error, bool is_reached)
 {
-    if (flaw.what && (is_reached || flaw.rule == SHELL_TOO_COMPLEX))
-        script_block(&shell->script, flaw.rule, flaw.at, flaw.what);
-    else if (flaw.what)
-        script_warn(&shell->script, flaw.rule, flaw.at, flaw.what);
+    if (error.what && (is_reached || error.rule == SHELL_TOO_COMPLEX))
+        script_block(&shell->script, error.rule, error.at, error.what);
+    else if (error.what)
+        script_warn(&shell->script, error.rule, error.at, error.what);
 }
 
 /* Bash reads no further than it runs: data may follow an exit, and inner code may never run. */
 void sh_walk_source(struct shell *shell, struct sh_source source)
 {
-    struct flaw flaw;
-    sh_walk(shell, sh_parse(&shell->script, source, &flaw));
-    report_flaw(shell, flaw, source.depth == 0 && !shell->has_ended);
+    struct syntax_error error;
+    sh_walk(shell, sh_parse(&shell->script, source, &error));
+    report_error(shell, error, source.depth == 0 && !shell->has_ended);
 }
 
 void sh_defer_source(struct shell *shell, struct sh_source source)
 {
-    struct flaw flaw;
+    struct syntax_error error;
     struct sh_node *function = ARENA_NEW(&shell->script.arena, struct sh_node);
-    *function = (struct sh_node){SH_FUNCTION, .child = sh_parse(&shell->script, source, &flaw)};
+    *function = (struct sh_node){SH_FUNCTION, .child = sh_parse(&shell->script, source, &error)};
     enqueue(shell, function);
-    report_flaw(shell, flaw, false);
+    report_error(shell, error, false);
 }

@@ -1,4 +1,4 @@
-/* The walk over a parsed script. Every value in it is a sketch. */
+/* The walk over a parsed script. Every value in it is a partial string. */
 #pragma once
 
 #include "contract/lint/script/partial.h"
@@ -6,7 +6,7 @@
 #include "contract/lint/shell/rules.h"
 
 /* Separates the elements of an array, and of "$@". */
-#define BREAK "\2"
+#define ELEMENT_SEP "\2"
 /* What <( ) expands to. */
 #define PROCESS_PATH "/dev/fd/63"
 
@@ -20,7 +20,7 @@ struct sh_words {
     size_t count;
 };
 
-struct sh_setting {
+struct sh_variable {
     const char *value;  /* the latest; NULL if the script never set it */
     const char *merged; /* what holds whether or not the branches that set it ran */
     const struct branch *set_in;
@@ -29,7 +29,7 @@ struct sh_setting {
 
 /* All that a name stands for. */
 struct sh_name {
-    struct sh_setting variable;
+    struct sh_variable variable;
     struct sh_node *function;
     const struct branch *defined_in;
     const struct sh_program *program;
@@ -96,7 +96,7 @@ void sh_print(struct shell *shell, const char *text);
 void sh_call_function(struct shell *shell, struct sh_node *function, const char *arguments);
 /* Walks the functions that nothing was seen to call. */
 void sh_walk_uncalled(struct shell *shell);
-/* Parses and walks code, and reports a flaw in it. */
+/* Parses and walks code, and reports a syntax error in it. */
 void sh_walk_source(struct shell *shell, struct sh_source source);
 /* The same, but the walk waits for sh_walk_uncalled. */
 void sh_defer_source(struct shell *shell, struct sh_source source);

@@ -108,7 +108,7 @@ static struct sh_node *parse_rest_of_word(struct sh_parser *p, const char *start
         sh_parse_parts(p, WORD_STOPS, &parts);
         struct sh_node *joined = parse_joined(p, parts.last);
         if (!joined)
-            return sh_gather(p, SH_WORD, start, parts);
+            return sh_collapse(p, SH_WORD, start, parts);
         sh_append(&parts, joined);
     }
 }

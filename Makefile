@@ -58,10 +58,10 @@ LINK = $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAG
 libraries = -Wl,-Bstatic $(addprefix -l,$(filter $(STATIC),$1)) \
 	-Wl,-Bdynamic $(addprefix -l,$(filter-out $(STATIC),$1))
 LIBS := $(call libraries,jansson yaml pcre2-8 crypto) $(LDLIBS)
-# Only what talks to a cluster pays for libcurl, which brings the shared libcrypto with it.
+# Only what talks to a cluster pays for wslay, and for libcurl with the shared libcrypto.
 $(BUILD)/bin/sbx-pod $(BUILD)/bin/sbx-reap $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% \
 $(BUILD)/fuzzers/kube_% $(BUILD)/fuzzers/pod_%: \
-	LIBS := $(call libraries,jansson yaml pcre2-8) -lcurl -lcrypto $(LDLIBS)
+	LIBS := $(call libraries,jansson yaml pcre2-8) -lcurl -lwslay -lcrypto $(LDLIBS)
 # The proxy shares OpenSSL with libcurl, which it loads itself.
 PROXY_LIBS := $(call libraries,jansson yaml pcre2-8 seccomp) -lssl -lcrypto $(LDLIBS)
 # Only the confined process that looks into an artifact loads the libraries that parse one.

@@ -4,7 +4,7 @@
 set -eu
 
 build='make gcc libc6-dev libjansson-dev libyaml-dev libseccomp-dev libssl-dev libpcre2-dev
-    libcurl4-openssl-dev libmagic-dev libarchive-dev zlib1g-dev'
+    libcurl4-openssl-dev libwslay-dev libmagic-dev libarchive-dev zlib1g-dev'
 
 packages_for() {
     case $1 in

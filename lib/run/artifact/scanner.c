@@ -43,7 +43,7 @@ static void note_find(struct scanner_run *run, struct scan_item *item, struct by
     const size_t len = MIN(name.len, FINDING_BYTES_MAX);
     char *finding = memcpy(pool_alloc(run->pool, len + 1, 1), name.data, len);
     packet_tame_text(finding, len + 1);
-    *item = (struct scan_item){item->number, SCAN_FOUND, finding, item->number};
+    *item = (struct scan_item){item->number, SCAN_FOUND, finding};
     run->has_found = true;
 }
 

@@ -13,7 +13,6 @@ struct scan_item {
     size_t number; /* of the staged file */
     enum scan_outcome outcome;
     const char *finding;
-    size_t draft; /* of a find: the old name of `number`, until no caller has it */
 };
 
 struct scan {

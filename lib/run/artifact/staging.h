@@ -27,10 +27,3 @@ const char *staging_path(struct pool *pool, const struct staging *staging);
 
 void staging_discard(struct staging *staging);
 #define AUTO_STAGING CLEANUP(staging_discard)
-
-/* The old names, until no caller has them. */
-#define drafts staging
-#define AUTO_DRAFTS AUTO_STAGING
-#define drafts_discard staging_discard
-#define draft_create staged_file_create
-#define draft_open staged_file_open

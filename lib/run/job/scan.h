@@ -10,5 +10,5 @@ MUST_USE bool scan_inputs(const struct job *job, struct error *err);
 MUST_USE bool scan_packages(const struct job *job, const struct files *files, struct error *err);
 
 /* Artifacts are scanned too: they wait in the same place, and their scan has the same record. */
-struct drafts job_drafts(const struct job *job, const struct state *state);
+struct staging job_staging(const struct job *job, const struct state *state);
 MUST_USE bool audit_scan(const struct job *job, const struct scan *scan, struct error *err);

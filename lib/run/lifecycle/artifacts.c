@@ -32,7 +32,7 @@ bool artifacts_plan(struct job *job, const struct artifact_options *options,
          .max_count = rules.max_count + OVERFLOW_COUNT_MAX,
          .select = rules.select},
         {job->pool, job->policy, job->result, rules.types, rules.max_count,
-         .drafts = job_drafts(job, state)},
+         .staging = job_staging(job, state)},
     };
     return true;
 }
@@ -110,7 +110,8 @@ static void inline_contents(const struct job *job)
         struct artifact *artifact = &list->items[i];
         if (artifact->fate != FATE_EXPORTED)
             continue;
-        AUTO_FD int fd = artifact->size <= room ? draft_open(&job->exports->batch.drafts, i) : -1;
+        AUTO_FD int fd =
+            artifact->size <= room ? staged_file_open(&job->exports->batch.staging, i) : -1;
         AUTO_BUF struct buf content = {0};
         if (fd >= 0 && fd_read_all(fd, (size_t)artifact->size, &content)) {
             room -= artifact->size;
@@ -166,6 +167,6 @@ void artifacts_deliver(const struct job *job)
     batch_deny(&exports->batch, exports->unlisted);
     if (exports->options.inlines)
         inline_contents(job);
-    drafts_discard(&exports->batch.drafts);
+    staging_discard(&exports->batch.staging);
     job->result->timings.collect_ms += steady_ms() - began_ms;
 }

@@ -7,17 +7,6 @@ static struct symbol *symbol_of(struct analysis *a, const struct value *name)
     return is_known ? symbol_intern(&a->module->symbols, name->text.start) : NULL;
 }
 
-static const struct value *library_attribute(struct analysis *a, const struct value *owner,
-                                             struct symbol *name)
-{
-    const struct value *member = py_member(a, owner->library, name);
-    if (member->kind == VALUE_LIBRARY ? member->library->is_watched : member != &py_unknown)
-        return member;
-    /* It may be an object that was imported, as well as a module. */
-    const struct value *method = py_method(a, a->types[VALUE_UNKNOWN], &py_unknown, name);
-    return py_either(a, member == &py_unknown ? NULL : member, method);
-}
-
 static const struct value *known_attribute(struct analysis *a, const struct value *owner,
                                            struct symbol *name)
 {
@@ -31,8 +20,14 @@ static const struct value *known_attribute(struct analysis *a, const struct valu
         return py_method(a, a->types[VALUE_DICT], owner, name);
     case VALUE_OBJECT:
         return py_method(a, owner->outer->library, owner, name);
-    case VALUE_LIBRARY:
-        return or_unknown(library_attribute(a, owner, name));
+    case VALUE_LIBRARY: {
+        const struct value *member = py_member(a, owner->library, name);
+        if (member->kind == VALUE_LIBRARY ? member->library->is_watched : member != &py_unknown)
+            return member;
+        /* It may be an object that was imported, as well as a module. */
+        const struct value *method = py_method(a, a->types[VALUE_UNKNOWN], &py_unknown, name);
+        return or_unknown(py_either(a, member == &py_unknown ? NULL : member, method));
+    }
     case VALUE_INSTANCE:
     case VALUE_CLASS:
     case VALUE_SUPER:

@@ -3,7 +3,6 @@
  * those that nothing called. What reaches a library is looked up in the tables of api.h. */
 #pragma once
 
-#include "contract/lint/python/rules.h"
 #include "contract/lint/python/value.h"
 
 struct variable {
@@ -52,13 +51,6 @@ struct function {
     unsigned active_calls;
     const struct mock *mocks; /* from its decorators */
     enum fixture fixture;
-};
-
-/* Shared by all the functions that one def makes. */
-struct summary {
-    bool has_run;
-    bool has_targets; /* it leads to a write or a request */
-    bool matters;     /* what it is given could change a finding in some other way */
 };
 
 struct own_class {

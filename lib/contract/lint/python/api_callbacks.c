@@ -43,19 +43,6 @@ static const struct value *partial(struct analysis *a, const struct arguments *a
     return py_new(a, (struct value){VALUE_PARTIAL, .outer = function, .arguments = rest});
 }
 
-static const struct value *call_with_list(struct analysis *a, const struct library_call *call)
-{
-    const struct value *list = py_argument(call, call->api->detail);
-    const struct value *keywords = py_argument(call, "kwargs kwds");
-    struct arguments arguments = {0};
-    if (list)
-        py_spread(a, &arguments, list);
-    if (keywords)
-        py_spread_keywords(a, &arguments, keywords);
-    py_call(a, call->subject, &arguments);
-    return NULL;
-}
-
 static const struct value *map(struct analysis *a, const struct library_call *call)
 {
     struct arguments arguments = {0};
@@ -87,48 +74,43 @@ static const struct value *get_dotted(struct analysis *a, const struct value *ow
     return owner;
 }
 
-/* A getter keeps its first argument and the rest as a partial does. */
-static const struct value *use_getter(struct analysis *a, const struct library_call *call)
-{
-    const struct value *kept = call->inner;
-    if (kept->kind != VALUE_PARTIAL)
-        return NULL;
-    if (call->api->action == CALL_METHOD)
-        return py_call(a, py_getattr(a, call->subject, kept->outer), kept->arguments);
-    if (kept->arguments->count > 0)
-        return NULL;
-    return (call->api->action == GET_ITEM ? py_item : get_dotted)(a, call->subject, kept->outer);
-}
-
-/* A mock that a clean-up stops is in force until then. */
-static const struct value *call_later(struct analysis *a, const struct library_call *call)
-{
-    const struct mock *mocks = a->mocks;
-    struct arguments rest = {0};
-    py_add_arguments(a, &rest, call->arguments, *call->api->argument == '0' ? 1 : 2);
-    const struct value *result = py_call(a, call->subject, &rest);
-    a->mocks = mocks;
-    return result;
-}
-
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
+    const struct mock *mocks = a->mocks;
+    const struct value *kept = call->inner; /* a getter keeps its arguments as a partial does */
+    const struct value *value;
+    struct arguments arguments = {0};
     if (!py_has_room(a) || !py_spend(a, call->arguments->count))
         return NULL;
     switch (call->api->action) {
     case PARTIAL:
         return partial(a, call->arguments);
     case CALL:
-        return call_later(a, call);
+        py_add_arguments(a, &arguments, call->arguments, *call->api->argument == '0' ? 1 : 2);
+        value = py_call(a, call->subject, &arguments);
+        a->mocks = mocks; /* one that a clean-up stops is in force until then */
+        return value;
     case CALL_LIST:
-        return call_with_list(a, call);
+        if ((value = py_argument(call, call->api->detail)))
+            py_spread(a, &arguments, value);
+        if ((value = py_argument(call, "kwargs kwds")))
+            py_spread_keywords(a, &arguments, value);
+        py_call(a, call->subject, &arguments);
+        return NULL;
     case MAP:
     case STAR_MAP:
         return map(a, call);
     case GETTER:
         return py_object(a, call->api->detail, partial(a, call->arguments));
+    case CALL_METHOD:
+        if (kept->kind != VALUE_PARTIAL)
+            return NULL;
+        return py_call(a, py_getattr(a, call->subject, kept->outer), kept->arguments);
     default:
-        return use_getter(a, call);
+        if (kept->kind != VALUE_PARTIAL || kept->arguments->count > 0)
+            return NULL;
+        return (call->api->action == GET_ITEM ? py_item : get_dotted)(a, call->subject,
+                                                                      kept->outer);
     }
 }
 

@@ -89,12 +89,6 @@ static const struct api rows[] = {
 };
 /* clang-format on */
 
-/* A method that lists classes of the file's own, so that walking down them is harmless too. */
-static const struct value *own_subclasses(struct analysis *a, const struct value *cls)
-{
-    return py_method(a, a->types[VALUE_LIST], py_list_of(a, cls), py_symbol(a, "copy"));
-}
-
 /* The module is followed too, for a request that waives the import but not what comes of it. */
 static const struct value *import(struct analysis *a, const struct library_call *call)
 {
@@ -118,8 +112,13 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     if (action == BLOCK_IF_TEXT && call->subject->kind != VALUE_TEXT &&
         call->second->kind != VALUE_TEXT)
         return NULL;
-    if (action == BLOCK_UNLESS_OWN && call->self->kind == VALUE_CLASS)
-        return call->api->traits & API_ATTRIBUTE ? own_subclasses(a, call->self) : NULL;
+    if (action == BLOCK_UNLESS_OWN && call->self->kind == VALUE_CLASS) {
+        if (!(call->api->traits & API_ATTRIBUTE))
+            return NULL;
+        /* A method that lists classes of the file's own, so that walking down them is harmless too.
+         */
+        return py_method(a, a->types[VALUE_LIST], py_list_of(a, call->self), py_symbol(a, "copy"));
+    }
     py_note_call(a, call, (struct event){action == WARN ? EVENT_WARN : EVENT_BLOCK});
     if (action == LOAD)
         checker_depends_on(a->checker, py_some_text.text);

@@ -203,17 +203,6 @@ static const struct value *make_temporary(struct analysis *a, const struct libra
     return *call->api->detail ? py_object(a, call->api->detail, name) : name;
 }
 
-static void configure_logs(struct analysis *a, const struct library_call *call)
-{
-    const struct value *handlers = py_item(a, call->subject, py_literal(a, "handlers"));
-    for (size_t i = 0; handlers->kind == VALUE_DICT && i < handlers->container->count; i++) {
-        const struct value *handler = handlers->container->items[i].value;
-        if (!py_spend(a, 4))
-            return;
-        py_note_write(a, call, py_item(a, handler, py_literal(a, "filename")));
-    }
-}
-
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
     const struct value *target = py_argument(call, call->api->argument);
@@ -256,9 +245,16 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         return NULL;
     case MAKE_TEMPORARY:
         return make_temporary(a, call);
-    case CONFIGURE_LOGS:
-        configure_logs(a, call);
+    case CONFIGURE_LOGS: {
+        const struct value *handlers = py_item(a, call->subject, py_literal(a, "handlers"));
+        for (size_t i = 0; handlers->kind == VALUE_DICT && i < handlers->container->count; i++) {
+            const struct value *handler = handlers->container->items[i].value;
+            if (!py_spend(a, 4))
+                break;
+            py_note_write(a, call, py_item(a, handler, py_literal(a, "filename")));
+        }
         return NULL;
+    }
     }
     return NULL;
 }

@@ -19,6 +19,7 @@ enum action {
     SET_ENVIRONMENT,
     RECORD,
     NAMED_TUPLE,
+    ARGUMENT_PARSER,
     OPTION,
     EXIT,
 };
@@ -102,7 +103,7 @@ static const struct api rows[] = {
     {"*", "enter_async_context", ARGUMENT, 0, API_UNSPLIT, "0"},
     {"dataclasses pydantic", "field Field", ARGUMENT, 0, API_UNSPLIT, "0 default"},
     {"types argparse", "SimpleNamespace Namespace", RECORD, 0, API_UNSPLIT},
-    {"argparse", "ArgumentParser", RECORD, 0, API_UNSPLIT, "", "argparse.ArgumentParser"},
+    {"argparse", "ArgumentParser", ARGUMENT_PARSER, 0, API_UNSPLIT},
     {"argparse.ArgumentParser", "add_argument", OPTION, 0, API_UNSPLIT, "default"},
     {"argparse.ArgumentParser", "parse_args", INNER},
 
@@ -110,26 +111,6 @@ static const struct api rows[] = {
     {"builtins sys os", "exit quit _exit", EXIT, 0, API_UNSPLIT},
 };
 /* clang-format on */
-
-/* A file that is scanned from elsewhere would run from the top of the workspace. */
-static const struct value *own_file(struct analysis *a)
-{
-    bool is_inside = *a->path != '/' && !strstr(a->path, "../");
-    return py_join_path(a, py_literal(a, JAIL_WORKSPACE),
-                        py_literal(a, is_inside ? a->path : path_basename(a->path)));
-}
-
-static const struct value *record(struct analysis *a, const struct library_call *call)
-{
-    const struct value *instance = py_new_instance(a, NULL);
-    if (*call->api->detail)
-        return py_object(a, call->api->detail, instance);
-    for (size_t i = 0; i < call->arguments->count; i++)
-        if (call->arguments->items[i].keyword)
-            py_set_attribute(a, instance, call->arguments->items[i].keyword,
-                             call->arguments->items[i].value);
-    return instance;
-}
 
 static const struct value *named_tuple(struct analysis *a, const struct value *names)
 {
@@ -185,8 +166,12 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         return py_object(a, call->api->detail, call->subject);
     case INNER:
         return call->inner;
-    case OWN_FILE:
-        return own_file(a);
+    case OWN_FILE: { /* one that is scanned from elsewhere would run from the top of the workspace
+                      */
+        bool is_inside = *a->path != '/' && !strstr(a->path, "../");
+        return py_join_path(a, py_literal(a, JAIL_WORKSPACE),
+                            py_literal(a, is_inside ? a->path : path_basename(a->path)));
+    }
     case ENVIRONMENT: /* the sandbox's is built from nothing, so a default is likely to be used */
         value = is_whole_text(call->subject) ? py_lookup(a, a->environment, call->subject) : NULL;
         return value ? value : py_either(a, &py_unknown, py_argument(call, call->api->detail));
@@ -197,7 +182,14 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case NAMED_TUPLE:
         return named_tuple(a, call->subject);
     case RECORD:
-        return record(a, call);
+        value = py_new_instance(a, NULL);
+        for (size_t i = 0; i < call->arguments->count; i++)
+            if (call->arguments->items[i].keyword)
+                py_set_attribute(a, value, call->arguments->items[i].keyword,
+                                 call->arguments->items[i].value);
+        return value;
+    case ARGUMENT_PARSER:
+        return py_object(a, "argparse.ArgumentParser", py_new_instance(a, NULL));
     case OPTION:
         add_option(a, call);
         return NULL;

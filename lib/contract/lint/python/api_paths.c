@@ -73,8 +73,8 @@ const struct value *py_join_path(struct analysis *a, const struct value *left,
     return py_concat(a, left, right);
 }
 
-static const struct value *path_option(struct analysis *a, const struct value *text,
-                                       const struct value *unused)
+static const struct value *to_path(struct analysis *a, const struct value *text,
+                                   const struct value *unused)
 {
     (void)unused;
     struct known_text path = text_of(text);
@@ -85,7 +85,7 @@ static const struct value *path_option(struct analysis *a, const struct value *t
 
 const struct value *py_as_path(struct analysis *a, const struct value *text)
 {
-    return py_combine(a, path_option, text, &py_none);
+    return py_combine(a, to_path, text, &py_none);
 }
 
 static const struct value *after(struct analysis *a, const struct value *text, size_t len)
@@ -194,16 +194,6 @@ static const struct value *without_suffix(struct analysis *a, const struct value
     return py_substring(a, path, 0, has_suffix ? (size_t)(dot - text.data) : text.len);
 }
 
-static const struct value *is_beneath(struct analysis *a, const struct value *path,
-                                      const struct value *dir)
-{
-    if (!is_whole_text(path) || !is_whole_text(dir))
-        return NULL;
-    struct bytes inner = text_of(py_join_path(a, path, &py_empty_text)).start;
-    struct bytes outer = text_of(py_join_path(a, dir, &py_empty_text)).start;
-    return py_boolean(bytes_start_with(inner, outer));
-}
-
 static const struct value *build_path(struct analysis *a, const struct library_call *call)
 {
     const struct value *path = call->subject;
@@ -263,7 +253,11 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case MATCHES:
         return py_argument(call, "root_dir") ? NULL : py_list_of(a, cut_at(a, path, "*?["));
     case IS_BENEATH:
-        return is_beneath(a, path, call->second);
+        if (!is_whole_text(path) || !is_whole_text(call->second))
+            return NULL;
+        path = py_join_path(a, path, &py_empty_text);
+        return py_boolean(bytes_start_with(
+            text_of(path).start, text_of(py_join_path(a, call->second, &py_empty_text)).start));
     default:
         break;
     }

@@ -38,14 +38,6 @@ static const struct api rows[] = {
 };
 /* clang-format on */
 
-static const struct value *super(struct analysis *a)
-{
-    const struct value *self = or_unknown(a->frame->self);
-    bool has_class =
-        self->kind == VALUE_CLASS || (self->kind == VALUE_INSTANCE && self->instance->own_class);
-    return has_class && a->frame->owner ? py_pair(a, VALUE_SUPER, a->frame->owner, self) : NULL;
-}
-
 static const struct value *frame_value(struct analysis *a, struct frame *frame)
 {
     return py_new(a, (struct value){VALUE_FRAME, .frame = frame});
@@ -80,8 +72,12 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
                    : NULL;
     case CLASS:
         return subject->kind == VALUE_INSTANCE ? subject->instance->own_class : NULL;
-    case SUPER:
-        return super(a);
+    case SUPER: {
+        const struct value *self = or_unknown(a->frame->self);
+        bool has_class = self->kind == VALUE_CLASS ||
+                         (self->kind == VALUE_INSTANCE && self->instance->own_class);
+        return has_class && a->frame->owner ? py_pair(a, VALUE_SUPER, a->frame->owner, self) : NULL;
+    }
     case ROLE:
         if (subject->kind == VALUE_FUNCTION)
             subject->function->role =

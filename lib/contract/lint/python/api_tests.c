@@ -271,17 +271,6 @@ static const struct value *raises(struct analysis *a, const struct library_call 
     return NULL;
 }
 
-static const struct value *fixture(struct analysis *a, const struct library_call *call)
-{
-    const struct value *subject = call->subject;
-    const struct value *autouse = py_argument(call, "autouse");
-    if (subject->kind != VALUE_FUNCTION)
-        return py_object(a, FIXTURE_MAKER, autouse ? autouse : &py_false);
-    subject->function->fixture =
-        py_truth(call->inner) == TRUTH_YES ? FIXTURE_AUTOUSE : FIXTURE_BY_NAME;
-    return subject;
-}
-
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
     const struct value *subject = call->subject;
@@ -307,8 +296,14 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         return decorate(a, call->inner, subject);
     case RAISES:
         return raises(a, call);
-    case FIXTURE:
-        return fixture(a, call);
+    case FIXTURE: {
+        const struct value *autouse = py_argument(call, "autouse");
+        if (subject->kind != VALUE_FUNCTION)
+            return py_object(a, FIXTURE_MAKER, autouse ? autouse : &py_false);
+        subject->function->fixture =
+            py_truth(call->inner) == TRUTH_YES ? FIXTURE_AUTOUSE : FIXTURE_BY_NAME;
+        return subject;
+    }
     }
     return NULL;
 }

@@ -25,7 +25,7 @@ enum ast_kind {
     AST_STAR,          /* value */
     AST_DOUBLE_STAR,   /* value */
     AST_BINARY,        /* value..., each but the first with its `joiner` */
-    AST_COMPARE,       /* the same */
+    AST_COMPARE,       /* the same; "not in" is TOKEN_NOT, and "is not" TOKEN_NOT_EQUAL */
     AST_LOGIC,         /* the same */
     AST_UNARY,         /* value; `detail` is the operator, which may be await */
     AST_CONDITIONAL,   /* value, test, value */
@@ -100,7 +100,11 @@ struct scope {
     const struct binding *last;
     size_t count;
     bool is_generator;
-    struct summary *summary; /* the analysis's notes on a function */
+    /* The analysis's summary of a function, shared by all that one def makes. */
+    bool is_defined;
+    bool has_run;
+    bool has_targets; /* it leads to a write or a request */
+    bool matters;     /* what it is given could change a finding in some other way */
 };
 
 struct module {

@@ -215,21 +215,13 @@ const struct value *py_operate(struct analysis *a, uint8_t op, const struct valu
                                const struct value *right)
 {
     static binary_function *const folds[TOKEN_KINDS] = {
-        ['+'] = add,
-        ['*'] = multiply,
-        ['/'] = divide,
-        ['%'] = modulo,
-        ['|'] = unite,
-        [TOKEN_EQUAL] = equal,
-        [TOKEN_IS] = equal,
-        [TOKEN_IN] = is_in,
-        [TOKEN_NOT_EQUAL] = equal,
-        [TOKEN_IS_NOT] = equal,
-        [TOKEN_NOT_IN] = is_in,
+        ['+'] = add,         ['*'] = multiply,   ['/'] = divide,
+        ['%'] = modulo,      ['|'] = unite,      [TOKEN_EQUAL] = equal,
+        [TOKEN_IS] = equal,  [TOKEN_IN] = is_in, [TOKEN_NOT_EQUAL] = equal,
+        [TOKEN_NOT] = is_in,
     };
     const struct value *value = folds[op] ? py_combine(a, folds[op], left, right) : &py_unknown;
-    bool is_negated = op == TOKEN_NOT_EQUAL || op == TOKEN_IS_NOT || op == TOKEN_NOT_IN;
-    return is_negated ? negate(value) : value;
+    return op == TOKEN_NOT_EQUAL || op == TOKEN_NOT ? negate(value) : value;
 }
 
 static const struct value *evaluate_binary(struct analysis *a, const struct ast *node)
@@ -286,16 +278,6 @@ static const struct value *evaluate_conditional(struct analysis *a, const struct
     return or_unknown(py_either(a, yes, no));
 }
 
-static const struct value *evaluate_unary(struct analysis *a, const struct ast *node)
-{
-    const struct value *value = py_evaluate(a, node->first);
-    if (node->detail == TOKEN_NOT)
-        return negate(value);
-    if (node->detail == '-' && value->kind == VALUE_NUMBER)
-        return py_number(a, -value->number);
-    return node->detail == TOKEN_AWAIT ? value : &py_unknown;
-}
-
 static const struct value *evaluate_inner(struct analysis *a, const struct ast *node)
 {
     const struct value *value;
@@ -323,7 +305,12 @@ static const struct value *evaluate_inner(struct analysis *a, const struct ast *
     case AST_LOGIC:
         return evaluate_logic(a, node);
     case AST_UNARY:
-        return evaluate_unary(a, node);
+        value = py_evaluate(a, node->first);
+        if (node->detail == TOKEN_NOT)
+            return negate(value);
+        if (node->detail == '-' && value->kind == VALUE_NUMBER)
+            return py_number(a, -value->number);
+        return node->detail == TOKEN_AWAIT ? value : &py_unknown;
     case AST_CONDITIONAL:
         return evaluate_conditional(a, node);
     case AST_WALRUS:

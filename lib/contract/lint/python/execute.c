@@ -66,8 +66,9 @@ void py_assign(struct analysis *a, const struct ast *target, const struct value 
 }
 
 /* In `a, b = f, g` the tuple is gone at once, so it hands nothing on. */
-static bool is_parallel(const struct ast *value, const struct ast *target)
+static bool is_parallel(const struct ast *value)
 {
+    const struct ast *target = value->next;
     if (value->kind != AST_TUPLE || target->kind != AST_TUPLE || target->next)
         return false;
     const struct ast *name = target->first;
@@ -76,15 +77,6 @@ static bool is_parallel(const struct ast *value, const struct ast *target)
         if (name->kind != AST_NAME || (item->kind != AST_NAME && item->kind != AST_CHAIN))
             return false;
     return !name && !item;
-}
-
-static void execute_assign(struct analysis *a, const struct ast *node)
-{
-    const struct ast *source = node->first;
-    const struct value *value =
-        is_parallel(source, source->next) ? py_mention(a, source) : py_evaluate(a, source);
-    for (const struct ast *target = source->next; target; target = target->next)
-        py_assign(a, target, value);
 }
 
 static void execute_augment(struct analysis *a, const struct ast *node)
@@ -111,14 +103,6 @@ static void execute_delete(struct analysis *a, const struct ast *target)
         for (const struct ast *part = target->first; part; part = part->next)
             execute_delete(a, part);
     }
-}
-
-static void execute_return(struct analysis *a, const struct ast *node)
-{
-    const struct value *value = node->first ? py_hand_on(a, node->first) : &py_none;
-    if (!a->is_unreachable && !a->frame->is_generator)
-        a->frame->result = py_either(a, a->frame->result, value);
-    a->flow = FLOW_LEAVE;
 }
 
 static void execute_block(struct analysis *a, const struct ast *block)
@@ -154,23 +138,19 @@ static void execute_if(struct analysis *a, const struct ast *node)
     py_merge(a, &fork);
 }
 
-static enum truth match_literal(struct analysis *a, const struct ast *pattern,
-                                const struct value *subject)
-{
-    if (pattern->kind == AST_TEXT || pattern->kind == AST_NUMBER)
-        return py_equals(py_evaluate(a, pattern), subject);
-    return pattern->kind == AST_ABSENT || pattern->kind == AST_NAME ? TRUTH_YES : TRUTH_MAYBE;
-}
-
 static void execute_match(struct analysis *a, const struct ast *node)
 {
     const struct value *subject = py_evaluate(a, node->first);
     struct fork fork = py_fork(a);
     for (const struct ast *option = node->first->next; option; option = option->next) {
-        const struct ast *guard = option->first->next;
-        enum truth truth = match_literal(a, option->first, subject);
+        const struct ast *pattern = option->first;
+        const struct ast *guard = pattern->next;
+        enum truth truth =
+            pattern->kind == AST_ABSENT || pattern->kind == AST_NAME ? TRUTH_YES : TRUTH_MAYBE;
+        if (pattern->kind == AST_TEXT || pattern->kind == AST_NUMBER)
+            truth = py_equals(py_evaluate(a, pattern), subject);
         py_enter_arm(a, &fork, fork.is_exhaustive || truth == TRUTH_NO);
-        py_assign(a, option->first, subject);
+        py_assign(a, pattern, subject);
         py_mention(a, guard);
         py_execute(a, guard->next);
         py_leave_arm(a, &fork);
@@ -243,6 +223,7 @@ static void execute_with(struct analysis *a, const struct ast *node)
 
 void py_execute(struct analysis *a, const struct ast *node)
 {
+    const struct value *value;
     count_step(a);
     a->depth++;
     switch (node->kind) {
@@ -250,7 +231,9 @@ void py_execute(struct analysis *a, const struct ast *node)
         execute_block(a, node);
         break;
     case AST_ASSIGN:
-        execute_assign(a, node);
+        value = is_parallel(node->first) ? py_mention(a, node->first) : py_evaluate(a, node->first);
+        for (const struct ast *target = node->first->next; target; target = target->next)
+            py_assign(a, target, value);
         break;
     case AST_AUGMENT:
         execute_augment(a, node);
@@ -259,7 +242,10 @@ void py_execute(struct analysis *a, const struct ast *node)
         execute_delete(a, node->first);
         break;
     case AST_RETURN:
-        execute_return(a, node);
+        value = node->first ? py_hand_on(a, node->first) : &py_none;
+        if (!a->is_unreachable && !a->frame->is_generator)
+            a->frame->result = py_either(a, a->frame->result, value);
+        a->flow = FLOW_LEAVE;
         break;
     case AST_RAISE:
         for (const struct ast *child = node->first; child; child = child->next)

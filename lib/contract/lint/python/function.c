@@ -19,10 +19,9 @@ const struct value *py_make_function(struct analysis *a, const struct ast *node)
         }
     }
     const struct value *value = py_new(a, (struct value){VALUE_FUNCTION, .function = function});
-    if (!node->scope->summary) {
-        node->scope->summary = ARENA_NEW(a->arena, struct summary);
+    if (!node->scope->is_defined)
         ARENA_PUSH(a->arena, &a->functions, value);
-    }
+    node->scope->is_defined = true;
     return value;
 }
 
@@ -119,11 +118,11 @@ static void bind_parameters(struct analysis *a, const struct function *function,
 
 static const struct value *run(struct analysis *a, struct function *function, struct supply supply)
 {
-    const struct scope *scope = function->node->scope;
+    struct scope *scope = function->node->scope;
     struct frame *caller = a->frame;
     struct frame *frame = py_new_frame(a, FRAME_FUNCTION, function->parent);
     bool was_mention = a->is_mention;
-    bool is_repeat = scope->summary->has_run;
+    bool is_repeat = scope->has_run;
     size_t sightings = a->sightings;
     size_t targets = a->targets;
     enum flow flow = a->flow;
@@ -132,7 +131,7 @@ static const struct value *run(struct analysis *a, struct function *function, st
     py_start_mocks(a, function);
     const bool has_own_mocks = a->mocks != outer_mocks;
     a->is_bare_call = false;
-    scope->summary->has_run = true;
+    scope->has_run = true;
     function->active_calls++;
     a->repeats += is_repeat;
     a->is_mention = false;
@@ -158,29 +157,9 @@ static const struct value *run(struct analysis *a, struct function *function, st
     function->active_calls--;
 
     const struct value *result = or_unknown(frame->result);
-    scope->summary->has_targets |= a->targets != targets;
-    scope->summary->matters |= a->sightings != sightings || py_is_notable(result);
+    scope->has_targets |= a->targets != targets;
+    scope->matters |= a->sightings != sightings || py_is_notable(result);
     return result;
-}
-
-/* Such as os, whose dangerous functions are seen only by following it. */
-static bool has_dangerous_module(struct analysis *a, const struct arguments *arguments)
-{
-    for (size_t i = 0; i < arguments->count; i++) {
-        const struct value *value = arguments->items[i].value;
-        if (value->kind == VALUE_LIBRARY &&
-            py_find_api(a, value->library, py_symbol(a, "<computed>")))
-            return true;
-    }
-    return false;
-}
-
-static bool has_notable(const struct arguments *arguments)
-{
-    for (size_t i = 0; i < arguments->count; i++)
-        if (py_is_notable(arguments->items[i].value))
-            return true;
-    return false;
 }
 
 /* A small file has work to spare for every call. In a large one, a function is run again only if
@@ -188,21 +167,27 @@ static bool has_notable(const struct arguments *arguments)
 static bool is_worth_following(struct analysis *a, const struct function *function,
                                const struct arguments *arguments)
 {
-    const struct summary *summary = function->node->scope->summary;
+    const struct scope *summary = function->node->scope;
     if (a->is_unreachable || !summary->has_run)
         return !a->is_unreachable && !a->is_quiet;
     if (py_has_spare(a))
         return function->active_calls < 2;
-    bool may_matter =
-        a->repeats < MAX_DOUBTFUL_REPEATS && (summary->matters || has_notable(arguments));
-    return (summary->has_targets || may_matter || has_dangerous_module(a, arguments)) &&
-           function->active_calls == 0 && py_spend(a, 1);
+    const bool may_doubt = a->repeats < MAX_DOUBTFUL_REPEATS;
+    bool has_reason = summary->has_targets || (may_doubt && summary->matters);
+    for (size_t i = 0; !has_reason && i < arguments->count; i++) {
+        const struct value *value = arguments->items[i].value;
+        /* The dangerous functions of a module such as os are seen only by following it. */
+        bool is_dangerous = value->kind == VALUE_LIBRARY &&
+                            py_find_api(a, value->library, py_symbol(a, "<computed>"));
+        has_reason = is_dangerous || (may_doubt && py_is_notable(value));
+    }
+    return has_reason && function->active_calls == 0 && py_spend(a, 1);
 }
 
 const struct value *py_follow(struct analysis *a, struct function *function,
                               const struct value *self, const struct arguments *arguments)
 {
-    const struct summary *summary = function->node->scope->summary;
+    const struct scope *summary = function->node->scope;
     if (is_worth_following(a, function, arguments) && py_has_room(a))
         return run(a, function, (struct supply){self, arguments});
     a->targets += summary->has_targets;
@@ -216,7 +201,7 @@ static void run_uncalled(struct analysis *a, enum test_role last, const struct m
     const struct arguments any = {.is_open = true};
     for (size_t i = 0; i < a->functions.count; i++) {
         struct function *function = a->functions.items[i]->function;
-        if (function->node->scope->summary->has_run || py_test_role(function) > last)
+        if (function->node->scope->has_run || py_test_role(function) > last)
             continue;
         a->mocks = mocks;
         a->flow = FLOW_ON;
@@ -224,7 +209,7 @@ static void run_uncalled(struct analysis *a, enum test_role last, const struct m
         const struct value *self = function->owner ? py_likely_self(a, function) : NULL;
         struct fork fork = py_fork(a);
         py_enter_arm(a, &fork, false);
-        if (!function->node->scope->summary->has_run)
+        if (!function->node->scope->has_run)
             run(a, function, (struct supply){self, &any});
         py_leave_arm(a, &fork);
         py_merge(a, &fork);

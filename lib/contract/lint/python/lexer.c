@@ -45,7 +45,7 @@ static inline void emit_token(struct lexer *lexer, uint8_t kind, const char *at,
 
 static bool reject(struct lexer *lexer, const char *at, const char *what)
 {
-    *lexer->fault = (struct fault){what, FAULT_SYNTAX, (uint32_t)(at - lexer->text)};
+    *lexer->fault = (struct fault){what, RULE_SYNTAX, (uint32_t)(at - lexer->text)};
     return false;
 }
 
@@ -227,18 +227,6 @@ static bool lex_string(struct lexer *lexer, const char *start, unsigned prefixes
     return true;
 }
 
-/* A name that folds to a keyword is still a name. */
-static bool lex_wide_name(struct lexer *lexer, struct bytes word)
-{
-    AUTO_BUF struct buf folded = {0};
-    size_t valid = py_fold_name(&folded, word);
-    if (valid < word.len)
-        return reject(lexer, word.data + valid, "a character that belongs only in a string");
-    emit_token(lexer, TOKEN_NAME, word.data,
-               symbol_intern(lexer->symbols, buf_bytes(&folded))->index);
-    return true;
-}
-
 static bool lex_word(struct lexer *lexer)
 {
     const char *start = lexer->at;
@@ -248,8 +236,15 @@ static bool lex_word(struct lexer *lexer)
         seen |= classes[(uint8_t)*end++];
     lexer->at = end;
     struct bytes word = {start, (size_t)(end - start)};
-    if (seen & WIDE)
-        return lex_wide_name(lexer, word);
+    if (seen & WIDE) { /* a name that folds to a keyword is still a name */
+        AUTO_BUF struct buf folded = {0};
+        size_t valid = py_fold_name(&folded, word);
+        if (valid < word.len)
+            return reject(lexer, word.data + valid, "a character that belongs only in a string");
+        emit_token(lexer, TOKEN_NAME, word.data,
+                   symbol_intern(lexer->symbols, buf_bytes(&folded))->index);
+        return true;
+    }
     int prefixes = *end == '"' || *end == '\'' ? string_prefixes(word) : -1;
     if (prefixes >= 0)
         return lex_string(lexer, start, (unsigned)prefixes);

@@ -27,8 +27,6 @@ enum token_kind {
     TOKEN_SHIFT,
     TOKEN_DOUBLE_SLASH,
     TOKEN_DOUBLE_STAR,
-    TOKEN_IS_NOT, /* these two are put together by the parser */
-    TOKEN_NOT_IN,
 
     /* In the order of the lexer's list of keywords. */
     TOKEN_FALSE,

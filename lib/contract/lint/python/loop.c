@@ -15,15 +15,6 @@ static bool is_worth_unrolling(const struct analysis *a, const struct value *ite
     return false;
 }
 
-/* What is left of the list, for when there is no more work to spare. */
-static const struct value *any_from(struct analysis *a, const struct container *items, size_t from)
-{
-    const struct value *value = NULL;
-    for (size_t i = from; i < items->count; i++)
-        value = py_either(a, value, items->items[i].value);
-    return or_unknown(value);
-}
-
 typedef void round_function(struct analysis *a, const struct ast *node,
                             const struct value *element);
 
@@ -33,9 +24,13 @@ static bool unroll(struct analysis *a, const struct ast *node, const struct valu
 {
     const struct container items = *list->container;
     for (size_t i = 0; i < items.count && a->flow < FLOW_BREAK; i++) {
-        bool is_cut_short = i > 0 && !py_has_spare(a);
+        const bool is_cut_short = i > 0 && !py_has_spare(a);
+        const struct value *element = items.items[i].value;
         a->repeats += i > 0;
-        run_round(a, node, is_cut_short ? any_from(a, &items, i) : items.items[i].value);
+        /* With no more work to spare, one round stands for all that are left. */
+        for (size_t later = i + 1; is_cut_short && later < items.count; later++)
+            element = py_either(a, element, items.items[later].value);
+        run_round(a, node, element);
         a->repeats -= i > 0;
         if (is_cut_short)
             return false;

@@ -100,15 +100,6 @@ static struct ast *parse_import_from(struct parser *p)
     return node;
 }
 
-static void parse_declaration(struct parser *p)
-{
-    enum binding_kind kind = at(p, TOKEN_GLOBAL) ? BINDING_GLOBAL : BINDING_NONLOCAL;
-    advance(p);
-    do
-        py_bind(p, py_expect_name(p), kind);
-    while (take(p, ','));
-}
-
 /* An expression, and perhaps another after `separator`. */
 static struct ast *parse_one_or_two(struct parser *p, uint8_t separator)
 {
@@ -146,9 +137,14 @@ static void parse_simple(struct parser *p, struct ast *block)
         node->first = py_as_target(p, py_parse_tuple(p, py_parse_target), TARGET_DELETE);
         break;
     case TOKEN_GLOBAL:
-    case TOKEN_NONLOCAL:
-        parse_declaration(p);
+    case TOKEN_NONLOCAL: {
+        enum binding_kind kind = at(p, TOKEN_GLOBAL) ? BINDING_GLOBAL : BINDING_NONLOCAL;
+        advance(p);
+        do
+            py_bind(p, py_expect_name(p), kind);
+        while (take(p, ','));
         break;
+    }
     case TOKEN_IMPORT:
         parse_import(p, block);
         break;

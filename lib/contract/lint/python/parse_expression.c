@@ -279,51 +279,41 @@ static struct ast *parse_deeper(struct parser *p, enum level level)
     return node;
 }
 
-static struct ast *parse_power(struct parser *p)
+static struct ast *parse_unary(struct parser *p, unsigned lowest)
 {
-    struct ast *base;
+    const bool is_sign = at(p, '-') || at(p, '+') || at(p, '~');
+    struct ast *node;
+    if (is_sign || (at(p, TOKEN_NOT) && lowest <= LEVEL_NOT)) {
+        node = take_node(p, AST_UNARY);
+        add(node, parse_deeper(p, is_sign ? LEVEL_SIGN : LEVEL_NOT));
+        return node;
+    }
     if (at(p, TOKEN_AWAIT)) {
-        base = take_node(p, AST_UNARY);
-        base->first = parse_primary(p);
+        node = take_node(p, AST_UNARY);
+        add(node, parse_primary(p));
     } else {
-        base = parse_primary(p);
+        node = parse_primary(p);
     }
-    if (!take(p, TOKEN_DOUBLE_STAR))
-        return base;
-    base->next = parse_deeper(p, LEVEL_SIGN);
-    base->next->joiner = TOKEN_DOUBLE_STAR;
-    return wrap(p, AST_BINARY, base);
-}
-
-static struct ast *parse_operand(struct parser *p, unsigned lowest)
-{
-    bool is_sign = at(p, '-') || at(p, '+') || at(p, '~');
-    if (!is_sign && !(at(p, TOKEN_NOT) && lowest <= LEVEL_NOT))
-        return parse_power(p);
-    struct ast *node = take_node(p, AST_UNARY);
-    node->first = parse_deeper(p, is_sign ? LEVEL_SIGN : LEVEL_NOT);
+    if (take(p, TOKEN_DOUBLE_STAR)) {
+        node = wrap(p, AST_BINARY, node);
+        add(node, parse_deeper(p, LEVEL_SIGN))->joiner = TOKEN_DOUBLE_STAR;
+    }
     return node;
-}
-
-static uint8_t take_operator(struct parser *p)
-{
-    uint8_t kind = p->token->kind;
-    advance(p);
-    if (kind == TOKEN_NOT) {
-        py_expect(p, TOKEN_IN);
-        return TOKEN_NOT_IN;
-    }
-    return kind == TOKEN_IS && take(p, TOKEN_NOT) ? TOKEN_IS_NOT : kind;
 }
 
 static struct ast *parse_level(struct parser *p, unsigned lowest)
 {
-    struct ast *left = parse_operand(p, lowest);
+    struct ast *left = parse_unary(p, lowest);
     for (unsigned level; (level = levels[p->token->kind]) >= lowest;) {
         enum ast_kind kind = level == LEVEL_COMPARE ? AST_COMPARE : AST_BINARY;
         left = wrap(p, level <= LEVEL_AND ? AST_LOGIC : kind, left);
         while (levels[p->token->kind] == level) {
-            uint8_t joiner = take_operator(p);
+            uint8_t joiner = p->token->kind;
+            advance(p);
+            if (joiner == TOKEN_NOT)
+                py_expect(p, TOKEN_IN);
+            else if (joiner == TOKEN_IS && take(p, TOKEN_NOT))
+                joiner = TOKEN_NOT_EQUAL;
             add(left, parse_level(p, level + 1))->joiner = joiner;
         }
     }

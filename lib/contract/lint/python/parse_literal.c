@@ -104,24 +104,18 @@ static struct ast *parse_text(struct parser *p, unsigned prefixes)
 
 static void parse_pieces(struct parser *p, unsigned prefixes, struct ast *pieces);
 
-/* Returns the letter after the "!". */
-static char parse_conversion(struct parser *p)
-{
-    uint32_t offset = p->token->offset;
-    advance(p);
-    bool is_adjacent = p->token->offset == offset + 1;
-    const struct symbol *letter = py_expect_name(p);
-    if (!is_adjacent || letter->len != 1 || !strchr("sra", letter->text[0]))
-        py_fail_at(p, offset, "a conversion other than !s, !r or !a");
-    return letter->text[0];
-}
-
 static struct ast *parse_field(struct parser *p, unsigned prefixes)
 {
     struct ast *field = wrap(p, AST_FIELD, py_parse_value(p));
     field->detail = take(p, '=') || (prefixes & PREFIX_TEMPLATE);
-    if (at(p, '!') && parse_conversion(p) != 's')
-        field->detail = true;
+    const uint32_t offset = p->token->offset;
+    if (take(p, '!')) {
+        bool is_adjacent = p->token->offset == offset + 1;
+        const struct symbol *letter = py_expect_name(p);
+        if (!is_adjacent || letter->len != 1 || !strchr("sra", letter->text[0]))
+            py_fail_at(p, offset, "a conversion other than !s, !r or !a");
+        field->detail |= letter->text[0] != 's';
+    }
     if (take(p, ':'))
         parse_pieces(p, prefixes, add(field, new_node(p, AST_FORMAT)));
     py_expect(p, '}');

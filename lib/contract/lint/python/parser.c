@@ -9,7 +9,7 @@ static const struct token end_token = {.kind = TOKEN_END};
 void py_fail_at(struct parser *p, uint32_t offset, const char *what)
 {
     if (!p->module->fault.what)
-        p->module->fault = (struct fault){what, FAULT_SYNTAX, offset};
+        p->module->fault = (struct fault){what, RULE_SYNTAX, offset};
     p->token = &end_token;
 }
 
@@ -63,7 +63,7 @@ void py_descend(struct parser *p)
     if (++p->depth <= MAX_DEPTH || p->module->fault.what)
         return;
     py_fail(p, "an expression nested more than 1,000 deep");
-    p->module->fault.kind = FAULT_SIZE;
+    p->module->fault.rule = RULE_TOO_LARGE;
 }
 
 void py_bind(struct parser *p, struct symbol *name, enum binding_kind kind)

@@ -55,16 +55,11 @@ static bool report_pasted(struct checker *checker, const struct module *module,
 
 static void report_fault(struct checker *checker, const char *path, const struct module *module)
 {
-    static const enum rule_id rules[] = {
-        [FAULT_SYNTAX] = RULE_SYNTAX,
-        [FAULT_ENCODING] = RULE_ENCODING,
-        [FAULT_SIZE] = RULE_TOO_LARGE,
-    };
     struct place place = FIRST_PLACE;
     py_move_to(&place, buf_text(&module->text), module->fault.offset);
-    struct call_site site = {&py_rules[rules[module->fault.kind]], place.line, place.column,
+    struct call_site site = {&py_rules[module->fault.rule], place.line, place.column,
                              module->fault.what};
-    const bool is_syntax = module->fault.kind == FAULT_SYNTAX;
+    const bool is_syntax = module->fault.rule == RULE_SYNTAX;
     if (is_syntax && report_pasted(checker, module, site))
         return;
     if (is_syntax && fnmatch("*.py*", path, FNM_CASEFOLD) != 0 && !starts_with(path, "/dev/") &&

@@ -45,9 +45,9 @@ static const struct family {
     char iconv_prefix[12];
 } families[] = {{"iso8859", "ISO-8859-"}, {"cp125", "CP125"}, {"windows125", "CP125"}};
 
-static bool refuse(struct fault *fault, enum fault_kind kind, size_t offset, const char *what)
+static bool refuse(struct fault *fault, enum rule_id rule, size_t offset, const char *what)
 {
-    *fault = (struct fault){what, kind, (uint32_t)offset};
+    *fault = (struct fault){what, rule, (uint32_t)offset};
     return false;
 }
 
@@ -99,22 +99,17 @@ static struct bytes find_cookie(const char *text)
     return (struct bytes){0};
 }
 
-/* CPython lets any suffix follow two of the names, as in Emacs's utf-8-unix. */
-static size_t length_without_suffix(struct bytes cookie)
-{
-    for (const char *stems = "utf-8- utf_8_ latin-1- iso-8859-1- iso-latin-1-"; *stems;) {
-        struct bytes stem = next_word(&stems);
-        if (cookie.len >= stem.len && strncasecmp(cookie.data, stem.data, stem.len) == 0)
-            return stem.len;
-    }
-    return cookie.len;
-}
-
 static bool find_codec(struct bytes cookie, char iconv_name[MAX_CODEC_NAME])
 {
     char name[MAX_CODEC_NAME / 2] = "";
     size_t len = 0;
-    for (size_t i = 0, end = length_without_suffix(cookie); i < end; i++) {
+    /* CPython lets any suffix follow two of the names, as in Emacs's utf-8-unix. */
+    for (const char *stems = "utf-8- utf_8_ latin-1- iso-8859-1- iso-latin-1-"; *stems;) {
+        struct bytes stem = next_word(&stems);
+        if (cookie.len >= stem.len && strncasecmp(cookie.data, stem.data, stem.len) == 0)
+            cookie.len = stem.len;
+    }
+    for (size_t i = 0; i < cookie.len; i++) {
         if (len == sizeof name - 1)
             return false;
         if (isalnum((uint8_t)cookie.data[i]))
@@ -136,7 +131,7 @@ static bool convert(struct buf *text, const char *iconv_name, struct fault *faul
 {
     iconv_t converter = iconv_open("UTF-8", iconv_name);
     if ((intptr_t)converter == -1)
-        return refuse(fault, FAULT_ENCODING, 0, "an encoding that this system cannot convert");
+        return refuse(fault, RULE_ENCODING, 0, "an encoding that this system cannot convert");
     AUTO_BUF struct buf original = *text;
     *text = (struct buf){0};
     char *in = original.data;
@@ -147,30 +142,30 @@ static bool convert(struct buf *text, const char *iconv_name, struct fault *faul
     iconv_close(converter);
     buf_resize(text, (size_t)(out - text->data));
     return in_left == 0 ||
-           refuse(fault, FAULT_ENCODING, text->len, "a byte outside the declared encoding");
+           refuse(fault, RULE_ENCODING, text->len, "a byte outside the declared encoding");
 }
 
 bool py_decode(struct bytes source, struct buf *text, struct fault *fault)
 {
     if (source.len > MAX_SOURCE)
-        return refuse(fault, FAULT_SIZE, 0, "a file of more than 32 MiB");
+        return refuse(fault, RULE_TOO_LARGE, 0, "a file of more than 32 MiB");
     struct bytes body = utf8_without_bom(source);
     add_with_newlines(text, body.len ? body : bytes_of(""));
     if (strlen(text->data) < text->len)
-        return refuse(fault, FAULT_SYNTAX, strlen(text->data), "a null byte");
+        return refuse(fault, RULE_SYNTAX, strlen(text->data), "a null byte");
 
     struct bytes cookie = find_cookie(text->data);
     char codec[MAX_CODEC_NAME] = "UTF-8";
     size_t offset = cookie.data ? (size_t)(cookie.data - text->data) : 0;
     if (cookie.data && !find_codec(cookie, codec))
-        return refuse(fault, FAULT_ENCODING, offset, "the declared encoding");
+        return refuse(fault, RULE_ENCODING, offset, "the declared encoding");
     if (cookie.data && body.len < source.len && strncasecmp(cookie.data, "utf-8", 5) != 0 &&
         strncasecmp(cookie.data, "utf_8", 5) != 0)
-        return refuse(fault, FAULT_ENCODING, offset, "a name other than utf-8 after a UTF-8 mark");
+        return refuse(fault, RULE_ENCODING, offset, "a name other than utf-8 after a UTF-8 mark");
     if (strcmp(codec, "UTF-8") != 0)
         return convert(text, codec, fault);
     offset = utf8_valid_prefix(buf_bytes(text));
-    return offset == text->len || refuse(fault, FAULT_ENCODING, offset, "a byte that is not UTF-8");
+    return offset == text->len || refuse(fault, RULE_ENCODING, offset, "a byte that is not UTF-8");
 }
 
 void py_move_to(struct place *place, const char *text, uint32_t offset)

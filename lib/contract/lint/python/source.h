@@ -1,14 +1,13 @@
 /* From a file's bytes to the text that CPython would tokenize, and from an offset to a place. */
 #pragma once
 
+#include "contract/lint/python/rules.h"
 #include "core/base/buf.h"
-
-enum fault_kind { FAULT_SYNTAX, FAULT_ENCODING, FAULT_SIZE };
 
 /* Why a file cannot be read. */
 struct fault {
     const char *what; /* "an unterminated string"; NULL: no fault */
-    enum fault_kind kind;
+    enum rule_id rule;
     uint32_t offset; /* in the decoded text */
 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "contract/lint/python/ast.h"
+#include "contract/lint/python/syntax/ast.h"
 
 struct call {
     uint32_t offset;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "contract/lint/python/api.h"
+#include "contract/lint/python/models/api.h"
 
 /* C lets a string fill its array and lose its NUL. */
 #define IS_TERMINATED(array) ((array)[sizeof(array) - 1] == '\0')

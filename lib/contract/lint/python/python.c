@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "contract/lint/python/api.h"
+#include "contract/lint/python/models/api.h"
 #include "core/base/text.h"
 
 /* The line of a fence that follows prose, or 0. After a triple quote it may be in a string. */

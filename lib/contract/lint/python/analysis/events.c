@@ -1,0 +1,118 @@
+/* Code is not run in the order of its lines, and some of it many times. So what is found waits
+ * here until the end. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "contract/lint/python/models/api.h"
+
+void py_note(struct analysis *a, struct event event)
+{
+    bool has_target = event.kind >= EVENT_WRITE && event.kind <= EVENT_CONNECT;
+    a->targets += has_target;
+    if (has_target && (a->is_quiet || !py_spend_on_text(a, event.target.start.len)))
+        return;
+    event.offset = a->offset;
+    if (has_target || event.kind == EVENT_BLOCK)
+        event.excuse = py_excuse(a, &event, has_target);
+    a->targets += event.excuse != NULL; /* so that a call without the mock is followed too */
+    a->spent += a->repeats ? 4 : 0;
+    STACK_PUSH(&a->events, event);
+}
+
+void py_note_escape(struct analysis *a, const struct value *value)
+{
+    for (size_t i = 0; i < option_count(value); i++) {
+        const struct value *option = option_at(value, i);
+        if (option->kind != VALUE_LIBRARY)
+            continue;
+        const struct api *api = option->library->api;
+        const char *name = option->library->name->text;
+        if (api && (api->traits & API_DANGEROUS))
+            py_note(a, (struct event){EVENT_BLOCK, api->rule, name});
+        if (checker_forbids_calls(a->checker))
+            py_note(a, (struct event){EVENT_CALL, .what = name});
+    }
+}
+
+static int compare_texts(const char *left, const char *right)
+{
+    return left == right ? 0 : strcmp(left ? left : "", right ? right : "");
+}
+
+static int compare_actions(const struct event *left, const struct event *right)
+{
+    const struct bytes *left_target = &left->target.start;
+    const struct bytes *right_target = &right->target.start;
+    const int64_t differences[] = {
+        (int64_t)left->offset - right->offset,
+        (int64_t)left->kind - right->kind,
+        (int64_t)left->rule - right->rule,
+        (int64_t)left_target->len - (int64_t)right_target->len,
+        left->target.is_whole - right->target.is_whole,
+        left->port - right->port,
+    };
+    for (size_t i = 0; i < LEN(differences); i++)
+        if (differences[i] != 0)
+            return differences[i] < 0 ? -1 : 1;
+    int order = compare_texts(left->what, right->what);
+    if (order == 0)
+        order = compare_texts(left->method, right->method);
+    if (order == 0 && left_target->len > 0)
+        order = memcmp(left_target->data, right_target->data, left_target->len);
+    return order;
+}
+
+/* What is done both with an excuse and without one is reported without. */
+static int compare_events(const void *left_event, const void *right_event)
+{
+    const struct event *left = left_event;
+    const struct event *right = right_event;
+    const int order = compare_actions(left, right);
+    return order ? order : compare_texts(left->excuse, right->excuse);
+}
+
+static void report(struct checker *checker, const struct event *event, struct call_site site)
+{
+    switch (event->kind) {
+    case EVENT_BLOCK:
+        checker_block(checker, site);
+        break;
+    case EVENT_WARN:
+        checker_warn(checker, site);
+        break;
+    case EVENT_WRITE:
+        checker_write(checker, site, event->target);
+        break;
+    case EVENT_REQUEST:
+        checker_request(checker, site, event->target, event->method);
+        break;
+    case EVENT_HTTP_HOST:
+        checker_http_host(checker, site, event->target, event->port);
+        break;
+    case EVENT_CONNECT:
+        checker_connect(checker, site, event->target);
+        break;
+    case EVENT_CALL:
+        checker_call(checker, site);
+        break;
+    case EVENT_MODULE:
+        checker_module(checker, site);
+        break;
+    }
+}
+
+void py_report_events(struct analysis *a)
+{
+    struct event *events = a->events.items;
+    struct place place = FIRST_PLACE;
+    if (events)
+        qsort(events, a->events.count, sizeof *events, compare_events);
+    for (size_t i = 0; events && i < a->events.count; i++) {
+        if (i > 0 && compare_actions(&events[i - 1], &events[i]) == 0)
+            continue;
+        py_move_to(&place, a->module->text.data, events[i].offset);
+        report(a->checker, &events[i],
+               (struct call_site){&py_rules[events[i].rule], place.line, place.column,
+                                  events[i].what, events[i].excuse});
+    }
+}

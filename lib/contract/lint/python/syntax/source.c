@@ -1,0 +1,182 @@
+#include "contract/lint/python/syntax/source.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "contract/lint/symbol.h"
+#include "core/base/text.h"
+
+enum { MAX_SOURCE = 32 * MIB, MAX_CODEC_NAME = 32 };
+
+/* Only codecs that keep no state and leave ASCII alone. The others, such as UTF-7 and
+ * unicode_escape, can hide code in what looks like a comment. */
+static const struct codec {
+    char iconv_name[12];
+    char python_names[84]; /* without their punctuation */
+} codecs[] = {
+    {"UTF-8", "utf8 u8 utf utf8sig cp65001"},
+    {"ASCII", "ascii usascii us 646"},
+    {"ISO-8859-1", "latin1 latin l1 iso8859 8859 cp819 isolatin1"},
+    {"ISO-8859-2", "latin2 l2"},
+    {"ISO-8859-5", "cyrillic"},
+    {"ISO-8859-7", "greek"},
+    {"ISO-8859-9", "latin5 l5"},
+    {"ISO-8859-15", "latin9 l9"},
+    {"KOI8-R", "koi8r"},
+    {"KOI8-U", "koi8u"},
+    {"CP437", "cp437"},
+    {"CP850", "cp850"},
+    {"CP866", "cp866"},
+    {"CP874", "cp874 tis620"},
+    {"MACINTOSH", "macroman macintosh"},
+    {"CP932", "cp932 ms932 shiftjis sjis"}, /* iconv's own SHIFT_JIS has no backslash */
+    {"EUC-JP", "eucjp ujis"},
+    {"CP949", "cp949 uhc"},
+    {"EUC-KR", "euckr"},
+    {"GBK", "gbk cp936 gb2312 euccn"},
+    {"GB18030", "gb18030"},
+    {"BIG5", "big5 cp950"},
+};
+
+static const struct family {
+    char python_prefix[12];
+    char iconv_prefix[12];
+} families[] = {{"iso8859", "ISO-8859-"}, {"cp125", "CP125"}, {"windows125", "CP125"}};
+
+static bool refuse(struct fault *fault, enum rule_id rule, size_t offset, const char *what)
+{
+    *fault = (struct fault){what, rule, (uint32_t)offset};
+    return false;
+}
+
+static void add_with_newlines(struct buf *text, struct bytes source)
+{
+    const char *end = source.data + source.len;
+    const char *at = source.data;
+    buf_reserve(text, source.len + 1);
+    for (const char *cr; at < end && (cr = memchr(at, '\r', (size_t)(end - at))); at = cr + 1) {
+        buf_add(text, at, (size_t)(cr - at));
+        if (cr + 1 == end || cr[1] != '\n')
+            buf_add_char(text, '\n');
+    }
+    if (at < end)
+        buf_add(text, at, (size_t)(end - at));
+    if (text->len == 0 || text->data[text->len - 1] != '\n')
+        buf_add_char(text, '\n');
+}
+
+static struct bytes cookie_in_comment(const char *at, const char *end)
+{
+    while ((at = memmem(at, (size_t)(end - at), "coding", strlen("coding")))) {
+        at += strlen("coding");
+        if (*at != ':' && *at != '=')
+            continue;
+        const char *name = at + 1 + strspn(at + 1, " \t");
+        size_t len = 0;
+        while (isalnum((uint8_t)name[len]) || strchr("-_.", name[len]))
+            len++;
+        if (len > 0)
+            return (struct bytes){name, len};
+    }
+    return (struct bytes){0};
+}
+
+/* PEP 263: in a comment on the first line, or on the second if the first holds no code. */
+static struct bytes find_cookie(const char *text)
+{
+    for (int line = 0; line < 2; line++) {
+        text += strspn(text, " \t\f");
+        if (*text != '#' && *text != '\n')
+            break;
+        const char *end = strchrnul(text, '\n');
+        struct bytes cookie = cookie_in_comment(text, end);
+        if (cookie.data)
+            return cookie;
+        text = end + 1;
+    }
+    return (struct bytes){0};
+}
+
+static bool find_codec(struct bytes cookie, char iconv_name[MAX_CODEC_NAME])
+{
+    char name[MAX_CODEC_NAME / 2] = "";
+    size_t len = 0;
+    /* CPython lets any suffix follow two of the names, as in Emacs's utf-8-unix. */
+    for (const char *stems = "utf-8- utf_8_ latin-1- iso-8859-1- iso-latin-1-"; *stems;) {
+        struct bytes stem = next_word(&stems);
+        if (cookie.len >= stem.len && strncasecmp(cookie.data, stem.data, stem.len) == 0)
+            cookie.len = stem.len;
+    }
+    for (size_t i = 0; i < cookie.len; i++) {
+        if (len == sizeof name - 1)
+            return false;
+        if (isalnum((uint8_t)cookie.data[i]))
+            name[len++] = (char)tolower((uint8_t)cookie.data[i]);
+    }
+    for (size_t i = 0; i < LEN(codecs); i++)
+        if (is_listed(codecs[i].python_names, bytes_of(name)))
+            return snprintf(iconv_name, MAX_CODEC_NAME, "%.11s", codecs[i].iconv_name) > 0;
+    for (size_t i = 0; i < LEN(families); i++) {
+        const char *number = name + strlen(families[i].python_prefix);
+        if (starts_with(name, families[i].python_prefix) && !number[strspn(number, "0123456789")])
+            return snprintf(iconv_name, MAX_CODEC_NAME, "%.11s%s", families[i].iconv_prefix,
+                            number) > 0;
+    }
+    return false;
+}
+
+static bool convert(struct buf *text, const char *iconv_name, struct fault *fault)
+{
+    iconv_t converter = iconv_open("UTF-8", iconv_name);
+    if ((intptr_t)converter == -1)
+        return refuse(fault, RULE_ENCODING, 0, "an encoding that this system cannot convert");
+    AUTO_BUF struct buf original = *text;
+    *text = (struct buf){0};
+    char *in = original.data;
+    size_t in_left = original.len;
+    size_t out_left = 3 * in_left; /* no byte becomes more than three */
+    char *out = buf_reserve(text, out_left);
+    iconv(converter, &in, &in_left, &out, &out_left);
+    iconv_close(converter);
+    buf_resize(text, (size_t)(out - text->data));
+    return in_left == 0 ||
+           refuse(fault, RULE_ENCODING, text->len, "a byte outside the declared encoding");
+}
+
+bool py_decode(struct bytes source, struct buf *text, struct fault *fault)
+{
+    if (source.len > MAX_SOURCE)
+        return refuse(fault, RULE_TOO_LARGE, 0, "a file of more than 32 MiB");
+    struct bytes body = utf8_without_bom(source);
+    add_with_newlines(text, body.len ? body : bytes_of(""));
+    if (strlen(text->data) < text->len)
+        return refuse(fault, RULE_SYNTAX, strlen(text->data), "a null byte");
+
+    struct bytes cookie = find_cookie(text->data);
+    char codec[MAX_CODEC_NAME] = "UTF-8";
+    size_t offset = cookie.data ? (size_t)(cookie.data - text->data) : 0;
+    if (cookie.data && !find_codec(cookie, codec))
+        return refuse(fault, RULE_ENCODING, offset, "the declared encoding");
+    if (cookie.data && body.len < source.len && strncasecmp(cookie.data, "utf-8", 5) != 0 &&
+        strncasecmp(cookie.data, "utf_8", 5) != 0)
+        return refuse(fault, RULE_ENCODING, offset, "a name other than utf-8 after a UTF-8 mark");
+    if (strcmp(codec, "UTF-8") != 0)
+        return convert(text, codec, fault);
+    offset = utf8_valid_prefix(buf_bytes(text));
+    return offset == text->len || refuse(fault, RULE_ENCODING, offset, "a byte that is not UTF-8");
+}
+
+void py_move_to(struct place *place, const char *text, uint32_t offset)
+{
+    const char *at = text + place->offset;
+    const char *end = text + offset;
+    for (const char *newline; (newline = memchr(at, '\n', (size_t)(end - at))); at = newline + 1) {
+        place->line++;
+        place->column = 1;
+    }
+    for (; at < end; at++)
+        place->column += (*at & 0xc0) != 0x80;
+    place->offset = offset;
+}

@@ -42,12 +42,12 @@ static int by_offset(const void *left, const void *right)
 
 static void print_calls(struct bytes source)
 {
-    CLEANUP(py_module_free) struct module module = {0};
-    struct place place = FIRST_PLACE;
+    CLEANUP(py_module_free) struct py_module module = {0};
+    struct py_position position = FIRST_POSITION;
     struct calls calls = {0};
     if (!py_parse(source, &module)) {
-        py_move_to(&place, buf_text(&module.text), module.fault.offset);
-        printf("refused %u:%u %s\n", place.line, place.column, module.fault.what);
+        py_seek(&position, buf_text(&module.text), module.error.offset);
+        printf("refused %u:%u %s\n", position.line, position.column, module.error.what);
         return;
     }
     find_calls(&module.arena, module.body, &calls);
@@ -55,8 +55,8 @@ static void print_calls(struct bytes source)
         qsort(calls.items, calls.count, sizeof *calls.items, by_offset);
     printf("ok");
     for (size_t i = 0; calls.items && i < calls.count; i++) {
-        py_move_to(&place, buf_text(&module.text), calls.items[i].offset);
-        printf(" %u:%s", place.line, calls.items[i].name);
+        py_seek(&position, buf_text(&module.text), calls.items[i].offset);
+        printf(" %u:%s", position.line, calls.items[i].name);
     }
     printf("\n");
 }

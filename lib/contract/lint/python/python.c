@@ -13,13 +13,13 @@ static uint32_t fence_line(const char *text)
     const size_t len = fence ? (size_t)(fence - text) + 1 : 0;
     if (!fence || memmem(text, len, "\"\"\"", 3) || memmem(text, len, "'''", 3))
         return 0;
-    struct place place = FIRST_PLACE;
-    py_move_to(&place, text, (uint32_t)len);
-    return place.line;
+    struct py_position position = FIRST_POSITION;
+    py_seek(&position, text, (uint32_t)len);
+    return position.line;
 }
 
 /* Names what was pasted with the code, where that explains the fault at `site`. */
-static bool report_pasted(struct checker *checker, const struct module *module,
+static bool report_pasted(struct checker *checker, const struct py_module *module,
                           struct call_site site)
 {
     static const struct {
@@ -34,7 +34,7 @@ static bool report_pasted(struct checker *checker, const struct module *module,
         {">>>", RULE_PROMPT},
     };
     const char *text = buf_text(&module->text);
-    const char *line = memrchr(text, '\n', MIN(module->fault.offset, module->text.len));
+    const char *line = memrchr(text, '\n', MIN(module->error.offset, module->text.len));
     line = line ? line + 1 : text;
     line += strspn(line, " \t");
     const uint32_t fence = starts_with(line, "```") ? site.line : fence_line(text);
@@ -53,13 +53,13 @@ static bool report_pasted(struct checker *checker, const struct module *module,
     return false;
 }
 
-static void report_fault(struct checker *checker, const char *path, const struct module *module)
+static void report_error(struct checker *checker, const char *path, const struct py_module *module)
 {
-    struct place place = FIRST_PLACE;
-    py_move_to(&place, buf_text(&module->text), module->fault.offset);
-    struct call_site site = {&py_rules[module->fault.rule], place.line, place.column,
-                             module->fault.what};
-    const bool is_syntax = module->fault.rule == RULE_SYNTAX;
+    struct py_position position = FIRST_POSITION;
+    py_seek(&position, buf_text(&module->text), module->error.offset);
+    struct call_site site = {&py_rules[module->error.rule], position.line, position.column,
+                             module->error.what};
+    const bool is_syntax = module->error.rule == RULE_SYNTAX;
     if (is_syntax && report_pasted(checker, module, site))
         return;
     if (is_syntax && fnmatch("*.py*", path, FNM_CASEFOLD) != 0 && !starts_with(path, "/dev/") &&
@@ -70,9 +70,9 @@ static void report_fault(struct checker *checker, const char *path, const struct
 
 static void check(struct checker *checker, const char *path, struct bytes source)
 {
-    CLEANUP(py_module_free) struct module module = {0};
+    CLEANUP(py_module_free) struct py_module module = {0};
     if (!py_parse(source, &module)) {
-        report_fault(checker, path, &module);
+        report_error(checker, path, &module);
         return;
     }
     struct analysis a = {checker, &module, &module.arena, path, .frame = &a.globals};

@@ -22,16 +22,16 @@ static const struct value *known_attribute(struct analysis *a, const struct valu
         return py_method(a, owner->outer->library, owner, name);
     case VALUE_LIBRARY: {
         const struct value *member = py_member(a, owner->library, name);
-        if (member->kind == VALUE_LIBRARY ? member->library->is_watched : member != &py_unknown)
+        if (member->kind == VALUE_LIBRARY ? member->library->is_modeled : member != &py_unknown)
             return member;
         /* It may be an object that was imported, as well as a module. */
         const struct value *method = py_method(a, a->types[VALUE_UNKNOWN], &py_unknown, name);
-        return or_unknown(py_either(a, member == &py_unknown ? NULL : member, method));
+        return or_unknown(py_join(a, member == &py_unknown ? NULL : member, method));
     }
     case VALUE_INSTANCE:
     case VALUE_CLASS:
     case VALUE_SUPER:
-        return py_own_attribute(a, owner, name);
+        return py_user_attribute(a, owner, name);
     case VALUE_FRAME:
         return py_load(a, owner->frame, name);
     default:
@@ -42,13 +42,13 @@ static const struct value *known_attribute(struct analysis *a, const struct valu
 const struct value *py_attribute(struct analysis *a, const struct value *owner, struct symbol *name)
 {
     const struct value *value = NULL;
-    if (owner->kind == VALUE_CHOICE) {
+    if (owner->kind == VALUE_UNION) {
         if (!py_spend(a, owner->options.count))
             return py_attribute(a, &py_unknown, name);
         /* None has no attributes, so a program that goes on had something else. */
         for (size_t i = 0; i < owner->options.count; i++)
             if (owner->options.items[i] != &py_none)
-                value = py_either(a, value, py_attribute(a, owner->options.items[i], name));
+                value = py_join(a, value, py_attribute(a, owner->options.items[i], name));
         return or_unknown(value);
     }
     value = known_attribute(a, owner, name);
@@ -59,14 +59,14 @@ static struct variable *attribute_variable(struct analysis *a, const struct valu
                                            struct symbol *name)
 {
     if (owner->kind == VALUE_CLASS || owner->kind == VALUE_FRAME)
-        return py_variable(a, owner->kind == VALUE_CLASS ? owner->own_class->body : owner->frame,
+        return py_variable(a, owner->kind == VALUE_CLASS ? owner->user_class->body : owner->frame,
                            name);
     if (owner->kind != VALUE_INSTANCE)
         return NULL;
     struct variable *variable = symbol_map_get(&owner->instance->attributes, name);
     if (!variable) {
         variable = ARENA_NEW(a->arena, struct variable);
-        variable->born = owner->instance->born;
+        variable->owner_arm = owner->instance->owner_arm;
         symbol_map_add(a->arena, &owner->instance->attributes, name, variable);
     }
     return variable;
@@ -79,17 +79,17 @@ void py_set_attribute(struct analysis *a, const struct value *owner, struct symb
         struct variable *variable = attribute_variable(a, option_at(owner, i), name);
         if (variable)
             py_set(a, variable,
-                   py_either(a, option_count(owner) > 1 ? variable->value : NULL, value));
+                   py_join(a, option_count(owner) > 1 ? variable->value : NULL, value));
     }
 }
 
 const struct value *py_getattr(struct analysis *a, const struct value *owner,
                                const struct value *name)
 {
-    if (owner->kind == VALUE_CHOICE || name->kind == VALUE_CHOICE)
+    if (owner->kind == VALUE_UNION || name->kind == VALUE_UNION)
         return py_combine(a, py_getattr, owner, name);
     struct symbol *symbol = symbol_of(a, name);
-    a->sightings += owner->kind == VALUE_LIBRARY && owner->library->is_watched;
+    a->sensitive_uses += owner->kind == VALUE_LIBRARY && owner->library->is_modeled;
     if (symbol)
         return py_attribute(a, owner, symbol);
     return owner->kind == VALUE_LIBRARY ? py_computed_member(a, owner->library, name) : &py_unknown;
@@ -105,7 +105,7 @@ void py_setattr(struct analysis *a, const struct value *owner, const struct valu
 
 const struct value *py_item(struct analysis *a, const struct value *owner, const struct value *key)
 {
-    if (owner->kind == VALUE_CHOICE || key->kind == VALUE_CHOICE)
+    if (owner->kind == VALUE_UNION || key->kind == VALUE_UNION)
         return py_combine(a, py_item, owner, key);
     switch (owner->kind) {
     case VALUE_LIST:
@@ -172,7 +172,7 @@ static bool is_ascii_text(struct analysis *a, const struct value *value)
 
 static const struct value *evaluate_bound(struct analysis *a, const struct ast *bound)
 {
-    return bound->kind == AST_ABSENT ? &py_none : py_mention(a, bound);
+    return bound->kind == AST_EMPTY ? &py_none : py_eval_noescape(a, bound);
 }
 
 const struct value *py_slice(struct analysis *a, const struct value *owner, const struct ast *slice)
@@ -192,7 +192,7 @@ const struct value *py_slice(struct analysis *a, const struct value *owner, cons
     if (is_list)
         return py_list_of(a, py_element(a, owner));
     if (start != &py_none || stop != &py_none || step->kind != VALUE_NUMBER || step->number != -1)
-        return &py_some_text;
+        return &py_unknown_text;
     char *reversed = arena_alloc(a->arena, len);
     for (size_t i = 0; i < len; i++)
         reversed[i] = owner->text.start.data[len - 1 - i];

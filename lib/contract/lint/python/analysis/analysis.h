@@ -7,8 +7,8 @@
 
 struct variable {
     const struct value *value;
-    const struct frame *frame; /* NULL for an attribute */
-    uint32_t born;             /* the arm that its owner was made in */
+    const struct py_frame *frame; /* NULL for an attribute */
+    uint32_t owner_arm;           /* the arm that its owner was made in */
     /* For branch.c: */
     uint32_t seen_in;
     uint32_t live_arms;
@@ -17,10 +17,10 @@ struct variable {
 
 enum frame_kind { FRAME_MODULE, FRAME_FUNCTION, FRAME_CLASS, FRAME_COMPREHENSION };
 
-struct frame {
+struct py_frame {
     enum frame_kind kind;
-    uint32_t born;
-    struct frame *parent;
+    uint32_t owner_arm;
+    struct py_frame *parent;
     struct symbol_map variables;
     const struct value *owner;  /* the class of a class body or of a method */
     const struct value *self;   /* a function's first argument */
@@ -40,33 +40,33 @@ struct mock {
 
 enum fixture { FIXTURE_NONE, FIXTURE_BY_NAME, FIXTURE_AUTOUSE };
 
-enum role { ROLE_PLAIN, ROLE_STATIC, ROLE_CLASS_METHOD, ROLE_PROPERTY };
+enum method_kind { METHOD_PLAIN, METHOD_STATIC, METHOD_CLASS, METHOD_PROPERTY };
 
 struct function {
     const struct ast *node;
-    struct frame *parent;
+    struct py_frame *parent;
     struct values defaults;
     const struct value *owner;
-    enum role role;
+    enum method_kind method_kind;
     unsigned active_calls;
     const struct mock *mocks; /* from its decorators */
     enum fixture fixture;
 };
 
-struct own_class {
-    struct frame *body;
-    struct values lineage; /* itself, then the file's classes that it inherits from */
+struct user_class {
+    struct py_frame *body;
+    struct values mro; /* itself, then the file's classes that it inherits from */
     const struct value *library_base;
     struct values fields; /* the names that a dataclass takes as arguments */
     const struct value *last_instance;
-    const struct value *stand_in;
+    const struct value *dummy_instance;
     const struct mock *mocks; /* for its tests */
 };
 
 struct instance {
-    const struct value *own_class; /* NULL for a plain namespace */
+    const struct value *user_class; /* NULL for a plain namespace */
     struct symbol_map attributes;
-    uint32_t born;
+    uint32_t owner_arm;
     const struct value *library_part;
 };
 
@@ -98,19 +98,19 @@ struct changes {
 
 struct analysis {
     struct checker *checker;
-    struct module *module;
+    struct py_module *module;
     struct arena *arena;
     const char *path;
 
-    struct frame globals;
-    struct frame *frame;
+    struct py_frame globals;
+    struct py_frame *frame;
     struct variable cwd;
     const struct value *environment; /* a dict of the variables that are known to be set */
     uint32_t offset;                 /* of the expression at hand */
     enum flow flow;
     bool is_unreachable; /* known values lead elsewhere, so none of them is trusted here */
-    bool is_mention;     /* the value is only looked at */
-    bool is_quiet;       /* the code runs only for the attributes that it sets */
+    bool is_noescape;    /* the value is only looked at */
+    bool is_dry_run;     /* the code runs only for the attributes that it sets */
     bool is_bare_call;   /* the call at hand names its function without a dot */
 
     const struct mock *mocks; /* in force */
@@ -133,8 +133,8 @@ struct analysis {
     size_t budget;
     unsigned repeats; /* how many of the enclosing calls and loops have run before */
     unsigned depth;
-    size_t targets;   /* how many were met */
-    size_t sightings; /* of other places where a value matters */
+    size_t sinks;          /* how many were met */
+    size_t sensitive_uses; /* of other places where a value matters */
     bool has_hit_limit;
 
     struct {
@@ -153,9 +153,9 @@ MUST_USE bool py_spend(struct analysis *a, size_t work);
 /* For reading `len` bytes. A few are free, so short targets are judged even then. */
 MUST_USE bool py_spend_on_text(struct analysis *a, size_t len);
 /* Whether there is work to spare for code that is not known to matter. */
-bool py_has_spare(const struct analysis *a);
+bool py_has_spare_budget(const struct analysis *a);
 /* Whether the stack has room for another call, and if not, reports it. */
-MUST_USE bool py_has_room(struct analysis *a);
+MUST_USE bool py_check_depth(struct analysis *a);
 
 static inline void count_step(struct analysis *a)
 {
@@ -164,13 +164,13 @@ static inline void count_step(struct analysis *a)
 
 /* frame.c */
 
-struct frame *py_new_frame(struct analysis *a, enum frame_kind kind, struct frame *parent);
-struct variable *py_declare(struct analysis *a, struct frame *frame, struct symbol *name);
-void py_declare_scope(struct analysis *a, struct frame *frame, const struct scope *scope);
+struct py_frame *py_new_frame(struct analysis *a, enum frame_kind kind, struct py_frame *parent);
+struct variable *py_declare(struct analysis *a, struct py_frame *frame, struct symbol *name);
+void py_declare_scope(struct analysis *a, struct py_frame *frame, const struct scope *scope);
 /* The variable that an assignment in `frame` changes. */
-struct variable *py_variable(struct analysis *a, struct frame *frame, struct symbol *name);
-const struct value *py_load(struct analysis *a, struct frame *frame, struct symbol *name);
-void py_store(struct analysis *a, struct frame *frame, struct symbol *name,
+struct variable *py_variable(struct analysis *a, struct py_frame *frame, struct symbol *name);
+const struct value *py_load(struct analysis *a, struct py_frame *frame, struct symbol *name);
+void py_store(struct analysis *a, struct py_frame *frame, struct symbol *name,
               const struct value *value);
 
 /* branch.c */
@@ -196,14 +196,14 @@ void py_merge(struct analysis *a, const struct fork *fork);
 
 /* evaluate.c */
 
-const struct value *py_evaluate(struct analysis *a, const struct ast *node);
+const struct value *py_eval(struct analysis *a, const struct ast *node);
 /* For a value that is only looked at. */
-const struct value *py_mention(struct analysis *a, const struct ast *node);
+const struct value *py_eval_noescape(struct analysis *a, const struct ast *node);
 /* For a value that is handed on, where a dangerous function may be called unseen. */
-const struct value *py_hand_on(struct analysis *a, const struct ast *node);
+const struct value *py_eval_escaping(struct analysis *a, const struct ast *node);
 /* The chain up to `end`, which may be NULL. */
-const struct value *py_evaluate_chain(struct analysis *a, const struct ast *chain,
-                                      const struct ast *end);
+const struct value *py_eval_chain(struct analysis *a, const struct ast *chain,
+                                  const struct ast *end);
 const struct value *py_operate(struct analysis *a, uint8_t op, const struct value *left,
                                const struct value *right);
 
@@ -239,7 +239,7 @@ void py_spread_keywords(struct analysis *a, struct arguments *arguments,
                         const struct value *values);
 const struct value *py_positional(const struct arguments *arguments, size_t position);
 const struct value *py_keyword(const struct arguments *arguments, struct bytes keyword);
-struct arguments py_evaluate_arguments(struct analysis *a, const struct ast *call);
+struct arguments py_eval_arguments(struct analysis *a, const struct ast *call);
 const struct value *py_call(struct analysis *a, const struct value *callee,
                             const struct arguments *arguments);
 /* With one argument, or none if it is NULL. */
@@ -249,8 +249,8 @@ binary_function py_call_with;
 
 /* A def or a lambda, before its decorators. */
 const struct value *py_make_function(struct analysis *a, const struct ast *node);
-const struct value *py_follow(struct analysis *a, struct function *function,
-                              const struct value *self, const struct arguments *arguments);
+const struct value *py_call_function(struct analysis *a, struct function *function,
+                                     const struct value *self, const struct arguments *arguments);
 /* `foreign` are the mocks under which another file may call them. */
 void py_run_uncalled(struct analysis *a, const struct mock *foreign);
 void py_define(struct analysis *a, const struct ast *node);
@@ -261,8 +261,8 @@ const struct value *py_new_instance(struct analysis *a, const struct value *cls)
 const struct value *py_instantiate(struct analysis *a, const struct value *cls,
                                    const struct arguments *arguments);
 /* Of a class, an instance or super(). NULL if the file does not define it. */
-const struct value *py_own_attribute(struct analysis *a, const struct value *owner,
-                                     struct symbol *name);
+const struct value *py_user_attribute(struct analysis *a, const struct value *owner,
+                                      struct symbol *name);
 /* What `self` is in a method that nothing was seen to call. */
 const struct value *py_likely_self(struct analysis *a, const struct function *method);
 
@@ -271,7 +271,7 @@ const struct value *py_likely_self(struct analysis *a, const struct function *me
 void py_execute(struct analysis *a, const struct ast *node);
 void py_assign(struct analysis *a, const struct ast *target, const struct value *value);
 void py_execute_loop(struct analysis *a, const struct ast *node);
-const struct value *py_comprehend(struct analysis *a, const struct ast *node);
+const struct value *py_eval_comprehension(struct analysis *a, const struct ast *node);
 void py_execute_import(struct analysis *a, const struct ast *node);
 /* The module of that dotted name. */
 const struct value *py_import(struct analysis *a, struct bytes name);
@@ -302,9 +302,9 @@ struct event {
 };
 
 /* At the expression at hand. */
-void py_note(struct analysis *a, struct event event);
+void py_emit(struct analysis *a, struct event event);
 /* The value goes where it may be called unseen. */
-void py_note_escape(struct analysis *a, const struct value *value);
+void py_escape(struct analysis *a, const struct value *value);
 /* In the order of the source, each once. */
 void py_report_events(struct analysis *a);
 
@@ -322,4 +322,4 @@ void py_start_mocks(struct analysis *a, const struct function *function);
 /* Keeps what a setUp method or a fixture left in force, for the tests that it serves. */
 void py_keep_mocks(struct analysis *a, const struct function *set_up, const struct mock *mocks);
 /* Why the event need not block, or NULL. */
-const char *py_excuse(struct analysis *a, const struct event *event, bool has_target);
+const char *py_excuse(struct analysis *a, const struct event *event, bool is_sink);

@@ -4,7 +4,7 @@
 
 void py_set(struct analysis *a, struct variable *variable, const struct value *value)
 {
-    if (variable->born < a->arm)
+    if (variable->owner_arm < a->arm)
         STACK_PUSH(&a->undo, (struct change){variable, variable->value});
     variable->value = value;
 }
@@ -32,7 +32,7 @@ static bool outlasts_arm(const struct analysis *a, const struct variable *variab
 {
     const struct value *value = variable->value;
     if (value && value->kind > VALUE_INSTANCE &&
-        (value->kind != VALUE_CHOICE || py_is_notable(value)))
+        (value->kind != VALUE_UNION || py_is_relevant(value)))
         return true;
     return !is_skipped && (a->flow != FLOW_LEAVE || variable->frame != a->frame);
 }
@@ -63,21 +63,21 @@ void py_resume_after(struct analysis *a, const struct fork *fork, size_t end)
         return;
     for (size_t i = fork->first_outcome; i < end; i++) {
         struct change outcome = a->outcomes.items[i];
-        py_set(a, outcome.variable, py_either(a, outcome.variable->value, outcome.value));
+        py_set(a, outcome.variable, py_join(a, outcome.variable->value, outcome.value));
     }
 }
 
 /* An arm that does not lead on cannot bring back the value from before the fork. */
-static const struct value *news_of(struct analysis *a, const struct change *outcome)
+static const struct value *new_options(struct analysis *a, const struct change *outcome)
 {
     const struct value *before = outcome->variable->value;
-    const struct value *news = NULL;
+    const struct value *added = NULL;
     if (!before || !outcome->value || !py_spend(a, option_count(outcome->value) / 2))
         return outcome->value;
     for (size_t i = 0; i < option_count(outcome->value); i++)
-        if (!py_covers(before, option_at(outcome->value, i)))
-            news = py_either(a, news, option_at(outcome->value, i));
-    return news;
+        if (!py_subsumes(before, option_at(outcome->value, i)))
+            added = py_join(a, added, option_at(outcome->value, i));
+    return added;
 }
 
 void py_merge(struct analysis *a, const struct fork *fork)
@@ -86,8 +86,8 @@ void py_merge(struct analysis *a, const struct fork *fork)
     for (size_t i = fork->first_outcome; i < a->outcomes.count; i++) {
         const struct change *outcome = &a->outcomes.items[i];
         struct variable *variable = outcome->variable;
-        const struct value *value = outcome->is_live ? outcome->value : news_of(a, outcome);
-        variable->merged = py_either(a, variable->merged, value);
+        const struct value *value = outcome->is_live ? outcome->value : new_options(a, outcome);
+        variable->merged = py_join(a, variable->merged, value);
         variable->live_arms += outcome->is_live;
         variable->seen_in = gathered;
     }
@@ -97,7 +97,7 @@ void py_merge(struct analysis *a, const struct fork *fork)
             continue;
         bool is_set_by_all =
             fork->is_exhaustive && fork->live_arms > 0 && variable->live_arms == fork->live_arms;
-        py_set(a, variable, py_either(a, is_set_by_all ? NULL : variable->value, variable->merged));
+        py_set(a, variable, py_join(a, is_set_by_all ? NULL : variable->value, variable->merged));
         variable->merged = NULL;
         variable->live_arms = 0;
         variable->seen_in = 0;

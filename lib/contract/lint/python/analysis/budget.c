@@ -12,7 +12,7 @@ enum {
 static bool report_limit(struct analysis *a)
 {
     if (!a->has_hit_limit)
-        py_note(a, (struct event){EVENT_WARN, RULE_ANALYSIS_LIMIT, "this code"});
+        py_emit(a, (struct event){EVENT_WARN, RULE_ANALYSIS_LIMIT, "this code"});
     a->has_hit_limit = true;
     return false;
 }
@@ -28,12 +28,12 @@ bool py_spend_on_text(struct analysis *a, size_t len)
     return len <= FREE_BYTES || py_spend(a, len / BYTES_PER_STEP);
 }
 
-bool py_has_spare(const struct analysis *a)
+bool py_has_spare_budget(const struct analysis *a)
 {
     return a->spent < SPARE_BUDGET;
 }
 
-bool py_has_room(struct analysis *a)
+bool py_check_depth(struct analysis *a)
 {
     return a->depth < MAX_DEPTH || report_limit(a);
 }

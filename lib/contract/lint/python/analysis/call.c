@@ -45,7 +45,7 @@ void py_spread_keywords(struct analysis *a, struct arguments *arguments, const s
         return;
     }
     for (size_t i = 0; i < values->container->count; i++) {
-        const struct entry *entry = &values->container->items[i];
+        const struct container_item *entry = &values->container->items[i];
         if (!is_whole_text(entry->key) || !py_spend(a, 1) ||
             !py_spend_on_text(a, entry->key->text.start.len)) {
             arguments->is_open = true;
@@ -76,18 +76,18 @@ const struct value *py_keyword(const struct arguments *arguments, struct bytes k
     return NULL;
 }
 
-struct arguments py_evaluate_arguments(struct analysis *a, const struct ast *call)
+struct arguments py_eval_arguments(struct analysis *a, const struct ast *call)
 {
     struct arguments arguments = {0};
     for (const struct ast *node = call->first; node; node = node->next) {
         if (node->kind == AST_KEYWORD)
-            py_add_argument(a, &arguments, node->name, py_hand_on(a, node->first));
+            py_add_argument(a, &arguments, node->name, py_eval_escaping(a, node->first));
         else if (node->kind == AST_STAR)
-            py_spread(a, &arguments, py_evaluate(a, node->first));
+            py_spread(a, &arguments, py_eval(a, node->first));
         else if (node->kind == AST_DOUBLE_STAR)
-            py_spread_keywords(a, &arguments, py_evaluate(a, node->first));
+            py_spread_keywords(a, &arguments, py_eval(a, node->first));
         else
-            py_add_argument(a, &arguments, NULL, py_hand_on(a, node));
+            py_add_argument(a, &arguments, NULL, py_eval_escaping(a, node));
     }
     return arguments;
 }
@@ -113,7 +113,7 @@ static const struct value *call_any(struct analysis *a, const struct value *choi
         if (choice->options.items[i] == &py_none)
             continue;
         py_enter_arm(a, &fork, false);
-        result = py_either(a, result, py_call(a, choice->options.items[i], arguments));
+        result = py_join(a, result, py_call(a, choice->options.items[i], arguments));
         a->flow = FLOW_ON;
         py_leave_arm(a, &fork);
     }
@@ -129,14 +129,14 @@ static const struct value *call_with_self(struct analysis *a, const struct value
     if (kind == VALUE_LIBRARY)
         return py_call_library(a, callee->library, self, arguments);
     if (kind == VALUE_FUNCTION)
-        return py_follow(a, callee->function, self, arguments);
+        return py_call_function(a, callee->function, self, arguments);
     /* The others that can be called can lead to each other without end. */
     const bool is_object = kind == VALUE_INSTANCE || kind == VALUE_OBJECT;
-    if (!is_object && kind != VALUE_CHOICE && kind != VALUE_PARTIAL && kind != VALUE_CLASS)
+    if (!is_object && kind != VALUE_UNION && kind != VALUE_PARTIAL && kind != VALUE_CLASS)
         return &py_unknown;
-    if (!py_has_room(a) || !py_spend(a, 1))
+    if (!py_check_depth(a) || !py_spend(a, 1))
         return &py_unknown;
-    if (kind == VALUE_CHOICE)
+    if (kind == VALUE_UNION)
         return call_any(a, callee, arguments);
     if (kind == VALUE_PARTIAL)
         return call_partial(a, callee, arguments);

@@ -2,24 +2,24 @@
 #include "contract/lint/python/models/api.h"
 #include "core/base/text.h"
 
-enum { MAX_LINEAGE = 16, MAX_FIELDS = 64 };
+enum { MAX_MRO = 16, MAX_FIELDS = 64 };
 
-static void inherit(struct analysis *a, struct own_class *cls, const struct value *base)
+static void inherit(struct analysis *a, struct user_class *cls, const struct value *base)
 {
     if (base->kind == VALUE_LIBRARY && base->library->api && !cls->library_base)
         cls->library_base = base;
-    if (base->kind != VALUE_CLASS || !py_spend(a, base->own_class->fields.count))
+    if (base->kind != VALUE_CLASS || !py_spend(a, base->user_class->fields.count))
         return;
-    const struct own_class *parent = base->own_class;
-    for (size_t i = 0; i < parent->lineage.count && cls->lineage.count < MAX_LINEAGE; i++)
-        ARENA_PUSH(a->arena, &cls->lineage, parent->lineage.items[i]);
+    const struct user_class *parent = base->user_class;
+    for (size_t i = 0; i < parent->mro.count && cls->mro.count < MAX_MRO; i++)
+        ARENA_PUSH(a->arena, &cls->mro, parent->mro.items[i]);
     for (size_t i = 0; i < parent->fields.count && cls->fields.count < MAX_FIELDS; i++)
         ARENA_PUSH(a->arena, &cls->fields, parent->fields.items[i]);
     if (!cls->library_base)
         cls->library_base = parent->library_base;
 }
 
-static void add_fields(struct analysis *a, struct own_class *cls, const struct scope *scope)
+static void add_fields(struct analysis *a, struct user_class *cls, const struct scope *scope)
 {
     struct values backwards = {0};
     for (const struct binding *at = scope->last; at; at = at->previous)
@@ -31,9 +31,9 @@ static void add_fields(struct analysis *a, struct own_class *cls, const struct s
 
 const struct value *py_record_class(struct analysis *a, struct values fields)
 {
-    struct own_class *cls = ARENA_NEW(a->arena, struct own_class);
-    const struct value *value = py_new(a, (struct value){VALUE_CLASS, .own_class = cls});
-    ARENA_PUSH(a->arena, &cls->lineage, value);
+    struct user_class *cls = ARENA_NEW(a->arena, struct user_class);
+    const struct value *value = py_new(a, (struct value){VALUE_CLASS, .user_class = cls});
+    ARENA_PUSH(a->arena, &cls->mro, value);
     cls->fields = fields;
     cls->body = py_new_frame(a, FRAME_CLASS, a->frame);
     cls->body->owner = value;
@@ -42,15 +42,15 @@ const struct value *py_record_class(struct analysis *a, struct values fields)
 
 const struct value *py_make_class(struct analysis *a, const struct ast *node)
 {
-    struct arguments bases = py_evaluate_arguments(a, node->first);
+    struct arguments bases = py_eval_arguments(a, node->first);
     const struct value *value = py_record_class(a, (struct values){0});
-    struct own_class *cls = value->own_class;
+    struct user_class *cls = value->user_class;
     for (size_t i = 0; i < bases.count; i++)
         if (!bases.items[i].keyword)
             inherit(a, cls, option_at(bases.items[i].value, 0));
     add_fields(a, cls, node->scope);
 
-    struct frame *outer = a->frame;
+    struct py_frame *outer = a->frame;
     a->frame = cls->body;
     py_declare_scope(a, cls->body, node->scope);
     py_execute(a, node->first->next);
@@ -61,15 +61,15 @@ const struct value *py_make_class(struct analysis *a, const struct ast *node)
 const struct value *py_new_instance(struct analysis *a, const struct value *cls)
 {
     struct instance *instance = ARENA_NEW(a->arena, struct instance);
-    *instance = (struct instance){cls, .born = a->arm};
+    *instance = (struct instance){cls, .owner_arm = a->arm};
     return py_new(a, (struct value){VALUE_INSTANCE, .instance = instance});
 }
 
-static const struct value *find_inherited(const struct own_class *cls, size_t from,
+static const struct value *find_inherited(const struct user_class *cls, size_t from,
                                           const struct symbol *name)
 {
-    for (size_t i = from; i < cls->lineage.count; i++) {
-        const struct frame *body = cls->lineage.items[i]->own_class->body;
+    for (size_t i = from; i < cls->mro.count; i++) {
+        const struct py_frame *body = cls->mro.items[i]->user_class->body;
         const struct variable *variable = symbol_map_get(&body->variables, name);
         if (variable && variable->value)
             return variable->value;
@@ -79,24 +79,25 @@ static const struct value *find_inherited(const struct own_class *cls, size_t fr
 
 static const struct value *class_of(const struct value *value)
 {
-    return value->kind == VALUE_INSTANCE ? value->instance->own_class : value;
+    return value->kind == VALUE_INSTANCE ? value->instance->user_class : value;
 }
 
 static const struct value *bind_to(struct analysis *a, const struct value *member,
                                    const struct value *self)
 {
-    if (member->kind != VALUE_FUNCTION || member->function->role == ROLE_STATIC)
+    if (member->kind != VALUE_FUNCTION || member->function->method_kind == METHOD_STATIC)
         return member;
-    if (member->function->role == ROLE_CLASS_METHOD)
+    if (member->function->method_kind == METHOD_CLASS)
         return py_pair(a, VALUE_METHOD, member, class_of(self));
     if (self->kind == VALUE_CLASS)
         return member;
     const struct value *method = py_pair(a, VALUE_METHOD, member, self);
-    return member->function->role == ROLE_PROPERTY ? py_call_with(a, method, NULL) : method;
+    return member->function->method_kind == METHOD_PROPERTY ? py_call_with(a, method, NULL)
+                                                            : method;
 }
 
 /* What a library's class adds to one of the file's. */
-static const struct value *library_part(struct analysis *a, const struct own_class *cls,
+static const struct value *library_part(struct analysis *a, const struct user_class *cls,
                                         const struct value *self, struct symbol *name)
 {
     if (!cls->library_base || self->kind != VALUE_INSTANCE)
@@ -112,8 +113,8 @@ static const struct value *library_part(struct analysis *a, const struct own_cla
     return py_method(a, base, py_pair(a, VALUE_OBJECT, cls->library_base, &py_unknown), name);
 }
 
-const struct value *py_own_attribute(struct analysis *a, const struct value *owner,
-                                     struct symbol *name)
+const struct value *py_user_attribute(struct analysis *a, const struct value *owner,
+                                      struct symbol *name)
 {
     bool is_super = owner->kind == VALUE_SUPER;
     const struct value *self = is_super ? owner->inner : owner;
@@ -125,17 +126,17 @@ const struct value *py_own_attribute(struct analysis *a, const struct value *own
     }
     if (!cls)
         return NULL;
-    const struct value *member = find_inherited(cls->own_class, is_super, name);
+    const struct value *member = find_inherited(cls->user_class, is_super, name);
     if (member)
         return py_combine(a, bind_to, member, self);
-    return library_part(a, cls->own_class, self, name);
+    return library_part(a, cls->user_class, self, name);
 }
 
 /* As the __init__ that dataclasses and their kin write. */
 static void set_fields(struct analysis *a, const struct value *instance,
                        const struct arguments *arguments)
 {
-    const struct values *fields = &instance->instance->own_class->own_class->fields;
+    const struct values *fields = &instance->instance->user_class->user_class->fields;
     for (size_t i = 0; i < fields->count && py_spend(a, arguments->count / 4 + 1); i++) {
         const struct value *value = py_positional(arguments, i);
         if (!value)
@@ -143,7 +144,7 @@ static void set_fields(struct analysis *a, const struct value *instance,
         if (value || arguments->is_open)
             py_setattr(a, instance, fields->items[i], or_unknown(value));
     }
-    const struct value *after = py_own_attribute(a, instance, py_symbol(a, "__post_init__"));
+    const struct value *after = py_user_attribute(a, instance, py_symbol(a, "__post_init__"));
     py_call_with(a, or_unknown(after), NULL);
 }
 
@@ -151,7 +152,7 @@ static const struct value *construct(struct analysis *a, const struct value *cls
                                      const struct arguments *arguments)
 {
     const struct value *instance = py_new_instance(a, cls);
-    const struct value *init = py_own_attribute(a, instance, py_symbol(a, "__init__"));
+    const struct value *init = py_user_attribute(a, instance, py_symbol(a, "__init__"));
     if (init)
         py_call(a, init, arguments);
     else
@@ -163,8 +164,8 @@ const struct value *py_instantiate(struct analysis *a, const struct value *cls,
                                    const struct arguments *arguments)
 {
     const struct value *instance = construct(a, cls, arguments);
-    for (size_t i = 0; i < cls->own_class->lineage.count && !a->is_unreachable; i++)
-        cls->own_class->lineage.items[i]->own_class->last_instance = instance;
+    for (size_t i = 0; i < cls->user_class->mro.count && !a->is_unreachable; i++)
+        cls->user_class->mro.items[i]->user_class->last_instance = instance;
     return instance;
 }
 
@@ -172,17 +173,17 @@ const struct value *py_instantiate(struct analysis *a, const struct value *cls,
  * other instances than those that were seen. */
 const struct value *py_likely_self(struct analysis *a, const struct function *method)
 {
-    struct own_class *cls = method->owner->own_class;
+    struct user_class *cls = method->owner->user_class;
     const struct symbol *name = method->node->scope->name;
-    if (method->role == ROLE_STATIC || method->role == ROLE_CLASS_METHOD)
-        return method->role == ROLE_STATIC ? NULL : method->owner;
+    if (method->method_kind == METHOD_STATIC || method->method_kind == METHOD_CLASS)
+        return method->method_kind == METHOD_STATIC ? NULL : method->owner;
     if (cls->last_instance && name && (ends_with(name->text, "__") || symbol_is(name, "run")))
         return cls->last_instance;
-    if (!cls->stand_in) {
-        a->is_quiet = cls->last_instance != NULL;
-        struct arguments any = {.is_open = a->is_quiet || cls->fields.count == 0};
-        cls->stand_in = construct(a, method->owner, &any);
-        a->is_quiet = false;
+    if (!cls->dummy_instance) {
+        a->is_dry_run = cls->last_instance != NULL;
+        struct arguments any = {.is_open = a->is_dry_run || cls->fields.count == 0};
+        cls->dummy_instance = construct(a, method->owner, &any);
+        a->is_dry_run = false;
     }
-    return cls->stand_in;
+    return cls->dummy_instance;
 }

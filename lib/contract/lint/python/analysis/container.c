@@ -7,7 +7,7 @@ enum { COMPARISONS_PER_STEP = 8 };
 const struct value *py_container(struct analysis *a, enum value_kind kind)
 {
     struct container *container = ARENA_NEW(a->arena, struct container);
-    *container = (struct container){.born = a->arm, .is_exact = true};
+    *container = (struct container){.owner_arm = a->arm, .is_exact = true};
     return py_new(a, (struct value){kind, .container = container});
 }
 
@@ -35,32 +35,32 @@ bool py_is_exact_list(const struct value *value)
 
 static bool is_certain(const struct analysis *a, const struct container *container)
 {
-    return container->born >= a->arm;
+    return container->owner_arm >= a->arm;
 }
 
-static void add_entry(struct analysis *a, struct container *container, struct entry entry)
+static void add_entry(struct analysis *a, struct container *container, struct container_item entry)
 {
     container->is_exact &= is_certain(a, container);
     if (container->count < MAX_ITEMS) {
         ARENA_PUSH(a->arena, container, entry);
         return;
     }
-    struct entry *last = &container->items[MAX_ITEMS - 1];
+    struct container_item *last = &container->items[MAX_ITEMS - 1];
     last->key = entry.key ? &py_unknown : NULL;
-    last->value = py_either(a, last->value, py_is_notable(entry.value) ? entry.value : &py_unknown);
+    last->value = py_join(a, last->value, py_is_relevant(entry.value) ? entry.value : &py_unknown);
     container->is_exact = false;
 }
 
 void py_append(struct analysis *a, const struct value *list, const struct value *item)
 {
     if (!a->is_unreachable || is_certain(a, list->container))
-        add_entry(a, list->container, (struct entry){NULL, item});
+        add_entry(a, list->container, (struct container_item){NULL, item});
     else
         list->container->is_exact = false;
 }
 
-static struct entry *find_entry(struct analysis *a, const struct value *owner,
-                                const struct value *key)
+static struct container_item *find_entry(struct analysis *a, const struct value *owner,
+                                         const struct value *key)
 {
     struct container *container = owner->container;
     if (owner->kind == VALUE_LIST) {
@@ -77,30 +77,30 @@ static struct entry *find_entry(struct analysis *a, const struct value *owner,
     return NULL;
 }
 
-static void replace(struct analysis *a, const struct container *container, struct entry *entry,
-                    const struct value *item)
+static void replace(struct analysis *a, const struct container *container,
+                    struct container_item *entry, const struct value *item)
 {
     if (is_certain(a, container)) {
-        *entry = (struct entry){entry->key, item};
+        *entry = (struct container_item){entry->key, item};
         return;
     }
     if (!entry->latest) {
         entry->latest = ARENA_NEW(a->arena, struct variable);
-        *entry->latest = (struct variable){entry->value, .born = container->born};
+        *entry->latest = (struct variable){entry->value, .owner_arm = container->owner_arm};
     }
     py_set(a, entry->latest, item);
-    entry->value = py_either(a, entry->value, item);
+    entry->value = py_join(a, entry->value, item);
 }
 
 void py_put(struct analysis *a, const struct value *container, const struct value *key,
             const struct value *item)
 {
     bool is_full = container->container->count == MAX_ITEMS && !container->container->is_exact;
-    struct entry *entry = is_full ? NULL : find_entry(a, container, key);
+    struct container_item *entry = is_full ? NULL : find_entry(a, container, key);
     if (entry) {
         replace(a, container->container, entry, item);
     } else if (container->kind == VALUE_DICT) {
-        add_entry(a, container->container, (struct entry){key, item});
+        add_entry(a, container->container, (struct container_item){key, item});
     } else {
         py_append(a, container, item);
         container->container->is_exact = false;
@@ -112,7 +112,8 @@ void py_extend(struct analysis *a, const struct value *container, const struct v
     bool is_dict = container->kind == VALUE_DICT;
     if (more->kind != container->kind || !py_spend(a, more->container->count)) {
         const struct value *item = is_dict ? &py_unknown : py_element(a, more);
-        add_entry(a, container->container, (struct entry){is_dict ? &py_unknown : NULL, item});
+        add_entry(a, container->container,
+                  (struct container_item){is_dict ? &py_unknown : NULL, item});
         container->container->is_exact = false;
         return;
     }
@@ -134,8 +135,8 @@ static const struct value *element_of(struct analysis *a, const struct value *it
         return otherwise;
     const struct value *element = NULL;
     for (size_t i = 0; i < iterable->container->count; i++) {
-        const struct entry *entry = &iterable->container->items[i];
-        element = py_either(a, element, entry->key ? entry->key : entry->value);
+        const struct container_item *entry = &iterable->container->items[i];
+        element = py_join(a, element, entry->key ? entry->key : entry->value);
     }
     return element;
 }
@@ -148,7 +149,7 @@ const struct value *py_element(struct analysis *a, const struct value *iterable)
 const struct value *py_lookup(struct analysis *a, const struct value *container,
                               const struct value *key)
 {
-    const struct entry *entry = find_entry(a, container, key);
+    const struct container_item *entry = find_entry(a, container, key);
     if (entry)
         return entry->latest ? entry->latest->value : entry->value;
     if (container->kind == VALUE_LIST)
@@ -159,7 +160,7 @@ const struct value *py_lookup(struct analysis *a, const struct value *container,
     for (size_t i = 0; i < container->container->count; i++) {
         entry = &container->container->items[i];
         if (py_equals(entry->key, key) != TRUTH_NO)
-            found = py_either(a, found, entry->value);
+            found = py_join(a, found, entry->value);
     }
     return found;
 }

@@ -2,26 +2,26 @@
 #include "contract/lint/python/models/api.h"
 #include <string.h>
 
-static const struct value *evaluate_as(struct analysis *a, const struct ast *node, bool is_mention)
+static const struct value *evaluate_as(struct analysis *a, const struct ast *node, bool is_noescape)
 {
-    bool was_mention = a->is_mention;
-    a->is_mention = is_mention;
-    const struct value *value = py_evaluate(a, node);
-    a->is_mention = was_mention;
+    bool was_noescape = a->is_noescape;
+    a->is_noescape = is_noescape;
+    const struct value *value = py_eval(a, node);
+    a->is_noescape = was_noescape;
     return value;
 }
 
-const struct value *py_mention(struct analysis *a, const struct ast *node)
+const struct value *py_eval_noescape(struct analysis *a, const struct ast *node)
 {
     return evaluate_as(a, node, true);
 }
 
-const struct value *py_hand_on(struct analysis *a, const struct ast *node)
+const struct value *py_eval_escaping(struct analysis *a, const struct ast *node)
 {
-    const struct value *value = py_evaluate(a, node);
-    if (value->kind >= VALUE_LIBRARY && !a->is_mention) {
+    const struct value *value = py_eval(a, node);
+    if (value->kind >= VALUE_LIBRARY && !a->is_noescape) {
         a->offset = node->offset;
-        py_note_escape(a, value);
+        py_escape(a, value);
     }
     return value;
 }
@@ -36,13 +36,13 @@ static const struct value *evaluate_call(struct analysis *a, const struct value 
         for (const struct ast *node = call->first; node; node = node->next) {
             const struct ast *argument = node->kind == AST_KEYWORD ? node->first : node;
             if (argument->kind >= AST_NAME)
-                py_hand_on(a, argument);
+                py_eval_escaping(a, argument);
         }
         return &py_unknown;
     }
-    a->is_mention = api && (api->traits & API_INSPECTS);
-    struct arguments arguments = py_evaluate_arguments(a, call);
-    a->is_mention = false;
+    a->is_noescape = api && (api->traits & API_NOESCAPE);
+    struct arguments arguments = py_eval_arguments(a, call);
+    a->is_noescape = false;
     a->offset = chain->offset;
     a->is_bare_call = call == chain->first->next && chain->first->kind == AST_NAME;
     const struct value *result = py_call(a, callee, &arguments);
@@ -50,12 +50,12 @@ static const struct value *evaluate_call(struct analysis *a, const struct value 
     return result;
 }
 
-const struct value *py_evaluate_chain(struct analysis *a, const struct ast *chain,
-                                      const struct ast *end)
+const struct value *py_eval_chain(struct analysis *a, const struct ast *chain,
+                                  const struct ast *end)
 {
-    const bool was_mention = a->is_mention;
-    a->is_mention = false;
-    const struct value *value = py_evaluate(a, chain->first);
+    const bool was_noescape = a->is_noescape;
+    a->is_noescape = false;
+    const struct value *value = py_eval(a, chain->first);
     for (const struct ast *trailer = chain->first->next; trailer != end; trailer = trailer->next) {
         count_step(a);
         a->offset = chain->offset;
@@ -66,39 +66,39 @@ const struct value *py_evaluate_chain(struct analysis *a, const struct ast *chai
         } else if (trailer->first->kind == AST_SLICE) {
             value = py_slice(a, value, trailer->first);
         } else {
-            const struct value *key = py_mention(a, trailer->first);
+            const struct value *key = py_eval_noescape(a, trailer->first);
             a->offset = chain->offset;
             value = py_item(a, value, key);
         }
     }
-    a->is_mention = was_mention;
+    a->is_noescape = was_noescape;
     return value;
 }
 
 static const struct value *evaluate_field(struct analysis *a, const struct ast *node)
 {
-    const struct value *value = py_mention(a, node->first);
+    const struct value *value = py_eval_noescape(a, node->first);
     if (value->kind == VALUE_LIBRARY && symbol_is(value->library->name, "__name__"))
         value = py_literal(a, "__main__"); /* as in patch(f"{__name__}.requests") */
-    bool has_format = node->first->next && py_evaluate(a, node->first->next) != &py_empty_text;
-    return node->detail || has_format ? &py_some_text : value;
+    bool has_format = node->first->next && py_eval(a, node->first->next) != &py_empty_text;
+    return node->detail || has_format ? &py_unknown_text : value;
 }
 
 static void add_item(struct analysis *a, const struct value *container, const struct ast *item)
 {
     if (item->kind == AST_PAIR) {
-        const struct value *key = py_hand_on(a, item->first);
-        py_put(a, container, key, py_hand_on(a, item->first->next));
+        const struct value *key = py_eval_escaping(a, item->first);
+        py_put(a, container, key, py_eval_escaping(a, item->first->next));
     } else if (item->kind == AST_STAR || item->kind == AST_DOUBLE_STAR) {
-        py_extend(a, container, py_evaluate(a, item->first));
+        py_extend(a, container, py_eval(a, item->first));
     } else {
-        py_append(a, container, py_hand_on(a, item));
+        py_append(a, container, py_eval_escaping(a, item));
     }
 }
 
-static struct frame *function_frame(const struct analysis *a)
+static struct py_frame *function_frame(const struct analysis *a)
 {
-    struct frame *frame = a->frame;
+    struct py_frame *frame = a->frame;
     while (frame->kind == FRAME_COMPREHENSION)
         frame = frame->parent;
     return frame;
@@ -106,15 +106,15 @@ static struct frame *function_frame(const struct analysis *a)
 
 static const struct value *evaluate_yield(struct analysis *a, const struct ast *node)
 {
-    struct frame *frame = function_frame(a);
+    struct py_frame *frame = function_frame(a);
     frame->yielded_mocks = a->mocks;
     if (node->first)
         add_item(a, frame->is_generator ? frame->result : py_container(a, VALUE_LIST), node->first);
     return &py_unknown;
 }
 
-static const struct value *joined(struct analysis *a, const struct value *left,
-                                  const struct value *right)
+static const struct value *concatenated(struct analysis *a, const struct value *left,
+                                        const struct value *right)
 {
     const struct value *both = py_container(a, left->kind);
     py_extend(a, both, left);
@@ -129,7 +129,7 @@ static const struct value *add(struct analysis *a, const struct value *left,
         return NULL;
     if (left->kind == VALUE_TEXT || right->kind == VALUE_TEXT)
         return py_concat(a, left, right);
-    return left->kind == VALUE_LIST ? joined(a, left, right) : &py_unknown;
+    return left->kind == VALUE_LIST ? concatenated(a, left, right) : &py_unknown;
 }
 
 static const struct value *multiply(struct analysis *a, const struct value *left,
@@ -142,7 +142,7 @@ static const struct value *multiply(struct analysis *a, const struct value *left
     const int64_t most = 16;
     const struct value *text = &py_empty_text;
     for (int64_t i = 0; i < MIN(right->number, most + 1); i++)
-        text = py_concat(a, text, i < most ? left : &py_some_text);
+        text = py_concat(a, text, i < most ? left : &py_unknown_text);
     return text;
 }
 
@@ -162,17 +162,17 @@ static const struct value *modulo(struct analysis *a, const struct value *left,
 
 /* The flags of os.open may show a write though only one side is known. The sign bit then stands
  * for the rest. */
-static const struct value *unite(struct analysis *a, const struct value *left,
-                                 const struct value *right)
+static const struct value *bitwise_or(struct analysis *a, const struct value *left,
+                                      const struct value *right)
 {
     if (left->kind == VALUE_NUMBER && right->kind == VALUE_NUMBER)
         return py_number(a, left->number | right->number);
     if (left->kind == VALUE_DICT || left->kind == VALUE_LIST)
-        return joined(a, left, right);
+        return concatenated(a, left, right);
     const struct value *known = left->kind == VALUE_NUMBER ? left : right;
     if (known->kind != VALUE_NUMBER)
         return &py_unknown;
-    return py_either(a, py_number(a, known->number | INT32_MIN), &py_false);
+    return py_join(a, py_number(a, known->number | INT32_MIN), &py_false);
 }
 
 static const struct value *equal(struct analysis *a, const struct value *left,
@@ -198,7 +198,7 @@ static const struct value *is_in(struct analysis *a, const struct value *left,
         return &py_unknown;
     enum truth truth = TRUTH_NO;
     for (size_t i = 0; i < right->container->count && truth != TRUTH_YES; i++) {
-        const struct entry *entry = &right->container->items[i];
+        const struct container_item *entry = &right->container->items[i];
         enum truth match = py_equals(left, entry->key ? entry->key : entry->value);
         truth = match == TRUTH_NO ? truth : match;
     }
@@ -216,7 +216,7 @@ const struct value *py_operate(struct analysis *a, uint8_t op, const struct valu
 {
     static binary_function *const folds[TOKEN_KINDS] = {
         ['+'] = add,         ['*'] = multiply,   ['/'] = divide,
-        ['%'] = modulo,      ['|'] = unite,      [TOKEN_EQUAL] = equal,
+        ['%'] = modulo,      ['|'] = bitwise_or, [TOKEN_EQUAL] = equal,
         [TOKEN_IS] = equal,  [TOKEN_IN] = is_in, [TOKEN_NOT_EQUAL] = equal,
         [TOKEN_NOT] = is_in,
     };
@@ -226,12 +226,12 @@ const struct value *py_operate(struct analysis *a, uint8_t op, const struct valu
 
 static const struct value *evaluate_binary(struct analysis *a, const struct ast *node)
 {
-    const bool was_mention = a->is_mention;
-    a->is_mention |= node->kind == AST_COMPARE;
-    const struct value *value = py_evaluate(a, node->first);
+    const bool was_noescape = a->is_noescape;
+    a->is_noescape |= node->kind == AST_COMPARE;
+    const struct value *value = py_eval(a, node->first);
     for (const struct ast *operand = node->first->next; operand; operand = operand->next)
-        value = py_operate(a, operand->joiner, value, py_evaluate(a, operand));
-    a->is_mention = was_mention;
+        value = py_operate(a, operand->op, value, py_eval(a, operand));
+    a->is_noescape = was_noescape;
     return node->kind == AST_COMPARE && node->first->next->next ? &py_unknown : value;
 }
 
@@ -240,42 +240,42 @@ static const struct value *evaluate_arm(struct analysis *a, struct fork *fork,
                                         const struct ast *node, bool is_skipped)
 {
     py_enter_arm(a, fork, is_skipped);
-    const struct value *value = py_evaluate(a, node);
+    const struct value *value = py_eval(a, node);
     a->flow = FLOW_ON; /* even after sys.exit(), since the statement goes on */
     py_leave_arm(a, fork);
     return !is_skipped || value->kind == VALUE_LIBRARY ? value : NULL;
 }
 
-static const struct value *evaluate_logic(struct analysis *a, const struct ast *node)
+static const struct value *evaluate_bool_op(struct analysis *a, const struct ast *node)
 {
-    enum truth stops_at = node->first->next->joiner == TOKEN_OR ? TRUTH_YES : TRUTH_NO;
-    const struct value *last = py_evaluate(a, node->first);
+    enum truth stops_at = node->first->next->op == TOKEN_OR ? TRUTH_YES : TRUTH_NO;
+    const struct value *last = py_eval(a, node->first);
     const struct value *result = NULL;
     bool has_stopped = false;
     for (const struct ast *operand = node->first->next; operand; operand = operand->next) {
         for (size_t i = 0; last && i < option_count(last); i++) {
             enum truth truth = py_truth(option_at(last, i));
             if (truth == stops_at || truth == TRUTH_MAYBE)
-                result = py_either(a, result, option_at(last, i));
+                result = py_join(a, result, option_at(last, i));
         }
         has_stopped |= last && py_truth(last) == stops_at;
         struct fork fork = py_fork(a);
         last = evaluate_arm(a, &fork, operand, has_stopped);
         py_merge(a, &fork);
     }
-    return or_unknown(py_either(a, result, last));
+    return or_unknown(py_join(a, result, last));
 }
 
 static const struct value *evaluate_conditional(struct analysis *a, const struct ast *node)
 {
     const struct ast *test = node->first->next;
-    enum truth truth = py_truth(py_mention(a, test));
+    enum truth truth = py_truth(py_eval_noescape(a, test));
     struct fork fork = py_fork(a);
     fork.is_exhaustive = true;
     const struct value *yes = evaluate_arm(a, &fork, node->first, truth == TRUTH_NO);
     const struct value *no = evaluate_arm(a, &fork, test->next, truth == TRUTH_YES);
     py_merge(a, &fork);
-    return or_unknown(py_either(a, yes, no));
+    return or_unknown(py_join(a, yes, no));
 }
 
 static const struct value *evaluate_inner(struct analysis *a, const struct ast *node)
@@ -283,11 +283,11 @@ static const struct value *evaluate_inner(struct analysis *a, const struct ast *
     const struct value *value;
     switch (node->kind) {
     case AST_CHAIN:
-        return py_evaluate_chain(a, node, NULL);
+        return py_eval_chain(a, node, NULL);
     case AST_FORMAT:
         value = &py_empty_text;
         for (const struct ast *piece = node->first; piece; piece = piece->next)
-            value = py_concat(a, value, py_evaluate(a, piece));
+            value = py_concat(a, value, py_eval(a, piece));
         return value;
     case AST_FIELD:
         return evaluate_field(a, node);
@@ -302,10 +302,10 @@ static const struct value *evaluate_inner(struct analysis *a, const struct ast *
     case AST_BINARY:
     case AST_COMPARE:
         return evaluate_binary(a, node);
-    case AST_LOGIC:
-        return evaluate_logic(a, node);
+    case AST_BOOL_OP:
+        return evaluate_bool_op(a, node);
     case AST_UNARY:
-        value = py_evaluate(a, node->first);
+        value = py_eval(a, node->first);
         if (node->detail == TOKEN_NOT)
             return negate(value);
         if (node->detail == '-' && value->kind == VALUE_NUMBER)
@@ -320,17 +320,17 @@ static const struct value *evaluate_inner(struct analysis *a, const struct ast *
     case AST_YIELD:
         return evaluate_yield(a, node);
     case AST_COMPREHENSION:
-        return py_comprehend(a, node);
+        return py_eval_comprehension(a, node);
     case AST_LAMBDA:
         return py_make_function(a, node);
     default:
         for (const struct ast *child = node->first; child; child = child->next)
-            py_mention(a, child);
+            py_eval_noescape(a, child);
         return &py_unknown;
     }
 }
 
-const struct value *py_evaluate(struct analysis *a, const struct ast *node)
+const struct value *py_eval(struct analysis *a, const struct ast *node)
 {
     count_step(a);
     switch (node->kind) {

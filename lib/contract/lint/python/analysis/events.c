@@ -5,21 +5,21 @@
 
 #include "contract/lint/python/models/api.h"
 
-void py_note(struct analysis *a, struct event event)
+void py_emit(struct analysis *a, struct event event)
 {
-    bool has_target = event.kind >= EVENT_WRITE && event.kind <= EVENT_CONNECT;
-    a->targets += has_target;
-    if (has_target && (a->is_quiet || !py_spend_on_text(a, event.target.start.len)))
+    bool is_sink = event.kind >= EVENT_WRITE && event.kind <= EVENT_CONNECT;
+    a->sinks += is_sink;
+    if (is_sink && (a->is_dry_run || !py_spend_on_text(a, event.target.start.len)))
         return;
     event.offset = a->offset;
-    if (has_target || event.kind == EVENT_BLOCK)
-        event.excuse = py_excuse(a, &event, has_target);
-    a->targets += event.excuse != NULL; /* so that a call without the mock is followed too */
+    if (is_sink || event.kind == EVENT_BLOCK)
+        event.excuse = py_excuse(a, &event, is_sink);
+    a->sinks += event.excuse != NULL; /* so that a call without the mock is followed too */
     a->spent += a->repeats ? 4 : 0;
     STACK_PUSH(&a->events, event);
 }
 
-void py_note_escape(struct analysis *a, const struct value *value)
+void py_escape(struct analysis *a, const struct value *value)
 {
     for (size_t i = 0; i < option_count(value); i++) {
         const struct value *option = option_at(value, i);
@@ -28,9 +28,9 @@ void py_note_escape(struct analysis *a, const struct value *value)
         const struct api *api = option->library->api;
         const char *name = option->library->name->text;
         if (api && (api->traits & API_DANGEROUS))
-            py_note(a, (struct event){EVENT_BLOCK, api->rule, name});
+            py_emit(a, (struct event){EVENT_BLOCK, api->rule, name});
         if (checker_forbids_calls(a->checker))
-            py_note(a, (struct event){EVENT_CALL, .what = name});
+            py_emit(a, (struct event){EVENT_CALL, .what = name});
     }
 }
 
@@ -104,15 +104,15 @@ static void report(struct checker *checker, const struct event *event, struct ca
 void py_report_events(struct analysis *a)
 {
     struct event *events = a->events.items;
-    struct place place = FIRST_PLACE;
+    struct py_position position = FIRST_POSITION;
     if (events)
         qsort(events, a->events.count, sizeof *events, compare_events);
     for (size_t i = 0; events && i < a->events.count; i++) {
         if (i > 0 && compare_actions(&events[i - 1], &events[i]) == 0)
             continue;
-        py_move_to(&place, a->module->text.data, events[i].offset);
+        py_seek(&position, a->module->text.data, events[i].offset);
         report(a->checker, &events[i],
-               (struct call_site){&py_rules[events[i].rule], place.line, place.column,
+               (struct call_site){&py_rules[events[i].rule], position.line, position.column,
                                   events[i].what, events[i].excuse});
     }
 }

@@ -4,13 +4,13 @@
 static void assign_to_chain(struct analysis *a, const struct ast *chain, const struct value *value)
 {
     const struct ast *last = chain->last;
-    const struct value *owner = py_evaluate_chain(a, chain, last);
+    const struct value *owner = py_eval_chain(a, chain, last);
     a->offset = chain->offset;
-    py_note_escape(a, value);
+    py_escape(a, value);
     if (last->kind == AST_ATTRIBUTE)
         py_set_attribute(a, owner, last->name, value);
     else
-        py_set_item(a, owner, py_mention(a, last->first), value);
+        py_set_item(a, owner, py_eval_noescape(a, last->first), value);
 }
 
 static void unpack(struct analysis *a, const struct ast *targets, const struct value *value)
@@ -42,7 +42,7 @@ void py_assign(struct analysis *a, const struct ast *target, const struct value 
         struct variable *variable = py_variable(a, a->frame, target->name);
         if (variable->frame != a->frame || a->frame->kind == FRAME_CLASS) {
             a->offset = target->offset;
-            py_note_escape(a, value);
+            py_escape(a, value);
         }
         py_set(a, variable, value);
         break;
@@ -55,13 +55,13 @@ void py_assign(struct analysis *a, const struct ast *target, const struct value 
         unpack(a, target, value);
         break;
     case AST_STAR:
-    case AST_PARTS:
-    case AST_PATTERNS:
+    case AST_SUBPATTERNS:
+    case AST_OR_PATTERN:
         for (const struct ast *part = target->first; part; part = part->next)
-            py_assign(a, part, target->kind == AST_PATTERNS ? value : &py_unknown);
+            py_assign(a, part, target->kind == AST_OR_PATTERN ? value : &py_unknown);
         break;
     default: /* a literal in a pattern */
-        py_mention(a, target);
+        py_eval_noescape(a, target);
     }
 }
 
@@ -79,17 +79,17 @@ static bool is_parallel(const struct ast *value)
     return !name && !item;
 }
 
-static void execute_augment(struct analysis *a, const struct ast *node)
+static void execute_aug_assign(struct analysis *a, const struct ast *node)
 {
     const struct ast *operand = node->first->next;
-    const struct value *old = py_evaluate(a, node->first);
-    const struct value *value = py_evaluate(a, operand);
-    bool is_in_place = (old->kind == VALUE_LIST && operand->joiner == '+') ||
-                       (old->kind == VALUE_DICT && operand->joiner == '|');
+    const struct value *old = py_eval(a, node->first);
+    const struct value *value = py_eval(a, operand);
+    bool is_in_place = (old->kind == VALUE_LIST && operand->op == '+') ||
+                       (old->kind == VALUE_DICT && operand->op == '|');
     if (is_in_place)
         py_extend(a, old, value);
     else
-        py_assign(a, node->first, py_operate(a, operand->joiner, old, value));
+        py_assign(a, node->first, py_operate(a, operand->op, old, value));
 }
 
 static void execute_delete(struct analysis *a, const struct ast *target)
@@ -127,7 +127,7 @@ static void execute_if(struct analysis *a, const struct ast *node)
     for (const struct ast *part = node->first; part; part = part->next) {
         enum truth truth = TRUTH_YES;
         if (part->kind != AST_BLOCK) {
-            truth = py_truth(py_mention(a, part));
+            truth = py_truth(py_eval_noescape(a, part));
             part = part->next;
         }
         py_enter_arm(a, &fork, fork.is_exhaustive || truth == TRUTH_NO);
@@ -140,21 +140,21 @@ static void execute_if(struct analysis *a, const struct ast *node)
 
 static void execute_match(struct analysis *a, const struct ast *node)
 {
-    const struct value *subject = py_evaluate(a, node->first);
+    const struct value *subject = py_eval(a, node->first);
     struct fork fork = py_fork(a);
     for (const struct ast *option = node->first->next; option; option = option->next) {
         const struct ast *pattern = option->first;
         const struct ast *guard = pattern->next;
         enum truth truth =
-            pattern->kind == AST_ABSENT || pattern->kind == AST_NAME ? TRUTH_YES : TRUTH_MAYBE;
+            pattern->kind == AST_EMPTY || pattern->kind == AST_NAME ? TRUTH_YES : TRUTH_MAYBE;
         if (pattern->kind == AST_TEXT || pattern->kind == AST_NUMBER)
-            truth = py_equals(py_evaluate(a, pattern), subject);
+            truth = py_equals(py_eval(a, pattern), subject);
         py_enter_arm(a, &fork, fork.is_exhaustive || truth == TRUTH_NO);
         py_assign(a, pattern, subject);
-        py_mention(a, guard);
+        py_eval_noescape(a, guard);
         py_execute(a, guard->next);
         py_leave_arm(a, &fork);
-        fork.is_exhaustive |= truth == TRUTH_YES && guard->kind == AST_ABSENT;
+        fork.is_exhaustive |= truth == TRUTH_YES && guard->kind == AST_EMPTY;
     }
     py_merge(a, &fork);
 }
@@ -175,7 +175,7 @@ static void execute_try(struct analysis *a, const struct ast *node)
     for (const struct ast *handler = finally->next; handler; handler = handler->next) {
         py_enter_arm(a, &fork, false);
         py_resume_after(a, &fork, body_end);
-        py_evaluate(a, handler->first);
+        py_eval(a, handler->first);
         py_assign(a, handler->first->next, &py_unknown);
         py_execute(a, handler->first->next->next);
         py_leave_arm(a, &fork);
@@ -205,8 +205,8 @@ static void execute_with(struct analysis *a, const struct ast *node)
     const struct value *cwd = a->cwd.value;
     const struct mock *mocks = a->mocks;
     const struct ast *item = node->first;
-    for (; item->kind == AST_ITEM; item = item->next) {
-        const struct value *manager = py_evaluate(a, item->first);
+    for (; item->kind == AST_WITH_ITEM; item = item->next) {
+        const struct value *manager = py_eval(a, item->first);
         const struct value *value = py_combine(a, enter, manager, py_literal(a, "__enter__"));
         if (item->first->next)
             py_assign(a, item->first->next, value);
@@ -231,25 +231,26 @@ void py_execute(struct analysis *a, const struct ast *node)
         execute_block(a, node);
         break;
     case AST_ASSIGN:
-        value = is_parallel(node->first) ? py_mention(a, node->first) : py_evaluate(a, node->first);
+        value =
+            is_parallel(node->first) ? py_eval_noescape(a, node->first) : py_eval(a, node->first);
         for (const struct ast *target = node->first->next; target; target = target->next)
             py_assign(a, target, value);
         break;
-    case AST_AUGMENT:
-        execute_augment(a, node);
+    case AST_AUG_ASSIGN:
+        execute_aug_assign(a, node);
         break;
     case AST_DELETE:
         execute_delete(a, node->first);
         break;
     case AST_RETURN:
-        value = node->first ? py_hand_on(a, node->first) : &py_none;
+        value = node->first ? py_eval_escaping(a, node->first) : &py_none;
         if (!a->is_unreachable && !a->frame->is_generator)
-            a->frame->result = py_either(a, a->frame->result, value);
+            a->frame->result = py_join(a, a->frame->result, value);
         a->flow = FLOW_LEAVE;
         break;
     case AST_RAISE:
         for (const struct ast *child = node->first; child; child = child->next)
-            py_evaluate(a, child);
+            py_eval(a, child);
         a->flow = FLOW_LEAVE;
         break;
     case AST_JUMP:
@@ -280,7 +281,7 @@ void py_execute(struct analysis *a, const struct ast *node)
         py_define(a, node);
         break;
     default:
-        py_evaluate(a, node);
+        py_eval(a, node);
     }
     a->depth--;
 }

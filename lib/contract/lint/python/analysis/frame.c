@@ -1,22 +1,22 @@
 /* Scopes: which variable a name means. */
 #include "contract/lint/python/models/api.h"
 
-struct frame *py_new_frame(struct analysis *a, enum frame_kind kind, struct frame *parent)
+struct py_frame *py_new_frame(struct analysis *a, enum frame_kind kind, struct py_frame *parent)
 {
-    struct frame *frame = ARENA_NEW(a->arena, struct frame);
+    struct py_frame *frame = ARENA_NEW(a->arena, struct py_frame);
     /* What a class body binds is not seen from the scopes inside it. */
     bool skips_parent = parent->kind == FRAME_CLASS;
-    *frame = (struct frame){kind, a->arm, skips_parent ? parent->parent : parent};
+    *frame = (struct py_frame){kind, a->arm, skips_parent ? parent->parent : parent};
     frame->owner = parent->owner;
     frame->self = parent->self;
     return frame;
 }
 
-static struct variable *new_variable(struct analysis *a, struct frame *frame)
+static struct variable *new_variable(struct analysis *a, struct py_frame *frame)
 {
     struct variable *variable = ARENA_NEW(a->arena, struct variable);
     variable->frame = frame;
-    variable->born = frame->born;
+    variable->owner_arm = frame->owner_arm;
     return variable;
 }
 
@@ -32,14 +32,14 @@ static struct variable *global_variable(struct analysis *a, struct symbol *name)
     return name->global;
 }
 
-static void add_variable(struct analysis *a, struct frame *frame, struct symbol *name,
+static void add_variable(struct analysis *a, struct py_frame *frame, struct symbol *name,
                          struct variable *variable)
 {
     name->is_ever_local = true;
     symbol_map_add(a->arena, &frame->variables, name, variable);
 }
 
-struct variable *py_declare(struct analysis *a, struct frame *frame, struct symbol *name)
+struct variable *py_declare(struct analysis *a, struct py_frame *frame, struct symbol *name)
 {
     struct variable *variable = symbol_map_get(&frame->variables, name);
     if (!variable)
@@ -48,12 +48,13 @@ struct variable *py_declare(struct analysis *a, struct frame *frame, struct symb
 }
 
 /* What is found far out is noted in `frame`, so that deep nesting is paid for once. */
-static struct variable *find_variable(struct analysis *a, struct frame *frame, struct symbol *name)
+static struct variable *find_variable(struct analysis *a, struct py_frame *frame,
+                                      struct symbol *name)
 {
     const unsigned far = 4;
     struct variable *variable = NULL;
     unsigned distance = 0;
-    for (struct frame *at = frame; name->is_ever_local && at->parent && !variable;
+    for (struct py_frame *at = frame; name->is_ever_local && at->parent && !variable;
          at = at->parent) {
         variable = symbol_map_get(&at->variables, name);
         distance++;
@@ -65,20 +66,20 @@ static struct variable *find_variable(struct analysis *a, struct frame *frame, s
     return variable;
 }
 
-void py_declare_scope(struct analysis *a, struct frame *frame, const struct scope *scope)
+void py_declare_scope(struct analysis *a, struct py_frame *frame, const struct scope *scope)
 {
     for (const struct binding *at = scope->last; at; at = at->previous) {
         count_step(a);
         if (at->kind < BINDING_GLOBAL || symbol_map_get(&frame->variables, at->name))
             continue;
-        struct frame *outer = at->kind == BINDING_GLOBAL ? &a->globals : frame->parent;
+        struct py_frame *outer = at->kind == BINDING_GLOBAL ? &a->globals : frame->parent;
         add_variable(a, frame, at->name, find_variable(a, outer, at->name));
     }
     for (const struct binding *at = scope->last; at; at = at->previous)
         py_declare(a, frame, at->name);
 }
 
-struct variable *py_variable(struct analysis *a, struct frame *frame, struct symbol *name)
+struct variable *py_variable(struct analysis *a, struct py_frame *frame, struct symbol *name)
 {
     return frame->parent ? py_declare(a, frame, name) : global_variable(a, name);
 }
@@ -90,7 +91,7 @@ static const struct value *unless_data(struct analysis *a, const struct value *v
     return value->kind <= VALUE_INSTANCE ? otherwise : value;
 }
 
-const struct value *py_load(struct analysis *a, struct frame *frame, struct symbol *name)
+const struct value *py_load(struct analysis *a, struct py_frame *frame, struct symbol *name)
 {
     const struct variable *variable = find_variable(a, frame, name);
     if (!variable->value && frame->kind == FRAME_CLASS)
@@ -99,7 +100,7 @@ const struct value *py_load(struct analysis *a, struct frame *frame, struct symb
     /* A global that nothing binds is a builtin, or a module that a star import brought along. */
     if (!value)
         return variable->frame == &a->globals ? py_member(a, a->root, name) : &py_unknown;
-    if (value->kind == VALUE_CHOICE && !py_spend(a, value->options.count / 4))
+    if (value->kind == VALUE_UNION && !py_spend(a, value->options.count / 4))
         return &py_unknown;
     /* A flag that another function sets may change at any time. */
     if (name->is_shared && value->kind <= VALUE_NUMBER)
@@ -107,7 +108,7 @@ const struct value *py_load(struct analysis *a, struct frame *frame, struct symb
     return a->is_unreachable ? py_combine(a, unless_data, value, &py_unknown) : value;
 }
 
-void py_store(struct analysis *a, struct frame *frame, struct symbol *name,
+void py_store(struct analysis *a, struct py_frame *frame, struct symbol *name,
               const struct value *value)
 {
     py_set(a, py_variable(a, frame, name), value);

@@ -18,25 +18,25 @@ const struct value *py_import(struct analysis *a, struct bytes name)
     return module;
 }
 
-static void note_import(struct analysis *a, const char *name)
+static void emit_import(struct analysis *a, const char *name)
 {
     checker_depends_on(a->checker, (struct known_text){bytes_of(name), true});
     if (*name != '.')
-        py_note(a, (struct event){EVENT_MODULE, .what = name});
+        py_emit(a, (struct event){EVENT_MODULE, .what = name});
 }
 
 /* A member may be a module too. */
-static void note_member(struct analysis *a, const struct symbol *module,
+static void emit_member(struct analysis *a, const struct symbol *module,
                         const struct symbol *member)
 {
     if (!py_spend_on_text(a, module->len)) {
-        checker_depends_on(a->checker, py_some_text.text);
+        checker_depends_on(a->checker, py_unknown_text.text);
         return;
     }
     char *name = arena_alloc(a->arena, module->len + member->len + 2);
     char *end = stpcpy(name, module->text);
     stpcpy(end[-1] == '.' ? end : stpcpy(end, "."), member->text);
-    note_import(a, name);
+    emit_import(a, name);
 }
 
 /* Only the names that the tables know can be bound. */
@@ -59,7 +59,7 @@ static void import_members(struct analysis *a, const struct ast *node, const str
         count_step(a);
         a->offset = node->offset;
         if (a->repeats == 0)
-            note_member(a, node->name, member->name);
+            emit_member(a, node->name, member->name);
         struct symbol *name = member->first ? member->first->name : member->name;
         if (module->kind != VALUE_LIBRARY)
             py_store(a, a->frame, name, py_attribute(a, module, member->name));
@@ -83,7 +83,7 @@ void py_execute_import(struct analysis *a, const struct ast *node)
         import_members(a, node, module);
         return;
     }
-    note_import(a, node->name->text);
+    emit_import(a, node->name->text);
     py_store(a, a->frame,
              binds_first_part ? symbol_intern(&a->module->symbols, name) : node->first->name,
              module);

@@ -9,7 +9,7 @@
 const struct value *py_text(struct analysis *a, struct known_text text)
 {
     if (text.start.len == 0)
-        return text.is_whole ? &py_empty_text : &py_some_text;
+        return text.is_whole ? &py_empty_text : &py_unknown_text;
     if (text.start.len > MAX_TEXT)
         text = (struct known_text){{text.start.data, MAX_TEXT}, false};
     return py_new(a, (struct value){VALUE_TEXT, .text = text});
@@ -23,7 +23,7 @@ const struct value *py_literal(struct analysis *a, const char *text)
 const struct value *py_copy_text(struct analysis *a, struct bytes text, bool is_whole)
 {
     if (!py_spend_on_text(a, text.len))
-        return &py_some_text;
+        return &py_unknown_text;
     text.data = arena_strndup(a->arena, text.data, text.len);
     return py_text(a, (struct known_text){text, is_whole});
 }
@@ -59,7 +59,7 @@ static const struct value *as_string(struct analysis *a, const struct value *val
 const struct value *py_concat(struct analysis *a, const struct value *left,
                               const struct value *right)
 {
-    if (left->kind == VALUE_CHOICE || right->kind == VALUE_CHOICE)
+    if (left->kind == VALUE_UNION || right->kind == VALUE_UNION)
         return py_combine(a, py_concat, left, right);
     left = as_string(a, left);
     if (!left->text.is_whole)
@@ -73,14 +73,14 @@ const struct value *py_concat(struct analysis *a, const struct value *left,
     if (tail.len == 0)
         return right->text.is_whole ? left : py_text(a, (struct known_text){head, false});
     if (!py_spend(a, 1) || !py_spend_on_text(a, len))
-        return &py_some_text;
+        return &py_unknown_text;
     char *text = arena_alloc(a->arena, len);
     memcpy(mempcpy(text, head.data, head.len), tail.data, tail.len);
     return py_text(a, (struct known_text){{text, len}, right->text.is_whole});
 }
 
 /* A format being filled in. */
-struct filling {
+struct formatter {
     const struct value *format;
     const struct value *done;
     size_t at;
@@ -89,7 +89,7 @@ struct filling {
 
 /* Copies the text before the next of `marks`, and steps over that. False if there is none, or if
  * nothing more can be known. */
-static bool copy_to_mark(struct analysis *a, struct filling *f, const char *marks)
+static bool copy_to_field(struct analysis *a, struct formatter *f, const char *marks)
 {
     struct bytes text = f->format->text.start;
     size_t from = f->at;
@@ -101,21 +101,21 @@ static bool copy_to_mark(struct analysis *a, struct filling *f, const char *mark
     if (++f->at < text.len && py_spend(a, 1))
         return true;
     if (f->at <= text.len || !f->format->text.is_whole)
-        f->done = py_concat(a, f->done, &py_some_text);
+        f->done = py_concat(a, f->done, &py_unknown_text);
     return false;
 }
 
 /* The text up to `close`, which is stepped over. */
-static const struct value *take_until(struct analysis *a, struct filling *f, char close)
+static const struct value *take_until(struct analysis *a, struct formatter *f, char close)
 {
     struct bytes text = f->format->text.start;
     const char *end = memchr(text.data + f->at, close, text.len - f->at);
     size_t from = f->at;
     f->at = end ? (size_t)(end - text.data) + 1 : text.len;
-    return end ? py_substring(a, f->format, from, f->at - 1) : &py_some_text;
+    return end ? py_substring(a, f->format, from, f->at - 1) : &py_unknown_text;
 }
 
-static const struct value *percent_field(struct analysis *a, struct filling *f,
+static const struct value *percent_field(struct analysis *a, struct formatter *f,
                                          const struct value *operand)
 {
     struct bytes text = f->format->text.start;
@@ -138,13 +138,13 @@ static const struct value *percent_field(struct analysis *a, struct filling *f,
 const struct value *py_percent_format(struct analysis *a, const struct value *left,
                                       const struct value *right)
 {
-    struct filling f = {left, &py_empty_text};
-    while (copy_to_mark(a, &f, "%%"))
+    struct formatter f = {left, &py_empty_text};
+    while (copy_to_field(a, &f, "%%"))
         f.done = py_concat(a, f.done, or_unknown(percent_field(a, &f, right)));
     return f.done;
 }
 
-static const struct value *brace_field(struct analysis *a, struct filling *f,
+static const struct value *brace_field(struct analysis *a, struct formatter *f,
                                        const struct arguments *arguments)
 {
     const char *text = f->format->text.start.data;
@@ -163,8 +163,8 @@ static const struct value *brace_field(struct analysis *a, struct filling *f,
 const struct value *py_brace_format(struct analysis *a, const struct value *format,
                                     const struct arguments *arguments)
 {
-    struct filling f = {format, &py_empty_text};
-    while (copy_to_mark(a, &f, "{}"))
+    struct formatter f = {format, &py_empty_text};
+    while (copy_to_field(a, &f, "{}"))
         f.done = py_concat(a, f.done, or_unknown(brace_field(a, &f, arguments)));
     return f.done;
 }

@@ -6,7 +6,7 @@ const struct value py_unknown = {VALUE_UNKNOWN};
 const struct value py_none = {VALUE_NONE};
 const struct value py_false = {VALUE_NUMBER, .number = 0};
 const struct value py_true = {VALUE_NUMBER, .number = 1};
-const struct value py_some_text = {VALUE_TEXT, .text = {{"", 0}, false}};
+const struct value py_unknown_text = {VALUE_TEXT, .text = {{"", 0}, false}};
 const struct value py_empty_text = {VALUE_TEXT, .text = {{"", 0}, true}};
 
 const struct value *py_new(struct analysis *a, struct value value)
@@ -46,7 +46,7 @@ static bool is_same(const struct value *left, const struct value *right)
 }
 
 /* No rule cares for a number or None, so the unknown stands for them too. */
-bool py_covers(const struct value *value, const struct value *option)
+bool py_subsumes(const struct value *value, const struct value *option)
 {
     const bool is_scalar = option->kind == VALUE_NONE || option->kind == VALUE_NUMBER;
     for (size_t i = 0; i < option_count(value); i++)
@@ -65,43 +65,42 @@ static const struct value *add_options(struct analysis *a, const struct value *l
         options.items[options.count] = option_at(left, options.count);
     for (size_t i = 0; i < option_count(right); i++) {
         const struct value *option = option_at(right, i);
-        if (py_covers(left, option))
+        if (py_subsumes(left, option))
             continue;
         if (options.count < MAX_OPTIONS - 1) {
             options.items[options.count++] = option;
             continue;
         }
-        py_note_escape(a, option);
+        py_escape(a, option);
         options.count = MAX_OPTIONS;
         options.items[MAX_OPTIONS - 1] = &py_unknown;
     }
-    return py_new(a, (struct value){VALUE_CHOICE, .options = options});
+    return py_new(a, (struct value){VALUE_UNION, .options = options});
 }
 
-const struct value *py_either(struct analysis *a, const struct value *left,
-                              const struct value *right)
+const struct value *py_join(struct analysis *a, const struct value *left, const struct value *right)
 {
     if (!left || !right || left == right)
         return left ? left : right;
-    if (right->kind != VALUE_CHOICE && py_covers(left, right))
+    if (right->kind != VALUE_UNION && py_subsumes(left, right))
         return left;
-    if (left->kind != VALUE_CHOICE && py_covers(right, left))
+    if (left->kind != VALUE_UNION && py_subsumes(right, left))
         return right;
     if (py_spend(a, option_count(left) * option_count(right) / 4 + 1))
         return add_options(a, left, right);
-    if (left->kind == VALUE_CHOICE || right->kind == VALUE_CHOICE)
+    if (left->kind == VALUE_UNION || right->kind == VALUE_UNION)
         return &py_unknown;
-    py_note_escape(a, left);
-    py_note_escape(a, right);
+    py_escape(a, left);
+    py_escape(a, right);
     return left->kind == VALUE_LIBRARY ? left : right->kind == VALUE_LIBRARY ? right : &py_unknown;
 }
 
-bool py_is_notable(const struct value *value)
+bool py_is_relevant(const struct value *value)
 {
     for (size_t i = 0; i < option_count(value); i++) {
         const struct value *option = option_at(value, i);
         if (option->kind == VALUE_LIBRARY
-                ? option->library->is_watched
+                ? option->library->is_modeled
                 : option->kind == VALUE_PATH || option->kind > VALUE_LIBRARY)
             return true;
     }
@@ -111,14 +110,14 @@ bool py_is_notable(const struct value *value)
 const struct value *py_combine(struct analysis *a, binary_function *function,
                                const struct value *left, const struct value *right)
 {
-    if (left->kind != VALUE_CHOICE && right->kind != VALUE_CHOICE)
+    if (left->kind != VALUE_UNION && right->kind != VALUE_UNION)
         return or_unknown(function(a, left, right));
     const struct value *result = NULL;
     for (size_t i = 0; i < option_count(left); i++) {
         for (size_t j = 0; j < option_count(right); j++) {
             if (!py_spend(a, 1))
                 return &py_unknown;
-            result = py_either(a, result, function(a, option_at(left, i), option_at(right, j)));
+            result = py_join(a, result, function(a, option_at(left, i), option_at(right, j)));
         }
     }
     return or_unknown(result);
@@ -136,7 +135,7 @@ enum truth py_truth(const struct value *value)
     case VALUE_PATH:
     case VALUE_FUNCTION:
         return TRUTH_YES;
-    case VALUE_CHOICE:
+    case VALUE_UNION:
         for (size_t i = 1; i < value->options.count; i++)
             if (py_truth(value->options.items[i]) != py_truth(value->options.items[0]))
                 return TRUTH_MAYBE;

@@ -24,7 +24,7 @@ enum value_kind {
     VALUE_SUPER,     /* what the class `outer` inherits, for `inner` */
     VALUE_NAMESPACE, /* the attributes of `inner`, as a dict */
     VALUE_FRAME,     /* `frame`, whose variables are its attributes */
-    VALUE_CHOICE,    /* any of `options`, none of which is a choice */
+    VALUE_UNION,     /* any of `options`, none of which is a choice */
 };
 
 struct values {
@@ -39,10 +39,10 @@ struct value {
         struct known_text text;
         struct container *container;
         struct instance *instance;
-        struct own_class *own_class;
+        struct user_class *user_class;
         struct function *function;
         struct library *library;
-        struct frame *frame;
+        struct py_frame *frame;
         struct values options;
         struct {
             const struct value *outer;
@@ -52,18 +52,18 @@ struct value {
     };
 };
 
-extern const struct value py_unknown, py_none, py_false, py_true, py_some_text, py_empty_text;
+extern const struct value py_unknown, py_none, py_false, py_true, py_unknown_text, py_empty_text;
 
 enum { MAX_OPTIONS = 32, MAX_ITEMS = 256, MAX_TEXT = 2048 };
 
 static inline size_t option_count(const struct value *value)
 {
-    return value->kind == VALUE_CHOICE ? value->options.count : 1;
+    return value->kind == VALUE_UNION ? value->options.count : 1;
 }
 
 static inline const struct value *option_at(const struct value *value, size_t i)
 {
-    return value->kind == VALUE_CHOICE ? value->options.items[i] : value;
+    return value->kind == VALUE_UNION ? value->options.items[i] : value;
 }
 
 static inline const struct value *or_unknown(const struct value *value)
@@ -83,7 +83,7 @@ static inline bool is_whole_text(const struct value *value)
 
 static inline struct known_text text_of(const struct value *value)
 {
-    return is_text(value) ? value->text : py_some_text.text;
+    return is_text(value) ? value->text : py_unknown_text.text;
 }
 
 /* value.c */
@@ -93,11 +93,11 @@ const struct value *py_number(struct analysis *a, int64_t number);
 const struct value *py_pair(struct analysis *a, enum value_kind kind, const struct value *outer,
                             const struct value *inner);
 /* Either of them; one may be NULL. Past MAX_OPTIONS the rest becomes unknown. */
-const struct value *py_either(struct analysis *a, const struct value *left,
-                              const struct value *right);
-bool py_covers(const struct value *value, const struct value *option);
+const struct value *py_join(struct analysis *a, const struct value *left,
+                            const struct value *right);
+bool py_subsumes(const struct value *value, const struct value *option);
 /* Whether the rules could come to care for it, wherever it goes. */
-bool py_is_notable(const struct value *value);
+bool py_is_relevant(const struct value *value);
 
 typedef const struct value *binary_function(struct analysis *a, const struct value *left,
                                             const struct value *right);
@@ -129,16 +129,16 @@ const struct value *py_brace_format(struct analysis *a, const struct value *form
 
 /* container.c */
 
-struct entry {
+struct container_item {
     const struct value *key;   /* NULL in a list */
     const struct value *value; /* all that it may be */
     struct variable *latest;   /* what it is now, once a branch has changed it */
 };
 
 struct container {
-    struct entry *items;
+    struct container_item *items;
     size_t count;
-    uint32_t born;
+    uint32_t owner_arm;
     bool is_exact; /* these are all its items, in this order */
 };
 

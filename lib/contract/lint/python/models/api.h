@@ -7,10 +7,10 @@
 enum api_trait {
     API_DANGEROUS = 1, /* whatever its arguments, so even handing it on is a finding */
     API_ATTRIBUTE = 2, /* acts when it is read, not when it is called */
-    API_INSPECTS = 4,  /* never calls or keeps its arguments */
+    API_NOESCAPE = 4,  /* never calls or keeps its arguments */
     API_TYPE = 8,      /* its members are the methods of what it makes */
-    API_UNSPLIT = 16,  /* takes a choice as it is, not one option at a time */
-    API_GUESS = 32,    /* the name is too common to warn of an unknown target */
+    API_UNIONS = 16,   /* takes a choice as it is, not one option at a time */
+    API_COMMON = 32,   /* the name is too common to warn of an unknown target */
     API_PATH = 64,     /* what it builds is a pathlib.Path */
 };
 
@@ -39,9 +39,9 @@ struct library_call {
     const struct value *self; /* unknown, unless it is a method */
     const struct arguments *arguments;
     /* Each of these is unknown where it was not given. */
-    const struct value *subject; /* the row's `argument` */
-    const struct value *second;  /* the row's `detail` */
-    const struct value *inner;   /* what matters of the object `self` */
+    const struct value *first;  /* the row's `argument` */
+    const struct value *second; /* the row's `detail` */
+    const struct value *inner;  /* what matters of the object `self` */
 };
 
 struct api_table {
@@ -50,9 +50,9 @@ struct api_table {
     const struct value *(*act)(struct analysis *a, const struct library_call *call);
 };
 
-extern const struct api_table py_danger_apis, py_file_apis, py_network_apis, py_path_apis,
-    py_text_apis, py_container_apis, py_object_apis, py_reflection_apis, py_callback_apis,
-    py_test_apis;
+extern const struct api_table py_dangerous_apis, py_file_apis, py_network_apis, py_path_apis,
+    py_string_apis, py_container_apis, py_object_apis, py_reflection_apis, py_callback_apis,
+    py_mock_apis;
 
 /* A dotted name outside the file. */
 struct library {
@@ -64,7 +64,7 @@ struct library {
     struct apis rows;       /* those that it owns */
     struct symbol_map apis; /* the same by member, once asked for */
     struct symbol_map members;
-    bool is_watched; /* some row is about it, or about what is in it */
+    bool is_modeled; /* some row is about it, or about what is in it */
 };
 
 /* library.c */
@@ -91,17 +91,17 @@ const struct value *py_call_library(struct analysis *a, struct library *callee,
 const struct value *py_argument(const struct library_call *call, const char *where);
 const struct value *py_object(struct analysis *a, const char *type, const struct value *inner);
 /* Fills in the row's rule and the callee's name. */
-void py_note_call(struct analysis *a, const struct library_call *call, struct event event);
+void py_emit_call(struct analysis *a, const struct library_call *call, struct event event);
 
 /* paths.c */
 binary_function py_join_path;
 /* Where the last component starts. */
-size_t py_name_at(const struct value *path);
+size_t py_basename_offset(const struct value *path);
 const struct value *py_as_path(struct analysis *a, const struct value *text);
 const struct value *py_expand_user(struct analysis *a, const struct value *path);
 
 /* files.c */
-void py_note_write(struct analysis *a, const struct library_call *call, const struct value *target);
+void py_emit_write(struct analysis *a, const struct library_call *call, const struct value *target);
 
 /* network.c */
 bool py_is_url(const struct value *value);

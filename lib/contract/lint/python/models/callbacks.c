@@ -15,16 +15,16 @@ enum action {
 
 /* clang-format off */
 static const struct api rows[] = {
-    {"functools", "partial", PARTIAL, 0, API_UNSPLIT, "0"},
-    {"atexit asyncio operator", "register to_thread call", CALL, 0, API_UNSPLIT, "0"},
-    {"*", "submit call_soon callback addCleanup", CALL, 0, API_UNSPLIT, "0"},
-    {"* weakref", "run_in_executor call_later finalize", CALL, 0, API_UNSPLIT, "1"},
-    {"threading multiprocessing", "Thread Process", CALL_LIST, 0, API_UNSPLIT, "1 target", "3 args"},
-    {"threading", "Timer", CALL_LIST, 0, API_UNSPLIT, "1 function", "2 args"},
-    {"_thread", "start_new_thread", CALL_LIST, 0, API_UNSPLIT, "0", "1"},
-    {"*", "apply_async", CALL_LIST, 0, API_UNSPLIT, "0 func", "1 args"},
-    {"builtins *", "map imap imap_unordered map_async", MAP, 0, API_UNSPLIT, "0"},
-    {"itertools *", "starmap", STAR_MAP, 0, API_UNSPLIT, "0"},
+    {"functools", "partial", PARTIAL, 0, API_UNIONS, "0"},
+    {"atexit asyncio operator", "register to_thread call", CALL, 0, API_UNIONS, "0"},
+    {"*", "submit call_soon callback addCleanup", CALL, 0, API_UNIONS, "0"},
+    {"* weakref", "run_in_executor call_later finalize", CALL, 0, API_UNIONS, "1"},
+    {"threading multiprocessing", "Thread Process", CALL_LIST, 0, API_UNIONS, "1 target", "3 args"},
+    {"threading", "Timer", CALL_LIST, 0, API_UNIONS, "1 function", "2 args"},
+    {"_thread", "start_new_thread", CALL_LIST, 0, API_UNIONS, "0", "1"},
+    {"*", "apply_async", CALL_LIST, 0, API_UNIONS, "0 func", "1 args"},
+    {"builtins *", "map imap imap_unordered map_async", MAP, 0, API_UNIONS, "0"},
+    {"itertools *", "starmap", STAR_MAP, 0, API_UNIONS, "0"},
     {"operator", "attrgetter", GETTER, 0, 0, "", "operator.attrgetter"},
     {"operator", "itemgetter", GETTER, 0, 0, "", "operator.itemgetter"},
     {"operator", "methodcaller", GETTER, 0, 0, "", "operator.methodcaller"},
@@ -55,7 +55,7 @@ static const struct value *map(struct analysis *a, const struct library_call *ca
     }
     /* Such as a column's map, whose own items are the arguments. */
     arguments.is_open |= arguments.count == 0;
-    const struct value *result = py_call(a, call->subject, &arguments);
+    const struct value *result = py_call(a, call->first, &arguments);
     return result == &py_unknown ? NULL : py_list_of(a, result);
 }
 
@@ -80,14 +80,14 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     const struct value *kept = call->inner; /* a getter keeps its arguments as a partial does */
     const struct value *value;
     struct arguments arguments = {0};
-    if (!py_has_room(a) || !py_spend(a, call->arguments->count))
+    if (!py_check_depth(a) || !py_spend(a, call->arguments->count))
         return NULL;
     switch (call->api->action) {
     case PARTIAL:
         return partial(a, call->arguments);
     case CALL:
         py_add_arguments(a, &arguments, call->arguments, *call->api->argument == '0' ? 1 : 2);
-        value = py_call(a, call->subject, &arguments);
+        value = py_call(a, call->first, &arguments);
         a->mocks = mocks; /* one that a clean-up stops is in force until then */
         return value;
     case CALL_LIST:
@@ -95,7 +95,7 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
             py_spread(a, &arguments, value);
         if ((value = py_argument(call, "kwargs kwds")))
             py_spread_keywords(a, &arguments, value);
-        py_call(a, call->subject, &arguments);
+        py_call(a, call->first, &arguments);
         return NULL;
     case MAP:
     case STAR_MAP:
@@ -105,12 +105,11 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case CALL_METHOD:
         if (kept->kind != VALUE_PARTIAL)
             return NULL;
-        return py_call(a, py_getattr(a, call->subject, kept->outer), kept->arguments);
+        return py_call(a, py_getattr(a, call->first, kept->outer), kept->arguments);
     default:
         if (kept->kind != VALUE_PARTIAL || kept->arguments->count > 0)
             return NULL;
-        return (call->api->action == GET_ITEM ? py_item : get_dotted)(a, call->subject,
-                                                                      kept->outer);
+        return (call->api->action == GET_ITEM ? py_item : get_dotted)(a, call->first, kept->outer);
     }
 }
 

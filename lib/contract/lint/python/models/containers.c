@@ -12,7 +12,7 @@ enum action {
     APPEND,
     INSERT,
     EXTEND,
-    DISTURB,
+    REMOVE_OR_SORT,
     MAKE_DICT,
     UPDATE,
     GET,
@@ -36,16 +36,16 @@ static const struct api rows[] = {
     {"builtins", "enumerate", ENUMERATE, 0, 0, "0"},
     {"builtins", "zip", ZIP},
     {"builtins", "any", ANY, 0, 0, "0"},
-    {"list", "append add", APPEND, 0, API_UNSPLIT, "0"},
-    {"list", "insert appendleft", INSERT, 0, API_UNSPLIT, "1 0"},
-    {"list", "extend update", EXTEND, 0, API_UNSPLIT, "0"},
-    {"list", "pop popleft remove discard sort reverse clear", DISTURB, 0, API_UNSPLIT},
-    {"builtins", "dict", MAKE_DICT, 0, API_UNSPLIT, "0"},
-    {"collections", "OrderedDict", MAKE_DICT, 0, API_UNSPLIT, "0"},
-    {"dict", "copy", MAKE_DICT, 0, API_UNSPLIT, "self"},
-    {"dict", "update", UPDATE, 0, API_UNSPLIT, "0"},
+    {"list", "append add", APPEND, 0, API_UNIONS, "0"},
+    {"list", "insert appendleft", INSERT, 0, API_UNIONS, "1 0"},
+    {"list", "extend update", EXTEND, 0, API_UNIONS, "0"},
+    {"list", "pop popleft remove discard sort reverse clear", REMOVE_OR_SORT, 0, API_UNIONS},
+    {"builtins", "dict", MAKE_DICT, 0, API_UNIONS, "0"},
+    {"collections", "OrderedDict", MAKE_DICT, 0, API_UNIONS, "0"},
+    {"dict", "copy", MAKE_DICT, 0, API_UNIONS, "self"},
+    {"dict", "update", UPDATE, 0, API_UNIONS, "0"},
     {"dict", "get pop __getitem__", GET, 0, 0, "0", "1"},
-    {"dict", "setdefault", SET_DEFAULT, 0, API_UNSPLIT, "0", "1"},
+    {"dict", "setdefault", SET_DEFAULT, 0, API_UNIONS, "0", "1"},
     {"dict", "keys", KEYS},
     {"dict", "values", VALUES},
     {"dict", "items", ITEMS},
@@ -114,7 +114,7 @@ static void update(struct analysis *a, const struct value *dict, const struct li
 
 static const struct value *get(struct analysis *a, const struct library_call *call)
 {
-    const struct value *key = call->subject;
+    const struct value *key = call->first;
     if (call->self->kind != VALUE_DICT)
         return call->self->kind == VALUE_NAMESPACE ? py_item(a, call->self, key) : &py_unknown;
     const struct value *found = py_lookup(a, call->self, key);
@@ -123,7 +123,7 @@ static const struct value *get(struct analysis *a, const struct library_call *ca
     if (found && is_whole_text(key) && is_exact)
         return found;
     /* Code that was not followed may have added the key. */
-    return py_either(a, py_either(a, found, otherwise), found && is_exact ? &py_none : &py_unknown);
+    return py_join(a, py_join(a, found, otherwise), found && is_exact ? &py_none : &py_unknown);
 }
 
 static const struct value *view(struct analysis *a, const struct value *dict, enum action action)
@@ -132,7 +132,7 @@ static const struct value *view(struct analysis *a, const struct value *dict, en
         return NULL;
     const struct value *list = py_container(a, VALUE_LIST);
     for (size_t i = 0; i < dict->container->count; i++) {
-        const struct entry *entry = &dict->container->items[i];
+        const struct container_item *entry = &dict->container->items[i];
         py_append(a, list,
                   action == ITEMS  ? py_tuple_of(a, entry->key, entry->value)
                   : action == KEYS ? entry->key
@@ -147,37 +147,37 @@ static const struct value *change_list(struct analysis *a, const struct library_
     if (call->self->kind != VALUE_LIST)
         return NULL;
     if (call->api->action == EXTEND)
-        py_extend(a, call->self, call->subject);
-    else if (call->api->action != DISTURB)
-        py_append(a, call->self, call->subject);
-    if (call->api->action == INSERT || call->api->action == DISTURB)
+        py_extend(a, call->self, call->first);
+    else if (call->api->action != REMOVE_OR_SORT)
+        py_append(a, call->self, call->first);
+    if (call->api->action == INSERT || call->api->action == REMOVE_OR_SORT)
         call->self->container->is_exact = false;
-    return call->api->action == DISTURB ? py_element(a, call->self) : &py_none;
+    return call->api->action == REMOVE_OR_SORT ? py_element(a, call->self) : &py_none;
 }
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    const struct value *subject = call->subject;
+    const struct value *first = call->first;
     const struct value *result;
     switch (call->api->action) {
     case COPY:
         result = py_container(a, VALUE_LIST);
         if (py_argument(call, call->api->argument))
-            py_extend(a, result, subject);
+            py_extend(a, result, first);
         return result;
     case REORDERED:
-        return py_list_of(a, py_element(a, subject));
+        return py_list_of(a, py_element(a, first));
     case REVERSED:
-        return reversed(a, subject);
+        return reversed(a, first);
     case ELEMENT:
-        return py_either(a, py_element(a, subject), py_argument(call, "1"));
+        return py_join(a, py_element(a, first), py_argument(call, "1"));
     case ENUMERATE:
-        return zip(a, (struct argument[]){{0}, {NULL, subject}}, 2);
+        return zip(a, (struct argument[]){{0}, {NULL, first}}, 2);
     case ZIP:
         return call->arguments->is_open ? NULL
                                         : zip(a, call->arguments->items, call->arguments->count);
     case ANY:
-        return any(a, subject);
+        return any(a, first);
     case MAKE_DICT:
     case UPDATE:
         result = call->api->action == UPDATE ? call->self : py_container(a, VALUE_DICT);
@@ -187,7 +187,7 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         return get(a, call);
     case SET_DEFAULT:
         result = get(a, call);
-        py_set_item(a, call->self, subject, result);
+        py_set_item(a, call->self, first, result);
         return result;
     case KEYS:
     case VALUES:

@@ -4,8 +4,8 @@
 
 enum action { BLOCK, BLOCK_IF_TEXT, BLOCK_UNLESS_OWN, WARN, IMPORT_TOP, IMPORT, LOAD };
 
-#define ALWAYS(rule) BLOCK, rule, API_DANGEROUS | API_UNSPLIT
-#define ON_SIGHT(rule) BLOCK, rule, API_ATTRIBUTE
+#define ALWAYS(rule) BLOCK, rule, API_DANGEROUS | API_UNIONS
+#define ON_READ(rule) BLOCK, rule, API_ATTRIBUTE
 
 /* clang-format off */
 static const struct api rows[] = {
@@ -16,14 +16,14 @@ static const struct api rows[] = {
     {"six", "exec_", ALWAYS(RULE_EXEC)},
     {"code", "interact InteractiveInterpreter InteractiveConsole", ALWAYS(RULE_EXEC)},
     {"code codeop", "compile_command Compile CommandCompiler", ALWAYS(RULE_COMPILE)},
-    {"types", "CodeType FunctionType LambdaType", BLOCK, RULE_COMPILE, API_UNSPLIT},
+    {"types", "CodeType FunctionType LambdaType", BLOCK, RULE_COMPILE, API_UNIONS},
     {"_xxsubinterpreters _interpreters", "run_string exec", ALWAYS(RULE_EXEC)},
     {"timeit", "timeit repeat Timer", BLOCK_IF_TEXT, RULE_CODE_STRING, 0, "0 stmt", "1 setup"},
     {"cProfile profile pdb", "run runctx runeval", ALWAYS(RULE_CODE_STRING)},
     {"cProfile.Profile profile.Profile pdb.Pdb bdb.Bdb trace.Trace", "run runctx runeval",
      BLOCK, RULE_CODE_STRING},
-    {"builtins", "__builtins__", ON_SIGHT(RULE_INTERNALS)},
-    {"*", "__globals__ __builtins__ f_builtins", ON_SIGHT(RULE_INTERNALS)},
+    {"builtins", "__builtins__", ON_READ(RULE_INTERNALS)},
+    {"*", "__globals__ __builtins__ f_builtins", ON_READ(RULE_INTERNALS)},
     {"*", "__subclasses__", BLOCK_UNLESS_OWN, RULE_INTERNALS, API_ATTRIBUTE},
     {"pickle _pickle marshal dill cloudpickle", "load loads Unpickler", WARN, RULE_UNPICKLE},
     {"yaml", "unsafe_load unsafe_load_all", WARN, RULE_UNPICKLE},
@@ -80,7 +80,7 @@ static const struct api rows[] = {
      ALWAYS(RULE_NATIVE)},
     {"ctypes", "memmove memset string_at wstring_at memoryview_at cast", ALWAYS(RULE_NATIVE)},
     {"ctypes.cdll ctypes.pydll ctypes.windll ctypes.oledll ctypes.pythonapi", "<any>",
-     ON_SIGHT(RULE_NATIVE)},
+     ON_READ(RULE_NATIVE)},
     {"_ctypes", "dlopen call_function PyObj_FromPtr", ALWAYS(RULE_NATIVE)},
     {"*", "from_address", BLOCK_UNLESS_OWN, RULE_NATIVE},
     {"cffi cffi.api _cffi_backend", "FFI load_library", ALWAYS(RULE_NATIVE)},
@@ -92,11 +92,11 @@ static const struct api rows[] = {
 /* The module is followed too, for a request that waives the import but not what comes of it. */
 static const struct value *import(struct analysis *a, const struct library_call *call)
 {
-    struct known_text name = text_of(call->subject);
+    struct known_text name = text_of(call->first);
     checker_depends_on(a->checker, name);
     if (!name.is_whole || !py_spend_on_text(a, name.start.len))
         return NULL;
-    py_note(a, (struct event){EVENT_MODULE,
+    py_emit(a, (struct event){EVENT_MODULE,
                               .what = arena_strndup(a->arena, name.start.data, name.start.len)});
     if (call->api->action == IMPORT_TOP && !py_argument(call, call->api->detail))
         for (size_t i = 0; i < name.start.len; i++)
@@ -108,8 +108,8 @@ static const struct value *import(struct analysis *a, const struct library_call 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
     const enum action action = call->api->action;
-    a->sightings += action == BLOCK_IF_TEXT;
-    if (action == BLOCK_IF_TEXT && call->subject->kind != VALUE_TEXT &&
+    a->sensitive_uses += action == BLOCK_IF_TEXT;
+    if (action == BLOCK_IF_TEXT && call->first->kind != VALUE_TEXT &&
         call->second->kind != VALUE_TEXT)
         return NULL;
     if (action == BLOCK_UNLESS_OWN && call->self->kind == VALUE_CLASS) {
@@ -119,13 +119,13 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
          */
         return py_method(a, a->types[VALUE_LIST], py_list_of(a, call->self), py_symbol(a, "copy"));
     }
-    py_note_call(a, call, (struct event){action == WARN ? EVENT_WARN : EVENT_BLOCK});
+    py_emit_call(a, call, (struct event){action == WARN ? EVENT_WARN : EVENT_BLOCK});
     if (action == LOAD)
-        checker_depends_on(a->checker, py_some_text.text);
+        checker_depends_on(a->checker, py_unknown_text.text);
     if (action == IMPORT || action == IMPORT_TOP)
         return import(a, call);
     bool is_builtins = call->api->rule == RULE_INTERNALS && call->callee->parent == a->root;
     return is_builtins ? &a->root->value : NULL;
 }
 
-const struct api_table py_danger_apis = {rows, LEN(rows), act};
+const struct api_table py_dangerous_apis = {rows, LEN(rows), act};

@@ -35,7 +35,7 @@ static const struct api rows[] = {
     {"dbm dbm.gnu dbm.ndbm", "open", OPEN, RULE_WRITE, 0, "0 file filename", "1 flag"},
     {"shelve dbm.dumb", "open", OPEN_TO_WRITE, RULE_WRITE, 0, "0 filename file", "1 flag"},
     {"os", "open", OPEN_BY_FLAGS, RULE_WRITE, 0, "0 path", "1 flags"},
-    {"sqlite3 sqlite3.dbapi2 aiosqlite duckdb", "connect", OPEN_DATABASE, RULE_WRITE, API_GUESS,
+    {"sqlite3 sqlite3.dbapi2 aiosqlite duckdb", "connect", OPEN_DATABASE, RULE_WRITE, API_COMMON,
      "0 database"},
     {"fileinput", "input FileInput", EDIT_IN_PLACE, RULE_WRITE, 0, "0 files", "1 inplace"},
 
@@ -54,7 +54,7 @@ static const struct api rows[] = {
     {"distutils.dir_util distutils.file_util", "copy_tree copy_file", WRITE, RULE_WRITE, 0,
      "1 dst"},
     {"send2trash", "send2trash", WRITE, RULE_DELETE, 0, "0 paths"},
-    {"*", "extractall", WRITE_OR_HERE, RULE_WRITE, API_GUESS, "0 path"},
+    {"*", "extractall", WRITE_OR_HERE, RULE_WRITE, API_COMMON, "0 path"},
     {"file", "extract", WRITE_OR_HERE, RULE_WRITE, 0, "1 path"},
 
     {"pathlib.Path", "open", OPEN, RULE_WRITE, 0, "self", "0 mode"},
@@ -76,8 +76,8 @@ static const struct api rows[] = {
     {"logging", "basicConfig", WRITE, RULE_WRITE, 0, "filename"},
     {"logging logging.handlers", "FileHandler RotatingFileHandler TimedRotatingFileHandler "
      "WatchedFileHandler", WRITE, RULE_WRITE, 0, "0 filename"},
-    {"logging.config", "dictConfig", CONFIGURE_LOGS, RULE_WRITE, API_GUESS, "0 config"},
-    {"loguru.logger", "add", WRITE, RULE_WRITE, API_GUESS, "0 sink"},
+    {"logging.config", "dictConfig", CONFIGURE_LOGS, RULE_WRITE, API_COMMON, "0 config"},
+    {"loguru.logger", "add", WRITE, RULE_WRITE, API_COMMON, "0 sink"},
     {"xml.etree.ElementTree.ElementTree", "write", WRITE, RULE_WRITE, 0, "0 file_or_filename"},
     {"mailbox", "mbox Maildir MH", WRITE, RULE_WRITE, 0, "0 path dirname"},
     {"venv", "create", WRITE, RULE_WRITE, 0, "0 env_dir"},
@@ -86,11 +86,11 @@ static const struct api rows[] = {
     {"*", "to_csv to_json to_parquet to_pickle to_feather to_excel to_hdf to_stata to_orc to_xml",
      WRITE_OR_SEND, RULE_WRITE, 0, "0 path_or_buf path excel_writer"},
     {"*", "to_html to_latex to_markdown to_string to_netcdf to_zarr to_file", WRITE_OR_SEND,
-     RULE_WRITE, API_GUESS, "0 buf path filename store"},
+     RULE_WRITE, API_COMMON, "0 buf path filename store"},
     {"*", "write_csv write_parquet write_json write_ndjson write_excel write_html write_image",
-     WRITE, RULE_WRITE, API_GUESS, "0 file"},
+     WRITE, RULE_WRITE, API_COMMON, "0 file"},
     {"*", "save tofile save_model save_pretrained save_weights dump_stats", WRITE, RULE_WRITE,
-     API_GUESS, "0 fp filename file filepath"},
+     API_COMMON, "0 fp filename file filepath"},
     {"* matplotlib.pyplot pylab", "savefig imsave print_figure", WRITE, RULE_WRITE, 0,
      "0 fname filename"},
     {"matplotlib.backends.backend_pdf", "PdfPages", WRITE, RULE_WRITE, 0, "0 filename"},
@@ -124,17 +124,17 @@ static const struct value *from_cwd(struct analysis *a, const struct library_cal
     return text_of(path).start.len ? py_join_path(a, a->cwd.value, path) : path;
 }
 
-void py_note_write(struct analysis *a, const struct library_call *call, const struct value *target)
+void py_emit_write(struct analysis *a, const struct library_call *call, const struct value *target)
 {
     if (!target && call->arguments->is_open && *call->api->argument <= '9')
         target = &py_unknown;
-    a->sightings++;
+    a->sensitive_uses++;
     for (size_t i = 0; target && i < option_count(target); i++) {
         if (is_already_open(option_at(target, i)))
             continue;
         const struct value *path = from_cwd(a, call, option_at(target, i));
         for (size_t j = 0; j < option_count(path); j++)
-            py_note_call(a, call,
+            py_emit_call(a, call,
                          (struct event){EVENT_WRITE, .target = text_of(option_at(path, j))});
     }
 }
@@ -146,14 +146,14 @@ static bool stays_inside(const struct value *path)
 }
 
 /* What may only be reading must not block. */
-static void note_open(struct analysis *a, const struct library_call *call, enum truth writes)
+static void emit_open(struct analysis *a, const struct library_call *call, enum truth writes)
 {
-    const struct value *path = call->subject;
-    a->sightings++;
+    const struct value *path = call->first;
+    a->sensitive_uses++;
     if (writes == TRUTH_YES)
-        py_note_write(a, call, py_argument(call, call->api->argument));
+        py_emit_write(a, call, py_argument(call, call->api->argument));
     else if (writes == TRUTH_MAYBE && !stays_inside(path) && !is_already_open(path))
-        py_note_write(a, call, &py_unknown);
+        py_emit_write(a, call, &py_unknown);
 }
 
 /* Also tarfile's "w:gz", and dbm's "c" and "n". */
@@ -179,15 +179,15 @@ static enum truth flags_write(const struct value *flags)
 /* Connecting may be for reading alone, as it surely is for an input or a mounted data set. */
 static const struct value *open_database(struct analysis *a, const struct library_call *call)
 {
-    const struct value *path = call->subject;
+    const struct value *path = call->first;
     bool is_read_only = py_text_has(path, "mode=ro") || py_text_has(path, "immutable=") ||
                         py_text_has(path, "mode=memory") || py_text_has(path, ":memory:") ||
                         py_truth(or_unknown(py_argument(call, "read_only"))) == TRUTH_YES;
     if (py_text_starts(path, "file:") && path->text.is_whole)
         path = py_substring(a, path, strlen("file:"), path->text.start.len);
-    a->sightings++;
+    a->sensitive_uses++;
     if (!is_read_only && !stays_inside(path) && !py_text_starts(path, "/data/"))
-        py_note_write(a, call, path);
+        py_emit_write(a, call, path);
     return py_object(a, "sqlite3.Connection", &py_unknown);
 }
 
@@ -197,7 +197,7 @@ static const struct value *make_temporary(struct analysis *a, const struct libra
     if (!dir || dir == &py_none)
         dir = py_literal(a, "/tmp");
     const struct value *name = py_join_path(a, dir, py_literal(a, "tmp"));
-    py_note_write(a, call, name);
+    py_emit_write(a, call, name);
     if (strcmp(call->api->detail, "tuple") == 0)
         return py_tuple_of(a, &py_true, name);
     return *call->api->detail ? py_object(a, call->api->detail, name) : name;
@@ -209,49 +209,49 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     const struct value *second = py_argument(call, call->api->detail);
     switch ((enum action)call->api->action) {
     case WRITE:
-        py_note_write(a, call, target);
+        py_emit_write(a, call, target);
         return NULL;
     case MAKE_DIRECTORY:
         if (!target || !second || py_truth(second) == TRUTH_NO ||
             !path_is_system_directory(text_of(from_cwd(a, call, target))))
-            py_note_write(a, call, target);
+            py_emit_write(a, call, target);
         return NULL;
     case WRITE_BOTH:
-        py_note_write(a, call, target);
-        py_note_write(a, call, second);
+        py_emit_write(a, call, target);
+        py_emit_write(a, call, second);
         return NULL;
     case WRITE_OR_SEND:
         if (target && py_is_url(target))
-            py_note(a, (struct event){EVENT_REQUEST, RULE_HTTP, call->callee->member, target->text,
+            py_emit(a, (struct event){EVENT_REQUEST, RULE_HTTP, call->callee->member, target->text,
                                       "PUT"});
         else
-            py_note_write(a, call, target ? py_expand_user(a, target) : NULL);
+            py_emit_write(a, call, target ? py_expand_user(a, target) : NULL);
         return target ? py_object(a, "file", target) : NULL;
     case WRITE_OR_HERE:
-        py_note_write(a, call, target && target != &py_none ? target : a->cwd.value);
+        py_emit_write(a, call, target && target != &py_none ? target : a->cwd.value);
         return NULL;
     case OPEN:
     case OPEN_TO_WRITE:
-        note_open(a, call, mode_writes(call));
+        emit_open(a, call, mode_writes(call));
         return py_object(a, "file", or_unknown(target));
     case OPEN_BY_FLAGS:
-        note_open(a, call, flags_write(call->second));
+        emit_open(a, call, flags_write(call->second));
         return py_object(a, "file", &py_unknown);
     case OPEN_DATABASE:
         return open_database(a, call);
     case EDIT_IN_PLACE:
         if (target && py_truth(call->second) == TRUTH_YES)
-            py_note_write(a, call, target->kind == VALUE_LIST ? py_element(a, target) : target);
+            py_emit_write(a, call, target->kind == VALUE_LIST ? py_element(a, target) : target);
         return NULL;
     case MAKE_TEMPORARY:
         return make_temporary(a, call);
     case CONFIGURE_LOGS: {
-        const struct value *handlers = py_item(a, call->subject, py_literal(a, "handlers"));
+        const struct value *handlers = py_item(a, call->first, py_literal(a, "handlers"));
         for (size_t i = 0; handlers->kind == VALUE_DICT && i < handlers->container->count; i++) {
             const struct value *handler = handlers->container->items[i].value;
             if (!py_spend(a, 4))
                 break;
-            py_note_write(a, call, py_item(a, handler, py_literal(a, "filename")));
+            py_emit_write(a, call, py_item(a, handler, py_literal(a, "filename")));
         }
         return NULL;
     }

@@ -9,8 +9,8 @@
 enum { MAX_NAME = 200, MAX_COMBINATIONS = 64 };
 
 static const struct api_table *const tables[] = {
-    &py_danger_apis,    &py_file_apis,   &py_network_apis,    &py_path_apis,     &py_text_apis,
-    &py_container_apis, &py_object_apis, &py_reflection_apis, &py_callback_apis, &py_test_apis,
+    &py_dangerous_apis, &py_file_apis,   &py_network_apis,    &py_path_apis,     &py_string_apis,
+    &py_container_apis, &py_object_apis, &py_reflection_apis, &py_callback_apis, &py_mock_apis,
 };
 
 /* Made once, and only read from then on. */
@@ -67,7 +67,7 @@ static const struct value *act(struct analysis *a, struct library_call call)
         len += text_of(call.arguments->items[i].value).start.len;
     if (!py_spend_on_text(a, len) && !(call.api->traits & API_DANGEROUS))
         return &py_unknown;
-    call.subject = or_unknown(py_argument(&call, call.api->argument));
+    call.first = or_unknown(py_argument(&call, call.api->argument));
     call.second = or_unknown(py_argument(&call, call.api->detail));
     call.inner = call.self->kind == VALUE_OBJECT ? call.self->inner : &py_unknown;
     size_t i = 0;
@@ -85,7 +85,7 @@ static struct library *intern_library(struct analysis *a, struct bytes name)
         library->value = (struct value){VALUE_LIBRARY, .library = library};
         library->name = symbol;
         library->rows = py_rows_of(name);
-        library->is_watched = symbol_find(py_owners(), name);
+        library->is_modeled = symbol_find(py_owners(), name);
         symbol_map_add(a->arena, &a->libraries, symbol, library);
     }
     return library;
@@ -140,7 +140,7 @@ static struct library *make_member(struct analysis *a, struct library *owner, st
     member->member = name->text;
     member->parent = owner;
     member->api = api;
-    member->is_watched |= api != NULL;
+    member->is_modeled |= api != NULL;
     return member;
 }
 
@@ -209,7 +209,7 @@ static const struct value *act_on_options(struct analysis *a, const struct libra
                                           size_t from, size_t *left)
 {
     struct argument *items = call->arguments->items;
-    while (from < call->arguments->count && items[from].value->kind != VALUE_CHOICE)
+    while (from < call->arguments->count && items[from].value->kind != VALUE_UNION)
         from++;
     if (from == call->arguments->count)
         return act(a, *call);
@@ -219,7 +219,7 @@ static const struct value *act_on_options(struct analysis *a, const struct libra
     *left -= can_split ? choice->options.count : 0;
     for (size_t i = 0; i < (can_split ? choice->options.count : 1); i++) {
         items[from].value = can_split ? choice->options.items[i] : &py_unknown;
-        result = py_either(a, result, act_on_options(a, call, from + 1, left));
+        result = py_join(a, result, act_on_options(a, call, from + 1, left));
     }
     items[from].value = choice;
     return result;
@@ -229,7 +229,7 @@ const struct value *py_call_library(struct analysis *a, struct library *callee,
                                     const struct value *self, const struct arguments *arguments)
 {
     if (checker_forbids_calls(a->checker))
-        py_note(a, (struct event){EVENT_CALL, .what = callee->name->text});
+        py_emit(a, (struct event){EVENT_CALL, .what = callee->name->text});
     if (!callee->api || (callee->api->traits & API_ATTRIBUTE))
         return &py_unknown;
     struct arguments rest = *arguments;
@@ -243,7 +243,7 @@ const struct value *py_call_library(struct analysis *a, struct library *callee,
     struct library_call call = {callee->api, callee, or_unknown(self), &rest};
     size_t left = MAX_COMBINATIONS;
     const struct value *result =
-        callee->api->traits & API_UNSPLIT ? act(a, call) : act_on_options(a, &call, 0, &left);
+        callee->api->traits & API_UNIONS ? act(a, call) : act_on_options(a, &call, 0, &left);
     if (initializes)
         self->instance->library_part = result;
     return result;
@@ -269,15 +269,15 @@ const struct value *py_object(struct analysis *a, const char *type, const struct
     return py_pair(a, VALUE_OBJECT, &intern_library(a, bytes_of(type))->value, inner);
 }
 
-void py_note_call(struct analysis *a, const struct library_call *call, struct event event)
+void py_emit_call(struct analysis *a, const struct library_call *call, struct event event)
 {
     const char *name = call->callee->name->text;
     event.rule = call->api->rule;
     event.what = *name == '*' ? call->callee->member : name;
     if (ends_with(name, "<computed>"))
         event.what = "a function with a computed name";
-    if (event.target.start.len == 0 && (call->api->traits & API_GUESS))
-        a->sightings++;
+    if (event.target.start.len == 0 && (call->api->traits & API_COMMON))
+        a->sensitive_uses++;
     else
-        py_note(a, event);
+        py_emit(a, event);
 }

@@ -27,24 +27,24 @@ enum action {
 
 /* clang-format off */
 static const struct api rows[] = {
-    {"unittest.mock mock *", "patch", PATCH, 0, API_UNSPLIT, "0 target"},
-    {"unittest.mock.patch mock.patch *", "object", PATCH_OBJECT, 0, API_UNSPLIT, "0 target",
+    {"unittest.mock mock *", "patch", PATCH, 0, API_UNIONS, "0 target"},
+    {"unittest.mock.patch mock.patch *", "object", PATCH_OBJECT, 0, API_UNIONS, "0 target",
      "1 attribute"},
-    {"unittest.mock.patch mock.patch *", "multiple", PATCH_MULTIPLE, 0, API_UNSPLIT, "0 target"},
+    {"unittest.mock.patch mock.patch *", "multiple", PATCH_MULTIPLE, 0, API_UNIONS, "0 target"},
     {"unittest.mock.patch mock.patch *", "stopall", STOP_ALL},
-    {"responses requests_mock", "activate RequestsMock Mocker mock", PATCH_LIBRARY, 0, API_UNSPLIT,
+    {"responses requests_mock", "activate RequestsMock Mocker mock", PATCH_LIBRARY, 0, API_UNIONS,
      "0", "requests"},
-    {"respx", "mock", PATCH_LIBRARY, 0, API_UNSPLIT, "0", "httpx"},
-    {"*", "setattr", SETATTR, 0, API_UNSPLIT, "0 target", "1 name"},
+    {"respx", "mock", PATCH_LIBRARY, 0, API_UNIONS, "0", "httpx"},
+    {"*", "setattr", SETATTR, 0, API_UNIONS, "0 target", "1 name"},
     {"*", "undo", STOP_ALL},
-    {"*", "enter_context enterContext enterClassContext", ENTER_ARGUMENT, 0, API_UNSPLIT, "0"},
+    {"*", "enter_context enterContext enterClassContext", ENTER_ARGUMENT, 0, API_UNIONS, "0"},
     {PATCHER, "start __enter__", START},
     {PATCHER, "stop", STOP},
-    {PATCHER, "__call__", DECORATE, 0, API_UNSPLIT, "0"},
-    {"pytest *", "raises assertRaises", RAISES, 0, API_UNSPLIT, "1"},
-    {"*", "assertRaisesRegex", RAISES, 0, API_UNSPLIT, "2"},
-    {"pytest pytest_asyncio", "fixture", FIXTURE, 0, API_UNSPLIT, "0"},
-    {FIXTURE_MAKER, "__call__", FIXTURE, 0, API_UNSPLIT, "0"},
+    {PATCHER, "__call__", DECORATE, 0, API_UNIONS, "0"},
+    {"pytest *", "raises assertRaises", RAISES, 0, API_UNIONS, "1"},
+    {"*", "assertRaisesRegex", RAISES, 0, API_UNIONS, "2"},
+    {"pytest pytest_asyncio", "fixture", FIXTURE, 0, API_UNIONS, "0"},
+    {FIXTURE_MAKER, "__call__", FIXTURE, 0, API_UNIONS, "0"},
 };
 /* clang-format on */
 
@@ -114,7 +114,7 @@ static bool covers(const struct analysis *a, const struct mock *mock, const char
     return false;
 }
 
-const char *py_excuse(struct analysis *a, const struct event *event, bool has_target)
+const char *py_excuse(struct analysis *a, const struct event *event, bool is_sink)
 {
     bool expects_failure = false;
     a->spent += a->mocks && a->repeats ? a->mocks->count : 0;
@@ -127,8 +127,8 @@ const char *py_excuse(struct analysis *a, const struct event *event, bool has_ta
             return "a test mocks it, so it is left to the sandbox";
         }
     }
-    return expects_failure && has_target ? "a test expects it to fail, so it is left to the sandbox"
-                                         : NULL;
+    return expects_failure && is_sink ? "a test expects it to fail, so it is left to the sandbox"
+                                      : NULL;
 }
 
 const struct mock *py_foreign_mocks(struct analysis *a)
@@ -157,12 +157,12 @@ enum test_role py_test_role(const struct function *function)
 void py_start_mocks(struct analysis *a, const struct function *function)
 {
     const struct values none = {0};
-    const struct values *lineage = function->owner ? &function->owner->own_class->lineage : &none;
+    const struct values *mro = function->owner ? &function->owner->user_class->mro : &none;
     const enum test_role role = py_test_role(function);
     if (role != TEST_NONE)
         py_add_mocks(a, &a->mocks, a->autouse_mocks);
-    for (size_t i = 0; role == TEST_CASE && i < lineage->count; i++)
-        py_add_mocks(a, &a->mocks, lineage->items[i]->own_class->mocks);
+    for (size_t i = 0; role == TEST_CASE && i < mro->count; i++)
+        py_add_mocks(a, &a->mocks, mro->items[i]->user_class->mocks);
     for (const struct ast *at = function->node->first->first; role != TEST_NONE && at;
          at = at->next) {
         if (at->kind == AST_PARAMETER)
@@ -179,7 +179,7 @@ void py_keep_mocks(struct analysis *a, const struct function *set_up, const stru
     if (!mocks || !name)
         return;
     if (set_up->fixture != FIXTURE_BY_NAME)
-        py_add_mocks(a, set_up->owner ? &set_up->owner->own_class->mocks : &a->autouse_mocks,
+        py_add_mocks(a, set_up->owner ? &set_up->owner->user_class->mocks : &a->autouse_mocks,
                      mocks);
     else if (!symbol_map_get(&a->fixture_mocks, name))
         symbol_map_add(a->arena, &a->fixture_mocks, name, (void *)mocks);
@@ -203,19 +203,19 @@ static void add_name(struct analysis *a, const struct value *names, const struct
 static const struct value *patched_names(struct analysis *a, const struct library_call *call)
 {
     const struct value *names = py_container(a, VALUE_LIST);
-    const struct value *subject = call->subject;
+    const struct value *first = call->first;
     const enum action action = call->api->action;
     if (py_argument(call, "wraps")) /* the real one still runs */
         return names;
     if (action == PATCH_LIBRARY)
         add_name(a, names, py_literal(a, call->api->detail), NULL);
-    else if (action == PATCH || (action == SETATTR && subject->kind == VALUE_TEXT))
-        add_name(a, names, subject, NULL);
+    else if (action == PATCH || (action == SETATTR && first->kind == VALUE_TEXT))
+        add_name(a, names, first, NULL);
     else if (action != PATCH_MULTIPLE)
-        add_name(a, names, subject, call->second);
+        add_name(a, names, first, call->second);
     for (size_t i = 0; action == PATCH_MULTIPLE && i < call->arguments->count; i++)
         if (call->arguments->items[i].keyword)
-            add_name(a, names, subject, py_literal(a, call->arguments->items[i].keyword->text));
+            add_name(a, names, first, py_literal(a, call->arguments->items[i].keyword->text));
     return names;
 }
 
@@ -231,22 +231,22 @@ static void add_all(struct analysis *a, const struct mock **mocks, const struct 
 }
 
 static const struct value *decorate(struct analysis *a, const struct value *names,
-                                    const struct value *subject)
+                                    const struct value *first)
 {
-    if (subject->kind == VALUE_FUNCTION)
-        add_all(a, &subject->function->mocks, names, false);
-    else if (subject->kind == VALUE_CLASS)
-        add_all(a, &subject->own_class->mocks, names, false);
-    return subject;
+    if (first->kind == VALUE_FUNCTION)
+        add_all(a, &first->function->mocks, names, false);
+    else if (first->kind == VALUE_CLASS)
+        add_all(a, &first->user_class->mocks, names, false);
+    return first;
 }
 
 /* unittest's patcher waits to be started. pytest-mock's, a method of `mocker`, acts at once. */
 static const struct value *patch(struct analysis *a, const struct library_call *call)
 {
     const struct value *names = patched_names(a, call);
-    const enum value_kind given = call->subject->kind;
+    const enum value_kind given = call->first->kind;
     if (call->api->action == PATCH_LIBRARY && (given == VALUE_FUNCTION || given == VALUE_CLASS))
-        return decorate(a, names, call->subject);
+        return decorate(a, names, call->first);
     if (call->callee->parent != a->types[VALUE_UNKNOWN])
         return py_object(a, PATCHER, names);
     add_all(a, &a->mocks, names, false);
@@ -273,7 +273,7 @@ static const struct value *raises(struct analysis *a, const struct library_call 
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    const struct value *subject = call->subject;
+    const struct value *first = call->first;
     switch ((enum action)call->api->action) {
     case PATCH:
     case PATCH_OBJECT:
@@ -286,26 +286,26 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         add_all(a, &a->mocks, call->inner, call->api->action == STOP);
         return &py_none;
     case ENTER_ARGUMENT:
-        if (subject->kind == VALUE_OBJECT && symbol_is(subject->outer->library->name, PATCHER))
-            add_all(a, &a->mocks, subject->inner, false);
-        return subject;
+        if (first->kind == VALUE_OBJECT && symbol_is(first->outer->library->name, PATCHER))
+            add_all(a, &a->mocks, first->inner, false);
+        return first;
     case STOP_ALL:
         a->mocks = NULL;
         return NULL;
     case DECORATE:
-        return decorate(a, call->inner, subject);
+        return decorate(a, call->inner, first);
     case RAISES:
         return raises(a, call);
     case FIXTURE: {
         const struct value *autouse = py_argument(call, "autouse");
-        if (subject->kind != VALUE_FUNCTION)
+        if (first->kind != VALUE_FUNCTION)
             return py_object(a, FIXTURE_MAKER, autouse ? autouse : &py_false);
-        subject->function->fixture =
+        first->function->fixture =
             py_truth(call->inner) == TRUTH_YES ? FIXTURE_AUTOUSE : FIXTURE_BY_NAME;
-        return subject;
+        return first;
     }
     }
     return NULL;
 }
 
-const struct api_table py_test_apis = {rows, LEN(rows), act};
+const struct api_table py_mock_apis = {rows, LEN(rows), act};

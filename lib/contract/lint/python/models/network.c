@@ -117,7 +117,7 @@ static const struct value *join_url(struct analysis *a, const struct value *base
 {
     size_t start;
     if (py_is_url(url) || !py_is_url(base))
-        return py_is_url(url) ? url : &py_some_text;
+        return py_is_url(url) ? url : &py_unknown_text;
     size_t end = host_end(base, &start);
     if (py_text_starts(url, "//"))
         return py_concat(a, py_substring(a, base, 0, start - 2), url);
@@ -125,8 +125,9 @@ static const struct value *join_url(struct analysis *a, const struct value *base
         return end ? py_text(a, (struct known_text){{base->text.start.data, end + 1}, false})
                    : base;
     bool is_rooted = py_text_starts(url, "/");
-    base =
-        py_substring(a, base, 0, is_rooted || py_name_at(base) <= end ? end : py_name_at(base) - 1);
+    base = py_substring(
+        a, base, 0,
+        is_rooted || py_basename_offset(base) <= end ? end : py_basename_offset(base) - 1);
     return py_concat(a, is_rooted ? base : py_concat(a, base, py_literal(a, "/")), url);
 }
 
@@ -134,21 +135,21 @@ static const struct value *act_on_url(struct analysis *a, const struct library_c
 {
     const struct value *url = call->inner;
     if (call->api->action == URL_JOIN)
-        return join_url(a, call->subject, call->second);
+        return join_url(a, call->first, call->second);
     if (call->api->action == URL_ASSEMBLE) {
-        url = py_concat(a, py_item(a, call->subject, &py_false), py_literal(a, "://"));
-        url = py_concat(a, py_concat(a, url, py_item(a, call->subject, &py_true)),
-                        py_literal(a, "/"));
-        return py_concat(a, url, &py_some_text);
+        url = py_concat(a, py_item(a, call->first, &py_false), py_literal(a, "://"));
+        url =
+            py_concat(a, py_concat(a, url, py_item(a, call->first, &py_true)), py_literal(a, "/"));
+        return py_concat(a, url, &py_unknown_text);
     }
     if (!py_is_url(url))
-        return &py_some_text;
+        return &py_unknown_text;
     size_t start;
     size_t end = host_end(url, &start);
     if (call->api->action == URL_SCHEME)
         return py_substring(a, url, 0, start - strlen("://"));
-    const struct value *host = end ? py_substring(a, url, start, end) : &py_some_text;
-    return py_text_has(host, "@") || py_text_has(host, ":") ? &py_some_text : host;
+    const struct value *host = end ? py_substring(a, url, start, end) : &py_unknown_text;
+    return py_text_has(host, "@") || py_text_has(host, ":") ? &py_unknown_text : host;
 }
 
 /* NULL if it is not one of HTTP's. */
@@ -175,14 +176,14 @@ static const struct value *with_base(struct analysis *a, const struct value *bas
                      url);
 }
 
-static void note_request(struct analysis *a, const struct library_call *call,
+static void emit_request(struct analysis *a, const struct library_call *call,
                          const struct value *url, const struct value *method)
 {
     url = py_combine(a, with_base, call->inner, url);
     for (size_t i = 0; i < option_count(url); i++)
         for (size_t j = 0; j < option_count(method); j++)
             if (option_at(url, i) != &py_none && (i + j == 0 || py_spend(a, 4)))
-                py_note_call(a, call,
+                py_emit_call(a, call,
                              (struct event){EVENT_REQUEST, .target = text_of(option_at(url, i)),
                                             .method = method_named(text_of(option_at(method, j)))});
 }
@@ -196,7 +197,7 @@ static void send_request(struct analysis *a, const struct library_call *call,
         method = own_method == &py_none ? method : own_method;
         request = py_item(a, request->inner, &py_false);
     }
-    note_request(a, call, request, method);
+    emit_request(a, call, request, method);
 }
 
 static const struct value *urllib_method(struct analysis *a, const struct library_call *call,
@@ -208,10 +209,10 @@ static const struct value *urllib_method(struct analysis *a, const struct librar
 
 static const struct value *connect_http(struct analysis *a, const struct library_call *call)
 {
-    const struct value *host = call->subject;
+    const struct value *host = call->first;
     const struct value *port = call->second;
     bool has_port = port->kind == VALUE_NUMBER && port->number > 0 && port->number <= UINT16_MAX;
-    py_note_call(a, call,
+    py_emit_call(a, call,
                  (struct event){EVENT_HTTP_HOST, .target = text_of(host),
                                 .port = has_port ? (int)port->number : 0});
     bool is_secure = strstr(call->callee->member, "HTTPS");
@@ -222,7 +223,7 @@ static const struct value *connect_http(struct analysis *a, const struct library
     return py_object(a, "http.client.HTTPConnection", base);
 }
 
-static void note_connect(struct analysis *a, const struct library_call *call,
+static void emit_connect(struct analysis *a, const struct library_call *call,
                          const struct value *address)
 {
     const struct value *hosts =
@@ -231,7 +232,7 @@ static void note_connect(struct analysis *a, const struct library_call *call,
         const struct value *host = option_at(hosts, i);
         enum event_kind kind = py_is_url(host) ? EVENT_REQUEST : EVENT_CONNECT;
         if (host != &py_none)
-            py_note_call(a, call, (struct event){kind, .target = text_of(host)});
+            py_emit_call(a, call, (struct event){kind, .target = text_of(host)});
     }
 }
 
@@ -250,7 +251,7 @@ static const struct value *act_on_socket(struct analysis *a, const struct librar
     bool is_path =
         call->self->kind == VALUE_OBJECT && action == CONNECT && address && is_text(address);
     if (address && !is_path && (action != CONNECT_IF_ADDRESS || is_address(a, address)))
-        note_connect(a, call, address);
+        emit_connect(a, call, address);
     if (action == CONNECT)
         return py_object(a, "socket.socket", &py_unknown);
     return action == MAIL_CLIENT ? py_object(a, "client", &py_unknown) : NULL;
@@ -259,18 +260,18 @@ static const struct value *act_on_socket(struct analysis *a, const struct librar
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
     static const struct api download = {.rule = RULE_WRITE};
-    const struct value *url = call->subject;
+    const struct value *url = call->first;
     const struct value *detail = py_argument(call, call->api->detail);
     const struct value *get = py_literal(a, "GET");
     enum action action = call->api->action;
     if (action < VERB)
         return act_on_url(a, call);
-    a->sightings++;
+    a->sensitive_uses++;
     if ((action == READ_IF_URL || action == SET_OPTION) && !py_is_url(url))
         return NULL;
     switch (action) {
     case VERB:
-        note_request(a, call, url, py_literal(a, call->callee->member));
+        emit_request(a, call, url, py_literal(a, call->callee->member));
         return NULL;
     case REQUEST:
     case SET_OPTION:
@@ -287,10 +288,10 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case URLRETRIEVE:
     case READ_IF_URL:
         if (action == URLRETRIEVE && detail)
-            py_note_write(
+            py_emit_write(
                 a, &(struct library_call){&download, call->callee, call->self, call->arguments},
                 detail);
-        note_request(a, call, url, get);
+        emit_request(a, call, url, get);
         return NULL;
     case HTTP_CONNECTION:
         return connect_http(a, call);

@@ -31,11 +31,11 @@ enum action {
 /* clang-format off */
 static const struct api rows[] = {
     {"builtins", "print repr id hash help dir callable hasattr isinstance issubclass format",
-     NOTHING, 0, API_INSPECTS | API_UNSPLIT},
+     NOTHING, 0, API_NOESCAPE | API_UNIONS},
     {"inspect", "signature getdoc getsource getmodule getfullargspec isbuiltin isfunction isclass",
-     NOTHING, 0, API_INSPECTS | API_UNSPLIT},
-    {"re regex", "compile", NOTHING, 0, API_UNSPLIT}, /* a star import hides the builtin */
-    {"typing", "cast", ARGUMENT, 0, API_INSPECTS | API_UNSPLIT, "1"},
+     NOTHING, 0, API_NOESCAPE | API_UNIONS},
+    {"re regex", "compile", NOTHING, 0, API_UNIONS}, /* a star import hides the builtin */
+    {"typing", "cast", ARGUMENT, 0, API_NOESCAPE | API_UNIONS, "1"},
 
     {"builtins", "posix nt", SAME_AS("os")},
     {"builtins", "posixpath", SAME_AS("os.path")},
@@ -63,7 +63,7 @@ static const struct api rows[] = {
     {"builtins", "__file__", READ(OWN_FILE, "")},
     {"os", "getenv", ENVIRONMENT, 0, 0, "0 key", "1 default"},
     {"os.environ", "get setdefault __getitem__", ENVIRONMENT, 0, 0, "0 key", "1 default"},
-    {"os.environ", "__setitem__", SET_ENVIRONMENT, 0, API_UNSPLIT, "0", "1"},
+    {"os.environ", "__setitem__", SET_ENVIRONMENT, 0, API_UNIONS, "0", "1"},
 
     {"requests requests.sessions", "Session", OBJECT, 0, API_TYPE, "", "requests.Session"},
     {"requests_cache cloudscraper", "CachedSession create_scraper", MAKES("requests.Session", "")},
@@ -93,22 +93,22 @@ static const struct api rows[] = {
     {"url", "geturl", INNER},
     {"importlib.util", "find_spec", MAKES("importlib.machinery.ModuleSpec", "")},
     {"importlib.machinery.ModuleSpec", "loader", READ(ARGUMENT, "self")},
-    {"string", "Template", ARGUMENT, 0, API_UNSPLIT, "0"},
+    {"string", "Template", ARGUMENT, 0, API_UNIONS, "0"},
     {"collections", "namedtuple", NAMED_TUPLE, 0, 0, "1 field_names"},
-    {"httpx yarl", "URL", ARGUMENT, 0, API_UNSPLIT, "0"},
-    {"request", "prepare", ARGUMENT, 0, API_UNSPLIT, "self"},
-    {"requests.Session", "prepare_request", ARGUMENT, 0, API_UNSPLIT, "0"},
+    {"httpx yarl", "URL", ARGUMENT, 0, API_UNIONS, "0"},
+    {"request", "prepare", ARGUMENT, 0, API_UNIONS, "self"},
+    {"requests.Session", "prepare_request", ARGUMENT, 0, API_UNIONS, "0"},
     {"contextlib copy tqdm tqdm.auto asyncio", "closing nullcontext copy deepcopy tqdm run",
-     ARGUMENT, 0, API_UNSPLIT, "0"},
-    {"*", "enter_async_context", ARGUMENT, 0, API_UNSPLIT, "0"},
-    {"dataclasses pydantic", "field Field", ARGUMENT, 0, API_UNSPLIT, "0 default"},
-    {"types argparse", "SimpleNamespace Namespace", RECORD, 0, API_UNSPLIT},
-    {"argparse", "ArgumentParser", ARGUMENT_PARSER, 0, API_UNSPLIT},
-    {"argparse.ArgumentParser", "add_argument", OPTION, 0, API_UNSPLIT, "default"},
+     ARGUMENT, 0, API_UNIONS, "0"},
+    {"*", "enter_async_context", ARGUMENT, 0, API_UNIONS, "0"},
+    {"dataclasses pydantic", "field Field", ARGUMENT, 0, API_UNIONS, "0 default"},
+    {"types argparse", "SimpleNamespace Namespace", RECORD, 0, API_UNIONS},
+    {"argparse", "ArgumentParser", ARGUMENT_PARSER, 0, API_UNIONS},
+    {"argparse.ArgumentParser", "add_argument", OPTION, 0, API_UNIONS, "default"},
     {"argparse.ArgumentParser", "parse_args", INNER},
 
     {"*", "__call__", READ(ARGUMENT, "self")},
-    {"builtins sys os", "exit quit _exit", EXIT, 0, API_UNSPLIT},
+    {"builtins sys os", "exit quit _exit", EXIT, 0, API_UNIONS},
 };
 /* clang-format on */
 
@@ -141,11 +141,11 @@ static void add_option(struct analysis *a, const struct library_call *call)
     name += strspn(name, "-");
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';
-    const struct value *preset = call->subject;
+    const struct value *default_value = call->first;
     const struct value *type = py_argument(call, "type");
-    if (type && type->kind == VALUE_LIBRARY && is_text(preset))
-        preset = py_call_with(a, type, preset);
-    py_set_attribute(a, call->inner, py_symbol(a, name), py_either(a, &py_unknown, preset));
+    if (type && type->kind == VALUE_LIBRARY && is_text(default_value))
+        default_value = py_call_with(a, type, default_value);
+    py_set_attribute(a, call->inner, py_symbol(a, name), py_join(a, &py_unknown, default_value));
 }
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
@@ -161,9 +161,9 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case NUMBER:
         return py_number(a, strtol(call->api->detail, NULL, 10));
     case ARGUMENT:
-        return call->subject;
+        return call->first;
     case OBJECT:
-        return py_object(a, call->api->detail, call->subject);
+        return py_object(a, call->api->detail, call->first);
     case INNER:
         return call->inner;
     case OWN_FILE: { /* one that is scanned from elsewhere would run from the top of the workspace
@@ -173,14 +173,14 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
                             py_literal(a, is_inside ? a->path : path_basename(a->path)));
     }
     case ENVIRONMENT: /* the sandbox's is built from nothing, so a default is likely to be used */
-        value = is_whole_text(call->subject) ? py_lookup(a, a->environment, call->subject) : NULL;
-        return value ? value : py_either(a, &py_unknown, py_argument(call, call->api->detail));
+        value = is_whole_text(call->first) ? py_lookup(a, a->environment, call->first) : NULL;
+        return value ? value : py_join(a, &py_unknown, py_argument(call, call->api->detail));
     case SET_ENVIRONMENT:
-        if (is_whole_text(call->subject))
-            py_put(a, a->environment, call->subject, call->second);
+        if (is_whole_text(call->first))
+            py_put(a, a->environment, call->first, call->second);
         return NULL;
     case NAMED_TUPLE:
-        return named_tuple(a, call->subject);
+        return named_tuple(a, call->first);
     case RECORD:
         value = py_new_instance(a, NULL);
         for (size_t i = 0; i < call->arguments->count; i++)

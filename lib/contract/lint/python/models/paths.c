@@ -50,7 +50,7 @@ static const struct api rows[] = {
     {"pathlib.Path", "home", HOME, 0, API_PATH},
     {"os", "getcwd", GET_CWD},
     {"pathlib.Path", "cwd", GET_CWD, 0, API_PATH},
-    {"os contextlib", "chdir fchdir", SET_CWD, 0, API_UNSPLIT, "0 path"},
+    {"os contextlib", "chdir fchdir", SET_CWD, 0, API_UNIONS, "0 path"},
     {"pathlib.Path", "iterdir glob rglob", CHILDREN, 0, API_PATH, "self"},
     {"os", "scandir", CHILDREN, 0, API_PATH, "0 path"},
     {"glob", "glob iglob", MATCHES, 0, 0, "0 pathname"},
@@ -63,7 +63,7 @@ static const struct api rows[] = {
 const struct value *py_join_path(struct analysis *a, const struct value *left,
                                  const struct value *right)
 {
-    if (left->kind == VALUE_CHOICE || right->kind == VALUE_CHOICE)
+    if (left->kind == VALUE_UNION || right->kind == VALUE_UNION)
         return py_combine(a, py_join_path, left, right);
     struct known_text start = text_of(left);
     if (py_text_starts(right, "/") || (start.is_whole && start.start.len == 0))
@@ -143,7 +143,7 @@ static const struct value *normal(struct analysis *a, const struct value *path,
     path_add_resolved(&resolved, path->text);
     const struct value *rest =
         py_copy_text(a, resolved.len ? buf_bytes(&resolved) : bytes_of("/"), path->text.is_whole);
-    if (is_absolute || rest == &py_some_text)
+    if (is_absolute || rest == &py_unknown_text)
         return rest;
     rest = after(a, rest, 1);
     for (size_t left = levels_climbed(path->text.start); left > 0; left--)
@@ -151,7 +151,7 @@ static const struct value *normal(struct analysis *a, const struct value *path,
     return rest;
 }
 
-size_t py_name_at(const struct value *path)
+size_t py_basename_offset(const struct value *path)
 {
     struct bytes text = text_of(path).start;
     const char *slash = memrchr(text.data, '/', text.len);
@@ -161,7 +161,7 @@ size_t py_name_at(const struct value *path)
 /* The directory of "/etc/" and something more is "/etc" or one beneath it. */
 static const struct value *dirname_of(struct analysis *a, const struct value *path)
 {
-    size_t at = py_name_at(path);
+    size_t at = py_basename_offset(path);
     if (is_whole_text(path))
         return py_substring(a, path, 0, at > 1 ? at - 1 : at);
     return py_text(a, (struct known_text){{text_of(path).start.data, at}, false});
@@ -169,7 +169,7 @@ static const struct value *dirname_of(struct analysis *a, const struct value *pa
 
 static const struct value *basename_of(struct analysis *a, const struct value *path)
 {
-    return is_whole_text(path) ? after(a, path, py_name_at(path)) : &py_some_text;
+    return is_whole_text(path) ? after(a, path, py_basename_offset(path)) : &py_unknown_text;
 }
 
 static const struct value *parents_of(struct analysis *a, const struct value *path)
@@ -190,13 +190,13 @@ static const struct value *without_suffix(struct analysis *a, const struct value
         return dirname_of(a, path);
     struct bytes text = path->text.start;
     const char *dot = memrchr(text.data, '.', text.len);
-    bool has_suffix = dot && (size_t)(dot - text.data) > py_name_at(path);
+    bool has_suffix = dot && (size_t)(dot - text.data) > py_basename_offset(path);
     return py_substring(a, path, 0, has_suffix ? (size_t)(dot - text.data) : text.len);
 }
 
 static const struct value *build_path(struct analysis *a, const struct library_call *call)
 {
-    const struct value *path = call->subject;
+    const struct value *path = call->first;
     switch (call->api->action) {
     case JOIN:
         path = *call->api->argument ? path : &py_empty_text;
@@ -205,7 +205,7 @@ static const struct value *build_path(struct analysis *a, const struct library_c
         return call->arguments->is_open ? py_join_path(a, path, &py_unknown) : path;
     case ABSOLUTE:
         if (text_of(path).start.len == 0 && !is_whole_text(path))
-            return &py_some_text;
+            return &py_unknown_text;
         return py_combine(a, normal, py_join_path(a, a->cwd.value, path), &py_none);
     case NORMAL:
         return normal(a, path, NULL);
@@ -237,16 +237,16 @@ static const struct value *build_path(struct analysis *a, const struct library_c
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    const struct value *path = call->subject;
+    const struct value *path = call->first;
     switch (call->api->action) {
     case PARENTS:
         return parents_of(a, path);
     case WITHOUT_SUFFIX:
-        return py_tuple_of(a, without_suffix(a, path), &py_some_text);
+        return py_tuple_of(a, without_suffix(a, path), &py_unknown_text);
     case SPLIT:
         return py_tuple_of(a, dirname_of(a, path), basename_of(a, path));
     case SET_CWD:
-        a->sightings++;
+        a->sensitive_uses++;
         py_set(a, &a->cwd,
                is_text(option_at(path, 0)) ? py_join_path(a, a->cwd.value, path) : &py_unknown);
         return NULL;

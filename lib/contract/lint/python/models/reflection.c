@@ -14,7 +14,7 @@ enum action {
     BUILTINS,
     CLASS,
     SUPER,
-    ROLE,
+    METHOD_KIND,
 };
 
 /* clang-format off */
@@ -24,67 +24,66 @@ static const struct api rows[] = {
     {"builtins", "getattr", GETATTR, 0, 0, "0", "1"},
     {"inspect", "getattr_static", GETATTR, 0, 0, "0", "1"},
     {"*", "__getattribute__", GETATTR, 0, 0, "self", "0"},
-    {"builtins", "setattr", SETATTR, 0, API_UNSPLIT, "0", "1"},
+    {"builtins", "setattr", SETATTR, 0, API_UNIONS, "0", "1"},
     {"*", "__dict__", NAMESPACE, 0, API_ATTRIBUTE, "self"},
     {"*", "__self__", BUILTINS, 0, API_ATTRIBUTE, "self"},
     {"*", "f_globals", GLOBALS, 0, API_ATTRIBUTE},
     {"*", "__class__", CLASS, 0, API_ATTRIBUTE, "self"},
-    {"builtins", "type", CLASS, 0, API_INSPECTS, "0"},
+    {"builtins", "type", CLASS, 0, API_NOESCAPE, "0"},
     {"builtins", "vars locals", LOCALS, 0, 0, "0"},
     {"builtins", "globals", GLOBALS},
     {"builtins", "super", SUPER},
-    {"builtins functools", "staticmethod classmethod property cached_property", ROLE, 0,
-     API_UNSPLIT, "0"},
+    {"builtins functools", "staticmethod classmethod property cached_property", METHOD_KIND, 0,
+     API_UNIONS, "0"},
 };
 /* clang-format on */
 
-static const struct value *frame_value(struct analysis *a, struct frame *frame)
+static const struct value *frame_value(struct analysis *a, struct py_frame *frame)
 {
     return py_new(a, (struct value){VALUE_FRAME, .frame = frame});
 }
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    const struct value *subject = call->subject;
+    const struct value *first = call->first;
     const struct value *value;
     switch (call->api->action) {
     case MODULE:
-        if (subject->kind == VALUE_LIBRARY && symbol_is(subject->library->name, "__name__"))
+        if (first->kind == VALUE_LIBRARY && symbol_is(first->library->name, "__name__"))
             return frame_value(a, &a->globals);
-        a->sightings++;
-        return is_whole_text(subject) ? py_import(a, subject->text.start) : NULL;
+        a->sensitive_uses++;
+        return is_whole_text(first) ? py_import(a, first->text.start) : NULL;
     case GETATTR:
-        value = py_getattr(a, subject, call->second);
-        return value == &py_unknown ? py_either(a, value, py_argument(call, "2")) : value;
+        value = py_getattr(a, first, call->second);
+        return value == &py_unknown ? py_join(a, value, py_argument(call, "2")) : value;
     case SETATTR:
-        py_setattr(a, subject, call->second, or_unknown(py_argument(call, "2")));
+        py_setattr(a, first, call->second, or_unknown(py_argument(call, "2")));
         return NULL;
     case LOCALS:
-        value = call->arguments->count == 0 ? frame_value(a, a->frame) : subject;
+        value = call->arguments->count == 0 ? frame_value(a, a->frame) : first;
         return py_pair(a, VALUE_NAMESPACE, NULL, value);
     case NAMESPACE:
-        return py_pair(a, VALUE_NAMESPACE, NULL, subject);
+        return py_pair(a, VALUE_NAMESPACE, NULL, first);
     case GLOBALS:
         return py_pair(a, VALUE_NAMESPACE, NULL, frame_value(a, &a->globals));
     case BUILTINS:
-        return subject->kind == VALUE_LIBRARY && subject->library->parent == a->root
-                   ? &a->root->value
-                   : NULL;
+        return first->kind == VALUE_LIBRARY && first->library->parent == a->root ? &a->root->value
+                                                                                 : NULL;
     case CLASS:
-        return subject->kind == VALUE_INSTANCE ? subject->instance->own_class : NULL;
+        return first->kind == VALUE_INSTANCE ? first->instance->user_class : NULL;
     case SUPER: {
         const struct value *self = or_unknown(a->frame->self);
         bool has_class = self->kind == VALUE_CLASS ||
-                         (self->kind == VALUE_INSTANCE && self->instance->own_class);
+                         (self->kind == VALUE_INSTANCE && self->instance->user_class);
         return has_class && a->frame->owner ? py_pair(a, VALUE_SUPER, a->frame->owner, self) : NULL;
     }
-    case ROLE:
-        if (subject->kind == VALUE_FUNCTION)
-            subject->function->role =
-                strcmp(call->callee->member, "staticmethod") == 0  ? ROLE_STATIC
-                : strcmp(call->callee->member, "classmethod") == 0 ? ROLE_CLASS_METHOD
-                                                                   : ROLE_PROPERTY;
-        return subject;
+    case METHOD_KIND:
+        if (first->kind == VALUE_FUNCTION)
+            first->function->method_kind =
+                strcmp(call->callee->member, "staticmethod") == 0  ? METHOD_STATIC
+                : strcmp(call->callee->member, "classmethod") == 0 ? METHOD_CLASS
+                                                                   : METHOD_PROPERTY;
+        return first;
     default:
         return frame_value(a, &a->globals);
     }

@@ -8,7 +8,7 @@
 enum action { STR, CHARACTER, FORMAT, FORMAT_MAP, JOIN, REPLACE, CASE, STRIP, SPLIT, HAS_END };
 
 static const struct api rows[] = {
-    {"builtins", "str bytes", STR, 0, API_TYPE | API_INSPECTS, "0"},
+    {"builtins", "str bytes", STR, 0, API_TYPE | API_NOESCAPE, "0"},
     {"os", "fspath fsencode fsdecode", STR, 0, 0, "0"},
     {"pathlib.Path", "as_posix __str__ __fspath__", STR, 0, 0, "self"},
     {"pathlib.Path", "path", STR, 0, API_ATTRIBUTE, "self"}, /* of os.scandir's entries */
@@ -29,7 +29,7 @@ static const struct value *join(struct analysis *a, const struct value *separato
                                 const struct value *parts)
 {
     if (!py_is_exact_list(parts) || !py_spend(a, parts->container->count))
-        return &py_some_text;
+        return &py_unknown_text;
     const struct value *text = &py_empty_text;
     for (size_t i = 0; i < parts->container->count; i++) {
         text = i > 0 ? py_concat(a, text, separator) : text;
@@ -57,7 +57,7 @@ static const struct value *split(struct analysis *a, const struct value *text, s
 
 static const struct value *split_as_asked(struct analysis *a, const struct library_call *call)
 {
-    const struct value *mark = call->subject;
+    const struct value *mark = call->first;
     bool is_by_lines = strcmp(call->callee->member, "splitlines") == 0;
     if (call->arguments->count == 1 && !is_by_lines && is_whole_text(mark) && mark->text.start.len)
         return split(a, call->self, mark->text.start, false);
@@ -83,7 +83,7 @@ static const struct value *strip(struct analysis *a, const struct library_call *
 {
     const struct value *given = py_argument(call, call->api->argument);
     if (given && !is_whole_text(given))
-        return &py_some_text;
+        return &py_unknown_text;
     struct bytes marks = given ? given->text.start : bytes_of(" \t\n\r\f\v");
     struct bytes text = call->self->text.start;
     size_t from = 0;
@@ -97,7 +97,7 @@ static const struct value *strip(struct analysis *a, const struct library_call *
 
 static const struct value *has_end(struct analysis *a, const struct library_call *call)
 {
-    const struct value *ends = call->subject;
+    const struct value *ends = call->first;
     struct known_text text = call->self->text;
     bool is_start = *call->callee->member == 's';
     enum truth truth = TRUTH_NO;
@@ -119,34 +119,34 @@ static const struct value *has_end(struct analysis *a, const struct library_call
 
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
-    const struct value *subject = call->subject;
+    const struct value *first = call->first;
     const struct value *self = call->self;
     struct arguments fields = {0};
     if (call->api->action > CHARACTER && self->kind != VALUE_TEXT)
         return NULL;
     switch ((enum action)call->api->action) {
     case STR:
-        return py_concat(a, &py_empty_text, subject);
+        return py_concat(a, &py_empty_text, first);
     case CHARACTER:
-        if (subject->kind != VALUE_NUMBER || subject->number <= 0 || subject->number > INT8_MAX)
-            return &py_some_text;
-        return py_copy_text(a, (struct bytes){&(char){(char)subject->number}, 1}, true);
+        if (first->kind != VALUE_NUMBER || first->number <= 0 || first->number > INT8_MAX)
+            return &py_unknown_text;
+        return py_copy_text(a, (struct bytes){&(char){(char)first->number}, 1}, true);
     case FORMAT:
         return py_brace_format(a, self, call->arguments);
     case FORMAT_MAP:
-        py_spread_keywords(a, &fields, subject);
+        py_spread_keywords(a, &fields, first);
         return py_brace_format(a, self, &fields);
     case JOIN:
-        return join(a, self, subject);
+        return join(a, self, first);
     case HAS_END:
         return has_end(a, call);
     case REPLACE:
-        if (!self->text.is_whole || call->arguments->count != 2 || !is_whole_text(subject) ||
-            subject->text.start.len == 0)
-            return &py_some_text;
-        return join(a, call->second, split(a, self, subject->text.start, false));
+        if (!self->text.is_whole || call->arguments->count != 2 || !is_whole_text(first) ||
+            first->text.start.len == 0)
+            return &py_unknown_text;
+        return join(a, call->second, split(a, self, first->text.start, false));
     case CASE:
-        return self->text.is_whole ? change_case(a, call) : &py_some_text;
+        return self->text.is_whole ? change_case(a, call) : &py_unknown_text;
     case STRIP:
         return self->text.is_whole ? strip(a, call) : self;
     case SPLIT:
@@ -155,4 +155,4 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     return NULL;
 }
 
-const struct api_table py_text_apis = {rows, LEN(rows), act};
+const struct api_table py_string_apis = {rows, LEN(rows), act};

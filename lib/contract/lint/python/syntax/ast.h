@@ -8,7 +8,7 @@
 /* Literals come first. Each is shown with its children; [x] may be left out, and x? may be
  * AST_ABSENT. */
 enum ast_kind {
-    AST_ABSENT,
+    AST_EMPTY,
     AST_OPAQUE,        /* a literal whose value is of no use, such as 1.5 */
     AST_NONE,          /* None */
     AST_NUMBER,        /* `number`; also True and False */
@@ -19,14 +19,14 @@ enum ast_kind {
     AST_CHAIN,         /* value, then attribute, call or index... */
     AST_ATTRIBUTE,     /* `name` */
     AST_CALL,          /* value, star, double star or keyword... */
-    AST_INDEX,         /* value */
+    AST_SUBSCRIPT,     /* value */
     AST_SLICE,         /* start?, stop?, step? */
     AST_KEYWORD,       /* `name`; value */
     AST_STAR,          /* value */
     AST_DOUBLE_STAR,   /* value */
     AST_BINARY,        /* value..., each but the first with its `joiner` */
     AST_COMPARE,       /* the same; "not in" is TOKEN_NOT, and "is not" TOKEN_NOT_EQUAL */
-    AST_LOGIC,         /* the same */
+    AST_BOOL_OP,       /* the same */
     AST_UNARY,         /* value; `detail` is the operator, which may be await */
     AST_CONDITIONAL,   /* value, test, value */
     AST_WALRUS,        /* `name`; value */
@@ -37,33 +37,33 @@ enum ast_kind {
     AST_DICT,          /* pair or double star... */
     AST_PAIR,          /* key, value */
     AST_COMPREHENSION, /* value or pair, then each or test... */
-    AST_EACH,          /* target, value */
+    AST_FOR_IN,        /* target, value */
     AST_LAMBDA,        /* `scope`; parameters, return */
     AST_PARAMETERS,    /* parameter or mention... */
     AST_PARAMETER,     /* `name`; [default]; `detail` is an enum parameter_kind */
-    AST_MENTION,       /* value...: only looked at, as annotations and assertions are */
+    AST_NOESCAPE,      /* value...: only looked at, as annotations and assertions are */
 
     AST_BLOCK,       /* statement or value... */
     AST_ASSIGN,      /* value, target... */
-    AST_AUGMENT,     /* target, value with its `joiner` */
+    AST_AUG_ASSIGN,  /* target, value with its `joiner` */
     AST_DELETE,      /* target */
     AST_RETURN,      /* [value] */
     AST_RAISE,       /* value... */
     AST_JUMP,        /* `detail` is break or continue */
     AST_IMPORT,      /* `name` is dotted; [the name after as] */
     AST_IMPORT_FROM, /* `name` is dotted; member... */
-    AST_MEMBER,      /* `name`, which may be *; [the name after as] */
+    AST_ALIAS,       /* `name`, which may be *; [the name after as] */
     AST_IF,          /* test, block, ..., [block] */
     AST_WHILE,       /* `scope`; test, block, [block] */
     AST_FOR,         /* `scope`; each, block, [block] */
     AST_TRY,         /* block, else block, finally block, handler... */
     AST_HANDLER,     /* mention, target?, block */
     AST_WITH,        /* item..., block */
-    AST_ITEM,        /* value, [target] */
+    AST_WITH_ITEM,   /* value, [target] */
     AST_MATCH,       /* value, case... */
     AST_CASE,        /* pattern, guard?, block */
-    AST_PATTERNS,    /* pattern...: each meets the subject; a pattern is a target or a literal */
-    AST_PARTS,       /* pattern...: each meets some part of the subject */
+    AST_OR_PATTERN,  /* pattern...: each meets the subject; a pattern is a target or a literal */
+    AST_SUBPATTERNS, /* pattern...: each meets some part of the subject */
     AST_FUNCTION,    /* `scope`; parameters, block, decorator... */
     AST_CLASS,       /* `scope`; call, block, decorator... */
 };
@@ -72,7 +72,7 @@ enum parameter_kind { PARAMETER_PLAIN, PARAMETER_KEYWORD, PARAMETER_STAR, PARAME
 
 struct ast {
     uint8_t kind;
-    uint8_t joiner;
+    uint8_t op;
     uint8_t detail;
     uint32_t offset;
     struct ast *first;
@@ -103,19 +103,19 @@ struct scope {
     /* The analysis's summary of a function, shared by all that one def makes. */
     bool is_defined;
     bool has_run;
-    bool has_targets; /* it leads to a write or a request */
-    bool matters;     /* what it is given could change a finding in some other way */
+    bool reaches_sink; /* it leads to a write or a request */
+    bool is_sensitive; /* what it is given could change a finding in some other way */
 };
 
-struct module {
+struct py_module {
     struct arena arena;
     struct symbols symbols;
     struct buf text;
-    struct fault fault;
+    struct py_error error;
     const struct ast *body;
     size_t node_count;
 };
 
 /* `module` starts as all zero, and is freed whether or not this succeeds. */
-MUST_USE bool py_parse(struct bytes source, struct module *module);
-void py_module_free(struct module *module);
+MUST_USE bool py_parse(struct bytes source, struct py_module *module);
+void py_module_free(struct py_module *module);

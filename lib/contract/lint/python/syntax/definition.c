@@ -12,18 +12,19 @@ struct signature {
     bool needs_keyword; /* after a bare star */
 };
 
-static void add_mention(struct parser *p, struct ast *list, parse_function *parse)
+static void add_noescape(struct py_parser *p, struct ast *list, parse_function *parse)
 {
-    add(list, wrap(p, AST_MENTION, parse(p)));
+    add(list, wrap(p, AST_NOESCAPE, parse(p)));
 }
 
-static void parse_parameter(struct parser *p, struct signature *signature, enum parameter_kind kind)
+static void parse_parameter(struct py_parser *p, struct signature *signature,
+                            enum parameter_kind kind)
 {
     struct ast *parameter = add(signature->parameters, py_parse_name(p, AST_PARAMETER));
     parameter->detail = (uint8_t)kind;
     if (signature->has_annotations && take(p, ':'))
-        add_mention(p, signature->parameters,
-                    kind == PARAMETER_STAR ? py_parse_starred : py_parse_expression);
+        add_noescape(p, signature->parameters,
+                     kind == PARAMETER_STAR ? py_parse_starred : py_parse_expression);
     if (kind <= PARAMETER_KEYWORD && take(p, '='))
         parameter->first = py_parse_expression(p);
     else if (kind == PARAMETER_PLAIN && signature->has_default)
@@ -32,7 +33,7 @@ static void parse_parameter(struct parser *p, struct signature *signature, enum 
     signature->has_any = true;
 }
 
-static void parse_parameter_or_mark(struct parser *p, struct signature *signature)
+static void parse_parameter_or_mark(struct py_parser *p, struct signature *signature)
 {
     bool is_out_of_order = signature->has_double_star;
     uint32_t offset = p->token->offset;
@@ -56,7 +57,7 @@ static void parse_parameter_or_mark(struct parser *p, struct signature *signatur
         py_fail_at(p, offset, "a parameter out of order");
 }
 
-static void parse_parameters(struct parser *p, struct ast *list, uint8_t close)
+static void parse_parameters(struct py_parser *p, struct ast *list, uint8_t close)
 {
     struct signature signature = {list, .has_annotations = close != ':'};
     while (!at(p, close)) {
@@ -69,7 +70,7 @@ static void parse_parameters(struct parser *p, struct ast *list, uint8_t close)
     py_expect(p, close);
 }
 
-static struct ast *parse_in_scope(struct parser *p, struct ast *owner, struct symbol *name,
+static struct ast *parse_in_scope(struct py_parser *p, struct ast *owner, struct symbol *name,
                                   parse_function *parse_body)
 {
     struct scope *outer = p->scope;
@@ -80,7 +81,7 @@ static struct ast *parse_in_scope(struct parser *p, struct ast *owner, struct sy
     return body;
 }
 
-struct ast *py_parse_lambda(struct parser *p)
+struct ast *py_parse_lambda(struct py_parser *p)
 {
     struct ast *node = wrap(p, AST_LAMBDA, take_node(p, AST_PARAMETERS));
     py_descend(p);
@@ -91,7 +92,7 @@ struct ast *py_parse_lambda(struct parser *p)
 }
 
 /* Adds their bounds and defaults to `list`. */
-static void parse_type_parameters(struct parser *p, struct ast *list)
+static void parse_type_parameters(struct py_parser *p, struct ast *list)
 {
     if (!take(p, '['))
         return;
@@ -100,35 +101,35 @@ static void parse_type_parameters(struct parser *p, struct ast *list)
         bool is_plain = !is_tuple && !take(p, TOKEN_DOUBLE_STAR);
         py_expect_name(p);
         if (is_plain && take(p, ':'))
-            add_mention(p, list, py_parse_expression);
+            add_noescape(p, list, py_parse_expression);
         if (take(p, '='))
-            add_mention(p, list, is_tuple ? py_parse_starred : py_parse_expression);
+            add_noescape(p, list, is_tuple ? py_parse_starred : py_parse_expression);
     } while (take(p, ',') && !at(p, ']'));
     py_expect(p, ']');
 }
 
-static struct ast *parse_signature(struct parser *p)
+static struct ast *parse_signature(struct py_parser *p)
 {
     struct ast *list = new_node(p, AST_PARAMETERS);
     parse_type_parameters(p, list);
     py_expect(p, '(');
     parse_parameters(p, list, ')');
     if (take(p, TOKEN_ARROW))
-        add_mention(p, list, py_parse_expression);
+        add_noescape(p, list, py_parse_expression);
     return list;
 }
 
 /* The mentions of its type parameters come last. */
-static struct ast *parse_bases(struct parser *p)
+static struct ast *parse_bases(struct py_parser *p)
 {
-    struct ast mentions = {0};
-    parse_type_parameters(p, &mentions);
+    struct ast noescapes = {0};
+    parse_type_parameters(p, &noescapes);
     struct ast *call = at(p, '(') ? py_parse_arguments(p, false) : new_node(p, AST_CALL);
-    add(call, mentions.first);
+    add(call, noescapes.first);
     return call;
 }
 
-struct ast *py_parse_definition(struct parser *p)
+struct ast *py_parse_definition(struct py_parser *p)
 {
     struct ast decorators = {0};
     while (take(p, '@')) {
@@ -148,12 +149,12 @@ struct ast *py_parse_definition(struct parser *p)
     return node;
 }
 
-struct ast *py_parse_type_alias(struct parser *p)
+struct ast *py_parse_type_alias(struct py_parser *p)
 {
-    struct ast *mention = take_node(p, AST_MENTION);
-    mention->next = py_parse_bound_name(p);
-    parse_type_parameters(p, mention);
+    struct ast *noescape = take_node(p, AST_NOESCAPE);
+    noescape->next = py_parse_bound_name(p);
+    parse_type_parameters(p, noescape);
     py_expect(p, '=');
-    add(mention, py_parse_expression(p));
-    return wrap(p, AST_ASSIGN, mention);
+    add(noescape, py_parse_expression(p));
+    return wrap(p, AST_ASSIGN, noescape);
 }

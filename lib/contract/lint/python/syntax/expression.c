@@ -3,45 +3,45 @@
 
 #include "contract/lint/python/syntax/parser.h"
 
-enum level {
-    LEVEL_OR = 1,
-    LEVEL_AND,
-    LEVEL_NOT,
-    LEVEL_COMPARE,
-    LEVEL_BAR,
-    LEVEL_CARET,
-    LEVEL_AMPERSAND,
-    LEVEL_SHIFT,
-    LEVEL_SUM,
-    LEVEL_PRODUCT,
-    LEVEL_SIGN,
+enum precedence {
+    PREC_OR = 1,
+    PREC_AND,
+    PREC_NOT,
+    PREC_COMPARE,
+    PREC_BAR,
+    PREC_CARET,
+    PREC_AMPERSAND,
+    PREC_SHIFT,
+    PREC_SUM,
+    PREC_PRODUCT,
+    PREC_SIGN,
 };
 
-static const uint8_t levels[TOKEN_KINDS] = {
-    [TOKEN_OR] = LEVEL_OR,
-    [TOKEN_AND] = LEVEL_AND,
-    [TOKEN_EQUAL] = LEVEL_COMPARE,
-    [TOKEN_NOT_EQUAL] = LEVEL_COMPARE,
-    ['<'] = LEVEL_COMPARE,
-    ['>'] = LEVEL_COMPARE,
-    [TOKEN_ORDER] = LEVEL_COMPARE,
-    [TOKEN_IS] = LEVEL_COMPARE,
-    [TOKEN_IN] = LEVEL_COMPARE,
-    [TOKEN_NOT] = LEVEL_COMPARE,
-    ['|'] = LEVEL_BAR,
-    ['^'] = LEVEL_CARET,
-    ['&'] = LEVEL_AMPERSAND,
-    [TOKEN_SHIFT] = LEVEL_SHIFT,
-    ['+'] = LEVEL_SUM,
-    ['-'] = LEVEL_SUM,
-    ['*'] = LEVEL_PRODUCT,
-    ['/'] = LEVEL_PRODUCT,
-    ['%'] = LEVEL_PRODUCT,
-    [TOKEN_DOUBLE_SLASH] = LEVEL_PRODUCT,
-    ['@'] = LEVEL_PRODUCT,
+static const uint8_t precedences[TOKEN_KINDS] = {
+    [TOKEN_OR] = PREC_OR,
+    [TOKEN_AND] = PREC_AND,
+    [TOKEN_EQUAL] = PREC_COMPARE,
+    [TOKEN_NOT_EQUAL] = PREC_COMPARE,
+    ['<'] = PREC_COMPARE,
+    ['>'] = PREC_COMPARE,
+    [TOKEN_RELATIONAL] = PREC_COMPARE,
+    [TOKEN_IS] = PREC_COMPARE,
+    [TOKEN_IN] = PREC_COMPARE,
+    [TOKEN_NOT] = PREC_COMPARE,
+    ['|'] = PREC_BAR,
+    ['^'] = PREC_CARET,
+    ['&'] = PREC_AMPERSAND,
+    [TOKEN_SHIFT] = PREC_SHIFT,
+    ['+'] = PREC_SUM,
+    ['-'] = PREC_SUM,
+    ['*'] = PREC_PRODUCT,
+    ['/'] = PREC_PRODUCT,
+    ['%'] = PREC_PRODUCT,
+    [TOKEN_DOUBLE_SLASH] = PREC_PRODUCT,
+    ['@'] = PREC_PRODUCT,
 };
 
-bool py_at_expression(const struct parser *p)
+bool py_at_expression(const struct py_parser *p)
 {
     static const uint8_t first[] = {TOKEN_NAME,
                                     TOKEN_NUMBER,
@@ -63,14 +63,14 @@ bool py_at_expression(const struct parser *p)
     return memchr(first, p->token->kind, sizeof first);
 }
 
-static struct ast *parse_level(struct parser *p, unsigned lowest);
+static struct ast *parse_binary(struct py_parser *p, unsigned lowest);
 
-static bool at_comprehension(const struct parser *p)
+static bool at_comprehension(const struct py_parser *p)
 {
     return at(p, TOKEN_FOR) || at_pair(p, TOKEN_ASYNC, TOKEN_FOR);
 }
 
-static struct ast *parse_comprehension(struct parser *p, struct ast *element)
+static struct ast *parse_comprehension(struct py_parser *p, struct ast *element)
 {
     if (element->kind == AST_STAR || element->kind == AST_DOUBLE_STAR)
         py_fail_at(p, element->offset, "unpacking in a comprehension");
@@ -78,15 +78,15 @@ static struct ast *parse_comprehension(struct parser *p, struct ast *element)
     while (at_comprehension(p)) {
         take(p, TOKEN_ASYNC);
         advance(p);
-        add(node, py_parse_each(p, TARGET_COMPREHENSION));
+        add(node, py_parse_for_in(p, TARGET_COMPREHENSION));
         while (take(p, TOKEN_IF)) /* only Python 3.8 takes the lambda */
-            add(node, at(p, TOKEN_LAMBDA) ? py_parse_lambda(p) : parse_level(p, LEVEL_OR));
+            add(node, at(p, TOKEN_LAMBDA) ? py_parse_lambda(p) : parse_binary(p, PREC_OR));
     }
     return node;
 }
 
 /* After the first item of a display. */
-static struct ast *parse_rest(struct parser *p, struct ast *node, parse_function *parse_item,
+static struct ast *parse_rest(struct py_parser *p, struct ast *node, parse_function *parse_item,
                               uint8_t close)
 {
     if (at_comprehension(p))
@@ -98,7 +98,7 @@ static struct ast *parse_rest(struct parser *p, struct ast *node, parse_function
     return node;
 }
 
-static struct ast *parse_parentheses(struct parser *p)
+static struct ast *parse_parentheses(struct py_parser *p)
 {
     struct ast *tuple = take_node(p, AST_TUPLE);
     if (take(p, ')'))
@@ -113,26 +113,26 @@ static struct ast *parse_parentheses(struct parser *p)
     return tuple->first;
 }
 
-static struct ast *parse_pair(struct parser *p, struct ast *key)
+static struct ast *parse_pair(struct py_parser *p, struct ast *key)
 {
     py_expect(p, ':');
     key->next = py_parse_expression(p);
     return wrap(p, AST_PAIR, key);
 }
 
-static struct ast *parse_dict_item(struct parser *p)
+static struct ast *parse_dict_item(struct py_parser *p)
 {
     if (take(p, TOKEN_DOUBLE_STAR))
-        return wrap(p, AST_DOUBLE_STAR, parse_level(p, LEVEL_BAR));
+        return wrap(p, AST_DOUBLE_STAR, parse_binary(p, PREC_BAR));
     return parse_pair(p, py_parse_expression(p));
 }
 
-static bool at_star_or_walrus(const struct parser *p)
+static bool at_star_or_walrus(const struct py_parser *p)
 {
     return at(p, '*') || at_pair(p, TOKEN_NAME, TOKEN_WALRUS);
 }
 
-static struct ast *parse_braces(struct parser *p)
+static struct ast *parse_braces(struct py_parser *p)
 {
     struct ast *node = take_node(p, AST_DICT);
     if (take(p, '}'))
@@ -152,7 +152,7 @@ static struct ast *parse_braces(struct parser *p)
     return parse_rest(p, node, py_parse_starred_named, '}');
 }
 
-static struct ast *parse_atom(struct parser *p)
+static struct ast *parse_atom(struct py_parser *p)
 {
     struct ast *node;
     switch (p->token->kind) {
@@ -187,7 +187,7 @@ static struct ast *parse_atom(struct parser *p)
     }
 }
 
-static struct ast *parse_argument(struct parser *p)
+static struct ast *parse_argument(struct py_parser *p)
 {
     if (take(p, '*'))
         return wrap(p, AST_STAR, py_parse_expression(p));
@@ -201,7 +201,7 @@ static struct ast *parse_argument(struct parser *p)
     return keyword;
 }
 
-struct ast *py_parse_arguments(struct parser *p, bool allows_generator)
+struct ast *py_parse_arguments(struct py_parser *p, bool allows_generator)
 {
     struct ast *call = take_node(p, AST_CALL);
     bool has_keyword = false;
@@ -225,25 +225,25 @@ struct ast *py_parse_arguments(struct parser *p, bool allows_generator)
     return call;
 }
 
-static struct ast *parse_bound(struct parser *p)
+static struct ast *parse_bound(struct py_parser *p)
 {
-    return py_at_expression(p) ? py_parse_expression(p) : new_node(p, AST_ABSENT);
+    return py_at_expression(p) ? py_parse_expression(p) : new_node(p, AST_EMPTY);
 }
 
-static struct ast *parse_slice(struct parser *p)
+static struct ast *parse_slice(struct py_parser *p)
 {
     if (at_star_or_walrus(p))
         return parse_argument(p);
-    struct ast *start = at(p, ':') ? new_node(p, AST_ABSENT) : py_parse_expression(p);
+    struct ast *start = at(p, ':') ? new_node(p, AST_EMPTY) : py_parse_expression(p);
     if (!take(p, ':'))
         return start;
     start->next = parse_bound(p);
-    start->next->next = take(p, ':') ? parse_bound(p) : new_node(p, AST_ABSENT);
+    start->next->next = take(p, ':') ? parse_bound(p) : new_node(p, AST_EMPTY);
     return wrap(p, AST_SLICE, start);
 }
 
 /* An attribute, a call or a subscript. */
-static struct ast *parse_trailer(struct parser *p)
+static struct ast *parse_trailer(struct py_parser *p)
 {
     if (at(p, '('))
         return py_parse_arguments(p, true);
@@ -255,10 +255,10 @@ static struct ast *parse_trailer(struct parser *p)
         index = parse_rest(p, wrap(p, AST_TUPLE, index), parse_slice, ']');
     else
         py_expect(p, ']');
-    return wrap(p, AST_INDEX, index);
+    return wrap(p, AST_SUBSCRIPT, index);
 }
 
-static struct ast *parse_primary(struct parser *p)
+static struct ast *parse_primary(struct py_parser *p)
 {
     uint32_t offset = p->token->offset;
     struct ast *atom = parse_atom(p);
@@ -271,21 +271,21 @@ static struct ast *parse_primary(struct parser *p)
     return chain ? chain : atom;
 }
 
-static struct ast *parse_deeper(struct parser *p, enum level level)
+static struct ast *parse_nested(struct py_parser *p, enum precedence level)
 {
     py_descend(p);
-    struct ast *node = parse_level(p, level);
+    struct ast *node = parse_binary(p, level);
     p->depth--;
     return node;
 }
 
-static struct ast *parse_unary(struct parser *p, unsigned lowest)
+static struct ast *parse_unary(struct py_parser *p, unsigned lowest)
 {
     const bool is_sign = at(p, '-') || at(p, '+') || at(p, '~');
     struct ast *node;
-    if (is_sign || (at(p, TOKEN_NOT) && lowest <= LEVEL_NOT)) {
+    if (is_sign || (at(p, TOKEN_NOT) && lowest <= PREC_NOT)) {
         node = take_node(p, AST_UNARY);
-        add(node, parse_deeper(p, is_sign ? LEVEL_SIGN : LEVEL_NOT));
+        add(node, parse_nested(p, is_sign ? PREC_SIGN : PREC_NOT));
         return node;
     }
     if (at(p, TOKEN_AWAIT)) {
@@ -296,39 +296,39 @@ static struct ast *parse_unary(struct parser *p, unsigned lowest)
     }
     if (take(p, TOKEN_DOUBLE_STAR)) {
         node = wrap(p, AST_BINARY, node);
-        add(node, parse_deeper(p, LEVEL_SIGN))->joiner = TOKEN_DOUBLE_STAR;
+        add(node, parse_nested(p, PREC_SIGN))->op = TOKEN_DOUBLE_STAR;
     }
     return node;
 }
 
-static struct ast *parse_level(struct parser *p, unsigned lowest)
+static struct ast *parse_binary(struct py_parser *p, unsigned lowest)
 {
     struct ast *left = parse_unary(p, lowest);
-    for (unsigned level; (level = levels[p->token->kind]) >= lowest;) {
-        enum ast_kind kind = level == LEVEL_COMPARE ? AST_COMPARE : AST_BINARY;
-        left = wrap(p, level <= LEVEL_AND ? AST_LOGIC : kind, left);
-        while (levels[p->token->kind] == level) {
-            uint8_t joiner = p->token->kind;
+    for (unsigned level; (level = precedences[p->token->kind]) >= lowest;) {
+        enum ast_kind kind = level == PREC_COMPARE ? AST_COMPARE : AST_BINARY;
+        left = wrap(p, level <= PREC_AND ? AST_BOOL_OP : kind, left);
+        while (precedences[p->token->kind] == level) {
+            uint8_t op = p->token->kind;
             advance(p);
-            if (joiner == TOKEN_NOT)
+            if (op == TOKEN_NOT)
                 py_expect(p, TOKEN_IN);
-            else if (joiner == TOKEN_IS && take(p, TOKEN_NOT))
-                joiner = TOKEN_NOT_EQUAL;
-            add(left, parse_level(p, level + 1))->joiner = joiner;
+            else if (op == TOKEN_IS && take(p, TOKEN_NOT))
+                op = TOKEN_NOT_EQUAL;
+            add(left, parse_binary(p, level + 1))->op = op;
         }
     }
     return left;
 }
 
-struct ast *py_parse_expression(struct parser *p)
+struct ast *py_parse_expression(struct py_parser *p)
 {
     if (at(p, TOKEN_LAMBDA))
         return py_parse_lambda(p);
-    struct ast *node = parse_level(p, LEVEL_OR);
+    struct ast *node = parse_binary(p, PREC_OR);
     if (!take(p, TOKEN_IF))
         return node;
     node = wrap(p, AST_CONDITIONAL, node);
-    add(node, parse_level(p, LEVEL_OR));
+    add(node, parse_binary(p, PREC_OR));
     py_expect(p, TOKEN_ELSE);
     py_descend(p);
     add(node, py_parse_expression(p));
@@ -336,7 +336,7 @@ struct ast *py_parse_expression(struct parser *p)
     return node;
 }
 
-struct ast *py_parse_named(struct parser *p)
+struct ast *py_parse_named(struct py_parser *p)
 {
     if (!at_pair(p, TOKEN_NAME, TOKEN_WALRUS))
         return py_parse_expression(p);
@@ -347,22 +347,22 @@ struct ast *py_parse_named(struct parser *p)
     return node;
 }
 
-struct ast *py_parse_starred(struct parser *p)
+struct ast *py_parse_starred(struct py_parser *p)
 {
-    return take(p, '*') ? wrap(p, AST_STAR, parse_level(p, LEVEL_BAR)) : py_parse_expression(p);
+    return take(p, '*') ? wrap(p, AST_STAR, parse_binary(p, PREC_BAR)) : py_parse_expression(p);
 }
 
-struct ast *py_parse_starred_named(struct parser *p)
+struct ast *py_parse_starred_named(struct py_parser *p)
 {
-    return take(p, '*') ? wrap(p, AST_STAR, parse_level(p, LEVEL_BAR)) : py_parse_named(p);
+    return take(p, '*') ? wrap(p, AST_STAR, parse_binary(p, PREC_BAR)) : py_parse_named(p);
 }
 
-struct ast *py_parse_target(struct parser *p)
+struct ast *py_parse_target(struct py_parser *p)
 {
-    return take(p, '*') ? wrap(p, AST_STAR, parse_level(p, LEVEL_BAR)) : parse_primary(p);
+    return take(p, '*') ? wrap(p, AST_STAR, parse_binary(p, PREC_BAR)) : parse_primary(p);
 }
 
-struct ast *py_parse_tuple(struct parser *p, parse_function *parse_item)
+struct ast *py_parse_tuple(struct py_parser *p, parse_function *parse_item)
 {
     struct ast *first = parse_item(p);
     if (!at(p, ','))
@@ -373,7 +373,7 @@ struct ast *py_parse_tuple(struct parser *p, parse_function *parse_item)
     return tuple;
 }
 
-struct ast *py_parse_value(struct parser *p)
+struct ast *py_parse_value(struct py_parser *p)
 {
     if (!at(p, TOKEN_YIELD))
         return py_parse_tuple(p, py_parse_starred);
@@ -386,11 +386,11 @@ struct ast *py_parse_value(struct parser *p)
     return node;
 }
 
-struct ast *py_parse_each(struct parser *p, enum target_use use)
+struct ast *py_parse_for_in(struct py_parser *p, enum target_use use)
 {
     struct ast *target = py_as_target(p, py_parse_tuple(p, py_parse_target), use);
     py_expect(p, TOKEN_IN);
-    target->next = use == TARGET_COMPREHENSION ? parse_level(p, LEVEL_OR)
+    target->next = use == TARGET_COMPREHENSION ? parse_binary(p, PREC_OR)
                                                : py_parse_tuple(p, py_parse_starred);
-    return wrap(p, AST_EACH, target);
+    return wrap(p, AST_FOR_IN, target);
 }

@@ -16,7 +16,7 @@ static const struct {
     char text[4];
     uint8_t kind;
 } operators[] = {
-    {"<=", TOKEN_ORDER},       {"<<", TOKEN_SHIFT},        {">=", TOKEN_ORDER},
+    {"<=", TOKEN_RELATIONAL},  {"<<", TOKEN_SHIFT},        {">=", TOKEN_RELATIONAL},
     {">>", TOKEN_SHIFT},       {"==", TOKEN_EQUAL},        {"!=", TOKEN_NOT_EQUAL},
     {":=", TOKEN_WALRUS},      {"->", TOKEN_ARROW},        {"...", TOKEN_ELLIPSIS},
     {"**", TOKEN_DOUBLE_STAR}, {"//", TOKEN_DOUBLE_SLASH},
@@ -29,27 +29,27 @@ static const uint8_t classes[256] = {
     ['0' ... '9'] = DIGIT,  [0x80 ... 0xff] = WIDE,
 };
 
-void py_lexer_init(struct lexer *lexer, const char *text, struct symbols *symbols,
-                   struct fault *fault)
+void py_lexer_init(struct py_lexer *lexer, const char *text, struct symbols *symbols,
+                   struct py_error *error)
 {
-    *lexer = (struct lexer){text, text, symbols, fault, .indent_count = 1};
+    *lexer = (struct py_lexer){text, text, symbols, error, .indent_count = 1};
     uint8_t kind = TOKEN_FALSE;
     for (const char *words = keywords; *words;)
         symbol_intern(symbols, next_word(&words))->keyword = kind++;
 }
 
-static inline void emit_token(struct lexer *lexer, uint8_t kind, const char *at, size_t detail)
+static inline void emit_token(struct py_lexer *lexer, uint8_t kind, const char *at, size_t detail)
 {
     STACK_PUSH(&lexer->line, (struct token){(uint32_t)(at - lexer->text), kind, detail & 0xffffff});
 }
 
-static bool reject(struct lexer *lexer, const char *at, const char *what)
+static bool reject(struct py_lexer *lexer, const char *at, const char *what)
 {
-    *lexer->fault = (struct fault){what, RULE_SYNTAX, (uint32_t)(at - lexer->text)};
+    *lexer->error = (struct py_error){what, RULE_SYNTAX, (uint32_t)(at - lexer->text)};
     return false;
 }
 
-static bool open_bracket(struct lexer *lexer)
+static bool open_bracket(struct py_lexer *lexer)
 {
     const char *at = lexer->at++;
     if (lexer->bracket_count == MAX_BRACKETS)
@@ -59,7 +59,7 @@ static bool open_bracket(struct lexer *lexer)
     return true;
 }
 
-static bool close_bracket(struct lexer *lexer, char opening)
+static bool close_bracket(struct py_lexer *lexer, char opening)
 {
     const char *at = lexer->at++;
     if (lexer->bracket_count == 0 || *lexer->brackets[--lexer->bracket_count] != opening)
@@ -98,7 +98,7 @@ static const char *decimal_end(const char *start)
     return at == whole_end && *start == '0' && skip_digits(start, 1) != at ? NULL : at;
 }
 
-static bool lex_number(struct lexer *lexer)
+static bool lex_number(struct py_lexer *lexer)
 {
     const char *start = lexer->at;
     int letter = *start == '0' ? tolower((uint8_t)start[1]) : 0;
@@ -172,10 +172,10 @@ static const char *text_end(const struct string *string, const char *at, bool is
     }
 }
 
-static bool lex_code(struct lexer *lexer);
-static bool lex_pieces(struct lexer *lexer, const struct string *string, int depth);
+static bool lex_code(struct py_lexer *lexer);
+static bool lex_string_parts(struct py_lexer *lexer, const struct string *string, int depth);
 
-static bool lex_field(struct lexer *lexer, const struct string *string, int depth)
+static bool lex_field(struct py_lexer *lexer, const struct string *string, int depth)
 {
     if (depth == MAX_FORMAT_DEPTH)
         return reject(lexer, lexer->at, "a format nested this deep");
@@ -183,7 +183,7 @@ static bool lex_field(struct lexer *lexer, const struct string *string, int dept
         return false;
     if (*lexer->at == ':') {
         emit_token(lexer, ':', lexer->at++, 0);
-        if (!lex_pieces(lexer, string, depth + 1))
+        if (!lex_string_parts(lexer, string, depth + 1))
             return false;
     }
     if (*lexer->at != '}')
@@ -192,7 +192,7 @@ static bool lex_field(struct lexer *lexer, const struct string *string, int dept
 }
 
 /* `depth` is 0 in the string itself, and more in the format of a field. */
-static bool lex_pieces(struct lexer *lexer, const struct string *string, int depth)
+static bool lex_string_parts(struct py_lexer *lexer, const struct string *string, int depth)
 {
     do {
         const char *end = text_end(string, lexer->at, depth > 0);
@@ -205,7 +205,7 @@ static bool lex_pieces(struct lexer *lexer, const struct string *string, int dep
     return false;
 }
 
-static bool lex_string(struct lexer *lexer, const char *start, unsigned prefixes)
+static bool lex_string(struct py_lexer *lexer, const char *start, unsigned prefixes)
 {
     const char *at = lexer->at;
     struct string string = {
@@ -216,7 +216,7 @@ static bool lex_string(struct lexer *lexer, const char *start, unsigned prefixes
     };
     emit_token(lexer, TOKEN_STRING_START, start, prefixes);
     lexer->at += string.quote_len;
-    if (!lex_pieces(lexer, &string, 0))
+    if (!lex_string_parts(lexer, &string, 0))
         return false;
     if (*lexer->at == '}')
         return reject(lexer, lexer->at, "a single closing brace in a formatted string");
@@ -227,7 +227,7 @@ static bool lex_string(struct lexer *lexer, const char *start, unsigned prefixes
     return true;
 }
 
-static bool lex_word(struct lexer *lexer)
+static bool lex_word(struct py_lexer *lexer)
 {
     const char *start = lexer->at;
     const char *end = start;
@@ -253,7 +253,7 @@ static bool lex_word(struct lexer *lexer)
     return true;
 }
 
-static bool lex_operator(struct lexer *lexer)
+static bool lex_operator(struct py_lexer *lexer)
 {
     static const uint8_t augmentable[] = {'+',
                                           '-',
@@ -279,11 +279,11 @@ static bool lex_operator(struct lexer *lexer)
     }
     bool is_augment = *lexer->at == '=' && memchr(augmentable, kind, sizeof augmentable);
     lexer->at += is_augment;
-    emit_token(lexer, is_augment ? TOKEN_AUGMENT : kind, at, kind);
+    emit_token(lexer, is_augment ? TOKEN_AUG_ASSIGN : kind, at, kind);
     return true;
 }
 
-static bool skip_continuation(struct lexer *lexer)
+static bool skip_continuation(struct py_lexer *lexer)
 {
     if (lexer->at[1] != '\n' || lexer->at[2] == '\0')
         return reject(lexer, lexer->at, "a backslash that does not join two lines");
@@ -291,7 +291,7 @@ static bool skip_continuation(struct lexer *lexer)
     return true;
 }
 
-static bool lex_token(struct lexer *lexer)
+static bool lex_token(struct py_lexer *lexer)
 {
     const char *at = lexer->at;
     switch (*at) {
@@ -329,7 +329,7 @@ static bool lex_token(struct lexer *lexer)
 }
 
 /* To the end of the logical line or, inside a string's field, to the ":" or "}" that ends it. */
-static bool lex_code(struct lexer *lexer)
+static bool lex_code(struct py_lexer *lexer)
 {
     const size_t outer_brackets = lexer->bracket_count;
     do {
@@ -345,7 +345,7 @@ static bool lex_code(struct lexer *lexer)
 }
 
 /* A backslash cannot spread an indentation over lines: the first that has any decides. */
-static bool measure_indent(struct lexer *lexer, struct indent *out)
+static bool measure_indent(struct py_lexer *lexer, struct indent *out)
 {
     const uint32_t tab = 8;
     struct indent indent = {0};
@@ -378,7 +378,7 @@ static bool measure_indent(struct lexer *lexer, struct indent *out)
     }
 }
 
-static bool change_indent(struct lexer *lexer, struct indent indent)
+static bool change_indent(struct py_lexer *lexer, struct indent indent)
 {
     static const char mixed[] = "an indentation that mixes tabs and spaces";
     struct indent *top = &lexer->indents[lexer->indent_count - 1];
@@ -396,7 +396,7 @@ static bool change_indent(struct lexer *lexer, struct indent indent)
     return indent.with_narrow_tabs == top->with_narrow_tabs || reject(lexer, lexer->at, mixed);
 }
 
-bool py_lex_line(struct lexer *lexer)
+bool py_lex_line(struct py_lexer *lexer)
 {
     struct indent indent;
     lexer->line.count = 0;

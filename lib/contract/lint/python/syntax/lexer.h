@@ -20,10 +20,10 @@ enum token_kind {
     TOKEN_ELLIPSIS = 128,
     TOKEN_ARROW,
     TOKEN_WALRUS,
-    TOKEN_AUGMENT, /* as += */
+    TOKEN_AUG_ASSIGN, /* as += */
     TOKEN_EQUAL,
     TOKEN_NOT_EQUAL,
-    TOKEN_ORDER, /* <= or >= */
+    TOKEN_RELATIONAL, /* <= or >= */
     TOKEN_SHIFT,
     TOKEN_DOUBLE_SLASH,
     TOKEN_DOUBLE_STAR,
@@ -85,11 +85,11 @@ struct indent {
     uint32_t with_narrow_tabs;
 };
 
-struct lexer {
+struct py_lexer {
     const char *text; /* from py_decode */
     const char *at;
     struct symbols *symbols;
-    struct fault *fault;
+    struct py_error *error;
     struct {
         struct token *items;
         size_t count;
@@ -101,8 +101,8 @@ struct lexer {
     size_t bracket_count;
 };
 
-void py_lexer_init(struct lexer *lexer, const char *text, struct symbols *symbols,
-                   struct fault *fault);
+void py_lexer_init(struct py_lexer *lexer, const char *text, struct symbols *symbols,
+                   struct py_error *error);
 
 /* Replaces `line`, whose last token is then TOKEN_NEWLINE or TOKEN_END. */
-MUST_USE bool py_lex_line(struct lexer *lexer);
+MUST_USE bool py_lex_line(struct py_lexer *lexer);

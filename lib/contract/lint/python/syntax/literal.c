@@ -9,7 +9,7 @@
 
 enum { MAX_NUMBER_LEN = 15, MAX_CODE_POINT = 0x10ffff };
 
-struct ast *py_parse_number(struct parser *p)
+struct ast *py_parse_number(struct py_parser *p)
 {
     struct ast *node = new_node(p, AST_OPAQUE);
     size_t len = p->token->detail;
@@ -25,13 +25,13 @@ struct ast *py_parse_number(struct parser *p)
     return node;
 }
 
-struct decoding {
+struct decoder {
     struct buf text;
     size_t known_len; /* the names in \N{...} are not known, nor is what follows one */
     bool is_bytes;
 };
 
-static const char *skip_character_name(struct decoding *out, const char *at)
+static const char *skip_character_name(struct decoder *out, const char *at)
 {
     const char *end = at + 1;
     while (isalnum((uint8_t)*end) || *end == ' ' || *end == '-')
@@ -41,7 +41,7 @@ static const char *skip_character_name(struct decoding *out, const char *at)
 }
 
 /* `at` follows the backslash. Returns what follows the escape, or NULL if that is malformed. */
-static const char *decode_escape(struct decoding *out, const char *at)
+static const char *decode_escape(struct decoder *out, const char *at)
 {
     static const char letters[] = "abfnrtv\\'\"";
     static const char meanings[] = "\a\b\f\n\r\t\v\\'\"";
@@ -66,9 +66,9 @@ static const char *decode_escape(struct decoding *out, const char *at)
     return at;
 }
 
-static struct known_text decode_text(struct parser *p, struct bytes source, unsigned prefixes)
+static struct known_text decode_text(struct py_parser *p, struct bytes source, unsigned prefixes)
 {
-    struct decoding out = {.known_len = SIZE_MAX, .is_bytes = prefixes & PREFIX_BYTES};
+    struct decoder out = {.known_len = SIZE_MAX, .is_bytes = prefixes & PREFIX_BYTES};
     bool has_fields = prefixes & (PREFIX_FORMAT | PREFIX_TEMPLATE);
     for (const char *at = source.data; at && at < source.data + source.len;) {
         const char *start = at++;
@@ -86,7 +86,7 @@ static struct known_text decode_text(struct parser *p, struct bytes source, unsi
     return (struct known_text){{text, len}, out.known_len == SIZE_MAX};
 }
 
-static struct ast *parse_text(struct parser *p, unsigned prefixes)
+static struct ast *parse_text(struct py_parser *p, unsigned prefixes)
 {
     uint32_t offset = p->token->offset;
     struct bytes source = {p->lexer.text + offset, p->token[1].offset - offset};
@@ -102,9 +102,9 @@ static struct ast *parse_text(struct parser *p, unsigned prefixes)
     return node;
 }
 
-static void parse_pieces(struct parser *p, unsigned prefixes, struct ast *pieces);
+static void parse_string_parts(struct py_parser *p, unsigned prefixes, struct ast *pieces);
 
-static struct ast *parse_field(struct parser *p, unsigned prefixes)
+static struct ast *parse_field(struct py_parser *p, unsigned prefixes)
 {
     struct ast *field = wrap(p, AST_FIELD, py_parse_value(p));
     field->detail = take(p, '=') || (prefixes & PREFIX_TEMPLATE);
@@ -117,12 +117,12 @@ static struct ast *parse_field(struct parser *p, unsigned prefixes)
         field->detail |= letter->text[0] != 's';
     }
     if (take(p, ':'))
-        parse_pieces(p, prefixes, add(field, new_node(p, AST_FORMAT)));
+        parse_string_parts(p, prefixes, add(field, new_node(p, AST_FORMAT)));
     py_expect(p, '}');
     return field;
 }
 
-static void parse_pieces(struct parser *p, unsigned prefixes, struct ast *pieces)
+static void parse_string_parts(struct py_parser *p, unsigned prefixes, struct ast *pieces)
 {
     for (;;) {
         if (at(p, TOKEN_STRING_TEXT))
@@ -134,7 +134,7 @@ static void parse_pieces(struct parser *p, unsigned prefixes, struct ast *pieces
     }
 }
 
-struct ast *py_parse_strings(struct parser *p)
+struct ast *py_parse_strings(struct py_parser *p)
 {
     const unsigned unmixable = PREFIX_BYTES | PREFIX_TEMPLATE;
     unsigned first_prefixes = p->token->detail;
@@ -144,7 +144,7 @@ struct ast *py_parse_strings(struct parser *p)
         if ((prefixes ^ first_prefixes) & unmixable)
             py_fail(p, "joining bytes or a template to another kind of string");
         advance(p);
-        parse_pieces(p, prefixes, &whole);
+        parse_string_parts(p, prefixes, &whole);
         py_expect(p, TOKEN_STRING_END);
     }
     bool is_one_text = whole.first && whole.first->kind == AST_TEXT && !whole.first->next;

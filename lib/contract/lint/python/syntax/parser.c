@@ -6,25 +6,25 @@ enum { MAX_DEPTH = 1000 };
 
 static const struct token end_token = {.kind = TOKEN_END};
 
-void py_fail_at(struct parser *p, uint32_t offset, const char *what)
+void py_fail_at(struct py_parser *p, uint32_t offset, const char *what)
 {
-    if (!p->module->fault.what)
-        p->module->fault = (struct fault){what, RULE_SYNTAX, offset};
+    if (!p->module->error.what)
+        p->module->error = (struct py_error){what, RULE_SYNTAX, offset};
     p->token = &end_token;
 }
 
-void py_fail(struct parser *p, const char *what)
+void py_fail(struct py_parser *p, const char *what)
 {
     py_fail_at(p, p->token->offset, at(p, TOKEN_INDENT) ? "an indentation without a cause" : what);
 }
 
-void py_next_line(struct parser *p)
+void py_next_line(struct py_parser *p)
 {
-    bool has_line = !p->module->fault.what && py_lex_line(&p->lexer);
+    bool has_line = !p->module->error.what && py_lex_line(&p->lexer);
     p->token = has_line ? p->lexer.line.items : &end_token;
 }
 
-void py_expect(struct parser *p, uint8_t kind)
+void py_expect(struct py_parser *p, uint8_t kind)
 {
     if (take(p, kind))
         return;
@@ -45,28 +45,28 @@ void py_expect(struct parser *p, uint8_t kind)
 }
 
 /* After a fault this is the first symbol, which is as good as any. */
-struct symbol *py_expect_name(struct parser *p)
+struct symbol *py_expect_name(struct py_parser *p)
 {
     size_t index = at(p, TOKEN_NAME) ? p->token->detail : 0;
     py_expect(p, TOKEN_NAME);
     return p->module->symbols.by_index.items[index];
 }
 
-bool py_at_word(const struct parser *p, const char *word)
+bool py_at_word(const struct py_parser *p, const char *word)
 {
     return at(p, TOKEN_NAME) && p->lexer.text[p->token->offset] == *word &&
            symbol_is(p->module->symbols.by_index.items[p->token->detail], word);
 }
 
-void py_descend(struct parser *p)
+void py_descend(struct py_parser *p)
 {
-    if (++p->depth <= MAX_DEPTH || p->module->fault.what)
+    if (++p->depth <= MAX_DEPTH || p->module->error.what)
         return;
     py_fail(p, "an expression nested more than 1,000 deep");
-    p->module->fault.rule = RULE_TOO_LARGE;
+    p->module->error.rule = RULE_TOO_LARGE;
 }
 
-void py_bind(struct parser *p, struct symbol *name, enum binding_kind kind)
+void py_bind(struct py_parser *p, struct symbol *name, enum binding_kind kind)
 {
     struct binding *binding = ARENA_NEW(&p->module->arena, struct binding);
     *binding = (struct binding){name, kind, p->scope->last};
@@ -75,19 +75,19 @@ void py_bind(struct parser *p, struct symbol *name, enum binding_kind kind)
     name->is_shared |= kind == BINDING_GLOBAL || kind == BINDING_NONLOCAL;
 }
 
-struct ast *py_parse_name(struct parser *p, enum ast_kind kind)
+struct ast *py_parse_name(struct py_parser *p, enum ast_kind kind)
 {
     struct ast *node = new_node(p, kind);
     node->name = py_expect_name(p);
     return node;
 }
 
-struct ast *py_parse_bound_name(struct parser *p)
+struct ast *py_parse_bound_name(struct py_parser *p)
 {
     return py_as_target(p, py_parse_name(p, AST_NAME), TARGET_ASSIGN);
 }
 
-struct ast *py_as_target(struct parser *p, struct ast *node, enum target_use use)
+struct ast *py_as_target(struct py_parser *p, struct ast *node, enum target_use use)
 {
     if (node->kind == AST_NAME) {
         if (use != TARGET_COMPREHENSION)
@@ -102,23 +102,23 @@ struct ast *py_as_target(struct parser *p, struct ast *node, enum target_use use
     return node;
 }
 
-bool py_parse(struct bytes source, struct module *module)
+bool py_parse(struct bytes source, struct py_module *module)
 {
-    if (!py_decode(source, &module->text, &module->fault))
+    if (!py_decode(source, &module->text, &module->error))
         return false;
     symbols_init(&module->symbols, &module->arena);
-    struct parser p = {.module = module, .scope = ARENA_NEW(&module->arena, struct scope)};
-    py_lexer_init(&p.lexer, module->text.data, &module->symbols, &module->fault);
+    struct py_parser p = {.module = module, .scope = ARENA_NEW(&module->arena, struct scope)};
+    py_lexer_init(&p.lexer, module->text.data, &module->symbols, &module->error);
     py_next_line(&p);
     struct ast *body = new_node(&p, AST_BLOCK);
     while (!at(&p, TOKEN_END))
         py_parse_statement(&p, body);
     free(p.lexer.line.items);
     module->body = body;
-    return !module->fault.what;
+    return !module->error.what;
 }
 
-void py_module_free(struct module *module)
+void py_module_free(struct py_module *module)
 {
     arena_free(&module->arena);
     buf_free(&module->text);

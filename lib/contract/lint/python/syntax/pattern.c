@@ -5,24 +5,24 @@
 
 static parse_function parse_pattern;
 
-static struct ast *parse_capture(struct parser *p)
+static struct ast *parse_capture(struct py_parser *p)
 {
     if (py_at_word(p, "_"))
         py_fail(p, "the wildcard as a name");
     return py_parse_bound_name(p);
 }
 
-static struct ast *parse_capture_or_wildcard(struct parser *p)
+static struct ast *parse_capture_or_wildcard(struct py_parser *p)
 {
-    return py_at_word(p, "_") ? take_node(p, AST_ABSENT) : py_parse_bound_name(p);
+    return py_at_word(p, "_") ? take_node(p, AST_EMPTY) : py_parse_bound_name(p);
 }
 
-static struct ast *parse_element(struct parser *p)
+static struct ast *parse_element(struct py_parser *p)
 {
     return take(p, '*') ? wrap(p, AST_STAR, parse_capture_or_wildcard(p)) : parse_pattern(p);
 }
 
-static struct ast *parse_elements(struct parser *p)
+static struct ast *parse_elements(struct py_parser *p)
 {
     struct ast *node = py_parse_tuple(p, parse_element);
     if (node->kind == AST_STAR)
@@ -30,7 +30,7 @@ static struct ast *parse_elements(struct parser *p)
     return node;
 }
 
-static struct ast *parse_sequence(struct parser *p)
+static struct ast *parse_sequence(struct py_parser *p)
 {
     uint8_t close = at(p, '(') ? ')' : ']';
     struct ast *node = take_node(p, AST_LIST);
@@ -43,13 +43,13 @@ static struct ast *parse_sequence(struct parser *p)
     return node;
 }
 
-static bool at_imaginary(const struct parser *p)
+static bool at_imaginary(const struct py_parser *p)
 {
     return at(p, TOKEN_NUMBER) &&
            strchr("jJ", p->lexer.text[p->token->offset + p->token->detail - 1]);
 }
 
-static struct ast *parse_number(struct parser *p)
+static struct ast *parse_number(struct py_parser *p)
 {
     bool is_negative = take(p, '-');
     bool is_imaginary = at_imaginary(p);
@@ -65,12 +65,12 @@ static struct ast *parse_number(struct parser *p)
 }
 
 /* A literal or a dotted name. */
-static struct ast *parse_constant(struct parser *p)
+static struct ast *parse_constant(struct py_parser *p)
 {
     struct ast *node = new_node(p, AST_OPAQUE);
     if (at(p, TOKEN_STRING_START)) {
         node = py_parse_strings(p);
-        return node->kind == AST_TEXT ? node : wrap(p, AST_MENTION, node);
+        return node->kind == AST_TEXT ? node : wrap(p, AST_NOESCAPE, node);
     }
     if (take(p, TOKEN_NAME)) {
         while (take(p, '.'))
@@ -81,9 +81,9 @@ static struct ast *parse_constant(struct parser *p)
     return node;
 }
 
-static struct ast *parse_mapping(struct parser *p)
+static struct ast *parse_mapping(struct py_parser *p)
 {
-    struct ast *node = take_node(p, AST_PARTS);
+    struct ast *node = take_node(p, AST_SUBPATTERNS);
     while (!at(p, '}')) {
         if (take(p, TOKEN_DOUBLE_STAR)) {
             add(node, parse_capture(p));
@@ -102,9 +102,9 @@ static struct ast *parse_mapping(struct parser *p)
     return node;
 }
 
-static struct ast *parse_class_arguments(struct parser *p)
+static struct ast *parse_class_arguments(struct py_parser *p)
 {
-    struct ast *node = new_node(p, AST_PARTS);
+    struct ast *node = new_node(p, AST_SUBPATTERNS);
     bool has_keyword = false;
     while (!at(p, ')')) {
         has_keyword |= at_pair(p, TOKEN_NAME, '=');
@@ -120,7 +120,7 @@ static struct ast *parse_class_arguments(struct parser *p)
     return node;
 }
 
-static struct ast *parse_closed_pattern(struct parser *p)
+static struct ast *parse_closed_pattern(struct py_parser *p)
 {
     if (at(p, '(') || at(p, '['))
         return parse_sequence(p);
@@ -134,12 +134,12 @@ static struct ast *parse_closed_pattern(struct parser *p)
     return take(p, '(') ? parse_class_arguments(p) : dotted;
 }
 
-static struct ast *parse_pattern(struct parser *p)
+static struct ast *parse_pattern(struct py_parser *p)
 {
     struct ast *first = parse_closed_pattern(p);
     if (!at(p, '|') && !at(p, TOKEN_AS))
         return first;
-    struct ast *node = wrap(p, AST_PATTERNS, first);
+    struct ast *node = wrap(p, AST_OR_PATTERN, first);
     while (take(p, '|'))
         add(node, parse_closed_pattern(p));
     if (take(p, TOKEN_AS))
@@ -147,18 +147,18 @@ static struct ast *parse_pattern(struct parser *p)
     return node;
 }
 
-static struct ast *parse_case(struct parser *p)
+static struct ast *parse_case(struct py_parser *p)
 {
     if (!py_at_word(p, "case"))
         py_fail(p, "code without a case here");
     advance(p);
     struct ast *node = wrap(p, AST_CASE, parse_elements(p));
-    add(node, take(p, TOKEN_IF) ? py_parse_named(p) : new_node(p, AST_ABSENT));
+    add(node, take(p, TOKEN_IF) ? py_parse_named(p) : new_node(p, AST_EMPTY));
     add(node, py_parse_block(p));
     return node;
 }
 
-struct ast *py_parse_match(struct parser *p)
+struct ast *py_parse_match(struct py_parser *p)
 {
     advance(p);
     struct ast *node = wrap(p, AST_MATCH, py_parse_tuple(p, py_parse_starred_named));

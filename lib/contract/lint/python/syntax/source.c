@@ -45,9 +45,9 @@ static const struct family {
     char iconv_prefix[12];
 } families[] = {{"iso8859", "ISO-8859-"}, {"cp125", "CP125"}, {"windows125", "CP125"}};
 
-static bool refuse(struct fault *fault, enum rule_id rule, size_t offset, const char *what)
+static bool refuse(struct py_error *error, enum rule_id rule, size_t offset, const char *what)
 {
-    *fault = (struct fault){what, rule, (uint32_t)offset};
+    *error = (struct py_error){what, rule, (uint32_t)offset};
     return false;
 }
 
@@ -127,11 +127,11 @@ static bool find_codec(struct bytes cookie, char iconv_name[MAX_CODEC_NAME])
     return false;
 }
 
-static bool convert(struct buf *text, const char *iconv_name, struct fault *fault)
+static bool convert(struct buf *text, const char *iconv_name, struct py_error *error)
 {
     iconv_t converter = iconv_open("UTF-8", iconv_name);
     if ((intptr_t)converter == -1)
-        return refuse(fault, RULE_ENCODING, 0, "an encoding that this system cannot convert");
+        return refuse(error, RULE_ENCODING, 0, "an encoding that this system cannot convert");
     AUTO_BUF struct buf original = *text;
     *text = (struct buf){0};
     char *in = original.data;
@@ -142,41 +142,41 @@ static bool convert(struct buf *text, const char *iconv_name, struct fault *faul
     iconv_close(converter);
     buf_resize(text, (size_t)(out - text->data));
     return in_left == 0 ||
-           refuse(fault, RULE_ENCODING, text->len, "a byte outside the declared encoding");
+           refuse(error, RULE_ENCODING, text->len, "a byte outside the declared encoding");
 }
 
-bool py_decode(struct bytes source, struct buf *text, struct fault *fault)
+bool py_decode(struct bytes source, struct buf *text, struct py_error *error)
 {
     if (source.len > MAX_SOURCE)
-        return refuse(fault, RULE_TOO_LARGE, 0, "a file of more than 32 MiB");
+        return refuse(error, RULE_TOO_LARGE, 0, "a file of more than 32 MiB");
     struct bytes body = utf8_without_bom(source);
     add_with_newlines(text, body.len ? body : bytes_of(""));
     if (strlen(text->data) < text->len)
-        return refuse(fault, RULE_SYNTAX, strlen(text->data), "a null byte");
+        return refuse(error, RULE_SYNTAX, strlen(text->data), "a null byte");
 
     struct bytes cookie = find_cookie(text->data);
     char codec[MAX_CODEC_NAME] = "UTF-8";
     size_t offset = cookie.data ? (size_t)(cookie.data - text->data) : 0;
     if (cookie.data && !find_codec(cookie, codec))
-        return refuse(fault, RULE_ENCODING, offset, "the declared encoding");
+        return refuse(error, RULE_ENCODING, offset, "the declared encoding");
     if (cookie.data && body.len < source.len && strncasecmp(cookie.data, "utf-8", 5) != 0 &&
         strncasecmp(cookie.data, "utf_8", 5) != 0)
-        return refuse(fault, RULE_ENCODING, offset, "a name other than utf-8 after a UTF-8 mark");
+        return refuse(error, RULE_ENCODING, offset, "a name other than utf-8 after a UTF-8 mark");
     if (strcmp(codec, "UTF-8") != 0)
-        return convert(text, codec, fault);
+        return convert(text, codec, error);
     offset = utf8_valid_prefix(buf_bytes(text));
-    return offset == text->len || refuse(fault, RULE_ENCODING, offset, "a byte that is not UTF-8");
+    return offset == text->len || refuse(error, RULE_ENCODING, offset, "a byte that is not UTF-8");
 }
 
-void py_move_to(struct place *place, const char *text, uint32_t offset)
+void py_seek(struct py_position *position, const char *text, uint32_t offset)
 {
-    const char *at = text + place->offset;
+    const char *at = text + position->offset;
     const char *end = text + offset;
     for (const char *newline; (newline = memchr(at, '\n', (size_t)(end - at))); at = newline + 1) {
-        place->line++;
-        place->column = 1;
+        position->line++;
+        position->column = 1;
     }
     for (; at < end; at++)
-        place->column += (*at & 0xc0) != 0x80;
-    place->offset = offset;
+        position->column += (*at & 0xc0) != 0x80;
+    position->offset = offset;
 }

@@ -1,35 +1,35 @@
 /* Statements and blocks. */
 #include "contract/lint/python/syntax/parser.h"
 
-static void check_single_target(struct parser *p, struct ast *target)
+static void check_single_target(struct py_parser *p, struct ast *target)
 {
     if (target->kind != AST_NAME && target->kind != AST_CHAIN)
         py_fail_at(p, target->offset, "this target for an annotation or an operator");
     py_as_target(p, target, TARGET_ASSIGN);
 }
 
-static void parse_annotated(struct parser *p, struct ast *block, struct ast *target)
+static void parse_annotated(struct py_parser *p, struct ast *block, struct ast *target)
 {
     check_single_target(p, target);
     if (target->kind == AST_NAME)
         py_bind(p, target->name, BINDING_ANNOTATED);
-    add(block, wrap(p, AST_MENTION, py_parse_expression(p)));
+    add(block, wrap(p, AST_NOESCAPE, py_parse_expression(p)));
     if (take(p, '='))
         add(add(block, wrap(p, AST_ASSIGN, py_parse_value(p))), target);
     else if (target->kind == AST_CHAIN)
-        add(block, wrap(p, AST_MENTION, target));
+        add(block, wrap(p, AST_NOESCAPE, target));
 }
 
-static void parse_expression_statement(struct parser *p, struct ast *block)
+static void parse_expression_statement(struct py_parser *p, struct ast *block)
 {
     struct ast *node = py_parse_value(p);
     if (take(p, ':')) {
         parse_annotated(p, block, node);
-    } else if (at(p, TOKEN_AUGMENT)) {
-        uint8_t joiner = (uint8_t)p->token->detail;
+    } else if (at(p, TOKEN_AUG_ASSIGN)) {
+        uint8_t op = (uint8_t)p->token->detail;
         advance(p);
         check_single_target(p, node);
-        add(add(block, wrap(p, AST_AUGMENT, node)), py_parse_value(p))->joiner = joiner;
+        add(add(block, wrap(p, AST_AUG_ASSIGN, node)), py_parse_value(p))->op = op;
     } else {
         struct ast targets = {0};
         for (; take(p, '='); node = py_parse_value(p))
@@ -40,7 +40,7 @@ static void parse_expression_statement(struct parser *p, struct ast *block)
 }
 
 /* Appends to `dotted`, and returns the first part. */
-static struct symbol *parse_dotted(struct parser *p, struct buf *dotted)
+static struct symbol *parse_dotted(struct py_parser *p, struct buf *dotted)
 {
     struct symbol *first = py_expect_name(p);
     buf_add_text(dotted, first->text);
@@ -51,7 +51,7 @@ static struct symbol *parse_dotted(struct parser *p, struct buf *dotted)
     return first;
 }
 
-static void parse_alias(struct parser *p, struct ast *node, struct symbol *plain_name)
+static void parse_alias(struct py_parser *p, struct ast *node, struct symbol *plain_name)
 {
     if (take(p, TOKEN_AS))
         node->first = py_parse_bound_name(p);
@@ -59,7 +59,7 @@ static void parse_alias(struct parser *p, struct ast *node, struct symbol *plain
         py_bind(p, plain_name, BINDING_LOCAL);
 }
 
-static void parse_import(struct parser *p, struct ast *block)
+static void parse_import(struct py_parser *p, struct ast *block)
 {
     advance(p);
     do {
@@ -70,23 +70,23 @@ static void parse_import(struct parser *p, struct ast *block)
     } while (take(p, ','));
 }
 
-static void parse_members(struct parser *p, struct ast *import)
+static void parse_members(struct py_parser *p, struct ast *import)
 {
     if (at(p, '*')) {
-        add(import, take_node(p, AST_MEMBER))->name =
+        add(import, take_node(p, AST_ALIAS))->name =
             symbol_intern(&p->module->symbols, bytes_of("*"));
         return;
     }
     bool has_parentheses = take(p, '(');
     do {
-        struct ast *member = add(import, py_parse_name(p, AST_MEMBER));
+        struct ast *member = add(import, py_parse_name(p, AST_ALIAS));
         parse_alias(p, member, member->name);
     } while (take(p, ',') && !(has_parentheses && at(p, ')')));
     if (has_parentheses)
         py_expect(p, ')');
 }
 
-static struct ast *parse_import_from(struct parser *p)
+static struct ast *parse_import_from(struct py_parser *p)
 {
     AUTO_BUF struct buf dotted = {0};
     struct ast *node = take_node(p, AST_IMPORT_FROM);
@@ -101,7 +101,7 @@ static struct ast *parse_import_from(struct parser *p)
 }
 
 /* An expression, and perhaps another after `separator`. */
-static struct ast *parse_one_or_two(struct parser *p, uint8_t separator)
+static struct ast *parse_one_or_two(struct py_parser *p, uint8_t separator)
 {
     struct ast *first = py_parse_expression(p);
     if (take(p, separator))
@@ -109,7 +109,7 @@ static struct ast *parse_one_or_two(struct parser *p, uint8_t separator)
     return first;
 }
 
-static void parse_simple(struct parser *p, struct ast *block)
+static void parse_simple(struct py_parser *p, struct ast *block)
 {
     struct ast *node;
     switch (p->token->kind) {
@@ -129,7 +129,7 @@ static void parse_simple(struct parser *p, struct ast *block)
         node->first = py_at_expression(p) ? parse_one_or_two(p, TOKEN_FROM) : NULL;
         break;
     case TOKEN_ASSERT:
-        node = add(block, take_node(p, AST_MENTION));
+        node = add(block, take_node(p, AST_NOESCAPE));
         node->first = parse_one_or_two(p, ',');
         break;
     case TOKEN_DEL:
@@ -159,7 +159,7 @@ static void parse_simple(struct parser *p, struct ast *block)
     }
 }
 
-static void parse_simple_line(struct parser *p, struct ast *block)
+static void parse_simple_line(struct py_parser *p, struct ast *block)
 {
     do
         parse_simple(p, block);
@@ -167,7 +167,7 @@ static void parse_simple_line(struct parser *p, struct ast *block)
     py_expect(p, TOKEN_NEWLINE);
 }
 
-struct ast *py_parse_block(struct parser *p)
+struct ast *py_parse_block(struct py_parser *p)
 {
     struct ast *block = new_node(p, AST_BLOCK);
     py_expect(p, ':');
@@ -181,7 +181,7 @@ struct ast *py_parse_block(struct parser *p)
     return block;
 }
 
-static struct ast *parse_if(struct parser *p)
+static struct ast *parse_if(struct py_parser *p)
 {
     struct ast *node = take_node(p, AST_IF);
     do {
@@ -193,10 +193,10 @@ static struct ast *parse_if(struct parser *p)
     return node;
 }
 
-static struct ast *parse_loop(struct parser *p)
+static struct ast *parse_loop(struct py_parser *p)
 {
     struct ast *node = take_node(p, at(p, TOKEN_FOR) ? AST_FOR : AST_WHILE);
-    add(node, node->kind == AST_FOR ? py_parse_each(p, TARGET_ASSIGN) : py_parse_named(p));
+    add(node, node->kind == AST_FOR ? py_parse_for_in(p, TARGET_ASSIGN) : py_parse_named(p));
     size_t bound_before = p->scope->count;
     add(node, py_parse_block(p));
     struct scope *assigned = ARENA_NEW(&p->module->arena, struct scope);
@@ -208,9 +208,9 @@ static struct ast *parse_loop(struct parser *p)
 }
 
 /* Since 3.14 several types need no parentheses, unless a name follows. */
-static struct ast *parse_handler(struct parser *p, bool is_group)
+static struct ast *parse_handler(struct py_parser *p, bool is_group)
 {
-    struct ast *types = new_node(p, AST_MENTION);
+    struct ast *types = new_node(p, AST_NOESCAPE);
     bool has_name = false;
     if (is_group || !at(p, ':')) {
         add(types, py_parse_expression(p));
@@ -218,12 +218,12 @@ static struct ast *parse_handler(struct parser *p, bool is_group)
         while (!has_name && take(p, ',') && !at(p, ':'))
             add(types, py_parse_expression(p));
     }
-    types->next = has_name ? py_parse_bound_name(p) : new_node(p, AST_ABSENT);
+    types->next = has_name ? py_parse_bound_name(p) : new_node(p, AST_EMPTY);
     types->next->next = py_parse_block(p);
     return wrap(p, AST_HANDLER, types);
 }
 
-static struct ast *parse_try(struct parser *p)
+static struct ast *parse_try(struct py_parser *p)
 {
     struct ast *node = take_node(p, AST_TRY);
     struct ast handlers = {0};
@@ -244,7 +244,7 @@ static struct ast *parse_try(struct parser *p)
 
 /* Without an "as" in them, the parentheses can be read as an expression's. The lexer has seen to it
  * that they close within the line. */
-static bool at_items_in_parentheses(const struct parser *p)
+static bool at_items_in_parentheses(const struct py_parser *p)
 {
     int depth = at(p, '(');
     for (const struct token *token = p->token + 1; depth > 0; token++) {
@@ -256,12 +256,12 @@ static bool at_items_in_parentheses(const struct parser *p)
     return false;
 }
 
-static struct ast *parse_with(struct parser *p)
+static struct ast *parse_with(struct py_parser *p)
 {
     struct ast *node = take_node(p, AST_WITH);
     bool has_parentheses = at_items_in_parentheses(p) && take(p, '(');
     do {
-        struct ast *item = add(node, wrap(p, AST_ITEM, py_parse_expression(p)));
+        struct ast *item = add(node, wrap(p, AST_WITH_ITEM, py_parse_expression(p)));
         if (take(p, TOKEN_AS))
             add(item, py_as_target(p, py_parse_target(p), TARGET_ASSIGN));
     } while (take(p, ',') && !(has_parentheses && at(p, ')')));
@@ -271,7 +271,7 @@ static struct ast *parse_with(struct parser *p)
     return node;
 }
 
-void py_parse_statement(struct parser *p, struct ast *block)
+void py_parse_statement(struct py_parser *p, struct ast *block)
 {
     if (at_pair(p, TOKEN_ASYNC, TOKEN_FOR) || at_pair(p, TOKEN_ASYNC, TOKEN_WITH))
         advance(p);

@@ -24,10 +24,14 @@ expect_transcript() {
     diff <(grep -v '^\$ ' <<<"$shown") <(bash -c "$(sed -n 's/^\$ //p' <<<"$shown")" 2>&1)
 }
 
-# opening_example PAGE: the first literal block of a man page, as it is rendered.
-opening_example() {
-    sed -n '/^\.Bd -literal/,/^\.Ed/{/^\.Ed/q; /^\./!p}' "$SBX_TOP/man/$1" | sed 's/\\e/\\/g'
+# literal_block PAGE SECTION [N]: the first or Nth from that section of a man page on, as rendered.
+literal_block() {
+    awk -v section=".Sh $2" -v n="${3:-1}" '$0 == section { found = 1 }
+        found && /^\.Bd -literal/ { count++; next }
+        count == n { if (/^\.Ed/) exit; print }' "$SBX_TOP/man/$1" | sed 's/\\e/\\/g'
 }
+
+opening_example() { literal_block "$1" DESCRIPTION; }
 
 # run_example < TRANSCRIPT: commands start with "$ ", and go on in indented lines. The last must
 # succeed, and if the transcript shows any output, all of them together must print just that.

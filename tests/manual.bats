@@ -11,6 +11,23 @@ teardown() {
     common_teardown
 }
 
+# start_server: on the loopback, at $port. Its log has each request's method and Authorization.
+start_server() {
+    python3 -u -c 'from http.server import *
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        print(self.command, self.headers["Authorization"])
+        self.send_response(204)
+        self.end_headers()
+    do_DELETE = do_GET
+server = HTTPServer(("127.0.0.1", 0), Handler)
+print(server.server_port)
+server.serve_forever()' >../server.log 2>/dev/null 3>&- &
+    server=$!
+    eventually test -s ../server.log
+    port=$(head -n 1 ../server.log)
+}
+
 @test "each page opens with one paragraph and an example" {
     for page in "$SBX_TOP"/man/*; do
         echo "$page"
@@ -42,13 +59,27 @@ teardown() {
 }
 
 @test "the opening example of sbx-network(7) reads from a web server, and cannot write to it" {
-    python3 -u -m http.server --bind 127.0.0.1 0 >../server.log 2>&1 3>&- &
-    server=$!
-    eventually grep -q ' port ' ../server.log
-    port=$(sed -En 's/.* port ([0-9]+) .*/\1/p' ../server.log)
+    start_server
     opening_example sbx-network.7 | sed "s/8000/$port/g" | run_example
-    grep -q '"GET / HTTP/1.1" 200' ../server.log
-    run -1 grep DELETE ../server.log
+    [[ $(tail -n +2 ../server.log) == "GET None" ]]
+}
+
+@test "the credential in sbx-network(7) reaches the server in place of its placeholder" {
+    start_server
+    literal_block sbx-network.7 CREDENTIALS | sed "s/8000/$port/" >policy.yaml
+    literal_block sbx-network.7 CREDENTIALS 2 | sed "s/8000/$port/" | run_example
+    [[ $(tail -n +2 ../server.log) == "GET Bearer my-secret-token" ]]
+}
+
+@test "sbx-pod(1) lists exactly the permissions of the Role sbx-runner" {
+    sbx-pod --manifests | /usr/bin/python3 -c 'import sys, yaml
+for document in yaml.safe_load_all(sys.stdin):
+    for item in document.get("items", [document]):
+        if (item["kind"], item["metadata"]["name"]) == ("Role", "sbx-runner"):
+            for rule in item["rules"]:
+                print(".It", *rule["resources"], "Ta", ", ".join(rule["verbs"]))' >rules
+    sed -n '/^\.It Sy Resource/,/^\.El/{/^\.It [a-z]/p}' "$SBX_TOP/man/sbx-pod.1" | diff rules -
+    [[ -s rules ]]
 }
 
 @test "grep finds the words that people search for, in the pages where they would look" {

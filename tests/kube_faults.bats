@@ -137,3 +137,33 @@ frames("827f0000000100000000")|limit of 4Mi
 frames("") + {headers: {"Sec-WebSocket-Accept": "x"}}|does not match our key
 EOF
 }
+
+# use_plugin SCRIPT: the plugin fails after SCRIPT, so no request is sent.
+use_plugin() {
+    use_fake '[]'
+    printf '#!/bin/sh\n%s\nexit 7\n' "$1" >plugin
+    chmod +x plugin
+    jq '.clusters[0].cluster.server |= sub("http"; "https") | .users[0].user = {exec: {
+        apiVersion: "client.authentication.k8s.io/v1beta1", command: "./plugin"}}' fake.json >config
+    export KUBECONFIG=$PWD/config
+}
+
+@test "a credential plugin gets the terminal if there is one, and no other descriptor" {
+    use_plugin 'test -t 0 && test -t 2 && : </dev/tty && echo at a terminal >&2
+        test -e /dev/fd/9 || echo no more >&2'
+    kube server 9<plugin </dev/null
+    expect_failure forbidden "it ended with code 7; no more"
+    run script --quiet --command "$KUBE_CLIENT server" /dev/null </dev/null
+    [[ $output == "at a terminal"* ]]
+}
+
+@test "closing a watch ends the credential plugin that it waits for" {
+    use_plugin 'echo $$ >plugin.pid; exec sleep 60'
+    start_watch watch-all pods
+    eventually has_text plugin.pid .
+    SECONDS=0
+    kill -TERM "$pid"
+    finish
+    ((SECONDS < 20))
+    [[ ! -e /proc/$(<plugin.pid) ]]
+}

@@ -14,9 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     AUTO_POOL struct pool pool = {0};
     struct bytes text = {(const char *)data, len};
     struct error err;
-    struct kube_lease lease;
-    if (kube_plugin_parse(&pool, "client.authentication.k8s.io/v1", text, &lease, &err))
-        require_one_line(lease.auth.authorization);
+    struct kube_auth auth;
+    if (kube_plugin_parse(&pool, "client.authentication.k8s.io/v1", text, &auth, &err))
+        require_one_line(auth.authorization);
 
     struct kube_config_files files = {0};
     if (!kube_config_add(&pool, &files, "/dev/null/config", text, &err))

@@ -17,9 +17,9 @@ struct kube *kube_open(const struct kube_options *options, struct error *err)
     struct kube *kube = must_malloc(sizeof *kube);
     *kube = (struct kube){
         .silence_ms = options->silence_ms > 0 ? options->silence_ms : DEFAULT_SILENCE_MS,
+        .auth = {.lock = PTHREAD_MUTEX_INITIALIZER, .config = &kube->config},
         .idle_lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    credentials_init(&kube->credentials, &kube->config);
     if (!kube_config_load(&kube->pool, options, &kube->config, err))
         kube_close(&kube);
     else if (options->namespace)
@@ -33,7 +33,7 @@ void kube_close(struct kube **kube)
         return;
     for (size_t i = 0; i < (*kube)->idle_count; i++)
         curl_multi_cleanup((*kube)->idle[i]);
-    auth_cache_free(&(*kube)->credentials);
+    pool_free(&(*kube)->auth.pool);
     pool_free(&(*kube)->pool);
     free(*kube);
     *kube = NULL;

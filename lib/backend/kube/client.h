@@ -22,6 +22,7 @@ struct kube_options {
 struct kube_wait {
     int64_t deadline_ms;  /* on the steady clock */
     bool outlasts_cancel; /* for cleaning up; otherwise core/os/cancel.h ends the call */
+    const int *stop_fd;   /* NULL, or ends the call once it is readable */
 };
 
 struct kube_wait kube_within(int64_t timeout_ms);

@@ -36,11 +36,13 @@ struct kube_auth {
     const char *authorization; /* that header's value */
     struct bytes certificate;  /* PEM */
     struct bytes key;
+    int64_t expires_unix_ms; /* INT64_MAX: when the server refuses it */
+    unsigned serial;         /* counts the renewals, from 1 */
 };
 
 struct kube_user {
     struct kube_auth auth;
-    const char *token_file; /* read again now and then; it beats the proof's token */
+    const char *token_file; /* read again now and then; it beats the token in `auth` */
     struct kube_plugin plugin;
     struct strings impersonation; /* whole header lines */
 };

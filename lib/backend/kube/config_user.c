@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "backend/kube/config.h"
-#include "backend/kube/resource.h"
 #include "core/base/base64.h"
+#include "core/base/text.h"
 
 static bool check_header_text(const struct node *node, const char *text, struct error *err)
 {
@@ -103,7 +103,7 @@ static bool read_impersonation(const struct kube_entry *entry, struct strings *o
          at = json_object_iter_next(extra.value, at)) {
         AUTO_BUF struct buf header = {0};
         buf_add_text(&header, "Extra-");
-        kube_add_escaped(&header, json_object_iter_key(at));
+        percent_encode(json_object_iter_key(at), &header);
         if (!add_headers(pool, FIELD(&extra, json_object_iter_key(at)), header.data, out, err))
             return false;
     }

@@ -98,7 +98,7 @@ static bool carry_down(struct pump *pump)
     return deliver(pump);
 }
 
-static void await_either(const struct pump *pump, const struct wait_limit *wait)
+static void await_either(const struct pump *pump, const struct kube_wait *wait)
 {
     bool is_delivering = pump->channels.stdout_bytes.len > 0;
     bool is_sending = pump->upgrade.output.len > 0;
@@ -115,7 +115,7 @@ static void await_either(const struct pump *pump, const struct wait_limit *wait)
 }
 
 /* Until the connection ends, which is an error unless a status says otherwise. */
-static void carry(struct pump *pump, const struct wait_limit *wait, struct error *err)
+static void carry(struct pump *pump, const struct kube_wait *wait, struct error *err)
 {
     const struct kube *kube = pump->upgrade.transfer.kube;
     while (wait_may_continue(wait, err) && channels_receive(&pump->channels, err)) {
@@ -133,7 +133,7 @@ static void carry(struct pump *pump, const struct wait_limit *wait, struct error
     blame_server(kube, err);
 }
 
-static void deliver_rest(struct pump *pump, const struct wait_limit *wait)
+static void deliver_rest(struct pump *pump, const struct kube_wait *wait)
 {
     struct error stopped;
     while (pump->channels.stdout_bytes.len > 0 && wait_may_continue(wait, &stopped))
@@ -145,16 +145,16 @@ static void *run(void *argument)
 {
     struct kube_exec *exec = argument;
     struct pump pump = {.caller = exec->ends[PUMP_END], .silence_ms = exec->kube->silence_ms};
-    struct wait_limit connecting = {exec->wait, exec->thread.stop_fd};
-    struct wait_limit connected = helper_wait_limit(&exec->thread);
-    if (upgrade_open(&pump.upgrade, exec->kube, &connecting, exec->path.data, &pump.channels.input,
+    const struct kube_wait *connected = &exec->thread.until_stopped;
+    exec->wait.stop_fd = connected->stop_fd;
+    if (upgrade_open(&pump.upgrade, exec->kube, &exec->wait, exec->path.data, &pump.channels.input,
                      &exec->outcome)) {
-        carry(&pump, &connected, &exec->outcome.error);
+        carry(&pump, connected, &exec->outcome.error);
         channels_conclude(&pump.channels, &exec->outcome);
     }
     upgrade_close(&pump.upgrade);
     (void)shutdown(pump.caller, SHUT_RD); /* a caller that only writes learns of the end too */
-    deliver_rest(&pump, &connected);
+    deliver_rest(&pump, connected);
     channels_free(&pump.channels);
     exec->has_outcome = true;
     (void)shutdown(pump.caller, SHUT_WR); /* closing it with stdin unread would be a reset */

@@ -1,5 +1,4 @@
-#include "backend/kube/list.h"
-
+/* Lists objects, a page at a time. */
 #include "backend/kube/request.h"
 #include "backend/kube/rest.h"
 
@@ -38,16 +37,17 @@ static bool add_page(struct listing *listing, const struct kube_call *call, stru
     return true;
 }
 
-json_t *kube_list_at(struct kube *kube, const struct wait_limit *wait, const char *selection,
-                     struct error *err)
+json_t *kube_list(struct kube *kube, struct kube_wait wait, const struct kube_selector *selector,
+                  struct error *err)
 {
     CLEANUP(listing_free) struct listing listing = {.items = json_array()};
     for (unsigned pages = 0; pages < PAGES_MAX; pages++) {
-        AUTO_BUF struct buf path = {0};
-        buf_add_text(&path, selection);
-        kube_add_parameter(&path, "limit", PAGE_ITEMS);
-        kube_add_parameter(&path, "continue", listing.token.len > 0 ? listing.token.data : NULL);
-        AUTO_CALL struct kube_call call = {kube, wait, .path = path.data};
+        AUTO_CALL struct kube_call call = {kube, &wait};
+        if (!kube_add_selection(&call.path, selector, err))
+            return NULL;
+        kube_add_parameter(&call.path, "limit", PAGE_ITEMS);
+        kube_add_parameter(&call.path, "continue",
+                           listing.token.len > 0 ? listing.token.data : NULL);
         if (!call_send(&call, err))
             return NULL;
         if (call.response.status == HTTP_GONE && listing.restarts++ < RESTARTS_MAX) {
@@ -64,14 +64,4 @@ json_t *kube_list_at(struct kube *kube, const struct wait_limit *wait, const cha
     }
     error_set(err, REASON_CLUSTER_UNREACHABLE, "a list of more than %d pages", PAGES_MAX);
     return NULL;
-}
-
-json_t *kube_list(struct kube *kube, struct kube_wait wait, const struct kube_selector *selector,
-                  struct error *err)
-{
-    struct wait_limit limit = wait_limit_of(wait);
-    AUTO_BUF struct buf selection = {0};
-    if (!kube_add_selection(&selection, selector, err))
-        return NULL;
-    return kube_list_at(kube, &limit, selection.data, err);
 }

@@ -4,8 +4,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "backend/kube/plugin_process.h"
-#include "core/os/spawn.h"
+#include "backend/kube/wait.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/os/command.h"
+
+enum { RUN_MAX_MS = 120 * 1000, OUTPUT_BYTES_MAX = 1024 * 1024, DETAIL_SHOWN_MAX = 600 };
 
 static void put_cluster(json_t *out, const struct kube_cluster *cluster)
 {
@@ -21,8 +25,8 @@ static void put_cluster(json_t *out, const struct kube_cluster *cluster)
     put(out, "config", json_deep_copy(cluster->plugin_config));
 }
 
-static struct strings environment(struct pool *pool, const struct kube_config *config,
-                                  bool is_interactive)
+static struct pairs environment(struct pool *pool, const struct kube_config *config,
+                                bool is_interactive)
 {
     const struct kube_plugin *plugin = &config->user.plugin;
     json_auto_t *info = json_pack("{ss ss s{sb}}", "kind", "ExecCredential", "apiVersion",
@@ -35,7 +39,7 @@ static struct strings environment(struct pool *pool, const struct kube_config *c
     struct pairs own = {0};
     pairs_set_all(pool, &own, &plugin->env);
     pairs_set(pool, &own, "KUBERNETES_EXEC_INFO", pool_strndup(pool, line.data, line.len - 1));
-    return spawn_environment(pool, &own);
+    return own;
 }
 
 /* Any form of RFC 3339. */
@@ -58,51 +62,84 @@ static struct bytes keep_text(struct pool *pool, const json_t *object, const cha
 }
 
 bool kube_plugin_parse(struct pool *pool, const char *api_version, struct bytes output,
-                       struct kube_lease *out, struct error *err)
+                       struct kube_auth *out, struct error *err)
 {
     /* The parser's own message would quote the output, and so perhaps a token. */
     json_auto_t *reply = json_loadb(output.data, output.len, 0, NULL);
-    const char *version = doc_text(reply, "apiVersion");
-    if (!doc_is(reply, "ExecCredential") || !version || strcmp(version, api_version) != 0)
+    if (!doc_is(reply, "ExecCredential") ||
+        !is_same_text(doc_text(reply, "apiVersion"), api_version))
         return fail(err, REASON_FORBIDDEN, "its output is no ExecCredential of %s", api_version);
 
     const json_t *status = json_object_get(reply, "status");
     const char *token = keep_text(pool, status, "token").data;
     const char *expiry = doc_text(status, "expirationTimestamp");
-    struct kube_lease lease = {
-        .auth = {.authorization = token ? pool_printf(pool, "Bearer %s", token) : NULL,
-                 .certificate = keep_text(pool, status, "clientCertificateData"),
-                 .key = keep_text(pool, status, "clientKeyData")},
+    *out = (struct kube_auth){
+        .authorization = token ? pool_printf(pool, "Bearer %s", token) : NULL,
+        .certificate = keep_text(pool, status, "clientCertificateData"),
+        .key = keep_text(pool, status, "clientKeyData"),
         .expires_unix_ms = INT64_MAX,
     };
-    if (!lease.auth.certificate.data != !lease.auth.key.data || !(token || lease.auth.key.data))
+    if (!out->certificate.data != !out->key.data || !(token || out->key.data))
         return fail(err, REASON_FORBIDDEN, "it must give a token, or a certificate and its key");
     if (token && !kube_is_header_text(token))
         return fail(err, REASON_FORBIDDEN, "its token holds a control character");
-    if (expiry && !parse_time(expiry, &lease.expires_unix_ms))
+    if (expiry && !parse_time(expiry, &out->expires_unix_ms))
         return fail(err, REASON_FORBIDDEN, "its expirationTimestamp is not a time");
-    *out = lease;
     return true;
 }
 
-static bool run(struct pool *pool, const struct kube_config *config, const struct wait_limit *wait,
-                struct kube_lease *out, struct error *err)
+/* Adds the plugin's own words to the message. */
+static bool fail_with_detail(struct error *err, const char *detail)
+{
+    AUTO_BUF struct buf shown = {0};
+    text_add_excerpt(&shown, detail, DETAIL_SHOWN_MAX);
+    return fail(err, REASON_FORBIDDEN, "%s%s%s", err->message, shown.len ? "; " : "",
+                buf_text(&shown));
+}
+
+static bool run(struct pool *pool, const struct kube_config *config, const struct kube_wait *wait,
+                struct kube_auth *out, struct error *err)
 {
     const struct kube_plugin *plugin = &config->user.plugin;
+    /* Our stdin carries contracts, so the plugin gets it only if it is a terminal. */
     bool is_interactive = plugin->interaction != INTERACT_NEVER && isatty(STDIN_FILENO);
     if (plugin->interaction == INTERACT_ALWAYS && !is_interactive)
         return fail(err, REASON_FORBIDDEN,
                     "it needs a terminal on stdin; name the contracts as arguments");
 
     AUTO_POOL struct pool scratch = {0};
-    struct strings env = environment(&scratch, config, is_interactive);
     AUTO_BUF struct buf output = {0};
-    return plugin_process_run(plugin, &env, is_interactive, wait, &output, err) &&
-           kube_plugin_parse(pool, plugin->api_version, buf_bytes(&output), out, err);
+    AUTO_BUF struct buf errors = {0};
+    struct kube_wait limit = *wait;
+    limit.deadline_ms = MIN(wait->deadline_ms, steady_ms() + RUN_MAX_MS);
+    const struct command command = {
+        .argv = plugin->argv,
+        .env = environment(&scratch, config, is_interactive),
+        .deadline_ms = limit.deadline_ms,
+        .is_cancellable = !wait->outlasts_cancel,
+        .failure = REASON_FORBIDDEN,
+        .output_max = OUTPUT_BYTES_MAX,
+        .stop_fd = wait->stop_fd,
+        .shares_terminal = true,
+        .reads_stdin = is_interactive,
+        .errors = &errors,
+    };
+    int exit_code;
+    if (command_ask(&command, &output, &exit_code, err)) {
+        if (exit_code == 0)
+            return kube_plugin_parse(pool, plugin->api_version, buf_bytes(&output), out, err);
+        error_set(err, REASON_FORBIDDEN, "it ended with code %d", exit_code);
+    } else if (exit_code == COMMAND_NOT_STARTED) {
+        error_set_errno(err, REASON_FORBIDDEN, "cannot run it");
+        return fail_with_detail(err, plugin->install_hint ? plugin->install_hint : "");
+    } else if (!wait_may_continue(&limit, err) && err->reason == REASON_CANCELLED) {
+        return false;
+    }
+    return fail_with_detail(err, buf_text(&errors));
 }
 
 bool kube_plugin_run(struct pool *pool, const struct kube_config *config,
-                     const struct wait_limit *wait, struct kube_lease *out, struct error *err)
+                     const struct kube_wait *wait, struct kube_auth *out, struct error *err)
 {
     return run(pool, config, wait, out, err) ||
            fail_in(err, "the credential plugin %.200s", config->user.plugin.argv.items[0]);

@@ -4,7 +4,7 @@
 
 #include "core/base/clock.h"
 
-enum { FAILURES_MAX = 4 };
+enum { FAILURES_MAX = 4, RESPONSE_BYTES_MAX = 32 * MIB };
 
 struct attempt {
     struct kube_call *call;
@@ -15,6 +15,7 @@ struct attempt {
 
 void call_free(struct kube_call *call)
 {
+    buf_free(&call->path);
     response_free(&call->response);
 }
 
@@ -41,8 +42,8 @@ static size_t take_header(char *data, size_t size, size_t count, void *context)
 
 static bool take_piece(struct kube_call *call, struct bytes piece, struct error *err)
 {
-    if (call->sink.take && response_is_success(&call->response))
-        return call->sink.take(call->sink.context, piece, err);
+    if (call->take_body && response_is_success(&call->response))
+        return call->take_body(call->context, piece, err);
     buf_add(&call->response.body, piece.data, piece.len);
     return call->response.body.len <= RESPONSE_BYTES_MAX ||
            fail(err, REASON_CLUSTER_UNREACHABLE, "an answer larger than the limit of 32Mi");
@@ -95,10 +96,10 @@ static bool exchange(struct attempt *attempt, struct error *err)
 }
 
 /* With no time left for another try, what went wrong says more than that time ran out. */
-static bool pause_for_retry(const struct wait_limit *wait, int64_t pause_ms, struct error *err)
+static bool pause_for_retry(const struct kube_wait *wait, int64_t pause_ms, struct error *err)
 {
     struct error why;
-    if (steady_ms() + pause_ms >= wait->wait.deadline_ms)
+    if (steady_ms() + pause_ms >= wait->deadline_ms)
         return false;
     if (wait_pause(wait, pause_ms, &why))
         return true;
@@ -108,7 +109,7 @@ static bool pause_for_retry(const struct wait_limit *wait, int64_t pause_ms, str
 }
 
 bool retry_after_failure(struct kube_retries *tries, const struct kube_transfer *transfer,
-                         const struct wait_limit *wait, struct error *err)
+                         const struct kube_wait *wait, struct error *err)
 {
     return !transfer->is_permanent && ++tries->failures < FAILURES_MAX &&
            pause_for_retry(wait, backoff_ms(tries->failures), err);
@@ -125,13 +126,14 @@ static bool is_transient(const struct kube_response *response)
 }
 
 bool retry_after_response(struct kube_retries *tries, const struct kube_transfer *transfer,
-                          const struct kube_response *response, const struct wait_limit *wait,
+                          const struct kube_response *response, const struct kube_wait *wait,
                           struct error *err)
 {
     bool is_server_error = response->status >= HTTP_SERVER_ERROR;
     if (response->status == HTTP_UNAUTHORIZED && !tries->refused) {
         tries->refused = transfer->auth_serial;
-        return auth_can_renew(&transfer->kube->credentials);
+        const struct kube_user *user = &transfer->kube->config.user;
+        return user->token_file || user->plugin.argv.count > 0; /* nothing else can be renewed */
     }
     if (response->status == HTTP_THROTTLED || is_transient(response) ||
         (is_server_error && response->retry_after_ms > 0))
@@ -153,7 +155,7 @@ bool call_send(struct kube_call *call, struct error *err)
         struct kube_transfer *transfer = &attempt.transfer;
         struct error why = {0};
         response_free(&call->response);
-        if (!transfer_open(transfer, call->kube, call->wait, call->path, tries.refused, err)) {
+        if (!transfer_open(transfer, call->kube, call->wait, call->path.data, tries.refused, err)) {
             transfer_close(transfer);
             return false;
         }
@@ -161,7 +163,7 @@ bool call_send(struct kube_call *call, struct error *err)
         bool is_again =
             is_answered
                 ? retry_after_response(&tries, transfer, &call->response, call->wait, &why)
-                : !call->sink.take && retry_after_failure(&tries, transfer, call->wait, &why);
+                : !call->take_body && retry_after_failure(&tries, transfer, call->wait, &why);
         transfer_close(transfer);
         if (is_again)
             continue;

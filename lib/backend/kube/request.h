@@ -4,25 +4,20 @@
 #include "backend/kube/response.h"
 #include "backend/kube/transfer.h"
 
-#define RESPONSE_BYTES_MAX (32 * MIB)
-
-/* Takes a successful answer's body as it comes. Failing ends the request. */
-struct sink {
-    bool (*take)(void *context, struct bytes piece, struct error *err);
-    void *context;
-};
-
 struct kube_call {
     struct kube *kube;
-    const struct wait_limit *wait;
+    const struct kube_wait *wait;
     const char *method; /* NULL: GET */
-    const char *path;
     const json_t *body;
-    struct sink sink; /* with one, a connection that fails is not tried again */
+    struct buf path;
+
+    /* If set, this takes a successful answer's body as it comes, and ends the call by failing. A
+     * connection that fails is then not tried again. */
+    bool (*take_body)(void *context, struct bytes piece, struct error *err);
+    void *context;
 
     struct kube_response response;
-    bool
-        is_in_doubt; /* an earlier try, or the last, may have had an effect that was not reported */
+    bool is_in_doubt; /* some try may have had an effect that was not reported */
 };
 
 void call_free(struct kube_call *call);
@@ -40,12 +35,11 @@ struct kube_retries {
     unsigned refused;  /* the serial of the credentials that it refused */
 };
 
-/* These pause if another try is due, and say whether it is. They set `err` only to a cancellation.
- */
+/* These say whether another try is due, and pause first. They set `err` only to a cancellation. */
 bool retry_after_failure(struct kube_retries *tries, const struct kube_transfer *transfer,
-                         const struct wait_limit *wait, struct error *err);
+                         const struct kube_wait *wait, struct error *err);
 bool retry_after_response(struct kube_retries *tries, const struct kube_transfer *transfer,
-                          const struct kube_response *response, const struct wait_limit *wait,
+                          const struct kube_response *response, const struct kube_wait *wait,
                           struct error *err);
 
 /* Puts the server before the message, where the trouble is in reaching it. */

@@ -11,19 +11,8 @@ const struct kube_resource kube_resources[KUBE_KIND_COUNT] = {
     [KUBE_POD] = {"v1", "Pod", "pods", true},
     [KUBE_CONFIG_MAP] = {"v1", "ConfigMap", "configmaps", true},
     [KUBE_SERVICE_ACCOUNT] = {"v1", "ServiceAccount", "serviceaccounts", true},
-    [KUBE_VOLUME_CLAIM] = {"v1", "PersistentVolumeClaim", "persistentvolumeclaims", true},
     [KUBE_EVENT] = {"v1", "Event", "events", true},
-    [KUBE_RESOURCE_QUOTA] = {"v1", "ResourceQuota", "resourcequotas", true},
-    [KUBE_LIMIT_RANGE] = {"v1", "LimitRange", "limitranges", true},
     [KUBE_NETWORK_POLICY] = {"networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", true},
-    [KUBE_NAMESPACE] = {"v1", "Namespace", "namespaces"},
-    [KUBE_NODE] = {"v1", "Node", "nodes"},
-    [KUBE_RUNTIME_CLASS] = {"node.k8s.io/v1", "RuntimeClass", "runtimeclasses"},
-    [KUBE_ADMISSION_POLICY] = {"admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy",
-                               "validatingadmissionpolicies"},
-    [KUBE_ADMISSION_BINDING] = {"admissionregistration.k8s.io/v1",
-                                "ValidatingAdmissionPolicyBinding",
-                                "validatingadmissionpolicybindings"},
     [KUBE_ACCESS_REVIEW] = {"authorization.k8s.io/v1", "SelfSubjectAccessReview",
                             "selfsubjectaccessreviews"},
 };
@@ -88,20 +77,10 @@ bool kube_add_selection(struct buf *path, const struct kube_selector *selector, 
     return true;
 }
 
-void kube_add_escaped(struct buf *out, const char *text)
-{
-    for (; *text; text++) {
-        if (is_word((const char[]){*text, '\0'}, "-._~"))
-            buf_add_char(out, *text);
-        else
-            buf_printf(out, "%%%02X", (unsigned char)*text);
-    }
-}
-
 void kube_add_parameter(struct buf *path, const char *name, const char *value)
 {
     if (!value)
         return;
     buf_printf(path, "%c%s=", strchr(buf_text(path), '?') ? '&' : '?', name);
-    kube_add_escaped(path, value);
+    percent_encode(value, path);
 }

@@ -7,16 +7,8 @@ enum kube_kind {
     KUBE_POD,
     KUBE_CONFIG_MAP,
     KUBE_SERVICE_ACCOUNT,
-    KUBE_VOLUME_CLAIM,
     KUBE_EVENT,
-    KUBE_RESOURCE_QUOTA,
-    KUBE_LIMIT_RANGE,
     KUBE_NETWORK_POLICY,
-    KUBE_NAMESPACE,
-    KUBE_NODE,
-    KUBE_RUNTIME_CLASS,
-    KUBE_ADMISSION_POLICY,
-    KUBE_ADMISSION_BINDING,
     KUBE_ACCESS_REVIEW, /* SelfSubjectAccessReview: created without a name, and never stored */
     KUBE_KIND_COUNT,
 };
@@ -57,4 +49,3 @@ MUST_USE bool kube_add_selection(struct buf *path, const struct kube_selector *s
                                  struct error *err);
 /* Adds nothing for a NULL value. */
 void kube_add_parameter(struct buf *path, const char *name, const char *value);
-void kube_add_escaped(struct buf *out, const char *text);

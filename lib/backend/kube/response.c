@@ -51,8 +51,7 @@ bool response_is_success(const struct kube_response *response)
 
 bool response_has_reason(const struct kube_response *response, const char *reason)
 {
-    const char *actual = doc_text(response->doc, "reason");
-    return actual && strcmp(actual, reason) == 0;
+    return is_same_text(doc_text(response->doc, "reason"), reason);
 }
 
 bool response_is_absence(const struct kube_response *response)
@@ -104,18 +103,14 @@ static enum reason reason_of(const struct kube_response *response)
 
 void response_explain(const struct kube_response *response, struct error *err)
 {
-    const char *message = message_of(response);
-    size_t len = strnlen(message, MESSAGE_SHOWN_MAX);
-    while (len > 0 && strchr("\r\n", message[len - 1]))
-        len--;
     AUTO_BUF struct buf shown = {0};
-    text_add_escaped(&shown, (struct bytes){message, len}, ESCAPE_LINE_BREAKS);
+    text_add_excerpt(&shown, message_of(response), MESSAGE_SHOWN_MAX);
     if (response->status == HTTP_UNAUTHORIZED)
         error_set(err, reason_of(response),
                   "the API server does not accept the credentials; they may have expired");
-    else if (doc_is(response->doc, "Status") && len > 0)
+    else if (doc_is(response->doc, "Status") && shown.len > 0)
         error_set(err, reason_of(response), "%s", buf_text(&shown));
     else
         error_set(err, reason_of(response), "the API server answered HTTP %d%s%s", response->status,
-                  len > 0 ? ": " : "", buf_text(&shown));
+                  shown.len > 0 ? ": " : "", buf_text(&shown));
 }

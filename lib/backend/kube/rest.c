@@ -32,12 +32,9 @@ static bool take_object(const struct kube_call *call, json_t **object, struct er
 bool kube_get(struct kube *kube, struct kube_wait wait, const struct kube_ref *ref, json_t **object,
               struct error *err)
 {
-    struct wait_limit limit = wait_limit_of(wait);
-    AUTO_BUF struct buf path = {0};
-    if (!add_object_path(&path, ref, err))
-        return false;
-    AUTO_CALL struct kube_call call = {kube, &limit, .path = path.data};
-    return call_send(&call, err) && take_object(&call, object, err);
+    AUTO_CALL struct kube_call call = {kube, &wait};
+    return add_object_path(&call.path, ref, err) && call_send(&call, err) &&
+           take_object(&call, object, err);
 }
 
 static json_t *marked_copy(const json_t *manifest, const char *mark)
@@ -74,19 +71,18 @@ bool kube_create(struct kube *kube, struct kube_wait wait, const json_t *manifes
     struct kube_ref ref;
     struct ulid mark;
     AUTO_BUF struct buf object_path = {0};
-    AUTO_BUF struct buf path = {0};
+    AUTO_CALL struct kube_call call = {kube, &wait, "POST"};
     *out = (struct kube_creation){0};
     if (!kube_ref_of(manifest, &ref, err) || !ulid_make(&mark, err) ||
         (ref.kind != KUBE_ACCESS_REVIEW && !add_object_path(&object_path, &ref, err)) ||
-        !kube_add_path(&path, &(struct kube_ref){ref.kind, ref.namespace, NULL}, err))
+        !kube_add_path(&call.path, &(struct kube_ref){ref.kind, ref.namespace, NULL}, err))
         return false;
-    kube_add_parameter(&path, "fieldValidation", "Strict");
-    kube_add_parameter(&path, "dryRun", effect == KUBE_DRY_RUN ? "All" : NULL);
+    kube_add_parameter(&call.path, "fieldValidation", "Strict");
+    kube_add_parameter(&call.path, "dryRun", effect == KUBE_DRY_RUN ? "All" : NULL);
 
     bool is_stored = effect == KUBE_FOR_REAL && ref.kind != KUBE_ACCESS_REVIEW;
     json_auto_t *body = is_stored ? marked_copy(manifest, mark.text) : json_deep_copy(manifest);
-    struct wait_limit limit = wait_limit_of(wait);
-    AUTO_CALL struct kube_call call = {kube, &limit, "POST", path.data, body};
+    call.body = body;
     if (call_send(&call, err) && call_has_object(&call, err)) {
         if (!is_stored || kube_metadata(call.response.doc, "uid")) {
             out->object = json_incref(call.response.doc);
@@ -109,13 +105,11 @@ static bool is_other_uid(const struct kube_response *response)
 bool kube_patch(struct kube *kube, struct kube_wait wait, const struct kube_ref *ref,
                 const json_t *patch, json_t **object, struct error *err)
 {
-    struct wait_limit limit = wait_limit_of(wait);
-    AUTO_BUF struct buf path = {0};
+    AUTO_CALL struct kube_call call = {kube, &wait, "PATCH", patch};
     *object = NULL;
-    if (!add_object_path(&path, ref, err))
+    if (!add_object_path(&call.path, ref, err))
         return false;
-    kube_add_parameter(&path, "fieldValidation", "Strict");
-    AUTO_CALL struct kube_call call = {kube, &limit, "PATCH", path.data, patch};
+    kube_add_parameter(&call.path, "fieldValidation", "Strict");
     return call_send(&call, err) &&
            (is_other_uid(&call.response) || take_object(&call, object, err));
 }
@@ -129,9 +123,8 @@ static bool require_uid(const struct kube_deletion *deletion, struct error *err)
 bool kube_delete(struct kube *kube, struct kube_wait wait, const struct kube_deletion *deletion,
                  bool *is_gone, struct error *err)
 {
-    AUTO_BUF struct buf path = {0};
     *is_gone = false;
-    if (!require_uid(deletion, err) || !add_object_path(&path, &deletion->ref, err))
+    if (!require_uid(deletion, err))
         return false;
 
     /* Where there is a body, the server reads no option from the query. */
@@ -141,9 +134,8 @@ bool kube_delete(struct kube *kube, struct kube_wait wait, const struct kube_del
     if (deletion->grace_seconds != KUBE_OWN_GRACE)
         put_integer(options, "gracePeriodSeconds", deletion->grace_seconds);
 
-    struct wait_limit limit = wait_limit_of(wait);
-    AUTO_CALL struct kube_call call = {kube, &limit, "DELETE", path.data, options};
-    if (!call_send(&call, err))
+    AUTO_CALL struct kube_call call = {kube, &wait, "DELETE", options};
+    if (!add_object_path(&call.path, &deletion->ref, err) || !call_send(&call, err))
         return false;
     *is_gone = response_is_absence(&call.response) || is_other_uid(&call.response);
     return *is_gone || call_has_object(&call, err);
@@ -153,7 +145,6 @@ bool kube_confirm_gone(struct kube *kube, struct kube_wait wait,
                        const struct kube_deletion *deletion, struct error *err)
 {
     enum { FIRST_PAUSE_MS = 20, LAST_PAUSE_MS = 500 };
-    struct wait_limit limit = wait_limit_of(wait);
     bool was_there = false;
     if (!require_uid(deletion, err))
         return false;
@@ -164,7 +155,7 @@ bool kube_confirm_gone(struct kube *kube, struct kube_wait wait,
         if (!is_same_text(kube_metadata(object, "uid"), deletion->uid))
             return true;
         was_there = true;
-        if (!wait_pause(&limit, pause_ms, err))
+        if (!wait_pause(&wait, pause_ms, err))
             break;
     }
     if (was_there && steady_ms() >= wait.deadline_ms)
@@ -177,8 +168,8 @@ bool kube_confirm_gone(struct kube *kube, struct kube_wait wait,
 bool kube_ask_server(struct kube *kube, struct kube_wait wait, struct kube_server_info *out,
                      struct error *err)
 {
-    struct wait_limit limit = wait_limit_of(wait);
-    AUTO_CALL struct kube_call call = {kube, &limit, .path = "/version"};
+    AUTO_CALL struct kube_call call = {kube, &wait};
+    buf_add_text(&call.path, "/version");
     if (!call_send(&call, err) || !call_has_object(&call, err))
         return false;
     const char *version = doc_text(call.response.doc, "gitVersion");

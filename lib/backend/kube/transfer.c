@@ -69,8 +69,7 @@ struct curl_slist *transfer_list(struct kube_transfer *transfer, const struct st
     return nodes;
 }
 
-/* libcurl verifies the name in the URL, so tls-server-name goes there, and the address beside it.
- */
+/* libcurl verifies the URL's name, so tls-server-name goes there, and the address beside it. */
 static bool set_address(struct kube_transfer *transfer, const struct kube_cluster *cluster,
                         const char *path)
 {
@@ -127,16 +126,16 @@ static void add_headers(struct kube_transfer *transfer, const struct kube_config
     strings_add_all(pool, headers, &config->user.impersonation);
 }
 
-bool transfer_open(struct kube_transfer *transfer, struct kube *kube, const struct wait_limit *wait,
+bool transfer_open(struct kube_transfer *transfer, struct kube *kube, const struct kube_wait *wait,
                    const char *path, unsigned refused, struct error *err)
 {
     const struct kube_cluster *cluster = &kube->config.cluster;
-    struct kube_credential credential;
+    struct kube_auth auth;
     *transfer = (struct kube_transfer){.kube = kube};
-    if (!auth_cache_get(&kube->credentials, wait, refused, &transfer->pool, &credential, err))
+    if (!auth_cache_get(&kube->auth, wait, refused, &transfer->pool, &auth, err))
         return false;
-    transfer->auth_serial = credential.serial;
-    add_headers(transfer, &kube->config, &credential.auth);
+    transfer->auth_serial = auth.serial;
+    add_headers(transfer, &kube->config, &auth);
 
     transfer->multi = take_multi(kube);
     transfer->easy = curl_easy_init();
@@ -144,7 +143,7 @@ bool transfer_open(struct kube_transfer *transfer, struct kube *kube, const stru
               SET(transfer, CURLOPT_ERRORBUFFER, transfer->curl_message) &&
               SET(transfer, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
               SET(transfer, CURLOPT_TCP_KEEPALIVE, 1L) && set_address(transfer, cluster, path) &&
-              set_proxy(transfer, cluster) && set_tls(transfer, cluster, &credential.auth);
+              set_proxy(transfer, cluster) && set_tls(transfer, cluster, &auth);
     return ok || fail(err, REASON_CLUSTER_UNREACHABLE,
                       "libcurl refused a setting; sbx needs 7.80 or later, built with OpenSSL");
 }
@@ -155,7 +154,7 @@ bool fail_silent(const struct kube *kube, struct error *err)
                 quantity_format(kube->silence_ms, UNIT_MILLISECONDS).text);
 }
 
-static bool judge(struct kube_transfer *transfer, struct error *err)
+static bool check_outcome(struct kube_transfer *transfer, struct error *err)
 {
     int more;
     const CURLMsg *message = curl_multi_info_read(transfer->multi, &more);
@@ -180,7 +179,7 @@ static int64_t bytes_moved(CURL *easy)
     return sent + received + headers;
 }
 
-bool transfer_run(struct kube_transfer *transfer, const struct wait_limit *wait, struct error *err)
+bool transfer_run(struct kube_transfer *transfer, const struct kube_wait *wait, struct error *err)
 {
     struct kube *kube = transfer->kube;
     int64_t moved = 0;
@@ -192,7 +191,7 @@ bool transfer_run(struct kube_transfer *transfer, const struct wait_limit *wait,
         if (code != CURLM_OK)
             break;
         if (!running)
-            return judge(transfer, err);
+            return check_outcome(transfer, err);
         if (bytes_moved(transfer->easy) != moved) {
             moved = bytes_moved(transfer->easy);
             silent_at_ms = steady_ms() + kube->silence_ms;
@@ -200,7 +199,7 @@ bool transfer_run(struct kube_transfer *transfer, const struct wait_limit *wait,
             drop_idle_connections(kube);
             return fail_silent(kube, err);
         }
-        struct curl_waitfd stop = {wait->stop_fd, CURL_WAIT_POLLIN, 0};
+        struct curl_waitfd stop = {wait->stop_fd ? *wait->stop_fd : -1, CURL_WAIT_POLLIN, 0};
         code = curl_multi_poll(transfer->multi, &stop, stop.fd >= 0,
                                wait_timeout(wait, silent_at_ms), NULL);
     }

@@ -4,13 +4,14 @@
 #include <curl/curl.h>
 
 #include "backend/kube/auth.h"
+#include "backend/kube/wait.h"
 
 enum { KUBE_IDLE_MAX = 16 };
 
 struct kube {
     struct pool pool;
     struct kube_config config;
-    struct kube_auth_cache credentials;
+    struct kube_auth_cache auth;
     int64_t silence_ms;
 
     pthread_mutex_t idle_lock;
@@ -31,10 +32,10 @@ struct kube_transfer {
 
 /* For `path`, with credentials other than the `refused` ones. transfer_close follows regardless. */
 MUST_USE bool transfer_open(struct kube_transfer *transfer, struct kube *kube,
-                            const struct wait_limit *wait, const char *path, unsigned refused,
+                            const struct kube_wait *wait, const char *path, unsigned refused,
                             struct error *err);
-/* Until libcurl is done, the connection falls silent, or patience ends. */
-MUST_USE bool transfer_run(struct kube_transfer *transfer, const struct wait_limit *wait,
+/* Until libcurl is done, the connection falls silent, or the wait ends. */
+MUST_USE bool transfer_run(struct kube_transfer *transfer, const struct kube_wait *wait,
                            struct error *err);
 void transfer_close(struct kube_transfer *transfer);
 

@@ -47,7 +47,7 @@ bool upgrade_receive(struct upgrade *upgrade, struct buf *input)
     return total > 0 || upgrade->has_ended;
 }
 
-static bool connect_only(struct upgrade *upgrade, const struct wait_limit *wait, struct error *err)
+static bool connect_only(struct upgrade *upgrade, const struct kube_wait *wait, struct error *err)
 {
     struct kube_transfer *transfer = &upgrade->transfer;
     curl_socket_t fd = CURL_SOCKET_BAD;
@@ -77,9 +77,8 @@ static void add_request(struct upgrade *upgrade, const char *path, const struct 
                key->text);
 }
 
-static bool ask_for_upgrade(struct upgrade *upgrade, const struct wait_limit *wait,
-                            const char *path, struct buf *input, struct upgrade_reply *out,
-                            struct error *err)
+static bool ask_for_upgrade(struct upgrade *upgrade, const struct kube_wait *wait, const char *path,
+                            struct buf *input, struct upgrade_reply *out, struct error *err)
 {
     const struct kube *kube = upgrade->transfer.kube;
     struct websocket_key key;
@@ -118,7 +117,7 @@ static void reply_free(struct upgrade_reply *reply)
 }
 
 /* Another try follows only where the command is sure not to have started. */
-bool upgrade_open(struct upgrade *upgrade, struct kube *kube, const struct wait_limit *wait,
+bool upgrade_open(struct upgrade *upgrade, struct kube *kube, const struct kube_wait *wait,
                   const char *path, struct buf *input, struct kube_exec_outcome *outcome)
 {
     struct kube_transfer *transfer = &upgrade->transfer;

@@ -21,9 +21,8 @@ void upgrade_close(struct upgrade *upgrade);
 
 /* What arrived after the opening is left in `input`. On failure `outcome` says what became of the
  * command. */
-MUST_USE bool upgrade_open(struct upgrade *upgrade, struct kube *kube,
-                           const struct wait_limit *wait, const char *path, struct buf *input,
-                           struct kube_exec_outcome *outcome);
+MUST_USE bool upgrade_open(struct upgrade *upgrade, struct kube *kube, const struct kube_wait *wait,
+                           const char *path, struct buf *input, struct kube_exec_outcome *outcome);
 
 /* Sends as much of `output` as can go now. Once the peer is gone it drops it, since what the peer
  * said last may still be there to read. */

@@ -21,35 +21,30 @@ struct kube_wait kube_despite_cancel(int64_t timeout_ms)
     return (struct kube_wait){.deadline_ms = steady_ms() + timeout_ms, .outlasts_cancel = true};
 }
 
-struct wait_limit wait_limit_of(struct kube_wait wait)
+static bool is_cancelled(const struct kube_wait *wait)
 {
-    return (struct wait_limit){.wait = wait, .stop_fd = -1};
-}
-
-static bool is_cancelled(const struct wait_limit *wait)
-{
-    if (wait->stop_fd >= 0 && poll(&(struct pollfd){wait->stop_fd, POLLIN, 0}, 1, 0) > 0)
+    if (wait->stop_fd && poll(&(struct pollfd){*wait->stop_fd, POLLIN, 0}, 1, 0) > 0)
         return true;
-    return !wait->wait.outlasts_cancel && !cancel_poll(NULL, 0, 0) && cancel_cause() != 0;
+    return !wait->outlasts_cancel && !cancel_poll(NULL, 0, 0) && cancel_cause() != 0;
 }
 
-bool wait_may_continue(const struct wait_limit *wait, struct error *err)
+bool wait_may_continue(const struct kube_wait *wait, struct error *err)
 {
     if (is_cancelled(wait))
         return fail(err, REASON_CANCELLED, "cancelled");
-    return steady_ms() < wait->wait.deadline_ms ||
+    return steady_ms() < wait->deadline_ms ||
            fail(err, REASON_CLUSTER_UNREACHABLE, "no answer in time");
 }
 
-int wait_timeout(const struct wait_limit *wait, int64_t until_ms)
+int wait_timeout(const struct kube_wait *wait, int64_t until_ms)
 {
-    int timeout_ms = poll_timeout_until(MIN(until_ms, wait->wait.deadline_ms));
-    return wait->wait.outlasts_cancel ? timeout_ms : MIN(timeout_ms, CANCEL_LOOK_MS);
+    int timeout_ms = poll_timeout_until(MIN(until_ms, wait->deadline_ms));
+    return wait->outlasts_cancel ? timeout_ms : MIN(timeout_ms, CANCEL_LOOK_MS);
 }
 
-void wait_poll(const struct wait_limit *wait, struct pollfd *fds, size_t count, int64_t until_ms)
+void wait_poll(const struct kube_wait *wait, struct pollfd *fds, size_t count, int64_t until_ms)
 {
-    struct pollfd all[3] = {{wait->stop_fd, POLLIN, 0}};
+    struct pollfd all[3] = {{wait->stop_fd ? *wait->stop_fd : -1, POLLIN, 0}};
     for (size_t i = 0; i < count; i++)
         all[1 + i] = (struct pollfd){fds[i].fd, fds[i].events, 0};
     (void)poll(all, 1 + count, wait_timeout(wait, until_ms));
@@ -57,7 +52,7 @@ void wait_poll(const struct wait_limit *wait, struct pollfd *fds, size_t count, 
         fds[i].revents = all[1 + i].revents;
 }
 
-bool wait_pause(const struct wait_limit *wait, int64_t pause_ms, struct error *err)
+bool wait_pause(const struct kube_wait *wait, int64_t pause_ms, struct error *err)
 {
     int64_t until_ms = steady_ms() + pause_ms;
     while (wait_may_continue(wait, err)) {
@@ -80,11 +75,13 @@ bool kube_thread_start(struct kube_thread *thread, void *(*run)(void *argument),
     thread->stop_fd = eventfd(0, EFD_CLOEXEC);
     if (thread->stop_fd < 0)
         return fail_errno(err, REASON_ISOLATION, "cannot make an eventfd");
+    thread->until_stopped =
+        (struct kube_wait){INT64_MAX, .outlasts_cancel = true, &thread->stop_fd};
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&thread->thread, NULL, run, argument);
+    int cause = pthread_create(&thread->id, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     thread->is_running = cause == 0;
     if (thread->is_running)
@@ -94,18 +91,12 @@ bool kube_thread_start(struct kube_thread *thread, void *(*run)(void *argument),
     return fail_errno(err, REASON_ISOLATION, "cannot start a thread");
 }
 
-struct wait_limit helper_wait_limit(const struct kube_thread *thread)
-{
-    return (struct wait_limit){{.deadline_ms = INT64_MAX, .outlasts_cancel = true},
-                               thread->stop_fd};
-}
-
 void kube_thread_stop(struct kube_thread *thread)
 {
     if (!thread->is_running)
         return;
     (void)eventfd_write(thread->stop_fd, 1);
-    pthread_join(thread->thread, NULL);
+    pthread_join(thread->id, NULL);
     fd_close(&thread->stop_fd);
     thread->is_running = false;
 }

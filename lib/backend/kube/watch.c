@@ -3,68 +3,60 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "backend/kube/list.h"
 #include "backend/kube/mirror.h"
 #include "backend/kube/request.h"
+#include "backend/kube/rest.h"
 #include "core/base/clock.h"
 #include "core/os/fd.h"
 
 /* A watch that ends sooner is not started again at once. */
 enum { HEALTHY_WATCH_MS = 500, LIST_SILENCES = 2 };
 
-struct message {
-    struct kube_event event;
-    json_t *object;
-};
-
-/* What travels through the pipe, which is thereby a bounded queue that can be polled. */
-struct bundle {
-    struct message *message;
-};
-
 struct kube_watch {
     struct kube *kube;
-    struct buf selection;
+    struct pool pool;
+    struct kube_selector selector;
+    struct buf path;
     struct kube_thread thread;
-    int queue[2];
-    struct kube_mirror mirror; /* the thread's */
-    struct message *current;   /* the caller's */
+    int queue[2];               /* a pipe of pointers to events: it is bounded, and can be polled */
+    struct kube_mirror mirror;  /* the thread's */
+    struct kube_event *current; /* the caller's */
 };
 
-static void message_free(struct message *message)
+static void event_free(struct kube_event *event)
 {
-    if (message)
-        json_decref(message->object);
-    free(message);
+    if (event)
+        json_decref(event->object);
+    free(event);
 }
 
+/* Takes over the event's object. */
 static bool enqueue(struct kube_watch *watch, struct kube_event event, struct error *err)
 {
-    struct wait_limit wait = helper_wait_limit(&watch->thread);
-    struct bundle bundle = {must_malloc(sizeof *bundle.message)};
-    *bundle.message = (struct message){event, json_deep_copy(event.object)};
-    bundle.message->event.object = bundle.message->object;
-    while (wait_may_continue(&wait, err)) {
-        if (write(watch->queue[1], &bundle, sizeof bundle) == sizeof bundle)
+    const struct kube_wait *wait = &watch->thread.until_stopped;
+    void *copy = memcpy(must_malloc(sizeof event), &event, sizeof event);
+    while (wait_may_continue(wait, err)) {
+        if (write(watch->queue[1], &copy, sizeof copy) == sizeof copy)
             return true; /* NOLINT(clang-analyzer-unix.Malloc): the reader frees it */
-        wait_poll(&wait, &(struct pollfd){watch->queue[1], POLLOUT, 0}, 1, INT64_MAX);
+        wait_poll(wait, &(struct pollfd){watch->queue[1], POLLOUT, 0}, 1, INT64_MAX);
     }
-    message_free(bundle.message);
+    event_free(copy);
     return false;
 }
 
 static bool report(void *watch, enum kube_event_type type, const json_t *object, struct error *err)
 {
-    return enqueue(watch, (struct kube_event){.type = type, .object = object}, err);
+    return enqueue(watch, (struct kube_event){type, json_deep_copy(object)}, err);
 }
 
 static bool list(struct kube_watch *watch, struct error *err)
 {
-    struct wait_limit wait = helper_wait_limit(&watch->thread);
-    wait.wait.deadline_ms = steady_ms() + LIST_SILENCES * watch->kube->silence_ms;
-    json_auto_t *listed = kube_list_at(watch->kube, &wait, watch->selection.data, err);
+    struct kube_wait wait = watch->thread.until_stopped;
+    wait.deadline_ms = steady_ms() + LIST_SILENCES * watch->kube->silence_ms;
+    json_auto_t *listed = kube_list(watch->kube, wait, &watch->selector, err);
     return listed && mirror_take_list(&watch->mirror, listed, err);
 }
 
@@ -78,15 +70,13 @@ static bool take_bytes(void *mirror, struct bytes piece, struct error *err)
 static bool follow(struct kube_watch *watch, struct error *err)
 {
     struct kube_mirror *mirror = &watch->mirror;
-    AUTO_BUF struct buf path = {0};
-    buf_add_text(&path, watch->selection.data);
-    kube_add_parameter(&path, "resourceVersion", buf_text(&mirror->version));
-    buf_printf(&path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64,
+    AUTO_CALL struct kube_call call = {watch->kube, &watch->thread.until_stopped,
+                                       .take_body = take_bytes, .context = mirror};
+    buf_add_text(&call.path, watch->path.data);
+    kube_add_parameter(&call.path, "resourceVersion", buf_text(&mirror->version));
+    buf_printf(&call.path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64,
                MAX(watch->kube->silence_ms * 2 / 3 / 1000, 1));
 
-    struct wait_limit wait = helper_wait_limit(&watch->thread);
-    AUTO_CALL struct kube_call call = {watch->kube, &wait, .path = path.data,
-                                       .sink = {take_bytes, mirror}};
     buf_free(&mirror->line);
     bool is_answered = call_send(&call, err);
     if (is_answered && response_is_success(&call.response))
@@ -98,7 +88,7 @@ static bool follow(struct kube_watch *watch, struct error *err)
 static void *run(void *argument)
 {
     struct kube_watch *watch = argument;
-    struct wait_limit wait = helper_wait_limit(&watch->thread);
+    const struct kube_wait *wait = &watch->thread.until_stopped;
     struct error stopped;
     unsigned failures = 0;
     do {
@@ -109,7 +99,7 @@ static void *run(void *argument)
         if (!ok && !enqueue(watch, trouble, &stopped))
             break;
         failures = ok && steady_ms() - started_ms >= HEALTHY_WATCH_MS ? 0 : failures + 1;
-    } while (wait_pause(&wait, failures > 0 ? backoff_ms(failures - 1) : 0, &stopped));
+    } while (wait_pause(wait, failures > 0 ? backoff_ms(failures - 1) : 0, &stopped));
     return NULL;
 }
 
@@ -118,7 +108,10 @@ struct kube_watch *kube_watch_all(struct kube *kube, const struct kube_selector 
 {
     struct kube_watch *watch = must_malloc(sizeof *watch);
     *watch = (struct kube_watch){.kube = kube, .queue = {-1, -1}, .mirror = {report, watch}};
-    bool ok = kube_add_selection(&watch->selection, selector, err) &&
+    watch->selector = (struct kube_selector){
+        selector->kind, pool_strdup(&watch->pool, selector->namespace),
+        pool_strdup(&watch->pool, selector->labels), pool_strdup(&watch->pool, selector->fields)};
+    bool ok = kube_add_selection(&watch->path, selector, err) &&
               (pipe2(watch->queue, O_CLOEXEC | O_NONBLOCK) == 0 ||
                fail_errno(err, REASON_ISOLATION, "cannot make a pipe")) &&
               kube_thread_start(&watch->thread, run, watch, err);
@@ -146,11 +139,10 @@ int kube_watch_fd(const struct kube_watch *watch)
 
 const struct kube_event *kube_watch_next(struct kube_watch *watch)
 {
-    struct bundle bundle;
-    message_free(watch->current);
-    bool has_bundle = read(watch->queue[0], &bundle, sizeof bundle) == sizeof bundle;
-    watch->current = has_bundle ? bundle.message : NULL;
-    return has_bundle ? &watch->current->event : NULL;
+    void *event;
+    event_free(watch->current);
+    watch->current = read(watch->queue[0], &event, sizeof event) == sizeof event ? event : NULL;
+    return watch->current;
 }
 
 void kube_watch_close(struct kube_watch **watch)
@@ -163,7 +155,8 @@ void kube_watch_close(struct kube_watch **watch)
     fd_close(&(*watch)->queue[0]);
     fd_close(&(*watch)->queue[1]);
     mirror_free(&(*watch)->mirror);
-    buf_free(&(*watch)->selection);
+    buf_free(&(*watch)->path);
+    pool_free(&(*watch)->pool);
     free(*watch);
     *watch = NULL;
 }

@@ -14,7 +14,7 @@ enum kube_event_type {
 
 struct kube_event {
     enum kube_event_type type;
-    const json_t *object;
+    json_t *object;
     struct error error;
 };
 

@@ -15,7 +15,7 @@ struct pool_entry {
     max_align_t payload[];
 };
 
-static _Noreturn void out_of_memory(void)
+void out_of_memory(void)
 {
     static const char message[] = "sbx: out of memory\n";
     (void)!write(STDERR_FILENO, message, sizeof message - 1);
@@ -79,7 +79,7 @@ char *pool_strndup(struct pool *pool, const char *text, size_t len)
 
 char *pool_strdup(struct pool *pool, const char *text)
 {
-    return pool_strndup(pool, text, strlen(text));
+    return text ? pool_strndup(pool, text, strlen(text)) : NULL;
 }
 
 char *pool_printf(struct pool *pool, const char *format, ...)

@@ -3,7 +3,8 @@
 
 #include "core/base/macros.h"
 
-/* Never NULL: out of memory ends the process with exit code 4, and its sandboxes die with it. */
+/* Ends the process with exit code 4, and its sandboxes die with it. So no allocation is NULL. */
+_Noreturn void out_of_memory(void);
 void *must_malloc(size_t size) __attribute__((returns_nonnull));
 void *must_realloc(void *old, size_t size) __attribute__((returns_nonnull));
 
@@ -20,6 +21,7 @@ void pool_free(struct pool *pool);
 void *pool_alloc(struct pool *pool, size_t count, size_t size) __attribute__((returns_nonnull));
 void *pool_adopt(struct pool *pool, void *object, void (*release)(void *object));
 char *pool_strndup(struct pool *pool, const char *text, size_t len);
+/* NULL stays NULL. */
 char *pool_strdup(struct pool *pool, const char *text);
 char *pool_printf(struct pool *pool, const char *format, ...) PRINTF_LIKE(2, 3);
 

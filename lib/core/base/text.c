@@ -150,6 +150,29 @@ void text_add_escaped(struct buf *out, struct bytes text, enum line_breaks break
     }
 }
 
+void text_add_excerpt(struct buf *out, const char *message, size_t max)
+{
+    size_t len = strnlen(message, max);
+    while (len > 0 && strchr("\r\n", message[len - 1]))
+        len--;
+    text_add_escaped(out, (struct bytes){message, len}, ESCAPE_LINE_BREAKS);
+}
+
+void percent_encode_except(const char *text, const char *kept, struct buf *out)
+{
+    for (; *text; text++) {
+        if (isalnum((uint8_t)*text) || strchr("-._~", *text) || strchr(kept, *text))
+            buf_add_char(out, *text);
+        else
+            buf_printf(out, "%%%02X", (uint8_t)*text);
+    }
+}
+
+void percent_encode(const char *text, struct buf *out)
+{
+    percent_encode_except(text, "", out);
+}
+
 static bool is_plain_word(struct bytes text)
 {
     for (size_t at = 0; at < text.len; at++)

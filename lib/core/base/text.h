@@ -41,6 +41,13 @@ enum line_breaks { ESCAPE_LINE_BREAKS, KEEP_LINE_BREAKS };
 /* Appends `text` with each of those spelled out, and each byte that is not UTF-8. */
 void text_add_escaped(struct buf *out, struct bytes text, enum line_breaks breaks);
 
+/* Appends the first `max` bytes of another program's message, escaped, as one line. */
+void text_add_excerpt(struct buf *out, const char *message, size_t max);
+
+/* Appends `text` with %XX in place of all but a URL's unreserved characters, and those `kept`. */
+void percent_encode_except(const char *text, const char *kept, struct buf *out);
+void percent_encode(const char *text, struct buf *out);
+
 /* Appends a plain word as it is, and any other text escaped and in double quotes, so that a reader
  * sees where it ends. */
 void text_add_quoted(struct buf *out, struct bytes text);

@@ -187,7 +187,7 @@ static json_t *load_value(struct loader *loader, json_t *place, size_t depth)
         return NULL;
 
     AUTO_POOL struct pool pool = {0};
-    anchor = anchor ? pool_strdup(&pool, anchor) : NULL;
+    anchor = pool_strdup(&pool, anchor);
     json_t *value = is_scalar     ? load_scalar(event)
                     : is_sequence ? load_sequence(loader, place, depth)
                                   : load_mapping(loader, place, depth);
@@ -233,10 +233,8 @@ json_t *yaml_parse(struct bytes text, json_t *lines, struct error *err)
     }
     json_auto_t *anchors = json_object();
     struct loader loader = {.text = text, .anchors = anchors, .err = err};
-    if (!yaml_parser_initialize(&loader.parser)) {
-        error_set(err, REASON_BAD_INPUT, "out of memory");
-        return NULL;
-    }
+    if (!yaml_parser_initialize(&loader.parser))
+        out_of_memory();
     yaml_parser_set_input_string(&loader.parser, (const unsigned char *)text.data, text.len);
     json_t *doc = load_stream(&loader, lines);
     yaml_event_delete(&loader.event);

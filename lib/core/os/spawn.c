@@ -4,8 +4,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/os/fd.h"
@@ -37,6 +38,8 @@ pid_t spawn_in_group(pid_t group, const struct strings *argv, const struct strin
     for (int i = 0; i < count && !error; i++)
         error = fds[i] < 0 ? posix_spawn_file_actions_addopen(&actions, i, "/dev/null", O_RDWR, 0)
                            : posix_spawn_file_actions_adddup2(&actions, fds[i], i);
+    if (!error) /* libcurl's sockets are not close-on-exec */
+        error = posix_spawn_file_actions_addclosefrom_np(&actions, count);
     pid_t pid = -1;
     if (!error)
         error =
@@ -55,15 +58,42 @@ int spawn_input(struct bytes data)
     return ok ? fd_take(&fd) : -1;
 }
 
-struct strings spawn_environment(struct pool *pool, const struct pairs *own)
+/* The parent may have threads, so nothing here allocates. */
+static _Noreturn void watch(pid_t parent)
 {
-    struct pairs all = {0};
-    for (char **entry = environ; *entry; entry++) {
-        const char *equals = strchr(*entry, '=');
-        if (equals)
-            pairs_set(pool, &all, pool_strndup(pool, *entry, (size_t)(equals - *entry)),
-                      equals + 1);
-    }
-    pairs_set_all(pool, &all, own);
-    return pairs_as_variables(pool, &all);
+    sigset_t death;
+    sigemptyset(&death);
+    sigaddset(&death, SIGUSR1);
+    closefrom(0); /* it must hold no lock or pipe of its parent's */
+    if (setpgid(0, 0) != 0)
+        _exit(1);
+    (void)prctl(PR_SET_NAME, "sbx-watchdog", 0UL, 0UL, 0UL);
+    if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGUSR1, 0UL, 0UL, 0UL) == 0 && getppid() == parent)
+        (void)TEMP_FAILURE_RETRY(sigwaitinfo(&death, NULL));
+    (void)kill(0, SIGKILL);
+    _exit(1);
+}
+
+pid_t process_group_start(void)
+{
+    const pid_t parent = getpid();
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const pid_t pid = fork();
+    if (pid == 0)
+        watch(parent);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (pid > 0) /* here too, so that the group is there before anything joins it */
+        (void)setpgid(pid, pid);
+    return pid;
+}
+
+void process_group_stop(const pid_t *group)
+{
+    if (*group <= 0)
+        return;
+    (void)kill(-*group, SIGKILL);
+    (void)TEMP_FAILURE_RETRY(waitpid(*group, NULL, 0));
 }

@@ -10,21 +10,6 @@ enum { BASE64_LEN_MIN = 8 };
 /* And a shorter last word may be prose, or be guessed by seeing what gets masked. */
 enum { TOKEN_LEN_MIN = 16 };
 
-static void percent_encode_except(const char *text, const char *kept, struct buf *out)
-{
-    for (; *text; text++) {
-        if (isalnum((uint8_t)*text) || strchr("-._~", *text) || strchr(kept, *text))
-            buf_add_char(out, *text);
-        else
-            buf_printf(out, "%%%02X", (uint8_t)*text);
-    }
-}
-
-void percent_encode(const char *text, struct buf *out)
-{
-    percent_encode_except(text, "", out);
-}
-
 /* Returns the spelling. */
 static const char *add_in_url(struct pool *pool, struct strings *literals, const char *value,
                               const char *kept)

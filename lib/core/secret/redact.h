@@ -2,8 +2,7 @@
  * hides, so sizes and offsets stay true. */
 #pragma once
 
-#include "core/base/buf.h"
-#include "core/base/list.h"
+#include "core/base/text.h"
 
 enum { SECRET_MASK = '*' };
 
@@ -15,9 +14,6 @@ bool redact_is_long_enough(const char *value);
 /* Adds `value`, and how it reads in a URL, in a JSON string and inside base64. Of a value such as
  * "Bearer TOKEN", it adds the token alone too. */
 void redact_add_spellings(struct pool *pool, struct strings *literals, const char *value);
-
-/* Appends `text` with all but the unreserved characters of a URL escaped. */
-void percent_encode(const char *text, struct buf *out);
 
 /* Set `literals` and `is_watched`, and leave the rest zero. */
 struct redactor {

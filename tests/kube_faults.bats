@@ -133,7 +133,12 @@ silence_for() { [[ $1 == *hang* || $1 == 'frames("")' ]] && echo 2500 || echo 60
 {status: 504}|HTTP 504
 frames("$CLOSE_FRAME")|ended before the command did
 frames("")|silent for
-frames("827f0000000100000000")|limit of 4Mi
+frames("827f000000010000000001")|limit of 4Mi
+frames("800161")|a frame that is malformed
+frames("810161")|text, where bytes belong
+frames("827f000000000001000203" + "20" * 65537)|a status larger than the limit of 64Ki
+frames("8900" * 60000)|does not read the answers
+frames("") + {websocket: "chat"}|speaks neither
 frames("") + {headers: {"Sec-WebSocket-Accept": "x"}}|does not match our key
 EOF
 }

@@ -1,34 +1,37 @@
 /* What a server answers to an exec: as the opening, and as frames cut into any pieces. */
 #include <string.h>
 
-#include "backend/kube/channels.h"
+#include "backend/kube/websocket.h"
 #include "documents.h"
 
 static void open_with(struct bytes answer)
 {
-    static const struct websocket_key key = {"dGhlIHNhbXBsZSBub25jZQ=="}; /* of RFC 6455 */
+    static const char accept[] = "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="; /* of RFC 6455 */
     struct kube_exec_outcome outcome;
-    struct upgrade_reply upgrade = {0};
-    AUTO_BUF struct buf input = {0};
-    buf_add(&input, answer.data, answer.len);
-    enum progress progress = websocket_take_upgrade(&input, false, &key, &upgrade, &outcome.error);
-    if (progress == PROGRESS_NEEDS_MORE)
-        progress = websocket_take_upgrade(&input, true, &key, &upgrade, &outcome.error);
-    require(progress != PROGRESS_NEEDS_MORE, "the end of the connection settles it");
-    if (progress == PROGRESS_DONE)
-        exec_explain_refusal(&upgrade.response, &outcome);
-    response_free(&upgrade.response);
+    AUTO_RESPONSE struct kube_response response = {0};
+    CLEANUP(websocket_close) struct websocket socket = {0};
+    buf_add(&socket.input, answer.data, answer.len);
+    enum handshake_state state = websocket_take_answer(&socket, accept, &response, &outcome.error);
+    socket.has_ended = true;
+    if (state == HANDSHAKE_NEEDS_MORE)
+        state = websocket_take_answer(&socket, accept, &response, &outcome.error);
+    require(state != HANDSHAKE_NEEDS_MORE, "the end of the connection settles it");
+    if (state == HANDSHAKE_ANSWERED)
+        exec_explain_refusal(&response, &outcome);
 }
 
 static struct sha256 stdout_of(struct bytes frames, size_t piece_len)
 {
     struct kube_exec_outcome outcome = {0};
-    AUTO_CHANNELS struct exec_channels channels = {0};
+    AUTO_BUF struct buf pongs = {0};
+    CLEANUP(channels_free) struct exec_channels channels;
+    channels_init(&channels, &pongs);
     bool ok = true;
     for (size_t at = 0; ok && at < frames.len; at += piece_len) {
-        buf_add(&channels.input, frames.data + at, MIN(piece_len, frames.len - at));
-        ok = channels_receive(&channels, &outcome.error);
+        const struct bytes piece = {frames.data + at, MIN(piece_len, frames.len - at)};
+        ok = channels_receive(&channels, piece, &outcome.error);
     }
+    channels_flush(&channels);
     channels_conclude(&channels, &outcome);
     require(channels.stdout_bytes.len == 0 || outcome.end == KUBE_EXEC_EXITED ||
                 outcome.end == KUBE_EXEC_BROKEN,

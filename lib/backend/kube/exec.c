@@ -7,12 +7,12 @@
 
 #include "backend/kube/request.h"
 #include "backend/kube/resource.h"
-#include "backend/kube/upgrade.h"
+#include "backend/kube/websocket.h"
 #include "core/base/clock.h"
 #include "core/os/fd.h"
 
 enum { STDIN_MESSAGE_MAX = 32 * 1024, PINGS_PER_SILENCE = 3 };
-enum { CALLER_END, PUMP_END };
+enum { CALLER_END, THREAD_END };
 
 struct kube_exec {
     struct kube *kube;
@@ -22,142 +22,133 @@ struct kube_exec {
     int ends[2];
     struct kube_exec_outcome outcome;
     atomic_bool has_outcome;
-};
 
-struct pump {
-    struct upgrade upgrade;
+    /* These are the thread's. */
+    struct websocket socket;
     struct exec_channels channels;
-    int caller;
-    int64_t silence_ms;
     int64_t pinged_ms;
     bool has_stdin_ended;
 };
 
-static bool frame_stdin(struct pump *pump)
+static bool frame_stdin(struct kube_exec *exec)
 {
     static const char end_of_stdin[] = {(char)CHANNEL_CLOSE, CHANNEL_STDIN};
     char message[STDIN_MESSAGE_MAX];
     message[0] = CHANNEL_STDIN;
-    ssize_t count = recv(pump->caller, message + 1, sizeof message - 1, 0);
+    ssize_t count = recv(exec->ends[THREAD_END], message + 1, sizeof message - 1, 0);
     if (count < 0 && errno == EAGAIN)
         return false;
-    pump->has_stdin_ended = count <= 0;
+    exec->has_stdin_ended = count <= 0;
     if (count > 0)
-        websocket_add_frame(&pump->upgrade.output, OPCODE_BINARY,
-                            (struct bytes){message, 1 + (size_t)count});
-    else if (pump->upgrade.can_end_stdin)
-        websocket_add_frame(&pump->upgrade.output, OPCODE_BINARY,
-                            (struct bytes){end_of_stdin, sizeof end_of_stdin});
+        channels_send(&exec->channels, WSLAY_BINARY_FRAME,
+                      (struct bytes){message, 1 + (size_t)count});
+    else if (exec->socket.can_end_stdin)
+        channels_send(&exec->channels, WSLAY_BINARY_FRAME,
+                      (struct bytes){end_of_stdin, sizeof end_of_stdin});
     return true;
 }
 
-static int64_t next_ping_ms(const struct pump *pump)
+static int64_t next_ping_ms(const struct kube_exec *exec)
 {
-    return MAX(pump->upgrade.heard_ms, pump->pinged_ms) + pump->silence_ms / PINGS_PER_SILENCE;
+    return MAX(exec->socket.heard_ms, exec->pinged_ms) + exec->kube->silence_ms / PINGS_PER_SILENCE;
 }
 
 /* These three return whether they got anywhere. */
 
-static bool carry_up(struct pump *pump)
+static bool carry_up(struct kube_exec *exec)
 {
-    struct upgrade *upgrade = &pump->upgrade;
-    struct buf *pong = &pump->channels.pong;
-    upgrade_send(upgrade);
-    if (upgrade->output.len > 0)
+    websocket_send(&exec->socket);
+    if (exec->socket.output.len > 0)
         return false;
-    if (pong->len > 0) {
-        buf_add(&upgrade->output, pong->data, pong->len);
-        buf_free(pong);
-        return true;
+    channels_flush(&exec->channels);
+    if (steady_ms() >= next_ping_ms(exec)) {
+        channels_send(&exec->channels, WSLAY_PING, bytes_of(""));
+        exec->pinged_ms = steady_ms();
     }
-    if (steady_ms() >= next_ping_ms(pump)) {
-        websocket_add_frame(&upgrade->output, OPCODE_PING, bytes_of(""));
-        pump->pinged_ms = steady_ms();
-        return true;
-    }
-    return !pump->has_stdin_ended && frame_stdin(pump);
+    return exec->socket.output.len > 0 || (!exec->has_stdin_ended && frame_stdin(exec));
 }
 
-static bool deliver(struct pump *pump)
+static bool deliver(struct kube_exec *exec)
 {
-    struct buf *bytes = &pump->channels.stdout_bytes;
-    ssize_t count = send(pump->caller, bytes->data, bytes->len, MSG_NOSIGNAL);
+    struct buf *bytes = &exec->channels.stdout_bytes;
+    ssize_t count = send(exec->ends[THREAD_END], bytes->data, bytes->len, MSG_NOSIGNAL);
     if (count < 0 && errno == EAGAIN)
         return false;
     buf_drop_front(bytes, count < 0 ? bytes->len : (size_t)count);
     return true;
 }
 
-/* While the caller lags nothing is read, which slows the command and is no silence of the server.
- */
-static bool carry_down(struct pump *pump)
+/* While the caller lags nothing is read. That slows the command, and does not count as silence. */
+static bool carry_down(struct kube_exec *exec)
 {
-    if (pump->channels.stdout_bytes.len == 0)
-        return upgrade_receive(&pump->upgrade, &pump->channels.input);
-    pump->upgrade.heard_ms = steady_ms();
-    return deliver(pump);
+    if (exec->channels.stdout_bytes.len == 0)
+        return websocket_receive(&exec->socket);
+    exec->socket.heard_ms = steady_ms();
+    return deliver(exec);
 }
 
-static void await_either(const struct pump *pump, const struct kube_wait *wait)
+static void await_either(const struct kube_exec *exec)
 {
-    bool is_delivering = pump->channels.stdout_bytes.len > 0;
-    bool is_sending = pump->upgrade.output.len > 0;
-    bool wants_stdin = !is_sending && !pump->has_stdin_ended;
+    bool is_delivering = exec->channels.stdout_bytes.len > 0;
+    bool is_sending = exec->socket.output.len > 0;
+    bool wants_stdin = !is_sending && !exec->has_stdin_ended;
     struct pollfd fds[] = {
-        {pump->upgrade.fd, (short)((is_delivering ? 0 : POLLIN) | (is_sending ? POLLOUT : 0)), 0},
-        {pump->caller, (short)((wants_stdin ? POLLIN : 0) | (is_delivering ? POLLOUT : 0)), 0},
+        {exec->socket.fd, (short)((is_delivering ? 0 : POLLIN) | (is_sending ? POLLOUT : 0)), 0},
+        {exec->ends[THREAD_END],
+         (short)((wants_stdin ? POLLIN : 0) | (is_delivering ? POLLOUT : 0)), 0},
     };
     for (size_t i = 0; i < LEN(fds); i++)
         if (!fds[i].events) /* or a hang-up would wake us for ever */
             fds[i].fd = -1;
-    wait_poll(wait, fds, LEN(fds),
-              is_sending ? pump->upgrade.heard_ms + pump->silence_ms : next_ping_ms(pump));
+    wait_poll(&exec->thread.until_stopped, fds, LEN(fds),
+              is_sending ? exec->socket.heard_ms + exec->kube->silence_ms : next_ping_ms(exec));
 }
 
 /* Until the connection ends, which is an error unless a status says otherwise. */
-static void carry(struct pump *pump, const struct kube_wait *wait, struct error *err)
+static void carry(struct kube_exec *exec, struct error *err)
 {
-    const struct kube *kube = pump->upgrade.transfer.kube;
-    while (wait_may_continue(wait, err) && channels_receive(&pump->channels, err)) {
-        if (pump->channels.is_closed || pump->upgrade.has_ended) {
-            error_set(err, REASON_CLUSTER_UNREACHABLE,
-                      "the connection ended before the command did");
+    struct websocket *socket = &exec->socket;
+    while (wait_may_continue(&exec->thread.until_stopped, err) &&
+           channels_receive(&exec->channels, buf_bytes(&socket->input), err)) {
+        buf_resize(&socket->input, 0);
+        if (socket->has_ended) {
+            error_set(err, REASON_CLUSTER_UNREACHABLE, EXEC_ENDED_EARLY);
             break;
         }
-        bool is_moving = carry_down(pump);
-        if (steady_ms() >= pump->upgrade.heard_ms + pump->silence_ms && !fail_silent(kube, err))
+        bool is_moving = carry_down(exec);
+        if (steady_ms() >= socket->heard_ms + exec->kube->silence_ms &&
+            !fail_silent(exec->kube, err))
             break;
-        if (!carry_up(pump) && !is_moving)
-            await_either(pump, wait);
+        if (!carry_up(exec) && !is_moving)
+            await_either(exec);
     }
-    blame_server(kube, err);
+    blame_server(exec->kube, err);
 }
 
-static void deliver_rest(struct pump *pump, const struct kube_wait *wait)
+static void deliver_rest(struct kube_exec *exec)
 {
+    const struct kube_wait *wait = &exec->thread.until_stopped;
     struct error stopped;
-    while (pump->channels.stdout_bytes.len > 0 && wait_may_continue(wait, &stopped))
-        if (!deliver(pump))
-            wait_poll(wait, &(struct pollfd){pump->caller, POLLOUT, 0}, 1, INT64_MAX);
+    while (exec->channels.stdout_bytes.len > 0 && wait_may_continue(wait, &stopped))
+        if (!deliver(exec))
+            wait_poll(wait, &(struct pollfd){exec->ends[THREAD_END], POLLOUT, 0}, 1, INT64_MAX);
 }
 
 static void *run(void *argument)
 {
     struct kube_exec *exec = argument;
-    struct pump pump = {.caller = exec->ends[PUMP_END], .silence_ms = exec->kube->silence_ms};
-    const struct kube_wait *connected = &exec->thread.until_stopped;
-    exec->wait.stop_fd = connected->stop_fd;
-    if (upgrade_open(&pump.upgrade, exec->kube, &exec->wait, exec->path.data, &pump.channels.input,
-                     &exec->outcome)) {
-        carry(&pump, connected, &exec->outcome.error);
-        channels_conclude(&pump.channels, &exec->outcome);
+    exec->wait.stop_fd = &exec->thread.stop_fd;
+    channels_init(&exec->channels, &exec->socket.output);
+    if (websocket_open(&exec->socket, exec->kube, &exec->wait, exec->path.data, &exec->outcome)) {
+        carry(exec, &exec->outcome.error);
+        channels_conclude(&exec->channels, &exec->outcome);
     }
-    upgrade_close(&pump.upgrade);
-    (void)shutdown(pump.caller, SHUT_RD); /* a caller that only writes learns of the end too */
-    deliver_rest(&pump, connected);
-    channels_free(&pump.channels);
+    websocket_close(&exec->socket);
+    (void)shutdown(exec->ends[THREAD_END], SHUT_RD); /* for a caller that only writes */
+    deliver_rest(exec);
+    channels_free(&exec->channels);
     exec->has_outcome = true;
-    (void)shutdown(pump.caller, SHUT_WR); /* closing it with stdin unread would be a reset */
+    (void)shutdown(exec->ends[THREAD_END], SHUT_WR); /* a close with stdin unread is a reset */
     return NULL;
 }
 
@@ -204,7 +195,7 @@ void kube_exec_close(struct kube_exec **exec)
         return;
     kube_thread_stop(&(*exec)->thread);
     fd_close(&(*exec)->ends[CALLER_END]);
-    fd_close(&(*exec)->ends[PUMP_END]);
+    fd_close(&(*exec)->ends[THREAD_END]);
     buf_free(&(*exec)->path);
     free(*exec);
     *exec = NULL;

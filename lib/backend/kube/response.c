@@ -15,23 +15,22 @@ void response_free(struct kube_response *response)
     *response = (struct kube_response){0};
 }
 
-const char *header_value(const char *line, const char *name)
+bool header_match(const char *line, const char *name, const char **value)
 {
     size_t len = strlen(name);
     if (strncasecmp(line, name, len) != 0 || line[len] != ':')
-        return NULL;
-    return line + len + 1 + strspn(line + len + 1, " \t");
+        return false;
+    *value = line + len + 1 + strspn(line + len + 1, " \t");
+    return true;
 }
 
 void response_take_header(struct kube_response *response, const char *line)
 {
-    const char *value = header_value(line, "Retry-After");
-    if (value) {
+    const char *value;
+    if (header_match(line, "Retry-After", &value)) {
         long seconds = strtol(value, NULL, 10);
         response->retry_after_ms = 1000 * MAX(MIN(seconds, RETRY_AFTER_MAX_S), 1);
-    }
-    value = header_value(line, "Date");
-    if (value) {
+    } else if (header_match(line, "Date", &value)) {
         int64_t seconds = curl_getdate(value, NULL);
         response->date_unix_ms = seconds > 0 && seconds < INT64_MAX / 1000 ? 1000 * seconds : 0;
     }

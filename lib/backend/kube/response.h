@@ -29,8 +29,8 @@ struct kube_response {
 void response_free(struct kube_response *response);
 #define AUTO_RESPONSE CLEANUP(response_free)
 
-/* The value in a header line, if that is its name; else NULL. */
-const char *header_value(const char *line, const char *name);
+/* If the header line has that name, points `value` at its value. */
+bool header_match(const char *line, const char *name, const char **value);
 void response_take_header(struct kube_response *response, const char *line);
 /* Once the body is whole. */
 void response_parse(struct kube_response *response);

@@ -1,73 +1,76 @@
 #include "backend/kube/websocket.h"
 
-#include <stdio.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
-#define OPENSSL_SUPPRESS_DEPRECATED
-#include <openssl/sha.h>
-
-#include "core/base/base64.h"
+#include "backend/kube/request.h"
+#include "core/base/clock.h"
 #include "core/base/text.h"
 
 #define ACCEPT_SALT "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
-enum { UPGRADE_BYTES_MAX = 256 * 1024 };
-enum { FINAL = 0x80, RESERVED = 0x70, OPCODE = 0x0f, MASKED = 0x80, LENGTH = 0x7f };
-enum { SHORT_MAX = 125, LENGTH_IN_2 = 126, LENGTH_IN_8 = 127, MASK_LEN = 4 };
+enum { TLS_RECORD_MAX = 16 * 1024, RECEIVE_MAX = 128 * 1024, ANSWER_BYTES_MAX = 256 * 1024 };
+enum { NONCE_BYTES = 16, KEY_TEXT_BYTES = 32 };
 
-static enum progress malformed(struct error *err, const char *what)
+void websocket_close(struct websocket *socket)
 {
-    error_set(err, REASON_CLUSTER_UNREACHABLE, "WebSocket: %s", what);
-    return PROGRESS_FAILED;
+    transfer_close(&socket->transfer);
+    buf_free(&socket->input);
+    buf_free(&socket->output);
+    *socket = (struct websocket){0};
 }
 
-bool websocket_key_make(struct websocket_key *key, struct error *err)
+void websocket_send(struct websocket *socket)
 {
-    char nonce[16];
-    if (getrandom(nonce, sizeof nonce, 0) != sizeof nonce)
-        return fail_errno(err, REASON_ISOLATION, "cannot get random bytes");
-    AUTO_BUF struct buf encoded = {0};
-    base64_encode((struct bytes){nonce, sizeof nonce}, &encoded);
-    (void)snprintf(key->text, sizeof key->text, "%s", buf_text(&encoded));
-    return true;
+    struct buf *output = &socket->output;
+    while (output->len > 0) {
+        size_t count = 0;
+        CURLcode code = curl_easy_send(socket->transfer.easy, output->data, output->len, &count);
+        if (code == CURLE_AGAIN)
+            return;
+        buf_drop_front(output, code == CURLE_OK ? count : output->len);
+    }
 }
 
-static bool is_accept_for(const char *accept, const struct websocket_key *key)
+bool websocket_receive(struct websocket *socket)
 {
-    uint8_t digest[SHA_DIGEST_LENGTH];
-    SHA_CTX context;
-    SHA1_Init(&context);
-    SHA1_Update(&context, key->text, strlen(key->text));
-    SHA1_Update(&context, ACCEPT_SALT, strlen(ACCEPT_SALT));
-    SHA1_Final(digest, &context);
-    AUTO_BUF struct buf expected = {0};
-    base64_encode((struct bytes){(const char *)digest, sizeof digest}, &expected);
-    return strcmp(accept, buf_text(&expected)) == 0;
+    struct buf *input = &socket->input;
+    size_t total = 0;
+    while (total < RECEIVE_MAX && !socket->has_ended) {
+        size_t count = 0;
+        CURLcode code = curl_easy_recv(socket->transfer.easy, buf_reserve(input, TLS_RECORD_MAX),
+                                       TLS_RECORD_MAX, &count);
+        buf_resize(input, input->len + count);
+        if (code == CURLE_AGAIN)
+            break;
+        socket->has_ended = count == 0;
+        socket->heard_ms = steady_ms();
+        total += count;
+    }
+    return total > 0 || socket->has_ended;
 }
 
+/* The values of the answer's headers. Each is NULL if it is absent. */
 struct head {
-    bool is_accepted;
-    bool is_chunked;
-    size_t body_len; /* SIZE_MAX: until the end */
+    const char *accept;
+    const char *protocol;
+    const char *length;
+    const char *transfer_encoding;
 };
 
-static struct head read_head(char *text, const struct websocket_key *key, struct upgrade_reply *out)
+static struct head read_head(char *text, struct kube_response *out)
 {
-    struct head head = {.body_len = SIZE_MAX};
+    struct head head = {0};
     char *rest = NULL;
     for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
-        const char *accept = header_value(line, "Sec-WebSocket-Accept");
-        const char *protocol = header_value(line, "Sec-WebSocket-Protocol");
-        const char *length = header_value(line, "Content-Length");
-        head.is_accepted |= accept && is_accept_for(accept, key);
-        head.is_chunked |= header_value(line, "Transfer-Encoding") != NULL;
-        if (protocol)
-            (void)snprintf(out->protocol, sizeof out->protocol, "%s", protocol);
-        if (length)
-            head.body_len = strtoul(length, NULL, 10);
-        response_take_header(&out->response, line);
+        header_match(line, "Sec-WebSocket-Accept", &head.accept);
+        header_match(line, "Sec-WebSocket-Protocol", &head.protocol);
+        header_match(line, "Content-Length", &head.length);
+        header_match(line, "Transfer-Encoding", &head.transfer_encoding);
+        response_take_header(out, line);
     }
     return head;
 }
@@ -89,105 +92,157 @@ static bool add_chunks(struct buf *out, struct bytes text)
     }
 }
 
-static enum progress take_refusal(const struct head *head, struct bytes body, bool has_ended,
-                                  struct kube_response *out)
+/* Returns whether all of it is there. With no length, that is at the end of the connection. */
+static bool add_body(struct buf *out, const struct head *head, struct bytes text)
 {
-    if (!head->is_chunked)
-        buf_add(&out->body, body.data, MIN(body.len, head->body_len));
-    bool is_whole = head->is_chunked ? add_chunks(&out->body, body) : body.len >= head->body_len;
-    if (!is_whole && !has_ended)
-        return PROGRESS_NEEDS_MORE;
-    response_parse(out);
-    return PROGRESS_DONE;
+    if (head->transfer_encoding)
+        return add_chunks(out, text);
+    const size_t len = head->length ? strtoul(head->length, NULL, 10) : SIZE_MAX;
+    buf_add(out, text.data, MIN(text.len, len));
+    return text.len >= len;
 }
 
-enum progress websocket_take_upgrade(struct buf *input, bool has_ended,
-                                     const struct websocket_key *key, struct upgrade_reply *out,
-                                     struct error *err)
+static enum handshake_state malformed(struct error *err, const char *what)
 {
-    const char *text = buf_text(input);
+    error_set(err, REASON_CLUSTER_UNREACHABLE, "WebSocket: %s", what);
+    return HANDSHAKE_FAILED;
+}
+
+enum handshake_state websocket_take_answer(struct websocket *socket, const char *accept,
+                                           struct kube_response *out, struct error *err)
+{
+    const char *text = buf_text(&socket->input);
     const char *head_end = strstr(text, "\r\n\r\n");
-    if (input->len > UPGRADE_BYTES_MAX)
+    if (socket->input.len > ANSWER_BYTES_MAX)
         return malformed(err, "the answer is larger than the limit of 256Ki");
     if (!head_end)
-        return has_ended ? malformed(err, "the connection ended without an answer")
-                         : PROGRESS_NEEDS_MORE;
+        return socket->has_ended ? malformed(err, "the connection ended without an answer")
+                                 : HANDSHAKE_NEEDS_MORE;
     if ((!starts_with(text, "HTTP/1.1 ") && !starts_with(text, "HTTP/1.0 ")) ||
         strspn(strchr(text, ' ') + 1, "0123456789") != 3)
         return malformed(err, "the answer is not HTTP");
 
-    size_t head_len = (size_t)(head_end - text) + 4;
+    const size_t head_len = (size_t)(head_end - text) + 4;
     AUTO_POOL struct pool pool = {0};
-    response_free(&out->response);
-    out->response.status = (int)strtol(strchr(text, ' '), NULL, 10);
-    struct head head = read_head(pool_strndup(&pool, text, head_len), key, out);
-    if (out->response.status != HTTP_SWITCHING)
-        return take_refusal(&head, (struct bytes){text + head_len, input->len - head_len},
-                            has_ended, &out->response);
-    if (!head.is_accepted)
-        return malformed(err, "the answer does not match our key");
-    buf_drop_front(input, head_len);
-    return PROGRESS_DONE;
-}
-
-enum progress websocket_take_frame(struct bytes *input, struct websocket_frame *out,
-                                   struct error *err)
-{
-    const uint8_t *at = (const uint8_t *)input->data;
-    if (input->len < 2)
-        return PROGRESS_NEEDS_MORE;
-    unsigned opcode = at[0] & OPCODE;
-    bool is_control = opcode >= OPCODE_CLOSE;
-    uint64_t len = at[1] & LENGTH;
-    if (at[0] & RESERVED || at[1] & MASKED || opcode > (is_control ? OPCODE_PONG : OPCODE_BINARY))
-        return malformed(err, "a frame of an unknown kind");
-    if (is_control && (len > SHORT_MAX || !(at[0] & FINAL)))
-        return malformed(err, "a control frame that is too long");
-
-    size_t head_len = 2 + (len == LENGTH_IN_8 ? 8U : len == LENGTH_IN_2 ? 2U : 0U);
-    if (input->len < head_len)
-        return PROGRESS_NEEDS_MORE;
-    if (head_len > 2)
-        len = 0;
-    for (size_t i = 2; i < head_len; i++)
-        len = len << 8 | at[i];
-    if (len > WEBSOCKET_FRAME_MAX)
-        return malformed(err, "a frame larger than the limit of 4Mi");
-    if (input->len - head_len < len)
-        return PROGRESS_NEEDS_MORE;
-
-    *out = (struct websocket_frame){opcode, at[0] & FINAL, {input->data + head_len, len}};
-    *input = (struct bytes){input->data + head_len + len, input->len - head_len - len};
-    return PROGRESS_DONE;
-}
-
-static void apply_mask(char *data, size_t len, const char mask[MASK_LEN])
-{
-    uint32_t key;
-    memcpy(&key, mask, sizeof key);
-    size_t at = 0;
-    for (uint32_t word; at + sizeof word <= len; at += sizeof word) {
-        memcpy(&word, data + at, sizeof word);
-        word ^= key;
-        memcpy(data + at, &word, sizeof word);
+    response_free(out);
+    out->status = (int)strtol(strchr(text, ' '), NULL, 10);
+    const struct head head = read_head(pool_strndup(&pool, text, head_len), out);
+    if (out->status != HTTP_SWITCHING) {
+        const struct bytes body = {text + head_len, socket->input.len - head_len};
+        if (!add_body(&out->body, &head, body) && !socket->has_ended)
+            return HANDSHAKE_NEEDS_MORE;
+        response_parse(out);
+        return HANDSHAKE_ANSWERED;
     }
-    for (; at < len; at++)
-        data[at] = (char)(data[at] ^ mask[at % MASK_LEN]);
+    if (!is_same_text(head.accept, accept))
+        return malformed(err, "the answer does not match our key");
+    socket->can_end_stdin = is_same_text(head.protocol, CHANNELS_V5);
+    if (!socket->can_end_stdin && !is_same_text(head.protocol, CHANNELS_V4))
+        return malformed(err, "the server speaks neither " CHANNELS_V5 " nor " CHANNELS_V4);
+    buf_drop_front(&socket->input, head_len);
+    return HANDSHAKE_ANSWERED;
 }
 
-void websocket_add_frame(struct buf *out, enum opcode opcode, struct bytes payload)
+static bool make_key(char key[KEY_TEXT_BYTES], char accept[KEY_TEXT_BYTES], struct error *err)
 {
-    size_t len = payload.len;
-    unsigned length_bytes = len > UINT16_MAX ? 8 : len > SHORT_MAX ? 2 : 0;
-    size_t length_code = length_bytes == 8 ? LENGTH_IN_8 : length_bytes == 2 ? LENGTH_IN_2 : len;
-    buf_add_char(out, (char)(FINAL | (unsigned)opcode));
-    buf_add_char(out, (char)(MASKED | length_code));
-    while (length_bytes-- > 0)
-        buf_add_char(out, (char)((uint64_t)len >> 8 * length_bytes));
+    uint8_t nonce[NONCE_BYTES];
+    if (getrandom(nonce, sizeof nonce, 0) != sizeof nonce)
+        return fail_errno(err, REASON_ISOLATION, "cannot get random bytes");
+    EVP_EncodeBlock((uint8_t *)key, nonce, sizeof nonce);
 
-    char mask[MASK_LEN] = {0}; /* it gave bytes for the key, so it gives these */
-    (void)!getrandom(mask, sizeof mask, 0);
-    buf_add(out, mask, sizeof mask);
-    buf_add(out, payload.data, len);
-    apply_mask(out->data + out->len - len, len, mask);
+    AUTO_BUF struct buf salted = {0};
+    uint8_t digest[SHA_DIGEST_LENGTH];
+    buf_printf(&salted, "%s" ACCEPT_SALT, key);
+    if (!SHA1((const uint8_t *)salted.data, salted.len, digest))
+        return fail(err, REASON_RUNTIME_MISSING, "this host's OpenSSL has no SHA-1");
+    EVP_EncodeBlock((uint8_t *)accept, digest, sizeof digest);
+    return true;
+}
+
+static void add_request(struct websocket *socket, const char *path, const char *key)
+{
+    const struct kube_transfer *transfer = &socket->transfer;
+    buf_printf(&socket->output, "GET %s%s HTTP/1.1\r\n", transfer->kube->config.cluster.prefix,
+               path);
+    for (size_t i = 0; i < transfer->headers.count; i++)
+        buf_printf(&socket->output, "%s\r\n", transfer->headers.items[i]);
+    buf_printf(&socket->output,
+               "Connection: Upgrade\r\n"
+               "Upgrade: websocket\r\n"
+               "Sec-WebSocket-Version: 13\r\n"
+               "Sec-WebSocket-Key: %s\r\n"
+               "Sec-WebSocket-Protocol: " CHANNELS_V5 ", " CHANNELS_V4 "\r\n\r\n",
+               key);
+}
+
+static bool shake_hands(struct websocket *socket, const struct kube_wait *wait, const char *path,
+                        struct kube_response *out, struct error *err)
+{
+    const struct kube *kube = socket->transfer.kube;
+    char key[KEY_TEXT_BYTES];
+    char accept[KEY_TEXT_BYTES];
+    if (!make_key(key, accept, err))
+        return false;
+    add_request(socket, path, key);
+    while (wait_may_continue(wait, err)) {
+        websocket_send(socket);
+        if (websocket_receive(socket)) {
+            enum handshake_state state = websocket_take_answer(socket, accept, out, err);
+            if (state != HANDSHAKE_NEEDS_MORE)
+                return state == HANDSHAKE_ANSWERED;
+        } else if (steady_ms() >= socket->heard_ms + kube->silence_ms) {
+            return fail_silent(kube, err);
+        } else {
+            struct pollfd ready = {socket->fd, socket->output.len > 0 ? POLLIN | POLLOUT : POLLIN};
+            wait_poll(wait, &ready, 1, socket->heard_ms + kube->silence_ms);
+        }
+    }
+    return false;
+}
+
+static bool connect_only(struct websocket *socket, const struct kube_wait *wait, struct error *err)
+{
+    struct kube_transfer *transfer = &socket->transfer;
+    if (!SET(transfer, CURLOPT_CONNECT_ONLY, 1L) || !SET(transfer, CURLOPT_FRESH_CONNECT, 1L))
+        return fail(err, REASON_CLUSTER_UNREACHABLE, "libcurl refused a setting");
+    if (!transfer_run(transfer, wait, err))
+        return false;
+    socket->fd = CURL_SOCKET_BAD;
+    (void)curl_easy_getinfo(transfer->easy, CURLINFO_ACTIVESOCKET, &socket->fd);
+    socket->heard_ms = steady_ms();
+    return socket->fd != CURL_SOCKET_BAD ||
+           fail(err, REASON_CLUSTER_UNREACHABLE, "the connection ended");
+}
+
+/* Another try follows only where the command is sure not to have started. */
+bool websocket_open(struct websocket *socket, struct kube *kube, const struct kube_wait *wait,
+                    const char *path, struct kube_exec_outcome *outcome)
+{
+    struct kube_transfer *transfer = &socket->transfer;
+    struct error *err = &outcome->error;
+    struct kube_retries tries = {0};
+    for (;; websocket_close(socket)) {
+        outcome->end = KUBE_EXEC_REFUSED;
+        if (!transfer_open(transfer, kube, wait, path, tries.refused, err))
+            return false;
+        if (!connect_only(socket, wait, err)) {
+            blame_server(kube, err);
+            if (retry_after_failure(&tries, transfer, wait, err))
+                continue;
+            return false;
+        }
+
+        AUTO_RESPONSE struct kube_response response = {0};
+        outcome->end = KUBE_EXEC_BROKEN;
+        if (!shake_hands(socket, wait, path, &response, err)) {
+            blame_server(kube, err);
+            return false;
+        }
+        if (response.status == HTTP_SWITCHING)
+            return true;
+        exec_explain_refusal(&response, outcome);
+        if (outcome->end != KUBE_EXEC_REFUSED ||
+            !retry_after_response(&tries, transfer, &response, wait, err))
+            return false;
+    }
 }

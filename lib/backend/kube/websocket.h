@@ -1,46 +1,37 @@
-/* The client's side of RFC 6455, as bytes. libcurl before 8.11 has none. */
+/* A connection that libcurl makes and we then speak on: the opening handshake of RFC 6455, and the
+ * bytes after it. libcurl before 8.11 has no WebSockets. */
 #pragma once
 
-#include "backend/kube/response.h"
+#include "backend/kube/channels.h"
+#include "backend/kube/transfer.h"
 
-enum progress { PROGRESS_FAILED, PROGRESS_NEEDS_MORE, PROGRESS_DONE };
-
-struct websocket_key {
-    char text[25];
+struct websocket {
+    struct kube_transfer transfer;
+    int fd; /* only to poll */
+    bool can_end_stdin;
+    bool has_ended;
+    int64_t heard_ms;
+    struct buf input;
+    /* TLS wants a write that could not finish repeated as it was, so add only when it is empty. */
+    struct buf output;
 };
 
-MUST_USE bool websocket_key_make(struct websocket_key *key, struct error *err);
+/* What arrived after the handshake is left in `input`. On failure `outcome` says what became of the
+ * command. */
+MUST_USE bool websocket_open(struct websocket *socket, struct kube *kube,
+                             const struct kube_wait *wait, const char *path,
+                             struct kube_exec_outcome *outcome);
+void websocket_close(struct websocket *socket);
 
-struct upgrade_reply {
-    struct kube_response response; /* whole, unless its status is HTTP_SWITCHING */
-    char protocol[64];
-};
+/* Sends as much of `output` as can go now. Once the peer is gone it drops it, since what the peer
+ * said last may still be there to read. */
+void websocket_send(struct websocket *socket);
+/* Adds what has arrived to `input`, up to a bound. Returns whether anything had, or the end. */
+bool websocket_receive(struct websocket *socket);
 
-/* Takes the answer to the opening request from the front of `input`, once all of it is there.
- * `has_ended`: no more will come. */
-enum progress websocket_take_upgrade(struct buf *input, bool has_ended,
-                                     const struct websocket_key *key, struct upgrade_reply *out,
-                                     struct error *err);
+enum handshake_state { HANDSHAKE_FAILED, HANDSHAKE_NEEDS_MORE, HANDSHAKE_ANSWERED };
 
-enum opcode {
-    OPCODE_CONTINUATION = 0,
-    OPCODE_TEXT = 1,
-    OPCODE_BINARY = 2,
-    OPCODE_CLOSE = 8,
-    OPCODE_PING = 9,
-    OPCODE_PONG = 10,
-};
-
-#define WEBSOCKET_FRAME_MAX (4 * MIB)
-
-struct websocket_frame {
-    enum opcode opcode;
-    bool is_final;
-    struct bytes payload;
-};
-
-/* Takes one frame from the front of `input`, into which its payload points. */
-enum progress websocket_take_frame(struct bytes *input, struct websocket_frame *out,
-                                   struct error *err);
-/* Appends one whole message, masked. */
-void websocket_add_frame(struct buf *out, enum opcode opcode, struct bytes payload);
+/* Takes the answer from the front of `input`, once all of it is there. `accept` is the
+ * Sec-WebSocket-Accept to expect. The response has a body unless its status is HTTP_SWITCHING. */
+enum handshake_state websocket_take_answer(struct websocket *socket, const char *accept,
+                                           struct kube_response *out, struct error *err);

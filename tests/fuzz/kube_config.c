@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
         return 0;
     /* The fuzzer must not read files of its own choosing. */
     AUTO_BUF struct buf flat = {0};
-    doc_add_line(&flat, files.items[0].root.value);
+    doc_add_line(&flat, files.items[0].value);
     if (strstr(buf_text(&flat), ":\"/"))
         return 0;
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/base/path.h"
+#include "core/base/text.h"
 #include "core/json/yaml.h"
 #include "core/os/fd.h"
 
@@ -48,52 +49,40 @@ bool kube_config_add(struct pool *pool, struct kube_config_files *files, const c
     json_t *doc = yaml_parse(text, lines, err);
     if (!doc)
         return fail_in(err, "%s", path);
-    struct node root = {.value = doc_keep(pool, doc), .lines = lines};
+    const struct node root = {.value = doc_keep(pool, doc), .lines = lines, .file = path};
     if (!read_map(&root, SIZE_MAX, err) || !check_section(&root, &contexts, err) ||
         !check_section(&root, &clusters, err) || !check_section(&root, &users, err))
-        return fail_in(err, "%s", path);
-    POOL_PUSH(pool, files, (struct kube_config_file){path, path_dirname(pool, path), root});
+        return false;
+    POOL_PUSH(pool, files, root);
     return true;
 }
 
-/* A named entry, with the nodes that lead to it. */
-struct found {
-    const char *path;
-    struct node list;
-    struct node item;
-    struct node member;
-    struct kube_entry entry;
-};
-
-/* The first file that has the name gives the whole entry. */
-static bool find(struct pool *pool, const struct kube_config_files *files,
-                 const struct section *section, const char *name, struct found *out,
-                 struct error *err)
+/* The first file that has the name gives the whole entry. NULL if none has. */
+static const struct node *find(struct pool *pool, const struct kube_config_files *files,
+                               const struct section *section, const char *name, struct error *err)
 {
+    enum { LIST, ITEM, ENTRY, COUNT };
+    struct node *nodes = pool_alloc(pool, COUNT, sizeof *nodes); /* each needs its parent */
     for (size_t f = 0; f < files->count; f++) {
-        const struct kube_config_file *file = &files->items[f];
-        out->list = node_get(&file->root, section->list);
-        for (size_t i = 0; i < json_array_size(out->list.value); i++) {
-            out->item = node_at(&out->list, i);
-            const char *its_name = doc_text(out->item.value, "name");
-            if (!its_name || strcmp(its_name, name) != 0)
-                continue;
-            out->path = file->path;
-            out->member = node_get(&out->item, section->member);
-            out->entry = (struct kube_entry){pool, file->dir, &out->member};
-            return true;
+        nodes[LIST] = node_get(&files->items[f], section->list);
+        for (size_t i = 0; i < json_array_size(nodes[LIST].value); i++) {
+            nodes[ITEM] = node_at(&nodes[LIST], i);
+            nodes[ENTRY] = node_get(&nodes[ITEM], section->member);
+            if (is_same_text(doc_text(nodes[ITEM].value, "name"), name))
+                return &nodes[ENTRY];
         }
     }
-    return fail(err, REASON_BAD_INPUT, "the kubeconfig has no %s named \"%.200s\"", section->member,
-                name);
+    error_set(err, REASON_BAD_INPUT, "the kubeconfig has no %s named \"%.200s\"", section->member,
+              name);
+    return NULL;
 }
 
 static bool find_current_context(const struct kube_config_files *files, const char **context,
                                  struct error *err)
 {
     for (size_t i = 0; i < files->count && !*context; i++)
-        if (!kube_read_text(&files->items[i].root, "current-context", context, err))
-            return fail_in(err, "%s", files->items[i].path);
+        if (!kube_read_text(&files->items[i], "current-context", context, err))
+            return false;
     return true;
 }
 
@@ -106,25 +95,23 @@ bool kube_config_pick(struct pool *pool, const struct kube_config_files *files, 
         return fail(err, REASON_BAD_INPUT,
                     "the kubeconfig has no current-context; name one with --context");
 
-    struct found found;
     const char *cluster = "";
     const char *user = NULL;
-    if (!find(pool, files, &contexts, context, &found, err))
+    const struct node *entry = find(pool, files, &contexts, context, err);
+    if (!entry || !kube_read_text(entry, "cluster", &cluster, err) ||
+        !kube_read_text(entry, "user", &user, err) ||
+        !kube_read_text(entry, "namespace", &out->namespace, err))
         return false;
-    if (!kube_read_text(&found.member, "cluster", &cluster, err) ||
-        !kube_read_text(&found.member, "user", &user, err) ||
-        !kube_read_text(&found.member, "namespace", &out->namespace, err))
-        return fail_in(err, "%s", found.path);
 
-    if (!find(pool, files, &clusters, cluster, &found, err))
+    entry = find(pool, files, &clusters, cluster, err);
+    if (!entry || !kube_cluster_read(pool, entry, &out->cluster, err))
         return false;
-    if (!kube_cluster_read(&found.entry, &out->cluster, err))
-        return fail_in(err, "%s", found.path);
+    if (!user)
+        return true;
 
-    if (user && !find(pool, files, &users, user, &found, err))
+    entry = find(pool, files, &users, user, err);
+    if (!entry || !kube_user_read(pool, entry, &out->user, err))
         return false;
-    if (user && !kube_user_read(&found.entry, &out->user, err))
-        return fail_in(err, "%s", found.path);
     if (!out->cluster.is_https) /* credentials never travel in the clear */
         out->user = (struct kube_user){.impersonation = out->user.impersonation};
     return true;
@@ -156,19 +143,19 @@ static bool add_default_files(struct pool *pool, struct kube_config_files *files
     return true;
 }
 
-static bool is_in_pod(void)
+/* The API server's URL as a pod is told it, or NULL outside a pod that has an account. */
+static const char *url_in_pod(struct pool *pool)
 {
     const char *host = getenv("KUBERNETES_SERVICE_HOST");
     const char *port = getenv("KUBERNETES_SERVICE_PORT");
-    return host && *host && port && *port && access(ACCOUNT_DIR "/token", F_OK) == 0;
+    if (!host || !*host || !port || !*port || access(ACCOUNT_DIR "/token", F_OK) != 0)
+        return NULL;
+    return pool_printf(pool, strchr(host, ':') ? "https://[%s]:%s" : "https://%s:%s", host, port);
 }
 
-static bool load_own_account(struct pool *pool, struct kube_config *out, struct error *err)
+static bool load_own_account(struct pool *pool, const char *url, struct kube_config *out,
+                             struct error *err)
 {
-    const char *host = getenv("KUBERNETES_SERVICE_HOST");
-    const char *port = getenv("KUBERNETES_SERVICE_PORT");
-    const char *url = host && strchr(host, ':') ? pool_printf(pool, "https://[%s]:%s", host, port)
-                                                : pool_printf(pool, "https://%s:%s", host, port);
     if (!kube_cluster_locate(pool, url, &out->cluster, err))
         return fail_in(err, "KUBERNETES_SERVICE_HOST and _PORT");
 
@@ -194,8 +181,9 @@ bool kube_config_load(struct pool *pool, const struct kube_options *options,
         return false;
     if (!find_current_context(&files, &context, err))
         return false;
-    if (!context && !options->kubeconfig && is_in_pod())
-        return load_own_account(pool, out, err);
+    const char *url = context || options->kubeconfig ? NULL : url_in_pod(pool);
+    if (url)
+        return load_own_account(pool, url, out, err);
     if (files.count == 0)
         return fail(err, REASON_CLUSTER_UNREACHABLE,
                     "found no kubeconfig; name one with --kubeconfig or KUBECONFIG");

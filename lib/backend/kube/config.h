@@ -1,5 +1,4 @@
-/* What a kubeconfig's context says, by kubectl's rules. Fields that it does not know are ignored.
- */
+/* What a kubeconfig's context says, by kubectl's rules. Unknown fields are ignored. */
 #pragma once
 
 #include "backend/kube/client.h"
@@ -59,14 +58,8 @@ MUST_USE bool kube_config_load(struct pool *pool, const struct kube_options *opt
 
 /* The steps of that. */
 
-struct kube_config_file {
-    const char *path;
-    const char *dir;
-    struct node root;
-};
-
 struct kube_config_files {
-    struct kube_config_file *items;
+    struct node *items; /* the root of each */
     size_t count;
 };
 
@@ -75,26 +68,20 @@ MUST_USE bool kube_config_add(struct pool *pool, struct kube_config_files *files
 MUST_USE bool kube_config_pick(struct pool *pool, const struct kube_config_files *files,
                                const char *context, struct kube_config *out, struct error *err);
 
-/* One named cluster or user. Relative paths start at `dir`. */
-struct kube_entry {
-    struct pool *pool;
-    const char *dir;
-    const struct node *node;
-};
-
-MUST_USE bool kube_cluster_read(const struct kube_entry *entry, struct kube_cluster *out,
-                                struct error *err);
+MUST_USE bool kube_cluster_read(struct pool *pool, const struct node *entry,
+                                struct kube_cluster *out, struct error *err);
 MUST_USE bool kube_cluster_locate(struct pool *pool, const char *url, struct kube_cluster *cluster,
                                   struct error *err);
-MUST_USE bool kube_user_read(const struct kube_entry *entry, struct kube_user *out,
+MUST_USE bool kube_user_read(struct pool *pool, const struct node *entry, struct kube_user *out,
                              struct error *err);
 
 /* As in Go, an empty string is the same as none. */
 MUST_USE bool kube_read_text(const struct node *object, const char *key, const char **out,
                              struct error *err);
-const char *kube_entry_path(const struct kube_entry *entry, const char *path);
+/* A relative path starts at the directory of the entry's file. */
+const char *kube_entry_path(struct pool *pool, const struct node *entry, const char *path);
 /* The file that `key` names, or `key`-data decoded; not both. */
-MUST_USE bool kube_entry_pem(const struct kube_entry *entry, const char *key, struct bytes *out,
-                             struct error *err);
+MUST_USE bool kube_entry_pem(struct pool *pool, const struct node *entry, const char *key,
+                             struct bytes *out, struct error *err);
 /* Whether `text` can stand in a header without ending it. */
 bool kube_is_header_text(const char *text);

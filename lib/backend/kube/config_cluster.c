@@ -27,18 +27,18 @@ bool kube_is_header_text(const char *text)
     return true;
 }
 
-const char *kube_entry_path(const struct kube_entry *entry, const char *path)
+const char *kube_entry_path(struct pool *pool, const struct node *entry, const char *path)
 {
-    return *path == '/' ? path : path_join(entry->pool, entry->dir, path);
+    return *path == '/' ? path : path_join(pool, path_dirname(pool, node_root(entry)->file), path);
 }
 
-bool kube_entry_pem(const struct kube_entry *entry, const char *key, struct bytes *out,
+bool kube_entry_pem(struct pool *pool, const struct node *entry, const char *key, struct bytes *out,
                     struct error *err)
 {
-    struct node data = node_get(entry->node, pool_printf(entry->pool, "%s-data", key));
+    struct node data = node_get(entry, pool_printf(pool, "%s-data", key));
     struct bytes encoded = {0};
     const char *path = NULL;
-    if (!kube_read_text(entry->node, key, &path, err) || !read_bytes(&data, &encoded, err))
+    if (!kube_read_text(entry, key, &path, err) || !read_bytes(&data, &encoded, err))
         return false;
     if (!path && encoded.len == 0)
         return true;
@@ -46,17 +46,16 @@ bool kube_entry_pem(const struct kube_entry *entry, const char *key, struct byte
         return fail_at(&data, err, REASON_BAD_INPUT, "give this or \"%s\", not both", key);
 
     AUTO_BUF struct buf pem = {0};
-    if (path && !file_read(AT_FDCWD, kube_entry_path(entry, path), KUBE_FILE_MAX, &pem)) {
-        error_set_errno(err, REASON_BAD_INPUT, "cannot read %s", kube_entry_path(entry, path));
-        return fail_in_node(FIELD(entry->node, key), err);
-    }
+    const struct node source = path ? node_get(entry, key) : data;
+    path = path ? kube_entry_path(pool, entry, path) : NULL;
+    if (path && !file_read(AT_FDCWD, path, KUBE_FILE_MAX, &pem))
+        return fail_at(&source, err, REASON_BAD_INPUT, "cannot read %s: %m", path);
     if (!path && !base64_decode(encoded, &pem))
-        return fail_at(&data, err, REASON_BAD_INPUT, "not valid base64");
+        return fail_at(&source, err, REASON_BAD_INPUT, "not valid base64");
     if (!strstr(buf_text(&pem), "-----BEGIN "))
-        return fail_at(path ? FIELD(entry->node, key) : &data, err, REASON_BAD_INPUT,
-                       is_utf8_text(buf_bytes(&pem)) ? "not in PEM form"
-                                                     : "not in PEM form: " NOT_UTF8_TEXT);
-    *out = buf_keep(&pem, entry->pool);
+        return fail_at(&source, err, REASON_BAD_INPUT, "not in PEM form%s",
+                       is_utf8_text(buf_bytes(&pem)) ? "" : ": " NOT_UTF8_TEXT);
+    *out = buf_keep(&pem, pool);
     return true;
 }
 
@@ -96,16 +95,17 @@ bool kube_cluster_locate(struct pool *pool, const char *url, struct kube_cluster
            fail(err, REASON_BAD_INPUT, "a URL cannot hold a control character");
 }
 
-static bool read_server(const struct kube_entry *entry, struct kube_cluster *out, struct error *err)
+static bool read_server(struct pool *pool, const struct node *entry, struct kube_cluster *out,
+                        struct error *err)
 {
-    struct node server = node_get(entry->node, "server");
+    struct node server = node_get(entry, "server");
     const char *url = "";
     if (!read_required(&server, err) || !read_text(&server, &url, err))
         return false;
     bool has_tls_settings = out->ca.data || out->skips_verification;
     if (!strstr(url, "://"))
-        url = pool_printf(entry->pool, "%s://%s", has_tls_settings ? "https" : "http", url);
-    return kube_cluster_locate(entry->pool, url, out, err) || fail_in_node(&server, err);
+        url = pool_printf(pool, "%s://%s", has_tls_settings ? "https" : "http", url);
+    return kube_cluster_locate(pool, url, out, err) || fail_in_node(&server, err);
 }
 
 static bool read_route(const struct node *cluster, struct kube_cluster *out, struct error *err)
@@ -127,22 +127,22 @@ static json_t *find_plugin_config(const json_t *extensions)
 {
     for (size_t i = 0; i < json_array_size(extensions); i++) {
         const json_t *item = json_array_get(extensions, i);
-        const char *name = doc_text(item, "name");
-        if (name && strcmp(name, "client.authentication.k8s.io/exec") == 0)
+        if (is_same_text(doc_text(item, "name"), "client.authentication.k8s.io/exec"))
             return json_object_get(item, "extension");
     }
     return NULL;
 }
 
-bool kube_cluster_read(const struct kube_entry *entry, struct kube_cluster *out, struct error *err)
+bool kube_cluster_read(struct pool *pool, const struct node *entry, struct kube_cluster *out,
+                       struct error *err)
 {
-    struct node insecure = node_get(entry->node, "insecure-skip-tls-verify");
+    struct node insecure = node_get(entry, "insecure-skip-tls-verify");
     if (!read_bool(&insecure, &out->skips_verification, err) ||
-        !kube_entry_pem(entry, "certificate-authority", &out->ca, err))
+        !kube_entry_pem(pool, entry, "certificate-authority", &out->ca, err))
         return false;
     if (out->skips_verification && out->ca.data)
         return fail_at(&insecure, err, REASON_BAD_INPUT,
                        "give this or a certificate authority, not both");
-    out->plugin_config = find_plugin_config(json_object_get(entry->node->value, "extensions"));
-    return read_server(entry, out, err) && read_route(entry->node, out, err);
+    out->plugin_config = find_plugin_config(json_object_get(entry->value, "extensions"));
+    return read_server(pool, entry, out, err) && read_route(entry, out, err);
 }

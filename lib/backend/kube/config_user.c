@@ -18,14 +18,14 @@ static bool read_header_text(const struct node *object, const char *key, const c
            check_header_text(FIELD(object, key), *out, err);
 }
 
-static bool read_certificate(const struct kube_entry *entry, struct kube_auth *out,
+static bool read_certificate(struct pool *pool, const struct node *entry, struct kube_auth *out,
                              struct error *err)
 {
-    if (!kube_entry_pem(entry, "client-certificate", &out->certificate, err) ||
-        !kube_entry_pem(entry, "client-key", &out->key, err))
+    if (!kube_entry_pem(pool, entry, "client-certificate", &out->certificate, err) ||
+        !kube_entry_pem(pool, entry, "client-key", &out->key, err))
         return false;
     return !out->certificate.data || out->key.data ||
-           fail_at(entry->node, err, REASON_BAD_INPUT, "a client certificate needs its client-key");
+           fail_at(entry, err, REASON_BAD_INPUT, "a client certificate needs its client-key");
 }
 
 /* Of the providers, kubectl still has oidc. Refreshing its token means rewriting the kubeconfig,
@@ -46,10 +46,9 @@ static bool read_provider_token(const struct node *provider, const char **token,
            read_header_text(&config, "id-token", token, err);
 }
 
-static bool read_authorization(const struct kube_entry *entry, struct kube_user *out,
+static bool read_authorization(struct pool *pool, const struct node *user, struct kube_user *out,
                                struct error *err)
 {
-    const struct node *user = entry->node;
     const char *token = NULL;
     const char *name = NULL;
     const char *password = "";
@@ -62,13 +61,13 @@ static bool read_authorization(const struct kube_entry *entry, struct kube_user 
     if (name && (token || out->token_file))
         return fail_at(user, err, REASON_BAD_INPUT, "give a token or a username, not both");
     if (out->token_file)
-        out->token_file = kube_entry_path(entry, out->token_file);
+        out->token_file = kube_entry_path(pool, user, out->token_file);
     if (token)
-        out->auth.authorization = pool_printf(entry->pool, "Bearer %s", token);
+        out->auth.authorization = pool_printf(pool, "Bearer %s", token);
     if (name) {
         AUTO_BUF struct buf encoded = {0};
-        base64_encode(bytes_of(pool_printf(entry->pool, "%s:%s", name, password)), &encoded);
-        out->auth.authorization = pool_printf(entry->pool, "Basic %s", buf_text(&encoded));
+        base64_encode(bytes_of(pool_printf(pool, "%s:%s", name, password)), &encoded);
+        out->auth.authorization = pool_printf(pool, "Basic %s", buf_text(&encoded));
     }
     return true;
 }
@@ -87,24 +86,24 @@ static bool add_headers(struct pool *pool, const struct node *list, const char *
     return true;
 }
 
-static bool read_impersonation(const struct kube_entry *entry, struct strings *out,
+static bool read_impersonation(struct pool *pool, const struct node *entry, struct strings *out,
                                struct error *err)
 {
-    struct pool *pool = entry->pool;
-    struct node extra = node_get(entry->node, "as-user-extra");
+    struct node extra = node_get(entry, "as-user-extra");
     const char *name = NULL;
     const char *uid = NULL;
-    if (!read_header_text(entry->node, "as", &name, err) ||
-        !read_header_text(entry->node, "as-uid", &uid, err) ||
-        !add_headers(pool, FIELD(entry->node, "as-groups"), "Group", out, err) ||
+    if (!read_header_text(entry, "as", &name, err) ||
+        !read_header_text(entry, "as-uid", &uid, err) ||
+        !add_headers(pool, FIELD(entry, "as-groups"), "Group", out, err) ||
         !read_map(&extra, READ_PAIRS_MAX, err))
         return false;
-    for (void *at = json_object_iter(extra.value); at;
-         at = json_object_iter_next(extra.value, at)) {
+    const char *key;
+    json_t *values;
+    json_object_foreach (extra.value, key, values) {
         AUTO_BUF struct buf header = {0};
         buf_add_text(&header, "Extra-");
-        percent_encode(json_object_iter_key(at), &header);
-        if (!add_headers(pool, FIELD(&extra, json_object_iter_key(at)), header.data, out, err))
+        percent_encode(key, &header);
+        if (!add_headers(pool, FIELD(&extra, key), header.data, out, err))
             return false;
     }
     if (uid)
@@ -113,7 +112,7 @@ static bool read_impersonation(const struct kube_entry *entry, struct strings *o
         return true;
     /* libcurl drops a header that is blank, and we would act as ourselves. */
     if (!name || !name[strspn(name, " ")])
-        return fail_at(entry->node, err, REASON_BAD_INPUT, "impersonation needs a name in \"as\"");
+        return fail_at(entry, err, REASON_BAD_INPUT, "impersonation needs a name in \"as\"");
     strings_add(pool, out, pool_printf(pool, "Impersonate-User: %s", name));
     return true;
 }
@@ -155,29 +154,32 @@ static bool read_plugin_version(const struct node *exec, struct kube_plugin *out
     return true;
 }
 
-static bool read_plugin(const struct kube_entry *entry, struct kube_plugin *out, struct error *err)
+static bool read_plugin(struct pool *pool, const struct node *entry, struct kube_plugin *out,
+                        struct error *err)
 {
-    struct node exec = node_get(entry->node, "exec");
+    struct node exec = node_get(entry, "exec");
     const char *command = "";
     if (!node_is_set(&exec))
         return true;
     if (!read_map(&exec, SIZE_MAX, err) || !read_required(FIELD(&exec, "command"), err) ||
         !kube_read_text(&exec, "command", &command, err))
         return false;
-    strings_add(entry->pool, &out->argv,
-                strchr(command, '/') ? kube_entry_path(entry, command) : command);
-    return read_strings(FIELD(&exec, "args"), entry->pool, &out->argv, err) &&
-           read_plugin_env(entry->pool, FIELD(&exec, "env"), &out->env, err) &&
+    strings_add(pool, &out->argv,
+                strchr(command, '/') ? kube_entry_path(pool, entry, command) : command);
+    return read_strings(FIELD(&exec, "args"), pool, &out->argv, err) &&
+           read_plugin_env(pool, FIELD(&exec, "env"), &out->env, err) &&
            read_plugin_version(&exec, out, err) &&
            read_bool(FIELD(&exec, "provideClusterInfo"), &out->wants_cluster, err) &&
            kube_read_text(&exec, "installHint", &out->install_hint, err);
 }
 
-bool kube_user_read(const struct kube_entry *entry, struct kube_user *out, struct error *err)
+bool kube_user_read(struct pool *pool, const struct node *entry, struct kube_user *out,
+                    struct error *err)
 {
-    if (!read_certificate(entry, &out->auth, err) || !read_authorization(entry, out, err) ||
-        !read_impersonation(entry, &out->impersonation, err) ||
-        !read_plugin(entry, &out->plugin, err))
+    if (!read_certificate(pool, entry, &out->auth, err) ||
+        !read_authorization(pool, entry, out, err) ||
+        !read_impersonation(pool, entry, &out->impersonation, err) ||
+        !read_plugin(pool, entry, &out->plugin, err))
         return false;
     if (out->auth.authorization || out->auth.certificate.data || out->token_file)
         out->plugin = (struct kube_plugin){0};

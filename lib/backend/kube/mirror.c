@@ -1,7 +1,5 @@
 #include "backend/kube/mirror.h"
 
-#include <string.h>
-
 #include "backend/kube/response.h"
 
 #define EVENT_BYTES_MAX (8 * MIB)
@@ -49,12 +47,14 @@ static bool report_missing(struct kube_mirror *mirror, const json_t *items, stru
 {
     json_auto_t *missing = json_copy(mirror->objects);
     for (size_t i = 0; i < json_array_size(items); i++) {
-        const char *uid = kube_metadata(json_array_get(items, i), "uid");
-        if (uid)
-            json_object_del(missing, uid);
+        const char *listed = kube_metadata(json_array_get(items, i), "uid");
+        if (listed)
+            json_object_del(missing, listed);
     }
-    for (void *at = json_object_iter(missing); at; at = json_object_iter_next(missing, at))
-        if (!take_object(mirror, KUBE_DELETED, json_object_iter_value(at), err))
+    const char *uid;
+    json_t *object;
+    json_object_foreach (missing, uid, object)
+        if (!take_object(mirror, KUBE_DELETED, object, err))
             return false;
     return true;
 }
@@ -113,15 +113,14 @@ bool mirror_take_bytes(struct kube_mirror *mirror, struct bytes piece, struct er
 {
     struct buf *line = &mirror->line;
     while (piece.len > 0) {
-        const char *end = memchr(piece.data, '\n', piece.len);
-        size_t len = end ? (size_t)(end - piece.data) + 1 : piece.len;
-        if (line->len + len > EVENT_BYTES_MAX)
+        const size_t available = piece.len;
+        const struct bytes part = bytes_take_line(&piece);
+        if (line->len + part.len >= EVENT_BYTES_MAX)
             return malformed(err, "an event larger than the limit of 8Mi");
-        buf_add(line, piece.data, len);
-        piece = (struct bytes){piece.data + len, piece.len - len};
-        if (!end)
+        buf_add(line, part.data, part.len);
+        if (part.len == available) /* its end is still to come */
             break;
-        if (line->len > 1 && !take_event(mirror, buf_bytes(line), err))
+        if (line->len > 0 && !take_event(mirror, buf_bytes(line), err))
             return false;
         buf_resize(line, 0);
     }

@@ -1,7 +1,5 @@
 #include "backend/kube/plugin.h"
 
-#include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "backend/kube/wait.h"
@@ -42,19 +40,6 @@ static struct pairs environment(struct pool *pool, const struct kube_config *con
     return own;
 }
 
-/* Any form of RFC 3339. */
-static bool parse_time(const char *text, int64_t *unix_time_ms)
-{
-    struct tm time = {0};
-    struct tm zone = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
-    if (rest && *rest == '.')
-        rest += 1 + strspn(rest + 1, "0123456789");
-    rest = rest ? strptime(rest, "%z", &zone) : NULL;
-    *unix_time_ms = ((int64_t)timegm(&time) - zone.tm_gmtoff) * 1000;
-    return rest && !*rest;
-}
-
 static struct bytes keep_text(struct pool *pool, const json_t *object, const char *key)
 {
     const char *text = doc_text(object, key);
@@ -83,7 +68,7 @@ bool kube_plugin_parse(struct pool *pool, const char *api_version, struct bytes 
         return fail(err, REASON_FORBIDDEN, "it must give a token, or a certificate and its key");
     if (token && !kube_is_header_text(token))
         return fail(err, REASON_FORBIDDEN, "its token holds a control character");
-    if (expiry && !parse_time(expiry, &out->expires_unix_ms))
+    if (expiry && !rfc3339_parse(expiry, &out->expires_unix_ms))
         return fail(err, REASON_FORBIDDEN, "its expirationTimestamp is not a time");
     return true;
 }

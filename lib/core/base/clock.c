@@ -35,7 +35,7 @@ int poll_timeout_until(int64_t deadline_ms)
 }
 
 /* The calendar is counted here because gmtime(3) and timegm(3) load the time zone first. */
-enum { DAY_MS = 86400000, EPOCH_YEAR = 1970 };
+enum { DAY_MS = 86400000, EPOCH_YEAR = 1970, TM_FIRST_YEAR = 1900 };
 
 static int days_in_year(int year)
 {
@@ -66,43 +66,38 @@ struct timestamp timestamp_format(int64_t unix_time_ms)
     return out;
 }
 
-static bool has_shape(const char *text, const char *shape)
+bool rfc3339_parse(const char *text, int64_t *unix_time_ms)
 {
-    for (; *shape; text++, shape++)
-        if (*shape == '9' ? !isdigit((unsigned char)*text) : *text != *shape)
-            return false;
-    return *text == '\0';
-}
+    struct tm time = {0};
+    struct tm zone = {0};
+    int ms = 0;
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
+    if (rest && *rest == '.')
+        for (int scale = 100; isdigit((unsigned char)*++rest); scale /= 10)
+            ms += scale * (*rest - '0');
+    rest = rest ? strptime(rest, "%z", &zone) : NULL;
+    if (!rest || *rest)
+        return false;
 
-static int number_at(const char *text, size_t digits)
-{
-    int value = 0;
-    for (size_t i = 0; i < digits; i++)
-        value = value * 10 + (text[i] - '0');
-    return value;
+    int64_t days = time.tm_yday;
+    for (int year = EPOCH_YEAR; year < TM_FIRST_YEAR + time.tm_year; year++)
+        days += days_in_year(year);
+    const int64_t minutes = (days * 24 + time.tm_hour) * 60 + time.tm_min;
+    *unix_time_ms = (minutes * 60 + time.tm_sec - zone.tm_gmtoff) * 1000 + ms;
+    return true;
 }
 
 bool timestamp_parse(const char *text, int64_t *unix_time_ms)
 {
-    bool has_ms = has_shape(text, "9999-99-99T99:99:99.999Z");
-    if (!has_ms && !has_shape(text, "9999-99-99T99:99:99Z"))
+    enum { SECONDS_END = sizeof "2026-01-31T12:00:00" - 1 };
+    int64_t ms;
+    if (!rfc3339_parse(text, &ms))
         return false;
-    int year = number_at(text, 4);
-    int month = number_at(text + 5, 2);
-    if (month < 1 || month > 12)
-        return false;
-
-    int64_t days = number_at(text + 8, 2) - 1;
-    for (int y = EPOCH_YEAR; y < year; y++)
-        days += days_in_year(y);
-    for (int m = 1; m < month; m++)
-        days += days_in_month(year, m);
-    int64_t minutes = (days * 24 + number_at(text + 11, 2)) * 60 + number_at(text + 14, 2);
-    int64_t ms = (minutes * 60 + number_at(text + 17, 2)) * 1000;
-    if (has_ms)
-        ms += number_at(text + 20, 3);
-    /* A day or an hour that does not exist comes back as another. */
-    if (strncmp(timestamp_format(ms).text, text, strlen(text) - 1) != 0)
+    /* Any other form comes back changed, and so does a day that does not exist. */
+    struct timestamp again = timestamp_format(ms);
+    if (!strchr(text, '.'))
+        memcpy(again.text + SECONDS_END, "Z", sizeof "Z");
+    if (strcmp(again.text, text) != 0)
         return false;
     *unix_time_ms = ms;
     return true;

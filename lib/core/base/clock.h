@@ -18,3 +18,5 @@ struct timestamp {
 struct timestamp timestamp_format(int64_t unix_time_ms);
 /* Takes the UTC form above, with or without the milliseconds. */
 MUST_USE bool timestamp_parse(const char *text, int64_t *unix_time_ms);
+/* Takes any zone and any fraction of a second. A year before 1970 counts as that. */
+MUST_USE bool rfc3339_parse(const char *text, int64_t *unix_time_ms);

@@ -49,7 +49,7 @@ struct shebang shebang_read(struct pool *pool, struct bytes source)
 {
     struct shebang shebang = {0};
     source = utf8_without_bom(source);
-    if (source.len < 2 || memcmp(source.data, "#!", 2) != 0)
+    if (!bytes_start_with(source, bytes_of("#!")))
         return shebang;
     char line[SHEBANG_MAX] = "";
     memcpy(line, source.data + 2, MIN(source.len, sizeof line) - 2);

@@ -112,7 +112,7 @@ bool is_utf8_text(struct bytes text)
 
 struct bytes utf8_without_bom(struct bytes text)
 {
-    if (text.len >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
+    if (bytes_start_with(text, bytes_of("\xef\xbb\xbf")))
         return (struct bytes){text.data + 3, text.len - 3};
     return text;
 }
@@ -188,18 +188,14 @@ void text_add_quoted(struct buf *out, struct bytes text)
         buf_add(out, text.data, text.len);
         return;
     }
-    size_t from = 0;
-    buf_add_char(out, '"');
+    AUTO_BUF struct buf quoted = {0};
     for (size_t at = 0; at < text.len; at++) {
-        if (text.data[at] != '"' && text.data[at] != '\\')
-            continue;
-        text_add_escaped(out, (struct bytes){text.data + from, at - from}, ESCAPE_LINE_BREAKS);
-        buf_add_char(out, '\\');
-        from = at;
+        if (text.data[at] == '"' || text.data[at] == '\\')
+            buf_add_char(&quoted, '\\');
+        buf_add_char(&quoted, text.data[at]);
     }
-    if (from < text.len)
-        text_add_escaped(out, (struct bytes){text.data + from, text.len - from},
-                         ESCAPE_LINE_BREAKS);
+    buf_add_char(out, '"');
+    text_add_escaped(out, buf_bytes(&quoted), ESCAPE_LINE_BREAKS);
     buf_add_char(out, '"');
 }
 

@@ -71,8 +71,7 @@ const char *doc_text(const json_t *object, const char *key)
 
 bool doc_is(const json_t *doc, const char *kind)
 {
-    const char *actual = doc_text(doc, "kind");
-    return actual && strcmp(actual, kind) == 0;
+    return is_same_text(doc_text(doc, "kind"), kind);
 }
 
 json_t *text_value(struct bytes text)

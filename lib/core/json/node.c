@@ -19,6 +19,11 @@ struct node node_at(const struct node *array, size_t index)
         .value = json_array_get(array->value, index), .parent = array, .index = index};
 }
 
+const struct node *node_root(const struct node *node)
+{
+    return node->parent ? node_root(node->parent) : node;
+}
+
 bool node_is_set(const struct node *node)
 {
     return node->value && !json_is_null(node->value);
@@ -67,6 +72,8 @@ void node_blame(const struct node *node, struct error *err)
     json_int_t line = line_of(node);
     if (line > 0)
         error_prefix(err, "line %" JSON_INTEGER_FORMAT, line);
+    if (node_root(node)->file)
+        error_prefix(err, "%s", node_root(node)->file);
 }
 
 static bool wrong_type(const struct node *node, const char *expected, struct error *err)
@@ -83,10 +90,7 @@ static bool wrong_type(const struct node *node, const char *expected, struct err
 /* For a node that is not set. */
 static bool check_blank(const struct node *node, struct error *err)
 {
-    const struct node *root = node;
-    while (root->parent)
-        root = root->parent;
-    return !node->value || !root->refuses_blanks ||
+    return !node->value || !node_root(node)->refuses_blanks ||
            fail_at(node, err, REASON_BAD_INPUT, "the value is blank; give one, or remove the key");
 }
 

@@ -11,6 +11,7 @@ struct node {
     const char *key; /* NULL: element `index` of the parent */
     size_t index;
     const json_t *lines; /* on a root from YAML: where each field stands */
+    const char *file;    /* on a root: for messages to name, or NULL */
     bool refuses_blanks; /* on a root: null is an error, except for an object */
 };
 
@@ -26,6 +27,7 @@ struct index_key node_index_key(size_t index);
 
 struct node node_get(const struct node *object, const char *key);
 struct node node_at(const struct node *array, size_t index);
+const struct node *node_root(const struct node *node);
 bool node_is_set(const struct node *node);
 /* Appends a path such as files[2].path. */
 void node_add_path(struct buf *out, const struct node *node);

@@ -19,17 +19,12 @@ void source_init(struct source *source, struct strings paths)
                               .empty_at_ms = unix_ms()};
 }
 
-static void close_current(struct source *source)
+void source_free(struct source *source)
 {
     if (!source->name)
         source->fd = -1;
     fd_close(&source->fd);
     stream_free(&source->stream);
-}
-
-void source_free(struct source *source)
-{
-    close_current(source);
 }
 
 bool source_reads_stdin(const struct source *source)
@@ -93,7 +88,7 @@ static const char *display_name(const struct source *source)
 static enum source_event unreadable(struct source *source, struct source_item *item)
 {
     error_set_errno(&item->err, REASON_BAD_INPUT, "cannot read %s", display_name(source));
-    close_current(source);
+    source_free(source);
     return SOURCE_ITEM;
 }
 
@@ -135,7 +130,7 @@ enum source_event source_next(struct source *source, struct source_item *item)
                 return unreadable(source, item);
             break;
         case STREAM_END:
-            close_current(source);
+            source_free(source);
             if (source->has_items)
                 break;
             error_set(&item->err, REASON_BAD_INPUT,

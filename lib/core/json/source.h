@@ -33,6 +33,7 @@ enum source_event {
 
 /* With no paths, reads standard input. */
 void source_init(struct source *source, struct strings paths);
+/* Closes the operand that is being read. */
 void source_free(struct source *source);
 bool source_reads_stdin(const struct source *source);
 enum source_event source_next(struct source *source, struct source_item *item);

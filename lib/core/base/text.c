@@ -199,6 +199,16 @@ void text_add_quoted(struct buf *out, struct bytes text)
     buf_add_char(out, '"');
 }
 
+void text_add_names(struct buf *out, const struct strings *names, size_t most)
+{
+    for (size_t i = 0; i < MIN(names->count, most); i++) {
+        buf_add_text(out, i > 0 ? ", " : "");
+        text_add_quoted(out, bytes_of(names->items[i]));
+    }
+    if (names->count > most)
+        buf_printf(out, " and %zu more", names->count - most);
+}
+
 enum { NAME_LEN_MAX = 64 };
 
 static size_t edit_distance(const char *a, const char *b)

@@ -52,6 +52,9 @@ void percent_encode(const char *text, struct buf *out);
  * sees where it ends. */
 void text_add_quoted(struct buf *out, struct bytes text);
 
+/* Appends the first `most` names, quoted, as "a, b and 3 more". */
+void text_add_names(struct buf *out, const struct strings *names, size_t most);
+
 /* The name that `word` is most likely a typo for, or NULL. */
 const char *nearest_name(const char *word, const char *const names[], size_t count);
 

@@ -40,21 +40,20 @@ static size_t take_header(char *data, size_t size, size_t count, void *context)
     return size * count;
 }
 
-static bool take_piece(struct kube_call *call, struct bytes piece, struct error *err)
-{
-    if (call->take_body && response_is_success(&call->response))
-        return call->take_body(call->context, piece, err);
-    buf_add(&call->response.body, piece.data, piece.len);
-    return call->response.body.len <= RESPONSE_BYTES_MAX ||
-           fail(err, REASON_CLUSTER_UNREACHABLE, "an answer larger than the limit of 32Mi");
-}
-
 /* NOLINTNEXTLINE(readability-non-const-parameter): libcurl's signature */
 static size_t take_body(char *data, size_t size, size_t count, void *context)
 {
     struct attempt *attempt = context;
-    struct bytes piece = {data, size * count};
-    return take_piece(attempt->call, piece, &attempt->refusal) ? piece.len : 0;
+    struct kube_call *call = attempt->call;
+    const struct bytes piece = {data, size * count};
+    if (call->take_body && response_is_success(&call->response))
+        return call->take_body(call->context, piece, &attempt->refusal) ? piece.len : 0;
+    buf_add(&call->response.body, piece.data, piece.len);
+    if (call->response.body.len <= RESPONSE_BYTES_MAX)
+        return piece.len;
+    error_set(&attempt->refusal, REASON_CLUSTER_UNREACHABLE,
+              "an answer larger than the limit of 32Mi");
+    return 0;
 }
 
 static bool set_body(struct kube_transfer *transfer, const struct kube_call *call)

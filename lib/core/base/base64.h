@@ -1,4 +1,5 @@
-/* Base64 of RFC 4648. libcrypto's would link in its providers. */
+/* Base64 of RFC 4648. libcrypto's is no faster, and the allocator of newer releases would link
+ * much of that library into every tool. */
 #pragma once
 
 #include "core/base/buf.h"

@@ -1,5 +1,5 @@
-/* The RFC 8785 form of a document without floats. jansson's sorted output is not that form: its
- * escapes are upper-case, and it orders keys by UTF-8 bytes instead of UTF-16 units. */
+/* The RFC 8785 form of a document without floats, from write.c. jansson's sorted output is not that
+ * form: its escapes are upper-case, and it orders keys by UTF-8 bytes instead of UTF-16 units. */
 #pragma once
 
 #include "core/crypto/sha256.h"

@@ -1,5 +1,5 @@
-/* Finds where a JSON object ends, as its text arrives. It follows only
- * strings, brackets and comments, which is enough to bound what jansson will build. */
+/* Finds where a JSON object ends, as its text arrives. It follows only strings, brackets and
+ * comments, which is enough to bound what the parser will build. */
 #pragma once
 
 #include <string.h>

@@ -1,5 +1,5 @@
-/* Private to this directory: reads well-formed JSON as jansson does, at the speed of memory.
- * jansson takes a character at a time, which for a large input or output costs many seconds. */
+/* Private to this directory: reads well-formed JSON as jansson does. jansson takes a character at a
+ * time, which is ten times slower on long strings and twice as slow on many small values. */
 #pragma once
 
 #include "core/json/json.h"

@@ -14,8 +14,7 @@
 #include "core/os/fd.h"
 #include "core/os/spawn.h"
 
-/* Returns the end to write to, or -1. The pool keeps both ends, so the pipe never reports its end.
- */
+/* Returns the end to write to, or -1. The pool keeps both, so no read meets the end of file. */
 static int open_pipe(struct pool *pool, int *read_fd)
 {
     int ends[2];

@@ -32,7 +32,7 @@ static bool read_scanner(const struct reader *reader, const struct node *node)
     struct scanner *out = &reader->policy->artifacts.scanner;
     const struct doc_field fields[] = {
         {"command", .command = &out->command},
-        {"scans", .chosen = out->scans, .choices = NAMES(scanned_names)},
+        {"scans", .chosen = out->scans, .choices = NAMES(scanned_names), .blames_entry = true},
         {"timeout", .quantity = &out->timeout_ms, .range = {UNIT_MILLISECONDS, 1, 60 * MINUTE_MS}},
     };
     if (!node_is_set(node))
@@ -73,7 +73,8 @@ bool read_artifact_policy(const struct reader *reader, const struct node *node)
     const struct doc_field fields[] = {
         {"defaults"},
         {"ceilings"},
-        {"accept", .chosen = out->accepts, .choices = {hazard_names, HAZARD_BOMB}},
+        {"accept", .chosen = out->accepts, .choices = {hazard_names, HAZARD_BOMB},
+         .blames_entry = true},
         {"ttl", .quantity = &out->ttl_ms, .range = {UNIT_MILLISECONDS, 1, 3650 * DAY_MS}},
         {"max_inline_bytes", .quantity = &out->max_inline_bytes,
          .range = {UNIT_BYTES, 0, 64 * MIB}},

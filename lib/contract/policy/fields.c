@@ -69,7 +69,7 @@ static bool read_list(const struct reader *reader, const struct node *node,
         if ((field->paths || is_program) && !read_host_path(reader, &item, &list->items[i]))
             return false;
         if (!check_text(field, list->items[i], reader->err))
-            return fail_in_node(node, reader->err);
+            return fail_in_node(field->blames_entry ? &item : node, reader->err);
     }
     return true;
 }
@@ -142,14 +142,9 @@ static bool read_value(const struct reader *reader, const struct node *node,
     return !field->read || field->read(reader, node);
 }
 
-static bool read_rows(const struct reader *reader, const struct node *object,
-                      struct doc_fields fields);
-
 static bool read_row(const struct reader *reader, const struct node *object,
                      const struct doc_field *field)
 {
-    if (!field->name)
-        return read_rows(reader, object, field->members);
     if (field->is_listed && json_is_null(json_object_get(object->value, field->name)))
         put_array(object->value, field->name);
     const struct node node = node_get(object, field->name);
@@ -162,9 +157,12 @@ static bool read_row(const struct reader *reader, const struct node *object,
 static bool read_rows(const struct reader *reader, const struct node *object,
                       struct doc_fields fields)
 {
-    for (size_t i = 0; i < fields.count; i++)
-        if (!read_row(reader, object, &fields.items[i]))
+    for (size_t i = 0; i < fields.count; i++) {
+        const struct doc_field *field = &fields.items[i];
+        if (field->name ? !read_row(reader, object, field)
+                        : !read_rows(reader, object, field->members))
             return false;
+    }
     return true;
 }
 

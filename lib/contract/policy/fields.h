@@ -50,6 +50,7 @@ struct doc_field {
     const char *if_empty; /* refuses an empty list, with these words */
     bool *is_listed;      /* whether the list is there; left blank, it is there and empty */
     bool is_required;
+    bool blames_entry; /* an error names the place in the list */
 };
 
 /* In the order of the table. */

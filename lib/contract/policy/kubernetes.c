@@ -79,7 +79,8 @@ bool read_pod_place(const struct reader *reader, const struct node *object,
         {"uid_range", .text = &uids},
         {"node_selector", .pairs = &out->node_selector},
         {"tolerations", .read = check_tolerations},
-        {"pull_secrets", .list = &out->pull_secrets, .check = check_object_name},
+        {"pull_secrets", .list = &out->pull_secrets, .check = check_object_name,
+         .blames_entry = true},
         {"max_gpus", .quantity = &out->max_gpus, .range = {UNIT_COUNT, 0, 1024}},
     };
     *out = (struct pod_place){.tolerations = node_get(object, "tolerations").value, .max_gpus = -1};

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "cli/request_flags.h"
-#include "contract/request/manifest.h"
 #include "contract/source/symlinks.h"
 #include "contract/source/tree.h"
 #include "core/base/path.h"
@@ -124,14 +123,14 @@ static void place_inputs(struct pool *pool, struct request *request)
 }
 
 /* One line that names the first few of `paths`, but for those that went in another way. */
-static void add_note(struct pool *pool, struct request_flags *flags, const struct pairs *paths,
-                     const struct strings *given, const char *before, const char *after)
+static void say_names(const struct pairs *paths, const struct files *given, const char *before,
+                      const char *after)
 {
     enum { NAMED_MAX = 10 };
     AUTO_BUF struct buf names = {0};
     size_t count = 0;
     for (size_t i = 0; i < paths->count; i++) {
-        if (sorted_strings_have(given, paths->items[i].name) || count++ >= NAMED_MAX)
+        if (sorted_files_find(given, paths->items[i].name) || count++ >= NAMED_MAX)
             continue;
         buf_add_text(&names, count > 1 ? ", " : "");
         text_add_quoted(&names, bytes_of(paths->items[i].value));
@@ -139,25 +138,20 @@ static void add_note(struct pool *pool, struct request_flags *flags, const struc
     if (count > NAMED_MAX)
         buf_printf(&names, " and %zu more", count - NAMED_MAX);
     if (count > 0)
-        strings_add(pool, &flags->notes,
-                    pool_printf(pool, "%s: %s; %s", before, buf_text(&names), after));
+        tool_say("%s: %s; %s", before, buf_text(&names), after);
 }
 
-static void add_notes(struct pool *pool, struct request_flags *flags,
-                      const struct tree_tally *tally)
+static void say_left_out(const struct request *request, const struct tree_tally *tally)
 {
-    const struct request *request = &flags->request;
-    struct strings given = {0};
-    for (size_t i = 0; tally->credentials.count > 0 && i < request->files.count; i++)
-        strings_add(pool, &given, request->files.items[i].path);
-    for (size_t i = 0; tally->credentials.count > 0 && i < request->inputs.count; i++)
-        strings_add(pool, &given, request->inputs.items[i].path);
-    strings_sort(&given);
-    add_note(pool, flags, &tally->credentials, &given, "--input left out what may hold credentials",
-             "to pass one, name it with an --input of its own");
-    add_note(pool, flags, &tally->dangling_links, &(struct strings){0},
-             "these links lead to something that is left out",
-             "take that with --include or --input");
+    AUTO_POOL struct pool pool = {0};
+    const struct files none = {0};
+    const struct files given = tally->credentials.count > 0
+                                   ? files_sorted(&pool, &request->files, &request->inputs)
+                                   : none;
+    say_names(&tally->credentials, &given, "--input left out what may hold credentials",
+              "to pass one, name it with an --input of its own");
+    say_names(&tally->dangling_links, &none, "these links lead to something that is left out",
+              "take that with --include or --input");
 }
 
 bool request_flags_load(struct pool *pool, struct request_flags *flags,
@@ -176,7 +170,6 @@ bool request_flags_load(struct pool *pool, struct request_flags *flags,
     /* An input that --dir took too is an input. */
     if (flags->dir)
         place_inputs(pool, request);
-    add_notes(pool, flags, &tally);
 
     if (flags->stdin_path) {
         const char *path = strcmp(flags->stdin_path, "-") == 0 ? "/dev/stdin" : flags->stdin_path;
@@ -185,6 +178,7 @@ bool request_flags_load(struct pool *pool, struct request_flags *flags,
             return fail_in(err, "--stdin");
         request->standard_input = read.items[0].content;
     }
+    say_left_out(request, &tally);
     if (flags->code)
         request->code = bytes_of(flags->code);
     /* Once here, and not for each request of a stream. */

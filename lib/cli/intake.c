@@ -181,16 +181,6 @@ static void answer_stream(struct intake *intake, struct strings paths)
     }
 }
 
-static bool load_files(struct pool *pool, struct request_flags *flags, const struct strings *files,
-                       struct error *err)
-{
-    if (!request_flags_load(pool, flags, files, err))
-        return false;
-    for (size_t i = 0; i < flags->notes.count; i++)
-        tool_say("%s", flags->notes.items[i]);
-    return true;
-}
-
 void intake_run(const struct cli *cli, struct intake *intake)
 {
     struct request_flags *flags = &intake->flags;
@@ -211,7 +201,7 @@ void intake_run(const struct cli *cli, struct intake *intake)
             pool_printf(cli->pool, "name a file, or pipe requests in; see %s --help", tool_name()));
     else if (reads_stdin && flags->stdin_path && strcmp(flags->stdin_path, "-") == 0)
         intake_complain(intake, "--stdin -: standard input already carries the requests");
-    else if (!load_files(cli->pool, flags, &files, &err))
+    else if (!request_flags_load(cli->pool, flags, &files, &err))
         intake_refuse(intake, flags->request.identity, &err, NULL);
     else if (is_retry || reads_stdin)
         answer_stream(intake, is_retry ? cli->operands : (struct strings){0});

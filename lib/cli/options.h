@@ -24,16 +24,14 @@ struct cli_option {
     struct names choices;
 };
 
-struct cli_options {
-    struct cli_option *items;
-    size_t count;
-};
-
 struct cli {
     struct pool *pool;
     const char *usage;    /* before the options in --help */
     const char *examples; /* after them */
-    struct cli_options options;
+    struct {
+        struct cli_option *items;
+        size_t count;
+    } options;
 
     struct strings given; /* the names of the options */
     struct strings operands;

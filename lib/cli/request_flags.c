@@ -1,7 +1,5 @@
 #include "cli/request_flags.h"
 
-#include "contract/request/manifest.h"
-
 void request_flags_add(struct cli *cli, struct request_flags *flags)
 {
     struct request *request = &flags->request;

@@ -14,13 +14,11 @@ struct request_flags {
     struct strings exclude;
     struct strings inputs;
     const char *stdin_path;
-
-    struct strings notes; /* for stderr: what request_flags_load left out */
 };
 
 void request_flags_add(struct cli *cli, struct request_flags *flags);
 
-/* Reads `operands` and the files that flags name. */
+/* Reads `operands` and the files that flags name, and says on stderr what it left out. */
 MUST_USE bool request_flags_load(struct pool *pool, struct request_flags *flags,
                                  const struct strings *operands, struct error *err);
 

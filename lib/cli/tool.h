@@ -1,8 +1,6 @@
 /* What every tool does alike: start in a known state, choose a format, speak on stderr. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "core/base/buf.h"
 #include "core/base/error.h"
 #include "core/base/format.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "contract/request/manifest.h"
 #include "contract/result/render.h"
 #include "core/base/text.h"
 #include "core/base/wrap.h"
@@ -72,21 +71,19 @@ static void add_content(struct page *page, const char *role, const struct file *
         add_without_content(page->out, file);
         return;
     }
-    const struct bytes shown = {file->content.data, MIN(file->content.len, most)};
+    struct bytes shown = {file->content.data, MIN(file->content.len, most)};
+    const size_t unshown = file->content.len - shown.len;
     buf_printf(page->out, "== %s", role);
     text_add_quoted(page->out, bytes_of(file->path));
     buf_printf(page->out, " (%zu bytes%s)\n", file->content.len,
                file->is_executable ? ", executable" : "");
-    for (size_t at = 0, number = 1; at < shown.len; number++) {
-        const char *end = memchr(shown.data + at, '\n', shown.len - at);
-        const size_t len = end ? (size_t)(end - shown.data) - at : shown.len - at;
+    for (size_t number = 1; shown.len > 0; number++) {
         buf_printf(page->out, "%5zu | ", number);
-        add_line(page->out, (struct bytes){shown.data + at, len});
-        at += len + 1;
+        add_line(page->out, bytes_take_line(&shown));
     }
-    if (shown.len < file->content.len)
-        buf_printf(page->out, "      %zu bytes are not shown\n", file->content.len - shown.len);
-    page->unshown_bytes += file->content.len - shown.len;
+    if (unshown > 0)
+        buf_printf(page->out, "      %zu bytes are not shown\n", unshown);
+    page->unshown_bytes += unshown;
 }
 
 /* The entrypoint is last, nearest to the question, and is shown whatever it holds. */

@@ -29,23 +29,20 @@ static void lay_over(json_t *base, json_t *file)
     }
 }
 
-/* An empty file is more likely a failed write than a wish for no rules. */
-static json_t *read_file(struct pool *pool, struct bytes text, json_t *lines, struct error *err)
+static bool lay_file_over(json_t *doc, json_t *file, struct error *err)
 {
-    const struct node file = {.value = doc_keep(pool, yaml_parse(text, lines, err))};
-    if (json_is_null(file.value))
-        error_set(err, REASON_BAD_INPUT,
-                  "the file is empty; write {} in it if the built-in policy is what you mean");
-    return node_is_set(&file) && read_map(&file, SIZE_MAX, err) ? file.value : NULL;
-}
-
-static void lay_file_over(json_t *doc, json_t *file)
-{
+    /* An empty file is more likely a failed write than a wish for no rules. */
+    if (json_is_null(file))
+        return fail(err, REASON_BAD_INPUT,
+                    "the file is empty; write {} in it if the built-in policy is what you mean");
+    if (!file || !read_map(&(struct node){file}, SIZE_MAX, err))
+        return false;
     put_text(doc, "version", "unversioned");
     lay_over(doc, file);
     const json_t *version = json_object_get(doc, "version");
     if (json_is_integer(version))
         put(doc, "version", json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(version)));
+    return true;
 }
 
 static void drop_blanks(json_t *object)
@@ -63,12 +60,10 @@ bool policy_parse(struct pool *pool, struct bytes text, const char *dir, struct 
 {
     *out = (struct policy){.doc = doc_keep(pool, yaml_parse(bytes_of(builtin_policy), NULL, err))};
     json_auto_t *lines = json_object();
-    json_t *file = text.data ? read_file(pool, text, lines, err) : NULL;
-    if (!out->doc || (text.data && !file))
-        return false;
+    json_t *file = text.data ? doc_keep(pool, yaml_parse(text, lines, err)) : NULL;
     json_auto_t *runtimes = json_deep_copy(json_object_get(out->doc, "runtimes"));
-    if (file)
-        lay_file_over(out->doc, file);
+    if (!out->doc || (text.data && !lay_file_over(out->doc, file, err)))
+        return false;
     const struct reader reader = {pool, err, dir, out, file, runtimes};
     const struct node root = {.value = out->doc, .lines = lines, .refuses_blanks = true};
     if (!read_policy(&reader, &root))

@@ -255,6 +255,9 @@ struct pod_place policy_pod_place(struct pool *pool, const struct policy *policy
                                   const struct tenant *tenant);
 /* Whether Kubernetes takes `name` for a namespace. */
 MUST_USE bool namespace_check(const char *name, struct error *err);
+/* Whether a runtime's image lies beneath one of the policy's registries, where it names any. */
+bool image_is_approved(struct pool *pool, const struct kubernetes_policy *policy,
+                       const char *image);
 
 /* The name of the capability to run `language`. */
 const char *language_capability(struct pool *pool, const char *language);

@@ -5,9 +5,6 @@
 #include "contract/request/environment.h"
 #include "contract/request/inline_code.h"
 #include "contract/request/language.h"
-#include "contract/request/manifest.h"
-#include "contract/request/request.h"
-#include "contract/request/waivers.h"
 #include "core/base/text.h"
 #include "core/base/ulid.h"
 
@@ -91,17 +88,12 @@ static bool check_process(struct pool *pool, const struct request *request, stru
     return environment_check(pool, &request->env, err);
 }
 
-static bool is_command(const struct request *request)
-{
-    return request->language && strcmp(request->language, LANGUAGE_COMMAND) == 0;
-}
-
 static bool complete_command(struct request *request, struct error *err)
 {
     if (request->code.data || request->entrypoint)
         return fail(err, REASON_BAD_INPUT,
                     "a command runs as it is, so it cannot come with code or an entrypoint");
-    if (request->language && !is_command(request))
+    if (request->language && strcmp(request->language, LANGUAGE_COMMAND) != 0)
         return fail(err, REASON_BAD_INPUT, "language: a command's language is \"command\"");
     request->language = LANGUAGE_COMMAND;
     if (request->command.count == 0 && request->has_proposed_args)
@@ -114,12 +106,8 @@ static bool complete_command(struct request *request, struct error *err)
            fail(err, REASON_BAD_INPUT, "command: there is none; give one, as in -- make test");
 }
 
-static bool find_runtime(const struct policy *policy, const char *language,
-                         const struct runtime **runtime, struct error *err)
+static bool refuse_language(const struct policy *policy, const char *language, struct error *err)
 {
-    *runtime = policy_runtime(policy, language);
-    if (*runtime)
-        return true;
     AUTO_BUF struct buf known = {0};
     for (size_t i = 0; i < policy->runtimes.count; i++)
         buf_printf(&known, "%s%s", i ? ", " : "", policy->runtimes.items[i].language);
@@ -149,14 +137,6 @@ static bool file_the_code(struct pool *pool, const struct runtime *runtime, stru
     return true;
 }
 
-/* What is to run, whose path is "" if it is code without a name. */
-static struct file program_of(const struct request *request)
-{
-    const char *path = request->entrypoint;
-    const struct file *file = manifest_find(&request->files, path);
-    return (struct file){path ? path : "", file ? file->content : request->code};
-}
-
 /* A script for an interpreter that the policy has no runtime for runs as a command. */
 static bool complete_script(struct pool *pool, struct strings interpreter, struct request *request,
                             struct error *err)
@@ -177,7 +157,8 @@ static bool complete_script(struct pool *pool, struct strings interpreter, struc
 static bool choose_language(struct pool *pool, const struct policy *policy, struct request *request,
                             struct error *err)
 {
-    const struct file program = program_of(request);
+    const struct file *file = manifest_find(&request->files, request->entrypoint);
+    const struct file program = {request->entrypoint ?: "", file ? file->content : request->code};
     struct shebang shebang = shebang_read(pool, program.content);
     const struct runtime *named = shebang_runtime(policy, &shebang);
     const struct runtime *runtime = policy_runtime_for_file(policy, program.path);
@@ -210,7 +191,7 @@ static const char *only_file(const struct files *files)
 static bool complete_program(struct pool *pool, const struct policy *policy,
                              struct request *request, struct error *err)
 {
-    if (request->command.count > 0 || is_command(request))
+    if (request->command.count > 0 || is_same_text(request->language, LANGUAGE_COMMAND))
         return complete_command(request, err);
     if (!request->entrypoint && !request->code.data) {
         request->entrypoint = request->first_operand;
@@ -232,10 +213,26 @@ static bool complete_program(struct pool *pool, const struct policy *policy,
         return fail(err, REASON_BAD_INPUT, "entrypoint: %.200s is not among the files",
                     request->entrypoint);
 
-    const struct runtime *runtime;
-    return (request->language || choose_language(pool, policy, request, err)) &&
-           find_runtime(policy, request->language, &runtime, err) &&
-           file_the_code(pool, runtime, request, err);
+    if (!request->language && !choose_language(pool, policy, request, err))
+        return false;
+    const struct runtime *runtime = policy_runtime(policy, request->language);
+    return runtime ? file_the_code(pool, runtime, request, err)
+                   : refuse_language(policy, request->language, err);
+}
+
+bool waivers_expand(struct pool *pool, struct strings *waive, struct error *err)
+{
+    const char *choices[CLASS_COUNT + 1] = {[CLASS_COUNT] = "all"};
+    memcpy((void *)choices, (const void *)class_names, sizeof class_names);
+    for (size_t i = 0; i < waive->count; i++)
+        if (!choice_parse(waive->items[i], NAMES(choices), &(unsigned){0}, err))
+            return fail_in(err, "waive");
+    if (strings_have(waive, choices[CLASS_COUNT])) {
+        *waive = (struct strings){0};
+        for (size_t i = 0; i < CLASS_COUNT; i++)
+            strings_add(pool, waive, class_names[i]);
+    }
+    return true;
 }
 
 bool request_complete(struct pool *pool, const struct policy *policy, struct request *request,

@@ -9,69 +9,53 @@
 #include "core/base/text.h"
 #include "sandbox/jail/jail.h"
 
+/* These would run code that is not the entrypoint's, or send traffic another way. */
+static const char *const loader_variables[] = {
+    "LD_*",
+    "GLIBC_TUNABLES",
+    "GCONV_PATH",
+    "HOME",
+    "HOSTALIASES",
+    "RES_OPTIONS",
+    "LOCALDOMAIN",
+    "PYTHONHOME",
+    "PYTHONSTARTUP",
+    "PYTHONPLATLIBDIR",
+    "PYTHONINSPECT",
+    "PYTHONBREAKPOINT",
+    "PYTHONEXECUTABLE",
+    "BASH_ENV",
+    "SHELLOPTS",
+    "BASHOPTS",
+    "PERL5OPT",
+    "RUBYOPT",
+    "JAVA_TOOL_OPTIONS",
+    "_JAVA_OPTIONS",
+    "OPENSSL_CONF",
+    "OPENSSL_MODULES",
+    "OPENSSL_ENGINES",
+    "SSL_CERT_*",
+    "*_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+};
+
+static const char *const search_paths[] = {"PATH",     "PYTHONPATH", "NODE_PATH",
+                                           "PERL5LIB", "PERLLIB",    "LD_LIBRARY_PATH",
+                                           "RUBYLIB",  "LOCPATH",    "NLSPATH"};
+
+/* Only an interactive shell takes ENV for a file; to most programs it is a word such as "test". */
+static const char *const single_paths[] = {"PYTHONUSERBASE", "PYTHONPYCACHEPREFIX", "ENV"};
+
+/* A PATH written out in full names these beside the workspace's. */
+static const char *const system_bins[] = {"/usr/local/sbin", "/usr/local/bin", "/usr/sbin",
+                                          "/usr/bin",        "/sbin",          "/bin"};
+
 static bool matches_any(struct names patterns, const char *text)
 {
     for (size_t i = 0; i < patterns.count; i++)
         if (fnmatch(patterns.items[i], text, 0) == 0)
             return true;
     return false;
-}
-
-/* These would run code that is not the entrypoint's, or send traffic another way. */
-static bool steers_loader_or_proxy(const char *name)
-{
-    static const char *const patterns[] = {
-        "LD_*",
-        "GLIBC_TUNABLES",
-        "GCONV_PATH",
-        "HOME",
-        "HOSTALIASES",
-        "RES_OPTIONS",
-        "LOCALDOMAIN",
-        "PYTHONHOME",
-        "PYTHONSTARTUP",
-        "PYTHONPLATLIBDIR",
-        "PYTHONINSPECT",
-        "PYTHONBREAKPOINT",
-        "PYTHONEXECUTABLE",
-        "BASH_ENV",
-        "SHELLOPTS",
-        "BASHOPTS",
-        "PERL5OPT",
-        "RUBYOPT",
-        "JAVA_TOOL_OPTIONS",
-        "_JAVA_OPTIONS",
-        "OPENSSL_CONF",
-        "OPENSSL_MODULES",
-        "OPENSSL_ENGINES",
-        "SSL_CERT_*",
-        "*_CA_BUNDLE",
-        "NODE_EXTRA_CA_CERTS",
-    };
-    return matches_any(NAMES(patterns), name) || fnmatch("*_PROXY", name, FNM_CASEFOLD) == 0;
-}
-
-static bool is_search_path(const char *name)
-{
-    static const char *const names[] = {"PATH",     "PYTHONPATH", "NODE_PATH",
-                                        "PERL5LIB", "PERLLIB",    "LD_LIBRARY_PATH",
-                                        "RUBYLIB",  "LOCPATH",    "NLSPATH"};
-    return name_index(names, LEN(names), name) >= 0;
-}
-
-/* Only an interactive shell takes ENV for a file; to most programs it is a word such as "test". */
-static bool is_one_path(const char *name)
-{
-    static const char *const names[] = {"PYTHONUSERBASE", "PYTHONPYCACHEPREFIX", "ENV"};
-    return name_index(names, LEN(names), name) >= 0;
-}
-
-/* A PATH written out in full names these beside the workspace's. */
-static bool is_system_bin(const char *entry)
-{
-    static const char *const names[] = {"/usr/local/sbin", "/usr/local/bin", "/usr/sbin",
-                                        "/usr/bin",        "/sbin",          "/bin"};
-    return name_index(names, LEN(names), entry) >= 0;
 }
 
 /* NULL if it may lead out of the workspace. Loaders expand ~ and $, and some split at ; too. */
@@ -89,15 +73,14 @@ static const char *workspace_directory(struct pool *pool, const char *entry)
 static struct strings split(struct pool *pool, const char *value, const char *separators)
 {
     struct strings entries = {0};
-    for (char *rest = pool_strdup(pool, value); rest;)
+    for (char *rest = value ? pool_strdup(pool, value) : NULL; rest;)
         strings_add(pool, &entries, strsep(&rest, separators));
     return entries;
 }
 
 struct strings environment_directories(struct pool *pool, const struct pairs *env, const char *name)
 {
-    const char *value = pairs_get(env, name);
-    const struct strings entries = value ? split(pool, value, ":") : (struct strings){0};
+    const struct strings entries = split(pool, pairs_get(env, name), ":");
     struct strings directories = {0};
     for (size_t i = 0; i < entries.count; i++) {
         const char *directory = workspace_directory(pool, entries.items[i]);
@@ -109,7 +92,8 @@ struct strings environment_directories(struct pool *pool, const struct pairs *en
 
 static bool check_path(struct pool *pool, const char *name, const char *path, struct error *err)
 {
-    return workspace_directory(pool, path) || (strcmp(name, "PATH") == 0 && is_system_bin(path)) ||
+    const bool is_system_bin = strcmp(name, "PATH") == 0 && matches_any(NAMES(system_bins), path);
+    return is_system_bin || workspace_directory(pool, path) ||
            fail(err, REASON_POLICY,
                 "env: %s names \"%.200s\", which is not plainly in the workspace; give only "
                 "relative paths such as src, since the sandbox adds its own and only the policy's "
@@ -171,13 +155,14 @@ static bool check_variable(struct pool *pool, const struct pair *variable, struc
     const char *name = variable->name;
     if (!is_word(name, "_") || isdigit((unsigned char)*name))
         return fail(err, REASON_BAD_INPUT, "env: \"%.40s\" is not the name of a variable", name);
-    if (is_search_path(name))
+    if (matches_any(NAMES(search_paths), name))
         return check_search_path(pool, variable, err);
-    if (is_one_path(name))
+    if (matches_any(NAMES(single_paths), name))
         return check_path(pool, name, variable->value, err);
     if (strcmp(name, "NODE_OPTIONS") == 0)
         return check_node_options(pool, variable, err);
-    return !steers_loader_or_proxy(name) ||
+    const bool is_proxy = fnmatch("*_PROXY", name, FNM_CASEFOLD) == 0;
+    return (!is_proxy && !matches_any(NAMES(loader_variables), name)) ||
            fail(err, REASON_POLICY,
                 "env: %s steers a loader or a proxy, so only the policy's runtime can set it",
                 name);
@@ -197,7 +182,7 @@ void environment_apply(struct pool *pool, struct pairs *all, const struct pairs 
         const char *name = env->items[i].name;
         const char *value = env->items[i].value;
         const char *kept = pairs_get(all, name);
-        if (kept && is_search_path(name))
+        if (kept && matches_any(NAMES(search_paths), name))
             value = *value ? pool_printf(pool, "%s:%s", value, kept) : kept;
         else if (kept && strcmp(name, "NODE_OPTIONS") == 0) /* the last option wins */
             value = pool_printf(pool, "%s %s", kept, value);

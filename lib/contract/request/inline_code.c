@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "contract/request/manifest.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
 

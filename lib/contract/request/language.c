@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "contract/request/manifest.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
 

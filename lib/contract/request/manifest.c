@@ -171,15 +171,17 @@ bool manifest_read(struct pool *pool, const struct node *node, enum request_form
     return true;
 }
 
-void manifest_put(json_t *doc, const char *key, const struct files *files)
+void manifest_put(json_t *doc, const char *key, const struct files *files, enum request_form form)
 {
     json_t *array = put_array(doc, key);
     for (size_t i = 0; i < files->count; i++) {
         const struct file *file = &files->items[i];
         json_t *entry = append_object(array);
         manifest_put_attributes(entry, file);
-        put_integer(entry, "size", (int64_t)file->content.len);
-        put_text(entry, "sha256", file->sha256.hex);
+        if (form == FORM_CONTRACT) {
+            put_integer(entry, "size", (int64_t)file->content.len);
+            put_text(entry, "sha256", file->sha256.hex);
+        }
         put_content(entry, "content", file->content);
     }
 }

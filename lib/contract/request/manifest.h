@@ -9,7 +9,7 @@ enum request_form { FORM_REQUEST, FORM_CONTRACT };
 /* Appends to `out`. A contract's files carry a size and a hash, which must fit their content. */
 MUST_USE bool manifest_read(struct pool *pool, const struct node *node, enum request_form form,
                             struct files *out, struct error *err);
-void manifest_put(json_t *doc, const char *key, const struct files *files);
+void manifest_put(json_t *doc, const char *key, const struct files *files, enum request_form form);
 /* All of one entry but its content, size and hash. */
 MUST_USE bool manifest_read_attributes(const struct node *node, struct file *file,
                                        struct error *err);

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "contract/request/manifest.h"
 #include "core/json/stream.h"
 
 static const char *const network_names[NETWORK_END] = {NULL, "deny", "capabilities"};
@@ -148,7 +147,7 @@ bool request_read(struct pool *pool, json_t *doc, struct request *out, struct er
            read_proposal(pool, node_get(&root, "proposal"), out, err);
 }
 
-void request_put_fields(json_t *doc, const struct request *request)
+void request_put_fields(json_t *doc, const struct request *request, enum request_form form)
 {
     identity_put(doc, &request->identity);
     put_pairs(doc, "labels", &request->identity.labels);
@@ -156,8 +155,8 @@ void request_put_fields(json_t *doc, const struct request *request)
     put_text(doc, "entrypoint", request->entrypoint);
     put_strings(doc, "command", &request->command);
     put_strings(doc, "args", &request->args);
-    manifest_put(doc, "files", &request->files);
-    manifest_put(doc, "inputs", &request->inputs);
+    manifest_put(doc, "files", &request->files, form);
+    manifest_put(doc, "inputs", &request->inputs, form);
     put_content(doc, "stdin", request->standard_input);
     put_pairs(doc, "env", &request->env);
     limits_put(doc, &request->limits);
@@ -176,20 +175,10 @@ void request_put_fields(json_t *doc, const struct request *request)
     put_placement(doc, request);
 }
 
-static void drop_seals(const json_t *files)
-{
-    for (size_t i = 0; i < json_array_size(files); i++) {
-        json_object_del(json_array_get(files, i), "size");
-        json_object_del(json_array_get(files, i), "sha256");
-    }
-}
-
 json_t *request_document(const struct request *request)
 {
     json_t *doc = doc_new("request");
-    request_put_fields(doc, request);
-    drop_seals(json_object_get(doc, "files"));
-    drop_seals(json_object_get(doc, "inputs"));
+    request_put_fields(doc, request, FORM_REQUEST);
     if (!request->standard_input.data)
         json_object_del(doc, "stdin");
 

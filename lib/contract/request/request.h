@@ -59,7 +59,7 @@ MUST_USE bool request_read(struct pool *pool, json_t *doc, struct request *out, 
 MUST_USE bool request_read_fields(const struct reader *reader, const struct node *doc,
                                   enum request_form form, struct doc_fields own_fields,
                                   struct request *out);
-void request_put_fields(json_t *doc, const struct request *request);
+void request_put_fields(json_t *doc, const struct request *request, enum request_form form);
 /* What request_read takes back, of a complete request. What it does not say is left out. */
 json_t *request_document(const struct request *request);
 
@@ -67,6 +67,10 @@ json_t *request_document(const struct request *request);
  * authority. A complete request passes through unchanged. */
 MUST_USE bool request_complete(struct pool *pool, const struct policy *policy,
                                struct request *request, struct error *err);
+
+/* Puts every class of lint finding in the place of "all", so that a contract spells out what it
+ * waives. Fails on a name that is no class. */
+MUST_USE bool waivers_expand(struct pool *pool, struct strings *waive, struct error *err);
 
 /* As much identity as a document gives, however wrong the rest is, for a refusal to carry. */
 struct identity identity_salvage(struct pool *pool, json_t *doc);

@@ -30,10 +30,21 @@ static void add_quoted(struct buf *out, const char *before, const json_t *value)
     text_add_quoted(out, (struct bytes){json_string_value(value), json_string_length(value)});
 }
 
-static void add_words(struct buf *out, const json_t *words)
+static void add_words(struct buf *out, const char *before, const json_t *object, const char *key)
 {
+    const json_t *words = json_object_get(object, key);
+    if (json_array_size(words) > 0)
+        buf_add_text(out, before);
     for (size_t i = 0; i < json_array_size(words); i++)
         add_quoted(out, " ", json_array_get(words, i));
+}
+
+static void add_number(struct buf *out, const char *before, const json_t *object, const char *key,
+                       const char *unit)
+{
+    const json_t *value = json_object_get(object, key);
+    if (json_is_integer(value))
+        buf_printf(out, "%s%" JSON_INTEGER_FORMAT "%s", before, json_integer_value(value), unit);
 }
 
 static void add_stream(struct buf *out, const json_t *result, const char *key, const char *heading)
@@ -50,13 +61,9 @@ static void add_stream(struct buf *out, const json_t *result, const char *key, c
 static void add_usage(struct buf *out, const json_t *result)
 {
     const json_t *usage = json_object_get(result, "usage");
-    const json_t *run = json_object_get(json_object_get(result, "timings"), "run_ms");
-    const json_t *cpu = json_object_get(usage, "cpu_ms");
     const json_t *memory = json_object_get(usage, "memory_peak_bytes");
-    if (json_is_integer(run))
-        buf_printf(out, ", ran %" JSON_INTEGER_FORMAT "ms", json_integer_value(run));
-    if (json_is_integer(cpu))
-        buf_printf(out, ", CPU %" JSON_INTEGER_FORMAT "ms", json_integer_value(cpu));
+    add_number(out, ", ran ", json_object_get(result, "timings"), "run_ms", "ms");
+    add_number(out, ", CPU ", usage, "cpu_ms", "ms");
     if (json_is_integer(memory))
         buf_printf(out, ", memory %s", size_format_rounded(json_integer_value(memory)).text);
 }
@@ -67,8 +74,7 @@ static void add_findings(struct buf *out, const json_t *doc)
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
         add_quoted(out, "\n    ", json_object_get(finding, "path"));
-        buf_printf(out, ":%" JSON_INTEGER_FORMAT,
-                   json_integer_value(json_object_get(finding, "line")));
+        add_number(out, ":", finding, "line", "");
         add_member(out, ": ", finding, "severity");
         add_member(out, " ", finding, "class");
         add_member(out, ": ", finding, "message");
@@ -133,14 +139,22 @@ static void add_result(struct buf *out, const json_t *result)
     buf_add_char(out, '\n');
 }
 
-static void add_placement(struct buf *out, const json_t *placement)
+static void add_limits(struct buf *out, const json_t *contract)
 {
-    const json_t *gpus = json_object_get(placement, "gpus");
+    buf_add_text(out, "\n  limits       ");
+    for (size_t i = 0; i < LIMIT_COUNT; i++) {
+        const struct limit_spec *spec = &limit_specs[i];
+        int64_t value = json_integer_value(json_object_get(contract, spec->field));
+        if (i == LIMIT_OPEN_FILES)
+            buf_add_text(out, "\n               ");
+        if (value)
+            buf_printf(out, " --%s %s", spec->flag, quantity_format(value, spec->range.unit).text);
+    }
+    const json_t *placement = json_object_get(contract, "placement");
     if (placement)
         buf_add_text(out, "\n  placement    ");
     add_member(out, " --arch ", placement, "arch");
-    if (gpus)
-        buf_printf(out, " --gpus %" JSON_INTEGER_FORMAT, json_integer_value(gpus));
+    add_number(out, " --gpus ", placement, "gpus", "");
 }
 
 static size_t count_files(const json_t *entries)
@@ -158,8 +172,8 @@ static void add_contract(struct buf *out, const json_t *contract)
     add_quoted(out, ", asked by ", json_object_get(contract, "subject"));
     add_member(out, "\n  runs          ", contract, "language");
     add_quoted(out, " ", json_object_get(contract, "entrypoint"));
-    add_words(out, json_object_get(contract, "command"));
-    add_words(out, json_object_get(contract, "args"));
+    add_words(out, "", contract, "command");
+    add_words(out, "", contract, "args");
     const size_t files = count_files(json_object_get(contract, "files"));
     const size_t inputs = count_files(json_object_get(contract, "inputs"));
     buf_printf(out, "\n  workspace     %zu file%s, %zu input%s", files, files == 1 ? "" : "s",
@@ -168,30 +182,13 @@ static void add_contract(struct buf *out, const json_t *contract)
     add_member(out, ", effect ", contract, "effect");
     add_member(out, ", tier ", contract, "tier");
     add_member(out, ", network ", contract, "network");
-    buf_add_text(out, "\n  capabilities ");
-    add_words(out, json_object_get(contract, "capabilities"));
-    if (json_array_size(json_object_get(contract, "install")) > 0)
-        buf_add_text(out, "\n  install      ");
-    add_words(out, json_object_get(contract, "install"));
+    add_words(out, "\n  capabilities ", contract, "capabilities");
+    add_words(out, "\n  install      ", contract, "install");
     add_quoted(out, "\n  session       ", json_object_get(contract, "session"));
-    const json_t *artifacts = json_object_get(json_object_get(contract, "artifacts"), "paths");
-    if (json_array_size(artifacts) > 0)
-        buf_add_text(out, "\n  artifacts    ");
-    add_words(out, artifacts);
-    buf_add_text(out, "\n  limits       ");
-    for (size_t i = 0; i < LIMIT_COUNT; i++) {
-        const struct limit_spec *spec = &limit_specs[i];
-        int64_t value = json_integer_value(json_object_get(contract, spec->field));
-        if (i == LIMIT_OPEN_FILES)
-            buf_add_text(out, "\n               ");
-        if (value)
-            buf_printf(out, " --%s %s", spec->flag, quantity_format(value, spec->range.unit).text);
-    }
-    add_placement(out, json_object_get(contract, "placement"));
+    add_words(out, "\n  artifacts    ", json_object_get(contract, "artifacts"), "paths");
+    add_limits(out, contract);
     add_member(out, "\n  lint          ", json_object_get(contract, "lint"), "verdict");
-    if (json_array_size(json_object_get(contract, "waive")) > 0)
-        buf_add_text(out, ", waived:");
-    add_words(out, json_object_get(contract, "waive"));
+    add_words(out, ", waived:", contract, "waive");
     add_findings(out, contract);
     add_member(out, "\n  expires       ", contract, "expires_at");
     add_member(out, "\n  digest        ", contract, "digest");

@@ -4,17 +4,13 @@
 #include <string.h>
 
 #include "contract/seal/mirror_hint.h"
-#include "core/base/text.h"
 
 bool waivers_check(const struct policy *policy, const struct strings *waive, struct error *err)
 {
-    for (size_t i = 0; i < waive->count; i++) {
-        if (!choice_parse(waive->items[i], NAMES(class_names), &(unsigned){0}, err))
-            return fail_in(err, "waive");
-        if (policy->lint.lists_waivable && !strings_have(&policy->lint.waivable, waive->items[i]))
+    for (size_t i = 0; policy->lint.lists_waivable && i < waive->count; i++)
+        if (!strings_have(&policy->lint.waivable, waive->items[i]))
             return fail(err, REASON_POLICY, "waive: the policy does not let %s be waived",
                         waive->items[i]);
-    }
     return true;
 }
 
@@ -126,27 +122,21 @@ static enum risk settle_risk(struct request *request, const struct authority *au
 static bool settle_assertions(struct request *request, const struct authority *authority,
                               struct error *err)
 {
-    const char *way_out = NULL;
+    const char *networked = NULL;
     for (size_t i = 0; i < authority->grants.count; i++)
         if (authority->grants.items[i].kind == CAPABILITY_HTTP ||
             authority->grants.items[i].kind == CAPABILITY_CIDR)
-            way_out = authority->grants.items[i].name;
-    if (way_out && request->network == NETWORK_DENY)
-        return fail(err, REASON_POLICY, "network: \"deny\" contradicts the capability %s", way_out);
-    request->network = way_out ? NETWORK_CAPABILITIES : NETWORK_DENY;
+            networked = authority->grants.items[i].name;
+    if (networked && request->network == NETWORK_DENY)
+        return fail(err, REASON_POLICY, "network: \"deny\" contradicts the capability %s",
+                    networked);
+    request->network = networked ? NETWORK_CAPABILITIES : NETWORK_DENY;
     request->filesystem = FILESYSTEM_WORKSPACE_ONLY;
     if (request->install.count > 0 && request->packages == PACKAGES_NONE)
         return fail(err, REASON_POLICY, "packages: \"none\" contradicts install");
     if (!request->packages)
         request->packages = request->install.count > 0 ? PACKAGES_MIRROR_ONLY : PACKAGES_NONE;
     return true;
-}
-
-static bool admit_session(const struct policy *policy, const struct request *request,
-                          struct error *err)
-{
-    return !request->session || policy->sessions.max_count > 0 ||
-           fail(err, REASON_POLICY, "session: the policy's sessions.max_count is 0");
 }
 
 struct ceiling {
@@ -244,9 +234,10 @@ bool authority_derive(struct pool *pool, const struct policy *policy, struct req
     if (!waivers_check(policy, &request->waive, err) ||
         !find_tenant(policy, &request->identity, &out->tenant, err) ||
         !grant_all(pool, policy, request, out, err) || !settle_assertions(request, out, err) ||
-        !artifact_rules_settle(pool, policy, &request->artifacts, err) ||
-        !admit_session(policy, request, err))
+        !artifact_rules_settle(pool, policy, &request->artifacts, err))
         return false;
+    if (request->session && policy->sessions.max_count == 0)
+        return fail(err, REASON_POLICY, "session: the policy's sessions.max_count is 0");
     const enum risk unwaived = settle_risk(request, out);
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
         if (!settle_limit(policy, request, out, unwaived, limit, err))

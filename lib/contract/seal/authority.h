@@ -22,7 +22,7 @@ MUST_USE bool authority_derive(struct pool *pool, const struct policy *policy,
 bool tenant_holds(const struct tenant *tenant, const struct capability *capability);
 bool authority_has(const struct authority *authority, enum capability_kind kind);
 
-/* Whether each is a class of lint finding that the policy lets a request accept. */
+/* Whether the policy lets a request waive these classes, which waivers_expand has checked. */
 MUST_USE bool waivers_check(const struct policy *policy, const struct strings *waive,
                             struct error *err);
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "contract/request/manifest.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/json/canonical.h"

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "contract/request/environment.h"
-#include "contract/request/manifest.h"
 #include "contract/source/symlinks.h"
 
 bool lint_terms_derive(struct pool *pool, const struct policy *policy,

@@ -1,7 +1,6 @@
 /* Makes a contract. It is apart from reading one, so that runners do not link the front ends. */
 #include <inttypes.h>
 
-#include "contract/request/manifest.h"
 #include "contract/seal/contract.h"
 #include "contract/seal/demands.h"
 #include "contract/seal/lint.h"
@@ -40,7 +39,7 @@ json_t *contract_seal(struct pool *pool, const struct policy *policy, struct req
     int64_t now = unix_ms();
 
     json_t *doc = doc_keep(pool, doc_new("contract"));
-    request_put_fields(doc, request);
+    request_put_fields(doc, request, FORM_CONTRACT);
     put_text(doc, "tier", tier_names[authority.tier]);
     put(doc, "grants", authority_grants(&authority));
     demands_put(pool, doc, policy, request, &authority);

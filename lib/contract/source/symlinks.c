@@ -18,21 +18,6 @@ struct files files_sorted(struct pool *pool, const struct files *first, const st
     return all;
 }
 
-const struct file *sorted_files_find(const struct files *sorted, const char *path)
-{
-    return bsearch(&(struct file){path}, sorted->items, sorted->count, sizeof *sorted->items,
-                   file_compare_paths);
-}
-
-static struct files of_kind(struct pool *pool, const struct files *files, enum file_kind kind)
-{
-    struct files chosen = {0};
-    for (size_t i = 0; i < files->count; i++)
-        if (files->items[i].kind == kind)
-            POOL_PUSH(pool, &chosen, files->items[i]);
-    return chosen;
-}
-
 /* The first position whose path is not before `path`. */
 static size_t lower_bound(const struct files *files, const char *path)
 {
@@ -45,6 +30,22 @@ static size_t lower_bound(const struct files *files, const char *path)
             high = middle;
     }
     return low;
+}
+
+const struct file *sorted_files_find(const struct files *sorted, const char *path)
+{
+    const size_t at = lower_bound(sorted, path);
+    return at < sorted->count && strcmp(sorted->items[at].path, path) == 0 ? &sorted->items[at]
+                                                                           : NULL;
+}
+
+static struct files of_kind(struct pool *pool, const struct files *files, enum file_kind kind)
+{
+    struct files chosen = {0};
+    for (size_t i = 0; i < files->count; i++)
+        if (files->items[i].kind == kind)
+            POOL_PUSH(pool, &chosen, files->items[i]);
+    return chosen;
 }
 
 struct symlinks symlinks_of(struct pool *pool, const struct files *files)

@@ -1,5 +1,5 @@
 /* The sockets that lead a pod's program to its proxy. Each connection, and each DNS query, becomes
- * a tunnel_stream of the tunnel. */
+ * a stream of the tunnel. */
 #pragma once
 
 #include "sandbox/wire/tunnel.h"

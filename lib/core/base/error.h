@@ -8,7 +8,7 @@ struct error {
     char message[1024];
 };
 
-/* In a message, what follows this is the fix, which a result gives as `cure`. */
+/* In a message, what follows this is the fix. */
 #define FIX_MARK "; to fix it, "
 
 void error_set(struct error *err, enum reason reason, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -30,7 +30,7 @@ static bool read_entry(struct pool *pool, const struct node *entry, struct files
         return fail(err, REASON_SESSION, "an entry has no hash, or is out of order");
     memcpy(file.sha256.hex, hash, sizeof file.sha256.hex);
     file.path = pool_strdup(pool, file.path);
-    file.source = file.source ? pool_strdup(pool, file.source) : NULL;
+    file.source = pool_strdup(pool, file.source);
     POOL_PUSH(pool, out, file);
     return true;
 }

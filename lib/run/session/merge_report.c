@@ -11,12 +11,7 @@ static void warn_of(struct pool *pool, struct strings paths, const char *what,
     strings_sort(&paths);
     AUTO_BUF struct buf text = {0};
     buf_printf(&text, "session: %s: ", what);
-    for (size_t i = 0; i < MIN(paths.count, NAMED_MAX); i++) {
-        buf_add_text(&text, i > 0 ? ", " : "");
-        text_add_quoted(&text, bytes_of(paths.items[i]));
-    }
-    if (paths.count > NAMED_MAX)
-        buf_printf(&text, " and %zu more", paths.count - NAMED_MAX);
+    text_add_names(&text, &paths, NAMED_MAX);
     strings_add(pool, warnings, buf_keep(&text, pool).data);
 }
 

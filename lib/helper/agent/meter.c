@@ -15,7 +15,7 @@
 
 enum measure { CPU_US, CPU_LIMIT, MEMORY_NOW, MEMORY_PEAK, MEMORY_LIMIT, OOM_KILLS, MEASURE_COUNT };
 
-static const struct source {
+static const struct cgroup_file {
     const char *path;
     const char *key;
     int64_t divisor;
@@ -34,7 +34,7 @@ static const struct source {
 /* Negative where it cannot be had. */
 static int64_t measure_in(enum measure measure, int version)
 {
-    const struct source *source = &sources[measure][version - 1];
+    const struct cgroup_file *source = &sources[measure][version - 1];
     char text[512];
     const int64_t value = file_read_text(AT_FDCWD, source->path, text, sizeof text)
                               ? number_after(text, source->key)

@@ -29,7 +29,7 @@ void pump_finish(int relay, pid_t relay_pid)
     (void)kill(relay_pid, SIGCONT); /* on an older kernel, the program can have stopped it */
 }
 
-struct stream {
+struct pipe_copy {
     int from;
     int to;
     struct bytes pending;
@@ -37,7 +37,7 @@ struct stream {
 };
 
 /* Returns whether anything moved. */
-static bool move(struct stream *stream, bool is_finishing)
+static bool move(struct pipe_copy *stream, bool is_finishing)
 {
     if (stream->from < 0)
         return false;
@@ -71,7 +71,7 @@ bool pump_run(int server)
             !wake_on_change(epoll, fds[i]))
             return false;
 
-    struct stream streams[] = {{fds[3], fds[0]}, {fds[1], fds[4]}, {fds[2], fds[5]}};
+    struct pipe_copy streams[] = {{fds[3], fds[0]}, {fds[1], fds[4]}, {fds[2], fds[5]}};
     for (bool is_finishing = false;;) {
         const ssize_t count = recv(server, &order, 1, MSG_DONTWAIT);
         if (count == 0 || (count < 0 && errno != EAGAIN))

@@ -57,7 +57,7 @@ struct sandbox {
     enum arch arch;
     struct enforcement enforcement;
     struct strings warnings;
-    struct pairs resources; /* whatever could outlive the runner */
+    struct pairs resources; /* whatever could outlive the runner, and is not yet on record */
     struct sha256 kind;     /* equal, if one can serve for another of the same memory and room */
     const char *quota;      /* that it counts against, or NULL */
 

@@ -78,7 +78,8 @@ void sandbox_fit(struct sandbox *sandbox, const struct job *job)
 bool sandbox_create(struct sandbox *sandbox, bool is_synced, struct error *err)
 {
     const struct run_record *record = sandbox->owner.record;
-    if (record && !run_record_activate(record, &sandbox->resources, err))
+    if (record && sandbox->resources.count > 0 &&
+        !run_record_activate(record, &sandbox->resources, err))
         return false;
     return (!is_synced || run_record_sync(record, err)) && sandbox->backend->create(sandbox, err);
 }

@@ -136,6 +136,18 @@ static struct sandbox *plan(struct run *run)
     return sandbox;
 }
 
+/* A run that may get a warm sandbox lists its resources once it knows which they are. */
+static bool activate(struct run *run, struct sandbox *planned, struct error *err)
+{
+    struct pairs resources = {0};
+    if (!run->lifecycle->warm_pool) {
+        resources = planned->resources;
+        planned->resources = (struct pairs){0};
+    }
+    return run_record_activate(&run->record, &resources, err) &&
+           (!gate_needs_approval(&run->gate) || run_record_sync(&run->record, err));
+}
+
 static void run_in_sandbox(struct run *run, struct sandbox *planned, struct streams *streams)
 {
     const struct job *job = &run->job;
@@ -181,9 +193,7 @@ static bool execute(struct run *run)
     cancel_heed_mark(run->record.fd);
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
     bool may_start = contract_check_expiry(&run->contract, err) && scan_inputs(&run->job, err) &&
-                     wait_for_slot(run, err) && is_wanted(run) &&
-                     run_record_activate(&run->record, &(struct pairs){0}, err) &&
-                     (!gate_needs_approval(&run->gate) || run_record_sync(&run->record, err)) &&
+                     wait_for_slot(run, err) && is_wanted(run) && activate(run, planned, err) &&
                      record_start(run, err);
     run->result.timings.queue_ms = queue_ms(run);
 

@@ -127,18 +127,15 @@ static void say_names(const struct pairs *paths, const struct files *given, cons
                       const char *after)
 {
     enum { NAMED_MAX = 10 };
-    AUTO_BUF struct buf names = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < paths->count; i++) {
-        if (sorted_files_find(given, paths->items[i].name) || count++ >= NAMED_MAX)
-            continue;
-        buf_add_text(&names, count > 1 ? ", " : "");
-        text_add_quoted(&names, bytes_of(paths->items[i].value));
-    }
-    if (count > NAMED_MAX)
-        buf_printf(&names, " and %zu more", count - NAMED_MAX);
-    if (count > 0)
-        tool_say("%s: %s; %s", before, buf_text(&names), after);
+    AUTO_POOL struct pool pool = {0};
+    AUTO_BUF struct buf text = {0};
+    struct strings names = {0};
+    for (size_t i = 0; i < paths->count; i++)
+        if (!sorted_files_find(given, paths->items[i].name))
+            strings_add(&pool, &names, paths->items[i].value);
+    text_add_names(&text, &names, NAMED_MAX);
+    if (names.count > 0)
+        tool_say("%s: %s; %s", before, buf_text(&text), after);
 }
 
 static void say_left_out(const struct request *request, const struct tree_tally *tally)

@@ -13,7 +13,7 @@
 static void try_as_index(struct git_reader *reader, const char *path, bool uses_sha256)
 {
     struct git_index index;
-    if (!git_index_read(reader, path, uses_sha256, "", &index, &(struct error){0}))
+    if (!git_index_read(reader, path, uses_sha256, "", &index))
         return;
     for (size_t i = 0; i < index.count; i++)
         if (!git_index_find(&index, index.items[i].path))
@@ -25,7 +25,7 @@ static void try_as_config(struct git_reader *reader, const char *path, const cha
 {
     /* These lead to the host's files and users, so a finding would not repeat elsewhere. */
     if (!strcasestr(text, "include") && !strchr(text, '~'))
-        (void)!git_config_read(reader, path, &(struct git_config){0}, &(struct error){0});
+        (void)!git_config_read(reader, path, &(struct git_config){0});
 }
 
 static void try_as_ignore_file(struct pool *pool, struct bytes text)
@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     if (fd < 0 || !fd_write_all(fd, data, len))
         abort();
     const char *path = pool_printf(&pool, "/proc/self/fd/%d", fd);
-    struct git_reader reader = {.pool = &pool};
+    struct git_reader reader = {&pool, &(struct error){0}};
     try_as_index(&reader, path, false);
     try_as_index(&reader, path, true);
     try_as_config(&reader, path, pool_strndup(&pool, (const char *)data, len));

@@ -132,7 +132,7 @@ static void try_git_pointers(struct pool *pool, struct bytes input)
     plant(pool, "common/objects", bytes_of(""));
     plant(pool, "common/refs", bytes_of(""));
     struct git_repo repo;
-    if (git_repo_at(&(struct git_reader){.pool = pool}, top, &repo, &(struct error){0}) && repo.top)
+    if (git_repo_at(&(struct git_reader){pool, &(struct error){0}}, top, &repo) && repo.top)
         require(!strpbrk(repo.common_dir, "\r\n"), "a pointer ends with its line");
 }
 

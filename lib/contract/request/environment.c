@@ -73,7 +73,7 @@ static const char *workspace_directory(struct pool *pool, const char *entry)
 static struct strings split(struct pool *pool, const char *value, const char *separators)
 {
     struct strings entries = {0};
-    for (char *rest = value ? pool_strdup(pool, value) : NULL; rest;)
+    for (char *rest = pool_strdup(pool, value); rest;)
         strings_add(pool, &entries, strsep(&rest, separators));
     return entries;
 }

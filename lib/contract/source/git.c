@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "contract/source/git_config.h"
-#include "contract/source/git_repo.h"
 #include "contract/source/refuse.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
@@ -17,34 +16,33 @@ static size_t len_with_slash(const char *dir)
 
 /* Puts the rules in the file at `path`, which apply in `dir`, before those of the scope. */
 static bool push_rules(struct git_reader *reader, const char *path, enum git_links links,
-                       const char *dir, struct git_scope *scope, struct error *err)
+                       const char *dir, struct git_scope *scope)
 {
     AUTO_BUF struct buf text = {0};
-    if (!git_file_read(reader, path, links, GIT_TEXT_BYTES_MAX, &text, err))
+    if (!git_file_read(reader, path, links, GIT_TEXT_BYTES_MAX, &text))
         return false;
     if (text.len == 0)
         return true;
     const char *flaw = ignore_file_flaw(buf_bytes(&text));
     if (flaw)
-        return refuse(err, path, "cannot tell what it ignores: %s", flaw);
+        return refuse(reader->err, path, "cannot tell what it ignores: %s", flaw);
     struct ignore_rules *rules = pool_alloc(reader->pool, 1, sizeof *rules);
     *rules = (struct ignore_rules){.base_len = len_with_slash(dir), .outer = scope->rules};
     ignore_add_lines(reader->pool, rules, utf8_without_bom(buf_bytes(&text)));
     scope->rules = rules;
-    return git_spend(reader, rules->count * RULE_COST, path, err);
+    return git_spend(reader, rules->count * RULE_COST, path);
 }
 
-static bool push_gitignore(struct git_reader *reader, const char *dir, struct git_scope *scope,
-                           struct error *err)
+static bool push_gitignore(struct git_reader *reader, const char *dir, struct git_scope *scope)
 {
     AUTO_POOL struct pool pool = {0};
-    return push_rules(reader, path_join(&pool, dir, ".gitignore"), SKIP_LINK, dir, scope, err);
+    return push_rules(reader, path_join(&pool, dir, ".gitignore"), SKIP_LINK, dir, scope);
 }
 
 /* The scope at the top of `repo`, which knows of the tracked paths beneath `wanted`. Without a
  * directory of git's, it is the scope just after `git init`. */
 static bool open_repo(struct git_reader *reader, const struct git_repo *repo, const char *wanted,
-                      struct git_scope *scope, struct error *err)
+                      struct git_scope *scope)
 {
     AUTO_POOL struct pool pool = {0};
     const char *shared_config = git_path_from(&pool, repo->common_dir, "config");
@@ -53,14 +51,14 @@ static bool open_repo(struct git_reader *reader, const struct git_repo *repo, co
     const char *index = git_path_from(&pool, repo->own_dir, "index");
     struct git_config config;
     *scope = (struct git_scope){.top_len = len_with_slash(repo->top)};
-    return git_config_read_global(reader, &config, err) &&
-           git_config_read(reader, shared_config, &config, err) &&
-           git_config_read(reader, own_config, &config, err) &&
+    return git_config_read_global(reader, &config) &&
+           git_config_read(reader, shared_config, &config) &&
+           git_config_read(reader, own_config, &config) &&
            push_rules(reader, git_path_from(&pool, repo->top, config.excludes_file), FOLLOW_LINK,
-                      repo->top, scope, err) &&
-           push_rules(reader, exclude, FOLLOW_LINK, repo->top, scope, err) &&
-           push_gitignore(reader, repo->top, scope, err) &&
-           git_index_read(reader, index, config.uses_sha256, wanted, &scope->index, err);
+                      repo->top, scope) &&
+           push_rules(reader, exclude, FOLLOW_LINK, repo->top, scope) &&
+           push_gitignore(reader, repo->top, scope) &&
+           git_index_read(reader, index, config.uses_sha256, wanted, &scope->index);
 }
 
 static bool is_ignored(const struct git_scope *scope, const char *path, bool is_dir)
@@ -74,8 +72,7 @@ static bool is_submodule(const struct git_scope *scope, const char *path)
     return entry && entry->is_submodule;
 }
 
-bool git_scope_enter(struct git_reader *reader, const char *dir, struct git_scope *scope,
-                     struct error *err)
+bool git_scope_enter(struct git_reader *reader, const char *dir, struct git_scope *scope)
 {
     scope->is_ignored = is_ignored(scope, dir, true) && !is_submodule(scope, dir);
     if (scope->is_ignored)
@@ -83,32 +80,30 @@ bool git_scope_enter(struct git_reader *reader, const char *dir, struct git_scop
     /* A directory with tracked files belongs to their repository, even if it has a .git too. */
     struct git_repo repo = {0};
     if (!git_index_has_beneath(&scope->index, dir + scope->top_len) &&
-        !git_repo_at(reader, dir, &repo, err))
+        !git_repo_at(reader, dir, &repo))
         return false;
-    return repo.top ? open_repo(reader, &repo, "", scope, err)
-                    : push_gitignore(reader, dir, scope, err);
+    return repo.top ? open_repo(reader, &repo, "", scope) : push_gitignore(reader, dir, scope);
 }
 
-bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope *out,
-                    struct error *err)
+bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope *out)
 {
     struct git_repo repo;
-    if (!git_repo_around(reader, dir, &repo, err))
+    if (!git_repo_around(reader, dir, &repo))
         return false;
     if (!repo.top)
         repo.top = dir;
-    if (!open_repo(reader, &repo, path_beneath(dir, repo.top), out, err))
+    if (!open_repo(reader, &repo, path_beneath(dir, repo.top), out))
         return false;
     for (size_t len = out->top_len; len < strlen(dir); len++) {
         len += strcspn(dir + len, "/");
-        if (!git_scope_enter(reader, pool_strndup(reader->pool, dir, len), out, err))
+        if (!git_scope_enter(reader, pool_strndup(reader->pool, dir, len), out))
             return false;
     }
     if (!out->is_ignored)
         return true;
     out->is_ignored = false;
     out->rules = NULL;
-    return push_gitignore(reader, dir, out, err);
+    return push_gitignore(reader, dir, out);
 }
 
 bool git_lists(const struct git_scope *scope, const char *path, bool is_dir)

@@ -14,12 +14,10 @@ struct git_scope {
 };
 
 /* The scope of a directory that the user named, which therefore is never ignored itself. */
-MUST_USE bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope *out,
-                             struct error *err);
+MUST_USE bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope *out);
 
 /* Turns the scope of the parent of `dir` into that of `dir`. */
-MUST_USE bool git_scope_enter(struct git_reader *reader, const char *dir, struct git_scope *scope,
-                              struct error *err);
+MUST_USE bool git_scope_enter(struct git_reader *reader, const char *dir, struct git_scope *scope);
 
 /* Whether git lists `path`, an entry of the scope's directory, or may list something beneath it. */
 bool git_lists(const struct git_scope *scope, const char *path, bool is_dir);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "contract/source/git_repo.h"
 #include "contract/source/refuse.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
@@ -16,7 +15,6 @@ struct loader {
     struct git_reader *reader;
     struct git_config *config;
     unsigned includes;
-    struct error *err;
 };
 
 static bool load(struct loader *loader, const char *path);
@@ -43,8 +41,8 @@ static bool apply(struct loader *loader, const char *path, const char *key, cons
     if (strcasecmp(key, "include.path") != 0)
         return true;
     if (++loader->includes > INCLUDES_MAX)
-        return refuse(loader->err, path, "exceeds the limit of %d includes; look for a loop",
-                      INCLUDES_MAX);
+        return refuse(loader->reader->err, path,
+                      "exceeds the limit of %d includes; look for a loop", INCLUDES_MAX);
     AUTO_POOL struct pool pool = {0};
     return load(loader, git_path_from(&pool, path_dirname(&pool, path), expand_home(&pool, value)));
 }
@@ -101,7 +99,7 @@ static const char *read_setting(const char *at, struct buf *key, struct buf *val
 static bool load(struct loader *loader, const char *path)
 {
     AUTO_BUF struct buf text = {0};
-    if (!git_file_read(loader->reader, path, FOLLOW_LINK, GIT_TEXT_BYTES_MAX, &text, loader->err))
+    if (!git_file_read(loader->reader, path, FOLLOW_LINK, GIT_TEXT_BYTES_MAX, &text))
         return false;
     const char *at = utf8_without_bom(buf_bytes(&text)).data;
     AUTO_BUF struct buf key = {0};
@@ -122,10 +120,9 @@ static bool load(struct loader *loader, const char *path)
     return true;
 }
 
-bool git_config_read(struct git_reader *reader, const char *path, struct git_config *config,
-                     struct error *err)
+bool git_config_read(struct git_reader *reader, const char *path, struct git_config *config)
 {
-    return load(&(struct loader){.reader = reader, .config = config, .err = err}, path);
+    return load(&(struct loader){.reader = reader, .config = config}, path);
 }
 
 static const char *system_config_path(void)
@@ -138,7 +135,7 @@ static const char *system_config_path(void)
     return path ? path : "/etc/gitconfig";
 }
 
-bool git_config_read_global(struct git_reader *reader, struct git_config *out, struct error *err)
+bool git_config_read_global(struct git_reader *reader, struct git_config *out)
 {
     struct pool *pool = reader->pool;
     const char *named = getenv("GIT_CONFIG_GLOBAL");
@@ -149,7 +146,7 @@ bool git_config_read_global(struct git_reader *reader, struct git_config *out, s
     };
     *out = (struct git_config){path_xdg(pool, "XDG_CONFIG_HOME", ".config", "git/ignore")};
     for (size_t i = 0; i < LEN(paths); i++)
-        if (!git_config_read(reader, paths[i], out, err))
+        if (!git_config_read(reader, paths[i], out))
             return false;
     out->uses_sha256 = false; /* only a repository can say so */
     return true;

@@ -123,29 +123,29 @@ static bool check_extensions(struct parser *parser, const char *path, struct err
 }
 
 bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha256, const char *dir,
-                    struct git_index *out, struct error *err)
+                    struct git_index *out)
 {
     AUTO_BUF struct buf data = {0};
-    if (!git_file_read(reader, path, FOLLOW_LINK, GIT_INDEX_BYTES_MAX, &data, err))
+    if (!git_file_read(reader, path, FOLLOW_LINK, GIT_INDEX_BYTES_MAX, &data))
         return false;
     struct parser parser = {buf_bytes(&data), uses_sha256 ? 32 : 20};
     *out = (struct git_index){0};
     uint32_t count = 0;
     if (data.len > 0 && !take_header(&parser, &count))
-        return refuse_damaged(path, err);
+        return refuse_damaged(path, reader->err);
     for (uint32_t i = 0, mode; i < count; i++) {
         if (!take_entry(&parser, &mode))
-            return refuse_damaged(path, err);
+            return refuse_damaged(path, reader->err);
         if (!path_beneath(parser.path, dir))
             continue;
-        if (!git_spend(reader, parser.path_len + ENTRY_COST, path, err))
+        if (!git_spend(reader, parser.path_len + ENTRY_COST, path))
             return false;
         if (out->count > 0 && strcmp(out->items[out->count - 1].path, parser.path) > 0)
-            return refuse_damaged(path, err);
+            return refuse_damaged(path, reader->err);
         const char *kept = pool_strdup(reader->pool, parser.path);
         POOL_PUSH(reader->pool, out, (struct git_entry){kept, mode == MODE_SUBMODULE});
     }
-    return check_extensions(&parser, path, err);
+    return check_extensions(&parser, path, reader->err);
 }
 
 static int compare_start(const void *key, const void *entry)

@@ -1,7 +1,27 @@
-/* Where a repository keeps its files: gitrepository-layout(5). */
+/* Finds and reads the files of gitrepository-layout(5). They may be anything, since a repository
+ * can come from a stranger. */
 #pragma once
 
-#include "contract/source/git_file.h"
+#include "core/base/buf.h"
+#include "core/base/error.h"
+
+#define GIT_TEXT_BYTES_MAX (4 * MIB) /* an ignore file, or a configuration */
+#define GIT_INDEX_BYTES_MAX (256 * MIB)
+#define GIT_TOTAL_BYTES_MAX (512 * MIB) /* all of them, and what is made of them */
+
+struct git_reader {
+    struct pool *pool;
+    struct error *err;
+    size_t spent; /* against GIT_TOTAL_BYTES_MAX */
+};
+
+MUST_USE bool git_spend(struct git_reader *reader, size_t bytes, const char *path);
+
+enum git_links { FOLLOW_LINK, SKIP_LINK };
+
+/* Leaves `out` empty if there is no regular file at `path`, which may be NULL. */
+MUST_USE bool git_file_read(struct git_reader *reader, const char *path, enum git_links links,
+                            int64_t max, struct buf *out);
 
 struct git_repo {
     const char *top;        /* of the working tree; NULL: there is no repository */
@@ -10,12 +30,10 @@ struct git_repo {
 };
 
 /* The repository whose top is `dir`. As for git, a .git that leads nowhere makes none. */
-MUST_USE bool git_repo_at(struct git_reader *reader, const char *dir, struct git_repo *out,
-                          struct error *err);
+MUST_USE bool git_repo_at(struct git_reader *reader, const char *dir, struct git_repo *out);
 
 /* The nearest repository at or above the real path `dir`, on the same file system. */
-MUST_USE bool git_repo_around(struct git_reader *reader, const char *dir, struct git_repo *out,
-                              struct error *err);
+MUST_USE bool git_repo_around(struct git_reader *reader, const char *dir, struct git_repo *out);
 
 /* `path` if it is absolute, else `path` in `base`. NULL if either is. */
 const char *git_path_from(struct pool *pool, const char *base, const char *path);

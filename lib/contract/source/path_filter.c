@@ -32,7 +32,7 @@ static bool do_without_git(const struct path_filter *filter, struct git_scope *s
 bool filter_open(struct pool *pool, const char *root, const struct tree_filter *filter,
                  struct path_filter *out, struct error *err)
 {
-    *out = (struct path_filter){root, .reader.pool = pool, .follows_git = filter->follows_git};
+    *out = (struct path_filter){root, .reader = {pool, err}, .follows_git = filter->follows_git};
     for (size_t i = 0; i < filter->include.count; i++) {
         const char *pattern = filter->include.items[i];
         ignore_add_argument(pool, &out->include, pattern);
@@ -46,8 +46,7 @@ bool filter_open(struct pool *pool, const char *root, const struct tree_filter *
         ignore_add_lines(pool, &out->likely_credentials, bytes_of(likely_credential_names));
     }
     out->top = (struct filtered_dir){root};
-    return git_scope_open(&out->reader, root, &out->top.git, err) ||
-           do_without_git(out, &out->top.git);
+    return git_scope_open(&out->reader, root, &out->top.git) || do_without_git(out, &out->top.git);
 }
 
 static bool is_git_data(const struct filtered_dir *parent, const char *name)
@@ -106,8 +105,7 @@ void filter_close(struct path_filter *filter)
     tdestroy(filter->dirs, leave_to_pool);
 }
 
-const struct filtered_dir *filter_dir(struct path_filter *filter, const char *path,
-                                      struct error *err)
+const struct filtered_dir *filter_dir(struct path_filter *filter, const char *path)
 {
     if (strcmp(path, filter->root) == 0)
         return &filter->top;
@@ -116,7 +114,7 @@ const struct filtered_dir *filter_dir(struct path_filter *filter, const char *pa
         return *known;
 
     struct pool *pool = filter->reader.pool;
-    const struct filtered_dir *parent = filter_dir(filter, path_dirname(pool, path), err);
+    const struct filtered_dir *parent = filter_dir(filter, path_dirname(pool, path));
     if (!parent)
         return NULL;
     struct filtered_dir *dir = pool_alloc(pool, 1, sizeof *dir);
@@ -124,7 +122,7 @@ const struct filtered_dir *filter_dir(struct path_filter *filter, const char *pa
     dir->git = parent->git;
     dir->is_included = is_included(filter, parent, path_beneath(path, filter->root), true);
     dir->is_git_data = is_git_data(parent, path);
-    if (!dir->is_git_data && !git_scope_enter(&filter->reader, dir->path, &dir->git, err) &&
+    if (!dir->is_git_data && !git_scope_enter(&filter->reader, dir->path, &dir->git) &&
         !do_without_git(filter, &dir->git))
         return NULL;
     (void)tsearch(dir, &filter->dirs, compare_dirs); /* if this fails, it is only read again */
@@ -132,7 +130,7 @@ const struct filtered_dir *filter_dir(struct path_filter *filter, const char *pa
 }
 
 bool filter_judge_target(struct path_filter *filter, const char *path, bool is_dir,
-                         enum filter_verdict *out, struct error *err)
+                         enum filter_verdict *out)
 {
     const char *name = path_beneath(path, filter->root);
     if (!name || *name == '\0') {
@@ -141,11 +139,11 @@ bool filter_judge_target(struct path_filter *filter, const char *path, bool is_d
     }
     AUTO_POOL struct pool scratch = {0};
     const char *parent_path = path_dirname(&scratch, path);
-    if (!filter_judge_target(filter, parent_path, true, out, err))
+    if (!filter_judge_target(filter, parent_path, true, out))
         return false;
     if (*out != FILTER_TAKE && *out != FILTER_SEARCH)
         return true;
-    const struct filtered_dir *parent = filter_dir(filter, parent_path, err);
+    const struct filtered_dir *parent = filter_dir(filter, parent_path);
     if (!parent)
         return false;
     *out = filter_judge(filter, parent, path, is_dir);

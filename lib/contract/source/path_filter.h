@@ -33,6 +33,7 @@ enum filter_verdict {
     FILTER_CREDENTIAL,
 };
 
+/* Later failures are in `err` too. */
 MUST_USE bool filter_open(struct pool *pool, const char *root, const struct tree_filter *filter,
                           struct path_filter *out, struct error *err);
 void filter_close(struct path_filter *filter);
@@ -43,8 +44,7 @@ enum filter_verdict filter_judge(const struct path_filter *filter,
 
 /* Judges any path, by way of each directory that leads to it. */
 MUST_USE bool filter_judge_target(struct path_filter *filter, const char *path, bool is_dir,
-                                  enum filter_verdict *out, struct error *err);
+                                  enum filter_verdict *out);
 
 /* The root, or a directory beneath it. NULL on failure. */
-const struct filtered_dir *filter_dir(struct path_filter *filter, const char *path,
-                                      struct error *err);
+const struct filtered_dir *filter_dir(struct path_filter *filter, const char *path);

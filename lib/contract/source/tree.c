@@ -182,7 +182,7 @@ static bool take_link(struct tree_walk *walk, const struct walk_entry *link)
         return walk_fail_on(walk, link);
     }
     enum filter_verdict verdict = FILTER_TAKE;
-    if (real && !filter_judge_target(&walk->filter, real, is_dir, &verdict, walk->err))
+    if (real && !filter_judge_target(&walk->filter, real, is_dir, &verdict))
         return false;
     if (verdict != FILTER_TAKE)
         note(walk, link, &loader->tally->dangling_links);

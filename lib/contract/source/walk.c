@@ -54,7 +54,7 @@ bool walk_into(struct tree_walk *walk, const struct walk_entry *dir)
 {
     if (!walk_check_path(dir->name, walk->err))
         return walk_fail_on(walk, dir);
-    const struct filtered_dir *filtered = filter_dir(&walk->filter, dir->real, walk->err);
+    const struct filtered_dir *filtered = filter_dir(&walk->filter, dir->real);
     if (!filtered)
         return false;
 

@@ -56,7 +56,7 @@ static enum exit_code answer_all(const struct approver *approver, struct strings
         }
         AUTO_POOL struct pool pool = {0};
         AUTO_BUF struct buf text = {0};
-        const struct decision decision = approver_answer(approver, &pool, &item);
+        const struct approval_decision decision = approver_answer(approver, &pool, &item);
         if (decision.doc != item.doc && format == FORMAT_JSON)
             tool_say("%s", doc_text(decision.doc, "message"));
         if (decision.aside.reason != REASON_NONE)

@@ -80,7 +80,7 @@ static void try_host(struct pool *pool, struct bytes input)
 /* A range, then a port. */
 static void try_cidr(struct pool *pool, struct bytes input)
 {
-    const struct reader reader = {pool, .err = &(struct error){0}};
+    const struct doc_reader reader = {pool, .err = &(struct error){0}};
     const char *range = take_line(pool, &input);
     for (int round = 0; round < 2; round++) {
         json_auto_t *grant = json_object();

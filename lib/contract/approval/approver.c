@@ -55,12 +55,12 @@ static bool pass(const struct approver *approver, struct gate *gate, json_t *doc
             (approver->has_decided || ask(gate, doc, err)) && approve(approver, gate, doc, result));
 }
 
-static struct decision refuse(const struct approver *approver, const struct gate *gate,
-                              const struct result *result)
+static struct approval_decision refuse(const struct approver *approver, const struct gate *gate,
+                                       const struct result *result)
 {
     const enum status status = result_status(result);
-    struct decision decision = {doc_keep(gate->pool, result_document(result)),
-                                status_exit_code(status, result->ending.reason)};
+    struct approval_decision decision = {doc_keep(gate->pool, result_document(result)),
+                                         status_exit_code(status, result->ending.reason)};
     json_auto_t *record = result_record(result, status == STATUS_REJECTED ? "refusal" : "end");
     put_text(record, "approver", gate->approver);
     if (!audit_append(&approver->state, &record, 1, AUDIT_SYNCED, &decision.aside))
@@ -68,11 +68,11 @@ static struct decision refuse(const struct approver *approver, const struct gate
     return decision;
 }
 
-struct decision approver_answer(const struct approver *approver, struct pool *pool,
-                                const struct source_item *item)
+struct approval_decision approver_answer(const struct approver *approver, struct pool *pool,
+                                         const struct source_item *item)
 {
     json_t *doc = doc_keep(pool, item->doc);
-    struct decision unchanged = {doc};
+    struct approval_decision unchanged = {doc};
     struct gate gate = {pool, &approver->policy.trust, .state_id = approver->state_id};
     struct result result =
         result_new(identity_salvage(pool, doc ? doc : salvage_document(pool, &item->salvage)));

@@ -14,12 +14,12 @@ struct approver {
     bool has_decided;     /* and need not be asked */
 };
 
-struct decision {
+struct approval_decision {
     json_t *doc; /* kept in the pool: the item's own document, or a refusal */
     enum exit_code exit_code;
     struct error aside; /* why a refusal is not on record; REASON_NONE if it is */
 };
 
 /* Takes over the item's document. */
-struct decision approver_answer(const struct approver *approver, struct pool *pool,
-                                const struct source_item *item);
+struct approval_decision approver_answer(const struct approver *approver, struct pool *pool,
+                                         const struct source_item *item);

@@ -13,7 +13,7 @@ const char *const hazard_names[HAZARD_COUNT] = {
 
 const char *const scanned_names[SCANNED_COUNT] = {"artifacts", "inputs", "packages"};
 
-static bool read_bounds(const struct reader *reader, const struct node *node,
+static bool read_bounds(const struct doc_reader *reader, const struct node *node,
                         struct artifact_bounds *out)
 {
     const struct doc_field fields[] = {
@@ -27,7 +27,7 @@ static bool read_bounds(const struct reader *reader, const struct node *node,
             fail_in_node(FIELD(node, "types"), reader->err));
 }
 
-static bool read_scanner(const struct reader *reader, const struct node *node)
+static bool read_scanner(const struct doc_reader *reader, const struct node *node)
 {
     struct scanner *out = &reader->policy->artifacts.scanner;
     const struct doc_field fields[] = {
@@ -57,7 +57,7 @@ static void default_types(struct pool *pool, struct artifact_policy *policy)
         policy->defaults.types = *ceiling;
 }
 
-bool read_artifact_policy(const struct reader *reader, const struct node *node)
+bool read_artifact_policy(const struct doc_reader *reader, const struct node *node)
 {
     struct artifact_policy *out = &reader->policy->artifacts;
     *out = (struct artifact_policy){

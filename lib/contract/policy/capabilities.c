@@ -16,7 +16,7 @@ static enum effect effect_of(const char *method)
     return name_index(safe, LEN(safe), method) >= 0 ? EFFECT_READ : EFFECT_WRITE;
 }
 
-static bool read_http(const struct reader *reader, const struct node *node,
+static bool read_http(const struct doc_reader *reader, const struct node *node,
                       struct doc_fields common, struct capability *capability)
 {
     static const struct range size = {UNIT_BYTES, 1, DOC_INTEGER_MAX};
@@ -53,7 +53,7 @@ static bool read_http(const struct reader *reader, const struct node *node,
                    "\"%.80s\" is not among the policy's credentials", http->credential);
 }
 
-static bool read_data(const struct reader *reader, const struct node *node,
+static bool read_data(const struct doc_reader *reader, const struct node *node,
                       struct doc_fields common, struct data_mount *data)
 {
     const struct doc_field fields[] = {
@@ -72,7 +72,7 @@ static bool read_data(const struct reader *reader, const struct node *node,
            fail_at(node, reader->err, REASON_BAD_INPUT, "give a mount, a claim or both");
 }
 
-void add_capability(const struct reader *reader, struct capability capability)
+void add_capability(const struct doc_reader *reader, struct capability capability)
 {
     struct policy *policy = reader->policy;
     put_integer(policy->capability_positions, capability.name, (int64_t)policy->capabilities.count);
@@ -89,7 +89,7 @@ static struct capability capability_new(const struct node *node)
     return (struct capability){node->key, is_data ? CAPABILITY_DATA : CAPABILITY_HTTP, EFFECT_READ};
 }
 
-bool read_capability(const struct reader *reader, const struct node *node)
+bool read_capability(const struct doc_reader *reader, const struct node *node)
 {
     struct policy *policy = reader->policy;
     struct error *err = reader->err;

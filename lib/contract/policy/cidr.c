@@ -32,7 +32,8 @@ static const char *normal_cidr(struct pool *pool, const char *text)
     return pool_printf(pool, "%s/%ld", inet_ntop(family, &address, normal, sizeof normal), prefix);
 }
 
-static bool read_port(const struct reader *reader, const struct node *node, struct cidr_rules *out)
+static bool read_port(const struct doc_reader *reader, const struct node *node,
+                      struct cidr_rules *out)
 {
     const char *text = json_is_string(node->value) ? json_string_value(node->value) : "";
     const bool is_udp = starts_with(text, "udp/");
@@ -45,12 +46,12 @@ static bool read_port(const struct reader *reader, const struct node *node, stru
                        "expected a port such as 5432, tcp/5432 or udp/123");
     if (prefix_len == 0) /* a quoted number has the plain one's hash */
         node_replace(node, json_integer(number));
-    POOL_PUSH(reader->pool, &out->ports, (struct port){is_udp ? "UDP" : "TCP", (int)number});
+    POOL_PUSH(reader->pool, &out->ports, (struct cidr_port){is_udp ? "UDP" : "TCP", (int)number});
     return true;
 }
 
-bool read_cidr_rules(const struct reader *reader, const struct node *node, struct doc_fields common,
-                     struct cidr_rules *out)
+bool read_cidr_rules(const struct doc_reader *reader, const struct node *node,
+                     struct doc_fields common, struct cidr_rules *out)
 {
     const struct doc_field fields[] = {
         {.members = common}, {"cidrs", .list = &out->cidrs}, {"ports"}};

@@ -54,7 +54,7 @@ static const char *variable_named_after(struct pool *pool, const char *name)
     return variable;
 }
 
-bool read_credential(const struct reader *reader, const struct node *node)
+bool read_credential(const struct doc_reader *reader, const struct node *node)
 {
     static const char *const deliveries[] = {[DELIVERY_PROXY] = "proxy", [DELIVERY_ENV] = "env"};
     static const char no_command[] = "give a command, as [./issue-token]";

@@ -27,7 +27,7 @@ static bool check_rule_name(const struct node *node, struct error *err)
                    "expected a name of at most %d letters, digits, dots, - and _", RULE_NAME_MAX);
 }
 
-static bool read_deny_rule(const struct reader *reader, const struct node *node)
+static bool read_deny_rule(const struct doc_reader *reader, const struct node *node)
 {
     struct deny_rule rule = {.name = node->key};
     const struct doc_field fields[] = {
@@ -50,7 +50,7 @@ static bool check_proxy_url(const char *url, struct error *err)
            fail(err, REASON_BAD_INPUT, "expected a URL such as http://proxy.example:3128");
 }
 
-bool read_egress(const struct reader *reader, const struct node *node)
+bool read_egress(const struct doc_reader *reader, const struct node *node)
 {
     struct egress_policy *out = &reader->policy->egress;
     const struct doc_field proxy[] = {
@@ -81,7 +81,7 @@ bool egress_policy_read(struct pool *pool, const struct node *node, const char *
                         struct egress_policy *out, struct error *err)
 {
     struct policy policy = {0};
-    const bool is_read = read_egress(&(struct reader){pool, err, dir, &policy}, node);
+    const bool is_read = read_egress(&(struct doc_reader){pool, err, dir, &policy}, node);
     *out = policy.egress;
     return is_read;
 }

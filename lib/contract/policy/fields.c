@@ -20,7 +20,7 @@ bool expect_text(bool is_valid, const char *what, const char *text, struct error
     return is_valid || fail(err, REASON_BAD_INPUT, "expected %s, but found \"%.80s\"", what, text);
 }
 
-bool read_host_path(const struct reader *reader, const struct node *node, const char **out)
+bool read_host_path(const struct doc_reader *reader, const struct node *node, const char **out)
 {
     const char *path = NULL;
     if (!read_text(node, &path, reader->err))
@@ -54,7 +54,7 @@ static bool check_text(const struct doc_field *field, const char *text, struct e
     return !field->check || field->check(text, err);
 }
 
-static bool read_list(const struct reader *reader, const struct node *node,
+static bool read_list(const struct doc_reader *reader, const struct node *node,
                       const struct doc_field *field)
 {
     struct strings unkept = {0};
@@ -74,7 +74,7 @@ static bool read_list(const struct reader *reader, const struct node *node,
     return true;
 }
 
-static bool read_amount(const struct reader *reader, const struct node *node,
+static bool read_amount(const struct doc_reader *reader, const struct node *node,
                         const struct doc_field *field)
 {
     if (!read_quantity(node, &field->range, field->quantity, reader->err))
@@ -92,14 +92,15 @@ struct doc_fields limit_fields(struct limits *limits, struct doc_field rows[LIMI
     return (struct doc_fields){rows, LIMIT_COUNT};
 }
 
-static bool read_limits(const struct reader *reader, const struct node *node, struct limits *out)
+static bool read_limits(const struct doc_reader *reader, const struct node *node,
+                        struct limits *out)
 {
     struct doc_field rows[LIMIT_COUNT];
     return limits_check_names(node, reader->err) &&
            read_fields(reader, node, limit_fields(out, rows));
 }
 
-static bool read_entries(const struct reader *reader, const struct node *map, node_reader *read)
+static bool read_entries(const struct doc_reader *reader, const struct node *map, node_reader *read)
 {
     if (!read_map(map, ENTRIES_MAX, reader->err))
         return false;
@@ -111,7 +112,7 @@ static bool read_entries(const struct reader *reader, const struct node *map, no
     return true;
 }
 
-static bool read_value(const struct reader *reader, const struct node *node,
+static bool read_value(const struct doc_reader *reader, const struct node *node,
                        const struct doc_field *field)
 {
     struct error *err = reader->err;
@@ -142,7 +143,7 @@ static bool read_value(const struct reader *reader, const struct node *node,
     return !field->read || field->read(reader, node);
 }
 
-static bool read_row(const struct reader *reader, const struct node *object,
+static bool read_row(const struct doc_reader *reader, const struct node *object,
                      const struct doc_field *field)
 {
     if (field->is_listed && json_is_null(json_object_get(object->value, field->name)))
@@ -154,7 +155,7 @@ static bool read_row(const struct reader *reader, const struct node *object,
            read_value(reader, &node, field);
 }
 
-static bool read_rows(const struct reader *reader, const struct node *object,
+static bool read_rows(const struct doc_reader *reader, const struct node *object,
                       struct doc_fields fields)
 {
     for (size_t i = 0; i < fields.count; i++) {
@@ -175,7 +176,8 @@ static void add_names(struct pool *pool, struct doc_fields fields, struct string
             add_names(pool, fields.items[i].members, names);
 }
 
-bool read_fields(const struct reader *reader, const struct node *object, struct doc_fields fields)
+bool read_fields(const struct doc_reader *reader, const struct node *object,
+                 struct doc_fields fields)
 {
     AUTO_POOL struct pool pool = {0};
     struct strings names = {0};

@@ -4,7 +4,7 @@
 
 #include "contract/policy/policy.h"
 
-struct reader {
+struct doc_reader {
     struct pool *pool;
     struct error *err;
 
@@ -15,7 +15,7 @@ struct reader {
     const json_t *builtin_runtimes;
 };
 
-typedef bool node_reader(const struct reader *reader, const struct node *node);
+typedef bool node_reader(const struct doc_reader *reader, const struct node *node);
 
 struct doc_fields {
     const struct doc_field *items;
@@ -54,7 +54,7 @@ struct doc_field {
 };
 
 /* In the order of the table. */
-MUST_USE bool read_fields(const struct reader *reader, const struct node *object,
+MUST_USE bool read_fields(const struct doc_reader *reader, const struct node *object,
                           struct doc_fields fields);
 
 /* A table for `limits`, whose rows go into `rows`. */
@@ -63,7 +63,7 @@ struct doc_fields limit_fields(struct limits *limits, struct doc_field rows[LIMI
 /* For a `check`: fails with "expected WHAT, but found TEXT" unless `is_valid`. */
 MUST_USE bool expect_text(bool is_valid, const char *what, const char *text, struct error *err);
 
-MUST_USE bool read_host_path(const struct reader *reader, const struct node *node,
+MUST_USE bool read_host_path(const struct doc_reader *reader, const struct node *node,
                              const char **out);
 /* Puts `value` in the node's place in its document, and takes it over. */
 void node_replace(const struct node *node, json_t *value);

@@ -48,7 +48,7 @@ static bool parse_uids(const char *text, struct uid_range *out)
     return !*end && out->first > 0 && out->count > 0 && out->count - 1 <= INT32_MAX - out->first;
 }
 
-static bool check_tolerations(const struct reader *reader, const struct node *node)
+static bool check_tolerations(const struct doc_reader *reader, const struct node *node)
 {
     static const char *const operators[] = {"Equal", "Exists"};
     static const char *const effects[] = {"NoSchedule", "PreferNoSchedule", "NoExecute"};
@@ -69,7 +69,7 @@ static bool check_tolerations(const struct reader *reader, const struct node *no
     return true;
 }
 
-bool read_pod_place(const struct reader *reader, const struct node *object,
+bool read_pod_place(const struct doc_reader *reader, const struct node *object,
                     struct doc_fields others, struct pod_place *out)
 {
     const char *uids = NULL;
@@ -126,7 +126,7 @@ static bool check_registry(const char *text, struct error *err)
 }
 
 /* Kubernetes judges the names and the amounts, when the manifests are applied. */
-static bool read_quota(const struct reader *reader, const struct node *node)
+static bool read_quota(const struct doc_reader *reader, const struct node *node)
 {
     const char *amount = NULL;
     if (!read_map(node->parent, READ_PAIRS_MAX, reader->err))
@@ -146,7 +146,7 @@ static bool check_gpu_resource(const char *text, struct error *err)
            fail(err, REASON_BAD_INPUT, "expected a resource such as amd.com/gpu");
 }
 
-bool read_kubernetes(const struct reader *reader, const struct node *node)
+bool read_kubernetes(const struct doc_reader *reader, const struct node *node)
 {
     static const char *const pull_policies[] = {"IfNotPresent", "Always", "Never"};
     struct kubernetes_policy *out = &reader->policy->kubernetes;

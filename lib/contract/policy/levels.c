@@ -58,7 +58,7 @@ static void inherit_ceilings(const struct risk_level *below, struct risk_level *
         json_object_del(doc, INHERITED);
 }
 
-static bool read_level(const struct reader *reader, const struct node *node, enum risk risk)
+static bool read_level(const struct doc_reader *reader, const struct node *node, enum risk risk)
 {
     struct risk_level *level = &reader->policy->levels[risk];
     struct strings listed = {0};
@@ -86,7 +86,7 @@ static bool read_level(const struct reader *reader, const struct node *node, enu
     return true;
 }
 
-bool read_levels(const struct reader *reader, const struct node *node)
+bool read_levels(const struct doc_reader *reader, const struct node *node)
 {
     if (!read_object(node, NAMES(risk_names), reader->err))
         return false;

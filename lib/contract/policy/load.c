@@ -64,7 +64,7 @@ bool policy_parse(struct pool *pool, struct bytes text, const char *dir, struct 
     json_auto_t *runtimes = json_deep_copy(json_object_get(out->doc, "runtimes"));
     if (!out->doc || (text.data && !lay_file_over(out->doc, file, err)))
         return false;
-    const struct reader reader = {pool, err, dir, out, file, runtimes};
+    const struct doc_reader reader = {pool, err, dir, out, file, runtimes};
     const struct node root = {.value = out->doc, .lines = lines, .refuses_blanks = true};
     if (!read_policy(&reader, &root))
         return false;

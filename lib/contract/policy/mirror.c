@@ -54,7 +54,7 @@ static bool goes_in_header(const struct credential *credential)
     return credential && credential->header && credential->delivery == DELIVERY_PROXY;
 }
 
-static bool read_ecosystem(const struct reader *reader, const struct node *node,
+static bool read_ecosystem(const struct doc_reader *reader, const struct node *node,
                            enum ecosystem ecosystem)
 {
     struct capability capability = {mirror_capability(reader->pool, ecosystem), CAPABILITY_MIRROR,
@@ -87,7 +87,7 @@ static bool read_ecosystem(const struct reader *reader, const struct node *node,
     return true;
 }
 
-bool read_mirror(const struct reader *reader, const struct node *node)
+bool read_mirror(const struct doc_reader *reader, const struct node *node)
 {
     if (!read_object(node, NAMES(ecosystem_names), reader->err))
         return false;

@@ -75,7 +75,7 @@ struct data_mount {
     const char *path; /* as the program sees it */
 };
 
-struct port {
+struct cidr_port {
     const char *protocol; /* as Kubernetes spells it */
     int number;
 };
@@ -83,7 +83,7 @@ struct port {
 struct cidr_rules {
     struct strings cidrs;
     struct {
-        struct port *items;
+        struct cidr_port *items;
         size_t count;
     } ports;
 };

@@ -39,14 +39,14 @@ static bool check_runtime(const struct node *node, const struct runtime *runtime
     return true;
 }
 
-static bool is_own(const struct reader *reader, const struct node *runtime, const char *key)
+static bool is_own(const struct doc_reader *reader, const struct node *runtime, const char *key)
 {
     const json_t *value = json_object_get(runtime->value, key);
     const json_t *builtin = json_object_get(reader->builtin_runtimes, runtime->key);
     return value && !json_equal(value, json_object_get(builtin, key));
 }
 
-static bool read_runtime(const struct reader *reader, const struct node *node)
+static bool read_runtime(const struct doc_reader *reader, const struct node *node)
 {
     struct runtime runtime = {.language = node->key};
     const struct doc_field fields[] = {
@@ -75,7 +75,7 @@ static bool read_runtime(const struct reader *reader, const struct node *node)
     return true;
 }
 
-static bool read_tenant(const struct reader *reader, const struct node *node)
+static bool read_tenant(const struct doc_reader *reader, const struct node *node)
 {
     struct tenant tenant = {.id = node->key};
     const struct doc_field fields[] = {
@@ -97,7 +97,7 @@ static bool read_tenant(const struct reader *reader, const struct node *node)
     return true;
 }
 
-static bool read_approver(const struct reader *reader, const struct node *node)
+static bool read_approver(const struct doc_reader *reader, const struct node *node)
 {
     struct pair approver = {node->key};
     if (!read_required(node, reader->err) || !read_host_path(reader, node, &approver.value))
@@ -106,7 +106,7 @@ static bool read_approver(const struct reader *reader, const struct node *node)
     return true;
 }
 
-static bool read_trust(const struct reader *reader, const struct node *node)
+static bool read_trust(const struct doc_reader *reader, const struct node *node)
 {
     struct trust *trust = &reader->policy->trust;
     const struct doc_field fields[] = {
@@ -127,7 +127,7 @@ static bool check_symbol(const char *text, struct error *err)
     return expect_text(is_valid, "a name such as pickle.loads", text, err);
 }
 
-static bool read_lint(const struct reader *reader, const struct node *node)
+static bool read_lint(const struct doc_reader *reader, const struct node *node)
 {
     struct lint_policy *lint = &reader->policy->lint;
     struct doc_field classes[CLASS_COUNT];
@@ -144,7 +144,7 @@ static bool read_lint(const struct reader *reader, const struct node *node)
     return read_fields(reader, node, FIELDS(fields));
 }
 
-static bool read_sessions(const struct reader *reader, const struct node *node)
+static bool read_sessions(const struct doc_reader *reader, const struct node *node)
 {
     struct session_policy *out = &reader->policy->sessions;
     const struct doc_field fields[] = {
@@ -157,7 +157,7 @@ static bool read_sessions(const struct reader *reader, const struct node *node)
     return read_fields(reader, node, FIELDS(fields));
 }
 
-bool read_policy(const struct reader *reader, const struct node *root)
+bool read_policy(const struct doc_reader *reader, const struct node *root)
 {
     struct policy *policy = reader->policy;
     const struct doc_field local[] = {{"require_cgroups", .flag = &policy->requires_cgroups}};

@@ -14,7 +14,7 @@ const struct range artifact_count_range = {UNIT_COUNT, 1, DOC_INTEGER_MAX};
 static const char *const selection_names[SELECT_END] = {
     [SELECT_ALL] = "all", [SELECT_CHANGED] = "changed", [SELECT_OUTPUTS] = "outputs"};
 
-bool artifact_rules_read(const struct reader *reader, const struct node *node,
+bool artifact_rules_read(const struct doc_reader *reader, const struct node *node,
                          struct artifact_rules *out)
 {
     const struct doc_field fields[] = {

@@ -17,7 +17,7 @@ struct artifact_rules {
 extern const struct range artifact_bytes_range;
 extern const struct range artifact_count_range;
 
-MUST_USE bool artifact_rules_read(const struct reader *reader, const struct node *node,
+MUST_USE bool artifact_rules_read(const struct doc_reader *reader, const struct node *node,
                                   struct artifact_rules *out);
 void artifact_rules_put(json_t *doc, const struct artifact_rules *rules);
 /* What a command line says, over what a document did. */

@@ -57,7 +57,7 @@ static bool read_program(struct pool *pool, const struct node *node, enum reques
            read_content(node, "stdin", pool, &out->standard_input, err);
 }
 
-bool request_read_fields(const struct reader *reader, const struct node *doc,
+bool request_read_fields(const struct doc_reader *reader, const struct node *doc,
                          enum request_form form, struct doc_fields own_fields, struct request *out)
 {
     static const struct doc_field read_apart[] = {
@@ -142,8 +142,8 @@ bool request_read(struct pool *pool, json_t *doc, struct request *out, struct er
     const struct node root = {.value = doc};
     return read_envelope(&root, "request", err) && limits_check_names(&root, err) &&
            read_misnomer(FIELD(&root, "id"), "execution_id", err) &&
-           request_read_fields(&(struct reader){pool, err}, &root, FORM_REQUEST, FIELDS(own_fields),
-                               out) &&
+           request_read_fields(&(struct doc_reader){pool, err}, &root, FORM_REQUEST,
+                               FIELDS(own_fields), out) &&
            read_proposal(pool, node_get(&root, "proposal"), out, err);
 }
 

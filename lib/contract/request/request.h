@@ -56,7 +56,7 @@ struct request {
 MUST_USE bool request_read(struct pool *pool, json_t *doc, struct request *out, struct error *err);
 
 /* What requests and contracts have in common; `own_fields` are the document's other members. */
-MUST_USE bool request_read_fields(const struct reader *reader, const struct node *doc,
+MUST_USE bool request_read_fields(const struct doc_reader *reader, const struct node *doc,
                                   enum request_form form, struct doc_fields own_fields,
                                   struct request *out);
 void request_put_fields(json_t *doc, const struct request *request, enum request_form form);

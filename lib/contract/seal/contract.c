@@ -99,8 +99,8 @@ bool contract_open(struct pool *pool, json_t *doc, struct contract *out, struct 
     *out = (struct contract){.grants = json_object_get(doc, "grants"),
                              .demands = json_object_get(doc, "demands"),
                              .lint = json_object_get(doc, "lint")};
-    if (!request_read_fields(&(struct reader){pool, err}, &root, FORM_CONTRACT, FIELDS(own_fields),
-                             &out->request) ||
+    if (!request_read_fields(&(struct doc_reader){pool, err}, &root, FORM_CONTRACT,
+                             FIELDS(own_fields), &out->request) ||
         !require_fields(&root, err) || !read_map(FIELD(&root, "demands"), READ_LIST_MAX, err))
         return false;
     memcpy(out->policy.sha256.hex, policy_hash, SHA256_HEX_LEN);

@@ -19,7 +19,7 @@ static const struct {
 
 static const char *const entry_fields[] = {"key", "signature", "for", "approved_at"};
 
-static void add_message(struct buf *out, const json_t *contract, enum role role,
+static void add_message(struct buf *out, const json_t *contract, enum endorser_role role,
                         const struct endorsement *endorsement)
 {
     buf_printf(out, "%s\n%s\n", roles[role].domain, doc_text(contract, "digest"));
@@ -27,7 +27,7 @@ static void add_message(struct buf *out, const json_t *contract, enum role role,
         buf_printf(out, "%s\n%s\n", endorsement->state_id, endorsement->approved_at);
 }
 
-static bool endorse(json_t *contract, enum role role, const struct private_key *key,
+static bool endorse(json_t *contract, enum endorser_role role, const struct private_key *key,
                     struct endorsement *endorsement, struct error *err)
 {
     AUTO_BUF struct buf message = {0};
@@ -81,7 +81,7 @@ static bool read_binary(const struct node *node, uint8_t *out, size_t len, struc
     return true;
 }
 
-static bool read_entry(const json_t *contract, const struct node *node, enum role role,
+static bool read_entry(const json_t *contract, const struct node *node, enum endorser_role role,
                        struct endorsement *out, struct error *err)
 {
     const struct names fields = {entry_fields, roles[role].field_count};
@@ -105,7 +105,7 @@ static bool read_entry(const json_t *contract, const struct node *node, enum rol
            fail_in_node(node, err);
 }
 
-bool endorsements_read(struct pool *pool, json_t *contract, enum role role,
+bool endorsements_read(struct pool *pool, json_t *contract, enum endorser_role role,
                        struct endorsements *out, struct error *err)
 {
     const struct node root = {.value = contract};

@@ -5,7 +5,7 @@
 #include "core/crypto/ed25519.h"
 #include "core/json/json.h"
 
-enum role { ROLE_ISSUER, ROLE_APPROVER };
+enum endorser_role { ROLE_ISSUER, ROLE_APPROVER };
 enum { ENDORSEMENTS_MAX = 16 };
 
 struct endorsement {
@@ -26,7 +26,7 @@ MUST_USE bool endorse_as_approver(json_t *contract, const struct private_key *ke
                                   const char *state_id, struct endorsement *out, struct error *err);
 
 /* One bad entry fails them all, with REASON_SIGNATURE or REASON_APPROVAL. */
-MUST_USE bool endorsements_read(struct pool *pool, json_t *contract, enum role role,
+MUST_USE bool endorsements_read(struct pool *pool, json_t *contract, enum endorser_role role,
                                 struct endorsements *out, struct error *err);
 /* The entry by `key`, or NULL. */
 const struct endorsement *endorsements_find(const struct endorsements *list,

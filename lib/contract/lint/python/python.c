@@ -1,4 +1,5 @@
-/* The front end for Python: parses a file, follows what it does, and reports that. */
+/* The front end for Python. syntax/ turns a file into an AST, analysis/ interprets that abstractly,
+ * and models/ says what each known library function does with the values that reach it. */
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,7 @@ static uint32_t fence_line(const char *text)
     return position.line;
 }
 
-/* Names what was pasted with the code, where that explains the fault at `site`. */
+/* Names what was pasted with the code, where that explains the error at `site`. */
 static bool report_pasted(struct checker *checker, const struct py_module *module,
                           struct call_site site)
 {

@@ -1,6 +1,7 @@
-/* The analysis runs the file in the abstract: each statement in order, on what is known of its
- * values. It takes every branch, follows calls into the file's own functions, and at the end runs
- * those that nothing called. What reaches a library is looked up in the tables of models/. */
+/* An abstract interpreter: it runs each statement in order, on what is known of its values. It
+ * takes every arm of a branch, follows calls into the file's own functions, and at the end runs
+ * those that nothing called. A call into a library is looked up in the tables of models/. A sink is
+ * a call that writes a file or uses the network, and its target is the path, URL or host. */
 #pragma once
 
 #include "contract/lint/python/analysis/value.h"
@@ -8,7 +9,7 @@
 struct variable {
     const struct value *value;
     const struct py_frame *frame; /* NULL for an attribute */
-    uint32_t owner_arm;           /* the arm that its owner was made in */
+    uint32_t owner_arm;           /* the arm in which its frame or object was made */
     /* For branch.c: */
     uint32_t seen_in;
     uint32_t live_arms;
@@ -109,7 +110,7 @@ struct analysis {
     uint32_t offset;                 /* of the expression at hand */
     enum flow flow;
     bool is_unreachable; /* known values lead elsewhere, so none of them is trusted here */
-    bool is_noescape;    /* the value is only looked at */
+    bool is_noescape;    /* the value is read, but never kept or called */
     bool is_dry_run;     /* the code runs only for the attributes that it sets */
     bool is_bare_call;   /* the call at hand names its function without a dot */
 
@@ -134,7 +135,7 @@ struct analysis {
     unsigned repeats; /* how many of the enclosing calls and loops have run before */
     unsigned depth;
     size_t sinks;          /* how many were met */
-    size_t sensitive_uses; /* of other places where a value matters */
+    size_t sensitive_uses; /* of other places where a value could change a finding */
     bool has_hit_limit;
 
     struct {
@@ -175,13 +176,13 @@ void py_store(struct analysis *a, struct py_frame *frame, struct symbol *name,
 
 /* branch.c */
 
-/* Ways of which the program takes one. Each arm starts from the state before the fork. */
+/* A branch, of whose arms the program takes one. Each starts from the state before the fork. */
 struct fork {
     size_t first_outcome;
     size_t first_undo;
     uint32_t outer_arm;
     uint32_t live_arms;
-    bool is_exhaustive; /* else there is one more way, which does nothing */
+    bool is_exhaustive; /* else there is one more arm, which does nothing */
     bool was_unreachable;
     enum flow flow;
 };
@@ -197,9 +198,10 @@ void py_merge(struct analysis *a, const struct fork *fork);
 /* evaluate.c */
 
 const struct value *py_eval(struct analysis *a, const struct ast *node);
-/* For a value that is only looked at. */
+/* For a value that is read, but never kept or called. */
 const struct value *py_eval_noescape(struct analysis *a, const struct ast *node);
-/* For a value that is handed on, where a dangerous function may be called unseen. */
+/* For a value that is passed, stored or returned, so that a dangerous function may be called
+ * unseen. */
 const struct value *py_eval_escaping(struct analysis *a, const struct ast *node);
 /* The chain up to `end`, which may be NULL. */
 const struct value *py_eval_chain(struct analysis *a, const struct ast *chain,
@@ -303,7 +305,7 @@ struct event {
 
 /* At the expression at hand. */
 void py_emit(struct analysis *a, struct event event);
-/* The value goes where it may be called unseen. */
+/* The value escapes to where it may be called unseen. */
 void py_escape(struct analysis *a, const struct value *value);
 /* In the order of the source, each once. */
 void py_report_events(struct analysis *a);

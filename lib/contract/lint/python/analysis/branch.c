@@ -26,8 +26,8 @@ void py_enter_arm(struct analysis *a, struct fork *fork, bool is_unreachable)
     a->is_unreachable |= is_unreachable;
 }
 
-/* Of an arm that does not lead on. Libraries and functions always stay, since a function that is
- * run later may name them. */
+/* Of an arm that does not fall through. Libraries and functions always stay, since a function that
+ * is run later may name them. */
 static bool outlasts_arm(const struct analysis *a, const struct variable *variable, bool is_skipped)
 {
     const struct value *value = variable->value;
@@ -67,7 +67,7 @@ void py_resume_after(struct analysis *a, const struct fork *fork, size_t end)
     }
 }
 
-/* An arm that does not lead on cannot bring back the value from before the fork. */
+/* An arm that does not fall through cannot bring back the value from before the fork. */
 static const struct value *new_options(struct analysis *a, const struct change *outcome)
 {
     const struct value *before = outcome->variable->value;

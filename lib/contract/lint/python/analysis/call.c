@@ -130,7 +130,7 @@ static const struct value *call_with_self(struct analysis *a, const struct value
         return py_call_library(a, callee->library, self, arguments);
     if (kind == VALUE_FUNCTION)
         return py_call_function(a, callee->function, self, arguments);
-    /* The others that can be called can lead to each other without end. */
+    /* The other callables can lead to each other without end. */
     const bool is_object = kind == VALUE_INSTANCE || kind == VALUE_OBJECT;
     if (!is_object && kind != VALUE_UNION && kind != VALUE_PARTIAL && kind != VALUE_CLASS)
         return &py_unknown;

@@ -1,8 +1,9 @@
 /* Expressions, with constant folding of what builds a target or decides a branch. */
-#include "contract/lint/python/models/api.h"
 #include <string.h>
 
-static const struct value *evaluate_as(struct analysis *a, const struct ast *node, bool is_noescape)
+#include "contract/lint/python/models/api.h"
+
+static const struct value *eval_as(struct analysis *a, const struct ast *node, bool is_noescape)
 {
     bool was_noescape = a->is_noescape;
     a->is_noescape = is_noescape;
@@ -13,7 +14,7 @@ static const struct value *evaluate_as(struct analysis *a, const struct ast *nod
 
 const struct value *py_eval_noescape(struct analysis *a, const struct ast *node)
 {
-    return evaluate_as(a, node, true);
+    return eval_as(a, node, true);
 }
 
 const struct value *py_eval_escaping(struct analysis *a, const struct ast *node)
@@ -26,8 +27,8 @@ const struct value *py_eval_escaping(struct analysis *a, const struct ast *node)
     return value;
 }
 
-static const struct value *evaluate_call(struct analysis *a, const struct value *callee,
-                                         const struct ast *chain, const struct ast *call)
+static const struct value *eval_call(struct analysis *a, const struct value *callee,
+                                     const struct ast *chain, const struct ast *call)
 {
     const bool is_library = callee->kind == VALUE_LIBRARY;
     const struct api *api = is_library ? callee->library->api : NULL;
@@ -62,7 +63,7 @@ const struct value *py_eval_chain(struct analysis *a, const struct ast *chain,
         if (trailer->kind == AST_ATTRIBUTE) {
             value = py_attribute(a, value, trailer->name);
         } else if (trailer->kind == AST_CALL) {
-            value = evaluate_call(a, value, chain, trailer);
+            value = eval_call(a, value, chain, trailer);
         } else if (trailer->first->kind == AST_SLICE) {
             value = py_slice(a, value, trailer->first);
         } else {
@@ -75,7 +76,7 @@ const struct value *py_eval_chain(struct analysis *a, const struct ast *chain,
     return value;
 }
 
-static const struct value *evaluate_field(struct analysis *a, const struct ast *node)
+static const struct value *eval_field(struct analysis *a, const struct ast *node)
 {
     const struct value *value = py_eval_noescape(a, node->first);
     if (value->kind == VALUE_LIBRARY && symbol_is(value->library->name, "__name__"))
@@ -104,7 +105,7 @@ static struct py_frame *function_frame(const struct analysis *a)
     return frame;
 }
 
-static const struct value *evaluate_yield(struct analysis *a, const struct ast *node)
+static const struct value *eval_yield(struct analysis *a, const struct ast *node)
 {
     struct py_frame *frame = function_frame(a);
     frame->yielded_mocks = a->mocks;
@@ -224,7 +225,7 @@ const struct value *py_operate(struct analysis *a, uint8_t op, const struct valu
     return op == TOKEN_NOT_EQUAL || op == TOKEN_NOT ? negate(value) : value;
 }
 
-static const struct value *evaluate_binary(struct analysis *a, const struct ast *node)
+static const struct value *eval_binary(struct analysis *a, const struct ast *node)
 {
     const bool was_noescape = a->is_noescape;
     a->is_noescape |= node->kind == AST_COMPARE;
@@ -236,8 +237,8 @@ static const struct value *evaluate_binary(struct analysis *a, const struct ast 
 }
 
 /* NULL if the arm is not taken. */
-static const struct value *evaluate_arm(struct analysis *a, struct fork *fork,
-                                        const struct ast *node, bool is_skipped)
+static const struct value *eval_arm(struct analysis *a, struct fork *fork, const struct ast *node,
+                                    bool is_skipped)
 {
     py_enter_arm(a, fork, is_skipped);
     const struct value *value = py_eval(a, node);
@@ -246,7 +247,7 @@ static const struct value *evaluate_arm(struct analysis *a, struct fork *fork,
     return !is_skipped || value->kind == VALUE_LIBRARY ? value : NULL;
 }
 
-static const struct value *evaluate_bool_op(struct analysis *a, const struct ast *node)
+static const struct value *eval_bool_op(struct analysis *a, const struct ast *node)
 {
     enum truth stops_at = node->first->next->op == TOKEN_OR ? TRUTH_YES : TRUTH_NO;
     const struct value *last = py_eval(a, node->first);
@@ -260,25 +261,25 @@ static const struct value *evaluate_bool_op(struct analysis *a, const struct ast
         }
         has_stopped |= last && py_truth(last) == stops_at;
         struct fork fork = py_fork(a);
-        last = evaluate_arm(a, &fork, operand, has_stopped);
+        last = eval_arm(a, &fork, operand, has_stopped);
         py_merge(a, &fork);
     }
     return or_unknown(py_join(a, result, last));
 }
 
-static const struct value *evaluate_conditional(struct analysis *a, const struct ast *node)
+static const struct value *eval_conditional(struct analysis *a, const struct ast *node)
 {
     const struct ast *test = node->first->next;
     enum truth truth = py_truth(py_eval_noescape(a, test));
     struct fork fork = py_fork(a);
     fork.is_exhaustive = true;
-    const struct value *yes = evaluate_arm(a, &fork, node->first, truth == TRUTH_NO);
-    const struct value *no = evaluate_arm(a, &fork, test->next, truth == TRUTH_YES);
+    const struct value *yes = eval_arm(a, &fork, node->first, truth == TRUTH_NO);
+    const struct value *no = eval_arm(a, &fork, test->next, truth == TRUTH_YES);
     py_merge(a, &fork);
     return or_unknown(py_join(a, yes, no));
 }
 
-static const struct value *evaluate_inner(struct analysis *a, const struct ast *node)
+static const struct value *eval_inner(struct analysis *a, const struct ast *node)
 {
     const struct value *value;
     switch (node->kind) {
@@ -290,7 +291,7 @@ static const struct value *evaluate_inner(struct analysis *a, const struct ast *
             value = py_concat(a, value, py_eval(a, piece));
         return value;
     case AST_FIELD:
-        return evaluate_field(a, node);
+        return eval_field(a, node);
     case AST_TUPLE:
     case AST_LIST:
     case AST_SET:
@@ -301,9 +302,9 @@ static const struct value *evaluate_inner(struct analysis *a, const struct ast *
         return value;
     case AST_BINARY:
     case AST_COMPARE:
-        return evaluate_binary(a, node);
+        return eval_binary(a, node);
     case AST_BOOL_OP:
-        return evaluate_bool_op(a, node);
+        return eval_bool_op(a, node);
     case AST_UNARY:
         value = py_eval(a, node->first);
         if (node->detail == TOKEN_NOT)
@@ -312,13 +313,13 @@ static const struct value *evaluate_inner(struct analysis *a, const struct ast *
             return py_number(a, -value->number);
         return node->detail == TOKEN_AWAIT ? value : &py_unknown;
     case AST_CONDITIONAL:
-        return evaluate_conditional(a, node);
+        return eval_conditional(a, node);
     case AST_WALRUS:
-        value = evaluate_as(a, node->first, false);
+        value = eval_as(a, node->first, false);
         py_store(a, function_frame(a), node->name, value);
         return value;
     case AST_YIELD:
-        return evaluate_yield(a, node);
+        return eval_yield(a, node);
     case AST_COMPREHENSION:
         return py_eval_comprehension(a, node);
     case AST_LAMBDA:
@@ -345,7 +346,7 @@ const struct value *py_eval(struct analysis *a, const struct ast *node)
         return &py_none;
     default:
         a->depth++;
-        const struct value *value = evaluate_inner(a, node);
+        const struct value *value = eval_inner(a, node);
         a->depth--;
         return value;
     }

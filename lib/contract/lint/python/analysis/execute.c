@@ -65,7 +65,7 @@ void py_assign(struct analysis *a, const struct ast *target, const struct value 
     }
 }
 
-/* In `a, b = f, g` the tuple is gone at once, so it hands nothing on. */
+/* In `a, b = f, g` the tuple is gone at once, so nothing escapes through it. */
 static bool is_parallel(const struct ast *value)
 {
     const struct ast *target = value->next;

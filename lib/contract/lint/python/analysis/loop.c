@@ -18,7 +18,7 @@ static bool is_worth_unrolling(const struct analysis *a, const struct value *ite
 typedef void iteration_function(struct analysis *a, const struct ast *node,
                                 const struct value *element);
 
-/* Returns whether each item had a round of its own. */
+/* Returns whether each item had an iteration of its own. */
 static bool unroll(struct analysis *a, const struct ast *node, const struct value *list,
                    iteration_function *iterate)
 {
@@ -27,7 +27,7 @@ static bool unroll(struct analysis *a, const struct ast *node, const struct valu
         const bool is_cut_short = i > 0 && !py_has_spare_budget(a);
         const struct value *element = items.items[i].value;
         a->repeats += i > 0;
-        /* With no more work to spare, one round stands for all that are left. */
+        /* With no more work to spare, one iteration stands for all that are left. */
         for (size_t later = i + 1; is_cut_short && later < items.count; later++)
             element = py_join(a, element, items.items[later].value);
         iterate(a, node, element);
@@ -47,7 +47,7 @@ static void run_iteration(struct analysis *a, const struct ast *loop, const stru
     py_execute(a, loop->first->next);
 }
 
-/* In a later round, what the loop assigns is no longer what it was before the first. */
+/* In a later iteration, what the loop assigns is no longer what it was before the first. */
 static void widen_assigned(struct analysis *a, const struct scope *assigned)
 {
     const struct binding *at = assigned->last;
@@ -82,7 +82,7 @@ static void run_any_iterations(struct analysis *a, const struct ast *loop,
     py_enter_arm(a, &fork, false);
     widen_assigned(a, loop->scope);
     run_iteration(a, loop, element);
-    /* The next round may call what this one assigned. */
+    /* The next iteration may call what this one assigned. */
     if (assigns_library(a, loop->scope)) {
         a->repeats++;
         run_iteration(a, loop, element);

@@ -1,5 +1,5 @@
-/* What is known of a value before the program runs. NULL is no value at all: a name that is not
- * bound, or an argument that was not given. */
+/* Abstract values: what is known of a value before the program runs. NULL is no value at all: a
+ * name that is not bound, or an argument that was not given. */
 #pragma once
 
 #include "contract/lint/python/syntax/ast.h"
@@ -24,7 +24,7 @@ enum value_kind {
     VALUE_SUPER,     /* what the class `outer` inherits, for `inner` */
     VALUE_NAMESPACE, /* the attributes of `inner`, as a dict */
     VALUE_FRAME,     /* `frame`, whose variables are its attributes */
-    VALUE_UNION,     /* any of `options`, none of which is a choice */
+    VALUE_UNION,     /* any of `options`, none of which is a union */
 };
 
 struct values {
@@ -92,7 +92,7 @@ const struct value *py_new(struct analysis *a, struct value value);
 const struct value *py_number(struct analysis *a, int64_t number);
 const struct value *py_pair(struct analysis *a, enum value_kind kind, const struct value *outer,
                             const struct value *inner);
-/* Either of them; one may be NULL. Past MAX_OPTIONS the rest becomes unknown. */
+/* The union of the two; one may be NULL. Past MAX_OPTIONS the rest becomes unknown. */
 const struct value *py_join(struct analysis *a, const struct value *left,
                             const struct value *right);
 bool py_subsumes(const struct value *value, const struct value *option);

@@ -1,15 +1,15 @@
-/* What is known of libraries. Each file here but library.c has a table, and a function that acts on
- * its rows. */
+/* Models of library functions. Each file here but library.c has a table, in which a row names some
+ * functions and an action, and a function `act` that carries the action out. */
 #pragma once
 
 #include "contract/lint/python/analysis/analysis.h"
 
 enum api_trait {
-    API_DANGEROUS = 1, /* whatever its arguments, so even handing it on is a finding */
+    API_DANGEROUS = 1, /* whatever its arguments, so even letting it escape is a finding */
     API_ATTRIBUTE = 2, /* acts when it is read, not when it is called */
     API_NOESCAPE = 4,  /* never calls or keeps its arguments */
     API_TYPE = 8,      /* its members are the methods of what it makes */
-    API_UNIONS = 16,   /* takes a choice as it is, not one option at a time */
+    API_UNIONS = 16,   /* takes a union as it is, not one option at a time */
     API_COMMON = 32,   /* the name is too common to warn of an unknown target */
     API_PATH = 64,     /* what it builds is a pathlib.Path */
 };

@@ -31,8 +31,8 @@ static const struct api rows[] = {
     {"os", "system popen", ALWAYS(RULE_SHELL)},
     {"os", "execl execle execlp execlpe execv execve execvp execvpe startfile forkpty",
      ALWAYS(RULE_SUBPROCESS)},
-    {"os", "spawnl spawnle spawnlp spawnlpe spawnv spawnve spawnvp spawnvpe posix_spawn posix_spawnp",
-     ALWAYS(RULE_SUBPROCESS)},
+    {"os", "spawnl spawnle spawnlp spawnlpe spawnv spawnve spawnvp spawnvpe posix_spawn "
+     "posix_spawnp", ALWAYS(RULE_SUBPROCESS)},
     {"os subprocess pty", "<computed>", BLOCK, RULE_COMPUTED_OS},
     {"subprocess", "run call check_call check_output Popen", ALWAYS(RULE_SUBPROCESS)},
     {"subprocess commands", "getoutput getstatusoutput", ALWAYS(RULE_SHELL)},

@@ -60,8 +60,7 @@ struct apis py_rows_of(struct bytes name)
 /* Has the row's table act on the call. */
 static const struct value *act(struct analysis *a, struct library_call call)
 {
-    /* An action may read each of its strings, and the same long one can be given again and again.
-     */
+    /* An action may read each of its strings, and the same long one can be given many times. */
     size_t len = text_of(call.self).start.len;
     for (size_t i = 0; i < call.arguments->count; i++)
         len += text_of(call.arguments->items[i].value).start.len;
@@ -204,7 +203,7 @@ const struct value *py_method(struct analysis *a, struct library *type, const st
 }
 
 /* Acts once for each combination of options in the arguments from `from` on. `left` counts down,
- * and when it is used up the choices that remain are taken as unknown. */
+ * and when it is used up the unions that remain are taken as unknown. */
 static const struct value *act_on_options(struct analysis *a, const struct library_call *call,
                                           size_t from, size_t *left)
 {

@@ -166,8 +166,8 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
         return py_object(a, call->api->detail, call->first);
     case INNER:
         return call->inner;
-    case OWN_FILE: { /* one that is scanned from elsewhere would run from the top of the workspace
-                      */
+    case OWN_FILE: {
+        /* A file that is scanned from elsewhere would run from the top of the workspace. */
         bool is_inside = *a->path != '/' && !strstr(a->path, "../");
         return py_join_path(a, py_literal(a, JAIL_WORKSPACE),
                             py_literal(a, is_inside ? a->path : path_basename(a->path)));

@@ -1,12 +1,12 @@
-/* The syntax tree. What repeats (a + b + c, a.b().c, elif) is one node with many children, so the
- * tree is never much deeper than the source is nested. */
+/* The abstract syntax tree. What repeats (a + b + c, a.b().c, elif) is one node with many children,
+ * so the tree is never much deeper than the source is nested. */
 #pragma once
 
 #include "contract/lint/checker.h"
 #include "contract/lint/python/syntax/lexer.h"
 
 /* Literals come first. Each is shown with its children; [x] may be left out, and x? may be
- * AST_ABSENT. */
+ * AST_EMPTY. */
 enum ast_kind {
     AST_EMPTY,
     AST_OPAQUE,        /* a literal whose value is of no use, such as 1.5 */
@@ -16,7 +16,7 @@ enum ast_kind {
     AST_NAME,          /* `name` */
     AST_FORMAT,        /* text, format or field... */
     AST_FIELD,         /* value, [format]; `detail`: it is not shown as str() would */
-    AST_CHAIN,         /* value, then attribute, call or index... */
+    AST_CHAIN,         /* value, then attribute, call or subscript... */
     AST_ATTRIBUTE,     /* `name` */
     AST_CALL,          /* value, star, double star or keyword... */
     AST_SUBSCRIPT,     /* value */
@@ -24,7 +24,7 @@ enum ast_kind {
     AST_KEYWORD,       /* `name`; value */
     AST_STAR,          /* value */
     AST_DOUBLE_STAR,   /* value */
-    AST_BINARY,        /* value..., each but the first with its `joiner` */
+    AST_BINARY,        /* value..., each but the first with its `op` */
     AST_COMPARE,       /* the same; "not in" is TOKEN_NOT, and "is not" TOKEN_NOT_EQUAL */
     AST_BOOL_OP,       /* the same */
     AST_UNARY,         /* value; `detail` is the operator, which may be await */
@@ -36,29 +36,29 @@ enum ast_kind {
     AST_SET,           /* the same */
     AST_DICT,          /* pair or double star... */
     AST_PAIR,          /* key, value */
-    AST_COMPREHENSION, /* value or pair, then each or test... */
+    AST_COMPREHENSION, /* value or pair, then for-in or test... */
     AST_FOR_IN,        /* target, value */
     AST_LAMBDA,        /* `scope`; parameters, return */
-    AST_PARAMETERS,    /* parameter or mention... */
+    AST_PARAMETERS,    /* parameter or noescape... */
     AST_PARAMETER,     /* `name`; [default]; `detail` is an enum parameter_kind */
-    AST_NOESCAPE,      /* value...: only looked at, as annotations and assertions are */
+    AST_NOESCAPE,      /* value...: read, but never kept or called, as an annotation is */
 
     AST_BLOCK,       /* statement or value... */
     AST_ASSIGN,      /* value, target... */
-    AST_AUG_ASSIGN,  /* target, value with its `joiner` */
+    AST_AUG_ASSIGN,  /* target, value with its `op` */
     AST_DELETE,      /* target */
     AST_RETURN,      /* [value] */
     AST_RAISE,       /* value... */
     AST_JUMP,        /* `detail` is break or continue */
     AST_IMPORT,      /* `name` is dotted; [the name after as] */
-    AST_IMPORT_FROM, /* `name` is dotted; member... */
+    AST_IMPORT_FROM, /* `name` is dotted; alias... */
     AST_ALIAS,       /* `name`, which may be *; [the name after as] */
     AST_IF,          /* test, block, ..., [block] */
     AST_WHILE,       /* `scope`; test, block, [block] */
-    AST_FOR,         /* `scope`; each, block, [block] */
+    AST_FOR,         /* `scope`; for-in, block, [block] */
     AST_TRY,         /* block, else block, finally block, handler... */
-    AST_HANDLER,     /* mention, target?, block */
-    AST_WITH,        /* item..., block */
+    AST_HANDLER,     /* noescape, target?, block */
+    AST_WITH,        /* with item..., block */
     AST_WITH_ITEM,   /* value, [target] */
     AST_MATCH,       /* value, case... */
     AST_CASE,        /* pattern, guard?, block */

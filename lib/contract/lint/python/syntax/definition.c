@@ -119,7 +119,7 @@ static struct ast *parse_signature(struct py_parser *p)
     return list;
 }
 
-/* The mentions of its type parameters come last. */
+/* The bounds and defaults of its type parameters come last. */
 static struct ast *parse_bases(struct py_parser *p)
 {
     struct ast noescapes = {0};

@@ -11,7 +11,7 @@ static const char keywords[] = "False None True and as assert async await break 
                                "del elif else except finally for from global if import in is "
                                "lambda nonlocal not or pass raise return try while with yield";
 
-/* Those of several characters, but for the augmented assignments. */
+/* The operators of several characters, other than augmented assignments. */
 static const struct {
     char text[4];
     uint8_t kind;

@@ -44,7 +44,7 @@ void py_expect(struct py_parser *p, uint8_t kind)
         py_fail(p, "the code from here on");
 }
 
-/* After a fault this is the first symbol, which is as good as any. */
+/* After an error this is the first symbol, which is as good as any. */
 struct symbol *py_expect_name(struct py_parser *p)
 {
     size_t index = at(p, TOKEN_NAME) ? p->token->detail : 0;

@@ -1,6 +1,6 @@
 /* What the parser's files share. It takes what any Python from 3.8 to 3.14 takes.
  *
- * The first fault is kept, and every token after it is TOKEN_END. So loops end by themselves, and
+ * The first error is kept, and every token after it is TOKEN_END. So loops end by themselves, and
  * each function returns a node that is safe to add to. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* From a file's bytes to the text that CPython would tokenize, and from an offset to a place. */
+/* From a file's bytes to the text that CPython would tokenize, and from an offset to a position. */
 #pragma once
 
 #include "contract/lint/python/rules.h"
@@ -6,13 +6,13 @@
 
 /* Why a file cannot be read. */
 struct py_error {
-    const char *what; /* "an unterminated string"; NULL: no fault */
+    const char *what; /* "an unterminated string"; NULL: no error */
     enum rule_id rule;
     uint32_t offset; /* in the decoded text */
 };
 
-/* Leaves UTF-8 in `text`, with no BOM, no NUL, and "\n" at the end of every line. After a fault it
- * holds what came before the fault. */
+/* Leaves UTF-8 in `text`, with no BOM, no NUL, and "\n" at the end of every line. After an error it
+ * holds what came before the error. */
 MUST_USE bool py_decode(struct bytes source, struct buf *text, struct py_error *error);
 
 /* Appends the name as Python compares it, as far as that can make it ASCII: NFKC turns a

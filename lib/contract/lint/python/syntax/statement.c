@@ -242,12 +242,12 @@ static struct ast *parse_try(struct py_parser *p)
     return node;
 }
 
-/* Without an "as" in them, the parentheses can be read as an expression's. The lexer has seen to it
- * that they close within the line. */
+/* Without an "as" in them, the parentheses can be read as an expression's. */
 static bool at_items_in_parentheses(const struct py_parser *p)
 {
     int depth = at(p, '(');
-    for (const struct token *token = p->token + 1; depth > 0; token++) {
+    for (const struct token *token = p->token + 1; depth > 0 && token->kind > TOKEN_NEWLINE;
+         token++) {
         if (token->kind == TOKEN_AS)
             return true;
         depth += token->kind == '(' || token->kind == '[' || token->kind == '{';

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "core/base/text.h"
-
 enum { MAX_FORMAT_DEPTH = 3 };
 
 static const char keywords[] = "False None True and as assert async await break class continue def "
@@ -272,9 +270,10 @@ static bool lex_operator(struct py_lexer *lexer)
     if (!ispunct(kind) || kind == '$' || kind == '?' || kind == '`')
         return reject(lexer, at, "a character that belongs only in a string");
     for (size_t i = 0; ispunct((uint8_t)at[1]) && i < LEN(operators); i++) {
-        if (*at == *operators[i].text && starts_with(at, operators[i].text)) {
+        const char *text = operators[i].text;
+        if (at[0] == text[0] && at[1] == text[1] && (!text[2] || at[2] == text[2])) {
             kind = operators[i].kind;
-            lexer->at = at + strlen(operators[i].text);
+            lexer->at = at + strlen(text);
         }
     }
     bool is_augment = *lexer->at == '=' && memchr(augmentable, kind, sizeof augmentable);

@@ -14,20 +14,23 @@
 #include "core/base/text.h"
 #include "core/os/fd.h"
 
-static bool is_in_use(const struct cgroup_host *host, size_t hierarchy)
+static bool is_in_use(const struct cgroups *cgroups, size_t hierarchy)
 {
-    for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+    const struct cgroup_host *host = cgroups->host;
+    const size_t count = cgroups->can_freeze ? CONTROLLER_COUNT : CONTROLLER_FREEZER;
+    for (size_t i = 0; i < count; i++)
         if (host->of[i] == &host->hierarchies[hierarchy])
             return true;
     return false;
 }
 
 void cgroups_plan(struct pool *pool, struct cgroups *cgroups, const struct cgroup_host *host,
-                  const char *name, struct pairs *resources)
+                  const char *name, bool can_freeze, struct pairs *resources)
 {
-    *cgroups = (struct cgroups){host, name, {-1, -1, -1, -1}, {.v2_dir = -1}};
+    *cgroups = (struct cgroups){
+        host, name, can_freeze, {-1, -1, -1, -1, -1}, {.v2_dir = -1, .freezer = -1}};
     for (size_t i = 0; i < host->count; i++)
-        if (is_in_use(host, i))
+        if (is_in_use(cgroups, i))
             POOL_PUSH(pool, resources,
                       (struct pair){"cgroup", path_join(pool, host->hierarchies[i].path, name)});
 }
@@ -91,12 +94,25 @@ static bool make_one(struct cgroups *cgroups, size_t index, struct error *err)
     return true;
 }
 
+static bool open_freezer(struct cgroups *cgroups, struct error *err)
+{
+    const bool is_v2 = cgroups->host->of[CONTROLLER_FREEZER]->is_v2;
+    const char *file = is_v2 ? "cgroup.freeze" : "freezer.state";
+    cgroups->entry.is_freezer_v2 = is_v2;
+    cgroups->entry.freezer =
+        openat(dir_of(cgroups, CONTROLLER_FREEZER), file, O_WRONLY | O_CLOEXEC);
+    return cgroups->entry.freezer >= 0 ||
+           fail_errno(err, REASON_ISOLATION, "cannot open the cgroup's %s", file);
+}
+
 bool cgroups_make(struct cgroups *cgroups, const struct limits *limits, struct error *err)
 {
     const struct cgroup_host *host = cgroups->host;
     for (size_t i = 0; i < host->count; i++)
-        if (is_in_use(host, i) && !make_one(cgroups, i, err))
+        if (is_in_use(cgroups, i) && !make_one(cgroups, i, err))
             return false;
+    if (cgroups->can_freeze && !open_freezer(cgroups, err))
+        return false;
 
     const struct hierarchy *memory = host->of[CONTROLLER_MEMORY];
     const struct hierarchy *cpu = host->of[CONTROLLER_CPU];
@@ -121,6 +137,17 @@ void cgroups_lift_cpu_limit(const struct cgroups *cgroups)
     (void)!file_write_text(dir, is_v2 ? "cpu.max" : "cpu.cfs_quota_us", is_v2 ? "max" : "-1");
 }
 
+bool cgroups_freezer_is(const struct cgroups *cgroups, bool is_frozen)
+{
+    const int dir = dir_of(cgroups, CONTROLLER_FREEZER);
+    char text[128];
+    if (cgroups->entry.is_freezer_v2)
+        return file_read_text(dir, "cgroup.events", text, sizeof text) &&
+               number_after(text, "frozen ") == is_frozen;
+    return file_read_text(dir, "freezer.state", text, sizeof text) &&
+           starts_with(text, is_frozen ? "FROZEN" : "THAWED");
+}
+
 /* A process can count as a member for a moment after it has been waited for. */
 static bool remove_when_empty(int parent, const char *name)
 {
@@ -138,6 +165,7 @@ bool cgroups_remove(struct cgroups *cgroups, struct error *err)
 {
     while (cgroups->entry.v1_count > 0)
         fd_close(&cgroups->entry.v1_tasks[--cgroups->entry.v1_count]);
+    fd_close(&cgroups->entry.freezer);
     bool ok = true;
     for (size_t i = 0; i < cgroups->host->count; i++) {
         const struct hierarchy *parent = &cgroups->host->hierarchies[i];

@@ -1,4 +1,4 @@
-/* One run's cgroups. */
+/* One sandbox's cgroups. */
 #pragma once
 
 #include "backend/local/cgroup_host.h"
@@ -8,16 +8,19 @@
 struct cgroups {
     const struct cgroup_host *host;
     const char *name;
+    bool can_freeze;
     int dirs[CONTROLLER_COUNT]; /* by hierarchy; -1 where none was made */
     struct jail_cgroups entry;
 };
 
 /* Makes nothing: only lists in `resources` what cgroups_make will. */
 void cgroups_plan(struct pool *pool, struct cgroups *cgroups, const struct cgroup_host *host,
-                  const char *name, struct pairs *resources);
+                  const char *name, bool can_freeze, struct pairs *resources);
 MUST_USE bool cgroups_make(struct cgroups *cgroups, const struct limits *limits, struct error *err);
 /* So that killed processes can die at full speed. */
 void cgroups_lift_cpu_limit(const struct cgroups *cgroups);
+/* Whether every process has stopped, or whether none has. While it changes, neither holds. */
+bool cgroups_freezer_is(const struct cgroups *cgroups, bool is_frozen);
 MUST_USE bool cgroups_remove(struct cgroups *cgroups, struct error *err);
 
 enum cgroup_measure {

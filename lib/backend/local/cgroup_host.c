@@ -148,6 +148,16 @@ static void use_scope(struct pool *pool, struct cgroup_host *host, const char *o
     host->vacated = NULL; /* systemd removes the scope, with all that is in it */
 }
 
+/* Every version 2 cgroup has one, and the better one: what it has frozen can still be killed. */
+static const struct hierarchy *find_freezer(struct pool *pool, struct cgroup_host *host,
+                                            const char *v1_path)
+{
+    for (size_t i = 0; i < host->count; i++)
+        if (host->hierarchies[i].is_v2)
+            return &host->hierarchies[i];
+    return v1_path ? open_hierarchy(pool, host, v1_path, false) : NULL;
+}
+
 bool cgroup_host_is_whole(const struct cgroup_host *host)
 {
     return host->of[CONTROLLER_MEMORY] && host->of[CONTROLLER_PIDS] && host->of[CONTROLLER_CPU];
@@ -160,13 +170,14 @@ bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *
     if (named) {
         const char *path = path_resolve(pool, named);
         use_v2(pool, host, path ? path : named);
+        host->of[CONTROLLER_FREEZER] = find_freezer(pool, host, NULL);
         return host->of[CONTROLLER_CPU_USAGE] ||
                fail(err, REASON_ISOLATION, "cannot use the cgroup that was named: %s",
                     host->why_not ? host->why_not : "it cannot be read");
     }
 
     const struct membership dirs = membership_find(pool);
-    for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+    for (size_t i = 0; i < CONTROLLER_FREEZER; i++)
         if (dirs.v1[i])
             host->of[i] = open_hierarchy(pool, host, dirs.v1[i], false);
     const struct hierarchy *cpu = host->of[CONTROLLER_CPU];
@@ -174,12 +185,13 @@ bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *
         host->of[CONTROLLER_CPU] = NULL;
         give_up(pool, host, cpu->path, "has no CPU quotas");
     }
-    if (dirs.v2 && !cgroup_host_is_whole(host) && host->count < CONTROLLER_COUNT)
+    if (dirs.v2 && !cgroup_host_is_whole(host))
         use_v2(pool, host, dirs.v2);
     if (dirs.v2 && !dirs.v1[CONTROLLER_MEMORY] && has_none(host) && scope_is_possible(dirs.v2))
         use_scope(pool, host, dirs.v2);
     if (!cgroup_host_is_whole(host))
         give_up(pool, host, "the host", "has not mounted the cgroup controllers here");
+    host->of[CONTROLLER_FREEZER] = find_freezer(pool, host, dirs.v1[CONTROLLER_FREEZER]);
     return true;
 }
 

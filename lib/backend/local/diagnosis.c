@@ -83,19 +83,17 @@ static const char *fix_for(const struct jail_report *failure)
                : NULL;
 }
 
-void failure_explain(const struct jail_report *failure, struct error *err)
+bool failure_explain(const struct jail_report *failure, struct error *err)
 {
     const char *cause = strerror(failure->error);
-    if (is_step(failure, JAIL_STEP_EXECUTE)) {
-        error_set(err, REASON_RUNTIME_MISSING, "cannot execute %s in the sandbox: %s; %s",
-                  failure->subject, cause,
-                  failure->error == ENOENT
-                      ? "it sees only the workspace, the system's programs and the runtime's"
-                      : "is it an executable file?");
-        return;
-    }
+    if (is_step(failure, JAIL_STEP_EXECUTE))
+        return fail(err, REASON_RUNTIME_MISSING, "cannot execute %s in the sandbox: %s; %s",
+                    failure->subject, cause,
+                    failure->error == ENOENT
+                        ? "it sees only the workspace, the system's programs and the runtime's"
+                        : "is it an executable file?");
     const char *fix = fix_for(failure);
-    error_set(err, REASON_ISOLATION, "cannot %s%s%s: %s%s%s", failure->step,
-              *failure->subject ? " " : "", failure->subject, cause, fix ? FIX_MARK : "",
-              fix ?: "");
+    return fail(err, REASON_ISOLATION, "cannot %s%s%s: %s%s%s", failure->step,
+                *failure->subject ? " " : "", failure->subject, cause, fix ? FIX_MARK : "",
+                fix ?: "");
 }

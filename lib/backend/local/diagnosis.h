@@ -9,4 +9,5 @@
     "give sbx-run a cgroup of its own, as with systemd-run --user --scope -p Delegate=yes " \
     "sbx-run, or name one with --cgroup" FIX_RECIPE("CGROUPS")
 
-void failure_explain(const struct jail_report *failure, struct error *err);
+/* Returns false, as `fail` does. */
+bool failure_explain(const struct jail_report *failure, struct error *err);

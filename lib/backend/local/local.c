@@ -17,10 +17,7 @@
 #include "sandbox/jail/stdout_buffer.h"
 #include "sandbox/workspace/export.h"
 
-enum {
-    BACKSTOP_GRACE_MS = 200, /* so that the runner, which knows more, is the first to act */
-    DEATH_WAIT_MS = 10000,
-};
+enum { DEATH_WAIT_MS = 10000, FREEZE_WAIT_MS = 10000 };
 
 /* The copy is sealed, and the runner's: the program can neither change it nor is charged for it. */
 static int open_stdin_file(struct bytes content)
@@ -36,13 +33,20 @@ static int open_stdin_file(struct bytes content)
 
 static bool create(struct sandbox *base, struct error *err)
 {
-    return cgroups_make(&local_sandbox_of(base)->cgroups, &base->spec.limits, err);
+    struct local_sandbox *sandbox = local_sandbox_of(base);
+    if (!cgroups_make(&sandbox->cgroups, &base->spec.limits, err))
+        return false;
+    local_finish_spec(sandbox);
+    struct jail_report failure;
+    if (!jail_create(&sandbox->jail_spec, &sandbox->jail, &failure))
+        return failure_explain(&failure, err);
+    base->events = sandbox->jail.control;
+    return true;
 }
 
-static bool open_stdio(struct local_sandbox *sandbox)
+static bool open_stdio(struct local_sandbox *sandbox, int stdio[3])
 {
     const struct run_resources *resources = &sandbox->job->resources;
-    int *stdio = sandbox->plan.stdio;
     for (size_t i = 0; i < LEN(sandbox->unflushed); i++) {
         sandbox->output_pipes[i] = pipe_inode(stdio[1 + i]);
         sandbox->base.unsent[i] = &sandbox->unflushed[i];
@@ -56,78 +60,125 @@ static bool open_stdio(struct local_sandbox *sandbox)
     return stdio[0] >= 0;
 }
 
-static bool launch(struct local_sandbox *sandbox, struct error *err)
+static bool check_alive(const struct local_sandbox *sandbox, struct error *err)
 {
-    const struct limits *limits = &sandbox->job->request.limits;
-    struct jail_plan *plan = &sandbox->plan;
-    plan->run_ms = limits->of[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS;
-    plan->deadline_ms = sandbox->job->began_ms + limits->of[LIMIT_START_TIMEOUT] + plan->run_ms;
-    if (!open_stdio(sandbox))
-        return fail_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
-    local_plan_job(sandbox);
-    plan->cgroups = sandbox->cgroups.entry;
+    if (sandbox->failure.reason == REASON_NONE)
+        return true;
+    *err = sandbox->failure;
+    return false;
+}
 
+static bool send_run(struct local_sandbox *sandbox, int stdio[3], struct error *err)
+{
+    if (!open_stdio(sandbox, stdio))
+        return fail_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
+    struct jail_run run = local_prepare_run(sandbox);
+    memcpy(run.stdio, stdio, sizeof run.stdio);
     struct jail_report failure;
-    if (!jail_start(plan, &sandbox->jail, &failure)) {
-        failure_explain(&failure, err);
-        return false;
-    }
-    sandbox->base.events = sandbox->jail.control;
-    return true;
+    return jail_start(&sandbox->jail, &run, &failure) || failure_explain(&failure, err);
 }
 
 static bool start(struct sandbox *base, const struct job *job, int stdio[3], struct error *err)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
     sandbox->job = job;
-    memcpy(sandbox->plan.stdio, stdio, sizeof sandbox->plan.stdio);
-    const bool ok = launch(sandbox, err);
+    const bool ok = check_alive(sandbox, err) && send_run(sandbox, stdio, err);
     for (size_t i = 0; i < 3; i++)
-        fd_close(&sandbox->plan.stdio[i]);
+        fd_close(&stdio[i]);
     return ok;
 }
 
+/* Until there is a job, the only news is that the sandbox was created, has failed or is gone. */
 static void take_report(struct local_sandbox *sandbox, const struct jail_report *report)
 {
     const struct job *job = sandbox->job;
-    struct result *result = job->result;
+    struct error *ending = job ? &job->result->ending : &sandbox->failure;
     const bool was_running = sandbox->phase == PHASE_RUNNING;
-    if (report->event != JAIL_LISTENING)
-        sandbox->phase = report->event == JAIL_READY ? PHASE_RUNNING : PHASE_ENDED;
     switch (report->event) {
+    case JAIL_CREATED:
+        sandbox->phase = PHASE_CREATED;
+        return;
     case JAIL_LISTENING:
         proxy_give_listener(job, sandbox->jail.listener);
         fd_close(&sandbox->jail.listener);
-        break;
-    case JAIL_READY:
-        result->started_at_ms = unix_ms();
+        return;
+    case JAIL_STARTED:
+        sandbox->phase = PHASE_RUNNING;
+        job->result->started_at_ms = unix_ms();
         meter_schedule(sandbox);
-        break;
+        return;
     case JAIL_FAILED:
-        result->started_at_ms = 0;
-        failure_explain(report, &result->ending);
+        if (was_running)
+            job->result->started_at_ms = 0;
+        failure_explain(report, ending);
         break;
     case JAIL_ENDED:
         sandbox->end = *report;
-        ending_by_status(result, report->wait_status);
+        ending_by_status(job->result, report->wait_status);
         break;
     case JAIL_EXPIRED:
-        ending_by_limit(job, LIMIT_WALL_CLOCK, sandbox->plan.run_ms);
+        ending_by_limit(job, LIMIT_WALL_CLOCK,
+                        job->request.limits.of[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS);
         break;
     case JAIL_GONE:
-        error_set(&result->ending, was_running ? REASON_RUNNER_LOST : REASON_ISOLATION,
+        error_set(ending, was_running ? REASON_RUNNER_LOST : REASON_ISOLATION,
                   "something outside killed the sandbox %s the program started",
                   was_running ? "after" : "before");
         break;
     }
+    sandbox->phase = PHASE_ENDED;
+}
+
+static void take_reports(struct local_sandbox *sandbox)
+{
+    struct jail_report report;
+    while (sandbox->phase != PHASE_ENDED && jail_receive(&sandbox->jail, &report))
+        take_report(sandbox, &report);
+}
+
+static bool advance(struct sandbox *base, struct observation *out, struct error *err)
+{
+    struct local_sandbox *sandbox = local_sandbox_of(base);
+    take_reports(sandbox);
+    *out = (struct observation){.next_ms = INT64_MAX, .is_ready = sandbox->phase == PHASE_CREATED};
+    return check_alive(sandbox, err);
+}
+
+/* init takes orders only once the program is in its cgroups, so none of it can be missed. */
+static bool set_frozen(struct local_sandbox *sandbox, bool is_frozen, struct error *err)
+{
+    if (!sandbox->cgroups.can_freeze)
+        return fail(err, REASON_ISOLATION, "the sandbox was made without a freezer");
+    const int64_t deadline_ms = steady_ms() + FREEZE_WAIT_MS;
+    jail_freeze(&sandbox->jail, is_frozen);
+    while (!cgroups_freezer_is(&sandbox->cgroups, is_frozen)) {
+        if (jail_wait(&sandbox->jail, 1)) { /* no process is left that could run */
+            take_reports(sandbox);
+            return check_alive(sandbox, err);
+        }
+        if (steady_ms() >= deadline_ms) {
+            jail_freeze(&sandbox->jail, false);
+            return fail(err, REASON_ISOLATION, "the sandbox did not %s within %d s",
+                        is_frozen ? "freeze" : "thaw", FREEZE_WAIT_MS / 1000);
+        }
+    }
+    return true;
+}
+
+static bool freeze(struct sandbox *base, struct error *err)
+{
+    return set_frozen(local_sandbox_of(base), true, err);
+}
+
+static bool thaw(struct sandbox *base, struct error *err)
+{
+    return set_frozen(local_sandbox_of(base), false, err);
 }
 
 static struct observation observe(struct sandbox *base)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
-    struct jail_report report;
-    while (sandbox->phase != PHASE_ENDED && jail_receive(&sandbox->jail, &report))
-        take_report(sandbox, &report);
+    take_reports(sandbox);
     if (sandbox->phase == PHASE_RUNNING && steady_ms() >= sandbox->next_sample_ms)
         meter_sample(sandbox);
     return (struct observation){sandbox->phase == PHASE_ENDED, sandbox->phase == PHASE_RUNNING
@@ -143,8 +194,9 @@ static bool is_only_init_left(const struct local_sandbox *sandbox)
 
 static void kill_all(struct local_sandbox *sandbox)
 {
-    if (sandbox->plan.is_sampled && sandbox->job->result->started_at_ms)
-        meter_sample(sandbox);
+    if (sandbox->is_stopped || is_only_init_left(sandbox))
+        return;
+    sandbox->is_stopped = true;
     jail_kill(&sandbox->jail);
     cgroups_lift_cpu_limit(&sandbox->cgroups);
     (void)!jail_wait(&sandbox->jail, DEATH_WAIT_MS);
@@ -154,8 +206,10 @@ static void stop(struct sandbox *base)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
     sandbox->phase = PHASE_ENDED;
-    if (!is_only_init_left(sandbox))
-        kill_all(sandbox);
+    if (sandbox->jail_spec.is_sampled && sandbox->job->result->started_at_ms &&
+        !is_only_init_left(sandbox))
+        meter_sample(sandbox);
+    kill_all(sandbox);
     for (size_t i = 0; i < LEN(sandbox->unflushed); i++)
         stdout_buffer_recover(sandbox->jail.home_fd, sandbox->output_pipes[i],
                               &sandbox->unflushed[i]);
@@ -189,6 +243,7 @@ static void reap_init(void *jail)
 static bool destroy(struct sandbox *base, struct error *err)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
+    kill_all(sandbox);
     fd_close(&sandbox->jail.proc_fd);
     fd_close(&sandbox->jail.disk_fd);
     fd_close(&sandbox->jail.home_fd);
@@ -217,9 +272,9 @@ void local_open(struct local_backend *backend, struct pool *pool, const struct p
                 const char *cgroup)
 {
     *backend = (struct local_backend){
-        .base = {TIER_LOCAL, policy, "sandbox", local_plan, create, .destroy = destroy, start,
-                 observe, stop, collect, export},
-        .landlock_abi = jail_landlock_abi(),
+        .base = {TIER_LOCAL, policy, "sandbox", local_plan, create, freeze, thaw, destroy, start,
+                 observe, stop, collect, export, advance},
+        .landlock_abi = landlock_abi(),
         .cpu_count = count_cpus(),
         .open_files_max = raise_open_files(),
     };

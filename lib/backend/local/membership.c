@@ -7,7 +7,8 @@
 #include "core/base/text.h"
 #include "core/os/fd.h"
 
-const char *const controller_names[CONTROLLER_COUNT] = {"memory", "pids", "cpu", "cpuacct"};
+const char *const controller_names[CONTROLLER_COUNT] = {"memory", "pids", "cpu", "cpuacct",
+                                                        "freezer"};
 
 bool has_word(const char *list, const char *word)
 {

@@ -8,6 +8,7 @@ enum controller {
     CONTROLLER_PIDS,
     CONTROLLER_CPU,
     CONTROLLER_CPU_USAGE,
+    CONTROLLER_FREEZER, /* the only one that a sandbox has just if it asks */
     CONTROLLER_COUNT,
 };
 

@@ -92,7 +92,7 @@ static void read_out_of_memory(struct local_sandbox *sandbox)
 static void read_all(struct local_sandbox *sandbox, bool is_alive)
 {
     const int64_t written_bytes = read_workspace(sandbox);
-    if (is_alive && sandbox->plan.is_sampled) {
+    if (is_alive && sandbox->jail_spec.is_sampled) {
         bool watches_memory = !has_cgroup(sandbox, CONTROLLER_MEMORY);
         sampler_take(&sandbox->sampler, sandbox->jail.proc_fd,
                      watches_memory ? limit_of(sandbox, LIMIT_MEMORY) : 0, written_bytes);
@@ -124,7 +124,7 @@ static void hold_cpu_rate(struct local_sandbox *sandbox)
 
 void meter_schedule(struct local_sandbox *sandbox)
 {
-    int64_t interval = sandbox->plan.is_sampled ? SAMPLER_INTERVAL_MS : CGROUP_INTERVAL_MS;
+    int64_t interval = sandbox->jail_spec.is_sampled ? SAMPLER_INTERVAL_MS : CGROUP_INTERVAL_MS;
     if (limit_of(sandbox, LIMIT_CPU_TIME)) {
         int64_t left =
             limit_of(sandbox, LIMIT_CPU_TIME) - MAX(sandbox->job->result->usage.cpu_ms, 0);

@@ -1,4 +1,4 @@
-/* From a spec and a job to the plan of a jail. */
+/* From a sandbox's spec to its jail's, and from a job to the jail's run. */
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -11,9 +11,10 @@
 #include "run/network/proxy_clients.h"
 #include "run/network/proxy_endpoints.h"
 
-static bool check_backend(const struct local_backend *backend, const struct limits *limits,
+static bool check_backend(const struct local_backend *backend, const struct sandbox_spec *spec,
                           struct error *err)
 {
+    const struct limits *limits = &spec->limits;
     if (backend->cgroup_err.reason != REASON_NONE) {
         *err = backend->cgroup_err;
         return false;
@@ -22,6 +23,10 @@ static bool check_backend(const struct local_backend *backend, const struct limi
         return fail(err, REASON_ISOLATION,
                     "the policy requires cgroups, but %s" FIX_MARK FIX_CGROUPS,
                     backend->cgroups.why_not);
+    if (spec->can_freeze && !backend->cgroups.of[CONTROLLER_FREEZER])
+        return fail(err, REASON_ISOLATION,
+                    "a sandbox can be frozen only in a cgroup, and sbx-run can make none that has "
+                    "a freezer" FIX_MARK FIX_CGROUPS);
     return limits->of[LIMIT_OPEN_FILES] <= backend->open_files_max ||
            fail(err, REASON_ISOLATION,
                 "open_files: %" PRId64
@@ -77,48 +82,73 @@ struct enforcement local_enforcement(const struct local_backend *backend)
     };
 }
 
-static void add_cached(const struct job *job, struct view *view, const struct machine *machine)
+/* These differ in each run, so the cache holds only empty files for them to cover. In a directory
+ * that the policy shows, they can cover only what the host has. */
+static void add_trust_stores(struct local_sandbox *sandbox)
 {
-    /* These differ in each run, so the cache holds only empty files for them to cover. In a
-     * directory that the policy shows, they can cover only what the host has. */
-    const struct files offered = proxy_trust_stores(job);
-    struct files stores = {0};
-    for (size_t i = 0; i < offered.count; i++) {
-        const char *path = offered.items[i].path;
-        if (!view_shows(view, path))
-            view_add(job->pool, view, VIEW_TEXT, path, "");
-        else if (access(path, F_OK) != 0)
+    static const char *const paths[] = {SYSTEM_CA_FILE, SYSTEM_JAVA_FILE};
+    struct pool *pool = sandbox->base.pool;
+    struct view *view = &sandbox->jail_spec.view;
+    for (size_t i = 0; i < LEN(paths); i++) {
+        if (!view_shows(view, paths[i]))
+            view_add(pool, view, VIEW_TEXT, paths[i], "");
+        else if (access(paths[i], F_OK) != 0)
             continue;
-        POOL_PUSH(job->pool, &stores, offered.items[i]);
+        strings_add(pool, &sandbox->trust_stores, paths[i]);
     }
-    if (!view_add_cached(job->pool, view, machine))
-        job_warn(job, "the sandbox's /etc could not be cached in /tmp, /dev/shm or ~/.cache, so "
-                      "starts are slower and Java does not know its limits; set XDG_CACHE_HOME "
-                      "to a directory that is writable and not mounted noexec");
-    for (size_t i = 0; i < stores.count; i++)
-        view_add_file(job->pool, view, stores.items[i].path, stores.items[i].content);
 }
 
-void local_plan_job(struct local_sandbox *sandbox)
+static int64_t cpu_count_of(const struct local_sandbox *sandbox)
+{
+    return process_cpu_count(&sandbox->base.spec.limits, sandbox->backend->cpu_count);
+}
+
+void local_finish_spec(struct local_sandbox *sandbox)
+{
+    struct sandbox *base = &sandbox->base;
+    if (authority_has(&base->spec.authority, CAPABILITY_HTTP))
+        add_trust_stores(sandbox);
+    const struct machine machine = {cpu_count_of(sandbox), base->spec.limits.of[LIMIT_MEMORY]};
+    if (!view_add_cached(base->pool, &sandbox->jail_spec.view, &machine))
+        strings_add(base->pool, &base->warnings,
+                    "the sandbox's /etc could not be cached in /tmp, /dev/shm or ~/.cache, so "
+                    "starts are slower and Java does not know its limits; set XDG_CACHE_HOME "
+                    "to a directory that is writable and not mounted noexec");
+    sandbox->jail_spec.cgroups = sandbox->cgroups.entry;
+}
+
+static struct files root_files_of(const struct local_sandbox *sandbox)
 {
     const struct job *job = sandbox->job;
-    const struct limits *limits = &sandbox->base.spec.limits;
-    struct jail_plan *plan = &sandbox->plan;
-    const struct machine machine = {process_cpu_count(limits, sandbox->backend->cpu_count),
-                                    limits->of[LIMIT_MEMORY]};
-    add_cached(job, &plan->view, &machine);
-
+    const struct files stores = proxy_trust_stores(job);
     const struct files *home = &job->resources.home_files;
+    struct files files = {0};
+    for (size_t i = 0; i < stores.count; i++)
+        if (strings_have(&sandbox->trust_stores, stores.items[i].path))
+            POOL_PUSH(job->pool, &files, stores.items[i]);
     for (size_t i = 0; i < home->count; i++)
-        view_add_file(job->pool, &plan->view,
-                      pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
-                      home->items[i].content);
+        POOL_PUSH(job->pool, &files,
+                  (struct file){path_join(job->pool, JAIL_HOME, home->items[i].path),
+                                home->items[i].content});
+    return files;
+}
 
-    plan->files = &job->request.files;
-    plan->inputs = &job->request.inputs;
-    plan->endpoints = proxy_endpoints(job, (struct listening_rights){true, true});
-    plan->argv = process_arguments(job, sandbox->runtime.interpreter);
-    plan->env = process_environment(job, sandbox->runtime.path, JAIL_HOME, machine.cpu_count);
+struct jail_run local_prepare_run(const struct local_sandbox *sandbox)
+{
+    const struct job *job = sandbox->job;
+    const struct endpoints *endpoints = proxy_endpoints(job, (struct listening_rights){true, true});
+    const int64_t *limits = job->request.limits.of;
+    const int64_t run_ms = limits[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS;
+    return (struct jail_run){
+        .argv = process_arguments(job, sandbox->runtime.interpreter),
+        .env = process_environment(job, sandbox->runtime.path, JAIL_HOME, cpu_count_of(sandbox)),
+        .files = job->request.files,
+        .inputs = job->request.inputs,
+        .root_files = root_files_of(sandbox),
+        .endpoints = endpoints ? *endpoints : (struct endpoints){0},
+        .deadline_ms = job->began_ms + limits[LIMIT_START_TIMEOUT] + run_ms,
+        .run_ms = run_ms,
+    };
 }
 
 struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct sandbox_spec *spec,
@@ -129,7 +159,7 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
     struct local_sandbox *sandbox = pool_alloc(pool, 1, sizeof *sandbox);
     *sandbox =
         (struct local_sandbox){{base, pool, *spec, .events = -1}, backend, .jail = JAIL_NONE};
-    sandbox->plan = (struct jail_plan){
+    sandbox->jail_spec = (struct jail_spec){
         .workspace_bytes = limits->of[LIMIT_WORKSPACE_BYTES],
         .workspace_files = limits->of[LIMIT_WORKSPACE_FILES],
         .has_memory_cgroup = backend->cgroups.of[CONTROLLER_MEMORY] != NULL,
@@ -138,11 +168,11 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
         .tasks = backend->cgroups.of[CONTROLLER_PIDS] ? 0 : limits->of[LIMIT_PIDS],
         .landlock_abi = backend->landlock_abi,
     };
-    struct view *view = &sandbox->plan.view;
+    struct view *view = &sandbox->jail_spec.view;
     for (size_t i = 0; i < backend->system_view.count; i++)
         POOL_PUSH(pool, view, backend->system_view.items[i]);
     struct ulid ulid;
-    if (!check_backend(backend, limits, err) ||
+    if (!check_backend(backend, spec, err) ||
         !runtime_locate(pool, spec->authority.runtime, view, &sandbox->runtime, err) ||
         !add_grants(pool, &spec->authority, view, err) || !check_session(spec, view, err) ||
         !ulid_make(&ulid, err))
@@ -156,6 +186,7 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
     planned->enforcement = local_enforcement(backend);
     if (authority_has(&spec->authority, CAPABILITY_HTTP))
         planned->enforcement.network = "namespace+proxy";
-    cgroups_plan(pool, &sandbox->cgroups, &backend->cgroups, planned->name, &planned->resources);
+    cgroups_plan(pool, &sandbox->cgroups, &backend->cgroups, planned->name, spec->can_freeze,
+                 &planned->resources);
     return planned;
 }

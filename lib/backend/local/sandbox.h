@@ -4,20 +4,26 @@
 #include "backend/local/cgroup.h"
 #include "backend/local/local.h"
 #include "backend/local/runtime.h"
+#include "sandbox/jail/run.h"
 #include "sandbox/jail/sampler.h"
 
-enum phase { PHASE_STARTING, PHASE_RUNNING, PHASE_ENDED };
+enum { BACKSTOP_GRACE_MS = 200 }; /* so that the runner, which knows more, acts before init */
+
+enum phase { PHASE_CREATING, PHASE_CREATED, PHASE_RUNNING, PHASE_ENDED };
 
 struct local_sandbox {
     struct sandbox base;
     const struct local_backend *backend;
     const struct job *job; /* NULL until one is started */
     struct located_runtime runtime;
-    struct jail_plan plan;
+    struct strings trust_stores; /* the paths that a run with a proxy covers */
+    struct jail_spec jail_spec;
     struct jail jail;
     struct cgroups cgroups;
     struct jail_report end; /* JAIL_ENDED, once it has come */
+    struct error failure;   /* why it ended, if that was before it had a job */
     enum phase phase;
+    bool is_stopped;
     ino_t output_pipes[2];
     struct buf unflushed[2]; /* what a killed Python had not yet written to them */
 
@@ -32,10 +38,12 @@ static inline struct local_sandbox *local_sandbox_of(struct sandbox *base)
     return (struct local_sandbox *)base;
 }
 
-/* prepare.c: the back end's `plan`, and then what a job adds to the jail's plan. */
+/* prepare.c: the back end's `plan`; the rest of the jail's spec, once the limits are final; and
+ * the job's run, but for its stdio. */
 struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct sandbox_spec *spec,
                            struct error *err);
-void local_plan_job(struct local_sandbox *sandbox);
+void local_finish_spec(struct local_sandbox *sandbox);
+struct jail_run local_prepare_run(const struct local_sandbox *sandbox);
 
 /* Reads what the program uses, notes denials, and sets the ending if it is out of memory. */
 void meter_sample(struct local_sandbox *sandbox);

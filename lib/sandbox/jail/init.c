@@ -3,25 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sched.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/base/clock.h"
 #include "core/os/fd.h"
-#include "core/os/packet.h"
 #include "core/os/privilege.h"
 #include "sandbox/jail/inside.h"
-#include "sandbox/jail/monitor.h"
-#include "sandbox/jail/watchdog.h"
 
 static bool close_all_but(const int keep[], size_t count)
 {
@@ -41,13 +34,11 @@ static bool close_all_but(const int keep[], size_t count)
 /* The copies of the runner's descriptors include its locks and other sandboxes' pipes. */
 static bool leave_runner(struct inside *inside)
 {
-    const struct jail_plan *plan = inside->plan;
-    int keep[6 + JAIL_V1_CGROUPS_MAX] = {inside->control, inside->runner_stat,
-                                         plan->stdio[0],  plan->stdio[1],
-                                         plan->stdio[2],  plan->cgroups.v2_dir};
-    memcpy(keep + 6, plan->cgroups.v1_tasks, sizeof plan->cgroups.v1_tasks);
+    const struct jail_cgroups *cgroups = &inside->spec->cgroups;
+    int keep[3 + JAIL_V1_CGROUPS_MAX] = {inside->control, cgroups->freezer, cgroups->v2_dir};
+    memcpy(keep + 3, cgroups->v1_tasks, sizeof cgroups->v1_tasks);
     umask(022);
-    return close_all_but(keep, 6 + plan->cgroups.v1_count) && setsid() >= 0;
+    return close_all_but(keep, 3 + cgroups->v1_count) && setsid() >= 0;
 }
 
 /* At 1, unlike 0, RLIMIT_CORE keeps the kernel from starting the host's handler of core dumps.
@@ -84,11 +75,11 @@ static bool fork_program(struct inside *inside)
     int gate[2];
     if (!packet_pair_open(&gate[0], &gate[1]))
         return false;
-    inside->program = fork_into(inside->plan->cgroups.v2_dir);
+    inside->program = fork_into(inside->spec->cgroups.v2_dir);
     inside->gate = gate[inside->program == 0 ? 0 : 1];
     if (inside->program == 0)
         program_main(inside);
-    const int keep[] = {inside->control, inside->gate, inside->runner_stat};
+    const int keep[] = {inside->control, inside->gate, inside->spec->cgroups.freezer};
     return inside->program > 0 && close_all_but(keep, LEN(keep));
 }
 
@@ -111,149 +102,48 @@ static bool name_host(struct inside *inside)
     return sethostname(JAIL_HOSTNAME, strlen(JAIL_HOSTNAME)) == 0 && setdomainname("", 0) == 0;
 }
 
-static bool release_program(struct inside *inside)
+/* A program that is already dead has a report or a status, which says more than EPIPE does. */
+static bool tell_program(const struct inside *inside, struct iovec body, const int fds[],
+                         size_t count)
+{
+    return fds_send(inside->gate, body, fds, count) || errno == EPIPE || errno == ECONNRESET;
+}
+
+/* The program is in its cgroups and under its filter once it has sent the monitor's descriptors. */
+static bool meet_program(struct inside *inside)
+{
+    if (!tell_program(inside, (struct iovec){&inside->user_order, 1}, NULL, 0))
+        return false;
+    struct passed_fds passed;
+    (void)fds_receive(inside->gate, (struct iovec){&(char){0}, 1}, 0, &passed);
+    inside->resolver = passed.count > 0 ? passed.items[0] : -1;
+    inside->notifications = passed.count > 1 ? passed.items[1] : -1;
+    return true;
+}
+
+static bool report_created(struct inside *inside)
 {
     AUTO_FD int home = open(JAIL_HOME, O_PATH | O_CLOEXEC);
-    const int fds[] = {inside->proc_fd, inside->disk_fd, home};
-    /* A program that is already dead has a status, which says more than EPIPE does. */
-    return home >= 0 && report_with_fds(inside, JAIL_READY, fds, LEN(fds)) &&
-           (write(inside->gate, &inside->user_order, 1) == 1 || errno == EPIPE ||
-            errno == ECONNRESET);
+    const int fds[CREATED_FDS] = {inside->proc_fd, inside->disk_fd, home};
+    return home >= 0 && report_with_fds(inside, JAIL_CREATED, fds, LEN(fds));
 }
 
-static void report(const struct inside *inside, const struct jail_report *what)
+static bool release_program(struct inside *inside)
 {
-    (void)send(inside->control, what, sizeof *what, MSG_NOSIGNAL);
-}
-
-static int64_t microseconds(struct timeval time)
-{
-    return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
-}
-
-static void report_end(const struct inside *inside, int wait_status, bool has_survivors)
-{
-    struct rusage own = {0};
-    struct rusage children = {0};
-    (void)getrusage(RUSAGE_SELF, &own);
-    (void)getrusage(RUSAGE_CHILDREN, &children);
-    /* The program began as a copy of the runner, which a large contract makes large. */
-    const long small_kib = 4096;
-    bool is_programs = own.ru_maxrss < small_kib || children.ru_maxrss > own.ru_maxrss + small_kib;
-    report(inside, &(struct jail_report){
-                       .event = JAIL_ENDED,
-                       .wait_status = wait_status,
-                       .has_survivors = has_survivors,
-                       .cpu_us = microseconds(children.ru_utime) + microseconds(children.ru_stime),
-                       .peak_rss_bytes = is_programs ? children.ru_maxrss * KIB : 0,
-                   });
-}
-
-/* A message that is only this word is the runner's `jail->denials`. */
-static void report_denials(struct inside *inside, const struct monitor *monitor)
-{
-    if (monitor->denials != inside->reported_denials)
-        (void)send(inside->control, &monitor->denials, sizeof monitor->denials, MSG_NOSIGNAL);
-    inside->reported_denials = monitor->denials;
-}
-
-/* Returns whether any process is left. Survivors are the runner's to measure and then to kill. */
-static bool reap(struct inside *inside, struct monitor *monitor)
-{
-    enum { BATCH = 1000 };
-    bool has_ended = false;
-    int main_status = 0;
-    pid_t pid = 1;
-    for (int i = 0; pid > 0 && !(has_ended && i >= BATCH); i++) {
-        int status;
-        pid = waitpid(-1, &status, WNOHANG | __WALL);
-        if (pid > 0 && pid == inside->program) {
-            has_ended = true;
-            main_status = status;
-            inside->program = 0;
-        }
-    }
-    if (has_ended) {
-        monitor_finish(monitor, pid >= 0);
-        report_denials(inside, monitor);
-        report_end(inside, main_status, pid >= 0);
-    }
-    return pid >= 0;
-}
-
-static bool obey(const struct inside *inside)
-{
-    char order;
-    if (recv(inside->control, &order, 1, 0) != 1)
+    struct run_message *message = &inside->message;
+    int *fds = inside->run_fds.items;
+    if (!report_with_fds(inside, JAIL_STARTED, NULL, 0) ||
+        !tell_program(inside, (struct iovec){message, sizeof *message}, fds, RUN_FD_RUNNER_STAT))
         return false;
-    (void)kill(-1, order == ORDER_PAUSE ? SIGSTOP : SIGCONT);
+    /* Or else the program would free the files' copy as it starts, on its own time. */
+    (void)munmap(inside->mapped_files, message->total_bytes);
+    (void)!ftruncate(fds[RUN_FD_CONTENT], (off_t)message->command_bytes);
+    for (size_t i = 0; i < RUN_FD_RUNNER_STAT; i++)
+        fd_close(&fds[i]);
     return true;
 }
 
-/* A program that failed before this has sent nothing, and has reported why. */
-static struct monitor start_monitor(const struct inside *inside)
-{
-    char byte;
-    struct passed_fds passed;
-    (void)fds_receive(inside->gate, (struct iovec){&byte, 1}, 0, &passed);
-    struct monitor monitor = monitor_start(inside->proc_fd, inside->plan->open_files,
-                                           passed.count > 1 ? passed.items[1] : -1);
-    monitor.gate = inside->gate;
-    if (passed.count > 0)
-        monitor_add_network(&monitor, passed.items[0]);
-    return monitor;
-}
-
-static int64_t own_cpu_ms(void)
-{
-    struct rusage own = {0};
-    (void)getrusage(RUSAGE_SELF, &own);
-    return (microseconds(own.ru_utime) + microseconds(own.ru_stime)) / 1000;
-}
-
-/* No limit counts init's time, and the program can keep it busy with closes and look-ups. */
-static void keep_to_share(const struct monitor *monitor, int64_t setup_cpu_ms)
-{
-    enum { GRACE_MS = 100, SHARE = 10, REST_MS = 10 };
-    if (own_cpu_ms() - setup_cpu_ms > GRACE_MS + (steady_ms() - monitor->started_ms) / SHARE)
-        (void)poll(NULL, 0, REST_MS);
-}
-
-static bool supervise(struct inside *inside)
-{
-    const int64_t deadline_ms = MIN(inside->plan->deadline_ms, steady_ms() + inside->plan->run_ms);
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    const int signals = signalfd(-1, &child, SFD_NONBLOCK);
-    if (signals < 0)
-        return false;
-    struct monitor monitor = start_monitor(inside);
-    struct watchdog watchdog = {inside->runner_stat, .is_runners = true};
-    const int64_t setup_cpu_ms = own_cpu_ms();
-
-    while (steady_ms() < deadline_ms) {
-        keep_to_share(&monitor, setup_cpu_ms);
-        const int64_t monitor_ms = monitor_check(&monitor);
-        const int64_t watchdog_ms = watchdog_check(&watchdog, inside->proc_fd);
-        report_denials(inside, &monitor);
-        struct pollfd fds[] = {{signals, POLLIN},
-                               {inside->control, POLLIN},
-                               {monitor.notifications, POLLIN},
-                               {monitor.resolver, POLLIN}};
-        (void)poll(fds, LEN(fds),
-                   poll_timeout_until(MIN(deadline_ms, MIN(monitor_ms, watchdog_ms))));
-        struct signalfd_siginfo info;
-        if (fds[0].revents && read(signals, &info, sizeof info) > 0 && !reap(inside, &monitor))
-            return true;
-        if (fds[1].revents && !obey(inside))
-            return true;
-    }
-    report(inside, &(struct jail_report){.event = JAIL_EXPIRED});
-    return true;
-}
-
-void init_main(const struct jail_plan *plan, int control, int runner_stat)
+void init_main(const struct jail_spec *spec, int control)
 {
     static const struct step steps[] = {
         {"leave the runner's session", leave_runner},
@@ -265,18 +155,29 @@ void init_main(const struct jail_plan *plan, int control, int runner_stat)
         {"tie the sandbox to its runner", protect_self},
         {"name the host", name_host},
         {"mount the workspace", root_make_disk},
-        {"write", root_write_files}, /* while there is no link to follow */
         {JAIL_STEP_EXPOSE, root_attach_view},
         {JAIL_STEP_PROC, root_mount_proc}, /* only while the host's is in sight */
         {"bound inotify", bound_watches},
         {"mount /dev/pts", root_mount_terminals},
+        {JAIL_STEP_ENTER, root_enter},
+        {"prepare the program", meet_program},
+        {"join the program's network", join_network},
+        {"report to the runner", report_created},
+        /* So far it has seen nothing of a run. */
+        {"receive the program", await_run},
+        {"write", root_write_files}, /* while the workspace has no link to follow */
+        {JAIL_STEP_EXPOSE, root_finish_view},
         {"bound the workspace", root_seal},
         {"make read-only", root_protect_inputs},
-        {JAIL_STEP_ENTER, root_enter},
+        {"listen for the proxy", hand_out_listeners},
         {"release the program", release_program},
-        {"supervise the program", supervise},
+        {"supervise the program", supervise_program},
     };
-    struct inside inside = {.plan = plan, .control = control, .runner_stat = runner_stat};
+    struct inside inside = {.spec = spec, .control = control};
     steps_apply(&inside, steps, LEN(steps));
+    if (inside.is_frozen) {
+        (void)kill(-1, SIGKILL);
+        (void)freezer_set(&spec->cgroups, false);
+    }
     _exit(0);
 }

@@ -1,32 +1,43 @@
 /* Private to this directory: what init and the program share. */
 #pragma once
 
+#include "core/os/packet.h"
 #include "sandbox/jail/jail.h"
+#include "sandbox/jail/run_message.h"
 
-/* One byte from the runner to init. The first is one of the two about the user. */
+/* From the runner to init: one of these bytes, or a struct run_message. The first is about the
+ * user. */
 enum order {
     ORDER_KEEP_USER = 'k',   /* the host's uid stays the runner's */
     ORDER_CHANGE_USER = 'c', /* the runner is root, and the host's uid becomes another */
     ORDER_PAUSE = 'p',
     ORDER_RESUME = 'r',
+    ORDER_FREEZE = 'f',
+    ORDER_THAW = 't',
 };
 
 struct inside {
-    const struct jail_plan *plan;
+    const struct jail_spec *spec;
     int control;
-    int gate; /* the program sends the monitor's descriptors, and init answers once the root is
-                 built */
+    int gate; /* between the two: the monitor's descriptors, word of the root, and then the run */
     bool is_in_pod;
-    int notifications; /* these two are the program's copies, for the monitor */
+    int notifications; /* these two are for the monitor, or -1 */
     int resolver;
-    int runner_stat; /* for the watchdog */
     char user_order;
+    struct run_message message; /* once the run has come */
+    struct passed_fds run_fds;
+    const char *subject; /* what a failing step was working on */
+
+    /* The rest is init's. */
     pid_t program;
-    unsigned reported_denials;
     int proc_fd;
     int disk_fd;
     int inputs_fd;
-    const char *subject; /* what a failing step was working on */
+    bool is_in_network; /* the program's */
+    bool is_frozen;
+    void *mapped_files;
+    long forked_rss_kib;
+    unsigned reported_denials;
 };
 
 struct step {
@@ -34,26 +45,33 @@ struct step {
     bool (*apply)(struct inside *inside); /* false with errno set */
 };
 
-/* Returns only if every step succeeds. */
+/* Stops at the first that fails, and reports it. */
 void steps_apply(struct inside *inside, const struct step steps[], size_t count);
 struct jail_report failure_report(const char *step, const char *subject, int error);
 
-enum { REPORT_FDS_MAX = 3 };
+enum { CREATED_FDS = 3 };
 bool report_with_fds(const struct inside *inside, enum jail_event event, const int fds[],
                      size_t count);
 
-_Noreturn void init_main(const struct jail_plan *plan, int control, int runner_stat);
+_Noreturn void init_main(const struct jail_spec *spec, int control);
 _Noreturn void program_main(struct inside *inside);
 
 bool become_user(struct inside *inside);
+bool freezer_set(const struct jail_cgroups *cgroups, bool is_frozen);
+
+/* supervise.c */
+bool await_run(struct inside *inside);
+bool supervise_program(struct inside *inside);
 
 /* network.c */
 bool isolate_network(struct inside *inside);
-bool hand_out_listener(struct inside *inside);
+bool join_network(struct inside *inside);
+bool hand_out_listeners(struct inside *inside);
 
 /* view.c */
 bool root_open_sources(struct inside *inside);
 bool root_attach_view(struct inside *inside);
+bool root_finish_view(struct inside *inside);
 bool root_protect_inputs(struct inside *inside);
 
 /* root.c */

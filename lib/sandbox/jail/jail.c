@@ -51,7 +51,7 @@ static bool map_user(pid_t init, char *order)
            write_map(process, "uid_map", geteuid()) && write_map(process, "gid_map", getegid());
 }
 
-static pid_t clone_init(const struct jail_plan *plan, int control, int runner_stat, int *pidfd)
+static pid_t clone_init(const struct jail_spec *spec, int control, int *pidfd)
 {
     /* The program makes the network and cgroup namespaces itself. */
     const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
@@ -62,7 +62,7 @@ static pid_t clone_init(const struct jail_plan *plan, int control, int runner_st
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, pidfd, NULL, NULL);
     if (pid == 0)
-        init_main(plan, control, runner_stat);
+        init_main(spec, control);
     int cause = errno;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = cause;
@@ -81,17 +81,15 @@ static bool fail_step(struct jail_report *failure, const char *step)
     return false;
 }
 
-bool jail_start(const struct jail_plan *plan, struct jail *jail, struct jail_report *failure)
+bool jail_create(const struct jail_spec *spec, struct jail *jail, struct jail_report *failure)
 {
+    jail->spec = spec;
     AUTO_FD int far_end = -1;
     if (!packet_pair_open(&jail->control, &far_end))
         return fail_step(failure, "make a socket pair");
 
-    AUTO_FD int own_stat = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
-    if (own_stat < 0)
-        return fail_step(failure, "open /proc/thread-self/stat");
     int pidfd = -1;
-    pid_t init = clone_init(plan, far_end, own_stat, &pidfd);
+    pid_t init = clone_init(spec, far_end, &pidfd);
     if (init < 0)
         return fail_step(failure, JAIL_STEP_NAMESPACES);
     jail->pidfd = pidfd;
@@ -105,6 +103,21 @@ bool jail_start(const struct jail_plan *plan, struct jail *jail, struct jail_rep
     if (!jail_receive(jail, failure) || failure->event != JAIL_FAILED)
         *failure = failure_report(JAIL_STEP_MAP, NULL, cause);
     return false;
+}
+
+bool jail_start(const struct jail *jail, const struct jail_run *run, struct jail_report *failure)
+{
+    AUTO_FD int own_stat = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
+    if (own_stat < 0)
+        return fail_step(failure, "open /proc/thread-self/stat");
+    struct run_message message;
+    AUTO_FD int content = run_message_pack(run, &message);
+    if (content < 0)
+        return fail_step(failure, "copy the program's files");
+    const int fds[RUN_FD_COUNT] = {run->stdio[0], run->stdio[1], run->stdio[2], content, own_stat};
+    /* If init is gone, its last report or its silence says so. */
+    return fds_send(jail->control, (struct iovec){&message, sizeof message}, fds, LEN(fds)) ||
+           errno == EPIPE || errno == ECONNRESET || fail_step(failure, "send the program");
 }
 
 bool jail_receive(struct jail *jail, struct jail_report *report)
@@ -123,12 +136,12 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
 
     if (len != sizeof *report) {
         *report = (struct jail_report){.event = JAIL_GONE};
-    } else if (report->event == JAIL_READY || report->event == JAIL_LISTENING) {
-        if (passed.count != (report->event == JAIL_READY ? REPORT_FDS_MAX : 1)) {
+    } else if (report->event == JAIL_CREATED || report->event == JAIL_LISTENING) {
+        if (passed.count != (report->event == JAIL_CREATED ? CREATED_FDS : 1)) {
             *report = failure_report("watch the sandbox", NULL, EMFILE);
             return true;
         }
-        if (report->event == JAIL_READY) {
+        if (report->event == JAIL_CREATED) {
             jail->proc_fd = fds[0];
             jail->disk_fd = fds[1];
             jail->home_fd = fds[2];
@@ -144,10 +157,25 @@ void jail_pause(const struct jail *jail, bool is_paused)
     send_order(jail, is_paused ? ORDER_PAUSE : ORDER_RESUME);
 }
 
-void jail_kill(const struct jail *jail)
+void jail_freeze(struct jail *jail, bool is_frozen)
 {
-    if (jail->pidfd >= 0)
-        (void)syscall(SYS_pidfd_send_signal, jail->pidfd, SIGKILL, NULL, 0);
+    jail->may_be_frozen |= is_frozen;
+    send_order(jail, is_frozen ? ORDER_FREEZE : ORDER_THAW);
+}
+
+/* Under version 1 a frozen process does not die until it is thawed. init kills first and then
+ * thaws, so that nothing runs in between; it is done from here too, should init be stuck or dead.
+ */
+void jail_kill(struct jail *jail)
+{
+    enum { INIT_WAIT_MS = 1000 };
+    if (jail->may_be_frozen && shutdown(jail->control, SHUT_WR) == 0)
+        (void)!jail_wait(jail, INIT_WAIT_MS);
+    if (jail->pidfd < 0)
+        return;
+    (void)syscall(SYS_pidfd_send_signal, jail->pidfd, SIGKILL, NULL, 0);
+    if (jail->may_be_frozen)
+        (void)freezer_set(&jail->spec->cgroups, false);
 }
 
 bool jail_wait(struct jail *jail, int timeout_ms)

@@ -1,11 +1,13 @@
-/* From clone to execve. Three processes take part:
+/* From clone to execve. A jail is created from a spec, and then waits for its run. Three processes
+ * take part:
  *
- *   runner    makes the plan, starts init, and maps its user. It stays outside.
- *   init      is process 1. It builds the root, reaps, and reports. It is in no cgroup of the
- *             program's, so no limit can stall it; when it dies the kernel kills all the others.
- *   program   locks itself down while init builds the root, and then executes the command.
+ *   runner    starts init, maps its user, and later sends the run. It stays outside.
+ *   init      is process 1. It builds the root, writes the run's files, reaps, and reports. It is
+ *             in no cgroup of the program's, so no limit can stall it; when it dies the kernel
+ *             kills all the others.
+ *   program   locks itself down while init builds the root, and then executes the run's command.
  *
- * The runner may have threads, so the other two allocate nothing: they only apply the plan. */
+ * The runner may have threads, so the other two allocate nothing. */
 #pragma once
 
 #include <sys/types.h>
@@ -43,26 +45,20 @@ struct view {
     size_t count;
 };
 
-enum { JAIL_V1_CGROUPS_MAX = 4 };
+enum { JAIL_V1_CGROUPS_MAX = 5 };
 
 struct jail_cgroups {
     int v2_dir; /* or -1 */
     int v1_tasks[JAIL_V1_CGROUPS_MAX];
     size_t v1_count;
+    int freezer; /* cgroup.freeze or freezer.state, open for writing; or -1 */
+    bool is_freezer_v2;
 };
 
-struct jail_plan {
+struct jail_spec {
     struct view view;
-    const struct files *files;
-    const struct files *inputs;
-    int64_t workspace_bytes; /* on top of the files and inputs */
+    int64_t workspace_bytes; /* on top of the run's files and inputs */
     int64_t workspace_files;
-
-    struct strings argv; /* the first is looked up in the PATH of `env`, inside */
-    struct strings env;
-    int stdio[3];
-    bool has_ip_sockets;               /* in a pod, whose filter otherwise refuses them */
-    const struct endpoints *endpoints; /* that lead to the proxy; NULL: it has none */
 
     struct jail_cgroups cgroups;
     bool has_memory_cgroup;
@@ -70,16 +66,17 @@ struct jail_plan {
     int64_t open_files;
     int64_t tasks; /* for RLIMIT_NPROC; 0 where a cgroup counts them */
     int landlock_abi;
-    pid_t relay; /* in a pod: the process that holds its stream open */
 
-    /* init ends the program by itself, should the runner be stopped. */
-    int64_t deadline_ms; /* on the steady clock */
-    int64_t run_ms;      /* from the program's start */
+    bool has_ip_sockets; /* in a pod, whose filter otherwise refuses them */
+    pid_t relay;         /* in a pod: the process that holds its stream open */
 };
 
+struct jail_run; /* see run.h */
+
 enum jail_event {
-    JAIL_READY,     /* the root is built; brings proc_fd, disk_fd and home_fd */
-    JAIL_LISTENING, /* brings one endpoint's socket, before or after JAIL_READY */
+    JAIL_CREATED,   /* init waits for the run; brings proc_fd, disk_fd and home_fd */
+    JAIL_LISTENING, /* brings one endpoint's socket */
+    JAIL_STARTED,   /* the files are there, and the program is about to be executed */
     JAIL_FAILED,    /* the program never ran */
     JAIL_ENDED,     /* the main process did */
     JAIL_EXPIRED,   /* init's deadline passed */
@@ -117,25 +114,49 @@ struct jail {
     int home_fd;
     int listener;
     unsigned denials; /* enum monitor_denial bits, as init has reported them so far */
+    const struct jail_spec *spec;
+    bool may_be_frozen;
 };
 
 #define JAIL_NONE ((struct jail){-1, -1, -1, -1, -1, -1})
 
-#define jail_landlock_abi landlock_abi
-
 /* In a pod the kubelet has built the root, and sbx-agent is init. Its child calls this, which uses
- * the plan's argv, env, stdio, limits and landlock_abi. `control` gets a JAIL_FAILED report, or is
- * closed by the execve. */
-_Noreturn void jail_execute_in_pod(const struct jail_plan *plan, int control);
+ * no view, cgroups or files. `control` gets a JAIL_FAILED report, or is closed by the execve. */
+_Noreturn void jail_exec_in_pod(const struct jail_spec *spec, const struct jail_run *run,
+                                int control);
 
-/* Returns as soon as init is under way. On failure too, finish with jail_kill and jail_close. */
-MUST_USE bool jail_start(const struct jail_plan *plan, struct jail *jail,
+/* Returns as soon as init is under way. The jail borrows the spec, and dies with the calling
+ * thread. On failure too, finish with jail_kill and jail_close. */
+MUST_USE bool jail_create(const struct jail_spec *spec, struct jail *jail,
+                          struct jail_report *failure);
+/* Once, at any time after that, from the thread that will read the output. It copies the run, and
+ * does not wait for init. */
+MUST_USE bool jail_start(const struct jail *jail, const struct jail_run *run,
                          struct jail_report *failure);
 /* Never waits. */
 MUST_USE bool jail_receive(struct jail *jail, struct jail_report *report);
-/* Stops or continues all of the program's processes. */
+/* Stops or continues all of the program's processes, by signals that it can undo. */
 void jail_pause(const struct jail *jail, bool is_paused);
-void jail_kill(const struct jail *jail);
+/* Has init set the spec's freezer. The cgroup tells when that holds. */
+void jail_freeze(struct jail *jail, bool is_frozen);
+void jail_kill(struct jail *jail);
 /* Whether init, and so every process, is gone within the time. */
 MUST_USE bool jail_wait(struct jail *jail, int timeout_ms);
 void jail_close(struct jail *jail);
+
+/* The older forms, until the agent has moved. */
+#define jail_landlock_abi landlock_abi
+
+struct jail_plan {
+    struct strings argv;
+    struct strings env;
+    int stdio[3];
+    bool has_ip_sockets;
+    bool has_memory_cgroup;
+    int64_t open_files;
+    int64_t tasks;
+    int landlock_abi;
+    pid_t relay;
+};
+
+_Noreturn void jail_execute_in_pod(const struct jail_plan *plan, int control);

@@ -3,9 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
-#include <linux/sockios.h>
 #include <poll.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,12 +33,8 @@ struct monitor monitor_start(int proc_fd, int64_t open_files, int notifications)
                             .sample_ms = now + SHORTEST_INTERVAL_MS};
 }
 
-void monitor_add_network(struct monitor *monitor, int resolver)
+void monitor_open_counters(struct monitor *monitor)
 {
-    monitor->resolver = resolver;
-    AUTO_FD int network = ioctl(resolver, SIOCGSKNS);
-    if (network < 0 || setns(network, CLONE_NEWNET) != 0)
-        return;
     monitor->counters[0] = openat(monitor->proc_fd, "1/net/snmp", O_RDONLY | O_CLOEXEC);
     monitor->counters[1] = openat(monitor->proc_fd, "1/net/snmp6", O_RDONLY | O_CLOEXEC);
 }

@@ -39,8 +39,8 @@ static inline int64_t monitor_first_fd(int64_t open_files)
 
 /* `notifications` and `resolver` are the caller's to poll. */
 struct monitor monitor_start(int proc_fd, int64_t open_files, int notifications);
-/* For init, which enters the network namespace of `resolver`. */
-void monitor_add_network(struct monitor *monitor, int resolver);
+/* For init, once it is in the program's network namespace. */
+void monitor_open_counters(struct monitor *monitor);
 
 /* Answers what is waiting, and samples if that is due. Returns when it next is. */
 int64_t monitor_check(struct monitor *monitor);

@@ -1,11 +1,12 @@
 /* A sandbox's network, and the ways out of it. A socket stays in the namespace where it was made,
  * so a proxy outside can accept on it and still connect from the host's. */
+#include <errno.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "sandbox/jail/endpoint.h"
 #include "sandbox/jail/inside.h"
 
 bool isolate_network(struct inside *inside)
@@ -14,10 +15,15 @@ bool isolate_network(struct inside *inside)
         return false;
     const int fd = inside->resolver = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    const struct sockaddr_in dns = endpoint_socket_address(ENDPOINT_DNS);
-    /* Where there is a proxy, that is the resolver. */
-    return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0 &&
-           (inside->plan->endpoints || bind(fd, (const struct sockaddr *)&dns, sizeof dns) == 0);
+    return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0;
+}
+
+/* For init. A run without a proxy can do without, and loses only the evidence of some denials. */
+bool join_network(struct inside *inside)
+{
+    AUTO_FD int network = ioctl(inside->resolver, SIOCGSKNS);
+    inside->is_in_network = network >= 0 && setns(network, CLONE_NEWNET) == 0;
+    return true;
 }
 
 /* As an alias of the loopback interface, which `number` tells from the others. */
@@ -45,10 +51,19 @@ static bool needs_address(const struct endpoints *endpoints, size_t at)
     return endpoints->items[at].address != INADDR_LOOPBACK;
 }
 
-bool hand_out_listener(struct inside *inside)
+/* Without a proxy, the monitor is the resolver. */
+bool hand_out_listeners(struct inside *inside)
 {
-    const struct endpoints *endpoints = inside->plan->endpoints;
-    for (size_t i = 0; endpoints && i < endpoints->count; i++) {
+    const struct endpoints *endpoints = &inside->message.run.endpoints;
+    const struct sockaddr_in dns = endpoint_socket_address(ENDPOINT_DNS);
+    if (inside->resolver < 0) /* the program is dead, and its report or its status says why */
+        return true;
+    if (endpoints->count == 0)
+        return bind(inside->resolver, (const struct sockaddr *)&dns, sizeof dns) == 0;
+    errno = EPERM;
+    if (!inside->is_in_network) /* but still in the host's */
+        return false;
+    for (size_t i = 0; i < endpoints->count; i++) {
         if (needs_address(endpoints, i) && !add_address(endpoints->items[i], i))
             return false;
         AUTO_FD int listener = endpoint_listen(endpoints->items[i]);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "core/os/fd.h"
-#include "core/os/packet.h"
 #include "sandbox/jail/inside.h"
 
 /* The kernel then kills the program for memory before it kills the agent, which can say so. */
@@ -42,7 +41,7 @@ static bool await_agent(struct inside *inside)
            read(inside->gate, &byte, 1) == 1;
 }
 
-void jail_execute_in_pod(const struct jail_plan *plan, int control)
+void jail_exec_in_pod(const struct jail_spec *spec, const struct jail_run *run, int control)
 {
     static const struct step steps[] = {
         {"seal the descriptors", seal_descriptors},
@@ -59,7 +58,20 @@ void jail_execute_in_pod(const struct jail_plan *plan, int control)
         {"set resource limits", set_limits},
         {JAIL_STEP_EXECUTE, execute_command},
     };
-    struct inside inside = {plan, control, .gate = control, .is_in_pod = true, .resolver = -1};
+    struct inside inside = {spec, control, .gate = control, .is_in_pod = true, .message = {*run}};
     steps_apply(&inside, steps, LEN(steps));
     _exit(127);
+}
+
+void jail_execute_in_pod(const struct jail_plan *plan, int control)
+{
+    const struct jail_spec spec = {.has_memory_cgroup = plan->has_memory_cgroup,
+                                   .open_files = plan->open_files,
+                                   .tasks = plan->tasks,
+                                   .landlock_abi = plan->landlock_abi,
+                                   .has_ip_sockets = plan->has_ip_sockets,
+                                   .relay = plan->relay};
+    const struct jail_run run = {
+        plan->argv, plan->env, {plan->stdio[0], plan->stdio[1], plan->stdio[2]}};
+    jail_exec_in_pod(&spec, &run, control);
 }

@@ -5,13 +5,13 @@
 #include <linux/magic.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/os/packet.h"
 #include "core/os/privilege.h"
 #include "sandbox/jail/inside.h"
 
@@ -27,28 +27,29 @@ static bool leave_real_time(struct inside *inside)
 /* A thread that moves itself takes no global lock, and so waits for no grace period. */
 static bool join_cgroups(struct inside *inside)
 {
-    const struct jail_cgroups *cgroups = &inside->plan->cgroups;
+    const struct jail_cgroups *cgroups = &inside->spec->cgroups;
     for (size_t i = 0; i < cgroups->v1_count; i++)
         if (write(cgroups->v1_tasks[i], "0", 1) != 1)
             return false;
     return unshare(CLONE_NEWCGROUP) == 0;
 }
 
-/* All of the plan's are above 2, since the runner keeps its own standard descriptors open. */
+/* Leaves it only stdio after the execve. Those that it needs until then are moved out of the way.
+ */
 bool seal_descriptors(struct inside *inside)
 {
     enum { ONLY_ON_EXEC = 1 << 2 };
-    int *const kept[] = {&inside->control, &inside->gate, &inside->resolver};
-    for (size_t i = 0; i < LEN(kept); i++) {
-        if (*kept[i] < 0)
-            continue;
-        const int copy = fcntl(*kept[i], F_DUPFD_CLOEXEC, 3);
-        if (copy < 0)
+    int *stdio = inside->message.run.stdio;
+    int *const needed[] = {&inside->control, &inside->gate, &stdio[0], &stdio[1], &stdio[2]};
+    for (size_t i = 0; i < LEN(needed); i++) {
+        const int fd =
+            *needed[i] > STDERR_FILENO ? *needed[i] : fcntl(*needed[i], F_DUPFD_CLOEXEC, 3);
+        if (fd < 0)
             return false;
-        *kept[i] = copy;
+        *needed[i] = fd;
     }
     for (int fd = 0; fd < 3; fd++)
-        if (dup2(inside->plan->stdio[fd], fd) != fd)
+        if (dup2(stdio[fd], fd) != fd)
             return false;
     return syscall(SYS_close_range, 3, ~0U, ONLY_ON_EXEC) == 0;
 }
@@ -98,16 +99,29 @@ bool apply_landlock(struct inside *inside)
         {NAMES(devices), ALLOW_DEVICES},
         {NAMES(writable_places), ALLOW_ALL},
     };
-    return landlock_restrict(inside->plan->landlock_abi, rules, LEN(rules));
+    return landlock_restrict(inside->spec->landlock_abi, rules, LEN(rules));
+}
+
+static bool await_command(struct inside *inside)
+{
+    struct run_message *message = &inside->message;
+    struct passed_fds *passed = &inside->run_fds;
+    if (fds_receive(inside->gate, (struct iovec){message, sizeof *message}, 0, passed) < 0)
+        return false;
+    errno = EMFILE;
+    if (passed->count != RUN_FD_RUNNER_STAT)
+        return false;
+    memcpy(message->run.stdio, &passed->items[RUN_FD_STDIO], sizeof message->run.stdio);
+    return run_message_map_command(message, passed->items[RUN_FD_CONTENT]) != NULL;
 }
 
 bool set_limits(struct inside *inside)
 {
-    const struct jail_plan *plan = inside->plan;
+    const struct jail_spec *spec = inside->spec;
     /* init has the same uid, and counts as a task. */
-    return privilege_lower_limit(RLIMIT_NOFILE, (rlim_t)plan->open_files) &&
+    return privilege_lower_limit(RLIMIT_NOFILE, (rlim_t)spec->open_files) &&
            privilege_lower_limit(RLIMIT_NICE, 0) && privilege_lower_limit(RLIMIT_RTPRIO, 0) &&
-           (!plan->tasks || privilege_lower_limit(RLIMIT_NPROC, (rlim_t)plan->tasks + 1));
+           (!spec->tasks || privilege_lower_limit(RLIMIT_NPROC, (rlim_t)spec->tasks + 1));
 }
 
 static bool verify(struct inside *inside)
@@ -140,10 +154,10 @@ bool reset_signals(struct inside *inside)
 
 bool execute_command(struct inside *inside)
 {
-    const struct jail_plan *plan = inside->plan;
-    inside->subject = plan->argv.items[0];
-    environ = (char **)plan->env.items;
-    execvp(plan->argv.items[0], (char *const *)plan->argv.items);
+    const struct jail_run *run = &inside->message.run;
+    inside->subject = run->argv.items[0];
+    environ = (char **)run->env.items;
+    execvp(run->argv.items[0], (char *const *)run->argv.items);
     return false;
 }
 
@@ -152,10 +166,8 @@ void program_main(struct inside *inside)
     static const struct step steps[] = {
         /* While init builds the root. */
         {JAIL_STEP_NETWORK, isolate_network},
-        {"listen for the proxy", hand_out_listener},
         {"leave real-time scheduling", leave_real_time},
         {JAIL_STEP_CGROUP, join_cgroups},
-        {"seal the descriptors", seal_descriptors},
         {"leave init's process group", leave_group},
         {"reset the signals", reset_signals},
         {"forbid new privileges", forbid_new_privileges},
@@ -166,6 +178,9 @@ void program_main(struct inside *inside)
         {"become the sandbox's user", become_user},
         {"drop capabilities", drop_capabilities},
         {"apply Landlock", apply_landlock},
+        {"receive the command", await_command},
+        /* Once init has written the files and sealed the root. */
+        {"seal the descriptors", seal_descriptors},
         {"set resource limits", set_limits}, /* last, since the others open descriptors */
         {"confirm the lockdown", verify},
         {JAIL_STEP_EXECUTE, execute_command},

@@ -54,7 +54,7 @@ bool root_mount_proc(struct inside *inside)
     static const char *const masked[] = {"proc/cmdline", "proc/keys"};
     inside->proc_fd = -1;
     if (!make_dir(AT_FDCWD, "proc") ||
-        (inside->plan->is_sampled && (!mount_proc(inside, "") || umount2("proc", MNT_DETACH) != 0)))
+        (inside->spec->is_sampled && (!mount_proc(inside, "") || umount2("proc", MNT_DETACH) != 0)))
         return false;
     /* The program's hides init, whose command line is the runner's. */
     if (!mount_proc(inside, "hidepid=ptraceable"))
@@ -73,14 +73,14 @@ bool root_mount_terminals(struct inside *inside)
                  "newinstance,ptmxmode=0666,mode=620,max=32") == 0;
 }
 
-static bool bound_disk(const struct jail_plan *plan)
+static bool bound_disk(const struct jail_spec *spec)
 {
     struct statfs disk;
     if (statfs(".", &disk) != 0)
         return false;
     uint64_t block = (uint64_t)disk.f_bsize;
-    uint64_t blocks = disk.f_blocks - disk.f_bfree + (uint64_t)plan->workspace_bytes / block;
-    uint64_t inodes = disk.f_files - disk.f_ffree + (uint64_t)plan->workspace_files;
+    uint64_t blocks = disk.f_blocks - disk.f_bfree + (uint64_t)spec->workspace_bytes / block;
+    uint64_t inodes = disk.f_files - disk.f_ffree + (uint64_t)spec->workspace_files;
     char options[80];
     (void)snprintf(options, sizeof options, "nr_blocks=%" PRIu64 ",nr_inodes=%" PRIu64,
                    MAX(blocks, 1), inodes); /* 0 would be no bound */
@@ -89,7 +89,7 @@ static bool bound_disk(const struct jail_plan *plan)
 
 bool root_seal(struct inside *inside)
 {
-    return bound_disk(inside->plan) &&
+    return bound_disk(inside->spec) &&
            mount(NULL, ".", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | disk_flags, NULL) == 0;
 }
 

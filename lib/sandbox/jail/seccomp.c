@@ -19,16 +19,16 @@
  * with EINTR, so they are only those of a program that is refused or nearly so. */
 static int load_with_monitor(const struct inside *inside, const struct sock_fprog *filter)
 {
-    const struct jail_plan *plan = inside->plan;
-    const uint8_t skips_sockets = inside->is_in_pod && !plan->has_ip_sockets ? 0 : 3;
+    const struct jail_spec *spec = inside->spec;
+    const uint8_t skips_sockets = inside->is_in_pod && !spec->has_ip_sockets ? 0 : 3;
     const struct sock_filter first[] = {
         LOAD(arch),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, FILTER_ARCH, 0, 9),
         LOAD(nr),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_close, 0, 3),
         LOAD(args[0]),
-        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, (uint32_t)monitor_first_fd(plan->open_files), 0, 5),
-        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, (uint32_t)plan->open_files, 4, 3),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, (uint32_t)monitor_first_fd(spec->open_files), 0, 5),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, (uint32_t)spec->open_files, 4, 3),
         /* Not IPv6, which libraries try as they load, to learn whether the host has it. */
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, skips_sockets, 3),
         LOAD(args[0]),
@@ -44,9 +44,9 @@ static int load_with_monitor(const struct inside *inside, const struct sock_fpro
 
 bool seccomp_apply(struct inside *inside)
 {
-    const struct jail_plan *plan = inside->plan;
-    const struct sock_fprog filter = !plan->has_memory_cgroup ? PROGRAM(filter_without_cgroup)
-                                     : plan->has_ip_sockets   ? PROGRAM(filter_with_ip)
+    const struct jail_spec *spec = inside->spec;
+    const struct sock_fprog filter = !spec->has_memory_cgroup ? PROGRAM(filter_without_cgroup)
+                                     : spec->has_ip_sockets   ? PROGRAM(filter_with_ip)
                                                               : PROGRAM(filter_with_cgroup);
     /* gVisor has no notifications, and a container may have taken the only listener. */
     inside->notifications = load_with_monitor(inside, &filter);
@@ -61,7 +61,7 @@ bool seccomp_protect_relay(struct inside *inside)
         LOAD(nr),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prlimit64, 0, 3),
         LOAD(args[0]),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)inside->plan->relay, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)inside->spec->relay, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };

@@ -1,11 +1,10 @@
-/* What init and the program both do. */
+/* What more than one of the three processes does. */
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/os/packet.h"
 #include "sandbox/jail/inside.h"
 
 struct jail_report failure_report(const char *step, const char *subject, int error)
@@ -32,7 +31,7 @@ void steps_apply(struct inside *inside, const struct step steps[], size_t count)
             continue;
         struct jail_report report = failure_report(steps[i].name, inside->subject, errno);
         (void)send(inside->control, &report, sizeof report, MSG_NOSIGNAL);
-        _exit(127);
+        return;
     }
 }
 
@@ -43,4 +42,12 @@ bool become_user(struct inside *inside)
         return false;
     return syscall(SYS_setresgid, JAIL_ID, JAIL_ID, JAIL_ID) == 0 &&
            syscall(SYS_setresuid, JAIL_ID, JAIL_ID, JAIL_ID) == 0;
+}
+
+bool freezer_set(const struct jail_cgroups *cgroups, bool is_frozen)
+{
+    static const char *const v1_states[] = {"THAWED", "FROZEN"};
+    static const char *const v2_states[] = {"0", "1"};
+    const char *state = cgroups->is_freezer_v2 ? v2_states[is_frozen] : v1_states[is_frozen];
+    return fd_write_all(cgroups->freezer, state, strlen(state));
 }

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/base/path.h"
 #include "core/base/text.h"
 #include "core/os/fd.h"
 #include "sandbox/jail/inside.h"
@@ -34,7 +35,7 @@ static bool mount_attach(int tree, int dir, const char *path)
 
 bool root_open_sources(struct inside *inside)
 {
-    const struct view *view = &inside->plan->view;
+    const struct view *view = &inside->spec->view;
     for (struct view_entry *entry = view->items; entry < view->items + view->count; entry++) {
         if (entry->kind == VIEW_LINK || entry->kind == VIEW_TEXT || entry->kind == VIEW_DIR)
             continue;
@@ -73,19 +74,22 @@ static bool attach_tree(const struct view_entry *entry)
            (entry->kind != VIEW_BIND || access(path, R_OK) == 0 || access(path, X_OK) == 0);
 }
 
-static bool write_text(const struct view_entry *entry, const char *path)
+static bool write_new(const char *path, struct bytes content)
 {
     AUTO_FD int fd = make_file(AT_FDCWD, path, 0644);
-    return fd >= 0 &&
-           fd_write_all(fd, entry->source, entry->size ? entry->size : strlen(entry->source));
+    return fd >= 0 && fd_write_all(fd, content.data, content.len);
 }
 
-static bool cover_with_text(const struct view_entry *entry)
+static bool write_or_cover(const char *path, struct bytes content)
 {
     static const char staged[] = "staged";
-    AUTO_FD int tree = write_text(entry, staged) ? mount_clone(AT_FDCWD, staged) : -1;
+    if (write_new(path + 1, content))
+        return true;
+    if (!may_cover(path) || !write_new(staged, content))
+        return false;
+    AUTO_FD int tree = mount_clone(AT_FDCWD, staged);
     return tree >= 0 && mount_restrict(tree, MOUNT_ATTR_RDONLY) &&
-           mount_attach(tree, AT_FDCWD, entry->path + 1) && unlink(staged) == 0;
+           mount_attach(tree, AT_FDCWD, path + 1) && unlink(staged) == 0;
 }
 
 static bool attach(const struct view_entry *entry)
@@ -96,15 +100,37 @@ static bool attach(const struct view_entry *entry)
         return make_dir(AT_FDCWD, entry->path + 1);
     if (entry->kind != VIEW_TEXT)
         return entry->tree_fd < 0 || attach_tree(entry);
-    return write_text(entry, entry->path + 1) || (may_cover(entry->path) && cover_with_text(entry));
+    return write_or_cover(entry->path,
+                          (struct bytes){entry->source, entry->size ?: strlen(entry->source)});
 }
 
-bool root_attach_view(struct inside *inside)
+static bool attach_part(struct inside *inside, bool is_in_workspace)
 {
-    const struct view *view = &inside->plan->view;
+    const struct view *view = &inside->spec->view;
     for (size_t i = 0; i < view->count; i++) {
         inside->subject = view->items[i].path;
-        if (!attach(&view->items[i]))
+        const bool is_beneath = path_beneath(inside->subject, JAIL_WORKSPACE) != NULL;
+        if (is_beneath == is_in_workspace && !attach(&view->items[i]))
+            return false;
+    }
+    return true;
+}
+
+/* A runtime may lie in the host's /workspace. That part waits for the run's files, which must not
+ * be written through its links. */
+bool root_attach_view(struct inside *inside)
+{
+    return attach_part(inside, false);
+}
+
+bool root_finish_view(struct inside *inside)
+{
+    if (!attach_part(inside, true))
+        return false;
+    const struct files *files = &inside->message.run.root_files;
+    for (size_t i = 0; i < files->count; i++) {
+        inside->subject = files->items[i].path;
+        if (!write_or_cover(files->items[i].path, files->items[i].content))
             return false;
     }
     return root_write_links(inside);
@@ -113,7 +139,7 @@ bool root_attach_view(struct inside *inside)
 /* A mode could be changed back, so each input is a mount, from the root that is now read-only. */
 bool root_protect_inputs(struct inside *inside)
 {
-    const struct files *inputs = inside->plan->inputs;
+    const struct files *inputs = &inside->message.run.inputs;
     AUTO_FD int workspace = open(&JAIL_WORKSPACE[1], O_PATH | O_CLOEXEC);
     for (size_t i = 0; i < inputs->count; i++) {
         if (inputs->items[i].kind != FILE_PLAIN)

@@ -31,9 +31,10 @@ static bool write_files(struct inside *inside, const struct files *files, bool i
 bool root_write_files(struct inside *inside)
 {
     struct timespec now; /* one time for all, so that make(1) does not depend on their order */
+    const struct jail_run *run = &inside->message.run;
     return clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 &&
-           write_files(inside, inside->plan->files, false, now) &&
-           write_files(inside, inside->plan->inputs, true, now);
+           write_files(inside, &run->files, false, now) &&
+           write_files(inside, &run->inputs, true, now);
 }
 
 static bool write_links(struct inside *inside, const struct files *files)
@@ -67,8 +68,8 @@ static bool stamp_links_and_dirs(struct inside *inside, const struct files *file
  * directory keep the time that it is given. */
 bool root_write_links(struct inside *inside)
 {
-    const struct jail_plan *plan = inside->plan;
-    return write_links(inside, plan->files) && write_links(inside, plan->inputs) &&
-           make_dir(inside->disk_fd, "out") && stamp_links_and_dirs(inside, plan->files) &&
-           stamp_links_and_dirs(inside, plan->inputs);
+    const struct jail_run *run = &inside->message.run;
+    return write_links(inside, &run->files) && write_links(inside, &run->inputs) &&
+           make_dir(inside->disk_fd, "out") && stamp_links_and_dirs(inside, &run->files) &&
+           stamp_links_and_dirs(inside, &run->inputs);
 }

@@ -1,0 +1,269 @@
+#!/usr/bin/env bats
+# A local sandbox apart from its run: made ahead, frozen, thawed and destroyed, on the real kernel.
+# Root tries each as itself and as an ordinary user, and with each freezer that the host has.
+# bats file_tags=ordinary
+# shellcheck disable=SC2317,SC2034 # each test passes its function on, and the helpers read stderr
+
+load helpers
+
+PLAIN=64124 # an ordinary user
+
+# Three processes that write for half a minute or so, and undo any SIGSTOP for each other.
+# shellcheck disable=SC2016 # the sandbox's shell expands it
+WRITERS='start=write() { for i in $(seq 1500); do echo .; kill -CONT 0; sleep 0.02; done; }
+    write & write & write'
+
+setup() {
+    common_setup
+    pid=
+    made=()
+    open=$(mktemp -d /tmp/sbx-test-XXXXXX) # the checkout may lie where that user cannot look
+    chmod 755 "$open"
+    install -m 755 "$SBX_BUILD/unit/local_sandbox" "$open"
+}
+
+teardown() {
+    local cgroup
+    [[ -z $pid ]] || kill -KILL "$pid" 2>/dev/null || true
+    for cgroup in $(listed_cgroups) "${made[@]}"; do
+        [[ ! -e $cgroup/freezer.state ]] || echo THAWED >"$cgroup/freezer.state"
+    done
+    remove_listed_cgroups
+    for cgroup in "${made[@]}"; do
+        eventually rmdir "$cgroup"
+    done
+    rm -r "$open"
+}
+
+listed_cgroups() { [[ ! -e stdout ]] || sed -n 's/^cgroup //p' stdout; }
+
+remove_listed_cgroups() {
+    local cgroup
+    for cgroup in $(listed_cgroups); do
+        [[ ! -d $cgroup ]] || eventually rmdir "$cgroup" 2>/dev/null || return
+    done
+}
+
+# own_cgroup v1|v2: the directory of this process's that has a freezer, if there is one.
+own_cgroup() {
+    local mount=(-t cgroup2) line='^0::' top
+    [[ $1 == v2 ]] || mount=(-t cgroup -O freezer) line='^[0-9]*:freezer:'
+    top=$(findmnt -fno TARGET "${mount[@]}") || return
+    echo "$top$(sed -n "s/$line//p" /proc/self/cgroup)"
+}
+
+# use_host root|user v1|v2|none: who the runner is from now on, and in a cgroup of which version.
+use_host() {
+    local own cgroup
+    echo "as $1, with $2:"
+    version=$2
+    runner=()
+    if [[ $2 != none ]]; then
+        own=$(own_cgroup "$2") && cgroup=$(mktemp -d "${own%/}/test-XXXXXX") || return
+        made+=("$cgroup")
+        chmod 755 "$cgroup"
+        [[ $1 == root ]] || chown -R $PLAIN "$cgroup"
+        # shellcheck disable=SC2016 # that shell expands it
+        runner=(sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$cgroup")
+    fi
+    # A runner that has all it needs in version 1 does not look at version 2.
+    [[ $1-$2 != root-v2 ]] || runner+=(unshare --mount sh -c 'umount -at cgroup; exec "$@"' sh)
+    [[ $1 == root ]] || ((EUID != 0)) || runner+=(setpriv --reuid "$PLAIN" --regid "$PLAIN" --clear-groups)
+    runner+=(env -i PATH=/usr/bin:/bin "$open/local_sandbox")
+}
+
+# on_each_freezer COMMAND...
+on_each_freezer() {
+    local versions=() each who
+    needs_root "to give a cgroup away"
+    for each in v1 v2; do
+        [[ ! -w $(own_cgroup $each) ]] || versions+=("$each")
+    done
+    ((${#versions[@]} > 0)) || unavailable "a cgroup with a freezer"
+    for each in "${versions[@]}"; do
+        for who in root user; do
+            use_host $who "$each"
+            "$@"
+        done
+    done
+}
+
+on_each_user() {
+    use_host user none
+    "$@"
+    ((EUID == 0)) || return 0
+    use_host root none
+    "$@"
+}
+
+read_outcome() {
+    output=$(grep -v '^cgroup ' stdout || true)
+    stderr=$(<stderr)
+}
+
+expect_nothing_left() {
+    local cgroup
+    for cgroup in $(listed_cgroups); do
+        [[ ! -e $cgroup ]] || show_captured "$cgroup is left"
+    done
+    ! pgrep -f "^$open/" || show_captured "a process is left"
+}
+
+# take STATUS STEP...
+take() {
+    status=0
+    "${runner[@]}" "${@:2}" >stdout 2>stderr || status=$?
+    read_outcome
+    expect_status "$1"
+    expect_nothing_left
+}
+
+# take_until_held STEP...: sets $pid, $init and $program.
+take_until_held() {
+    : >stdout
+    "${runner[@]}" "$@" >stdout 2>stderr 3>&- &
+    pid=$!
+    eventually grep -qx holding stdout
+    init=$(pgrep -P "$pid")
+    program=$(pgrep -P "$init")
+}
+
+# go_on STATUS
+go_on() {
+    kill -USR1 "$pid"
+    status=0
+    wait "$pid" || status=$?
+    pid=
+    read_outcome
+    expect_status "$1"
+    expect_nothing_left
+}
+
+is_dead() { [[ $(ps -o stat= -p "$1") != [!Z]* ]]; }
+status_has() { grep -qx "$2" "/proc/$1/status"; }
+
+kill_runner() {
+    run ! is_dead "$program"
+    kill -KILL "$pid"
+    wait "$pid" || true
+    pid=
+    eventually is_dead "$program"
+    eventually is_dead "$init"
+    remove_listed_cgroups
+}
+
+@test "a sandbox that is made ahead has an empty workspace, until a run brings files and variables" {
+    check() {
+        # shellcheck disable=SC2016 # the sandbox's shell expands it
+        take 0 create ready list 'start=cat given.txt; echo "$GIVEN, $$"; exit 3' finish list
+        [[ $output == $'workspace:\na file\na variable, 2\nexit code 3\nworkspace: given.txt out' ]]
+    }
+    on_each_user check
+}
+
+@test "the process that waits for a run is locked down already, and the run is as a cold one" {
+    check() {
+        take_until_held create ready hold 'start=touch /a || echo denied; touch a && ls /proc/self/fd' finish
+        status_has "$program" 'Seccomp:.2'
+        status_has "$program" 'NoNewPrivs:.1'
+        eventually status_has "$program" 'CapPrm:.0*'
+        run ! status_has "$init" 'CapPrm:.0*'
+        go_on 0
+        [[ $output == $'holding\ndenied\n0\n1\n2\n3\nexit code 0' ]] # the last is that of ls
+    }
+    on_each_user check
+}
+
+@test "a sandbox is destroyed when planned, half made, ready, starting or running" {
+    check() {
+        take 0
+        take 0 create
+        take 0 create ready
+        take 0 create "$WRITERS"
+        take 0 create "$WRITERS" runs
+    }
+    on_each_user check
+}
+
+@test "a sandbox that waits dies with its runner" {
+    check() {
+        take_until_held create ready hold
+        kill_runner
+    }
+    on_each_user check
+}
+
+@test "a sandbox that was killed as it waited says so, when asked and when given a run" {
+    check() {
+        local next
+        for next in ready 'start=true'; do
+            take_until_held create ready hold "$next" finish
+            kill -KILL "$init"
+            eventually is_dead "$init"
+            go_on 4
+            expect_stderr "something outside killed the sandbox before the program started"
+        done
+    }
+    on_each_user check
+}
+
+@test "no process of a frozen sandbox runs, until it is thawed" {
+    check() {
+        take 0 --can-freeze create "$WRITERS" runs freeze rests freeze thaw runs thaw freeze rests thaw runs
+        [[ $(listed_cgroups) == *"${made[-1]}/sbx-"* ]]
+        take 4 --can-freeze create "$WRITERS" runs rests
+        expect_stderr "rests: the program wrote"
+    }
+    on_each_freezer check
+}
+
+@test "a sandbox freezes with no program, and one that is started then waits for the thaw" {
+    check() {
+        take 0 --can-freeze create freeze thaw 'start=echo one' finish
+        [[ $output == $'one\nexit code 0' ]]
+        take 0 --can-freeze create freeze "$WRITERS" rests thaw runs
+        take 0 --can-freeze create 'start=echo two' finish freeze thaw
+    }
+    on_each_freezer check
+}
+
+@test "a frozen sandbox is destroyed, with or without a program, and even if its init was killed" {
+    check() {
+        take 0 --can-freeze create freeze
+        take 0 --can-freeze create "$WRITERS" runs freeze
+        take_until_held --can-freeze create "$WRITERS" runs freeze hold
+        kill -KILL "$init"
+        go_on 0
+        is_dead "$program"
+    }
+    on_each_freezer check
+}
+
+@test "a frozen sandbox dies with its runner, as does one that was thawed" {
+    check() {
+        take_until_held --can-freeze create freeze hold
+        kill_runner
+        take_until_held --can-freeze create "$WRITERS" runs freeze hold
+        [[ $version == v2 ]] || grep -qx FROZEN "${made[-1]}"/sbx-*/freezer.state
+        [[ $version == v1 ]] || grep -qx 'frozen 1' "${made[-1]}"/sbx-*/cgroup.events
+        kill_runner
+        take_until_held --can-freeze create "$WRITERS" runs freeze thaw hold
+        kill -STOP "$init" # so that only the kernel can end it
+        kill_runner
+    }
+    on_each_freezer check
+}
+
+@test "freezing is refused for a sandbox that did not ask, and asking where there is no cgroup" {
+    check() {
+        take 4 create freeze
+        expect_stderr "freeze: the sandbox was made without a freezer"
+    }
+    on_each_user check
+
+    needs_root "to be a user with no cgroup"
+    use_host user none
+    take 4 --can-freeze create
+    expect_stderr "a sandbox can be frozen only in a cgroup"
+    take 0 create ready
+}

@@ -1,13 +1,12 @@
 #include "backend/kube/auth.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "backend/kube/plugin.h"
 #include "backend/kube/wait.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/os/fd.h"
+#include "core/os/file_load.h"
 
 enum { TOKEN_FILE_MAX = 128 * KIB, TOKEN_FILE_REREAD_MS = 60 * 1000, LOCK_LOOK_MS = 2 };
 
@@ -16,8 +15,8 @@ static bool read_token_file(struct pool *pool, const char *path, struct kube_aut
 {
     static const char blanks[] = " \t\r\n";
     AUTO_BUF struct buf text = {0};
-    if (!file_read(AT_FDCWD, path, TOKEN_FILE_MAX, &text))
-        return fail_errno(err, REASON_FORBIDDEN, "cannot read the token in %s", path);
+    if (!file_load("the token in", path, TOKEN_FILE_MAX, &text, err))
+        return fail(err, REASON_FORBIDDEN, "%s", err->message);
     if (!is_utf8_text(buf_bytes(&text)))
         return fail(err, REASON_FORBIDDEN, "cannot read the token in %s: " NOT_UTF8_TEXT, path);
     const char *start = utf8_without_bom(buf_bytes(&text)).data;

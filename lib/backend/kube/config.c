@@ -10,6 +10,7 @@
 #include "core/base/text.h"
 #include "core/json/yaml.h"
 #include "core/os/fd.h"
+#include "core/os/file_load.h"
 
 #define ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
 
@@ -123,10 +124,9 @@ static bool add_file(struct pool *pool, struct kube_config_files *files, const c
                      enum need need, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
-    if (file_read(AT_FDCWD, path, KUBE_FILE_MAX, &text))
+    if (file_load("the kubeconfig", path, KUBE_FILE_MAX, &text, err))
         return kube_config_add(pool, files, path, buf_bytes(&text), err);
-    return (errno == ENOENT && need == OPTIONAL) ||
-           fail_errno(err, REASON_BAD_INPUT, "cannot read the kubeconfig %s", path);
+    return errno == ENOENT && need == OPTIONAL;
 }
 
 static bool add_default_files(struct pool *pool, struct kube_config_files *files, struct error *err)

@@ -1,13 +1,12 @@
 /* A kubeconfig's cluster, and the kinds of field that it shares with a user. */
 #include <curl/curl.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "backend/kube/config.h"
 #include "core/base/base64.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
-#include "core/os/fd.h"
+#include "core/os/file_load.h"
 
 bool kube_read_text(const struct node *object, const char *key, const char **out, struct error *err)
 {
@@ -47,9 +46,9 @@ bool kube_entry_pem(struct pool *pool, const struct node *entry, const char *key
 
     AUTO_BUF struct buf pem = {0};
     const struct node source = path ? node_get(entry, key) : data;
-    path = path ? kube_entry_path(pool, entry, path) : NULL;
-    if (path && !file_read(AT_FDCWD, path, KUBE_FILE_MAX, &pem))
-        return fail_at(&source, err, REASON_BAD_INPUT, "cannot read %s: %m", path);
+    if (path &&
+        !file_load("the file", kube_entry_path(pool, entry, path), KUBE_FILE_MAX, &pem, err))
+        return fail_in_node(&source, err);
     if (!path && !base64_decode(encoded, &pem))
         return fail_at(&source, err, REASON_BAD_INPUT, "not valid base64");
     if (!strstr(buf_text(&pem), "-----BEGIN "))

@@ -1,14 +1,13 @@
 #include "core/crypto/ed25519.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "core/base/text.h"
-#include "core/os/fd.h"
+#include "core/os/file_load.h"
 
 #define SONAME "libcrypto.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION)
 #define KEY_FILE_MAX (16 * KIB)
@@ -103,8 +102,8 @@ static bool load_key(const char *path, uint8_t *secret, struct public_key *publi
     AUTO_BUF struct buf pem = {0};
     if (!load(err))
         return false;
-    if (!file_read(AT_FDCWD, path, KEY_FILE_MAX, &pem))
-        return fail_errno(err, REASON_BAD_INPUT, "cannot read the key %s", path);
+    if (!file_load("the key", path, KEY_FILE_MAX, &pem, err))
+        return false;
     const bool is_key = pem.len > 0 && decode_key(buf_bytes(&pem), secret, public_key);
     const bool is_text = is_utf8_text(buf_bytes(&pem));
     if (pem.data)

@@ -38,7 +38,7 @@ int main(void)
     struct symbols members;
     size_t names = 0;
     bool is_well = true;
-    symbols_init(&members, &arena);
+    symbols_init(&members, &arena, 512);
     for (size_t i = 0; i < owners->by_index.count; i++)
         is_well &= check_owner(&members, owners->by_index.items[i], &names);
     printf("%zu names\n", names);

@@ -66,7 +66,6 @@ struct strings checker_mocked_elsewhere(const struct checker *checker);
 void checker_runs(struct checker *checker, const char *name);
 
 struct front_end {
-    const char *language;
     struct rules rules;
     /* `path` is relative to the workspace. Takes any bytes, in linear time and memory and a bounded
      * stack, and keeps no state between calls. What it cannot read is a finding of CLASS_SYNTAX. */

@@ -52,7 +52,7 @@ void imports_start(struct imports *imports, struct pool *pool, const struct lint
         .by_suffix = pool_alloc(pool, count, sizeof(struct lint_module *)),
         .reached = pool_alloc(pool, count, sizeof(struct lint_module *)),
     };
-    symbols_init(&imports->followed, &imports->arena);
+    symbols_init(&imports->followed, &imports->arena, 32);
     for (size_t i = 0; i < count; i++) {
         bool is_input = i >= program->files.count;
         const struct file *file =

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { FIRST_SYMBOLS = 512, FIRST_SLOTS = 8 };
+enum { FIRST_SLOTS = 8 };
 
 static void insert(struct symbol_map *map, struct symbol_slot slot)
 {
@@ -31,11 +31,11 @@ void symbol_map_add(struct arena *arena, struct symbol_map *map, struct symbol *
     map->count++;
 }
 
-void symbols_init(struct symbols *symbols, struct arena *arena)
+void symbols_init(struct symbols *symbols, struct arena *arena, uint32_t capacity)
 {
     /* The stack's address is random, so a file cannot be written to make its names collide. */
     *symbols = (struct symbols){.arena = arena, .seed = (uintptr_t)__builtin_frame_address(0)};
-    resize(arena, &symbols->by_text, FIRST_SYMBOLS);
+    resize(arena, &symbols->by_text, capacity);
 }
 
 static uint64_t mix(uint64_t hash, uint32_t part)

@@ -41,7 +41,8 @@ struct symbols {
     uint64_t seed;
 };
 
-void symbols_init(struct symbols *symbols, struct arena *arena);
+/* `capacity` is a power of two. The table grows beyond it. */
+void symbols_init(struct symbols *symbols, struct arena *arena, uint32_t capacity);
 struct symbol *symbol_intern(struct symbols *symbols, struct bytes text)
     __attribute__((returns_nonnull));
 /* NULL if there is none. */

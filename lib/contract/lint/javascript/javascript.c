@@ -10,7 +10,7 @@ static void walk_file(struct js_walk *walk, const char *path)
         script_block(script, error.rule, error.at, error.what);
     js_resolve(script, program);
     walk->path = partial_in_workspace(script, path);
-    symbols_init(&walk->apis, &script->arena);
+    symbols_init(&walk->apis, &script->arena, 32);
     walk->queue_end = &walk->queue;
     js_initialize(walk, &walk->dir, js_text(JAIL_WORKSPACE));
     js_evaluate(walk, program);
@@ -27,5 +27,4 @@ static void check_javascript(struct checker *checker, const char *path, struct b
     arena_free(&walk.script.arena);
 }
 
-const struct front_end javascript_front_end = {
-    "javascript", {js_rules, JS_RULE_COUNT}, check_javascript};
+const struct front_end javascript_front_end = {{js_rules, JS_RULE_COUNT}, check_javascript};

@@ -120,7 +120,7 @@ static bool skip_blanks(struct js_lexer *lexer)
 }
 
 /* Beyond ASCII, whatever is not a blank passes for a letter. */
-static bool continues_name(const char *at)
+static inline bool continues_name(const char *at)
 {
     if (*at & 0x80)
         return !blank_len(at) && !js_line_break_len(at);

@@ -91,4 +91,4 @@ static void check(struct checker *checker, const char *path, struct bytes source
     free(a.events.items);
 }
 
-const struct front_end python_front_end = {"python", {py_rules, RULE_COUNT}, check};
+const struct front_end python_front_end = {{py_rules, RULE_COUNT}, check};

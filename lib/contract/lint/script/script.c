@@ -33,7 +33,7 @@ bool script_load(struct script *script, struct bytes source, const char *nul)
             text[script->len++] = *nul;
     }
     script->text = text;
-    symbols_init(&script->symbols, &script->arena);
+    symbols_init(&script->symbols, &script->arena, 256);
     script->budget = BASE_BUDGET + BUDGET_PER_BYTE * source.len;
     return true;
 }

@@ -40,4 +40,4 @@ static void check_shell(struct checker *checker, const char *path, struct bytes 
     arena_free(&shell.script.arena);
 }
 
-const struct front_end shell_front_end = {"shell", {shell_rules, SHELL_RULE_COUNT}, check_shell};
+const struct front_end shell_front_end = {{shell_rules, SHELL_RULE_COUNT}, check_shell};

@@ -38,7 +38,7 @@ static void add_row(const struct api *row)
 
 static void add_all_rows(void)
 {
-    symbols_init(&owners, &arena);
+    symbols_init(&owners, &arena, 512);
     for (size_t i = 0; i < LEN(tables); i++)
         for (size_t j = 0; j < tables[i]->count; j++)
             add_row(&tables[i]->rows[j]);

@@ -106,7 +106,7 @@ bool py_parse(struct bytes source, struct py_module *module)
 {
     if (!py_decode(source, &module->text, &module->error))
         return false;
-    symbols_init(&module->symbols, &module->arena);
+    symbols_init(&module->symbols, &module->arena, 512);
     struct py_parser p = {.module = module, .scope = ARENA_NEW(&module->arena, struct scope)};
     py_lexer_init(&p.lexer, module->text.data, &module->symbols, &module->error);
     py_next_line(&p);

@@ -4,7 +4,6 @@
 
 #include "backend/pod/boundary.h"
 #include "backend/pod/template.h"
-#include "contract/policy/image.h"
 #include "core/json/yaml.h"
 
 static const char setup_template[] =

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "backend/pod/template.h"
-#include "contract/policy/image.h"
 #include "core/base/text.h"
 #include "core/base/ulid.h"
 

@@ -14,6 +14,7 @@
 #include "core/os/landlock.h"
 #include "core/os/packet.h"
 #include "helper/agent/pump.h"
+#include "sandbox/jail/run.h"
 #include "sandbox/jail/stdout_buffer.h"
 
 int64_t child_count_others(void)
@@ -54,9 +55,8 @@ static bool open_stdio(struct child *child, const struct wire_start *start, int 
 bool child_start(struct child *child, const struct delivery *delivery,
                  const struct wire_start *limits, int *const ends[3], struct jail_report *failure)
 {
-    struct jail_plan plan = {
-        .argv = delivery->argv,
-        .env = delivery->env,
+    struct jail_run run = {delivery->argv, delivery->env};
+    const struct jail_spec spec = {
         .has_ip_sockets = limits->has_ip_sockets != 0,
         .has_memory_cgroup = true,
         .open_files = limits->open_files,
@@ -65,17 +65,17 @@ bool child_start(struct child *child, const struct delivery *delivery,
         .relay = child->handshake->relay_pid,
     };
     int control[2];
-    if (!open_stdio(child, limits, ends, plan.stdio) ||
+    if (!open_stdio(child, limits, ends, run.stdio) ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) != 0 ||
         (child->pid = fork()) < 0) {
         *failure = (struct jail_report){JAIL_FAILED, "fork", .error = errno};
         return false;
     }
     if (child->pid == 0)
-        jail_execute_in_pod(&plan, control[1]);
+        jail_exec_in_pod(&spec, &run, control[1]);
 
-    for (size_t i = 0; i < LEN(plan.stdio); i++)
-        fd_close(&plan.stdio[i]);
+    for (size_t i = 0; i < LEN(run.stdio); i++)
+        fd_close(&run.stdio[i]);
     fd_close(&control[1]);
     AUTO_FD int reports = control[0];
     struct passed_fds passed;

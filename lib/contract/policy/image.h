@@ -1,3 +1,0 @@
-#pragma once
-
-#include "contract/policy/policy.h"

@@ -16,7 +16,7 @@ static void require(bool holds)
         abort();
 }
 
-static void check(const struct agent_connection *connection, enum stage before)
+static void check(const struct agent_connection *connection, enum connection_stage before)
 {
     require(connection->stage >= before);
     require((connection->stage == STAGE_OVER) == (connection->stream_end != STREAM_OPEN));
@@ -106,7 +106,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 
     while (connection.stage != STAGE_OVER) {
         feed_piece(&feed);
-        const enum stage before = connection.stage;
+        const enum connection_stage before = connection.stage;
         (void)connection_advance(&connection);
         check(&connection, before);
         if (connection.stage == STAGE_GREETED) {

@@ -8,7 +8,7 @@
 #include "sandbox/workspace/files.h"
 
 /* It only ever moves down this list, which is why no program is started twice. */
-enum stage {
+enum connection_stage {
     STAGE_GREETING,
     STAGE_GREETED,
     STAGE_SENDING,
@@ -37,7 +37,7 @@ struct pod_program {
 };
 
 struct agent_connection {
-    enum stage stage;
+    enum connection_stage stage;
     struct link link;
     struct sender input;
     struct receiver outputs[2];

@@ -57,7 +57,7 @@ void launch_withdraw(struct pod_sandbox *sandbox)
     set_placed(sandbox, false);
 }
 
-static bool enter(struct pod_sandbox *sandbox, enum phase phase)
+static bool enter(struct pod_sandbox *sandbox, enum pod_phase phase)
 {
     sandbox->phase = phase;
     sandbox->obstacle.reason = REASON_NONE;

@@ -10,7 +10,7 @@
 
 enum { REQUEST_MS = 15000 }; /* for one request, with its retries */
 
-enum phase {
+enum pod_phase {
 
     PHASE_AGENT,
     PHASE_NETWORK_POLICY,
@@ -36,7 +36,7 @@ struct pod_sandbox {
     struct pod_spec spec;
     struct pod_object network_policy;
     struct pod_object pod;
-    enum phase phase;
+    enum pod_phase phase;
     int64_t created_ms; /* like all times here, on the steady clock */
 
     struct pod_sandbox *next_in_queue;

@@ -35,8 +35,8 @@ int64_t child_count_others(void)
     return (int64_t)count;
 }
 
-static bool open_stdio(struct child *child, const struct wire_start *start, int *const ends[3],
-                       int stdio[3])
+static bool open_stdio(struct agent_child *child, const struct wire_start *start,
+                       int *const ends[3], int stdio[3])
 {
     if (!stdio_pipes_open(ends, stdio) ||
         (start->merges_output && dup3(stdio[1], stdio[2], O_CLOEXEC) < 0))
@@ -52,7 +52,7 @@ static bool open_stdio(struct child *child, const struct wire_start *start, int 
     return stdio[0] >= 0 && unlink(WIRE_STDIN_PATH) == 0;
 }
 
-bool child_start(struct child *child, const struct delivery *delivery,
+bool child_start(struct agent_child *child, const struct delivery *delivery,
                  const struct wire_start *limits, int *const ends[3], struct jail_report *failure)
 {
     struct jail_run run = {delivery->argv, delivery->env};
@@ -91,7 +91,7 @@ bool child_start(struct child *child, const struct delivery *delivery,
     return recv(reports, failure, sizeof *failure, 0) != sizeof *failure;
 }
 
-int64_t child_watch(struct child *child)
+int64_t child_watch(struct agent_child *child)
 {
     const int64_t monitor_ms = monitor_check(&child->monitor);
     const int64_t watchdog_ms = watchdog_check(&child->watchdog, child->proc_fd);
@@ -99,13 +99,13 @@ int64_t child_watch(struct child *child)
 }
 
 /* Only kill(-1) cannot be outrun by a fork. It takes the relay too, which goes on at once. */
-void child_pause(const struct child *child, bool is_paused)
+void child_pause(const struct agent_child *child, bool is_paused)
 {
     (void)kill(-1, is_paused ? SIGSTOP : SIGCONT);
     (void)kill(child->handshake->relay_pid, SIGCONT);
 }
 
-bool child_reap(struct child *child)
+bool child_reap(struct agent_child *child)
 {
     enum { BATCH = 1000 };
     for (int i = 0; i < BATCH; i++) {
@@ -124,7 +124,7 @@ bool child_reap(struct child *child)
 
 /* kill(-1) would take the relay too. A process can outrun a walk of /proc by forking, but each
  * descends from process 1, which so has a child for as long as any is left. */
-bool child_sweep(struct child *child)
+bool child_sweep(struct agent_child *child)
 {
     enum { PIDS_AHEAD = 64 };
     const pid_t relay = child->handshake->relay_pid;

@@ -6,7 +6,7 @@
 #include "sandbox/jail/monitor.h"
 #include "sandbox/jail/watchdog.h"
 
-struct child {
+struct agent_child {
     int64_t other_tasks; /* from child_count_others */
     const struct handshake *handshake;
     int proc_fd;
@@ -24,15 +24,15 @@ int64_t child_count_others(void);
 
 /* Returns once the command is executed, or could not be. `ends` get our side of three pipes to it.
  */
-MUST_USE bool child_start(struct child *child, const struct delivery *delivery,
+MUST_USE bool child_start(struct agent_child *child, const struct delivery *delivery,
                           const struct wire_start *limits, int *const ends[3],
                           struct jail_report *failure);
 /* Runs the monitor and the watchdog. Returns when to call it again, on the steady clock. */
-int64_t child_watch(struct child *child);
+int64_t child_watch(struct agent_child *child);
 /* Stops or continues all of them. A pod has no freezer cgroup to write to. */
-void child_pause(const struct child *child, bool is_paused);
+void child_pause(const struct agent_child *child, bool is_paused);
 /* Returns whether more may be waiting. */
-bool child_reap(struct child *child);
+bool child_reap(struct agent_child *child);
 /* Kills every process but the caller and the relay. Returns whether none was left to kill, and
  * then the outputs come to their end. */
-bool child_sweep(struct child *child);
+bool child_sweep(struct agent_child *child);

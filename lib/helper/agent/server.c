@@ -39,7 +39,7 @@ struct server {
     struct wire_padding padding;
     int reserve;
     struct wire_start limits;
-    struct child child;
+    struct agent_child child;
     struct meter meter;
     struct receiver input;
     struct sender outputs[2];
@@ -326,7 +326,7 @@ bool agent_serve(struct error *err)
         return fail_errno(err, REASON_ISOLATION, "cannot wait for the stream");
 
     struct wire_hello hello = meter_describe_pod();
-    server.child = (struct child){child_count_others(), &server.handshake, server.proc_fd};
+    server.child = (struct agent_child){child_count_others(), &server.handshake, server.proc_fd};
     hello.has_task_limit = server.child.other_tasks > 0;
     hello.may_use_low_ports = listeners_may_use_low_ports();
     link_put(&server.link, FRAME_HELLO, 0, NUMBERS(&hello), (struct bytes){0});

@@ -27,7 +27,7 @@ static const struct installer {
     {"javascript", LINT_JAVASCRIPT, "install.js", npm_script},
 };
 
-struct phase {
+struct install_phase {
     struct authority authority;
     struct result result;
     struct job job;
@@ -85,7 +85,7 @@ static void grant_mirror(struct pool *pool, struct capability grant, struct auth
 }
 
 /* In the program's own runtime if that is of the same language, so that native code fits it. */
-static struct phase *plan_phase(const struct job *job, const struct capability *grant)
+static struct install_phase *plan_phase(const struct job *job, const struct capability *grant)
 {
     const struct installer *installer = &installers[grant->mirror.ecosystem];
     const struct request *request = &job->request;
@@ -93,8 +93,8 @@ static struct phase *plan_phase(const struct job *job, const struct capability *
     if (runtime->front_end != installer->front_end)
         runtime = policy_runtime(job->policy, installer->language);
 
-    struct phase *phase = pool_alloc(job->pool, 1, sizeof *phase);
-    *phase = (struct phase){
+    struct install_phase *phase = pool_alloc(job->pool, 1, sizeof *phase);
+    *phase = (struct install_phase){
         .authority = {job->authority->tier, runtime, job->authority->tenant},
         .result = *job->result,
         .job = {job->pool, job->policy, job->state_id, job->contract, &phase->authority,
@@ -154,7 +154,7 @@ static void explain_failure(const struct job *job, const struct result *phase,
 }
 
 /* Appends to `files` and `installed`. */
-static bool run_phase(struct backend *backend, struct job *job, struct phase *phase,
+static bool run_phase(struct backend *backend, struct job *job, struct install_phase *phase,
                       struct files *files, struct installed_list *installed)
 {
     struct result *result = job->result;
@@ -197,7 +197,7 @@ static bool fetch(struct backend *backend, struct job *job, const struct capabil
     const struct file *lock = find_lock(&grant->mirror, files);
     if (!lock)
         return true;
-    struct phase *hooks = plan_phase(job, grant);
+    struct install_phase *hooks = plan_phase(job, grant);
     POOL_PUSH(job->pool, &hooks->job.request.files,
               (struct file){path_basename(lock->path), lock->content});
     *files = (struct files){0};

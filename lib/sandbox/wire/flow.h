@@ -12,7 +12,7 @@ enum {
 };
 
 struct sender {
-    enum channel channel;
+    enum wire_channel channel;
     int from; /* -1 once it has ended */
     int64_t unacknowledged;
     bool is_draining;     /* nobody writes any more, so send the rest without waiting */
@@ -21,7 +21,7 @@ struct sender {
 };
 
 struct receiver {
-    enum channel channel;
+    enum wire_channel channel;
     int to;
     struct buf held;
     bool has_all;

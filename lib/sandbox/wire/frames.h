@@ -66,7 +66,7 @@ enum frame_type {
     FRAME_DONE,   /* the answer to FRAME_PADDING, FRAME_FREEZE and FRAME_THAW */
 };
 
-enum channel {
+enum wire_channel {
     CHANNEL_STDIN,
     CHANNEL_STDOUT,
     CHANNEL_STDERR,

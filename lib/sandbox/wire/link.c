@@ -96,8 +96,8 @@ int64_t link_keep_alive(struct link *link)
     return link->spoke_ms + WIRE_HEARTBEAT_MS;
 }
 
-void link_put(struct link *link, enum frame_type type, enum channel channel, const void *numbers,
-              size_t size, struct bytes text)
+void link_put(struct link *link, enum frame_type type, enum wire_channel channel,
+              const void *numbers, size_t size, struct bytes text)
 {
     encode(&link->outbox, type, 2);
     encode(&link->outbox, channel, 2);

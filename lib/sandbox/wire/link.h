@@ -40,8 +40,8 @@ int64_t link_keep_alive(struct link *link);
 /* A struct of int64_t, for the two arguments that follow. */
 #define NUMBERS(pointer) (pointer), sizeof *(pointer)
 
-void link_put(struct link *link, enum frame_type type, enum channel channel, const void *numbers,
-              size_t size, struct bytes text);
+void link_put(struct link *link, enum frame_type type, enum wire_channel channel,
+              const void *numbers, size_t size, struct bytes text);
 void link_put_plain(struct link *link, enum frame_type type);
 /* Takes the numbers off the front of the payload. False if it is short, or one is out of range. */
 MUST_USE bool frame_take(struct frame *frame, void *numbers, size_t size);

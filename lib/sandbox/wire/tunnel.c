@@ -16,7 +16,7 @@ static void close_socket(struct tunnel_stream *stream)
  */
 static void attach(struct tunnel *tunnel, struct tunnel_stream *stream, int fd)
 {
-    const enum channel channel = CHANNEL_TUNNEL + (unsigned)(stream - tunnel->streams);
+    const enum wire_channel channel = CHANNEL_TUNNEL + (unsigned)(stream - tunnel->streams);
     *stream =
         (struct tunnel_stream){{channel, fd}, {channel, fcntl(fd, F_DUPFD_CLOEXEC, 0)}, true, true};
     if (stream->in.to < 0 || !wake_on_change(tunnel->epoll, fd))

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "contract/request/waivers.h"
 #include "contract/seal/lint.h"
 #include "contract/source/visit.h"
 #include "core/os/fd.h"
@@ -84,7 +83,7 @@ void scan_paths(struct intake *intake, struct printer *printer, const struct str
 {
     struct lint_scan scan = {intake, printer};
     const struct tree_filter filter = {true, intake->flags.include, intake->flags.exclude};
-    const struct visitor visitor = {&scan, check_if_code, complain};
+    const struct tree_visitor visitor = {&scan, check_if_code, complain};
     struct error err;
     if (!prepare(&scan, &err)) {
         intake_complain(intake, err.message);

@@ -8,7 +8,7 @@
 /* The walk's error stays REASON_NONE where it was the visitor that ended it. */
 static bool report_trouble(struct tree_walk *walk)
 {
-    const struct visitor *visitor = walk->context;
+    const struct tree_visitor *visitor = walk->context;
     const struct error err = *walk->err;
     walk->err->reason = REASON_NONE;
     return err.reason != REASON_NONE && visitor->trouble(visitor->context, &err);
@@ -16,7 +16,7 @@ static bool report_trouble(struct tree_walk *walk)
 
 static bool visit(struct tree_walk *walk, const struct walk_entry *entry)
 {
-    const struct visitor *visitor = walk->context;
+    const struct tree_visitor *visitor = walk->context;
     struct stat status = entry->status;
     if (entry->verdict != FILTER_TAKE && entry->verdict != FILTER_SEARCH)
         return true;
@@ -30,9 +30,9 @@ static bool visit(struct tree_walk *walk, const struct walk_entry *entry)
 }
 
 bool tree_visit(const char *host_dir, const struct tree_filter *filter,
-                const struct visitor *visitor)
+                const struct tree_visitor *visitor)
 {
-    struct visitor context = *visitor;
+    struct tree_visitor context = *visitor;
     struct tree_walk walk = {host_dir, visit, &context, &(struct error){0}, SIZE_MAX};
     return walk_root(&walk, filter) || report_trouble(&walk);
 }

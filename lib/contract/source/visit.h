@@ -3,7 +3,7 @@
 
 #include "contract/source/tree.h"
 
-struct visitor {
+struct tree_visitor {
     void *context;
     /* Each returns whether to go on. */
     bool (*file)(void *context, const char *path);
@@ -13,4 +13,4 @@ struct visitor {
 /* In order of name. Visits regular files and links to them, and follows no link to a directory.
  * Returns false if the visitor did. */
 bool tree_visit(const char *host_dir, const struct tree_filter *filter,
-                const struct visitor *visitor);
+                const struct tree_visitor *visitor);

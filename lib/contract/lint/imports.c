@@ -4,17 +4,34 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "contract/lint/target.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
 
 /* In bytes compared. Past it every file counts as reached, which errs towards blocking. */
 enum { BUDGET = 64 * MIB, LOOKUP_COST = 32 };
 
+/* Takes NULL, and ignores what is not code in the entrypoint's language. */
+static void reach(struct imports *imports, struct lint_module *module)
+{
+    if (!module || module->is_reached || module->file.language != imports->language)
+        return;
+    module->is_reached = true;
+    imports->reached[imports->reached_count++] = module;
+}
+
+static void reach_all(struct imports *imports)
+{
+    for (size_t i = 0; !imports->has_reached_all && i < imports->count; i++)
+        reach(imports, &imports->modules[i]);
+    imports->has_reached_all = true;
+}
+
 static bool spend(struct imports *imports, const char *key)
 {
     imports->spent += LOOKUP_COST + strlen(key);
     if (imports->spent > BUDGET)
-        imports_reach_all(imports);
+        reach_all(imports);
     return imports->spent <= BUDGET;
 }
 
@@ -39,45 +56,8 @@ static int compare_suffixes(const void *a, const void *b)
                              (*(struct lint_module *const *)b)->path);
 }
 
-void imports_start(struct imports *imports, struct pool *pool, const struct lint_terms *terms,
-                   const struct lint_program *program)
-{
-    const size_t count = program->files.count + program->inputs.count;
-    *imports = (struct imports){
-        .language = program->language,
-        .count = count,
-        .search_path = program->search_path,
-        .pool = pool,
-        .modules = pool_alloc(pool, count, sizeof *imports->modules),
-        .by_suffix = pool_alloc(pool, count, sizeof(struct lint_module *)),
-        .reached = pool_alloc(pool, count, sizeof(struct lint_module *)),
-    };
-    symbols_init(&imports->followed, &imports->arena, 32);
-    for (size_t i = 0; i < count; i++) {
-        bool is_input = i >= program->files.count;
-        const struct file *file =
-            is_input ? &program->inputs.items[i - program->files.count] : &program->files.items[i];
-        bool is_entrypoint = strcmp(file->path, program->entrypoint) == 0;
-        enum lint_language language =
-            is_entrypoint ? program->language : lint_language_of(terms, file->path, file->content);
-        imports->modules[i] = (struct lint_module){{file->path, file->content, language},
-                                                   path_join(pool, JAIL_WORKSPACE, file->path),
-                                                   is_input,
-                                                   .is_named = is_entrypoint};
-        imports->by_suffix[i] = &imports->modules[i];
-    }
-    qsort(imports->modules, count, sizeof *imports->modules, compare_paths);
-    qsort(imports->by_suffix, count, sizeof(struct lint_module *), compare_suffixes);
-    imports_reach(imports,
-                  imports_find(imports, path_join(pool, JAIL_WORKSPACE, program->entrypoint)));
-}
-
-void imports_free(struct imports *imports)
-{
-    arena_free(&imports->arena);
-}
-
-bool imports_is_new(struct imports *imports, const char *key)
+/* Whether `key` comes for the first time, and there is budget left to follow it. */
+static bool is_new(struct imports *imports, const char *key)
 {
     if (symbol_find(&imports->followed, bytes_of(key)) || !spend(imports, key))
         return false;
@@ -126,7 +106,7 @@ static size_t lower_bound(struct imports *imports, const char *key, bool is_suff
     return low;
 }
 
-struct lint_module *imports_find(struct imports *imports, const char *path)
+static struct lint_module *find_path(struct imports *imports, const char *path)
 {
     spend(imports, path);
     return bsearch(&(struct lint_module){.path = path}, imports->modules, imports->count,
@@ -146,34 +126,21 @@ static bool is_beneath(const struct imports *imports, size_t position, const cha
     return position < imports->count && path_beneath(imports->modules[position].path, dir);
 }
 
-bool imports_has_beneath(struct imports *imports, const char *dir)
+static bool has_beneath(struct imports *imports, const char *dir)
 {
     return is_beneath(imports, first_beneath(imports, dir), dir);
 }
 
-void imports_reach(struct imports *imports, struct lint_module *module)
-{
-    if (!module || module->is_reached || module->file.language != imports->language)
-        return;
-    module->is_reached = true;
-    imports->reached[imports->reached_count++] = module;
-}
-
-void imports_reach_all(struct imports *imports)
-{
-    for (size_t i = 0; !imports->has_reached_all && i < imports->count; i++)
-        imports_reach(imports, &imports->modules[i]);
-    imports->has_reached_all = true;
-}
-
-void imports_reach_beneath(struct imports *imports, const char *dir)
+static void reach_beneath(struct imports *imports, const char *dir)
 {
     size_t position = first_beneath(imports, dir);
     while (is_beneath(imports, position, dir) && spend(imports, dir))
-        imports_reach(imports, &imports->modules[position++]);
+        reach(imports, &imports->modules[position++]);
 }
 
-struct lint_module *imports_next_ending(struct imports *imports, const char *tail, size_t *position)
+/* Each module whose path ends in `tail`, in turn. Start `position` at 0. */
+static struct lint_module *next_with_suffix(struct imports *imports, const char *tail,
+                                            size_t *position)
 {
     if (*position == 0)
         *position = lower_bound(imports, tail, true);
@@ -181,4 +148,223 @@ struct lint_module *imports_next_ending(struct imports *imports, const char *tai
         return NULL;
     struct lint_module *module = imports->by_suffix[(*position)++];
     return ends_with(module->path, tail) && spend(imports, tail) ? module : NULL;
+}
+
+void imports_start(struct imports *imports, struct pool *pool, const struct lint_terms *terms,
+                   const struct lint_program *program)
+{
+    const size_t count = program->files.count + program->inputs.count;
+    *imports = (struct imports){
+        .language = program->language,
+        .count = count,
+        .search_path = program->search_path,
+        .pool = pool,
+        .modules = pool_alloc(pool, count, sizeof *imports->modules),
+        .by_suffix = pool_alloc(pool, count, sizeof(struct lint_module *)),
+        .reached = pool_alloc(pool, count, sizeof(struct lint_module *)),
+    };
+    symbols_init(&imports->followed, &imports->arena, 32);
+    for (size_t i = 0; i < count; i++) {
+        bool is_input = i >= program->files.count;
+        const struct file *file =
+            is_input ? &program->inputs.items[i - program->files.count] : &program->files.items[i];
+        bool is_entrypoint = strcmp(file->path, program->entrypoint) == 0;
+        enum lint_language language =
+            is_entrypoint ? program->language : lint_language_of(terms, file->path, file->content);
+        imports->modules[i] = (struct lint_module){{file->path, file->content, language},
+                                                   path_join(pool, JAIL_WORKSPACE, file->path),
+                                                   is_input,
+                                                   .is_named = is_entrypoint};
+        imports->by_suffix[i] = &imports->modules[i];
+    }
+    qsort(imports->modules, count, sizeof *imports->modules, compare_paths);
+    qsort(imports->by_suffix, count, sizeof(struct lint_module *), compare_suffixes);
+    reach(imports, find_path(imports, path_join(pool, JAIL_WORKSPACE, program->entrypoint)));
+}
+
+void imports_free(struct imports *imports)
+{
+    arena_free(&imports->arena);
+}
+
+/* How each language gets from a name to a file. Where that depends on the run, as with sys.path or
+ * a shell's working directory, every file that fits is taken to be meant. */
+struct lookup {
+    struct imports *imports;
+    struct pool *pool;
+    const char *dir; /* of the file that asks */
+};
+
+static const char *resolved(struct pool *pool, const char *dir, const char *path)
+{
+    AUTO_BUF struct buf place = {0};
+    buf_add_text(&place, *path == '/' ? "" : dir);
+    path_add_resolved(&place, (struct known_text){bytes_of(path), true});
+    return buf_keep(&place, pool).data;
+}
+
+static struct lint_module *find(const struct lookup *lookup, const char *place, const char *suffix)
+{
+    return find_path(lookup->imports, pool_printf(lookup->pool, "%s%s", place, suffix));
+}
+
+/* Importing a.b runs a/__init__.py too. */
+static void reach_dotted(const struct lookup *lookup, const char *root, const char *name)
+{
+    for (const char *place = root; *name && has_beneath(lookup->imports, place);) {
+        if (*name == '*') {
+            reach_beneath(lookup->imports, place);
+            return;
+        }
+        const size_t len = strcspn(name, ".");
+        place = pool_printf(lookup->pool, "%s/%.*s", place, (int)len, name);
+        reach(lookup->imports, find(lookup, place, ".py"));
+        reach(lookup->imports, find(lookup, place, "/__init__.py"));
+        name += len + (name[len] == '.');
+    }
+}
+
+/* Any directory that is not a package may have been put on sys.path. */
+static void reach_from_roots(const struct lookup *lookup, const char *tail, const char *name)
+{
+    const struct lint_module *module;
+    for (size_t at = 0; (module = next_with_suffix(lookup->imports, tail, &at));) {
+        if (module->is_reached && !strchr(name, '.'))
+            continue;
+        AUTO_POOL struct pool pool = {0};
+        const struct lookup inner = {lookup->imports, &pool};
+        const char *root = pool_strndup(&pool, module->path, strlen(module->path) - strlen(tail));
+        if (*root && !find(&inner, root, "/__init__.py"))
+            reach_dotted(&inner, root, name);
+    }
+}
+
+static void follow_python(const struct lookup *lookup, const char *name)
+{
+    struct imports *imports = lookup->imports;
+    struct pool *pool = lookup->pool;
+    if (*name == '.') {
+        const char *package = lookup->dir;
+        while (*++name == '.')
+            package = path_dirname(pool, package);
+        reach(imports, find(lookup, package, "/__init__.py"));
+        reach_dotted(lookup, package, name);
+        return;
+    }
+    const char *home = path_dirname(pool, imports->reached[0]->path);
+    const char *top = pool_printf(pool, "%s/%.*s", home, (int)strcspn(name, "."), name);
+    reach_dotted(lookup, home, name);
+    if (find(lookup, top, ".py") || find(lookup, top, "/__init__.py"))
+        return;
+    /* Each leading part of the name, since a package needs no __init__.py. */
+    const char *tail = "";
+    const char *part = name;
+    for (size_t depth = 0; *part && depth < FILES_DEPTH_MAX; depth++) {
+        const size_t len = strcspn(part, ".");
+        tail = pool_printf(pool, "%s/%.*s", tail, (int)len, part);
+        reach_from_roots(lookup, pool_printf(pool, "%s.py", tail), name);
+        reach_from_roots(lookup, pool_printf(pool, "%s/__init__.py", tail), name);
+        part += len + (part[len] == '.');
+    }
+}
+
+/* `source` and `require` take a file for code whatever it is called. */
+static void reach_named(struct imports *imports, struct lint_module *module)
+{
+    if (!module || module->is_reached)
+        return;
+    const struct bytes text = module->file.source;
+    const size_t head_len = MIN(text.len, SHEBANG_MAX);
+    bool is_something_else = bytes_start_with(text, bytes_of("#!")) ||
+                             (head_len > 0 && memchr(text.data, '\0', head_len)) ||
+                             ends_with(module->path, ".json");
+    if (module->file.language == LINT_NONE && !is_something_else)
+        module->file.language = imports->language;
+    reach(imports, module);
+}
+
+/* Where the working directory is the workspace, as it mostly is, the name is sure to mean that. */
+static void follow_shell(const struct lookup *lookup, const char *name)
+{
+    const char *tail = resolved(lookup->pool, "", name);
+    struct lint_module *likeliest = find(lookup, *name == '/' ? "" : JAIL_WORKSPACE, tail);
+    if (likeliest)
+        likeliest->is_named = true;
+    reach_named(lookup->imports, likeliest);
+    if (*name == '/' || !*tail)
+        return;
+    struct lint_module *module;
+    for (size_t at = 0; (module = next_with_suffix(lookup->imports, tail, &at));) {
+        module->is_named |= !likeliest;
+        reach_named(lookup->imports, module);
+    }
+}
+
+/* A package.json may lead to any file of its package. */
+static void reach_node_path(const struct lookup *lookup, const char *place)
+{
+    reach_named(lookup->imports, find_path(lookup->imports, place));
+    reach(lookup->imports, find(lookup, place, ".js"));
+    reach(lookup->imports, find(lookup, place, "/index.js"));
+    if (find(lookup, place, "/package.json"))
+        reach_beneath(lookup->imports, place);
+}
+
+static void follow_javascript(const struct lookup *lookup, const char *name)
+{
+    struct pool *pool = lookup->pool;
+    name += starts_with(name, "file://") ? strlen("file://") : 0;
+    if (*name == '#') {
+        reach_all(lookup->imports);
+    } else if (*name == '.' || *name == '/') {
+        const char *path = pool_strndup(pool, name, strcspn(name, "?#"));
+        reach_node_path(lookup, resolved(pool, lookup->dir, path));
+    } else {
+        size_t len = strcspn(name, "/");
+        if (*name == '@' && name[len])
+            len += 1 + strcspn(name + len + 1, "/");
+        for (const char *at = lookup->dir; at[1]; at = path_dirname(pool, at)) {
+            const char *packages = path_join(pool, at, "node_modules");
+            if (!has_beneath(lookup->imports, packages))
+                continue;
+            reach_node_path(lookup, path_join(pool, packages, pool_strndup(pool, name, len)));
+            reach_node_path(lookup, resolved(pool, packages, name));
+        }
+        imports_follow_search_path(lookup->imports, name);
+    }
+}
+
+void imports_follow_search_path(struct imports *imports, const char *name)
+{
+    if (imports->search_path.count == 0 || strlen(name) > FILES_PATH_MAX)
+        return;
+    AUTO_POOL struct pool pool = {0};
+    const struct lookup lookup = {imports, &pool};
+    if (!is_new(imports, pool_printf(&pool, "\n%s", name)))
+        return;
+    for (size_t i = 0; i < imports->search_path.count; i++)
+        (imports->language == LINT_SHELL ? follow_shell : reach_node_path)(
+            &lookup, resolved(&pool, imports->search_path.items[i], name));
+}
+
+void imports_follow(struct imports *imports, struct known_text name)
+{
+    static void (*const followers[LINT_LANGUAGE_COUNT])(const struct lookup *, const char *) = {
+        [LINT_PYTHON] = follow_python,
+        [LINT_SHELL] = follow_shell,
+        [LINT_JAVASCRIPT] = follow_javascript,
+    };
+    if (imports->reached_count == imports->count || (name.is_whole && name.start.len == 0))
+        return;
+    if (!name.is_whole || name.start.len > FILES_PATH_MAX) {
+        reach_all(imports);
+        return;
+    }
+    AUTO_POOL struct pool pool = {0};
+    const struct lint_module *asker = imports->reached[imports->taken_count - 1];
+    const struct lookup lookup = {imports, &pool, path_dirname(&pool, asker->path)};
+    const char *text = pool_strndup(&pool, name.start.data, name.start.len);
+    bool is_absolute = imports->language != LINT_JAVASCRIPT && *text != '.';
+    if (is_new(imports, is_absolute ? text : pool_printf(&pool, "%s/\n%s", lookup.dir, text)))
+        followers[imports->language](&lookup, text);
 }

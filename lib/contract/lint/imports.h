@@ -43,17 +43,3 @@ void imports_follow_search_path(struct imports *imports, const char *name);
 /* A script may convert the line ends of another before it runs that. */
 void imports_note_write(struct imports *imports, const char *path, bool is_whole);
 bool imports_may_rewrite(const struct imports *imports, const struct lint_module *module);
-
-/* For imports_follow. */
-
-/* Whether `key` comes for the first time, and there is budget left to follow it. */
-bool imports_is_new(struct imports *imports, const char *key);
-struct lint_module *imports_find(struct imports *imports, const char *path);
-bool imports_has_beneath(struct imports *imports, const char *dir);
-/* Takes NULL, and ignores what is not code in the entrypoint's language. */
-void imports_reach(struct imports *imports, struct lint_module *module);
-void imports_reach_beneath(struct imports *imports, const char *dir);
-void imports_reach_all(struct imports *imports);
-/* Each module whose path ends in `tail`, in turn. Start `position` at 0. */
-struct lint_module *imports_next_ending(struct imports *imports, const char *tail,
-                                        size_t *position);

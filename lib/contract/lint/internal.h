@@ -16,14 +16,7 @@ struct checker {
     struct call_site stray_cr; /* where a shell misreads a carriage return; line 0: nowhere */
 };
 
-enum { RULE_SECRET, RULE_FORBIDDEN_CALL, RULE_FORBIDDEN_MODULE, RULE_SAVING, RULE_FENCE };
-enum { QUOTE_MAX = 120 };
-
-extern const struct rule common_rules[];
 extern const struct front_end common_front_end;
-
-/* Adds a finding of this severity, whatever the policy says of its class. */
-void checker_add(struct checker *checker, struct call_site site, enum severity severity);
 
 /* Adds the findings of one file to the report. */
 void checker_run(struct checker checker);

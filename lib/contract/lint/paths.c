@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "contract/lint/target.h"
+#include "core/base/path.h"
 #include "core/base/text.h"
 
 static const char *const writable_dirs[] = {
@@ -44,15 +45,10 @@ bool path_is_system_directory(struct known_text path)
     return name_index(directories, LEN(directories), buf_text(&resolved)) >= 0;
 }
 
-static bool is_input(const struct lint_terms *terms, const char *path)
-{
-    return starts_with(path, JAIL_WORKSPACE "/") &&
-           sorted_strings_have(&terms->read_only, path + strlen(JAIL_WORKSPACE "/"));
-}
-
 static enum target_status judge_whole(const struct lint_terms *terms, const char *path)
 {
-    if (is_input(terms, path))
+    const char *relative = path_beneath(path, JAIL_WORKSPACE "/");
+    if (relative && sorted_strings_have(&terms->read_only, relative))
         return TARGET_READ_ONLY_INPUT;
     for (size_t i = 0; i < LEN(writable_dirs); i++) {
         size_t len = strlen(writable_dirs[i]) - 1;

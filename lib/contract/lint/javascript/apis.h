@@ -12,7 +12,6 @@ struct js_api {
 };
 
 /* Each ends in a row without members. */
-extern const struct js_api js_builtin_apis[];
 extern const struct js_api js_code_apis[];
 extern const struct js_api js_file_apis[];
 extern const struct js_api js_network_apis[];
@@ -24,7 +23,3 @@ const char *js_callee_member(const struct js_call *call);
 struct js_value js_forbid(const struct js_call *call);
 /* The text of a value, without the scheme of a file: URL. */
 const char *js_path_in(struct js_value value);
-
-/* urls.c */
-bool js_has_scheme(const char *url);
-const char *js_resolve_url(struct script *script, const char *base, const char *url);

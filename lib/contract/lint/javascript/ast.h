@@ -2,7 +2,7 @@
  * kept as the expression that it looks like, with JS_ASSIGN for a default. */
 #pragma once
 
-#include "contract/lint/script/script.h"
+#include "contract/lint/script.h"
 
 enum {
     JS_DEPTH_MAX = 400,
@@ -59,8 +59,8 @@ struct js_node {
     struct js_node *next;
 };
 
-/* A JS_BLOCK, of the statements before the error if there is one. */
-struct js_node *js_parse(struct script *script, struct syntax_error *error);
+/* A JS_BLOCK with its names resolved. It reports a syntax error, and keeps what came before. */
+struct js_node *js_parse(struct script *script);
 
 /* Gives each JS_NAME its binding. */
 void js_resolve(struct script *script, struct js_node *program);

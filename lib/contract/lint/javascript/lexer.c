@@ -3,8 +3,135 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "contract/lint/script/partial.h"
+#include "contract/lint/escape.h"
 #include "core/base/text.h"
+
+/* The length of the line terminator at `at`, or 0. */
+static size_t line_break_len(const char *at)
+{
+    if (*at == '\n' || *at == '\r')
+        return at[0] == '\r' && at[1] == '\n' ? 2 : 1;
+    return at[0] == '\xe2' && at[1] == '\x80' && (at[2] == '\xa8' || at[2] == '\xa9') ? 3 : 0;
+}
+
+static const char *after_digits(const char *at)
+{
+    while (isdigit((unsigned char)*at) || *at == '_')
+        at++;
+    return at;
+}
+
+static void lex_number(struct js_lexer *lexer)
+{
+    const char *start = lexer->at;
+    const char *at = after_digits(start);
+    bool is_octal = *start == '0' && at > start + 1 && start + strspn(start, "01234567") == at;
+    if (*at == '.' && !is_octal)
+        at = after_digits(at + 1);
+    if ((*at == 'e' || *at == 'E') && (at[1] == '+' || at[1] == '-'))
+        at += 2;
+    while (isalnum((unsigned char)*at) || *at == '_')
+        at++;
+    lexer->at = at;
+    lexer->token.type = TOKEN_NUMBER;
+    lexer->token.text =
+        arena_strndup(&lexer->script->arena, start, MIN((size_t)(at - start), PARTIAL_MAX));
+}
+
+/* Reads what follows \u. False if it is malformed. */
+static bool read_unicode_escape(const char **at, uint32_t *code_point)
+{
+    if (**at != '{')
+        return escape_digits(at, 16, 4, code_point) == 4;
+    ++*at;
+    if (escape_digits(at, 16, SIZE_MAX, code_point) == 0 || **at != '}')
+        return false;
+    ++*at;
+    return true;
+}
+
+/* `at` is just after the backslash. Returns what follows the escape. */
+static const char *add_escape(struct buf *out, const char *at)
+{
+    const char *end = at + 1;
+    uint32_t code_point;
+    if ((*at == 'u' && read_unicode_escape(&end, &code_point)) ||
+        (*at == 'x' && escape_digits(&end, 16, 2, &code_point) == 2)) {
+        partial_add_code_point(out, code_point);
+        return end;
+    }
+    if (escape_digits(&at, 8, *at < '4' ? 3 : 2, &code_point) > 0) {
+        partial_add_code_point(out, code_point);
+        return at;
+    }
+    if (line_break_len(at))
+        return at + line_break_len(at);
+    buf_add_char(out, escape_letter(*at));
+    return at + 1;
+}
+
+/* Reads up to one of `stops`, of which the backslash must be one. A $ stops it only before a {. */
+static void read_text(struct js_lexer *lexer, const char *stops)
+{
+    AUTO_BUF struct buf text = {0};
+    for (const char *at = lexer->at;;) {
+        size_t len = strcspn(at, stops);
+        buf_add(&text, at, len);
+        lexer->at = at += len;
+        if (*at == '\\' && at[1])
+            at = add_escape(&text, at + 1);
+        else if (*at == '$' && at[1] != '{')
+            buf_add_char(&text, *at++);
+        else
+            break;
+    }
+    if (text.len > PARTIAL_MAX) {
+        buf_resize(&text, PARTIAL_MAX);
+        buf_add_text(&text, HOLE);
+    }
+    lexer->token.text = arena_strndup(&lexer->script->arena, buf_text(&text), text.len);
+}
+
+static void lex_string(struct js_lexer *lexer)
+{
+    char quote = *lexer->at++;
+    read_text(lexer, quote == '"' ? "\"\\\n\r" : "'\\\n\r");
+    lexer->token.type = TOKEN_STRING;
+    if (*lexer->at == quote)
+        lexer->at++;
+    else
+        js_fail(lexer, JS_RULE_UNCLOSED, lexer->token.at, "this string");
+}
+
+bool js_lex_template(struct js_lexer *lexer, uint32_t start)
+{
+    read_text(lexer, "`\\$");
+    bool goes_on = *lexer->at == '$';
+    if (goes_on || *lexer->at == '`')
+        lexer->at += goes_on ? 2 : 1;
+    else
+        js_fail(lexer, JS_RULE_UNCLOSED, start, "this template");
+    return goes_on;
+}
+
+void js_lex_regex(struct js_lexer *lexer)
+{
+    const char *at = lexer->script->text + lexer->token.at + 1;
+    for (bool is_in_class = false; *at != '/' || is_in_class; at++) {
+        if (*at == '[' || *at == ']')
+            is_in_class = *at == '[';
+        else if (*at == '\\')
+            at++;
+        if (!*at || line_break_len(at)) {
+            js_fail(lexer, JS_RULE_UNCLOSED, lexer->token.at, "this regular expression");
+            return;
+        }
+    }
+    do
+        at++;
+    while (isalpha((unsigned char)*at));
+    lexer->at = at;
+}
 
 struct spellings {
     const char *words;
@@ -77,7 +204,7 @@ static size_t blank_len(const char *at)
 
 static void skip_line(struct js_lexer *lexer)
 {
-    while (*lexer->at && !js_line_break_len(lexer->at))
+    while (*lexer->at && !line_break_len(lexer->at))
         lexer->at++;
 }
 
@@ -87,7 +214,7 @@ static bool skip_block_comment(struct js_lexer *lexer)
     bool has_break = false;
     const char *at = lexer->at + 2;
     for (; *at && (at[0] != '*' || at[1] != '/'); at++)
-        has_break = has_break || js_line_break_len(at);
+        has_break = has_break || line_break_len(at);
     if (*at)
         lexer->at = at + 2;
     else
@@ -106,7 +233,7 @@ static bool begins_line_comment(const char *at, bool starts_line)
 static bool skip_blanks(struct js_lexer *lexer)
 {
     for (bool starts_line = lexer->token.type == TOKEN_END;;) {
-        size_t len = js_line_break_len(lexer->at);
+        size_t len = line_break_len(lexer->at);
         starts_line |= len > 0;
         if (len > 0 || (len = blank_len(lexer->at)) > 0)
             lexer->at += len;
@@ -123,7 +250,7 @@ static bool skip_blanks(struct js_lexer *lexer)
 static inline bool continues_name(const char *at)
 {
     if (*at & 0x80)
-        return !blank_len(at) && !js_line_break_len(at);
+        return !blank_len(at) && !line_break_len(at);
     return isalnum((unsigned char)*at) || *at == '_' || *at == '$';
 }
 
@@ -134,7 +261,7 @@ static struct bytes read_escaped_name(struct js_lexer *lexer, struct buf *name)
         const char *digits = lexer->at + 1;
         if (*lexer->at != '\\') {
             buf_add_char(name, *lexer->at++);
-        } else if (*digits++ == 'u' && js_unicode_escape(&digits, &code_point)) {
+        } else if (*digits++ == 'u' && read_unicode_escape(&digits, &code_point)) {
             partial_add_code_point(name, code_point);
             lexer->at = digits;
         } else {
@@ -193,11 +320,11 @@ void js_lex(struct js_lexer *lexer)
     const char *at = lexer->at;
     lexer->token = (struct js_token){TOKEN_END, offset_of(lexer), starts_line, .text = ""};
     if (isdigit((unsigned char)at[*at == '.']))
-        js_lex_number(lexer);
+        lex_number(lexer);
     else if (continues_name(at + (*at == '#')) || at[*at == '#'] == '\\')
         lex_name(lexer);
     else if (*at == '"' || *at == '\'')
-        js_lex_string(lexer);
+        lex_string(lexer);
     else if (*at)
         lex_punctuator(lexer);
 }

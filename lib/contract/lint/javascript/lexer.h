@@ -3,7 +3,7 @@
 #pragma once
 
 #include "contract/lint/javascript/rules.h"
-#include "contract/lint/script/script.h"
+#include "contract/lint/script.h"
 
 /* A punctuator of one character that is not listed here is that character. */
 enum js_token_type {
@@ -70,15 +70,7 @@ struct js_lexer {
 struct js_lexer js_lexer_start(struct script *script);
 void js_lex(struct js_lexer *lexer);
 void js_fail(struct js_lexer *lexer, enum js_rule rule, uint32_t at, const char *what);
-
-/* literals.c. Each reads from lexer->at, and sets the token's text. */
-void js_lex_number(struct js_lexer *lexer);
-void js_lex_string(struct js_lexer *lexer);
 /* Reads on after a ` or }. True if it ends in ${. */
 bool js_lex_template(struct js_lexer *lexer, uint32_t start);
 /* Reads the token again, which begins with a slash. */
 void js_lex_regex(struct js_lexer *lexer);
-/* Reads what follows \u. False if it is malformed. */
-bool js_unicode_escape(const char **at, uint32_t *code_point);
-/* The length of the line terminator at `at`, or 0. */
-size_t js_line_break_len(const char *at);

@@ -1,8 +1,62 @@
-/* Calls that reach other hosts, and those that build what they are given. */
+/* Calls that reach other hosts, and the URLs that they are given, which are kept as their text. */
 #include <string.h>
 
 #include "contract/lint/javascript/apis.h"
 #include "core/base/text.h"
+
+static bool has_scheme(const char *url)
+{
+    return url[strcspn(url, ":/?#" HOLE)] == ':';
+}
+
+/* What stands between :// and the path, or nothing. */
+static struct bytes authority_of(const char *url)
+{
+    const char *start = has_scheme(url) ? strstr(url, "://") : NULL;
+    if (!start)
+        return (struct bytes){0};
+    start += strlen("://");
+    return (struct bytes){start, strcspn(start, "/?#")};
+}
+
+static const char *resolve_url(struct script *script, const char *base, const char *url)
+{
+    struct bytes authority = authority_of(base);
+    if (has_scheme(url) || *url == *HOLE)
+        return url;
+    if (!authority.data || starts_with(url, "//"))
+        return HOLE;
+    const char *path = authority.data + authority.len;
+    const char *slash = memrchr(path, '/', strcspn(path, "?#"));
+    const char *end = *url == '/' || !slash ? path : slash;
+    const char *kept = arena_strndup(&script->arena, base, (size_t)(end - base));
+    return partial_add(script, *url == '/' ? kept : partial_add(script, kept, "/"), url);
+}
+
+struct js_value js_url_part(struct js_walk *walk, const char *url, const char *name)
+{
+    struct bytes host = authority_of(url);
+    if (strcmp(name, "href") == 0)
+        return js_text(url);
+    if (!host.data || strcspn(host.data, "@[" HOLE) < host.len)
+        return JS_UNKNOWN;
+    const char *path = host.data + host.len;
+    size_t name_len = strcspn(host.data, ":/?#");
+    if (strcmp(name, "port") == 0 && name_len == host.len)
+        return JS_UNDEFINED;
+    struct bytes part = host;
+    if (strcmp(name, "hostname") == 0)
+        part.len = name_len;
+    else if (strcmp(name, "port") == 0)
+        part = (struct bytes){host.data + name_len + 1, host.len - name_len - 1};
+    else if (strcmp(name, "origin") == 0)
+        part = (struct bytes){url, (size_t)(path - url)};
+    else if (strcmp(name, "pathname") == 0 && *path == '/')
+        part = (struct bytes){path, strcspn(path, "?#")};
+    else if (strcmp(name, "host") != 0)
+        return JS_UNKNOWN;
+    return js_text(arena_strndup(&walk->script.arena, part.data, part.len));
+}
 
 /* `otherwise` if the options are sure not to have it. */
 static const char *option(struct js_walk *walk, struct js_value options, const char *name,
@@ -25,8 +79,8 @@ static const char *either_option(struct js_walk *walk, struct js_value options, 
 
 static struct js_value make_url(const struct js_call *call)
 {
-    return js_text(js_resolve_url(&call->walk->script, js_text_of(js_argument(call, 1)),
-                                  js_text_of(js_argument(call, 0))));
+    return js_text(resolve_url(&call->walk->script, js_text_of(js_argument(call, 1)),
+                               js_text_of(js_argument(call, 0))));
 }
 
 static struct js_value make_request(const struct js_call *call)
@@ -59,7 +113,7 @@ static const char *with_base_url(const struct js_call *call, struct js_value opt
     struct js_walk *walk = call->walk;
     if (!js_own(walk, options, "baseURL") && call->callee.object)
         options = (struct js_value){VALUE_OBJECT, .object = call->callee.object};
-    if (js_has_scheme(url) || !js_own(walk, options, "baseURL"))
+    if (has_scheme(url) || !js_own(walk, options, "baseURL"))
         return url;
     const char *base = option(walk, options, "baseURL", HOLE);
     return partial_resolve(&walk->script, base, *url == *HOLE ? "./" HOLE : url + (*url == '/'));
@@ -110,7 +164,7 @@ static struct js_value check_http(const struct js_call *call)
     const char *url = first.kind == VALUE_OBJECT ? url_of_options(call, first) : js_text_of(first);
     const char *method = option(walk, options, "method", "GET");
     if (strcmp(js_callee_member(call), "connect") == 0) { /* its requests come later */
-        url = js_resolve_url(&walk->script, url, "/" HOLE);
+        url = resolve_url(&walk->script, url, "/" HOLE);
         method = HOLE;
     }
     partial_request(&walk->script, js_call_site(call), url, method);

@@ -62,9 +62,6 @@ struct js_node *js_collapse(struct js_parser *p, enum js_kind kind, struct js_li
 struct js_node *js_parse_expression(struct js_parser *p) __attribute__((returns_nonnull));
 /* An expression with no comma. */
 struct js_node *js_parse_assignment(struct js_parser *p) __attribute__((returns_nonnull));
-
-/* operands.c */
-struct js_node *js_parse_primary(struct js_parser *p) __attribute__((returns_nonnull));
 /* An operand with its members and calls. */
 struct js_node *js_parse_chain(struct js_parser *p) __attribute__((returns_nonnull));
 /* What stands in ( ) or [ ], as the children of a node of `kind`. */
@@ -81,9 +78,4 @@ struct js_node *js_parse_class(struct js_parser *p, struct js_node **name);
 struct js_node *js_parse_object(struct js_parser *p);
 
 /* statements.c */
-struct js_node *js_parse_statement(struct js_parser *p) __attribute__((returns_nonnull));
 struct js_node *js_parse_block(struct js_parser *p) __attribute__((returns_nonnull));
-
-/* modules.c */
-struct js_node *js_parse_import(struct js_parser *p);
-struct js_node *js_parse_export(struct js_parser *p);

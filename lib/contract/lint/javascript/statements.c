@@ -1,19 +1,104 @@
-/* Statements. The tree keeps only what may run, and not which keyword decides it. */
+/* Statements. The tree keeps only what may run, and not which keyword decides it. What an import
+ * names is bound as a pattern would be. */
 #include "contract/lint/javascript/parser.h"
+
+static struct js_node *parse_statement(struct js_parser *p);
+
+/* Reads to the end of the statement. */
+static struct js_node *parse_source(struct js_parser *p, struct js_node *patterns)
+{
+    if (!js_sees(p, TOKEN_STRING))
+        js_fail(&p->lexer, JS_RULE_MISSING, p->lexer.token.at, "the name of the module");
+    struct js_node *module = js_take(p, JS_MODULE);
+    if (js_accept(p, TOKEN_WITH) || (!p->lexer.token.starts_line && js_accept_word(p, "assert")))
+        js_parse_object(p);
+    js_end_statement(p);
+    return js_pair(p, JS_HOISTED, module, patterns);
+}
+
+static struct js_node *parse_from(struct js_parser *p, struct js_node *patterns)
+{
+    if (!js_accept_word(p, "from"))
+        js_fail(&p->lexer, JS_RULE_MISSING, p->lexer.token.at, "from");
+    return parse_source(p, patterns);
+}
+
+/* A keyword or a string can name an export too. */
+static struct js_node *take_export_name(struct js_parser *p, enum js_kind kind)
+{
+    struct js_lexer *lexer = &p->lexer;
+    if (!lexer->token.symbol && !js_sees(p, TOKEN_STRING))
+        js_fail_unexpected(p);
+    if (!lexer->token.symbol)
+        lexer->token.symbol = symbol_intern(&lexer->script->symbols, bytes_of(lexer->token.text));
+    return js_take(p, kind);
+}
+
+/* { a, b as c }, as the pattern { a, b: c }. */
+static struct js_node *parse_names(struct js_parser *p)
+{
+    struct js_token opener = js_open(p, '{');
+    struct js_list properties = {0};
+    while (js_is_inside(p, opener)) {
+        struct js_node *property = take_export_name(p, JS_PROPERTY);
+        property->child =
+            js_accept_word(p, "as") ? take_export_name(p, JS_NAME) : js_name_again(p, property);
+        js_append(&properties, property);
+        if (!js_accept(p, ','))
+            break;
+    }
+    js_close(p, opener);
+    return js_node(p, JS_OBJECT, properties.first);
+}
+
+static struct js_node *parse_import(struct js_parser *p)
+{
+    js_advance(p);
+    if (js_sees(p, TOKEN_STRING))
+        return parse_source(p, NULL);
+    struct js_list patterns = {0};
+    do {
+        if (js_accept(p, '*'))
+            js_accept_word(p, "as");
+        js_append(&patterns, js_sees(p, '{') ? parse_names(p) : js_take_name(p));
+    } while (js_accept(p, ','));
+    return parse_from(p, patterns.first);
+}
+
+static struct js_node *parse_export(struct js_parser *p)
+{
+    if (js_accept(p, '*')) {
+        if (js_accept_word(p, "as"))
+            take_export_name(p, JS_NOTHING);
+        return parse_from(p, NULL);
+    }
+    if (js_sees(p, '{')) {
+        parse_names(p);
+        if (js_sees_word(p, "from"))
+            return parse_from(p, NULL);
+        js_end_statement(p);
+        return js_node(p, JS_NOTHING, NULL);
+    }
+    if (!js_accept(p, TOKEN_DEFAULT) || js_sees_function(p) || js_sees(p, TOKEN_CLASS))
+        return parse_statement(p);
+    struct js_node *value = js_parse_assignment(p);
+    js_end_statement(p);
+    return value;
+}
 
 struct js_node *js_parse_block(struct js_parser *p)
 {
     struct js_token opener = js_open(p, '{');
     struct js_list statements = {0};
     while (js_is_inside(p, opener))
-        js_append(&statements, js_parse_statement(p));
+        js_append(&statements, parse_statement(p));
     js_close(p, opener);
     return js_node(p, JS_BLOCK, statements.first);
 }
 
 static struct js_node *parse_branch(struct js_parser *p)
 {
-    return js_node(p, JS_BRANCH, js_parse_statement(p));
+    return js_node(p, JS_BRANCH, parse_statement(p));
 }
 
 static struct js_node *parse_condition(struct js_parser *p)
@@ -143,7 +228,7 @@ static struct js_node *parse_case(struct js_parser *p, struct js_token opener)
         js_expect(p, TOKEN_DEFAULT, "case");
     js_expect(p, ':', ":");
     while (js_is_inside(p, opener) && !js_sees(p, TOKEN_CASE) && !js_sees(p, TOKEN_DEFAULT))
-        js_append(&list, js_parse_statement(p));
+        js_append(&list, parse_statement(p));
     return js_node(p, JS_BRANCH, list.first);
 }
 
@@ -203,7 +288,7 @@ static struct js_node *parse_plain(struct js_parser *p)
 {
     struct js_node *node = parse_declaration_or_expression(p);
     if (node->kind == JS_NAME && js_accept(p, ':')) /* a label */
-        return js_parse_statement(p);
+        return parse_statement(p);
     js_end_statement(p);
     return node;
 }
@@ -227,10 +312,10 @@ static struct js_node *parse_any(struct js_parser *p)
         int keyword;
         struct js_node *(*parse)(struct js_parser *p);
     } statements[] = {
-        {TOKEN_IF, parse_if},         {TOKEN_RETURN, parse_return},    {TOKEN_FOR, parse_for},
-        {TOKEN_WHILE, parse_while},   {TOKEN_WITH, parse_while},       {TOKEN_DO, parse_do},
-        {TOKEN_SWITCH, parse_switch}, {TOKEN_TRY, parse_try},          {TOKEN_THROW, parse_plain},
-        {TOKEN_JUMP, parse_jump},     {TOKEN_EXPORT, js_parse_export}, {';', parse_empty},
+        {TOKEN_IF, parse_if},         {TOKEN_RETURN, parse_return}, {TOKEN_FOR, parse_for},
+        {TOKEN_WHILE, parse_while},   {TOKEN_WITH, parse_while},    {TOKEN_DO, parse_do},
+        {TOKEN_SWITCH, parse_switch}, {TOKEN_TRY, parse_try},       {TOKEN_THROW, parse_plain},
+        {TOKEN_JUMP, parse_jump},     {TOKEN_EXPORT, parse_export}, {';', parse_empty},
     };
     for (size_t i = 0; i < LEN(statements); i++)
         if (p->lexer.token.type == statements[i].keyword && js_accept(p, statements[i].keyword))
@@ -240,10 +325,10 @@ static struct js_node *parse_any(struct js_parser *p)
     if (js_sees_function(p) || js_sees(p, TOKEN_CLASS))
         return parse_definition(p);
     int next = js_sees(p, TOKEN_IMPORT) ? js_peek(p).type : '(';
-    return next == '(' || next == '.' ? parse_plain(p) : js_parse_import(p);
+    return next == '(' || next == '.' ? parse_plain(p) : parse_import(p);
 }
 
-struct js_node *js_parse_statement(struct js_parser *p)
+static struct js_node *parse_statement(struct js_parser *p)
 {
     js_descend(p);
     struct js_node *node = js_sees(p, TOKEN_END) ? js_take_name(p) : parse_any(p);
@@ -251,16 +336,19 @@ struct js_node *js_parse_statement(struct js_parser *p)
     return node;
 }
 
-struct js_node *js_parse(struct script *script, struct syntax_error *error)
+struct js_node *js_parse(struct script *script)
 {
     struct js_parser parser = {js_lexer_start(script), .traits = JS_TOP_LEVEL, .for_brackets = -1};
     struct js_list statements = {0};
     while (!js_sees(&parser, TOKEN_END)) {
-        struct js_node *statement = js_parse_statement(&parser);
+        struct js_node *statement = parse_statement(&parser);
         if (!parser.lexer.error.what)
             js_append(&statements, statement);
     }
     struct js_node *program = js_node(&parser, JS_BLOCK, statements.first);
-    *error = parser.lexer.error;
+    const struct syntax_error error = parser.lexer.error;
+    if (error.what)
+        script_block(script, error.rule, error.at, error.what);
+    js_resolve(script, program);
     return program;
 }

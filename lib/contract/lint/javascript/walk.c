@@ -1,6 +1,137 @@
-/* Statements and expressions. Every branch is walked, and the body of a loop once, or once for
- * each element of an array that is known. */
+/* The front end for JavaScript as Node runs it, CommonJS and ES modules alike. Every branch is
+ * walked, and the body of a loop once, or once for each element of an array that is known. */
 #include "contract/lint/javascript/walk.h"
+
+static struct js_value read_name(struct js_walk *walk, const struct js_node *name)
+{
+    const struct js_binding *binding = name->binding;
+    if (binding->scope == 0) {
+        /* A stand-in for a global, as for fetch, is taken to do what the global does. */
+        struct js_value global = js_global(walk, binding->symbol->text);
+        if (!binding->cell.is_set || js_api_of(global))
+            return global;
+    }
+    if (!binding->cell.is_set && walk->function)
+        walk->function->ran_early = true;
+    return js_read(walk, &binding->cell);
+}
+
+static const struct symbol *property_key(struct js_walk *walk, const struct js_node *property)
+{
+    if (property->symbol)
+        return property->symbol;
+    return js_key(walk, js_evaluate(walk, property->child->next));
+}
+
+static void bind_elements(struct js_walk *walk, const struct js_node *pattern,
+                          struct js_value array, enum js_binding_mode mode)
+{
+    for (size_t i = 0; pattern; pattern = pattern->next, i++) {
+        if (pattern->kind != JS_SPREAD) {
+            js_bind(walk, pattern, js_element(walk, array, i), mode);
+            continue;
+        }
+        struct js_value rest = js_new_array(walk);
+        js_spread(walk, rest, array, i);
+        js_bind(walk, pattern->child, rest, mode);
+    }
+}
+
+static void bind_properties(struct js_walk *walk, const struct js_node *pattern,
+                            struct js_value object, enum js_binding_mode mode)
+{
+    for (; pattern; pattern = pattern->next) {
+        bool is_rest = pattern->kind == JS_SPREAD;
+        js_bind(walk, pattern->child,
+                is_rest ? object : js_get(walk, object, property_key(walk, pattern)), mode);
+    }
+}
+
+static struct js_value or_default(struct js_walk *walk, struct js_value value,
+                                  struct js_value otherwise)
+{
+    bool is_known = value.kind != VALUE_UNKNOWN && value.kind != VALUE_NOTHING;
+    return is_known ? value : js_merge(walk, value, otherwise);
+}
+
+/* What an assignment of `kind` leaves in a target that held `old`. */
+static struct js_value combine(struct js_walk *walk, enum js_kind kind, struct js_value old,
+                               struct js_value value)
+{
+    if (kind == JS_ADD_ASSIGN)
+        return js_add(walk, old, value);
+    return kind == JS_LOGICAL_ASSIGN ? js_merge(walk, old, value) : value;
+}
+
+/* The target is evaluated once, for it may hold assignments of its own. */
+static struct js_value assign_member(struct js_walk *walk, const struct js_node *chain,
+                                     enum js_kind kind, struct js_value value)
+{
+    const struct js_node *last = chain->child;
+    while (last->next)
+        last = last->next;
+    if (last->kind != JS_MEMBER && last->kind != JS_INDEX)
+        return js_evaluate(walk, chain);
+    struct js_value owner = js_evaluate_chain(walk, chain, last);
+    const struct symbol *key = js_link_key(walk, last);
+    js_check_escape(walk, chain->at, value);
+    if (kind != JS_ASSIGN)
+        value = combine(walk, kind, js_get(walk, owner, key), value);
+    js_put(walk, owner, key, value);
+    return value;
+}
+
+void js_bind(struct js_walk *walk, const struct js_node *pattern, struct js_value value,
+             enum js_binding_mode mode)
+{
+    script_spend_if_repeating(&walk->script, NODE_COST);
+    walk->depth++;
+    switch (pattern->kind) {
+    case JS_NAME:
+        (mode == JS_DECLARING ? js_initialize : js_write)(walk, &pattern->binding->cell, value);
+        break;
+    case JS_ASSIGN:
+        value = or_default(walk, value, js_evaluate(walk, pattern->child->next));
+        js_bind(walk, pattern->child, value, mode);
+        break;
+    case JS_ARRAY:
+        bind_elements(walk, pattern->child, value, mode);
+        break;
+    case JS_OBJECT:
+        bind_properties(walk, pattern->child, value, mode);
+        break;
+    case JS_CHAIN:
+        assign_member(walk, pattern, JS_ASSIGN, value);
+        break;
+    default:
+        js_evaluate(walk, pattern);
+    }
+    walk->depth--;
+}
+
+static void declare(struct js_walk *walk, const struct js_node *declaration)
+{
+    for (const struct js_node *node = declaration->child; node; node = node->next) {
+        if (node->kind == JS_ASSIGN)
+            js_bind(walk, node->child, js_evaluate(walk, node->child->next), JS_DECLARING);
+        else if (declaration->kind == JS_LET || node->kind != JS_NAME ||
+                 !node->binding->cell.is_set)
+            js_bind(walk, node, JS_UNDEFINED, JS_DECLARING);
+    }
+}
+
+/* For JS_ASSIGN, JS_ADD_ASSIGN and JS_LOGICAL_ASSIGN. */
+static struct js_value assign(struct js_walk *walk, const struct js_node *assignment)
+{
+    const struct js_node *target = assignment->child;
+    struct js_value value = js_evaluate(walk, target->next);
+    if (target->kind == JS_CHAIN)
+        return assign_member(walk, target, assignment->kind, value);
+    if (target->kind == JS_NAME && assignment->kind != JS_ASSIGN)
+        value = combine(walk, assignment->kind, read_name(walk, target), value);
+    js_bind(walk, target, value, JS_ASSIGNING);
+    return value;
+}
 
 static struct js_value evaluate_all(struct js_walk *walk, const struct js_node *node)
 {
@@ -71,7 +202,9 @@ struct js_value js_evaluate_elements(struct js_walk *walk, const struct js_node 
     return array;
 }
 
-static void add_members(struct js_walk *walk, struct js_value object, const struct js_node *member)
+/* Returns `object`. */
+static struct js_value add_members(struct js_walk *walk, struct js_value object,
+                                   const struct js_node *member)
 {
     for (; member; member = member->next) {
         if (member->kind == JS_BLOCK) {
@@ -85,8 +218,9 @@ static void add_members(struct js_walk *walk, struct js_value object, const stru
         if (member->kind == JS_SPREAD)
             js_spread(walk, object, value, 0);
         else
-            js_put(walk, object, js_property_key(walk, member), value);
+            js_put(walk, object, property_key(walk, member), value);
     }
+    return object;
 }
 
 /* A class is one object of all its members, static or not, and the prototype of its instances. */
@@ -101,13 +235,6 @@ static struct js_value evaluate_class(struct js_walk *walk, const struct js_node
     add_members(walk, class, node->child->next);
     walk->self = outer;
     return class;
-}
-
-static struct js_value evaluate_object(struct js_walk *walk, const struct js_node *node)
-{
-    struct js_value object = js_new_object(walk);
-    add_members(walk, object, node->child);
-    return object;
 }
 
 void js_for_each(struct js_walk *walk, struct js_value array,
@@ -136,7 +263,7 @@ static void visit_loop_body(struct js_walk *walk, struct js_value element, const
 static void run_statement(struct js_walk *walk, const struct js_node *node)
 {
     if (node->kind == JS_VAR || node->kind == JS_LET) {
-        js_declare(walk, node);
+        declare(walk, node);
     } else if (node->kind == JS_FOR_OF) {
         js_for_each(walk, js_evaluate(walk, node->child->next), visit_loop_body, node);
     } else if (node->kind == JS_RETURN) {
@@ -151,7 +278,7 @@ static struct js_value evaluate_kind(struct js_walk *walk, const struct js_node 
 {
     switch (node->kind) {
     case JS_NAME:
-        return js_read_name(walk, node);
+        return read_name(walk, node);
     case JS_STRING:
     case JS_NUMBER:
         script_spend_if_repeating(&walk->script, bytes_of(node->text).len);
@@ -175,11 +302,11 @@ static struct js_value evaluate_kind(struct js_walk *walk, const struct js_node 
     case JS_ASSIGN:
     case JS_ADD_ASSIGN:
     case JS_LOGICAL_ASSIGN:
-        return js_assign(walk, node);
+        return assign(walk, node);
     case JS_ARRAY:
         return js_evaluate_elements(walk, node->child);
     case JS_OBJECT:
-        return evaluate_object(walk, node);
+        return add_members(walk, js_new_object(walk), node->child);
     case JS_CLASS:
         return evaluate_class(walk, node);
     case JS_FUNCTION:
@@ -205,3 +332,23 @@ struct js_value js_evaluate(struct js_walk *walk, const struct js_node *node)
     walk->depth--;
     return value;
 }
+
+static void check_javascript(struct checker *checker, const char *path, struct bytes source)
+{
+    struct js_walk walk = {.script = {checker, LINT_JAVASCRIPT, js_rules, JS_RULE_UNFOLLOWED}};
+    struct script *script = &walk.script;
+    if (script_load(script, source, HOLE)) {
+        const struct js_node *program = js_parse(script);
+        walk.path = partial_in_workspace(script, path);
+        walk.queue_end = &walk.queue;
+        symbols_init(&walk.apis, &script->arena, 32);
+        js_initialize(&walk, &walk.dir, js_text(JAIL_WORKSPACE));
+        js_evaluate(&walk, program);
+        js_walk_uncalled(&walk);
+    } else {
+        script_block(script, JS_RULE_TOO_COMPLEX, 0, "a file this long");
+    }
+    arena_free(&script->arena);
+}
+
+const struct front_end javascript_front_end = {{js_rules, JS_RULE_COUNT}, check_javascript};

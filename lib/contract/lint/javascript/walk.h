@@ -3,7 +3,6 @@
 
 #include "contract/lint/javascript/rules.h"
 #include "contract/lint/javascript/value.h"
-#include "contract/lint/script/partial.h"
 
 struct js_walk {
     struct script script;
@@ -42,7 +41,7 @@ void js_write(struct js_walk *walk, struct js_cell *cell, struct js_value value)
 /* Writes to a cell that begins its life here. */
 void js_initialize(struct js_walk *walk, struct js_cell *cell, struct js_value value);
 
-/* objects.c. A key that is NULL is not known. */
+/* A key that is NULL is not known. */
 struct js_value js_new_object(struct js_walk *walk);
 struct js_value js_new_array(struct js_walk *walk);
 bool js_is_array(struct js_value value);
@@ -68,16 +67,9 @@ struct js_value js_evaluate_elements(struct js_walk *walk, const struct js_node 
 void js_for_each(struct js_walk *walk, struct js_value array,
                  void (*visit)(struct js_walk *walk, struct js_value element, const void *context),
                  const void *context);
-
-/* patterns.c */
 enum js_binding_mode { JS_ASSIGNING, JS_DECLARING };
-struct js_value js_read_name(struct js_walk *walk, const struct js_node *name);
-const struct symbol *js_property_key(struct js_walk *walk, const struct js_node *property);
 void js_bind(struct js_walk *walk, const struct js_node *pattern, struct js_value value,
              enum js_binding_mode mode);
-void js_declare(struct js_walk *walk, const struct js_node *declaration);
-/* For JS_ASSIGN, JS_ADD_ASSIGN and JS_LOGICAL_ASSIGN. */
-struct js_value js_assign(struct js_walk *walk, const struct js_node *assignment);
 
 /* calls.c */
 /* Evaluates a chain up to the link `end`, which may be NULL. */
@@ -92,11 +84,7 @@ struct js_value js_define_function(struct js_walk *walk, struct js_function *fun
 /* Walks the functions that nothing was seen to call. */
 void js_walk_uncalled(struct js_walk *walk);
 
-/* methods.c */
-/* Handles `name` if it is a method of strings, arrays or functions that is followed. */
-bool js_call_method(const struct js_call *call, const char *name, struct js_value *result);
-
-/* urls.c */
+/* network.c */
 struct js_value js_url_part(struct js_walk *walk, const char *url, const char *name);
 
 /* code.c */

@@ -1,7 +1,7 @@
 /* The syntax tree of a bash script. */
 #pragma once
 
-#include "contract/lint/script/script.h"
+#include "contract/lint/script.h"
 
 enum { SHELL_DEPTH_MAX = 200 };
 

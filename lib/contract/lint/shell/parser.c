@@ -4,7 +4,7 @@
 
 #include "contract/lint/shell/parser.h"
 
-struct sh_parser sh_parser_for(struct script *script, struct sh_source source)
+static struct sh_parser parser_for(struct script *script, struct sh_source source)
 {
     const char *line_end = strchrnul(source.text, '\n');
     return (struct sh_parser){.script = script,
@@ -15,7 +15,7 @@ struct sh_parser sh_parser_for(struct script *script, struct sh_source source)
                               .depth = source.depth};
 }
 
-static uint32_t sh_offset(const struct sh_parser *p, const char *at)
+static uint32_t offset_of(const struct sh_parser *p, const char *at)
 {
     return p->source.at + (p->source.is_verbatim ? (uint32_t)(at - p->source.text) : 0);
 }
@@ -29,7 +29,7 @@ static void stop(struct sh_parser *p, struct syntax_error error)
 
 void sh_fail(struct sh_parser *p, enum shell_rule rule, const char *at, const char *what)
 {
-    stop(p, (struct syntax_error){rule, sh_offset(p, at), what});
+    stop(p, (struct syntax_error){rule, offset_of(p, at), what});
 }
 
 /* One in the middle of a line may be an argument, as in `tr -d`, unless no line ends otherwise. */
@@ -43,7 +43,7 @@ void sh_note_cr(struct sh_parser *p, struct bytes text)
         *noted = (struct syntax_error){.what = "a carriage return at the end of a line"};
     else if (!cr[1] || p->has_only_cr)
         *noted = (struct syntax_error){.what = "a carriage return in place of a line feed"};
-    noted->at = sh_offset(p, cr);
+    noted->at = offset_of(p, cr);
 }
 
 bool sh_descend(struct sh_parser *p)
@@ -60,13 +60,21 @@ bool sh_reread(struct sh_parser *p, size_t len)
     return !p->error.what;
 }
 
+struct sh_node *sh_parse(struct script *script, struct sh_source source, struct syntax_error *error)
+{
+    struct sh_parser parser = parser_for(script, source);
+    struct sh_node *commands = sh_parse_all(&parser);
+    *error = parser.error;
+    return commands;
+}
+
 struct sh_node *sh_parse_inner(struct sh_parser *p, const char *text, const char *at,
                                struct sh_node *(*parse)(struct sh_parser *inner))
 {
-    struct sh_source source = {text, sh_offset(p, at), p->source.is_verbatim, p->depth + 1};
+    struct sh_source source = {text, offset_of(p, at), p->source.is_verbatim, p->depth + 1};
     if (!sh_reread(p, strlen(text)))
         source.text = "";
-    struct sh_parser inner = sh_parser_for(p->script, source);
+    struct sh_parser inner = parser_for(p->script, source);
     struct sh_node *node = parse(&inner);
     if (inner.error.rule == SHELL_TOO_COMPLEX)
         stop(p, inner.error);
@@ -89,7 +97,7 @@ struct sh_node *sh_node(struct sh_parser *p, enum sh_kind kind, const char *at,
     if (++p->script->node_count > SCRIPT_NODES_MAX)
         sh_fail(p, SHELL_TOO_COMPLEX, at, "a script this long");
     struct sh_node *node = ARENA_NEW(&p->script->arena, struct sh_node);
-    *node = (struct sh_node){.kind = kind, .at = sh_offset(p, at), .text = "", .child = child};
+    *node = (struct sh_node){.kind = kind, .at = offset_of(p, at), .text = "", .child = child};
     return node;
 }
 

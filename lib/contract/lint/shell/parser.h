@@ -27,7 +27,6 @@ struct sh_list {
 };
 
 /* parser.c */
-struct sh_parser sh_parser_for(struct script *script, struct sh_source source);
 void sh_fail(struct sh_parser *p, enum shell_rule rule, const char *at, const char *what);
 /* Notes a carriage return in `text`, which is not quoted, if it is meant to end a line. */
 void sh_note_cr(struct sh_parser *p, struct bytes text);
@@ -78,12 +77,6 @@ struct sh_node *sh_parse_word(struct sh_parser *p);
 struct sh_node *sh_parse_regex(struct sh_parser *p);
 /* NULL if none is there. */
 struct sh_node *sh_parse_assignment(struct sh_parser *p);
-
-/* dollar.c */
-struct sh_node *sh_parse_dollar(struct sh_parser *p, bool is_quoted);
-struct sh_node *sh_parse_backticks(struct sh_parser *p, bool is_quoted);
-/* From the ( of a command or process substitution. */
-struct sh_node *sh_parse_substitution(struct sh_parser *p, enum sh_kind kind);
 /* Whether the (( here begins arithmetic, and not a subshell in a subshell. */
 bool sh_sees_arithmetic(struct sh_parser *p);
 
@@ -99,7 +92,3 @@ struct sh_node *sh_parse_list(struct sh_parser *p);
 struct sh_node *sh_parse_all(struct sh_parser *p);
 /* Reads `closer`, or fails. `opener` stands at `start`. */
 void sh_close(struct sh_parser *p, const char *closer, const char *opener, const char *start);
-
-/* compounds.c */
-/* NULL if none is there. */
-struct sh_node *sh_parse_compound(struct sh_parser *p);

@@ -155,8 +155,8 @@ const char *sh_run(struct shell *shell, struct sh_words words)
 
     AUTO_BUF struct buf options = {0};
     AUTO_BUF struct buf operands = {0};
-    struct sh_call call = {shell,    &shell->script,          program, name, first.at,
-                           &options, sh_words_after(words, 1)};
+    struct sh_call call = {shell, &shell->script, program, name, first.at, &options};
+    call.arguments = sh_words_after(words, 1);
     read_options(&call, &operands);
     call.output = program->is_silent ? "" : HOLE;
     shell->depth++;

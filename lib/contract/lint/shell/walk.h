@@ -1,7 +1,6 @@
 /* The walk over a parsed script. Every value in it is a partial string. */
 #pragma once
 
-#include "contract/lint/script/partial.h"
 #include "contract/lint/shell/ast.h"
 #include "contract/lint/shell/rules.h"
 
@@ -73,11 +72,6 @@ void sh_assign(struct shell *shell, const struct sh_node *assignment);
 /* Makes an array of the words. */
 const char *sh_join(struct shell *shell, struct sh_words words, const char *separator);
 
-/* parameters.c */
-const char *sh_parameter(struct shell *shell, const struct sh_node *parameter);
-/* The elements of `array` from `index` on. */
-const char *sh_elements_from(const char *array, size_t index);
-
 /* expand.c. Expanding a word also walks the commands in it. */
 /* As one string. */
 const char *sh_expand(struct shell *shell, const struct sh_node *word);
@@ -87,23 +81,16 @@ struct sh_words sh_expand_array(struct shell *shell, const struct sh_node *array
                                 struct buf *fields);
 struct sh_words sh_words_in(const struct buf *fields);
 struct sh_words sh_words_after(struct sh_words words, size_t count);
+/* The elements of `array` from `index` on. */
+const char *sh_elements_from(const char *array, size_t index);
 
 /* walk.c */
-void sh_walk(struct shell *shell, struct sh_node *command);
 /* Walks commands in a subshell, and returns what they print. */
 const char *sh_capture(struct shell *shell, struct sh_node *commands);
-void sh_print(struct shell *shell, const char *text);
-void sh_call_function(struct shell *shell, struct sh_node *function, const char *arguments);
-/* Walks the functions that nothing was seen to call. */
-void sh_walk_uncalled(struct shell *shell);
 /* Parses and walks code, and reports a syntax error in it. */
 void sh_walk_source(struct shell *shell, struct sh_source source);
-/* The same, but the walk waits for sh_walk_uncalled. */
+/* The same, but the walk waits until the end of the script. */
 void sh_defer_source(struct shell *shell, struct sh_source source);
-
-/* simple.c */
-void sh_walk_simple(struct shell *shell, const struct sh_node *command);
-void sh_redirect(struct shell *shell, const struct sh_node *redirection);
 
 /* programs.c */
 /* Checks a command that is not a function, and returns what it prints. */

@@ -7,6 +7,7 @@
 #include "cli/result_file.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
+#include "run/pool/warm_pool.h"
 
 void runner_start(const char *name, struct cli *cli, struct runner *runner,
                   const struct cli_option own[], size_t own_count)
@@ -117,15 +118,15 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
     if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;
     else if (warm.count > 0)
-        lifecycle.warm_pool = warm_pool_open(cli->pool, &warm);
+        backend->warm_pool = warm_pool_open(cli->pool, &warm);
 
     CLEANUP(source_free) struct source source;
     source_init(&source, cli->operands);
     const int exit_code = runner->is_raw
                               ? raw_answer_one(lifecycle, &source, *result_fd)
                               : (int)workers_answer_all(&lifecycle, &source, &runner->stream);
-    if (lifecycle.warm_pool)
-        warm_pool_close(lifecycle.warm_pool);
+    if (backend->warm_pool)
+        warm_pool_close(backend->warm_pool);
     return exit_code;
 }
 

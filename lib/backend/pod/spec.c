@@ -297,6 +297,8 @@ bool pod_spec_reassign(struct pool *pool, struct pod_spec *spec, const struct sa
     if (!pod_spec_fill(pool, &model, &aged, &wanted->owner, err))
         return false;
     json_t *marks = json_object_get(model.network_policy, "metadata");
+    /* Its NetworkPolicy selects by this one, so a change to it must show, and not be mended. */
+    json_object_del(json_object_get(marks, "labels"), "sbx/run");
     *out = (struct pod_changes){
         doc_keep(pool, json_pack("{sO}", "metadata", marks)),
         doc_keep(pool, json_pack("{sOs{sI}}", "metadata", marks, "spec", "activeDeadlineSeconds",

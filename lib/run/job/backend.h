@@ -109,6 +109,8 @@ struct backend {
     bool (*assign)(struct sandbox *sandbox, const struct sandbox *wanted, const struct job *job,
                    struct error *err);
 
+    struct warm_pool *warm_pool; /* that the runner keeps, or NULL */
+
     /* Set only for a dry run, in which it stands for `create`: the answer to a contract, kept in
      * the pool. NULL on failure. */
     json_t *(*describe)(struct sandbox *sandbox, struct error *err);

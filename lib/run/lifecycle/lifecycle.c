@@ -140,7 +140,7 @@ static struct sandbox *plan(struct run *run)
 static bool activate(struct run *run, struct sandbox *planned, struct error *err)
 {
     struct pairs resources = {0};
-    if (!run->lifecycle->warm_pool) {
+    if (!planned->backend->warm_pool) {
         resources = planned->resources;
         planned->resources = (struct pairs){0};
     }
@@ -151,13 +151,12 @@ static bool activate(struct run *run, struct sandbox *planned, struct error *err
 static void run_in_sandbox(struct run *run, struct sandbox *planned, struct streams *streams)
 {
     const struct job *job = &run->job;
-    struct sandbox *sandbox = supervise(planned, job, streams, run->lifecycle->warm_pool);
+    struct sandbox *sandbox = supervise(planned, job, streams);
     const int64_t dead_ms = steady_ms();
     artifacts_gather(sandbox, job);
     step_save(sandbox, job);
     sandbox_destroy(sandbox, job);
-    if (run->result.timings.collect_ms != UNMEASURED)
-        run->result.timings.collect_ms += steady_ms() - dead_ms;
+    run->result.timings.collect_ms += steady_ms() - dead_ms;
 }
 
 /* From the start record to the end record. */

@@ -5,7 +5,6 @@
 #include "core/json/source.h"
 #include "run/lifecycle/artifacts.h"
 #include "run/lifecycle/scheduler.h"
-#include "run/pool/warm_pool.h"
 #include "run/supervise/streams.h"
 #include "state/state.h"
 
@@ -18,7 +17,6 @@ struct lifecycle {
     bool forwards;          /* a contract for a higher tier is passed on, not refused */
     struct relay relay;
     struct artifact_options artifacts;
-    struct warm_pool *warm_pool; /* or NULL */
 };
 
 struct answer {

@@ -126,7 +126,9 @@ static bool bring_up(struct pool_slot *slot, struct warm_sandbox *sandbox, struc
         if (ok && !sandbox->is_idle && !slot->eviction)
             await_news(slot, sandbox->sandbox->events, next_ms);
     }
-    return ok;
+    /* `serves` trusts the slot's kind. */
+    return ok && (slot->eviction || strcmp(sandbox->sandbox->kind.hex, slot->kind.hex) == 0 ||
+                  fail(err, REASON_POLICY, "it would differ from a contract's own"));
 }
 
 static void back_off(struct pool_slot *slot, const struct error *err)

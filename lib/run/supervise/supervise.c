@@ -3,19 +3,20 @@
 #include "core/base/clock.h"
 #include "run/job/sandbox.h"
 #include "run/network/proxy.h"
+#include "run/pool/warm_pool.h"
 #include "run/supervise/watch.h"
 
-static void run_program(struct sandbox *sandbox, const struct job *job, struct streams *streams,
-                        struct warm_pool *warm_pool)
+/* Returns whether it got as far as the back end's `start`. */
+static bool run_program(struct sandbox *sandbox, const struct job *job, struct streams *streams)
 {
     const struct backend *backend = sandbox->backend;
     struct result *result = job->result;
     int stdio[3];
     if (!streams_open(streams, job, stdio, &result->ending))
-        return;
+        return false;
     int64_t running_ms = 0;
     if (backend->start(sandbox, job, stdio, &result->ending))
-        running_ms = watch_until_end(sandbox, job, streams, warm_pool);
+        running_ms = watch_until_end(sandbox, job, streams);
     const int64_t ended_ms = steady_ms();
     result->ended_at_ms = unix_ms();
 
@@ -30,21 +31,35 @@ static void run_program(struct sandbox *sandbox, const struct job *job, struct s
     result->timings.start_ms = running_ms - job->began_ms;
     result->timings.run_ms = result->started_at_ms ? ended_ms - running_ms : UNMEASURED;
     result->timings.collect_ms = steady_ms() - ended_ms;
+    return true;
 }
 
-struct sandbox *supervise(struct sandbox *planned, const struct job *job, struct streams *streams,
-                          struct warm_pool *warm_pool)
+/* Sets `*sandbox` to a warm one, or creates it. */
+static bool acquire(struct sandbox **sandbox, const struct job *job)
 {
     struct error *err = &job->result->ending;
     const bool is_synced = job->gate && gate_needs_approval(job->gate);
-    if (start_is_called_off(job))
-        return planned;
-    sandbox_fit(planned, job);
-    struct sandbox *warm = warm_pool ? warm_pool_take(warm_pool, planned, job) : NULL;
-    struct sandbox *sandbox = warm ? warm : planned;
-    if (warm ? !is_synced || run_record_sync(job->record, err)
-             : sandbox_create(planned, is_synced, err))
-        run_program(sandbox, job, streams, warm_pool);
+    struct warm_pool *warm_pool = (*sandbox)->backend->warm_pool;
+    sandbox_fit(*sandbox, job);
+    struct sandbox *warm =
+        warm_pool && !job->is_installer ? warm_pool_take(warm_pool, *sandbox, job) : NULL;
+    if (!warm)
+        return sandbox_create(*sandbox, is_synced, err);
+    *sandbox = warm;
+    return !is_synced || run_record_sync(job->record, err);
+}
+
+struct sandbox *supervise(struct sandbox *planned, const struct job *job, struct streams *streams)
+{
+    struct result *result = job->result;
+    struct sandbox *sandbox = planned;
+    if (start_is_called_off(job) || !acquire(&sandbox, job) ||
+        !run_program(sandbox, job, streams)) {
+        result->enforcement = (struct enforcement){0};
+        result->runtime = NULL;
+        result->timings.start_ms = steady_ms() - job->began_ms;
+        result->timings.collect_ms = 0;
+    }
     return sandbox;
 }
 
@@ -54,6 +69,6 @@ void supervise_alone(struct backend *backend, const struct job *job)
     if (!planned)
         return;
     struct streams streams = {RELAY_NONE};
-    sandbox_destroy(supervise(planned, job, &streams, NULL), job);
+    sandbox_destroy(supervise(planned, job, &streams), job);
     (void)!streams_close(&streams, job);
 }

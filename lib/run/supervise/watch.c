@@ -8,6 +8,7 @@
 #include "run/job/denials.h"
 #include "run/job/ending.h"
 #include "run/network/proxy.h"
+#include "run/pool/warm_pool.h"
 
 static void ending_by_data_loss(struct result *result, const char *kind)
 {
@@ -35,10 +36,10 @@ static bool must_stop(const struct job *job, const struct streams *streams, int6
     return job->result->ending.reason != REASON_NONE;
 }
 
-int64_t watch_until_end(struct sandbox *sandbox, const struct job *job, struct streams *streams,
-                        struct warm_pool *warm_pool)
+int64_t watch_until_end(struct sandbox *sandbox, const struct job *job, struct streams *streams)
 {
     const struct result *result = job->result;
+    struct warm_pool *warm_pool = sandbox->backend->warm_pool;
     struct observation seen = {0};
     int64_t running_ms = 0;
     int64_t sample_ms = 0;

@@ -4,7 +4,7 @@
 
 #include "helper/inspect/examine.h"
 
-/* data.c: the media type by the file's first bytes, or NULL if it is no such file. */
+/* The media type by the file's first bytes, or NULL if it is no such file. */
 const char *data_media_type(const struct inspected_file *file);
 /* Whether its text has two or four bytes to a character. */
 bool data_has_wide_text(const struct inspected_file *file);
@@ -18,7 +18,7 @@ MUST_USE bool data_read_footer(const struct inspected_file *file, int64_t mark_l
 /* A little-endian number, or 0 if it does not lie in `data`. */
 uint64_t data_number(struct bytes data, uint64_t at, size_t size);
 
-/* compression.c: each unpacks one piece into the watch. False if it is damaged, or a bomb. */
+/* Each unpacks one piece into the watch. False if it is damaged, or a bomb. */
 MUST_USE bool watch_snappy(struct secret_watch *watch, struct bytes piece);
 /* Of gzip, Zstandard or LZ4. */
 MUST_USE bool watch_frame(struct secret_watch *watch, struct bytes piece);
@@ -26,5 +26,3 @@ MUST_USE bool watch_frame(struct secret_watch *watch, struct bytes piece);
 /* Each gives the watch all that is compressed in the file. False if some of it stays unseen. */
 MUST_USE bool parquet_search(struct secret_watch *watch);
 MUST_USE bool arrow_search(struct secret_watch *watch);
-
-#define DATA_PIECE_BYTES_MAX (128 * MIB)

@@ -4,7 +4,6 @@
 
 #include "core/secret/filter.h"
 #include "core/secret/redact.h"
-#include "helper/inspect/extension.h"
 #include "helper/inspect/protocol.h"
 
 enum { NESTING_MAX = 6, ENTRIES_MAX = 10000, CHUNK_BYTES = 64 * 1024 };
@@ -24,6 +23,24 @@ MUST_USE bool examiner_open(struct examiner *examiner, struct error *err);
 struct file_verdict examine(const struct examiner *examiner, int fd, const char *name);
 
 /* The rest is for the parts of this directory. */
+
+enum handling {
+    HANDLED_UNKNOWN,
+    HANDLED_AS_TEXT,
+    HANDLED_AS_TABLE,
+    HANDLED_AS_PAGE,
+    HANDLED_AS_XML,
+    HANDLED_AS_DATA,
+    HANDLED_BY_RUNNING,
+};
+
+/* What a file's name promises, and what a desktop or a browser would do on its word. */
+struct extension {
+    const char *spellings; /* each between blanks */
+    enum handling handling;
+    const char *types[3]; /* as in a contract; none: any */
+    bool is_script;       /* so that a #! line tells nothing that the name did not */
+};
 
 struct examination {
     const struct examiner *examiner;
@@ -58,7 +75,7 @@ struct bytes chunk_read_text(const struct inspected_file *file, int64_t offset, 
 /* Counts bytes that came of unpacking. Past `max` in all, it notes a bomb and returns false. */
 bool file_expand(const struct inspected_file *file, int64_t bytes, int64_t max);
 
-/* secrets.c: a search of one stream. */
+/* Searches one stream by the policy's table, and for the run's own credentials. */
 struct secret_watch {
     const struct inspected_file *file;
     struct secret_filter filter;
@@ -71,6 +88,8 @@ void secret_watch_feed(struct secret_watch *watch, struct bytes data);
 void secret_watch_end(struct secret_watch *watch);
 
 /* identify.c */
+const struct extension *extension_of(const char *name);
+bool extension_fits(const struct extension *extension, const char *media_type);
 void file_identify(struct inspected_file *file);
 #define OLE_MARK "\xd0\xcf\x11\xe0" /* the older office formats */
 bool file_begins(const struct inspected_file *file, const char *mark);

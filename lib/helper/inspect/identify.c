@@ -1,5 +1,6 @@
-/* The media type. libmagic sees only a file's head, and takes a table that starts with "MZ" for a
- * program, so its word on what is text is checked against the whole. */
+/* What a file is, by its name and by its content. libmagic sees only a file's head, and takes a
+ * table that starts with "MZ" for a program, so its word on what is text is checked against the
+ * whole. */
 #include <jansson.h>
 #include <magic.h>
 #include <stdio.h>
@@ -7,12 +8,79 @@
 #include <unistd.h>
 
 #include "core/base/media.h"
+#include "core/base/path.h"
 #include "core/base/text.h"
 #include "helper/inspect/data.h"
 
+#define OOXML "application/vnd.openxmlformats-officedocument."
+#define OPEN_DOCUMENT "application/vnd.oasis.opendocument."
+#define ZIP "application/zip"
 #define PLAIN "text/plain"
 #define SVG "image/svg+xml"
 #define UNKNOWN "application/octet-stream"
+
+static const struct extension extensions[] = {
+    {" txt text log md markdown rst tex json jsonl ndjson ipynb yaml yml toml ini cfg conf "
+     "diff patch sql css c h cc cpp hpp go rs java ",
+     HANDLED_AS_TEXT,
+     {"text"}},
+    {" py js mjs cjs jsx tsx rb php pl r sh bash lua awk ", HANDLED_AS_TEXT, {"text"}, true},
+    {" csv tsv ", HANDLED_AS_TABLE, {"text"}},
+    {" html htm shtml xhtml xht ", HANDLED_AS_PAGE, {"text"}},
+    {" svg ", HANDLED_AS_PAGE, {SVG, "text/xml"}},
+    {" xml xsl xslt ", HANDLED_AS_XML, {"text", SVG}},
+    {" png ", HANDLED_AS_DATA, {"image/png", "image/apng"}},
+    {" jpg jpeg ", HANDLED_AS_DATA, {"image/jpeg"}},
+    {" gif ", HANDLED_AS_DATA, {"image/gif"}},
+    {" webp ", HANDLED_AS_DATA, {"image/webp"}},
+    {" tif tiff ", HANDLED_AS_DATA, {"image/tiff"}},
+    {" bmp ico avif heic ", HANDLED_AS_DATA, {"image"}},
+    {" pdf ", HANDLED_AS_DATA, {"pdf"}},
+    {" zip npz ", HANDLED_AS_DATA, {ZIP}},
+    {" tar gz tgz bz2 xz zst lz4 7z rar ", HANDLED_AS_DATA, {"archive"}},
+    {" docx ", HANDLED_AS_DATA, {OOXML "wordprocessingml.document", ZIP}},
+    {" xlsx ", HANDLED_AS_DATA, {OOXML "spreadsheetml.sheet", ZIP}},
+    {" pptx ", HANDLED_AS_DATA, {OOXML "presentationml.presentation", ZIP}},
+    {" odt ", HANDLED_AS_DATA, {OPEN_DOCUMENT "text", ZIP}},
+    {" ods ", HANDLED_AS_DATA, {OPEN_DOCUMENT "spreadsheet", ZIP}},
+    {" odp ", HANDLED_AS_DATA, {OPEN_DOCUMENT "presentation", ZIP}},
+    {" parquet ", HANDLED_AS_DATA, {MEDIA_PARQUET, UNKNOWN}},
+    {" feather arrow ", HANDLED_AS_DATA, {MEDIA_ARROW, UNKNOWN}},
+    {" npy ", HANDLED_AS_DATA, {MEDIA_NPY}},
+    {" sqlite sqlite3 ", HANDLED_AS_DATA, {MEDIA_SQLITE, UNKNOWN}},
+    {" doc xls ppt ", HANDLED_AS_DATA, {"application/*"}},
+    {" mp3 wav ogg flac mp4 mov webm ", HANDLED_AS_DATA, {"audio/*", "video/*", UNKNOWN}},
+    {" exe scr pif msi bat cmd ps1 vbs vbe jse wsf wsh hta lnk url scf reg cpl jar iqy slk mht "
+     "mhtml desktop command ",
+     HANDLED_BY_RUNNING},
+};
+
+const struct extension *extension_of(const char *name)
+{
+    static const struct extension unknown = {0};
+    const char *base = path_basename(name);
+    size_t len = strlen(base);
+    while (len > 0 && strchr(". ", base[len - 1])) /* as Windows drops them */
+        len--;
+    const char *dot = memrchr(base, '.', len);
+    char word[16];
+    if (!dot || memchr(dot, ' ', (size_t)(base + len - dot)) ||
+        snprintf(word, sizeof word, " %.*s ", (int)(base + len - dot - 1), dot + 1) >=
+            (int)sizeof word)
+        return &unknown;
+    for (size_t i = 0; i < LEN(extensions); i++)
+        if (strcasestr(extensions[i].spellings, word))
+            return &extensions[i];
+    return &unknown;
+}
+
+bool extension_fits(const struct extension *extension, const char *media_type)
+{
+    struct strings types = {(const char **)extension->types};
+    while (types.count < LEN(extension->types) && types.items[types.count])
+        types.count++;
+    return types.count == 0 || media_is_among(media_type, &types);
+}
 
 bool file_begins(const struct inspected_file *file, const char *mark)
 {
@@ -69,7 +137,7 @@ static const char *corrected(const struct inspected_file *file, const char *type
         return data_media_type(file);
     /* libmagic has no name for a zip that starts as an office document does and then differs. */
     if (strcmp(type, UNKNOWN) == 0 && file_begins(file, "PK\3\4"))
-        return "application/zip";
+        return ZIP;
     if (file->has_nul)
         return media_is_text(type) || is_svg ? UNKNOWN : type;
     /* libmagic misses one that starts with a comment. */

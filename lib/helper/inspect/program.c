@@ -34,25 +34,18 @@ static bool holds(const struct inspected_file *file, const char *mark)
     return false;
 }
 
-static const char *activity(const struct inspected_file *file)
+void check_program(const struct inspected_file *file)
 {
     if (file_begins(file, "#!") && !file->extension->is_script &&
         !file_begins(file, "#![")) /* the latter is Rust */
-        return "is a script";
-    if (file_begins(file, "\177ELF") || is_executable(file->media_type))
-        return "is a program";
-    if (file->extension->handling == HANDLED_BY_RUNNING)
-        return "has a name that a desktop would run";
-    if (file_begins(file, OLE_MARK) && (holds(file, "vba_project") || holds(file, "ole10native")))
-        return "holds macros or an embedded object";
-    if (file_begins(file, "{\\rt") && holds(file, "\\objdata"))
-        return "holds an embedded object";
-    return NULL;
-}
-
-void check_program(const struct inspected_file *file)
-{
-    const char *what = activity(file);
-    if (what)
-        file_note(file, HAZARD_ACTIVE, "%s", what);
+        file_note(file, HAZARD_ACTIVE, "is a script");
+    else if (file_begins(file, "\177ELF") || is_executable(file->media_type))
+        file_note(file, HAZARD_ACTIVE, "is a program");
+    else if (file->extension->handling == HANDLED_BY_RUNNING)
+        file_note(file, HAZARD_ACTIVE, "has a name that a desktop would run");
+    else if (file_begins(file, OLE_MARK) &&
+             (holds(file, "vba_project") || holds(file, "ole10native")))
+        file_note(file, HAZARD_ACTIVE, "holds macros or an embedded object");
+    else if (file_begins(file, "{\\rt") && holds(file, "\\objdata"))
+        file_note(file, HAZARD_ACTIVE, "holds an embedded object");
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "documents.h"
-#include "helper/egress/body.h"
 #include "helper/egress/data_loss.h"
 #include "helper/egress/decide.h"
 #include "helper/egress/swap.h"
@@ -42,7 +41,7 @@ static void check_round_trip(struct pool *pool, const struct http_request *reque
 
 static void check_body(const struct http_request *request, struct bytes input)
 {
-    struct body_reader at_once = body_reader_start(request->is_chunked, request->body_len);
+    struct body_reader at_once = body_reader_start(request);
     struct body_reader bytewise = at_once;
     AUTO_BUF struct buf whole = {0};
     AUTO_BUF struct buf pieced = {0};

@@ -13,12 +13,10 @@ static const char *verdict_on(const struct egress_grant *grant, const char *text
     struct egress_event event = {0};
     if (!host_parse(bytes_of(text), host))
         return "invalid";
-    if (!host->is_address)
-        return decide_route(&(struct egress_setup){0}, &request, &(struct route){0}, &event)
-                   ? "name"
-                   : "metadata";
-    return decide_address(grant, &host->address, &event) ? "allowed"
-                                                         : address_restriction(&host->address);
+    const struct route route = {.addresses = {host->address}, .count = host->is_address};
+    if (decide_route(&(struct egress_setup){0}, grant, &request, &route, &event))
+        return host->is_address ? "allowed" : "name";
+    return host->is_address ? address_restriction(&host->address) : "metadata";
 }
 
 int main(int argc, char **argv)

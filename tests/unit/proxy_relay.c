@@ -42,8 +42,8 @@ static bool converse(int channel, long count, struct error *err)
             !fd_write_all(ends[0], &ENDPOINT_PROXY, sizeof(struct ip_endpoint)) ||
             (count == 0 && !fd_write_all(ends[0], request.data, request.len)))
             return fail_errno(err, REASON_ISOLATION, "cannot connect");
-        if (!channel_send_socket(channel, SOCKET_CONNECTED, ends[1], err))
-            return false;
+        if (!packet_send(channel, MESSAGE_CONNECTION, bytes_of(""), ends[1]))
+            return fail_errno(err, REASON_ISOLATION, "cannot hand a socket to sbx-egress");
         close(ends[1]);
     }
     (void)!fd_read_all(ends[0], MIB, &response); /* one that is turned away ends in a reset */
@@ -62,7 +62,7 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s\n", err.message);
         return EXIT_HOST;
     }
-    channel_hang_up(channel);
+    (void)shutdown(channel, SHUT_WR);
     struct egress_event event;
     while (poll(&(struct pollfd){channel, POLLIN}, 1, -1) > 0 &&
            channel_next_event(channel, &event) == CHANNEL_EVENT)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -64,6 +65,21 @@ bool client_write(struct client *client, struct bytes data, int64_t deadline_ms)
     return true;
 }
 
+void client_refuse(struct client *client, const struct egress_event *event, int timeout_ms)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *body = pool_printf(&pool, "sbx: %s\n", event->detail);
+    /* Many clients show only the status line. */
+    const char *reason = event->is_allowed ? "sbx could not complete the request"
+                                           : pool_printf(&pool, "Denied by sbx: %s", event->rule);
+    const char *refusal = pool_printf(&pool,
+                                      "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\n"
+                                      "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
+                                      event->status, reason, strlen(body),
+                                      strcmp(event->method, "HEAD") == 0 ? "" : body);
+    client->is_cut = !client_write(client, bytes_of(refusal), steady_ms() + timeout_ms);
+}
+
 int client_peek(struct client *client, int64_t deadline_ms)
 {
     uint8_t next;
@@ -92,9 +108,9 @@ bool client_has_left(const struct client *client)
     return await(client->fd, POLLRDHUP, 0);
 }
 
-void client_close(struct client *client, bool is_orderly)
+void client_close(struct client *client)
 {
-    if (client->tls && is_orderly)
+    if (client->tls && !client->is_cut)
         (void)SSL_shutdown(client->tls);
     SSL_free(client->tls);
     client->tls = NULL;

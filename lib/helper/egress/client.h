@@ -3,12 +3,15 @@
 
 #include <openssl/ssl.h>
 
-#include "core/base/buf.h"
+#include "helper/egress/event.h"
+
+enum { CLIENT_IDLE_MS = 30000 };
 
 struct client {
     int fd; /* does not block */
     SSL *tls;
     struct buf input; /* read, and not used yet */
+    bool is_cut;      /* a response was left unfinished, so TLS must not say goodbye */
 };
 
 enum arrival { ARRIVED, NOT_YET, GONE };
@@ -16,6 +19,8 @@ enum arrival { ARRIVED, NOT_YET, GONE };
 /* Adds to `input`. */
 enum arrival client_read(struct client *client, int64_t deadline_ms);
 MUST_USE bool client_write(struct client *client, struct bytes data, int64_t deadline_ms);
+/* The proxy's own answer to a request that it denied, or could not carry out. */
+void client_refuse(struct client *client, const struct egress_event *event, int timeout_ms);
 
 /* Waits for the next byte, and leaves it unread. -1 if none comes. */
 int client_peek(struct client *client, int64_t deadline_ms);
@@ -23,6 +28,4 @@ int client_peek(struct client *client, int64_t deadline_ms);
 MUST_USE bool client_start_tls(struct client *client, SSL *tls, int64_t deadline_ms);
 
 bool client_has_left(const struct client *client);
-
-/* Without `is_orderly`, TLS does not say goodbye, so that a cut response looks cut. */
-void client_close(struct client *client, bool is_orderly);
+void client_close(struct client *client);

@@ -1,33 +1,30 @@
-#include "helper/egress/connection.h"
-
+/* One connection from a program, from its first request to its last. */
 #include <netinet/tcp.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "core/base/clock.h"
 #include "helper/egress/ca.h"
 #include "helper/egress/data_loss.h"
 #include "helper/egress/decide.h"
 #include "helper/egress/resolver.h"
+#include "helper/egress/server.h"
 #include "helper/egress/swap.h"
 #include "helper/egress/transfer.h"
 
-enum { IDLE_MS = 30000, TLS_HANDSHAKE_RECORD = 0x16 };
+enum { TLS_HANDSHAKE_RECORD = 0x16 };
 
 struct connection {
     const struct proxy_server *proxy;
     struct client client;
     struct upstream upstream;
-    struct sha256 last_cleared;
     struct origin tunnel; /* its port is 0 until a CONNECT */
-    bool is_cut;          /* a response was left unfinished */
 };
 
 /* The length of the head that starts the input, or 0 if there is none. A bare line feed also ends
  * the wait, so that the parser can refuse it. */
 static size_t await_head(struct client *client, struct egress_event *event)
 {
-    const int64_t deadline_ms = steady_ms() + IDLE_MS;
+    const int64_t deadline_ms = steady_ms() + CLIENT_IDLE_MS;
     const struct buf *input = &client->input;
     for (size_t at = 0; at < HEAD_LEN_MAX; at++) {
         if (at == input->len && client_read(client, deadline_ms) != ARRIVED) {
@@ -43,16 +40,6 @@ static size_t await_head(struct client *client, struct egress_event *event)
     return 0;
 }
 
-/* Returns false, as the connection ends with it. */
-static bool refuse(struct connection *connection, const struct egress_event *event)
-{
-    AUTO_BUF struct buf refusal = {0};
-    reply_add_refusal(event, &refusal);
-    connection->is_cut =
-        !client_write(&connection->client, buf_bytes(&refusal), steady_ms() + IDLE_MS);
-    return false;
-}
-
 static bool names_tunnel(const struct connection *connection)
 {
     SSL *tls = connection->client.tls;
@@ -66,7 +53,7 @@ static bool names_tunnel(const struct connection *connection)
 static bool enter_tunnel(struct connection *connection, struct origin origin)
 {
     struct client *client = &connection->client;
-    const int64_t deadline_ms = steady_ms() + IDLE_MS;
+    const int64_t deadline_ms = steady_ms() + CLIENT_IDLE_MS;
     connection->tunnel = origin;
     connection->tunnel.is_tls = client_peek(client, deadline_ms) == TLS_HANDSHAKE_RECORD;
     if (!connection->tunnel.is_tls)
@@ -91,8 +78,10 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
     if (!is_secured)
         event.status = 0;
     journal_report(NULL, &event);
-    connection->is_cut = true;
-    return is_secured && refuse(connection, &event);
+    client->is_cut = true;
+    if (is_secured)
+        client_refuse(client, &event, CLIENT_IDLE_MS);
+    return false;
 }
 
 /* Any host gets a tunnel, since it leads only here. So a denial can name the method and the path,
@@ -100,7 +89,7 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
 static bool answer_connect(struct connection *connection, const struct origin *origin)
 {
     const struct bytes answer = bytes_of("HTTP/1.1 200 Connection established\r\n\r\n");
-    return client_write(&connection->client, answer, steady_ms() + IDLE_MS) &&
+    return client_write(&connection->client, answer, steady_ms() + CLIENT_IDLE_MS) &&
            enter_tunnel(connection, *origin);
 }
 
@@ -139,49 +128,32 @@ static struct account *admit(struct pool *pool, const struct proxy_server *proxy
     return account;
 }
 
-static bool forward(struct connection *connection, struct account *account,
-                    const struct http_request *request, struct egress_event *event)
-{
-    CLEANUP(transfer_free)
-    struct http_transfer transfer = {&connection->client,
-                                     &connection->upstream,
-                                     &connection->last_cleared,
-                                     account,
-                                     request,
-                                     event};
-    const bool is_done = transfer_run(&transfer);
-    if (!is_done && !transfer.has_answered && event->status)
-        return refuse(connection, event);
-    connection->is_cut = !transfer_flush(&transfer) || !is_done;
-    return !connection->is_cut && !transfer.reply.ends_connection;
-}
-
 /* Returns whether the connection can take another. */
 static bool serve_request(struct connection *connection)
 {
     AUTO_POOL struct pool pool = {0};
     const struct proxy_server *proxy = connection->proxy;
     const struct origin *tunnel = connection->tunnel.host.port ? &connection->tunnel : NULL;
-    struct buf *input = &connection->client.input;
+    struct client *client = &connection->client;
     struct egress_event event = {0};
     struct http_request request = {.origin = connection->tunnel};
 
-    const size_t head_len = await_head(&connection->client, &event);
-    const bool is_parsed =
-        head_len > 0 &&
-        request_parse(&pool, (struct bytes){input->data, head_len}, tunnel, &request, &event);
-    buf_drop_front(input, head_len);
+    const size_t head_len = await_head(client, &event);
+    const struct bytes head = {client->input.data, head_len};
+    const bool is_parsed = head_len > 0 && request_parse(&pool, head, tunnel, &request, &event);
+    buf_drop_front(&client->input, head_len);
     event_describe(&proxy->setup.data_loss.table, &request, &event);
     resolver_note_contact(proxy, &request.origin.host);
     if (is_parsed && !request.path)
         return answer_connect(connection, &request.origin);
     struct account *account = is_parsed ? admit(&pool, proxy, &request, head_len, &event) : NULL;
     if (account)
-        return forward(connection, account, &request, &event);
-    if (!event_has_ended(&event)) /* no request came */
-        return false;
-    journal_report(NULL, &event);
-    return refuse(connection, &event);
+        return transfer_run(client, &connection->upstream, account, &request, &event);
+    if (event_has_ended(&event)) { /* or else no request came */
+        journal_report(NULL, &event);
+        client_refuse(client, &event, CLIENT_IDLE_MS);
+    }
+    return false;
 }
 
 void connection_serve(const struct proxy_server *proxy, int fd, struct ip_endpoint endpoint)
@@ -193,16 +165,5 @@ void connection_serve(const struct proxy_server *proxy, int fd, struct ip_endpoi
         while (serve_request(&connection))
             continue;
     upstream_close(&connection.upstream);
-    client_close(&connection.client, !connection.is_cut);
-}
-
-void connection_turn_away(int fd)
-{
-    AUTO_BUF struct buf refusal = {0};
-    struct egress_event event = {0};
-    event_end(&event, HTTP_UNAVAILABLE, "connections", "too many connections are open at once");
-    journal_report(NULL, &event);
-    reply_add_refusal(&event, &refusal);
-    (void)send(fd, refusal.data, refusal.len, MSG_DONTWAIT);
-    close(fd);
+    client_close(&connection.client);
 }

@@ -1,6 +1,7 @@
 #include "helper/egress/decide.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/base/text.h"
@@ -34,27 +35,27 @@ static const char *loosen_pattern(struct pool *pool, const char *pattern)
 }
 
 /* To be allowed, a path must match however a server reads it. */
-static bool allows_path(const struct question *question, const char *pattern)
+static bool allows_path(const struct question *question, const struct strings *patterns)
 {
-    return fnmatch(pattern, question->request->path, 0) == 0 &&
-           fnmatch(loosen_pattern(question->pool, pattern), question->loose_path, 0) == 0;
+    for (size_t i = 0; i < patterns->count; i++) {
+        const char *pattern = patterns->items[i];
+        if (fnmatch(pattern, question->request->path, 0) == 0 &&
+            fnmatch(loosen_pattern(question->pool, pattern), question->loose_path, 0) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* To be denied, one reading is enough: in any case, and with or without a final slash. */
-static bool denies_path(const struct question *question, const char *pattern)
+static bool denies_path(const struct question *question, const struct strings *patterns)
 {
-    const char *loose_pattern = loosen_pattern(question->pool, pattern);
-    return fnmatch(pattern, question->request->path, FNM_CASEFOLD) == 0 ||
-           fnmatch(loose_pattern, question->loose_path, FNM_CASEFOLD) == 0 ||
-           fnmatch(loose_pattern, question->twin_path, FNM_CASEFOLD) == 0;
-}
-
-static bool any_path(const struct question *question, const struct strings *patterns,
-                     bool (*matches)(const struct question *, const char *))
-{
-    for (size_t i = 0; i < patterns->count; i++)
-        if (matches(question, patterns->items[i]))
+    for (size_t i = 0; i < patterns->count; i++) {
+        const char *loose_pattern = loosen_pattern(question->pool, patterns->items[i]);
+        if (fnmatch(patterns->items[i], question->request->path, FNM_CASEFOLD) == 0 ||
+            fnmatch(loose_pattern, question->loose_path, FNM_CASEFOLD) == 0 ||
+            fnmatch(loose_pattern, question->twin_path, FNM_CASEFOLD) == 0)
             return true;
+    }
     return false;
 }
 
@@ -63,7 +64,7 @@ static bool is_denied_by(const struct question *question, const struct host *hos
 {
     return (!rule->hosts.count || host_is_among(&rule->hosts, host, ANY_PORT)) &&
            (!rule->methods.count || strings_have(&rule->methods, question->request->method)) &&
-           (!rule->paths.count || any_path(question, &rule->paths, denies_path));
+           (!rule->paths.count || denies_path(question, &rule->paths));
 }
 
 static bool passes_deny_rules(const struct question *question, const struct host *host,
@@ -88,7 +89,7 @@ static enum fit fit_of(const struct question *question, const struct http_rules 
         return FAILS_HOSTS;
     if (!strings_have(&rules->methods, question->request->method))
         return FAILS_METHODS;
-    return any_path(question, &rules->paths, allows_path) ? FITS : FAILS_PATHS;
+    return allows_path(question, &rules->paths) ? FITS : FAILS_PATHS;
 }
 
 static const struct egress_grant *nearest_grant(const struct question *question,
@@ -161,6 +162,19 @@ const struct egress_grant *decide_request(const struct egress_setup *setup,
     return grant;
 }
 
+bool grant_names_host(const struct egress_grant *grant, const struct host *host)
+{
+    struct host at_its_port = *host;
+    for (size_t i = 0; i < grant->http.hosts.count; i++) {
+        const char *pattern = grant->http.hosts.items[i];
+        const char *colon = strrchr(pattern, ':');
+        at_its_port.port = colon ? (int)strtol(colon + 1, NULL, 10) : 0;
+        if (host_matches(pattern, &at_its_port, ANY_PORT))
+            return true;
+    }
+    return false;
+}
+
 static const struct egress_grant *grant_naming(const struct egress_grants *grants,
                                                const struct host *host)
 {
@@ -196,8 +210,9 @@ static bool deny_metadata(struct egress_event *event)
                 "%.100s is a cloud's metadata service, which no capability can reach", event->host);
 }
 
-bool decide_address(const struct egress_grant *grant, const struct in6_addr *address,
-                    struct egress_event *event)
+/* No grant reaches a metadata service, whatever it allows. */
+static bool allows_address(const struct egress_grant *grant, const struct in6_addr *address,
+                           struct egress_event *event)
 {
     const char *restriction = address_restriction(address);
     const bool is_metadata = is_same_text(restriction, ADDRESS_METADATA);
@@ -212,13 +227,18 @@ bool decide_address(const struct egress_grant *grant, const struct in6_addr *add
                 restriction, grant->name);
 }
 
-bool decide_route(const struct egress_setup *setup, const struct http_request *request,
-                  const struct route *route, struct egress_event *event)
+bool decide_route(const struct egress_setup *setup, const struct egress_grant *grant,
+                  const struct http_request *request, const struct route *route,
+                  struct egress_event *event)
 {
     AUTO_POOL struct pool pool = {0};
     const struct question question = question_about(&pool, request);
     if (route->count == 0 && name_is_metadata(request->origin.host.name))
         return deny_metadata(event);
+    for (size_t i = 0; i < route->count; i++)
+        if (!allows_address(grant, &route->addresses[i], event))
+            return false;
+
     bool is_private = route->count > 0;
     for (size_t i = 0; i < route->count; i++) {
         struct host host = {.port = request->origin.host.port};

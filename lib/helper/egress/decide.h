@@ -1,7 +1,7 @@
 /* Whether a request may go out, and under which grant. Nothing here touches the network. */
 #pragma once
 
-#include "helper/egress/route.h"
+#include "helper/egress/request.h"
 
 /* A deny rule wins. Of the grants that allow it, the first whose placeholder the request carries,
  * else the first. NULL, with the reason in `event`, if there is none. */
@@ -9,15 +9,23 @@ const struct egress_grant *decide_request(const struct egress_setup *setup,
                                           const struct http_request *request,
                                           struct egress_event *event);
 
-/* A grant that has the name among its hosts, at any port, or else NULL: it does not resolve. */
+/* Whether it has `host` among its hosts, at whatever port. */
+bool grant_names_host(const struct egress_grant *grant, const struct host *host);
+/* Such a grant, or else NULL: the name does not resolve. */
 const struct egress_grant *decide_name(const struct egress_setup *setup, const struct host *host,
                                        struct egress_event *event);
 
-/* No grant reaches a metadata service, whatever it allows. */
-MUST_USE bool decide_address(const struct egress_grant *grant, const struct in6_addr *address,
-                             struct egress_event *event);
+enum { ROUTE_ADDRESSES_MAX = 8 };
 
-/* What only the addresses can tell: whether a deny rule names one of them, and whether a credential
- * without TLS would stay on a private network. */
-MUST_USE bool decide_route(const struct egress_setup *setup, const struct http_request *request,
-                           const struct route *route, struct egress_event *event);
+/* The way to a server. */
+struct route {
+    const char *proxy_url; /* NULL: direct */
+    struct in6_addr addresses[ROUTE_ADDRESSES_MAX];
+    size_t count; /* 0 only where the upstream proxy looks the name up */
+};
+
+/* What only the addresses can tell: whether the grant allows every one, whether a deny rule names
+ * one, and whether a credential without TLS would stay on a private network. */
+MUST_USE bool decide_route(const struct egress_setup *setup, const struct egress_grant *grant,
+                           const struct http_request *request, const struct route *route,
+                           struct egress_event *event);

@@ -1,9 +1,9 @@
-/* Filling in the record of a request. */
+/* The record of a request. The runner is told of each once, even if the run's end cuts it off. */
 #pragma once
 
 #include <stdio.h>
+#include <sys/queue.h>
 
-#include "contract/policy/host.h"
 #include "helper/egress/protocol.h"
 
 enum http_status {
@@ -35,3 +35,19 @@ bool event_has_ended(const struct egress_event *event);
 #define deny_malformed(event, ...) \
     (event_end(event, HTTP_BAD_REQUEST, "protocol", __VA_ARGS__), false)
 #define fail_upstream(event, ...) (event_end(event, HTTP_BAD_GATEWAY, NULL, __VA_ARGS__), false)
+
+struct journal_entry {
+    struct egress_event event;
+    bool is_open;
+    LIST_ENTRY(journal_entry) link;
+};
+
+/* Keeps `event` as what to tell if the request never ends. `entry` starts zeroed. */
+void journal_update(struct journal_entry *entry, const struct egress_event *event);
+/* Tells the runner, and closes `entry` unless that is NULL. */
+void journal_report(struct journal_entry *entry, const struct egress_event *event);
+/* Closes `entry`, which need not be open, and tells nothing. */
+void journal_withdraw(struct journal_entry *entry);
+
+/* Reports what is open. From then on every other call blocks, so nothing goes on unrecorded. */
+void journal_close(void);

@@ -6,31 +6,56 @@
  *   runner                                       proxy
  *   channel_send_setup                      ->   locks itself down, makes a CA
  *   channel_await_ready                     <-   the CA's certificate, or why it cannot serve
- *   channel_send_socket, any number         ->   serves it
+ *   MESSAGE_LISTENER, MESSAGE_CONNECTION    ->   serves the socket that comes with each
  *   channel_next_event, whenever readable   <-   one event as each request ends
- *   channel_hang_up, or the runner's death  ->   events for unfinished requests; exits
+ *   shutdown(2), or the runner's death      ->   events for unfinished requests; exits
  *
  * A proxy whose events are not read stalls, so no request goes unrecorded. */
 #pragma once
 
+#include "contract/policy/host.h"
+#include "contract/policy/policy.h"
 #include "core/os/packet.h"
-#include "helper/egress/setup.h"
 #include "sandbox/jail/endpoint.h"
 
 enum { CHANNEL_FD = 3 };
 
-enum socket_kind {
-    SOCKET_LISTENING = PACKET_NONE + 1, /* at an endpoint; at most ENDPOINTS_MAX of these */
-    SOCKET_CONNECTED, /* a stream of a struct ip_endpoint, and then what a client sent there */
-};
-
-/* The types of packet, beside those two. */
 enum channel_message {
-    MESSAGE_SETUP_PART = SOCKET_CONNECTED + 1,
+    MESSAGE_LISTENER = PACKET_NONE + 1, /* at an endpoint; at most ENDPOINTS_MAX of these */
+    MESSAGE_CONNECTION, /* a stream of a struct ip_endpoint, and then what a client sent there */
+    MESSAGE_SETUP_PART,
     MESSAGE_SETUP_END,
     MESSAGE_READY,
     MESSAGE_FAILURE,
     MESSAGE_EVENT,
+};
+
+struct egress_credential {
+    const char *value; /* NULL: the grant has none, or the program is given the value itself */
+    /* Letters, digits, - and _. Having "placeholder" in it, it is taken for no secret. */
+    const char *placeholder;
+    /* Where the placeholder is swapped. */
+    const char *header;
+    const char *query;
+};
+
+struct egress_grant {
+    const char *name;
+    struct http_rules http;
+    struct egress_credential credential;
+};
+
+struct egress_grants {
+    struct egress_grant *items;
+    size_t count;
+};
+
+/* All that a proxy is told. */
+struct egress_setup {
+    struct egress_grants grants;
+    struct egress_grants offers; /* not held, but a denial may name one as what is missing */
+    struct egress_policy egress;
+    struct data_loss_policy data_loss;
 };
 
 /* Each text is printable ASCII, cut to fit, and empty where it is not known. None holds a query
@@ -51,6 +76,11 @@ struct egress_event {
     char data_loss[72];   /* the first kind of sensitive data found in the request */
 };
 
+json_t *setup_to_json(const struct egress_setup *setup);
+/* `out` points into `doc`. */
+MUST_USE bool setup_from_json(struct pool *pool, json_t *doc, struct egress_setup *out,
+                              struct error *err);
+
 /* Both ends close on exec. */
 MUST_USE bool channel_open(int *runner_end, int *proxy_end, struct error *err);
 
@@ -58,15 +88,11 @@ MUST_USE bool channel_open(int *runner_end, int *proxy_end, struct error *err);
 MUST_USE bool channel_send_setup(int channel, const struct egress_setup *setup, struct error *err);
 /* Blocks, so poll first to keep a deadline. Appends the certificate as PEM. */
 MUST_USE bool channel_await_ready(int channel, struct buf *certificate, struct error *err);
-/* May come before the proxy is ready. The caller still closes its own copy. */
-MUST_USE bool channel_send_socket(int channel, enum socket_kind kind, int fd, struct error *err);
 
 enum channel_news { CHANNEL_EVENT, CHANNEL_QUIET, CHANNEL_CLOSED };
 
 /* Never blocks. */
 enum channel_news channel_next_event(int channel, struct egress_event *event);
-/* Go on reading events until CHANNEL_CLOSED. */
-void channel_hang_up(int channel);
 
 /* The proxy's side. */
 MUST_USE bool channel_await_setup(int channel, struct pool *pool, struct egress_setup *setup,

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "helper/egress/journal.h"
+#include "helper/egress/event.h"
 
 /* One grant, and what has been spent under it. */
 struct account {

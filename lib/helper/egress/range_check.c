@@ -180,11 +180,11 @@ static enum probe_result fetch_whole(struct pool *pool, const struct http_transf
         buf_printf(&identity, "%s:%s\n", whole->headers.items[i].name,
                    whole->headers.items[i].value);
     const struct sha256 key = sha256_of(buf_bytes(&identity));
-    if (strcmp(key.hex, transfer->last_cleared->hex) == 0)
+    if (strcmp(key.hex, transfer->upstream->last_cleared.hex) == 0)
         return FOUND_NOTHING;
     const enum probe_result finding = fetch(transfer, whole, HTTP_OK);
     if (!finding && starts_with(buf_text(etag), "\""))
-        *transfer->last_cleared = key;
+        transfer->upstream->last_cleared = key;
     return finding;
 }
 

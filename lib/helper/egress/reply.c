@@ -199,16 +199,3 @@ enum reflection reply_add_end(struct http_reply *reply)
         buf_add_text(&reply->output, "0\r\n\r\n");
     return REFLECTION_NONE;
 }
-
-void reply_add_refusal(const struct egress_event *event, struct buf *out)
-{
-    AUTO_BUF struct buf body = {0};
-    buf_printf(&body, "sbx: %s\n", event->detail);
-    /* Many clients show only the status line. */
-    buf_printf(out, "HTTP/1.1 %d %s%s\r\n", event->status,
-               event->is_allowed ? "sbx could not complete the request" : "Denied by sbx: ",
-               event->is_allowed ? "" : event->rule);
-    buf_printf(out,
-               "Content-Type: text/plain\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s",
-               body.len, strcmp(event->method, "HEAD") == 0 ? "" : buf_text(&body));
-}

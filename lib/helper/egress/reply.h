@@ -48,6 +48,3 @@ MUST_USE enum reflection reply_begin_search(struct http_reply *reply);
 bool reply_add_head(struct http_reply *reply);
 MUST_USE enum reflection reply_add_body(struct http_reply *reply, struct bytes data);
 MUST_USE enum reflection reply_add_end(struct http_reply *reply);
-
-/* The proxy's own answer to a request that it denied, or could not carry out. */
-void reply_add_refusal(const struct egress_event *event, struct buf *out);

@@ -231,16 +231,10 @@ static char *next_line(char **rest)
     return line;
 }
 
-/* A server that expects no body may leave it unread, and then take it for the next request. */
-static bool takes_body(const char *method)
-{
-    static const char *const bodiless[] = {"CONNECT", "GET", "HEAD", "OPTIONS"};
-    return name_index(bodiless, LEN(bodiless), method) < 0;
-}
-
 bool request_parse(struct pool *pool, struct bytes head, const struct origin *tunnel,
                    struct http_request *out, struct egress_event *event)
 {
+    static const char *const bodiless[] = {"CONNECT", "GET", "HEAD", "OPTIONS"};
     struct head_parser parser = {pool, tunnel, out, event};
     *out = (struct http_request){.body_len = -1};
     if (tunnel)
@@ -262,7 +256,100 @@ bool request_parse(struct pool *pool, struct bytes head, const struct origin *tu
     }
     if (out->path && !parser.has_host && (!out->is_http_1_0 || !*out->origin.host.name))
         return deny_malformed(event, "the Host header is missing");
-    if ((out->is_chunked || out->body_len > 0) && !takes_body(out->method))
+    /* A server that expects no body may leave it unread, and then take it for the next request. */
+    if ((out->is_chunked || out->body_len > 0) &&
+        name_index(bodiless, LEN(bodiless), out->method) >= 0)
         return deny_malformed(event, "%s takes no body", out->method);
     return true;
+}
+
+struct body_reader body_reader_start(const struct http_request *request)
+{
+    if (request->is_chunked)
+        return (struct body_reader){BODY_CHUNK_SIZE, true};
+    const int64_t len = request->body_len;
+    return (struct body_reader){len > 0 ? BODY_DATA : BODY_DONE, false, len};
+}
+
+static size_t read_data(struct body_reader *reader, struct bytes input, struct buf *out)
+{
+    const size_t count = (size_t)MIN((int64_t)input.len, reader->left);
+    buf_add(out, input.data, count);
+    reader->left -= (int64_t)count;
+    if (reader->left == 0)
+        reader->state = reader->is_chunked ? BODY_CHUNK_END : BODY_DONE;
+    return count;
+}
+
+/* A line is a size where one is due, and otherwise empty. Returns 0 until it is all there. */
+static size_t read_chunk_line(struct body_reader *reader, struct bytes input)
+{
+    enum { SIZE_DIGITS_MAX = 12 };
+    const bool wants_size = reader->state == BODY_CHUNK_SIZE;
+    char digits[SIZE_DIGITS_MAX + 1] = "";
+    size_t len = 0;
+    for (;
+         wants_size && len < MIN(input.len, SIZE_DIGITS_MAX) && isxdigit((uint8_t)input.data[len]);
+         len++)
+        digits[len] = input.data[len];
+    if (input.len < len + 2)
+        return 0;
+    if (memcmp(input.data + len, "\r\n", 2) != 0 || (wants_size && len == 0)) {
+        reader->state = BODY_BROKEN;
+        return 0;
+    }
+    reader->left = strtoll(digits, NULL, 16);
+    if (wants_size)
+        reader->state = reader->left > 0 ? BODY_DATA : BODY_TRAILERS;
+    else
+        reader->state = BODY_CHUNK_SIZE;
+    return len + 2;
+}
+
+static bool keep_trailer(struct body_reader *reader, char *line)
+{
+    static const char *const checksums[] = {"content-digest", "repr-digest", "content-md5",
+                                            "x-amz-trailer-signature"};
+    static const char aws_prefix[] = "x-amz-checksum-";
+    const size_t len = strlen(reader->trailers);
+    const size_t room = sizeof reader->trailers - len;
+    struct pair trailer;
+    return header_parse(line, &trailer) &&
+           (header_is_among(trailer.name, NAMES(checksums)) ||
+            strncasecmp(trailer.name, aws_prefix, strlen(aws_prefix)) == 0) &&
+           (size_t)snprintf(reader->trailers + len, room, "%s: %s\n", trailer.name, trailer.value) <
+               room;
+}
+
+/* Returns 0 until the line is all there. An empty one ends the body. */
+static size_t read_trailer(struct body_reader *reader, struct bytes input)
+{
+    char line[sizeof reader->trailers] = "";
+    const char *end = memmem(input.data, MIN(input.len, sizeof line), "\r\n", 2);
+    if (!end && input.len < sizeof line)
+        return 0;
+    const size_t len = end ? (size_t)(end - input.data) : 0;
+    memcpy(line, input.data, len);
+    if (!end || (len > 0 && (strlen(line) != len || !keep_trailer(reader, line)))) {
+        reader->state = BODY_BROKEN;
+        return 0;
+    }
+    if (len == 0)
+        reader->state = BODY_DONE;
+    return len + 2;
+}
+
+size_t body_read(struct body_reader *reader, struct bytes input, struct buf *out)
+{
+    size_t used = 0;
+    while (used < input.len && reader->state != BODY_DONE && reader->state != BODY_BROKEN) {
+        const struct bytes rest = {input.data + used, input.len - used};
+        const size_t count = reader->state == BODY_DATA       ? read_data(reader, rest, out)
+                             : reader->state == BODY_TRAILERS ? read_trailer(reader, rest)
+                                                              : read_chunk_line(reader, rest);
+        if (count == 0)
+            break;
+        used += count;
+    }
+    return used;
 }

@@ -1,8 +1,7 @@
-/* The head of an HTTP/1 request, read strictly. What goes upstream is written anew from this
- * struct, so no server gets to read the program's own framing in another way. */
+/* An HTTP/1 request, read strictly. What goes upstream is written anew from what is read here, so
+ * no server gets to read the program's own framing in another way. */
 #pragma once
 
-#include "contract/policy/host.h"
 #include "helper/egress/event.h"
 
 enum { HEAD_LEN_MAX = 32 * 1024, HEADERS_MAX = 128, PORT_OF_HTTP = 80, PORT_OF_HTTPS = 443 };
@@ -46,3 +45,27 @@ bool header_is_hop_by_hop(const char *name);
 bool header_is_among(const char *name, struct names names);
 /* Digits and nothing else, or -1. */
 int64_t content_length_parse(const char *text);
+
+enum body_state {
+    BODY_DONE,
+    BODY_DATA,
+    BODY_CHUNK_SIZE,
+    BODY_CHUNK_END,
+    BODY_TRAILERS,
+    BODY_BROKEN
+};
+
+/* Takes a body out of its framing. */
+struct body_reader {
+    enum body_state state;
+    bool is_chunked;
+    int64_t left;       /* of the body, or of this chunk */
+    char trailers[512]; /* each as "Name: value" and a line feed */
+};
+
+struct body_reader body_reader_start(const struct http_request *request);
+
+/* Appends the content in `input` to `out`, and returns how much of `input` it used. A chunk
+ * extension counts as broken, and so does a trailer that is no checksum, since a server could take
+ * it for a header that was never checked. */
+size_t body_read(struct body_reader *reader, struct bytes input, struct buf *out);

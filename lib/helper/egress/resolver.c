@@ -71,5 +71,5 @@ void resolver_serve_relayed(const struct proxy_server *proxy, int fd)
         arrival = client_read(&client, deadline_ms);
     if (arrival == GONE && answer(proxy, buf_bytes(&client.input), &reply))
         (void)!client_write(&client, buf_bytes(&reply), deadline_ms);
-    client_close(&client, true);
+    client_close(&client);
 }

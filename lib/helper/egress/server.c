@@ -8,10 +8,12 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "helper/egress/connection.h"
+#include "helper/egress/client.h"
 #include "helper/egress/libcurl.h"
 #include "helper/egress/resolver.h"
 
+/* Beyond this many, a listener's connections wait their turn and a relayed one is turned away. */
+enum { CONNECTIONS_MAX = 128 };
 enum { STACK_BYTES = 512 * 1024 };
 enum { WATCH_CHANNEL, WATCH_ENDINGS, WATCH_LISTENERS };
 
@@ -70,7 +72,11 @@ static void take_connection(struct accept_loop *loop, int fd, struct ip_endpoint
         return;
     }
     free(accepted);
-    connection_turn_away(fd);
+    struct egress_event event = {0};
+    event_end(&event, HTTP_UNAVAILABLE, "connections", "too many connections are open at once");
+    journal_report(NULL, &event);
+    client_refuse(&(struct client){fd}, &event, 0);
+    close(fd);
 }
 
 /* False once the runner has hung up. */
@@ -79,15 +85,15 @@ static bool take_socket(struct accept_loop *loop)
     struct packet packet;
     AUTO_FD int fd = -1; /* it stays so if there is no room for the descriptor */
     (void)packet_receive(CHANNEL_FD, 0, &packet, &fd);
-    const enum socket_kind kind = packet.type;
-    if (kind != SOCKET_LISTENING && kind != SOCKET_CONNECTED)
+    if (packet.type != MESSAGE_LISTENER && packet.type != MESSAGE_CONNECTION)
         return false;
     if (fd < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) != 0)
         return true;
     struct ip_endpoint endpoint;
-    if (kind == SOCKET_CONNECTED && recv(fd, &endpoint, sizeof endpoint, 0) == sizeof endpoint) {
+    if (packet.type == MESSAGE_CONNECTION &&
+        recv(fd, &endpoint, sizeof endpoint, 0) == sizeof endpoint) {
         take_connection(loop, fd_take(&fd), endpoint);
-    } else if (kind == SOCKET_LISTENING && loop->watched_count < LEN(loop->watched)) {
+    } else if (packet.type == MESSAGE_LISTENER && loop->watched_count < LEN(loop->watched)) {
         loop->endpoints[loop->watched_count] = endpoint_of_socket(fd);
         loop->watched[loop->watched_count++] = (struct pollfd){fd_take(&fd), POLLIN};
     }

@@ -3,8 +3,8 @@
 
 #include "helper/egress/proxy.h"
 
-/* Beyond this many, a listener's connections wait their turn and a relayed one is turned away. */
-enum { CONNECTIONS_MAX = 128 };
-
 /* Returns when the runner hangs up, with threads still running: the caller must _exit. */
 MUST_USE bool server_run(const struct proxy_server *proxy, struct error *err);
+
+/* connection.c: takes `fd`, which leads to `endpoint` and does not block, and serves it. */
+void connection_serve(const struct proxy_server *proxy, int fd, struct ip_endpoint endpoint);

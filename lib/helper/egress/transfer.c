@@ -13,7 +13,7 @@ enum {
     STALL_MS = 10 * 60 * 1000, /* a model may think this long before its first byte */
 };
 
-void transfer_free(struct http_transfer *transfer)
+static void transfer_free(struct http_transfer *transfer)
 {
     secret_filter_free(&transfer->filter);
     buf_free(&transfer->outgoing);
@@ -33,7 +33,7 @@ static bool lose_client(const struct http_transfer *transfer)
     return false;
 }
 
-bool transfer_flush(struct http_transfer *transfer)
+static bool flush(struct http_transfer *transfer)
 {
     struct buf *output = &transfer->reply.output;
     const int64_t deadline_ms = MIN(transfer->deadline_ms, steady_ms() + STALL_MS);
@@ -192,7 +192,7 @@ static bool take_body(void *context, struct bytes data)
         !is_unreflected(transfer, reply_add_body(&transfer->reply, data)))
         return false;
     const bool is_due = transfer->reply.output.len >= OUTPUT_BATCH && !looks_complete(transfer);
-    return !is_due || transfer_flush(transfer);
+    return !is_due || flush(transfer);
 }
 
 /* Sleeps until either side has something. */
@@ -235,7 +235,7 @@ static bool flush_and_wait(void *context)
     transfer->has_ended_early = looks_complete(transfer);
     if (transfer->has_ended_early)
         return false;
-    return (is_held_whole(transfer) || transfer_flush(transfer)) && await_activity(transfer);
+    return (is_held_whole(transfer) || flush(transfer)) && await_activity(transfer);
 }
 
 /* Under any grant, and at any port. */
@@ -256,15 +256,14 @@ static bool exchange(struct http_transfer *transfer)
     struct upstream *upstream = transfer->upstream;
     struct egress_event *event = transfer->event;
     journal_update(&transfer->entry, event);
-    if (!upstream_open(upstream, transfer->account, &request->origin, event) ||
-        !decide_route(&transfer->account->proxy->setup, request, &upstream->route, event))
+    if (!upstream_open(upstream, transfer->account, request, event))
         return false;
     if (upstream->route.count > 0)
         SET_TEXT(event->address, ip_format_bare(upstream->route.addresses).text);
     journal_update(&transfer->entry, event);
     if (request->expects_continue)
         buf_add_text(&transfer->reply.output, "HTTP/1.1 100 Continue\r\n\r\n");
-    if (!transfer_flush(transfer))
+    if (!flush(transfer))
         return false;
     transfer->active_ms = steady_ms();
     if (!upstream_run(upstream, &upstream->main, request, &handlers, event) &&
@@ -275,18 +274,27 @@ static bool exchange(struct http_transfer *transfer)
     return is_unreflected(transfer, reply_add_end(&transfer->reply));
 }
 
-bool transfer_run(struct http_transfer *transfer)
+bool transfer_run(struct client *client, struct upstream *upstream, struct account *account,
+                  const struct http_request *request, struct egress_event *event)
 {
-    const struct proxy_server *proxy = transfer->account->proxy;
-    const struct data_loss_policy *data_loss = &proxy->setup.data_loss;
-    const struct http_request *request = transfer->request;
-    const int64_t timeout_ms = transfer->account->grant->http.budgets[HTTP_TIMEOUT];
-    transfer->deadline_ms = timeout_ms ? steady_ms() + timeout_ms : INT64_MAX;
-    transfer->body = body_reader_start(request->is_chunked, request->body_len);
-    transfer->filter = (struct secret_filter){&data_loss->table, data_loss->requests};
-    transfer->reply = (struct http_reply){request, &proxy->secrets,
-                                          sends_credential_to(proxy, &request->origin.host)};
-    const bool is_done = exchange(transfer);
-    journal_report(&transfer->entry, transfer->event);
-    return is_done;
+    const struct proxy_server *proxy = account->proxy;
+    const int64_t timeout_ms = account->grant->http.budgets[HTTP_TIMEOUT];
+    CLEANUP(transfer_free)
+    struct http_transfer transfer = {client, upstream, account, request, event};
+    transfer.deadline_ms = timeout_ms ? steady_ms() + timeout_ms : INT64_MAX;
+    transfer.body = body_reader_start(request);
+    transfer.filter =
+        (struct secret_filter){&proxy->setup.data_loss.table, proxy->setup.data_loss.requests};
+    transfer.reply = (struct http_reply){request, &proxy->secrets,
+                                         sends_credential_to(proxy, &request->origin.host)};
+    const bool is_done = exchange(&transfer);
+
+    /* The end of the response still waits, so the record comes before the program can act on it. */
+    journal_report(&transfer.entry, event);
+    if (!is_done && !transfer.has_answered && event->status) {
+        client_refuse(client, event, CLIENT_IDLE_MS);
+        return false;
+    }
+    client->is_cut = !flush(&transfer) || !is_done;
+    return !client->is_cut && !transfer.reply.ends_connection;
 }

@@ -2,18 +2,13 @@
  * grant's budgets. */
 #pragma once
 
-#include "core/crypto/sha256.h"
-#include "helper/egress/body.h"
 #include "helper/egress/client.h"
 #include "helper/egress/reply.h"
 #include "helper/egress/upstream.h"
 
-/* Set the members down to `event`, and leave the rest zero. The first three are the connection's.
- */
 struct http_transfer {
     struct client *client;
     struct upstream *upstream;
-    struct sha256 *last_cleared; /* the whole that the next range is likely to be of */
     struct account *account;
     const struct http_request *request;
     struct egress_event *event;
@@ -33,12 +28,9 @@ struct http_transfer {
     struct http_reply reply;
 };
 
-void transfer_free(struct http_transfer *transfer);
-
-/* Puts the request on record. On success the end of the response is left in `reply.output`, so that
- * the record comes before the program can act on it. On failure `event` says why. */
-MUST_USE bool transfer_run(struct http_transfer *transfer);
-MUST_USE bool transfer_flush(struct http_transfer *transfer);
+/* Puts the request on record too. Returns whether the connection can take another. */
+bool transfer_run(struct client *client, struct upstream *upstream, struct account *account,
+                  const struct http_request *request, struct egress_event *event);
 
 /* range_check.c: for a reply whose head is whole. REFLECTION_NONE at once if it is no part. */
 enum reflection range_check(const struct http_transfer *transfer);

@@ -1,12 +1,64 @@
 #include "helper/egress/upstream.h"
 
+#include <netdb.h>
 #include <string.h>
 
+#include "core/base/text.h"
 #include "core/secret/redact.h"
 
 enum { CONNECT_TIMEOUT_MS = 30000, RECEIVE_LEN = 64 * 1024 };
 
 #define SET(easy, option, value) (libcurl.easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
+
+static bool address_of(const struct sockaddr *address, struct in6_addr *out)
+{
+    if (address->sa_family == AF_INET6) {
+        *out = ((const struct sockaddr_in6 *)address)->sin6_addr;
+    } else if (address->sa_family == AF_INET) {
+        *out = (struct in6_addr){.s6_addr = {[10] = 0xff, [11] = 0xff}};
+        out->s6_addr32[3] = ((const struct sockaddr_in *)address)->sin_addr.s_addr;
+    }
+    return address->sa_family == AF_INET6 || address->sa_family == AF_INET;
+}
+
+/* For a host whose address needs no resolver. */
+static bool known_address(const struct egress_policy *policy, const struct host *host,
+                          struct in6_addr *out)
+{
+    *out = host->address;
+    if (host->is_address)
+        return true;
+    for (size_t i = 0; i < policy->addresses.count; i++)
+        if (host_matches(policy->addresses.items[i].name, host, ANY_PORT))
+            return ip_parse(policy->addresses.items[i].value, out);
+    return ends_with(host->name, ".localhost") && ip_parse("127.0.0.1", out);
+}
+
+static bool look_up(const struct host *host, struct route *route, struct egress_event *event)
+{
+    struct addrinfo *found;
+    const int outcome =
+        getaddrinfo(host->name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (outcome != 0)
+        return fail_upstream(event, "cannot look up %s: %s", event->host, gai_strerror(outcome));
+    for (const struct addrinfo *at = found; at && route->count < ROUTE_ADDRESSES_MAX;
+         at = at->ai_next)
+        route->count += address_of(at->ai_addr, &route->addresses[route->count]);
+    freeaddrinfo(found);
+    return route->count > 0 || fail_upstream(event, "%s has no address", event->host);
+}
+
+static bool find_route(const struct egress_policy *policy, const struct host *host,
+                       struct route *out, struct egress_event *event)
+{
+    *out = (struct route){0};
+    if (!host_is_among(&policy->proxy.except, host, ANY_PORT))
+        out->proxy_url = policy->proxy.url;
+    out->count = known_address(policy, host, out->addresses);
+    const bool is_left_to_proxy =
+        out->proxy_url && policy->proxy.resolves && strcmp(host->name, "localhost") != 0;
+    return out->count > 0 || is_left_to_proxy || look_up(host, out, event);
+}
 
 void upstream_close(struct upstream *upstream)
 {
@@ -14,7 +66,7 @@ void upstream_close(struct upstream *upstream)
         libcurl.multi_cleanup(upstream->main.multi);
     if (upstream->probe.multi)
         libcurl.multi_cleanup(upstream->probe.multi);
-    *upstream = (struct upstream){0};
+    *upstream = (struct upstream){.last_cleared = upstream->last_cleared};
 }
 
 static bool is_same_origin(const struct origin *a, const struct origin *b)
@@ -24,20 +76,19 @@ static bool is_same_origin(const struct origin *a, const struct origin *b)
 }
 
 bool upstream_open(struct upstream *upstream, const struct account *account,
-                   const struct origin *origin, struct egress_event *event)
+                   const struct http_request *request, struct egress_event *event)
 {
-    if (upstream->account == account && is_same_origin(&upstream->origin, origin))
-        return true;
-    upstream_close(upstream);
-    const struct egress_policy *policy = &account->proxy->setup.egress;
-    if (!route_find(policy, account->grant, &origin->host, &upstream->route, event))
-        return false;
+    const struct egress_setup *setup = &account->proxy->setup;
+    if (upstream->account != account || !is_same_origin(&upstream->origin, &request->origin)) {
+        upstream_close(upstream);
+        if (!find_route(&setup->egress, &request->origin.host, &upstream->route, event))
+            return false;
+        upstream->account = account;
+        upstream->origin = request->origin;
+    }
     struct error err;
-    if (!libcurl_load(&err))
-        return fail_upstream(event, "%.400s", err.message);
-    upstream->account = account;
-    upstream->origin = *origin;
-    return true;
+    return decide_route(setup, account->grant, request, &upstream->route, event) &&
+           (libcurl_load(&err) || fail_upstream(event, "%.400s", err.message));
 }
 
 /* libcurl only reads the list of an option, so the pool can own it. */
@@ -49,11 +100,16 @@ static struct curl_slist *prepend(struct pool *pool, const char *line, struct cu
 }
 
 /* Whatever libcurl makes of names, it gets a socket only for an address that was checked. */
-static curl_socket_t open_socket(void *route, curlsocktype purpose, struct curl_sockaddr *to)
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to)
 {
-    if (purpose != CURLSOCKTYPE_IPCXN || !route_leads_to(route, &to->addr))
+    const struct route *route = context;
+    struct in6_addr wanted;
+    if (purpose != CURLSOCKTYPE_IPCXN || !address_of(&to->addr, &wanted))
         return CURL_SOCKET_BAD;
-    return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    for (size_t i = 0; i < route->count; i++)
+        if (IN6_ARE_ADDR_EQUAL(&wanted, &route->addresses[i]))
+            return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    return CURL_SOCKET_BAD;
 }
 
 static bool set_route(struct pool *pool, CURL *easy, const struct upstream *upstream)

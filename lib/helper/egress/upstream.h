@@ -1,10 +1,12 @@
-/* Requests to a server, on libcurl. Connections are kept from one request to the next only for the
- * same grant and origin, so one grant's trust and addresses never serve another. */
+/* Requests to a server, on libcurl. Its name is looked up once, and only what was checked is
+ * connected to. Connections are kept from one request to the next only for the same grant and
+ * origin, so one grant's trust and addresses never serve another. */
 #pragma once
 
+#include "core/crypto/sha256.h"
+#include "helper/egress/decide.h"
 #include "helper/egress/libcurl.h"
 #include "helper/egress/proxy.h"
-#include "helper/egress/route.h"
 
 struct curl_handles {
     CURLM *multi; /* keeps the connection */
@@ -15,13 +17,14 @@ struct upstream {
     const struct account *account;
     struct origin origin;
     struct route route;
-    struct curl_handles main;  /* for the program's request */
-    struct curl_handles probe; /* for the proxy's own, while that one waits */
+    struct curl_handles main;   /* for the program's request */
+    struct curl_handles probe;  /* for the proxy's own, while that one waits */
+    struct sha256 last_cleared; /* the whole that the next range is likely to be of */
 };
 
-/* Finds and checks the route, unless it is the one in use. */
+/* Finds the route, unless it is the one in use, and checks it for this request. */
 MUST_USE bool upstream_open(struct upstream *upstream, const struct account *account,
-                            const struct origin *origin, struct egress_event *event);
+                            const struct http_request *request, struct egress_event *event);
 void upstream_close(struct upstream *upstream);
 
 /* Each is called with `context`. One that returns false ends the request. */

@@ -1,7 +1,5 @@
 #include "run/network/access.h"
 
-#include <string.h>
-
 #include "core/base/clock.h"
 #include "core/secret/redact.h"
 #include "run/network/proxy.h"
@@ -71,7 +69,7 @@ static bool obtain(const struct job *job, struct lease *lease, struct error *err
     return false;
 }
 
-static bool provide_credentials(struct job *job, struct leases *leases, struct error *err)
+bool access_open(struct job *job, enum tier tier, struct leases *leases, struct error *err)
 {
     const struct strings names = credential_names(job, false);
     const int64_t last_ms = job_deadline(job, start_deadline_ms(job)).at_ms;
@@ -91,13 +89,7 @@ static bool provide_credentials(struct job *job, struct leases *leases, struct e
         pairs_set(job->pool, &job->resources.env, credential->env,
                   credential->delivery == DELIVERY_ENV ? lease->value : lease->placeholder);
     }
-    return true;
-}
-
-bool access_open(struct job *job, enum tier tier, struct leases *leases, struct error *err)
-{
-    return provide_credentials(job, leases, err) &&
-           proxy_provide(job, leases, tier == TIER_LOCAL, err);
+    return proxy_provide(job, leases, tier == TIER_LOCAL, err);
 }
 
 void access_close(const struct job *job, const struct leases *leases)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,10 +12,15 @@
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
 #include "core/os/spawn.h"
-#include "run/network/egress_log.h"
+#include "core/secret/redact.h"
+#include "helper/egress/protocol.h"
 #include "run/network/proxy_clients.h"
 
 enum { WAIT_SECONDS = 10, EVENTS_AT_ONCE = 32 };
+
+/* The bound is for allowed and denied requests each, so that a flood of one cannot hide the other.
+ * Of the rest, the allowed ones still reach the audit log, and the denied are only counted. */
+enum { EGRESS_KEPT_MAX = 1000, EGRESS_AUDITED_MAX = 100000, EGRESS_DENIALS_MAX = 20 };
 
 struct proxy {
     pid_t pid; /* -1: none, or reaped */
@@ -102,27 +108,102 @@ bool proxy_provide(struct job *job, const struct leases *leases, bool is_local, 
     return proxy->is_ready;
 }
 
-static void give(const struct job *job, enum socket_kind kind, int fd)
+static void give(const struct job *job, enum channel_message type, int fd)
 {
     const struct proxy *proxy = job->resources.proxy;
-    if (proxy && proxy->pid > 0 &&
-        !channel_send_socket(proxy->channel, kind, fd, &(struct error){0}))
+    if (proxy && proxy->pid > 0 && !packet_send(proxy->channel, (uint8_t)type, bytes_of(""), fd))
         (void)kill(proxy->pid, SIGKILL);
 }
 
 void proxy_give_listener(const struct job *job, int fd)
 {
-    give(job, SOCKET_LISTENING, fd);
+    give(job, MESSAGE_LISTENER, fd);
 }
 
 void proxy_give_connection(const struct job *job, int fd)
 {
-    give(job, SOCKET_CONNECTED, fd);
+    give(job, MESSAGE_CONNECTION, fd);
 }
 
 int proxy_events(const struct job *job)
 {
     return job->resources.proxy ? job->resources.proxy->channel : -1;
+}
+
+/* A program that was given a real value can put it in a host or a path. */
+static const char *masked(struct pool *pool, const struct job *job, const char *text)
+{
+    AUTO_BUF struct buf out = {0};
+    (void)redact(&job->resources.secrets, bytes_of(text), &out);
+    return *text ? pool_strdup(pool, buf_text(&out)) : NULL;
+}
+
+static json_t *entry_of(const struct job *job, const struct egress_event *event)
+{
+    AUTO_POOL struct pool pool = {0};
+    json_t *entry = json_object();
+    put_text(entry, "host", masked(&pool, job, event->host));
+    put_text(entry, "address", *event->address ? event->address : NULL);
+    put_text(entry, "method", masked(&pool, job, event->method));
+    put_text(entry, "path", masked(&pool, job, event->path));
+    put_text(entry, "decision", event->is_allowed ? "allow" : "deny");
+    put_text(entry, "rule", event->rule);
+    put_measure(entry, "status", event->status ? event->status : UNMEASURED);
+    put_integer(entry, "bytes", event->bytes);
+    if (*event->detail)
+        put_text(entry, "detail", masked(&pool, job, event->detail));
+    if (*event->data_loss)
+        put_text(entry, "data_loss", event->data_loss);
+    return entry;
+}
+
+static void add_denial(const struct job *job, const char *detail, const char *field)
+{
+    struct denials *denials = &job->result->denials;
+    for (size_t i = 0; i < denials->count; i++)
+        if (strcmp(denials->items[i].detail, detail) == 0)
+            return;
+    if (denials->count < EGRESS_DENIALS_MAX)
+        POOL_PUSH(job->pool, denials,
+                  (struct denial){"egress", pool_strdup(job->pool, detail),
+                                  pool_strdup(job->pool, *field ? field : "capabilities")});
+}
+
+/* Fails if the audit log cannot take them, or has had its share of this run's. */
+static bool log_events(const struct job *job, const struct egress_event events[], size_t count,
+                       struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct egress_log *log = &job->result->egress;
+    json_t **records = pool_alloc(&pool, count, sizeof(json_t *));
+    size_t kept = 0;
+    for (const struct egress_event *event = events; event < events + count; event++) {
+        int64_t *seen = event->is_allowed ? &log->allowed : &log->denied;
+        const bool is_kept = ++*seen <= EGRESS_KEPT_MAX;
+        if (!is_kept && !event->is_allowed)
+            continue;
+        if (!log->entries)
+            log->entries = doc_keep(job->pool, json_array());
+        json_auto_t *entry = entry_of(job, event);
+        if (is_kept)
+            json_array_append(log->entries, entry);
+        if (!event->is_allowed && *event->detail)
+            add_denial(job, doc_text(entry, "detail"), event->field);
+        if (event->has_masked_head)
+            add_denial(job,
+                       masked(&pool, job,
+                              pool_printf(&pool,
+                                          "a credential of this run was masked in the headers of "
+                                          "the response to %s %s%s",
+                                          event->method, event->host, event->path)),
+                       "credentials");
+        records[kept] = doc_keep(&pool, result_record_head(job->result, "egress"));
+        put(records[kept++], "request", json_incref(entry));
+    }
+    return (kept == 0 || job_audit(job, records, kept, err)) &&
+           (log->allowed <= EGRESS_AUDITED_MAX ||
+            fail(err, REASON_STATE, "it made more than the %d requests that a run may record",
+                 EGRESS_AUDITED_MAX));
 }
 
 /* Even a program that has exited by itself may have made requests that are not on record. */
@@ -143,7 +224,7 @@ static bool take_events(const struct job *job)
            (news = channel_next_event(proxy_events(job), &events[count])) == CHANNEL_EVENT)
         count++;
     struct error err;
-    if (!egress_log_add(job, events, count, &err))
+    if (!log_events(job, events, count, &err))
         end_run(job, err.message);
     return news != CHANNEL_CLOSED;
 }
@@ -159,7 +240,7 @@ void proxy_finish(const struct job *job)
     struct proxy *proxy = job->resources.proxy;
     if (!proxy || proxy->channel < 0)
         return;
-    channel_hang_up(proxy->channel);
+    (void)shutdown(proxy->channel, SHUT_WR);
     const int64_t deadline_ms = steady_ms() + INT64_C(1000) * WAIT_SECONDS;
     bool has_left = false;
     while (proxy->is_ready && !(has_left = !take_events(job)) && steady_ms() < deadline_ms)

@@ -1,17 +1,19 @@
 #include "run/network/proxy_clients.h"
 
+#define OPENSSL_SUPPRESS_DEPRECATED /* as in core/crypto/sha256.c */
+#include <openssl/sha.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/base/base64.h"
 #include "core/base/text.h"
-#include "run/network/java_keystore.h"
 #include "run/network/proxy_endpoints.h"
 #include "sandbox/jail/jail.h"
 
 #define CA_FILE ".sbx/ca.pem"
 #define JAVA_FILE ".sbx/cacerts"
 #define WGET_FILE ".sbx/wgetrc"
+#define JKS_MAGIC "\xfe\xed\xfe\xed"
 
 static bool is_granted(const struct authority *authority, const char *name)
 {
@@ -38,26 +40,46 @@ static const char *direct_hosts(const struct job *job)
     return pool_strdup(job->pool, buf_text(&list));
 }
 
-static struct bytes keystore_of(struct pool *pool, const char *pem)
+static void add_number(struct buf *out, size_t width, uint64_t number)
 {
-    const char *start = strchrnul(pem, '\n');
-    AUTO_BUF struct buf der = {0};
-    AUTO_BUF struct buf keystore = {0};
-    if (base64_decode((struct bytes){start, strcspn(start, "-")}, &der))
-        java_keystore_write(buf_bytes(&der), &keystore);
-    return buf_keep(&keystore, pool);
+    while (width-- > 0)
+        buf_add_char(out, (char)(number >> 8 * width));
 }
 
-/* Java announces its variable on stderr, so it gets one only where its own store stays. */
-static void provide_for_java(struct job *job, const char *ca_certificate, bool is_local)
+static void add_counted(struct buf *out, size_t width, struct bytes data)
 {
-    struct run_resources *resources = &job->resources;
-    POOL_PUSH(job->pool, &resources->home_files,
-              (struct file){JAVA_FILE, keystore_of(job->pool, ca_certificate)});
-    if (!is_local || access(SYSTEM_JAVA_FILE, F_OK) != 0)
-        POOL_PUSH(job->pool, &resources->env_prefixes,
-                  (struct pair){"JAVA_TOOL_OPTIONS",
-                                "-Djavax.net.ssl.trustStore=" JAIL_HOME "/" JAVA_FILE " "});
+    add_number(out, width, data.len);
+    buf_add(out, data.data, data.len);
+}
+
+/* A trust store in JKS, the one format that every Java reads without a password. */
+static struct bytes java_keystore(struct pool *pool, const char *pem)
+{
+    enum { VERSION = 2, TRUSTED_CERTIFICATE = 2 };
+    const char *base64 = strchrnul(pem, '\n');
+    AUTO_BUF struct buf der = {0};
+    AUTO_BUF struct buf store = {0};
+    if (!base64_decode((struct bytes){base64, strcspn(base64, "-")}, &der))
+        return buf_keep(&store, pool);
+    buf_add_text(&store, JKS_MAGIC);
+    add_number(&store, 4, VERSION);
+    add_number(&store, 4, 1); /* the count of entries */
+    add_number(&store, 4, TRUSTED_CERTIFICATE);
+    add_counted(&store, 2, bytes_of("sbx"));
+    add_number(&store, 8, 0); /* when it was added */
+    add_counted(&store, 2, bytes_of("X.509"));
+    add_counted(&store, 4, buf_bytes(&der));
+
+    /* Its checksum covers Java's usual password in UTF-16, a fixed phrase, and the store. */
+    static const char prefix[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
+    SHA_CTX context;
+    uint8_t checksum[SHA_DIGEST_LENGTH];
+    SHA1_Init(&context);
+    SHA1_Update(&context, prefix, sizeof prefix - 1);
+    SHA1_Update(&context, store.data, store.len);
+    SHA1_Final(checksum, &context);
+    buf_add(&store, checksum, sizeof checksum);
+    return buf_keep(&store, pool);
 }
 
 struct files proxy_trust_stores(const struct job *job)
@@ -95,5 +117,11 @@ void provide_for_clients(struct job *job, const char *ca_certificate, bool is_lo
     POOL_PUSH(job->pool, &resources->home_files, (struct file){CA_FILE, bytes_of(ca_certificate)});
     POOL_PUSH(job->pool, &resources->home_files,
               (struct file){WGET_FILE, bytes_of("ca_certificate = " JAIL_HOME "/" CA_FILE "\n")});
-    provide_for_java(job, ca_certificate, is_local);
+    POOL_PUSH(job->pool, &resources->home_files,
+              (struct file){JAVA_FILE, java_keystore(job->pool, ca_certificate)});
+    /* Java announces its variable on stderr, so it gets one only where its own store stays. */
+    if (!is_local || access(SYSTEM_JAVA_FILE, F_OK) != 0)
+        POOL_PUSH(job->pool, &resources->env_prefixes,
+                  (struct pair){"JAVA_TOOL_OPTIONS",
+                                "-Djavax.net.ssl.trustStore=" JAIL_HOME "/" JAVA_FILE " "});
 }

@@ -40,9 +40,8 @@ const char *batch_masked(const struct batch *batch, const char *text);
 /* judge.c: settles the fate of each staged file. The scan has no files if there was none. */
 struct scan batch_judge(struct batch *batch);
 
-/* warnings.c: one for each glob that selected no file, and one for the files left behind. */
-void batch_warn_of_unmatched(const struct batch *batch, const struct strings *globs);
-void batch_warn_of_left_behind(const struct batch *batch);
-
 /* denials.c: one for each fate that kept a file in. */
 void batch_deny(const struct batch *batch, struct unlisted unlisted);
+/* One for each glob that selected no file, and one for the files left behind. */
+void batch_warn_of_unmatched(const struct batch *batch, const struct strings *globs);
+void batch_warn_of_left_behind(const struct batch *batch);

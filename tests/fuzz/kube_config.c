@@ -1,7 +1,7 @@
 /* A kubeconfig, or a credential plugin's output. Nothing in either may add a line to a request. */
 #include <string.h>
 
-#include "backend/kube/plugin.h"
+#include "backend/kube/auth.h"
 #include "documents.h"
 
 static void require_one_line(const char *text)

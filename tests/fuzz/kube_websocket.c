@@ -8,16 +8,15 @@ static void open_with(struct bytes answer)
 {
     static const char accept[] = "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="; /* of RFC 6455 */
     struct kube_exec_outcome outcome;
-    AUTO_RESPONSE struct kube_response response = {0};
     CLEANUP(websocket_close) struct websocket socket = {0};
     buf_add(&socket.input, answer.data, answer.len);
-    enum handshake_state state = websocket_take_answer(&socket, accept, &response, &outcome.error);
+    enum handshake_state state = websocket_take_answer(&socket, accept, &outcome.error);
     socket.has_ended = true;
     if (state == HANDSHAKE_NEEDS_MORE)
-        state = websocket_take_answer(&socket, accept, &response, &outcome.error);
+        state = websocket_take_answer(&socket, accept, &outcome.error);
     require(state != HANDSHAKE_NEEDS_MORE, "the end of the connection settles it");
     if (state == HANDSHAKE_ANSWERED)
-        exec_explain_refusal(&response, &outcome);
+        exec_explain_refusal(&socket.call.response, &outcome);
 }
 
 static struct sha256 stdout_of(struct bytes frames, size_t piece_len)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "backend/kube/transfer.h"
+#include "backend/kube/request.h"
 
 enum { DEFAULT_SILENCE_MS = 15 * 1000 };
 

@@ -78,10 +78,5 @@ MUST_USE bool kube_user_read(struct pool *pool, const struct node *entry, struct
 /* As in Go, an empty string is the same as none. */
 MUST_USE bool kube_read_text(const struct node *object, const char *key, const char **out,
                              struct error *err);
-/* A relative path starts at the directory of the entry's file. */
-const char *kube_entry_path(struct pool *pool, const struct node *entry, const char *path);
-/* The file that `key` names, or `key`-data decoded; not both. */
-MUST_USE bool kube_entry_pem(struct pool *pool, const struct node *entry, const char *key,
-                             struct bytes *out, struct error *err);
 /* Whether `text` can stand in a header without ending it. */
 bool kube_is_header_text(const char *text);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "backend/kube/request.h"
 #include "backend/kube/resource.h"
 #include "backend/kube/websocket.h"
 #include "core/base/clock.h"
@@ -17,7 +16,6 @@ enum { CALLER_END, THREAD_END };
 struct kube_exec {
     struct kube *kube;
     struct kube_wait wait;
-    struct buf path;
     struct kube_thread thread;
     int ends[2];
     struct kube_exec_outcome outcome;
@@ -139,7 +137,7 @@ static void *run(void *argument)
     struct kube_exec *exec = argument;
     exec->wait.stop_fd = &exec->thread.stop_fd;
     channels_init(&exec->channels, &exec->socket.output);
-    if (websocket_open(&exec->socket, exec->kube, &exec->wait, exec->path.data, &exec->outcome)) {
+    if (websocket_open(&exec->socket, &exec->outcome)) {
         carry(exec, &exec->outcome.error);
         channels_conclude(&exec->channels, &exec->outcome);
     }
@@ -154,8 +152,7 @@ static void *run(void *argument)
 
 static bool add_exec_path(struct buf *path, const struct kube_command *command, struct error *err)
 {
-    struct kube_ref pod = {KUBE_POD, command->namespace, command->pod ? command->pod : ""};
-    if (!kube_add_path(path, &pod, err))
+    if (!kube_add_path(path, &(struct kube_ref){KUBE_POD, command->namespace, command->pod}, err))
         return false;
     buf_add_text(path, "/exec?stdin=true&stdout=true&stderr=true");
     kube_add_parameter(path, "container", command->container);
@@ -169,8 +166,9 @@ struct kube_exec *kube_exec_start(struct kube *kube, struct kube_wait wait,
 {
     struct kube_exec *exec = must_malloc(sizeof *exec);
     *exec = (struct kube_exec){.kube = kube, .wait = wait, .ends = {-1, -1}};
+    exec->socket.call = (struct kube_call){kube, &exec->wait};
     bool ok =
-        add_exec_path(&exec->path, command, err) &&
+        add_exec_path(&exec->socket.call.path, command, err) &&
         (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, exec->ends) == 0 ||
          fail_errno(err, REASON_ISOLATION, "cannot make a socket pair")) &&
         kube_thread_start(&exec->thread, run, exec, err);
@@ -196,7 +194,7 @@ void kube_exec_close(struct kube_exec **exec)
     kube_thread_stop(&(*exec)->thread);
     fd_close(&(*exec)->ends[CALLER_END]);
     fd_close(&(*exec)->ends[THREAD_END]);
-    buf_free(&(*exec)->path);
+    websocket_close(&(*exec)->socket); /* if the thread never started */
     free(*exec);
     *exec = NULL;
 }

@@ -1,6 +1,7 @@
 #include "backend/kube/mirror.h"
 
 #include "backend/kube/response.h"
+#include "core/base/text.h"
 
 #define EVENT_BYTES_MAX (8 * MIB)
 enum { OBJECTS_MAX = 100000 };
@@ -85,28 +86,18 @@ static bool take_error(struct kube_mirror *mirror, json_t *status, struct error 
 
 static bool take_event(struct kube_mirror *mirror, struct bytes line, struct error *err)
 {
-    enum { ADDED, MODIFIED, DELETED, BOOKMARK, FAILED };
-    static const char *const types[] = {[ADDED] = "ADDED",
-                                        [MODIFIED] = "MODIFIED",
-                                        [DELETED] = "DELETED",
-                                        [BOOKMARK] = "BOOKMARK",
-                                        [FAILED] = "ERROR"};
     json_auto_t *event = doc_parse(line, 1, err);
     json_t *object = json_object_get(event, "object");
     const char *type = doc_text(event, "type");
-    switch (type ? name_index(types, LEN(types), type) : -1) {
-    case ADDED:
-    case MODIFIED:
+    if (is_same_text(type, "ADDED") || is_same_text(type, "MODIFIED"))
         return take_object(mirror, KUBE_CHANGED, object, err) && take_version(mirror, object, err);
-    case DELETED:
+    if (is_same_text(type, "DELETED"))
         return take_object(mirror, KUBE_DELETED, object, err) && take_version(mirror, object, err);
-    case BOOKMARK:
+    if (is_same_text(type, "BOOKMARK"))
         return take_version(mirror, object, err);
-    case FAILED:
+    if (is_same_text(type, "ERROR"))
         return take_error(mirror, object, err);
-    default:
-        return malformed(err, "a line that is no event");
-    }
+    return malformed(err, "a line that is no event");
 }
 
 bool mirror_take_bytes(struct kube_mirror *mirror, struct bytes piece, struct error *err)

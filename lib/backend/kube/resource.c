@@ -34,7 +34,7 @@ bool kube_ref_of(const json_t *object, struct kube_ref *out, struct error *err)
     return fail(err, REASON_BAD_INPUT, "a manifest of a kind that sbx does not know");
 }
 
-/* An empty name, or a slash, would turn a call on one object into a call on others. */
+/* No name, or one with a slash, would turn a call on one object into a call on others. */
 static bool add_name(struct buf *path, const char *what, const char *name, struct error *err)
 {
     if (!name)
@@ -46,32 +46,26 @@ static bool add_name(struct buf *path, const char *what, const char *name, struc
     return true;
 }
 
-static bool add_collection(struct buf *path, const struct kube_resource *resource,
-                           bool is_in_namespace, const char *namespace, struct error *err)
-{
-    buf_printf(path, "/%s/%s", strchr(resource->api_version, '/') ? "apis" : "api",
-               resource->api_version);
-    if (resource->is_namespaced && is_in_namespace) {
-        buf_add_text(path, "/namespaces");
-        if (!add_name(path, "namespace", namespace, err))
-            return false;
-    }
-    buf_printf(path, "/%s", resource->plural);
-    return true;
-}
-
 bool kube_add_path(struct buf *path, const struct kube_ref *ref, struct error *err)
 {
     const struct kube_resource *resource = &kube_resources[ref->kind];
-    return add_collection(path, resource, true, ref->namespace, err) &&
-           (!ref->name || add_name(path, resource->kind, ref->name, err));
+    if (resource->is_namespaced && !ref->namespace)
+        return fail(err, REASON_BAD_INPUT, "no namespace is named");
+    return kube_add_selection(path, &(struct kube_selector){ref->kind, ref->namespace}, err) &&
+           add_name(path, resource->kind, ref->name, err);
 }
 
 bool kube_add_selection(struct buf *path, const struct kube_selector *selector, struct error *err)
 {
-    if (!add_collection(path, &kube_resources[selector->kind], selector->namespace != NULL,
-                        selector->namespace, err))
-        return false;
+    const struct kube_resource *resource = &kube_resources[selector->kind];
+    buf_printf(path, "/%s/%s", strchr(resource->api_version, '/') ? "apis" : "api",
+               resource->api_version);
+    if (resource->is_namespaced && selector->namespace) {
+        buf_add_text(path, "/namespaces");
+        if (!add_name(path, "namespace", selector->namespace, err))
+            return false;
+    }
+    buf_printf(path, "/%s", resource->plural);
     kube_add_parameter(path, "labelSelector", selector->labels);
     kube_add_parameter(path, "fieldSelector", selector->fields);
     return true;

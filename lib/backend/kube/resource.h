@@ -43,7 +43,7 @@ const char *kube_metadata(const json_t *object, const char *key);
 /* Where a manifest says that it belongs. The strings are the manifest's. */
 MUST_USE bool kube_ref_of(const json_t *object, struct kube_ref *out, struct error *err);
 
-/* These append to a URL's path. Without a name, a reference leads to its collection. */
+/* These append to a URL's path. */
 MUST_USE bool kube_add_path(struct buf *path, const struct kube_ref *ref, struct error *err);
 MUST_USE bool kube_add_selection(struct buf *path, const struct kube_selector *selector,
                                  struct error *err);

@@ -7,13 +7,9 @@
 #include "core/base/text.h"
 #include "core/base/ulid.h"
 
-/* Without a name, DELETE would take the whole collection. */
-static bool add_object_path(struct buf *path, const struct kube_ref *ref, struct error *err)
-{
-    return ref->name
-               ? kube_add_path(path, ref, err)
-               : fail(err, REASON_BAD_INPUT, "no %s is named", kube_resources[ref->kind].kind);
-}
+#define PAGE_ITEMS "500"
+#define LIST_BYTES_MAX (256 * MIB)
+enum { PAGES_MAX = 10000, RESTARTS_MAX = 3 };
 
 /* The object that was asked for, or NULL if the server says there is none. */
 static bool take_object(const struct kube_call *call, json_t **object, struct error *err)
@@ -33,8 +29,55 @@ bool kube_get(struct kube *kube, struct kube_wait wait, const struct kube_ref *r
               struct error *err)
 {
     AUTO_CALL struct kube_call call = {kube, &wait};
-    return add_object_path(&call.path, ref, err) && call_send(&call, err) &&
+    return kube_add_path(&call.path, ref, err) && call_send(&call, err) &&
            take_object(&call, object, err);
+}
+
+static bool check_page(const struct kube_call *call, size_t list_bytes, struct error *err)
+{
+    if (!call_has_object(call, err))
+        return false;
+    const json_t *page = call->response.doc;
+    const json_t *items = json_object_get(page, "items");
+    if (!kube_metadata(page, "resourceVersion") || !(json_is_array(items) || json_is_null(items)))
+        return fail(err, REASON_CLUSTER_UNREACHABLE, "the API server's answer is not a list");
+    return list_bytes <= LIST_BYTES_MAX ||
+           fail(err, REASON_CLUSTER_UNREACHABLE, "a list larger than the limit of 256Mi");
+}
+
+json_t *kube_list(struct kube *kube, struct kube_wait wait, const struct kube_selector *selector,
+                  struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    json_auto_t *items = json_array();
+    const char *token = NULL; /* for the next page */
+    size_t bytes = 0;
+    for (unsigned pages = 0, restarts = 0; pages < PAGES_MAX; pages++) {
+        AUTO_CALL struct kube_call call = {kube, &wait};
+        if (!kube_add_selection(&call.path, selector, err))
+            return NULL;
+        kube_add_parameter(&call.path, "limit", PAGE_ITEMS);
+        kube_add_parameter(&call.path, "continue", token);
+        if (!call_send(&call, err))
+            return NULL;
+        if (call.response.status == HTTP_GONE && restarts++ < RESTARTS_MAX) {
+            json_array_clear(items); /* the token expired, and its snapshot with it */
+            token = NULL;
+            bytes = 0;
+            continue;
+        }
+        bytes += call.response.body.len;
+        if (!check_page(&call, bytes, err))
+            return NULL;
+        const json_t *page = call.response.doc;
+        json_array_extend(items, json_object_get(page, "items"));
+        token = pool_strdup(&pool, kube_metadata(page, "continue"));
+        if (!token || !*token) /* an empty page alone does not mean the end */
+            return json_pack("{s{ss} sO}", "metadata", "resourceVersion",
+                             kube_metadata(page, "resourceVersion"), "items", items);
+    }
+    error_set(err, REASON_CLUSTER_UNREACHABLE, "a list of more than %d pages", PAGES_MAX);
+    return NULL;
 }
 
 static json_t *marked_copy(const json_t *manifest, const char *mark)
@@ -74,8 +117,8 @@ bool kube_create(struct kube *kube, struct kube_wait wait, const json_t *manifes
     AUTO_CALL struct kube_call call = {kube, &wait, "POST"};
     *out = (struct kube_creation){0};
     if (!kube_ref_of(manifest, &ref, err) || !ulid_make(&mark, err) ||
-        (ref.kind != KUBE_ACCESS_REVIEW && !add_object_path(&object_path, &ref, err)) ||
-        !kube_add_path(&call.path, &(struct kube_ref){ref.kind, ref.namespace, NULL}, err))
+        (ref.kind != KUBE_ACCESS_REVIEW && !kube_add_path(&object_path, &ref, err)) ||
+        !kube_add_selection(&call.path, &(struct kube_selector){ref.kind, ref.namespace}, err))
         return false;
     kube_add_parameter(&call.path, "fieldValidation", "Strict");
     kube_add_parameter(&call.path, "dryRun", effect == KUBE_DRY_RUN ? "All" : NULL);
@@ -107,7 +150,7 @@ bool kube_patch(struct kube *kube, struct kube_wait wait, const struct kube_ref 
 {
     AUTO_CALL struct kube_call call = {kube, &wait, "PATCH", patch};
     *object = NULL;
-    if (!add_object_path(&call.path, ref, err))
+    if (!kube_add_path(&call.path, ref, err))
         return false;
     kube_add_parameter(&call.path, "fieldValidation", "Strict");
     return call_send(&call, err) &&
@@ -135,7 +178,7 @@ bool kube_delete(struct kube *kube, struct kube_wait wait, const struct kube_del
         put_integer(options, "gracePeriodSeconds", deletion->grace_seconds);
 
     AUTO_CALL struct kube_call call = {kube, &wait, "DELETE", options};
-    if (!add_object_path(&call.path, &deletion->ref, err) || !call_send(&call, err))
+    if (!kube_add_path(&call.path, &deletion->ref, err) || !call_send(&call, err))
         return false;
     *is_gone = response_is_absence(&call.response) || is_other_uid(&call.response);
     return *is_gone || call_has_object(&call, err);

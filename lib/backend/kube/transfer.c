@@ -1,8 +1,8 @@
-#include "backend/kube/transfer.h"
-
+/* One use of a connection to the API server: all that libcurl is told. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/kube/request.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
@@ -41,72 +41,76 @@ static bool is_loopback(const char *host)
            (starts_with(host, "127.") && !host[strspn(host, "0123456789.")]);
 }
 
-/* As Go chooses, which libcurl would do otherwise. Empty for none. */
-static const char *proxy_from_env(const struct kube_cluster *cluster)
+static void set_proxy(struct kube_transfer *transfer, const struct kube_cluster *cluster)
 {
+    /* From the environment as Go chooses, which libcurl would do otherwise. */
     const char *proxy = getenv(cluster->is_https ? "HTTPS_PROXY" : "HTTP_PROXY");
     if (!proxy || !*proxy)
         proxy = getenv(cluster->is_https ? "https_proxy" : "http_proxy");
-    return proxy && !is_loopback(cluster->host) ? proxy : "";
-}
-
-static bool set_proxy(struct kube_transfer *transfer, const struct kube_cluster *cluster)
-{
-    const char *proxy = cluster->proxy_url ? cluster->proxy_url : proxy_from_env(cluster);
+    if (!proxy || is_loopback(cluster->host))
+        proxy = "";
+    if (cluster->proxy_url) {
+        proxy = cluster->proxy_url;
+        SET(transfer, CURLOPT_NOPROXY, "");
+    }
     if (starts_with(proxy, "socks5:")) /* so that the proxy resolves the name */
         proxy = pool_printf(&transfer->pool, "socks5h%s", strchr(proxy, ':'));
-    return SET(transfer, CURLOPT_PROXY, proxy) && SET(transfer, CURLOPT_HTTPPROXYTUNNEL, 1L) &&
-           SET(transfer, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L) &&
-           (!cluster->proxy_url || SET(transfer, CURLOPT_NOPROXY, ""));
+    SET(transfer, CURLOPT_PROXY, proxy);
+    SET(transfer, CURLOPT_HTTPPROXYTUNNEL, 1L);
+    SET(transfer, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 }
 
-struct curl_slist *transfer_list(struct kube_transfer *transfer, const struct strings *lines)
+/* At least one line, as an option takes them. */
+static struct curl_slist *curl_list(struct pool *pool, const struct strings *lines)
 {
-    struct curl_slist *nodes = pool_alloc(&transfer->pool, lines->count, sizeof *nodes);
+    struct curl_slist *nodes = pool_alloc(pool, lines->count, sizeof *nodes);
     for (size_t i = 0; i < lines->count; i++)
-        nodes[i] = (struct curl_slist){pool_strdup(&transfer->pool, lines->items[i]),
+        nodes[i] = (struct curl_slist){pool_strdup(pool, lines->items[i]),
                                        i + 1 < lines->count ? &nodes[i + 1] : NULL};
     return nodes;
 }
 
 /* libcurl verifies the URL's name, so tls-server-name goes there, and the address beside it. */
-static bool set_address(struct kube_transfer *transfer, const struct kube_cluster *cluster,
+static void set_address(struct kube_transfer *transfer, const struct kube_cluster *cluster,
                         const char *path)
 {
     struct pool *pool = &transfer->pool;
+    const char *url = cluster->url;
     const char *name = cluster->tls_server_name;
-    if (!name || !cluster->is_https)
-        return SET(transfer, CURLOPT_URL, pool_printf(pool, "%s%s", cluster->url, path));
-    if (strchr(name, ':'))
-        name = pool_printf(pool, "[%s]", name);
-    const char *route = pool_printf(pool, "::%s:%s", cluster->host, cluster->port);
-    return SET(transfer, CURLOPT_CONNECT_TO,
-               transfer_list(transfer, &(struct strings){&route, 1})) &&
-           SET(transfer, CURLOPT_URL,
-               pool_printf(pool, "https://%s:%s%s%s", name, cluster->port, cluster->prefix, path));
+    if (name && cluster->is_https) {
+        const char *route = pool_printf(pool, "::%s:%s", cluster->host, cluster->port);
+        SET(transfer, CURLOPT_CONNECT_TO, curl_list(pool, &(struct strings){&route, 1}));
+        if (strchr(name, ':'))
+            name = pool_printf(pool, "[%s]", name);
+        url = pool_printf(pool, "https://%s:%s%s", name, cluster->port, cluster->prefix);
+    }
+    SET(transfer, CURLOPT_URL, pool_printf(pool, "%s%s", url, path));
 }
 
-static bool set_pem(struct kube_transfer *transfer, CURLoption option, struct bytes pem)
+static void set_pem(struct kube_transfer *transfer, CURLoption option, struct bytes pem)
 {
     struct curl_blob blob = {(void *)pem.data, pem.len, CURL_BLOB_COPY};
-    return curl_easy_setopt(transfer->easy, option, &blob) == CURLE_OK;
+    SET(transfer, option, &blob);
 }
 
-static bool set_tls(struct kube_transfer *transfer, const struct kube_cluster *cluster,
+static void set_tls(struct kube_transfer *transfer, const struct kube_cluster *cluster,
                     const struct kube_auth *auth)
 {
-    /* The blob alone would leave the system's directory of authorities trusted too. */
-    if (cluster->ca.data &&
-        !(set_pem(transfer, CURLOPT_CAINFO_BLOB, cluster->ca) &&
-          SET(transfer, CURLOPT_CAINFO, NULL) && SET(transfer, CURLOPT_CAPATH, NULL)))
-        return false;
-    if (cluster->skips_verification &&
-        !(SET(transfer, CURLOPT_SSL_VERIFYPEER, 0L) && SET(transfer, CURLOPT_SSL_VERIFYHOST, 0L)))
-        return false;
-    if (auth->certificate.data && !(set_pem(transfer, CURLOPT_SSLCERT_BLOB, auth->certificate) &&
-                                    set_pem(transfer, CURLOPT_SSLKEY_BLOB, auth->key)))
-        return false;
-    return SET(transfer, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    SET(transfer, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    if (cluster->ca.data) {
+        set_pem(transfer, CURLOPT_CAINFO_BLOB, cluster->ca);
+        /* The blob alone would leave the system's directory of authorities trusted too. */
+        SET(transfer, CURLOPT_CAINFO, NULL);
+        SET(transfer, CURLOPT_CAPATH, NULL);
+    }
+    if (cluster->skips_verification) {
+        SET(transfer, CURLOPT_SSL_VERIFYPEER, 0L);
+        SET(transfer, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
+    if (auth->certificate.data) {
+        set_pem(transfer, CURLOPT_SSLCERT_BLOB, auth->certificate);
+        set_pem(transfer, CURLOPT_SSLKEY_BLOB, auth->key);
+    }
 }
 
 static void add_headers(struct kube_transfer *transfer, const struct kube_config *config,
@@ -126,26 +130,30 @@ static void add_headers(struct kube_transfer *transfer, const struct kube_config
     strings_add_all(pool, headers, &config->user.impersonation);
 }
 
-bool transfer_open(struct kube_transfer *transfer, struct kube *kube, const struct kube_wait *wait,
-                   const char *path, unsigned refused, struct error *err)
+bool transfer_open(struct kube_call *call, struct error *err)
 {
-    const struct kube_cluster *cluster = &kube->config.cluster;
+    struct kube *kube = call->kube;
+    struct kube_transfer *transfer = &call->transfer;
     struct kube_auth auth;
-    *transfer = (struct kube_transfer){.kube = kube};
-    if (!auth_cache_get(&kube->auth, wait, refused, &transfer->pool, &auth, err))
+    transfer_close(call);
+    response_free(&call->response);
+    if (!auth_cache_get(&kube->auth, call->wait, call->refused_serial, &transfer->pool, &auth, err))
         return false;
     transfer->auth_serial = auth.serial;
     add_headers(transfer, &kube->config, &auth);
 
     transfer->multi = take_multi(kube);
     transfer->easy = curl_easy_init();
-    bool ok = transfer->multi && transfer->easy && SET(transfer, CURLOPT_NOSIGNAL, 1L) &&
-              SET(transfer, CURLOPT_ERRORBUFFER, transfer->curl_message) &&
-              SET(transfer, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
-              SET(transfer, CURLOPT_TCP_KEEPALIVE, 1L) && set_address(transfer, cluster, path) &&
-              set_proxy(transfer, cluster) && set_tls(transfer, cluster, &auth);
-    return ok || fail(err, REASON_CLUSTER_UNREACHABLE,
-                      "libcurl refused a setting; sbx needs 7.80 or later, built with OpenSSL");
+    if (!transfer->multi || !transfer->easy)
+        out_of_memory();
+    SET(transfer, CURLOPT_NOSIGNAL, 1L);
+    SET(transfer, CURLOPT_ERRORBUFFER, transfer->curl_message);
+    SET(transfer, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    SET(transfer, CURLOPT_TCP_KEEPALIVE, 1L);
+    set_address(transfer, &kube->config.cluster, call->path.data);
+    set_proxy(transfer, &kube->config.cluster);
+    set_tls(transfer, &kube->config.cluster, &auth);
+    return true;
 }
 
 bool fail_silent(const struct kube *kube, struct error *err)
@@ -179,9 +187,17 @@ static int64_t bytes_moved(CURL *easy)
     return sent + received + headers;
 }
 
-bool transfer_run(struct kube_transfer *transfer, const struct kube_wait *wait, struct error *err)
+bool transfer_run(struct kube_call *call, struct error *err)
 {
-    struct kube *kube = transfer->kube;
+    struct kube *kube = call->kube;
+    const struct kube_wait *wait = call->wait;
+    struct kube_transfer *transfer = &call->transfer;
+    SET(transfer, CURLOPT_HTTPHEADER, curl_list(&transfer->pool, &transfer->headers));
+    transfer->is_permanent = transfer->has_bad_option;
+    if (transfer->has_bad_option)
+        return fail(err, REASON_CLUSTER_UNREACHABLE,
+                    "libcurl refused a setting; sbx needs 7.80 or later, built with OpenSSL");
+
     int64_t moved = 0;
     int64_t silent_at_ms = steady_ms() + kube->silence_ms;
     CURLMcode code = curl_multi_add_handle(transfer->multi, transfer->easy);
@@ -209,13 +225,14 @@ bool transfer_run(struct kube_transfer *transfer, const struct kube_wait *wait, 
     return false;
 }
 
-void transfer_close(struct kube_transfer *transfer)
+void transfer_close(struct kube_call *call)
 {
-    if (transfer->multi && transfer->easy)
+    struct kube_transfer *transfer = &call->transfer;
+    if (transfer->easy) {
         (void)curl_multi_remove_handle(transfer->multi, transfer->easy);
-    curl_easy_cleanup(transfer->easy);
-    if (transfer->multi)
-        return_multi(transfer->kube, transfer->multi);
+        curl_easy_cleanup(transfer->easy);
+        return_multi(call->kube, transfer->multi);
+    }
     pool_free(&transfer->pool);
     *transfer = (struct kube_transfer){0};
 }

@@ -42,14 +42,13 @@ int wait_timeout(const struct kube_wait *wait, int64_t until_ms)
     return wait->outlasts_cancel ? timeout_ms : MIN(timeout_ms, CANCEL_LOOK_MS);
 }
 
-void wait_poll(const struct kube_wait *wait, struct pollfd *fds, size_t count, int64_t until_ms)
+void wait_poll(const struct kube_wait *wait, const struct pollfd *fds, size_t count,
+               int64_t until_ms)
 {
     struct pollfd all[3] = {{wait->stop_fd ? *wait->stop_fd : -1, POLLIN, 0}};
     for (size_t i = 0; i < count; i++)
-        all[1 + i] = (struct pollfd){fds[i].fd, fds[i].events, 0};
+        all[1 + i] = fds[i];
     (void)poll(all, 1 + count, wait_timeout(wait, until_ms));
-    for (size_t i = 0; i < count; i++)
-        fds[i].revents = all[1 + i].revents;
 }
 
 bool wait_pause(const struct kube_wait *wait, int64_t pause_ms, struct error *err)

@@ -11,7 +11,8 @@ MUST_USE bool wait_may_continue(const struct kube_wait *wait, struct error *err)
 /* How long to sleep, at most until `until_ms`, before asking that again. */
 int wait_timeout(const struct kube_wait *wait, int64_t until_ms);
 /* Sleeps until one of at most two descriptors is ready, or for the timeout above. */
-void wait_poll(const struct kube_wait *wait, struct pollfd *fds, size_t count, int64_t until_ms);
+void wait_poll(const struct kube_wait *wait, const struct pollfd *fds, size_t count,
+               int64_t until_ms);
 MUST_USE bool wait_pause(const struct kube_wait *wait, int64_t pause_ms, struct error *err);
 
 /* The pause before another try: it grows, and differs among callers that failed together. */

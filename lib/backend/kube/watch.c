@@ -123,11 +123,10 @@ struct kube_watch *kube_watch_all(struct kube *kube, const struct kube_selector 
 struct kube_watch *kube_watch_one(struct kube *kube, const struct kube_ref *ref, struct error *err)
 {
     AUTO_BUF struct buf checked = {0};
-    struct kube_ref named = {ref->kind, ref->namespace, ref->name ? ref->name : ""};
-    if (!kube_add_path(&checked, &named, err))
+    if (!kube_add_path(&checked, ref, err))
         return NULL;
     AUTO_BUF struct buf fields = {0};
-    buf_printf(&fields, "metadata.name=%s", named.name);
+    buf_printf(&fields, "metadata.name=%s", ref->name);
     struct kube_selector selector = {ref->kind, ref->namespace, .fields = fields.data};
     return kube_watch_all(kube, &selector, err);
 }

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "backend/kube/request.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 
@@ -17,7 +16,7 @@ enum { NONCE_BYTES = 16, KEY_TEXT_BYTES = 32 };
 
 void websocket_close(struct websocket *socket)
 {
-    transfer_close(&socket->transfer);
+    call_free(&socket->call);
     buf_free(&socket->input);
     buf_free(&socket->output);
     *socket = (struct websocket){0};
@@ -28,7 +27,8 @@ void websocket_send(struct websocket *socket)
     struct buf *output = &socket->output;
     while (output->len > 0) {
         size_t count = 0;
-        CURLcode code = curl_easy_send(socket->transfer.easy, output->data, output->len, &count);
+        CURLcode code =
+            curl_easy_send(socket->call.transfer.easy, output->data, output->len, &count);
         if (code == CURLE_AGAIN)
             return;
         buf_drop_front(output, code == CURLE_OK ? count : output->len);
@@ -41,8 +41,8 @@ bool websocket_receive(struct websocket *socket)
     size_t total = 0;
     while (total < RECEIVE_MAX && !socket->has_ended) {
         size_t count = 0;
-        CURLcode code = curl_easy_recv(socket->transfer.easy, buf_reserve(input, TLS_RECORD_MAX),
-                                       TLS_RECORD_MAX, &count);
+        CURLcode code = curl_easy_recv(socket->call.transfer.easy,
+                                       buf_reserve(input, TLS_RECORD_MAX), TLS_RECORD_MAX, &count);
         buf_resize(input, input->len + count);
         if (code == CURLE_AGAIN)
             break;
@@ -109,8 +109,9 @@ static enum handshake_state malformed(struct error *err, const char *what)
 }
 
 enum handshake_state websocket_take_answer(struct websocket *socket, const char *accept,
-                                           struct kube_response *out, struct error *err)
+                                           struct error *err)
 {
+    struct kube_response *out = &socket->call.response;
     const char *text = buf_text(&socket->input);
     const char *head_end = strstr(text, "\r\n\r\n");
     if (socket->input.len > ANSWER_BYTES_MAX)
@@ -159,13 +160,13 @@ static bool make_key(char key[KEY_TEXT_BYTES], char accept[KEY_TEXT_BYTES], stru
     return true;
 }
 
-static void add_request(struct websocket *socket, const char *path, const char *key)
+static void add_request(struct websocket *socket, const char *key)
 {
-    const struct kube_transfer *transfer = &socket->transfer;
-    buf_printf(&socket->output, "GET %s%s HTTP/1.1\r\n", transfer->kube->config.cluster.prefix,
-               path);
-    for (size_t i = 0; i < transfer->headers.count; i++)
-        buf_printf(&socket->output, "%s\r\n", transfer->headers.items[i]);
+    const struct kube_call *call = &socket->call;
+    buf_printf(&socket->output, "GET %s%s HTTP/1.1\r\n", call->kube->config.cluster.prefix,
+               call->path.data);
+    for (size_t i = 0; i < call->transfer.headers.count; i++)
+        buf_printf(&socket->output, "%s\r\n", call->transfer.headers.items[i]);
     buf_printf(&socket->output,
                "Connection: Upgrade\r\n"
                "Upgrade: websocket\r\n"
@@ -175,38 +176,40 @@ static void add_request(struct websocket *socket, const char *path, const char *
                key);
 }
 
-static bool shake_hands(struct websocket *socket, const struct kube_wait *wait, const char *path,
-                        struct kube_response *out, struct error *err)
+static bool shake_hands(struct websocket *socket, struct error *err)
 {
-    const struct kube *kube = socket->transfer.kube;
+    const struct kube *kube = socket->call.kube;
     char key[KEY_TEXT_BYTES];
     char accept[KEY_TEXT_BYTES];
     if (!make_key(key, accept, err))
         return false;
-    add_request(socket, path, key);
-    while (wait_may_continue(wait, err)) {
+    add_request(socket, key);
+    while (wait_may_continue(socket->call.wait, err)) {
         websocket_send(socket);
         if (websocket_receive(socket)) {
-            enum handshake_state state = websocket_take_answer(socket, accept, out, err);
+            enum handshake_state state = websocket_take_answer(socket, accept, err);
             if (state != HANDSHAKE_NEEDS_MORE)
                 return state == HANDSHAKE_ANSWERED;
         } else if (steady_ms() >= socket->heard_ms + kube->silence_ms) {
             return fail_silent(kube, err);
         } else {
             struct pollfd ready = {socket->fd, socket->output.len > 0 ? POLLIN | POLLOUT : POLLIN};
-            wait_poll(wait, &ready, 1, socket->heard_ms + kube->silence_ms);
+            wait_poll(socket->call.wait, &ready, 1, socket->heard_ms + kube->silence_ms);
         }
     }
     return false;
 }
 
-static bool connect_only(struct websocket *socket, const struct kube_wait *wait, struct error *err)
+static bool connect_only(struct websocket *socket, struct error *err)
 {
-    struct kube_transfer *transfer = &socket->transfer;
-    if (!SET(transfer, CURLOPT_CONNECT_ONLY, 1L) || !SET(transfer, CURLOPT_FRESH_CONNECT, 1L))
-        return fail(err, REASON_CLUSTER_UNREACHABLE, "libcurl refused a setting");
-    if (!transfer_run(transfer, wait, err))
+    struct kube_transfer *transfer = &socket->call.transfer;
+    SET(transfer, CURLOPT_CONNECT_ONLY, 1L);
+    SET(transfer, CURLOPT_FRESH_CONNECT, 1L);
+    if (!transfer_run(&socket->call, err))
         return false;
+    buf_free(&socket->input);
+    buf_free(&socket->output);
+    socket->has_ended = false;
     socket->fd = CURL_SOCKET_BAD;
     (void)curl_easy_getinfo(transfer->easy, CURLINFO_ACTIVESOCKET, &socket->fd);
     socket->heard_ms = steady_ms();
@@ -215,34 +218,28 @@ static bool connect_only(struct websocket *socket, const struct kube_wait *wait,
 }
 
 /* Another try follows only where the command is sure not to have started. */
-bool websocket_open(struct websocket *socket, struct kube *kube, const struct kube_wait *wait,
-                    const char *path, struct kube_exec_outcome *outcome)
+bool websocket_open(struct websocket *socket, struct kube_exec_outcome *outcome)
 {
-    struct kube_transfer *transfer = &socket->transfer;
+    struct kube_call *call = &socket->call;
     struct error *err = &outcome->error;
-    struct kube_retries tries = {0};
-    for (;; websocket_close(socket)) {
-        outcome->end = KUBE_EXEC_REFUSED;
-        if (!transfer_open(transfer, kube, wait, path, tries.refused, err))
-            return false;
-        if (!connect_only(socket, wait, err)) {
-            blame_server(kube, err);
-            if (retry_after_failure(&tries, transfer, wait, err))
+    outcome->end = KUBE_EXEC_REFUSED;
+    while (transfer_open(call, err)) {
+        if (!connect_only(socket, err)) {
+            blame_server(call->kube, err);
+            if (retry_after_failure(call, err))
                 continue;
             return false;
         }
-
-        AUTO_RESPONSE struct kube_response response = {0};
         outcome->end = KUBE_EXEC_BROKEN;
-        if (!shake_hands(socket, wait, path, &response, err)) {
-            blame_server(kube, err);
+        if (!shake_hands(socket, err)) {
+            blame_server(call->kube, err);
             return false;
         }
-        if (response.status == HTTP_SWITCHING)
+        if (call->response.status == HTTP_SWITCHING)
             return true;
-        exec_explain_refusal(&response, outcome);
-        if (outcome->end != KUBE_EXEC_REFUSED ||
-            !retry_after_response(&tries, transfer, &response, wait, err))
+        exec_explain_refusal(&call->response, outcome);
+        if (outcome->end != KUBE_EXEC_REFUSED || !retry_after_response(call, err))
             return false;
     }
+    return false;
 }

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "backend/kube/channels.h"
-#include "backend/kube/transfer.h"
+#include "backend/kube/request.h"
 
 struct websocket {
-    struct kube_transfer transfer;
-    int fd; /* only to poll */
+    struct kube_call call; /* set its cluster, wait and path before opening */
+    int fd;                /* only to poll */
     bool can_end_stdin;
     bool has_ended;
     int64_t heard_ms;
@@ -18,9 +18,7 @@ struct websocket {
 
 /* What arrived after the handshake is left in `input`. On failure `outcome` says what became of the
  * command. */
-MUST_USE bool websocket_open(struct websocket *socket, struct kube *kube,
-                             const struct kube_wait *wait, const char *path,
-                             struct kube_exec_outcome *outcome);
+MUST_USE bool websocket_open(struct websocket *socket, struct kube_exec_outcome *outcome);
 void websocket_close(struct websocket *socket);
 
 /* Sends as much of `output` as can go now. Once the peer is gone it drops it, since what the peer
@@ -32,6 +30,7 @@ bool websocket_receive(struct websocket *socket);
 enum handshake_state { HANDSHAKE_FAILED, HANDSHAKE_NEEDS_MORE, HANDSHAKE_ANSWERED };
 
 /* Takes the answer from the front of `input`, once all of it is there. `accept` is the
- * Sec-WebSocket-Accept to expect. The response has a body unless its status is HTTP_SWITCHING. */
+ * Sec-WebSocket-Accept to expect. The call's response has a body unless its status is
+ * HTTP_SWITCHING. */
 enum handshake_state websocket_take_answer(struct websocket *socket, const char *accept,
-                                           struct kube_response *out, struct error *err);
+                                           struct error *err);

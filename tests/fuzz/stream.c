@@ -31,7 +31,7 @@ static void read_in_pieces(struct bytes rest, size_t piece)
 {
     CLEANUP(stream_free) struct stream stream;
     stream_init(&stream);
-    struct stream_item item;
+    struct source_item item;
     size_t items_left = rest.len + 1;
     for (enum stream_event event; (event = stream_next(&stream, &item)) != STREAM_END;) {
         json_auto_t *doc = item.doc;

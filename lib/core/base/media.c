@@ -34,12 +34,6 @@ bool media_is_archive(const char *media_type)
     return media_is_compressed(media_type) || is_application(media_type, NAMES(subtypes));
 }
 
-static bool is_office(const char *media_type)
-{
-    return starts_with(media_type, "application/vnd.openxmlformats-officedocument.") ||
-           starts_with(media_type, "application/vnd.oasis.opendocument.");
-}
-
 static bool is_data(const char *media_type)
 {
     static const char *const types[] = {MEDIA_PARQUET, MEDIA_ARROW, MEDIA_NPY, MEDIA_SQLITE,
@@ -56,7 +50,8 @@ static bool matches(const char *media_type, const char *type)
     if (strcmp(type, "archive") == 0)
         return media_is_archive(media_type);
     if (strcmp(type, "office") == 0)
-        return is_office(media_type);
+        return starts_with(media_type, "application/vnd.openxmlformats-officedocument.") ||
+               starts_with(media_type, "application/vnd.oasis.opendocument.");
     if (strcmp(type, "data") == 0)
         return is_data(media_type);
     if (strcmp(type, "application/octet-stream") == 0) /* as libmagic calls these */

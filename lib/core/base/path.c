@@ -114,24 +114,18 @@ static const char *glob_end(const char *pattern)
     return at;
 }
 
-static bool copy_text(const char *text, size_t len, char *out, size_t size)
-{
-    if (len >= size)
-        return false;
-    *(char *)mempcpy(out, text, len) = '\0';
-    return true;
-}
-
 /* What is left of `pattern` if its first component matches that of `path`, else NULL. */
 static const char *match_component(const char *pattern, const char *path)
 {
     char glob[PATH_MAX];
     char name[NAME_MAX + 1];
     const char *end = glob_end(pattern);
-    bool matches = end && copy_text(pattern, (size_t)(end - pattern), glob, sizeof glob) &&
-                   copy_text(path, strcspn(path, "/"), name, sizeof name) &&
-                   fnmatch(glob, name, 0) == 0;
-    return matches ? next_component(end) : NULL;
+    const size_t name_len = strcspn(path, "/");
+    if (!end || end - pattern >= PATH_MAX || name_len > NAME_MAX)
+        return NULL;
+    *(char *)mempcpy(glob, pattern, (size_t)(end - pattern)) = '\0';
+    *(char *)mempcpy(name, path, name_len) = '\0';
+    return fnmatch(glob, name, 0) == 0 ? next_component(end) : NULL;
 }
 
 /* Goes back only to the latest ** so that no pattern takes exponential time. */

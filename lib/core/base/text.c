@@ -173,30 +173,19 @@ void percent_encode(const char *text, struct buf *out)
     percent_encode_except(text, "", out);
 }
 
-static bool is_plain_word(struct bytes text)
-{
-    for (size_t at = 0; at < text.len; at++)
-        if (!isalnum((unsigned char)text.data[at]) &&
-            (!text.data[at] || !strchr("-_./:@=+*", text.data[at])))
-            return false;
-    return text.len > 0;
-}
-
 void text_add_quoted(struct buf *out, struct bytes text)
 {
-    if (is_plain_word(text)) {
-        buf_add(out, text.data, text.len);
-        return;
-    }
     AUTO_BUF struct buf quoted = {0};
     for (size_t at = 0; at < text.len; at++) {
         if (text.data[at] == '"' || text.data[at] == '\\')
             buf_add_char(&quoted, '\\');
         buf_add_char(&quoted, text.data[at]);
     }
-    buf_add_char(out, '"');
+    const bool is_plain =
+        strlen(buf_text(&quoted)) == quoted.len && is_word(buf_text(&quoted), "-_./:@=+*");
+    buf_add_text(out, is_plain ? "" : "\"");
     text_add_escaped(out, buf_bytes(&quoted), ESCAPE_LINE_BREAKS);
-    buf_add_char(out, '"');
+    buf_add_text(out, is_plain ? "" : "\"");
 }
 
 void text_add_names(struct buf *out, const struct strings *names, size_t most)

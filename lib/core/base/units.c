@@ -27,12 +27,13 @@ static const struct suffix cpu_suffixes[] = {{"m", 1}, {0}};
 
 static const struct {
     const struct suffix *suffixes;
+    int64_t flag_scale; /* of a flag's number that has no unit; 0: it needs one */
     const char *expected;
 } units[] = {
-    [UNIT_COUNT] = {count_suffixes, "a whole number"},
-    [UNIT_BYTES] = {byte_suffixes, "a size such as 512Mi, 2Gi or 100MB"},
-    [UNIT_MILLISECONDS] = {time_suffixes, "a duration such as 500ms, 8s, 5m or 1h"},
-    [UNIT_MILLICPUS] = {cpu_suffixes, "a CPU rate such as 500m"},
+    [UNIT_COUNT] = {count_suffixes, 1, "a whole number"},
+    [UNIT_BYTES] = {byte_suffixes, 1, "a size such as 512Mi, 2Gi or 100MB"},
+    [UNIT_MILLISECONDS] = {time_suffixes, 0, "a duration such as 500ms, 8s, 5m or 1h"},
+    [UNIT_MILLICPUS] = {cpu_suffixes, 1000, "a CPU rate such as 500m"},
 };
 
 /* One letter must match in case, because "m" and "M" are different things. */
@@ -43,13 +44,6 @@ static int64_t suffix_scale(enum unit unit, const char *name, size_t len)
             (len == 1 ? *name == *suffix->name : strncasecmp(name, suffix->name, len) == 0))
             return suffix->scale;
     return 0;
-}
-
-static int64_t bare_scale(enum unit unit, enum notation notation)
-{
-    if (notation == AS_FLAG && unit == UNIT_MILLISECONDS)
-        return 0;
-    return notation == AS_FLAG && unit == UNIT_MILLICPUS ? 1000 : 1;
 }
 
 /* Too large for any range, and far from overflow. */
@@ -93,8 +87,9 @@ bool quantity_parse(const char *text, const struct range *range, enum notation n
     bool is_negative = *at == '-';
     at += is_negative;
 
+    const int64_t scale_if_bare = notation == AS_FLAG ? units[range->unit].flag_scale : 1;
     int64_t total = 0;
-    bool ok = parse_term(&at, range->unit, bare_scale(range->unit, notation), &total);
+    bool ok = parse_term(&at, range->unit, scale_if_bare, &total);
     while (ok && *at && range->unit == UNIT_MILLISECONDS) { /* 1h30m */
         int64_t term = 0;
         ok = parse_term(&at, range->unit, 0, &term);

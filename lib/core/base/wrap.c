@@ -42,17 +42,6 @@ static size_t row_len(struct bytes line, size_t column, size_t columns)
     return line.len;
 }
 
-static void add_line(struct buf *out, struct bytes line, size_t columns)
-{
-    for (size_t column = 0; line.len > 0; column = MARGIN_COLUMNS) {
-        if (column > 0)
-            buf_printf(out, "\n%s", margin);
-        const size_t len = columns ? row_len(line, column, columns) : line.len;
-        buf_add(out, line.data, len);
-        line = (struct bytes){line.data + len, line.len - len};
-    }
-}
-
 void text_add_indented(struct buf *out, struct bytes text, const char *indent)
 {
     while (text.len > 0) {
@@ -66,7 +55,14 @@ void text_add_indented(struct buf *out, struct bytes text, const char *indent)
 void text_add_wrapped(struct buf *out, struct bytes text, size_t columns)
 {
     while (text.len > 0) {
-        add_line(out, bytes_take_line(&text), columns);
+        struct bytes line = bytes_take_line(&text);
+        for (size_t column = 0; line.len > 0; column = MARGIN_COLUMNS) {
+            if (column > 0)
+                buf_printf(out, "\n%s", margin);
+            const size_t len = columns ? row_len(line, column, columns) : line.len;
+            buf_add(out, line.data, len);
+            line = (struct bytes){line.data + len, line.len - len};
+        }
         buf_add_char(out, '\n');
     }
 }

@@ -55,21 +55,16 @@ static const json_t *place_of(const struct node *node)
     return json_object_get(place_of(node->parent), node->key ? node->key : index.text);
 }
 
-/* A field that is missing has no line, so the nearest field around it gives one. */
-static json_int_t line_of(const struct node *node)
-{
-    while (node->parent && !place_of(node))
-        node = node->parent;
-    return json_integer_value(json_object_get(place_of(node), NODE_LINE_KEY));
-}
-
 void node_blame(const struct node *node, struct error *err)
 {
     AUTO_BUF struct buf path = {0};
     node_add_path(&path, node);
     if (path.len > 0)
         error_prefix(err, "%s", buf_text(&path));
-    json_int_t line = line_of(node);
+    /* A field that is missing has no line, so the nearest field around it gives one. */
+    while (node->parent && !place_of(node))
+        node = node->parent;
+    json_int_t line = json_integer_value(json_object_get(place_of(node), NODE_LINE_KEY));
     if (line > 0)
         error_prefix(err, "line %" JSON_INTEGER_FORMAT, line);
     if (node_root(node)->file)

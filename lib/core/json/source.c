@@ -44,28 +44,20 @@ static bool open_next(struct source *source)
     return source->fd >= 0;
 }
 
-static bool wait_readable(const struct source *source)
-{
-    struct pollfd input = {source->fd, POLLIN, 0};
-    for (;;) {
-        int timeout = source->deadline_ms ? poll_timeout_until(source->deadline_ms) : -1;
-        if (cancel_poll(&input, 1, timeout))
-            return true;
-        if (cancel_cause() || timeout == 0)
-            return false;
-    }
-}
-
 static bool await_input(struct source *source, struct source_item *item)
 {
-    if (poll(&(struct pollfd){source->fd, POLLIN, 0}, 1, 0) > 0)
+    struct pollfd input = {source->fd, POLLIN, 0};
+    if (poll(&input, 1, 0) > 0)
         return true;
     const int64_t began_ms = steady_ms();
-    const bool is_readable = wait_readable(source);
+    int timeout_ms;
+    do
+        timeout_ms = source->deadline_ms ? poll_timeout_until(source->deadline_ms) : -1;
+    while (!cancel_poll(&input, 1, timeout_ms) && !cancel_cause() && timeout_ms != 0);
     item->waited_ms += steady_ms() - began_ms;
     if (source->stream.scan.len == 0) /* not in the middle of a document */
         source->empty_at_ms = unix_ms();
-    return is_readable;
+    return input.revents != 0;
 }
 
 static bool read_more(struct source *source, struct source_item *item)
@@ -92,20 +84,14 @@ static enum source_event unreadable(struct source *source, struct source_item *i
     return SOURCE_ITEM;
 }
 
-static enum source_event deliver(struct source *source, const struct stream_item *found,
-                                 struct source_item *item)
+static enum source_event deliver(struct source *source, struct source_item *item)
 {
     source->has_items = true;
     (void)snprintf(item->place, sizeof item->place, "%.200s%sline %" PRId64,
-                   source->name ? source->name : "", source->name ? ": " : "", found->line);
-    item->doc = found->doc;
+                   source->name ? source->name : "", source->name ? ": " : "", item->line);
     item->sent_after_ms = source->empty_at_ms;
-    if (!item->doc) {
-        item->err = found->err;
-        item->salvage = found->salvage;
-        if (source->name)
-            error_prefix(&item->err, "%s", source->name);
-    }
+    if (!item->doc && source->name)
+        error_prefix(&item->err, "%s", source->name);
     return SOURCE_ITEM;
 }
 
@@ -118,11 +104,10 @@ enum source_event source_next(struct source *source, struct source_item *item)
         if (source->fd < 0 && !open_next(source))
             return unreadable(source, item);
 
-        struct stream_item found;
-        switch (stream_next(&source->stream, &found)) {
+        switch (stream_next(&source->stream, item)) {
         case STREAM_DOCUMENT:
         case STREAM_BAD:
-            return deliver(source, &found, item);
+            return deliver(source, item);
         case STREAM_NEEDS_INPUT:
             if (!await_input(source, item))
                 return SOURCE_END;

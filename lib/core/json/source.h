@@ -14,17 +14,6 @@ struct source {
     int64_t empty_at_ms; /* when the input last had no document to give, by the calendar */
 };
 
-struct source_item {
-    json_t *doc; /* owned by the caller; NULL if the document is bad, and then `err` says why */
-    struct error err;
-    struct salvage salvage; /* of a bad document */
-    char place[256];        /* such as "requests.jsonl: line 3" */
-
-    int64_t sent_after_ms; /* by the calendar: before this, it was not waiting in the input */
-    int64_t waited_ms;     /* how long it took to come */
-    size_t bytes_read;     /* for it, to within one read */
-};
-
 enum source_event {
     SOURCE_ITEM,
     SOURCE_EMPTY, /* an operand held no document, which `err` reports */

@@ -43,20 +43,20 @@ static void advance(struct stream *stream, size_t count)
 /* Moves to the end of the line, or as far towards it as the input has come. */
 static void skip_line(struct stream *stream)
 {
-    const struct bytes rest = unread(stream);
-    const char *newline = memchr(rest.data, '\n', rest.len);
-    const size_t len = newline ? (size_t)(newline - rest.data) : rest.len;
-    size_t kept = len;
-    while (kept > 0 && is_space(rest.data[kept - 1]))
-        kept--;
+    struct bytes rest = unread(stream);
+    const size_t available = rest.len;
+    struct bytes line = bytes_take_line(&rest);
+    const bool has_ended = line.len < available;
+    while (line.len > 0 && is_space(line.data[line.len - 1]))
+        line.len--;
     struct stream_skip *skip = &stream->skip;
-    if (kept > 0)
-        skip->last_token = rest.data[kept - 1];
-    if (newline) {
+    if (line.len > 0)
+        skip->last_token = line.data[line.len - 1];
+    if (has_ended) {
         skip->is_wrapped |= is_one_of(skip->last_token, ",:{[");
         skip->what = skip->is_wrapped ? SKIP_CONTINUATION : SKIP_NOTHING;
     }
-    advance(stream, len + (newline != NULL));
+    advance(stream, available - rest.len);
 }
 
 /* Drops the rest of a bad line. If the document was wrapped, the lines that look like its
@@ -81,7 +81,77 @@ static void skip_remains(struct stream *stream)
     }
 }
 
-static enum stream_event give_up(struct stream *stream, struct stream_item *item, bool is_wrapped)
+/* In the order in which they get room. */
+static const char *const identity_fields[] = {"execution_id", "tenant_id", "subject", "trace_id",
+                                              "labels"};
+
+/* Up to the comma or bracket that ends the member at the start of `text`. */
+static size_t member_length(struct bytes text)
+{
+    size_t depth = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < text.len; i++) {
+        const char c = text.data[i];
+        if (c == '"')
+            in_string = !in_string;
+        else if (in_string)
+            i += c == '\\';
+        else if (depth == 0 && is_one_of(c, ",}]"))
+            return i;
+        else if (is_one_of(c, "{["))
+            depth++;
+        else if (is_one_of(c, "}]"))
+            depth--;
+    }
+    return text.len;
+}
+
+/* What follows the member's value does not matter. Of two with one key, the first stays. */
+static void keep_member(json_t *found, struct bytes member)
+{
+    const size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK;
+    const size_t len = MIN(member.len, sizeof(struct salvage));
+    const char *colon = memchr(member.data, ':', len);
+    if (!colon)
+        return;
+    const size_t key_len = (size_t)(colon - member.data);
+    json_auto_t *key = json_loadb(member.data, key_len, flags, NULL);
+    const char *name = json_string_value(key);
+    if (!name || name_index(identity_fields, LEN(identity_fields), name) < 0 ||
+        json_object_get(found, name))
+        return;
+    json_t *value = json_loadb(colon + 1, len - key_len - 1, flags, NULL);
+    if (value)
+        put(found, name, value);
+}
+
+/* The members that name a request, where each is well formed by itself. */
+static void salvage_identity(struct bytes text, struct salvage *out)
+{
+    json_auto_t *found = json_object();
+    for (size_t at = 0; at < text.len && text.data[at] == (at ? ',' : '{');) {
+        struct bytes member = {text.data + at + 1, text.len - at - 1};
+        member.len = member_length(member);
+        keep_member(found, member);
+        at += member.len + 1;
+    }
+    for (size_t i = LEN(identity_fields); i-- > 0;) {
+        const size_t len = json_dumpb(found, out->json, sizeof out->json - 1, JSON_COMPACT);
+        if (len < sizeof out->json) {
+            out->json[len] = '\0';
+            return;
+        }
+        json_object_del(found, identity_fields[i]);
+    }
+    *out->json = '\0';
+}
+
+json_t *salvage_document(struct pool *pool, const struct salvage *salvage)
+{
+    return doc_keep(pool, json_loads(salvage->json, 0, NULL));
+}
+
+static enum stream_event give_up(struct stream *stream, struct source_item *item, bool is_wrapped)
 {
     bool is_in_array = stream->place != STREAM_TOP;
     if (is_in_array)
@@ -93,7 +163,7 @@ static enum stream_event give_up(struct stream *stream, struct stream_item *item
     return STREAM_BAD;
 }
 
-static enum stream_event refuse(struct stream *stream, struct stream_item *item, const char *why)
+static enum stream_event refuse(struct stream *stream, struct source_item *item, const char *why)
 {
     salvage_identity((struct bytes){unread(stream).data, stream->scan.len}, &item->salvage);
     item->line = stream->at.line;
@@ -148,7 +218,7 @@ static bool is_followed_by_junk(const struct stream *stream)
            !may_be_comment;
 }
 
-static enum stream_event take_document(struct stream *stream, struct stream_item *item,
+static enum stream_event take_document(struct stream *stream, struct source_item *item,
                                        enum extent_outcome outcome)
 {
     struct bytes text = {unread(stream).data, stream->scan.len};
@@ -181,7 +251,7 @@ static enum stream_event take_document(struct stream *stream, struct stream_item
 }
 
 /* For text that is no document, where one should begin. */
-static enum stream_event refuse_start(struct stream *stream, struct stream_item *item)
+static enum stream_event refuse_start(struct stream *stream, struct source_item *item)
 {
     struct bytes rest = unread(stream);
     /* UTF-16's byte order mark. Every line after it would be refused in the same words. */
@@ -197,7 +267,7 @@ static enum stream_event refuse_start(struct stream *stream, struct stream_item 
     return refuse(stream, item, "malformed JSON: expected an object, which begins with \"{\"");
 }
 
-static enum stream_event next_event(struct stream *stream, struct stream_item *item)
+static enum stream_event next_event(struct stream *stream, struct source_item *item)
 {
     skip_remains(stream);
     if (stream->scan.len == 0) {
@@ -226,7 +296,7 @@ static enum stream_event next_event(struct stream *stream, struct stream_item *i
     return take_document(stream, item, outcome);
 }
 
-enum stream_event stream_next(struct stream *stream, struct stream_item *item)
+enum stream_event stream_next(struct stream *stream, struct source_item *item)
 {
     item->doc = NULL;
     *item->salvage.json = '\0';
@@ -254,7 +324,7 @@ json_t *stream_parse_one(struct bytes text, struct error *err)
     stream_feed(&stream, text);
     stream_feed(&stream, bytes_of(""));
 
-    struct stream_item item;
+    struct source_item item;
     enum stream_event event = stream_next(&stream, &item);
     json_auto_t *first = item.doc;
     if (event == STREAM_DOCUMENT) {

@@ -4,18 +4,15 @@
 #pragma once
 
 #include "core/json/extent.h"
-#include "core/json/salvage.h"
-
-struct stream_position {
-    size_t offset; /* into `text` */
-    int64_t line;
-    size_t column;
-};
 
 struct stream {
     struct buf text;
     bool is_at_end;
-    struct stream_position at; /* the first byte not yet dealt with */
+    struct {           /* the first byte not yet dealt with */
+        size_t offset; /* into `text` */
+        int64_t line;
+        size_t column;
+    } at;
     enum stream_place {
         STREAM_TOP,
         STREAM_ARRAY_START,
@@ -37,11 +34,25 @@ struct stream {
 
 enum stream_event { STREAM_DOCUMENT, STREAM_BAD, STREAM_NEEDS_INPUT, STREAM_END };
 
-struct stream_item {
-    json_t *doc; /* STREAM_DOCUMENT: an object, which the caller now owns */
+/* What can still be read of a malformed document, so that its refusal says whose it was. */
+struct salvage {
+    char json[4096]; /* an object, or empty */
+};
+
+/* Kept in the pool; NULL if there is nothing. */
+json_t *salvage_document(struct pool *pool, const struct salvage *salvage);
+
+struct source_item {
+    json_t *doc; /* an object, which the caller owns; NULL if it is bad, and then `err` says why */
     int64_t line;
-    struct error err;       /* STREAM_BAD */
-    struct salvage salvage; /* STREAM_BAD */
+    struct error err;
+    struct salvage salvage; /* of a bad document */
+
+    /* source_next sets these. */
+    char place[256];       /* such as "requests.jsonl: line 3" */
+    int64_t sent_after_ms; /* by the calendar: before this, it was not waiting in the input */
+    int64_t waited_ms;     /* how long it took to come */
+    size_t bytes_read;     /* for it, to within one read */
 };
 
 void stream_init(struct stream *stream);
@@ -50,7 +61,7 @@ void stream_free(struct stream *stream);
 /* The next piece of input. An empty one is its end. */
 void stream_feed(struct stream *stream, struct bytes piece);
 /* On STREAM_NEEDS_INPUT, feed it and call again. */
-enum stream_event stream_next(struct stream *stream, struct stream_item *item);
+enum stream_event stream_next(struct stream *stream, struct source_item *item);
 
 /* Exactly one document, held to the same bounds. NULL on failure. */
 json_t *stream_parse_one(struct bytes text, struct error *err);

@@ -12,17 +12,6 @@ static void add_flow_value(struct buf *out, const json_t *value)
     text_add_escaped(out, (struct bytes){line.data, line.len - 1}, ESCAPE_LINE_BREAKS);
 }
 
-static void add_mapping(struct buf *out, json_t *object, int indent);
-
-static void add_sequence(struct buf *out, const json_t *array, int indent)
-{
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const size_t dash_at = out->len + (size_t)indent;
-        add_mapping(out, json_array_get(array, i), indent + 2);
-        out->data[dash_at] = '-';
-    }
-}
-
 static bool holds_only_mappings(const json_t *array)
 {
     size_t count = 0;
@@ -47,7 +36,11 @@ static void add_mapping(struct buf *out, json_t *object, int indent)
             add_mapping(out, value, indent + 2);
         } else if (holds_only_mappings(value)) {
             buf_add_text(out, ":\n");
-            add_sequence(out, value, indent + 2);
+            for (size_t i = 0; i < json_array_size(value); i++) {
+                const size_t dash_at = out->len + (size_t)indent + 2;
+                add_mapping(out, json_array_get(value, i), indent + 4);
+                out->data[dash_at] = '-';
+            }
         } else {
             buf_add_text(out, ": ");
             add_flow_value(out, value);

@@ -140,10 +140,9 @@ static bool has_digit(const char *value, size_t len)
     return false;
 }
 
-static bool take(struct secret *secret, size_t start, size_t end)
+static bool take(struct secret *secret, const struct pattern *pattern, size_t start, size_t end)
 {
-    secret->offset = start;
-    secret->len = end - start;
+    *secret = (struct secret){pattern->kind, start, end - start};
     return true;
 }
 
@@ -204,7 +203,7 @@ static bool match_token(struct bytes text, size_t at, const struct pattern *patt
     size_t changes_min = pattern->len_min > 16 ? 3 : 0;
     if (len >= pattern->len_min && looks_generated(text.data + at, len, changes_min) &&
         (changes_min > 0 ? !is_slug(text.data + at, len) : len == pattern->len_min))
-        return take(secret, start, at + token_len(text, at, pattern, SIZE_MAX));
+        return take(secret, pattern, start, at + token_len(text, at, pattern, SIZE_MAX));
     *try_from = start + hopeless_len(text.data + at, len, pattern) + 1;
     return false;
 }
@@ -270,7 +269,7 @@ static bool match_assignment(struct bytes text, size_t at, const struct pattern 
            !memmem(value, len, "://", 3) && looks_generated(value, len, pattern->len_min / 5) &&
            !is_reference(value, len) &&
            !(strcmp(pattern->marker, "token") == 0 && names_no_credential(text, start)) &&
-           take(secret, at, end_of_word(text, at, VALUE_PUNCTUATION, SIZE_MAX));
+           take(secret, pattern, at, end_of_word(text, at, VALUE_PUNCTUATION, SIZE_MAX));
 }
 
 static bool match_userinfo(struct bytes text, size_t at, const struct pattern *pattern,
@@ -281,7 +280,7 @@ static bool match_userinfo(struct bytes text, size_t at, const struct pattern *p
         return false;
     const size_t len = end_of_word(text, at, "!%&*+-.=^_~", LOOK_MAX) - at;
     return len >= pattern->len_min && is_among(text, at + len, "@") &&
-           looks_generated(text.data + at, len, 1) && take(secret, at, at + len);
+           looks_generated(text.data + at, len, 1) && take(secret, pattern, at, at + len);
 }
 
 /* In source code the lines of a key lie among quotes, escapes and operators. */
@@ -298,7 +297,7 @@ static bool match_private_key(struct bytes text, size_t at, const struct pattern
         const size_t word_end = end_of_word(text, at, "+/-", LOOK_MAX);
         if (word_end - at >= pattern->len_min && isalnum((uint8_t)text.data[at])) {
             const char *footer = memmem(text.data + at, text.len - at, "-----", strlen("-----"));
-            return take(secret, start, footer ? (size_t)(footer - text.data) : text.len);
+            return take(secret, pattern, start, footer ? (size_t)(footer - text.data) : text.len);
         }
         has_fields |= word_end > at && is_among(text, word_end, ":");
         if (word_end - at > 1 && !has_fields)
@@ -311,30 +310,25 @@ static bool match_private_key(struct bytes text, size_t at, const struct pattern
 static bool match(struct bytes text, size_t at, const struct pattern *pattern, bool is_unseparated,
                   size_t *try_from, struct secret *secret)
 {
-    static bool (*const matchers[])(struct bytes, size_t, const struct pattern *,
-                                    struct secret *) = {
-        [SHAPE_ASSIGNMENT] = match_assignment,
-        [SHAPE_USERINFO] = match_userinfo,
-        [SHAPE_PRIVATE_KEY] = match_private_key,
-    };
     const size_t len = strlen(pattern->marker);
     if (len > text.len - at)
         return false;
-    int order = pattern->shape == SHAPE_ASSIGNMENT
-                    ? strncasecmp(text.data + at, pattern->marker, len)
-                    : memcmp(text.data + at, pattern->marker, len);
-    const bool must_start_word =
-        order == 0 && pattern->shape == SHAPE_TOKEN && !(is_unseparated && is_distinctive(pattern));
-    if (order != 0 || (must_start_word && !starts_word(text, at)))
+    const int order = pattern->shape == SHAPE_ASSIGNMENT
+                          ? strncasecmp(text.data + at, pattern->marker, len)
+                          : memcmp(text.data + at, pattern->marker, len);
+    if (order != 0)
         return false;
-    if (pattern->shape == SHAPE_TOKEN ? !match_token(text, at + len, pattern, try_from, secret)
-                                      : !matchers[pattern->shape](text, at + len, pattern, secret))
-        return false;
-    secret->kind = pattern->kind;
-    return true;
+    if (pattern->shape == SHAPE_ASSIGNMENT)
+        return match_assignment(text, at + len, pattern, secret);
+    if (pattern->shape == SHAPE_USERINFO)
+        return match_userinfo(text, at + len, pattern, secret);
+    if (pattern->shape == SHAPE_PRIVATE_KEY)
+        return match_private_key(text, at + len, pattern, secret);
+    const bool may_start = (is_unseparated && is_distinctive(pattern)) || starts_word(text, at);
+    return may_start && match_token(text, at + len, pattern, try_from, secret);
 }
 
-static bool find_next(struct bytes text, bool is_unseparated, struct secret *secret)
+bool secret_find(struct bytes text, bool is_unseparated, struct secret *secret)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const uint8_t *data = (const uint8_t *)text.data;
@@ -357,10 +351,5 @@ static bool find_next(struct bytes text, bool is_unseparated, struct secret *sec
 
 bool secret_next(struct bytes text, struct secret *secret)
 {
-    return find_next(text, false, secret);
-}
-
-bool secret_next_unseparated(struct bytes text, struct secret *secret)
-{
-    return find_next(text, true, secret);
+    return secret_find(text, false, secret);
 }

@@ -9,7 +9,8 @@ struct secret {
     size_t len;
 };
 
-/* Finds the next one after `secret`, which starts zeroed. */
+/* Finds the next one after `secret`, which starts zeroed. In unseparated text one value may follow
+ * another with nothing between them, as in a database. */
+bool secret_find(struct bytes text, bool is_unseparated, struct secret *secret);
+/* The same in ordinary text. */
 bool secret_next(struct bytes text, struct secret *secret);
-/* The same, where one value may follow another with nothing between them, as in a database. */
-bool secret_next_unseparated(struct bytes text, struct secret *secret);

@@ -15,7 +15,7 @@ struct secret_pattern {
 /* All zero is valid, and finds credentials. Threads may share one. */
 struct secret_table {
     bool has_personal_data; /* payment card and US social security numbers */
-    bool is_unseparated;    /* of the text; see secret_next_unseparated */
+    bool is_unseparated;    /* of the text; see secret_find */
     struct {
         struct secret_pattern *items;
         size_t count;

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Large blocks are few, and malloc keeps them for the next file. Zeroing a little at a time touches
- * only the pages that are used, just before they are. */
-enum { FIRST_BLOCK = 1 * MIB, LARGEST_BLOCK = 16 * MIB, ZEROED_AT_ONCE = 4 * KIB };
+/* The first block is small, or malloc would return it to the kernel after every short file. Large
+ * ones are few. Zeroing a little at a time touches only the pages that are used. */
+enum { FIRST_BLOCK = 32 * KIB, LARGEST_BLOCK = 16 * MIB, ZEROED_AT_ONCE = 4 * KIB };
 
 void arena_free(struct arena *arena)
 {

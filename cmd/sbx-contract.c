@@ -1,7 +1,6 @@
 /* sbx-contract: files or requests in, sealed contracts out. */
 #include "cli/intake.h"
-#include "contract/seal/contract.h"
-#include "contract/seal/endorsement.h"
+#include "contract/seal/gate.h"
 #include "core/json/yaml.h"
 
 static const char usage[] = "Usage: sbx-contract [OPTION]... FILE... [-- ARG...]\n"
@@ -49,8 +48,7 @@ static bool answer(struct intake *intake, struct submission *submission)
     };
     json_t *contract = contract_seal(submission->pool, &intake->policy, &submission->request,
                                      &terms, &submission->lint, &submission->err);
-    if (!contract ||
-        (sealer->key_path && !endorse_as_issuer(contract, &sealer->key, &submission->err)))
+    if (!contract || (sealer->key_path && !gate_sign(contract, &sealer->key, &submission->err)))
         return false;
     intake_emit(intake, contract, EXIT_WELL);
     return true;

@@ -1,8 +1,15 @@
 #include "contract/approval/approver.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <termios.h>
+#include <unistd.h>
+
 #include "contract/approval/review.h"
-#include "contract/approval/terminal.h"
 #include "contract/result/result.h"
+#include "core/base/wrap.h"
+#include "core/os/fd.h"
 #include "state/audit.h"
 
 /* Nobody is asked about a contract that no runner would take. */
@@ -16,21 +23,58 @@ static bool is_worth_asking(const struct approver *approver, struct gate *gate, 
            contract_check_expiry(gate->contract, err);
 }
 
-static bool ask(const struct gate *gate, json_t *doc, struct error *err)
+struct reply {
+    char text[400];
+};
+
+/* What was typed before the question appeared is no answer to it. */
+static bool ask(int tty, const char *question, struct reply *reply)
+{
+    if (tcdrain(tty) != 0 || tcflush(tty, TCIFLUSH) != 0 ||
+        !fd_write_all(tty, question, strlen(question)))
+        return false;
+    *reply = (struct reply){0};
+    char c;
+    for (size_t len = 0; TEMP_FAILURE_RETRY(read(tty, &c, 1)) == 1;) {
+        if (c == '\n' || c == '\r')
+            return true;
+        if (len + 1 < sizeof reply->text)
+            reply->text[len++] = c;
+    }
+    return false;
+}
+
+/* Asks at /dev/tty, and never on stdin, which whoever wrote the contract controls. */
+static bool is_approved(const struct gate *gate, json_t *doc, struct error *err)
 {
     AUTO_BUF struct buf review = {0};
+    AUTO_BUF struct buf rows = {0};
     review_add(&review, gate, doc);
-    return terminal_ask(buf_bytes(&review), err) && contract_check_expiry(gate->contract, err);
+    AUTO_FD int tty = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (tty >= 0)
+        text_add_wrapped(&rows, buf_bytes(&review), terminal_columns(tty));
+    if (tty < 0 || !fd_write_all(tty, rows.data, rows.len))
+        return fail(err, REASON_APPROVAL,
+                    "there is no terminal to ask on (%s); a service that has decided gives --yes",
+                    strerror(errno));
+    for (struct reply reply; ask(tty, "Approve? Type yes or no: ", &reply);) {
+        if (strcasecmp(reply.text, "yes") == 0)
+            return contract_check_expiry(gate->contract, err);
+        if (strcasecmp(reply.text, "no") != 0 && strcasecmp(reply.text, "n") != 0)
+            continue;
+        const bool has_reason = ask(tty, "Why not? ", &reply) && *reply.text;
+        return fail(err, REASON_APPROVAL, "the approver said no: %s",
+                    has_reason ? reply.text : "no reason was given");
+    }
+    return fail(err, REASON_APPROVAL, "the terminal gave no answer");
 }
 
 /* No record, no approval. */
 static bool approve(const struct approver *approver, struct gate *gate, json_t *doc,
                     struct result *result)
 {
-    struct endorsement *approval = pool_alloc(gate->pool, 1, sizeof *approval);
-    if (!endorse_as_approver(doc, &approver->key, gate->state_id, approval, &result->ending))
+    if (!gate_approve(gate, doc, &approver->key, &result->ending))
         return false;
-    gate->approval = approval;
     json_auto_t *record = result_record_head(result, "approval");
     gate_put(record, gate);
     put(record, "asked", json_boolean(!approver->has_decided));
@@ -52,7 +96,8 @@ static bool pass(const struct approver *approver, struct gate *gate, json_t *doc
     gate->contract = contract;
     return !gate_needs_approval(gate) ||
            (gate_open(gate, doc, err) && is_worth_asking(approver, gate, err) &&
-            (approver->has_decided || ask(gate, doc, err)) && approve(approver, gate, doc, result));
+            (approver->has_decided || is_approved(gate, doc, err)) &&
+            approve(approver, gate, doc, result));
 }
 
 static struct approval_decision refuse(const struct approver *approver, const struct gate *gate,

@@ -1,6 +1,5 @@
 /* Finds the policy file, and lays it over the built-in policy. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,7 +8,7 @@
 #include "core/base/path.h"
 #include "core/json/canonical.h"
 #include "core/json/yaml.h"
-#include "core/os/fd.h"
+#include "core/os/file_load.h"
 
 static const char builtin_policy[] =
 #include "builtin_policy.inc"
@@ -101,10 +100,10 @@ bool policy_load(struct pool *pool, const char *path, struct policy *out, struct
 
     AUTO_BUF struct buf text = {0};
     const char *dir = path_resolve(pool, path_dirname(pool, path));
-    if (!dir || !file_read(AT_FDCWD, path, YAML_BYTES_MAX, &text))
-        return errno == EFBIG
-                   ? fail(err, REASON_BAD_INPUT, "policy %s: larger than the limit of 16Mi", path)
-                   : fail_errno(err, REASON_BAD_INPUT, "cannot read the policy %s", path);
+    if (!dir)
+        return fail_errno(err, REASON_BAD_INPUT, "cannot read the policy %s", path);
+    if (!file_load("the policy", path, YAML_BYTES_MAX, &text, err))
+        return false;
     if (strcmp(path, "/dev/null") == 0) /* the usual way to say "no file" */
         buf_add_text(&text, "{}");
     if (!policy_parse(pool, buf_bytes(&text), dir, out, err))

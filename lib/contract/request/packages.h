@@ -20,6 +20,10 @@ struct package_list {
 MUST_USE bool packages_parse(struct pool *pool, const struct request *request,
                              const struct runtime *runtime, struct package_list *out,
                              struct error *err);
+/* Fails unless the policy's mirrors allow each. Adds those mirrors to `capabilities`. */
+MUST_USE bool packages_admit(struct pool *pool, const struct policy *policy,
+                             const struct package_list *packages, struct strings *capabilities,
+                             struct error *err);
 
 const char *python_normal_form(struct pool *pool, const char *name);
 bool mirror_allows(struct pool *pool, const struct mirror *mirror, const char *name);

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "contract/seal/mirror_hint.h"
-
 bool waivers_check(const struct policy *policy, const struct strings *waive, struct error *err)
 {
     for (size_t i = 0; policy->lint.lists_waivable && i < waive->count; i++)
@@ -60,33 +58,15 @@ static bool grant(struct pool *pool, const struct policy *policy, const char *na
     return true;
 }
 
-/* Adds the capability of the package's mirror to `names`. */
-static bool admit_package(struct pool *pool, const struct policy *policy,
-                          const struct package_list *packages, const struct package *package,
-                          struct strings *names, struct error *err)
-{
-    const char *ecosystem = ecosystem_names[package->ecosystem];
-    const struct capability *capability =
-        policy_capability(policy, mirror_capability(pool, package->ecosystem));
-    if (!capability || capability->kind != CAPABILITY_MIRROR)
-        return refuse_install(pool, policy, packages, package, err);
-    strings_add(pool, names, capability->name);
-    return mirror_allows(pool, &capability->mirror, package->name) ||
-           fail(err, REASON_POLICY, "install: %s is not in the policy's mirror.%s.allow",
-                package->name, ecosystem);
-}
-
 static bool grant_all(struct pool *pool, const struct policy *policy, struct request *request,
                       struct authority *out, struct error *err)
 {
     struct strings names = {0};
     strings_add(pool, &names, language_capability(pool, request->language));
     strings_add_all(pool, &names, &request->capabilities);
-    if (!packages_parse(pool, request, out->runtime, &out->packages, err))
+    if (!packages_parse(pool, request, out->runtime, &out->packages, err) ||
+        !packages_admit(pool, policy, &out->packages, &names, err))
         return false;
-    for (size_t i = 0; i < out->packages.count; i++)
-        if (!admit_package(pool, policy, &out->packages, &out->packages.items[i], &names, err))
-            return false;
     strings_sort(&names);
     request->capabilities = (struct strings){0};
     for (size_t i = 0; i < names.count; i++) {

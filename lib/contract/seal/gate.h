@@ -3,7 +3,20 @@
 #pragma once
 
 #include "contract/seal/contract.h"
-#include "contract/seal/endorsement.h"
+#include "core/crypto/ed25519.h"
+
+/* An entry of a contract's `signatures` or `approvals`: a key's word on this very digest. */
+struct endorsement {
+    json_t *entry;
+    struct public_key key;
+    const char *state_id; /* these two only in an approval */
+    const char *approved_at;
+};
+
+struct endorsements {
+    struct endorsement *items;
+    size_t count;
+};
 
 struct gate {
     struct pool *pool;
@@ -19,6 +32,11 @@ struct gate {
     const struct endorsement *approval;
     const char *approver;
 };
+
+/* Each adds an entry to `contract`, whose digest must fit it. */
+MUST_USE bool gate_sign(json_t *contract, const struct private_key *key, struct error *err);
+MUST_USE bool gate_approve(struct gate *gate, json_t *contract, const struct private_key *key,
+                           struct error *err);
 
 /* Set the first four members. Verifies whatever `doc`, the contract's document, carries. */
 MUST_USE bool gate_open(struct gate *gate, json_t *doc, struct error *err);

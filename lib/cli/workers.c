@@ -34,7 +34,7 @@ struct writer {
     enum exit_code exit_code;
 };
 
-static void note_write(struct writer *writer, bool ok)
+static void count_write(struct writer *writer, bool ok)
 {
     writer->written_count++;
     if (ok)
@@ -46,7 +46,7 @@ static void note_write(struct writer *writer, bool ok)
 
 static void write_text(struct writer *writer, struct buf *text)
 {
-    note_write(writer, writer->is_output_lost || !text->len || tool_print(buf_bytes(text)));
+    count_write(writer, writer->is_output_lost || !text->len || tool_print(buf_bytes(text)));
     buf_free(text);
 }
 
@@ -95,7 +95,7 @@ static void deliver(struct writer *writer, const struct task *task, json_t *doc,
     if (options->keeps_order && task->position != writer->written_count) {
         hold(writer, task->position, render(doc, options->format));
     } else if (doc && options->format == FORMAT_JSON) {
-        note_write(writer, writer->is_output_lost || doc_print_line(tool_print, doc));
+        count_write(writer, writer->is_output_lost || doc_print_line(tool_print, doc));
     } else {
         struct buf text = render(doc, options->format);
         write_text(writer, &text);

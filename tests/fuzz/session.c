@@ -78,17 +78,17 @@ static void merge_three(struct pool *pool, const uint8_t *choices)
 
 static void resume(struct pool *pool, struct bytes stored)
 {
-    struct session_facts facts;
+    struct session_metadata meta;
     struct stored_parts parts;
     struct merge_base merge_base;
     struct files kept = {0};
     struct error err;
-    if (!stored_read_facts(pool, stored, &facts, &parts, &err))
+    if (!stored_read_metadata(pool, stored, &meta, &parts, &err))
         return;
-    facts.sha256 = pool_strdup(pool, sha256_of(parts.archive).hex);
+    meta.sha256 = pool_strdup(pool, sha256_of(parts.archive).hex);
     parts.merge_base_sha256 = pool_strdup(pool, sha256_of(parts.merge_base).hex);
     const uint8_t choices[LEN(paths)] = {FILE_DIR, FILE_LINK};
-    if (stored_read_files(pool, &parts, &facts, &kept, &merge_base, &err))
+    if (stored_read_files(pool, &parts, &meta, &kept, &merge_base, &err))
         merge(pool, &kept, &merge_base, tree_of(pool, choices, true));
 }
 

@@ -208,7 +208,7 @@ static enum session_state session_state_of(const struct session_view *view)
         return SESSION_ACTIVE;
     if (view->damage.reason != REASON_NONE)
         return SESSION_DAMAGED;
-    return session_has_expired(&view->facts) ? SESSION_EXPIRED : SESSION_SUSPENDED;
+    return session_has_expired(&view->meta) ? SESSION_EXPIRED : SESSION_SUSPENDED;
 }
 
 bool query_sessions(struct query *query, struct error *err)
@@ -222,12 +222,12 @@ bool query_sessions(struct query *query, struct error *err)
         struct session_view view;
         if (!session_view(&own, &all.items[i], &view, err))
             return false;
-        struct session_facts facts = view.is_in_use ? session_view_facts(&view) : view.facts;
+        struct session_metadata meta = view.is_in_use ? session_view_metadata(&view) : view.meta;
         if (query->tenant_id && session_is_tenants(&all.items[i], query->tenant_id))
-            facts.tenant_id = query->tenant_id;
-        json_auto_t *doc = session_document(&facts, session_state_of(&view));
+            meta.tenant_id = query->tenant_id;
+        json_auto_t *doc = session_document(&meta, session_state_of(&view));
         put_text(doc, "key", all.items[i].key.text);
-        if ((view.is_stored || facts.name) && is_wanted(query, doc))
+        if ((view.is_stored || meta.name) && is_wanted(query, doc))
             answer(query, doc);
     }
     return true;

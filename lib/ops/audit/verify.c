@@ -70,7 +70,7 @@ static json_t *report(struct verifier *verifier, const char *kind, int64_t seq, 
     return problem;
 }
 
-static void note_gap(struct verifier *verifier, int64_t first, int64_t last)
+static void report_gap(struct verifier *verifier, int64_t first, int64_t last)
 {
     json_t *problem = report(verifier, "removed", first, "");
     if (problem)
@@ -78,7 +78,7 @@ static void note_gap(struct verifier *verifier, int64_t first, int64_t last)
             (struct gap){first, last, last - first + 1, problem};
 }
 
-static void note_out_of_order(struct verifier *verifier, int64_t seq)
+static void report_out_of_order(struct verifier *verifier, int64_t seq)
 {
     struct gap *gap = verifier->gaps;
     const struct gap *end = gap + verifier->gap_count;
@@ -108,7 +108,7 @@ static void describe_gaps(struct verifier *verifier)
     }
 }
 
-static void note_torn(struct verifier *verifier, struct bytes line)
+static void report_torn(struct verifier *verifier, struct bytes line)
 {
     const bool is_listed = report(verifier, "torn", -1, "this line is not a whole record");
     if (!audit_line_is_unfinished(line))
@@ -141,11 +141,11 @@ static void count_as_crashes(struct verifier *verifier)
 static void check_place(struct verifier *verifier, const struct audit_link *link, const char *prev)
 {
     if (link->seq <= verifier->head.seq) {
-        note_out_of_order(verifier, link->seq);
+        report_out_of_order(verifier, link->seq);
         return;
     }
     if (link->seq > verifier->head.seq + 1)
-        note_gap(verifier, verifier->head.seq + 1, link->seq - 1);
+        report_gap(verifier, verifier->head.seq + 1, link->seq - 1);
     else if (verifier->is_head_sound && strcmp(prev, verifier->head.hash.hex) != 0)
         report(verifier, "edited", link->seq,
                "this record does not link to the one before: one of the two was written anew");
@@ -217,7 +217,7 @@ json_t *verify_log(struct pool *pool, const struct state *state, const struct au
         if (record)
             check_record(&verifier, record);
         else
-            note_torn(&verifier, line);
+            report_torn(&verifier, line);
     }
     audit_reader_free(&verifier.reader);
     return ok ? conclude(&verifier) : NULL;

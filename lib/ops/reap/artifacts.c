@@ -106,28 +106,29 @@ void artifacts_reap(const struct reaper *reaper, int dir, const char *name)
     const char *place = provenance.root ? pool_printf(&pool, "%s/%s/%s", provenance.root,
                                                       provenance.tenant_id, provenance.dir)
                                         : NULL;
-    const char *note = NULL;
+    const char *remark = NULL;
     if (place && is_exports_dir(&reaper->state, provenance.root))
         thing.name = place;
     else if (place)
-        note = pool_printf(&pool, "the exported files in %s stay", place);
+        remark = pool_printf(&pool, "the exported files in %s stay", place);
     size_t left = 0;
     if (reaper->options.is_dry_run)
-        report(reaper, thing, OUTCOME_DUE, note);
+        report(reaper, thing, OUTCOME_DUE, remark);
     else if (dir_remove(reaper->state.fd, path_join(&pool, QUARANTINE_DIR, key)) &&
              (!place || remove_exported(&reaper->state, &provenance, &left)) &&
              unlinkat(dir, name, 0) == 0)
         report(reaper, thing, OUTCOME_GONE,
-               left && !note ? pool_printf(&pool, "but for %zu that changed since", left) : note);
+               left && !remark ? pool_printf(&pool, "but for %zu that changed since", left)
+                               : remark);
     else if (errno != ENOENT) /* another reaper was quicker */
         report(reaper, thing, OUTCOME_FAILED, strerror(errno));
 }
 
 /* The directory that was to be renamed, and the empty one that held its name. A runner begins the
- * former only once its record is whole. `note` is set if it is not ours to remove. False with
+ * former only once its record is whole. `remark` is set if it is not ours to remove. False with
  * errno. */
 static bool remove_unpublished(struct pool *pool, const struct state *state, int dir,
-                               const char *key, const char **note)
+                               const char *key, const char **remark)
 {
     struct provenance provenance;
     if (!provenance_read(pool, dir, path_join(pool, key, STAGED_PROVENANCE), &provenance,
@@ -138,7 +139,7 @@ static bool remove_unpublished(struct pool *pool, const struct state *state, int
         const char *path = pool_printf(pool, "%s/%s/%s", provenance.root, provenance.tenant_id,
                                        provenance.staging_dir);
         if (access(path, F_OK) == 0)
-            *note = pool_printf(pool, "the unfinished export in %s stays", path);
+            *remark = pool_printf(pool, "the unfinished export in %s stays", path);
         return true;
     }
     AUTO_FD int tenant = open_tenant_dir(state, &provenance);
@@ -157,11 +158,11 @@ void staging_reap(const struct reaper *reaper, int dir, const char *name)
         faccessat(dir, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0) /* its run has just ended well */
         return;
     const struct reaped thing = {"drafts", name, DUE_ORPHANED, run.execution_id, run.tenant_id};
-    const char *note = NULL;
+    const char *remark = NULL;
     if (reaper->options.is_dry_run)
         report(reaper, thing, OUTCOME_DUE, NULL);
-    else if (remove_unpublished(&pool, &reaper->state, dir, name, &note) && dir_remove(dir, name))
-        report(reaper, thing, OUTCOME_GONE, note);
+    else if (remove_unpublished(&pool, &reaper->state, dir, name, &remark) && dir_remove(dir, name))
+        report(reaper, thing, OUTCOME_GONE, remark);
     else
         report(reaper, thing, OUTCOME_FAILED, strerror(errno));
 }

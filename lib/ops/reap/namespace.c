@@ -113,7 +113,7 @@ static bool reap_kind(struct sweep *sweep, enum kube_kind kind)
                         OUTCOME_FAILED, err.message);
 }
 
-static void note_remaining(const struct sweep *sweep, enum kube_kind kind, struct survey *survey)
+static void list_remaining(const struct sweep *sweep, enum kube_kind kind, struct survey *survey)
 {
     const char *name;
     json_t *object;
@@ -134,6 +134,6 @@ void namespace_reap(struct sweep sweep, struct survey *survey)
         reap_kind(&sweep, KUBE_CONFIG_MAP);
     strings_add(sweep.reaper->pool, &survey->namespaces,
                 pool_strdup(sweep.reaper->pool, sweep.namespace));
-    note_remaining(&sweep, KUBE_POD, survey);
-    note_remaining(&sweep, KUBE_NETWORK_POLICY, survey);
+    list_remaining(&sweep, KUBE_POD, survey);
+    list_remaining(&sweep, KUBE_NETWORK_POLICY, survey);
 }

@@ -11,39 +11,38 @@ static enum due_reason due_reason_of(const struct reaper *reaper, const struct s
         return DUE_UNWANTED;
     if (view->is_in_use)
         return NOT_DUE;
-    if (session_has_expired(&view->facts))
+    if (session_has_expired(&view->meta))
         return DUE_EXPIRED;
-    return view->is_noted || !view->is_stored ? DUE_ORPHANED : NOT_DUE;
+    return view->is_dirty || !view->is_stored ? DUE_ORPHANED : NOT_DUE;
 }
 
-static bool log_state(const struct reaper *reaper, const struct session_facts *facts,
+static bool log_state(const struct reaper *reaper, const struct session_metadata *meta,
                       enum session_state state, struct error *err)
 {
-    const struct result result =
-        result_new((struct identity){facts->execution_id, facts->tenant_id});
+    const struct result result = result_new((struct identity){meta->execution_id, meta->tenant_id});
     json_auto_t *record = result_record_head(&result, "session");
-    session_record_put(record, facts, state);
+    session_record_put(record, meta, state);
     return is_log_free(&reaper->state, err) &&
            audit_append(&reaper->state, &record, 1, AUDIT_BUFFERED, err);
 }
 
 /* The files go first: a full disk never blocks a teardown. */
 static bool clean_up(const struct reaper *reaper, const struct session *session,
-                     const struct session_view *view, const struct session_facts *facts,
+                     const struct session_view *view, const struct session_metadata *meta,
                      enum due_reason reason, struct error *err)
 {
     const bool stays = reason == DUE_ORPHANED && view->is_stored;
     struct error unremembered = {0};
     if (!session_drop_staged(session) || (!stays && !session_drop_stored(session)))
         return fail_errno(err, REASON_STATE, "cannot remove it");
-    if (reason == DUE_EXPIRED && !expired_remember(session, facts->expires_at_ms))
+    if (reason == DUE_EXPIRED && !expired_remember(session, meta->expires_at_ms))
         error_set_errno(&unremembered, REASON_STATE,
                         "it is removed, but its next step will not know that it had expired");
-    if ((view->is_stored || view->is_noted) &&
-        ((reason == DUE_EXPIRED && !log_state(reaper, facts, SESSION_EXPIRED, err)) ||
-         !log_state(reaper, facts, stays ? SESSION_SUSPENDED : SESSION_DESTROYED, err)))
+    if ((view->is_stored || view->is_dirty) &&
+        ((reason == DUE_EXPIRED && !log_state(reaper, meta, SESSION_EXPIRED, err)) ||
+         !log_state(reaper, meta, stays ? SESSION_SUSPENDED : SESSION_DESTROYED, err)))
         return fail_in(err, "it is dealt with, but that is not in the audit log");
-    if (!session_wipe_note(session))
+    if (!session_mark_clean(session))
         return fail_errno(err, REASON_STATE, "cannot remove it");
     *err = unremembered;
     return err->reason == REASON_NONE;
@@ -65,20 +64,20 @@ static void reap_session(const struct reaper *reaper, struct session *session)
             ok = fail_errno(&err, REASON_STATE, "cannot lock it");
     }
     const enum due_reason reason = due_reason_of(reaper, &view);
-    struct session_facts facts = session_view_facts(&view);
-    facts.name = facts.name ? facts.name : reaper->options.session;
-    facts.tenant_id = facts.tenant_id ? facts.tenant_id : reaper->options.tenant_id;
+    struct session_metadata meta = session_view_metadata(&view);
+    meta.name = meta.name ? meta.name : reaper->options.session;
+    meta.tenant_id = meta.tenant_id ? meta.tenant_id : reaper->options.tenant_id;
     if (ok && reason && view.is_in_use)
         ok = fail(&err, REASON_SESSION, "it is in use; first cancel its step with --cancel");
     if (ok && reason && !reaper->options.is_dry_run)
-        ok = clean_up(reaper, session, &view, &facts, reason, &err);
+        ok = clean_up(reaper, session, &view, &meta, reason, &err);
     session_unlock(session);
     const struct reaped thing = {reason == DUE_ORPHANED ? "session_step" : "session",
-                                 facts.name ? facts.name : session->key.text, reason,
-                                 facts.execution_id, facts.tenant_id};
+                                 meta.name ? meta.name : session->key.text, reason,
+                                 meta.execution_id, meta.tenant_id};
     if (!ok)
         report(reaper, thing, OUTCOME_FAILED, err.message);
-    else if (reason && (view.is_stored || view.is_noted))
+    else if (reason && (view.is_stored || view.is_dirty))
         report(reaper, thing, reaper->options.is_dry_run ? OUTCOME_DUE : OUTCOME_GONE, NULL);
 }
 

@@ -186,7 +186,7 @@ static bool execute(struct run *run)
         !claim(run, err))
         return false;
 
-    task_note_claim(run->task, run->contract.created_at_ms);
+    task_set_claimed(run->task, run->contract.created_at_ms);
     if (!run->contract.queued_at_ms)
         run->contract.queued_at_ms = unix_ms();
     cancel_heed_mark(run->record.fd);

@@ -246,7 +246,7 @@ static void start_next(struct scheduler *scheduler)
                         ticket};
     item_restore(&ticket->item, &task.item);
     scheduler->options->answer(scheduler->options->context, &task);
-    task_note_claim(&task, 0);
+    task_set_claimed(&task, 0);
 
     pthread_mutex_lock(&scheduler->lock);
     count_ticket(scheduler, ticket, -1);
@@ -310,7 +310,7 @@ void scheduler_allow_only(struct scheduler *scheduler, uint64_t position)
     pthread_mutex_unlock(&scheduler->lock);
 }
 
-void task_note_claim(struct task *task, int64_t sealed_ms)
+void task_set_claimed(struct task *task, int64_t sealed_ms)
 {
     if (!task || task->ticket->is_claimed)
         return;

@@ -46,7 +46,7 @@ void scheduler_allow_only(struct scheduler *scheduler, uint64_t position);
 /* For the lifecycle. `task` may be NULL, where one contract is run alone. */
 
 /* Its contract's replay marker is made. */
-void task_note_claim(struct task *task, int64_t sealed_ms);
+void task_set_claimed(struct task *task, int64_t sealed_ms);
 /* Gives up the job slot, while it waits for something else. */
 void task_pause(struct task *task);
 /* Whether it has a job slot. If not, the next one is kept for it, until it pauses again. */

@@ -14,8 +14,8 @@
 
 struct session_step {
     struct session session;
-    struct session_terms terms;
-    struct session_facts facts; /* of the last good state */
+    struct session_config config;
+    struct session_metadata meta; /* of the last good state */
     struct files files;
     struct merge_base merge_base;    /* from step_restore on, with this step's files */
     struct strings inline_code;      /* the paths of this step's, which is not kept */
@@ -24,16 +24,16 @@ struct session_step {
     int64_t restored_bytes;          /* taken off the limit on memory */
 };
 
-static struct session_terms terms_of(const struct job *job, enum tier tier)
+static struct session_config config_of(const struct job *job, enum tier tier)
 {
     const struct request *request = &job->request;
-    struct session_terms terms = {job->contract->policy.version, job->policy->stamp.version,
-                                  request->language, tier};
+    struct session_config config = {job->contract->policy.version, job->policy->stamp.version,
+                                    request->language, tier};
     if (tier == TIER_POD || request->entrypoint)
-        terms.runtime = job->result->runtime;
-    if (tier == TIER_LOCAL && terms.runtime)
-        terms.exact_runtime = path_resolve(job->pool, terms.runtime);
-    return terms;
+        config.runtime = job->result->runtime;
+    if (tier == TIER_LOCAL && config.runtime)
+        config.exact_runtime = path_resolve(job->pool, config.runtime);
+    return config;
 }
 
 static bool take(const struct job *job, struct error *err)
@@ -47,26 +47,26 @@ static bool take(const struct job *job, struct error *err)
     const bool is_known = session_view(job->pool, session, &view, err) && view.step.execution_id;
     return fail(err, REASON_SESSION,
                 "session %s is in use by %s; run this contract again when that has ended",
-                job->step->facts.name, is_known ? view.step.execution_id : "another run");
+                job->step->meta.name, is_known ? view.step.execution_id : "another run");
 }
 
 /* Its own lock is already in the session store, so runs that start together cannot all slip
  * through. */
 static bool check_room(const struct job *job, struct error *err)
 {
-    const struct session_facts *facts = &job->step->facts;
+    const struct session_metadata *meta = &job->step->meta;
     AUTO_POOL struct pool pool = {0};
     struct sessions all;
     if (!sessions_list(&pool, job->step->session.state, &all, err))
         return false;
     int64_t count = 0;
     for (size_t i = 0; i < all.count; i++)
-        count += session_is_tenants(&all.items[i], facts->tenant_id);
+        count += session_is_tenants(&all.items[i], meta->tenant_id);
     return count <= job->policy->sessions.max_count ||
            fail(err, REASON_SESSION,
                 "session %s would pass the policy's sessions.max_count of %" PRId64
                 " for the tenant; sbx-reap removes those that expired, and with --session another",
-                facts->name, job->policy->sessions.max_count);
+                meta->name, job->policy->sessions.max_count);
 }
 
 static bool resume(const struct job *job, struct session_view *view, struct error *err)
@@ -75,23 +75,23 @@ static bool resume(const struct job *job, struct session_view *view, struct erro
     struct error *obstacle = &view->damage;
     if (obstacle->reason == REASON_NONE) {
         /* The key has only 64 bits of the tenant's hash. */
-        if (strcmp(view->facts.tenant_id, step->facts.tenant_id) != 0)
+        if (strcmp(view->meta.tenant_id, step->meta.tenant_id) != 0)
             return fail(err, REASON_SESSION, "session %s is another tenant's; choose another name",
-                        step->facts.name);
-        if (session_has_expired(&view->facts))
+                        step->meta.name);
+        if (session_has_expired(&view->meta))
             error_set(obstacle, REASON_SESSION, "it expired at %s",
-                      timestamp_format(view->facts.expires_at_ms).text);
-        else if (!session_check_terms(&view->facts, &step->terms, err))
+                      timestamp_format(view->meta.expires_at_ms).text);
+        else if (!session_check_config(&view->meta, &step->config, err))
             return false;
-        else if (stored_read_files(job->pool, &view->parts, &view->facts, &step->files,
+        else if (stored_read_files(job->pool, &view->parts, &view->meta, &step->files,
                                    &step->merge_base, obstacle))
-            step->facts = view->facts;
+            step->meta = view->meta;
     }
     return obstacle->reason == REASON_NONE ||
            fail(err, REASON_SESSION,
                 "session %s cannot resume: %.200s; to start it afresh, first run sbx-reap "
                 "--session %s --tenant %s",
-                step->facts.name, obstacle->message, step->facts.name, step->facts.tenant_id);
+                step->meta.name, obstacle->message, step->meta.name, step->meta.tenant_id);
 }
 
 bool step_open(struct job *job, const struct state *state, enum tier tier, struct error *err)
@@ -102,7 +102,7 @@ bool step_open(struct job *job, const struct state *state, enum tier tier, struc
     const char *tenant_id = request->identity.tenant_id;
     struct session_step *step = job->step = pool_alloc(job->pool, 1, sizeof *step);
     *step = (struct session_step){session_named(state, tenant_id, request->session),
-                                  terms_of(job, tier),
+                                  config_of(job, tier),
                                   {request->session, tenant_id}};
     struct session_view view;
     if (!take(job, err) || !session_view(job->pool, &step->session, &view, err))
@@ -116,7 +116,7 @@ bool step_open(struct job *job, const struct state *state, enum tier tier, struc
 static bool record(const struct job *job, enum session_state state, struct error *err)
 {
     json_auto_t *record = result_record_head(job->result, "session");
-    session_record_put(record, &job->step->facts, state);
+    session_record_put(record, &job->step->meta, state);
     return job_audit(job, &record, 1, err);
 }
 
@@ -125,13 +125,13 @@ bool step_begin(const struct job *job, struct error *err)
     const struct session_step *step = job->step;
     if (!step)
         return true;
-    const struct session_facts note = {step->facts.name, step->facts.tenant_id,
-                                       job->result->identity.execution_id, unix_ms(),
-                                       .terms = step->terms};
-    job->result->session.is_resumed = step->facts.steps > 0;
-    if (!session_note_step(&step->session, &note))
+    const struct session_metadata owner = {step->meta.name, step->meta.tenant_id,
+                                           job->result->identity.execution_id, unix_ms(),
+                                           .config = step->config};
+    job->result->session.is_resumed = step->meta.steps > 0;
+    if (!session_mark_dirty(&step->session, &owner))
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
-    return (step->facts.steps == 0 || record(job, SESSION_RESUMED, err)) &&
+    return (step->meta.steps == 0 || record(job, SESSION_RESUMED, err)) &&
            record(job, SESSION_ACTIVE, err);
 }
 
@@ -146,7 +146,7 @@ static bool charge_memory(struct session_step *step, int64_t restored_bytes, str
         return fail(err, REASON_SESSION,
                     "the files of session %s take %s of memory, and leave too little of the limit "
                     "of %s (memory_bytes, --memory); ask for more",
-                    step->facts.name, quantity_format(bytes, UNIT_BYTES).text,
+                    step->meta.name, quantity_format(bytes, UNIT_BYTES).text,
                     limit_format(limits, LIMIT_MEMORY).text);
     limits->of[LIMIT_MEMORY] -= bytes;
     step->restored_bytes = bytes;
@@ -168,16 +168,16 @@ bool step_restore(struct job *job, struct error *err)
     struct session_step *step = job->step;
     if (!step)
         return true;
-    for (size_t i = 0; i < step->facts.installed.count; i++) {
-        POOL_PUSH(job->pool, &step->installed, step->facts.installed.items[i]);
+    for (size_t i = 0; i < step->meta.installed.count; i++) {
+        POOL_PUSH(job->pool, &step->installed, step->meta.installed.items[i]);
         process_add_package_paths(job, step->installed.items[i].ecosystem);
     }
-    if (step->terms.tier == TIER_POD)
-        job->required_runtime = step->facts.terms.exact_runtime;
+    if (step->config.tier == TIER_POD)
+        job->required_runtime = step->meta.config.exact_runtime;
     struct request *request = &job->request;
     const struct merge_sides sides = {
         .kept = &step->files,
-        .kept_at_ms = step->facts.time_ms,
+        .kept_at_ms = step->meta.time_ms,
         .merge_base = &step->merge_base,
         .request = request,
         .sealed_at_ms = job->contract->created_at_ms,
@@ -214,24 +214,24 @@ static bool check_whole(const struct job *job, unsigned withheld, struct error *
            fail(err, REASON_SESSION_LOST, "a part of it cannot be read");
 }
 
-static bool settle_facts(const struct job *job, struct session_facts *next, struct error *err)
+static bool next_metadata(const struct job *job, struct session_metadata *next, struct error *err)
 {
     const struct session_step *step = job->step;
-    *next = step->facts;
+    *next = step->meta;
     next->execution_id = job->result->identity.execution_id;
     next->time_ms = unix_ms();
     next->expires_at_ms = next->time_ms + job->policy->sessions.ttl_ms;
     next->steps++;
     next->installed = step->installed;
-    next->terms = step->terms;
-    if (step->terms.tier == TIER_LOCAL)
+    next->config = step->config;
+    if (step->config.tier == TIER_LOCAL)
         return true;
-    next->terms.exact_runtime = job->result->runtime;
+    next->config.exact_runtime = job->result->runtime;
     return strstr(job->result->runtime, "sha256:") ||
            fail(err, REASON_SESSION_LOST, "the cluster did not say which image ran");
 }
 
-static void note_change(const struct job *job, const char *detail)
+static void add_denial(const struct job *job, const char *detail)
 {
     POOL_PUSH(job->pool, &job->result->denials, (struct denial){"session", detail, "session"});
 }
@@ -247,21 +247,21 @@ static bool store(struct sandbox *sandbox, const struct job *job, struct error *
     if (writer.fd < 0)
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
     struct archive_reader reader = {&order, session_writer_begin(&writer)};
-    struct session_facts next;
+    struct session_metadata next;
     if (!sandbox->backend->export(sandbox, &reader, err) ||
         !check_whole(job, writer.withheld | reader.unlisted.causes, err) ||
-        !settle_facts(job, &next, err) ||
+        !next_metadata(job, &next, err) ||
         !session_writer_finish(job->pool, &writer, &next, &step->merge_base, err))
         return false;
     if (!session_commit_staged(&step->session))
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
-    step->facts = next;
+    step->meta = next;
     if (step->expired_at_ms)
         (void)!expired_forget(&step->session); /* sbx-reap does so in time */
     if (writer.withheld)
-        note_change(job, "the workspace's FIFOs and sockets were left out of the session");
+        add_denial(job, "the workspace's FIFOs and sockets were left out of the session");
     if (writer.redactor.has_masked)
-        note_change(job, "a credential of this run was masked in the session's files");
+        add_denial(job, "a credential of this run was masked in the session's files");
     return true;
 }
 
@@ -277,7 +277,7 @@ void step_save(struct sandbox *sandbox, const struct job *job)
                   err.reason == REASON_SESSION_SIZE ? err.reason : REASON_SESSION_LOST,
                   "the program exited with code %d, but its workspace was not kept: %.600s; "
                   "session %s is as it was before this step",
-                  result->exit_code, err.message, job->step->facts.name);
+                  result->exit_code, err.message, job->step->meta.name);
 }
 
 static void add_to_message(struct result *result, const char *clause)
@@ -293,7 +293,7 @@ static void complete_result(const struct job *job)
     if (step->expired_at_ms) {
         const char *clause =
             pool_printf(job->pool, "session %s had expired at %s, so this step started empty",
-                        step->facts.name, timestamp_format(step->expired_at_ms).text);
+                        step->meta.name, timestamp_format(step->expired_at_ms).text);
         add_to_message(result, clause);
         strings_add(job->pool, &result->warnings, clause);
     }
@@ -313,16 +313,16 @@ bool step_end(const struct job *job, struct error *err)
     const struct session_step *step = job->step;
     if (!step)
         return true;
-    const struct session_facts *facts = &step->facts;
+    const struct session_metadata *meta = &step->meta;
     struct session_outcome *outcome = &job->result->session;
-    *outcome = (struct session_outcome){facts->name,         outcome->is_resumed, outcome->is_saved,
-                                        facts->steps,        facts->size,         facts->files,
-                                        facts->expires_at_ms};
+    *outcome =
+        (struct session_outcome){meta->name, outcome->is_resumed, outcome->is_saved,  meta->steps,
+                                 meta->size, meta->files,         meta->expires_at_ms};
     complete_result(job);
     if (!session_drop_staged(&step->session))
         return fail_errno(err, REASON_STATE, "cannot remove the session's staged file");
-    return record(job, facts->steps > 0 ? SESSION_SUSPENDED : SESSION_DESTROYED, err) &&
-           (session_wipe_note(&step->session) ||
+    return record(job, meta->steps > 0 ? SESSION_SUSPENDED : SESSION_DESTROYED, err) &&
+           (session_mark_clean(&step->session) ||
             fail_errno(err, REASON_STATE, "cannot mark the session's step as ended"));
 }
 

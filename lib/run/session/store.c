@@ -81,15 +81,15 @@ static enum session_user holder_of(int lock)
 static bool view_step(struct pool *pool, const struct session *session, struct session_view *out)
 {
     AUTO_FD int lock = state_open_to_read(session->state, name_of(session, LOCK).text);
-    AUTO_BUF struct buf note = {0};
-    if (lock < 0 || !fd_read_all(lock, 64 * KIB, &note))
+    AUTO_BUF struct buf owner = {0};
+    if (lock < 0 || !fd_read_all(lock, 64 * KIB, &owner))
         return errno == ENOENT;
     out->is_in_use = session->lock < 0 && holder_of(lock) == USER_STEP;
-    out->is_noted = note.len > 0;
+    out->is_dirty = owner.len > 0;
     struct error unread;
-    json_t *doc = note.len ? doc_keep(pool, doc_parse(buf_bytes(&note), 1, &unread)) : NULL;
-    if (!doc || !session_facts_read(pool, doc, &out->step, &unread))
-        out->step = (struct session_facts){0};
+    json_t *doc = owner.len ? doc_keep(pool, doc_parse(buf_bytes(&owner), 1, &unread)) : NULL;
+    if (!doc || !session_metadata_read(pool, doc, &out->step, &unread))
+        out->step = (struct session_metadata){0};
     return true;
 }
 
@@ -100,11 +100,11 @@ static bool view_stored(struct pool *pool, const struct session *session, struct
     if (fd < 0 || !stored_map(pool, fd, &stored))
         return errno == ENOENT;
     out->is_stored = true;
-    struct session_facts facts;
-    if (!stored_read_facts(pool, stored, &facts, &out->parts, &out->damage))
+    struct session_metadata meta;
+    if (!stored_read_metadata(pool, stored, &meta, &out->parts, &out->damage))
         return true;
-    if (session_is_tenants(session, facts.tenant_id) && session_has_name(session, facts.name))
-        out->facts = facts;
+    if (session_is_tenants(session, meta.tenant_id) && session_has_name(session, meta.name))
+        out->meta = meta;
     else
         error_set(&out->damage, REASON_SESSION, "what is stored in its place is another session");
     return true;
@@ -119,16 +119,16 @@ bool session_view(struct pool *pool, const struct session *session, struct sessi
                       name_of(session, ".*").text);
 }
 
-struct session_facts session_view_facts(const struct session_view *view)
+struct session_metadata session_view_metadata(const struct session_view *view)
 {
-    if (!view->facts.name)
+    if (!view->meta.name)
         return view->step;
-    struct session_facts facts = view->facts;
+    struct session_metadata meta = view->meta;
     if (view->step.name) {
-        facts.execution_id = view->step.execution_id;
-        facts.time_ms = view->step.time_ms;
+        meta.execution_id = view->step.execution_id;
+        meta.time_ms = view->step.time_ms;
     }
-    return facts;
+    return meta;
 }
 
 bool session_lock(struct session *session, enum session_user user)
@@ -168,7 +168,7 @@ void session_unlock(struct session *session)
     fd_close(&session->lock);
 }
 
-bool session_note_step(const struct session *session, const struct session_facts *step)
+bool session_mark_dirty(const struct session *session, const struct session_metadata *step)
 {
     json_auto_t *doc = session_document(step, SESSION_ACTIVE);
     AUTO_BUF struct buf line = {0};
@@ -178,7 +178,7 @@ bool session_note_step(const struct session *session, const struct session_facts
            ftruncate(session->lock, (off_t)line.len) == 0;
 }
 
-bool session_wipe_note(const struct session *session)
+bool session_mark_clean(const struct session *session)
 {
     return ftruncate(session->lock, 0) == 0;
 }

@@ -32,18 +32,18 @@ MUST_USE bool sessions_list(struct pool *pool, const struct state *state, struct
 /* What can be seen of a session with or without its lock. */
 struct session_view {
     bool is_in_use; /* by a step other than the viewer's */
-    bool is_noted;  /* a step began, and has not said that it ended */
+    bool is_dirty;  /* a step began, and has not said that it ended */
     bool is_stored;
-    struct error damage;        /* why what is stored cannot be read; REASON_NONE if it can */
-    struct session_facts step;  /* if one is noted, and the note can be read */
-    struct session_facts facts; /* if they are stored, and can be read */
+    struct error damage;          /* why what is stored cannot be read; REASON_NONE if it can */
+    struct session_metadata step; /* if one is noted, and the note can be read */
+    struct session_metadata meta; /* if they are stored, and can be read */
     struct stored_parts parts;
 };
 
 MUST_USE bool session_view(struct pool *pool, const struct session *session,
                            struct session_view *out, struct error *err);
 /* The stored facts, with as much as is known of the step that is under way or was cut short. */
-struct session_facts session_view_facts(const struct session_view *view);
+struct session_metadata session_view_metadata(const struct session_view *view);
 
 enum session_user { USER_REAPER = 1, USER_STEP };
 
@@ -53,8 +53,9 @@ MUST_USE bool session_lock(struct session *session, enum session_user user);
 void session_unlock(struct session *session);
 
 /* The rest need the lock, and fail with errno. */
-MUST_USE bool session_note_step(const struct session *session, const struct session_facts *step);
-MUST_USE bool session_wipe_note(const struct session *session);
+MUST_USE bool session_mark_dirty(const struct session *session,
+                                 const struct session_metadata *step);
+MUST_USE bool session_mark_clean(const struct session *session);
 int session_open_staged(const struct session *session);
 MUST_USE bool session_commit_staged(const struct session *session);
 MUST_USE bool session_drop_staged(const struct session *session);

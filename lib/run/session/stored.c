@@ -34,8 +34,8 @@ static bool damaged(struct error *err)
     return fail(err, REASON_SESSION, "what is stored of it is damaged");
 }
 
-bool stored_read_facts(struct pool *pool, struct bytes stored, struct session_facts *facts,
-                       struct stored_parts *parts, struct error *err)
+bool stored_read_metadata(struct pool *pool, struct bytes stored, struct session_metadata *meta,
+                          struct stored_parts *parts, struct error *err)
 {
     if (stored.len < SESSION_HEAD_BYTES)
         return damaged(err);
@@ -55,8 +55,8 @@ bool stored_read_facts(struct pool *pool, struct bytes stored, struct session_fa
     parts->merge_base = (struct bytes){end + 1, (size_t)(stored.data + stored.len - end) - 1};
     json_t *doc = doc_keep(pool, doc_parse((struct bytes){line, (size_t)(end - line)}, 1, err));
     parts->merge_base_sha256 = doc_text(doc, "merge_base_sha256");
-    return (doc && session_facts_read(pool, doc, facts, err) && facts->sha256 &&
-            facts->expires_at_ms && facts->steps > 0) ||
+    return (doc && session_metadata_read(pool, doc, meta, err) && meta->sha256 &&
+            meta->expires_at_ms && meta->steps > 0) ||
            damaged(err);
 }
 
@@ -98,14 +98,13 @@ static bool is_merge_base_whole(const struct stored_parts *parts)
 }
 
 bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
-                       const struct session_facts *facts, struct files *files,
+                       const struct session_metadata *meta, struct files *files,
                        struct merge_base *merge_base, struct error *err)
 {
-    const struct export_request request = {true, .max_bytes = facts->size,
-                                           .max_count = facts->files};
+    const struct export_request request = {true, .max_bytes = meta->size, .max_count = meta->files};
     struct loader loader = {pool, files};
     struct archive_reader reader = {&request, {load_entry, load_content, .context = &loader}};
-    return (strcmp(sha256_of(parts->archive).hex, facts->sha256) == 0 &&
+    return (strcmp(sha256_of(parts->archive).hex, meta->sha256) == 0 &&
             archive_reader_feed(&reader, parts->archive, err) && reader.is_done &&
             is_merge_base_whole(parts) &&
             merge_base_read(pool, parts->merge_base, merge_base, err)) ||
@@ -177,16 +176,16 @@ struct archive_sink session_writer_begin(struct session_writer *writer)
 }
 
 bool session_writer_finish(struct pool *pool, struct session_writer *writer,
-                           struct session_facts *facts, const struct merge_base *merge_base,
+                           struct session_metadata *meta, const struct merge_base *merge_base,
                            struct error *err)
 {
     archive_add_end(&writer->waiting, (struct unlisted){0});
     if (!flush(writer, 0, err))
         return false;
-    facts->size = writer->size;
-    facts->files = writer->files;
-    facts->sha256 = pool_strdup(pool, sha256_end(&writer->hash).hex);
-    json_auto_t *doc = session_document(facts, SESSION_SUSPENDED);
+    meta->size = writer->size;
+    meta->files = writer->files;
+    meta->sha256 = pool_strdup(pool, sha256_end(&writer->hash).hex);
+    json_auto_t *doc = session_document(meta, SESSION_SUSPENDED);
     AUTO_BUF struct buf lines = {0};
     merge_base_add(&lines, merge_base);
     put_text(doc, "merge_base_sha256", sha256_of(buf_bytes(&lines)).hex);

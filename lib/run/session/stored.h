@@ -4,8 +4,8 @@
 #pragma once
 
 #include "core/secret/redact.h"
-#include "run/session/facts.h"
 #include "run/session/merge_base.h"
+#include "run/session/metadata.h"
 #include "sandbox/workspace/archive.h"
 
 enum { SESSION_FORM_VERSION = 2, SESSION_HEAD_BYTES = 80 };
@@ -20,11 +20,12 @@ struct stored_parts {
 };
 
 /* Does not look at the parts, and so costs little. */
-MUST_USE bool stored_read_facts(struct pool *pool, struct bytes stored, struct session_facts *facts,
-                                struct stored_parts *parts, struct error *err);
+MUST_USE bool stored_read_metadata(struct pool *pool, struct bytes stored,
+                                   struct session_metadata *meta, struct stored_parts *parts,
+                                   struct error *err);
 /* Checks the parts against the facts. The files borrow from the archive. */
 MUST_USE bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
-                                const struct session_facts *facts, struct files *files,
+                                const struct session_metadata *meta, struct files *files,
                                 struct merge_base *merge_base, struct error *err);
 
 /* Writes such a file from an export. Set the first three, and leave the rest. */
@@ -46,6 +47,6 @@ struct session_writer {
 struct archive_sink session_writer_begin(struct session_writer *writer);
 /* Fills in the size, the count and the hash of `facts`, and syncs the file to disk. */
 MUST_USE bool session_writer_finish(struct pool *pool, struct session_writer *writer,
-                                    struct session_facts *facts,
+                                    struct session_metadata *meta,
                                     const struct merge_base *merge_base, struct error *err);
 void session_writer_free(struct session_writer *writer);

@@ -13,7 +13,7 @@ enum session_state {
 };
 
 /* What a step must share with those before it. */
-struct session_terms {
+struct session_config {
     const char *policy_version; /* the contract's */
     const char *runner_policy_version;
     const char *language;
@@ -22,7 +22,7 @@ struct session_terms {
     const char *exact_runtime; /* the same with its links followed, or by its digest */
 };
 
-struct session_facts {
+struct session_metadata {
     const char *name;
     const char *tenant_id;
     const char *execution_id; /* of the last step that was kept, or of the one under way */
@@ -32,19 +32,19 @@ struct session_facts {
     int64_t size;
     int64_t files;
     const char *sha256; /* of the archive */
-    struct session_terms terms;
+    struct session_config config;
     struct installed_list installed;
 };
 
-json_t *session_document(const struct session_facts *facts, enum session_state state);
+json_t *session_document(const struct session_metadata *meta, enum session_state state);
 /* `out` borrows from `doc`. */
-MUST_USE bool session_facts_read(struct pool *pool, json_t *doc, struct session_facts *out,
-                                 struct error *err);
+MUST_USE bool session_metadata_read(struct pool *pool, json_t *doc, struct session_metadata *out,
+                                    struct error *err);
 /* Makes the head of an audit record tell of a change of state. */
-void session_record_put(json_t *record, const struct session_facts *facts,
+void session_record_put(json_t *record, const struct session_metadata *meta,
                         enum session_state state);
 
-bool session_has_expired(const struct session_facts *facts);
+bool session_has_expired(const struct session_metadata *meta);
 /* Refuses a step whose terms are not the session's. An exact runtime that is NULL passes. */
-MUST_USE bool session_check_terms(const struct session_facts *facts,
-                                  const struct session_terms *terms, struct error *err);
+MUST_USE bool session_check_config(const struct session_metadata *meta,
+                                   const struct session_config *config, struct error *err);

@@ -1,4 +1,4 @@
-#include "run/session/facts.h"
+#include "run/session/metadata.h"
 
 #include <string.h>
 
@@ -10,44 +10,45 @@ static const char *const state_names[] = {
     [SESSION_DESTROYED] = "destroyed", [SESSION_DAMAGED] = "damaged",
 };
 
-static void put_content_facts(json_t *doc, const struct session_facts *facts)
+static void put_totals(json_t *doc, const struct session_metadata *meta)
 {
-    put_integer(doc, "steps", facts->steps);
-    put_integer(doc, "size", facts->size);
-    put_integer(doc, "files", facts->files);
-    put_text(doc, "sha256", facts->sha256);
-    put_time(doc, "expires_at", facts->expires_at_ms);
+    put_integer(doc, "steps", meta->steps);
+    put_integer(doc, "size", meta->size);
+    put_integer(doc, "files", meta->files);
+    put_text(doc, "sha256", meta->sha256);
+    put_time(doc, "expires_at", meta->expires_at_ms);
 }
 
-json_t *session_document(const struct session_facts *facts, enum session_state state)
+json_t *session_document(const struct session_metadata *meta, enum session_state state)
 {
-    const struct session_terms *terms = &facts->terms;
+    const struct session_config *config = &meta->config;
     json_t *doc = doc_new("session");
-    put_text(doc, "name", facts->name);
-    put_text(doc, "tenant_id", facts->tenant_id);
+    put_text(doc, "name", meta->name);
+    put_text(doc, "tenant_id", meta->tenant_id);
     put_text(doc, "state", state_names[state]);
-    put_text(doc, "execution_id", facts->execution_id);
-    put_time(doc, "time", facts->time_ms);
-    put_content_facts(doc, facts);
-    put_text(doc, "policy_version", terms->policy_version);
-    put_text(doc, "runner_policy_version", terms->runner_policy_version);
-    put_text(doc, "language", terms->language);
-    put_text(doc, "tier", tier_names[terms->tier]);
-    put_text(doc, "runtime", terms->runtime);
-    put_text(doc, "exact_runtime", terms->exact_runtime);
-    installed_put(doc, &facts->installed);
+    put_text(doc, "execution_id", meta->execution_id);
+    put_time(doc, "time", meta->time_ms);
+    put_totals(doc, meta);
+    put_text(doc, "policy_version", config->policy_version);
+    put_text(doc, "runner_policy_version", config->runner_policy_version);
+    put_text(doc, "language", config->language);
+    put_text(doc, "tier", tier_names[config->tier]);
+    put_text(doc, "runtime", config->runtime);
+    put_text(doc, "exact_runtime", config->exact_runtime);
+    installed_put(doc, &meta->installed);
     return doc;
 }
 
-void session_record_put(json_t *record, const struct session_facts *facts, enum session_state state)
+void session_record_put(json_t *record, const struct session_metadata *meta,
+                        enum session_state state)
 {
-    put_text(record, "session", facts->name);
+    put_text(record, "session", meta->name);
     put_text(record, "state", state_names[state]);
-    if (facts->steps > 0 && state != SESSION_ACTIVE)
-        put_content_facts(record, facts);
+    if (meta->steps > 0 && state != SESSION_ACTIVE)
+        put_totals(record, meta);
 }
 
-static bool read_terms(const struct node *doc, struct session_terms *out, struct error *err)
+static bool read_config(const struct node *doc, struct session_config *out, struct error *err)
 {
     return read_text(FIELD(doc, "policy_version"), &out->policy_version, err) &&
            read_text(FIELD(doc, "runner_policy_version"), &out->runner_policy_version, err) &&
@@ -77,12 +78,12 @@ static bool read_installed(struct pool *pool, const struct node *list, struct in
     return true;
 }
 
-bool session_facts_read(struct pool *pool, json_t *doc, struct session_facts *out,
-                        struct error *err)
+bool session_metadata_read(struct pool *pool, json_t *doc, struct session_metadata *out,
+                           struct error *err)
 {
     static const struct range any = {UNIT_COUNT, 0, DOC_INTEGER_MAX};
     const struct node root = {.value = doc};
-    *out = (struct session_facts){0};
+    *out = (struct session_metadata){0};
     return read_required(FIELD(&root, "name"), err) &&
            read_required(FIELD(&root, "tenant_id"), err) &&
            read_text(FIELD(&root, "name"), &out->name, err) &&
@@ -94,38 +95,38 @@ bool session_facts_read(struct pool *pool, json_t *doc, struct session_facts *ou
            read_quantity(FIELD(&root, "size"), &any, &out->size, err) &&
            read_quantity(FIELD(&root, "files"), &any, &out->files, err) &&
            read_text(FIELD(&root, "sha256"), &out->sha256, err) &&
-           read_terms(&root, &out->terms, err) &&
+           read_config(&root, &out->config, err) &&
            read_installed(pool, FIELD(&root, "installed"), &out->installed, err);
 }
 
-bool session_has_expired(const struct session_facts *facts)
+bool session_has_expired(const struct session_metadata *meta)
 {
-    return facts->expires_at_ms && unix_ms() >= facts->expires_at_ms;
+    return meta->expires_at_ms && unix_ms() >= meta->expires_at_ms;
 }
 
-bool session_check_terms(const struct session_facts *facts, const struct session_terms *terms,
-                         struct error *err)
+bool session_check_config(const struct session_metadata *meta, const struct session_config *config,
+                          struct error *err)
 {
-    const struct session_terms *own = &facts->terms;
+    const struct session_config *own = &meta->config;
     const struct {
         const char *what;
         const char *own;
         const char *asked;
     } rows[] = {
-        {"under the policy version", own->policy_version, terms->policy_version},
+        {"under the policy version", own->policy_version, config->policy_version},
         {"under the runner's policy version", own->runner_policy_version,
-         terms->runner_policy_version},
-        {"in the runtime for", own->language, terms->language},
-        {"in a runtime of the tier", tier_names[own->tier], tier_names[terms->tier]},
-        {"in the runtime", own->runtime, terms->runtime},
-        {"in the runtime", own->exact_runtime, terms->exact_runtime},
+         config->runner_policy_version},
+        {"in the runtime for", own->language, config->language},
+        {"in a runtime of the tier", tier_names[own->tier], tier_names[config->tier]},
+        {"in the runtime", own->runtime, config->runtime},
+        {"in the runtime", own->exact_runtime, config->exact_runtime},
     };
     for (size_t i = 0; i < LEN(rows); i++)
         if (rows[i].asked && (!rows[i].own || strcmp(rows[i].own, rows[i].asked) != 0))
             return fail(err, REASON_SESSION,
                         "session %s was made %s %.300s, and cannot resume with %.300s; use that "
                         "one, or another session",
-                        facts->name, rows[i].what, rows[i].own ? rows[i].own : "none",
+                        meta->name, rows[i].what, rows[i].own ? rows[i].own : "none",
                         rows[i].asked);
     return true;
 }

@@ -215,7 +215,7 @@ bool query_sessions(struct query *query, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     struct sessions all;
-    if (!sessions_list(&pool, query->state, &all, err))
+    if (!sessions_list(&pool, query->state, query->tenant_id, NULL, &all, err))
         return false;
     for (size_t i = 0; i < all.count; i++) {
         AUTO_POOL struct pool own = {0};
@@ -223,7 +223,7 @@ bool query_sessions(struct query *query, struct error *err)
         if (!session_view(&own, &all.items[i], &view, err))
             return false;
         struct session_metadata meta = view.is_in_use ? session_view_metadata(&view) : view.meta;
-        if (query->tenant_id && session_is_tenants(&all.items[i], query->tenant_id))
+        if (query->tenant_id)
             meta.tenant_id = query->tenant_id;
         json_auto_t *doc = session_document(&meta, session_state_of(&view));
         put_text(doc, "key", all.items[i].key.text);

@@ -1,8 +1,8 @@
-/* Sessions that have expired, result step was cut short, or that the operator no longer wants. */
+/* Sessions that have expired, whose step was cut short, or that the operator no longer wants. */
 #include <errno.h>
 
 #include "ops/reap/pass.h"
-#include "run/session/expired.h"
+#include "run/session/store.h"
 
 /* A step that runs past the expiry renews it. What cannot be read may be a later release's. */
 static enum due_reason due_reason_of(const struct reaper *reaper, const struct session_view *view)
@@ -20,8 +20,7 @@ static bool log_state(const struct reaper *reaper, const struct session_metadata
                       enum session_state state, struct error *err)
 {
     const struct result result = result_new((struct identity){meta->execution_id, meta->tenant_id});
-    json_auto_t *record = result_record_head(&result, "session");
-    session_record_put(record, meta, state);
+    json_auto_t *record = session_audit_record(&result, meta, state);
     return is_log_free(&reaper->state, err) &&
            audit_append(&reaper->state, &record, 1, AUDIT_BUFFERED, err);
 }
@@ -32,11 +31,12 @@ static bool clean_up(const struct reaper *reaper, const struct session *session,
                      enum due_reason reason, struct error *err)
 {
     const bool stays = reason == DUE_ORPHANED && view->is_stored;
-    struct error unremembered = {0};
-    if (!session_drop_staged(session) || (!stays && !session_drop_stored(session)))
+    struct error no_tombstone = {0};
+    if (!session_remove(session, SESSION_STAGED) ||
+        (!stays && !session_remove(session, SESSION_STORED)))
         return fail_errno(err, REASON_STATE, "cannot remove it");
-    if (reason == DUE_EXPIRED && !expired_remember(session, meta->expires_at_ms))
-        error_set_errno(&unremembered, REASON_STATE,
+    if (reason == DUE_EXPIRED && !tombstone_write(session, meta->expires_at_ms))
+        error_set_errno(&no_tombstone, REASON_STATE,
                         "it is removed, but its next step will not know that it had expired");
     if ((view->is_stored || view->is_dirty) &&
         ((reason == DUE_EXPIRED && !log_state(reaper, meta, SESSION_EXPIRED, err)) ||
@@ -44,7 +44,7 @@ static bool clean_up(const struct reaper *reaper, const struct session *session,
         return fail_in(err, "it is dealt with, but that is not in the audit log");
     if (!session_mark_clean(session))
         return fail_errno(err, REASON_STATE, "cannot remove it");
-    *err = unremembered;
+    *err = no_tombstone;
     return err->reason == REASON_NONE;
 }
 
@@ -84,14 +84,10 @@ static void reap_session(const struct reaper *reaper, struct session *session)
 bool sessions_reap(const struct reaper *reaper, struct error *err)
 {
     const struct reap_options *options = &reaper->options;
-    struct sessions all;
-    struct sessions chosen = {0};
-    if (!sessions_list(reaper->pool, &reaper->state, &all, err))
+    struct sessions chosen;
+    if (!sessions_list(reaper->pool, &reaper->state, options->tenant_id, options->session, &chosen,
+                       err))
         return false;
-    for (size_t i = 0; i < all.count; i++)
-        if ((!options->tenant_id || session_is_tenants(&all.items[i], options->tenant_id)) &&
-            (!options->session || session_has_name(&all.items[i], options->session)))
-            POOL_PUSH(reaper->pool, &chosen, all.items[i]);
     if (options->session && chosen.count == 0)
         return fail(err, REASON_BAD_INPUT,
                     "--session: %s has no such session as %.256s; see sbx-audit --sessions",
@@ -102,6 +98,6 @@ bool sessions_reap(const struct reaper *reaper, struct error *err)
                     options->session);
     for (size_t i = 0; i < chosen.count; i++)
         reap_session(reaper, &chosen.items[i]);
-    return options->is_dry_run || expired_prune(&reaper->state) ||
+    return options->is_dry_run || tombstones_prune(&reaper->state) ||
            fail_errno(err, REASON_STATE, "cannot forget the sessions that expired long ago");
 }

@@ -8,9 +8,7 @@
 #include "core/base/clock.h"
 #include "core/base/path.h"
 #include "run/job/process.h"
-#include "run/session/expired.h"
-#include "run/session/merge_report.h"
-#include "run/session/packages.h"
+#include "run/session/store.h"
 
 struct session_step {
     struct session session;
@@ -56,13 +54,10 @@ static bool check_room(const struct job *job, struct error *err)
 {
     const struct session_metadata *meta = &job->step->meta;
     AUTO_POOL struct pool pool = {0};
-    struct sessions all;
-    if (!sessions_list(&pool, job->step->session.state, &all, err))
+    struct sessions own;
+    if (!sessions_list(&pool, job->step->session.state, meta->tenant_id, NULL, &own, err))
         return false;
-    int64_t count = 0;
-    for (size_t i = 0; i < all.count; i++)
-        count += session_is_tenants(&all.items[i], meta->tenant_id);
-    return count <= job->policy->sessions.max_count ||
+    return (int64_t)own.count <= job->policy->sessions.max_count ||
            fail(err, REASON_SESSION,
                 "session %s would pass the policy's sessions.max_count of %" PRId64
                 " for the tenant; sbx-reap removes those that expired, and with --session another",
@@ -109,14 +104,13 @@ bool step_open(struct job *job, const struct state *state, enum tier tier, struc
         return false;
     if (view.is_stored)
         return resume(job, &view, err);
-    step->expired_at_ms = expired_at_ms(&step->session);
+    step->expired_at_ms = tombstone_read(&step->session);
     return check_room(job, err);
 }
 
 static bool record(const struct job *job, enum session_state state, struct error *err)
 {
-    json_auto_t *record = result_record_head(job->result, "session");
-    session_record_put(record, &job->step->meta, state);
+    json_auto_t *record = session_audit_record(job->result, &job->step->meta, state);
     return job_audit(job, &record, 1, err);
 }
 
@@ -187,7 +181,7 @@ bool step_restore(struct job *job, struct error *err)
     if (!session_merge(job->pool, &sides, &merge, err) ||
         !charge_memory(step, merge.restored_bytes, &request->limits, err))
         return false;
-    merge_report(job->pool, &merge, &job->result->warnings);
+    strings_add_all(job->pool, &job->result->warnings, &merge.warnings);
     step->merge_base = merge.merge_base;
     step->inline_code = inline_code_in(job->pool, &request->files);
     request->files = merge.files;
@@ -239,14 +233,15 @@ static void add_denial(const struct job *job, const char *detail)
 static bool store(struct sandbox *sandbox, const struct job *job, struct error *err)
 {
     struct session_step *step = job->step;
-    const struct export_request order = {true, .max_bytes = job->policy->sessions.max_bytes,
-                                         .max_count = job->policy->sessions.max_files};
+    const struct export_request request = {true, .max_bytes = job->policy->sessions.max_bytes,
+                                           .max_count = job->policy->sessions.max_files};
     CLEANUP(session_writer_free)
-    struct session_writer writer = {
-        session_open_staged(&step->session), {&job->resources.secrets}, step->inline_code};
+    struct session_writer writer = {session_create(&step->session, SESSION_STAGED),
+                                    {&job->resources.secrets},
+                                    step->inline_code};
     if (writer.fd < 0)
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
-    struct archive_reader reader = {&order, session_writer_begin(&writer)};
+    struct archive_reader reader = {&request, session_writer_begin(&writer)};
     struct session_metadata next;
     if (!sandbox->backend->export(sandbox, &reader, err) ||
         !check_whole(job, writer.withheld | reader.unlisted.causes, err) ||
@@ -257,7 +252,7 @@ static bool store(struct sandbox *sandbox, const struct job *job, struct error *
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
     step->meta = next;
     if (step->expired_at_ms)
-        (void)!expired_forget(&step->session); /* sbx-reap does so in time */
+        (void)!session_remove(&step->session, SESSION_TOMBSTONE); /* sbx-reap does so in time */
     if (writer.withheld)
         add_denial(job, "the workspace's FIFOs and sockets were left out of the session");
     if (writer.redactor.has_masked)
@@ -319,7 +314,7 @@ bool step_end(const struct job *job, struct error *err)
         (struct session_outcome){meta->name, outcome->is_resumed, outcome->is_saved,  meta->steps,
                                  meta->size, meta->files,         meta->expires_at_ms};
     complete_result(job);
-    if (!session_drop_staged(&step->session))
+    if (!session_remove(&step->session, SESSION_STAGED))
         return fail_errno(err, REASON_STATE, "cannot remove the session's staged file");
     return record(job, meta->steps > 0 ? SESSION_SUSPENDED : SESSION_DESTROYED, err) &&
            (session_mark_clean(&step->session) ||

@@ -21,6 +21,11 @@ struct merger {
     struct files given;    /* the contract's files and inputs */
     struct files incoming; /* those of them that take the place of whatever the session has */
     struct strings sources;
+
+    struct strings revived;  /* deleted in the session, changed on the host */
+    struct strings deleted;  /* deleted on the host, unchanged in the session */
+    struct strings orphaned; /* deleted on the host, changed in the session */
+    bool has_edited_entrypoint;
 };
 
 static void sort(struct files *files)
@@ -123,11 +128,11 @@ static void merge_given(struct merger *merger, struct file given, bool is_entryp
     }
     const bool is_unchanged = merges && is_same(base, &given);
     if (is_unchanged && !merger->sides->is_approved && (kept || !is_entrypoint)) {
-        merger->out->has_edited_entrypoint |= is_entrypoint;
+        merger->has_edited_entrypoint |= is_entrypoint;
         return;
     }
     if (merges && !is_unchanged && !kept)
-        strings_add(merger->pool, &merger->out->revived, given.path);
+        strings_add(merger->pool, &merger->revived, given.path);
     if (given.source && !is_unchanged)
         given.stamp.modified_ns = arrival_ns(merger->sides, &given);
     POOL_PUSH(merger->pool, &merger->incoming, given);
@@ -203,7 +208,7 @@ static bool set_aside(const struct merger *merger, struct file kept, struct erro
 }
 
 /* Backwards, so that `last_stayed` tells whether anything in a directory has stayed. */
-static bool merge_kept(const struct merger *merger, struct error *err)
+static bool merge_kept(struct merger *merger, struct error *err)
 {
     const char *last_stayed = "";
     for (size_t i = merger->sides->kept->count; i-- > 0;) {
@@ -222,8 +227,7 @@ static bool merge_kept(const struct merger *merger, struct error *err)
         if (is_deleted_on_host(merger, base)) {
             const bool goes = is_same(kept, base) && !path_beneath(last_stayed, kept->path);
             if (!is_dir)
-                strings_add(merger->pool, goes ? &merger->out->deleted : &merger->out->orphaned,
-                            kept->path);
+                strings_add(merger->pool, goes ? &merger->deleted : &merger->orphaned, kept->path);
             if (goes)
                 continue;
         }
@@ -253,6 +257,37 @@ static struct merge_base next_merge_base(const struct merger *merger)
     return next;
 }
 
+static void warn_of(const struct merger *merger, struct strings paths, const char *what)
+{
+    enum { NAMED_MAX = 20 };
+    if (paths.count == 0)
+        return;
+    strings_sort(&paths);
+    AUTO_BUF struct buf text = {0};
+    buf_printf(&text, "session: %s: ", what);
+    text_add_names(&text, &paths, NAMED_MAX);
+    strings_add(merger->pool, &merger->out->warnings, buf_keep(&text, merger->pool).data);
+}
+
+static void add_warnings(const struct merger *merger)
+{
+    struct merge *out = merger->out;
+    if (out->conflict_dir)
+        warn_of(merger, out->conflicts,
+                pool_printf(merger->pool,
+                            "this step's files conflict with what the session had changed, whose "
+                            "versions were moved to %s/",
+                            out->conflict_dir));
+    warn_of(merger, merger->revived,
+            "deleted in the session but changed on the host, and so put back");
+    warn_of(merger, merger->deleted, "deleted on the host, and so in the session too");
+    warn_of(merger, merger->orphaned,
+            "deleted on the host but changed in the session, and so kept");
+    if (merger->has_edited_entrypoint)
+        strings_add(merger->pool, &out->warnings,
+                    "session: an earlier step changed the entrypoint, and that version runs");
+}
+
 bool session_merge(struct pool *pool, const struct merge_sides *sides, struct merge *out,
                    struct error *err)
 {
@@ -280,5 +315,8 @@ bool session_merge(struct pool *pool, const struct merge_sides *sides, struct me
     strings_sort(&merger.sources);
     sort(&merger.incoming);
     out->merge_base = next_merge_base(&merger);
-    return merge_kept(&merger, err);
+    if (!merge_kept(&merger, err))
+        return false;
+    add_warnings(&merger);
+    return true;
 }

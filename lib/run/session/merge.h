@@ -3,7 +3,12 @@
 #pragma once
 
 #include "contract/request/request.h"
-#include "run/session/merge_base.h"
+
+/* What contracts last gave a session under each name: the common ancestor. */
+struct merge_base {
+    int64_t sealed_at_ms; /* of the last contract that had a file with a source */
+    struct files files;   /* in order of path, with hashes and without content */
+};
 
 struct merge_sides {
     const struct files *kept; /* in the order of an archive */
@@ -22,10 +27,7 @@ struct merge {
 
     const char *conflict_dir;
     struct strings conflicts; /* the session's versions of these are in `conflict_dir` */
-    struct strings revived;   /* deleted in the session, changed on the host */
-    struct strings deleted;   /* deleted on the host, unchanged in the session */
-    struct strings orphaned;  /* deleted on the host, changed in the session */
-    bool has_edited_entrypoint;
+    struct strings warnings;  /* what was decided, for the result */
 };
 
 MUST_USE bool session_merge(struct pool *pool, const struct merge_sides *sides, struct merge *out,

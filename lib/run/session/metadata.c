@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "contract/request/packages.h"
 #include "core/base/clock.h"
 
 static const char *const state_names[] = {
@@ -39,13 +40,15 @@ json_t *session_document(const struct session_metadata *meta, enum session_state
     return doc;
 }
 
-void session_record_put(json_t *record, const struct session_metadata *meta,
-                        enum session_state state)
+json_t *session_audit_record(const struct result *result, const struct session_metadata *meta,
+                             enum session_state state)
 {
+    json_t *record = result_record_head(result, "session");
     put_text(record, "session", meta->name);
     put_text(record, "state", state_names[state]);
     if (meta->steps > 0 && state != SESSION_ACTIVE)
         put_totals(record, meta);
+    return record;
 }
 
 static bool read_config(const struct node *doc, struct session_config *out, struct error *err)
@@ -128,5 +131,50 @@ bool session_check_config(const struct session_metadata *meta, const struct sess
                         "one, or another session",
                         meta->name, rows[i].what, rows[i].own ? rows[i].own : "none",
                         rows[i].asked);
+    return true;
+}
+
+static const char *version_of(const struct installed *package)
+{
+    return package->version ? package->version : "";
+}
+
+/* Two releases of a Python package can spell its name differently. */
+static bool is_same_package(const struct installed *a, const struct installed *b)
+{
+    AUTO_POOL struct pool pool = {0};
+    if (a->ecosystem != ECOSYSTEM_PYTHON || b->ecosystem != ECOSYSTEM_PYTHON)
+        return a->ecosystem == b->ecosystem && strcasecmp(a->name, b->name) == 0;
+    return strcmp(python_normal_form(&pool, a->name), python_normal_form(&pool, b->name)) == 0;
+}
+
+/* npm nests packages, so a list can hold several versions of one. */
+static const struct installed *closest(const struct installed_list *list,
+                                       const struct installed *package)
+{
+    const struct installed *found = NULL;
+    for (const struct installed *one = list->items; one < list->items + list->count; one++)
+        if (is_same_package(one, package) &&
+            (!found || strcmp(version_of(one), version_of(package)) == 0))
+            found = one;
+    return found;
+}
+
+bool session_merge_packages(struct pool *pool, struct installed_list *kept,
+                            const struct installed_list *added, struct error *err)
+{
+    const size_t count_before = kept->count;
+    for (size_t i = 0; i < added->count; i++) {
+        const struct installed *package = &added->items[i];
+        const struct installed *old =
+            closest(&(struct installed_list){kept->items, count_before}, package);
+        if (!old)
+            POOL_PUSH(pool, kept, *package);
+        else if (strcmp(version_of(old), version_of(package)) != 0)
+            return fail(err, REASON_SESSION,
+                        "install: the session has %s %s, and this would add %s; name that version "
+                        "too, or use another session",
+                        old->name, version_of(old), version_of(package));
+    }
     return true;
 }

@@ -40,11 +40,14 @@ json_t *session_document(const struct session_metadata *meta, enum session_state
 /* `out` borrows from `doc`. */
 MUST_USE bool session_metadata_read(struct pool *pool, json_t *doc, struct session_metadata *out,
                                     struct error *err);
-/* Makes the head of an audit record tell of a change of state. */
-void session_record_put(json_t *record, const struct session_metadata *meta,
-                        enum session_state state);
+/* The audit record of a change of state. */
+json_t *session_audit_record(const struct result *result, const struct session_metadata *meta,
+                             enum session_state state);
 
 bool session_has_expired(const struct session_metadata *meta);
-/* Refuses a step whose terms are not the session's. An exact runtime that is NULL passes. */
+/* Refuses a step whose config is not the session's. An exact runtime that is NULL passes. */
 MUST_USE bool session_check_config(const struct session_metadata *meta,
                                    const struct session_config *config, struct error *err);
+/* Adds a step's packages to `kept`. Files of two versions would mix, so that is refused. */
+MUST_USE bool session_merge_packages(struct pool *pool, struct installed_list *kept,
+                                     const struct installed_list *added, struct error *err);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,24 +12,32 @@
 #include "core/os/fd.h"
 
 #define SESSIONS_DIR "sessions"
-#define LOCK ".lock"
-#define STORED ".stored"
-#define STAGED ".draft"
+#define TOMBSTONES_DIR "expired-sessions"
 
 struct file_name {
-    char text[sizeof SESSIONS_DIR + sizeof(struct run_key) + sizeof STORED];
+    char text[sizeof TOMBSTONES_DIR + sizeof(struct run_key) + sizeof ".stored"];
 };
 
-static struct file_name name_of(const struct session *session, const char *ending)
+static struct file_name name_of(const struct session *session, enum session_file file)
 {
+    static const char *const suffixes[] = {[SESSION_LOCK] = ".lock",
+                                           [SESSION_STORED] = ".stored",
+                                           [SESSION_STAGED] = ".draft",
+                                           [SESSION_TOMBSTONE] = ""};
+    const char *dir = file == SESSION_TOMBSTONE ? TOMBSTONES_DIR : SESSIONS_DIR;
     struct file_name name;
-    (void)snprintf(name.text, sizeof name.text, SESSIONS_DIR "/%s%s", session->key.text, ending);
+    (void)snprintf(name.text, sizeof name.text, "%s/%s%s", dir, session->key.text, suffixes[file]);
     return name;
 }
 
-static bool drop(const struct session *session, const char *ending)
+int session_create(const struct session *session, enum session_file file)
 {
-    return unlinkat(session->state->fd, name_of(session, ending).text, 0) == 0 || errno == ENOENT;
+    return state_open_file(session->state, name_of(session, file).text, O_WRONLY | O_TRUNC);
+}
+
+bool session_remove(const struct session *session, enum session_file file)
+{
+    return unlinkat(session->state->fd, name_of(session, file).text, 0) == 0 || errno == ENOENT;
 }
 
 struct session session_named(const struct state *state, const char *tenant_id, const char *name)
@@ -36,24 +45,20 @@ struct session session_named(const struct state *state, const char *tenant_id, c
     return (struct session){state, run_key_of(tenant_id, sha256_of(bytes_of(name)).hex), -1};
 }
 
-bool session_is_tenants(const struct session *session, const char *tenant_id)
+static bool key_matches(const char *key, const char *tenant_id, const char *name)
 {
-    return run_key_is_tenants(session->key.text, tenant_id);
+    return (!tenant_id || run_key_is_tenants(key, tenant_id)) &&
+           (!name || strcmp(sha256_of(bytes_of(name)).hex, key + RUN_KEY_DIGEST_AT) == 0);
 }
 
-bool session_has_name(const struct session *session, const char *name)
-{
-    return strcmp(sha256_of(bytes_of(name)).hex, session->key.text + RUN_KEY_DIGEST_AT) == 0;
-}
-
-bool sessions_list(struct pool *pool, const struct state *state, struct sessions *out,
-                   struct error *err)
+bool sessions_list(struct pool *pool, const struct state *state, const char *tenant_id,
+                   const char *name, struct sessions *out, struct error *err)
 {
     struct strings keys = {0};
     AUTO_DIR DIR *dir = dir_open_at(state->fd, SESSIONS_DIR);
-    for (const char *name; dir && (name = dir_next(dir));) {
-        const char *key = pool_strndup(pool, name, strcspn(name, "."));
-        if (is_run_key(key))
+    for (const char *file; dir && (file = dir_next(dir));) {
+        const char *key = pool_strndup(pool, file, strcspn(file, "."));
+        if (is_run_key(key) && key_matches(key, tenant_id, name))
             strings_add(pool, &keys, key);
     }
     if (errno != 0 && errno != ENOENT)
@@ -80,7 +85,7 @@ static enum session_user holder_of(int lock)
 
 static bool view_step(struct pool *pool, const struct session *session, struct session_view *out)
 {
-    AUTO_FD int lock = state_open_to_read(session->state, name_of(session, LOCK).text);
+    AUTO_FD int lock = state_open_to_read(session->state, name_of(session, SESSION_LOCK).text);
     AUTO_BUF struct buf owner = {0};
     if (lock < 0 || !fd_read_all(lock, 64 * KIB, &owner))
         return errno == ENOENT;
@@ -95,7 +100,7 @@ static bool view_step(struct pool *pool, const struct session *session, struct s
 
 static bool view_stored(struct pool *pool, const struct session *session, struct session_view *out)
 {
-    AUTO_FD int fd = state_open_to_read(session->state, name_of(session, STORED).text);
+    AUTO_FD int fd = state_open_to_read(session->state, name_of(session, SESSION_STORED).text);
     struct bytes stored;
     if (fd < 0 || !stored_map(pool, fd, &stored))
         return errno == ENOENT;
@@ -103,7 +108,7 @@ static bool view_stored(struct pool *pool, const struct session *session, struct
     struct session_metadata meta;
     if (!stored_read_metadata(pool, stored, &meta, &out->parts, &out->damage))
         return true;
-    if (session_is_tenants(session, meta.tenant_id) && session_has_name(session, meta.name))
+    if (key_matches(session->key.text, meta.tenant_id, meta.name))
         out->meta = meta;
     else
         error_set(&out->damage, REASON_SESSION, "what is stored in its place is another session");
@@ -115,8 +120,8 @@ bool session_view(struct pool *pool, const struct session *session, struct sessi
 {
     *out = (struct session_view){0};
     return (view_step(pool, session, out) && view_stored(pool, session, out)) ||
-           fail_errno(err, REASON_STATE, "cannot read %s/%s", session->state->path,
-                      name_of(session, ".*").text);
+           fail_errno(err, REASON_STATE, "cannot read %s/" SESSIONS_DIR "/%s.*",
+                      session->state->path, session->key.text);
 }
 
 struct session_metadata session_view_metadata(const struct session_view *view)
@@ -135,7 +140,8 @@ bool session_lock(struct session *session, enum session_user user)
 {
     enum { REAPER_WAIT_MS = 5000, RETRY_MS = 5 };
     for (const int64_t deadline_ms = steady_ms() + REAPER_WAIT_MS;;) {
-        AUTO_FD int lock = state_open_file(session->state, name_of(session, LOCK).text, O_RDWR);
+        AUTO_FD int lock =
+            state_open_file(session->state, name_of(session, SESSION_LOCK).text, O_RDWR);
         struct stat info;
         if (lock < 0)
             return false;
@@ -160,9 +166,9 @@ void session_unlock(struct session *session)
     if (session->lock < 0)
         return;
     if (fstat(session->lock, &info) == 0 && info.st_size == 0 &&
-        faccessat(session->state->fd, name_of(session, STORED).text, F_OK, 0) != 0 &&
+        faccessat(session->state->fd, name_of(session, SESSION_STORED).text, F_OK, 0) != 0 &&
         errno == ENOENT)
-        (void)drop(session, LOCK);
+        (void)!session_remove(session, SESSION_LOCK);
     /* A new sandbox may still hold a copy of the descriptor. */
     (void)fcntl(session->lock, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     fd_close(&session->lock);
@@ -183,28 +189,66 @@ bool session_mark_clean(const struct session *session)
     return ftruncate(session->lock, 0) == 0;
 }
 
-int session_open_staged(const struct session *session)
-{
-    return state_open_file(session->state, name_of(session, STAGED).text, O_WRONLY | O_TRUNC);
-}
-
 bool session_commit_staged(const struct session *session)
 {
     const int state = session->state->fd;
     AUTO_FD int dir = openat(state, SESSIONS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (dir < 0 ||
-        renameat(state, name_of(session, STAGED).text, state, name_of(session, STORED).text) != 0)
+    if (dir < 0 || renameat(state, name_of(session, SESSION_STAGED).text, state,
+                            name_of(session, SESSION_STORED).text) != 0)
         return false;
     (void)fsync(dir); /* if it fails, a power cut leaves the state before, which is whole too */
     return true;
 }
 
-bool session_drop_staged(const struct session *session)
+bool tombstone_write(const struct session *session, int64_t expires_at_ms)
 {
-    return drop(session, STAGED);
+    const struct timestamp time = timestamp_format(expires_at_ms);
+    AUTO_FD int fd = session_create(session, SESSION_TOMBSTONE);
+    return fd >= 0 && fd_write_all(fd, time.text, strlen(time.text));
 }
 
-bool session_drop_stored(const struct session *session)
+int64_t tombstone_read(const struct session *session)
 {
-    return drop(session, STORED);
+    const struct file_name name = name_of(session, SESSION_TOMBSTONE);
+    struct timestamp time;
+    int64_t ms;
+    const bool is_read = file_read_text(session->state->fd, name.text, time.text, sizeof time.text);
+    return is_read && timestamp_parse(time.text, &ms) ? ms : 0;
+}
+
+struct tombstone {
+    const char *name;
+    time_t made;
+};
+
+static int compare_newest_first(const void *a, const void *b)
+{
+    const time_t first = ((const struct tombstone *)a)->made;
+    const time_t second = ((const struct tombstone *)b)->made;
+    return (first < second) - (first > second);
+}
+
+bool tombstones_prune(const struct state *state)
+{
+    enum { KEPT_SECONDS = 30 * 86400, KEPT_MAX = 10000 };
+    AUTO_POOL struct pool pool = {0};
+    AUTO_DIR DIR *dir = dir_open_at(state->fd, TOMBSTONES_DIR);
+    if (!dir)
+        return errno == ENOENT;
+    struct {
+        struct tombstone *items;
+        size_t count;
+    } found = {0};
+    struct stat info;
+    for (const char *name; (name = dir_next(dir));)
+        if (is_run_key(name) && fstatat(dirfd(dir), name, &info, AT_SYMLINK_NOFOLLOW) == 0)
+            POOL_PUSH(&pool, &found, (struct tombstone){pool_strdup(&pool, name), info.st_mtime});
+    if (found.count > 1)
+        qsort(found.items, found.count, sizeof *found.items, compare_newest_first);
+    const time_t oldest = unix_ms() / 1000 - KEPT_SECONDS;
+    for (size_t i = 0; i < found.count; i++)
+        if ((i >= KEPT_MAX || found.items[i].made < oldest) &&
+            unlinkat(dirfd(dir), found.items[i].name, 0) != 0 && errno != ENOENT)
+            return false;
+    return true;
 }

@@ -1,15 +1,20 @@
-/* The session store: where sessions are in a state directory, and who may touch one. Each has up
- * to three files in sessions/, named by a key that is made of the hashes of its tenant and its
- * name:
- *
- *   KEY.lock    locked by whoever uses or removes it. A step also writes there who it is, and wipes
- *               that when it ends, so text without a lock means that a runner died.
- *   KEY.stored  the last good state, as stored.h has it
- *   KEY.draft   the next one, until it is whole */
+/* The session store: where sessions are in a state directory, and who may touch one. A session's
+ * key is made of the hashes of its tenant and its name. */
 #pragma once
 
 #include "run/session/stored.h"
 #include "state/run_record.h"
+
+enum session_file {
+    /* sessions/KEY.lock is locked by whoever uses or removes the session. It is dirty while a step
+     * runs: it then says which. So one that is dirty and not locked means that a runner died. */
+    SESSION_LOCK,
+    SESSION_STORED, /* sessions/KEY.stored: the last good state, as stored.h has it */
+    SESSION_STAGED, /* sessions/KEY.draft: the next one, until it is whole */
+    /* expired-sessions/KEY holds the time of the expiry for which sbx-reap removed the session, so
+     * that the next step can say why it starts empty. */
+    SESSION_TOMBSTONE,
+};
 
 struct session {
     const struct state *state;
@@ -18,16 +23,15 @@ struct session {
 };
 
 struct session session_named(const struct state *state, const char *tenant_id, const char *name);
-bool session_is_tenants(const struct session *session, const char *tenant_id);
-bool session_has_name(const struct session *session, const char *name);
 
 struct sessions {
     struct session *items;
     size_t count;
 };
 
-MUST_USE bool sessions_list(struct pool *pool, const struct state *state, struct sessions *out,
-                            struct error *err);
+/* A `tenant_id` or `name` that is NULL matches any. */
+MUST_USE bool sessions_list(struct pool *pool, const struct state *state, const char *tenant_id,
+                            const char *name, struct sessions *out, struct error *err);
 
 /* What can be seen of a session with or without its lock. */
 struct session_view {
@@ -35,28 +39,33 @@ struct session_view {
     bool is_dirty;  /* a step began, and has not said that it ended */
     bool is_stored;
     struct error damage;          /* why what is stored cannot be read; REASON_NONE if it can */
-    struct session_metadata step; /* if one is noted, and the note can be read */
-    struct session_metadata meta; /* if they are stored, and can be read */
+    struct session_metadata step; /* if it is dirty, and that can be read */
+    struct session_metadata meta; /* if it is stored, and can be read */
     struct stored_parts parts;
 };
 
 MUST_USE bool session_view(struct pool *pool, const struct session *session,
                            struct session_view *out, struct error *err);
-/* The stored facts, with as much as is known of the step that is under way or was cut short. */
+/* The stored metadata, with as much as is known of the step that is under way or was cut short. */
 struct session_metadata session_view_metadata(const struct session_view *view);
 
 enum session_user { USER_REAPER = 1, USER_STEP };
 
 /* Waits a little for a reaper, and never for a step. False with errno: EAGAIN if it is held. */
 MUST_USE bool session_lock(struct session *session, enum session_user user);
-/* Keeps the lock's file for as long as anything is stored or noted. */
+/* Keeps the lock's file for as long as it is dirty or anything is stored. */
 void session_unlock(struct session *session);
+
+/* When the session expired, or 0 if it has no tombstone. */
+int64_t tombstone_read(const struct session *session);
+/* Removes those that are too old or too many, the oldest first. False with errno. */
+MUST_USE bool tombstones_prune(const struct state *state);
 
 /* The rest need the lock, and fail with errno. */
 MUST_USE bool session_mark_dirty(const struct session *session,
                                  const struct session_metadata *step);
 MUST_USE bool session_mark_clean(const struct session *session);
-int session_open_staged(const struct session *session);
+int session_create(const struct session *session, enum session_file file);
+MUST_USE bool session_remove(const struct session *session, enum session_file file);
 MUST_USE bool session_commit_staged(const struct session *session);
-MUST_USE bool session_drop_staged(const struct session *session);
-MUST_USE bool session_drop_stored(const struct session *session);
+MUST_USE bool tombstone_write(const struct session *session, int64_t expires_at_ms);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "contract/request/manifest.h"
 #include "core/os/fd.h"
 
 static void unmap(void *mapping)
@@ -90,11 +91,39 @@ static bool load_content(void *context, struct bytes content, struct error *err)
     return true;
 }
 
-static bool is_merge_base_whole(const struct stored_parts *parts)
+static bool read_merge_base_entry(struct pool *pool, const struct node *entry, struct files *out,
+                                  struct error *err)
 {
-    return parts->merge_base_sha256
-               ? strcmp(sha256_of(parts->merge_base).hex, parts->merge_base_sha256) == 0
-               : parts->merge_base.len == 0;
+    struct file file = {0};
+    const char *hash = "";
+    if (!manifest_read_attributes(entry, &file, err) ||
+        !read_text(FIELD(entry, "sha256"), &hash, err))
+        return false;
+    if (strlen(hash) != sizeof file.sha256.hex - 1 ||
+        (out->count > 0 && strcmp(out->items[out->count - 1].path, file.path) >= 0))
+        return fail(err, REASON_SESSION, "an entry has no hash, or is out of order");
+    memcpy(file.sha256.hex, hash, sizeof file.sha256.hex);
+    file.path = pool_strdup(pool, file.path);
+    file.source = pool_strdup(pool, file.source);
+    POOL_PUSH(pool, out, file);
+    return true;
+}
+
+static bool read_merge_base(struct pool *pool, const struct stored_parts *parts,
+                            struct merge_base *out, struct error *err)
+{
+    struct bytes rest = parts->merge_base;
+    *out = (struct merge_base){0};
+    if (!parts->merge_base_sha256)
+        return rest.len == 0;
+    bool ok = strcmp(sha256_of(rest).hex, parts->merge_base_sha256) == 0;
+    for (bool is_first = true; ok && rest.len > 0; is_first = false) {
+        json_auto_t *doc = doc_parse(bytes_take_line(&rest), 1, err);
+        const struct node line = {.value = doc};
+        ok = doc && (is_first ? read_time(FIELD(&line, "sealed_at"), &out->sealed_at_ms, err)
+                              : read_merge_base_entry(pool, &line, &out->files, err));
+    }
+    return ok;
 }
 
 bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
@@ -106,8 +135,7 @@ bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
     struct archive_reader reader = {&request, {load_entry, load_content, .context = &loader}};
     return (strcmp(sha256_of(parts->archive).hex, meta->sha256) == 0 &&
             archive_reader_feed(&reader, parts->archive, err) && reader.is_done &&
-            is_merge_base_whole(parts) &&
-            merge_base_read(pool, parts->merge_base, merge_base, err)) ||
+            read_merge_base(pool, parts, merge_base, err)) ||
            damaged(err);
 }
 
@@ -175,6 +203,19 @@ struct archive_sink session_writer_begin(struct session_writer *writer)
     return (struct archive_sink){write_member, write_content, end_member, writer};
 }
 
+static void add_merge_base(struct buf *out, const struct merge_base *merge_base)
+{
+    json_auto_t *head = json_object();
+    put_time(head, "sealed_at", merge_base->sealed_at_ms);
+    doc_add_line(out, head);
+    for (size_t i = 0; i < merge_base->files.count; i++) {
+        json_auto_t *entry = json_object();
+        manifest_put_attributes(entry, &merge_base->files.items[i]);
+        put_text(entry, "sha256", merge_base->files.items[i].sha256.hex);
+        doc_add_line(out, entry);
+    }
+}
+
 bool session_writer_finish(struct pool *pool, struct session_writer *writer,
                            struct session_metadata *meta, const struct merge_base *merge_base,
                            struct error *err)
@@ -187,7 +228,7 @@ bool session_writer_finish(struct pool *pool, struct session_writer *writer,
     meta->sha256 = pool_strdup(pool, sha256_end(&writer->hash).hex);
     json_auto_t *doc = session_document(meta, SESSION_SUSPENDED);
     AUTO_BUF struct buf lines = {0};
-    merge_base_add(&lines, merge_base);
+    add_merge_base(&lines, merge_base);
     put_text(doc, "merge_base_sha256", sha256_of(buf_bytes(&lines)).hex);
     doc_add_line(&writer->waiting, doc);
     buf_add(&writer->waiting, lines.data, lines.len);

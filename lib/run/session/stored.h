@@ -1,10 +1,13 @@
-/* A session's file: a head of SESSION_HEAD_BYTES, which is a line of JSON with the version of this
- * form and the length of the archive; the archive; the facts, as another line of JSON; and from
- * form 2 on, the merge base, whose hash is among the facts. */
+/* A session's file. Its parts, in order:
+ *
+ *   head        SESSION_HEAD_BYTES: a line of JSON with the form's version and the archive's length
+ *   archive     as archive.h has it
+ *   metadata    a line of JSON, with the hashes of the archive and of the merge base
+ *   merge base  from form 2 on: a line of JSON, and another for each file */
 #pragma once
 
 #include "core/secret/redact.h"
-#include "run/session/merge_base.h"
+#include "run/session/merge.h"
 #include "run/session/metadata.h"
 #include "sandbox/workspace/archive.h"
 
@@ -23,7 +26,7 @@ struct stored_parts {
 MUST_USE bool stored_read_metadata(struct pool *pool, struct bytes stored,
                                    struct session_metadata *meta, struct stored_parts *parts,
                                    struct error *err);
-/* Checks the parts against the facts. The files borrow from the archive. */
+/* Checks the parts against the metadata. The files borrow from the archive. */
 MUST_USE bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
                                 const struct session_metadata *meta, struct files *files,
                                 struct merge_base *merge_base, struct error *err);
@@ -45,7 +48,7 @@ struct session_writer {
 };
 
 struct archive_sink session_writer_begin(struct session_writer *writer);
-/* Fills in the size, the count and the hash of `facts`, and syncs the file to disk. */
+/* Fills in the size, the count and the hash of `meta`, and syncs the file to disk. */
 MUST_USE bool session_writer_finish(struct pool *pool, struct session_writer *writer,
                                     struct session_metadata *meta,
                                     const struct merge_base *merge_base, struct error *err);

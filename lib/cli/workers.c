@@ -1,7 +1,6 @@
 /* Sees each document of the scheduler's through its lifecycle, and writes the answer. */
 #include "cli/workers.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,7 +9,6 @@
 #include "contract/result/artifact_notes.h"
 #include "contract/result/render.h"
 #include "core/os/cancel.h"
-#include "run/lifecycle/descriptors.h"
 
 /* With --keep-order, how much may wait for an earlier answer before no later run starts. */
 #define HELD_BYTES_MAX (64 * MIB)
@@ -112,7 +110,7 @@ static void deliver(struct writer *writer, const struct task *task, json_t *doc,
 static void answer_task(void *context, struct task *task)
 {
     struct writer *writer = context;
-    const struct source_item *item = &task->item;
+    const struct source_item *item = task->item;
     if (task->is_empty_operand) {
         tool_say("%s", item->err.message);
         deliver(writer, task, NULL, EXIT_USAGE);
@@ -120,32 +118,17 @@ static void answer_task(void *context, struct task *task)
     }
     AUTO_POOL struct pool pool = {0};
     const struct answer answer = lifecycle_answer(writer->lifecycle, &pool, item, task);
-    /* A result that is passed on was explained by the tool that made it. */
-    bool is_own_trouble = answer.doc != item->doc && answer.exit_code > EXIT_CODE_FAILED;
-    if (is_own_trouble && writer->options->format == FORMAT_JSON)
+    /* A result that is passed on was explained by the tool that made it, and text explains itself.
+     */
+    const bool explains = answer.doc != item->doc && writer->options->format == FORMAT_JSON;
+    if (explains && answer.exit_code > EXIT_CODE_FAILED)
         tool_say("%s", answer.trouble ? answer.trouble : doc_text(answer.doc, "message"));
     if (answer.aside.reason != REASON_NONE)
         tool_say("%s", answer.aside.message);
-    const struct strings notes = answer.doc != item->doc && writer->options->format == FORMAT_JSON
-                                     ? artifact_notes(&pool, answer.doc)
-                                     : (struct strings){0};
+    const struct strings notes = explains ? artifact_notes(&pool, answer.doc) : (struct strings){0};
     for (size_t i = 0; i < notes.count; i++)
         tool_say("%s: %s", doc_text(answer.doc, "execution_id"), notes.items[i]);
     deliver(writer, task, answer.doc, answer.exit_code);
-}
-
-static int64_t descriptors_for(void *context, const json_t *doc)
-{
-    const struct writer *writer = context;
-    return descriptors_for_run(writer->lifecycle->backend->highest_tier, doc);
-}
-
-static void tell_of_shortage(void *context, int64_t count)
-{
-    const struct writer *writer = context;
-    tool_say("-j %" PRId64 ": the limit on open descriptors has room for %" PRId64
-             " runs at once, so the others wait; raise ulimit -Hn for more",
-             writer->options->jobs, count);
 }
 
 enum exit_code workers_answer_all(const struct lifecycle *lifecycle, struct source *source,
@@ -156,10 +139,10 @@ enum exit_code workers_answer_all(const struct lifecycle *lifecycle, struct sour
         .source = source,
         .policy = lifecycle->policy,
         .state = &lifecycle->state,
+        .tier = lifecycle->backend->highest_tier,
         .jobs = options->jobs,
-        .descriptors = descriptors_available(options->jobs, options->warm_count),
-        .descriptors_for = descriptors_for,
-        .tell_of_shortage = tell_of_shortage,
+        .warm_count = options->warm_count,
+        .warn = tool_say,
         .answer = answer_task,
         .context = &writer,
     });

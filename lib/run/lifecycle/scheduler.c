@@ -2,11 +2,18 @@
  * for, so one contract costs no thread. Whichever is free reads the input. */
 #include "run/lifecycle/scheduler.h"
 
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
 
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "core/os/cancel.h"
-#include "run/lifecycle/stored_item.h"
+#include "core/os/fd.h"
+#include "sandbox/wire/tunnel.h"
+#include "sandbox/workspace/files.h"
 
 /* Past this much of documents that wait, no more input is read. */
 #define WAITING_BYTES_MAX (64 * MIB)
@@ -16,33 +23,19 @@ enum { PAUSED_MAX = 256, PAUSED_DESCRIPTORS = 4 };
 enum { DRAIN_MS = 1000 };
 
 /* The documents of one tenant with a max_concurrent, or all the others. */
-struct queue {
-    struct ticket *first;
-    struct ticket *last;
-    struct queue *next; /* among those that are not empty */
+struct task_queue {
+    struct task *first;
+    struct task *last;
+    struct task_queue *next; /* among those that are not empty */
     int64_t max_concurrent;
-    int64_t started_count; /* and not yet answered */
-    int64_t paused_count;
-};
-
-struct ticket {
-    struct ticket *next;
-    struct queue *queue;
-    enum { TICKET_QUEUED, TICKET_RUNNING, TICKET_PAUSED, TICKET_RESUMING } state;
-    uint64_t position;
-    int64_t read_ms;
-    int64_t backlog_ms;
-    int64_t descriptors;
-    size_t bytes;
-    bool is_empty_operand;
-    bool is_claimed;
-    struct stored_item item;
+    int64_t counts[TASK_STATE_COUNT];
 };
 
 struct scheduler {
     const struct scheduler_options *options;
     struct backlog backlog;
-    struct queue *queues; /* the common one, and then each tenant's */
+    int64_t descriptors;       /* that runs may have open together */
+    struct task_queue *queues; /* the common one, and then each tenant's */
 
     /* Only for the thread that reads. */
     uint64_t next_position;
@@ -50,15 +43,13 @@ struct scheduler {
 
     pthread_mutex_t lock;
     pthread_cond_t has_work;
-    struct queue *busy_queues;
+    struct task_queue *busy_queues;
     bool is_reading;
     bool is_input_over;
     bool has_told_of_shortage;
     uint64_t only_position;
-    int64_t running_count;
-    int64_t paused_count; /* the resuming ones too */
-    int64_t resuming_count;
-    int64_t used_descriptors;
+    int64_t counts[TASK_STATE_COUNT];
+    int64_t running_descriptors;
     size_t waiting_bytes;
     int64_t idle_count; /* threads */
     pthread_t *threads;
@@ -66,18 +57,50 @@ struct scheduler {
     size_t thread_max;
 };
 
-/* One run more than max_concurrent starts, and waits on the record, where sbx-audit sees it. */
-static bool is_open(const struct scheduler *scheduler, const struct queue *queue)
+/* The most that answering `doc` keeps open: measured peaks, with a margin. */
+static int64_t descriptors_for(enum tier tier, const json_t *doc)
 {
-    return !queue->max_concurrent ||
-           (queue->started_count <= queue->max_concurrent && queue->paused_count == 0 &&
-            scheduler->paused_count < PAUSED_MAX);
+    enum { FOR_RUN = 32, FOR_PROXY = 8 };
+    if (!doc_is(doc, "contract"))
+        return 0;
+    const bool has_proxy = !is_same_text(doc_text(doc, "network"), "deny") ||
+                           json_array_size(json_object_get(doc, "install")) > 0;
+    return has_proxy ? FOR_RUN + FOR_PROXY + (tier == TIER_POD ? TUNNEL_STREAMS : 0) : FOR_RUN;
 }
 
-static struct queue **oldest_open_queue(struct scheduler *scheduler)
+/* With the soft limit raised to the hard one. Some are set aside for what one run at a time may
+ * need on top: the walk of a deep workspace. */
+static int64_t descriptors_available(const struct scheduler_options *options)
 {
-    struct queue **oldest = NULL;
-    for (struct queue **at = &scheduler->busy_queues; *at; at = &(*at)->next) {
+    enum { FOR_WARM_SANDBOX = 12 };
+    struct rlimit limit;
+    if (options->jobs == 1 || getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return INT32_MAX;
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    int64_t count = (int64_t)MIN(limit.rlim_cur, INT32_MAX);
+    for (AUTO_DIR DIR *dir = dir_open_at(AT_FDCWD, "/proc/self/fd"); dir && dir_next(dir);)
+        count--;
+    return count - FILES_DEPTH_MAX - options->warm_count * FOR_WARM_SANDBOX;
+}
+
+static int64_t paused_among(const int64_t counts[TASK_STATE_COUNT])
+{
+    return counts[TASK_PAUSED] + counts[TASK_RESUMING];
+}
+
+/* One run more than max_concurrent starts, and waits on the record, where sbx-audit sees it. */
+static bool is_open(const struct scheduler *scheduler, const struct task_queue *queue)
+{
+    return !queue->max_concurrent ||
+           (queue->counts[TASK_RUNNING] <= queue->max_concurrent &&
+            paused_among(queue->counts) == 0 && paused_among(scheduler->counts) < PAUSED_MAX);
+}
+
+static struct task_queue **oldest_open_queue(struct scheduler *scheduler)
+{
+    struct task_queue **oldest = NULL;
+    for (struct task_queue **at = &scheduler->busy_queues; *at; at = &(*at)->next) {
         const uint64_t position = (*at)->first->position;
         if (is_open(scheduler, *at) && position <= scheduler->only_position &&
             (!oldest || position < (*oldest)->first->position))
@@ -89,12 +112,16 @@ static struct queue **oldest_open_queue(struct scheduler *scheduler)
 /* A run that is alone always gets its try. */
 static bool has_descriptors(struct scheduler *scheduler, int64_t count)
 {
-    const struct scheduler_options *options = scheduler->options;
-    if (scheduler->running_count == 0 ||
-        scheduler->used_descriptors + count <= options->descriptors)
+    const int64_t running = scheduler->counts[TASK_RUNNING];
+    const int64_t used =
+        scheduler->running_descriptors + paused_among(scheduler->counts) * PAUSED_DESCRIPTORS;
+    if (running == 0 || used + count <= scheduler->descriptors)
         return true;
     if (!scheduler->has_told_of_shortage)
-        options->tell_of_shortage(options->context, scheduler->running_count);
+        scheduler->options->warn("-j %" PRId64
+                                 ": the limit on open descriptors has room for %" PRId64
+                                 " runs at once, so the others wait; raise ulimit -Hn for more",
+                                 scheduler->options->jobs, running);
     scheduler->has_told_of_shortage = true;
     return false;
 }
@@ -105,9 +132,10 @@ static enum work next_work(struct scheduler *scheduler)
 {
     if (scheduler->is_input_over && !scheduler->is_reading && !scheduler->busy_queues)
         return WORK_OVER;
-    if (scheduler->resuming_count > 0 || scheduler->running_count >= scheduler->options->jobs)
+    if (scheduler->counts[TASK_RESUMING] > 0 ||
+        scheduler->counts[TASK_RUNNING] >= scheduler->options->jobs)
         return WORK_NONE;
-    struct queue *const *queue = oldest_open_queue(scheduler);
+    struct task_queue *const *queue = oldest_open_queue(scheduler);
     if (queue)
         return has_descriptors(scheduler, (*queue)->first->descriptors) ? WORK_START : WORK_NONE;
     const bool may_read = !scheduler->is_reading && !scheduler->is_input_over &&
@@ -135,39 +163,36 @@ static void share_work(struct scheduler *scheduler)
     }
 }
 
-static void count_ticket(struct scheduler *scheduler, const struct ticket *ticket, int sign)
+static void count_task(const struct task *task, int sign)
 {
-    const bool is_running = ticket->state == TICKET_RUNNING;
-    const bool is_paused = ticket->state == TICKET_PAUSED || ticket->state == TICKET_RESUMING;
-    scheduler->running_count += is_running ? sign : 0;
-    scheduler->paused_count += is_paused ? sign : 0;
-    scheduler->resuming_count += ticket->state == TICKET_RESUMING ? sign : 0;
-    scheduler->used_descriptors += sign * (is_running  ? ticket->descriptors
-                                           : is_paused ? PAUSED_DESCRIPTORS
-                                                       : 0);
-    scheduler->waiting_bytes += is_running ? 0 : (size_t)sign * ticket->bytes;
-    ticket->queue->started_count += is_running || is_paused ? sign : 0;
-    ticket->queue->paused_count += is_paused ? sign : 0;
+    struct scheduler *scheduler = task->scheduler;
+    scheduler->counts[task->state] += sign;
+    task->queue->counts[task->state] += sign;
+    if (task->state == TASK_RUNNING)
+        scheduler->running_descriptors += sign * task->descriptors;
+    else
+        scheduler->waiting_bytes += (size_t)sign * task->bytes;
 }
 
-static void set_state(struct scheduler *scheduler, struct ticket *ticket, unsigned state)
+static void set_state(struct task *task, enum task_state state)
 {
-    count_ticket(scheduler, ticket, -1);
-    ticket->state = state;
-    count_ticket(scheduler, ticket, 1);
+    count_task(task, -1);
+    task->state = state;
+    count_task(task, 1);
+    share_work(task->scheduler);
 }
 
-static struct queue *queue_for(const struct scheduler *scheduler, const json_t *doc)
+static struct task_queue *queue_for(const struct scheduler *scheduler, const json_t *doc)
 {
     const struct policy *policy = scheduler->options->policy;
     const char *id = doc_is(doc, "contract") ? doc_text(doc, "tenant_id") : NULL;
     const struct tenant *tenant = id ? policy_tenant(policy, id) : NULL;
-    return &scheduler
-                ->queues[tenant && tenant->max_concurrent ? 1 + tenant - policy->tenants.items : 0];
+    const bool has_own = tenant && tenant->max_concurrent;
+    return &scheduler->queues[has_own ? 1 + tenant - policy->tenants.items : 0];
 }
 
 /* NULL at the end of the input. */
-static struct ticket *read_ticket(struct scheduler *scheduler)
+static struct task *read_task(struct scheduler *scheduler)
 {
     const struct scheduler_options *options = scheduler->options;
     if (cancel_cause() && !scheduler->drain_until_ms)
@@ -182,74 +207,99 @@ static struct ticket *read_ticket(struct scheduler *scheduler)
     /* A wait that ends in a result was for a runner before this one, which holds the contracts.
      * But no result is signed, so where the input is not trusted it proves nothing. */
     const bool was_held = doc_is(item.doc, "result") && !options->policy->trust.lists_issuers;
-    const int64_t idle_ms = was_held ? 0 : item.waited_ms;
-    struct ticket *ticket = must_malloc(sizeof *ticket);
-    *ticket = (struct ticket){.queue = queue_for(scheduler, item.doc),
-                              .position = scheduler->next_position++,
-                              .read_ms = steady_ms(),
-                              .backlog_ms = backlog_enter(&scheduler->backlog, idle_ms),
-                              .descriptors = options->descriptors_for(options->context, item.doc),
-                              .bytes = item.bytes_read,
-                              .is_empty_operand = event == SOURCE_EMPTY,
-                              .item = item_store(&item)};
-    return ticket;
+    struct task *task = must_malloc(sizeof *task);
+    *task = (struct task){
+        .scheduler = scheduler,
+        .item = memcpy(must_malloc(sizeof item), &item, sizeof item),
+        .is_empty_operand = event == SOURCE_EMPTY,
+        .position = scheduler->next_position++,
+        .read_ms = steady_ms(),
+        .backlog_ms = backlog_enter(&scheduler->backlog, was_held ? 0 : item.waited_ms),
+        .queue = queue_for(scheduler, item.doc),
+        .descriptors = descriptors_for(options->tier, item.doc),
+        .bytes = item.bytes_read,
+    };
+    return task;
 }
 
-static void enqueue(struct scheduler *scheduler, struct ticket *ticket)
+/* A document that has to wait is kept as text, which takes a tenth of the memory. Returns the size.
+ */
+static size_t serialize_item(struct task *task)
 {
-    struct queue *queue = ticket->queue;
+    struct source_item *item = task->item;
+    if (!item->doc)
+        return sizeof *item;
+    struct buf text = {0};
+    buf_add(&text, item->place, strlen(item->place) + 1);
+    doc_add_line(&text, item->doc);
+    task->text = must_realloc(text.data, text.len + 1);
+    task->sent_after_ms = item->sent_after_ms;
+    task->item = NULL;
+    json_decref(item->doc);
+    free(item);
+    return text.len;
+}
+
+static void restore_item(struct task *task)
+{
+    const size_t place_size = strlen(task->text) + 1;
+    struct source_item *item = task->item = must_malloc(sizeof *item);
+    *item = (struct source_item){.sent_after_ms = task->sent_after_ms};
+    memcpy(item->place, task->text, place_size);
+    item->doc = doc_parse(bytes_of(task->text + place_size), 1, &item->err);
+    free(task->text);
+}
+
+static void enqueue(struct scheduler *scheduler, struct task *task)
+{
+    struct task_queue *queue = task->queue;
     if (queue->first) {
-        queue->last->next = ticket;
+        queue->last->next = task;
     } else {
-        queue->first = ticket;
+        queue->first = task;
         queue->next = scheduler->busy_queues;
         scheduler->busy_queues = queue;
     }
-    queue->last = ticket;
-    count_ticket(scheduler, ticket, 1);
+    queue->last = task;
+    count_task(task, 1);
 }
 
 static void read_next(struct scheduler *scheduler)
 {
     scheduler->is_reading = true;
     pthread_mutex_unlock(&scheduler->lock);
-    struct ticket *ticket = read_ticket(scheduler);
+    struct task *task = read_task(scheduler);
     pthread_mutex_lock(&scheduler->lock);
-    if (ticket && (ticket->queue->first || !is_open(scheduler, ticket->queue))) {
+    if (task && (task->queue->first || !is_open(scheduler, task->queue))) {
         pthread_mutex_unlock(&scheduler->lock);
-        ticket->bytes = sizeof *ticket + item_compact(&ticket->item);
+        task->bytes = sizeof *task + serialize_item(task);
         pthread_mutex_lock(&scheduler->lock);
     }
-    if (ticket)
-        enqueue(scheduler, ticket);
-    scheduler->is_input_over |= !ticket;
+    if (task)
+        enqueue(scheduler, task);
+    scheduler->is_input_over |= !task;
     scheduler->is_reading = false;
 }
 
 static void start_next(struct scheduler *scheduler)
 {
-    struct queue **place = oldest_open_queue(scheduler);
-    struct queue *queue = *place;
-    AUTO_FREE struct ticket *ticket = queue->first;
-    queue->first = ticket->next;
+    struct task_queue **place = oldest_open_queue(scheduler);
+    struct task_queue *queue = *place;
+    AUTO_FREE struct task *task = queue->first;
+    queue->first = task->next;
     if (!queue->first)
         *place = queue->next;
-    set_state(scheduler, ticket, TICKET_RUNNING);
-    share_work(scheduler);
+    set_state(task, TASK_RUNNING);
     pthread_mutex_unlock(&scheduler->lock);
 
-    struct task task = {.is_empty_operand = ticket->is_empty_operand,
-                        ticket->position,
-                        ticket->read_ms,
-                        ticket->backlog_ms,
-                        scheduler,
-                        ticket};
-    item_restore(&ticket->item, &task.item);
-    scheduler->options->answer(scheduler->options->context, &task);
-    task_set_claimed(&task, 0);
+    if (!task->item)
+        restore_item(task);
+    scheduler->options->answer(scheduler->options->context, task);
+    task_set_claimed(task, 0);
+    free(task->item);
 
     pthread_mutex_lock(&scheduler->lock);
-    count_ticket(scheduler, ticket, -1);
+    count_task(task, -1);
 }
 
 static void *work(void *scheduler_pointer)
@@ -278,6 +328,7 @@ void scheduler_run(const struct scheduler_options *options)
     const size_t thread_max = 2 * (size_t)options->jobs + PAUSED_MAX;
     struct scheduler scheduler = {
         .options = options,
+        .descriptors = descriptors_available(options),
         .queues = pool_alloc(&pool, 1 + policy->tenants.count, sizeof *scheduler.queues),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER,
@@ -312,33 +363,30 @@ void scheduler_allow_only(struct scheduler *scheduler, uint64_t position)
 
 void task_set_claimed(struct task *task, int64_t sealed_ms)
 {
-    if (!task || task->ticket->is_claimed)
+    if (!task || task->is_claimed)
         return;
-    task->ticket->is_claimed = true;
+    task->is_claimed = true;
     backlog_leave(&task->scheduler->backlog, sealed_ms);
 }
 
 void task_pause(struct task *task)
 {
-    if (!task || task->ticket->state == TICKET_PAUSED)
+    if (!task || task->state == TASK_PAUSED)
         return;
     pthread_mutex_lock(&task->scheduler->lock);
-    set_state(task->scheduler, task->ticket, TICKET_PAUSED);
-    share_work(task->scheduler);
+    set_state(task, TASK_PAUSED);
     pthread_mutex_unlock(&task->scheduler->lock);
 }
 
 bool task_resume(struct task *task)
 {
-    if (!task || task->ticket->state == TICKET_RUNNING)
+    if (!task || task->state == TASK_RUNNING)
         return true;
     struct scheduler *scheduler = task->scheduler;
     pthread_mutex_lock(&scheduler->lock);
-    const bool has_room =
-        scheduler->running_count < scheduler->options->jobs &&
-        has_descriptors(scheduler, task->ticket->descriptors - PAUSED_DESCRIPTORS);
-    set_state(scheduler, task->ticket, has_room ? TICKET_RUNNING : TICKET_RESUMING);
-    share_work(scheduler);
+    const bool has_room = scheduler->counts[TASK_RUNNING] < scheduler->options->jobs &&
+                          has_descriptors(scheduler, task->descriptors - PAUSED_DESCRIPTORS);
+    set_state(task, has_room ? TASK_RUNNING : TASK_RESUMING);
     pthread_mutex_unlock(&scheduler->lock);
     return has_room;
 }

@@ -6,28 +6,36 @@
 #include "core/json/source.h"
 #include "state/backlog.h"
 
-struct scheduler;
+enum task_state { TASK_QUEUED, TASK_RUNNING, TASK_PAUSED, TASK_RESUMING, TASK_STATE_COUNT };
 
 /* A document, from when it is read until it is answered. */
 struct task {
-    struct source_item item;
-    bool is_empty_operand; /* no document, but the item's error */
-    uint64_t position;     /* in the input, from 0 */
-    int64_t read_ms;       /* on the steady clock */
-    int64_t backlog_ms;    /* what backlog_enter gave */
     struct scheduler *scheduler;
-    struct ticket *ticket; /* the scheduler's own */
+    struct source_item *item; /* NULL while it waits as `text` */
+    bool is_empty_operand;    /* no document, but the item's error */
+    uint64_t position;        /* in the input, from 0 */
+    int64_t read_ms;          /* on the steady clock */
+    int64_t backlog_ms;       /* what backlog_enter gave */
+
+    /* The scheduler's own. */
+    struct task *next;
+    struct task_queue *queue;
+    enum task_state state;
+    int64_t descriptors;
+    size_t bytes;
+    bool is_claimed;
+    char *text;            /* the item's place, a NUL, and its document */
+    int64_t sent_after_ms; /* the item's */
 };
 
 struct scheduler_options {
     struct source *source;
     const struct policy *policy;
     const struct state *state;
+    enum tier tier;
     int64_t jobs;
-    int64_t descriptors; /* that runs may have open together */
-    int64_t (*descriptors_for)(void *context, const json_t *doc);
-    /* Called once, if the descriptors leave room for only `count` of the jobs. */
-    void (*tell_of_shortage)(void *context, int64_t count);
+    int64_t warm_count; /* of sandboxes that are kept ready beside the runs */
+    void (*warn)(const char *format, ...) PRINTF_LIKE(1, 2);
     /* Called from several threads at once. Takes over the item's document. */
     void (*answer)(void *context, struct task *task);
     void *context;

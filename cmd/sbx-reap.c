@@ -46,15 +46,15 @@ static void print(void *context, const struct reaped *reaped)
     printer->is_output_lost = !tool_print(buf_bytes(&line));
 }
 
-static bool is_usable(const struct cli *cli, const struct reap_options *options)
+static bool is_usable(const struct cli *cli, const struct reaper *reaper)
 {
-    const struct kube_options *kube = &options->kube;
+    const struct kube_options *kube = &reaper->kube;
     if (cli->operands.count + cli->after_dashes.count > 0)
         tool_say("no operand is taken; to cancel a run, give --cancel ID");
-    else if (options->session && options->cancel_id)
+    else if (reaper->session && reaper->cancel_id)
         tool_say("give --cancel or --session, one after the other");
-    else if (!options->with_pods && (kube->kubeconfig || kube->context || kube->namespace ||
-                                     strings_have(&cli->given, "keep-agents")))
+    else if (!reaper->with_pods && (kube->kubeconfig || kube->context || kube->namespace ||
+                                    strings_have(&cli->given, "keep-agents")))
         tool_say("--kubeconfig, --context, --namespace and --keep-agents go with --pods");
     else
         return true;
@@ -75,29 +75,28 @@ int main(int argc, char *argv[])
     static struct pool pool;
     struct cli cli = {&pool, usage, examples};
     struct printer printer = {0};
-    struct reaper reaper = {
-        &pool, {.wait_ms = 30000, .agent_age_ms = 3600000}, .report = print, .context = &printer};
-    struct reap_options *asked = &reaper.options;
+    struct reaper reaper = {&pool, .report = print, .context = &printer, .wait_ms = 30000,
+                            .agent_age_ms = 3600000};
     const char *state_path = NULL;
     const struct cli_option options[] = {
         {"cancel", "ID", "stop that execution, and touch nothing else", .is_single = true,
-         .text = &asked->cancel_id},
+         .text = &reaper.cancel_id},
         {"session", "NAME", "destroy that session, and touch nothing else", .is_single = true,
-         .text = &asked->session},
+         .text = &reaper.session},
         {"tenant", "ID", "touch only what is this tenant's", .is_single = true,
-         .text = &asked->tenant_id},
-        {"dry-run", NULL, "list what is due, and change nothing", .flag = &asked->is_dry_run},
+         .text = &reaper.tenant_id},
+        {"dry-run", NULL, "list what is due, and change nothing", .flag = &reaper.is_dry_run},
         {"quiet", NULL, "say nothing unless something is wrong", .flag = &printer.is_quiet},
-        {"wait", "DURATION", "for a thing to be gone; default: 30s", .quantity = &asked->wait_ms,
+        {"wait", "DURATION", "for a thing to be gone; default: 30s", .quantity = &reaper.wait_ms,
          .range = &span},
-        {"pods", NULL, "also reap in the cluster", .flag = &asked->with_pods},
+        {"pods", NULL, "also reap in the cluster", .flag = &reaper.with_pods},
         {"kubeconfig", "FILE", "default: $KUBECONFIG, then ~/.kube/config",
-         .text = &asked->kube.kubeconfig},
-        {"context", "NAME", "default: the kubeconfig's current one", .text = &asked->kube.context},
-        {"namespace", "NAME", "as given to sbx-pod", .text = &asked->kube.namespace},
+         .text = &reaper.kube.kubeconfig},
+        {"context", "NAME", "default: the kubeconfig's current one", .text = &reaper.kube.context},
+        {"namespace", "NAME", "as given to sbx-pod", .text = &reaper.kube.namespace},
         {"keep-agents", "DURATION", "keep unused ConfigMaps this young; default: 1h",
-         .quantity = &asked->agent_age_ms, .range = &span},
-        {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)", .text = &asked->policy_path},
+         .quantity = &reaper.agent_age_ms, .range = &span},
+        {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)", .text = &reaper.policy_path},
         {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &state_path},
     };
     tool_start("sbx-reap");
@@ -105,7 +104,7 @@ int main(int argc, char *argv[])
     cli_add(&cli, options, LEN(options));
     cli_add_format(&cli, &printer.format);
     const enum cli_outcome outcome = cli_parse(&cli, argc, argv);
-    if (outcome != CLI_PROCEED || !is_usable(&cli, asked))
+    if (outcome != CLI_PROCEED || !is_usable(&cli, &reaper))
         return outcome == CLI_ANSWERED ? EXIT_WELL : EXIT_USAGE;
     printer.format = tool_format(printer.format);
 

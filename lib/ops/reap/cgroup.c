@@ -20,6 +20,11 @@ struct run_cgroup {
     int64_t deadline_ms;
 };
 
+bool is_cgroup(const struct run_resource *resource)
+{
+    return strcmp(resource->kind, "cgroup") == 0;
+}
+
 static bool is_in_cgroup_tree(int dir)
 {
     struct statfs info;
@@ -113,7 +118,7 @@ static bool reap_one(const struct reaper *reaper, const struct run_entry *run, c
     if (!is_in_cgroup_tree(cgroup.parent))
         return report(reaper, thing, OUTCOME_FAILED, foreign);
 
-    if (reaper->options.is_dry_run)
+    if (reaper->is_dry_run)
         return report(reaper, thing, OUTCOME_DUE, NULL);
     if (run->is_live ? kill_until_empty(&cgroup) : remove_when_empty(&cgroup))
         return report(reaper, thing, run->is_live ? OUTCOME_STOPPED : OUTCOME_GONE, NULL);
@@ -123,9 +128,9 @@ static bool reap_one(const struct reaper *reaper, const struct run_entry *run, c
 
 bool cgroups_reap(const struct reaper *reaper, const struct run_entry *run)
 {
-    const int64_t deadline_ms = steady_ms() + reaper->options.wait_ms;
+    const int64_t deadline_ms = steady_ms() + reaper->wait_ms;
     for (size_t i = 0; i < run->resources.count; i++)
-        if (is_cgroup(&run->resources.items[i]) && !reaper->options.is_dry_run)
+        if (is_cgroup(&run->resources.items[i]) && !reaper->is_dry_run)
             thaw(run->resources.items[i].path);
     bool ok = true;
     for (size_t i = 0; i < run->resources.count; i++)

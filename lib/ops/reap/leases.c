@@ -30,7 +30,7 @@ static const struct policy *choose_policy(struct reaper *reaper, struct pool *po
                                           const struct run_entry *run, const json_t *lease,
                                           struct error *why_not)
 {
-    if (reaper->options.policy_path || !run->policy_path) {
+    if (reaper->policy_path || !run->policy_path) {
         const struct policy *own = reaper_policy(reaper);
         *why_not = reaper->policy_err;
         return own;
@@ -62,7 +62,7 @@ static bool revoke_one(struct reaper *reaper, const struct run_entry *run, const
                        json_t *lease)
 {
     const struct reaped thing = thing_of_run(run, "credential", id);
-    if (reaper->options.is_dry_run)
+    if (reaper->is_dry_run)
         return report(reaper, thing, OUTCOME_DUE, NULL);
     AUTO_POOL struct pool pool = {0};
     struct error err = {0};

@@ -39,7 +39,12 @@ json_t *reaped_document(const struct reaped *reaped);
 /* One line, not yet made safe for a terminal, and without its newline. */
 void reaped_add_text(struct buf *out, const struct reaped *reaped);
 
-struct reap_options {
+struct reaper {
+    struct pool *pool;
+    struct state state;
+    void (*report)(void *context, const struct reaped *reaped);
+    void *context;
+
     const char *tenant_id; /* NULL: all */
     const char *cancel_id; /* if set, the pass touches this execution alone */
     const char *session;   /* if set, it destroys this session, and touches nothing else */
@@ -49,14 +54,6 @@ struct reap_options {
     struct kube_options kube;
     int64_t wait_ms;      /* for something to be gone */
     int64_t agent_age_ms; /* a younger ConfigMap stays */
-};
-
-struct reaper {
-    struct pool *pool;
-    struct reap_options options;
-    struct state state;
-    void (*report)(void *context, const struct reaped *reaped);
-    void *context;
 
     struct policy *policy; /* once something has needed it */
     struct error policy_err;

@@ -7,7 +7,7 @@
 /* A step that runs past the expiry renews it. What cannot be read may be a later release's. */
 static enum due_reason due_reason_of(const struct reaper *reaper, const struct session_view *view)
 {
-    if (reaper->options.session)
+    if (reaper->session)
         return DUE_UNWANTED;
     if (view->is_in_use)
         return NOT_DUE;
@@ -21,8 +21,7 @@ static bool log_state(const struct reaper *reaper, const struct session_metadata
 {
     const struct result result = result_new((struct identity){meta->execution_id, meta->tenant_id});
     json_auto_t *record = session_audit_record(&result, meta, state);
-    return is_log_free(&reaper->state, err) &&
-           audit_append(&reaper->state, &record, 1, AUDIT_BUFFERED, err);
+    return log_append(&reaper->state, record, AUDIT_BUFFERED, err);
 }
 
 /* The files go first: a full disk never blocks a teardown. */
@@ -55,7 +54,7 @@ static void reap_session(const struct reaper *reaper, struct session *session)
     struct error err;
     /* A first look without the lock, so that a step seldom has to wait for it. */
     bool ok = session_view(&pool, session, &view, &err);
-    if (ok && due_reason_of(reaper, &view) && !reaper->options.is_dry_run) {
+    if (ok && due_reason_of(reaper, &view) && !reaper->is_dry_run) {
         if (session_lock(session, USER_REAPER))
             ok = session_view(&pool, session, &view, &err);
         else if (errno == EAGAIN)
@@ -65,11 +64,11 @@ static void reap_session(const struct reaper *reaper, struct session *session)
     }
     const enum due_reason reason = due_reason_of(reaper, &view);
     struct session_metadata meta = session_view_metadata(&view);
-    meta.name = meta.name ? meta.name : reaper->options.session;
-    meta.tenant_id = meta.tenant_id ? meta.tenant_id : reaper->options.tenant_id;
+    meta.name = meta.name ? meta.name : reaper->session;
+    meta.tenant_id = meta.tenant_id ? meta.tenant_id : reaper->tenant_id;
     if (ok && reason && view.is_in_use)
         ok = fail(&err, REASON_SESSION, "it is in use; first cancel its step with --cancel");
-    if (ok && reason && !reaper->options.is_dry_run)
+    if (ok && reason && !reaper->is_dry_run)
         ok = clean_up(reaper, session, &view, &meta, reason, &err);
     session_unlock(session);
     const struct reaped thing = {reason == DUE_ORPHANED ? "session_step" : "session",
@@ -78,26 +77,25 @@ static void reap_session(const struct reaper *reaper, struct session *session)
     if (!ok)
         report(reaper, thing, OUTCOME_FAILED, err.message);
     else if (reason && (view.is_stored || view.is_dirty))
-        report(reaper, thing, reaper->options.is_dry_run ? OUTCOME_DUE : OUTCOME_GONE, NULL);
+        report(reaper, thing, reaper->is_dry_run ? OUTCOME_DUE : OUTCOME_GONE, NULL);
 }
 
 bool sessions_reap(const struct reaper *reaper, struct error *err)
 {
-    const struct reap_options *options = &reaper->options;
     struct sessions chosen;
-    if (!sessions_list(reaper->pool, &reaper->state, options->tenant_id, options->session, &chosen,
+    if (!sessions_list(reaper->pool, &reaper->state, reaper->tenant_id, reaper->session, &chosen,
                        err))
         return false;
-    if (options->session && chosen.count == 0)
+    if (reaper->session && chosen.count == 0)
         return fail(err, REASON_BAD_INPUT,
                     "--session: %s has no such session as %.256s; see sbx-audit --sessions",
-                    reaper->state.path, options->session);
-    if (options->session && chosen.count > 1)
+                    reaper->state.path, reaper->session);
+    if (reaper->session && chosen.count > 1)
         return fail(err, REASON_BAD_INPUT,
                     "--session: several tenants have a session %.256s; name one with --tenant",
-                    options->session);
+                    reaper->session);
     for (size_t i = 0; i < chosen.count; i++)
         reap_session(reaper, &chosen.items[i]);
-    return options->is_dry_run || tombstones_prune(&reaper->state) ||
+    return reaper->is_dry_run || tombstones_prune(&reaper->state) ||
            fail_errno(err, REASON_STATE, "cannot forget the sessions that expired long ago");
 }

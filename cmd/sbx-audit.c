@@ -20,39 +20,38 @@ static const char examples[] = "  sbx-audit --active\n"
                                "  sbx-audit --alerts --follow --since 1m\n"
                                "  head=$(sbx-audit --head); sbx-audit --verify \"$head\"\n";
 
-enum mode { RECORDS, ACTIVE, ALERTS, OUTPUT, SESSIONS, METRICS, HEAD, VERIFY, MODE_COUNT };
-
-static bool choose_mode(const bool is_given[MODE_COUNT], enum mode *out, struct error *err)
+static bool choose_kind(const bool is_given[QUERY_KIND_COUNT], enum query_kind *out,
+                        struct error *err)
 {
-    for (enum mode mode = 0; mode < MODE_COUNT; mode++) {
-        if (is_given[mode] && *out != RECORDS)
+    for (enum query_kind kind = 0; kind < QUERY_KIND_COUNT; kind++) {
+        if (is_given[kind] && *out != QUERY_RECORDS)
             return fail(err, REASON_BAD_INPUT,
                         "give only one of --active, --alerts, --output, --sessions, --metrics, "
                         "--head and --verify");
-        if (is_given[mode])
-            *out = mode;
+        if (is_given[kind])
+            *out = kind;
     }
     return true;
 }
 
-static bool check_options(const struct cli *cli, enum mode mode, const struct query *query,
-                          struct error *err)
+static bool check_options(const struct cli *cli, const struct query *query, struct error *err)
 {
-    const bool is_whole = mode == METRICS || mode == HEAD || mode == VERIFY;
-    if (cli->operands.count > (mode == VERIFY) || cli->after_dashes.count > 0)
+    const enum query_kind kind = query->kind;
+    const bool is_whole = kind == QUERY_METRICS || kind == QUERY_HEAD || kind == QUERY_VERIFY;
+    if (cli->operands.count > (kind == QUERY_VERIFY) || cli->after_dashes.count > 0)
         return fail(err, REASON_BAD_INPUT,
                     "only --verify takes an operand, one head; name an execution with --id");
     if (is_whole && (query->execution_id || query->tenant_id || query->since_ms || query->follows))
         return fail(err, REASON_BAD_INPUT,
                     "--metrics, --head and --verify cover the whole log, so they take no filter "
                     "and no --follow");
-    if (query->status && mode != RECORDS)
+    if (query->status && kind != QUERY_RECORDS)
         return fail(err, REASON_BAD_INPUT, "--status goes only with a list of records");
-    if ((mode == METRICS || mode == HEAD) && query->format)
+    if ((kind == QUERY_METRICS || kind == QUERY_HEAD) && query->format)
         return fail(err, REASON_BAD_INPUT, "--metrics and --head have only one format");
-    if ((mode == ACTIVE || mode == SESSIONS) && query->follows)
+    if ((kind == QUERY_ACTIVE || kind == QUERY_SESSIONS) && query->follows)
         return fail(err, REASON_BAD_INPUT, "%s shows this moment, so it takes no --follow",
-                    mode == ACTIVE ? "--active" : "--sessions");
+                    kind == QUERY_ACTIVE ? "--active" : "--sessions");
     return true;
 }
 
@@ -105,14 +104,10 @@ static int verify(const struct cli *cli, const struct query *query)
     return json_is_true(json_object_get(doc, "ok")) ? EXIT_WELL : EXIT_CODE_FAILED;
 }
 
-static int list(enum mode mode, struct query *query)
+static int list(struct query *query)
 {
-    static bool (*const queries[])(struct query *, struct error *) = {
-        [RECORDS] = query_records, [ACTIVE] = query_active,     [ALERTS] = query_alerts,
-        [OUTPUT] = query_output,   [SESSIONS] = query_sessions, [METRICS] = query_metrics,
-    };
     struct error err;
-    if ((query->follows && !cancel_install(STDOUT_FILENO, &err)) || !queries[mode](query, &err))
+    if ((query->follows && !cancel_install(STDOUT_FILENO, &err)) || !query_answer(query, &err))
         return failure(&err);
     if (query->damaged_lines > 0)
         tool_say("left out %" PRId64 " damaged lines; --verify says where they are",
@@ -120,10 +115,11 @@ static int list(enum mode mode, struct query *query)
     if (query->is_output_lost)
         return EXIT_HOST;
     if (query->answers > 0 || !query->execution_id || query->follows ||
-        (mode != RECORDS && mode != OUTPUT))
+        (query->kind != QUERY_RECORDS && query->kind != QUERY_OUTPUT))
         return EXIT_WELL;
     tool_say("%s has no %s of %s", query->state->path,
-             mode == OUTPUT ? "output, under the policy's retain_output," : "such record",
+             query->kind == QUERY_OUTPUT ? "output, under the policy's retain_output,"
+                                         : "such record",
              query->execution_id);
     return EXIT_USAGE;
 }
@@ -134,24 +130,25 @@ int main(int argc, char *argv[])
     struct cli cli = {&pool, usage, examples};
     struct state state;
     struct query query = {&state, .print = tool_print};
-    bool is_given[MODE_COUNT] = {0};
+    bool is_given[QUERY_KIND_COUNT] = {0};
     const char *since = NULL;
     const char *state_path = NULL;
     unsigned status = STATUS_COUNT;
     const struct cli_option options[] = {
-        {"active", NULL, "the runs that are not cleaned up", .flag = &is_given[ACTIVE]},
-        {"alerts", NULL, "trouble at the boundary", .flag = &is_given[ALERTS]},
-        {"output", NULL, "the output that was retained", .flag = &is_given[OUTPUT]},
-        {"sessions", NULL, "the workspaces that are kept", .flag = &is_given[SESSIONS]},
+        {"active", NULL, "the runs that are not cleaned up", .flag = &is_given[QUERY_ACTIVE]},
+        {"alerts", NULL, "trouble at the boundary", .flag = &is_given[QUERY_ALERTS]},
+        {"output", NULL, "the output that was retained", .flag = &is_given[QUERY_OUTPUT]},
+        {"sessions", NULL, "the workspaces that are kept", .flag = &is_given[QUERY_SESSIONS]},
         {"id", "ID", "one execution's story", .is_single = true, .text = &query.execution_id},
         {"tenant", "ID", "only this tenant's", .is_single = true, .text = &query.tenant_id},
         {"since", "TIME", "an age such as 2h, or a time in UTC", .text = &since},
         {"status", "STATUS", "only endings such as killed or rejected", .choice = &status,
          .choices = NAMES(status_names)},
         {"follow", NULL, "wait for more", 'f', .flag = &query.follows},
-        {"metrics", NULL, "totals, for Prometheus", .flag = &is_given[METRICS]},
-        {"head", NULL, "print a value to keep elsewhere", .flag = &is_given[HEAD]},
-        {"verify", NULL, "check the chain, and that it holds HEAD", .flag = &is_given[VERIFY]},
+        {"metrics", NULL, "totals, for Prometheus", .flag = &is_given[QUERY_METRICS]},
+        {"head", NULL, "print a value to keep elsewhere", .flag = &is_given[QUERY_HEAD]},
+        {"verify", NULL, "check the chain, and that it holds HEAD",
+         .flag = &is_given[QUERY_VERIFY]},
         {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &state_path},
     };
     tool_start("sbx-audit");
@@ -163,15 +160,14 @@ int main(int argc, char *argv[])
         return outcome == CLI_ANSWERED ? EXIT_WELL : EXIT_USAGE;
 
     struct error err;
-    enum mode mode = RECORDS;
     query.status = status < STATUS_COUNT ? status_names[status] : NULL;
     if ((since && !parse_since(&pool, since, &query.since_ms, &err)) ||
-        !choose_mode(is_given, &mode, &err) || !check_options(&cli, mode, &query, &err) ||
+        !choose_kind(is_given, &query.kind, &err) || !check_options(&cli, &query, &err) ||
         !state_open_existing(&pool, state_path, &state, &err))
         return failure(&err);
     query.format = tool_format(query.format);
     query.columns = terminal_columns(STDOUT_FILENO);
-    if (mode == HEAD)
+    if (query.kind == QUERY_HEAD)
         return print_head(&state);
-    return mode == VERIFY ? verify(&cli, &query) : list(mode, &query);
+    return query.kind == QUERY_VERIFY ? verify(&cli, &query) : list(&query);
 }

@@ -22,12 +22,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 
     struct metrics *metrics = metrics_new(&pool);
     metrics_count(metrics, record);
-    metrics_add(&text, metrics);
+    metrics_add(&text, metrics, &(struct run_entries){0}, 0);
 
-    json_auto_t *alerts = json_array();
     json_auto_t *pending = json_object();
-    alerts_of_record(pending, record, alerts);
-    alerts_overdue(pending, DOC_INTEGER_MAX, alerts);
+    json_auto_t *alerts = alerts_of_record(pending, record);
+    json_auto_t *overdue = alerts_overdue(pending, DOC_INTEGER_MAX);
+    json_array_extend(alerts, overdue);
     for (size_t i = 0; i < json_array_size(alerts); i++)
         view_add_row(&text, json_array_get(alerts, i), false);
     AUTO_BUF struct buf rows = {0};

@@ -64,7 +64,9 @@ static void try_audit_log(struct pool *pool, struct bytes input)
     plant(pool, "audit/0000000000000001.jsonl", bytes_of(""));
     require(verify_log(pool, &state, &(struct audit_link){1}, &err), err.message);
     struct query query = {&state, FORMAT_TEXT, .print = check_shown};
-    require(query_records(&query, &err) && query_alerts(&query, &err), err.message);
+    require(query_answer(&query, &err), err.message);
+    query.kind = QUERY_ALERTS;
+    require(query_answer(&query, &err), err.message);
 
     /* A writer finds its place in the chain from the last line, whatever that is. */
     json_auto_t *record = json_pack("{ssss}", "kind", "record", "event", "refusal");
@@ -80,8 +82,8 @@ static void try_run_record(struct pool *pool, struct bytes input)
     require(run_list(pool, &state, &runs, &err) && runs.count == 1, "a damaged run is listed too");
     require(!runs.items->execution_id || (runs.items->tenant_id && runs.items->state),
             "a run that has an id has a tenant and a state");
-    require(query_active(&(struct query){&state, FORMAT_TEXT, .print = check_shown}, &err),
-            err.message);
+    struct query query = {&state, FORMAT_TEXT, QUERY_ACTIVE, .print = check_shown};
+    require(query_answer(&query, &err), err.message);
 }
 
 static void try_state_identity(struct pool *pool, struct bytes input)

@@ -6,6 +6,25 @@
 
 /* Two rounds of an sbx-reap that runs every five minutes. */
 enum { CLEANUP_GRACE_MS = 10 * 60 * 1000 };
+enum { PENDING_MAX = 2048 };
+
+enum cleanup_change cleanups_track(json_t *pending, json_t *record, int64_t *waited_ms)
+{
+    const char *digest = doc_text(record, "contract_digest");
+    if (!digest || !record_says(record, "event", "cleanup"))
+        return CLEANUP_UNCHANGED;
+    const json_t *first = json_object_get(pending, digest);
+    if (record_says(record, "cleanup", "complete")) {
+        *waited_ms = first ? MAX(record_time(record, "time") - record_time(first, "time"), 0) : 0;
+        json_object_del(pending, digest);
+        return CLEANUP_COMPLETED;
+    }
+    if (!first && json_object_size(pending) == PENDING_MAX)
+        return CLEANUP_TOO_MANY;
+    if (!first)
+        put(pending, digest, json_incref(record));
+    return CLEANUP_UNCHANGED;
+}
 
 static void raise_alert(json_t *alerts, const json_t *record, const char *name, const char *message)
 {
@@ -90,8 +109,9 @@ static void check_scan(struct pool *pool, const json_t *record, json_t *alerts)
                     pool_printf(pool, "the scanner failed, so the %s were held", what));
 }
 
-void alerts_of_record(json_t *pending, json_t *record, json_t *alerts)
+json_t *alerts_of_record(json_t *pending, json_t *record)
 {
+    json_t *alerts = json_array();
     AUTO_POOL struct pool pool = {0};
     int64_t waited_ms;
     if (record_says(record, "status", "rejected"))
@@ -106,10 +126,12 @@ void alerts_of_record(json_t *pending, json_t *record, json_t *alerts)
         raise_alert(alerts, record, "secret_in_output", "a secret was masked in retained output");
     else if (cleanups_track(pending, record, &waited_ms) == CLEANUP_TOO_MANY)
         raise_alert(alerts, record, "cleanup_pending", "too many clean-ups are pending to follow");
+    return alerts;
 }
 
-void alerts_overdue(json_t *pending, int64_t now_ms, json_t *alerts)
+json_t *alerts_overdue(json_t *pending, int64_t now_ms)
 {
+    json_t *alerts = json_array();
     const char *digest;
     json_t *record;
     json_object_foreach (pending, digest, record)
@@ -118,4 +140,5 @@ void alerts_overdue(json_t *pending, int64_t now_ms, json_t *alerts)
             raise_alert(alerts, record, "cleanup_pending", text_or_dash(record, "message"));
             put(record, "alerted", json_true());
         }
+    return alerts;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/base/text.h"
-#include "ops/audit/cleanups.h"
+#include "ops/audit/alerts.h"
 #include "state/audit_reader.h"
 
 /* Past either bound, a label's value is "", which no tenant or reason has. */
@@ -182,9 +182,7 @@ void metrics_count(struct metrics *metrics, json_t *record)
     const int64_t collect_ms = metrics->collect_ms;
     int64_t waited_ms;
     metrics->collect_ms = 0;
-    if (!record)
-        count(metrics, DAMAGED_LINES, NULL, 1);
-    else if (record_says(record, "status", "rejected"))
+    if (record_says(record, "status", "rejected"))
         count(metrics, REJECTIONS, doc_text(record, "reason"), 1);
     else if (record_says(record, "event", "approval"))
         count(metrics, APPROVALS, NULL, 1);
@@ -200,12 +198,6 @@ void metrics_count(struct metrics *metrics, json_t *record)
         count(metrics, EGRESS_DENIALS, doc_text(request, "rule"), 1);
     else if (cleanups_track(metrics->pending, record, &waited_ms) == CLEANUP_COMPLETED)
         observe(metrics, CLEANUP_LAG, collect_ms + waited_ms);
-}
-
-void metrics_count_run(struct metrics *metrics, const struct run_entry *run)
-{
-    const enum family live = run->is_warm ? PODS_IDLE : RUNS_LIVE;
-    count(metrics, run->is_live ? live : RUNS_ORPHANED, NULL, 1);
 }
 
 static void add_seconds(struct buf *out, int64_t ms)
@@ -246,9 +238,15 @@ static void add_histogram(struct buf *out, enum phase phase, const struct histog
     add_seconds(out, histogram->sum_ms);
 }
 
-void metrics_add(struct buf *out, struct metrics *metrics)
+void metrics_add(struct buf *out, struct metrics *metrics, const struct run_entries *runs,
+                 int64_t damaged_lines)
 {
-    put_integer(metrics->series[CLEANUPS_PENDING], "", (int64_t)json_object_size(metrics->pending));
+    count(metrics, DAMAGED_LINES, NULL, damaged_lines);
+    count(metrics, CLEANUPS_PENDING, NULL, (int64_t)json_object_size(metrics->pending));
+    for (size_t i = 0; i < runs->count; i++) {
+        const enum family live = runs->items[i].is_warm ? PODS_IDLE : RUNS_LIVE;
+        count(metrics, runs->items[i].is_live ? live : RUNS_ORPHANED, NULL, 1);
+    }
     for (enum family family = 0; family < FAMILY_COUNT; family++)
         add_family(out, family, metrics->series[family]);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)

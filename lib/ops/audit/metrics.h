@@ -7,7 +7,7 @@
 struct metrics;
 
 struct metrics *metrics_new(struct pool *pool);
-/* NULL stands for a damaged line. */
 void metrics_count(struct metrics *metrics, json_t *record);
-void metrics_count_run(struct metrics *metrics, const struct run_entry *run);
-void metrics_add(struct buf *out, struct metrics *metrics);
+/* Appends the totals, with the gauges of this moment. */
+void metrics_add(struct buf *out, struct metrics *metrics, const struct run_entries *runs,
+                 int64_t damaged_lines);

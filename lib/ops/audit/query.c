@@ -16,9 +16,6 @@
 
 enum { FOLLOW_POLL_MS = 200 };
 
-/* `record` is NULL whenever the end of the log is reached. */
-typedef bool visitor(struct query *query, void *context, json_t *record, struct error *err);
-
 static bool matches_identity(const struct query *query, const json_t *doc)
 {
     return (!query->execution_id || record_says(doc, "execution_id", query->execution_id)) &&
@@ -69,74 +66,18 @@ static bool may_concern(const struct query *query, struct bytes line)
            memmem(line.data, line.len, "\\u", 2);
 }
 
-static bool walk(struct query *query, visitor *visit, void *context, struct error *err)
+/* With a NULL `record`, the clean-ups that are overdue: trouble now, however long ago it began. */
+static void answer_alerts(struct query *query, json_t *pending, json_t *record)
 {
-    CLEANUP(audit_reader_free) struct audit_reader reader = {query->state, -1};
-    for (struct bytes line; !query->is_output_lost && !cancel_cause();) {
-        if (!audit_reader_next(&reader, &line, err))
-            return false;
-        if (line.data && !may_concern(query, line))
-            continue;
-        json_auto_t *record = line.data ? audit_record_parse(line) : NULL;
-        if (line.data && !record)
-            query->damaged_lines += !audit_line_is_unfinished(line);
-        else if ((!record || matches_identity(query, record)) &&
-                 !visit(query, context, record, err))
-            return false;
-        if (!line.data && !query->follows)
-            break;
-        if (!line.data)
-            cancel_poll(NULL, 0, FOLLOW_POLL_MS);
-    }
-    return true;
-}
-
-static bool visit_record(struct query *query, void *context, json_t *record, struct error *err)
-{
-    (void)context, (void)err;
-    if (record && is_wanted(query, record))
-        answer(query, record);
-    return true;
-}
-
-bool query_records(struct query *query, struct error *err)
-{
-    if (!walk(query, visit_record, NULL, err))
-        return false;
-    if (!query->execution_id || query->format == FORMAT_JSON || query->follows)
-        return true;
-    /* The execution may still be active. */
-    const int64_t printed = query->answers;
-    query->answers = 0;
-    const bool ok = query_active(query, err);
-    query->answers += printed;
-    return ok;
-}
-
-static bool visit_alert(struct query *query, void *pending, json_t *record, struct error *err)
-{
-    (void)err;
-    json_auto_t *alerts = json_array();
-    if (record)
-        alerts_of_record(pending, record, alerts);
-    else
-        alerts_overdue(pending, unix_ms(), alerts);
-    /* What is still pending is trouble now, however long ago it began. */
+    json_auto_t *alerts =
+        record ? alerts_of_record(pending, record) : alerts_overdue(pending, unix_ms());
     for (size_t i = 0; i < json_array_size(alerts); i++)
         if (!record || is_wanted(query, json_array_get(alerts, i)))
             answer(query, json_array_get(alerts, i));
-    return true;
 }
 
-bool query_alerts(struct query *query, struct error *err)
+static bool answer_output(struct query *query, const json_t *record, struct error *err)
 {
-    json_auto_t *pending = json_object();
-    return walk(query, visit_alert, pending, err);
-}
-
-static bool visit_output(struct query *query, void *context, json_t *record, struct error *err)
-{
-    (void)context;
     const char *path = doc_text(record, "path");
     if (!record_says(record, "event", "output") || !is_wanted(query, record) || !path ||
         !starts_with(path, "output/") || !is_word(path + strlen("output/"), "-.") ||
@@ -155,22 +96,42 @@ static bool visit_output(struct query *query, void *context, json_t *record, str
     return output != NULL;
 }
 
-bool query_output(struct query *query, struct error *err)
+/* `metrics` is only for QUERY_METRICS. */
+static bool walk_log(struct query *query, struct metrics *metrics, struct error *err)
 {
-    return walk(query, visit_output, NULL, err);
-}
-
-static const char *state_of(const struct run_entry *run)
-{
-    if (!run->is_live)
-        return "orphaned";
-    return run->is_cancelled ? "cancelled" : run->state;
+    CLEANUP(audit_reader_free) struct audit_reader reader = {query->state, -1};
+    json_auto_t *pending = json_object();
+    for (struct bytes line; !query->is_output_lost && !cancel_cause();) {
+        if (!audit_reader_next(&reader, &line, err))
+            return false;
+        if (!line.data) {
+            answer_alerts(query, pending, NULL);
+            if (!query->follows)
+                break;
+            cancel_poll(NULL, 0, FOLLOW_POLL_MS);
+        }
+        if (!line.data || !may_concern(query, line))
+            continue;
+        json_auto_t *record = audit_record_parse(line);
+        if (!record)
+            query->damaged_lines += !audit_line_is_unfinished(line);
+        else if (query->kind == QUERY_METRICS)
+            metrics_count(metrics, record);
+        else if (query->kind == QUERY_ALERTS && matches_identity(query, record))
+            answer_alerts(query, pending, record);
+        else if (query->kind == QUERY_RECORDS && is_wanted(query, record))
+            answer(query, record);
+        else if (query->kind == QUERY_OUTPUT && !answer_output(query, record, err))
+            return false;
+    }
+    return true;
 }
 
 static json_t *describe_run(const struct run_entry *run)
 {
     json_t *doc = doc_new("active");
-    put_text(doc, "state", state_of(run));
+    const char *live_state = run->is_cancelled ? "cancelled" : run->state;
+    put_text(doc, "state", run->is_live ? live_state : "orphaned");
     put_time(doc, "time", run->active_at_ms ? run->active_at_ms : run->claimed_at_ms);
     put_text(doc, "execution_id", run->execution_id);
     put_text(doc, "tenant_id", run->tenant_id);
@@ -188,7 +149,7 @@ static json_t *describe_run(const struct run_entry *run)
     return doc;
 }
 
-bool query_active(struct query *query, struct error *err)
+static bool answer_active(struct query *query, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     struct run_entries runs = {0};
@@ -211,7 +172,7 @@ static enum session_state session_state_of(const struct session_view *view)
     return session_has_expired(&view->meta) ? SESSION_EXPIRED : SESSION_SUSPENDED;
 }
 
-bool query_sessions(struct query *query, struct error *err)
+static bool answer_sessions(struct query *query, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     struct sessions all;
@@ -233,27 +194,37 @@ bool query_sessions(struct query *query, struct error *err)
     return true;
 }
 
-static bool visit_metric(struct query *query, void *metrics, json_t *record, struct error *err)
-{
-    (void)query, (void)err;
-    if (record)
-        metrics_count(metrics, record);
-    return true;
-}
-
-bool query_metrics(struct query *query, struct error *err)
+static bool answer_metrics(struct query *query, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     struct metrics *metrics = metrics_new(&pool);
-    struct run_entries runs = {0};
-    if (!walk(query, visit_metric, metrics, err) || !run_list(&pool, query->state, &runs, err))
+    struct run_entries runs;
+    if (!walk_log(query, metrics, err) || !run_list(&pool, query->state, &runs, err))
         return false;
-    for (; query->damaged_lines > 0; query->damaged_lines--)
-        metrics_count(metrics, NULL);
-    for (size_t i = 0; i < runs.count; i++)
-        metrics_count_run(metrics, &runs.items[i]);
     AUTO_BUF struct buf text = {0};
-    metrics_add(&text, metrics);
+    metrics_add(&text, metrics, &runs, query->damaged_lines);
+    query->damaged_lines = 0; /* they are in the answer */
     print(query, &text);
     return true;
+}
+
+bool query_answer(struct query *query, struct error *err)
+{
+    if (query->kind == QUERY_ACTIVE)
+        return answer_active(query, err);
+    if (query->kind == QUERY_SESSIONS)
+        return answer_sessions(query, err);
+    if (query->kind == QUERY_METRICS)
+        return answer_metrics(query, err);
+    if (!walk_log(query, NULL, err))
+        return false;
+    if (query->kind != QUERY_RECORDS || !query->execution_id || query->format == FORMAT_JSON ||
+        query->follows)
+        return true;
+    /* The execution may still be active. */
+    const int64_t printed = query->answers;
+    query->answers = 0;
+    const bool ok = answer_active(query, err);
+    query->answers += printed;
+    return ok;
 }

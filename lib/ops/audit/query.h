@@ -1,13 +1,26 @@
-/* The questions that sbx-audit answers by going through the records. */
+/* The questions that sbx-audit answers. */
 #pragma once
 
 #include "core/base/buf.h"
 #include "core/base/format.h"
 #include "state/state.h"
 
+enum query_kind {
+    QUERY_RECORDS, /* as text and with an execution's id, each in full */
+    QUERY_ACTIVE,
+    QUERY_ALERTS,
+    QUERY_OUTPUT, /* what the policy's retain_output kept, and has not expired */
+    QUERY_SESSIONS,
+    QUERY_METRICS,
+    QUERY_HEAD,
+    QUERY_VERIFY,
+    QUERY_KIND_COUNT,
+};
+
 struct query {
     const struct state *state;
     enum format format;
+    enum query_kind kind;
     size_t columns; /* of the terminal that shows the text; 0: there is none */
     bool follows;
 
@@ -25,11 +38,5 @@ struct query {
     bool is_output_lost;
 };
 
-/* The records; as text and with an execution's id, each in full. */
-MUST_USE bool query_records(struct query *query, struct error *err);
-MUST_USE bool query_alerts(struct query *query, struct error *err);
-/* What the policy's retain_output kept, and has not expired. */
-MUST_USE bool query_output(struct query *query, struct error *err);
-MUST_USE bool query_active(struct query *query, struct error *err);
-MUST_USE bool query_sessions(struct query *query, struct error *err);
-MUST_USE bool query_metrics(struct query *query, struct error *err);
+/* Any but QUERY_HEAD and QUERY_VERIFY, for which see audit_read_head and verify_log. */
+MUST_USE bool query_answer(struct query *query, struct error *err);

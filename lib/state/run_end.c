@@ -15,16 +15,15 @@ bool run_end_log(const struct run_record *record, json_t *const records[], size_
     CLEANUP(audit_writer_close) struct audit_writer writer;
     const bool is_chained = audit_prepare(record->state, records, count, &writer, err);
     /* Also without a place in the log, so that sbx-reap can log how it really ended. */
-    const json_int_t offset = is_chained ? writer.offset : NOWHERE;
-    json_auto_t *facts = json_pack("{sIsO}", "offset", offset, "end", records[0]);
-    const bool is_noted = run_record_expire(record, facts) &&
-                          (durability == AUDIT_BUFFERED || fdatasync(record->fd) == 0);
-    if (is_chained && !is_noted)
+    const bool is_saved =
+        run_record_set_end(record, records[0], is_chained ? writer.offset : NOWHERE) &&
+        (durability == AUDIT_BUFFERED || fdatasync(record->fd) == 0);
+    if (is_chained && !is_saved)
         return fail_errno(err, REASON_STATE, "cannot write to %s/" AUDIT_LOG, record->state->path);
     return is_chained && audit_commit(&writer, durability, err);
 }
 
-/* The note holds the record as it was chained, so the line would be these very bytes. */
+/* The run's record holds the end as it was chained, so the line would be these very bytes. */
 static bool look_in(const char *name, const struct run_entry *run, bool *is_logged)
 {
     AUTO_FD int fd = state_open_to_read(run->record.state, name);

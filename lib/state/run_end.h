@@ -1,6 +1,6 @@
 /* One terminal record for each run, whoever is killed and when. Under the log's lock, the writer
- * first notes the record and its place in the run's record. So one look there tells whether it
- * reached the log. */
+ * first saves that record and its offset in the run's record, as a write-ahead entry. So one read
+ * at that offset tells whether it reached the log. */
 #pragma once
 
 #include "state/audit.h"

@@ -28,6 +28,11 @@ static bool append_step(const struct run_record *record, const json_t *step)
     return fd_write_all(record->fd, line.data, line.len);
 }
 
+static bool cannot_record(const struct state *state, struct error *err)
+{
+    return fail_errno(err, REASON_STATE, "cannot record the run in %s", state->path);
+}
+
 struct run_key run_key_of(const char *tenant_id, const char *digest_hex)
 {
     struct run_key key;
@@ -90,7 +95,7 @@ bool run_record_claim(const struct state *state, const struct run_claim *claim,
         append_step(out, step) && state_link(state, out->used_name, out->live_name))
         return true;
 
-    error_set_errno(err, REASON_STATE, "cannot record the run in %s", state->path);
+    (void)cannot_record(state, err);
     if (out->fd >= 0) /* nothing ran, so the contract is still good */
         (void)unlinkat(state->fd, out->used_name, 0);
     fd_close(&out->fd);
@@ -109,8 +114,7 @@ static bool add_resources(const struct run_record *record, const struct pairs *r
         if (uid)
             put_text(resource, "uid", uid);
     }
-    return append_step(record, step) ||
-           fail_errno(err, REASON_STATE, "cannot record the run in %s", record->state->path);
+    return append_step(record, step) || cannot_record(record->state, err);
 }
 
 bool run_record_activate(const struct run_record *record, const struct pairs *resources,
@@ -125,16 +129,15 @@ bool run_record_identify(const struct run_record *record, struct pair resource, 
     return add_resources(record, &(struct pairs){&resource, 1}, uid, err);
 }
 
-bool run_record_add(const struct run_record *record, const char *key, json_t *value,
-                    struct error *err)
+bool run_record_add_lease(const struct run_record *record, json_t *lease, struct error *err)
 {
     json_auto_t *step = new_step("active");
-    put(step, key, value);
+    put(step, "lease", json_incref(lease));
     return (append_step(record, step) && fdatasync(record->fd) == 0) ||
-           fail_errno(err, REASON_STATE, "cannot record the run in %s", record->state->path);
+           cannot_record(record->state, err);
 }
 
-bool run_record_note_idle(const struct run_record *record, struct error *err)
+bool run_record_set_idle(const struct run_record *record, struct error *err)
 {
     json_auto_t *step = new_step("idle");
     return append_step(record, step) ||
@@ -152,20 +155,22 @@ bool run_record_sync(const struct run_record *record, struct error *err)
     const struct state *state = record->state;
     return (fsync(record->fd) == 0 && sync_dir(state, "used") && sync_dir(state, "runs") &&
             fsync(state->fd) == 0) ||
-           fail_errno(err, REASON_STATE, "cannot record the run in %s", state->path);
+           cannot_record(state, err);
 }
 
-bool run_record_expire(const struct run_record *record, json_t *facts)
+bool run_record_set_end(const struct run_record *record, json_t *end, int64_t offset)
 {
     json_auto_t *step = new_step("expired");
-    json_object_update(step, facts);
+    put_integer(step, "offset", offset);
+    put(step, "end", json_incref(end));
     return append_step(record, step);
 }
 
-void run_record_note_revoked(const struct run_record *record, const char *lease_id)
+void run_record_add_revoked(const struct run_record *record, const json_t *lease)
 {
-    json_auto_t *facts = json_pack("{ss}", "revoked", lease_id);
-    (void)!run_record_expire(record, facts);
+    json_auto_t *step = new_step("expired");
+    put_text(step, "revoked", doc_text(lease, "lease_id"));
+    (void)append_step(record, step);
 }
 
 void run_record_close(struct run_record *record, enum leftovers leftovers)

@@ -48,21 +48,18 @@ MUST_USE bool run_record_activate(const struct run_record *record, const struct 
 /* Adds the uid that a cluster gave to one of them. */
 MUST_USE bool run_record_identify(const struct run_record *record, struct pair resource,
                                   const char *uid, struct error *err);
-/* Likewise, for what takes more than a path to undo. Takes over `value`, and syncs it to disk. */
-MUST_USE bool run_record_add(const struct run_record *record, const char *key, json_t *value,
-                             struct error *err);
-
+/* Call before a credential is issued, with its lease's record. Syncs that to disk. */
+MUST_USE bool run_record_add_lease(const struct run_record *record, json_t *lease,
+                                   struct error *err);
+/* So that sbx-reap does not revoke the lease again. */
+void run_record_add_revoked(const struct run_record *record, const json_t *lease);
 /* A warm sandbox is ready. */
-MUST_USE bool run_record_note_idle(const struct run_record *record, struct error *err);
+MUST_USE bool run_record_set_idle(const struct run_record *record, struct error *err);
+/* For run_end.c: the terminal audit record, and its offset in the log. False with errno. */
+MUST_USE bool run_record_set_end(const struct run_record *record, json_t *end, int64_t offset);
 
 /* After this, not even a power cut frees the digest or hides the run from sbx-reap. */
 MUST_USE bool run_record_sync(const struct run_record *record, struct error *err);
-
-/* Adds a step that ends something, with the fields of `facts`. False with errno. */
-MUST_USE bool run_record_expire(const struct run_record *record, json_t *facts);
-
-/* So that sbx-reap does not revoke the lease again. */
-void run_record_note_revoked(const struct run_record *record, const char *lease_id);
 
 enum leftovers { NOTHING_LEFT, SOMETHING_LEFT };
 void run_record_close(struct run_record *record, enum leftovers leftovers);

@@ -77,7 +77,7 @@ static bool revoke_one(struct reaper *reaper, const struct run_entry *run, const
     put(revocation, "lease", json_incref(lease));
     if (!run_log(reaper, run, revocation))
         return false;
-    run_record_note_revoked(&run->record, id);
+    run_record_add_revoked(&run->record, lease);
     return report(reaper, thing, OUTCOME_GONE, remark);
 }
 

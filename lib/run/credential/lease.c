@@ -20,38 +20,37 @@ bool lease_plan(struct pool *pool, const struct credential *credential, const st
     struct ulid mark;
     if (!ulid_make(&id, err) || !ulid_make(&mark, err))
         return false;
-    const int64_t ttl_ms = credential->ttl_ms ? credential->ttl_ms : run_ms;
-    *out = (struct lease){
-        credential,
-        {credential->name, pool_printf(pool, "lease_%s", id.text), who->tenant_id, who->subject,
-         who->execution_id, unix_ms() + ttl_ms},
-        pool_printf(pool, "sbx-placeholder-%s", mark.text),
-    };
+    json_t *record = doc_keep(pool, json_object());
+    put_text(record, "credential", credential->name);
+    put_text(record, "lease_id", pool_printf(pool, "lease_%s", id.text));
+    put_text(record, "tenant_id", who->tenant_id);
+    put_text(record, "subject", who->subject);
+    put_text(record, "execution_id", who->execution_id);
+    put_time(record, "expires_at", unix_ms() + (credential->ttl_ms ? credential->ttl_ms : run_ms));
+    *out = (struct lease){credential, record, pool_printf(pool, "sbx-placeholder-%s", mark.text)};
     return true;
 }
 
-static struct pairs variables(struct pool *pool, const struct lease_terms *terms)
+static struct pairs environment_of(struct pool *pool, const json_t *record)
 {
-    const int64_t seconds_left = (MAX(terms->expires_at_ms - unix_ms(), 0) + 999) / 1000;
-    struct pair all[] = {
-        {"SBX_CREDENTIAL", terms->credential},
-        {"SBX_LEASE_ID", terms->lease_id},
-        {"SBX_TENANT_ID", terms->tenant_id},
-        {"SBX_SUBJECT", terms->subject ? terms->subject : ""},
-        {"SBX_EXECUTION_ID", terms->execution_id},
-        {"SBX_EXPIRES_AT", pool_strdup(pool, timestamp_format(terms->expires_at_ms).text)},
-        {"SBX_TTL_SECONDS", pool_printf(pool, "%" PRId64, seconds_left)},
-    };
-    struct pairs kept = {0};
-    pairs_set_all(pool, &kept, &(struct pairs){all, LEN(all)});
-    return kept;
+    const int64_t left_ms = MAX(record_time(record, "expires_at") - unix_ms(), 0);
+    const char *subject = doc_text(record, "subject");
+    struct pairs env = {0};
+    pairs_set(pool, &env, "SBX_CREDENTIAL", doc_text(record, "credential"));
+    pairs_set(pool, &env, "SBX_LEASE_ID", doc_text(record, "lease_id"));
+    pairs_set(pool, &env, "SBX_TENANT_ID", doc_text(record, "tenant_id"));
+    pairs_set(pool, &env, "SBX_SUBJECT", subject ? subject : "");
+    pairs_set(pool, &env, "SBX_EXECUTION_ID", doc_text(record, "execution_id"));
+    pairs_set(pool, &env, "SBX_EXPIRES_AT", doc_text(record, "expires_at"));
+    pairs_set(pool, &env, "SBX_TTL_SECONDS", pool_printf(pool, "%" PRId64, (left_ms + 999) / 1000));
+    return env;
 }
 
 static bool issue(struct pool *pool, struct lease *lease, int64_t deadline_ms, struct buf *value,
                   struct error *err)
 {
     const struct credential *credential = lease->credential;
-    const struct command command = {credential->issue, variables(pool, &lease->terms),
+    const struct command command = {credential->issue, environment_of(pool, lease->record),
                                     .deadline_ms =
                                         MIN(deadline_ms, steady_ms() + credential->timeout_ms),
                                     .is_cancellable = true, .failure = REASON_CREDENTIAL};
@@ -129,25 +128,12 @@ bool lease_end(struct lease *lease, struct error *err)
         return true;
     AUTO_POOL struct pool pool = {0};
     const struct credential *credential = lease->credential;
-    const struct command command = {credential->revoke, variables(&pool, &lease->terms),
+    const struct command command = {credential->revoke, environment_of(&pool, lease->record),
                                     bytes_of(lease->value ? lease->value : ""),
                                     steady_ms() + credential->timeout_ms,
                                     .failure = REASON_CREDENTIAL};
     lease->needs_revoking = !command_run(&command, NULL, err);
     return !lease->needs_revoking || fail_in(err, "credentials.%s: revoke", credential->name);
-}
-
-json_t *lease_record(const struct lease *lease)
-{
-    const struct lease_terms *terms = &lease->terms;
-    json_t *record = json_object();
-    put_text(record, "credential", terms->credential);
-    put_text(record, "lease_id", terms->lease_id);
-    put_text(record, "tenant_id", terms->tenant_id);
-    put_text(record, "subject", terms->subject);
-    put_text(record, "execution_id", terms->execution_id);
-    put_time(record, "expires_at", terms->expires_at_ms);
-    return record;
 }
 
 const struct credential *lease_revocable(const struct policy *policy, const json_t *record)
@@ -159,16 +145,13 @@ const struct credential *lease_revocable(const struct policy *policy, const json
 
 bool lease_revoke_recorded(const struct policy *policy, json_t *record, struct error *err)
 {
-    const struct lease_terms terms = {
-        doc_text(record, "credential"),   doc_text(record, "lease_id"),
-        doc_text(record, "tenant_id"),    doc_text(record, "subject"),
-        doc_text(record, "execution_id"), record_time(record, "expires_at")};
-    if (!terms.credential || !terms.lease_id || !terms.tenant_id || !terms.execution_id ||
-        !terms.expires_at_ms)
+    const char *name = doc_text(record, "credential");
+    if (!name || !doc_text(record, "lease_id") || !doc_text(record, "tenant_id") ||
+        !doc_text(record, "execution_id") || !record_time(record, "expires_at"))
         return fail(err, REASON_STATE, "the record of a lease is not whole");
     const struct credential *credential = lease_revocable(policy, record);
     if (!credential)
         return fail(err, REASON_CREDENTIAL, "credentials.%.128s: the policy has no revoke command",
-                    terms.credential);
-    return lease_end(&(struct lease){credential, terms, .needs_revoking = true}, err);
+                    name);
+    return lease_end(&(struct lease){credential, record, .needs_revoking = true}, err);
 }

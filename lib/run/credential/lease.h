@@ -3,19 +3,11 @@
 
 #include "contract/request/request.h"
 
-/* All that the policy's commands are told. None of it is secret. */
-struct lease_terms {
-    const char *credential;
-    const char *lease_id; /* sbx chooses it, so that it can be on record before the token exists */
-    const char *tenant_id;
-    const char *subject; /* or NULL */
-    const char *execution_id;
-    int64_t expires_at_ms;
-};
-
 struct lease {
     const struct credential *credential;
-    struct lease_terms terms;
+    /* For the run's record and the audit log, and all that the policy's commands are told. None of
+     * it is secret. sbx chooses the lease_id, so that it is on record before the token exists. */
+    json_t *record;
     const char *placeholder;
     const char *value; /* NULL until it is obtained; wiped with its pool */
     bool needs_revoking;
@@ -37,9 +29,7 @@ MUST_USE bool lease_obtain(struct pool *pool, struct lease *lease, int64_t deadl
 /* Revokes what may have been issued. Cancellation does not stop it. */
 MUST_USE bool lease_end(struct lease *lease, struct error *err);
 
-/* The terms, for a run's record. */
-json_t *lease_record(const struct lease *lease);
-/* The credential of such a lease, if `policy` has a command to revoke it; else NULL. */
+/* The credential that a lease's record names, if `policy` has a command to revoke it; else NULL. */
 const struct credential *lease_revocable(const struct policy *policy, const json_t *record);
 /* Revokes such a lease for a runner that could not, with the command that `policy` has now. */
 MUST_USE bool lease_revoke_recorded(const struct policy *policy, json_t *record, struct error *err);

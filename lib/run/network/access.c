@@ -51,7 +51,7 @@ static bool audit_lease(const struct job *job, const char *event, const struct l
                         struct error *err)
 {
     json_auto_t *record = result_record_head(job->result, event);
-    put(record, "lease", lease_record(lease));
+    put(record, "lease", json_incref(lease->record));
     return job_audit(job, &record, 1, err);
 }
 
@@ -59,8 +59,7 @@ static bool audit_lease(const struct job *job, const char *event, const struct l
 static bool obtain(const struct job *job, struct lease *lease, struct error *err)
 {
     const struct credential *credential = lease->credential;
-    if ((credential->revoke.count > 0 &&
-         !run_record_add(job->record, "lease", lease_record(lease), err)) ||
+    if ((credential->revoke.count > 0 && !run_record_add_lease(job->record, lease->record, err)) ||
         (credential->issue.count > 0 && !audit_lease(job, "issue", lease, err)))
         return false;
     if (lease_obtain(job->pool, lease, start_deadline_ms(job), err))
@@ -100,7 +99,7 @@ void access_close(const struct job *job, const struct leases *leases)
         if (!lease->needs_revoking)
             continue;
         if (lease_end(lease, err) && audit_lease(job, "revoke", lease, err))
-            run_record_note_revoked(job->record, lease->terms.lease_id);
+            run_record_add_revoked(job->record, lease->record);
         else
             job->result->is_cleanup_pending = true;
     }

@@ -92,7 +92,7 @@ bool warm_sandbox_advance(struct warm_sandbox *warm, int64_t *next_ms, struct er
     if (warm->is_idle || !seen.is_ready)
         return true;
     warm->is_idle = audit(warm, "idle", (struct pair){"runtime", sandbox->runtime}, err) &&
-                    run_record_note_idle(&warm->record, err);
+                    run_record_set_idle(&warm->record, err);
     return warm->is_idle;
 }
 

@@ -1,7 +1,7 @@
 /* Which addresses are out on the internet. */
 #pragma once
 
-#include "contract/policy/host.h"
+#include "core/base/ip.h"
 
 #define ADDRESS_METADATA "metadata" /* where a cloud hands a machine its own credentials */
 

@@ -5,7 +5,6 @@
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 #include <pthread.h>
-#include <string.h>
 
 /* It starts in the past, since a pod's clock may be behind. */
 enum { DAY_SECONDS = 24 * 60 * 60, VALID_DAYS = 90 };

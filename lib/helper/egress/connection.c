@@ -11,6 +11,7 @@
 #include "helper/egress/swap.h"
 #include "helper/egress/transfer.h"
 
+#define TUNNEL_IS_OPEN "HTTP/1.1 200 Connection established\r\n\r\n"
 enum { TLS_HANDSHAKE_RECORD = 0x16 };
 
 struct connection {
@@ -84,15 +85,6 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
     return false;
 }
 
-/* Any host gets a tunnel, since it leads only here. So a denial can name the method and the path,
- * and reaches the program as a response, where clients hide the body of a refused CONNECT. */
-static bool answer_connect(struct connection *connection, const struct origin *origin)
-{
-    const struct bytes answer = bytes_of("HTTP/1.1 200 Connection established\r\n\r\n");
-    return client_write(&connection->client, answer, steady_ms() + CLIENT_IDLE_MS) &&
-           enter_tunnel(connection, *origin);
-}
-
 /* What a client that knows no proxy would have asked it to CONNECT to. Where an address stands for
  * names, the name is left for TLS or the Host header to give. */
 static struct origin origin_at(struct ip_endpoint endpoint)
@@ -144,8 +136,11 @@ static bool serve_request(struct connection *connection)
     buf_drop_front(&client->input, head_len);
     event_describe(&proxy->setup.data_loss.table, &request, &event);
     resolver_note_contact(proxy, &request.origin.host);
+    /* Any host gets a tunnel, since it leads only here. So a denial can name the method and the
+     * path, and the program gets to read it: clients hide the body of a refused CONNECT. */
     if (is_parsed && !request.path)
-        return answer_connect(connection, &request.origin);
+        return client_write(client, bytes_of(TUNNEL_IS_OPEN), steady_ms() + CLIENT_IDLE_MS) &&
+               enter_tunnel(connection, request.origin);
     struct account *account = is_parsed ? admit(&pool, proxy, &request, head_len, &event) : NULL;
     if (account)
         return transfer_run(client, &connection->upstream, account, &request, &event);

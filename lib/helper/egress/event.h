@@ -36,6 +36,7 @@ bool event_has_ended(const struct egress_event *event);
     (event_end(event, HTTP_BAD_REQUEST, "protocol", __VA_ARGS__), false)
 #define fail_upstream(event, ...) (event_end(event, HTTP_BAD_GATEWAY, NULL, __VA_ARGS__), false)
 
+/* A request that has begun, and that the runner has not been told of. */
 struct journal_entry {
     struct egress_event event;
     bool is_open;

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "core/base/error.h"
+
 #define SONAME "libcurl.so.4"
 
 struct libcurl libcurl;
@@ -25,10 +27,9 @@ static void load(void)
         error_set(&failure, REASON_ISOLATION, "libcurl cannot start");
 }
 
-bool libcurl_load(struct error *err)
+const char *libcurl_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    *err = failure;
-    return failure.reason == REASON_NONE;
+    return failure.reason == REASON_NONE ? NULL : failure.message;
 }

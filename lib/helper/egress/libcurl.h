@@ -5,8 +5,6 @@
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 
-#include "core/base/error.h"
-
 /* clang-format off */
 #define LIBCURL_FUNCTIONS(X) \
     X(global_init) X(global_sslset) X(slist_append) \
@@ -24,5 +22,5 @@ struct libcurl {
 /* Valid once libcurl_load has succeeded. */
 extern struct libcurl libcurl;
 
-/* Any thread may call it, any number of times. */
-MUST_USE bool libcurl_load(struct error *err);
+/* Returns why it cannot be loaded, or NULL. Any thread may call it, any number of times. */
+const char *libcurl_load(void);

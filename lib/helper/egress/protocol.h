@@ -19,6 +19,7 @@
 #include "sandbox/jail/endpoint.h"
 
 enum { CHANNEL_FD = 3 };
+enum { PORT_OF_HTTP = 80, PORT_OF_HTTPS = 443 };
 
 enum channel_message {
     MESSAGE_LISTENER = PACKET_NONE + 1, /* at an endpoint; at most ENDPOINTS_MAX of these */
@@ -32,7 +33,7 @@ enum channel_message {
 
 struct egress_credential {
     const char *value; /* NULL: the grant has none, or the program is given the value itself */
-    /* Letters, digits, - and _. Having "placeholder" in it, it is taken for no secret. */
+    /* Letters, digits, - and _. It holds the word "placeholder", so scans take it for no secret. */
     const char *placeholder;
     /* Where the placeholder is swapped. */
     const char *header;

@@ -4,7 +4,7 @@
 
 #include "helper/egress/event.h"
 
-enum { HEAD_LEN_MAX = 32 * 1024, HEADERS_MAX = 128, PORT_OF_HTTP = 80, PORT_OF_HTTPS = 443 };
+enum { HEAD_LEN_MAX = 32 * 1024, HEADERS_MAX = 128 };
 
 /* Where a request goes. The port is always set. */
 struct origin {

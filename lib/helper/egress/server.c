@@ -47,7 +47,7 @@ static bool start_thread(void *(*work)(void *), void *argument)
 /* If this fails, each request says so. */
 static void *load_ahead(void *unused)
 {
-    (void)!libcurl_load(&(struct error){0});
+    (void)libcurl_load();
     return unused;
 }
 

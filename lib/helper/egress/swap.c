@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/base/base64.h"
-#include "core/secret/redact.h"
+#include "core/base/text.h"
 
 #define BASIC "Basic "
 

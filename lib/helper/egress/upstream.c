@@ -86,9 +86,10 @@ bool upstream_open(struct upstream *upstream, const struct account *account,
         upstream->account = account;
         upstream->origin = request->origin;
     }
-    struct error err;
-    return decide_route(setup, account->grant, request, &upstream->route, event) &&
-           (libcurl_load(&err) || fail_upstream(event, "%.400s", err.message));
+    if (!decide_route(setup, account->grant, request, &upstream->route, event))
+        return false;
+    const char *problem = libcurl_load();
+    return !problem || fail_upstream(event, "%.400s", problem);
 }
 
 /* libcurl only reads the list of an option, so the pool can own it. */

@@ -3,7 +3,6 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 

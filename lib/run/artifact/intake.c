@@ -116,16 +116,15 @@ static bool begin(void *context, const struct archive_member *entry, struct erro
     if (entry->withheld) {
         artifact.fate = fate_of_withheld(entry->withheld, entry->kind);
         artifact.detail = describe_withheld(entry);
-    } else {
-        batch->arriving.fate = admit(batch, entry, &artifact);
-    }
-    POOL_PUSH(batch->pool, list, artifact);
-    if (entry->withheld)
+        POOL_PUSH(batch->pool, list, artifact);
         return true;
+    }
+    batch->arriving.fate = admit(batch, entry, &artifact);
+    POOL_PUSH(batch->pool, list, artifact);
     redactor_free(&batch->arriving.redactor);
     batch->arriving.redactor = (struct redactor){&batch->credentials};
     sha256_begin(&batch->arriving.hash);
-    batch->arriving.fd = staged_file_create(&batch->staging, batch->result->artifacts.count - 1);
+    batch->arriving.fd = staged_file_create(&batch->staging, list->count - 1);
     if (batch->arriving.fd < 0)
         lose(batch);
     return true;

@@ -200,11 +200,18 @@ bool store_prepare(struct batch *batch, const char *dir, struct store *out, stru
 bool store_publish(const struct store *store, struct error *err)
 {
     const struct provenance *provenance = &store->provenance;
-    return !provenance->root ||
-           renameat(store->tenant_fd, provenance->staging_dir, store->tenant_fd, provenance->dir) ==
-               0 ||
-           fail_errno(err, REASON_STATE, "cannot put %s/%s/%s in place", provenance->root,
-                      provenance->tenant_id, provenance->dir);
+    const struct artifact_list *list = &store->batch->result->artifacts;
+    if (!provenance->root)
+        return true;
+    if (renameat(store->tenant_fd, provenance->staging_dir, store->tenant_fd, provenance->dir) != 0)
+        return fail_errno(err, REASON_STATE, "cannot put %s/%s/%s in place", provenance->root,
+                          provenance->tenant_id, provenance->dir);
+    const bool is_namesake = strcmp(provenance->dir, provenance->execution_id) != 0;
+    for (size_t i = 0; is_namesake && i < list->count; i++)
+        if (list->items[i].fate == FATE_EXPORTED)
+            list->items[i].detail = pool_printf(
+                store->batch->pool, "it is in %s, since another run had this id", provenance->dir);
+    return true;
 }
 
 void store_abandon(const struct store *store, const struct error *cause)

@@ -1,7 +1,5 @@
 #include "run/lifecycle/artifacts.h"
 
-#include <string.h>
-
 #include "core/base/clock.h"
 #include "core/os/fd.h"
 #include "run/artifact/store.h"
@@ -128,42 +126,22 @@ static void inline_contents(const struct job *job)
             "artifacts.max_inline_bytes");
 }
 
-static void note_other_dir(const struct job *job, const struct provenance *provenance)
-{
-    const struct artifact_list *list = &job->result->artifacts;
-    if (!provenance->root || strcmp(provenance->dir, provenance->execution_id) == 0)
-        return;
-    const char *detail =
-        pool_printf(job->pool, "it is in %s, since another run had this id", provenance->dir);
-    for (size_t i = 0; i < list->count; i++)
-        if (list->items[i].fate == FATE_EXPORTED)
-            list->items[i].detail = detail;
-}
-
-/* No record, no export. */
-static void judge_and_store(const struct job *job)
-{
-    struct exports *exports = job->exports;
-    const struct scan scan = batch_judge(&exports->batch);
-    struct store store;
-    struct error err;
-    (void)!audit_scan(job, &scan, &err); /* if the log has failed, the next record says so */
-    if (store_prepare(&exports->batch, exports->options.dir, &store, &err) &&
-        audit_artifacts(job, &err) && store_publish(&store, &err)) {
-        note_other_dir(job, &store.provenance);
-        return;
-    }
-    store_abandon(&store, &err);
-    (void)!audit_artifacts(job, &err);
-}
-
 void artifacts_deliver(const struct job *job)
 {
     struct exports *exports = job->exports;
     if (!exports || job->result->artifacts.count == 0)
         return;
     const int64_t began_ms = steady_ms();
-    judge_and_store(job);
+    const struct scan scan = batch_judge(&exports->batch);
+    struct store store;
+    struct error err;
+    (void)!audit_scan(job, &scan, &err); /* if the log has failed, the next record says so */
+    /* No record, no export. */
+    if (!store_prepare(&exports->batch, exports->options.dir, &store, &err) ||
+        !audit_artifacts(job, &err) || !store_publish(&store, &err)) {
+        store_abandon(&store, &err);
+        (void)!audit_artifacts(job, &err);
+    }
     batch_deny(&exports->batch, exports->unlisted);
     if (exports->options.inlines)
         inline_contents(job);

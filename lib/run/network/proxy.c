@@ -82,16 +82,6 @@ static bool launch(struct pool *pool, struct proxy *proxy, struct error *err)
     return proxy->pid > 0 || fail_errno(err, REASON_ISOLATION, "cannot start %s", path);
 }
 
-static bool await_certificate(const struct job *job, struct buf *certificate, struct error *err)
-{
-    const int channel = job->resources.proxy->channel;
-    const int64_t deadline_ms = start_deadline_ms(job);
-    while (!cancel_poll(&(struct pollfd){channel, POLLIN}, 1, poll_timeout_until(deadline_ms)))
-        if (start_is_called_off(job))
-            return false;
-    return channel_await_ready(channel, certificate, err);
-}
-
 bool proxy_provide(struct job *job, const struct leases *leases, bool is_local, struct error *err)
 {
     if (!authority_has(job->authority, CAPABILITY_HTTP))
@@ -99,10 +89,15 @@ bool proxy_provide(struct job *job, const struct leases *leases, bool is_local, 
     struct proxy *proxy = job->resources.proxy = pool_alloc(job->pool, 1, sizeof *proxy);
     *proxy = (struct proxy){-1, -1};
     const struct egress_setup setup = make_setup(job, leases);
+    if (!launch(job->pool, proxy, err) || !channel_send_setup(proxy->channel, &setup, err))
+        return false;
+
+    struct pollfd answer = {proxy->channel, POLLIN};
+    while (!cancel_poll(&answer, 1, poll_timeout_until(start_deadline_ms(job))))
+        if (start_is_called_off(job))
+            return false;
     AUTO_BUF struct buf certificate = {0};
-    proxy->is_ready = launch(job->pool, proxy, err) &&
-                      channel_send_setup(proxy->channel, &setup, err) &&
-                      await_certificate(job, &certificate, err);
+    proxy->is_ready = channel_await_ready(proxy->channel, &certificate, err);
     if (proxy->is_ready)
         provide_for_clients(job, pool_strdup(job->pool, buf_text(&certificate)), is_local);
     return proxy->is_ready;

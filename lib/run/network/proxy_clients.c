@@ -7,7 +7,7 @@
 
 #include "core/base/base64.h"
 #include "core/base/text.h"
-#include "run/network/proxy_endpoints.h"
+#include "helper/egress/protocol.h"
 #include "sandbox/jail/jail.h"
 
 #define CA_FILE ".sbx/ca.pem"
@@ -15,16 +15,97 @@
 #define WGET_FILE ".sbx/wgetrc"
 #define JKS_MAGIC "\xfe\xed\xfe\xed"
 
-static bool is_granted(const struct authority *authority, const char *name)
+static struct strings granted_hosts(const struct job *job)
 {
-    for (size_t i = 0; i < authority->grants.count; i++) {
-        const struct capability *grant = &authority->grants.items[i];
-        for (size_t j = 0; grant->kind == CAPABILITY_HTTP && j < grant->http.hosts.count; j++) {
-            const char *host = grant->http.hosts.items[j];
-            host += *host == '[';
-            if (starts_with(host, name) && strchr(":]", host[strlen(name)]))
-                return true;
-        }
+    const struct authority *authority = job->authority;
+    struct strings hosts = {0};
+    for (size_t i = 0; i < authority->grants.count; i++)
+        if (authority->grants.items[i].kind == CAPABILITY_HTTP)
+            strings_add_all(job->pool, &hosts, &authority->grants.items[i].http.hosts);
+    return hosts;
+}
+
+/* Returns why it cannot be had, or NULL. */
+static const char *add_endpoint(struct pool *pool, struct endpoints *list,
+                                struct ip_endpoint endpoint, struct listening_rights rights)
+{
+    if (!rights.may_use_low_ports && endpoint.port < IPPORT_RESERVED)
+        return "the pod may not listen below port 1024";
+    if (!rights.may_add_addresses && !endpoint_is_loopback(endpoint))
+        return "a pod cannot take an address; grant a name, and give its address in "
+               "egress.addresses";
+    for (size_t i = 0; i < list->count; i++)
+        if (endpoint_equals(list->items[i], endpoint))
+            return NULL;
+    if (list->count == ENDPOINTS_MAX)
+        return "too many ports and addresses are granted";
+    POOL_PUSH(pool, list, endpoint);
+    return NULL;
+}
+
+static const char *add_host(struct pool *pool, struct endpoints *list, const char *pattern,
+                            struct listening_rights rights)
+{
+    const bool is_suffix = starts_with(pattern, "*.");
+    struct host host;
+    if (!host_parse(bytes_of(is_suffix ? pattern + 2 : pattern), &host) ||
+        (host.is_address && !IN6_IS_ADDR_V4MAPPED(&host.address)))
+        return "it is an IPv6 address; grant a name, and give its address in egress.addresses";
+    struct ip_endpoint endpoint = {ADDRESS_OF_NAMES, host.port};
+    if (host.is_address)
+        endpoint.address = ntohl(host.address.s6_addr32[3]);
+    else if (!is_suffix && strcmp(host.name, "localhost") == 0)
+        endpoint.address = INADDR_LOOPBACK;
+    else if (!rights.may_use_low_ports)
+        return "the pod may not listen on port 53, for a resolver";
+
+    const int64_t first_byte = endpoint.address >> IN_CLASSA_NSHIFT;
+    if (endpoint_equals(endpoint, ENDPOINT_PROXY) || endpoint_equals(endpoint, ENDPOINT_DNS) ||
+        first_byte == 0 || first_byte >= INADDR_UNSPEC_GROUP >> IN_CLASSA_NSHIFT)
+        return "that address and port cannot be taken inside";
+    if (host.port)
+        return add_endpoint(pool, list, endpoint, rights);
+    return add_endpoint(pool, list, (struct ip_endpoint){endpoint.address, PORT_OF_HTTPS}, rights)
+               ?: add_endpoint(pool, list, (struct ip_endpoint){endpoint.address, PORT_OF_HTTP},
+                               rights);
+}
+
+/* Adds to `list`. Returns the first host that only a client which knows the proxy can reach, with
+ * the reason as its value; or two NULLs. */
+static struct pair plan_endpoints(const struct job *job, struct listening_rights rights,
+                                  struct endpoints *list)
+{
+    const struct strings hosts = granted_hosts(job);
+    struct pair missed = {0};
+    (void)add_endpoint(job->pool, list, ENDPOINT_PROXY, rights);
+    (void)add_endpoint(job->pool, list, ENDPOINT_DNS, rights);
+    for (size_t i = 0; i < hosts.count; i++) {
+        const char *why = add_host(job->pool, list, hosts.items[i], rights);
+        if (why && !missed.name)
+            missed = (struct pair){hosts.items[i], why};
+    }
+    return missed;
+}
+
+const struct endpoints *proxy_endpoints(const struct job *job, struct listening_rights rights)
+{
+    if (!job->resources.proxy)
+        return NULL;
+    struct endpoints *endpoints = pool_alloc(job->pool, 1, sizeof *endpoints);
+    const struct pair missed = plan_endpoints(job, rights, endpoints);
+    if (missed.name)
+        job_warn(job,
+                 pool_printf(job->pool, "only a client that uses $HTTPS_PROXY can reach %s: %s",
+                             missed.name, missed.value));
+    return endpoints;
+}
+
+static bool is_granted(const struct strings *hosts, const char *name)
+{
+    for (size_t i = 0; i < hosts->count; i++) {
+        const char *host = hosts->items[i] + (*hosts->items[i] == '[');
+        if (starts_with(host, name) && strchr(":]", host[strlen(name)]))
+            return true;
     }
     return false;
 }
@@ -33,9 +114,10 @@ static bool is_granted(const struct authority *authority, const char *name)
 static const char *direct_hosts(const struct job *job)
 {
     static const char *const names[] = {"localhost", "127.0.0.1", "::1"};
+    const struct strings hosts = granted_hosts(job);
     AUTO_BUF struct buf list = {0};
     for (size_t i = 0; i < LEN(names); i++)
-        if (!is_granted(job->authority, names[i]))
+        if (!is_granted(&hosts, names[i]))
             buf_printf(&list, "%s%s", list.len ? "," : "", names[i]);
     return pool_strdup(job->pool, buf_text(&list));
 }
@@ -112,7 +194,7 @@ void provide_for_clients(struct job *job, const char *ca_certificate, bool is_lo
     struct run_resources *resources = &job->resources;
     pairs_set_all(job->pool, &resources->env, &(struct pairs){variables, LEN(variables)});
     /* With this Node prints a warning, so it is only for hosts that it would otherwise miss. */
-    if (listening_plan_make(job, (struct listening_rights){is_local, true}).missed_host)
+    if (plan_endpoints(job, (struct listening_rights){is_local, true}, &(struct endpoints){0}).name)
         pairs_set(job->pool, &resources->env, "NODE_USE_ENV_PROXY", "1");
     POOL_PUSH(job->pool, &resources->home_files, (struct file){CA_FILE, bytes_of(ca_certificate)});
     POOL_PUSH(job->pool, &resources->home_files,

@@ -258,7 +258,8 @@ most_at_once() {
         for _ in $(seq 150); do cat large.json && echo >>sent; done
     }
     background sbx-run -j 2 <(flood 3>&-) >stdout 2>stderr
-    eventually answers_are 1
+    # A copy that starts before the first has begun to wait is answered too, as a replay.
+    eventually grep -q '"tenant_id":"other"' stdout
     sent_at_least() { [[ -f sent && $(wc -l <sent) -ge $1 ]]; }
     eventually sent_at_least 55
     sleep 0.5

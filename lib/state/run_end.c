@@ -38,20 +38,17 @@ static bool look_in(const char *name, const struct run_entry *run, bool *is_logg
     return count >= 0;
 }
 
-static bool look_in_segment(const struct run_entry *run, bool *is_logged)
-{
-    struct audit_file segment = audit_segment(record_number(run->end, "seq") - 1);
-    return audit_next_segment(run->record.state, &segment) ? look_in(segment.name, run, is_logged)
-                                                           : errno == 0;
-}
-
 bool run_end_is_logged(const struct run_entry *run, bool *is_logged, struct error *err)
 {
     *is_logged = false;
+    if (!run->end || run->end_offset < 0)
+        return true;
     /* In this order, a rotation in between hides nothing. */
-    return !run->end || run->end_offset < 0 ||
-           (look_in(AUDIT_LOG, run, is_logged) &&
-            (*is_logged || look_in_segment(run, is_logged))) ||
-           fail_errno(err, REASON_STATE, "cannot read the audit log in %s",
-                      run->record.state->path);
+    bool ok = look_in(AUDIT_LOG, run, is_logged);
+    struct audit_file segment = audit_segment(record_number(run->end, "seq") - 1);
+    if (ok && !*is_logged)
+        ok = audit_next_segment(run->record.state, &segment) ? look_in(segment.name, run, is_logged)
+                                                             : errno == 0;
+    return ok || fail_errno(err, REASON_STATE, "cannot read the audit log in %s",
+                            run->record.state->path);
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "state/audit.h"
-#include "state/run_list.h"
+#include "state/run_record.h"
 
 /* audit_append, for records of which the first is the run's terminal one. */
 MUST_USE bool run_end_log(const struct run_record *record, json_t *const records[], size_t count,

@@ -19,7 +19,6 @@
 #include "ops/audit/query.h"
 #include "ops/audit/verify.h"
 #include "sandbox/jail/sampler.h"
-#include "state/run_list.h"
 #include "state/run_record.h"
 
 /* Writes `name`, which may be one directory deep, in a directory beneath TMPDIR; returns that

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/json/json.h"
-#include "state/run_list.h"
+#include "state/run_record.h"
 
 struct metrics;
 

@@ -3,7 +3,7 @@
 
 #include "ops/reap/reap.h"
 #include "state/audit.h"
-#include "state/run_list.h"
+#include "state/run_record.h"
 
 enum { POLL_INTERVAL_US = 20000 };
 

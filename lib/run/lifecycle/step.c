@@ -12,14 +12,14 @@
 
 struct session_step {
     struct session session;
-    struct session_config config;
     struct session_metadata meta; /* of the last good state */
+    struct session_metadata next; /* of the one that this step makes */
     struct files files;
-    struct merge_base merge_base;    /* from step_restore on, with this step's files */
-    struct strings inline_code;      /* the paths of this step's, which is not kept */
-    struct installed_list installed; /* with this step's */
-    int64_t expired_at_ms;           /* of the last session of this name, if sbx-reap removed it */
-    int64_t restored_bytes;          /* taken off the limit on memory */
+    struct merge_base merge_base; /* from step_restore on, with this step's files */
+    struct strings inline_code;   /* the paths of this step's, which is not kept */
+
+    int64_t expired_at_ms;  /* of the last session of this name, if sbx-reap removed it */
+    int64_t restored_bytes; /* taken off the limit on memory */
 };
 
 static struct session_config config_of(const struct job *job, enum tier tier)
@@ -48,22 +48,6 @@ static bool take(const struct job *job, struct error *err)
                 job->step->meta.name, is_known ? view.step.execution_id : "another run");
 }
 
-/* Its own lock is already in the session store, so runs that start together cannot all slip
- * through. */
-static bool check_room(const struct job *job, struct error *err)
-{
-    const struct session_metadata *meta = &job->step->meta;
-    AUTO_POOL struct pool pool = {0};
-    struct sessions own;
-    if (!sessions_list(&pool, job->step->session.state, meta->tenant_id, NULL, &own, err))
-        return false;
-    return (int64_t)own.count <= job->policy->sessions.max_count ||
-           fail(err, REASON_SESSION,
-                "session %s would pass the policy's sessions.max_count of %" PRId64
-                " for the tenant; sbx-reap removes those that expired, and with --session another",
-                meta->name, job->policy->sessions.max_count);
-}
-
 static bool resume(const struct job *job, struct session_view *view, struct error *err)
 {
     struct session_step *step = job->step;
@@ -76,7 +60,7 @@ static bool resume(const struct job *job, struct session_view *view, struct erro
         if (session_has_expired(&view->meta))
             error_set(obstacle, REASON_SESSION, "it expired at %s",
                       timestamp_format(view->meta.expires_at_ms).text);
-        else if (!session_check_config(&view->meta, &step->config, err))
+        else if (!session_check_config(&view->meta, &step->next.config, err))
             return false;
         else if (stored_read_files(job->pool, &view->parts, &view->meta, &step->files,
                                    &step->merge_base, obstacle))
@@ -97,15 +81,25 @@ bool step_open(struct job *job, const struct state *state, enum tier tier, struc
     const char *tenant_id = request->identity.tenant_id;
     struct session_step *step = job->step = pool_alloc(job->pool, 1, sizeof *step);
     *step = (struct session_step){session_named(state, tenant_id, request->session),
-                                  config_of(job, tier),
-                                  {request->session, tenant_id}};
+                                  {request->session, tenant_id},
+                                  {request->session, tenant_id, job->result->identity.execution_id,
+                                   .config = config_of(job, tier)}};
     struct session_view view;
     if (!take(job, err) || !session_view(job->pool, &step->session, &view, err))
         return false;
     if (view.is_stored)
         return resume(job, &view, err);
     step->expired_at_ms = tombstone_read(&step->session);
-    return check_room(job, err);
+    /* Its own lock is already in the store, so runs that start together cannot all slip through. */
+    AUTO_POOL struct pool scratch = {0};
+    struct sessions own;
+    if (!sessions_list(&scratch, state, tenant_id, NULL, &own, err))
+        return false;
+    return (int64_t)own.count <= job->policy->sessions.max_count ||
+           fail(err, REASON_SESSION,
+                "session %s would pass the policy's sessions.max_count of %" PRId64
+                " for the tenant; sbx-reap removes those that expired, and with --session another",
+                request->session, job->policy->sessions.max_count);
 }
 
 static bool record(const struct job *job, enum session_state state, struct error *err)
@@ -116,14 +110,12 @@ static bool record(const struct job *job, enum session_state state, struct error
 
 bool step_begin(const struct job *job, struct error *err)
 {
-    const struct session_step *step = job->step;
+    struct session_step *step = job->step;
     if (!step)
         return true;
-    const struct session_metadata owner = {step->meta.name, step->meta.tenant_id,
-                                           job->result->identity.execution_id, unix_ms(),
-                                           .config = step->config};
+    step->next.time_ms = unix_ms();
     job->result->session.is_resumed = step->meta.steps > 0;
-    if (!session_mark_dirty(&step->session, &owner))
+    if (!session_mark_dirty(&step->session, &step->next))
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
     return (step->meta.steps == 0 || record(job, SESSION_RESUMED, err)) &&
            record(job, SESSION_ACTIVE, err);
@@ -163,10 +155,10 @@ bool step_restore(struct job *job, struct error *err)
     if (!step)
         return true;
     for (size_t i = 0; i < step->meta.installed.count; i++) {
-        POOL_PUSH(job->pool, &step->installed, step->meta.installed.items[i]);
-        process_add_package_paths(job, step->installed.items[i].ecosystem);
+        POOL_PUSH(job->pool, &step->next.installed, step->meta.installed.items[i]);
+        process_add_package_paths(job, step->next.installed.items[i].ecosystem);
     }
-    if (step->config.tier == TIER_POD)
+    if (step->next.config.tier == TIER_POD)
         job->required_runtime = step->meta.config.exact_runtime;
     struct request *request = &job->request;
     const struct merge_sides sides = {
@@ -186,7 +178,7 @@ bool step_restore(struct job *job, struct error *err)
     step->inline_code = inline_code_in(job->pool, &request->files);
     request->files = merge.files;
     request->inputs = merge.inputs;
-    return session_merge_packages(job->pool, &step->installed, &job->result->installed, err);
+    return session_merge_packages(job->pool, &step->next.installed, &job->result->installed, err);
 }
 
 /* A session holds all of a workspace that can be made again, or nothing of it. */
@@ -208,17 +200,13 @@ static bool check_whole(const struct job *job, unsigned withheld, struct error *
            fail(err, REASON_SESSION_LOST, "a part of it cannot be read");
 }
 
-static bool next_metadata(const struct job *job, struct session_metadata *next, struct error *err)
+static bool complete_metadata(const struct job *job, struct error *err)
 {
-    const struct session_step *step = job->step;
-    *next = step->meta;
-    next->execution_id = job->result->identity.execution_id;
+    struct session_metadata *next = &job->step->next;
     next->time_ms = unix_ms();
     next->expires_at_ms = next->time_ms + job->policy->sessions.ttl_ms;
-    next->steps++;
-    next->installed = step->installed;
-    next->config = step->config;
-    if (step->config.tier == TIER_LOCAL)
+    next->steps = job->step->meta.steps + 1;
+    if (next->config.tier == TIER_LOCAL)
         return true;
     next->config.exact_runtime = job->result->runtime;
     return strstr(job->result->runtime, "sha256:") ||
@@ -242,15 +230,14 @@ static bool store(struct sandbox *sandbox, const struct job *job, struct error *
     if (writer.fd < 0)
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
     struct archive_reader reader = {&request, session_writer_begin(&writer)};
-    struct session_metadata next;
     if (!sandbox->backend->export(sandbox, &reader, err) ||
         !check_whole(job, writer.withheld | reader.unlisted.causes, err) ||
-        !next_metadata(job, &next, err) ||
-        !session_writer_finish(job->pool, &writer, &next, &step->merge_base, err))
+        !complete_metadata(job, err) ||
+        !session_writer_finish(job->pool, &writer, &step->next, &step->merge_base, err))
         return false;
     if (!session_commit_staged(&step->session))
         return fail_errno(err, REASON_STATE, "cannot write to %s", step->session.state->path);
-    step->meta = next;
+    step->meta = step->next;
     if (step->expired_at_ms)
         (void)!session_remove(&step->session, SESSION_TOMBSTONE); /* sbx-reap does so in time */
     if (writer.withheld)

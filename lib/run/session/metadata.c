@@ -51,16 +51,6 @@ json_t *session_audit_record(const struct result *result, const struct session_m
     return record;
 }
 
-static bool read_config(const struct node *doc, struct session_config *out, struct error *err)
-{
-    return read_text(FIELD(doc, "policy_version"), &out->policy_version, err) &&
-           read_text(FIELD(doc, "runner_policy_version"), &out->runner_policy_version, err) &&
-           read_text(FIELD(doc, "language"), &out->language, err) &&
-           read_choice(FIELD(doc, "tier"), NAMES(tier_names), &out->tier, err) &&
-           read_text(FIELD(doc, "runtime"), &out->runtime, err) &&
-           read_text(FIELD(doc, "exact_runtime"), &out->exact_runtime, err);
-}
-
 static bool read_installed(struct pool *pool, const struct node *list, struct installed_list *out,
                            struct error *err)
 {
@@ -86,6 +76,7 @@ bool session_metadata_read(struct pool *pool, json_t *doc, struct session_metada
 {
     static const struct range any = {UNIT_COUNT, 0, DOC_INTEGER_MAX};
     const struct node root = {.value = doc};
+    struct session_config *config = &out->config;
     *out = (struct session_metadata){0};
     return read_required(FIELD(&root, "name"), err) &&
            read_required(FIELD(&root, "tenant_id"), err) &&
@@ -98,7 +89,12 @@ bool session_metadata_read(struct pool *pool, json_t *doc, struct session_metada
            read_quantity(FIELD(&root, "size"), &any, &out->size, err) &&
            read_quantity(FIELD(&root, "files"), &any, &out->files, err) &&
            read_text(FIELD(&root, "sha256"), &out->sha256, err) &&
-           read_config(&root, &out->config, err) &&
+           read_text(FIELD(&root, "policy_version"), &config->policy_version, err) &&
+           read_text(FIELD(&root, "runner_policy_version"), &config->runner_policy_version, err) &&
+           read_text(FIELD(&root, "language"), &config->language, err) &&
+           read_choice(FIELD(&root, "tier"), NAMES(tier_names), &config->tier, err) &&
+           read_text(FIELD(&root, "runtime"), &config->runtime, err) &&
+           read_text(FIELD(&root, "exact_runtime"), &config->exact_runtime, err) &&
            read_installed(pool, FIELD(&root, "installed"), &out->installed, err);
 }
 

@@ -63,18 +63,13 @@ static int explain(const struct answer *answer, bool is_passed_on)
     return status == STATUS_KILLED ? RAW_EXIT_LIMIT : RAW_EXIT_SBX;
 }
 
-/* Nothing else would tell of a file that was not exported. */
-static void tell_of_artifacts(const json_t *result)
-{
-    AUTO_POOL struct pool pool = {0};
-    const struct strings notes = artifact_notes(&pool, result);
-    for (size_t i = 0; i < notes.count; i++)
-        tool_say("%s", notes.items[i]);
-}
-
-static void tell_of_warnings(const json_t *result)
+/* Nothing else would tell of these, or of a file that was not exported. */
+static void tell_of_warnings(struct pool *pool, const json_t *result)
 {
     size_t i;
+    const struct strings notes = artifact_notes(pool, result);
+    for (i = 0; i < notes.count; i++)
+        tool_say("%s", notes.items[i]);
     const json_t *warning;
     json_array_foreach (json_object_get(result, "warnings"), i, warning)
         tool_say("%s", json_string_value(warning));
@@ -99,8 +94,7 @@ int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result
     struct answer answer = lifecycle_answer(&lifecycle, &pool, &item, NULL);
     int exit_code = explain(&answer, answer.doc == item.doc);
     if (answer.doc != item.doc) {
-        tell_of_artifacts(answer.doc);
-        tell_of_warnings(answer.doc);
+        tell_of_warnings(&pool, answer.doc);
         if (exit_code == 0 && answer.exit_code == EXIT_HOST)
             exit_code = RAW_EXIT_SBX;
     }

@@ -42,12 +42,6 @@ static void count_write(struct writer *writer, bool ok)
     cancel_raise(CANCEL_OUTPUT_CLOSED);
 }
 
-static void write_text(struct writer *writer, struct buf *text)
-{
-    count_write(writer, writer->is_output_lost || !text->len || tool_print(buf_bytes(text)));
-    buf_free(text);
-}
-
 static void hold(struct writer *writer, uint64_t position, struct buf text)
 {
     bool is_last = writer->held && writer->last_held->position < position;
@@ -68,7 +62,9 @@ static void write_held(struct writer *writer)
         AUTO_FREE struct held_answer *held = writer->held;
         writer->held = held->next;
         writer->held_bytes -= held->text.capacity;
-        write_text(writer, &held->text);
+        count_write(writer, writer->is_output_lost || !held->text.len ||
+                                tool_print(buf_bytes(&held->text)));
+        buf_free(&held->text);
     }
 }
 
@@ -90,14 +86,11 @@ static void deliver(struct writer *writer, const struct task *task, json_t *doc,
     pthread_mutex_lock(&writer->lock);
     const bool is_saved = !doc || result_file_add(options->result_fd, doc);
     writer->exit_code = MAX(writer->exit_code, is_saved ? exit_code : EXIT_HOST);
-    if (options->keeps_order && task->position != writer->written_count) {
-        hold(writer, task->position, render(doc, options->format));
-    } else if (doc && options->format == FORMAT_JSON) {
+    const uint64_t position = options->keeps_order ? task->position : writer->written_count;
+    if (doc && options->format == FORMAT_JSON && position == writer->written_count)
         count_write(writer, writer->is_output_lost || doc_print_line(tool_print, doc));
-    } else {
-        struct buf text = render(doc, options->format);
-        write_text(writer, &text);
-    }
+    else
+        hold(writer, position, render(doc, options->format));
     write_held(writer);
     if (writer->is_output_lost)
         scheduler_end_input(task->scheduler);

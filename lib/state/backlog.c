@@ -9,7 +9,7 @@
 #define BACKLOG_FILE "backlog.lock"
 
 /* Whatever sbx-reap found unlocked before this had expired before `clock_ms`. */
-void backlog_open(struct backlog *backlog, const struct state *state)
+void backlog_open(struct pool *pool, struct backlog *backlog, const struct state *state)
 {
     *backlog = (struct backlog){PTHREAD_MUTEX_INITIALIZER,
                                 state->id ? state_open_file(state, BACKLOG_FILE, O_RDONLY) : -1};
@@ -18,11 +18,7 @@ void backlog_open(struct backlog *backlog, const struct state *state)
         backlog->clock_ms = MAX(unix_ms(), from_now.l_start);
     else
         fd_close(&backlog->fd);
-}
-
-void backlog_close(struct backlog *backlog)
-{
-    fd_close(&backlog->fd);
+    fd_keep(pool, backlog->fd);
 }
 
 int64_t backlog_enter(struct backlog *backlog, int64_t idle_ms)

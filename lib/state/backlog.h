@@ -18,8 +18,8 @@ struct backlog {
     size_t unclaimed;
 };
 
-void backlog_open(struct backlog *backlog, const struct state *state);
-void backlog_close(struct backlog *backlog);
+/* It stays open for as long as the pool lasts. */
+void backlog_open(struct pool *pool, struct backlog *backlog, const struct state *state);
 
 /* For each document in the order of the input, with how long the runner sat waiting for it.
  * Returns the time to hold its expiry against, or 0 for the calendar's. The markers of later

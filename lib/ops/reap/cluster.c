@@ -120,24 +120,19 @@ static struct reaped run_object_verdict(const struct sweep *sweep, enum kube_kin
     return verdict;
 }
 
-static bool mounts(const json_t *pod, const char *config_map)
-{
-    const json_t *volumes = json_object_get(json_object_get(pod, "spec"), "volumes");
-    for (size_t i = 0; i < json_array_size(volumes); i++)
-        if (is_same_text(doc_text(json_object_get(json_array_get(volumes, i), "configMap"), "name"),
-                         config_map))
-            return true;
-    return false;
-}
-
 /* A NetworkPolicy without its pod is a run that is starting, and it may need any agent. */
 static bool may_be_needed(const struct sweep *sweep, const char *config_map)
 {
     const char *name;
     json_t *object;
-    json_object_foreach (sweep->listed[KUBE_POD], name, object)
-        if (mounts(object, config_map))
-            return true;
+    json_object_foreach (sweep->listed[KUBE_POD], name, object) {
+        const json_t *volumes = json_object_get(json_object_get(object, "spec"), "volumes");
+        for (size_t i = 0; i < json_array_size(volumes); i++) {
+            const json_t *source = json_object_get(json_array_get(volumes, i), "configMap");
+            if (record_says(source, "name", config_map))
+                return true;
+        }
+    }
     json_object_foreach (sweep->listed[KUBE_NETWORK_POLICY], name, object)
         if (is_of_a_run(object) && !json_object_get(sweep->listed[KUBE_POD], name))
             return true;

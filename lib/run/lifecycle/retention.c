@@ -10,6 +10,7 @@
 #include "core/secret/redact.h"
 #include "core/secret/table.h"
 #include "state/audit.h"
+#include "state/run_record.h"
 
 /* The run's own credentials were masked on the way here. Returns how many more were found. */
 static int64_t put_redacted(json_t *doc, const char *key, struct bytes output,
@@ -23,14 +24,6 @@ static int64_t put_redacted(json_t *doc, const char *key, struct bytes output,
         memset(masked.data + found.offset, SECRET_MASK, found.len);
     put(doc, key, text_value(buf_bytes(&masked)));
     return count;
-}
-
-static bool save(const struct state *state, const char *name, const struct buf *text,
-                 struct error *err)
-{
-    AUTO_FD int fd = state_open_file(state, name, O_WRONLY | O_EXCL);
-    return (fd >= 0 && fd_write_all(fd, text->data, text->len)) ||
-           fail_errno(err, REASON_STATE, "cannot write %s/%s", state->path, name);
 }
 
 bool retention_keep(const struct state *state, const struct policy *policy,
@@ -52,15 +45,18 @@ bool retention_keep(const struct state *state, const struct policy *policy,
     doc_add_line(&text, doc);
 
     /* The expiry is in the name, so that sbx-reap need not read the file, nor trust its content. */
-    const char *name = pool_printf(&pool, "output/%" PRId64 "-%.16s-%s.json", expires_ms,
-                                   sha256_of(bytes_of(result->identity.tenant_id)).hex,
-                                   result->contract_digest + strlen(DIGEST_PREFIX));
+    const struct run_key key =
+        run_key_of(result->identity.tenant_id, result->contract_digest + strlen(DIGEST_PREFIX));
+    const char *name = pool_printf(&pool, "output/%" PRId64 "-%s.json", expires_ms, key.text);
     json_auto_t *record = result_record_head(result, "output");
     put_text(record, "path", name);
     put_text(record, "sha256", sha256_of(buf_bytes(&text)).hex);
     put_time(record, "expires_at", expires_ms);
     put_integer(record, "masked", masked);
-    if (save(state, name, &text, err) && audit_append(state, &record, 1, AUDIT_SYNCED, err))
+    AUTO_FD int fd = state_open_file(state, name, O_WRONLY | O_EXCL);
+    if (fd < 0 || !fd_write_all(fd, text.data, text.len))
+        error_set_errno(err, REASON_STATE, "cannot write %s/%s", state->path, name);
+    else if (audit_append(state, &record, 1, AUDIT_SYNCED, err))
         return true;
     (void)unlinkat(state->fd, name, 0);
     return fail_in(err, "the output is not retained");

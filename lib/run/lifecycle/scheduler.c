@@ -339,11 +339,10 @@ void scheduler_run(const struct scheduler_options *options)
     };
     for (size_t i = 0; i < policy->tenants.count; i++)
         scheduler.queues[1 + i].max_concurrent = policy->tenants.items[i].max_concurrent;
-    backlog_open(&scheduler.backlog, options->state);
+    backlog_open(&pool, &scheduler.backlog, options->state);
     work(&scheduler);
     for (size_t i = 0; i < scheduler.thread_count; i++)
         pthread_join(scheduler.threads[i], NULL);
-    backlog_close(&scheduler.backlog);
 }
 
 void scheduler_end_input(struct scheduler *scheduler)

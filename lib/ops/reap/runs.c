@@ -7,13 +7,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "contract/result/result.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/tool_name.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
 #include "ops/reap/pass.h"
-#include "contract/result/result.h"
 #include "state/run_end.h"
 
 struct reaped thing_of_run(const struct run_entry *run, const char *thing, const char *name)
@@ -22,7 +22,9 @@ struct reaped thing_of_run(const struct run_entry *run, const char *thing, const
                            run->execution_id, run->tenant_id};
 }
 
-/* Opens the record for writing, and reads it anew. Reapers keep each other off an orphan with a lock of another sort, so that none passes for a runner. False with errno: ENOENT if the record was closed, EAGAIN if another reaper has it. */
+/* Opens the record for writing, and reads it anew. Reapers keep each other off an orphan with a
+ * lock of another sort, so that none passes for a runner. False with errno: ENOENT if the record
+ * was closed, EAGAIN if another reaper has it. */
 static bool run_open(struct pool *pool, struct run_entry *run)
 {
     struct run_record *record = &run->record;
@@ -81,7 +83,8 @@ static bool is_log_free(const struct state *state, struct error *err)
            fail(err, REASON_STATE, "another process keeps the audit log locked");
 }
 
-bool log_append(const struct state *state, json_t *record, enum durability durability, struct error *err)
+bool log_append(const struct state *state, json_t *record, enum durability durability,
+                struct error *err)
 {
     return is_log_free(state, err) && audit_append(state, &record, 1, durability, err);
 }
@@ -93,7 +96,6 @@ bool run_log(const struct reaper *reaper, const struct run_entry *run, json_t *r
            report(reaper, thing_of_run(run, "record", doc_text(record, "event")), OUTCOME_FAILED,
                   err.message);
 }
-
 
 static bool run_is_in_cluster(const struct run_entry *run)
 {
@@ -236,9 +238,6 @@ void orphans_reap(struct reaper *reaper, const struct run_entries *runs)
     }
 }
 
-
-
-
 /* Fails unless nothing of the run can act any more. */
 static bool stop_from_outside(struct reaper *reaper, struct run_entry *run, struct error *err)
 {
@@ -266,12 +265,13 @@ static void report_ending(const struct reaper *reaper, struct pool *pool, struct
     }
 }
 
-/* A runner stops a marked run by itself. Where it does not, the run is stopped from outside, and the mark tells the runner why once it looks. */
+/* A runner stops a marked run by itself. Where it does not, the run is stopped from outside, and
+ * the mark tells the runner why once it looks. */
 static void await_end(struct reaper *reaper, struct pool *pool, struct run_entry *run)
 {
     const struct reaped thing = thing_of_run(run, "run", run->key);
     enum { RUNNER_GRACE_MS = 2000 };
- const int64_t grace_ms = MIN(RUNNER_GRACE_MS, reaper->wait_ms);
+    const int64_t grace_ms = MIN(RUNNER_GRACE_MS, reaper->wait_ms);
     const int64_t deadline_ms = steady_ms() + reaper->wait_ms;
     struct error err = {REASON_STATE, "its record cannot be read"};
     bool is_stopped = false;
@@ -314,8 +314,8 @@ bool runs_cancel(struct reaper *reaper, struct error *err)
 {
     const char *id = reaper->cancel_id;
     struct run_entries runs;
- if (!runs_select(reaper, &runs, err))
- return false;
+    if (!runs_select(reaper, &runs, err))
+        return false;
     if (runs.count == 0)
         return fail(err, REASON_BAD_INPUT,
                     "--cancel: %s has no active run %.256s; see sbx-audit --active",
@@ -327,7 +327,7 @@ bool runs_cancel(struct reaper *reaper, struct error *err)
     for (size_t i = 0; i < runs.count; i++)
         if (runs.items[i].is_live)
             cancel_one(reaper, &runs.items[i]);
-/* A cancelled run whose runner died, or could not clean up, is an orphan by now. */
+    /* A cancelled run whose runner died, or could not clean up, is an orphan by now. */
     if (!runs_select(reaper, &runs, err))
         return false;
     orphans_reap(reaper, &runs);

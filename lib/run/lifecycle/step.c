@@ -17,9 +17,8 @@ struct session_step {
     struct files files;
     struct merge_base merge_base; /* from step_restore on, with this step's files */
     struct strings inline_code;   /* the paths of this step's, which is not kept */
-
-    int64_t expired_at_ms;  /* of the last session of this name, if sbx-reap removed it */
-    int64_t restored_bytes; /* taken off the limit on memory */
+    int64_t expired_at_ms;        /* of the last session of this name, if sbx-reap removed it */
+    int64_t restored_bytes;       /* taken off the limit on memory */
 };
 
 static struct session_config config_of(const struct job *job, enum tier tier)

@@ -6,8 +6,8 @@
 #include "state/run_record.h"
 
 enum session_file {
-    /* sessions/KEY.lock is locked by whoever uses or removes the session. It is dirty while a step
-     * runs: it then says which. So one that is dirty and not locked means that a runner died. */
+    /* sessions/KEY.lock is locked by whoever uses or removes the session. While a step runs it is
+       dirty: it holds that step's metadata. Dirty and not locked means that a runner died. */
     SESSION_LOCK,
     SESSION_STORED, /* sessions/KEY.stored: the last good state, as stored.h has it */
     SESSION_STAGED, /* sessions/KEY.draft: the next one, until it is whole */

@@ -84,6 +84,14 @@ json_t *text_value(struct bytes text)
     return json_stringn_nocheck(text.data ? text.data : "", text.len);
 }
 
+json_t *strings_value(const struct strings *list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, text_value(bytes_of(list->items[i])));
+    return array;
+}
+
 void put(json_t *object, const char *key, json_t *value)
 {
     json_object_set_new_nocheck(object, key, value ? value : json_null());
@@ -112,9 +120,7 @@ void put_time(json_t *object, const char *key, int64_t unix_time_ms)
 
 void put_strings(json_t *object, const char *key, const struct strings *list)
 {
-    json_t *array = put_array(object, key);
-    for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(array, text_value(bytes_of(list->items[i])));
+    put(object, key, strings_value(list));
 }
 
 void put_pairs(json_t *object, const char *key, const struct pairs *list)

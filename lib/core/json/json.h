@@ -61,3 +61,4 @@ json_t *put_object(json_t *object, const char *key);
 json_t *put_array(json_t *object, const char *key);
 json_t *append_object(json_t *array);
 json_t *text_value(struct bytes text);
+json_t *strings_value(const struct strings *list);

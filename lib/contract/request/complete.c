@@ -1,10 +1,9 @@
-/* From what a request says to what it means: the program, the language, the identity. */
+/* Fills in what a request leaves out, and checks all that needs no authority. */
 #include <ctype.h>
 #include <string.h>
 
 #include "contract/request/environment.h"
-#include "contract/request/inline_code.h"
-#include "contract/request/language.h"
+#include "contract/request/request.h"
 #include "core/base/text.h"
 #include "core/base/ulid.h"
 
@@ -88,138 +87,6 @@ static bool check_process(struct pool *pool, const struct request *request, stru
     return environment_check(pool, &request->env, err);
 }
 
-static bool complete_command(struct request *request, struct error *err)
-{
-    if (request->code.data || request->entrypoint)
-        return fail(err, REASON_BAD_INPUT,
-                    "a command runs as it is, so it cannot come with code or an entrypoint");
-    if (request->language && strcmp(request->language, LANGUAGE_COMMAND) != 0)
-        return fail(err, REASON_BAD_INPUT, "language: a command's language is \"command\"");
-    request->language = LANGUAGE_COMMAND;
-    if (request->command.count == 0 && request->has_proposed_args)
-        return fail(err, REASON_POLICY, "proposal.args: a proposal cannot choose the command");
-    if (request->command.count == 0) {
-        request->command = request->args;
-        request->args = (struct strings){0};
-    }
-    return (request->command.count > 0 && *request->command.items[0]) ||
-           fail(err, REASON_BAD_INPUT, "command: there is none; give one, as in -- make test");
-}
-
-static bool refuse_language(const struct policy *policy, const char *language, struct error *err)
-{
-    AUTO_BUF struct buf known = {0};
-    for (size_t i = 0; i < policy->runtimes.count; i++)
-        buf_printf(&known, "%s%s", i ? ", " : "", policy->runtimes.items[i].language);
-    return fail(err, REASON_POLICY, "language: the policy has no runtime for \"%.40s\"; it has %s",
-                language, buf_text(&known));
-}
-
-/* The code becomes the entrypoint, or a file beside an entrypoint that is already there. */
-static bool file_the_code(struct pool *pool, const struct runtime *runtime, struct request *request,
-                          struct error *err)
-{
-    if (!request->code.data)
-        return true;
-    struct file file = {.path = request->entrypoint, .content = request->code};
-    const bool is_beside = manifest_find(&request->files, file.path);
-    if (is_beside && request->session)
-        return fail(err, REASON_BAD_INPUT,
-                    "code: beside the entrypoint %.200s it would be filed as main, and could "
-                    "replace a file of the session; give it a path of its own, among the files",
-                    file.path);
-    if (!file.path || is_beside)
-        file.path = inline_code_name(pool, request, runtime);
-    manifest_merge(pool, &request->files, &(struct files){&file, 1});
-    request->code = (struct bytes){0};
-    if (!request->entrypoint)
-        request->entrypoint = file.path;
-    return true;
-}
-
-/* A script for an interpreter that the policy has no runtime for runs as a command. */
-static bool complete_script(struct pool *pool, struct strings interpreter, struct request *request,
-                            struct error *err)
-{
-    /* Any other code may be a proposal's, which cannot choose the command. */
-    if (request->code.data || !is_same_text(request->entrypoint, request->first_operand))
-        return fail(err, REASON_POLICY,
-                    "language: the policy has no runtime for \"%.80s\", which the #! line names; "
-                    "run the script as a command, as in: sbx-contract --dir . -- %.80s FILE",
-                    interpreter.items[0], interpreter.items[0]);
-    request->command = interpreter;
-    strings_add(pool, &request->command, pool_printf(pool, "./%s", request->entrypoint));
-    request->entrypoint = NULL;
-    return complete_command(request, err);
-}
-
-/* By the extension, else by the #! line, else Python. */
-static bool choose_language(struct pool *pool, const struct policy *policy, struct request *request,
-                            struct error *err)
-{
-    const struct file *file = manifest_find(&request->files, request->entrypoint);
-    const struct file program = {request->entrypoint ?: "", file ? file->content : request->code};
-    struct shebang shebang = shebang_read(pool, program.content);
-    const struct runtime *named = shebang_runtime(policy, &shebang);
-    const struct runtime *runtime = policy_runtime_for_file(policy, program.path);
-    /* .sh is put on scripts of any language. */
-    if (!runtime || runtime == named || (named && runtime->front_end == LINT_SHELL)) {
-        runtime = named;
-        pairs_set_all(pool, &shebang.env, &request->env);
-        request->env = shebang.env;
-    }
-    if (!runtime && shebang.command.count > 0)
-        return complete_script(pool, shebang.command, request, err);
-    request->language = runtime ? runtime->language : "python";
-    return runtime || language_check_default(pool, &program, err);
-}
-
-/* The path of the plain file, if there is exactly one. */
-static const char *only_file(const struct files *files)
-{
-    const char *only = NULL;
-    for (size_t i = 0; i < files->count; i++) {
-        if (files->items[i].kind != FILE_PLAIN)
-            continue;
-        if (only)
-            return NULL;
-        only = files->items[i].path;
-    }
-    return only;
-}
-
-static bool complete_program(struct pool *pool, const struct policy *policy,
-                             struct request *request, struct error *err)
-{
-    if (request->command.count > 0 || is_same_text(request->language, LANGUAGE_COMMAND))
-        return complete_command(request, err);
-    if (!request->entrypoint && !request->code.data) {
-        request->entrypoint = request->first_operand;
-        bool has_own_args = request->args.count > 0 && !request->has_proposed_args;
-        if (!request->entrypoint && has_own_args && !request->language)
-            return complete_command(request, err);
-        if (!request->entrypoint)
-            request->entrypoint = only_file(&request->files);
-        if (!request->entrypoint)
-            return fail(err, REASON_BAD_INPUT, "%s",
-                        request->files.count
-                            ? "entrypoint: say which file to run, or give a command"
-                            : "nothing to run; give code, files or a command");
-    }
-    if (request->entrypoint && !workspace_path_clean(pool, &request->entrypoint, err))
-        return fail_in(err, "entrypoint");
-
-    if (!request->code.data && !manifest_find(&request->files, request->entrypoint))
-        return fail(err, REASON_BAD_INPUT, "entrypoint: %.200s is not among the files",
-                    request->entrypoint);
-
-    if (!request->language && !choose_language(pool, policy, request, err))
-        return false;
-    const struct runtime *runtime = policy_runtime(policy, request->language);
-    return runtime ? file_the_code(pool, runtime, request, err)
-                   : refuse_language(policy, request->language, err);
-}
-
 bool waivers_expand(struct pool *pool, struct strings *waive, struct error *err)
 {
     const char *choices[CLASS_COUNT + 1] = {[CLASS_COUNT] = "all"};
@@ -240,7 +107,7 @@ bool request_complete(struct pool *pool, const struct policy *policy, struct req
 {
     return complete_identity(pool, &request->identity, err) &&
            (!request->session || check_id("session", request->session, err)) &&
-           complete_program(pool, policy, request, err) && check_process(pool, request, err) &&
-           waivers_expand(pool, &request->waive, err) &&
+           request_choose_program(pool, policy, request, err) &&
+           check_process(pool, request, err) && waivers_expand(pool, &request->waive, err) &&
            manifest_check(&request->files, &request->inputs, request->standard_input.len, err);
 }

@@ -68,6 +68,18 @@ json_t *request_document(const struct request *request);
 MUST_USE bool request_complete(struct pool *pool, const struct policy *policy,
                                struct request *request, struct error *err);
 
+/* The step of that which sets the language, and the entrypoint or the command. */
+MUST_USE bool request_choose_program(struct pool *pool, const struct policy *policy,
+                                     struct request *request, struct error *err);
+
+/* The options that the entrypoint's #! line gives its interpreter, as in `#!/bin/bash -e`. None if
+ * the line is for another language than `runtime`. */
+struct strings entrypoint_options(struct pool *pool, const struct runtime *runtime,
+                                  const struct request *request);
+/* Whether `file` is code from -c or `code` that was named after its hash, and so is sbx's own and
+ * not one to keep. In a session, all such code is. */
+bool is_inline_code(const struct file *file);
+
 /* Puts every class of lint finding in the place of "all", so that a contract spells out what it
  * waives. Fails on a name that is no class. */
 MUST_USE bool waivers_expand(struct pool *pool, struct strings *waive, struct error *err);

@@ -1,7 +1,6 @@
 /* How one request ended. sbx-contract(5) describes the fields. */
 #pragma once
 
-#include "contract/result/artifact_list.h"
 #include "contract/seal/contract.h"
 
 enum { UNMEASURED = -1 };
@@ -42,6 +41,57 @@ struct installed {
 struct installed_list {
     struct installed *items;
     size_t count;
+};
+
+enum artifact_status {
+    ARTIFACT_EXPORTED,
+    ARTIFACT_QUARANTINED,
+    ARTIFACT_REFUSED,
+    ARTIFACT_STATUS_COUNT
+};
+
+/* The first is what a file has until something better is known. */
+enum fate {
+    FATE_INCOMPLETE,
+    FATE_LINK,
+    FATE_SPECIAL,
+    FATE_DEPTH,
+    FATE_UNREADABLE,
+    FATE_MAX_BYTES,
+    FATE_MAX_COUNT,
+    FATE_STORE,
+    FATE_UNINSPECTED, /* from here on it is quarantined */
+    FATE_NAME,
+    FATE_OVERFLOW, /* past max_count, and kept */
+    FATE_TYPE,
+    FATE_UNSCANNED,
+    FATE_SCANNER,
+    FATE_HAZARD, /* plus an enum hazard */
+    FATE_EXPORTED = FATE_HAZARD + HAZARD_COUNT,
+};
+
+struct artifact {
+    const char *path;
+    int64_t size;
+    enum fate fate;
+    const char *detail; /* this and the rest may be NULL, or 0 */
+    const char *sha256;
+    const char *media_type;
+    const char *location;
+    int64_t expires_at_ms;
+    struct bytes content;
+    bool had_credential; /* one of the run's own, now masked */
+};
+
+/* What became of each file that the contract selected. */
+struct artifact_list {
+    struct artifact *items;
+    size_t count;
+    const char *trouble; /* why files were lost through no fault of the program's; or NULL */
+    struct {
+        int64_t count;
+        struct strings paths; /* of the first few */
+    } left_behind;            /* new or changed, but not selected */
 };
 
 /* The session as a step left it. */
@@ -120,6 +170,9 @@ struct result result_new(struct identity identity);
 void result_identify(struct result *result, const struct contract *contract);
 
 enum status result_status(const struct result *result);
+enum artifact_status artifact_status(const struct artifact *artifact);
+/* What is known of it, without a word of what it holds. */
+void artifact_put_facts(json_t *entry, const struct artifact *artifact);
 void enforcement_put(json_t *doc, const struct enforcement *held_by);
 void installed_put(json_t *doc, const struct installed_list *installed);
 json_t *result_document(const struct result *result);

@@ -80,15 +80,15 @@ static void try_host(struct pool *pool, struct bytes input)
 /* A range, then a port. */
 static void try_cidr(struct pool *pool, struct bytes input)
 {
-    const struct doc_reader reader = {pool, .err = &(struct error){0}};
     const char *range = take_line(pool, &input);
     for (int round = 0; round < 2; round++) {
         json_auto_t *grant = json_object();
         json_array_append_new(put_array(grant, "cidrs"), text_value(bytes_of(range)));
         json_array_append_new(put_array(grant, "ports"), text_value(input));
-        struct cidr_rules rules = {0};
-        const bool is_read =
-            read_cidr_rules(&reader, &(struct node){grant}, (struct doc_fields){0}, &rules);
+        struct policy policy = {.capability_positions = doc_keep(pool, json_object())};
+        const struct doc_reader reader = {pool, &(struct error){0}, .policy = &policy};
+        const bool is_read = read_capability(&reader, &(struct node){grant, .key = "db"});
+        const struct cidr_rules rules = policy.capabilities.items[0].cidr;
         require(round == 0 || (is_read && strcmp(rules.cidrs.items[0], range) == 0),
                 "a range has one spelling");
         if (!is_read)

@@ -89,15 +89,16 @@ bool egress_policy_read(struct pool *pool, const struct node *node, const char *
 bool data_loss_policy_read(struct pool *pool, const struct node *node, struct data_loss_policy *out,
                            struct error *err)
 {
-    static const char *const fields[] = {"requests", "output", "personal_data", "patterns"};
     const struct node patterns = node_get(node, "patterns");
     struct pairs sources = {0};
+    const struct doc_field fields[] = {
+        {"requests", .choice = &out->requests, .choices = NAMES(data_loss_action_names)},
+        {"output", .choice = &out->output, .choices = NAMES(data_loss_action_names)},
+        {"personal_data", .flag = &out->table.has_personal_data},
+        {"patterns", .pairs = &sources},
+    };
     out->section = node->value;
-    if (!read_object(node, NAMES(fields), err) ||
-        !read_choice(FIELD(node, "requests"), NAMES(data_loss_action_names), &out->requests, err) ||
-        !read_choice(FIELD(node, "output"), NAMES(data_loss_action_names), &out->output, err) ||
-        !read_bool(FIELD(node, "personal_data"), &out->table.has_personal_data, err) ||
-        !read_pairs(&patterns, pool, &sources, err))
+    if (!read_fields(&(struct doc_reader){pool, err}, node, FIELDS(fields)))
         return false;
     for (size_t i = 0; i < sources.count; i++) {
         const struct node pattern = node_get(&patterns, sources.items[i].name);

@@ -10,8 +10,6 @@ MUST_USE node_reader read_policy, read_levels, read_credential, read_capability,
 MUST_USE node_reader read_artifact_policy, read_egress, read_kubernetes;
 
 void add_capability(const struct doc_reader *reader, struct capability capability);
-MUST_USE bool read_cidr_rules(const struct doc_reader *reader, const struct node *node,
-                              struct doc_fields common, struct cidr_rules *out);
 /* An object that has the fields of a pod_place, and `others`. */
 MUST_USE bool read_pod_place(const struct doc_reader *reader, const struct node *object,
                              struct doc_fields others, struct pod_place *out);

@@ -4,8 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "contract/source/git_config.h"
-#include "contract/source/git_index.h"
+#include "contract/source/git_repo.h"
 #include "contract/source/ignore.h"
 #include "core/os/fd.h"
 #include "fuzzer.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "contract/source/git_config.h"
 #include "contract/source/refuse.h"
 #include "core/base/path.h"
 #include "core/base/text.h"

@@ -2,7 +2,7 @@
  * foreign .git can make it run anything. Paths here are absolute and free of links. */
 #pragma once
 
-#include "contract/source/git_index.h"
+#include "contract/source/git_repo.h"
 #include "contract/source/ignore.h"
 
 /* What git knows inside one directory. Zeroed, it lists everything. */

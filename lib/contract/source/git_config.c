@@ -1,10 +1,10 @@
-#include "contract/source/git_config.h"
-
+/* Reads the syntax of git-config(1). */
 #include <ctype.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "contract/source/git_repo.h"
 #include "contract/source/refuse.h"
 #include "core/base/path.h"
 #include "core/base/text.h"

@@ -1,9 +1,9 @@
-#include "contract/source/git_index.h"
-
+/* Reads versions 2 to 4 of gitformat-index(5). */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "contract/source/git_repo.h"
 #include "contract/source/refuse.h"
 #include "core/base/path.h"
 

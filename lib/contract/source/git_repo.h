@@ -37,3 +37,34 @@ MUST_USE bool git_repo_around(struct git_reader *reader, const char *dir, struct
 
 /* `path` if it is absolute, else `path` in `base`. NULL if either is. */
 const char *git_path_from(struct pool *pool, const char *base, const char *path);
+
+/* The two settings of git-config(1) that bear on which files git lists. */
+struct git_config {
+    const char *excludes_file; /* NULL or empty for none; a relative one starts at the top */
+    bool uses_sha256;
+};
+
+/* The system's settings and the user's. */
+MUST_USE bool git_config_read_global(struct git_reader *reader, struct git_config *out);
+
+/* Lets the file at `path` override `config`. Follows [include], but not [includeIf]. */
+MUST_USE bool git_config_read(struct git_reader *reader, const char *path,
+                              struct git_config *config);
+
+struct git_entry {
+    const char *path; /* from the top of the repository */
+    bool is_submodule;
+};
+
+/* The paths that a repository tracks. */
+struct git_index {
+    struct git_entry *items; /* in order of path */
+    size_t count;
+};
+
+/* Keeps only the entries beneath `dir` ("" for all). A missing index tracks nothing. */
+MUST_USE bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha256,
+                             const char *dir, struct git_index *out);
+
+const struct git_entry *git_index_find(const struct git_index *index, const char *path);
+bool git_index_has_beneath(const struct git_index *index, const char *dir);

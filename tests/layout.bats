@@ -37,3 +37,10 @@ TABLE
     echo 'int used;' >lib/core/base/added.c
     run -0 make "${only[@]}" lint-warnings
 }
+
+# The linker takes whichever it meets first in the library, and says nothing.
+@test "no two files of the library define one name" {
+    nm --extern-only --defined-only "$SBX_BUILD/libsbx.a" | awk 'NF == 3 { print $3 }' | sort >names
+    grep -qx pool_alloc names
+    [[ -z $(uniq -d names) ]]
+}

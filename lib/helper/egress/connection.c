@@ -143,7 +143,7 @@ static bool serve_request(struct connection *connection)
                enter_tunnel(connection, request.origin);
     struct account *account = is_parsed ? admit(&pool, proxy, &request, head_len, &event) : NULL;
     if (account)
-        return transfer_run(client, &connection->upstream, account, &request, &event);
+        return transfer_forward(client, &connection->upstream, account, &request, &event);
     if (event_has_ended(&event)) { /* or else no request came */
         journal_report(NULL, &event);
         client_refuse(client, &event, CLIENT_IDLE_MS);

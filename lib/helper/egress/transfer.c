@@ -274,8 +274,8 @@ static bool exchange(struct http_transfer *transfer)
     return is_unreflected(transfer, reply_add_end(&transfer->reply));
 }
 
-bool transfer_run(struct client *client, struct upstream *upstream, struct account *account,
-                  const struct http_request *request, struct egress_event *event)
+bool transfer_forward(struct client *client, struct upstream *upstream, struct account *account,
+                      const struct http_request *request, struct egress_event *event)
 {
     const struct proxy_server *proxy = account->proxy;
     const int64_t timeout_ms = account->grant->http.budgets[HTTP_TIMEOUT];

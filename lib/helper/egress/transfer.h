@@ -29,8 +29,8 @@ struct http_transfer {
 };
 
 /* Puts the request on record too. Returns whether the connection can take another. */
-bool transfer_run(struct client *client, struct upstream *upstream, struct account *account,
-                  const struct http_request *request, struct egress_event *event);
+bool transfer_forward(struct client *client, struct upstream *upstream, struct account *account,
+                      const struct http_request *request, struct egress_event *event);
 
 /* range_check.c: for a reply whose head is whole. REFLECTION_NONE at once if it is no part. */
 enum reflection range_check(const struct http_transfer *transfer);

@@ -91,7 +91,7 @@ static bool kill_until_empty(const struct run_cgroup *cgroup)
 
 static bool is_named_as_ours(const char *path)
 {
-    return *path == '/' && is_run_made(path_basename(path));
+    return *path == '/' && is_run_resource_name(path_basename(path));
 }
 
 /* Under cgroup v1 a frozen process does not die of SIGKILL, and keeps all of its cgroups busy. */

@@ -65,7 +65,7 @@ static bool is_of_a_run(const json_t *object)
 {
     const char *name = kube_metadata(object, "name");
     return is_same_text(mark_of(object, "labels", "app.kubernetes.io/managed-by"), "sbx") &&
-           is_same_text(mark_of(object, "labels", "sbx/run"), name) && is_run_made(name) &&
+           is_same_text(mark_of(object, "labels", "sbx/run"), name) && is_run_resource_name(name) &&
            mark_of(object, "labels", "sbx/state");
 }
 
@@ -258,19 +258,20 @@ static bool reap_kind(struct sweep *sweep, enum kube_kind kind)
                         OUTCOME_FAILED, err.message);
 }
 
-static void list_remaining(const struct sweep *sweep, enum kube_kind kind, struct survey *survey)
+static void list_remaining(const struct sweep *sweep, enum kube_kind kind,
+                           struct cluster_snapshot *snapshot)
 {
     const char *name;
     json_t *object;
     json_object_foreach (sweep->listed[kind], name, object) {
         const char *url = object_url(sweep, kind, name);
         if (url)
-            put_text(survey->remaining, url, kube_metadata(object, "uid"));
+            put_text(snapshot->remaining, url, kube_metadata(object, "uid"));
     }
 }
 
-/* Adds the namespace to the survey, if the pods and NetworkPolicies that remain are known. */
-static void namespace_reap(struct sweep sweep, struct survey *survey)
+/* Adds the namespace to the snapshot, if the pods and NetworkPolicies that remain are known. */
+static void namespace_reap(struct sweep sweep, struct cluster_snapshot *snapshot)
 {
     AUTO_POOL struct pool pool = {0};
     sweep.pool = &pool;
@@ -278,10 +279,10 @@ static void namespace_reap(struct sweep sweep, struct survey *survey)
         return;
     if (is_selected(sweep.reaper, NULL, NULL)) /* an agent is no one tenant's or run's */
         reap_kind(&sweep, KUBE_CONFIG_MAP);
-    strings_add(sweep.reaper->pool, &survey->namespaces,
+    strings_add(sweep.reaper->pool, &snapshot->namespaces,
                 pool_strdup(sweep.reaper->pool, sweep.namespace));
-    list_remaining(&sweep, KUBE_POD, survey);
-    list_remaining(&sweep, KUBE_NETWORK_POLICY, survey);
+    list_remaining(&sweep, KUBE_POD, snapshot);
+    list_remaining(&sweep, KUBE_NETWORK_POLICY, snapshot);
 }
 
 /* NULL if the URL is not of an object at that server. */
@@ -317,28 +318,29 @@ static struct strings find_namespaces(struct reaper *reaper, const struct kube *
     return names;
 }
 
-struct survey cluster_reap(struct reaper *reaper, const struct run_entries *runs)
+struct cluster_snapshot cluster_reap(struct reaper *reaper, const struct run_entries *runs)
 {
-    struct survey survey = {.remaining = doc_keep(reaper->pool, json_object())};
+    struct cluster_snapshot snapshot = {.remaining = doc_keep(reaper->pool, json_object())};
     if (!reaper->with_pods)
-        return survey;
+        return snapshot;
     struct error err;
     struct kube_server_info server;
     AUTO_KUBE struct kube *kube = kube_open(&reaper->kube, &err);
     if (!kube || !kube_ask_server(kube, kube_within(CALL_MS), &server, &err)) {
         report(reaper, (struct reaped){"cluster", kube ? kube_server(kube) : "kubeconfig"},
                OUTCOME_FAILED, err.message);
-        return survey;
+        return snapshot;
     }
-    survey.server = pool_strdup(reaper->pool, kube_server(kube));
+    snapshot.server = pool_strdup(reaper->pool, kube_server(kube));
     const struct strings namespaces = find_namespaces(reaper, kube, runs);
     for (size_t i = 0; i < namespaces.count; i++)
         namespace_reap((struct sweep){reaper, kube, server.unix_time_ms, namespaces.items[i]},
-                       &survey);
-    return survey;
+                       &snapshot);
+    return snapshot;
 }
 
-bool survey_clears(const struct survey *survey, const struct run_entry *run, struct error *err)
+bool snapshot_shows_gone(const struct cluster_snapshot *snapshot, const struct run_entry *run,
+                         struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     for (size_t i = 0; i < run->resources.count; i++) {
@@ -346,12 +348,12 @@ bool survey_clears(const struct survey *survey, const struct run_entry *run, str
         if (is_cgroup(object))
             continue;
         const char *namespace =
-            survey->server ? namespace_in(&pool, object->path, survey->server) : NULL;
-        if (!namespace || !strings_have(&survey->namespaces, namespace))
+            snapshot->server ? namespace_in(&pool, object->path, snapshot->server) : NULL;
+        if (!namespace || !strings_have(&snapshot->namespaces, namespace))
             return fail(err, REASON_CLUSTER_UNREACHABLE,
                         "%.600s may be left; give --pods, with a kubeconfig that reaches it",
                         object->path);
-        const char *uid = doc_text(survey->remaining, object->path);
+        const char *uid = doc_text(snapshot->remaining, object->path);
         if (uid && (!object->uid || strcmp(uid, object->uid) == 0))
             return fail(err, REASON_CLUSTER_UNREACHABLE, "%.600s is still there", object->path);
     }

@@ -15,7 +15,7 @@ bool report(const struct reaper *reaper, struct reaped reaped, enum reap_outcome
 /* NULL if it cannot be loaded, for the reason in `policy_err`. */
 const struct policy *reaper_policy(struct reaper *reaper);
 /* Whether `name` is "sbx-" and a ULID, as the names of all that a run makes are. */
-bool is_run_made(const char *name);
+bool is_run_resource_name(const char *name);
 
 /* runs.c */
 MUST_USE bool runs_select(struct reaper *reaper, struct run_entries *runs, struct error *err);
@@ -37,17 +37,17 @@ bool cgroups_reap(const struct reaper *reaper, const struct run_entry *run);
 bool leases_reap(struct reaper *reaper, const struct run_entry *run);
 
 /* cluster.c */
-struct survey {
+struct cluster_snapshot {
     const char *server;        /* NULL: no cluster was reached */
     struct strings namespaces; /* that were seen whole */
     json_t *remaining;         /* the uid of each pod and NetworkPolicy there, by its URL */
 };
 
 /* In the policy's namespaces, and in those that `runs` name. */
-struct survey cluster_reap(struct reaper *reaper, const struct run_entries *runs);
-/* Fails unless the survey shows every object of the run to be gone. */
-MUST_USE bool survey_clears(const struct survey *survey, const struct run_entry *run,
-                            struct error *err);
+struct cluster_snapshot cluster_reap(struct reaper *reaper, const struct run_entries *runs);
+/* Fails unless it shows every object of the run to be gone. */
+MUST_USE bool snapshot_shows_gone(const struct cluster_snapshot *snapshot,
+                                  const struct run_entry *run, struct error *err);
 
 /* expiry.c */
 void expired_reap(const struct reaper *reaper);

@@ -71,7 +71,7 @@ const struct policy *reaper_policy(struct reaper *reaper)
     return reaper->policy;
 }
 
-bool is_run_made(const char *name)
+bool is_run_resource_name(const char *name)
 {
     static const char prefix[] = "sbx-";
     return starts_with(name, prefix) && is_word(name + strlen(prefix), "") &&

@@ -228,13 +228,14 @@ void orphans_reap(struct reaper *reaper, const struct run_entries *runs)
     }
     if (reaper->cancel_id && orphans.count == 0)
         return;
-    const struct survey survey = cluster_reap(reaper, &orphans);
+    const struct cluster_snapshot snapshot = cluster_reap(reaper, &orphans);
     for (size_t i = 0; i < waiting.count; i++) {
         AUTO_POOL struct pool pool = {0};
         AUTO_RUN struct run_entry run = waiting.items[i];
         struct error err;
         if (adopt(reaper, &pool, &run))
-            close_run(reaper, &run, survey_clears(&survey, &run, &err) ? NULL : err.message);
+            close_run(reaper, &run,
+                      snapshot_shows_gone(&snapshot, &run, &err) ? NULL : err.message);
     }
 }
 
@@ -244,8 +245,9 @@ static bool stop_from_outside(struct reaper *reaper, struct run_entry *run, stru
     const bool is_empty = cgroups_reap(reaper, run);
     const bool is_revoked = leases_reap(reaper, run);
     if (run_is_in_cluster(run)) {
-        const struct survey survey = cluster_reap(reaper, &(struct run_entries){run, 1});
-        if (!survey_clears(&survey, run, err))
+        const struct cluster_snapshot snapshot =
+            cluster_reap(reaper, &(struct run_entries){run, 1});
+        if (!snapshot_shows_gone(&snapshot, run, err))
             return false;
     }
     if (run->active_at_ms && run->resources.count == 0)

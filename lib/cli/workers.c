@@ -1,7 +1,6 @@
 /* Sees each document of the scheduler's through its lifecycle, and writes the answer. */
 #include "cli/workers.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/result_file.h"

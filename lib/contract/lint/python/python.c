@@ -1,10 +1,9 @@
 /* The front end for Python. syntax/ turns a file into an AST, analysis/ interprets that abstractly,
  * and models/ says what each known library function does with the values that reach it. */
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "contract/lint/python/models/api.h"
+#include "contract/lint/python/analysis/analysis.h"
 #include "core/base/text.h"
 
 /* The line of a fence that follows prose, or 0. After a triple quote it may be in a string. */
@@ -72,23 +71,10 @@ static void report_error(struct checker *checker, const char *path, const struct
 static void check(struct checker *checker, const char *path, struct bytes source)
 {
     CLEANUP(py_module_free) struct py_module module = {0};
-    if (!py_parse(source, &module)) {
+    if (py_parse(source, &module))
+        py_analyse(checker, path, &module);
+    else
         report_error(checker, path, &module);
-        return;
-    }
-    struct analysis a = {checker, &module, &module.arena, path, .frame = &a.globals};
-    a.budget = BASE_BUDGET + module.node_count / 2;
-    py_start_libraries(&a);
-    a.cwd.value = py_literal(&a, JAIL_WORKSPACE);
-    a.environment = py_container(&a, VALUE_DICT);
-    py_put(&a, a.environment, py_literal(&a, "HOME"), py_literal(&a, JAIL_HOME));
-    const struct mock *foreign = py_foreign_mocks(&a);
-    py_execute(&a, module.body);
-    py_run_uncalled(&a, foreign);
-    py_report_events(&a);
-    free(a.undo.items);
-    free(a.outcomes.items);
-    free(a.events.items);
 }
 
 const struct front_end python_front_end = {{py_rules, RULE_COUNT}, check};

@@ -145,9 +145,9 @@ struct analysis {
     } events;
 };
 
-/* budget.c */
+/* analysis.c */
 
-enum { BASE_BUDGET = 3000000 }; /* half a step for each node comes on top */
+void py_analyse(struct checker *checker, const char *path, struct py_module *module);
 
 /* False once the budget has run out, which is reported. */
 MUST_USE bool py_spend(struct analysis *a, size_t work);
@@ -162,6 +162,34 @@ static inline void count_step(struct analysis *a)
 {
     a->spent += a->repeats > 0;
 }
+
+enum event_kind {
+    EVENT_BLOCK,
+    EVENT_WARN,
+    EVENT_WRITE,
+    EVENT_REQUEST,
+    EVENT_HTTP_HOST,
+    EVENT_CONNECT,
+    EVENT_CALL,
+    EVENT_MODULE,
+};
+
+/* One call to the checker. */
+struct event {
+    enum event_kind kind;
+    enum rule_id rule;
+    const char *what;
+    struct known_text target;
+    const char *method;
+    int port;
+    uint32_t offset;
+    const char *excuse;
+};
+
+/* At the expression at hand. */
+void py_emit(struct analysis *a, struct event event);
+/* The value escapes to where it may be called unseen. */
+void py_escape(struct analysis *a, const struct value *value);
 
 /* frame.c */
 
@@ -268,47 +296,12 @@ const struct value *py_user_attribute(struct analysis *a, const struct value *ow
 /* What `self` is in a method that nothing was seen to call. */
 const struct value *py_likely_self(struct analysis *a, const struct function *method);
 
-/* execute.c, loop.c, import.c */
+/* execute.c, loop.c */
 
 void py_execute(struct analysis *a, const struct ast *node);
 void py_assign(struct analysis *a, const struct ast *target, const struct value *value);
 void py_execute_loop(struct analysis *a, const struct ast *node);
 const struct value *py_eval_comprehension(struct analysis *a, const struct ast *node);
-void py_execute_import(struct analysis *a, const struct ast *node);
-/* The module of that dotted name. */
-const struct value *py_import(struct analysis *a, struct bytes name);
-
-/* events.c */
-
-enum event_kind {
-    EVENT_BLOCK,
-    EVENT_WARN,
-    EVENT_WRITE,
-    EVENT_REQUEST,
-    EVENT_HTTP_HOST,
-    EVENT_CONNECT,
-    EVENT_CALL,
-    EVENT_MODULE,
-};
-
-/* One call to the checker. */
-struct event {
-    enum event_kind kind;
-    enum rule_id rule;
-    const char *what;
-    struct known_text target;
-    const char *method;
-    int port;
-    uint32_t offset;
-    const char *excuse;
-};
-
-/* At the expression at hand. */
-void py_emit(struct analysis *a, struct event event);
-/* The value escapes to where it may be called unseen. */
-void py_escape(struct analysis *a, const struct value *value);
-/* In the order of the source, each once. */
-void py_report_events(struct analysis *a);
 
 /* models/mocks.c */
 

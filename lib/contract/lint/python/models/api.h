@@ -76,6 +76,8 @@ void py_start_libraries(struct analysis *a);
 const struct symbol_map *py_apis_of(struct analysis *a, struct library *owner);
 const struct api *py_find_api(struct analysis *a, struct library *owner, const struct symbol *name);
 const struct value *py_member(struct analysis *a, struct library *owner, struct symbol *name);
+/* The module of that dotted name. */
+const struct value *py_import(struct analysis *a, struct bytes name);
 /* A member whose name is not wholly known. */
 const struct value *py_computed_member(struct analysis *a, struct library *owner,
                                        const struct value *name);

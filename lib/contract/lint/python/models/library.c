@@ -172,6 +172,21 @@ const struct value *py_member(struct analysis *a, struct library *owner, struct 
     return special ? special : member ? &member->value : &py_unknown;
 }
 
+const struct value *py_import(struct analysis *a, struct bytes name)
+{
+    const struct value *module = &a->root->value;
+    const char *end = name.data + name.len;
+    for (const char *at = name.data; at < end && module->kind == VALUE_LIBRARY;) {
+        const char *dot = memchr(at, '.', (size_t)(end - at));
+        struct bytes part = {at, (size_t)((dot ? dot : end) - at)};
+        if (part.len == 0)
+            return &py_unknown;
+        module = py_member(a, module->library, symbol_intern(&a->module->symbols, part));
+        at += part.len + 1;
+    }
+    return module;
+}
+
 const struct value *py_computed_member(struct analysis *a, struct library *owner,
                                        const struct value *name)
 {

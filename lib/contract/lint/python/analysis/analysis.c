@@ -1,9 +1,49 @@
-/* Code is not run in the order of its lines, and some of it many times. So what is found waits
- * here until the end. */
+/* One analysis from start to end: the work that it may do, and the events that it reports.
+ *
+ * Every node is visited once, whatever it costs. All other work is counted, so that time and memory
+ * stay linear in the size of the file. Code is not run in the order of its lines, and some of it
+ * many times, so what is found waits until the end. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "contract/lint/python/models/api.h"
+
+enum {
+    BASE_BUDGET = 3000000, /* half a step for each node comes on top */
+    SPARE_BUDGET = 10000,
+    FREE_BYTES = 100,
+    BYTES_PER_STEP = 16,
+    MAX_DEPTH = 600, /* of nodes and calls being run; one function's own nesting comes on top */
+};
+
+static bool report_limit(struct analysis *a)
+{
+    if (!a->has_hit_limit)
+        py_emit(a, (struct event){EVENT_WARN, RULE_ANALYSIS_LIMIT, "this code"});
+    a->has_hit_limit = true;
+    return false;
+}
+
+bool py_spend(struct analysis *a, size_t work)
+{
+    a->spent += work;
+    return a->spent <= a->budget || report_limit(a);
+}
+
+bool py_spend_on_text(struct analysis *a, size_t len)
+{
+    return len <= FREE_BYTES || py_spend(a, len / BYTES_PER_STEP);
+}
+
+bool py_has_spare_budget(const struct analysis *a)
+{
+    return a->spent < SPARE_BUDGET;
+}
+
+bool py_check_depth(struct analysis *a)
+{
+    return a->depth < MAX_DEPTH || report_limit(a);
+}
 
 void py_emit(struct analysis *a, struct event event)
 {
@@ -101,7 +141,8 @@ static void report(struct checker *checker, const struct event *event, struct ca
     }
 }
 
-void py_report_events(struct analysis *a)
+/* In the order of the source, each once. */
+static void report_events(struct analysis *a)
 {
     struct event *events = a->events.items;
     struct py_position position = FIRST_POSITION;
@@ -115,4 +156,21 @@ void py_report_events(struct analysis *a)
                (struct call_site){&py_rules[events[i].rule], position.line, position.column,
                                   events[i].what, events[i].excuse});
     }
+}
+
+void py_analyse(struct checker *checker, const char *path, struct py_module *module)
+{
+    struct analysis a = {checker, module, &module->arena, path, .frame = &a.globals};
+    a.budget = BASE_BUDGET + module->node_count / 2;
+    py_start_libraries(&a);
+    a.cwd.value = py_literal(&a, JAIL_WORKSPACE);
+    a.environment = py_container(&a, VALUE_DICT);
+    py_put(&a, a.environment, py_literal(&a, "HOME"), py_literal(&a, JAIL_HOME));
+    const struct mock *foreign = py_foreign_mocks(&a);
+    py_execute(&a, module->body);
+    py_run_uncalled(&a, foreign);
+    report_events(&a);
+    free(a.undo.items);
+    free(a.outcomes.items);
+    free(a.events.items);
 }

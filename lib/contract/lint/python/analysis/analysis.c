@@ -111,50 +111,45 @@ static int compare_events(const void *left_event, const void *right_event)
     return order ? order : compare_texts(left->excuse, right->excuse);
 }
 
-static void report(struct checker *checker, const struct event *event, struct call_site site)
-{
-    switch (event->kind) {
-    case EVENT_BLOCK:
-        checker_block(checker, site);
-        break;
-    case EVENT_WARN:
-        checker_warn(checker, site);
-        break;
-    case EVENT_WRITE:
-        checker_write(checker, site, event->target);
-        break;
-    case EVENT_REQUEST:
-        checker_request(checker, site, event->target, event->method);
-        break;
-    case EVENT_HTTP_HOST:
-        checker_http_host(checker, site, event->target, event->port);
-        break;
-    case EVENT_CONNECT:
-        checker_connect(checker, site, event->target);
-        break;
-    case EVENT_CALL:
-        checker_call(checker, site);
-        break;
-    case EVENT_MODULE:
-        checker_module(checker, site);
-        break;
-    }
-}
-
 /* In the order of the source, each once. */
 static void report_events(struct analysis *a)
 {
-    struct event *events = a->events.items;
     struct py_position position = FIRST_POSITION;
-    if (events)
-        qsort(events, a->events.count, sizeof *events, compare_events);
-    for (size_t i = 0; events && i < a->events.count; i++) {
-        if (i > 0 && compare_actions(&events[i - 1], &events[i]) == 0)
+    if (a->events.count > 0)
+        qsort(a->events.items, a->events.count, sizeof *a->events.items, compare_events);
+    for (size_t i = 0; i < a->events.count; i++) {
+        const struct event *event = &a->events.items[i];
+        if (i > 0 && compare_actions(event - 1, event) == 0)
             continue;
-        py_seek(&position, a->module->text.data, events[i].offset);
-        report(a->checker, &events[i],
-               (struct call_site){&py_rules[events[i].rule], position.line, position.column,
-                                  events[i].what, events[i].excuse});
+        py_seek(&position, a->module->text.data, event->offset);
+        struct call_site site = {&py_rules[event->rule], position.line, position.column,
+                                 event->what, event->excuse};
+        switch (event->kind) {
+        case EVENT_BLOCK:
+            checker_block(a->checker, site);
+            break;
+        case EVENT_WARN:
+            checker_warn(a->checker, site);
+            break;
+        case EVENT_WRITE:
+            checker_write(a->checker, site, event->target);
+            break;
+        case EVENT_REQUEST:
+            checker_request(a->checker, site, event->target, event->method);
+            break;
+        case EVENT_HTTP_HOST:
+            checker_http_host(a->checker, site, event->target, event->port);
+            break;
+        case EVENT_CONNECT:
+            checker_connect(a->checker, site, event->target);
+            break;
+        case EVENT_CALL:
+            checker_call(a->checker, site);
+            break;
+        case EVENT_MODULE:
+            checker_module(a->checker, site);
+            break;
+        }
     }
 }
 

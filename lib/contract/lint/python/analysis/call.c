@@ -92,28 +92,17 @@ struct arguments py_eval_arguments(struct analysis *a, const struct ast *call)
     return arguments;
 }
 
-static const struct value *call_partial(struct analysis *a, const struct value *partial,
-                                        const struct arguments *arguments)
-{
-    struct arguments all = {0};
-    if (!py_spend(a, partial->arguments->count + arguments->count))
-        return &py_unknown;
-    py_add_arguments(a, &all, partial->arguments, 0);
-    py_add_arguments(a, &all, arguments, 0);
-    return py_call(a, partial->outer, &all);
-}
-
-static const struct value *call_any(struct analysis *a, const struct value *choice,
+static const struct value *call_any(struct analysis *a, const struct value *callee,
                                     const struct arguments *arguments)
 {
     const struct value *result = NULL;
     struct fork fork = py_fork(a);
     fork.is_exhaustive = true;
-    for (size_t i = 0; i < choice->options.count; i++) {
-        if (choice->options.items[i] == &py_none)
+    for (size_t i = 0; i < callee->options.count; i++) {
+        if (callee->options.items[i] == &py_none)
             continue;
         py_enter_arm(a, &fork, false);
-        result = py_join(a, result, py_call(a, choice->options.items[i], arguments));
+        result = py_join(a, result, py_call(a, callee->options.items[i], arguments));
         a->flow = FLOW_ON;
         py_leave_arm(a, &fork);
     }
@@ -138,8 +127,14 @@ static const struct value *call_with_self(struct analysis *a, const struct value
         return &py_unknown;
     if (kind == VALUE_UNION)
         return call_any(a, callee, arguments);
-    if (kind == VALUE_PARTIAL)
-        return call_partial(a, callee, arguments);
+    if (kind == VALUE_PARTIAL) {
+        struct arguments all = {0};
+        if (!py_spend(a, callee->arguments->count + arguments->count))
+            return &py_unknown;
+        py_add_arguments(a, &all, callee->arguments, 0);
+        py_add_arguments(a, &all, arguments, 0);
+        return py_call(a, callee->outer, &all);
+    }
     if (kind == VALUE_CLASS)
         return py_instantiate(a, callee, arguments);
     const struct value *method = py_attribute(a, callee, py_symbol(a, "__call__"));

@@ -19,16 +19,6 @@ static void inherit(struct analysis *a, struct user_class *cls, const struct val
         cls->library_base = parent->library_base;
 }
 
-static void add_fields(struct analysis *a, struct user_class *cls, const struct scope *scope)
-{
-    struct values backwards = {0};
-    for (const struct binding *at = scope->last; at; at = at->previous)
-        if (at->kind == BINDING_ANNOTATED)
-            ARENA_PUSH(a->arena, &backwards, py_literal(a, at->name->text));
-    while (backwards.count > 0 && cls->fields.count < MAX_FIELDS)
-        ARENA_PUSH(a->arena, &cls->fields, backwards.items[--backwards.count]);
-}
-
 const struct value *py_record_class(struct analysis *a, struct values fields)
 {
     struct user_class *cls = ARENA_NEW(a->arena, struct user_class);
@@ -48,7 +38,13 @@ const struct value *py_make_class(struct analysis *a, const struct ast *node)
     for (size_t i = 0; i < bases.count; i++)
         if (!bases.items[i].keyword)
             inherit(a, cls, option_at(bases.items[i].value, 0));
-    add_fields(a, cls, node->scope);
+
+    struct values annotated = {0}; /* the last first */
+    for (const struct binding *at = node->scope->last; at; at = at->previous)
+        if (at->kind == BINDING_ANNOTATED)
+            ARENA_PUSH(a->arena, &annotated, py_literal(a, at->name->text));
+    while (annotated.count > 0 && cls->fields.count < MAX_FIELDS)
+        ARENA_PUSH(a->arena, &cls->fields, annotated.items[--annotated.count]);
 
     struct py_frame *outer = a->frame;
     a->frame = cls->body;

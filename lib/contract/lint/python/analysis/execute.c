@@ -142,23 +142,6 @@ static void import_all(struct analysis *a, struct library *module)
     }
 }
 
-static void import_members(struct analysis *a, const struct ast *node, const struct value *module)
-{
-    for (const struct ast *member = node->first; member; member = member->next) {
-        count_step(a);
-        a->offset = node->offset;
-        if (a->repeats == 0)
-            emit_member(a, node->name, member->name);
-        struct symbol *name = member->first ? member->first->name : member->name;
-        if (module->kind != VALUE_LIBRARY)
-            py_store(a, a->frame, name, py_attribute(a, module, member->name));
-        else if (*member->name->text == '*')
-            import_all(a, module->library);
-        else
-            py_store(a, a->frame, name, py_member(a, module->library, member->name));
-    }
-}
-
 /* What another of the program's files holds is not known. */
 static void execute_import(struct analysis *a, const struct ast *node)
 {
@@ -169,14 +152,26 @@ static void execute_import(struct analysis *a, const struct ast *node)
     if (binds_first_part)
         name.len = strcspn(name.data, ".");
     const struct value *module = py_import(a, name);
-    if (node->kind == AST_IMPORT_FROM) {
-        import_members(a, node, module);
+    if (node->kind == AST_IMPORT) {
+        emit_import(a, node->name->text);
+        py_store(a, a->frame,
+                 binds_first_part ? symbol_intern(&a->module->symbols, name) : node->first->name,
+                 module);
         return;
     }
-    emit_import(a, node->name->text);
-    py_store(a, a->frame,
-             binds_first_part ? symbol_intern(&a->module->symbols, name) : node->first->name,
-             module);
+    for (const struct ast *member = node->first; member; member = member->next) {
+        count_step(a);
+        a->offset = node->offset;
+        if (a->repeats == 0)
+            emit_member(a, node->name, member->name);
+        struct symbol *bound = member->first ? member->first->name : member->name;
+        if (module->kind != VALUE_LIBRARY)
+            py_store(a, a->frame, bound, py_attribute(a, module, member->name));
+        else if (*member->name->text == '*')
+            import_all(a, module->library);
+        else
+            py_store(a, a->frame, bound, py_member(a, module->library, member->name));
+    }
 }
 
 static void execute_block(struct analysis *a, const struct ast *block)

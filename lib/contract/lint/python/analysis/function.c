@@ -197,32 +197,28 @@ const struct value *py_call_function(struct analysis *a, struct function *functi
     return &py_unknown;
 }
 
-/* The list grows meanwhile, by the functions inside those that are run. */
-static void run_uncalled(struct analysis *a, enum test_role last, const struct mock *mocks)
-{
-    const struct arguments any = {.is_open = true};
-    for (size_t i = 0; i < a->functions.count; i++) {
-        struct function *function = a->functions.items[i]->function;
-        if (function->node->scope->has_run || py_test_role(function) > last)
-            continue;
-        a->mocks = mocks;
-        a->flow = FLOW_ON;
-        a->cwd.value = py_literal(a, JAIL_WORKSPACE);
-        const struct value *self = function->owner ? py_likely_self(a, function) : NULL;
-        struct fork fork = py_fork(a);
-        py_enter_arm(a, &fork, false);
-        if (!function->node->scope->has_run)
-            run(a, function, (struct unbound){self, &any});
-        py_leave_arm(a, &fork);
-        py_merge(a, &fork);
-    }
-}
-
-/* Tests go first, so that what only they call is seen under their mocks. */
+/* Tests go first, so that what only they call is seen under their mocks. The list grows meanwhile,
+ * by the functions inside those that are run. */
 void py_run_uncalled(struct analysis *a, const struct mock *foreign)
 {
+    const struct arguments any = {.is_open = true};
     const struct mock *mocks = foreign;
     py_add_mocks(a, &mocks, a->mocks);
-    for (enum test_role last = TEST_SET_UP; last <= TEST_NONE; last++)
-        run_uncalled(a, last, mocks);
+    for (enum test_role last = TEST_SET_UP; last <= TEST_NONE; last++) {
+        for (size_t i = 0; i < a->functions.count; i++) {
+            struct function *function = a->functions.items[i]->function;
+            if (function->node->scope->has_run || py_test_role(function) > last)
+                continue;
+            a->mocks = mocks;
+            a->flow = FLOW_ON;
+            a->cwd.value = py_literal(a, JAIL_WORKSPACE);
+            const struct value *self = function->owner ? py_likely_self(a, function) : NULL;
+            struct fork fork = py_fork(a);
+            py_enter_arm(a, &fork, false);
+            if (!function->node->scope->has_run)
+                run(a, function, (struct unbound){self, &any});
+            py_leave_arm(a, &fork);
+            py_merge(a, &fork);
+        }
+    }
 }

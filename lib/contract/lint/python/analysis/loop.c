@@ -75,32 +75,28 @@ static bool assigns_library(struct analysis *a, const struct scope *assigned)
     return false;
 }
 
-static void run_any_iterations(struct analysis *a, const struct ast *loop,
-                               const struct value *element)
-{
-    struct fork fork = py_fork(a);
-    py_enter_arm(a, &fork, false);
-    widen_assigned(a, loop->scope);
-    run_iteration(a, loop, element);
-    /* The next iteration may call what this one assigned. */
-    if (assigns_library(a, loop->scope)) {
-        a->repeats++;
-        run_iteration(a, loop, element);
-        a->repeats--;
-    }
-    py_leave_arm(a, &fork);
-    py_merge(a, &fork);
-}
-
 void py_execute_loop(struct analysis *a, const struct ast *node)
 {
     const struct ast *otherwise = node->first->next->next;
     const struct value *iterable =
         node->kind == AST_FOR ? py_eval(a, node->first->first->next) : &py_unknown;
-    if (is_worth_unrolling(a, iterable))
+    if (is_worth_unrolling(a, iterable)) {
         unroll(a, node, iterable, run_iteration);
-    else
-        run_any_iterations(a, node, py_element(a, iterable));
+    } else {
+        const struct value *element = py_element(a, iterable);
+        struct fork fork = py_fork(a);
+        py_enter_arm(a, &fork, false);
+        widen_assigned(a, node->scope);
+        run_iteration(a, node, element);
+        /* The next iteration may call what this one assigned. */
+        if (assigns_library(a, node->scope)) {
+            a->repeats++;
+            run_iteration(a, node, element);
+            a->repeats--;
+        }
+        py_leave_arm(a, &fork);
+        py_merge(a, &fork);
+    }
     a->flow = FLOW_ON;
     if (!otherwise)
         return;

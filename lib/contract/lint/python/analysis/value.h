@@ -15,7 +15,7 @@ enum value_kind {
     VALUE_LIST,      /* `container`; also a tuple, a set or a generator */
     VALUE_DICT,      /* `container` */
     VALUE_INSTANCE,  /* `instance`, of one of the file's classes */
-    VALUE_CLASS,     /* `own_class` */
+    VALUE_CLASS,     /* `user_class` */
     VALUE_FUNCTION,  /* `function` */
     VALUE_LIBRARY,   /* `library`: a module, or a name in one */
     VALUE_OBJECT,    /* made by the library `outer`, with `inner` as what matters of it */

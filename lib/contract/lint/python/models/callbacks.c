@@ -7,7 +7,7 @@ enum action {
     CALL_LIST, /* with the list `detail` */
     MAP,
     STAR_MAP,
-    GETTER, /* `detail` is the type of what it makes */
+    GETTER,
     GET_ATTRIBUTE,
     GET_ITEM,
     CALL_METHOD,
@@ -25,9 +25,7 @@ static const struct api rows[] = {
     {"*", "apply_async", CALL_LIST, 0, API_UNIONS, "0 func", "1 args"},
     {"builtins *", "map imap imap_unordered map_async", MAP, 0, API_UNIONS, "0"},
     {"itertools *", "starmap", STAR_MAP, 0, API_UNIONS, "0"},
-    {"operator", "attrgetter", GETTER, 0, 0, "", "operator.attrgetter"},
-    {"operator", "itemgetter", GETTER, 0, 0, "", "operator.itemgetter"},
-    {"operator", "methodcaller", GETTER, 0, 0, "", "operator.methodcaller"},
+    {"operator", "attrgetter itemgetter methodcaller", GETTER},
     {"operator.attrgetter", "__call__", GET_ATTRIBUTE, 0, 0, "0"},
     {"operator.itemgetter", "__call__", GET_ITEM, 0, 0, "0"},
     {"operator.methodcaller", "__call__", CALL_METHOD, 0, 0, "0"},
@@ -101,7 +99,7 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case STAR_MAP:
         return map(a, call);
     case GETTER:
-        return py_object(a, call->api->detail, partial(a, call->arguments));
+        return py_object(a, call->callee->name->text, partial(a, call->arguments));
     case CALL_METHOD:
         if (kept->kind != VALUE_PARTIAL)
             return NULL;

@@ -142,24 +142,14 @@ static const struct value *view(struct analysis *a, const struct value *dict, en
     return list;
 }
 
-static const struct value *change_list(struct analysis *a, const struct library_call *call)
-{
-    if (call->self->kind != VALUE_LIST)
-        return NULL;
-    if (call->api->action == EXTEND)
-        py_extend(a, call->self, call->first);
-    else if (call->api->action != REMOVE_OR_SORT)
-        py_append(a, call->self, call->first);
-    if (call->api->action == INSERT || call->api->action == REMOVE_OR_SORT)
-        call->self->container->is_exact = false;
-    return call->api->action == REMOVE_OR_SORT ? py_element(a, call->self) : &py_none;
-}
-
 static const struct value *act(struct analysis *a, const struct library_call *call)
 {
     const struct value *first = call->first;
     const struct value *result;
-    switch (call->api->action) {
+    const enum action action = call->api->action;
+    if (action >= APPEND && action <= REMOVE_OR_SORT && call->self->kind != VALUE_LIST)
+        return NULL;
+    switch (action) {
     case COPY:
         result = py_container(a, VALUE_LIST);
         if (py_argument(call, call->api->argument))
@@ -178,9 +168,20 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
                                         : zip(a, call->arguments->items, call->arguments->count);
     case ANY:
         return any(a, first);
+    case APPEND:
+    case INSERT:
+        py_append(a, call->self, first);
+        call->self->container->is_exact &= action == APPEND;
+        return &py_none;
+    case EXTEND:
+        py_extend(a, call->self, first);
+        return &py_none;
+    case REMOVE_OR_SORT:
+        call->self->container->is_exact = false;
+        return py_element(a, call->self);
     case MAKE_DICT:
     case UPDATE:
-        result = call->api->action == UPDATE ? call->self : py_container(a, VALUE_DICT);
+        result = action == UPDATE ? call->self : py_container(a, VALUE_DICT);
         update(a, result, call);
         return result;
     case GET:
@@ -192,10 +193,9 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     case KEYS:
     case VALUES:
     case ITEMS:
-        return view(a, call->self, call->api->action);
-    default:
-        return change_list(a, call);
+        return view(a, call->self, action);
     }
+    return NULL;
 }
 
 const struct api_table py_container_apis = {rows, LEN(rows), act};

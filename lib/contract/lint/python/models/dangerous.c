@@ -1,5 +1,4 @@
-/* What is a finding whatever its target: code from strings, other programs, loaders, native code.
- */
+/* Findings that have no target: code from strings, other programs, loaders, native code. */
 #include "contract/lint/python/models/api.h"
 
 enum action { BLOCK, BLOCK_IF_TEXT, BLOCK_UNLESS_OWN, WARN, IMPORT_TOP, IMPORT, LOAD };
@@ -115,8 +114,7 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     if (action == BLOCK_UNLESS_OWN && call->self->kind == VALUE_CLASS) {
         if (!(call->api->traits & API_ATTRIBUTE))
             return NULL;
-        /* A method that lists classes of the file's own, so that walking down them is harmless too.
-         */
+        /* A method that lists the file's own classes, so that walking down them is harmless. */
         return py_method(a, a->types[VALUE_LIST], py_list_of(a, call->self), py_symbol(a, "copy"));
     }
     py_emit_call(a, call, (struct event){action == WARN ? EVENT_WARN : EVENT_BLOCK});

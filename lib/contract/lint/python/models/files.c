@@ -4,8 +4,7 @@
 #include "contract/lint/python/models/api.h"
 
 enum action {
-    WRITE,
-    WRITE_BOTH,     /* `detail` is a second target */
+    WRITE,          /* `detail` is a second target, if there is one */
     WRITE_OR_SEND,  /* it expands "~", and takes a URL too */
     WRITE_OR_HERE,  /* without the argument, into the working directory */
     MAKE_DIRECTORY, /* `detail` lets it be there already */
@@ -40,14 +39,13 @@ static const struct api rows[] = {
     {"fileinput", "input FileInput", EDIT_IN_PLACE, RULE_WRITE, 0, "0 files", "1 inplace"},
 
     {"os aiofiles.os", "remove unlink rmdir removedirs", WRITE, RULE_DELETE, 0, "0 path name"},
-    {"os aiofiles.os", "rename renames replace", WRITE_BOTH, RULE_MOVE, 0, "0 src old",
-     "1 dst new"},
+    {"os aiofiles.os", "rename renames replace", WRITE, RULE_MOVE, 0, "0 src old", "1 dst new"},
     {"os aiofiles.os", "mkdir mkfifo mknod truncate utime chmod lchmod chown lchown "
      "setxattr removexattr", WRITE, RULE_WRITE, 0, "0 path name"},
     {"os aiofiles.os", "makedirs", MAKE_DIRECTORY, RULE_WRITE, 0, "0 name", "2 exist_ok"},
     {"os", "link symlink", WRITE, RULE_WRITE, 0, "1 dst"},
     {"shutil", "copy copy2 copyfile copytree copymode copystat", WRITE, RULE_WRITE, 0, "1 dst"},
-    {"shutil", "move", WRITE_BOTH, RULE_MOVE, 0, "0 src", "1 dst"},
+    {"shutil", "move", WRITE, RULE_MOVE, 0, "0 src", "1 dst"},
     {"shutil", "rmtree", WRITE, RULE_DELETE, 0, "0 path"},
     {"shutil", "chown make_archive", WRITE, RULE_WRITE, 0, "0 path base_name"},
     {"shutil", "unpack_archive", WRITE_OR_HERE, RULE_WRITE, 0, "1 extract_dir"},
@@ -63,7 +61,7 @@ static const struct api rows[] = {
     {"pathlib.Path *", "mkdir", MAKE_DIRECTORY, RULE_WRITE, 0, "self", "2 exist_ok"},
     {"pathlib.Path", "chmod lchmod", WRITE, RULE_WRITE, 0, "self"},
     {"pathlib.Path *", "unlink rmdir", WRITE, RULE_DELETE, 0, "self"},
-    {"pathlib.Path", "rename replace move move_into", WRITE_BOTH, RULE_MOVE, 0, "self",
+    {"pathlib.Path", "rename replace move move_into", WRITE, RULE_MOVE, 0, "self",
      "0 target target_dir"},
     {"pathlib.Path", "copy copy_into link_to", WRITE, RULE_WRITE, 0, "0 target target_dir"},
 
@@ -210,15 +208,13 @@ static const struct value *act(struct analysis *a, const struct library_call *ca
     switch ((enum action)call->api->action) {
     case WRITE:
         py_emit_write(a, call, target);
+        if (*call->api->detail)
+            py_emit_write(a, call, second);
         return NULL;
     case MAKE_DIRECTORY:
         if (!target || !second || py_truth(second) == TRUTH_NO ||
             !path_is_system_directory(text_of(from_cwd(a, call, target))))
             py_emit_write(a, call, target);
-        return NULL;
-    case WRITE_BOTH:
-        py_emit_write(a, call, target);
-        py_emit_write(a, call, second);
         return NULL;
     case WRITE_OR_SEND:
         if (target && py_is_url(target))

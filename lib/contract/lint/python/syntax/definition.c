@@ -1,71 +1,60 @@
 /* Functions, lambdas, classes and type aliases. */
 #include "contract/lint/python/syntax/parser.h"
 
-struct signature {
-    struct ast *parameters;
-    bool has_annotations;
-    bool has_any;
-    bool has_default;
-    bool has_slash;
-    bool has_star;
-    bool has_double_star;
-    bool needs_keyword; /* after a bare star */
-};
-
 static void add_noescape(struct py_parser *p, struct ast *list, parse_function *parse)
 {
     add(list, wrap(p, AST_NOESCAPE, parse(p)));
 }
 
-static void parse_parameter(struct py_parser *p, struct signature *signature,
-                            enum parameter_kind kind)
+static struct ast *parse_parameter(struct py_parser *p, struct ast *list, enum parameter_kind kind,
+                                   bool has_annotations)
 {
-    struct ast *parameter = add(signature->parameters, py_parse_name(p, AST_PARAMETER));
+    struct ast *parameter = add(list, py_parse_name(p, AST_PARAMETER));
     parameter->detail = (uint8_t)kind;
-    if (signature->has_annotations && take(p, ':'))
-        add_noescape(p, signature->parameters,
-                     kind == PARAMETER_STAR ? py_parse_starred : py_parse_expression);
+    if (has_annotations && take(p, ':'))
+        add_noescape(p, list, kind == PARAMETER_STAR ? py_parse_starred : py_parse_expression);
     if (kind <= PARAMETER_KEYWORD && take(p, '='))
         parameter->first = py_parse_expression(p);
-    else if (kind == PARAMETER_PLAIN && signature->has_default)
-        py_fail_at(p, parameter->offset, "a parameter without a default after one with");
-    signature->has_default |= parameter->first != NULL;
-    signature->has_any = true;
-}
-
-static void parse_parameter_or_mark(struct py_parser *p, struct signature *signature)
-{
-    bool is_out_of_order = signature->has_double_star;
-    uint32_t offset = p->token->offset;
-    if (take(p, '/')) {
-        is_out_of_order |= !signature->has_any || signature->has_slash || signature->has_star;
-        signature->has_slash = true;
-    } else if (take(p, '*')) {
-        is_out_of_order |= signature->has_star;
-        signature->has_star = true;
-        signature->needs_keyword = !at(p, TOKEN_NAME);
-        if (!signature->needs_keyword)
-            parse_parameter(p, signature, PARAMETER_STAR);
-    } else if (take(p, TOKEN_DOUBLE_STAR)) {
-        signature->has_double_star = true;
-        parse_parameter(p, signature, PARAMETER_DOUBLE_STAR);
-    } else {
-        signature->needs_keyword = false;
-        parse_parameter(p, signature, signature->has_star ? PARAMETER_KEYWORD : PARAMETER_PLAIN);
-    }
-    if (is_out_of_order)
-        py_fail_at(p, offset, "a parameter out of order");
+    return parameter;
 }
 
 static void parse_parameters(struct py_parser *p, struct ast *list, uint8_t close)
 {
-    struct signature signature = {list, .has_annotations = close != ':'};
+    const bool has_annotations = close != ':';
+    enum { START, AFTER_NAME, AFTER_SLASH, AFTER_STAR, AFTER_DOUBLE_STAR } place = START;
+    enum parameter_kind kind = PARAMETER_PLAIN; /* of the next one without a star */
+    bool has_default = false;
+    bool needs_keyword = false; /* after a bare star */
     while (!at(p, close)) {
-        parse_parameter_or_mark(p, &signature);
+        const uint32_t offset = p->token->offset;
+        bool is_in_order = place != AFTER_DOUBLE_STAR;
+        if (take(p, '/')) {
+            is_in_order = place == AFTER_NAME;
+            place = AFTER_SLASH;
+        } else if (take(p, '*')) {
+            is_in_order = place < AFTER_STAR;
+            place = AFTER_STAR;
+            kind = PARAMETER_KEYWORD;
+            needs_keyword = !at(p, TOKEN_NAME);
+            if (!needs_keyword)
+                parse_parameter(p, list, PARAMETER_STAR, has_annotations);
+        } else if (take(p, TOKEN_DOUBLE_STAR)) {
+            place = AFTER_DOUBLE_STAR;
+            parse_parameter(p, list, PARAMETER_DOUBLE_STAR, has_annotations);
+        } else {
+            place = MAX(place, AFTER_NAME);
+            needs_keyword = false;
+            if (parse_parameter(p, list, kind, has_annotations)->first)
+                has_default = true;
+            else if (has_default && kind == PARAMETER_PLAIN)
+                py_fail_at(p, offset, "a parameter without a default after one with");
+        }
+        if (!is_in_order)
+            py_fail_at(p, offset, "a parameter out of order");
         if (!take(p, ','))
             break;
     }
-    if (signature.needs_keyword)
+    if (needs_keyword)
         py_fail(p, "a bare * with no parameter after it");
     py_expect(p, close);
 }
@@ -108,27 +97,6 @@ static void parse_type_parameters(struct py_parser *p, struct ast *list)
     py_expect(p, ']');
 }
 
-static struct ast *parse_signature(struct py_parser *p)
-{
-    struct ast *list = new_node(p, AST_PARAMETERS);
-    parse_type_parameters(p, list);
-    py_expect(p, '(');
-    parse_parameters(p, list, ')');
-    if (take(p, TOKEN_ARROW))
-        add_noescape(p, list, py_parse_expression);
-    return list;
-}
-
-/* The bounds and defaults of its type parameters come last. */
-static struct ast *parse_bases(struct py_parser *p)
-{
-    struct ast noescapes = {0};
-    parse_type_parameters(p, &noescapes);
-    struct ast *call = at(p, '(') ? py_parse_arguments(p, false) : new_node(p, AST_CALL);
-    add(call, noescapes.first);
-    return call;
-}
-
 struct ast *py_parse_definition(struct py_parser *p)
 {
     struct ast decorators = {0};
@@ -143,7 +111,19 @@ struct ast *py_parse_definition(struct py_parser *p)
         py_expect(p, TOKEN_DEF);
     }
     struct symbol *name = py_parse_bound_name(p)->name;
-    node->first = node->kind == AST_CLASS ? parse_bases(p) : parse_signature(p);
+    if (node->kind == AST_CLASS) {
+        struct ast bounds = {0};
+        parse_type_parameters(p, &bounds);
+        node->first = at(p, '(') ? py_parse_arguments(p, false) : new_node(p, AST_CALL);
+        add(node->first, bounds.first); /* after the bases */
+    } else {
+        node->first = new_node(p, AST_PARAMETERS);
+        parse_type_parameters(p, node->first);
+        py_expect(p, '(');
+        parse_parameters(p, node->first, ')');
+        if (take(p, TOKEN_ARROW))
+            add_noescape(p, node->first, py_parse_expression);
+    }
     node->first->next = parse_in_scope(p, node, name, py_parse_block);
     node->first->next->next = decorators.first;
     return node;

@@ -242,33 +242,34 @@ static struct ast *parse_slice(struct py_parser *p)
     return wrap(p, AST_SLICE, start);
 }
 
-/* An attribute, a call or a subscript. */
-static struct ast *parse_trailer(struct py_parser *p)
+/* After the opening bracket. */
+static struct ast *parse_subscript(struct py_parser *p)
 {
-    if (at(p, '('))
-        return py_parse_arguments(p, true);
-    if (take(p, '.'))
-        return py_parse_name(p, AST_ATTRIBUTE);
-    advance(p);
     struct ast *index = parse_slice(p);
     if (at(p, ','))
-        index = parse_rest(p, wrap(p, AST_TUPLE, index), parse_slice, ']');
-    else
-        py_expect(p, ']');
-    return wrap(p, AST_SUBSCRIPT, index);
+        return parse_rest(p, wrap(p, AST_TUPLE, index), parse_slice, ']');
+    py_expect(p, ']');
+    return index;
 }
 
 static struct ast *parse_primary(struct py_parser *p)
 {
     uint32_t offset = p->token->offset;
     struct ast *atom = parse_atom(p);
-    struct ast *chain = NULL;
-    while (at(p, '.') || at(p, '(') || at(p, '[')) {
-        chain = chain ? chain : wrap(p, AST_CHAIN, atom);
-        chain->offset = offset;
-        add(chain, parse_trailer(p));
+    if (!at(p, '.') && !at(p, '(') && !at(p, '['))
+        return atom;
+    struct ast *chain = wrap(p, AST_CHAIN, atom);
+    chain->offset = offset;
+    for (;;) {
+        if (take(p, '.'))
+            add(chain, py_parse_name(p, AST_ATTRIBUTE));
+        else if (take(p, '['))
+            add(chain, wrap(p, AST_SUBSCRIPT, parse_subscript(p)));
+        else if (at(p, '('))
+            add(chain, py_parse_arguments(p, true));
+        else
+            return chain;
     }
-    return chain ? chain : atom;
 }
 
 static struct ast *parse_nested(struct py_parser *p, enum precedence level)

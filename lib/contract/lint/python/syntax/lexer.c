@@ -251,20 +251,14 @@ static bool lex_word(struct py_lexer *lexer)
     return true;
 }
 
+static bool is_augmentable(uint8_t kind)
+{
+    return kind == TOKEN_SHIFT || kind == TOKEN_DOUBLE_STAR || kind == TOKEN_DOUBLE_SLASH ||
+           strchr("+-*/%@&|^", kind);
+}
+
 static bool lex_operator(struct py_lexer *lexer)
 {
-    static const uint8_t augmentable[] = {'+',
-                                          '-',
-                                          '*',
-                                          '/',
-                                          '%',
-                                          '@',
-                                          '&',
-                                          '|',
-                                          '^',
-                                          TOKEN_SHIFT,
-                                          TOKEN_DOUBLE_STAR,
-                                          TOKEN_DOUBLE_SLASH};
     const char *at = lexer->at++;
     uint8_t kind = (uint8_t)*at;
     if (!ispunct(kind) || kind == '$' || kind == '?' || kind == '`')
@@ -276,7 +270,7 @@ static bool lex_operator(struct py_lexer *lexer)
             lexer->at = at + strlen(text);
         }
     }
-    bool is_augment = *lexer->at == '=' && memchr(augmentable, kind, sizeof augmentable);
+    bool is_augment = *lexer->at == '=' && is_augmentable(kind);
     lexer->at += is_augment;
     emit_token(lexer, is_augment ? TOKEN_AUG_ASSIGN : kind, at, kind);
     return true;

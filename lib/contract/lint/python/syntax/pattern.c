@@ -22,9 +22,10 @@ static struct ast *parse_element(struct py_parser *p)
     return take(p, '*') ? wrap(p, AST_STAR, parse_capture_or_wildcard(p)) : parse_pattern(p);
 }
 
-static struct ast *parse_elements(struct py_parser *p)
+/* As py_parse_tuple, but a star needs a tuple around it. */
+static struct ast *parse_items(struct py_parser *p, parse_function *parse_item)
 {
-    struct ast *node = py_parse_tuple(p, parse_element);
+    struct ast *node = py_parse_tuple(p, parse_item);
     if (node->kind == AST_STAR)
         py_fail_at(p, node->offset, "unpacking without a comma");
     return node;
@@ -35,7 +36,7 @@ static struct ast *parse_sequence(struct py_parser *p)
     uint8_t close = at(p, '(') ? ')' : ']';
     struct ast *node = take_node(p, AST_LIST);
     if (close == ')' && !at(p, close))
-        node = parse_elements(p);
+        node = parse_items(p, parse_element);
     else
         while (!at(p, close) && add(node, parse_element(p)) && take(p, ','))
             continue;
@@ -147,28 +148,20 @@ static struct ast *parse_pattern(struct py_parser *p)
     return node;
 }
 
-static struct ast *parse_case(struct py_parser *p)
-{
-    if (!py_at_word(p, "case"))
-        py_fail(p, "code without a case here");
-    advance(p);
-    struct ast *node = wrap(p, AST_CASE, parse_elements(p));
-    add(node, take(p, TOKEN_IF) ? py_parse_named(p) : new_node(p, AST_EMPTY));
-    add(node, py_parse_block(p));
-    return node;
-}
-
 struct ast *py_parse_match(struct py_parser *p)
 {
     advance(p);
-    struct ast *node = wrap(p, AST_MATCH, py_parse_tuple(p, py_parse_starred_named));
-    if (node->first->kind == AST_STAR)
-        py_fail_at(p, node->offset, "unpacking without a comma");
+    struct ast *node = wrap(p, AST_MATCH, parse_items(p, py_parse_starred_named));
     py_expect(p, ':');
     py_expect(p, TOKEN_NEWLINE);
     py_expect(p, TOKEN_INDENT);
-    do
-        add(node, parse_case(p));
-    while (!take(p, TOKEN_DEDENT) && !at(p, TOKEN_END));
+    do {
+        if (!py_at_word(p, "case"))
+            py_fail(p, "code without a case here");
+        advance(p);
+        struct ast *option = add(node, wrap(p, AST_CASE, parse_items(p, parse_element)));
+        add(option, take(p, TOKEN_IF) ? py_parse_named(p) : new_node(p, AST_EMPTY));
+        add(option, py_parse_block(p));
+    } while (!take(p, TOKEN_DEDENT) && !at(p, TOKEN_END));
     return node;
 }

@@ -67,22 +67,6 @@ static void add_with_newlines(struct buf *text, struct bytes source)
         buf_add_char(text, '\n');
 }
 
-static struct bytes cookie_in_comment(const char *at, const char *end)
-{
-    while ((at = memmem(at, (size_t)(end - at), "coding", strlen("coding")))) {
-        at += strlen("coding");
-        if (*at != ':' && *at != '=')
-            continue;
-        const char *name = at + 1 + strspn(at + 1, " \t");
-        size_t len = 0;
-        while (isalnum((uint8_t)name[len]) || strchr("-_.", name[len]))
-            len++;
-        if (len > 0)
-            return (struct bytes){name, len};
-    }
-    return (struct bytes){0};
-}
-
 /* PEP 263: in a comment on the first line, or on the second if the first holds no code. */
 static struct bytes find_cookie(const char *text)
 {
@@ -91,9 +75,16 @@ static struct bytes find_cookie(const char *text)
         if (*text != '#' && *text != '\n')
             break;
         const char *end = strchrnul(text, '\n');
-        struct bytes cookie = cookie_in_comment(text, end);
-        if (cookie.data)
-            return cookie;
+        while ((text = memmem(text, (size_t)(end - text), "coding", strlen("coding")))) {
+            text += strlen("coding");
+            if (*text != ':' && *text != '=')
+                continue;
+            struct bytes name = {text + 1 + strspn(text + 1, " \t")};
+            while (isalnum((uint8_t)name.data[name.len]) || strchr("-_.", name.data[name.len]))
+                name.len++;
+            if (name.len > 0)
+                return name;
+        }
         text = end + 1;
     }
     return (struct bytes){0};

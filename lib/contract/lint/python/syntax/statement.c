@@ -8,23 +8,18 @@ static void check_single_target(struct py_parser *p, struct ast *target)
     py_as_target(p, target, TARGET_ASSIGN);
 }
 
-static void parse_annotated(struct py_parser *p, struct ast *block, struct ast *target)
-{
-    check_single_target(p, target);
-    if (target->kind == AST_NAME)
-        py_bind(p, target->name, BINDING_ANNOTATED);
-    add(block, wrap(p, AST_NOESCAPE, py_parse_expression(p)));
-    if (take(p, '='))
-        add(add(block, wrap(p, AST_ASSIGN, py_parse_value(p))), target);
-    else if (target->kind == AST_CHAIN)
-        add(block, wrap(p, AST_NOESCAPE, target));
-}
-
 static void parse_expression_statement(struct py_parser *p, struct ast *block)
 {
     struct ast *node = py_parse_value(p);
     if (take(p, ':')) {
-        parse_annotated(p, block, node);
+        check_single_target(p, node);
+        if (node->kind == AST_NAME)
+            py_bind(p, node->name, BINDING_ANNOTATED);
+        add(block, wrap(p, AST_NOESCAPE, py_parse_expression(p)));
+        if (take(p, '='))
+            add(add(block, wrap(p, AST_ASSIGN, py_parse_value(p))), node);
+        else if (node->kind == AST_CHAIN)
+            add(block, wrap(p, AST_NOESCAPE, node));
     } else if (at(p, TOKEN_AUG_ASSIGN)) {
         uint8_t op = (uint8_t)p->token->detail;
         advance(p);
@@ -70,22 +65,6 @@ static void parse_import(struct py_parser *p, struct ast *block)
     } while (take(p, ','));
 }
 
-static void parse_members(struct py_parser *p, struct ast *import)
-{
-    if (at(p, '*')) {
-        add(import, take_node(p, AST_ALIAS))->name =
-            symbol_intern(&p->module->symbols, bytes_of("*"));
-        return;
-    }
-    bool has_parentheses = take(p, '(');
-    do {
-        struct ast *member = add(import, py_parse_name(p, AST_ALIAS));
-        parse_alias(p, member, member->name);
-    } while (take(p, ',') && !(has_parentheses && at(p, ')')));
-    if (has_parentheses)
-        py_expect(p, ')');
-}
-
 static struct ast *parse_import_from(struct py_parser *p)
 {
     AUTO_BUF struct buf dotted = {0};
@@ -95,7 +74,18 @@ static struct ast *parse_import_from(struct py_parser *p)
     if (dotted.len == 0 || !at(p, TOKEN_IMPORT))
         parse_dotted(p, &dotted);
     py_expect(p, TOKEN_IMPORT);
-    parse_members(p, node);
+    if (at(p, '*')) {
+        add(node, take_node(p, AST_ALIAS))->name =
+            symbol_intern(&p->module->symbols, bytes_of("*"));
+    } else {
+        bool has_parentheses = take(p, '(');
+        do {
+            struct ast *member = add(node, py_parse_name(p, AST_ALIAS));
+            parse_alias(p, member, member->name);
+        } while (take(p, ',') && !(has_parentheses && at(p, ')')));
+        if (has_parentheses)
+            py_expect(p, ')');
+    }
     node->name = symbol_intern(&p->module->symbols, buf_bytes(&dotted));
     return node;
 }

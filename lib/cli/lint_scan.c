@@ -22,24 +22,6 @@ static bool complain(void *context, const struct error *err)
     return true;
 }
 
-static void report_on(const struct lint_scan *scan, struct lint_file file)
-{
-    AUTO_POOL struct pool pool = {0};
-    AUTO_BUF struct buf text = {0};
-    const struct strings *waived = &scan->intake->flags.request.waive;
-    const struct lint_report report =
-        lint_source(&pool, &scan->terms, file.language, file.path, file.source);
-    printer_add(scan->printer, &text, &report, waived);
-    if (scan->printer->format == FORMAT_JSON) {
-        json_auto_t *doc = doc_new("report");
-        put_text(doc, "path", file.path);
-        report_put(doc, &report);
-        doc_add_line(&text, doc);
-    }
-    intake_print(scan->intake, &text,
-                 report_obstacle(&report, waived) ? EXIT_CODE_FAILED : EXIT_WELL);
-}
-
 static bool check_file(struct lint_scan *scan, const char *path, const struct runtime *runtime)
 {
     AUTO_POOL struct pool pool = {0};
@@ -48,9 +30,21 @@ static bool check_file(struct lint_scan *scan, const char *path, const struct ru
     if (!tree_read_file(&pool, path, "source", &(struct tree_tally){0}, &read, &err))
         return complain(scan, &err);
     const struct bytes source = read.items[0].content;
-    report_on(scan, (struct lint_file){path, source,
-                                       runtime ? runtime->front_end
-                                               : lint_language_of(&scan->terms, path, source)});
+    const enum lint_language language =
+        runtime ? runtime->front_end : lint_language_of(&scan->terms, path, source);
+    const struct lint_report report = lint_source(&pool, &scan->terms, language, path, source);
+
+    AUTO_BUF struct buf text = {0};
+    const struct strings *waived = &scan->intake->flags.request.waive;
+    printer_add(scan->printer, &text, &report, waived);
+    if (scan->printer->format == FORMAT_JSON) {
+        json_auto_t *doc = doc_new("report");
+        put_text(doc, "path", path);
+        report_put(doc, &report);
+        doc_add_line(&text, doc);
+    }
+    intake_print(scan->intake, &text,
+                 report_obstacle(&report, waived) ? EXIT_CODE_FAILED : EXIT_WELL);
     return !scan->intake->is_unheard;
 }
 

@@ -106,10 +106,14 @@ static size_t lower_bound(struct imports *imports, const char *key, bool is_suff
     return low;
 }
 
-static struct lint_module *find_path(struct imports *imports, const char *path)
+/* The module whose path is `place` followed by `suffix`, or NULL. */
+static struct lint_module *find(struct imports *imports, const char *place, const char *suffix)
 {
-    spend(imports, path);
-    return bsearch(&(struct lint_module){.path = path}, imports->modules, imports->count,
+    AUTO_BUF struct buf path = {0};
+    buf_add_text(&path, place);
+    buf_add_text(&path, suffix);
+    spend(imports, buf_text(&path));
+    return bsearch(&(struct lint_module){.path = buf_text(&path)}, imports->modules, imports->count,
                    sizeof *imports->modules, compare_paths);
 }
 
@@ -179,7 +183,7 @@ void imports_start(struct imports *imports, struct pool *pool, const struct lint
     }
     qsort(imports->modules, count, sizeof *imports->modules, compare_paths);
     qsort(imports->by_suffix, count, sizeof(struct lint_module *), compare_suffixes);
-    reach(imports, find_path(imports, path_join(pool, JAIL_WORKSPACE, program->entrypoint)));
+    reach(imports, find(imports, path_join(pool, JAIL_WORKSPACE, program->entrypoint), ""));
 }
 
 void imports_free(struct imports *imports)
@@ -189,11 +193,6 @@ void imports_free(struct imports *imports)
 
 /* How each language gets from a name to a file. Where that depends on the run, as with sys.path or
  * a shell's working directory, every file that fits is taken to be meant. */
-struct lookup {
-    struct imports *imports;
-    struct pool *pool;
-    const char *dir; /* of the file that asks */
-};
 
 static const char *resolved(struct pool *pool, const char *dir, const char *path)
 {
@@ -203,58 +202,52 @@ static const char *resolved(struct pool *pool, const char *dir, const char *path
     return buf_keep(&place, pool).data;
 }
 
-static struct lint_module *find(const struct lookup *lookup, const char *place, const char *suffix)
-{
-    return find_path(lookup->imports, pool_printf(lookup->pool, "%s%s", place, suffix));
-}
-
 /* Importing a.b runs a/__init__.py too. */
-static void reach_dotted(const struct lookup *lookup, const char *root, const char *name)
+static void reach_dotted(struct imports *imports, const char *root, const char *name)
 {
-    for (const char *place = root; *name && has_beneath(lookup->imports, place);) {
+    AUTO_BUF struct buf place = {0};
+    buf_add_text(&place, root);
+    while (*name && has_beneath(imports, buf_text(&place))) {
         if (*name == '*') {
-            reach_beneath(lookup->imports, place);
+            reach_beneath(imports, buf_text(&place));
             return;
         }
         const size_t len = strcspn(name, ".");
-        place = pool_printf(lookup->pool, "%s/%.*s", place, (int)len, name);
-        reach(lookup->imports, find(lookup, place, ".py"));
-        reach(lookup->imports, find(lookup, place, "/__init__.py"));
+        buf_printf(&place, "/%.*s", (int)len, name);
+        reach(imports, find(imports, buf_text(&place), ".py"));
+        reach(imports, find(imports, buf_text(&place), "/__init__.py"));
         name += len + (name[len] == '.');
     }
 }
 
 /* Any directory that is not a package may have been put on sys.path. */
-static void reach_from_roots(const struct lookup *lookup, const char *tail, const char *name)
+static void reach_from_roots(struct imports *imports, const char *tail, const char *name)
 {
     const struct lint_module *module;
-    for (size_t at = 0; (module = next_with_suffix(lookup->imports, tail, &at));) {
+    for (size_t at = 0; (module = next_with_suffix(imports, tail, &at));) {
         if (module->is_reached && !strchr(name, '.'))
             continue;
         AUTO_POOL struct pool pool = {0};
-        const struct lookup inner = {lookup->imports, &pool};
         const char *root = pool_strndup(&pool, module->path, strlen(module->path) - strlen(tail));
-        if (*root && !find(&inner, root, "/__init__.py"))
-            reach_dotted(&inner, root, name);
+        if (*root && !find(imports, root, "/__init__.py"))
+            reach_dotted(imports, root, name);
     }
 }
 
-static void follow_python(const struct lookup *lookup, const char *name)
+static void follow_python(struct imports *imports, struct pool *pool, const char *package,
+                          const char *name)
 {
-    struct imports *imports = lookup->imports;
-    struct pool *pool = lookup->pool;
     if (*name == '.') {
-        const char *package = lookup->dir;
         while (*++name == '.')
             package = path_dirname(pool, package);
-        reach(imports, find(lookup, package, "/__init__.py"));
-        reach_dotted(lookup, package, name);
+        reach(imports, find(imports, package, "/__init__.py"));
+        reach_dotted(imports, package, name);
         return;
     }
     const char *home = path_dirname(pool, imports->reached[0]->path);
     const char *top = pool_printf(pool, "%s/%.*s", home, (int)strcspn(name, "."), name);
-    reach_dotted(lookup, home, name);
-    if (find(lookup, top, ".py") || find(lookup, top, "/__init__.py"))
+    reach_dotted(imports, home, name);
+    if (find(imports, top, ".py") || find(imports, top, "/__init__.py"))
         return;
     /* Each leading part of the name, since a package needs no __init__.py. */
     const char *tail = "";
@@ -262,8 +255,8 @@ static void follow_python(const struct lookup *lookup, const char *name)
     for (size_t depth = 0; *part && depth < FILES_DEPTH_MAX; depth++) {
         const size_t len = strcspn(part, ".");
         tail = pool_printf(pool, "%s/%.*s", tail, (int)len, part);
-        reach_from_roots(lookup, pool_printf(pool, "%s.py", tail), name);
-        reach_from_roots(lookup, pool_printf(pool, "%s/__init__.py", tail), name);
+        reach_from_roots(imports, pool_printf(pool, "%s.py", tail), name);
+        reach_from_roots(imports, pool_printf(pool, "%s/__init__.py", tail), name);
         part += len + (part[len] == '.');
     }
 }
@@ -284,53 +277,53 @@ static void reach_named(struct imports *imports, struct lint_module *module)
 }
 
 /* Where the working directory is the workspace, as it mostly is, the name is sure to mean that. */
-static void follow_shell(const struct lookup *lookup, const char *name)
+static void follow_shell(struct imports *imports, struct pool *pool, const char *name)
 {
-    const char *tail = resolved(lookup->pool, "", name);
-    struct lint_module *likeliest = find(lookup, *name == '/' ? "" : JAIL_WORKSPACE, tail);
+    const char *tail = resolved(pool, "", name);
+    struct lint_module *likeliest = find(imports, *name == '/' ? "" : JAIL_WORKSPACE, tail);
     if (likeliest)
         likeliest->is_named = true;
-    reach_named(lookup->imports, likeliest);
+    reach_named(imports, likeliest);
     if (*name == '/' || !*tail)
         return;
     struct lint_module *module;
-    for (size_t at = 0; (module = next_with_suffix(lookup->imports, tail, &at));) {
+    for (size_t at = 0; (module = next_with_suffix(imports, tail, &at));) {
         module->is_named |= !likeliest;
-        reach_named(lookup->imports, module);
+        reach_named(imports, module);
     }
 }
 
 /* A package.json may lead to any file of its package. */
-static void reach_node_path(const struct lookup *lookup, const char *place)
+static void reach_node_path(struct imports *imports, const char *place)
 {
-    reach_named(lookup->imports, find_path(lookup->imports, place));
-    reach(lookup->imports, find(lookup, place, ".js"));
-    reach(lookup->imports, find(lookup, place, "/index.js"));
-    if (find(lookup, place, "/package.json"))
-        reach_beneath(lookup->imports, place);
+    reach_named(imports, find(imports, place, ""));
+    reach(imports, find(imports, place, ".js"));
+    reach(imports, find(imports, place, "/index.js"));
+    if (find(imports, place, "/package.json"))
+        reach_beneath(imports, place);
 }
 
-static void follow_javascript(const struct lookup *lookup, const char *name)
+static void follow_javascript(struct imports *imports, struct pool *pool, const char *dir,
+                              const char *name)
 {
-    struct pool *pool = lookup->pool;
     name += starts_with(name, "file://") ? strlen("file://") : 0;
     if (*name == '#') {
-        reach_all(lookup->imports);
+        reach_all(imports);
     } else if (*name == '.' || *name == '/') {
         const char *path = pool_strndup(pool, name, strcspn(name, "?#"));
-        reach_node_path(lookup, resolved(pool, lookup->dir, path));
+        reach_node_path(imports, resolved(pool, dir, path));
     } else {
         size_t len = strcspn(name, "/");
         if (*name == '@' && name[len])
             len += 1 + strcspn(name + len + 1, "/");
-        for (const char *at = lookup->dir; at[1]; at = path_dirname(pool, at)) {
+        for (const char *at = dir; at[1]; at = path_dirname(pool, at)) {
             const char *packages = path_join(pool, at, "node_modules");
-            if (!has_beneath(lookup->imports, packages))
+            if (!has_beneath(imports, packages))
                 continue;
-            reach_node_path(lookup, path_join(pool, packages, pool_strndup(pool, name, len)));
-            reach_node_path(lookup, resolved(pool, packages, name));
+            reach_node_path(imports, path_join(pool, packages, pool_strndup(pool, name, len)));
+            reach_node_path(imports, resolved(pool, packages, name));
         }
-        imports_follow_search_path(lookup->imports, name);
+        imports_follow_search_path(imports, name);
     }
 }
 
@@ -339,21 +332,19 @@ void imports_follow_search_path(struct imports *imports, const char *name)
     if (imports->search_path.count == 0 || strlen(name) > FILES_PATH_MAX)
         return;
     AUTO_POOL struct pool pool = {0};
-    const struct lookup lookup = {imports, &pool};
     if (!is_new(imports, pool_printf(&pool, "\n%s", name)))
         return;
-    for (size_t i = 0; i < imports->search_path.count; i++)
-        (imports->language == LINT_SHELL ? follow_shell : reach_node_path)(
-            &lookup, resolved(&pool, imports->search_path.items[i], name));
+    for (size_t i = 0; i < imports->search_path.count; i++) {
+        const char *place = resolved(&pool, imports->search_path.items[i], name);
+        if (imports->language == LINT_SHELL)
+            follow_shell(imports, &pool, place);
+        else
+            reach_node_path(imports, place);
+    }
 }
 
 void imports_follow(struct imports *imports, struct known_text name)
 {
-    static void (*const followers[LINT_LANGUAGE_COUNT])(const struct lookup *, const char *) = {
-        [LINT_PYTHON] = follow_python,
-        [LINT_SHELL] = follow_shell,
-        [LINT_JAVASCRIPT] = follow_javascript,
-    };
     if (imports->reached_count == imports->count || (name.is_whole && name.start.len == 0))
         return;
     if (!name.is_whole || name.start.len > FILES_PATH_MAX) {
@@ -362,9 +353,15 @@ void imports_follow(struct imports *imports, struct known_text name)
     }
     AUTO_POOL struct pool pool = {0};
     const struct lint_module *asker = imports->reached[imports->taken_count - 1];
-    const struct lookup lookup = {imports, &pool, path_dirname(&pool, asker->path)};
+    const char *dir = path_dirname(&pool, asker->path);
     const char *text = pool_strndup(&pool, name.start.data, name.start.len);
     bool is_absolute = imports->language != LINT_JAVASCRIPT && *text != '.';
-    if (is_new(imports, is_absolute ? text : pool_printf(&pool, "%s/\n%s", lookup.dir, text)))
-        followers[imports->language](&lookup, text);
+    if (!is_new(imports, is_absolute ? text : pool_printf(&pool, "%s/\n%s", dir, text)))
+        return;
+    if (imports->language == LINT_PYTHON)
+        follow_python(imports, &pool, dir, text);
+    else if (imports->language == LINT_SHELL)
+        follow_shell(imports, &pool, text);
+    else
+        follow_javascript(imports, &pool, dir, text);
 }

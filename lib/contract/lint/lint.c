@@ -14,17 +14,6 @@ const struct front_end *const front_ends[LINT_LANGUAGE_COUNT] = {
     [LINT_JAVASCRIPT] = &javascript_front_end,
 };
 
-/* Any word of the line may be the interpreter, as in `busybox sh`. */
-static enum lint_language language_of_shebang(struct bytes head)
-{
-    AUTO_POOL struct pool pool = {0};
-    const struct strings words = shebang_read(&pool, head).command;
-    enum lint_language language = LINT_NONE;
-    for (size_t i = 0; language == LINT_NONE && i < words.count; i++)
-        language = interpreter_language(words.items[i]);
-    return language;
-}
-
 enum lint_language lint_language_of(const struct lint_terms *terms, const char *path,
                                     struct bytes head)
 {
@@ -32,7 +21,14 @@ enum lint_language lint_language_of(const struct lint_terms *terms, const char *
     for (size_t i = terms->extensions.count; extension && i-- > 0;)
         if (strcasecmp(terms->extensions.items[i].text, extension) == 0)
             return terms->extensions.items[i].language;
-    return language_of_shebang(head);
+
+    /* Any word of the #! line may be the interpreter, as in `busybox sh`. */
+    AUTO_POOL struct pool pool = {0};
+    const struct strings words = shebang_read(&pool, head).command;
+    enum lint_language language = LINT_NONE;
+    for (size_t i = 0; language == LINT_NONE && i < words.count; i++)
+        language = interpreter_language(words.items[i]);
+    return language;
 }
 
 struct lint_report lint_source(struct pool *pool, const struct lint_terms *terms,

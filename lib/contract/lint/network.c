@@ -5,18 +5,10 @@
 #include <string.h>
 #include <strings.h>
 
-#include "contract/lint/checker.h"
+#include "contract/lint/symbol.h"
 #include "contract/lint/target.h"
 #include "core/base/ip.h"
 #include "core/base/text.h"
-
-enum url_kind {
-    URL_UNKNOWN,   /* too little of it is known, or it is relative to something else */
-    URL_LOCAL,     /* file:, data: and their kin */
-    URL_AMBIGUOUS, /* clients disagree on its host */
-    URL_HTTP,
-    URL_OTHER, /* another protocol */
-};
 
 enum { PORT_UNKNOWN = 0, PORT_INVALID = -1, PORT_HTTP = 80, PORT_HTTPS = 443 };
 
@@ -28,21 +20,10 @@ struct endpoint {
 };
 
 struct url {
-    enum url_kind kind;
+    bool is_http;
     struct endpoint endpoint;
     const char *path; /* with dot segments resolved, and without the query */
     bool is_path_whole;
-};
-
-static const struct scheme {
-    const char *name;
-    enum url_kind kind;
-    int port;
-} schemes[] = {
-    {"http", URL_HTTP, PORT_HTTP}, {"https", URL_HTTP, PORT_HTTPS},
-    {"ws", URL_HTTP, PORT_HTTP},   {"wss", URL_HTTP, PORT_HTTPS},
-    {"file", URL_LOCAL},           {"data", URL_LOCAL},
-    {"blob", URL_LOCAL},           {"about", URL_LOCAL},
 };
 
 /* Clients drop blanks around a URL, and tabs and line breaks anywhere in it. */
@@ -66,12 +47,6 @@ static int parse_port(const char *digits)
     return port > 0 && port <= UINT16_MAX ? (int)port : PORT_INVALID;
 }
 
-static const char *canonical_host(struct pool *pool, const char *host)
-{
-    struct in6_addr address;
-    return ip_parse(host, &address) ? pool_strdup(pool, ip_format_bare(&address).text) : host;
-}
-
 /* Cuts `text` into pieces. */
 static struct endpoint split_endpoint(struct pool *pool, char *text, bool is_complete)
 {
@@ -91,9 +66,14 @@ static struct endpoint split_endpoint(struct pool *pool, char *text, bool is_com
     }
     for (char *c = text; *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    if ((is_complete || colon) && ends_with(text, "."))
+    endpoint.host = text;
+    if (!is_complete && !colon)
+        return endpoint;
+    if (ends_with(text, "."))
         text[strlen(text) - 1] = '\0';
-    endpoint.host = is_complete || colon ? canonical_host(pool, text) : text;
+    struct in6_addr address;
+    if (ip_parse(text, &address))
+        endpoint.host = pool_strdup(pool, ip_format_bare(&address).text);
     return endpoint;
 }
 
@@ -119,44 +99,6 @@ static void parse_path(struct pool *pool, const char *rest, bool is_whole, struc
     if (url->is_path_whole && (path.len == 0 || ends_with(buf_text(&decoded), "/")))
         buf_add_char(&path, '/');
     url->path = buf_keep(&path, pool).data;
-}
-
-static struct scheme find_scheme(const char *name, size_t len)
-{
-    for (size_t i = 0; i < LEN(schemes); i++)
-        if (strlen(schemes[i].name) == len && strncasecmp(schemes[i].name, name, len) == 0)
-            return schemes[i];
-    return (struct scheme){.kind = starts_with(name + len, "://") ? URL_OTHER : URL_UNKNOWN};
-}
-
-/* As much of a URL as its known start settles. */
-static struct url url_parse(struct pool *pool, struct known_text text)
-{
-    char *at = without_blanks(pool, text);
-    size_t len = 0;
-    while (isalnum((unsigned char)at[len]) || (at[len] && strchr("+-.", at[len])))
-        len++;
-    if (len == 0 || at[len] != ':')
-        return (struct url){URL_UNKNOWN};
-    const struct scheme scheme = find_scheme(at, len);
-    struct url url = {scheme.kind};
-    if (url.kind != URL_HTTP && url.kind != URL_OTHER)
-        return url;
-
-    /* Browsers and curl take any number of slashes. */
-    at += len + 1;
-    at += url.kind == URL_HTTP ? strspn(at, "/") : 2;
-    len = strcspn(at, "/?#");
-    if (memchr(at, '\\', len))
-        return (struct url){URL_AMBIGUOUS};
-    bool is_complete = text.is_whole || at[len];
-    parse_path(pool, at + len, text.is_whole, &url);
-    at[len] = '\0';
-    char *userinfo_end = strrchr(at, '@');
-    url.endpoint = split_endpoint(pool, userinfo_end ? userinfo_end + 1 : at, is_complete);
-    if (is_complete && url.endpoint.port == PORT_UNKNOWN)
-        url.endpoint.port = scheme.port;
-    return url;
 }
 
 static bool host_is_loopback(const char *host)
@@ -253,9 +195,9 @@ static enum target_status judge_url(const struct lint_terms *terms, const struct
     if (!names_a_host(endpoint))
         return TARGET_UNKNOWN;
 
-    enum target_status closest = url->kind == URL_HTTP ? TARGET_HOST_NOT_GRANTED : TARGET_NOT_HTTP;
+    enum target_status closest = url->is_http ? TARGET_HOST_NOT_GRANTED : TARGET_NOT_HTTP;
     bool is_possible = false;
-    for (size_t i = 0; url->kind == URL_HTTP && i < terms->grants.count; i++) {
+    for (size_t i = 0; url->is_http && i < terms->grants.count; i++) {
         enum target_status status = judge_grant(&terms->grants.items[i], url, method);
         if (status == TARGET_ALLOWED)
             return TARGET_ALLOWED;
@@ -274,28 +216,43 @@ static enum target_status judge_url(const struct lint_terms *terms, const struct
     return closest;
 }
 
+/* Judges as much of a URL as its known start settles. */
 enum target_status judge_request(const struct lint_terms *terms, struct known_text text,
                                  const char *method, struct buf *name)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct url url = url_parse(&pool, text);
-    switch (url.kind) {
-    case URL_UNKNOWN:
+    char *at = without_blanks(&pool, text);
+    struct bytes scheme = {at, 0};
+    for (; isalnum((unsigned char)*at) || (*at && strchr("+-.", *at)); at++, scheme.len++)
+        *at = (char)tolower((unsigned char)*at);
+    if (scheme.len == 0 || *at++ != ':')
         return TARGET_UNKNOWN;
-    case URL_LOCAL:
+    if (is_listed("file data blob about", scheme))
         return TARGET_ALLOWED;
-    case URL_AMBIGUOUS:
+    struct url url = {.is_http = is_listed("http https ws wss", scheme)};
+    if (!url.is_http && !starts_with(at, "//"))
+        return TARGET_UNKNOWN;
+
+    /* Browsers and curl take any number of slashes. */
+    at += url.is_http ? strspn(at, "/") : 2;
+    const size_t len = strcspn(at, "/?#");
+    if (memchr(at, '\\', len))
         return TARGET_AMBIGUOUS;
-    default:
-        return judge_url(terms, &url, method, name);
-    }
+    const bool is_complete = text.is_whole || at[len];
+    parse_path(&pool, at + len, text.is_whole, &url);
+    at[len] = '\0';
+    char *userinfo_end = strrchr(at, '@');
+    url.endpoint = split_endpoint(&pool, userinfo_end ? userinfo_end + 1 : at, is_complete);
+    if (url.is_http && is_complete && url.endpoint.port == PORT_UNKNOWN)
+        url.endpoint.port = is_listed("https wss", scheme) ? PORT_HTTPS : PORT_HTTP;
+    return judge_url(terms, &url, method, name);
 }
 
 enum target_status judge_http_host(const struct lint_terms *terms, struct known_text host, int port,
                                    struct buf *name)
 {
     AUTO_POOL struct pool pool = {0};
-    struct url url = {URL_HTTP, endpoint_parse(&pool, host)};
+    struct url url = {.is_http = true, .endpoint = endpoint_parse(&pool, host)};
     if (port != PORT_UNKNOWN)
         url.endpoint.port = port;
     return judge_url(terms, &url, NULL, name);
@@ -304,7 +261,7 @@ enum target_status judge_http_host(const struct lint_terms *terms, struct known_
 enum target_status judge_connect(struct known_text host, struct buf *name)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct url url = {URL_OTHER, endpoint_parse(&pool, host)};
+    const struct url url = {.endpoint = endpoint_parse(&pool, host)};
     /* An empty host is this one, and a path is a Unix socket. */
     if ((host.is_whole && !*url.endpoint.host) || *url.endpoint.host == '/')
         return TARGET_ALLOWED;

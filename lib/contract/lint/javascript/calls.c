@@ -16,17 +16,6 @@ static struct js_value join(struct js_walk *walk, struct js_value array, const c
     return js_text(partial_add(&walk->script, text, array.object->is_open ? HOLE : ""));
 }
 
-static bool call_on_text(const struct js_call *call, const char *name, struct js_value *result)
-{
-    if (strcmp(name, "concat") == 0)
-        *result = js_add(call->walk, call->self, join(call->walk, call->arguments, ""));
-    else if (is_listed("toString trim valueOf", bytes_of(name)))
-        *result = call->self;
-    else
-        return false;
-    return true;
-}
-
 static void visit_with_callback(struct js_walk *walk, struct js_value element, const void *context)
 {
     const struct js_call *call = context;
@@ -38,64 +27,64 @@ static void visit_with_callback(struct js_walk *walk, struct js_value element, c
     branch_leave(&walk->script);
 }
 
-static bool call_on_array(const struct js_call *call, const char *name, struct js_value *result)
+static struct js_value call_on_array(const struct js_call *call, const char *name)
 {
     struct js_walk *walk = call->walk;
-    *result = JS_UNKNOWN;
     if (is_listed("forEach map flatMap filter find some every", bytes_of(name))) {
         js_for_each(walk, call->self, visit_with_callback, call);
-    } else if (strcmp(name, "join") == 0) {
-        struct js_value separator = js_argument(call, 0);
-        *result =
-            join(walk, call->self, separator.kind == VALUE_NOTHING ? "," : js_text_of(separator));
-    } else if (strcmp(name, "push") == 0) {
-        js_spread(walk, call->self, call->arguments, 0);
-    } else {
-        if (is_listed("pop shift unshift splice sort reverse fill", bytes_of(name)))
-            js_put(walk, call->self, NULL, JS_UNKNOWN);
-        return false;
+        return JS_UNKNOWN;
     }
-    return true;
+    if (strcmp(name, "join") == 0) {
+        struct js_value separator = js_argument(call, 0);
+        return join(walk, call->self,
+                    separator.kind == VALUE_NOTHING ? "," : js_text_of(separator));
+    }
+    if (strcmp(name, "push") == 0) {
+        js_spread(walk, call->self, call->arguments, 0);
+        return JS_UNKNOWN;
+    }
+    if (is_listed("pop shift unshift splice sort reverse fill", bytes_of(name)))
+        js_put(walk, call->self, NULL, JS_UNKNOWN);
+    return js_call(*call);
 }
 
-static bool call_on_function(const struct js_call *call, const char *name, struct js_value *result)
+static struct js_value call_on_function(const struct js_call *call, const char *name)
 {
     struct js_walk *walk = call->walk;
     struct js_call inner = {walk, call->at, call->self, js_argument(call, 0)};
-    *result = JS_UNKNOWN;
-    if (strcmp(name, "call") == 0) {
-        inner.arguments = js_new_array(walk);
-        js_spread(walk, inner.arguments, call->arguments, 1);
-        *result = js_call(inner);
-    } else if (strcmp(name, "apply") == 0) {
+    if (strcmp(name, "apply") == 0) {
         inner.arguments = js_argument(call, 1);
-        *result = js_call(inner);
-    } else if (strcmp(name, "bind") == 0 && js_argument(call, 1).kind == VALUE_NOTHING) {
-        *result = call->self;
-    } else if (strcmp(name, "bind") == 0) { /* the arguments that it binds come first */
-        inner.arguments = js_new_array(walk);
-        js_spread(walk, inner.arguments, call->arguments, 1);
-        inner.arguments.object->is_open = true;
-        js_call(inner);
-    } else if (strcmp(name, "then") == 0) { /* the promise of a module counts as the module */
-        visit_with_callback(walk, call->self, call);
-    } else {
-        return false;
+        return js_call(inner);
     }
-    return true;
+    if (strcmp(name, "then") == 0) { /* the promise of a module counts as the module */
+        visit_with_callback(walk, call->self, call);
+        return JS_UNKNOWN;
+    }
+    const bool is_bind = strcmp(name, "bind") == 0;
+    if (!is_bind && strcmp(name, "call") != 0)
+        return js_call(*call);
+    if (is_bind && js_argument(call, 1).kind == VALUE_NOTHING)
+        return call->self;
+    inner.arguments = js_new_array(walk);
+    js_spread(walk, inner.arguments, call->arguments, 1);
+    inner.arguments.object->is_open |= is_bind; /* more follow those that it binds */
+    const struct js_value result = js_call(inner);
+    return is_bind ? JS_UNKNOWN : result;
 }
 
-/* Handles `name` if it is a method of strings, arrays or functions that is followed. */
-static bool call_method(const struct js_call *call, const char *name, struct js_value *result)
+/* Some methods of strings, arrays and functions are followed. Any other is an ordinary call. */
+static struct js_value call_method(const struct js_call *call, const char *name)
 {
-    if (call->self.kind == VALUE_TEXT)
-        return call_on_text(call, name, result);
-    if (js_is_array(call->self))
-        return call_on_array(call, name, result);
-    if (call->self.kind == VALUE_FUNCTION ||
-        (call->self.kind == VALUE_API && !js_api_of(call->callee)))
-        return call_on_function(call, name, result);
-    return false;
+    const struct js_value self = call->self;
+    if (self.kind == VALUE_TEXT && strcmp(name, "concat") == 0)
+        return js_add(call->walk, self, join(call->walk, call->arguments, ""));
+    if (self.kind == VALUE_TEXT && is_listed("toString trim valueOf", bytes_of(name)))
+        return self;
+    if (js_is_array(self))
+        return call_on_array(call, name);
+    if (self.kind == VALUE_FUNCTION || (self.kind == VALUE_API && !js_api_of(call->callee)))
+        return call_on_function(call, name);
+    return js_call(*call);
 }
 
 enum { HELPER_SIZE_MAX = 40, HELPER_DEPTH_MAX = 3 };
@@ -236,8 +225,7 @@ struct js_value js_evaluate_chain(struct js_walk *walk, const struct js_node *ch
         }
         struct js_value arguments = js_evaluate_elements(walk, link->child);
         struct js_call call = {walk, chain->at, value, owner, arguments, link->kind == JS_NEW};
-        if (!key || !call_method(&call, key->text, &value))
-            value = js_call(call);
+        value = key ? call_method(&call, key->text) : js_call(call);
         owner = JS_UNKNOWN;
         key = NULL;
     }

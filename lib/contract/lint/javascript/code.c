@@ -39,13 +39,6 @@ static struct js_value check_worker(const struct js_call *call)
     return JS_UNKNOWN;
 }
 
-static struct js_value load_package(struct js_walk *walk, uint32_t at, const char *name)
-{
-    name += starts_with(name, "node:") ? strlen("node:") : 0;
-    checker_module(walk->script.checker, script_site(&walk->script, ANY_RULE, at, name));
-    return js_api_named(walk, name);
-}
-
 struct js_value js_load(struct js_walk *walk, uint32_t at, const char *what, const char *specifier)
 {
     struct script *script = &walk->script;
@@ -64,8 +57,11 @@ struct js_value js_load(struct js_walk *walk, uint32_t at, const char *what, con
         partial_request(script, script_site(script, JS_RULE_HTTP, at, what), specifier, "GET");
     } else {
         checker_depends_on(script->checker, partial_known(specifier));
-        if (!strchr("./#", *specifier))
-            return load_package(walk, at, specifier);
+        if (strchr("./#", *specifier))
+            return JS_UNKNOWN;
+        const char *package = specifier + (starts_with(specifier, "node:") ? strlen("node:") : 0);
+        checker_module(script->checker, script_site(script, ANY_RULE, at, package));
+        return js_api_named(walk, package);
     }
     return JS_UNKNOWN;
 }

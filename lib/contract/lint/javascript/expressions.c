@@ -26,6 +26,8 @@ struct js_node *js_parse_elements(struct js_parser *p, enum js_kind kind, int br
             js_append(&list, js_node(p, JS_NOTHING, NULL));
         else if (js_accept(p, TOKEN_ELLIPSIS))
             js_append(&list, js_node(p, JS_SPREAD, js_parse_assignment(p)));
+        else if (bracket == '{')
+            js_append(&list, js_parse_property(p, JS_OBJECT));
         else if (bracket != '[' || !skip_surplus_literal(p, count))
             js_append(&list, js_parse_assignment(p));
         if (!js_accept(p, ','))
@@ -65,8 +67,15 @@ static struct js_node *parse_parentheses(struct js_parser *p)
     return list->child && !list->child->next ? list->child : list;
 }
 
-static struct js_node *parse_async(struct js_parser *p, struct js_node *name)
+/* What follows `async` may be the parameters of an arrow function, or the arguments of a call. */
+static struct js_node *parse_name(struct js_parser *p)
 {
+    bool is_async = js_sees_word(p, "async");
+    struct js_node *name = js_take_name(p);
+    if (js_sees(p, TOKEN_ARROW))
+        return js_parse_arrow(p, js_node(p, JS_ARRAY, name), 0);
+    if (!is_async || p->lexer.token.starts_line)
+        return name;
     if (js_sees(p, TOKEN_NAME) && js_peek(p).type == TOKEN_ARROW)
         return js_parse_arrow(p, js_node(p, JS_ARRAY, js_take_name(p)), JS_ASYNC);
     if (!js_sees(p, '('))
@@ -76,15 +85,6 @@ static struct js_node *parse_async(struct js_parser *p, struct js_node *name)
         return js_parse_arrow(p, list, JS_ASYNC);
     list->kind = JS_CALL;
     return js_pair(p, JS_CHAIN, name, list);
-}
-
-static struct js_node *parse_name(struct js_parser *p)
-{
-    bool is_async = js_sees_word(p, "async");
-    struct js_node *name = js_take_name(p);
-    if (js_sees(p, TOKEN_ARROW))
-        return js_parse_arrow(p, js_node(p, JS_ARRAY, name), 0);
-    return is_async && !p->lexer.token.starts_line ? parse_async(p, name) : name;
 }
 
 /* Its name, if it has one, is seen only inside it. */
@@ -177,7 +177,7 @@ static struct js_node *parse_primary(struct js_parser *p)
     case '[':
         return js_parse_elements(p, JS_ARRAY, '[');
     case '{':
-        return js_parse_object(p);
+        return js_parse_elements(p, JS_OBJECT, '{');
     case '`':
         return parse_template(p);
     default:

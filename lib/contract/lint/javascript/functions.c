@@ -82,22 +82,14 @@ static struct js_node *parse_object_value(struct js_parser *p, const struct js_n
     if (js_accept(p, ':'))
         return js_parse_assignment(p);
     if (!key->symbol) {
-        js_expect(p, ':', ":");
+        js_fail_missing(p, ":");
         return js_node(p, JS_NOTHING, NULL);
     }
     struct js_node *name = js_name_again(p, key);
     return js_accept(p, '=') ? js_pair(p, JS_ASSIGN, name, js_parse_assignment(p)) : name;
 }
 
-static struct js_node *parse_field_value(struct js_parser *p)
-{
-    struct js_node *value =
-        js_accept(p, '=') ? js_parse_assignment(p) : js_node(p, JS_OPAQUE, NULL);
-    js_end_statement(p);
-    return value;
-}
-
-static struct js_node *parse_property(struct js_parser *p, enum js_kind owner)
+struct js_node *js_parse_property(struct js_parser *p, enum js_kind owner)
 {
     unsigned traits = accept_modifier(p, "async") ? JS_ASYNC : 0;
     if (!accept_modifier(p, "get"))
@@ -105,31 +97,17 @@ static struct js_node *parse_property(struct js_parser *p, enum js_kind owner)
     traits |= js_accept(p, '*') ? JS_GENERATOR : 0;
     struct js_node *property = parse_key(p);
     struct js_node *value;
-    if (js_sees(p, '('))
+    if (js_sees(p, '(')) {
         value = parse_rest(p, NULL, traits);
-    else
-        value = owner == JS_OBJECT ? parse_object_value(p, property) : parse_field_value(p);
+    } else if (owner == JS_OBJECT) {
+        value = parse_object_value(p, property);
+    } else {
+        value = js_accept(p, '=') ? js_parse_assignment(p) : js_node(p, JS_OPAQUE, NULL);
+        js_end_statement(p);
+    }
     value->next = property->child;
     property->child = value;
     return property;
-}
-
-struct js_node *js_parse_object(struct js_parser *p)
-{
-    struct js_node *object = js_node(p, JS_OBJECT, NULL);
-    struct js_token opener = js_open(p, '{');
-    struct js_list properties = {0};
-    while (js_is_inside(p, opener)) {
-        if (js_accept(p, TOKEN_ELLIPSIS))
-            js_append(&properties, js_node(p, JS_SPREAD, js_parse_assignment(p)));
-        else
-            js_append(&properties, parse_property(p, JS_OBJECT));
-        if (!js_accept(p, ','))
-            break;
-    }
-    js_close(p, opener);
-    object->child = properties.first;
-    return object;
 }
 
 struct js_node *js_parse_class(struct js_parser *p, struct js_node **name)
@@ -139,13 +117,13 @@ struct js_node *js_parse_class(struct js_parser *p, struct js_node **name)
     *name = js_sees(p, TOKEN_NAME) ? js_take_name(p) : NULL;
     struct js_list members = {0};
     js_append(&members,
-              js_accept(p, TOKEN_EXTENDS) ? js_parse_chain(p) : js_node(p, JS_NOTHING, NULL));
+              js_accept_word(p, "extends") ? js_parse_chain(p) : js_node(p, JS_NOTHING, NULL));
     struct js_token opener = js_open(p, '{');
     while (js_is_inside(p, opener)) {
         if (js_accept(p, ';'))
             continue;
         bool is_block = accept_modifier(p, "static") && js_sees(p, '{');
-        js_append(&members, is_block ? js_parse_block(p) : parse_property(p, JS_CLASS));
+        js_append(&members, is_block ? js_parse_block(p) : js_parse_property(p, JS_CLASS));
     }
     js_close(p, opener);
     p->depth--;

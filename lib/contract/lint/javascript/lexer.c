@@ -139,24 +139,20 @@ struct spellings {
 };
 
 static const struct spellings keywords[] = {
-    {"break", TOKEN_JUMP},        {"case", TOKEN_CASE},
-    {"catch", TOKEN_CATCH},       {"class", TOKEN_CLASS},
-    {"const", TOKEN_CONST},       {"continue", TOKEN_JUMP},
-    {"debugger", TOKEN_JUMP},     {"default", TOKEN_DEFAULT},
-    {"delete", TOKEN_UNARY},      {"do", TOKEN_DO},
-    {"else", TOKEN_ELSE},         {"export", TOKEN_EXPORT},
-    {"extends", TOKEN_EXTENDS},   {"false", TOKEN_NULL},
-    {"finally", TOKEN_FINALLY},   {"for", TOKEN_FOR},
-    {"function", TOKEN_FUNCTION}, {"if", TOKEN_IF},
-    {"import", TOKEN_IMPORT},     {"in", TOKEN_IN},
-    {"instanceof", TOKEN_BINARY}, {"new", TOKEN_NEW},
-    {"null", TOKEN_NULL},         {"return", TOKEN_RETURN},
-    {"super", TOKEN_VALUE},       {"switch", TOKEN_SWITCH},
-    {"this", TOKEN_THIS},         {"throw", TOKEN_THROW},
-    {"true", TOKEN_VALUE},        {"try", TOKEN_TRY},
-    {"typeof", TOKEN_UNARY},      {"var", TOKEN_VAR},
-    {"void", TOKEN_UNARY},        {"while", TOKEN_WHILE},
-    {"with", TOKEN_WITH},
+    {"class", TOKEN_CLASS},
+    {"const", TOKEN_CONST},
+    {"delete typeof void", TOKEN_UNARY},
+    {"false null", TOKEN_NULL},
+    {"function", TOKEN_FUNCTION},
+    {"import", TOKEN_IMPORT},
+    {"in", TOKEN_IN},
+    {"instanceof", TOKEN_BINARY},
+    {"new", TOKEN_NEW},
+    {"super true", TOKEN_VALUE},
+    {"this", TOKEN_THIS},
+    {"var", TOKEN_VAR},
+    {"break case catch continue debugger default do else export extends", TOKEN_KEYWORD},
+    {"finally for if return switch throw try while with", TOKEN_KEYWORD},
 };
 
 /* Each comes before those that it begins with. */
@@ -332,7 +328,8 @@ void js_lex(struct js_lexer *lexer)
 struct js_lexer js_lexer_start(struct script *script)
 {
     for (size_t i = 0; i < LEN(keywords); i++)
-        symbol_intern(&script->symbols, bytes_of(keywords[i].words))->keyword = keywords[i].type;
+        for (const char *words = keywords[i].words; *words;)
+            symbol_intern(&script->symbols, next_word(&words))->keyword = keywords[i].type;
     struct js_lexer lexer = {script,
                              utf8_without_bom((struct bytes){script->text, script->len}).data};
     if (starts_with(lexer.at, "#!"))

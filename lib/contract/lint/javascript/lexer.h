@@ -25,31 +25,15 @@ enum js_token_type {
     TOKEN_INCREMENT, /* ++ and -- */
     TOKEN_UNARY,     /* ! ~ typeof void delete */
     TOKEN_VALUE,     /* true super */
-    TOKEN_JUMP,      /* break continue debugger */
-    TOKEN_CASE,
-    TOKEN_CATCH,
     TOKEN_CLASS,
     TOKEN_CONST,
-    TOKEN_DEFAULT,
-    TOKEN_DO,
-    TOKEN_ELSE,
-    TOKEN_EXPORT,
-    TOKEN_EXTENDS,
-    TOKEN_FINALLY,
-    TOKEN_FOR,
     TOKEN_FUNCTION,
-    TOKEN_IF,
     TOKEN_IMPORT,
     TOKEN_NEW,
     TOKEN_NULL, /* and false */
-    TOKEN_RETURN,
-    TOKEN_SWITCH,
     TOKEN_THIS,
-    TOKEN_THROW,
-    TOKEN_TRY,
     TOKEN_VAR,
-    TOKEN_WHILE,
-    TOKEN_WITH,
+    TOKEN_KEYWORD, /* any other, which is known by its symbol */
 };
 
 struct js_token {

@@ -35,10 +35,15 @@ bool js_accept_word(struct js_parser *p, const char *word)
     return js_sees_word(p, word) && js_accept(p, p->lexer.token.type);
 }
 
+void js_fail_missing(struct js_parser *p, const char *what)
+{
+    js_fail(&p->lexer, JS_RULE_MISSING, p->lexer.token.at, what);
+}
+
 void js_expect(struct js_parser *p, int type, const char *what)
 {
     if (!js_accept(p, type))
-        js_fail(&p->lexer, JS_RULE_MISSING, p->lexer.token.at, what);
+        js_fail_missing(p, what);
 }
 
 void js_fail_unexpected(struct js_parser *p)
@@ -51,7 +56,7 @@ void js_fail_unexpected(struct js_parser *p)
     else if (token->type != TOKEN_STRING && token->type != TOKEN_NUMBER && !p->lexer.error.what)
         what = arena_strndup(&p->lexer.script->arena, text, (size_t)(p->lexer.at - text));
     if (token->type == TOKEN_END)
-        js_fail(&p->lexer, JS_RULE_MISSING, token->at, "the rest of the statement");
+        js_fail_missing(p, "the rest of the statement");
     else
         js_fail(&p->lexer, JS_RULE_UNEXPECTED, token->at, what);
 }

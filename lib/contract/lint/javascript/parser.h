@@ -33,6 +33,7 @@ struct js_token js_peek(const struct js_parser *p);
 bool js_sees_word(const struct js_parser *p, const char *word);
 bool js_accept(struct js_parser *p, int type);
 bool js_accept_word(struct js_parser *p, const char *word);
+void js_fail_missing(struct js_parser *p, const char *what);
 void js_expect(struct js_parser *p, int type, const char *what);
 void js_fail_unexpected(struct js_parser *p);
 /* Reads an opening bracket, and returns it for js_close. */
@@ -64,7 +65,7 @@ struct js_node *js_parse_expression(struct js_parser *p) __attribute__((returns_
 struct js_node *js_parse_assignment(struct js_parser *p) __attribute__((returns_nonnull));
 /* An operand with its members and calls. */
 struct js_node *js_parse_chain(struct js_parser *p) __attribute__((returns_nonnull));
-/* What stands in ( ) or [ ], as the children of a node of `kind`. */
+/* A list with commas in ( ), [ ] or { }, as the children of a node of `kind`. */
 struct js_node *js_parse_elements(struct js_parser *p, enum js_kind kind, int bracket)
     __attribute__((returns_nonnull));
 
@@ -75,7 +76,8 @@ struct js_node *js_parse_function(struct js_parser *p, struct js_node **name);
 /* From the =>. */
 struct js_node *js_parse_arrow(struct js_parser *p, struct js_node *parameters, unsigned traits);
 struct js_node *js_parse_class(struct js_parser *p, struct js_node **name);
-struct js_node *js_parse_object(struct js_parser *p);
+/* A member of a JS_OBJECT or of a JS_CLASS. */
+struct js_node *js_parse_property(struct js_parser *p, enum js_kind owner);
 
 /* statements.c */
 struct js_node *js_parse_block(struct js_parser *p) __attribute__((returns_nonnull));

@@ -55,13 +55,6 @@ static void declare_in_block(struct resolver *r, const struct js_node *statement
     }
 }
 
-static void close_scope(struct resolver *r)
-{
-    for (; r->bindings && r->bindings->scope == r->scope; r->bindings = r->bindings->next)
-        r->bindings->symbol->binding = r->bindings->shadowed;
-    r->scope--;
-}
-
 static void resolve(struct resolver *r, struct js_node *node)
 {
     if (node->kind == JS_NAME) {
@@ -80,8 +73,11 @@ static void resolve(struct resolver *r, struct js_node *node)
     }
     for (struct js_node *child = node->child; child; child = child->next)
         resolve(r, child);
-    if (is_scope)
-        close_scope(r);
+    if (!is_scope)
+        return;
+    for (; r->bindings && r->bindings->scope == r->scope; r->bindings = r->bindings->next)
+        r->bindings->symbol->binding = r->bindings->shadowed;
+    r->scope--;
 }
 
 void js_resolve(struct script *script, struct js_node *program)

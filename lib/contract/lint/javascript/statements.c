@@ -8,10 +8,10 @@ static struct js_node *parse_statement(struct js_parser *p);
 static struct js_node *parse_source(struct js_parser *p, struct js_node *patterns)
 {
     if (!js_sees(p, TOKEN_STRING))
-        js_fail(&p->lexer, JS_RULE_MISSING, p->lexer.token.at, "the name of the module");
+        js_fail_missing(p, "the name of the module");
     struct js_node *module = js_take(p, JS_MODULE);
-    if (js_accept(p, TOKEN_WITH) || (!p->lexer.token.starts_line && js_accept_word(p, "assert")))
-        js_parse_object(p);
+    if (js_accept_word(p, "with") || (!p->lexer.token.starts_line && js_accept_word(p, "assert")))
+        js_parse_elements(p, JS_OBJECT, '{');
     js_end_statement(p);
     return js_pair(p, JS_HOISTED, module, patterns);
 }
@@ -19,7 +19,7 @@ static struct js_node *parse_source(struct js_parser *p, struct js_node *pattern
 static struct js_node *parse_from(struct js_parser *p, struct js_node *patterns)
 {
     if (!js_accept_word(p, "from"))
-        js_fail(&p->lexer, JS_RULE_MISSING, p->lexer.token.at, "from");
+        js_fail_missing(p, "from");
     return parse_source(p, patterns);
 }
 
@@ -79,7 +79,7 @@ static struct js_node *parse_export(struct js_parser *p)
         js_end_statement(p);
         return js_node(p, JS_NOTHING, NULL);
     }
-    if (!js_accept(p, TOKEN_DEFAULT) || js_sees_function(p) || js_sees(p, TOKEN_CLASS))
+    if (!js_accept_word(p, "default") || js_sees_function(p) || js_sees(p, TOKEN_CLASS))
         return parse_statement(p);
     struct js_node *value = js_parse_assignment(p);
     js_end_statement(p);
@@ -135,7 +135,7 @@ static struct js_node *parse_pattern(struct js_parser *p)
 {
     if (js_sees(p, '['))
         return js_parse_elements(p, JS_ARRAY, '[');
-    return js_sees(p, '{') ? js_parse_object(p) : js_take_name(p);
+    return js_sees(p, '{') ? js_parse_elements(p, JS_OBJECT, '{') : js_take_name(p);
 }
 
 static struct js_node *parse_declaration_or_expression(struct js_parser *p)
@@ -161,7 +161,7 @@ static struct js_node *parse_if(struct js_parser *p)
     do {
         js_append(&list, parse_condition(p));
         js_append(&list, parse_branch(p));
-    } while ((has_else = js_accept(p, TOKEN_ELSE)) && js_accept(p, TOKEN_IF));
+    } while ((has_else = js_accept_word(p, "else")) && js_accept_word(p, "if"));
     if (has_else)
         js_append(&list, parse_branch(p));
     return js_node(p, JS_SEQUENCE, list.first);
@@ -176,7 +176,8 @@ static struct js_node *parse_while(struct js_parser *p)
 static struct js_node *parse_do(struct js_parser *p)
 {
     struct js_node *body = parse_branch(p);
-    js_expect(p, TOKEN_WHILE, "while");
+    if (!js_accept_word(p, "while"))
+        js_fail_missing(p, "while");
     struct js_node *loop = js_pair(p, JS_SEQUENCE, body, parse_condition(p));
     js_accept(p, ';');
     return loop;
@@ -222,12 +223,12 @@ static struct js_node *parse_for(struct js_parser *p)
 static struct js_node *parse_case(struct js_parser *p, struct js_token opener)
 {
     struct js_list list = {0};
-    if (js_accept(p, TOKEN_CASE))
+    if (js_accept_word(p, "case"))
         js_append(&list, js_parse_expression(p));
-    else
-        js_expect(p, TOKEN_DEFAULT, "case");
+    else if (!js_accept_word(p, "default"))
+        js_fail_missing(p, "case");
     js_expect(p, ':', ":");
-    while (js_is_inside(p, opener) && !js_sees(p, TOKEN_CASE) && !js_sees(p, TOKEN_DEFAULT))
+    while (js_is_inside(p, opener) && !js_sees_word(p, "case") && !js_sees_word(p, "default"))
         js_append(&list, parse_statement(p));
     return js_node(p, JS_BRANCH, list.first);
 }
@@ -258,12 +259,12 @@ static struct js_node *parse_try(struct js_parser *p)
 {
     struct js_list list = {0};
     js_append(&list, js_parse_block(p));
-    if (js_accept(p, TOKEN_CATCH))
+    if (js_accept_word(p, "catch"))
         js_append(&list, parse_catch(p));
-    if (js_accept(p, TOKEN_FINALLY))
+    if (js_accept_word(p, "finally"))
         js_append(&list, js_parse_block(p));
     if (list.first == list.last)
-        js_expect(p, TOKEN_CATCH, "catch or finally");
+        js_fail_missing(p, "catch or finally");
     return js_node(p, JS_SEQUENCE, list.first);
 }
 
@@ -309,17 +310,20 @@ static struct js_node *parse_any(struct js_parser *p)
 {
     /* Each goes on after its keyword. */
     static const struct {
-        int keyword;
+        const char *keyword;
         struct js_node *(*parse)(struct js_parser *p);
     } statements[] = {
-        {TOKEN_IF, parse_if},         {TOKEN_RETURN, parse_return}, {TOKEN_FOR, parse_for},
-        {TOKEN_WHILE, parse_while},   {TOKEN_WITH, parse_while},    {TOKEN_DO, parse_do},
-        {TOKEN_SWITCH, parse_switch}, {TOKEN_TRY, parse_try},       {TOKEN_THROW, parse_plain},
-        {TOKEN_JUMP, parse_jump},     {TOKEN_EXPORT, parse_export}, {';', parse_empty},
+        {"if", parse_if},         {"return", parse_return}, {"for", parse_for},
+        {"while", parse_while},   {"with", parse_while},    {"do", parse_do},
+        {"switch", parse_switch}, {"try", parse_try},       {"throw", parse_plain},
+        {"break", parse_jump},    {"continue", parse_jump}, {"debugger", parse_jump},
+        {"export", parse_export},
     };
-    for (size_t i = 0; i < LEN(statements); i++)
-        if (p->lexer.token.type == statements[i].keyword && js_accept(p, statements[i].keyword))
+    for (size_t i = 0; js_sees(p, TOKEN_KEYWORD) && i < LEN(statements); i++)
+        if (js_accept_word(p, statements[i].keyword))
             return statements[i].parse(p);
+    if (js_accept(p, ';'))
+        return parse_empty(p);
     if (js_sees(p, '{'))
         return js_parse_block(p);
     if (js_sees_function(p) || js_sees(p, TOKEN_CLASS))

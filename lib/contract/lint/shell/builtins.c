@@ -52,9 +52,11 @@ static void check_read(struct sh_call *call)
 }
 
 /* Plain assignments are no arguments, and have been made. Quoted ones are left. */
-static void declare(const struct sh_call *call, bool is_local)
+static void check_declare(struct sh_call *call)
 {
     struct shell *shell = call->shell;
+    const bool is_local = shell->locals && is_listed(LOCAL_DECLARATIONS, bytes_of(call->name)) &&
+                          !sh_option(call, "f F g p");
     for (size_t i = 0; i < call->operands.count; i++) {
         const char *word = call->operands.items[i].text;
         const char *equals = strchrnul(word, '=');
@@ -64,16 +66,6 @@ static void declare(const struct sh_call *call, bool is_local)
         if (is_local || *equals)
             sh_set(shell, name, *equals ? equals + 1 : HOLE);
     }
-}
-
-static void check_local(struct sh_call *call)
-{
-    declare(call, call->shell->locals && !sh_option(call, "f F g p"));
-}
-
-static void check_export(struct sh_call *call)
-{
-    declare(call, false);
 }
 
 static void check_set(struct sh_call *call)
@@ -109,8 +101,7 @@ static void check_echo(struct sh_call *call)
 static const char *formatted(struct shell *shell, struct sh_words words)
 {
     AUTO_BUF struct buf text = {0};
-    const char *at = words.count > 0 ? words.items[0].text : "";
-    words = sh_words_after(words, 1);
+    const char *at = words.count > 0 ? sh_shift(&words).text : "";
     for (; *at && *at != '\\' && text.len <= PARTIAL_MAX; at++) {
         if (*at != '%') {
             buf_add_char(&text, *at);
@@ -118,8 +109,7 @@ static const char *formatted(struct shell *shell, struct sh_words words)
         }
         if (at[1] != 's' || words.count == 0)
             break;
-        buf_add_text(&text, words.items[0].text);
-        words = sh_words_after(words, 1);
+        buf_add_text(&text, sh_shift(&words).text);
         at++;
     }
     bool is_done = words.count == 0 && (!*at || strcmp(at, "\\n") == 0);
@@ -194,8 +184,7 @@ const struct sh_program sh_builtin_programs[] = {
     {"popd", check_popd},
     {"pwd", check_pwd},
     {"read mapfile readarray getopts unset", check_read, .is_silent = true},
-    {"local declare typeset", check_local, .is_silent = true},
-    {"export readonly", check_export, .is_silent = true},
+    {"local declare typeset export readonly", check_declare, .is_silent = true},
     {"set", check_set, "o", .is_ordered = true, .has_plus_options = true, .is_silent = true},
     {"shift", check_shift, .is_silent = true},
     {"exit", check_exit, .is_silent = true},

@@ -167,7 +167,7 @@ void sh_check_wrapper(struct sh_call *call)
         return;
     }
     struct sh_words words = sh_words_after(call->operands, call->program->skipped);
-    for (; words.count > 0 && is_assignment(words.items[0].text); words = sh_words_after(words, 1))
+    for (; words.count > 0 && is_assignment(words.items[0].text); sh_shift(&words))
         if (starts_with(words.items[0].text, "LD_PRELOAD=") && !ends_with(words.items[0].text, "="))
             script_block(call->script, SHELL_NATIVE, call->at, call->name);
     const struct sh_word *directory = sh_option(call, call->program->chdir);
@@ -254,9 +254,8 @@ static void check_actions(struct sh_call *call, struct sh_word root, struct sh_w
     struct shell *shell = call->shell;
     struct sh_word found = {partial_resolve(&shell->script, root.text, "*"), root.at};
     while ((words = sh_words_after(words, count_until(words, actions))).count) {
-        const char *action = words.items[0].text;
+        const char *action = sh_shift(&words).text;
         bool is_delete = strcmp(action, "-delete") == 0;
-        words = sh_words_after(words, 1);
         struct sh_words command = {words.items, is_delete ? 0 : count_until(words, "; +")};
         if (is_delete) {
             sh_check_write(call, SHELL_REMOVE, found);
@@ -276,7 +275,7 @@ static void check_find(struct sh_call *call)
 {
     struct sh_words words = call->arguments;
     while (words.count > 0 && is_listed("-H -L -P", bytes_of(words.items[0].text)))
-        words = sh_words_after(words, 1);
+        sh_shift(&words);
     size_t roots = 0;
     while (roots < words.count && !strchr("-(!", *words.items[roots].text))
         roots++;

@@ -72,7 +72,7 @@ static struct sh_node *parse_for(struct sh_parser *p, const char *start)
 {
     struct sh_node *loop = sh_node(p, SH_SEQUENCE, start, NULL);
     if (sh_sees(p, "((")) {
-        loop->child = sh_parse_bracketed(p, SH_OPAQUE);
+        loop->child = sh_parse_bracketed(p);
     } else {
         loop->kind = SH_FOR;
         loop->text = sh_parse_word(p)->text;
@@ -134,7 +134,7 @@ static struct sh_node *parse_test(struct sh_parser *p, const char *start)
 static struct sh_node *parse_parentheses(struct sh_parser *p, const char *start)
 {
     if (sh_sees_arithmetic(p))
-        return sh_parse_bracketed(p, SH_OPAQUE);
+        return sh_parse_bracketed(p);
     sh_accept(p, "(");
     struct sh_node *body = parse_body(p, SH_SUBSHELL);
     sh_close(p, ")", "this (", start);

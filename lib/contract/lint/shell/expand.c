@@ -226,3 +226,9 @@ struct sh_words sh_words_after(struct sh_words words, size_t count)
         return (struct sh_words){0};
     return (struct sh_words){words.items + count, words.count - count};
 }
+
+struct sh_word sh_shift(struct sh_words *words)
+{
+    words->count--;
+    return *words->items++;
+}

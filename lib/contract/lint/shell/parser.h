@@ -69,8 +69,8 @@ bool sh_sees_word(struct sh_parser *p);
 /* Reads parts up to a character in `stops` that is not one of SH_QUOTING. Those of SH_QUOTING that
  * `stops` leaves out are plain text. */
 void sh_parse_parts(struct sh_parser *p, const char *stops, struct sh_list *parts);
-/* From an opening bracket to the one that matches it. */
-struct sh_node *sh_parse_bracketed(struct sh_parser *p, enum sh_kind kind);
+/* From an opening bracket to the one that matches it, as an SH_OPAQUE. */
+struct sh_node *sh_parse_bracketed(struct sh_parser *p);
 /* Fails if no word is there. */
 struct sh_node *sh_parse_word(struct sh_parser *p);
 /* The word after =~, in which | and parentheses are text. */

@@ -25,43 +25,38 @@ static bool takes_value(const struct sh_program *program, struct bytes name)
            is_listed(program->code, name);
 }
 
-/* `attached` is the value if it is in the same word. Returns the words that are left. */
-static struct sh_words add_option(struct sh_call *call, struct bytes name, const char *attached,
-                                  struct sh_words words)
+/* `attached` is the value if it is in the word at `at`. If not, it may be the next of `rest`. */
+static void add_option(struct sh_call *call, struct bytes name, const char *attached, uint32_t at,
+                       struct sh_words *rest)
 {
-    struct sh_option option = {name, {attached ? attached : "", words.items[0].at}};
-    words = sh_words_after(words, 1);
-    if (!attached && words.count > 0 && takes_value(call->program, name)) {
-        option.value = words.items[0];
-        words = sh_words_after(words, 1);
-    }
+    struct sh_option option = {name, {attached ? attached : "", at}};
+    if (!attached && rest->count > 0 && takes_value(call->program, name))
+        option.value = sh_shift(rest);
     buf_add(call->options, &option, sizeof option);
     if (is_listed(call->program->outputs, name))
         sh_check_write(call, SHELL_WRITE, option.value);
-    return words;
 }
 
-static struct sh_words read_long(struct sh_call *call, struct sh_words words)
+/* Reads a long option or a run of letters. */
+static void read_option(struct sh_call *call, struct sh_word word, struct sh_words *rest)
 {
-    const char *name = words.items[0].text + 2;
-    size_t len = strcspn(name, "=");
-    return add_option(call, (struct bytes){name, len}, name[len] ? name + len + 1 : NULL, words);
-}
-
-static struct sh_words read_letters(struct sh_call *call, struct sh_words words)
-{
-    const char *letters = words.items[0].text + 1;
+    if (word.text[1] == '-') {
+        const struct bytes name = {word.text + 2, strcspn(word.text + 2, "=")};
+        const char *end = name.data + name.len;
+        add_option(call, name, *end ? end + 1 : NULL, word.at, rest);
+        return;
+    }
+    const char *letters = word.text + 1;
     for (const char *at = letters; isalnum((unsigned char)*at); at++) {
-        struct bytes name = {at, 1};
+        const struct bytes name = {at, 1};
         if (strchr(letters, *at) != at)
             continue;
-        if (takes_value(call->program, name))
-            return add_option(call, name, at[1] ? at + 1 : NULL, words);
-        if (is_listed(call->program->attached, name))
-            return add_option(call, name, at + 1, words);
-        add_option(call, name, "", words);
+        if (takes_value(call->program, name) || is_listed(call->program->attached, name)) {
+            add_option(call, name, at[1] ? at + 1 : NULL, word.at, rest);
+            return;
+        }
+        add_option(call, name, "", word.at, rest);
     }
-    return sh_words_after(words, 1);
 }
 
 /* Sorts the arguments into options and operands, and checks the program's `outputs`. */
@@ -70,18 +65,17 @@ static void read_options(struct sh_call *call, struct buf *operands)
     struct sh_words words = call->arguments;
     while (words.count > 0) {
         const char *text = words.items[0].text;
-        if (strcmp(text, "--") == 0) {
-            words = sh_words_after(words, 1);
+        const bool is_option =
+            (text[0] == '-' || (text[0] == '+' && call->program->has_plus_options)) && text[1];
+        if (!is_option && call->program->is_ordered)
             break;
-        }
-        if ((text[0] == '-' || (text[0] == '+' && call->program->has_plus_options)) && text[1]) {
-            words = text[1] == '-' ? read_long(call, words) : read_letters(call, words);
-        } else if (call->program->is_ordered) {
+        const struct sh_word word = sh_shift(&words);
+        if (strcmp(text, "--") == 0)
             break;
-        } else {
-            buf_add(operands, words.items, sizeof *words.items);
-            words = sh_words_after(words, 1);
-        }
+        if (is_option)
+            read_option(call, word, &words);
+        else
+            buf_add(operands, &word, sizeof word);
     }
     if (operands->len > 0) {
         buf_add(operands, words.items, words.count * sizeof *words.items);

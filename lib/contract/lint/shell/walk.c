@@ -40,15 +40,6 @@ static bool is_descriptor(const char *text)
     return !text[strspn(text, "0123456789-" HOLE)];
 }
 
-static void redirect_input(struct shell *shell, const struct sh_node *redirection, const char *text)
-{
-    shell->input = (struct sh_input){INPUT_FILE, {HOLE, redirection->child->at}};
-    if (starts_with(redirection->text, "<<"))
-        shell->input = (struct sh_input){INPUT_TEXT, {text, redirection->child->at}};
-    else if (strcmp(text, PROCESS_PATH) == 0)
-        shell->input.kind = INPUT_PIPE;
-}
-
 static void redirect(struct shell *shell, const struct sh_node *redirection)
 {
     const char *how = redirection->text;
@@ -57,8 +48,13 @@ static void redirect(struct shell *shell, const struct sh_node *redirection)
         shell->input = (struct sh_input){INPUT_PIPE, {HOLE, redirection->at}};
     const char *target = sh_expand(shell, redirection->child);
     shell->input = outer;
-    if (*how == '<' && redirection->kind == SH_REDIRECTION)
-        redirect_input(shell, redirection, target);
+    if (*how == '<' && redirection->kind == SH_REDIRECTION) {
+        shell->input = (struct sh_input){INPUT_FILE, {HOLE, redirection->child->at}};
+        if (starts_with(how, "<<"))
+            shell->input = (struct sh_input){INPUT_TEXT, {target, redirection->child->at}};
+        else if (strcmp(target, PROCESS_PATH) == 0)
+            shell->input.kind = INPUT_PIPE;
+    }
     if (starts_with(how, "<<") || (ends_with(how, "&") && is_descriptor(target)))
         return;
     struct script *script = &shell->script;
@@ -78,7 +74,7 @@ static void redirect(struct shell *shell, const struct sh_node *redirection)
 static void run_function_or_program(struct shell *shell, struct sh_words words)
 {
     while (words.count > 0 && !*words.items[0].text) /* an empty array, as far as we can tell */
-        words = sh_words_after(words, 1);
+        sh_shift(&words);
     if (words.count == 0)
         return;
     const struct sh_name *name = sh_name(shell, bytes_of(words.items[0].text));
@@ -100,7 +96,7 @@ static void assign_all(struct shell *shell, const struct sh_node *command,
     bool is_local = name != NULL;
     for (const struct sh_node *node = command->child; node; node = node->next) {
         if (node == name)
-            is_local = shell->locals && is_listed("local declare typeset", bytes_of(name->text));
+            is_local = shell->locals && is_listed(LOCAL_DECLARATIONS, bytes_of(name->text));
         if (!is_assignment(node))
             continue;
         if (is_local)

@@ -8,6 +8,8 @@
 #define ELEMENT_SEP "\2"
 /* What <( ) expands to. */
 #define PROCESS_PATH "/dev/fd/63"
+/* The commands whose variables are local, in a function. */
+#define LOCAL_DECLARATIONS "local declare typeset"
 
 struct sh_word {
     const char *text;
@@ -81,6 +83,8 @@ struct sh_words sh_expand_array(struct shell *shell, const struct sh_node *array
                                 struct buf *fields);
 struct sh_words sh_words_in(const struct buf *fields);
 struct sh_words sh_words_after(struct sh_words words, size_t count);
+/* Takes the first word off `words`, which must have one. */
+struct sh_word sh_shift(struct sh_words *words);
 /* The elements of `array` from `index` on. */
 const char *sh_elements_from(const char *array, size_t index);
 

@@ -146,7 +146,7 @@ static struct sh_node *parse_expansion(struct sh_parser *p, const char *start)
     if (*p->at == '{')
         return parse_braces(p, start);
     if (*p->at == '[' || sh_sees_arithmetic(p))
-        return sh_parse_bracketed(p, SH_OPAQUE);
+        return sh_parse_bracketed(p);
     return *p->at ? parse_substitution(p, SH_SUBSTITUTION) : sh_node(p, SH_OPAQUE, start, NULL);
 }
 
@@ -225,7 +225,7 @@ void sh_parse_parts(struct sh_parser *p, const char *stops, struct sh_list *part
     }
 }
 
-struct sh_node *sh_parse_bracketed(struct sh_parser *p, enum sh_kind kind)
+struct sh_node *sh_parse_bracketed(struct sh_parser *p)
 {
     const char *start = p->at++;
     bool is_round = *start == '(';
@@ -238,7 +238,7 @@ struct sh_node *sh_parse_bracketed(struct sh_parser *p, enum sh_kind kind)
         }
         open = *p->at == *start ? open + 1 : open - 1;
     }
-    return sh_node(p, kind, start, parts.first);
+    return sh_node(p, SH_OPAQUE, start, parts.first);
 }
 
 static struct sh_node *parse_array(struct sh_parser *p)
@@ -247,7 +247,7 @@ static struct sh_node *parse_array(struct sh_parser *p)
     struct sh_list words = {0};
     if (sh_descend(p))
         for (sh_skip_lines(p); sh_sees_word(p); sh_skip_lines(p))
-            sh_append(&words, *p->at == '[' ? sh_parse_bracketed(p, SH_OPAQUE) : sh_parse_word(p));
+            sh_append(&words, *p->at == '[' ? sh_parse_bracketed(p) : sh_parse_word(p));
     p->depth--;
     sh_close(p, ")", "this (", start);
     return sh_node(p, SH_ARRAY, start, words.first);
@@ -263,7 +263,7 @@ static struct sh_node *parse_joined(struct sh_parser *p, const struct sh_node *l
     if (*p->at != '(' || !last || last->kind == SH_QUOTED)
         return NULL;
     if (sh_is_one_of(p->at[-1], "?*+@!")) /* extglob may be on by the time bash gets here */
-        return sh_parse_bracketed(p, SH_OPAQUE);
+        return sh_parse_bracketed(p);
     return p->at[-1] == '=' ? parse_array(p) : NULL;
 }
 
@@ -295,7 +295,7 @@ struct sh_node *sh_parse_regex(struct sh_parser *p)
         sh_parse_parts(p, SH_QUOTING " \t\n;&()<>", &parts);
         if (*p->at != '(')
             return sh_node(p, SH_OPAQUE, start, parts.first);
-        sh_append(&parts, sh_parse_bracketed(p, SH_OPAQUE));
+        sh_append(&parts, sh_parse_bracketed(p));
     }
 }
 
@@ -319,7 +319,7 @@ struct sh_node *sh_parse_assignment(struct sh_parser *p)
     struct sh_list parts = {0};
     p->at = end;
     if (is_element)
-        sh_append(&parts, sh_parse_bracketed(p, SH_OPAQUE));
+        sh_append(&parts, sh_parse_bracketed(p));
     p->at += *p->at == '+';
     p->at += *p->at == '=';
     const char *start = p->at;

@@ -161,15 +161,15 @@ kill_runner() {
     on_each_user check
 }
 
-@test "the process that waits for a run is locked down already, and the run is as a cold one" {
+@test "the process that waits for a run is filtered already, and the run is locked down as a cold one" {
     check() {
-        take_until_held create ready hold 'start=touch /a || echo denied; touch a && ls /proc/self/fd' finish
+        take_until_held create ready hold 'start=touch /a || echo denied; touch a && ls /proc/self/fd
+            grep CapPrm /proc/self/status' finish
         status_has "$program" 'Seccomp:.2'
         status_has "$program" 'NoNewPrivs:.1'
-        eventually status_has "$program" 'CapPrm:.0*'
-        run ! status_has "$init" 'CapPrm:.0*'
+        status_has "$init" 'Seccomp:.0' || status_has $$ 'Seccomp:.2'
         go_on 0
-        [[ $output == $'holding\ndenied\n0\n1\n2\n3\nexit code 0' ]] # the last is that of ls
+        [[ $output == $'holding\ndenied\n0\n1\n2\n3\nCapPrm:\t0000000000000000\nexit code 0' ]] # ls has 3
     }
     on_each_user check
 }

@@ -105,15 +105,17 @@ static bool open_freezer(struct cgroups *cgroups, struct error *err)
            fail_errno(err, REASON_ISOLATION, "cannot open the cgroup's %s", file);
 }
 
-bool cgroups_make(struct cgroups *cgroups, const struct limits *limits, struct error *err)
+bool cgroups_make(struct cgroups *cgroups, struct error *err)
 {
-    const struct cgroup_host *host = cgroups->host;
-    for (size_t i = 0; i < host->count; i++)
+    for (size_t i = 0; i < cgroups->host->count; i++)
         if (is_in_use(cgroups, i) && !make_one(cgroups, i, err))
             return false;
-    if (cgroups->can_freeze && !open_freezer(cgroups, err))
-        return false;
+    return !cgroups->can_freeze || open_freezer(cgroups, err);
+}
 
+bool cgroups_limit(const struct cgroups *cgroups, const struct limits *limits, struct error *err)
+{
+    const struct cgroup_host *host = cgroups->host;
     const struct hierarchy *memory = host->of[CONTROLLER_MEMORY];
     const struct hierarchy *cpu = host->of[CONTROLLER_CPU];
     struct error why; /* a failure that is put up with must not become the run's ending */

@@ -16,7 +16,9 @@ struct cgroups {
 /* Makes nothing: only lists in `resources` what cgroups_make will. */
 void cgroups_plan(struct pool *pool, struct cgroups *cgroups, const struct cgroup_host *host,
                   const char *name, bool can_freeze, struct pairs *resources);
-MUST_USE bool cgroups_make(struct cgroups *cgroups, const struct limits *limits, struct error *err);
+MUST_USE bool cgroups_make(struct cgroups *cgroups, struct error *err);
+MUST_USE bool cgroups_limit(const struct cgroups *cgroups, const struct limits *limits,
+                            struct error *err);
 /* So that killed processes can die at full speed. */
 void cgroups_lift_cpu_limit(const struct cgroups *cgroups);
 /* Whether every process has stopped, or whether none has. While it changes, neither holds. */

@@ -1,5 +1,6 @@
 #include "backend/local/local.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -34,14 +35,15 @@ static int open_stdin_file(struct bytes content)
 static bool create(struct sandbox *base, struct error *err)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
-    if (!cgroups_make(&sandbox->cgroups, &base->spec.limits, err))
+    if (!cgroups_make(&sandbox->cgroups, err))
         return false;
     local_finish_spec(sandbox);
     struct jail_report failure;
     if (!jail_create(&sandbox->jail_spec, &sandbox->jail, &failure))
         return failure_explain(&failure, err);
     base->events = sandbox->jail.control;
-    return true;
+    /* While init builds the root. No run is sent unless this succeeds. */
+    return cgroups_limit(&sandbox->cgroups, &base->spec.limits, err);
 }
 
 static bool open_stdio(struct local_sandbox *sandbox, int stdio[3])
@@ -75,7 +77,11 @@ static bool send_run(struct local_sandbox *sandbox, int stdio[3], struct error *
     struct jail_run run = local_prepare_run(sandbox);
     memcpy(run.stdio, stdio, sizeof run.stdio);
     struct jail_report failure;
-    return jail_start(&sandbox->jail, &run, &failure) || failure_explain(&failure, err);
+    if (jail_start(&sandbox->jail, &run, start_deadline_ms(sandbox->job), &failure))
+        return true;
+    if (failure.error == ETIME && start_is_called_off(sandbox->job))
+        return false;
+    return failure_explain(&failure, err);
 }
 
 static bool start(struct sandbox *base, const struct job *job, int stdio[3], struct error *err)
@@ -244,9 +250,7 @@ static bool destroy(struct sandbox *base, struct error *err)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
     kill_all(sandbox);
-    fd_close(&sandbox->jail.proc_fd);
-    fd_close(&sandbox->jail.disk_fd);
-    fd_close(&sandbox->jail.home_fd);
+    jail_close_root(&sandbox->jail);
     for (size_t i = 0; i < LEN(sandbox->unflushed); i++)
         buf_free(&sandbox->unflushed[i]);
     pool_adopt(base->pool, &sandbox->jail, reap_init);

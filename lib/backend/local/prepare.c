@@ -106,7 +106,7 @@ static int64_t cpu_count_of(const struct local_sandbox *sandbox)
 void local_finish_spec(struct local_sandbox *sandbox)
 {
     struct sandbox *base = &sandbox->base;
-    if (authority_has(&base->spec.authority, CAPABILITY_HTTP))
+    if (sandbox->jail_spec.has_proxy)
         add_trust_stores(sandbox);
     const struct machine machine = {cpu_count_of(sandbox), base->spec.limits.of[LIMIT_MEMORY]};
     if (!view_add_cached(base->pool, &sandbox->jail_spec.view, &machine))
@@ -167,6 +167,7 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
         .open_files = limits->of[LIMIT_OPEN_FILES],
         .tasks = backend->cgroups.of[CONTROLLER_PIDS] ? 0 : limits->of[LIMIT_PIDS],
         .landlock_abi = backend->landlock_abi,
+        .has_proxy = authority_has(&spec->authority, CAPABILITY_HTTP),
     };
     struct view *view = &sandbox->jail_spec.view;
     for (size_t i = 0; i < backend->system_view.count; i++)
@@ -184,7 +185,7 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
     planned->arch = OWN_ARCH;
     planned->warnings = sandbox->runtime.warnings;
     planned->enforcement = local_enforcement(backend);
-    if (authority_has(&spec->authority, CAPABILITY_HTTP))
+    if (sandbox->jail_spec.has_proxy)
         planned->enforcement.network = "namespace+proxy";
     cgroups_plan(pool, &sandbox->cgroups, &backend->cgroups, planned->name, spec->can_freeze,
                  &planned->resources);

@@ -102,43 +102,22 @@ static bool name_host(struct inside *inside)
     return sethostname(JAIL_HOSTNAME, strlen(JAIL_HOSTNAME)) == 0 && setdomainname("", 0) == 0;
 }
 
-/* A program that is already dead has a report or a status, which says more than EPIPE does. */
-static bool tell_program(const struct inside *inside, struct iovec body, const int fds[],
-                         size_t count)
-{
-    return fds_send(inside->gate, body, fds, count) || errno == EPIPE || errno == ECONNRESET;
-}
-
-/* The program is in its cgroups and under its filter once it has sent the monitor's descriptors. */
-static bool meet_program(struct inside *inside)
-{
-    if (!tell_program(inside, (struct iovec){&inside->user_order, 1}, NULL, 0))
-        return false;
-    struct passed_fds passed;
-    (void)fds_receive(inside->gate, (struct iovec){&(char){0}, 1}, 0, &passed);
-    inside->resolver = passed.count > 0 ? passed.items[0] : -1;
-    inside->notifications = passed.count > 1 ? passed.items[1] : -1;
-    return true;
-}
-
-static bool report_created(struct inside *inside)
-{
-    AUTO_FD int home = open(JAIL_HOME, O_PATH | O_CLOEXEC);
-    const int fds[CREATED_FDS] = {inside->proc_fd, inside->disk_fd, home};
-    return home >= 0 && report_with_fds(inside, JAIL_CREATED, fds, LEN(fds));
-}
-
 static bool release_program(struct inside *inside)
 {
     struct run_message *message = &inside->message;
     int *fds = inside->run_fds.items;
-    if (!report_with_fds(inside, JAIL_STARTED, NULL, 0) ||
-        !tell_program(inside, (struct iovec){message, sizeof *message}, fds, RUN_FD_RUNNER_STAT))
+    message->user_order = inside->user_order;
+    if (!report_with_root(inside, JAIL_STARTED))
+        return false;
+    /* A program that is already dead has a report or a status, which says more than EPIPE does. */
+    const struct iovec body = {message, sizeof *message};
+    if (!fds_send(inside->gate, body, fds, RUN_FD_PROGRAM_COUNT) && errno != EPIPE &&
+        errno != ECONNRESET)
         return false;
     /* Or else the program would free the files' copy as it starts, on its own time. */
     (void)munmap(inside->mapped_files, message->total_bytes);
     (void)!ftruncate(fds[RUN_FD_CONTENT], (off_t)message->command_bytes);
-    for (size_t i = 0; i < RUN_FD_RUNNER_STAT; i++)
+    for (size_t i = 0; i < RUN_FD_PROGRAM_COUNT; i++)
         fd_close(&fds[i]);
     return true;
 }
@@ -160,9 +139,6 @@ void init_main(const struct jail_spec *spec, int control)
         {"bound inotify", bound_watches},
         {"mount /dev/pts", root_mount_terminals},
         {JAIL_STEP_ENTER, root_enter},
-        {"prepare the program", meet_program},
-        {"join the program's network", join_network},
-        {"report to the runner", report_created},
         /* So far it has seen nothing of a run. */
         {"receive the program", await_run},
         {"write", root_write_files}, /* while the workspace has no link to follow */

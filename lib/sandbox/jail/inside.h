@@ -19,7 +19,7 @@ enum order {
 struct inside {
     const struct jail_spec *spec;
     int control;
-    int gate; /* between the two: the monitor's descriptors, word of the root, and then the run */
+    int gate; /* between the two: the monitor's descriptors one way, and the run the other */
     bool is_in_pod;
     int notifications; /* these two are for the monitor, or -1 */
     int resolver;
@@ -33,6 +33,7 @@ struct inside {
     int proc_fd;
     int disk_fd;
     int inputs_fd;
+    bool has_joined;
     bool is_in_network; /* the program's */
     bool is_frozen;
     void *mapped_files;
@@ -49,7 +50,7 @@ struct step {
 void steps_apply(struct inside *inside, const struct step steps[], size_t count);
 struct jail_report failure_report(const char *step, const char *subject, int error);
 
-enum { CREATED_FDS = 3 };
+enum { ROOT_FDS = 3 };
 bool report_with_fds(const struct inside *inside, enum jail_event event, const int fds[],
                      size_t count);
 
@@ -60,12 +61,13 @@ bool become_user(struct inside *inside);
 bool freezer_set(const struct jail_cgroups *cgroups, bool is_frozen);
 
 /* supervise.c */
+bool report_with_root(const struct inside *inside, enum jail_event event);
 bool await_run(struct inside *inside);
 bool supervise_program(struct inside *inside);
 
 /* network.c */
 bool isolate_network(struct inside *inside);
-bool join_network(struct inside *inside);
+void join_program(struct inside *inside);
 bool hand_out_listeners(struct inside *inside);
 
 /* view.c */

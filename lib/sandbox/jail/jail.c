@@ -105,25 +105,37 @@ bool jail_create(const struct jail_spec *spec, struct jail *jail, struct jail_re
     return false;
 }
 
-bool jail_start(const struct jail *jail, const struct jail_run *run, struct jail_report *failure)
+bool jail_start(const struct jail *jail, const struct jail_run *run, int64_t deadline_ms,
+                struct jail_report *failure)
 {
     AUTO_FD int own_stat = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
     if (own_stat < 0)
         return fail_step(failure, "open /proc/thread-self/stat");
     struct run_message message;
     AUTO_FD int content = run_message_pack(run, &message);
-    if (content < 0)
+    int ends[2];
+    if (content < 0 || pipe2(ends, O_CLOEXEC) != 0)
         return fail_step(failure, "copy the program's files");
-    const int fds[RUN_FD_COUNT] = {run->stdio[0], run->stdio[1], run->stdio[2], content, own_stat};
+    const int fds[RUN_FD_COUNT] = {run->stdio[0], run->stdio[1], run->stdio[2],
+                                   content,       own_stat,      ends[0]};
+    bool ok = fds_send(jail->control, (struct iovec){&message, sizeof message}, fds, LEN(fds));
+    fd_close(&ends[0]);
+    ok = ok && run_message_feed_pipe(run, ends[1], deadline_ms);
+    fd_close(&ends[1]);
     /* If init is gone, its last report or its silence says so. */
-    return fds_send(jail->control, (struct iovec){&message, sizeof message}, fds, LEN(fds)) ||
-           errno == EPIPE || errno == ECONNRESET || fail_step(failure, "send the program");
+    return ok || errno == EPIPE || errno == ECONNRESET || fail_step(failure, "send the program");
+}
+
+void jail_close_root(struct jail *jail)
+{
+    fd_close(&jail->proc_fd);
+    fd_close(&jail->disk_fd);
+    fd_close(&jail->home_fd);
 }
 
 bool jail_receive(struct jail *jail, struct jail_report *report)
 {
     struct passed_fds passed;
-    const int *fds = passed.items;
     ssize_t len;
     do {
         len = fds_receive(jail->control, (struct iovec){report, sizeof *report}, MSG_DONTWAIT,
@@ -134,20 +146,18 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
     if (len < 0 && errno == EAGAIN)
         return false;
 
-    if (len != sizeof *report) {
+    if (len != sizeof *report)
         *report = (struct jail_report){.event = JAIL_GONE};
-    } else if (report->event == JAIL_CREATED || report->event == JAIL_LISTENING) {
-        if (passed.count != (report->event == JAIL_CREATED ? CREATED_FDS : 1)) {
-            *report = failure_report("watch the sandbox", NULL, EMFILE);
-            return true;
-        }
-        if (report->event == JAIL_CREATED) {
-            jail->proc_fd = fds[0];
-            jail->disk_fd = fds[1];
-            jail->home_fd = fds[2];
-        } else {
-            jail->listener = fds[0];
-        }
+    const bool brings_root = report->event == JAIL_CREATED || report->event == JAIL_STARTED;
+    if (brings_root && passed.count == ROOT_FDS) {
+        jail_close_root(jail);
+        jail->proc_fd = passed.items[0];
+        jail->disk_fd = passed.items[1];
+        jail->home_fd = passed.items[2];
+    } else if (report->event == JAIL_LISTENING && passed.count == 1) {
+        jail->listener = passed.items[0];
+    } else if (brings_root || report->event == JAIL_LISTENING) {
+        *report = failure_report("watch the sandbox", NULL, EMFILE);
     }
     return true;
 }
@@ -198,8 +208,6 @@ void jail_close(struct jail *jail)
 {
     fd_close(&jail->pidfd);
     fd_close(&jail->control);
-    fd_close(&jail->proc_fd);
-    fd_close(&jail->disk_fd);
-    fd_close(&jail->home_fd);
+    jail_close_root(jail);
     fd_close(&jail->listener);
 }

@@ -66,6 +66,7 @@ struct jail_spec {
     int64_t open_files;
     int64_t tasks; /* for RLIMIT_NPROC; 0 where a cgroup counts them */
     int landlock_abi;
+    bool has_proxy; /* if not, a run's endpoints are ignored */
 
     bool has_ip_sockets; /* in a pod, whose filter otherwise refuses them */
     pid_t relay;         /* in a pod: the process that holds its stream open */
@@ -74,9 +75,9 @@ struct jail_spec {
 struct jail_run; /* see run.h */
 
 enum jail_event {
-    JAIL_CREATED,   /* init waits for the run; brings proc_fd, disk_fd and home_fd */
+    JAIL_CREATED,   /* init has to wait for the run; brings proc_fd, disk_fd and home_fd */
     JAIL_LISTENING, /* brings one endpoint's socket */
-    JAIL_STARTED,   /* the files are there, and the program is about to be executed */
+    JAIL_STARTED,   /* the program is about to be executed; brings those three too */
     JAIL_FAILED,    /* the program never ran */
     JAIL_ENDED,     /* the main process did */
     JAIL_EXPIRED,   /* init's deadline passed */
@@ -129,9 +130,9 @@ _Noreturn void jail_exec_in_pod(const struct jail_spec *spec, const struct jail_
  * thread. On failure too, finish with jail_kill and jail_close. */
 MUST_USE bool jail_create(const struct jail_spec *spec, struct jail *jail,
                           struct jail_report *failure);
-/* Once, at any time after that, from the thread that will read the output. It copies the run, and
- * does not wait for init. */
-MUST_USE bool jail_start(const struct jail *jail, const struct jail_run *run,
+/* Once, at any time after that, from the thread that will read the output. It waits only while init
+ * takes large files, and fails if the deadline or a cancellation comes first. */
+MUST_USE bool jail_start(const struct jail *jail, const struct jail_run *run, int64_t deadline_ms,
                          struct jail_report *failure);
 /* Never waits. */
 MUST_USE bool jail_receive(struct jail *jail, struct jail_report *report);
@@ -142,6 +143,8 @@ void jail_freeze(struct jail *jail, bool is_frozen);
 void jail_kill(struct jail *jail);
 /* Whether init, and so every process, is gone within the time. */
 MUST_USE bool jail_wait(struct jail *jail, int timeout_ms);
+/* Its three descriptors, which keep the workspace in memory. */
+void jail_close_root(struct jail *jail);
 void jail_close(struct jail *jail);
 
 /* The older forms, until the agent has moved. */

@@ -15,15 +15,25 @@ bool isolate_network(struct inside *inside)
         return false;
     const int fd = inside->resolver = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0;
+    const struct sockaddr_in dns = endpoint_socket_address(ENDPOINT_DNS);
+    /* Where there is a proxy, that is the resolver. */
+    return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0 &&
+           (inside->spec->has_proxy || bind(fd, (const struct sockaddr *)&dns, sizeof dns) == 0);
 }
 
-/* For init. A run without a proxy can do without, and loses only the evidence of some denials. */
-bool join_network(struct inside *inside)
+/* For init, which calls it as late as it can: waits until the program is in its cgroups and has
+ * sent the monitor's descriptors, and enters its network. One that failed has sent nothing. */
+void join_program(struct inside *inside)
 {
+    if (inside->has_joined)
+        return;
+    inside->has_joined = true;
+    struct passed_fds passed;
+    (void)fds_receive(inside->gate, (struct iovec){&(char){0}, 1}, 0, &passed);
+    inside->resolver = passed.count > 0 ? passed.items[0] : -1;
+    inside->notifications = passed.count > 1 ? passed.items[1] : -1;
     AUTO_FD int network = ioctl(inside->resolver, SIOCGSKNS);
     inside->is_in_network = network >= 0 && setns(network, CLONE_NEWNET) == 0;
-    return true;
 }
 
 /* As an alias of the loopback interface, which `number` tells from the others. */
@@ -51,15 +61,14 @@ static bool needs_address(const struct endpoints *endpoints, size_t at)
     return endpoints->items[at].address != INADDR_LOOPBACK;
 }
 
-/* Without a proxy, the monitor is the resolver. */
 bool hand_out_listeners(struct inside *inside)
 {
     const struct endpoints *endpoints = &inside->message.run.endpoints;
-    const struct sockaddr_in dns = endpoint_socket_address(ENDPOINT_DNS);
-    if (inside->resolver < 0) /* the program is dead, and its report or its status says why */
+    if (!inside->spec->has_proxy)
         return true;
-    if (endpoints->count == 0)
-        return bind(inside->resolver, (const struct sockaddr *)&dns, sizeof dns) == 0;
+    join_program(inside);
+    if (inside->resolver < 0) /* the program's report or its status says why */
+        return true;
     errno = EPERM;
     if (!inside->is_in_network) /* but still in the host's */
         return false;

@@ -77,9 +77,10 @@ static bool hand_over_to_monitor(struct inside *inside)
                     inside->notifications < 0 ? 1 : 2);
 }
 
-static bool await_root(struct inside *inside)
+static bool enter_workspace(struct inside *inside)
 {
-    return read(inside->gate, &inside->user_order, 1) == 1 && chdir(JAIL_WORKSPACE) == 0;
+    (void)inside;
+    return chdir(JAIL_WORKSPACE) == 0;
 }
 
 bool drop_capabilities(struct inside *inside)
@@ -106,11 +107,14 @@ static bool await_command(struct inside *inside)
 {
     struct run_message *message = &inside->message;
     struct passed_fds *passed = &inside->run_fds;
+    if (chdir("/") != 0) /* so that it holds nothing of the host's while it waits */
+        return false;
     if (fds_receive(inside->gate, (struct iovec){message, sizeof *message}, 0, passed) < 0)
         return false;
     errno = EMFILE;
-    if (passed->count != RUN_FD_RUNNER_STAT)
+    if (passed->count != RUN_FD_PROGRAM_COUNT)
         return false;
+    inside->user_order = message->user_order;
     memcpy(message->run.stdio, &passed->items[RUN_FD_STDIO], sizeof message->run.stdio);
     return run_message_map_command(message, passed->items[RUN_FD_CONTENT]) != NULL;
 }
@@ -173,14 +177,13 @@ void program_main(struct inside *inside)
         {"forbid new privileges", forbid_new_privileges},
         {"load the seccomp filter", seccomp_apply}, /* it allows all that follows */
         {"start the monitor", hand_over_to_monitor},
-        {"enter the workspace", await_root},
-        /* In the new root. */
+        {"receive the command", await_command},
+        /* In the new root, which init has sealed. */
+        {"seal the descriptors", seal_descriptors},
+        {"enter the workspace", enter_workspace},
         {"become the sandbox's user", become_user},
         {"drop capabilities", drop_capabilities},
         {"apply Landlock", apply_landlock},
-        {"receive the command", await_command},
-        /* Once init has written the files and sealed the root. */
-        {"seal the descriptors", seal_descriptors},
         {"set resource limits", set_limits}, /* last, since the others open descriptors */
         {"confirm the lockdown", verify},
         {JAIL_STEP_EXECUTE, execute_command},

@@ -1,11 +1,27 @@
 #include "sandbox/jail/run_message.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "core/base/clock.h"
+#include "core/os/cancel.h"
 #include "core/os/fd.h"
 
-enum { WORD_BYTES = 8, BATCH_BYTES = 64 * 1024 };
+enum { WORD_BYTES = 8, BATCH_BYTES = 8 * 1024, LARGE_BYTES = 16 * 1024, PIPE_BYTES = 1024 * 1024 };
+
+/* Not the root's files, which alone have absolute paths. */
+static bool is_piped(const struct file *file)
+{
+    return file->content.len > LARGE_BYTES && file->kind == FILE_PLAIN && *file->path != '/';
+}
+
+static size_t packed_len(const struct file *file)
+{
+    return is_piped(file) ? 0 : file->content.len;
+}
 
 /* Each piece is followed by zeros, which align the next and end a string or a list of pointers. */
 static size_t padded(size_t len)
@@ -71,7 +87,7 @@ static void put_files(struct packer *packer, const struct files *list)
     put(packer, list->items, list->count * sizeof *list->items);
     for (size_t i = 0; i < list->count; i++) {
         put(packer, list->items[i].path, strlen(list->items[i].path));
-        put(packer, list->items[i].content.data, list->items[i].content.len);
+        put(packer, list->items[i].content.data, packed_len(&list->items[i]));
     }
 }
 
@@ -80,7 +96,7 @@ static void take_files(char **at, struct files *list)
     list->items = take(at, list->count * sizeof *list->items);
     for (size_t i = 0; i < list->count; i++) {
         list->items[i].path = take(at, strlen(*at));
-        list->items[i].content.data = take(at, list->items[i].content.len);
+        list->items[i].content.data = take(at, packed_len(&list->items[i]));
         list->items[i].source = NULL;
     }
 }
@@ -102,6 +118,37 @@ int run_message_pack(const struct jail_run *run, struct run_message *out)
     buf_free(&packer.batch);
     *out = (struct run_message){*run, command_bytes, packer.total_bytes};
     return packer.has_failed ? -1 : fd_take(&fd);
+}
+
+/* The pipe borrows the pages, unless a container's filter refuses vmsplice(2). */
+static bool feed(int pipe, struct bytes content, int64_t deadline_ms)
+{
+    (void)fcntl(pipe, F_SETPIPE_SZ, PIPE_BYTES);
+    (void)fcntl(pipe, F_SETFL, O_NONBLOCK);
+    for (size_t done = 0; done < content.len;) {
+        cancel_poll(&(struct pollfd){pipe, POLLOUT}, 1, poll_timeout_until(deadline_ms));
+        errno = ETIME;
+        if (cancel_cause() || steady_ms() >= deadline_ms)
+            return false;
+        const struct iovec rest = {(void *)(content.data + done), content.len - done};
+        ssize_t len = vmsplice(pipe, &rest, 1, SPLICE_F_NONBLOCK);
+        if (len < 0 && (errno == EPERM || errno == ENOSYS))
+            len = write(pipe, rest.iov_base, rest.iov_len);
+        if (len < 0 && errno != EAGAIN)
+            return false;
+        done += (size_t)MAX(len, 0);
+    }
+    return true;
+}
+
+bool run_message_feed_pipe(const struct jail_run *run, int pipe, int64_t deadline_ms)
+{
+    const struct files lists[] = {run->files, run->inputs};
+    for (const struct files *list = lists; list < lists + LEN(lists); list++)
+        for (size_t i = 0; i < list->count; i++)
+            if (is_piped(&list->items[i]) && !feed(pipe, list->items[i].content, deadline_ms))
+                return false;
+    return true;
 }
 
 static char *map(int content, size_t len)
@@ -133,4 +180,18 @@ void *run_message_map_files(struct run_message *message, int content)
     take_files(&at, &run->root_files);
     run->endpoints.items = take(&at, run->endpoints.count * sizeof *run->endpoints.items);
     return start;
+}
+
+bool run_message_copy_file(const struct file *file, int pipe, int fd)
+{
+    if (!is_piped(file))
+        return fd_write_all(fd, file->content.data, file->content.len);
+    for (size_t left = file->content.len; left > 0;) {
+        errno = ENODATA;
+        const ssize_t len = splice(pipe, NULL, fd, NULL, left, 0);
+        if (len <= 0)
+            return false;
+        left -= (size_t)len;
+    }
+    return true;
 }

@@ -1,5 +1,6 @@
 /* What init does once the sandbox is built: it obeys the runner, reaps, and reports. */
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -16,6 +17,13 @@
 static void report(const struct inside *inside, const struct jail_report *what)
 {
     (void)send(inside->control, what, sizeof *what, MSG_NOSIGNAL);
+}
+
+bool report_with_root(const struct inside *inside, enum jail_event event)
+{
+    AUTO_FD int home = open(JAIL_HOME, O_PATH | O_CLOEXEC);
+    const int fds[ROOT_FDS] = {inside->proc_fd, inside->disk_fd, home};
+    return home >= 0 && report_with_fds(inside, event, fds, LEN(fds));
 }
 
 static int64_t microseconds(struct timeval time)
@@ -77,6 +85,7 @@ static bool reap(struct inside *inside, struct monitor *monitor)
 static bool set_frozen(struct inside *inside, bool is_frozen)
 {
     const struct jail_cgroups *cgroups = &inside->spec->cgroups;
+    join_program(inside);
     if (is_frozen && !cgroups->is_freezer_v2 && prctl(PR_SET_PDEATHSIG, 0) != 0)
         return false;
     if (!freezer_set(cgroups, is_frozen))
@@ -94,19 +103,32 @@ static bool obey(struct inside *inside, char order)
     return true;
 }
 
+/* A runner whose run is here already is not woken to hear that it could send one. */
+static bool receive_run(struct inside *inside)
+{
+    const struct iovec body = {&inside->message, sizeof inside->message};
+    for (int flags = MSG_DONTWAIT;;) {
+        const ssize_t len = fds_receive(inside->control, body, flags, &inside->run_fds);
+        if (len < 0 && errno == EAGAIN) {
+            flags = 0;
+            join_program(inside);
+            if (!report_with_root(inside, JAIL_CREATED))
+                return false;
+        } else if (len != 1) {
+            errno = len == sizeof inside->message ? EMFILE : ESRCH;
+            return inside->run_fds.count == RUN_FD_COUNT;
+        } else if (!obey(inside, *(const char *)body.iov_base)) {
+            return false;
+        }
+    }
+}
+
 bool await_run(struct inside *inside)
 {
     struct rusage own = {0};
     (void)getrusage(RUSAGE_SELF, &own);
     inside->forked_rss_kib = own.ru_maxrss;
-
-    const struct iovec body = {&inside->message, sizeof inside->message};
-    ssize_t len;
-    while ((len = fds_receive(inside->control, body, 0, &inside->run_fds)) == 1)
-        if (!obey(inside, *(const char *)body.iov_base))
-            return false;
-    errno = len == sizeof inside->message ? EMFILE : ESRCH;
-    if (inside->run_fds.count != RUN_FD_COUNT)
+    if (!receive_run(inside))
         return false;
     inside->mapped_files =
         run_message_map_files(&inside->message, inside->run_fds.items[RUN_FD_CONTENT]);
@@ -138,6 +160,7 @@ bool supervise_program(struct inside *inside)
     const int signals = signalfd(-1, &child, SFD_NONBLOCK);
     if (signals < 0)
         return false;
+    join_program(inside);
     struct monitor monitor =
         monitor_start(inside->proc_fd, inside->spec->open_files, inside->notifications);
     monitor.gate = inside->gate;

@@ -55,22 +55,30 @@ bool root_open_sources(struct inside *inside)
 /* Elsewhere a file that is in the way is the contract's, and must not be hidden. */
 static bool may_cover(const char *path)
 {
-    return errno == EEXIST &&
-           (starts_with(path, "/etc/") || starts_with(path, "/usr/") || starts_with(path, "/sys/"));
+    return starts_with(path, "/etc/") || starts_with(path, "/usr/") || starts_with(path, "/sys/");
+}
+
+static bool make_mount_point(int tree, const char *path)
+{
+    struct stat info;
+    if (fstat(tree, &info) != 0)
+        return false;
+    if (S_ISDIR(info.st_mode))
+        return make_dir(AT_FDCWD, path);
+    AUTO_FD int file = make_file(AT_FDCWD, path, 0444);
+    return file >= 0;
 }
 
 static bool attach_tree(const struct view_entry *entry)
 {
     const char *path = entry->path + 1;
     AUTO_FD int tree = entry->tree_fd;
-    struct stat info;
-    if (fstat(tree, &info) != 0)
-        return false;
-    AUTO_FD int file = S_ISDIR(info.st_mode) ? -1 : make_file(AT_FDCWD, path, 0444);
-    bool has_place =
-        S_ISDIR(info.st_mode) ? make_dir(AT_FDCWD, path) : file >= 0 || may_cover(entry->path);
+    /* Most of those mount points have come with the cache. */
+    bool is_attached = may_cover(entry->path) && mount_attach(tree, AT_FDCWD, path);
+    if (!is_attached)
+        is_attached = make_mount_point(tree, path) && mount_attach(tree, AT_FDCWD, path);
     /* Better a refusal that names the path than a program that cannot read it. */
-    return has_place && mount_attach(tree, AT_FDCWD, path) &&
+    return is_attached &&
            (entry->kind != VIEW_BIND || access(path, R_OK) == 0 || access(path, X_OK) == 0);
 }
 
@@ -85,7 +93,7 @@ static bool write_or_cover(const char *path, struct bytes content)
     static const char staged[] = "staged";
     if (write_new(path + 1, content))
         return true;
-    if (!may_cover(path) || !write_new(staged, content))
+    if (errno != EEXIST || !may_cover(path) || !write_new(staged, content))
         return false;
     AUTO_FD int tree = mount_clone(AT_FDCWD, staged);
     return tree >= 0 && mount_restrict(tree, MOUNT_ATTR_RDONLY) &&

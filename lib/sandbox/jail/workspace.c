@@ -6,12 +6,13 @@
 #include "core/os/fd.h"
 #include "sandbox/jail/inside.h"
 
-static bool write_file(int dir, const struct file *file, bool is_input, struct timespec now)
+static bool write_file(const struct inside *inside, const struct file *file, bool is_input,
+                       struct timespec now)
 {
     const struct timespec time = file->stamp.is_set ? file_stamp_time(&file->stamp) : now;
     const mode_t mode = file_mode(file, is_input);
-    AUTO_FD int fd = make_file(dir, file->path, mode);
-    return fd >= 0 && fd_write_all(fd, file->content.data, file->content.len) &&
+    AUTO_FD int fd = make_file(inside->disk_fd, file->path, mode);
+    return fd >= 0 && run_message_copy_file(file, inside->run_fds.items[RUN_FD_PIPE], fd) &&
            (!file->stamp.has_mode || fchmod(fd, mode) == 0) &&
            futimens(fd, (const struct timespec[]){time, time}) == 0;
 }
@@ -22,7 +23,7 @@ static bool write_files(struct inside *inside, const struct files *files, bool i
     for (const struct file *file = files->items; file < files->items + files->count; file++) {
         inside->subject = file->path;
         if ((file->kind == FILE_DIR && !make_dir(inside->disk_fd, file->path)) ||
-            (file->kind == FILE_PLAIN && !write_file(inside->disk_fd, file, is_input, now)))
+            (file->kind == FILE_PLAIN && !write_file(inside, file, is_input, now)))
             return false;
     }
     return true;

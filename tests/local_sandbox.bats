@@ -267,3 +267,36 @@ kill_runner() {
     expect_stderr "a sandbox can be frozen only in a cgroup"
     take 0 create ready
 }
+
+@test "ulimit -f bounds each large file and not their sum, and is named when it is in the way" {
+    local name
+    for name in a b c d; do
+        head -c 700000 /dev/urandom >$name
+    done
+    sbx-contract --input a --input b --input c --input d -- sha256sum a b c d >fits.json
+    sbx-contract --input a -- true >exceeds.json
+    capture prlimit --fsize=1000000 sbx-run fits.json
+    expect --arg sums "$(sha256sum a b c d)" '.stdout == $sums + "\n"'
+    capture prlimit --fsize=500000 sbx-run exceeds.json
+    expect '.reason == "isolation" and (.message | test("write a: .*ulimit -f"))'
+}
+
+@test "a runtime may lie in the host's /workspace, and no file is written through a link of it" {
+    command -v bwrap >/dev/null || unavailable "bubblewrap is not installed"
+    local top host=(bwrap --dev-bind /dev /dev --bind "$PWD/host" /workspace)
+    for top in /*; do
+        [[ $top == /dev || $top == /workspace ]] || host+=(--bind-try "$top" "$top")
+    done
+    mkdir -p host/real project/link
+    echo "the host's" >host/real/file
+    ln -s real host/link
+    echo "the contract's" >project/link/planted
+    export SBX_POLICY=$PWD/policy.yaml
+    echo 'runtimes: {command: {paths: [/workspace/link]}}' >"$SBX_POLICY"
+    sbx-contract -- cat link/file >shown.json
+    sbx-contract --dir project -- cat real/planted >refused.json
+    capture "${host[@]}" sbx-run shown.json
+    expect '.stdout == "the host'\''s\n"'
+    capture "${host[@]}" sbx-run refused.json
+    expect '.status == "error" and (.message | contains("expose /workspace/link: File exists"))'
+}

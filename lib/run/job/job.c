@@ -5,16 +5,6 @@
 #include "run/job/audit_critical.h"
 #include "run/job/ending.h"
 
-struct files files_concat(struct pool *pool, const struct files *first, const struct files *second)
-{
-    struct files all = {0};
-    for (size_t i = 0; i < first->count; i++)
-        POOL_PUSH(pool, &all, first->items[i]);
-    for (size_t i = 0; i < second->count; i++)
-        POOL_PUSH(pool, &all, second->items[i]);
-    return all;
-}
-
 /* The wall clock covers the start too, unless that has a budget of its own. */
 struct deadline job_deadline(const struct job *job, int64_t running_ms)
 {

@@ -38,9 +38,6 @@ struct job {
     struct session_step *step;    /* NULL: the workspace is not kept */
 };
 
-/* A new list of both. */
-struct files files_concat(struct pool *pool, const struct files *first, const struct files *second);
-
 struct deadline {
     enum limit limit;
     int64_t from_ms;

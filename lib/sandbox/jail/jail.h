@@ -146,20 +146,3 @@ MUST_USE bool jail_wait(struct jail *jail, int timeout_ms);
 /* Its three descriptors, which keep the workspace in memory. */
 void jail_close_root(struct jail *jail);
 void jail_close(struct jail *jail);
-
-/* The older forms, until the agent has moved. */
-#define jail_landlock_abi landlock_abi
-
-struct jail_plan {
-    struct strings argv;
-    struct strings env;
-    int stdio[3];
-    bool has_ip_sockets;
-    bool has_memory_cgroup;
-    int64_t open_files;
-    int64_t tasks;
-    int landlock_abi;
-    pid_t relay;
-};
-
-_Noreturn void jail_execute_in_pod(const struct jail_plan *plan, int control);

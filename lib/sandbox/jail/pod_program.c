@@ -62,16 +62,3 @@ void jail_exec_in_pod(const struct jail_spec *spec, const struct jail_run *run, 
     steps_apply(&inside, steps, LEN(steps));
     _exit(127);
 }
-
-void jail_execute_in_pod(const struct jail_plan *plan, int control)
-{
-    const struct jail_spec spec = {.has_memory_cgroup = plan->has_memory_cgroup,
-                                   .open_files = plan->open_files,
-                                   .tasks = plan->tasks,
-                                   .landlock_abi = plan->landlock_abi,
-                                   .has_ip_sockets = plan->has_ip_sockets,
-                                   .relay = plan->relay};
-    const struct jail_run run = {
-        plan->argv, plan->env, {plan->stdio[0], plan->stdio[1], plan->stdio[2]}};
-    jail_exec_in_pod(&spec, &run, control);
-}

@@ -9,6 +9,16 @@ int file_compare_paths(const void *a, const void *b)
     return strcmp(((const struct file *)a)->path, ((const struct file *)b)->path);
 }
 
+struct files files_concat(struct pool *pool, const struct files *first, const struct files *second)
+{
+    struct files all = {0};
+    for (size_t i = 0; i < first->count; i++)
+        POOL_PUSH(pool, &all, first->items[i]);
+    for (size_t i = 0; i < second->count; i++)
+        POOL_PUSH(pool, &all, second->items[i]);
+    return all;
+}
+
 unsigned file_mode(const struct file *file, bool is_input)
 {
     if (file->stamp.has_mode)

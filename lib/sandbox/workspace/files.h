@@ -33,6 +33,9 @@ struct files {
 /* For qsort and bsearch. */
 int file_compare_paths(const void *a, const void *b);
 
+/* A new list of both. */
+struct files files_concat(struct pool *pool, const struct files *first, const struct files *second);
+
 /* The permissions that it gets in a workspace. */
 unsigned file_mode(const struct file *file, bool is_input);
 

@@ -1,4 +1,0 @@
-/* Has moved. */
-#pragma once
-
-#include "core/os/packet.h"

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "backend/local/cgroup_host.h"
 #include "backend/local/dpkg.h"
-#include "backend/local/membership.h"
-#include "backend/local/pyenv.h"
+#include "backend/local/runtime.h"
 #include "backend/local/view.h"
 #include "contract/source/git_repo.h"
 #include "core/base/path.h"

@@ -2,8 +2,26 @@
  * some in version 1, some in version 2, and some nowhere. */
 #pragma once
 
-#include "backend/local/membership.h"
 #include "core/base/error.h"
+#include "core/base/pool.h"
+
+enum controller {
+    CONTROLLER_MEMORY,
+    CONTROLLER_PIDS,
+    CONTROLLER_CPU,
+    CONTROLLER_CPU_USAGE,
+    CONTROLLER_FREEZER, /* the only one that a sandbox has just if it asks */
+    CONTROLLER_COUNT,
+};
+
+/* The directories of the cgroups that this process is in; NULL where there is none. */
+struct membership {
+    const char *v1[CONTROLLER_COUNT];
+    const char *v2;
+};
+
+/* From the texts of /proc/self/cgroup and mountinfo, which it cuts up. Either may be NULL. */
+struct membership membership_parse(struct pool *pool, char *cgroups, char *mounts);
 
 struct hierarchy {
     const char *path; /* of the cgroup beneath which runs go */

@@ -14,3 +14,8 @@ struct located_runtime {
  */
 MUST_USE bool runtime_locate(struct pool *pool, const struct runtime *runtime, struct view *view,
                              struct located_runtime *out, struct error *err);
+
+/* What a shim of pyenv would run is worked out here, since asking takes ten times a whole start.
+ * These are the versions that are selected for the directory `cwd`, which may be NULL, in order.
+ * "system" may be among them. */
+struct strings pyenv_versions(struct pool *pool, const char *root, const char *cwd);

@@ -43,18 +43,16 @@ static bool leave_runner(struct inside *inside)
 
 /* At 1, unlike 0, RLIMIT_CORE keeps the kernel from starting the host's handler of core dumps.
  * The other two are counted with those of the runner's user, who must keep some. */
-static bool spare_host(struct inside *inside)
+static bool spare_host(void)
 {
-    (void)inside;
     return privilege_lower_limit(RLIMIT_CORE, 1) &&
            privilege_lower_limit(RLIMIT_SIGPENDING, 1024) &&
            privilege_lower_limit(RLIMIT_MSGQUEUE, 128 * KIB);
 }
 
 /* These too come out of the share of the runner's user. The files are this user namespace's. */
-static bool bound_watches(struct inside *inside)
+static bool bound_watches(void)
 {
-    (void)inside;
     return (file_write_text(AT_FDCWD, "/proc/sys/user/max_inotify_instances", "16") &&
             file_write_text(AT_FDCWD, "/proc/sys/user/max_inotify_watches", "4096")) ||
            errno == ENOENT;
@@ -90,15 +88,13 @@ static bool await_user_map(struct inside *inside)
 }
 
 /* After the change of user, which resets both. If the runner died before, the socket tells. */
-static bool protect_self(struct inside *inside)
+static bool protect_self(void)
 {
-    (void)inside;
     return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0;
 }
 
-static bool name_host(struct inside *inside)
+static bool name_host(void)
 {
-    (void)inside;
     return sethostname(JAIL_HOSTNAME, strlen(JAIL_HOSTNAME)) == 0 && setdomainname("", 0) == 0;
 }
 
@@ -126,19 +122,19 @@ void init_main(const struct jail_spec *spec, int control)
 {
     static const struct step steps[] = {
         {"leave the runner's session", leave_runner},
-        {"set resource limits", spare_host},
+        {"set resource limits", .call = spare_host},
         {JAIL_STEP_CGROUP, fork_program},      /* with the runner's right to the cgroup */
         {JAIL_STEP_EXPOSE, root_open_sources}, /* with the runner's right to the paths */
         {JAIL_STEP_MAP, await_user_map},
         {"become the sandbox's user", become_user},
-        {"tie the sandbox to its runner", protect_self},
-        {"name the host", name_host},
+        {"tie the sandbox to its runner", .call = protect_self},
+        {"name the host", .call = name_host},
         {"mount the workspace", root_make_disk},
         {JAIL_STEP_EXPOSE, root_attach_view},
         {JAIL_STEP_PROC, root_mount_proc}, /* only while the host's is in sight */
-        {"bound inotify", bound_watches},
-        {"mount /dev/pts", root_mount_terminals},
-        {JAIL_STEP_ENTER, root_enter},
+        {"bound inotify", .call = bound_watches},
+        {"mount /dev/pts", .call = root_mount_terminals},
+        {JAIL_STEP_ENTER, .call = root_enter},
         /* So far it has seen nothing of a run. */
         {"receive the program", await_run},
         {"write", root_write_files}, /* while the workspace has no link to follow */

@@ -5,8 +5,7 @@
 #include "sandbox/jail/jail.h"
 #include "sandbox/jail/run_message.h"
 
-/* From the runner to init: one of these bytes, or a struct run_message. The first is about the
- * user. */
+/* The runner sends init one of these bytes, first about the user, or a struct run_message. */
 enum order {
     ORDER_KEEP_USER = 'k',   /* the host's uid stays the runner's */
     ORDER_CHANGE_USER = 'c', /* the runner is root, and the host's uid becomes another */
@@ -41,9 +40,11 @@ struct inside {
     unsigned reported_denials;
 };
 
+/* It has one of the two functions, which return false with errno set. */
 struct step {
     const char *name;
-    bool (*apply)(struct inside *inside); /* false with errno set */
+    bool (*apply)(struct inside *inside);
+    bool (*call)(void);
 };
 
 /* Stops at the first that fails, and reports it. */
@@ -51,8 +52,8 @@ void steps_apply(struct inside *inside, const struct step steps[], size_t count)
 struct jail_report failure_report(const char *step, const char *subject, int error);
 
 enum { ROOT_FDS = 3 };
-bool report_with_fds(const struct inside *inside, enum jail_event event, const int fds[],
-                     size_t count);
+bool report_send(const struct inside *inside, struct jail_report report, const int fds[],
+                 size_t count);
 
 _Noreturn void init_main(const struct jail_spec *spec, int control);
 _Noreturn void program_main(struct inside *inside);
@@ -80,9 +81,9 @@ bool root_protect_inputs(struct inside *inside);
 extern const char *const writable_places[4];
 bool root_make_disk(struct inside *inside);
 bool root_mount_proc(struct inside *inside);
-bool root_mount_terminals(struct inside *inside);
+bool root_mount_terminals(void);
 bool root_seal(struct inside *inside);
-bool root_enter(struct inside *inside);
+bool root_enter(void);
 
 /* workspace.c */
 bool root_write_files(struct inside *inside);
@@ -90,9 +91,8 @@ bool root_write_links(struct inside *inside);
 
 /* program.c: the steps that a pod's program takes too. */
 bool seal_descriptors(struct inside *inside);
-bool leave_group(struct inside *inside);
-bool reset_signals(struct inside *inside);
-bool drop_capabilities(struct inside *inside);
+bool leave_group(void);
+bool reset_signals(void);
 bool apply_landlock(struct inside *inside);
 bool set_limits(struct inside *inside);
 bool execute_command(struct inside *inside);

@@ -111,19 +111,9 @@ bool jail_start(const struct jail *jail, const struct jail_run *run, int64_t dea
     AUTO_FD int own_stat = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
     if (own_stat < 0)
         return fail_step(failure, "open /proc/thread-self/stat");
-    struct run_message message;
-    AUTO_FD int content = run_message_pack(run, &message);
-    int ends[2];
-    if (content < 0 || pipe2(ends, O_CLOEXEC) != 0)
-        return fail_step(failure, "copy the program's files");
-    const int fds[RUN_FD_COUNT] = {run->stdio[0], run->stdio[1], run->stdio[2],
-                                   content,       own_stat,      ends[0]};
-    bool ok = fds_send(jail->control, (struct iovec){&message, sizeof message}, fds, LEN(fds));
-    fd_close(&ends[0]);
-    ok = ok && run_message_feed_pipe(run, ends[1], deadline_ms);
-    fd_close(&ends[1]);
     /* If init is gone, its last report or its silence says so. */
-    return ok || errno == EPIPE || errno == ECONNRESET || fail_step(failure, "send the program");
+    return run_message_send(jail->control, run, own_stat, deadline_ms) || errno == EPIPE ||
+           errno == ECONNRESET || fail_step(failure, "copy the program's files");
 }
 
 void jail_close_root(struct jail *jail)
@@ -174,8 +164,7 @@ void jail_freeze(struct jail *jail, bool is_frozen)
 }
 
 /* Under version 1 a frozen process does not die until it is thawed. init kills first and then
- * thaws, so that nothing runs in between; it is done from here too, should init be stuck or dead.
- */
+ * thaws, so that nothing runs in between. The rest is for an init that is stuck or dead. */
 void jail_kill(struct jail *jail)
 {
     enum { INIT_WAIT_MS = 1000 };

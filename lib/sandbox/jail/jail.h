@@ -15,7 +15,6 @@
 #include "core/base/list.h"
 #include "core/os/landlock.h"
 #include "sandbox/workspace/files.h"
-#include "sandbox/workspace/make_path.h"
 
 #define JAIL_WORKSPACE "/workspace"
 #define JAIL_HOME "/home/sandbox"
@@ -131,7 +130,8 @@ _Noreturn void jail_exec_in_pod(const struct jail_spec *spec, const struct jail_
 MUST_USE bool jail_create(const struct jail_spec *spec, struct jail *jail,
                           struct jail_report *failure);
 /* Once, at any time after that, from the thread that will read the output. It waits only while init
- * takes large files, and fails if the deadline or a cancellation comes first. */
+ * takes large files, and fails if the deadline or a cancellation comes first. Their content must
+ * not change before JAIL_STARTED. */
 MUST_USE bool jail_start(const struct jail *jail, const struct jail_run *run, int64_t deadline_ms,
                          struct jail_report *failure);
 /* Never waits. */

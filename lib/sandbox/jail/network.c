@@ -76,7 +76,8 @@ bool hand_out_listeners(struct inside *inside)
         if (needs_address(endpoints, i) && !add_address(endpoints->items[i], i))
             return false;
         AUTO_FD int listener = endpoint_listen(endpoints->items[i]);
-        if (listener < 0 || !report_with_fds(inside, JAIL_LISTENING, &listener, 1))
+        if (listener < 0 ||
+            !report_send(inside, (struct jail_report){JAIL_LISTENING}, &listener, 1))
             return false;
     }
     return true;

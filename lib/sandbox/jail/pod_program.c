@@ -6,19 +6,18 @@
 #include <unistd.h>
 
 #include "core/os/fd.h"
+#include "core/os/privilege.h"
 #include "sandbox/jail/inside.h"
 
 /* The kernel then kills the program for memory before it kills the agent, which can say so. */
-static bool offer_to_oom_killer(struct inside *inside)
+static bool offer_to_oom_killer(void)
 {
-    (void)inside;
     return file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "1000") || errno == ENOENT;
 }
 
 /* What the pod's object asked for, seen from inside. */
-static bool verify_pod(struct inside *inside)
+static bool verify_pod(void)
 {
-    (void)inside;
     struct statvfs root;
     errno = EPERM;
     return statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY) && getuid() != 0 &&
@@ -26,9 +25,8 @@ static bool verify_pod(struct inside *inside)
 }
 
 /* The agent is not dumpable, which makes its child's /proc/self root's until the execve. */
-static bool own_proc_dir(struct inside *inside)
+static bool own_proc_dir(void)
 {
-    (void)inside;
     return prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL) == 0;
 }
 
@@ -45,12 +43,12 @@ void jail_exec_in_pod(const struct jail_spec *spec, const struct jail_run *run, 
 {
     static const struct step steps[] = {
         {"seal the descriptors", seal_descriptors},
-        {"leave the agent's process group", leave_group},
-        {"reset the signals", reset_signals},
-        {"own /proc/self", own_proc_dir},
-        {"raise the OOM score", offer_to_oom_killer},
-        {"forbid new privileges", drop_capabilities},
-        {"confirm a read-only root and a user other than root", verify_pod},
+        {"leave the agent's process group", .call = leave_group},
+        {"reset the signals", .call = reset_signals},
+        {"own /proc/self", .call = own_proc_dir},
+        {"raise the OOM score", .call = offer_to_oom_killer},
+        {"forbid new privileges", .call = privilege_drop},
+        {"confirm a read-only root and a user other than root", .call = verify_pod},
         {"apply Landlock", apply_landlock},
         {"protect the relay", seccomp_protect_relay},
         {"load the seccomp filter", seccomp_apply}, /* nobody would answer a close(2) after it */

@@ -16,9 +16,8 @@
 #include "sandbox/jail/inside.h"
 
 /* A runner's real-time priority would put the program beyond any CPU limit. */
-static bool leave_real_time(struct inside *inside)
+static bool leave_real_time(void)
 {
-    (void)inside;
     const int policy = sched_getscheduler(0);
     return (policy != SCHED_FIFO && policy != SCHED_RR) ||
            sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) == 0;
@@ -34,8 +33,7 @@ static bool join_cgroups(struct inside *inside)
     return unshare(CLONE_NEWCGROUP) == 0;
 }
 
-/* Leaves it only stdio after the execve. Those that it needs until then are moved out of the way.
- */
+/* Only stdio outlives the execve. What is needed until then is moved out of its way first. */
 bool seal_descriptors(struct inside *inside)
 {
     enum { ONLY_ON_EXEC = 1 << 2 };
@@ -54,15 +52,13 @@ bool seal_descriptors(struct inside *inside)
     return syscall(SYS_close_range, 3, ~0U, ONLY_ON_EXEC) == 0;
 }
 
-bool leave_group(struct inside *inside)
+bool leave_group(void)
 {
-    (void)inside;
     return setpgid(0, 0) == 0;
 }
 
-static bool forbid_new_privileges(struct inside *inside)
+static bool forbid_new_privileges(void)
 {
-    (void)inside;
     unsigned long capability = 0;
     while (prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0)
         capability++;
@@ -77,16 +73,9 @@ static bool hand_over_to_monitor(struct inside *inside)
                     inside->notifications < 0 ? 1 : 2);
 }
 
-static bool enter_workspace(struct inside *inside)
+static bool enter_workspace(void)
 {
-    (void)inside;
     return chdir(JAIL_WORKSPACE) == 0;
-}
-
-bool drop_capabilities(struct inside *inside)
-{
-    (void)inside;
-    return privilege_drop();
 }
 
 /* Landlock says again what the mounts say, and covers what a read-only mount lets through: the
@@ -128,9 +117,8 @@ bool set_limits(struct inside *inside)
            (!spec->tasks || privilege_lower_limit(RLIMIT_NPROC, (rlim_t)spec->tasks + 1));
 }
 
-static bool verify(struct inside *inside)
+static bool verify(void)
 {
-    (void)inside;
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {{0}};
     struct statfs root;
@@ -144,9 +132,8 @@ static bool verify(struct inside *inside)
 }
 
 /* A signal that the runner, or whoever started it, ignores would stay ignored. */
-bool reset_signals(struct inside *inside)
+bool reset_signals(void)
 {
-    (void)inside;
     /* Not through libc, which will not touch the two that it keeps for itself. */
     const uint64_t by_default[4] = {0};
     for (int number = 1; number < NSIG; number++)
@@ -170,22 +157,22 @@ void program_main(struct inside *inside)
     static const struct step steps[] = {
         /* While init builds the root. */
         {JAIL_STEP_NETWORK, isolate_network},
-        {"leave real-time scheduling", leave_real_time},
+        {"leave real-time scheduling", .call = leave_real_time},
         {JAIL_STEP_CGROUP, join_cgroups},
-        {"leave init's process group", leave_group},
-        {"reset the signals", reset_signals},
-        {"forbid new privileges", forbid_new_privileges},
+        {"leave init's process group", .call = leave_group},
+        {"reset the signals", .call = reset_signals},
+        {"forbid new privileges", .call = forbid_new_privileges},
         {"load the seccomp filter", seccomp_apply}, /* it allows all that follows */
         {"start the monitor", hand_over_to_monitor},
         {"receive the command", await_command},
         /* In the new root, which init has sealed. */
         {"seal the descriptors", seal_descriptors},
-        {"enter the workspace", enter_workspace},
+        {"enter the workspace", .call = enter_workspace},
         {"become the sandbox's user", become_user},
-        {"drop capabilities", drop_capabilities},
+        {"drop capabilities", .call = privilege_drop},
         {"apply Landlock", apply_landlock},
         {"set resource limits", set_limits}, /* last, since the others open descriptors */
-        {"confirm the lockdown", verify},
+        {"confirm the lockdown", .call = verify},
         {JAIL_STEP_EXECUTE, execute_command},
     };
     steps_apply(inside, steps, LEN(steps));

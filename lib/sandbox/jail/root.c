@@ -65,9 +65,8 @@ bool root_mount_proc(struct inside *inside)
     return true;
 }
 
-bool root_mount_terminals(struct inside *inside)
+bool root_mount_terminals(void)
 {
-    (void)inside;
     return make_dir(AT_FDCWD, "dev/pts") &&
            mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
                  "newinstance,ptmxmode=0666,mode=620,max=32") == 0;
@@ -94,9 +93,8 @@ bool root_seal(struct inside *inside)
 }
 
 /* The kernel moves the program's root too. */
-bool root_enter(struct inside *inside)
+bool root_enter(void)
 {
-    (void)inside;
     return syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
            chdir("/") == 0;
 }

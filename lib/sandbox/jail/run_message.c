@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,8 +10,9 @@
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
+#include "core/os/packet.h"
 
-enum { WORD_BYTES = 8, BATCH_BYTES = 8 * 1024, LARGE_BYTES = 16 * 1024, PIPE_BYTES = 1024 * 1024 };
+enum { WORD_BYTES = 8, LARGE_BYTES = 16 * 1024, PIPE_BYTES = 1024 * 1024 };
 
 /* Not the root's files, which alone have absolute paths. */
 static bool is_piped(const struct file *file)
@@ -29,36 +31,12 @@ static size_t padded(size_t len)
     return len + WORD_BYTES - len % WORD_BYTES;
 }
 
-struct packer {
-    int fd;
-    struct buf batch; /* of small pieces, to save system calls */
-    size_t total_bytes;
-    bool has_failed;
-};
-
-static void write_out(struct packer *packer, const void *data, size_t len)
-{
-    if (!packer->has_failed)
-        packer->has_failed = !fd_write_all(packer->fd, data, len);
-}
-
-static void flush(struct packer *packer)
-{
-    write_out(packer, packer->batch.data, packer->batch.len);
-    buf_resize(&packer->batch, 0);
-}
-
-static void put(struct packer *packer, const void *data, size_t len)
+static void put(FILE *out, const void *data, size_t len)
 {
     static const char zeros[WORD_BYTES];
-    if (packer->batch.len + len > BATCH_BYTES)
-        flush(packer);
-    if (len > BATCH_BYTES)
-        write_out(packer, data, len);
-    else
-        buf_add(&packer->batch, data, len);
-    buf_add(&packer->batch, zeros, padded(len) - len);
-    packer->total_bytes += padded(len);
+    if (len > 0)
+        (void)fwrite(data, 1, len, out);
+    (void)fwrite(zeros, 1, padded(len) - len, out);
 }
 
 static void *take(char **at, size_t len)
@@ -68,11 +46,11 @@ static void *take(char **at, size_t len)
     return piece;
 }
 
-static void put_strings(struct packer *packer, const struct strings *list)
+static void put_strings(FILE *out, const struct strings *list)
 {
-    put(packer, list->items, list->count * sizeof *list->items);
+    put(out, list->items, list->count * sizeof *list->items);
     for (size_t i = 0; i < list->count; i++)
-        put(packer, list->items[i], strlen(list->items[i]));
+        put(out, list->items[i], strlen(list->items[i]));
 }
 
 static void take_strings(char **at, struct strings *list)
@@ -82,12 +60,12 @@ static void take_strings(char **at, struct strings *list)
         list->items[i] = take(at, strlen(*at));
 }
 
-static void put_files(struct packer *packer, const struct files *list)
+static void put_files(FILE *out, const struct files *list)
 {
-    put(packer, list->items, list->count * sizeof *list->items);
+    put(out, list->items, list->count * sizeof *list->items);
     for (size_t i = 0; i < list->count; i++) {
-        put(packer, list->items[i].path, strlen(list->items[i].path));
-        put(packer, list->items[i].content.data, packed_len(&list->items[i]));
+        put(out, list->items[i].path, strlen(list->items[i].path));
+        put(out, list->items[i].content.data, packed_len(&list->items[i]));
     }
 }
 
@@ -101,23 +79,17 @@ static void take_files(char **at, struct files *list)
     }
 }
 
-int run_message_pack(const struct jail_run *run, struct run_message *out)
+static bool pack(const struct jail_run *run, FILE *out, struct run_message *message)
 {
-    AUTO_FD int fd = memfd_create("run", MFD_CLOEXEC);
-    if (fd < 0)
-        return -1;
-    struct packer packer = {fd};
-    put_strings(&packer, &run->argv);
-    put_strings(&packer, &run->env);
-    const size_t command_bytes = packer.total_bytes;
-    put_files(&packer, &run->files);
-    put_files(&packer, &run->inputs);
-    put_files(&packer, &run->root_files);
-    put(&packer, run->endpoints.items, run->endpoints.count * sizeof *run->endpoints.items);
-    flush(&packer);
-    buf_free(&packer.batch);
-    *out = (struct run_message){*run, command_bytes, packer.total_bytes};
-    return packer.has_failed ? -1 : fd_take(&fd);
+    put_strings(out, &run->argv);
+    put_strings(out, &run->env);
+    *message = (struct run_message){*run, (size_t)ftell(out)};
+    put_files(out, &run->files);
+    put_files(out, &run->inputs);
+    put_files(out, &run->root_files);
+    put(out, run->endpoints.items, run->endpoints.count * sizeof *run->endpoints.items);
+    message->total_bytes = (size_t)ftell(out);
+    return fflush(out) == 0 && !ferror(out);
 }
 
 /* The pipe borrows the pages, unless a container's filter refuses vmsplice(2). */
@@ -141,7 +113,7 @@ static bool feed(int pipe, struct bytes content, int64_t deadline_ms)
     return true;
 }
 
-bool run_message_feed_pipe(const struct jail_run *run, int pipe, int64_t deadline_ms)
+static bool feed_pipe(const struct jail_run *run, int pipe, int64_t deadline_ms)
 {
     const struct files lists[] = {run->files, run->inputs};
     for (const struct files *list = lists; list < lists + LEN(lists); list++)
@@ -149,6 +121,33 @@ bool run_message_feed_pipe(const struct jail_run *run, int pipe, int64_t deadlin
             if (is_piped(&list->items[i]) && !feed(pipe, list->items[i].content, deadline_ms))
                 return false;
     return true;
+}
+
+static void close_file(FILE **file)
+{
+    const int cause = errno;
+    if (*file)
+        (void)fclose(*file);
+    errno = cause;
+}
+
+bool run_message_send(int socket, const struct jail_run *run, int runner_stat, int64_t deadline_ms)
+{
+    AUTO_FD int memfd = memfd_create("run", MFD_CLOEXEC);
+    CLEANUP(close_file) FILE *content = memfd < 0 ? NULL : fdopen(memfd, "w");
+    if (!content)
+        return false;
+    const int content_fd = fd_take(&memfd);
+    struct run_message message;
+    int ends[2];
+    if (!pack(run, content, &message) || pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    AUTO_FD int near_end = ends[1];
+    const int fds[RUN_FD_COUNT] = {run->stdio[0], run->stdio[1], run->stdio[2],
+                                   content_fd,    runner_stat,   ends[0]};
+    const bool is_sent = fds_send(socket, (struct iovec){&message, sizeof message}, fds, LEN(fds));
+    fd_close(&ends[0]);
+    return is_sent && feed_pipe(run, near_end, deadline_ms);
 }
 
 static char *map(int content, size_t len)

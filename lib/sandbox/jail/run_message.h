@@ -17,10 +17,9 @@ struct run_message {
     char user_order; /* which init adds, for the program */
 };
 
-/* Returns the memfd, or -1 with errno. */
-int run_message_pack(const struct jail_run *run, struct run_message *out);
-/* Once the message is sent. False with errno: ETIME at the deadline, or once it is cancelled. */
-MUST_USE bool run_message_feed_pipe(const struct jail_run *run, int pipe, int64_t deadline_ms);
+/* False with errno: ETIME if the deadline or a cancellation comes while it feeds the pipe. */
+MUST_USE bool run_message_send(int socket, const struct jail_run *run, int runner_stat,
+                               int64_t deadline_ms);
 
 /* None of the rest allocates. The first makes `argv` and `env` usable, and the second all the other
  * lists until it is unmapped. NULL with errno. */

@@ -1,7 +1,6 @@
 /* What more than one of the three processes does. */
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,10 +15,9 @@ struct jail_report failure_report(const char *step, const char *subject, int err
     return report;
 }
 
-bool report_with_fds(const struct inside *inside, enum jail_event event, const int fds[],
-                     size_t count)
+bool report_send(const struct inside *inside, struct jail_report report, const int fds[],
+                 size_t count)
 {
-    struct jail_report report = {.event = event};
     return fds_send(inside->control, (struct iovec){&report, sizeof report}, fds, count);
 }
 
@@ -27,10 +25,9 @@ void steps_apply(struct inside *inside, const struct step steps[], size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         inside->subject = NULL;
-        if (steps[i].apply(inside))
+        if (steps[i].apply ? steps[i].apply(inside) : steps[i].call())
             continue;
-        struct jail_report report = failure_report(steps[i].name, inside->subject, errno);
-        (void)send(inside->control, &report, sizeof report, MSG_NOSIGNAL);
+        report_send(inside, failure_report(steps[i].name, inside->subject, errno), NULL, 0);
         return;
     }
 }

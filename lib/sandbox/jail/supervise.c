@@ -14,16 +14,11 @@
 #include "sandbox/jail/monitor.h"
 #include "sandbox/jail/watchdog.h"
 
-static void report(const struct inside *inside, const struct jail_report *what)
-{
-    (void)send(inside->control, what, sizeof *what, MSG_NOSIGNAL);
-}
-
 bool report_with_root(const struct inside *inside, enum jail_event event)
 {
     AUTO_FD int home = open(JAIL_HOME, O_PATH | O_CLOEXEC);
     const int fds[ROOT_FDS] = {inside->proc_fd, inside->disk_fd, home};
-    return home >= 0 && report_with_fds(inside, event, fds, LEN(fds));
+    return home >= 0 && report_send(inside, (struct jail_report){event}, fds, LEN(fds));
 }
 
 static int64_t microseconds(struct timeval time)
@@ -39,13 +34,14 @@ static void report_end(const struct inside *inside, int wait_status, bool has_su
     const long small_kib = 4096;
     bool is_programs = inside->forked_rss_kib < small_kib ||
                        children.ru_maxrss > inside->forked_rss_kib + small_kib;
-    report(inside, &(struct jail_report){
-                       .event = JAIL_ENDED,
-                       .wait_status = wait_status,
-                       .has_survivors = has_survivors,
-                       .cpu_us = microseconds(children.ru_utime) + microseconds(children.ru_stime),
-                       .peak_rss_bytes = is_programs ? children.ru_maxrss * KIB : 0,
-                   });
+    const struct jail_report report = {
+        .event = JAIL_ENDED,
+        .wait_status = wait_status,
+        .has_survivors = has_survivors,
+        .cpu_us = microseconds(children.ru_utime) + microseconds(children.ru_stime),
+        .peak_rss_bytes = is_programs ? children.ru_maxrss * KIB : 0,
+    };
+    report_send(inside, report, NULL, 0);
 }
 
 /* A message that is only this word is the runner's `jail->denials`. */
@@ -188,6 +184,6 @@ bool supervise_program(struct inside *inside)
         if (fds[1].revents && (recv(inside->control, &order, 1, 0) != 1 || !obey(inside, order)))
             return true;
     }
-    report(inside, &(struct jail_report){.event = JAIL_EXPIRED});
+    report_send(inside, (struct jail_report){JAIL_EXPIRED}, NULL, 0);
     return true;
 }

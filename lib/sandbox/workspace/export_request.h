@@ -4,7 +4,16 @@
 
 #include "core/base/list.h"
 #include "sandbox/workspace/baseline.h"
-#include "sandbox/workspace/byproduct.h"
+
+#define OUTPUT_DIR "out"
+
+/* What a run leaves without meaning to deliver it: caches and installed packages, by any name in
+ * the path. Nothing in out/ is one. */
+bool is_byproduct(const char *path);
+/* Neither a byproduct nor a dotfile. The latter may hold secrets, so it is only named. */
+bool is_output(const char *path);
+/* By what a tool has put in the directory `name` of `parent`, which is at `path`. */
+bool is_byproduct_dir(int parent, const char *name, const char *path);
 
 enum entry_kind {
     ENTRY_FILE = 1,

@@ -1,6 +1,7 @@
 /* Files held in memory, on their way into a workspace. */
 #pragma once
 
+#include <sys/types.h>
 #include <time.h>
 
 #include "core/base/buf.h"
@@ -42,6 +43,12 @@ unsigned file_mode(const struct file *file, bool is_input);
 /* A stamp without a mode. A time before 1970 or after 2262 becomes the nearest that fits. */
 struct file_stamp file_stamp_at(struct timespec modified);
 struct timespec file_stamp_time(const struct file_stamp *stamp);
+
+/* Each of these makes the directories on the way too, allocates nothing, and fails with errno. They
+ * follow links, so the caller makes those last. The file is new, and open for writing. */
+int make_file(int dir, const char *path, mode_t mode);
+MUST_USE bool make_dir(int dir, const char *path);
+MUST_USE bool make_link(int dir, const char *path, const char *target);
 
 /* Bounds on the files and inputs of one request, taken together. Directories are counted apart. */
 #define FILES_BYTES_MAX (128 * MIB)

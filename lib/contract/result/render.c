@@ -108,20 +108,19 @@ static void add_result(struct buf *out, const json_t *result)
     else
         add_member(out, "): ", result, "message");
     add_findings(out, result);
-    const json_t *denials = json_object_get(result, "denials");
-    for (size_t i = 0; i < json_array_size(denials); i++) {
-        add_member(out, "\n   denied: ", json_array_get(denials, i), "detail");
-        add_member(out, "; see ", json_array_get(denials, i), "field");
+    size_t i;
+    const json_t *item;
+    json_array_foreach (json_object_get(result, "denials"), i, item) {
+        add_member(out, "\n   denied: ", item, "detail");
+        add_member(out, "; see ", item, "field");
     }
-    const json_t *warnings = json_object_get(result, "warnings");
-    for (size_t i = 0; i < json_array_size(warnings); i++) {
+    json_array_foreach (json_object_get(result, "warnings"), i, item) {
         buf_add_text(out, "\n   warning: ");
-        add_value(out, json_array_get(warnings, i), ESCAPE_LINE_BREAKS);
+        add_value(out, item, ESCAPE_LINE_BREAKS);
     }
-    const json_t *finds = json_object_get(result, "data_loss");
-    for (size_t i = 0; i < json_array_size(finds); i++) {
-        add_member(out, "\n   sensitive data in ", json_array_get(finds, i), "stream");
-        add_member(out, ": ", json_array_get(finds, i), "first_kind");
+    json_array_foreach (json_object_get(result, "data_loss"), i, item) {
+        add_member(out, "\n   sensitive data in ", item, "stream");
+        add_member(out, ": ", item, "first_kind");
     }
     add_artifacts(out, json_object_get(result, "artifacts"));
     const json_t *session = json_object_get(result, "session");

@@ -96,8 +96,7 @@ static void note(const struct tree_walk *walk, const struct walk_entry *entry, s
 static bool refuse_special(struct tree_walk *walk, const struct walk_entry *entry, mode_t mode)
 {
     const char *kind = S_ISFIFO(mode) ? "FIFO" : S_ISSOCK(mode) ? "socket" : "device";
-    error_set(walk->err, REASON_BAD_INPUT, "a %s cannot be copied; remove it", kind);
-    return walk_fail_on(walk, entry);
+    return walk_refuse(walk, entry, "a %s cannot be copied; remove it", kind);
 }
 
 static bool take_file(struct tree_walk *walk, const struct walk_entry *entry)
@@ -176,11 +175,9 @@ static bool take_link(struct tree_walk *walk, const struct walk_entry *link)
     if (ignore_match(&walk->filter.exclude, link->name, is_dir) == MATCH_PLAIN)
         return true;
     const char *target = target_inside(&pool, walk, link, text, real);
-    if (!target) {
-        error_set(walk->err, REASON_BAD_INPUT,
-                  "a link that leads outside the directory; replace it with a copy");
-        return walk_fail_on(walk, link);
-    }
+    if (!target)
+        return walk_refuse(walk, link,
+                           "a link that leads outside the directory; replace it with a copy");
     enum filter_verdict verdict = FILTER_TAKE;
     if (real && !filter_judge_target(&walk->filter, real, is_dir, &verdict))
         return false;

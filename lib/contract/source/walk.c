@@ -163,8 +163,7 @@ bool walk_fail_on(struct tree_walk *walk, const struct walk_entry *entry)
 
 bool walk_fail_to_read(struct tree_walk *walk, const struct walk_entry *entry)
 {
-    error_set(walk->err, REASON_BAD_INPUT, "cannot read it: %s; make it readable", strerror(errno));
-    return walk_fail_on(walk, entry);
+    return walk_refuse(walk, entry, "cannot read it: %s; make it readable", strerror(errno));
 }
 
 bool walk_check_path(const char *name, struct error *err)
@@ -206,12 +205,11 @@ bool walk_into(struct tree_walk *walk, const struct walk_entry *dir)
     AUTO_DIR DIR *listing = dir_open_at(dir->parent_fd, dir->base);
     struct strings names = {0};
     for (const char *name; listing && (name = dir_next(listing));) {
-        if (++walk->entries > walk->entries_max) {
-            error_set(walk->err, REASON_BAD_INPUT,
-                      "the walk exceeds the limit of %zu entries here; name a smaller directory",
-                      walk->entries_max);
-            return walk_fail_on(walk, dir);
-        }
+        if (++walk->entries > walk->entries_max)
+            return walk_refuse(
+                walk, dir,
+                "the walk exceeds the limit of %zu entries here; name a smaller directory",
+                walk->entries_max);
         strings_add(&pool, &names, pool_strdup(&pool, name));
     }
     if (!listing || errno != 0)

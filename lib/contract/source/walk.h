@@ -69,7 +69,9 @@ MUST_USE bool filter_judge_target(struct path_filter *filter, const char *path, 
 
 /* Completes the error in `walk` with the entry's name and the fix that all of them have. */
 bool walk_fail_on(struct tree_walk *walk, const struct walk_entry *entry);
-/* The same, for errno. */
+#define walk_refuse(walk, entry, ...) \
+    (error_set((walk)->err, REASON_BAD_INPUT, __VA_ARGS__), walk_fail_on(walk, entry))
+/* With errno as the cause. */
 bool walk_fail_to_read(struct tree_walk *walk, const struct walk_entry *entry);
 
 /* Whether `name` can be that of a file in a workspace. The error does not name it. */

@@ -204,9 +204,11 @@ static json_t *load_stream(struct loader *loader, json_t *lines)
             return doc ? json_incref(doc) : json_null();
         if (loader->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
-        if (doc ? !refuse(loader, "a second document; expected only one", "") : !next_event(loader))
+        if (doc) {
+            refuse(loader, "a second document; expected only one", "");
             break;
-        doc = load_value(loader, lines, 1);
+        }
+        doc = next_event(loader) ? load_value(loader, lines, 1) : NULL;
         if (!doc)
             break;
     }

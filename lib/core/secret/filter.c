@@ -68,8 +68,7 @@ static size_t settled_len(struct bytes text)
 
 static void forget(struct secret_filter *filter, size_t count)
 {
-    if (count > 0)
-        buf_drop_front(&filter->held, count);
+    buf_drop_front(&filter->held, count);
     filter->judged -= MIN(filter->judged, count);
 }
 

@@ -8,7 +8,7 @@
 #include "cli/result_file.h"
 #include "cli/tool.h"
 #include "contract/lint/refusal.h"
-#include "contract/result/artifact_notes.h"
+#include "contract/result/render.h"
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
 

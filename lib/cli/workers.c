@@ -5,7 +5,6 @@
 
 #include "cli/result_file.h"
 #include "contract/lint/refusal.h"
-#include "contract/result/artifact_notes.h"
 #include "contract/result/render.h"
 #include "core/os/cancel.h"
 

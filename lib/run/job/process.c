@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "contract/request/environment.h"
-#include "contract/request/language.h"
+#include "contract/request/request.h"
 #include "sandbox/jail/jail.h"
 
 static struct strings arguments_after(const struct job *job, const struct strings *command)

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "contract/request/inline_code.h"
+#include "contract/request/request.h"
 #include "core/base/clock.h"
 #include "core/base/path.h"
 #include "run/job/process.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "contract/request/request.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "contract/result/render.h"

@@ -51,27 +51,23 @@ static struct position position_at(const struct script *script, struct position 
 }
 
 /* Findings come in any order, so each is counted from a checkpoint shortly before it. */
-static struct position checkpoint(struct script *script, size_t index)
-{
-    if (!script->checkpoints.items) {
-        struct cursor start =
-            cursor_start((struct bytes){script->text, script->len}, script->language);
-        script->checkpoints.items = arena_alloc(
-            &script->arena, (script->len / CHECKPOINT_SPACING + 1) * sizeof(struct position));
-        script->checkpoints.items[script->checkpoints.count++] =
-            (struct position){(uint32_t)start.offset, 1, 1};
-    }
-    struct position *checkpoints = script->checkpoints.items;
-    for (size_t i = script->checkpoints.count; i <= index; i = ++script->checkpoints.count)
-        checkpoints[i] = position_at(script, checkpoints[i - 1], i * CHECKPOINT_SPACING);
-    return checkpoints[index];
-}
-
 struct call_site script_site(struct script *script, unsigned rule, uint32_t at, const char *what)
 {
-    size_t offset = MIN(at, script->len);
-    struct position position =
-        position_at(script, checkpoint(script, offset / CHECKPOINT_SPACING), offset);
+    if (!script->checkpoints) {
+        const struct cursor start =
+            cursor_start((struct bytes){script->text, script->len}, script->language);
+        script->checkpoints = arena_alloc(&script->arena, (script->len / CHECKPOINT_SPACING + 1) *
+                                                              sizeof(struct position));
+        script->checkpoints[0] = (struct position){(uint32_t)start.offset, 1, 1};
+    }
+    struct position *checkpoints = script->checkpoints;
+    const size_t offset = MIN(at, script->len);
+    while (script->last_checkpoint < offset / CHECKPOINT_SPACING) {
+        const size_t i = ++script->last_checkpoint;
+        checkpoints[i] = position_at(script, checkpoints[i - 1], i * CHECKPOINT_SPACING);
+    }
+    const struct position position =
+        position_at(script, checkpoints[offset / CHECKPOINT_SPACING], offset);
     return (struct call_site){&script->rules[rule], position.line, position.column, what};
 }
 

@@ -5,7 +5,7 @@
 #include "contract/lint/checker.h"
 #include "contract/lint/symbol.h"
 
-/* Stands in a string for a stretch that is not known until the program runs.  */
+/* Stands in a string for a stretch that is not known until the program runs. */
 #define HOLE "\1"
 
 enum {
@@ -43,10 +43,8 @@ struct script {
     size_t budget;    /* what is left for following values and calls */
     unsigned repeats; /* not 0 in code that has been walked before */
     bool has_given_up;
-    struct {
-        struct position *items;
-        size_t count;
-    } checkpoints;
+    struct position *checkpoints; /* made as far as a site has needed them */
+    size_t last_checkpoint;
     struct arena arena;
     struct symbols symbols;
 };

@@ -99,14 +99,6 @@ static struct js_node *parse_function_or_class(struct js_parser *p)
     return js_pair(p, JS_BLOCK, declaration, js_name_again(p, name));
 }
 
-static struct js_node *parse_member(struct js_parser *p)
-{
-    if (p->lexer.token.symbol)
-        return js_take(p, JS_MEMBER);
-    js_fail_unexpected(p);
-    return js_node(p, JS_CALL, NULL);
-}
-
 /* The next link of a chain, or NULL. */
 static struct js_node *parse_link(struct js_parser *p, bool takes_calls)
 {
@@ -117,12 +109,18 @@ static struct js_node *parse_link(struct js_parser *p, bool takes_calls)
         return js_parse_elements(p, JS_CALL, '(');
     if (js_sees(p, '`'))
         return js_node(p, JS_CALL, parse_template(p));
-    if (!js_sees(p, '['))
-        return is_optional || js_accept(p, '.') ? parse_member(p) : NULL;
-    struct js_token opener = js_open(p, '[');
-    struct js_node *index = js_node(p, JS_INDEX, js_parse_expression(p));
-    js_close(p, opener);
-    return index;
+    if (js_sees(p, '[')) {
+        struct js_token opener = js_open(p, '[');
+        struct js_node *index = js_node(p, JS_INDEX, js_parse_expression(p));
+        js_close(p, opener);
+        return index;
+    }
+    if (!is_optional && !js_accept(p, '.'))
+        return NULL;
+    if (p->lexer.token.symbol)
+        return js_take(p, JS_MEMBER);
+    js_fail_unexpected(p);
+    return js_node(p, JS_CALL, NULL);
 }
 
 static struct js_list parse_links(struct js_parser *p, bool takes_calls)

@@ -5,7 +5,8 @@
 #include <sys/stat.h>
 
 #include "contract/seal/lint.h"
-#include "contract/source/visit.h"
+#include "contract/source/walk.h"
+#include "core/base/path.h"
 #include "core/os/fd.h"
 
 struct lint_scan {
@@ -15,20 +16,15 @@ struct lint_scan {
     const struct runtime *runtime; /* from --language, for the files that are named */
 };
 
-static bool complain(void *context, const struct error *err)
-{
-    const struct lint_scan *scan = context;
-    intake_complain(scan->intake, err->message);
-    return true;
-}
-
 static bool check_file(struct lint_scan *scan, const char *path, const struct runtime *runtime)
 {
     AUTO_POOL struct pool pool = {0};
     struct files read = {0};
     struct error err;
-    if (!tree_read_file(&pool, path, "source", &(struct tree_tally){0}, &read, &err))
-        return complain(scan, &err);
+    if (!tree_read_file(&pool, path, "source", &(struct tree_tally){0}, &read, &err)) {
+        intake_complain(scan->intake, err.message);
+        return true;
+    }
     const struct bytes source = read.items[0].content;
     const enum lint_language language =
         runtime ? runtime->front_end : lint_language_of(&scan->terms, path, source);
@@ -49,14 +45,38 @@ static bool check_file(struct lint_scan *scan, const char *path, const struct ru
 }
 
 /* Of a file that is not code, only the first line is read. If that fails, check_file says why. */
-static bool check_if_code(void *context, const char *path)
+static bool check_if_code(struct lint_scan *scan, const char *path)
 {
-    struct lint_scan *scan = context;
     char head[SHEBANG_MAX + 1];
     bool may_be_code = lint_language_of(&scan->terms, path, (struct bytes){0}) != LINT_NONE ||
                        !file_read_text(AT_FDCWD, path, head, sizeof head) ||
                        lint_language_of(&scan->terms, path, bytes_of(head)) != LINT_NONE;
     return !may_be_code || check_file(scan, path, NULL);
+}
+
+/* A directory that cannot be read does not end the scan. Output that cannot be written does. */
+static bool go_on_after_failure(const struct tree_walk *walk)
+{
+    const struct lint_scan *scan = walk->context;
+    if (scan->intake->is_unheard)
+        return false;
+    intake_complain(scan->intake, walk->err->message);
+    return true;
+}
+
+/* Checks regular files and links to them, and follows no link to a directory. */
+static bool visit(struct tree_walk *walk, const struct walk_entry *entry)
+{
+    struct stat status = entry->status;
+    if (entry->verdict != FILTER_TAKE && entry->verdict != FILTER_SEARCH)
+        return true;
+    if (S_ISDIR(status.st_mode))
+        return walk_into(walk, entry) || go_on_after_failure(walk);
+    if ((S_ISLNK(status.st_mode) && stat(entry->real, &status) < 0) || !S_ISREG(status.st_mode))
+        return true;
+    AUTO_POOL struct pool pool = {0};
+    const char *dir = strcmp(walk->host_dir, ".") == 0 ? "" : walk->host_dir;
+    return check_if_code(walk->context, path_join(&pool, dir, entry->name));
 }
 
 static bool prepare(struct lint_scan *scan, struct error *err)
@@ -77,7 +97,6 @@ void scan_paths(struct intake *intake, struct printer *printer, const struct str
 {
     struct lint_scan scan = {intake, printer};
     const struct tree_filter filter = {true, intake->flags.include, intake->flags.exclude};
-    const struct tree_visitor visitor = {&scan, check_if_code, complain};
     struct error err;
     if (!prepare(&scan, &err)) {
         intake_complain(intake, err.message);
@@ -87,10 +106,11 @@ void scan_paths(struct intake *intake, struct printer *printer, const struct str
     for (size_t i = 0; i < paths->count && !intake->is_unheard; i++) {
         const char *path = strcmp(paths->items[i], "-") == 0 ? "/dev/stdin" : paths->items[i];
         struct stat status;
-        if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-            tree_visit(path, &filter, &visitor);
-        else
+        struct tree_walk walk = {path, visit, &scan, &err, SIZE_MAX};
+        if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
             check_file(&scan, path, scan.runtime);
+        else if (!walk_root(&walk, &filter))
+            go_on_after_failure(&walk);
     }
     if (printer->checked + printer->skipped == 0 && intake->exit_code == EXIT_WELL)
         intake_complain(intake, "found no file to check; --include takes what git ignores");

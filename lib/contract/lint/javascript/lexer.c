@@ -139,20 +139,24 @@ struct spellings {
 };
 
 static const struct spellings keywords[] = {
-    {"class", TOKEN_CLASS},
-    {"const", TOKEN_CONST},
-    {"delete typeof void", TOKEN_UNARY},
-    {"false null", TOKEN_NULL},
-    {"function", TOKEN_FUNCTION},
-    {"import", TOKEN_IMPORT},
-    {"in", TOKEN_IN},
-    {"instanceof", TOKEN_BINARY},
-    {"new", TOKEN_NEW},
-    {"super true", TOKEN_VALUE},
-    {"this", TOKEN_THIS},
-    {"var", TOKEN_VAR},
-    {"break case catch continue debugger default do else export extends", TOKEN_KEYWORD},
-    {"finally for if return switch throw try while with", TOKEN_KEYWORD},
+    {"break", TOKEN_KEYWORD},     {"case", TOKEN_KEYWORD},
+    {"catch", TOKEN_KEYWORD},     {"class", TOKEN_CLASS},
+    {"const", TOKEN_CONST},       {"continue", TOKEN_KEYWORD},
+    {"debugger", TOKEN_KEYWORD},  {"default", TOKEN_KEYWORD},
+    {"delete", TOKEN_UNARY},      {"do", TOKEN_KEYWORD},
+    {"else", TOKEN_KEYWORD},      {"export", TOKEN_KEYWORD},
+    {"extends", TOKEN_KEYWORD},   {"false", TOKEN_NULL},
+    {"finally", TOKEN_KEYWORD},   {"for", TOKEN_KEYWORD},
+    {"function", TOKEN_FUNCTION}, {"if", TOKEN_KEYWORD},
+    {"import", TOKEN_IMPORT},     {"in", TOKEN_IN},
+    {"instanceof", TOKEN_BINARY}, {"new", TOKEN_NEW},
+    {"null", TOKEN_NULL},         {"return", TOKEN_KEYWORD},
+    {"super", TOKEN_VALUE},       {"switch", TOKEN_KEYWORD},
+    {"this", TOKEN_THIS},         {"throw", TOKEN_KEYWORD},
+    {"true", TOKEN_VALUE},        {"try", TOKEN_KEYWORD},
+    {"typeof", TOKEN_UNARY},      {"var", TOKEN_VAR},
+    {"void", TOKEN_UNARY},        {"while", TOKEN_KEYWORD},
+    {"with", TOKEN_KEYWORD},
 };
 
 /* Each comes before those that it begins with. */
@@ -328,8 +332,7 @@ void js_lex(struct js_lexer *lexer)
 struct js_lexer js_lexer_start(struct script *script)
 {
     for (size_t i = 0; i < LEN(keywords); i++)
-        for (const char *words = keywords[i].words; *words;)
-            symbol_intern(&script->symbols, next_word(&words))->keyword = keywords[i].type;
+        symbol_intern(&script->symbols, bytes_of(keywords[i].words))->keyword = keywords[i].type;
     struct js_lexer lexer = {script,
                              utf8_without_bom((struct bytes){script->text, script->len}).data};
     if (starts_with(lexer.at, "#!"))

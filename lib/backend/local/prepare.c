@@ -9,7 +9,6 @@
 #include "core/base/ulid.h"
 #include "run/job/process.h"
 #include "run/network/proxy_clients.h"
-#include "run/network/proxy_endpoints.h"
 
 static bool check_backend(const struct local_backend *backend, const struct sandbox_spec *spec,
                           struct error *err)

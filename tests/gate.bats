@@ -178,7 +178,7 @@ at_terminal() {
 @test "the gate is checked again after a wait for the tenant's turn" {
     echo 'tenants: {default: {max_concurrent: 1, capabilities: [command.execute, data.read:gate]}}' \
         >>"$SBX_POLICY"
-    runs_are() { [[ $(sbx-audit --active | wc -l) == "$1" ]]; }
+    is_active() { [[ $(sbx-audit --active) == *"$(jq -r .execution_id "$1")"* ]]; }
     seal --sign ci.pem --capability data.read:gate -- \
         sh -c 'until test -e /data/gate/open; do sleep 0.02; done'
     start_runner
@@ -187,7 +187,7 @@ at_terminal() {
         ask_critical && approve_as "$name" && mv approved.json "$name.json"
     done
     background sbx-run -j 2 --keep-order alice.json both.json >results
-    eventually runs_are 3
+    eventually is_active alice.json
     rm alice.pub
     release open
     finish

@@ -47,10 +47,11 @@ use_fake() {
 # expect_requests [JQ_OPTION]... FILTER: holds for the list of those that the fake has had.
 expect_requests() { output=$(<requests) expect_all "$@"; }
 
-# start_watch ARGUMENT...: writes ./events.
-start_watch() { background "$KUBE_CLIENT" --namespace "${NAMESPACE:-test}" "$@" >events; }
+# start_watch ARGUMENT...: writes a line to ./states for each piece of news.
+start_watch() { background "$KUBE_CLIENT" --namespace "${NAMESPACE:-test}" "$@" >states; }
 
-events_begin_with() { [[ $(head -n $# events) == "$(printf '%s\n' "$@")" ]]; }
+# shellcheck disable=SC2053 # it is a pattern
+is_in_state() { [[ $(tail -n 1 states) == $1 ]]; }
 
-# expect_events LINE...
-expect_events() { eventually events_begin_with "$@" || { cat events && false; }; }
+# expect_state PATTERN
+expect_state() { eventually is_in_state "$1" || { cat states && false; }; }

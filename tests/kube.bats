@@ -149,15 +149,16 @@ uid_of() { jq -r .metadata.uid <<<"$output"; }
 
 @test "a watch follows one object, through the server's clean ends" {
     need_cluster
-    start_watch --silence 2900 watch configmaps followed
-    expect_events synced
-    kube create < <(config_map ignored)
     kube create < <(config_map followed)
     uid=$(uid_of)
+    start_watch --silence 2900 watch configmaps followed "$uid"
+    expect_state "present $(jq -r .metadata.resourceVersion <<<"$output")"
+    kube create < <(config_map ignored)
     sleep 1.2
+    kube patch configmaps followed <<<'{"data": {"a": "b"}}'
+    expect_state "present $(jq -r .metadata.resourceVersion <<<"$output")"
     kube delete configmaps followed "$uid"
-    eventually has_text events deleted
-    [[ $(grep -v synced events | uniq) == $'changed followed\ndeleted followed' ]]
+    expect_state "gone *"
     kill -TERM "$pid"
     finish
     expect_status 0
@@ -165,8 +166,8 @@ uid_of() { jq -r .metadata.uid <<<"$output"; }
 
 @test "a watch that is not allowed says so" {
     need_cluster
-    start_watch --kubeconfig "$BATS_FILE_TMPDIR/writer.json" watch-all configmaps
-    expect_events "trouble forbidden"
+    start_watch --kubeconfig "$BATS_FILE_TMPDIR/writer.json" watch configmaps followed uid
+    expect_state "trouble forbidden"
 }
 
 @test "exec gives the exit code and stderr, and passes arguments as they are" {

@@ -89,28 +89,37 @@ silence_for() { [[ $1 == *hang* || $1 == 'frames("")' ]] && echo 2500 || echo 60
 }
 
 @test "a watch goes on from the last version after a clean end" {
-    use_fake "$WORDS"'[page("a"; ""), {events: [{type: "ADDED", object: object("b"; "6")},
+    use_fake "$WORDS"'[page("a"; ""), {events: [{type: "MODIFIED", object: object("a"; "6")},
         {type: "BOOKMARK", object: {metadata: {resourceVersion: "9"}}}]},
         {events: [{type: "DELETED", object: object("a"; "10")}], then: "hang"}]'
-    start_watch watch-all pods
-    expect_events "changed a" synced "changed b" "deleted a"
+    start_watch watch pods a a
+    expect_state "gone 10"
     expect_requests '.[1:] | map(.path | capture("Version=(?<v>[0-9]+)").v) == ["5", "9"]'
 }
 
 @test "after 410, silence or nonsense a watch lists again, and reports what it missed" {
     for fault in expired '{events: [{type: "ERROR", object: expired.body}]}' \
         '{events: [], then: "hang"}' '{events: [], then: "drop"}' '{events: ["nonsense"]}'; do
-        use_fake "$WORDS"'[page("a", "b"; ""), '"$fault"', page("b"; "")]'
-        start_watch --silence "$(silence_for "$fault")" watch-all pods
-        expect_events "changed a" "changed b" synced "deleted a" "changed b" synced
+        use_fake "$WORDS"'[page("a"; ""), '"$fault"', page(empty; "")]'
+        start_watch --silence "$(silence_for "$fault")" watch pods a a
+        expect_state "gone 1"
         stop "$pid"
     done
 }
 
 @test "a watch reports trouble, and recovers" {
-    use_fake "$WORDS"'[refusal(403; "Forbidden"; "User \"u\" cannot list"), page("a"; "")]'
-    start_watch watch-all pods
-    expect_events "trouble forbidden" "changed a" synced
+    use_fake "$WORDS"'[(range(4) | refusal(403; "Forbidden"; "User \"u\" cannot list")),
+        page("a"; "")]'
+    start_watch watch pods a a
+    expect_state "present 1"
+    has_text states "trouble forbidden"
+}
+
+@test "a watch does not take another object of the same name for its own" {
+    use_fake "$WORDS"'[page("a"; ""),
+        {events: [{type: "ADDED", object: object("b"; "6")}], then: "hang"}]'
+    start_watch watch pods a a
+    expect_state "gone 1"
 }
 
 @test "exec waits out throttling, speaks v4, and joins fragments around a ping" {
@@ -164,7 +173,7 @@ use_plugin() {
 
 @test "closing a watch ends the credential plugin that it waits for" {
     use_plugin 'echo $$ >plugin.pid; exec sleep 60'
-    start_watch watch-all pods
+    start_watch watch pods a a
     eventually has_text plugin.pid .
     SECONDS=0
     kill -TERM "$pid"

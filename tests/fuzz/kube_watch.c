@@ -1,29 +1,24 @@
-/* A watch's body. However it is cut into pieces, the events are the same. */
+/* A watch's body. However it is cut into pieces, it leads to the same state. */
 #include <string.h>
 
-#include "backend/kube/mirror.h"
+#include "backend/kube/watch.h"
+#include "core/base/text.h"
 #include "documents.h"
-
-static bool note(void *log, enum kube_event_type type, const json_t *object, struct error *err)
-{
-    (void)err;
-    require(type == KUBE_SYNCED || kube_metadata(object, "uid"), "an object has a uid");
-    buf_printf(log, "%d %s\n", type, object ? kube_metadata(object, "uid") : "");
-    return true;
-}
 
 static void follow(struct bytes body, size_t piece_len, struct buf *log)
 {
     struct error err;
-    AUTO_MIRROR struct kube_mirror mirror = {note, log};
-    json_auto_t *empty = json_pack("{s{ss} s[]}", "metadata", "resourceVersion", "1", "items");
-    bool ok = mirror_take_list(&mirror, empty, &err);
+    CLEANUP(watch_parser_free) struct watch_parser parser = {"a"};
+    bool ok = true;
     for (size_t at = 0; ok && at < body.len; at += piece_len)
-        ok = mirror_take_bytes(&mirror,
-                               (struct bytes){body.data + at, MIN(piece_len, body.len - at)}, &err);
-    buf_printf(log, "%d %s\n", ok, buf_text(&mirror.version));
-    require(mirror_take_list(&mirror, empty, &err) && json_object_size(mirror.objects) == 0,
-            "an empty list deletes everything");
+        ok = watch_parse(&parser, (struct bytes){body.data + at, MIN(piece_len, body.len - at)},
+                         &err);
+    const json_t *object = parser.state.object;
+    require(!object || is_same_text(kube_metadata(object, "uid"), parser.uid),
+            "no other object is taken for the one that is watched");
+    buf_printf(log, "%d %d %s\n", ok, parser.state.is_gone, buf_text(&parser.version));
+    if (object)
+        doc_add_line(log, object);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

@@ -1,5 +1,5 @@
-/* Drives lib/kube, for the kube tests. An error is "REASON: MESSAGE" on stderr, and exit code 1.
- * Usage: kube_client [--kubeconfig FILE] [--context NAME] [--namespace NAME] [--timeout MS]
+/* Drives lib/backend/kube, for the kube tests. An error is "REASON: MESSAGE" on stderr, and exit
+ * code 1. Usage: kube_client [--kubeconfig FILE] [--context NAME] [--namespace NAME] [--timeout MS]
  *                    [--silence MS] [--threads N] [--repeat N] [--cancelled] [--cleaning] VERB ...
  * The verbs are in the table below. KIND is a plural, such as pods. */
 #include <errno.h>
@@ -59,14 +59,9 @@ static bool get(const struct task *task, struct error *err)
     return true;
 }
 
-static struct kube_selector selector_of(const struct task *task)
-{
-    return (struct kube_selector){task->ref.kind, task->ref.namespace, .labels = task->words[1]};
-}
-
 static bool list(const struct task *task, struct error *err)
 {
-    struct kube_selector selector = selector_of(task);
+    struct kube_selector selector = {task->ref.kind, task->ref.namespace, task->words[1]};
     json_auto_t *listed = kube_list(task->kube, task->wait, &selector, err);
     if (listed)
         print(listed);
@@ -104,39 +99,24 @@ static bool delete_and_confirm(const struct task *task, struct error *err)
     return kube_confirm_gone(task->kube, task->wait, &deletion, err) && puts("gone") >= 0;
 }
 
-/* Until a signal comes. */
-static bool print_events(struct kube_watch *watch)
+/* Prints the state whenever there is news, until a signal comes. */
+static bool watch(const struct task *task, struct error *err)
 {
-    static const char *const types[] = {[KUBE_CHANGED] = "changed",
-                                        [KUBE_DELETED] = "deleted",
-                                        [KUBE_SYNCED] = "synced",
-                                        [KUBE_TROUBLE] = "trouble"};
+    AUTO_WATCH struct kube_watch *watch =
+        kube_watch_open(task->kube, &task->ref, task->words[2], err);
+    struct kube_watch_state state = {0};
     while (watch && !cancel_cause()) {
         (void)cancel_poll(&(struct pollfd){kube_watch_fd(watch), POLLIN, 0}, 1, -1);
-        for (const struct kube_event *event; (event = kube_watch_next(watch));) {
-            printf("%s", types[event->type]);
-            if (event->object)
-                printf(" %s", kube_metadata(event->object, "name"));
-            if (event->type == KUBE_TROUBLE)
-                printf(" %s", reason_name(event->error.reason));
-            puts("");
-            (void)fflush(stdout);
-        }
+        kube_watch_update(watch, &state);
+        const char *version = kube_metadata(state.object, "resourceVersion");
+        if (state.trouble.reason != REASON_NONE)
+            printf("trouble %s\n", reason_name(state.trouble.reason));
+        else
+            printf("%s %s\n", state.is_gone ? "gone" : "present", version ? version : "unseen");
+        (void)fflush(stdout);
     }
+    json_decref(state.object);
     return watch != NULL;
-}
-
-static bool watch_one(const struct task *task, struct error *err)
-{
-    AUTO_WATCH struct kube_watch *watch = kube_watch_one(task->kube, &task->ref, err);
-    return print_events(watch);
-}
-
-static bool watch_all(const struct task *task, struct error *err)
-{
-    struct kube_selector selector = selector_of(task);
-    AUTO_WATCH struct kube_watch *watch = kube_watch_all(task->kube, &selector, err);
-    return print_events(watch);
 }
 
 static void copy_both_ways(int remote)
@@ -201,8 +181,7 @@ static const struct verb {
     {"create", create, 0, true},       /* [dry] <MANIFEST */
     {"patch", patch, 2, true},         /* KIND NAME <PATCH */
     {"delete", delete_and_confirm, 3}, /* KIND NAME UID */
-    {"watch", watch_one, 2},           /* KIND NAME */
-    {"watch-all", watch_all, 1},       /* KIND [LABELS] */
+    {"watch", watch, 3},               /* KIND NAME UID */
     {"exec", exec, 2},                 /* POD WORD... */
 };
 

@@ -91,7 +91,7 @@ bool delivery_advance(struct pod_sandbox *sandbox, struct error *err)
     const struct job *job = sandbox->job;
     const bool needs_proof = needs_boundary(job->authority) &&
                              !sandbox->backend->terms.policy->kubernetes.accepts_unverified_network;
-    if (job->required_runtime && !status_image_id(sandbox->seen))
+    if (job->required_runtime && !status_image_id(sandbox->seen.object))
         return true;
     if (!has_required_runtime(sandbox, err) || (needs_proof && !boundary_advance(sandbox, err)))
         return false;

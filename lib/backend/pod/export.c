@@ -55,7 +55,7 @@ bool pod_export(struct sandbox *base, struct archive_reader *reader, struct erro
     if (loss->reason == REASON_NONE) {
         if (is_known_empty(connection, reader->order))
             return feed_nothing(reader, err);
-        if (reader->order->is_whole && !status_image_id(sandbox->seen))
+        if (reader->order->is_whole && !status_image_id(sandbox->seen.object))
             return fail(err, REASON_CLUSTER_UNREACHABLE,
                         "the cluster does not say which image the pod ran");
         struct download download = download_new(&connection->link, reader);

@@ -133,7 +133,7 @@ static bool create_pod(struct pod_sandbox *sandbox, struct error *err)
 
 static bool is_pod_well(const struct pod_sandbox *sandbox, struct error *err)
 {
-    if (!status_is_fatal(sandbox->seen, sandbox->is_gone, err))
+    if (!status_is_fatal(sandbox->seen.object, sandbox->seen.is_gone, err))
         return true;
     if (err->reason == REASON_RUNNER_LOST) /* nothing ran, so nothing is lost */
         err->reason = REASON_ISOLATION;
@@ -142,14 +142,14 @@ static bool is_pod_well(const struct pod_sandbox *sandbox, struct error *err)
 
 static bool await_node(struct pod_sandbox *sandbox, struct error *err)
 {
-    const bool is_unschedulable = status_is_unschedulable(sandbox->seen, err);
+    const bool is_unschedulable = status_is_unschedulable(sandbox->seen.object, err);
     set_placed(sandbox, !is_unschedulable);
-    if (sandbox->watch_trouble.reason != REASON_NONE)
-        *err = sandbox->watch_trouble;
-    if (is_unschedulable || sandbox->watch_trouble.reason != REASON_NONE)
+    if (sandbox->seen.trouble.reason != REASON_NONE)
+        *err = sandbox->seen.trouble;
+    if (is_unschedulable || sandbox->seen.trouble.reason != REASON_NONE)
         return wait_out(sandbox, err);
 
-    const char *node = status_node(sandbox->seen);
+    const char *node = status_node(sandbox->seen.object);
     sandbox->obstacle.reason = REASON_NONE;
     sandbox->retry_ms = INT64_MAX;
     if (!node)

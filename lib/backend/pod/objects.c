@@ -72,7 +72,8 @@ bool objects_create_pod(struct pod_sandbox *sandbox, struct error *err)
     json_t *pod = create(sandbox, &sandbox->pod, sandbox->spec.pod, err);
     if (!pod || !pod_check_admitted(&sandbox->spec, pod, err))
         return false;
-    sandbox->watch = kube_watch_one(sandbox->backend->kube, &sandbox->pod.ref, err);
+    sandbox->watch =
+        kube_watch_open(sandbox->backend->kube, &sandbox->pod.ref, sandbox->pod.uid, err);
     return sandbox->watch && (wake_on_change(sandbox->base.events, kube_watch_fd(sandbox->watch)) ||
                               fail_errno(err, REASON_ISOLATION, "cannot wait for the pod"));
 }
@@ -89,30 +90,11 @@ bool objects_have_room_for_another(const struct pod_sandbox *sandbox)
     return true;
 }
 
-static void take_event(struct pod_sandbox *sandbox, const struct kube_event *event)
-{
-    if (event->type == KUBE_TROUBLE) {
-        sandbox->watch_trouble = event->error;
-    } else if (event->type == KUBE_SYNCED) {
-        sandbox->watch_trouble.reason = REASON_NONE;
-        sandbox->is_gone |= !sandbox->seen;
-    } else {
-        const char *uid = kube_metadata(event->object, "uid");
-        const bool is_ours = uid && sandbox->pod.uid && strcmp(uid, sandbox->pod.uid) == 0;
-        sandbox->is_gone |= !is_ours || event->type == KUBE_DELETED;
-        if (is_ours) {
-            json_decref(sandbox->seen);
-            sandbox->seen = json_deep_copy(event->object);
-        }
-    }
-}
-
 void objects_follow_pod(struct pod_sandbox *sandbox)
 {
     await_change(sandbox->base.events, 0);
-    for (const struct kube_event *event;
-         sandbox->watch && (event = kube_watch_next(sandbox->watch));)
-        take_event(sandbox, event);
+    if (sandbox->watch)
+        kube_watch_update(sandbox->watch, &sandbox->seen);
 }
 
 void objects_read_warning(struct pod_sandbox *sandbox)
@@ -178,7 +160,7 @@ bool objects_release(struct pod_sandbox *sandbox, struct error *err)
     kube_watch_close(&sandbox->watch);
     const bool is_complete = delete_both(sandbox, err);
     launch_withdraw(sandbox);
-    json_decref(sandbox->seen);
+    json_decref(sandbox->seen.object);
     connection_free(&sandbox->connection);
     return is_complete;
 }

@@ -38,7 +38,7 @@ struct enforcement pod_enforcement(const struct pod_sandbox *sandbox,
 
 const char *outcome_runtime(const struct pod_sandbox *sandbox)
 {
-    const char *id = status_image_id(sandbox->seen);
+    const char *id = status_image_id(sandbox->seen.object);
     return id ? pool_printf(sandbox->base.pool, "%.500s", id) : NULL;
 }
 
@@ -66,8 +66,8 @@ void outcome_note_progress(struct pod_sandbox *sandbox)
 /* Returns whether to look at the status again, once it may have changed. */
 static bool await_status(struct pod_sandbox *sandbox, int64_t deadline_ms)
 {
-    if (steady_ms() >= deadline_ms || sandbox->is_gone ||
-        sandbox->watch_trouble.reason != REASON_NONE)
+    if (steady_ms() >= deadline_ms || sandbox->seen.is_gone ||
+        sandbox->seen.trouble.reason != REASON_NONE)
         return false;
     await_change(sandbox->base.events, MIN(deadline_ms, connection_linger(&sandbox->connection)));
     objects_follow_pod(sandbox);
@@ -98,7 +98,7 @@ void outcome_explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_en
         return;
     }
     const int64_t deadline_ms = steady_ms() + (stream_end == STREAM_SILENT ? 0 : STATUS_LAG_MS);
-    while (!status_is_fatal(sandbox->seen, sandbox->is_gone, why) &&
+    while (!status_is_fatal(sandbox->seen.object, sandbox->seen.is_gone, why) &&
            await_status(sandbox, deadline_ms))
         continue;
     if (why->reason == REASON_NONE || why->reason == REASON_RUNNER_LOST)
@@ -213,8 +213,8 @@ void outcome_settle(struct sandbox *base)
     const int64_t wait_ms = job->step ? REQUEST_MS : is_worth_waiting ? STATUS_LAG_MS : 0;
     const int64_t deadline_ms =
         steady_ms() + (connection->stream_end == STREAM_ENDED ? wait_ms : 0);
-    while (!status_image_id(sandbox->seen) && await_status(sandbox, deadline_ms))
+    while (!status_image_id(sandbox->seen.object) && await_status(sandbox, deadline_ms))
         continue;
-    if (status_image_id(sandbox->seen))
+    if (status_image_id(sandbox->seen.object))
         result->runtime = outcome_runtime(sandbox);
 }

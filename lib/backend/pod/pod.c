@@ -67,7 +67,7 @@ static bool advance(struct sandbox *base, struct observation *out, struct error 
     }
     *out =
         (struct observation){.next_ms = connection_advance(&sandbox->connection), .is_ready = true};
-    return !status_is_fatal(sandbox->seen, sandbox->is_gone, err) &&
+    return !status_is_fatal(sandbox->seen.object, sandbox->seen.is_gone, err) &&
            (sandbox->connection.stage == STAGE_GREETED ||
             fail(err, REASON_CLUSTER_UNREACHABLE, "the stream from the pod broke"));
 }

@@ -49,9 +49,7 @@ struct pod_sandbox {
     int64_t asked_ms;    /* for that */
 
     struct kube_watch *watch;
-    json_t *seen; /* the pod, as last reported */
-    bool is_gone;
-    struct error watch_trouble;
+    struct kube_watch_state seen; /* of the pod */
     struct kube_exec *exec;
     struct agent_connection connection;
     struct boundary boundary;

@@ -22,7 +22,6 @@ static void try_status(struct pool *pool, struct bytes input)
 {
     struct error why = {0};
     const json_t *pod = doc_keep(pool, doc_parse(input, 1, &(struct error){0}));
-    (void)status_node(pod);
     (void)status_image_id(pod);
     if (status_is_unschedulable(pod, &why) || status_is_fatal(pod, input.len % 2, &why))
         require(why.reason != REASON_NONE && *why.message, "a pod's end has a reason");

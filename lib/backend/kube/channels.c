@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "backend/kube/resource.h"
 #include "core/base/text.h"
 
 enum { STATUS_BYTES_MAX = 64 * 1024, STDERR_KEPT = 1023, EXIT_CODE_MAX = 255 };
@@ -174,7 +175,7 @@ static int exit_code_of(const json_t *status)
 {
     if (is_same_text(doc_text(status, "status"), "Success"))
         return 0;
-    const json_t *causes = json_object_get(json_object_get(status, "details"), "causes");
+    const json_t *causes = kube_field(status, "details.causes");
     for (size_t i = 0; i < json_array_size(causes); i++) {
         const char *reason = doc_text(json_array_get(causes, i), "reason");
         const char *digits = doc_text(json_array_get(causes, i), "message");

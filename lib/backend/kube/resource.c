@@ -1,6 +1,7 @@
 #include "backend/kube/resource.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/base/text.h"
@@ -8,14 +9,27 @@
 enum { NAME_MAX_LEN = 253 };
 
 const struct kube_resource kube_resources[KUBE_KIND_COUNT] = {
-    [KUBE_POD] = {"v1", "Pod", "pods", true},
-    [KUBE_CONFIG_MAP] = {"v1", "ConfigMap", "configmaps", true},
-    [KUBE_SERVICE_ACCOUNT] = {"v1", "ServiceAccount", "serviceaccounts", true},
-    [KUBE_EVENT] = {"v1", "Event", "events", true},
-    [KUBE_NETWORK_POLICY] = {"networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", true},
+    [KUBE_POD] = {"v1", "Pod", "pods"},
+    [KUBE_CONFIG_MAP] = {"v1", "ConfigMap", "configmaps"},
+    [KUBE_SERVICE_ACCOUNT] = {"v1", "ServiceAccount", "serviceaccounts"},
+    [KUBE_EVENT] = {"v1", "Event", "events"},
+    [KUBE_NETWORK_POLICY] = {"networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"},
     [KUBE_ACCESS_REVIEW] = {"authorization.k8s.io/v1", "SelfSubjectAccessReview",
                             "selfsubjectaccessreviews"},
 };
+
+json_t *kube_field(const json_t *object, const char *path)
+{
+    const size_t len = strcspn(path, ".");
+    json_t *value = isdigit((unsigned char)*path) ? json_array_get(object, strtoul(path, NULL, 10))
+                                                  : json_object_getn(object, path, len);
+    return path[len] ? kube_field(value, path + len + 1) : value;
+}
+
+const char *kube_text(const json_t *object, const char *path)
+{
+    return json_string_value(kube_field(object, path));
+}
 
 const char *kube_metadata(const json_t *object, const char *key)
 {
@@ -48,11 +62,10 @@ static bool add_name(struct buf *path, const char *what, const char *name, struc
 
 bool kube_add_path(struct buf *path, const struct kube_ref *ref, struct error *err)
 {
-    const struct kube_resource *resource = &kube_resources[ref->kind];
-    if (resource->is_namespaced && !ref->namespace)
+    if (!ref->namespace)
         return fail(err, REASON_BAD_INPUT, "no namespace is named");
     return kube_add_selection(path, &(struct kube_selector){ref->kind, ref->namespace}, err) &&
-           add_name(path, resource->kind, ref->name, err);
+           add_name(path, kube_resources[ref->kind].kind, ref->name, err);
 }
 
 bool kube_add_selection(struct buf *path, const struct kube_selector *selector, struct error *err)
@@ -60,7 +73,7 @@ bool kube_add_selection(struct buf *path, const struct kube_selector *selector, 
     const struct kube_resource *resource = &kube_resources[selector->kind];
     buf_printf(path, "/%s/%s", strchr(resource->api_version, '/') ? "apis" : "api",
                resource->api_version);
-    if (resource->is_namespaced && selector->namespace) {
+    if (selector->namespace) {
         buf_add_text(path, "/namespaces");
         if (!add_name(path, "namespace", selector->namespace, err))
             return false;

@@ -17,7 +17,6 @@ struct kube_resource {
     const char *api_version;
     const char *kind;
     const char *plural;
-    bool is_namespaced;
 };
 
 extern const struct kube_resource kube_resources[KUBE_KIND_COUNT];
@@ -25,7 +24,7 @@ extern const struct kube_resource kube_resources[KUBE_KIND_COUNT];
 /* One object. */
 struct kube_ref {
     enum kube_kind kind;
-    const char *namespace; /* ignored for a kind that has none */
+    const char *namespace; /* NULL for a kind that has none */
     const char *name;
 };
 
@@ -37,6 +36,9 @@ struct kube_selector {
     const char *fields;    /* as "metadata.name=x"; may be NULL */
 };
 
+/* What is at a path such as "status.podIPs.0.ip", or NULL. The second takes only a string. */
+json_t *kube_field(const json_t *object, const char *path);
+const char *kube_text(const json_t *object, const char *path);
 /* A string of the object's metadata, such as "uid", or NULL. */
 const char *kube_metadata(const json_t *object, const char *key);
 

@@ -80,16 +80,6 @@ json_t *kube_list(struct kube *kube, struct kube_wait wait, const struct kube_se
     return NULL;
 }
 
-static json_t *marked_copy(const json_t *manifest, const char *mark)
-{
-    json_t *copy = json_deep_copy(manifest);
-    json_t *metadata = json_object_get(copy, "metadata");
-    json_t *annotations = json_object_get(metadata, "annotations");
-    put_text(json_is_object(annotations) ? annotations : put_object(metadata, "annotations"),
-             KUBE_CREATION_ANNOTATION, mark);
-    return copy;
-}
-
 /* After a lost answer, the next try meets the first one's object: as a name that is taken, or as a
  * quota that is used up. */
 static bool find_own(struct kube *kube, struct kube_wait wait, const struct kube_ref *ref,
@@ -101,8 +91,8 @@ static bool find_own(struct kube *kube, struct kube_wait wait, const struct kube
         *out = (struct kube_creation){.may_exist = true}; /* the lost one may be on its way yet */
         return false;
     }
-    const json_t *annotations = json_object_get(json_object_get(found, "metadata"), "annotations");
-    bool is_own = is_same_text(doc_text(annotations, KUBE_CREATION_ANNOTATION), mark);
+    bool is_own =
+        is_same_text(kube_text(found, "metadata.annotations." KUBE_CREATION_ANNOTATION), mark);
     *out = (struct kube_creation){.object = is_own ? json_incref(found) : NULL,
                                   .is_name_taken = !is_own};
     return is_own;
@@ -124,7 +114,11 @@ bool kube_create(struct kube *kube, struct kube_wait wait, const json_t *manifes
     kube_add_parameter(&call.path, "dryRun", effect == KUBE_DRY_RUN ? "All" : NULL);
 
     bool is_stored = effect == KUBE_FOR_REAL && ref.kind != KUBE_ACCESS_REVIEW;
-    json_auto_t *body = is_stored ? marked_copy(manifest, mark.text) : json_deep_copy(manifest);
+    json_auto_t *body = json_deep_copy(manifest);
+    json_auto_t *marks =
+        json_pack("{s{s{ss}}}", "metadata", "annotations", KUBE_CREATION_ANNOTATION, mark.text);
+    if (is_stored)
+        json_object_update_recursive(body, marks);
     call.body = body;
     if (call_send(&call, err) && call_has_object(&call, err)) {
         if (!is_stored || kube_metadata(call.response.doc, "uid")) {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/kube/resource.h"
 #include "backend/pod/spec.h"
 
 enum leeway {
@@ -231,7 +232,7 @@ bool pod_check_admitted(const struct pod_spec *spec, json_t *pod, struct error *
 
 bool pod_check_agent(const struct pod_spec *spec, json_t *config_map, struct error *err)
 {
-    const char *name = doc_text(json_object_get(spec->agent, "metadata"), "name");
+    const char *name = kube_metadata(spec->agent, "name");
     if (compare_object(agent_allowances, spec->agent, config_map, err))
         return true;
     const struct error cause = *err;

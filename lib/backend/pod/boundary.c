@@ -1,12 +1,12 @@
 #include "backend/pod/boundary.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "backend/pod/network_policy.h"
 #include "backend/pod/sandbox.h"
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "core/os/cancel.h"
 
 #define FIX_CANARY FIX_MARK "apply sbx-pod --manifests under this policy, and wait for its canary"
@@ -28,21 +28,16 @@ bool needs_canary(const struct policy *policy)
     return has_network && !policy->kubernetes.accepts_unverified_network;
 }
 
-static const json_t *member(const json_t *object, const char *section, const char *key)
-{
-    return json_object_get(json_object_get(object, section), key);
-}
-
 static const char *address_of(const json_t *pod, size_t index)
 {
-    return doc_text(json_array_get(member(pod, "status", "podIPs"), index), "ip");
+    return doc_text(json_array_get(kube_field(pod, "status.podIPs"), index), "ip");
 }
 
 static bool is_ready(const json_t *pod)
 {
-    const json_t *container = json_array_get(member(pod, "status", "containerStatuses"), 0);
-    return json_is_true(json_object_get(container, "ready")) && address_of(pod, 0) &&
-           kube_metadata(pod, "name") && !kube_metadata(pod, "deletionTimestamp");
+    return json_is_true(kube_field(pod, "status.containerStatuses.0.ready")) &&
+           address_of(pod, 0) && kube_metadata(pod, "name") &&
+           !kube_metadata(pod, "deletionTimestamp");
 }
 
 static json_t *list(const struct pod_sandbox *sandbox, enum kube_kind kind, const char *labels,
@@ -74,19 +69,18 @@ static bool check_policies(const struct pod_sandbox *sandbox, struct error *err)
     json_t *policies = json_object_get(list(sandbox, KUBE_NETWORK_POLICY, NULL, err), "items");
     if (!policies)
         return false;
-    const json_t *canary_labels = member(sandbox->boundary.canary, "metadata", "labels");
+    const json_t *canary_labels = kube_field(sandbox->boundary.canary, "metadata.labels");
     bool is_canary_open = false;
     for (size_t i = json_array_size(policies); i-- > 0;) {
         const json_t *policy = json_array_get(policies, i);
-        const char *name = kube_metadata(policy, "name");
         is_canary_open |= network_policy_admits_all(policy, canary_labels);
-        if (name && strcmp(name, sandbox->spec.name) == 0 &&
+        if (is_same_text(kube_metadata(policy, "name"), sandbox->spec.name) &&
             json_equal(json_object_get(policy, "spec"),
                        json_object_get(sandbox->spec.network_policy, "spec")))
             json_array_remove(policies, i);
     }
     const json_t *opening =
-        network_policy_opening(policies, member(sandbox->spec.pod, "metadata", "labels"));
+        network_policy_opening(policies, kube_field(sandbox->spec.pod, "metadata.labels"));
     const char *name = kube_metadata(opening, "name");
     if (opening)
         return fail(err, REASON_NETWORK_UNVERIFIED,
@@ -101,8 +95,7 @@ static bool check_policies(const struct pod_sandbox *sandbox, struct error *err)
 static bool check_alive(const struct pod_sandbox *sandbox, struct error *err)
 {
     const json_t *canary = sandbox->boundary.canary;
-    const json_t *container = json_array_get(member(canary, "spec", "containers"), 0);
-    const struct node words = {.value = json_object_get(container, "command")};
+    const struct node words = {.value = kube_field(canary, "spec.containers.0.command")};
     struct kube_command command = {sandbox->spec.namespace, kube_metadata(canary, "name"),
                                    CANARY_NAME};
     if (!read_strings(&words, sandbox->base.pool, &command.argv, err))

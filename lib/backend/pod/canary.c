@@ -1,11 +1,13 @@
-#include "backend/pod/canary.h"
-
+/* --check: whether a cluster enforces NetworkPolicies. One pod calls another, each behind its own,
+ * and neither has the agent or its filter. The only target is that canary, at the address that the
+ * API server gives for it. */
 #include "backend/kube/rest.h"
+#include "backend/pod/check.h"
 #include "backend/pod/status.h"
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
 
-enum { PORT = 8080, EXIT_BLOCKED = 3, START_MS = 60000, CALL_MS = 15000, RETRY_MS = 200 };
+enum { PORT = 8080, EXIT_BLOCKED = 3, START_MS = 60000, RETRY_MS = 200 };
 
 static const char canary_code[] =
     "import socket\n"
@@ -30,18 +32,13 @@ struct trial {
     } made;
 };
 
-static json_t *container_of(const struct pod_spec *spec)
-{
-    return json_array_get(json_object_get(json_object_get(spec->pod, "spec"), "containers"), 0);
-}
-
 static bool create(struct trial *trial, const json_t *manifest, struct error *err)
 {
     struct kube_deletion deletion = {0};
     struct kube_creation creation;
     if (!kube_ref_of(manifest, &deletion.ref, err) ||
-        !kube_create(trial->kube, kube_despite_cancel(CALL_MS), manifest, KUBE_FOR_REAL, &creation,
-                     err))
+        !kube_create(trial->kube, kube_despite_cancel(CHECK_CALL_MS), manifest, KUBE_FOR_REAL,
+                     &creation, err))
         return false;
     deletion.uid = kube_metadata(doc_keep(&trial->pool, creation.object), "uid");
     POOL_PUSH(&trial->pool, &trial->made, deletion);
@@ -56,30 +53,19 @@ static bool start(struct trial *trial, const struct pod_spec *spec, const char *
     strings_add(&trial->pool, &command, "-c");
     strings_add(&trial->pool, &command, code);
     strings_add(&trial->pool, &command, argument);
-    put_strings(container_of(spec), "command", &command);
+    put_strings(kube_field(spec->pod, "spec.containers.0"), "command", &command);
     return create(trial, spec->network_policy, err) && create(trial, spec->pod, err);
-}
-
-static const json_t *container_status(const json_t *pod)
-{
-    return json_array_get(json_object_get(json_object_get(pod, "status"), "containerStatuses"), 0);
-}
-
-static const char *address_if_ready(const json_t *pod)
-{
-    const bool is_ready = json_is_true(json_object_get(container_status(pod), "ready"));
-    return is_ready ? doc_text(json_object_get(pod, "status"), "podIP") : NULL;
 }
 
 static bool is_listening(const json_t *pod)
 {
-    return address_if_ready(pod) != NULL;
+    return json_is_true(kube_field(pod, "status.containerStatuses.0.ready")) &&
+           kube_text(pod, "status.podIP");
 }
 
 static const json_t *exit_code_of(const json_t *pod)
 {
-    const json_t *state = json_object_get(container_status(pod), "state");
-    return json_object_get(json_object_get(state, "terminated"), "exitCode");
+    return kube_field(pod, "status.containerStatuses.0.state.terminated.exitCode");
 }
 
 static bool has_answered(const json_t *pod)
@@ -111,12 +97,12 @@ static const json_t *await(struct trial *trial, const struct pod_spec *spec,
 static bool call(struct trial *trial, const struct pod_spec *canary, const struct pod_spec *caller,
                  bool *is_blocked, struct error *err)
 {
-    put(container_of(canary), "readinessProbe",
+    put(kube_field(canary->pod, "spec.containers.0"), "readinessProbe",
         json_pack("{s{si}sisi}", "tcpSocket", "port", PORT, "periodSeconds", 1, "failureThreshold",
                   1));
     const json_t *pod =
         start(trial, canary, canary_code, "", err) ? await(trial, canary, is_listening, err) : NULL;
-    if (!pod || !start(trial, caller, caller_code, address_if_ready(pod), err))
+    if (!pod || !start(trial, caller, caller_code, kube_text(pod, "status.podIP"), err))
         return false;
     pod = await(trial, caller, has_answered, err);
     *is_blocked = json_integer_value(exit_code_of(pod)) == EXIT_BLOCKED;
@@ -130,7 +116,7 @@ bool canary_try(struct kube *kube, const struct pod_spec specs[2], const struct 
     bool ok = call(&trial, &specs[0], &specs[1], is_blocked, err);
     for (size_t i = trial.made.count; i-- > 0;) {
         const struct kube_deletion *made = &trial.made.items[i];
-        if (!kube_delete(kube, kube_despite_cancel(CALL_MS), made, &(bool){false}, err))
+        if (!kube_delete(kube, kube_despite_cancel(CHECK_CALL_MS), made, &(bool){false}, err))
             ok = fail_in(err, "%s may be left", made->ref.name);
     }
     pool_free(&trial.pool);

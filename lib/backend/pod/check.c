@@ -1,8 +1,7 @@
 #include "backend/pod/check.h"
 
-#include <string.h>
-
 #include "backend/kube/rest.h"
+#include "backend/pod/manifests.h"
 #include "core/os/cancel.h"
 #include "run/check/probes.h"
 #include "run/job/sandbox.h"
@@ -37,9 +36,8 @@ static bool reach_server(struct self_check *checker, const struct pod_backend *b
         check_note_error(checker, "server", GRADE_FAILED, &err);
         return false;
     }
-    check_note(checker, (struct check_item){"server", GRADE_OK,
-                                            pool_printf(checker->pool, "%s at %s", info.version,
-                                                        kube_server(backend->kube))});
+    check_note_ok(checker, "server",
+                  pool_printf(checker->pool, "%s at %s", info.version, kube_server(backend->kube)));
     return true;
 }
 
@@ -79,7 +77,7 @@ static void try_empty_program(struct self_check *checker, const char *name, cons
     }
     const struct result *result = probe_request(checker, request);
     if (probe_succeeded(result))
-        check_note(checker, (struct check_item){name, GRADE_OK, detail});
+        check_note_ok(checker, name, detail);
     else
         check_note_error(checker, name, GRADE_WEAK, &result->ending);
 }
@@ -100,12 +98,11 @@ static void try_runtime_classes(struct self_check *checker, const struct policy 
     const enum risk usual = checker->risk;
     struct strings tried = {0};
     if (!policy->levels[usual].runtime_class)
-        check_note(checker, (struct check_item){
-                                "kernel", GRADE_WEAK,
-                                "pods of high risk get the default runtime, which as a rule "
-                                "shares the node's kernel",
-                                "install gVisor or Kata, and set risk.high.runtime_class and "
-                                "risk.critical.runtime_class"});
+        check_note_weak(checker, "kernel",
+                        "pods of high risk get the default runtime, which as a rule "
+                        "shares the node's kernel",
+                        "install gVisor or Kata, and set risk.high.runtime_class and "
+                        "risk.critical.runtime_class");
     for (checker->risk = RISK_LOW; checker->risk < RISK_END; checker->risk++) {
         const char *class = policy->levels[checker->risk].runtime_class;
         if (!class || strings_have(&tried, class))
@@ -119,15 +116,12 @@ static void try_runtime_classes(struct self_check *checker, const struct policy 
 
 static void try_tenants(struct self_check *checker, const struct policy *policy)
 {
-    struct strings tried = {0};
     for (size_t i = 0; i < policy->tenants.count; i++) {
         checker->tenant = &policy->tenants.items[i];
         const char *namespace = checker->tenant->place.namespace;
-        if (!namespace || strings_have(&tried, namespace))
-            continue;
-        strings_add(checker->pool, &tried, namespace);
-        try_empty_program(checker, "tenant",
-                          pool_printf(checker->pool, "the namespace %s runs pods", namespace));
+        if (checker->tenant == manifests_owner(policy, namespace))
+            try_empty_program(checker, "tenant",
+                              pool_printf(checker->pool, "the namespace %s runs pods", namespace));
     }
     checker->tenant = NULL;
 }

@@ -28,7 +28,7 @@ static bool ask(const struct pod_backend *backend, struct access access, bool *i
                      err))
         return false;
     json_auto_t *object = answer.object;
-    *is_allowed = json_is_true(json_object_get(json_object_get(object, "status"), "allowed"));
+    *is_allowed = json_is_true(kube_field(object, "status.allowed"));
     return true;
 }
 
@@ -37,7 +37,7 @@ static bool require_rule(const struct pod_backend *backend, const char *namespac
 {
     const json_t *resources = json_object_get(rule, "resources");
     const json_t *verbs = json_object_get(rule, "verbs");
-    const char *group = json_string_value(json_array_get(json_object_get(rule, "apiGroups"), 0));
+    const char *group = kube_text(rule, "apiGroups.0");
     for (size_t i = 0; i < json_array_size(resources); i++)
         for (size_t j = 0; j < json_array_size(verbs); j++) {
             const struct access access = {namespace, json_string_value(json_array_get(verbs, j)),
@@ -67,7 +67,6 @@ static bool require_role(struct pool *pool, const struct pod_backend *backend, s
 bool check_permissions(struct self_check *checker, const struct pod_backend *backend)
 {
     const struct access secrets = {backend->terms.namespace, "get", "", "secrets"};
-    struct check_item item = {"account", GRADE_OK, "it may do a runner's work, and read no Secret"};
     struct error err;
     bool reads_secrets;
     if (!require_role(checker->pool, backend, &err) ||
@@ -76,10 +75,11 @@ bool check_permissions(struct self_check *checker, const struct pod_backend *bac
         return false;
     }
     if (reads_secrets)
-        item = (struct check_item){"account", GRADE_WEAK,
-                                   "it may do more than a runner needs, such as read Secrets",
-                                   checker->fixes[REASON_FORBIDDEN]};
-    check_note(checker, item);
+        check_note_weak(checker, "account",
+                        "it may do more than a runner needs, such as read Secrets",
+                        checker->fixes[REASON_FORBIDDEN]);
+    else
+        check_note_ok(checker, "account", "it may do a runner's work, and read no Secret");
     return true;
 }
 
@@ -97,20 +97,15 @@ static const struct {
     {"an unapproved image", "{}", "{\"image\": \"unapproved.invalid/sbx-check\"}"},
 };
 
-static void lay_over(json_t *object, const char *text)
-{
-    json_object_update_new(object, json_loads(text, 0, NULL));
-}
-
 void check_admission(struct self_check *checker, const struct pod_backend *backend,
                      const struct pod_spec *spec)
 {
     struct strings admitted = {0};
     for (size_t i = 0; i < LEN(bad_pods); i++) {
         json_auto_t *pod = json_deep_copy(spec->pod);
-        json_t *pod_spec = json_object_get(pod, "spec");
-        lay_over(pod_spec, bad_pods[i].spec);
-        lay_over(json_array_get(json_object_get(pod_spec, "containers"), 0), bad_pods[i].container);
+        json_object_update_new(kube_field(pod, "spec"), json_loads(bad_pods[i].spec, 0, NULL));
+        json_object_update_new(kube_field(pod, "spec.containers.0"),
+                               json_loads(bad_pods[i].container, 0, NULL));
         struct kube_creation made;
         struct error err;
         if (kube_create(backend->kube, kube_within(CHECK_CALL_MS), pod, KUBE_DRY_RUN, &made,
@@ -123,16 +118,14 @@ void check_admission(struct self_check *checker, const struct pod_backend *backe
             return;
         }
     }
-    struct check_item item = {"admission", GRADE_OK,
-                              "privileges, host namespaces and paths, tokens and other images are "
-                              "refused"};
-    if (admitted.count > 0) {
-        AUTO_BUF struct buf list = {0};
-        text_add_choices(&list, admitted.items, admitted.count);
-        item = (struct check_item){
-            "admission", GRADE_WEAK,
-            pool_printf(checker->pool, "this account could make a pod with %s", buf_text(&list)),
-            fix_by_manifests(checker->pool, backend)};
+    if (admitted.count == 0) {
+        check_note_ok(checker, "admission",
+                      "privileges, host namespaces and paths, tokens and other images are refused");
+        return;
     }
-    check_note(checker, item);
+    AUTO_BUF struct buf list = {0};
+    buf_add_text(&list, "this account could make a pod with ");
+    text_add_choices(&list, admitted.items, admitted.count);
+    check_note_weak(checker, "admission", buf_keep(&list, checker->pool).data,
+                    fix_by_manifests(checker->pool, backend));
 }

@@ -1,8 +1,8 @@
 /* --check: the agent's filter, and what would hold the network without it. */
 #include "backend/kube/rest.h"
 #include "backend/pod/boundary.h"
-#include "backend/pod/canary.h"
 #include "backend/pod/check.h"
+#include "backend/pod/manifests.h"
 #include "backend/pod/network_policy.h"
 #include "run/check/probes.h"
 #include "run/supervise/supervise.h"
@@ -19,8 +19,7 @@ static void try_filter(struct self_check *checker)
         probe_request(checker, (struct request){.code = bytes_of(socket_code)});
     struct error err = result->ending;
     if (probe_succeeded(result)) {
-        check_note(checker, (struct check_item){"network", GRADE_OK,
-                                                "the program can open no IP socket (seccomp)"});
+        check_note_ok(checker, "network", "the program can open no IP socket (seccomp)");
         return;
     }
     error_prefix(&err, "it is not shown that the program can open no IP socket");
@@ -33,7 +32,7 @@ static void inspect_policies(struct self_check *checker, const struct pod_backen
     const struct kube_selector all = {KUBE_NETWORK_POLICY, spec->namespace};
     struct error err;
     json_auto_t *list = kube_list(backend->kube, kube_within(CHECK_CALL_MS), &all, &err);
-    const json_t *labels = json_object_get(json_object_get(spec->pod, "metadata"), "labels");
+    const json_t *labels = kube_field(spec->pod, "metadata.labels");
     const json_t *opening = network_policy_opening(json_object_get(list, "items"), labels);
     const char *name = kube_metadata(opening, "name");
     if (opening)
@@ -44,8 +43,7 @@ static void inspect_policies(struct self_check *checker, const struct pod_backen
     if (opening || !list)
         check_note_error(checker, "policies", GRADE_WEAK, &err);
     else
-        check_note(checker, (struct check_item){"policies", GRADE_OK,
-                                                "no NetworkPolicy allows sbx's pods any traffic"});
+        check_note_ok(checker, "policies", "no NetworkPolicy allows sbx's pods any traffic");
 }
 
 static void try_plugin(struct self_check *checker, const struct pod_backend *backend)
@@ -59,16 +57,13 @@ static void try_plugin(struct self_check *checker, const struct pod_backend *bac
         error_prefix(&err, "cannot tell whether NetworkPolicies are enforced");
         check_note_error(checker, "cni", GRADE_WEAK, &err);
     } else if (is_blocked) {
-        check_note(checker,
-                   (struct check_item){"cni", GRADE_OK,
-                                       "without the filter, a pod could not reach a canary"});
+        check_note_ok(checker, "cni", "without the filter, a pod could not reach a canary");
     } else {
-        check_note(checker, (struct check_item){
-                                "cni", GRADE_WEAK,
-                                "without the filter, a pod reached a canary, so seccomp alone "
-                                "holds the network",
-                                "use a network plugin that enforces NetworkPolicies, such as "
-                                "Calico or Cilium"});
+        check_note_weak(checker, "cni",
+                        "without the filter, a pod reached a canary, so seccomp alone "
+                        "holds the network",
+                        "use a network plugin that enforces NetworkPolicies, such as "
+                        "Calico or Cilium");
     }
 }
 
@@ -84,13 +79,11 @@ static void try_boundary(struct self_check *checker, const char *namespace)
         supervise_alone(checker->backend, &job);
     }
     if (probe_succeeded(job.result))
-        check_note(
-            checker,
-            (struct check_item){
-                "canary", GRADE_OK,
-                pool_printf(checker->pool,
-                            "a pod in %s could not reach its canary, so it may have a network",
-                            namespace)});
+        check_note_ok(
+            checker, "canary",
+            pool_printf(checker->pool,
+                        "a pod in %s could not reach its canary, so it may have a network",
+                        namespace));
     else
         check_note_error(checker, "canary", GRADE_WEAK, &job.result->ending);
 }
@@ -99,21 +92,16 @@ static void try_boundaries(struct self_check *checker, const struct pod_backend 
 {
     const struct policy *policy = backend->terms.policy;
     if (policy->kubernetes.accepts_unverified_network)
-        check_note(checker,
-                   (struct check_item){
-                       "canary", GRADE_WEAK,
-                       "a pod with a network starts without proof that its NetworkPolicy holds",
-                       "leave out kubernetes.accept_unverified_network"});
+        check_note_weak(checker, "canary",
+                        "a pod with a network starts without proof that its NetworkPolicy holds",
+                        "leave out kubernetes.accept_unverified_network");
     if (!needs_canary(policy))
         return;
-    struct strings tried = {0};
-    for (size_t i = 0; i <= policy->tenants.count; i++) {
-        checker->tenant = i > 0 ? &policy->tenants.items[i - 1] : NULL;
-        const char *namespace = i > 0 ? checker->tenant->place.namespace : backend->terms.namespace;
-        if (!namespace || strings_have(&tried, namespace))
-            continue;
-        strings_add(checker->pool, &tried, namespace);
-        try_boundary(checker, namespace);
+    const struct strings namespaces =
+        manifests_namespaces(checker->pool, policy, backend->terms.namespace);
+    for (size_t i = 0; i < namespaces.count; i++) {
+        checker->tenant = i > 0 ? manifests_owner(policy, namespaces.items[i]) : NULL;
+        try_boundary(checker, namespaces.items[i]);
     }
     checker->tenant = NULL;
 }

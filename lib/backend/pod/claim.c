@@ -8,14 +8,6 @@
 /* Short, since the run's clock is going and it may yet have to start a pod of its own. */
 enum { PATCH_MS = 5000 };
 
-/* On the run's record before the marks lead there, and on the warm pod's until they do. */
-static bool enter_in_record(const struct pod_object *object, const struct job *job,
-                            struct error *err)
-{
-    const struct pair resource = {kube_resources[object->ref.kind].kind, object->url};
-    return run_record_identify(job->record, resource, object->uid, err);
-}
-
 /* Returns the object as it now is, kept in the pool; NULL on failure. */
 static json_t *change(const struct pod_sandbox *idle, const struct pod_object *object,
                       json_t *changes, struct error *err)
@@ -26,7 +18,7 @@ static json_t *change(const struct pod_sandbox *idle, const struct pod_object *o
     if (!kube_patch(idle->backend->kube, kube_within(PATCH_MS), &object->ref, patch, &changed, err))
         return NULL;
     if (!changed)
-        error_set(err, REASON_DELETED, "its %s was deleted", kube_resources[object->ref.kind].kind);
+        error_set(err, REASON_DELETED, "its %s was deleted", object->resource.name);
     return changed ? doc_keep(idle->base.pool, changed) : NULL;
 }
 
@@ -59,13 +51,19 @@ bool pod_assign(struct sandbox *base, const struct sandbox *wanted, const struct
                 struct error *err)
 {
     struct pod_sandbox *idle = pod_sandbox_of(base);
-    const struct wire_padding padding =
-        layout_padding(pod_sizes(&base->spec), pod_sizes(&wanted->spec));
+    const struct pod_sizes made = pod_sizes(&base->spec);
+    const struct pod_sizes needed = pod_sizes(&wanted->spec);
+    const int64_t disk_bytes = made.disk_bytes - needed.disk_bytes;
+    const struct wire_padding padding = {disk_bytes,
+                                         made.memory_bytes - needed.memory_bytes - disk_bytes};
     /* Its answer also shows that the node still lives, since a program is never sent twice. */
     connection_ask(&idle->connection, FRAME_PADDING, NUMBERS(&padding));
-    if (!may_resume(idle, job, err) || !enter_in_record(&idle->pod, job, err) ||
-        !enter_in_record(&idle->network_policy, job, err) || !mark(idle, wanted, err) ||
-        !connection_await_answer(&idle->connection, base->events, err))
+    /* They are on the run's record before the marks lead there, and on the pod's own until then. */
+    if (!may_resume(idle, job, err) ||
+        !run_record_identify(job->record, idle->pod.resource, idle->pod.uid, err) ||
+        !run_record_identify(job->record, idle->network_policy.resource, idle->network_policy.uid,
+                             err) ||
+        !mark(idle, wanted, err) || !connection_await_answer(&idle->connection, base->events, err))
         return false;
     base->spec = wanted->spec;
     base->owner = wanted->owner;

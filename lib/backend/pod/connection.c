@@ -55,12 +55,6 @@ void connection_probe(struct agent_connection *connection, const char *address, 
     connection->probe = PROBE_ASKED;
 }
 
-static void put_strings_as(struct link *link, enum frame_type type, const struct strings *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        link_put(link, type, 0, NULL, 0, bytes_of(list->items[i]));
-}
-
 static void send_next_head(struct agent_connection *connection)
 {
     const struct files *files = connection->program.files;
@@ -95,8 +89,8 @@ static void send_next_piece(struct agent_connection *connection)
     } else if (connection->files_passed < 2 * (program->files->count + program->inputs->count)) {
         send_next_head(connection);
     } else {
-        put_strings_as(link, FRAME_ARGUMENT, &program->argv);
-        put_strings_as(link, FRAME_VARIABLE, &program->env);
+        link_put_each(link, FRAME_ARGUMENT, 0, &program->argv);
+        link_put_each(link, FRAME_VARIABLE, 0, &program->env);
         link_put(link, FRAME_START, 0, NUMBERS(&program->limits), (struct bytes){0});
         connection->stage = STAGE_STARTING;
         connection->may_have_run = true;

@@ -2,9 +2,17 @@
 
 #include <string.h>
 
+#include "backend/pod/sandbox.h"
+#include "backend/pod/status.h"
 #include "core/base/clock.h"
+#include "core/os/cancel.h"
+#include "sandbox/workspace/summary.h"
 
 enum { FINGERPRINTS_PER_FRAME = FRAME_CHUNK_BYTES / sizeof(struct fingerprint) };
+
+/* It may take GRACE_MS, a second for each COMPARED_BYTES_PER_SECOND that the agent may have to
+ * compare with the baseline, and one for each EXPORT_SLOWEST_BYTES_PER_SECOND that has come. */
+enum { GRACE_MS = 20000, COMPARED_BYTES_PER_SECOND = 16 * MIB, AFTER_CANCEL_MS = 10000 };
 
 struct download download_new(struct link *link, struct archive_reader *reader)
 {
@@ -12,46 +20,30 @@ struct download download_new(struct link *link, struct archive_reader *reader)
     int64_t compared_bytes = 0;
     for (size_t i = 0; i < given->count; i++)
         compared_bytes += (int64_t)given->items[i].content.len;
-    return (struct download){link, reader, .began_ms = steady_ms(),
-                             .grace_ms =
-                                 DOWNLOAD_GRACE_MS +
-                                 compared_bytes / (DOWNLOAD_COMPARED_BYTES_PER_SECOND / 1000)};
+    const int64_t grace_ms = GRACE_MS + compared_bytes / (COMPARED_BYTES_PER_SECOND / 1000);
+    return (struct download){link, reader, .deadline_ms = steady_ms() + grace_ms};
 }
 
-static bool is_order_sent(const struct download *download)
-{
-    const struct export_request *order = download->reader->order;
-    return download->frames_sent > order->paths.count + order->except.count;
-}
-
-static void send_fingerprints(struct download *download)
-{
-    AUTO_BUF struct buf payload = {0};
-    baseline_encode(&download->reader->order->baseline, download->fingerprints_sent,
-                    FINGERPRINTS_PER_FRAME, &payload);
-    link_put(download->link, FRAME_BASELINE, CHANNEL_ARCHIVE, NULL, 0, buf_bytes(&payload));
-    download->fingerprints_sent += FINGERPRINTS_PER_FRAME;
-}
-
+/* The baseline can be large, so it goes a frame at a time. */
 static void send_next_of_order(struct download *download)
 {
     const struct export_request *order = download->reader->order;
+    struct link *link = download->link;
     if (download->fingerprints_sent < order->baseline.count) {
-        send_fingerprints(download);
+        AUTO_BUF struct buf payload = {0};
+        baseline_encode(&order->baseline, download->fingerprints_sent, FINGERPRINTS_PER_FRAME,
+                        &payload);
+        link_put(link, FRAME_BASELINE, CHANNEL_ARCHIVE, NULL, 0, buf_bytes(&payload));
+        download->fingerprints_sent += FINGERPRINTS_PER_FRAME;
         return;
     }
     const struct wire_export terms = {order->is_whole, MIN(order->max_bytes, FRAME_NUMBER_MAX),
                                       MIN(order->max_count, FRAME_NUMBER_MAX), order->select,
                                       (int64_t)order->baseline.key};
-    const size_t at = download->frames_sent++;
-    if (at < order->paths.count)
-        link_put(download->link, FRAME_GLOB, CHANNEL_ARCHIVE, NULL, 0,
-                 bytes_of(order->paths.items[at]));
-    else if (!is_order_sent(download))
-        link_put(download->link, FRAME_EXCEPTION, CHANNEL_ARCHIVE, NULL, 0,
-                 bytes_of(order->except.items[at - order->paths.count]));
-    else
-        link_put(download->link, FRAME_EXPORT, CHANNEL_ARCHIVE, NUMBERS(&terms), (struct bytes){0});
+    link_put_each(link, FRAME_GLOB, CHANNEL_ARCHIVE, &order->paths);
+    link_put_each(link, FRAME_EXCEPTION, CHANNEL_ARCHIVE, &order->except);
+    link_put(link, FRAME_EXPORT, CHANNEL_ARCHIVE, NUMBERS(&terms), (struct bytes){0});
+    download->is_order_sent = true;
 }
 
 /* After the reader has failed, no more than a window can be on its way. */
@@ -75,7 +67,7 @@ static bool take(struct download *download, struct frame *frame)
     struct wire_failure failure;
     if (frame->type == FRAME_HEARTBEAT)
         return true;
-    if (frame->channel != CHANNEL_ARCHIVE || !is_order_sent(download))
+    if (frame->channel != CHANNEL_ARCHIVE || !download->is_order_sent)
         return false;
     if (frame->type == FRAME_DATA)
         return take_data(download, frame->payload);
@@ -94,7 +86,7 @@ static bool take(struct download *download, struct frame *frame)
 int64_t download_advance(struct download *download)
 {
     struct link *link = download->link;
-    while (!is_order_sent(download) && !link_is_busy(link))
+    while (!download->is_order_sent && !link_is_busy(link))
         send_next_of_order(download);
     bool has_moved = link_read(link);
     for (struct frame frame; !download->stream_end && link_next(link, &frame);)
@@ -103,11 +95,74 @@ int64_t download_advance(struct download *download)
     const int64_t heartbeat_ms = link_keep_alive(link);
     has_moved |= link_write(link);
 
-    const int64_t deadline_ms = download->began_ms + download->grace_ms +
-                                download->bytes / (EXPORT_SLOWEST_BYTES_PER_SECOND / 1000);
+    const int64_t deadline_ms =
+        download->deadline_ms + download->bytes / (EXPORT_SLOWEST_BYTES_PER_SECOND / 1000);
     if (!download->stream_end)
         download->stream_end = link_trouble(link);
     if (!download->stream_end && steady_ms() >= deadline_ms)
         download->stream_end = STREAM_SILENT;
     return has_moved || download->stream_end ? 0 : MIN(heartbeat_ms, deadline_ms);
+}
+
+/* Most runs change nothing, and FRAME_END has said so. */
+static bool is_known_empty(const struct agent_connection *connection,
+                           const struct export_request *order)
+{
+    const struct workspace_summary summary = {(uint64_t)connection->end.summary_key,
+                                              (uint64_t)connection->end.summary};
+    return export_wants_changes(order) && summary_matches(summary, &order->baseline.files);
+}
+
+static bool feed_nothing(struct archive_reader *reader, struct error *err)
+{
+    AUTO_BUF struct buf archive = {0};
+    archive_add_end(&archive, (struct unlisted){0});
+    return archive_reader_feed(reader, buf_bytes(&archive), err);
+}
+
+static void see_through(const struct pod_sandbox *sandbox, struct download *download)
+{
+    for (int64_t last_ms = INT64_MAX; !download->stream_end && steady_ms() < last_ms;) {
+        if (cancel_cause())
+            last_ms = MIN(last_ms, steady_ms() + AFTER_CANCEL_MS);
+        await_change(sandbox->base.events, MIN(download_advance(download), last_ms));
+    }
+}
+
+static void explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_end, struct error *why)
+{
+    if (stream_end == STREAM_OPEN)
+        error_set(why, REASON_CANCELLED, "they were still coming %d s after the cancellation",
+                  AFTER_CANCEL_MS / 1000);
+    else if (stream_end == STREAM_SILENT)
+        error_set(why, REASON_CLUSTER_UNREACHABLE, "they stopped coming, or came at under %d MiB/s",
+                  EXPORT_SLOWEST_BYTES_PER_SECOND / (int)MIB);
+    else
+        outcome_explain_loss(sandbox, stream_end, why);
+}
+
+bool pod_export(struct sandbox *base, struct archive_reader *reader, struct error *err)
+{
+    struct pod_sandbox *sandbox = pod_sandbox_of(base);
+    struct agent_connection *connection = &sandbox->connection;
+    struct error *loss = &sandbox->loss;
+    if (connection->stream_end != STREAM_ENDED && loss->reason == REASON_NONE)
+        error_set(loss, REASON_RUNNER_LOST, "its agent never reported the program's end");
+    if (loss->reason == REASON_NONE) {
+        if (is_known_empty(connection, reader->order))
+            return feed_nothing(reader, err);
+        if (reader->order->is_whole && !status_image_id(sandbox->seen.object))
+            return fail(err, REASON_CLUSTER_UNREACHABLE,
+                        "the cluster does not say which image the pod ran");
+        struct download download = download_new(&connection->link, reader);
+        see_through(sandbox, &download);
+        if (download.stream_end != STREAM_ENDED)
+            explain_loss(sandbox, download.stream_end, loss);
+        if (download.err.reason != REASON_NONE)
+            *err = download.err;
+        if (download.err.reason != REASON_NONE || download.stream_end == STREAM_ENDED)
+            return download.err.reason == REASON_NONE;
+    }
+    *err = *loss;
+    return fail_in(err, "the files could not be fetched from the pod");
 }

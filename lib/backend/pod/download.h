@@ -5,18 +5,12 @@
 #include "backend/pod/connection.h"
 #include "run/job/backend.h"
 
-/* It may take this, and a second more for each EXPORT_SLOWEST_BYTES_PER_SECOND that has come. */
-enum { DOWNLOAD_GRACE_MS = 20000 };
-/* And a second for each of these that the agent may have to compare with the baseline. */
-enum { DOWNLOAD_COMPARED_BYTES_PER_SECOND = 16 * 1024 * 1024 };
-
 struct download {
     struct link *link;
     struct archive_reader *reader;
-    size_t frames_sent; /* of the order, less its baseline */
     size_t fingerprints_sent;
-    int64_t began_ms;
-    int64_t grace_ms;
+    bool is_order_sent;
+    int64_t deadline_ms; /* which each byte that comes puts off */
     int64_t bytes;
     int64_t bytes_dropped; /* after the reader had failed */
     /* STREAM_ENDED leaves the link fit for another export, whether or not `err` is set. */

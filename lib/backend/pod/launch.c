@@ -149,7 +149,7 @@ static bool await_node(struct pod_sandbox *sandbox, struct error *err)
     if (is_unschedulable || sandbox->seen.trouble.reason != REASON_NONE)
         return wait_out(sandbox, err);
 
-    const char *node = status_node(sandbox->seen.object);
+    const char *node = kube_text(sandbox->seen.object, "spec.nodeName");
     sandbox->obstacle.reason = REASON_NONE;
     sandbox->retry_ms = INT64_MAX;
     if (!node)
@@ -243,7 +243,9 @@ bool launch_advance(struct pod_sandbox *sandbox, struct error *err)
     case PHASE_AGENT:
         return objects_provide_agent(sandbox, err) && enter(sandbox, PHASE_NETWORK_POLICY);
     case PHASE_NETWORK_POLICY:
-        return objects_create_network_policy(sandbox, err) && enter(sandbox, PHASE_POD);
+        return objects_create(sandbox, &sandbox->network_policy, sandbox->spec.network_policy,
+                              err) &&
+               enter(sandbox, PHASE_POD);
     case PHASE_POD:
         return steady_ms() < sandbox->retry_ms || create_pod(sandbox, err);
     case PHASE_SCHEDULING:

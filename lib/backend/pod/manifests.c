@@ -4,6 +4,7 @@
 
 #include "backend/pod/boundary.h"
 #include "backend/pod/template.h"
+#include "core/base/text.h"
 #include "core/json/yaml.h"
 
 static const char setup_template[] =
@@ -25,6 +26,14 @@ struct strings manifests_namespaces(struct pool *pool, const struct policy *poli
         if (policy->tenants.items[i].place.namespace)
             strings_add_once(pool, &names, policy->tenants.items[i].place.namespace);
     return names;
+}
+
+const struct tenant *manifests_owner(const struct policy *policy, const char *namespace)
+{
+    for (size_t i = 0; i < policy->tenants.count; i++)
+        if (is_same_text(policy->tenants.items[i].place.namespace, namespace))
+            return &policy->tenants.items[i];
+    return NULL;
 }
 
 const json_t *manifests_runner_rules(struct pool *pool, struct error *err)
@@ -103,13 +112,7 @@ static void add_granted_ports(struct pool *pool, json_t *values, const struct po
 static void add_canary(struct pool *pool, json_t *values, const struct policy *policy,
                        const char *namespace)
 {
-    const struct tenant *owner = NULL;
-    for (size_t i = policy->tenants.count; i-- > 0;) {
-        const struct tenant *tenant = &policy->tenants.items[i];
-        if (tenant->place.namespace && strcmp(tenant->place.namespace, namespace) == 0)
-            owner = tenant;
-    }
-    struct pod_place place = policy_pod_place(pool, policy, owner);
+    struct pod_place place = policy_pod_place(pool, policy, manifests_owner(policy, namespace));
     const struct runtime *python = policy_runtime(policy, "python");
     pairs_set(pool, &place.node_selector, "kubernetes.io/os", "linux");
     put_pairs(values, "node_selector", &place.node_selector);

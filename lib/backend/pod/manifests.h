@@ -7,6 +7,9 @@
 struct strings manifests_namespaces(struct pool *pool, const struct policy *policy,
                                     const char *home);
 
+/* The first tenant that has this namespace as its own, or NULL. */
+const struct tenant *manifests_owner(const struct policy *policy, const char *namespace);
+
 /* The rules of the runner's Role, kept in the pool. NULL on failure. */
 const json_t *manifests_runner_rules(struct pool *pool, struct error *err);
 

@@ -1,4 +1,5 @@
 #include "backend/pod/network_policy.h"
+#include "backend/kube/resource.h"
 
 #include <string.h>
 
@@ -27,14 +28,14 @@ static bool meets(const json_t *labels, const json_t *expression)
     return value || strcmp(test, "Exists") != 0; /* what is not understood may select the pod */
 }
 
-static bool selects(const json_t *selector, const json_t *labels)
+static bool selects(const json_t *policy, const json_t *labels)
 {
     const char *key;
     json_t *value;
-    json_object_foreach (json_object_get(selector, "matchLabels"), key, value)
+    json_object_foreach (kube_field(policy, "spec.podSelector.matchLabels"), key, value)
         if (!json_equal(value, json_object_get(labels, key)))
             return false;
-    const json_t *expressions = json_object_get(selector, "matchExpressions");
+    const json_t *expressions = kube_field(policy, "spec.podSelector.matchExpressions");
     for (size_t i = 0; i < json_array_size(expressions); i++)
         if (!meets(labels, json_array_get(expressions, i)))
             return false;
@@ -42,29 +43,27 @@ static bool selects(const json_t *selector, const json_t *labels)
 }
 
 /* Rules for a direction that the policy does not name have no effect. */
-static bool allows(const json_t *spec, const char *rules, const char *direction)
+static bool allows(const json_t *policy, const char *rules, const char *direction)
 {
     json_auto_t *type = json_string(direction);
-    return json_array_size(json_object_get(spec, rules)) > 0 &&
-           has_item(json_object_get(spec, "policyTypes"), type);
+    return json_array_size(kube_field(policy, rules)) > 0 &&
+           has_item(kube_field(policy, "spec.policyTypes"), type);
 }
 
 bool network_policy_admits_all(const json_t *policy, const json_t *labels)
 {
-    const json_t *spec = json_object_get(policy, "spec");
     json_auto_t *everyone = json_object();
-    return selects(json_object_get(spec, "podSelector"), labels) &&
-           allows(spec, "ingress", "Ingress") &&
-           has_item(json_object_get(spec, "ingress"), everyone);
+    return selects(policy, labels) && allows(policy, "spec.ingress", "Ingress") &&
+           has_item(kube_field(policy, "spec.ingress"), everyone);
 }
 
 const json_t *network_policy_opening(const json_t *policies, const json_t *labels)
 {
     for (size_t i = 0; i < json_array_size(policies); i++) {
-        const json_t *spec = json_object_get(json_array_get(policies, i), "spec");
-        if (selects(json_object_get(spec, "podSelector"), labels) &&
-            (allows(spec, "ingress", "Ingress") || allows(spec, "egress", "Egress")))
-            return json_array_get(policies, i);
+        const json_t *policy = json_array_get(policies, i);
+        if (selects(policy, labels) &&
+            (allows(policy, "spec.ingress", "Ingress") || allows(policy, "spec.egress", "Egress")))
+            return policy;
     }
     return NULL;
 }

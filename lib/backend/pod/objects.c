@@ -1,7 +1,9 @@
 /* A run's objects in the cluster, from their names to the proof that they are gone. */
-#include <string.h>
 
 #include "backend/pod/sandbox.h"
+#include "run/job/audit_critical.h"
+
+enum { EVENTS_MAX = 64, EVENTS_WAIT_MS = 3000, WARNING_WAIT_MS = 2000, DELETION_MS = 5000 };
 
 static bool plan(struct pod_sandbox *sandbox, struct pod_object *object, enum kube_kind kind,
                  struct error *err)
@@ -11,9 +13,10 @@ static bool plan(struct pod_sandbox *sandbox, struct pod_object *object, enum ku
     object->ref = (struct kube_ref){kind, sandbox->spec.namespace, sandbox->spec.name};
     if (!kube_add_path(&path, &object->ref, err))
         return false;
-    object->url = pool_printf(pool, "%s%s", kube_server(sandbox->backend->kube), buf_text(&path));
-    POOL_PUSH(pool, &sandbox->base.resources,
-              (struct pair){kube_resources[kind].kind, object->url});
+    const char *url =
+        pool_printf(pool, "%s%s", kube_server(sandbox->backend->kube), buf_text(&path));
+    object->resource = (struct pair){kube_resources[kind].kind, url};
+    POOL_PUSH(pool, &sandbox->base.resources, object->resource);
     return true;
 }
 
@@ -45,8 +48,8 @@ bool objects_provide_agent(struct pod_sandbox *sandbox, struct error *err)
 }
 
 /* A cancellation does not cut it short, since that would leave it unknown what to delete. */
-static json_t *create(struct pod_sandbox *sandbox, struct pod_object *object,
-                      const json_t *manifest, struct error *err)
+json_t *objects_create(struct pod_sandbox *sandbox, struct pod_object *object,
+                       const json_t *manifest, struct error *err)
 {
     const struct run_record *record = sandbox->base.owner.record;
     struct kube_creation creation;
@@ -58,18 +61,13 @@ static json_t *create(struct pod_sandbox *sandbox, struct pod_object *object,
     json_t *created = doc_keep(sandbox->base.pool, creation.object);
     object->may_exist = true;
     object->uid = kube_metadata(created, "uid");
-    const struct pair resource = {kube_resources[object->ref.kind].kind, object->url};
-    return !record || run_record_identify(record, resource, object->uid, err) ? created : NULL;
-}
-
-bool objects_create_network_policy(struct pod_sandbox *sandbox, struct error *err)
-{
-    return create(sandbox, &sandbox->network_policy, sandbox->spec.network_policy, err) != NULL;
+    return !record || run_record_identify(record, object->resource, object->uid, err) ? created
+                                                                                      : NULL;
 }
 
 bool objects_create_pod(struct pod_sandbox *sandbox, struct error *err)
 {
-    json_t *pod = create(sandbox, &sandbox->pod, sandbox->spec.pod, err);
+    json_t *pod = objects_create(sandbox, &sandbox->pod, sandbox->spec.pod, err);
     if (!pod || !pod_check_admitted(&sandbox->spec, pod, err))
         return false;
     sandbox->watch =
@@ -99,18 +97,50 @@ void objects_follow_pod(struct pod_sandbox *sandbox)
 
 void objects_read_warning(struct pod_sandbox *sandbox)
 {
-    enum { ASIDE_MS = 2000 };
     AUTO_BUF struct buf fields = {0};
     buf_printf(&fields, "type=Warning,involvedObject.name=%s", sandbox->spec.name);
     const struct kube_selector warnings = {KUBE_EVENT, sandbox->spec.namespace,
                                            .fields = buf_text(&fields)};
     struct error ignored;
     json_auto_t *list =
-        kube_list(sandbox->backend->kube, kube_within(ASIDE_MS), &warnings, &ignored);
+        kube_list(sandbox->backend->kube, kube_within(WARNING_WAIT_MS), &warnings, &ignored);
     const json_t *events = json_object_get(list, "items");
     const char *message = doc_text(json_array_get(events, json_array_size(events) - 1), "message");
     if (message)
         sandbox->warning = pool_printf(sandbox->base.pool, "%.400s", message);
+}
+
+static void record_event(const struct job *job, const char *type, const char *reason,
+                         const char *message, const char *time)
+{
+    json_t *detail = json_object();
+    put_text(detail, "type", type ? pool_printf(job->pool, "%.40s", type) : NULL);
+    put_text(detail, "reason", reason ? pool_printf(job->pool, "%.128s", reason) : NULL);
+    put_text(detail, "message", message ? pool_printf(job->pool, "%.1024s", message) : NULL);
+    put_text(detail, "time", time ? pool_printf(job->pool, "%.40s", time) : NULL);
+    audit_critical_event(job, "cluster", detail);
+}
+
+void objects_record_events(const struct pod_sandbox *sandbox)
+{
+    const struct job *job = sandbox->job;
+    if (!job || !run_is_critical(job) || !sandbox->pod.uid)
+        return;
+    const struct kube_selector selector = {
+        KUBE_EVENT, sandbox->spec.namespace,
+        .fields = pool_printf(job->pool, "involvedObject.uid=%s", sandbox->pod.uid)};
+    struct error err;
+    json_auto_t *list =
+        kube_list(sandbox->backend->kube, kube_despite_cancel(EVENTS_WAIT_MS), &selector, &err);
+    const json_t *events = json_object_get(list, "items");
+    for (size_t i = 0; i < MIN(json_array_size(events), EVENTS_MAX); i++) {
+        const json_t *event = json_array_get(events, i);
+        record_event(job, doc_text(event, "type"), doc_text(event, "reason"),
+                     doc_text(event, "message"), kube_metadata(event, "creationTimestamp"));
+    }
+    if (!list || json_array_size(events) > EVENTS_MAX)
+        record_event(job, "Warning", "EventsMissing",
+                     list ? "the pod had more events than are kept" : err.message, NULL);
 }
 
 /* Without an answer to its creation, an object that is not there may still be on its way. */
@@ -127,7 +157,6 @@ static bool find_uid(struct pod_sandbox *sandbox, struct pod_object *object, str
 static bool delete_object(struct pod_sandbox *sandbox, struct pod_object *object, int grace_seconds,
                           struct error *err)
 {
-    enum { DELETION_MS = 5000 };
     struct kube *kube = sandbox->backend->kube;
     if (!object->may_exist)
         return true;
@@ -139,28 +168,17 @@ static bool delete_object(struct pod_sandbox *sandbox, struct pod_object *object
          (is_gone ||
           kube_confirm_gone(kube, kube_despite_cancel(grace_seconds ? REQUEST_MS : DELETION_MS),
                             &deletion, err));
-    return ok || fail_in(err, "%s %s/%s may be left", kube_resources[object->ref.kind].kind,
-                         object->ref.namespace, object->ref.name);
+    return ok || fail_in(err, "%s %s/%s may be left", object->resource.name, object->ref.namespace,
+                         object->ref.name);
 }
 
 /* Deletion with no grace proves nothing about processes, so it is only for a pod whose program is
  * known not to run. Otherwise the object stays until the kubelet has seen them end. The
  * NetworkPolicy goes last, and stays for as long as the pod might. */
-static bool delete_both(struct pod_sandbox *sandbox, struct error *err)
+bool objects_delete(struct pod_sandbox *sandbox, struct error *err)
 {
     const struct agent_connection *connection = &sandbox->connection;
     const bool is_idle = !connection->may_have_run || connection->stream_end == STREAM_ENDED;
     return delete_object(sandbox, &sandbox->pod, is_idle ? 0 : KUBE_OWN_GRACE, err) &&
            delete_object(sandbox, &sandbox->network_policy, 0, err);
-}
-
-bool objects_release(struct pod_sandbox *sandbox, struct error *err)
-{
-    kube_exec_close(&sandbox->exec);
-    kube_watch_close(&sandbox->watch);
-    const bool is_complete = delete_both(sandbox, err);
-    launch_withdraw(sandbox);
-    json_decref(sandbox->seen.object);
-    connection_free(&sandbox->connection);
-    return is_complete;
 }

@@ -133,8 +133,7 @@ static void stop(struct sandbox *base)
         await_change(base->events, MIN(connection_advance(connection), deadline_ms));
 }
 
-/* Before an agent has answered and after a program has ended, nothing runs that could be stopped.
- */
+/* Before an agent has answered and after a program has ended, nothing runs that could stop. */
 static bool set_frozen(struct sandbox *base, bool is_frozen, struct error *err)
 {
     struct agent_connection *connection = &pod_sandbox_of(base)->connection;
@@ -158,8 +157,13 @@ static bool thaw(struct sandbox *base, struct error *err)
 static bool destroy(struct sandbox *base, struct error *err)
 {
     struct pod_sandbox *sandbox = pod_sandbox_of(base);
-    const bool is_complete = objects_release(sandbox, err);
-    events_record(sandbox);
+    kube_exec_close(&sandbox->exec);
+    kube_watch_close(&sandbox->watch);
+    const bool is_complete = objects_delete(sandbox, err);
+    launch_withdraw(sandbox);
+    json_decref(sandbox->seen.object);
+    connection_free(&sandbox->connection);
+    objects_record_events(sandbox);
     fd_close(&base->events);
     return is_complete;
 }

@@ -11,7 +11,6 @@
 enum { REQUEST_MS = 15000 }; /* for one request, with its retries */
 
 enum pod_phase {
-
     PHASE_AGENT,
     PHASE_NETWORK_POLICY,
     PHASE_POD,
@@ -24,8 +23,8 @@ enum pod_phase {
 /* Something that is made in the cluster. */
 struct pod_object {
     struct kube_ref ref;
-    const char *url;
-    const char *uid; /* once it is known to exist */
+    struct pair resource; /* its kind and its URL, as a run's record names it */
+    const char *uid;      /* once it is known to exist */
     bool may_exist;
 };
 
@@ -64,7 +63,10 @@ static inline struct pod_sandbox *pod_sandbox_of(struct sandbox *base)
 /* objects.c */
 MUST_USE bool objects_plan(struct pod_sandbox *sandbox, struct error *err);
 MUST_USE bool objects_provide_agent(struct pod_sandbox *sandbox, struct error *err);
-MUST_USE bool objects_create_network_policy(struct pod_sandbox *sandbox, struct error *err);
+/* Returns it as admitted, kept in the pool; NULL on failure. */
+json_t *objects_create(struct pod_sandbox *sandbox, struct pod_object *object,
+                       const json_t *manifest, struct error *err);
+/* Checks it too, and starts the watch. */
 MUST_USE bool objects_create_pod(struct pod_sandbox *sandbox, struct error *err);
 /* Whether the quota would admit a second such pod. */
 bool objects_have_room_for_another(const struct pod_sandbox *sandbox);
@@ -72,11 +74,9 @@ bool objects_have_room_for_another(const struct pod_sandbox *sandbox);
 void objects_follow_pod(struct pod_sandbox *sandbox);
 /* A volume that does not mount, or a runtime that is missing, shows only in an event. */
 void objects_read_warning(struct pod_sandbox *sandbox);
-/* Hangs up, deletes them, and frees all but `events`. */
-MUST_USE bool objects_release(struct pod_sandbox *sandbox, struct error *err);
-
-/* events.c */
-void events_record(const struct pod_sandbox *sandbox);
+/* Audits what the cluster said about a critical run's pod. It forgets within the hour. */
+void objects_record_events(const struct pod_sandbox *sandbox);
+MUST_USE bool objects_delete(struct pod_sandbox *sandbox, struct error *err);
 
 /* launch.c: one step towards PHASE_READY. It sets `retry_ms` to when the next is due. */
 MUST_USE bool launch_advance(struct pod_sandbox *sandbox, struct error *err);
@@ -91,7 +91,7 @@ void launch_withdraw(struct pod_sandbox *sandbox);
 /* delivery.c: one step from there towards PHASE_TALKING, at which the job is on its way. */
 MUST_USE bool delivery_advance(struct pod_sandbox *sandbox, struct error *err);
 
-/* claim.c and export.c: the back end's `assign` and `export`. */
+/* claim.c and download.c: the back end's `assign` and `export`. */
 MUST_USE bool pod_assign(struct sandbox *base, const struct sandbox *wanted, const struct job *job,
                          struct error *err);
 MUST_USE bool pod_export(struct sandbox *base, struct archive_reader *reader, struct error *err);

@@ -1,6 +1,7 @@
 #include "backend/pod/spec.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,12 @@
 static const char pod_template[] =
 #include "kubernetes_pod.inc"
     ;
+
+/* Each writable place, and its subPath on the one disk. */
+static const struct pair writable_places[] = {
+    {"/workspace", "workspace"}, {"/home/sandbox", "home"}, {"/tmp", "tmp"},
+    {"/var/tmp", "tmp"},         {"/dev/shm", "shm"},
+};
 
 /* A spec in the making. */
 struct spec_builder {
@@ -40,15 +47,6 @@ static void put_label(json_t *values, const char *key, const char *id)
         put(values, key, json_sprintf("sha256-%.40s", sha256_of(bytes_of(id)).hex));
     else
         put_text(values, key, id);
-}
-
-static bool add_tenant(const struct spec_builder *builder, struct pod_spec *out, struct error *err)
-{
-    out->namespace = builder->place.namespace;
-    put_text(builder->values, "namespace", out->namespace);
-    put_label(builder->values, "tenant_label", builder->wanted->tenant_id);
-    put_text(builder->values, "tenant_id", builder->wanted->tenant_id);
-    return namespace_check(out->namespace, err);
 }
 
 static void add_resources(const struct spec_builder *builder)
@@ -143,10 +141,10 @@ static bool add_mounts(const struct spec_builder *builder, struct error *err)
 {
     json_t *mounts = put_array(builder->values, "mounts");
     json_t *claims = put_array(builder->values, "claims");
-    for (size_t i = 0; i < LEN(layout_places); i++)
+    for (size_t i = 0; i < LEN(writable_places); i++)
         json_array_append_new(mounts, json_pack("{ssssss}", "name", "disk", "subPath",
-                                                layout_places[i].sub_path, "mountPath",
-                                                layout_places[i].mount_path));
+                                                writable_places[i].value, "mountPath",
+                                                writable_places[i].name));
     for (size_t i = 0; i < builder->wanted->authority.grants.count; i++) {
         const struct capability *grant = &builder->wanted->authority.grants.items[i];
         if (grant->kind != CAPABILITY_DATA)
@@ -219,15 +217,19 @@ bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,
     if (!tenant || !tenant->place.namespace)
         builder.place.namespace = terms->namespace;
     *out = (struct pod_spec){
+        .namespace = builder.place.namespace,
         .arch = wanted->arch ? wanted->arch : terms->policy->kubernetes.default_arch,
         .uids = builder.place.uids,
         .values = builder.values,
     };
     struct ulid ulid;
-    if (!add_tenant(&builder, out, err) || !add_image(&builder, out, err) ||
+    if (!namespace_check(out->namespace, err) || !add_image(&builder, out, err) ||
         !add_mounts(&builder, err) || !add_agent(&builder, out->arch, err) ||
         !ulid_make(&ulid, err))
         return false;
+    put_text(out->values, "namespace", out->namespace);
+    put_label(out->values, "tenant_label", wanted->tenant_id);
+    put_text(out->values, "tenant_id", wanted->tenant_id);
     add_resources(&builder);
     add_egress(&builder);
     add_sysctls(&builder);
@@ -253,14 +255,26 @@ static void add_user(struct pool *pool, const struct pod_spec *spec)
     const int64_t uid =
         spec->uids.first + (int64_t)(atomic_fetch_add(&next, 1) % (uint64_t)spec->uids.count);
     put_integer(spec->values, "uid", uid);
-    put_text(spec->values, "passwd", layout_passwd(pool, uid));
-    put_text(spec->values, "group", layout_group(pool, uid));
+    put(spec->values, "passwd",
+        json_sprintf("root:x:0:0::/:/bin/false\n"
+                     "sandbox:x:%" PRId64 ":%" PRId64 "::/home/sandbox:/bin/sh\n",
+                     uid, uid));
+    put(spec->values, "group", json_sprintf("root:x:0:\nsandbox:x:%" PRId64 ":\n", uid));
 }
 
-struct layout_sizes pod_sizes(const struct sandbox_spec *spec)
+struct pod_sizes pod_sizes(const struct sandbox_spec *spec)
 {
-    return layout_sizes(spec->room.file_bytes, spec->room.file_count,
-                        spec->limits.of[LIMIT_WORKSPACE_BYTES], spec->limits.of[LIMIT_MEMORY]);
+    enum { PAGE_BYTES = 4096 };
+    const int64_t given_bytes = spec->room.file_bytes;
+    const int64_t workspace_bytes = spec->limits.of[LIMIT_WORKSPACE_BYTES];
+    const int64_t agent_bytes = 2 * MIB + LAYOUT_RESERVE_BYTES;
+    /* The kernel also charges for each inode and name, and for its index of pages. */
+    const int64_t kernel_bytes = spec->room.file_count * 2 * KIB + given_bytes / 256;
+    const int64_t total = spec->limits.of[LIMIT_MEMORY] + agent_bytes + given_bytes + kernel_bytes;
+    return (struct pod_sizes){
+        .disk_bytes = MAX(given_bytes + workspace_bytes / PAGE_BYTES * PAGE_BYTES, PAGE_BYTES),
+        .memory_bytes = total / PAGE_BYTES * PAGE_BYTES,
+    };
 }
 
 bool pod_spec_fill(struct pool *pool, struct pod_spec *spec, const struct sandbox_spec *wanted,
@@ -273,7 +287,7 @@ bool pod_spec_fill(struct pool *pool, struct pod_spec *spec, const struct sandbo
     put_text(values, "digest", owner->digest);
     add_user(pool, spec);
 
-    const struct layout_sizes sizes = pod_sizes(wanted);
+    const struct pod_sizes sizes = pod_sizes(wanted);
     spec->seconds = wanted->room.seconds;
     put_integer(values, "lifetime", spec->seconds);
     put_amount(values, "lifetime_text", spec->seconds, "");

@@ -10,8 +10,7 @@
 /* What all pods of one runner have in common. */
 struct pod_terms {
     const struct policy *policy;
-    const char *namespace; /* for a tenant that has none of its own */
-
+    const char *namespace;         /* for a tenant that has none of its own */
     struct bytes agents[ARCH_END]; /* sbx-agent for each; absent where it was not built */
 };
 
@@ -44,7 +43,13 @@ MUST_USE bool pod_spec_fill(struct pool *pool, struct pod_spec *spec,
                             const struct sandbox_spec *wanted, const struct sandbox_owner *owner,
                             struct error *err);
 
-struct layout_sizes pod_sizes(const struct sandbox_spec *spec);
+struct pod_sizes {
+    int64_t disk_bytes;   /* the emptyDir's sizeLimit */
+    int64_t memory_bytes; /* the container's request and limit */
+};
+
+/* The contract's limits, with room for the agent and for the files that the program is given. */
+struct pod_sizes pod_sizes(const struct sandbox_spec *spec);
 
 /* Merge patches, kept in the pool. */
 struct pod_changes {

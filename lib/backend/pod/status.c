@@ -2,18 +2,13 @@
 
 #include <string.h>
 
+#include "backend/kube/resource.h"
 #include "backend/pod/spec.h"
 #include "core/base/text.h"
 
-static const json_t *status_field(const json_t *pod, const char *key)
+static bool has_text(const json_t *object, const char *path, const char *wanted)
 {
-    return json_object_get(json_object_get(pod, "status"), key);
-}
-
-static bool has_text(const json_t *object, const char *key, const char *wanted)
-{
-    const char *text = doc_text(object, key);
-    return text && strcmp(text, wanted) == 0;
+    return is_same_text(kube_text(object, path), wanted);
 }
 
 static const json_t *find(const json_t *list, const char *key, const char *wanted)
@@ -27,12 +22,12 @@ static const json_t *find(const json_t *list, const char *key, const char *wante
 /* By name, since admission may have added others. */
 static const json_t *container_of(const json_t *pod)
 {
-    return find(status_field(pod, "containerStatuses"), "name", POD_CONTAINER);
+    return find(kube_field(pod, "status.containerStatuses"), "name", POD_CONTAINER);
 }
 
 static const json_t *condition_of(const json_t *pod, const char *type, const char *status)
 {
-    const json_t *condition = find(status_field(pod, "conditions"), "type", type);
+    const json_t *condition = find(kube_field(pod, "status.conditions"), "type", type);
     return has_text(condition, "status", status) ? condition : NULL;
 }
 
@@ -44,11 +39,6 @@ static bool explain(struct error *why, enum reason reason, const char *what, con
     error_set(why, reason, "%s (%.60s)%s%.600s", what, name ? name : "no reason given",
               message ? ": " : "", message ? message : "");
     return true;
-}
-
-const char *status_node(const json_t *pod)
-{
-    return doc_text(json_object_get(pod, "spec"), "nodeName");
 }
 
 const char *status_image_id(const json_t *pod)
@@ -75,7 +65,7 @@ static bool is_removed(const json_t *pod, bool is_gone, struct error *why)
                                  : condition_of(pod, "DisruptionTarget", "True");
     if (eviction)
         return explain(why, REASON_EVICTED, "the pod was evicted", eviction);
-    if (!is_gone && !doc_text(json_object_get(pod, "metadata"), "deletionTimestamp"))
+    if (!is_gone && !kube_metadata(pod, "deletionTimestamp"))
         return false;
     error_set(why, REASON_DELETED, "the pod was deleted, and not by this runner");
     return true;
@@ -96,9 +86,9 @@ static bool is_stuck(const json_t *waiting, struct error *why)
 bool status_is_fatal(const json_t *pod, bool is_gone, struct error *why)
 {
     const json_t *status = json_object_get(pod, "status");
-    const json_t *state = json_object_get(container_of(pod), "state");
-    const json_t *ended = json_object_get(state, "terminated");
-    if (is_removed(pod, is_gone, why) || is_stuck(json_object_get(state, "waiting"), why))
+    const json_t *ended = kube_field(container_of(pod), "state.terminated");
+    if (is_removed(pod, is_gone, why) ||
+        is_stuck(kube_field(container_of(pod), "state.waiting"), why))
         return true;
     if (has_text(ended, "reason", "OOMKilled"))
         return explain(why, REASON_MEMORY, "the pod ran out of memory", ended);

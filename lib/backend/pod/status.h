@@ -3,8 +3,6 @@
 
 #include "core/json/json.h"
 
-/* NULL until it is scheduled. */
-const char *status_node(const json_t *pod);
 /* The digest of the image that the container runs. NULL until the kubelet reports it. */
 const char *status_image_id(const json_t *pod);
 

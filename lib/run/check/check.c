@@ -14,6 +14,17 @@ void check_note(struct self_check *checker, struct check_item item)
     POOL_PUSH(checker->pool, &checker->report, item);
 }
 
+void check_note_ok(struct self_check *checker, const char *name, const char *detail)
+{
+    check_note(checker, (struct check_item){name, GRADE_OK, detail});
+}
+
+void check_note_weak(struct self_check *checker, const char *name, const char *detail,
+                     const char *fix)
+{
+    check_note(checker, (struct check_item){name, GRADE_WEAK, detail, fix});
+}
+
 void check_note_error(struct self_check *checker, const char *name, enum grade grade,
                       const struct error *err)
 {
@@ -44,7 +55,7 @@ void check_state(struct self_check *checker, const char *path)
         (faccessat(state.fd, ".", W_OK, 0) == 0 ||
          fail_errno(&err, REASON_STATE, "cannot write to %s", state.path))) {
         checker->state_id = state.id;
-        check_note(checker, (struct check_item){"state", GRADE_OK, state.path});
+        check_note_ok(checker, "state", state.path);
     } else {
         check_note_error(checker, "state", GRADE_FAILED, &err);
     }

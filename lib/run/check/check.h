@@ -34,6 +34,9 @@ struct self_check {
 MUST_USE bool check_begin(struct self_check *checker);
 
 void check_note(struct self_check *checker, struct check_item item);
+void check_note_ok(struct self_check *checker, const char *name, const char *detail);
+void check_note_weak(struct self_check *checker, const char *name, const char *detail,
+                     const char *fix);
 void check_note_error(struct self_check *checker, const char *name, enum grade grade,
                       const struct error *err);
 /* Sets the checker's state_id, where there is one. */

@@ -129,5 +129,5 @@ void check_policy(struct self_check *checker, const struct policy *policy)
     try_field(checker, is_ca_file, policy->egress.ca_file, "egress.ca_file");
     try_command(checker, &policy->artifacts.scanner.command, "artifacts.scanner.command");
     if (policy->path && checker->report.count == count_before)
-        check_note(checker, (struct check_item){"policy", GRADE_OK, policy->path});
+        check_note_ok(checker, "policy", policy->path);
 }

@@ -5,10 +5,9 @@
 #include "sandbox/wire/link.h"
 
 enum {
-    FLOW_WINDOW_BYTES = 256 * 1024,
-    FLOW_LAST_BYTES_MAX = 4 * 1024 * 1024, /* on top: what a dead program left in its pipe */
-    FLOW_ARCHIVE_WINDOW_BYTES =
-        4 * 1024 * 1024, /* wider, since neither side holds any of an archive */
+    FLOW_WINDOW_BYTES = 256 * KIB,
+    FLOW_LAST_BYTES_MAX = 4 * MIB,       /* on top: what a dead program left in its pipe */
+    FLOW_ARCHIVE_WINDOW_BYTES = 4 * MIB, /* wider, since neither side holds any of an archive */
 };
 
 struct sender {

@@ -115,6 +115,13 @@ void link_put_plain(struct link *link, enum frame_type type)
     link_put(link, type, 0, NULL, 0, (struct bytes){0});
 }
 
+void link_put_each(struct link *link, enum frame_type type, enum wire_channel channel,
+                   const struct strings *texts)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        link_put(link, type, channel, NULL, 0, bytes_of(texts->items[i]));
+}
+
 bool frame_take(struct frame *frame, void *numbers, size_t size)
 {
     struct bytes *payload = &frame->payload;

@@ -1,8 +1,8 @@
-/* Frames over descriptors that do not block. Whatever the other side sends, memory stays bounded.
- */
+/* Frames over descriptors that do not block. Whatever arrives, memory stays bounded. */
 #pragma once
 
 #include "core/base/buf.h"
+#include "core/base/list.h"
 #include "sandbox/wire/frames.h"
 
 struct frame {
@@ -43,6 +43,9 @@ int64_t link_keep_alive(struct link *link);
 void link_put(struct link *link, enum frame_type type, enum wire_channel channel,
               const void *numbers, size_t size, struct bytes text);
 void link_put_plain(struct link *link, enum frame_type type);
+/* A frame for each text. */
+void link_put_each(struct link *link, enum frame_type type, enum wire_channel channel,
+                   const struct strings *texts);
 /* Takes the numbers off the front of the payload. False if it is short, or one is out of range. */
 MUST_USE bool frame_take(struct frame *frame, void *numbers, size_t size);
 

@@ -12,8 +12,7 @@ static void close_socket(struct tunnel_stream *stream)
     buf_free(&stream->in.held);
 }
 
-/* Takes over `fd`. Without a socket to work with, the stream is released at its first move.
- */
+/* Takes over `fd`. Without a socket to work with, the stream is released at its first move. */
 static void attach(struct tunnel *tunnel, struct tunnel_stream *stream, int fd)
 {
     const enum wire_channel channel = CHANNEL_TUNNEL + (unsigned)(stream - tunnel->streams);

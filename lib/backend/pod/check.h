@@ -21,10 +21,6 @@ void check_admission(struct self_check *checker, const struct pod_backend *backe
 void check_network(struct self_check *checker, const struct pod_backend *backend,
                    const struct pod_spec *spec);
 
-/* The two specs are for an image that has `python`, and are changed. */
-MUST_USE bool canary_try(struct kube *kube, const struct pod_spec specs[2],
-                         const struct strings *python, bool *is_blocked, struct error *err);
-
 /* The objects of an empty program, as the checker now stands. */
 MUST_USE bool check_spec(const struct self_check *checker, const struct pod_backend *backend,
                          struct pod_spec *out, struct error *err);

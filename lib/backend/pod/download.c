@@ -24,7 +24,7 @@ struct download download_new(struct link *link, struct archive_reader *reader)
     return (struct download){link, reader, .deadline_ms = steady_ms() + grace_ms};
 }
 
-/* The baseline can be large, so it goes a frame at a time. */
+/* The baseline and the exceptions can be large, so they go a frame at a time. */
 static void send_next_of_order(struct download *download)
 {
     const struct export_request *order = download->reader->order;
@@ -37,11 +37,15 @@ static void send_next_of_order(struct download *download)
         download->fingerprints_sent += FINGERPRINTS_PER_FRAME;
         return;
     }
+    if (download->exceptions_sent < order->except.count) {
+        const char *path = order->except.items[download->exceptions_sent++];
+        link_put(link, FRAME_EXCEPTION, CHANNEL_ARCHIVE, NULL, 0, bytes_of(path));
+        return;
+    }
     const struct wire_export terms = {order->is_whole, MIN(order->max_bytes, FRAME_NUMBER_MAX),
                                       MIN(order->max_count, FRAME_NUMBER_MAX), order->select,
                                       (int64_t)order->baseline.key};
     link_put_each(link, FRAME_GLOB, CHANNEL_ARCHIVE, &order->paths);
-    link_put_each(link, FRAME_EXCEPTION, CHANNEL_ARCHIVE, &order->except);
     link_put(link, FRAME_EXPORT, CHANNEL_ARCHIVE, NUMBERS(&terms), (struct bytes){0});
     download->is_order_sent = true;
 }

@@ -9,6 +9,7 @@ struct download {
     struct link *link;
     struct archive_reader *reader;
     size_t fingerprints_sent;
+    size_t exceptions_sent;
     bool is_order_sent;
     int64_t deadline_ms; /* which each byte that comes puts off */
     int64_t bytes;

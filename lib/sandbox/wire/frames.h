@@ -8,7 +8,7 @@
  * Then any number of exports, each on CHANNEL_ARCHIVE:
  *
  *   agent                                               DATA...        CLOSE or FAILED
- *   sbx-pod   GLOB... EXCEPTION... BASELINE... EXPORT   ACK..., [STOP]
+ *   sbx-pod   BASELINE... EXCEPTION... GLOB... EXPORT   ACK..., [STOP]
  *
  * The pod knows nothing of its program before these frames. The agent stays until sbx-pod hangs up,
  * because Kubernetes drops the last output of a process that ends. */

@@ -13,7 +13,6 @@
 #include "core/os/fd.h"
 #include "core/os/landlock.h"
 #include "core/os/packet.h"
-#include "helper/agent/pump.h"
 #include "sandbox/jail/run.h"
 #include "sandbox/jail/stdout_buffer.h"
 
@@ -43,7 +42,7 @@ static bool open_stdio(struct agent_child *child, const struct wire_start *start
         return false;
     for (size_t i = 0; i < LEN(child->output_pipes); i++)
         child->output_pipes[i] = pipe_inode(*ends[1 + i]);
-    if (!pump_insert(child->handshake->relay, ends))
+    if (!relay_insert(&child->relay, ends))
         return false;
     if (!start->has_stdin_file)
         return true;
@@ -62,7 +61,7 @@ bool child_start(struct agent_child *child, const struct delivery *delivery,
         .open_files = limits->open_files,
         .tasks = child->other_tasks ? limits->pids + child->other_tasks - 1 : 0, /* it adds init */
         .landlock_abi = landlock_abi(),
-        .relay = child->handshake->relay_pid,
+        .relay = child->relay.pid,
     };
     int control[2];
     if (!open_stdio(child, limits, ends, run.stdio) ||
@@ -85,7 +84,7 @@ bool child_start(struct agent_child *child, const struct delivery *delivery,
     child->monitor =
         monitor_start(child->proc_fd, limits->open_files, passed.count ? passed.items[0] : -1);
     char relay_stat[32];
-    (void)snprintf(relay_stat, sizeof relay_stat, "%d/stat", child->handshake->relay_pid);
+    (void)snprintf(relay_stat, sizeof relay_stat, "%d/stat", child->relay.pid);
     child->watchdog.reader_stat = openat(child->proc_fd, relay_stat, O_RDONLY | O_CLOEXEC);
     (void)send(reports, &(char){0}, 1, MSG_NOSIGNAL);
     return recv(reports, failure, sizeof *failure, 0) != sizeof *failure;
@@ -102,7 +101,7 @@ int64_t child_watch(struct agent_child *child)
 void child_pause(const struct agent_child *child, bool is_paused)
 {
     (void)kill(-1, is_paused ? SIGSTOP : SIGCONT);
-    (void)kill(child->handshake->relay_pid, SIGCONT);
+    (void)kill(child->relay.pid, SIGCONT);
 }
 
 bool child_reap(struct agent_child *child)
@@ -127,7 +126,7 @@ bool child_reap(struct agent_child *child)
 bool child_sweep(struct agent_child *child)
 {
     enum { PIDS_AHEAD = 64 };
-    const pid_t relay = child->handshake->relay_pid;
+    const pid_t relay = child->relay.pid;
     pid_t last = 1;
     AUTO_DIR DIR *proc = dir_open_at(child->proc_fd, ".");
     for (const char *name; proc && (name = dir_next(proc));) {
@@ -142,6 +141,6 @@ bool child_sweep(struct agent_child *child)
     siginfo_t info;
     if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD)
         return false;
-    pump_finish(child->handshake->relay, relay);
+    relay_finish(&child->relay);
     return true;
 }

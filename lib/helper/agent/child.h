@@ -2,13 +2,13 @@
 #pragma once
 
 #include "helper/agent/delivery.h"
-#include "helper/agent/handshake.h"
+#include "helper/agent/relay.h"
 #include "sandbox/jail/monitor.h"
 #include "sandbox/jail/watchdog.h"
 
 struct agent_child {
     int64_t other_tasks; /* from child_count_others */
-    const struct handshake *handshake;
+    struct agent_relay relay;
     int proc_fd;
     ino_t output_pipes[2]; /* those that the program writes to */
     struct monitor monitor;
@@ -22,8 +22,7 @@ struct agent_child {
  * cannot be seen from here. 0 on a kernel that ignores the limit. */
 int64_t child_count_others(void);
 
-/* Returns once the command is executed, or could not be. `ends` get our side of three pipes to it.
- */
+/* Returns once the command is executed, or could not be. `ends` get our side of its pipes. */
 MUST_USE bool child_start(struct agent_child *child, const struct delivery *delivery,
                           const struct wire_start *limits, int *const ends[3],
                           struct jail_report *failure);

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "sandbox/workspace/summary.h"
-
 static void forget_order(struct exporter *exporter)
 {
     if (exporter->is_walking)
@@ -25,11 +23,6 @@ static void close_archive(struct exporter *exporter, struct link *link)
     if (exporter->is_walking)
         link_put(link, FRAME_CLOSE, CHANNEL_ARCHIVE, NULL, 0, (struct bytes){0});
     forget_order(exporter);
-}
-
-bool is_for_exporter(const struct frame *frame)
-{
-    return frame->channel == CHANNEL_ARCHIVE;
 }
 
 bool exporter_take(struct exporter *exporter, struct frame *frame, struct link *link)
@@ -82,11 +75,4 @@ bool exporter_move(struct exporter *exporter, struct link *link)
     if (exporter->walk.is_done)
         close_archive(exporter, link);
     return true;
-}
-
-void exporter_summarize(const struct exporter *exporter, struct wire_end *end)
-{
-    const struct workspace_summary summary = workspace_summarize(exporter->disk_fd);
-    end->summary_key = (int64_t)summary.key;
-    end->summary = (int64_t)summary.hash;
 }

@@ -13,10 +13,7 @@ struct exporter {
     struct sender archive; /* only for its count of what is unacknowledged */
 };
 
-bool is_for_exporter(const struct frame *frame);
-/* False if the frame breaks the rules. */
+/* Takes a frame of CHANNEL_ARCHIVE. False if the frame breaks the rules. */
 MUST_USE bool exporter_take(struct exporter *exporter, struct frame *frame, struct link *link);
 /* Returns whether it did anything. */
 bool exporter_move(struct exporter *exporter, struct link *link);
-/* Fills in the summary of the workspace. */
-void exporter_summarize(const struct exporter *exporter, struct wire_end *end);

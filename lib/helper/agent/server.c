@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -14,14 +15,13 @@
 #include "helper/agent/agent.h"
 #include "helper/agent/child.h"
 #include "helper/agent/exporter.h"
-#include "helper/agent/handshake.h"
-#include "helper/agent/listeners.h"
 #include "helper/agent/meter.h"
-#include "helper/agent/padding.h"
-#include "helper/agent/probe.h"
+#include "helper/agent/network.h"
 #include "sandbox/jail/stdout_buffer.h"
 #include "sandbox/wire/layout.h"
+#include "sandbox/workspace/summary.h"
 
+#define PADDING_NAME "padding"
 enum { SAMPLE_MS = 25, REPORT_MS = 250, SWEEP_MS = 2, LAST_WORDS_MS = 1000 };
 
 /* It only ever moves down this list. */
@@ -32,8 +32,6 @@ struct server {
     bool is_frozen;
     int epoll;
     int signals;
-    int proc_fd;
-    struct handshake handshake;
     struct link link;
     struct delivery delivery;
     struct wire_padding padding;
@@ -43,8 +41,7 @@ struct server {
     struct meter meter;
     struct receiver input;
     struct sender outputs[2];
-    struct listeners listeners;
-    struct tunnel tunnel;
+    struct agent_network network;
     struct wire_end end;
     struct exporter exporter;
 
@@ -63,16 +60,25 @@ static void report_failure(struct server *server, const char *step, const char *
     server->stage = DONE;
 }
 
+/* Keeps room from the program, until the file is closed. Returns `file`, or -1 with errno set. */
+static int fill(int file, int64_t bytes)
+{
+    if (file >= 0 && bytes > 0 && fallocate(file, 0, 0, bytes) != 0)
+        fd_close(&file);
+    return file;
+}
+
 static bool start(struct server *server)
 {
     int *const ends[] = {&server->input.to, &server->outputs[0].from, &server->outputs[1].from};
     struct jail_report failure;
-    if (!listeners_open(&server->listeners, &server->tunnel, server->epoll)) {
+    if (!network_open(&server->network, server->epoll)) {
         report_failure(server, "listen for the proxy", "", errno);
         return true;
     }
-    server->reserve = padding_hold(LAYOUT_RESERVE_BYTES); /* without it, only an export may fail */
-    meter_start(&server->meter, server->proc_fd, server->delivery.disk_fd,
+    /* Without it, only an export may fail. */
+    server->reserve = fill(memfd_create(PADDING_NAME, MFD_CLOEXEC), LAYOUT_RESERVE_BYTES);
+    meter_start(&server->meter, server->child.proc_fd, server->delivery.disk_fd,
                 server->padding.other_bytes + (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
     if (!child_start(&server->child, &server->delivery, &server->limits, ends, &failure)) {
         report_failure(server, failure.step, failure.subject, failure.error);
@@ -88,11 +94,15 @@ static bool start(struct server *server)
            wake_on_change(server->epoll, *ends[2]);
 }
 
+/* Takes up what a warm pod has beyond its contract's limits. Both files stay open for good. */
 static bool take_padding(struct server *server, struct frame *frame)
 {
     if (!frame_take(frame, NUMBERS(&server->padding)))
         return false;
-    if (padding_load(server->delivery.disk_fd, &server->padding))
+    const int disk = server->delivery.disk_fd;
+    const int file = openat(disk, PADDING_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+    if (fill(file, server->padding.disk_bytes) >= 0 && unlinkat(disk, PADDING_NAME, 0) == 0 &&
+        fill(memfd_create(PADDING_NAME, MFD_CLOEXEC), server->padding.other_bytes) >= 0)
         link_put_plain(&server->link, FRAME_DONE);
     else
         report_failure(server, "fill the extra room", "", errno);
@@ -106,9 +116,9 @@ static bool receive(struct server *server, struct frame *frame)
         return !server->is_frozen && frame_take(frame, NUMBERS(&server->limits)) &&
                delivery_finish(delivery) && start(server);
     if (frame->type == FRAME_PROBE)
-        return probe_answer(frame, &server->link);
+        return network_probe(frame, &server->link);
     if (frame->type == FRAME_LISTEN)
-        return listeners_take(&server->listeners, frame);
+        return network_take_endpoint(&server->network, frame);
     if (frame->type == FRAME_PADDING)
         return take_padding(server, frame);
     if (delivery_take(delivery, frame))
@@ -142,7 +152,8 @@ static void end(struct server *server, enum wire_cause cause)
 /* False for a frame that breaks the rules, as a second FRAME_START does. */
 static bool take(struct server *server, struct frame *frame)
 {
-    if (server->stage == DONE && server->end.cause != CAUSE_NONE && is_for_exporter(frame))
+    if (server->stage == DONE && server->end.cause != CAUSE_NONE &&
+        frame->channel == CHANNEL_ARCHIVE)
         return exporter_take(&server->exporter, frame, &server->link);
     if (frame->type == FRAME_HEARTBEAT || server->stage == DONE)
         return true;
@@ -155,7 +166,7 @@ static bool take(struct server *server, struct frame *frame)
     if (server->stage == RECEIVING)
         return receive(server, frame);
     if (is_for_tunnel(frame))
-        return tunnel_take(&server->tunnel, frame);
+        return tunnel_take(&server->network.tunnel, frame);
     switch (frame->type) {
     case FRAME_DATA:
     case FRAME_CLOSE:
@@ -230,7 +241,9 @@ static int64_t report_end(struct server *server)
 {
     if (server->outputs[0].from >= 0 || server->outputs[1].from >= 0)
         return INT64_MAX;
-    exporter_summarize(&server->exporter, &server->end);
+    const struct workspace_summary summary = workspace_summarize(server->delivery.disk_fd);
+    server->end.summary_key = (int64_t)summary.key;
+    server->end.summary = (int64_t)summary.hash;
     report_usage(server);
     link_put(&server->link, FRAME_END, 0, NUMBERS(&server->end), (struct bytes){0});
     server->stage = DONE;
@@ -278,9 +291,7 @@ static bool converse(struct server *server, struct error *err)
         has_moved |= server->stage != DONE && receiver_move(&server->input, link);
         for (size_t i = 0; i < LEN(server->outputs) && server->stage != DONE; i++)
             has_moved |= sender_move(&server->outputs[i], link);
-        has_moved |= server->stage == RUNNING && tunnel_move(&server->tunnel, link);
-        has_moved |=
-            server->stage == RUNNING && listeners_move(&server->listeners, &server->tunnel, link);
+        has_moved |= server->stage == RUNNING && network_move(&server->network, link);
         has_moved |= exporter_move(&server->exporter, link);
         has_moved |= link_write(link);
         await_change(server->epoll,
@@ -297,8 +308,8 @@ static bool set_up(struct server *server)
     sigaddset(&heard, SIGTERM);
     server->signals = signalfd(-1, &heard, SFD_NONBLOCK | SFD_CLOEXEC);
     server->epoll = epoll_create1(EPOLL_CLOEXEC);
-    server->proc_fd = open("/proc", O_PATH | O_CLOEXEC);
-    return server->proc_fd >= 0 && prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0 &&
+    server->child.proc_fd = open("/proc", O_PATH | O_CLOEXEC);
+    return server->child.proc_fd >= 0 && prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0 &&
            signal(SIGPIPE, SIG_IGN) != SIG_ERR && signal(SIGCHLD, SIG_DFL) != SIG_ERR &&
            sigprocmask(SIG_SETMASK, &heard, NULL) == 0 &&
            wake_on_change(server->epoll, server->signals) && delivery_open(&server->delivery);
@@ -317,18 +328,17 @@ bool agent_serve(struct error *err)
         return fail(err, REASON_ISOLATION, "it must be the first process of its container");
     if (!set_up(&server))
         return fail_errno(err, REASON_ISOLATION, "cannot set up in " JAIL_WORKSPACE);
-    if (!handshake_await(server.signals, &server.handshake, err))
+    if (!relay_await(server.signals, &server.child.relay, &server.link, err))
         return false;
     server.exporter.disk_fd = server.delivery.disk_fd;
-    server.link = link_new(server.handshake.from, server.handshake.to);
     if (!wake_on_change(server.epoll, server.link.from) ||
         !wake_on_change(server.epoll, server.link.to))
         return fail_errno(err, REASON_ISOLATION, "cannot wait for the stream");
 
     struct wire_hello hello = meter_describe_pod();
-    server.child = (struct agent_child){child_count_others(), &server.handshake, server.proc_fd};
+    server.child.other_tasks = child_count_others();
     hello.has_task_limit = server.child.other_tasks > 0;
-    hello.may_use_low_ports = listeners_may_use_low_ports();
+    hello.may_use_low_ports = network_may_use_low_ports();
     link_put(&server.link, FRAME_HELLO, 0, NUMBERS(&hello), (struct bytes){0});
     return converse(&server, err);
 }

@@ -6,7 +6,7 @@
 #include "core/base/clock.h"
 #include "run/job/process.h"
 #include "run/network/proxy.h"
-#include "run/network/proxy_endpoints.h"
+#include "run/network/proxy_clients.h"
 #include "sandbox/jail/jail.h"
 
 static const char *search_path(struct pool *pool, const struct runtime *runtime)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# dist.sh FOLDER/NAME.tar.gz
+# dist.sh DIRECTORY/NAME.tar.gz
 # Packs the source under NAME/: the files that git tracks, as they now are. Without git, those of an
 # unpacked tarball.
 set -euo pipefail

@@ -6,7 +6,6 @@
 
 #include "contract/source/symlinks.h"
 #include "core/base/clock.h"
-#include "core/base/path.h"
 #include "core/base/text.h"
 
 enum { SOURCE_MAX = 64, SECONDS_TEXT_LEN = sizeof "2026-01-31T12:00:00" - 1, FRACTION_DIGITS = 9 };

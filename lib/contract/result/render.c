@@ -1,6 +1,5 @@
 #include "contract/result/render.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "contract/policy/limits.h"

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/base/text.h"
 #include "core/json/canonical.h"
 
 /* When a runner's value is as strict as the sealer's. */

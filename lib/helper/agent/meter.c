@@ -9,7 +9,6 @@
 #include "core/base/text.h"
 #include "core/os/fd.h"
 #include "core/os/landlock.h"
-#include "sandbox/jail/jail.h"
 
 #define CGROUP "/sys/fs/cgroup/"
 

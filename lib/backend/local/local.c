@@ -94,12 +94,16 @@ static bool start(struct sandbox *base, const struct job *job, int stdio[3], str
     return ok;
 }
 
-/* Until there is a job, the only news is that the sandbox was created, has failed or is gone. */
+static void explain_gone(bool was_running, struct error *err)
+{
+    error_set(err, was_running ? REASON_RUNNER_LOST : REASON_ISOLATION,
+              "something outside killed the sandbox %s the program started",
+              was_running ? "after" : "before");
+}
+
 static void take_report(struct local_sandbox *sandbox, const struct jail_report *report)
 {
     const struct job *job = sandbox->job;
-    struct error *ending = job ? &job->result->ending : &sandbox->failure;
-    const bool was_running = sandbox->phase == PHASE_RUNNING;
     switch (report->event) {
     case JAIL_CREATED:
         sandbox->phase = PHASE_CREATED;
@@ -114,9 +118,8 @@ static void take_report(struct local_sandbox *sandbox, const struct jail_report 
         meter_schedule(sandbox);
         return;
     case JAIL_FAILED:
-        if (was_running)
-            job->result->started_at_ms = 0;
-        failure_explain(report, ending);
+        job->result->started_at_ms = 0;
+        failure_explain(report, &job->result->ending);
         break;
     case JAIL_ENDED:
         sandbox->end = *report;
@@ -127,25 +130,30 @@ static void take_report(struct local_sandbox *sandbox, const struct jail_report 
                         job->request.limits.of[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS);
         break;
     case JAIL_GONE:
-        error_set(ending, was_running ? REASON_RUNNER_LOST : REASON_ISOLATION,
-                  "something outside killed the sandbox %s the program started",
-                  was_running ? "after" : "before");
+        explain_gone(sandbox->phase == PHASE_RUNNING, &job->result->ending);
         break;
     }
     sandbox->phase = PHASE_ENDED;
 }
 
-static void take_reports(struct local_sandbox *sandbox)
+/* Until there is a job, the only news is that the sandbox was created, has failed or is gone. */
+static void take_early_reports(struct local_sandbox *sandbox)
 {
     struct jail_report report;
-    while (sandbox->phase != PHASE_ENDED && jail_receive(&sandbox->jail, &report))
-        take_report(sandbox, &report);
+    while (!sandbox->job && sandbox->phase != PHASE_ENDED &&
+           jail_receive(&sandbox->jail, &report)) {
+        sandbox->phase = report.event == JAIL_CREATED ? PHASE_CREATED : PHASE_ENDED;
+        if (report.event == JAIL_FAILED)
+            failure_explain(&report, &sandbox->failure);
+        else if (report.event == JAIL_GONE)
+            explain_gone(false, &sandbox->failure);
+    }
 }
 
 static bool advance(struct sandbox *base, struct observation *out, struct error *err)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
-    take_reports(sandbox);
+    take_early_reports(sandbox);
     *out = (struct observation){.next_ms = INT64_MAX, .is_ready = sandbox->phase == PHASE_CREATED};
     return check_alive(sandbox, err);
 }
@@ -159,7 +167,7 @@ static bool set_frozen(struct local_sandbox *sandbox, bool is_frozen, struct err
     jail_freeze(&sandbox->jail, is_frozen);
     while (!cgroups_freezer_is(&sandbox->cgroups, is_frozen)) {
         if (jail_wait(&sandbox->jail, 1)) { /* no process is left that could run */
-            take_reports(sandbox);
+            take_early_reports(sandbox);
             return check_alive(sandbox, err);
         }
         if (steady_ms() >= deadline_ms) {
@@ -184,7 +192,9 @@ static bool thaw(struct sandbox *base, struct error *err)
 static struct observation observe(struct sandbox *base)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
-    take_reports(sandbox);
+    struct jail_report report;
+    while (sandbox->phase != PHASE_ENDED && jail_receive(&sandbox->jail, &report))
+        take_report(sandbox, &report);
     if (sandbox->phase == PHASE_RUNNING && steady_ms() >= sandbox->next_sample_ms)
         meter_sample(sandbox);
     return (struct observation){sandbox->phase == PHASE_ENDED, sandbox->phase == PHASE_RUNNING

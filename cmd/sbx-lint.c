@@ -91,7 +91,7 @@ static bool answer(struct intake *intake, struct submission *submission)
         report_put(put_object(doc, "lint"), &submission->lint);
         doc_add_line(&text, doc);
     }
-    bool is_blocked = report_obstacle(&submission->lint, &request->waive);
+    bool is_blocked = report_first_blocking(&submission->lint, &request->waive);
     intake_print(intake, &text, is_blocked ? EXIT_CODE_FAILED : EXIT_WELL);
     return true;
 }

@@ -40,7 +40,7 @@ static bool check_file(struct lint_scan *scan, const char *path, const struct ru
         doc_add_line(&text, doc);
     }
     intake_print(scan->intake, &text,
-                 report_obstacle(&report, waived) ? EXIT_CODE_FAILED : EXIT_WELL);
+                 report_first_blocking(&report, waived) ? EXIT_CODE_FAILED : EXIT_WELL);
     return !scan->intake->is_unheard;
 }
 

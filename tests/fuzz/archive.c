@@ -32,17 +32,17 @@ static bool add(void *context, struct bytes content, struct error *err)
     return true;
 }
 
-static bool read_in_pieces(struct bytes archive, const struct export_request *order, size_t piece)
+static bool read_in_pieces(struct bytes archive, const struct export_request *request, size_t piece)
 {
     AUTO_POOL struct pool pool = {0};
     struct seen seen = {&pool};
-    struct archive_reader reader = {order, {begin, add, .context = &seen}};
+    struct archive_reader reader = {request, {begin, add, .context = &seen}};
     struct error err;
     bool ok = true;
     for (size_t at = 0; ok && at < archive.len; at += piece)
         ok = archive_reader_feed(
             &reader, (struct bytes){archive.data + at, MIN(piece, archive.len - at)}, &err);
-    require(reader.bytes <= order->max_bytes, "content stays within the order");
+    require(reader.bytes <= request->max_bytes, "content stays within the order");
     require(seen.again.len <= archive.len &&
                 !memcmp(buf_text(&seen.again), archive.data, seen.again.len),
             "the sink gets what was sent");

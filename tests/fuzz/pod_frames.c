@@ -71,9 +71,9 @@ static bool take_content(void *room, struct bytes content, struct error *err)
 static bool export(struct agent_connection *connection, struct feed *feed, bool is_whole)
 {
     static const char *globs[] = {"out/**", NULL};
-    const struct export_request order = {is_whole, {globs, 1}, .max_bytes = 256, .max_count = 8};
+    const struct export_request request = {is_whole, {globs, 1}, .max_bytes = 256, .max_count = 8};
     int64_t room = 64;
-    struct archive_reader reader = {&order, {take_entry, take_content, take_entry, &room}};
+    struct archive_reader reader = {&request, {take_entry, take_content, take_entry, &room}};
     struct download download = download_new(&connection->link, &reader);
     while (!download.stream_end) {
         feed_piece(feed);

@@ -53,7 +53,7 @@ static int64_t read_cpu_us(const struct local_sandbox *sandbox)
 static void read_peaks(const struct local_sandbox *sandbox)
 {
     const struct cgroups *cgroups = &sandbox->cgroups;
-    struct usage *usage = &sandbox->job->result->usage;
+    struct run_usage *usage = &sandbox->job->result->usage;
     int64_t memory = cgroups_measure(cgroups, CGROUP_MEMORY_PEAK);
     if (memory < 0) {
         memory = MAX(cgroups_measure(cgroups, CGROUP_MEMORY_NOW), 0);

@@ -9,7 +9,7 @@
 
 enum { BACKSTOP_GRACE_MS = 200 }; /* so that the runner, which knows more, acts before init */
 
-enum phase { PHASE_CREATING, PHASE_CREATED, PHASE_RUNNING, PHASE_ENDED };
+enum local_phase { PHASE_CREATING, PHASE_CREATED, PHASE_RUNNING, PHASE_ENDED };
 
 struct local_sandbox {
     struct sandbox base;
@@ -22,7 +22,7 @@ struct local_sandbox {
     struct cgroups cgroups;
     struct jail_report end; /* JAIL_ENDED, once it has come */
     struct error failure;   /* why it ended, if that was before it had a job */
-    enum phase phase;
+    enum local_phase phase;
     bool is_stopped;
     ino_t output_pipes[2];
     struct buf unflushed[2]; /* what a killed Python had not yet written to them */

@@ -16,7 +16,7 @@ enum { GRACE_MS = 20000, COMPARED_BYTES_PER_SECOND = 16 * MIB, AFTER_CANCEL_MS =
 
 struct download download_new(struct link *link, struct archive_reader *reader)
 {
-    const struct files *given = &reader->order->baseline.files;
+    const struct files *given = &reader->request->baseline.files;
     int64_t compared_bytes = 0;
     for (size_t i = 0; i < given->count; i++)
         compared_bytes += (int64_t)given->items[i].content.len;
@@ -25,29 +25,29 @@ struct download download_new(struct link *link, struct archive_reader *reader)
 }
 
 /* The baseline and the exceptions can be large, so they go a frame at a time. */
-static void send_next_of_order(struct download *download)
+static void send_next_of_request(struct download *download)
 {
-    const struct export_request *order = download->reader->order;
+    const struct export_request *request = download->reader->request;
     struct link *link = download->link;
-    if (download->fingerprints_sent < order->baseline.count) {
+    if (download->fingerprints_sent < request->baseline.count) {
         AUTO_BUF struct buf payload = {0};
-        baseline_encode(&order->baseline, download->fingerprints_sent, FINGERPRINTS_PER_FRAME,
+        baseline_encode(&request->baseline, download->fingerprints_sent, FINGERPRINTS_PER_FRAME,
                         &payload);
         link_put(link, FRAME_BASELINE, CHANNEL_ARCHIVE, NULL, 0, buf_bytes(&payload));
         download->fingerprints_sent += FINGERPRINTS_PER_FRAME;
         return;
     }
-    if (download->exceptions_sent < order->except.count) {
-        const char *path = order->except.items[download->exceptions_sent++];
+    if (download->exceptions_sent < request->except.count) {
+        const char *path = request->except.items[download->exceptions_sent++];
         link_put(link, FRAME_EXCEPTION, CHANNEL_ARCHIVE, NULL, 0, bytes_of(path));
         return;
     }
-    const struct wire_export terms = {order->is_whole, MIN(order->max_bytes, FRAME_NUMBER_MAX),
-                                      MIN(order->max_count, FRAME_NUMBER_MAX), order->select,
-                                      (int64_t)order->baseline.key};
-    link_put_each(link, FRAME_GLOB, CHANNEL_ARCHIVE, &order->paths);
+    const struct wire_export terms = {request->is_whole, MIN(request->max_bytes, FRAME_NUMBER_MAX),
+                                      MIN(request->max_count, FRAME_NUMBER_MAX), request->select,
+                                      (int64_t)request->baseline.key};
+    link_put_each(link, FRAME_GLOB, CHANNEL_ARCHIVE, &request->paths);
     link_put(link, FRAME_EXPORT, CHANNEL_ARCHIVE, NUMBERS(&terms), (struct bytes){0});
-    download->is_order_sent = true;
+    download->is_request_sent = true;
 }
 
 /* After the reader has failed, no more than a window can be on its way. */
@@ -71,7 +71,7 @@ static bool take(struct download *download, struct frame *frame)
     struct wire_failure failure;
     if (frame->type == FRAME_HEARTBEAT)
         return true;
-    if (frame->channel != CHANNEL_ARCHIVE || !download->is_order_sent)
+    if (frame->channel != CHANNEL_ARCHIVE || !download->is_request_sent)
         return false;
     if (frame->type == FRAME_DATA)
         return take_data(download, frame->payload);
@@ -90,8 +90,8 @@ static bool take(struct download *download, struct frame *frame)
 int64_t download_advance(struct download *download)
 {
     struct link *link = download->link;
-    while (!download->is_order_sent && !link_is_busy(link))
-        send_next_of_order(download);
+    while (!download->is_request_sent && !link_is_busy(link))
+        send_next_of_request(download);
     bool has_moved = link_read(link);
     for (struct frame frame; !download->stream_end && link_next(link, &frame);)
         if (!take(download, &frame))
@@ -110,11 +110,11 @@ int64_t download_advance(struct download *download)
 
 /* Most runs change nothing, and FRAME_END has said so. */
 static bool is_known_empty(const struct agent_connection *connection,
-                           const struct export_request *order)
+                           const struct export_request *request)
 {
     const struct workspace_summary summary = {(uint64_t)connection->end.summary_key,
                                               (uint64_t)connection->end.summary};
-    return export_wants_changes(order) && summary_matches(summary, &order->baseline.files);
+    return export_wants_changes(request) && summary_matches(summary, &request->baseline.files);
 }
 
 static bool feed_nothing(struct archive_reader *reader, struct error *err)
@@ -153,9 +153,9 @@ bool pod_export(struct sandbox *base, struct archive_reader *reader, struct erro
     if (connection->stream_end != STREAM_ENDED && loss->reason == REASON_NONE)
         error_set(loss, REASON_RUNNER_LOST, "its agent never reported the program's end");
     if (loss->reason == REASON_NONE) {
-        if (is_known_empty(connection, reader->order))
+        if (is_known_empty(connection, reader->request))
             return feed_nothing(reader, err);
-        if (reader->order->is_whole && !status_image_id(sandbox->seen.object))
+        if (reader->request->is_whole && !status_image_id(sandbox->seen.object))
             return fail(err, REASON_CLUSTER_UNREACHABLE,
                         "the cluster does not say which image the pod ran");
         struct download download = download_new(&connection->link, reader);

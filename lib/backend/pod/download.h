@@ -10,7 +10,7 @@ struct download {
     struct archive_reader *reader;
     size_t fingerprints_sent;
     size_t exceptions_sent;
-    bool is_order_sent;
+    bool is_request_sent;
     int64_t deadline_ms; /* which each byte that comes puts off */
     int64_t bytes;
     int64_t bytes_dropped; /* after the reader had failed */

@@ -55,8 +55,8 @@ void outcome_note_progress(struct pod_sandbox *sandbox)
     const int64_t most_pids =
         connection->hello.has_task_limit ? connection->program.limits.pids : INT64_MAX;
     if (usage->pids_peak)
-        result->usage = (struct usage){usage->cpu_ms, usage->memory_peak_bytes,
-                                       MIN(usage->pids_peak, most_pids)};
+        result->usage = (struct run_usage){usage->cpu_ms, usage->memory_peak_bytes,
+                                           MIN(usage->pids_peak, most_pids)};
     if (usage->denials & DENIED_PIDS)
         denial_add(sandbox->job, LIMIT_PIDS);
     if (usage->denials & DENIED_BYTES)

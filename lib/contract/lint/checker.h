@@ -12,10 +12,10 @@ struct checker;
 /* One place in the source, and what stands there. The checker copies what it keeps. */
 struct call_site {
     const struct rule *rule;
-    uint32_t line;      /* from 1 */
-    uint32_t column;    /* from 1, in characters */
-    const char *what;   /* begins the message: "os.system"; never a string from the source */
-    const char *excuse; /* why it only warns, in place of the rule's advice; or NULL */
+    uint32_t line;           /* from 1 */
+    uint32_t column;         /* from 1, in characters */
+    const char *what;        /* begins the message: "os.system"; never a string from the source */
+    const char *warn_reason; /* why it only warns, in place of the rule's advice; or NULL */
 };
 
 /* What is known of a string before the program runs. All zero: nothing. */

@@ -61,8 +61,8 @@ bool finding_blocks(const struct lint_finding *finding, const struct strings *wa
            (finding->is_unwaivable || !strings_have(waived, class_names[finding->rule->class]));
 }
 
-const struct lint_finding *report_obstacle(const struct lint_report *report,
-                                           const struct strings *waived)
+const struct lint_finding *report_first_blocking(const struct lint_report *report,
+                                                 const struct strings *waived)
 {
     const struct lint_finding *first = NULL;
     for (size_t i = 0; i < report->findings.count; i++) {
@@ -78,7 +78,7 @@ const struct lint_finding *report_obstacle(const struct lint_report *report,
 void report_put(json_t *object, const struct lint_report *report)
 {
     enum verdict verdict = report->is_skipped ? VERDICT_SKIPPED : VERDICT_PASS;
-    if (report_obstacle(report, &(struct strings){0}))
+    if (report_first_blocking(report, &(struct strings){0}))
         verdict = VERDICT_BLOCK;
     put_text(object, "verdict", verdict_names[verdict]);
     json_t *findings = put_array(object, "findings");

@@ -46,8 +46,8 @@ void report_sort(struct lint_report *report);
 /* Whether its severity is block, and `waived` does not lift it. */
 bool finding_blocks(const struct lint_finding *finding, const struct strings *waived);
 /* The first finding that blocks, or NULL. One that cannot be waived goes before the others. */
-const struct lint_finding *report_obstacle(const struct lint_report *report,
-                                           const struct strings *waived);
+const struct lint_finding *report_first_blocking(const struct lint_report *report,
+                                                 const struct strings *waived);
 
 /* Sets `verdict`, `findings` and `truncated`. */
 void report_put(json_t *object, const struct lint_report *report);

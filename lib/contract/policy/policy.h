@@ -190,7 +190,7 @@ struct session_policy {
 };
 
 /* The paths of public keys. */
-struct trust {
+struct trust_policy {
     bool lists_issuers; /* if not, a contract needs no signature */
     struct strings issuers;
     struct pairs approvers; /* by name */
@@ -231,7 +231,7 @@ struct policy {
     struct data_loss_policy data_loss;
     struct artifact_policy artifacts;
     struct session_policy sessions;
-    struct trust trust;
+    struct trust_policy trust;
     int64_t retain_output_ms; /* 0: output is not kept */
     bool requires_cgroups;
 };

@@ -108,7 +108,7 @@ static bool read_approver(const struct doc_reader *reader, const struct node *no
 
 static bool read_trust(const struct doc_reader *reader, const struct node *node)
 {
-    struct trust *trust = &reader->policy->trust;
+    struct trust_policy *trust = &reader->policy->trust;
     const struct doc_field fields[] = {
         {"issuers", .paths = &trust->issuers, .is_listed = &trust->lists_issuers},
         {"approvers", .read_entry = read_approver},

@@ -31,7 +31,7 @@ struct data_loss {
     enum data_loss_action action;
 };
 
-struct installed {
+struct installed_package {
     enum ecosystem ecosystem;
     const char *name;
     const char *version;
@@ -39,7 +39,7 @@ struct installed {
 };
 
 struct installed_list {
-    struct installed *items;
+    struct installed_package *items;
     size_t count;
 };
 
@@ -105,13 +105,13 @@ struct session_outcome {
     int64_t expires_at_ms;
 };
 
-struct usage {
+struct run_usage {
     int64_t cpu_ms;
     int64_t memory_peak_bytes;
     int64_t pids_peak;
 };
 
-struct timings {
+struct run_timings {
     int64_t queue_ms;
     int64_t start_ms;
     int64_t run_ms;
@@ -146,8 +146,8 @@ struct result {
         struct data_loss *items;
         size_t count;
     } data_loss;
-    struct usage usage;
-    struct timings timings;
+    struct run_usage usage;
+    struct run_timings timings;
     struct enforcement enforcement;
     bool is_cleanup_pending;
     const struct lint_report *lint; /* of a request that lint refused */

@@ -261,7 +261,7 @@ static void add_isolation(struct section root, const struct policy *policy,
              policy->levels[request->risk].runtime_class);
 }
 
-static void add_trust(struct section root, const struct trust *trust, enum risk risk)
+static void add_trust(struct section root, const struct trust_policy *trust, enum risk risk)
 {
     const struct section section = enter(root, "trust");
     add_switch(section, "issuers", trust->lists_issuers);

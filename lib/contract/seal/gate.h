@@ -20,7 +20,7 @@ struct endorsements {
 
 struct gate {
     struct pool *pool;
-    const struct trust *trust;
+    const struct trust_policy *trust;
     const struct contract *contract;
     const char *state_id; /* where it is to run */
     struct endorsements signatures;

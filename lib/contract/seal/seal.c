@@ -9,7 +9,7 @@
 static bool check_findings(const struct lint_report *lint, const struct strings *waived,
                            struct error *err)
 {
-    const struct lint_finding *first = report_obstacle(lint, waived);
+    const struct lint_finding *first = report_first_blocking(lint, waived);
     if (!first)
         return true;
     size_t count = 0;

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 
-static void forget_order(struct exporter *exporter)
+static void forget_request(struct exporter *exporter)
 {
     if (exporter->is_walking)
         export_walk_free(&exporter->walk);
     pool_free(&exporter->pool);
-    exporter->order = (struct export_request){0};
+    exporter->request = (struct export_request){0};
     exporter->is_walking = false;
 }
 
@@ -15,19 +15,19 @@ static void report_failure(struct exporter *exporter, struct link *link)
 {
     const struct wire_failure failure = {errno};
     link_put(link, FRAME_FAILED, CHANNEL_ARCHIVE, NUMBERS(&failure), (struct bytes){0});
-    forget_order(exporter);
+    forget_request(exporter);
 }
 
 static void close_archive(struct exporter *exporter, struct link *link)
 {
     if (exporter->is_walking)
         link_put(link, FRAME_CLOSE, CHANNEL_ARCHIVE, NULL, 0, (struct bytes){0});
-    forget_order(exporter);
+    forget_request(exporter);
 }
 
 bool exporter_take(struct exporter *exporter, struct frame *frame, struct link *link)
 {
-    struct export_request *order = &exporter->order;
+    struct export_request *request = &exporter->request;
     struct wire_export terms;
     if (frame->type == FRAME_ACK)
         return sender_take(&exporter->archive, frame);
@@ -38,23 +38,23 @@ bool exporter_take(struct exporter *exporter, struct frame *frame, struct link *
     if (exporter->is_walking)
         return false;
     if (frame->type == FRAME_GLOB || frame->type == FRAME_EXCEPTION) {
-        strings_add(&exporter->pool, frame->type == FRAME_GLOB ? &order->paths : &order->except,
+        strings_add(&exporter->pool, frame->type == FRAME_GLOB ? &request->paths : &request->except,
                     pool_strndup(&exporter->pool, frame->payload.data, frame->payload.len));
         return true;
     }
     if (frame->type == FRAME_BASELINE)
-        return baseline_decode(&exporter->pool, &order->baseline, frame->payload);
+        return baseline_decode(&exporter->pool, &request->baseline, frame->payload);
     if (frame->type != FRAME_EXPORT || !frame_take(frame, NUMBERS(&terms)) ||
         terms.select >= SELECT_END)
         return false;
-    order->is_whole = terms.is_whole != 0;
-    order->max_bytes = terms.max_bytes;
-    order->max_count = terms.max_count;
-    order->select = (enum selection)terms.select;
-    order->baseline.key = (uint64_t)terms.baseline_key;
-    baseline_sort(&order->baseline);
+    request->is_whole = terms.is_whole != 0;
+    request->max_bytes = terms.max_bytes;
+    request->max_count = terms.max_count;
+    request->select = (enum selection)terms.select;
+    request->baseline.key = (uint64_t)terms.baseline_key;
+    baseline_sort(&request->baseline);
     exporter->is_walking = true;
-    if (!export_walk_open(&exporter->walk, exporter->disk_fd, order))
+    if (!export_walk_open(&exporter->walk, exporter->disk_fd, request))
         report_failure(exporter, link);
     return true;
 }

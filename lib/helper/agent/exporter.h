@@ -7,7 +7,7 @@
 struct exporter {
     int disk_fd;
     struct pool pool;
-    struct export_request order; /* as far as it has arrived */
+    struct export_request request; /* as far as it has arrived */
     bool is_walking;
     struct export_walk walk;
     struct sender archive; /* only for its count of what is unacknowledged */

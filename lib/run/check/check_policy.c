@@ -80,7 +80,7 @@ static void try_command(struct self_check *checker, const struct strings *comman
     try_field(checker, is_program, command->count > 0 ? command->items[0] : NULL, field);
 }
 
-static void try_trust(struct self_check *checker, const struct trust *trust)
+static void try_trust(struct self_check *checker, const struct trust_policy *trust)
 {
     for (size_t i = 0; i < trust->issuers.count; i++)
         try_field(checker, is_key, trust->issuers.items[i], "trust.issuers");

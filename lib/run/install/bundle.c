@@ -20,7 +20,7 @@ static bool read_package(struct pool *pool, const struct node *node, const struc
                          struct installed_list *installed, struct error *err)
 {
     static const char *const fields[] = {"name", "version", "hash"};
-    struct installed package = {mirror->ecosystem};
+    struct installed_package package = {mirror->ecosystem};
     if (!read_object(node, NAMES(fields), err) || !read_required(FIELD(node, "name"), err) ||
         !read_word(FIELD(node, "name"), "-_.@/~", &package.name, err) ||
         !read_word(FIELD(node, "version"), "-_.+!", &package.version, err) ||

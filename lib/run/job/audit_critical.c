@@ -25,7 +25,7 @@ int64_t audit_critical_sample(const struct job *job, int64_t due_ms)
 {
     if (!run_is_critical(job))
         return INT64_MAX;
-    const struct usage *usage = &job->result->usage;
+    const struct run_usage *usage = &job->result->usage;
     if (steady_ms() < due_ms)
         return due_ms;
     if (job->result->started_at_ms && usage->cpu_ms != UNMEASURED) {

@@ -7,7 +7,7 @@
 
 struct exports {
     struct artifact_options options;
-    struct export_request order;
+    struct export_request selection;
     struct batch batch;
     struct unlisted unlisted;
 };
@@ -41,18 +41,18 @@ static void deny(const struct job *job, const char *detail, const char *field)
 }
 
 /* By now the job's files include its session's and its packages. */
-static bool exclude_given_files(const struct job *job, struct export_request *order,
+static bool exclude_given_files(const struct job *job, struct export_request *selection,
                                 struct error *err)
 {
     const struct request *request = &job->request;
     for (size_t i = 0; i < request->inputs.count; i++)
-        strings_add(job->pool, &order->except, request->inputs.items[i].path);
-    strings_sort(&order->except);
-    if (!export_wants_changes(order))
+        strings_add(job->pool, &selection->except, request->inputs.items[i].path);
+    strings_sort(&selection->except);
+    if (!export_wants_changes(selection))
         return true;
     const struct files given = files_concat(job->pool, &request->files, &request->inputs);
-    order->baseline = baseline_new(job->pool, given);
-    return order->baseline.key || fail_errno(err, REASON_ISOLATION, "cannot get random bytes");
+    selection->baseline = baseline_new(job->pool, given);
+    return selection->baseline.key || fail_errno(err, REASON_ISOLATION, "cannot get random bytes");
 }
 
 void artifacts_gather(struct sandbox *sandbox, const struct job *job)
@@ -63,8 +63,8 @@ void artifacts_gather(struct sandbox *sandbox, const struct job *job)
         return;
     exports->batch.credentials = job->resources.secrets;
     exports->batch.delivered = job->resources.delivered;
-    struct archive_reader reader = {&exports->order, intake_begin(&exports->batch)};
-    if (!exclude_given_files(job, &exports->order, &err) ||
+    struct archive_reader reader = {&exports->selection, intake_begin(&exports->batch)};
+    if (!exclude_given_files(job, &exports->selection, &err) ||
         !sandbox->backend->export(sandbox, &reader, &err)) {
         job->result->artifacts.trouble =
             pool_printf(job->pool, "not all artifacts could be collected: %s", err.message);
@@ -73,9 +73,9 @@ void artifacts_gather(struct sandbox *sandbox, const struct job *job)
     intake_end(&exports->batch);
     exports->unlisted = reader.unlisted;
     job->result->artifacts.left_behind.count += MIN(reader.unlisted.left_behind, INT32_MAX);
-    if (exports->order.select == SELECT_CHANGED && reader.is_done && reader.unlisted.count == 0)
-        batch_warn_of_unmatched(&exports->batch, &exports->order.paths);
-    if (exports->order.select == SELECT_OUTPUTS && !job->step) /* a session keeps them */
+    if (exports->selection.select == SELECT_CHANGED && reader.is_done && reader.unlisted.count == 0)
+        batch_warn_of_unmatched(&exports->batch, &exports->selection.paths);
+    if (exports->selection.select == SELECT_OUTPUTS && !job->step) /* a session keeps them */
         batch_warn_of_left_behind(&exports->batch);
 }
 

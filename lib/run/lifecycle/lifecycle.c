@@ -21,7 +21,7 @@
 
 static bool pass_gate(struct run *run, json_t *doc, struct error *err)
 {
-    const struct trust *trust = &run->lifecycle->policy->trust;
+    const struct trust_policy *trust = &run->lifecycle->policy->trust;
     run->gate = (struct gate){run->job.pool, trust, &run->contract, run->job.state_id};
     run->job.gate = &run->gate;
     if (gate_needs_approval(&run->gate) && run->lifecycle->state_err.reason != REASON_NONE) {

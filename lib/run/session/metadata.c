@@ -58,7 +58,7 @@ static bool read_installed(struct pool *pool, const struct node *list, struct in
         return false;
     for (size_t i = 0; i < json_array_size(list->value); i++) {
         const struct node node = node_at(list, i);
-        struct installed package = {0};
+        struct installed_package package = {0};
         if (!read_required(FIELD(&node, "name"), err) ||
             !read_choice(FIELD(&node, "ecosystem"), NAMES(ecosystem_names), &package.ecosystem,
                          err) ||
@@ -130,13 +130,13 @@ bool session_check_config(const struct session_metadata *meta, const struct sess
     return true;
 }
 
-static const char *version_of(const struct installed *package)
+static const char *version_of(const struct installed_package *package)
 {
     return package->version ? package->version : "";
 }
 
 /* Two releases of a Python package can spell its name differently. */
-static bool is_same_package(const struct installed *a, const struct installed *b)
+static bool is_same_package(const struct installed_package *a, const struct installed_package *b)
 {
     AUTO_POOL struct pool pool = {0};
     if (a->ecosystem != ECOSYSTEM_PYTHON || b->ecosystem != ECOSYSTEM_PYTHON)
@@ -145,11 +145,11 @@ static bool is_same_package(const struct installed *a, const struct installed *b
 }
 
 /* npm nests packages, so a list can hold several versions of one. */
-static const struct installed *closest(const struct installed_list *list,
-                                       const struct installed *package)
+static const struct installed_package *closest(const struct installed_list *list,
+                                               const struct installed_package *package)
 {
-    const struct installed *found = NULL;
-    for (const struct installed *one = list->items; one < list->items + list->count; one++)
+    const struct installed_package *found = NULL;
+    for (const struct installed_package *one = list->items; one < list->items + list->count; one++)
         if (is_same_package(one, package) &&
             (!found || strcmp(version_of(one), version_of(package)) == 0))
             found = one;
@@ -161,8 +161,8 @@ bool session_merge_packages(struct pool *pool, struct installed_list *kept,
 {
     const size_t count_before = kept->count;
     for (size_t i = 0; i < added->count; i++) {
-        const struct installed *package = &added->items[i];
-        const struct installed *old =
+        const struct installed_package *package = &added->items[i];
+        const struct installed_package *old =
             closest(&(struct installed_list){kept->items, count_before}, package);
         if (!old)
             POOL_PUSH(pool, kept, *package);

@@ -47,11 +47,11 @@ enum frame_type {
     FRAME_STOP,
     FRAME_PROBE,   /* a port and an address, to connect to; only before FRAME_START */
     FRAME_PADDING, /* struct wire_padding; likewise */
-    FRAME_GLOB,    /* of an order's `paths` */
+    FRAME_GLOB,    /* of the request's `paths` */
     FRAME_EXCEPTION,
-    FRAME_EXPORT,   /* struct wire_export, which completes the order */
+    FRAME_EXPORT,   /* struct wire_export, which completes the request */
     FRAME_LISTEN,   /* struct ip_endpoint, to lead to the proxy; only before FRAME_START */
-    FRAME_BASELINE, /* some of the order's `baseline`; see sandbox/workspace/baseline.h */
+    FRAME_BASELINE, /* some of the request's `baseline`; see sandbox/workspace/baseline.h */
     FRAME_FREEZE,   /* no process of the program runs until FRAME_THAW */
     FRAME_THAW,
 

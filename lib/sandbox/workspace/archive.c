@@ -78,8 +78,8 @@ static bool is_in_place(const struct archive_reader *reader, const char *path)
 {
     if (!*reader->previous)
         return true;
-    const bool was_first = export_puts_first(reader->order, reader->previous);
-    if (was_first != export_puts_first(reader->order, path))
+    const bool was_first = export_puts_first(reader->request, reader->previous);
+    if (was_first != export_puts_first(reader->request, path))
         return was_first;
     return comes_after(path, reader->previous) &&
            (reader->is_previous_a_dir || !path_beneath(path, reader->previous));
@@ -96,7 +96,7 @@ static bool follows_its_dir(const struct archive_reader *reader, const char *pat
 
 static bool admit(struct archive_reader *reader)
 {
-    const struct export_request *request = reader->order;
+    const struct export_request *request = reader->request;
     const struct archive_member *entry = &reader->entry;
     if (!is_well_formed(entry) || !is_in_place(reader, entry->path) ||
         (request->is_whole && !follows_its_dir(reader, entry->path)))

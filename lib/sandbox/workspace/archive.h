@@ -64,10 +64,10 @@ struct archive_sink {
 };
 
 /* Trusts nothing: the sink gets only what the request selects and allows, no path twice, and
- * nothing beneath an entry that is not a directory. Set `order` and `sink`, and leave the rest
+ * nothing beneath an entry that is not a directory. Set `request` and `sink`, and leave the rest
  * zero. */
 struct archive_reader {
-    const struct export_request *order;
+    const struct export_request *request;
     struct archive_sink sink;
     bool is_done;
     struct unlisted unlisted;

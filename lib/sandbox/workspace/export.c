@@ -375,7 +375,7 @@ bool export_dir(int workspace, struct archive_reader *reader, struct error *err)
 {
     CLEANUP(export_walk_free) struct export_walk walk;
     AUTO_BUF struct buf piece = {0};
-    bool ok = export_walk_open(&walk, workspace, reader->order);
+    bool ok = export_walk_open(&walk, workspace, reader->request);
     while (ok && !walk.is_done && (ok = export_walk_next(&walk, &piece))) {
         if (!archive_reader_feed(reader, buf_bytes(&piece), err))
             return false;

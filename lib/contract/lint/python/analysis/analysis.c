@@ -53,8 +53,8 @@ void py_emit(struct analysis *a, struct event event)
         return;
     event.offset = a->offset;
     if (is_sink || event.kind == EVENT_BLOCK)
-        event.excuse = py_excuse(a, &event, is_sink);
-    a->sinks += event.excuse != NULL; /* so that a call without the mock is followed too */
+        event.warn_reason = py_excuse(a, &event, is_sink);
+    a->sinks += event.warn_reason != NULL; /* so that a call without the mock is followed too */
     a->spent += a->repeats ? 4 : 0;
     STACK_PUSH(&a->events, event);
 }
@@ -102,13 +102,13 @@ static int compare_actions(const struct event *left, const struct event *right)
     return order;
 }
 
-/* What is done both with an excuse and without one is reported without. */
+/* What is done both with an warn_reason and without one is reported without. */
 static int compare_events(const void *left_event, const void *right_event)
 {
     const struct event *left = left_event;
     const struct event *right = right_event;
     const int order = compare_actions(left, right);
-    return order ? order : compare_texts(left->excuse, right->excuse);
+    return order ? order : compare_texts(left->warn_reason, right->warn_reason);
 }
 
 /* In the order of the source, each once. */
@@ -123,7 +123,7 @@ static void report_events(struct analysis *a)
             continue;
         py_seek(&position, a->module->text.data, event->offset);
         struct call_site site = {&py_rules[event->rule], position.line, position.column,
-                                 event->what, event->excuse};
+                                 event->what, event->warn_reason};
         switch (event->kind) {
         case EVENT_BLOCK:
             checker_block(a->checker, site);

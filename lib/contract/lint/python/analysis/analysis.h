@@ -183,7 +183,7 @@ struct event {
     const char *method;
     int port;
     uint32_t offset;
-    const char *excuse;
+    const char *warn_reason;
 };
 
 /* At the expression at hand. */

@@ -4,14 +4,12 @@
 #include <fnmatch.h>
 #include <glob.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "backend/local/dpkg.h"
 #include "core/base/path.h"
-#include "core/base/text.h"
 #include "core/os/fd.h"
 #include "core/secret/shapes.h"
 

@@ -5,11 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "backend/local/diagnosis.h"
 #include "backend/local/view.h"
 #include "core/base/path.h"
 #include "core/base/shebang.h"
-#include "core/base/text.h"
 #include "core/os/fd.h"
 
 bool view_shows(const struct view *view, const char *path)

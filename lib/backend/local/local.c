@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "backend/local/diagnosis.h"
@@ -267,15 +266,6 @@ static bool destroy(struct sandbox *base, struct error *err)
     return cgroups_remove(&sandbox->cgroups, err) && check_dead(sandbox, err);
 }
 
-/* Each run holds about a dozen descriptors, and -j multiplies them. */
-static int64_t raise_open_files(void)
-{
-    struct rlimit limit = {0};
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max)
-        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    return (int64_t)MIN(limit.rlim_max, INT32_MAX);
-}
-
 static int64_t count_cpus(void)
 {
     cpu_set_t cpus;
@@ -290,7 +280,7 @@ void local_open(struct local_backend *backend, struct pool *pool, const struct p
                  observe, stop, collect, export, advance},
         .landlock_abi = landlock_abi(),
         .cpu_count = count_cpus(),
-        .open_files_max = raise_open_files(),
+        .open_files_max = fd_raise_limit(),
     };
     view_add_system(pool, &backend->system_view);
     (void)!cgroup_host_open(pool, cgroup, &backend->cgroups, &backend->cgroup_err);

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "backend/local/diagnosis.h"
 #include "core/base/path.h"
 #include "core/base/shebang.h"
 #include "core/base/text.h"

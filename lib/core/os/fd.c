@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -124,4 +125,13 @@ bool file_write_text(int dirfd, const char *path, const char *text)
 {
     AUTO_FD int fd = openat(dirfd, path, O_WRONLY | O_CLOEXEC);
     return fd >= 0 && fd_write_all(fd, text, strlen(text));
+}
+
+int64_t fd_raise_limit(void)
+{
+    struct rlimit limit = {0};
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max &&
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    return (int64_t)MIN(limit.rlim_cur, INT32_MAX);
 }

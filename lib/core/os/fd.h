@@ -33,3 +33,6 @@ MUST_USE bool file_read(int dirfd, const char *path, size_t max, struct buf *out
 /* For the small files of /proc and of cgroups. Neither allocates. */
 MUST_USE bool file_read_text(int dirfd, const char *path, char *text, size_t size);
 MUST_USE bool file_write_text(int dirfd, const char *path, const char *text);
+
+/* Raises the soft limit on descriptors to the hard one, and returns the limit. */
+int64_t fd_raise_limit(void);

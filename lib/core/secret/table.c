@@ -1,5 +1,7 @@
 #include "core/secret/table.h"
 
+#include "core/secret/redact.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -174,4 +176,13 @@ const char *secret_first_kind(const struct secret_table *table, struct bytes tex
 {
     struct secret found;
     return secret_search_next(&(struct secret_search){table, text}, &found) ? found.kind : NULL;
+}
+
+int64_t secret_mask_all(const struct secret_table *table, struct bytes text, char *copy)
+{
+    int64_t count = 0;
+    struct secret_search search = {table, text};
+    for (struct secret found; secret_search_next(&search, &found); count++)
+        memset(copy + found.offset, SECRET_MASK, found.len);
+    return count;
 }

@@ -40,3 +40,5 @@ bool secret_search_next(struct secret_search *search, struct secret *found);
 
 /* The kind of the first find in `text`, or NULL. */
 const char *secret_first_kind(const struct secret_table *table, struct bytes text);
+/* Overwrites each find in `copy`, which is as long as `text`, and returns how many there were. */
+int64_t secret_mask_all(const struct secret_table *table, struct bytes text, char *copy);

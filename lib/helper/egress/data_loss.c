@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "core/secret/redact.h"
 #include "helper/egress/url_path.h"
 
 /* `kind` is set by the first find, unless it is set already. */
@@ -10,11 +9,8 @@ static const char *mask(struct pool *pool, const struct secret_table *table, con
                         const char **kind)
 {
     char *masked = pool_strdup(pool, text);
-    struct secret_search search = {table, bytes_of(text)};
-    for (struct secret found; secret_search_next(&search, &found);) {
-        memset(masked + found.offset, SECRET_MASK, found.len);
-        *kind = *kind ? *kind : found.kind;
-    }
+    if (secret_mask_all(table, bytes_of(text), masked) > 0 && !*kind)
+        *kind = secret_first_kind(table, bytes_of(text));
     return masked;
 }
 

@@ -12,9 +12,7 @@ const char *batch_masked(const struct batch *batch, const char *text)
 {
     AUTO_BUF struct buf masked = {0};
     (void)redact(&batch->credentials, bytes_of(text), &masked);
-    struct secret_search search = {&batch->policy->data_loss.table, bytes_of(text)};
-    for (struct secret found; secret_search_next(&search, &found);)
-        memset(masked.data + found.offset, SECRET_MASK, found.len);
+    (void)secret_mask_all(&batch->policy->data_loss.table, bytes_of(text), masked.data);
     return pool_strdup(batch->pool, buf_text(&masked));
 }
 

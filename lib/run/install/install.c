@@ -34,7 +34,7 @@ struct install_phase {
     const struct mirror *mirror;
 };
 
-static struct bytes order(const struct job *job, const struct mirror *mirror)
+static struct bytes installer_input(const struct job *job, const struct mirror *mirror)
 {
     json_auto_t *doc = json_object();
     put_text(doc, "url", mirror->url);
@@ -106,7 +106,7 @@ static struct install_phase *plan_phase(const struct job *job, const struct capa
         .identity = request->identity,
         .language = runtime->language,
         .entrypoint = installer->script_name,
-        .standard_input = order(job, &grant->mirror),
+        .standard_input = installer_input(job, &grant->mirror),
         .limits = installer_limits(job, &grant->mirror),
         .effect = EFFECT_READ,
         .risk = request->risk,

@@ -7,7 +7,6 @@
 
 #include "core/base/clock.h"
 #include "core/os/fd.h"
-#include "core/secret/redact.h"
 #include "core/secret/table.h"
 #include "state/audit.h"
 #include "state/run_record.h"
@@ -18,10 +17,7 @@ static int64_t put_redacted(json_t *doc, const char *key, struct bytes output,
 {
     AUTO_BUF struct buf masked = {0};
     buf_add(&masked, output.data ? output.data : "", output.len);
-    int64_t count = 0;
-    struct secret_search search = {table, output};
-    for (struct secret found; secret_search_next(&search, &found); count++)
-        memset(masked.data + found.offset, SECRET_MASK, found.len);
+    const int64_t count = secret_mask_all(table, output, masked.data);
     put(doc, key, text_value(buf_bytes(&masked)));
     return count;
 }

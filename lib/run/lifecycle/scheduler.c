@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -68,17 +67,14 @@ static int64_t descriptors_for(enum tier tier, const json_t *doc)
     return has_proxy ? FOR_RUN + FOR_PROXY + (tier == TIER_POD ? TUNNEL_STREAMS : 0) : FOR_RUN;
 }
 
-/* With the soft limit raised to the hard one. Some are set aside for what one run at a time may
+/* Some are set aside for what one run at a time may
  * need on top: the walk of a deep workspace. */
 static int64_t descriptors_available(const struct scheduler_options *options)
 {
     enum { FOR_WARM_SANDBOX = 12 };
-    struct rlimit limit;
-    if (options->jobs == 1 || getrlimit(RLIMIT_NOFILE, &limit) != 0)
+    if (options->jobs == 1)
         return INT32_MAX;
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
-        limit.rlim_cur = limit.rlim_max;
-    int64_t count = (int64_t)MIN(limit.rlim_cur, INT32_MAX);
+    int64_t count = fd_raise_limit();
     for (AUTO_DIR DIR *dir = dir_open_at(AT_FDCWD, "/proc/self/fd"); dir && dir_next(dir);)
         count--;
     return count - FILES_DEPTH_MAX - options->warm_count * FOR_WARM_SANDBOX;

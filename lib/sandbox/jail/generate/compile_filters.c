@@ -32,7 +32,7 @@ struct table {
     enum verdict of[CALLS_MAX];
 };
 
-struct range {
+struct syscall_range {
     uint32_t first_call;
     enum verdict verdict;
 };
@@ -204,14 +204,14 @@ static void read_line(char *line, struct table *with_cgroup, struct table *witho
 }
 
 /* The last range is UNKNOWN, and runs on over every higher number, those of x32 included. */
-static size_t find_ranges(const struct table *table, struct range ranges[CALLS_MAX])
+static size_t find_ranges(const struct table *table, struct syscall_range ranges[CALLS_MAX])
 {
     size_t count = 0;
     for (uint32_t call = 0; call < CALLS_MAX; call++) {
         enum verdict verdict =
             table->of[call] == ALLOW && is_inspected[call] ? INSPECT : table->of[call];
         if (count == 0 || ranges[count - 1].verdict != verdict)
-            ranges[count++] = (struct range){call, verdict};
+            ranges[count++] = (struct syscall_range){call, verdict};
     }
     return count;
 }
@@ -223,7 +223,7 @@ static uint8_t distance(size_t from, size_t to)
 }
 
 /* Returns where the search among these ranges starts. */
-static size_t add_search(struct program *program, const struct range ranges[], size_t count,
+static size_t add_search(struct program *program, const struct syscall_range ranges[], size_t count,
                          size_t verdicts_at)
 {
     if (count == 1)
@@ -247,7 +247,7 @@ static void compile_allowlist(const struct table *table, struct program *program
         [REFUSE] = SECCOMP_RET_ERRNO | EPERM,
         [PRETEND] = SECCOMP_RET_ERRNO | 0,
     };
-    struct range ranges[CALLS_MAX];
+    struct syscall_range ranges[CALLS_MAX];
     const size_t count = find_ranges(table, ranges);
     const size_t verdicts_at = PROLOGUE_LEN + count - 1;
     *program = (struct program){

@@ -118,7 +118,7 @@ struct sandbox *warm_sandbox_claim(struct warm_sandbox *warm, const struct sandb
 bool warm_sandbox_destroy(struct warm_sandbox *warm, const char *why, struct error *err)
 {
     bool is_done = !warm->sandbox || warm->sandbox->backend->destroy(warm->sandbox, err);
-    if (is_done && warm->is_idle)
+    if (is_done && warm->sandbox && warm->is_idle)
         is_done = audit(warm, "destroyed", (struct pair){"message", why}, err);
     if (is_done)
         run_record_discard(&warm->record);

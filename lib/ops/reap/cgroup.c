@@ -94,12 +94,19 @@ static bool is_named_as_ours(const char *path)
     return *path == '/' && is_run_resource_name(path_basename(path));
 }
 
-/* Under cgroup v1 a frozen process does not die of SIGKILL, and keeps all of its cgroups busy. */
-static void thaw(const char *path)
+/* Under cgroup v1 a frozen process does not die of SIGKILL, and keeps all of its cgroups busy. A
+ * live run's get the signal first, so that they do no more once they are thawed. */
+static void thaw(const char *path, bool is_live)
 {
     AUTO_FD int dir = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (is_named_as_ours(path) && is_in_cgroup_tree(dir))
-        (void)!file_write_text(dir, "freezer.state", "THAWED"); /* only a freezer has one */
+    if (!is_named_as_ours(path) || !is_in_cgroup_tree(dir) ||
+        faccessat(dir, "freezer.state", F_OK, 0) != 0)
+        return;
+    const struct run_cgroup freezer = {dir, "."};
+    AUTO_BUF struct buf members = {0};
+    if (is_live && read_members(&freezer, &members))
+        kill_members(&freezer, members.data);
+    (void)!file_write_text(dir, "freezer.state", "THAWED");
 }
 
 static bool reap_one(const struct reaper *reaper, const struct run_entry *run, const char *path,
@@ -131,7 +138,7 @@ bool cgroups_reap(const struct reaper *reaper, const struct run_entry *run)
     const int64_t deadline_ms = steady_ms() + reaper->wait_ms;
     for (size_t i = 0; i < run->resources.count; i++)
         if (is_cgroup(&run->resources.items[i]) && !reaper->is_dry_run)
-            thaw(run->resources.items[i].path);
+            thaw(run->resources.items[i].path, run->is_live);
     bool ok = true;
     for (size_t i = 0; i < run->resources.count; i++)
         if (is_cgroup(&run->resources.items[i]))

@@ -4,7 +4,8 @@
  *   cold   plan, create,                 start, observe..., stop, collect, export..., destroy
  *   warm   plan, create, advance...,  assign, and the same from start on
  *
- * One thread at a time calls on a sandbox. Several sandboxes may be in use at once. */
+ * A sandbox takes one job. One thread at a time calls on it, and the one that created it must
+ * outlive it. Several sandboxes may be in use at once. */
 #pragma once
 
 #include "run/job/job.h"

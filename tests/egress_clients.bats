@@ -89,7 +89,8 @@ try() {
     node -e 'const https = require("https");
         for (const url of process.argv.slice(1))
             https.get(url, {agent: new https.Agent()}, response =>
-                response.resume().statusCode === 200 && console.log(url)).on("error", console.error)' "$@"
+                response.resume().on("error", console.error).on("end", () =>
+                    response.statusCode === 200 && console.log(url))).on("error", console.error)' "$@"
 }
 SHELL
 }

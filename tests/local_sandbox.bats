@@ -239,6 +239,15 @@ kill_runner() {
     on_each_freezer check
 }
 
+@test "a program that keeps forking is frozen every time" {
+    check() {
+        local steps=()
+        for _ in {1..50}; do steps+=(freeze thaw); done
+        take 0 --can-freeze create "${WRITERS/0.02/0.001}" runs "${steps[@]}" runs
+    }
+    on_each_freezer check
+}
+
 @test "a frozen sandbox dies with its runner, as does one that was thawed" {
     check() {
         take_until_held --can-freeze create freeze hold

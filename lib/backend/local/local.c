@@ -17,7 +17,7 @@
 #include "sandbox/jail/stdout_buffer.h"
 #include "sandbox/workspace/export.h"
 
-enum { DEATH_WAIT_MS = 10000, FREEZE_WAIT_MS = 10000 };
+enum { DEATH_WAIT_MS = 10000, FREEZE_WAIT_MS = 10000, FREEZE_REPEAT_MS = 20 };
 
 /* The copy is sealed, and the runner's: the program can neither change it nor is charged for it. */
 static int open_stdin_file(struct bytes content)
@@ -164,7 +164,11 @@ static bool set_frozen(struct local_sandbox *sandbox, bool is_frozen, struct err
         return fail(err, REASON_ISOLATION, "the sandbox was made without a freezer");
     const int64_t deadline_ms = steady_ms() + FREEZE_WAIT_MS;
     jail_freeze(&sandbox->jail, is_frozen);
-    while (!cgroups_freezer_is(&sandbox->cgroups, is_frozen)) {
+    for (unsigned tries = 1; !cgroups_freezer_is(&sandbox->cgroups, is_frozen); tries++) {
+        /* Version 1 can miss a process that is forking, and then waits until it is told again.
+         */
+        if (tries % FREEZE_REPEAT_MS == 0)
+            jail_freeze(&sandbox->jail, is_frozen);
         if (jail_wait(&sandbox->jail, 1)) { /* no process is left that could run */
             take_early_reports(sandbox);
             return check_alive(sandbox, err);

@@ -78,10 +78,12 @@ void sandbox_fit(struct sandbox *sandbox, const struct job *job)
 bool sandbox_create(struct sandbox *sandbox, bool is_synced, struct error *err)
 {
     const struct run_record *record = sandbox->owner.record;
-    if (record && sandbox->resources.count > 0 &&
-        !run_record_activate(record, &sandbox->resources, err))
-        return false;
-    return (!is_synced || run_record_sync(record, err)) && sandbox->backend->create(sandbox, err);
+    if (record && sandbox->resources.count > 0) {
+        if (!run_record_activate(record, &sandbox->resources, err) ||
+            (is_synced && !run_record_sync(record, err)))
+            return false;
+    }
+    return sandbox->backend->create(sandbox, err);
 }
 
 void sandbox_destroy(struct sandbox *sandbox, const struct job *job)

@@ -76,12 +76,15 @@ keep_current = mkdir -p $(@D) && { [ "$$(cat $@ 2>/dev/null)" = "$1" ] || printf
 
 GENERATORS := $(wildcard lib/sandbox/jail/generate/*.c)
 PYTHON_EXTENSION := $(wildcard lib/sandbox/jail/python/*.c)
-LIB_SOURCES := $(filter-out $(GENERATORS) $(PYTHON_EXTENSION),$(sort $(shell find lib -name '*.c')))
+PRELOAD := lib/sandbox/jail/preload
+PRELOAD_SOURCES := $(wildcard $(PRELOAD)/*.c $(PRELOAD)/*/*.c)
+LIB_SOURCES := $(filter-out $(GENERATORS) $(PYTHON_EXTENSION) $(PRELOAD_SOURCES),\
+	$(sort $(shell find lib -name '*.c')))
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(PYTHON_EXTENSION) \
-	$(wildcard tests/sanitized/*.c)
+	$(PRELOAD_SOURCES) $(wildcard tests/sanitized/*.c)
 HEADERS := $(sort $(shell find lib -name '*.h')) $(wildcard tests/*/*.h)
 SCRIPTS = .ci/run tests/run \
 	$(shell find completions share tests -path tests/compat/programs -prune -o \
@@ -265,19 +268,31 @@ $(BUILD)/gen/inside_%.inc: share/inside/%
 	@mkdir -p $(@D)
 	@sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
 
-# For each architecture, since a pod's may be another than the runner's.
-$(BUILD)/gen/sitecustomize-%.so: $(PYTHON_EXTENSION) $(wildcard lib/sandbox/jail/*.h lib/sandbox/jail/python/*.h) \
-		$(filter %.py.inc,$(INSIDE_SCRIPTS))
-	$(call quietly,LINK $@) $(call agent_cc,$*) $(SBX_CPPFLAGS) -U_FORTIFY_SOURCE $(WARNINGS) -Os \
-		-fPIC -fvisibility=hidden -fno-stack-protector -shared -nostdlib -s \
-		-Wl,-z,noseparate-code,-z,norelro -o $@ $(PYTHON_EXTENSION) $(KEEP_WARNINGS)
+# What Python loads in a sandbox links nothing, so that it suits any libc. A pod's architecture may
+# be another than the runner's.
+INSIDE_HEADERS := $(filter lib/sandbox/% lib/core/base/% lib/core/os/%,$(HEADERS)) \
+	$(filter %.py.inc,$(INSIDE_SCRIPTS))
+LINK_FOR_PYTHON = $(SBX_CPPFLAGS) -U_FORTIFY_SOURCE $(WARNINGS) -Os -fPIC -fvisibility=hidden \
+	-fno-stack-protector -ffunction-sections -fdata-sections -shared -nostdlib -s \
+	-Wl,--gc-sections,-z,noseparate-code,-z,norelro -o $@ $(filter %.c,$^) $(KEEP_WARNINGS)
+as_c_string = od -An -v -tx1 $1 | sed 's/ /\\x/g; s/.*/"&"/'
+
+$(BUILD)/gen/sitecustomize-%.so: $(PYTHON_EXTENSION) $(INSIDE_HEADERS)
+	$(call quietly,LINK $@) $(call agent_cc,$*) $(LINK_FOR_PYTHON)
+
+PRELOAD_COMMON := $(wildcard $(PRELOAD)/*.c lib/sandbox/jail/python/objects.c) \
+	$(patsubst %,lib/core/os/%.c,fd packet) lib/sandbox/jail/run_message.c $(INSIDE_HEADERS)
+$(BUILD)/gen/preload-%.so: $(wildcard $(PRELOAD)/pod/*.c) $(PRELOAD_COMMON)
+	$(call quietly,LINK $@) $(call agent_cc,$*) $(LINK_FOR_PYTHON)
 
 $(BUILD)/obj/lib/run/job/runtime_hooks.o: $(BUILD)/gen/python_extensions.inc
 $(BUILD)/gen/python_extensions.inc: $(PYTHON_EXTENSIONS)
+$(BUILD)/gen/preload_libraries.inc: $(patsubst %,$(BUILD)/gen/preload-%.so,$(AGENT_ARCHES))
+$(BUILD)/gen/python_extensions.inc $(BUILD)/gen/preload_libraries.inc:
 	@mkdir -p $(@D)
-	$(call quietly,GEN $@) for arch in $(AGENT_ARCHES); do \
-		echo "EXTENSION($$(echo $$arch | tr a-z A-Z),"; \
-		od -An -v -tx1 $(@D)/sitecustomize-$$arch.so | sed 's/ /\\x/g; s/.*/"&"/'; echo ')'; done >$@
+	$(call quietly,GEN $@) for file in $^; do \
+		echo "EXTENSION($$(basename $${file##*-} .so | tr a-z A-Z),"; \
+		$(call as_c_string,$$file); echo ')'; done >$@
 
 $(BUILD)/obj/lib/sandbox/jail/seccomp.o: $(BUILD)/gen/syscall_filters.inc
 $(BUILD)/gen/syscall_filters.inc: $(BUILD)/gen/compile-filters share/syscalls.txt

@@ -282,6 +282,38 @@ hash_of() { use_policy && sbx-contract -- true | jq -er .policy.sha256; }
     [[ $(hash_of <<<'risk: {low: {defaults: {wall_clock_ms: 60001, pids: 9}}}') != "$plain" ]]
 }
 
+@test "a Python runtime names modules to preload, which a contract neither holds nor demands" {
+    local row plain
+    plain=$(sbx-contract -c pass | jq -c '{demands, grants}')
+    use_policy <<'YAML'
+runtimes:
+  python: {preload: [pandas, matplotlib.pyplot, _a1]}
+  science: {command: [/opt/venv/bin/python3.12], preload: [numpy]}
+YAML
+    prints_itself
+    capture cat printed.json
+    expect '.runtimes.python.preload == ["pandas", "matplotlib.pyplot", "_a1"]'
+    [[ $(sbx-contract -c pass | jq -c '{demands, grants}') == "$plain" ]]
+    while read -r row; do
+        use_policy <<<"runtimes: {${row% => *}}"
+        capture sbx-contract -- true
+        expect_usage_error "line 1: runtimes.${row%%:*}.preload: " "${row#* => }"
+    done <<ROWS
+python: {preload: ["a,b"]} => each module by itself
+python: {preload: [a b]} => each module by itself
+python: {preload: [pandas.py]} => not a file's
+python: {preload: [scikit-learn]} => not pip's
+python: {preload: [""]} => expected a module
+python: {preload: [.a]} => expected a module
+python: {preload: [a.]} => expected a module
+python: {preload: [a.1b]} => expected a module
+python: {preload: [$(printf 'a%.0s' {1..129})]} => expected a module
+python: {preload: [$(printf 'm%d,' {1..64})last]} => at most 64 modules
+shell: {preload: [json]} => only Python
+command: {preload: [json]} => only Python
+ROWS
+}
+
 @test "an empty policy file and a blank value are named, and stop every tool" {
     local text row
     seal -- true

@@ -34,6 +34,7 @@ struct runtime {
     struct pairs env;
     const char *image;
     struct strings image_command; /* `command`, as the image has it */
+    struct strings preload;       /* the modules that a warm Python has imported */
     enum lint_language front_end;
     struct limits ceilings;
     bool has_own_command; /* not the built-in one */
@@ -249,6 +250,11 @@ const struct runtime *policy_runtime_for_file(const struct policy *policy, const
 const struct capability *policy_capability(const struct policy *policy, const char *name);
 const struct credential *policy_credential(const struct policy *policy, const char *name);
 const struct tenant *policy_tenant(const struct policy *policy, const char *id);
+
+bool runtime_is_python(const struct runtime *runtime);
+/* Checks the names, and adds each once to the runtime `python`. The stamp stays the file's. */
+MUST_USE bool policy_add_preload(struct pool *pool, struct policy *policy,
+                                 const struct strings *modules, struct error *err);
 
 /* The policy's, with the tenant's laid over it. `tenant` may be NULL. */
 struct pod_place policy_pod_place(struct pool *pool, const struct policy *policy,

@@ -20,3 +20,6 @@ extern const char *const http_methods[7];
 MUST_USE bool check_host_pattern(const char *text, struct error *err);
 MUST_USE bool check_path_pattern(const char *text, struct error *err);
 MUST_USE bool check_object_name(const char *name, struct error *err); /* in Kubernetes */
+
+MUST_USE bool runtime_add_preload(struct pool *pool, struct runtime *runtime,
+                                  const struct strings *modules, struct error *err);

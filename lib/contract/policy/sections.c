@@ -49,11 +49,13 @@ static bool is_own(const struct doc_reader *reader, const struct node *runtime, 
 static bool read_runtime(const struct doc_reader *reader, const struct node *node)
 {
     struct runtime runtime = {.language = node->key};
+    struct strings modules = {0};
     const struct doc_field fields[] = {
         {"command", .command = &runtime.command},
         {"extensions", .list = &runtime.extensions, .check = check_extension},
         {"paths", .paths = &runtime.paths},
         {"env", .pairs = &runtime.env},
+        {"preload", .list = &modules},
         {"image", .text = &runtime.image, .check = check_image},
         {"ceilings", .limits = &runtime.ceilings},
         {"lint", .choice = &runtime.front_end, .choices = NAMES(lint_language_names)},
@@ -62,6 +64,8 @@ static bool read_runtime(const struct doc_reader *reader, const struct node *nod
     };
     if (!read_fields(reader, node, FIELDS(fields)) || !check_runtime(node, &runtime, reader->err))
         return false;
+    if (!runtime_add_preload(reader->pool, &runtime, &modules, reader->err))
+        return fail_in_node(FIELD(node, "preload"), reader->err);
     /* A directory of this host means nothing in an image, whose PATH has to find the name. */
     if (runtime.image_command.count == 0 && runtime.command.count > 0) {
         strings_add_all(reader->pool, &runtime.image_command, &runtime.command);

@@ -6,6 +6,8 @@
 #include "core/base/text.h"
 #include "core/base/tool_name.h"
 
+const char *const start_kind_names[START_END] = {NULL, "cold", "warm", "forked"};
+
 struct result result_new(struct identity identity)
 {
     return (struct result){
@@ -100,6 +102,7 @@ static void put_measures(json_t *doc, const struct result *result)
     put_measure(usage, "memory_peak_bytes", result->usage.memory_peak_bytes);
     put_measure(usage, "pids_peak", result->usage.pids_peak);
 
+    put_text(doc, "start", start_kind_names[result->started_at_ms ? result->start : START_NONE]);
     json_t *timings = put_object(doc, "timings");
     put_measure(timings, "queue_ms", result->timings.queue_ms);
     put_measure(timings, "start_ms", result->timings.start_ms);

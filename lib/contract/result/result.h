@@ -127,6 +127,11 @@ struct enforcement {
     const char *filesystem;
 };
 
+/* What the program was started in. */
+enum start_kind { START_NONE, START_COLD, START_WARM, START_FORKED, START_END };
+
+extern const char *const start_kind_names[START_END];
+
 struct result {
     struct error ending; /* the reason and the message, for a success too */
     int exit_code;       /* or UNMEASURED */
@@ -160,6 +165,7 @@ struct result {
     struct policy_stamp policy;
     enum tier tier;
     const char *runtime;
+    enum start_kind start; /* written only if the program started */
     int64_t started_at_ms; /* 0: it never did */
     int64_t ended_at_ms;   /* 0: now */
 };

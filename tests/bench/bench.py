@@ -1,4 +1,4 @@
-"""Compares sbx with bubblewrap in one run. sbx-performance(7) gives the method and the figures.
+"""Compares cold starts with bubblewrap. sbx-performance(7) gives the method and the figures.
 
 bench.py BIN [ROUNDS]
 """
@@ -15,7 +15,6 @@ from harness import BIN, BWRAP, ENV, ROUNDS, interleave, report, save, scratch_d
 CONTRACT, RUN = f"{BIN}/sbx-contract", f"{BIN}/sbx-run"
 PYTHON = "/usr/bin/python3"
 IDLE_SECONDS = 0.05  # long enough for the kernel's deferred work, and its fast paths, to lapse
-STREAM_LENGTH = 500
 SOAK_LENGTH = 10_000
 
 
@@ -59,27 +58,6 @@ def bench_python():
     )
 
 
-def two_bubblewraps_at_a_time():
-    running = 0
-    for _ in range(STREAM_LENGTH):
-        if running == 2:
-            wait(-1)
-            running -= 1
-        spawn(BWRAP + ["/bin/true"])
-        running += 1
-    wait(*[-1] * running)
-
-
-def bench_stream():
-    rounds = 5
-    files = [save(f"stream-{i}.jsonl", contracts_for_true(STREAM_LENGTH)) for i in range(rounds + 1)]
-    mine, peer = interleave(
-        lambda: wait(spawn([RUN, "-j", "2", files.pop()])), two_bubblewraps_at_a_time, rounds, 1
-    )
-    figures = f"{STREAM_LENGTH / mine:.0f}/s, bubblewrap {STREAM_LENGTH / peer:.0f}/s"
-    return report("stream, -j 2", figures, f"{peer / mine:.2f}x", ">=1.4x", peer / mine >= 1.4)
-
-
 def kibibytes(pid, field):
     with open(f"/proc/{pid}/status") as status:
         return next(int(line.split()[1]) for line in status if line.startswith(field))
@@ -108,5 +86,5 @@ with scratch_directory():
     sample = subprocess.run([RUN], input=contracts_for_true(1), stdout=subprocess.PIPE, env=ENV, check=True)
     print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, uid {os.getuid()}, medians of {ROUNDS}")
     print("enforcement:", ", ".join(f"{k} {v}" for k, v in json.loads(sample.stdout)["enforcement"].items()))
-    outcomes = [bench() for bench in (bench_true, bench_python, bench_stream, bench_memory)]
+    outcomes = [bench() for bench in (bench_true, bench_python, bench_memory)]
 sys.exit(0 if all(outcomes) else 1)

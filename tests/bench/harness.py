@@ -9,7 +9,7 @@ import tempfile
 import time
 
 BIN = os.path.abspath(sys.argv[1])
-ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 200
+ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 and sys.argv[2].isdigit() else 200
 NOWHERE = os.open(os.devnull, os.O_RDWR)
 ENV = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
 

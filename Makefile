@@ -14,8 +14,8 @@
 # make fuzz       run each fuzzer for FUZZ_SECONDS
 # make compat     run real programs, and modules of CPython's tests, in the sandbox and outside it
 #
-# CC, CPPFLAGS, CFLAGS, LDFLAGS and LDLIBS are honoured. The agents, which must be static and small,
-# take only the compiler. STATIC= links the tools with shared libraries alone.
+# CC, CPPFLAGS, CFLAGS, LDFLAGS and LDLIBS are honoured. The agents and the launcher, which must be
+# static and small, take only the compiler. STATIC= links the tools with shared libraries alone.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -93,18 +93,21 @@ SCRIPTS = .ci/run tests/run \
 PROXY := $(BUILD)/libexec/sbx-egress
 INSPECTOR := $(patsubst cmd/%.c,$(BUILD)/libexec/%,$(wildcard cmd/sbx-inspect.c))
 TOOLS := $(PROXY) $(INSPECTOR) $(patsubst cmd/%.c,$(BUILD)/bin/%,\
-	$(filter-out cmd/sbx-agent.c cmd/sbx-egress.c cmd/sbx-inspect.c,$(CMD_SOURCES)))
+	$(filter-out $(patsubst %,cmd/sbx-%.c,agent egress inspect launcher),$(CMD_SOURCES)))
+LAUNCHER := $(BUILD)/libexec/sbx-launcher
 AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
-AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/helper/agent/*.c lib/sandbox/*/*.c) \
+STATIC_SOURCES := $(wildcard lib/sandbox/*/*.c) \
 	$(patsubst %,lib/core/base/%.c,buf clock error list path pool text) \
-	$(patsubst %,lib/core/os/%.c,fd landlock packet privilege)
+	$(patsubst %,lib/core/os/%.c,cancel fd landlock packet privilege)
+AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/helper/agent/*.c) $(STATIC_SOURCES)
 PYTHON_EXTENSIONS := $(patsubst %,$(BUILD)/gen/sitecustomize-%.so,$(AGENT_ARCHES))
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
 LIBRARY := $(BUILD)/libsbx.a
 INSIDE_SCRIPTS := $(patsubst share/inside/%,$(BUILD)/gen/inside_%.inc,$(wildcard share/inside/*.*))
 GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc helper_dir.inc \
-	build_id.inc python_extensions.inc kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
+	build_id.inc python_extensions.inc preload_libraries.inc template_library.inc \
+	kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
@@ -113,7 +116,7 @@ TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 .DELETE_ON_ERROR:
 .SECONDARY: $(OBJECTS) $(patsubst %,$(BUILD)/gen/%/syscall_filters.inc,$(AGENT_ARCHES))
 
-all: $(TOOLS) $(AGENTS)
+all: $(TOOLS) $(AGENTS) $(LAUNCHER)
 
 include share/packaging/packaging.mk
 
@@ -159,7 +162,8 @@ lint-includes:
 	@awk -f tests/includes.awk lib/README.md $(filter lib/%,$(SOURCES) $(GENERATORS) $(HEADERS))
 
 lint-warnings: $(patsubst %.c,$(BUILD)/obj/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES)) \
-		$(AGENTS) $(PYTHON_EXTENSIONS) $(BUILD)/gen/compile-filters
+		$(AGENTS) $(LAUNCHER) $(PYTHON_EXTENSIONS) $(AGENT_ARCHES:%=$(BUILD)/gen/preload-%.so) \
+		$(BUILD)/gen/template.so $(BUILD)/gen/compile-filters
 	@grep -h . $(call warnings_of,$^); test $$? = 1
 
 # mandoc finds a page that is referred to only where it is installed.
@@ -170,14 +174,14 @@ lint-style:
 	@! mandoc -T lint man/* 2>/dev/null | grep -v 'referenced manual not found'
 
 bench: all
-	missed=0; for name in bench printing egress lint audit reap artifact pod growth pipe; do \
+	missed=0; for name in bench warm printing egress lint audit reap artifact pod growth pipe; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized
 	SBX_BUILD=$(BUILD) tests/fuzz/run.sh $(FUZZ_SECONDS)
 
-# The tools, the unit programs and the fuzzers, from one set of objects. A static agent cannot be
-# sanitized, so it is the ordinary one.
+# The tools, the unit programs and the fuzzers, from one set of objects. What is static cannot be
+# sanitized, so the agents and the launcher are ordinary.
 sanitized: $(AGENTS)
 	$(MAKE) BUILD=$(BUILD)/sanitized CC=clang FORTIFY= SANITIZED=1 sanitized-programs \
 		CFLAGS='-O1 -g $(SANITIZERS)'
@@ -190,7 +194,7 @@ $(BUILD)/obj/tests/sanitized/runtime.o $(BUILD)/tidy/tests/sanitized/runtime.ok:
 	SBX_CPPFLAGS += -DSANITIZER_REPORTS='"$(REPORTS)"'
 
 ifdef SANITIZED
-sanitized-programs: $(TOOLS) $(UNITS) $(FUZZERS) $(BUILD)/canary
+sanitized-programs: $(TOOLS) $(LAUNCHER) $(UNITS) $(FUZZERS) $(BUILD)/canary
 $(TOOLS) $(UNITS) $(BUILD)/canary: $(BUILD)/obj/tests/sanitized/runtime.o
 $(TOOLS) $(UNITS) $(BUILD)/canary: LINK += -Wl,--wrap=setrlimit,--wrap=sigaltstack
 $(BUILD)/obj/tests/sanitized/runtime.o: $(BUILD)/reports-path
@@ -215,13 +219,21 @@ $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(LIBS)
 
+STATIC_INPUTS := Makefile $(wildcard $(patsubst %,lib/%/*.h,helper/agent core/base core/os sandbox/*))
+LINK_STATIC = $(SBX_CPPFLAGS) $(OWN_FORTIFY) $(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os \
+	-ffunction-sections -fdata-sections -static -s -Wl,--gc-sections,-z,noexecstack \
+	-o $@ $(filter %.c,$^) $(KEEP_WARNINGS)
+
 # Static, so that it needs nothing of an image, and small, since a ConfigMap holds 1 MiB.
-$(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.inc Makefile \
-		$(wildcard $(patsubst %,lib/%/*.h,helper/agent core/base core/os sandbox/*))
+$(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.inc $(STATIC_INPUTS)
 	@mkdir -p $(@D) $(BUILD)/obj
-	$(call quietly,LINK $@) $(call agent_cc,$*) -I$(BUILD)/gen/$* $(SBX_CPPFLAGS) $(OWN_FORTIFY) \
-		$(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os -ffunction-sections -fdata-sections \
-		-static -s -Wl,--gc-sections,-z,noexecstack -o $@ $(AGENT_SOURCES) $(KEEP_WARNINGS)
+	$(call quietly,LINK $@) $(call agent_cc,$*) -I$(BUILD)/gen/$* $(LINK_STATIC)
+
+# Static, since it starts in a sandbox's root, and since a clone costs more for each mapping.
+$(LAUNCHER): cmd/sbx-launcher.c lib/core/base/build_id.c $(STATIC_SOURCES) $(STATIC_INPUTS) \
+		$(addprefix $(BUILD)/gen/,build_id.inc helper_dir.inc syscall_filters.inc)
+	@mkdir -p $(@D) $(BUILD)/obj
+	$(call quietly,LINK $@) $(CC) $(LINK_STATIC)
 
 $(PROXY): $(BUILD)/obj/cmd/sbx-egress.o $(LIBRARY)
 	@mkdir -p $(@D)
@@ -285,7 +297,17 @@ PRELOAD_COMMON := $(wildcard $(PRELOAD)/*.c lib/sandbox/jail/python/objects.c) \
 $(BUILD)/gen/preload-%.so: $(wildcard $(PRELOAD)/pod/*.c) $(PRELOAD_COMMON)
 	$(call quietly,LINK $@) $(call agent_cc,$*) $(LINK_FOR_PYTHON)
 
+$(BUILD)/gen/template.so: $(wildcard $(PRELOAD)/template/*.c) $(PRELOAD_COMMON) \
+		$(patsubst %,lib/sandbox/jail/%.c,network program root seccomp steps) \
+		$(patsubst %,lib/core/os/%.c,landlock privilege) $(BUILD)/gen/syscall_filters.inc
+	$(call quietly,LINK $@) $(CC) $(LINK_FOR_PYTHON)
+
+$(BUILD)/obj/lib/backend/local/template.o: $(BUILD)/gen/template_library.inc
+$(BUILD)/gen/template_library.inc: $(BUILD)/gen/template.so
+	$(call quietly,GEN $@) $(call as_c_string,$<) >$@
+
 $(BUILD)/obj/lib/run/job/runtime_hooks.o: $(BUILD)/gen/python_extensions.inc
+$(BUILD)/obj/lib/backend/pod/preload.o: $(BUILD)/gen/preload_libraries.inc
 $(BUILD)/gen/python_extensions.inc: $(PYTHON_EXTENSIONS)
 $(BUILD)/gen/preload_libraries.inc: $(patsubst %,$(BUILD)/gen/preload-%.so,$(AGENT_ARCHES))
 $(BUILD)/gen/python_extensions.inc $(BUILD)/gen/preload_libraries.inc:

@@ -21,7 +21,6 @@ struct mode {
     bool prints_manifests;
     bool checks;
     bool is_dry_run;
-    int64_t warm_count;
 };
 
 static bool is_usable(const struct mode *mode, const struct cli *cli, const struct runner *runner)
@@ -32,8 +31,9 @@ static bool is_usable(const struct mode *mode, const struct cli *cli, const stru
     else if ((takes_no_contract || mode->is_dry_run) && (runner->is_raw || runner->result_path))
         tool_say("--manifests, --check and --dry-run run no contract, so they take no --raw or "
                  "--result");
-    else if ((takes_no_contract || mode->is_dry_run) && mode->warm_count)
-        tool_say("--manifests, --check and --dry-run run no contract, so they take no --warm");
+    else if ((takes_no_contract || mode->is_dry_run) && runner->asks_for_warm)
+        tool_say("--manifests, --check and --dry-run run no contract, so they take no --warm or "
+                 "--preload");
     else if (takes_no_contract && cli->operands.count > 0)
         tool_say("--manifests and --check read no contract, so they take no operand");
     else
@@ -54,7 +54,6 @@ static int print_manifests(const struct policy *policy, const char *namespace)
 
 int main(int argc, char *argv[])
 {
-    static const struct range warm_range = {UNIT_COUNT, 0, 64};
     static struct pool pool;
     static struct runner runner;
     struct cli cli = {&pool, usage, examples};
@@ -66,8 +65,6 @@ int main(int argc, char *argv[])
         {"context", "NAME", "default: the kubeconfig's current one", .text = &kube.context},
         {"namespace", "NAME", "default: the policy's, the context's, then sbx",
          .text = &kube.namespace},
-        {"warm", "N", "keep N pods ready for the next contracts", .quantity = &mode.warm_count,
-         .range = &warm_range},
         {"dry-run", NULL, "print the objects, and create none", .flag = &mode.is_dry_run},
         {"manifests", NULL, "print the set-up of a cluster, for kubectl apply",
          .flag = &mode.prints_manifests},
@@ -87,7 +84,6 @@ int main(int argc, char *argv[])
                                     isatty(STDERR_FILENO) && !mode.checks ? tool_say : NULL};
     CLEANUP(pod_close) struct pod_backend backend;
     pod_open(&backend, &pool, &runner.policy, &pod);
-    runner.stream.warm_count = mode.warm_count;
     return mode.checks ? runner_check(&runner, &backend.base, check_cluster)
                        : runner_run(&cli, &runner, &backend.base);
 }

@@ -10,6 +10,7 @@ static const char usage[] = "Usage: sbx-run [OPTION]... [CONTRACT]...\n"
 
 static const char examples[] = "  sbx-contract main.py | sbx-run | jq -r .stdout\n"
                                "  sbx-contract < requests.jsonl | sbx-run -j 4 --keep-order\n"
+                               "  sbx-contract < requests.jsonl | sbx-run --preload pandas\n"
                                "  sbx-contract --dir . -- make test | sbx-run --raw\n"
                                "  sbx-run --raw <(sbx-contract --timeout 8h server.py)\n";
 
@@ -38,6 +39,7 @@ int main(int argc, char *argv[])
     CLEANUP(local_close)
     struct local_backend backend;
     local_open(&backend, &pool, &runner.policy, cgroup && *cgroup ? cgroup : NULL);
-    return checks ? runner_check(&runner, &backend.base, check_host)
+    return checks ? runner_check(&runner, &backend.base,
+                                 runner.stream.warm_count ? check_warm_host : check_host)
                   : runner_run(&cli, &runner, &backend.base);
 }

@@ -9,15 +9,22 @@
 #include "core/os/fd.h"
 #include "run/pool/warm_pool.h"
 
+enum { WARM_IMPLIED = 2, WARM_MAX = 64 };
+
 void runner_start(const char *name, struct cli *cli, struct runner *runner,
                   const struct cli_option own[], size_t own_count)
 {
     static const struct range jobs_range = {UNIT_COUNT, 1, 1024};
+    static const struct range warm_range = {UNIT_COUNT, 0, WARM_MAX};
     const struct cli_option options[] = {
         {"jobs", "N", "run up to N at once; default: 1", 'j', .quantity = &runner->stream.jobs,
          .range = &jobs_range},
         {"keep-order", NULL, "write results in the order of the input",
          .flag = &runner->stream.keeps_order},
+        {"warm", "N", "keep N sandboxes ready for the next contracts",
+         .quantity = &runner->stream.warm_count, .range = &warm_range},
+        {"preload", "MODULE", "have Python import it ahead; implies --warm",
+         .list = &runner->preload},
         {"raw", NULL, "stream one program's output, and exit as it does", .flag = &runner->is_raw},
         {"result", "FILE", "also save the result there", .text = &runner->result_path},
         {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)",
@@ -52,6 +59,30 @@ static bool check_options(const struct runner *runner, struct error *err)
     return true;
 }
 
+static bool has_preload(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->runtimes.count; i++)
+        if (policy->runtimes.items[i].preload.count > 0)
+            return true;
+    return false;
+}
+
+/* --raw runs one contract, which gains nothing from what the policy would have ready. */
+static bool settle_warm(const struct cli *cli, struct runner *runner, struct error *err)
+{
+    int64_t *count = &runner->stream.warm_count;
+    const bool has_count = strings_have(&cli->given, "warm");
+    runner->asks_for_warm = *count > 0 || runner->preload.count > 0;
+    if (has_count && *count == 0 && runner->preload.count > 0)
+        return fail(err, REASON_BAD_INPUT,
+                    "--preload needs warm sandboxes, and --warm 0 keeps none");
+    if (!policy_add_preload(cli->pool, &runner->policy, &runner->preload, err))
+        return fail_in(err, "--preload");
+    if (!has_count && has_preload(&runner->policy) && (runner->asks_for_warm || !runner->is_raw))
+        *count = MIN(MAX(runner->stream.jobs, WARM_IMPLIED), WARM_MAX);
+    return true;
+}
+
 bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const argv[],
                    int *exit_code)
 {
@@ -69,7 +100,8 @@ bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const
 
     struct error err;
     if (!check_options(runner, &err) ||
-        !policy_load(cli->pool, runner->policy_path, &runner->policy, &err)) {
+        !policy_load(cli->pool, runner->policy_path, &runner->policy, &err) ||
+        !settle_warm(cli, runner, &err)) {
         *exit_code = failure(runner, &err);
         return false;
     }
@@ -98,6 +130,21 @@ static bool check_operands(const struct runner *runner, const struct strings *op
     return true;
 }
 
+/* Fails only for a module that cannot be imported. Without a pool, contracts start cold. */
+static bool open_warm_pool(struct pool *pool, const struct runner *runner, struct backend *backend,
+                           const struct state *state, struct error *err)
+{
+    const bool awaits_imports = policy_runtime(&runner->policy, "python")->preload.count > 0;
+    const struct warm_pool_options options = {backend, state, (size_t)runner->stream.warm_count,
+                                              tool_say, awaits_imports};
+    struct warm_pool *warm = warm_pool_open(pool, &options);
+    if (!awaits_imports || warm_pool_await(warm, NULL, err) ||
+        err->reason != REASON_RUNTIME_MISSING)
+        return true;
+    warm_pool_close(warm);
+    return fail_in(err, "cannot preload");
+}
+
 int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
 {
     struct error err;
@@ -112,13 +159,12 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
     struct lifecycle lifecycle = {backend, &runner->policy, .forwards = runner->forwards,
                                   .relay = RELAY_NONE, .artifacts = runner->artifacts};
     lifecycle.relay.escapes = runner->is_raw && runner->stream.format == FORMAT_TEXT;
-    const struct warm_pool_options warm = {backend, &lifecycle.state,
-                                           (size_t)runner->stream.warm_count, tool_say};
     /* Without a state directory nothing runs, but every contract still gets its result. */
     if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;
-    else if (warm.count > 0)
-        backend->warm_pool = warm_pool_open(cli->pool, &warm);
+    else if (runner->stream.warm_count > 0 && !backend->describe &&
+             !open_warm_pool(cli->pool, runner, backend, &lifecycle.state, &err))
+        return failure(runner, &err);
 
     CLEANUP(source_free) struct source source;
     source_init(&source, cli->operands);

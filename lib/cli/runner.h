@@ -12,6 +12,8 @@ struct runner {
     const char *policy_path;
     const char *state_path;
     struct artifact_options artifacts;
+    struct strings preload;
+    bool asks_for_warm; /* on the command line, and not only in the policy */
 
     struct policy policy;
 };

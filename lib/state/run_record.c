@@ -141,8 +141,7 @@ bool run_record_add_lease(const struct run_record *record, json_t *lease, struct
 bool run_record_set_idle(const struct run_record *record, struct error *err)
 {
     json_auto_t *step = new_step("idle");
-    return append_step(record, step) ||
-           fail_errno(err, REASON_STATE, "cannot record the pod in %s", record->state->path);
+    return append_step(record, step) || cannot_record(record->state, err);
 }
 
 static bool sync_dir(const struct state *state, const char *name)

@@ -33,7 +33,7 @@ umask 022
 rm -rf "$build/deb"
 mkdir -p "$SBX_BUILD/libexec"
 cp -a "$build"/{gen,obj,libsbx.a} "$SBX_BUILD"
-cp -a "$build"/libexec/sbx-agent-* "$SBX_BUILD/libexec"
+cp -a "$build"/libexec/sbx-{agent-*,launcher} "$SBX_BUILD/libexec"
 cp -r share/packaging/debian "$build/deb"
 cd "$build/deb"
 { echo "Maintainer: $maintainer" && cat "$SBX_SOURCE/share/packaging/debian/control"; } >debian/control

@@ -23,10 +23,10 @@ TARBALL := $(BUILD)/sbx-$(VERSION).tar.gz
 .PHONY: install uninstall deb dist distcheck
 
 install: all
-	@$(INSTALLER) install $(TOOLS) $(AGENTS)
+	@$(INSTALLER) install $(TOOLS) $(AGENTS) $(LAUNCHER)
 
 uninstall:
-	@$(INSTALLER) uninstall $(TOOLS) $(KNOWN_ARCHES:%=$(BUILD)/libexec/sbx-agent-%)
+	@$(INSTALLER) uninstall $(TOOLS) $(LAUNCHER) $(KNOWN_ARCHES:%=$(BUILD)/libexec/sbx-agent-%)
 
 # The way from the tools to their helpers. It is relative, so the prefix can move, and so a new
 # PREFIX or DESTDIR rebuilds nothing.

@@ -88,7 +88,7 @@ static bool make_one(struct cgroups *cgroups, size_t index, struct error *err)
     if (parent->is_v2)
         entry->v2_dir = way_in;
     else
-        entry->v1_tasks[entry->v1_count++] = way_in;
+        entry->task_files[entry->task_file_count++] = way_in;
     return true;
 }
 
@@ -163,8 +163,8 @@ static bool remove_when_empty(int parent, const char *name)
 
 bool cgroups_remove(struct cgroups *cgroups, struct error *err)
 {
-    while (cgroups->entry.v1_count > 0)
-        fd_close(&cgroups->entry.v1_tasks[--cgroups->entry.v1_count]);
+    while (cgroups->entry.task_file_count > 0)
+        fd_close(&cgroups->entry.task_files[--cgroups->entry.task_file_count]);
     fd_close(&cgroups->entry.freezer);
     bool ok = true;
     for (size_t i = 0; i < cgroups->host->count; i++) {

@@ -11,7 +11,7 @@
 
 #define JVM_DIR "/usr/lib/jvm"
 #define COPIES_DIR "/etc/.sbx-jvm" /* where no path of a policy is, to hide it or be a link */
-#define FLAGS_FILE "/.sbx/jvm.flags"
+#define FLAGS_FILE LIMITS_DIRECTORY "/jvm.flags"
 
 /* Links between them are left out, as is whatever is laid out otherwise than since Java 9. */
 static struct strings installed(struct pool *pool)

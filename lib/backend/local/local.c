@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 #include <unistd.h>
 
 #include "backend/local/diagnosis.h"
-#include "backend/local/sandbox.h"
+#include "backend/local/template.h"
 #include "core/base/clock.h"
 #include "core/os/fd.h"
 #include "run/job/ending.h"
@@ -29,20 +30,6 @@ static int open_stdin_file(struct bytes content)
                    fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) == 0
                ? open(path, O_RDONLY | O_CLOEXEC)
                : -1;
-}
-
-static bool create(struct sandbox *base, struct error *err)
-{
-    struct local_sandbox *sandbox = local_sandbox_of(base);
-    if (!cgroups_make(&sandbox->cgroups, err))
-        return false;
-    local_finish_spec(sandbox);
-    struct jail_report failure;
-    if (!jail_create(&sandbox->jail_spec, &sandbox->jail, &failure))
-        return failure_explain(&failure, err);
-    base->events = sandbox->jail.control;
-    /* While init builds the root. No run is sent unless this succeeds. */
-    return cgroups_limit(&sandbox->cgroups, &base->spec.limits, err);
 }
 
 static bool open_stdio(struct local_sandbox *sandbox, int stdio[3])
@@ -104,6 +91,8 @@ static void take_report(struct local_sandbox *sandbox, const struct jail_report 
 {
     const struct job *job = sandbox->job;
     switch (report->event) {
+    case JAIL_LAUNCHED:
+    case JAIL_SERVING:
     case JAIL_CREATED:
         sandbox->phase = PHASE_CREATED;
         return;
@@ -115,6 +104,9 @@ static void take_report(struct local_sandbox *sandbox, const struct jail_report 
         sandbox->phase = PHASE_RUNNING;
         job->result->started_at_ms = unix_ms();
         meter_schedule(sandbox);
+        return;
+    case JAIL_NOT_FORKED:
+        job->result->start = START_COLD;
         return;
     case JAIL_FAILED:
         job->result->started_at_ms = 0;
@@ -152,9 +144,38 @@ static void take_early_reports(struct local_sandbox *sandbox)
 static bool advance(struct sandbox *base, struct observation *out, struct error *err)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
+    if (base->spec.is_template)
+        return template_advance(sandbox, out, err);
     take_early_reports(sandbox);
-    *out = (struct observation){.next_ms = INT64_MAX, .is_ready = sandbox->phase == PHASE_CREATED};
-    return check_alive(sandbox, err);
+    const bool is_ready = sandbox->phase == PHASE_CREATED;
+    *out = (struct observation){.next_ms = base->is_forked && !is_ready ? sandbox->fork_deadline_ms
+                                                                        : INT64_MAX,
+                                .is_ready = is_ready};
+    return check_alive(sandbox, err) && launch_check_fork(sandbox, err);
+}
+
+static bool await_fork(struct local_sandbox *sandbox, struct error *err)
+{
+    struct observation seen = {0};
+    while (sandbox->base.is_forked && sandbox->phase == PHASE_CREATING) {
+        (void)poll(&(struct pollfd){sandbox->jail.control, POLLIN}, 1,
+                   poll_timeout_until(seen.next_ms));
+        if (!advance(&sandbox->base, &seen, err))
+            return false;
+    }
+    return true;
+}
+
+static bool assign(struct sandbox *base, const struct sandbox *wanted, const struct job *job,
+                   struct error *err)
+{
+    struct observation seen;
+    if (!advance(base, &seen, err) ||
+        (job->record && !run_record_activate(job->record, &base->resources, err)))
+        return false;
+    base->spec = wanted->spec;
+    base->owner = wanted->owner;
+    return true;
 }
 
 /* init takes orders only once the program is in its cgroups, so none of it can be missed. */
@@ -259,9 +280,60 @@ static void reap_init(void *jail)
     jail_close(jail);
 }
 
+static bool create_jail(struct local_sandbox *sandbox, struct error *err)
+{
+    struct sandbox *base = &sandbox->base;
+    if (!cgroups_make(&sandbox->cgroups, err))
+        return false;
+    sandbox->jail_spec.cgroups = sandbox->cgroups.entry;
+    if (base->spec.is_template)
+        return template_create(sandbox, err);
+    struct jail_report failure;
+    if (base->template && !launch_from_template(sandbox, err))
+        return false;
+    if (!base->template && !jail_create(&sandbox->jail_spec, &sandbox->jail, &failure))
+        return failure_explain(&failure, err);
+    base->events = sandbox->jail.control;
+    /* While init builds the root. No run is sent unless this succeeds. */
+    return cgroups_limit(&sandbox->cgroups, &base->spec.limits, err);
+}
+
+/* So that it can be created again, from the host. */
+static bool leave_template(struct local_sandbox *sandbox, struct error *err)
+{
+    kill_all(sandbox);
+    if (!check_dead(sandbox, err) || !cgroups_remove(&sandbox->cgroups, err))
+        return false;
+    jail_close(&sandbox->jail);
+    sandbox->base.template = NULL;
+    sandbox->base.is_forked = sandbox->is_stopped = false;
+    sandbox->failure.reason = REASON_NONE;
+    sandbox->phase = PHASE_CREATING;
+    return true;
+}
+
+static bool create(struct sandbox *base, struct error *err)
+{
+    struct local_sandbox *sandbox = local_sandbox_of(base);
+    if (!*base->kind.hex)
+        local_finish_view(sandbox);
+    if (base->template && !base->is_warm) {
+        /* A job waits for this one, and must not fail for a template's sake. */
+        struct error unused;
+        if (create_jail(sandbox, &unused) && await_fork(sandbox, &unused))
+            return true;
+        if (!leave_template(sandbox, err))
+            return false;
+    }
+    return create_jail(sandbox, err);
+}
+
 static bool destroy(struct sandbox *base, struct error *err)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
+    struct error unused;
+    if (!sandbox->job) /* a kill in the middle of a fork would cost the template its life */
+        (void)await_fork(sandbox, &unused);
     kill_all(sandbox);
     jail_close_root(&sandbox->jail);
     for (size_t i = 0; i < LEN(sandbox->unflushed); i++)
@@ -281,7 +353,8 @@ void local_open(struct local_backend *backend, struct pool *pool, const struct p
 {
     *backend = (struct local_backend){
         .base = {TIER_LOCAL, policy, "sandbox", local_plan, create, freeze, thaw, destroy, start,
-                 observe, stop, collect, export, advance},
+                 observe, stop, collect, export, advance, assign, launch_classify, template_check,
+                 template_retire},
         .landlock_abi = landlock_abi(),
         .cpu_count = count_cpus(),
         .open_files_max = fd_raise_limit(),

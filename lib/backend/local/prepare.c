@@ -87,7 +87,7 @@ static void add_trust_stores(struct local_sandbox *sandbox)
 {
     static const char *const paths[] = {SYSTEM_CA_FILE, SYSTEM_JAVA_FILE};
     struct pool *pool = sandbox->base.pool;
-    struct view *view = &sandbox->jail_spec.view;
+    struct view *view = &sandbox->planned_view;
     for (size_t i = 0; i < LEN(paths); i++) {
         if (!view_shows(view, paths[i]))
             view_add(pool, view, VIEW_TEXT, paths[i], "");
@@ -97,38 +97,39 @@ static void add_trust_stores(struct local_sandbox *sandbox)
     }
 }
 
-static int64_t cpu_count_of(const struct local_sandbox *sandbox)
+int64_t local_cpu_count(const struct local_sandbox *sandbox)
 {
     return process_cpu_count(&sandbox->base.spec.limits, sandbox->backend->cpu_count);
 }
 
-void local_finish_spec(struct local_sandbox *sandbox)
+void local_finish_view(struct local_sandbox *sandbox)
 {
     struct sandbox *base = &sandbox->base;
-    if (sandbox->jail_spec.has_proxy)
-        add_trust_stores(sandbox);
-    const struct machine machine = {cpu_count_of(sandbox), base->spec.limits.of[LIMIT_MEMORY]};
+    sandbox->jail_spec.view = sandbox->planned_view;
+    const struct machine machine = {local_cpu_count(sandbox), base->spec.limits.of[LIMIT_MEMORY]};
     if (!view_add_cached(base->pool, &sandbox->jail_spec.view, &machine))
-        strings_add(base->pool, &base->warnings,
-                    "the sandbox's /etc could not be cached in /tmp, /dev/shm or ~/.cache, so "
-                    "starts are slower and Java does not know its limits; set XDG_CACHE_HOME "
-                    "to a directory that is writable and not mounted noexec");
-    sandbox->jail_spec.cgroups = sandbox->cgroups.entry;
+        strings_add_once(base->pool, &base->warnings,
+                         "the sandbox's /etc could not be cached in /tmp, /dev/shm or ~/.cache, so "
+                         "starts are slower and Java does not know its limits; set XDG_CACHE_HOME "
+                         "to a directory that is writable and not mounted noexec");
+}
+
+void local_add_home_files(struct pool *pool, struct files *root_files, const struct files *home)
+{
+    for (const struct file *file = home->items; file < home->items + home->count; file++)
+        POOL_PUSH(pool, root_files,
+                  (struct file){path_join(pool, JAIL_HOME, file->path), file->content});
 }
 
 static struct files root_files_of(const struct local_sandbox *sandbox)
 {
     const struct job *job = sandbox->job;
     const struct files stores = proxy_trust_stores(job);
-    const struct files *home = &job->resources.home_files;
     struct files files = {0};
     for (size_t i = 0; i < stores.count; i++)
         if (strings_have(&sandbox->trust_stores, stores.items[i].path))
             POOL_PUSH(job->pool, &files, stores.items[i]);
-    for (size_t i = 0; i < home->count; i++)
-        POOL_PUSH(job->pool, &files,
-                  (struct file){path_join(job->pool, JAIL_HOME, home->items[i].path),
-                                home->items[i].content});
+    local_add_home_files(job->pool, &files, &job->resources.home_files);
     return files;
 }
 
@@ -140,7 +141,7 @@ struct jail_run local_prepare_run(const struct local_sandbox *sandbox)
     const int64_t run_ms = limits[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS;
     return (struct jail_run){
         .argv = process_arguments(job, sandbox->runtime.interpreter),
-        .env = process_environment(job, sandbox->runtime.path, JAIL_HOME, cpu_count_of(sandbox)),
+        .env = process_environment(job, sandbox->runtime.path, JAIL_HOME, local_cpu_count(sandbox)),
         .files = job->request.files,
         .inputs = job->request.inputs,
         .root_files = root_files_of(sandbox),
@@ -159,6 +160,9 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
     *sandbox =
         (struct local_sandbox){{base, pool, *spec, .events = -1}, backend, .jail = JAIL_NONE};
     sandbox->jail_spec = (struct jail_spec){
+        .kind = JAIL_PLAIN,
+        .launcher = -1,
+        .interpreter = -1,
         .workspace_bytes = limits->of[LIMIT_WORKSPACE_BYTES],
         .workspace_files = limits->of[LIMIT_WORKSPACE_FILES],
         .has_memory_cgroup = backend->cgroups.of[CONTROLLER_MEMORY] != NULL,
@@ -168,7 +172,7 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
         .landlock_abi = backend->landlock_abi,
         .has_proxy = authority_has(&spec->authority, CAPABILITY_HTTP),
     };
-    struct view *view = &sandbox->jail_spec.view;
+    struct view *view = &sandbox->planned_view;
     for (size_t i = 0; i < backend->system_view.count; i++)
         POOL_PUSH(pool, view, backend->system_view.items[i]);
     struct ulid ulid;
@@ -184,8 +188,10 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
     planned->arch = OWN_ARCH;
     planned->warnings = sandbox->runtime.warnings;
     planned->enforcement = local_enforcement(backend);
-    if (sandbox->jail_spec.has_proxy)
+    if (sandbox->jail_spec.has_proxy) {
         planned->enforcement.network = "namespace+proxy";
+        add_trust_stores(sandbox);
+    }
     cgroups_plan(pool, &sandbox->cgroups, &backend->cgroups, planned->name, spec->can_freeze,
                  &planned->resources);
     return planned;

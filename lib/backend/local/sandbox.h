@@ -11,12 +11,25 @@ enum { BACKSTOP_GRACE_MS = 200 }; /* so that the runner, which knows more, acts 
 
 enum local_phase { PHASE_CREATING, PHASE_CREATED, PHASE_RUNNING, PHASE_ENDED };
 
+/* Other threads read the descriptors once it is ready, and may set the last member. */
+struct template_state {
+    int interpreter; /* its socket; -1 where there is none */
+    int output;
+    int changes; /* readable once the interpreter's files have changed */
+    int64_t deadline_ms;
+    int64_t output_bytes;
+    char last_output[1600];
+    bool is_serving;
+    _Atomic bool is_unfit;
+};
+
 struct local_sandbox {
     struct sandbox base;
     const struct local_backend *backend;
     const struct job *job; /* NULL until one is started */
     struct located_runtime runtime;
     struct strings trust_stores; /* the paths that a run with a proxy covers */
+    struct view planned_view;    /* without what depends on the limits */
     struct jail_spec jail_spec;
     struct jail jail;
     struct cgroups cgroups;
@@ -31,6 +44,9 @@ struct local_sandbox {
     struct throttle throttle;
     bool is_paused;
     int64_t next_sample_ms;
+
+    int64_t fork_deadline_ms;
+    struct template_state as_template;
 };
 
 static inline struct local_sandbox *local_sandbox_of(struct sandbox *base)
@@ -38,12 +54,14 @@ static inline struct local_sandbox *local_sandbox_of(struct sandbox *base)
     return (struct local_sandbox *)base;
 }
 
-/* prepare.c: the back end's `plan`; the rest of the jail's spec, once the limits are final; and
+/* prepare.c: the back end's `plan`; the jail's view, once the limits are final; and
  * the job's run, but for its stdio. */
 struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct sandbox_spec *spec,
                            struct error *err);
-void local_finish_spec(struct local_sandbox *sandbox);
+void local_finish_view(struct local_sandbox *sandbox);
 struct jail_run local_prepare_run(const struct local_sandbox *sandbox);
+int64_t local_cpu_count(const struct local_sandbox *sandbox);
+void local_add_home_files(struct pool *pool, struct files *root_files, const struct files *home);
 
 /* Reads what the program uses, notes denials, and sets the ending if it is out of memory. */
 void meter_sample(struct local_sandbox *sandbox);

@@ -4,6 +4,9 @@
 #include "core/base/error.h"
 #include "sandbox/jail/jail.h"
 
+/* It holds the files that tell a program of its limits, and so differ from run to run. */
+#define LIMITS_DIRECTORY "/.sbx"
+
 /* The system's programs and libraries, a few devices, and files made up for the sandbox. */
 void view_add_system(struct pool *pool, struct view *view);
 void view_add(struct pool *pool, struct view *view, enum view_kind kind, const char *path,

@@ -5,7 +5,7 @@
 
 #include "core/base/buf.h"
 
-enum { PASSED_FDS_MAX = 6 };
+enum { PASSED_FDS_MAX = 12 };
 
 struct passed_fds {
     int items[PASSED_FDS_MAX];

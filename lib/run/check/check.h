@@ -28,6 +28,7 @@ struct self_check {
     enum risk risk;
     const struct runtime *runtime;
     const struct tenant *tenant;
+    enum start_kind start; /* warm or forked, from the back end's pool */
 };
 
 /* Call first, with the pool and the back end set. On false, a finding says why. */

@@ -1,6 +1,9 @@
 #include "run/check/probes.h"
 
 #include "core/base/clock.h"
+#include "run/job/runtime_hooks.h"
+#include "run/job/sandbox.h"
+#include "run/pool/warm_pool.h"
 #include "run/supervise/supervise.h"
 
 bool probe_succeeded(const struct result *result)
@@ -79,22 +82,46 @@ bool probe_job(const struct self_check *checker, struct request request, struct 
     return true;
 }
 
+static bool await_warm(const struct self_check *checker, struct job *job)
+{
+    struct sandbox *wanted = sandbox_plan(checker->backend, job);
+    if (!wanted || !warm_pool_await(checker->backend->warm_pool, wanted, &job->result->ending))
+        return false;
+    runtime_hooks_provide(job, wanted->arch);
+    job->began_ms = steady_ms();
+    return true;
+}
+
 const struct result *probe_request(const struct self_check *checker, struct request request)
 {
     struct job job;
-    if (probe_job(checker, request, &job))
+    if (probe_job(checker, request, &job) && (!checker->start || await_warm(checker, &job)))
         supervise_alone(checker->backend, &job);
     return job.result;
+}
+
+/* A forked interpreter passes its lockdown on to the shell. */
+static struct request request_for(const struct self_check *checker, const struct probe *probe)
+{
+    struct request request = {.limits = probe->limits};
+    struct strings *words = checker->start == START_FORKED ? &request.args : &request.command;
+    if (checker->start == START_FORKED)
+        request.code = bytes_of("import os, sys\nos.execv(sys.argv[1], sys.argv[1:])\n");
+    strings_add(checker->pool, words, "/bin/sh");
+    strings_add(checker->pool, words, "-c");
+    strings_add(checker->pool, words, probe->script);
+    return request;
 }
 
 bool check_promise(struct self_check *checker, const struct probe *probe, const char *mechanism,
                    const char *weakness, const char *fix)
 {
-    struct request request = {.limits = probe->limits};
-    strings_add(checker->pool, &request.command, "/bin/sh");
-    strings_add(checker->pool, &request.command, "-c");
-    strings_add(checker->pool, &request.command, probe->script);
-    struct result result = *probe_request(checker, request);
+    struct result result = *probe_request(checker, request_for(checker, probe));
+    if (checker->start && result.started_at_ms && result.start != checker->start) {
+        check_note(checker,
+                   (struct check_item){probe->name, GRADE_FAILED, "the probe started cold"});
+        return false;
+    }
     if (!probe->held(&result)) {
         if (result.started_at_ms)
             error_prefix(&result.ending, "it is not so that %s", probe->promise);

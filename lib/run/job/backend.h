@@ -4,6 +4,9 @@
  *   cold   plan, create,                 start, observe..., stop, collect, export..., destroy
  *   warm   plan, create, advance...,  assign, and the same from start on
  *
+ * A back end may make its sandboxes from a template. That is a sandbox too, which is planned,
+ * created and advanced like a warm one, and never takes a job.
+ *
  * A sandbox takes one job. One thread at a time calls on it, and the one that created it must
  * outlive it. Several sandboxes may be in use at once. */
 #pragma once
@@ -31,6 +34,7 @@ struct sandbox_spec {
     int64_t gpus;
     bool keeps_workspace; /* for a session */
     bool can_freeze;      /* asked for, since it may cost the start one more cgroup */
+    bool is_template;
     struct sandbox_room room;
 };
 
@@ -50,6 +54,7 @@ struct sandbox {
      * memory may change until `create`. */
     struct sandbox_spec spec;
     struct sandbox_owner owner; /* from `create` on */
+    bool is_warm;               /* it is created before its job is known */
     bool is_room_coming;        /* a warm sandbox is giving up what this one waits for */
 
     /* From `plan` on. */
@@ -62,6 +67,10 @@ struct sandbox {
     struct sha256 kind;     /* equal, if one can serve for another of the same memory and room */
     const char *quota;      /* that it counts against, or NULL */
 
+    struct sha256 template_kind; /* from `classify` on: equal, if one template serves for both */
+    struct sandbox *template;    /* to create it from, or NULL */
+
+    bool is_forked;              /* from `create` on: its interpreter is a fork of the template's */
     int events;                  /* from `create` on: readable when there is news */
     const struct buf *unsent[2]; /* after `stop`: stdout and stderr that are not in the pipes */
 };
@@ -109,6 +118,13 @@ struct backend {
     bool (*advance)(struct sandbox *sandbox, struct observation *out, struct error *err);
     bool (*assign)(struct sandbox *sandbox, const struct sandbox *wanted, const struct job *job,
                    struct error *err);
+
+    /* NULL where a back end has no templates. The first sets both kinds, for the limits as they now
+     * are. The second says whether one that was ready is still fit, and any thread may call it.
+     * After the third it is not, and holds only what the sandboxes made from it need. */
+    void (*classify)(struct sandbox *sandbox);
+    bool (*check_template)(const struct sandbox *template, struct error *err);
+    void (*retire)(struct sandbox *template);
 
     struct warm_pool *warm_pool; /* that the runner keeps, or NULL */
 

@@ -16,6 +16,7 @@
 #include "run/lifecycle/run.h"
 #include "run/lifecycle/step.h"
 #include "run/network/access.h"
+#include "run/pool/warm_pool.h"
 #include "run/supervise/stdio_plan.h"
 #include "run/supervise/supervise.h"
 
@@ -190,6 +191,8 @@ static bool execute(struct run *run)
     if (!run->contract.queued_at_ms)
         run->contract.queued_at_ms = unix_ms();
     cancel_heed_mark(run->record.fd);
+    if (planned->backend->warm_pool)
+        warm_pool_prime(planned->backend->warm_pool, planned);
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
     bool may_start = contract_check_expiry(&run->contract, err) && scan_inputs(&run->job, err) &&
                      wait_for_slot(run, err) && is_wanted(run) && activate(run, planned, err) &&

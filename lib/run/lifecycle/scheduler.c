@@ -71,7 +71,7 @@ static int64_t descriptors_for(enum tier tier, const json_t *doc)
  * need on top: the walk of a deep workspace. */
 static int64_t descriptors_available(const struct scheduler_options *options)
 {
-    enum { FOR_WARM_SANDBOX = 12 };
+    enum { FOR_WARM_SANDBOX = 40 /* with a template */ };
     if (options->jobs == 1)
         return INT32_MAX;
     int64_t count = fd_raise_limit();

@@ -1,7 +1,5 @@
 #include "run/pool/warm_pool.h"
 
-#include <poll.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
@@ -10,10 +8,13 @@
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
 #include "run/job/sandbox.h"
+#include "run/pool/template_set.h"
 #include "run/pool/warm_sandbox.h"
 
 enum {
-    HEAD_START_MS = 200, /* of a run, or of the first contract, over a new sandbox */
+    HEAD_START_MS = 200,     /* of a run, or of the first contract, over a new sandbox */
+    QUICK_HEAD_START_MS = 3, /* the same, where they come from templates */
+    LOOK_MS = 1,             /* at a template that is starting */
     GIVE_WAY_MS = 3000,
     STAGGER_MS = 300, /* or slots that were refused together would ask together again */
     BACKOFF_FIRST_MS = 1000,
@@ -36,6 +37,7 @@ struct pool_slot {
     bool is_occupied;          /* by a sandbox that is coming, idle or going */
     struct warm_sandbox *idle; /* for a run to take */
     const char *eviction;      /* why its present sandbox must go, or NULL */
+    struct error failure;      /* of its last sandbox, while `backoff_ms` is not 0 */
     int64_t backoff_ms;
     int64_t not_before_ms;
 };
@@ -49,23 +51,21 @@ struct warm_pool {
     uint64_t turn;
     bool is_closing;
     enum reason last_warning;
+    struct error no_default; /* why the slots have no kind to begin with */
+
+    struct template_set *templates; /* NULL where the back end has none */
+    pthread_mutex_t priming;
+    bool is_primed;
 };
 
 /* A trouble that lasts is told once. Called with the lock. */
 static void warn_once(struct warm_pool *warm, const char *verb, const struct error *err)
 {
-    if (err->reason == warm->last_warning || err->reason == REASON_CANCELLED)
+    if (err->reason == warm->last_warning || err->reason == REASON_CANCELLED ||
+        err->reason == REASON_EXPIRED)
         return;
     warm->last_warning = err->reason;
     warm->options.warn("cannot %s a warm %s: %s", verb, warm->options.backend->noun, err->message);
-}
-
-static void destroy(const struct warm_pool *warm, struct warm_sandbox *sandbox, const char *why)
-{
-    struct error err;
-    if (!warm_sandbox_destroy(sandbox, why, &err))
-        warm->options.warn("a warm %s is left to sbx-reap: %s", warm->options.backend->noun,
-                           err.message);
 }
 
 static void evict(struct pool_slot *slot, const char *why)
@@ -89,7 +89,8 @@ static void set_kind(struct pool_slot *slot, const struct sandbox *model)
     slot->kind = model->kind;
     slot->quota = model->quota ? pool_strdup(&slot->pool, model->quota) : NULL;
     slot->backoff_ms = 0;
-    slot->not_before_ms = steady_ms() + HEAD_START_MS;
+    slot->not_before_ms =
+        steady_ms() + (slot->warm->templates ? QUICK_HEAD_START_MS : HEAD_START_MS);
     evict(slot, "a sandbox of another kind is wanted");
 }
 
@@ -107,11 +108,21 @@ static bool serves(const struct pool_slot *slot, const struct sandbox *wanted)
 /* The slot's thread holds the lock except where it waits, for news or for the back end. */
 static void await_news(struct pool_slot *slot, int events, int64_t until_ms)
 {
-    struct pollfd fds[] = {{slot->wake, POLLIN}, {events, POLLIN}};
-    pthread_mutex_unlock(&slot->warm->lock);
-    (void)poll(fds, LEN(fds), poll_timeout_until(until_ms));
-    (void)eventfd_read(slot->wake, &(eventfd_t){0});
-    pthread_mutex_lock(&slot->warm->lock);
+    warm_await_news(&slot->warm->lock, slot->wake, events, until_ms);
+}
+
+static bool take_next_step(const struct warm_pool *warm, struct warm_sandbox *sandbox,
+                           int64_t *next_ms, struct error *err)
+{
+    if (sandbox->is_created)
+        return warm_sandbox_advance(sandbox, next_ms, err);
+    if (!sandbox->sandbox && !warm_sandbox_plan(sandbox, err))
+        return false;
+    if (warm->templates && !template_set_request(warm->templates, sandbox->sandbox, err))
+        return false;
+    const bool must_wait = warm->templates && !sandbox->sandbox->template;
+    *next_ms = must_wait ? steady_ms() + LOOK_MS : 0;
+    return must_wait || warm_sandbox_create(sandbox, err);
 }
 
 static bool bring_up(struct pool_slot *slot, struct warm_sandbox *sandbox, struct error *err)
@@ -120,29 +131,34 @@ static bool bring_up(struct pool_slot *slot, struct warm_sandbox *sandbox, struc
     bool ok = true;
     for (int64_t next_ms = 0; ok && !sandbox->is_idle && !slot->eviction;) {
         pthread_mutex_unlock(&warm->lock);
-        ok = sandbox->sandbox ? warm_sandbox_advance(sandbox, &next_ms, err)
-                              : warm_sandbox_create(sandbox, warm->options.backend, err);
+        ok = take_next_step(warm, sandbox, &next_ms, err);
         pthread_mutex_lock(&warm->lock);
         if (ok && !sandbox->is_idle && !slot->eviction)
             await_news(slot, sandbox->sandbox->events, next_ms);
     }
-    /* `serves` trusts the slot's kind. */
-    return ok && (slot->eviction || strcmp(sandbox->sandbox->kind.hex, slot->kind.hex) == 0 ||
-                  fail(err, REASON_POLICY, "it would differ from a contract's own"));
+    if (!ok || slot->eviction)
+        return ok;
+    /* `serves` trusts the slot's kind. One that has a template follows the host's files. */
+    if (warm->templates)
+        slot->kind = sandbox->sandbox->kind;
+    return strcmp(sandbox->sandbox->kind.hex, slot->kind.hex) == 0 ||
+           fail(err, REASON_POLICY, "it would differ from a contract's own");
 }
 
 static void back_off(struct pool_slot *slot, const struct error *err)
 {
     slot->backoff_ms = MIN(MAX(slot->backoff_ms * 2, BACKOFF_FIRST_MS), BACKOFF_MAX_MS);
     delay(slot, slot->backoff_ms + (slot - slot->warm->slots) * STAGGER_MS);
-    warn_once(slot->warm, "keep", err);
+    slot->failure = *err;
+    if (slot->warm->is_primed || !slot->warm->options.is_quiet)
+        warn_once(slot->warm, "keep", err);
 }
 
 /* One sandbox, until it is taken or destroyed. */
 static void keep_one(struct pool_slot *slot)
 {
     struct warm_pool *warm = slot->warm;
-    struct warm_sandbox *sandbox = warm_sandbox_new(warm->options.state, &slot->spec);
+    struct warm_sandbox *sandbox = warm_sandbox_new(&warm->options, &slot->spec);
     struct error err = {0};
     slot->eviction = NULL;
     bool ok = bring_up(slot, sandbox, &err);
@@ -160,7 +176,7 @@ static void keep_one(struct pool_slot *slot)
         back_off(slot, &err);
     const char *why = ok ? slot->eviction : err.message;
     pthread_mutex_unlock(&warm->lock);
-    destroy(warm, sandbox, why);
+    warm_sandbox_destroy(sandbox, why);
     pthread_mutex_lock(&warm->lock);
 }
 
@@ -180,26 +196,48 @@ static void *keep(void *slot_pointer)
     return NULL;
 }
 
-/* The sandbox that the policy's defaults give. NULL if it would refuse them. */
-static const struct sandbox *plan_default(struct pool *pool, struct backend *backend)
+/* For modules that are to be imported at once, where a request must name its tenant. */
+static struct sandbox_spec spec_for_first_tenant(const struct policy *policy)
 {
+    const struct tenant *tenant = policy->tenants.count > 0 ? policy->tenants.items : NULL;
+    const struct risk_level *level = &policy->levels[RISK_LOW];
+    return (struct sandbox_spec){tenant ? tenant->id : "default",
+                                 {level->tier, policy_runtime(policy, "python"), tenant},
+                                 level->defaults,
+                                 RISK_LOW};
+}
+
+/* The sandbox that the policy's defaults give. NULL if there is none. */
+static struct sandbox *plan_default(struct pool *pool, struct backend *backend, struct error *err)
+{
+    const struct policy *policy = backend->policy;
     struct request request = {.code = bytes_of("")};
     struct authority authority;
-    struct error err;
-    if (!request_complete(pool, backend->policy, &request, &err) ||
-        !authority_derive(pool, backend->policy, &request, &authority, &err))
+    struct sandbox_spec spec;
+    if (request_complete(pool, policy, &request, err) &&
+        authority_derive(pool, policy, &request, &authority, err))
+        spec = sandbox_spec_for(&request, &authority);
+    else if (policy_runtime(policy, "python")->preload.count > 0)
+        spec = spec_for_first_tenant(policy);
+    else
         return NULL;
-    const struct sandbox_spec spec = sandbox_spec_for(&request, &authority);
-    return backend->plan(backend, pool, &spec, &err);
+    struct sandbox *sandbox = backend->plan(backend, pool, &spec, err);
+    if (sandbox && backend->classify)
+        backend->classify(sandbox);
+    return sandbox;
 }
 
 struct warm_pool *warm_pool_open(struct pool *pool, const struct warm_pool_options *options)
 {
     struct warm_pool *warm = pool_alloc(pool, 1, sizeof *warm);
     *warm = (struct warm_pool){*options, PTHREAD_MUTEX_INITIALIZER,
-                               pool_alloc(pool, options->count, sizeof *warm->slots)};
+                               pool_alloc(pool, options->count, sizeof *warm->slots),
+                               .priming = PTHREAD_MUTEX_INITIALIZER};
+    options->backend->warm_pool = warm;
+    if (options->backend->classify)
+        warm->templates = template_set_open(pool, &warm->options);
     AUTO_POOL struct pool scratch = {0};
-    const struct sandbox *likeliest = plan_default(&scratch, options->backend);
+    const struct sandbox *likeliest = plan_default(&scratch, options->backend, &warm->no_default);
     for (; warm->count < options->count; warm->count++) {
         struct pool_slot *slot = &warm->slots[warm->count];
         *slot = (struct pool_slot){warm, .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
@@ -227,6 +265,9 @@ void warm_pool_close(struct warm_pool *warm)
         pool_free(&warm->slots[i].pool);
         fd_close(&warm->slots[i].wake);
     }
+    if (warm->templates)
+        template_set_close(warm->templates);
+    warm->options.backend->warm_pool = NULL;
 }
 
 /* The oldest, since it is the likeliest to know its image's digest, and the next to expire. */
@@ -234,10 +275,54 @@ static struct pool_slot *find_idle(const struct warm_pool *warm, const struct sa
 {
     struct pool_slot *found = NULL;
     for (struct pool_slot *slot = warm->slots; slot < warm->slots + warm->count; slot++)
-        if (slot->idle && !slot->eviction && serves(slot, wanted) &&
+        if (slot->idle && !slot->eviction && (!wanted || serves(slot, wanted)) &&
             (!found || slot->idle->began_ms < found->idle->began_ms))
             found = slot;
     return found;
+}
+
+static bool check_slots(const struct warm_pool *warm, struct error *err)
+{
+    for (struct pool_slot *slot = warm->slots; slot < warm->slots + warm->count; slot++)
+        if (slot->backoff_ms || !slot->spec.tenant_id) {
+            *err = slot->backoff_ms ? slot->failure : warm->no_default;
+            return false;
+        }
+    return true;
+}
+
+bool warm_pool_await(struct warm_pool *warm, struct sandbox *wanted, struct error *err)
+{
+    if (wanted && warm->templates)
+        wanted->backend->classify(wanted);
+    pthread_mutex_lock(&warm->lock);
+    for (struct pool_slot *slot = warm->slots; wanted && slot < warm->slots + warm->count; slot++)
+        if (!serves(slot, wanted))
+            set_kind(slot, wanted);
+    bool ok = true;
+    while (warm->count > 0 && !find_idle(warm, NULL) && !cancel_cause() &&
+           (ok = check_slots(warm, err))) {
+        pthread_mutex_unlock(&warm->lock);
+        cancel_poll(NULL, 0, LOOK_MS);
+        pthread_mutex_lock(&warm->lock);
+    }
+    pthread_mutex_unlock(&warm->lock);
+    return ok;
+}
+
+void warm_pool_prime(struct warm_pool *warm, struct sandbox *wanted)
+{
+    struct error err;
+    pthread_mutex_lock(&warm->priming);
+    if (!warm->is_primed) {
+        const bool ok = warm->templates ? warm_pool_await(warm, wanted, &err) : true;
+        pthread_mutex_lock(&warm->lock);
+        warm->is_primed = true;
+        if (!ok)
+            warn_once(warm, "keep", &err);
+        pthread_mutex_unlock(&warm->lock);
+    }
+    pthread_mutex_unlock(&warm->priming);
 }
 
 static struct pool_slot *least_recent(const struct warm_pool *warm)
@@ -267,22 +352,32 @@ static struct warm_sandbox *take(struct warm_pool *warm, const struct sandbox *w
     return sandbox;
 }
 
-struct sandbox *warm_pool_take(struct warm_pool *warm, const struct sandbox *wanted,
-                               const struct job *job)
+static struct sandbox *claim(struct warm_pool *warm, struct warm_sandbox *idle,
+                             const struct sandbox *wanted, const struct job *job)
 {
-    pthread_mutex_lock(&warm->lock);
-    struct warm_sandbox *idle = take(warm, wanted);
-    pthread_mutex_unlock(&warm->lock);
     struct error err;
-    struct sandbox *claimed = idle ? warm_sandbox_claim(idle, wanted, job, &err) : NULL;
-    if (claimed || !idle)
+    struct sandbox *claimed = warm_sandbox_claim(idle, wanted, job, &err);
+    if (claimed)
         return claimed;
-
-    destroy(warm, idle, err.message);
+    warm_sandbox_destroy(idle, err.message);
     pthread_mutex_lock(&warm->lock);
     warn_once(warm, "claim", &err);
     pthread_mutex_unlock(&warm->lock);
     return NULL;
+}
+
+struct sandbox *warm_pool_take(struct warm_pool *warm, struct sandbox *wanted,
+                               const struct job *job)
+{
+    if (warm->templates)
+        wanted->backend->classify(wanted);
+    pthread_mutex_lock(&warm->lock);
+    struct warm_sandbox *idle = take(warm, wanted);
+    pthread_mutex_unlock(&warm->lock);
+    struct sandbox *claimed = idle ? claim(warm, idle, wanted, job) : NULL;
+    if (!claimed && warm->templates)
+        template_set_lend(warm->templates, wanted);
+    return claimed;
 }
 
 /* A quota is one namespace's, but nodes are everyone's. */

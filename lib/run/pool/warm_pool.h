@@ -12,15 +12,24 @@ struct warm_pool_options {
     size_t count;
     /* Runs go on without warm sandboxes, so trouble with them is only told. */
     void (*warn)(const char *format, ...) PRINTF_LIKE(1, 2);
+    bool is_quiet; /* until the first job, for a caller that learns of it from warm_pool_await */
 };
 
-/* It is kept in `pool`. */
+/* It is kept in `pool`, and becomes the back end's. */
 struct warm_pool *warm_pool_open(struct pool *pool, const struct warm_pool_options *options);
 /* Once no run is left. Returns when every sandbox is destroyed, or left to sbx-reap. */
 void warm_pool_close(struct warm_pool *warm);
 
-/* A sandbox that serves for `wanted`, is well and is now the job's; or NULL. */
-struct sandbox *warm_pool_take(struct warm_pool *warm, const struct sandbox *wanted,
+/* Waits until a sandbox is idle, and fails as soon as one could not be made. With `wanted`, every
+ * slot is first set for one like it. */
+MUST_USE bool warm_pool_await(struct warm_pool *warm, struct sandbox *wanted, struct error *err);
+/* Before each job's clock starts. Where there are templates, the first job waits as above, since
+ * its sandbox comes from the pool about as soon as it could make one itself. */
+void warm_pool_prime(struct warm_pool *warm, struct sandbox *wanted);
+
+/* A sandbox that serves for `wanted`, is well and is now the job's. If NULL, `wanted` may have got
+ * a template to be created from. */
+struct sandbox *warm_pool_take(struct warm_pool *warm, struct sandbox *wanted,
                                const struct job *job);
 /* For as long as `sandbox` waits for room, warm ones give theirs up. True while one has yet to. */
 bool warm_pool_give_way(struct warm_pool *warm, const struct sandbox *sandbox,

@@ -15,6 +15,7 @@ static bool run_program(struct sandbox *sandbox, const struct job *job, struct s
     if (!streams_open(streams, job, stdio, &result->ending))
         return false;
     int64_t running_ms = 0;
+    result->start = sandbox->is_forked ? START_FORKED : sandbox->is_warm ? START_WARM : START_COLD;
     if (backend->start(sandbox, job, stdio, &result->ending))
         running_ms = watch_until_end(sandbox, job, streams);
     const int64_t ended_ms = steady_ms();

@@ -13,44 +13,22 @@
 #include <unistd.h>
 
 #include "core/os/fd.h"
-#include "core/os/privilege.h"
 #include "sandbox/jail/inside.h"
-
-static bool close_all_but(const int keep[], size_t count)
-{
-    for (unsigned from = 0;;) {
-        unsigned next = ~0U;
-        for (size_t i = 0; i < count; i++)
-            if (keep[i] >= 0 && (unsigned)keep[i] >= from)
-                next = MIN(next, (unsigned)keep[i]);
-        if (next > from && syscall(SYS_close_range, from, next - 1, 0) != 0)
-            return false;
-        if (next == ~0U)
-            return true;
-        from = next + 1;
-    }
-}
 
 /* The copies of the runner's descriptors include its locks and other sandboxes' pipes. */
 static bool leave_runner(struct inside *inside)
 {
-    const struct jail_cgroups *cgroups = &inside->spec->cgroups;
-    int keep[3 + JAIL_V1_CGROUPS_MAX] = {inside->control, cgroups->freezer, cgroups->v2_dir};
-    memcpy(keep + 3, cgroups->v1_tasks, sizeof cgroups->v1_tasks);
+    enum { SINGLE = 5 };
+    const struct jail_spec *spec = inside->spec;
+    const struct jail_cgroups *cgroups = &spec->cgroups;
+    int keep[SINGLE + JAIL_CGROUPS_MAX] = {inside->control, cgroups->freezer, cgroups->v2_dir,
+                                           spec->launcher, spec->interpreter};
+    memcpy(keep + SINGLE, cgroups->task_files, sizeof cgroups->task_files);
     umask(022);
-    return close_all_but(keep, 3 + cgroups->v1_count) && setsid() >= 0;
+    return close_all_but(keep, SINGLE + cgroups->task_file_count) && setsid() >= 0;
 }
 
-/* At 1, unlike 0, RLIMIT_CORE keeps the kernel from starting the host's handler of core dumps.
- * The other two are counted with those of the runner's user, who must keep some. */
-static bool spare_host(void)
-{
-    return privilege_lower_limit(RLIMIT_CORE, 1) &&
-           privilege_lower_limit(RLIMIT_SIGPENDING, 1024) &&
-           privilege_lower_limit(RLIMIT_MSGQUEUE, 128 * KIB);
-}
-
-/* These too come out of the share of the runner's user. The files are this user namespace's. */
+/* These come out of the share of the runner's user. The files are this user namespace's. */
 static bool bound_watches(void)
 {
     return (file_write_text(AT_FDCWD, "/proc/sys/user/max_inotify_instances", "16") &&
@@ -77,7 +55,8 @@ static bool fork_program(struct inside *inside)
     inside->gate = gate[inside->program == 0 ? 0 : 1];
     if (inside->program == 0)
         program_main(inside);
-    const int keep[] = {inside->control, inside->gate, inside->spec->cgroups.freezer};
+    const struct jail_spec *spec = inside->spec;
+    const int keep[] = {inside->control, inside->gate, spec->cgroups.freezer, spec->launcher};
     return inside->program > 0 && close_all_but(keep, LEN(keep));
 }
 
@@ -111,45 +90,72 @@ static bool release_program(struct inside *inside)
         errno != ECONNRESET)
         return false;
     /* Or else the program would free the files' copy as it starts, on its own time. */
-    (void)munmap(inside->mapped_files, message->total_bytes);
+    (void)munmap(inside->mapped_run, message->total_bytes);
     (void)!ftruncate(fds[RUN_FD_CONTENT], (off_t)message->command_bytes);
     for (size_t i = 0; i < RUN_FD_PROGRAM_COUNT; i++)
         fd_close(&fds[i]);
     return true;
 }
 
-void init_main(const struct jail_spec *spec, int control)
+static _Noreturn void init_main(const struct jail_spec *spec, int control)
 {
+    enum {
+        WITH_EXECUTE = JAIL_PLAIN | JAIL_PYTHON_TEMPLATE,
+        WITH_RUN = WITH_EXECUTE | JAIL_FORKED
+    };
+    /* A template's own limits would be shared by all of its jails, so it has none. */
     static const struct step steps[] = {
         {"leave the runner's session", leave_runner},
-        {"set resource limits", .call = spare_host},
-        {JAIL_STEP_CGROUP, fork_program},      /* with the runner's right to the cgroup */
-        {JAIL_STEP_EXPOSE, root_open_sources}, /* with the runner's right to the paths */
+        {"set resource limits", .call = spare_host, .only = FOR_RUNS},
+        /* These two with the runner's right to the cgroup and to the paths. */
+        {JAIL_STEP_CGROUP, fork_program, .only = WITH_EXECUTE},
+        {JAIL_STEP_EXPOSE, root_open_sources},
         {JAIL_STEP_MAP, await_user_map},
         {"become the sandbox's user", become_user},
         {"tie the sandbox to its runner", .call = protect_self},
         {"name the host", .call = name_host},
         {"mount the workspace", root_make_disk},
         {JAIL_STEP_EXPOSE, root_attach_view},
+        {JAIL_STEP_PROC, keep_whole_proc, .only = FOR_TEMPLATES},
         {JAIL_STEP_PROC, root_mount_proc}, /* only while the host's is in sight */
-        {"bound inotify", .call = bound_watches},
+        {"bound inotify", .call = bound_watches, .only = FOR_RUNS},
         {"mount /dev/pts", .call = root_mount_terminals},
         {JAIL_STEP_ENTER, .call = root_enter},
+        {JAIL_STEP_FORK, request_fork, .only = JAIL_FORKED},
         /* So far it has seen nothing of a run. */
-        {"receive the program", await_run},
+        {"receive the program", await_run, .only = WITH_RUN},
         {"write", root_write_files}, /* while the workspace has no link to follow */
         {JAIL_STEP_EXPOSE, root_finish_view},
         {"bound the workspace", root_seal},
         {"make read-only", root_protect_inputs},
-        {"listen for the proxy", hand_out_listeners},
-        {"release the program", release_program},
-        {"supervise the program", supervise_program},
+        {"listen for the proxy", hand_out_listeners, .only = FOR_RUNS},
+        {"release the program", release_program, .only = WITH_RUN},
+        {"supervise the program", supervise_program, .only = FOR_RUNS},
+        {"start sbx-launcher", become_launcher, .only = FOR_TEMPLATES},
     };
     struct inside inside = {.spec = spec, .control = control};
-    steps_apply(&inside, steps, LEN(steps));
+    (void)steps_apply(&inside, steps, LEN(steps));
     if (inside.is_frozen) {
         (void)kill(-1, SIGKILL);
         (void)freezer_set(&spec->cgroups, false);
     }
     _exit(0);
+}
+
+pid_t init_clone(const struct jail_spec *spec, int control, int *pidfd)
+{
+    /* The program makes the network and cgroup namespaces itself. */
+    const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
+                                CLONE_NEWUTS | CLONE_PIDFD | SIGCHLD;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all); /* for good in init, which must never run the runner's handlers */
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, pidfd, NULL, NULL);
+    if (pid == 0)
+        init_main(spec, control);
+    int cause = errno;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = cause;
+    return pid;
 }

@@ -13,7 +13,14 @@ enum order {
     ORDER_RESUME = 'r',
     ORDER_FREEZE = 'f',
     ORDER_THAW = 't',
+    ORDER_END_INTERPRETER = 'e', /* for a launcher, which takes no other */
 };
+
+void jail_send_order(const struct jail *jail, char order);
+
+/* Under root, the host's uid of a jail is the first of these plus init's pid. A template also has
+ * the spare ones, for its jails to draw from. */
+enum { FIRST_UNUSED_ID = 0x70000000, FIRST_SPARE_ID = 0x71000000, SPARE_IDS = 0x8000000 };
 
 struct inside {
     const struct jail_spec *spec;
@@ -25,6 +32,7 @@ struct inside {
     char user_order;
     struct run_message message; /* once the run has come */
     struct passed_fds run_fds;
+    void *mapped_run;
     const char *subject; /* what a failing step was working on */
 
     /* The rest is init's. */
@@ -32,12 +40,17 @@ struct inside {
     int proc_fd;
     int disk_fd;
     int inputs_fd;
+    int whole_proc; /* a template's: a detached mount, for the launcher */
     bool has_joined;
     bool is_in_network; /* the program's */
     bool is_frozen;
-    void *mapped_files;
     long forked_rss_kib;
     unsigned reported_denials;
+};
+
+enum {
+    FOR_RUNS = JAIL_PLAIN | JAIL_FORKED,
+    FOR_TEMPLATES = JAIL_TEMPLATE | JAIL_PYTHON_TEMPLATE,
 };
 
 /* It has one of the two functions, which return false with errno set. */
@@ -45,19 +58,25 @@ struct step {
     const char *name;
     bool (*apply)(struct inside *inside);
     bool (*call)(void);
+    unsigned only; /* the kinds of jail that take it; 0 for all */
 };
 
 /* Stops at the first that fails, and reports it. */
-void steps_apply(struct inside *inside, const struct step steps[], size_t count);
+bool steps_apply(struct inside *inside, const struct step steps[], size_t count);
 struct jail_report failure_report(const char *step, const char *subject, int error);
 
 enum { ROOT_FDS = 3 };
 bool report_send(const struct inside *inside, struct jail_report report, const int fds[],
                  size_t count);
 
-_Noreturn void init_main(const struct jail_spec *spec, int control);
+/* Returns as clone(2) does, but not in the child. */
+pid_t init_clone(const struct jail_spec *spec, int control, int *pidfd);
 _Noreturn void program_main(struct inside *inside);
 
+/* Writes one of a process's maps. `more` holds any further lines. */
+bool write_id_map(int process, const char *file, unsigned outer_id, const char *more);
+bool close_all_but(const int keep[], size_t count);
+bool spare_host(void);
 bool become_user(struct inside *inside);
 bool freezer_set(const struct jail_cgroups *cgroups, bool is_frozen);
 
@@ -71,7 +90,14 @@ bool isolate_network(struct inside *inside);
 void join_program(struct inside *inside);
 bool hand_out_listeners(struct inside *inside);
 
+/* template_init.c */
+bool keep_whole_proc(struct inside *inside);
+bool become_launcher(struct inside *inside);
+bool request_fork(struct inside *inside);
+
 /* view.c */
+int mount_clone(int dir, const char *path);
+bool mount_attach(int tree, int dir, const char *path);
 bool root_open_sources(struct inside *inside);
 bool root_attach_view(struct inside *inside);
 bool root_finish_view(struct inside *inside);
@@ -88,6 +114,11 @@ bool root_enter(void);
 /* workspace.c */
 bool root_write_files(struct inside *inside);
 bool root_write_links(struct inside *inside);
+
+/* program.c: the three stages of a forked interpreter, which runs code of its own between them. */
+bool forked_program_enter(struct inside *inside);
+bool forked_program_await(struct inside *inside);
+bool forked_program_finish(struct inside *inside);
 
 /* program.c: the steps that a pod's program takes too. */
 bool seal_descriptors(struct inside *inside);

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -19,17 +18,14 @@
 #include "core/os/privilege.h"
 #include "sandbox/jail/inside.h"
 
-enum { FIRST_UNUSED_ID = 0x70000000 };
-
-static bool write_map(int process, const char *file, unsigned host_id)
+static bool write_maps(int process, unsigned host_id, const char *more)
 {
-    char line[32];
-    (void)snprintf(line, sizeof line, "%d %u 1", JAIL_ID, host_id);
-    return file_write_text(process, file, line);
+    return write_id_map(process, "uid_map", host_id, more) &&
+           write_id_map(process, "gid_map", host_id, more);
 }
 
 /* For root, a uid that owns nothing and that no other run has, or failing that, nobody's. */
-static bool map_user(pid_t init, char *order)
+static bool map_user(struct jail *jail, pid_t init, char *order)
 {
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/%d", init);
@@ -37,39 +33,28 @@ static bool map_user(pid_t init, char *order)
     if (process < 0)
         return false;
 
-    const unsigned others[] = {FIRST_UNUSED_ID + (unsigned)init, NOBODY_ID};
     *order = ORDER_CHANGE_USER;
-    for (size_t i = 0; geteuid() == 0 && i < LEN(others); i++)
-        if (write_map(process, "uid_map", others[i]))
-            return write_map(process, "gid_map", others[i]);
+    if (geteuid() == 0) {
+        const unsigned own_id = FIRST_UNUSED_ID + (unsigned)init;
+        char spare[48];
+        (void)snprintf(spare, sizeof spare, "%d %d %d", FIRST_SPARE_ID, FIRST_SPARE_ID, SPARE_IDS);
+        jail->has_spare_ids =
+            jail->spec->kind & FOR_TEMPLATES && write_maps(process, own_id, spare);
+        if (jail->has_spare_ids || write_maps(process, own_id, "") ||
+            write_maps(process, NOBODY_ID, ""))
+            return true;
+    }
     errno = EPERM;
     if (privilege_is_host_root())
         return false;
 
     *order = ORDER_KEEP_USER;
     return file_write_text(process, "setgroups", "deny") &&
-           write_map(process, "uid_map", geteuid()) && write_map(process, "gid_map", getegid());
+           write_id_map(process, "uid_map", geteuid(), "") &&
+           write_id_map(process, "gid_map", getegid(), "");
 }
 
-static pid_t clone_init(const struct jail_spec *spec, int control, int *pidfd)
-{
-    /* The program makes the network and cgroup namespaces itself. */
-    const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
-                                CLONE_NEWUTS | CLONE_PIDFD | SIGCHLD;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all); /* for good in init, which must never run the runner's handlers */
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, pidfd, NULL, NULL);
-    if (pid == 0)
-        init_main(spec, control);
-    int cause = errno;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = cause;
-    return pid;
-}
-
-static void send_order(const struct jail *jail, char order)
+void jail_send_order(const struct jail *jail, char order)
 {
     /* If init is gone, its last report or its silence says so. */
     (void)send(jail->control, &order, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -89,13 +74,13 @@ bool jail_create(const struct jail_spec *spec, struct jail *jail, struct jail_re
         return fail_step(failure, "make a socket pair");
 
     int pidfd = -1;
-    pid_t init = clone_init(spec, far_end, &pidfd);
+    pid_t init = init_clone(spec, far_end, &pidfd);
     if (init < 0)
         return fail_step(failure, JAIL_STEP_NAMESPACES);
     jail->pidfd = pidfd;
     char order;
-    if (map_user(init, &order)) {
-        send_order(jail, order);
+    if (map_user(jail, init, &order)) {
+        jail_send_order(jail, order);
         return true;
     }
     /* An init that has already failed cannot be mapped, and its report has the first cause. */
@@ -146,7 +131,9 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
         jail->home_fd = passed.items[2];
     } else if (report->event == JAIL_LISTENING && passed.count == 1) {
         jail->listener = passed.items[0];
-    } else if (brings_root || report->event == JAIL_LISTENING) {
+    } else if (report->event == JAIL_LAUNCHED && passed.count == 1 && jail->pidfd < 0) {
+        jail->pidfd = passed.items[0];
+    } else if (brings_root || report->event == JAIL_LISTENING || report->event == JAIL_LAUNCHED) {
         *report = failure_report("watch the sandbox", NULL, EMFILE);
     }
     return true;
@@ -154,13 +141,13 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
 
 void jail_pause(const struct jail *jail, bool is_paused)
 {
-    send_order(jail, is_paused ? ORDER_PAUSE : ORDER_RESUME);
+    jail_send_order(jail, is_paused ? ORDER_PAUSE : ORDER_RESUME);
 }
 
 void jail_freeze(struct jail *jail, bool is_frozen)
 {
     jail->may_be_frozen |= is_frozen;
-    send_order(jail, is_frozen ? ORDER_FREEZE : ORDER_THAW);
+    jail_send_order(jail, is_frozen ? ORDER_FREEZE : ORDER_THAW);
 }
 
 /* Under version 1 a frozen process does not die until it is thawed. init kills first and then

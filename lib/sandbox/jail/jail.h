@@ -7,7 +7,8 @@
  *             kills all the others.
  *   program   locks itself down while init builds the root, and then executes the run's command.
  *
- * The runner may have threads, so the other two allocate nothing. */
+ * The runner may have threads, so the other two allocate nothing. template.h has another way to
+ * make both. */
 #pragma once
 
 #include <sys/types.h>
@@ -44,17 +45,28 @@ struct view {
     size_t count;
 };
 
-enum { JAIL_V1_CGROUPS_MAX = 5 };
+enum { JAIL_CGROUPS_MAX = 5 };
 
 struct jail_cgroups {
-    int v2_dir; /* or -1 */
-    int v1_tasks[JAIL_V1_CGROUPS_MAX];
-    size_t v1_count;
+    int v2_dir;                       /* or -1 */
+    int task_files[JAIL_CGROUPS_MAX]; /* the program enters each of the others by writing there */
+    size_t task_file_count;
     int freezer; /* cgroup.freeze or freezer.state, open for writing; or -1 */
     bool is_freezer_v2;
 };
 
+/* Bits, so that a step can name those that it is for. */
+enum jail_kind {
+    JAIL_PLAIN = 1,           /* its program executes the run's command */
+    JAIL_FORKED = 2,          /* its program is a fork of a template's interpreter */
+    JAIL_TEMPLATE = 4,        /* it has no program and takes no run */
+    JAIL_PYTHON_TEMPLATE = 8, /* its run is the interpreter that forks */
+};
+
 struct jail_spec {
+    enum jail_kind kind;
+    int launcher;    /* for a template: the executable */
+    int interpreter; /* for JAIL_FORKED: the socket on which it takes requests */
     struct view view;
     int64_t workspace_bytes; /* on top of the run's files and inputs */
     int64_t workspace_files;
@@ -74,13 +86,16 @@ struct jail_spec {
 struct jail_run; /* see run.h */
 
 enum jail_event {
-    JAIL_CREATED,   /* init has to wait for the run; brings proc_fd, disk_fd and home_fd */
-    JAIL_LISTENING, /* brings one endpoint's socket */
-    JAIL_STARTED,   /* the program is about to be executed; brings those three too */
-    JAIL_FAILED,    /* the program never ran */
-    JAIL_ENDED,     /* the main process did */
-    JAIL_EXPIRED,   /* init's deadline passed */
-    JAIL_GONE,      /* init has died */
+    JAIL_LAUNCHED,   /* a template's launcher has cloned init; brings its pidfd */
+    JAIL_SERVING,    /* a template's init has become the launcher */
+    JAIL_CREATED,    /* init has to wait for the run; brings proc_fd, disk_fd and home_fd */
+    JAIL_LISTENING,  /* brings one endpoint's socket */
+    JAIL_STARTED,    /* the program is about to be executed; brings those three too */
+    JAIL_NOT_FORKED, /* a forked interpreter cannot serve the run, and executes its command */
+    JAIL_FAILED,     /* the program never ran */
+    JAIL_ENDED,      /* the main process did */
+    JAIL_EXPIRED,    /* init's deadline passed */
+    JAIL_GONE,       /* init has died */
 };
 
 /* Each names what could not be done, after "cannot". */
@@ -92,6 +107,7 @@ enum jail_event {
 #define JAIL_STEP_EXPOSE "expose"
 #define JAIL_STEP_CGROUP "start a process in its cgroup"
 #define JAIL_STEP_EXECUTE "execute"
+#define JAIL_STEP_FORK "fork from the template"
 
 struct jail_report {
     enum jail_event event;
@@ -116,6 +132,7 @@ struct jail {
     unsigned denials; /* enum monitor_denial bits, as init has reported them so far */
     const struct jail_spec *spec;
     bool may_be_frozen;
+    bool has_spare_ids; /* a template of root's: each of its jails can have a uid of its own */
 };
 
 #define JAIL_NONE ((struct jail){-1, -1, -1, -1, -1, -1})

@@ -22,14 +22,16 @@ bool isolate_network(struct inside *inside)
 }
 
 /* For init, which calls it as late as it can: waits until the program is in its cgroups and has
- * sent the monitor's descriptors, and enters its network. One that failed has sent nothing. */
+ * sent its pid and the monitor's descriptors, and enters its network. One that failed has sent
+ * nothing. */
 void join_program(struct inside *inside)
 {
     if (inside->has_joined)
         return;
     inside->has_joined = true;
     struct passed_fds passed;
-    (void)fds_receive(inside->gate, (struct iovec){&(char){0}, 1}, 0, &passed);
+    const struct iovec body = {&inside->program, sizeof inside->program};
+    (void)fds_receive(inside->gate, body, 0, &passed);
     inside->resolver = passed.count > 0 ? passed.items[0] : -1;
     inside->notifications = passed.count > 1 ? passed.items[1] : -1;
     AUTO_FD int network = ioctl(inside->resolver, SIOCGSKNS);

@@ -27,8 +27,8 @@ static bool leave_real_time(void)
 static bool join_cgroups(struct inside *inside)
 {
     const struct jail_cgroups *cgroups = &inside->spec->cgroups;
-    for (size_t i = 0; i < cgroups->v1_count; i++)
-        if (write(cgroups->v1_tasks[i], "0", 1) != 1)
+    for (size_t i = 0; i < cgroups->task_file_count; i++)
+        if (write(cgroups->task_files[i], "0", 1) != 1)
             return false;
     return unshare(CLONE_NEWCGROUP) == 0;
 }
@@ -69,7 +69,8 @@ static bool forbid_new_privileges(void)
 static bool hand_over_to_monitor(struct inside *inside)
 {
     const int fds[] = {inside->resolver, inside->notifications};
-    return fds_send(inside->gate, (struct iovec){&(char){0}, 1}, fds,
+    pid_t own = getpid();
+    return fds_send(inside->gate, (struct iovec){&own, sizeof own}, fds,
                     inside->notifications < 0 ? 1 : 2);
 }
 
@@ -105,7 +106,8 @@ static bool await_command(struct inside *inside)
         return false;
     inside->user_order = message->user_order;
     memcpy(message->run.stdio, &passed->items[RUN_FD_STDIO], sizeof message->run.stdio);
-    return run_message_map_command(message, passed->items[RUN_FD_CONTENT]) != NULL;
+    inside->mapped_run = run_message_map_command(message, passed->items[RUN_FD_CONTENT]);
+    return inside->mapped_run != NULL;
 }
 
 bool set_limits(struct inside *inside)
@@ -152,10 +154,12 @@ bool execute_command(struct inside *inside)
     return false;
 }
 
+/* A template's interpreter has no Landlock domain and no limits, which its forks would inherit. */
 void program_main(struct inside *inside)
 {
     static const struct step steps[] = {
         /* While init builds the root. */
+        {"set resource limits", .call = spare_host, .only = JAIL_PYTHON_TEMPLATE},
         {JAIL_STEP_NETWORK, isolate_network},
         {"leave real-time scheduling", .call = leave_real_time},
         {JAIL_STEP_CGROUP, join_cgroups},
@@ -170,11 +174,55 @@ void program_main(struct inside *inside)
         {"enter the workspace", .call = enter_workspace},
         {"become the sandbox's user", become_user},
         {"drop capabilities", .call = privilege_drop},
-        {"apply Landlock", apply_landlock},
-        {"set resource limits", set_limits}, /* last, since the others open descriptors */
+        {"apply Landlock", apply_landlock, .only = JAIL_PLAIN},
+        /* Last, since the others open descriptors. */
+        {"set resource limits", set_limits, .only = JAIL_PLAIN},
         {"confirm the lockdown", .call = verify},
         {JAIL_STEP_EXECUTE, execute_command},
     };
-    steps_apply(inside, steps, LEN(steps));
+    (void)steps_apply(inside, steps, LEN(steps));
     _exit(127);
+}
+
+/* As execve(2) would. Without it, a change of user leaves /proc/self to root. */
+static bool become_dumpable(void)
+{
+    return prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL) == 0;
+}
+
+/* The same steps, in a root that is built already. Its signals stay the interpreter's. */
+bool forked_program_enter(struct inside *inside)
+{
+    static const struct step steps[] = {
+        {JAIL_STEP_NETWORK, isolate_network},
+        {JAIL_STEP_CGROUP, join_cgroups},
+        {"leave init's process group", .call = leave_group},
+        {"forbid new privileges", .call = forbid_new_privileges},
+        {"become the sandbox's user", become_user},
+        {"drop capabilities", .call = privilege_drop},
+        {"own /proc/self", .call = become_dumpable},
+        {"apply Landlock", apply_landlock},
+    };
+    return steps_apply(inside, steps, LEN(steps));
+}
+
+bool forked_program_await(struct inside *inside)
+{
+    static const struct step steps[] = {
+        {"load the seccomp filter", seccomp_apply},
+        {"start the monitor", hand_over_to_monitor},
+        {"receive the command", await_command},
+        {"seal the descriptors", seal_descriptors},
+        {"enter the workspace", .call = enter_workspace},
+    };
+    return steps_apply(inside, steps, LEN(steps));
+}
+
+bool forked_program_finish(struct inside *inside)
+{
+    static const struct step steps[] = {
+        {"set resource limits", set_limits},
+        {"confirm the lockdown", .call = verify},
+    };
+    return steps_apply(inside, steps, LEN(steps));
 }

@@ -15,6 +15,16 @@
 #define PROGRAM(filter) ((struct sock_fprog){LEN(filter), (struct sock_filter *)(filter)})
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
 
+static int load_both(const struct sock_fprog *first, const struct sock_fprog *second,
+                     unsigned flags)
+{
+    struct sock_filter code[2 * FILTER_LEN_MAX];
+    memcpy(code, first->filter, first->len * sizeof *code);
+    memcpy(code + first->len, second->filter, second->len * sizeof *code);
+    const struct sock_fprog program = {(unsigned short)(first->len + second->len), code};
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+}
+
 /* Puts the calls that the monitor hears of ahead of the filter. A signal can make such a call fail
  * with EINTR, so they are only those of a program that is refused or nearly so. */
 static int load_with_monitor(const struct inside *inside, const struct sock_fprog *filter)
@@ -35,11 +45,21 @@ static int load_with_monitor(const struct inside *inside, const struct sock_fpro
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AF_INET, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
     };
-    struct sock_filter code[LEN(first) + FILTER_LEN_MAX];
-    memcpy(mempcpy(code, first, sizeof first), filter->filter, filter->len * sizeof *code);
-    const struct sock_fprog program = {(unsigned short)(LEN(first) + filter->len), code};
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
-                        &program);
+    return load_both(&PROGRAM(first), filter, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+}
+
+/* Its forks enter their jails with setns(2), and then load the whole filter on top of this. Only
+ * one filter of a process can have a monitor, so that is left to them. */
+static bool load_for_template(const struct sock_fprog *filter)
+{
+    const struct sock_filter first[] = {
+        LOAD(arch),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, FILTER_ARCH, 0, 3),
+        LOAD(nr),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_setns, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    return load_both(&PROGRAM(first), filter, 0) == 0;
 }
 
 bool seccomp_apply(struct inside *inside)
@@ -48,6 +68,9 @@ bool seccomp_apply(struct inside *inside)
     const struct sock_fprog filter = !spec->has_memory_cgroup ? PROGRAM(filter_without_cgroup)
                                      : spec->has_ip_sockets   ? PROGRAM(filter_with_ip)
                                                               : PROGRAM(filter_with_cgroup);
+    inside->notifications = -1;
+    if (spec->kind == JAIL_PYTHON_TEMPLATE)
+        return load_for_template(&filter);
     /* gVisor has no notifications, and a container may have taken the only listener. */
     inside->notifications = load_with_monitor(inside, &filter);
     return inside->notifications >= 0 ||

@@ -126,9 +126,9 @@ bool await_run(struct inside *inside)
     inside->forked_rss_kib = own.ru_maxrss;
     if (!receive_run(inside))
         return false;
-    inside->mapped_files =
+    inside->mapped_run =
         run_message_map_files(&inside->message, inside->run_fds.items[RUN_FD_CONTENT]);
-    return inside->mapped_files != NULL;
+    return inside->mapped_run != NULL;
 }
 
 static int64_t own_cpu_ms(void)

@@ -14,7 +14,7 @@
 
 /* Mounts as descriptors. libc has wrappers only from 2.36, and before that its header and the
  * kernel's cannot be used together. This is a detached copy of what is at and beneath `path`. */
-static int mount_clone(int dir, const char *path)
+int mount_clone(int dir, const char *path)
 {
     return (int)syscall(SYS_open_tree, dir, path,
                         OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
@@ -28,7 +28,7 @@ static bool mount_restrict(int tree, uint64_t flags)
                    sizeof change) == 0;
 }
 
-static bool mount_attach(int tree, int dir, const char *path)
+bool mount_attach(int tree, int dir, const char *path)
 {
     return syscall(SYS_move_mount, tree, "", dir, path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }

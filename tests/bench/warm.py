@@ -175,7 +175,7 @@ def bench_chart() -> bool:
 
 
 def bench_stream(
-    name: str, request: Document, peer: list[str], start: str, rounds: int, target: float
+    name: str, request: Document, peer: list[str], starts: list[str], rounds: int, target: float
 ) -> bool:
     with pipeline("--warm", "2", "-j", "2") as warm:
         ours_lengths, peer_lengths = ([STREAM_LENGTH] * rounds + [10] for _ in range(2))
@@ -185,19 +185,23 @@ def bench_stream(
             rounds,
             0.3,
         )
-        warm.results(start)
-    figures = f"{STREAM_LENGTH / mine:.0f}/s, bubblewrap {STREAM_LENGTH / theirs:.0f}/s"
+        found = [result["start"] for result in warm.results(*starts)]
+    if starts[0] not in found:
+        sys.exit(f"bench: no start was {starts[0]}")
+    share = f"{found.count(starts[0]) / len(found):.0%} {starts[0]}"
+    figures = f"{STREAM_LENGTH / mine:.0f}/s, {share}, bwrap {STREAM_LENGTH / theirs:.0f}/s"
     return report(name, figures, f"{theirs / mine:.2f}x", f">={target}x", theirs / mine >= target)
 
 
 def bench_python_stream() -> bool:
     peer = [*BWRAP, "--ro-bind", save("empty.py", b""), "/empty.py", PYTHON, "/empty.py"]
-    return bench_stream("stream of Python, -j 2", EMPTY, peer, "forked", max(ROUNDS // 100, 1), 1.5)
+    return bench_stream("stream of Python, -j 2", EMPTY, peer, ["forked"], max(ROUNDS // 100, 1), 1.5)
 
 
 def bench_true_stream() -> bool:
-    peer = [*BWRAP, "/bin/true"]
-    return bench_stream("stream of /bin/true, -j 2", TRUE, peer, "warm", max(ROUNDS // 60, 1), 1.4)
+    """A sandbox that is made from the template on demand counts as cold."""
+    peer, starts = [*BWRAP, "/bin/true"], ["warm", "cold"]
+    return bench_stream("stream of /bin/true, -j 2", TRUE, peer, starts, max(ROUNDS // 60, 1), 1.4)
 
 
 def kibibytes(pid: int, file: str, *fields: str) -> int:
@@ -256,10 +260,9 @@ def bench_soak() -> bool:
     with pipeline("--warm", "4", "-j", "2") as warm:
         for done in range(1, 11):
             warm.stream(tenth)
-            if done == 1:  # some are cold until there is a template for each kind
-                warm.results("forked", "warm", "cold")
-            else:
-                warm.results("forked", "warm")
+            found = collections.Counter(each["start"] for each in warm.results("forked", "warm", "cold"))
+            if done > 1 and (found["forked"] < tenth.count(EMPTY) or not found["warm"]):
+                sys.exit(f"bench: with both templates ready, the starts are {dict(found)}")
             if done in (2, 10):
                 templates, _ = templates_and_sandboxes(warm.runner.pid)
                 processes = [warm.runner.pid, *templates]

@@ -2,7 +2,7 @@
 
 # Each is run by the user, and so has --help, a man page and completions.
 tools() {
-    basename -s .c "$SBX_TOP"/cmd/*.c | grep -vx -e sbx-agent -e sbx-egress -e sbx-inspect
+    basename -s .c "$SBX_TOP"/cmd/*.c | grep -vx -e sbx-agent -e sbx-egress -e sbx-inspect -e sbx-launcher
 }
 
 # options_of TOOL: long and short. A line that the completions could not read is left whole.

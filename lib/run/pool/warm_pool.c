@@ -150,7 +150,7 @@ static void back_off(struct pool_slot *slot, const struct error *err)
     slot->backoff_ms = MIN(MAX(slot->backoff_ms * 2, BACKOFF_FIRST_MS), BACKOFF_MAX_MS);
     delay(slot, slot->backoff_ms + (slot - slot->warm->slots) * STAGGER_MS);
     slot->failure = *err;
-    if (slot->warm->is_primed || !slot->warm->options.is_quiet)
+    if (!slot->warm->options.is_quiet)
         warn_once(slot->warm, "keep", err);
 }
 
@@ -306,6 +306,9 @@ bool warm_pool_await(struct warm_pool *warm, struct sandbox *wanted, struct erro
         cancel_poll(NULL, 0, LOOK_MS);
         pthread_mutex_lock(&warm->lock);
     }
+    warm->options.is_quiet &= !ok && err->reason == REASON_RUNTIME_MISSING;
+    if (!ok && !warm->options.is_quiet)
+        warn_once(warm, "keep", err);
     pthread_mutex_unlock(&warm->lock);
     return ok;
 }
@@ -314,14 +317,9 @@ void warm_pool_prime(struct warm_pool *warm, struct sandbox *wanted)
 {
     struct error err;
     pthread_mutex_lock(&warm->priming);
-    if (!warm->is_primed) {
-        const bool ok = warm->templates ? warm_pool_await(warm, wanted, &err) : true;
-        pthread_mutex_lock(&warm->lock);
-        warm->is_primed = true;
-        if (!ok)
-            warn_once(warm, "keep", &err);
-        pthread_mutex_unlock(&warm->lock);
-    }
+    if (!warm->is_primed && warm->templates)
+        (void)!warm_pool_await(warm, wanted, &err);
+    warm->is_primed = true;
     pthread_mutex_unlock(&warm->priming);
 }
 

@@ -12,7 +12,7 @@ struct warm_pool_options {
     size_t count;
     /* Runs go on without warm sandboxes, so trouble with them is only told. */
     void (*warn)(const char *format, ...) PRINTF_LIKE(1, 2);
-    bool is_quiet; /* until the first job, for a caller that learns of it from warm_pool_await */
+    bool is_quiet; /* about a missing runtime, until warm_pool_await has seen that there is one */
 };
 
 /* It is kept in `pool`, and becomes the back end's. */

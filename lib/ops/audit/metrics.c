@@ -14,6 +14,7 @@ enum family {
     REJECTIONS,
     APPROVALS,
     EXECUTIONS,
+    STARTS,
     TIMEOUTS,
     OOM_KILLS,
     DENIALS,
@@ -31,6 +32,8 @@ enum family {
     RUNS_LIVE,
     RUNS_ORPHANED,
     PODS_IDLE,
+    SANDBOXES_IDLE,
+    TEMPLATES_LIVE,
     FAMILY_COUNT,
 };
 
@@ -43,6 +46,7 @@ static const struct {
     [REJECTIONS] = {"rejections_total", "reason", "Requests and contracts that were refused."},
     [APPROVALS] = {"approvals_total", NULL, "Approvals that were given here."},
     [EXECUTIONS] = {"executions_total", "status", "Executions that have ended."},
+    [STARTS] = {"starts_total", "start", "Programs that have ended, by how they were started."},
     [TIMEOUTS] = {"timeouts_total", NULL, "Executions killed for wall clock or CPU time."},
     [OOM_KILLS] = {"oom_kills_total", NULL, "Executions killed for memory."},
     [DENIALS] = {"denials_total", "limit", "Limits that programs ran into and survived."},
@@ -60,6 +64,8 @@ static const struct {
     [RUNS_LIVE] = {"runs_live", NULL, "Runs that wait or run now."},
     [RUNS_ORPHANED] = {"runs_orphaned", NULL, "Runs without a runner that are not cleaned up."},
     [PODS_IDLE] = {"pods_idle", NULL, "Warm pods that wait for a run."},
+    [SANDBOXES_IDLE] = {"sandboxes_idle", NULL, "Warm local sandboxes that wait for a run."},
+    [TEMPLATES_LIVE] = {"templates_live", NULL, "Templates that local sandboxes are made from."},
 };
 
 enum phase { QUEUE, START, RUN, SCAN, CLEANUP_LAG, PHASE_COUNT };
@@ -145,6 +151,8 @@ static void count_end(struct metrics *metrics, const json_t *record)
     const json_t *timings = json_object_get(record, "timings");
     const char *tenant = doc_text(record, "tenant_id");
     count(metrics, EXECUTIONS, doc_text(record, "status"), 1);
+    if (doc_text(record, "start"))
+        count(metrics, STARTS, doc_text(record, "start"), 1);
     count(metrics, TIMEOUTS, NULL,
           record_says(record, "reason", "wall_clock") || record_says(record, "reason", "cpu_time"));
     count(metrics, OOM_KILLS, NULL, record_says(record, "reason", "memory"));
@@ -238,15 +246,25 @@ static void add_histogram(struct buf *out, enum phase phase, const struct histog
     add_seconds(out, histogram->sum_ms);
 }
 
+static enum family gauge_of(const struct run_entry *run)
+{
+    if (!run->is_live)
+        return RUNS_ORPHANED;
+    if (!run->is_warm)
+        return RUNS_LIVE;
+    if (is_same_text(run->tool, "sbx-pod"))
+        return PODS_IDLE;
+    return run->execution_id && starts_with(run->execution_id, "template_") ? TEMPLATES_LIVE
+                                                                            : SANDBOXES_IDLE;
+}
+
 void metrics_add(struct buf *out, struct metrics *metrics, const struct run_entries *runs,
                  int64_t damaged_lines)
 {
     count(metrics, DAMAGED_LINES, NULL, damaged_lines);
     count(metrics, CLEANUPS_PENDING, NULL, (int64_t)json_object_size(metrics->pending));
-    for (size_t i = 0; i < runs->count; i++) {
-        const enum family live = runs->items[i].is_warm ? PODS_IDLE : RUNS_LIVE;
-        count(metrics, runs->items[i].is_live ? live : RUNS_ORPHANED, NULL, 1);
-    }
+    for (size_t i = 0; i < runs->count; i++)
+        count(metrics, gauge_of(&runs->items[i]), NULL, 1);
     for (enum family family = 0; family < FAMILY_COUNT; family++)
         add_family(out, family, metrics->series[family]);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)

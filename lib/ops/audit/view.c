@@ -22,9 +22,9 @@ static const struct {
 } tables[] = {
     {"record",
      {{"TIME", "time", 24},
-      {"EVENT", "event", 8},
+      {"EVENT", "event", 9},
       {"TENANT", "tenant_id", 12},
-      {"EXECUTION", "execution_id", 31},
+      {"EXECUTION", "execution_id", 35},
       {"DETAIL"}}},
     {"alert",
      {{"TIME", "time", 24},
@@ -36,7 +36,7 @@ static const struct {
      {{"SINCE", "time", 24},
       {"STATE", "state", 9},
       {"TENANT", "tenant_id", 12},
-      {"EXECUTION", "execution_id", 31},
+      {"EXECUTION", "execution_id", 35},
       {"RISK", "risk", 8},
       {"TOOL", "tool", 7},
       {"PID", "pid"}}},
@@ -71,6 +71,7 @@ static void add_summary(struct buf *out, const json_t *record)
         {"request", "decision"}, {"request", "method"}, {"request", "host"},
         {"lease", "credential"}, {"cluster", "reason"}, {NULL, "path"},
         {NULL, "session"},       {NULL, "state"},       {NULL, "pod"},
+        {NULL, "sandbox"},
     };
     const char *gap = "";
     for (size_t i = 0; i < LEN(telling); i++) {

@@ -9,6 +9,7 @@
 
 #include "contract/result/result.h"
 #include "core/base/clock.h"
+#include "core/base/path.h"
 #include "core/base/text.h"
 #include "core/base/tool_name.h"
 #include "core/os/cancel.h"
@@ -147,6 +148,8 @@ static bool log_warm_gone(const struct run_entry *run, struct error *err)
         const char *path = strstr(run->resources.items[i].path, "/namespaces/");
         if (path && sscanf(path, "/namespaces/%63[^/]/pods/%63s", namespace, name) == 2)
             put(gone, "pod", json_sprintf("%s/%s", namespace, name));
+        if (is_cgroup(&run->resources.items[i])) /* it has the sandbox's name */
+            put_text(gone, "sandbox", path_basename(run->resources.items[i].path));
     }
     put_text(gone, "message", "its runner left it behind");
     return log_append(run->record.state, gone, AUDIT_BUFFERED, err);
@@ -283,6 +286,10 @@ static void await_end(struct reaper *reaper, struct pool *pool, struct run_entry
 
     if (await_unlocked(run->record.fd, is_stopped ? steady_ms() + grace_ms : deadline_ms))
         report_ending(reaper, pool, run);
+    else if (is_stopped && run->is_warm && starts_with(run->execution_id, "template_"))
+        report(
+            reaper, thing, OUTCOME_STOPPED,
+            "it makes no more sandboxes, and goes once the runs in those that it made have ended");
     else if (is_stopped)
         report(reaper, thing, OUTCOME_STOPPED, "its runner has not answered, and will report it");
     else

@@ -10,7 +10,7 @@
 #include "sandbox/jail/template.h"
 
 /* A template takes milliseconds, unless something has stopped it. */
-enum { TEMPLATE_WAIT_MS = 2000 };
+enum { JOBS_WAIT_MS = 2000, POOLS_WAIT_MS = 20000 };
 
 static void hash_text(struct sha256_stream *hash, const char *text)
 {
@@ -89,11 +89,12 @@ bool launch_from_template(struct local_sandbox *sandbox, struct error *err)
     spec->kind = spec->interpreter >= 0 ? JAIL_FORKED : JAIL_PLAIN;
     spec->view = view_from_template(sandbox->base.pool, &spec->view);
 
-    const int64_t deadline_ms = steady_ms() + TEMPLATE_WAIT_MS;
+    const int64_t deadline_ms =
+        steady_ms() + (sandbox->base.is_warm ? POOLS_WAIT_MS : JOBS_WAIT_MS);
     struct jail_report failure;
     if (jail_launch(&template->jail, spec, deadline_ms, &sandbox->jail, &failure)) {
         sandbox->base.is_forked = spec->kind == JAIL_FORKED;
-        sandbox->fork_deadline_ms = deadline_ms;
+        sandbox->launch_deadline_ms = deadline_ms;
         return true;
     }
     jail_close(&sandbox->jail);
@@ -101,11 +102,16 @@ bool launch_from_template(struct local_sandbox *sandbox, struct error *err)
     return failure_explain(&failure, err);
 }
 
-bool launch_check_fork(struct local_sandbox *sandbox, struct error *err)
+/* Under version 2, a process that was not born in its cgroup waits for a grace period to enter it.
+ */
+bool launch_is_quicker(const struct local_sandbox *sandbox)
 {
-    if (!sandbox->base.is_forked || sandbox->phase != PHASE_CREATING ||
-        steady_ms() < sandbox->fork_deadline_ms)
-        return true;
+    const struct hierarchy *memory = sandbox->backend->cgroups.of[CONTROLLER_MEMORY];
+    return runtime_is_python(sandbox->base.spec.authority.runtime) || !memory || !memory->is_v2;
+}
+
+bool launch_give_up(struct local_sandbox *sandbox, struct error *err)
+{
     local_sandbox_of(sandbox->base.template)->as_template.is_unfit = true;
-    return fail(err, REASON_EXPIRED, "its template did not fork within %d ms", TEMPLATE_WAIT_MS);
+    return fail(err, REASON_EXPIRED, "its template does not answer");
 }

@@ -36,6 +36,7 @@ struct local_sandbox {
     struct jail_report end; /* JAIL_ENDED, once it has come */
     struct error failure;   /* why it ended, if that was before it had a job */
     enum local_phase phase;
+    bool is_limited;
     bool is_stopped;
     ino_t output_pipes[2];
     struct buf unflushed[2]; /* what a killed Python had not yet written to them */
@@ -45,7 +46,7 @@ struct local_sandbox {
     bool is_paused;
     int64_t next_sample_ms;
 
-    int64_t fork_deadline_ms;
+    int64_t launch_deadline_ms;
     struct template_state as_template;
 };
 
@@ -53,6 +54,21 @@ static inline struct local_sandbox *local_sandbox_of(struct sandbox *base)
 {
     return (struct local_sandbox *)base;
 }
+
+/* sandbox.c: the back end's calls of those names, and what a job needs of them. */
+bool local_create(struct sandbox *base, struct error *err);
+bool local_advance(struct sandbox *base, struct observation *out, struct error *err);
+bool local_assign(struct sandbox *base, const struct sandbox *wanted, const struct job *job,
+                  struct error *err);
+bool local_freeze(struct sandbox *base, struct error *err);
+bool local_thaw(struct sandbox *base, struct error *err);
+bool local_destroy(struct sandbox *base, struct error *err);
+/* No run is sent unless this succeeds. */
+MUST_USE bool local_check_startable(struct local_sandbox *sandbox, struct error *err);
+MUST_USE bool local_check_dead(struct local_sandbox *sandbox, struct error *err);
+bool local_is_only_init_left(const struct local_sandbox *sandbox);
+void local_kill_all(struct local_sandbox *sandbox);
+void local_explain_gone(bool was_running, struct error *err);
 
 /* prepare.c: the back end's `plan`; the jail's view, once the limits are final; and
  * the job's run, but for its stdio. */

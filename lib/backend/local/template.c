@@ -104,9 +104,10 @@ bool template_create(struct local_sandbox *template, struct error *err)
 }
 
 /* Only the end is kept, where the interpreter says why it stopped. */
-static void read_output(struct template_state *state)
+static void read_output(struct local_sandbox *template)
 {
     enum { BATCH = 256 };
+    struct template_state *state = &template->as_template;
     const size_t half = sizeof state->last_output / 2;
     for (int i = 0; i < BATCH && state->output >= 0; i++) {
         size_t len = strlen(state->last_output);
@@ -115,6 +116,8 @@ static void read_output(struct template_state *state)
             len = half;
         }
         const ssize_t got = read(state->output, state->last_output + len, half - 1);
+        if (got == 0)
+            (void)epoll_ctl(template->base.events, EPOLL_CTL_DEL, state->output, NULL);
         if (got <= 0)
             return;
         state->last_output[len + (size_t)got] = '\0';
@@ -132,7 +135,7 @@ static bool explain_end(struct local_sandbox *template, int wait_status, struct 
     if (WIFSIGNALED(wait_status))
         return fail(err, REASON_RUNTIME_MISSING, "%s died of signal %d as it imported modules",
                     template->runtime.interpreter, WTERMSIG(wait_status));
-    read_output(state);
+    read_output(template);
     char *end = strchr(state->last_output, '\0');
     if (end > state->last_output && end[-1] == '\n')
         end[-1] = '\0';
@@ -173,7 +176,7 @@ bool template_advance(struct local_sandbox *template, struct observation *out, s
 {
     struct template_state *state = &template->as_template;
     *out = (struct observation){.next_ms = INT64_MAX, .is_ready = true};
-    read_output(state);
+    read_output(template);
     if (!take_reports(template, err))
         return false;
     if (template->phase == PHASE_CREATED)

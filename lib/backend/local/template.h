@@ -13,5 +13,8 @@ void template_retire(struct sandbox *base);
 /* launch.c: the back end's `classify`, and jail_create for a sandbox that has a template. */
 void launch_classify(struct sandbox *base);
 MUST_USE bool launch_from_template(struct local_sandbox *sandbox, struct error *err);
-/* Fails once a fork is overdue, and then the template is of no more use. */
-MUST_USE bool launch_check_fork(struct local_sandbox *sandbox, struct error *err);
+/* Whether that beats a jail from the host, for a job that is waiting. */
+bool launch_is_quicker(const struct local_sandbox *sandbox);
+/* For a sandbox that is past its deadline. Always false, and its template is then of no more use.
+ */
+bool launch_give_up(struct local_sandbox *sandbox, struct error *err);

@@ -12,10 +12,6 @@
 #include "sandbox/jail/python/stable_abi.h"
 #include "sandbox/jail/template_requests.h"
 
-void PyOS_BeforeFork(void);
-void PyOS_AfterFork_Parent(void);
-void PyOS_AfterFork_Child(void);
-
 enum { EXIT_REFUSED_FORK = 1, EXIT_TORN_FORK = 2, EXIT_NOT_STARTED = 127 };
 
 static struct fork_request request;

@@ -9,7 +9,7 @@ contain() {
     printf '%s\n' bwrap --unshare-all --as-pid-1 --die-with-parent --uid 1234 --ro-bind /usr /usr \
         --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev \
         --ro-bind "$SBX_BUILD/libexec/sbx-agent-$1" /agent --tmpfs /workspace --tmpfs /tmp \
-        --tmpfs /home/sandbox --remount-ro / "${@:2}"
+        --tmpfs /home/sandbox --ro-bind-try "$PWD/modules" /modules --remount-ro / "${@:2}"
 }
 
 play() { capture /usr/bin/python3 "$SBX_TOP/tests/agent_driver.py" "$@"; }
@@ -20,6 +20,21 @@ drive() {
     [[ $1 == "$NATIVE" ]] || emulator=/usr/bin/qemu-${MACHINES[$1]}
     mapfile -t words < <(contain "$1" /usr/bin/bash -c)
     play "${words[@]}" "$emulator /agent relay <&0 & exec $emulator /agent serve"
+}
+
+has_started() { pgrep -P "$1" -fx "/agent serve" >server; }
+
+# drive_to_end < SCRIPT: as in a pod, the relay is no child of the server, which can so tell that
+# the program has no process left.
+drive_to_end() {
+    local words container
+    mapfile -t words < <(contain "$NATIVE" /agent serve)
+    "${words[@]}" 3>&- </dev/null &
+    container=$!
+    eventually has_started $container
+    play nsenter --target "$(<server)" --user --pid --mount --net --preserve-credentials /agent relay
+    output=${output%$'\n'exit *} # the relay's, which the server's own may cut short
+    wait $container
 }
 
 setup() {
@@ -79,14 +94,8 @@ EOF
 
 @test "where the kernel ignores RLIMIT_NPROC, the agent kills a program with too many pids" {
     needs_root "for whom alone Linux ignores that limit"
-    local words
-    mapfile -t words < <(contain "$NATIVE" /agent serve)
-    has_started() { pgrep -P "$1" -fx "/agent serve" >server; }
     for count in 7 8; do
-        "${words[@]}" 3>&- &
-        eventually has_started $!
-        play nsenter --target "$(<server)" --user --pid --mount --net --preserve-credentials \
-            /agent relay <<EOF
+        drive_to_end <<EOF
 await hello
 argument bash
 argument -c
@@ -94,7 +103,6 @@ argument for _ in {1..$count}; do sleep 1 & done; wait
 start
 await end
 EOF
-        wait $!
         [[ $output == *"end $((count == 7 ? 1 : 7))"* ]] # the cause: exited, or pids
     done
 }
@@ -148,4 +156,95 @@ EOF
         capture /usr/bin/python3 judge.py "${MACHINES[$arch]}" <"$SBX_BUILD/gen/$arch/syscall_filters.inc"
         expect_heard "ok ok 13 13 97 1 38 1 1 38"
     done
+}
+
+# preloading MILLISECONDS < MODULE: prints the steps that have a Python import it as "early".
+preloading() {
+    local hooks=/home/sandbox/.sbx
+    mkdir -p modules && cat >modules/early.py
+    cat <<EOF
+await hello
+copy $hooks/preload.so $SBX_BUILD/gen/preload-$NATIVE.so
+file $hooks/preload.py import _sbx_preload
+variable LD_PRELOAD=$hooks/preload.so
+variable PYTHONPATH=/modules
+argument python3
+argument $hooks/preload.py
+argument early
+preload $1
+EOF
+}
+
+# running CODE [STEP]...: prints the steps that deliver it, and then the others.
+running() {
+    printf '%s\n' "file main.py $1" 'variable PYTHONPATH=/modules' 'argument python3' \
+        'argument main.py' "${@:2}"
+}
+
+@test "a Python that has imported ahead is locked down, and becomes the program" {
+    preloading 20000 >script <<'EOF'
+import os, socket, sys, time
+print("only at import")
+print("only at import", file=sys.stderr)
+try:
+    socket.socket()
+except PermissionError:
+    seen = ["refused", os.listdir("/workspace"), os.getpid()]
+while time.process_time() < 1:
+    pass
+EOF
+    running 'import os, sys; print(sys.modules["early"].seen == ["refused", [], os.getpid()])' \
+        start 'await end' usage >run
+    drive_to_end < <(cat script - run <<<$'await done\nclaim\nawait done')
+    [[ $output =~ ^$'hello\ndone\ndone\nstarted\ndata True\nend 1\nusage '([0-9]+) ]] || show_captured
+    ((BASH_REMATCH[1] < 500)) # of CPU time, where the import took 1000 ms
+}
+
+@test "a program that the waiting Python cannot serve gets a new one, and nothing of the old" {
+    preloading 20000 >script <<'EOF'
+import os, signal, subprocess
+signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+sleeper = subprocess.Popen(["sleep", "20"])
+EOF
+    local step code='import os, signal, sys; print("%s %d %d" % ("early" in sys.modules,'
+    code+=' signal.getsignal(signal.SIGUSR1), sum(n.isdigit() for n in os.listdir("/proc"))))'
+    drive_to_end < <(cat script && echo await 'done' && running "$code" start 'await end')
+    expect_heard hello 'done' started "data True 1 4" "end 1"
+    for step in $'variable PYTHONHASHSEED=1\nstart' $'file early.py pass\nstart' 'start 9'; do
+        drive_to_end < <(cat script && echo await 'done' && running "$code" "$step" 'await end')
+        expect_heard hello 'done' started "data False 0 3" "end 1"
+    done
+}
+
+# fail_to_preload MILLISECONDS MODULE
+fail_to_preload() { drive_to_end < <(preloading "$1" <<<"$2" && echo await unloaded); }
+
+@test "imports that fail, hang, print without end or write to the workspace are stopped" {
+    fail_to_preload 20000 'raise ValueError("not today")'
+    [[ $output == $'hello\nunloaded 1 '*early*"not today"* ]] || show_captured
+    fail_to_preload 300 'import time; time.sleep(20)'
+    expect_heard hello "unloaded 2"
+    fail_to_preload 20000 'for _ in range(10**4): print("x" * 999)'
+    expect_heard hello "unloaded 4"
+    fail_to_preload 20000 'open("log", "w").close()'
+    expect_heard hello "unloaded 5"
+}
+
+@test "a Python that dies as it waits ends an idle pod, but not a claimed one" {
+    preloading 20000 >script <<<'import signal; signal.alarm(2)'
+    drive_to_end < <(cat script - <<<$'await done\nawait unloaded')
+    expect_heard hello 'done' "unloaded 1"
+    drive_to_end < <(
+        cat script - <<<$'claim\nawait done\nawait done'
+        sleep 4
+        running 'import sys; print("early" in sys.modules)' start 'await end'
+    )
+    expect_heard hello 'done' 'done' started "data False" "end 1"
+}
+
+@test "a second Python to import ahead ends the agent" {
+    preloading 20000 >script <<<pass
+    drive "$NATIVE" < <(cat script - <<<$'await done\nargument true\npreload 1\nawait end')
+    expect_heard hello 'done' "exit 4"
+    expect_stderr "out of place"
 }

@@ -102,6 +102,22 @@ expect_unverified() {
     [[ $(grep -c '"event":"claimed"' "$SBX_STATE_DIR/audit.jsonl") == 2 ]]
 }
 
+@test "modules are preloaded with IP sockets only behind a proven boundary" {
+    local options=(--start-timeout 2m --capability api --waive network --memory 512Mi -c "import sys
+print('decimal' in sys.modules)
+import urllib.request; print(urllib.request.urlopen('$ORIGIN/simple/leaf/').status)")
+    open_stream --warm 1 --preload decimal
+    sbx-contract --id open "${options[@]}" >&"$stream"
+    eventually has_text stderr "cannot keep a warm pod: the pod reached the canary"
+    result_of open
+    enforce
+    eventually idle_are 1
+    sbx-contract --id closed "${options[@]}" >&"$stream"
+    result_of closed
+    expect '[.start, .stdout, .enforcement.network] == ["warm", "True\n200\n", "network-policy+proxy"]'
+    close_stream
+}
+
 @test "behind a proven boundary, requests are relayed, and the credential stays out of the cluster" {
     enforce
     execute_python --capability api --waive network --pids 128 --timeout 2m <<PYTHON

@@ -24,8 +24,10 @@ echo >/tmp/left
 EOF
     result_of first
     expect '.stdout == "64 data main.py out\n514\n"' # 2 MiB are the agent's, as in any pod
+    expect '.start == "warm"'
     send stranger --tenant other <<<'true' # while the other pod is idle
     result_of stranger
+    expect '.start == "cold"'
 
     eventually idle_are 2
     send second <<<'ls -A /tmp'

@@ -18,6 +18,11 @@ bool needs_boundary(const struct authority *authority)
     return authority_has(authority, CAPABILITY_HTTP) || authority_has(authority, CAPABILITY_CIDR);
 }
 
+bool needs_proof(const struct policy *policy, const struct authority *authority)
+{
+    return needs_boundary(authority) && !policy->kubernetes.accepts_unverified_network;
+}
+
 bool needs_canary(const struct policy *policy)
 {
     bool has_network = false;

@@ -19,6 +19,8 @@ struct boundary {
 
 /* Whether the program will have IP sockets. */
 bool needs_boundary(const struct authority *authority);
+/* And whether its pod has to prove the boundary first. */
+bool needs_proof(const struct policy *policy, const struct authority *authority);
 /* Whether any contract under this policy could, and would have to prove it. */
 bool needs_canary(const struct policy *policy);
 

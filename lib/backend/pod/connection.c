@@ -77,7 +77,8 @@ static void send_next_head(struct agent_connection *connection)
     connection->content_left = file->content;
 }
 
-static void send_next_piece(struct agent_connection *connection)
+/* Returns whether that was the last, which ends in a frame of the type `last`. */
+static bool send_next_piece(struct agent_connection *connection, enum frame_type last)
 {
     const struct pod_program *program = &connection->program;
     struct link *link = &connection->link;
@@ -86,15 +87,36 @@ static void send_next_piece(struct agent_connection *connection)
         const struct bytes chunk = {left->data, MIN(left->len, FRAME_CHUNK_BYTES)};
         link_put(link, FRAME_DATA, CHANNEL_FILE, NULL, 0, chunk);
         *left = (struct bytes){left->data + chunk.len, left->len - chunk.len};
-    } else if (connection->files_passed < 2 * (program->files->count + program->inputs->count)) {
-        send_next_head(connection);
-    } else {
-        link_put_each(link, FRAME_ARGUMENT, 0, &program->argv);
-        link_put_each(link, FRAME_VARIABLE, 0, &program->env);
-        link_put(link, FRAME_START, 0, NUMBERS(&program->limits), (struct bytes){0});
-        connection->stage = STAGE_STARTING;
-        connection->may_have_run = true;
+        return false;
     }
+    if (connection->files_passed < 2 * (program->files->count + program->inputs->count)) {
+        send_next_head(connection);
+        return false;
+    }
+    link_put_each(link, FRAME_ARGUMENT, 0, &program->argv);
+    link_put_each(link, FRAME_VARIABLE, 0, &program->env);
+    link_put(link, last, 0, NUMBERS(&program->limits), (struct bytes){0});
+    return true;
+}
+
+void connection_preload(struct agent_connection *connection, const struct pod_program *program)
+{
+    connection->program = *program;
+    while (!send_next_piece(connection, FRAME_PRELOAD))
+        continue;
+    connection->program = (struct pod_program){0};
+    connection->files_passed = 0;
+    connection->preload = PRELOAD_ASKED;
+}
+
+static void send_program(struct agent_connection *connection)
+{
+    while (connection->stage == STAGE_SENDING && !connection->is_frozen &&
+           !link_is_busy(&connection->link))
+        if (send_next_piece(connection, FRAME_START)) {
+            connection->stage = STAGE_STARTING;
+            connection->may_have_run = true;
+        }
 }
 
 static void conclude(struct agent_connection *connection, enum stream_end stream_end)
@@ -115,15 +137,20 @@ static bool take_hello(struct agent_connection *connection, struct frame *frame)
     return true;
 }
 
+static void conclude_with_failure(struct agent_connection *connection, struct bytes text)
+{
+    const size_t len = MIN(text.len, sizeof connection->failure_text - 1);
+    *(char *)mempcpy(connection->failure_text, text.data, len) = '\0';
+    connection->may_have_run = false;
+    conclude(connection, STREAM_FAILED);
+}
+
 static bool take_failure(struct agent_connection *connection, struct frame *frame)
 {
     if (!frame_take(frame, NUMBERS(&connection->failure)) ||
         connection->failure.error > WIRE_ERRNO_MAX)
         return false;
-    const size_t len = MIN(frame->payload.len, sizeof connection->failed_step - 1);
-    *(char *)mempcpy(connection->failed_step, frame->payload.data, len) = '\0';
-    connection->may_have_run = false;
-    conclude(connection, STREAM_FAILED);
+    conclude_with_failure(connection, frame->payload);
     return true;
 }
 
@@ -132,6 +159,18 @@ static bool is_wait_status(int64_t number)
     const int status = (int)(number & 0xffff);
     return status == number &&
            (WIFEXITED(status) || (WIFSIGNALED(status) && WTERMSIG(status) < NSIG));
+}
+
+static bool take_preload_failure(struct agent_connection *connection, struct frame *frame)
+{
+    struct wire_preload_failure failure;
+    if (connection->preload == PRELOAD_NONE || !frame_take(frame, NUMBERS(&failure)) ||
+        failure.fault == PRELOAD_NO_FAULT || failure.fault >= PRELOAD_FAULT_COUNT ||
+        !is_wait_status(failure.wait_status))
+        return false;
+    connection->preload_failure = failure;
+    conclude_with_failure(connection, frame->payload);
+    return true;
 }
 
 static bool take_end(struct agent_connection *connection, struct frame *frame)
@@ -174,6 +213,10 @@ static bool take(struct agent_connection *connection, struct frame *frame)
         connection->awaits_answer = false;
         return true;
     }
+    if (frame->type == FRAME_DONE && connection->preload == PRELOAD_ASKED) {
+        connection->preload = PRELOAD_ANSWERED;
+        return true;
+    }
     if (connection->stage == STAGE_RUNNING)
         return take_while_running(connection, frame);
     if (frame->type == FRAME_PROBED && connection->probe == PROBE_ASKED) {
@@ -182,6 +225,8 @@ static bool take(struct agent_connection *connection, struct frame *frame)
     }
     if (frame->type == FRAME_FAILED)
         return take_failure(connection, frame);
+    if (frame->type == FRAME_PRELOAD_FAILED)
+        return take_preload_failure(connection, frame);
     if (frame->type != FRAME_STARTED || connection->stage != STAGE_STARTING)
         return false;
     connection->stage = STAGE_RUNNING;
@@ -219,8 +264,7 @@ int64_t connection_advance(struct agent_connection *connection)
         return 0;
 
     const int64_t heartbeat_ms = link_keep_alive(link);
-    while (connection->stage == STAGE_SENDING && !connection->is_frozen && !link_is_busy(link))
-        send_next_piece(connection);
+    send_program(connection);
     if (connection->stage == STAGE_RUNNING)
         has_moved |= sender_move(&connection->input, link);
     for (size_t i = 0; i < LEN(connection->outputs); i++)

@@ -20,13 +20,14 @@ enum connection_stage {
 enum stream_end {
     STREAM_OPEN,
     STREAM_ENDED,  /* see `end` */
-    STREAM_FAILED, /* see `failure` */
+    STREAM_FAILED, /* see `failure`, or `preload_failure` if that has a fault */
     STREAM_CUT,
     STREAM_SILENT,
     STREAM_GARBLED,
 };
 
 enum probe_stage { PROBE_NONE, PROBE_ASKED, PROBE_ANSWERED };
+enum preload_stage { PRELOAD_NONE, PRELOAD_ASKED, PRELOAD_ANSWERED };
 
 struct pod_program {
     const struct files *files;
@@ -44,6 +45,7 @@ struct agent_connection {
     struct tunnel tunnel;
     enum probe_stage probe;
     int64_t probe_error;
+    enum preload_stage preload;
     bool is_frozen;     /* so the program is held back too */
     bool awaits_answer; /* to connection_ask */
 
@@ -57,7 +59,8 @@ struct agent_connection {
     enum stream_end stream_end;
     struct wire_end end;
     struct wire_failure failure;
-    char failed_step[256];
+    struct wire_preload_failure preload_failure;
+    char failure_text[512]; /* of either */
 };
 
 /* STREAM_OPEN while more can come. */
@@ -69,6 +72,8 @@ struct agent_connection connection_new(const int stdio[3]);
 void connection_connect(struct agent_connection *connection, int socket);
 /* At STAGE_GREETED. */
 void connection_probe(struct agent_connection *connection, const char *address, int64_t port);
+/* Likewise, and once: has the agent start a Python that imports modules. Its files are small. */
+void connection_preload(struct agent_connection *connection, const struct pod_program *program);
 /* Sends a frame that the agent answers with FRAME_DONE. The second waits a short time for that. */
 void connection_ask(struct agent_connection *connection, enum frame_type type, const void *numbers,
                     size_t size);

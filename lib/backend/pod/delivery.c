@@ -9,7 +9,7 @@
 #include "run/network/proxy_clients.h"
 #include "sandbox/jail/jail.h"
 
-static const char *search_path(struct pool *pool, const struct runtime *runtime)
+const char *delivery_search_path(struct pool *pool, const struct runtime *runtime)
 {
     const char *interpreter = runtime->image_command.count ? runtime->image_command.items[0] : "";
     if (*interpreter != '/' || strchr(interpreter, ':'))
@@ -18,18 +18,36 @@ static const char *search_path(struct pool *pool, const struct runtime *runtime)
     return pool_printf(pool, "%.*s:" SYSTEM_PATH, MAX(len, 1), interpreter);
 }
 
-/* All that is written to the pod's disk before the program starts, but for the inputs. */
-static const struct files *files_of(const struct job *job)
+static bool holds(const struct files *files, const struct file *file)
 {
-    const struct files *home = &job->resources.home_files;
-    struct files *all = pool_alloc(job->pool, 1, sizeof *all);
-    *all = files_concat(job->pool, &job->request.files, &(struct files){0});
-    for (size_t i = 0; i < home->count; i++)
-        POOL_PUSH(job->pool, all,
-                  (struct file){pool_printf(job->pool, JAIL_HOME "/%s", home->items[i].path),
-                                home->items[i].content});
+    for (size_t i = 0; i < files->count; i++)
+        if (strcmp(files->items[i].path, file->path) == 0)
+            return bytes_equal(files->items[i].content, file->content);
+    return false;
+}
+
+void delivery_add_home_files(const struct pod_sandbox *sandbox, const struct files *home,
+                             struct files *all)
+{
+    struct pool *pool = sandbox->base.pool;
+    for (size_t i = 0; i < home->count; i++) {
+        const struct file file = {pool_printf(pool, JAIL_HOME "/%s", home->items[i].path),
+                                  home->items[i].content};
+        if (!holds(&sandbox->preloaded_files, &file))
+            POOL_PUSH(pool, all, file);
+    }
+}
+
+/* All that is written to the pod's disk before the program starts, but for the inputs. */
+static const struct files *files_of(const struct pod_sandbox *sandbox)
+{
+    const struct job *job = sandbox->job;
+    struct pool *pool = sandbox->base.pool;
+    struct files *all = pool_alloc(pool, 1, sizeof *all);
+    *all = files_concat(pool, &job->request.files, &(struct files){0});
+    delivery_add_home_files(sandbox, &job->resources.home_files, all);
     if (job->resources.stdin_file.len > 0)
-        POOL_PUSH(job->pool, all, (struct file){WIRE_STDIN_PATH, job->resources.stdin_file});
+        POOL_PUSH(pool, all, (struct file){WIRE_STDIN_PATH, job->resources.stdin_file});
     return all;
 }
 
@@ -59,11 +77,11 @@ static void send_program(struct pod_sandbox *sandbox)
     const int64_t *limits = request->limits.of;
     const int64_t spent_ms = limits[LIMIT_START_TIMEOUT] ? 0 : steady_ms() - job->began_ms;
     const struct pod_program program = {
-        files_of(job),
+        files_of(sandbox),
         &request->inputs,
         process_image_arguments(job),
         process_environment(
-            job, search_path(job->pool, job->authority->runtime), JAIL_HOME,
+            job, delivery_search_path(job->pool, job->authority->runtime), JAIL_HOME,
             process_cpu_count(&request->limits, sandbox->connection.hello.cpu_count)),
         {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME],
          limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES],
@@ -89,13 +107,12 @@ static bool has_required_runtime(const struct pod_sandbox *sandbox, struct error
 bool delivery_advance(struct pod_sandbox *sandbox, struct error *err)
 {
     const struct job *job = sandbox->job;
-    const bool needs_proof = needs_boundary(job->authority) &&
-                             !sandbox->backend->terms.policy->kubernetes.accepts_unverified_network;
+    const bool must_prove = needs_proof(sandbox->backend->terms.policy, job->authority);
     if (job->required_runtime && !status_image_id(sandbox->seen.object))
         return true;
-    if (!has_required_runtime(sandbox, err) || (needs_proof && !boundary_advance(sandbox, err)))
+    if (!has_required_runtime(sandbox, err) || (must_prove && !boundary_advance(sandbox, err)))
         return false;
-    if (needs_proof && !sandbox->boundary.is_proven)
+    if (must_prove && !sandbox->boundary.is_proven)
         return true;
     /* The pod may have waited long for quota, a node or its image. */
     if (job->gate && job->gate->issuer && !gate_check(job->gate, err))

@@ -147,11 +147,11 @@ static void explain_end(struct pod_sandbox *sandbox, struct error *ending)
     }
 }
 
-static void explain_failure(const struct pod_sandbox *sandbox, struct error *ending)
+void outcome_explain_failure(const struct pod_sandbox *sandbox, struct error *ending)
 {
     const struct agent_connection *connection = &sandbox->connection;
     error_set(ending, connection->failure.is_execve ? REASON_RUNTIME_MISSING : REASON_ISOLATION,
-              "cannot %s in the pod, whose image is %.300s: %s", connection->failed_step,
+              "cannot %s in the pod, whose image is %.300s: %s", connection->failure_text,
               sandbox->spec.image, strerror((int)connection->failure.error));
 }
 
@@ -184,7 +184,7 @@ static void settle_ending(struct pod_sandbox *sandbox)
     else if (stream_end == STREAM_ENDED)
         explain_end(sandbox, ending);
     else if (stream_end == STREAM_FAILED)
-        explain_failure(sandbox, ending);
+        outcome_explain_failure(sandbox, ending);
     else
         ask_status_why(sandbox, ending);
 }

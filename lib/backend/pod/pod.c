@@ -51,25 +51,37 @@ static bool create(struct sandbox *base, struct error *err)
     base->events = epoll_create1(EPOLL_CLOEXEC);
     if (base->events < 0)
         return fail_errno(err, REASON_ISOLATION, "cannot wait for the pod");
-    return pod_spec_fill(base->pool, &sandbox->spec, &base->spec, &base->owner, err);
+    const struct sandbox_spec spec = preload_enlarge(sandbox);
+    return pod_spec_fill(base->pool, &sandbox->spec, &spec, &base->owner, err);
+}
+
+static bool keep_connected(struct pod_sandbox *sandbox, struct error *err)
+{
+    const struct agent_connection *connection = &sandbox->connection;
+    sandbox->retry_ms = connection_advance(&sandbox->connection);
+    const bool has_failed = connection->stream_end == STREAM_FAILED;
+    if (connection->stage == STAGE_GREETED)
+        return !status_is_fatal(sandbox->seen.object, sandbox->seen.is_gone, err);
+    if (has_failed && !connection->preload_failure.fault)
+        outcome_explain_failure(sandbox, err);
+    else if (has_failed || connection->preload == PRELOAD_ASKED)
+        preload_explain_failure(sandbox, err);
+    else if (!status_is_fatal(sandbox->seen.object, sandbox->seen.is_gone, err))
+        error_set(err, REASON_CLUSTER_UNREACHABLE, "the stream from the pod broke");
+    return false;
 }
 
 static bool advance(struct sandbox *base, struct observation *out, struct error *err)
 {
     struct pod_sandbox *sandbox = pod_sandbox_of(base);
+    bool is_ready = false;
     objects_follow_pod(sandbox);
-    if (sandbox->phase != PHASE_READY) {
-        if (!launch_advance(sandbox, err))
-            return false;
-        *out = (struct observation){.next_ms = sandbox->retry_ms,
-                                    .is_ready = sandbox->phase == PHASE_READY};
-        return true;
-    }
-    *out =
-        (struct observation){.next_ms = connection_advance(&sandbox->connection), .is_ready = true};
-    return !status_is_fatal(sandbox->seen.object, sandbox->seen.is_gone, err) &&
-           (sandbox->connection.stage == STAGE_GREETED ||
-            fail(err, REASON_CLUSTER_UNREACHABLE, "the stream from the pod broke"));
+    const bool is_well =
+        sandbox->phase == PHASE_READY ? keep_connected(sandbox, err) : launch_advance(sandbox, err);
+    if (!is_well || (sandbox->phase == PHASE_READY && !preload_advance(sandbox, &is_ready, err)))
+        return false;
+    *out = (struct observation){.next_ms = sandbox->retry_ms, .is_ready = is_ready};
+    return true;
 }
 
 static bool start(struct sandbox *base, const struct job *job, int stdio[3], struct error *err)

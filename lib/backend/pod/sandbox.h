@@ -52,7 +52,8 @@ struct pod_sandbox {
     struct kube_exec *exec;
     struct agent_connection connection;
     struct boundary boundary;
-    struct error loss; /* why nothing more can be exported */
+    struct files preloaded_files; /* which it has before a job's */
+    struct error loss;            /* why nothing more can be exported */
 };
 
 static inline struct pod_sandbox *pod_sandbox_of(struct sandbox *base)
@@ -90,6 +91,18 @@ void launch_withdraw(struct pod_sandbox *sandbox);
 
 /* delivery.c: one step from there towards PHASE_TALKING, at which the job is on its way. */
 MUST_USE bool delivery_advance(struct pod_sandbox *sandbox, struct error *err);
+const char *delivery_search_path(struct pool *pool, const struct runtime *runtime);
+/* Adds those that the pod does not have yet to `all`, with their whole paths. */
+void delivery_add_home_files(const struct pod_sandbox *sandbox, const struct files *home,
+                             struct files *all);
+
+/* preload.c, for a warm pod. Neither of the first two does anything without modules to preload. */
+/* Its spec, with room for the files that no job brings. */
+struct sandbox_spec preload_enlarge(const struct pod_sandbox *sandbox);
+/* One step from PHASE_READY towards a Python that waits. It may bring `retry_ms` forward. */
+MUST_USE bool preload_advance(struct pod_sandbox *sandbox, bool *is_done, struct error *err);
+/* Why its connection is over. It may wait a few seconds for the pod's status. */
+void preload_explain_failure(struct pod_sandbox *sandbox, struct error *err);
 
 /* claim.c and download.c: the back end's `assign` and `export`. */
 MUST_USE bool pod_assign(struct sandbox *base, const struct sandbox *wanted, const struct job *job,
@@ -102,6 +115,8 @@ struct enforcement pod_enforcement(const struct pod_sandbox *sandbox,
 /* As the result will name it. NULL until the pod's status does. */
 const char *outcome_runtime(const struct pod_sandbox *sandbox);
 void outcome_note_progress(struct pod_sandbox *sandbox);
+/* What the agent could not do. */
+void outcome_explain_failure(const struct pod_sandbox *sandbox, struct error *ending);
 /* Why the agent stopped or cannot be heard. It may wait a few seconds for the pod's status. */
 void outcome_explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_end,
                           struct error *why);

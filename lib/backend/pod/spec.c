@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/pod/boundary.h"
 #include "backend/pod/template.h"
 #include "core/base/text.h"
 #include "core/base/ulid.h"
@@ -196,12 +197,24 @@ static void add_sysctls(const struct spec_builder *builder)
         }
 }
 
+/* A Python that waits was started for one runtime, and cannot change its lockdown. */
+static void put_preloading(json_t *values, const struct sandbox_spec *wanted)
+{
+    if (wanted->authority.runtime->preload.count == 0)
+        return;
+    put_text(values, "language", wanted->authority.runtime->language);
+    put_integer(values, "pids", wanted->limits.of[LIMIT_PIDS]);
+    put_integer(values, "open_files", wanted->limits.of[LIMIT_OPEN_FILES]);
+    put(values, "has_ip_sockets", json_boolean(needs_boundary(&wanted->authority)));
+}
+
 /* Of every value so far, so that one which is added later cannot be forgotten here. */
 static struct sha256 kind_of(const struct spec_builder *builder)
 {
     json_auto_t *values = json_copy(builder->values);
     json_object_del(values, "agent_files"); /* their hash is in the name */
     put_integer(values, "workspace", builder->wanted->limits.of[LIMIT_WORKSPACE_BYTES]);
+    put_preloading(values, builder->wanted);
     AUTO_BUF struct buf line = {0};
     doc_add_line(&line, values);
     return sha256_of(buf_bytes(&line));

@@ -3,7 +3,8 @@
  *   server    is process 1, so the kernel drops the program's signals to it, and all die with it.
  *   relay     is what sbx-pod executes. It hands its stdin and stdout to the server, and then
  *             copies between the server's pipes and the program's. The stream ends when it does.
- *   program   is forked once the relay is the only one that will ever be accepted.
+ *   program   is forked once the relay is the only one that will ever be accepted. In a warm pod
+ *             it may be a Python that was started ahead; see interpreter.h.
  *
  * The first two are not dumpable, which closes their memory and descriptors to the third. */
 #pragma once

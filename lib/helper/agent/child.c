@@ -13,7 +13,6 @@
 #include "core/os/fd.h"
 #include "core/os/landlock.h"
 #include "core/os/packet.h"
-#include "sandbox/jail/run.h"
 #include "sandbox/jail/stdout_buffer.h"
 
 int64_t child_count_others(void)
@@ -34,8 +33,8 @@ int64_t child_count_others(void)
     return (int64_t)count;
 }
 
-static bool open_stdio(struct agent_child *child, const struct wire_start *start,
-                       int *const ends[3], int stdio[3])
+bool child_open_stdio(struct agent_child *child, const struct wire_start *start, int *const ends[3],
+                      int stdio[3])
 {
     if (!stdio_pipes_open(ends, stdio) ||
         (start->merges_output && dup3(stdio[1], stdio[2], O_CLOEXEC) < 0))
@@ -51,10 +50,9 @@ static bool open_stdio(struct agent_child *child, const struct wire_start *start
     return stdio[0] >= 0 && unlink(WIRE_STDIN_PATH) == 0;
 }
 
-bool child_start(struct agent_child *child, const struct delivery *delivery,
-                 const struct wire_start *limits, int *const ends[3], struct jail_report *failure)
+bool child_start(struct agent_child *child, struct jail_run *run, const struct wire_start *limits,
+                 int epoll, struct jail_report *failure)
 {
-    struct jail_run run = {delivery->argv, delivery->env};
     const struct jail_spec spec = {
         .has_ip_sockets = limits->has_ip_sockets != 0,
         .has_memory_cgroup = true,
@@ -64,17 +62,16 @@ bool child_start(struct agent_child *child, const struct delivery *delivery,
         .relay = child->relay.pid,
     };
     int control[2];
-    if (!open_stdio(child, limits, ends, run.stdio) ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) != 0 ||
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) != 0 ||
         (child->pid = fork()) < 0) {
         *failure = (struct jail_report){JAIL_FAILED, "fork", .error = errno};
         return false;
     }
     if (child->pid == 0)
-        jail_exec_in_pod(&spec, &run, control[1]);
+        jail_exec_in_pod(&spec, run, control[1]);
 
-    for (size_t i = 0; i < LEN(run.stdio); i++)
-        fd_close(&run.stdio[i]);
+    for (size_t i = 0; i < LEN(run->stdio); i++)
+        fd_close(&run->stdio[i]);
     fd_close(&control[1]);
     AUTO_FD int reports = control[0];
     struct passed_fds passed;
@@ -83,6 +80,10 @@ bool child_start(struct agent_child *child, const struct delivery *delivery,
         return false;
     child->monitor =
         monitor_start(child->proc_fd, limits->open_files, passed.count ? passed.items[0] : -1);
+    if (passed.count && !wake_on_change(epoll, passed.items[0])) {
+        *failure = (struct jail_report){JAIL_FAILED, "start the monitor", .error = errno};
+        return false;
+    }
     char relay_stat[32];
     (void)snprintf(relay_stat, sizeof relay_stat, "%d/stat", child->relay.pid);
     child->watchdog.reader_stat = openat(child->proc_fd, relay_stat, O_RDONLY | O_CLOEXEC);
@@ -139,8 +140,13 @@ bool child_sweep(struct agent_child *child)
             (void)kill(pid, SIGKILL);
     (void)child_reap(child);
     siginfo_t info;
-    if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD)
-        return false;
-    relay_finish(&child->relay);
-    return true;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 && errno == ECHILD;
+}
+
+void child_forget(struct agent_child *child)
+{
+    fd_close(&child->monitor.notifications);
+    fd_close(&child->watchdog.reader_stat);
+    child->has_ended = false;
+    child->wait_status = 0;
 }

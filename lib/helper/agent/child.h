@@ -1,9 +1,10 @@
 /* The program's processes, as process 1 sees them. */
 #pragma once
 
-#include "helper/agent/delivery.h"
 #include "helper/agent/relay.h"
+#include "sandbox/jail/jail.h"
 #include "sandbox/jail/monitor.h"
+#include "sandbox/jail/run.h"
 #include "sandbox/jail/watchdog.h"
 
 struct agent_child {
@@ -22,16 +23,20 @@ struct agent_child {
  * cannot be seen from here. 0 on a kernel that ignores the limit. */
 int64_t child_count_others(void);
 
-/* Returns once the command is executed, or could not be. `ends` get our side of its pipes. */
-MUST_USE bool child_start(struct agent_child *child, const struct delivery *delivery,
-                          const struct wire_start *limits, int *const ends[3],
-                          struct jail_report *failure);
+/* The program's pipes, through the relay. `ends` get our side. False with errno set. */
+MUST_USE bool child_open_stdio(struct agent_child *child, const struct wire_start *start,
+                               int *const ends[3], int stdio[3]);
+/* Returns once the command is executed, or could not be. It closes the run's stdio, and has `epoll`
+ * wake for the monitor. */
+MUST_USE bool child_start(struct agent_child *child, struct jail_run *run,
+                          const struct wire_start *limits, int epoll, struct jail_report *failure);
 /* Runs the monitor and the watchdog. Returns when to call it again, on the steady clock. */
 int64_t child_watch(struct agent_child *child);
 /* Stops or continues all of them. A pod has no freezer cgroup to write to. */
 void child_pause(const struct agent_child *child, bool is_paused);
 /* Returns whether more may be waiting. */
 bool child_reap(struct agent_child *child);
-/* Kills every process but the caller and the relay. Returns whether none was left to kill, and
- * then the outputs come to their end. */
+/* Kills every process but the caller and the relay. Returns whether none was left to kill. */
 bool child_sweep(struct agent_child *child);
+/* After that, so that another can be started. */
+void child_forget(struct agent_child *child);

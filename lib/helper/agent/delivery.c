@@ -124,9 +124,20 @@ static bool stamp_dirs(struct delivery *delivery)
     return true;
 }
 
+bool delivery_is_whole(const struct delivery *delivery)
+{
+    return delivery->bytes_left == 0 && delivery->argv.count > 0 && delivery->env.count > 0;
+}
+
+void delivery_restart(struct delivery *delivery)
+{
+    delivery->argv = delivery->env = (struct strings){0};
+    delivery->time = (struct timespec){0};
+}
+
 bool delivery_finish(struct delivery *delivery)
 {
     errno = EPROTO;
-    return delivery->bytes_left == 0 && delivery->argv.count > 0 && delivery->env.count > 0 &&
-           make_dir(delivery->disk_fd, "out") && stamp_dirs(delivery);
+    return delivery_is_whole(delivery) && make_dir(delivery->disk_fd, "out") &&
+           stamp_dirs(delivery);
 }

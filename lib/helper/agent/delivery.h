@@ -36,3 +36,8 @@ struct delivery {
 MUST_USE bool delivery_open(struct delivery *delivery);
 MUST_USE bool delivery_take(struct delivery *delivery, struct frame *frame);
 MUST_USE bool delivery_finish(struct delivery *delivery);
+
+/* Whether there is a command, and no file is unfinished. */
+bool delivery_is_whole(const struct delivery *delivery);
+/* Makes way for a second command, whose files join those that are there. */
+void delivery_restart(struct delivery *delivery);

@@ -69,6 +69,11 @@ struct wire_hello meter_describe_pod(void)
     };
 }
 
+int64_t meter_count_oom_kills(void)
+{
+    return measure(OOM_KILLS);
+}
+
 /* The agent's own time is not the program's. */
 static int64_t others_cpu_us(const struct meter *meter)
 {
@@ -89,6 +94,7 @@ void meter_start(struct meter *meter, int proc_fd, int disk_fd, int64_t padding_
 {
     *meter = (struct meter){proc_fd, disk_fd, .usage.pids_peak = 1};
     const struct statfs disk = read_disk(meter);
+    sampler_take(&meter->sampler, proc_fd, 0, 0); /* a Python may have run already */
     meter->cpu_us = others_cpu_us(meter);
     meter->memory_peak_bytes = measure(MEMORY_PEAK);
     meter->oom_kills = measure(OOM_KILLS);

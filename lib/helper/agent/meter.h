@@ -20,6 +20,8 @@ struct meter {
 };
 
 struct wire_hello meter_describe_pod(void);
+/* In the container so far; negative where that cannot be seen. */
+int64_t meter_count_oom_kills(void);
 /* `padding_bytes` of memory are not the program's, and nor is what the disk now holds. */
 void meter_start(struct meter *meter, int proc_fd, int disk_fd, int64_t padding_bytes);
 /* Updates the usage, and returns the limit that the program has passed, if any. `unseen_tasks` is

@@ -15,6 +15,7 @@
 #include "helper/agent/agent.h"
 #include "helper/agent/child.h"
 #include "helper/agent/exporter.h"
+#include "helper/agent/interpreter.h"
 #include "helper/agent/meter.h"
 #include "helper/agent/network.h"
 #include "sandbox/jail/stdout_buffer.h"
@@ -22,6 +23,7 @@
 #include "sandbox/workspace/summary.h"
 
 #define PADDING_NAME "padding"
+#define STEP_DISCARD "end the waiting Python"
 enum { SAMPLE_MS = 25, REPORT_MS = 250, SWEEP_MS = 2, LAST_WORDS_MS = 1000 };
 
 /* It only ever moves down this list. */
@@ -30,6 +32,8 @@ enum stage { RECEIVING, RUNNING, KILLING, DRAINING, DONE };
 struct server {
     enum stage stage;
     bool is_frozen;
+    bool has_preloaded;
+    bool is_claimed;
     int epoll;
     int signals;
     struct link link;
@@ -38,6 +42,7 @@ struct server {
     int reserve;
     struct wire_start limits;
     struct agent_child child;
+    struct interpreter interpreter;
     struct meter meter;
     struct receiver input;
     struct sender outputs[2];
@@ -68,6 +73,41 @@ static int fill(int file, int64_t bytes)
     return file;
 }
 
+/* The relay is in /proc, and a main process that has just ended is not. */
+static enum wire_cause read_meter(struct server *server)
+{
+    const enum wire_cause cause =
+        meter_read(&server->meter, &server->limits, server->child.has_ended - 1);
+    server->meter.usage.denials |= server->child.monitor.denials;
+    const bool has_too_many =
+        !server->child.other_tasks && server->meter.usage.pids_peak > server->limits.pids;
+    return cause == CAUSE_NONE && has_too_many ? CAUSE_PIDS : cause;
+}
+
+static bool start_program(struct server *server, int *const ends[3], struct jail_report *failure)
+{
+    struct agent_child *child = &server->child;
+    struct interpreter *interpreter = &server->interpreter;
+    struct jail_run run = {server->delivery.argv, server->delivery.env};
+    if (!child_open_stdio(child, &server->limits, ends, run.stdio)) {
+        *failure = (struct jail_report){JAIL_FAILED, "make pipes", .error = errno};
+        return false;
+    }
+    const bool is_preloaded = interpreter_offer(interpreter, child, &run, &server->limits);
+    if (!is_preloaded && !interpreter_discard(interpreter, child)) {
+        *failure = (struct jail_report){JAIL_FAILED, STEP_DISCARD, .error = errno};
+        return false;
+    }
+    meter_start(&server->meter, child->proc_fd, server->delivery.disk_fd,
+                server->padding.other_bytes + (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
+    if (!is_preloaded)
+        return child_start(child, &run, &server->limits, server->epoll, failure);
+    /* The imports' memory counts, and a short program would be gone by the first sample. */
+    (void)meter_read(&server->meter, &server->limits, -1);
+    interpreter_release(interpreter, child, &run);
+    return true;
+}
+
 static bool start(struct server *server)
 {
     int *const ends[] = {&server->input.to, &server->outputs[0].from, &server->outputs[1].from};
@@ -78,9 +118,7 @@ static bool start(struct server *server)
     }
     /* Without it, only an export may fail. */
     server->reserve = fill(memfd_create(PADDING_NAME, MFD_CLOEXEC), LAYOUT_RESERVE_BYTES);
-    meter_start(&server->meter, server->child.proc_fd, server->delivery.disk_fd,
-                server->padding.other_bytes + (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
-    if (!child_start(&server->child, &server->delivery, &server->limits, ends, &failure)) {
+    if (!start_program(server, ends, &failure)) {
         report_failure(server, failure.step, failure.subject, failure.error);
         return true;
     }
@@ -88,10 +126,23 @@ static bool start(struct server *server)
     server->deadline_ms = steady_ms() + server->limits.run_ms;
     server->sample_ms = steady_ms() + SAMPLE_MS;
     link_put_plain(&server->link, FRAME_STARTED);
-    const int notifications = server->child.monitor.notifications;
-    return (notifications < 0 || wake_on_change(server->epoll, notifications)) &&
-           wake_on_change(server->epoll, *ends[0]) && wake_on_change(server->epoll, *ends[1]) &&
+    return wake_on_change(server->epoll, *ends[0]) && wake_on_change(server->epoll, *ends[1]) &&
            wake_on_change(server->epoll, *ends[2]);
+}
+
+static bool preload(struct server *server, struct frame *frame)
+{
+    struct wire_start limits;
+    struct jail_report failure;
+    if (server->has_preloaded || server->is_frozen || !frame_take(frame, NUMBERS(&limits)) ||
+        !delivery_is_whole(&server->delivery))
+        return false;
+    server->has_preloaded = true;
+    if (!interpreter_start(&server->interpreter, &server->child, &server->delivery, &limits,
+                           server->epoll, &failure))
+        report_failure(server, failure.step, failure.subject, failure.error);
+    delivery_restart(&server->delivery);
+    return true;
 }
 
 /* Takes up what a warm pod has beyond its contract's limits. Both files stay open for good. */
@@ -99,6 +150,7 @@ static bool take_padding(struct server *server, struct frame *frame)
 {
     if (!frame_take(frame, NUMBERS(&server->padding)))
         return false;
+    server->is_claimed = true;
     const int disk = server->delivery.disk_fd;
     const int file = openat(disk, PADDING_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
     if (fill(file, server->padding.disk_bytes) >= 0 && unlinkat(disk, PADDING_NAME, 0) == 0 &&
@@ -115,6 +167,8 @@ static bool receive(struct server *server, struct frame *frame)
     if (frame->type == FRAME_START)
         return !server->is_frozen && frame_take(frame, NUMBERS(&server->limits)) &&
                delivery_finish(delivery) && start(server);
+    if (frame->type == FRAME_PRELOAD)
+        return preload(server, frame);
     if (frame->type == FRAME_PROBE)
         return network_probe(frame, &server->link);
     if (frame->type == FRAME_LISTEN)
@@ -127,17 +181,6 @@ static bool receive(struct server *server, struct frame *frame)
         return false;
     report_failure(server, "write", delivery->path, errno);
     return true;
-}
-
-/* The relay is in /proc, and a main process that has just ended is not. */
-static enum wire_cause read_meter(struct server *server)
-{
-    const enum wire_cause cause =
-        meter_read(&server->meter, &server->limits, server->child.has_ended - 1);
-    server->meter.usage.denials |= server->child.monitor.denials;
-    const bool has_too_many =
-        !server->child.other_tasks && server->meter.usage.pids_peak > server->limits.pids;
-    return cause == CAUSE_NONE && has_too_many ? CAUSE_PIDS : cause;
 }
 
 static void end(struct server *server, enum wire_cause cause)
@@ -187,7 +230,32 @@ static void report_usage(struct server *server)
     server->report_ms = steady_ms() + REPORT_MS;
 }
 
-/* Each of the next three returns when it wants to be called again. */
+/* Each stage's function returns when it wants to be called again. */
+static int64_t watch_interpreter(struct server *server)
+{
+    struct interpreter *interpreter = &server->interpreter;
+    const enum interpreter_state before = interpreter->state;
+    int64_t next_ms = INT64_MAX;
+    if (before == INTERPRETER_NONE)
+        return next_ms;
+    const enum preload_fault fault =
+        interpreter_watch(interpreter, &server->child, server->delivery.disk_fd, &next_ms);
+    if (!fault && interpreter->state != before)
+        link_put_plain(&server->link, FRAME_DONE);
+    if (!fault)
+        return next_ms;
+
+    const struct wire_preload_failure failure = {fault, server->child.wait_status};
+    if (!interpreter_discard(interpreter, &server->child)) {
+        report_failure(server, STEP_DISCARD, "", errno);
+    } else if (!server->is_claimed) { /* or else the run goes on, with a new Python */
+        link_put(&server->link, FRAME_PRELOAD_FAILED, 0, NUMBERS(&failure),
+                 (struct bytes){interpreter->last_line, interpreter->line_len});
+        server->stage = DONE;
+    }
+    return INT64_MAX;
+}
+
 static int64_t watch(struct server *server)
 {
     if (server->is_frozen) /* again each time, since a timer can send SIGCONT */
@@ -227,6 +295,7 @@ static int64_t kill_all(struct server *server)
 {
     if (!child_sweep(&server->child))
         return steady_ms() + SWEEP_MS;
+    relay_finish(&server->child.relay);
     /* A process killed for memory ends the run, whatever the others went on to do. */
     const enum wire_cause cause = read_meter(server);
     if (server->end.cause == CAUSE_EXITED && (cause == CAUSE_MEMORY || cause == CAUSE_FILES))
@@ -253,6 +322,8 @@ static int64_t report_end(struct server *server)
 static int64_t advance(struct server *server)
 {
     switch (server->stage) {
+    case RECEIVING:
+        return watch_interpreter(server);
     case RUNNING:
         return watch(server);
     case KILLING:

@@ -5,7 +5,12 @@
  *   agent     HELLO                              STARTED  DATA, USAGE...  USAGE END
  *   sbx-pod          FILE DATA... ARGUMENT...  START      DATA, [STOP]
  *
- * Then any number of exports, each on CHANNEL_ARCHIVE:
+ * In a warm pod, a Python may import modules before that:
+ *
+ *   agent     HELLO                                   DONE or PRELOAD_FAILED
+ *   sbx-pod          FILE DATA... ARGUMENT... PRELOAD
+ *
+ * After END come any number of exports, each on CHANNEL_ARCHIVE:
  *
  *   agent                                               DATA...        CLOSE or FAILED
  *   sbx-pod   BASELINE... EXCEPTION... GLOB... EXPORT   ACK..., [STOP]
@@ -16,7 +21,7 @@
 
 #include "core/base/macros.h"
 
-enum { WIRE_VERSION = 3 };
+enum { WIRE_VERSION = 4 };
 
 enum {
     FRAME_HEADER_BYTES = 8,
@@ -54,6 +59,7 @@ enum frame_type {
     FRAME_BASELINE, /* some of the request's `baseline`; see sandbox/workspace/baseline.h */
     FRAME_FREEZE,   /* no process of the program runs until FRAME_THAW */
     FRAME_THAW,
+    FRAME_PRELOAD, /* struct wire_start, for a Python of sandbox/jail/preload; obeyed once */
 
     /* From the agent. */
     FRAME_HELLO = 0x200, /* struct wire_hello */
@@ -63,7 +69,8 @@ enum frame_type {
     FRAME_END,    /* struct wire_end; no process is left, and all output was sent */
     FRAME_PROBED, /* a number: errno, or 0 if it connected */
     FRAME_OPEN,   /* struct ip_endpoint: a connection to it, on a free channel of the tunnel */
-    FRAME_DONE,   /* the answer to FRAME_PADDING, FRAME_FREEZE and FRAME_THAW */
+    FRAME_DONE,   /* the answer to FRAME_PADDING, FRAME_FREEZE, FRAME_THAW and FRAME_PRELOAD */
+    FRAME_PRELOAD_FAILED, /* struct wire_preload_failure and the last line of Python's stderr */
 };
 
 enum wire_channel {
@@ -115,6 +122,24 @@ struct wire_start {
 struct wire_failure {
     int64_t error;
     int64_t is_execve;
+};
+
+#define WIRE_PRELOAD_OUTPUT_MAX MIB
+
+enum preload_fault {
+    PRELOAD_NO_FAULT,
+    PRELOAD_ENDED, /* with `wait_status` */
+    PRELOAD_TIMED_OUT,
+    PRELOAD_OUT_OF_MEMORY,
+    PRELOAD_TOO_MUCH_OUTPUT,
+    PRELOAD_WROTE_WORKSPACE,
+    PRELOAD_FAULT_COUNT,
+};
+
+/* It can follow FRAME_DONE too, until FRAME_PADDING shows that a run has claimed the pod. */
+struct wire_preload_failure {
+    int64_t fault;
+    int64_t wait_status;
 };
 
 enum wire_denial { DENIED_PIDS = 1, DENIED_BYTES = 2 };

@@ -99,9 +99,9 @@ expect_fatal() {
     seal -c 'print("ran")'
     capture sbx-pod --warm 2 --preload no_such_module "$contract"
     expect_fatal "No module named 'no_such_module' (in the image python:3.12-slim)"
-    use_policy <<<'runtimes: {python: {image: sbx.invalid/bare:1}}'
+    use_policy <<<'runtimes: {python: {image_command: [python0]}}'
     capture sbx-pod --preload decimal "$contract"
-    expect_fatal "cannot execute python3 in the pod, whose image is sbx.invalid/bare:1"
+    expect_fatal "cannot execute python0 in the pod"
 }
 
 @test "imports that exceed the memory are reported, and a run goes on without them" {

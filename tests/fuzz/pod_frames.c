@@ -110,6 +110,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
         (void)connection_advance(&connection);
         check(&connection, before);
         if (connection.stage == STAGE_GREETED) {
+            if (data[0] % 2 == 0 && data[0] > 127)
+                connection_preload(&connection, &program);
             connection_ask(&connection, FRAME_THAW, NULL, 0);
             connection.program = program;
             connection.stage = STAGE_SENDING;

@@ -8,10 +8,18 @@
 #include "backend/local/view.h"
 #include "core/base/path.h"
 #include "core/base/shebang.h"
+#include "core/base/text.h"
 #include "core/os/fd.h"
+
+/* In a sandbox /var/tmp is a link to /tmp. */
+static const char *place_inside(const char *path)
+{
+    return starts_with(path, "/var/tmp/") ? path + strlen("/var") : path;
+}
 
 bool view_shows(const struct view *view, const char *path)
 {
+    path = place_inside(path);
     for (size_t i = 0; i < view->count; i++)
         if (view->items[i].kind != VIEW_DIR && path_beneath(path, view->items[i].path))
             return true;
@@ -23,6 +31,7 @@ static bool show(struct pool *pool, struct view *view, enum view_kind kind, cons
 {
     static const char *const own_places[] = {JAIL_WORKSPACE, JAIL_HOME, "/tmp",
                                              "/dev/shm",     "/proc",   "/etc/passwd"};
+    path = place_inside(path);
     if (view_shows(view, path))
         return true;
     for (size_t i = 0; i < LEN(own_places); i++)

@@ -65,6 +65,8 @@ static const char *fix_for(const struct jail_report *failure)
         return fix_for_namespace_limit();
     if (error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE)
         return "run fewer at once, or raise sbx-run's own limits on processes, memory and files";
+    if (is_step(failure, JAIL_STEP_ALONE))
+        return "preload no module that starts a thread or a process after each fork";
     if (error == EPROTO)
         return "install it and sbx-run from one build, and start the runner again";
     if (error == EFBIG)

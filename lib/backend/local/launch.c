@@ -21,7 +21,7 @@ static void hash_text(struct sha256_stream *hash, const char *text)
 static void hash_entry(struct sha256_stream *hash, const struct view_entry *entry)
 {
     struct stat source = {0};
-    if (entry->kind == VIEW_BIND)
+    if (entry->kind == VIEW_BIND || entry->kind == VIEW_BIND_IF_THERE)
         (void)stat(entry->source, &source);
     const uint64_t facts[] = {entry->kind, source.st_dev, source.st_ino};
     sha256_add(hash, (struct bytes){(const char *)facts, sizeof facts});
@@ -106,6 +106,8 @@ bool launch_from_template(struct local_sandbox *sandbox, struct error *err)
  */
 bool launch_is_quicker(const struct local_sandbox *sandbox)
 {
+    if (local_sandbox_of(sandbox->base.template)->as_template.has_failed_sandbox)
+        return false;
     const struct hierarchy *memory = sandbox->backend->cgroups.of[CONTROLLER_MEMORY];
     return runtime_is_python(sandbox->base.spec.authority.runtime) || !memory || !memory->is_v2;
 }

@@ -90,6 +90,7 @@ static void take_report(struct local_sandbox *sandbox, const struct jail_report 
         return;
     case JAIL_NOT_FORKED:
         job->result->start = START_COLD;
+        sandbox->sampler.inherited_bytes = 0;
         return;
     case JAIL_FAILED:
         job->result->started_at_ms = 0;

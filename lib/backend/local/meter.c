@@ -57,7 +57,8 @@ static void read_peaks(const struct local_sandbox *sandbox)
     int64_t memory = cgroups_measure(cgroups, CGROUP_MEMORY_PEAK);
     if (memory < 0) {
         memory = MAX(cgroups_measure(cgroups, CGROUP_MEMORY_NOW), 0);
-        raise_to(&memory, MAX(sandbox->sampler.memory_peak_bytes, sandbox->end.peak_rss_bytes));
+        raise_to(&memory, MAX(sandbox->sampler.memory_peak_bytes,
+                              sandbox->end.peak_rss_bytes - sandbox->sampler.inherited_bytes));
     }
     if (memory > 0)
         raise_to(&usage->memory_peak_bytes, memory);

@@ -25,6 +25,12 @@ static void take_early_reports(struct local_sandbox *sandbox)
             failure_explain(&report, &sandbox->failure);
         else if (report.event == JAIL_GONE)
             local_explain_gone(false, &sandbox->failure);
+        if (sandbox->base.template && report.event != JAIL_GONE)
+            local_sandbox_of(sandbox->base.template)->as_template.has_failed_sandbox =
+                report.event == JAIL_FAILED;
+        if (report.event == JAIL_CREATED && sandbox->base.is_forked &&
+            sandbox->jail_spec.is_sampled)
+            sampler_note_inherited(&sandbox->sampler, sandbox->jail.proc_fd);
     }
 }
 

@@ -11,7 +11,7 @@ enum { BACKSTOP_GRACE_MS = 200 }; /* so that the runner, which knows more, acts 
 
 enum local_phase { PHASE_CREATING, PHASE_CREATED, PHASE_RUNNING, PHASE_ENDED };
 
-/* Other threads read the descriptors once it is ready, and may set the last member. */
+/* Other threads read the descriptors once it is ready, and may set the atomic members. */
 struct template_state {
     int interpreter; /* its socket; -1 where there is none */
     int output;
@@ -21,6 +21,7 @@ struct template_state {
     char last_output[1600];
     bool is_serving;
     _Atomic bool is_unfit;
+    _Atomic bool has_failed_sandbox; /* the last that was made from it */
 };
 
 struct local_sandbox {

@@ -5,8 +5,9 @@
 
 enum path_access {
     ALLOW_READING_FILES,
-    ALLOW_READING, /* which includes listing and executing */
-    ALLOW_DEVICES, /* writing to what is there already, and ioctl(2) */
+    ALLOW_EXECUTING_FILES, /* and reading them */
+    ALLOW_READING,         /* which includes listing and executing */
+    ALLOW_DEVICES,         /* writing to what is there already, and ioctl(2) */
     ALLOW_ALL,
 };
 

@@ -26,7 +26,7 @@ struct template_slot {
     int64_t used_ms;
     int64_t restart_ms;    /* until then, no other of its kind starts */
     struct error eviction; /* why it must go, or went */
-    bool has_failed;       /* before it was ready */
+    bool was_used;         /* if it is retired before that, it has failed */
 };
 
 /* The lock guards all that changes here and in the slots, but not their sandboxes. */
@@ -74,11 +74,9 @@ static void keep_until_eviction(struct template_slot *slot)
         pthread_mutex_lock(lock);
     }
     slot->state = TEMPLATE_RETIRED;
-    if (slot->eviction.reason != REASON_NONE)
-        return;
-    slot->eviction = err;
-    slot->has_failed = !warm->is_idle;
-    if (slot->has_failed)
+    if (slot->eviction.reason == REASON_NONE)
+        slot->eviction = err;
+    if (!slot->was_used)
         slot->restart_ms = steady_ms() + RESTART_MS;
 }
 
@@ -180,6 +178,7 @@ static const struct template_slot *lend(struct template_set *set, struct sandbox
         return slot;
     }
     slot->users++;
+    slot->was_used = true;
     sandbox->template = slot->warm->sandbox;
     pool_adopt(sandbox->pool, slot, give_back);
     return slot;
@@ -196,8 +195,9 @@ bool template_set_request(struct template_set *set, struct sandbox *sandbox, str
 {
     pthread_mutex_lock(&set->lock);
     const struct template_slot *slot = lend(set, sandbox);
-    const bool ok = slot ? !slot->has_failed : start_somewhere(set, sandbox, err);
-    if (slot && slot->has_failed)
+    const bool has_failed = slot && slot->state == TEMPLATE_RETIRED && !slot->was_used;
+    const bool ok = slot ? !has_failed : start_somewhere(set, sandbox, err);
+    if (has_failed)
         *err = slot->eviction;
     pthread_mutex_unlock(&set->lock);
     return ok;

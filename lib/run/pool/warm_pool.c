@@ -14,7 +14,6 @@
 enum {
     HEAD_START_MS = 200,     /* of a run, or of the first contract, over a new sandbox */
     QUICK_HEAD_START_MS = 3, /* the same, where they come from templates */
-    LOOK_MS = 1,             /* at a template that is starting */
     GIVE_WAY_MS = 3000,
     STAGGER_MS = 300, /* or slots that were refused together would ask together again */
     BACKOFF_FIRST_MS = 1000,
@@ -61,8 +60,7 @@ struct warm_pool {
 /* A trouble that lasts is told once. Called with the lock. */
 static void warn_once(struct warm_pool *warm, const char *verb, const struct error *err)
 {
-    if (err->reason == warm->last_warning || err->reason == REASON_CANCELLED ||
-        err->reason == REASON_EXPIRED)
+    if (err->reason == warm->last_warning || err->reason == REASON_CANCELLED)
         return;
     warm->last_warning = err->reason;
     warm->options.warn("cannot %s a warm %s: %s", verb, warm->options.backend->noun, err->message);
@@ -111,6 +109,13 @@ static void await_news(struct pool_slot *slot, int events, int64_t until_ms)
     warm_await_news(&slot->warm->lock, slot->wake, events, until_ms);
 }
 
+/* How long to sleep in a wait that began then: a short one is not made much longer. */
+static int look_ms(int64_t began_ms)
+{
+    enum { SHARE = 32, LONGEST_MS = 100 };
+    return (int)MIN(1 + (steady_ms() - began_ms) / SHARE, LONGEST_MS);
+}
+
 static bool take_next_step(const struct warm_pool *warm, struct warm_sandbox *sandbox,
                            int64_t *next_ms, struct error *err)
 {
@@ -121,7 +126,7 @@ static bool take_next_step(const struct warm_pool *warm, struct warm_sandbox *sa
     if (warm->templates && !template_set_request(warm->templates, sandbox->sandbox, err))
         return false;
     const bool must_wait = warm->templates && !sandbox->sandbox->template;
-    *next_ms = must_wait ? steady_ms() + LOOK_MS : 0;
+    *next_ms = must_wait ? steady_ms() + look_ms(sandbox->began_ms) : 0;
     return must_wait || warm_sandbox_create(sandbox, err);
 }
 
@@ -172,7 +177,7 @@ static void keep_one(struct pool_slot *slot)
             return;
         slot->idle = NULL;
     }
-    if (!ok && err.reason != REASON_EXPIRED)
+    if (!ok && (err.reason != REASON_EXPIRED || !sandbox->is_idle))
         back_off(slot, &err);
     const char *why = ok ? slot->eviction : err.message;
     pthread_mutex_unlock(&warm->lock);
@@ -299,11 +304,12 @@ bool warm_pool_await(struct warm_pool *warm, struct sandbox *wanted, struct erro
     for (struct pool_slot *slot = warm->slots; wanted && slot < warm->slots + warm->count; slot++)
         if (!serves(slot, wanted))
             set_kind(slot, wanted);
+    const int64_t began_ms = steady_ms();
     bool ok = true;
     while (warm->count > 0 && !find_idle(warm, NULL) && !cancel_cause() &&
            (ok = check_slots(warm, err))) {
         pthread_mutex_unlock(&warm->lock);
-        cancel_poll(NULL, 0, LOOK_MS);
+        cancel_poll(NULL, 0, look_ms(began_ms));
         pthread_mutex_lock(&warm->lock);
     }
     warm->options.is_quiet &= !ok && err->reason == REASON_RUNTIME_MISSING;
@@ -359,7 +365,8 @@ static struct sandbox *claim(struct warm_pool *warm, struct warm_sandbox *idle,
         return claimed;
     warm_sandbox_destroy(idle, err.message);
     pthread_mutex_lock(&warm->lock);
-    warn_once(warm, "claim", &err);
+    if (err.reason != REASON_EXPIRED)
+        warn_once(warm, "claim", &err);
     pthread_mutex_unlock(&warm->lock);
     return NULL;
 }

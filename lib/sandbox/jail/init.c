@@ -120,8 +120,10 @@ static _Noreturn void init_main(const struct jail_spec *spec, int control)
         {JAIL_STEP_PROC, root_mount_proc}, /* only while the host's is in sight */
         {"bound inotify", .call = bound_watches, .only = FOR_RUNS},
         {"mount /dev/pts", .call = root_mount_terminals},
+        {"mount " QUEUES_PATH, .call = root_mount_queues, .only = FOR_RUNS},
         {JAIL_STEP_ENTER, .call = root_enter},
         {JAIL_STEP_FORK, request_fork, .only = JAIL_FORKED},
+        {JAIL_STEP_ALONE, check_fork_is_alone, .only = JAIL_FORKED},
         /* So far it has seen nothing of a run. */
         {"receive the program", await_run, .only = WITH_RUN},
         {"write", root_write_files}, /* while the workspace has no link to follow */

@@ -94,6 +94,7 @@ bool hand_out_listeners(struct inside *inside);
 bool keep_whole_proc(struct inside *inside);
 bool become_launcher(struct inside *inside);
 bool request_fork(struct inside *inside);
+bool check_fork_is_alone(struct inside *inside);
 
 /* view.c */
 int mount_clone(int dir, const char *path);
@@ -108,6 +109,8 @@ extern const char *const writable_places[4];
 bool root_make_disk(struct inside *inside);
 bool root_mount_proc(struct inside *inside);
 bool root_mount_terminals(void);
+#define QUEUES_PATH "/dev/mqueue"
+bool root_mount_queues(void);
 bool root_seal(struct inside *inside);
 bool root_enter(void);
 

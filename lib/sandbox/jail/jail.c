@@ -38,10 +38,10 @@ static bool map_user(struct jail *jail, pid_t init, char *order)
         const unsigned own_id = FIRST_UNUSED_ID + (unsigned)init;
         char spare[48];
         (void)snprintf(spare, sizeof spare, "%d %d %d", FIRST_SPARE_ID, FIRST_SPARE_ID, SPARE_IDS);
-        jail->has_spare_ids =
-            jail->spec->kind & FOR_TEMPLATES && write_maps(process, own_id, spare);
-        if (jail->has_spare_ids || write_maps(process, own_id, "") ||
-            write_maps(process, NOBODY_ID, ""))
+        const bool is_template = jail->spec->kind & FOR_TEMPLATES;
+        const bool has_own_id = write_maps(process, own_id, is_template ? spare : "");
+        jail->has_spare_ids = is_template && has_own_id;
+        if (has_own_id || write_maps(process, NOBODY_ID, ""))
             return true;
     }
     errno = EPERM;

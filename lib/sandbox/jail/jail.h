@@ -108,6 +108,7 @@ enum jail_event {
 #define JAIL_STEP_CGROUP "start a process in its cgroup"
 #define JAIL_STEP_EXECUTE "execute"
 #define JAIL_STEP_FORK "fork from the template"
+#define JAIL_STEP_ALONE "lock down a fork"
 
 struct jail_report {
     enum jail_event event;

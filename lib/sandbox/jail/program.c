@@ -85,10 +85,15 @@ bool apply_landlock(struct inside *inside)
 {
     static const char *const root[] = {"/"};
     static const char *const devices[] = {"/dev"};
+    static const char *const queues[] = {QUEUES_PATH};
+    static const char *const executable[] = {"/proc/self/exe"};
     const struct landlock_rule rules[] = {
         {NAMES(root), ALLOW_READING},
         {NAMES(devices), ALLOW_DEVICES},
         {NAMES(writable_places), ALLOW_ALL},
+        {NAMES(queues), ALLOW_ALL, .is_optional = true},
+        /* A fork's leads to the template's mount of it. */
+        {{executable, inside->spec->kind == JAIL_FORKED}, ALLOW_EXECUTING_FILES},
     };
     return landlock_restrict(inside->spec->landlock_abi, rules, LEN(rules));
 }

@@ -71,6 +71,15 @@ bool root_mount_terminals(void)
                  "newinstance,ptmxmode=0666,mode=620,max=32") == 0;
 }
 
+/* Landlock lets no queue be opened unless a rule names their file system. */
+bool root_mount_queues(void)
+{
+    return make_dir(AT_FDCWD, &QUEUES_PATH[1]) &&
+           (mount("mqueue", &QUEUES_PATH[1], "mqueue", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) ==
+                0 ||
+            errno == ENODEV);
+}
+
 static bool bound_disk(const struct jail_spec *spec)
 {
     struct statfs disk;

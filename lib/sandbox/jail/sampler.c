@@ -9,6 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/os/fd.h"
+#include "sandbox/jail/template_requests.h"
 
 /* The numbers that proc(5) gives to the fields of /proc/PID/stat. */
 enum stat_field {
@@ -127,10 +128,13 @@ static int64_t shared_anonymous_bytes(int proc_fd, int64_t pid, const char *roll
     return bytes;
 }
 
-/* Slow but fair: a shared page counts once, and pages that the kernel could drop do not count. */
-static int64_t count_memory(int proc_fd, int64_t written_bytes)
+/* Slow but fair: a shared page counts once, and pages that the kernel could drop do not count. A
+ * fork's share of its template's pages is not known, so they come off whole, and then the largest
+ * process may show more than the sum does. */
+static int64_t count_memory(int proc_fd, int64_t inherited_bytes)
 {
-    int64_t bytes = written_bytes;
+    int64_t bytes = 0;
+    int64_t largest = 0;
     AUTO_DIR DIR *proc = dir_open_at(proc_fd, ".");
     for (struct process process; next_process(proc, &process);) {
         char rollup[2048];
@@ -142,9 +146,17 @@ static int64_t count_memory(int proc_fd, int64_t written_bytes)
         } else if (!borrows_memory(proc_fd, &process, rollup)) {
             bytes += bytes_after(rollup, "Pss_Anon:") + bytes_after(rollup, "SwapPss:") +
                      shared_anonymous_bytes(proc_fd, process.pid, rollup);
+            largest = MAX(largest, bytes_after(rollup, "Anonymous:"));
         }
     }
-    return bytes;
+    return inherited_bytes ? MAX(MAX(bytes, largest) - inherited_bytes, 0) : bytes;
+}
+
+void sampler_note_inherited(struct sampler *sampler, int proc_fd)
+{
+    char status[4096];
+    if (read_file_of(proc_fd, FORK_PID, "status", status, sizeof status))
+        sampler->inherited_bytes = bytes_after(status, "RssAnon:");
 }
 
 struct totals {
@@ -185,7 +197,7 @@ void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit, in
     sampler->memory_bytes = 0;
     if (memory_limit && (rss > memory_limit || rss > sampler->rss_at_last_count / 10 * 11)) {
         sampler->rss_at_last_count = MAX(sampler->rss_at_last_count, rss);
-        sampler->memory_bytes = count_memory(proc_fd, written_bytes);
+        sampler->memory_bytes = count_memory(proc_fd, sampler->inherited_bytes) + written_bytes;
         sampler->memory_peak_bytes = MAX(sampler->memory_peak_bytes, sampler->memory_bytes);
     }
 }

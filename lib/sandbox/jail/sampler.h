@@ -9,6 +9,7 @@ struct sampler {
     int64_t cpu_us; /* never falls */
     int64_t tasks;
     int64_t memory_bytes;
+    int64_t inherited_bytes; /* what a fork has from its template, which does not count */
     int64_t memory_peak_bytes;
 
     int64_t last_sum_us;
@@ -21,6 +22,9 @@ void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit,
                   int64_t written_bytes);
 
 /* Holds a CPU rate by pausing the program for part of the time. */
+/* For a forked jail that has reported JAIL_CREATED. */
+void sampler_note_inherited(struct sampler *sampler, int proc_fd);
+
 struct throttle {
     int64_t credit_us;
     int64_t last_cpu_us;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -10,6 +11,7 @@
 
 #include "core/base/build_id.h"
 #include "core/os/fd.h"
+#include "sandbox/jail/pid_list.h"
 #include "sandbox/jail/template_requests.h"
 
 /* A jail can mount /proc only where one is in sight with nothing masked, and the launcher writes
@@ -88,4 +90,26 @@ bool request_fork(struct inside *inside)
     join_program(inside);
     errno = ESRCH;
     return inside->program > 0;
+}
+
+/* Whether the directory lists no task but the program, init and the one that forked the program. */
+static bool lists_no_other(const struct inside *inside, const char *path)
+{
+    struct pid_list tasks = pid_list_open(inside->proc_fd, path);
+    bool is_alone = tasks.fd >= 0;
+    for (pid_t task; (task = pid_list_next(&tasks));)
+        is_alone &= task <= inside->program;
+    fd_close(&tasks.fd);
+    return is_alone;
+}
+
+/* A lockdown holds only for the thread that applies it, and a module's at-fork handler runs before
+ * that. The program has applied all of its own by now. */
+bool check_fork_is_alone(struct inside *inside)
+{
+    char threads[32];
+    (void)snprintf(threads, sizeof threads, "%d/task", inside->program);
+    const bool is_alone = lists_no_other(inside, threads) && lists_no_other(inside, ".");
+    errno = EBUSY;
+    return is_alone && inside->program == FORK_PID;
 }

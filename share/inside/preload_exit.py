@@ -22,7 +22,7 @@ class Frozen:
     has_finalizer = False
     # Their weak references have callbacks only to keep their own tables.
     packages: "set[str]"
-    standard_streams: "set[int]" = set()
+    standard_streams: "dict[int, object]" = {}
     register: "Callable[..., object] | None" = None
     # Younger than the freeze. The collector stops listing it if the program freezes too.
     marker: "list[object]"
@@ -43,6 +43,8 @@ def has_effect(each: "Any") -> bool:
     kind = type(each)
     if kind in FILES:
         if id(each) in Frozen.standard_streams or each.closed:
+            return False
+        if kind is io.FileIO and not each.closefd:
             return False
         return each.writable() or shows_resource_warnings()
     if kind.__module__ == "builtins" and kind.__name__ in FRAMES:
@@ -70,7 +72,7 @@ def freeze() -> "Callable[[], None]":
     """Returns what undoes it."""
     for stream in (sys.__stdin__, sys.__stdout__, sys.__stderr__):
         buffer = getattr(stream, "buffer", None)
-        Frozen.standard_streams.update(map(id, (stream, buffer, getattr(buffer, "raw", None))))
+        Frozen.standard_streams.update({id(stream): stream, id(buffer): buffer})
     packages = {name.partition(".")[0] for name in sys.modules} - {"__main__", "builtins"}
     Frozen.packages = packages | {"weakref", "_weakrefset", "importlib", "logging"}
     if sys.version_info >= (3, 10):  # before, each import of atexit had a list of its own
@@ -100,17 +102,19 @@ def keep_until_exit(capsule: object) -> None:
     (Frozen.register or __import__("atexit").register)(type, capsule)
 
 
+def is_unbuffered(stream: "Any") -> bool:
+    """Another is left to Python, which reports a flush that fails."""
+    if id(stream) not in Frozen.standard_streams or not stream.write_through:
+        return False
+    stream.flush()  # for stdout_buffer.py
+    return type(stream.buffer) is io.FileIO
+
+
 def can_skip_teardown() -> bool:
-    """Flushes the standard streams if so. An exception means no."""
+    """An exception means no."""
     if Frozen.has_finalizer:
         return False
     objects = get_objects()
     if id(Frozen.marker) not in map(id, objects) or any_has_effect(objects):
         return False
-    streams = (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
-    if not Frozen.standard_streams.issuperset(map(id, streams)):
-        return False
-    for stream in streams:
-        if stream:
-            stream.flush()
-    return True
+    return all(map(is_unbuffered, (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)))

@@ -2,6 +2,7 @@
 the same. If so, it makes the interpreter that run's. lib/sandbox/jail/preload calls it.
 """
 
+import io
 import os
 import stat
 import sys
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 # The library defines these.
 HOOKS_PATH: str = globals()["HOOKS_PATH"]
+WORKSPACE: str = globals()["WORKSPACE"]
 WRITABLE_PLACES: "tuple[str, ...]" = globals()["WRITABLE_PLACES"]
 
 # Read without getenv: by the loader, by libc, and by the fc-list that matplotlib starts.
@@ -21,6 +23,7 @@ ALWAYS_READ = (
     *(b"MUSL_", b"PYTHON", b"FONTCONFIG_"),
 )
 SCRIPT_BYTES_MAX = 16 << 20
+SEARCHED_FILES_MAX = 2000
 NOT_IN_NAMES = bytes(c if c < 128 and (chr(c).isalnum() or c == 95) else 32 for c in range(256))
 importers: "Any" = sys.modules["_frozen_importlib_external"]
 environ: "Any" = os.environ
@@ -86,6 +89,9 @@ class Start:
     changed_variables: "dict[bytes, bytes | None]"
     seen_by_python: "set[bytes]"
     absent_paths: "list[str]"
+    # The entries of sys.path that a run can fill, and what they could shadow.
+    writable_path: "list[str]"
+    all_names: "set[str]"
     reads_metadata: bool
 
 
@@ -104,6 +110,9 @@ def read(path: "str | bytes") -> bytes:
 
 
 def is_writable_place(path: str) -> bool:
+    """The runtime's own directories can be mounted inside one."""
+    if os.path.exists(path) and os.statvfs(path).f_flag & os.ST_RDONLY:
+        return False
     return any((os.path.abspath(path) + "/").startswith(place + "/") for place in WRITABLE_PLACES)
 
 
@@ -158,11 +167,10 @@ def before_imports(env: "list[bytes]", getenv_names: "bytes | None") -> "list[st
 
 def paths_that_would_be_read() -> "list[str]":
     """Those that a run can bring with it."""
-    paths = [path for path in sys.path if path != HOOKS_PATH]
+    paths = []
     site = sys.modules.get("site")
-    if site and site.ENABLE_USER_SITE and site.USER_SITE:
+    if site and site.ENABLE_USER_SITE and site.USER_SITE and is_writable_place(site.USER_SITE):
         paths.append(site.USER_SITE)
-    paths = list(filter(is_writable_place, paths))
     if "matplotlib" in sys.modules:
         configuration = sys.modules["matplotlib"].get_configdir()
         paths += ["matplotlibrc", f"{configuration}/matplotlibrc", f"{configuration}/stylelib"]
@@ -200,6 +208,10 @@ def after_imports(env: "list[bytes]", getenv_names: "bytes | None", has_imports:
         if getattr(getattr(sys.modules[name], "__spec__", None), "has_location", False):
             Start.finder.names.add(name.partition(".")[0])
     Start.absent_paths = paths_that_would_be_read()
+    Start.writable_path = [p for p in map(str, sys.path) if p != HOOKS_PATH and is_writable_place(p)]
+    Start.all_names = Start.finder.names | Start.modules | {"sitecustomize", "usercustomize"}
+    for path in Start.writable_path:
+        sys.path_importer_cache.pop(path, None)
     readers = {"importlib.metadata", "importlib_metadata", "pkg_resources"}
     Start.reads_metadata = bool(has_imports and readers & set(sys.modules))
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
@@ -227,20 +239,21 @@ def sets_variable_for_import(source: bytes) -> bool:
     return any(form % name in text for name in words & Start.read_by_imports for form in forms)
 
 
-def is_plain_script(path: bytes) -> bool:
+def source_of(path: bytes) -> "bytes | None":
+    """None for what Python runs in another way: a directory, a zip archive or bytecode."""
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode) or status.st_size > SCRIPT_BYTES_MAX:
-        return False
+        return None
     source = read(path)
     is_compiled = path.endswith(b".pyc") or source[:2] == importers.MAGIC_NUMBER[:2]
-    return not (is_compiled or b"PK\5\6" in source or sets_variable_for_import(source))
+    return None if is_compiled or b"PK\5\6" in source else source
 
 
-def shadows(directory: str, entry: str) -> bool:
+def shadows(directory: str, entry: str, names: "set[str]") -> bool:
     name, dot, suffix = entry.partition(".")
     if Start.reads_metadata and entry.endswith((".dist-info", ".egg-info")):
         return True
-    if name not in Start.finder.names:
+    if name not in names:
         return False
     suffixes = (".py", ".pyc", *importers.EXTENSION_SUFFIXES)
     if dot:
@@ -249,6 +262,20 @@ def shadows(directory: str, entry: str) -> bool:
     if not getattr(sys.modules.get(name), "__file__", None):  # a namespace package would do
         return os.path.isdir(path)
     return any(os.path.exists(f"{path}/__init__{each}") for each in suffixes)
+
+
+def has_shadow(directory: str, names: "set[str]") -> bool:
+    return any(shadows(directory, entry, names) for entry in os.listdir(directory))
+
+
+def may_shadow_anywhere() -> bool:
+    """For a script that changes sys.path."""
+    count = 0
+    for directory, directories, files in os.walk(WORKSPACE):
+        count += len(directories) + len(files)
+        if count > SEARCHED_FILES_MAX or has_shadow(directory, Start.finder.names):
+            return True
+    return False
 
 
 def directory_of(script: bytes) -> str:
@@ -263,25 +290,33 @@ def can_run(argv: "list[bytes]", env: "list[bytes]") -> bool:
     if argv[:count] != Start.command or b"-x" in Start.command or len(argv) == count:
         return False
     script = argv[count]
-    if script.startswith(b"-") or not has_same_variables(env) or not is_plain_script(script):
+    if script.startswith(b"-") or not has_same_variables(env):
+        return False
+    source = source_of(script)
+    if source is None or sets_variable_for_import(source):
         return False
     if any(map(os.isatty, range(3))) or any(os.access(path, 0) for path in Start.absent_paths):
         return False
+    directories = filter(os.path.exists, map(os.path.abspath, Start.writable_path))
+    if any(has_shadow(directory, Start.all_names) for directory in directories):
+        return False
     if not Start.finder.names:
         return True
-    directory = directory_of(script)
-    return not any(shadows(directory, entry) for entry in os.listdir(directory))
+    if b"sys.path" in source and may_shadow_anywhere():
+        return False
+    return not has_shadow(directory_of(script), Start.finder.names)
 
 
 def reopen(stream: "Any", fd: int) -> None:
     """In place, since the imports may hold it. Each layer has noted whether its file can seek."""
     buffer = stream.buffer
-    raw = getattr(buffer, "raw", buffer)
-    name = raw.name
-    raw.__init__(fd, raw.mode, closefd=False)
-    raw.name = name
-    if buffer is not raw:
-        buffer.__init__(raw)
+    raw: "Any" = io.FileIO(fd, buffer.mode, closefd=False)
+    raw.name = buffer.name
+    if isinstance(buffer, io.FileIO):
+        buffer = raw
+    else:
+        at_least = io.DEFAULT_BUFFER_SIZE if sys.version_info >= (3, 14) else 0
+        buffer.__init__(raw, max(raw._blksize, at_least))
     settings = (stream.encoding, stream.errors, "\n", stream.line_buffering, stream.write_through)
     stream.__init__(buffer, *settings)
 

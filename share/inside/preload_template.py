@@ -23,6 +23,7 @@ STATELESS_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev
 
 # Path, mode and content, each directory before what it holds.
 kept_files: "list[tuple[str, int, bytes]]" = []
+written_paths: "list[str]" = []
 # Number, path, flags and offset.
 kept_descriptors: "list[tuple[int, str, int, int]]" = []
 
@@ -34,6 +35,12 @@ def refuse(what: str) -> "NoReturn":
 def read(path: str) -> bytes:
     with open(path, "rb") as file:
         return file.read()
+
+
+def is_read_only(path: str) -> bool:
+    """The runtime's own directories can be mounted inside a writable place."""
+    is_there = os.path.exists(path) and not os.path.islink(path)
+    return is_there and bool(os.statvfs(path).f_flag & os.ST_RDONLY)
 
 
 def check_threads() -> None:
@@ -86,10 +93,10 @@ def keep_descriptor(fd: int) -> None:
 def keep_files(directory: str) -> None:
     for name in sorted(os.listdir(directory)):
         path = f"{directory}/{name}"
-        if path == HOOKS_PATH:
+        if path == HOOKS_PATH or is_read_only(path):
             continue
         status = os.lstat(path)
-        if path.startswith(WORKSPACE + "/") and not stat.S_ISDIR(status.st_mode):
+        if path.startswith(WORKSPACE + "/") and path != WORKSPACE + "/out":
             refuse(f"{path} in the workspace")
         size = status.st_size + sum(len(content) for _, _, content in kept_files)
         if size > KEPT_BYTES_MAX or len(kept_files) == KEPT_FILES_MAX:
@@ -144,6 +151,7 @@ def prepare_child() -> None:
     for file in kept_files:
         try:
             write_file(*file)
+            written_paths.append(file[0])
         except FileExistsError:  # the runner's, which every sandbox has
             pass
     for descriptor in kept_descriptors:
@@ -153,9 +161,23 @@ def prepare_child() -> None:
         threading.main_thread()._native_id = threading.get_native_id()
 
 
+def remove_files() -> None:
+    """A new interpreter must not find them."""
+    for path in reversed(written_paths):
+        try:
+            (os.rmdir if stat.S_ISDIR(os.lstat(path).st_mode) else os.unlink)(path)
+        except OSError:  # the run has files of its own in it
+            pass
+
+
 def of_installation(paths: "list[str]") -> "list[bytes]":
-    own = tuple(place + "/" for place in (*WRITABLE_PLACES, "/dev", "/proc"))
-    return [os.fsencode(p) for p in set(paths) if p[:1] == "/" and not (p + "/").startswith(own)]
+    writable = tuple(place + "/" for place in WRITABLE_PLACES)
+    return [
+        os.fsencode(path)
+        for path in set(paths)
+        if path.startswith("/") and not path.startswith((HOOKS_PATH, "/dev/", "/proc/"))
+        if not (path + "/").startswith(writable) or is_read_only(path)
+    ]
 
 
 def search_path() -> "list[bytes]":

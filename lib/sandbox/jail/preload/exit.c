@@ -93,17 +93,13 @@ static void after_atexit(PyObject *capsule)
     PyErr_Restore(type, value, traceback);
 }
 
+/* If it cannot, the capsule is freed here, and the heap thaws at once. */
 static void register_after_atexit(void)
 {
     AUTO_OBJECT PyObject *capsule = PyCapsule_New(&ending, NULL, after_atexit);
-    const bool is_known = ending.is_known;
     if (capsule && !is_traced())
         Py_DecRef(glue_try(GLUE_EXIT, "keep_until_exit", "(O)", capsule));
     PyErr_Clear();
-    ending.is_known = false; /* in case that this is the last reference */
-    Py_DecRef(capsule);
-    capsule = NULL;
-    ending.is_known = is_known;
 }
 
 void exit_rehearse(void)
@@ -137,13 +133,12 @@ void exit_after_script(PyObject *globals)
     PyErr_Fetch(&type, &value, &traceback);
     flush_stream("stderr");
     flush_stream("stdout");
+    register_after_atexit();
     if (is_system_exit) {
         PyErr_NormalizeException(&type, &value, &traceback);
         note_system_exit(value);
-    }
-    register_after_atexit();
-    if (is_system_exit)
         Py_DecRef(globals);
+    }
     if (type) {
         PyErr_Restore(type, value, traceback);
         PyErr_Print(); /* it finalizes and exits at a SystemExit, also one from sys.excepthook */

@@ -36,6 +36,8 @@ void exit_rehearse(void);
 /* Ends the interpreter as Python does after a script. An exception may be pending. */
 _Noreturn void exit_after_script(PyObject *globals);
 void run_rehearse(void);
+/* In a child, those that it had written in place of the imports. */
+void template_remove_files(void);
 
 /* When the process started, in nanoseconds since 1970. */
 extern long long preload_started_ns;

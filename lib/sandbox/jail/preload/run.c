@@ -9,7 +9,10 @@ bool preload_can_run(const struct strings *argv, const struct strings *env)
     AUTO_OBJECT PyObject *answer =
         glue_try(GLUE_PROGRAM, "can_run", "(NN)", bytes_list(argv->items), bytes_list(env->items));
     PyErr_Clear();
-    return answer && PyObject_IsTrue(answer) == 1;
+    if (answer && PyObject_IsTrue(answer) == 1)
+        return true;
+    template_remove_files();
+    return false;
 }
 
 void run_rehearse(void)

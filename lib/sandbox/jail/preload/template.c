@@ -11,6 +11,8 @@ enum {
     ALL_CHANGES = FILE_CHANGES | IN_CREATE,
 };
 
+static bool is_child;
+
 static void watch(int inotify, const char *function, uint32_t changes)
 {
     AUTO_OBJECT PyObject *paths = glue_call(GLUE_TEMPLATE, function, "()");
@@ -53,8 +55,15 @@ int preload_prepare_template(int socket)
     return inotify;
 }
 
+void template_remove_files(void)
+{
+    if (is_child)
+        Py_DecRef(glue_call(GLUE_TEMPLATE, "remove_files", "()"));
+}
+
 void preload_prepare_child(void)
 {
+    is_child = true;
     Py_DecRef(glue_call(GLUE_TEMPLATE, "prepare_child", "()"));
     Py_DecRef(glue_call(GLUE_RANDOM, "reseed", "()"));
     /* The first write to each page copies it, which is better done before the run has come. */

@@ -4,6 +4,12 @@
  *   cold   plan, create,                 start, observe..., stop, collect, export..., destroy
  *   warm   plan, create, advance...,  assign, and the same from start on
  *
+ *   live   plan, create, start, observe...,  then for each step:
+ *          check_step, begin_step, observe..., end_step, collect, export..., mark_stored
+ *
+ * The one job of a live sandbox is the step server, which runs each step inside. A step comes to
+ * the back end as a job that starts nothing, and has only limits, grants, a proxy and a result.
+ *
  * A back end may make its sandboxes from a template. That is a sandbox too, which is planned,
  * created and advanced like a warm one, and never takes a job.
  *
@@ -35,6 +41,8 @@ struct sandbox_spec {
     bool keeps_workspace; /* for a session */
     bool can_freeze;      /* asked for, since it may cost the start one more cgroup */
     bool is_template;
+    bool is_live; /* it can run every runtime that it is able to, and sbx-agent at LAYOUT_AGENT_PATH
+                   */
     struct sandbox_room room;
 };
 
@@ -62,6 +70,7 @@ struct sandbox {
     const char *runtime; /* as a result names it; NULL where a command names its own */
     enum arch arch;
     struct enforcement enforcement;
+    const char *search_path; /* its programs' PATH */
     struct strings warnings;
     struct pairs resources; /* whatever could outlive the runner, and is not yet on record */
     struct sha256 kind;     /* equal, if one can serve for another of the same memory and room */
@@ -70,8 +79,10 @@ struct sandbox {
     struct sha256 template_kind; /* from `classify` on: equal, if one template serves for both */
     struct sandbox *template;    /* to create it from, or NULL */
 
-    bool is_forked;              /* from `create` on: its interpreter is a fork of the template's */
-    int events;                  /* from `create` on: readable when there is news */
+    bool is_forked;    /* from `create` on: its interpreter is a fork of the template's */
+    int64_t host_cpus; /* once its program has started, at the latest */
+    bool has_changes;  /* after `end_step`: its workspace may differ from what is stored */
+    int events;        /* from `create` on: readable when there is news */
     const struct buf *unsent[2]; /* after `stop`: stdout and stderr that are not in the pipes */
 };
 
@@ -125,6 +136,25 @@ struct backend {
     void (*classify)(struct sandbox *sandbox);
     bool (*check_template)(const struct sandbox *template, struct error *err);
     void (*retire)(struct sandbox *template);
+
+    /* For a live sandbox. Its `kind` is set by `plan`, and is equal where one can take the other's
+     * steps. Between steps `observe` only tells whether it has ended, and asks for as few calls as
+     * it can. `export` works then too, since no process runs.
+     *
+     * Whether it could take a step with those limits. REASON_MEMORY means that it holds too much,
+     * and any other reason that the step needs a new sandbox. */
+    bool (*check_step)(struct sandbox *sandbox, const struct limits *limits, struct error *err);
+    /* Sets the step's limits, with `incoming` on top of those on the workspace, leads its endpoints
+     * to its proxy, and thaws. From here on the usage, the denials and any ending are the step's.
+     */
+    bool (*begin_step)(struct sandbox *sandbox, const struct job *step,
+                       struct sandbox_room incoming, struct error *err);
+    /* Freezes, and closes every way out. After `collect` it no longer looks at the step, and goes
+     * back to its own job. */
+    bool (*end_step)(struct sandbox *sandbox, struct error *err);
+    /* What the workspace holds now is what is stored; see `only_changes` in an export's request.
+     * Between steps, or before the first has run any code. */
+    bool (*mark_stored)(struct sandbox *sandbox, struct error *err);
 
     struct warm_pool *warm_pool; /* that the runner keeps, or NULL */
 

@@ -9,13 +9,14 @@
 /* What a program is given beyond its request. */
 struct run_resources {
     struct pairs env;
-    struct pairs env_prefixes; /* each ends in its separator, and goes before the old value */
-    struct files home_files;   /* with paths relative to HOME */
-    struct bytes stdin_file;   /* if there is any, stdin is a file that holds this, and no pipe */
-    bool merges_output;        /* stdout and stderr are one pipe */
-    struct strings secrets;    /* never for the sandbox: only to be kept out of what it returns */
-    struct strings delivered;  /* those of them that the program is given all the same */
-    struct proxy *proxy;       /* NULL: no network */
+    struct pairs env_prefixes;   /* each ends in its separator, and goes before the old value */
+    struct files home_files;     /* with paths relative to HOME */
+    struct bytes stdin_file;     /* if there is any, stdin is a file that holds this, and no pipe */
+    bool merges_output;          /* stdout and stderr are one pipe */
+    struct strings secrets;      /* never for the sandbox: only to be kept out of what it returns */
+    struct strings delivered;    /* those of them that the program is given all the same */
+    const char *proxy_authority; /* the CA of a live sandbox, for its proxy; NULL: it makes one */
+    struct proxy *proxy;         /* NULL: no network */
 };
 
 struct job {
@@ -35,6 +36,8 @@ struct job {
     bool is_installer;            /* it has no placeholders, and its output is not for a model */
     const char *required_runtime; /* if set, it starts only if its result would name this one */
     struct exports *exports;      /* NULL: no artifacts are taken */
+    struct strings removals;      /* what a live step first deletes from its workspace */
+    struct live_link *live;       /* NULL: it has a sandbox of its own */
     struct session_step *step;    /* NULL: the workspace is not kept */
 };
 

@@ -39,6 +39,8 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
     }
 
     const struct cli_option authority[] = {
+        {"truncate-output", NULL, "cut output past the limit in the middle, and go on",
+         .flag = &request->truncates_output},
         {"capability", "NAME", "one that the policy defines", .list = &request->capabilities},
         {"effect", "read|write|delete|irreversible", "what it does outside its sandbox",
          .choice = &request->effect, .choices = NAMES(effect_names)},
@@ -57,6 +59,10 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
          .list = &request->waive},
         {"session", "NAME", "start from, and keep, the workspace of that name",
          .text = &request->session},
+        {"live", NULL, "with --session: keep variables and processes too",
+         .flag = &request->is_live},
+        {"from-session", "NAME", "start from that workspace, and keep nothing",
+         .text = &request->from_session},
         {"arch", "amd64|arm64", "run in a pod on such a node", .choice = &request->arch,
          .choices = NAMES(arch_names)},
         {"gpus", "N", "run in a pod with N GPUs", .quantity = &request->gpus, .range = &gpus_range},
@@ -286,6 +292,9 @@ void request_lay_over(struct pool *pool, struct request *request, const struct r
     artifact_rules_lay_over(pool, &request->artifacts, &flags->artifacts, flags->has_dir);
     PREFER_LIST(waive);
     PREFER(session);
+    PREFER(is_live);
+    PREFER(from_session);
+    PREFER(truncates_output);
     PREFER(arch);
     PREFER(gpus);
 }

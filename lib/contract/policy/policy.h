@@ -186,8 +186,10 @@ struct lint_policy {
 struct session_policy {
     int64_t max_bytes;
     int64_t max_files;
-    int64_t max_count; /* for each tenant */
-    int64_t ttl_ms;    /* from the end of the last step that was kept */
+    int64_t max_count;       /* for each tenant */
+    int64_t ttl_ms;          /* from the end of the last step that was kept */
+    int64_t max_live;        /* for each tenant; 0 allows none */
+    int64_t idle_timeout_ms; /* how long a live sandbox waits for its next step */
 };
 
 /* The paths of public keys. */

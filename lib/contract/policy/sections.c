@@ -156,8 +156,18 @@ static bool read_sessions(const struct doc_reader *reader, const struct node *no
         {"max_files", .quantity = &out->max_files, .range = {UNIT_COUNT, 1, 1000000}},
         {"max_count", .quantity = &out->max_count, .range = {UNIT_COUNT, 0, 1000000}},
         {"ttl", .quantity = &out->ttl_ms, .range = retention},
+        {"max_live", .quantity = &out->max_live, .range = {UNIT_COUNT, 0, 1000000}},
+        {"idle_timeout", .quantity = &out->idle_timeout_ms,
+         .range = {UNIT_MILLISECONDS, 1, DAY_MS}},
     };
-    *out = (struct session_policy){512 * MIB, 50000, 100, DAY_MS};
+    *out = (struct session_policy){
+        .max_bytes = 512 * MIB,
+        .max_files = 50000,
+        .max_count = 100,
+        .ttl_ms = DAY_MS,
+        .max_live = 64,
+        .idle_timeout_ms = INT64_C(15) * 60 * 1000,
+    };
     return read_fields(reader, node, FIELDS(fields));
 }
 

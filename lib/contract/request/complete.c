@@ -102,11 +102,24 @@ bool waivers_expand(struct pool *pool, struct strings *waive, struct error *err)
     return true;
 }
 
+static bool complete_session(struct request *request, struct error *err)
+{
+    if (request->from_session && (request->session || request->is_live))
+        return fail(err, REASON_BAD_INPUT,
+                    "from_session: such a run keeps nothing, so it cannot come with %s",
+                    request->session ? "session" : "live");
+    if (request->is_live && !request->session)
+        return fail(err, REASON_BAD_INPUT,
+                    "live: a live step belongs to a session; name one, as in --session NAME");
+    request->truncates_output |= request->is_live;
+    return (!request->session || check_id("session", request->session, err)) &&
+           (!request->from_session || check_id("from_session", request->from_session, err));
+}
+
 bool request_complete(struct pool *pool, const struct policy *policy, struct request *request,
                       struct error *err)
 {
-    return complete_identity(pool, &request->identity, err) &&
-           (!request->session || check_id("session", request->session, err)) &&
+    return complete_identity(pool, &request->identity, err) && complete_session(request, err) &&
            request_choose_program(pool, policy, request, err) &&
            check_process(pool, request, err) && waivers_expand(pool, &request->waive, err) &&
            manifest_check(&request->files, &request->inputs, request->standard_input.len, err);

@@ -145,7 +145,7 @@ static bool may_be_users(const struct request *request, const char *name)
     if (request->entrypoint) /* it imports the code by this name, so only a clash changes it */
         return manifest_find(&request->files, name) || manifest_find(&request->inputs, name);
     /* Code that says the name means another file, which it may be about to write. */
-    return request->session || request->has_dir ||
+    return request_source_session(request) || request->has_dir ||
            memmem(request->code.data, request->code.len, name, strlen(name)) ||
            has_main(&request->files, name) || has_main(&request->inputs, name);
 }
@@ -207,7 +207,7 @@ static bool file_the_code(struct pool *pool, const struct runtime *runtime, stru
         return true;
     struct file file = {.path = request->entrypoint, .content = request->code};
     const bool is_beside = manifest_find(&request->files, file.path);
-    if (is_beside && request->session)
+    if (is_beside && request_source_session(request))
         return fail(err, REASON_BAD_INPUT,
                     "code: beside the entrypoint %.200s it would be filed as main, and could "
                     "replace a file of the session; give it a path of its own, among the files",

@@ -37,6 +37,11 @@ void identity_put(json_t *doc, const struct identity *identity)
     put_text(doc, "trace_id", identity->trace_id);
 }
 
+const char *request_source_session(const struct request *request)
+{
+    return request->session ? request->session : request->from_session;
+}
+
 static void put_placement(json_t *doc, const struct request *request)
 {
     json_t *placement = request->arch || request->gpus ? put_object(doc, "placement") : NULL;
@@ -84,6 +89,9 @@ bool request_read_fields(const struct doc_reader *reader, const struct node *doc
         {"install", .list = &out->install},
         {"waive", .list = &out->waive},
         {"session", .text = &out->session},
+        {"live", .flag = &out->is_live},
+        {"from_session", .text = &out->from_session},
+        {"truncate_output", .flag = &out->truncates_output},
         {"placement", .members = FIELDS(placement)},
         {.members = own_fields},
     };
@@ -172,6 +180,12 @@ void request_put_fields(json_t *doc, const struct request *request, enum request
     put_strings(doc, "waive", &request->waive);
     if (request->session)
         put_text(doc, "session", request->session);
+    if (request->is_live)
+        put(doc, "live", json_true());
+    if (request->from_session)
+        put_text(doc, "from_session", request->from_session);
+    if (request->truncates_output)
+        put(doc, "truncate_output", json_true());
     put_placement(doc, request);
 }
 

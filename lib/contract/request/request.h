@@ -48,6 +48,9 @@ struct request {
     struct strings install;
     struct strings waive;
     const char *session;
+    bool is_live;             /* a step in the sandbox and the interpreters that `session` keeps */
+    const char *from_session; /* it starts from that session's files, and changes nothing there */
+    bool truncates_output;    /* output past the limit is cut in the middle, and ends nothing */
     enum arch arch;
     int64_t gpus;
 };
@@ -79,6 +82,9 @@ struct strings entrypoint_options(struct pool *pool, const struct runtime *runti
 /* Whether `file` is code from -c or `code` that was named after its hash, and so is sbx's own and
  * not one to keep. In a session, all such code is. */
 bool is_inline_code(const struct file *file);
+
+/* The session whose files the workspace starts with, or NULL. */
+const char *request_source_session(const struct request *request);
 
 /* Puts every class of lint finding in the place of "all", so that a contract spells out what it
  * waives. Fails on a name that is no class. */

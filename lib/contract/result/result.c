@@ -6,7 +6,8 @@
 #include "core/base/text.h"
 #include "core/base/tool_name.h"
 
-const char *const start_kind_names[START_END] = {NULL, "cold", "warm", "forked"};
+const char *const start_kind_names[START_END] = {NULL, "cold", "warm", "forked", "live"};
+static const char *const variables_names[VARIABLES_END] = {NULL, "kept", "new"};
 
 struct result result_new(struct identity identity)
 {
@@ -51,6 +52,23 @@ static void put_output(json_t *doc, const char *key, const char *encoded_key, st
     put(doc, key, text_value(output));
     if (!utf8_is_valid(output))
         put_base64(doc, encoded_key, output);
+}
+
+static json_t *text_or_null(struct bytes text)
+{
+    return text.data ? text_value(text) : json_null();
+}
+
+static void put_exception(json_t *doc, const struct exception *exception)
+{
+    if (!exception->name.data) {
+        put(doc, "exception", NULL);
+        return;
+    }
+    json_t *member = put_object(doc, "exception");
+    put(member, "name", text_value(exception->name));
+    put(member, "message", text_value(exception->message));
+    put(member, "traceback", text_value(exception->traceback));
 }
 
 void installed_put(json_t *doc, const struct installed_list *installed)
@@ -119,6 +137,8 @@ void enforcement_put(json_t *doc, const struct enforcement *held_by)
     put_text(enforcement, "network", held_by->network);
     put_text(enforcement, "syscalls", held_by->syscalls);
     put_text(enforcement, "filesystem", held_by->filesystem);
+    if (held_by->freeze)
+        put_text(enforcement, "freeze", held_by->freeze);
 }
 
 static const char *const artifact_status_names[ARTIFACT_STATUS_COUNT] = {"exported", "quarantined",
@@ -201,6 +221,8 @@ static void put_session(json_t *doc, const struct session_outcome *outcome)
     put_integer(session, "size", outcome->size);
     put_integer(session, "files", outcome->files);
     put_time(session, "expires_at", outcome->expires_at_ms);
+    put_text(session, "variables", variables_names[outcome->variables]);
+    put_text(session, "risk", risk_names[outcome->risk]);
 }
 
 json_t *result_document(const struct result *result)
@@ -215,6 +237,8 @@ json_t *result_document(const struct result *result)
     put_output(doc, "stderr", "stderr_base64", result->standard_error);
     if (result->has_merged_output)
         put(doc, "merged_output", json_true());
+    put(doc, "value", text_or_null(result->value));
+    put_exception(doc, &result->exception);
     put_measures(doc, result);
     if (result->warnings.count > 0)
         put_strings(doc, "warnings", &result->warnings);

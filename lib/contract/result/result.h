@@ -94,6 +94,9 @@ struct artifact_list {
     } left_behind;            /* new or changed, but not selected */
 };
 
+/* Whether a live step found the variables of the steps before it. */
+enum session_variables { VARIABLES_NONE, VARIABLES_KEPT, VARIABLES_NEW, VARIABLES_END };
+
 /* The session as a step left it. */
 struct session_outcome {
     const char *name; /* NULL: none was used */
@@ -103,6 +106,15 @@ struct session_outcome {
     int64_t size;
     int64_t files;
     int64_t expires_at_ms;
+    enum session_variables variables; /* VARIABLES_NONE: the step was not live */
+    enum risk risk;                   /* the highest of its steps; 0: not known */
+};
+
+/* What the program raised and did not catch. It is the program's word, as its output is. */
+struct exception {
+    struct bytes name; /* absent: there was none */
+    struct bytes message;
+    struct bytes traceback;
 };
 
 struct run_usage {
@@ -125,10 +137,11 @@ struct enforcement {
     const char *network;
     const char *syscalls;
     const char *filesystem;
+    const char *freeze; /* only for a live step */
 };
 
 /* What the program was started in. */
-enum start_kind { START_NONE, START_COLD, START_WARM, START_FORKED, START_END };
+enum start_kind { START_NONE, START_COLD, START_WARM, START_FORKED, START_LIVE, START_END };
 
 extern const char *const start_kind_names[START_END];
 
@@ -138,6 +151,8 @@ struct result {
     int signal;          /* or UNMEASURED */
     struct bytes standard_output;
     struct bytes standard_error;
+    struct bytes value; /* of a live step's last expression; or absent */
+    struct exception exception;
     bool is_truncated;
     bool has_merged_output;      /* stderr was stdout's pipe */
     bool has_printed_credential; /* one of the run's own, which was masked */

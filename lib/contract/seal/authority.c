@@ -216,8 +216,11 @@ bool authority_derive(struct pool *pool, const struct policy *policy, struct req
         !grant_all(pool, policy, request, out, err) || !settle_assertions(request, out, err) ||
         !artifact_rules_settle(pool, policy, &request->artifacts, err))
         return false;
-    if (request->session && policy->sessions.max_count == 0)
-        return fail(err, REASON_POLICY, "session: the policy's sessions.max_count is 0");
+    if (request_source_session(request) && policy->sessions.max_count == 0)
+        return fail(err, REASON_POLICY, "%s: the policy's sessions.max_count is 0",
+                    request->session ? "session" : "from_session");
+    if (request->is_live && policy->sessions.max_live == 0)
+        return fail(err, REASON_POLICY, "live: the policy's sessions.max_live is 0");
     const enum risk unwaived = settle_risk(request, out);
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
         if (!settle_limit(policy, request, out, unwaived, limit, err))

@@ -198,13 +198,17 @@ static void add_artifacts(struct section root, const struct artifact_policy *pol
                UNIT_COUNT);
 }
 
-static void add_sessions(struct section root, const struct session_policy *policy)
+static void add_sessions(struct section root, const struct session_policy *policy, bool is_live)
 {
     const struct section section = enter(root, "sessions");
     add_amount(section, "max_bytes", MEET_AT_MOST, policy->max_bytes, UNIT_BYTES);
     add_amount(section, "max_files", MEET_AT_MOST, policy->max_files, UNIT_COUNT);
     add_amount(section, "max_count", MEET_AT_MOST, policy->max_count, UNIT_COUNT);
     add_amount(section, "ttl", MEET_SAME, policy->ttl_ms, UNIT_MILLISECONDS);
+    if (!is_live)
+        return;
+    add_amount(section, "max_live", MEET_AT_MOST, policy->max_live, UNIT_COUNT);
+    add_amount(section, "idle_timeout", MEET_AT_MOST, policy->idle_timeout_ms, UNIT_MILLISECONDS);
 }
 
 /* Where the interpreter is, and what its variables hold, is for each host to say. */
@@ -290,7 +294,7 @@ static struct run_settings run_settings_of(struct pool *pool, const struct polic
         add_grant(root, policy, &authority->grants.items[i]);
     add_artifacts(root, &policy->artifacts);
     if (request->session)
-        add_sessions(root, &policy->sessions);
+        add_sessions(root, &policy->sessions, request->is_live);
     add_amount(root, "retain_output", MEET_SAME, policy->retain_output_ms ?: -1, UNIT_MILLISECONDS);
     return settings;
 }

@@ -31,7 +31,7 @@ json_t *contract_seal(struct pool *pool, const struct policy *policy, struct req
         !check_findings(lint, &request->waive, err))
         return NULL;
     /* Only a session needs these, and without them equal directories give equal manifests. */
-    for (size_t i = 0; !request->session && i < request->files.count; i++)
+    for (size_t i = 0; !request_source_session(request) && i < request->files.count; i++)
         request->files.items[i].source = NULL;
     manifest_hash(&request->files);
     manifest_hash(&request->inputs);

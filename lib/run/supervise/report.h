@@ -1,0 +1,11 @@
+/* What a program says of its own end: the value of its last expression, and the exception that it
+ * did not catch. It is trusted no further than its output. */
+#pragma once
+
+#include "run/job/job.h"
+
+/* Puts what a live interpreter reported into the result: filtered as output is, made valid UTF-8,
+ * and each text cut in the middle to the limit on output. An absent `value` or `name` means that
+ * there was none. Call it once the ending is set, since sensitive data can change that. */
+void report_take(const struct job *job, struct bytes value, struct bytes name, struct bytes message,
+                 struct bytes traceback);

@@ -19,6 +19,8 @@ run_warm() {
     result_of "$1"
 }
 
+has_replaced_first_pod() { has_text "$SBX_STATE_DIR/audit.jsonl" "another kind is wanted"; }
+
 @test "the program finds the modules imported, and pays for their memory but not for their time" {
     local code="import sys; print('$HEAVY' in sys.modules, 'decimal' in sys.modules); import $HEAVY"
     use_policy <<<'runtimes: {python: {preload: [decimal, this]}}'
@@ -76,6 +78,29 @@ EOF
     run_warm large <<<"$check; b'x' * (600 << 20)"
     expect '[.start, .reason] == ["warm", "memory"]'
     close_stream
+}
+
+@test "it has as many processes and descriptors as in a pod of its own, and meets the same denials" {
+    cat >code.py <<'EOF'
+import os, sys, time
+def count(action):
+    for done in range(100):
+        try: action()
+        except OSError: return done
+print(count(lambda: os.fork() or (time.sleep(20), os._exit(0))), count(lambda: os.dup(0)))
+print("decimal" in sys.modules)
+time.sleep(0.3)
+EOF
+    local id
+    open_stream --warm 1 --preload decimal
+    for id in cold warm; do # the first has the pod replaced by one with these limits
+        run_warm $id --pids 8 --open-files 16 <code.py
+        eventually has_replaced_first_pod
+    done
+    close_stream
+    read_results results
+    expect_all 'map([.start, .stdout]) == [["cold", "7 13\nFalse\n"], ["warm", "7 13\nTrue\n"]] and
+        (map(.denials) | .[0] == .[1] and (.[0] | length == 2))'
 }
 
 @test "the steps of a session keep their files, and one that shadows a module is heeded" {

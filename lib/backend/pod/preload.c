@@ -4,6 +4,7 @@
 
 #include "backend/pod/sandbox.h"
 #include "core/base/text.h"
+#include "core/base/units.h"
 #include "run/job/preload_command.h"
 #include "run/job/process.h"
 #include "sandbox/jail/preload/preload.h"
@@ -101,8 +102,8 @@ static void add_fault(struct buf *out, const struct agent_connection *connection
         buf_add_text(out, "the imports need more memory than the pod has");
         break;
     case PRELOAD_TOO_MUCH_OUTPUT:
-        buf_printf(out, "the imports printed more than %d MiB",
-                   (int)(WIRE_PRELOAD_OUTPUT_MAX / MIB));
+        buf_printf(out, "the imports printed more than %s",
+                   size_format_rounded(WIRE_PRELOAD_OUTPUT_MAX).text);
         break;
     case PRELOAD_WROTE_WORKSPACE:
         buf_add_text(out, "an import wrote to the working directory, which is the run's");

@@ -27,6 +27,7 @@ has_started() { pgrep -P "$1" -fx "/agent serve" >server; }
 # drive_to_end < SCRIPT: as in a pod, the relay is no child of the server, which can so tell that
 # the program has no process left.
 drive_to_end() {
+    needs_root "to enter the namespaces of a process that is not dumpable"
     local words container
     mapfile -t words < <(contain "$NATIVE" /agent serve)
     "${words[@]}" 3>&- </dev/null &

@@ -22,8 +22,8 @@ has_metrics() {
 idle_are() { [[ $(sbx-audit --active | grep -c '"state":"idle"') == "$1" ]]; }
 
 @test "they are counted apart from pods and runs, raise no alert, and keep their names when reaped" {
-    sbx-contract -- true >&"$stream"
-    eventually has_metrics 'starts_total{start="warm"} 1' 'sandboxes_idle 2' 'templates_live 1' \
+    sbx-contract -c pass >&"$stream"
+    eventually has_metrics 'starts_total{start="forked"} 1' 'sandboxes_idle 2' 'templates_live 1' \
         'pods_idle 0' 'runs_live 0' 'runs_orphaned 0'
     eventually idle_are 3
     [[ $(sbx-audit --format text | grep -Ec ' idle +default +(idle|template)_\w+ +sbx-\w+$') == 4 ]]
@@ -39,7 +39,7 @@ idle_are() { [[ $(sbx-audit --active | grep -c '"state":"idle"') == "$1" ]]; }
 }
 
 @test "a template that is cancelled lets the runs in its sandboxes end" {
-    sbx-contract --id long --timeout 2m -- sleep 60 >&"$stream"
+    sbx-contract --id long --timeout 2m -c "import time; time.sleep(60)" >&"$stream"
     eventually has_text "$SBX_STATE_DIR/audit.jsonl" '"event":"claimed"'
     capture sbx-reap --cancel "$(sbx-audit --active | jq -r .execution_id | grep ^template_)"
     expect_status 0

@@ -12,6 +12,7 @@ struct runner {
     const char *policy_path;
     const char *state_path;
     struct artifact_options artifacts;
+    struct strings holder_options; /* those that choose the back end, with their values */
     struct strings preload;
     bool asks_for_warm; /* on the command line, and not only in the policy */
 

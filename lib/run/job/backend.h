@@ -141,9 +141,9 @@ struct backend {
      * steps. Between steps `observe` only tells whether it has ended, and asks for as few calls as
      * it can. `export` works then too, since no process runs.
      *
-     * Whether it could take a step with those limits. REASON_MEMORY means that it holds too much,
-     * and any other reason that the step needs a new sandbox. */
-    bool (*check_step)(struct sandbox *sandbox, const struct limits *limits, struct error *err);
+     * Whether it could take a step with those limits and grants. REASON_MEMORY means that it holds
+     * too much, and any other reason that the step needs a new sandbox. */
+    bool (*check_step)(struct sandbox *sandbox, const struct job *step, struct error *err);
     /* Sets the step's limits, with `incoming` on top of those on the workspace, leads its endpoints
      * to its proxy, and thaws. From here on the usage, the denials and any ending are the step's.
      */

@@ -44,6 +44,7 @@ struct sandbox_spec sandbox_spec_for(const struct request *request,
         .arch = request->arch,
         .gpus = request->gpus,
         .keeps_workspace = request->session != NULL,
+        .is_live = request->is_live,
         .room = room_for(request, &none),
     };
 }

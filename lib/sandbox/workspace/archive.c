@@ -103,7 +103,10 @@ static bool admit(struct archive_reader *reader)
         return false;
     if (entry->withheld == WITHHELD_UNSELECTED)
         return export_wants_changes(request) && ++reader->left_behind <= ARCHIVE_LEFT_BEHIND_MAX;
-    if (entry->withheld)
+    if (entry->withheld == WITHHELD_UNCHANGED &&
+        (!request->is_whole || !request->only_changes || entry->kind != ENTRY_FILE))
+        return false;
+    if (entry->withheld && entry->withheld != WITHHELD_UNCHANGED)
         return ++reader->listed <= ARCHIVE_LISTED_MAX;
     if (!export_takes(request, entry->kind) || !export_selects(request, entry->path, entry->kind) ||
         archive_path_is_too_deep(entry->path) || entry->size > request->max_bytes - reader->bytes)

@@ -30,6 +30,7 @@ enum withheld {
     WITHHELD_CROWDED, /* a directory with too many names to sort */
     WITHHELD_UNREADABLE,
     WITHHELD_UNSELECTED, /* it is new or changed, but no glob matches it */
+    WITHHELD_UNCHANGED,  /* for `only_changes`; it counts against the bounds, and all are listed */
     WITHHELD_END,
 };
 

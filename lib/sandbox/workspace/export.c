@@ -244,6 +244,27 @@ static void take(struct export_walk *walk, const struct archive_member *entry, b
     }
 }
 
+/* Whoever asked for a whole workspace has the content, but must learn that the file is there. */
+static void pass_over(struct export_walk *walk, struct archive_member entry, struct buf *out)
+{
+    if (!walk->request->is_whole)
+        return;
+    const enum withheld cause = obstacle(walk, &entry, true);
+    if (cause) {
+        withhold(walk, entry, cause, out);
+        return;
+    }
+    walk->bytes += entry.size;
+    walk->count++;
+    entry.withheld = WITHHELD_UNCHANGED;
+    archive_add_member(out, &entry);
+}
+
+static bool may_pass_over(const struct export_request *request, enum entry_kind kind)
+{
+    return request->is_whole ? request->only_changes && kind == ENTRY_FILE : kind != ENTRY_DIR;
+}
+
 static bool is_worth_entering(struct export_walk *walk, int dir, const char *name)
 {
     const bool may_select = leads_into(walk);
@@ -281,7 +302,13 @@ static bool visit(struct export_walk *walk, int dir, const char *name, struct bu
     const bool is_selected = selects(walk, entry.kind);
     const bool is_of_interest = entry.kind == ENTRY_DIR ? is_worth_entering(walk, dir, name)
                                                         : is_selected || is_counted(walk);
-    if (is_of_interest && !begin_comparison(walk, dir, name, &entry, is_selected))
+    if (!is_of_interest)
+        return true;
+    const bool may_pass = may_pass_over(walk->request, entry.kind);
+    if (may_pass && walk->request->only_changes && walk->tracker &&
+        change_tracker_is_unchanged(walk->tracker, dir, name, walk->path, &info))
+        pass_over(walk, entry, out);
+    else if (!may_pass || !begin_comparison(walk, dir, name, &entry, is_selected))
         take(walk, &entry, is_selected, out);
     return true;
 }
@@ -314,6 +341,8 @@ static bool compare_next(struct export_walk *walk, struct buf *out)
         return true;
     if (keyed_hash_end(&comparison->hash) != comparison->before->content)
         take(walk, &comparison->entry, comparison->is_selected, out);
+    else
+        pass_over(walk, comparison->entry, out);
     comparison->before = NULL;
     return true;
 }
@@ -373,9 +402,16 @@ void export_walk_free(struct export_walk *walk)
 
 bool export_dir(int workspace, struct archive_reader *reader, struct error *err)
 {
+    return export_tracked_dir(workspace, NULL, reader, err);
+}
+
+bool export_tracked_dir(int workspace, struct change_tracker *tracker,
+                        struct archive_reader *reader, struct error *err)
+{
     CLEANUP(export_walk_free) struct export_walk walk;
     AUTO_BUF struct buf piece = {0};
     bool ok = export_walk_open(&walk, workspace, reader->request);
+    walk.tracker = tracker;
     while (ok && !walk.is_done && (ok = export_walk_next(&walk, &piece))) {
         if (!archive_reader_feed(reader, buf_bytes(&piece), err))
             return false;

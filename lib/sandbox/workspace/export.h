@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sandbox/workspace/archive.h"
+#include "sandbox/workspace/changes.h"
 
 enum { EXPORT_PIECE_BYTES = 64 * 1024 };
 
@@ -27,7 +28,8 @@ struct comparison {
 
 struct export_walk {
     const struct export_request *request;
-    bool is_done; /* the archive is whole */
+    struct change_tracker *tracker; /* or NULL; set it after export_walk_open */
+    bool is_done;                   /* the archive is whole */
 
     struct export_level levels[FILES_DEPTH_MAX + 1];
     size_t depth;
@@ -54,3 +56,6 @@ void export_walk_free(struct export_walk *walk);
 
 /* The whole walk, for a workspace on this host. */
 MUST_USE bool export_dir(int workspace, struct archive_reader *reader, struct error *err);
+/* The same with its tracker, which may be NULL, and counts only for `only_changes`. */
+MUST_USE bool export_tracked_dir(int workspace, struct change_tracker *tracker,
+                                 struct archive_reader *reader, struct error *err);

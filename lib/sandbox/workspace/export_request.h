@@ -42,6 +42,9 @@ struct export_request {
     int64_t max_count;
     enum selection select; /* 0: all */
     struct baseline baseline;
+    /* A plain file that the change tracker finds as it was at its mark is left out. From a whole
+     * workspace, such a file and one that is in the baseline come as WITHHELD_UNCHANGED. */
+    bool only_changes;
 };
 
 bool export_wants_changes(const struct export_request *request);

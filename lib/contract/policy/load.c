@@ -58,6 +58,9 @@ bool policy_parse(struct pool *pool, struct bytes text, const char *dir, struct 
                   struct error *err)
 {
     *out = (struct policy){.doc = doc_keep(pool, yaml_parse(bytes_of(builtin_policy), NULL, err))};
+    if (text.data)
+        out->source = (struct bytes){pool_strndup(pool, text.data, text.len), text.len};
+    out->source_dir = pool_strdup(pool, dir);
     json_auto_t *lines = json_object();
     json_t *file = text.data ? doc_keep(pool, yaml_parse(text, lines, err)) : NULL;
     json_auto_t *runtimes = json_deep_copy(json_object_get(out->doc, "runtimes"));

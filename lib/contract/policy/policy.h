@@ -206,6 +206,10 @@ struct policy_stamp {
 };
 
 struct policy {
+    /* What policy_parse was given, so that another process can load the same. */
+    struct bytes source; /* absent for the built-in policy */
+    const char *source_dir;
+
     const char *path; /* NULL: built in */
     json_t *doc;      /* all that is in force, with plain numbers and absolute paths */
     struct policy_stamp stamp;

@@ -53,7 +53,13 @@ static X509 *certify(EVP_PKEY *key, const char *name, const struct x509_field *e
     return NULL;
 }
 
-bool ca_create(struct buf *certificate, struct error *err)
+static bool fail_openssl(const char *verb, struct error *err)
+{
+    return fail(err, REASON_ISOLATION, "cannot %s a certificate authority: %s", verb,
+                ERR_error_string(ERR_get_error(), NULL));
+}
+
+bool ca_create(struct error *err)
 {
     /* Strict verifiers insist on each of these. */
     static const struct x509_field extensions[] = {
@@ -64,16 +70,35 @@ bool ca_create(struct buf *certificate, struct error *err)
     };
     authority_key = EVP_EC_gen("P-256");
     authority = certify(authority_key, "sbx authority for one execution", extensions);
+    return authority || fail_openssl("make", err);
+}
+
+bool ca_adopt(const char *pem, struct error *err)
+{
+    static char no_password[] = ""; /* so that OpenSSL never asks for one */
+    BIO *text = BIO_new_mem_buf(pem, -1);
+    authority = text ? PEM_read_bio_X509(text, NULL, NULL, no_password) : NULL;
+    authority_key = authority ? PEM_read_bio_PrivateKey(text, NULL, NULL, no_password) : NULL;
+    BIO_free(text);
+    if (!authority_key || X509_check_private_key(authority, authority_key) != 1)
+        return fail_openssl("read", err);
+    return X509_cmp_current_time(X509_get0_notAfter(authority)) > 0 ||
+           fail(err, REASON_ISOLATION, "the certificate authority of this sandbox has expired");
+}
+
+bool ca_write(bool with_key, struct buf *out, struct error *err)
+{
     BIO *pem = BIO_new(BIO_s_mem());
     char *text;
-    const bool is_made = authority && pem && PEM_write_bio_X509(pem, authority);
-    if (is_made) {
+    const bool is_written =
+        pem && PEM_write_bio_X509(pem, authority) &&
+        (!with_key || PEM_write_bio_PrivateKey(pem, authority_key, NULL, NULL, 0, NULL, NULL));
+    if (is_written) {
         const long len = BIO_get_mem_data(pem, &text);
-        buf_add(certificate, text, (size_t)len);
+        buf_add(out, text, (size_t)len);
     }
     BIO_free(pem);
-    return is_made || fail(err, REASON_ISOLATION, "cannot make a certificate authority: %s",
-                           ERR_error_string(ERR_get_error(), NULL));
+    return is_written || fail_openssl("write", err);
 }
 
 /* Left until the first connection, since a program waits for the authority to start. */

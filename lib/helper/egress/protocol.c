@@ -36,6 +36,8 @@ json_t *setup_to_json(const struct egress_setup *setup)
     put_grants(doc, "offers", &setup->offers);
     put(doc, "egress", json_deep_copy(setup->egress.section) ?: json_null());
     put(doc, "data_loss", json_deep_copy(setup->data_loss.section) ?: json_null());
+    put_text(doc, "authority", setup->authority);
+    put(doc, "only_makes_authority", json_boolean(setup->only_makes_authority));
     return doc;
 }
 
@@ -79,6 +81,8 @@ bool setup_from_json(struct pool *pool, json_t *doc, struct egress_setup *out, s
     *out = (struct egress_setup){0};
     return read_grants(pool, FIELD(&root, "grants"), &out->grants, err) &&
            read_grants(pool, FIELD(&root, "offers"), &out->offers, err) &&
+           read_text(FIELD(&root, "authority"), &out->authority, err) &&
+           read_bool(FIELD(&root, "only_makes_authority"), &out->only_makes_authority, err) &&
            egress_policy_read(pool, FIELD(&root, "egress"), "/", &out->egress, err) &&
            data_loss_policy_read(pool, FIELD(&root, "data_loss"), &out->data_loss, err);
 }

@@ -4,12 +4,13 @@
  * descriptor CHANNEL_FD. Nothing else carries configuration or credentials.
  *
  *   runner                                       proxy
- *   channel_send_setup                      ->   locks itself down, makes a CA
+ *   channel_send_setup                      ->   makes or adopts a CA, locks itself down
  *   channel_await_ready                     <-   the CA's certificate, or why it cannot serve
  *   MESSAGE_LISTENER, MESSAGE_CONNECTION    ->   serves the socket that comes with each
  *   channel_next_event, whenever readable   <-   one event as each request ends
  *   shutdown(2), or the runner's death      ->   events for unfinished requests; exits
  *
+ * With `only_makes_authority` it answers with a new CA's certificate and key, and exits.
  * A proxy whose events are not read stalls, so no request goes unrecorded. */
 #pragma once
 
@@ -57,6 +58,8 @@ struct egress_setup {
     struct egress_grants offers; /* not held, but a denial may name one as what is missing */
     struct egress_policy egress;
     struct data_loss_policy data_loss;
+    const char *authority; /* PEM: a CA's certificate, and then its key. NULL: it makes one */
+    bool only_makes_authority;
 };
 
 /* Each text is printable ASCII, cut to fit, and empty where it is not known. None holds a query
@@ -87,7 +90,7 @@ MUST_USE bool channel_open(int *runner_end, int *proxy_end, struct error *err);
 
 /* The runner's side. */
 MUST_USE bool channel_send_setup(int channel, const struct egress_setup *setup, struct error *err);
-/* Blocks, so poll first to keep a deadline. Appends the certificate as PEM. */
+/* Blocks, so poll first to keep a deadline. Appends the answer, which is PEM. */
 MUST_USE bool channel_await_ready(int channel, struct buf *certificate, struct error *err);
 
 enum channel_news { CHANNEL_EVENT, CHANNEL_QUIET, CHANNEL_CLOSED };

@@ -36,6 +36,12 @@ bool access_check(const struct job *job, enum tier tier, struct error *err)
     for (size_t i = 0; i < names.count; i++) {
         AUTO_POOL struct pool pool = {0};
         struct lease trial = {policy_credential(job->policy, names.items[i])};
+        if (trial.credential->delivery == DELIVERY_ENV && job->request.is_live)
+            return fail(err, REASON_POLICY,
+                        "credentials.%s: with delivery: env the value would stay in the sandbox "
+                        "for later steps, so a live step cannot have it" FIX_MARK
+                        "use delivery: proxy, or a run that is not live",
+                        names.items[i]);
         if (trial.credential->delivery == DELIVERY_ENV && tier != TIER_LOCAL)
             return fail(err, REASON_POLICY,
                         "credentials.%s: with delivery: env the value would enter the cluster, so "

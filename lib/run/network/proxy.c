@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -9,6 +10,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/path.h"
+#include "core/base/text.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
 #include "core/os/spawn.h"
@@ -26,6 +28,7 @@ struct proxy {
     pid_t pid; /* -1: none, or reaped */
     int channel;
     bool is_ready;
+    bool is_borrowed;
 };
 
 static struct egress_credential credential_for(const struct job *job, const struct leases *leases,
@@ -46,7 +49,9 @@ static struct egress_credential credential_for(const struct job *job, const stru
 static struct egress_setup make_setup(const struct job *job, const struct leases *leases)
 {
     const struct policy *policy = job->policy;
-    struct egress_setup setup = {.egress = policy->egress, .data_loss = policy->data_loss};
+    struct egress_setup setup = {.egress = policy->egress,
+                                 .data_loss = policy->data_loss,
+                                 .authority = job->resources.proxy_authority};
     for (size_t i = 0; i < job->authority->grants.count; i++) {
         const struct capability *held = &job->authority->grants.items[i];
         if (held->kind == CAPABILITY_HTTP)
@@ -103,10 +108,69 @@ bool proxy_provide(struct job *job, const struct leases *leases, bool is_local, 
     return proxy->is_ready;
 }
 
+static bool ask_for_authority(int channel, struct buf *out, struct error *err)
+{
+    struct pollfd answer = {channel, POLLIN};
+    if (!channel_send_setup(channel, &(struct egress_setup){.only_makes_authority = true}, err))
+        return false;
+    if (TEMP_FAILURE_RETRY(poll(&answer, 1, 1000 * WAIT_SECONDS)) <= 0)
+        return fail(err, REASON_ISOLATION, "sbx-egress made no certificate authority in %ds",
+                    WAIT_SECONDS);
+    return channel_await_ready(channel, out, err);
+}
+
+static void wipe_text(void *text)
+{
+    explicit_bzero(text, strlen(text));
+    free(text);
+}
+
+char *proxy_make_authority(struct pool *pool, struct error *err)
+{
+    struct proxy maker = {-1, -1};
+    AUTO_BUF struct buf pem = {0};
+    const bool is_made = launch(pool, &maker, err) && ask_for_authority(maker.channel, &pem, err);
+    fd_close(&maker.channel);
+    if (maker.pid > 0) {
+        (void)kill(maker.pid, SIGKILL);
+        (void)TEMP_FAILURE_RETRY(waitpid(maker.pid, NULL, 0));
+    }
+    if (!is_made)
+        return NULL;
+    if (!proxy_authority_certificate(pool, buf_text(&pem))) {
+        error_set(err, REASON_ISOLATION, "sbx-egress answered with no certificate authority");
+        return NULL;
+    }
+    char *authority = pool_adopt(pool, pem.data, wipe_text);
+    pem = (struct buf){0};
+    return authority;
+}
+
+const char *proxy_authority_certificate(struct pool *pool, const char *authority)
+{
+    static const char last_line[] = "-----END CERTIFICATE-----\n";
+    const char *end = strstr(authority, last_line);
+    if (!end || !starts_with(authority, "-----BEGIN CERTIFICATE-----\n"))
+        return NULL;
+    return pool_strndup(pool, authority, (size_t)(end - authority) + strlen(last_line));
+}
+
+struct proxy *proxy_borrow(struct pool *pool, int channel)
+{
+    struct proxy *proxy = pool_alloc(pool, 1, sizeof *proxy);
+    *proxy = (struct proxy){-1, channel, .is_borrowed = true};
+    return proxy;
+}
+
 static void give(const struct job *job, enum channel_message type, int fd)
 {
     const struct proxy *proxy = job->resources.proxy;
-    if (proxy && proxy->pid > 0 && !packet_send(proxy->channel, (uint8_t)type, bytes_of(""), fd))
+    if (!proxy || (proxy->pid < 0 && !proxy->is_borrowed) ||
+        packet_send(proxy->channel, (uint8_t)type, bytes_of(""), fd))
+        return;
+    if (proxy->is_borrowed) /* it then leaves, and its owner sees that */
+        (void)shutdown(proxy->channel, SHUT_WR);
+    else
         (void)kill(proxy->pid, SIGKILL);
 }
 
@@ -233,7 +297,7 @@ void proxy_observe(const struct job *job)
 void proxy_finish(const struct job *job)
 {
     struct proxy *proxy = job->resources.proxy;
-    if (!proxy || proxy->channel < 0)
+    if (!proxy || proxy->channel < 0 || proxy->is_borrowed)
         return;
     (void)shutdown(proxy->channel, SHUT_WR);
     const int64_t deadline_ms = steady_ms() + INT64_C(1000) * WAIT_SECONDS;

@@ -177,25 +177,19 @@ struct files proxy_trust_stores(const struct job *job)
     return stores;
 }
 
-void provide_for_clients(struct job *job, const char *ca_certificate, bool is_local)
+void provide_trust(struct job *job, const char *ca_certificate, bool is_local)
 {
-    const char *url = pool_printf(job->pool, "http://127.0.0.1:%d", (int)ENDPOINT_PROXY.port);
-    const char *direct = direct_hosts(job);
     const char *ca = JAIL_HOME "/" CA_FILE;
     struct pair variables[] = {
-        {"HTTP_PROXY", url},         {"HTTPS_PROXY", url},
-        {"NO_PROXY", direct},        {"http_proxy", url},
-        {"https_proxy", url},        {"no_proxy", direct},
         {"SSL_CERT_FILE", ca},       {"CURL_CA_BUNDLE", ca},
         {"REQUESTS_CA_BUNDLE", ca},  {"AWS_CA_BUNDLE", ca},
         {"GIT_SSL_CAINFO", ca},      {"PIP_CERT", ca},
         {"NODE_EXTRA_CA_CERTS", ca}, {"SYSTEM_WGETRC", JAIL_HOME "/" WGET_FILE},
     };
     struct run_resources *resources = &job->resources;
+    if (manifest_find(&resources->home_files, CA_FILE))
+        return;
     pairs_set_all(job->pool, &resources->env, &(struct pairs){variables, LEN(variables)});
-    /* With this Node prints a warning, so it is only for hosts that it would otherwise miss. */
-    if (plan_endpoints(job, (struct listening_rights){is_local, true}, &(struct endpoints){0}).name)
-        pairs_set(job->pool, &resources->env, "NODE_USE_ENV_PROXY", "1");
     POOL_PUSH(job->pool, &resources->home_files, (struct file){CA_FILE, bytes_of(ca_certificate)});
     POOL_PUSH(job->pool, &resources->home_files,
               (struct file){WGET_FILE, bytes_of("ca_certificate = " JAIL_HOME "/" CA_FILE "\n")});
@@ -206,4 +200,20 @@ void provide_for_clients(struct job *job, const char *ca_certificate, bool is_lo
         POOL_PUSH(job->pool, &resources->env_prefixes,
                   (struct pair){"JAVA_TOOL_OPTIONS",
                                 "-Djavax.net.ssl.trustStore=" JAIL_HOME "/" JAVA_FILE " "});
+}
+
+void provide_for_clients(struct job *job, const char *ca_certificate, bool is_local)
+{
+    const char *url = pool_printf(job->pool, "http://127.0.0.1:%d", (int)ENDPOINT_PROXY.port);
+    const char *direct = direct_hosts(job);
+    struct pair variables[] = {
+        {"HTTP_PROXY", url}, {"HTTPS_PROXY", url}, {"NO_PROXY", direct},
+        {"http_proxy", url}, {"https_proxy", url}, {"no_proxy", direct},
+    };
+    struct pairs *env = &job->resources.env;
+    pairs_set_all(job->pool, env, &(struct pairs){variables, LEN(variables)});
+    provide_trust(job, ca_certificate, is_local);
+    /* With this Node prints a warning, so it is only for hosts that it would otherwise miss. */
+    if (plan_endpoints(job, (struct listening_rights){is_local, true}, &(struct endpoints){0}).name)
+        pairs_set(job->pool, env, "NODE_USE_ENV_PROXY", "1");
 }

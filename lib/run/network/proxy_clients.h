@@ -9,9 +9,12 @@
 #define SYSTEM_JAVA_FILE "/etc/ssl/certs/java/cacerts"
 
 void provide_for_clients(struct job *job, const char *ca_certificate, bool is_local);
+/* The part of that which names no proxy. A live step without a network gets it too, so that its
+ * interpreter trusts the proxies of later steps. A second call for a job changes nothing. */
+void provide_trust(struct job *job, const char *ca_certificate, bool is_local);
 
 /* For a back end that makes the sandbox's /etc: what to show in place of the host's trust stores,
- * by absolute path. Empty for a job that has no proxy. */
+ * by absolute path. Empty for a job that was given no CA. */
 struct files proxy_trust_stores(const struct job *job);
 
 /* What a sandbox is able to do. */

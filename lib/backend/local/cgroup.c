@@ -25,8 +25,12 @@ static bool is_in_use(const struct cgroups *cgroups, size_t hierarchy)
 void cgroups_plan(struct pool *pool, struct cgroups *cgroups, const struct cgroup_host *host,
                   const char *name, bool can_freeze, struct pairs *resources)
 {
-    *cgroups = (struct cgroups){
-        host, name, can_freeze, {-1, -1, -1, -1, -1}, {.v2_dir = -1, .freezer = -1}};
+    *cgroups = (struct cgroups){host,
+                                name,
+                                can_freeze,
+                                {-1, -1, -1, -1, -1},
+                                {.v2_dir = -1, .freezer = -1},
+                                .memory_peak = -1};
     for (size_t i = 0; i < host->count; i++)
         if (is_in_use(cgroups, i))
             POOL_PUSH(pool, resources,
@@ -48,18 +52,28 @@ static bool set(int dir, const char *file, int64_t value, struct error *err)
 }
 
 /* The swap files are missing where the kernel does not count swap. */
-static bool limit_memory(int dir, bool is_v2, int64_t bytes, struct error *err)
+static bool limit_swap_v1(int dir, int64_t bytes, struct error *err)
+{
+    return set(dir, "memory.memsw.limit_in_bytes", bytes, err) ||
+           (errno == ENOENT && set(dir, "memory.swappiness", 0, err));
+}
+
+/* `before` is 0 the first time. */
+static bool limit_memory(int dir, bool is_v2, int64_t before, int64_t bytes, struct error *err)
 {
     if (is_v2)
-        return set(dir, "memory.max", bytes, err) && set(dir, "memory.oom.group", 1, err) &&
-               (set(dir, "memory.swap.max", 0, err) || errno == ENOENT);
-    return set(dir, "memory.limit_in_bytes", bytes, err) &&
+        return set(dir, "memory.max", bytes, err) &&
+               (before || (set(dir, "memory.oom.group", 1, err) &&
+                           (set(dir, "memory.swap.max", 0, err) || errno == ENOENT)));
+    const bool rises = before && bytes > before; /* the limit with swap is never the lower one */
+    return (!rises || limit_swap_v1(dir, bytes, err)) &&
+           set(dir, "memory.limit_in_bytes", bytes, err) &&
            /* Version 1 counts TCP buffers apart, and only once they have a limit. */
            (set(dir, "memory.kmem.tcp.limit_in_bytes", bytes, err) || errno == ENOENT ||
             errno == EOPNOTSUPP) &&
-           set(dir, "memory.oom_control", 0, err) && /* a parent's "never kill" is inherited */
-           (set(dir, "memory.memsw.limit_in_bytes", bytes, err) ||
-            (errno == ENOENT && set(dir, "memory.swappiness", 0, err)));
+           /* A parent's "never kill" is inherited. */
+           (before || set(dir, "memory.oom_control", 0, err)) &&
+           (rises || limit_swap_v1(dir, bytes, err));
 }
 
 static bool limit_cpu(int dir, bool is_v2, int64_t millis, struct error *err)
@@ -68,7 +82,8 @@ static bool limit_cpu(int dir, bool is_v2, int64_t millis, struct error *err)
     if (is_v2)
         return set(dir, "cpu.max", quota_us, err);
     /* Version 1 refuses more than the parent has, whose own quota is then the tighter limit. */
-    return set(dir, "cpu.cfs_quota_us", quota_us, err) || errno == EINVAL;
+    return set(dir, "cpu.cfs_quota_us", quota_us, err) ||
+           (errno == EINVAL && set(dir, "cpu.cfs_quota_us", -1, err));
 }
 
 static bool make_one(struct cgroups *cgroups, size_t index, struct error *err)
@@ -111,19 +126,24 @@ bool cgroups_make(struct cgroups *cgroups, struct error *err)
     return !cgroups->can_freeze || open_freezer(cgroups, err);
 }
 
-bool cgroups_limit(const struct cgroups *cgroups, const struct limits *limits, struct error *err)
+bool cgroups_limit(struct cgroups *cgroups, const struct limits *limits, struct error *err)
 {
     const struct cgroup_host *host = cgroups->host;
     const struct hierarchy *memory = host->of[CONTROLLER_MEMORY];
     const struct hierarchy *cpu = host->of[CONTROLLER_CPU];
+    const int64_t *from = cgroups->limits.of;
+    const int64_t *to = limits->of;
     struct error why; /* a failure that is put up with must not become the run's ending */
-    bool ok = (!memory || limit_memory(dir_of(cgroups, CONTROLLER_MEMORY), memory->is_v2,
-                                       limits->of[LIMIT_MEMORY], &why)) &&
-              (!host->of[CONTROLLER_PIDS] ||
-               set(dir_of(cgroups, CONTROLLER_PIDS), "pids.max", limits->of[LIMIT_PIDS], &why)) &&
-              (!cpu || limit_cpu(dir_of(cgroups, CONTROLLER_CPU), cpu->is_v2,
-                                 limits->of[LIMIT_CPU_RATE], &why));
-    if (!ok)
+    bool ok = (!memory || from[LIMIT_MEMORY] == to[LIMIT_MEMORY] ||
+               limit_memory(dir_of(cgroups, CONTROLLER_MEMORY), memory->is_v2, from[LIMIT_MEMORY],
+                            to[LIMIT_MEMORY], &why)) &&
+              (!host->of[CONTROLLER_PIDS] || from[LIMIT_PIDS] == to[LIMIT_PIDS] ||
+               set(dir_of(cgroups, CONTROLLER_PIDS), "pids.max", to[LIMIT_PIDS], &why)) &&
+              (!cpu || from[LIMIT_CPU_RATE] == to[LIMIT_CPU_RATE] ||
+               limit_cpu(dir_of(cgroups, CONTROLLER_CPU), cpu->is_v2, to[LIMIT_CPU_RATE], &why));
+    if (ok)
+        cgroups->limits = *limits;
+    else
         *err = why;
     return ok;
 }
@@ -166,6 +186,8 @@ bool cgroups_remove(struct cgroups *cgroups, struct error *err)
     while (cgroups->entry.task_file_count > 0)
         fd_close(&cgroups->entry.task_files[--cgroups->entry.task_file_count]);
     fd_close(&cgroups->entry.freezer);
+    fd_close(&cgroups->memory_peak);
+    cgroups->limits = (struct limits){0};
     bool ok = true;
     for (size_t i = 0; i < cgroups->host->count; i++) {
         const struct hierarchy *parent = &cgroups->host->hierarchies[i];
@@ -185,7 +207,7 @@ struct counter {
     int64_t divisor;
 };
 
-int64_t cgroups_measure(const struct cgroups *cgroups, enum cgroup_measure measure)
+static int64_t read_measure(const struct cgroups *cgroups, enum cgroup_measure measure)
 {
     static const struct {
         enum controller controller;
@@ -220,4 +242,52 @@ int64_t cgroups_measure(const struct cgroups *cgroups, enum cgroup_measure measu
                         ? number_after(text, counter->key)
                         : -1;
     return value < 0 ? -1 : value / counter->divisor;
+}
+
+int64_t cgroups_measure(const struct cgroups *cgroups, enum cgroup_measure measure)
+{
+    if (measure == CGROUP_MEMORY_PEAK && cgroups->memory_peak >= 0) {
+        char text[32] = "";
+        return pread(cgroups->memory_peak, text, sizeof text - 1, 0) > 0 ? number_after(text, "")
+                                                                         : -1;
+    }
+    const int64_t value = read_measure(cgroups, measure);
+    const int64_t before = cgroups->before[measure];
+    if (measure == CGROUP_MEMORY_PEAK || measure == CGROUP_PIDS_PEAK)
+        return value > before || !before ? value : -1;
+    return value < 0 ? -1 : value - before;
+}
+
+/* Version 2 can since Linux 6.12, and only for reads of the same descriptor. */
+static bool reset_memory_peak(struct cgroups *cgroups)
+{
+    const struct hierarchy *memory = cgroups->host->of[CONTROLLER_MEMORY];
+    if (memory && cgroups->memory_peak < 0)
+        cgroups->memory_peak =
+            openat(dir_of(cgroups, CONTROLLER_MEMORY),
+                   memory->is_v2 ? "memory.peak" : "memory.max_usage_in_bytes", O_RDWR | O_CLOEXEC);
+    if (cgroups->memory_peak >= 0 && write(cgroups->memory_peak, "0", 1) != 1)
+        fd_close(&cgroups->memory_peak);
+    return cgroups->memory_peak >= 0;
+}
+
+void cgroups_restart(struct cgroups *cgroups)
+{
+    static const enum cgroup_measure counted[] = {CGROUP_CPU_US, CGROUP_PIDS_REFUSED,
+                                                  CGROUP_PIDS_PEAK, CGROUP_MEMORY_PEAK};
+    const size_t count = LEN(counted) - reset_memory_peak(cgroups);
+    for (size_t i = 0; i < count; i++)
+        cgroups->before[counted[i]] = MAX(read_measure(cgroups, counted[i]), 0);
+}
+
+int64_t cgroups_unreclaimable_bytes(const struct cgroups *cgroups)
+{
+    static const char *const caches[] = {"\nactive_file ", "\ninactive_file ",
+                                         "\nslab_reclaimable "};
+    char text[4096] = "";
+    int64_t bytes = read_measure(cgroups, CGROUP_MEMORY_NOW);
+    (void)!file_read_text(dir_of(cgroups, CONTROLLER_MEMORY), "memory.stat", text, sizeof text);
+    for (size_t i = 0; i < LEN(caches); i++)
+        bytes -= MAX(number_after(text, caches[i]), 0);
+    return bytes;
 }

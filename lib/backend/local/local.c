@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "backend/local/diagnosis.h"
+#include "backend/local/live.h"
 #include "backend/local/template.h"
 #include "core/base/clock.h"
 #include "core/os/fd.h"
@@ -63,14 +64,14 @@ static bool send_run(struct local_sandbox *sandbox, int stdio[3], struct error *
 static bool start(struct sandbox *base, const struct job *job, int stdio[3], struct error *err)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
-    sandbox->job = job;
+    sandbox->job = sandbox->live.own_job = job;
     const bool ok = local_check_startable(sandbox, err) && send_run(sandbox, stdio, err);
     for (size_t i = 0; i < 3; i++)
         fd_close(&stdio[i]);
     return ok;
 }
 
-static void take_report(struct local_sandbox *sandbox, const struct jail_report *report)
+void local_take_report(struct local_sandbox *sandbox, const struct jail_report *report)
 {
     const struct job *job = sandbox->job;
     switch (report->event) {
@@ -82,6 +83,15 @@ static void take_report(struct local_sandbox *sandbox, const struct jail_report 
     case JAIL_LISTENING:
         proxy_give_listener(job, sandbox->jail.listener);
         fd_close(&sandbox->jail.listener);
+        return;
+    case JAIL_PORT_TAKEN:
+        job_warn(job, pool_printf(job->pool,
+                                  "a process of an earlier step holds port %d, so connections to "
+                                  "that port do not reach the proxy",
+                                  report->port));
+        return;
+    case JAIL_STEP_BEGUN:
+    case JAIL_STEP_ENDED:
         return;
     case JAIL_STARTED:
         sandbox->phase = PHASE_RUNNING;
@@ -111,17 +121,23 @@ static void take_report(struct local_sandbox *sandbox, const struct jail_report 
     sandbox->phase = PHASE_ENDED;
 }
 
+static bool is_running(const struct local_sandbox *sandbox)
+{
+    return sandbox->phase == PHASE_RUNNING && !sandbox->live.is_frozen;
+}
+
 static struct observation observe(struct sandbox *base)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
     struct jail_report report;
     while (sandbox->phase != PHASE_ENDED && jail_receive(&sandbox->jail, &report))
-        take_report(sandbox, &report);
-    if (sandbox->phase == PHASE_RUNNING && steady_ms() >= sandbox->next_sample_ms)
+        local_take_report(sandbox, &report);
+    if (is_running(sandbox) && steady_ms() >= sandbox->next_sample_ms) {
         meter_sample(sandbox);
-    return (struct observation){sandbox->phase == PHASE_ENDED, sandbox->phase == PHASE_RUNNING
-                                                                   ? sandbox->next_sample_ms
-                                                                   : INT64_MAX};
+        local_extend_step(sandbox);
+    }
+    return (struct observation){sandbox->phase == PHASE_ENDED,
+                                is_running(sandbox) ? sandbox->next_sample_ms : INT64_MAX};
 }
 
 static void stop(struct sandbox *base)
@@ -142,12 +158,18 @@ static void collect(struct sandbox *base)
     struct local_sandbox *sandbox = local_sandbox_of(base);
     if (sandbox->job->result->started_at_ms)
         meter_finish(sandbox);
+    local_forget_step(sandbox);
 }
 
 static bool export(struct sandbox *base, struct archive_reader *reader, struct error *err)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
-    return local_check_dead(sandbox, err) && export_dir(sandbox->jail.disk_fd, reader, err);
+    struct change_tracker *tracker = sandbox->live.tracker;
+    if (!sandbox->live.is_frozen && !local_check_dead(sandbox, err))
+        return false;
+    if (!sandbox->live.is_frozen && tracker) /* it ended in the middle of a step */
+        (void)change_tracker_has_changes(tracker);
+    return export_tracked_dir(sandbox->jail.disk_fd, tracker, reader, err);
 }
 
 static int64_t count_cpus(void)
@@ -160,9 +182,28 @@ void local_open(struct local_backend *backend, struct pool *pool, const struct p
                 const char *cgroup)
 {
     *backend = (struct local_backend){
-        .base = {TIER_LOCAL, policy, "sandbox", local_plan, local_create, local_freeze, local_thaw,
-                 local_destroy, start, observe, stop, collect, export, local_advance, local_assign,
-                 launch_classify, template_check, template_retire},
+        .base = {TIER_LOCAL,
+                 policy,
+                 "sandbox",
+                 local_plan,
+                 local_create,
+                 local_freeze,
+                 local_thaw,
+                 local_destroy,
+                 start,
+                 observe,
+                 stop,
+                 collect,
+                 export,
+                 local_advance,
+                 local_assign,
+                 launch_classify,
+                 template_check,
+                 template_retire,
+                 local_check_step,
+                 local_begin_step,
+                 local_end_step,
+                 local_mark_stored},
         .landlock_abi = landlock_abi(),
         .cpu_count = count_cpus(),
         .open_files_max = fd_raise_limit(),

@@ -1,7 +1,7 @@
 /* What a program uses and runs into: from its cgroups, and from the sampler for the rest. */
 #include <sys/statfs.h>
 
-#include "backend/local/sandbox.h"
+#include "backend/local/live.h"
 #include "core/base/clock.h"
 #include "run/job/denials.h"
 #include "run/job/ending.h"
@@ -21,6 +21,18 @@ static bool has_cgroup(const struct local_sandbox *sandbox, enum controller cont
 static int64_t limit_of(const struct local_sandbox *sandbox, enum limit limit)
 {
     return sandbox->job->request.limits.of[limit];
+}
+
+static int64_t own_tasks(const struct local_sandbox *sandbox)
+{
+    return sandbox->base.spec.is_live ? STEP_SERVER_TASKS : 0;
+}
+
+/* Without the files that were there for a live step. -1 stays as it is. */
+static int64_t read_memory(const struct local_sandbox *sandbox, enum cgroup_measure measure)
+{
+    const int64_t bytes = cgroups_measure(&sandbox->cgroups, measure);
+    return bytes < 0 ? -1 : MAX(bytes - sandbox->live.uncounted_bytes, 0);
 }
 
 static void raise_to(int64_t *peak, int64_t value)
@@ -54,9 +66,9 @@ static void read_peaks(const struct local_sandbox *sandbox)
 {
     const struct cgroups *cgroups = &sandbox->cgroups;
     struct run_usage *usage = &sandbox->job->result->usage;
-    int64_t memory = cgroups_measure(cgroups, CGROUP_MEMORY_PEAK);
+    int64_t memory = read_memory(sandbox, CGROUP_MEMORY_PEAK);
     if (memory < 0) {
-        memory = MAX(cgroups_measure(cgroups, CGROUP_MEMORY_NOW), 0);
+        memory = MAX(read_memory(sandbox, CGROUP_MEMORY_NOW), 0);
         raise_to(&memory, MAX(sandbox->sampler.memory_peak_bytes,
                               sandbox->end.peak_rss_bytes - sandbox->sampler.inherited_bytes));
     }
@@ -68,6 +80,8 @@ static void read_peaks(const struct local_sandbox *sandbox)
         pids = cgroups_measure(cgroups, CGROUP_PIDS_NOW);
         raise_to(&pids, MAX(sandbox->sampler.tasks, 1));
     }
+    if (own_tasks(sandbox))
+        pids = MAX(pids - own_tasks(sandbox), 1);
     raise_to(&usage->pids_peak, MIN(pids, limit_of(sandbox, LIMIT_PIDS))); /* refused forks count */
 }
 
@@ -81,8 +95,7 @@ static void read_out_of_memory(struct local_sandbox *sandbox)
     if (has_own_ending)
         return;
     if (cgroups_measure(&sandbox->cgroups, CGROUP_OOM_KILLS) > 0) {
-        ending_by_out_of_memory(sandbox->job,
-                                cgroups_measure(&sandbox->cgroups, CGROUP_MEMORY_PEAK));
+        ending_by_out_of_memory(sandbox->job, read_memory(sandbox, CGROUP_MEMORY_PEAK));
         sandbox->phase = PHASE_ENDED;
     } else if (sandbox->phase != PHASE_ENDED && sandbox->sampler.memory_bytes > limit) {
         ending_by_limit(sandbox->job, LIMIT_MEMORY, sandbox->sampler.memory_bytes);
@@ -110,7 +123,7 @@ static void read_all(struct local_sandbox *sandbox, bool is_alive)
     const int64_t pids = limit_of(sandbox, LIMIT_PIDS);
     if (has_cgroup(sandbox, CONTROLLER_PIDS)
             ? cgroups_measure(&sandbox->cgroups, CGROUP_PIDS_REFUSED) > 0
-            : pids > 1 && sandbox->sampler.tasks >= pids)
+            : pids > 1 && sandbox->sampler.tasks >= pids + own_tasks(sandbox))
         denial_add(sandbox->job, LIMIT_PIDS);
 }
 
@@ -142,8 +155,15 @@ void meter_sample(struct local_sandbox *sandbox)
     meter_schedule(sandbox);
 }
 
+void meter_restart(struct local_sandbox *sandbox)
+{
+    cgroups_restart(&sandbox->cgroups);
+    sampler_restart(&sandbox->sampler);
+    sandbox->throttle = (struct throttle){0};
+}
+
 void meter_finish(struct local_sandbox *sandbox)
 {
-    read_all(sandbox, false);
+    read_all(sandbox, sandbox->live.is_frozen && sandbox->phase == PHASE_RUNNING);
     denials_add_monitored(sandbox->job, sandbox->jail.denials);
 }

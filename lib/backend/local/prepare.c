@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "backend/local/diagnosis.h"
+#include "backend/local/live.h"
 #include "backend/local/runtime.h"
-#include "backend/local/sandbox.h"
 #include "core/base/path.h"
 #include "core/base/ulid.h"
 #include "run/job/process.h"
@@ -22,7 +22,7 @@ static bool check_backend(const struct local_backend *backend, const struct sand
         return fail(err, REASON_ISOLATION,
                     "the policy requires cgroups, but %s" FIX_MARK FIX_CGROUPS,
                     backend->cgroups.why_not);
-    if (spec->can_freeze && !backend->cgroups.of[CONTROLLER_FREEZER])
+    if (spec->can_freeze && !spec->is_live && !backend->cgroups.of[CONTROLLER_FREEZER])
         return fail(err, REASON_ISOLATION,
                     "a sandbox can be frozen only in a cgroup, and sbx-run can make none that has "
                     "a freezer" FIX_MARK FIX_CGROUPS);
@@ -170,14 +170,17 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
         .open_files = limits->of[LIMIT_OPEN_FILES],
         .tasks = backend->cgroups.of[CONTROLLER_PIDS] ? 0 : limits->of[LIMIT_PIDS],
         .landlock_abi = backend->landlock_abi,
-        .has_proxy = authority_has(&spec->authority, CAPABILITY_HTTP),
+        .has_proxy = authority_has(&spec->authority, CAPABILITY_HTTP) ||
+                     (spec->is_live && live_needs_proxy(base->policy, spec->authority.tenant)),
+        .is_live = spec->is_live,
     };
     struct view *view = &sandbox->planned_view;
-    for (size_t i = 0; i < backend->system_view.count; i++)
-        POOL_PUSH(pool, view, backend->system_view.items[i]);
+    view_add_all(pool, view, &backend->system_view);
     struct ulid ulid;
     if (!check_backend(backend, spec, err) ||
-        !runtime_locate(pool, spec->authority.runtime, view, &sandbox->runtime, err) ||
+        !(spec->is_live
+              ? live_locate_runtimes(sandbox, err)
+              : runtime_locate(pool, spec->authority.runtime, view, &sandbox->runtime, err)) ||
         !add_grants(pool, &spec->authority, view, err) || !check_session(spec, view, err) ||
         !ulid_make(&ulid, err))
         return NULL;
@@ -188,11 +191,17 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
     planned->arch = OWN_ARCH;
     planned->warnings = sandbox->runtime.warnings;
     planned->enforcement = local_enforcement(backend);
-    if (sandbox->jail_spec.has_proxy) {
+    planned->search_path = sandbox->runtime.path;
+    planned->host_cpus = backend->cpu_count;
+    if (authority_has(&spec->authority, CAPABILITY_HTTP))
         planned->enforcement.network = "namespace+proxy";
+    if (spec->is_live)
+        planned->enforcement.freeze = held_by(backend, CONTROLLER_FREEZER, "signal");
+    if (sandbox->jail_spec.has_proxy)
         add_trust_stores(sandbox);
-    }
-    cgroups_plan(pool, &sandbox->cgroups, &backend->cgroups, planned->name, spec->can_freeze,
+    const bool has_freezer =
+        (spec->can_freeze || spec->is_live) && backend->cgroups.of[CONTROLLER_FREEZER];
+    cgroups_plan(pool, &sandbox->cgroups, &backend->cgroups, planned->name, has_freezer,
                  &planned->resources);
-    return planned;
+    return !spec->is_live || live_finish_plan(sandbox, err) ? planned : NULL;
 }

@@ -4,8 +4,9 @@
 #include "backend/local/diagnosis.h"
 #include "backend/local/template.h"
 #include "core/base/clock.h"
+#include "sandbox/jail/backoff.h"
 
-enum { DEATH_WAIT_MS = 10000, FREEZE_WAIT_MS = 10000, FREEZE_REPEAT_MS = 20 };
+enum { DEATH_WAIT_MS = 10000, FREEZE_WAIT_MS = 10000, FREEZE_REPEAT_TRIES = 20 };
 
 void local_explain_gone(bool was_running, struct error *err)
 {
@@ -137,7 +138,7 @@ static bool leave_template(struct local_sandbox *sandbox, struct error *err)
 bool local_create(struct sandbox *base, struct error *err)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
-    if (!*base->kind.hex)
+    if (!sandbox->jail_spec.view.count)
         local_finish_view(sandbox);
     if (base->template && !base->is_warm) {
         /* A job waits for this one, and must not fail for a template's sake. */
@@ -163,29 +164,35 @@ bool local_assign(struct sandbox *base, const struct sandbox *wanted, const stru
     return true;
 }
 
+bool local_await_freezer(struct local_sandbox *sandbox, bool is_frozen, struct error *err)
+{
+    const int64_t deadline_ms = steady_ms() + FREEZE_WAIT_MS;
+    for (unsigned tries = 1; !cgroups_freezer_is(&sandbox->cgroups, is_frozen); tries++) {
+        /* Version 1 can miss a process that is forking, and then waits until it is told again. */
+        if (tries % FREEZE_REPEAT_TRIES == 0)
+            jail_freeze(&sandbox->jail, is_frozen);
+        if (jail_wait(&sandbox->jail, 0)) { /* no process is left that could run */
+            take_early_reports(sandbox);
+            return check_alive(sandbox, err);
+        }
+        if (steady_ms() >= deadline_ms)
+            return fail(err, REASON_ISOLATION, "the sandbox did not %s within %d s",
+                        is_frozen ? "freeze" : "thaw", FREEZE_WAIT_MS / 1000);
+        back_off(tries);
+    }
+    return true;
+}
+
 /* init takes orders only once the program is in its cgroups, so none of it can be missed. */
 static bool set_frozen(struct local_sandbox *sandbox, bool is_frozen, struct error *err)
 {
     if (!sandbox->cgroups.can_freeze)
         return fail(err, REASON_ISOLATION, "the sandbox was made without a freezer");
-    const int64_t deadline_ms = steady_ms() + FREEZE_WAIT_MS;
     jail_freeze(&sandbox->jail, is_frozen);
-    for (unsigned tries = 1; !cgroups_freezer_is(&sandbox->cgroups, is_frozen); tries++) {
-        /* Version 1 can miss a process that is forking, and then waits until it is told again.
-         */
-        if (tries % FREEZE_REPEAT_MS == 0)
-            jail_freeze(&sandbox->jail, is_frozen);
-        if (jail_wait(&sandbox->jail, 1)) { /* no process is left that could run */
-            take_early_reports(sandbox);
-            return check_alive(sandbox, err);
-        }
-        if (steady_ms() >= deadline_ms) {
-            jail_freeze(&sandbox->jail, false);
-            return fail(err, REASON_ISOLATION, "the sandbox did not %s within %d s",
-                        is_frozen ? "freeze" : "thaw", FREEZE_WAIT_MS / 1000);
-        }
-    }
-    return true;
+    if (local_await_freezer(sandbox, is_frozen, err))
+        return true;
+    jail_freeze(&sandbox->jail, false);
+    return false;
 }
 
 bool local_freeze(struct sandbox *base, struct error *err)
@@ -212,6 +219,8 @@ bool local_destroy(struct sandbox *base, struct error *err)
     if (base->is_forked && sandbox->phase == PHASE_CREATING)
         (void)poll(&(struct pollfd){sandbox->jail.control, POLLIN}, 1, FORK_WAIT_MS);
     local_kill_all(sandbox);
+    change_tracker_free(sandbox->live.tracker);
+    sandbox->live.tracker = NULL;
     jail_close_root(&sandbox->jail);
     for (size_t i = 0; i < LEN(sandbox->unflushed); i++)
         buf_free(&sandbox->unflushed[i]);

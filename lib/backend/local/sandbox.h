@@ -6,6 +6,7 @@
 #include "backend/local/runtime.h"
 #include "sandbox/jail/run.h"
 #include "sandbox/jail/sampler.h"
+#include "sandbox/workspace/changes.h"
 
 enum { BACKSTOP_GRACE_MS = 200 }; /* so that the runner, which knows more, acts before init */
 
@@ -24,10 +25,29 @@ struct template_state {
     _Atomic bool has_failed_sandbox; /* the last that was made from it */
 };
 
+/* Of the file system that the writable places share. */
+struct disk_use {
+    int64_t block_bytes;
+    int64_t blocks;
+    int64_t inodes;
+    int64_t used_bytes;
+    int64_t used_inodes;
+};
+
+struct live_sandbox {
+    const struct job *own_job; /* the step server's */
+    bool is_frozen;
+    struct change_tracker *tracker; /* NULL until the first mark */
+    struct disk_use empty_disk;     /* before the first step */
+    int64_t uncounted_bytes;        /* of files that were there for the step */
+    int64_t deadline_ms;            /* init's, for the step */
+    int64_t latest_ms;
+};
+
 struct local_sandbox {
     struct sandbox base;
     const struct local_backend *backend;
-    const struct job *job; /* NULL until one is started */
+    const struct job *job; /* NULL until one is started; during a step, that step */
     struct located_runtime runtime;
     struct strings trust_stores; /* the paths that a run with a proxy covers */
     struct view planned_view;    /* without what depends on the limits */
@@ -49,6 +69,7 @@ struct local_sandbox {
 
     int64_t launch_deadline_ms;
     struct template_state as_template;
+    struct live_sandbox live;
 };
 
 static inline struct local_sandbox *local_sandbox_of(struct sandbox *base)
@@ -64,12 +85,16 @@ bool local_assign(struct sandbox *base, const struct sandbox *wanted, const stru
 bool local_freeze(struct sandbox *base, struct error *err);
 bool local_thaw(struct sandbox *base, struct error *err);
 bool local_destroy(struct sandbox *base, struct error *err);
+MUST_USE bool local_await_freezer(struct local_sandbox *sandbox, bool is_frozen, struct error *err);
 /* No run is sent unless this succeeds. */
 MUST_USE bool local_check_startable(struct local_sandbox *sandbox, struct error *err);
 MUST_USE bool local_check_dead(struct local_sandbox *sandbox, struct error *err);
 bool local_is_only_init_left(const struct local_sandbox *sandbox);
 void local_kill_all(struct local_sandbox *sandbox);
 void local_explain_gone(bool was_running, struct error *err);
+
+/* local.c: for a sandbox that has a job. */
+void local_take_report(struct local_sandbox *sandbox, const struct jail_report *report);
 
 /* prepare.c: the back end's `plan`; the jail's view, once the limits are final; and
  * the job's run, but for its stdio. */
@@ -84,5 +109,7 @@ void local_add_home_files(struct pool *pool, struct files *root_files, const str
 void meter_sample(struct local_sandbox *sandbox);
 /* The same once the program is dead. */
 void meter_finish(struct local_sandbox *sandbox);
+/* For a live sandbox that is frozen: counts from here. */
+void meter_restart(struct local_sandbox *sandbox);
 void meter_schedule(struct local_sandbox *sandbox);
 bool meter_needs_sampler(const struct local_backend *backend);

@@ -63,6 +63,12 @@ void view_add(struct pool *pool, struct view *view, enum view_kind kind, const c
     POOL_PUSH(pool, view, (struct view_entry){kind, path, source, -1});
 }
 
+void view_add_all(struct pool *pool, struct view *view, const struct view *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        POOL_PUSH(pool, view, more->items[i]);
+}
+
 void view_add_file(struct pool *pool, struct view *view, const char *path, struct bytes content)
 {
     POOL_PUSH(

@@ -11,6 +11,7 @@
 void view_add_system(struct pool *pool, struct view *view);
 void view_add(struct pool *pool, struct view *view, enum view_kind kind, const char *path,
               const char *source);
+void view_add_all(struct pool *pool, struct view *view, const struct view *more);
 void view_add_file(struct pool *pool, struct view *view, const char *path, struct bytes content);
 
 /* What a program should believe that it has. */

@@ -50,7 +50,11 @@ static inline int endpoint_listen(struct ip_endpoint endpoint)
     const struct sockaddr_in address = endpoint_socket_address(endpoint);
     const int type = endpoint_equals(endpoint, ENDPOINT_DNS) ? SOCK_DGRAM : SOCK_STREAM;
     AUTO_FD int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
+    /* A live sandbox listens again while the last step's connections are in TIME_WAIT. */
+    if (fd < 0 ||
+        (type == SOCK_STREAM &&
+         setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0) ||
+        bind(fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
         (type == SOCK_STREAM && listen(fd, SOMAXCONN) != 0))
         return -1;
     return fd_take(&fd);

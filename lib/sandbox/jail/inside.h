@@ -2,10 +2,11 @@
 #pragma once
 
 #include "core/os/packet.h"
-#include "sandbox/jail/jail.h"
+#include "sandbox/jail/live.h"
 #include "sandbox/jail/run_message.h"
 
-/* The runner sends init one of these bytes, first about the user, or a struct run_message. */
+/* The runner sends init one of these bytes, first about the user, or a struct run_message.
+ * A live jail then also takes a struct jail_step. */
 enum order {
     ORDER_KEEP_USER = 'k',   /* the host's uid stays the runner's */
     ORDER_CHANGE_USER = 'c', /* the runner is root, and the host's uid becomes another */
@@ -13,6 +14,8 @@ enum order {
     ORDER_RESUME = 'r',
     ORDER_FREEZE = 'f',
     ORDER_THAW = 't',
+    ORDER_END_STEP = 's',
+    ORDER_EXTEND_STEP = 'x',
     ORDER_END_INTERPRETER = 'e', /* for a launcher, which takes no other */
 };
 
@@ -21,6 +24,20 @@ void jail_send_order(const struct jail *jail, char order);
 /* Under root, the host's uid of a jail is the first of these plus init's pid. A template also has
  * the spare ones, for its jails to draw from. */
 enum { FIRST_UNUSED_ID = 0x70000000, FIRST_SPARE_ID = 0x71000000, SPARE_IDS = 0x8000000 };
+
+struct live_state {
+    struct jail_step step; /* the latest */
+    bool is_idle;
+    bool was_signalled;
+    int64_t tasks; /* 0: still the spec's */
+
+    /* What was set up for the step before. */
+    struct ip_endpoint endpoints[ENDPOINTS_MAX];
+    size_t endpoint_count;
+    int listeners[ENDPOINTS_MAX];
+    size_t listener_count;
+    bool has_had_proxy;
+};
 
 struct inside {
     const struct jail_spec *spec;
@@ -46,6 +63,7 @@ struct inside {
     bool is_frozen;
     long forked_rss_kib;
     unsigned reported_denials;
+    struct live_state live;
 };
 
 enum {
@@ -84,11 +102,19 @@ bool freezer_set(const struct jail_cgroups *cgroups, bool is_frozen);
 bool report_with_root(const struct inside *inside, enum jail_event event);
 bool await_run(struct inside *inside);
 bool supervise_program(struct inside *inside);
+bool init_set_frozen(struct inside *inside, bool is_frozen);
+
+/* live_init.c: each reports its own failure. */
+bool live_begin_step(struct inside *inside);
+bool live_end_step(struct inside *inside);
 
 /* network.c */
 bool isolate_network(struct inside *inside);
 void join_program(struct inside *inside);
 bool hand_out_listeners(struct inside *inside);
+bool renew_listeners(struct inside *inside);
+/* In a step without a proxy, what listens where an earlier step's did; or -1. */
+int listener_without_proxy(const struct inside *inside);
 
 /* template_init.c */
 bool keep_whole_proc(struct inside *inside);
@@ -113,6 +139,7 @@ bool root_mount_terminals(void);
 bool root_mount_queues(void);
 bool root_seal(struct inside *inside);
 bool root_enter(void);
+bool root_resize(int64_t blocks, int64_t inodes);
 
 /* workspace.c */
 bool root_write_files(struct inside *inside);
@@ -134,3 +161,4 @@ bool execute_command(struct inside *inside);
 /* seccomp.c */
 bool seccomp_apply(struct inside *inside);
 bool seccomp_protect_relay(struct inside *inside);
+bool seccomp_fix_task_limit(void); /* no process can change RLIMIT_NPROC from then on */

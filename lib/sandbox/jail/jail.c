@@ -150,6 +150,23 @@ void jail_freeze(struct jail *jail, bool is_frozen)
     jail_send_order(jail, is_frozen ? ORDER_FREEZE : ORDER_THAW);
 }
 
+void jail_begin_step(struct jail *jail, const struct jail_step *step)
+{
+    jail->denials = 0;
+    (void)send(jail->control, step, sizeof *step, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void jail_end_step(struct jail *jail)
+{
+    jail->may_be_frozen = jail->spec->cgroups.freezer >= 0;
+    jail_send_order(jail, ORDER_END_STEP);
+}
+
+void jail_extend_step(const struct jail *jail)
+{
+    jail_send_order(jail, ORDER_EXTEND_STEP);
+}
+
 /* Under version 1 a frozen process does not die until it is thawed. init kills first and then
  * thaws, so that nothing runs in between. The rest is for an init that is stuck or dead. */
 void jail_kill(struct jail *jail)

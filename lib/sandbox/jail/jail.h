@@ -78,6 +78,7 @@ struct jail_spec {
     int64_t tasks; /* for RLIMIT_NPROC; 0 where a cgroup counts them */
     int landlock_abi;
     bool has_proxy; /* if not, a run's endpoints are ignored */
+    bool is_live;   /* see live.h */
 
     bool has_ip_sockets; /* in a pod, whose filter otherwise refuses them */
     pid_t relay;         /* in a pod: the process that holds its stream open */
@@ -90,6 +91,9 @@ enum jail_event {
     JAIL_SERVING,    /* a template's init has become the launcher */
     JAIL_CREATED,    /* init has to wait for the run; brings proc_fd, disk_fd and home_fd */
     JAIL_LISTENING,  /* brings one endpoint's socket */
+    JAIL_PORT_TAKEN, /* the program of a live jail holds an endpoint's port */
+    JAIL_STEP_BEGUN,
+    JAIL_STEP_ENDED,
     JAIL_STARTED,    /* the program is about to be executed; brings those three too */
     JAIL_NOT_FORKED, /* a forked interpreter cannot serve the run, and executes its command */
     JAIL_FAILED,     /* the program never ran */
@@ -116,6 +120,8 @@ struct jail_report {
     char step[48]; /* JAIL_FAILED */
     char subject[256];
     int error;
+
+    int port; /* JAIL_PORT_TAKEN */
 
     int wait_status; /* JAIL_ENDED */
     bool has_survivors;

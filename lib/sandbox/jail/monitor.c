@@ -19,18 +19,25 @@
 
 enum { BATCH = 64, SHORTEST_INTERVAL_MS = 2, LONGEST_INTERVAL_MS = 100 };
 
+void monitor_restart(struct monitor *monitor)
+{
+    monitor->denials = 0;
+    monitor->started_ms = steady_ms();
+    monitor->counters_ms = monitor->started_ms + LONGEST_INTERVAL_MS;
+    monitor->sample_ms = monitor->started_ms + SHORTEST_INTERVAL_MS;
+}
+
 struct monitor monitor_start(int proc_fd, int64_t open_files, int notifications)
 {
-    const int64_t now = steady_ms();
-    return (struct monitor){.proc_fd = proc_fd,
-                            .open_files = open_files,
-                            .notifications = notifications,
-                            .resolver = -1,
-                            .gate = -1,
-                            .counters = {-1, -1},
-                            .started_ms = now,
-                            .counters_ms = now + LONGEST_INTERVAL_MS,
-                            .sample_ms = now + SHORTEST_INTERVAL_MS};
+    struct monitor monitor = {.proc_fd = proc_fd,
+                              .open_files = open_files,
+                              .notifications = notifications,
+                              .resolver = -1,
+                              .listener = -1,
+                              .gate = -1,
+                              .counters = {-1, -1}};
+    monitor_restart(&monitor);
+    return monitor;
 }
 
 void monitor_open_counters(struct monitor *monitor)
@@ -50,13 +57,13 @@ static int64_t column_of(const char *text, const char *name)
     return column && value ? strtoll(value, NULL, 10) : -1;
 }
 
-static bool has_lacked_route(const struct monitor *monitor)
+static int64_t count_unrouted(const struct monitor *monitor)
 {
     char v4[1024] = "";
     char v6[1024] = "";
     (void)!pread(monitor->counters[0], v4, sizeof v4 - 1, 0);
     (void)!pread(monitor->counters[1], v6, sizeof v6 - 1, 0);
-    return column_of(v4, " OutNoRoutes ") > 0 || number_after(v6, "Ip6OutNoRoutes") > 0;
+    return MAX(column_of(v4, " OutNoRoutes "), 0) + MAX(number_after(v6, "Ip6OutNoRoutes"), 0);
 }
 
 /* A query is sent back as its own refusal, so that the look-up fails at once. */
@@ -78,6 +85,19 @@ static void refuse_queries(struct monitor *monitor)
         message[3] = RECURSION_AVAILABLE | REFUSED;
         (void)sendto(monitor->resolver, message, (size_t)len, MSG_DONTWAIT,
                      (struct sockaddr *)&from, size);
+    }
+}
+
+/* The client has left the look-up to a proxy. It gets a reset. */
+static void refuse_connections(struct monitor *monitor)
+{
+    for (int i = 0; i < BATCH && monitor->listener >= 0; i++) {
+        AUTO_FD int connection = accept4(monitor->listener, NULL, NULL, SOCK_CLOEXEC);
+        if (connection < 0)
+            return;
+        monitor->denials |= DENIED_LOOKUP;
+        (void)setsockopt(connection, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                         sizeof(struct linger));
     }
 }
 
@@ -144,14 +164,17 @@ static void sample_descriptors(struct monitor *monitor)
 
 static void read_counters(struct monitor *monitor)
 {
-    if (has_lacked_route(monitor))
+    const int64_t unrouted = count_unrouted(monitor);
+    if (unrouted > monitor->unrouted)
         monitor->denials |= DENIED_ROUTE;
+    monitor->unrouted = unrouted;
     monitor->counters_ms = steady_ms() + LONGEST_INTERVAL_MS;
 }
 
 void monitor_finish(struct monitor *monitor, bool has_survivors)
 {
     refuse_queries(monitor);
+    refuse_connections(monitor);
     read_counters(monitor);
     if (has_survivors)
         sample_descriptors(monitor);
@@ -161,6 +184,7 @@ int64_t monitor_check(struct monitor *monitor)
 {
     answer_notifications(monitor);
     refuse_queries(monitor);
+    refuse_connections(monitor);
     const int64_t now = steady_ms();
     if (now >= monitor->sample_ms) {
         sample_descriptors(monitor);

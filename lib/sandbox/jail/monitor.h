@@ -22,12 +22,14 @@ struct monitor {
     int64_t open_files;
     int notifications; /* seccomp's; -1 where the kernel has none to give */
     int resolver;      /* a UDP socket in the program's network namespace, or -1 */
+    int listener;      /* a TCP socket there, where a proxy used to be; or -1 */
     int gate;          /* ends once the program is executed; then -1 */
     int counters[2];   /* of that namespace, for IPv4 and IPv6 */
 
     int64_t started_ms;
     int64_t sample_ms;
     int64_t counters_ms;
+    int64_t unrouted; /* the counters' sum, as last read */
     unsigned denials;
 };
 
@@ -37,12 +39,14 @@ static inline int64_t monitor_first_fd(int64_t open_files)
     return open_files - MIN(open_files / 2, 16);
 }
 
-/* `notifications` and `resolver` are the caller's to poll. */
+/* `notifications`, `resolver` and `listener` are the caller's to poll. */
 struct monitor monitor_start(int proc_fd, int64_t open_files, int notifications);
 /* For init, once it is in the program's network namespace. */
 void monitor_open_counters(struct monitor *monitor);
+/* For a live sandbox's next step, after monitor_finish. */
+void monitor_restart(struct monitor *monitor);
 
 /* Answers what is waiting, and samples if that is due. Returns when it next is. */
 int64_t monitor_check(struct monitor *monitor);
-/* For init, once the main process has ended. */
+/* For init, once the main process or a step has ended. */
 void monitor_finish(struct monitor *monitor, bool has_survivors);

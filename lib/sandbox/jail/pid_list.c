@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,4 +27,12 @@ pid_t pid_list_next(struct pid_list *list)
         if (pid > 0)
             return pid;
     }
+}
+
+/* The name before it can hold anything. */
+char thread_state(int stat_fd)
+{
+    char text[128] = "";
+    const char *name_end = pread(stat_fd, text, sizeof text - 1, 0) > 0 ? strrchr(text, ')') : NULL;
+    return (char)(name_end && name_end[1] ? name_end[2] : '?');
 }

@@ -14,3 +14,6 @@ struct pid_list {
 struct pid_list pid_list_open(int dir, const char *path);
 /* 0 at the end. */
 pid_t pid_list_next(struct pid_list *list);
+
+/* The letter that ps(1) shows, from a thread's stat file; '?' if that cannot be read. */
+char thread_state(int stat_fd);

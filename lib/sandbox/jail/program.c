@@ -115,13 +115,25 @@ static bool await_command(struct inside *inside)
     return inside->mapped_run != NULL;
 }
 
+/* init has the same uid, and counts as a task. A later step of a live jail may have more, and a
+ * hard limit could not be raised for it. */
+static bool limit_tasks(const struct jail_spec *spec)
+{
+    struct rlimit limit;
+    if (!spec->is_live)
+        return privilege_lower_limit(RLIMIT_NPROC, (rlim_t)spec->tasks + 1);
+    if (getrlimit(RLIMIT_NPROC, &limit) != 0)
+        return false;
+    limit.rlim_cur = MIN((rlim_t)spec->tasks + 1, limit.rlim_max);
+    return setrlimit(RLIMIT_NPROC, &limit) == 0 && seccomp_fix_task_limit();
+}
+
 bool set_limits(struct inside *inside)
 {
     const struct jail_spec *spec = inside->spec;
-    /* init has the same uid, and counts as a task. */
     return privilege_lower_limit(RLIMIT_NOFILE, (rlim_t)spec->open_files) &&
            privilege_lower_limit(RLIMIT_NICE, 0) && privilege_lower_limit(RLIMIT_RTPRIO, 0) &&
-           (!spec->tasks || privilege_lower_limit(RLIMIT_NPROC, (rlim_t)spec->tasks + 1));
+           (!spec->tasks || limit_tasks(spec));
 }
 
 static bool verify(void)

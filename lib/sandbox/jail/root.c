@@ -80,6 +80,20 @@ bool root_mount_queues(void)
             errno == ENODEV);
 }
 
+/* It also makes the mount at `path` writable. */
+static bool remount_disk(const char *path, uint64_t blocks, uint64_t inodes)
+{
+    char options[80];
+    (void)snprintf(options, sizeof options, "nr_blocks=%" PRIu64 ",nr_inodes=%" PRIu64,
+                   MAX(blocks, 1), inodes); /* 0 would be no bound */
+    return mount(NULL, path, NULL, MS_REMOUNT | disk_flags, options) == 0;
+}
+
+bool root_resize(int64_t blocks, int64_t inodes)
+{
+    return remount_disk("/tmp", (uint64_t)blocks, (uint64_t)inodes);
+}
+
 static bool bound_disk(const struct jail_spec *spec)
 {
     struct statfs disk;
@@ -88,10 +102,7 @@ static bool bound_disk(const struct jail_spec *spec)
     uint64_t block = (uint64_t)disk.f_bsize;
     uint64_t blocks = disk.f_blocks - disk.f_bfree + (uint64_t)spec->workspace_bytes / block;
     uint64_t inodes = disk.f_files - disk.f_ffree + (uint64_t)spec->workspace_files;
-    char options[80];
-    (void)snprintf(options, sizeof options, "nr_blocks=%" PRIu64 ",nr_inodes=%" PRIu64,
-                   MAX(blocks, 1), inodes); /* 0 would be no bound */
-    return mount(NULL, ".", NULL, MS_REMOUNT | disk_flags, options) == 0;
+    return remount_disk(".", blocks, inodes);
 }
 
 bool root_seal(struct inside *inside)

@@ -192,14 +192,25 @@ void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit, in
     sampler->cpu_us += MAX(totals.cpu_us - sampler->last_sum_us, 0);
     sampler->last_sum_us = totals.cpu_us;
     sampler->tasks = totals.tasks;
+    sampler->last_rss = totals.resident_bytes;
 
     const int64_t rss = totals.resident_bytes + written_bytes;
     sampler->memory_bytes = 0;
     if (memory_limit && (rss > memory_limit || rss > sampler->rss_at_last_count / 10 * 11)) {
         sampler->rss_at_last_count = MAX(sampler->rss_at_last_count, rss);
-        sampler->memory_bytes = count_memory(proc_fd, sampler->inherited_bytes) + written_bytes;
+        sampler->counted_bytes = count_memory(proc_fd, sampler->inherited_bytes);
+        sampler->counted_rss = totals.resident_bytes;
+        sampler->memory_bytes = sampler->counted_bytes + written_bytes;
         sampler->memory_peak_bytes = MAX(sampler->memory_peak_bytes, sampler->memory_bytes);
     }
+}
+
+void sampler_restart(struct sampler *sampler)
+{
+    const bool stands = sampler->last_rss > sampler->counted_rss / 10 * 9;
+    sampler->cpu_us = sampler->memory_bytes = 0;
+    sampler->memory_peak_bytes = stands ? sampler->counted_bytes : 0;
+    sampler->rss_at_last_count = stands ? sampler->counted_rss : 0;
 }
 
 bool throttle_should_pause(struct throttle *throttle, int64_t cpu_us, int64_t cpu_millis)

@@ -13,7 +13,10 @@ struct sampler {
     int64_t memory_peak_bytes;
 
     int64_t last_sum_us;
-    int64_t rss_at_last_count;
+    int64_t last_rss;
+    int64_t rss_at_last_count; /* the highest so far */
+    int64_t counted_bytes;     /* the latest count, without files, and the resident size then */
+    int64_t counted_rss;
 };
 
 /* `written_bytes` is what the program has added to its workspace, which is memory too.
@@ -21,10 +24,13 @@ struct sampler {
 void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit,
                   int64_t written_bytes);
 
-/* Holds a CPU rate by pausing the program for part of the time. */
+/* For a live sandbox's next step. The latest count stands until the resident size has changed. */
+void sampler_restart(struct sampler *sampler);
+
 /* For a forked jail that has reported JAIL_CREATED. */
 void sampler_note_inherited(struct sampler *sampler, int proc_fd);
 
+/* Holds a CPU rate by pausing the program for part of the time. */
 struct throttle {
     int64_t credit_us;
     int64_t last_cpu_us;

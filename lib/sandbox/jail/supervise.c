@@ -12,6 +12,7 @@
 #include "core/base/clock.h"
 #include "sandbox/jail/inside.h"
 #include "sandbox/jail/monitor.h"
+#include "sandbox/jail/suspend.h"
 #include "sandbox/jail/watchdog.h"
 
 bool report_with_root(const struct inside *inside, enum jail_event event)
@@ -62,7 +63,9 @@ static bool reap(struct inside *inside, struct monitor *monitor)
     for (int i = 0; pid > 0 && !(has_ended && i >= BATCH); i++) {
         int status;
         pid = waitpid(-1, &status, WNOHANG | __WALL);
-        if (pid > 0 && pid == inside->program) {
+        if (pid > 0 && WIFSTOPPED(status)) {
+            suspend_release(pid, status);
+        } else if (pid > 0 && pid == inside->program) {
             has_ended = true;
             main_status = status;
             inside->program = 0;
@@ -78,7 +81,7 @@ static bool reap(struct inside *inside, struct monitor *monitor)
 
 /* Under version 1 a frozen process does not die until it is thawed. For that long, init must
  * outlive its runner, whose death it then learns of from the socket. */
-static bool set_frozen(struct inside *inside, bool is_frozen)
+bool init_set_frozen(struct inside *inside, bool is_frozen)
 {
     const struct jail_cgroups *cgroups = &inside->spec->cgroups;
     join_program(inside);
@@ -94,7 +97,7 @@ static bool set_frozen(struct inside *inside, bool is_frozen)
 static bool obey(struct inside *inside, char order)
 {
     if (order == ORDER_FREEZE || order == ORDER_THAW)
-        return set_frozen(inside, order == ORDER_FREEZE);
+        return init_set_frozen(inside, order == ORDER_FREEZE);
     (void)kill(-1, order == ORDER_PAUSE ? SIGSTOP : SIGCONT);
     return true;
 }
@@ -146,7 +149,89 @@ static void keep_to_share(const struct monitor *monitor, int64_t setup_cpu_ms)
         (void)poll(NULL, 0, REST_MS);
 }
 
-bool supervise_program(struct inside *inside)
+struct supervisor {
+    int signals;
+    struct monitor monitor;
+    struct watchdog watchdog;
+    int64_t setup_cpu_ms;
+    int64_t run_deadline_ms;
+    int64_t deadline_ms; /* the run's, or that of a step */
+};
+
+static bool begin_step(struct inside *inside, struct supervisor *supervisor)
+{
+    struct monitor *monitor = &supervisor->monitor;
+    if (!live_begin_step(inside))
+        return false;
+    monitor_restart(monitor);
+    monitor->resolver = inside->live.endpoint_count > 0 ? -1 : inside->resolver;
+    monitor->listener = listener_without_proxy(inside);
+    inside->reported_denials = 0;
+    supervisor->setup_cpu_ms = own_cpu_ms();
+    supervisor->deadline_ms = inside->live.step.deadline_ms;
+    return reap(inside, monitor) &&
+           report_send(inside, (struct jail_report){JAIL_STEP_BEGUN}, NULL, 0);
+}
+
+static bool end_step(struct inside *inside, struct supervisor *supervisor)
+{
+    if (!live_end_step(inside))
+        return false;
+    monitor_finish(&supervisor->monitor, true);
+    report_denials(inside, &supervisor->monitor);
+    supervisor->deadline_ms = supervisor->run_deadline_ms;
+    return report_send(inside, (struct jail_report){JAIL_STEP_ENDED}, NULL, 0);
+}
+
+/* This and the next return false if the sandbox must end. */
+static bool take_order(struct inside *inside, struct supervisor *supervisor)
+{
+    union {
+        char order;
+        struct jail_step step;
+    } message;
+    const ssize_t len = recv(inside->control, &message, sizeof message, 0);
+    if (len == sizeof message.step) {
+        inside->live.step = message.step;
+        return begin_step(inside, supervisor);
+    }
+    if (len != 1)
+        return false;
+    if (message.order == ORDER_EXTEND_STEP) {
+        supervisor->deadline_ms = steady_ms() + JAIL_STEP_GRACE_MS;
+        return true;
+    }
+    return message.order == ORDER_END_STEP ? end_step(inside, supervisor)
+                                           : obey(inside, message.order);
+}
+
+/* Between steps nothing is reaped, since that would resume what is suspended. */
+static bool take_signal(struct inside *inside, struct supervisor *supervisor)
+{
+    struct signalfd_siginfo info;
+    if (read(supervisor->signals, &info, sizeof info) <= 0)
+        return true;
+    if (inside->live.is_idle) {
+        siginfo_t child = {0};
+        (void)waitid(P_PID, (id_t)inside->program, &child, WEXITED | WNOHANG | WNOWAIT);
+        if (!child.si_pid || child.si_code == CLD_TRAPPED)
+            return true;
+        (void)kill(-1, SIGKILL);
+    }
+    return reap(inside, &supervisor->monitor);
+}
+
+/* Returns when it is next due. */
+static int64_t watch_program(struct inside *inside, struct supervisor *supervisor)
+{
+    keep_to_share(&supervisor->monitor, supervisor->setup_cpu_ms);
+    const int64_t monitor_ms = monitor_check(&supervisor->monitor);
+    const int64_t watchdog_ms = watchdog_check(&supervisor->watchdog, inside->proc_fd);
+    report_denials(inside, &supervisor->monitor);
+    return MIN(monitor_ms, watchdog_ms);
+}
+
+static bool supervisor_open(struct inside *inside, struct supervisor *supervisor)
 {
     const struct jail_run *run = &inside->message.run;
     const int64_t deadline_ms = MIN(run->deadline_ms, steady_ms() + run->run_ms);
@@ -163,25 +248,32 @@ bool supervise_program(struct inside *inside)
     monitor.resolver = inside->resolver;
     if (inside->is_in_network)
         monitor_open_counters(&monitor);
-    struct watchdog watchdog = {inside->run_fds.items[RUN_FD_RUNNER_STAT], .is_runners = true};
-    const int64_t setup_cpu_ms = own_cpu_ms();
+    const struct watchdog watchdog = {inside->run_fds.items[RUN_FD_RUNNER_STAT],
+                                      .is_runners = true};
+    *supervisor =
+        (struct supervisor){signals, monitor, watchdog, own_cpu_ms(), deadline_ms, deadline_ms};
+    return true;
+}
 
-    while (steady_ms() < deadline_ms) {
-        keep_to_share(&monitor, setup_cpu_ms);
-        const int64_t monitor_ms = monitor_check(&monitor);
-        const int64_t watchdog_ms = watchdog_check(&watchdog, inside->proc_fd);
-        report_denials(inside, &monitor);
-        struct pollfd fds[] = {{signals, POLLIN},
-                               {inside->control, POLLIN},
-                               {monitor.notifications, POLLIN},
-                               {monitor.resolver, POLLIN}};
-        (void)poll(fds, LEN(fds),
-                   poll_timeout_until(MIN(deadline_ms, MIN(monitor_ms, watchdog_ms))));
-        struct signalfd_siginfo info;
-        if (fds[0].revents && read(signals, &info, sizeof info) > 0 && !reap(inside, &monitor))
-            return true;
-        char order;
-        if (fds[1].revents && (recv(inside->control, &order, 1, 0) != 1 || !obey(inside, order)))
+bool supervise_program(struct inside *inside)
+{
+    enum { SIGNALS, CONTROL, IDLE_COUNT };
+    struct supervisor supervisor;
+    if (!supervisor_open(inside, &supervisor))
+        return false;
+    const struct monitor *monitor = &supervisor.monitor;
+    while (steady_ms() < supervisor.deadline_ms) {
+        const bool is_idle = inside->live.is_idle;
+        const int64_t next_ms = is_idle ? INT64_MAX : watch_program(inside, &supervisor);
+        struct pollfd fds[] = {[SIGNALS] = {supervisor.signals, POLLIN},
+                               [CONTROL] = {inside->control, POLLIN},
+                               {monitor->notifications, POLLIN},
+                               {monitor->resolver, POLLIN},
+                               {monitor->listener, POLLIN}};
+        (void)poll(fds, is_idle ? IDLE_COUNT : LEN(fds),
+                   poll_timeout_until(MIN(supervisor.deadline_ms, next_ms)));
+        if ((fds[SIGNALS].revents && !take_signal(inside, &supervisor)) ||
+            (fds[CONTROL].revents && !take_order(inside, &supervisor)))
             return true;
     }
     report_send(inside, (struct jail_report){JAIL_EXPIRED}, NULL, 0);

@@ -14,21 +14,13 @@
 
 enum { CALM_MS = 100, BLOCKED_MS = 5, CHECKS_BEFORE_PAUSE = 20 };
 
-/* The letter that ps(1) shows. The name before it can hold anything. */
-static char state_of(int stat_fd)
-{
-    char text[128] = "";
-    const char *name_end = pread(stat_fd, text, sizeof text - 1, 0) > 0 ? strrchr(text, ')') : NULL;
-    return (char)(name_end && name_end[1] ? name_end[2] : '?');
-}
-
 /* A process can hide which call it is in. */
 static bool may_hold_pipe(int threads, pid_t thread)
 {
     char path[32];
     (void)snprintf(path, sizeof path, "%d/stat", thread);
     AUTO_FD int stat_fd = openat(threads, path, O_RDONLY | O_CLOEXEC);
-    if (!strchr("SD", state_of(stat_fd)))
+    if (!strchr("SD", thread_state(stat_fd)))
         return false;
     char text[256];
     (void)snprintf(path, sizeof path, "%d/syscall", thread);
@@ -70,7 +62,7 @@ int64_t watchdog_check(struct watchdog *watchdog, int proc_fd)
 {
     if (steady_ms() < watchdog->next_ms)
         return watchdog->next_ms;
-    const bool is_blocked = state_of(watchdog->reader_stat) == 'D';
+    const bool is_blocked = thread_state(watchdog->reader_stat) == 'D';
     if (is_pausing(watchdog) && !is_blocked)
         (void)kill(-1, SIGCONT);
     watchdog->blocked_checks =

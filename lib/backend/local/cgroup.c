@@ -282,8 +282,7 @@ void cgroups_restart(struct cgroups *cgroups)
 
 int64_t cgroups_unreclaimable_bytes(const struct cgroups *cgroups)
 {
-    static const char *const caches[] = {"\nactive_file ", "\ninactive_file ",
-                                         "\nslab_reclaimable "};
+    static const char *const caches[] = {"active_file ", "inactive_file ", "slab_reclaimable "};
     char text[4096] = "";
     int64_t bytes = read_measure(cgroups, CGROUP_MEMORY_NOW);
     (void)!file_read_text(dir_of(cgroups, CONTROLLER_MEMORY), "memory.stat", text, sizeof text);

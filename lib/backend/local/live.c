@@ -97,8 +97,9 @@ static int64_t memory_in_use(struct local_sandbox *sandbox, int64_t limit, int64
     return sandbox->sampler.memory_bytes;
 }
 
-bool local_check_step(struct sandbox *base, const struct limits *limits, struct error *err)
+bool local_check_step(struct sandbox *base, const struct job *step, struct error *err)
 {
+    const struct limits *limits = &step->request.limits;
     const int64_t margin = MIB; /* for the step server to take the step */
     struct local_sandbox *sandbox = local_sandbox_of(base);
     struct disk_use disk;

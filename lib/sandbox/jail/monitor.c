@@ -129,6 +129,15 @@ static void look_at_descriptors(struct monitor *monitor, pid_t process)
     monitor->denials |= holds(monitor, process, last) ? DENIED_OPEN_FILES : DENIED_OPEN_FILES_PAIR;
 }
 
+/* The rest of the filter does not see a call that the monitor lets through. */
+static bool is_tcp_or_udp(const struct seccomp_data *call)
+{
+    const uint64_t type = call->args[1] & ~(uint64_t)(SOCK_NONBLOCK | SOCK_CLOEXEC);
+    const uint64_t protocol = call->args[2];
+    return (type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) ||
+           (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP));
+}
+
 static void answer_notifications(struct monitor *monitor)
 {
     struct pollfd waiting = {monitor->notifications, POLLIN};
@@ -143,6 +152,8 @@ static void answer_notifications(struct monitor *monitor)
         struct seccomp_notif_resp answer = {.id = call.id};
         if (call.data.nr == SYS_close) {
             look_at_descriptors(monitor, (pid_t)call.pid);
+            answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+        } else if (monitor->allows_ip_sockets && is_tcp_or_udp(&call.data)) {
             answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
         } else {
             const bool is_plain = call.data.args[1] == SOCK_STREAM && call.data.args[2] == 0;

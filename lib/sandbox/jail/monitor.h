@@ -20,11 +20,12 @@ enum monitor_denial {
 struct monitor {
     int proc_fd;
     int64_t open_files;
-    int notifications; /* seccomp's; -1 where the kernel has none to give */
-    int resolver;      /* a UDP socket in the program's network namespace, or -1 */
-    int listener;      /* a TCP socket there, where a proxy used to be; or -1 */
-    int gate;          /* ends once the program is executed; then -1 */
-    int counters[2];   /* of that namespace, for IPv4 and IPv6 */
+    int notifications;      /* seccomp's; -1 where the kernel has none to give */
+    int resolver;           /* a UDP socket in the program's network namespace, or -1 */
+    int listener;           /* a TCP socket there, where a proxy used to be; or -1 */
+    int gate;               /* ends once the program is executed; then -1 */
+    int counters[2];        /* of that namespace, for IPv4 and IPv6 */
+    bool allows_ip_sockets; /* in a live pod whose filter refuses them, for a step with a network */
 
     int64_t started_ms;
     int64_t sample_ms;

@@ -1,14 +1,15 @@
 # What every test file loads. Each test gets a home, a state directory and a working directory of its
 # own, and each file ends by validating every document that its tests saw.
 #
-# SBX_BUILD    the build directory; default: build
-# SBX_RUNNER   the runner under test; default: sbx-run
+# SBX_BUILD       the build directory; default: build
+# SBX_RUNNER      the runner under test; default: sbx-run
+# SBX_TEST_WARM   if not empty, the default is `sbx-run --warm 1`, and cold starts are failures
 
 bats_require_minimum_version 1.5.0
 
 SBX_TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 export SBX_BUILD=${SBX_BUILD:-$SBX_TOP/build}
-export SBX_RUNNER=${SBX_RUNNER:-sbx-run}
+export SBX_RUNNER=${SBX_RUNNER:-${SBX_TEST_WARM:+$SBX_TOP/tests/conformance/warm/}sbx-run}
 export PATH=$SBX_BUILD/bin:$PATH
 
 # A policy's section that lets in programs which are there to test the sandbox.
@@ -27,11 +28,30 @@ common_setup() {
 
 common_teardown() {
     [[ ! -f $SBX_STATE_DIR/audit.jsonl ]] || keep_documents <"$SBX_STATE_DIR/audit.jsonl"
+    [[ -z ${SBX_TEST_WARM:-} ]] || note_starts
     remove_leftovers
 }
 
 common_teardown_file() {
+    [[ ! -s $BATS_FILE_TMPDIR/starts ]] || check_starts || return
     [[ ! -s $BATS_FILE_TMPDIR/documents.jsonl ]] || validate <"$BATS_FILE_TMPDIR/documents.jsonl"
+}
+
+# may_start_cold REASON: some of this test's runs are cold even with --warm.
+may_start_cold() { cold_because=$1; }
+
+note_starts() {
+    [[ -f $SBX_STATE_DIR/audit.jsonl ]] || return 0
+    jq -nRr --arg test "$BATS_TEST_DESCRIPTION" --arg excuse "${cold_because:-}" '[inputs | fromjson?] |
+        (map(select(.event == "destroyed").message) | unique) as $pool | .[] | .start // empty |
+        if . == "cold" and $excuse == "" then "cold, unexpectedly: \($test); the pool: \($pool)" else . end
+        ' "$SBX_STATE_DIR/audit.jsonl" >>"$BATS_FILE_TMPDIR/starts"
+}
+
+# summary.awk adds up what this prints.
+check_starts() {
+    echo "# starts: $(cut -d, -f1 "$BATS_FILE_TMPDIR/starts" | sort | uniq -c | xargs)" >&3
+    ! grep unexpectedly "$BATS_FILE_TMPDIR/starts" | uniq -c | grep .
 }
 
 setup() { common_setup; }

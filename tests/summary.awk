@@ -25,6 +25,11 @@ BEGIN { NAMED_MAX = 5 }
     next
 }
 
+/^# starts: / {
+    for (i = 3; i < NF; i += 2)
+        starts[$(i + 1)] += $i
+}
+
 /^ok / { passed++ }
 /^not ok / { failed++ }
 
@@ -35,6 +40,9 @@ END {
         if (count[reason] > NAMED_MAX)
             print "    and " count[reason] - NAMED_MAX " more"
     }
+    if (starts["forked"] + starts["warm"] + starts["cold"])
+        printf "With --warm, %d starts were forked, %d warm and %d cold\n",
+            starts["forked"], starts["warm"], starts["cold"]
     if (skipped)
         print skipped " left out"
     if (inapplicable)

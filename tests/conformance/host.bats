@@ -13,10 +13,14 @@ APPARMOR='mount -t tmpfs none /proc/sys/kernel &&
 
 # Under root, most runners here are started as an ordinary user, who needs a directory in reach.
 setup() {
-    [[ $SBX_RUNNER == sbx-run ]] || not_applicable "only sbx-run depends on the host"
+    [[ ${SBX_RUNNER##*/} == sbx-run ]] || not_applicable "only sbx-run depends on the host"
     common_setup
     reachable=$(mktemp -d /tmp/sbx-host.XXXXXX)
-    cp "$SBX_BUILD/bin/sbx-run" "$SBX_TOP/tests/testbed/deny_calls.py" "$reachable"
+    mkdir "$reachable"/{bin,libexec}
+    cp "$SBX_BUILD/bin/sbx-run" "$reachable/bin"
+    cp "$SBX_BUILD/libexec/sbx-launcher" "$reachable/libexec"
+    cp "$SBX_TOP/tests/testbed/deny_calls.py" "$reachable"
+    sbx_run=(bin/sbx-run ${SBX_TEST_WARM:+--warm 1})
     chmod -R a+rX "$reachable"
     export SBX_STATE_DIR=$reachable/state
     unset SBX_CGROUP
@@ -38,7 +42,7 @@ teardown() {
 
 # sbx-run, at the end of the commands that make the host.
 runner() {
-    PATH=/usr/sbin:/usr/bin:/sbin:/bin "${host[@]}" ./sbx-run "$@"
+    PATH=/usr/sbin:/usr/bin:/sbin:/bin "${host[@]}" "${sbx_run[@]}" "$@"
 }
 
 # host_where SCRIPT: as the root of a new user namespace, which has run the script.
@@ -220,13 +224,11 @@ it_supervises() {
 
 @test "enforcement names a cgroup exactly when the program is in one" {
     as_caller
-    sbx-contract -- sleep 60 >contract.json
-    ./sbx-run contract.json >result.json 3>&- &
-    local pid=$! init program member_of
-    eventually pgrep -P $pid
-    init=$(pgrep -P $pid)
-    eventually pgrep -xP "$init" sleep
-    program=$(pgrep -P "$init")
+    sbx-contract -- bash -c "exec -a $reachable sleep 60" >contract.json
+    "${sbx_run[@]}" contract.json >result.json 3>&- &
+    local pid=$! program member_of
+    eventually pgrep -xf "$reachable 60"
+    program=$(pgrep -xf "$reachable 60")
     member_of=$(grep '/sbx-[0-9A-Z]*$' "/proc/$program/cgroup" || true)
     kill $pid
     wait $pid || true
@@ -264,6 +266,7 @@ count_pids() {
 }
 
 @test "20 runs in parallel each have their own 64 pids" {
+    may_start_cold "a stream can outrun the pool"
     as_caller
     for _ in {1..20}; do count_pids 4; done >"$BATS_TEST_TMPDIR/contracts"
     capture runner -j 20 <"$BATS_TEST_TMPDIR/contracts"

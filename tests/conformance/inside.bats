@@ -148,6 +148,17 @@ EOF
     expect_lines 10 10 10
 }
 
+@test "POSIX message queues work" {
+    execute_python <<'EOF'
+import ctypes, os
+libc, message = ctypes.CDLL(None), ctypes.create_string_buffer(8192)
+queue = libc.mq_open(b"/queue", os.O_RDWR | os.O_CREAT, 0o600, None)
+print(libc.mq_send(queue, b"hello", 5, 0), libc.mq_receive(queue, message, 8192, None), message.value)
+print(libc.mq_unlink(b"/queue"))
+EOF
+    expect_lines "0 5 b'hello'" 0
+}
+
 @test "asyncio serves itself on localhost and starts a subprocess" {
     local_only "a pod has no IP sockets"
     execute_python <<'EOF'

@@ -19,7 +19,18 @@ start_family() {
     note_cgroups
 }
 
+# With --warm, also those of templates and idle sandboxes.
 note_cgroups() { mapfile -t cgroups < <(leftovers | grep ^/); }
+
+# init_of PID: process 1 of its pid namespace.
+init_of() {
+    local process=$1
+    until grep -q '^NSpid:.*[[:space:]]1$' "/proc/$process/status"; do
+        process=$(($(ps -o ppid= "$process")))
+        ((process > 1 && process != pid)) || return
+    done
+    echo "$process"
+}
 
 expect_nothing_left() {
     no_process_is_left
@@ -29,8 +40,12 @@ expect_nothing_left() {
     done
 }
 
+# With --warm, the pool's own records and its claims are left out; ../warm_pool.bats has those.
 expect_events() {
-    [[ $(jq -r .event "$SBX_STATE_DIR/audit.jsonl" | xargs) == "$*" ]]
+    local of_runs=.
+    [[ -z ${SBX_TEST_WARM:-} ]] ||
+        of_runs='select(.event != "claimed" and (.execution_id | test("^(idle|template)_") | not))'
+    [[ $(jq -r "$of_runs | .event" "$SBX_STATE_DIR/audit.jsonl" | xargs) == "$*" ]]
 }
 
 @test "every run is on record from start to clean-up, and leaves no run behind" {
@@ -84,6 +99,7 @@ expect_events() {
 
 @test "a cancellation answers the contracts that run and those that wait" {
     needs_this_machine
+    may_start_cold "a stream can outrun the pool"
     echo "$FAMILY" >main.sh
     for _ in 1 2 3; do sbx-contract --env "MARK=$mark" main.sh; done >"$contract"
     start_runner -j 2 --keep-order
@@ -112,6 +128,7 @@ expect_events() {
 }
 
 @test "a result that nobody reads delays no other run's deadline" {
+    may_start_cold "a stream can outrun the pool"
     {
         sbx-contract -- seq 100000
         sbx-contract --timeout 1s -- sleep 60
@@ -134,6 +151,7 @@ expect_events() {
 
 @test "no process survives a runner that is killed at any other stage" {
     local_only
+    may_start_cold "a stream can outrun the pool"
     # Short runs, three at a time, so that each kill finds some starting and some ending.
     jq -nc --arg mark "$mark" \
         'range(400) | {command: ["bash", "-c", "(exec -a \($mark) sleep 60) & sleep 0.00\(. % 9)"]}' |
@@ -192,7 +210,7 @@ expect_events() {
 @test "a sandbox that is killed from outside is reported as lost" {
     local_only
     start_family
-    kill -KILL "$(pgrep -P "$pid")"
+    kill -KILL "$(init_of "$(program_pids | head -n 1)")"
     finish
     expect_status 4
     read_results stdout

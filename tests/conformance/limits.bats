@@ -267,6 +267,7 @@ EOF
 }
 
 @test "runs at once each have their own pids" {
+    may_start_cold "a stream can outrun the pool"
     for _ in 1 2 3 4 5 6; do
         sbx-contract --pids 12 -- sh -c 'for i in 1 2 3 4 5 6 7 8; do sleep 0.5 & done; wait'
     done >"$contract"

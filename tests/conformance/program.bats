@@ -13,6 +13,7 @@ load helpers
 }
 
 @test "a search path leads into the workspace, and the sandbox's own directories stay on it" {
+    may_start_cold "Python reads PYTHONPATH as it starts"
     mkdir -p p/src p/bin
     echo 'word = "found"' >p/src/helper.py
     printf '%s\n' '#!/bin/sh' 'echo found | cat' >p/bin/helper

@@ -100,6 +100,7 @@ EOF
 }
 
 @test "a stdin that nobody gave is empty, and is never the pipe of contracts" {
+    may_start_cold "a stream can outrun the pool"
     two_contracts() {
         sbx-contract -- wc -c
         sleep 0.2

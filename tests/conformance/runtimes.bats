@@ -63,6 +63,18 @@ use_python() {
     done
 }
 
+@test "a virtualenv beneath /var/tmp is used, though that is a link inside" {
+    local_only
+    local top
+    top=$(mktemp -d -p /var/tmp)
+    export VIRTUAL_ENV=$top/venv
+    make_venv /usr/bin/python3 "$VIRTUAL_ENV"
+    plant "$top/.env"
+    execute_python -- /usr/bin/env "${secrets[@]}" <<<"$PROBE"
+    rm -r "$top"
+    expect_lines "$VIRTUAL_ENV venv" "['/usr/bin/env']" False
+}
+
 @test "--check passes with an interpreter in root's home" {
     local_only
     needs_root "to mount another /root"

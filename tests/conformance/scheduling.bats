@@ -23,6 +23,7 @@ hold_slot() {
 free_slot() { kill "$holder" && { wait "$holder" || true; }; }
 
 @test "under the default TTL a batch runs to its end, and a TTL that was given expires" {
+    may_start_cold "a stream can outrun the pool"
     batch default 2 >default.json
     sbx-contract --ttl 1h -- echo given >given.json
     { sbx-contract -- sleep 3.1 && cat default.json given.json; } | expire_in 3 >"$contract"
@@ -34,6 +35,7 @@ free_slot() { kill "$holder" && { wait "$holder" || true; }; }
 }
 
 @test "contracts that wait for max_concurrent take no job slot, and their wait is reported" {
+    may_start_cold "a stream can outrun the pool"
     hold_slot
     { batch busy 4 && batch other 2; } >"$contract"
     start_runner -j 1
@@ -52,6 +54,7 @@ free_slot() { kill "$holder" && { wait "$holder" || true; }; }
 }
 
 @test "past the limit on descriptors, runs wait their turn" {
+    may_start_cold "a stream can outrun the pool"
     local count=6 limit=200
     ! is_local || count=100 limit=1024
     batch default "$count" 'open_files: 64, wall_clock_ms: "2m",

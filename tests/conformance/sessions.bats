@@ -44,6 +44,7 @@ SH
 }
 
 @test "three steps load a table, derive another and export a plot, which no one else sees" {
+    may_start_cold "a stream can outrun the pool"
     local library=stdlib table="json, application/json"
     ! is_local || library=pandas table="csv, text/csv"
     run -0 "$SBX_TOP/share/examples/analysis/run.sh" $library "$SBX_RUNNER" --artifacts-dir results

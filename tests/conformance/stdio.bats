@@ -149,6 +149,7 @@ $1"
 }
 
 @test "a program's own sitecustomize still runs, and its search path has nothing of ours" {
+    may_start_cold "Python reads PYTHONPATH as it starts"
     mkdir src
     echo 'print("own")' >src/sitecustomize.py
     echo 'import sys; print([p for p in sys.path if "sbx" in p], sys.modules["sitecustomize"].__file__)' >main.py

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # cpython.sh [MODULE]...
-# Runs modules of CPython's own tests outside the sandbox and inside it, and compares each case.
-# A difference that cpython_differences.txt does not explain is a failure.
+# Runs modules of CPython's own tests outside the sandbox and inside it, with each kind of start,
+# and compares each case. A difference that cpython_differences.txt does not explain is a failure.
 #
 # SBX_BUILD      the build directory; default: build
+# SBX_STARTS     default: cold warm forked
 # SBX_REPORTS    a directory in which to keep each module's report and log; default: none
 set -euo pipefail
 
@@ -31,12 +32,27 @@ trap 'chmod -R u+rwX "$scratch"; rm -rf "$scratch"' EXIT
 chmod 755 "$scratch"
 export SBX_STATE_DIR=$scratch/state
 reports=${SBX_REPORTS:-$scratch}
-mkdir -p "$reports"/{outside,inside}
+read -ra starts <<<"${SBX_STARTS:-cold warm forked}"
+export SBX_POLICY=$scratch/policy.yaml
+echo 'runtimes: {python: {command: [/usr/bin/python3]}}' >"$SBX_POLICY"
 
 readonly MODULE_SECONDS=240
-# The same on both sides. The log goes to stderr, and the report to stdout.
-readonly RUN_MODULE='/usr/bin/python3 -m test -v --junit-xml "$HOME/report.xml" "$0" >&2
-    cat "$HOME/report.xml"'
+# The same on every side. The log goes to stderr, and the report to stdout.
+readonly RUN_MODULE=$scratch/run_module.py
+install -m 644 /dev/stdin "$RUN_MODULE" <<'PYTHON'
+import os, pathlib, sys
+from test.libregrtest import main
+
+report, stdout, pid = pathlib.Path.home() / "report.xml", os.dup(1), os.getpid()
+os.dup2(2, 1)
+sys.argv[1:1] = "-v", "--junit-xml", str(report)
+try:
+    main()
+finally:
+    if os.getpid() == pid:
+        with open(stdout, "wb") as file:
+            file.write(report.read_bytes())
+PYTHON
 
 # An unprivileged user, with only loopback, whose processes all end with the module.
 outside() {
@@ -52,22 +68,37 @@ outside() {
     timeout -s KILL $MODULE_SECONDS "${enter[@]}" --net --pid --mount-proc --kill-child \
         sh -c 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"' sh "${become[@]}" \
         env -i -C "$home" --default-signal PATH=/usr/bin:/bin HOME="$home" TMPDIR="$home" \
-        LANG=C.UTF-8 PYTHONUNBUFFERED=1 setsid sh -c "$RUN_MODULE" "$1"
+        LANG=C.UTF-8 PYTHONUNBUFFERED=1 setsid sh -c '/usr/bin/python3 "$@"; exit' sh "$RUN_MODULE" "$1"
 }
 
+# inside START WARM ARGUMENT...: gives no report if the program started in another way.
 inside() {
+    local result=$scratch/$1.json
     sbx-contract --timeout ${MODULE_SECONDS}s --memory 2Gi --pids 512 --open-files 4096 \
-        --workspace 1Gi --max-output 16Mi -- sh -c "$RUN_MODULE" "$1" | sbx-run --raw
+        --workspace 1Gi --max-output 16Mi "${@:3}" | sbx-run --warm "$2" --raw --result "$result" >"$result.xml" || true
+    jq -e --arg start "$1" '.start == $start or error("the start is \(.start)")' "$result" >/dev/null &&
+        cat "$result.xml"
 }
+
+cold() { inside cold 0 "$RUN_MODULE" -- "$1"; }
+warm() { inside warm 1 --input "$RUN_MODULE" -- /usr/bin/python3 run_module.py "$1"; }
+forked() { inside forked 1 "$RUN_MODULE" -- "$1"; }
 
 run_side() {
     local module
+    mkdir -p "$reports/$1"
     for module in "${modules[@]}"; do
         : | "$1" "$module" 2>"$reports/$1/$module.log" >"$reports/$1/$module.xml" || true
     done
 }
 
-run_side outside &
-run_side inside
+for side in outside "${starts[@]}"; do
+    run_side "$side" &
+done
 wait
-/usr/bin/python3 "$here/cpython_compare.py" "$here/cpython_differences.txt" "$reports" "${modules[@]}"
+status=0
+for side in "${starts[@]}"; do
+    /usr/bin/python3 "$here/cpython_compare.py" "$here/cpython_differences.txt" "$reports" "$side" \
+        "${modules[@]}" || status=1
+done
+((status == 0))

@@ -1,6 +1,6 @@
 """Compares the reports that cpython.sh gathered, case by case.
 
-cpython_compare.py DIFFERENCES REPORTS MODULE...
+cpython_compare.py DIFFERENCES REPORTS START MODULE...
 """
 
 import collections
@@ -47,11 +47,11 @@ def read_cases(report):
 
 def main():
     known = read_known(pathlib.Path(sys.argv[1]))
-    reports, modules = pathlib.Path(sys.argv[2]), sys.argv[3:]
+    reports, start, modules = pathlib.Path(sys.argv[2]), sys.argv[3], sys.argv[4:]
     same, explained, unexplained = collections.Counter(), collections.Counter(), 0
     for module in modules:
         outside = read_cases(reports / "outside" / f"{module}.xml")
-        inside = read_cases(reports / "inside" / f"{module}.xml")
+        inside = read_cases(reports / start / f"{module}.xml")
         for case in sorted(outside.keys() | inside.keys()):
             before, _ = outside.get(case, ("absent", ""))
             after, said = inside.get(case, ("absent", ""))
@@ -66,13 +66,13 @@ def main():
                 explained[reasons[0]] += 1
             else:
                 unexplained += 1
-                print(f"unexplained: {case}: {before} outside, {after} inside: {said}")
+                print(f"unexplained: {case}: {before} outside, {after} {start}: {said}")
 
     for reason, count in explained.items():
         print(f"{count:4} differ: {reason}")
     alike = ", ".join(f"{count} {outcome}" for outcome, count in same.most_common())
     print(
-        f"{len(modules)} modules: {sum(same.values())} cases alike ({alike}), "
+        f"{len(modules)} modules, {start}: {sum(same.values())} cases alike ({alike}), "
         f"{sum(explained.values())} explained, {unexplained} unexplained"
     )
     return 1 if unexplained else 0

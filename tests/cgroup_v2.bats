@@ -148,6 +148,36 @@ limits_hold() {
     expect_cgroups own:
 }
 
+@test "a warm sandbox keeps each limit" {
+    guest make_cgroup own $PLAIN memory pids cpu
+    runs_in own $PLAIN sbx-run --warm 1
+    limits_hold cgroup-v2 cgroup-v2 cgroup-v2
+    expect_of memory '.start == "warm"'
+    expect_cgroups own:
+}
+
+# Its interpreter is not cloned into the run's cgroup, but moves there from its template's.
+@test "a forked Python is in a cgroup of its own, which keeps each limit" {
+    local user show='print(open("/proc/self/cgroup").read(), end="")'
+    forked() { execute "${@:2}" -c "import os, time"$'\n'"$1" && expect '.start == "forked"'; }
+    for user in $ROOT $PLAIN; do
+        guest make_cgroup own "$user" memory pids cpu
+        runs_in own "$user" sbx-run --warm 1
+        forked "$show; held = b'x' * (24 << 20)" --memory 64Mi
+        expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
+        expect '.status == "succeeded" and .stdout == "0::/\n" and .usage.pids_peak == 1 and
+            (.usage.memory_peak_bytes / 1048576 | . >= 24 and . < 40)'
+        forked "held = b'x' * (48 << 20)" --memory 32Mi
+        expect '.reason == "memory" and (.message | contains("32Mi"))'
+        forked 'for _ in range(6): os.fork() or (time.sleep(20), os._exit(0))' --pids 5
+        expect '.denials[0].limit == "pids" and .usage.pids_peak == 5'
+        forked 'while time.process_time() < 20: pass' --cpu-time 400ms
+        expect '.reason == "cpu_time" and .usage.cpu_ms >= 400 and .usage.cpu_ms < 2000'
+        expect_cgroups own:
+        guest rmdir /sys/fs/cgroup/own
+    done
+}
+
 @test "root alone in a container's cgroup" {
     guest make_cgroup container $ROOT memory pids cpu
     start=(start_in_container container "$ROOT" sbx-run)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # A virtual machine with cgroup v2 alone, whatever the host has. It is emulated, so it needs no
-# privilege, and it has no disk and no network device. It holds bash, busybox, the built tools
-# and, if the host has it, systemd, which becomes process 1 when that gets SIGUSR1.
+# privilege, and it has no disk and no network device. It holds bash, busybox, a small Python, the
+# built tools and, if the host has it, systemd, which becomes process 1 when that gets SIGUSR1.
 #
 # vm.sh start DIR [LIBRARY]     boots it, with the bash functions of LIBRARY defined.
 #                               Exits with 77, and says why, where no machine can be had.
@@ -76,9 +76,18 @@ add_systemd() {
         /usr/share/dbus-1/{system.conf,system.d/org.freedesktop.systemd1.conf} /etc/os-release
 }
 
+# With only as much of its library as it needs to start.
+add_python() {
+    local library
+    library=/usr/lib/$(basename "$(realpath /usr/bin/python3)")
+    add_program /usr/bin/python3
+    mkdir -p "$root$library/lib-dynload"
+    cp -r "$library"/{*.py,encodings,importlib,collections,re} "$root$library"
+}
+
 make_initramfs() {
     local root=$dir/root name
-    mkdir -p "$root"/{usr/{bin,lib,lib64},dev,etc,proc,sys,tmp}
+    mkdir -p "$root"/{usr/{bin,lib,lib64,libexec},dev,etc,proc,sys,tmp}
     ln -s usr/bin usr/lib usr/lib64 "$root"
     add_program "$(command -v busybox)"
     for name in $(busybox --list); do
@@ -90,6 +99,8 @@ make_initramfs() {
     for name in "$build"/bin/*; do
         add_program "$name"
     done
+    cp "$build/libexec/sbx-launcher" "$root/usr/libexec"
+    add_python
     [[ ! -x /usr/lib/systemd/systemd ]] || ! command -v dbus-daemon >/dev/null || add_systemd
     cp "$here/vm_init.bash" "$root/init"
     cp "${1:-/dev/null}" "$root/library.bash"

@@ -103,7 +103,8 @@ bool launcher_serve(const char *runners_build_id)
     sigaddset(&child, SIGCHLD);
     struct pollfd fds[] = {{signalfd(-1, &child, SFD_NONBLOCK), POLLIN},
                            {LAUNCHER_CONTROL_FD, POLLIN}};
-    bool has_interpreter = kill(INTERPRETER_PID, 0) == 0;
+    bool has_interpreter =
+        waitid(P_PID, INTERPRETER_PID, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
     bool is_serving =
         fds[0].fd >= 0 && report_send(&to_runner, (struct jail_report){JAIL_SERVING}, NULL, 0);
     while (is_serving) {

@@ -99,17 +99,26 @@ static bool obey(struct inside *inside, char order)
     return true;
 }
 
+/* False if the waiting program dies first, since a run must not be told that it was killed. */
+static bool await_order(const struct inside *inside)
+{
+    struct pollfd fds[] = {{inside->control, POLLIN}, {inside->gate}};
+    (void)poll(fds, LEN(fds), -1);
+    errno = ESRCH;
+    return !fds[1].revents;
+}
+
 /* A runner whose run is here already is not woken to hear that it could send one. */
 static bool receive_run(struct inside *inside)
 {
     const struct iovec body = {&inside->message, sizeof inside->message};
-    for (int flags = MSG_DONTWAIT;;) {
-        const ssize_t len = fds_receive(inside->control, body, flags, &inside->run_fds);
+    for (bool has_reported = false;;) {
+        const ssize_t len = fds_receive(inside->control, body, MSG_DONTWAIT, &inside->run_fds);
         if (len < 0 && errno == EAGAIN) {
-            flags = 0;
             join_program(inside);
-            if (!report_with_root(inside, JAIL_CREATED))
+            if ((!has_reported && !report_with_root(inside, JAIL_CREATED)) || !await_order(inside))
                 return false;
+            has_reported = true;
         } else if (len != 1) {
             errno = len == sizeof inside->message ? EMFILE : ESRCH;
             return inside->run_fds.count == RUN_FD_COUNT;

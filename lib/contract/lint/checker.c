@@ -68,7 +68,7 @@ static void add_finding(struct checker *checker, struct call_site site, enum sev
         add_quote(&message, is_named ? target : bytes_of("the target"));
         buf_printf(&message, " %s", target_problems[status]);
     }
-    buf_printf(&message, "; %s", site.warn_reason ? site.warn_reason : site.rule->advice);
+    buf_printf(&message, "; %s", site.warn_reason ?: site.advice ?: site.rule->advice);
     report_add(checker->pool, checker->report,
                (struct lint_finding){site.rule, severity, checker->file, MAX(site.line, 1),
                                      MAX(site.column, 1), buf_text(&message)});

@@ -16,6 +16,7 @@ struct call_site {
     uint32_t column;         /* from 1, in characters */
     const char *what;        /* begins the message: "os.system"; never a string from the source */
     const char *warn_reason; /* why it only warns, in place of the rule's advice; or NULL */
+    const char *advice;      /* in place of the rule's, at any severity; or NULL */
 };
 
 /* What is known of a string before the program runs. All zero: nothing. */

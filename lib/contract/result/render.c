@@ -98,6 +98,8 @@ static void add_result(struct buf *out, const json_t *result)
 {
     add_stream(out, result, "stdout", "");
     add_stream(out, result, "stderr", "-- stderr\n");
+    add_stream(out, result, "value",
+               json_string_length(json_object_get(result, "stderr")) > 0 ? "-- value\n" : "");
     add_member(out, "-- ", result, "status");
     add_member(out, " (", result, "reason");
     /* The message of a lint refusal repeats one of the findings. */
@@ -127,6 +129,7 @@ static void add_result(struct buf *out, const json_t *result)
     if (session)
         buf_add_text(out,
                      json_is_true(json_object_get(session, "saved")) ? ": saved" : ": not saved");
+    add_member(out, ", variables ", session, "variables");
     if (doc_text(result, "execution_id")) {
         add_member(out, "\n   ", result, "execution_id");
         add_usage(out, result);
@@ -148,6 +151,8 @@ static void add_limits(struct buf *out, const json_t *contract)
         if (value)
             buf_printf(out, " --%s %s", spec->flag, quantity_format(value, spec->range.unit).text);
     }
+    if (json_is_true(json_object_get(contract, "truncate_output")))
+        buf_add_text(out, " --truncate-output");
     const json_t *placement = json_object_get(contract, "placement");
     if (placement)
         buf_add_text(out, "\n  placement    ");
@@ -183,6 +188,9 @@ static void add_contract(struct buf *out, const json_t *contract)
     add_words(out, "\n  capabilities ", contract, "capabilities");
     add_words(out, "\n  install      ", contract, "install");
     add_quoted(out, "\n  session       ", json_object_get(contract, "session"));
+    if (json_is_true(json_object_get(contract, "live")))
+        buf_add_text(out, ", live");
+    add_quoted(out, "\n  from session  ", json_object_get(contract, "from_session"));
     add_words(out, "\n  artifacts    ", json_object_get(contract, "artifacts"), "paths");
     add_limits(out, contract);
     add_member(out, "\n  lint          ", json_object_get(contract, "lint"), "verdict");

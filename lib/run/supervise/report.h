@@ -9,3 +9,8 @@
  * there was none. Call it once the ending is set, since sensitive data can change that. */
 void report_take(const struct job *job, struct bytes value, struct bytes name, struct bytes message,
                  struct bytes traceback);
+
+/* How much of the end of its stderr tells of the job's exception; 0 if none does. */
+size_t report_errors_wanted(const struct job *job);
+/* Takes the exception of a program that has ended from that much, which is filtered already. */
+void report_take_errors(const struct job *job, struct bytes errors);

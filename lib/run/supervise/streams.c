@@ -9,6 +9,7 @@
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
 #include "core/os/sink.h"
+#include "run/supervise/report.h"
 
 enum { CHUNK = 64 * 1024, HURRY_MS = 100 };
 
@@ -16,6 +17,11 @@ static void end_input_if_done(struct inflow *input)
 {
     if (input->pending.len == 0 && input->from < 0)
         fd_close(&input->to);
+}
+
+static bool is_clipping(const struct streams *streams)
+{
+    return streams->truncates && (streams->relay.keeps_copy || streams->is_bounded);
 }
 
 bool streams_open(struct streams *streams, const struct job *job, int stdio[3], struct error *err)
@@ -26,6 +32,7 @@ bool streams_open(struct streams *streams, const struct job *job, int stdio[3], 
         .input = {-1, relay.input, job->request.standard_input},
         .outputs = {{-1, relay.output}, {-1, relay.errors}},
         .is_bounded = relay.output < 0 || !job->contract->is_default[LIMIT_OUTPUT],
+        .truncates = job->request.truncates_output,
         .limit = job->request.limits.of[LIMIT_OUTPUT],
         .hurry_ms = INT64_MAX,
     };
@@ -42,6 +49,11 @@ bool streams_open(struct streams *streams, const struct job *job, int stdio[3], 
         return false;
     }
     streams->outputs[0].filter = streams->outputs[1].filter = output_filter_open(job);
+    if (is_clipping(streams))
+        streams->outputs[0].clip = streams->outputs[1].clip = clip_open((size_t)streams->limit);
+    if (relay.keeps_copy)
+        streams->outputs[job->resources.merges_output ? 0 : 1].recent.tail_max =
+            report_errors_wanted(job);
     end_input_if_done(&streams->input);
     return true;
 }
@@ -99,20 +111,33 @@ static void queue_escaped(struct outflow *output, size_t len)
     buf_drop_front(&output->unescaped, len);
 }
 
+static void relay_output(const struct streams *streams, struct outflow *output, struct bytes data)
+{
+    if (output->to < 0 || data.len == 0)
+        return;
+    output->relayed += data.len;
+    output->is_in_line = data.data[data.len - 1] != '\n';
+    buf_add(streams->relay.escapes ? &output->unescaped : &output->pending, data.data, data.len);
+    if (output->unescaped.len > 0)
+        queue_escaped(output, whole_characters(buf_bytes(&output->unescaped)));
+}
+
 static void accept_output(struct streams *streams, struct outflow *output, struct bytes data)
 {
     if (data.len == 0)
         return;
     size_t within = (size_t)MIN((int64_t)data.len, MAX(streams->limit - streams->total, 0));
     streams->total += (int64_t)data.len;
-    if (streams->relay.keeps_copy)
+    clip_add(&output->recent, data);
+    if (streams->truncates) {
+        /* What is relayed cannot be taken back, and a stream is sure of only half of the limit. */
+        within = MIN(data.len, clip_sure_len((size_t)streams->limit / 2) - output->relayed);
+        clip_add(&output->clip, data);
+    } else if (streams->relay.keeps_copy) {
         buf_add(&output->kept, data.data, within);
-    if (output->to < 0)
-        return;
-    buf_add(streams->relay.escapes ? &output->unescaped : &output->pending, data.data,
-            streams->is_bounded ? within : data.len);
-    if (output->unescaped.len > 0)
-        queue_escaped(output, whole_characters(buf_bytes(&output->unescaped)));
+    }
+    relay_output(streams, output,
+                 (struct bytes){data.data, streams->is_bounded ? within : data.len});
 }
 
 /* Before the limit cuts it, which could leave half of a secret. */
@@ -193,23 +218,51 @@ void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_
         hurry_silent_outputs(streams);
 }
 
+static void drain_output(struct streams *streams, struct outflow *output, const struct buf *unsent)
+{
+    /* Only what is there now, in case a process would not die. */
+    int left = 0;
+    if (output->from >= 0 && ioctl(output->from, FIONREAD, &left) != 0)
+        left = CHUNK;
+    for (size_t count = 1; left > 0 && count > 0; left -= (int)count)
+        count = take_output(streams, output);
+    fd_close(&output->from);
+    if (unsent)
+        filter_output(streams, output, buf_bytes(unsent));
+    release_held(streams, output, output_filter_end);
+}
+
+/* A stream has half of the limit, and whatever the other leaves of its own half. */
+static void cut_outputs(struct streams *streams)
+{
+    const int64_t halves[] = {streams->limit - streams->limit / 2, streams->limit / 2};
+    for (size_t i = 0; i < LEN(streams->outputs); i++) {
+        struct outflow *output = &streams->outputs[i];
+        const int64_t others = MIN(streams->outputs[1 - i].clip.total, halves[1 - i]);
+        clip_write(&output->clip, (size_t)(streams->limit - others), &output->kept);
+        if (streams->is_bounded)
+            relay_output(streams, output,
+                         (struct bytes){buf_text(&output->kept) + output->relayed,
+                                        output->kept.len - output->relayed});
+        clip_free(&output->clip);
+    }
+}
+
+static void queue_rest(struct outflow *output)
+{
+    if (output->unescaped.len > 0 && output->to >= 0)
+        queue_escaped(output, output->unescaped.len);
+}
+
 void streams_drain(struct streams *streams, const struct job *job,
                    const struct buf *const unsent[2])
 {
-    for (size_t i = 0; i < LEN(streams->outputs); i++) {
-        struct outflow *output = &streams->outputs[i];
-        /* Only what is there now, in case a process would not die. */
-        int left = 0;
-        if (output->from >= 0 && ioctl(output->from, FIONREAD, &left) != 0)
-            left = CHUNK;
-        for (size_t count = 1; left > 0 && count > 0; left -= (int)count)
-            count = take_output(streams, output);
-        fd_close(&output->from);
-        if (unsent[i])
-            filter_output(streams, output, buf_bytes(unsent[i]));
-        release_held(streams, output, output_filter_end);
-        if (output->unescaped.len > 0 && output->to >= 0)
-            queue_escaped(output, output->unescaped.len);
+    for (size_t i = 0; i < LEN(streams->outputs); i++)
+        drain_output(streams, &streams->outputs[i], unsent[i]);
+    if (is_clipping(streams))
+        cut_outputs(streams);
+    for (struct outflow *output = streams->outputs; output < streams->outputs + 2; output++) {
+        queue_rest(output);
         if (output->pending.len > 0) /* what the reader has room for need not wait for clean-up */
             give_output(output);
     }
@@ -220,7 +273,19 @@ void streams_drain(struct streams *streams, const struct job *job,
 
 bool streams_overflowed(const struct streams *streams)
 {
-    return streams->is_bounded && streams->total > streams->limit;
+    return streams->is_bounded && !streams->truncates && streams->total > streams->limit;
+}
+
+bool streams_are_cut(const struct streams *streams)
+{
+    return streams_blocked_kind(streams) ||
+           ((streams->is_bounded || streams->relay.keeps_copy) && streams->total > streams->limit);
+}
+
+void streams_recent_errors(const struct streams *streams, struct buf *out)
+{
+    for (size_t i = 0; i < LEN(streams->outputs); i++) /* only one keeps any */
+        clip_write_tail(&streams->outputs[i].recent, out);
 }
 
 const char *streams_blocked_kind(const struct streams *streams)
@@ -231,15 +296,28 @@ const char *streams_blocked_kind(const struct streams *streams)
     return NULL;
 }
 
+/* On a line of its own. */
+static void relay_value(struct streams *streams, struct bytes value)
+{
+    struct outflow *output = &streams->outputs[0];
+    if (!value.data || output->to < 0)
+        return;
+    relay_output(streams, output, bytes_of(output->is_in_line ? "\n" : ""));
+    relay_output(streams, output, value);
+    relay_output(streams, output, bytes_of(output->is_in_line ? "\n" : ""));
+}
+
 bool streams_close(struct streams *streams, const struct job *job)
 {
     int lost = 0;
+    relay_value(streams, job->result->value);
     for (struct outflow *output = streams->outputs; output < streams->outputs + 2; output++) {
         if (output->pending.len > 0 && !sink_write_all(output->to, buf_bytes(&output->pending)))
             output->write_error = errno;
         lost = lost ? lost : output->write_error;
         buf_free(&output->pending);
         buf_free(&output->unescaped);
+        clip_free(&output->recent);
     }
     buf_free(&streams->input.chunk);
     buf_free(&streams->chunk);

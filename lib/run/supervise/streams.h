@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include "run/supervise/clip.h"
 #include "run/supervise/output_filter.h"
 
 /* Where the streams lead besides the contract and the result. -1: nowhere. */
@@ -29,6 +30,10 @@ struct outflow {
     struct output_filter filter;
     int64_t heard_ms;
     struct buf kept;
+    struct clip clip;   /* where output is truncated: what `kept` is made from at the end */
+    struct clip recent; /* the end of the stream, if a traceback is looked for there */
+    size_t relayed;
+    bool is_in_line; /* what was relayed does not end with a line's end */
     struct buf pending;
     struct buf unescaped; /* the start of a character whose end has not come */
     int write_error;
@@ -40,7 +45,8 @@ struct streams {
     struct inflow input;
     struct outflow outputs[2];
     struct buf chunk;
-    bool is_bounded; /* output past `limit` ends the run; otherwise it is only not kept */
+    bool is_bounded; /* `limit` holds for what is relayed too, and not only for what is kept */
+    bool truncates;  /* output past it is cut in the middle; otherwise a bounded run ends there */
     int64_t limit;
     int64_t total;
     int64_t hurry_ms; /* when to call streams_move although nothing is ready */
@@ -58,9 +64,14 @@ void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_
  */
 void streams_drain(struct streams *streams, const struct job *job,
                    const struct buf *const unsent[2]);
+/* Whether the run has to end for its output. */
 bool streams_overflowed(const struct streams *streams);
+/* Whether the result or the relay lacks some of the output. */
+bool streams_are_cut(const struct streams *streams);
+/* Once they are drained: appends the end of stderr, as far as report_errors_wanted asks. */
+void streams_recent_errors(const struct streams *streams, struct buf *out);
 /* The kind of sensitive data at which the output was cut, or NULL. */
 const char *streams_blocked_kind(const struct streams *streams);
-/* Waits for a slow reader, and gives what was kept to the result. False, with errno, if relayed
- * output was lost. */
+/* Relays the result's value, waits for a slow reader, and gives what was kept to the result. False,
+ * with errno, if relayed output was lost. */
 MUST_USE bool streams_close(struct streams *streams, const struct job *job);

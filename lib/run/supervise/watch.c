@@ -9,6 +9,7 @@
 #include "run/job/ending.h"
 #include "run/network/proxy.h"
 #include "run/pool/warm_pool.h"
+#include "run/supervise/report.h"
 
 static void ending_by_data_loss(struct result *result, const char *kind)
 {
@@ -71,11 +72,9 @@ int64_t watch_until_end(struct sandbox *sandbox, const struct job *job, struct s
 void watch_settle_ending(const struct job *job, const struct streams *streams)
 {
     struct result *result = job->result;
-    result->is_truncated = streams_overflowed(streams) ||
-                           (streams->relay.keeps_copy && streams->total > streams->limit);
+    result->is_truncated |= streams_are_cut(streams);
     if (streams_overflowed(streams) && reason_status(result->ending.reason) == STATUS_FAILED)
         ending_by_limit(job, LIMIT_OUTPUT, streams->total);
-    result->is_truncated |= streams_blocked_kind(streams) != NULL;
     if (streams_blocked_kind(streams) && reason_status(result->ending.reason) == STATUS_FAILED)
         ending_by_data_loss(result, streams_blocked_kind(streams));
 
@@ -96,4 +95,8 @@ void watch_settle_ending(const struct job *job, const struct streams *streams)
     }
     for (size_t i = 0; i < LEN(streams->outputs); i++)
         ending_add_hints(job, buf_bytes(&streams->outputs[i].kept));
+    AUTO_BUF struct buf errors = {0};
+    if (status == STATUS_FAILED)
+        streams_recent_errors(streams, &errors);
+    report_take_errors(job, buf_bytes(&errors));
 }

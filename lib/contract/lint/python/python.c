@@ -18,23 +18,51 @@ static uint32_t fence_line(const char *text)
     return position.line;
 }
 
+/* What to do in place of a notebook's or a shell's command, or NULL if `text` starts with none. */
+static const char *command_advice(const char *text)
+{
+    static const char *const installers[] = {"pip ", "pip3 ",          "conda ",         "mamba ",
+                                             "uv ",  "python -m pip ", "python3 -m pip "};
+    const size_t sign =
+        starts_with(text, "$ ") || starts_with(text, "%%") ? 2 : *text == '!' || *text == '%';
+    const char *command = text + sign + (*text == '!' ? strspn(text + sign, " ") : 0);
+    if (starts_with(text, "!=") || starts_with(text, "% "))
+        return NULL;
+    for (size_t i = 0; i < LEN(installers); i++)
+        if (starts_with(command, installers[i]) &&
+            (sign || starts_with(command + strlen(installers[i]), "install ")))
+            return py_rules[RULE_NOTEBOOK].advice;
+    if (!sign)
+        return NULL;
+    if (*text != '%' || starts_with(command, "bash") || starts_with(command, "sh\n"))
+        return "send it as a command or a shell script of its own, or do the work in Python";
+    if (starts_with(command, "matplotlib"))
+        return "take it out, since plt.show() saves each figure as an artifact without it";
+    if (starts_with(command, "time"))
+        return "take it out, and measure with time.perf_counter()";
+    return "there are no magics here, so take it out or write it in plain Python";
+}
+
+/* Likewise for a line that has a syntax error at `error`, as in `files = !ls` or `df.head?`. */
+static const char *notebook_advice(const char *line, const char *error)
+{
+    const char *before = error;
+    while (before > line && before[-1] == ' ')
+        before--;
+    const bool is_assigned = before > line && before[-1] == '=' && (*error == '!' || *error == '%');
+    const char *advice = command_advice(is_assigned && !command_advice(line) ? error : line);
+    const bool asks_for_help = *error == '?' && strchr("\n", error[strspn(error, "? ")]) &&
+                               error > line && strcspn(line, " \t") > (size_t)(error - line);
+    return !advice && asks_for_help ? "write help(NAME) in its place" : advice;
+}
+
 /* Names what was pasted with the code, where that explains the error at `site`. */
 static bool report_pasted(struct checker *checker, const struct py_module *module,
                           struct call_site site)
 {
-    static const struct {
-        const char *start;
-        enum rule_id rule;
-    } lines[] = {
-        {"!", RULE_NOTEBOOK},
-        {"%", RULE_NOTEBOOK},
-        {"pip install ", RULE_NOTEBOOK},
-        {"pip3 install ", RULE_NOTEBOOK},
-        {"$ ", RULE_NOTEBOOK},
-        {">>>", RULE_PROMPT},
-    };
     const char *text = buf_text(&module->text);
-    const char *line = memrchr(text, '\n', MIN(module->error.offset, module->text.len));
+    const char *error = text + MIN(module->error.offset, module->text.len);
+    const char *line = memrchr(text, '\n', (size_t)(error - text));
     line = line ? line + 1 : text;
     line += strspn(line, " \t");
     const uint32_t fence = starts_with(line, "```") ? site.line : fence_line(text);
@@ -42,15 +70,13 @@ static bool report_pasted(struct checker *checker, const struct py_module *modul
         checker_fence(checker, fence);
         return true;
     }
-    for (size_t i = 0; i < LEN(lines); i++) {
-        if (starts_with(line, lines[i].start) && !starts_with(line, "!=") &&
-            !starts_with(line, "% ")) {
-            site.rule = &py_rules[lines[i].rule];
-            checker_block_line(checker, site);
-            return true;
-        }
-    }
-    return false;
+    const bool is_prompt = starts_with(line, ">>>");
+    site.rule = &py_rules[is_prompt ? RULE_PROMPT : RULE_NOTEBOOK];
+    site.advice = is_prompt ? NULL : notebook_advice(line, MAX(line, error));
+    if (!is_prompt && !site.advice)
+        return false;
+    checker_block_line(checker, site);
+    return true;
 }
 
 static void report_error(struct checker *checker, const char *path, const struct py_module *module)

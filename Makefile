@@ -99,7 +99,8 @@ AGENTS := $(patsubst %,$(BUILD)/libexec/sbx-agent-%,$(AGENT_ARCHES))
 STATIC_SOURCES := $(wildcard lib/sandbox/*/*.c) \
 	$(patsubst %,lib/core/base/%.c,buf clock error list path pool text) \
 	$(patsubst %,lib/core/os/%.c,cancel fd landlock packet privilege)
-AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/helper/agent/*.c) $(STATIC_SOURCES)
+AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/helper/agent/*.c lib/helper/steps/*.c) \
+	$(STATIC_SOURCES)
 PYTHON_EXTENSIONS := $(patsubst %,$(BUILD)/gen/sitecustomize-%.so,$(AGENT_ARCHES))
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
@@ -219,7 +220,8 @@ $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(LIBS)
 
-STATIC_INPUTS := Makefile $(wildcard $(patsubst %,lib/%/*.h,helper/agent core/base core/os sandbox/*))
+STATIC_INPUTS := Makefile \
+	$(wildcard $(patsubst %,lib/%/*.h,helper/agent helper/steps core/base core/os sandbox/*))
 LINK_STATIC = $(SBX_CPPFLAGS) $(OWN_FORTIFY) $(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os \
 	-ffunction-sections -fdata-sections -static -s -Wl,--gc-sections,-z,noexecstack \
 	-o $@ $(filter %.c,$^) $(KEEP_WARNINGS)

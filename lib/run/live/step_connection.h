@@ -6,12 +6,9 @@
 
 #include "core/base/error.h"
 #include "core/base/list.h"
+#include "helper/steps/protocol.h"
+#include "helper/steps/server.h"
 #include "sandbox/workspace/files.h"
-
-#define STEP_SERVER_ARGUMENT "steps" /* of sbx-agent */
-
-/* Each but the last has one interpreter, which lasts from step to step. */
-enum step_language { STEP_PYTHON, STEP_JAVASCRIPT, STEP_SHELL, STEP_COMMAND };
 
 struct step_program {
     enum step_language language;

@@ -1,0 +1,1 @@
+throw new Error('live JavaScript steps are not supported by this build');

@@ -247,35 +247,65 @@ bool cgroup_host_is_whole(const struct cgroup_host *host)
     return host->of[CONTROLLER_MEMORY] && host->of[CONTROLLER_PIDS] && host->of[CONTROLLER_CPU];
 }
 
-bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *host,
+static bool use_named(struct pool *pool, const char *named, struct cgroup_host *host,
                       struct error *err)
 {
-    *host = (struct cgroup_host){0};
-    if (named) {
-        const char *path = path_resolve(pool, named);
-        use_v2(pool, host, path ? path : named);
-        host->of[CONTROLLER_FREEZER] = find_freezer(pool, host, NULL);
-        return host->of[CONTROLLER_CPU_USAGE] ||
-               fail(err, REASON_ISOLATION, "cannot use the cgroup that was named: %s",
-                    host->why_not ? host->why_not : "it cannot be read");
-    }
+    const char *path = path_resolve(pool, named);
+    use_v2(pool, host, path ? path : named);
+    host->of[CONTROLLER_FREEZER] = find_freezer(pool, host, NULL);
+    return host->of[CONTROLLER_CPU_USAGE] ||
+           fail(err, REASON_ISOLATION, "cannot use the cgroup that was named: %s",
+                host->why_not ? host->why_not : "it cannot be read");
+}
 
-    const struct membership dirs = membership_find(pool);
+static void use_own(struct pool *pool, const struct membership *dirs, bool may_enter_scope,
+                    struct cgroup_host *host)
+{
     for (size_t i = 0; i < CONTROLLER_FREEZER; i++)
-        if (dirs.v1[i])
-            host->of[i] = open_hierarchy(pool, host, dirs.v1[i], false);
+        if (dirs->v1[i])
+            host->of[i] = open_hierarchy(pool, host, dirs->v1[i], false);
     const struct hierarchy *cpu = host->of[CONTROLLER_CPU];
     if (cpu && faccessat(cpu->fd, "cpu.cfs_quota_us", F_OK, 0) != 0) {
         host->of[CONTROLLER_CPU] = NULL;
         give_up(pool, host, cpu->path, "has no CPU quotas");
     }
-    if (dirs.v2 && !cgroup_host_is_whole(host))
-        use_v2(pool, host, dirs.v2);
-    if (dirs.v2 && !dirs.v1[CONTROLLER_MEMORY] && has_none(host) && scope_is_possible(dirs.v2))
-        use_scope(pool, host, dirs.v2);
+    if (dirs->v2 && !cgroup_host_is_whole(host))
+        use_v2(pool, host, dirs->v2);
+    if (may_enter_scope && dirs->v2 && !dirs->v1[CONTROLLER_MEMORY] && has_none(host) &&
+        scope_is_possible(dirs->v2))
+        use_scope(pool, host, dirs->v2);
     if (!cgroup_host_is_whole(host))
         give_up(pool, host, "the host", "has not mounted the cgroup controllers here");
-    host->of[CONTROLLER_FREEZER] = find_freezer(pool, host, dirs.v1[CONTROLLER_FREEZER]);
+    host->of[CONTROLLER_FREEZER] = find_freezer(pool, host, dirs->v1[CONTROLLER_FREEZER]);
+}
+
+bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *host,
+                      struct error *err)
+{
+    *host = (struct cgroup_host){0};
+    if (named)
+        return use_named(pool, named, host, err);
+    const struct membership dirs = membership_find(pool);
+    use_own(pool, &dirs, true, host);
+    return true;
+}
+
+/* A scope lasts while it holds any process, so the runner's serves. */
+bool cgroup_host_inherit(struct pool *pool, const char *named, struct cgroup_host *host,
+                         struct error *err)
+{
+    *host = (struct cgroup_host){0};
+    struct membership dirs = membership_find(pool);
+    const bool is_in_leaf = dirs.v2 && is_same_text(path_basename(dirs.v2), runner_leaf);
+    if (is_in_leaf)
+        dirs.v2 = path_dirname(pool, dirs.v2);
+    if (!named)
+        use_own(pool, &dirs, false, host);
+    else if (!use_named(pool, named, host, err))
+        return false;
+    for (size_t i = 0; is_in_leaf && i < host->count; i++)
+        if (is_same_text(host->hierarchies[i].path, dirs.v2))
+            host->vacated = &host->hierarchies[i];
     return true;
 }
 

@@ -41,6 +41,10 @@ struct cgroup_host {
  * 2 cgroup to use instead, which must then work. */
 MUST_USE bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *host,
                                struct error *err);
+/* The same for a process that a runner has started and may outlive, and that has its `named`. It
+ * finds what the runner did, even if that has moved, and whichever ends last moves back. */
+MUST_USE bool cgroup_host_inherit(struct pool *pool, const char *named, struct cgroup_host *host,
+                                  struct error *err);
 void cgroup_host_close(struct cgroup_host *host);
 
 /* Whether memory, pids and CPU can all be limited. */

@@ -178,8 +178,7 @@ static int64_t count_cpus(void)
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
 }
 
-void local_open(struct local_backend *backend, struct pool *pool, const struct policy *policy,
-                const char *cgroup)
+static void set_up(struct local_backend *backend, struct pool *pool, const struct policy *policy)
 {
     *backend = (struct local_backend){
         .base = {TIER_LOCAL,
@@ -209,7 +208,20 @@ void local_open(struct local_backend *backend, struct pool *pool, const struct p
         .open_files_max = fd_raise_limit(),
     };
     view_add_system(pool, &backend->system_view);
+}
+
+void local_open(struct local_backend *backend, struct pool *pool, const struct policy *policy,
+                const char *cgroup)
+{
+    set_up(backend, pool, policy);
     (void)!cgroup_host_open(pool, cgroup, &backend->cgroups, &backend->cgroup_err);
+}
+
+void local_open_in_holder(struct local_backend *backend, struct pool *pool,
+                          const struct policy *policy, const char *cgroup)
+{
+    set_up(backend, pool, policy);
+    (void)!cgroup_host_inherit(pool, cgroup, &backend->cgroups, &backend->cgroup_err);
 }
 
 void local_close(struct local_backend *backend)

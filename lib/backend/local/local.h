@@ -18,6 +18,9 @@ struct local_backend {
 /* `cgroup` may be NULL. What stands in the way of running shows in each result. */
 void local_open(struct local_backend *backend, struct pool *pool, const struct policy *policy,
                 const char *cgroup);
+/* The same in a live session's holder, with the `cgroup` of the runner that started it. */
+void local_open_in_holder(struct local_backend *backend, struct pool *pool,
+                          const struct policy *policy, const char *cgroup);
 void local_close(struct local_backend *backend);
 
 struct enforcement local_enforcement(const struct local_backend *backend);

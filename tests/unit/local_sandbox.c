@@ -208,7 +208,7 @@ static bool begin(struct error *err)
     step = job;
     step.request.limits = step_limits;
     step.result = pool_alloc(&pool, 1, sizeof *step.result);
-    return backend.base.check_step(sandbox, &step, err) &&
+    return backend.base.check_step(sandbox, &step, (struct sandbox_room){0}, err) &&
            backend.base.begin_step(sandbox, &step, (struct sandbox_room){0}, err);
 }
 

@@ -97,8 +97,10 @@ static int64_t memory_in_use(struct local_sandbox *sandbox, int64_t limit, int64
     return sandbox->sampler.memory_bytes;
 }
 
-bool local_check_step(struct sandbox *base, const struct job *step, struct error *err)
+bool local_check_step(struct sandbox *base, const struct job *step, struct sandbox_room incoming,
+                      struct error *err)
 {
+    (void)incoming; /* its workspace can grow */
     const struct limits *limits = &step->request.limits;
     const int64_t margin = MIB; /* for the step server to take the step */
     struct local_sandbox *sandbox = local_sandbox_of(base);

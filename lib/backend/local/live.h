@@ -6,7 +6,8 @@
 enum { STEP_SERVER_TASKS = 1 }; /* which no step is charged for */
 
 /* live.c: the back end's calls of those names. */
-bool local_check_step(struct sandbox *base, const struct job *step, struct error *err);
+bool local_check_step(struct sandbox *base, const struct job *step, struct sandbox_room incoming,
+                      struct error *err);
 bool local_begin_step(struct sandbox *base, const struct job *step, struct sandbox_room incoming,
                       struct error *err);
 bool local_end_step(struct sandbox *base, struct error *err);

@@ -143,7 +143,8 @@ struct backend {
      *
      * Whether it could take a step with those limits and grants. REASON_MEMORY means that it holds
      * too much, and any other reason that the step needs a new sandbox. */
-    bool (*check_step)(struct sandbox *sandbox, const struct job *step, struct error *err);
+    bool (*check_step)(struct sandbox *sandbox, const struct job *step,
+                       struct sandbox_room incoming, struct error *err);
     /* Sets the step's limits, with `incoming` on top of those on the workspace, leads its endpoints
      * to its proxy, and thaws. From here on the usage, the denials and any ending are the step's.
      */

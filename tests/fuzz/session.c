@@ -4,7 +4,7 @@
 #include "contract/request/manifest.h"
 #include "core/base/path.h"
 #include "documents.h"
-#include "run/session/merge.h"
+#include "run/session/difference.h"
 #include "run/session/stored.h"
 
 /* In the order of an archive. */
@@ -52,6 +52,33 @@ static bool is_like(const struct file *a, const struct file *b)
     return b && a->kind == b->kind && strcmp(a->content.data, b->content.data) == 0;
 }
 
+static bool is_removed(const struct difference *difference, const char *path)
+{
+    for (size_t i = 0; i < difference->removals.count; i++)
+        if (path_beneath(path, difference->removals.items[i]))
+            return true;
+    return false;
+}
+
+static void check_difference(struct pool *pool, const struct files *kept,
+                             const struct merge *merged)
+{
+    const struct difference difference = session_difference(pool, kept, merged);
+    for (size_t i = 0; i < merged->files.count; i++) {
+        const struct file *file = &merged->files.items[i];
+        require(
+            at_path(&difference.files, file->path) ||
+                (is_like(file, at_path(kept, file->path)) && !is_removed(&difference, file->path)),
+            "a live sandbox gets or keeps each file of the merge");
+    }
+    for (size_t i = 0; i < kept->count; i++) {
+        const struct file *file = &kept->items[i];
+        require(file->kind == FILE_DIR || at_path(&merged->files, file->path) ||
+                    is_removed(&difference, file->path),
+                "a live sandbox loses each file that the merge drops");
+    }
+}
+
 static void merge_three(struct pool *pool, const uint8_t *choices)
 {
     const struct files base = tree_of(pool, choices, true);
@@ -59,6 +86,7 @@ static void merge_three(struct pool *pool, const uint8_t *choices)
     const struct files given = tree_of(pool, choices + 2 * LEN(paths), true);
     const struct merge first = merge(pool, &(struct files){0}, &(struct merge_base){0}, base);
     const struct merge second = merge(pool, &kept, &first.merge_base, given);
+    check_difference(pool, &kept, &second);
     for (size_t i = 0; i < kept.count; i++) {
         const struct file *file = &kept.items[i];
         const char *path = strings_have(&second.conflicts, file->path)
@@ -76,20 +104,37 @@ static void merge_three(struct pool *pool, const uint8_t *choices)
     }
 }
 
+/* No mutation would get past the hashes, so they are made to fit. */
+static struct bytes with_valid_head(struct pool *pool, struct bytes stored)
+{
+    struct session_head head;
+    if (stored.len < SESSION_HEAD_BYTES || !session_head_parse(pool, stored.data, &head) ||
+        head.metadata_at + head.metadata_bytes > (int64_t)stored.len)
+        return stored;
+    char *copy = memcpy(pool_alloc(pool, stored.len, 1), stored.data, stored.len);
+    const struct bytes metadata = {copy + head.metadata_at, (size_t)head.metadata_bytes};
+    memcpy(copy + SESSION_HEAD_HASH_AT, session_head_hash(copy, metadata).hex, SHA256_HEX_LEN);
+    return (struct bytes){copy, stored.len};
+}
+
 static void resume(struct pool *pool, struct bytes stored)
 {
     struct session_metadata meta;
     struct stored_parts parts;
     struct merge_base merge_base;
-    struct files kept = {0};
+    struct files kept;
     struct error err;
-    if (!stored_read_metadata(pool, stored, &meta, &parts, &err))
+    if (!stored_read_metadata(pool, with_valid_head(pool, stored), &meta, &parts, &err))
         return;
-    meta.sha256 = pool_strdup(pool, sha256_of(parts.archive).hex);
+    meta.sha256 = pool_strdup(pool, sha256_of(stored_hashed_part(&parts)).hex);
     parts.merge_base_sha256 = pool_strdup(pool, sha256_of(parts.merge_base).hex);
     const uint8_t choices[LEN(paths)] = {FILE_DIR, FILE_LINK};
-    if (stored_read_files(pool, &parts, &meta, &kept, &merge_base, &err))
-        merge(pool, &kept, &merge_base, tree_of(pool, choices, true));
+    if (!stored_read_files(pool, &parts, &meta, &kept, &err) ||
+        !stored_read_merge_base(pool, &parts, &merge_base, &err))
+        return;
+    (void)!stored_check_contents(&parts, &kept, &err);
+    const struct merge merged = merge(pool, &kept, &merge_base, tree_of(pool, choices, true));
+    (void)session_difference(pool, &kept, &merged);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

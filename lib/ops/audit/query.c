@@ -11,7 +11,7 @@
 #include "ops/audit/alerts.h"
 #include "ops/audit/metrics.h"
 #include "ops/audit/view.h"
-#include "run/session/store.h"
+#include "run/session/live_socket.h"
 #include "state/audit_reader.h"
 
 enum { FOLLOW_POLL_MS = 200 };
@@ -163,13 +163,16 @@ static bool answer_active(struct query *query, struct error *err)
     return true;
 }
 
-static enum session_state session_state_of(const struct session_view *view)
+static enum session_state session_state_of(const struct session *session,
+                                           const struct session_view *view)
 {
     if (view->is_in_use)
         return SESSION_ACTIVE;
     if (view->damage.reason != REASON_NONE)
         return SESSION_DAMAGED;
-    return session_has_expired(&view->meta) ? SESSION_EXPIRED : SESSION_SUSPENDED;
+    if (session_has_expired(&view->meta))
+        return SESSION_EXPIRED;
+    return session_is_live(session) ? SESSION_IDLE : SESSION_SUSPENDED;
 }
 
 static bool answer_sessions(struct query *query, struct error *err)
@@ -186,7 +189,7 @@ static bool answer_sessions(struct query *query, struct error *err)
         struct session_metadata meta = view.is_in_use ? session_view_metadata(&view) : view.meta;
         if (query->tenant_id)
             meta.tenant_id = query->tenant_id;
-        json_auto_t *doc = session_document(&meta, session_state_of(&view));
+        json_auto_t *doc = session_document(&meta, session_state_of(&all.items[i], &view));
         put_text(doc, "key", all.items[i].key.text);
         if ((view.is_stored || meta.name) && is_wanted(query, doc))
             answer(query, doc);

@@ -1,8 +1,10 @@
 /* Sessions that have expired, whose step was cut short, or that the operator no longer wants. */
 #include <errno.h>
+#include <unistd.h>
 
+#include "core/os/fd.h"
 #include "ops/reap/pass.h"
-#include "run/session/store.h"
+#include "run/session/live_socket.h"
 
 /* A step that runs past the expiry renews it. What cannot be read may be a later release's. */
 static enum due_reason due_reason_of(const struct reaper *reaper, const struct session_view *view)
@@ -24,6 +26,14 @@ static bool log_state(const struct reaper *reaper, const struct session_metadata
     return log_append(&reaper->state, record, AUDIT_BUFFERED, err);
 }
 
+/* If this fails, the next step that stores anything does it. */
+static void drop_uncommitted(const struct session *session, const struct session_view *view)
+{
+    AUTO_FD int fd = view->meta.name ? session_open_stored(session) : -1;
+    if (fd >= 0)
+        (void)!ftruncate(fd, (off_t)view->parts.file.len);
+}
+
 /* The files go first: a full disk never blocks a teardown. */
 static bool clean_up(const struct reaper *reaper, const struct session *session,
                      const struct session_view *view, const struct session_metadata *meta,
@@ -31,6 +41,10 @@ static bool clean_up(const struct reaper *reaper, const struct session *session,
 {
     const bool stays = reason == DUE_ORPHANED && view->is_stored;
     struct error no_tombstone = {0};
+    if (!stays && !session_end_live(session, LIVE_END_WAIT_MS))
+        return fail_errno(err, REASON_STATE, "cannot end its live sandbox");
+    if (stays)
+        drop_uncommitted(session, view);
     if (!session_remove(session, SESSION_STAGED) ||
         (!stays && !session_remove(session, SESSION_STORED)))
         return fail_errno(err, REASON_STATE, "cannot remove it");
@@ -55,7 +69,7 @@ static void reap_session(const struct reaper *reaper, struct session *session)
     /* A first look without the lock, so that a step seldom has to wait for it. */
     bool ok = session_view(&pool, session, &view, &err);
     if (ok && due_reason_of(reaper, &view) && !reaper->is_dry_run) {
-        if (session_lock(session, USER_REAPER))
+        if (session_lock_to_reap(session))
             ok = session_view(&pool, session, &view, &err);
         else if (errno == EAGAIN)
             view.is_in_use = true;
@@ -80,6 +94,19 @@ static void reap_session(const struct reaper *reaper, struct session *session)
         report(reaper, thing, reaper->is_dry_run ? OUTCOME_DUE : OUTCOME_GONE, NULL);
 }
 
+/* A holder that was killed leaves its socket. Only under the lock can no new one be taking it. */
+static void remove_stale_sockets(const struct reaper *reaper)
+{
+    const struct sessions all =
+        sessions_with_socket(reaper->pool, &reaper->state, reaper->tenant_id);
+    for (size_t i = 0; i < all.count; i++) {
+        struct session *session = &all.items[i];
+        if (!session_is_live(session) && session_lock_to_reap(session) && !session_is_live(session))
+            session_unlisten(session);
+        session_unlock(session);
+    }
+}
+
 bool sessions_reap(const struct reaper *reaper, struct error *err)
 {
     struct sessions chosen;
@@ -96,6 +123,8 @@ bool sessions_reap(const struct reaper *reaper, struct error *err)
                     reaper->session);
     for (size_t i = 0; i < chosen.count; i++)
         reap_session(reaper, &chosen.items[i]);
+    if (!reaper->is_dry_run && !reaper->session)
+        remove_stale_sockets(reaper);
     return reaper->is_dry_run || tombstones_prune(&reaper->state) ||
            fail_errno(err, REASON_STATE, "cannot forget the sessions that expired long ago");
 }

@@ -45,11 +45,13 @@ static bool exclude_given_files(const struct job *job, struct export_request *se
                                 struct error *err)
 {
     const struct request *request = &job->request;
-    for (size_t i = 0; i < request->inputs.count; i++)
-        strings_add(job->pool, &selection->except, request->inputs.items[i].path);
+    const struct files *inputs = &job->contract->request.inputs; /* a live job may have fewer */
+    for (size_t i = 0; i < inputs->count; i++)
+        strings_add(job->pool, &selection->except, inputs->items[i].path);
     strings_sort(&selection->except);
     if (!export_wants_changes(selection))
         return true;
+    selection->only_changes = request->is_live;
     const struct files given = files_concat(job->pool, &request->files, &request->inputs);
     selection->baseline = baseline_new(job->pool, given);
     return selection->baseline.key || fail_errno(err, REASON_ISOLATION, "cannot get random bytes");
@@ -64,8 +66,10 @@ void artifacts_gather(struct sandbox *sandbox, const struct job *job)
     exports->batch.credentials = job->resources.secrets;
     exports->batch.delivered = job->resources.delivered;
     struct archive_reader reader = {&exports->selection, intake_begin(&exports->batch)};
-    if (!exclude_given_files(job, &exports->selection, &err) ||
-        !sandbox->backend->export(sandbox, &reader, &err)) {
+    if (job->request.is_live && !sandbox->has_changes && export_wants_changes(reader.request)) {
+        reader.is_done = true;
+    } else if (!exclude_given_files(job, &exports->selection, &err) ||
+               !sandbox->backend->export(sandbox, &reader, &err)) {
         job->result->artifacts.trouble =
             pool_printf(job->pool, "not all artifacts could be collected: %s", err.message);
         deny(job, job->result->artifacts.trouble, "artifacts");
@@ -75,7 +79,8 @@ void artifacts_gather(struct sandbox *sandbox, const struct job *job)
     job->result->artifacts.left_behind.count += MIN(reader.unlisted.left_behind, INT32_MAX);
     if (exports->selection.select == SELECT_CHANGED && reader.is_done && reader.unlisted.count == 0)
         batch_warn_of_unmatched(&exports->batch, &exports->selection.paths);
-    if (exports->selection.select == SELECT_OUTPUTS && !job->step) /* a session keeps them */
+    if (exports->selection.select == SELECT_OUTPUTS &&
+        !job->request.session) /* a session keeps them */
         batch_warn_of_left_behind(&exports->batch);
 }
 

@@ -11,7 +11,7 @@ struct artifact_options {
 /* Before the contract is used up. Makes nothing yet, and sets the job's `exports`. */
 MUST_USE bool artifacts_plan(struct job *job, const struct artifact_options *options,
                              const struct state *state, struct error *err);
-/* While the sandbox is dead but still there: brings the files out. */
+/* While the sandbox is dead but still there, or live and frozen: brings the files out. */
 void artifacts_gather(struct sandbox *sandbox, const struct job *job);
 /* Once it is gone and its credentials are revoked, before the run's end is recorded: judges and
  * stores them. It is called for every run that was recorded as started. */

@@ -92,7 +92,8 @@ static bool claim(struct run *run, struct error *err)
                                     .policy_path = lifecycle->policy->path};
     *err = lifecycle->state_err;
     return err->reason == REASON_NONE &&
-           step_open(&run->job, &lifecycle->state, lifecycle->backend->highest_tier, err) &&
+           step_open(&run->job, &lifecycle->state, lifecycle->backend->highest_tier, run->task,
+                     err) &&
            run_record_claim(&lifecycle->state, &claim, &run->record, err);
 }
 

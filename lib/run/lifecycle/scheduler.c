@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@
 #include "core/base/text.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
+#include "run/session/store.h"
 #include "sandbox/wire/tunnel.h"
 #include "sandbox/workspace/files.h"
 
@@ -30,6 +32,14 @@ struct task_queue {
     int64_t counts[TASK_STATE_COUNT];
 };
 
+/* The documents that name one session. The oldest is in its queue or under way, and the rest here.
+ */
+struct session_line {
+    struct run_key key;
+    struct task *first;
+    struct task *last;
+};
+
 struct scheduler {
     const struct scheduler_options *options;
     struct backlog backlog;
@@ -43,6 +53,7 @@ struct scheduler {
     pthread_mutex_t lock;
     pthread_cond_t has_work;
     struct task_queue *busy_queues;
+    void *session_lines; /* a tree of tsearch(3) */
     bool is_reading;
     bool is_input_over;
     bool has_told_of_shortage;
@@ -82,7 +93,7 @@ static int64_t descriptors_available(const struct scheduler_options *options)
 
 static int64_t paused_among(const int64_t counts[TASK_STATE_COUNT])
 {
-    return counts[TASK_PAUSED] + counts[TASK_RESUMING];
+    return counts[TASK_PAUSED] + counts[TASK_AWAITING_SESSION] + counts[TASK_RESUMING];
 }
 
 /* One run more than max_concurrent starts, and waits on the record, where sbx-audit sees it. */
@@ -90,7 +101,8 @@ static bool is_open(const struct scheduler *scheduler, const struct task_queue *
 {
     return !queue->max_concurrent ||
            (queue->counts[TASK_RUNNING] <= queue->max_concurrent &&
-            paused_among(queue->counts) == 0 && paused_among(scheduler->counts) < PAUSED_MAX);
+            queue->counts[TASK_PAUSED] + queue->counts[TASK_RESUMING] == 0 &&
+            paused_among(scheduler->counts) < PAUSED_MAX);
 }
 
 static struct task_queue **oldest_open_queue(struct scheduler *scheduler)
@@ -126,7 +138,7 @@ enum work { WORK_NONE, WORK_START, WORK_READ, WORK_OVER };
 
 static enum work next_work(struct scheduler *scheduler)
 {
-    if (scheduler->is_input_over && !scheduler->is_reading && !scheduler->busy_queues)
+    if (scheduler->is_input_over && !scheduler->is_reading && scheduler->counts[TASK_QUEUED] == 0)
         return WORK_OVER;
     if (scheduler->counts[TASK_RESUMING] > 0 ||
         scheduler->counts[TASK_RUNNING] >= scheduler->options->jobs)
@@ -246,18 +258,71 @@ static void restore_item(struct task *task)
     free(task->text);
 }
 
+/* In the order of the input. Only one that has waited for its session is not the newest. */
 static void enqueue(struct scheduler *scheduler, struct task *task)
 {
     struct task_queue *queue = task->queue;
-    if (queue->first) {
-        queue->last->next = task;
-    } else {
-        queue->first = task;
+    struct task **place = &queue->first;
+    if (!queue->first) {
         queue->next = scheduler->busy_queues;
         scheduler->busy_queues = queue;
+    } else if (queue->last->position < task->position) {
+        place = &queue->last->next;
     }
-    queue->last = task;
-    count_task(task, 1);
+    while (*place && (*place)->position < task->position)
+        place = &(*place)->next;
+    task->next = *place;
+    *place = task;
+    if (!task->next)
+        queue->last = task;
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(((const struct session_line *)a)->key.text,
+                  ((const struct session_line *)b)->key.text);
+}
+
+/* NULL if the document names no session. */
+static struct session_line *new_line_for(const json_t *doc)
+{
+    const char *name = doc_text(doc, "session") ?: doc_text(doc, "from_session");
+    const char *tenant_id = doc_text(doc, "tenant_id");
+    if (!name || !tenant_id || !doc_is(doc, "contract"))
+        return NULL;
+    struct session_line *line = must_malloc(sizeof *line);
+    *line = (struct session_line){session_named(NULL, tenant_id, name).key};
+    return line;
+}
+
+/* Takes over `line`. Returns whether the task has to wait in it. */
+static bool join_line(struct scheduler *scheduler, struct task *task, struct session_line *line)
+{
+    struct session_line *const *found =
+        (struct session_line *const *)tsearch(line, &scheduler->session_lines, compare_lines);
+    if (!found)
+        out_of_memory();
+    task->line = *found;
+    if (task->line == line)
+        return false;
+    free(line);
+    *(task->line->first ? &task->line->last->next : &task->line->first) = task;
+    task->line->last = task;
+    return true;
+}
+
+static void leave_line(struct task *task)
+{
+    struct session_line *line = task->line;
+    task->line = NULL;
+    if (line && line->first) {
+        struct task *next = line->first;
+        line->first = next->next;
+        enqueue(task->scheduler, next);
+    } else if (line) {
+        tdelete(line, &task->scheduler->session_lines, compare_lines);
+        free(line);
+    }
 }
 
 static void read_next(struct scheduler *scheduler)
@@ -265,14 +330,19 @@ static void read_next(struct scheduler *scheduler)
     scheduler->is_reading = true;
     pthread_mutex_unlock(&scheduler->lock);
     struct task *task = read_task(scheduler);
+    struct session_line *line = task ? new_line_for(task->item->doc) : NULL;
     pthread_mutex_lock(&scheduler->lock);
-    if (task && (task->queue->first || !is_open(scheduler, task->queue))) {
+    if (task && (task->queue->first || !is_open(scheduler, task->queue) ||
+                 (line && tfind(line, &scheduler->session_lines, compare_lines)))) {
         pthread_mutex_unlock(&scheduler->lock);
         task->bytes = sizeof *task + serialize_item(task);
         pthread_mutex_lock(&scheduler->lock);
     }
-    if (task)
-        enqueue(scheduler, task);
+    if (task) {
+        count_task(task, 1);
+        if (!line || !join_line(scheduler, task, line))
+            enqueue(scheduler, task);
+    }
     scheduler->is_input_over |= !task;
     scheduler->is_reading = false;
 }
@@ -295,6 +365,7 @@ static void start_next(struct scheduler *scheduler)
     free(task->item);
 
     pthread_mutex_lock(&scheduler->lock);
+    leave_line(task);
     count_task(task, -1);
 }
 
@@ -364,12 +435,32 @@ void task_set_claimed(struct task *task, int64_t sealed_ms)
     backlog_leave(&task->scheduler->backlog, sealed_ms);
 }
 
-void task_pause(struct task *task)
+static void pause_as(struct task *task, enum task_state state)
 {
-    if (!task || task->state == TASK_PAUSED)
+    if (!task || task->state == state)
         return;
     pthread_mutex_lock(&task->scheduler->lock);
-    set_state(task, TASK_PAUSED);
+    set_state(task, state);
+    pthread_mutex_unlock(&task->scheduler->lock);
+}
+
+void task_pause(struct task *task)
+{
+    pause_as(task, TASK_PAUSED);
+}
+
+void task_wait_for_session(struct task *task)
+{
+    pause_as(task, TASK_AWAITING_SESSION);
+}
+
+void task_leave_session(struct task *task)
+{
+    if (!task)
+        return;
+    pthread_mutex_lock(&task->scheduler->lock);
+    leave_line(task);
+    share_work(task->scheduler);
     pthread_mutex_unlock(&task->scheduler->lock);
 }
 

@@ -1,12 +1,20 @@
 /* Which document of a runner's input is answered next, and by which thread. The oldest goes first,
- * but one that its tenant's max_concurrent holds back takes no job slot, and others pass it. */
+ * but one that its tenant's max_concurrent holds back takes no job slot, and others pass it.
+ * Nor does one that waits for an earlier document that names the same session. */
 #pragma once
 
 #include "contract/policy/policy.h"
 #include "core/json/source.h"
 #include "state/backlog.h"
 
-enum task_state { TASK_QUEUED, TASK_RUNNING, TASK_PAUSED, TASK_RESUMING, TASK_STATE_COUNT };
+enum task_state {
+    TASK_QUEUED,
+    TASK_RUNNING,
+    TASK_PAUSED,
+    TASK_AWAITING_SESSION, /* paused too, but it holds back none of its tenant's others */
+    TASK_RESUMING,
+    TASK_STATE_COUNT,
+};
 
 /* A document, from when it is read until it is answered. */
 struct task {
@@ -20,6 +28,7 @@ struct task {
     /* The scheduler's own. */
     struct task *next;
     struct task_queue *queue;
+    struct session_line *line; /* that it is in, or NULL */
     enum task_state state;
     int64_t descriptors;
     size_t bytes;
@@ -57,5 +66,9 @@ void scheduler_allow_only(struct scheduler *scheduler, uint64_t position);
 void task_set_claimed(struct task *task, int64_t sealed_ms);
 /* Gives up the job slot, while it waits for something else. */
 void task_pause(struct task *task);
+/* The same, while another runner has its session. */
+void task_wait_for_session(struct task *task);
+/* The next document that names its session may start, before this one is answered. */
+void task_leave_session(struct task *task);
 /* Whether it has a job slot. If not, the next one is kept for it, until it pauses again. */
 bool task_resume(struct task *task);

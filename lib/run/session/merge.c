@@ -21,6 +21,7 @@ struct merger {
     struct files given;    /* the contract's files and inputs */
     struct files incoming; /* those of them that take the place of whatever the session has */
     struct strings sources;
+    bool *is_agreed; /* for each of `kept`: the contract has the same */
 
     struct strings revived;  /* deleted in the session, changed on the host */
     struct strings deleted;  /* deleted on the host, unchanged in the session */
@@ -109,7 +110,7 @@ static struct file as_replacement(const struct merger *merger, struct file given
 static void agree(const struct merger *merger, struct file *kept, const struct file *given,
                   const struct file *base)
 {
-    kept->sha256 = hash_of(given);
+    merger->is_agreed[kept - merger->kept.items] = true;
     if (!given->stamp.is_set || (base && base->stamp.modified_ns == given->stamp.modified_ns))
         return;
     const int64_t host_ns = arrival_ns(merger->sides, given);
@@ -184,7 +185,9 @@ static bool is_as_installed(const struct merger *merger, const struct file *kept
 
 static void restore(const struct merger *merger, struct file kept)
 {
-    const bool is_given = kept.sha256.hex[0] || is_as_installed(merger, &kept);
+    const struct file *listed = find(&merger->kept, kept.path);
+    const bool is_given = listed && (merger->is_agreed[listed - merger->kept.items] ||
+                                     is_as_installed(merger, &kept));
     const int64_t pages = ((int64_t)kept.content.len + PAGE_BYTES - 1) / PAGE_BYTES;
     if (!is_given)
         merger->out->restored_bytes += INODE_BYTES + (kept.kind == FILE_PLAIN) * pages * PAGE_BYTES;
@@ -299,6 +302,7 @@ bool session_merge(struct pool *pool, const struct merge_sides *sides, struct me
     add_all(pool, &merger.given, &request->inputs);
     add_all(pool, &merger.incoming, &request->inputs);
     sort(&merger.kept);
+    merger.is_agreed = pool_alloc(pool, merger.kept.count + 1, sizeof *merger.is_agreed);
     sort(&merger.given);
 
     const struct file *entrypoint =

@@ -4,11 +4,13 @@
 
 #include "contract/request/packages.h"
 #include "core/base/clock.h"
+#include "core/base/text.h"
 
 static const char *const state_names[] = {
     [SESSION_RESUMED] = "resumed",     [SESSION_ACTIVE] = "active",
     [SESSION_SUSPENDED] = "suspended", [SESSION_EXPIRED] = "expired",
     [SESSION_DESTROYED] = "destroyed", [SESSION_DAMAGED] = "damaged",
+    [SESSION_IDLE] = "idle",
 };
 
 static void put_totals(json_t *doc, const struct session_metadata *meta)
@@ -18,6 +20,12 @@ static void put_totals(json_t *doc, const struct session_metadata *meta)
     put_integer(doc, "files", meta->files);
     put_text(doc, "sha256", meta->sha256);
     put_time(doc, "expires_at", meta->expires_at_ms);
+}
+
+static void put_runtime(json_t *doc, const struct runtime_pin *pin)
+{
+    put_text(doc, "runtime", pin->runtime);
+    put_text(doc, "exact_runtime", pin->exact_runtime);
 }
 
 json_t *session_document(const struct session_metadata *meta, enum session_state state)
@@ -32,10 +40,19 @@ json_t *session_document(const struct session_metadata *meta, enum session_state
     put_totals(doc, meta);
     put_text(doc, "policy_version", config->policy_version);
     put_text(doc, "runner_policy_version", config->runner_policy_version);
-    put_text(doc, "language", config->language);
+    put_text(doc, "language", meta->language);
     put_text(doc, "tier", tier_names[config->tier]);
-    put_text(doc, "runtime", config->runtime);
-    put_text(doc, "exact_runtime", config->exact_runtime);
+    put_runtime(doc,
+                config->runtimes.count > 0 ? config->runtimes.items : &(struct runtime_pin){0});
+    json_t *runtimes = put_array(doc, "runtimes");
+    for (size_t i = 0; i < config->runtimes.count; i++) {
+        json_t *pin = append_object(runtimes);
+        put_text(pin, "language", config->runtimes.items[i].language);
+        put_runtime(pin, &config->runtimes.items[i]);
+    }
+    put_text(doc, "risk", risk_names[config->risk]);
+    put(doc, "has_unapproved_steps", json_boolean(config->has_unapproved_steps));
+    put(doc, "has_approved_live_steps", json_boolean(config->has_approved_live_steps));
     installed_put(doc, &meta->installed);
     return doc;
 }
@@ -71,12 +88,44 @@ static bool read_installed(struct pool *pool, const struct node *list, struct in
     return true;
 }
 
+static bool read_pin(struct pool *pool, const struct node *node, struct runtime_pins *out,
+                     struct error *err)
+{
+    struct runtime_pin pin = {0};
+    if (!read_text(FIELD(node, "language"), &pin.language, err) ||
+        !read_text(FIELD(node, "runtime"), &pin.runtime, err) ||
+        !read_text(FIELD(node, "exact_runtime"), &pin.exact_runtime, err))
+        return false;
+    if (pin.language)
+        POOL_PUSH(pool, out, pin);
+    return true;
+}
+
+/* Before form 3 a session had one runtime, and did not say whether its steps were approved. */
+static bool read_config(struct pool *pool, const struct node *root, struct session_config *out,
+                        struct error *err)
+{
+    const struct node pins = node_get(root, "runtimes");
+    if (!(node_is_set(&pins) ? read_array(&pins, READ_LIST_MAX, err)
+                             : read_pin(pool, root, &out->runtimes, err)))
+        return false;
+    for (size_t i = 0; i < json_array_size(pins.value); i++)
+        if (!read_pin(pool, (const struct node[]){node_at(&pins, i)}, &out->runtimes, err))
+            return false;
+    out->has_unapproved_steps = true;
+    return read_text(FIELD(root, "policy_version"), &out->policy_version, err) &&
+           read_text(FIELD(root, "runner_policy_version"), &out->runner_policy_version, err) &&
+           read_choice(FIELD(root, "tier"), NAMES(tier_names), &out->tier, err) &&
+           read_choice(FIELD(root, "risk"), NAMES(risk_names), &out->risk, err) &&
+           read_bool(FIELD(root, "has_unapproved_steps"), &out->has_unapproved_steps, err) &&
+           read_bool(FIELD(root, "has_approved_live_steps"), &out->has_approved_live_steps, err);
+}
+
 bool session_metadata_read(struct pool *pool, json_t *doc, struct session_metadata *out,
                            struct error *err)
 {
     static const struct range any = {UNIT_COUNT, 0, DOC_INTEGER_MAX};
     const struct node root = {.value = doc};
-    struct session_config *config = &out->config;
     *out = (struct session_metadata){0};
     return read_required(FIELD(&root, "name"), err) &&
            read_required(FIELD(&root, "tenant_id"), err) &&
@@ -89,12 +138,8 @@ bool session_metadata_read(struct pool *pool, json_t *doc, struct session_metada
            read_quantity(FIELD(&root, "size"), &any, &out->size, err) &&
            read_quantity(FIELD(&root, "files"), &any, &out->files, err) &&
            read_text(FIELD(&root, "sha256"), &out->sha256, err) &&
-           read_text(FIELD(&root, "policy_version"), &config->policy_version, err) &&
-           read_text(FIELD(&root, "runner_policy_version"), &config->runner_policy_version, err) &&
-           read_text(FIELD(&root, "language"), &config->language, err) &&
-           read_choice(FIELD(&root, "tier"), NAMES(tier_names), &config->tier, err) &&
-           read_text(FIELD(&root, "runtime"), &config->runtime, err) &&
-           read_text(FIELD(&root, "exact_runtime"), &config->exact_runtime, err) &&
+           read_text(FIELD(&root, "language"), &out->language, err) &&
+           read_config(pool, &root, &out->config, err) &&
            read_installed(pool, FIELD(&root, "installed"), &out->installed, err);
 }
 
@@ -103,22 +148,47 @@ bool session_has_expired(const struct session_metadata *meta)
     return meta->expires_at_ms && unix_ms() >= meta->expires_at_ms;
 }
 
-bool session_check_config(const struct session_metadata *meta, const struct session_config *config,
+struct runtime_pin *session_find_pin(const struct session_config *config, const char *language)
+{
+    for (size_t i = 0; i < config->runtimes.count; i++)
+        if (is_same_text(config->runtimes.items[i].language, language))
+            return &config->runtimes.items[i];
+    return NULL;
+}
+
+/* What one step leaves running, or leaves for an interpreter to load, acts in the next one. */
+static bool check_approvals(const struct session_metadata *meta, const struct session_config *step,
+                            struct error *err)
+{
+    if (step->has_approved_live_steps && meta->config.has_unapproved_steps)
+        return fail(err, REASON_SESSION,
+                    "session %s has steps that nobody approved, and what they left could act with "
+                    "this live step's approval; use another session",
+                    meta->name);
+    return !step->has_unapproved_steps || !meta->config.has_approved_live_steps ||
+           fail(err, REASON_SESSION,
+                "session %s has live steps that needed approval, and takes no step without one; "
+                "use another session, or --from-session %s to work on a copy of its files",
+                meta->name, meta->name);
+}
+
+bool session_check_config(const struct session_metadata *meta, const struct session_config *step,
                           struct error *err)
 {
     const struct session_config *own = &meta->config;
+    const struct runtime_pin *asked = step->runtimes.items;
+    const struct runtime_pin *pin = session_find_pin(own, asked->language) ?: asked;
     const struct {
         const char *what;
         const char *own;
         const char *asked;
     } rows[] = {
-        {"under the policy version", own->policy_version, config->policy_version},
+        {"under the policy version", own->policy_version, step->policy_version},
         {"under the runner's policy version", own->runner_policy_version,
-         config->runner_policy_version},
-        {"in the runtime for", own->language, config->language},
-        {"in a runtime of the tier", tier_names[own->tier], tier_names[config->tier]},
-        {"in the runtime", own->runtime, config->runtime},
-        {"in the runtime", own->exact_runtime, config->exact_runtime},
+         step->runner_policy_version},
+        {"in a runtime of the tier", tier_names[own->tier], tier_names[step->tier]},
+        {"in the runtime", pin->runtime, asked->runtime},
+        {"in the runtime", pin->exact_runtime, asked->exact_runtime},
     };
     for (size_t i = 0; i < LEN(rows); i++)
         if (rows[i].asked && (!rows[i].own || strcmp(rows[i].own, rows[i].asked) != 0))
@@ -127,7 +197,22 @@ bool session_check_config(const struct session_metadata *meta, const struct sess
                         "one, or another session",
                         meta->name, rows[i].what, rows[i].own ? rows[i].own : "none",
                         rows[i].asked);
-    return true;
+    return check_approvals(meta, step, err);
+}
+
+struct session_config session_join_config(struct pool *pool, const struct session_config *session,
+                                          const struct session_config *step)
+{
+    struct session_config joined = *step;
+    joined.runtimes = (struct runtime_pins){0};
+    for (size_t i = 0; i < session->runtimes.count; i++)
+        POOL_PUSH(pool, &joined.runtimes, session->runtimes.items[i]);
+    if (!session_find_pin(session, step->runtimes.items->language))
+        POOL_PUSH(pool, &joined.runtimes, *step->runtimes.items);
+    joined.risk = MAX(step->risk, session->risk);
+    joined.has_unapproved_steps |= session->has_unapproved_steps;
+    joined.has_approved_live_steps |= session->has_approved_live_steps;
+    return joined;
 }
 
 static const char *version_of(const struct installed_package *package)

@@ -6,20 +6,36 @@
 enum session_state {
     SESSION_RESUMED,
     SESSION_ACTIVE,
+    SESSION_IDLE,
     SESSION_SUSPENDED,
     SESSION_EXPIRED,
     SESSION_DESTROYED,
     SESSION_DAMAGED,
 };
 
+/* The name under which the one image of a live pod is pinned. */
+#define LIVE_IMAGE "live"
+
+struct runtime_pin {
+    const char *language;      /* or LIVE_IMAGE */
+    const char *runtime;       /* a path or an image; NULL for a local command */
+    const char *exact_runtime; /* the same with its links followed, or by its digest */
+};
+
+struct runtime_pins {
+    struct runtime_pin *items;
+    size_t count;
+};
+
 /* What a step must share with those before it. */
 struct session_config {
     const char *policy_version; /* the contract's */
     const char *runner_policy_version;
-    const char *language;
     enum tier tier;
-    const char *runtime;       /* a path or an image; NULL for a local command */
-    const char *exact_runtime; /* the same with its links followed, or by its digest */
+    struct runtime_pins runtimes; /* in the order of their first use */
+    enum risk risk;               /* the highest of its live steps; 0 if it has had none */
+    bool has_unapproved_steps;
+    bool has_approved_live_steps;
 };
 
 struct session_metadata {
@@ -31,7 +47,8 @@ struct session_metadata {
     int64_t steps;
     int64_t size;
     int64_t files;
-    const char *sha256; /* of the archive */
+    const char *sha256;   /* of the archive; in form 3, with the hashes of its files */
+    const char *language; /* of the first step */
     struct session_config config;
     struct installed_list installed;
 };
@@ -45,9 +62,14 @@ json_t *session_audit_record(const struct result *result, const struct session_m
                              enum session_state state);
 
 bool session_has_expired(const struct session_metadata *meta);
-/* Refuses a step whose config is not the session's. An exact runtime that is NULL passes. */
+/* NULL if no step has used it. */
+struct runtime_pin *session_find_pin(const struct session_config *config, const char *language);
+/* Refuses a step whose config does not fit the session's. An exact runtime that is NULL passes. */
 MUST_USE bool session_check_config(const struct session_metadata *meta,
-                                   const struct session_config *config, struct error *err);
+                                   const struct session_config *step, struct error *err);
+/* The config of a session once that step has joined it. */
+struct session_config session_join_config(struct pool *pool, const struct session_config *session,
+                                          const struct session_config *step);
 /* Adds a step's packages to `kept`. Files of two versions would mix, so that is refused. */
 MUST_USE bool session_merge_packages(struct pool *pool, struct installed_list *kept,
                                      const struct installed_list *added, struct error *err);

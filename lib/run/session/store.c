@@ -35,6 +35,12 @@ int session_create(const struct session *session, enum session_file file)
     return state_open_file(session->state, name_of(session, file).text, O_WRONLY | O_TRUNC);
 }
 
+int session_open_stored(const struct session *session)
+{
+    return openat(session->state->fd, name_of(session, SESSION_STORED).text,
+                  O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+}
+
 bool session_remove(const struct session *session, enum session_file file)
 {
     return unlinkat(session->state->fd, name_of(session, file).text, 0) == 0 || errno == ENOENT;
@@ -77,7 +83,7 @@ bool sessions_list(struct pool *pool, const struct state *state, const char *ten
 /* A lock is as many bytes long as its user's number, so others can tell whose it is. */
 static enum session_user holder_of(int lock)
 {
-    struct flock found = {.l_type = F_WRLCK};
+    struct flock found = {.l_type = F_WRLCK, .l_len = 1};
     return fcntl(lock, F_OFD_GETLK, &found) == 0 && found.l_type != F_UNLCK
                ? (enum session_user)found.l_len
                : 0;
@@ -118,10 +124,17 @@ static bool view_stored(struct pool *pool, const struct session *session, struct
 bool session_view(struct pool *pool, const struct session *session, struct session_view *out,
                   struct error *err)
 {
+    enum { RETRIES = 5 };
     *out = (struct session_view){0};
-    return (view_step(pool, session, out) && view_stored(pool, session, out)) ||
-           fail_errno(err, REASON_STATE, "cannot read %s/" SESSIONS_DIR "/%s.*",
-                      session->state->path, session->key.text);
+    bool ok = view_step(pool, session, out) && view_stored(pool, session, out);
+    /* Without the lock, one can meet a head that is being written, or is newer than the mapping. */
+    for (int i = 0; ok && out->damage.reason && session->lock < 0 && i < RETRIES; i++) {
+        cancel_poll(NULL, 0, 1 << i);
+        *out = (struct session_view){0};
+        ok = view_step(pool, session, out) && view_stored(pool, session, out);
+    }
+    return ok || fail_errno(err, REASON_STATE, "cannot read %s/" SESSIONS_DIR "/%s.*",
+                            session->state->path, session->key.text);
 }
 
 struct session_metadata session_view_metadata(const struct session_view *view)
@@ -136,23 +149,100 @@ struct session_metadata session_view_metadata(const struct session_view *view)
     return meta;
 }
 
-bool session_lock(struct session *session, enum session_user user)
+/* A step that waits locks one byte from here on, at an offset that tells when it came. */
+enum { TICKETS_AT = 16 };
+
+static bool has_tickets(int lock, int64_t before)
 {
-    enum { REAPER_WAIT_MS = 5000, RETRY_MS = 5 };
-    for (const int64_t deadline_ms = steady_ms() + REAPER_WAIT_MS;;) {
-        AUTO_FD int lock =
-            state_open_file(session->state, name_of(session, SESSION_LOCK).text, O_RDWR);
-        struct stat info;
+    struct flock found = {.l_type = F_WRLCK, .l_start = TICKETS_AT, .l_len = before - TICKETS_AT};
+    return fcntl(lock, F_OFD_GETLK, &found) == 0 && found.l_type != F_UNLCK;
+}
+
+/* A new sandbox may still hold a copy of the descriptor. */
+static void unlock_and_close(int *lock)
+{
+    const int error = errno;
+    if (*lock >= 0)
+        (void)fcntl(*lock, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    fd_close(lock);
+    errno = error;
+}
+
+/* ESTALE means that the last holder removed the file. */
+static bool take_lock(struct session *session, int *lock, enum session_user user)
+{
+    struct stat info;
+    if (fcntl(*lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = user}) != 0 ||
+        fstat(*lock, &info) != 0)
+        return false;
+    if (info.st_nlink > 0)
+        session->lock = fd_take(lock);
+    errno = ESTALE;
+    return info.st_nlink > 0;
+}
+
+static int open_lock(const struct session *session)
+{
+    return state_open_file(session->state, name_of(session, SESSION_LOCK).text, O_RDWR);
+}
+
+static bool draw_ticket(const struct session *session, struct session_ticket *ticket)
+{
+    ticket->fd = open_lock(session);
+    if (!ticket->number)
+        ticket->number = TICKETS_AT + 1 + steady_us();
+    for (; ticket->fd >= 0; ticket->number++) {
+        struct flock byte = {.l_type = F_WRLCK, .l_start = ticket->number, .l_len = 1};
+        if (fcntl(ticket->fd, F_OFD_SETLK, &byte) == 0)
+            return true;
+        if (errno != EAGAIN)
+            break;
+    }
+    return false;
+}
+
+/* A runner that is stopped while it waits must not hold up those behind it. */
+static bool is_next(struct session_ticket *ticket)
+{
+    enum { OVERTAKE_AFTER_MS = 2000 };
+    if (!has_tickets(ticket->fd, ticket->number))
+        return true;
+    if (holder_of(ticket->fd))
+        ticket->free_since_ms = 0;
+    else if (!ticket->free_since_ms)
+        ticket->free_since_ms = steady_ms();
+    errno = EAGAIN;
+    return ticket->free_since_ms && steady_ms() - ticket->free_since_ms >= OVERTAKE_AFTER_MS;
+}
+
+bool session_lock_in_turn(struct session *session, struct session_ticket *ticket)
+{
+    for (;; session_ticket_drop(ticket)) {
+        if ((ticket->fd < 0 && !draw_ticket(session, ticket)) || !is_next(ticket))
+            return false;
+        if (take_lock(session, &ticket->fd, USER_STEP))
+            return true;
+        if (errno != ESTALE)
+            return false;
+    }
+}
+
+void session_ticket_drop(struct session_ticket *ticket)
+{
+    unlock_and_close(&ticket->fd);
+}
+
+bool session_lock_to_reap(struct session *session)
+{
+    enum { WAIT_MS = 5000, RETRY_MS = 5 };
+    for (const int64_t deadline_ms = steady_ms() + WAIT_MS;;) {
+        AUTO_FD int lock = open_lock(session);
         if (lock < 0)
             return false;
-        if (fcntl(lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = user}) == 0) {
-            if (fstat(lock, &info) != 0)
-                return false;
-            if (info.st_nlink == 0) /* its last holder removed it */
-                continue;
-            session->lock = fd_take(&lock);
+        if (take_lock(session, &lock, USER_REAPER))
             return true;
-        }
+        if (errno == ESTALE)
+            continue;
         if (errno != EAGAIN || holder_of(lock) == USER_STEP || steady_ms() >= deadline_ms ||
             cancel_cause())
             return false;
@@ -163,15 +253,11 @@ bool session_lock(struct session *session, enum session_user user)
 void session_unlock(struct session *session)
 {
     struct stat info;
-    if (session->lock < 0)
-        return;
-    if (fstat(session->lock, &info) == 0 && info.st_size == 0 &&
+    if (session->lock >= 0 && fstat(session->lock, &info) == 0 && info.st_size == 0 &&
         faccessat(session->state->fd, name_of(session, SESSION_STORED).text, F_OK, 0) != 0 &&
-        errno == ENOENT)
+        errno == ENOENT && !has_tickets(session->lock, INT64_MAX))
         (void)!session_remove(session, SESSION_LOCK);
-    /* A new sandbox may still hold a copy of the descriptor. */
-    (void)fcntl(session->lock, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-    fd_close(&session->lock);
+    unlock_and_close(&session->lock);
 }
 
 bool session_mark_dirty(const struct session *session, const struct session_metadata *step)

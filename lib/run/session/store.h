@@ -10,7 +10,7 @@ enum session_file {
        dirty: it holds that step's metadata. Dirty and not locked means that a runner died. */
     SESSION_LOCK,
     SESSION_STORED, /* sessions/KEY.stored: the last good state, as stored.h has it */
-    SESSION_STAGED, /* sessions/KEY.draft: the next one, until it is whole */
+    SESSION_STAGED, /* sessions/KEY.draft: one that is written afresh, until it is whole */
     /* expired-sessions/KEY holds the time of the expiry for which sbx-reap removed the session, so
      * that the next step can say why it starts empty. */
     SESSION_TOMBSTONE,
@@ -51,9 +51,19 @@ struct session_metadata session_view_metadata(const struct session_view *view);
 
 enum session_user { USER_REAPER = 1, USER_STEP };
 
-/* Waits a little for a reaper, and never for a step. False with errno: EAGAIN if it is held. */
-MUST_USE bool session_lock(struct session *session, enum session_user user);
-/* Keeps the lock's file for as long as it is dirty or anything is stored. */
+/* A place in the line of steps that wait for a session. Start it as {-1}. */
+struct session_ticket {
+    int fd;
+    int64_t number;
+    int64_t free_since_ms; /* when it first saw that nobody ahead takes the free lock, or 0 */
+};
+
+/* Both are false with errno: EAGAIN if another has the session. The first is for a step, which
+ * calls it until it is its turn. The second is for a reaper, and waits a little for another. */
+MUST_USE bool session_lock_in_turn(struct session *session, struct session_ticket *ticket);
+MUST_USE bool session_lock_to_reap(struct session *session);
+void session_ticket_drop(struct session_ticket *ticket);
+/* Keeps the lock's file for as long as it is dirty, a step waits, or anything is stored. */
 void session_unlock(struct session *session);
 
 /* When the session expired, or 0 if it has no tombstone. */
@@ -66,6 +76,8 @@ MUST_USE bool session_mark_dirty(const struct session *session,
                                  const struct session_metadata *step);
 MUST_USE bool session_mark_clean(const struct session *session);
 int session_create(const struct session *session, enum session_file file);
+/* To write in place. */
+int session_open_stored(const struct session *session);
 MUST_USE bool session_remove(const struct session *session, enum session_file file);
 MUST_USE bool session_commit_staged(const struct session *session);
 MUST_USE bool tombstone_write(const struct session *session, int64_t expires_at_ms);

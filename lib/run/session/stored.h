@@ -1,55 +1,55 @@
-/* A session's file. Its parts, in order:
+/* Reading a session's file. In form 3 a step appends what is new, and then rewrites the head, so
+ * whatever a head once named stays as it is for those who still read it.
  *
- *   head        SESSION_HEAD_BYTES: a line of JSON with the form's version and the archive's length
+ *   head        as head.h has it; it says where the metadata is, which ends the file
+ *   contents    of plain files, one after another, and among them parts that are no longer in use
+ *   index       an archive in which plain files are WITHHELD_UNCHANGED, then the hash of each such
+ *               file in hex, then its offset in 64 bits, little-endian
+ *   merge base  a line of JSON for each file
+ *   metadata    a line of JSON, with the places and hashes of the index and the merge base
+ *
+ * Forms 1 and 2 were written whole:
+ *
+ *   head        a line of JSON with the form's version and the archive's length
  *   archive     as archive.h has it
  *   metadata    a line of JSON, with the hashes of the archive and of the merge base
- *   merge base  from form 2 on: a line of JSON, and another for each file */
+ *   merge base  in form 2: a line of JSON with its time, and another for each file */
 #pragma once
 
-#include "core/secret/redact.h"
+#include "run/session/head.h"
 #include "run/session/merge.h"
-#include "run/session/metadata.h"
 #include "sandbox/workspace/archive.h"
-
-enum { SESSION_FORM_VERSION = 2, SESSION_HEAD_BYTES = 80 };
 
 /* The whole file at `fd`, for as long as the pool lasts. False with errno. */
 MUST_USE bool stored_map(struct pool *pool, int fd, struct bytes *out);
 
 struct stored_parts {
+    int form;          /* 0: nothing is stored */
+    struct bytes file; /* up to the end of what is committed */
     struct bytes archive;
     struct bytes merge_base;
     const char *merge_base_sha256; /* NULL in form 1 */
+
+    /* Only in form 3. */
+    struct bytes index; /* which starts with the archive */
+    struct bytes metadata;
+    int64_t plain_files;
+    int64_t sealed_at_ms;
 };
 
 /* Does not look at the parts, and so costs little. */
 MUST_USE bool stored_read_metadata(struct pool *pool, struct bytes stored,
                                    struct session_metadata *meta, struct stored_parts *parts,
                                    struct error *err);
-/* Checks the parts against the metadata. The files borrow from the archive. */
+/* The part of the index that the metadata's hash is of. */
+struct bytes stored_hashed_part(const struct stored_parts *parts);
+/* The files borrow their content from the mapping. In form 3 plain ones have their hashes, and
+ * their content is not read. */
 MUST_USE bool stored_read_files(struct pool *pool, const struct stored_parts *parts,
                                 const struct session_metadata *meta, struct files *files,
-                                struct merge_base *merge_base, struct error *err);
-
-/* Writes such a file from an export. Set the first three, and leave the rest. */
-struct session_writer {
-    int fd;
-    struct redactor redactor; /* its literals */
-    struct strings left_out;  /* the paths of plain files that are not stored; sorted */
-
-    unsigned withheld; /* a bit for each enum withheld that was seen */
-    int64_t size;
-    int64_t files;
-
-    bool is_skipping;
-    struct buf waiting;
-    struct sha256_stream hash;
-    int64_t archive_bytes;
-};
-
-struct archive_sink session_writer_begin(struct session_writer *writer);
-/* Fills in the size, the count and the hash of `meta`, and syncs the file to disk. */
-MUST_USE bool session_writer_finish(struct pool *pool, struct session_writer *writer,
-                                    struct session_metadata *meta,
-                                    const struct merge_base *merge_base, struct error *err);
-void session_writer_free(struct session_writer *writer);
+                                struct error *err);
+/* Before their content is used: checks those of `files` that are stored against their hashes. */
+MUST_USE bool stored_check_contents(const struct stored_parts *parts, const struct files *files,
+                                    struct error *err);
+MUST_USE bool stored_read_merge_base(struct pool *pool, const struct stored_parts *parts,
+                                     struct merge_base *out, struct error *err);

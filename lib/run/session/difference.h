@@ -1,0 +1,14 @@
+/* What a live sandbox, which holds a session's stored files, needs in order to hold a merge. */
+#pragma once
+
+#include "run/session/merge.h"
+
+struct difference {
+    struct strings removals; /* each with all that is beneath it */
+    struct files files;
+    struct files inputs;
+};
+
+/* `kept` is in the order of an archive. */
+struct difference session_difference(struct pool *pool, const struct files *kept,
+                                     const struct merge *merge);

@@ -19,7 +19,8 @@ setup() {
     made=()
     open=$(mktemp -d /tmp/sbx-test-XXXXXX) # the checkout may lie where that user cannot look
     chmod 755 "$open"
-    install -m 755 "$SBX_BUILD/unit/local_sandbox" "$open"
+    install -m 755 -Dt "$open/bin" "$SBX_BUILD/unit/local_sandbox"
+    install -m 755 -Dt "$open/libexec" "$SBX_BUILD"/libexec/sbx-agent-*
 }
 
 teardown() {
@@ -66,10 +67,11 @@ use_host() {
         # shellcheck disable=SC2016 # that shell expands it
         runner=(sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$cgroup")
     fi
-    # A runner that has all it needs in version 1 does not look at version 2.
+    # Root may write anywhere, so it is shown only the version that it is to use.
+    [[ $1-$2 != root-v1 ]] || runner+=(unshare --mount sh -c 'umount -at cgroup2; exec "$@"' sh)
     [[ $1-$2 != root-v2 ]] || runner+=(unshare --mount sh -c 'umount -at cgroup; exec "$@"' sh)
     [[ $1 == root ]] || ((EUID != 0)) || runner+=(setpriv --reuid "$PLAIN" --regid "$PLAIN" --clear-groups)
-    runner+=(env -i PATH=/usr/bin:/bin "$open/local_sandbox")
+    runner+=(env -i PATH=/usr/bin:/bin "$open/bin/local_sandbox")
 }
 
 # on_each_freezer COMMAND...
@@ -275,6 +277,111 @@ kill_runner() {
     take 4 --can-freeze create
     expect_stderr "a sandbox can be frozen only in a cgroup"
     take 0 create ready
+}
+
+# on_each_host COMMAND...: with each freezer, and with none.
+on_each_host() {
+    use_host user none
+    "$@"
+    ((EUID != 0)) || on_each_freezer "$@"
+}
+
+# usage_is STEP PATTERN
+usage_is() {
+    [[ $(grep '^usage:' stdout | sed -n "$1p") =~ $2 ]] || show_captured "step $1 lacks $2"
+}
+
+# A timer sends it SIGCONT a hundred times a second, and it writes as often, for a minute.
+WAKER='import ctypes, signal, time
+libc, timer = ctypes.CDLL("librt.so.1"), ctypes.c_void_p()
+assert libc.timer_create(1, (ctypes.c_int * 16)(0, 0, signal.SIGCONT), ctypes.byref(timer)) == 0
+assert libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 10**7, 0, 10**7), None) == 0
+for _ in range(6000):
+    print(flush=True)
+    time.sleep(0.01)'
+
+@test "between live steps nothing runs, whatever sends SIGCONT, and init does not wake up" {
+    switches() { cat /proc/"$init"/status /proc/"$program"/status | grep ctxt_switches; }
+    check() {
+        take_until_held --live serve begin "say=python3 -c '$WAKER' &" runs end hold begin runs end
+        local before
+        sleep 0.1
+        before="$(switches) $(cat /proc/"$(pgrep -P "$program")"/schedstat)"
+        sleep 0.4
+        [[ $before == "$(switches) $(cat /proc/"$(pgrep -P "$program")"/schedstat)" ]]
+        go_on 0
+        [[ $version == none || $output == "freeze: cgroup-$version"* ]]
+    }
+    on_each_host check
+}
+
+@test "a live program that keeps forking, signalling and stopping itself loses nothing to a freeze" {
+    check() {
+        local steps=()
+        for _ in {1..40}; do steps+=(step=:); done
+        # shellcheck disable=SC2016 # the sandbox's shell expands them
+        take 0 --live serve 'step=sleep 60 & stopped=$!; kill -STOP $stopped
+            (n=0; trap "n=\$((n + 1))" USR1; me=$(exec sh -c "echo \$PPID")
+            for i in $(seq 100); do /bin/kill -USR1 $me; done; echo $n >count) & counter=$!' \
+            "${steps[@]}" 'step=wait $counter; cat count; cut -d" " -f3 /proc/$stopped/stat'
+        grep -qx 100 stdout
+        [[ $version == none ]] || grep -qx T stdout
+    }
+    on_each_host check
+}
+
+@test "a live sandbox dies with its holder between steps, and its end there is noticed" {
+    check() {
+        take_until_held --live serve step=: hold
+        kill_runner
+        [[ $version != v1 ]] || return 0 # where nothing dies until it is thawed
+        take_until_held --live serve step=: hold step=:
+        kill -KILL "$program"
+        eventually is_dead "$init"
+        go_on 4
+        expect_stderr "the live sandbox has ended"
+    }
+    on_each_host check
+}
+
+@test "each live step has its own limits on files and processes, and its own denials" {
+    local fill='head -c 3M /dev/zero' four='(sleep 0.1 & sleep 0.1 & sleep 0.1 & sleep 0.1 & wait)'
+    check() {
+        take 0 --live serve limit=workspace_bytes:$((4 << 20)) "step=$fill >a" "step=$fill >/tmp/b" \
+            "step=$fill >c; $fill >d" 'step=rm d; touch /e' \
+            limit=workspace_files:2 'step=touch f g h' step=: \
+            limit=pids:3 "step=$four; sleep 0.2" limit=pids:10 "step=$four" \
+            'step=getent hosts example.com' step=:
+        usage_is 1 'denials:$'
+        usage_is 2 'denials:$'
+        usage_is 3 'denials: workspace_bytes$'
+        usage_is 4 'denials:$'
+        grep -q '/e.*Read-only' stdout
+        usage_is 5 'denials: workspace_files$'
+        usage_is 6 'denials:$'
+        usage_is 7 '3 tasks.*denials: pids$'
+        usage_is 8 'denials:$'
+        [[ $(grep -c 'fork' stdout) == 1 ]]
+        usage_is 9 'denials: capabilities$'
+        usage_is 10 ' 1 tasks.*denials:$'
+    }
+    on_each_user check
+}
+
+@test "where an rlimit counts a live step's processes, the program cannot raise it" {
+    needs_root "to be a user with no cgroup"
+    use_host user none
+    take 0 --live serve limit=pids:10 'step=prlimit --nproc=100: true || prlimit --nofile=100: echo allowed'
+    [[ $output == *'Operation not permitted'*allowed* ]]
+}
+
+@test "a step's deadline binds while its holder is stopped" {
+    use_host user none
+    take_until_held --live serve limit=wall_clock_ms:100 begin hold end
+    run ! is_dead "$program"
+    eventually is_dead "$program"
+    go_on 4
+    expect_stderr "wall_clock_ms"
 }
 
 @test "ulimit -f bounds each large file and not their sum, and is named when it is in the way" {

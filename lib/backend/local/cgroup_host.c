@@ -232,14 +232,17 @@ static void use_scope(struct pool *pool, struct cgroup_host *host, const char *o
     host->vacated = NULL; /* systemd removes the scope, with all that is in it */
 }
 
-/* Every version 2 cgroup has one, and the better one: what it has frozen can still be killed. */
+/* Every version 2 cgroup has one, and the better one: what it has frozen can still be killed, and
+ * version 1 patches the kernel's code each time, which takes most of a millisecond. */
 static const struct hierarchy *find_freezer(struct pool *pool, struct cgroup_host *host,
-                                            const char *v1_path)
+                                            const struct membership *dirs)
 {
     for (size_t i = 0; i < host->count; i++)
         if (host->hierarchies[i].is_v2)
             return &host->hierarchies[i];
-    return v1_path ? open_hierarchy(pool, host, v1_path, false) : NULL;
+    const char *v1_path = dirs->v1[CONTROLLER_FREEZER];
+    const struct hierarchy *v2 = dirs->v2 ? open_hierarchy(pool, host, dirs->v2, true) : NULL;
+    return v2 || !v1_path ? v2 : open_hierarchy(pool, host, v1_path, false);
 }
 
 bool cgroup_host_is_whole(const struct cgroup_host *host)
@@ -252,7 +255,7 @@ static bool use_named(struct pool *pool, const char *named, struct cgroup_host *
 {
     const char *path = path_resolve(pool, named);
     use_v2(pool, host, path ? path : named);
-    host->of[CONTROLLER_FREEZER] = find_freezer(pool, host, NULL);
+    host->of[CONTROLLER_FREEZER] = find_freezer(pool, host, &(struct membership){0});
     return host->of[CONTROLLER_CPU_USAGE] ||
            fail(err, REASON_ISOLATION, "cannot use the cgroup that was named: %s",
                 host->why_not ? host->why_not : "it cannot be read");
@@ -276,7 +279,7 @@ static void use_own(struct pool *pool, const struct membership *dirs, bool may_e
         use_scope(pool, host, dirs->v2);
     if (!cgroup_host_is_whole(host))
         give_up(pool, host, "the host", "has not mounted the cgroup controllers here");
-    host->of[CONTROLLER_FREEZER] = find_freezer(pool, host, dirs->v1[CONTROLLER_FREEZER]);
+    host->of[CONTROLLER_FREEZER] = find_freezer(pool, host, dirs);
 }
 
 bool cgroup_host_open(struct pool *pool, const char *named, struct cgroup_host *host,

@@ -5,7 +5,7 @@
 #include "run/supervise/traceback.h"
 
 /* The first three bytes give the limit, the share of it, and the length of a read. */
-static void try_clip(struct pool *pool, struct bytes input)
+static void try_clip(__attribute__((unused)) struct pool *pool, struct bytes input)
 {
     if (input.len < 3)
         return;
@@ -13,7 +13,7 @@ static void try_clip(struct pool *pool, struct bytes input)
     const size_t share = MIN(limit, (uint8_t)input.data[1]);
     const size_t step = (uint8_t)input.data[2] + 1U;
     const struct bytes text = {input.data + 3, input.len - 3};
-    AUTO_CLIP struct clip clip = clip_open(limit);
+    AUTO_CLIP struct clip clip = clip_open(limit, NULL);
     for (size_t at = 0; at < text.len; at += step)
         clip_add(&clip, (struct bytes){text.data + at, MIN(step, text.len - at)});
     require(clip.head.len + clip.tail.len <= limit, "it holds no more than its limit");
@@ -41,7 +41,6 @@ static void try_clip(struct pool *pool, struct bytes input)
         }
     }
     require(is_explained, "it is a start, a true count and an end");
-    (void)pool;
 }
 
 static void try_traceback(struct pool *pool, struct bytes input)
@@ -59,8 +58,34 @@ static void try_traceback(struct pool *pool, struct bytes input)
     require(found.message.data && found.message.len < traceback.len, "the message is a part of it");
 }
 
+/* The first byte gives the limit. */
+static void try_secrets(struct pool *pool, struct bytes input)
+{
+    struct secret_table table = {0};
+    struct error err;
+    if (input.len == 0)
+        return;
+    require(secret_table_add(pool, &table, "id", "<[a-z]{1,40}>", &err), err.message);
+    const size_t limit = (uint8_t)*input.data;
+    AUTO_CLIP struct clip clip = clip_open(limit, &table);
+    for (size_t i = 1; i < input.len; i++) {
+        const size_t letters = (uint8_t)input.data[i] % 40U + 1;
+        clip_add(&clip, bytes_of(pool_printf(pool, " <%.*s>", (int)letters,
+                                             "qqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqq")));
+    }
+    AUTO_BUF struct buf out = {0};
+    clip_write(&clip, limit, &out);
+    bool is_inside = false;
+    for (const char *c = buf_text(&out); *c; c++) {
+        require(is_inside == (*c == 'q' || *c == '>'), "a secret is whole, or left out");
+        is_inside = *c == '<' || *c == 'q';
+    }
+    require(!is_inside, "the last secret is whole");
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
-    static const struct target targets[] = {{'c', try_clip}, {'t', try_traceback}};
+    static const struct target targets[] = {
+        {'c', try_clip}, {'s', try_secrets}, {'t', try_traceback}};
     return try_target(targets, LEN(targets), data, len);
 }

@@ -3,11 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { LINE_REACH_MAX = 512, CONTINUATION_MAX = 3 };
+enum { LINE_REACH_MAX = 512, CONTINUATION_MAX = 3, SECRET_REACH = 16 * 1024 };
 
-struct clip clip_open(size_t limit)
+struct clip clip_open(size_t limit, const struct secret_table *secrets)
 {
-    return (struct clip){limit / 2, limit - limit / 2};
+    const size_t context = secrets ? SECRET_REACH : 0;
+    return (struct clip){limit / 2 + context, limit - limit / 2 + context, secrets};
 }
 
 void clip_free(struct clip *clip)
@@ -61,56 +62,68 @@ static bool is_continuation(char byte)
     return ((uint8_t)byte & 0xc0) == 0x80;
 }
 
-/* Where the start that is kept ends: at `len`, or a little before. */
-static size_t head_end(const char *text, size_t len)
+/* The secret that has bytes on both sides of `cut`; otherwise an empty one there. */
+static struct secret secret_across(const struct clip *clip, struct bytes text, size_t cut)
 {
-    const size_t reach = line_reach(len);
-    const char *newline = memrchr(text + len - reach, '\n', reach);
-    if (newline)
-        return (size_t)(newline - text) + 1;
-    for (size_t back = 1; back <= MIN(len, CONTINUATION_MAX); back++) {
-        const uint8_t byte = (uint8_t)text[len - back];
-        const size_t width = byte >= 0xf0 ? 4 : byte >= 0xe0 ? 3 : byte >= 0xc0 ? 2 : 1;
-        if (!is_continuation((char)byte))
-            return width > back ? len - back : len;
+    const size_t from = cut - MIN(cut, SECRET_REACH);
+    const size_t to = MIN(text.len, cut + SECRET_REACH);
+    struct secret_search search = {clip->secrets, {text.data + from, to - from}};
+    for (struct secret found; clip->secrets && secret_search_next(&search, &found);) {
+        found.offset += from;
+        if (found.offset < cut && found.offset + found.len > cut)
+            return found;
     }
-    return len;
+    return (struct secret){.offset = cut};
 }
 
-/* How much of the front of the end that is kept has to go. */
-static size_t tail_start(const char *text, size_t len)
+/* Where the start that is kept ends: at `cut`, or before. */
+static size_t head_end(const struct clip *clip, struct bytes text, size_t cut)
 {
-    const char *newline = memchr(text, '\n', line_reach(len));
-    if (newline)
-        return (size_t)(newline - text) + 1;
-    size_t start = 0;
-    while (start < MIN(len, CONTINUATION_MAX) && is_continuation(text[start]))
-        start++;
-    return start;
+    const size_t reach = line_reach(cut);
+    const char *newline = memrchr(text.data + cut - reach, '\n', reach);
+    cut = newline ? (size_t)(newline - text.data) + 1 : cut;
+    const size_t before_secret = secret_across(clip, text, cut).offset;
+    if (clip->shown == 0 || before_secret >= clip->shown + CONTINUATION_MAX)
+        cut = before_secret;
+    for (size_t back = 1; back <= MIN(cut, CONTINUATION_MAX); back++) {
+        const uint8_t byte = (uint8_t)text.data[cut - back];
+        const size_t width = byte >= 0xf0 ? 4 : byte >= 0xe0 ? 3 : byte >= 0xc0 ? 2 : 1;
+        if (!is_continuation((char)byte))
+            return width > back ? cut - back : cut;
+    }
+    return cut;
+}
+
+/* Where the end that is kept starts: at `cut`, or after. */
+static size_t tail_start(const struct clip *clip, struct bytes text, size_t cut)
+{
+    const size_t reach = line_reach(text.len - cut);
+    const char *newline = memchr(text.data + cut, '\n', reach);
+    const struct secret secret =
+        secret_across(clip, text, newline ? (size_t)(newline - text.data) + 1 : cut);
+    cut = secret.offset + secret.len;
+    const size_t last = MIN(text.len, cut + CONTINUATION_MAX);
+    while (cut < last && is_continuation(text.data[cut]))
+        cut++;
+    return cut;
 }
 
 void clip_write(const struct clip *clip, size_t limit, struct buf *out)
 {
-    if (clip->total <= (int64_t)limit) {
-        buf_add(out, buf_text(&clip->head), clip->head.len);
-        clip_write_tail(clip, out);
+    /* All of the stream; or else the head, and across the gap, the tail. */
+    AUTO_BUF struct buf held = {0};
+    const bool fits = clip->total <= (int64_t)limit;
+    buf_add(fits ? out : &held, clip->head.data, clip->head.len);
+    clip_write_tail(clip, fits ? out : &held);
+    if (fits)
         return;
-    }
-    /* With a lower limit than it was opened for, the end can reach back into the head. */
-    const size_t wanted = limit - limit / 2;
-    const size_t from_head = wanted - MIN(wanted, clip->tail.len);
-    AUTO_BUF struct buf end = {0};
-    buf_add(&end, buf_text(&clip->head) + clip->head.len - from_head, from_head);
-    clip_write_tail(clip, &end);
-    const char *tail = buf_text(&end) + end.len - wanted;
-    const size_t skipped = tail_start(tail, wanted);
 
-    const char *head = buf_text(&clip->head);
-    const size_t head_len = head_end(head, limit / 2);
-    const int64_t missing = clip->total - (int64_t)(head_len + wanted - skipped);
-    buf_add(out, head, head_len);
+    const struct bytes text = buf_bytes(&held);
+    const size_t end = head_end(clip, text, limit / 2);
+    const size_t start = tail_start(clip, text, text.len - (limit - limit / 2));
+    const int64_t missing = clip->total - (int64_t)(end + text.len - start);
+    buf_add(out, text.data, end);
     buf_printf(out, "%s[... %" PRId64 " byte%s omitted ...]\n",
-               head_len > 0 && head[head_len - 1] != '\n' ? "\n" : "", missing,
-               missing == 1 ? "" : "s");
-    buf_add(out, tail + skipped, wanted - skipped);
+               end > 0 && text.data[end - 1] != '\n' ? "\n" : "", missing, missing == 1 ? "" : "s");
+    buf_add(out, text.data + start, text.len - start);
 }

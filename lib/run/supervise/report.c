@@ -22,7 +22,7 @@ static size_t within_output_limit(const struct job *job, size_t max)
 static bool keep_bounded(struct pool *pool, struct bytes text, size_t max, struct bytes *out)
 {
     AUTO_BUF struct buf repaired = {0};
-    AUTO_CLIP struct clip clip = clip_open(max);
+    AUTO_CLIP struct clip clip = clip_open(max, NULL);
     AUTO_BUF struct buf kept = {0};
     text_add_repaired(&repaired, text);
     clip_add(&clip, buf_bytes(&repaired));

@@ -50,7 +50,8 @@ bool streams_open(struct streams *streams, const struct job *job, int stdio[3], 
     }
     streams->outputs[0].filter = streams->outputs[1].filter = output_filter_open(job);
     if (is_clipping(streams))
-        streams->outputs[0].clip = streams->outputs[1].clip = clip_open((size_t)streams->limit);
+        streams->outputs[0].clip = streams->outputs[1].clip =
+            clip_open((size_t)streams->limit, &job->policy->data_loss.table);
     if (relay.keeps_copy)
         streams->outputs[job->resources.merges_output ? 0 : 1].recent.tail_max =
             report_errors_wanted(job);
@@ -239,6 +240,7 @@ static void cut_outputs(struct streams *streams)
     for (size_t i = 0; i < LEN(streams->outputs); i++) {
         struct outflow *output = &streams->outputs[i];
         const int64_t others = MIN(streams->outputs[1 - i].clip.total, halves[1 - i]);
+        output->clip.shown = streams->is_bounded ? output->relayed : 0;
         clip_write(&output->clip, (size_t)(streams->limit - others), &output->kept);
         if (streams->is_bounded)
             relay_output(streams, output,

@@ -19,9 +19,9 @@ options_in_pages() {
 
 @test "an unknown option is a usage error that suggests the nearest" {
     for tool in $(tools); do
-        capture "$tool" --formt x </dev/null
+        capture "$tool" --versoin </dev/null
         expect_status 2
-        expect_stderr --format
+        expect_stderr --version
         [[ -z $output ]]
     done
 }

@@ -122,17 +122,46 @@ SCRIPT
         .proposal | '"$plain" "$SBX_TOP/share/schemas/request.schema.json")
 }
 
-@test "the agent goes through a refusal, a failure and a limit to a success, on one pipeline" {
+@test "the Python client does what the index shows, and deletes its session" {
+    fenced python "$EXAMPLES/README.md" >shown.py
+    PYTHONPATH=$EXAMPLES/agent capture python3 shown.py
+    [[ $status == 0 && $output == "$(sed -n 's/.*  # //p' shown.py)" ]] || show_captured "as shown"
+    [[ -z $(sbx-audit --sessions) ]]
+}
+
+@test "the Python client reports failures, reads only what passes inspection, and keeps a named session" {
+    cat >try.py <<'PYTHON'
+from sandbox import Sandbox, SandboxError
+with Sandbox(session="kept") as sandbox:
+    failed = sandbox.run_code("x = 6\nx / 0")
+    print(failed.status, failed.exception and failed.exception["name"])
+    sandbox.write_file("a[1].html", b"<html><script>alert(1)</script></html>")
+    for path in "a[1].html", "missing":
+        try:
+            sandbox.read_file(path)
+        except SandboxError as error:
+            print(error)
+with Sandbox(session="kept") as sandbox:
+    print(sandbox.run_code("x * 7").value, sandbox.run_code("6 * 7", "javascript").value)
+PYTHON
+    PYTHONPATH=$EXAMPLES/agent capture python3 try.py
+    sbx-reap --quiet --session kept
+    [[ $output == "failed ZeroDivisionError"*"a[1].html: "*script*"missing: no such file"*"42 42" ]] ||
+        show_captured "expected each in turn"
+}
+
+@test "the agent goes through a refusal, a limit and a failure to a success, on one pipeline" {
     mkdir bin
-    printf '#!/bin/sh\necho >>starts\nexec "$SBX_BUILD/bin/sbx-run"\n' |
+    printf '#!/bin/sh\necho >>starts\nexec "$SBX_BUILD/bin/sbx-run" "$@"\n' |
         install /dev/stdin bin/sbx-run
     PATH=$PWD/bin:$PATH capture "$EXAMPLES/agent/agent.py" 'Add 1 to 100.' \
         sh -c 'tee turn.json | "$0"' "$EXAMPLES/agent/scripted_model.py"
     [[ $status == 0 && $output == "The sum is 5050." && $(wc -l <starts) == 1 ]]
     output=$(<turn.json)
     expect '.tools[0].name == "run_python" and ([.messages[].result // empty] |
-        map(.reason) == ["lint", "exited", "output", "exited"] and
-        .[0].lint.findings[0].class == "dynamic-code" and (.[1].stderr | contains("NameError")))'
+        map(.reason) == ["lint", "memory", "exited", "exited"] and
+        .[0].lint.findings[0].class == "dynamic-code" and .[2].exception.name == "NameError")'
+    [[ -z $(sbx-audit --sessions) ]]
 }
 
 @test "the agent's model can be a callable and gains no authority; the host's faults end the loop" {
@@ -152,11 +181,11 @@ PYTHON
     [[ $output == bad_input ]]
     echo 'runtimes: {python: {command: [/nonexistent/python]}}' >policy.yaml
     SBX_POLICY=policy.yaml ask '{"code": "pass"}'
-    expect_stderr "AgentError: runtime_missing"
+    expect_stderr "SandboxError: runtime_missing"
     mkdir bin
     printf '#!/bin/sh\nread -r contract\n' | install /dev/stdin bin/sbx-run
     PATH=$PWD/bin:$PATH ask '{"code": "pass"}'
-    expect_stderr "AgentError: the pipeline has ended"
+    expect_stderr "SandboxError: the pipeline has ended"
 }
 
 @test "the harness never counts what the host or the policy stopped as a wrong answer" {

@@ -99,6 +99,7 @@ man/sbx-contract.5: JSON Lines, environment variables, timeout, LLM, tool call, 
 man/sbx-environment.7: environment variable, virtualenv, venv, conda, heap, Chromium
 man/sbx-host.7: requirements, dependencies, rootless, Docker, Podman, systemd, AppArmor
 man/sbx-lint.1: static analyzer, false positive, suppress, subprocess, SARIF, CRLF
+man/sbx-mcp.1: MCP, LLM, code interpreter, notebook, prompt injection, timeout
 man/sbx-network.7: SSRF, DLP, PII, environment variable, allowlist, firewall, internet, DNS, TLS
 man/sbx-network.7: API key, exfiltration, metadata, PyPI, npm
 man/sbx-performance.7: benchmarks, latency, throughput, overhead

@@ -28,7 +28,10 @@ packages_for() {
         node_packages
         ;;
     lint) echo clang-format clang-tidy shellcheck mandoc mypy ;;
-    bench) echo bubblewrap python3 python3-pandas python3-matplotlib curl openssl time ;;
+    bench)
+        echo bubblewrap python3 python3-pandas python3-matplotlib curl openssl time \
+            python3-ipykernel python3-jupyter-client
+        ;;
     fuzz | sanitized) echo clang libclang-rt-dev ;;
     compat)
         echo python3 iproute2 util-linux procps "libpython$(python_version)-testsuite" \

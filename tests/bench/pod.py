@@ -1,5 +1,5 @@
 """Compares the time to a program's first output: sbx-pod, cold and warm, and kubectl run --rm -i.
-Then times sbx-reap there.
+Then compares a step of a live session with kubectl exec, and times sbx-reap there.
 
 pod.py BIN [ROUNDS]
 
@@ -16,7 +16,7 @@ import subprocess
 import sys
 import time
 
-from harness import BIN, ROUNDS, report, save, scratch_directory
+from harness import BIN, ROUNDS, interleave, report, save, scratch_directory
 from reap import STALE, time_pass
 
 CLUSTER = pathlib.Path(__file__).resolve().parents[1] / "testbed/cluster.sh"
@@ -24,7 +24,7 @@ NO_CLUSTER = 77
 IMAGE = "python:3.12-slim"
 CODE = "print('first')"
 OURS, THEIRS = (f"sbx-bench-{os.getpid()}-{side}" for side in ("sbx", "kubectl"))
-TARGET, WARM_TARGET = 0.7, 0.15
+TARGET, WARM_TARGET, LIVE_TARGET = 0.7, 0.15, 0.5
 
 
 @contextlib.contextmanager
@@ -121,6 +121,28 @@ def compare(rounds):
     return judge("sbx-pod, warm", statistics.median(warm_times[1:]), their_first, WARM_TARGET) and is_met
 
 
+def compare_live(rounds):
+    """Each side runs the same code in a pod that is already there, from new processes, to its end."""
+    ours = f'{BIN}/sbx-contract --session bench --live -c "{CODE}" | {BIN}/sbx-pod --namespace {OURS} --raw'
+    theirs = f'kubectl exec --namespace {THEIRS} live -- python3 -c "{CODE}"'
+
+    def step(command):
+        if run("sh", "-c", command) != b"first\n":
+            sys.exit(f"bench: {command} printed something else")
+
+    image = ("--image", IMAGE, "--image-pull-policy", "IfNotPresent")
+    run("kubectl", "run", "live", "--namespace", THEIRS, *image, "--command", "--", "sleep", "600")
+    try:
+        run("kubectl", "wait", "--namespace", THEIRS, "--for=condition=Ready", "--timeout=2m", "pod/live")
+        step(ours)
+        mine, peer = interleave(lambda: step(ours), lambda: step(theirs), rounds, 0.05)
+    finally:
+        run("kubectl", "delete", "--namespace", THEIRS, "--now", "pod/live")
+        run(f"{BIN}/sbx-reap", "--session", "bench")
+    figures = f"{mine * 1000:.1f} ms, kubectl exec {peer * 1000:.0f} ms"
+    return report("sbx-pod, live step", figures, f"{mine / peer:.2f}x", f"{LIVE_TARGET}x", mine / peer <= LIVE_TARGET)
+
+
 def reap_stale():
     config = json.loads(run("kubectl", "config", "view", "--minify", "--flatten", "--output", "json"))
     token = run("kubectl", "create", "token", "--namespace", OURS, "sbx-runner").decode().strip()
@@ -141,5 +163,6 @@ if __name__ == "__main__":
             os.environ.update(SBX_STATE_DIR=os.path.abspath("state"), SBX_POLICY=save("policy.yaml", b"{}"))
             with namespaces():
                 is_met = compare(ROUNDS if len(sys.argv) > 2 else 11)
+                is_met &= compare_live(ROUNDS if len(sys.argv) > 2 else 31)
                 is_met &= reap_stale()
     sys.exit(0 if is_met else 1)

@@ -6,7 +6,7 @@
 # SBX_BUILD   the build directory, whose testbed/ is the cache; default: build
 set -euo pipefail
 
-readonly ACTIONLINT=1.7.12 JQ=1.8.2 RUFF=0.16.9
+readonly ACTIONLINT=1.7.12 JQ=1.8.2 MCP_SDK=1.32.3 RUFF=0.16.9
 top=$(cd "$(dirname "$0")/../.." && pwd)
 cache=$(realpath -m "${SBX_BUILD:-$top/build}/testbed")
 package=$top/share/examples/mcp/package.json
@@ -19,15 +19,17 @@ fetch_actionlint() { from_conda "$1" actionlint=$ACTIONLINT; }
 fetch_jq() { from_conda "$1" jq=$JQ; }
 fetch_ruff() { from_conda "$1" ruff=$RUFF; }
 
+# What the example needs, and the older of the two official clients.
 fetch_mcp() {
     install -D -m 644 "$package" "$1/package.json"
-    npm install --prefix "$1" --ignore-scripts --no-package-lock --no-audit --no-fund
+    npm install --prefix "$1" --ignore-scripts --no-package-lock --no-audit --no-fund \
+        --save-exact @modelcontextprotocol/sdk@$MCP_SDK
 }
 
 case ${1:-} in
 actionlint) directory=$cache/actionlint-$ACTIONLINT ;;
 jq) directory=$cache/jq-$JQ ;;
-mcp) directory=$cache/mcp-$(sha256sum <"$package" | cut -c-12) ;;
+mcp) directory=$cache/mcp-$MCP_SDK-$(sha256sum <"$package" | cut -c-12) ;;
 ruff) directory=$cache/ruff-$RUFF ;;
 *) echo "usage: fetch.sh actionlint | jq | mcp | ruff" >&2 && exit 2 ;;
 esac

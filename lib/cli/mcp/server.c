@@ -55,8 +55,8 @@ static bool take_turn(struct server *server)
 {
     struct mcp_protocol *protocol = &server->protocol;
     struct pollfd fds[2 + MCP_WORKER_FDS];
-    const bool may_start =
-        protocol->output.len < BACKLOG_BYTES_MAX && (server->has_input || protocol->first);
+    const bool had_room = protocol->output.len < BACKLOG_BYTES_MAX;
+    const bool may_start = had_room && (server->has_input || protocol->first);
     const int64_t worker_ms = mcp_worker_advance(&server->worker, may_start, fds + 2);
     const int64_t protocol_ms = mcp_protocol_tick(protocol, steady_ms());
     if (!write_output(server) || (!server->has_input && !protocol->first && !protocol->output.len))
@@ -66,7 +66,7 @@ static bool take_turn(struct server *server)
     const bool reads = server->has_input && has_room && !mcp_protocol_is_full(protocol);
     fds[0] = (struct pollfd){reads ? STDIN_FILENO : -1, POLLIN};
     fds[1] = (struct pollfd){protocol->output.len > 0 ? STDOUT_FILENO : -1, POLLOUT};
-    const int64_t next_ms = has_room && !may_start ? 0 : MIN(worker_ms, protocol_ms);
+    const int64_t next_ms = has_room && !had_room ? 0 : MIN(worker_ms, protocol_ms);
     (void)cancel_poll(fds, LEN(fds), next_ms == INT64_MAX ? -1 : poll_timeout_until(next_ms));
     if (fds[0].revents)
         read_input(server);

@@ -39,7 +39,9 @@ def request_for(task: Document) -> Document:
 
 def run_all(requests: IO[str], options: list[str]) -> Iterator[Document]:
     jobs = len(os.sched_getaffinity(0))
-    command = ["sh", "-c", f'sbx-contract "$@" | sbx-run -j {jobs}', "sh", *options]
+    # With --warm each program is a fork of one Python, which saves most of its start.
+    runner = f"sbx-run -j {jobs} --warm {min(jobs, 64)}"
+    command = ["sh", "-c", f'sbx-contract "$@" | {runner}', "sh", *options]
     with subprocess.Popen(command, stdin=requests, stdout=subprocess.PIPE) as pipeline:
         assert pipeline.stdout
         yield from map(json.loads, pipeline.stdout)

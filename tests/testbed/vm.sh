@@ -99,7 +99,7 @@ make_initramfs() {
     for name in "$build"/bin/*; do
         add_program "$name"
     done
-    cp "$build/libexec/sbx-launcher" "$root/usr/libexec"
+    cp "$build"/libexec/sbx-{launcher,agent-amd64} "$root/usr/libexec"
     add_python
     [[ ! -x /usr/lib/systemd/systemd ]] || ! command -v dbus-daemon >/dev/null || add_systemd
     cp "$here/vm_init.bash" "$root/init"

@@ -107,7 +107,7 @@ struct session_outcome {
     int64_t files;
     int64_t expires_at_ms;
     enum session_variables variables; /* VARIABLES_NONE: the step was not live */
-    enum risk risk;                   /* the highest of its steps; 0: not known */
+    enum risk risk;                   /* the highest of its live steps; 0: it has had none */
 };
 
 /* What the program raised and did not catch. It is the program's word, as its output is. */

@@ -25,4 +25,5 @@ _sbx() {
     mapfile -t COMPREPLY < <(compgen -W "${words[*]}" -- "$word")
 }
 
-complete -o default -F _sbx sbx-lint sbx-contract sbx-approve sbx-audit sbx-run sbx-pod sbx-reap
+complete -o default -F _sbx \
+    sbx-lint sbx-contract sbx-approve sbx-audit sbx-run sbx-pod sbx-reap sbx-mcp

@@ -158,6 +158,7 @@ lint-python:
 		--exclude tests/fuzz/seeds,tests/lint/python/block,tests/lint/python/pass \
 		lib share tests
 	@mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy share/inside/*.py
+	@mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy share/examples/agent/*.py
 
 lint-includes:
 	@awk -f tests/includes.awk lib/README.md $(filter lib/%,$(SOURCES) $(GENERATORS) $(HEADERS))
@@ -175,7 +176,7 @@ lint-style:
 	@! mandoc -T lint man/* 2>/dev/null | grep -v 'referenced manual not found'
 
 bench: all
-	missed=0; for name in bench warm printing egress lint audit reap artifact pod growth pipe; do \
+	missed=0; for name in bench warm live printing egress lint audit reap artifact pod growth pipe; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized

@@ -36,9 +36,12 @@ int main(int argc, char *argv[])
         tool_say("--check runs no contract, so it takes no operand, --raw or --result");
         return EXIT_USAGE;
     }
+    if (cgroup && *cgroup)
+        strings_add(&pool, &runner.holder_options, pool_printf(&pool, "--cgroup=%s", cgroup));
     CLEANUP(local_close)
     struct local_backend backend;
-    local_open(&backend, &pool, &runner.policy, cgroup && *cgroup ? cgroup : NULL);
+    (runner.held_session ? local_open_in_holder : local_open)(&backend, &pool, &runner.policy,
+                                                              cgroup && *cgroup ? cgroup : NULL);
     return checks ? runner_check(&runner, &backend.base,
                                  runner.stream.warm_count ? check_warm_host : check_host)
                   : runner_run(&cli, &runner, &backend.base);

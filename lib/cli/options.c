@@ -92,6 +92,8 @@ static void add_help(struct buf *out, const struct cli *cli)
     buf_printf(out, "%s\nOptions:\n", cli->usage);
     for (size_t i = 0; i < cli->options.count; i++) {
         const struct cli_option *option = &cli->options.items[i];
+        if (!option->help)
+            continue;
         size_t start = out->len;
         if (option->letter)
             buf_printf(out, "  -%c, ", option->letter);

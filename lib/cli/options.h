@@ -8,7 +8,7 @@
 struct cli_option {
     const char *name;
     const char *value_name; /* NULL for a flag */
-    const char *help;
+    const char *help;       /* NULL: only a tool gives it, so --help leaves it out */
     char letter;
     bool is_single; /* a second `text` is refused, since it reads as an addition to the first */
 

@@ -7,6 +7,7 @@
 #include "cli/result_file.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
+#include "run/live/holder.h"
 #include "run/pool/warm_pool.h"
 
 enum { WARM_IMPLIED = 2, WARM_MAX = 64 };
@@ -32,6 +33,7 @@ void runner_start(const char *name, struct cli *cli, struct runner *runner,
         {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &runner->state_path},
         {"artifacts-dir", "DIR", "keep artifacts there; default: the state directory",
          .text = &runner->artifacts.dir},
+        {HOLDER_OPTION, "NAME", NULL, .text = &runner->held_session},
         {"inline-artifacts", NULL, "also put their content in the result",
          .flag = &runner->artifacts.inlines},
     };
@@ -83,6 +85,14 @@ static bool settle_warm(const struct cli *cli, struct runner *runner, struct err
     return true;
 }
 
+static bool load_policy(const struct cli *cli, struct runner *runner, struct error *err)
+{
+    if (runner->held_session)
+        return holder_detach(cli->pool, &runner->holder_setup, &runner->policy, err);
+    return policy_load(cli->pool, runner->policy_path, &runner->policy, err) &&
+           settle_warm(cli, runner, err);
+}
+
 bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const argv[],
                    int *exit_code)
 {
@@ -99,9 +109,7 @@ bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const
     runner->stream.jobs = MAX(runner->stream.jobs, 1);
 
     struct error err;
-    if (!check_options(runner, &err) ||
-        !policy_load(cli->pool, runner->policy_path, &runner->policy, &err) ||
-        !settle_warm(cli, runner, &err)) {
+    if (!check_options(runner, &err) || !load_policy(cli, runner, &err)) {
         *exit_code = failure(runner, &err);
         return false;
     }
@@ -147,6 +155,10 @@ static bool open_warm_pool(struct pool *pool, const struct runner *runner, struc
 
 int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
 {
+    if (runner->held_session) {
+        holder_serve(cli->pool, &runner->holder_setup, backend, runner->state_path);
+        return EXIT_WELL;
+    }
     struct error err;
     int *result_fd = &runner->stream.result_fd;
     *result_fd = -1;
@@ -156,8 +168,12 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
         !cancel_install(STDOUT_FILENO, &err))
         return failure(runner, &err);
 
-    struct lifecycle lifecycle = {backend, &runner->policy, .forwards = runner->forwards,
-                                  .relay = RELAY_NONE, .artifacts = runner->artifacts};
+    struct lifecycle lifecycle = {backend,
+                                  &runner->policy,
+                                  .forwards = runner->forwards,
+                                  .relay = RELAY_NONE,
+                                  .artifacts = runner->artifacts,
+                                  .holder_options = runner->holder_options};
     lifecycle.relay.escapes = runner->is_raw && runner->stream.format == FORMAT_TEXT;
     /* Without a state directory nothing runs, but every contract still gets its result. */
     if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "cli/workers.h"
+#include "run/live/holder_message.h"
 
 struct runner {
     struct stream_options stream;
@@ -14,7 +15,9 @@ struct runner {
     struct artifact_options artifacts;
     struct strings holder_options; /* those that choose the back end, with their values */
     struct strings preload;
-    bool asks_for_warm; /* on the command line, and not only in the policy */
+    bool asks_for_warm;       /* on the command line, and not only in the policy */
+    const char *held_session; /* set only in a holder, which reads no contracts */
+    struct holder_message holder_setup;
 
     struct policy policy;
 };

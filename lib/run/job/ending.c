@@ -66,3 +66,9 @@ void ending_by_cancellation(struct result *result, const char *when)
         error_set(&result->ending, REASON_CANCELLED, "the run was cancelled %s, by SIG%s", when,
                   sigabbrev_np(cause));
 }
+
+void ending_add_clause(struct result *result, const char *clause)
+{
+    const struct error ending = result->ending;
+    error_set(&result->ending, ending.reason, "%s; %s", ending.message, clause);
+}

@@ -9,3 +9,5 @@ void ending_by_limit(const struct job *job, enum limit limit, int64_t seen);
 void ending_by_out_of_memory(const struct job *job, int64_t peak_bytes);
 /* `when` completes "the run was cancelled". */
 void ending_by_cancellation(struct result *result, const char *when);
+/* Adds it to the message, after a semicolon. */
+void ending_add_clause(struct result *result, const char *clause);

@@ -31,7 +31,7 @@ static struct strings arguments_after(const struct job *job, const struct string
 struct strings process_arguments(const struct job *job, const char *interpreter)
 {
     struct strings argv = arguments_after(job, &job->authority->runtime->command);
-    if (interpreter)
+    if (interpreter && job->authority->runtime->command.count > 0)
         argv.items[0] = interpreter;
     return argv;
 }

@@ -49,6 +49,14 @@ struct sandbox_spec sandbox_spec_for(const struct request *request,
     };
 }
 
+struct sandbox_room sandbox_room_for(const struct job *job, const struct files *more)
+{
+    struct sandbox_room room = room_for(&job->request, &job->resources);
+    for (size_t i = 0; i < more->count; i++)
+        add_file(&room, more->items[i].content);
+    return room;
+}
+
 static void pass_on_warnings(const struct sandbox *sandbox, const struct job *job)
 {
     for (size_t i = 0; i < sandbox->warnings.count; i++)

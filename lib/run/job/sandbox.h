@@ -6,6 +6,9 @@
 struct sandbox_spec sandbox_spec_for(const struct request *request,
                                      const struct authority *authority);
 
+/* For all of the job's files, and `more`. */
+struct sandbox_room sandbox_room_for(const struct job *job, const struct files *more);
+
 /* Tells the result what the job would run in. NULL on failure, and then the ending says why. */
 struct sandbox *sandbox_plan(struct backend *backend, const struct job *job);
 /* Once the job has all that it is given: sets the owner, the room and the limits. */

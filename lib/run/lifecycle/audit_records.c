@@ -31,6 +31,10 @@ bool record_start(struct run *run, struct error *err)
     put_strings(record, "waive", &request->waive);
     if (request->session)
         put_text(record, "session", request->session);
+    if (request->is_live)
+        put(record, "live", json_true());
+    if (request->from_session)
+        put_text(record, "from_session", request->from_session);
     put_text(record, "tier", tier_names[contract->tier]);
     limits_put(put_object(record, "limits"), &request->limits);
     put(record, "grants", json_incref(contract->grants));

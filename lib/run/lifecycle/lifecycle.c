@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "contract/seal/demands.h"
 #include "core/base/clock.h"
@@ -15,6 +16,7 @@
 #include "run/lifecycle/retention.h"
 #include "run/lifecycle/run.h"
 #include "run/lifecycle/step.h"
+#include "run/live/live.h"
 #include "run/network/access.h"
 #include "run/pool/warm_pool.h"
 #include "run/supervise/stdio_plan.h"
@@ -77,6 +79,15 @@ static bool is_wanted(struct run *run)
     return run->result.ending.reason == REASON_NONE;
 }
 
+static bool check_live(const struct job *job, struct error *err)
+{
+    if (!job->live)
+        return true;
+    const struct live_session session = {step_session(job), step_last_stored(job),
+                                         step_number(job)};
+    return live_check(job, &session, err);
+}
+
 static bool claim(struct run *run, struct error *err)
 {
     const struct lifecycle *lifecycle = run->lifecycle;
@@ -94,6 +105,7 @@ static bool claim(struct run *run, struct error *err)
     return err->reason == REASON_NONE &&
            step_open(&run->job, &lifecycle->state, lifecycle->backend->highest_tier, run->task,
                      err) &&
+           check_live(&run->job, err) &&
            run_record_claim(&lifecycle->state, &claim, &run->record, err);
 }
 
@@ -125,6 +137,12 @@ static int64_t queue_ms(const struct run *run)
     return MAX(steady_ms() - run->read_ms, unix_ms() - sent_ms);
 }
 
+static bool is_stream(int fd)
+{
+    struct stat info;
+    return fstat(fd, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISCHR(info.st_mode);
+}
+
 /* Makes nothing, so a contract that this host cannot serve is not used up. NULL on failure. */
 static struct sandbox *plan(struct run *run)
 {
@@ -133,9 +151,14 @@ static struct sandbox *plan(struct run *run)
     if (!stdio_plan(job, &run->lifecycle->relay, &run->result.ending))
         return NULL;
     struct sandbox *sandbox = sandbox_plan(run->lifecycle->backend, job);
-    if (sandbox)
-        runtime_hooks_provide(job, sandbox->arch);
-    return sandbox;
+    if (!sandbox)
+        return NULL;
+    runtime_hooks_provide(job, sandbox->arch);
+    if (!job->request.is_live || sandbox->backend->describe)
+        return sandbox;
+    if (job->resources.stdin_file.len == 0 && is_stream(run->lifecycle->relay.input))
+        job_warn(job, "a live step cannot read a pipe as its standard input; give it with --stdin");
+    return live_plan(sandbox, job, &run->lifecycle->holder_options);
 }
 
 /* A run that may get a warm sandbox lists its resources once it knows which they are. */
@@ -156,9 +179,17 @@ static void run_in_sandbox(struct run *run, struct sandbox *planned, struct stre
     struct sandbox *sandbox = supervise(planned, job, streams);
     const int64_t dead_ms = steady_ms();
     artifacts_gather(sandbox, job);
-    step_save(sandbox, job);
+    if (!job->live || (live_survives(job) && job->result->started_at_ms))
+        step_save(sandbox, job);
     sandbox_destroy(sandbox, job);
     run->result.timings.collect_ms += steady_ms() - dead_ms;
+}
+
+static bool open_live(struct job *job, struct error *err)
+{
+    struct files stored = {0};
+    return (!live_needs_sandbox(job) || step_stored_files(job, &stored, err)) &&
+           live_open(job, &stored, err);
 }
 
 /* From the start record to the end record. */
@@ -170,10 +201,13 @@ static void carry_out(struct run *run, struct sandbox *planned, struct streams *
     struct leases leases = {0};
     job->began_ms = steady_ms();
     if (step_begin(job, err) && install_packages(backend, job) && step_restore(job, err) &&
-        access_open(job, backend->highest_tier, &leases, err))
+        open_live(job, err) && access_open(job, backend->highest_tier, &leases, err))
         run_in_sandbox(run, planned, streams);
     access_close(job, &leases);
+    if (job->live)
+        live_release(job, live_survives(job) && step_stays_live(job), step_last_stored(job));
     run->result.is_cleanup_pending |= !step_end(job, &run->cleanup_err);
+    live_complete_result(job);
     artifacts_deliver(job);
     record_end(run);
 }

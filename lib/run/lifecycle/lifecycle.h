@@ -17,6 +17,7 @@ struct lifecycle {
     bool forwards;          /* a contract for a higher tier is passed on, not refused */
     struct relay relay;
     struct artifact_options artifacts;
+    struct strings holder_options; /* for the holder of a live session, to have the same back end */
 };
 
 struct answer {

@@ -41,8 +41,8 @@ static bool open_record(struct warm_sandbox *warm, struct error *err)
     struct ulid ulid;
     if (!ulid_make(&ulid, err))
         return false;
-    const char *id =
-        pool_printf(&warm->pool, "%s_%s", warm->spec.is_template ? "template" : "idle", ulid.text);
+    const char *prefix = warm->spec.is_template ? "template" : warm->spec.is_live ? "live" : "idle";
+    const char *id = pool_printf(&warm->pool, "%s_%s", prefix, ulid.text);
     const struct sha256 key = sha256_of(bytes_of(id));
     warm->result =
         result_new((struct identity){.execution_id = id, .tenant_id = warm->spec.tenant_id});
@@ -64,8 +64,8 @@ bool warm_sandbox_plan(struct warm_sandbox *warm, struct error *err)
     warm->sandbox = backend->plan(backend, &warm->pool, &warm->spec, err);
     if (!warm->sandbox)
         return false;
-    warm->sandbox->is_warm = true;
-    if (backend->classify)
+    warm->sandbox->is_warm = !warm->spec.is_live;
+    if (backend->classify && warm->sandbox->is_warm)
         backend->classify(warm->sandbox);
     return true;
 }
@@ -97,6 +97,13 @@ static bool audit(const struct warm_sandbox *warm, const char *event, struct pai
     return audit_append(warm->record.state, &record, 1, durability_for(warm->spec.risk), err);
 }
 
+bool warm_sandbox_set_idle(struct warm_sandbox *warm, struct error *err)
+{
+    warm->is_idle = audit(warm, "idle", (struct pair){"runtime", warm->sandbox->runtime}, err) &&
+                    run_record_set_idle(&warm->record, err);
+    return warm->is_idle;
+}
+
 static bool check_template(const struct sandbox *sandbox, struct error *err)
 {
     return !sandbox->template || sandbox->backend->check_template(sandbox->template, err);
@@ -116,11 +123,7 @@ bool warm_sandbox_advance(struct warm_sandbox *warm, int64_t *next_ms, struct er
     if (!check_template(sandbox, err) || !sandbox->backend->advance(sandbox, &seen, err))
         return false;
     *next_ms = MIN(seen.next_ms, steady_ms() + LOOK_MS);
-    if (warm->is_idle || !seen.is_ready)
-        return true;
-    warm->is_idle = audit(warm, "idle", (struct pair){"runtime", sandbox->runtime}, err) &&
-                    run_record_set_idle(&warm->record, err);
-    return warm->is_idle;
+    return warm->is_idle || !seen.is_ready || warm_sandbox_set_idle(warm, err);
 }
 
 static void release(void *warm)

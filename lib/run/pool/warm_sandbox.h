@@ -1,5 +1,5 @@
 /* A sandbox that is made before its contract comes. It is its own owner until then, with a record
- * for sbx-reap and its own lines in the audit log. */
+ * for sbx-reap and its own lines in the audit log. A template and a live sandbox stay their own. */
 #pragma once
 
 #include <pthread.h>
@@ -11,6 +11,7 @@ enum { WARM_SECONDS = 300 };
 /* A template does not hear of every change: not of a new mount, nor of another client's over NFS.
  */
 enum { TEMPLATE_SECONDS = 3600 };
+enum { LIVE_SECONDS = 24 * 3600 };
 
 struct warm_sandbox {
     const struct warm_pool_options *options;
@@ -32,6 +33,8 @@ struct warm_sandbox *warm_sandbox_new(const struct warm_pool_options *options,
                                       const struct sandbox_spec *spec);
 MUST_USE bool warm_sandbox_plan(struct warm_sandbox *warm, struct error *err);
 MUST_USE bool warm_sandbox_create(struct warm_sandbox *warm, struct error *err);
+/* Puts on record that it is ready. The next call does that by itself. */
+MUST_USE bool warm_sandbox_set_idle(struct warm_sandbox *warm, struct error *err);
 /* Once it is idle this never blocks. It fails with REASON_EXPIRED when its time is up. */
 MUST_USE bool warm_sandbox_advance(struct warm_sandbox *warm, int64_t *next_ms, struct error *err);
 

@@ -1,0 +1,170 @@
+#include "run/live/holder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/os/cancel.h"
+#include "core/os/fd.h"
+#include "run/job/ending.h"
+#include "run/live/holder_state.h"
+#include "run/session/live_socket.h"
+
+bool holder_detach(struct pool *pool, struct holder_message *setup, struct policy *policy,
+                   struct error *err)
+{
+    if (!is_packet_socket(HOLDER_RUNNER_FD) || !is_packet_socket(HOLDER_LISTENER_FD) ||
+        !holder_receive(pool, HOLDER_RUNNER_FD, setup) || setup->type != HOLDER_SETUP)
+        return fail(err, REASON_BAD_INPUT, "only a runner of this build gives --" HOLDER_OPTION);
+    const pid_t child = fork();
+    if (child > 0)
+        _exit(0);
+    (void)prctl(PR_SET_NAME, "sbx-holder", 0UL, 0UL, 0UL);
+    /* Listening again makes this process the one that a peer is told of. */
+    if (child < 0 || listen(HOLDER_LISTENER_FD, SOMAXCONN) != 0 ||
+        fcntl(HOLDER_RUNNER_FD, F_SETFD, FD_CLOEXEC) != 0 ||
+        fcntl(HOLDER_LISTENER_FD, F_SETFD, FD_CLOEXEC) != 0)
+        return fail_errno(err, REASON_ISOLATION, "cannot detach");
+    if (!policy_parse(pool, holder_bytes(pool, setup, TEXT_POLICY),
+                      pairs_get(&setup->texts, TEXT_POLICY_DIR), policy, err))
+        return false;
+    policy->path = pairs_get(&setup->texts, TEXT_POLICY_PATH);
+    return true;
+}
+
+static void end(struct holder *holder, const char *why)
+{
+    if (holder->farewell.reason == REASON_NONE)
+        error_set(&holder->farewell, REASON_SESSION, "%s", why);
+}
+
+static void hear_runner(struct holder *holder)
+{
+    char first;
+    if (recv(holder->runner, &first, 1, MSG_PEEK | MSG_DONTWAIT) == 0) {
+        fd_close(&holder->runner);
+        if (holder->is_lent || !holder->stored)
+            end(holder, "the runner of a step went away");
+        return;
+    }
+    AUTO_POOL struct pool pool = {0};
+    struct holder_message request;
+    if (holder_receive(&pool, holder->runner, &request))
+        holder_answer(holder, &pool, &request);
+}
+
+static void watch_sandbox(struct holder *holder, bool has_news)
+{
+    struct held_step *step = &holder->step;
+    bool has_ended = (has_news || steady_ms() >= holder->next_ms) && holder_observe(holder);
+    if (!step->is_running) {
+        if (holder->is_dead && !holder->is_lent)
+            end(holder, "its sandbox ended between steps");
+        return;
+    }
+    if (!holder->is_dead && steady_ms() >= step->deadline_ms) {
+        ending_by_limit(&step->job, LIMIT_WALL_CLOCK, steady_ms() - step->job.began_ms);
+        holder_kill_sandbox(holder);
+        has_ended = true;
+    }
+    const struct run_usage usage = step->result.usage;
+    if (has_ended)
+        holder_tell(holder, &(struct holder_message){HOLDER_ENDED});
+    else if (step->job.request.limits.of[LIMIT_CPU_TIME] && usage.cpu_ms > step->told_cpu_ms)
+        holder_tell(holder, &(struct holder_message){HOLDER_USAGE, .reply.usage = usage});
+    step->told_cpu_ms = usage.cpu_ms;
+}
+
+static int64_t next_deadline_ms(const struct holder *holder)
+{
+    if (holder->step.is_running && !holder->is_dead)
+        return MIN(holder->next_ms, holder->step.deadline_ms);
+    return MIN(holder->next_ms, holder->runner < 0 ? holder->idle_until_ms : INT64_MAX);
+}
+
+/* An idle holder does not wake up to look, so the kernel tells it of sbx-reap's mark. */
+static int watch_record(const struct holder *holder)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", holder->owned->record.fd);
+    AUTO_FD int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    return fd >= 0 && inotify_add_watch(fd, path, IN_ATTRIB) >= 0 ? fd_take(&fd) : -1;
+}
+
+static void serve(struct holder *holder)
+{
+    enum { SANDBOX, RUNNER, RECORD, LOOK_MS = 1000 };
+    AUTO_FD int record = watch_record(holder);
+    while (holder->farewell.reason == REASON_NONE) {
+        struct pollfd fds[] = {
+            [SANDBOX] = {holder->is_dead ? -1 : holder->owned->sandbox->events, POLLIN},
+            [RUNNER] = {holder->runner < 0 ? HOLDER_LISTENER_FD : holder->runner, POLLIN},
+            [RECORD] = {record, POLLIN},
+        };
+        const int64_t look_ms = record < 0 ? steady_ms() + LOOK_MS : INT64_MAX;
+        cancel_poll(fds, LEN(fds), poll_timeout_until(MIN(next_deadline_ms(holder), look_ms)));
+        if (fds[RECORD].revents)
+            (void)!read(record, (char[1024]){0}, 1024);
+        if (cancel_cause() || (!fds[RUNNER].revents && cancel_is_marked(holder->owned->record.fd)))
+            end(holder, "it was cancelled");
+        else if (fds[RUNNER].revents && holder->runner < 0)
+            holder->runner = accept4(HOLDER_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        else if (fds[RUNNER].revents)
+            hear_runner(holder);
+        else if (holder->runner < 0 && steady_ms() >= holder->idle_until_ms)
+            end(holder, "no step came within the policy's sessions.idle_timeout");
+        watch_sandbox(holder, fds[SANDBOX].revents);
+    }
+}
+
+/* The runner of a step says what became of the session, and sbx-reap if it removes it. */
+static void record_suspension(const struct holder *holder)
+{
+    struct session_view view;
+    struct error err;
+    if (!holder->stored || holder->runner >= 0 || holder->is_lent ||
+        !session_view(holder->pool, &holder->session, &view, &err) || !view.meta.name)
+        return;
+    json_auto_t *record =
+        session_audit_record(&holder->server_result, &view.meta, SESSION_SUSPENDED);
+    (void)!job_audit(&holder->server, &record, 1, &err);
+}
+
+void holder_serve(struct pool *pool, const struct holder_message *setup, struct backend *backend,
+                  const char *state_path)
+{
+    struct holder holder = {
+        .pool = pool,
+        .session_name = pairs_get(&setup->texts, TEXT_SESSION),
+        .kind = setup->step.kind,
+        .is_dead = true,
+        .runner = HOLDER_RUNNER_FD,
+        .idle_until_ms = INT64_MAX,
+    };
+    holder.owner = (struct warm_pool_options){backend, &holder.state};
+    if (cancel_install(-1, &holder.farewell) &&
+        state_open(pool, state_path, &holder.state, &holder.farewell)) {
+        holder.session = session_named(&holder.state, pairs_get(&setup->texts, TEXT_TENANT),
+                                       holder.session_name);
+        /* Its directory chose the runtime, and must not stay busy. */
+        if (holder_create_sandbox(&holder, setup) && chdir("/") == 0)
+            serve(&holder);
+        session_unlisten(&holder.session);
+    }
+    record_suspension(&holder);
+    if (holder.owned) {
+        holder_kill_sandbox(&holder);
+        warm_sandbox_destroy(holder.owned, holder.farewell.message);
+    }
+    if (holder.runner >= 0)
+        holder_tell(&holder,
+                    &(struct holder_message){HOLDER_REPLY, .reply.failure = holder.farewell});
+    pool_free(&holder.step.pool);
+    free(holder.stored);
+}

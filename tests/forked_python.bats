@@ -242,7 +242,13 @@ class Noisy:
         self.name = name
     def __del__(self, write=os.write):
         write(1, self.name)
-a, b, os.kept = Noisy(b"a"), Noisy(b"b"), Noisy(b"os")
+a, b = Noisy(b"a"), Noisy(b"b")
+## a finalizer that a module holds
+import os
+class Noisy:
+    def __del__(self, write=os.write):
+        write(1, b"freed")
+os.kept = Noisy()
 ## a finalizer after exit fails
 class Noisy:
     __slots__ = ()
@@ -262,6 +268,14 @@ def numbers():
         yield 1
     finally:
         print("finally")
+it = numbers()
+next(it)
+## a generator in a with
+import contextlib
+def numbers():
+    with contextlib.ExitStack() as stack:
+        stack.callback(print, "left")
+        yield 1
 it = numbers()
 next(it)
 ## a weak reference

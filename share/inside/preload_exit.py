@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 IS_COLLECTED = 1 << 14  # Py_TPFLAGS_HAVE_GC
 FRAMES = {"generator": "gi_frame", "coroutine": "cr_frame", "async_generator": "ag_frame"}
+SETUP_OPCODES = {121, 122, 143, 154}  # SETUP_EXCEPT, _FINALLY, _WITH and _ASYNC_WITH
 IN_MEMORY = (io.BytesIO, io.StringIO)
 FILES = (io.FileIO, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.TextIOWrapper)
 get_objects = gc.get_objects
@@ -39,6 +40,19 @@ def shows_resource_warnings() -> bool:
     return True
 
 
+def has_handler(code: "Any") -> bool:
+    """Whether a generator has a `try` or a `with`, which closing it could run."""
+    if sys.version_info < (3, 11):
+        return not SETUP_OPCODES.isdisjoint(code.co_code[::2])
+    numbers = [0]  # four to an entry, in six bits a byte
+    for byte in code.co_exceptiontable:
+        numbers[-1] = numbers[-1] << 6 | byte & 63
+        if not byte & 64:
+            numbers.append(0)
+    implicit_handlers = 1 if sys.version_info >= (3, 12) else 0
+    return len(set(numbers[2::4])) > implicit_handlers
+
+
 def has_effect(each: "Any") -> bool:
     kind = type(each)
     if kind in FILES:
@@ -48,7 +62,10 @@ def has_effect(each: "Any") -> bool:
             return False
         return each.writable() or shows_resource_warnings()
     if kind.__module__ == "builtins" and kind.__name__ in FRAMES:
-        return getattr(each, FRAMES[kind.__name__]) is not None
+        if getattr(each, FRAMES[kind.__name__]) is None:
+            return False
+        is_plain = kind.__name__ == "generator" and each.gi_yieldfrom is None
+        return not is_plain or has_handler(each.gi_code)
     if hasattr(kind, "__del__"):
         return kind not in IN_MEMORY
     if isinstance(each, type):  # the collector would not list its instances

@@ -1,4 +1,4 @@
-"""Notes what the start-up and the imports depended on, and tells whether a run would have given them
+"""Notes what the start-up and the imports depended on, and tells whether a run would give them
 the same. If so, it makes the interpreter that run's. lib/sandbox/jail/preload calls it.
 """
 
@@ -208,7 +208,8 @@ def after_imports(env: "list[bytes]", getenv_names: "bytes | None", has_imports:
         if getattr(getattr(sys.modules[name], "__spec__", None), "has_location", False):
             Start.finder.names.add(name.partition(".")[0])
     Start.absent_paths = paths_that_would_be_read()
-    Start.writable_path = [p for p in map(str, sys.path) if p != HOOKS_PATH and is_writable_place(p)]
+    search_path = [str(path) for path in sys.path if path != HOOKS_PATH]
+    Start.writable_path = list(filter(is_writable_place, search_path))
     Start.all_names = Start.finder.names | Start.modules | {"sitecustomize", "usercustomize"}
     for path in Start.writable_path:
         sys.path_importer_cache.pop(path, None)
@@ -297,7 +298,7 @@ def can_run(argv: "list[bytes]", env: "list[bytes]") -> bool:
         return False
     if any(map(os.isatty, range(3))) or any(os.access(path, 0) for path in Start.absent_paths):
         return False
-    directories = filter(os.path.exists, map(os.path.abspath, Start.writable_path))
+    directories = [path or "." for path in Start.writable_path if os.path.exists(path or ".")]
     if any(has_shadow(directory, Start.all_names) for directory in directories):
         return False
     if not Start.finder.names:
@@ -368,10 +369,11 @@ def become_program(argv: "list[bytes]", env: "list[bytes]") -> bytes:
 
 def rehearse() -> None:
     """Goes the way of a run, and changes nothing."""
-    script = os.fsencode(f"{HOOKS_PATH}/preload.py")
+    script = os.fsencode(os.path.dirname(os.__file__) + "/struct.py")  # any small file
     try:
-        can_run([*Start.command, script], Start.env)
+        can_run([*Start.command, b"-"], Start.env)
+        sets_variable_for_import(source_of(script) or b"")
+        has_shadow(WORKSPACE, Start.finder.names)
     except OSError:
         pass
     importers.SourceFileLoader("__main__", os.fsdecode(script))
-    os.fstat(0)

@@ -1,5 +1,5 @@
-"""Checks that the imports left nothing that a fork would lose or share, and gives each child its own
-copy of their files and descriptors. lib/sandbox/jail/preload/template.c calls it.
+"""Checks that the imports left nothing that a fork would lose or share, and gives each child its
+own copy of their files and descriptors. lib/sandbox/jail/preload/template.c calls it.
 """
 
 import _thread
@@ -100,7 +100,7 @@ def keep_files(directory: str) -> None:
             refuse(f"{path} in the workspace")
         size = status.st_size + sum(len(content) for _, _, content in kept_files)
         if size > KEPT_BYTES_MAX or len(kept_files) == KEPT_FILES_MAX:
-            refuse(f"more than {KEPT_BYTES_MAX >> 20} MiB or {KEPT_FILES_MAX} files, such as {path}")
+            refuse(f"more than {KEPT_BYTES_MAX >> 20} MiB or {KEPT_FILES_MAX} files, with {path}")
         if stat.S_ISDIR(status.st_mode):
             kept_files.append((path, status.st_mode, b""))
             keep_files(path)

@@ -70,6 +70,7 @@ static bool can_skip_teardown(void)
 static void thaw_heap(void)
 {
     Py_DecRef(PyObject_CallObject(unfreeze, NULL));
+    glue_release();
     PyErr_Clear();
 }
 

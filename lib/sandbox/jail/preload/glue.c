@@ -12,11 +12,17 @@ static const char *const sources[GLUE_END] = {[GLUE_PROGRAM] =
                                               [GLUE_RANDOM] =
 #include "inside_preload_random.py.inc"
                                                   ,
+                                              [GLUE_WARM_UP] =
+#include "inside_preload_warm_up.py.inc"
+                                                  ,
                                               [GLUE_TEMPLATE] =
 #include "inside_preload_template.py.inc"
                                                   , [GLUE_EXIT] =
 #include "inside_preload_exit.py.inc"
 };
+
+static PyObject *loaded[GLUE_END];
+static bool is_released;
 
 void preload_fail(const char *format, ...)
 {
@@ -76,9 +82,8 @@ static PyObject *load(const char *source)
 
 static PyObject *call(enum glue file, const char *function, const char *format, va_list values)
 {
-    static PyObject *loaded[GLUE_END];
     AUTO_OBJECT PyObject *arguments = Py_VaBuildValue(format, values);
-    if (!arguments)
+    if (!arguments || is_released)
         return NULL;
     if (!loaded[file])
         loaded[file] = load(sources[file]);
@@ -104,6 +109,13 @@ PyObject *glue_call(enum glue file, const char *function, const char *format, ..
         preload_fail_in_python(PyErr_ExceptionMatches(PyExc_SystemExit) ? NULL : "preload, in",
                                function);
     return result;
+}
+
+void glue_release(void)
+{
+    for (size_t i = 0; !is_released && i < GLUE_END; i++)
+        Py_DecRef(loaded[i]);
+    is_released = true;
 }
 
 PyObject *bytes_list(const char *const *items)

@@ -7,13 +7,15 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum glue { GLUE_PROGRAM, GLUE_RANDOM, GLUE_TEMPLATE, GLUE_EXIT, GLUE_END };
+enum glue { GLUE_PROGRAM, GLUE_RANDOM, GLUE_WARM_UP, GLUE_TEMPLATE, GLUE_EXIT, GLUE_END };
 
 /* Calls a function of a file, which is loaded at first use and is not in sys.modules. `format` is
  * Py_BuildValue's, for a tuple. Fails with an exception set. */
 PyObject *glue_try(enum glue file, const char *function, const char *format, ...);
 /* The same, but failure ends the process. The glue gives its own sentence in a SystemExit. */
 PyObject *glue_call(enum glue file, const char *function, const char *format, ...);
+/* Lets go of the modules that the glue imported. Every later call fails, with no exception. */
+void glue_release(void);
 PyObject *bytes_list(const char *const *items);
 /* As in sys.hexversion, less the last two bytes: 0x030b. */
 long python_version(void);

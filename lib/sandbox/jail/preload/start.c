@@ -38,6 +38,8 @@ static void preload(PyObject *capsule)
     const bool has_imports = PyList_Size(names) > 0;
     Py_DecRef(glue_call(GLUE_RANDOM, "watch_seeding", "()"));
     import_modules(names);
+    if (has_imports)
+        Py_DecRef(glue_call(GLUE_WARM_UP, "warm_up", "()"));
     Py_DecRef(glue_call(GLUE_RANDOM, "stop_watching", "()"));
     getenv_stop_recording();
     Py_DecRef(glue_call(GLUE_PROGRAM, "after_imports", "(NNi)",

@@ -24,7 +24,7 @@ class Frozen:
     # Their weak references have callbacks only to keep their own tables.
     packages: "set[str]"
     standard_streams: "dict[int, object]" = {}
-    register: "Callable[..., object] | None" = None
+    atexit: "Any"
     # Younger than the freeze. The collector stops listing it if the program freezes too.
     marker: "list[object]"
 
@@ -92,11 +92,10 @@ def freeze() -> "Callable[[], None]":
         Frozen.standard_streams.update({id(stream): stream, id(buffer): buffer})
     packages = {name.partition(".")[0] for name in sys.modules} - {"__main__", "builtins"}
     Frozen.packages = packages | {"weakref", "_weakrefset", "importlib", "logging"}
-    if sys.version_info >= (3, 10):  # before, each import of atexit had a list of its own
-        was_loaded = "atexit" in sys.modules
-        Frozen.register = __import__("atexit").register
-        if not was_loaded:
-            del sys.modules["atexit"]
+    was_loaded = "atexit" in sys.modules
+    Frozen.atexit = __import__("atexit")
+    if not was_loaded:
+        del sys.modules["atexit"]
     gc.unfreeze()
     gc.collect()
     try:
@@ -116,7 +115,8 @@ def status_of(request: SystemExit) -> "int | None":
 
 
 def keep_until_exit(capsule: object) -> None:
-    (Frozen.register or __import__("atexit").register)(type, capsule)
+    """Before 3.10, only the latest import of atexit counts."""
+    sys.modules.get("atexit", Frozen.atexit).register(type, capsule)
 
 
 def is_unbuffered(stream: "Any") -> bool:

@@ -125,7 +125,7 @@ static void note_system_exit(PyObject *exception)
     PyErr_Clear();
 }
 
-void exit_after_script(PyObject *globals)
+void exit_after_script(PyObject *module)
 {
     const bool is_system_exit = PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_SystemExit);
     const bool is_interrupted =
@@ -138,8 +138,11 @@ void exit_after_script(PyObject *globals)
     if (is_system_exit) {
         PyErr_NormalizeException(&type, &value, &traceback);
         note_system_exit(value);
-        Py_DecRef(globals);
     }
+    PyObject *globals = PyModule_GetDict(module);
+    if (!is_system_exit)
+        Py_IncRef(globals);
+    Py_DecRef(module);
     if (type) {
         PyErr_Restore(type, value, traceback);
         PyErr_Print(); /* it finalizes and exits at a SystemExit, also one from sys.excepthook */

@@ -35,8 +35,9 @@ void command_line_replace(const struct strings *argv, const struct strings *env)
 /* Takes all that exists out of the collector's sight, and so out of the program's exit. */
 void heap_freeze(void);
 void exit_rehearse(void);
-/* Ends the interpreter as Python does after a script. An exception may be pending. */
-_Noreturn void exit_after_script(PyObject *globals);
+/* Ends the interpreter as Python does after a script. An exception may be pending. It
+ * takes the reference. */
+_Noreturn void exit_after_script(PyObject *module);
 void run_rehearse(void);
 /* In a child, those that it had written in place of the imports. */
 void template_remove_files(void);

@@ -36,8 +36,9 @@ void preload_run(const struct strings *argv, const struct strings *env, void (*r
     FILE *file = fopen(path, "rbe");
     if (!file)
         preload_fail("cannot open %s: %s", path, strerror(errno));
-    PyObject *globals = PyModule_GetDict(PyImport_AddModule("__main__"));
-    Py_IncRef(globals); /* the program may take __main__ out of sys.modules */
+    /* The call that ran PRELOAD_SCRIPT holds a reference, and never returns. So that is ours. */
+    PyObject *module = PyImport_AddModule("__main__");
+    PyObject *globals = PyModule_GetDict(module);
     Py_DecRef(PyRun_FileExFlags(file, path, Py_file_input, globals, globals, 1, NULL));
-    exit_after_script(globals);
+    exit_after_script(module);
 }

@@ -28,10 +28,18 @@ static void import_modules(PyObject *names)
     }
 }
 
+/* By the function that runs the script, beside sys.modules and this call's arguments. */
+static bool is_main_held(void)
+{
+    AUTO_OBJECT PyObject *count = PyObject_CallFunction(PySys_GetObject("getrefcount"), "(O)",
+                                                        PyImport_AddModule("__main__"));
+    return count && PyLong_AsLong(count) >= 3;
+}
+
 static void preload(PyObject *capsule)
 {
     (void)capsule;
-    if (!Py_IsInitialized() || PyEval_GetFrame())
+    if (!Py_IsInitialized() || PyEval_GetFrame() || !is_main_held())
         preload_fail("cannot preload in this Python, which ends a script in an unknown way");
     PyObject *names = glue_call(GLUE_PROGRAM, "before_imports", "(NN)",
                                 bytes_list((const char *const *)first_env), getenv_names());

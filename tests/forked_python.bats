@@ -464,7 +464,7 @@ EOF
 
 @test "the runtime's own options are kept" {
     local options
-    for options in -I -S '-O, -X, dev'; do
+    for options in -I -S '-O, -W, always'; do
         use_python "${SBX_TEST_PYTHON:-/usr/bin/python3}, $options"
         compare --warm 1 <<'EOF'
 ## flags

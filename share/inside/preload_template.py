@@ -112,7 +112,15 @@ def keep_files(directory: str) -> None:
             refuse(f"the special file {path}")
 
 
+def check_allocator() -> None:
+    """There, any fork frees a lock with the wrong allocator as it exits, and crashes."""
+    is_debugging = sys.flags.dev_mode or "debug" in os.environ.get("PYTHONMALLOC", "")
+    if is_debugging and sys.version_info[:2] == (3, 8):
+        raise SystemExit("cannot fork Python 3.8 with -X dev or a debugging PYTHONMALLOC")
+
+
 def prepare_template(socket: int) -> None:
+    check_allocator()
     check_threads()
     check_children()
     check_timers()

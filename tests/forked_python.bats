@@ -563,6 +563,18 @@ EOF
     refused '' "the runtime's command is not CPython itself"
 }
 
+# start_runner SOURCE: it preloads that as package.part.
+start_runner() {
+    mkdir "$modules/package"
+    module package/__init__ </dev/null
+    module package/part <<<"$1"
+    mkfifo pipe
+    : >results
+    sbx-run --preload package.part <pipe >results 3>&- &
+    runner=$!
+    exec {requests}>pipe
+}
+
 has_answered() { (($(wc -l <results) >= $1)); }
 
 # forks_with VERSION: the next run is forked, and sees that.
@@ -574,15 +586,8 @@ forks_with() {
 }
 
 @test "a template is replaced when a file that it loaded changes, and not for a new __pycache__" {
-    mkdir "$modules/package"
-    module package/__init__ </dev/null
-    module package/part <<<'import os; VERSION = os.urandom(8).hex()'
-    mkfifo pipe
-    : >results
-    sbx-run --preload package.part <pipe >results 3>&- &
-    runner=$!
+    start_runner 'import os; VERSION = os.urandom(8).hex()'
     local first
-    exec {requests}>pipe
     forks_with none || true
     first=$(jq -r .stdout results)
     mkdir "$modules/package/__pycache__"
@@ -591,4 +596,15 @@ forks_with() {
     forks_with "$first"
     module package/part <<<'VERSION = "second"'
     eventually forks_with second
+}
+
+@test "a template is replaced when a file changed while it was importing" {
+    mkdir "$modules/flags"
+    start_runner "import os; VERSION = 'first'
+os.system('for _ in \$(seq 400); do [ -e $modules/flags/go ] || sleep 0.05; done')"
+    eventually pgrep -f "$modules/flags/go"
+    module package/part <<<'VERSION = "second"'
+    touch "$modules/flags/go"
+    eventually forks_with second
+    run ! grep -q '"stdout":"first' results
 }

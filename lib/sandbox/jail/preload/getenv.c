@@ -1,4 +1,5 @@
 /* Stands in for libc's getenv, to learn which variables the interpreter and its libraries read. */
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -6,21 +7,30 @@
 #include "sandbox/jail/preload/glue.h"
 
 static char names[64 * KIB];
-static size_t names_len; /* beyond the array once a name did not fit */
-static bool has_stopped;
+static size_t names_len;
+static pthread_mutex_t names_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool has_missed_one, has_stopped;
 
-/* Any thread may be here. Two that race can only record a name twice. */
+static bool add_once(const char *name, size_t len)
+{
+    for (size_t at = 0; at < names_len; at += strlen(names + at) + 1)
+        if (strcmp(names + at, name) == 0)
+            return true;
+    if (len >= sizeof names - names_len)
+        return false;
+    memcpy(names + names_len, name, len + 1);
+    names_len += len + 1;
+    return true;
+}
+
+/* It never waits, since the caller may be a signal handler or the child of a fork. */
 static void record(const char *name, size_t len)
 {
-    const size_t known = __atomic_load_n(&names_len, __ATOMIC_RELAXED);
-    if (known > sizeof names)
-        return;
-    for (size_t at = 0; at < known; at += strnlen(names + at, known - at) + 1)
-        if (len < known - at && memcmp(names + at, name, len + 1) == 0)
-            return;
-    const size_t at = __atomic_fetch_add(&names_len, len + 1, __ATOMIC_RELAXED);
-    if (at + len < sizeof names)
-        memcpy(names + at, name, len + 1);
+    const bool is_locked = pthread_mutex_trylock(&names_lock) == 0;
+    if (!is_locked || !add_once(name, len))
+        __atomic_store_n(&has_missed_one, true, __ATOMIC_RELAXED);
+    if (is_locked)
+        (void)pthread_mutex_unlock(&names_lock);
 }
 
 EXPORTED char *getenv(const char *name)
@@ -42,8 +52,12 @@ EXPORTED char *secure_getenv(const char *name)
 
 PyObject *getenv_names(void)
 {
-    const size_t len = __atomic_load_n(&names_len, __ATOMIC_RELAXED);
-    return len > sizeof names ? Py_BuildValue("") : PyBytes_FromStringAndSize(names, (ssize_t)len);
+    (void)pthread_mutex_lock(&names_lock);
+    const size_t len = names_len;
+    (void)pthread_mutex_unlock(&names_lock);
+    if (__atomic_load_n(&has_missed_one, __ATOMIC_RELAXED))
+        return Py_BuildValue("");
+    return PyBytes_FromStringAndSize(names, (ssize_t)len);
 }
 
 void getenv_stop_recording(void)

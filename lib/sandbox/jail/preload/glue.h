@@ -24,7 +24,7 @@ _Noreturn void preload_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Adds the pending exception to the sentence. */
 _Noreturn void preload_fail_in_python(const char *action, const char *subject);
 
-/* The names that getenv was asked for, each ended by a NUL, or None if there were too many. */
+/* The names that getenv was asked for, each ended by a NUL, or None if one was missed. */
 PyObject *getenv_names(void);
 void getenv_stop_recording(void);
 

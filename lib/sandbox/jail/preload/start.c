@@ -28,16 +28,26 @@ static void import_modules(PyObject *names)
     }
 }
 
+/* By the function that runs the script, beside sys.modules and this call's arguments. */
+static bool is_main_held(void)
+{
+    AUTO_OBJECT PyObject *count = PyObject_CallFunction(PySys_GetObject("getrefcount"), "(O)",
+                                                        PyImport_AddModule("__main__"));
+    return count && PyLong_AsLong(count) >= 3;
+}
+
 static void preload(PyObject *capsule)
 {
     (void)capsule;
-    if (!Py_IsInitialized() || PyEval_GetFrame())
+    if (!Py_IsInitialized() || PyEval_GetFrame() || !is_main_held())
         preload_fail("cannot preload in this Python, which ends a script in an unknown way");
     PyObject *names = glue_call(GLUE_PROGRAM, "before_imports", "(NN)",
                                 bytes_list((const char *const *)first_env), getenv_names());
     const bool has_imports = PyList_Size(names) > 0;
     Py_DecRef(glue_call(GLUE_RANDOM, "watch_seeding", "()"));
     import_modules(names);
+    if (has_imports)
+        Py_DecRef(glue_call(GLUE_WARM_UP, "warm_up", "()"));
     Py_DecRef(glue_call(GLUE_RANDOM, "stop_watching", "()"));
     getenv_stop_recording();
     Py_DecRef(glue_call(GLUE_PROGRAM, "after_imports", "(NNi)",

@@ -81,12 +81,22 @@ check_state() {
 
 @test "a state directory verifies, lists, is reaped and goes on" { in_each check_state; }
 
+renew_sessions() {
+    if grep -qa '^{"kind":"session","version":[12],"pack' state/sessions/*.stored; then
+        sed -i 's/"expires_at":"..../"expires_at":"2199/' state/sessions/*.stored
+    else
+        python3 "$SBX_TOP/tests/forge_session.py" '"expires_ms":.' '"expires_ms":4' state/sessions/*.stored
+    fi
+}
+
 check_session() {
     trust_anyone
-    sed -i '$s/"expires_at":"..../"expires_at":"2199/' state/sessions/*.stored
+    renew_sessions
     execute --tenant tenant-17 --session work -- cat link out/note.txt
     expect_lines kept kept
     expect '.session.steps == 2'
+    execute --tenant tenant-17 --session work -- cat link out/note.txt # now in this build's form
+    expect_lines kept kept
 }
 
 @test "a session resumes" { in_each check_session step.json; }
@@ -95,7 +105,7 @@ check_merge() {
     capture sbx-run dir_contract.json
     expect '.reason == "expired"'
     trust_anyone
-    sed -i '$s/"expires_at":"..../"expires_at":"2199/' state/sessions/*.stored
+    renew_sessions
     capture sbx-run < <(jq -c '{tenant_id, session, files, command: ["sh", "-c",
         "cat link updated; stat -c %a logs"]} | (.files[] | select(.path == "updated")) |=
         {path, source, content: "new\n"} | del(.files[].sha256, .files[].size)' dir_contract.json |

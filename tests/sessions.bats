@@ -43,18 +43,151 @@ start_long_step() {
     capture sbx-run "$contract"
     expect_refused "cannot resume with $(realpath python)"
     use_policy <<<'version: a'
-    step true
-    expect_refused "runtime for python"
-
     capture sbx-run "$contract"
     expect_lines good
 }
 
-@test "one run has a session at a time, and a killed runner leaves the last good state" {
+@test "each language's runtime is pinned at its first use" {
+    ln -s /usr/bin/python3 python
+    step 'echo good >state'
+    local other="runtimes: {python: {command: [$PWD/python]}}"
+    use_policy <<<"$other"
+    execute --session work -c 'print(open("state").read(), end="")'
+    expect_lines good
+    use_policy </dev/null
+    execute --session work -c pass
+    expect_refused "in the runtime $PWD/python, and cannot resume with /"
+    execute_shell --session work <<<'cat state'
+    expect_lines good
+    capture sbx-audit --sessions
+    expect '.language == "command" and (.runtimes | map(.language)) == ["command", "python", "shell"]'
+}
+
+# waiting_steps_are COUNT: by their locks, which lie far into the session's lock file.
+waiting_steps_are() {
+    local inode
+    inode=$(stat -c %i "$SBX_STATE_DIR"/sessions/*.lock)
+    [[ $(grep -cE "OFDLCK.*:$inode [1-9][0-9]{3,} " /proc/locks) == $(($1 + 1)) ]]
+}
+
+# queue_step WORD [ARGUMENT]...: a runner of its own, which writes to WORD.out.
+queue_step() {
+    sbx-contract --session work "${@:2}" -- bash -c "echo $1 >>order" >"$1.json"
+    background sbx-run "$1.json" >"$1.out"
+}
+
+@test "runners get a session in the order in which they came, and a stopped one holds up nobody" {
+    start_long_step
+    local word count=0 runners=()
+    for word in one stopped two three four; do
+        queue_step "$word"
+        runners+=("$pid")
+        eventually waiting_steps_are $((++count))
+    done
+    kill -STOP "${runners[1]}"
+    sbx-reap --quiet --cancel long
+    wait "${runners[0]}" "${runners[2]}" "${runners[3]}" "${runners[4]}"
+    kill -CONT "${runners[1]}"
+    wait "${runners[1]}"
+    step 'xargs <order'
+    expect_lines "one two three four stopped"
+}
+
+@test "a step that waits can be cancelled or expire, holds no job slot, and keeps its contract" {
+    use_policy <<<'tenants: {default: {max_concurrent: 2}}'
+    start_long_step
+    step true --ttl 1s
+    expect '.reason == "expired" and (.message | contains("in use by long"))'
+
+    sbx-contract --session work -- echo waited >waiting.json
+    sbx-contract -- echo passed >other.json
+    background sbx-run -j 1 waiting.json other.json >both.out
+    eventually has_text both.out passed
+    kill -TERM "$pid"
+    finish
+    read_results both.out
+    expect_all 'map(.status) == ["succeeded", "cancelled"] and
+        (.[1].message | contains("while it waited for its session"))'
+
+    sbx-reap --quiet --cancel long
+    capture sbx-run waiting.json
+    expect_lines waited
+}
+
+@test "a step that changes nothing rewrites only the head, and syncs nothing" {
+    command -v strace >/dev/null || unavailable "strace is not installed"
+    mkdir r && echo host >r/given
+    step 'head -c 3M /dev/urandom >large' --dir r
+    local stored=("$SBX_STATE_DIR"/sessions/*.stored)
+    syncs_in() {
+        seal --session work --dir r -- bash -c "$1"
+        ASAN_OPTIONS=detect_leaks=0 strace -qqo trace -e fsync,fdatasync sbx-run "$contract" >stdout
+        grep -c sync trace
+    }
+    cp "${stored[0]}" before
+    [[ $(syncs_in 'cksum large given') == 0 ]]
+    cmp --ignore-initial 512 before "${stored[0]}"
+    capture sbx-audit --sessions
+    expect '.steps == 2'
+
+    [[ $(syncs_in 'echo new >small') == 2 ]]
+    (($(stat -c %s "${stored[0]}") < $(stat -c %s before) + 4096))
+}
+
+@test "what a killed runner appended and did not commit does no harm, and sbx-reap removes it" {
+    step 'echo good >state'
+    local stored=("$SBX_STATE_DIR"/sessions/*.stored)
+    cp "${stored[0]}" whole
+    start_long_step
+    stop "$pid"
+    eventually no_process_is_left
+    head -c 100000 /dev/urandom | tee tail >>"${stored[0]}"
+    sbx-reap --quiet
+    cmp whole "${stored[0]}"
+
+    cat tail >>"${stored[0]}"
+    step 'cat state; echo more >new'
+    expect_lines good
+    step 'cat new'
+    expect_lines more
+    (($(stat -c %s "${stored[0]}") < 10000))
+}
+
+@test "a run starts from a session while a step has it, but not from one that is unknown or expired" {
     step 'echo good >state'
     start_long_step
-    step true
-    expect_refused "in use by long"
+    execute --from-session work -- cat state
+    expect_lines good
+    execute --from-session work --tenant other -- cat state
+    expect_refused "tenant other has stored no step"
+    execute --from-session missing -- true
+    expect_refused "session missing"
+
+    use_policy <<<'sessions: {ttl: 1ms}'
+    step true --session brief
+    execute --from-session brief -- true
+    expect_refused "it expired at"
+    sbx-reap --quiet
+    execute --from-session brief -- true
+    expect_refused "it expired at"
+}
+
+@test "runs that start from a session see whole steps, while its file is appended to and rewritten" {
+    local write='head -c 600K /dev/urandom >data; cksum <data >sum' i
+    step "$write"
+    for i in {1..20}; do sbx-contract --session work -- bash -c "$write"; done >steps.jsonl
+    for i in {1..20}; do
+        sbx-contract --from-session work -- bash -c 'cksum <data | cmp - sum'
+    done >runs.jsonl
+    background sbx-run steps.jsonl >steps.out
+    capture sbx-run -j 2 runs.jsonl
+    expect_all 'length == 20 and all(.status == "succeeded")'
+    wait "$pid"
+}
+
+@test "a step keeps its session from sbx-reap, and a killed runner leaves the last good state" {
+    step 'echo good >state'
+    start_long_step
     step true --tenant other
     expect '.session.saved'
     capture sbx-audit --sessions --tenant default
@@ -239,7 +372,7 @@ risk: {critical: {tier: local}}"
 @test "a stored session that is damaged, misplaced or of a later form is refused, and left alone" {
     step 'echo good >state' --tenant other
     mv "$SBX_STATE_DIR"/sessions/*.stored others
-    step 'echo good >state'
+    execute_shell --session work <<<'echo go""od >state'
     local stored=("$SBX_STATE_DIR"/sessions/*.stored) edit cause
     cp "${stored[0]}" whole
     while IFS='|' read -r edit cause; do
@@ -251,9 +384,12 @@ risk: {critical: {tier: local}}"
 sed s/good/evil/|damaged
 head -c 100|damaged
 head -c 0|damaged
-sed s/"sealed_at"/"sealed_by"/|damaged
+sed s/"steps":1/"steps":2/|damaged
+sed s/"language"/"languagE"/|damaged
+sed s/"path":"main.sh"/"path":"main.sx"/|damaged
+sed 4,+1s/state/stale/|damaged
 head -c -1|damaged
-sed 1s/"version":2/"version":3/|a later sbx
+sed 1s/"version":3/"version":4/|a later sbx
 ROWS
     cp others "${stored[0]}"
     step true
@@ -287,26 +423,20 @@ ROWS
     done
 }
 
-@test "a pack that could not be made again, or only with directories that it does not count, is refused" {
+@test "an index that could not be made again, or only with directories that it does not count, is refused" {
     step 'mkdir dir1; echo good >dir1/state; ln -s text link'
     local stored=("$SBX_STATE_DIR"/sessions/*.stored)
     cp "${stored[0]}" whole
     forge() {
-        python3 - "$@" >"${stored[0]}" <<'PYTHON'
-import hashlib, json, sys
-whole = open("whole", "rb").read()
-pack = whole[80:][:json.loads(whole[:80])["pack_bytes"]]
-forged = pack.replace(*(text.encode().replace(b"0", b"\0") for text in sys.argv[1:]))
-old, new = (hashlib.sha256(one).hexdigest().encode() for one in (pack, forged))
-sys.stdout.buffer.write(whole.replace(pack, forged).replace(old, new))
-PYTHON
+        cp whole "${stored[0]}"
+        python3 "$SBX_TOP/tests/forge_session.py" "$@" "${stored[0]}"
     }
     forge dir1/state dir2/state && step true
     expect_refused damaged
-    forge text 0ext && step true
+    forge text '\0ext' && step true
     expect_refused damaged
-    forge good fine && step 'cat dir1/state'
-    expect_lines fine
+    forge dir1/state dir1/stale && step 'cat dir1/stale'
+    expect_lines good
 }
 
 @test "a host's directory that is shown in the workspace is never exported, and rules out a session" {

@@ -63,6 +63,53 @@ SH
         [[false, false], [false, false], [true, true]] and all(.status == "succeeded")'
 }
 
+@test "steps that are sent together run in order, and other work passes them" {
+    local count=40 i
+    is_local || count=4
+    for ((i = 1; i <= count; i++)); do
+        sbx-contract --session work --id "step$i" -- sh -c "echo $i >>order; sleep $((i == 1))"
+    done >contracts.jsonl
+    sbx-contract --id other -- true >>contracts.jsonl
+    capture "$SBX_RUNNER" -j 2 contracts.jsonl
+    expect '.status == "succeeded"'
+    expect_all --argjson count "$count" 'map(.session.steps // empty) == [range(1; $count + 1)] and
+        .[-1].execution_id != "other"'
+    execute --session work -- cat order
+    expect_lines "$(seq "$count")"
+}
+
+@test "Python, the shell and commands mix in one session" {
+    execute --session work -c 'open("note", "w").write("python\n")'
+    step <<<'echo shell >>note'
+    execute --session work -- cat note
+    expect_lines python shell
+}
+
+@test "a change that keeps a file's size and time is stored" {
+    step <<<'echo one | tee same mapped >/dev/null; touch -d @1000000000 same'
+    execute --session work -c 'import mmap, os
+open("same", "w").write("two\n"); os.utime("same", (1e9, 1e9))
+with open("mapped", "r+b") as file, mmap.mmap(file.fileno(), 0) as data: data[0] -= 32'
+    execute --session work -- cat same mapped
+    expect_lines two One
+}
+
+@test "runs start from a session's files after the step before them, and change nothing there" {
+    local i
+    {
+        sbx-contract --session work -- sh -c 'sleep 0.2; echo built >program'
+        for i in 1 2 3; do
+            sbx-contract --from-session work -- sh -c "cat program; echo $i >program; echo $i >out/$i"
+        done
+    } >contracts.jsonl
+    capture "$SBX_RUNNER" -j 3 --keep-order contracts.jsonl
+    expect_all '.[1:] | all(.stdout == "built\n" and (.session | .resumed and (.saved | not) and
+        .steps == 1)) and map(.artifacts[0].path) == ["out/1", "out/2", "out/3"]'
+    execute --session work -- sh -c 'cat program; ls out'
+    expect_lines built
+    expect '.session.steps == 2'
+}
+
 # in_dir SCRIPT [ARGUMENT]...
 in_dir() { execute --session work --dir r "${@:2}" -- bash -c "$1"; }
 

@@ -34,6 +34,7 @@ enum family {
     PODS_IDLE,
     SANDBOXES_IDLE,
     TEMPLATES_LIVE,
+    SESSIONS_LIVE,
     FAMILY_COUNT,
 };
 
@@ -66,6 +67,7 @@ static const struct {
     [PODS_IDLE] = {"pods_idle", NULL, "Warm pods that wait for a run."},
     [SANDBOXES_IDLE] = {"sandboxes_idle", NULL, "Warm local sandboxes that wait for a run."},
     [TEMPLATES_LIVE] = {"templates_live", NULL, "Templates that local sandboxes are made from."},
+    [SESSIONS_LIVE] = {"sessions_live", NULL, "Sessions that have a live sandbox."},
 };
 
 enum phase { QUEUE, START, RUN, SCAN, CLEANUP_LAG, PHASE_COUNT };
@@ -252,6 +254,8 @@ static enum family gauge_of(const struct run_entry *run)
         return RUNS_ORPHANED;
     if (!run->is_warm)
         return RUNS_LIVE;
+    if (run->execution_id && starts_with(run->execution_id, "live_"))
+        return SESSIONS_LIVE;
     if (is_same_text(run->tool, "sbx-pod"))
         return PODS_IDLE;
     return run->execution_id && starts_with(run->execution_id, "template_") ? TEMPLATES_LIVE

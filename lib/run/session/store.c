@@ -152,10 +152,15 @@ struct session_metadata session_view_metadata(const struct session_view *view)
 /* A step that waits locks one byte from here on, at an offset that tells when it came. */
 enum { TICKETS_AT = 16 };
 
-static bool has_tickets(int lock, int64_t before)
+/* Of others, with numbers from `first` to before `end`. It stops at `most`. */
+static int64_t count_tickets(int lock, int64_t first, int64_t end, int64_t most)
 {
-    struct flock found = {.l_type = F_WRLCK, .l_start = TICKETS_AT, .l_len = before - TICKETS_AT};
-    return fcntl(lock, F_OFD_GETLK, &found) == 0 && found.l_type != F_UNLCK;
+    struct flock found = {.l_type = F_WRLCK, .l_start = first, .l_len = end - first};
+    if (most == 0 || first >= end || fcntl(lock, F_OFD_GETLK, &found) != 0 ||
+        found.l_type == F_UNLCK)
+        return 0;
+    const int64_t count = 1 + count_tickets(lock, first, found.l_start, most - 1);
+    return count + count_tickets(lock, MAX(found.l_start, first) + 1, end, most - count);
 }
 
 /* A new sandbox may still hold a copy of the descriptor. */
@@ -201,18 +206,20 @@ static bool draw_ticket(const struct session *session, struct session_ticket *ti
     return false;
 }
 
-/* A runner that is stopped while it waits must not hold up those behind it. */
+/* A runner that is stopped while it waits must not hold up the rest. So while the lock lies free,
+ * a step passes one of those ahead in each period, which keeps the others in order. */
 static bool is_next(struct session_ticket *ticket)
 {
-    enum { OVERTAKE_AFTER_MS = 2000 };
-    if (!has_tickets(ticket->fd, ticket->number))
-        return true;
+    enum { PERIOD_MS = 1000 };
+    const int64_t now_ms = steady_ms();
     if (holder_of(ticket->fd))
         ticket->free_since_ms = 0;
     else if (!ticket->free_since_ms)
-        ticket->free_since_ms = steady_ms();
+        ticket->free_since_ms = now_ms;
+    const int64_t passed = ticket->free_since_ms ? (now_ms - ticket->free_since_ms) / PERIOD_MS : 0;
+    const int64_t ahead = count_tickets(ticket->fd, TICKETS_AT, ticket->number, passed + 1);
     errno = EAGAIN;
-    return ticket->free_since_ms && steady_ms() - ticket->free_since_ms >= OVERTAKE_AFTER_MS;
+    return ahead <= passed;
 }
 
 bool session_lock_in_turn(struct session *session, struct session_ticket *ticket)
@@ -255,7 +262,7 @@ void session_unlock(struct session *session)
     struct stat info;
     if (session->lock >= 0 && fstat(session->lock, &info) == 0 && info.st_size == 0 &&
         faccessat(session->state->fd, name_of(session, SESSION_STORED).text, F_OK, 0) != 0 &&
-        errno == ENOENT && !has_tickets(session->lock, INT64_MAX))
+        errno == ENOENT && count_tickets(session->lock, TICKETS_AT, INT64_MAX, 1) == 0)
         (void)!session_remove(session, SESSION_LOCK);
     unlock_and_close(&session->lock);
 }

@@ -55,7 +55,7 @@ enum session_user { USER_REAPER = 1, USER_STEP };
 struct session_ticket {
     int fd;
     int64_t number;
-    int64_t free_since_ms; /* when it first saw that nobody ahead takes the free lock, or 0 */
+    int64_t free_since_ms; /* since when it has seen the lock free, or 0 */
 };
 
 /* Both are false with errno: EAGAIN if another has the session. The first is for a step, which

@@ -8,8 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/base/path.h"
 #include "core/os/fd.h"
 #include "sandbox/workspace/archive.h"
+#include "sandbox/workspace/entry.h"
 #include "sandbox/workspace/watches.h"
 
 /* What is past these bounds is not followed, or has no hash. */
@@ -152,18 +154,6 @@ static void gather_doubts(struct change_tracker *tracker, bool has_run)
     tracker->doubts_all = tracker->doubts_link = false;
 }
 
-/* The program's files are this user's, so a mode cannot hide one. */
-static int open_file(int dir, const char *name, mode_t mode)
-{
-    const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    int fd = openat(dir, name, flags);
-    if (fd >= 0 || errno != EACCES || fchmodat(dir, name, (mode & ALLPERMS) | S_IRUSR, 0) != 0)
-        return fd;
-    fd = openat(dir, name, flags);
-    (void)!fchmodat(dir, name, mode & ALLPERMS, 0);
-    return fd;
-}
-
 /* The kernel grants no read lease on a file that is open for writing, or mapped so. If the lease
  * were broken meanwhile, its usual signal would end this process. */
 static bool may_have_writer(int fd)
@@ -210,9 +200,9 @@ static bool examine(struct change_tracker *tracker, struct tracked_file *file, i
                     const char *name, const struct stat *info)
 {
     const bool is_only_opened = file->doubt == DOUBT_OPENED && has_status(file, info);
-    AUTO_FD int fd = open_file(dir, name, info->st_mode);
     struct stat opened;
-    if (fd < 0 || fstat(fd, &opened) != 0)
+    AUTO_FD int fd = entry_open_file(dir, name, info->st_mode, &opened);
+    if (fd < 0)
         return false;
     note_status(file, &opened);
     file->has_writer = may_have_writer(fd);
@@ -246,18 +236,23 @@ bool change_tracker_is_unchanged(struct change_tracker *tracker, int dir, const 
     return file && refresh(tracker, file, dir, name, info) && !file->differs;
 }
 
+static bool is_untouched(struct change_tracker *tracker, const struct tracked_file *file)
+{
+    AUTO_FD int dir = entry_open_parent(tracker->workspace, file->path);
+    const char *name = path_basename(file->path);
+    struct stat info;
+    return dir >= 0 && fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+           has_status(file, &info) &&
+           change_tracker_is_unchanged(tracker, dir, name, file->path, &info);
+}
+
 /* No name has changed, so each file is still at its path. */
 static void settle_doubts(struct change_tracker *tracker)
 {
     bool has_writer = false;
     for (size_t i = 0; i < tracker->marked.count && !tracker->has_changes; i++) {
         const struct tracked_file *file = &tracker->marked.items[i];
-        struct stat info;
-        if (file->doubt && S_ISREG(file->type) &&
-            (fstatat(tracker->workspace, file->path, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
-             !has_status(file, &info) ||
-             !change_tracker_is_unchanged(tracker, tracker->workspace, file->path, file->path,
-                                          &info)))
+        if (file->doubt && S_ISREG(file->type) && !is_untouched(tracker, file))
             tracker->has_changes = true;
         has_writer |= file->has_writer;
     }
@@ -336,8 +331,7 @@ static void mark_dir(struct marking *marking, int parent, const char *name, cons
                      mode_t mode)
 {
     const mode_t needed = S_IRUSR | S_IXUSR;
-    const bool is_unlocked =
-        (mode & needed) != needed && fchmodat(parent, name, mode | needed, 0) == 0;
+    const bool is_unlocked = (mode & needed) != needed && entry_chmod(parent, name, mode | needed);
     AUTO_DIR DIR *dir = dir_open_at(parent, name);
     if (dir) {
         watches_add(&marking->next.pool, &marking->tracker->watches, dirfd(dir), path);
@@ -346,7 +340,7 @@ static void mark_dir(struct marking *marking, int parent, const char *name, cons
         marking->next.is_whole = false;
     }
     if (is_unlocked)
-        (void)!fchmodat(parent, name, mode, 0);
+        entry_chmod(parent, name, mode);
 }
 
 void change_tracker_mark(struct change_tracker *tracker)

@@ -10,6 +10,7 @@
 
 #include "core/base/clock.h"
 #include "core/os/fd.h"
+#include "sandbox/workspace/entry.h"
 
 #define NAME_BYTES_MAX ((size_t)(16 * MIB))
 enum { MATCHING_SECONDS_MAX = 5 }; /* a request's globs can take a second for one name */
@@ -123,7 +124,7 @@ static void leave(struct export_walk *walk)
 {
     struct export_level *level = &walk->levels[--walk->depth];
     if (level->is_unlocked) /* back, for the next export */
-        (void)!fchmodat(level[-1].fd, current_name(&level[-1]), level->mode, 0);
+        entry_chmod(level[-1].fd, current_name(&level[-1]), level->mode);
     walk->name_bytes -= bytes_held(level);
     level_free(level);
 }
@@ -199,11 +200,10 @@ static enum withheld open_entry(struct export_walk *walk, int dir, const char *n
     if (entry->kind == ENTRY_LINK)
         return readlinkat(dir, name, text, PATH_MAX - 1) == entry->size ? WITHHELD_NOT
                                                                         : WITHHELD_UNREADABLE;
-    /* The program's files are this user's, so a mode cannot hide one. */
-    const mode_t needed = entry->kind == ENTRY_DIR ? S_IRUSR | S_IXUSR : S_IRUSR;
-    const bool is_changed =
-        (entry->mode & needed) != needed && fchmodat(dir, name, entry->mode | needed, 0) == 0;
     if (entry->kind == ENTRY_DIR) {
+        const mode_t needed = S_IRUSR | S_IXUSR;
+        const bool is_changed =
+            (entry->mode & needed) != needed && entry_chmod(dir, name, entry->mode | needed);
         const enum withheld cause = enter(walk, dir, name);
         if (!cause) {
             walk->levels[walk->depth - 1].is_unlocked = is_changed;
@@ -212,9 +212,7 @@ static enum withheld open_entry(struct export_walk *walk, int dir, const char *n
         return cause;
     }
     fd_close(&walk->file);
-    walk->file = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (is_changed) /* back, for its other names and for the next export */
-        (void)!fchmod(walk->file, entry->mode);
+    walk->file = entry_open_file(dir, name, entry->mode, &(struct stat){0});
     walk->file_left = walk->file < 0 ? 0 : entry->size;
     return walk->file < 0 ? WITHHELD_UNREADABLE : WITHHELD_NOT;
 }

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
     from importlib.machinery import ModuleSpec
     from types import CodeType, TracebackType
-    from typing import Any, Callable
+    from typing import Any, Callable, TypeVar
+
+    T = TypeVar("T")
 else:
     import _signal as signal
 
@@ -36,13 +38,17 @@ if sys.path[:1] == [""]:
 LIBRARY_PATH = [each for each in sys.path if not (each + "/").startswith(WORKSPACE + "/")]
 
 
-def import_library(name: str) -> "Any":
-    """Even where the workspace has a module of that name, or of one that it imports."""
+def without_workspace(action: "Callable[[], T]") -> "T":
+    """So that what the driver imports is the library's, though a step has a file of that name."""
     path, sys.path = sys.path, LIBRARY_PATH
     try:
-        return __import__(name)
+        return action()
     finally:
         sys.path = path
+
+
+def import_library(name: str) -> "Any":
+    return without_workspace(lambda: __import__(name))
 
 
 class ImportWatcher:
@@ -142,9 +148,9 @@ class Streams:
 
     def flush(self) -> None:
         for name, ours in self.outputs.items():
-            for stream in getattr(sys, name, None), ours:
+            for stream in getattr(sys, name, ours), ours:
                 try:
-                    stream.flush()  # type: ignore[union-attr]
+                    stream.flush()
                 except Exception:
                     pass
 
@@ -160,7 +166,8 @@ class Streams:
             if not is_open(self.outputs[name]):
                 errors = self.errors if fd == 1 else "backslashreplace"
                 file: "Any" = io.FileIO(fd, "w", closefd=False)
-                self.outputs[name] = io.TextIOWrapper(file, self.encoding, errors, write_through=True)
+                stream = io.TextIOWrapper(file, self.encoding, errors, write_through=True)
+                self.outputs[name] = stream
             vars(sys).update({name: self.outputs[name], f"__{name}__": self.outputs[name]})
 
 
@@ -186,8 +193,8 @@ def format_exception(error: BaseException) -> str:
             pending += each.__cause__, each.__context__
             if isinstance(each, getattr(builtins, "BaseExceptionGroup", ())):
                 pending += vars(builtins)["BaseExceptionGroup"].exceptions.__get__(each)
-    traceback = import_library("traceback")
-    return "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    formatter = import_library("traceback").format_exception
+    return "".join(without_workspace(lambda: formatter(type(error), error, error.__traceback__)))
 
 
 def message_of(error: BaseException) -> str:
@@ -238,7 +245,7 @@ class Step:
 def ends_in_semicolon(source: bytes, statement: "Any") -> bool:
     if b";" not in source or not hasattr(statement, "end_lineno"):
         return False
-    line = source.splitlines()[statement.end_lineno - 1]
+    line: bytes = source.splitlines()[statement.end_lineno - 1]
     return line[statement.end_col_offset :].lstrip().startswith(b";")
 
 
@@ -261,7 +268,7 @@ class Driver:
         watcher = ImportWatcher(
             {
                 "linecache": lambda module: self.publish_sources(*self.sources),
-                "matplotlib.figure": lambda module: self.load_rich().watch_savefig(module),
+                "matplotlib.figure": self.watch_savefig,
             }
         )
         sys.meta_path.insert(0, watcher)
@@ -285,6 +292,9 @@ class Driver:
             self.rich = module
         return self.rich
 
+    def watch_savefig(self, module: object) -> None:
+        self.load_rich().watch_savefig(module)
+
     def display(self, *values: object, **options: object) -> None:
         """Prints each value, or saves it in out/ if it is an image or HTML."""
         for value in values:
@@ -293,7 +303,7 @@ class Driver:
     def enter_script(self, step: Step) -> "tuple[str, bytes]":
         """Sets what Python sets for a script, and returns the step's file name and source."""
         path = os.path.join(WORKSPACE, step.entrypoint or step.name)
-        sys.argv = [path if step.entrypoint else step.name, *step.args]
+        sys.argv = [step.entrypoint or step.name, *step.args]
         self.namespace["__file__"] = path
         if not step.entrypoint:  # or multiprocessing would try to run that file
             del self.namespace["__file__"]
@@ -328,7 +338,8 @@ class Driver:
         asyncio = import_library("asyncio")
         if self.loop is None or self.loop.is_closed():
             self.loop = asyncio.new_event_loop()
-        asyncio.set_event_loop(self.loop)
+        loop: "Any" = self.loop
+        asyncio.set_event_loop(loop)
 
         async def settle() -> "tuple[object, BaseException | None]":
             try:
@@ -336,18 +347,18 @@ class Driver:
             except BaseException as error:
                 return None, error
 
-        task = self.loop.create_task(settle())
+        task = loop.create_task(settle())
         stop = None
         try:
-            self.loop.run_until_complete(task)
+            loop.run_until_complete(task)
         except BaseException as error:  # an interrupt, or sys.exit in another task
             stop = error
         if stop and task.cancel():
-            self.loop.run_until_complete(asyncio.wait([task]))
+            loop.run_until_complete(asyncio.wait([task]))
         value, failure = (None, None) if task.cancelled() else task.result()
         if stop:  # shown where the step was waiting, and not in the loop
-            failure = stop.with_traceback(failure and failure.__traceback__)
-        if failure:
+            failure = stop.with_traceback(failure.__traceback__ if failure else None)
+        if failure is not None:
             raise failure
         return value
 
@@ -405,7 +416,7 @@ class Driver:
         if self.rich and is_driver:
             is_wanted = not isinstance(error, KeyboardInterrupt)
             late_error = self.attempt(lambda: self.rich.close_figures(is_wanted))
-            error = error or late_error
+            error = late_error if error is None else error
         self.streams.restore()
         try:
             if error is not None:

@@ -5,6 +5,9 @@
 # A shell cannot go on after `exit`, `set -e` or `set -u` has stopped it. So its EXIT trap ends the
 # step, and hands the variables, the functions and the next step to a new shell in the same process.
 
+# The options of the shell's own command hold for each step, and a step's own end with it.
+_sbx_options=${_sbx_options-$-}
+set +euvx
 _sbx_source=$_SBX_DRIVER
 _sbx_newline='
 '
@@ -42,12 +45,15 @@ _sbx_receive() {
 }
 
 _sbx_on_interrupt='_sbx_was_signalled=1; case ${_sbx_is_running-} in 1) command exit 130; esac'
-_sbx_stop='{ _sbx_status=$? _sbx_is_running=; command set +euvx; } 2>/dev/null'
+_sbx_stop='{ _sbx_status=$? _sbx_is_running=; command set +aeuvx; } 2>/dev/null'
 
 _sbx_begin() {
     _sbx_request='' _sbx_exit_trap=''
     BASH_ARGV0=${_sbx_entrypoint:-$_sbx_name}
     [ -z "$_sbx_entrypoint" ] || _sbx_code='. "/workspace/$_sbx_entrypoint"'
+    for _sbx_word in e u v x; do
+        case $_sbx_options in *$_sbx_word*) _sbx_code="set -$_sbx_word; $_sbx_code" ;; esac
+    done
     _sbx_is_running=1
     command printf '\7\0\0\0\0\0\0\0' >&"$_sbx_socket"
 }
@@ -96,13 +102,14 @@ if [ -n "${BASH_VERSION-}" ]; then
     eval 'trap() { { local -; set +x; } 2>/dev/null; _sbx_trap "$@"; }'
 
     _sbx_print_state() {
-        local IFS=$'\n' _sbx_word
+        builtin declare -p IFS
+        builtin unset IFS
         builtin printf 'cd -- %q 2>/dev/null\n' "$PWD"
         for _sbx_word in $(builtin compgen -v); do
             case $_sbx_word in
             BASH_ENV | BASH_XTRACEFD) ;;
-            BASH | BASH_* | BASHOPTS | BASHPID | COMP_WORDBREAKS | DIRSTACK | EPOCH*TIME | \
-                EPOCHSECONDS | EUID | FUNCNAME | GROUPS | HISTCMD | IFS | LINENO | PIPESTATUS | \
+            BASH | BASH_* | BASHOPTS | BASHPID | COMP_WORDBREAKS | DIRSTACK | EPOCHREALTIME | \
+                EPOCHSECONDS | EUID | FUNCNAME | GROUPS | HISTCMD | LINENO | PIPESTATUS | \
                 PPID | RANDOM | SHELLOPTS | SRANDOM | UID | _ | _sbx_word) continue ;;
             esac
             builtin declare -p "$_sbx_word"
@@ -110,6 +117,7 @@ if [ -n "${BASH_VERSION-}" ]; then
         builtin shopt -p extglob # which the functions may need to be parsed
         builtin declare -f
         builtin shopt -p
+        builtin set +o
         builtin alias -p
     }
 

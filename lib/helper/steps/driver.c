@@ -13,11 +13,12 @@
 /* A driver comes in a variable, which needs no room on the disk and does not show in ps(1). */
 #define SOURCE "_SBX_DRIVER"
 
-static const char *const loaders[STEP_COMMAND][2] = {
+static const char *const loaders[STEP_COMMAND][3] = {
     [STEP_PYTHON] = {"-c", "exec(compile(__import__('os').environ['" SOURCE
                            "'].split('\\f')[0], '_sbx_live', 'exec'), {'__name__': '_sbx_live'})"},
-    [STEP_JAVASCRIPT] = {"-e", "require('vm').compileFunction(process.env." SOURCE
-                               ", ['require'], {filename: '_sbx_live'})(require)"},
+    [STEP_JAVASCRIPT] = {"--expose-internals", "-e",
+                         "require('vm').compileFunction(process.env." SOURCE
+                         ", ['require'], {filename: '_sbx_live'})(require)"},
     [STEP_SHELL] = {"-c", "eval \"$" SOURCE "\"; eval \"$_sbx_loop\""},
 };
 
@@ -71,7 +72,7 @@ bool driver_start(struct driver *driver, const struct step_request *request, con
     AUTO_POOL struct pool pool = {0};
     struct strings argv = strings_copy(&pool, &request->interpreter);
     struct strings env = strings_copy(&pool, &request->env);
-    for (size_t i = 0; i < LEN(*loaders); i++)
+    for (size_t i = 0; i < LEN(*loaders) && loaders[request->run.language][i]; i++)
         strings_add(&pool, &argv, loaders[request->run.language][i]);
     strings_add(&pool, &env, pool_printf(&pool, SOURCE "=%s", buf_text(&driver->source)));
     const pid_t pid = process_start(&(struct launch){&argv, &env, stdio, far}, failure);
@@ -115,7 +116,7 @@ static void put(struct driver *driver, const struct step_request *request,
     if (request->run.language == STEP_SHELL)
         put_shell_command(&driver->link.outbox, type, text);
     else
-        step_put_text(&driver->link, type, 0, text);
+        step_put_text(&driver->link, type, type == DRIVER_RUN && driver->was_interrupted, text);
 }
 
 static bool has_name_of(const struct strings *env, const char *variable)

@@ -11,7 +11,7 @@ enum driver_frame_type {
     DRIVER_ARGUMENT,
     DRIVER_ENTRYPOINT,
     DRIVER_CODE, /* in pieces */
-    DRIVER_RUN,  /* the name of inline code */
+    DRIVER_RUN,  /* the name of inline code; on channel 1 if the last step was interrupted */
 
     /* From the driver. */
     DRIVER_BEGUN,  /* from here on SIGINT interrupts the step, and after DRIVER_ENDED is ignored */
@@ -31,6 +31,7 @@ struct step_request {
 struct driver {
     pid_t pid; /* 0: there is none */
     bool has_existed;
+    bool was_interrupted; /* in its last step */
     struct link link;
     struct pool pool;
     struct strings command;

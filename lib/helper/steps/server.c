@@ -20,6 +20,9 @@
  * the step and may be waiting for. */
 enum { COMMAND_GRACE_MS = 200, CHILDREN_GRACE_MS = 500 };
 
+/* Node's watchdog drops a signal that comes as it changes over, so that is sent again. */
+enum { NODE_REPEAT_MS = 50 };
+
 enum stage { RECEIVING, AWAITING_DRIVER, RUNNING, DRAINING };
 
 struct step {
@@ -35,7 +38,8 @@ struct step {
     struct pids earlier;
     bool has_begun;
     bool has_report[REPORT_COUNT];
-    int64_t kill_at_ms; /* 0: never */
+    int64_t kill_at_ms;
+    int64_t repeat_at_ms;
     struct step_done done;
 };
 
@@ -111,13 +115,16 @@ static void start_step(struct server *server)
         return;
     }
     step->stage = RUNNING;
+    step->kill_at_ms = step->repeat_at_ms = INT64_MAX;
     step_put_plain(&server->link, STEP_FRAME_STARTED);
 }
 
 static void end_step(struct server *server, int wait_status)
 {
     struct step *step = &server->step;
-    if (step->done.was_interrupted && !step->driver && step->kill_at_ms)
+    if (step->driver)
+        step->driver->was_interrupted = step->done.was_interrupted;
+    else if (step->kill_at_ms < INT64_MAX)
         (void)kill(-step->pid, SIGKILL);
     step->done.wait_status = wait_status;
     step->stage = DRAINING;
@@ -130,6 +137,8 @@ static void send_interrupt(struct step *step)
     (void)kill(step->driver ? step->pid : -step->pid, SIGINT);
     if (step->driver)
         processes_signal_new(step->pid, &step->earlier, SIGINT);
+    if (step->request.run.language == STEP_JAVASCRIPT)
+        step->repeat_at_ms = steady_ms() + NODE_REPEAT_MS;
 }
 
 static void interrupt(struct step *step)
@@ -142,11 +151,15 @@ static void interrupt(struct step *step)
         send_interrupt(step);
 }
 
-static void kill_if_due(struct step *step)
+static void signal_if_due(struct step *step)
 {
-    if (step->stage != RUNNING || !step->kill_at_ms || steady_ms() < step->kill_at_ms)
+    if (steady_ms() >= step->repeat_at_ms) {
+        step->repeat_at_ms = steady_ms() + NODE_REPEAT_MS;
+        (void)kill(step->pid, SIGINT);
+    }
+    if (steady_ms() < step->kill_at_ms)
         return;
-    step->kill_at_ms = 0;
+    step->kill_at_ms = INT64_MAX;
     if (step->driver)
         processes_signal_new(step->pid, &step->earlier, SIGKILL);
     else
@@ -343,8 +356,8 @@ static void await_news(const struct server *server, struct pollfd fds[WATCHED_CO
     fds[DRIVER] = (struct pollfd){-1};
     if (driver && !driver->is_closed && !driver->is_garbled)
         fds[DRIVER] = (struct pollfd){driver->from, driver->outbox.len ? POLLIN | POLLOUT : POLLIN};
-    (void)poll(fds, WATCHED_COUNT,
-               is_running && step->kill_at_ms ? poll_timeout_until(step->kill_at_ms) : -1);
+    const int64_t due_ms = is_running ? MIN(step->kill_at_ms, step->repeat_at_ms) : INT64_MAX;
+    (void)poll(fds, WATCHED_COUNT, due_ms < INT64_MAX ? poll_timeout_until(due_ms) : -1);
 }
 
 static void advance_step(struct server *server, const struct pollfd fds[WATCHED_COUNT])
@@ -358,7 +371,8 @@ static void advance_step(struct server *server, const struct pollfd fds[WATCHED_
     }
     if (fds[CHILDREN].revents)
         reap(server);
-    kill_if_due(&server->step);
+    if (server->step.stage == RUNNING)
+        signal_if_due(&server->step);
     if (server->step.stage == DRAINING && stdio_drain(&server->streams, &server->link))
         answer_done(server);
 }

@@ -24,8 +24,9 @@ static const char python_driver[] =
     ;
 
 static const char javascript_driver[] =
-#include "inside_live.js.inc"
 #include "inside_live_syntax.js.inc"
+    "\n"
+#include "inside_live.js.inc"
     ;
 
 static const char shell_driver[] =

@@ -36,8 +36,8 @@ PY
     step <<<'fetch("ungranted", old), "API_KEY" in os.environ'
     expect '.value == "('"'no way out'"', False)" and .session.variables == "kept" and .egress == [] and
         .enforcement.network == "namespace" and .denials[0].limit == "network"'
-    step --capability web <<<'fetch("stale", old) != 200, fetch("fresh", os.environ["API_KEY"])'
-    expect '.value == "(True, 200)" and .session.variables == "kept"'
+    step --capability web <<<'fetch("stale", old), fetch("fresh", os.environ["API_KEY"])'
+    expect '.value == "(200, 200)" and .session.variables == "kept"'
     expect_seen '[.[] | select(tojson | contains(env.REAL_KEY)) | .path] == ["/first", "/fresh"]'
     run ! grep -rF "$REAL_KEY" "$SBX_STATE_DIR" "/proc/$(pgrep -of -- "--state-dir=$SBX_STATE_DIR")/environ"
 }

@@ -99,6 +99,7 @@ man/sbx-contract.5: JSON Lines, environment variables, timeout, LLM, tool call, 
 man/sbx-environment.7: environment variable, virtualenv, venv, conda, heap, Chromium
 man/sbx-host.7: requirements, dependencies, rootless, Docker, Podman, systemd, AppArmor
 man/sbx-lint.1: static analyzer, false positive, suppress, subprocess, SARIF, CRLF
+man/sbx-live.7: stateful, notebook, kernel, OOM, interrupted, background
 man/sbx-mcp.1: MCP, LLM, code interpreter, notebook, prompt injection, timeout
 man/sbx-network.7: SSRF, DLP, PII, environment variable, allowlist, firewall, internet, DNS, TLS
 man/sbx-network.7: API key, exfiltration, metadata, PyPI, npm
@@ -109,6 +110,7 @@ man/sbx-reap.1: garbage collector, cron, cancel, RBAC, timeout
 man/sbx-run.1: OOM, environment variable, timeout, throttled, disk full, parallel, exit code
 man/sbx-security.7: threat model, OOM, SSRF, DLP, RBAC, sandbox escape, syscalls, authentication
 man/sbx-sessions.7: persistent, conflict
+man/sbx-warm.7: latency, pool, preload, fork, cold
 TABLE
 }
 

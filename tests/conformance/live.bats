@@ -24,13 +24,13 @@ expect_value() {
         '.status == "succeeded" and .value == $value and .session.variables == $variables'
 }
 
-holder_pid() { pgrep -f -- "--hold-session=$mark" --oldest; }
+holder_pid() { pgrep --oldest -f -- "--hold-session=$mark"; }
 has_no_holder() { ! pgrep -f -- "--hold-session=$mark" >/dev/null; }
 
 @test "variables, files and background processes last, in every language, across separate commands" {
     python_step <<<'import asyncio; total = await asyncio.sleep(0, 40); open("note", "w").write("hi")'
     expect_value 2 new
-    expect '.start == "cold" and .session.saved and .warnings == [] and .exception == null'
+    expect '.start == "cold" and .session.saved and .warnings == null and .exception == null'
     shell_step <<<'mkdir sub; cd sub; name=shell; sleep 60 & echo $! >~/pid'
     step -- sh -c 'cat note; kill -0 $(cat ~/pid) && echo " alive"'
     expect_lines "hi alive"

@@ -52,6 +52,21 @@ static int print_manifests(const struct policy *policy, const char *namespace)
     return EXIT_USAGE;
 }
 
+/* So that the holder of a live session talks to the same cluster. */
+static struct strings holder_options(struct pool *pool, const struct kube_options *kube)
+{
+    const struct pair options[] = {{"--kubeconfig", kube->kubeconfig},
+                                   {"--context", kube->context},
+                                   {"--namespace", kube->namespace}};
+    struct strings words = {0};
+    for (size_t i = 0; i < LEN(options); i++)
+        if (options[i].value) {
+            strings_add(pool, &words, options[i].name);
+            strings_add(pool, &words, options[i].value);
+        }
+    return words;
+}
+
 int main(int argc, char *argv[])
 {
     static struct pool pool;
@@ -80,6 +95,7 @@ int main(int argc, char *argv[])
     if (mode.prints_manifests)
         return print_manifests(&runner.policy, kube.namespace);
 
+    runner.holder_options = holder_options(&pool, &kube);
     const struct pod_options pod = {kube, mode.is_dry_run,
                                     isatty(STDERR_FILENO) && !mode.checks ? tool_say : NULL};
     CLEANUP(pod_close) struct pod_backend backend;

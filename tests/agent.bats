@@ -8,8 +8,9 @@ load helpers
 contain() {
     printf '%s\n' bwrap --unshare-all --as-pid-1 --die-with-parent --uid 1234 --ro-bind /usr /usr \
         --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev \
-        --ro-bind "$SBX_BUILD/libexec/sbx-agent-$1" /agent --tmpfs /workspace --tmpfs /tmp \
-        --tmpfs /home/sandbox --ro-bind-try "$PWD/modules" /modules --remount-ro / "${@:2}"
+        --ro-bind "$SBX_BUILD/libexec/sbx-agent-$1" /agent --size $((16 << 20)) --tmpfs /workspace \
+        --tmpfs /tmp --tmpfs /home/sandbox \
+        --ro-bind-try "$PWD/modules" /modules --remount-ro / "${@:2}"
 }
 
 play() { capture /usr/bin/python3 "$SBX_TOP/tests/agent_driver.py" "$@"; }
@@ -33,7 +34,9 @@ drive_to_end() {
     "${words[@]}" 3>&- </dev/null &
     container=$!
     eventually has_started $container
-    play nsenter --target "$(<server)" --user --pid --mount --net --preserve-credentials /agent relay
+    # A shell forks the relay, since nsenter would stop for good when a freeze stops its child.
+    play nsenter --target "$(<server)" --user --pid --mount --net --preserve-credentials --no-fork \
+        /usr/bin/bash -c '/agent relay; exit'
     output=${output%$'\n'exit *} # the relay's, which the server's own may cut short
     wait $container
 }
@@ -248,4 +251,122 @@ fail_to_preload() { drive_to_end < <(preloading "$1" <<<"$2" && echo await unloa
     drive "$NATIVE" < <(cat script - <<<$'await done\nargument true\npreload 1\nawait end')
     expect_heard hello 'done' "exit 4"
     expect_stderr "out of place"
+}
+
+# drive_live < SCRIPT: in place of the step server, a Python answers each line with its value or its
+# error. The script begins with that frozen, and "step [LIMIT]... | LINE" is a whole step. What the
+# start printed is left out, as is each "done".
+drive_live() {
+    cat >server.py <<'EOF'
+import ctypes, os, socket, subprocess, sys, threading, time
+def write(path, size):
+    with open(path, "wb") as file:
+        return file.write(bytes(size))
+def spin(seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        pass
+def sleepers(count):
+    return len([subprocess.Popen(["sleep", "20"]) for _ in range(count)])
+def continue_every(milliseconds):
+    libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
+    libc.timer_create(1, (ctypes.c_int * 16)(0, 0, 18), ctypes.byref(timer))
+    return libc.timer_settime(timer, 0, (ctypes.c_long * 4)(*[0, milliseconds * 10**6] * 2), None)
+for line in sys.stdin:
+    try:
+        answer = eval(line)
+    except OSError as error:
+        answer = error.strerror
+    os.write(1, b"%s\n" % str(answer).encode())
+EOF
+    {
+        printf '%s\n' 'await hello' "copy /tmp/server.py $PWD/server.py" 'argument python3' \
+            'argument /tmp/server.py' live 'input 0' 'await data' finish 'await idle' mark
+        sed -E 's/^step (.*)\| (.*)/begin \1\ninput \2\nawait data\nfinish\nawait idle/'
+    } >script
+    drive_to_end <script
+    [[ $output == $'hello\nstarted\ndata 0\nidle 1\n'* ]] || show_captured
+    output=$(sed '1,4d; /^done$/d' <<<"$output")
+}
+
+@test "a live program keeps its state, does not run between steps, and each has its own usage" {
+    drive_live <<'EOF'
+step | (kept := bytearray(b"x") * (40 << 20), spin(0.5))[1]
+usage
+step | (threading.Thread(target=spin, args=[20]).start(), before := time.process_time())[0]
+held
+sleep 0.8
+step | len(kept) >> 20, time.process_time() - before < 0.2
+usage
+EOF
+    local expected=$'^data None\nidle 0\nusage ([0-9]+) [0-9]+\ndata None\nidle 0\nheld [45][0-9] 0 1\n'
+    expected+=$'data \\(40, True\\)\nidle 0\nusage ([0-9]+) '
+    [[ $output =~ $expected ]] || show_captured
+    ((BASH_REMATCH[2] < BASH_REMATCH[1]))
+}
+
+@test "a live program that wakes itself between steps is ended" {
+    drive_live <<<$'step | threading.Thread(target=spin, args=[20]).start() or continue_every(300)\nawait end'
+    expect_heard "data 0" "idle 0" "end 11"
+}
+
+@test "between steps an export has only what changed since the mark" {
+    drive_live <<'EOF'
+step | write("a", 1) + write("b", 1)
+export
+mark
+step | write("b", 2)
+export
+mark
+step | 1
+EOF
+    expect_heard "data 2" "idle 1" "archive a b" "data 2" "idle 1" "archive b" "data 1" "idle 0"
+}
+
+@test "padding holds a step to a smaller workspace, and gives way for the next" {
+    drive_live <<EOF
+step disk_padding=$((15 << 20)) | write("a", 2 << 20)
+held
+step | write("a", 2 << 20)
+EOF
+    [[ $output == $'data No space left on device\nidle 1\nheld '*$' 1 0\ndata 2097152\nidle 1' ]] || show_captured
+}
+
+@test "a step has IP sockets only with a network, and its connections and listeners end with it" {
+    drive_live <<'EOF'
+step | socket.socket()
+listen 3128
+step has_ip=1 | (kept := socket.create_connection(("127.0.0.1", 3128)), spare := socket.socket(), time.sleep(0.2))[2]
+step | kept.recv(1), spare.connect_ex(("127.0.0.1", 3128)), kept.close()
+step | socket.socket()
+listen 3128
+step has_ip=1 | (socket.create_connection(("127.0.0.1", 3128)), time.sleep(0.2))[1]
+step has_ip=1 | socket.socket(type=socket.SOCK_SEQPACKET)
+EOF
+    expect_heard "data Permission denied" "idle 0" open "data None" "idle 0" "data (b'', 111, None)" "idle 0" \
+        "data Permission denied" "idle 0" open "data None" "idle 0" "data Permission denied" "idle 0"
+}
+
+@test "a step whose proxy's port is taken ends the pod, and says so" {
+    drive_live <<<$'step has_ip=1 | (kept := socket.create_server(("", 3128)), 1)[1]\nlisten 3128\nbegin\nawait end'
+    expect_heard "data 1" "idle 0" "failed listen for the proxy" "end 10"
+}
+
+@test "a step is held to its own deadline, CPU rate, processes and files" {
+    drive_live <<<$'step run_ms=5000 | 1\nbegin run_ms=200\nawait end'
+    expect_heard "data 1" "idle 0" "end 3"
+    drive_live <<<$'step cpu_millis=100 | spin(1)\nusage'
+    (($(awk '/^usage/ { print $2 }' <<<"$output") < 300))
+    drive_live <<<$'step pids=3 | sleepers(3)\nbegin pids=3\ninput sleepers(1)\nawait end'
+    [[ $output == $'data 3\nidle 0\n'*"end 7" ]] || show_captured
+    drive_live <<<$'step files=1 | write("a", 0)\nstep files=1 | write("b", 0)\nstep files=1 | write("c", 0) + write("d", 0)'
+    [[ $output == $'data 0\nidle 1\ndata 0\nidle 1\n'*"end 6" ]] || show_captured
+}
+
+@test "a step that begins within another, or an export within one, ends the agent" {
+    for frame in begin export; do
+        drive "$NATIVE" <<<$'await hello\nargument cat\nlive\nawait started\n'"$frame"$'\nawait end'
+        expect_heard hello started "exit 4"
+        expect_stderr "out of place"
+    done
 }

@@ -24,6 +24,9 @@ static void check(const struct agent_connection *connection, enum connection_sta
     require(connection->input.unacknowledged >= 0 &&
             connection->input.unacknowledged <= FLOW_WINDOW_BYTES);
     require(connection->usage.cpu_ms >= 0 && connection->usage.memory_peak_bytes >= 0);
+    require(connection->steps.unanswered >= 0);
+    require(connection->steps.phase == STEP_PHASE_AWAKE || !connection->tunnel.is_open);
+    require(connection->steps.idle.disk_bytes >= 0 && connection->steps.idle.memory_bytes >= 0);
     require(connection->end.cause < CAUSE_COUNT && connection->hello.memory_cgroup <= 2);
 }
 
@@ -75,6 +78,7 @@ static bool export(struct agent_connection *connection, struct feed *feed, bool 
     int64_t room = 64;
     struct archive_reader reader = {&request, {take_entry, take_content, take_entry, &room}};
     struct download download = download_new(&connection->link, &reader);
+    download.live = connection->stage == STAGE_RUNNING ? connection : NULL;
     while (!download.stream_end) {
         feed_piece(feed);
         (void)download_advance(&download);
@@ -82,6 +86,24 @@ static bool export(struct agent_connection *connection, struct feed *feed, bool 
     require(download.stream_end != STREAM_ENDED || reader.is_done ||
             download.err.reason != REASON_NONE);
     return download.stream_end == STREAM_ENDED;
+}
+
+/* A step ends once it has reported any usage, and the next begins as soon as it can. */
+static void take_steps(struct agent_connection *connection, struct feed *feed, int epoll)
+{
+    if (connection->steps.phase == STEP_PHASE_AWAKE && connection->usage.pids_peak)
+        connection_end_step(connection);
+    if (connection->steps.phase != STEP_PHASE_IDLE)
+        return;
+    if (connection->steps.idle.has_changes) {
+        if (!export(connection, feed, false))
+            connection_conclude(connection, STREAM_CUT);
+        if (connection->stage == STAGE_OVER)
+            return;
+        connection_mark_stored(connection);
+    }
+    connection->tunnel = (struct tunnel){true, epoll, serve};
+    connection_begin_step(connection, &(struct wire_step){0});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
@@ -102,6 +124,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
         connection_new((const int[]){open("/dev/zero", O_RDONLY | O_CLOEXEC), dup(nowhere), -1});
     connection_connect(&connection, from);
     connection.link.to = nowhere;
+    connection.steps.patience_ms = WIRE_IDLE_SILENCE_MS;
     connection.tunnel = (struct tunnel){true, epoll, serve};
 
     while (connection.stage != STAGE_OVER) {
@@ -109,6 +132,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
         const enum connection_stage before = connection.stage;
         (void)connection_advance(&connection);
         check(&connection, before);
+        if (connection.stage == STAGE_RUNNING && data[0] < 4)
+            take_steps(&connection, &feed, epoll);
         if (connection.stage == STAGE_GREETED) {
             if (data[0] % 2 == 0 && data[0] > 127)
                 connection_preload(&connection, &program);

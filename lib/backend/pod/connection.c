@@ -119,7 +119,7 @@ static void send_program(struct agent_connection *connection)
         }
 }
 
-static void conclude(struct agent_connection *connection, enum stream_end stream_end)
+void connection_conclude(struct agent_connection *connection, enum stream_end stream_end)
 {
     if (connection->stage != STAGE_OVER)
         connection->stream_end = stream_end;
@@ -137,12 +137,17 @@ static bool take_hello(struct agent_connection *connection, struct frame *frame)
     return true;
 }
 
-static void conclude_with_failure(struct agent_connection *connection, struct bytes text)
+static void keep_failure_text(struct agent_connection *connection, struct bytes text)
 {
     const size_t len = MIN(text.len, sizeof connection->failure_text - 1);
     *(char *)mempcpy(connection->failure_text, text.data, len) = '\0';
+}
+
+static void conclude_with_failure(struct agent_connection *connection, struct bytes text)
+{
+    keep_failure_text(connection, text);
     connection->may_have_run = false;
-    conclude(connection, STREAM_FAILED);
+    connection_conclude(connection, STREAM_FAILED);
 }
 
 static bool take_failure(struct agent_connection *connection, struct frame *frame)
@@ -150,7 +155,10 @@ static bool take_failure(struct agent_connection *connection, struct frame *fram
     if (!frame_take(frame, NUMBERS(&connection->failure)) ||
         connection->failure.error > WIRE_ERRNO_MAX)
         return false;
-    conclude_with_failure(connection, frame->payload);
+    if (connection->stage == STAGE_RUNNING) /* of a step, and FRAME_END follows */
+        keep_failure_text(connection, frame->payload);
+    else
+        conclude_with_failure(connection, frame->payload);
     return true;
 }
 
@@ -180,14 +188,71 @@ static bool take_end(struct agent_connection *connection, struct frame *frame)
         !is_wait_status(end.wait_status))
         return false;
     connection->end = end;
-    conclude(connection, STREAM_ENDED);
+    connection_conclude(connection, STREAM_ENDED);
+    return true;
+}
+
+static void set_pace(struct agent_connection *connection)
+{
+    const struct connection_steps *steps = &connection->steps;
+    const bool is_attentive = steps->phase == STEP_PHASE_AWAKE && steps->unanswered == 0;
+    connection->link.heartbeat_ms =
+        steps->phase == STEP_PHASE_IDLE ? WIRE_IDLE_HEARTBEAT_MS : WIRE_HEARTBEAT_MS;
+    connection->link.silence_ms = is_attentive ? WIRE_SILENCE_MS : steps->patience_ms;
+}
+
+static void send_for_steps(struct agent_connection *connection, enum frame_type type,
+                           const void *numbers, size_t size)
+{
+    link_put(&connection->link, type, 0, numbers, size, (struct bytes){0});
+    (void)link_write(&connection->link);
+    set_pace(connection);
+}
+
+void connection_begin_step(struct agent_connection *connection, const struct wire_step *step)
+{
+    connection->steps.phase = STEP_PHASE_AWAKE;
+    connection->steps.unanswered++;
+    connection->usage = (struct wire_usage){0};
+    connection->program.limits.pids = step->pids;
+    send_for_steps(connection, FRAME_BEGIN_STEP, NUMBERS(step));
+}
+
+void connection_end_step(struct agent_connection *connection)
+{
+    tunnel_free(&connection->tunnel);
+    connection->steps.phase = STEP_PHASE_ENDING;
+    send_for_steps(connection, FRAME_END_STEP, NULL, 0);
+}
+
+void connection_mark_stored(struct agent_connection *connection)
+{
+    connection->steps.unanswered++;
+    send_for_steps(connection, FRAME_MARK, NULL, 0);
+}
+
+static bool take_for_steps(struct agent_connection *connection, struct frame *frame)
+{
+    struct connection_steps *steps = &connection->steps;
+    if (frame->type == FRAME_FAILED)
+        return steps->unanswered > 0 && take_failure(connection, frame);
+    if (frame->type == FRAME_DONE && steps->unanswered > 0)
+        steps->unanswered--;
+    else if (frame->type == FRAME_IDLE && steps->phase == STEP_PHASE_ENDING &&
+             steps->unanswered == 0 && frame_take(frame, NUMBERS(&steps->idle)))
+        steps->phase = STEP_PHASE_IDLE;
+    else
+        return false;
+    set_pace(connection);
     return true;
 }
 
 static bool take_while_running(struct agent_connection *connection, struct frame *frame)
 {
+    /* Those that were on their way as a step ended lead nowhere. */
     if (is_for_tunnel(frame))
-        return tunnel_take(&connection->tunnel, frame);
+        return connection->steps.phase == STEP_PHASE_ENDING ||
+               tunnel_take(&connection->tunnel, frame);
     switch (frame->type) {
     case FRAME_DATA:
     case FRAME_CLOSE:
@@ -199,7 +264,7 @@ static bool take_while_running(struct agent_connection *connection, struct frame
     case FRAME_END:
         return take_end(connection, frame);
     default:
-        return false;
+        return take_for_steps(connection, frame);
     }
 }
 
@@ -217,12 +282,12 @@ static bool take(struct agent_connection *connection, struct frame *frame)
         connection->preload = PRELOAD_ANSWERED;
         return true;
     }
-    if (connection->stage == STAGE_RUNNING)
-        return take_while_running(connection, frame);
     if (frame->type == FRAME_PROBED && connection->probe == PROBE_ASKED) {
         connection->probe = PROBE_ANSWERED;
         return frame_take(frame, NUMBERS(&connection->probe_error));
     }
+    if (connection->stage == STAGE_RUNNING)
+        return take_while_running(connection, frame);
     if (frame->type == FRAME_FAILED)
         return take_failure(connection, frame);
     if (frame->type == FRAME_PRELOAD_FAILED)
@@ -231,6 +296,12 @@ static bool take(struct agent_connection *connection, struct frame *frame)
         return false;
     connection->stage = STAGE_RUNNING;
     return true;
+}
+
+void connection_take(struct agent_connection *connection, struct frame *frame)
+{
+    if (!take(connection, frame))
+        connection_conclude(connection, STREAM_GARBLED);
 }
 
 enum stream_end link_trouble(const struct link *link)
@@ -245,12 +316,11 @@ static bool listen_to_agent(struct agent_connection *connection)
     struct link *link = &connection->link;
     const bool has_read = link_read(link);
     for (struct frame frame; connection->stage != STAGE_OVER && link_next(link, &frame);)
-        if (!take(connection, &frame))
-            conclude(connection, STREAM_GARBLED);
+        connection_take(connection, &frame);
     const enum stream_end trouble = link_trouble(link);
     /* A start may be slow. */
     if (trouble && (trouble != STREAM_SILENT || connection->stage != STAGE_GREETING))
-        conclude(connection, trouble);
+        connection_conclude(connection, trouble);
     return has_read;
 }
 

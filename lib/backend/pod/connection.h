@@ -37,6 +37,20 @@ struct pod_program {
     struct wire_start limits;
 };
 
+enum step_phase {
+    STEP_PHASE_AWAKE, /* in a step, or before the first */
+    STEP_PHASE_ENDING,
+    STEP_PHASE_IDLE,
+};
+
+/* Only for a live pod. */
+struct connection_steps {
+    enum step_phase phase;
+    int64_t unanswered;  /* frames that the agent has yet to answer with FRAME_DONE */
+    int64_t patience_ms; /* for an agent that is idle, or may be reading the whole workspace */
+    struct wire_idle idle;
+};
+
 struct agent_connection {
     enum connection_stage stage;
     struct link link;
@@ -53,6 +67,7 @@ struct agent_connection {
     size_t files_passed;        /* the files, the inputs, and the files again for their links */
     struct bytes content_left;
     bool may_have_run;
+    struct connection_steps steps;
 
     struct wire_hello hello;
     struct wire_usage usage;
@@ -70,15 +85,25 @@ enum stream_end link_trouble(const struct link *link);
 struct agent_connection connection_new(const int stdio[3]);
 /* Talks over `socket`. It may be called again for as long as no agent has answered. */
 void connection_connect(struct agent_connection *connection, int socket);
-/* At STAGE_GREETED. */
+/* At STAGE_GREETED, or STEP_PHASE_IDLE. */
 void connection_probe(struct agent_connection *connection, const char *address, int64_t port);
-/* Likewise, and once: has the agent start a Python that imports modules. Its files are small. */
+/* At STAGE_GREETED, and once: has the agent start a Python that imports modules. Its files are
+ * small. */
 void connection_preload(struct agent_connection *connection, const struct pod_program *program);
 /* Sends a frame that the agent answers with FRAME_DONE. The second waits a short time for that. */
 void connection_ask(struct agent_connection *connection, enum frame_type type, const void *numbers,
                     size_t size);
 MUST_USE bool connection_await_answer(struct agent_connection *connection, int epoll,
                                       struct error *err);
+/* For a live pod at STAGE_RUNNING; none waits. The first needs STEP_PHASE_IDLE, and the second
+ * leads there from STEP_PHASE_AWAKE. */
+void connection_begin_step(struct agent_connection *connection, const struct wire_step *step);
+void connection_end_step(struct agent_connection *connection);
+void connection_mark_stored(struct agent_connection *connection);
+/* For one that reads the link meanwhile. A frame that breaks the rules ends the connection. */
+void connection_take(struct agent_connection *connection, struct frame *frame);
+/* Gives it up, unless it is over already. */
+void connection_conclude(struct agent_connection *connection, enum stream_end stream_end);
 /* Does a bounded amount of work, and returns when to call again if no descriptor changes. */
 int64_t connection_advance(struct agent_connection *connection);
 /* Once it is over: keeps the agent there for an export, and returns when to call again. */

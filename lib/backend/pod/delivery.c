@@ -56,7 +56,7 @@ static void serve_connection(const void *job, int fd)
     proxy_give_connection(job, fd);
 }
 
-static void open_tunnel(struct pod_sandbox *sandbox)
+void delivery_open_tunnel(struct pod_sandbox *sandbox)
 {
     struct agent_connection *connection = &sandbox->connection;
     const struct listening_rights rights = {.may_use_low_ports =
@@ -76,6 +76,8 @@ static void send_program(struct pod_sandbox *sandbox)
     const struct request *request = &job->request;
     const int64_t *limits = request->limits.of;
     const int64_t spent_ms = limits[LIMIT_START_TIMEOUT] ? 0 : steady_ms() - job->began_ms;
+    const struct sandbox_spec *spec = &sandbox->base.spec;
+    const int64_t *lasting = spec->is_live ? spec->limits.of : limits;
     const struct pod_program program = {
         files_of(sandbox),
         &request->inputs,
@@ -83,14 +85,15 @@ static void send_program(struct pod_sandbox *sandbox)
         process_environment(
             job, delivery_search_path(job->pool, job->authority->runtime), JAIL_HOME,
             process_cpu_count(&request->limits, sandbox->connection.hello.cpu_count)),
-        {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS, limits[LIMIT_CPU_TIME],
-         limits[LIMIT_PIDS], limits[LIMIT_OPEN_FILES], limits[LIMIT_WORKSPACE_FILES],
-         needs_boundary(job->authority), job->resources.stdin_file.len > 0,
-         job->resources.merges_output},
+        {MAX(limits[LIMIT_WALL_CLOCK] - spent_ms, 0) + BACKSTOP_GRACE_MS,
+         spec->is_live ? 0 : limits[LIMIT_CPU_TIME], lasting[LIMIT_PIDS], lasting[LIMIT_OPEN_FILES],
+         lasting[LIMIT_WORKSPACE_FILES], needs_boundary(&spec->authority),
+         job->resources.stdin_file.len > 0, job->resources.merges_output, spec->is_live},
     };
-    open_tunnel(sandbox);
+    delivery_open_tunnel(sandbox);
     sandbox->connection.program = program;
     sandbox->connection.stage = STAGE_SENDING;
+    sandbox->base.host_cpus = sandbox->connection.hello.cpu_count;
     job->result->enforcement = pod_enforcement(sandbox, &sandbox->connection.hello);
 }
 
@@ -107,8 +110,9 @@ static bool has_required_runtime(const struct pod_sandbox *sandbox, struct error
 bool delivery_advance(struct pod_sandbox *sandbox, struct error *err)
 {
     const struct job *job = sandbox->job;
-    const bool must_prove = needs_proof(sandbox->backend->terms.policy, job->authority);
-    if (job->required_runtime && !status_image_id(sandbox->seen.object))
+    const struct sandbox_spec *spec = &sandbox->base.spec;
+    const bool must_prove = needs_proof(sandbox->backend->terms.policy, &spec->authority);
+    if ((job->required_runtime || spec->is_live) && !status_image_id(sandbox->seen.object))
         return true;
     if (!has_required_runtime(sandbox, err) || (must_prove && !boundary_advance(sandbox, err)))
         return false;
@@ -118,6 +122,10 @@ bool delivery_advance(struct pod_sandbox *sandbox, struct error *err)
     if (job->gate && job->gate->issuer && !gate_check(job->gate, err))
         return false;
     send_program(sandbox);
+    if (spec->is_live) { /* a watch asks again every few seconds, and is needed only after a loss */
+        sandbox->base.runtime = outcome_runtime(sandbox);
+        kube_watch_close(&sandbox->watch);
+    }
     sandbox->phase = PHASE_TALKING;
     sandbox->obstacle.reason = REASON_NONE;
     sandbox->retry_ms = 0;

@@ -42,9 +42,12 @@ static void send_next_of_request(struct download *download)
         link_put(link, FRAME_EXCEPTION, CHANNEL_ARCHIVE, NULL, 0, bytes_of(path));
         return;
     }
-    const struct wire_export terms = {request->is_whole, MIN(request->max_bytes, FRAME_NUMBER_MAX),
-                                      MIN(request->max_count, FRAME_NUMBER_MAX), request->select,
-                                      (int64_t)request->baseline.key};
+    const struct wire_export terms = {request->is_whole,
+                                      MIN(request->max_bytes, FRAME_NUMBER_MAX),
+                                      MIN(request->max_count, FRAME_NUMBER_MAX),
+                                      request->select,
+                                      (int64_t)request->baseline.key,
+                                      request->only_changes};
     link_put_each(link, FRAME_GLOB, CHANNEL_ARCHIVE, &request->paths);
     link_put(link, FRAME_EXPORT, CHANNEL_ARCHIVE, NUMBERS(&terms), (struct bytes){0});
     download->is_request_sent = true;
@@ -71,6 +74,12 @@ static bool take(struct download *download, struct frame *frame)
     struct wire_failure failure;
     if (frame->type == FRAME_HEARTBEAT)
         return true;
+    if (frame->channel != CHANNEL_ARCHIVE && download->live) {
+        connection_take(download->live, frame);
+        if (download->live->stage == STAGE_OVER)
+            download->stream_end = STREAM_CUT;
+        return true;
+    }
     if (frame->channel != CHANNEL_ARCHIVE || !download->is_request_sent)
         return false;
     if (frame->type == FRAME_DATA)
@@ -114,7 +123,8 @@ static bool is_known_empty(const struct agent_connection *connection,
 {
     const struct workspace_summary summary = {(uint64_t)connection->end.summary_key,
                                               (uint64_t)connection->end.summary};
-    return export_wants_changes(request) && summary_matches(summary, &request->baseline.files);
+    return !connection->program.limits.is_live && !request->is_whole &&
+           export_wants_changes(request) && summary_matches(summary, &request->baseline.files);
 }
 
 static bool feed_nothing(struct archive_reader *reader, struct error *err)
@@ -135,7 +145,10 @@ static void see_through(const struct pod_sandbox *sandbox, struct download *down
 
 static void explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_end, struct error *why)
 {
-    if (stream_end == STREAM_OPEN)
+    const struct agent_connection *connection = &sandbox->connection;
+    if (stream_end == STREAM_CUT && connection->end.cause == CAUSE_NOT_FROZEN)
+        outcome_explain_waking(why);
+    else if (stream_end == STREAM_OPEN)
         error_set(why, REASON_CANCELLED, "they were still coming %d s after the cancellation",
                   AFTER_CANCEL_MS / 1000);
     else if (stream_end == STREAM_SILENT)
@@ -150,7 +163,9 @@ bool pod_export(struct sandbox *base, struct archive_reader *reader, struct erro
     struct pod_sandbox *sandbox = pod_sandbox_of(base);
     struct agent_connection *connection = &sandbox->connection;
     struct error *loss = &sandbox->loss;
-    if (connection->stream_end != STREAM_ENDED && loss->reason == REASON_NONE)
+    const bool is_idle =
+        connection->stage == STAGE_RUNNING && connection->steps.phase == STEP_PHASE_IDLE;
+    if (connection->stream_end != STREAM_ENDED && !is_idle && loss->reason == REASON_NONE)
         error_set(loss, REASON_RUNNER_LOST, "its agent never reported the program's end");
     if (loss->reason == REASON_NONE) {
         if (is_known_empty(connection, reader->request))
@@ -159,9 +174,13 @@ bool pod_export(struct sandbox *base, struct archive_reader *reader, struct erro
             return fail(err, REASON_CLUSTER_UNREACHABLE,
                         "the cluster does not say which image the pod ran");
         struct download download = download_new(&connection->link, reader);
+        download.live = is_idle ? connection : NULL;
+        download.deadline_ms += connection->steps.patience_ms;
         see_through(sandbox, &download);
-        if (download.stream_end != STREAM_ENDED)
+        if (download.stream_end != STREAM_ENDED) {
             explain_loss(sandbox, download.stream_end, loss);
+            connection_conclude(connection, download.stream_end ?: STREAM_CUT);
+        }
         if (download.err.reason != REASON_NONE)
             *err = download.err;
         if (download.err.reason != REASON_NONE || download.stream_end == STREAM_ENDED)

@@ -1,5 +1,5 @@
-/* sbx-pod's side of one export, after FRAME_END. The reader bounds what may come, and this bounds
- * how slowly. */
+/* sbx-pod's side of one export, after FRAME_END or FRAME_IDLE. The reader bounds what may come, and
+ * this bounds how slowly. */
 #pragma once
 
 #include "backend/pod/connection.h"
@@ -8,6 +8,7 @@
 struct download {
     struct link *link;
     struct archive_reader *reader;
+    struct agent_connection *live; /* takes the other frames of a pod that goes on; or NULL */
     size_t fingerprints_sent;
     size_t exceptions_sent;
     bool is_request_sent;

@@ -68,8 +68,13 @@ json_t *objects_create(struct pod_sandbox *sandbox, struct pod_object *object,
 bool objects_create_pod(struct pod_sandbox *sandbox, struct error *err)
 {
     json_t *pod = objects_create(sandbox, &sandbox->pod, sandbox->spec.pod, err);
-    if (!pod || !pod_check_admitted(&sandbox->spec, pod, err))
-        return false;
+    return pod && pod_check_admitted(&sandbox->spec, pod, err) && objects_watch_pod(sandbox, err);
+}
+
+bool objects_watch_pod(struct pod_sandbox *sandbox, struct error *err)
+{
+    if (sandbox->watch)
+        return true;
     sandbox->watch =
         kube_watch_open(sandbox->backend->kube, &sandbox->pod.ref, sandbox->pod.uid, err);
     return sandbox->watch && (wake_on_change(sandbox->base.events, kube_watch_fd(sandbox->watch)) ||

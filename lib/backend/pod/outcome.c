@@ -12,9 +12,10 @@ enum { STATUS_LAG_MS = 6000 };
 
 static const char *network_held_by(const struct pod_sandbox *sandbox)
 {
-    const struct authority *authority = &sandbox->base.spec.authority;
+    const struct authority *authority =
+        sandbox->live.server ? sandbox->job->authority : &sandbox->base.spec.authority;
     const bool has_proxy = authority_has(authority, CAPABILITY_HTTP);
-    if (!needs_boundary(authority))
+    if (!needs_boundary(authority) && !sandbox->live.has_had_ip_sockets)
         return "seccomp";
     if (sandbox->backend->terms.policy->kubernetes.accepts_unverified_network)
         return has_proxy ? "unverified+proxy" : "unverified";
@@ -33,6 +34,7 @@ struct enforcement pod_enforcement(const struct pod_sandbox *sandbox,
         .network = network_held_by(sandbox),
         .syscalls = "seccomp",
         .filesystem = hello->landlock_abi ? "container+landlock" : "container",
+        .freeze = sandbox->base.spec.is_live ? "signal" : NULL,
     };
 }
 
@@ -80,7 +82,7 @@ static void explain_lost_stream(const struct pod_sandbox *sandbox, enum stream_e
     const struct kube_exec_outcome *outcome = kube_exec_outcome(sandbox->exec);
     if (stream_end == STREAM_SILENT)
         error_set(ending, REASON_CLUSTER_UNREACHABLE, "nothing came from the pod for %d s",
-                  WIRE_SILENCE_MS / 1000);
+                  (int)(sandbox->connection.link.silence_ms / 1000));
     else if (outcome && outcome->end != KUBE_EXEC_EXITED)
         error_set(ending, REASON_CLUSTER_UNREACHABLE, "the stream from the pod broke: %.800s",
                   outcome->error.message);
@@ -97,7 +99,9 @@ void outcome_explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_en
         error_set(why, REASON_RUNNER_LOST, "the pod sent something that sbx-agent never would");
         return;
     }
-    const int64_t deadline_ms = steady_ms() + (stream_end == STREAM_SILENT ? 0 : STATUS_LAG_MS);
+    struct error unwatched;
+    const bool may_wait = stream_end != STREAM_SILENT && objects_watch_pod(sandbox, &unwatched);
+    const int64_t deadline_ms = steady_ms() + (may_wait ? STATUS_LAG_MS : 0);
     while (!status_is_fatal(sandbox->seen.object, sandbox->seen.is_gone, why) &&
            await_status(sandbox, deadline_ms))
         continue;
@@ -112,6 +116,12 @@ static void ask_status_why(struct pod_sandbox *sandbox, struct error *ending)
         sandbox->loss = *ending;
     if (ending->reason == REASON_MEMORY)
         ending_by_out_of_memory(sandbox->job, UNMEASURED);
+}
+
+void outcome_explain_waking(struct error *ending)
+{
+    error_set(ending, REASON_ISOLATION,
+              "the pod was ended, because a process in it did not stay stopped between steps");
 }
 
 static void explain_end(struct pod_sandbox *sandbox, struct error *ending)
@@ -140,7 +150,15 @@ static void explain_end(struct pod_sandbox *sandbox, struct error *ending)
     case CAUSE_ABANDONED:
         error_set(ending, REASON_RUNNER_LOST,
                   "the pod stopped the program, having heard nothing from its runner for %d s",
-                  WIRE_SILENCE_MS / 1000);
+                  (sandbox->connection.steps.phase == STEP_PHASE_IDLE ? WIRE_IDLE_SILENCE_MS
+                                                                      : WIRE_SILENCE_MS) /
+                      1000);
+        break;
+    case CAUSE_NOT_BEGUN:
+        outcome_explain_failure(sandbox, ending);
+        break;
+    case CAUSE_NOT_FROZEN:
+        outcome_explain_waking(ending);
         break;
     default:
         ask_status_why(sandbox, ending);
@@ -189,9 +207,25 @@ static void settle_ending(struct pod_sandbox *sandbox)
         ask_status_why(sandbox, ending);
 }
 
+/* The ending of a step is the step server's to give, unless the pod ended with it. */
+static void settle_live(struct pod_sandbox *sandbox)
+{
+    const struct job *job = sandbox->job;
+    outcome_note_progress(sandbox);
+    if (sandbox->connection.stage == STAGE_OVER && job->result->ending.reason == REASON_NONE)
+        settle_ending(sandbox);
+    denials_add_monitored(job, (unsigned)sandbox->connection.usage.denials);
+    job->result->runtime = sandbox->base.runtime;
+    pod_forget_step(sandbox);
+}
+
 void outcome_settle(struct sandbox *base)
 {
     struct pod_sandbox *sandbox = pod_sandbox_of(base);
+    if (base->spec.is_live && sandbox->job->result->started_at_ms) {
+        settle_live(sandbox);
+        return;
+    }
     const struct job *job = sandbox->job;
     const struct agent_connection *connection = &sandbox->connection;
     struct result *result = job->result;

@@ -28,6 +28,8 @@ static struct sandbox *plan(struct backend *base, struct pool *pool,
     sandbox->base.runtime = pod->image;
     sandbox->base.arch = pod->arch;
     sandbox->base.kind = pod->kind;
+    sandbox->base.search_path = delivery_search_path(pool, pod->runtime);
+    sandbox->live.has_had_ip_sockets = spec->is_live && needs_boundary(&spec->authority);
     sandbox->base.quota = pod->namespace;
     sandbox->base.enforcement =
         pod_enforcement(sandbox, &(struct wire_hello){.has_task_limit = true});
@@ -169,6 +171,7 @@ static bool thaw(struct sandbox *base, struct error *err)
 static bool destroy(struct sandbox *base, struct error *err)
 {
     struct pod_sandbox *sandbox = pod_sandbox_of(base);
+    pod_forget_step(sandbox);
     kube_exec_close(&sandbox->exec);
     kube_watch_close(&sandbox->watch);
     const bool is_complete = objects_delete(sandbox, err);
@@ -198,6 +201,10 @@ void pod_open(struct pod_backend *backend, struct pool *pool, const struct polic
         .terms.policy = policy,
         .queue_lock = PTHREAD_MUTEX_INITIALIZER,
     };
+    backend->base.check_step = pod_check_step;
+    backend->base.begin_step = pod_begin_step;
+    backend->base.end_step = pod_end_step;
+    backend->base.mark_stored = pod_mark_stored;
     backend->base.describe = options->is_dry_run ? describe : NULL;
     backend->kube = kube_open(&options->kube, &backend->kube_err);
     backend->kube_err.reason = backend->kube ? REASON_NONE : REASON_CLUSTER_UNREACHABLE;

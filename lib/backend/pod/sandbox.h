@@ -28,6 +28,12 @@ struct pod_object {
     bool may_exist;
 };
 
+/* What only a live pod has. */
+struct pod_live {
+    const struct job *server; /* its own job, while `job` is a step; otherwise NULL */
+    bool has_had_ip_sockets;  /* so its program may still hold some */
+};
+
 struct pod_sandbox {
     struct sandbox base;
     struct pod_backend *backend;
@@ -53,7 +59,8 @@ struct pod_sandbox {
     struct agent_connection connection;
     struct boundary boundary;
     struct files preloaded_files; /* which it has before a job's */
-    struct error loss;            /* why nothing more can be exported */
+    struct pod_live live;
+    struct error loss; /* why nothing more can be exported */
 };
 
 static inline struct pod_sandbox *pod_sandbox_of(struct sandbox *base)
@@ -69,6 +76,8 @@ json_t *objects_create(struct pod_sandbox *sandbox, struct pod_object *object,
                        const json_t *manifest, struct error *err);
 /* Checks it too, and starts the watch. */
 MUST_USE bool objects_create_pod(struct pod_sandbox *sandbox, struct error *err);
+/* Starts the watch, unless there is one. */
+MUST_USE bool objects_watch_pod(struct pod_sandbox *sandbox, struct error *err);
 /* Whether the quota would admit a second such pod. */
 bool objects_have_room_for_another(const struct pod_sandbox *sandbox);
 /* Takes what the watch has to report. */
@@ -91,6 +100,8 @@ void launch_withdraw(struct pod_sandbox *sandbox);
 
 /* delivery.c: one step from there towards PHASE_TALKING, at which the job is on its way. */
 MUST_USE bool delivery_advance(struct pod_sandbox *sandbox, struct error *err);
+/* Leads the endpoints of its job or step to that one's proxy. */
+void delivery_open_tunnel(struct pod_sandbox *sandbox);
 const char *delivery_search_path(struct pool *pool, const struct runtime *runtime);
 /* Adds those that the pod does not have yet to `all`, with their whole paths. */
 void delivery_add_home_files(const struct pod_sandbox *sandbox, const struct files *home,
@@ -109,6 +120,16 @@ MUST_USE bool pod_assign(struct sandbox *base, const struct sandbox *wanted, con
                          struct error *err);
 MUST_USE bool pod_export(struct sandbox *base, struct archive_reader *reader, struct error *err);
 
+/* live.c: the back end's calls of the same names. */
+MUST_USE bool pod_check_step(struct sandbox *base, const struct job *step,
+                             struct sandbox_room incoming, struct error *err);
+MUST_USE bool pod_begin_step(struct sandbox *base, const struct job *step,
+                             struct sandbox_room incoming, struct error *err);
+MUST_USE bool pod_end_step(struct sandbox *base, struct error *err);
+MUST_USE bool pod_mark_stored(struct sandbox *base, struct error *err);
+/* Goes back to its own job, if it has a step. */
+void pod_forget_step(struct pod_sandbox *sandbox);
+
 /* outcome.c */
 struct enforcement pod_enforcement(const struct pod_sandbox *sandbox,
                                    const struct wire_hello *hello);
@@ -117,6 +138,7 @@ const char *outcome_runtime(const struct pod_sandbox *sandbox);
 void outcome_note_progress(struct pod_sandbox *sandbox);
 /* What the agent could not do. */
 void outcome_explain_failure(const struct pod_sandbox *sandbox, struct error *ending);
+void outcome_explain_waking(struct error *ending);
 /* Why the agent stopped or cannot be heard. It may wait a few seconds for the pod's status. */
 void outcome_explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_end,
                           struct error *why);

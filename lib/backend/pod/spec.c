@@ -67,10 +67,20 @@ static void add_resources(const struct spec_builder *builder)
     put(builder->values, "requests", requests);
 }
 
+/* The built-in image for shell and commands has no Python, which the next step may well want. */
+static const struct runtime *runtime_of(const struct spec_builder *builder)
+{
+    const struct runtime *own = builder->wanted->authority.runtime;
+    const struct runtime *python = policy_runtime(builder->terms->policy, "python");
+    const bool is_plain =
+        strcmp(own->language, "shell") == 0 || strcmp(own->language, LANGUAGE_COMMAND) == 0;
+    return builder->wanted->is_live && is_plain && !own->has_own_image && python ? python : own;
+}
+
 static bool add_image(const struct spec_builder *builder, struct pod_spec *out, struct error *err)
 {
     const struct kubernetes_policy *kubernetes = &builder->terms->policy->kubernetes;
-    const struct runtime *runtime = builder->wanted->authority.runtime;
+    const struct runtime *runtime = out->runtime = runtime_of(builder);
     out->image = runtime->image;
     if (!out->image)
         return fail(err, REASON_RUNTIME_MISSING,
@@ -208,13 +218,27 @@ static void put_preloading(json_t *values, const struct sandbox_spec *wanted)
     put(values, "has_ip_sockets", json_boolean(needs_boundary(&wanted->authority)));
 }
 
+/* Its first step chooses the image, and pod_check_step sees to the limits that can change. */
+static void put_live(json_t *values, const struct sandbox_spec *wanted)
+{
+    json_object_del(values, "image");
+    json_object_del(values, "limits");
+    json_object_del(values, "requests");
+    put_integer(values, "gpus", wanted->gpus);
+    put_integer(values, "live_open_files", wanted->limits.of[LIMIT_OPEN_FILES]);
+}
+
 /* Of every value so far, so that one which is added later cannot be forgotten here. */
 static struct sha256 kind_of(const struct spec_builder *builder)
 {
     json_auto_t *values = json_copy(builder->values);
     json_object_del(values, "agent_files"); /* their hash is in the name */
-    put_integer(values, "workspace", builder->wanted->limits.of[LIMIT_WORKSPACE_BYTES]);
-    put_preloading(values, builder->wanted);
+    if (builder->wanted->is_live) {
+        put_live(values, builder->wanted);
+    } else {
+        put_integer(values, "workspace", builder->wanted->limits.of[LIMIT_WORKSPACE_BYTES]);
+        put_preloading(values, builder->wanted);
+    }
     AUTO_BUF struct buf line = {0};
     doc_add_line(&line, values);
     return sha256_of(buf_bytes(&line));
@@ -278,9 +302,12 @@ static void add_user(struct pool *pool, const struct pod_spec *spec)
 struct pod_sizes pod_sizes(const struct sandbox_spec *spec)
 {
     enum { PAGE_BYTES = 4096 };
-    const int64_t given_bytes = spec->room.file_bytes;
     const int64_t workspace_bytes = spec->limits.of[LIMIT_WORKSPACE_BYTES];
-    const int64_t agent_bytes = 2 * MIB + LAYOUT_RESERVE_BYTES;
+    /* Disk for the files that steps leave, and as much memory again for the padding of a step with
+     * a smaller workspace. It is all padding until then, and so really in use. */
+    const int64_t spare_bytes = spec->is_live ? MIN(workspace_bytes / MIB, 128) * MIB + 4 * MIB : 0;
+    const int64_t given_bytes = spec->room.file_bytes + spare_bytes;
+    const int64_t agent_bytes = 2 * MIB + LAYOUT_RESERVE_BYTES + spare_bytes;
     /* The kernel also charges for each inode and name, and for its index of pages. */
     const int64_t kernel_bytes = spec->room.file_count * 2 * KIB + given_bytes / 256;
     const int64_t total = spec->limits.of[LIMIT_MEMORY] + agent_bytes + given_bytes + kernel_bytes;

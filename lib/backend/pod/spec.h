@@ -16,7 +16,8 @@ struct pod_terms {
 
 struct pod_spec {
     const char *namespace;
-    const char *name; /* of the pod and of its NetworkPolicy; new for each spec */
+    const char *name;              /* of the pod and of its NetworkPolicy; new for each spec */
+    const struct runtime *runtime; /* whose image it has */
     const char *image;
     enum arch arch;
     struct uid_range uids;
@@ -48,7 +49,8 @@ struct pod_sizes {
     int64_t memory_bytes; /* the container's request and limit */
 };
 
-/* The contract's limits, with room for the agent and for the files that the program is given. */
+/* The contract's limits, with room for the agent and for the files that the program is given. A
+ * live pod has some to spare, since it cannot grow. */
 struct pod_sizes pod_sizes(const struct sandbox_spec *spec);
 
 /* Merge patches, kept in the pool. */

@@ -4,7 +4,8 @@
  *   relay     is what sbx-pod executes. It hands its stdin and stdout to the server, and then
  *             copies between the server's pipes and the program's. The stream ends when it does.
  *   program   is forked once the relay is the only one that will ever be accepted. In a warm pod
- *             it may be a Python that was started ahead; see interpreter.h.
+ *             it may be a Python that was started ahead; see interpreter.h. In a live pod it is
+ *             the step server; see live.c.
  *
  * The first two are not dumpable, which closes their memory and descriptors to the third. */
 #pragma once

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,6 +14,7 @@
 #include "core/os/fd.h"
 #include "core/os/landlock.h"
 #include "core/os/packet.h"
+#include "sandbox/jail/pid_list.h"
 #include "sandbox/jail/stdout_buffer.h"
 
 int64_t child_count_others(void)
@@ -53,11 +55,12 @@ bool child_open_stdio(struct agent_child *child, const struct wire_start *start,
 bool child_start(struct agent_child *child, struct jail_run *run, const struct wire_start *limits,
                  int epoll, struct jail_report *failure)
 {
+    const int64_t tasks = limits->pids + (limits->is_live != 0);
     const struct jail_spec spec = {
         .has_ip_sockets = limits->has_ip_sockets != 0,
         .has_memory_cgroup = true,
         .open_files = limits->open_files,
-        .tasks = child->other_tasks ? limits->pids + child->other_tasks - 1 : 0, /* it adds init */
+        .tasks = child->other_tasks ? tasks + child->other_tasks - 1 : 0, /* it adds init */
         .landlock_abi = landlock_abi(),
         .relay = child->relay.pid,
     };
@@ -103,6 +106,56 @@ void child_pause(const struct agent_child *child, bool is_paused)
 {
     (void)kill(-1, is_paused ? SIGSTOP : SIGCONT);
     (void)kill(child->relay.pid, SIGCONT);
+}
+
+/* The next that is the program's, or 0. */
+static pid_t next_process(const struct agent_child *child, struct pid_list *processes)
+{
+    pid_t pid;
+    while ((pid = pid_list_next(processes)) == 1 || pid == child->relay.pid)
+        continue;
+    return pid;
+}
+
+/* One that cannot be interrupted, as the parent of a vfork, stops before it runs any code. */
+static bool may_run(int threads, pid_t thread)
+{
+    char path[32];
+    char text[1024];
+    (void)snprintf(path, sizeof path, "%d/stat", thread);
+    const char *name_end =
+        file_read_text(threads, path, text, sizeof text) ? strrchr(text, ')') : NULL;
+    return name_end && name_end[1] && (name_end[2] == 'R' || name_end[2] == 'S');
+}
+
+bool child_is_stopped(const struct agent_child *child)
+{
+    bool is_stopped = true;
+    struct pid_list processes = pid_list_open(child->proc_fd, ".");
+    for (pid_t process; is_stopped && (process = next_process(child, &processes));) {
+        char path[32];
+        (void)snprintf(path, sizeof path, "%d/task", process);
+        struct pid_list threads = pid_list_open(child->proc_fd, path);
+        for (pid_t thread; is_stopped && (thread = pid_list_next(&threads));)
+            is_stopped = !may_run(threads.fd, thread);
+        fd_close(&threads.fd);
+    }
+    is_stopped &= processes.fd >= 0;
+    fd_close(&processes.fd);
+    return is_stopped;
+}
+
+void child_limit_tasks(const struct agent_child *child, int64_t count)
+{
+    struct pid_list processes = pid_list_open(child->proc_fd, ".");
+    for (pid_t process; child->other_tasks && (process = next_process(child, &processes));) {
+        struct rlimit limit;
+        if (prlimit(process, RLIMIT_NPROC, NULL, &limit) != 0)
+            continue;
+        limit.rlim_cur = MIN((rlim_t)(count + child->other_tasks), limit.rlim_max);
+        (void)prlimit(process, RLIMIT_NPROC, &limit, NULL);
+    }
+    fd_close(&processes.fd);
 }
 
 bool child_reap(struct agent_child *child)

@@ -34,6 +34,10 @@ MUST_USE bool child_start(struct agent_child *child, struct jail_run *run,
 int64_t child_watch(struct agent_child *child);
 /* Stops or continues all of them. A pod has no freezer cgroup to write to. */
 void child_pause(const struct agent_child *child, bool is_paused);
+/* Whether that has taken hold of every thread. */
+bool child_is_stopped(const struct agent_child *child);
+/* Sets the soft RLIMIT_NPROC of each, while they are stopped, so that there can be `count`. */
+void child_limit_tasks(const struct agent_child *child, int64_t count);
 /* Returns whether more may be waiting. */
 bool child_reap(struct agent_child *child);
 /* Kills every process but the caller and the relay. Returns whether none was left to kill. */

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "core/base/clock.h"
+
 static void forget_request(struct exporter *exporter)
 {
     if (exporter->is_walking)
@@ -52,10 +54,17 @@ bool exporter_take(struct exporter *exporter, struct frame *frame, struct link *
     request->max_count = terms.max_count;
     request->select = (enum selection)terms.select;
     request->baseline.key = (uint64_t)terms.baseline_key;
+    request->only_changes = terms.only_changes != 0;
     baseline_sort(&request->baseline);
+    if (exporter->tracker && exporter->is_tracker_behind) {
+        (void)change_tracker_has_changes(exporter->tracker);
+        link->heard_ms = steady_ms(); /* that can take long, and nothing was read meanwhile */
+    }
+    exporter->is_tracker_behind = false;
     exporter->is_walking = true;
     if (!export_walk_open(&exporter->walk, exporter->disk_fd, request))
         report_failure(exporter, link);
+    exporter->walk.tracker = exporter->tracker;
     return true;
 }
 

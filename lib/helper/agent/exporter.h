@@ -1,4 +1,4 @@
-/* Carries archives out of the workspace, once no process of the program is left. */
+/* Carries archives out of the workspace, while no process of the program runs. */
 #pragma once
 
 #include "sandbox/wire/flow.h"
@@ -6,6 +6,8 @@
 
 struct exporter {
     int disk_fd;
+    struct change_tracker *tracker; /* in a live pod */
+    bool is_tracker_behind;         /* the program has run since it last looked */
     struct pool pool;
     struct export_request request; /* as far as it has arrived */
     bool is_walking;

@@ -12,7 +12,17 @@
 
 #define CGROUP "/sys/fs/cgroup/"
 
-enum measure { CPU_US, CPU_LIMIT, MEMORY_NOW, MEMORY_PEAK, MEMORY_LIMIT, OOM_KILLS, MEASURE_COUNT };
+enum measure {
+    CPU_US,
+    CPU_LIMIT,
+    MEMORY_NOW,
+    MEMORY_PEAK,
+    MEMORY_LIMIT,
+    OOM_KILLS,
+    ANONYMOUS,
+    SHARED,
+    MEASURE_COUNT
+};
 
 static const struct cgroup_file {
     const char *path;
@@ -28,13 +38,15 @@ static const struct cgroup_file {
     [MEMORY_LIMIT] = {{CGROUP "memory/memory.limit_in_bytes", "", 1}, {CGROUP "memory.max", "", 1}},
     [OOM_KILLS] = {{CGROUP "memory/memory.oom_control", "oom_kill ", 1},
                    {CGROUP "memory.events", "oom_kill ", 1}},
+    [ANONYMOUS] = {{CGROUP "memory/memory.stat", "rss ", 1}, {CGROUP "memory.stat", "anon ", 1}},
+    [SHARED] = {{CGROUP "memory/memory.stat", "shmem ", 1}, {CGROUP "memory.stat", "shmem ", 1}},
 };
 
 /* Negative where it cannot be had. */
 static int64_t measure_in(enum measure measure, int version)
 {
     const struct cgroup_file *source = &sources[measure][version - 1];
-    char text[512];
+    char text[4096];
     const int64_t value = file_read_text(AT_FDCWD, source->path, text, sizeof text)
                               ? number_after(text, source->key)
                               : -1;
@@ -74,13 +86,28 @@ int64_t meter_count_oom_kills(void)
     return measure(OOM_KILLS);
 }
 
+static int64_t read_clock_us(clockid_t clock)
+{
+    struct timespec time = {0};
+    (void)clock_gettime(clock, &time);
+    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
 /* The agent's own time is not the program's. */
 static int64_t others_cpu_us(const struct meter *meter)
 {
-    struct timespec own = {0};
-    (void)clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &own);
+    const int64_t own_us = read_clock_us(CLOCK_PROCESS_CPUTIME_ID);
     const int64_t all_us = measure(CPU_US);
-    return all_us < 0 ? meter->sampler.cpu_us : all_us - own.tv_sec * 1000000 - own.tv_nsec / 1000;
+    return all_us < 0 ? meter->sampler.cpu_us : all_us - own_us;
+}
+
+int64_t meter_cpu_us(struct meter *meter, pid_t relay)
+{
+    if (!meter->sees_cpu_cgroup)
+        sampler_take(&meter->sampler, meter->proc_fd, 0, 0);
+    clockid_t clock;
+    const int64_t relay_us = clock_getcpuclockid(relay, &clock) == 0 ? read_clock_us(clock) : 0;
+    return others_cpu_us(meter) - relay_us;
 }
 
 static struct statfs read_disk(const struct meter *meter)
@@ -95,6 +122,7 @@ void meter_start(struct meter *meter, int proc_fd, int disk_fd, int64_t padding_
     *meter = (struct meter){proc_fd, disk_fd, .usage.pids_peak = 1};
     const struct statfs disk = read_disk(meter);
     sampler_take(&meter->sampler, proc_fd, 0, 0); /* a Python may have run already */
+    meter->sees_cpu_cgroup = measure(CPU_US) >= 0;
     meter->cpu_us = others_cpu_us(meter);
     meter->memory_peak_bytes = measure(MEMORY_PEAK);
     meter->oom_kills = measure(OOM_KILLS);
@@ -140,4 +168,21 @@ enum wire_cause meter_read(struct meter *meter, const struct wire_start *limits,
     if (usage->files_peak > limits->workspace_files)
         return CAUSE_FILES;
     return limits->cpu_ms && usage->cpu_ms >= limits->cpu_ms ? CAUSE_CPU_TIME : CAUSE_NONE;
+}
+
+struct wire_idle meter_count_held(const struct meter *meter, struct wire_padding padding)
+{
+    const struct statfs disk = read_disk(meter);
+    const int64_t disk_bytes = (int64_t)(disk.f_blocks - disk.f_bfree) * disk.f_bsize;
+    const int64_t anonymous = measure(ANONYMOUS);
+    struct sampler sampler = {0};
+    if (anonymous < 0)
+        sampler_take(&sampler, meter->proc_fd, 1, 0);
+    return (struct wire_idle){
+        .memory_bytes =
+            anonymous < 0 ? sampler.memory_bytes
+                          : anonymous + MAX(measure(SHARED) - disk_bytes - padding.other_bytes, 0),
+        .disk_bytes = MAX(disk_bytes - padding.disk_bytes, 0),
+        .disk_files = (int64_t)(disk.f_files - disk.f_ffree),
+    };
 }

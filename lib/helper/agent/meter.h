@@ -2,12 +2,15 @@
  * /proc and from the workspace. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "sandbox/jail/sampler.h"
 #include "sandbox/wire/frames.h"
 
 struct meter {
     int proc_fd;
     int disk_fd;
+    bool sees_cpu_cgroup;
     struct sampler sampler;
     struct wire_usage usage;
 
@@ -27,3 +30,7 @@ void meter_start(struct meter *meter, int proc_fd, int disk_fd, int64_t padding_
 /* Updates the usage, and returns the limit that the program has passed, if any. `unseen_tasks` is
  * added to the count of those in /proc. */
 enum wire_cause meter_read(struct meter *meter, const struct wire_start *limits, int unseen_tasks);
+/* A count of the CPU time of all but the caller and the relay, which is cheap to take. */
+int64_t meter_cpu_us(struct meter *meter, pid_t relay);
+/* Sets only the amounts of memory and disk. */
+struct wire_idle meter_count_held(const struct meter *meter, struct wire_padding padding);

@@ -33,6 +33,17 @@ bool network_open(struct agent_network *network, int epoll)
     return true;
 }
 
+void network_close(struct agent_network *network)
+{
+    tunnel_free(&network->tunnel);
+    for (size_t i = 0; i < network->count; i++)
+        fd_close(&network->listeners[i]);
+    for (size_t i = 0; i < LEN(network->queries); i++)
+        if (network->queries[i].is_open)
+            fd_close(&network->queries[i].fd);
+    *network = (struct agent_network){0};
+}
+
 /* Returns the connection that carries the next query, or -1. */
 static int accept_query(struct agent_network *network, int resolver)
 {
@@ -74,6 +85,8 @@ static bool return_answer(struct dns_query *query)
 bool network_move(struct agent_network *network, struct link *link)
 {
     struct tunnel *tunnel = &network->tunnel;
+    if (!tunnel->is_open) /* though the next step's endpoints may be known */
+        return false;
     bool has_moved = tunnel_move(tunnel, link);
     for (size_t i = 0; i < LEN(network->queries); i++)
         has_moved |= network->queries[i].is_open && return_answer(&network->queries[i]);

@@ -29,5 +29,7 @@ MUST_USE bool network_probe(struct frame *frame, struct link *link);
 MUST_USE bool network_take_endpoint(struct agent_network *network, struct frame *frame);
 /* Opens those that were asked for, and with any of them the tunnel. False with errno set. */
 MUST_USE bool network_open(struct agent_network *network, int epoll);
+/* Closes every listener and connection, and forgets the endpoints. */
+void network_close(struct agent_network *network);
 /* Returns whether it moved anything. */
 bool network_move(struct agent_network *network, struct link *link);

@@ -1,11 +1,12 @@
 /* The pod's first process: it takes one program, runs it once, and reports. */
+#include "helper/agent/server.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -13,71 +14,32 @@
 #include "core/base/clock.h"
 #include "core/os/fd.h"
 #include "helper/agent/agent.h"
-#include "helper/agent/child.h"
-#include "helper/agent/exporter.h"
-#include "helper/agent/interpreter.h"
-#include "helper/agent/meter.h"
-#include "helper/agent/network.h"
 #include "sandbox/jail/stdout_buffer.h"
 #include "sandbox/wire/layout.h"
 #include "sandbox/workspace/summary.h"
 
-#define PADDING_NAME "padding"
 #define STEP_DISCARD "end the waiting Python"
-enum { SAMPLE_MS = 25, REPORT_MS = 250, SWEEP_MS = 2, LAST_WORDS_MS = 1000 };
+enum { REPORT_MS = 250, SWEEP_MS = 2, LAST_WORDS_MS = 1000 };
 
-/* It only ever moves down this list. */
-enum stage { RECEIVING, RUNNING, KILLING, DRAINING, DONE };
-
-struct server {
-    enum stage stage;
-    bool is_frozen;
-    bool has_preloaded;
-    bool is_claimed;
-    int epoll;
-    int signals;
-    struct link link;
-    struct delivery delivery;
-    struct wire_padding padding;
-    int reserve;
-    struct wire_start limits;
-    struct agent_child child;
-    struct interpreter interpreter;
-    struct meter meter;
-    struct receiver input;
-    struct sender outputs[2];
-    struct agent_network network;
-    struct wire_end end;
-    struct exporter exporter;
-
-    int64_t deadline_ms;
-    int64_t sample_ms;
-    int64_t report_ms;
-    int64_t exit_ms;
-};
-
-static void report_failure(struct server *server, const char *step, const char *subject, int error)
+void server_send_failure(struct server *server, const char *step, const char *subject, int error)
 {
     char text[FILES_PATH_MAX + 64];
     (void)snprintf(text, sizeof text, "%s%s%s", step, *subject ? " " : "", subject);
     const struct wire_failure failure = {error, strcmp(step, JAIL_STEP_EXECUTE) == 0};
     link_put(&server->link, FRAME_FAILED, 0, NUMBERS(&failure), bytes_of(text));
+}
+
+static void report_failure(struct server *server, const char *step, const char *subject, int error)
+{
+    server_send_failure(server, step, subject, error);
     server->stage = DONE;
 }
 
-/* Keeps room from the program, until the file is closed. Returns `file`, or -1 with errno set. */
-static int fill(int file, int64_t bytes)
-{
-    if (file >= 0 && bytes > 0 && fallocate(file, 0, 0, bytes) != 0)
-        fd_close(&file);
-    return file;
-}
-
 /* The relay is in /proc, and a main process that has just ended is not. */
-static enum wire_cause read_meter(struct server *server)
+enum wire_cause server_read_meter(struct server *server)
 {
-    const enum wire_cause cause =
-        meter_read(&server->meter, &server->limits, server->child.has_ended - 1);
+    const int unseen_tasks = server->child.has_ended - 1 - (server->live.phase != LIVE_NOT);
+    const enum wire_cause cause = meter_read(&server->meter, &server->limits, unseen_tasks);
     server->meter.usage.denials |= server->child.monitor.denials;
     const bool has_too_many =
         !server->child.other_tasks && server->meter.usage.pids_peak > server->limits.pids;
@@ -99,7 +61,8 @@ static bool start_program(struct server *server, int *const ends[3], struct jail
         return false;
     }
     meter_start(&server->meter, child->proc_fd, server->delivery.disk_fd,
-                server->padding.other_bytes + (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
+                server->claimed_padding.other_bytes +
+                    (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
     if (!is_preloaded)
         return child_start(child, &run, &server->limits, server->epoll, failure);
     /* The imports' memory counts, and a short program would be gone by the first sample. */
@@ -116,14 +79,17 @@ static bool start(struct server *server)
         report_failure(server, "listen for the proxy", "", errno);
         return true;
     }
-    /* Without it, only an export may fail. */
-    server->reserve = fill(memfd_create(PADDING_NAME, MFD_CLOEXEC), LAYOUT_RESERVE_BYTES);
+    server->deadline_ms = steady_ms() + server->limits.run_ms;
+    if (server->limits.is_live && !agent_live_open(server)) {
+        report_failure(server, "prepare for steps", "", errno);
+        return true;
+    }
+    server->reserve = padding_reserve();
     if (!start_program(server, ends, &failure)) {
         report_failure(server, failure.step, failure.subject, failure.error);
         return true;
     }
     server->stage = RUNNING;
-    server->deadline_ms = steady_ms() + server->limits.run_ms;
     server->sample_ms = steady_ms() + SAMPLE_MS;
     link_put_plain(&server->link, FRAME_STARTED);
     return wake_on_change(server->epoll, *ends[0]) && wake_on_change(server->epoll, *ends[1]) &&
@@ -148,13 +114,12 @@ static bool preload(struct server *server, struct frame *frame)
 /* Takes up what a warm pod has beyond its contract's limits. Both files stay open for good. */
 static bool take_padding(struct server *server, struct frame *frame)
 {
-    if (!frame_take(frame, NUMBERS(&server->padding)))
+    if (!frame_take(frame, NUMBERS(&server->claimed_padding)))
         return false;
     server->is_claimed = true;
-    const int disk = server->delivery.disk_fd;
-    const int file = openat(disk, PADDING_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
-    if (fill(file, server->padding.disk_bytes) >= 0 && unlinkat(disk, PADDING_NAME, 0) == 0 &&
-        fill(memfd_create(PADDING_NAME, MFD_CLOEXEC), server->padding.other_bytes) >= 0)
+    struct padding padding;
+    if (padding_open(&padding, server->delivery.disk_fd) &&
+        padding_resize(&padding, server->claimed_padding))
         link_put_plain(&server->link, FRAME_DONE);
     else
         report_failure(server, "fill the extra room", "", errno);
@@ -183,10 +148,10 @@ static bool receive(struct server *server, struct frame *frame)
     return true;
 }
 
-static void end(struct server *server, enum wire_cause cause)
+void server_end(struct server *server, enum wire_cause cause)
 {
     if (server->stage == RUNNING) {
-        (void)read_meter(server);
+        (void)server_read_meter(server);
         server->end = (struct wire_end){cause, server->child.wait_status};
         server->stage = KILLING;
     }
@@ -195,11 +160,13 @@ static void end(struct server *server, enum wire_cause cause)
 /* False for a frame that breaks the rules, as a second FRAME_START does. */
 static bool take(struct server *server, struct frame *frame)
 {
-    if (server->stage == DONE && server->end.cause != CAUSE_NONE &&
-        frame->channel == CHANNEL_ARCHIVE)
+    const bool has_ended = server->stage == DONE && server->end.cause != CAUSE_NONE;
+    if ((has_ended || server->live.phase == LIVE_IDLE) && frame->channel == CHANNEL_ARCHIVE)
         return exporter_take(&server->exporter, frame, &server->link);
     if (frame->type == FRAME_HEARTBEAT || server->stage == DONE)
         return true;
+    if (server->live.phase != LIVE_NOT && is_for_live(frame))
+        return agent_live_take(server, frame);
     if (frame->type == FRAME_FREEZE || frame->type == FRAME_THAW) {
         server->is_frozen = frame->type == FRAME_FREEZE;
         child_pause(&server->child, server->is_frozen);
@@ -217,14 +184,14 @@ static bool take(struct server *server, struct frame *frame)
     case FRAME_ACK:
         return sender_take(&server->outputs[frame->channel == CHANNEL_STDERR], frame);
     case FRAME_STOP:
-        end(server, CAUSE_STOPPED);
+        server_end(server, CAUSE_STOPPED);
         return true;
     default:
         return false;
     }
 }
 
-static void report_usage(struct server *server)
+void server_report_usage(struct server *server)
 {
     link_put(&server->link, FRAME_USAGE, 0, NUMBERS(&server->meter.usage), (struct bytes){0});
     server->report_ms = steady_ms() + REPORT_MS;
@@ -263,17 +230,19 @@ static int64_t watch(struct server *server)
     const int64_t child_ms = child_watch(&server->child);
     const bool has_more = child_reap(&server->child);
     if (server->child.has_ended) {
-        end(server, CAUSE_EXITED);
+        server_end(server, CAUSE_EXITED);
     } else if (steady_ms() >= server->deadline_ms) {
-        end(server, CAUSE_WALL_CLOCK);
+        server_end(server, CAUSE_WALL_CLOCK);
     } else if (steady_ms() >= server->sample_ms) {
         /* Sampling is paid from the program's CPU rate, so a large tree is looked at less often. */
-        const enum wire_cause cause = read_meter(server);
+        enum wire_cause cause = server_read_meter(server);
+        if (cause == CAUSE_NONE && server->live.phase != LIVE_NOT)
+            cause = agent_live_hold_limits(server);
         server->sample_ms = steady_ms() + SAMPLE_MS + MIN(server->meter.sampler.tasks, 200);
         if (cause != CAUSE_NONE)
-            end(server, cause);
+            server_end(server, cause);
         else if (steady_ms() >= server->report_ms && !link_is_busy(&server->link))
-            report_usage(server);
+            server_report_usage(server);
     }
     const int64_t next_ms = MIN(child_ms, MIN(server->sample_ms, server->deadline_ms));
     return has_more || server->stage != RUNNING ? 0 : next_ms;
@@ -297,7 +266,7 @@ static int64_t kill_all(struct server *server)
         return steady_ms() + SWEEP_MS;
     relay_finish(&server->child.relay);
     /* A process killed for memory ends the run, whatever the others went on to do. */
-    const enum wire_cause cause = read_meter(server);
+    const enum wire_cause cause = server_read_meter(server);
     if (server->end.cause == CAUSE_EXITED && (cause == CAUSE_MEMORY || cause == CAUSE_FILES))
         server->end.cause = cause;
     fd_close(&server->reserve);
@@ -310,10 +279,13 @@ static int64_t report_end(struct server *server)
 {
     if (server->outputs[0].from >= 0 || server->outputs[1].from >= 0)
         return INT64_MAX;
-    const struct workspace_summary summary = workspace_summarize(server->delivery.disk_fd);
-    server->end.summary_key = (int64_t)summary.key;
-    server->end.summary = (int64_t)summary.hash;
-    report_usage(server);
+    if (server->live.phase == LIVE_NOT) {
+        const struct workspace_summary summary = workspace_summarize(server->delivery.disk_fd);
+        server->end.summary_key = (int64_t)summary.key;
+        server->end.summary = (int64_t)summary.hash;
+    }
+    server->exporter.is_tracker_behind = true;
+    server_report_usage(server);
     link_put(&server->link, FRAME_END, 0, NUMBERS(&server->end), (struct bytes){0});
     server->stage = DONE;
     return 0;
@@ -325,7 +297,7 @@ static int64_t advance(struct server *server)
     case RECEIVING:
         return watch_interpreter(server);
     case RUNNING:
-        return watch(server);
+        return server->live.phase >= LIVE_FREEZING ? agent_live_keep_frozen(server) : watch(server);
     case KILLING:
         return kill_all(server);
     case DRAINING:
@@ -337,7 +309,7 @@ static int64_t advance(struct server *server)
 
 static void leave_soon(struct server *server, enum wire_cause cause)
 {
-    end(server, cause);
+    server_end(server, cause);
     const int64_t wait_ms = server->stage == RECEIVING ? 0 : LAST_WORDS_MS;
     server->exit_ms = MIN(server->exit_ms, steady_ms() + wait_ms);
 }

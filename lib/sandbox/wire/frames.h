@@ -15,13 +15,19 @@
  *   agent                                               DATA...        CLOSE or FAILED
  *   sbx-pod   BASELINE... EXCEPTION... GLOB... EXPORT   ACK..., [STOP]
  *
+ * A live pod's program serves many steps, and is frozen between them. Exports come after IDLE then.
+ * sbx-pod does not wait for DONE, so a step takes one round trip besides those of its own data:
+ *
+ *   agent                            DONE  DATA, USAGE...            USAGE IDLE        [DONE]
+ *   sbx-pod   LISTEN... BEGIN_STEP         DATA...         END_STEP              [MARK]
+ *
  * The pod knows nothing of its program before these frames. The agent stays until sbx-pod hangs up,
  * because Kubernetes drops the last output of a process that ends. */
 #pragma once
 
 #include "core/base/macros.h"
 
-enum { WIRE_VERSION = 4 };
+enum { WIRE_VERSION = 5 };
 
 enum {
     FRAME_HEADER_BYTES = 8,
@@ -30,7 +36,10 @@ enum {
     WIRE_ERRNO_MAX = 4095,
     WIRE_PROBE_MS = 1200, /* past the first retransmission */
     WIRE_HEARTBEAT_MS = 1000,
-    WIRE_SILENCE_MS = 10000, /* after which either side takes the other for gone */
+    WIRE_SILENCE_MS = 10000,        /* after which either side takes the other for gone */
+    WIRE_IDLE_HEARTBEAT_MS = 10000, /* these two hold between the steps of a live pod */
+    WIRE_IDLE_SILENCE_MS = 30000,
+    WIRE_IDLE_CPU_MS = 20, /* a frozen program that has used more has woken itself */
 };
 
 /* Small enough for JSON, and to be added up. */
@@ -50,27 +59,32 @@ enum frame_type {
     FRAME_VARIABLE, /* NAME=VALUE */
     FRAME_START,    /* struct wire_start; obeyed once */
     FRAME_STOP,
-    FRAME_PROBE,   /* a port and an address, to connect to; only before FRAME_START */
-    FRAME_PADDING, /* struct wire_padding; likewise */
+    FRAME_PROBE,   /* a port and an address, to connect to; not while a program runs */
+    FRAME_PADDING, /* struct wire_padding; only before FRAME_START */
     FRAME_GLOB,    /* of the request's `paths` */
     FRAME_EXCEPTION,
     FRAME_EXPORT,   /* struct wire_export, which completes the request */
-    FRAME_LISTEN,   /* struct ip_endpoint, to lead to the proxy; only before FRAME_START */
+    FRAME_LISTEN,   /* struct ip_endpoint, to lead to the proxy; not while a program runs */
     FRAME_BASELINE, /* some of the request's `baseline`; see sandbox/workspace/baseline.h */
     FRAME_FREEZE,   /* no process of the program runs until FRAME_THAW */
     FRAME_THAW,
-    FRAME_PRELOAD, /* struct wire_start, for a Python of sandbox/jail/preload; obeyed once */
+    FRAME_PRELOAD,    /* struct wire_start, for a Python of sandbox/jail/preload; obeyed once */
+    FRAME_BEGIN_STEP, /* struct wire_step; only after FRAME_IDLE */
+    FRAME_END_STEP,   /* ends the tunnel too, so no frame of that follows it or FRAME_IDLE */
+    FRAME_MARK,       /* what the workspace holds is stored */
 
     /* From the agent. */
     FRAME_HELLO = 0x200, /* struct wire_hello */
     FRAME_STARTED,
-    FRAME_FAILED, /* struct wire_failure and what could not be done; the program never ran */
+    FRAME_FAILED, /* struct wire_failure and what could not be done; the program or step never ran
+                   */
     FRAME_USAGE,  /* struct wire_usage */
     FRAME_END,    /* struct wire_end; no process is left, and all output was sent */
     FRAME_PROBED, /* a number: errno, or 0 if it connected */
     FRAME_OPEN,   /* struct ip_endpoint: a connection to it, on a free channel of the tunnel */
-    FRAME_DONE,   /* the answer to FRAME_PADDING, FRAME_FREEZE, FRAME_THAW and FRAME_PRELOAD */
+    FRAME_DONE,   /* the answer to PADDING, FREEZE, THAW, PRELOAD, BEGIN_STEP and MARK */
     FRAME_PRELOAD_FAILED, /* struct wire_preload_failure and the last line of Python's stderr */
+    FRAME_IDLE,           /* struct wire_idle; the program is frozen */
 };
 
 enum wire_channel {
@@ -115,6 +129,29 @@ struct wire_start {
     int64_t has_ip_sockets;
     int64_t has_stdin_file; /* it was sent as WIRE_STDIN_PATH */
     int64_t merges_output;
+    int64_t is_live; /* the program is the step server, which does not count among `pids` */
+};
+
+struct wire_step {
+    int64_t run_ms;
+    int64_t cpu_ms;     /* 0: no limit */
+    int64_t cpu_millis; /* 0: the pod's own rate */
+    int64_t pids;
+    int64_t workspace_files;
+    int64_t has_ip_sockets;
+    int64_t incoming_bytes; /* of the files that it is given */
+    int64_t incoming_files;
+    struct wire_padding padding; /* in place of the last step's */
+};
+
+/* What a frozen program holds. None of it is padding. */
+struct wire_idle {
+    int64_t has_changes;
+    int64_t memory_bytes; /* that the kernel cannot take back, apart from the disk's */
+    int64_t disk_bytes;
+    int64_t disk_files;
+    int64_t tasks;
+    int64_t has_monitor; /* which can allow the IP sockets that the filter refuses */
 };
 
 #define WIRE_STDIN_PATH "/home/sandbox/.sbx-stdin"
@@ -163,6 +200,8 @@ enum wire_cause {
     CAUSE_PIDS,       /* only where RLIMIT_NPROC does not hold */
     CAUSE_TERMINATED, /* the kubelet is stopping the pod */
     CAUSE_ABANDONED,  /* the heartbeats stopped */
+    CAUSE_NOT_BEGUN,  /* FRAME_FAILED has said why a step could not begin */
+    CAUSE_NOT_FROZEN, /* a process would not stop at the end of a step, or ran after it */
     CAUSE_COUNT,
 };
 
@@ -179,4 +218,5 @@ struct wire_export {
     int64_t max_count;
     int64_t select; /* enum selection */
     int64_t baseline_key;
+    int64_t only_changes;
 };

@@ -10,7 +10,12 @@
 struct link link_new(int from, int to)
 {
     const int64_t now = steady_ms();
-    return (struct link){from, to, .heard_ms = now, .spoke_ms = now};
+    return (struct link){from,
+                         to,
+                         .heard_ms = now,
+                         .spoke_ms = now,
+                         .heartbeat_ms = WIRE_HEARTBEAT_MS,
+                         .silence_ms = WIRE_SILENCE_MS};
 }
 
 void link_free(struct link *link)
@@ -83,17 +88,17 @@ bool link_is_busy(const struct link *link)
 
 bool link_is_silent(const struct link *link)
 {
-    return steady_ms() - link->heard_ms >= WIRE_SILENCE_MS;
+    return steady_ms() - link->heard_ms >= link->silence_ms;
 }
 
 int64_t link_keep_alive(struct link *link)
 {
-    if (steady_ms() - link->spoke_ms >= WIRE_HEARTBEAT_MS) {
+    if (steady_ms() - link->spoke_ms >= link->heartbeat_ms) {
         link->spoke_ms = steady_ms();
         if (link->outbox.len == 0)
             link_put_plain(link, FRAME_HEARTBEAT);
     }
-    return link->spoke_ms + WIRE_HEARTBEAT_MS;
+    return link->spoke_ms + link->heartbeat_ms;
 }
 
 void link_put(struct link *link, enum frame_type type, enum wire_channel channel,

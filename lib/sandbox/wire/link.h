@@ -19,8 +19,10 @@ struct link {
     struct buf outbox;
     int64_t heard_ms; /* on the steady clock */
     int64_t spoke_ms;
-    bool is_closed;  /* nothing more will arrive */
-    bool is_garbled; /* what arrived is no frame */
+    int64_t heartbeat_ms; /* how often it speaks */
+    int64_t silence_ms;   /* and how long the other side may not */
+    bool is_closed;       /* nothing more will arrive */
+    bool is_garbled;      /* what arrived is no frame */
 };
 
 struct link link_new(int from, int to);

@@ -1,0 +1,17 @@
+/* Files with no name, which take up the room that a pod has beyond its program's limits. */
+#pragma once
+
+#include "sandbox/wire/frames.h"
+
+struct padding {
+    int disk_file;
+    int memory_file;
+    struct wire_padding sizes;
+};
+
+/* These two fail with errno set. The first comes before any program has run. */
+MUST_USE bool padding_open(struct padding *padding, int disk_fd);
+MUST_USE bool padding_resize(struct padding *padding, struct wire_padding sizes);
+
+/* Holds LAYOUT_RESERVE_BYTES until it is closed. Without it, at -1, only an export may fail. */
+int padding_reserve(void);

@@ -436,6 +436,28 @@ is_refused_with() {
     expect_cgroups 'own:cpu memory pids' own/command: 'own/runs:cpu memory pids'
 }
 
+# live SCRIPT [OPTION]...
+live() { execute --session work --live "${@:2}" -- sh -c "$1"; }
+
+@test "each live step has its own limits, and the holder leaves the cgroup as its runner found it" {
+    guest make_cgroup own $PLAIN memory pids cpu
+    runs_in own $PLAIN
+    live "$HOG" --memory 64Mi
+    expect '.status == "succeeded" and .enforcement.freeze == "cgroup-v2" and
+        .usage.memory_peak_bytes >= 24 * 1048576'
+    guest grep -qx 'frozen 1' "$(guest find /sys/fs/cgroup/own -path '*/sbx-[0-9]*/cgroup.events')"
+
+    runs_in . $PLAIN # this runner has no cgroups
+    live "$FORK_SIX" --pids 5
+    expect '.session.variables == "kept" and .denials[0].limit == "pids" and
+        .usage.memory_peak_bytes < 16 * 1048576'
+    expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
+    live "$HOG; echo survived" --memory 16Mi
+    expect '.reason == "memory" and .stdout == ""'
+    guest await no_scope_is_left
+    expect_cgroups own:
+}
+
 # The tests from here on come last, since they make systemd the machine's process 1.
 
 # logged_in USER: `runner` starts sbx-run in a login session from now on.
@@ -458,6 +480,17 @@ logged_in() {
     start=(in_terminal sbx-run)
     execute -- true
     expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
+    guest await no_scope_is_left
+}
+
+@test "systemd: a live session keeps its first runner's scope, until it ends" {
+    logged_in $PLAIN
+    live true
+    live true
+    expect '.status == "succeeded" and .session.variables == "kept"'
+    expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
+    live "$HOG" --memory 16Mi
+    expect '.reason == "memory"'
     guest await no_scope_is_left
 }
 

@@ -330,6 +330,18 @@ for _ in range(6000):
     on_each_host check
 }
 
+@test "with no freezer, a live sandbox in which one process traces another is ended" {
+    needs_root "to be a user with no cgroup"
+    use_host user none
+    local tracer='import ctypes, subprocess, time
+ATTACH = 16
+assert ctypes.CDLL(None).ptrace(ATTACH, subprocess.Popen(["sleep", "60"]).pid, 0, 0) == 0
+open("attached", "w")
+time.sleep(60)'
+    take 4 --live serve step=: "step=python3 -c '$tracer' & until [ -e attached ]; do sleep 0.05; done"
+    expect_stderr "cannot freeze the sandbox while one of its processes traces another"
+}
+
 @test "a live sandbox dies with its holder between steps, and its end there is noticed" {
     check() {
         take_until_held --live serve step=: hold

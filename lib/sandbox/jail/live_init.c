@@ -48,8 +48,12 @@ static bool thaw(struct inside *inside)
 static bool freeze(struct inside *inside)
 {
     inside->live.is_idle = true;
-    return has_freezer(inside) ? init_set_frozen(inside, true)
-                               : suspend_all(inside->proc_fd, &inside->live.was_signalled);
+    if (has_freezer(inside))
+        return init_set_frozen(inside, true);
+    if (suspend_all(inside->proc_fd, &inside->live.was_signalled))
+        return true;
+    inside->subject = errno == EBUSY ? "while one of its processes traces another" : NULL;
+    return false;
 }
 
 bool live_begin_step(struct inside *inside)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "core/os/fd.h"
 #include "sandbox/jail/backoff.h"
 #include "sandbox/jail/pid_list.h"
@@ -30,41 +31,62 @@ static char state_of(int threads, pid_t thread)
     return thread_state(stat_fd);
 }
 
-/* Returns whether it was stopped already. One in state D stops before it runs any more code. */
-static bool stop_thread(int threads, pid_t process, pid_t thread, bool *was_signalled)
+static bool has_other_tracer(int threads, pid_t thread)
 {
-    if (trace(PTRACE_INTERRUPT, thread, 0))
-        return !strchr("RS?", state_of(threads, thread));
-    if (trace(PTRACE_SEIZE, thread, PTRACE_O_EXITKILL)) {
+    char path[32];
+    char status[512];
+    (void)snprintf(path, sizeof path, "%d/status", thread);
+    return file_read_text(threads, path, status, sizeof status) &&
+           number_after(status, "TracerPid:") > 1;
+}
+
+/* Later is worse. */
+enum progress { WAS_STOPPED, IS_STOPPING, CANNOT_BE_HELD };
+
+/* One in state D stops before it runs any more code. */
+static enum progress stop_thread(int threads, pid_t process, pid_t thread, bool *was_signalled)
+{
+    const bool is_ours = trace(PTRACE_INTERRUPT, thread, 0);
+    if (!is_ours && trace(PTRACE_SEIZE, thread, PTRACE_O_EXITKILL)) {
         (void)trace(PTRACE_INTERRUPT, thread, 0);
-        return false;
+        return IS_STOPPING;
     }
-    /* It has ended, or has a tracer of its own, or the host allows none. */
     const char state = state_of(threads, thread);
-    if (strchr("RSD", state)) {
+    /* It would go on when its tracer died, which a timer can see to. */
+    if (!is_ours && state != 'Z' && has_other_tracer(threads, thread))
+        return CANNOT_BE_HELD;
+    if (!is_ours && strchr("RSD", state)) {
         (void)syscall(SYS_tgkill, process, thread, SIGSTOP);
         *was_signalled = true;
     }
-    return !strchr("RS?", state);
+    return strchr("RS?", state) ? IS_STOPPING : WAS_STOPPED;
 }
 
-static bool stop_each(int proc_fd, bool *was_signalled)
+static enum progress stop_process(int proc_fd, pid_t process, bool *was_signalled)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "%d/task", process);
+    struct pid_list threads = pid_list_open(proc_fd, path);
+    enum progress worst = threads.fd < 0 ? IS_STOPPING : WAS_STOPPED;
+    for (pid_t thread; (thread = pid_list_next(&threads));) {
+        const enum progress progress = stop_thread(threads.fd, process, thread, was_signalled);
+        worst = MAX(worst, progress);
+    }
+    fd_close(&threads.fd);
+    return worst;
+}
+
+static enum progress stop_each(int proc_fd, bool *was_signalled)
 {
     struct pid_list processes = pid_list_open(proc_fd, ".");
-    bool were_stopped = processes.fd >= 0;
+    enum progress worst = processes.fd < 0 ? IS_STOPPING : WAS_STOPPED;
     for (pid_t process; (process = pid_list_next(&processes));) {
-        if (process == 1)
-            continue;
-        char path[32];
-        (void)snprintf(path, sizeof path, "%d/task", process);
-        struct pid_list threads = pid_list_open(proc_fd, path);
-        were_stopped &= threads.fd >= 0;
-        for (pid_t thread; (thread = pid_list_next(&threads));)
-            were_stopped &= stop_thread(threads.fd, process, thread, was_signalled);
-        fd_close(&threads.fd);
+        const enum progress progress =
+            process == 1 ? WAS_STOPPED : stop_process(proc_fd, process, was_signalled);
+        worst = MAX(worst, progress);
     }
     fd_close(&processes.fd);
-    return were_stopped;
+    return worst;
 }
 
 bool suspend_all(int proc_fd, bool *was_signalled)
@@ -72,11 +94,12 @@ bool suspend_all(int proc_fd, bool *was_signalled)
     const int64_t deadline_ms = steady_ms() + WAIT_MS;
     /* Twice, since a thread may have forked just before it was seen at rest. */
     for (unsigned pass = 1, calm = 0; calm < 2; pass++) {
-        calm = stop_each(proc_fd, was_signalled) ? calm + 1 : 0;
+        const enum progress progress = stop_each(proc_fd, was_signalled);
+        calm = progress == WAS_STOPPED ? calm + 1 : 0;
         if (calm)
             continue;
-        errno = ETIME;
-        if (steady_ms() >= deadline_ms)
+        errno = progress == CANNOT_BE_HELD ? EBUSY : ETIME;
+        if (progress == CANNOT_BE_HELD || steady_ms() >= deadline_ms)
             return false;
         /* Processes can fork and end faster than they are listed, but cannot outrun this. */
         if (pass >= PASSES_BEFORE_SIGNAL)

@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Returns once no thread can run, or false with ETIME. Sets `*was_signalled` if SIGSTOP was needed,
- * which the caller later undoes with SIGCONT. */
+/* Returns once no thread can run, or false with ETIME, or with EBUSY if one process traces another.
+ * Sets `*was_signalled` if SIGSTOP was needed, which the caller later undoes with SIGCONT. */
 bool suspend_all(int proc_fd, bool *was_signalled);
 /* Lets a thread go on that waitpid(2) has reported as stopped. So call that only to resume. */
 void suspend_release(pid_t thread, int wait_status);

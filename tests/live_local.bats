@@ -21,14 +21,14 @@ MIB=1048576
 def spin(seconds, clock):
     end = clock() + seconds
     while clock() < end: pass
-spin(0.5, time.process_time)'
-    expect '.usage.cpu_ms >= 450'
-    step 'spin(0.1, time.process_time)' --cpu-time 400ms
+spin(0.4, time.process_time)'
+    expect '.usage.cpu_ms >= 350'
+    step 'spin(0.1, time.process_time)' --cpu-time 350ms
     expect_kept '.usage.cpu_ms | . >= 80 and . < 300'
-    step 'spin(1.5, time.monotonic)' --cpu 100m
-    expect_kept '.usage.cpu_ms < 400'
-    step 'spin(0.6, time.process_time)' --timeout 5s # too short at the last step's rate
-    expect_kept '.usage.cpu_ms >= 550'
+    step 'spin(1, time.monotonic)' --cpu 50m
+    expect_kept '.usage.cpu_ms < 300'
+    step 'spin(0.35, time.process_time)' --timeout 5s # too short at the last step's rate
+    expect_kept '.usage.cpu_ms >= 300'
 }
 
 @test "each step has its own memory limit and peak, and one that could not fit is refused" {

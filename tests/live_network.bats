@@ -38,7 +38,7 @@ PY
         .enforcement.network == "namespace" and .denials[0].limit == "network"'
     step --capability web <<<'fetch("stale", old), fetch("fresh", os.environ["API_KEY"])'
     expect '.value == "(200, 200)" and .session.variables == "kept"'
-    expect_seen '[.[] | select(tojson | contains(env.REAL_KEY)) | .path] == ["/first", "/fresh"]'
+    expect_seen '[.[] | select(tojson | contains(env.REAL_KEY)) | .target] == ["/first", "/fresh"]'
     run ! grep -rF "$REAL_KEY" "$SBX_STATE_DIR" "/proc/$(pgrep -of -- "--state-dir=$SBX_STATE_DIR")/environ"
 }
 

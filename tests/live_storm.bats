@@ -72,6 +72,7 @@ expect_kept() {
     echo "# $kills killed: $(jq -r '"\(.status)/\(.reason)"' stdout | sort | uniq -c | xargs)" >&3
     ((kills >= 5))
     diff <(jq -r .execution_id "$contract") <(jq -r .execution_id stdout)
-    expect '.session.saved or .status == "lost" or .status == "error"'
+    output=$(jq -c 'select(.session.saved | not)' stdout)
+    expect '.status == "lost" or .status == "error"'
     expect_kept <stdout
 }

@@ -321,7 +321,13 @@ void live_complete_result(const struct job *job)
     if (was_interrupted && starts_with(plain.message, killed))
         error_set(&result->ending, plain.reason, "the step was interrupted%s",
                   plain.message + strlen(killed));
-    if (is_new && link->has_begun && (link->is_kept || link->session.step_number > 1))
+    if (link->has_ended && !result->session.is_saved &&
+        (plain.reason == REASON_EXITED || plain.reason == REASON_SESSION_LOST))
+        error_set(&result->ending, REASON_SESSION_LOST,
+                  "the program exited with code %d, but its sandbox ended before its workspace was "
+                  "stored",
+                  result->exit_code);
+    if (is_new && result->started_at_ms && (link->is_kept || link->session.step_number > 1))
         tell_of_new_variables(link);
     if (link->has_ended && link->has_begun)
         ending_add_clause(

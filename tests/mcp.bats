@@ -1,11 +1,14 @@
 #!/usr/bin/env bats
 # The tools of sbx-mcp: what a model can do with them, what it reads, and what it cannot reach.
-# bats file_tags=ordinary
 
 load helpers
 load mcp
+load mirror
 
-teardown() { mcp_teardown; }
+teardown() {
+    [[ -z ${MIRROR:-} ]] || stop_mirror
+    mcp_teardown
+}
 
 @test "with no policy and no flags, a model writes a table, analyses it over several calls and gets a chart" {
     /usr/bin/python3 -c 'import importlib.util as u; assert u.find_spec("pandas") and u.find_spec("matplotlib")' ||
@@ -231,6 +234,27 @@ YAML
     answer 5 'text == "given\n"'
     answer 6 'text == "v mounted\n"'
     [[ $(cat results/default/*/table.csv) == given ]]
+}
+
+@test "a call reaches the host that the operator granted, and has the packages that were asked for" {
+    start_mirror
+    use_mirror_policy <<YAML
+capabilities: {web: {hosts: ["$HOST"], methods: [GET], $REACH}}
+mirror: {python: {url: "$ORIGIN/simple", $REACH, allow: [leaf]}}
+YAML
+    fetch="import urllib.request as web; ask = lambda method, url='$ORIGIN/simple/leaf/': web.urlopen(web.Request(url, method=method)).status"
+    talk --capability web --install leaf --start-timeout 2m < <(
+        code 1 "import leaf; $fetch; leaf.VERSION, ask('GET')"
+        code 2 'ask("DELETE")'
+    )
+    answer 1 'text | test("^\\(.1.0., 200\\)$")'
+    answer 2 'failed and (text | test("403(.|\n)*\n.denied. .*DELETE"))'
+}
+
+@test "without the packages that were asked for, no call runs" {
+    echo 'mirror: {python: {url: "https://127.0.0.1:1/simple", allow: [leaf]}}' >policy.yaml
+    talk --policy policy.yaml --install leaf --start-timeout 1ms < <(code 1 'print("ran")')
+    answer 1 'failed and (text | contains("ran\n") | not)'
 }
 
 @test "an idle server imports modules ahead, again after a reset, and binds no name" {

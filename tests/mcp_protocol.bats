@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # sbx-mcp as a server, in raw lines: both generations of the protocol, bad input, and its end.
-# bats file_tags=ordinary
 
 load helpers
 load mcp
@@ -66,6 +65,7 @@ SLEEP='import time; time.sleep(25)'
         [13, null], [14, null]] and (.[0] | has("id") | not)'
 }
 
+# bats test_tags=ordinary
 @test "a message far past the limit is refused by its id, without being held in memory" {
     start_server --no-preload
     peak() { awk '/^VmHWM/ { print $2 }' "/proc/$server/status"; }

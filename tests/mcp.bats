@@ -186,6 +186,18 @@ teardown() {
     has_no_session
 }
 
+@test "if the session is deleted from outside, the model is told, and gets the inputs again" {
+    echo given >table.csv
+    start_server --no-preload --input table.csv
+    code 1 'n = 1' >&7
+    await 1
+    sbx-reap --quiet --session "$(sbx-audit --sessions | jq -r .name)"
+    { code 2 '"n" in dir()' && call 3 read_file '{path: "table.csv"}'; } >&7
+    await 3
+    answer 2 'text | startswith("False\n[session] The session had expired or been deleted")'
+    answer 3 'text == "given\n"'
+}
+
 @test "starting programs and eval are waived, unless the operator or the policy says otherwise" {
     { code 1 'import os; os.system("exit 0")' && code 2 'eval("6 * 7")' && request 3 tools/list; } >calls
     refused() { expect_all "$ANSWER"'[.[] | select(step.reason == "lint").id] == '"$1"; }
@@ -247,7 +259,7 @@ YAML
         code 1 "import leaf; $fetch; leaf.VERSION, ask('GET')"
         code 2 'ask("DELETE")'
     )
-    answer 1 'text | test("^\\(.1.0., 200\\)$")'
+    answer 1 'text | test("^\\(.2.0., 200\\)$")'
     answer 2 'failed and (text | test("403(.|\n)*\n.denied. .*DELETE"))'
 }
 

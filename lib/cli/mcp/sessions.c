@@ -29,6 +29,14 @@ bool mcp_sessions_init(struct pool *pool, const struct mcp_settings *settings,
     return true;
 }
 
+static void forget(struct mcp_session *session)
+{
+    buf_free(&session->notice);
+    pool_free(&session->pool);
+    session->host_warnings = (struct strings){0};
+    session->is_set_up = session->has_files = session->has_variables = false;
+}
+
 bool mcp_sessions_close(struct mcp_sessions *sessions)
 {
     const size_t count = (size_t)sessions->settings->max_sessions;
@@ -37,7 +45,7 @@ bool mcp_sessions_close(struct mcp_sessions *sessions)
         mcp_cleanup_trigger(&sessions->items[i].cleanup);
     for (size_t i = 0; i < count; i++) {
         are_gone &= mcp_cleanup_finish(&sessions->items[i].cleanup);
-        buf_free(&sessions->items[i].notice);
+        forget(&sessions->items[i]);
     }
     return are_gone;
 }
@@ -80,31 +88,62 @@ bool mcp_session_guard(const struct mcp_sessions *sessions, struct mcp_session *
            mcp_cleanup_start(sessions->settings, session->name, &session->cleanup, err);
 }
 
-void mcp_session_observe(struct mcp_session *session, const json_t *result)
+/* The runner's warning about new variables, which may have been only those of our own steps. */
+static const char *take_cause(struct pool *pool, json_t *warnings)
 {
+    static const char mark[] = "its variables are new, because ";
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const char *found = strstr(json_string_value(json_array_get(warnings, i)) ?: "", mark);
+        if (found) {
+            const char *cause = pool_printf(pool, ", because %s", found + strlen(mark));
+            json_array_remove(warnings, i);
+            return cause;
+        }
+    }
+    return "";
+}
+
+/* What the first step is warned of is about the host, and every later step would repeat it. */
+static void take_host_warnings(struct mcp_session *session, json_t *warnings)
+{
+    for (size_t i = json_array_size(warnings); i-- > 0;) {
+        const char *warning = json_string_value(json_array_get(warnings, i)) ?: "";
+        if (!session->is_set_up && !strings_have(&session->host_warnings, warning)) {
+            strings_add(&session->pool, &session->host_warnings,
+                        pool_strdup(&session->pool, warning));
+            tool_say("%s", warning);
+        }
+        if (strings_have(&session->host_warnings, warning))
+            json_array_remove(warnings, i);
+    }
+}
+
+void mcp_session_observe(struct mcp_session *session, json_t *result)
+{
+    AUTO_POOL struct pool pool = {0};
     const json_t *state = json_object_get(result, "session");
     const char *variables = doc_text(state, "variables");
     if (!variables) /* nothing ran */
         return;
+    const char *cause = take_cause(&pool, json_object_get(result, "warnings"));
+    take_host_warnings(session, json_object_get(result, "warnings"));
     const bool is_resumed = json_is_true(json_object_get(state, "resumed"));
     const bool are_kept = strcmp(variables, "kept") == 0;
     if (!session->is_set_up && !session->is_temporary && is_resumed) {
         session->has_variables = true; /* from an earlier server, or from other tools */
         session->may_preload &= !are_kept;
     }
-    const bool has_lost_files = session->has_files && !is_resumed;
-    if (has_lost_files || (session->has_variables && !are_kept)) {
+    if (session->has_files && !is_resumed) {
         buf_free(&session->notice);
-        buf_add_text(
-            &session->notice,
-            has_lost_files
-                ? "The variables and the files of earlier calls were gone before this call."
-                : "The variables of earlier calls were lost before this call, so define "
-                  "them again. Saved files are still there.");
-        if (is_same_text(doc_text(result, "reason"), reason_name(REASON_EXITED)))
-            buf_printf(&session->notice, " (%s)", doc_text(result, "message") ?: "");
+        buf_add_text(&session->notice, "The session had expired or been deleted before this call, "
+                                       "with the variables and the files of earlier calls.");
+        session->is_set_up = false;
+    } else if (session->has_variables && !are_kept && session->notice.len == 0) {
+        buf_printf(&session->notice,
+                   "The variables of earlier calls were lost before this call%s. Define them "
+                   "again. Saved files are still there.",
+                   cause);
     }
-    session->is_set_up &= !has_lost_files;
     session->has_files = is_resumed || json_is_true(json_object_get(state, "saved"));
 }
 
@@ -123,9 +162,8 @@ bool mcp_session_end_reset(struct mcp_session *session, struct error *err)
     if (!mcp_cleanup_finish(&session->cleanup))
         return fail(err, REASON_STATE,
                     "the session could not be deleted; the server's standard error says why");
-    buf_free(&session->notice);
+    forget(session);
     session->is_open = !*session->handle;
-    session->is_set_up = session->has_files = session->has_variables = false;
     session->may_preload = true;
     return true;
 }

@@ -16,6 +16,8 @@ struct mcp_session {
     bool has_files;     /* a step was stored */
     bool has_variables; /* or processes, of the client's */
     struct buf notice;  /* for the next result that the client gets */
+    struct pool pool;
+    struct strings host_warnings;
 };
 
 struct mcp_sessions {
@@ -36,8 +38,9 @@ struct mcp_session *mcp_sessions_open(const struct mcp_sessions *sessions, struc
 /* Before each step, so that a temporary session cannot outlast the server. */
 MUST_USE bool mcp_session_guard(const struct mcp_sessions *sessions, struct mcp_session *session,
                                 struct error *err);
-/* Takes note of what a step's result says of its session. */
-void mcp_session_observe(struct mcp_session *session, const json_t *result);
+/* Takes note of what a step's result says of its session, and takes out of it the warnings that a
+ * model need not read. */
+void mcp_session_observe(struct mcp_session *session, json_t *result);
 
 /* Call the second once the cleanup's socket is readable. The default session then starts again. */
 MUST_USE bool mcp_session_begin_reset(const struct mcp_sessions *sessions,

@@ -82,7 +82,7 @@ static void end_preload(const struct mcp_worker *worker, const json_t *result)
     }
 }
 
-static void end_step(struct mcp_worker *worker, const json_t *result)
+static void end_step(struct mcp_worker *worker, json_t *result)
 {
     mcp_session_observe(worker->session, result);
     if (worker->task == TASK_SET_UP) {

@@ -414,6 +414,30 @@ ROWS
     expect '.status == "lost" and .reason == "session_lost" and (.message | contains("No space"))'
 }
 
+@test "a kill or a failure at any write to the store leaves one step or the other, whole" {
+    command -v strace >/dev/null || unavailable "strace is not installed"
+    # The third of these leaves so much unused that the file is written afresh.
+    local write='head -c 600K /dev/urandom >data; cksum <data >sum; echo >>count' row seen=()
+    step "$write"
+    step "$write"
+    local stored=("$SBX_STATE_DIR"/sessions/*.stored)
+    cp "${stored[0]}" whole
+    for row in {write:when={1,3,4,5,6,7},ftruncate,fdatasync:when={1,2},fsync,renameat}:{signal=KILL,error=ENOSPC}; do
+        cp whole "${stored[0]}"
+        seal --session work -- bash -c "$write"
+        ASAN_OPTIONS=detect_leaks=0 run strace -qqo trace -P "${stored[0]}" -P "${stored[0]%.*}.draft" \
+            -P "$SBX_STATE_DIR" -e "inject=$row" sbx-run "$contract"
+        grep -q 'INJECTED\|killed by SIGKILL' trace
+        local told=$output
+        step 'cksum <data | cmp - sum && wc -l <count'
+        expect --arg row "$row" --arg told "$told" '.stdout | if $told | contains("\"saved\":true") then . == "3\n"
+            elif $told | contains("\"saved\":false") then . == "2\n" else . == "2\n" or . == "3\n" end'
+        seen+=("${output#*stdout}")
+    done
+    [[ ${seen[*]} == *'":"2'* && ${seen[*]} == *'":"3'* ]]
+    sbx-reap --quiet
+}
+
 @test "a module that a contract replaces is never run from the session's cache" {
     local word
     for word in one two six; do

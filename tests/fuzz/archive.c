@@ -56,6 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     const char *globs[] = {"out/**", "*/?.png"};
     const struct export_request orders[] = {
         {true, .max_bytes = KIB, .max_count = 16},
+        {true, .max_bytes = KIB, .max_count = 16, .only_changes = true},
         {false, {globs, LEN(globs)}, {0}, 64, 2},
         {false, {globs, LEN(globs)}, {0}, 64, 2, SELECT_OUTPUTS}};
     for (size_t i = 0; i < LEN(orders); i++)

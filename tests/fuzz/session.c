@@ -63,7 +63,7 @@ static bool is_removed(const struct difference *difference, const char *path)
 static void check_difference(struct pool *pool, const struct files *kept,
                              const struct merge *merged)
 {
-    const struct difference difference = session_difference(pool, kept, merged);
+    const struct difference difference = session_difference(pool, kept, merged, false);
     for (size_t i = 0; i < merged->files.count; i++) {
         const struct file *file = &merged->files.items[i];
         require(
@@ -134,7 +134,7 @@ static void resume(struct pool *pool, struct bytes stored)
         return;
     (void)!stored_check_contents(&parts, &kept, &err);
     const struct merge merged = merge(pool, &kept, &merge_base, tree_of(pool, choices, true));
-    (void)session_difference(pool, &kept, &merged);
+    (void)session_difference(pool, &kept, &merged, meta.is_behind);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

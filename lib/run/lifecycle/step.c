@@ -215,12 +215,6 @@ bool step_begin(const struct job *job, struct error *err)
     return job_audit(job, records + !is_resumed, 1 + is_resumed, err);
 }
 
-static void add_to_message(struct result *result, const char *clause)
-{
-    const struct error ending = result->ending;
-    error_set(&result->ending, ending.reason, "%s; %s", ending.message, clause);
-}
-
 static void complete_result(const struct job *job)
 {
     const struct session_step *step = job->step;
@@ -229,14 +223,14 @@ static void complete_result(const struct job *job)
         const char *clause =
             pool_printf(job->pool, "session %s had expired at %s, so this step started empty",
                         step->meta.name, timestamp_format(step->expired_at_ms).text);
-        add_to_message(result, clause);
+        ending_add_clause(result, clause);
         strings_add(job->pool, &result->warnings, clause);
     }
     if (result->usage.memory_peak_bytes >= 0)
         result->usage.memory_peak_bytes += step->restored_bytes;
     if (step->restored_bytes && result->ending.reason == REASON_MEMORY) {
         const int64_t left = job->request.limits.of[LIMIT_MEMORY];
-        add_to_message(
+        ending_add_clause(
             result, pool_printf(job->pool, "that is what the session's files, at %s, leave of %s",
                                 quantity_format(step->restored_bytes, UNIT_BYTES).text,
                                 quantity_format(left + step->restored_bytes, UNIT_BYTES).text));

@@ -131,7 +131,8 @@ static bool restore_difference(struct job *job, struct merge *merge, struct erro
     }
     if (!merge_with(job, &given, merge, err))
         return false;
-    const struct difference difference = session_difference(job->pool, &job->step->files, merge);
+    const struct difference difference =
+        session_difference(job->pool, &job->step->files, merge, job->step->meta.is_behind);
     request->files = files_concat(job->pool, &code, &difference.files);
     request->inputs = difference.inputs;
     job->removals = difference.removals;

@@ -152,6 +152,7 @@ static bool store_config(const struct job *job, struct error *err)
     struct session_metadata meta = step->meta;
     meta.config = step->next.config;
     meta.language = step->next.language;
+    meta.is_behind = true;
     meta.expires_at_ms = unix_ms() + job->policy->sessions.ttl_ms;
     CLEANUP(session_writer_free)
     struct session_writer writer = {job->pool, &step->session, &step->parts};

@@ -43,9 +43,12 @@ static bool has_same_content(const struct file *kept, const struct file *file)
 }
 
 /* A directory that is there keeps its mode and its time, as it does in a merge. */
-static bool is_there(const struct file *kept, const struct file *file, bool is_input)
+static bool is_there(const struct file *kept, const struct file *file, bool is_input,
+                     bool is_behind)
 {
     if (!kept || kept->kind != file->kind)
+        return false;
+    if (is_behind && kept->kind != FILE_DIR && kept->content.data != file->content.data)
         return false;
     return kept->kind == FILE_DIR ||
            (has_same_content(kept, file) &&
@@ -54,23 +57,24 @@ static bool is_there(const struct file *kept, const struct file *file, bool is_i
 }
 
 static struct files missing_from(struct pool *pool, const struct files *kept,
-                                 const struct files *files, bool are_inputs)
+                                 const struct files *files, bool are_inputs, bool is_behind)
 {
     struct files missing = {0};
     for (size_t i = 0; i < files->count; i++)
-        if (!is_there(find(kept, files->items[i].path), &files->items[i], are_inputs))
+        if (!is_there(find(kept, files->items[i].path), &files->items[i], are_inputs, is_behind))
             POOL_PUSH(pool, &missing, files->items[i]);
     return missing;
 }
 
 struct difference session_difference(struct pool *pool, const struct files *kept,
-                                     const struct merge *merge)
+                                     const struct merge *merge, bool is_behind)
 {
     AUTO_POOL struct pool scratch = {0};
     const struct files before = sorted(&scratch, kept, &(struct files){0});
     const struct files after = sorted(&scratch, &merge->files, &merge->inputs);
-    struct difference out = {.files = missing_from(pool, &before, &merge->files, false),
-                             .inputs = missing_from(pool, &before, &merge->inputs, true)};
+    struct difference out = {.files = missing_from(pool, &before, &merge->files, false, is_behind),
+                             .inputs =
+                                 missing_from(pool, &before, &merge->inputs, true, is_behind)};
     const char *removed = NULL;
     for (size_t i = 0; i < kept->count; i++) {
         const struct file *old = &kept->items[i];

@@ -9,6 +9,7 @@ struct difference {
     struct files inputs;
 };
 
-/* `kept` is in the order of an archive. */
+/* `kept` is in the order of an archive. If it `is_behind` the sandbox, a file that the contract
+ * gives is sent although `kept` has the same. */
 struct difference session_difference(struct pool *pool, const struct files *kept,
-                                     const struct merge *merge);
+                                     const struct merge *merge, bool is_behind);

@@ -139,6 +139,7 @@ bool session_metadata_read(struct pool *pool, json_t *doc, struct session_metada
            read_quantity(FIELD(&root, "files"), &any, &out->files, err) &&
            read_text(FIELD(&root, "sha256"), &out->sha256, err) &&
            read_text(FIELD(&root, "language"), &out->language, err) &&
+           read_bool(FIELD(&root, "is_behind"), &out->is_behind, err) &&
            read_config(pool, &root, &out->config, err) &&
            read_installed(pool, FIELD(&root, "installed"), &out->installed, err);
 }

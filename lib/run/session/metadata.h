@@ -51,6 +51,7 @@ struct session_metadata {
     const char *language; /* of the first step */
     struct session_config config;
     struct installed_list installed;
+    bool is_behind; /* a live step since then was not stored; only the file says so */
 };
 
 json_t *session_document(const struct session_metadata *meta, enum session_state state);

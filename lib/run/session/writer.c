@@ -313,6 +313,7 @@ static void format_metadata(struct session_writer *writer, struct session_metada
     meta.execution_id = NULL;
     meta.steps = meta.time_ms = meta.expires_at_ms = 0;
     json_auto_t *doc = session_document(&meta, SESSION_SUSPENDED);
+    put(doc, "is_behind", json_boolean(meta.is_behind));
     put_integer(doc, "index_at", place(writer, writer->old->index, parts->index));
     put_integer(doc, "archive_bytes", (int64_t)parts->archive.len);
     put_integer(doc, "plain_files", parts->plain_files);

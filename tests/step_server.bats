@@ -145,7 +145,9 @@ py("x", interpreter=["nope"], stage="failed")
 py("x", value="2")
 py("__debug__", interpreter=["python3", "-O"], value="False", lost=True)
 sh("x=1; exec echo replaced", stdout="replaced\n", ended=True)
-sh("echo ${x-gone}", stdout="gone\n", lost=True)
+pid = sh("echo ${x-gone} $$", stdout=has("^gone"), lost=True)["stdout"].split()[1]
+cmd("sh", "-c", f"kill {pid}; while test -e /proc/{pid}; do sleep 0.01; done")
+sh("echo once", stdout="once\n", lost=True)
 EOF
 }
 
@@ -257,7 +259,7 @@ EOF
 @test "the shell keeps its state, whatever ends a step" {
     steps bash dash <<'EOF'
 sh("mkdir d; cd d; plain='a\nb'; export shared=2; sleep 60 & pid=$!")
-for source, code in ("exit 3", 3), ("set -e; false; echo no", 1), ("f() { exit 4; }; f >/dev/null", 4):
+for source, code in ("exit 3", 3), ("set -e; false; echo no", 1), ("f() { exit 4; }; f >/dev/null", 4), ("kill $$; echo no", 143):
     sh(source, code=code)
 for source in "if", "set -u; echo $unset", ": ${unset:?}":
     assert sh(source, code=..., stderr=has("."))["code"] > 0

@@ -15,7 +15,8 @@ const {timerListMap} = require('internal/timers');
 // A step may declare any of these names for itself.
 const {Buffer, Date, Error, JSON, Map, Object, Promise, Reflect, Set, String, process} = globalThis;
 
-const [UNSET, SET, ARGUMENT, ENTRYPOINT, CODE, RUN, BEGUN, REPORT, ENDED] = [1, 2, 3, 4, 5, 6, 7, 8, 9];
+const [UNSET, SET, ARGUMENT, ENTRYPOINT, CODE, RUN] = [1, 2, 3, 4, 5, 6];
+const [BEGUN, REPORT, ENDED] = [7, 8, 9];
 const [VALUE, EXCEPTION_NAME, EXCEPTION_MESSAGE, EXCEPTION_TRACEBACK] = [0, 1, 2, 3];
 const DRIVER_FD = 9;
 const REPORT_BYTES_MAX = 64 * 1024;
@@ -68,13 +69,15 @@ function takePendingInterrupt() {
 function awaitIdleThreads() {
   const isBusy = (id) => {
     try {
-      return id !== String(process.pid) && /\) R /.test(fs.readFileSync(`/proc/self/task/${id}/stat`));
+      return (
+        id !== String(process.pid) && /\) R /.test(fs.readFileSync(`/proc/self/task/${id}/stat`))
+      );
     } catch {
       return false; // it has ended
     }
   };
   const deadline = Date.now() + IDLE_THREADS_MS_MAX;
-  for (let idleRounds = 0; idleRounds < 2 && Date.now() < deadline; )
+  for (let idleRounds = 0; idleRounds < 2 && Date.now() < deadline;)
     idleRounds = fs.readdirSync('/proc/self/task').some(isBusy) ? 0 : idleRounds + 1;
 }
 
@@ -114,7 +117,8 @@ function moveToBackground(timer) {
   backgroundTimers.add(timer);
   timer._onTimeout = function _sbx_live(...args) {
     const earlier = new Set(listTimers());
-    const moveNew = () => listTimers().forEach((each) => earlier.has(each) || moveToBackground(each));
+    const moveNew = () =>
+      listTimers().forEach((each) => earlier.has(each) || moveToBackground(each));
     Promise.resolve().then(() => process.nextTick(moveNew)); // after all that the callback resolves
     return callback.apply(this, args);
   };
@@ -139,7 +143,8 @@ function removeOurFrames(error, seen = new Set()) {
   seen.add(error);
   const lines = String(error.stack).split('\n');
   let end = lines.findIndex((line) => /^\s+at /.test(line) && line.includes(OUR_FILE));
-  while (end > 0 && /^\s+at .*(Generator\.\w+ \(<anonymous>|node:vm:.*)\)$/.test(lines[end - 1])) end--;
+  while (end > 0 && /^\s+at .*(Generator\.\w+ \(<anonymous>|node:vm:.*)\)$/.test(lines[end - 1]))
+    end--;
   if (end > 0) Reflect.set(error, 'stack', lines.slice(0, end).join('\n'));
   for (const inner of [error.cause, error.errors].flat()) removeOurFrames(inner, seen);
 }
@@ -300,7 +305,10 @@ class Step {
       if (takePendingInterrupt()) throw interruption();
       const result = callInterruptibly(action);
       if (util.types.isPromise(result))
-        result.then((settled) => this.follow(settled), (error) => this.fail(error));
+        result.then(
+          (settled) => this.follow(settled),
+          (error) => this.fail(error)
+        );
       else this.follow(result);
     } catch (error) {
       this.fail(error);
@@ -317,15 +325,23 @@ class Step {
       return;
     }
     const [last] = helpers.last || [];
-    if (this.endsInCall && util.types.isPromise(last)) // as in main(), or fetch(...).then(...)
-      last.then((result) => this.conclude(result), (error) => this.fail(error));
+    if (this.endsInCall && util.types.isPromise(last))
+      // as in main(), or fetch(...).then(...)
+      last.then(
+        (result) => this.conclude(result),
+        (error) => this.fail(error)
+      );
     else this.conclude(last);
   }
 
   conclude(value) {
     if (this.isOver) return;
     try {
-      if (value !== undefined) this.reports.set(VALUE, callInterruptibly(() => util.inspect(value)));
+      if (value !== undefined)
+        this.reports.set(
+          VALUE,
+          callInterruptibly(() => util.inspect(value))
+        );
     } catch (error) {
       return this.fail(error);
     }
@@ -358,7 +374,7 @@ class Step {
       this.exitCode = Number(code === undefined ? process.exitCode : code) || 0;
       setImmediate(() => this.end(this.exitCode));
     }
-    if (isGuarded) for (process.kill(process.pid, 'SIGINT'); ; );
+    if (isGuarded) for (process.kill(process.pid, 'SIGINT'); ;);
   }
 
   end(code = Number(process.exitCode) || 0) {
@@ -382,7 +398,7 @@ function serve() {
   let next = new Step();
   server.on('data', (data) => {
     inbox = Buffer.concat([inbox, data]);
-    for (let end; inbox.length >= 8 && inbox.length >= (end = 8 + inbox.readUInt32LE(4)); ) {
+    for (let end; inbox.length >= 8 && inbox.length >= (end = 8 + inbox.readUInt32LE(4));) {
       const [kind, channel, payload, step] = [inbox[0], inbox[2], inbox.subarray(8, end), next];
       inbox = inbox.subarray(end);
       if (kind === RUN) next = new Step();

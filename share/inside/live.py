@@ -194,7 +194,8 @@ def format_exception(error: BaseException) -> str:
             if isinstance(each, getattr(builtins, "BaseExceptionGroup", ())):
                 pending += vars(builtins)["BaseExceptionGroup"].exceptions.__get__(each)
     formatter = import_library("traceback").format_exception
-    return "".join(without_workspace(lambda: formatter(type(error), error, error.__traceback__)))
+    lines = without_workspace(lambda: formatter(type(error), error, error.__traceback__))
+    return "".join(lines)
 
 
 def message_of(error: BaseException) -> str:

@@ -45,7 +45,10 @@ _sbx_receive() {
 }
 
 _sbx_on_interrupt='_sbx_was_signalled=1; case ${_sbx_is_running-} in 1) command exit 130; esac'
-_sbx_stop='{ _sbx_status=$? _sbx_is_running=; command set +aeuvx; } 2>/dev/null'
+_sbx_stop='{ _sbx_status=$? _sbx_was_running=${_sbx_is_running-} _sbx_is_running=; '
+_sbx_stop=$_sbx_stop'command set +aeuvx; } 2>/dev/null'
+_sbx_on_exit='[ -z "$_sbx_was_running" ] || { _sbx_end; _sbx_receive; _sbx_replace_shell; }'
+_sbx_on_exit="$_sbx_stop; $_sbx_on_exit"
 
 _sbx_begin() {
     _sbx_request='' _sbx_exit_trap=''
@@ -75,9 +78,13 @@ _sbx_end() {
     command printf '\11\0\0\0\3\0\0\0%03d' "$_sbx_status" >&"$_sbx_socket"
 }
 
+# Without one of its own, a fatal signal would reach the EXIT trap with the last command's status.
 _sbx_set_traps() {
+    for _sbx_word in 1 10 12 13 14 15; do
+        command trap "command exit $((128 + _sbx_word))" "$_sbx_word"
+    done
     command trap "$_sbx_on_interrupt" INT
-    command trap "$_sbx_stop; _sbx_end; _sbx_receive; _sbx_replace_shell" EXIT
+    command trap "$_sbx_on_exit" EXIT
 }
 
 # Stands for `trap`. A step's own EXIT trap runs when the step ends.
@@ -92,7 +99,7 @@ _sbx_trap() {
     for _sbx_word; do
         case $_sbx_word in 0 | [Ee][Xx][Ii][Tt])
             _sbx_exit_trap=${_sbx_action#-}
-            command trap "$_sbx_stop; _sbx_end; _sbx_receive; _sbx_replace_shell" EXIT
+            command trap "$_sbx_on_exit" EXIT
             ;;
         esac
     done

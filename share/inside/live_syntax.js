@@ -32,7 +32,9 @@ function namesIn(pattern) {
   if (!pattern) return [];
   if (pattern.type === 'Identifier') return [pattern.name];
   const parts = pattern.properties || pattern.elements;
-  return parts ? parts.flatMap(namesIn) : namesIn(pattern.value || pattern.left || pattern.argument);
+  return parts
+    ? parts.flatMap(namesIn)
+    : namesIn(pattern.value || pattern.left || pattern.argument);
 }
 
 class Rewriter {
@@ -67,15 +69,15 @@ class Rewriter {
 
   visitChildren(node, isInFunction) {
     for (const child of Object.values(node).flat())
-      if (child && typeof child.type === 'string' && child !== (node.shorthand && node.key))
-        this.visit(child, node, isInFunction);
+      if (child && typeof child.type === 'string') this.visit(child, node, isInFunction);
   }
 
   visit(node, parent, isInFunction) {
     if (node.type === 'ImportExpression') this.replace(node.start, node.start + 6, `${HELPERS}.i`);
     if (node.type === 'MetaProperty' && node.meta.name === 'import')
       this.replace(node.start, node.end, `${HELPERS}.meta`);
-    if (isInFunction || /Function|StaticBlock/.test(node.type)) return this.visitChildren(node, true);
+    if (isInFunction || /Function|StaticBlock/.test(node.type))
+      return this.visitChildren(node, true);
     if (node.type === 'VariableDeclaration' && node.kind === 'var')
       return this.visitVariables(node, parent);
     if (node.await || node.kind === 'await using') this.hasAsyncLoop = true;
@@ -98,12 +100,16 @@ class Rewriter {
   }
 
   visitImport(node) {
-    const exported = (each) => (each.imported ? each.imported.name || each.imported.value : 'default');
+    const exported = (each) =>
+      each.imported ? each.imported.name || each.imported.value : 'default';
     const wanted = node.specifiers.map((each) =>
       each.type === 'ImportNamespaceSpecifier' ? null : exported(each)
     );
     const locals = node.specifiers.map((each) => each.local.name);
-    const attributes = (node.attributes || []).map(({key, value}) => [key.name || key.value, value.value]);
+    const attributes = (node.attributes || []).map(({key, value}) => [
+      key.name || key.value,
+      value.value,
+    ]);
     const given = JSON.stringify([node.source.value, wanted, Object.fromEntries(attributes)]);
     this.names.push(...locals);
     this.replace(node.start, node.end, `0,[${locals}]=yield[${HELPERS}.importNames(...${given})];`);
@@ -172,14 +178,16 @@ function rewriteStep(text, name) {
   const [last, previous] = program.body.slice(-2).reverse();
   const rewriter = new Rewriter(source);
   for (const node of program.body)
-    if (node === last && node.type === 'ExpressionStatement') rewriter.visitLastExpression(node, previous);
+    if (node === last && node.type === 'ExpressionStatement')
+      rewriter.visitLastExpression(node, previous);
     else rewriter.visitStatement(node, program);
   const mode = program.body.some((node) => node.directive === 'use strict') ? "'use strict';" : '';
+  const kind = rewriter.hasAsyncLoop ? 'async function*' : 'function*';
   const body = rewriter.render(0, source.length, rewriter.edits);
   return {
     names: rewriter.names,
     functions: rewriter.hoisted.length ? `${mode}\n${rewriter.renderHoisted()}` : '',
-    generator: `(${rewriter.hasAsyncLoop ? 'async ' : ''}function* () {${rewriter.prologue}\n${body}\n})`,
+    generator: `(${kind} () {${rewriter.prologue}\n${body}\n})`,
     endsInCall: Boolean(last && last.expression && last.expression.type === 'CallExpression'),
   };
 }

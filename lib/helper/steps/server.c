@@ -314,15 +314,15 @@ static void note_death(struct server *server, pid_t pid, int wait_status)
     const bool is_the_steps = step->stage == RUNNING && pid == step->pid;
     while (is_the_steps && step->driver && hear_driver(server))
         continue;
+    /* It was dying when the step came, so the step has not run. */
+    const bool may_retry = is_the_steps && !step->has_begun && !step->is_interpreter_new &&
+                           !step->driver->link.is_garbled;
     if (pid == server->drivers[STEP_PYTHON].pid)
         stdio_recover(&server->streams, server->placement.tops[PLACE_HOME]);
     for (size_t i = 0; i < LEN(server->drivers); i++)
         if (pid == server->drivers[i].pid)
             driver_forget(&server->drivers[i]);
-    if (!is_the_steps)
-        return;
-    /* It was dying when the step came, which so has not run. */
-    if (!step->has_begun && !step->is_interpreter_new && start_in_interpreter(server))
+    if (!is_the_steps || (may_retry && start_in_interpreter(server)))
         return;
     step->done.has_ended_interpreter = step->driver != NULL;
     if (step->stage == RUNNING)

@@ -22,6 +22,15 @@ step() { execute --session s --live "$@"; }
     run -1 grep LookupError "$SBX_STATE_DIR/audit.jsonl"
 }
 
+@test "a value that its interpreter had to cut has one marker, which counts all that is missing" {
+    local whole='.truncated and (.value | test("^.x+\n[^\n]*\nx+.$") and
+        (capture("(?<n>[0-9]+) bytes omitted").n | tonumber) + 48 * 1024 == 1000002)'
+    step -c '"x" * 1000000'
+    expect "$whole"
+    step --language javascript -c '({[Symbol.for("nodejs.util.inspect.custom")]: () => "x".repeat(1000002)})'
+    expect "$whole"
+}
+
 @test "sensitive data in a value or an exception is masked before the cut, or ends the step" {
     use_policy <<<'data_loss: {output: redact, patterns: {id: "EMP-[0-9]{30}"}}'
     step --max-output 40 -c 'id = "EMP-" + "7" * 30; id + " " + id'

@@ -121,7 +121,7 @@ raise KeyboardInterrupt => .name == "KeyboardInterrupt"
 import sys; sys.stderr.write("50%"); 1/0 => "50%" + .traceback == $stderr
 import atexit; atexit.register(lambda: 1/0); {}[2] => .name == "KeyError" and .message == "2"
 import traceback\ntry: 1/0\nexcept Exception: t = traceback.format_exc()\nraise OSError(t) => .name == "OSError"
-raise OSError("a" + "x" * 200000 + "z") => .message | length < 65600 and test("^ax+\n.*omitted.*\nx+z$")
+raise OSError("a" + "x" * 200000 + "z") => .message | length < 49200 and test("^ax+\n.*omitted.*\nx+z$")
 ROWS
 }
 

@@ -1,43 +1,65 @@
 #include "run/supervise/report.h"
 
+#include <ctype.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "run/supervise/clip.h"
 #include "run/supervise/output_filter.h"
 #include "run/supervise/traceback.h"
 
 enum {
-    VALUE_MAX = 1024 * 1024,
+    /* A live interpreter cuts a text of more than 64Ki itself, before any masking. This is well
+     * below that, so the halves of a secret that it has cut are in the part that is left out. */
+    TEXT_MAX = 48 * 1024,
     NAME_MAX_BYTES = 256,
-    EXCEPTION_TEXT_MAX = 64 * 1024,
     ERRORS_SEARCHED = 2 * 1024 * 1024,
 };
 
-static size_t within_output_limit(const struct job *job, size_t max)
+/* How many bytes a live interpreter says that it took out of the middle, less its own line. */
+static int64_t cut_by_interpreter(struct bytes text)
 {
-    return MIN((size_t)job->request.limits.of[LIMIT_OUTPUT], max);
+    enum { REACH = 64, DIGITS_MAX = 15 };
+    static const char after[] = " bytes left out]\n";
+    if (text.len <= TEXT_MAX)
+        return 0;
+    const char *end =
+        memmem(text.data + text.len / 2 - REACH, 2 * (size_t)REACH, after, strlen(after));
+    const char *digits = end;
+    while (digits && end - digits < DIGITS_MAX && isdigit((unsigned char)digits[-1]))
+        digits--;
+    if (digits == end || memcmp(digits - 2, "\n[", 2) != 0)
+        return 0;
+    return MAX(strtoll(digits, NULL, 10) - (end + strlen(after) - (digits - 2)), 0);
 }
 
 /* Never absent. Returns whether it had to be cut. */
-static bool keep_bounded(struct pool *pool, struct bytes text, size_t max, struct bytes *out)
+static bool keep_bounded(const struct job *job, struct bytes text, size_t max, struct bytes *out)
 {
     AUTO_BUF struct buf repaired = {0};
     AUTO_CLIP struct clip clip = clip_open(max, NULL);
     AUTO_BUF struct buf kept = {0};
     text_add_repaired(&repaired, text);
     clip_add(&clip, buf_bytes(&repaired));
+    if (job->request.is_live)
+        clip.total += cut_by_interpreter(text);
     clip_write(&clip, max, &kept);
-    *out = (struct bytes){pool_strndup(pool, buf_text(&kept), kept.len), kept.len};
+    *out = buf_keep(&kept, job->pool);
     return repaired.len > max;
+}
+
+static size_t text_max(const struct job *job)
+{
+    return (size_t)MIN(job->request.limits.of[LIMIT_OUTPUT], TEXT_MAX);
 }
 
 static void keep_exception(const struct job *job, const struct exception *whole)
 {
     struct exception *kept = &job->result->exception;
-    const size_t max = within_output_limit(job, EXCEPTION_TEXT_MAX);
-    (void)keep_bounded(job->pool, whole->name, NAME_MAX_BYTES, &kept->name);
-    (void)keep_bounded(job->pool, whole->message, max, &kept->message);
-    (void)keep_bounded(job->pool, whole->traceback, max, &kept->traceback);
+    (void)keep_bounded(job, whole->name, NAME_MAX_BYTES, &kept->name);
+    (void)keep_bounded(job, whole->message, text_max(job), &kept->message);
+    (void)keep_bounded(job, whole->traceback, text_max(job), &kept->traceback);
 }
 
 static struct bytes filtered(struct pool *pool, struct output_filter *filter, struct bytes text)
@@ -69,8 +91,8 @@ void report_take(const struct job *job, struct bytes value, struct bytes name, s
     struct result *result = job->result;
     if (value.data) {
         struct output_filter filter = output_filter_open(job);
-        result->is_truncated |= keep_bounded(job->pool, filtered(&pool, &filter, value),
-                                             within_output_limit(job, VALUE_MAX), &result->value);
+        result->is_truncated |=
+            keep_bounded(job, filtered(&pool, &filter, value), text_max(job), &result->value);
         close_filter(&filter, job, "value");
     }
     if (name.data) {

@@ -289,6 +289,8 @@ sh("set -x; trap : USR1; true", stderr=has(r"^\++ trap : USR1\n\++ true\n$"))
 sh("set -o pipefail; trap 'echo error' ERR")
 sh("false | true")
 sh("false; echo no", interpreter=["bash", "-e"], code=1, lost=True)
+sh("x=1; trap 'echo bye' EXIT; exit 2", interpreter=["bash", "--posix"], stdout="bye\n", code=2, lost=True)
+sh("echo $x", interpreter=["bash", "--posix"], stdout="1\n")
 EOF
 }
 

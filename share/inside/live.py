@@ -193,7 +193,7 @@ def format_exception(error: BaseException) -> str:
             pending += each.__cause__, each.__context__
             if isinstance(each, getattr(builtins, "BaseExceptionGroup", ())):
                 pending += vars(builtins)["BaseExceptionGroup"].exceptions.__get__(each)
-    formatter = import_library("traceback").format_exception
+    formatter: "Callable[..., list[str]]" = import_library("traceback").format_exception
     lines = without_workspace(lambda: formatter(type(error), error, error.__traceback__))
     return "".join(lines)
 

@@ -105,9 +105,13 @@ _sbx_trap() {
     done
 }
 
-if [ -n "${BASH_VERSION-}" ]; then
+if [ -n "${BASH_VERSION-}" ] && ! shopt -qo posix; then
     eval 'trap() { { local -; set +x; } 2>/dev/null; _sbx_trap "$@"; }'
+else
+    alias trap=_sbx_trap
+fi
 
+if [ -n "${BASH_VERSION-}" ]; then
     _sbx_print_state() {
         builtin declare -p IFS
         builtin unset IFS
@@ -134,8 +138,6 @@ if [ -n "${BASH_VERSION-}" ]; then
             25< <(_sbx_print_state 2>/dev/null)
     }'
 else
-    alias trap=_sbx_trap
-
     # POSIX has no way to list functions.
     _sbx_replace_shell() {
         exec "$_sbx_shell" -c "eval \"\$(cat <&5)\" 2>/dev/null; exec 5<&-; $_sbx_resume" 5<<END

@@ -315,8 +315,8 @@ static void note_death(struct server *server, pid_t pid, int wait_status)
     while (is_the_steps && step->driver && hear_driver(server))
         continue;
     /* It was dying when the step came, so the step has not run. */
-    const bool may_retry = is_the_steps && !step->has_begun && !step->is_interpreter_new &&
-                           !step->driver->link.is_garbled;
+    const bool may_retry = is_the_steps && step->driver && !step->has_begun &&
+                           !step->is_interpreter_new && !step->driver->link.is_garbled;
     if (pid == server->drivers[STEP_PYTHON].pid)
         stdio_recover(&server->streams, server->placement.tops[PLACE_HOME]);
     for (size_t i = 0; i < LEN(server->drivers); i++)

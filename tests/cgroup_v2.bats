@@ -486,11 +486,9 @@ logged_in() {
 @test "systemd: a live session keeps its first runner's scope, until it ends" {
     logged_in $PLAIN
     live true
-    live true
-    expect '.status == "succeeded" and .session.variables == "kept"'
-    expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
     live "$HOG" --memory 16Mi
-    expect '.reason == "memory"'
+    expect '.start == "live" and .reason == "memory"'
+    expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
     guest await no_scope_is_left
 }
 

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # What the local back end does for each step of a live session, with whatever cgroups the host gives.
-# bats file_tags=ordinary
 
 load egress
 

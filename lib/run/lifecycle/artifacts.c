@@ -84,6 +84,11 @@ void artifacts_gather(struct sandbox *sandbox, const struct job *job)
         batch_warn_of_left_behind(&exports->batch);
 }
 
+struct baseline artifacts_baseline(const struct job *job)
+{
+    return job->exports ? job->exports->selection.baseline : (struct baseline){0};
+}
+
 /* A record for each, so that none nears AUDIT_RECORD_MAX. */
 static bool audit_artifacts(const struct job *job, struct error *err)
 {

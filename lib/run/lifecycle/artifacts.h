@@ -13,6 +13,8 @@ MUST_USE bool artifacts_plan(struct job *job, const struct artifact_options *opt
                              const struct state *state, struct error *err);
 /* While the sandbox is dead but still there, or live and frozen: brings the files out. */
 void artifacts_gather(struct sandbox *sandbox, const struct job *job);
+/* The baseline of the job's files, if that has made one; its key is 0 if not. */
+struct baseline artifacts_baseline(const struct job *job);
 /* Once it is gone and its credentials are revoked, before the run's end is recorded: judges and
  * stores them. It is called for every run that was recorded as started. */
 void artifacts_deliver(const struct job *job);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/clock.h"
+#include "run/lifecycle/artifacts.h"
 #include "run/lifecycle/step_state.h"
 #include "run/session/writer.h"
 
@@ -62,7 +63,9 @@ static bool export_changes(struct sandbox *sandbox, const struct job *job,
     writer->known = writer->stored = job->step->files;
     if (!job->request.is_live) {
         writer->known = files_concat(job->pool, &job->request.files, &job->request.inputs);
-        request.baseline = baseline_new(job->pool, writer->known);
+        request.baseline = artifacts_baseline(job);
+        if (!request.baseline.key)
+            request.baseline = baseline_new(job->pool, writer->known);
         if (!request.baseline.key)
             return fail_errno(err, REASON_ISOLATION, "cannot get random bytes");
     }

@@ -114,3 +114,15 @@ check_merge() {
 }
 
 @test "a session knows what its directory held" { in_each check_merge dir_step.json; }
+
+check_appended() {
+    capture sbx-run live_contract.json
+    expect '.reason == "expired"'
+    trust_anyone
+    renew_sessions
+    execute --tenant tenant-17 --session grown -- sh -c 'cat kept replaced; ls | xargs'
+    expect_lines first second "kept out replaced"
+    expect '.session.steps == 3 and .session.risk == "low"'
+}
+
+@test "a session that a live step added to resumes" { in_each check_appended live_step.json; }

@@ -38,6 +38,13 @@ if [[ $(sbx-contract --help) == *--artifact-count* ]]; then # one that merges se
     rm -r project
 fi
 
+if [[ $(sbx-contract --help) == *--live* ]]; then # one that appends to a session's file
+    seal --id first --session grown -- sh -c 'echo first | tee kept replaced >removed' | sbx-run >/dev/null
+    seal --id second --session grown --live -- sh -c 'echo second >replaced; rm removed' |
+        tee live_contract.json | sbx-run >live_step.json
+    sbx-reap --quiet --cancel "$(sbx-audit --active | jq -r .execution_id)"
+fi
+
 seal --id orphan -- sleep 30 >orphan.json
 sbx-run orphan.json &
 until grep -qs '"start".*"orphan"' state/audit.jsonl; do sleep 0.1; done

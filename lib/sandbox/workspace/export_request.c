@@ -111,8 +111,9 @@ static bool glob_leads_into(const char *glob, const char *dir)
     const char *dir_end = dir;
     for (; *dir_end && !starts_with(end, "**"); dir_end = strchrnul(dir_end + 1, '/')) {
         end = strchr(end, '/');
-        if (!end++)
+        if (!end)
             return false;
+        end++;
     }
     AUTO_POOL struct pool pool = {0};
     return end == glob || path_matches(pool_strndup(&pool, glob, (size_t)(end - glob) - 1),

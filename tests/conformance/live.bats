@@ -108,6 +108,19 @@ has_no_holder() { ! pgrep -f -- "--hold-session=$mark" >/dev/null; }
     sbx-reap >/dev/null
 }
 
+@test "a step that is refused leaves the variables, even while its runner's output is not read" {
+    python_step <<<'kept = 1'
+    cp "$BATS_TEST_TMPDIR/contract.json" "$contract"
+    mkfifo full
+    exec {full}<>full
+    timeout 1 cat /dev/zero >&"$full" || true
+    background "$SBX_RUNNER" "$contract" >&"$full"
+    eventually has_text "$SBX_STATE_DIR/audit.jsonl" replayed
+    python_step <<<'kept'
+    expect_value 1
+    expect '.timings.queue_ms < 9000'
+}
+
 @test "output past the limit is cut in the middle, and the step goes on" {
     python_step --max-output 1Ki <<<'print("first", "x" * 100000, "last"); 7'
     expect_value 7 new

@@ -179,7 +179,7 @@ static void run_in_sandbox(struct run *run, struct sandbox *planned, struct stre
     struct sandbox *sandbox = supervise(planned, job, streams);
     const int64_t dead_ms = steady_ms();
     artifacts_gather(sandbox, job);
-    if (!job->live || (live_survives(job) && job->result->started_at_ms))
+    if (!job->live || live_may_store(job))
         step_save(sandbox, job);
     sandbox_destroy(sandbox, job);
     run->result.timings.collect_ms += steady_ms() - dead_ms;
@@ -188,7 +188,8 @@ static void run_in_sandbox(struct run *run, struct sandbox *planned, struct stre
 static bool open_live(struct job *job, struct error *err)
 {
     struct files stored = {0};
-    return (!live_needs_sandbox(job) || step_stored_files(job, &stored, err)) &&
+    return live_check_room(job, err) &&
+           (!live_needs_sandbox(job) || step_stored_files(job, &stored, err)) &&
            live_open(job, &stored, err);
 }
 
@@ -242,6 +243,7 @@ static bool execute(struct run *run)
     cancel_heed_mark(-1);
     run_record_close(&run->record, run->result.is_cleanup_pending ? SOMETHING_LEFT : NOTHING_LEFT);
     tenant_slot_release(&run->slot);
+    live_close(&run->job);
     step_close(&run->job);
     /* Only now, so that a slow reader holds up nothing but its own output. */
     if (may_start && !streams_close(&streams, &run->job))
@@ -314,6 +316,7 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
         if (is_admitted && describe(&run, err))
             return run.answer;
     } else if (!is_admitted || !execute(&run)) {
+        live_close(&run.job);
         step_close(&run.job);
         record_no_start(&run);
     }

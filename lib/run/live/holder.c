@@ -44,6 +44,26 @@ static void end(struct holder *holder, const char *why)
         error_set(&holder->farewell, REASON_SESSION, "%s", why);
 }
 
+/* A sandbox that was shown the state directory could connect too, with an ordinary runner's uid.
+ * But it has a user namespace of its own. A peer that cannot be looked at counts as one. */
+static bool is_in_sandbox(int socket)
+{
+    struct ucred peer = {0};
+    struct stat own;
+    struct stat theirs;
+    char path[48];
+    (void)getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    (void)snprintf(path, sizeof path, "/proc/%d/ns/user", peer.pid);
+    return stat("/proc/self/ns/user", &own) != 0 || stat(path, &theirs) != 0 ||
+           !stat_is_same_file(&own, &theirs);
+}
+
+static int accept_runner(void)
+{
+    AUTO_FD int fd = accept4(HOLDER_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    return fd >= 0 && !is_in_sandbox(fd) ? fd_take(&fd) : -1;
+}
+
 static void hear_runner(struct holder *holder)
 {
     char first;
@@ -111,10 +131,10 @@ static void serve(struct holder *holder)
         cancel_poll(fds, LEN(fds), poll_timeout_until(MIN(next_deadline_ms(holder), look_ms)));
         if (fds[RECORD].revents)
             (void)!read(record, (char[1024]){0}, 1024);
-        if (cancel_cause() || (!fds[RUNNER].revents && cancel_is_marked(holder->owned->record.fd)))
+        if (cancel_cause() || cancel_is_marked(holder->owned->record.fd))
             end(holder, "it was cancelled");
         else if (fds[RUNNER].revents && holder->runner < 0)
-            holder->runner = accept4(HOLDER_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+            holder->runner = accept_runner();
         else if (fds[RUNNER].revents)
             hear_runner(holder);
         else if (holder->runner < 0 && steady_ms() >= holder->idle_until_ms)
@@ -150,6 +170,7 @@ void holder_serve(struct pool *pool, const struct holder_message *setup, struct 
     holder.owner = (struct warm_pool_options){backend, &holder.state};
     if (cancel_install(-1, &holder.farewell) &&
         state_open(pool, state_path, &holder.state, &holder.farewell)) {
+        backend->state_path = holder.state.path;
         holder.session = session_named(&holder.state, pairs_get(&setup->texts, TEXT_TENANT),
                                        holder.session_name);
         /* Its directory chose the runtime, and must not stay busy. */

@@ -12,6 +12,7 @@
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
 #include "core/os/spawn.h"
+#include "run/job/ending.h"
 #include "run/job/sandbox.h"
 #include "run/live/holder.h"
 #include "run/live/live_link.h"
@@ -19,7 +20,8 @@
 #include "run/network/proxy_clients.h"
 #include "run/session/live_socket.h"
 
-enum { HELLO_WAIT_MS = 10000, REPLY_WAIT_MS = 60000 };
+/* A hello waits too, for the holder to finish with the step before. */
+enum { REPLY_WAIT_MS = 60000 };
 
 struct holder_message live_describe_step(const struct live_link *link,
                                          enum holder_message_type type)
@@ -134,15 +136,20 @@ static bool greet(struct live_link *link, const struct holder_message *hello, st
     struct holder_message reply;
     struct error why = {0};
     link->is_kept = holder_send(link->holder, hello) &&
-                    await_reply(link, steady_ms() + HELLO_WAIT_MS, false, &reply) &&
+                    await_reply(link, steady_ms() + REPLY_WAIT_MS, true, &reply) &&
                     take_greeting(link, &reply, &why);
     if (why.reason == REASON_MEMORY || why.reason == REASON_ISOLATION)
         return fail(err, REASON_SESSION, "session %s cannot take this step: %.900s",
                     job->request.session, why.message);
-    if (why.reason != REASON_NONE)
+    if (why.reason != REASON_NONE) {
         link->why_new = pool_strdup(job->pool, why.message);
-    else if (!link->is_kept) /* it is stopped, or of another build */
+    } else if (!link->is_kept && cancel_cause()) {
+        ending_by_cancellation(job->result, "before it started");
+        return false;
+    } else if (!link->is_kept) {
+        link->why_new = "its holder had ended, did not answer, or was of another build";
         (void)give_up_on_holder(link, &why);
+    }
     link->has_ended = false;
     return true;
 }
@@ -165,18 +172,24 @@ bool live_check(const struct job *job, const struct live_session *session, struc
     return greet(link, &hello, err);
 }
 
-bool live_needs_sandbox(const struct job *job)
+bool live_check_room(const struct job *job, struct error *err)
 {
     struct live_link *link = job->live;
     const struct request *request = &job->request;
     const bool brings_files = request->inputs.count > 0 || request->files.count > 1 ||
                               (request->files.count == 1 && !is_inline_code(request->files.items));
-    if (link && link->is_kept && brings_files) {
-        const struct holder_message hello = live_describe_step(link, HOLDER_HELLO);
-        struct error refusal;
-        (void)greet(link, &hello, &refusal);
-    }
-    return link && !link->is_kept;
+    if (!link || !link->is_kept || !brings_files)
+        return true;
+    const struct holder_message hello = live_describe_step(link, HOLDER_HELLO);
+    if (greet(link, &hello, err))
+        return true;
+    link->is_kept = true; /* the step is refused, and the sandbox stays as it was */
+    return false;
+}
+
+bool live_needs_sandbox(const struct job *job)
+{
+    return job->live && !job->live->is_kept;
 }
 
 static struct holder_message describe_sandbox(const struct live_link *link)

@@ -101,6 +101,8 @@ static bool start(struct sandbox *base, const struct job *job, int stdio[3], str
         fcntl(stdio[1], F_SETFL, O_NONBLOCK) != 0 || fcntl(stdio[2], F_SETFL, O_NONBLOCK) != 0) {
         error_set_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
     } else if (begin(link, err)) {
+        if (link->is_kept) /* what earlier steps left is running, whatever the server says */
+            job->result->started_at_ms = unix_ms();
         link->program = live_step_program(link);
         link->outcome = (struct step_outcome){STEP_SENDING};
         step_connection_start(link->connection, &link->program, &stdio[1]);
@@ -241,7 +243,8 @@ static bool export(struct sandbox *base, struct archive_reader *reader, struct e
     fd_close(&ends[0]);
     struct holder_message reply;
     struct error later;
-    return is_asked && live_ask_holder(link, NULL, &reply, is_read ? err : &later) && is_read;
+    return is_asked && live_ask_holder(link, NULL, &reply, is_read ? err : &later) && is_read &&
+           (reader->is_done || fail(err, REASON_RUNNER_LOST, "the holder did not send all of it"));
 }
 
 /* The sandbox is the holder's, and so is the record of anything that is left of it. */
@@ -280,6 +283,11 @@ bool live_survives(const struct job *job)
     return link && link->holder >= 0 && !link->has_ended && (link->is_kept || link->has_begun);
 }
 
+bool live_may_store(const struct job *job)
+{
+    return live_survives(job) && job->live->outcome.has_started;
+}
+
 void live_release(const struct job *job, bool may_stay, const char *last_stored)
 {
     struct live_link *link = job->live;
@@ -293,7 +301,12 @@ void live_release(const struct job *job, bool may_stay, const char *last_stored)
     link->has_ended = !may_stay || !holder_send(link->holder, &message);
     if (link->has_ended)
         (void)!live_ask_holder(link, &(struct holder_message){HOLDER_DESTROY}, &message, &farewell);
-    fd_close(&link->holder); /* before the session's lock goes, since it serves one at a time */
+}
+
+void live_close(const struct job *job)
+{
+    if (job->live)
+        close_link(job->live);
 }
 
 static void tell_of_new_variables(const struct live_link *link)

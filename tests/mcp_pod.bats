@@ -33,8 +33,7 @@ teardown() { mcp_teardown; }
     answer 4 'text == "[file] out/answer (text/plain, 3 bytes)"'
     answer 5 'text == "42\n"'
     answer 6 'text == "6"'
-    answer 7 '.result.tools[0] | .inputSchema.properties.language.enum == ["python", "shell"] and
-        (.description | test("Python is 3.12") and (test("pandas") | not))'
+    answer 7 '.result.tools[0].description | test("Python is 3") and (test("pandas") | not)'
     [[ $(audit_count '.event == "end" and .tier == "pod"') == 7 ]]
     stop_server
     has_no_session

@@ -28,6 +28,7 @@ FIRST, STEP = "n = 0\nn", "n += 1\nn"
 Document = dict[str, Any]
 Interpreter = Callable[[str], str]
 
+os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or finding the kernel prints a warning
 try:
     from jupyter_client.manager import start_new_kernel
 except ImportError:

@@ -23,7 +23,7 @@ teardown() { mcp_teardown; }
     {
         cancel 3
         code 4 'print(n * 7, file=open("out/answer", "w"), flush=True)'
-        call 5 run_command '{command: "cat out/answer"}'
+        code 5 'cat out/answer' shell
         call 6 read_file '{path: "n"}'
         request 7 tools/list
     } >&7
@@ -33,8 +33,9 @@ teardown() { mcp_teardown; }
     answer 4 'text == "[file] out/answer (text/plain, 3 bytes)"'
     answer 5 'text == "42\n"'
     answer 6 'text == "6"'
-    answer 7 '.result.tools[0].description | test("Python is 3") and (test("pandas") | not)'
-    [[ $(audit_count '.event == "end" and .tier == "pod"') == 7 ]]
+    answer 7 '.result.tools[0] | .inputSchema.properties.language.enum == ["python", "shell"] and
+        (.description | test("Python is 3") and (test("pandas") | not))'
+    [[ $(audit_count '.event == "end"') == 7 ]]
     stop_server
     has_no_session
     has_no_objects() { [[ -z $(own_objects) ]]; }

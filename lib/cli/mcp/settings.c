@@ -164,6 +164,22 @@ static bool try_language(struct pool *pool, struct mcp_settings *settings,
     return true;
 }
 
+/* A live session in a pod has one image, which its first step chooses. The shell and plain commands
+ * take Python's, unless the policy gives them their own. */
+static bool shares_sandbox(const struct mcp_settings *settings, enum mcp_language language,
+                           enum mcp_language first)
+{
+    const struct runtime *python =
+        policy_runtime(&settings->policy, mcp_language_names[MCP_PYTHON]);
+    const enum mcp_language pair[] = {language, first};
+    const char *images[LEN(pair)];
+    for (size_t i = 0; i < LEN(pair); i++) {
+        const struct runtime *own = policy_runtime(&settings->policy, mcp_language_names[pair[i]]);
+        images[i] = pair[i] >= MCP_SHELL && !own->has_own_image ? python->image : own->image;
+    }
+    return !settings->uses_pods || is_same_text(images[0], images[1]);
+}
+
 static bool settle_languages(struct pool *pool, struct mcp_settings *settings, struct error *err)
 {
     enum mcp_language first = MCP_LANGUAGE_COUNT;
@@ -171,8 +187,10 @@ static bool settle_languages(struct pool *pool, struct mcp_settings *settings, s
         struct error later;
         settings->allows[language] =
             try_language(pool, settings, language, false, language == 0 ? err : &later);
-        if (settings->allows[language])
+        if (settings->allows[language]) {
             first = MIN(first, language);
+            settings->allows[language] = shares_sandbox(settings, language, first);
+        }
     }
     return first < MCP_LANGUAGE_COUNT && try_language(pool, settings, first, true, err);
 }

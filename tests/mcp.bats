@@ -263,10 +263,16 @@ YAML
     answer 2 'failed and (text | test("403(.|\n)*\n.denied. .*DELETE"))'
 }
 
-@test "without the packages that were asked for, no call runs" {
-    echo 'mirror: {python: {url: "https://127.0.0.1:1/simple", allow: [leaf]}}' >policy.yaml
-    talk --policy policy.yaml --install leaf --start-timeout 1ms < <(code 1 'print("ran")')
-    answer 1 'failed and (text | contains("ran\n") | not)'
+@test "no call runs in a session that could not get its inputs" {
+    echo given >table.csv
+    scan_with() {
+        echo "artifacts: {scanner: {command: [$1], scans: [inputs]}}" >policy.yaml
+        talk --policy policy.yaml --input table.csv < <(code 1 '6 * 7' && code 2 '6 * 7')
+    }
+    scan_with /bin/true
+    answer 2 'text == "42"'
+    scan_with /bin/false
+    for id in 1 2; do answer $id 'failed and step.reason == "scan"'; done
 }
 
 @test "an idle server imports modules ahead, again after a reset, and binds no name" {

@@ -268,10 +268,11 @@ def spin(seconds):
         pass
 def sleepers(count):
     return len([subprocess.Popen(["sleep", "20"]) for _ in range(count)])
-def continue_every(milliseconds):
+def keep_continuing():
     libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
-    libc.timer_create(1, (ctypes.c_int * 16)(0, 0, 18), ctypes.byref(timer))
-    return libc.timer_settime(timer, 0, (ctypes.c_long * 4)(*[0, milliseconds * 10**6] * 2), None)
+    for tenths in range(5, 50):
+        libc.timer_create(1, (ctypes.c_int * 16)(0, 0, 18), ctypes.byref(timer)) # SIGCONT
+        libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, tenths // 10, tenths % 10 * 10**8), None)
 for line in sys.stdin:
     try:
         answer = eval(line)
@@ -306,8 +307,8 @@ EOF
 }
 
 @test "a live program that wakes itself between steps is ended" {
-    drive_live <<<$'step | threading.Thread(target=spin, args=[20]).start() or continue_every(300)\nawait end'
-    expect_heard "data 0" "idle 0" "end 11"
+    drive_live <<<$'step | threading.Thread(target=spin, args=[20]).start() or keep_continuing()\nawait end'
+    expect_heard "data None" "idle 0" "end 11"
 }
 
 @test "between steps an export has only what changed since the mark" {

@@ -112,3 +112,9 @@ close_stream() {
 }
 
 idle_are() { [[ $(sbx-audit --active 2>/dev/null | grep -c '"state":"idle"') == "$1" ]]; }
+
+live_step() { execute --session work --live --start-timeout 2m "$@"; }
+
+expect_kept() {
+    expect --arg value "$1" '.status == "succeeded" and .value == $value and .session.variables == "kept"'
+}

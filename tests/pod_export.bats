@@ -19,7 +19,8 @@ EOF
     execute_shell --session work --start-timeout 1m <<<'echo kept >file'
     expect '.status == "succeeded"'
     # As if the tag had moved since.
-    sed -i -E 's/("exact_runtime":"[^"]*sha256:).{8}/\100000000/' "$SBX_STATE_DIR"/sessions/*.stored
+    python3 "$SBX_TOP/tests/forge_session.py" '("exact_runtime":"[^"]*sha256:).{8}' '\g<1>00000000' \
+        "$SBX_STATE_DIR"/sessions/*.stored
     execute_shell --session work --start-timeout 1m <<<'cat file'
     expect '[.status, .reason, .started_at] == ["rejected", "session", null]'
     expect '.message | test("sha256:.*sha256:")'

@@ -51,6 +51,7 @@ setup() {
 }
 
 teardown() {
+    sbx-reap --session work >/dev/null 2>&1 || true
     [[ -z ${is_enforcing:-} ]] || on_node nft delete table bridge "$NAMESPACE"
     conformance_teardown
 }
@@ -291,4 +292,27 @@ PYTHON
     eventually is_revoked
     [[ ! -e token ]]
     sbx-reap --quiet --pods --kubeconfig "$SBX_TEST_KUBECONFIG"
+}
+
+@test "a live pod gets a network for one step at a time, behind a boundary that is proven first" {
+    local define="import os, ssl, urllib.request as web
+context = ssl.create_default_context()
+def get():
+    try: return web.build_opener(web.HTTPSHandler(context=context)).open('$ORIGIN/simple/leaf/').status
+    except OSError: return None"
+    live_step --waive network -c "$define"
+    live_step --capability api -c 'get()'
+    expect '.reason == "network_unverified" and .egress == []'
+
+    enforce
+    live_step --waive network -c "$define"$'\nget() is None'
+    expect '.value == "True" and .enforcement.network == "seccomp" and .denials[0].limit == "network"'
+    for _ in 1 2; do
+        live_step --capability api -c 'get()'
+        expect_kept 200
+        expect '.enforcement.network == "network-policy+proxy" and (.egress | length) == 1'
+        live_step -c 'get() is None'
+        expect_kept True
+        expect '.enforcement.network == "network-policy" and .egress == []'
+    done
 }

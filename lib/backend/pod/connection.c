@@ -330,6 +330,9 @@ int64_t connection_advance(struct agent_connection *connection)
     if (connection->stage == STAGE_OVER)
         return INT64_MAX;
     bool has_moved = listen_to_agent(connection);
+    /* What is left in `held` reaches a run as `unsent`, but a step has only the pipe. */
+    if (connection->stage == STAGE_OVER && connection->program.limits.is_live)
+        (void)receiver_move(&connection->outputs[0], link);
     if (connection->stage == STAGE_OVER)
         return 0;
 

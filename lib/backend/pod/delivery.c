@@ -104,7 +104,8 @@ static bool has_required_runtime(const struct pod_sandbox *sandbox, struct error
            fail(err, REASON_SESSION,
                 "session %s was made in the runtime %.300s, and cannot resume in %.300s; use that "
                 "runtime, or another session",
-                job->request.session, job->required_runtime, outcome_runtime(sandbox));
+                request_source_session(&job->request), job->required_runtime,
+                outcome_runtime(sandbox));
 }
 
 bool delivery_advance(struct pod_sandbox *sandbox, struct error *err)

@@ -189,7 +189,11 @@ bool pod_end_step(struct sandbox *base, struct error *err)
     make_idle(sandbox);
     tunnel_free(&connection->tunnel);
     base->has_changes = connection->stage != STAGE_RUNNING || connection->steps.idle.has_changes;
-    return connection->stream_end == STREAM_ENDED || is_running(sandbox, err);
+    if (connection->stage == STAGE_RUNNING || connection->stream_end == STREAM_ENDED)
+        return true;
+    outcome_settle_ending(sandbox);
+    *err = sandbox->job->result->ending;
+    return false;
 }
 
 bool pod_mark_stored(struct sandbox *base, struct error *err)

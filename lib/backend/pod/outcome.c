@@ -188,7 +188,7 @@ static void explain_late_start(const struct pod_sandbox *sandbox, struct error *
                   warning ? ": " : "", warning ? warning : "");
 }
 
-static void settle_ending(struct pod_sandbox *sandbox)
+void outcome_settle_ending(struct pod_sandbox *sandbox)
 {
     const enum stream_end stream_end = sandbox->connection.stream_end;
     struct error *ending = &sandbox->job->result->ending;
@@ -213,7 +213,7 @@ static void settle_live(struct pod_sandbox *sandbox)
     const struct job *job = sandbox->job;
     outcome_note_progress(sandbox);
     if (sandbox->connection.stage == STAGE_OVER && job->result->ending.reason == REASON_NONE)
-        settle_ending(sandbox);
+        outcome_settle_ending(sandbox);
     denials_add_monitored(job, (unsigned)sandbox->connection.usage.denials);
     job->result->runtime = sandbox->base.runtime;
     pod_forget_step(sandbox);
@@ -234,7 +234,7 @@ void outcome_settle(struct sandbox *base)
     if (connection->may_have_run &&
         !result->started_at_ms) /* no answer is no proof that it did not */
         result->started_at_ms = result->ended_at_ms;
-    settle_ending(sandbox);
+    outcome_settle_ending(sandbox);
     denials_add_monitored(job, (unsigned)connection->usage.denials);
     if (!result->started_at_ms) {
         result->enforcement = (struct enforcement){0};

@@ -25,7 +25,9 @@ static struct sandbox *plan(struct backend *base, struct pool *pool,
     if (!pod_spec_plan(pool, &backend->terms, spec, pod, err))
         return NULL;
     sandbox->base.name = pool_printf(pool, "%s/%s", pod->namespace, pod->name);
-    sandbox->base.runtime = pod->image;
+    /* A live session is tied to one name, whichever language starts its pod. */
+    const struct runtime *python = spec->is_live ? policy_runtime(base->policy, "python") : NULL;
+    sandbox->base.runtime = python && python->image ? python->image : pod->image;
     sandbox->base.arch = pod->arch;
     sandbox->base.kind = pod->kind;
     sandbox->base.search_path = delivery_search_path(pool, pod->runtime);

@@ -142,5 +142,7 @@ void outcome_explain_waking(struct error *ending);
 /* Why the agent stopped or cannot be heard. It may wait a few seconds for the pod's status. */
 void outcome_explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_end,
                           struct error *why);
+/* Once the connection is over, or the lifecycle has given the job an ending. */
+void outcome_settle_ending(struct pod_sandbox *sandbox);
 /* Completes the result, and waits a few seconds for the pod's status where it must. */
 void outcome_settle(struct sandbox *base);

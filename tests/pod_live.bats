@@ -21,9 +21,9 @@ teardown() {
 
     live_step --memory 64Mi -c 1
     expect '.status == "rejected" and (.message | contains("of memory"))'
-    live_step --workspace 1Mi -c 'open("big", "wb").write(bytes(2 << 20))'
+    live_step --workspace 1Mi -c 'open("/tmp/big", "wb").write(bytes(2 << 20))'
     expect '.exception.name == "OSError" and .denials[0].limit == "workspace"'
-    live_step --risk medium -c 'open("big", "wb").write(bytes(60 << 20)) >> 20'
+    live_step --risk medium -c 'open("/tmp/big", "wb").write(bytes(60 << 20)) >> 20'
     expect_kept 60
     expect '.denials == []'
 
@@ -59,7 +59,14 @@ teardown() {
     [[ -z $(own_objects) ]]
 }
 
-@test "a process that wakes itself between steps ends the pod" {
+@test "a process that wakes itself between steps ends the pod, and an administrator's does not" {
+    live_step -c 'kept = 1'
+    admin exec "$(own_objects | grep ^pod/)" -- python3 -c 'import time
+while time.process_time() < 0.3: pass
+time.sleep(0.3)'
+    live_step -c kept
+    expect_kept 1
+
     live_step -c 'import ctypes, threading, time
 def spin(end):
     while time.monotonic() < end:
@@ -92,6 +99,7 @@ container_has_ended() {
     live_step -c 1
     kill -KILL "$(pgrep --oldest -f -- "--hold-session=work --state-dir=$SBX_STATE_DIR")"
     eventually container_has_ended
-    sbx-reap --pods
+    kubeconfig_for sbx-reaper >reaper.json
+    sbx-reap --pods --kubeconfig reaper.json
     has_no_objects
 }

@@ -145,6 +145,15 @@ bool child_is_stopped(const struct agent_child *child)
     return is_stopped;
 }
 
+void child_list(const struct agent_child *child, struct buf *pids)
+{
+    buf_resize(pids, 0);
+    struct pid_list processes = pid_list_open(child->proc_fd, ".");
+    for (pid_t process; (process = next_process(child, &processes));)
+        buf_add(pids, &process, sizeof process);
+    fd_close(&processes.fd);
+}
+
 void child_limit_tasks(const struct agent_child *child, int64_t count)
 {
     struct pid_list processes = pid_list_open(child->proc_fd, ".");

@@ -36,6 +36,8 @@ int64_t child_watch(struct agent_child *child);
 void child_pause(const struct agent_child *child, bool is_paused);
 /* Whether that has taken hold of every thread. */
 bool child_is_stopped(const struct agent_child *child);
+/* Replaces the content of `pids` with the pid_t of each. */
+void child_list(const struct agent_child *child, struct buf *pids);
 /* Sets the soft RLIMIT_NPROC of each, while they are stopped, so that there can be `count`. */
 void child_limit_tasks(const struct agent_child *child, int64_t count);
 /* Returns whether more may be waiting. */

@@ -28,12 +28,18 @@ static enum wire_cause check_idle(struct server *server)
 {
     struct live *live = &server->live;
     const int64_t cpu_us = meter_cpu_us(&server->meter, server->child.relay.pid);
-    if (cpu_us - live->idle_cpu_us > INT64_C(1000) * WIRE_IDLE_CPU_MS)
-        return CAUSE_NOT_FROZEN;
-    if (cpu_us > live->seen_cpu_us)
+    if (cpu_us <= live->seen_cpu_us)
+        return CAUSE_NONE;
+    live->seen_cpu_us = cpu_us;
+    /* Until one of the frozen has run, the time is another's, such as that of a kubectl exec. */
+    const int64_t frozen_cpu_ns = meter_cpu_ns_of(buf_bytes(&live->frozen_pids));
+    live->has_woken |= frozen_cpu_ns < 0 || frozen_cpu_ns != live->frozen_cpu_ns;
+    if (live->has_woken)
         child_pause(&server->child, true);
-    live->seen_cpu_us = MAX(live->seen_cpu_us, cpu_us);
-    return CAUSE_NONE;
+    else
+        live->idle_cpu_us = cpu_us;
+    const bool has_gained = cpu_us - live->idle_cpu_us > INT64_C(1000) * WIRE_IDLE_CPU_MS;
+    return has_gained ? CAUSE_NOT_FROZEN : CAUSE_NONE;
 }
 
 static void set_limits(struct server *server, const struct wire_step *step)
@@ -170,6 +176,9 @@ static void report_idle(struct server *server)
 {
     struct live *live = &server->live;
     fd_close(&server->reserve);
+    child_list(&server->child, &live->frozen_pids);
+    live->frozen_cpu_ns = meter_cpu_ns_of(buf_bytes(&live->frozen_pids));
+    live->has_woken = !child_is_stopped(&server->child); /* it could have forked past the list */
     live->seen_cpu_us = live->idle_cpu_us = meter_cpu_us(&server->meter, server->child.relay.pid);
     struct wire_idle idle = meter_count_held(&server->meter, live->padding.sizes);
     idle.tasks = count_tasks(server);

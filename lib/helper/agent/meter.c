@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
 #include <time.h>
@@ -86,17 +87,34 @@ int64_t meter_count_oom_kills(void)
     return measure(OOM_KILLS);
 }
 
-static int64_t read_clock_us(clockid_t clock)
+/* Of the caller, for a `pid` of 0. Negative if it cannot be read. */
+static int64_t process_cpu_ns(pid_t pid)
 {
-    struct timespec time = {0};
-    (void)clock_gettime(clock, &time);
-    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+    clockid_t clock = CLOCK_PROCESS_CPUTIME_ID;
+    struct timespec time;
+    if ((pid && clock_getcpuclockid(pid, &clock) != 0) || clock_gettime(clock, &time) != 0)
+        return -1;
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+int64_t meter_cpu_ns_of(struct bytes pids)
+{
+    int64_t sum = 0;
+    for (size_t at = 0; at < pids.len; at += sizeof(pid_t)) {
+        pid_t pid;
+        memcpy(&pid, pids.data + at, sizeof pid);
+        const int64_t used = process_cpu_ns(pid);
+        if (used < 0)
+            return -1;
+        sum += used;
+    }
+    return sum;
 }
 
 /* The agent's own time is not the program's. */
 static int64_t others_cpu_us(const struct meter *meter)
 {
-    const int64_t own_us = read_clock_us(CLOCK_PROCESS_CPUTIME_ID);
+    const int64_t own_us = process_cpu_ns(0) / 1000;
     const int64_t all_us = measure(CPU_US);
     return all_us < 0 ? meter->sampler.cpu_us : all_us - own_us;
 }
@@ -105,8 +123,7 @@ int64_t meter_cpu_us(struct meter *meter, pid_t relay)
 {
     if (!meter->sees_cpu_cgroup)
         sampler_take(&meter->sampler, meter->proc_fd, 0, 0);
-    clockid_t clock;
-    const int64_t relay_us = clock_getcpuclockid(relay, &clock) == 0 ? read_clock_us(clock) : 0;
+    const int64_t relay_us = process_cpu_ns(relay) / 1000;
     return others_cpu_us(meter) - relay_us;
 }
 

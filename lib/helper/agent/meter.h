@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "core/base/buf.h"
 #include "sandbox/jail/sampler.h"
 #include "sandbox/wire/frames.h"
 
@@ -32,5 +33,7 @@ void meter_start(struct meter *meter, int proc_fd, int disk_fd, int64_t padding_
 enum wire_cause meter_read(struct meter *meter, const struct wire_start *limits, int unseen_tasks);
 /* A count of the CPU time of all but the caller and the relay, which is cheap to take. */
 int64_t meter_cpu_us(struct meter *meter, pid_t relay);
+/* The sum of the CPU clocks of these, each a pid_t. It is negative if one cannot be read. */
+int64_t meter_cpu_ns_of(struct bytes pids);
 /* Sets only the amounts of memory and disk. */
 struct wire_idle meter_count_held(const struct meter *meter, struct wire_padding padding);

@@ -34,6 +34,9 @@ struct live {
     int64_t frozen_by_ms;
     int64_t idle_cpu_us; /* as it was frozen */
     int64_t seen_cpu_us;
+    struct buf frozen_pids;
+    int64_t frozen_cpu_ns; /* of those */
+    bool has_woken;
 };
 
 struct server {

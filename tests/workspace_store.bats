@@ -14,5 +14,6 @@ holds() { /usr/bin/python3 "$SBX_TOP/tests/workspace_store.py" "$1" "$SEED"; }
     holds reading_is_free
 }
 @test "a change is found although its event was lost" { holds lost_events; }
+@test "a change is found although it came through a name that is gone" { holds removed_name; }
 @test "a mode hides no change, and stays as it is" { holds hidden_by_modes; }
 @test "a session's file stays within twice the size of its content" { holds compaction; }

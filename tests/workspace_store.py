@@ -13,6 +13,7 @@ import stat
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 NAMES = ["a", "a.b", "b", "c", "out"]
@@ -217,6 +218,16 @@ def reading_is_free(session, generator):
     assert not session.step()["has_changes"]
     assert session.file().stat().st_size == size
 
+    before = session.bytes_read()
+    for name in "passing", "staying":
+        Path(name).write_text("new")
+        session.step()
+        Path(name).write_text("NEW")
+    os.remove("passing")
+    session.step()
+    assert session.bytes_read() - before < 1 << 20
+
+    size = session.file().stat().st_size
     os.rename("large", "moved")
     Path("small").write_text("new")
     session.step()
@@ -234,6 +245,21 @@ def lost_events(session, generator):
         increment(mapping)
     assert session.step()["copied"] == ["c"]
     assert not session.step()["has_changes"]
+
+
+def removed_name(session, generator):
+    Path("a").write_bytes(generator.randbytes(8))
+    os.link("a", "b")
+    descriptor = os.open("b", os.O_PATH)
+    os.remove("b")
+    for _ in range(2):  # until its time is no longer recent
+        Path("other").write_bytes(generator.randbytes(8))
+        session.step()
+        time.sleep(0.02)
+    with mapped(f"/proc/self/fd/{descriptor}") as mapping:
+        for _ in range(2):
+            increment(mapping)
+            assert session.step()["copied"] == ["a"]
 
 
 def hidden_by_modes(session, generator):

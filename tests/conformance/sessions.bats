@@ -64,6 +64,7 @@ SH
 }
 
 @test "steps that are sent together run in order, and other work passes them" {
+    may_start_cold "two runs start at once"
     local count=40 i
     is_local || count=4
     for ((i = 1; i <= count; i++)); do
@@ -95,6 +96,7 @@ with open("mapped", "r+b") as file, mmap.mmap(file.fileno(), 0) as data: data[0]
 }
 
 @test "runs start from a session's files after the step before them, and change nothing there" {
+    may_start_cold "three runs start at once"
     local i
     {
         sbx-contract --session work -- sh -c 'sleep 0.2; echo built >program'
@@ -105,6 +107,9 @@ with open("mapped", "r+b") as file, mmap.mmap(file.fileno(), 0) as data: data[0]
     capture "$SBX_RUNNER" -j 3 --keep-order contracts.jsonl
     expect_all '.[1:] | all(.stdout == "built\n" and (.session | .resumed and (.saved | not) and
         .steps == 1)) and map(.artifacts[0].path) == ["out/1", "out/2", "out/3"]'
+    execute --from-session work -c 'print(open("program").read(), end="")'
+    expect_lines built
+    [[ -z ${SBX_TEST_WARM:-} ]] || expect '.start == "forked"'
     execute --session work -- sh -c 'cat program; ls out'
     expect_lines built
     expect '.session.steps == 2'

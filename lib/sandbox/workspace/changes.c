@@ -65,6 +65,7 @@ struct change_tracker {
     bool doubts_all;  /* and that is not yet noted in each */
     bool doubts_link; /* and that is not yet noted under its other names */
     size_t visits;
+    uint8_t new_names[16 * KIB]; /* a bit for the hash of each that was made since the mark */
 };
 
 static int compare_paths(const void *a, const void *b)
@@ -86,6 +87,25 @@ static void raise_doubt(struct change_tracker *tracker, struct tracked_file *fil
     tracker->doubts_link |= file->has_links;
 }
 
+static size_t bit_of(const struct change_tracker *tracker, const char *path)
+{
+    return hash_of_entry(tracker->key, path, false, 0) % (sizeof tracker->new_names * CHAR_BIT);
+}
+
+/* A name that is neither followed nor new was removed while a descriptor stayed open through it,
+ * and may stand for any file. */
+static void note_other_name(struct change_tracker *tracker, enum watch_event event,
+                            const char *path)
+{
+    const size_t bit = bit_of(tracker, path);
+    uint8_t *byte = &tracker->new_names[bit / CHAR_BIT];
+    const uint8_t mask = (uint8_t)(1U << bit % CHAR_BIT);
+    if (event == WATCH_CREATED)
+        *byte |= mask;
+    else if (event == WATCH_OPENED && !(*byte & mask))
+        tracker->doubts_all = true;
+}
+
 static void note_event(void *context, enum watch_event event, const char *path)
 {
     struct change_tracker *tracker = context;
@@ -94,6 +114,8 @@ static void note_event(void *context, enum watch_event event, const char *path)
     struct tracked_file *file = path ? find(&tracker->marked, path) : NULL;
     if (file)
         raise_doubt(tracker, file, event == WATCH_OPENED ? DOUBT_OPENED : DOUBT_CONTENT);
+    else if (path)
+        note_other_name(tracker, event, path);
 }
 
 /* We open files and change their modes. Anything else is from a process that was still dying. */
@@ -347,6 +369,7 @@ void change_tracker_mark(struct change_tracker *tracker)
 {
     gather_doubts(tracker, false);
     watches_reset(&tracker->watches);
+    memset(tracker->new_names, 0, sizeof tracker->new_names);
     tracker->has_changes = false;
     struct marking marking = {tracker, {.is_whole = true}};
     struct snapshot *next = &marking.next;

@@ -51,10 +51,11 @@ static const struct watch *find(struct watches *watches, int id)
 
 static enum watch_event event_of(uint32_t mask)
 {
-    return mask & IN_OPEN          ? WATCH_OPENED
-           : mask & IN_CLOSE_WRITE ? WATCH_CLOSED
-           : mask & IN_ATTRIB      ? WATCH_STATUS
-                                   : WATCH_CHANGED;
+    return mask & IN_OPEN                     ? WATCH_OPENED
+           : mask & IN_CLOSE_WRITE            ? WATCH_CLOSED
+           : mask & IN_ATTRIB                 ? WATCH_STATUS
+           : mask & (IN_CREATE | IN_MOVED_TO) ? WATCH_CREATED
+                                              : WATCH_CHANGED;
 }
 
 void watches_read(struct watches *watches,
@@ -74,10 +75,9 @@ void watches_read(struct watches *watches,
             if (watch)
                 (void)snprintf(path, sizeof path, "%s%s%s", watch->path, *watch->path ? "/" : "",
                                event->len ? event->name : "");
-            /* A directory that is watched but not listed was removed while a file in it is open. */
             if (event->mask & IN_Q_OVERFLOW)
                 report(context, WATCH_LOST, NULL);
-            else
+            else /* a directory that is not listed was removed while a file in it is open */
                 report(context, event_of(event->mask), watch ? path : "");
         }
     }

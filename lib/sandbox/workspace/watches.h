@@ -20,7 +20,8 @@ enum watch_event {
     WATCH_OPENED,  /* perhaps for writing */
     WATCH_CLOSED,  /* after it was open for writing, or mapped so */
     WATCH_STATUS,  /* its mode or its times */
-    WATCH_CHANGED, /* its content, or what the name stands for */
+    WATCH_CREATED, /* or moved there */
+    WATCH_CHANGED, /* its content; or the name has gone */
     WATCH_LOST,    /* anything may have happened to any file; it has no path */
 };
 

@@ -44,16 +44,26 @@ spin(0.4, time.process_time)'
     expect '.status == "killed" and .reason == "memory"'
 }
 
-@test "the files of earlier steps count neither as a step's memory nor as its workspace" {
-    local name limits=(--memory 48Mi --workspace 24Mi)
+@test "the files of earlier steps do not count as a step's workspace" {
+    local name limits=(--memory 128Mi --workspace 24Mi)
     for name in a b c; do
         step "for _ in range(20): open('$name', 'ab').write(b'x' * $MIB)" "${limits[@]}"
-        expect ".status == \"succeeded\" and .denials == [] and .usage.memory_peak_bytes < 48 * $MIB"
+        expect ".status == \"succeeded\" and .denials == []"
     done
     step "for _ in range(30): open('/tmp/d', 'ab').write(b'x' * $MIB)" "${limits[@]}"
     expect '.status == "failed" and .denials[0].field == "workspace_bytes"'
     step 'pass' "${limits[@]}"
     expect_kept '.denials == []'
+}
+
+@test "a step cannot take the memory of files that earlier ones left, on top of its limit" {
+    step "for _ in range(150): open('/tmp/held', 'ab').write(b'x' * $MIB)" --workspace 200Mi
+    expect '.status == "succeeded"'
+    local grab="import os, time; os.remove('/tmp/held'); own = b'x' * 140 * $MIB; time.sleep(1)"
+    step "$grab" --memory 48Mi
+    expect '.reason == "memory" or (.status == "rejected" and (.message | contains("already holds")))'
+    step "open('/tmp/held', 'a'); $grab" --memory 256Mi
+    expect ".status == \"succeeded\" and .usage.memory_peak_bytes > 140 * $MIB"
 }
 
 @test "what steps leave in /tmp cannot grow past the session's size and one step's room" {
@@ -182,4 +192,24 @@ def attempt(call, host, port):
     mkdir -m 755 "$BATS_FILE_TMPDIR/extra"
     step 'pass'
     expect '.status == "succeeded" and .session.variables == "new"'
+}
+
+@test "a process in another user namespace cannot end a session, and its owner can" {
+    step 'kept = 1'
+    cat >ask.py <<'PY'
+import os, socket, sys
+os.chdir(sys.argv[1])
+with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as holder:
+    holder.connect(os.listdir()[0])
+    print("connected")
+    holder.send(b"E")
+    holder.recv(9999)
+PY
+    # As a sandbox that is shown the directory, where Landlock does not yet guard sockets.
+    [[ $(unshare --user /usr/bin/python3 ask.py "$SBX_STATE_DIR/live" 2>/dev/null) == connected ]]
+    step kept
+    expect_kept '.value == "1"'
+    /usr/bin/python3 ask.py "$SBX_STATE_DIR/live"
+    step '"kept" in globals()'
+    expect '.value == "False"'
 }

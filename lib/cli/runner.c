@@ -176,9 +176,7 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
                                   .holder_options = runner->holder_options};
     lifecycle.relay.escapes = runner->is_raw && runner->stream.format == FORMAT_TEXT;
     /* Without a state directory nothing runs, but every contract still gets its result. */
-    const bool has_state = state_open(cli->pool, runner->state_path, &lifecycle.state, &err);
-    backend->state_path = has_state ? lifecycle.state.path : NULL;
-    if (!has_state)
+    if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;
     else if (runner->stream.warm_count > 0 && !backend->describe &&
              !open_warm_pool(cli->pool, runner, backend, &lifecycle.state, &err))

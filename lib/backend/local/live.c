@@ -24,7 +24,7 @@ static bool read_disk(const struct local_sandbox *sandbox, struct disk_use *out,
     return true;
 }
 
-/* What earlier steps left, and this one is not charged for. /tmp and HOME are not stored, so
+/* What earlier steps left, which is not this one's workspace. /tmp and HOME are not stored, so
  * without the session's bounds they could grow with every step. */
 static struct sandbox_room held_by(const struct local_sandbox *sandbox, const struct disk_use *disk)
 {
@@ -89,10 +89,10 @@ static bool freeze(struct local_sandbox *sandbox, struct error *err)
     return sandbox->live.is_frozen;
 }
 
-static int64_t memory_in_use(struct local_sandbox *sandbox, int64_t limit, int64_t held_bytes)
+static int64_t memory_in_use(struct local_sandbox *sandbox, int64_t limit)
 {
     if (sandbox->jail_spec.has_memory_cgroup)
-        return cgroups_unreclaimable_bytes(&sandbox->cgroups) - held_bytes;
+        return cgroups_unreclaimable_bytes(&sandbox->cgroups);
     sampler_take(&sandbox->sampler, sandbox->jail.proc_fd, limit, 0);
     return sandbox->sampler.memory_bytes;
 }
@@ -104,17 +104,15 @@ bool local_check_step(struct sandbox *base, const struct job *step, struct sandb
     const struct limits *limits = &step->request.limits;
     const int64_t margin = MIB; /* for the step server to take the step */
     struct local_sandbox *sandbox = local_sandbox_of(base);
-    struct disk_use disk;
-    if (!(freeze(sandbox, err) || give_up(sandbox)) || !read_disk(sandbox, &disk, err))
-        return false;
+    if (!freeze(sandbox, err))
+        return give_up(sandbox);
     if (cgroups_measure(&sandbox->cgroups, CGROUP_OOM_KILLS) > 0)
         return fail(err, REASON_RUNNER_LOST, "a process of the live sandbox was killed for memory");
 
     const int64_t limit = limits->of[LIMIT_MEMORY];
-    const int64_t held_bytes = held_by(sandbox, &disk).file_bytes;
-    if (limit + held_bytes >= sandbox->cgroups.limits.of[LIMIT_MEMORY])
+    if (limit >= sandbox->cgroups.limits.of[LIMIT_MEMORY])
         return true;
-    const int64_t used = memory_in_use(sandbox, limit, held_bytes);
+    const int64_t used = memory_in_use(sandbox, limit);
     return used + margin <= limit ||
            fail(err, REASON_MEMORY,
                 "the live session already holds %s of memory, which leaves this step nothing of "
@@ -122,7 +120,8 @@ bool local_check_step(struct sandbox *base, const struct job *step, struct sandb
                 size_format_rounded(used).text, limit_format(limits, LIMIT_MEMORY).text);
 }
 
-/* Files are memory too. As in a stored session, only those that the step adds count. */
+/* Only what a step adds counts as its workspace. But all files count as its memory, or it could
+ * delete some and take their room. */
 static bool set_limits(struct local_sandbox *sandbox, struct sandbox_room incoming,
                        struct jail_step *step, struct error *err)
 {
@@ -133,9 +132,9 @@ static bool set_limits(struct local_sandbox *sandbox, struct sandbox_room incomi
         return false;
     const struct sandbox_room held = held_by(sandbox, &disk);
     const int64_t block = disk.block_bytes;
-    live->uncounted_bytes = (held.file_bytes + incoming.file_bytes + block - 1) / block * block;
+    const int64_t given_bytes = (held.file_bytes + incoming.file_bytes + block - 1) / block * block;
     const int64_t bytes =
-        live->empty_disk.used_bytes + live->uncounted_bytes + limits.of[LIMIT_WORKSPACE_BYTES];
+        live->empty_disk.used_bytes + given_bytes + limits.of[LIMIT_WORKSPACE_BYTES];
     const int64_t blocks = MAX(MAX(bytes, disk.used_bytes) / block, 1); /* 0 would be no bound */
     const int64_t inodes = MAX(live->empty_disk.used_inodes + held.file_count +
                                    incoming.file_count + limits.of[LIMIT_WORKSPACE_FILES],
@@ -144,7 +143,6 @@ static bool set_limits(struct local_sandbox *sandbox, struct sandbox_room incomi
         step->disk_blocks = blocks;
         step->disk_inodes = inodes;
     }
-    limits.of[LIMIT_MEMORY] += live->uncounted_bytes;
     limits.of[LIMIT_PIDS] += STEP_SERVER_TASKS;
     step->tasks = sandbox->jail_spec.tasks ? limits.of[LIMIT_PIDS] : 0;
     return cgroups_limit(&sandbox->cgroups, &limits, err);

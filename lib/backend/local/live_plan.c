@@ -86,6 +86,8 @@ static struct sha256 kind_of(const struct local_sandbox *sandbox)
     buf_printf(&all, "%" PRId64 " %d %d %s\n", spec->limits.of[LIMIT_OPEN_FILES],
                sandbox->jail_spec.has_proxy, sandbox->backend->base.policy->requires_cgroups,
                spec->tenant_id ?: "");
+    const struct session_policy *sessions = &sandbox->backend->base.policy->sessions;
+    buf_printf(&all, "%" PRId64 " %" PRId64 "\n", sessions->max_bytes, sessions->max_files);
     for (size_t i = 0; i < entries.count; i++)
         buf_printf(&all, "%s", entries.items[i]);
     return sha256_of(buf_bytes(&all));

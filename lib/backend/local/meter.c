@@ -28,13 +28,6 @@ static int64_t own_tasks(const struct local_sandbox *sandbox)
     return sandbox->base.spec.is_live ? STEP_SERVER_TASKS : 0;
 }
 
-/* Without the files that were there for a live step. -1 stays as it is. */
-static int64_t read_memory(const struct local_sandbox *sandbox, enum cgroup_measure measure)
-{
-    const int64_t bytes = cgroups_measure(&sandbox->cgroups, measure);
-    return bytes < 0 ? -1 : MAX(bytes - sandbox->live.uncounted_bytes, 0);
-}
-
 static void raise_to(int64_t *peak, int64_t value)
 {
     *peak = MAX(*peak, value);
@@ -66,9 +59,9 @@ static void read_peaks(const struct local_sandbox *sandbox)
 {
     const struct cgroups *cgroups = &sandbox->cgroups;
     struct run_usage *usage = &sandbox->job->result->usage;
-    int64_t memory = read_memory(sandbox, CGROUP_MEMORY_PEAK);
+    int64_t memory = cgroups_measure(&sandbox->cgroups, CGROUP_MEMORY_PEAK);
     if (memory < 0) {
-        memory = MAX(read_memory(sandbox, CGROUP_MEMORY_NOW), 0);
+        memory = MAX(cgroups_measure(&sandbox->cgroups, CGROUP_MEMORY_NOW), 0);
         raise_to(&memory, MAX(sandbox->sampler.memory_peak_bytes,
                               sandbox->end.peak_rss_bytes - sandbox->sampler.inherited_bytes));
     }
@@ -95,7 +88,8 @@ static void read_out_of_memory(struct local_sandbox *sandbox)
     if (has_own_ending)
         return;
     if (cgroups_measure(&sandbox->cgroups, CGROUP_OOM_KILLS) > 0) {
-        ending_by_out_of_memory(sandbox->job, read_memory(sandbox, CGROUP_MEMORY_PEAK));
+        ending_by_out_of_memory(sandbox->job,
+                                cgroups_measure(&sandbox->cgroups, CGROUP_MEMORY_PEAK));
         sandbox->phase = PHASE_ENDED;
     } else if (sandbox->phase != PHASE_ENDED && sandbox->sampler.memory_bytes > limit) {
         ending_by_limit(sandbox->job, LIMIT_MEMORY, sandbox->sampler.memory_bytes);

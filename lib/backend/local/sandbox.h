@@ -39,7 +39,6 @@ struct live_sandbox {
     bool is_frozen;
     struct change_tracker *tracker; /* NULL until the first mark */
     struct disk_use empty_disk;     /* before the first step */
-    int64_t uncounted_bytes;        /* of files that were there for the step */
     int64_t deadline_ms;            /* init's, for the step */
     int64_t latest_ms;
 };

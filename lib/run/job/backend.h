@@ -157,7 +157,6 @@ struct backend {
      * Between steps, or before the first has run any code. */
     bool (*mark_stored)(struct sandbox *sandbox, struct error *err);
 
-    const char *state_path;      /* the runner's, once it is open; no sandbox may reach into it */
     struct warm_pool *warm_pool; /* that the runner keeps, or NULL */
 
     /* Set only for a dry run, in which it stands for `create`: the answer to a contract, kept in

@@ -170,7 +170,6 @@ void holder_serve(struct pool *pool, const struct holder_message *setup, struct 
     holder.owner = (struct warm_pool_options){backend, &holder.state};
     if (cancel_install(-1, &holder.farewell) &&
         state_open(pool, state_path, &holder.state, &holder.farewell)) {
-        backend->state_path = holder.state.path;
         holder.session = session_named(&holder.state, pairs_get(&setup->texts, TEXT_TENANT),
                                        holder.session_name);
         /* Its directory chose the runtime, and must not stay busy. */

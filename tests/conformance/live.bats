@@ -17,7 +17,7 @@ teardown() {
 
 step() { execute --session "$mark" --live "$@"; }
 python_step() { step -c "$(cat)" "$@"; }
-shell_step() { step --language shell -c "$(cat)" "$@"; }
+shell_step() { step --language shell -c "$(cat)"; }
 
 expect_value() {
     expect --arg value "$1" --arg variables "${2:-kept}" \

@@ -7,7 +7,7 @@
 #include "core/base/text.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
-#include "run/job/sandbox.h"
+#include "run/pool/default_sandbox.h"
 #include "run/pool/template_set.h"
 #include "run/pool/warm_sandbox.h"
 
@@ -201,37 +201,6 @@ static void *keep(void *slot_pointer)
     return NULL;
 }
 
-/* For modules that are to be imported at once, where a request must name its tenant. */
-static struct sandbox_spec spec_for_first_tenant(const struct policy *policy)
-{
-    const struct tenant *tenant = policy->tenants.count > 0 ? policy->tenants.items : NULL;
-    const struct risk_level *level = &policy->levels[RISK_LOW];
-    return (struct sandbox_spec){tenant ? tenant->id : "default",
-                                 {level->tier, policy_runtime(policy, "python"), tenant},
-                                 level->defaults,
-                                 RISK_LOW};
-}
-
-/* The sandbox that the policy's defaults give. NULL if there is none. */
-static struct sandbox *plan_default(struct pool *pool, struct backend *backend, struct error *err)
-{
-    const struct policy *policy = backend->policy;
-    struct request request = {.code = bytes_of("")};
-    struct authority authority;
-    struct sandbox_spec spec;
-    if (request_complete(pool, policy, &request, err) &&
-        authority_derive(pool, policy, &request, &authority, err))
-        spec = sandbox_spec_for(&request, &authority);
-    else if (policy_runtime(policy, "python")->preload.count > 0)
-        spec = spec_for_first_tenant(policy);
-    else
-        return NULL;
-    struct sandbox *sandbox = backend->plan(backend, pool, &spec, err);
-    if (sandbox && backend->classify)
-        backend->classify(sandbox);
-    return sandbox;
-}
-
 struct warm_pool *warm_pool_open(struct pool *pool, const struct warm_pool_options *options)
 {
     struct warm_pool *warm = pool_alloc(pool, 1, sizeof *warm);
@@ -242,7 +211,8 @@ struct warm_pool *warm_pool_open(struct pool *pool, const struct warm_pool_optio
     if (options->backend->classify)
         warm->templates = template_set_open(pool, &warm->options);
     AUTO_POOL struct pool scratch = {0};
-    const struct sandbox *likeliest = plan_default(&scratch, options->backend, &warm->no_default);
+    const struct sandbox *likeliest =
+        default_sandbox_plan(&scratch, options->backend, &warm->no_default);
     for (; warm->count < options->count; warm->count++) {
         struct pool_slot *slot = &warm->slots[warm->count];
         *slot = (struct pool_slot){warm, .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
@@ -280,10 +250,18 @@ static struct pool_slot *find_idle(const struct warm_pool *warm, const struct sa
 {
     struct pool_slot *found = NULL;
     for (struct pool_slot *slot = warm->slots; slot < warm->slots + warm->count; slot++)
-        if (slot->idle && !slot->eviction && (!wanted || serves(slot, wanted)) &&
+        if (slot->idle && !slot->eviction && serves(slot, wanted) &&
             (!found || slot->idle->began_ms < found->idle->began_ms))
             found = slot;
     return found;
+}
+
+static bool has_idle(const struct warm_pool *warm)
+{
+    for (size_t i = 0; i < warm->count; i++)
+        if (warm->slots[i].idle && !warm->slots[i].eviction)
+            return true;
+    return false;
 }
 
 static bool check_slots(const struct warm_pool *warm, struct error *err)
@@ -306,8 +284,7 @@ bool warm_pool_await(struct warm_pool *warm, struct sandbox *wanted, struct erro
             set_kind(slot, wanted);
     const int64_t began_ms = steady_ms();
     bool ok = true;
-    while (warm->count > 0 && !find_idle(warm, NULL) && !cancel_cause() &&
-           (ok = check_slots(warm, err))) {
+    while (warm->count > 0 && !has_idle(warm) && !cancel_cause() && (ok = check_slots(warm, err))) {
         pthread_mutex_unlock(&warm->lock);
         cancel_poll(NULL, 0, look_ms(began_ms));
         pthread_mutex_lock(&warm->lock);

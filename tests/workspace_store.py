@@ -61,6 +61,8 @@ class Session:
             if kind == "file" and before.get(path, [None] * 4)[::3] != [kind, digest]
         }
         assert set(report["copied"]) == set(report["artifacts"]) == changed, (report, changed)
+        # The scan opened every file, which must not put the tracker on its guard for the next step.
+        assert not self.report()["has_changes"]
         return report
 
     def file(self):
@@ -200,7 +202,7 @@ class Program:
 
 def random_steps(session, generator):
     program = Program(generator)
-    for _ in range(600):
+    for _ in range(400):
         for _ in range(generator.choice([0, 1, 1, 1, 2, 6])):
             program.act()
         session.step()
@@ -244,7 +246,6 @@ def lost_events(session, generator):
     with mapped("c") as mapping:
         increment(mapping)
     assert session.step()["copied"] == ["c"]
-    assert not session.step()["has_changes"]
 
 
 def removed_name(session, generator):

@@ -102,6 +102,7 @@ EOF
 anyhow = dict(interrupt_on="go", stdout=..., stderr=..., code=..., name=..., interrupted=...)
 for run, keep, race, show in [(py, "x = 5", "print('go')", "print(x)"), (sh, "x=5", "echo go", "echo $x"),
                               (sh, "x=5", "echo go; exit", "echo $x"),
+                              (py, "import asyncio", "print('go'); await asyncio.sleep(0)", "print(await asyncio.sleep(0, x))"),
                               (js, "let x = 5", "console.log('go')", "console.log(x)")]:
     run(keep)
     for _ in range(50):

@@ -357,6 +357,7 @@ class Step {
   }
 
   fail(error) {
+    if (this.exitCode !== null) setImmediate(() => this.end(this.exitCode));
     if (this.isOver) return;
     const [name, message, traceback] = describe(error);
     this.reports = new Map([
@@ -370,11 +371,10 @@ class Step {
 
   // Outside the guard, only an exception can stop the caller.
   exit(code) {
-    if (this.exitCode === null) {
+    if (this.exitCode === null)
       this.exitCode = Number(code === undefined ? process.exitCode : code) || 0;
-      setImmediate(() => this.end(this.exitCode));
-    }
-    if (isGuarded) for (process.kill(process.pid, 'SIGINT'); ;);
+    if (isGuarded) for (process.kill(process.pid, 'SIGINT'); ; );
+    this.fail(EXIT);
   }
 
   end(code = Number(process.exitCode) || 0) {

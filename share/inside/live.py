@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import signal
     from asyncio import AbstractEventLoop
     from importlib.machinery import ModuleSpec
-    from types import CodeType, TracebackType
+    from types import CodeType, FrameType, TracebackType
     from typing import Any, Callable, TypeVar
 
     T = TypeVar("T")
@@ -250,6 +250,16 @@ def ends_in_semicolon(source: bytes, statement: "Any") -> bool:
     return line[statement.end_col_offset :].lstrip().startswith(b";")
 
 
+def is_in_event_loop(frame: "FrameType | None") -> bool:
+    """Whether only the loop's own code is running, and no step's."""
+    while frame:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in ("asyncio", "selectors", "_weakrefset", __name__):
+            return frame.f_back is None  # the command that loaded this file
+        frame = frame.f_back
+    return True
+
+
 class Driver:
     def __init__(self) -> None:
         self.server = Server()
@@ -262,6 +272,7 @@ class Driver:
         self.loop: "AbstractEventLoop | None" = None
         self.rich: "Any" = None
         self.is_interruptible = False
+        self.interrupt_later: "Callable[[], object] | None" = None  # while the loop runs
 
         signal.signal(signal.SIGINT, self.on_interrupt)
         sys.path.insert(0, WORKSPACE)
@@ -274,9 +285,12 @@ class Driver:
         )
         sys.meta_path.insert(0, watcher)
 
-    def on_interrupt(self, number: int, frame: object) -> None:
-        if self.is_interruptible:
+    def on_interrupt(self, number: int, frame: "FrameType | None") -> None:
+        if not self.is_interruptible:
+            return
+        if not (self.interrupt_later and is_in_event_loop(frame)):
             raise KeyboardInterrupt
+        self.interrupt_later()  # an exception now could make the loop lose a task
 
     def publish_sources(self, *names: str) -> None:
         """For tracebacks, warnings and inspect.getsource."""
@@ -348,14 +362,24 @@ class Driver:
             except BaseException as error:
                 return None, error
 
+        def interrupt() -> None:
+            if not task.done():
+                raise KeyboardInterrupt
+
+        self.interrupt_later = lambda: loop.call_soon_threadsafe(interrupt)
         task = loop.create_task(settle())
+        task.add_done_callback(lambda _: loop.stop())
         stop = None
-        try:
-            loop.run_until_complete(task)
-        except BaseException as error:  # an interrupt, or sys.exit in another task
-            stop = error
-        if stop and task.cancel():
-            loop.run_until_complete(asyncio.wait([task]))
+        while not task.done():
+            try:
+                loop.run_forever()
+            except BaseException as error:  # an interrupt, or sys.exit in another task
+                if loop.is_running() or loop.is_closed():
+                    raise
+                stop = error
+                task.cancel()
+        self.interrupt_later = None
+        coroutine.close()  # in case it never began
         value, failure = (None, None) if task.cancelled() else task.result()
         if stop:  # shown where the step was waiting, and not in the loop
             failure = stop.with_traceback(failure.__traceback__ if failure else None)
@@ -411,6 +435,7 @@ class Driver:
             self.execute(step)
 
         self.streams.renew_input()
+        self.interrupt_later = None
         error = self.attempt(begin_and_execute)
         is_driver = os.getpid() == self.pid
         signal.signal(signal.SIGINT, self.on_interrupt)

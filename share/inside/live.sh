@@ -44,11 +44,13 @@ _sbx_receive() {
     done
 }
 
-_sbx_on_interrupt='_sbx_was_signalled=1; case ${_sbx_is_running-} in 1) command exit 130; esac'
 _sbx_stop='{ _sbx_status=$? _sbx_was_running=${_sbx_is_running-} _sbx_is_running=; '
 _sbx_stop=$_sbx_stop'command set +aeuvx; } 2>/dev/null'
-_sbx_on_exit='[ -z "$_sbx_was_running" ] || { _sbx_end; _sbx_receive; _sbx_replace_shell; }'
-_sbx_on_exit="$_sbx_stop; $_sbx_on_exit"
+_sbx_restart='_sbx_end; _sbx_receive; _sbx_replace_shell'
+_sbx_on_exit="$_sbx_stop; [ -z \"\$_sbx_was_running\" ] || { $_sbx_restart; }"
+# It cannot use `exit`, since it may come just as the EXIT trap begins.
+_sbx_on_interrupt='_sbx_was_signalled=1; case ${_sbx_is_running-} in 1) '
+_sbx_on_interrupt="$_sbx_on_interrupt$_sbx_stop; _sbx_status=130; $_sbx_restart; esac"
 
 _sbx_begin() {
     _sbx_request='' _sbx_exit_trap=''

@@ -139,7 +139,8 @@ static void see_through(const struct pod_sandbox *sandbox, struct download *down
     for (int64_t last_ms = INT64_MAX; !download->stream_end && steady_ms() < last_ms;) {
         if (cancel_cause())
             last_ms = MIN(last_ms, steady_ms() + AFTER_CANCEL_MS);
-        await_change(sandbox->base.events, MIN(download_advance(download), last_ms));
+        const int64_t next_ms = download_advance(download);
+        await_change(sandbox->base.events, MIN(next_ms, last_ms));
     }
 }
 

@@ -71,7 +71,8 @@ static bool await_status(struct pod_sandbox *sandbox, int64_t deadline_ms)
     if (steady_ms() >= deadline_ms || sandbox->seen.is_gone ||
         sandbox->seen.trouble.reason != REASON_NONE)
         return false;
-    await_change(sandbox->base.events, MIN(deadline_ms, connection_linger(&sandbox->connection)));
+    const int64_t next_ms = connection_linger(&sandbox->connection);
+    await_change(sandbox->base.events, MIN(next_ms, deadline_ms));
     objects_follow_pod(sandbox);
     return true;
 }

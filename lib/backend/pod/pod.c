@@ -145,8 +145,10 @@ static void stop(struct sandbox *base)
         return;
     link_put_plain(&connection->link, FRAME_STOP);
     const int64_t deadline_ms = steady_ms() + DEATH_WAIT_MS;
-    while (connection->stage != STAGE_OVER && steady_ms() < deadline_ms)
-        await_change(base->events, MIN(connection_advance(connection), deadline_ms));
+    while (connection->stage != STAGE_OVER && steady_ms() < deadline_ms) {
+        const int64_t next_ms = connection_advance(connection);
+        await_change(base->events, MIN(next_ms, deadline_ms));
+    }
 }
 
 /* Before an agent has answered and after a program has ended, nothing runs that could stop. */

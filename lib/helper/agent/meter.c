@@ -192,13 +192,14 @@ struct wire_idle meter_count_held(const struct meter *meter, struct wire_padding
     const struct statfs disk = read_disk(meter);
     const int64_t disk_bytes = (int64_t)(disk.f_blocks - disk.f_bfree) * disk.f_bsize;
     const int64_t anonymous = measure(ANONYMOUS);
+    const int64_t shared = measure(SHARED);
     struct sampler sampler = {0};
     if (anonymous < 0)
         sampler_take(&sampler, meter->proc_fd, 1, 0);
     return (struct wire_idle){
-        .memory_bytes =
-            anonymous < 0 ? sampler.memory_bytes
-                          : anonymous + MAX(measure(SHARED) - disk_bytes - padding.other_bytes, 0),
+        .memory_bytes = anonymous < 0
+                            ? sampler.memory_bytes
+                            : anonymous + MAX(shared - disk_bytes - padding.other_bytes, 0),
         .disk_bytes = MAX(disk_bytes - padding.disk_bytes, 0),
         .disk_files = (int64_t)(disk.f_files - disk.f_ffree),
     };

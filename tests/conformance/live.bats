@@ -146,9 +146,10 @@ has_no_holder() { ! pgrep -f -- "--hold-session=$mark" >/dev/null; }
     expect_value "(None, 'safe')" new
     expect '.message | contains("variables are new")'
     sbx-reap --session "$mark" >/dev/null
+    eventually has_no_holder
+    is_local || return 0 # the killed holder's pod is for sbx-reap --pods, as in pod_live.bats
     capture sbx-reap
     expect_status 0
-    eventually has_no_holder
     [[ -z $(ls "$SBX_STATE_DIR/runs") ]]
 }
 

@@ -84,8 +84,12 @@ static void watch_sandbox(struct holder *holder, bool has_news)
     struct held_step *step = &holder->step;
     bool has_ended = (has_news || steady_ms() >= holder->next_ms) && holder_observe(holder);
     if (!step->is_running) {
+        struct sandbox *sandbox = holder->owned->sandbox;
+        if (has_ended)
+            sandbox->backend->collect(sandbox);
         if (holder->is_dead && !holder->is_lent)
-            end(holder, "its sandbox ended between steps");
+            end(holder, pool_printf(holder->pool, "its sandbox ended between steps: %.900s",
+                                    holder->server_result.ending.message));
         return;
     }
     if (!holder->is_dead && steady_ms() >= step->deadline_ms) {

@@ -161,6 +161,8 @@ expect_events() {
     for part in part-*; do
         mv "$part" "$contract"
         start_runner -j 3
+        # With --warm the first run waits for the pool, which could outlast every delay.
+        [[ -z ${SBX_TEST_WARM:-} || $part != *[bdfhj] ]] || eventually has_text stdout .
         sleep "$(printf 0.%03d $delay)"
         stop "$pid"
         delay=$((delay * 3 / 2 + 3))

@@ -213,7 +213,9 @@ static void settle_live(struct pod_sandbox *sandbox)
 {
     const struct job *job = sandbox->job;
     outcome_note_progress(sandbox);
-    if (sandbox->connection.stage == STAGE_OVER && job->result->ending.reason == REASON_NONE)
+    const bool has_ended_itself =
+        sandbox->connection.stage == STAGE_OVER && sandbox->connection.end.cause != CAUSE_STOPPED;
+    if (has_ended_itself && job->result->ending.reason == REASON_NONE)
         outcome_settle_ending(sandbox);
     denials_add_monitored(job, (unsigned)sandbox->connection.usage.denials);
     job->result->runtime = sandbox->base.runtime;

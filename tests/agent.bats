@@ -360,7 +360,7 @@ EOF
     (($(awk '/^usage/ { print $2 }' <<<"$output") < 300))
     drive_live <<<$'step pids=3 | sleepers(3)\nbegin pids=3\ninput sleepers(1)\nawait end'
     [[ $output == $'data 3\nidle 0\n'*"end 7" ]] || show_captured
-    drive_live <<<$'step files=1 | write("a", 0)\nstep files=1 | write("b", 0)\nstep files=1 | write("c", 0) + write("d", 0)'
+    drive_live <<<$'step files=1 | write("a", 0)\nstep files=1 | write("b", 0)\nbegin files=1\ninput write("c", 0) + write("d", 0)\nawait end'
     [[ $output == $'data 0\nidle 1\ndata 0\nidle 1\n'*"end 6" ]] || show_captured
 }
 

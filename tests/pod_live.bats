@@ -89,9 +89,9 @@ container_has_ended() {
 }
 
 @test "a pod that is deleted in a step is named, and one whose holder dies ends by itself" {
-    local kubeconfig=$KUBECONFIG
+    local runners=$KUBECONFIG
     seal --session work --live --start-timeout 2m -c 'import time; print("started"); time.sleep(60)'
-    KUBECONFIG=/nonexistent start_runner --kubeconfig "$kubeconfig" --raw --result result.json
+    KUBECONFIG=/nonexistent start_runner --kubeconfig "$runners" --raw --result result.json
     eventually has_text stdout started
     admin delete pods --selector "sbx/state=$(state_id)" --wait=false
     finish_sleeper lost deleted

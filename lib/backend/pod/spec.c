@@ -305,9 +305,9 @@ struct pod_sizes pod_sizes(const struct sandbox_spec *spec)
     const int64_t workspace_bytes = spec->limits.of[LIMIT_WORKSPACE_BYTES];
     /* Disk for the files that steps leave, and as much memory again for the padding of a step with
      * a smaller workspace. It is all padding until then, and so really in use. */
-    const int64_t spare_bytes = spec->is_live ? MIN(workspace_bytes / MIB, 128) * MIB + 4 * MIB : 0;
-    const int64_t given_bytes = spec->room.file_bytes + spare_bytes;
-    const int64_t agent_bytes = 2 * MIB + LAYOUT_RESERVE_BYTES + spare_bytes;
+    const int64_t extra_bytes = spec->is_live ? MIN(workspace_bytes / MIB, 128) * MIB + 4 * MIB : 0;
+    const int64_t given_bytes = spec->room.file_bytes + extra_bytes;
+    const int64_t agent_bytes = 2 * MIB + LAYOUT_RESERVE_BYTES + extra_bytes;
     /* The kernel also charges for each inode and name, and for its index of pages. */
     const int64_t kernel_bytes = spec->room.file_count * 2 * KIB + given_bytes / 256;
     const int64_t total = spec->limits.of[LIMIT_MEMORY] + agent_bytes + given_bytes + kernel_bytes;

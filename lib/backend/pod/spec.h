@@ -50,7 +50,7 @@ struct pod_sizes {
 };
 
 /* The contract's limits, with room for the agent and for the files that the program is given. A
- * live pod has some to spare, since it cannot grow. */
+ * live pod has extra room, since it cannot grow. */
 struct pod_sizes pod_sizes(const struct sandbox_spec *spec);
 
 /* Merge patches, kept in the pool. */

@@ -107,8 +107,9 @@ static int open_private(struct pool *pool, const char *path)
  * whatever cleans /tmp to take parts of it. */
 static const char *tree_name(struct pool *pool, const char *key, const char *sources)
 {
-    char boot[64] = "";
-    (void)!file_read_text(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof boot);
+    static _Thread_local char boot[64];
+    if (!*boot)
+        (void)!file_read_text(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof boot);
     AUTO_BUF struct buf all = {0};
     buf_printf(&all, "%s %s %lld %s\n%s", build_id, boot, (long long)time(NULL) / DAY, key,
                sources);

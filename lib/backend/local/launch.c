@@ -86,7 +86,7 @@ bool launch_from_template(struct local_sandbox *sandbox, struct error *err)
     struct jail_spec *spec = pool_alloc(sandbox->base.pool, 1, sizeof *spec);
     *spec = sandbox->jail_spec;
     spec->interpreter = template->as_template.interpreter;
-    spec->kind = spec->interpreter >= 0 ? JAIL_FORKED : JAIL_PLAIN;
+    spec->kind = spec->interpreter >= 0 ? JAIL_FORKED : JAIL_WARM;
     spec->view = view_from_template(sandbox->base.pool, &spec->view);
 
     const int64_t deadline_ms =

@@ -61,9 +61,10 @@ struct sandbox {
     /* Packages and a session's files join a job only after its claim, so the room and the limit on
      * memory may change until `create`. */
     struct sandbox_spec spec;
-    struct sandbox_owner owner; /* from `create` on */
-    bool is_warm;               /* it is created before its job is known */
-    bool is_room_coming;        /* a warm sandbox is giving up what this one waits for */
+    struct sandbox_owner owner;     /* from `create` on */
+    bool is_warm;                   /* it is created before its job is known */
+    struct run_record *idle_record; /* its own from before a claim, to be discarded; or NULL */
+    bool is_room_coming;            /* a warm sandbox is giving up what this one waits for */
 
     /* From `plan` on. */
     const char *name;

@@ -128,6 +128,7 @@ bool warm_sandbox_advance(struct warm_sandbox *warm, int64_t *next_ms, struct er
 
 static void release(void *warm)
 {
+    run_record_discard(&((struct warm_sandbox *)warm)->record);
     pool_free(&((struct warm_sandbox *)warm)->pool);
     free(warm);
 }
@@ -148,7 +149,7 @@ struct sandbox *warm_sandbox_claim(struct warm_sandbox *warm, const struct sandb
     if (!check_template(warm->sandbox, err) ||
         !wanted->backend->assign(warm->sandbox, wanted, job, err) || !audit_claim(warm, job, err))
         return NULL;
-    run_record_discard(&warm->record);
+    warm->sandbox->idle_record = &warm->record;
     pool_adopt(job->pool, warm, release);
     return warm->sandbox;
 }

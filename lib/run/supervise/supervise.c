@@ -16,7 +16,10 @@ static bool run_program(struct sandbox *sandbox, const struct job *job, struct s
         return false;
     int64_t running_ms = 0;
     result->start = sandbox->is_forked ? START_FORKED : sandbox->is_warm ? START_WARM : START_COLD;
-    if (backend->start(sandbox, job, stdio, &result->ending))
+    const bool is_started = backend->start(sandbox, job, stdio, &result->ending);
+    if (sandbox->idle_record) /* only now, so that the program need not wait for it */
+        run_record_discard(sandbox->idle_record);
+    if (is_started)
         running_ms = watch_until_end(sandbox, job, streams);
     const int64_t ended_ms = steady_ms();
     result->ended_at_ms = unix_ms();

@@ -46,7 +46,7 @@ static pid_t fork_into(int cgroup_dir)
     return (pid_t)syscall(SYS_clone3, &args, sizeof args);
 }
 
-static bool fork_program(struct inside *inside)
+static bool fork_with_gate(struct inside *inside, void (*program)(struct inside *inside))
 {
     int gate[2];
     if (!packet_pair_open(&gate[0], &gate[1]))
@@ -54,10 +54,23 @@ static bool fork_program(struct inside *inside)
     inside->program = fork_into(inside->spec->cgroups.v2_dir);
     inside->gate = gate[inside->program == 0 ? 0 : 1];
     if (inside->program == 0)
-        program_main(inside);
+        program(inside);
+    fd_close(&gate[0]);
+    return inside->program > 0;
+}
+
+static bool fork_warm_program(struct inside *inside)
+{
+    return fork_with_gate(inside, warm_program_main);
+}
+
+static bool fork_program(struct inside *inside)
+{
+    if (!fork_with_gate(inside, program_main))
+        return false;
     const struct jail_spec *spec = inside->spec;
     const int keep[] = {inside->control, inside->gate, spec->cgroups.freezer, spec->launcher};
-    return inside->program > 0 && close_all_but(keep, LEN(keep));
+    return close_all_but(keep, LEN(keep));
 }
 
 static bool await_user_map(struct inside *inside)
@@ -99,16 +112,13 @@ static bool release_program(struct inside *inside)
 
 static _Noreturn void init_main(const struct jail_spec *spec, int control)
 {
-    enum {
-        WITH_EXECUTE = JAIL_PLAIN | JAIL_PYTHON_TEMPLATE,
-        WITH_RUN = WITH_EXECUTE | JAIL_FORKED
-    };
+    enum { WITH_RUN = FOR_RUNS | JAIL_PYTHON_TEMPLATE };
     /* A template's own limits would be shared by all of its jails, so it has none. */
     static const struct step steps[] = {
         {"leave the runner's session", leave_runner},
         {"set resource limits", .call = spare_host, .only = FOR_RUNS},
         /* These two with the runner's right to the cgroup and to the paths. */
-        {JAIL_STEP_CGROUP, fork_program, .only = WITH_EXECUTE},
+        {JAIL_STEP_CGROUP, fork_program, .only = JAIL_PLAIN | JAIL_PYTHON_TEMPLATE},
         {JAIL_STEP_EXPOSE, root_open_sources},
         {JAIL_STEP_MAP, await_user_map},
         {"become the sandbox's user", become_user},
@@ -122,6 +132,7 @@ static _Noreturn void init_main(const struct jail_spec *spec, int control)
         {"mount /dev/pts", .call = root_mount_terminals},
         {"mount " QUEUES_PATH, .call = root_mount_queues, .only = FOR_RUNS},
         {JAIL_STEP_ENTER, .call = root_enter},
+        {JAIL_STEP_FORK, fork_warm_program, .only = JAIL_WARM},
         {JAIL_STEP_FORK, request_fork, .only = JAIL_FORKED},
         {JAIL_STEP_ALONE, check_fork_is_alone, .only = JAIL_FORKED},
         /* So far it has seen nothing of a run. */

@@ -67,7 +67,7 @@ struct inside {
 };
 
 enum {
-    FOR_RUNS = JAIL_PLAIN | JAIL_FORKED,
+    FOR_RUNS = JAIL_PLAIN | JAIL_WARM | JAIL_FORKED,
     FOR_TEMPLATES = JAIL_TEMPLATE | JAIL_PYTHON_TEMPLATE,
 };
 
@@ -90,6 +90,7 @@ bool report_send(const struct inside *inside, struct jail_report report, const i
 /* Returns as clone(2) does, but not in the child. */
 pid_t init_clone(const struct jail_spec *spec, int control, int *pidfd);
 _Noreturn void program_main(struct inside *inside);
+_Noreturn void warm_program_main(struct inside *inside);
 
 /* Writes one of a process's maps. `more` holds any further lines. */
 bool write_id_map(int process, const char *file, unsigned outer_id, const char *more);

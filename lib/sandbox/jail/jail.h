@@ -57,10 +57,11 @@ struct jail_cgroups {
 
 /* Bits, so that a step can name those that it is for. */
 enum jail_kind {
-    JAIL_PLAIN = 1,           /* its program executes the run's command */
-    JAIL_FORKED = 2,          /* its program is a fork of a template's interpreter */
-    JAIL_TEMPLATE = 4,        /* it has no program and takes no run */
-    JAIL_PYTHON_TEMPLATE = 8, /* its run is the interpreter that forks */
+    JAIL_PLAIN = 1,            /* its program executes the run's command */
+    JAIL_WARM = 2,             /* the same from a template, and locked down before the run comes */
+    JAIL_FORKED = 4,           /* its program is a fork of a template's interpreter */
+    JAIL_TEMPLATE = 8,         /* it has no program and takes no run */
+    JAIL_PYTHON_TEMPLATE = 16, /* its run is the interpreter that forks */
 };
 
 struct jail_spec {

@@ -243,3 +243,18 @@ bool forked_program_finish(struct inside *inside)
     };
     return steps_apply(inside, steps, LEN(steps));
 }
+
+/* It waits for its run anyway, so it takes a fork's order, which leaves the least for afterwards.
+ */
+void warm_program_main(struct inside *inside)
+{
+    static const struct step first[] = {
+        {"leave real-time scheduling", .call = leave_real_time},
+        {"reset the signals", .call = reset_signals},
+    };
+    static const struct step last[] = {{JAIL_STEP_EXECUTE, execute_command}};
+    if (steps_apply(inside, first, LEN(first)) && forked_program_enter(inside) &&
+        forked_program_await(inside) && forked_program_finish(inside))
+        (void)steps_apply(inside, last, LEN(last));
+    _exit(127);
+}

@@ -86,8 +86,8 @@ static bool end_line(struct mcp_lines *lines, struct pool *pool, struct mcp_line
     if (out->verdict != LINE_GOOD) {
         struct mcp_outline *outline = &lines->outline;
         outline_add(outline, text);
-        json_t *doc = json_loadb(outline->text, outline->len, 0, NULL);
-        out->doc = doc && json_is_object(doc_keep(pool, doc)) ? doc : NULL;
+        json_t *doc = doc_keep(pool, json_loadb(outline->text, outline->len, 0, NULL));
+        out->doc = json_is_object(doc) ? doc : NULL;
     }
     mcp_lines_free(lines);
     return out->doc || out->verdict != LINE_GOOD;

@@ -276,8 +276,10 @@ void cgroups_restart(struct cgroups *cgroups)
     static const enum cgroup_measure counted[] = {CGROUP_CPU_US, CGROUP_PIDS_REFUSED,
                                                   CGROUP_PIDS_PEAK, CGROUP_MEMORY_PEAK};
     const size_t count = LEN(counted) - reset_memory_peak(cgroups);
-    for (size_t i = 0; i < count; i++)
-        cgroups->before[counted[i]] = MAX(read_measure(cgroups, counted[i]), 0);
+    for (size_t i = 0; i < count; i++) {
+        const int64_t so_far = read_measure(cgroups, counted[i]);
+        cgroups->before[counted[i]] = MAX(so_far, 0);
+    }
 }
 
 int64_t cgroups_unreclaimable_bytes(const struct cgroups *cgroups)

@@ -102,13 +102,13 @@ static bool obey(struct inside *inside, char order)
     return true;
 }
 
-/* False if the waiting program dies first, since a run must not be told that it was killed. */
-static bool await_order(const struct inside *inside)
+/* If the waiting program is killed, init goes too, or a run would be told that its code was. */
+static void await_order(const struct inside *inside)
 {
     struct pollfd fds[] = {{inside->control, POLLIN}, {inside->gate}};
     (void)poll(fds, LEN(fds), -1);
-    errno = ESRCH;
-    return !fds[1].revents;
+    if (fds[1].revents)
+        _exit(0);
 }
 
 /* A runner whose run is here already is not woken to hear that it could send one. */
@@ -119,9 +119,10 @@ static bool receive_run(struct inside *inside)
         const ssize_t len = fds_receive(inside->control, body, MSG_DONTWAIT, &inside->run_fds);
         if (len < 0 && errno == EAGAIN) {
             join_program(inside);
-            if ((!has_reported && !report_with_root(inside, JAIL_CREATED)) || !await_order(inside))
+            if (!has_reported && !report_with_root(inside, JAIL_CREATED))
                 return false;
             has_reported = true;
+            await_order(inside);
         } else if (len != 1) {
             errno = len == sizeof inside->message ? EMFILE : ESRCH;
             return inside->run_fds.count == RUN_FD_COUNT;

@@ -70,7 +70,7 @@ $(BUILD)/libexec/sbx-inspect $(BUILD)/unit/inspect_% $(BUILD)/fuzzers/inspect_%:
 quietly = $(if $(V),,@echo "  $1";)
 # Ends a compiler's command. What it says is kept, so that `make lint` need not compile again.
 KEEP_WARNINGS = 2>$(call warnings_of,$@); status=$$?; cat $(call warnings_of,$@) >&2; exit $$status
-warnings_of = $(addsuffix .warnings,$(patsubst $(BUILD)/libexec/%,$(BUILD)/obj/%,$1))
+warnings_of = $(addsuffix .warnings,$1)
 # Makes the target hold that line, and leaves it untouched if it does.
 keep_current = mkdir -p $(@D) && { [ "$$(cat $@ 2>/dev/null)" = "$1" ] || printf '%s\n' "$1" >$@; }
 
@@ -101,6 +101,10 @@ STATIC_SOURCES := $(wildcard lib/sandbox/*/*.c) \
 	$(patsubst %,lib/core/os/%.c,cancel fd landlock packet privilege)
 AGENT_SOURCES := cmd/sbx-agent.c $(wildcard lib/helper/agent/*.c lib/helper/steps/*.c) \
 	$(STATIC_SOURCES)
+LAUNCHER_OBJECTS := $(patsubst %.c,$(BUILD)/static/launcher/%.o,\
+	cmd/sbx-launcher.c lib/core/base/build_id.c $(STATIC_SOURCES))
+STATIC_OBJECTS := $(LAUNCHER_OBJECTS) \
+	$(foreach arch,$(AGENT_ARCHES),$(AGENT_SOURCES:%.c=$(BUILD)/static/$(arch)/%.o))
 PYTHON_EXTENSIONS := $(patsubst %,$(BUILD)/gen/sitecustomize-%.so,$(AGENT_ARCHES))
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzzers/%)
@@ -164,7 +168,7 @@ lint-includes:
 	@awk -f tests/includes.awk lib/README.md $(filter lib/%,$(SOURCES) $(GENERATORS) $(HEADERS))
 
 lint-warnings: $(patsubst %.c,$(BUILD)/obj/%.o,$(LIB_SOURCES) $(CMD_SOURCES) $(UNIT_SOURCES)) \
-		$(AGENTS) $(LAUNCHER) $(PYTHON_EXTENSIONS) $(AGENT_ARCHES:%=$(BUILD)/gen/preload-%.so) \
+		$(STATIC_OBJECTS) $(PYTHON_EXTENSIONS) $(AGENT_ARCHES:%=$(BUILD)/gen/preload-%.so) \
 		$(BUILD)/gen/template.so $(BUILD)/gen/compile-filters
 	@grep -h . $(call warnings_of,$^); test $$? = 1
 
@@ -221,21 +225,29 @@ $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(LINK) -o $@ $^ $(LIBS)
 
-STATIC_INPUTS := Makefile \
-	$(wildcard $(patsubst %,lib/%/*.h,helper/agent helper/steps core/base core/os sandbox/*))
-LINK_STATIC = $(SBX_CPPFLAGS) $(OWN_FORTIFY) $(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os \
-	-ffunction-sections -fdata-sections -static -s -Wl,--gc-sections,-z,noexecstack \
-	-o $@ $(filter %.c,$^) $(KEEP_WARNINGS)
+STATIC_FLAGS = $(SBX_CPPFLAGS) $(OWN_FORTIFY) $(WARNINGS) $(HARDENING) $(filter -Werror,$(CFLAGS)) -Os \
+	-ffunction-sections -fdata-sections
+LINK_STATIC = -static -s -Wl,--gc-sections,-z,noexecstack -o $@ $^
 
-# Static, so that it needs nothing of an image, and small, since a ConfigMap holds 1 MiB.
-$(BUILD)/libexec/sbx-agent-%: $(AGENT_SOURCES) $(BUILD)/gen/%/syscall_filters.inc $(STATIC_INPUTS)
-	@mkdir -p $(@D) $(BUILD)/obj
-	$(call quietly,LINK $@) $(call agent_cc,$*) -I$(BUILD)/gen/$* $(LINK_STATIC)
+# The agent is static, so that it needs nothing of an image, and small, since a ConfigMap holds 1 MiB.
+define agent_rules
+$(BUILD)/static/$1/%.o: %.c Makefile | $(BUILD)/gen/$1/syscall_filters.inc
+	@mkdir -p $$(@D)
+	$$(call quietly,CC $$< for $1) $(call agent_cc,$1) -I$(BUILD)/gen/$1 $$(STATIC_FLAGS) \
+		-MMD -MP -c -o $$@ $$< $$(KEEP_WARNINGS)
+$(BUILD)/libexec/sbx-agent-$1: $(AGENT_SOURCES:%.c=$(BUILD)/static/$1/%.o)
+	@mkdir -p $$(@D)
+	$$(call quietly,LINK $$@) $(call agent_cc,$1) $$(LINK_STATIC)
+endef
+$(foreach arch,$(AGENT_ARCHES),$(eval $(call agent_rules,$(arch))))
 
-# Static, since it starts in a sandbox's root, and since a clone costs more for each mapping.
-$(LAUNCHER): cmd/sbx-launcher.c lib/core/base/build_id.c $(STATIC_SOURCES) $(STATIC_INPUTS) \
+# The launcher is static, since it starts in a sandbox's root, and a clone costs more for each mapping.
+$(BUILD)/static/launcher/%.o: %.c Makefile | \
 		$(addprefix $(BUILD)/gen/,build_id.inc helper_dir.inc syscall_filters.inc)
-	@mkdir -p $(@D) $(BUILD)/obj
+	@mkdir -p $(@D)
+	$(call quietly,CC $< for the launcher) $(CC) $(STATIC_FLAGS) -MMD -MP -c -o $@ $< $(KEEP_WARNINGS)
+$(LAUNCHER): $(LAUNCHER_OBJECTS)
+	@mkdir -p $(@D)
 	$(call quietly,LINK $@) $(CC) $(LINK_STATIC)
 
 $(PROXY): $(BUILD)/obj/cmd/sbx-egress.o $(LIBRARY)
@@ -335,4 +347,4 @@ $(BUILD)/gen/compile-filters: lib/sandbox/jail/generate/compile_filters.c Makefi
 clean:
 	$(RM) -r $(BUILD)
 
--include $(OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(STATIC_OBJECTS:.o=.d)

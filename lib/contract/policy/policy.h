@@ -74,6 +74,11 @@ struct data_mount {
     const char *host_path; /* NULL: only in pods */
     const char *claim;
     const char *path; /* as the program sees it */
+
+    /* Only a command line sets these. */
+    bool is_workdir;     /* the program starts there, and its writes go to a copy */
+    struct strings hide; /* patterns, on top of the files that hold secrets */
+    struct strings show;
 };
 
 struct cidr_port {

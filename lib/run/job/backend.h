@@ -18,6 +18,7 @@
 #pragma once
 
 #include "run/job/job.h"
+#include "run/job/workdir.h"
 #include "sandbox/workspace/archive.h"
 
 /* An export may take a second for each of these, on top of a fixed time. */
@@ -76,6 +77,7 @@ struct sandbox {
     struct pairs resources; /* whatever could outlive the runner, and is not yet on record */
     struct sha256 kind;     /* equal, if one can serve for another of the same memory and room */
     const char *quota;      /* that it counts against, or NULL */
+    const struct workdir *workdir; /* NULL: its spec has none */
 
     struct sha256 template_kind; /* from `classify` on: equal, if one template serves for both */
     struct sandbox *template;    /* to create it from, or NULL */

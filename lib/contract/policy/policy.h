@@ -204,6 +204,8 @@ struct trust_policy {
     struct pairs approvers; /* by name */
 };
 
+enum attach_rule { ATTACH_ALLOW, ATTACH_DENY };
+
 /* Names a policy in contracts, results and records. */
 struct policy_stamp {
     const char *version;
@@ -244,7 +246,9 @@ struct policy {
     struct artifact_policy artifacts;
     struct session_policy sessions;
     struct trust_policy trust;
-    int64_t retain_output_ms; /* 0: output is not kept */
+    int64_t retain_output_ms;    /* 0: output is not kept */
+    int64_t retain_contracts_ms; /* 0: contracts are not kept */
+    enum attach_rule attach;
     bool requires_cgroups;
 };
 

@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 
 static const struct range retention = {UNIT_MILLISECONDS, 1, 366 * DAY_MS};
+static const char *const attach_names[] = {[ATTACH_ALLOW] = "allow", [ATTACH_DENY] = "deny"};
 
 static bool check_extension(const char *text, struct error *err)
 {
@@ -187,6 +188,8 @@ bool read_policy(const struct doc_reader *reader, const struct node *root)
         {"trust", .read = read_trust},
         {"local", .members = FIELDS(local)},
         {"retain_output", .quantity = &policy->retain_output_ms, .range = retention},
+        {"retain_contracts", .quantity = &policy->retain_contracts_ms, .range = retention},
+        {"attach", .choice = &policy->attach, .choices = NAMES(attach_names)},
         {"artifacts", .read = read_artifact_policy},
         {"sessions", .read = read_sessions},
         {"lint", .read = read_lint},

@@ -125,6 +125,8 @@ enum cli_outcome cli_parse(struct cli *cli, int argc, char *const argv[])
         } else if (strcmp(*rest, "--") == 0) {
             is_after_dashes = true;
             rest++;
+        } else if (**rest != '-' && cli->takes_command) {
+            is_after_dashes = true;
         } else if (**rest != '-' || strcmp(*rest, "-") == 0) {
             strings_add(cli->pool, &cli->operands, *rest++);
         } else if (!take_option(cli, &rest, &err) && !has_failed) {

@@ -32,6 +32,7 @@ struct cli {
         struct cli_option *items;
         size_t count;
     } options;
+    bool takes_command; /* the first operand ends the options, as "--" does */
 
     struct strings given; /* the names of the options */
     struct strings operands;

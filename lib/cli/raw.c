@@ -86,14 +86,19 @@ int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result
     if (!take_only_document(source, &item))
         return cancel_cause() ? cancelled_exit_code() : RAW_EXIT_SBX;
     lifecycle.relay.input = source_reads_stdin(source) ? -1 : STDIN_FILENO;
+    return raw_answer(lifecycle, &item, result_fd);
+}
+
+int raw_answer(struct lifecycle lifecycle, const struct source_item *item, int result_fd)
+{
     lifecycle.relay.output = STDOUT_FILENO;
     lifecycle.relay.errors = STDERR_FILENO;
     lifecycle.relay.keeps_copy = result_fd >= 0 || lifecycle.policy->retain_output_ms;
 
     AUTO_POOL struct pool pool = {0};
-    struct answer answer = lifecycle_answer(&lifecycle, &pool, &item, NULL);
-    int exit_code = explain(&answer, answer.doc == item.doc);
-    if (answer.doc != item.doc) {
+    struct answer answer = lifecycle_answer(&lifecycle, &pool, item, NULL);
+    int exit_code = explain(&answer, answer.doc == item->doc);
+    if (answer.doc != item->doc) {
         tell_of_warnings(&pool, answer.doc);
         if (exit_code == 0 && answer.exit_code == EXIT_HOST)
             exit_code = RAW_EXIT_SBX;

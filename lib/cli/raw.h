@@ -5,5 +5,7 @@
 
 enum { RAW_EXIT_LIMIT = 124, RAW_EXIT_SBX = 125, RAW_EXIT_SIGNAL = 128 };
 
-/* Returns the exit code. `result_fd` may be -1. */
+/* Each returns the exit code. `result_fd` may be -1. The second takes over the item's document, and
+ * leaves it to the caller to set the relay's input. */
 int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result_fd);
+int raw_answer(struct lifecycle lifecycle, const struct source_item *item, int result_fd);

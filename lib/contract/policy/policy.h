@@ -140,6 +140,7 @@ struct capability {
     struct data_mount data;
     struct mirror mirror;
     struct cidr_rules cidr;
+    bool is_operators; /* a command line added it, for whichever tenant runs */
 };
 
 struct uid_range {

@@ -31,7 +31,7 @@ static bool find_tenant(const struct policy *policy, const struct identity *who,
 
 bool tenant_holds(const struct tenant *tenant, const struct capability *capability)
 {
-    if (!tenant)
+    if (!tenant || capability->is_operators)
         return true;
     return tenant->lists_capabilities ? strings_have(&tenant->capabilities, capability->name)
                                       : capability->kind == CAPABILITY_LANGUAGE;

@@ -1,0 +1,58 @@
+/* --workdir and --read. */
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "cli/exec/settings.h"
+#include "core/base/path.h"
+#include "core/base/text.h"
+
+static void add_mount(struct pool *pool, struct exec_settings *settings, const char *kind,
+                      struct data_mount data)
+{
+    const char *name = pool_printf(pool, "%s:%zu", kind, settings->additions.mounts.count + 1);
+    POOL_PUSH(pool, &settings->additions.mounts,
+              (struct capability){name, CAPABILITY_DATA, EFFECT_READ, .data = data});
+    strings_add(pool, &settings->flags.request.capabilities, name);
+}
+
+static const char *resolve(struct pool *pool, const char *option, const char *path,
+                           struct error *err)
+{
+    const char *real = path_resolve(pool, path);
+    if (!real)
+        error_set_errno(err, REASON_BAD_INPUT, "%s: cannot find %s", option, path);
+    return real;
+}
+
+static bool add_workdir(struct pool *pool, struct exec_settings *settings, struct error *err)
+{
+    if (!settings->workdir)
+        return settings->hide.count + settings->show.count == 0 ||
+               fail(err, REASON_BAD_INPUT, "--hide and --show need --workdir");
+    if (settings->flags.dir)
+        return fail(err, REASON_BAD_INPUT, "give --workdir or --dir, not both");
+    const char *real = resolve(pool, "--workdir", settings->workdir, err);
+    struct stat info;
+    if (!real)
+        return false;
+    if (stat(real, &info) != 0 || !S_ISDIR(info.st_mode))
+        return fail(err, REASON_BAD_INPUT, "--workdir: %s is not a directory", settings->workdir);
+    settings->workdir = real;
+    add_mount(pool, settings, "workdir",
+              (struct data_mount){real, .path = real, .is_workdir = true, settings->hide,
+                                  settings->show});
+    return true;
+}
+
+bool exec_add_mounts(struct pool *pool, struct exec_settings *settings, struct error *err)
+{
+    if (!add_workdir(pool, settings, err))
+        return false;
+    for (size_t i = 0; i < settings->reads.count; i++) {
+        const char *real = resolve(pool, "--read", settings->reads.items[i], err);
+        if (!real)
+            return false;
+        add_mount(pool, settings, "read", (struct data_mount){real, .path = real});
+    }
+    return true;
+}

@@ -1,0 +1,63 @@
+#include "cli/exec/run.h"
+
+#include <unistd.h>
+
+#include "backend/local/local.h"
+#include "cli/raw.h"
+#include "cli/result_file.h"
+#include "core/os/cancel.h"
+#include "state/audit.h"
+
+static json_t *seal(struct pool *pool, struct exec_settings *settings, struct error *err)
+{
+    struct private_key key;
+    if (settings->key_path && !private_key_load(settings->key_path, &key, err))
+        return NULL;
+    struct lint_report lint = {0};
+    json_t *contract = contract_seal(pool, &settings->policy, &settings->flags.request,
+                                     &(struct seal_terms){0}, &lint, err);
+    return contract && (!settings->key_path || gate_sign(contract, &key, err)) ? contract : NULL;
+}
+
+static int refuse(const struct lifecycle *lifecycle, const struct exec_settings *settings,
+                  const struct error *why, int result_fd)
+{
+    struct result result = result_new(settings->flags.request.identity);
+    result.ending = *why;
+    result.policy = settings->policy.stamp;
+    tool_say("%s", why->message);
+
+    struct error err = lifecycle->state_err;
+    json_auto_t *record = result_record(&result, "refusal");
+    if (err.reason != REASON_NONE ||
+        !audit_append(&lifecycle->state, &record, 1, AUDIT_BUFFERED, &err))
+        tool_say("the refusal is not in the audit log: %s", err.message);
+    json_auto_t *doc = result_document(&result);
+    (void)!result_file_add(result_fd, doc);
+    return RAW_EXIT_SBX;
+}
+
+int exec_run(struct pool *pool, struct exec_settings *settings)
+{
+    struct error err;
+    int result_fd = -1;
+    if ((settings->result_path &&
+         !result_file_open(pool, settings->result_path, &result_fd, &err)) ||
+        !cancel_install(STDOUT_FILENO, &err)) {
+        tool_say("%s", err.message);
+        return RAW_EXIT_SBX;
+    }
+    struct lifecycle lifecycle = {.policy = &settings->policy, .artifacts = settings->artifacts};
+    lifecycle.relay.input = STDIN_FILENO;
+    if (!state_open(pool, settings->state_path, &lifecycle.state, &err))
+        lifecycle.state_err = err;
+    json_t *contract = seal(pool, settings, &err);
+    if (!contract)
+        return refuse(&lifecycle, settings, &err, result_fd);
+
+    CLEANUP(local_close) struct local_backend backend;
+    local_open(&backend, pool, &settings->policy,
+               settings->cgroup && *settings->cgroup ? settings->cgroup : NULL);
+    lifecycle.backend = &backend.base;
+    return raw_answer(lifecycle, &(struct source_item){json_incref(contract)}, result_fd);
+}

@@ -1,0 +1,93 @@
+#include "cli/exec/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+#include "core/base/text.h"
+#include "core/os/fd.h"
+
+static bool suits_a_command(const char *option)
+{
+    static const char *const names[] = {
+        "dir",      "include",       "exclude",        "input",          "env",
+        "id",       "tenant",        "subject",        "trace-id",       "traceparent",
+        "label",    "capability",    "effect",         "risk",           "install",
+        "artifact", "artifact-type", "artifact-count", "artifact-bytes", "truncate-output"};
+    for (size_t i = 0; i < LIMIT_COUNT; i++)
+        if (strcmp(option, limit_specs[i].flag) == 0)
+            return true;
+    return name_index(names, LEN(names), option) >= 0;
+}
+
+void exec_settings_add_options(struct cli *cli, struct exec_settings *settings)
+{
+    const struct cli_option access[] = {
+        {"workdir", "DIR", "start there; what it writes goes to a copy", .is_single = true,
+         .text = &settings->workdir},
+        {"hide", "PATTERN", "with --workdir: hide these too", .list = &settings->hide},
+        {"show", "PATTERN", "with --workdir: show these although they hold secrets",
+         .list = &settings->show},
+        {"read", "PATH", "let it read a file or a directory", .list = &settings->reads},
+        {"allow-host", "HOST", "let it reach a host over HTTP", .list = &settings->hosts},
+        {"secret", "VAR@HOST", "send a variable to a host, unseen by the program",
+         .list = &settings->secrets},
+    };
+    cli_add(cli, access, LEN(access));
+
+    struct cli of_requests = {cli->pool};
+    request_flags_add(&of_requests, &settings->flags);
+    for (size_t i = 0; i < of_requests.options.count; i++)
+        if (suits_a_command(of_requests.options.items[i].name))
+            cli_add(cli, &of_requests.options.items[i], 1);
+
+    settings->cgroup = getenv("SBX_CGROUP");
+    const struct cli_option runner[] = {
+        {"result", "FILE", "save the result there", .text = &settings->result_path},
+        {"artifacts-dir", "DIR", "keep artifacts there; default: the state directory",
+         .text = &settings->artifacts.dir},
+        {"sign", "KEY", "sign with this Ed25519 private key", .is_single = true,
+         .text = &settings->key_path},
+        {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)",
+         .text = &settings->policy_path},
+        {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &settings->state_path},
+        {"cgroup", "DIR", "make cgroups there; default: $SBX_CGROUP", .text = &settings->cgroup},
+    };
+    cli_add(cli, runner, LEN(runner));
+}
+
+/* They fit a build, or a day at a terminal. As any default, each gives way to a ceiling. */
+static void raise_defaults(struct policy *policy)
+{
+    struct sysinfo host = {0};
+    (void)sysinfo(&host);
+    const int64_t host_mib = (int64_t)(host.totalram * host.mem_unit) / MIB;
+    const int64_t memory = MIN(8 * GIB, host_mib * 3 / 4 * MIB);
+    const struct limits roomy = {{
+        [LIMIT_WALL_CLOCK] = INT64_C(8) * 60 * 60 * 1000,
+        [LIMIT_CPU_RATE] = INT64_C(1000) * get_nprocs(),
+        [LIMIT_MEMORY] = memory,
+        [LIMIT_PIDS] = 1024,
+        [LIMIT_OPEN_FILES] = MIN(16384, fd_raise_limit()),
+        [LIMIT_WORKSPACE_BYTES] = memory / 2, /* which is in memory too */
+        [LIMIT_WORKSPACE_FILES] = 500000,
+    }};
+    for (enum risk risk = RISK_LOW; risk < RISK_END; risk++)
+        for (size_t i = 0; i < LIMIT_COUNT; i++)
+            policy->levels[risk].defaults.of[i] =
+                MAX(policy->levels[risk].defaults.of[i], roomy.of[i]);
+}
+
+bool exec_settings_load(struct pool *pool, struct exec_settings *settings,
+                        const struct strings *command, struct error *err)
+{
+    struct request *request = &settings->flags.request;
+    request->language = LANGUAGE_COMMAND;
+    request->command = *command;
+    if (!policy_load(pool, settings->policy_path, &settings->policy, err) ||
+        !exec_add_mounts(pool, settings, err) || !exec_add_network(pool, settings, err) ||
+        !policy_add(pool, &settings->policy, &settings->additions, err))
+        return false;
+    raise_defaults(&settings->policy);
+    return request_flags_load(pool, &settings->flags, &(struct strings){0}, err);
+}

@@ -1,0 +1,36 @@
+/* The command line of sbx-exec, and the policy and the request that it amounts to. */
+#pragma once
+
+#include "cli/request_flags.h"
+#include "contract/policy/additions.h"
+#include "run/lifecycle/artifacts.h"
+
+struct exec_settings {
+    struct request_flags flags;
+    const char *workdir; /* absolute and without links, once it is loaded; or NULL */
+    struct strings hide;
+    struct strings show;
+    struct strings reads;
+    struct strings hosts;
+    struct strings secrets;
+
+    const char *policy_path;
+    const char *state_path;
+    const char *result_path;
+    const char *key_path;
+    const char *cgroup;
+    struct artifact_options artifacts;
+
+    struct policy_additions additions;
+    struct policy policy;
+};
+
+void exec_settings_add_options(struct cli *cli, struct exec_settings *settings);
+/* Sets the policy, and the request of `flags`. */
+MUST_USE bool exec_settings_load(struct pool *pool, struct exec_settings *settings,
+                                 const struct strings *command, struct error *err);
+
+/* Each turns some options into additions, and asks for their capabilities. */
+MUST_USE bool exec_add_mounts(struct pool *pool, struct exec_settings *settings, struct error *err);
+MUST_USE bool exec_add_network(struct pool *pool, struct exec_settings *settings,
+                               struct error *err);

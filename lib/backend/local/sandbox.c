@@ -140,6 +140,8 @@ bool local_create(struct sandbox *base, struct error *err)
     struct local_sandbox *sandbox = local_sandbox_of(base);
     if (!sandbox->jail_spec.view.count)
         local_finish_view(sandbox);
+    if (base->spec.package_view)
+        view_add_all(base->pool, &sandbox->jail_spec.view, base->spec.package_view);
     if (base->template && !base->is_warm) {
         /* A job waits for this one, and must not fail for a template's sake. */
         struct error unused;

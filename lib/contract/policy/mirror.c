@@ -87,9 +87,27 @@ static bool read_ecosystem(const struct doc_reader *reader, const struct node *n
     return true;
 }
 
+static bool read_cache(const struct doc_reader *reader, const struct node *node)
+{
+    struct package_cache_policy *out = &reader->policy->package_cache;
+    const struct doc_field fields[] = {
+        {"max_bytes", .quantity = &out->max_bytes, .range = {UNIT_BYTES, 0, 1024 * GIB}},
+        {"ttl", .quantity = &out->ttl_ms, .range = {UNIT_MILLISECONDS, 1, 366 * DAY_MS}},
+        {"resolution_ttl", .quantity = &out->resolution_ttl_ms,
+         .range = {UNIT_MILLISECONDS, 0, 366 * DAY_MS}},
+    };
+    *out = (struct package_cache_policy){4 * GIB, 7 * DAY_MS, DAY_MS};
+    return read_fields(reader, node, FIELDS(fields));
+}
+
 bool read_mirror(const struct doc_reader *reader, const struct node *node)
 {
-    if (!read_object(node, NAMES(ecosystem_names), reader->err))
+    const struct doc_field fields[] = {
+        {ecosystem_names[ECOSYSTEM_PYTHON]},
+        {ecosystem_names[ECOSYSTEM_NPM]},
+        {"cache", .read = read_cache},
+    };
+    if (!read_fields(reader, node, FIELDS(fields)))
         return false;
     for (enum ecosystem ecosystem = 0; ecosystem < ECOSYSTEM_COUNT; ecosystem++) {
         const struct node entry = node_get(node, ecosystem_names[ecosystem]);

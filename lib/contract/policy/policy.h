@@ -123,6 +123,12 @@ struct mirror {
     int64_t max_bytes; /* of the installed files */
 };
 
+struct package_cache_policy {
+    int64_t max_bytes;         /* on disk, for all tenants together; 0: there is no cache */
+    int64_t ttl_ms;            /* from the last use of a tree */
+    int64_t resolution_ttl_ms; /* how long a request that is not pinned gets the same versions */
+};
+
 enum capability_kind {
     CAPABILITY_LANGUAGE,
     CAPABILITY_HTTP,
@@ -245,6 +251,7 @@ struct policy {
     struct egress_policy egress;
     struct data_loss_policy data_loss;
     struct artifact_policy artifacts;
+    struct package_cache_policy package_cache;
     struct session_policy sessions;
     struct trust_policy trust;
     int64_t retain_output_ms;    /* 0: output is not kept */

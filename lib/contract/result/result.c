@@ -83,6 +83,20 @@ void installed_put(json_t *doc, const struct installed_list *installed)
     }
 }
 
+static void put_package_cache(json_t *doc, const struct result *result)
+{
+    json_t *cache = result->installed.count > 0 ? put_object(doc, "package_cache") : NULL;
+    for (size_t i = 0; cache && i < ECOSYSTEM_COUNT; i++) {
+        const struct package_origin *origin = &result->package_origins[i];
+        if (!origin->resolved_at_ms)
+            continue;
+        json_t *entry = put_object(cache, ecosystem_names[i]);
+        put(entry, "hit", json_boolean(origin->is_cache_hit));
+        put(entry, "mounted", json_boolean(origin->is_mounted));
+        put_time(entry, "resolved_at", origin->resolved_at_ms);
+    }
+}
+
 static void put_data_loss(json_t *doc, const struct result *result)
 {
     json_t *list = result->data_loss.count > 0 ? put_array(doc, "data_loss") : NULL;
@@ -108,6 +122,7 @@ static void put_measures(json_t *doc, const struct result *result)
     }
 
     installed_put(doc, &result->installed);
+    put_package_cache(doc, result);
     put_data_loss(doc, result);
     const struct egress_log *egress = &result->egress;
     const int64_t omitted =

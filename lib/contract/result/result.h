@@ -43,6 +43,13 @@ struct installed_list {
     size_t count;
 };
 
+/* Where one ecosystem's packages came from. */
+struct package_origin {
+    int64_t resolved_at_ms; /* 0: the run has none of them */
+    bool is_cache_hit;
+    bool is_mounted; /* and not copied */
+};
+
 enum artifact_status {
     ARTIFACT_EXPORTED,
     ARTIFACT_QUARANTINED,
@@ -160,6 +167,7 @@ struct result {
     struct strings warnings; /* sentences, for what the user should know and no field says */
     struct egress_log egress;
     struct installed_list installed;
+    struct package_origin package_origins[ECOSYSTEM_COUNT];
     struct artifact_list artifacts;
     struct session_outcome session;
     struct {

@@ -45,6 +45,7 @@ struct sandbox_spec {
     bool is_live; /* it can run every runtime that it is able to, and sbx-agent at LAYOUT_AGENT_PATH
                    */
     struct sandbox_room room;
+    const struct view *package_view; /* a job's, so no warm sandbox has one */
 };
 
 /* Whose a sandbox is: a run's, or its own while it waits in the warm pool. */

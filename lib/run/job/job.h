@@ -16,6 +16,7 @@ struct run_resources {
     struct strings secrets;      /* never for the sandbox: only to be kept out of what it returns */
     struct strings delivered;    /* those of them that the program is given all the same */
     const char *proxy_authority; /* the CA of a live sandbox, for its proxy; NULL: it makes one */
+    struct view *package_view;   /* what a local sandbox mounts of the package cache; or NULL */
     struct proxy *proxy;         /* NULL: no network */
 };
 

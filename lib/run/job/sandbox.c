@@ -81,6 +81,7 @@ void sandbox_fit(struct sandbox *sandbox, const struct job *job)
     sandbox->owner = (struct sandbox_owner){job->state_id, job->request.identity.execution_id,
                                             job->contract->digest, job->record};
     sandbox->spec.limits = job->request.limits;
+    sandbox->spec.package_view = job->resources.package_view;
     sandbox->spec.room = room_for(&job->request, &job->resources);
 }
 

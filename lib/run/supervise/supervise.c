@@ -45,8 +45,9 @@ static bool acquire(struct sandbox **sandbox, const struct job *job)
     const bool is_synced = job->gate && gate_needs_approval(job->gate);
     struct warm_pool *warm_pool = (*sandbox)->backend->warm_pool;
     sandbox_fit(*sandbox, job);
+    const bool may_be_warm = !job->is_installer && !job->resources.package_view;
     struct sandbox *warm =
-        warm_pool && !job->is_installer ? warm_pool_take(warm_pool, *sandbox, job) : NULL;
+        warm_pool && may_be_warm ? warm_pool_take(warm_pool, *sandbox, job) : NULL;
     if (!warm)
         return sandbox_create(*sandbox, is_synced, err);
     *sandbox = warm;

@@ -63,7 +63,8 @@ $(BUILD)/bin/sbx-pod $(BUILD)/bin/sbx-reap $(BUILD)/unit/kube_% $(BUILD)/unit/po
 $(BUILD)/fuzzers/kube_% $(BUILD)/fuzzers/pod_%: \
 	LIBS := $(call libraries,jansson yaml pcre2-8) -lcurl -lwslay -lcrypto $(LDLIBS)
 # The proxy shares OpenSSL with libcurl, which it loads itself.
-PROXY_LIBS := $(call libraries,jansson yaml pcre2-8 seccomp) -lssl -lcrypto $(LDLIBS)
+PROXY_LIBS := $(call libraries,jansson yaml pcre2-8 seccomp) -lssl -lcrypto -lwslay $(LDLIBS)
+$(BUILD)/fuzzers/http_websocket: LIBS += -lwslay
 # Only the confined process that looks into an artifact loads the libraries that parse one.
 $(BUILD)/libexec/sbx-inspect $(BUILD)/unit/inspect_% $(BUILD)/fuzzers/inspect_%: LIBS += -lseccomp -lmagic -larchive -lz
 # V=1 shows whole commands.

@@ -7,7 +7,8 @@
 #include "core/base/text.h"
 
 const char *const http_budget_fields[HTTP_BUDGET_COUNT] = {
-    "max_request_bytes", "max_response_bytes", "max_requests", "max_total_bytes", "timeout",
+    "max_request_bytes", "max_response_bytes", "max_requests", "max_total_bytes",
+    "timeout",           "max_tokens",
 };
 
 static enum effect effect_of(const char *method)
@@ -18,37 +19,64 @@ static enum effect effect_of(const char *method)
     return name_index(safe, LEN(safe), method) >= 0 ? EFFECT_READ : EFFECT_WRITE;
 }
 
+#define ALL_METHODS "*"
+
+/* Those who name a method mean to use it, and it implies an effect. All of them together tell as
+ * little as a bare connection does, so then the policy must state the effect. */
+static bool settle_methods(const struct doc_reader *reader, const struct node *node,
+                           struct capability *capability)
+{
+    struct http_rules *http = &capability->http;
+    if (!node_is_set(FIELD(node, "methods"))) { /* then it only reads */
+        strings_add(reader->pool, &http->methods, "GET");
+        strings_add(reader->pool, &http->methods, "HEAD");
+    }
+    for (size_t i = 0; i < http->methods.count; i++)
+        capability->effect = MAX(capability->effect, effect_of(http->methods.items[i]));
+    if (http->allows_websocket)
+        capability->effect = MAX(capability->effect, EFFECT_WRITE);
+    if (strings_have(&http->methods, ALL_METHODS)) {
+        if (!node_is_set(FIELD(node, "effect")))
+            return fail_at(FIELD(node, "methods"), reader->err, REASON_BAD_INPUT,
+                           "with \"*\", give the capability an effect, such as write or delete");
+        http->methods = (struct strings){0};
+        for (size_t i = 0; i < LEN(http_methods); i++)
+            strings_add(reader->pool, &http->methods, http_methods[i]);
+    }
+    return !http->allows_websocket || strings_have(&http->methods, "GET") ||
+           fail_at(FIELD(node, "websocket"), reader->err, REASON_BAD_INPUT,
+                   "a WebSocket begins with GET, which is not among the methods");
+}
+
 static bool read_http(const struct doc_reader *reader, const struct node *node,
                       struct doc_fields common, struct capability *capability)
 {
     static const struct range size = {UNIT_BYTES, 1, DOC_INTEGER_MAX};
     static const struct range count = {UNIT_COUNT, 1, DOC_INTEGER_MAX};
     static const struct range duration = {UNIT_MILLISECONDS, 1, DOC_INTEGER_MAX};
+    const char *methods[LEN(http_methods) + 1] = {[LEN(http_methods)] = ALL_METHODS};
+    memcpy(methods, http_methods, sizeof http_methods);
     struct http_rules *http = &capability->http;
     const struct doc_field fields[] = {
         {.members = common},
         {"hosts", .list = &http->hosts, .check = check_host_pattern, .is_required = true},
-        {"methods", .list = &http->methods, .choices = NAMES(http_methods)},
+        {"methods", .list = &http->methods, .choices = NAMES(methods)},
         {"paths", .list = &http->paths, .check = check_path_pattern},
         {"credential", .text = &http->credential},
         {"allow_private", .flag = &http->allows_private},
+        {"websocket", .flag = &http->allows_websocket},
         {"ca_file", .path = &http->ca_file},
         {"max_requests", .quantity = &http->budgets[HTTP_REQUESTS], .range = count},
         {"max_total_bytes", .quantity = &http->budgets[HTTP_TOTAL_BYTES], .range = size},
         {"max_request_bytes", .quantity = &http->budgets[HTTP_REQUEST_BYTES], .range = size},
         {"max_response_bytes", .quantity = &http->budgets[HTTP_RESPONSE_BYTES], .range = size},
+        {"max_tokens", .quantity = &http->budgets[HTTP_TOKENS], .range = count},
         {"timeout", .quantity = &http->budgets[HTTP_TIMEOUT], .range = duration},
     };
-    if (!read_fields(reader, node, FIELDS(fields)))
+    if (!read_fields(reader, node, FIELDS(fields)) || !settle_methods(reader, node, capability))
         return false;
-    if (!node_is_set(FIELD(node, "methods"))) { /* then it only reads */
-        strings_add(reader->pool, &http->methods, "GET");
-        strings_add(reader->pool, &http->methods, "HEAD");
-    }
     if (!node_is_set(FIELD(node, "paths")))
         strings_add(reader->pool, &http->paths, "/*");
-    for (size_t i = 0; i < http->methods.count; i++)
-        capability->effect = MAX(capability->effect, effect_of(http->methods.items[i]));
     const json_t *credentials = json_object_get(reader->policy->doc, "credentials");
     return !http->credential || json_object_get(credentials, http->credential) ||
            fail_at(FIELD(node, "credential"), reader->err, REASON_BAD_INPUT,

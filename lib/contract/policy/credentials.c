@@ -23,7 +23,8 @@ static bool check_variable(const char *text, struct error *err)
 
 static bool check_header(const char *text, struct error *err)
 {
-    return is_word(text, "-_") || fail(err, REASON_BAD_INPUT, "expected the name of a header");
+    return is_word(text, "-_") || strcmp(text, USUAL_PLACES) == 0 ||
+           fail(err, REASON_BAD_INPUT, "expected the name of a header");
 }
 
 static bool check_parameter(const char *text, struct error *err)

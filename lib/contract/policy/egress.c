@@ -63,6 +63,7 @@ bool read_egress(const struct doc_reader *reader, const struct node *node)
         {"ca_file", .path = &out->ca_file},
         {"proxy", .members = FIELDS(proxy)},
         {"addresses", .pairs = &out->addresses},
+        {"use_environment", .flag = &out->uses_environment},
     };
     out->section = node->value;
     if (!read_map(FIELD(node, "deny"), DENY_RULES_MAX, reader->err) ||

@@ -28,6 +28,7 @@ struct egress_policy {
     const char *ca_file; /* trusted beside the system's authorities */
     struct upstream_proxy proxy;
     struct pairs addresses; /* of names that are not to be looked up */
+    bool uses_environment;  /* the runner's own proxy variables and SSL_CERT_FILE count too */
 };
 
 struct data_loss_policy {

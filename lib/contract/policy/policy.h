@@ -55,6 +55,7 @@ enum http_budget {
     HTTP_REQUESTS,
     HTTP_TOTAL_BYTES,
     HTTP_TIMEOUT,
+    HTTP_TOKENS,
     HTTP_BUDGET_COUNT,
 };
 
@@ -68,6 +69,7 @@ struct http_rules {
     const char *credential;
     const char *ca_file;
     bool allows_private;
+    bool allows_websocket;
 };
 
 struct data_mount {
@@ -95,6 +97,9 @@ struct cidr_rules {
 };
 
 enum delivery_way { DELIVERY_PROXY, DELIVERY_ENV };
+
+/* As a `header`: every header and parameter whose name says that it holds a credential. */
+#define USUAL_PLACES "*"
 
 struct credential {
     const char *name;

@@ -134,6 +134,10 @@ static void put_measures(json_t *doc, const struct result *result)
     put_measure(usage, "cpu_ms", result->usage.cpu_ms);
     put_measure(usage, "memory_peak_bytes", result->usage.memory_peak_bytes);
     put_measure(usage, "pids_peak", result->usage.pids_peak);
+    if (result->egress.counts_tokens) {
+        put_integer(usage, "tokens", result->egress.tokens);
+        put_integer(usage, "estimated_tokens", result->egress.estimated_tokens);
+    }
 
     put_text(doc, "start", start_kind_names[result->started_at_ms ? result->start : START_NONE]);
     json_t *timings = put_object(doc, "timings");

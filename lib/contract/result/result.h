@@ -21,6 +21,9 @@ struct egress_log {
     json_t *entries; /* NULL: none */
     int64_t allowed; /* how many of each there were, whether kept or not */
     int64_t denied;
+    bool counts_tokens; /* a capability has max_tokens */
+    int64_t tokens;
+    int64_t estimated_tokens; /* those of them that no server reported */
 };
 
 /* Sensitive data in a program's output. */

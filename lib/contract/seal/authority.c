@@ -248,6 +248,8 @@ static void put_http_rules(json_t *rules, const struct http_rules *http)
         put_text(rules, "credential", http->credential);
     if (http->allows_private)
         put(rules, "allow_private", json_true());
+    if (http->allows_websocket)
+        put(rules, "websocket", json_true());
 }
 
 static void put_cidr_rules(json_t *rules, const struct cidr_rules *cidr)

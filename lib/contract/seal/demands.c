@@ -151,6 +151,7 @@ static void add_egress(struct section root, const struct egress_policy *policy)
     add(proxy, "except", MEET_ONLY_OF, strings_value(&policy->proxy.except))->is_demanded =
         policy->proxy.url;
     add_exemption(proxy, "resolves", policy->proxy.resolves);
+    add_exemption(section, "use_environment", policy->uses_environment);
 }
 
 static void add_credential(struct section root, const struct credential *credential)

@@ -6,6 +6,7 @@
 #include "cli/options.h"
 #include "core/base/text.h"
 #include "ops/reap/reap.h"
+#include "state/owner.h"
 
 static const char usage[] =
     "Usage: sbx-reap [OPTION]...\n"
@@ -110,7 +111,10 @@ int main(int argc, char *argv[])
 
     default_home();
     struct error err;
-    if (!state_open_existing(&pool, state_path, &reaper.state, &err) || !reap(&reaper, &err)) {
+    reaper.policy_path = owner_absolute_path(&pool, reaper.policy_path);
+    reaper.kube.kubeconfig = owner_absolute_path(&pool, reaper.kube.kubeconfig);
+    if (!owner_become(&pool, &state_path, &err) ||
+        !state_open_existing(&pool, state_path, &reaper.state, &err) || !reap(&reaper, &err)) {
         tool_say("%s", err.message);
         return (int)status_exit_code(reason_status(err.reason), err.reason);
     }

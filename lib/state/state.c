@@ -113,11 +113,17 @@ static bool read_identity(struct pool *pool, struct state *state, struct error *
     return true;
 }
 
-bool state_open(struct pool *pool, const char *path, struct state *out, struct error *err)
+const char *state_path_or_default(struct pool *pool, const char *path)
 {
     const char *named = getenv("SBX_STATE_DIR");
-    if (!path)
-        path = named && *named ? named : path_xdg(pool, "XDG_STATE_HOME", ".local/state", "sbx");
+    if (path)
+        return path;
+    return named && *named ? named : path_xdg(pool, "XDG_STATE_HOME", ".local/state", "sbx");
+}
+
+bool state_open(struct pool *pool, const char *path, struct state *out, struct error *err)
+{
+    path = state_path_or_default(pool, path);
     if (!path)
         return fail(err, REASON_STATE,
                     "there is no state directory; set HOME or SBX_STATE_DIR, or give --state-dir");

@@ -12,6 +12,8 @@ struct state {
     const char *id;
 };
 
+/* `path`, or with NULL the directory that the environment names. NULL if it names none. */
+const char *state_path_or_default(struct pool *pool, const char *path);
 /* Opens `path`, or with NULL the directory that the environment names, making it if need be.
  * The descriptor belongs to the pool. */
 MUST_USE bool state_open(struct pool *pool, const char *path, struct state *out, struct error *err);

@@ -14,6 +14,13 @@
 #include "core/os/fd.h"
 #include "core/os/spawn.h"
 
+static bool is_terminal_withheld;
+
+void command_withhold_terminal(void)
+{
+    is_terminal_withheld = true;
+}
+
 /* Returns the end to write to, or -1. The pool keeps both, so no read meets the end of file. */
 static int open_pipe(struct pool *pool, int *read_fd)
 {
@@ -56,16 +63,18 @@ static bool start(struct pool *pool, const struct command *command, pid_t group,
 {
     const struct strings env = environment(pool, &command->env);
     int stdio[] = {STDIN_FILENO, -1, -1};
-    if (!command->reads_stdin && (stdio[0] = fd_keep(pool, spawn_input(command->input))) < 0)
+    const bool shares_terminal = command->shares_terminal && !is_terminal_withheld;
+    const bool reads_stdin = command->reads_stdin && !is_terminal_withheld;
+    if (!reads_stdin && (stdio[0] = fd_keep(pool, spawn_input(command->input))) < 0)
         return false;
     if (has_output && (stdio[1] = open_pipe(pool, &child->output_fd)) < 0)
         return false;
-    if (command->shares_terminal && isatty(STDERR_FILENO))
+    if (shares_terminal && isatty(STDERR_FILENO))
         stdio[2] = STDERR_FILENO;
     else if (command->errors && (stdio[2] = open_pipe(pool, &child->errors_fd)) < 0)
         return false;
-    child->pid = spawn_in_group(command->shares_terminal ? getpgrp() : group, &command->argv, &env,
-                                stdio, LEN(stdio));
+    child->pid = spawn_in_group(shares_terminal ? getpgrp() : group, &command->argv, &env, stdio,
+                                LEN(stdio));
     return child->pid > 0;
 }
 

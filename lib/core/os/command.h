@@ -25,6 +25,9 @@ struct command {
     struct buf *errors; /* gets its stderr. NULL: that is dropped, since it may quote a secret */
 };
 
+/* From here on no command shares the terminal or reads stdin: they belong to another user. */
+void command_withhold_terminal(void);
+
 /* Succeeds if it exits with 0. Its stdout is dropped where `output` is NULL. */
 MUST_USE bool command_run(const struct command *command, struct buf *output, struct error *err);
 /* Likewise, but any exit code will do. If it cannot be started, that is COMMAND_NOT_STARTED, and

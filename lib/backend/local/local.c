@@ -90,6 +90,8 @@ void local_take_report(struct local_sandbox *sandbox, const struct jail_report *
                                   "that port do not reach the proxy",
                                   report->port));
         return;
+    case JAIL_TERMINAL:
+    case JAIL_STOPPED:
     case JAIL_STEP_BEGUN:
     case JAIL_STEP_ENDED:
         return;
@@ -130,14 +132,23 @@ static struct observation observe(struct sandbox *base)
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
     struct jail_report report;
-    while (sandbox->phase != PHASE_ENDED && jail_receive(&sandbox->jail, &report))
+    bool has_stopped = false;
+    while (sandbox->phase != PHASE_ENDED && jail_receive(&sandbox->jail, &report)) {
         local_take_report(sandbox, &report);
+        has_stopped |= report.event == JAIL_STOPPED;
+    }
     if (is_running(sandbox) && steady_ms() >= sandbox->next_sample_ms) {
         meter_sample(sandbox);
         local_extend_step(sandbox);
     }
     return (struct observation){sandbox->phase == PHASE_ENDED,
-                                is_running(sandbox) ? sandbox->next_sample_ms : INT64_MAX};
+                                is_running(sandbox) ? sandbox->next_sample_ms : INT64_MAX,
+                                .has_stopped = has_stopped};
+}
+
+static void send_signal(struct sandbox *base, int number, enum signal_target target)
+{
+    jail_signal(&local_sandbox_of(base)->jail, number, target);
 }
 
 static void stop(struct sandbox *base)
@@ -202,7 +213,8 @@ static void set_up(struct local_backend *backend, struct pool *pool, const struc
                  local_check_step,
                  local_begin_step,
                  local_end_step,
-                 local_mark_stored},
+                 local_mark_stored,
+                 send_signal},
         .landlock_abi = landlock_abi(),
         .cpu_count = count_cpus(),
         .open_files_max = fd_raise_limit(),

@@ -173,6 +173,7 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
         .has_proxy = authority_has(&spec->authority, CAPABILITY_HTTP) ||
                      (spec->is_live && live_needs_proxy(base->policy, spec->authority.tenant)),
         .is_live = spec->is_live,
+        .has_terminal = spec->has_terminal,
     };
     struct view *view = &sandbox->planned_view;
     view_add_all(pool, view, &backend->system_view);

@@ -21,6 +21,9 @@ static void take_early_reports(struct local_sandbox *sandbox)
     struct jail_report report;
     while (!sandbox->job && sandbox->phase != PHASE_ENDED &&
            jail_receive(&sandbox->jail, &report)) {
+        sandbox->base.pty = sandbox->jail.pty;
+        if (report.event == JAIL_TERMINAL)
+            continue;
         sandbox->phase = report.event == JAIL_CREATED ? PHASE_CREATED : PHASE_ENDED;
         if (report.event == JAIL_FAILED)
             failure_explain(&report, &sandbox->failure);
@@ -151,7 +154,7 @@ bool local_create(struct sandbox *base, struct error *err)
         if (!leave_template(sandbox, err))
             return false;
     }
-    return create_jail(sandbox, err);
+    return create_jail(sandbox, err) && (!base->spec.has_terminal || await_created(sandbox, err));
 }
 
 bool local_assign(struct sandbox *base, const struct sandbox *wanted, const struct job *job,

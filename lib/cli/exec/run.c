@@ -6,6 +6,7 @@
 #include "cli/raw.h"
 #include "cli/result_file.h"
 #include "core/os/cancel.h"
+#include "run/supervise/foreground.h"
 #include "state/audit.h"
 
 static json_t *seal(struct pool *pool, struct exec_settings *settings, struct error *err)
@@ -48,7 +49,8 @@ int exec_run(struct pool *pool, struct exec_settings *settings)
         return RAW_EXIT_SBX;
     }
     struct lifecycle lifecycle = {.policy = &settings->policy, .artifacts = settings->artifacts};
-    lifecycle.relay.input = STDIN_FILENO;
+    struct foreground foreground;
+    foreground_plan(&foreground, &lifecycle.relay);
     if (!state_open(pool, settings->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;
     json_t *contract = seal(pool, settings, &err);

@@ -9,15 +9,15 @@
 #include "core/os/sink.h"
 
 /* Job control does not apply to a terminal that is not the controlling one. */
-static bool is_in_foreground(const struct terminal *terminal)
+bool terminal_is_in_foreground(int fd)
 {
-    const pid_t group = tcgetpgrp(terminal->input);
+    const pid_t group = tcgetpgrp(fd);
     return group < 0 || group == getpgrp();
 }
 
 bool terminal_enter_raw(struct terminal *terminal)
 {
-    if (terminal->is_raw || !is_in_foreground(terminal) ||
+    if (terminal->is_raw || !terminal_is_in_foreground(terminal->input) ||
         tcgetattr(terminal->input, &terminal->saved) != 0)
         return terminal->is_raw;
     struct termios raw = terminal->saved;
@@ -82,7 +82,8 @@ void terminal_copy_size(const struct terminal *terminal, int pty)
 void terminal_copy_modes(const struct terminal *terminal, int pty)
 {
     struct termios modes = terminal->saved;
-    if (terminal->is_raw || (is_in_foreground(terminal) && tcgetattr(terminal->input, &modes) == 0))
+    if (terminal->is_raw ||
+        (terminal_is_in_foreground(terminal->input) && tcgetattr(terminal->input, &modes) == 0))
         (void)tcsetattr(pty, TCSANOW, &modes);
     terminal_copy_size(terminal, pty);
 }

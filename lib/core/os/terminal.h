@@ -18,6 +18,7 @@ struct terminal {
     size_t reply_matched; /* how much of one ends what was read */
 };
 
+bool terminal_is_in_foreground(int fd);
 /* Fails in the background, where the keys are another job's. */
 bool terminal_enter_raw(struct terminal *terminal);
 /* As read(2). */

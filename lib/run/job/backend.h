@@ -19,6 +19,7 @@
 
 #include "run/job/job.h"
 #include "run/job/workdir.h"
+#include "sandbox/jail/jail.h"
 #include "sandbox/workspace/archive.h"
 
 /* An export may take a second for each of these, on top of a fixed time. */
@@ -41,6 +42,7 @@ struct sandbox_spec {
     int64_t gpus;
     bool keeps_workspace; /* for a session */
     bool can_freeze;      /* asked for, since it may cost the start one more cgroup */
+    bool has_terminal;    /* only where the back end has `signal` */
     bool is_template;
     bool is_live; /* it can run every runtime that it is able to, and sbx-agent at LAYOUT_AGENT_PATH
                    */
@@ -87,6 +89,7 @@ struct sandbox {
     int64_t host_cpus; /* once its program has started, at the latest */
     bool has_changes;  /* after `end_step`: its workspace may differ from what is stored */
     int events;        /* from `create` on: readable when there is news */
+    struct pty pty;    /* from `create` on, if its spec has a terminal */
     const struct buf *unsent[2]; /* after `stop`: stdout and stderr that are not in the pipes */
 };
 
@@ -94,6 +97,7 @@ struct observation {
     bool has_ended;       /* and the result's ending says why, after `collect` at the latest */
     int64_t next_ms;      /* when to call again if nothing happens, on the steady clock */
     enum reason shortage; /* REASON_QUOTA or REASON_UNSCHEDULABLE, while it waits for room */
+    bool has_stopped;     /* its main process has, as for Ctrl-Z, since the last call */
     bool is_ready;        /* from `advance`: a run could start in it at once */
 };
 
@@ -160,6 +164,9 @@ struct backend {
     /* What the workspace holds now is what is stored; see `only_changes` in an export's request.
      * Between steps, or before the first has run any code. */
     bool (*mark_stored)(struct sandbox *sandbox, struct error *err);
+
+    /* To a program that has started. NULL where a back end cannot. */
+    void (*signal)(struct sandbox *sandbox, int number, enum signal_target target);
 
     struct warm_pool *warm_pool; /* that the runner keeps, or NULL */
 

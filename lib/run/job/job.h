@@ -13,6 +13,7 @@ struct run_resources {
     struct files home_files;     /* with paths relative to HOME */
     struct bytes stdin_file;     /* if there is any, stdin is a file that holds this, and no pipe */
     bool merges_output;          /* stdout and stderr are one pipe */
+    bool has_terminal;           /* some of its standard streams are a pty */
     struct strings secrets;      /* never for the sandbox: only to be kept out of what it returns */
     struct strings delivered;    /* those of them that the program is given all the same */
     const char *proxy_authority; /* the CA of a live sandbox, for its proxy; NULL: it makes one */

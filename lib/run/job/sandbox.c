@@ -66,7 +66,8 @@ static void pass_on_warnings(const struct sandbox *sandbox, const struct job *jo
 struct sandbox *sandbox_plan(struct backend *backend, const struct job *job)
 {
     struct result *result = job->result;
-    const struct sandbox_spec spec = sandbox_spec_for(&job->request, job->authority);
+    struct sandbox_spec spec = sandbox_spec_for(&job->request, job->authority);
+    spec.has_terminal = job->resources.has_terminal;
     struct sandbox *sandbox = backend->plan(backend, job->pool, &spec, &result->ending);
     if (!sandbox)
         return NULL;

@@ -43,5 +43,6 @@ bool stdio_plan(struct job *job, const struct relay *relay, struct error *err)
 {
     job->result->has_merged_output = job->resources.merges_output =
         is_one_place(relay->output, relay->errors);
+    job->resources.has_terminal = relay->has_terminal;
     return plan_input(job, relay->input, err);
 }

@@ -118,6 +118,10 @@ static void relay_output(const struct streams *streams, struct outflow *output, 
         return;
     output->relayed += data.len;
     output->is_in_line = data.data[data.len - 1] != '\n';
+    if (output->escape_filter) {
+        escape_filter_feed(output->escape_filter, data, &output->pending);
+        return;
+    }
     buf_add(streams->relay.escapes ? &output->unescaped : &output->pending, data.data, data.len);
     if (output->unescaped.len > 0)
         queue_escaped(output, whole_characters(buf_bytes(&output->unescaped)));
@@ -219,14 +223,27 @@ void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_
         hurry_silent_outputs(streams);
 }
 
-static void drain_output(struct streams *streams, struct outflow *output, const struct buf *unsent)
+/* Only what is there now, in case a process would not die. A pty does not count all that it has. */
+static void take_waiting_output(struct streams *streams, struct outflow *output)
 {
-    /* Only what is there now, in case a process would not die. */
     int left = 0;
-    if (output->from >= 0 && ioctl(output->from, FIONREAD, &left) != 0)
-        left = CHUNK;
+    if (output->from >= 0 && (output->is_pty || ioctl(output->from, FIONREAD, &left) != 0))
+        left = (int)MIB;
     for (size_t count = 1; left > 0 && count > 0; left -= (int)count)
         count = take_output(streams, output);
+}
+
+void streams_flush(struct streams *streams, struct outflow *output)
+{
+    take_waiting_output(streams, output);
+    if (output->pending.len > 0 && !sink_write_all(output->to, buf_bytes(&output->pending)))
+        output->write_error = errno;
+    buf_drop_front(&output->pending, output->pending.len);
+}
+
+static void drain_output(struct streams *streams, struct outflow *output, const struct buf *unsent)
+{
+    take_waiting_output(streams, output);
     fd_close(&output->from);
     if (unsent)
         filter_output(streams, output, buf_bytes(unsent));

@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include "core/base/escape_filter.h"
 #include "run/supervise/clip.h"
 #include "run/supervise/output_filter.h"
 
@@ -11,8 +12,10 @@ struct relay {
     int input; /* read after the contract's own stdin */
     int output;
     int errors;
-    bool keeps_copy; /* whether relayed output goes into the result too */
-    bool escapes;    /* whether its control characters are spelled out */
+    bool keeps_copy;               /* whether relayed output goes into the result too */
+    bool escapes;                  /* whether its control characters are spelled out */
+    struct foreground *foreground; /* NULL: the program gets no signals and no terminal */
+    bool has_terminal;
 };
 
 #define RELAY_NONE ((struct relay){-1, -1, -1, true})
@@ -37,6 +40,8 @@ struct outflow {
     struct buf pending;
     struct buf unescaped; /* the start of a character whose end has not come */
     int write_error;
+    bool is_pty;                         /* `from` is */
+    struct escape_filter *escape_filter; /* if `to` is a terminal that the program may draw on */
 };
 
 /* Start it with only `relay` set. */
@@ -60,6 +65,8 @@ MUST_USE bool streams_open(struct streams *streams, const struct job *job, int s
                            struct error *err);
 void streams_want(const struct streams *streams, struct pollfd fds[STREAMS_POLL_COUNT]);
 void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_COUNT]);
+/* Relays what has come so far, and waits for the reader. */
+void streams_flush(struct streams *streams, struct outflow *output);
 /* Once the program is dead: takes what is still in its pipes, and then what had not reached them.
  */
 void streams_drain(struct streams *streams, const struct job *job,

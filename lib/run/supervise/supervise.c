@@ -4,6 +4,7 @@
 #include "run/job/sandbox.h"
 #include "run/network/proxy.h"
 #include "run/pool/warm_pool.h"
+#include "run/supervise/foreground.h"
 #include "run/supervise/watch.h"
 
 /* Returns whether it got as far as the back end's `start`. */
@@ -16,7 +17,8 @@ static bool run_program(struct sandbox *sandbox, const struct job *job, struct s
         return false;
     int64_t running_ms = 0;
     result->start = sandbox->is_forked ? START_FORKED : sandbox->is_warm ? START_WARM : START_COLD;
-    const bool is_started = backend->start(sandbox, job, stdio, &result->ending);
+    const bool is_started = foreground_open(streams, sandbox, stdio, &result->ending) &&
+                            backend->start(sandbox, job, stdio, &result->ending);
     if (sandbox->idle_record) /* only now, so that the program need not wait for it */
         run_record_discard(sandbox->idle_record);
     if (is_started)
@@ -27,6 +29,7 @@ static bool run_program(struct sandbox *sandbox, const struct job *job, struct s
     backend->stop(sandbox);
     proxy_finish(job);
     streams_drain(streams, job, sandbox->unsent);
+    foreground_close(streams);
     backend->collect(sandbox);
     watch_settle_ending(job, streams);
 

@@ -9,6 +9,7 @@
 #include "run/job/ending.h"
 #include "run/network/proxy.h"
 #include "run/pool/warm_pool.h"
+#include "run/supervise/foreground.h"
 #include "run/supervise/report.h"
 
 static void ending_by_data_loss(struct result *result, const char *kind)
@@ -44,9 +45,9 @@ int64_t watch_until_end(struct sandbox *sandbox, const struct job *job, struct s
     struct observation seen = {0};
     int64_t running_ms = 0;
     int64_t sample_ms = 0;
-    enum { SANDBOX = STREAMS_POLL_COUNT, PROXY };
-    struct pollfd fds[] = {
-        [SANDBOX] = {sandbox->events, POLLIN}, [PROXY] = {proxy_events(job), POLLIN}};
+    enum { SANDBOX = STREAMS_POLL_COUNT, PROXY, FOREGROUND };
+    struct pollfd fds[FOREGROUND + FOREGROUND_POLL_COUNT] = {
+        [SANDBOX] = {sandbox->events, POLLIN}, {proxy_events(job), POLLIN}, {-1}, {-1}};
     for (;;) {
         /* News first: a program that ended in time is not late because its runner was. */
         if (fds[SANDBOX].revents || steady_ms() >= seen.next_ms)
@@ -58,12 +59,19 @@ int64_t watch_until_end(struct sandbox *sandbox, const struct job *job, struct s
         if (seen.has_ended || result->ending.reason != REASON_NONE ||
             must_stop(job, streams, running_ms))
             return running_ms;
+        if (seen.has_stopped)
+            foreground_follow_stop(streams);
+        seen.has_stopped = false;
         if (seen.shortage && warm_pool)
             sandbox->is_room_coming = warm_pool_give_way(warm_pool, sandbox, seen.shortage);
         sample_ms = audit_critical_sample(job, sample_ms);
         seen.next_ms = MIN(seen.next_ms, MIN(sample_ms, job_deadline(job, running_ms).at_ms));
         streams_want(streams, fds);
-        cancel_poll(fds, LEN(fds), poll_timeout_until(MIN(seen.next_ms, streams->hurry_ms)));
+        const int64_t check_ms =
+            running_ms ? foreground_want(streams, &fds[0], &fds[FOREGROUND]) : INT64_MAX;
+        cancel_poll(fds, LEN(fds),
+                    poll_timeout_until(MIN(MIN(seen.next_ms, check_ms), streams->hurry_ms)));
+        foreground_move(streams, &fds[0], &fds[FOREGROUND]);
         streams_move(streams, fds);
     }
 }

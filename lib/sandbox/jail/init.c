@@ -69,14 +69,15 @@ static bool fork_program(struct inside *inside)
     if (!fork_with_gate(inside, program_main))
         return false;
     const struct jail_spec *spec = inside->spec;
-    const int keep[] = {inside->control, inside->gate, spec->cgroups.freezer, spec->launcher};
+    const int keep[] = {inside->control, inside->gate, spec->cgroups.freezer, inside->devpts,
+                        spec->launcher};
     return close_all_but(keep, LEN(keep));
 }
 
-static bool await_user_map(struct inside *inside)
+bool await_user_map(struct inside *inside)
 {
     errno = ESRCH;
-    return recv(inside->control, &inside->user_order, 1, 0) == 1;
+    return inside->user_order || recv(inside->control, &inside->user_order, 1, 0) == 1;
 }
 
 /* After the change of user, which resets both. If the runner died before, the socket tells. */
@@ -117,6 +118,7 @@ static _Noreturn void init_main(const struct jail_spec *spec, int control)
     static const struct step steps[] = {
         {"leave the runner's session", leave_runner},
         {"set resource limits", .call = spare_host, .only = FOR_RUNS},
+        {"open a terminal", pty_open},
         /* These two with the runner's right to the cgroup and to the paths. */
         {JAIL_STEP_CGROUP, fork_program, .only = JAIL_PLAIN | JAIL_PYTHON_TEMPLATE},
         {JAIL_STEP_EXPOSE, root_open_sources},
@@ -129,7 +131,7 @@ static _Noreturn void init_main(const struct jail_spec *spec, int control)
         {JAIL_STEP_PROC, keep_whole_proc, .only = FOR_TEMPLATES},
         {JAIL_STEP_PROC, root_mount_proc}, /* only while the host's is in sight */
         {"bound inotify", .call = bound_watches, .only = FOR_RUNS},
-        {"mount /dev/pts", .call = root_mount_terminals},
+        {"mount /dev/pts", pty_attach_mount},
         {"mount " QUEUES_PATH, .call = root_mount_queues, .only = FOR_RUNS},
         {JAIL_STEP_ENTER, .call = root_enter},
         {JAIL_STEP_FORK, fork_warm_program, .only = JAIL_WARM},
@@ -146,7 +148,7 @@ static _Noreturn void init_main(const struct jail_spec *spec, int control)
         {"supervise the program", supervise_program, .only = FOR_RUNS},
         {"start sbx-launcher", become_launcher, .only = FOR_TEMPLATES},
     };
-    struct inside inside = {.spec = spec, .control = control};
+    struct inside inside = {.spec = spec, .control = control, .devpts = -1};
     (void)steps_apply(&inside, steps, LEN(steps));
     if (inside.is_frozen) {
         (void)kill(-1, SIGKILL);

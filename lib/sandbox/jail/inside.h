@@ -6,7 +6,7 @@
 #include "sandbox/jail/run_message.h"
 
 /* The runner sends init one of these bytes, first about the user, or a struct run_message.
- * A live jail then also takes a struct jail_step. */
+ * After that it also takes a struct signal_order, and a live jail a struct jail_step. */
 enum order {
     ORDER_KEEP_USER = 'k',   /* the host's uid stays the runner's */
     ORDER_CHANGE_USER = 'c', /* the runner is root, and the host's uid becomes another */
@@ -17,6 +17,11 @@ enum order {
     ORDER_END_STEP = 's',
     ORDER_EXTEND_STEP = 'x',
     ORDER_END_INTERPRETER = 'e', /* for a launcher, which takes no other */
+};
+
+struct signal_order {
+    int number;
+    enum signal_target target;
 };
 
 void jail_send_order(const struct jail *jail, char order);
@@ -46,6 +51,7 @@ struct inside {
     bool is_in_pod;
     int notifications; /* these two are for the monitor, or -1 */
     int resolver;
+    int terminal; /* if the spec has one: the pty's slave, until the program is forked */
     char user_order;
     struct run_message message; /* once the run has come */
     struct passed_fds run_fds;
@@ -57,6 +63,7 @@ struct inside {
     int proc_fd;
     int disk_fd;
     int inputs_fd;
+    int devpts;     /* with a terminal: a detached mount */
     int whole_proc; /* a template's: a detached mount, for the launcher */
     bool has_joined;
     bool is_in_network; /* the program's */
@@ -89,6 +96,7 @@ bool report_send(const struct inside *inside, struct jail_report report, const i
 
 /* Returns as clone(2) does, but not in the child. */
 pid_t init_clone(const struct jail_spec *spec, int control, int *pidfd);
+bool await_user_map(struct inside *inside);
 _Noreturn void program_main(struct inside *inside);
 _Noreturn void warm_program_main(struct inside *inside);
 
@@ -116,6 +124,11 @@ bool hand_out_listeners(struct inside *inside);
 bool renew_listeners(struct inside *inside);
 /* In a step without a proxy, what listens where an earlier step's did; or -1. */
 int listener_without_proxy(const struct inside *inside);
+
+/* pty.c */
+bool pty_open(struct inside *inside);
+bool pty_attach_mount(struct inside *inside);
+bool pty_take_foreground(struct inside *inside);
 
 /* template_init.c */
 bool keep_whole_proc(struct inside *inside);

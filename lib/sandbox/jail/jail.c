@@ -131,9 +131,12 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
         jail->home_fd = passed.items[2];
     } else if (report->event == JAIL_LISTENING && passed.count == 1) {
         jail->listener = passed.items[0];
+    } else if (report->event == JAIL_TERMINAL && passed.count == 2) {
+        jail->pty = (struct pty){passed.items[0], passed.items[1]};
     } else if (report->event == JAIL_LAUNCHED && passed.count == 1 && jail->pidfd < 0) {
         jail->pidfd = passed.items[0];
-    } else if (brings_root || report->event == JAIL_LISTENING || report->event == JAIL_LAUNCHED) {
+    } else if (brings_root || report->event == JAIL_LISTENING || report->event == JAIL_LAUNCHED ||
+               report->event == JAIL_TERMINAL) {
         *report = failure_report("watch the sandbox", NULL, EMFILE);
     }
     return true;
@@ -142,6 +145,12 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
 void jail_pause(const struct jail *jail, bool is_paused)
 {
     jail_send_order(jail, is_paused ? ORDER_PAUSE : ORDER_RESUME);
+}
+
+void jail_signal(const struct jail *jail, int number, enum signal_target target)
+{
+    const struct signal_order order = {number, target};
+    (void)send(jail->control, &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 void jail_freeze(struct jail *jail, bool is_frozen)
@@ -203,4 +212,6 @@ void jail_close(struct jail *jail)
     fd_close(&jail->control);
     jail_close_root(jail);
     fd_close(&jail->listener);
+    fd_close(&jail->pty.master);
+    fd_close(&jail->pty.slave);
 }

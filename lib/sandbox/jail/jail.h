@@ -78,8 +78,9 @@ struct jail_spec {
     int64_t open_files;
     int64_t tasks; /* for RLIMIT_NPROC; 0 where a cgroup counts them */
     int landlock_abi;
-    bool has_proxy; /* if not, a run's endpoints are ignored */
-    bool is_live;   /* see live.h */
+    bool has_proxy;    /* if not, a run's endpoints are ignored */
+    bool is_live;      /* see live.h */
+    bool has_terminal; /* for JAIL_PLAIN; see pty.c */
 
     bool has_ip_sockets; /* in a pod, whose filter otherwise refuses them */
     pid_t relay;         /* in a pod: the process that holds its stream open */
@@ -91,6 +92,8 @@ enum jail_event {
     JAIL_LAUNCHED,   /* a template's launcher has cloned init; brings its pidfd */
     JAIL_SERVING,    /* a template's init has become the launcher */
     JAIL_CREATED,    /* init has to wait for the run; brings proc_fd, disk_fd and home_fd */
+    JAIL_TERMINAL,   /* brings both ends of its pty */
+    JAIL_STOPPED,    /* the main process of a jail with a terminal has, for SIGTSTP */
     JAIL_LISTENING,  /* brings one endpoint's socket */
     JAIL_PORT_TAKEN, /* the program of a live jail holds an endpoint's port */
     JAIL_STEP_BEGUN,
@@ -130,6 +133,13 @@ struct jail_report {
     int64_t peak_rss_bytes; /* of the largest of them; 0 if unknown */
 };
 
+struct pty {
+    int master; /* does not block */
+    int slave;
+};
+
+enum signal_target { TO_PROGRAM, TO_GROUP /* the main process's */, TO_ALL };
+
 struct jail {
     int pidfd;
     int control; /* readable when there is a report */
@@ -137,13 +147,14 @@ struct jail {
     int disk_fd; /* its workspace */
     int home_fd;
     int listener;
+    struct pty pty;
     unsigned denials; /* enum monitor_denial bits, as init has reported them so far */
     const struct jail_spec *spec;
     bool may_be_frozen;
     bool has_spare_ids; /* a template of root's: each of its jails can have a uid of its own */
 };
 
-#define JAIL_NONE ((struct jail){-1, -1, -1, -1, -1, -1})
+#define JAIL_NONE ((struct jail){-1, -1, -1, -1, -1, -1, {-1, -1}})
 
 /* In a pod the kubelet has built the root, and sbx-agent is init. Its child calls this, which uses
  * no view, cgroups or files. `control` gets a JAIL_FAILED report, or is closed by the execve. */
@@ -163,6 +174,8 @@ MUST_USE bool jail_start(const struct jail *jail, const struct jail_run *run, in
 MUST_USE bool jail_receive(struct jail *jail, struct jail_report *report);
 /* Stops or continues all of the program's processes, by signals that it can undo. */
 void jail_pause(const struct jail *jail, bool is_paused);
+/* After JAIL_STARTED. */
+void jail_signal(const struct jail *jail, int number, enum signal_target target);
 /* Has init set the spec's freezer. The cgroup tells when that holds. */
 void jail_freeze(struct jail *jail, bool is_frozen);
 void jail_kill(struct jail *jail);

@@ -181,6 +181,7 @@ void program_main(struct inside *inside)
         {"leave real-time scheduling", .call = leave_real_time},
         {JAIL_STEP_CGROUP, join_cgroups},
         {"leave init's process group", .call = leave_group},
+        {"take the terminal", pty_take_foreground}, /* while SIGTTOU is blocked */
         {"reset the signals", .call = reset_signals},
         {"forbid new privileges", .call = forbid_new_privileges},
         {"load the seccomp filter", seccomp_apply}, /* it allows all that follows */

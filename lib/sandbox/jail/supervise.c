@@ -62,8 +62,10 @@ static bool reap(struct inside *inside, struct monitor *monitor)
     pid_t pid = 1;
     for (int i = 0; pid > 0 && !(has_ended && i >= BATCH); i++) {
         int status;
-        pid = waitpid(-1, &status, WNOHANG | __WALL);
+        pid = waitpid(-1, &status, WNOHANG | __WALL | (inside->spec->has_terminal ? WUNTRACED : 0));
         if (pid > 0 && WIFSTOPPED(status)) {
+            if (pid == inside->program && inside->spec->has_terminal && WSTOPSIG(status) == SIGTSTP)
+                report_send(inside, (struct jail_report){JAIL_STOPPED}, NULL, 0);
             suspend_release(pid, status);
         } else if (pid > 0 && pid == inside->program) {
             has_ended = true;
@@ -193,17 +195,30 @@ static bool end_step(struct inside *inside, struct supervisor *supervisor)
     return report_send(inside, (struct jail_report){JAIL_STEP_ENDED}, NULL, 0);
 }
 
+static void send_signal(const struct inside *inside, struct signal_order order)
+{
+    const pid_t targets[] = {
+        [TO_PROGRAM] = inside->program, [TO_GROUP] = -inside->program, [TO_ALL] = -1};
+    if (targets[order.target])
+        (void)kill(targets[order.target], order.number);
+}
+
 /* This and the next return false if the sandbox must end. */
 static bool take_order(struct inside *inside, struct supervisor *supervisor)
 {
     union {
         char order;
+        struct signal_order signal;
         struct jail_step step;
     } message;
     const ssize_t len = recv(inside->control, &message, sizeof message, 0);
     if (len == sizeof message.step) {
         inside->live.step = message.step;
         return begin_step(inside, supervisor);
+    }
+    if (len == sizeof message.signal) {
+        send_signal(inside, message.signal);
+        return true;
     }
     if (len != 1)
         return false;

@@ -38,7 +38,7 @@ static bool show(struct pool *pool, struct view *view, enum view_kind kind, cons
         if (path_beneath(own_places[i], path))
             return fail(err, REASON_RUNTIME_MISSING,
                         "cannot show the host's %s, which would hide the sandbox's %s; name "
-                        "something narrower in the policy",
+                        "something narrower",
                         path, own_places[i]);
     size_t kept = 0;
     for (size_t i = 0; i < view->count; i++)

@@ -64,7 +64,7 @@ static const char *pyenv_prefix(struct pool *pool, const char *root, const char 
     return latest ? path_join(pool, dir, latest) : NULL;
 }
 
-static bool is_executable(const char *path)
+bool path_is_executable(const char *path)
 {
     struct stat info;
     return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
@@ -102,6 +102,12 @@ static struct strings search_dirs(struct pool *pool, const struct strings *activ
             strings_add(pool, &dirs, active->items[i]);
     strings_add_all(pool, &dirs, &on_path);
     return dirs;
+}
+
+struct strings runtime_search_dirs(struct pool *pool)
+{
+    const struct strings active = active_dirs(pool);
+    return search_dirs(pool, &active);
 }
 
 static bool is_system_dir(struct pool *pool, const char *dir)
@@ -196,7 +202,7 @@ static const char *behind_pyenv(struct search *search, const char *root)
     for (size_t i = 0; i < versions.count && strcmp(versions.items[i], "system") != 0; i++) {
         const char *prefix = pyenv_prefix(pool, root, versions.items[i]);
         const char *path = prefix ? pool_printf(pool, "%s/bin/%s", prefix, search->name) : NULL;
-        if (path && is_executable(path))
+        if (path && path_is_executable(path))
             return path;
         if (!prefix)
             pass_over(search, pool_printf(pool, "pyenv selects %s, which is not installed",
@@ -205,11 +211,24 @@ static const char *behind_pyenv(struct search *search, const char *root)
     return NULL;
 }
 
+static bool is_pyenv_shim(struct pool *pool, const char *path)
+{
+    return is_beside(pool, path, "shims/python") && is_beside(pool, path, "versions");
+}
+
+const char *shim_resolve(struct pool *pool, const char *path)
+{
+    return is_pyenv_shim(pool, path)
+               ? behind_pyenv(&(struct search){pool, .name = path_basename(path)},
+                              path_dirname(pool, path_dirname(pool, path)))
+               : path;
+}
+
 /* What stands for the executable `path` in a sandbox. NULL if the search must go on. */
 static const char *consider(struct search *search, const char *path, bool is_active)
 {
     struct pool *pool = search->pool;
-    const bool is_shim = is_beside(pool, path, "shims/python") && is_beside(pool, path, "versions");
+    const bool is_shim = is_pyenv_shim(pool, path);
     const char *usable = is_active ? path
                          : is_shim
                              ? behind_pyenv(search, path_dirname(pool, path_dirname(pool, path)))
@@ -236,7 +255,7 @@ static const char *search(struct pool *pool, const struct view *view, const char
     for (size_t i = 0; !path && i < dirs.count; i++) {
         const char *dir = dirs.items[i];
         const char *found = path_join(pool, dir, name);
-        if (!is_executable(found))
+        if (!path_is_executable(found))
             continue;
         path =
             is_system_dir(pool, dir) ? found : consider(&search, found, strings_have(&active, dir));
@@ -251,7 +270,7 @@ static const char *search(struct pool *pool, const struct view *view, const char
     return path;
 }
 
-static void put_first(struct pool *pool, const char *dir, const char **path)
+void search_path_put_first(struct pool *pool, const char *dir, const char **path)
 {
     if (strchr(dir, ':') || is_system_dir(pool, dir))
         return;
@@ -263,20 +282,26 @@ static void put_first(struct pool *pool, const char *dir, const char **path)
             *path = pool_printf(pool, "%s:%s", *path, others.items[i]);
 }
 
+bool environment_expose_python(struct pool *pool, struct view *view, const char *bin,
+                               struct error *err)
+{
+    const char *python = path_join(pool, bin, "python");
+    return !path_is_executable(python) || !leads_to_interpreter(pool, view, python) ||
+           view_expose_program(pool, view, python, err);
+}
+
 /* A script or a command may call any program of the active environments. */
 static bool expose_active(struct pool *pool, struct view *view, const char **path,
                           struct error *err)
 {
     const struct strings dirs = active_dirs(pool);
     for (size_t i = dirs.count; i-- > 0;) {
-        const char *python = path_join(pool, dirs.items[i], "python");
         if (access(dirs.items[i], F_OK) != 0)
             continue;
         if (!view_expose_installation(pool, view, dirs.items[i], err) ||
-            (is_executable(python) && leads_to_interpreter(pool, view, python) &&
-             !view_expose_program(pool, view, python, err)))
+            !environment_expose_python(pool, view, dirs.items[i], err))
             return false;
-        put_first(pool, dirs.items[i], path);
+        search_path_put_first(pool, dirs.items[i], path);
     }
     return true;
 }
@@ -293,7 +318,7 @@ static bool expose_usual(struct pool *pool, struct view *view, struct located_ru
             continue;
         if (!view_expose_program(pool, view, program, err))
             return false;
-        put_first(pool, dir, &out->path);
+        search_path_put_first(pool, dir, &out->path);
     }
     return true;
 }
@@ -314,7 +339,7 @@ bool runtime_locate(struct pool *pool, const struct runtime *runtime, struct vie
         return true;
 
     out->interpreter = *name != '/'          ? search(pool, view, name, out)
-                       : is_executable(name) ? name
+                       : path_is_executable(name) ? name
                                              : NULL;
     if (!out->interpreter)
         return fail(err, REASON_RUNTIME_MISSING,
@@ -322,6 +347,6 @@ bool runtime_locate(struct pool *pool, const struct runtime *runtime, struct vie
                     "install it, or set runtimes.%s.command in the policy",
                     name, *name == '/' ? "" : " in " SYSTEM_PATH " or an installation on PATH",
                     runtime->language);
-    put_first(pool, path_dirname(pool, out->interpreter), &out->path);
+    search_path_put_first(pool, path_dirname(pool, out->interpreter), &out->path);
     return view_expose_program(pool, view, out->interpreter, err);
 }

@@ -1,4 +1,6 @@
 /* sbx-exec: runs one command in a sandbox on this host, as env(1) would run it outside. */
+#include <signal.h>
+
 #include "cli/exec/run.h"
 #include "cli/raw.h"
 
@@ -31,5 +33,11 @@ int main(int argc, char *argv[])
         tool_say("%s", err.message);
         return RAW_EXIT_SBX;
     }
-    return exec_run(&pool, &settings);
+    bool was_interrupted = false;
+    const int exit_code = exec_run(&pool, &settings, &was_interrupted);
+    /* A shell leaves its loop only if the command has died of Ctrl-C. */
+    if (was_interrupted && exit_code == RAW_EXIT_SIGNAL + SIGINT &&
+        signal(SIGINT, SIG_DFL) != SIG_ERR)
+        (void)raise(SIGINT);
+    return exit_code;
 }

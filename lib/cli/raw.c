@@ -40,7 +40,7 @@ static bool take_only_document(struct source *source, struct source_item *item)
 }
 
 /* Says why where the program's own output and exit code would not. */
-static int explain(const struct answer *answer, bool is_passed_on)
+static int explain(const struct answer *answer, bool is_passed_on, bool names_denial)
 {
     json_auto_t *result = lint_refusal_for(answer->doc, STDERR_FILENO);
     const char *message = doc_text(result, "message");
@@ -50,7 +50,8 @@ static int explain(const struct answer *answer, bool is_passed_on)
         return RAW_EXIT_SBX;
     }
     if (status == STATUS_SUCCEEDED || status == STATUS_FAILED) {
-        if (status == STATUS_FAILED && json_array_size(json_object_get(result, "denials")) > 0)
+        if (names_denial && status == STATUS_FAILED &&
+            json_array_size(json_object_get(result, "denials")) > 0)
             tool_say("%s", message);
         int number = (int)json_integer_value(json_object_get(result, "signal"));
         return number ? RAW_EXIT_SIGNAL + number
@@ -86,10 +87,12 @@ int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result
     if (!take_only_document(source, &item))
         return cancel_cause() ? cancelled_exit_code() : RAW_EXIT_SBX;
     lifecycle.relay.input = source_reads_stdin(source) ? -1 : STDIN_FILENO;
-    return raw_answer(lifecycle, &item, result_fd);
+    json_auto_t *result = NULL;
+    return raw_answer(lifecycle, &item, result_fd, &result);
 }
 
-int raw_answer(struct lifecycle lifecycle, const struct source_item *item, int result_fd)
+int raw_answer(struct lifecycle lifecycle, const struct source_item *item, int result_fd,
+               json_t **result)
 {
     lifecycle.relay.output = STDOUT_FILENO;
     lifecycle.relay.errors = STDERR_FILENO;
@@ -97,7 +100,8 @@ int raw_answer(struct lifecycle lifecycle, const struct source_item *item, int r
 
     AUTO_POOL struct pool pool = {0};
     struct answer answer = lifecycle_answer(&lifecycle, &pool, item, NULL);
-    int exit_code = explain(&answer, answer.doc == item->doc);
+    *result = json_incref(answer.doc);
+    int exit_code = explain(&answer, answer.doc == item->doc, !lifecycle.relay.foreground);
     if (answer.doc != item->doc) {
         tell_of_warnings(&pool, answer.doc);
         if (exit_code == 0 && answer.exit_code == EXIT_HOST)

@@ -13,6 +13,7 @@ struct local_backend {
     int landlock_abi;
     int64_t cpu_count;
     int64_t open_files_max;
+    const char *command; /* sbx-exec's, whose toolchain each sandbox shows; otherwise NULL */
 };
 
 /* `cgroup` may be NULL. What stands in the way of running shows in each result. */

@@ -4,7 +4,7 @@
 
 #include "backend/local/diagnosis.h"
 #include "backend/local/live.h"
-#include "backend/local/runtime.h"
+#include "backend/local/toolchain.h"
 #include "core/base/path.h"
 #include "core/base/ulid.h"
 #include "run/job/process.h"
@@ -43,8 +43,12 @@ static bool add_grants(struct pool *pool, const struct authority *authority, str
             return fail(err, REASON_POLICY,
                         "capabilities: the policy gives %s no mount, so only a pod can have it",
                         grant->name);
-        if (grant->kind == CAPABILITY_DATA)
+        if (grant->kind == CAPABILITY_DATA && grant->is_operators && !grant->data.is_workdir) {
+            if (!view_expose(pool, view, grant->data.host_path, err))
+                return fail_in(err, "--read");
+        } else if (grant->kind == CAPABILITY_DATA) {
             view_add(pool, view, VIEW_BIND, grant->data.path, grant->data.host_path);
+        }
     }
     return true;
 }
@@ -133,6 +137,17 @@ static struct files root_files_of(const struct local_sandbox *sandbox)
     return files;
 }
 
+static struct strings environment_of(const struct local_sandbox *sandbox)
+{
+    struct job job = *sandbox->job;
+    job.resources.env = (struct pairs){0};
+    for (size_t i = 0; i < sandbox->runtime.env.count; i++)
+        if (!pairs_get(&job.request.env, sandbox->runtime.env.items[i].name))
+            POOL_PUSH(job.pool, &job.resources.env, sandbox->runtime.env.items[i]);
+    pairs_set_all(job.pool, &job.resources.env, &sandbox->job->resources.env);
+    return process_environment(&job, sandbox->runtime.path, JAIL_HOME, local_cpu_count(sandbox));
+}
+
 struct jail_run local_prepare_run(const struct local_sandbox *sandbox)
 {
     const struct job *job = sandbox->job;
@@ -141,7 +156,7 @@ struct jail_run local_prepare_run(const struct local_sandbox *sandbox)
     const int64_t run_ms = limits[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS;
     return (struct jail_run){
         .argv = process_arguments(job, sandbox->runtime.interpreter),
-        .env = process_environment(job, sandbox->runtime.path, JAIL_HOME, local_cpu_count(sandbox)),
+        .env = environment_of(sandbox),
         .files = job->request.files,
         .inputs = job->request.inputs,
         .root_files = root_files_of(sandbox),
@@ -182,6 +197,8 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
         !(spec->is_live
               ? live_locate_runtimes(sandbox, err)
               : runtime_locate(pool, spec->authority.runtime, view, &sandbox->runtime, err)) ||
+        (backend->command && !toolchain_expose(pool, backend->command, &spec->authority, view,
+                                               &sandbox->runtime, err)) ||
         !add_grants(pool, &spec->authority, view, err) || !check_session(spec, view, err) ||
         !ulid_make(&ulid, err))
         return NULL;

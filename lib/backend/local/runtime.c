@@ -338,9 +338,9 @@ bool runtime_locate(struct pool *pool, const struct runtime *runtime, struct vie
     if (!name)
         return true;
 
-    out->interpreter = *name != '/'          ? search(pool, view, name, out)
+    out->interpreter = *name != '/'               ? search(pool, view, name, out)
                        : path_is_executable(name) ? name
-                                             : NULL;
+                                                  : NULL;
     if (!out->interpreter)
         return fail(err, REASON_RUNTIME_MISSING,
                     "cannot find %s%s" FIX_MARK

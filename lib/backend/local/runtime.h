@@ -8,7 +8,7 @@ struct located_runtime {
     const char *interpreter; /* NULL for a command */
     const char *path;        /* the program's PATH */
     struct strings warnings; /* where it is not what the runner's PATH would give */
-    struct pairs env; /* that a toolchain needs */
+    struct pairs env;        /* that a toolchain needs */
 };
 
 /* The policy's path, else the first on the runner's PATH that a sandbox can run. Adds it to `view`.

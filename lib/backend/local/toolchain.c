@@ -96,7 +96,8 @@ static bool expose_surroundings(struct toolchain *toolchain, const char *real)
     if (modules)
         return expose_if_there(toolchain, pool_strndup(pool, real, (size_t)(modules + 1 - real)),
                                "node_modules");
-    return !is_whole_sdk(pool, prefix) || view_expose(pool, toolchain->view, prefix, toolchain->err);
+    return !is_whole_sdk(pool, prefix) ||
+           view_expose(pool, toolchain->view, prefix, toolchain->err);
 }
 
 static bool is_rustup(struct pool *pool, const char *path)

@@ -49,10 +49,17 @@ bool exec_add_mounts(struct pool *pool, struct exec_settings *settings, struct e
     if (!add_workdir(pool, settings, err))
         return false;
     for (size_t i = 0; i < settings->reads.count; i++) {
-        const char *real = resolve(pool, "--read", settings->reads.items[i], err);
+        const char *path = settings->reads.items[i];
+        const char *real = resolve(pool, "--read", path, err);
         if (!real)
             return false;
-        add_mount(pool, settings, "read", (struct data_mount){real, .path = real});
+        bool is_repeated = false;
+        for (size_t at = 0; at < settings->additions.mounts.count; at++)
+            is_repeated |= is_same_text(settings->additions.mounts.items[at].data.path, real);
+        /* As it was given, so that the links on the way are shown too. */
+        if (!is_repeated)
+            add_mount(pool, settings, "read",
+                      (struct data_mount){*path == '/' ? path : real, .path = real});
     }
     return true;
 }

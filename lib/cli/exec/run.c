@@ -1,8 +1,10 @@
 #include "cli/exec/run.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 #include "backend/local/local.h"
+#include "cli/exec/report.h"
 #include "cli/raw.h"
 #include "cli/result_file.h"
 #include "core/os/cancel.h"
@@ -38,7 +40,7 @@ static int refuse(const struct lifecycle *lifecycle, const struct exec_settings 
     return RAW_EXIT_SBX;
 }
 
-int exec_run(struct pool *pool, struct exec_settings *settings)
+int exec_run(struct pool *pool, struct exec_settings *settings, bool *was_interrupted)
 {
     struct error err;
     int result_fd = -1;
@@ -61,5 +63,10 @@ int exec_run(struct pool *pool, struct exec_settings *settings)
     local_open(&backend, pool, &settings->policy,
                settings->cgroup && *settings->cgroup ? settings->cgroup : NULL);
     lifecycle.backend = &backend.base;
-    return raw_answer(lifecycle, &(struct source_item){json_incref(contract)}, result_fd);
+    backend.command = settings->flags.request.command.items[0];
+    json_auto_t *result = NULL;
+    const int exit_code =
+        raw_answer(lifecycle, &(struct source_item){json_incref(contract)}, result_fd, &result);
+    *was_interrupted = json_integer_value(json_object_get(result, "signal")) == SIGINT;
+    return exec_report(settings, result, exit_code);
 }

@@ -3,5 +3,5 @@
 
 #include "cli/exec/settings.h"
 
-/* Returns the exit code. */
-int exec_run(struct pool *pool, struct exec_settings *settings);
+/* Returns the exit code. `was_interrupted` tells whether SIGINT ended the program. */
+int exec_run(struct pool *pool, struct exec_settings *settings, bool *was_interrupted);

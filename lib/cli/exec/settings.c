@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
+#include "core/base/path.h"
 #include "core/base/text.h"
 #include "core/os/fd.h"
 
@@ -78,6 +80,30 @@ static void raise_defaults(struct policy *policy)
                 MAX(policy->levels[risk].defaults.of[i], roomy.of[i]);
 }
 
+/* What tells a program how to show its output. A terminal's type holds only where it has one. */
+static void pass_on_variables(struct pool *pool, struct pairs *env)
+{
+    static const char *const names[] = {"NO_COLOR", "TZ", "TERM", "COLORTERM"};
+    const size_t count = LEN(names) - (isatty(STDOUT_FILENO) || isatty(STDERR_FILENO) ? 0 : 2);
+    for (size_t i = 0; i < count; i++)
+        if (getenv(names[i]) && !pairs_get(env, names[i]))
+            pairs_set(pool, env, names[i], getenv(names[i]));
+}
+
+static bool load_files(struct pool *pool, struct exec_settings *settings, struct error *err)
+{
+    struct request *request = &settings->flags.request;
+    const char **script =
+        settings->workdir || settings->flags.dir ? NULL : exec_find_script(&request->command);
+    if (!request_flags_load(pool, &settings->flags, &(struct strings){script, script ? 1 : 0}, err))
+        return false;
+    const char *path = script ? *script : NULL;
+    if (path && !workspace_path_clean(pool, &path, &(struct error){0}))
+        *script = path_join(pool, ".", request->first_operand);
+    request->first_operand = NULL;
+    return true;
+}
+
 bool exec_settings_load(struct pool *pool, struct exec_settings *settings,
                         const struct strings *command, struct error *err)
 {
@@ -89,5 +115,6 @@ bool exec_settings_load(struct pool *pool, struct exec_settings *settings,
         !policy_add(pool, &settings->policy, &settings->additions, err))
         return false;
     raise_defaults(&settings->policy);
-    return request_flags_load(pool, &settings->flags, &(struct strings){0}, err);
+    pass_on_variables(pool, &request->env);
+    return load_files(pool, settings, err);
 }

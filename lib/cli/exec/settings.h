@@ -30,6 +30,9 @@ void exec_settings_add_options(struct cli *cli, struct exec_settings *settings);
 MUST_USE bool exec_settings_load(struct pool *pool, struct exec_settings *settings,
                                  const struct strings *command, struct error *err);
 
+/* The word of `command` that names its script, or NULL. */
+const char **exec_find_script(const struct strings *command);
+
 /* Each turns some options into additions, and asks for their capabilities. */
 MUST_USE bool exec_add_mounts(struct pool *pool, struct exec_settings *settings, struct error *err);
 MUST_USE bool exec_add_network(struct pool *pool, struct exec_settings *settings,

@@ -43,6 +43,8 @@ static bool open_stdio(struct local_sandbox *sandbox, int stdio[3])
     if (resources->stdin_file.len > 0) {
         fd_close(&stdio[0]);
         stdio[0] = open_stdin_file(resources->stdin_file);
+        if (sandbox->backend->command)
+            sandbox->stdin_file = fcntl(stdio[0], F_DUPFD_CLOEXEC, 0);
     }
     return stdio[0] >= 0;
 }
@@ -159,6 +161,9 @@ static void stop(struct sandbox *base)
         !local_is_only_init_left(sandbox))
         meter_sample(sandbox);
     local_kill_all(sandbox);
+    if (sandbox->stdin_file >= 0)
+        base->stdin_offset = lseek(sandbox->stdin_file, 0, SEEK_CUR);
+    fd_close(&sandbox->stdin_file);
     for (size_t i = 0; i < LEN(sandbox->unflushed); i++)
         stdout_buffer_recover(sandbox->jail.home_fd, sandbox->output_pipes[i],
                               &sandbox->unflushed[i]);

@@ -137,17 +137,6 @@ static struct files root_files_of(const struct local_sandbox *sandbox)
     return files;
 }
 
-static struct strings environment_of(const struct local_sandbox *sandbox)
-{
-    struct job job = *sandbox->job;
-    job.resources.env = (struct pairs){0};
-    for (size_t i = 0; i < sandbox->runtime.env.count; i++)
-        if (!pairs_get(&job.request.env, sandbox->runtime.env.items[i].name))
-            POOL_PUSH(job.pool, &job.resources.env, sandbox->runtime.env.items[i]);
-    pairs_set_all(job.pool, &job.resources.env, &sandbox->job->resources.env);
-    return process_environment(&job, sandbox->runtime.path, JAIL_HOME, local_cpu_count(sandbox));
-}
-
 struct jail_run local_prepare_run(const struct local_sandbox *sandbox)
 {
     const struct job *job = sandbox->job;
@@ -156,7 +145,7 @@ struct jail_run local_prepare_run(const struct local_sandbox *sandbox)
     const int64_t run_ms = limits[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS;
     return (struct jail_run){
         .argv = process_arguments(job, sandbox->runtime.interpreter),
-        .env = environment_of(sandbox),
+        .env = process_environment(job, sandbox->runtime.path, JAIL_HOME, local_cpu_count(sandbox)),
         .files = job->request.files,
         .inputs = job->request.inputs,
         .root_files = root_files_of(sandbox),
@@ -172,8 +161,8 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
     const struct local_backend *backend = (const struct local_backend *)base;
     const struct limits *limits = &spec->limits;
     struct local_sandbox *sandbox = pool_alloc(pool, 1, sizeof *sandbox);
-    *sandbox =
-        (struct local_sandbox){{base, pool, *spec, .events = -1}, backend, .jail = JAIL_NONE};
+    *sandbox = (struct local_sandbox){
+        {base, pool, *spec, .events = -1}, backend, .stdin_file = -1, .jail = JAIL_NONE};
     sandbox->jail_spec = (struct jail_spec){
         .kind = JAIL_PLAIN,
         .launcher = -1,
@@ -210,6 +199,7 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
     planned->warnings = sandbox->runtime.warnings;
     planned->enforcement = local_enforcement(backend);
     planned->search_path = sandbox->runtime.path;
+    planned->env = sandbox->runtime.env;
     planned->host_cpus = backend->cpu_count;
     if (authority_has(&spec->authority, CAPABILITY_HTTP))
         planned->enforcement.network = "namespace+proxy";

@@ -58,6 +58,7 @@ struct local_sandbox {
     enum local_phase phase;
     bool is_limited;
     bool is_stopped;
+    int stdin_file; /* shares its offset with the program's; or -1 */
     ino_t output_pipes[2];
     struct buf unflushed[2]; /* what a killed Python had not yet written to them */
 

@@ -61,6 +61,14 @@ static bool expose_rustup(struct toolchain *toolchain)
     pairs_set(pool, &toolchain->runtime->env, "RUSTUP_HOME", home);
     if (getenv("RUSTUP_TOOLCHAIN"))
         pairs_set(pool, &toolchain->runtime->env, "RUSTUP_TOOLCHAIN", getenv("RUSTUP_TOOLCHAIN"));
+    /* rustup would make these, and fail. */
+    static const char *const work_dirs[] = {"update-hashes", "downloads", "tmp"};
+    const char *real = path_resolve(pool, home);
+    for (size_t i = 0; real && i < LEN(work_dirs); i++) {
+        const char *dir = path_join(pool, real, work_dirs[i]);
+        if (!view_shows(toolchain->view, dir))
+            view_add(pool, toolchain->view, VIEW_DIR, dir, NULL);
+    }
     return expose_if_there(toolchain, home, "toolchains") &&
            expose_if_there(toolchain, home, "settings.toml");
 }

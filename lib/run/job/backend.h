@@ -76,6 +76,7 @@ struct sandbox {
     enum arch arch;
     struct enforcement enforcement;
     const char *search_path; /* its programs' PATH */
+    struct pairs env;        /* that they need, unless a request says otherwise */
     struct strings warnings;
     struct pairs resources; /* whatever could outlive the runner, and is not yet on record */
     struct sha256 kind;     /* equal, if one can serve for another of the same memory and room */
@@ -91,6 +92,7 @@ struct sandbox {
     int events;        /* from `create` on: readable when there is news */
     struct pty pty;    /* from `create` on, if its spec has a terminal */
     const struct buf *unsent[2]; /* after `stop`: stdout and stderr that are not in the pipes */
+    off_t stdin_offset;          /* after `stop`, for sbx-exec: how far a file was read */
 };
 
 struct observation {

@@ -51,8 +51,9 @@ static bool refuse_tier(const struct contract *contract, struct error *err)
             cause = " with a range of addresses";
     return fail(err, REASON_TIER,
                 "a contract of %s risk%s must run at the %s tier, which %s is not; give it to "
-                "sbx-pod, or pass it on with --forward",
-                risk_names[request->risk], cause, tier_names[contract->tier], tool_name());
+                "sbx-pod%s",
+                risk_names[request->risk], cause, tier_names[contract->tier], tool_name(),
+                strcmp(tool_name(), "sbx-run") == 0 ? ", or pass it on with --forward" : "");
 }
 
 static bool admit(struct run *run, json_t *doc, struct error *err)
@@ -153,6 +154,9 @@ static struct sandbox *plan(struct run *run)
     struct sandbox *sandbox = sandbox_plan(run->lifecycle->backend, job);
     if (!sandbox)
         return NULL;
+    for (size_t i = 0; i < sandbox->env.count; i++)
+        if (!pairs_get(&job->request.env, sandbox->env.items[i].name))
+            POOL_PUSH(job->pool, &job->resources.env, sandbox->env.items[i]);
     runtime_hooks_provide(job, sandbox->arch);
     if (!job->request.is_live || sandbox->backend->describe)
         return sandbox;

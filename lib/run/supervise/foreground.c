@@ -104,6 +104,8 @@ bool foreground_open(struct streams *streams, struct sandbox *sandbox, int stdio
     if (!foreground)
         return true;
     foreground->sandbox = sandbox;
+    if (streams->input.from >= 0)
+        streams->input.peek = peek_start(streams->input.from, streams->input.to);
     foreground->signals = forwarded_signals_open();
     if (foreground->signals >= 0 &&
         (foreground->terminal.output < 0 || connect_pty(streams, stdio)))
@@ -240,12 +242,16 @@ void foreground_move(struct streams *streams, struct pollfd *input,
         input->revents = 0;
 }
 
-void foreground_close(struct streams *streams)
+void foreground_close(struct streams *streams, const struct job *job)
 {
     struct foreground *foreground = streams->relay.foreground;
     if (!foreground)
         return;
     forwarded_signals_close();
+    /* What it has not read of a file is for the next command. */
+    const off_t size = (off_t)job->resources.stdin_file.len;
+    if (size > 0)
+        (void)lseek(STDIN_FILENO, MIN(foreground->sandbox->stdin_offset, size) - size, SEEK_CUR);
     if (foreground->terminal.is_raw)
         streams_flush(streams, terminal_outflow(streams));
     terminal_restore(&foreground->terminal);

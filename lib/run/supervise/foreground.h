@@ -44,4 +44,4 @@ void foreground_move(struct streams *streams, struct pollfd *input,
 /* The program has stopped as for Ctrl-Z. */
 void foreground_follow_stop(struct streams *streams);
 /* Once the streams are drained: signals cancel again, and the terminal is the caller's. */
-void foreground_close(struct streams *streams);
+void foreground_close(struct streams *streams, const struct job *job);

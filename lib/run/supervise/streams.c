@@ -63,8 +63,8 @@ bool streams_open(struct streams *streams, const struct job *job, int stdio[3], 
 void streams_want(const struct streams *streams, struct pollfd fds[STREAMS_POLL_COUNT])
 {
     const struct inflow *input = &streams->input;
-    fds[0] = input->pending.len ? (struct pollfd){input->to, POLLOUT}
-                                : (struct pollfd){input->from, POLLIN};
+    fds[0] = input->pending.len || input->peek.copied ? (struct pollfd){input->to, POLLOUT}
+                                                      : (struct pollfd){input->from, POLLIN};
     for (size_t i = 0; i < 2; i++) {
         const struct outflow *output = &streams->outputs[i];
         fds[1 + i] = output->pending.len ? (struct pollfd){output->to, POLLOUT}
@@ -75,6 +75,15 @@ void streams_want(const struct streams *streams, struct pollfd fds[STREAMS_POLL_
 static bool is_passing(ssize_t count)
 {
     return count < 0 && (errno == EAGAIN || errno == EINTR);
+}
+
+static void move_peeked_input(struct inflow *input)
+{
+    if (!input->peek.copied)
+        peek_copy(&input->peek, input->from, input->to);
+    else if (!peek_finish(&input->peek, input->from, input->to))
+        input->from = -1;
+    end_input_if_done(input);
 }
 
 static void move_input(struct inflow *input)
@@ -211,7 +220,7 @@ static void give_output(struct outflow *output)
 void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_COUNT])
 {
     if (fds[0].revents)
-        move_input(&streams->input);
+        (streams->input.peek.is_active ? move_peeked_input : move_input)(&streams->input);
     for (size_t i = 0; i < 2; i++) {
         struct outflow *output = &streams->outputs[i];
         if (fds[1 + i].revents && output->pending.len == 0)
@@ -287,6 +296,8 @@ void streams_drain(struct streams *streams, const struct job *job,
     }
     output_filter_close(&streams->outputs[0].filter, job, "stdout");
     output_filter_close(&streams->outputs[1].filter, job, "stderr");
+    if (streams->input.peek.copied)
+        move_peeked_input(&streams->input);
     fd_close(&streams->input.to);
 }
 

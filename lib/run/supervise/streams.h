@@ -6,6 +6,7 @@
 #include "core/base/escape_filter.h"
 #include "run/supervise/clip.h"
 #include "run/supervise/output_filter.h"
+#include "run/supervise/peek.h"
 
 /* Where the streams lead besides the contract and the result. -1: nowhere. */
 struct relay {
@@ -25,6 +26,7 @@ struct inflow {
     int from;
     struct bytes pending;
     struct buf chunk;
+    struct peek peek;
 };
 
 struct outflow {

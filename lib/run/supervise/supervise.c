@@ -29,7 +29,7 @@ static bool run_program(struct sandbox *sandbox, const struct job *job, struct s
     backend->stop(sandbox);
     proxy_finish(job);
     streams_drain(streams, job, sandbox->unsent);
-    foreground_close(streams);
+    foreground_close(streams, job);
     backend->collect(sandbox);
     watch_settle_ending(job, streams);
 

@@ -54,6 +54,8 @@ static bool is_usable(const struct cli *cli, const struct reaper *reaper)
         tool_say("no operand is taken; to cancel a run, give --cancel ID");
     else if (reaper->session && reaper->cancel_id)
         tool_say("give --cancel or --session, one after the other");
+    else if (reaper->drops_packages && (reaper->session || reaper->cancel_id))
+        tool_say("give --packages by itself, or with --tenant");
     else if (!reaper->with_pods && (kube->kubeconfig || kube->context || kube->namespace ||
                                     strings_have(&cli->given, "keep-agents")))
         tool_say("--kubeconfig, --context, --namespace and --keep-agents go with --pods");
@@ -84,6 +86,8 @@ int main(int argc, char *argv[])
          .text = &reaper.cancel_id},
         {"session", "NAME", "destroy that session, and touch nothing else", .is_single = true,
          .text = &reaper.session},
+        {"packages", NULL, "empty the package cache, and touch nothing else",
+         .flag = &reaper.drops_packages},
         {"tenant", "ID", "touch only what is this tenant's", .is_single = true,
          .text = &reaper.tenant_id},
         {"dry-run", NULL, "list what is due, and change nothing", .flag = &reaper.is_dry_run},

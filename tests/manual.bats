@@ -39,7 +39,7 @@ server.serve_forever()' >../server.log 2>/dev/null 3>&- &
 @test "the opening examples print what they show" {
     for page in "$SBX_TOP"/man/*; do
         page=${page##*/}
-        [[ $page != @(sbx-approve.1|sbx-network.7|sbx-pod.1) ]] || continue
+        [[ $page != @(sbx-approve.1|sbx-network.7|sbx-packages.7|sbx-pod.1) ]] || continue
         echo "$page"
         mkdir "$page"
         (cd "$page" && opening_example "$page" | run_example)
@@ -102,7 +102,8 @@ man/sbx-lint.1: static analyzer, false positive, suppress, subprocess, SARIF, CR
 man/sbx-live.7: stateful, notebook, kernel, OOM, interrupted, background
 man/sbx-mcp.1: MCP, LLM, code interpreter, notebook, prompt injection, timeout
 man/sbx-network.7: SSRF, DLP, PII, environment variable, allowlist, firewall, internet, DNS, TLS
-man/sbx-network.7: API key, exfiltration, metadata, PyPI, npm
+man/sbx-network.7: API key, exfiltration, metadata, npm
+man/sbx-packages.7: PyPI, pip, npm, cache, dependencies, bytecode
 man/sbx-performance.7: benchmarks, latency, throughput, overhead
 man/sbx-pod.1: RBAC, OOM, environment variable, service account, autoscaler, cold start, sidecar
 man/sbx-policy.5: configuration file, RBAC, DLP, environment variable, multi-tenant, retention

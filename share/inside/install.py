@@ -12,18 +12,24 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import importlib
+import importlib.util
 import io
 import json
 import os
+import py_compile
 import re
 import runpy
+import signal
 import subprocess
 import sys
 import tempfile
+import time
+import warnings
 from typing import Any, NamedTuple, NoReturn
 
 TARGET = os.path.abspath("packages")
 PR_SET_DUMPABLE = 4
+COMPILED_BYTES_MAX = 1 << 20  # the compiler needs some hundred times a file's size in memory
 # For the pip that pip starts to install build requirements. A hook could rewrite this file.
 NESTED = "import json, sys; exec(json.loads(sys.argv[1])[0], {'__name__': 'nested'})"
 
@@ -166,13 +172,60 @@ def install(order: dict[str, Any]) -> list[dict[str, str | None]]:
     return [describe(entry, fetched) for entry in json.loads(report.getvalue())["install"]]
 
 
+def list_files() -> list[str]:
+    return sorted(os.path.join(top, name) for top, _, names in os.walk(".") for name in names)
+
+
+def compile_within(paths: list[str], room_bytes: int, room_files: int) -> None:
+    """What is most likely to be imported comes first."""
+    sys.pycache_prefix = None
+    sources = [path for path in paths if path.endswith(".py") and "/tests/" not in path]
+    for source in sorted(sources, key=lambda path: path.count("/"))[:room_files]:
+        if os.path.getsize(source) > COMPILED_BYTES_MAX:
+            continue
+        target = importlib.util.cache_from_source(source)
+        with contextlib.suppress(py_compile.PyCompileError):
+            # By its hash, since the file will have another time.
+            mode = py_compile.PycInvalidationMode.CHECKED_HASH
+            py_compile.compile(source, "../bytecode", doraise=True, invalidation_mode=mode)
+            room_bytes -= os.path.getsize("../bytecode")
+            if room_bytes < 0:
+                return
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            os.rename("../bytecode", target)
+
+
+def add_bytecode(bounds: dict[str, int], began: float) -> None:
+    """Bytecode only saves time, so it takes just the room that is left and a part of the time, and
+    nothing that happens to the compiler fails the installation."""
+    seconds = (bounds["time_left_ms"] / 1000 - (time.monotonic() - began)) / 3
+    paths = list_files()
+    room_bytes = bounds["max_bytes"] - sum(map(os.path.getsize, paths))
+    room_files = bounds["max_files"] - len(paths)
+    if min(seconds, room_bytes, room_files) <= 0:
+        return
+    if compiler := os.fork():
+        os.waitpid(compiler, 0)
+        return
+    try:
+        warnings.simplefilter("ignore")  # they would count as output
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        compile_within(paths, room_bytes, room_files)
+    finally:
+        os._exit(0)
+
+
 def main() -> None:
+    began = time.monotonic()
     bundle = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    packages = install(json.load(sys.stdin))
+    order = json.load(sys.stdin)
+    packages = install(order)
 
     os.chdir(TARGET)
-    paths = sorted(os.path.join(top, name) for top, _, names in os.walk(".") for name in names)
+    if "bytecode" in order:
+        add_bytecode(order["bytecode"], began)
+    paths = list_files()
     files = [
         {"path": path, "size": os.path.getsize(path), "executable": os.access(path, os.X_OK)}
         for path in paths

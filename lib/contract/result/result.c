@@ -83,6 +83,26 @@ void installed_put(json_t *doc, const struct installed_list *installed)
     }
 }
 
+bool installed_read(struct pool *pool, const struct node *list, struct installed_list *out,
+                    struct error *err)
+{
+    if (!read_array(list, DOC_VALUES_MAX, err))
+        return false;
+    for (size_t i = 0; i < json_array_size(list->value); i++) {
+        const struct node node = node_at(list, i);
+        struct installed_package package = {0};
+        if (!read_required(FIELD(&node, "name"), err) ||
+            !read_choice(FIELD(&node, "ecosystem"), NAMES(ecosystem_names), &package.ecosystem,
+                         err) ||
+            !read_text(FIELD(&node, "name"), &package.name, err) ||
+            !read_text(FIELD(&node, "version"), &package.version, err) ||
+            !read_text(FIELD(&node, "hash"), &package.hash, err))
+            return false;
+        POOL_PUSH(pool, out, package);
+    }
+    return true;
+}
+
 static void put_package_cache(json_t *doc, const struct result *result)
 {
     json_t *cache = result->installed.count > 0 ? put_object(doc, "package_cache") : NULL;

@@ -21,6 +21,7 @@ struct egress_log {
     json_t *entries; /* NULL: none */
     int64_t allowed; /* how many of each there were, whether kept or not */
     int64_t denied;
+    int64_t failed;     /* of those that were allowed: with an error, or without an answer */
     bool counts_tokens; /* a capability has max_tokens */
     int64_t tokens;
     int64_t estimated_tokens; /* those of them that no server reported */
@@ -207,6 +208,8 @@ enum artifact_status artifact_status(const struct artifact *artifact);
 void artifact_put_facts(json_t *entry, const struct artifact *artifact);
 void enforcement_put(json_t *doc, const struct enforcement *held_by);
 void installed_put(json_t *doc, const struct installed_list *installed);
+MUST_USE bool installed_read(struct pool *pool, const struct node *list, struct installed_list *out,
+                             struct error *err);
 json_t *result_document(const struct result *result);
 /* The same as an audit record: no output, labels, or message that could quote a request. */
 json_t *result_record(const struct result *result, const char *event);

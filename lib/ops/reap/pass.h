@@ -52,5 +52,8 @@ MUST_USE bool snapshot_shows_gone(const struct cluster_snapshot *snapshot,
 /* expiry.c */
 void expired_reap(const struct reaper *reaper);
 
+/* packages.c */
+void packages_reap(const struct reaper *reaper);
+
 /* sessions.c */
 MUST_USE bool sessions_reap(const struct reaper *reaper, struct error *err);

@@ -84,6 +84,10 @@ bool reap(struct reaper *reaper, struct error *err)
     if (reaper->policy_path && !reaper_policy(reaper))
         report(reaper, (struct reaped){"policy", reaper->policy_path}, OUTCOME_FAILED,
                reaper->policy_err.message);
+    if (reaper->drops_packages) {
+        packages_reap(reaper);
+        return true;
+    }
     if (reaper->session)
         return sessions_reap(reaper, err);
     if (reaper->cancel_id)
@@ -95,5 +99,6 @@ bool reap(struct reaper *reaper, struct error *err)
     if (!sessions_reap(reaper, err))
         report(reaper, (struct reaped){"folder", "sessions"}, OUTCOME_FAILED, err->message);
     expired_reap(reaper);
+    packages_reap(reaper);
     return true;
 }

@@ -48,6 +48,7 @@ struct reaper {
     const char *tenant_id; /* NULL: all */
     const char *cancel_id; /* if set, the pass touches this execution alone */
     const char *session;   /* if set, it destroys this session, and touches nothing else */
+    bool drops_packages;   /* it empties the package cache, and touches nothing else */
     const char *policy_path;
     bool is_dry_run;
     bool with_pods;

@@ -1,5 +1,6 @@
 #include "run/install/bundle.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "contract/request/manifest.h"
@@ -53,9 +54,38 @@ static bool read_file(struct pool *pool, const struct node *node, const char *di
     return workspace_path_clean(pool, &file->path, err);
 }
 
-bool bundle_open(struct pool *pool, struct bytes bundle, const struct mirror *mirror,
-                 struct files *files, struct installed_list *installed, struct error *err)
+/* As strcmp, with the slash before all else, so that what is in a directory directly follows it. */
+static int compare_by_component(const void *a, const void *b)
 {
+    const unsigned char *left = (const unsigned char *)((const struct file *)a)->path;
+    const unsigned char *right = (const unsigned char *)((const struct file *)b)->path;
+    for (; *left && *left == *right; left++)
+        right++;
+    return (*left == '/' ? 1 : 2 * *left) - (*right == '/' ? 1 : 2 * *right);
+}
+
+static bool sort_and_check(struct files *files, struct error *err)
+{
+    if (files->count > 1)
+        qsort(files->items, files->count, sizeof *files->items, compare_by_component);
+    for (size_t i = 1; i < files->count; i++)
+        if (path_beneath(files->items[i].path, files->items[i - 1].path))
+            return fail(err, REASON_INSTALL,
+                        "the installer listed %.200s twice, or as a directory too",
+                        files->items[i - 1].path);
+    return true;
+}
+
+bool is_bytecode(const char *path)
+{
+    return path_beneath(path, package_dirs[ECOSYSTEM_PYTHON]) && ends_with(path, ".pyc") &&
+           strstr(path, "/__pycache__/");
+}
+
+bool bundle_open(struct pool *pool, struct bytes bundle, const struct mirror *mirror,
+                 struct bundle *out, struct error *err)
+{
+    *out = (struct bundle){0};
     const char *end =
         bundle.len ? memchr(bundle.data, '\n', MIN(bundle.len, BUNDLE_HEAD_BYTES_MAX)) : NULL;
     if (!end)
@@ -78,7 +108,7 @@ bool bundle_open(struct pool *pool, struct bytes bundle, const struct mirror *mi
         return false;
     for (size_t i = 0; i < json_array_size(packages.value); i++) {
         const struct node package = node_at(&packages, i);
-        if (!read_package(pool, &package, mirror, installed, err))
+        if (!read_package(pool, &package, mirror, &out->installed, err))
             return false;
     }
     for (size_t i = 0; i < json_array_size(entries.value); i++) {
@@ -86,7 +116,9 @@ bool bundle_open(struct pool *pool, struct bytes bundle, const struct mirror *mi
         struct file file = {0};
         if (!read_file(pool, &entry, package_dirs[mirror->ecosystem], &rest, &file, err))
             return false;
-        POOL_PUSH(pool, files, file);
+        POOL_PUSH(pool, &out->files, file);
     }
-    return rest.len == 0 || fail(err, REASON_INSTALL, "the installer wrote more than it listed");
+    if (rest.len > 0)
+        return fail(err, REASON_INSTALL, "the installer wrote more than it listed");
+    return sort_and_check(&out->files, err);
 }

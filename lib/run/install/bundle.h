@@ -9,6 +9,15 @@
 
 #define BUNDLE_HEAD_BYTES_MAX (16 * MIB)
 
-/* Appends to `files`, which borrow from `bundle`, and to `installed`. */
+struct bundle {
+    struct installed_list installed;
+    struct files files;  /* plain ones, sorted, with their paths in the workspace */
+    bool may_be_partial; /* a download failed, and the installer went on */
+};
+
+/* The files borrow from `bundle`. */
 MUST_USE bool bundle_open(struct pool *pool, struct bytes bundle, const struct mirror *mirror,
-                          struct files *files, struct installed_list *installed, struct error *err);
+                          struct bundle *out, struct error *err);
+
+/* Whether Python could make that file of the workspace again. */
+bool is_bytecode(const char *path);

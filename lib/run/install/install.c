@@ -1,222 +1,279 @@
 #include "run/install/install.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "core/base/clock.h"
 #include "core/base/path.h"
-#include "run/install/bundle.h"
+#include "core/os/fd.h"
+#include "run/install/cache.h"
+#include "run/install/cache_key.h"
 #include "run/job/process.h"
 #include "run/job/scan.h"
-#include "run/network/access.h"
-#include "run/supervise/supervise.h"
 
-static const char python_script[] =
-#include "inside_install.py.inc"
-    ;
-static const char npm_script[] =
-#include "inside_install.js.inc"
-    ;
+/* One ecosystem's packages, on their way to a job. */
+struct installation {
+    struct backend *backend;
+    struct job *job;
+    const struct capability *grant;
+    int64_t asked_at_ms;
 
-static const struct installer {
-    const char *language;
-    enum lint_language front_end;
-    const char *script_name;
-    const char *script;
-} installers[ECOSYSTEM_COUNT] = {
-    {"python", LINT_PYTHON, "install.py", python_script},
-    {"javascript", LINT_JAVASCRIPT, "install.js", npm_script},
+    struct package_cache cache; /* not open if there is none */
+    struct cache_key key;
+    const char *mountable_cache; /* its path, if this job can mount from it */
+
+    struct package_tree tree; /* has no name unless they are in the cache */
+    struct bundle bundle;     /* has no files after a hit, unless they are needed */
+    struct package_origin origin;
 };
 
-struct install_phase {
-    struct authority authority;
-    struct result result;
-    struct job job;
-    const struct mirror *mirror;
-};
-
-static struct bytes installer_input(const struct job *job, const struct mirror *mirror)
+static enum ecosystem ecosystem_of(const struct installation *installation)
 {
-    json_auto_t *doc = json_object();
-    put_text(doc, "url", mirror->url);
-    put(doc, "build_hooks", json_boolean(mirror->runs_build_hooks));
-    put_strings(doc, "allow", &mirror->allow);
-    json_t *list = put_array(doc, "packages");
-    for (size_t i = 0; i < job->authority->packages.count; i++) {
-        const struct package *package = &job->authority->packages.items[i];
-        if (package->ecosystem != mirror->ecosystem)
-            continue;
-        json_t *entry = append_object(list);
-        put_text(entry, "name", package->name);
-        put_text(entry, "extras", package->extras);
-        put_text(entry, "version", package->version);
-    }
-    AUTO_BUF struct buf line = {0};
-    doc_add_line(&line, doc);
-    return buf_keep(&line, job->pool);
+    return installation->grant->mirror.ecosystem;
 }
 
-/* A request's limits are for its program. Only the time and the CPU rate are shared. */
-static struct limits installer_limits(const struct job *job, const struct mirror *mirror)
+static bool is_local(const struct installation *installation)
 {
-    const int64_t disk_bytes = 2 * mirror->max_bytes + 16 * MIB; /* the downloads too */
-    return (struct limits){{
-        [LIMIT_WALL_CLOCK] = MAX(start_deadline_ms(job) - steady_ms(), 1),
-        [LIMIT_CPU_RATE] = job->request.limits.of[LIMIT_CPU_RATE],
-        [LIMIT_MEMORY] = disk_bytes + 384 * MIB,
-        [LIMIT_PIDS] = 128,
-        [LIMIT_OPEN_FILES] = 1024,
-        [LIMIT_WORKSPACE_BYTES] = disk_bytes,
-        [LIMIT_WORKSPACE_FILES] = INT64_C(4) * FILES_COUNT_MAX,
-        [LIMIT_OUTPUT] = mirror->max_bytes + BUNDLE_HEAD_BYTES_MAX,
-    }};
+    return installation->backend->highest_tier == TIER_LOCAL;
 }
 
-/* The credential is for the first host, the URL's, and not for those that only hold its files. */
-static void grant_mirror(struct pool *pool, struct capability grant, struct authority *authority)
+static bool is_scanned(const struct installation *installation)
 {
-    const struct strings hosts = grant.http.hosts;
-    grant.kind = CAPABILITY_HTTP;
-    for (size_t i = 0; i < hosts.count; i++) {
-        grant.http.hosts = (struct strings){0};
-        strings_add(pool, &grant.http.hosts, hosts.items[i]);
-        POOL_PUSH(pool, &authority->grants, grant);
-        grant.http.credential = NULL;
-    }
+    return installation->job->policy->artifacts.scanner.scans[SCANNED_PACKAGES];
 }
 
-/* In the program's own runtime if that is of the same language, so that native code fits it. */
-static struct install_phase *plan_phase(const struct job *job, const struct capability *grant)
+/* A sandbox's init finds the path as root, but without the capability to pass any directory. */
+static bool is_open_to_init(struct pool *pool, const char *path)
 {
-    const struct installer *installer = &installers[grant->mirror.ecosystem];
-    const struct request *request = &job->request;
-    const struct runtime *runtime = job->authority->runtime;
-    if (runtime->front_end != installer->front_end)
-        runtime = policy_runtime(job->policy, installer->language);
-
-    struct install_phase *phase = pool_alloc(job->pool, 1, sizeof *phase);
-    *phase = (struct install_phase){
-        .authority = {job->authority->tier, runtime, job->authority->tenant},
-        .result = *job->result,
-        .job = {job->pool, job->policy, job->state_id, job->contract, &phase->authority,
-                &phase->result, job->cleanup_err, job->record, job->gate, .began_ms = steady_ms(),
-                .is_installer = true},
-        .mirror = &grant->mirror,
-    };
-    phase->job.request = (struct request){
-        .identity = request->identity,
-        .language = runtime->language,
-        .entrypoint = installer->script_name,
-        .standard_input = installer_input(job, &grant->mirror),
-        .limits = installer_limits(job, &grant->mirror),
-        .effect = EFFECT_READ,
-        .risk = request->risk,
-        .network = NETWORK_CAPABILITIES,
-        .arch = request->arch,
-    };
-    POOL_PUSH(job->pool, &phase->job.request.files,
-              (struct file){installer->script_name, bytes_of(installer->script)});
-    grant_mirror(job->pool, *grant, &phase->authority);
-    phase->result.denials = (struct denials){0};
-    return phase;
+    for (struct stat info; geteuid() == 0 && path[1]; path = path_dirname(pool, path))
+        if (stat(path, &info) != 0 || !(info.st_mode & (info.st_uid == 0 ? S_IXUSR : S_IXOTH)))
+            return false;
+    return true;
 }
 
-static const char *last_line(struct pool *pool, struct bytes text)
+/* Nothing that is mounted leaves the workspace, as a session's files and such artifacts must. */
+static bool takes_packages_out(const struct installation *installation)
 {
-    enum { LINE_MAX_BYTES = 400 };
-    while (text.len > 0 && text.data[text.len - 1] == '\n')
-        text.len--;
-    if (text.len == 0)
+    const struct artifact_rules *artifacts = &installation->job->request.artifacts;
+    return installation->job->step ||
+           (artifacts->select <= SELECT_ALL &&
+            export_leads_into(&(struct export_request){.paths = artifacts->paths},
+                              package_dirs[ecosystem_of(installation)]));
+}
+
+static const char *mountable_cache(const struct installation *installation)
+{
+    const struct job *job = installation->job;
+    if (!is_local(installation) || takes_packages_out(installation))
         return NULL;
-    const char *start = memrchr(text.data, '\n', text.len);
-    start = start ? start + 1 : text.data;
-    return pool_strndup(pool, start, MIN((size_t)(text.data + text.len - start), LINE_MAX_BYTES));
+    const char *path =
+        path_resolve(job->pool, path_join(job->pool, job->record->state->path, PACKAGE_CACHE_DIR));
+    struct statvfs disk;
+    if (path && is_open_to_init(job->pool, path) && fstatvfs(installation->cache.fd, &disk) == 0 &&
+        !(disk.f_flag & ST_NOEXEC))
+        return path;
+    job_warn(job, "the packages were copied, which is slower, since the state directory is mounted "
+                  "noexec or lies in another user's private directory");
+    return NULL;
 }
 
-/* Time, cancellation and the host's troubles keep their own reasons. */
-static void explain_failure(const struct job *job, const struct result *phase,
-                            const char *ecosystem)
+static void warn_not_cached(const struct installation *installation, const char *why)
 {
-    struct error *err = &job->result->ending;
-    const enum status status = result_status(phase);
-    const char *last_words = last_line(job->pool, phase->standard_error);
-    *err = phase->ending;
-    if (start_is_called_off(job))
-        return;
-    if (status == STATUS_KILLED)
-        error_set(err, REASON_INSTALL,
-                  "the installer reached its %s limit, which follows from the policy's "
-                  "mirror.%s.max_bytes",
-                  reason_name(phase->ending.reason), ecosystem);
-    else if (status == STATUS_FAILED)
-        error_set(err, REASON_INSTALL, "%s", last_words ? last_words : phase->ending.message);
-    else if (status == STATUS_LOST) /* the program itself has not run */
-        err->reason = REASON_INSTALL;
+    const struct job *job = installation->job;
+    job_warn(job, pool_printf(job->pool, "the %s packages were not cached: %s",
+                              ecosystem_names[ecosystem_of(installation)], why));
 }
 
-/* Appends to `files` and `installed`. */
-static bool run_phase(struct backend *backend, struct job *job, struct install_phase *phase,
-                      struct files *files, struct installed_list *installed)
+static bool open_cache(struct installation *installation)
 {
-    struct result *result = job->result;
-    struct leases leases = {0};
-    if (access_open(&phase->job, backend->highest_tier, &leases, &phase->result.ending))
-        supervise_alone(backend, &phase->job);
-    access_close(&phase->job, &leases);
-    result->egress = phase->result.egress;
-    result->is_cleanup_pending = phase->result.is_cleanup_pending;
-    for (size_t i = 0; i < phase->result.denials.count; i++)
-        if (strcmp(phase->result.denials.items[i].limit, "egress") == 0)
-            POOL_PUSH(job->pool, &result->denials, phase->result.denials.items[i]);
-
-    if (result_status(&phase->result) != STATUS_SUCCEEDED) {
-        explain_failure(job, &phase->result, ecosystem_names[phase->mirror->ecosystem]);
-        return false;
-    }
-    if (bundle_open(job->pool, phase->result.standard_output, phase->mirror, files, installed,
-                    &result->ending))
+    struct job *job = installation->job;
+    if (job->policy->package_cache.max_bytes == 0 || !job->record)
         return true;
-    result->ending.reason = REASON_INSTALL;
+    if (!cache_open(job->pool, job->record->state, true, &installation->cache)) {
+        warn_not_cached(installation, strerror(errno));
+        return true;
+    }
+    installation->mountable_cache = mountable_cache(installation);
+    return cache_key_make(installation->backend, job, installation->grant, &installation->key,
+                          &job->result->ending);
+}
+
+static bool is_fresh(const struct installation *installation, const struct package_tree *tree,
+                     int64_t resolved_at_ms)
+{
+    const struct job *job = installation->job;
+    const struct package_cache_policy *policy = &job->policy->package_cache;
+    const int64_t age_ms = installation->asked_at_ms - resolved_at_ms;
+    return resolved_at_ms <= unix_ms() && age_ms < policy->ttl_ms &&
+           (age_ms < policy->resolution_ttl_ms ||
+            is_pinned(job->pool, &job->authority->packages, &tree->installed));
+}
+
+/* If not, the installer may find versions that are, or else says what is wrong. */
+static bool is_allowed(const struct installation *installation, const struct package_tree *tree)
+{
+    const struct mirror *mirror = &installation->grant->mirror;
+    for (size_t i = 0; i < tree->installed.count; i++)
+        if (!mirror_allows(installation->job->pool, mirror, tree->installed.items[i].name))
+            return false;
+    return tree->file_bytes <= mirror->max_bytes;
+}
+
+static bool read_if_needed(struct installation *installation, const struct package_tree *tree)
+{
+    const bool is_mounted = installation->mountable_cache != NULL;
+    if ((is_mounted && !is_scanned(installation)) ||
+        tree_read(installation->job->pool, tree, is_mounted, &installation->bundle.files))
+        return true;
+    if (errno == EBADMSG)
+        cache_mark_damaged(tree);
     return false;
 }
 
-/* Where npm has hooks to run, its first phase runs none and gives only this file. */
-static const struct file *find_lock(const struct mirror *mirror, const struct files *files)
+static bool take_from_cache(struct installation *installation)
 {
-    const bool may_be = mirror->ecosystem == ECOSYSTEM_NPM && mirror->runs_build_hooks;
-    return may_be && files->count == 1 &&
-                   strcmp(files->items->path, "node_modules/package-lock.json") == 0
-               ? files->items
-               : NULL;
-}
-
-static bool fetch(struct backend *backend, struct job *job, const struct capability *grant,
-                  struct files *files)
-{
-    if (!run_phase(backend, job, plan_phase(job, grant), files, &job->result->installed))
+    struct package_tree tree;
+    int64_t resolved_at_ms;
+    if (!cache_find(&installation->cache, &installation->key.request, &tree, &resolved_at_ms))
         return false;
-    const struct file *lock = find_lock(&grant->mirror, files);
-    if (!lock)
-        return true;
-    struct install_phase *hooks = plan_phase(job, grant);
-    POOL_PUSH(job->pool, &hooks->job.request.files,
-              (struct file){path_basename(lock->path), lock->content});
-    *files = (struct files){0};
-    struct installed_list untrusted = {0};
-    return run_phase(backend, job, hooks, files, &untrusted);
+    if (!is_fresh(installation, &tree, resolved_at_ms) || !is_allowed(installation, &tree) ||
+        !read_if_needed(installation, &tree)) {
+        cache_release(&tree);
+        return false;
+    }
+    installation->tree = tree;
+    installation->bundle.installed = tree.installed;
+    installation->origin = (struct package_origin){resolved_at_ms, .is_cache_hit = true};
+    return true;
 }
 
-static bool install_from(struct backend *backend, struct job *job, const struct capability *grant)
+/* The run does not depend on it, so it gets only a part of the time that is left. */
+static void put_in_cache(struct installation *installation)
 {
-    struct result *result = job->result;
-    const enum ecosystem ecosystem = grant->mirror.ecosystem;
-    struct files added = {0};
-    if (!fetch(backend, job, grant, &added) || !scan_packages(job, &added, &result->ending)) {
-        result->installed.count = 0;
-        return fail_in(&result->ending, "installing %s packages", ecosystem_names[ecosystem]);
-    }
-    process_add_package_paths(job, ecosystem);
-    job->request.files = files_concat(job->pool, &job->request.files, &added);
+    const struct job *job = installation->job;
+    const struct package_cache_policy *policy = &job->policy->package_cache;
+    const struct cache_addition addition = {
+        .request = installation->key.request,
+        .tree = cache_key_of_tree(&installation->key, &installation->bundle),
+        .files = &installation->bundle.files,
+        .max_bytes = policy->max_bytes,
+        .deadline_ms = (steady_ms() + start_deadline_ms(job)) / 2,
+    };
+    struct package_tree tree = {.tenant_id = job->request.identity.tenant_id,
+                                .ecosystem = ecosystem_of(installation),
+                                .ttl_ms = policy->ttl_ms};
+    tree_measure(&tree, &installation->bundle);
+    struct error err;
+    if (cache_store(&installation->cache, &addition, &tree, &err))
+        installation->tree = tree;
+    else
+        warn_not_cached(installation, err.message);
+}
+
+static bool scan(const struct installation *installation)
+{
+    const struct job *job = installation->job;
+    return scan_packages(job, &installation->bundle.files, &job->result->ending);
+}
+
+static bool download(struct installation *installation)
+{
+    const bool has_cache = installation->cache.fd >= 0;
+    if (!installer_run(installation->backend, installation->job, installation->grant,
+                       has_cache && is_local(installation), &installation->bundle) ||
+        !scan(installation))
+        return false;
+    installation->origin = (struct package_origin){unix_ms()};
+    if (has_cache && installation->bundle.may_be_partial)
+        warn_not_cached(installation, "a download failed, so an optional package may be missing");
+    else if (has_cache)
+        put_in_cache(installation);
     return true;
+}
+
+/* Of the runs that miss together, one downloads and the others wait. If it leaves nothing in the
+ * cache, they do not wait for each other as well. */
+static bool obtain(struct installation *installation)
+{
+    const struct package_cache *cache = &installation->cache;
+    const struct sha256 *request = &installation->key.request;
+    if (cache->fd < 0)
+        return download(installation);
+    if (take_from_cache(installation))
+        return scan(installation);
+    AUTO_FD int lock = cache_lock(cache, request, 0);
+    if (lock < 0) {
+        lock = cache_lock(cache, request, start_deadline_ms(installation->job));
+        fd_close(&lock);
+    }
+    if (start_is_called_off(installation->job))
+        return false;
+    return take_from_cache(installation) ? scan(installation) : download(installation);
+}
+
+static void add_to_view(struct job *job, struct view_entry entry)
+{
+    struct view **view = &job->resources.package_view;
+    if (!*view)
+        *view = pool_alloc(job->pool, 1, sizeof **view);
+    POOL_PUSH(job->pool, *view, entry);
+}
+
+static void mount_tree(const struct installation *installation)
+{
+    struct job *job = installation->job;
+    const enum ecosystem ecosystem = ecosystem_of(installation);
+    const char *source = pool_printf(job->pool, "%s/%s/%s", installation->mountable_cache,
+                                     installation->tree.name, package_dirs[ecosystem]);
+    add_to_view(
+        job, (struct view_entry){
+                 VIEW_BIND, path_join(job->pool, JAIL_WORKSPACE, package_dirs[ecosystem]), source});
+    for (size_t i = 0; ecosystem == ECOSYSTEM_NPM && i < LEN(npm_scratch_names); i++)
+        add_to_view(job, (struct view_entry){VIEW_DIR, path_join(job->pool, NPM_SCRATCH_DIR,
+                                                                 npm_scratch_names[i])});
+}
+
+/* Without bytecode, which would take memory for each module that is never imported. */
+static void copy_files(const struct installation *installation)
+{
+    struct job *job = installation->job;
+    const struct files *files = &installation->bundle.files;
+    struct files all = files_concat(job->pool, &job->request.files, &(struct files){0});
+    for (size_t i = 0; i < files->count; i++)
+        if (!is_bytecode(files->items[i].path))
+            POOL_PUSH(job->pool, &all, files->items[i]);
+    job->request.files = all;
+}
+
+static bool has_workdir(const struct authority *authority)
+{
+    for (size_t i = 0; i < authority->grants.count; i++)
+        if (authority->grants.items[i].data.is_workdir)
+            return true;
+    return false;
+}
+
+static void deliver(struct installation *installation)
+{
+    struct job *job = installation->job;
+    const enum ecosystem ecosystem = ecosystem_of(installation);
+    installation->origin.is_mounted = installation->tree.name && installation->mountable_cache;
+    if (installation->origin.is_mounted)
+        mount_tree(installation);
+    else
+        copy_files(installation);
+    /* `import` ignores NODE_PATH, and looks in each directory above the module. */
+    if (ecosystem == ECOSYSTEM_NPM && has_workdir(job->authority))
+        add_to_view(
+            job, (struct view_entry){VIEW_LINK, "/node_modules", JAIL_WORKSPACE "/node_modules"});
+    process_add_package_paths(job, ecosystem);
+
+    const struct installed_list *installed = &installation->bundle.installed;
+    for (size_t i = 0; i < installed->count; i++)
+        POOL_PUSH(job->pool, &job->result->installed, installed->items[i]);
+    job->result->package_origins[ecosystem] = installation->origin;
 }
 
 static bool is_needed(const struct authority *authority, const struct capability *grant)
@@ -231,8 +288,15 @@ bool install_packages(struct backend *backend, struct job *job)
 {
     for (size_t i = 0; i < job->authority->grants.count; i++) {
         const struct capability *grant = &job->authority->grants.items[i];
-        if (is_needed(job->authority, grant) && !install_from(backend, job, grant))
-            return false;
+        if (!is_needed(job->authority, grant))
+            continue;
+        struct installation installation = {backend, job, grant, unix_ms(), .cache.fd = -1};
+        if (!open_cache(&installation) || !obtain(&installation)) {
+            job->result->installed.count = 0;
+            return fail_in(&job->result->ending, "installing %s packages",
+                           ecosystem_names[grant->mirror.ecosystem]);
+        }
+        deliver(&installation);
     }
     return true;
 }

@@ -1,9 +1,9 @@
-/* The install phase. Each ecosystem's installer is a job of its own on the same back end, which
- * reaches the mirror and sees nothing of the program. What it installs comes back on its stdout and
- * joins the workspace as plain files, so a back end knows nothing of packages. */
+/* The install phase. Packages come from the cache, or else from an installer, and then go into the
+ * cache. A local sandbox mounts them from there. For a pod or a session they join the workspace as
+ * plain files. */
 #pragma once
 
 #include "run/job/backend.h"
 
-/* Adds the packages to the job's files. On failure, the result's ending says why. */
+/* Adds the packages to what the job is given. On failure, the result's ending says why. */
 MUST_USE bool install_packages(struct backend *backend, struct job *job);

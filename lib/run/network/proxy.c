@@ -238,6 +238,7 @@ static bool log_events(const struct job *job, const struct egress_event events[]
     size_t kept = 0;
     for (const struct egress_event *event = events; event < events + count; event++) {
         int64_t *seen = event->is_allowed ? &log->allowed : &log->denied;
+        log->failed += event->is_allowed && (event->status >= 400 || *event->detail);
         const bool is_kept = ++*seen <= EGRESS_KEPT_MAX;
         if (!is_kept && !event->is_allowed)
             continue;

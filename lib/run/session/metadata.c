@@ -68,26 +68,6 @@ json_t *session_audit_record(const struct result *result, const struct session_m
     return record;
 }
 
-static bool read_installed(struct pool *pool, const struct node *list, struct installed_list *out,
-                           struct error *err)
-{
-    if (!read_array(list, DOC_VALUES_MAX, err))
-        return false;
-    for (size_t i = 0; i < json_array_size(list->value); i++) {
-        const struct node node = node_at(list, i);
-        struct installed_package package = {0};
-        if (!read_required(FIELD(&node, "name"), err) ||
-            !read_choice(FIELD(&node, "ecosystem"), NAMES(ecosystem_names), &package.ecosystem,
-                         err) ||
-            !read_text(FIELD(&node, "name"), &package.name, err) ||
-            !read_text(FIELD(&node, "version"), &package.version, err) ||
-            !read_text(FIELD(&node, "hash"), &package.hash, err))
-            return false;
-        POOL_PUSH(pool, out, package);
-    }
-    return true;
-}
-
 static bool read_pin(struct pool *pool, const struct node *node, struct runtime_pins *out,
                      struct error *err)
 {
@@ -141,7 +121,7 @@ bool session_metadata_read(struct pool *pool, json_t *doc, struct session_metada
            read_text(FIELD(&root, "language"), &out->language, err) &&
            read_bool(FIELD(&root, "is_behind"), &out->is_behind, err) &&
            read_config(pool, &root, &out->config, err) &&
-           read_installed(pool, FIELD(&root, "installed"), &out->installed, err);
+           installed_read(pool, FIELD(&root, "installed"), &out->installed, err);
 }
 
 bool session_has_expired(const struct session_metadata *meta)

@@ -144,6 +144,12 @@ bool run_record_set_idle(const struct run_record *record, struct error *err)
     return append_step(record, step) || cannot_record(record->state, err);
 }
 
+bool run_record_set_kept(const struct run_record *record, struct error *err)
+{
+    json_auto_t *step = new_step("kept");
+    return append_step(record, step) || cannot_record(record->state, err);
+}
+
 static bool sync_dir(const struct state *state, const char *name)
 {
     AUTO_FD int fd = openat(state->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

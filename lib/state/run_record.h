@@ -55,6 +55,8 @@ MUST_USE bool run_record_add_lease(const struct run_record *record, json_t *leas
 void run_record_add_revoked(const struct run_record *record, const json_t *lease);
 /* A warm sandbox is ready. */
 MUST_USE bool run_record_set_idle(const struct run_record *record, struct error *err);
+/* The run has ended, and only its sandbox stays. */
+MUST_USE bool run_record_set_kept(const struct run_record *record, struct error *err);
 /* For run_end.c: the terminal audit record, and its offset in the log. False with errno. */
 MUST_USE bool run_record_set_end(const struct run_record *record, json_t *end, int64_t offset);
 
@@ -91,7 +93,7 @@ struct run_entry {
     int64_t expires_at_ms;
     int64_t claimed_at_ms;
     int64_t active_at_ms; /* 0 while it waits for its turn */
-    const char *state;    /* claimed, active, expired (it has ended) or destroyed */
+    const char *state;    /* claimed, active, expired (it has ended), kept or destroyed */
     bool is_warm;         /* no run, but a warm sandbox: created, idle or destroyed */
 
     struct {

@@ -55,6 +55,8 @@ static bool send_run(struct local_sandbox *sandbox, int stdio[3], struct error *
         return fail_errno(err, REASON_ISOLATION, "cannot make the program's pipes");
     struct jail_run run = local_prepare_run(sandbox);
     memcpy(run.stdio, stdio, sizeof run.stdio);
+    sandbox->may_be_kept = sandbox->job->keep_ms > 0;
+    run.keep_ms = sandbox->may_be_kept ? sandbox->job->keep_ms + KEEP_GRACE_MS : 0;
     struct jail_report failure;
     if (jail_start(&sandbox->jail, &run, start_deadline_ms(sandbox->job), &failure))
         return true;
@@ -94,6 +96,7 @@ void local_take_report(struct local_sandbox *sandbox, const struct jail_report *
         return;
     case JAIL_TERMINAL:
     case JAIL_STOPPED:
+    case JAIL_KEPT:
     case JAIL_STEP_BEGUN:
     case JAIL_STEP_ENDED:
         return;
@@ -160,7 +163,9 @@ static void stop(struct sandbox *base)
     if (sandbox->jail_spec.is_sampled && sandbox->job->result->started_at_ms &&
         !local_is_only_init_left(sandbox))
         meter_sample(sandbox);
-    local_kill_all(sandbox);
+    if (!sandbox->may_be_kept || !sandbox->job->result->started_at_ms ||
+        !local_kill_all_but_init(sandbox))
+        local_kill_all(sandbox);
     if (sandbox->stdin_file >= 0)
         base->stdin_offset = lseek(sandbox->stdin_file, 0, SEEK_CUR);
     fd_close(&sandbox->stdin_file);
@@ -219,7 +224,9 @@ static void set_up(struct local_backend *backend, struct pool *pool, const struc
                  local_begin_step,
                  local_end_step,
                  local_mark_stored,
-                 send_signal},
+                 send_signal,
+                 local_attach,
+                 local_keep},
         .landlock_abi = landlock_abi(),
         .cpu_count = count_cpus(),
         .open_files_max = fd_raise_limit(),

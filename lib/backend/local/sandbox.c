@@ -6,7 +6,7 @@
 #include "core/base/clock.h"
 #include "sandbox/jail/backoff.h"
 
-enum { DEATH_WAIT_MS = 10000, FREEZE_WAIT_MS = 10000, FREEZE_REPEAT_TRIES = 20 };
+enum { FREEZE_WAIT_MS = 10000, FREEZE_REPEAT_TRIES = 20 };
 
 void local_explain_gone(bool was_running, struct error *err)
 {
@@ -41,7 +41,7 @@ static void take_early_reports(struct local_sandbox *sandbox)
 /* If so, init is exiting by itself. That takes a while, and can overlap all that is left to do. */
 bool local_is_only_init_left(const struct local_sandbox *sandbox)
 {
-    return sandbox->end.event == JAIL_ENDED && !sandbox->end.has_survivors;
+    return sandbox->end.event == JAIL_ENDED && !sandbox->end.has_survivors && !sandbox->may_be_kept;
 }
 
 void local_kill_all(struct local_sandbox *sandbox)
@@ -50,13 +50,16 @@ void local_kill_all(struct local_sandbox *sandbox)
         return;
     sandbox->is_stopped = true;
     jail_kill(&sandbox->jail);
+    sandbox->is_kept = false;
     cgroups_lift_cpu_limit(&sandbox->cgroups);
+    if (sandbox->attach_cgroups)
+        cgroups_lift_cpu_limit(sandbox->attach_cgroups);
     (void)!jail_wait(&sandbox->jail, DEATH_WAIT_MS);
 }
 
 bool local_check_dead(struct local_sandbox *sandbox, struct error *err)
 {
-    return local_is_only_init_left(sandbox) || jail_wait(&sandbox->jail, 0) ||
+    return local_is_only_init_left(sandbox) || sandbox->is_kept || jail_wait(&sandbox->jail, 0) ||
            fail(err, REASON_ISOLATION, "a process of the sandbox is stuck in the kernel");
 }
 
@@ -230,5 +233,8 @@ bool local_destroy(struct sandbox *base, struct error *err)
     for (size_t i = 0; i < LEN(sandbox->unflushed); i++)
         buf_free(&sandbox->unflushed[i]);
     pool_adopt(base->pool, &sandbox->jail, reap_init);
-    return cgroups_remove(&sandbox->cgroups, err) && local_check_dead(sandbox, err);
+    const bool has_no_others =
+        !sandbox->attach_cgroups || cgroups_remove(sandbox->attach_cgroups, err);
+    return cgroups_remove(&sandbox->cgroups, err) && has_no_others &&
+           local_check_dead(sandbox, err);
 }

@@ -10,6 +10,8 @@
 
 enum { BACKSTOP_GRACE_MS = 200 }; /* so that the runner, which knows more, acts before init */
 
+enum { DEATH_WAIT_MS = 10000 };
+
 enum local_phase { PHASE_CREATING, PHASE_CREATED, PHASE_RUNNING, PHASE_ENDED };
 
 /* Other threads read the descriptors once it is ready, and may set the atomic members. */
@@ -58,7 +60,10 @@ struct local_sandbox {
     enum local_phase phase;
     bool is_limited;
     bool is_stopped;
-    int stdin_file; /* shares its offset with the program's; or -1 */
+    bool may_be_kept;               /* so init does not exit with the program */
+    bool is_kept;                   /* it has stayed, and no process of the program has */
+    struct cgroups *attach_cgroups; /* NULL until a command is attached */
+    int stdin_file;                 /* shares its offset with the program's; or -1 */
     ino_t output_pipes[2];
     struct buf unflushed[2]; /* what a killed Python had not yet written to them */
 
@@ -92,6 +97,11 @@ MUST_USE bool local_check_dead(struct local_sandbox *sandbox, struct error *err)
 bool local_is_only_init_left(const struct local_sandbox *sandbox);
 void local_kill_all(struct local_sandbox *sandbox);
 void local_explain_gone(bool was_running, struct error *err);
+
+/* attach.c: the back end's calls of those names, and its `stop` for a sandbox that may be kept. */
+int local_attach(struct sandbox *base, struct error *err);
+bool local_keep(struct sandbox *base, const struct job *job);
+bool local_kill_all_but_init(struct local_sandbox *sandbox);
 
 /* local.c: for a sandbox that has a job. */
 void local_take_report(struct local_sandbox *sandbox, const struct jail_report *report);

@@ -14,7 +14,8 @@ enum {
     ACCESS_TRUNCATE = 1 << 14,
     ACCESS_IOCTL_DEV = 1 << 15,
     ACCESS_RESOLVE_UNIX = 1 << 16,
-    SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3,
+    SCOPE_ABSTRACT_SOCKETS = 1,
+    SCOPE_SIGNALS = 2,
 };
 
 struct ruleset {
@@ -52,17 +53,27 @@ static bool add_rule(int ruleset, const struct landlock_rule *rule, uint64_t kno
     return true;
 }
 
-bool landlock_restrict(int abi, const struct landlock_rule rules[], size_t count)
+static bool restrict_to(int abi, uint64_t scopes, const struct landlock_rule rules[], size_t count)
 {
     if (!abi)
         return true;
     const uint64_t known = ACCESS_OF_ABI_1 | ACCESS_REFER | (abi >= 3 ? ACCESS_TRUNCATE : 0U) |
                            (abi >= 5 ? ACCESS_IOCTL_DEV : 0U) |
                            (abi >= 9 ? ACCESS_RESOLVE_UNIX : 0U);
-    const struct ruleset handled = {known, 0, abi >= 6 ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0};
+    const struct ruleset handled = {known, 0, abi >= 6 ? scopes : 0};
     AUTO_FD int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     for (size_t i = 0; ruleset >= 0 && i < count; i++)
         if (!add_rule(ruleset, &rules[i], known))
             return false;
     return ruleset >= 0 && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+}
+
+bool landlock_restrict(int abi, const struct landlock_rule rules[], size_t count)
+{
+    return restrict_to(abi, SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS, rules, count);
+}
+
+bool landlock_restrict_but_signals(int abi, const struct landlock_rule rules[], size_t count)
+{
+    return restrict_to(abi, SCOPE_ABSTRACT_SOCKETS, rules, count);
 }

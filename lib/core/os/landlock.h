@@ -23,3 +23,6 @@ int landlock_abi(void);
 /* Denies all else that this version knows of: other access to files, and signals and abstract
  * sockets that lead outside. Version 0 does nothing. It needs no_new_privs. False with errno. */
 MUST_USE bool landlock_restrict(int abi, const struct landlock_rule rules[], size_t count);
+/* The same, but it can still signal processes outside. */
+MUST_USE bool landlock_restrict_but_signals(int abi, const struct landlock_rule rules[],
+                                            size_t count);

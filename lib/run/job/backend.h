@@ -25,6 +25,9 @@
 /* An export may take a second for each of these, on top of a fixed time. */
 enum { EXPORT_SLOWEST_BYTES_PER_SECOND = 1024 * 1024 };
 
+/* A kept sandbox ends by itself this long after its time, should its runner be stopped. */
+enum { KEEP_GRACE_MS = 60000 };
+
 /* What a sandbox must hold on top of its limits, and how long it must be able to last. */
 struct sandbox_room {
     int64_t file_bytes; /* in whole pages */
@@ -169,6 +172,13 @@ struct backend {
 
     /* To a program that has started. NULL where a back end cannot. */
     void (*signal)(struct sandbox *sandbox, int number, enum signal_target target);
+
+    /* Once the program has started, until `stop`, and in a sandbox that is kept: a socket that does
+     * not block, to a new supervisor of sandbox/jail/attach.h. -1 on failure. */
+    int (*attach)(struct sandbox *sandbox, struct error *err);
+    /* For a job with a `keep_ms`, after the exports: whether the sandbox is still there. If so it
+     * turns to `job`, a copy that outlasts the run, and any thread may then `observe` it. */
+    bool (*keep)(struct sandbox *sandbox, const struct job *job);
 
     struct warm_pool *warm_pool; /* that the runner keeps, or NULL */
 

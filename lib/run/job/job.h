@@ -40,6 +40,8 @@ struct job {
     struct exports *exports;      /* NULL: no artifacts are taken */
     struct strings removals;      /* what a live step first deletes from its workspace */
     struct live_link *live;       /* NULL: it has a sandbox of its own */
+    struct tap *tap;              /* NULL: nobody can attach */
+    int64_t keep_ms;              /* for how long its sandbox may stay if it fails */
     struct session_step *step;    /* NULL: the workspace is not kept */
 };
 

@@ -84,6 +84,7 @@ void sandbox_fit(struct sandbox *sandbox, const struct job *job)
     sandbox->spec.limits = job->request.limits;
     sandbox->spec.package_view = job->resources.package_view;
     sandbox->spec.room = room_for(&job->request, &job->resources);
+    sandbox->spec.room.seconds += (job->keep_ms + 999) / 1000;
 }
 
 bool sandbox_create(struct sandbox *sandbox, bool is_synced, struct error *err)

@@ -10,6 +10,7 @@
 #include "core/os/fd.h"
 #include "core/os/sink.h"
 #include "run/supervise/report.h"
+#include "run/supervise/tap.h"
 
 enum { CHUNK = 64 * 1024, HURRY_MS = 100 };
 
@@ -29,6 +30,7 @@ bool streams_open(struct streams *streams, const struct job *job, int stdio[3], 
     const struct relay relay = streams->relay;
     *streams = (struct streams){
         .relay = relay,
+        .tap = job->tap,
         .input = {-1, relay.input, job->request.standard_input},
         .outputs = {{-1, relay.output}, {-1, relay.errors}},
         .is_bounded = relay.output < 0 || !job->contract->is_default[LIMIT_OUTPUT],
@@ -143,6 +145,11 @@ static void accept_output(struct streams *streams, struct outflow *output, struc
     size_t within = (size_t)MIN((int64_t)data.len, MAX(streams->limit - streams->total, 0));
     streams->total += (int64_t)data.len;
     clip_add(&output->recent, data);
+    if (streams->tap)
+        streams->tap->take_output(
+            streams->tap, streams, (size_t)(output - streams->outputs),
+            (struct bytes){data.data,
+                           streams->is_bounded && !streams->truncates ? within : data.len});
     if (streams->truncates) {
         /* What is relayed cannot be taken back, and a stream is sure of only half of the limit. */
         within = MIN(data.len, clip_sure_len((size_t)streams->limit / 2) - output->relayed);

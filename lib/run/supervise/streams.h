@@ -49,6 +49,7 @@ struct outflow {
 /* Start it with only `relay` set. */
 struct streams {
     struct relay relay;
+    struct tap *tap; /* or NULL */
     struct inflow input;
     struct outflow outputs[2];
     struct buf chunk;

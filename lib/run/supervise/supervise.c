@@ -5,6 +5,7 @@
 #include "run/network/proxy.h"
 #include "run/pool/warm_pool.h"
 #include "run/supervise/foreground.h"
+#include "run/supervise/tap.h"
 #include "run/supervise/watch.h"
 
 /* Returns whether it got as far as the back end's `start`. */
@@ -26,6 +27,8 @@ static bool run_program(struct sandbox *sandbox, const struct job *job, struct s
     const int64_t ended_ms = steady_ms();
     result->ended_at_ms = unix_ms();
 
+    if (job->tap)
+        job->tap->stop(job->tap);
     backend->stop(sandbox);
     proxy_finish(job);
     streams_drain(streams, job, sandbox->unsent);

@@ -11,6 +11,7 @@
 #include "run/pool/warm_pool.h"
 #include "run/supervise/foreground.h"
 #include "run/supervise/report.h"
+#include "run/supervise/tap.h"
 
 static void ending_by_data_loss(struct result *result, const char *kind)
 {
@@ -38,6 +39,20 @@ static bool must_stop(const struct job *job, const struct streams *streams, int6
     return job->result->ending.reason != REASON_NONE;
 }
 
+/* Returns when to call again. The tap may call on the back end, and so take news of the sandbox. */
+static int64_t serve_tap(struct tap *tap, struct sandbox *sandbox, struct pollfd *events,
+                         struct observation *seen)
+{
+    if (!tap)
+        return INT64_MAX;
+    if (events->revents || steady_ms() >= tap->next_ms) {
+        tap->serve(tap, sandbox);
+        seen->next_ms = tap->events >= 0 ? 0 : seen->next_ms;
+    }
+    *events = (struct pollfd){tap->events, POLLIN};
+    return tap->next_ms;
+}
+
 int64_t watch_until_end(struct sandbox *sandbox, const struct job *job, struct streams *streams)
 {
     const struct result *result = job->result;
@@ -45,9 +60,9 @@ int64_t watch_until_end(struct sandbox *sandbox, const struct job *job, struct s
     struct observation seen = {0};
     int64_t running_ms = 0;
     int64_t sample_ms = 0;
-    enum { SANDBOX = STREAMS_POLL_COUNT, PROXY, FOREGROUND };
+    enum { SANDBOX = STREAMS_POLL_COUNT, PROXY, TAP, FOREGROUND };
     struct pollfd fds[FOREGROUND + FOREGROUND_POLL_COUNT] = {
-        [SANDBOX] = {sandbox->events, POLLIN}, {proxy_events(job), POLLIN}, {-1}, {-1}};
+        [SANDBOX] = {sandbox->events, POLLIN}, {proxy_events(job), POLLIN}, {-1}, {-1}, {-1}};
     for (;;) {
         /* News first: a program that ended in time is not late because its runner was. */
         if (fds[SANDBOX].revents || steady_ms() >= seen.next_ms)
@@ -66,11 +81,13 @@ int64_t watch_until_end(struct sandbox *sandbox, const struct job *job, struct s
             sandbox->is_room_coming = warm_pool_give_way(warm_pool, sandbox, seen.shortage);
         sample_ms = audit_critical_sample(job, sample_ms);
         seen.next_ms = MIN(seen.next_ms, MIN(sample_ms, job_deadline(job, running_ms).at_ms));
+        const int64_t tap_ms = serve_tap(job->tap, sandbox, &fds[TAP], &seen);
         streams_want(streams, fds);
         const int64_t check_ms =
             running_ms ? foreground_want(streams, &fds[0], &fds[FOREGROUND]) : INT64_MAX;
-        cancel_poll(fds, LEN(fds),
-                    poll_timeout_until(MIN(MIN(seen.next_ms, check_ms), streams->hurry_ms)));
+        cancel_poll(
+            fds, LEN(fds),
+            poll_timeout_until(MIN(MIN(seen.next_ms, check_ms), MIN(tap_ms, streams->hurry_ms))));
         foreground_move(streams, &fds[0], &fds[FOREGROUND]);
         streams_move(streams, fds);
     }

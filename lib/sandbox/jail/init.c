@@ -146,6 +146,7 @@ static _Noreturn void init_main(const struct jail_spec *spec, int control)
         {"listen for the proxy", hand_out_listeners, .only = FOR_RUNS},
         {"release the program", release_program, .only = WITH_RUN},
         {"supervise the program", supervise_program, .only = FOR_RUNS},
+        {"keep the sandbox", init_keep, .only = FOR_RUNS},
         {"start sbx-launcher", become_launcher, .only = FOR_TEMPLATES},
     };
     struct inside inside = {.spec = spec, .control = control, .devpts = -1};

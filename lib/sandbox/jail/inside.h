@@ -16,6 +16,8 @@ enum order {
     ORDER_THAW = 't',
     ORDER_END_STEP = 's',
     ORDER_EXTEND_STEP = 'x',
+    ORDER_ATTACH = 'a', /* brings a socket, and the command's task files */
+    ORDER_KEEP = 'h',
     ORDER_END_INTERPRETER = 'e', /* for a launcher, which takes no other */
 };
 
@@ -49,6 +51,7 @@ struct inside {
     int control;
     int gate; /* between the two: the monitor's descriptors one way, and the run the other */
     bool is_in_pod;
+    bool is_attached;  /* it is no program, but a command beside one */
     int notifications; /* these two are for the monitor, or -1 */
     int resolver;
     int terminal; /* if the spec has one: the pty's slave, until the program is forked */
@@ -125,6 +128,13 @@ bool renew_listeners(struct inside *inside);
 /* In a step without a proxy, what listens where an earlier step's did; or -1. */
 int listener_without_proxy(const struct inside *inside);
 
+/* attach_init.c and attach_start.c */
+void init_attach(struct inside *inside, struct passed_fds *passed);
+bool init_keep(struct inside *inside);
+bool attach_take_session(struct inside *inside);
+_Noreturn void attached_command_main(struct inside *inside);
+_Noreturn void attached_command_in_pod(struct inside *inside);
+
 /* pty.c */
 bool pty_open(struct inside *inside);
 bool pty_attach_mount(struct inside *inside);
@@ -148,6 +158,8 @@ bool root_protect_inputs(struct inside *inside);
 extern const char *const writable_places[4];
 bool root_make_disk(struct inside *inside);
 bool root_mount_proc(struct inside *inside);
+/* Over the program's, for an attached command: one that hides no process. */
+bool root_mount_open_proc(void);
 bool root_mount_terminals(void);
 #define QUEUES_PATH "/dev/mqueue"
 bool root_mount_queues(void);
@@ -167,6 +179,7 @@ bool forked_program_finish(struct inside *inside);
 /* program.c: the steps that a pod's program takes too. */
 bool seal_descriptors(struct inside *inside);
 bool leave_group(void);
+bool enter_workspace(void);
 bool reset_signals(void);
 bool apply_landlock(struct inside *inside);
 bool set_limits(struct inside *inside);

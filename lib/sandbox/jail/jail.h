@@ -103,6 +103,7 @@ enum jail_event {
     JAIL_FAILED,     /* the program never ran */
     JAIL_ENDED,      /* the main process did */
     JAIL_EXPIRED,    /* init's deadline passed */
+    JAIL_KEPT,       /* only init is left, and stays */
     JAIL_GONE,       /* init has died */
 };
 

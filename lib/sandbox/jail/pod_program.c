@@ -60,3 +60,24 @@ void jail_exec_in_pod(const struct jail_spec *spec, const struct jail_run *run, 
     steps_apply(&inside, steps, LEN(steps));
     _exit(127);
 }
+
+/* Its filter refuses IP sockets, since it shares the program's network and so its proxy. */
+void attached_command_in_pod(struct inside *inside)
+{
+    static const struct step steps[] = {
+        {"seal the descriptors", seal_descriptors},
+        {"start a session", attach_take_session},
+        {"reset the signals", .call = reset_signals},
+        {"own /proc/self", .call = own_proc_dir},
+        {"raise the OOM score", .call = offer_to_oom_killer},
+        {"forbid new privileges", .call = privilege_drop},
+        {"confirm a read-only root and a user other than root", .call = verify_pod},
+        {"apply Landlock", apply_landlock},
+        {"protect the relay", seccomp_protect_relay},
+        {"load the seccomp filter", seccomp_apply},
+        {"set resource limits", set_limits},
+        {JAIL_STEP_EXECUTE, execute_command},
+    };
+    steps_apply(inside, steps, LEN(steps));
+    _exit(127);
+}

@@ -74,7 +74,7 @@ static bool hand_over_to_monitor(struct inside *inside)
                     inside->notifications < 0 ? 1 : 2);
 }
 
-static bool enter_workspace(void)
+bool enter_workspace(void)
 {
     return chdir(JAIL_WORKSPACE) == 0;
 }
@@ -95,7 +95,8 @@ bool apply_landlock(struct inside *inside)
         /* A fork's leads to the template's mount of it. */
         {{executable, inside->spec->kind == JAIL_FORKED}, ALLOW_EXECUTING_FILES},
     };
-    return landlock_restrict(inside->spec->landlock_abi, rules, LEN(rules));
+    return (inside->is_attached ? landlock_restrict_but_signals
+                                : landlock_restrict)(inside->spec->landlock_abi, rules, LEN(rules));
 }
 
 static bool await_command(struct inside *inside)
@@ -195,6 +196,28 @@ void program_main(struct inside *inside)
         {"apply Landlock", apply_landlock, .only = JAIL_PLAIN},
         /* Last, since the others open descriptors. */
         {"set resource limits", set_limits, .only = JAIL_PLAIN},
+        {"confirm the lockdown", .call = verify},
+        {JAIL_STEP_EXECUTE, execute_command},
+    };
+    (void)steps_apply(inside, steps, LEN(steps));
+    _exit(127);
+}
+
+/* Its supervisor is the sandbox's user already, and has given it mounts of its own. */
+void attached_command_main(struct inside *inside)
+{
+    static const struct step steps[] = {
+        {"leave real-time scheduling", .call = leave_real_time},
+        {JAIL_STEP_CGROUP, join_cgroups},
+        {"seal the descriptors", seal_descriptors},
+        {"start a session", attach_take_session},
+        {"reset the signals", .call = reset_signals},
+        {"forbid new privileges", .call = forbid_new_privileges},
+        {"load the seccomp filter", seccomp_apply},
+        {"enter the workspace", .call = enter_workspace},
+        {"drop capabilities", .call = privilege_drop},
+        {"apply Landlock", apply_landlock},
+        {"set resource limits", set_limits},
         {"confirm the lockdown", .call = verify},
         {JAIL_STEP_EXECUTE, execute_command},
     };

@@ -15,6 +15,7 @@
 const char *const writable_places[] = {JAIL_WORKSPACE, JAIL_HOME, "/tmp", "/dev/shm"};
 
 static const unsigned long disk_flags = MS_NOSUID | MS_NODEV;
+static const unsigned long proc_flags = MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC;
 
 bool root_make_disk(struct inside *inside)
 {
@@ -38,9 +39,19 @@ bool root_make_disk(struct inside *inside)
            mount(&JAIL_WORKSPACE[1], &JAIL_WORKSPACE[1], NULL, MS_BIND, NULL) == 0;
 }
 
+/* The kernel's command line and the user's key names are the host's business. */
+static bool mask_proc(void)
+{
+    static const char *const masked[] = {"proc/cmdline", "proc/keys"};
+    for (size_t i = 0; i < LEN(masked); i++)
+        if (mount("dev/null", masked[i], NULL, MS_BIND, NULL) != 0 && errno != ENOENT)
+            return false;
+    return true;
+}
+
 static bool mount_proc(struct inside *inside, const char *options)
 {
-    if (mount("proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, options) != 0)
+    if (mount("proc", "proc", "proc", proc_flags, options) != 0)
         return false;
     if (inside->proc_fd < 0)
         inside->proc_fd = open("proc", O_PATH | O_CLOEXEC);
@@ -49,19 +60,17 @@ static bool mount_proc(struct inside *inside, const char *options)
 
 bool root_mount_proc(struct inside *inside)
 {
-    /* The kernel's command line and the user's key names are the host's business. */
-    static const char *const masked[] = {"proc/cmdline", "proc/keys"};
     inside->proc_fd = -1;
     if (!make_dir(AT_FDCWD, "proc") ||
         (inside->spec->is_sampled && (!mount_proc(inside, "") || umount2("proc", MNT_DETACH) != 0)))
         return false;
     /* The program's hides init, whose command line is the runner's. */
-    if (!mount_proc(inside, "hidepid=ptraceable"))
-        return false;
-    for (size_t i = 0; i < LEN(masked); i++)
-        if (mount("dev/null", masked[i], NULL, MS_BIND, NULL) != 0 && errno != ENOENT)
-            return false;
-    return true;
+    return mount_proc(inside, "hidepid=ptraceable") && mask_proc();
+}
+
+bool root_mount_open_proc(void)
+{
+    return mount("proc", "proc", "proc", proc_flags, NULL) == 0 && mask_proc();
 }
 
 bool root_mount_terminals(void)

@@ -18,4 +18,5 @@ struct jail_run {
     /* init ends the program by itself, should the runner be stopped. */
     int64_t deadline_ms; /* on the steady clock */
     int64_t run_ms;      /* from the program's start */
+    int64_t keep_ms;     /* how long init may stay after the program; see attach.h */
 };

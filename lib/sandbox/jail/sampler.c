@@ -9,6 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/os/fd.h"
+#include "sandbox/jail/attach.h"
 #include "sandbox/jail/template_requests.h"
 
 /* The numbers that proc(5) gives to the fields of /proc/PID/stat. */
@@ -99,6 +100,11 @@ static int64_t resident_bytes(const struct process *process)
     return is_ours ? 0 : process->field[STAT_RESIDENT_PAGES] * getpagesize();
 }
 
+static bool is_skipped(const struct sampler *sampler, int proc_fd, const struct process *process)
+{
+    return sampler->skips_attached && process_is_attached(proc_fd, (pid_t)process->pid);
+}
+
 /* Between vfork and exec a child shows all of its parent's memory as its own. */
 static bool borrows_memory(int proc_fd, const struct process *child, const char *rollup)
 {
@@ -131,14 +137,15 @@ static int64_t shared_anonymous_bytes(int proc_fd, int64_t pid, const char *roll
 /* Slow but fair: a shared page counts once, and pages that the kernel could drop do not count. A
  * fork's share of its template's pages is not known, so they come off whole, and then the largest
  * process may show more than the sum does. */
-static int64_t count_memory(int proc_fd, int64_t inherited_bytes)
+static int64_t count_memory(const struct sampler *sampler, int proc_fd)
 {
+    const int64_t inherited_bytes = sampler->inherited_bytes;
     int64_t bytes = 0;
     int64_t largest = 0;
     AUTO_DIR DIR *proc = dir_open_at(proc_fd, ".");
     for (struct process process; next_process(proc, &process);) {
         char rollup[2048];
-        if (resident_bytes(&process) == 0)
+        if (resident_bytes(&process) == 0 || is_skipped(sampler, proc_fd, &process))
             continue;
         if (!read_file_of(proc_fd, process.pid, "smaps_rollup", rollup, sizeof rollup)) {
             if (read_stat(proc_fd, process.pid, &process)) /* it is hidden, and has not ended */
@@ -165,7 +172,7 @@ struct totals {
     int64_t resident_bytes;
 };
 
-static struct totals add_up(int proc_fd)
+static struct totals add_up(const struct sampler *sampler, int proc_fd)
 {
     struct totals totals = {0};
     const int64_t tick_us = 1000000 / sysconf(_SC_CLK_TCK);
@@ -176,6 +183,8 @@ static struct totals add_up(int proc_fd)
         if (process.pid == INIT_PID)
             continue;
         totals.cpu_us += (field[STAT_USER_TICKS] + field[STAT_SYSTEM_TICKS]) * tick_us;
+        if (is_skipped(sampler, proc_fd, &process))
+            continue;
         totals.tasks += field[STAT_THREADS];
         totals.resident_bytes += resident_bytes(&process);
     }
@@ -186,9 +195,9 @@ void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit, in
 {
     /* The sum falls for good when a child that nobody waits for ends, but its time stays spent.
      * It falls for one walk when a child is waited for just after its parent was read. */
-    struct totals totals = add_up(proc_fd);
+    struct totals totals = add_up(sampler, proc_fd);
     if (totals.cpu_us < sampler->last_sum_us)
-        totals = add_up(proc_fd);
+        totals = add_up(sampler, proc_fd);
     sampler->cpu_us += MAX(totals.cpu_us - sampler->last_sum_us, 0);
     sampler->last_sum_us = totals.cpu_us;
     sampler->tasks = totals.tasks;
@@ -198,7 +207,7 @@ void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit, in
     sampler->memory_bytes = 0;
     if (memory_limit && (rss > memory_limit || rss > sampler->rss_at_last_count / 10 * 11)) {
         sampler->rss_at_last_count = MAX(sampler->rss_at_last_count, rss);
-        sampler->counted_bytes = count_memory(proc_fd, sampler->inherited_bytes);
+        sampler->counted_bytes = count_memory(sampler, proc_fd);
         sampler->counted_rss = totals.resident_bytes;
         sampler->memory_bytes = sampler->counted_bytes + written_bytes;
         sampler->memory_peak_bytes = MAX(sampler->memory_peak_bytes, sampler->memory_bytes);

@@ -11,6 +11,7 @@ struct sampler {
     int64_t memory_bytes;
     int64_t inherited_bytes; /* what a fork has from its template, which does not count */
     int64_t memory_peak_bytes;
+    bool skips_attached; /* the tasks and memory of sbx-attach's commands do not count */
 
     int64_t last_sum_us;
     int64_t last_rss;

@@ -73,7 +73,8 @@ bool seccomp_apply(struct inside *inside)
     if (spec->kind == JAIL_PYTHON_TEMPLATE)
         return load_for_template(&filter);
     /* gVisor has no notifications, and a container may have taken the only listener. */
-    inside->notifications = load_with_monitor(inside, &filter);
+    if (!inside->is_attached)
+        inside->notifications = load_with_monitor(inside, &filter);
     return inside->notifications >= 0 ||
            syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) == 0;
 }

@@ -211,7 +211,9 @@ static bool take_order(struct inside *inside, struct supervisor *supervisor)
         struct signal_order signal;
         struct jail_step step;
     } message;
-    const ssize_t len = recv(inside->control, &message, sizeof message, 0);
+    struct passed_fds passed;
+    const ssize_t len =
+        fds_receive(inside->control, (struct iovec){&message, sizeof message}, 0, &passed);
     if (len == sizeof message.step) {
         inside->live.step = message.step;
         return begin_step(inside, supervisor);
@@ -220,8 +222,12 @@ static bool take_order(struct inside *inside, struct supervisor *supervisor)
         send_signal(inside, message.signal);
         return true;
     }
-    if (len != 1)
+    if (len != 1 || message.order == ORDER_KEEP)
         return false;
+    if (message.order == ORDER_ATTACH) {
+        init_attach(inside, &passed);
+        return true;
+    }
     if (message.order == ORDER_EXTEND_STEP) {
         supervisor->deadline_ms = steady_ms() + JAIL_STEP_GRACE_MS;
         return true;

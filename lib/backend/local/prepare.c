@@ -181,13 +181,14 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
     };
     struct view *view = &sandbox->planned_view;
     view_add_all(pool, view, &backend->system_view);
+    const bool has_toolchain = backend->command && spec->authority.runtime->command.count == 0;
     struct ulid ulid;
     if (!check_backend(backend, spec, err) ||
         !(spec->is_live
               ? live_locate_runtimes(sandbox, err)
               : runtime_locate(pool, spec->authority.runtime, view, &sandbox->runtime, err)) ||
-        (backend->command && !toolchain_expose(pool, backend->command, &spec->authority, view,
-                                               &sandbox->runtime, err)) ||
+        (has_toolchain && !toolchain_expose(pool, backend->command, &spec->authority, view,
+                                            &sandbox->runtime, err)) ||
         !add_grants(pool, &spec->authority, view, err) || !check_session(spec, view, err) ||
         !ulid_make(&ulid, err))
         return NULL;

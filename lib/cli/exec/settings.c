@@ -34,6 +34,8 @@ void exec_settings_add_options(struct cli *cli, struct exec_settings *settings)
         {"allow-host", "HOST", "let it reach a host over HTTP", .list = &settings->hosts},
         {"secret", "VAR@HOST", "send a variable to a host, unseen by the program",
          .list = &settings->secrets},
+        {"mirror", "URL", "take the packages of --install from this index or registry",
+         .list = &settings->mirrors},
     };
     cli_add(cli, access, LEN(access));
 
@@ -112,9 +114,11 @@ bool exec_settings_load(struct pool *pool, struct exec_settings *settings,
     request->command = *command;
     if (!policy_load(pool, settings->policy_path, &settings->policy, err) ||
         !exec_add_mounts(pool, settings, err) || !exec_add_network(pool, settings, err) ||
+        !exec_add_mirrors(pool, settings, err) ||
         !policy_add(pool, &settings->policy, &settings->additions, err))
         return false;
     raise_defaults(&settings->policy);
+    exec_choose_installer(pool, settings);
     pass_on_variables(pool, &request->env);
     return load_files(pool, settings, err);
 }

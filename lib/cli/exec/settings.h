@@ -13,6 +13,7 @@ struct exec_settings {
     struct strings reads;
     struct strings hosts;
     struct strings secrets;
+    struct strings mirrors;
 
     const char *policy_path;
     const char *state_path;
@@ -35,5 +36,9 @@ const char **exec_find_script(const struct strings *command);
 
 /* Each turns some options into additions, and asks for their capabilities. */
 MUST_USE bool exec_add_mounts(struct pool *pool, struct exec_settings *settings, struct error *err);
+MUST_USE bool exec_add_mirrors(struct pool *pool, struct exec_settings *settings,
+                               struct error *err);
 MUST_USE bool exec_add_network(struct pool *pool, struct exec_settings *settings,
                                struct error *err);
+/* Where the command is a Python, pip runs in that one, so that native code fits it. */
+void exec_choose_installer(struct pool *pool, struct exec_settings *settings);

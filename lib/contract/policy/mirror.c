@@ -1,4 +1,6 @@
 /* The policy's `mirror`. Each ecosystem in it becomes a capability, such as python.install. */
+#include "contract/policy/mirror.h"
+
 #include <string.h>
 
 #include "contract/policy/reader.h"
@@ -20,7 +22,7 @@ static const char *url_host(struct pool *pool, const char *url)
 }
 
 /* No user or password, since the installer can read this. */
-static bool check_url(const char *url, struct error *err)
+bool mirror_check_url(const char *url, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     return (is_word(url_host(&pool, url), "-._:[]") && is_word(url, "-._:[]/~%+")) ||
@@ -63,7 +65,7 @@ static bool read_ecosystem(const struct doc_reader *reader, const struct node *n
     struct http_rules *http = &capability.http;
     struct strings hosts = {0};
     const struct doc_field fields[] = {
-        {"url", .text = &mirror->url, .check = check_url, .is_required = true},
+        {"url", .text = &mirror->url, .check = mirror_check_url, .is_required = true},
         {"allow", .list = &mirror->allow, .check = check_package, .is_required = true},
         {"build_hooks", .flag = &mirror->runs_build_hooks},
         {"max_bytes", .quantity = &mirror->max_bytes, .range = {UNIT_BYTES, 1, 16 * GIB}},

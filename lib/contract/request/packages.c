@@ -7,6 +7,7 @@
 
 #include "core/base/path.h"
 #include "core/base/text.h"
+#include "core/base/tool_name.h"
 
 enum { ENTRY_MAX = 214 };
 
@@ -164,7 +165,7 @@ static const char *configured_url(struct pool *pool, enum ecosystem ecosystem)
     return is_plain ? url : NULL;
 }
 
-/* The message ends in the line that the policy lacks. */
+/* The message ends in the option, or the line that the policy lacks. */
 static bool refuse_install(struct pool *pool, const struct policy *policy,
                            const struct package_list *packages, const struct package *package,
                            struct error *err)
@@ -178,6 +179,10 @@ static bool refuse_install(struct pool *pool, const struct policy *policy,
     const enum ecosystem ecosystem = package->ecosystem;
     const char *name = ecosystem_names[ecosystem];
     const char *url = configured_url(pool, ecosystem);
+    if (is_same_text(tool_name(), "sbx-exec"))
+        return fail(err, REASON_POLICY,
+                    "install: there is no %s mirror to take %.80s from. %sGive --mirror %s", name,
+                    package->name, url ? "" : lookups[ecosystem], url ?: examples[ecosystem]);
     AUTO_BUF struct buf names = {0};
     for (size_t i = 0; i < packages->count; i++)
         if (packages->items[i].ecosystem == ecosystem)

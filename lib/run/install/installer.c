@@ -77,9 +77,7 @@ static struct limits installer_limits(const struct job *job, const struct mirror
     }};
 }
 
-/* The credential is for the first host, the URL's, and not for those that only hold its files. So
- * is the private address of a mirror from the command line, where nobody has allowed it for those.
- */
+/* The credential is for the first host, the URL's, and not for those that only hold its files. */
 static void grant_mirror(struct pool *pool, struct capability grant, struct authority *authority)
 {
     const struct strings hosts = grant.http.hosts;
@@ -89,7 +87,21 @@ static void grant_mirror(struct pool *pool, struct capability grant, struct auth
         strings_add(pool, &grant.http.hosts, hosts.items[i]);
         POOL_PUSH(pool, &authority->grants, grant);
         grant.http.credential = NULL;
-        grant.http.allows_private &= !grant.is_operators;
+    }
+}
+
+/* A mirror from the command line may have its files on the hosts that are allowed there. */
+static void grant_operators_hosts(const struct job *job, const struct capability *mirror,
+                                  struct authority *authority)
+{
+    for (size_t i = 0; mirror->is_operators && i < job->authority->grants.count; i++) {
+        const struct capability *other = &job->authority->grants.items[i];
+        if (other->kind != CAPABILITY_HTTP || !other->is_operators || other->http.credential)
+            continue;
+        struct capability grant = *mirror;
+        grant.http.hosts = other->http.hosts;
+        grant.http.allows_private = other->http.allows_private;
+        grant_mirror(job->pool, grant, authority);
     }
 }
 
@@ -131,6 +143,7 @@ static struct install_phase *plan_phase(const struct job *job, const struct capa
     POOL_PUSH(job->pool, &phase->job.request.files,
               (struct file){installer->script_name, bytes_of(installer->script)});
     grant_mirror(job->pool, *grant, &phase->authority);
+    grant_operators_hosts(job, grant, &phase->authority);
     phase->result.denials = (struct denials){0};
     return phase;
 }
@@ -174,7 +187,7 @@ static bool has_failed_download(const struct install_phase *phase)
 {
     enum { NOT_FOUND = 404 };
     const struct egress_log *log = &phase->result.egress;
-    int64_t failed = log->failed;
+    int64_t failed = log->failed + (phase->mirror->runs_build_hooks ? 0 : log->denied);
     for (size_t i = 0; i < json_array_size(log->entries); i++) {
         const json_t *request = json_array_get(log->entries, i);
         failed -= json_integer_value(json_object_get(request, "status")) == NOT_FOUND &&

@@ -6,6 +6,7 @@
 #include "cli/raw.h"
 #include "cli/result_file.h"
 #include "core/os/cancel.h"
+#include "core/os/drain.h"
 #include "core/os/fd.h"
 #include "run/live/holder.h"
 #include "run/pool/warm_pool.h"
@@ -17,6 +18,7 @@ void runner_start(const char *name, struct cli *cli, struct runner *runner,
 {
     static const struct range jobs_range = {UNIT_COUNT, 1, 1024};
     static const struct range warm_range = {UNIT_COUNT, 0, WARM_MAX};
+    static const struct range drain_range = {UNIT_MILLISECONDS, 1, INT64_C(30) * 24 * 3600 * 1000};
     const struct cli_option options[] = {
         {"jobs", "N", "run up to N at once; default: 1", 'j', .quantity = &runner->stream.jobs,
          .range = &jobs_range},
@@ -26,6 +28,8 @@ void runner_start(const char *name, struct cli *cli, struct runner *runner,
          .quantity = &runner->stream.warm_count, .range = &warm_range},
         {"preload", "MODULE", "have Python import it ahead; implies --warm",
          .list = &runner->preload},
+        {"drain", "DURATION", "on SIGTERM, let runs finish for this long",
+         .quantity = &runner->drain_ms, .range = &drain_range},
         {"raw", NULL, "stream one program's output, and exit as it does", .flag = &runner->is_raw},
         {"result", "FILE", "also save the result there", .text = &runner->result_path},
         {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)",
@@ -165,7 +169,8 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
     if (!check_operands(runner, &cli->operands, &err) ||
         (runner->result_path &&
          !result_file_open(cli->pool, runner->result_path, result_fd, &err)) ||
-        !cancel_install(STDOUT_FILENO, &err))
+        !cancel_install(STDOUT_FILENO, &err) ||
+        (runner->drain_ms && !drain_install(runner->drain_ms, &err)))
         return failure(runner, &err);
 
     struct lifecycle lifecycle = {backend,
@@ -184,6 +189,8 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
 
     CLEANUP(source_free) struct source source;
     source_init(&source, cli->operands);
+    if (runner->is_raw)
+        source.stop_fd = drain_fd();
     const int exit_code = runner->is_raw
                               ? raw_answer_one(lifecycle, &source, *result_fd)
                               : (int)workers_answer_all(&lifecycle, &source, &runner->stream);

@@ -9,6 +9,7 @@ struct runner {
     struct stream_options stream;
     bool is_raw;
     bool forwards;
+    int64_t drain_ms; /* 0: SIGTERM cancels at once */
     const char *result_path;
     const char *policy_path;
     const char *state_path;

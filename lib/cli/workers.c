@@ -7,6 +7,7 @@
 #include "contract/lint/refusal.h"
 #include "contract/result/render.h"
 #include "core/os/cancel.h"
+#include "core/os/drain.h"
 
 /* With --keep-order, how much may wait for an earlier answer before no later run starts. */
 #define HELD_BYTES_MAX (64 * MIB)
@@ -23,6 +24,7 @@ struct writer {
 
     pthread_mutex_t lock;
     bool is_output_lost;
+    bool is_result_unsaved;
     uint64_t written_count;
     struct held_answer *held; /* in the order of the input */
     struct held_answer *last_held;
@@ -83,6 +85,7 @@ static void deliver(struct writer *writer, const struct task *task, json_t *doc,
     const struct stream_options *options = writer->options;
     pthread_mutex_lock(&writer->lock);
     const bool is_saved = !doc || result_file_add(options->result_fd, doc);
+    writer->is_result_unsaved |= !is_saved;
     writer->exit_code = MAX(writer->exit_code, is_saved ? exit_code : EXIT_HOST);
     const uint64_t position = options->keeps_order ? task->position : writer->written_count;
     if (doc && options->format == FORMAT_JSON && position == writer->written_count)
@@ -122,11 +125,21 @@ static void answer_task(void *context, struct task *task)
     deliver(writer, task, answer.doc, answer.exit_code);
 }
 
+/* It tells how the service stopped. What became of each contract is in its result. */
+static enum exit_code drain_exit_code(const struct writer *writer, bool has_read_all)
+{
+    if (!has_read_all)
+        tool_say("stopped before all of the input was read; a contract with no result has not run");
+    if (writer->is_output_lost || writer->is_result_unsaved)
+        return EXIT_HOST;
+    return cancel_cause() || !has_read_all ? EXIT_CODE_FAILED : EXIT_WELL;
+}
+
 enum exit_code workers_answer_all(const struct lifecycle *lifecycle, struct source *source,
                                   const struct stream_options *options)
 {
     struct writer writer = {lifecycle, options, PTHREAD_MUTEX_INITIALIZER};
-    scheduler_run(&(const struct scheduler_options){
+    const bool has_read_all = scheduler_run(&(const struct scheduler_options){
         .source = source,
         .policy = lifecycle->policy,
         .state = &lifecycle->state,
@@ -137,6 +150,8 @@ enum exit_code workers_answer_all(const struct lifecycle *lifecycle, struct sour
         .answer = answer_task,
         .context = &writer,
     });
+    if (drain_has_begun())
+        return drain_exit_code(&writer, has_read_all);
     /* Input was left unread, so all is not well. */
     return MAX(writer.exit_code, cancel_cause() ? EXIT_CODE_FAILED : EXIT_WELL);
 }

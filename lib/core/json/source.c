@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "core/base/clock.h"
@@ -16,6 +18,7 @@ void source_init(struct source *source, struct strings paths)
     static const char *only_stdin[] = {"-", NULL};
     *source = (struct source){.paths = paths.count ? paths : (struct strings){only_stdin, 1},
                               .fd = -1,
+                              .stop_fd = -1,
                               .empty_at_ms = unix_ms()};
 }
 
@@ -32,6 +35,24 @@ bool source_reads_stdin(const struct source *source)
     return strings_have(&source->paths, "-") || strings_have(&source->paths, "/dev/stdin");
 }
 
+bool source_has_more(const struct source *source)
+{
+    return source->next_path < source->paths.count ||
+           (source->fd >= 0 && source->stream.scan.len > 0);
+}
+
+/* So that a later write fails, and does not lie unread. Returns whether one came just before. */
+static bool close_to_writers(const struct source *source)
+{
+    int count = 0;
+    (void)shutdown(source->fd, SHUT_RD);
+    if (ioctl(source->fd, FIONREAD, &count) == 0 && count > 0)
+        return true;
+    AUTO_FD int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    (void)dup3(nothing, source->fd, O_CLOEXEC);
+    return false;
+}
+
 static bool open_next(struct source *source)
 {
     const char *path = source->paths.items[source->next_path++];
@@ -46,18 +67,21 @@ static bool open_next(struct source *source)
 
 static bool await_input(struct source *source, struct source_item *item)
 {
-    struct pollfd input = {source->fd, POLLIN, 0};
-    if (poll(&input, 1, 0) > 0)
+    enum { INPUT, STOP };
+    const bool is_in_document = source->stream.scan.len > 0;
+    struct pollfd fds[] = {
+        [INPUT] = {source->fd, POLLIN}, [STOP] = {is_in_document ? -1 : source->stop_fd, POLLIN}};
+    if (poll(&fds[INPUT], 1, 0) > 0)
         return true;
     const int64_t began_ms = steady_ms();
     int timeout_ms;
     do
         timeout_ms = source->deadline_ms ? poll_timeout_until(source->deadline_ms) : -1;
-    while (!cancel_poll(&input, 1, timeout_ms) && !cancel_cause() && timeout_ms != 0);
+    while (!cancel_poll(fds, LEN(fds), timeout_ms) && !cancel_cause() && timeout_ms != 0);
     item->waited_ms += steady_ms() - began_ms;
-    if (source->stream.scan.len == 0) /* not in the middle of a document */
+    if (!is_in_document)
         source->empty_at_ms = unix_ms();
-    return input.revents != 0;
+    return fds[INPUT].revents || (fds[STOP].revents && close_to_writers(source));
 }
 
 static bool read_more(struct source *source, struct source_item *item)

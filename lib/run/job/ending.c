@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "core/os/cancel.h"
+#include "core/os/drain.h"
 
 void ending_by_status(struct result *result, int wait_status)
 {
@@ -60,6 +61,11 @@ void ending_by_cancellation(struct result *result, const char *when)
     if (cause == CANCEL_OUTPUT_CLOSED)
         error_set(&result->ending, REASON_CANCELLED,
                   "the run was cancelled %s, because the runner's output was closed", when);
+    else if (!cause && drain_has_begun())
+        error_set(&result->ending, REASON_CANCELLED,
+                  "the run was cancelled %s, because the runner is stopping; the contract is not "
+                  "used up, so send it again",
+                  when);
     else if (cause == CANCEL_MARKED)
         error_set(&result->ending, REASON_CANCELLED, "the run was cancelled %s, by sbx-reap", when);
     else

@@ -1,4 +1,5 @@
 /* What the audit log is told of a run: its start, and its end or its refusal. */
+#include "core/os/cancel.h"
 #include "run/job/audit_critical.h"
 #include "run/lifecycle/run.h"
 #include "state/run_end.h"
@@ -15,6 +16,20 @@ static bool audit_end(const struct run *run, json_t *const records[], size_t cou
     }
     return run->record.fd < 0 ? audit_append(&lifecycle->state, records, count, durability, err)
                               : run_end_log(&run->record, records, count, durability, err);
+}
+
+bool record_cancel_order(struct run *run, struct error *err)
+{
+    struct cancel_order order;
+    if (!waiter_find_order(run->job.pool, run->waiter, &order, err))
+        return false;
+    if (!order.time_ms)
+        return true;
+    json_auto_t *record = result_record_head(&run->result, "cancel");
+    cancel_order_put(record, &order);
+    if (cancel_is_first(run->record.fd))
+        (void)!job_audit(&run->job, &record, 1, &run->answer.aside);
+    return cancel_mark(run->record.fd) || fail_errno(err, REASON_STATE, "cannot cancel the run");
 }
 
 bool record_start(struct run *run, struct error *err)

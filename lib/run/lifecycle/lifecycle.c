@@ -8,6 +8,7 @@
 #include "core/base/clock.h"
 #include "core/base/tool_name.h"
 #include "core/os/cancel.h"
+#include "core/os/drain.h"
 #include "run/install/install.h"
 #include "run/job/ending.h"
 #include "run/job/runtime_hooks.h"
@@ -75,7 +76,7 @@ static bool admit(struct run *run, json_t *doc, struct error *err)
 
 static bool is_wanted(struct run *run)
 {
-    if (cancel_cause())
+    if (cancel_cause() || drain_has_begun())
         ending_by_cancellation(&run->result, "before it started");
     return run->result.ending.reason == REASON_NONE;
 }
@@ -87,6 +88,27 @@ static bool check_live(const struct job *job, struct error *err)
     const struct live_session session = {step_session(job), step_last_stored(job),
                                          step_number(job)};
     return live_check(job, &session, err);
+}
+
+/* A step that sbx-reap cancels while it waits is used up, as any run that it cancels is. */
+static bool take_turn(struct run *run, struct error *err)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    if (step_open(&run->job, &lifecycle->state, lifecycle->backend->highest_tier, run->task,
+                  run->waiter, err))
+        return check_live(&run->job, err);
+    return err->reason == REASON_CANCELLED && waiter_is_cancelled(run->waiter);
+}
+
+/* A contract that a drain kept from starting is not used up, so that it can be sent again. */
+static void close_record(struct run *run, bool has_started)
+{
+    if (!has_started && drain_has_begun() && run->result.ending.reason == REASON_CANCELLED &&
+        !cancel_is_marked(run->record.fd))
+        run_record_discard(&run->record);
+    else
+        run_record_close(&run->record,
+                         run->result.is_cleanup_pending ? SOMETHING_LEFT : NOTHING_LEFT);
 }
 
 static bool claim(struct run *run, struct error *err)
@@ -103,11 +125,10 @@ static bool claim(struct run *run, struct error *err)
                                     risk_names[run->contract.request.risk],
                                     .policy_path = lifecycle->policy->path};
     *err = lifecycle->state_err;
-    return err->reason == REASON_NONE &&
-           step_open(&run->job, &lifecycle->state, lifecycle->backend->highest_tier, run->task,
-                     err) &&
-           check_live(&run->job, err) &&
-           run_record_claim(&lifecycle->state, &claim, &run->record, err);
+    const bool ok = err->reason == REASON_NONE && take_turn(run, err) &&
+                    run_record_claim(&lifecycle->state, &claim, &run->record, err);
+    waiter_unlist(run->waiter);
+    return ok;
 }
 
 /* It never holds the tenant's slot while it waits for the runner's, or the other way round. */
@@ -234,7 +255,8 @@ static bool execute(struct run *run)
     if (planned->backend->warm_pool)
         warm_pool_prime(planned->backend->warm_pool, planned);
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
-    bool may_start = contract_check_expiry(&run->contract, err) && scan_inputs(&run->job, err) &&
+    bool may_start = record_cancel_order(run, err) && is_wanted(run) &&
+                     contract_check_expiry(&run->contract, err) && scan_inputs(&run->job, err) &&
                      wait_for_slot(run, err) && is_wanted(run) && activate(run, planned, err) &&
                      record_start(run, err);
     run->result.timings.queue_ms = queue_ms(run);
@@ -245,7 +267,7 @@ static bool execute(struct run *run)
     else
         record_no_start(run);
     cancel_heed_mark(-1);
-    run_record_close(&run->record, run->result.is_cleanup_pending ? SOMETHING_LEFT : NOTHING_LEFT);
+    close_record(run, may_start);
     tenant_slot_release(&run->slot);
     live_close(&run->job);
     step_close(&run->job);
@@ -280,11 +302,13 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
                                const struct source_item *item, struct task *task)
 {
     json_t *doc = doc_keep(pool, item->doc);
+    struct waiter waiter = waiter_of(&lifecycle->state, task ? NULL : doc, unix_ms());
     struct run run = {
         .lifecycle = lifecycle,
         .item = item,
         .task = task,
         .read_ms = task ? task->read_ms : steady_ms(),
+        .waiter = task ? &task->waiter : &waiter,
         .record.fd = -1,
         .slot = {-1},
         .answer = {doc},

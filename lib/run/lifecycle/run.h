@@ -7,8 +7,9 @@
 struct run {
     const struct lifecycle *lifecycle;
     const struct source_item *item;
-    struct task *task; /* NULL: it is the only one */
-    int64_t read_ms;   /* on the steady clock */
+    struct task *task;     /* NULL: it is the only one */
+    int64_t read_ms;       /* on the steady clock */
+    struct waiter *waiter; /* the task's, if there is one */
     struct contract contract;
     struct authority authority;
     struct gate gate;
@@ -22,6 +23,8 @@ struct run {
 
 /* audit_records.c: its records in the audit log. */
 
+/* Once it is claimed: if an order of sbx-reap's covers it, logs that and marks the run. */
+MUST_USE bool record_cancel_order(struct run *run, struct error *err);
 /* The exact authority that the run is about to get. */
 MUST_USE bool record_start(struct run *run, struct error *err);
 /* The evidence that the authority ended. Without it, the run stays listed for sbx-reap. */

@@ -11,8 +11,9 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/os/cancel.h"
+#include "core/os/drain.h"
 #include "core/os/fd.h"
-#include "run/session/store.h"
+#include "run/lifecycle/scheduler_state.h"
 #include "sandbox/wire/tunnel.h"
 #include "sandbox/workspace/files.h"
 
@@ -21,51 +22,7 @@
 /* A paused run keeps its thread, its record, its session's lock and the file of its slots. */
 enum { PAUSED_MAX = 256, PAUSED_DESCRIPTORS = 4 };
 /* After a cancellation, how long input that is already there still gets its answer. */
-enum { DRAIN_MS = 1000 };
-
-/* The documents of one tenant with a max_concurrent, or all the others. */
-struct task_queue {
-    struct task *first;
-    struct task *last;
-    struct task_queue *next; /* among those that are not empty */
-    int64_t max_concurrent;
-    int64_t counts[TASK_STATE_COUNT];
-};
-
-/* The documents that name one session. The oldest is in its queue or under way, and the rest here.
- */
-struct session_line {
-    struct run_key key;
-    struct task *first;
-    struct task *last;
-};
-
-struct scheduler {
-    const struct scheduler_options *options;
-    struct backlog backlog;
-    int64_t descriptors;       /* that runs may have open together */
-    struct task_queue *queues; /* the common one, and then each tenant's */
-
-    /* Only for the thread that reads. */
-    uint64_t next_position;
-    int64_t drain_until_ms;
-
-    pthread_mutex_t lock;
-    pthread_cond_t has_work;
-    struct task_queue *busy_queues;
-    void *session_lines; /* a tree of tsearch(3) */
-    bool is_reading;
-    bool is_input_over;
-    bool has_told_of_shortage;
-    uint64_t only_position;
-    int64_t counts[TASK_STATE_COUNT];
-    int64_t running_descriptors;
-    size_t waiting_bytes;
-    int64_t idle_count; /* threads */
-    pthread_t *threads;
-    size_t thread_count;
-    size_t thread_max;
-};
+enum { LAST_READ_MS = 1000 };
 
 /* The most that answering `doc` keeps open: measured peaks, with a margin. */
 static int64_t descriptors_for(enum tier tier, const json_t *doc)
@@ -140,8 +97,9 @@ static enum work next_work(struct scheduler *scheduler)
 {
     if (scheduler->is_input_over && !scheduler->is_reading && scheduler->counts[TASK_QUEUED] == 0)
         return WORK_OVER;
+    /* In a drain nothing starts, so one more thread may answer the input while the runs finish. */
     if (scheduler->counts[TASK_RESUMING] > 0 ||
-        scheduler->counts[TASK_RUNNING] >= scheduler->options->jobs)
+        scheduler->counts[TASK_RUNNING] >= scheduler->options->jobs + drain_has_begun())
         return WORK_NONE;
     struct task_queue *const *queue = oldest_open_queue(scheduler);
     if (queue)
@@ -154,9 +112,8 @@ static enum work next_work(struct scheduler *scheduler)
 
 static void *work(void *scheduler_pointer);
 
-/* After any change that the calling thread will not act on itself. If no thread can be made, fewer
- * run at once than -j allows. */
-static void share_work(struct scheduler *scheduler)
+/* If no thread can be made, fewer run at once than -j allows. */
+void scheduler_share_work(struct scheduler *scheduler)
 {
     const enum work next = next_work(scheduler);
     if (next == WORK_NONE || next == WORK_OVER)
@@ -187,7 +144,7 @@ static void set_state(struct task *task, enum task_state state)
     count_task(task, -1);
     task->state = state;
     count_task(task, 1);
-    share_work(task->scheduler);
+    scheduler_share_work(task->scheduler);
 }
 
 static struct task_queue *queue_for(const struct scheduler *scheduler, const json_t *doc)
@@ -203,14 +160,17 @@ static struct task_queue *queue_for(const struct scheduler *scheduler, const jso
 static struct task *read_task(struct scheduler *scheduler)
 {
     const struct scheduler_options *options = scheduler->options;
-    if (cancel_cause() && !scheduler->drain_until_ms)
-        scheduler->drain_until_ms = steady_ms() + DRAIN_MS;
-    if (scheduler->drain_until_ms && steady_ms() > scheduler->drain_until_ms)
+    if (cancel_cause() && !scheduler->read_until_ms)
+        scheduler->read_until_ms = steady_ms() + LAST_READ_MS;
+    scheduler->has_left_input = scheduler->read_until_ms && steady_ms() > scheduler->read_until_ms;
+    if (scheduler->has_left_input)
         return NULL;
     struct source_item item;
     const enum source_event event = source_next(options->source, &item);
-    if (event == SOURCE_END)
+    if (event == SOURCE_END) {
+        scheduler->has_left_input = source_has_more(options->source);
         return NULL;
+    }
 
     /* A wait that ends in a result was for a runner before this one, which holds the contracts.
      * But no result is signed, so where the input is not trusted it proves nothing. */
@@ -224,6 +184,7 @@ static struct task *read_task(struct scheduler *scheduler)
         .read_ms = steady_ms(),
         .backlog_ms = backlog_enter(&scheduler->backlog, was_held ? 0 : item.waited_ms),
         .queue = queue_for(scheduler, item.doc),
+        .waiter = waiter_of(options->state, item.doc, unix_ms()),
         .descriptors = descriptors_for(options->tier, item.doc),
         .bytes = item.bytes_read,
     };
@@ -336,7 +297,9 @@ static void read_next(struct scheduler *scheduler)
                  (line && tfind(line, &scheduler->session_lines, compare_lines)))) {
         pthread_mutex_unlock(&scheduler->lock);
         task->bytes = sizeof *task + serialize_item(task);
+        waiter_list(&task->waiter);
         pthread_mutex_lock(&scheduler->lock);
+        watcher_alert(scheduler);
     }
     if (task) {
         count_task(task, 1);
@@ -347,14 +310,9 @@ static void read_next(struct scheduler *scheduler)
     scheduler->is_reading = false;
 }
 
-static void start_next(struct scheduler *scheduler)
+void scheduler_answer(struct task *task)
 {
-    struct task_queue **place = oldest_open_queue(scheduler);
-    struct task_queue *queue = *place;
-    AUTO_FREE struct task *task = queue->first;
-    queue->first = task->next;
-    if (!queue->first)
-        *place = queue->next;
+    struct scheduler *scheduler = task->scheduler;
     set_state(task, TASK_RUNNING);
     pthread_mutex_unlock(&scheduler->lock);
 
@@ -367,6 +325,18 @@ static void start_next(struct scheduler *scheduler)
     pthread_mutex_lock(&scheduler->lock);
     leave_line(task);
     count_task(task, -1);
+    free(task);
+}
+
+static void start_next(struct scheduler *scheduler)
+{
+    struct task_queue **place = oldest_open_queue(scheduler);
+    struct task_queue *queue = *place;
+    struct task *task = queue->first;
+    queue->first = task->next;
+    if (!queue->first)
+        *place = queue->next;
+    scheduler_answer(task);
 }
 
 static void *work(void *scheduler_pointer)
@@ -387,7 +357,7 @@ static void *work(void *scheduler_pointer)
     return NULL;
 }
 
-void scheduler_run(const struct scheduler_options *options)
+bool scheduler_run(const struct scheduler_options *options)
 {
     AUTO_POOL struct pool pool = {0};
     const struct policy *policy = options->policy;
@@ -403,13 +373,20 @@ void scheduler_run(const struct scheduler_options *options)
         .idle_count = 1,
         .threads = pool_alloc(&pool, thread_max, sizeof *scheduler.threads),
         .thread_max = thread_max,
+        .watcher = {.wake_fd = -1, .stop_fd = -1},
     };
     for (size_t i = 0; i < policy->tenants.count; i++)
         scheduler.queues[1 + i].max_concurrent = policy->tenants.items[i].max_concurrent;
     backlog_open(&pool, &scheduler.backlog, options->state);
+    pthread_mutex_lock(&scheduler.lock);
+    if (drain_fd() >= 0)
+        watcher_alert(&scheduler);
+    pthread_mutex_unlock(&scheduler.lock);
     work(&scheduler);
     for (size_t i = 0; i < scheduler.thread_count; i++)
         pthread_join(scheduler.threads[i], NULL);
+    watcher_end(&scheduler);
+    return !scheduler.has_left_input;
 }
 
 void scheduler_end_input(struct scheduler *scheduler)
@@ -423,7 +400,7 @@ void scheduler_allow_only(struct scheduler *scheduler, uint64_t position)
 {
     pthread_mutex_lock(&scheduler->lock);
     scheduler->only_position = position;
-    share_work(scheduler);
+    scheduler_share_work(scheduler);
     pthread_mutex_unlock(&scheduler->lock);
 }
 
@@ -432,6 +409,7 @@ void task_set_claimed(struct task *task, int64_t sealed_ms)
     if (!task || task->is_claimed)
         return;
     task->is_claimed = true;
+    waiter_unlist(&task->waiter);
     backlog_leave(&task->scheduler->backlog, sealed_ms);
 }
 
@@ -460,7 +438,7 @@ void task_leave_session(struct task *task)
         return;
     pthread_mutex_lock(&task->scheduler->lock);
     leave_line(task);
-    share_work(task->scheduler);
+    scheduler_share_work(task->scheduler);
     pthread_mutex_unlock(&task->scheduler->lock);
 }
 

@@ -6,6 +6,7 @@
 #include "contract/policy/policy.h"
 #include "core/json/source.h"
 #include "state/backlog.h"
+#include "state/waiter.h"
 
 enum task_state {
     TASK_QUEUED,
@@ -24,6 +25,7 @@ struct task {
     uint64_t position;        /* in the input, from 0 */
     int64_t read_ms;          /* on the steady clock */
     int64_t backlog_ms;       /* what backlog_enter gave */
+    struct waiter waiter;
 
     /* The scheduler's own. */
     struct task *next;
@@ -33,8 +35,9 @@ struct task {
     int64_t descriptors;
     size_t bytes;
     bool is_claimed;
-    char *text;            /* the item's place, a NUL, and its document */
-    int64_t sent_after_ms; /* the item's */
+    int64_t orders_seen_ms; /* what cancel_orders_changed_ms gave when it last looked for one */
+    char *text;             /* the item's place, a NUL, and its document */
+    int64_t sent_after_ms;  /* the item's */
 };
 
 struct scheduler_options {
@@ -50,8 +53,8 @@ struct scheduler_options {
     void *context;
 };
 
-/* Returns when every document that was read is answered. */
-void scheduler_run(const struct scheduler_options *options);
+/* Returns when every document that was read is answered: false if it left input unread. */
+bool scheduler_run(const struct scheduler_options *options);
 
 /* Nothing more is read. */
 void scheduler_end_input(struct scheduler *scheduler);

@@ -5,6 +5,7 @@
 #include "core/base/clock.h"
 #include "core/base/path.h"
 #include "core/os/cancel.h"
+#include "core/os/drain.h"
 #include "run/job/ending.h"
 #include "run/lifecycle/step_state.h"
 #include "run/session/live_socket.h"
@@ -54,7 +55,8 @@ static int64_t lifetime_left_ms(const struct contract *contract)
 }
 
 /* Steps in the same runner have waited for each other before they get here. */
-static bool wait_for_turn(const struct job *job, struct task *task, struct error *err)
+static bool wait_for_turn(const struct job *job, struct task *task, struct waiter *waiter,
+                          struct error *err)
 {
     enum { RETRY_MS = 4 };
     struct session *session = &job->step->session;
@@ -67,13 +69,17 @@ static bool wait_for_turn(const struct job *job, struct task *task, struct error
         } else if (errno != EAGAIN) {
             return fail_errno(err, REASON_STATE, "cannot lock the session in %s",
                               session->state->path);
+        } else if (waiter_is_cancelled(waiter)) {
+            return fail(err, REASON_CANCELLED,
+                        "the run was cancelled while it waited for its session, by sbx-reap");
         } else if (steady_ms() >= deadline_ms) {
             return give_up_waiting(job, err);
         } else {
+            waiter_list(waiter);
             task_wait_for_session(task);
         }
         cancel_poll(NULL, 0, RETRY_MS);
-        if (cancel_cause()) {
+        if (cancel_cause() || drain_has_begun()) {
             ending_by_cancellation(job->result, "while it waited for its session");
             *err = job->result->ending;
             return false;
@@ -143,11 +149,11 @@ static bool open_copy(const struct job *job, const struct session_config *config
 }
 
 static bool open_own(const struct job *job, const struct session_config *config, struct task *task,
-                     struct error *err)
+                     struct waiter *waiter, struct error *err)
 {
     const struct session_step *step = job->step;
     struct session_view view;
-    if (!wait_for_turn(job, task, err))
+    if (!wait_for_turn(job, task, waiter, err))
         return false;
     if (!job->request.is_live && session_is_live(&step->session))
         return fail(err, REASON_SESSION,
@@ -159,7 +165,7 @@ static bool open_own(const struct job *job, const struct session_config *config,
 }
 
 bool step_open(struct job *job, const struct state *state, enum tier tier, struct task *task,
-               struct error *err)
+               struct waiter *waiter, struct error *err)
 {
     const struct request *request = &job->request;
     const char *name = request_source_session(request);
@@ -170,7 +176,8 @@ bool step_open(struct job *job, const struct state *state, enum tier tier, struc
     struct session_step *step = job->step = pool_alloc(job->pool, 1, sizeof *step);
     *step = (struct session_step){session_named(state, tenant_id, name), .meta = {name, tenant_id},
                                   .pin_name = config.runtimes.items->language};
-    if (!(request->from_session ? open_copy : open_own)(job, &config, task, err))
+    if (!(request->from_session ? open_copy(job, &config, task, err)
+                                : open_own(job, &config, task, waiter, err)))
         return false;
     step->number = step->meta.steps + 1;
     step->next = (struct session_metadata){

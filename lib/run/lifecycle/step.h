@@ -7,10 +7,10 @@
 #include "run/session/store.h"
 
 /* Once its sandbox is planned, and before its contract is used up: waits its turn, takes the
- * session for this run alone, and refuses one that cannot resume. `task` may be NULL. Whether it
- * fails or not, step_close follows. */
+ * session for this run alone, and refuses one that cannot resume. `task` may be NULL. If it has to
+ * wait, it lists `waiter`. Whether it fails or not, step_close follows. */
 MUST_USE bool step_open(struct job *job, const struct state *state, enum tier tier,
-                        struct task *task, struct error *err);
+                        struct task *task, struct waiter *waiter, struct error *err);
 /* Once the run's start is on record. Whether it fails or not, step_end follows. */
 MUST_USE bool step_begin(const struct job *job, struct error *err);
 /* After any install: adds the session's files to the job's, and takes their size off its memory.

@@ -1,0 +1,73 @@
+/* Private to the scheduler's two files. Every call but the last is made with the lock held. */
+#pragma once
+
+#include "run/lifecycle/scheduler.h"
+#include "run/session/store.h"
+#include "state/run_record.h"
+
+/* The documents of one tenant with a max_concurrent, or all the others. */
+struct task_queue {
+    struct task *first;
+    struct task *last;
+    struct task_queue *next; /* among those that are not empty */
+    int64_t max_concurrent;
+    int64_t counts[TASK_STATE_COUNT];
+};
+
+/* The documents that name one session. The oldest is in its queue or under way, and the rest here.
+ */
+struct session_line {
+    struct run_key key;
+    struct task *first;
+    struct task *last;
+};
+
+struct scheduler {
+    const struct scheduler_options *options;
+    struct backlog backlog;
+    int64_t descriptors;       /* that runs may have open together */
+    struct task_queue *queues; /* the common one, and then each tenant's */
+
+    /* Only for the thread that reads. */
+    uint64_t next_position;
+    int64_t read_until_ms;
+    bool has_left_input;
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    struct task_queue *busy_queues;
+    void *session_lines; /* a tree of tsearch(3) */
+    bool is_reading;
+    bool is_input_over;
+    bool has_told_of_shortage;
+    uint64_t only_position;
+    int64_t counts[TASK_STATE_COUNT];
+    int64_t running_descriptors;
+    size_t waiting_bytes;
+    int64_t idle_count; /* threads */
+    pthread_t *threads;
+    size_t thread_count;
+    size_t thread_max;
+
+    struct {
+        pthread_t thread;
+        bool is_started;
+        bool is_asleep; /* until `wake_fd` is written to */
+        bool must_end;
+        int wake_fd;
+        int stop_fd; /* the source's */
+    } watcher;
+};
+
+/* scheduler.c */
+
+/* After any change that the calling thread will not act on itself. */
+void scheduler_share_work(struct scheduler *scheduler);
+/* Answers and frees a task that is in no queue. It lets go of the lock meanwhile. */
+void scheduler_answer(struct task *task);
+
+/* scheduler_watcher.c */
+
+/* Starts the watcher, or wakes it: a document waits, or a drain may come. */
+void watcher_alert(struct scheduler *scheduler);
+void watcher_end(struct scheduler *scheduler);

@@ -23,7 +23,7 @@ CFLAGS ?= -O2 -g
 CC_FOR_BUILD ?= $(CC)
 FLAGS_FOR_BUILD ?= $(if $(filter-out $(CC),$(CC_FOR_BUILD)),,$(CPPFLAGS) $(LDFLAGS))
 # Each shared library adds to every start, so these are linked in.
-STATIC ?= jansson yaml pcre2-8 seccomp crypto
+STATIC ?= jansson yaml pcre2-8 seccomp crypto z
 FUZZ_SECONDS ?= 30
 # How far clang-tidy follows paths in each function. Its own default takes minutes longer.
 ANALYZER_NODES ?= 40000
@@ -57,16 +57,17 @@ COMPILE = $(CC) $(SBX_CPPFLAGS) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(HARDENING) 
 LINK = $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 libraries = -Wl,-Bstatic $(addprefix -l,$(filter $(STATIC),$1)) \
 	-Wl,-Bdynamic $(addprefix -l,$(filter-out $(STATIC),$1))
-LIBS := $(call libraries,jansson yaml pcre2-8 crypto) $(LDLIBS)
+LIBS := $(call libraries,jansson yaml pcre2-8 crypto z) $(LDLIBS)
 # Only what talks to a cluster pays for wslay, and for libcurl with the shared libcrypto.
 $(BUILD)/bin/sbx-pod $(BUILD)/bin/sbx-reap $(BUILD)/unit/kube_% $(BUILD)/unit/pod_% \
 $(BUILD)/fuzzers/kube_% $(BUILD)/fuzzers/pod_%: \
-	LIBS := $(call libraries,jansson yaml pcre2-8) -lcurl -lwslay -lcrypto $(LDLIBS)
+	LIBS := $(call libraries,jansson yaml pcre2-8) -lcurl -lwslay -lcrypto -lz $(LDLIBS)
 # The proxy shares OpenSSL with libcurl, which it loads itself.
 PROXY_LIBS := $(call libraries,jansson yaml pcre2-8 seccomp) -lssl -lcrypto -lwslay $(LDLIBS)
 $(BUILD)/fuzzers/http_websocket: LIBS += -lwslay
 # Only the confined process that looks into an artifact loads the libraries that parse one.
-$(BUILD)/libexec/sbx-inspect $(BUILD)/unit/inspect_% $(BUILD)/fuzzers/inspect_%: LIBS += -lseccomp -lmagic -larchive -lz
+$(BUILD)/libexec/sbx-inspect $(BUILD)/unit/inspect_% $(BUILD)/fuzzers/inspect_%: \
+	LIBS := $(call libraries,jansson yaml pcre2-8 crypto) -lseccomp -lmagic -larchive -lz $(LDLIBS)
 # V=1 shows whole commands.
 quietly = $(if $(V),,@echo "  $1";)
 # Ends a compiler's command. What it says is kept, so that `make lint` need not compile again.

@@ -124,6 +124,10 @@ static void add_result(struct buf *out, const json_t *result)
         add_member(out, ": ", item, "first_kind");
     }
     add_artifacts(out, json_object_get(result, "artifacts"));
+    json_array_foreach (json_object_get(json_object_get(result, "patch"), "notes"), i, item) {
+        buf_add_text(out, "\n   ");
+        add_value(out, item, ESCAPE_LINE_BREAKS);
+    }
     const json_t *session = json_object_get(result, "session");
     add_member(out, "\n   session ", session, "name");
     if (session)
@@ -255,5 +259,7 @@ struct strings artifact_notes(struct pool *pool, const json_t *result)
             strings_add(
                 pool, &notes,
                 pool_printf(pool, "%s (%s)", doc_text(item, "detail"), doc_text(item, "field")));
+    json_array_foreach (json_object_get(json_object_get(result, "patch"), "notes"), i, item)
+        strings_add(pool, &notes, json_string_value(item));
     return notes;
 }

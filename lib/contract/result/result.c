@@ -284,6 +284,7 @@ json_t *result_document(const struct result *result)
     enforcement_put(doc, &result->enforcement);
     put(doc, "egress", result->egress.entries ? json_incref(result->egress.entries) : json_array());
     put_artifacts(doc, &result->artifacts);
+    change_report_put(doc, result->changes);
     put_session(doc, &result->session);
     put_text(doc, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
 
@@ -340,6 +341,7 @@ json_t *result_record(const struct result *result, const char *event)
     if (result_status(result) != STATUS_REJECTED)
         put_measures(record, result);
     put_artifact_counts(record, &result->artifacts);
+    change_report_put_record(record, result->changes);
     if (result->has_printed_credential)
         put(record, "credential_in_output", json_true());
     return record;

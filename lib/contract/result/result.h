@@ -1,6 +1,7 @@
 /* How one request ended. sbx-contract(5) describes the fields. */
 #pragma once
 
+#include "contract/result/change_report.h"
 #include "contract/seal/contract.h"
 
 enum { UNMEASURED = -1 };
@@ -173,6 +174,7 @@ struct result {
     struct installed_list installed;
     struct package_origin package_origins[ECOSYSTEM_COUNT];
     struct artifact_list artifacts;
+    const struct change_report *changes; /* NULL: they were not collected */
     struct session_outcome session;
     struct {
         struct data_loss *items;

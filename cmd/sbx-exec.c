@@ -9,8 +9,8 @@ static const char usage[] = "Usage: sbx-exec [OPTION]... [--] COMMAND [ARG]...\n
 
 static const char examples[] =
     "  sbx-exec -- python3 tool.py\n"
-    "  sbx-exec --workdir . -- npm test\n"
-    "  sbx-exec --workdir . --diff fix.patch -- ./agent.sh\n"
+    "  sbx-exec --workdir . -- make test\n"
+    "  sbx-exec --workdir . --diff fix.patch -- python3 agent.py\n"
     "  sbx-exec --workdir . --apply --secret API_KEY@api.example.com -- my-agent\n";
 
 int main(int argc, char *argv[])

@@ -4,6 +4,7 @@ _sbx() {
     local tool=${1/#\~\//$HOME/} word=$2 previous=$3 line value=FILE options=() words=()
     local pattern='^  ((-.), |    )(--[a-z0-9-]+)( ([^ ]+))?  '
     COMPREPLY=()
+    [[ $tool != *-exec || $previous != -- ]] || mapfile -t COMPREPLY < <(compgen -c -- "$word")
     [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]] || return 0
     [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
     while IFS= read -r line; do
@@ -26,4 +27,4 @@ _sbx() {
 }
 
 complete -o default -F _sbx \
-    sbx-lint sbx-contract sbx-approve sbx-audit sbx-run sbx-pod sbx-reap sbx-mcp
+    sbx-lint sbx-contract sbx-approve sbx-audit sbx-run sbx-pod sbx-reap sbx-mcp sbx-exec

@@ -34,7 +34,8 @@ tool() {
     expect '.status == "succeeded" and .stdout == "hello\n" and .contract_digest'
     run -125 sbx-exec --id refused --timeout 100h -- true
     capture sbx-audit
-    expect_all 'map([.execution_id, .event]) == [["mine", "start"], ["mine", "end"], ["refused", "refusal"]]'
+    expect_all 'map([.execution_id, .event]) == [["mine", "start"], ["mine", "end"],
+        ["mine", "cleanup"], ["refused", "refusal"]]'
 }
 
 @test "stdin and output pass whole and unchanged, past every limit on output" {

@@ -108,6 +108,8 @@ enter() { tmux send-keys -l "$1" \; send-keys Enter; }
     shows '^42$'
     press C-c
     shows '^KeyboardInterrupt$'
+    enter '2 + 2'
+    shows '^4$'
     ends_with '>>>'
     press C-d
     ends_with 'host 0>'

@@ -17,7 +17,7 @@ packages_for() {
     test | check)
         packages_for fuzz
         packages_for distcheck
-        echo util-linux iproute2 gawk sqlite3 tzdata zsh fish mandoc \
+        echo util-linux iproute2 gawk sqlite3 tzdata zsh fish tmux vim less mandoc \
             python3-yaml python3-venv python3-numpy python3-pandas \
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
         echo python3-boto3 python3-aiohttp wget default-jdk-headless golang-go brotli zstd

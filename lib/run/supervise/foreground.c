@@ -92,7 +92,9 @@ static bool connect_pty(struct streams *streams, int stdio[3])
     output->is_pty = true;
     if (!replace(&output->from, pty->master))
         return false;
-    terminal_copy_modes(&foreground->terminal, pty->master);
+    /* In a pipeline the modes may be a pager's. */
+    (foreground->is_pty[STDIN_FILENO] ? terminal_copy_modes
+                                      : terminal_copy_size)(&foreground->terminal, pty->master);
     follow_modes(streams);
     return true;
 }

@@ -1,19 +1,21 @@
-/* sbx-reap: removes what dead runners left and what is past its time, or cancels one run. */
+/* sbx-reap: removes what dead runners left and what is past its time, or cancels runs. */
 #include <pwd.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/options.h"
 #include "core/base/text.h"
 #include "ops/reap/reap.h"
 #include "state/owner.h"
+#include "state/waiter.h"
 
-static const char usage[] =
-    "Usage: sbx-reap [OPTION]...\n"
-    "Remove what dead runners left and what has expired, or cancel a run.\n";
+static const char usage[] = "Usage: sbx-reap [OPTION]...\n"
+                            "Remove what dead runners left and what has expired, or cancel runs.\n";
 
 static const char examples[] = "  sbx-reap --dry-run --pods\n"
                                "  sbx-reap --cancel exec_01JEXAMPLE\n"
+                               "  sbx-reap --cancel-all --tenant web --reason 'leaked key'\n"
                                "  */5 * * * * sbx-reap --quiet --pods\n";
 
 struct printer {
@@ -47,6 +49,25 @@ static void print(void *context, const struct reaped *reaped)
     printer->is_output_lost = !tool_print(buf_bytes(&line));
 }
 
+static bool is_cancel_usable(const struct reaper *reaper)
+{
+    const char *reason = reaper->order.reason;
+    if (reaper->cancels_all && (reaper->cancel_id || reaper->session || reaper->drops_packages))
+        tool_say("--cancel-all does not go with --cancel, --session or --packages");
+    else if (reaper->cancels_all && !reaper->tenant_id)
+        tool_say("--cancel-all stops one tenant; name it with --tenant");
+    else if (reaper->cancels_all &&
+             (!is_word(reaper->tenant_id, "_.:@-") || strlen(reaper->tenant_id) >= WAITER_ID_SIZE))
+        tool_say("--tenant: \"%.40s\" is not one tenant's id", reaper->tenant_id);
+    else if (reason && !reaper->cancels_all && !reaper->cancel_id)
+        tool_say("--reason goes with --cancel or --cancel-all");
+    else if (reason && strlen(reason) > CANCEL_REASON_MAX)
+        tool_say("--reason: it can be at most %d bytes long", CANCEL_REASON_MAX);
+    else
+        return true;
+    return false;
+}
+
 static bool is_usable(const struct cli *cli, const struct reaper *reaper)
 {
     const struct kube_options *kube = &reaper->kube;
@@ -60,8 +81,20 @@ static bool is_usable(const struct cli *cli, const struct reaper *reaper)
                                     strings_have(&cli->given, "keep-agents")))
         tool_say("--kubeconfig, --context, --namespace and --keep-agents go with --pods");
     else
-        return true;
+        return is_cancel_usable(reaper);
     return false;
+}
+
+/* Before root becomes the owner, and loses its environment and its directory. */
+static void note_caller(struct reaper *reaper)
+{
+    const char *sudo_user = getuid() == 0 ? getenv("SUDO_USER") : NULL;
+    if (reaper->cancel_id || reaper->cancels_all)
+        reaper->order.user = owner_user_name(reaper->pool, getuid());
+    if (sudo_user && *sudo_user)
+        reaper->order.sudo_user = pool_printf(reaper->pool, "%.256s", sudo_user);
+    reaper->policy_path = owner_absolute_path(reaper->pool, reaper->policy_path);
+    reaper->kube.kubeconfig = owner_absolute_path(reaper->pool, reaper->kube.kubeconfig);
 }
 
 /* A scheduler may set no variable, yet the state directory and a policy's ~ depend on this one. */
@@ -84,6 +117,10 @@ int main(int argc, char *argv[])
     const struct cli_option options[] = {
         {"cancel", "ID", "stop that execution, and touch nothing else", .is_single = true,
          .text = &reaper.cancel_id},
+        {"cancel-all", NULL, "stop all that --tenant runs or has queued",
+         .flag = &reaper.cancels_all},
+        {"reason", "TEXT", "why you cancel, for the audit log", .is_single = true,
+         .text = &reaper.order.reason},
         {"session", "NAME", "destroy that session, and touch nothing else", .is_single = true,
          .text = &reaper.session},
         {"packages", NULL, "empty the package cache, and touch nothing else",
@@ -115,8 +152,7 @@ int main(int argc, char *argv[])
 
     default_home();
     struct error err;
-    reaper.policy_path = owner_absolute_path(&pool, reaper.policy_path);
-    reaper.kube.kubeconfig = owner_absolute_path(&pool, reaper.kube.kubeconfig);
+    note_caller(&reaper);
     if (!owner_become(&pool, &state_path, &err) ||
         !state_open_existing(&pool, state_path, &reaper.state, &err) || !reap(&reaper, &err)) {
         tool_say("%s", err.message);

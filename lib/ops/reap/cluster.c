@@ -94,13 +94,13 @@ static enum due_reason find_due_reason(const struct sweep *sweep, enum kube_kind
         !run_entry_find(&pool, &reaper->state, "used", run_key_of(tenant_id, digest).text, &run) &&
         errno != ENOENT)
         return NOT_DUE;
-    if (run.is_live && !(run.is_cancelled && reaper->cancel_id))
+    if (run.is_live && !(run.is_cancelled && is_cancelling(reaper)))
         return NOT_DUE;
     /* A run may have claimed a warm pod since the listing. */
     const bool is_handed_on = run.is_warm && is_same_text(run.state, "destroyed");
     if (!is_handed_on && is_named_by(&run, sweep, kind, object))
         return run.is_live ? DUE_CANCELLED : DUE_ORPHANED;
-    return !reaper->cancel_id && has_expired(sweep, object) ? DUE_EXPIRED : NOT_DUE;
+    return !is_cancelling(reaper) && has_expired(sweep, object) ? DUE_EXPIRED : NOT_DUE;
 }
 
 static struct reaped run_object_verdict(const struct sweep *sweep, enum kube_kind kind,
@@ -298,12 +298,12 @@ static struct strings find_namespaces(struct reaper *reaper, const struct kube *
                                       const struct run_entries *runs)
 {
     struct strings names = {0};
-    const struct policy *policy = reaper->cancel_id ? NULL : reaper_policy(reaper);
+    const struct policy *policy = is_cancelling(reaper) ? NULL : reaper_policy(reaper);
     if (policy)
         names = manifests_namespaces(
             reaper->pool, policy,
             pod_default_namespace(policy, reaper->kube.namespace, kube_namespace(kube)));
-    else if (!reaper->cancel_id)
+    else if (!is_cancelling(reaper))
         report(reaper, (struct reaped){"cluster", kube_server(kube)}, OUTCOME_FAILED,
                reaper->policy_err.message);
 

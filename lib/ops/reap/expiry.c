@@ -16,6 +16,7 @@
 #include "run/artifact/provenance.h"
 #include "run/artifact/staging.h"
 #include "state/backlog.h"
+#include "state/waiter.h"
 
 /* The run's key in a name of the form EXPIRY-KEY.json whose time has passed, or NULL. */
 static const char *expired_key(struct pool *pool, const char *name)
@@ -236,10 +237,10 @@ static void marker_reap(const struct reaper *reaper, int dir, const char *name)
 }
 
 /* What it holds is not read. */
-static void output_reap(const struct reaper *reaper, int dir, const char *name)
+static void retained_reap(const struct reaper *reaper, int dir, const char *name, const char *thing)
 {
     AUTO_POOL struct pool pool = {0};
-    struct reaped file = {"output", name, DUE_EXPIRED};
+    struct reaped file = {thing, name, DUE_EXPIRED};
     const char *key = expired_key(&pool, name);
     const char *tenant_id = reaper->tenant_id;
     if (!key || !is_regular(reaper, dir, file, &(struct stat){0}))
@@ -248,16 +249,41 @@ static void output_reap(const struct reaper *reaper, int dir, const char *name)
     remove_file(reaper, dir, file);
 }
 
+static void output_reap(const struct reaper *reaper, int dir, const char *name)
+{
+    retained_reap(reaper, dir, name, "output");
+}
+
+static void contract_reap(const struct reaper *reaper, int dir, const char *name)
+{
+    retained_reap(reaper, dir, name, "contract");
+}
+
+/* It stays for as long as a runner could take a contract that it covers. */
+static void order_reap(const struct reaper *reaper, int dir, const char *name)
+{
+    const struct reaped file = {"cancel_order", name, DUE_EXPIRED};
+    const int64_t life_ms = contract_ttl_range.max + CONTRACT_DEFAULT_TTL_MS + BACKLOG_MAX_MS;
+    struct stat info;
+    if (is_regular(reaper, dir, file, &info) && unix_ms() > (info.st_mtime + 1) * 1000 + life_ms)
+        remove_file(reaper, dir, file);
+}
+
+static void waiting_reap(const struct reaper *reaper, int dir, const char *name)
+{
+    if (!reaper->is_dry_run)
+        waiters_remove_stale(dir, name);
+}
+
 void expired_reap(const struct reaper *reaper)
 {
     static const struct {
         const char *name;
         void (*reap)(const struct reaper *reaper, int dir, const char *name);
     } directories[] = {
-        {"output", output_reap},
-        {STAGING_DIR, staging_reap},
-        {PROVENANCE_DIR, artifacts_reap},
-        {"used", marker_reap},
+        {"output", output_reap},     {STAGING_DIR, staging_reap},  {PROVENANCE_DIR, artifacts_reap},
+        {"used", marker_reap},       {"contracts", contract_reap}, {CANCELS_DIR, order_reap},
+        {WAITING_DIR, waiting_reap},
     };
     for (size_t i = 0; i < LEN(directories); i++) {
         AUTO_DIR DIR *dir = dir_open_at(reaper->state.fd, directories[i].name);

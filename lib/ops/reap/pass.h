@@ -8,6 +8,7 @@
 enum { POLL_INTERVAL_US = 20000 };
 
 /* reap.c */
+bool is_cancelling(const struct reaper *reaper);
 bool is_selected(const struct reaper *reaper, const char *tenant_id, const char *execution_id);
 /* Returns whether the outcome is no trouble. */
 bool report(const struct reaper *reaper, struct reaped reaped, enum reap_outcome outcome,
@@ -20,7 +21,12 @@ bool is_run_resource_name(const char *name);
 /* runs.c */
 MUST_USE bool runs_select(struct reaper *reaper, struct run_entries *runs, struct error *err);
 void orphans_reap(struct reaper *reaper, const struct run_entries *runs);
-MUST_USE bool runs_cancel(struct reaper *reaper, struct error *err);
+/* Opens the record for writing, and reads it anew. False with errno: ENOENT if the record was
+ * closed, EAGAIN if another reaper has it. */
+bool run_open(struct pool *pool, struct run_entry *run);
+bool run_is_in_cluster(const struct run_entry *run);
+/* If it succeeds, `fd` keeps a shared lock. */
+bool await_unlocked(int fd, int64_t deadline_ms);
 struct reaped thing_of_run(const struct run_entry *run, const char *thing, const char *name);
 json_t *run_audit_record(const struct run_entry *run, const char *event);
 /* Appends to the audit log, or reports why not. */
@@ -28,6 +34,9 @@ bool run_log(const struct reaper *reaper, const struct run_entry *run, json_t *r
 /* audit_append, but it gives up on a log that stays locked. */
 MUST_USE bool log_append(const struct state *state, json_t *record, enum durability durability,
                          struct error *err);
+
+/* cancel.c */
+MUST_USE bool runs_cancel(struct reaper *reaper, struct error *err);
 
 /* cgroup.c */
 bool is_cgroup(const struct run_resource *resource);

@@ -46,6 +46,11 @@ void reaped_add_text(struct buf *out, const struct reaped *reaped)
         buf_printf(out, ": %s", reaped->message);
 }
 
+bool is_cancelling(const struct reaper *reaper)
+{
+    return reaper->cancel_id || reaper->cancels_all;
+}
+
 bool is_selected(const struct reaper *reaper, const char *tenant_id, const char *execution_id)
 {
     return (!reaper->tenant_id || is_same_text(reaper->tenant_id, tenant_id)) &&
@@ -90,7 +95,7 @@ bool reap(struct reaper *reaper, struct error *err)
     }
     if (reaper->session)
         return sessions_reap(reaper, err);
-    if (reaper->cancel_id)
+    if (is_cancelling(reaper))
         return runs_cancel(reaper, err);
     struct run_entries runs;
     if (!runs_select(reaper, &runs, err))

@@ -3,11 +3,11 @@
 
 #include "backend/kube/client.h"
 #include "contract/policy/policy.h"
-#include "state/state.h"
+#include "state/cancel_order.h"
 
 enum reap_outcome {
     OUTCOME_GONE,    /* seen to be */
-    OUTCOME_STOPPED, /* its processes are gone; its runner has yet to remove it */
+    OUTCOME_STOPPED, /* nothing of it can act; its runner has yet to remove it */
     OUTCOME_DUE,     /* in a dry run */
     OUTCOME_ASKED,   /* and still there when the wait ended */
     OUTCOME_FAILED,
@@ -45,10 +45,12 @@ struct reaper {
     void (*report)(void *context, const struct reaped *reaped);
     void *context;
 
-    const char *tenant_id; /* NULL: all */
-    const char *cancel_id; /* if set, the pass touches this execution alone */
-    const char *session;   /* if set, it destroys this session, and touches nothing else */
-    bool drops_packages;   /* it empties the package cache, and touches nothing else */
+    const char *tenant_id;     /* NULL: all */
+    const char *cancel_id;     /* if set, the pass touches this execution alone */
+    bool cancels_all;          /* it cancels what the tenant runs or has queued, and does no more */
+    const char *session;       /* if set, it destroys this session, and touches nothing else */
+    bool drops_packages;       /* it empties the package cache, and touches nothing else */
+    struct cancel_order order; /* who cancels, and why */
     const char *policy_path;
     bool is_dry_run;
     bool with_pods;

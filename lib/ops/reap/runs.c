@@ -1,5 +1,5 @@
-/* Ends runs in their runner's place: orphans, and those that are cancelled. Each step can be done
- * again, so a reaper may die anywhere too. */
+/* Ends orphans in their runner's place. Each step can be done again, so a reaper may die anywhere
+ * too. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,7 +12,6 @@
 #include "core/base/path.h"
 #include "core/base/text.h"
 #include "core/base/tool_name.h"
-#include "core/os/cancel.h"
 #include "core/os/fd.h"
 #include "ops/reap/pass.h"
 #include "state/run_end.h"
@@ -23,10 +22,9 @@ struct reaped thing_of_run(const struct run_entry *run, const char *thing, const
                            run->execution_id, run->tenant_id};
 }
 
-/* Opens the record for writing, and reads it anew. Reapers keep each other off an orphan with a
- * lock of another sort, so that none passes for a runner. False with errno: ENOENT if the record
- * was closed, EAGAIN if another reaper has it. */
-static bool run_open(struct pool *pool, struct run_entry *run)
+/* Reapers keep each other off an orphan with a lock of another sort, so that none passes for a
+ * runner. */
+bool run_open(struct pool *pool, struct run_entry *run)
 {
     struct run_record *record = &run->record;
     record->fd = openat(record->state->fd, record->live_name,
@@ -64,8 +62,7 @@ static enum durability run_durability(const struct run_entry *run)
     return is_same_text(run->risk, risk_names[RISK_CRITICAL]) ? AUDIT_SYNCED : AUDIT_BUFFERED;
 }
 
-/* If it succeeds, `fd` keeps a shared lock. */
-static bool await_unlocked(int fd, int64_t deadline_ms)
+bool await_unlocked(int fd, int64_t deadline_ms)
 {
     while (flock(fd, LOCK_SH | LOCK_NB) != 0) {
         if (steady_ms() >= deadline_ms)
@@ -98,7 +95,7 @@ bool run_log(const struct reaper *reaper, const struct run_entry *run, json_t *r
                   err.message);
 }
 
-static bool run_is_in_cluster(const struct run_entry *run)
+bool run_is_in_cluster(const struct run_entry *run)
 {
     for (size_t i = 0; i < run->resources.count; i++)
         if (!is_cgroup(&run->resources.items[i]))
@@ -177,7 +174,7 @@ static bool adopt(const struct reaper *reaper, struct pool *pool, struct run_ent
 {
     const struct reaped thing = {"run", run->key};
     if (!run_open(pool, run)) {
-        if (errno == EAGAIN && reaper->cancel_id) /* silence would say that it is over */
+        if (errno == EAGAIN && is_cancelling(reaper)) /* silence would say that it is over */
             report(reaper, thing, OUTCOME_ASKED, "another sbx-reap is still cleaning it up");
         else if (errno != ENOENT && errno != EAGAIN)
             report(reaper, thing, OUTCOME_FAILED, strerror(errno));
@@ -229,7 +226,7 @@ void orphans_reap(struct reaper *reaper, const struct run_entries *runs)
         if (reap_here(reaper, &runs->items[i]))
             POOL_PUSH(reaper->pool, &waiting, runs->items[i]);
     }
-    if (reaper->cancel_id && orphans.count == 0)
+    if (is_cancelling(reaper) && orphans.count == 0)
         return;
     const struct cluster_snapshot snapshot = cluster_reap(reaper, &orphans);
     for (size_t i = 0; i < waiting.count; i++) {
@@ -240,105 +237,4 @@ void orphans_reap(struct reaper *reaper, const struct run_entries *runs)
             close_run(reaper, &run,
                       snapshot_shows_gone(&snapshot, &run, &err) ? NULL : err.message);
     }
-}
-
-/* Fails unless nothing of the run can act any more. */
-static bool stop_from_outside(struct reaper *reaper, struct run_entry *run, struct error *err)
-{
-    const bool is_empty = cgroups_reap(reaper, run);
-    const bool is_revoked = leases_reap(reaper, run);
-    if (run_is_in_cluster(run)) {
-        const struct cluster_snapshot snapshot =
-            cluster_reap(reaper, &(struct run_entries){run, 1});
-        if (!snapshot_shows_gone(&snapshot, run, err))
-            return false;
-    }
-    if (run->active_at_ms && run->resources.count == 0)
-        return fail(err, REASON_ISOLATION, "the run has no cgroup by which to stop it");
-    return (is_empty && is_revoked) || fail(err, REASON_ISOLATION, "a part of the run is left");
-}
-
-static void report_ending(const struct reaper *reaper, struct pool *pool, struct run_entry *run)
-{
-    const struct reaped thing = thing_of_run(run, "run", run->key);
-    if (!run_entry_read(pool, run)) {
-        report(reaper, thing, OUTCOME_FAILED, strerror(errno));
-    } else if (faccessat(run->record.state->fd, run->record.live_name, F_OK, 0) != 0) {
-        const char *status = doc_text(run->end, "status");
-        report(reaper, thing, OUTCOME_GONE,
-               status ? pool_printf(pool, "it ended as %s", status) : NULL);
-    }
-}
-
-/* A runner stops a marked run by itself. Where it does not, the run is stopped from outside, and
- * the mark tells the runner why once it looks. */
-static void await_end(struct reaper *reaper, struct pool *pool, struct run_entry *run)
-{
-    const struct reaped thing = thing_of_run(run, "run", run->key);
-    enum { RUNNER_GRACE_MS = 2000 };
-    const int64_t grace_ms = MIN(RUNNER_GRACE_MS, reaper->wait_ms);
-    const int64_t deadline_ms = steady_ms() + reaper->wait_ms;
-    struct error err = {REASON_STATE, "its record cannot be read"};
-    bool is_stopped = false;
-    if (!await_unlocked(run->record.fd, steady_ms() + grace_ms) && run_entry_read(pool, run) &&
-        run->is_live)
-        is_stopped = stop_from_outside(reaper, run, &err);
-
-    if (await_unlocked(run->record.fd, is_stopped ? steady_ms() + grace_ms : deadline_ms))
-        report_ending(reaper, pool, run);
-    else if (is_stopped && run->is_warm && starts_with(run->execution_id, "template_"))
-        report(
-            reaper, thing, OUTCOME_STOPPED,
-            "it makes no more sandboxes, and goes once the runs in those that it made have ended");
-    else if (is_stopped)
-        report(reaper, thing, OUTCOME_STOPPED, "its runner has not answered, and will report it");
-    else
-        report(reaper, thing, OUTCOME_ASKED,
-               pool_printf(pool, "its runner has not answered, and %s", err.message));
-}
-
-static void cancel_one(struct reaper *reaper, const struct run_entry *listed)
-{
-    AUTO_POOL struct pool pool = {0};
-    const struct reaped thing = thing_of_run(listed, "run", listed->key);
-    AUTO_RUN struct run_entry run = *listed;
-    if (reaper->is_dry_run) {
-        report(reaper, thing, OUTCOME_DUE, NULL);
-    } else if (!run_open(&pool, &run)) {
-        if (errno == ENOENT)
-            report(reaper, thing, OUTCOME_GONE, "it had just ended");
-        else if (errno != EAGAIN) /* that is an orphan, which is taken next */
-            report(reaper, thing, OUTCOME_FAILED, strerror(errno));
-    } else if (run.is_live) {
-        json_auto_t *asked = run_audit_record(&run, "cancel");
-        (void)run_log(reaper, &run, asked); /* a full disk never blocks a teardown */
-        if (cancel_mark(run.record.fd))
-            await_end(reaper, &pool, &run);
-        else
-            report(reaper, thing, OUTCOME_FAILED, strerror(errno));
-    }
-}
-
-bool runs_cancel(struct reaper *reaper, struct error *err)
-{
-    const char *id = reaper->cancel_id;
-    struct run_entries runs;
-    if (!runs_select(reaper, &runs, err))
-        return false;
-    if (runs.count == 0)
-        return fail(err, REASON_BAD_INPUT,
-                    "--cancel: %s has no active run %.256s; see sbx-audit --active",
-                    reaper->state.path, id);
-    for (size_t i = 1; i < runs.count; i++)
-        if (strcmp(runs.items[i].tenant_id, runs.items[0].tenant_id) != 0)
-            return fail(err, REASON_BAD_INPUT,
-                        "--cancel: several tenants have a run %.256s; name one with --tenant", id);
-    for (size_t i = 0; i < runs.count; i++)
-        if (runs.items[i].is_live)
-            cancel_one(reaper, &runs.items[i]);
-    /* A cancelled run whose runner died, or could not clean up, is an orphan by now. */
-    if (!runs_select(reaper, &runs, err))
-        return false;
-    orphans_reap(reaper, &runs);
-    return true;
 }

@@ -2,13 +2,14 @@
 #include <unistd.h>
 
 #include "cli/options.h"
+#include "cli/policy_changes.h"
 #include "contract/approval/approver.h"
 #include "contract/result/render.h"
 #include "core/os/cancel.h"
 
 static const char usage[] =
     "Usage: sbx-approve --key KEY [OPTION]... [CONTRACT]...\n"
-    "Show each critical contract on the terminal, and sign it if the answer is yes.\n";
+    "Show each contract that needs an approval, and sign it if the answer is yes.\n";
 
 static const char examples[] =
     "  sbx-contract --effect irreversible --sign ci.pem drop.py |\n"
@@ -21,7 +22,7 @@ struct paths {
     const char *state;
 };
 
-static bool set_up(const struct cli *cli, const struct paths *paths, struct approver *approver,
+static bool set_up(const struct cli *cli, struct paths *paths, struct approver *approver,
                    struct error *err)
 {
     const char *id = approver->state_id;
@@ -32,9 +33,11 @@ static bool set_up(const struct cli *cli, const struct paths *paths, struct appr
                     "--for: expected a state directory's id, which is in its state.json");
     if (cli->operands.count == 0 && isatty(STDIN_FILENO))
         return fail(err, REASON_BAD_INPUT, "name a file of contracts, or pipe them in");
-    if (!private_key_load(paths->key, &approver->key, err) ||
-        !policy_load(cli->pool, paths->policy, &approver->policy, err) ||
-        !state_open(cli->pool, paths->state, &approver->state, err))
+    if (!private_key_load(paths->key, &approver->key, err))
+        return false;
+    approver->watch =
+        policy_watch_open(cli->pool, paths->policy, policy_hooks_reporting(&paths->state), err);
+    if (!approver->watch || !state_open(cli->pool, paths->state, &approver->state, err))
         return false;
     approver->state_id = id ? id : approver->state.id;
     return true;

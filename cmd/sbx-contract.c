@@ -32,7 +32,8 @@ static void add_options(struct cli *cli, struct sealer *sealer)
          .quantity = &sealer->ttl_ms, .range = &contract_ttl_range},
         {"retry", NULL, "read contracts, and make a new one from each",
          .flag = &sealer->intake.reads_contracts},
-        {"print-policy", NULL, "show the policy in force", .flag = &sealer->prints_policy},
+        {"print-policy", NULL, "show the policy in force; also with --tenant",
+         .flag = &sealer->prints_policy},
     };
     intake_add_options(cli, &sealer->intake);
     cli_add(cli, options, LEN(options));
@@ -46,8 +47,8 @@ static bool answer(struct intake *intake, struct submission *submission)
         .ttl_ms = sealer->ttl_ms,
         .retry_of = intake->reads_contracts ? doc_text(submission->doc, "execution_id") : NULL,
     };
-    json_t *contract = contract_seal(submission->pool, &intake->policy, &submission->request,
-                                     &terms, &submission->lint, &submission->err);
+    json_t *contract = contract_seal(submission->pool, intake->policy, &submission->request, &terms,
+                                     &submission->lint, &submission->err);
     if (!contract || (sealer->key_path && !gate_sign(contract, &sealer->key, &submission->err)))
         return false;
     intake_emit(intake, contract, EXIT_WELL);
@@ -56,13 +57,21 @@ static bool answer(struct intake *intake, struct submission *submission)
 
 static void print_policy(struct intake *intake)
 {
-    const struct policy *policy = &intake->policy;
+    const struct policy *policy = intake->policy;
+    const char *id = intake->flags.request.identity.tenant_id;
+    const struct tenant *tenant = id ? policy_tenant(policy, id) : NULL;
+    struct error err;
+    if (id && !tenant && !policy_check_tenant(policy, id, &err)) {
+        intake_complain(intake, err.message);
+        return;
+    }
+    json_auto_t *doc = tenant ? policy_tenant_document(policy, tenant) : json_incref(policy->doc);
     AUTO_BUF struct buf text = {0};
     if (intake->format == FORMAT_JSON) {
-        doc_add_line(&text, policy->doc);
+        doc_add_line(&text, doc);
     } else {
         buf_printf(&text, "# sha256 %s\n", policy->stamp.sha256.hex);
-        yaml_add(&text, policy->doc);
+        yaml_add(&text, doc);
     }
     intake_print(intake, &text, EXIT_WELL);
 }

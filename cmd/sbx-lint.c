@@ -40,8 +40,8 @@ static void add_options(struct cli *cli, struct linter *linter)
 /* An option that would change nothing is refused, not ignored. */
 static const char *misuse(const struct cli *cli, const struct linter *linter)
 {
-    static const char *const for_scan[] = {"scan",     "format", "policy",  "capability",
-                                           "language", "waive",  "include", "exclude"};
+    static const char *const for_scan[] = {"scan",  "format",  "policy",  "capability", "language",
+                                           "waive", "include", "exclude", "tenant"};
     static const char *const for_rules[] = {"list-rules", "format", "policy"};
     if (!linter->scans && !linter->lists_rules)
         return NULL;
@@ -76,10 +76,10 @@ static bool answer(struct intake *intake, struct submission *submission)
     const struct identity given = request->identity;
     const struct bytes code = request->code;
     const bool is_inline = code.data && !request->entrypoint && utf8_is_valid(code);
-    if (!request_complete(submission->pool, &intake->policy, request, &submission->err) ||
-        !waivers_check(&intake->policy, &request->waive, &submission->err) ||
-        !request_lint(submission->pool, &intake->policy, request, &submission->lint,
-                      &submission->err))
+    const struct policy *policy = policy_for_tenant(intake->policy, given.tenant_id);
+    if (!request_complete(submission->pool, policy, request, &submission->err) ||
+        !waivers_check(policy, &request->waive, &submission->err) ||
+        !request_lint(submission->pool, policy, request, &submission->lint, &submission->err))
         return false;
     request->identity = given; /* the defaults are for sbx-contract to choose */
 

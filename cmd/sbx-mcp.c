@@ -28,7 +28,7 @@ int main(int argc, char *argv[])
     }
 
     struct error err;
-    if (!policy_load(&pool, settings.policy_path, &settings.policy, &err) ||
+    if (!mcp_settings_load_policy(&pool, &settings, &err) ||
         !mcp_settings_settle(&pool, &settings, &err)) {
         tool_say("%s", err.message);
         return (int)status_exit_code(reason_status(err.reason), err.reason);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/policy_changes.h"
 #include "cli/unread_input.h"
 #include "contract/lint/refusal.h"
 #include "contract/result/render.h"
@@ -30,10 +31,13 @@ bool intake_set_up(struct cli *cli, struct intake *intake, int argc, char *const
         return false;
     }
     struct error err;
-    if (policy_load(&intake->pool, intake->policy_path, &intake->policy, &err))
-        return true;
-    intake_complain(intake, err.message);
-    return false;
+    intake->watch = policy_watch_open(&intake->pool, intake->policy_path,
+                                      policy_hooks_reporting(&intake->state_path), &err);
+    if (intake->watch)
+        intake->policy = policy_watch_last(intake->watch, &intake->policy_hold);
+    else
+        intake_complain(intake, err.message);
+    return intake->watch != NULL;
 }
 
 void intake_print(struct intake *intake, const struct buf *text, enum exit_code code)
@@ -64,7 +68,7 @@ void intake_refuse(struct intake *intake, struct identity identity, const struct
 {
     struct result result = result_new(identity);
     result.ending = *why;
-    result.policy = intake->policy.stamp;
+    result.policy = intake->policy->stamp;
     result.lint = why->reason == REASON_LINT ? lint : NULL;
     if (intake->format != FORMAT_TEXT)
         tool_say("%s", why->message);
@@ -172,6 +176,8 @@ static void answer_stream(struct intake *intake, struct strings paths)
         json_auto_t *doc = item.doc;
         if (event == SOURCE_END)
             break;
+        pool_free(&intake->policy_hold);
+        intake->policy = policy_watch_get(intake->watch, &intake->policy_hold);
         if (event == SOURCE_EMPTY)
             intake_complain(intake, item.err.message);
         else if (doc)

@@ -3,6 +3,7 @@
 
 #include "cli/request_flags.h"
 #include "contract/lint/report.h"
+#include "contract/policy/watch.h"
 #include "state/state.h"
 
 /* One request on its way through a tool. */
@@ -27,7 +28,9 @@ struct intake {
     const char *state_path;
     enum format format;
 
-    struct policy policy;
+    struct policy_watch *watch;
+    const struct policy *policy; /* the top level of the version that judges the present request */
+    struct pool policy_hold;
     struct state state;
     enum exit_code exit_code;
     bool is_unheard; /* the output cannot be written */

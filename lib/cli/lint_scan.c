@@ -83,14 +83,17 @@ static bool prepare(struct lint_scan *scan, struct error *err)
 {
     struct intake *intake = scan->intake;
     struct request *flags = &intake->flags.request;
-    scan->runtime = flags->language ? policy_runtime(&intake->policy, flags->language) : NULL;
+    const char *id = flags->identity.tenant_id;
+    const struct policy *policy = policy_for_tenant(intake->policy, id);
+    if (id && !policy_tenant(policy, id) && !policy_check_tenant(policy, id, err))
+        return false;
+    scan->runtime = flags->language ? policy_runtime(policy, flags->language) : NULL;
     if (flags->language && !scan->runtime)
         return fail(err, REASON_POLICY, "--language: the policy has no runtime for \"%.40s\"",
                     flags->language);
     return waivers_expand(&intake->pool, &flags->waive, err) &&
-           waivers_check(&intake->policy, &flags->waive, err) &&
-           lint_terms_derive(&intake->pool, &intake->policy, &flags->capabilities, &scan->terms,
-                             err);
+           waivers_check(policy, &flags->waive, err) &&
+           lint_terms_derive(&intake->pool, policy, &flags->capabilities, &scan->terms, err);
 }
 
 void scan_paths(struct intake *intake, struct printer *printer, const struct strings *paths)

@@ -18,6 +18,7 @@ struct server {
     struct mcp_worker worker;
     bool has_input;
     enum exit_code exit_code;
+    struct mcp_settings *settings;
 };
 
 static void read_input(struct server *server)
@@ -68,15 +69,16 @@ static bool take_turn(struct server *server)
     fds[1] = (struct pollfd){protocol->output.len > 0 ? STDOUT_FILENO : -1, POLLOUT};
     const int64_t next_ms = has_room && !had_room ? 0 : MIN(worker_ms, protocol_ms);
     (void)cancel_poll(fds, LEN(fds), next_ms == INT64_MAX ? -1 : poll_timeout_until(next_ms));
+    mcp_settings_follow(server->settings);
     if (fds[0].revents)
         read_input(server);
     return !cancel_cause();
 }
 
-enum exit_code mcp_serve(const struct mcp_settings *settings)
+enum exit_code mcp_serve(struct mcp_settings *settings)
 {
     AUTO_POOL struct pool pool = {0};
-    struct server server = {{settings}, .has_input = true};
+    struct server server = {{settings}, .has_input = true, .settings = settings};
     struct error err;
     if (!cancel_install(STDOUT_FILENO, &err) ||
         !mcp_worker_open(&pool, &server.protocol, &server.worker, &err)) {

@@ -4,4 +4,4 @@
 #include "cli/mcp/settings.h"
 
 /* Until the input has ended and all of it is answered, the output is closed, or a signal comes. */
-enum exit_code mcp_serve(const struct mcp_settings *settings);
+enum exit_code mcp_serve(struct mcp_settings *settings);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/policy_changes.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
 
@@ -150,9 +151,10 @@ static bool try_language(struct pool *pool, struct mcp_settings *settings,
     if (!request_complete(pool, &settings->policy, &request, err) ||
         !authority_derive(pool, &settings->policy, &request, &authority, err))
         return false;
-    if (request.risk == RISK_CRITICAL)
+    if (settings->policy.levels[request.risk].needs_approval)
         return fail(err, REASON_POLICY,
-                    "each call would have the risk critical, which needs a person's approval");
+                    "each call would have the risk %s, which needs a person's approval",
+                    risk_names[request.risk]);
     if (authority.tier == TIER_POD && !settings->uses_pods)
         return fail(err, REASON_TIER,
                     "each call would have the risk %s and the tier pod; add --pod",
@@ -211,16 +213,74 @@ static void settle_output(struct mcp_settings *settings)
     *settled = *asked;
 }
 
+static bool add_preload(void *settings, struct pool *pool, struct policy *policy, struct error *err)
+{
+    return policy_add_preload(pool, policy, &((const struct mcp_settings *)settings)->preload,
+                              err) ||
+           fail_in(err, "--preload");
+}
+
+static void report_change(void *settings, const struct policy_change *change)
+{
+    policy_change_report(((const struct mcp_settings *)settings)->state_path, change);
+}
+
+static void take_policy(struct mcp_settings *settings)
+{
+    pool_free(&settings->policy_hold);
+    settings->policy =
+        *policy_for_tenant(policy_watch_last(settings->watch, &settings->policy_hold),
+                           settings->flags.request.identity.tenant_id);
+}
+
+bool mcp_settings_load_policy(struct pool *pool, struct mcp_settings *settings, struct error *err)
+{
+    const struct policy_hooks hooks = {add_preload, report_change, settings};
+    settings->watch = policy_watch_open(pool, settings->policy_path, hooks, err);
+    if (settings->watch)
+        take_policy(settings);
+    return settings->watch != NULL;
+}
+
+/* All that follows from the policy. It borrows nothing from an earlier call. */
+static bool derive(struct mcp_settings *settings, struct error *err)
+{
+    struct request *flags = &settings->flags.request;
+    struct pool *pool = &settings->pool;
+    *pool = (struct pool){0};
+    (void)policy_hold(pool, &settings->policy);
+    settings->sample = (struct request){0};
+    flags->limits.of[LIMIT_OUTPUT] = settings->asked.output_bytes;
+    flags->waive = (struct strings){0};
+    strings_add_all(pool, &flags->waive, &settings->asked.waive);
+    if (!settle_waivers(pool, settings, err) || !settle_languages(pool, settings, err))
+        return false;
+    settle_output(settings);
+    return true;
+}
+
+void mcp_settings_follow(struct mcp_settings *settings)
+{
+    if (!policy_watch_has_newer(settings->watch, &settings->policy))
+        return;
+    take_policy(settings);
+    struct mcp_settings before = *settings;
+    const bool is_usable = derive(settings, &(struct error){0});
+    pool_free(is_usable ? &before.pool : &settings->pool);
+    if (!is_usable)
+        *settings = before;
+}
+
 bool mcp_settings_settle(struct pool *pool, struct mcp_settings *settings, struct error *err)
 {
     settings->max_sessions = settings->max_sessions ?: DEFAULT_MAX_SESSIONS;
-    if (!policy_add_preload(pool, &settings->policy, &settings->preload, err))
-        return fail_in(err, "--preload");
-    if (!check_combination(settings, err) || !settle_waivers(pool, settings, err) ||
-        !request_flags_load(pool, &settings->flags, &(struct strings){0}, err) ||
-        !settle_languages(pool, settings, err))
+    if (!check_combination(settings, err) ||
+        !request_flags_load(pool, &settings->flags, &(struct strings){0}, err))
         return false;
-    settle_output(settings);
+    settings->asked.waive = settings->flags.request.waive;
+    settings->asked.output_bytes = settings->flags.request.limits.of[LIMIT_OUTPUT];
+    if (!derive(settings, err))
+        return false;
     if (settings->key_path)
         return private_key_load(settings->key_path, &settings->key, err);
     return !settings->policy.trust.lists_issuers ||

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/request_flags.h"
+#include "contract/policy/watch.h"
 #include "contract/seal/authority.h"
 #include "core/crypto/ed25519.h"
 
@@ -27,7 +28,9 @@ struct mcp_settings {
         const char *namespace;
     } for_runner;
 
-    struct policy policy;
+    struct policy_watch *watch;
+    struct policy policy; /* the tenant's outcome of the version in force */
+    struct pool policy_hold;
 
     /* From mcp_settings_settle on. */
     struct private_key key;
@@ -35,12 +38,22 @@ struct mcp_settings {
     /* What a step gets in the first language that is allowed. */
     struct request sample;
     struct authority authority;
+    struct pool pool; /* of all that follows from the policy */
+    struct {
+        struct strings waive;
+        int64_t output_bytes;
+    } asked; /* on the command line, before the defaults that the policy allows */
 };
 
 void mcp_settings_add_options(struct cli *cli, struct mcp_settings *settings);
+MUST_USE bool mcp_settings_load_policy(struct pool *pool, struct mcp_settings *settings,
+                                       struct error *err);
 /* Once the policy is loaded. Fails where the options would have every call refused. */
 MUST_USE bool mcp_settings_settle(struct pool *pool, struct mcp_settings *settings,
                                   struct error *err);
+/* Takes up a change of the policy. If that would have every call refused, the tools stay as they
+ * were described, and each call gets its refusal. */
+void mcp_settings_follow(struct mcp_settings *settings);
 
 /* A live step of that session, with no program yet, and without the inputs and the packages. */
 struct request mcp_settings_request(struct pool *pool, const struct mcp_settings *settings,

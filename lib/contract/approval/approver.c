@@ -13,8 +13,13 @@
 #include "state/audit.h"
 
 /* Nobody is asked about a contract that no runner would take. */
-static bool is_worth_asking(const struct approver *approver, struct gate *gate, struct error *err)
+static bool is_worth_asking(const struct approver *approver, const struct policy *policy,
+                            struct gate *gate, struct error *err)
 {
+    const char *tenant_id = gate->contract->request.identity.tenant_id;
+    /* An approver's own policy need not list the tenant. */
+    if (policy_tenant(policy, tenant_id) && !policy_check_tenant(policy, tenant_id, err))
+        return false;
     if (gate->signatures.count == 0)
         return fail(err, REASON_SIGNATURE,
                     "only a signed contract can be approved; seal it with sbx-contract --sign");
@@ -59,7 +64,7 @@ static bool is_approved(const struct gate *gate, json_t *doc, struct error *err)
                     strerror(errno));
     for (struct reply reply; ask(tty, "Approve? Type yes or no: ", &reply);) {
         if (strcasecmp(reply.text, "yes") == 0)
-            return contract_check_expiry(gate->contract, err);
+            return true;
         if (strcasecmp(reply.text, "no") != 0 && strcasecmp(reply.text, "n") != 0)
             continue;
         const bool has_reason = ask(tty, "Why not? ", &reply) && *reply.text;
@@ -77,8 +82,20 @@ static bool approve(const struct approver *approver, struct gate *gate, json_t *
         return false;
     json_auto_t *record = result_record_head(result, "approval");
     gate_put(record, gate);
+    policy_stamp_put(record, "policy", &result->policy);
     put(record, "asked", json_boolean(!approver->has_decided));
     return audit_append(&approver->state, &record, 1, AUDIT_SYNCED, &result->ending);
+}
+
+/* The result names the policy that decides. */
+static const struct policy *take_policy(const struct approver *approver, struct gate *gate,
+                                        struct result *result)
+{
+    const struct policy *policy = policy_for_tenant(policy_watch_get(approver->watch, gate->pool),
+                                                    gate->contract->request.identity.tenant_id);
+    gate->trust = &policy->trust;
+    result->policy = policy->stamp;
+    return policy;
 }
 
 /* contract_open hashes the files again, so what is shown is what the digest covers. */
@@ -94,10 +111,18 @@ static bool pass(const struct approver *approver, struct gate *gate, json_t *doc
         return false;
     result_identify(result, contract);
     gate->contract = contract;
-    return !gate_needs_approval(gate) ||
-           (gate_open(gate, doc, err) && is_worth_asking(approver, gate, err) &&
-            (approver->has_decided || is_approved(gate, doc, err)) &&
-            approve(approver, gate, doc, result));
+    const struct policy *policy = take_policy(approver, gate, result);
+    contract->needs_approval |= policy->levels[contract->request.risk].needs_approval;
+    if (!gate_needs_approval(gate))
+        return true;
+    if (!gate_open(gate, doc, err) || !is_worth_asking(approver, policy, gate, err))
+        return false;
+    /* A person may take long, and the policy may change meanwhile. */
+    if (!approver->has_decided &&
+        !(is_approved(gate, doc, err) &&
+          is_worth_asking(approver, take_policy(approver, gate, result), gate, err)))
+        return false;
+    return approve(approver, gate, doc, result);
 }
 
 static struct approval_decision refuse(const struct approver *approver, const struct gate *gate,
@@ -118,9 +143,10 @@ struct approval_decision approver_answer(const struct approver *approver, struct
 {
     json_t *doc = doc_keep(pool, item->doc);
     struct approval_decision unchanged = {doc};
-    struct gate gate = {pool, &approver->policy.trust, .state_id = approver->state_id};
+    struct gate gate = {pool, .state_id = approver->state_id};
     struct result result =
         result_new(identity_salvage(pool, doc ? doc : salvage_document(pool, &item->salvage)));
+    result.policy = policy_watch_get(approver->watch, pool)->stamp;
     if (!doc)
         result.ending = item->err;
     else if (doc_is(doc, "result") ? result_exit_code(doc, &unchanged.exit_code, &result.ending)

@@ -1,14 +1,14 @@
 /* One document through the human gate. */
 #pragma once
 
-#include "contract/policy/policy.h"
+#include "contract/policy/watch.h"
 #include "core/crypto/ed25519.h"
 #include "core/json/source.h"
 #include "state/state.h"
 
 struct approver {
     struct private_key key;
-    struct policy policy;
+    struct policy_watch *watch;
     struct state state;   /* where decisions are recorded */
     const char *state_id; /* where what is approved may run */
     bool has_decided;     /* and need not be asked */

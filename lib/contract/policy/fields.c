@@ -96,8 +96,8 @@ static bool read_limits(const struct doc_reader *reader, const struct node *node
                         struct limits *out)
 {
     struct doc_field rows[LIMIT_COUNT];
-    return limits_check_names(node, reader->err) &&
-           read_fields(reader, node, limit_fields(out, rows));
+    return !node->value || (limits_check_names(node, reader->err) &&
+                            read_fields(reader, node, limit_fields(out, rows)));
 }
 
 static bool read_entries(const struct doc_reader *reader, const struct node *map, node_reader *read)
@@ -143,8 +143,8 @@ static bool read_value(const struct doc_reader *reader, const struct node *node,
     return !field->read || field->read(reader, node);
 }
 
-static bool read_row(const struct doc_reader *reader, const struct node *object,
-                     const struct doc_field *field)
+bool read_field(const struct doc_reader *reader, const struct node *object,
+                const struct doc_field *field)
 {
     if (field->is_listed && json_is_null(json_object_get(object->value, field->name)))
         put_array(object->value, field->name);
@@ -160,7 +160,7 @@ static bool read_rows(const struct doc_reader *reader, const struct node *object
 {
     for (size_t i = 0; i < fields.count; i++) {
         const struct doc_field *field = &fields.items[i];
-        if (field->name ? !read_row(reader, object, field)
+        if (field->name ? !read_field(reader, object, field)
                         : !read_rows(reader, object, field->members))
             return false;
     }
@@ -169,11 +169,15 @@ static bool read_rows(const struct doc_reader *reader, const struct node *object
 
 static void add_names(struct pool *pool, struct doc_fields fields, struct strings *names)
 {
-    for (size_t i = 0; i < fields.count; i++)
-        if (fields.items[i].name)
-            strings_add(pool, names, fields.items[i].name);
-        else
-            add_names(pool, fields.items[i].members, names);
+    for (const struct doc_field *field = fields.items; field < fields.items + fields.count;
+         field++) {
+        if (field->name)
+            strings_add(pool, names, field->name);
+        else if (field->members.count > 0)
+            add_names(pool, field->members, names);
+        for (size_t i = 0; i < field->others.count; i++)
+            strings_add(pool, names, field->others.items[i]);
+    }
 }
 
 bool read_fields(const struct doc_reader *reader, const struct node *object,

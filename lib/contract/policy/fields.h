@@ -13,6 +13,7 @@ struct doc_reader {
     struct policy *policy;
     const json_t *file; /* what was laid over the built-in policy, or NULL */
     const json_t *builtin_runtimes;
+    bool is_tenants; /* what is read has a tenant's layer over it */
 };
 
 typedef bool node_reader(const struct doc_reader *reader, const struct node *node);
@@ -25,7 +26,7 @@ struct doc_fields {
 #define FIELDS(array) ((struct doc_fields){array, LEN(array)})
 
 struct doc_field {
-    const char *name; /* NULL: `members` are fields of the same object */
+    const char *name; /* NULL: `members` and `others` are fields of the same object */
 
     /* Where the value goes, if it is set. A row with none of these leaves it to the caller. */
     bool *flag;
@@ -41,6 +42,7 @@ struct doc_field {
     bool *chosen;     /* for a list: a flag for each of `choices` */
     struct limits *limits;
     struct doc_fields members;
+    struct names others; /* that are left to the caller */
     node_reader *read;
     node_reader *read_entry; /* of an object with any keys */
 
@@ -56,6 +58,9 @@ struct doc_field {
 /* In the order of the table. */
 MUST_USE bool read_fields(const struct doc_reader *reader, const struct node *object,
                           struct doc_fields fields);
+/* One row, whatever else the object has. */
+MUST_USE bool read_field(const struct doc_reader *reader, const struct node *object,
+                         const struct doc_field *field);
 
 /* A table for `limits`, whose rows go into `rows`. */
 struct doc_fields limit_fields(struct limits *limits, struct doc_field rows[LIMIT_COUNT]);

@@ -163,10 +163,10 @@ bool read_kubernetes(const struct doc_reader *reader, const struct node *node)
          .range = {UNIT_COUNT, 1, 100}},
         {"accept_unverified_network", .flag = &out->accepts_unverified_network},
     };
-    out->image_pull_policy = pull_policies[0];
-    out->default_arch = OWN_ARCH;
-    out->gpu_resource = "nvidia.com/gpu";
-    out->cpu_request_percent = 10;
+    *out = (struct kubernetes_policy){.image_pull_policy = pull_policies[0],
+                                      .default_arch = OWN_ARCH,
+                                      .gpu_resource = "nvidia.com/gpu",
+                                      .cpu_request_percent = 10};
     if (!read_pod_place(reader, node, FIELDS(fields), &out->place))
         return false;
     if (arches.count > 0)

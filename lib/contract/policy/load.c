@@ -14,20 +14,6 @@ static const char builtin_policy[] =
 #include "builtin_policy.inc"
     ;
 
-/* Mappings merge; anything else replaces, but a blank section adds nothing. */
-static void lay_over(json_t *base, json_t *file)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach (file, key, value) {
-        json_t *old = json_object_get(base, key);
-        if (json_is_object(old) && json_is_object(value))
-            lay_over(old, value);
-        else if (!json_is_object(old) || !json_is_null(value))
-            json_object_set_nocheck(base, key, value);
-    }
-}
-
 static bool lay_file_over(json_t *doc, json_t *file, struct error *err)
 {
     /* An empty file is more likely a failed write than a wish for no rules. */
@@ -58,8 +44,10 @@ bool policy_parse(struct pool *pool, struct bytes text, const char *dir, struct 
                   struct error *err)
 {
     *out = (struct policy){.doc = doc_keep(pool, yaml_parse(bytes_of(builtin_policy), NULL, err))};
-    if (text.data)
+    if (text.data) {
         out->source = (struct bytes){pool_strndup(pool, text.data, text.len), text.len};
+        out->stamp.file_sha256 = sha256_of(text);
+    }
     out->source_dir = pool_strdup(pool, dir);
     json_auto_t *lines = json_object();
     json_t *file = text.data ? doc_keep(pool, yaml_parse(text, lines, err)) : NULL;
@@ -83,7 +71,7 @@ static bool may_exist(struct pool *pool, const char *path)
            (errno == EACCES && lstat(path_dirname(pool, path), &info) == 0);
 }
 
-static const char *find_policy(struct pool *pool)
+const char *policy_find(struct pool *pool)
 {
     static const char system_wide[] = "/etc/sbx/policy.yaml";
     const char *named = getenv("SBX_POLICY");
@@ -97,7 +85,7 @@ static const char *find_policy(struct pool *pool)
 
 bool policy_load(struct pool *pool, const char *path, struct policy *out, struct error *err)
 {
-    path = path ? path : find_policy(pool);
+    path = path ? path : policy_find(pool);
     if (!path)
         return policy_parse(pool, (struct bytes){0}, "/", out, err);
 
@@ -107,10 +95,13 @@ bool policy_load(struct pool *pool, const char *path, struct policy *out, struct
         return fail_errno(err, REASON_BAD_INPUT, "cannot read the policy %s", path);
     if (!file_load("the policy", path, YAML_BYTES_MAX, &text, err))
         return false;
-    if (strcmp(path, "/dev/null") == 0) /* the usual way to say "no file" */
+    const bool is_no_file = strcmp(path, "/dev/null") == 0; /* the usual way to say so */
+    if (is_no_file)
         buf_add_text(&text, "{}");
     if (!policy_parse(pool, buf_bytes(&text), dir, out, err))
         return fail_in(err, "policy %s", path);
     out->path = path;
+    if (is_no_file)
+        out->stamp.file_sha256 = sha256_of(bytes_of(""));
     return true;
 }

@@ -37,14 +37,6 @@ const struct capability *policy_capability(const struct policy *policy, const ch
     return position ? &policy->capabilities.items[json_integer_value(position)] : NULL;
 }
 
-const struct tenant *policy_tenant(const struct policy *policy, const char *id)
-{
-    for (size_t i = 0; i < policy->tenants.count; i++)
-        if (strcmp(policy->tenants.items[i].id, id) == 0)
-            return &policy->tenants.items[i];
-    return NULL;
-}
-
 const char *language_capability(struct pool *pool, const char *language)
 {
     return pool_printf(pool, "%s.execute", language);
@@ -59,4 +51,6 @@ void policy_stamp_put(json_t *object, const char *key, const struct policy_stamp
     json_t *member = put_object(object, key);
     put_text(member, "version", stamp->version);
     put_text(member, "sha256", stamp->sha256.hex);
+    if (*stamp->file_sha256.hex)
+        put_text(member, "file_sha256", stamp->file_sha256.hex);
 }

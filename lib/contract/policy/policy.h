@@ -25,6 +25,7 @@ extern const char *const tier_names[TIER_END];
 extern const char *const arch_names[ARCH_END];
 
 #define LANGUAGE_COMMAND "command"
+#define DEFAULT_TENANT "default"
 
 struct runtime {
     const char *language;
@@ -47,6 +48,7 @@ struct risk_level {
     struct limits ceilings;
     enum risk ceiling_origins[LIMIT_COUNT]; /* this level, or the lower one that set it */
     const char *runtime_class;
+    bool needs_approval;
 };
 
 enum http_budget {
@@ -187,6 +189,9 @@ struct tenant {
     struct strings capabilities;
     bool lists_subjects;
     struct strings subjects;
+    json_t *subject_roles; /* in their place: a list of roles for each subject; else NULL */
+    bool is_suspended;
+    bool has_layer; /* it sets some of the policy's sections for itself */
     struct limits ceilings;
     int64_t max_concurrent; /* 0: no bound */
     struct pod_place place;
@@ -221,9 +226,11 @@ enum attach_rule { ATTACH_ALLOW, ATTACH_DENY };
 /* Names a policy in contracts, results and records. */
 struct policy_stamp {
     const char *version;
-    struct sha256 sha256;
+    struct sha256 sha256;      /* of all that is in force */
+    struct sha256 file_sha256; /* of the file's bytes; empty where there is none */
 };
 
+/* The top level of a policy, or its outcome for one tenant, whose layer is laid over that. */
 struct policy {
     /* What policy_parse was given, so that another process can load the same. */
     struct bytes source; /* absent for the built-in policy */
@@ -251,6 +258,11 @@ struct policy {
         struct tenant *items;
         size_t count;
     } tenants;
+    json_t *tenant_positions;
+    struct tenant_policies *tenant_policies;
+    const struct tenant *outcome_for; /* NULL: the top level */
+    struct policy_version *version;   /* NULL unless a policy_watch made it */
+    bool lists_any_issuers;           /* at the top level or in any tenant */
     struct lint_policy lint;
     struct kubernetes_policy kubernetes;
     struct egress_policy egress;
@@ -278,6 +290,18 @@ const struct runtime *policy_runtime_for_file(const struct policy *policy, const
 const struct capability *policy_capability(const struct policy *policy, const char *name);
 const struct credential *policy_credential(const struct policy *policy, const char *name);
 const struct tenant *policy_tenant(const struct policy *policy, const char *id);
+
+/* All that holds for a tenant, which a NULL `id` leaves at the default one. It lasts as long as
+ * `policy`, which is the top level or already that tenant's, and must not change afterwards. */
+const struct policy *policy_for_tenant(const struct policy *policy, const char *id);
+/* The same as a policy file that lists no other tenant. The caller owns it. */
+json_t *policy_tenant_document(const struct policy *policy, const struct tenant *tenant);
+/* Fails for a tenant that may run nothing: one that is suspended, or not listed. */
+MUST_USE bool policy_check_tenant(const struct policy *policy, const char *id, struct error *err);
+/* In these `subject` may be NULL. The second says nothing of what the tenant itself holds. */
+bool tenant_has_subject(const struct tenant *tenant, const char *subject);
+bool subject_has_role_for(const struct policy *policy, const struct tenant *tenant,
+                          const char *subject, const struct capability *capability);
 
 bool runtime_is_python(const struct runtime *runtime);
 /* Checks the names, and adds each once to the runtime `python`. The stamp stays the file's. */

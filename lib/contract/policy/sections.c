@@ -80,28 +80,6 @@ static bool read_runtime(const struct doc_reader *reader, const struct node *nod
     return true;
 }
 
-static bool read_tenant(const struct doc_reader *reader, const struct node *node)
-{
-    struct tenant tenant = {.id = node->key};
-    const struct doc_field fields[] = {
-        {"capabilities", .list = &tenant.capabilities, .is_listed = &tenant.lists_capabilities},
-        {"subjects", .list = &tenant.subjects, .is_listed = &tenant.lists_subjects},
-        {"ceilings", .limits = &tenant.ceilings},
-        {"max_concurrent", .quantity = &tenant.max_concurrent, .range = {UNIT_COUNT, 1, 100000}},
-    };
-    if (json_is_null(node->value)) /* it is listed all the same */
-        node_replace(node, json_object());
-    if (!read_pod_place(reader, node, FIELDS(fields), &tenant.place))
-        return false;
-    for (size_t i = 0; i < tenant.capabilities.count; i++)
-        if (!policy_capability(reader->policy, tenant.capabilities.items[i]))
-            return fail_at(FIELD(node, "capabilities"), reader->err, REASON_BAD_INPUT,
-                           "\"%.128s\" is not among the policy's capabilities",
-                           tenant.capabilities.items[i]);
-    POOL_PUSH(reader->pool, &reader->policy->tenants, tenant);
-    return true;
-}
-
 static bool read_approver(const struct doc_reader *reader, const struct node *node)
 {
     struct pair approver = {node->key};
@@ -119,6 +97,7 @@ static bool read_trust(const struct doc_reader *reader, const struct node *node)
         {"approvers", .read_entry = read_approver},
     };
     const struct node approvers = node_get(node, "approvers");
+    *trust = (struct trust_policy){0};
     if (!read_fields(reader, node, FIELDS(fields)))
         return false;
     return trust->lists_issuers || !approvers.value ||
@@ -135,6 +114,7 @@ static bool check_symbol(const char *text, struct error *err)
 static bool read_lint(const struct doc_reader *reader, const struct node *node)
 {
     struct lint_policy *lint = &reader->policy->lint;
+    *lint = (struct lint_policy){0};
     struct doc_field classes[CLASS_COUNT];
     for (size_t i = 0; i < CLASS_COUNT; i++)
         classes[i] = (struct doc_field){class_names[i], .choice = &lint->severities[i],
@@ -172,6 +152,36 @@ static bool read_sessions(const struct doc_reader *reader, const struct node *no
     return read_fields(reader, node, FIELDS(fields));
 }
 
+static bool read_data_loss(const struct doc_reader *reader, const struct node *node)
+{
+    reader->policy->data_loss = (struct data_loss_policy){0};
+    return data_loss_policy_read(reader->pool, node, &reader->policy->data_loss, reader->err);
+}
+
+bool read_layered_sections(const struct doc_reader *reader, const struct node *node)
+{
+    struct policy *policy = reader->policy;
+    struct range kept = retention;
+    kept.min = reader->is_tenants ? 0 : kept.min; /* to keep nothing, where the top level does */
+    const struct doc_field fields[] = {
+        {"risk", .read = read_levels},
+        {"trust", .read = read_trust},
+        {"retain_output", .quantity = &policy->retain_output_ms, .range = kept},
+        {"retain_contracts", .quantity = &policy->retain_contracts_ms, .range = kept},
+        {"attach", .choice = &policy->attach, .choices = NAMES(attach_names)},
+        {"artifacts", .read = read_artifact_policy},
+        {"sessions", .read = read_sessions},
+        {"lint", .read = read_lint},
+        {"data_loss", .read = read_data_loss},
+        {"kubernetes", .read = read_kubernetes},
+    };
+    for (size_t i = 0; i < LEN(fields); i++)
+        if ((!reader->is_tenants || json_object_get(node->value, fields[i].name)) &&
+            !read_field(reader, node, &fields[i]))
+            return false;
+    return true;
+}
+
 bool read_policy(const struct doc_reader *reader, const struct node *root)
 {
     struct policy *policy = reader->policy;
@@ -180,29 +190,24 @@ bool read_policy(const struct doc_reader *reader, const struct node *root)
     const struct doc_field fields[] = {
         {"version", .text = &policy->stamp.version},
         {"runtimes", .read_entry = read_runtime},
-        {"risk", .read = read_levels},
         {"credentials", .read_entry = read_credential},
         {"capabilities", .read_entry = read_capability},
         {"mirror", .read = read_mirror},
-        {"tenants", .read_entry = read_tenant},
-        {"trust", .read = read_trust},
+        {"roles", .read_entry = read_role},
         {"local", .members = FIELDS(local)},
-        {"retain_output", .quantity = &policy->retain_output_ms, .range = retention},
-        {"retain_contracts", .quantity = &policy->retain_contracts_ms, .range = retention},
-        {"attach", .choice = &policy->attach, .choices = NAMES(attach_names)},
-        {"artifacts", .read = read_artifact_policy},
-        {"sessions", .read = read_sessions},
-        {"lint", .read = read_lint},
         {"egress", .read = read_egress},
-        {"data_loss"},
-        {"kubernetes", .read = read_kubernetes},
+        {.others = tenant_layer_names()},
+        {"tenants"},
     };
     const struct node tenants = node_get(root, "tenants");
     policy->lists_tenants = tenants.value != NULL;
     if (json_is_null(tenants.value))
         node_replace(&tenants, json_object());
     policy->capability_positions = doc_keep(reader->pool, json_object());
-    return read_fields(reader, root, FIELDS(fields)) &&
-           data_loss_policy_read(reader->pool, FIELD(root, "data_loss"), &policy->data_loss,
-                                 reader->err);
+    policy->tenant_positions = doc_keep(reader->pool, json_object());
+    policy->tenant_policies = tenant_policies_new(reader->pool);
+    if (!read_fields(reader, root, FIELDS(fields)) || !read_layered_sections(reader, root))
+        return false;
+    policy->lists_any_issuers = policy->trust.lists_issuers;
+    return read_field(reader, root, &(struct doc_field){"tenants", .read_entry = read_tenant});
 }

@@ -16,11 +16,9 @@ static bool find_tenant(const struct policy *policy, const struct identity *who,
                         const struct tenant **out, struct error *err)
 {
     const struct tenant *tenant = *out = policy_tenant(policy, who->tenant_id);
-    if (!tenant)
-        return !policy->lists_tenants ||
-               fail(err, REASON_POLICY, "tenant_id: the policy does not list the tenant \"%s\"",
-                    who->tenant_id);
-    if (!tenant->lists_subjects || (who->subject && strings_have(&tenant->subjects, who->subject)))
+    if (!policy_check_tenant(policy, who->tenant_id, err))
+        return false;
+    if (!tenant || tenant_has_subject(tenant, who->subject))
         return true;
     if (!who->subject)
         return fail(err, REASON_POLICY, "subject: the tenant \"%s\" needs one; give --subject",
@@ -37,9 +35,10 @@ bool tenant_holds(const struct tenant *tenant, const struct capability *capabili
                                       : capability->kind == CAPABILITY_LANGUAGE;
 }
 
-static bool grant(struct pool *pool, const struct policy *policy, const char *name,
-                  struct authority *out, struct error *err)
+static bool grant(struct pool *pool, const char *subject, const char *name, struct authority *out,
+                  struct error *err)
 {
+    const struct policy *policy = out->policy;
     const struct capability *capability = policy_capability(policy, name);
     if (!capability)
         return fail(err, REASON_POLICY, "capabilities: the policy does not define \"%.128s\"",
@@ -48,6 +47,10 @@ static bool grant(struct pool *pool, const struct policy *policy, const char *na
         return fail(err, REASON_POLICY,
                     "capabilities: the policy does not give %s to the tenant \"%s\"", name,
                     out->tenant->id);
+    if (!subject_has_role_for(policy, out->tenant, subject, capability))
+        return fail(err, REASON_POLICY,
+                    "capabilities: no role that \"%s\" has in the tenant \"%s\" gives %s", subject,
+                    out->tenant->id, name);
     for (size_t i = 0; capability->data.path && i < out->grants.count; i++) {
         const struct capability *other = &out->grants.items[i];
         if (other->data.path && strcmp(other->data.path, capability->data.path) == 0)
@@ -73,7 +76,7 @@ static bool grant_all(struct pool *pool, const struct policy *policy, struct req
         if (i > 0 && strcmp(names.items[i], names.items[i - 1]) == 0)
             continue;
         strings_add(pool, &request->capabilities, names.items[i]);
-        if (!grant(pool, policy, names.items[i], out, err))
+        if (!grant(pool, request->identity.subject, names.items[i], out, err))
             return false;
     }
     return true;
@@ -210,9 +213,11 @@ static bool settle_tier(struct pool *pool, const struct policy *policy,
 bool authority_derive(struct pool *pool, const struct policy *policy, struct request *request,
                       struct authority *out, struct error *err)
 {
-    *out = (struct authority){.runtime = policy_runtime(policy, request->language)};
-    if (!waivers_check(policy, &request->waive, err) ||
-        !find_tenant(policy, &request->identity, &out->tenant, err) ||
+    policy = policy_for_tenant(policy, request->identity.tenant_id);
+    *out =
+        (struct authority){.runtime = policy_runtime(policy, request->language), .policy = policy};
+    if (!find_tenant(policy, &request->identity, &out->tenant, err) ||
+        !waivers_check(policy, &request->waive, err) ||
         !grant_all(pool, policy, request, out, err) || !settle_assertions(request, out, err) ||
         !artifact_rules_settle(pool, policy, &request->artifacts, err))
         return false;

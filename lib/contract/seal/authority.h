@@ -12,6 +12,7 @@ struct authority {
         size_t count;
     } grants;
     struct package_list packages;
+    const struct policy *policy; /* the tenant's outcome, of which all the above is a part */
 };
 
 /* Takes a complete request, and fills in its effect, risk, assertions and limits. */

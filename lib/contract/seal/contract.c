@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "contract/seal/demands.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/json/canonical.h"
@@ -77,9 +78,11 @@ bool contract_open(struct pool *pool, json_t *doc, struct contract *out, struct 
     struct strings defaulted = {0};
     const char *code_hash = "";
     const char *policy_hash = "";
+    const char *file_hash = "";
     const struct doc_field stamp[] = {
         {"version", .text = &out->policy.version, .is_required = true},
         {"sha256", .text = &policy_hash, .check = check_sha256, .is_required = true},
+        {"file_sha256", .text = &file_hash, .check = check_sha256},
     };
     const struct doc_field own_fields[] = {
         {"tier", .choice = &out->tier, .choices = NAMES(tier_names), .is_required = true},
@@ -104,6 +107,9 @@ bool contract_open(struct pool *pool, json_t *doc, struct contract *out, struct 
         !require_fields(&root, err) || !read_map(FIELD(&root, "demands"), READ_LIST_MAX, err))
         return false;
     memcpy(out->policy.sha256.hex, policy_hash, SHA256_HEX_LEN);
+    memcpy(out->policy.file_sha256.hex, file_hash, strlen(file_hash));
+    out->needs_approval = out->request.risk == RISK_CRITICAL ||
+                          demands_have_approval(pool, out->demands, out->request.risk);
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         out->is_default[i] = strings_have(&defaulted, limit_specs[i].field);
     out->has_default_ttl = strings_have(&defaulted, "expires_at");
@@ -147,6 +153,7 @@ bool contract_verify(struct pool *pool, const struct policy *policy, struct cont
         return differs("effect", effect_names[sealed->effect], effect_names[derived.effect], err);
     if (out->tier > contract->tier)
         return differs("tier", tier_names[contract->tier], tier_names[out->tier], err);
+    contract->needs_approval |= out->policy->levels[sealed->risk].needs_approval;
 
     int64_t cpu_time_ms = sealed->limits.of[LIMIT_CPU_TIME];
     if (!cpu_time_ms && derived.limits.of[LIMIT_CPU_TIME])
@@ -165,8 +172,8 @@ bool contract_verify(struct pool *pool, const struct policy *policy, struct cont
 
 bool contract_check_expiry(const struct contract *contract, struct error *err)
 {
-    const bool may_wait = contract->queued_at_ms && contract->has_default_ttl &&
-                          contract->request.risk != RISK_CRITICAL;
+    const bool may_wait =
+        contract->queued_at_ms && contract->has_default_ttl && !contract->needs_approval;
     const int64_t now = unix_ms();
     return (may_wait ? MAX(contract->queued_at_ms, now - BACKLOG_MAX_MS) : now) <
                contract->expires_at_ms ||

@@ -19,6 +19,7 @@ struct contract {
     int64_t queued_at_ms; /* a runner sets this: since when it has only waited its turn */
     const char *retry_of;
     const char *digest;
+    bool needs_approval; /* by its risk or its demands; contract_verify adds the runner's policy */
 };
 
 #define DIGEST_PREFIX "sha256:"

@@ -266,13 +266,23 @@ static void add_isolation(struct section root, const struct policy *policy,
              policy->levels[request->risk].runtime_class);
 }
 
-static void add_trust(struct section root, const struct trust_policy *trust, enum risk risk)
+static void add_trust(struct section root, const struct policy *policy, enum risk risk)
 {
     const struct section section = enter(root, "trust");
-    add_switch(section, "issuers", trust->lists_issuers);
-    if (risk == RISK_CRITICAL)
+    const bool needs_approval = policy->levels[risk].needs_approval;
+    add_switch(section, "issuers", policy->trust.lists_issuers);
+    if (risk != RISK_CRITICAL)
+        add_text(enter(enter(root, "risk"), risk_names[risk]), "approval",
+                 needs_approval ? "required" : NULL);
+    if (needs_approval)
         add(section, "approvers", MEET_ONLY_OF,
             list_of_keys(json_object_get(section.doc, "approvers")));
+}
+
+bool demands_have_approval(struct pool *pool, const json_t *demands, enum risk risk)
+{
+    return demands &&
+           json_object_get(demands, pool_printf(pool, "risk.%s.approval", risk_names[risk]));
 }
 
 /* `authority` is what `policy` gives `request`. A contract lists its demands in this order. */
@@ -285,7 +295,7 @@ static struct run_settings run_settings_of(struct pool *pool, const struct polic
     const bool has_proxy =
         authority_has(authority, CAPABILITY_HTTP) || authority_has(authority, CAPABILITY_MIRROR);
     add_data_loss(root, &policy->data_loss, has_proxy);
-    add_trust(root, &policy->trust, request->risk);
+    add_trust(root, policy, request->risk);
     add_isolation(root, policy, request, authority->tenant);
     add_kubernetes(root, policy, request, authority->tenant);
     add_runtime(root, authority->runtime);
@@ -297,6 +307,9 @@ static struct run_settings run_settings_of(struct pool *pool, const struct polic
     if (request->session)
         add_sessions(root, &policy->sessions, request->is_live);
     add_amount(root, "retain_output", MEET_SAME, policy->retain_output_ms ?: -1, UNIT_MILLISECONDS);
+    add_amount(root, "retain_contracts", MEET_SAME, policy->retain_contracts_ms ?: -1,
+               UNIT_MILLISECONDS);
+    add_text(root, "attach", policy->attach == ATTACH_DENY ? "deny" : NULL);
     return settings;
 }
 

@@ -9,6 +9,9 @@
 void demands_put(struct pool *pool, json_t *contract, const struct policy *policy,
                  const struct request *request, const struct authority *authority);
 
+/* Whether the sealing policy requires an approval at that risk. `demands` may be NULL. */
+bool demands_have_approval(struct pool *pool, const json_t *demands, enum risk risk);
+
 /* `policy` and `authority` are the runner's, which runs at `tier`. `demands` may be NULL. */
 MUST_USE bool demands_check(struct pool *pool, json_t *demands, const struct policy *policy,
                             const struct request *request, const struct authority *authority,

@@ -144,7 +144,7 @@ bool gate_open(struct gate *gate, json_t *doc, struct error *err)
 
 bool gate_needs_approval(const struct gate *gate)
 {
-    return gate->contract->request.risk == RISK_CRITICAL;
+    return gate->contract->needs_approval;
 }
 
 /* A key that cannot be read is not trusted. The others still are. */
@@ -212,14 +212,17 @@ static bool check_dir(const struct gate *gate, const struct endorsement *approva
 
 static bool check_approval(struct gate *gate, struct error *err)
 {
+    const enum risk risk = gate->contract->request.risk;
+    const char *rule =
+        risk == RISK_CRITICAL
+            ? "a critical contract never runs without an approval"
+            : pool_printf(gate->pool, "risk.%s.approval: this contract needs an approval",
+                          risk_names[risk]);
     if (gate->trust->approvers.count == 0 || !gate->issuer)
-        return fail(err, REASON_APPROVAL,
-                    "a critical contract never runs without an approval, and the policy has no "
-                    "trust.approvers to give one");
+        return fail(err, REASON_APPROVAL, "%s, and the policy has no trust.approvers to give one",
+                    rule);
     struct error why;
-    error_set(&why, REASON_APPROVAL,
-              "a critical contract never runs without an approval; pass it through sbx-approve "
-              "--for %s",
+    error_set(&why, REASON_APPROVAL, "%s; pass it through sbx-approve --for %s", rule,
               gate->state_id);
     for (size_t i = 0; i < gate->approvals.count; i++) {
         const struct endorsement *approval = &gate->approvals.items[i];

@@ -25,6 +25,7 @@ json_t *contract_seal(struct pool *pool, const struct policy *policy, struct req
 {
     const struct limits asked = request->limits;
     struct authority authority;
+    policy = policy_for_tenant(policy, request->identity.tenant_id);
     if (!request_complete(pool, policy, request, err) ||
         !authority_derive(pool, policy, request, &authority, err) ||
         !request_lint(pool, policy, request, lint, err) ||

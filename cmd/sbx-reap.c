@@ -85,16 +85,23 @@ static bool is_usable(const struct cli *cli, const struct reaper *reaper)
     return false;
 }
 
-/* Before root becomes the owner, and loses its environment and its directory. */
-static void note_caller(struct reaper *reaper)
+/* Root loses its environment and its directory as it becomes the owner. */
+static bool open_state(struct reaper *reaper, const char *path, struct error *err)
 {
     const char *sudo_user = getuid() == 0 ? getenv("SUDO_USER") : NULL;
     if (reaper->cancel_id || reaper->cancels_all)
         reaper->order.user = owner_user_name(reaper->pool, getuid());
     if (sudo_user && *sudo_user)
         reaper->order.sudo_user = pool_printf(reaper->pool, "%.256s", sudo_user);
-    reaper->policy_path = owner_absolute_path(reaper->pool, reaper->policy_path);
-    reaper->kube.kubeconfig = owner_absolute_path(reaper->pool, reaper->kube.kubeconfig);
+    const char *policy_path = owner_absolute_path(reaper->pool, reaper->policy_path);
+    const char *kubeconfig = owner_absolute_path(reaper->pool, reaper->kube.kubeconfig);
+    if (!owner_become(reaper->pool, &path, err))
+        return false;
+    if (owner_has_become()) {
+        reaper->policy_path = policy_path;
+        reaper->kube.kubeconfig = kubeconfig;
+    }
+    return state_open_existing(reaper->pool, path, &reaper->state, err);
 }
 
 /* A scheduler may set no variable, yet the state directory and a policy's ~ depend on this one. */
@@ -152,9 +159,7 @@ int main(int argc, char *argv[])
 
     default_home();
     struct error err;
-    note_caller(&reaper);
-    if (!owner_become(&pool, &state_path, &err) ||
-        !state_open_existing(&pool, state_path, &reaper.state, &err) || !reap(&reaper, &err)) {
+    if (!open_state(&reaper, state_path, &err) || !reap(&reaper, &err)) {
         tool_say("%s", err.message);
         return (int)status_exit_code(reason_status(err.reason), err.reason);
     }

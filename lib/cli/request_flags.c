@@ -27,6 +27,7 @@ void request_flags_add(struct cli *cli, struct request_flags *flags)
         {"tenant", "ID", "whose run this is; default: default", .text = &who->tenant_id},
         {"subject", "NAME", "who asks", .text = &who->subject},
         {"trace-id", "ID", "echoed in the result and the audit log", .text = &who->trace_id},
+        {"traceparent", "VALUE", "the caller's W3C trace context", .text = &who->traceparent},
         {"label", "K=V", "echoed in the result", .pairs = &who->labels},
     };
     cli_add(cli, program, LEN(program));
@@ -282,6 +283,7 @@ void request_lay_over(struct pool *pool, struct request *request, const struct r
     PREFER(identity.tenant_id);
     PREFER(identity.subject);
     PREFER(identity.trace_id);
+    PREFER(identity.traceparent);
     pairs_set_all(pool, &request->identity.labels, &flags->identity.labels);
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         PREFER(limits.of[i]);

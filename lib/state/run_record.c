@@ -79,6 +79,8 @@ bool run_record_claim(const struct state *state, const struct run_claim *claim,
     put_text(step, "tenant_id", claim->tenant_id);
     put_text(step, "subject", claim->subject);
     put_text(step, "trace_id", claim->trace_id);
+    if (claim->traceparent)
+        put_text(step, "traceparent", claim->traceparent);
     put_text(step, "risk", claim->risk);
     put_time(step, "expires_at", claim->expires_at_ms);
     put_text(step, "tool", claim->tool);
@@ -205,6 +207,7 @@ static void take_claim(struct run_entry *run, const json_t *step)
     run->tenant_id = doc_text(step, "tenant_id");
     run->subject = doc_text(step, "subject");
     run->trace_id = doc_text(step, "trace_id");
+    run->traceparent = doc_text(step, "traceparent");
     run->risk = doc_text(step, "risk");
     run->tool = doc_text(step, "tool");
     run->policy_path = doc_text(step, "policy_path");

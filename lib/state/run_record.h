@@ -17,6 +17,7 @@ struct run_claim {
     const char *risk;
     bool is_warm;            /* no run, but a warm sandbox that waits for one */
     const char *policy_path; /* for sbx-reap, which has none of the runner's options; or NULL */
+    const char *traceparent;
 };
 
 /* A hash of the tenant, a dash, and the digest. */
@@ -86,6 +87,7 @@ struct run_entry {
     const char *tenant_id;
     const char *subject;     /* or NULL */
     const char *trace_id;    /* or NULL */
+    const char *traceparent; /* or NULL */
     const char *risk;        /* or NULL */
     const char *tool;        /* or NULL */
     const char *policy_path; /* the runner's, or NULL */

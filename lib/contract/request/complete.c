@@ -5,6 +5,7 @@
 #include "contract/request/environment.h"
 #include "contract/request/request.h"
 #include "core/base/text.h"
+#include "core/base/traceparent.h"
 #include "core/base/ulid.h"
 
 enum { ID_MAX = 128, NAME_TEXT_MAX = 256, ARGUMENT_BYTES_MAX = 1 << 20 };
@@ -56,10 +57,20 @@ static bool check_pairs(const char *field, const struct pairs *pairs, size_t *by
     return true;
 }
 
+static bool check_traceparent(const char *text, struct error *err)
+{
+    return !text || traceparent_parse(text, &(struct trace_context){0}) ||
+           fail(err, REASON_BAD_INPUT,
+                "traceparent: expected the value of a W3C traceparent header, in lower case, such "
+                "as 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01");
+}
+
 static bool complete_identity(struct pool *pool, struct identity *identity, struct error *err)
 {
     if (!identity->tenant_id)
         identity->tenant_id = "default";
+    if (is_same_text(identity->traceparent, "")) /* as from a variable that is not set */
+        identity->traceparent = NULL;
     if (!identity->execution_id) {
         struct ulid ulid;
         if (!ulid_make(&ulid, err))
@@ -70,6 +81,8 @@ static bool complete_identity(struct pool *pool, struct identity *identity, stru
            check_id("tenant_id", identity->tenant_id, err) &&
            check_text("subject", identity->subject, IDENTITY_TEXT_MAX, err) &&
            check_text("trace_id", identity->trace_id, IDENTITY_TEXT_MAX, err) &&
+           check_text("traceparent", identity->traceparent, IDENTITY_TEXT_MAX, err) &&
+           check_traceparent(identity->traceparent, err) &&
            check_pairs("labels", &identity->labels, &(size_t){0}, err);
 }
 

@@ -15,6 +15,7 @@ static bool read_identity(struct pool *pool, const struct node *doc, struct iden
 {
     /* No early exit, so that one bad field does not lose the others. */
     bool ok = read_pairs(FIELD(doc, "labels"), pool, &out->labels, err);
+    ok &= read_text(FIELD(doc, "traceparent"), &out->traceparent, err);
     ok &= read_text(FIELD(doc, "trace_id"), &out->trace_id, err);
     ok &= read_text(FIELD(doc, "subject"), &out->subject, err);
     ok &= read_text(FIELD(doc, "tenant_id"), &out->tenant_id, err);
@@ -35,6 +36,8 @@ void identity_put(json_t *doc, const struct identity *identity)
     put_text(doc, "tenant_id", identity->tenant_id);
     put_text(doc, "subject", identity->subject);
     put_text(doc, "trace_id", identity->trace_id);
+    if (identity->traceparent) /* so that a contract without one keeps its digest */
+        put_text(doc, "traceparent", identity->traceparent);
 }
 
 const char *request_source_session(const struct request *request)
@@ -66,9 +69,10 @@ bool request_read_fields(const struct doc_reader *reader, const struct node *doc
                          enum request_form form, struct doc_fields own_fields, struct request *out)
 {
     static const struct doc_field read_apart[] = {
-        {"kind"},     {"version"}, {"execution_id"}, {"tenant_id"}, {"subject"},
-        {"trace_id"}, {"labels"},  {"entrypoint"},   {"args"},      {"files"},
-        {"inputs"},   {"stdin"},   {"stdin_base64"}, {"artifacts"}, {"lint"}};
+        {"kind"},       {"version"},      {"execution_id"}, {"tenant_id"},
+        {"subject"},    {"trace_id"},     {"traceparent"},  {"labels"},
+        {"entrypoint"}, {"args"},         {"files"},        {"inputs"},
+        {"stdin"},      {"stdin_base64"}, {"artifacts"},    {"lint"}};
     struct doc_field limits[LIMIT_COUNT];
     const struct doc_field placement[] = {
         {"arch", .choice = &out->arch, .choices = NAMES(arch_names)},

@@ -11,6 +11,7 @@ struct identity {
     const char *tenant_id;
     const char *subject;
     const char *trace_id;
+    const char *traceparent;
     struct pairs labels;
 };
 

@@ -313,7 +313,8 @@ json_t *result_record_head(const struct result *result, const char *event)
     put_text(record, "event", event);
     put_text(record, "tool", tool_name());
     identity_put(record, &(struct identity){bounded(who->execution_id), bounded(who->tenant_id),
-                                            bounded(who->subject), bounded(who->trace_id)});
+                                            bounded(who->subject), bounded(who->trace_id),
+                                            bounded(who->traceparent)});
     put_text(record, "contract_digest", result->contract_digest);
     return record;
 }

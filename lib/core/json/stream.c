@@ -82,8 +82,8 @@ static void skip_remains(struct stream *stream)
 }
 
 /* In the order in which they get room. */
-static const char *const identity_fields[] = {"execution_id", "tenant_id", "subject", "trace_id",
-                                              "labels"};
+static const char *const identity_fields[] = {"execution_id", "tenant_id",   "subject",
+                                              "trace_id",     "traceparent", "labels"};
 
 /* Up to the comma or bracket that ends the member at the start of `text`. */
 static size_t member_length(struct bytes text)

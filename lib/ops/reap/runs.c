@@ -45,8 +45,8 @@ static void run_release(struct run_entry *run)
 
 static struct result run_result(const struct run_entry *run)
 {
-    struct result result = result_new(
-        (struct identity){run->execution_id, run->tenant_id, run->subject, run->trace_id});
+    struct result result = result_new((struct identity){
+        run->execution_id, run->tenant_id, run->subject, run->trace_id, run->traceparent});
     result.contract_digest = run->contract_digest;
     return result;
 }

@@ -123,6 +123,7 @@ static bool claim(struct run *run, struct error *err)
                                     who->subject,
                                     who->trace_id,
                                     risk_names[run->contract.request.risk],
+                                    .traceparent = who->traceparent,
                                     .policy_path = lifecycle->policy->path};
     *err = lifecycle->state_err;
     const bool ok = err->reason == REASON_NONE && take_turn(run, err) &&

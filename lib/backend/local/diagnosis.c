@@ -65,6 +65,12 @@ static const char *fix_for(const struct jail_report *failure)
         return fix_for_namespace_limit();
     if (error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE)
         return "run fewer at once, or raise sbx-run's own limits on processes, memory and files";
+    if (is_step(failure, JAIL_STEP_XATTR))
+        return "use Linux 6.6 or later, or copy the files in with --dir instead";
+    if (is_step(failure, JAIL_STEP_OVERLAY))
+        return error == ENODEV ? "load the kernel's overlay module, or copy the files in with --dir"
+                               : "move it to a file system that can be a lower layer of overlayfs, "
+                                 "or copy its files in with --dir instead";
     if (is_step(failure, JAIL_STEP_ALONE))
         return "preload no module that starts a thread or a process after each fork";
     if (error == EPROTO)

@@ -12,6 +12,7 @@
 #include "backend/local/diagnosis.h"
 #include "backend/local/live.h"
 #include "backend/local/template.h"
+#include "backend/local/workdir/workdir.h"
 #include "core/base/clock.h"
 #include "core/os/fd.h"
 #include "run/job/ending.h"
@@ -69,7 +70,8 @@ static bool start(struct sandbox *base, const struct job *job, int stdio[3], str
 {
     struct local_sandbox *sandbox = local_sandbox_of(base);
     sandbox->job = sandbox->live.own_job = job;
-    const bool ok = local_check_startable(sandbox, err) && send_run(sandbox, stdio, err);
+    const bool ok = local_check_startable(sandbox, err) && workdir_send(sandbox, err) &&
+                    send_run(sandbox, stdio, err);
     for (size_t i = 0; i < 3; i++)
         fd_close(&stdio[i]);
     return ok;
@@ -101,6 +103,8 @@ void local_take_report(struct local_sandbox *sandbox, const struct jail_report *
     case JAIL_STEP_ENDED:
         return;
     case JAIL_STARTED:
+        if (!workdir_take_uppers(sandbox, &job->result->ending))
+            break;
         sandbox->phase = PHASE_RUNNING;
         job->result->started_at_ms = unix_ms();
         meter_schedule(sandbox);

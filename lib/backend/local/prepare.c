@@ -5,6 +5,7 @@
 #include "backend/local/diagnosis.h"
 #include "backend/local/live.h"
 #include "backend/local/toolchain.h"
+#include "backend/local/workdir/workdir.h"
 #include "core/base/path.h"
 #include "core/base/ulid.h"
 #include "run/job/process.h"
@@ -43,7 +44,9 @@ static bool add_grants(struct pool *pool, const struct authority *authority, str
             return fail(err, REASON_POLICY,
                         "capabilities: the policy gives %s no mount, so only a pod can have it",
                         grant->name);
-        if (grant->kind == CAPABILITY_DATA && grant->is_operators && !grant->data.is_workdir) {
+        if (grant->kind == CAPABILITY_DATA && grant->data.is_workdir)
+            continue;
+        if (grant->kind == CAPABILITY_DATA && grant->is_operators) {
             if (!view_expose(pool, view, grant->data.host_path, err))
                 return fail_in(err, "--read");
         } else if (grant->kind == CAPABILITY_DATA) {
@@ -134,6 +137,8 @@ static struct files root_files_of(const struct local_sandbox *sandbox)
         if (strings_have(&sandbox->trust_stores, stores.items[i].path))
             POOL_PUSH(job->pool, &files, stores.items[i]);
     local_add_home_files(job->pool, &files, &job->resources.home_files);
+    const struct files for_git = workdir_home_files(sandbox);
+    local_add_home_files(job->pool, &files, &for_git);
     return files;
 }
 
@@ -212,5 +217,7 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
         (spec->can_freeze || spec->is_live) && backend->cgroups.of[CONTROLLER_FREEZER];
     cgroups_plan(pool, &sandbox->cgroups, &backend->cgroups, planned->name, has_freezer,
                  &planned->resources);
+    if (!workdir_plan(sandbox, err))
+        return NULL;
     return !spec->is_live || live_finish_plan(sandbox, err) ? planned : NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "backend/local/diagnosis.h"
 #include "backend/local/template.h"
+#include "backend/local/workdir/workdir.h"
 #include "core/base/clock.h"
 #include "sandbox/jail/backoff.h"
 
@@ -112,7 +113,7 @@ static bool await_created(struct local_sandbox *sandbox, struct error *err)
 static bool create_jail(struct local_sandbox *sandbox, struct error *err)
 {
     struct sandbox *base = &sandbox->base;
-    if (!cgroups_make(&sandbox->cgroups, err))
+    if (!workdir_begin(sandbox, err) || !cgroups_make(&sandbox->cgroups, err))
         return false;
     sandbox->jail_spec.cgroups = sandbox->cgroups.entry;
     if (base->spec.is_template)
@@ -230,6 +231,7 @@ bool local_destroy(struct sandbox *base, struct error *err)
     change_tracker_free(sandbox->live.tracker);
     sandbox->live.tracker = NULL;
     jail_close_root(&sandbox->jail);
+    workdir_close(sandbox);
     for (size_t i = 0; i < LEN(sandbox->unflushed); i++)
         buf_free(&sandbox->unflushed[i]);
     pool_adopt(base->pool, &sandbox->jail, reap_init);

@@ -75,6 +75,7 @@ struct local_sandbox {
     int64_t launch_deadline_ms;
     struct template_state as_template;
     struct live_sandbox live;
+    struct local_workdir *workdir; /* NULL: it has none */
 };
 
 static inline struct local_sandbox *local_sandbox_of(struct sandbox *base)

@@ -32,13 +32,36 @@ static const char *expand_home(struct pool *pool, const char *path)
     return home ? pool_printf(pool, "%s%s", home, path + 1 + user_len) : "";
 }
 
+static bool is_include(const struct loader *loader, const char *path, const char *key)
+{
+    static const char start[] = "includeIf \"gitdir";
+    const char *git_dir = loader->config->git_dir;
+    const char *colon = strchr(key, ':');
+    const char *end = strrchr(key, '"');
+    if (!git_dir || strncasecmp(key, start, strlen(start)) != 0 || !colon || end < colon ||
+        strcasecmp(end, "\".path") != 0)
+        return strcasecmp(key, "include.path") == 0;
+    AUTO_POOL struct pool pool = {0};
+    const char *glob =
+        expand_home(&pool, pool_strndup(&pool, colon + 1, (size_t)(end - colon - 1)));
+    if (starts_with(glob, "./"))
+        glob = path_join(&pool, path_dirname(&pool, path), glob + 2);
+    glob = pool_printf(&pool, "%s%s%s", *glob == '/' ? "" : "/**/", glob,
+                       ends_with(glob, "/") ? "**" : "");
+    return path_matches(glob + 1, git_dir + 1);
+}
+
 static bool apply(struct loader *loader, const char *path, const char *key, const char *value)
 {
     if (strcasecmp(key, "core.excludesFile") == 0)
         loader->config->excludes_file = expand_home(loader->reader->pool, value);
     if (strcasecmp(key, "extensions.objectFormat") == 0)
         loader->config->uses_sha256 = strcmp(value, "sha256") == 0;
-    if (strcasecmp(key, "include.path") != 0)
+    if (strcasecmp(key, "core.worktree") == 0)
+        loader->config->work_tree = pool_strdup(loader->reader->pool, value);
+    if (loader->config->on_setting)
+        loader->config->on_setting(loader->config->context, key, value);
+    if (!is_include(loader, path, key))
         return true;
     if (++loader->includes > INCLUDES_MAX)
         return refuse(loader->reader->err, path,
@@ -137,6 +160,12 @@ static const char *system_config_path(void)
 
 bool git_config_read_global(struct git_reader *reader, struct git_config *out)
 {
+    *out = (struct git_config){0};
+    return git_config_read_users(reader, out);
+}
+
+bool git_config_read_users(struct git_reader *reader, struct git_config *config)
+{
     struct pool *pool = reader->pool;
     const char *named = getenv("GIT_CONFIG_GLOBAL");
     const char *paths[] = {
@@ -144,10 +173,10 @@ bool git_config_read_global(struct git_reader *reader, struct git_config *out)
         named ? NULL : path_xdg(pool, "XDG_CONFIG_HOME", ".config", "git/config"),
         named ? named : expand_home(pool, "~/.gitconfig"),
     };
-    *out = (struct git_config){path_xdg(pool, "XDG_CONFIG_HOME", ".config", "git/ignore")};
+    config->excludes_file = path_xdg(pool, "XDG_CONFIG_HOME", ".config", "git/ignore");
     for (size_t i = 0; i < LEN(paths); i++)
-        if (!git_config_read(reader, paths[i], out))
+        if (!git_config_read(reader, paths[i], config))
             return false;
-    out->uses_sha256 = false; /* only a repository can say so */
+    config->uses_sha256 = false; /* only a repository can say so */
     return true;
 }

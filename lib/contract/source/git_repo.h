@@ -38,16 +38,24 @@ MUST_USE bool git_repo_around(struct git_reader *reader, const char *dir, struct
 /* `path` if it is absolute, else `path` in `base`. NULL if either is. */
 const char *git_path_from(struct pool *pool, const char *base, const char *path);
 
-/* The two settings of git-config(1) that bear on which files git lists. */
+/* The settings of git-config(1) that bear on which files git lists. */
 struct git_config {
     const char *excludes_file; /* NULL or empty for none; a relative one starts at the top */
     bool uses_sha256;
+    const char *work_tree; /* or NULL; a relative one starts at git's directory */
+
+    /* The caller may set these. */
+    const char *git_dir; /* then [includeIf "gitdir:..."] is followed too */
+    void (*on_setting)(void *context, const char *key, const char *value);
+    void *context;
 };
 
 /* The system's settings and the user's. */
 MUST_USE bool git_config_read_global(struct git_reader *reader, struct git_config *out);
+/* The same, with what the caller has set. */
+MUST_USE bool git_config_read_users(struct git_reader *reader, struct git_config *config);
 
-/* Lets the file at `path` override `config`. Follows [include], but not [includeIf]. */
+/* Lets the file at `path` override `config`. Follows [include]. */
 MUST_USE bool git_config_read(struct git_reader *reader, const char *path,
                               struct git_config *config);
 
@@ -65,6 +73,22 @@ struct git_index {
 /* Keeps only the entries beneath `dir` ("" for all). A missing index tracks nothing. */
 MUST_USE bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha256,
                              const char *dir, struct git_index *out);
+
+struct git_lookup {
+    const char *path; /* of a file or a directory */
+    bool is_to_mark;
+    bool is_tracked; /* it, or something beneath it */
+};
+
+struct git_lookups {
+    struct git_lookup *items;
+    size_t count;
+};
+
+/* Sets `is_tracked`. If an entry is to be marked, `marked` gets the whole index, with the bit of
+ * `git update-index --assume-unchanged` on each such entry. */
+MUST_USE bool git_index_look_up(struct git_reader *reader, const char *path, bool uses_sha256,
+                                struct git_lookups *lookups, struct buf *marked);
 
 const struct git_entry *git_index_find(const struct git_index *index, const char *path);
 bool git_index_has_beneath(const struct git_index *index, const char *dir);

@@ -5,26 +5,10 @@
 #include <search.h>
 #include <string.h>
 
+#include "contract/source/credential_names.h"
 #include "contract/source/refuse.h"
 #include "core/base/path.h"
 #include "core/os/fd.h"
-
-/* Where a directory of data holds credentials, in the syntax of gitignore(5). */
-static const char credential_names[] =
-    /* Version control keeps remotes with their tokens, and all that was ever committed. */
-    ".git\n.hg\n.svn\n.bzr\n.jj\n.git-credentials\n.gitconfig\n**/.dvc/config.local\n"
-    ".env\n.env.*\n!.env.example\n!.env.sample\n!.env.template\n.envrc\n.dev.vars\n"
-    ".netrc\n_netrc\n.npmrc\n.pypirc\n.pgpass\n.my.cnf\n.htpasswd\n**/.cargo/credentials*\n"
-    ".ssh\n.gnupg\nid_rsa\nid_dsa\nid_ecdsa\nid_ed25519\n"
-    ".aws\n.azure\n.kube\n.docker\n.dockercfg\n.s3cfg\n.boto\n.vault-token\n.terraformrc\n"
-    "**/.config/gcloud\n**/.config/gh\n**/.streamlit/secrets.toml\n";
-
-/* These are also the names of data and of test fixtures, so they count only if git ignores them. */
-static const char likely_credential_names[] =
-    "*.env\n.env[-_]*\n*.pem\n*.key\n*.p12\n*.pfx\n*.jks\n*.keystore\nkubeconfig\n*.kubeconfig\n"
-    ".terraform\n*.tfstate\n*.tfstate.*\n*.tfvars\n.yarnrc.yml\nlocal_settings.py\n"
-    ".secrets\nsecrets\nsecrets.*\nsecret.*\ncredentials\ncredentials.*\ntoken.json\n"
-    "client_secret*.json\nservice[-_]account*.json\n";
 
 /* Data does not depend on git's files. If they cannot be read, all of it counts as ignored. */
 static bool do_without_git(const struct path_filter *filter, struct git_scope *scope)
@@ -46,6 +30,7 @@ static bool filter_open(struct pool *pool, const char *root, const struct tree_f
     for (size_t i = 0; i < filter->exclude.count; i++)
         ignore_add_argument(pool, &out->exclude, filter->exclude.items[i]);
     if (!out->follows_git) {
+        ignore_add_lines(pool, &out->credentials, bytes_of(version_control_names));
         ignore_add_lines(pool, &out->credentials, bytes_of(credential_names));
         ignore_add_lines(pool, &out->likely_credentials, bytes_of(likely_credential_names));
     }

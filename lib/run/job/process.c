@@ -6,6 +6,7 @@
 
 #include "contract/request/environment.h"
 #include "contract/request/request.h"
+#include "run/job/workdir.h"
 #include "sandbox/jail/jail.h"
 
 static struct strings arguments_after(const struct job *job, const struct strings *command)
@@ -74,6 +75,12 @@ static void put_before(struct pool *pool, struct pairs *env, const struct pair *
     pairs_set(pool, env, prefix->name, value);
 }
 
+static const char *first_directory(const struct authority *authority)
+{
+    const struct data_mount *workdir = workdir_grant(authority);
+    return workdir ? workdir->path : JAIL_WORKSPACE;
+}
+
 struct strings process_environment(const struct job *job, const char *path, const char *home,
                                    int64_t cpu_count)
 {
@@ -86,7 +93,7 @@ struct strings process_environment(const struct job *job, const char *path, cons
         {"USER", "sandbox"},
         {"LOGNAME", "sandbox"},
         {"SHELL", "/bin/sh"},
-        {"PWD", JAIL_WORKSPACE},
+        {"PWD", first_directory(job->authority)},
         {"HOSTNAME", JAIL_HOSTNAME},
         {"TERM", "dumb"},
         {"LANG", "C.UTF-8"},

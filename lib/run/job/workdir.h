@@ -4,7 +4,7 @@
 
 #include <time.h>
 
-#include "core/base/list.h"
+#include "contract/seal/authority.h"
 
 struct overlay {
     const char *path; /* absolute, and without links */
@@ -23,3 +23,6 @@ struct workdir {
     struct strings hidden;      /* relative to the first; the program saw nothing there */
     struct timespec began;      /* a host's file with a later ctime has changed meanwhile */
 };
+
+/* NULL if there is none. */
+const struct data_mount *workdir_grant(const struct authority *authority);

@@ -173,7 +173,7 @@ static void start(struct attach_supervisor *supervisor)
 {
     static const struct step first[] = {{"receive the command", receive_start}};
     static const struct step for_file[] = {
-        {"enter the workspace", .call = enter_workspace},
+        {"enter the workspace", enter_workspace},
         {"drop capabilities", .call = privilege_drop},
         {JAIL_STEP_READ, open_file},
     };

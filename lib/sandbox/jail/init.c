@@ -15,14 +15,20 @@
 #include "core/os/fd.h"
 #include "sandbox/jail/inside.h"
 
+static int overlay_socket(const struct jail_spec *spec)
+{
+    return spec->overlays.paths.count > 0 ? spec->overlays.socket : -1;
+}
+
 /* The copies of the runner's descriptors include its locks and other sandboxes' pipes. */
 static bool leave_runner(struct inside *inside)
 {
-    enum { SINGLE = 5 };
+    enum { SINGLE = 6 };
     const struct jail_spec *spec = inside->spec;
     const struct jail_cgroups *cgroups = &spec->cgroups;
-    int keep[SINGLE + JAIL_CGROUPS_MAX] = {inside->control, cgroups->freezer, cgroups->v2_dir,
-                                           spec->launcher, spec->interpreter};
+    int keep[SINGLE + JAIL_CGROUPS_MAX] = {inside->control,   cgroups->freezer,
+                                           cgroups->v2_dir,   spec->launcher,
+                                           spec->interpreter, overlay_socket(spec)};
     memcpy(keep + SINGLE, cgroups->task_files, sizeof cgroups->task_files);
     umask(022);
     return close_all_but(keep, SINGLE + cgroups->task_file_count) && setsid() >= 0;
@@ -69,8 +75,8 @@ static bool fork_program(struct inside *inside)
     if (!fork_with_gate(inside, program_main))
         return false;
     const struct jail_spec *spec = inside->spec;
-    const int keep[] = {inside->control, inside->gate, spec->cgroups.freezer, inside->devpts,
-                        spec->launcher};
+    const int keep[] = {inside->control, inside->gate,   spec->cgroups.freezer,
+                        inside->devpts,  spec->launcher, overlay_socket(spec)};
     return close_all_but(keep, LEN(keep));
 }
 
@@ -123,6 +129,7 @@ static _Noreturn void init_main(const struct jail_spec *spec, int control)
         {JAIL_STEP_CGROUP, fork_program, .only = JAIL_PLAIN | JAIL_PYTHON_TEMPLATE},
         {JAIL_STEP_EXPOSE, root_open_sources},
         {JAIL_STEP_MAP, await_user_map},
+        {JAIL_STEP_OVERLAY, overlays_open_sources},
         {"become the sandbox's user", become_user},
         {"tie the sandbox to its runner", .call = protect_self},
         {"name the host", .call = name_host},
@@ -141,6 +148,7 @@ static _Noreturn void init_main(const struct jail_spec *spec, int control)
         {"receive the program", await_run, .only = WITH_RUN},
         {"write", root_write_files}, /* while the workspace has no link to follow */
         {JAIL_STEP_EXPOSE, root_finish_view},
+        {JAIL_STEP_OVERLAY, overlays_mount},
         {"bound the workspace", root_seal},
         {"make read-only", root_protect_inputs},
         {"listen for the proxy", hand_out_listeners, .only = FOR_RUNS},

@@ -3,6 +3,7 @@
 
 #include "core/os/packet.h"
 #include "sandbox/jail/live.h"
+#include "sandbox/jail/overlay_inside.h"
 #include "sandbox/jail/run_message.h"
 
 /* The runner sends init one of these bytes, first about the user, or a struct run_message.
@@ -68,6 +69,7 @@ struct inside {
     int inputs_fd;
     int devpts;     /* with a terminal: a detached mount */
     int whole_proc; /* a template's: a detached mount, for the launcher */
+    struct overlay_mounts overlays;
     bool has_joined;
     bool is_in_network; /* the program's */
     bool is_frozen;
@@ -149,6 +151,7 @@ bool check_fork_is_alone(struct inside *inside);
 /* view.c */
 int mount_clone(int dir, const char *path);
 bool mount_attach(int tree, int dir, const char *path);
+bool mount_make_read_only(int tree);
 bool root_open_sources(struct inside *inside);
 bool root_attach_view(struct inside *inside);
 bool root_finish_view(struct inside *inside);
@@ -179,7 +182,7 @@ bool forked_program_finish(struct inside *inside);
 /* program.c: the steps that a pod's program takes too. */
 bool seal_descriptors(struct inside *inside);
 bool leave_group(void);
-bool enter_workspace(void);
+bool enter_workspace(struct inside *inside);
 bool reset_signals(void);
 bool apply_landlock(struct inside *inside);
 bool set_limits(struct inside *inside);

@@ -41,8 +41,10 @@ static bool map_user(struct jail *jail, pid_t init, char *order)
         const bool is_template = jail->spec->kind & FOR_TEMPLATES;
         const bool has_own_id = write_maps(process, own_id, is_template ? spare : "");
         jail->has_spare_ids = is_template && has_own_id;
-        if (has_own_id || write_maps(process, NOBODY_ID, ""))
+        if (has_own_id || write_maps(process, NOBODY_ID, "")) {
+            jail->host_id = has_own_id ? own_id : NOBODY_ID;
             return true;
+        }
     }
     errno = EPERM;
     if (privilege_is_host_root())

@@ -15,6 +15,7 @@
 
 #include "core/base/list.h"
 #include "core/os/landlock.h"
+#include "sandbox/jail/overlay.h"
 #include "sandbox/workspace/files.h"
 
 #define JAIL_WORKSPACE "/workspace"
@@ -69,7 +70,8 @@ struct jail_spec {
     int launcher;    /* for a template: the executable */
     int interpreter; /* for JAIL_FORKED: the socket on which it takes requests */
     struct view view;
-    int64_t workspace_bytes; /* on top of the run's files and inputs */
+    struct jail_overlays overlays; /* for JAIL_PLAIN */
+    int64_t workspace_bytes;       /* on top of the run's files and inputs */
     int64_t workspace_files;
 
     struct jail_cgroups cgroups;
@@ -151,6 +153,7 @@ struct jail {
     struct pty pty;
     unsigned denials; /* enum monitor_denial bits, as init has reported them so far */
     const struct jail_spec *spec;
+    unsigned host_id; /* under root, its uid and gid on the host; 0 if they are the runner's */
     bool may_be_frozen;
     bool has_spare_ids; /* a template of root's: each of its jails can have a uid of its own */
 };

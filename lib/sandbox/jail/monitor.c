@@ -15,6 +15,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "sandbox/jail/endpoint.h"
+#include "sandbox/jail/overlay_inside.h"
 #include "sandbox/jail/pid_list.h"
 
 enum { BATCH = 64, SHORTEST_INTERVAL_MS = 2, LONGEST_INTERVAL_MS = 100 };
@@ -153,6 +154,10 @@ static void answer_notifications(struct monitor *monitor)
         if (call.data.nr == SYS_close) {
             look_at_descriptors(monitor, (pid_t)call.pid);
             answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+        } else if (call.data.nr != SYS_socket) {
+            answer.error = -overlay_prepare_rename(monitor->overlays, monitor->proc_fd, &call);
+            if (!answer.error)
+                answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
         } else if (monitor->allows_ip_sockets && is_tcp_or_udp(&call.data)) {
             answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
         } else {

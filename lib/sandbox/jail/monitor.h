@@ -26,6 +26,7 @@ struct monitor {
     int gate;               /* ends once the program is executed; then -1 */
     int counters[2];        /* of that namespace, for IPv4 and IPv6 */
     bool allows_ip_sockets; /* in a live pod whose filter refuses them, for a step with a network */
+    const struct overlay_mounts *overlays; /* NULL in a pod */
 
     int64_t started_ms;
     int64_t sample_ms;

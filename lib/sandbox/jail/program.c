@@ -74,9 +74,10 @@ static bool hand_over_to_monitor(struct inside *inside)
                     inside->notifications < 0 ? 1 : 2);
 }
 
-bool enter_workspace(void)
+bool enter_workspace(struct inside *inside)
 {
-    return chdir(JAIL_WORKSPACE) == 0;
+    const struct names overlays = inside->spec->overlays.paths;
+    return chdir(overlays.count > 0 ? overlays.items[0] : JAIL_WORKSPACE) == 0;
 }
 
 /* Landlock says again what the mounts say, and covers what a read-only mount lets through: the
@@ -91,6 +92,7 @@ bool apply_landlock(struct inside *inside)
         {NAMES(root), ALLOW_READING},
         {NAMES(devices), ALLOW_DEVICES},
         {NAMES(writable_places), ALLOW_ALL},
+        {inside->spec->overlays.paths, ALLOW_ALL},
         {NAMES(queues), ALLOW_ALL, .is_optional = true},
         /* A fork's leads to the template's mount of it. */
         {{executable, inside->spec->kind == JAIL_FORKED}, ALLOW_EXECUTING_FILES},
@@ -190,7 +192,7 @@ void program_main(struct inside *inside)
         {"receive the command", await_command},
         /* In the new root, which init has sealed. */
         {"seal the descriptors", seal_descriptors},
-        {"enter the workspace", .call = enter_workspace},
+        {"enter the workspace", enter_workspace},
         {"become the sandbox's user", become_user},
         {"drop capabilities", .call = privilege_drop},
         {"apply Landlock", apply_landlock, .only = JAIL_PLAIN},
@@ -214,7 +216,7 @@ void attached_command_main(struct inside *inside)
         {"reset the signals", .call = reset_signals},
         {"forbid new privileges", .call = forbid_new_privileges},
         {"load the seccomp filter", seccomp_apply},
-        {"enter the workspace", .call = enter_workspace},
+        {"enter the workspace", enter_workspace},
         {"drop capabilities", .call = privilege_drop},
         {"apply Landlock", apply_landlock},
         {"set resource limits", set_limits},
@@ -250,11 +252,9 @@ bool forked_program_enter(struct inside *inside)
 bool forked_program_await(struct inside *inside)
 {
     static const struct step steps[] = {
-        {"load the seccomp filter", seccomp_apply},
-        {"start the monitor", hand_over_to_monitor},
-        {"receive the command", await_command},
-        {"seal the descriptors", seal_descriptors},
-        {"enter the workspace", .call = enter_workspace},
+        {"load the seccomp filter", seccomp_apply}, {"start the monitor", hand_over_to_monitor},
+        {"receive the command", await_command},     {"seal the descriptors", seal_descriptors},
+        {"enter the workspace", enter_workspace},
     };
     return steps_apply(inside, steps, LEN(steps));
 }

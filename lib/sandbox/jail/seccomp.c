@@ -27,15 +27,21 @@ static int load_both(const struct sock_fprog *first, const struct sock_fprog *se
 }
 
 /* Puts the calls that the monitor hears of ahead of the filter. A signal can make such a call fail
- * with EINTR, so they are only those of a program that is refused or nearly so. */
+ * with EINTR, so they are only those of a program that is refused or nearly so, and with overlays
+ * the renames, which no signal interrupts once the monitor has them. */
 static int load_with_monitor(const struct inside *inside, const struct sock_fprog *filter)
 {
     const struct jail_spec *spec = inside->spec;
     const uint8_t skips_sockets = inside->is_in_pod && !spec->has_ip_sockets ? 0 : 3;
+    const bool has_overlays = spec->overlays.paths.count > 0;
     const struct sock_filter first[] = {
         LOAD(arch),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, FILTER_ARCH, 0, 9),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, FILTER_ARCH, 0, 13),
         LOAD(nr),
+        BPF_STMT(BPF_JMP | BPF_JA, has_overlays ? 0 : 3),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, RENAME_CALL, 9, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_renameat, 8, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_renameat2, 7, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_close, 0, 3),
         LOAD(args[0]),
         BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, (uint32_t)monitor_first_fd(spec->open_files), 0, 5),
@@ -46,7 +52,9 @@ static int load_with_monitor(const struct inside *inside, const struct sock_fpro
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AF_INET, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
     };
-    return load_both(&PROGRAM(first), filter, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    enum { WAIT_KILLABLE_RECV = 1 << 5 };
+    return load_both(&PROGRAM(first), filter,
+                     SECCOMP_FILTER_FLAG_NEW_LISTENER | (has_overlays ? WAIT_KILLABLE_RECV : 0U));
 }
 
 /* Its forks enter their jails with setns(2), and then load the whole filter on top of this. Only

@@ -276,6 +276,7 @@ static bool supervisor_open(struct inside *inside, struct supervisor *supervisor
     struct monitor monitor =
         monitor_start(inside->proc_fd, inside->spec->open_files, inside->notifications);
     monitor.gate = inside->gate;
+    monitor.overlays = &inside->overlays;
     monitor.resolver = inside->resolver;
     if (inside->is_in_network)
         monitor_open_counters(&monitor);

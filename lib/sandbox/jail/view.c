@@ -28,6 +28,11 @@ static bool mount_restrict(int tree, uint64_t flags)
                    sizeof change) == 0;
 }
 
+bool mount_make_read_only(int tree)
+{
+    return mount_restrict(tree, MOUNT_ATTR_RDONLY);
+}
+
 bool mount_attach(int tree, int dir, const char *path)
 {
     return syscall(SYS_move_mount, tree, "", dir, path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
@@ -96,8 +101,8 @@ static bool write_or_cover(const char *path, struct bytes content)
     if (errno != EEXIST || !may_cover(path) || !write_new(staged, content))
         return false;
     AUTO_FD int tree = mount_clone(AT_FDCWD, staged);
-    return tree >= 0 && mount_restrict(tree, MOUNT_ATTR_RDONLY) &&
-           mount_attach(tree, AT_FDCWD, path + 1) && unlink(staged) == 0;
+    return tree >= 0 && mount_make_read_only(tree) && mount_attach(tree, AT_FDCWD, path + 1) &&
+           unlink(staged) == 0;
 }
 
 static bool attach(const struct view_entry *entry)

@@ -7,11 +7,13 @@
 #include "core/base/wrap.h"
 #include "core/os/cancel.h"
 #include "ops/audit/query.h"
+#include "ops/audit/retained.h"
 #include "ops/audit/verify.h"
 #include "ops/audit/view.h"
 
 static const char usage[] =
     "Usage: sbx-audit [--active | --alerts | --output | --sessions] [OPTION]...\n"
+    "       sbx-audit --contract ID [--tenant ID]\n"
     "       sbx-audit --metrics | --head | --verify [HEAD]\n"
     "Show what ran, with what authority, and that the log is whole.\n";
 
@@ -104,6 +106,24 @@ static int verify(const struct cli *cli, const struct query *query)
     return json_is_true(json_object_get(doc, "ok")) ? EXIT_WELL : EXIT_CODE_FAILED;
 }
 
+static int print_contract(const struct cli *cli, const struct query *query, const char *id)
+{
+    struct strings others = {0};
+    struct error err;
+    if (query->kind != QUERY_RECORDS || query->execution_id || query->since_ms || query->status ||
+        query->follows || query->format == FORMAT_TEXT) {
+        tool_say("--contract prints one contract as JSON, and takes no filter but --tenant");
+        return EXIT_USAGE;
+    }
+    const json_t *contract =
+        retained_contract_read(cli->pool, query->state, query->tenant_id, id, &others, &err);
+    if (!contract)
+        return failure(&err);
+    for (size_t i = 0; i < others.count; i++)
+        tool_say("this is the latest contract with that id; an earlier one is %s", others.items[i]);
+    return doc_print_line(tool_print, contract) ? EXIT_WELL : EXIT_HOST;
+}
+
 static int list(struct query *query)
 {
     struct error err;
@@ -132,6 +152,7 @@ int main(int argc, char *argv[])
     struct query query = {&state, .print = tool_print};
     bool is_given[QUERY_KIND_COUNT] = {0};
     const char *since = NULL;
+    const char *contract_id = NULL;
     const char *state_path = NULL;
     unsigned status = STATUS_COUNT;
     const struct cli_option options[] = {
@@ -139,6 +160,8 @@ int main(int argc, char *argv[])
         {"alerts", NULL, "trouble at the boundary", .flag = &is_given[QUERY_ALERTS]},
         {"output", NULL, "the output that was retained", .flag = &is_given[QUERY_OUTPUT]},
         {"sessions", NULL, "the workspaces that are kept", .flag = &is_given[QUERY_SESSIONS]},
+        {"contract", "ID", "the retained contract, for sbx-contract --retry", .is_single = true,
+         .text = &contract_id},
         {"id", "ID", "one execution's story", .is_single = true, .text = &query.execution_id},
         {"tenant", "ID", "only this tenant's", .is_single = true, .text = &query.tenant_id},
         {"since", "TIME", "an age such as 2h, or a time in UTC", .text = &since},
@@ -165,6 +188,8 @@ int main(int argc, char *argv[])
         !choose_kind(is_given, &query.kind, &err) || !check_options(&cli, &query, &err) ||
         !state_open_existing(&pool, state_path, &state, &err))
         return failure(&err);
+    if (contract_id)
+        return print_contract(&cli, &query, contract_id);
     query.format = tool_format(query.format);
     query.columns = terminal_columns(STDOUT_FILENO);
     if (query.kind == QUERY_HEAD)

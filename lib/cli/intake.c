@@ -90,6 +90,11 @@ static bool read_retry(struct submission *submission, const struct request *flag
 {
     struct request *request = &submission->request;
     struct contract old;
+    if (doc_is(submission->doc, "result"))
+        return fail(&submission->err, REASON_BAD_INPUT,
+                    "this is a result, and --retry takes the contract; if the policy has "
+                    "retain_contracts, sbx-audit --contract %.128s prints it",
+                    doc_text(submission->doc, "execution_id") ?: "ID");
     if (!contract_check_digest(submission->doc, &submission->err) ||
         !contract_open(submission->pool, submission->doc, &old, &submission->err))
         return false;
@@ -141,6 +146,8 @@ static void answer(struct intake *intake, json_t *doc, const char *place)
 
     if (!is_read) {
         submission.request = (struct request){.identity = identity_salvage(&pool, doc)};
+        if (doc_is(doc, "result")) /* that run is over, and this is no part of its story */
+            submission.request.identity.execution_id = NULL;
         request_lay_over(&pool, &submission.request, flags);
     }
     if (place && err->reason == REASON_BAD_INPUT)

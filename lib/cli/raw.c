@@ -11,6 +11,7 @@
 #include "contract/result/render.h"
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
+#include "core/os/drain.h"
 
 static int cancelled_exit_code(void)
 {
@@ -84,8 +85,9 @@ static void tell_of_warnings(struct pool *pool, const json_t *result)
 int raw_answer_one(struct lifecycle lifecycle, struct source *source, int result_fd)
 {
     struct source_item item;
+    source->stop_fd = drain_fd();
     if (!take_only_document(source, &item))
-        return cancel_cause() ? cancelled_exit_code() : RAW_EXIT_SBX;
+        return cancel_cause() ? cancelled_exit_code() : drain_has_begun() ? 0 : RAW_EXIT_SBX;
     lifecycle.relay.input = source_reads_stdin(source) ? -1 : STDIN_FILENO;
     json_auto_t *result = NULL;
     return raw_answer(lifecycle, &item, result_fd, &result);

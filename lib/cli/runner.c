@@ -189,8 +189,6 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
 
     CLEANUP(source_free) struct source source;
     source_init(&source, cli->operands);
-    if (runner->is_raw)
-        source.stop_fd = drain_fd();
     const int exit_code = runner->is_raw
                               ? raw_answer_one(lifecycle, &source, *result_fd)
                               : (int)workers_answer_all(&lifecycle, &source, &runner->stream);

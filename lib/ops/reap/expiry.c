@@ -16,6 +16,7 @@
 #include "run/artifact/provenance.h"
 #include "run/artifact/staging.h"
 #include "state/backlog.h"
+#include "state/retained_contract.h"
 #include "state/waiter.h"
 
 /* The run's key in a name of the form EXPIRY-KEY.json whose time has passed, or NULL. */
@@ -281,8 +282,9 @@ void expired_reap(const struct reaper *reaper)
         const char *name;
         void (*reap)(const struct reaper *reaper, int dir, const char *name);
     } directories[] = {
-        {"output", output_reap},     {STAGING_DIR, staging_reap},  {PROVENANCE_DIR, artifacts_reap},
-        {"used", marker_reap},       {"contracts", contract_reap}, {CANCELS_DIR, order_reap},
+        {"output", output_reap},          {STAGING_DIR, staging_reap},
+        {PROVENANCE_DIR, artifacts_reap}, {"used", marker_reap},
+        {CONTRACTS_DIR, contract_reap},   {CANCELS_DIR, order_reap},
         {WAITING_DIR, waiting_reap},
     };
     for (size_t i = 0; i < LEN(directories); i++) {

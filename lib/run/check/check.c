@@ -5,7 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/os/cancel.h"
-#include "state/state.h"
+#include "state/audit.h"
 
 static const char *const grade_names[] = {"ok", "weak", "failed"};
 
@@ -54,6 +54,7 @@ void check_state(struct self_check *checker, const char *path)
     if (state_open(checker->pool, path, &state, &err) &&
         (faccessat(state.fd, ".", W_OK, 0) == 0 ||
          fail_errno(&err, REASON_STATE, "cannot write to %s", state.path))) {
+        checker->state = state;
         checker->state_id = state.id;
         check_note_ok(checker, "state", state.path);
     } else {
@@ -89,11 +90,36 @@ static void add_json(struct buf *out, const struct self_check *checker, bool ok)
     doc_add_line(out, doc);
 }
 
-bool check_report(const struct self_check *checker, enum format format, struct buf *out)
+static struct strings names_graded(const struct self_check *checker, enum grade grade)
 {
-    bool ok = true;
+    struct strings names = {0};
     for (size_t i = 0; i < checker->report.count; i++)
-        ok &= checker->report.items[i].grade != GRADE_FAILED;
+        if (checker->report.items[i].grade == grade)
+            strings_add_once(checker->pool, &names, checker->report.items[i].name);
+    return names;
+}
+
+/* No run starts unless it is logged, so a log that takes no record fails the check. */
+static void log_verdict(struct self_check *checker)
+{
+    const struct strings failed = names_graded(checker, GRADE_FAILED);
+    const struct strings weak = names_graded(checker, GRADE_WEAK);
+    const struct result nobody = result_new((struct identity){0});
+    json_auto_t *record = result_record_head(&nobody, "check");
+    put(record, "ok", json_boolean(failed.count == 0));
+    put_strings(record, "failed", &failed);
+    put_strings(record, "weak", &weak);
+    policy_stamp_put(record, "policy", &checker->backend->policy->stamp);
+    struct error err;
+    if (!audit_append(&checker->state, &record, 1, AUDIT_BUFFERED, &err))
+        check_note_error(checker, "audit", GRADE_FAILED, &err);
+}
+
+bool check_report(struct self_check *checker, enum format format, struct buf *out)
+{
+    if (checker->state.id)
+        log_verdict(checker);
+    const bool ok = names_graded(checker, GRADE_FAILED).count == 0;
     if (format == FORMAT_JSON)
         add_json(out, checker, ok);
     else

@@ -3,6 +3,7 @@
 
 #include "core/base/format.h"
 #include "run/job/backend.h"
+#include "state/state.h"
 
 enum grade { GRADE_OK, GRADE_WEAK, GRADE_FAILED };
 
@@ -21,6 +22,7 @@ struct self_check {
         struct check_item *items;
         size_t count;
     } report;
+    struct state state;              /* once check_state has found it usable */
     const char *fixes[REASON_COUNT]; /* for an error whose message names none */
 
     /* Probes run as these, where they are set. */
@@ -45,5 +47,6 @@ void check_state(struct self_check *checker, const char *path);
 /* Fails each key, credential, program or other file that `policy` names and a run could not use. */
 void check_policy(struct self_check *checker, const struct policy *policy);
 
-/* Appends the report to `out`, and returns whether contracts can run. */
-bool check_report(const struct self_check *checker, enum format format, struct buf *out);
+/* Logs the verdict with the back end's policy, appends the report to `out`, and returns whether
+ * contracts can run. */
+bool check_report(struct self_check *checker, enum format format, struct buf *out);

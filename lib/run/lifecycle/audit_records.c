@@ -1,7 +1,10 @@
 /* What the audit log is told of a run: its start, and its end or its refusal. */
+#include "core/base/clock.h"
 #include "core/os/cancel.h"
 #include "run/job/audit_critical.h"
+#include "run/lifecycle/invocation.h"
 #include "run/lifecycle/run.h"
+#include "state/retained_contract.h"
 #include "state/run_end.h"
 
 /* For records of which the first is the run's last word. */
@@ -16,6 +19,16 @@ static bool audit_end(const struct run *run, json_t *const records[], size_t cou
     }
     return run->record.fd < 0 ? audit_append(&lifecycle->state, records, count, durability, err)
                               : run_end_log(&run->record, records, count, durability, err);
+}
+
+bool record_contract(struct run *run, struct error *err)
+{
+    const int64_t keep_ms = run->job.policy->retain_contracts_ms;
+    if (!keep_ms)
+        return true;
+    run->retained_until_ms = unix_ms() + keep_ms;
+    return retained_contract_write(&run->lifecycle->state, run->item->doc, run->retained_until_ms,
+                                   run_is_critical(&run->job), err);
 }
 
 bool record_cancel_order(struct run *run, struct error *err)
@@ -38,6 +51,9 @@ bool record_start(struct run *run, struct error *err)
     const struct request *request = &contract->request;
     json_auto_t *record = result_record_head(&run->result, "start");
     put_text(record, "code_sha256", contract->code_sha256.hex);
+    invocation_put(record, run->job.policy, request);
+    if (run->retained_until_ms)
+        put_time(record, "retained_until", run->retained_until_ms);
     put_text(record, "retry_of", contract->retry_of);
     put_text(record, "language", request->language);
     put_text(record, "runtime", run->result.runtime);

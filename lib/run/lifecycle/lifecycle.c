@@ -256,7 +256,7 @@ static bool execute(struct run *run)
     if (planned->backend->warm_pool)
         warm_pool_prime(planned->backend->warm_pool, planned);
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
-    bool may_start = record_cancel_order(run, err) && is_wanted(run) &&
+    bool may_start = record_contract(run, err) && record_cancel_order(run, err) && is_wanted(run) &&
                      contract_check_expiry(&run->contract, err) && scan_inputs(&run->job, err) &&
                      wait_for_slot(run, err) && is_wanted(run) && activate(run, planned, err) &&
                      record_start(run, err);

@@ -18,11 +18,15 @@ struct run {
     struct job job;
     struct run_record record;
     struct tenant_slot slot;
+    int64_t retained_until_ms; /* 0: its contract is not kept */
     struct answer answer;
 };
 
 /* audit_records.c: its records in the audit log. */
 
+/* Keeps the contract, if the policy asks for that. Also one that is then cancelled, so that it can
+ * be retried. */
+MUST_USE bool record_contract(struct run *run, struct error *err);
 /* Once it is claimed: if an order of sbx-reap's covers it, logs that and marks the run. */
 MUST_USE bool record_cancel_order(struct run *run, struct error *err);
 /* The exact authority that the run is about to get. */

@@ -35,6 +35,7 @@ static bool push_rules(struct git_reader *reader, const char *path, enum git_lin
 static bool push_gitignore(struct git_reader *reader, const char *dir, struct git_scope *scope)
 {
     AUTO_POOL struct pool pool = {0};
+    scope->inherited = scope->rules;
     return push_rules(reader, path_join(&pool, dir, ".gitignore"), SKIP_LINK, dir, scope);
 }
 
@@ -48,16 +49,18 @@ static bool open_repo(struct git_reader *reader, const struct git_repo *repo, co
     const char *own_config = git_path_from(&pool, repo->own_dir, "config.worktree");
     const char *exclude = git_path_from(&pool, repo->common_dir, "info/exclude");
     const char *index = git_path_from(&pool, repo->own_dir, "index");
-    struct git_config config;
-    *scope = (struct git_scope){.top_len = len_with_slash(repo->top)};
-    return git_config_read_global(reader, &config) &&
-           git_config_read(reader, shared_config, &config) &&
-           git_config_read(reader, own_config, &config) &&
-           push_rules(reader, git_path_from(&pool, repo->top, config.excludes_file), FOLLOW_LINK,
+    struct git_config *config = &scope->config;
+    *scope = (struct git_scope){
+        .top_len = len_with_slash(repo->top), .defers_index = scope->defers_index, .repo = *repo};
+    return git_config_read_global(reader, config) &&
+           git_config_read(reader, shared_config, config) &&
+           git_config_read(reader, own_config, config) &&
+           push_rules(reader, git_path_from(&pool, repo->top, config->excludes_file), FOLLOW_LINK,
                       repo->top, scope) &&
            push_rules(reader, exclude, FOLLOW_LINK, repo->top, scope) &&
            push_gitignore(reader, repo->top, scope) &&
-           git_index_read(reader, index, config.uses_sha256, wanted, &scope->index);
+           (scope->defers_index ||
+            git_index_read(reader, index, config->uses_sha256, wanted, &scope->index));
 }
 
 static bool is_ignored(const struct git_scope *scope, const char *path, bool is_dir)
@@ -84,7 +87,7 @@ bool git_scope_enter(struct git_reader *reader, const char *dir, struct git_scop
     return repo.top ? open_repo(reader, &repo, "", scope) : push_gitignore(reader, dir, scope);
 }
 
-bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope *out)
+static bool open_scope(struct git_reader *reader, const char *dir, struct git_scope *out)
 {
     struct git_repo repo;
     if (!git_repo_around(reader, dir, &repo))
@@ -103,6 +106,18 @@ bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope
     out->is_ignored = false;
     out->rules = NULL;
     return push_gitignore(reader, dir, out);
+}
+
+bool git_scope_open(struct git_reader *reader, const char *dir, struct git_scope *out)
+{
+    *out = (struct git_scope){0};
+    return open_scope(reader, dir, out);
+}
+
+bool git_scope_open_rules(struct git_reader *reader, const char *dir, struct git_scope *out)
+{
+    *out = (struct git_scope){.defers_index = true};
+    return open_scope(reader, dir, out);
 }
 
 bool git_lists(const struct git_scope *scope, const char *path, bool is_dir)

@@ -64,5 +64,8 @@ void expired_reap(const struct reaper *reaper);
 /* packages.c */
 void packages_reap(const struct reaper *reaper);
 
+/* changes.c */
+void changes_reap(const struct reaper *reaper);
+
 /* sessions.c */
 MUST_USE bool sessions_reap(const struct reaper *reaper, struct error *err);

@@ -104,6 +104,7 @@ bool reap(struct reaper *reaper, struct error *err)
     if (!sessions_reap(reaper, err))
         report(reaper, (struct reaped){"folder", "sessions"}, OUTCOME_FAILED, err->message);
     expired_reap(reaper);
+    changes_reap(reaper);
     packages_reap(reaper);
     return true;
 }

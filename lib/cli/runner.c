@@ -32,6 +32,8 @@ void runner_start(const char *name, struct cli *cli, struct runner *runner,
          .quantity = &runner->drain_ms, .range = &drain_range},
         {"raw", NULL, "stream one program's output, and exit as it does", .flag = &runner->is_raw},
         {"result", "FILE", "also save the result there", .text = &runner->result_path},
+        {"diff", "FILE", "save the edits to a --dir there, as a patch", .is_single = true,
+         .text = &runner->changes.diff_path},
         {"policy", "FILE", "default: $SBX_POLICY, then sbx-policy(5)",
          .text = &runner->policy_path},
         {"state-dir", "DIR", "default: $SBX_STATE_DIR, then sbx(7)", .text = &runner->state_path},
@@ -165,10 +167,13 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
     }
     struct error err;
     int *result_fd = &runner->stream.result_fd;
+    struct change_options changes;
     *result_fd = -1;
     if (!check_operands(runner, &cli->operands, &err) ||
         (runner->result_path &&
          !result_file_open(cli->pool, runner->result_path, result_fd, &err)) ||
+        !change_flags_open(cli->pool, &runner->changes, &cli->operands, *result_fd, &changes,
+                           &err) ||
         !cancel_install(STDOUT_FILENO, &err) ||
         (runner->drain_ms && !drain_install(runner->drain_ms, &err)))
         return failure(runner, &err);
@@ -178,6 +183,7 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
                                   .forwards = runner->forwards,
                                   .relay = RELAY_NONE,
                                   .artifacts = runner->artifacts,
+                                  .changes = changes,
                                   .holder_options = runner->holder_options};
     lifecycle.relay.escapes = runner->is_raw && runner->stream.format == FORMAT_TEXT;
     /* Without a state directory nothing runs, but every contract still gets its result. */

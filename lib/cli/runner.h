@@ -1,6 +1,7 @@
 /* The command line and the set-up that every runner has. */
 #pragma once
 
+#include "cli/change_flags.h"
 #include "cli/options.h"
 #include "cli/workers.h"
 #include "run/live/holder_message.h"
@@ -14,6 +15,7 @@ struct runner {
     const char *policy_path;
     const char *state_path;
     struct artifact_options artifacts;
+    struct change_flags changes;
     struct strings holder_options; /* those that choose the back end, with their values */
     struct strings preload;
     bool asks_for_warm;       /* on the command line, and not only in the policy */

@@ -55,6 +55,8 @@ static bool apply(struct loader *loader, const char *path, const char *key, cons
 {
     if (strcasecmp(key, "core.excludesFile") == 0)
         loader->config->excludes_file = expand_home(loader->reader->pool, value);
+    if (strcasecmp(key, "core.hooksPath") == 0)
+        loader->config->hooks_path = expand_home(loader->reader->pool, value);
     if (strcasecmp(key, "extensions.objectFormat") == 0)
         loader->config->uses_sha256 = strcmp(value, "sha256") == 0;
     if (strcasecmp(key, "core.worktree") == 0)

@@ -38,11 +38,12 @@ MUST_USE bool git_repo_around(struct git_reader *reader, const char *dir, struct
 /* `path` if it is absolute, else `path` in `base`. NULL if either is. */
 const char *git_path_from(struct pool *pool, const char *base, const char *path);
 
-/* The settings of git-config(1) that bear on which files git lists. */
+/* The settings of git-config(1) that bear on which files git lists, or runs. */
 struct git_config {
     const char *excludes_file; /* NULL or empty for none; a relative one starts at the top */
     bool uses_sha256;
-    const char *work_tree; /* or NULL; a relative one starts at git's directory */
+    const char *hooks_path; /* as `excludes_file` */
+    const char *work_tree;  /* or NULL; a relative one starts at git's directory */
 
     /* The caller may set these. */
     const char *git_dir; /* then [includeIf "gitdir:..."] is followed too */

@@ -47,7 +47,7 @@ static void add_if_beneath(struct pool *pool, const char *path, const char *root
 void hooks_find(struct pool *pool, const struct git_scope *scope, const char *root,
                 struct strings *hooks)
 {
-    const char *named = NULL;
+    const char *named = scope->config.hooks_path;
     while (named && starts_with(named, "./"))
         named += 2;
     const char *dir = named ? git_path_from(pool, scope->repo.top, named)

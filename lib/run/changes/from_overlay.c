@@ -122,8 +122,8 @@ static bool is_empty(int dir)
 static void visit_dir(struct walk *walk, const struct directory *parent, const struct entry *entry)
 {
     const bool was_dir = S_ISDIR(entry->lower.st_mode), is_dir = S_ISDIR(entry->upper.st_mode);
-    if (!(is_dir && is_listed(&walk->ignores, &parent->scope, entry->host_path, true)) &&
-        !(was_dir && was_listed(&walk->ignores, &parent->scope, entry->host_path, true))) {
+    if (!(is_dir && git_lists_after(&walk->ignores, &parent->scope, entry->host_path, true)) &&
+        !(was_dir && git_lists_before(&walk->ignores, &parent->scope, entry->host_path, true))) {
         change_set_omit(walk->set, OMIT_IGNORED, entry->path);
         return;
     }
@@ -158,9 +158,9 @@ static void visit_file(struct walk *walk, const struct directory *dir, const str
     const bool was_file = is_file_or_link(lower), is_file = is_file_or_link(upper);
     const bool was_special = lower && !was_file && !S_ISDIR(lower);
     if (!(upper && !S_ISDIR(upper) &&
-          is_listed(&walk->ignores, &dir->scope, entry->host_path, false)) &&
+          git_lists_after(&walk->ignores, &dir->scope, entry->host_path, false)) &&
         !(lower && !S_ISDIR(lower) &&
-          was_listed(&walk->ignores, &dir->scope, entry->host_path, false))) {
+          git_lists_before(&walk->ignores, &dir->scope, entry->host_path, false))) {
         change_set_omit(walk->set, OMIT_IGNORED, entry->path);
         return;
     }

@@ -173,7 +173,8 @@ static void begin_dir(struct collector *collector, const struct level *parent,
         level.is_left_out = parent->is_left_out;
     if (is_given && ignore_match(parent->rules, entry->path, true) == MATCH_PLAIN)
         level.rules = ignore_rules_push(collector->scratch, NULL, 0, bytes_of("*"));
-    level.is_new_and_empty = !is_given && !level.is_left_out;
+    level.is_new_and_empty =
+        !is_given && !level.is_left_out && strcmp(entry->path, OUTPUT_DIR) != 0;
     enter(collector, level);
 }
 
@@ -251,6 +252,12 @@ static void sort_given(const struct job *job, struct collector *collector)
         struct files *list = is_base ? &collector->base : &collector->others;
         POOL_PUSH(collector->scratch, list, *file);
     }
+    /* What the program made in out/ is an artifact, and the result says what became of it. */
+    const struct artifact_list *artifacts = &job->result->artifacts;
+    for (size_t i = 0; i < artifacts->count; i++)
+        if (path_beneath(artifacts->items[i].path, OUTPUT_DIR))
+            POOL_PUSH(collector->scratch, &collector->others,
+                      (struct file){artifacts->items[i].path});
     sort_files(&collector->base);
     sort_files(&collector->others);
     collector->is_seen = pool_alloc(collector->scratch, collector->base.count, sizeof(bool));

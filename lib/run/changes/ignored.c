@@ -39,14 +39,14 @@ static bool lists(struct ignore_reader *reader, struct git_scope scope, const ch
     return known->is_unreadable ? may_be_tracked : git_lists(&scope, path, is_dir);
 }
 
-bool was_listed(struct ignore_reader *reader, const struct ignore_scope *scope, const char *path,
-                bool is_dir)
+bool git_lists_before(struct ignore_reader *reader, const struct ignore_scope *scope,
+                      const char *path, bool is_dir)
 {
     return lists(reader, scope->before, path, is_dir, true);
 }
 
-bool is_listed(struct ignore_reader *reader, const struct ignore_scope *scope, const char *path,
-               bool is_dir)
+bool git_lists_after(struct ignore_reader *reader, const struct ignore_scope *scope,
+                     const char *path, bool is_dir)
 {
     struct git_scope after = scope->before;
     after.rules = scope->rules_after;

@@ -38,7 +38,7 @@ const struct ignore_rules *ignore_rules_push(struct pool *pool, const struct ign
                                              size_t base_len, struct bytes text);
 
 /* As git_lists. */
-bool was_listed(struct ignore_reader *reader, const struct ignore_scope *scope, const char *path,
-                bool is_dir);
-bool is_listed(struct ignore_reader *reader, const struct ignore_scope *scope, const char *path,
-               bool is_dir);
+bool git_lists_before(struct ignore_reader *reader, const struct ignore_scope *scope,
+                      const char *path, bool is_dir);
+bool git_lists_after(struct ignore_reader *reader, const struct ignore_scope *scope,
+                     const char *path, bool is_dir);

@@ -1,5 +1,7 @@
 #include "run/lifecycle/artifacts.h"
 
+#include <string.h>
+
 #include "core/base/clock.h"
 #include "core/os/fd.h"
 #include "run/artifact/store.h"
@@ -57,7 +59,7 @@ static bool exclude_given_files(const struct job *job, struct export_request *se
     return selection->baseline.key || fail_errno(err, REASON_ISOLATION, "cannot get random bytes");
 }
 
-void artifacts_gather(struct sandbox *sandbox, const struct job *job)
+void artifacts_gather(struct sandbox *sandbox, const struct job *job, bool has_patch)
 {
     struct exports *exports = job->exports;
     struct error err;
@@ -79,8 +81,10 @@ void artifacts_gather(struct sandbox *sandbox, const struct job *job)
     job->result->artifacts.left_behind.count += MIN(reader.unlisted.left_behind, INT32_MAX);
     if (exports->selection.select == SELECT_CHANGED && reader.is_done && reader.unlisted.count == 0)
         batch_warn_of_unmatched(&exports->batch, &exports->selection.paths);
-    if (exports->selection.select == SELECT_OUTPUTS &&
-        !job->request.session) /* a session keeps them */
+    if (has_patch)
+        memset(&job->result->artifacts.left_behind, 0, sizeof job->result->artifacts.left_behind);
+    else if (exports->selection.select == SELECT_OUTPUTS &&
+             !job->request.session) /* a session keeps them */
         batch_warn_of_left_behind(&exports->batch);
 }
 

@@ -204,7 +204,8 @@ static void run_in_sandbox(struct run *run, struct sandbox *planned, struct stre
     const struct job *job = &run->job;
     struct sandbox *sandbox = supervise(planned, job, streams);
     const int64_t dead_ms = steady_ms();
-    artifacts_gather(sandbox, job);
+    artifacts_gather(sandbox, job, run->lifecycle->changes.diff && !sandbox->workdir);
+    run->changes = changes_gather(sandbox, job, &run->lifecycle->changes);
     if (!job->live || live_may_store(job))
         step_save(sandbox, job);
     sandbox_destroy(sandbox, job);
@@ -236,6 +237,7 @@ static void carry_out(struct run *run, struct sandbox *planned, struct streams *
     run->result.is_cleanup_pending |= !step_end(job, &run->cleanup_err);
     live_complete_result(job);
     artifacts_deliver(job);
+    changes_deliver(run->changes, job);
     record_end(run);
 }
 
@@ -352,9 +354,12 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
 
     run.answer.doc = doc_keep(pool, result_document(&run.result));
     run.answer.exit_code = status_exit_code(result_status(&run.result), err->reason);
-    if (run.result.artifacts.trouble && result_status(&run.result) == STATUS_SUCCEEDED) {
+    const char *trouble = run.result.artifacts.trouble;
+    if (!trouble && run.result.changes && run.result.changes->has_failed)
+        trouble = "not all of the program's changes were delivered";
+    if (trouble && result_status(&run.result) == STATUS_SUCCEEDED) {
         run.answer.exit_code = EXIT_HOST;
-        run.answer.trouble = run.result.artifacts.trouble;
+        run.answer.trouble = trouble;
     }
     return run.answer;
 }

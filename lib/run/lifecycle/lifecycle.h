@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/json/source.h"
+#include "run/changes/changes.h"
 #include "run/lifecycle/artifacts.h"
 #include "run/lifecycle/scheduler.h"
 #include "run/supervise/streams.h"
@@ -17,6 +18,7 @@ struct lifecycle {
     bool forwards;          /* a contract for a higher tier is passed on, not refused */
     struct relay relay;
     struct artifact_options artifacts;
+    struct change_options changes;
     struct strings holder_options; /* for the holder of a live session, to have the same back end */
 };
 

@@ -19,6 +19,7 @@ struct run {
     struct run_record record;
     struct tenant_slot slot;
     int64_t retained_until_ms; /* 0: its contract is not kept */
+    struct changes *changes;   /* NULL: none are collected */
     struct answer answer;
 };
 

@@ -19,8 +19,6 @@ ${2:-}
 YAML
 }
 
-need_npm() { PATH=/usr/local/bin:/usr/bin command -v npm || unavailable "npm is not installed"; }
-
 expect_install_error() {
     expect_status 4
     expect --arg text "$1" '.status == "error" and .reason == "install" and .started_at == null

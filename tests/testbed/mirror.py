@@ -1,7 +1,9 @@
-"""mirror.py FOLDER: an HTTPS server on loopback, with a few made-up Python and npm packages.
+"""mirror.py FOLDER [HOST [FILES]]: an HTTPS server on loopback, with a few made-up Python and npm packages.
 
 Takes FOLDER/server.pem, writes FOLDER/port, and logs each request to FOLDER/requests. Under /v1/
-it is an API that answers with the Authorization header that it was sent.
+it is an API that answers with the Authorization header that it was sent. HOST is the name in
+its links. With FILES, each ecosystem has a package "many" of that many files. While FOLDER/release
+exists, leaf has a version 3.0.
 """
 
 import base64
@@ -60,7 +62,7 @@ def tarball(top, files):
     return packed.getvalue()
 
 
-def wheel(name, version, code="", needs=()):
+def wheel(name, version, code="", needs=(), files=None):
     info = f"{name}-{version}.dist-info"
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
     packed = io.BytesIO()
@@ -70,6 +72,8 @@ def wheel(name, version, code="", needs=()):
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         archive.writestr(f"{info}/entry_points.txt", f"[console_scripts]\n{name}-py = {name}:main\n")
         archive.writestr(f"{info}/RECORD", "")
+        for path, content in (files or {}).items():
+            archive.writestr(path, content)
     return f"{name}-{version}-py3-none-any.whl", packed.getvalue()
 
 
@@ -108,7 +112,7 @@ def publish(origin):
     publish_python(*wheel("needy", "1.0", needs=["unlisted"]))
     publish_python(*wheel("large", "1.0", "#" * (2 << 20)))
     publish_python(*wheel("astray", "1.0", needs=["leaf @ https://other.test/leaf-1.0-py3-none-any.whl"]))
-    aside = origin.replace("mirror.test", "files.test")
+    aside = origin.replace("mirror.test", "files.test").replace("localhost", "127.0.0.1")
     publish_python(*wheel("apart", "1.0", needs=[f"leaf @ {aside}/files/leaf-1.0-py3-none-any.whl"]))
     publish_python(*wheel("sly", "1.0", needs=[f"built @ {origin}/files/built-1.0.tar.gz"]))
     publish_source(origin, "built")
@@ -137,6 +141,14 @@ def publish(origin):
                 scripts={"postinstall": "node hook.js"})
 
 
+def publish_many(origin, count):
+    paths = [f"parts/p{number // 20}/m{number}" for number in range(count)]
+    python = "".join(f"def f{n}(a, b={n}):\n    return [a * i + b for i in range({n})]\n" for n in range(150))
+    script = "".join(f"exports.f{n} = (a, b = {n}) => [a, b].map((i) => i * {n});\n" for n in range(150))
+    publish_python(*wheel("many", "1.0", files={f"{path}.py": python for path in paths}))
+    publish_npm(origin, "many", {f"{path}.js": script for path in paths})
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
@@ -151,6 +163,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if path == "/files/flaky.tgz" and os.path.exists("fail-once"):
             os.remove("fail-once")
             body = None
+        if path == "/simple/leaf/" and os.path.exists("release"):
+            file, pages["/files/leaf-3.0-py3-none-any.whl"] = wheel("leaf", "3.0")
+            body += f'<a href="/files/{file}">{file}</a>'.encode()
         self.send_response(404 if body is None else 200)
         self.send_header("Content-Type", "text/html" if path.startswith("/simple/") else "text/plain")
         self.send_header("Content-Length", str(len(body or b"")))
@@ -167,7 +182,10 @@ def main():
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain("server.pem")
     server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
-    publish(f"https://mirror.test:{server.server_port}")
+    origin = f"https://{sys.argv[2] if sys.argv[2:] else 'mirror.test'}:{server.server_port}"
+    publish(origin)
+    if sys.argv[3:]:
+        publish_many(origin, int(sys.argv[3]))
     for path, content in pages.items():
         if path.startswith("/files/"):
             with open(os.path.basename(path), "wb") as file:

@@ -160,6 +160,20 @@ static const char *last_line(struct pool *pool, struct bytes text)
     return pool_strndup(pool, start, MIN((size_t)(text.data + text.len - start), LINE_MAX_BYTES));
 }
 
+/* pip says only that it found no package, where the proxy knows why. */
+static void add_first_failure(const struct egress_log *log, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(log->entries); i++) {
+        const json_t *request = json_array_get(log->entries, i);
+        const char *detail = doc_text(request, "detail");
+        if (detail && is_same_text(doc_text(request, "decision"), "allow")) {
+            const struct error own = *err;
+            error_set(err, own.reason, "%.400s; a request failed: %.500s", own.message, detail);
+            return;
+        }
+    }
+}
+
 /* Time, cancellation and the host's troubles keep their own reasons. */
 static void explain_failure(const struct job *job, const struct result *phase,
                             const char *ecosystem)
@@ -179,6 +193,8 @@ static void explain_failure(const struct job *job, const struct result *phase,
         error_set(err, REASON_INSTALL, "%s", last_words ? last_words : phase->ending.message);
     else if (status == STATUS_LOST) /* the program itself has not run */
         err->reason = REASON_INSTALL;
+    if (status == STATUS_FAILED)
+        add_first_failure(&phase->egress, err);
 }
 
 /* npm does without an optional package that fails to arrive, such as a tool's native part. That the

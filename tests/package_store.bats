@@ -137,6 +137,8 @@ release() {
     use a
     expect_copy a mirror.cache.max_bytes
     [[ $(trees) == 0 ]]
+    capture sbx-exec --workdir . --install a -- head -n 1 /.python_packages/dir/file
+    expect_output a
     use_cache 'max_bytes: 0'
     execute --install python:a -- rm -r .python_packages
     expect '.status == "succeeded" and .warnings == null'

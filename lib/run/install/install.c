@@ -227,9 +227,7 @@ static void mount_tree(const struct installation *installation)
     const enum ecosystem ecosystem = ecosystem_of(installation);
     const char *source = pool_printf(job->pool, "%s/%s/%s", installation->mountable_cache,
                                      installation->tree.name, package_dirs[ecosystem]);
-    add_to_view(
-        job, (struct view_entry){
-                 VIEW_BIND, path_join(job->pool, JAIL_WORKSPACE, package_dirs[ecosystem]), source});
+    add_to_view(job, (struct view_entry){VIEW_BIND, process_package_dir(job, ecosystem), source});
     for (size_t i = 0; ecosystem == ECOSYSTEM_NPM && i < LEN(npm_scratch_names); i++)
         add_to_view(job, (struct view_entry){VIEW_DIR, path_join(job->pool, NPM_SCRATCH_DIR,
                                                                  npm_scratch_names[i])});
@@ -245,14 +243,11 @@ static void copy_files(const struct installation *installation)
         if (!is_bytecode(files->items[i].path))
             POOL_PUSH(job->pool, &all, files->items[i]);
     job->request.files = all;
-}
-
-static bool has_workdir(const struct authority *authority)
-{
-    for (size_t i = 0; i < authority->grants.count; i++)
-        if (authority->grants.items[i].data.is_workdir)
-            return true;
-    return false;
+    const enum ecosystem ecosystem = ecosystem_of(installation);
+    if (workdir_grant(job->authority))
+        add_to_view(job, (struct view_entry){
+                             VIEW_LINK, process_package_dir(job, ecosystem),
+                             path_join(job->pool, JAIL_WORKSPACE, package_dirs[ecosystem])});
 }
 
 static void deliver(struct installation *installation)
@@ -264,10 +259,6 @@ static void deliver(struct installation *installation)
         mount_tree(installation);
     else
         copy_files(installation);
-    /* `import` ignores NODE_PATH, and looks in each directory above the module. */
-    if (ecosystem == ECOSYSTEM_NPM && has_workdir(job->authority))
-        add_to_view(
-            job, (struct view_entry){VIEW_LINK, "/node_modules", JAIL_WORKSPACE "/node_modules"});
     process_add_package_paths(job, ecosystem);
 
     const struct installed_list *installed = &installation->bundle.installed;

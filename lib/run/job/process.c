@@ -42,6 +42,13 @@ struct strings process_image_arguments(const struct job *job)
     return arguments_after(job, &job->authority->runtime->image_command);
 }
 
+/* Node's `import` ignores NODE_PATH, and looks in each directory above the module. */
+const char *process_package_dir(const struct job *job, enum ecosystem ecosystem)
+{
+    return pool_printf(job->pool, "%s/%s", workdir_grant(job->authority) ? "" : JAIL_WORKSPACE,
+                       package_dirs[ecosystem]);
+}
+
 void process_add_package_paths(struct job *job, enum ecosystem ecosystem)
 {
     static const struct {
@@ -49,7 +56,7 @@ void process_add_package_paths(struct job *job, enum ecosystem ecosystem)
         const char *programs;
     } paths[ECOSYSTEM_COUNT] = {{"PYTHONPATH", "bin"}, {"NODE_PATH", ".bin"}};
     struct pairs *prefixes = &job->resources.env_prefixes;
-    const char *dir = pool_printf(job->pool, JAIL_WORKSPACE "/%s", package_dirs[ecosystem]);
+    const char *dir = process_package_dir(job, ecosystem);
     const char *prefix = pool_printf(job->pool, "%s:", dir);
     for (size_t i = 0; i < prefixes->count; i++)
         if (strcmp(prefixes->items[i].value, prefix) == 0)

@@ -10,6 +10,8 @@ struct strings process_arguments(const struct job *job, const char *interpreter)
 /* The same in the runtime's image. */
 struct strings process_image_arguments(const struct job *job);
 
+/* Where the program sees an ecosystem's packages. */
+const char *process_package_dir(const struct job *job, enum ecosystem ecosystem);
 /* Lets the program find an ecosystem's packages, if it cannot yet. */
 void process_add_package_paths(struct job *job, enum ecosystem ecosystem);
 

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/detach.h"
 #include "cli/raw.h"
 #include "cli/result_file.h"
 #include "core/os/cancel.h"
@@ -19,6 +20,7 @@ void runner_start(const char *name, struct cli *cli, struct runner *runner,
     static const struct range jobs_range = {UNIT_COUNT, 1, 1024};
     static const struct range warm_range = {UNIT_COUNT, 0, WARM_MAX};
     static const struct range drain_range = {UNIT_MILLISECONDS, 1, INT64_C(30) * 24 * 3600 * 1000};
+    static const struct range keep_range = {UNIT_MILLISECONDS, 1, INT64_C(24) * 3600 * 1000};
     const struct cli_option options[] = {
         {"jobs", "N", "run up to N at once; default: 1", 'j', .quantity = &runner->stream.jobs,
          .range = &jobs_range},
@@ -30,6 +32,8 @@ void runner_start(const char *name, struct cli *cli, struct runner *runner,
          .list = &runner->preload},
         {"drain", "DURATION", "on SIGTERM, let runs finish for this long",
          .quantity = &runner->drain_ms, .range = &drain_range},
+        {"keep-failed", "DURATION", "keep a failed run's files for sbx-attach",
+         .quantity = &runner->keep_ms, .range = &keep_range},
         {"raw", NULL, "stream one program's output, and exit as it does", .flag = &runner->is_raw},
         {"result", "FILE", "also save the result there", .text = &runner->result_path},
         {"diff", "FILE", "save the edits to a --dir there, as a patch", .is_single = true,
@@ -159,6 +163,19 @@ static bool open_warm_pool(struct pool *pool, const struct runner *runner, struc
     return fail_in(err, "cannot preload");
 }
 
+/* The caller has all of its results by now, and need not wait with the runner. */
+static void outlast_kept(struct keeper *keeper, const struct detachment *detachment,
+                         struct backend *backend, int result_fd, int exit_code)
+{
+    if (!keeper_is_busy(keeper))
+        return;
+    if (backend->warm_pool)
+        warm_pool_empty(backend->warm_pool);
+    if (!cancel_cause() && !drain_has_begun())
+        detach(detachment, result_fd, exit_code);
+    keeper_wait(keeper);
+}
+
 int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
 {
     if (runner->held_session) {
@@ -169,7 +186,10 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
     int *result_fd = &runner->stream.result_fd;
     struct change_options changes;
     *result_fd = -1;
+    struct keeper keeper = {runner->keep_ms, PTHREAD_MUTEX_INITIALIZER};
+    struct detachment detachment = {-1};
     if (!check_operands(runner, &cli->operands, &err) ||
+        (runner->keep_ms && !detach_prepare(cli->pool, &detachment, &err)) ||
         (runner->result_path &&
          !result_file_open(cli->pool, runner->result_path, result_fd, &err)) ||
         !change_flags_open(cli->pool, &runner->changes, &cli->operands, *result_fd, &changes,
@@ -181,6 +201,7 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
     struct lifecycle lifecycle = {backend,
                                   &runner->policy,
                                   .forwards = runner->forwards,
+                                  .keeper = runner->keep_ms ? &keeper : NULL,
                                   .relay = RELAY_NONE,
                                   .artifacts = runner->artifacts,
                                   .changes = changes,
@@ -198,6 +219,7 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
     const int exit_code = runner->is_raw
                               ? raw_answer_one(lifecycle, &source, *result_fd)
                               : (int)workers_answer_all(&lifecycle, &source, &runner->stream);
+    outlast_kept(&keeper, &detachment, backend, *result_fd, exit_code);
     if (backend->warm_pool)
         warm_pool_close(backend->warm_pool);
     return exit_code;

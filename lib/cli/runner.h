@@ -11,6 +11,7 @@ struct runner {
     bool is_raw;
     bool forwards;
     int64_t drain_ms; /* 0: SIGTERM cancels at once */
+    int64_t keep_ms;  /* for a failed run's sandbox */
     const char *result_path;
     const char *policy_path;
     const char *state_path;

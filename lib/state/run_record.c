@@ -146,6 +146,13 @@ bool run_record_set_idle(const struct run_record *record, struct error *err)
     return append_step(record, step) || cannot_record(record->state, err);
 }
 
+bool run_record_set_session(const struct run_record *record, const char *name, struct error *err)
+{
+    json_auto_t *step = new_step("idle");
+    put_text(step, "session", name);
+    return append_step(record, step) || cannot_record(record->state, err);
+}
+
 bool run_record_set_kept(const struct run_record *record, struct error *err)
 {
     json_auto_t *step = new_step("kept");
@@ -249,6 +256,7 @@ static void take_step(struct pool *pool, struct run_entry *run, const json_t *st
     if (!run->active_at_ms && is_active)
         run->active_at_ms = record_time(step, "time");
 
+    run->session = doc_text(step, "session") ?: run->session;
     const json_t *resources = json_object_get(step, "resources");
     for (size_t i = 0; i < json_array_size(resources); i++)
         take_resource(pool, run, json_array_get(resources, i));

@@ -56,6 +56,9 @@ MUST_USE bool run_record_add_lease(const struct run_record *record, json_t *leas
 void run_record_add_revoked(const struct run_record *record, const json_t *lease);
 /* A warm sandbox is ready. */
 MUST_USE bool run_record_set_idle(const struct run_record *record, struct error *err);
+/* It is that session's live sandbox. */
+MUST_USE bool run_record_set_session(const struct run_record *record, const char *name,
+                                     struct error *err);
 /* The run has ended, and only its sandbox stays. */
 MUST_USE bool run_record_set_kept(const struct run_record *record, struct error *err);
 /* For run_end.c: the terminal audit record, and its offset in the log. False with errno. */
@@ -91,6 +94,7 @@ struct run_entry {
     const char *risk;        /* or NULL */
     const char *tool;        /* or NULL */
     const char *policy_path; /* the runner's, or NULL */
+    const char *session;     /* of a live sandbox; otherwise NULL */
     int64_t pid;             /* of the runner: to show, never to signal */
     int64_t expires_at_ms;
     int64_t claimed_at_ms;

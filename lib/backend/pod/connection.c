@@ -14,6 +14,7 @@ struct agent_connection connection_new(const int stdio[3])
         .link = link_new(-1, -1),
         .input = {CHANNEL_STDIN, stdio[0]},
         .outputs = {{CHANNEL_STDOUT, stdio[1]}, {CHANNEL_STDERR, stdio[2]}},
+        .attached.first_channel = CHANNEL_ATTACH - CHANNEL_TUNNEL,
     };
 }
 
@@ -274,6 +275,8 @@ static bool take(struct agent_connection *connection, struct frame *frame)
         return frame->type == FRAME_HELLO && take_hello(connection, frame);
     if (frame->type == FRAME_HEARTBEAT)
         return true;
+    if (is_for_attached(frame))
+        return tunnel_take(&connection->attached, frame);
     if (frame->type == FRAME_DONE && connection->awaits_answer) {
         connection->awaits_answer = false;
         return true;
@@ -330,6 +333,7 @@ int64_t connection_advance(struct agent_connection *connection)
     if (connection->stage == STAGE_OVER)
         return INT64_MAX;
     bool has_moved = listen_to_agent(connection);
+    has_moved |= tunnel_move(&connection->attached, link);
     /* What is left in `held` reaches a run as `unsent`, but a step has only the pipe. */
     if (connection->stage == STAGE_OVER && connection->program.limits.is_live)
         (void)receiver_move(&connection->outputs[0], link);
@@ -359,6 +363,7 @@ void connection_free(struct agent_connection *connection)
 {
     link_free(&connection->link);
     tunnel_free(&connection->tunnel);
+    tunnel_free(&connection->attached);
     fd_close(&connection->input.from);
     for (size_t i = 0; i < LEN(connection->outputs); i++) {
         fd_close(&connection->outputs[i].to);

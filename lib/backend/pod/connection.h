@@ -57,6 +57,7 @@ struct agent_connection {
     struct sender input;
     struct receiver outputs[2];
     struct tunnel tunnel;
+    struct tunnel attached; /* for the commands of sbx-attach */
     enum probe_stage probe;
     int64_t probe_error;
     enum preload_stage preload;

@@ -74,6 +74,8 @@ static bool take(struct download *download, struct frame *frame)
     struct wire_failure failure;
     if (frame->type == FRAME_HEARTBEAT)
         return true;
+    if (is_for_attached(frame) && download->attached)
+        return tunnel_take(download->attached, frame);
     if (frame->channel != CHANNEL_ARCHIVE && download->live) {
         connection_take(download->live, frame);
         if (download->live->stage == STAGE_OVER)
@@ -176,6 +178,7 @@ bool pod_export(struct sandbox *base, struct archive_reader *reader, struct erro
                         "the cluster does not say which image the pod ran");
         struct download download = download_new(&connection->link, reader);
         download.live = is_idle ? connection : NULL;
+        download.attached = &connection->attached;
         download.deadline_ms += connection->steps.patience_ms;
         see_through(sandbox, &download);
         if (download.stream_end != STREAM_ENDED) {

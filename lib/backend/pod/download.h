@@ -9,6 +9,7 @@ struct download {
     struct link *link;
     struct archive_reader *reader;
     struct agent_connection *live; /* takes the other frames of a pod that goes on; or NULL */
+    struct tunnel *attached;       /* takes the last frames of sbx-attach's commands; or NULL */
     size_t fingerprints_sent;
     size_t exceptions_sent;
     bool is_request_sent;

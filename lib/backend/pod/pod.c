@@ -121,6 +121,8 @@ static struct error with_fix(const struct pod_sandbox *sandbox, const struct err
 static struct observation observe(struct sandbox *base)
 {
     struct pod_sandbox *sandbox = pod_sandbox_of(base);
+    if (sandbox->is_kept)
+        return pod_observe_kept(sandbox);
     objects_follow_pod(sandbox);
     if (sandbox->phase == PHASE_TALKING) {
         const int64_t next_ms = connection_advance(&sandbox->connection);
@@ -209,6 +211,8 @@ void pod_open(struct pod_backend *backend, struct pool *pool, const struct polic
     backend->base.begin_step = pod_begin_step;
     backend->base.end_step = pod_end_step;
     backend->base.mark_stored = pod_mark_stored;
+    backend->base.attach = pod_attach;
+    backend->base.keep = pod_keep;
     backend->base.describe = options->is_dry_run ? describe : NULL;
     backend->kube = kube_open(&options->kube, &backend->kube_err);
     backend->kube_err.reason = backend->kube ? REASON_NONE : REASON_CLUSTER_UNREACHABLE;

@@ -60,6 +60,7 @@ struct pod_sandbox {
     struct boundary boundary;
     struct files preloaded_files; /* which it has before a job's */
     struct pod_live live;
+    bool is_kept;
     struct error loss; /* why nothing more can be exported */
 };
 
@@ -119,6 +120,11 @@ void preload_explain_failure(struct pod_sandbox *sandbox, struct error *err);
 MUST_USE bool pod_assign(struct sandbox *base, const struct sandbox *wanted, const struct job *job,
                          struct error *err);
 MUST_USE bool pod_export(struct sandbox *base, struct archive_reader *reader, struct error *err);
+
+/* attach.c: the back end's `attach` and `keep`, and its `observe` after that. */
+int pod_attach(struct sandbox *base, struct error *err);
+bool pod_keep(struct sandbox *base, const struct job *job);
+struct observation pod_observe_kept(struct pod_sandbox *sandbox);
 
 /* live.c: the back end's calls of the same names. */
 MUST_USE bool pod_check_step(struct sandbox *base, const struct job *step,

@@ -133,6 +133,10 @@ static void put_data_loss(json_t *doc, const struct result *result)
 static void put_measures(json_t *doc, const struct result *result)
 {
     put(doc, "truncated", json_boolean(result->is_truncated));
+    if (result->is_attached)
+        put(doc, "attached", json_true());
+    if (result->kept_until_ms)
+        put_time(doc, "kept_until", result->kept_until_ms);
     json_t *denials = put_array(doc, "denials");
     for (size_t i = 0; i < result->denials.count; i++) {
         json_t *denial = append_object(denials);
@@ -286,7 +290,10 @@ json_t *result_document(const struct result *result)
     put_artifacts(doc, &result->artifacts);
     change_report_put(doc, result->changes);
     put_session(doc, &result->session);
-    put_text(doc, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
+    put_text(doc, "cleanup",
+             result->is_cleanup_pending ? "pending"
+             : result->kept_until_ms    ? "kept"
+                                        : "complete");
 
     identity_put(doc, &result->identity);
     put_pairs(doc, "labels", &result->identity.labels);

@@ -168,6 +168,7 @@ struct result {
     bool is_truncated;
     bool has_merged_output;      /* stderr was stdout's pipe */
     bool has_printed_credential; /* one of the run's own, which was masked */
+    bool is_attached;            /* sbx-attach ran a command beside the program */
     struct denials denials;
     struct strings warnings; /* sentences, for what the user should know and no field says */
     struct egress_log egress;
@@ -184,6 +185,7 @@ struct result {
     struct run_timings timings;
     struct enforcement enforcement;
     bool is_cleanup_pending;
+    int64_t kept_until_ms;          /* 0: its sandbox is not kept */
     const struct lint_report *lint; /* of a request that lint refused */
     const json_t *contract_lint;    /* the contract's report, whose warnings the result repeats */
     const char *entrypoint;

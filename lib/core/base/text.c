@@ -100,6 +100,17 @@ size_t utf8_valid_prefix(struct bytes text)
     return at;
 }
 
+size_t utf8_whole_len(struct bytes text)
+{
+    for (size_t back = 1; back <= MIN(text.len, 3); back++) {
+        const char *lead = text.data + text.len - back;
+        uint32_t character;
+        if ((uint8_t)*lead >= 0xc0 && utf8_decode(lead, back, &character) == 0)
+            return text.len - back;
+    }
+    return text.len;
+}
+
 bool utf8_is_valid(struct bytes text)
 {
     return utf8_valid_prefix(text) == text.len;

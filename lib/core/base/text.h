@@ -23,6 +23,8 @@ char *utf8_put(char *to, uint32_t code_point);
 void text_add_utf8(struct buf *out, uint32_t code_point);
 /* How many bytes at the start of `text` are valid UTF-8. */
 size_t utf8_valid_prefix(struct bytes text);
+/* How much of `text` is left without a last character that may be incomplete. */
+size_t utf8_whole_len(struct bytes text);
 bool utf8_is_valid(struct bytes text);
 struct bytes utf8_without_bom(struct bytes text);
 

@@ -39,6 +39,7 @@ static void report_failure(struct server *server, const char *step, const char *
 enum wire_cause server_read_meter(struct server *server)
 {
     const int unseen_tasks = server->child.has_ended - 1 - (server->live.phase != LIVE_NOT);
+    server->meter.sampler.skips_attached = server->attach.was_used;
     const enum wire_cause cause = meter_read(&server->meter, &server->limits, unseen_tasks);
     server->meter.usage.denials |= server->child.monitor.denials;
     const bool has_too_many =
@@ -161,6 +162,8 @@ void server_end(struct server *server, enum wire_cause cause)
 static bool take(struct server *server, struct frame *frame)
 {
     const bool has_ended = server->stage == DONE && server->end.cause != CAUSE_NONE;
+    if (is_for_attached(frame) || frame->type == FRAME_KEEP)
+        return agent_attach_take(server, frame);
     if ((has_ended || server->live.phase == LIVE_IDLE) && frame->channel == CHANNEL_ARCHIVE)
         return exporter_take(&server->exporter, frame, &server->link);
     if (frame->type == FRAME_HEARTBEAT || server->stage == DONE)
@@ -262,7 +265,7 @@ static void drain_outputs(struct server *server)
 
 static int64_t kill_all(struct server *server)
 {
-    if (!child_sweep(&server->child))
+    if (agent_attach_needs_time(server) || !child_sweep(&server->child))
         return steady_ms() + SWEEP_MS;
     relay_finish(&server->child.relay);
     /* A process killed for memory ends the run, whatever the others went on to do. */
@@ -335,6 +338,7 @@ static bool converse(struct server *server, struct error *err)
         for (size_t i = 0; i < LEN(server->outputs) && server->stage != DONE; i++)
             has_moved |= sender_move(&server->outputs[i], link);
         has_moved |= server->stage == RUNNING && network_move(&server->network, link);
+        has_moved |= agent_attach_move(server);
         has_moved |= exporter_move(&server->exporter, link);
         has_moved |= link_write(link);
         await_change(server->epoll,
@@ -374,6 +378,7 @@ bool agent_serve(struct error *err)
     if (!relay_await(server.signals, &server.child.relay, &server.link, err))
         return false;
     server.exporter.disk_fd = server.delivery.disk_fd;
+    agent_attach_open(&server);
     if (!wake_on_change(server.epoll, server.link.from) ||
         !wake_on_change(server.epoll, server.link.to))
         return fail_errno(err, REASON_ISOLATION, "cannot wait for the stream");

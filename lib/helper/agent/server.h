@@ -39,6 +39,14 @@ struct live {
     bool has_woken;
 };
 
+struct agent_attach {
+    struct tunnel tunnel;
+    int terminal[2]; /* or -1 */
+    bool was_used;
+    bool is_kept;
+    int64_t last_ms; /* once the program has exited: until when its commands may go on */
+};
+
 struct server {
     enum stage stage;
     bool is_frozen;
@@ -60,6 +68,7 @@ struct server {
     struct wire_end end;
     struct exporter exporter;
     struct live live;
+    struct agent_attach attach;
 
     int64_t deadline_ms;
     int64_t sample_ms;
@@ -75,6 +84,15 @@ enum wire_cause server_read_meter(struct server *server);
 void server_report_usage(struct server *server);
 /* Has the program killed, if it still runs. */
 void server_end(struct server *server, enum wire_cause cause);
+
+/* attach.c */
+void agent_attach_open(struct server *server);
+/* FRAME_KEEP, or a frame of its tunnel. False if it breaks the rules. */
+MUST_USE bool agent_attach_take(struct server *server, struct frame *frame);
+/* Returns whether it moved anything. */
+bool agent_attach_move(struct server *server);
+/* Whether to wait with the killing, for a command that may have made the program exit. */
+bool agent_attach_needs_time(struct server *server);
 
 /* live.c, for a program that serves steps. */
 /* As it is about to start. False with errno set. */

@@ -87,7 +87,8 @@ void record_end(struct run *run)
         put_text(cleanup, "message", run->cleanup_err.message);
         run->answer.aside = run->cleanup_err;
     }
-    if (!audit_end(run, (json_t *const[]){end, cleanup}, 2, &run->answer.aside)) {
+    /* The clean-up of a kept sandbox is logged once that is gone. */
+    if (!audit_end(run, (json_t *const[]){end, cleanup}, run->kept ? 1 : 2, &run->answer.aside)) {
         error_prefix(&run->answer.aside, "the end of the run is not in the audit log");
         result->is_cleanup_pending = true;
     }

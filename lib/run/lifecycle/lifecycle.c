@@ -208,8 +208,20 @@ static void run_in_sandbox(struct run *run, struct sandbox *planned, struct stre
     run->changes = changes_gather(sandbox, job, &run->lifecycle->changes);
     if (!job->live || live_may_store(job))
         step_save(sandbox, job);
-    sandbox_destroy(sandbox, job);
+    if (keeper_wants(run->lifecycle->keeper, job))
+        run->failed_sandbox = sandbox;
+    else
+        sandbox_destroy(sandbox, job);
     run->result.timings.collect_ms += steady_ms() - dead_ms;
+}
+
+static void keep_failed_sandbox(struct run *run)
+{
+    if (!run->failed_sandbox)
+        return;
+    run->kept = keeper_take(run->lifecycle->keeper, run->failed_sandbox, &run->job, &run->attach);
+    if (!run->kept)
+        sandbox_destroy(run->failed_sandbox, &run->job);
 }
 
 static bool open_live(struct job *job, struct error *err)
@@ -235,6 +247,7 @@ static void carry_out(struct run *run, struct sandbox *planned, struct streams *
     if (job->live)
         live_release(job, live_survives(job) && step_stays_live(job), step_last_stored(job));
     run->result.is_cleanup_pending |= !step_end(job, &run->cleanup_err);
+    keep_failed_sandbox(run);
     live_complete_result(job);
     artifacts_deliver(job);
     changes_deliver(run->changes, job);
@@ -255,6 +268,9 @@ static bool execute(struct run *run)
     if (!run->contract.queued_at_ms)
         run->contract.queued_at_ms = unix_ms();
     cancel_heed_mark(run->record.fd);
+    attach_server_open(&run->attach, &run->job, TARGET_RUN);
+    run->job.tap = &run->attach.tap;
+    keeper_plan(run->lifecycle->keeper, &run->job);
     if (planned->backend->warm_pool)
         warm_pool_prime(planned->backend->warm_pool, planned);
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
@@ -269,8 +285,10 @@ static bool execute(struct run *run)
         carry_out(run, planned, &streams);
     else
         record_no_start(run);
+    attach_server_close(&run->attach);
     cancel_heed_mark(-1);
-    close_record(run, may_start);
+    if (!run->kept)
+        close_record(run, may_start);
     tenant_slot_release(&run->slot);
     live_close(&run->job);
     step_close(&run->job);
@@ -360,6 +378,11 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
     if (trouble && result_status(&run.result) == STATUS_SUCCEEDED) {
         run.answer.exit_code = EXIT_HOST;
         run.answer.trouble = trouble;
+    }
+    if (run.kept) {
+        json_incref(run.answer.doc);
+        kept_sandbox_start(run.kept, &run.job, &run.record);
+        doc_keep(pool, run.answer.doc);
     }
     return run.answer;
 }

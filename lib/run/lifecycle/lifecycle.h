@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/json/source.h"
+#include "run/attach/keeper.h"
 #include "run/changes/changes.h"
 #include "run/lifecycle/artifacts.h"
 #include "run/lifecycle/scheduler.h"
@@ -16,6 +17,7 @@ struct lifecycle {
     struct state state;
     struct error state_err; /* why, if the state directory could not be opened */
     bool forwards;          /* a contract for a higher tier is passed on, not refused */
+    struct keeper *keeper;  /* NULL: no failed run's sandbox is kept */
     struct relay relay;
     struct artifact_options artifacts;
     struct change_options changes;

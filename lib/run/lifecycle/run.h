@@ -20,6 +20,9 @@ struct run {
     struct tenant_slot slot;
     int64_t retained_until_ms; /* 0: its contract is not kept */
     struct changes *changes;   /* NULL: none are collected */
+    struct attach_server attach;
+    struct sandbox *failed_sandbox; /* until it is kept or destroyed */
+    struct kept_sandbox *kept;      /* or NULL */
     struct answer answer;
 };
 

@@ -12,6 +12,7 @@
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
 #include "core/os/fd.h"
+#include "core/os/peer.h"
 #include "run/job/ending.h"
 #include "run/live/holder_state.h"
 #include "run/session/live_socket.h"
@@ -44,24 +45,10 @@ static void end(struct holder *holder, const char *why)
         error_set(&holder->farewell, REASON_SESSION, "%s", why);
 }
 
-/* A sandbox that was shown the state directory could connect too, with an ordinary runner's uid.
- * But it has a user namespace of its own. A peer that cannot be looked at counts as one. */
-static bool is_in_sandbox(int socket)
-{
-    struct ucred peer = {0};
-    struct stat own;
-    struct stat theirs;
-    char path[48];
-    (void)getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    (void)snprintf(path, sizeof path, "/proc/%d/ns/user", peer.pid);
-    return stat("/proc/self/ns/user", &own) != 0 || stat(path, &theirs) != 0 ||
-           !stat_is_same_file(&own, &theirs);
-}
-
 static int accept_runner(void)
 {
     AUTO_FD int fd = accept4(HOLDER_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    return fd >= 0 && !is_in_sandbox(fd) ? fd_take(&fd) : -1;
+    return fd >= 0 && !peer_is_in_sandbox(fd) ? fd_take(&fd) : -1;
 }
 
 static void hear_runner(struct holder *holder)
@@ -112,7 +99,8 @@ static int64_t next_deadline_ms(const struct holder *holder)
     return MIN(holder->next_ms, holder->runner < 0 ? holder->idle_until_ms : INT64_MAX);
 }
 
-/* An idle holder does not wake up to look, so the kernel tells it of sbx-reap's mark. */
+/* An idle holder does not wake up to look, so the kernel tells it of sbx-reap's mark, and
+ * of sbx-attach's touch. */
 static int watch_record(const struct holder *holder)
 {
     char path[32];
@@ -121,20 +109,45 @@ static int watch_record(const struct holder *holder)
     return fd >= 0 && inotify_add_watch(fd, path, IN_ATTRIB) >= 0 ? fd_take(&fd) : -1;
 }
 
+/* A runner that is between the parts of a step has the sandbox to itself. */
+static bool may_attach(const struct holder *holder)
+{
+    return holder->step.is_running || (holder->runner < 0 && !holder->is_dead);
+}
+
+static void serve_attach(struct holder *holder, bool has_news)
+{
+    struct tap *tap = &holder->attach.tap;
+    if (!may_attach(holder) || (!has_news && steady_ms() < tap->next_ms))
+        return;
+    holder->attach.step_id =
+        holder->step.is_running ? holder->step.result.identity.execution_id : NULL;
+    tap->serve(tap, holder->owned->sandbox);
+    holder->next_ms = tap->events >= 0 ? 0 : holder->next_ms;
+}
+
 static void serve(struct holder *holder)
 {
-    enum { SANDBOX, RUNNER, RECORD, LOOK_MS = 1000 };
+    enum { SANDBOX, RUNNER, RECORD, ATTACH, LOOK_MS = 1000 };
     AUTO_FD int record = watch_record(holder);
+    const struct tap *tap = &holder->attach.tap;
+    attach_server_open(&holder->attach, &holder->server, TARGET_SESSION);
     while (holder->farewell.reason == REASON_NONE) {
         struct pollfd fds[] = {
             [SANDBOX] = {holder->is_dead ? -1 : holder->owned->sandbox->events, POLLIN},
             [RUNNER] = {holder->runner < 0 ? HOLDER_LISTENER_FD : holder->runner, POLLIN},
             [RECORD] = {record, POLLIN},
+            [ATTACH] = {may_attach(holder) ? tap->events : -1, POLLIN},
         };
-        const int64_t look_ms = record < 0 ? steady_ms() + LOOK_MS : INT64_MAX;
+        const int64_t look_ms = MIN(record < 0 ? steady_ms() + LOOK_MS : INT64_MAX,
+                                    may_attach(holder) ? tap->next_ms : INT64_MAX);
         cancel_poll(fds, LEN(fds), poll_timeout_until(MIN(next_deadline_ms(holder), look_ms)));
         if (fds[RECORD].revents)
             (void)!read(record, (char[1024]){0}, 1024);
+        if (fds[RECORD].revents || record < 0) {
+            holder_learn_risk(holder);
+            attach_server_wake(&holder->attach);
+        }
         if (cancel_cause() || cancel_is_marked(holder->owned->record.fd))
             end(holder, "it was cancelled");
         else if (fds[RUNNER].revents && holder->runner < 0)
@@ -143,8 +156,10 @@ static void serve(struct holder *holder)
             hear_runner(holder);
         else if (holder->runner < 0 && steady_ms() >= holder->idle_until_ms)
             end(holder, "no step came within the policy's sessions.idle_timeout");
+        serve_attach(holder, fds[ATTACH].revents);
         watch_sandbox(holder, fds[SANDBOX].revents);
     }
+    attach_server_close(&holder->attach);
 }
 
 /* The runner of a step says what became of the session, and sbx-reap if it removes it. */

@@ -21,6 +21,7 @@ enum holder_message_type {
     HOLDER_MARK,
     HOLDER_END_STEP,
     HOLDER_EXPORT, /* brings a pipe, for the archive */
+    HOLDER_ATTACH, /* during a step; its reply brings the back end's socket */
     HOLDER_RELEASE,
     HOLDER_DESTROY,
     HOLDER_REPLY,
@@ -65,6 +66,7 @@ struct holder_reply {
     struct run_usage usage;
     int64_t host_cpus;
     bool has_changes;
+    bool is_attached; /* a command was, since the step before */
 };
 
 struct holder_message {

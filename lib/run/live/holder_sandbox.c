@@ -168,7 +168,8 @@ bool holder_create_sandbox(struct holder *holder, const struct holder_message *s
         return false;
     prepare_server(holder, setup);
     struct error why = {0};
-    const bool ok = start_server(holder, &why) && warm_sandbox_set_idle(holder->owned, &why);
+    const bool ok = start_server(holder, &why) && warm_sandbox_set_idle(holder->owned, &why) &&
+                    run_record_set_session(&holder->owned->record, holder->session_name, &why);
     if (!ok)
         *err = why;
     return ok;

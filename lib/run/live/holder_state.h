@@ -1,6 +1,7 @@
 /* Private to the holder's files: all that it holds. */
 #pragma once
 
+#include "run/attach/server.h"
 #include "run/live/holder_message.h"
 #include "run/pool/warm_sandbox.h"
 #include "run/session/store.h"
@@ -38,7 +39,8 @@ struct holder {
     bool is_lent; /* a runner may have written to the step server, and has not released it */
     char *stored; /* the step whose files the workspace matches; NULL before the first */
     int64_t idle_until_ms;
-    struct error farewell; /* why it ends; REASON_NONE until then */
+    struct attach_server attach; /* between steps; during one, its runner has the credentials */
+    struct error farewell;       /* why it ends; REASON_NONE until then */
 };
 
 /* holder_sandbox.c. Where the first fails, `farewell` says why. */
@@ -53,3 +55,5 @@ struct error *holder_ending(struct holder *holder);
 /* holder_steps.c: answers one request of the runner. */
 void holder_answer(struct holder *holder, struct pool *pool, const struct holder_message *request);
 void holder_tell(const struct holder *holder, const struct holder_message *message);
+/* For `attach`: the session may have had a critical step in an earlier sandbox. */
+void holder_learn_risk(struct holder *holder);

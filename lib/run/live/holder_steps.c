@@ -91,6 +91,10 @@ static bool begin_step(struct holder *holder, const struct holder_message *reque
     struct held_step *step = &holder->step;
     const int64_t *limits = request->step.limits.of;
     describe_step(holder, request);
+    /* A command could print the step's credentials, which only its runner can mask. */
+    attach_server_interrupt(&holder->attach,
+                            "a step of the session has begun, which ends the command");
+    holder->attach.risk = MAX(holder->attach.risk, request->step.risk);
     if (request->fds.count > 0)
         step->job.resources.proxy =
             proxy_borrow(&step->pool, fd_keep(&step->pool, dup(request->fds.items[0])));
@@ -122,7 +126,9 @@ static void end_step(struct holder *holder, struct pool *pool, bool is_final,
         error_set(ending, REASON_SIGNAL, "its sandbox was killed");
     reply->reply = (struct holder_reply){.ending = *ending,
                                          .usage = step->result.usage,
-                                         .has_changes = holder->is_dead || sandbox->has_changes};
+                                         .has_changes = holder->is_dead || sandbox->has_changes,
+                                         .is_attached = holder->server_result.is_attached};
+    holder->server_result.is_attached = false;
     holder_add_findings(pool, reply, &step->result);
 }
 
@@ -160,6 +166,28 @@ static bool export(struct holder *holder, struct pool *pool, const struct holder
     AUTO_BUF struct buf end = {0};
     archive_add_end(&end, reader.unlisted);
     return pass_on(&pipe, buf_bytes(&end), err);
+}
+
+void holder_learn_risk(struct holder *holder)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct session_view view;
+    struct error err;
+    if (session_view(&pool, &holder->session, &view, &err))
+        holder->attach.risk = MAX(holder->attach.risk, view.meta.config.risk);
+}
+
+static bool attach(struct holder *holder, struct pool *pool, struct holder_message *reply,
+                   struct error *err)
+{
+    struct sandbox *sandbox = holder->owned->sandbox;
+    holder_learn_risk(holder);
+    const char *why = attach_why_only_output(sandbox->backend->policy, holder->attach.risk);
+    if (why || holder->is_dead)
+        return fail(err, REASON_SESSION, "%s", why ?: "the session's sandbox has ended");
+    const int fd = fd_keep(pool, sandbox->backend->attach(sandbox, err));
+    reply->fds = (struct passed_fds){{fd}, fd >= 0};
+    return fd >= 0;
 }
 
 static bool mark_stored(struct holder *holder, struct error *err)
@@ -202,6 +230,9 @@ void holder_answer(struct holder *holder, struct pool *pool, const struct holder
         break;
     case HOLDER_EXPORT:
         ok = export(holder, pool, request, &why);
+        break;
+    case HOLDER_ATTACH:
+        ok = attach(holder, pool, &reply, &why);
         break;
     case HOLDER_RELEASE:
         release(holder, request);

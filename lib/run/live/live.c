@@ -196,6 +196,7 @@ static void collect(struct sandbox *base)
         return;
     job->result->usage = link->report.reply.usage;
     base->has_changes = link->report.reply.has_changes;
+    job->result->is_attached |= link->report.reply.is_attached;
     holder_take_findings(job, &link->report);
     settle_ending(link);
     report_take(job, outcome->value, outcome->exception_name, outcome->exception_message,
@@ -247,6 +248,18 @@ static bool export(struct sandbox *base, struct archive_reader *reader, struct e
            (reader->is_done || fail(err, REASON_RUNNER_LOST, "the holder did not send all of it"));
 }
 
+static int attach(struct sandbox *base, struct error *err)
+{
+    struct holder_message reply;
+    if (!live_ask_holder(link_of(base), &(struct holder_message){HOLDER_ATTACH}, &reply, err))
+        return -1;
+    /* The pool closes the one that came. */
+    const int fd = reply.fds.count == 1 ? fcntl(reply.fds.items[0], F_DUPFD_CLOEXEC, 0) : -1;
+    if (fd < 0)
+        error_set(err, REASON_ISOLATION, "the runner has too few descriptors");
+    return fd;
+}
+
 /* The sandbox is the holder's, and so is the record of anything that is left of it. */
 static bool destroy(struct sandbox *base, struct error *err)
 {
@@ -265,9 +278,10 @@ struct sandbox *live_plan(struct sandbox *planned, struct job *job,
     const struct backend *real = planned->backend;
     struct live_link *link = pool_alloc(job->pool, 1, sizeof *link);
     *link = (struct live_link){
-        .base = {&link->backend, job->pool, planned->spec, .arch = planned->arch, .events = -1},
+        .base = {&link->backend, job->pool, planned->spec, .arch = planned->arch,
+                 .search_path = planned->search_path, .events = -1},
         .backend = {real->highest_tier, real->policy, real->noun, .create = create,
-                    .destroy = destroy, start, observe, stop, collect, export},
+                    .destroy = destroy, start, observe, stop, collect, export, .attach = attach},
         .planned = planned,
         .holder_options = holder_options,
         .job = job,

@@ -228,7 +228,7 @@ struct warm_pool *warm_pool_open(struct pool *pool, const struct warm_pool_optio
     return warm;
 }
 
-void warm_pool_close(struct warm_pool *warm)
+void warm_pool_empty(struct warm_pool *warm)
 {
     pthread_mutex_lock(&warm->lock);
     warm->is_closing = true;
@@ -240,6 +240,12 @@ void warm_pool_close(struct warm_pool *warm)
         pool_free(&warm->slots[i].pool);
         fd_close(&warm->slots[i].wake);
     }
+    warm->count = 0;
+}
+
+void warm_pool_close(struct warm_pool *warm)
+{
+    warm_pool_empty(warm);
     if (warm->templates)
         template_set_close(warm->templates);
     warm->options.backend->warm_pool = NULL;

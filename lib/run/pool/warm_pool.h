@@ -19,6 +19,9 @@ struct warm_pool_options {
 struct warm_pool *warm_pool_open(struct pool *pool, const struct warm_pool_options *options);
 /* Once no run is left. Returns when every sandbox is destroyed, or left to sbx-reap. */
 void warm_pool_close(struct warm_pool *warm);
+/* The first part of that, which leaves the templates, for the sandboxes that were made from them.
+ */
+void warm_pool_empty(struct warm_pool *warm);
 
 /* Waits until a sandbox is idle, and fails as soon as one could not be made. With `wanted`, every
  * slot is first set for one like it. */

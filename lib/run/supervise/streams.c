@@ -104,18 +104,6 @@ static void move_input(struct inflow *input)
     end_input_if_done(input);
 }
 
-/* How much of `text` is left without a last character that may be incomplete. */
-static size_t whole_characters(struct bytes text)
-{
-    for (size_t back = 1; back <= MIN(text.len, 3); back++) {
-        const char *lead = text.data + text.len - back;
-        uint32_t character;
-        if ((uint8_t)*lead >= 0xc0 && utf8_decode(lead, back, &character) == 0)
-            return text.len - back;
-    }
-    return text.len;
-}
-
 static void queue_escaped(struct outflow *output, size_t len)
 {
     text_add_escaped(&output->pending, (struct bytes){output->unescaped.data, len},
@@ -135,7 +123,7 @@ static void relay_output(const struct streams *streams, struct outflow *output, 
     }
     buf_add(streams->relay.escapes ? &output->unescaped : &output->pending, data.data, data.len);
     if (output->unescaped.len > 0)
-        queue_escaped(output, whole_characters(buf_bytes(&output->unescaped)));
+        queue_escaped(output, utf8_whole_len(buf_bytes(&output->unescaped)));
 }
 
 static void accept_output(struct streams *streams, struct outflow *output, struct bytes data)

@@ -21,13 +21,16 @@
  *   agent                            DONE  DATA, USAGE...            USAGE IDLE        [DONE]
  *   sbx-pod   LISTEN... BEGIN_STEP         DATA...         END_STEP              [MARK]
  *
+ * From STARTED on, and after KEEP, sbx-pod can open streams of a second tunnel, from CHANNEL_ATTACH
+ * up. Each leads to a new supervisor of sandbox/jail/attach.h.
+ *
  * The pod knows nothing of its program before these frames. The agent stays until sbx-pod hangs up,
  * because Kubernetes drops the last output of a process that ends. */
 #pragma once
 
 #include "core/base/macros.h"
 
-enum { WIRE_VERSION = 5 };
+enum { WIRE_VERSION = 6 };
 
 enum {
     FRAME_HEADER_BYTES = 8,
@@ -72,6 +75,7 @@ enum frame_type {
     FRAME_BEGIN_STEP, /* struct wire_step; only after FRAME_IDLE */
     FRAME_END_STEP,   /* ends the tunnel too, so no frame of that follows it or FRAME_IDLE */
     FRAME_MARK,       /* what the workspace holds is stored */
+    FRAME_KEEP,       /* a number: for how many ms the agent stays; once, after FRAME_END */
 
     /* From the agent. */
     FRAME_HELLO = 0x200, /* struct wire_hello */
@@ -93,7 +97,8 @@ enum wire_channel {
     CHANNEL_STDERR,
     CHANNEL_FILE,
     CHANNEL_ARCHIVE,
-    CHANNEL_TUNNEL = 0x100
+    CHANNEL_TUNNEL = 0x100,
+    CHANNEL_ATTACH = 0x200,
 };
 
 struct wire_hello {

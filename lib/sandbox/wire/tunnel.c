@@ -15,7 +15,8 @@ static void close_socket(struct tunnel_stream *stream)
 /* Takes over `fd`. Without a socket to work with, the stream is released at its first move. */
 static void attach(struct tunnel *tunnel, struct tunnel_stream *stream, int fd)
 {
-    const enum wire_channel channel = CHANNEL_TUNNEL + (unsigned)(stream - tunnel->streams);
+    const enum wire_channel channel =
+        CHANNEL_TUNNEL + tunnel->first_channel + (unsigned)(stream - tunnel->streams);
     *stream =
         (struct tunnel_stream){{channel, fd}, {channel, fcntl(fd, F_DUPFD_CLOEXEC, 0)}, true, true};
     if (stream->in.to < 0 || !wake_on_change(tunnel->epoll, fd))
@@ -43,14 +44,20 @@ static bool take_opening(struct tunnel *tunnel, struct tunnel_stream *stream, st
 
 bool is_for_tunnel(const struct frame *frame)
 {
-    return frame->channel >= CHANNEL_TUNNEL;
+    return frame->channel >= CHANNEL_TUNNEL && !is_for_attached(frame);
+}
+
+bool is_for_attached(const struct frame *frame)
+{
+    return frame->channel >= CHANNEL_ATTACH;
 }
 
 bool tunnel_take(struct tunnel *tunnel, struct frame *frame)
 {
-    if (!tunnel->is_open || frame->channel - CHANNEL_TUNNEL >= TUNNEL_STREAMS)
+    const unsigned index = frame->channel - CHANNEL_TUNNEL - tunnel->first_channel;
+    if (!tunnel->is_open || index >= TUNNEL_STREAMS)
         return false;
-    struct tunnel_stream *stream = &tunnel->streams[frame->channel - CHANNEL_TUNNEL];
+    struct tunnel_stream *stream = &tunnel->streams[index];
     if (frame->type == FRAME_OPEN)
         return take_opening(tunnel, stream, frame);
     if (!stream->is_held_there)

@@ -25,11 +25,14 @@ struct tunnel {
      * is the struct ip_endpoint that the program connected to. */
     void (*serve)(const void *context, int fd);
     const void *context;
+    unsigned first_channel; /* above CHANNEL_TUNNEL */
     struct tunnel_stream streams[TUNNEL_STREAMS];
     size_t turn;
 };
 
 bool is_for_tunnel(const struct frame *frame);
+/* For the tunnel of sbx-attach's commands, in which the two sides have each other's parts. */
+bool is_for_attached(const struct frame *frame);
 /* False if the frame breaks the rules. */
 MUST_USE bool tunnel_take(struct tunnel *tunnel, struct frame *frame);
 /* How many streams are free. */

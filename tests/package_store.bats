@@ -7,7 +7,7 @@ load conformance/helpers
 
 # use_cache [CACHE_FIELDS [MIRROR_FIELDS [YAML]]]
 use_cache() {
-    mkdir -p -m 755 "$BATS_TEST_TMPDIR/work/installer"
+    install -d installer
     use_policy <<YAML
 runtimes: {python: {command: [/bin/sh, -c, "cat $PWD/installer/bundle"], paths: [$PWD/installer]}}
 mirror:

@@ -234,6 +234,11 @@ PYTHON
     [[ $output != *"no working pip"* ]] || unavailable "the image for Python has no pip"
     expect_lines 2.0
     expect '.enforcement.network == "seccomp" and (.installed | length == 2)'
+    : >"$MIRROR/requests"
+    execute main.py --install tree --waive network --start-timeout 2m
+    expect_lines 2.0
+    expect '.package_cache.python | .hit and (.mounted | not)'
+    [[ ! -s $MIRROR/requests ]]
     expect_cluster_clean
 }
 

@@ -303,7 +303,7 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
 
 @test "output is kept only under retain_output, redacted, and until it expires" {
     token=ghp_$(printf %s aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6)
-    say() { sbx-contract --id "$1" -- sh -c "echo $mark ghp_\"\"${token#ghp_}" | sbx-run "${@:2}"; }
+    say() { sbx-contract --id "$1" --stdin <(echo "$mark $token") -- cat | sbx-run "${@:2}"; }
     say unkept
     run -1 grep -r "$mark" "$SBX_STATE_DIR"
 

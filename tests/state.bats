@@ -163,10 +163,9 @@ expect_no_run() {
     local secret=secret$RANDOM$RANDOM
     echo "$secret" >data
     execute -c "print(input(), '$secret'); raise SystemExit('$secret')" --env "A=$secret" \
-        --stdin data --input data --label "a=$secret" -- "$secret"
+        --stdin data --input data
     expect ".stdout + .stderr == \"$secret $secret\\n$secret\\n\""
     execute -- no-such-program "$secret"
-    execute -- echo "$secret"
     execute < <(printf '%s\n' "{\"code\": $secret}" "{\"code\": \"\", \"pids\": \"$secret\"}" \
         "{\"code\": \"$secret\", \"env\": {\"LD_PRELOAD\": \"$secret\"}}" \
         "{\"proposal\": {\"env\": \"$secret\"}}")

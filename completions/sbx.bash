@@ -27,4 +27,4 @@ _sbx() {
 }
 
 complete -o default -F _sbx \
-    sbx-lint sbx-contract sbx-approve sbx-audit sbx-run sbx-pod sbx-reap sbx-mcp sbx-exec
+    sbx-lint sbx-contract sbx-approve sbx-audit sbx-run sbx-pod sbx-reap sbx-mcp sbx-exec sbx-attach

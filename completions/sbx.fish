@@ -2,7 +2,7 @@
 
 set -l tool
 set -l line
-for tool in sbx-lint sbx-contract sbx-approve sbx-audit sbx-run sbx-pod sbx-reap sbx-mcp sbx-exec
+for tool in sbx-lint sbx-contract sbx-approve sbx-audit sbx-run sbx-pod sbx-reap sbx-mcp sbx-exec sbx-attach
     command -q $tool; or continue
     complete -c $tool -e # this file is loaded once under each tool's name
     for line in ($tool --help)

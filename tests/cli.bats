@@ -20,8 +20,8 @@ options_in_pages() {
 @test "an unknown option is a usage error that suggests the nearest" {
     for tool in $(tools); do
         capture "$tool" --versoin </dev/null
-        # sbx-exec leaves the low codes to its program.
-        if [[ $tool == sbx-exec ]]; then expect_status 125; else expect_status 2; fi
+        # These leave the low codes to a program.
+        if [[ $tool == sbx-@(exec|attach) ]]; then expect_status 125; else expect_status 2; fi
         expect_stderr --version
         [[ -z $output ]]
     done

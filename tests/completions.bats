@@ -52,7 +52,7 @@ completes_in() {
             echo "$tool --|$(options_of "$tool" | grep -e ^-- | paste -sd' ')"
         done
         cat <<'TABLE'
-sbx-run --keep|--keep-order
+sbx-run --keep-o|--keep-order
 sbx-run --format |json text
 sbx-run --format=j|json
 sbx-lint --format s|sarif

@@ -71,7 +71,7 @@ check_options_in() {
 # try_examples < SCRIPT: each command succeeds. One that needs a cluster, a mirror, a person,
 # another host or a live run, or that never ends, has only its options checked.
 try_examples() {
-    local needs_more='^ *(make|export) |kubectl|ssh|--(pods|install|cancel|follow)|sbx-approve|--pod\b|my-agent'
+    local needs_more='^ *(make|export) |kubectl|ssh|--(pods|install|cancel|follow)|sbx-approve|sbx-attach|--pod\b|my-agent'
     local line command='' program count=0
     while IFS= read -r line; do
         command+=${line#*'* * * * '}$'\n' # a crontab's schedule

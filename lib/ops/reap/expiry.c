@@ -15,6 +15,7 @@
 #include "ops/reap/pass.h"
 #include "run/artifact/provenance.h"
 #include "run/artifact/staging.h"
+#include "run/attach/protocol.h"
 #include "state/backlog.h"
 #include "state/retained_contract.h"
 #include "state/waiter.h"
@@ -276,6 +277,15 @@ static void waiting_reap(const struct reaper *reaper, int dir, const char *name)
         waiters_remove_stale(dir, name);
 }
 
+/* The sockets of an sbx-attach that was killed as it waited. They hold nothing to report. */
+static void attach_reap(const struct reaper *reaper, int dir, const char *name)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct run_entry run;
+    if (!reaper->is_dry_run && is_run_key(name) && !is_live(&pool, reaper, name, &run))
+        (void)dir_remove(dir, name);
+}
+
 void expired_reap(const struct reaper *reaper)
 {
     static const struct {
@@ -285,7 +295,7 @@ void expired_reap(const struct reaper *reaper)
         {"output", output_reap},          {STAGING_DIR, staging_reap},
         {PROVENANCE_DIR, artifacts_reap}, {"used", marker_reap},
         {CONTRACTS_DIR, contract_reap},   {CANCELS_DIR, order_reap},
-        {WAITING_DIR, waiting_reap},
+        {WAITING_DIR, waiting_reap},      {ATTACH_DIR, attach_reap},
     };
     for (size_t i = 0; i < LEN(directories); i++) {
         AUTO_DIR DIR *dir = dir_open_at(reaper->state.fd, directories[i].name);

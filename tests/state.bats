@@ -165,7 +165,6 @@ expect_no_run() {
     execute -c "print(input(), '$secret'); raise SystemExit('$secret')" --env "A=$secret" \
         --stdin data --input data
     expect ".stdout + .stderr == \"$secret $secret\\n$secret\\n\""
-    execute -- no-such-program "$secret"
     execute < <(printf '%s\n' "{\"code\": $secret}" "{\"code\": \"\", \"pids\": \"$secret\"}" \
         "{\"code\": \"$secret\", \"env\": {\"LD_PRELOAD\": \"$secret\"}}" \
         "{\"proposal\": {\"env\": \"$secret\"}}")

@@ -2,7 +2,7 @@
 
 Writes their ports (https, http, an upstream proxy) to FOLDER/ports, their authority to
 FOLDER/ca.pem, and a JSON line for each whole request to FOLDER/seen. Serves FOLDER/files at /files,
-and is S3 at /bucket.
+and as a git server at /git, and is S3 at /bucket.
 With `dns`, in a network namespace of its own, it also answers every name with 127.0.0.1.
 """
 
@@ -11,6 +11,7 @@ import gzip
 import http.server
 import json
 import os
+import queue
 import re
 import select
 import socket
@@ -23,12 +24,15 @@ import time
 import urllib.parse
 import zlib
 
+import web_model
 import web_s3
+import web_socket
 
 NAMES = "DNS:api.test,DNS:other.test,DNS:*.wild.test,DNS:localhost,IP:127.0.0.1"
 LIFE_SECONDS = 600
 BLOCK = b"x" * (1 << 20)
 OBJECTS = {}
+TURNS = queue.Queue()
 
 
 def through(*command):
@@ -45,6 +49,21 @@ CODINGS = {
     "xz": through("xz"),
     "base64": base64.b64encode,
 }
+
+
+def gzip_packer():
+    packer = zlib.compressobj(wbits=31)
+    return lambda data: packer.compress(data) + packer.flush(zlib.Z_SYNC_FLUSH)
+
+
+def brotli_packer():
+    import brotli
+    packer = brotli.Compressor()
+    return lambda data: packer.process(data) + packer.flush()
+
+
+# For a stream: each piece can be decoded as soon as it has arrived.
+PACKERS = {"identity": lambda: bytes, "gzip": gzip_packer, "br": brotli_packer, "zstd": lambda: CODINGS["zstd"]}
 
 
 def record(**facts):
@@ -123,6 +142,19 @@ class Site(Quiet):
         return self.send_range(body, ETag=f'"{zlib.crc32(body)}"',
                                **{"Content_Encoding": coding} if coding else {})
 
+    def answer_as_git(self, url, body):
+        wanted = base64.b64encode(b"git:" + os.environ["REAL_KEY"].encode()).decode()
+        if self.headers["Authorization"] != "Basic " + wanted:
+            return self.send(b"", 401, WWW_Authenticate='Basic realm="git"')
+        variables = dict(
+            PATH=os.environ["PATH"], GIT_PROJECT_ROOT="files", GIT_HTTP_EXPORT_ALL="1", REMOTE_USER="git",
+            REQUEST_METHOD=self.command, PATH_INFO=url.path.removeprefix("/git"), QUERY_STRING=url.query,
+            CONTENT_TYPE=self.headers.get("Content-Type", ""), GIT_PROTOCOL=self.headers.get("Git-Protocol", ""),
+            HTTP_CONTENT_ENCODING=self.headers.get("Content-Encoding", ""))
+        output = subprocess.run(["git", "http-backend"], input=body, env=variables, stdout=subprocess.PIPE).stdout
+        head, _, content = output.partition(b"\r\n\r\n")
+        return self.send(content, **dict(line.split(": ") for line in head.decode().splitlines()))
+
     def answer(self):
         url = urllib.parse.urlsplit(self.path)
         action = url.path.rpartition("/")[2]
@@ -134,6 +166,8 @@ class Site(Quiet):
         record(method=self.command, target=self.path, body=body[:4096].decode("latin-1"),
                size=len(body), port=self.client_address[1],
                headers={name.lower(): value for name, value in self.headers.items()})
+        if url.path.startswith("/git/"):
+            return self.answer_as_git(url, body)
         if url.path.startswith("/files/"):
             return super().do_GET()
         if hasattr(self, "serve_" + action):
@@ -168,6 +202,44 @@ class Site(Quiet):
         self.begin(Content_Type="text/event-stream", Content_Encoding="gzip")
         self.chunk(packer.compress(b"data: first\n\n") + packer.flush(zlib.Z_SYNC_FLUSH))
         self.serve_silence()
+
+    def serve_turns(self, coding="identity", end="\n"):
+        """Three events, each only once the client has asked for /next."""
+        pack = PACKERS[coding]()
+        self.begin(Content_Type="text/event-stream", Content_Encoding=coding)
+        for number in range(3):
+            self.chunk(pack(f"data: {number}{end}{end}".encode()))
+            TURNS.get(timeout=60)
+        self.chunk(b"")
+
+    def serve_next(self):
+        TURNS.put(None)
+        self.send(b"")
+
+    def serve_socket(self, **_):
+        web_socket.serve(self, record)
+
+    def serve_model(self, style, stream=None, coding=None, end="\n"):
+        body = b"".join(web_model.events(style, end)) if stream else web_model.whole(style)
+        body = CODINGS[coding](body) if coding else body
+        self.stream((body[at:at + 7] for at in range(0, len(body), 7)),
+                    Content_Type="text/event-stream" if stream else "application/json; charset=utf-8",
+                    **{"Content_Encoding": coding} if coding else {})
+
+    def serve_slow_model(self, ends):
+        """The usage comes after the client has asked for /next, if it `ends` at all."""
+        events = web_model.events("messages")
+        self.begin(Content_Type="text/event-stream")
+        self.chunk(b"".join(events[:2]))
+        if ends == "no":
+            return self.serve_silence()
+        TURNS.get(timeout=60)
+        for piece in b": wait\n\n", b": wait\n\n", *events[2:], b"":
+            time.sleep(0.02)
+            self.chunk(piece)
+
+    def serve_busy(self):
+        self.stream([b'{"error": "busy"}'], status=429, Content_Type="application/json")
 
     def serve_bomb(self):
         self.send(CODINGS["zstd"](BLOCK * 100), Content_Encoding="zstd")

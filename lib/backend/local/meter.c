@@ -5,6 +5,7 @@
 #include "core/base/clock.h"
 #include "run/job/denials.h"
 #include "run/job/ending.h"
+#include "run/job/network_denial.h"
 
 enum { CGROUP_INTERVAL_MS = 100, SAMPLER_INTERVAL_MS = 20, SHORTEST_INTERVAL_MS = 2 };
 
@@ -112,6 +113,8 @@ static void read_all(struct local_sandbox *sandbox, bool is_alive)
         sandbox->job->result->usage.cpu_ms = cpu_us / 1000;
     read_peaks(sandbox);
     read_out_of_memory(sandbox);
+    network_denial_report_monitored(sandbox->job, sandbox->jail.denials,
+                                    sandbox->jail.lookups.names);
 
     /* RLIMIT_NPROC keeps no count of refusals, so there, being at the limit is the evidence. */
     const int64_t pids = limit_of(sandbox, LIMIT_PIDS);

@@ -17,7 +17,8 @@ static void tell_of_limits(const json_t *result)
     const json_t *denial;
     json_array_foreach (json_object_get(result, "denials"), i, denial) {
         const char *limit = doc_text(denial, "limit");
-        if (!is_same_text(limit, "network") && !is_same_text(limit, "artifacts"))
+        if (!is_same_text(limit, "network") && !is_same_text(limit, "egress") &&
+            !is_same_text(limit, "artifacts"))
             tool_say("%s", doc_text(denial, "detail"));
     }
 }

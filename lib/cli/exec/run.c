@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "backend/local/local.h"
+#include "cli/exec/network_denials.h"
 #include "cli/exec/report.h"
 #include "cli/raw.h"
 #include "cli/result_file.h"
@@ -65,8 +66,11 @@ int exec_run(struct pool *pool, struct exec_settings *settings, bool *was_interr
     lifecycle.backend = &backend.base;
     backend.command = settings->flags.request.command.items[0];
     json_auto_t *result = NULL;
+    struct network_denials denials;
+    network_denials_begin(&denials, &settings->policy);
     const int exit_code =
         raw_answer(lifecycle, &(struct source_item){json_incref(contract)}, result_fd, &result);
+    network_denials_end(&denials);
     *was_interrupted = json_integer_value(json_object_get(result, "signal")) == SIGINT;
     return exec_report(settings, result, exit_code);
 }

@@ -102,9 +102,11 @@ static size_t unsettled_from(const struct redactor *redactor, struct bytes liter
     if (literal.len == 0)
         return text.len;
     size_t at = text.len - MIN(text.len, literal.len - 1);
-    if (redactor->is_watched && !memchr(literal.data, '\n', literal.len)) {
-        const char *newline = memrchr(text.data + at, '\n', text.len - at);
-        return newline ? (size_t)(newline - text.data) + 1 : at;
+    if (redactor->is_watched && !strpbrk(literal.data, "\r\n")) {
+        size_t end = text.len; /* a server-sent event's lines may end in either */
+        while (end > at && text.data[end - 1] != '\n' && text.data[end - 1] != '\r')
+            end--;
+        return end;
     }
     while (at < text.len && (text.data[at] != *literal.data ||
                              memcmp(text.data + at, literal.data, text.len - at) != 0))

@@ -50,19 +50,30 @@ enum arrival client_read(struct client *client, int64_t deadline_ms)
     return arrival;
 }
 
+/* ARRIVED also if nothing was written, but it is worth another try. */
+static enum arrival write_some(struct client *client, struct bytes *data, int64_t deadline_ms)
+{
+    const size_t len = MIN(data->len, WRITE_LEN_MAX);
+    ERR_clear_error();
+    const ssize_t count = client->tls ? SSL_write(client->tls, data->data, (int)len)
+                                      : write(client->fd, data->data, len);
+    if (count <= 0)
+        return await_retry(client, count, POLLOUT, deadline_ms);
+    *data = (struct bytes){data->data + count, data->len - (size_t)count};
+    return ARRIVED;
+}
+
 bool client_write(struct client *client, struct bytes data, int64_t deadline_ms)
 {
-    for (size_t at = 0; at < data.len;) {
-        const size_t len = MIN(data.len - at, WRITE_LEN_MAX);
-        ERR_clear_error();
-        const ssize_t count = client->tls ? SSL_write(client->tls, data.data + at, (int)len)
-                                          : write(client->fd, data.data + at, len);
-        if (count > 0)
-            at += (size_t)count;
-        else if (await_retry(client, count, POLLOUT, deadline_ms) != ARRIVED)
+    while (data.len > 0)
+        if (write_some(client, &data, deadline_ms) != ARRIVED)
             return false;
-    }
     return true;
+}
+
+enum arrival client_send(struct client *client, struct bytes *data)
+{
+    return write_some(client, data, 0);
 }
 
 void client_refuse(struct client *client, const struct egress_event *event, int timeout_ms)
@@ -95,6 +106,7 @@ bool client_start_tls(struct client *client, SSL *tls, int64_t deadline_ms)
     client->tls = tls;
     if (!tls || client->input.len > 0 || !SSL_set_fd(tls, client->fd))
         return false;
+    SSL_set_mode(tls, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     int outcome;
     do {
         ERR_clear_error();

@@ -19,6 +19,8 @@ enum arrival { ARRIVED, NOT_YET, GONE };
 /* Adds to `input`. */
 enum arrival client_read(struct client *client, int64_t deadline_ms);
 MUST_USE bool client_write(struct client *client, struct bytes data, int64_t deadline_ms);
+/* Takes what fits off the front of `data`, and never waits. After NOT_YET, offer the same again. */
+enum arrival client_send(struct client *client, struct bytes *data);
 /* The proxy's own answer to a request that it denied, or could not carry out. */
 void client_refuse(struct client *client, const struct egress_event *event, int timeout_ms);
 

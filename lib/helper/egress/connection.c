@@ -100,6 +100,20 @@ static struct origin origin_at(struct ip_endpoint endpoint)
     return origin;
 }
 
+static void add_credentials(struct pool *pool, const struct egress_grants *grants,
+                            const struct egress_grant *chosen, struct http_request *request,
+                            struct egress_event *event)
+{
+    const struct egress_grant *end = grants->items + grants->count;
+    request->has_credential = swap_credential(pool, &chosen->credential, request);
+    for (const struct egress_grant *other = grants->items; other < end; other++)
+        if (decide_further_credential(chosen, other, request))
+            request->has_credential |= swap_credential(pool, &other->credential, request);
+    for (const struct egress_grant *other = grants->items; other < end; other++)
+        if (!request->has_credential && swap_is_missed(&other->credential, request))
+            SET_TEXT(event->unswapped, other->name);
+}
+
 /* Everything that can be decided before a byte leaves, or a name is looked up. */
 static struct account *admit(struct pool *pool, const struct proxy_server *proxy,
                              struct http_request *request, size_t head_len,
@@ -116,7 +130,7 @@ static struct account *admit(struct pool *pool, const struct proxy_server *proxy
         !account_take_request(account, event) ||
         !account_take_bytes(account, (int64_t)head_len, event))
         return NULL;
-    swap_credential(pool, &grant->credential, request);
+    add_credentials(pool, &proxy->setup.grants, grant, request, event);
     return account;
 }
 

@@ -10,7 +10,7 @@
 #include "helper/egress/url_path.h"
 
 /* The first rule of a grant that a request fails. Later is nearer to being allowed. */
-enum fit { FAILS_HOSTS, FAILS_METHODS, FAILS_PATHS, FITS };
+enum fit { FAILS_HOSTS, FAILS_METHODS, FAILS_PATHS, FAILS_WEBSOCKET, FITS };
 
 struct question {
     struct pool *pool;
@@ -59,11 +59,18 @@ static bool denies_path(const struct question *question, const struct strings *p
     return false;
 }
 
+/* A WebSocket carries data out, so a rule against POST is one against it too. */
+static bool denies_method(const struct http_request *request, const struct strings *methods)
+{
+    return strings_have(methods, request->method) ||
+           (request->is_websocket && strings_have(methods, "POST"));
+}
+
 static bool is_denied_by(const struct question *question, const struct host *host,
                          const struct deny_rule *rule)
 {
     return (!rule->hosts.count || host_is_among(&rule->hosts, host, ANY_PORT)) &&
-           (!rule->methods.count || strings_have(&rule->methods, question->request->method)) &&
+           (!rule->methods.count || denies_method(question->request, &rule->methods)) &&
            (!rule->paths.count || denies_path(question, &rule->paths));
 }
 
@@ -89,7 +96,9 @@ static enum fit fit_of(const struct question *question, const struct http_rules 
         return FAILS_HOSTS;
     if (!strings_have(&rules->methods, question->request->method))
         return FAILS_METHODS;
-    return allows_path(question, &rules->paths) ? FITS : FAILS_PATHS;
+    if (!allows_path(question, &rules->paths))
+        return FAILS_PATHS;
+    return question->request->is_websocket && !rules->allows_websocket ? FAILS_WEBSOCKET : FITS;
 }
 
 static const struct egress_grant *nearest_grant(const struct question *question,
@@ -113,7 +122,7 @@ static const struct egress_grant *nearest_grant(const struct question *question,
 static void explain(const struct question *question, const struct egress_setup *setup,
                     const struct egress_grant *nearest, enum fit fit, struct egress_event *event)
 {
-    static const char *const rules[FITS] = {"hosts", "methods", "paths"};
+    static const char *const rules[FITS] = {"hosts", "methods", "paths", "websocket"};
     const char *what =
         pool_printf(question->pool, "%s %.100s%.120s", event->method, event->host, event->path);
     enum fit offered_fit;
@@ -123,6 +132,11 @@ static void explain(const struct question *question, const struct egress_setup *
         event_end(event, HTTP_FORBIDDEN, rules[fit],
                   "%s needs the capability %s, which this contract does not hold", what,
                   offer->name);
+    } else if (fit == FAILS_WEBSOCKET) {
+        event_blame_capability(event, rules[fit]);
+        event_end(event, HTTP_FORBIDDEN, rules[fit],
+                  "%s opens a WebSocket, and the capability %s lacks websocket", what,
+                  nearest->name);
     } else if (nearest) {
         event_blame_capability(event, rules[fit]);
         event_end(event, HTTP_FORBIDDEN, rules[fit], "%s is outside the %s of the capability %s",
@@ -160,6 +174,26 @@ const struct egress_grant *decide_request(const struct egress_setup *setup,
     event->is_allowed = true;
     SET_TEXT(event->rule, grant->name);
     return grant;
+}
+
+static bool has_budget(const struct http_rules *rules)
+{
+    for (size_t i = 0; i < HTTP_BUDGET_COUNT; i++)
+        if (rules->budgets[i])
+            return true;
+    return false;
+}
+
+bool decide_further_credential(const struct egress_grant *chosen, const struct egress_grant *other,
+                               const struct http_request *request)
+{
+    if (other == chosen || !is_same_text(other->credential.header, USUAL_PLACES) ||
+        has_budget(&other->http) || other->http.ca_file || chosen->http.ca_file ||
+        other->http.allows_private != chosen->http.allows_private)
+        return false;
+    AUTO_POOL struct pool pool = {0};
+    const struct question question = question_about(&pool, request);
+    return fit_of(&question, &other->http) == FITS;
 }
 
 bool grant_names_host(const struct egress_grant *grant, const struct host *host)

@@ -23,6 +23,13 @@ enum decoding {
     DECODING_FAILED,      /* for want of a library or of memory, or for data that it refuses */
 };
 
+/* The most that a body of `len` bytes is decoded to. Deflate's own ratio is at most 1032. */
+static inline int64_t decoded_bytes_max(int64_t len)
+{
+    enum { RATIO_MAX = 1100 };
+    return 64 * MIB + RATIO_MAX * len;
+}
+
 enum { DECOMPRESSOR_STEP_BYTES = 64 * 1024 };
 
 /* Takes bytes off the front of `input`, and puts up to DECOMPRESSOR_STEP_BYTES in place of `out`.

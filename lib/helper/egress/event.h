@@ -7,6 +7,7 @@
 #include "helper/egress/protocol.h"
 
 enum http_status {
+    HTTP_SWITCHING_PROTOCOLS = 101,
     HTTP_OK = 200,
     HTTP_NO_CONTENT = 204,
     HTTP_PARTIAL_CONTENT = 206,
@@ -16,7 +17,6 @@ enum http_status {
     HTTP_FORBIDDEN = 403,
     HTTP_BAD_GATEWAY = 502,
     HTTP_UNAVAILABLE = 503,
-    HTTP_GATEWAY_TIMEOUT = 504,
 };
 
 /* Cuts it to fit. */

@@ -9,8 +9,8 @@
 #define LIBCURL_FUNCTIONS(X) \
     X(global_init) X(global_sslset) X(slist_append) \
     X(easy_init) X(easy_cleanup) X(easy_setopt) X(easy_getinfo) X(easy_pause) \
-    X(easy_strerror) X(multi_init) X(multi_cleanup) X(multi_add_handle) X(multi_remove_handle) \
-    X(multi_perform) X(multi_wait) X(multi_info_read)
+    X(easy_send) X(easy_recv) X(easy_strerror) X(multi_init) X(multi_cleanup) \
+    X(multi_add_handle) X(multi_remove_handle) X(multi_perform) X(multi_wait) X(multi_info_read)
 /* clang-format on */
 
 struct libcurl {

@@ -21,6 +21,7 @@ static void put_grants(json_t *doc, const char *key, const struct egress_grants 
             put_integer(entry, http_budget_fields[j], grant->http.budgets[j]);
         put_text(entry, "ca_file", grant->http.ca_file);
         put(entry, "allow_private", json_boolean(grant->http.allows_private));
+        put(entry, "websocket", json_boolean(grant->http.allows_websocket));
         put_text(entry, "value", grant->credential.value);
         put_text(entry, "placeholder", grant->credential.placeholder);
         put_text(entry, "header", grant->credential.header);
@@ -38,6 +39,10 @@ json_t *setup_to_json(const struct egress_setup *setup)
     put(doc, "data_loss", json_deep_copy(setup->data_loss.section) ?: json_null());
     put_text(doc, "authority", setup->authority);
     put(doc, "only_makes_authority", json_boolean(setup->only_makes_authority));
+    put_text(doc, "https_proxy", setup->environment.https_proxy);
+    put_text(doc, "http_proxy", setup->environment.http_proxy);
+    put_text(doc, "no_proxy", setup->environment.no_proxy);
+    put_text(doc, "ca_file", setup->environment.ca_file);
     return doc;
 }
 
@@ -56,6 +61,7 @@ static bool read_grant(struct pool *pool, const struct node *node, struct egress
            read_strings(FIELD(node, "paths"), pool, &http->paths, err) &&
            read_text(FIELD(node, "ca_file"), &http->ca_file, err) &&
            read_bool(FIELD(node, "allow_private"), &http->allows_private, err) &&
+           read_bool(FIELD(node, "websocket"), &http->allows_websocket, err) &&
            read_text(FIELD(node, "value"), &grant->credential.value, err) &&
            read_text(FIELD(node, "placeholder"), &grant->credential.placeholder, err) &&
            read_text(FIELD(node, "header"), &grant->credential.header, err) &&
@@ -78,7 +84,9 @@ static bool read_grants(struct pool *pool, const struct node *list, struct egres
 bool setup_from_json(struct pool *pool, json_t *doc, struct egress_setup *out, struct error *err)
 {
     const struct node root = {doc};
-    *out = (struct egress_setup){0};
+    *out = (struct egress_setup){
+        .environment = {doc_text(doc, "https_proxy"), doc_text(doc, "http_proxy"),
+                        doc_text(doc, "no_proxy"), doc_text(doc, "ca_file")}};
     return read_grants(pool, FIELD(&root, "grants"), &out->grants, err) &&
            read_grants(pool, FIELD(&root, "offers"), &out->offers, err) &&
            read_text(FIELD(&root, "authority"), &out->authority, err) &&
@@ -157,6 +165,9 @@ enum channel_news channel_next_event(int channel, struct egress_event *event)
     event->has_masked_head = message.payload[offsetof(struct egress_event, has_masked_head)] != 0;
     event->status = MIN(MAX(event->status, 0), 999);
     event->bytes = MIN(MAX(event->bytes, 0), DOC_INTEGER_MAX);
+    event->tokens = MIN(MAX(event->tokens, 0), DOC_INTEGER_MAX);
+    event->estimated_tokens = MIN(MAX(event->estimated_tokens, 0), event->tokens);
+    packet_tame_text(event->unswapped, sizeof event->unswapped);
     packet_tame_text(event->host, sizeof event->host);
     packet_tame_text(event->address, sizeof event->address);
     packet_tame_text(event->method, sizeof event->method);

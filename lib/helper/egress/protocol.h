@@ -52,6 +52,14 @@ struct egress_grants {
     size_t count;
 };
 
+/* From the runner's variables. Each may be NULL. */
+struct egress_environment {
+    const char *https_proxy;
+    const char *http_proxy;
+    const char *no_proxy;
+    const char *ca_file;
+};
+
 /* All that a proxy is told. */
 struct egress_setup {
     struct egress_grants grants;
@@ -60,17 +68,20 @@ struct egress_setup {
     struct data_loss_policy data_loss;
     const char *authority; /* PEM: a CA's certificate, and then its key. NULL: it makes one */
     bool only_makes_authority;
+    struct egress_environment environment;
 };
 
 /* Each text is printable ASCII, cut to fit, and empty where it is not known. None holds a query
  * string, a header or a body. */
 struct egress_event {
-    bool is_allowed;      /* false also for a request that a budget cut short */
-    bool has_masked_head; /* a credential was masked in the response's headers */
-    int status;           /* what the program was answered; 0: nothing yet */
-    int64_t bytes;        /* of both bodies */
-    char host[264];       /* with its port, unless that is the scheme's own */
-    char address[48];     /* the one connected to, or refused */
+    bool is_allowed;          /* false also for a request that a budget cut short */
+    bool has_masked_head;     /* a credential was masked in the response's headers */
+    int status;               /* what the program was answered; 0: nothing yet */
+    int64_t bytes;            /* of both bodies */
+    int64_t tokens;           /* counted against max_tokens */
+    int64_t estimated_tokens; /* those of them that the server did not report */
+    char host[264];           /* with its port, unless that is the scheme's own */
+    char address[48];         /* the one connected to, or refused */
     char method[16];
     char path[256];
     char capability[132]; /* the one that it was held against */
@@ -78,6 +89,7 @@ struct egress_event {
     char field[192];      /* denied: what would allow it, as "capabilities.NAME.max_requests" */
     char detail[512];     /* one sentence, if it was denied or failed */
     char data_loss[72];   /* the first kind of sensitive data found in the request */
+    char unswapped[132];  /* a capability whose placeholder went out as it is */
 };
 
 json_t *setup_to_json(const struct egress_setup *setup);

@@ -9,18 +9,20 @@
 
 #define CA_FILE_MAX (4 * MIB)
 
-static bool read_authorities(struct pool *pool, const char *path, struct bytes *out,
-                             struct error *err)
+/* Adds to `out`. */
+static bool read_authorities(struct pool *pool, const char *what, const char *path,
+                             struct bytes *out, struct error *err)
 {
     AUTO_BUF struct buf pem = {0};
     if (!path)
         return true;
     if (!file_read(AT_FDCWD, path, CA_FILE_MAX, &pem))
-        return fail_errno(err, REASON_ISOLATION, "cannot read the ca_file %s, of at most 4Mi",
-                          path);
+        return fail_errno(err, REASON_ISOLATION, "cannot read %s %s, of at most 4Mi", what, path);
     if (!strstr(buf_text(&pem), "CERTIFICATE-----"))
-        return fail(err, REASON_ISOLATION, "the ca_file %s holds no PEM certificate in UTF-8 text",
+        return fail(err, REASON_ISOLATION, "%s %s holds no PEM certificate in UTF-8 text", what,
                     path);
+    if (out->data)
+        buf_printf(&pem, "\n%s", out->data);
     *out = buf_keep(&pem, pool);
     return true;
 }
@@ -39,14 +41,20 @@ static bool check_credential(struct pool *pool, const struct egress_grant *grant
 bool proxy_server_prepare(struct pool *pool, struct proxy_server *proxy, struct error *err)
 {
     const struct egress_grants *grants = &proxy->setup.grants;
-    if (!read_authorities(pool, proxy->setup.egress.ca_file, &proxy->authorities, err))
+    if (!read_authorities(pool, "the ca_file", proxy->setup.egress.ca_file, &proxy->authorities,
+                          err) ||
+        !read_authorities(pool, "SSL_CERT_FILE", proxy->setup.environment.ca_file,
+                          &proxy->authorities, err))
         return false;
     proxy->accounts = pool_alloc(pool, grants->count + 1, sizeof *proxy->accounts);
     for (size_t i = 0; i < grants->count; i++) {
         const struct egress_grant *grant = &grants->items[i];
         struct account *account = &proxy->accounts[i];
-        *account = (struct account){proxy, grant, proxy->authorities};
-        if (!read_authorities(pool, grant->http.ca_file, &account->authorities, err) ||
+        *account = (struct account){proxy, grant};
+        if (!grant->http.ca_file)
+            account->authorities = proxy->authorities;
+        if (!read_authorities(pool, "the ca_file", grant->http.ca_file, &account->authorities,
+                              err) ||
             !check_credential(pool, grant, err))
             return false;
         if (grant->credential.value)
@@ -67,6 +75,7 @@ bool account_deny(const struct account *account, enum http_budget budget,
         [HTTP_REQUESTS] = {"this is one request more", UNIT_COUNT},
         [HTTP_TOTAL_BYTES] = {"this would move more bytes", UNIT_BYTES},
         [HTTP_TIMEOUT] = {"the request took longer", UNIT_MILLISECONDS},
+        [HTTP_TOKENS] = {"this would spend more tokens", UNIT_COUNT},
     };
     const struct egress_grant *grant = account->grant;
     const char *field = http_budget_fields[budget];

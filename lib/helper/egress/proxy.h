@@ -12,13 +12,15 @@ struct account {
     struct bytes authorities; /* PEM: the grant's ca_file, else the policy's, else absent */
     _Atomic int64_t requests;
     _Atomic int64_t bytes;
+    _Atomic int64_t tokens;
+    int64_t reserved_tokens;     /* for the requests in flight; see token_meter.c */
     struct journal_entry lookup; /* open from a look-up of one of its names to a connection */
 };
 
 struct proxy_server {
     struct egress_setup setup;
     struct account *accounts; /* in the order of the grants */
-    struct bytes authorities; /* of the policy's ca_file */
+    struct bytes authorities; /* of the policy's ca_file, and of the runner's SSL_CERT_FILE */
     struct strings secrets;   /* every spelling of every credential */
 };
 

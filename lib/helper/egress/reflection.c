@@ -1,10 +1,7 @@
 #include "helper/egress/reflection.h"
 
-/* Bounds on a body that decodes to nothing, and on one that decodes to too much. Deflate's own
- * ratio is at most 1032. */
+/* The bound on a body that decodes to nothing. */
 #define UNCLEARED_BYTES_MAX MIB
-#define DECODED_BYTES_FREE (64 * MIB)
-enum { DECODED_RATIO_MAX = 1100 };
 
 struct reflection_search reflection_search_start(const struct strings *secrets,
                                                  const struct codings *codings, bool is_strict)
@@ -89,7 +86,7 @@ static enum reflection feed(struct reflection_search *search, struct search_laye
 static enum reflection decode(struct reflection_search *search, struct search_layer *layer,
                               struct bytes data)
 {
-    const int64_t decoded_max = DECODED_BYTES_FREE + DECODED_RATIO_MAX * search->layers->seen;
+    const int64_t decoded_max = decoded_bytes_max(search->layers->seen);
     AUTO_BUF struct buf text = {0};
     for (bool is_draining = false; data.len > 0 || is_draining;) {
         struct bytes input = {data.data, is_draining ? 0 : data.len};

@@ -69,6 +69,13 @@ static struct content_range content_range_parse(char *text)
     return range.first >= 0 && range.last >= range.first ? range : (struct content_range){0};
 }
 
+static enum reply_media media_of(const char *type)
+{
+    if (strcasestr(type, "text/event-stream"))
+        return MEDIA_EVENTS;
+    return strcasestr(type, "json") ? MEDIA_JSON : MEDIA_OTHER;
+}
+
 static bool take_header(struct http_reply *reply, char *line)
 {
     struct pair header;
@@ -80,7 +87,7 @@ static bool take_header(struct http_reply *reply, char *line)
         return reply->body_len >= 0 && (earlier < 0 || earlier == reply->body_len);
     }
     if (strcasecmp(header.name, "transfer-encoding") == 0) {
-        reply->is_chunked = true;
+        reply->came_chunked = true;
         return strcasecmp(header.value, "chunked") == 0;
     }
     if (!header_is_hop_by_hop(header.name))
@@ -90,6 +97,8 @@ static bool take_header(struct http_reply *reply, char *line)
         take_codings(reply, value);
     else if (strcasecmp(header.name, "content-range") == 0)
         reply->range = content_range_parse(value);
+    else if (strcasecmp(header.name, "content-type") == 0)
+        reply->media = media_of(value);
     else if (strcasecmp(header.name, "etag") == 0)
         buf_add_text(&reply->etag, value);
     return true;
@@ -108,20 +117,24 @@ enum reply_step reply_take_line(struct http_reply *reply, struct bytes line)
     if (text.len > 0)
         return take_header(reply, text.data) ? REPLY_GOES_ON : REPLY_BROKEN;
 
+    if (reply->status == HTTP_SWITCHING_PROTOCOLS && reply->request->is_websocket) {
+        reply->body_len = -1;
+        return REPLY_HEAD_IS_WHOLE;
+    }
     if (reply->status < HTTP_OK) {
         reply_free(reply);
         *reply = (struct http_reply){reply->request, reply->secrets, reply->is_strict};
         return REPLY_GOES_ON;
     }
-    if (reply->is_chunked && reply->body_len >= 0)
+    if (reply->came_chunked && reply->body_len >= 0)
         return REPLY_BROKEN;
     return REPLY_HEAD_IS_WHOLE;
 }
 
 bool reply_has_body(const struct http_reply *reply)
 {
-    return reply->status != HTTP_NO_CONTENT && reply->status != HTTP_NOT_MODIFIED &&
-           strcmp(reply->request->method, "HEAD") != 0;
+    return reply->status >= HTTP_OK && reply->status != HTTP_NO_CONTENT &&
+           reply->status != HTTP_NOT_MODIFIED && strcmp(reply->request->method, "HEAD") != 0;
 }
 
 bool reply_is_part(const struct http_reply *reply)
@@ -149,13 +162,17 @@ bool reply_add_head(struct http_reply *reply)
     struct buf *out = &reply->output;
     reply->is_chunked =
         reply_has_body(reply) && reply->body_len < 0 && !reply->request->is_http_1_0;
-    reply->ends_connection |= reply->request->wants_close;
+    reply->ends_connection |= reply->request->wants_close || reply->request->is_websocket;
     const bool has_masked = redact(reply->secrets, buf_bytes(&reply->head), out);
     if (reply->body_len >= 0)
         buf_printf(out, "Content-Length: %" PRId64 "\r\n", reply->body_len);
     if (reply->is_chunked)
         buf_add_text(out, "Transfer-Encoding: chunked\r\n");
-    buf_add_text(out, reply->ends_connection ? "Connection: close\r\n\r\n" : "\r\n");
+    if (reply->status == HTTP_SWITCHING_PROTOCOLS)
+        buf_add_text(out, WEBSOCKET_HEADERS);
+    else if (reply->ends_connection)
+        buf_add_text(out, "Connection: close\r\n");
+    buf_add_text(out, "\r\n");
     return has_masked;
 }
 

@@ -12,6 +12,8 @@ struct content_range {
     int64_t total; /* 0: not said */
 };
 
+enum reply_media { MEDIA_OTHER, MEDIA_JSON, MEDIA_EVENTS };
+
 /* Set the members down to `is_strict`, and leave the rest zero. */
 struct http_reply {
     const struct http_request *request;
@@ -25,7 +27,9 @@ struct http_reply {
     struct buf etag;
     struct codings codings;
     bool has_unknown_coding;
-    bool is_chunked;
+    enum reply_media media;
+    bool came_chunked;
+    bool is_chunked; /* on its way to the program */
     bool ends_connection;
     struct reflection_search search;
     struct buf held; /* of the body, and not cleared yet */

@@ -137,6 +137,11 @@ static bool parse_path_and_query(struct head_parser *parser, const char *text)
     return true;
 }
 
+static bool has_scheme(const char *url, const char *scheme)
+{
+    return strncasecmp(url, scheme, strlen(scheme)) == 0;
+}
+
 static bool parse_target(struct head_parser *parser, const char *target)
 {
     struct origin *origin = &parser->request->origin;
@@ -152,8 +157,8 @@ static bool parse_target(struct head_parser *parser, const char *target)
     if (parser->tunnel && *target == '/')
         return parse_path_and_query(parser, target);
 
-    const bool is_tls = strncasecmp(target, "https://", strlen("https://")) == 0;
-    if (!is_tls && strncasecmp(target, "http://", strlen("http://")) != 0)
+    const bool is_tls = has_scheme(target, "https://") || has_scheme(target, "wss://");
+    if (!is_tls && !has_scheme(target, "http://") && !has_scheme(target, "ws://"))
         return deny_malformed(parser->event, "a proxy takes a whole http or https URL");
     if (parser->tunnel && is_tls != origin->is_tls)
         return deny_malformed(parser->event, "the URL's scheme is not that of the tunnel");
@@ -216,6 +221,8 @@ static bool take_header(struct head_parser *parser, struct pair header)
         request->is_aws_chunked = true;
     if (strcasecmp(header.name, "expect") == 0)
         request->expects_continue = !request->is_http_1_0;
+    if (strcasecmp(header.name, "upgrade") == 0 && strcasecmp(header.value, "websocket") == 0)
+        request->is_websocket = strcmp(request->method, "GET") == 0 && !request->is_http_1_0;
     if (!header_is_hop_by_hop(header.name))
         POOL_PUSH(parser->pool, &request->headers, header);
     return true;

@@ -6,6 +6,8 @@
 
 enum { HEAD_LEN_MAX = 32 * 1024, HEADERS_MAX = 128 };
 
+#define WEBSOCKET_HEADERS "Connection: Upgrade\r\nUpgrade: websocket\r\n"
+
 /* Where a request goes. The port is always set. */
 struct origin {
     struct host host;
@@ -24,6 +26,7 @@ struct http_request {
     bool is_http_1_0;
     bool wants_close;
     bool expects_continue;
+    bool is_websocket;   /* it asks for that upgrade */
     bool has_credential; /* a real value was swapped in */
 };
 

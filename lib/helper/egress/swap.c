@@ -7,7 +7,32 @@
 
 #define BASIC "Basic "
 
-/* Only the first placeholder is swapped, so a request cannot grow by much. */
+static bool takes_usual_places(const struct egress_credential *credential)
+{
+    return credential->placeholder && is_same_text(credential->header, USUAL_PLACES);
+}
+
+/* A server may store or repeat what stands anywhere else, as in User-Agent or ?title=, and in a
+ * form that the search of its responses would not know. So only the last word of the name counts.
+ */
+static bool is_usual_place(const char *name)
+{
+    static const char *const endings[] = {
+        "authorization", "authentication", "auth",   "key",   "token",     "secret",   "password",
+        "credential",    "credentials",    "cookie", "appid", "client-id", "client_id"};
+    static const char *const others[] = {"idempotency", "websocket", "meta-", "page"};
+    for (size_t i = 0; i < LEN(others); i++)
+        if (strcasestr(name, others[i]))
+            return false;
+    const size_t len = strlen(name);
+    for (size_t i = 0; i < LEN(endings); i++)
+        if (len >= strlen(endings[i]) &&
+            strcasecmp(name + len - strlen(endings[i]), endings[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Only the first placeholder in it is swapped, so a request cannot grow by much. */
 static bool swap_in_text(const struct egress_credential *credential, struct bytes text,
                          struct buf *out)
 {
@@ -43,20 +68,25 @@ static bool swap_headers(struct pool *pool, const struct egress_credential *cred
 {
     struct pairs swapped = {0};
     bool has_swapped = false;
+    const bool takes_several = takes_usual_places(credential);
+    const char *name =
+        strcmp(credential->header, USUAL_PLACES) == 0 ? "Authorization" : credential->header;
     for (size_t i = 0; i < headers->count; i++) {
         struct pair header = headers->items[i];
         AUTO_BUF struct buf value = {0};
-        const bool is_named = strcasecmp(header.name, credential->header) == 0;
+        const bool is_named =
+            takes_several ? is_usual_place(header.name) : strcasecmp(header.name, name) == 0;
         if (is_named && !credential->placeholder)
             continue;
-        if (is_named && !has_swapped && swap_in_header(credential, header.value, &value)) {
+        if (is_named && (takes_several || !has_swapped) &&
+            swap_in_header(credential, header.value, &value)) {
             header.value = pool_strdup(pool, buf_text(&value));
             has_swapped = true;
         }
         POOL_PUSH(pool, &swapped, header);
     }
     if (!credential->placeholder)
-        POOL_PUSH(pool, &swapped, (struct pair){credential->header, credential->value});
+        POOL_PUSH(pool, &swapped, (struct pair){name, credential->value});
     *headers = swapped;
     return has_swapped || !credential->placeholder;
 }
@@ -64,13 +94,17 @@ static bool swap_headers(struct pool *pool, const struct egress_credential *cred
 static bool swap_query(struct pool *pool, const struct egress_credential *credential,
                        const char **query)
 {
-    const char *wanted = pool_printf(pool, "%s=%s", credential->query, credential->placeholder);
+    const char *ending = pool_printf(pool, "=%s", credential->placeholder);
     for (const char *at = *query; *at; at += *at == '&') {
         const size_t len = strcspn(at, "&");
-        if (len == strlen(wanted) && memcmp(at, wanted, len) == 0) {
+        const char *name = pool_strndup(pool, at, strcspn(at, "=&"));
+        const struct bytes rest = {at + strlen(name), len - strlen(name)};
+        if (bytes_equal(rest, bytes_of(ending)) &&
+            (takes_usual_places(credential) ? is_usual_place(name)
+                                            : is_same_text(name, credential->query))) {
             AUTO_BUF struct buf value = {0};
             percent_encode(credential->value, &value);
-            *query = pool_printf(pool, "%.*s%s=%s%s", (int)(at - *query), *query, credential->query,
+            *query = pool_printf(pool, "%.*s=%s%s", (int)(rest.data - *query), *query,
                                  buf_text(&value), at + len);
             return true;
         }
@@ -79,14 +113,16 @@ static bool swap_query(struct pool *pool, const struct egress_credential *creden
     return false;
 }
 
-void swap_credential(struct pool *pool, const struct egress_credential *credential,
+bool swap_credential(struct pool *pool, const struct egress_credential *credential,
                      struct http_request *request)
 {
-    request->has_credential = false;
-    if (credential->value && credential->header)
-        request->has_credential = swap_headers(pool, credential, &request->headers);
-    if (credential->value && credential->query && credential->placeholder && request->query)
-        request->has_credential |= swap_query(pool, credential, &request->query);
+    if (!credential->value)
+        return false;
+    const bool is_in_header =
+        credential->header && swap_headers(pool, credential, &request->headers);
+    const bool is_in_query =
+        credential->placeholder && request->query && swap_query(pool, credential, &request->query);
+    return is_in_header || is_in_query;
 }
 
 /* A swap makes a new header list and query, and leaves the old ones as they were. */
@@ -94,6 +130,17 @@ bool swap_is_asked(const struct egress_credential *credential, const struct http
 {
     AUTO_POOL struct pool pool = {0};
     struct http_request trial = *request;
-    swap_credential(&pool, credential, &trial);
-    return trial.has_credential;
+    return swap_credential(&pool, credential, &trial);
+}
+
+bool swap_is_missed(const struct egress_credential *credential, const struct http_request *request)
+{
+    if (!takes_usual_places(credential))
+        return false;
+    AUTO_BUF struct buf unused = {0};
+    for (size_t i = 0; i < request->headers.count; i++)
+        if (swap_in_header(credential, request->headers.items[i].value, &unused))
+            return true;
+    return strstr(request->path, credential->placeholder) ||
+           (request->query && strstr(request->query, credential->placeholder));
 }

@@ -10,7 +10,7 @@ enum {
     OUTPUT_BATCH = 128 * 1024,
     AWS_CHUNK_BYTES_MIN = 8 * 1024, /* S3 refuses a smaller chunk, but for the last */
     TICK_MS = 1000,
-    STALL_MS = 10 * 60 * 1000, /* a model may think this long before its first byte */
+    DRAIN_MS = 2000,
 };
 
 static void transfer_free(struct http_transfer *transfer)
@@ -18,33 +18,43 @@ static void transfer_free(struct http_transfer *transfer)
     secret_filter_free(&transfer->filter);
     buf_free(&transfer->outgoing);
     reply_free(&transfer->reply);
+    token_meter_close(&transfer->meter);
 }
 
-static bool is_in_time(const struct http_transfer *transfer)
+bool transfer_is_in_time(const struct http_transfer *transfer)
 {
     return steady_ms() < transfer->deadline_ms ||
            account_deny(transfer->account, HTTP_TIMEOUT, transfer->event);
 }
 
-static bool lose_client(const struct http_transfer *transfer)
+/* A model's usage comes last. So that hanging up just before it saves nothing, a response is read
+ * on for a moment; but not to its end, since a hang-up is also how a model is told to stop. */
+bool transfer_lose_client(struct http_transfer *transfer)
 {
-    if (is_in_time(transfer))
-        event_end(transfer->event, 0, NULL, "the program left before the response ended");
-    return false;
+    if (!transfer_is_in_time(transfer))
+        return false;
+    event_end(transfer->event, 0, NULL, "the program left before the response ended");
+    if (!transfer->is_draining && token_meter_is_on(&transfer->meter) && transfer->sent > 0 &&
+        transfer->body.state == BODY_DONE && !transfer->request->is_websocket) {
+        transfer->is_draining = true;
+        transfer->deadline_ms = MIN(transfer->deadline_ms, steady_ms() + DRAIN_MS);
+    }
+    return transfer->is_draining;
 }
 
-static bool flush(struct http_transfer *transfer)
+bool transfer_flush(struct http_transfer *transfer)
 {
     struct buf *output = &transfer->reply.output;
-    const int64_t deadline_ms = MIN(transfer->deadline_ms, steady_ms() + STALL_MS);
-    const bool is_written = client_write(transfer->client, buf_bytes(output), deadline_ms);
+    const bool is_written =
+        transfer->is_draining ||
+        client_write(transfer->client, buf_bytes(output), transfer->deadline_ms);
     buf_resize(output, 0);
     transfer->has_flushed_head = transfer->has_answered;
-    return is_written || lose_client(transfer);
+    return is_written || transfer_lose_client(transfer);
 }
 
-static bool charge(struct http_transfer *transfer, enum http_budget budget, int64_t *moved,
-                   size_t count)
+bool transfer_charge(struct http_transfer *transfer, enum http_budget budget, int64_t *moved,
+                     size_t count)
 {
     const int64_t amount = (int64_t)count;
     if (!account_allows_body(transfer->account, budget, *moved + amount, 0, transfer->event) ||
@@ -71,8 +81,10 @@ static bool check_arrivals(struct http_transfer *transfer)
         secret_filter_feed(filter, buf_bytes(&content), &transfer->outgoing) &&
         (transfer->body.state != BODY_DONE || secret_filter_end(filter, &transfer->outgoing));
     data_loss_note(transfer->event, filter->first_kind);
-    return (is_let_out || data_loss_deny(transfer->event, filter->first_kind)) &&
-           charge(transfer, HTTP_REQUEST_BYTES, &transfer->sent, content.len);
+    if (!is_let_out)
+        return data_loss_deny(transfer->event, filter->first_kind);
+    token_meter_send(&transfer->meter, content.len);
+    return transfer_charge(transfer, HTTP_REQUEST_BYTES, &transfer->sent, content.len);
 }
 
 static size_t give_body(char *room, size_t size, size_t count, void *context)
@@ -81,7 +93,7 @@ static size_t give_body(char *room, size_t size, size_t count, void *context)
     struct buf *outgoing = &transfer->outgoing;
     const size_t len_min = transfer->request->is_aws_chunked ? AWS_CHUNK_BYTES_MIN : 1;
     while (outgoing->len < len_min && transfer->body.state != BODY_DONE) {
-        if (!is_in_time(transfer) || !check_arrivals(transfer))
+        if (!transfer_is_in_time(transfer) || !check_arrivals(transfer))
             return CURL_READFUNC_ABORT;
         if (outgoing->len >= len_min || transfer->body.state == BODY_DONE)
             break;
@@ -89,7 +101,7 @@ static size_t give_body(char *room, size_t size, size_t count, void *context)
         transfer->awaits_client = arrival == NOT_YET;
         if (arrival == NOT_YET)
             return CURL_READFUNC_PAUSE;
-        if (arrival == GONE && !lose_client(transfer))
+        if (arrival == GONE && !transfer_lose_client(transfer))
             return CURL_READFUNC_ABORT;
     }
     const size_t len = MIN(outgoing->len, size * count);
@@ -116,7 +128,7 @@ static int give_trailers(struct curl_slist **list, void *context)
 }
 
 /* False if `verdict` ends the transfer. Unless the head has left, the program is told why. */
-static bool is_unreflected(struct http_transfer *transfer, enum reflection verdict)
+bool transfer_is_unreflected(struct http_transfer *transfer, enum reflection verdict)
 {
     struct egress_event *event = transfer->event;
     if (verdict == REFLECTION_NONE)
@@ -151,10 +163,11 @@ static bool answer(struct http_transfer *transfer)
     struct http_reply *reply = &transfer->reply;
     const int64_t len = reply_has_body(reply) ? MAX(reply->body_len, 0) : 0;
     note_address(transfer);
+    token_meter_begin_reply(&transfer->meter, reply);
     if (!account_allows_body(transfer->account, HTTP_RESPONSE_BYTES, len, len, transfer->event))
         return false;
-    if (!is_unreflected(transfer, reply_begin_search(reply)) ||
-        !is_unreflected(transfer, range_check(transfer)))
+    if (!transfer_is_unreflected(transfer, reply_begin_search(reply)) ||
+        !transfer_is_unreflected(transfer, range_check(transfer)))
         return false;
     transfer->event->status = reply->status;
     transfer->has_answered = true;
@@ -164,7 +177,7 @@ static bool answer(struct http_transfer *transfer)
     return true;
 }
 
-static bool take_line(void *context, struct bytes line)
+bool transfer_take_line(void *context, struct bytes line)
 {
     struct http_transfer *transfer = context;
     if (!account_take_bytes(transfer->account, (int64_t)line.len, transfer->event))
@@ -184,15 +197,16 @@ static bool looks_complete(const struct http_transfer *transfer)
            (!reply_has_body(&transfer->reply) || transfer->received == transfer->reply.body_len);
 }
 
-static bool take_body(void *context, struct bytes data)
+bool transfer_take_body(void *context, struct bytes data)
 {
     struct http_transfer *transfer = context;
-    if (!transfer->has_answered || !is_in_time(transfer) ||
-        !charge(transfer, HTTP_RESPONSE_BYTES, &transfer->received, data.len) ||
-        !is_unreflected(transfer, reply_add_body(&transfer->reply, data)))
+    token_meter_receive(&transfer->meter, data);
+    if (!transfer->has_answered || !transfer_is_in_time(transfer) ||
+        !transfer_charge(transfer, HTTP_RESPONSE_BYTES, &transfer->received, data.len) ||
+        !transfer_is_unreflected(transfer, reply_add_body(&transfer->reply, data)))
         return false;
     const bool is_due = transfer->reply.output.len >= OUTPUT_BATCH && !looks_complete(transfer);
-    return !is_due || flush(transfer);
+    return !is_due || transfer_flush(transfer);
 }
 
 /* Sleeps until either side has something. */
@@ -206,19 +220,14 @@ static bool await_activity(struct http_transfer *transfer)
         return fail_upstream(transfer->event, "libcurl cannot wait");
     if (ready > 0)
         transfer->active_ms = steady_ms();
-    const int64_t quiet_ms = steady_ms() - transfer->active_ms;
-    if (quiet_ms >= TICK_MS && client_has_left(transfer->client))
-        return lose_client(transfer);
-    if (quiet_ms >= STALL_MS) {
-        event_end(transfer->event, HTTP_GATEWAY_TIMEOUT, NULL, "nothing moved for ten minutes");
-        return false;
-    }
+    if (steady_ms() - transfer->active_ms >= TICK_MS && client_has_left(transfer->client))
+        return transfer_lose_client(transfer);
     if (client.revents) {
         transfer->awaits_client = false;
         if (libcurl.easy_pause(transfer->upstream->main.easy, CURLPAUSE_CONT) != CURLE_OK)
             return fail_upstream(transfer->event, "libcurl cannot go on sending");
     }
-    return is_in_time(transfer);
+    return transfer_is_in_time(transfer);
 }
 
 /* So that a credential in it is answered with a denial, rather than with a cut connection. */
@@ -226,7 +235,7 @@ static bool is_held_whole(const struct http_transfer *transfer)
 {
     const struct http_reply *reply = &transfer->reply;
     return reply->secrets->count > 0 && transfer->has_answered && reply->body_len >= 0 &&
-           reply->body_len <= OUTPUT_BATCH;
+           reply->body_len <= OUTPUT_BATCH && reply->media != MEDIA_EVENTS;
 }
 
 static bool flush_and_wait(void *context)
@@ -235,7 +244,7 @@ static bool flush_and_wait(void *context)
     transfer->has_ended_early = looks_complete(transfer);
     if (transfer->has_ended_early)
         return false;
-    return (is_held_whole(transfer) || flush(transfer)) && await_activity(transfer);
+    return (is_held_whole(transfer) || transfer_flush(transfer)) && await_activity(transfer);
 }
 
 /* Under any grant, and at any port. */
@@ -248,22 +257,37 @@ static bool sends_credential_to(const struct proxy_server *proxy, const struct h
     return false;
 }
 
+static bool await_tokens(struct http_transfer *transfer)
+{
+    enum token_turn turn;
+    while ((turn = token_meter_admit(&transfer->meter, transfer->request, TICK_MS)) ==
+           TOKENS_NOT_YET)
+        if (!transfer_is_in_time(transfer) || client_has_left(transfer->client))
+            return transfer_lose_client(transfer);
+    return turn == TOKENS_GRANTED;
+}
+
 static bool exchange(struct http_transfer *transfer)
 {
-    const struct upstream_handlers handlers = {transfer,  flush_and_wait, take_line,
-                                               take_body, give_body,      give_trailers};
     const struct http_request *request = transfer->request;
+    const struct upstream_handlers handlers = {transfer,
+                                               flush_and_wait,
+                                               transfer_take_line,
+                                               transfer_take_body,
+                                               give_body,
+                                               give_trailers,
+                                               request->is_websocket ? upgrade_run : NULL};
     struct upstream *upstream = transfer->upstream;
     struct egress_event *event = transfer->event;
     journal_update(&transfer->entry, event);
-    if (!upstream_open(upstream, transfer->account, request, event))
+    if (!await_tokens(transfer) || !upstream_open(upstream, transfer->account, request, event))
         return false;
     if (upstream->route.count > 0)
         SET_TEXT(event->address, ip_format_bare(upstream->route.addresses).text);
     journal_update(&transfer->entry, event);
     if (request->expects_continue)
         buf_add_text(&transfer->reply.output, "HTTP/1.1 100 Continue\r\n\r\n");
-    if (!flush(transfer))
+    if (!transfer_flush(transfer))
         return false;
     transfer->active_ms = steady_ms();
     if (!upstream_run(upstream, &upstream->main, request, &handlers, event) &&
@@ -271,7 +295,7 @@ static bool exchange(struct http_transfer *transfer)
         return false;
     if (!transfer->has_answered)
         return fail_upstream(event, "the response from %.100s has no whole head", event->host);
-    return is_unreflected(transfer, reply_add_end(&transfer->reply));
+    return transfer_is_unreflected(transfer, reply_add_end(&transfer->reply));
 }
 
 bool transfer_forward(struct client *client, struct upstream *upstream, struct account *account,
@@ -287,7 +311,9 @@ bool transfer_forward(struct client *client, struct upstream *upstream, struct a
         (struct secret_filter){&proxy->setup.data_loss.table, proxy->setup.data_loss.requests};
     transfer.reply = (struct http_reply){request, &proxy->secrets,
                                          sends_credential_to(proxy, &request->origin.host)};
+    transfer.meter = (struct token_meter){account, event};
     const bool is_done = exchange(&transfer);
+    token_meter_close(&transfer.meter);
 
     /* The end of the response still waits, so the record comes before the program can act on it. */
     journal_report(&transfer.entry, event);
@@ -295,6 +321,6 @@ bool transfer_forward(struct client *client, struct upstream *upstream, struct a
         client_refuse(client, event, CLIENT_IDLE_MS);
         return false;
     }
-    client->is_cut = !flush(&transfer) || !is_done;
+    client->is_cut = !transfer_flush(&transfer) || !is_done || transfer.is_draining;
     return !client->is_cut && !transfer.reply.ends_connection;
 }

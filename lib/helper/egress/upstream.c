@@ -1,6 +1,5 @@
 #include "helper/egress/upstream.h"
 
-#include <netdb.h>
 #include <string.h>
 
 #include "core/base/text.h"
@@ -9,56 +8,6 @@
 enum { CONNECT_TIMEOUT_MS = 30000, RECEIVE_LEN = 64 * 1024 };
 
 #define SET(easy, option, value) (libcurl.easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
-
-static bool address_of(const struct sockaddr *address, struct in6_addr *out)
-{
-    if (address->sa_family == AF_INET6) {
-        *out = ((const struct sockaddr_in6 *)address)->sin6_addr;
-    } else if (address->sa_family == AF_INET) {
-        *out = (struct in6_addr){.s6_addr = {[10] = 0xff, [11] = 0xff}};
-        out->s6_addr32[3] = ((const struct sockaddr_in *)address)->sin_addr.s_addr;
-    }
-    return address->sa_family == AF_INET6 || address->sa_family == AF_INET;
-}
-
-/* For a host whose address needs no resolver. */
-static bool known_address(const struct egress_policy *policy, const struct host *host,
-                          struct in6_addr *out)
-{
-    *out = host->address;
-    if (host->is_address)
-        return true;
-    for (size_t i = 0; i < policy->addresses.count; i++)
-        if (host_matches(policy->addresses.items[i].name, host, ANY_PORT))
-            return ip_parse(policy->addresses.items[i].value, out);
-    return ends_with(host->name, ".localhost") && ip_parse("127.0.0.1", out);
-}
-
-static bool look_up(const struct host *host, struct route *route, struct egress_event *event)
-{
-    struct addrinfo *found;
-    const int outcome =
-        getaddrinfo(host->name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (outcome != 0)
-        return fail_upstream(event, "cannot look up %s: %s", event->host, gai_strerror(outcome));
-    for (const struct addrinfo *at = found; at && route->count < ROUTE_ADDRESSES_MAX;
-         at = at->ai_next)
-        route->count += address_of(at->ai_addr, &route->addresses[route->count]);
-    freeaddrinfo(found);
-    return route->count > 0 || fail_upstream(event, "%s has no address", event->host);
-}
-
-static bool find_route(const struct egress_policy *policy, const struct host *host,
-                       struct route *out, struct egress_event *event)
-{
-    *out = (struct route){0};
-    if (!host_is_among(&policy->proxy.except, host, ANY_PORT))
-        out->proxy_url = policy->proxy.url;
-    out->count = known_address(policy, host, out->addresses);
-    const bool is_left_to_proxy =
-        out->proxy_url && policy->proxy.resolves && strcmp(host->name, "localhost") != 0;
-    return out->count > 0 || is_left_to_proxy || look_up(host, out, event);
-}
 
 void upstream_close(struct upstream *upstream)
 {
@@ -81,7 +30,7 @@ bool upstream_open(struct upstream *upstream, const struct account *account,
     const struct egress_setup *setup = &account->proxy->setup;
     if (upstream->account != account || !is_same_origin(&upstream->origin, &request->origin)) {
         upstream_close(upstream);
-        if (!find_route(&setup->egress, &request->origin.host, &upstream->route, event))
+        if (!route_find(setup, &request->origin, &upstream->route, event))
             return false;
         upstream->account = account;
         upstream->origin = request->origin;
@@ -105,7 +54,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
 {
     const struct route *route = context;
     struct in6_addr wanted;
-    if (purpose != CURLSOCKTYPE_IPCXN || !address_of(&to->addr, &wanted))
+    if (purpose != CURLSOCKTYPE_IPCXN || !address_of_socket(&to->addr, &wanted))
         return CURL_SOCKET_BAD;
     for (size_t i = 0; i < route->count; i++)
         if (IN6_ARE_ADDR_EQUAL(&wanted, &route->addresses[i]))
@@ -123,7 +72,7 @@ static bool set_route(struct pool *pool, CURL *easy, const struct upstream *upst
         return true;
 
     const char *addresses = pool_strdup(pool, ip_format(route->addresses).text);
-    if (route->proxy_url) {
+    if (route->proxy_url && !route->proxy_gets_name) {
         const char *target = pool_printf(pool, "::%s:%d", addresses, host->port);
         return SET(easy, HTTPPROXYTUNNEL, 1L) && SET(easy, CONNECT_TO, prepend(pool, target, NULL));
     }
@@ -131,7 +80,8 @@ static bool set_route(struct pool *pool, CURL *easy, const struct upstream *upst
         addresses = pool_printf(pool, "%s,%s", addresses, ip_format(&route->addresses[i]).text);
     const char *entry = pool_printf(pool, "%s:%d:%s", host->name, host->port, addresses);
     return (host->is_address || SET(easy, RESOLVE, prepend(pool, entry, NULL))) &&
-           SET(easy, OPENSOCKETFUNCTION, open_socket) && SET(easy, OPENSOCKETDATA, route);
+           (route->proxy_url ||
+            (SET(easy, OPENSOCKETFUNCTION, open_socket) && SET(easy, OPENSOCKETDATA, route)));
 }
 
 /* The system's authorities come from its hashed directory where it has one, since that is read a
@@ -193,7 +143,13 @@ static size_t pass_body(char *data, size_t size, size_t count, void *context)
 
 static bool set_transfer(CURL *easy, const struct upstream_handlers *handlers)
 {
-    return SET(easy, NOSIGNAL, 1L) && SET(easy, HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
+    if (handlers->use_connection &&
+        !(SET(easy, CONNECT_ONLY, 1L) && SET(easy, HTTPPROXYTUNNEL, 1L)))
+        return false;
+    /* A response may be quiet for as long as it likes, so only this finds a server that has gone.
+     */
+    return SET(easy, TCP_KEEPALIVE, 1L) && SET(easy, NOSIGNAL, 1L) &&
+           SET(easy, HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
            SET(easy, CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS) &&
            SET(easy, BUFFERSIZE, (long)RECEIVE_LEN) && SET(easy, SUPPRESS_CONNECT_HEADERS, 1L) &&
            SET(easy, READFUNCTION, handlers->give_body) && SET(easy, READDATA, handlers->context) &&
@@ -248,5 +204,38 @@ bool upstream_run(const struct upstream *upstream, struct curl_handles *handles,
             return false;
     const CURLMsg *end = libcurl.multi_info_read(handles->multi, &running);
     const CURLcode outcome = end ? end->data.result : CURLE_FAILED_INIT;
-    return outcome == CURLE_OK || explain(upstream, outcome, problem, event);
+    if (outcome != CURLE_OK)
+        return explain(upstream, outcome, problem, event);
+    return !handlers->use_connection || handlers->use_connection(handlers->context);
+}
+
+static enum arrival arrival_of(CURLcode outcome, size_t count)
+{
+    if (outcome == CURLE_AGAIN)
+        return NOT_YET;
+    return outcome == CURLE_OK && count > 0 ? ARRIVED : GONE;
+}
+
+enum arrival upstream_receive(const struct upstream *upstream, struct buf *input)
+{
+    size_t count = 0;
+    const CURLcode outcome = libcurl.easy_recv(upstream->main.easy, buf_reserve(input, RECEIVE_LEN),
+                                               RECEIVE_LEN, &count);
+    buf_resize(input, input->len + count);
+    return arrival_of(outcome, count);
+}
+
+enum arrival upstream_send(const struct upstream *upstream, struct bytes *data)
+{
+    size_t count = 0;
+    const CURLcode outcome = libcurl.easy_send(upstream->main.easy, data->data, data->len, &count);
+    *data = (struct bytes){data->data + count, data->len - count};
+    return arrival_of(outcome, count);
+}
+
+int upstream_socket(const struct upstream *upstream)
+{
+    curl_socket_t fd = CURL_SOCKET_BAD;
+    (void)libcurl.easy_getinfo(upstream->main.easy, CURLINFO_ACTIVESOCKET, &fd);
+    return fd;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/crypto/sha256.h"
+#include "helper/egress/client.h"
 #include "helper/egress/decide.h"
 #include "helper/egress/libcurl.h"
 #include "helper/egress/proxy.h"
@@ -35,9 +36,16 @@ struct upstream_handlers {
     bool (*take_body)(void *context, struct bytes data);
     curl_read_callback give_body;
     curl_trailer_callback give_trailers;
+    /* If set, libcurl only connects, and this has the connection for as long as it runs. */
+    bool (*use_connection)(void *context);
 };
 
 /* One request, to the end of its response. `event` tells of any failure but that of `wait`. */
 MUST_USE bool upstream_run(const struct upstream *upstream, struct curl_handles *handles,
                            const struct http_request *request,
                            const struct upstream_handlers *handlers, struct egress_event *event);
+
+/* For `use_connection`. As client_read and client_send, and neither waits. */
+enum arrival upstream_receive(const struct upstream *upstream, struct buf *input);
+enum arrival upstream_send(const struct upstream *upstream, struct bytes *data);
+int upstream_socket(const struct upstream *upstream);

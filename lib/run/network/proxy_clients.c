@@ -100,25 +100,30 @@ const struct endpoints *proxy_endpoints(const struct job *job, struct listening_
     return endpoints;
 }
 
-static bool is_granted(const struct strings *hosts, const char *name)
+static bool names_host(const char *pattern, const char *name)
 {
-    for (size_t i = 0; i < hosts->count; i++) {
-        const char *host = hosts->items[i] + (*hosts->items[i] == '[');
-        if (starts_with(host, name) && strchr(":]", host[strlen(name)]))
-            return true;
-    }
-    return false;
+    const char *host = pattern + (*pattern == '[');
+    return starts_with(host, name) && strchr(":]", host[strlen(name)]);
 }
 
-/* A program may talk to a server of its own, unless a grant means the host's by that name. */
-static const char *direct_hosts(const struct job *job)
+/* Clients go straight to loopback, where the program's own servers are. A granted port of the
+ * host's leads to the proxy there too, unless the sandbox cannot listen on it. */
+static const char *direct_hosts(const struct job *job, bool is_local)
 {
     static const char *const names[] = {"localhost", "127.0.0.1", "::1"};
+    const struct listening_rights rights = {is_local, is_local};
     const struct strings hosts = granted_hosts(job);
+    struct endpoints endpoints = {0};
+    (void)plan_endpoints(job, rights, &endpoints);
     AUTO_BUF struct buf list = {0};
-    for (size_t i = 0; i < LEN(names); i++)
-        if (!is_granted(&hosts, names[i]))
+    for (size_t i = 0; i < LEN(names); i++) {
+        bool needs_proxy = false;
+        for (size_t j = 0; j < hosts.count; j++)
+            needs_proxy |= names_host(hosts.items[j], names[i]) &&
+                           add_host(job->pool, &endpoints, hosts.items[j], rights);
+        if (!needs_proxy)
             buf_printf(&list, "%s%s", list.len ? "," : "", names[i]);
+    }
     return pool_strdup(job->pool, buf_text(&list));
 }
 
@@ -205,7 +210,7 @@ void provide_trust(struct job *job, const char *ca_certificate, bool is_local)
 void provide_for_clients(struct job *job, const char *ca_certificate, bool is_local)
 {
     const char *url = pool_printf(job->pool, "http://127.0.0.1:%d", (int)ENDPOINT_PROXY.port);
-    const char *direct = direct_hosts(job);
+    const char *direct = direct_hosts(job, is_local);
     struct pair variables[] = {
         {"HTTP_PROXY", url}, {"HTTPS_PROXY", url}, {"NO_PROXY", direct},
         {"http_proxy", url}, {"https_proxy", url}, {"no_proxy", direct},

@@ -113,18 +113,25 @@ void jail_close_root(struct jail *jail)
 bool jail_receive(struct jail *jail, struct jail_report *report)
 {
     struct passed_fds passed;
+    union {
+        struct jail_report report;
+        unsigned denials;
+        struct lookups lookups;
+    } message;
+    _Static_assert(sizeof message.report < sizeof message.lookups, "their sizes tell them apart");
     ssize_t len;
     do {
-        len = fds_receive(jail->control, (struct iovec){report, sizeof *report}, MSG_DONTWAIT,
+        len = fds_receive(jail->control, (struct iovec){&message, sizeof message}, MSG_DONTWAIT,
                           &passed);
-        if (len == sizeof jail->denials)
-            memcpy(&jail->denials, report, sizeof jail->denials);
-    } while (len == sizeof jail->denials);
+        if (len == sizeof message.denials)
+            jail->denials = message.denials;
+        if (len == sizeof message.lookups)
+            memcpy(jail->lookups.names, message.lookups.names, sizeof message.lookups - 1);
+    } while (len == sizeof message.denials || len == sizeof message.lookups);
     if (len < 0 && errno == EAGAIN)
         return false;
 
-    if (len != sizeof *report)
-        *report = (struct jail_report){.event = JAIL_GONE};
+    *report = len == sizeof *report ? message.report : (struct jail_report){.event = JAIL_GONE};
     const bool brings_root = report->event == JAIL_CREATED || report->event == JAIL_STARTED;
     if (brings_root && passed.count == ROOT_FDS) {
         jail_close_root(jail);

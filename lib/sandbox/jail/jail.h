@@ -15,6 +15,7 @@
 
 #include "core/base/list.h"
 #include "core/os/landlock.h"
+#include "sandbox/jail/lookups.h"
 #include "sandbox/jail/overlay.h"
 #include "sandbox/workspace/files.h"
 
@@ -152,6 +153,7 @@ struct jail {
     int listener;
     struct pty pty;
     unsigned denials; /* enum monitor_denial bits, as init has reported them so far */
+    struct lookups lookups;
     const struct jail_spec *spec;
     unsigned host_id; /* under root, its uid and gid on the host; 0 if they are the runner's */
     bool may_be_frozen;

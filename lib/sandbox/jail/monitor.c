@@ -82,6 +82,8 @@ static void refuse_queries(struct monitor *monitor)
         if (len < HEADER_BYTES || message[2] & IS_RESPONSE)
             continue;
         monitor->denials |= DENIED_LOOKUP;
+        monitor->has_new_lookups |=
+            lookups_add(&monitor->lookups, (struct bytes){(const char *)message, (size_t)len});
         message[2] |= IS_RESPONSE;
         message[3] = RECURSION_AVAILABLE | REFUSED;
         (void)sendto(monitor->resolver, message, (size_t)len, MSG_DONTWAIT,

@@ -5,7 +5,7 @@
  * descriptors. That is sampled, and seccomp also reports each close(2) of one of them. */
 #pragma once
 
-#include "core/base/macros.h"
+#include "sandbox/jail/lookups.h"
 
 /* Bits that can share a word with the agent's other denials. */
 enum monitor_denial {
@@ -33,6 +33,8 @@ struct monitor {
     int64_t counters_ms;
     int64_t unrouted; /* the counters' sum, as last read */
     unsigned denials;
+    struct lookups lookups;
+    bool has_new_lookups; /* for the caller to clear */
 };
 
 /* The lowest descriptor that is watched. */

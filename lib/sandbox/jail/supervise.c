@@ -45,9 +45,14 @@ static void report_end(const struct inside *inside, int wait_status, bool has_su
     report_send(inside, report, NULL, 0);
 }
 
-/* A message that is only this word is the runner's `jail->denials`. */
-static void report_denials(struct inside *inside, const struct monitor *monitor)
+/* These two messages, known by their sizes, are the runner's `jail->lookups` and `jail->denials`.
+ */
+static void report_denials(struct inside *inside, struct monitor *monitor)
 {
+    if (monitor->has_new_lookups)
+        (void)send(inside->control, &monitor->lookups, sizeof monitor->lookups,
+                   MSG_NOSIGNAL | MSG_DONTWAIT);
+    monitor->has_new_lookups = false;
     if (monitor->denials != inside->reported_denials)
         (void)send(inside->control, &monitor->denials, sizeof monitor->denials, MSG_NOSIGNAL);
     inside->reported_denials = monitor->denials;

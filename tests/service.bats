@@ -68,7 +68,7 @@ ROWS
 }
 
 @test "a stopped runner starts nothing that was cancelled, and a dead one's list is removed" {
-    use_gate 'tenants: {default: {max_concurrent: 1, capabilities: [data.read:gate]}}'
+    use_gate 'tenants: {default: {max_concurrent: 1, capabilities: [command.execute, data.read:gate]}}'
     gated a b c d >"$contract"
     start_runner -j 4
     eventually starts_are 1

@@ -172,6 +172,11 @@ SHELL
     [[ $(wc -l <<<"$stderr") == 21 && $stderr == *"further denials of the network are not printed" ]]
 }
 
+@test "on a terminal, denials wait until the program has ended" {
+    run script -qec "sbx-exec --allow-host $LOCAL -- sh -c 'curl -s https://a.test/ >/dev/null; sleep 0.2; echo last'" /dev/null </dev/null
+    [[ $output == *last*'--allow-host a.test would allow it'* ]]
+}
+
 @test "a denial is printed while the program still runs" {
     local flags is_late=0
     for flags in --env=A=1 "--allow-host=$LOCAL"; do

@@ -20,7 +20,8 @@ packages_for() {
         echo util-linux iproute2 gawk sqlite3 tzdata zsh fish tmux vim less mandoc \
             python3-yaml python3-venv python3-numpy python3-pandas \
             python3-sklearn python3-matplotlib qemu-system-x86 busybox-static cpio
-        echo python3-boto3 python3-aiohttp wget default-jdk-headless golang-go brotli zstd
+        echo python3-boto3 python3-aiohttp wget default-jdk-headless golang-go brotli zstd \
+            python3-brotli
         echo bubblewrap qemu-user python3-pip python3-requests python3-httpx clamav
         echo openssl libyajl2 nftables # for the test cluster
         echo python3-psutil python3-openpyxl python3-docx

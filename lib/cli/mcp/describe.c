@@ -100,6 +100,8 @@ static void add_http(struct buf *out, const struct policy *policy, const struct 
     add_names(out, "\n- ", &http->hosts);
     add_names(out, ", with the methods ", &http->methods);
     add_names(out, ", on the paths ", &http->paths);
+    if (http->allows_websocket)
+        buf_add_text(out, ", also over WebSocket");
     const struct credential *credential =
         http->credential ? policy_credential(policy, http->credential) : NULL;
     if (credential && credential->env)

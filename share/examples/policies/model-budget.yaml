@@ -1,4 +1,4 @@
-# A model endpoint with a budget for each run: 20 calls, and 8Mi in all. Answers stream.
+# A model endpoint with a budget for each run: 20 calls, 200,000 tokens and 8Mi in all.
 # Credentials, card numbers and the company's own ids are masked in prompts and in output.
 version: model-budget-1
 capabilities:
@@ -7,6 +7,7 @@ capabilities:
     methods: [POST]
     paths: [/v1/messages]
     max_requests: 20
+    max_tokens: 200000
     max_request_bytes: 256Ki
     max_response_bytes: 2Mi
     max_total_bytes: 8Mi

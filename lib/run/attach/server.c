@@ -6,7 +6,7 @@
 #include "run/attach/attachment.h"
 #include "sandbox/wire/link.h"
 
-enum { LOOK_MS = 100, CONNECTIONS_MAX = 16 };
+enum { LOOK_MS = 100, LOOK_AGAIN_MS = 20 /* once somebody has come */, CONNECTIONS_MAX = 16 };
 
 static struct attach_server *server_of(struct tap *tap)
 {
@@ -32,7 +32,8 @@ static void look_for_clients(struct attach_server *server)
             attachment->stage = ATTACHMENT_OVER;
     }
     const bool is_woken = server->target == TARGET_SESSION && count < CONNECTIONS_MAX;
-    server->look_ms = is_woken ? INT64_MAX : steady_ms() + LOOK_MS;
+    server->look_ms =
+        is_woken ? INT64_MAX : steady_ms() + (server->tap.events < 0 ? LOOK_MS : LOOK_AGAIN_MS);
 }
 
 static void attachment_free(struct attachment *attachment)

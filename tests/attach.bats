@@ -1,0 +1,132 @@
+#!/usr/bin/env bats
+# sbx-attach and --keep-failed, beyond what conformance/attach.bats tries on both runners.
+
+load conformance/helpers
+load attach
+
+none_is_active() { [[ -z $(sbx-audit --active) ]]; }
+
+@test "bad arguments, and what is not there or not the caller's, are refused with the cause" {
+    make_state_directory
+    while IFS='|' read -r words cause; do
+        eval "run --separate-stderr sbx-attach $words"
+        expect_refused "$cause"
+    done <<'TABLE'
+|give the id
+exec_0|no active run exec_0
+exec_0 ps|a command goes after --
+exec_0 --get a -- ps|--get or a command
+exec_0 --get ''|the path is empty
+exec_0 -- echo $(seq 5000)|longer than 16Ki
+--session q1|no session q1
+--session q1 exec_0|takes the place of an id
+--state-dir nowhere exec_0|nowhere
+TABLE
+    execute --session "$mark" -- true
+    run --separate-stderr sbx-attach --session "$mark" -- true
+    expect_refused "no live sandbox"
+}
+
+@test "only the owner and root can attach, and the record names root" {
+    needs_root "to be other users"
+    top=$(mktemp -d)
+    chmod 755 "$top"
+    cp -r "$SBX_BUILD/bin" "$SBX_BUILD/libexec" "$top"
+    install -d -m 755 -o 64123 -g 64123 "$top/state"
+    unset SBX_POLICY
+    seal --id "$mark" -- sh -c 'until [ -e /tmp/go ]; do sleep 0.02; done'
+    export SBX_STATE_DIR=$top/state
+    as() { setpriv --reuid "$1" --regid "$1" --clear-groups env -C / HOME=/ "$top/bin/$2" "${@:3}"; }
+    background as 64123 sbx-run <"$contract" >stdout
+    runner=$pid
+    eventually test -s "$SBX_STATE_DIR/audit.jsonl"
+    run --separate-stderr as 64124 sbx-attach "$mark" -- true
+    expect_refused "belongs to another user"
+    as 64123 sbx-attach "$mark" -- true
+    go
+    attach_records
+    rm -r "$top"
+    expect_all 'map(.user) == ["64123", "root"]'
+}
+
+@test "a command has no credential and no proxy, and what it prints of one is masked" {
+    export SOURCE=s3-$RANDOM$RANDOM-$RANDOM$RANDOM
+    use_policy <<<'capabilities: {api: {hosts: [api.example], credential: key}}
+credentials: {key: {from_env: SOURCE, delivery: env}}'
+    runner_options=(--keep-failed 1m)
+    listening='grep -c " 0A " /proc/net/tcp'
+    afterwards='exit 1' start_waiting --capability api <<<"echo \$KEY >key.txt; $listening >/tmp/ports"
+    attach -- sh -c "until [ -s /tmp/ports ]; do sleep 0.02; done; cat /tmp/ports; $listening
+        env | grep -ci 'proxy\|^KEY'; head -c 9 key.txt; sleep 0.2; tail -c +10 key.txt"
+    [[ ${lines[0]} -gt 0 && ${lines[*]:1} == "0 0 ${SOURCE//?/*}" ]]
+    go
+    attach -- echo "$SOURCE"
+    expect_output "${SOURCE//?/*}"
+    attach --get key.txt
+    expect_refused "credentials"
+    run ! grep -F "$SOURCE" "$SBX_STATE_DIR/audit.jsonl"
+}
+
+@test "without Landlock a command is refused, and a file still comes" {
+    seal --id "$mark" -- sh -c 'echo log >log.txt; exit 1'
+    run -1 /usr/bin/python3 "$SBX_TOP/tests/testbed/deny_calls.py" ENOSYS landlock_create_ruleset \
+        "$SBX_BUILD/bin/sbx-run" --keep-failed 1m "$contract"
+    attach -- true
+    expect_refused Landlock
+    attach --get log.txt
+    expect_output log
+}
+
+@test "control characters are spelled out on a terminal, and a long --raw output has its two ends" {
+    runner_options=(--raw)
+    start_waiting <<<'printf "\033[2Jstart\n"; seq 400000; echo end'
+    eventually has_text stdout end
+    background script -qec "sbx-attach $mark" /dev/null >screen </dev/null
+    eventually has_text screen '^end'
+    [[ $(head -n 1 screen) == *'[2Jstart'* && $(head -n 1 screen) != *$'\e'* ]]
+    has_text screen 'bytes omitted'
+    sbx-attach "$mark" -- touch /tmp/go
+    finish
+    has_text screen 'sbx-attach: succeeded'
+}
+
+@test "only failures are kept, at most 8 for a tenant, and each ends with its time or its runner" {
+    for command in true false false false false false false false false false; do
+        sbx-contract -- "$command"
+    done >batch.json
+    sbx-contract --tenant other -- false >>batch.json
+    capture sbx-run --keep-failed 1m batch.json
+    results=$output
+    capture sbx-audit --active
+    kill "$(jq -s '.[0].pid' <<<"$output")"
+    output=$results
+    expect_all 'map(.cleanup) == ["complete", (range(8) | "kept"), "complete", "kept"] and
+        (.[9].warnings[0] | contains("has 8 kept"))'
+    eventually none_is_active
+
+    seal --id "$mark" --timeout 200ms -- sleep 9
+    capture sbx-run --keep-failed 300ms "$contract"
+    expect '.reason == "wall_clock" and .cleanup == "kept"'
+    eventually none_is_active
+    [[ -z $(leftovers) ]]
+}
+
+@test "with --keep-failed, signals still reach the runner, and sbx-reap cleans up after its death" {
+    runner_options=(--keep-failed 1m)
+    start_waiting </dev/null
+    kill -TERM "$runner"
+    await_result
+    expect '.status == "cancelled" and .cleanup == "complete"'
+
+    seal --id "$mark" -- false
+    run -1 sbx-run --keep-failed 1m "$contract"
+    sbx-attach "$mark" -- true
+    kill -KILL "$(sbx-audit --active | jq .pid)"
+    eventually no_process_is_left
+    attach
+    expect_refused "has ended"
+    sbx-reap
+    none_is_active
+    capture sbx-audit
+    expect_all 'map(.event) | .[-4:] == ["start", "end", "attach", "cleanup"]'
+}

@@ -81,15 +81,9 @@ int target_connect(const struct run_entry *run, struct error *err)
     /* It looks once more after the run's end, for a runner that connected just before. */
     for (bool is_live = true; is_live && !cancel_cause();) {
         is_live = is_still_live(run);
-        if (cancel_poll(&(struct pollfd){listener.fd, POLLIN}, 1, is_live ? LOOK_MS : 0)) {
-            const int fd = attach_accept(&listener);
-            if (fd < 0)
-                error_set(err, REASON_ISOLATION,
-                          "the process that answered for %s is not in this user namespace, or not "
-                          "this user's",
-                          run->execution_id);
-            return fd;
-        }
+        /* Whoever came may have been the runner, which has then removed the socket. */
+        if (cancel_poll(&(struct pollfd){listener.fd, POLLIN}, 1, is_live ? LOOK_MS : 0))
+            return attach_accept(&listener, &run->record);
         if (steady_ms() >= notice_ms) {
             tool_say("waiting for %s, which is queued or starting, or whose runner is stopped",
                      run->execution_id);

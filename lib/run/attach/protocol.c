@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -13,7 +14,7 @@
 #include "core/base/ulid.h"
 #include "core/os/directory.h"
 #include "core/os/fd.h"
-#include "core/os/peer.h"
+#include "core/os/packet.h"
 
 const char *const attach_action_names[ACTION_COUNT] = {"follow", "command", "get"};
 
@@ -138,10 +139,25 @@ void attach_unlisten(struct attach_listener *listener)
     fd_close(&listener->fd);
 }
 
-int attach_accept(const struct attach_listener *listener)
+int attach_accept(const struct attach_listener *listener, const struct run_record *record)
 {
+    enum { PROOF_WAIT_MS = 5000 };
+    struct packet packet;
+    AUTO_FD int proof = -1;
     AUTO_FD int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    return fd >= 0 && !peer_is_in_sandbox(fd) ? fd_take(&fd) : -1;
+    const bool is_runner = fd >= 0 && poll(&(struct pollfd){fd, POLLIN}, 1, PROOF_WAIT_MS) == 1 &&
+                           packet_receive(fd, MSG_DONTWAIT, &packet, &proof) &&
+                           (fcntl(proof, F_GETFL) & O_ACCMODE) == O_WRONLY &&
+                           state_is_file(record->state, record->used_name, proof);
+    return is_runner ? fd_take(&fd) : -1;
+}
+
+/* Not the runner's own descriptor, which holds the lock. */
+static bool send_proof(int fd, const struct run_record *record)
+{
+    AUTO_FD int proof =
+        openat(record->state->fd, record->used_name, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+    return proof >= 0 && packet_send(fd, ATTACH_PACKET_PROOF, bytes_of(""), proof);
 }
 
 int attach_connect(const struct run_record *record)
@@ -159,7 +175,7 @@ int attach_connect(const struct run_record *record)
         if (!is_connected && errno == EAGAIN)
             continue;
         (void)unlinkat(dirfd(dir), name, 0);
-        if (is_connected)
+        if (is_connected && send_proof(fd, record))
             return fd_take(&fd);
     }
     return -1;

@@ -1,10 +1,11 @@
 /* How sbx-attach reaches whoever owns a sandbox, and what the two say.
  *
  * A run listens for nothing, since that would slow every start. sbx-attach listens in attach/KEY in
- * the state directory, and the runner looks there now and then, and connects. It gets one packet
- * with the request and a stream socket, which carries the frames of sandbox/jail/attach.h. A runner
- * never waits for sbx-attach: the frames that are unsent at the end follow in a second packet, as a
- * file. */
+ * the state directory, and the runner looks there now and then, and connects. A sandbox that was
+ * shown that directory could too, so the runner first sends the run's record, open for writing. It
+ * gets one packet with the request and a stream socket, which carries the frames of
+ * sandbox/jail/attach.h. A runner never waits for sbx-attach: the frames that are unsent at the end
+ * follow in a second packet, as a file. */
 #pragma once
 
 #include "sandbox/jail/attach.h"
@@ -20,7 +21,7 @@ enum {
     ATTACH_EXIT_SIGNAL,
 };
 
-enum { ATTACH_PACKET_REQUEST = 1, ATTACH_PACKET_REST };
+enum { ATTACH_PACKET_PROOF = 1, ATTACH_PACKET_REQUEST, ATTACH_PACKET_REST };
 
 enum attach_action { ACTION_FOLLOW, ACTION_COMMAND, ACTION_GET, ACTION_COUNT };
 extern const char *const attach_action_names[ACTION_COUNT];
@@ -59,6 +60,7 @@ struct attach_listener {
 MUST_USE bool attach_listen(const struct run_entry *run, struct attach_listener *out,
                             struct error *err);
 void attach_unlisten(struct attach_listener *listener);
-/* Each returns a socket for packets that does not block, or -1 if nobody is there. */
-int attach_accept(const struct attach_listener *listener);
+/* Each returns a socket for packets that does not block, or -1 if no runner, or nobody, is there.
+ */
+int attach_accept(const struct attach_listener *listener, const struct run_record *record);
 int attach_connect(const struct run_record *record);

@@ -182,7 +182,7 @@ lint-style:
 	@! mandoc -T lint man/* 2>/dev/null | grep -v 'referenced manual not found'
 
 bench: all
-	missed=0; for name in bench exec warm live printing egress packages lint audit reap artifact pod growth pipe; do \
+	missed=0; for name in bench exec workdir warm live printing egress packages lint audit reap artifact pod growth pipe; do \
 		python3 -B tests/bench/$$name.py $(BUILD)/bin || missed=1; done; exit $$missed
 
 fuzz: sanitized

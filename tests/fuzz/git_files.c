@@ -1,10 +1,11 @@
-/* The files of git's that --dir reads: each input is tried as an index, a configuration and an
- * ignore file. */
+/* The files of git's that --dir and --workdir read: each input is tried as an index, a
+ * configuration and an ignore file. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "contract/source/git_repo.h"
+#include "contract/source/git_credentials.h"
+#include "contract/source/git_lookup.h"
 #include "contract/source/ignore.h"
 #include "core/os/fd.h"
 #include "fuzzer.h"
@@ -17,7 +18,23 @@ static void try_as_index(struct git_reader *reader, const char *path, bool uses_
     for (size_t i = 0; i < index.count; i++)
         if (!git_index_find(&index, index.items[i].path))
             abort();
-    (void)git_index_has_beneath(&index, "src");
+    struct git_lookup lookup = {"src"};
+    AUTO_BUF struct buf marked = {0};
+    if (!git_index_look_up(reader, path, uses_sha256, &(struct git_lookups){&lookup, 1}, &marked) ||
+        lookup.is_tracked !=
+            (git_index_has_beneath(&index, "src") || git_index_find(&index, "src")))
+        abort();
+}
+
+static void try_cleaning(struct bytes text)
+{
+    AUTO_BUF struct buf config = {0};
+    AUTO_BUF struct buf log = {0};
+    git_config_remove_credentials(text, &config);
+    remove_url_credentials(text, &log);
+    if (config.len > text.len ||
+        (config.len == text.len && memcmp(buf_text(&config), text.data, text.len) != 0))
+        abort();
 }
 
 static void try_as_config(struct git_reader *reader, const char *path, const char *text)
@@ -50,6 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     try_as_index(&reader, path, false);
     try_as_index(&reader, path, true);
     try_as_config(&reader, path, pool_strndup(&pool, (const char *)data, len));
+    try_cleaning((struct bytes){(const char *)data, len});
     try_as_ignore_file(&pool, (struct bytes){(const char *)data, len});
     return 0;
 }

@@ -38,6 +38,9 @@ static bool add_workdir(struct pool *pool, struct exec_settings *settings, struc
     if (stat(real, &info) != 0 || !S_ISDIR(info.st_mode))
         return fail(err, REASON_BAD_INPUT, "--workdir: %s is not a directory", settings->workdir);
     settings->workdir = real;
+    const char *key = settings->key_path ? path_resolve(pool, settings->key_path) : NULL;
+    if (key && path_beneath(key, real))
+        strings_add(pool, &settings->hide, key);
     add_mount(pool, settings, "workdir",
               (struct data_mount){real, .path = real, .is_workdir = true, settings->hide,
                                   settings->show});

@@ -3,9 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define OPENSSL_SUPPRESS_DEPRECATED /* see core/crypto/sha256.c */
-#include <openssl/sha.h>
-
 #include "contract/source/git_repo.h"
 #include "contract/source/refuse.h"
 #include "core/base/path.h"
@@ -15,7 +12,6 @@ enum {
     STAT_LEN = 40,
     MODE_AT = 24,
     MODE_SUBMODULE = 0160000,
-    FLAG_ASSUME_VALID = 0x8000,
     FLAG_EXTENDED = 0x4000,
     FLAG_NAME_LEN = 0x0fff,
     ENTRY_COST = 96, /* memory for one kept entry, beside its path */
@@ -152,78 +148,23 @@ bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha25
     return check_extensions(&parser, path, reader->err);
 }
 
-static int compare_lookups(const void *a, const void *b)
+bool git_index_visit(struct git_reader *reader, const char *path, bool uses_sha256,
+                     struct git_index_visitor visitor, struct buf *data)
 {
-    return strcmp((*(struct git_lookup *const *)a)->path, (*(struct git_lookup *const *)b)->path);
-}
-
-/* Notes the entry for its own path and each directory above it. Returns whether it is to be marked.
- */
-static bool note_entry(char *path, struct git_lookup **sorted, size_t count)
-{
-    const struct git_lookup *key = &(struct git_lookup){path};
-    bool is_to_mark = false;
-    for (char *end = path; *end;) {
-        end = strchrnul(end + 1, '/');
-        const char separator = *end;
-        *end = '\0';
-        struct git_lookup **found = bsearch(&key, sorted, count, sizeof(void *), compare_lookups);
-        while (found && found > sorted && compare_lookups(found - 1, &key) == 0)
-            found--;
-        for (; found && found < sorted + count && compare_lookups(found, &key) == 0; found++) {
-            (*found)->is_tracked = true;
-            is_to_mark |= (*found)->is_to_mark;
-        }
-        *end = separator;
-    }
-    return is_to_mark;
-}
-
-static void renew_checksum(struct buf *index, bool uses_sha256)
-{
-    const size_t len = index->len - (uses_sha256 ? SHA256_DIGEST_LENGTH : SHA_DIGEST_LENGTH);
-    uint8_t *checksum = (uint8_t *)index->data + len;
-    SHA_CTX sha1;
-    SHA256_CTX sha256;
-    if (uses_sha256)
-        (void)(SHA256_Init(&sha256) && SHA256_Update(&sha256, index->data, len) &&
-               SHA256_Final(checksum, &sha256));
-    else
-        (void)(SHA1_Init(&sha1) && SHA1_Update(&sha1, index->data, len) &&
-               SHA1_Final(checksum, &sha1));
-}
-
-bool git_index_look_up(struct git_reader *reader, const char *path, bool uses_sha256,
-                       struct git_lookups *lookups, struct buf *marked)
-{
-    struct git_lookup **sorted = pool_alloc(reader->pool, lookups->count, sizeof(void *));
-    for (size_t i = 0; i < lookups->count; i++)
-        sorted[i] = &lookups->items[i];
-    qsort(sorted, lookups->count, sizeof(void *), compare_lookups);
-    if (!git_file_read(reader, path, FOLLOW_LINK, GIT_INDEX_BYTES_MAX, marked))
+    if (!git_file_read(reader, path, FOLLOW_LINK, GIT_INDEX_BYTES_MAX, data))
         return false;
-    struct parser parser = {buf_bytes(marked), uses_sha256 ? 32 : 20};
+    struct parser parser = {buf_bytes(data), uses_sha256 ? 32 : 20};
     uint32_t count = 0;
-    if (marked->len > 0 && !take_header(&parser, &count))
+    if (data->len > 0 && !take_header(&parser, &count))
         return refuse_damaged(path, reader->err);
-    bool has_marks = false;
     for (uint32_t i = 0, mode; i < count; i++) {
-        const size_t flags_at =
-            (size_t)(parser.rest.data - marked->data) + STAT_LEN + parser.hash_len;
+        char *id = data->data + (parser.rest.data - data->data) + STAT_LEN;
         if (!take_entry(&parser, &mode))
             return refuse_damaged(path, reader->err);
-        if (note_entry(parser.path, sorted, lookups->count)) {
-            ((uint8_t *)marked->data)[flags_at] |= FLAG_ASSUME_VALID >> 8;
-            has_marks = true;
-        }
+        visitor.visit(visitor.context, parser.path, (struct bytes){id, parser.hash_len},
+                      (uint8_t *)id + parser.hash_len);
     }
-    if (!check_extensions(&parser, path, reader->err))
-        return false;
-    if (has_marks)
-        renew_checksum(marked, uses_sha256);
-    else
-        buf_free(marked);
-    return true;
+    return check_extensions(&parser, path, reader->err);
 }
 
 static int compare_start(const void *key, const void *entry)

@@ -75,21 +75,14 @@ struct git_index {
 MUST_USE bool git_index_read(struct git_reader *reader, const char *path, bool uses_sha256,
                              const char *dir, struct git_index *out);
 
-struct git_lookup {
-    const char *path; /* of a file or a directory */
-    bool is_to_mark;
-    bool is_tracked; /* it, or something beneath it */
+struct git_index_visitor {
+    void (*visit)(void *context, const char *path, struct bytes object_id, uint8_t flags[2]);
+    void *context;
 };
 
-struct git_lookups {
-    struct git_lookup *items;
-    size_t count;
-};
-
-/* Sets `is_tracked`. If an entry is to be marked, `marked` gets the whole index, with the bit of
- * `git update-index --assume-unchanged` on each such entry. */
-MUST_USE bool git_index_look_up(struct git_reader *reader, const char *path, bool uses_sha256,
-                                struct git_lookups *lookups, struct buf *marked);
+/* Reads the index into `data`, where the flags of each entry may be changed. */
+MUST_USE bool git_index_visit(struct git_reader *reader, const char *path, bool uses_sha256,
+                              struct git_index_visitor visitor, struct buf *data);
 
 const struct git_entry *git_index_find(const struct git_index *index, const char *path);
 bool git_index_has_beneath(const struct git_index *index, const char *dir);

@@ -141,10 +141,26 @@ static bool is_tcp_or_udp(const struct seccomp_data *call)
            (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP));
 }
 
+static void rest(struct monitor *monitor)
+{
+    if (monitor->rest_ms > 0)
+        (void)poll(NULL, 0, monitor->rest_ms);
+    monitor->rest_ms = 0;
+}
+
+/* A signal can interrupt a call until it is received, so a rest comes after that. */
+static bool has_call(struct monitor *monitor, struct pollfd *waiting)
+{
+    if (poll(waiting, 1, monitor->rest_ms) == 1)
+        return true;
+    monitor->rest_ms = 0;
+    return false;
+}
+
 static void answer_notifications(struct monitor *monitor)
 {
     struct pollfd waiting = {monitor->notifications, POLLIN};
-    for (int i = 0; i < BATCH && waiting.fd >= 0 && poll(&waiting, 1, 0) == 1; i++) {
+    for (int i = 0; i < BATCH && waiting.fd >= 0 && has_call(monitor, &waiting); i++) {
         if (waiting.revents & POLLHUP) { /* no process is left */
             fd_close(&monitor->notifications);
             return;
@@ -152,6 +168,7 @@ static void answer_notifications(struct monitor *monitor)
         struct seccomp_notif call = {0};
         if (ioctl(waiting.fd, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
             continue;
+        rest(monitor);
         struct seccomp_notif_resp answer = {.id = call.id};
         if (call.data.nr == SYS_close) {
             look_at_descriptors(monitor, (pid_t)call.pid);
@@ -201,6 +218,7 @@ void monitor_finish(struct monitor *monitor, bool has_survivors)
 int64_t monitor_check(struct monitor *monitor)
 {
     answer_notifications(monitor);
+    rest(monitor);
     refuse_queries(monitor);
     refuse_connections(monitor);
     const int64_t now = steady_ms();

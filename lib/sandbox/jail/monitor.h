@@ -28,6 +28,7 @@ struct monitor {
     bool allows_ip_sockets; /* in a live pod whose filter refuses them, for a step with a network */
     const struct overlay_mounts *overlays; /* NULL in a pod */
 
+    int rest_ms; /* for the next check to spend idle */
     int64_t started_ms;
     int64_t sample_ms;
     int64_t counters_ms;

@@ -75,6 +75,8 @@ static bool copy(int lower, int layer, const char *name, const struct stat *info
 static bool write_last(int lower, int layer, const char *name, const struct mask_entry *entry)
 {
     struct stat info;
+    if (fstatat(layer, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISDIR(info.st_mode))
+        return true; /* the first entry for a file holds */
     if (entry->kind == MASK_HIDE)
         return mknodat(layer, name, S_IFCHR, 0) == 0; /* a whiteout */
     if (fstatat(lower, name, &info, AT_SYMLINK_NOFOLLOW) != 0) {

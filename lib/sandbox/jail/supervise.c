@@ -159,11 +159,11 @@ static int64_t own_cpu_ms(void)
 }
 
 /* No limit counts init's time, and the program can keep it busy with closes and look-ups. */
-static void keep_to_share(const struct monitor *monitor, int64_t setup_cpu_ms)
+static void keep_to_share(struct monitor *monitor, int64_t setup_cpu_ms)
 {
     enum { GRACE_MS = 100, SHARE = 10, REST_MS = 10 };
     if (own_cpu_ms() - setup_cpu_ms > GRACE_MS + (steady_ms() - monitor->started_ms) / SHARE)
-        (void)poll(NULL, 0, REST_MS);
+        monitor->rest_ms = REST_MS;
 }
 
 struct supervisor {

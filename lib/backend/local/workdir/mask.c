@@ -186,9 +186,9 @@ static void hide_suspects(struct builder *builder)
     struct strings in_history = {0};
     for (size_t i = 0; i < builder->suspects.count; i++) {
         const struct suspect *one = &builder->suspects.items[i];
-        if (one->is_certain || !one->is_tracked)
+        if (!one->is_shown)
             strings_add(builder->pool, &all, one->path);
-        if (one->is_certain && one->is_tracked)
+        if (!one->is_shown && one->is_tracked)
             strings_add(builder->pool, &in_history, one->path);
     }
     strings_sort(&all);
@@ -214,7 +214,8 @@ static void warn_of_idle_patterns(struct builder *builder)
         bool has_matched = false;
         for (size_t at = 0; !has_matched && at < hidden->count; at++)
             has_matched = ignore_match(&one, hidden->items[at], true) != MATCH_NONE ||
-                          path_beneath(one.items->glob, hidden->items[at]);
+                          path_beneath(one.items->glob, hidden->items[at]) ||
+                          path_beneath(hidden->items[at], one.items->glob);
         if (!has_matched && !one.items->is_negated)
             strings_add(builder->pool, &idle, one.items->glob);
     }
@@ -267,7 +268,8 @@ bool mask_make(struct pool *pool, const struct mask_request *request, struct mas
     warn(&builder, "the program sees no credentials in ", &builder.cleaned,
          "; --show PATTERN leaves them in");
     warn(&builder, "the program cannot change ", &builder.not_copied,
-         ", since too many files have another owner or group; chown -R gives them the same");
+         ", since too many files have another owner, group or ACL; chown -R or setfacl -Rb fixes "
+         "that");
     warn_of_idle_patterns(&builder);
     return true;
 }

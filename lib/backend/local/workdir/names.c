@@ -9,8 +9,9 @@
 /* Each of these lists follows one that --input has too, and so has the last word. A directory named
  * .env is a virtualenv, and one named .docker mostly holds Dockerfiles. */
 static const char more_secrets[] = "!.env/\n!.env.*/\n!.docker\n**/.docker/config.json\n"
-                                   "**/.hg/hgrc\n!.npmrc\n";
-static const char more_likely[] = "**/secrets/*\n**/.secrets/*\n!*.pem\n!.yarnrc.yml\n";
+                                   "**/.hg/hgrc\n**/git-crypt/keys\n!.npmrc\n";
+static const char more_likely[] =
+    ".env~\n\\#.env*\n**/secrets/*\n**/.secrets/*\n!*.pem\n!.yarnrc.yml\n";
 static const char templates[] = "!*.example\n!*.sample\n!*.template\n!*.tmpl\n!*.dist\n"
                                 "!*.example.*\n!*.sample.*\n!example.env\n!sample.env\n!*.d.ts\n";
 /* A build makes these from sources with names such as credentials.ts. */
@@ -84,6 +85,15 @@ bool is_gits_directory(const char *name)
                                         "hooks",     "info",         "branches",    "remotes",
                                         "sequencer", "rebase-merge", "rebase-apply"};
     return name_index(names, LEN(names), name) >= 0;
+}
+
+/* Those such as ORIG_HEAD are in capitals. */
+bool is_gits_file(const char *name)
+{
+    static const char *const names[] = {"config", "config.worktree", "description",
+                                        "index",  "packed-refs",     "shallow"};
+    return name_index(names, LEN(names), name) >= 0 || starts_with(name, "sharedindex.") ||
+           !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")];
 }
 
 enum zone zone_of_directory(enum zone parent, const char *name)

@@ -27,5 +27,6 @@ struct name_rules name_rules_make(struct pool *pool);
 enum finding_kind name_judge(const struct name_rules *rules, enum zone zone, const char *path,
                              bool is_dir);
 enum zone zone_of_directory(enum zone parent, const char *name);
-/* Whether git makes a directory of this name at the top of its own. */
+/* Whether git makes one of this name at the top of its own directory. */
 bool is_gits_directory(const char *name);
+bool is_gits_file(const char *name);

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backend/local/workdir/foreign.h"
 #include "backend/local/workdir/names.h"
 #include "contract/source/refuse.h"
 #include "core/base/path.h"
@@ -36,8 +37,7 @@ struct search {
     const struct mask_request *request;
     size_t overlay;
     int top;
-    uid_t uid; /* the two that the sandbox has */
-    gid_t gid;
+    struct owner owner;
     struct search_cache *cache;
     struct name_rules rules; /* made when first needed */
     struct findings *out;
@@ -101,15 +101,6 @@ static enum choice choice_for(const struct search *search, struct context parent
     return (enum choice)parent.choice;
 }
 
-/* What the caller could not change outside needs no change inside. */
-static bool is_foreign(const struct search *search, int dir, const char *name,
-                       const struct stat *status)
-{
-    return (status->st_uid != search->uid || status->st_gid != search->gid) &&
-           (status->st_uid == geteuid() || geteuid() == 0 ||
-            (!S_ISLNK(status->st_mode) && faccessat(dir, name, W_OK, 0) == 0));
-}
-
 static void add_entry(struct buf *out, struct entry entry, const char *name)
 {
     buf_add(out, &entry, sizeof entry);
@@ -121,9 +112,10 @@ static enum finding_kind kind_for(struct search *search, struct context parent, 
 {
     const bool is_dir = S_ISDIR(status->st_mode);
     const char *path = search->path.data;
-    const bool is_beside_git = search->overlay > 0 && is_dir &&
-                               !strchr(relative_path(search), '/') &&
-                               !is_gits_directory(path_basename(path));
+    const char *name = path_basename(path);
+    /* A bare repository may hold other work trees, which the user did not name. */
+    const bool is_beside_git = search->overlay > 0 && strcmp(relative_path(search), name) == 0 &&
+                               !(is_dir ? is_gits_directory : is_gits_file)(name);
     if (choice == HIDDEN || is_beside_git)
         return FOUND_SECRET;
     if (parent.zone == ZONE_GIT_PACKS)
@@ -134,11 +126,11 @@ static enum finding_kind kind_for(struct search *search, struct context parent, 
     return choice == SHOWN ? 0 : name_judge(&search->rules, (enum zone)parent.zone, path, is_dir);
 }
 
-static void judge(struct search *search, int dir, const char *name, struct context parent,
-                  struct buf *out)
+static void judge(struct search *search, struct owned_dir dir, const char *name,
+                  struct context parent, struct buf *out)
 {
     struct stat status;
-    if (is_private(search) || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    if (is_private(search) || fstatat(dir.fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
         add_entry(out, (struct entry){FOUND_SECRET}, name);
         return;
     }
@@ -153,7 +145,7 @@ static void judge(struct search *search, int dir, const char *name, struct conte
         if (kind == FOUND_SECRET || kind == FOUND_LARGE_PACK)
             return;
     }
-    if (is_foreign(search, dir, name, &status))
+    if (is_foreign(dir, name, &status))
         add_entry(out, (struct entry){FOUND_FOREIGN}, name);
     const enum zone zone = zone_of_directory((enum zone)parent.zone, name);
     if (is_dir && zone != ZONE_NOT_SEARCHED)
@@ -182,9 +174,10 @@ static bool list(struct search *search, struct context context, struct buf *out)
     buf_add(out, &context, sizeof context);
     if (is_git_directory(&names) || strcmp(path_basename(buf_text(&search->path)), ".git") == 0)
         context.zone = ZONE_GIT_TOP;
+    const struct owned_dir owned = owned_dir_of(search->owner, dir);
     for (size_t i = 0; i < names.count; i++) {
         const size_t before = path_push(search, names.items[i]);
-        judge(search, dir, names.items[i], context, out);
+        judge(search, owned, names.items[i], context, out);
         buf_resize(&search->path, before);
     }
     return true;
@@ -254,15 +247,9 @@ static bool visit(struct search *search, struct context context)
 bool search_overlay(struct pool *pool, const struct mask_request *request, size_t overlay,
                     struct search_cache *cache, struct findings *out, struct error *err)
 {
-    struct search search = {
-        pool,      request,   overlay, request->workdir->overlays.items[overlay].lower,
-        geteuid(), getegid(), cache,   .out = out,
-        .err = err};
-    struct stat top;
-    if (geteuid() == 0 && fstat(search.top, &top) == 0) {
-        search.uid = top.st_uid;
-        search.gid = top.st_gid;
-    }
+    const int top = request->workdir->overlays.items[overlay].lower;
+    struct search search = {pool,          request, overlay,    top,
+                            owner_of(top), cache,   .out = out, .err = err};
     buf_add_text(&search.path, overlay > 0 ? ".git/" : "");
     search.prefix_len = search.path.len;
     const bool ok = visit(&search, (struct context){ZONE_PROJECT, BY_NAME});

@@ -7,7 +7,7 @@
 
 enum finding_kind {
     FOUND_SECRET = 1, /* by its name alone, or it cannot be looked into */
-    FOUND_LIKELY,     /* a secret unless git tracks it */
+    FOUND_LIKELY,     /* a secret unless git has its content */
     FOUND_KEY_NAME,   /* the same, if it holds a private key */
     FOUND_SETTINGS,   /* a secret if it holds a token */
     FOUND_GIT_CONFIG,

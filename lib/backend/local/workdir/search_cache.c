@@ -140,15 +140,16 @@ struct bytes search_cache_find(struct search_cache *cache, const char *name,
 
 /* A second change within the same tick would leave the ctime as it is. Some file systems count
  * whole seconds. */
-static bool is_settled(const struct search_cache *cache, struct timespec changed)
+bool search_cache_is_settled(const struct search_cache *cache, const struct stat *status)
 {
-    return nanoseconds(changed) + (changed.tv_nsec ? 0 : SECOND_NS) < cache->opened_ns;
+    const struct timespec changed = status->st_ctim;
+    return cache && nanoseconds(changed) + (changed.tv_nsec ? 0 : SECOND_NS) < cache->opened_ns;
 }
 
 void search_cache_add(struct search_cache *cache, const char *name, const struct stat *status,
                       struct bytes findings)
 {
-    if (!cache || !is_settled(cache, status->st_ctim) || findings.len > CACHE_BYTES_MAX)
+    if (!search_cache_is_settled(cache, status) || findings.len > CACHE_BYTES_MAX)
         return;
     const struct record record = {status->st_dev, status->st_ino, nanoseconds(status->st_ctim),
                                   (uint32_t)strlen(name) + 1, (uint32_t)findings.len};

@@ -17,6 +17,8 @@ struct search_cache *search_cache_open(struct pool *pool, const struct state *st
 /* Absent unless its findings begin with `start`. `status` must be from before the file is read. */
 struct bytes search_cache_find(struct search_cache *cache, const char *name,
                                const struct stat *status, struct bytes start);
+/* Whether any later change will show in its ctime. Only then is it added. */
+bool search_cache_is_settled(const struct search_cache *cache, const struct stat *status);
 void search_cache_add(struct search_cache *cache, const char *name, const struct stat *status,
                       struct bytes findings);
 /* Keeps what was found or added since it was opened, if that is news. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "contract/source/git_repo.h"
+#include "contract/source/git_lookup.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
 #include "core/crypto/sha256.h"
@@ -51,8 +51,9 @@ static struct groups group_by_repository(struct git_reader *reader, const char *
             continue;
         struct group *group = group_for(pool, &groups, repo);
         POOL_PUSH(pool, &group->suspects, suspect);
-        POOL_PUSH(pool, &group->lookups,
-                  (struct git_lookup){path_beneath(path, repo.top), suspect->is_certain});
+        POOL_PUSH(
+            pool, &group->lookups,
+            (struct git_lookup){path_beneath(path, repo.top), suspect->is_certain ? NULL : path});
     }
     return groups;
 }
@@ -88,11 +89,19 @@ static void replace_index(struct tracker *tracker, const char *index, struct buf
     }
 }
 
-static struct sha256 hash_lookups(const struct git_lookups *lookups)
+static struct sha256 hash_lookups(const struct search_cache *cache,
+                                  const struct git_lookups *lookups, bool *is_settled)
 {
     AUTO_BUF struct buf all = {0};
-    for (size_t i = 0; i < lookups->count; i++)
-        buf_printf(&all, "%d%s%c", lookups->items[i].is_to_mark, lookups->items[i].path, '\0');
+    for (const struct git_lookup *one = lookups->items; one < lookups->items + lookups->count;
+         one++) {
+        struct stat file = {0};
+        if (one->file)
+            (void)lstat(one->file, &file);
+        *is_settled &= search_cache_is_settled(cache, &file);
+        buf_printf(&all, "%ju %jd %ld %s%c", (uintmax_t)file.st_ino, (intmax_t)file.st_ctim.tv_sec,
+                   file.st_ctim.tv_nsec, one->path, '\0');
+    }
     return sha256_of(buf_bytes(&all));
 }
 
@@ -103,7 +112,8 @@ static bool look_up(struct tracker *tracker, struct group *group)
     struct git_reader *reader = &tracker->reader;
     struct git_lookups *lookups = &group->lookups;
     const char *index = path_join(reader->pool, group->repo.own_dir, "index");
-    const struct sha256 question = hash_lookups(lookups);
+    bool is_settled = true;
+    const struct sha256 question = hash_lookups(tracker->out->cache, lookups, &is_settled);
     struct stat status;
     if (stat(index, &status) != 0)
         return true;
@@ -128,7 +138,8 @@ static bool look_up(struct tracker *tracker, struct group *group)
     buf_add_text(&answer, question.hex);
     for (size_t i = 0; i < lookups->count; i++)
         buf_add_char(&answer, (char)lookups->items[i].is_tracked);
-    search_cache_add(tracker->out->cache, index, &status, buf_bytes(&answer));
+    if (is_settled)
+        search_cache_add(tracker->out->cache, index, &status, buf_bytes(&answer));
     return true;
 }
 
@@ -146,7 +157,10 @@ void tracked_look_up(struct pool *pool, const struct workdir *workdir, struct su
                 pool_printf(pool, "git may take hidden files for deleted: %s", err.message));
             continue;
         }
-        for (size_t i = 0; i < group->lookups.count; i++)
-            group->suspects.items[i]->is_tracked = group->lookups.items[i].is_tracked;
+        for (size_t i = 0; i < group->lookups.count; i++) {
+            const struct git_lookup *lookup = &group->lookups.items[i];
+            group->suspects.items[i]->is_tracked = lookup->is_tracked;
+            group->suspects.items[i]->is_shown = lookup->is_tracked && !lookup->is_marked;
+        }
     }
 }

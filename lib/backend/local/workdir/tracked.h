@@ -6,8 +6,9 @@
 
 struct suspect {
     const char *path; /* in the first overlay */
-    bool is_certain;  /* it is hidden even if it is tracked */
+    bool is_certain;  /* if not, it is shown where git has the same content anyway */
     bool is_tracked;  /* for a directory: anything in it is */
+    bool is_shown;
 };
 
 struct suspects {
@@ -15,6 +16,6 @@ struct suspects {
     size_t count;
 };
 
-/* Sets `is_tracked`, and adds each index that needs a copy to the mask. */
+/* Sets the last two of each, and adds each index that needs a copy to the mask. */
 void tracked_look_up(struct pool *pool, const struct workdir *workdir, struct suspects *suspects,
                      struct mask_outcome *out);

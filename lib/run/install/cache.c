@@ -213,7 +213,7 @@ static bool reserve(const struct package_cache *cache, const struct cache_additi
                     struct package_tree *tree, struct error *err)
 {
     AUTO_FD int lock = cache_lock(cache, NULL, addition->deadline_ms);
-    if (lock < 0 || !dir_remove(cache->fd, tree->name))
+    if (lock < 0 || (!cache_remove(cache, tree->name) && errno != ENOENT))
         return fail_to_write(err);
     if (!make_room(cache, tree->disk_bytes, addition->max_bytes, err) ||
         !check_disk(cache, tree->disk_bytes, err))

@@ -130,7 +130,7 @@ PYTHON
     execute -c pass --install large
     expect_install_error mirror.python.max_bytes
     execute -c pass --install astray
-    expect_install_error "installing python packages"
+    expect_install_error "other.test is not in the policy's mirror.python.hosts"
     expect '.denials[0].limit == "egress" and any(.egress[]; .host == "other.test" and
         .decision == "deny")'
 }

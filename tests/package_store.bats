@@ -80,7 +80,7 @@ release() {
     [[ $(stat -c %a "$SBX_STATE_DIR/packages") == 700 ]]
 }
 
-@test "a policy that has dropped a dependency binds on a hit, and a scanner sees every run" {
+@test "a policy that has dropped a dependency or lowered the size binds on a hit, as a scanner does" {
     use_cache
     offer dependency
     use a
@@ -90,9 +90,30 @@ release() {
     use_cache '' 'allow: [a]'
     use a
     expect '.reason == "install" and .package_cache == null and (.message | contains("depend on dependency"))'
+    use_cache '' 'allow: ["*"], max_bytes: 199Ki'
+    use a
+    expect '.reason == "install" and (.message | contains("mirror.python.max_bytes"))'
     use_cache '' '' 'artifacts: {scanner: {command: [/bin/sh, -c, "exit 2"], scans: [packages]}}'
     use a
     expect '.started_at == null and (.message | contains("packages are held"))'
+}
+
+@test "a new release comes once the resolution is old, and later where every version is exact" {
+    use_cache
+    fill a
+    use a==1
+    [[ $(trees) == 1 ]]
+    offer newer
+    touch -hd '-25 hours' "$SBX_STATE_DIR"/packages/request-*
+    use a==1
+    expect_from true a
+    use a
+    expect_from false newer
+    use_cache 'ttl: 1d, resolution_ttl: 0'
+    for request in a a==1; do
+        use "$request"
+        expect_from false newer
+    done
 }
 
 @test "a path that leaves the tree, or is in another's way, is refused before anything is written" {

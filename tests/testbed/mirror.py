@@ -2,8 +2,7 @@
 
 Takes FOLDER/server.pem, writes FOLDER/port, and logs each request to FOLDER/requests. Under /v1/
 it is an API that answers with the Authorization header that it was sent. HOST is the name in
-its links. With FILES, each ecosystem has a package "many" of that many files. While FOLDER/release
-exists, leaf has a version 3.0.
+its links. With FILES, each ecosystem has a package "many" of that many files.
 """
 
 import base64
@@ -163,9 +162,6 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if path == "/files/flaky.tgz" and os.path.exists("fail-once"):
             os.remove("fail-once")
             body = None
-        if path == "/simple/leaf/" and os.path.exists("release"):
-            file, pages["/files/leaf-3.0-py3-none-any.whl"] = wheel("leaf", "3.0")
-            body += f'<a href="/files/{file}">{file}</a>'.encode()
         self.send_response(404 if body is None else 200)
         self.send_header("Content-Type", "text/html" if path.startswith("/simple/") else "text/plain")
         self.send_header("Content-Length", str(len(body or b"")))

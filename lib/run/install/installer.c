@@ -160,24 +160,32 @@ static const char *last_line(struct pool *pool, struct bytes text)
     return pool_strndup(pool, start, MIN((size_t)(text.data + text.len - start), LINE_MAX_BYTES));
 }
 
-/* pip says only that it found no package, where the proxy knows why. */
-static void add_first_failure(const struct egress_log *log, struct error *err)
+/* pip says only that it found no package, where the proxy knows why. NULL if it does not. */
+static const char *first_failure(struct pool *pool, const struct install_phase *phase)
 {
-    for (size_t i = 0; i < json_array_size(log->entries); i++) {
-        const json_t *request = json_array_get(log->entries, i);
+    const json_t *requests = phase->result.egress.entries;
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        const json_t *request = json_array_get(requests, i);
         const char *detail = doc_text(request, "detail");
-        if (detail && is_same_text(doc_text(request, "decision"), "allow")) {
-            const struct error own = *err;
-            error_set(err, own.reason, "%.400s; a request failed: %.500s", own.message, detail);
-            return;
-        }
+        const char *host = doc_text(request, "host");
+        if (!detail)
+            continue;
+        if (!host || !is_same_text(doc_text(request, "rule"), "hosts"))
+            return detail;
+        return phase->authority.grants.items[0].is_operators
+                   ? pool_printf(pool, "denied %s; --allow-host %s would allow it", host, host)
+                   : pool_printf(pool, "%s is not in the policy's mirror.%s.hosts", host,
+                                 ecosystem_names[phase->mirror->ecosystem]);
     }
+    return NULL;
 }
 
 /* Time, cancellation and the host's troubles keep their own reasons. */
-static void explain_failure(const struct job *job, const struct result *phase,
-                            const char *ecosystem)
+static void explain_failure(const struct job *job, const struct install_phase *installer)
 {
+    const struct result *phase = &installer->result;
+    const char *ecosystem = ecosystem_names[installer->mirror->ecosystem];
+    const char *cause = first_failure(job->pool, installer);
     struct error *err = &job->result->ending;
     const enum status status = result_status(phase);
     const char *last_words = last_line(job->pool, phase->standard_error);
@@ -190,11 +198,10 @@ static void explain_failure(const struct job *job, const struct result *phase,
                   "mirror.%s.max_bytes",
                   reason_name(phase->ending.reason), ecosystem);
     else if (status == STATUS_FAILED)
-        error_set(err, REASON_INSTALL, "%s", last_words ? last_words : phase->ending.message);
+        error_set(err, REASON_INSTALL, "%.400s%s%.500s", last_words ?: phase->ending.message,
+                  cause ? "; " : "", cause ?: "");
     else if (status == STATUS_LOST) /* the program itself has not run */
         err->reason = REASON_INSTALL;
-    if (status == STATUS_FAILED)
-        add_first_failure(&phase->egress, err);
 }
 
 /* npm does without an optional package that fails to arrive, such as a tool's native part. That the
@@ -227,7 +234,7 @@ static bool run_phase(struct backend *backend, struct job *job, struct install_p
             POOL_PUSH(job->pool, &result->denials, phase->result.denials.items[i]);
 
     if (result_status(&phase->result) != STATUS_SUCCEEDED) {
-        explain_failure(job, &phase->result, ecosystem_names[phase->mirror->ecosystem]);
+        explain_failure(job, phase);
         return false;
     }
     if (!bundle_open(job->pool, phase->result.standard_output, phase->mirror, out,

@@ -88,3 +88,26 @@ start_theirs() {
     expect_status 4
     expect_stderr "is reached through a link"
 }
+
+@test "the user's kubeconfig command does not get root's terminal, though the user's own it gets" {
+    cat >"$theirs/login" <<SH
+#!/bin/sh
+exec 3>$theirs/seen
+for way in 'test -t 0' 'test -t 2' ': 2>/dev/null </dev/tty'; do (eval "\$way") && echo "\$way" >&3; done
+exit 1
+SH
+    cat >"$theirs/kubeconfig" <<YAML
+current-context: c
+contexts: [{name: c, context: {cluster: c, user: u}}]
+clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}]
+users: [{name: u, user: {exec: {apiVersion: client.authentication.k8s.io/v1,
+    command: $theirs/login, interactiveMode: IfAvailable}}}]
+YAML
+    chmod a+rx "$theirs"/{login,kubeconfig}
+    (as_owner sbx-run </dev/null) || true
+    local reap="sbx-reap --pods --kubeconfig $theirs/kubeconfig --state-dir $theirs/state"
+    (as_owner script -qc "$reap" /dev/null </dev/null)
+    [[ $(wc -l <"$theirs/seen") == 3 ]]
+    script -qc "$reap" /dev/null </dev/null
+    [[ ! -s $theirs/seen ]]
+}

@@ -6,6 +6,7 @@ load helpers
 setup() {
     conformance_setup
     use_policy <<<'tenants: {one: {}, two: {}, few: {max_concurrent: 1}}'
+    may_start_cold "several tenants share a runner"
 }
 
 # job TENANT ID [ARGUMENT]...: a contract whose program runs until `finish_job ID`.

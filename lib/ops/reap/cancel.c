@@ -25,7 +25,8 @@ struct cancellation {
     struct reaper *reaper;
     struct pool pool;
     struct waiters waiters;
-    json_t *seen; /* the runs that were taken in hand, by their keys and by their ids */
+    bool is_log_lost; /* so it is not tried again: a full disk or a stuck lock delays no teardown */
+    json_t *seen;     /* the runs that were taken in hand, by their keys and by their ids */
     struct {
         struct marked_run *items;
         size_t count;
@@ -71,8 +72,8 @@ static void mark_run(struct cancellation *cancel, struct run_entry run)
     } else if (run.is_live) {
         json_auto_t *asked = run_audit_record(&run, "cancel");
         cancel_order_put(asked, &reaper->order);
-        if (cancel_is_first(run.record.fd))
-            (void)run_log(reaper, &run, asked); /* a full disk never blocks a teardown */
+        if (cancel_is_first(run.record.fd) && !cancel->is_log_lost)
+            cancel->is_log_lost = !run_log(reaper, &run, asked);
         if (cancel_mark(run.record.fd)) {
             POOL_PUSH(&cancel->pool, &cancel->marked, ((struct marked_run){run}));
             return;
@@ -89,15 +90,24 @@ static bool is_unused_sandbox(const struct run_entry *run)
            (starts_with(run->execution_id, "idle_") || starts_with(run->execution_id, "template_"));
 }
 
-static bool mark_runs(struct cancellation *cancel, bool only_sandboxes, struct error *err)
+/* In this order. A run that ends frees its slot for one that waits, and a step must have its mark
+ * before its live sandbox dies. */
+enum mark_pass { PASS_WAITING, PASS_STARTED, PASS_SANDBOXES, PASS_COUNT };
+
+static enum mark_pass pass_of(const struct run_entry *run)
+{
+    return run->is_warm ? PASS_SANDBOXES : run->active_at_ms ? PASS_STARTED : PASS_WAITING;
+}
+
+/* Each pass lists anew, so the last finds a sandbox that a step made before it had its mark. */
+static bool mark_runs(struct cancellation *cancel, enum mark_pass pass, struct error *err)
 {
     struct run_entries runs;
     if (!runs_select(cancel->reaper, &runs, err))
         return false;
     for (size_t i = 0; i < runs.count; i++) {
         const struct run_entry *run = &runs.items[i];
-        if (!run->is_live || json_object_get(cancel->seen, run->key) ||
-            (only_sandboxes && !run->is_warm) ||
+        if (!run->is_live || json_object_get(cancel->seen, run->key) || pass_of(run) != pass ||
             (cancel->reaper->cancels_all && is_unused_sandbox(run)))
             continue;
         put(cancel->seen, run->key, json_true());
@@ -264,14 +274,14 @@ static void stop_queue(struct cancellation *cancel, const char *tenant_id)
     }
 }
 
-static void log_cancel_all(const struct reaper *reaper)
+static bool log_cancel_all(const struct reaper *reaper)
 {
     const struct result result = result_new((struct identity){.tenant_id = reaper->tenant_id});
     json_auto_t *record = result_record_head(&result, "cancel_all");
     cancel_order_put(record, &reaper->order);
     struct error err;
-    if (!log_append(&reaper->state, record, AUDIT_BUFFERED, &err))
-        report(reaper, (struct reaped){"record", "cancel_all"}, OUTCOME_FAILED, err.message);
+    return log_append(&reaper->state, record, AUDIT_BUFFERED, &err) ||
+           report(reaper, (struct reaped){"record", "cancel_all"}, OUTCOME_FAILED, err.message);
 }
 
 bool runs_cancel(struct reaper *reaper, struct error *err)
@@ -286,10 +296,10 @@ bool runs_cancel(struct reaper *reaper, struct error *err)
     if (reaper->cancels_all || cancel.waiters.count > 0)
         stop_queue(&cancel, tenant_id);
     if (reaper->cancels_all && !reaper->is_dry_run)
-        log_cancel_all(reaper);
-    /* The second time for the live sandbox that a step made before it had its mark. */
-    if (!mark_runs(&cancel, false, err) || (reaper->cancels_all && !mark_runs(&cancel, true, err)))
-        return false;
+        cancel.is_log_lost = !log_cancel_all(reaper);
+    for (enum mark_pass pass = 0; pass < PASS_COUNT; pass++)
+        if (!mark_runs(&cancel, pass, err))
+            return false;
     await_runs(&cancel);
     await_waiters(&cancel);
 

@@ -93,13 +93,13 @@ int main(int argc, char *argv[])
     if (!is_usable(&mode, &cli, &runner))
         return runner.is_raw ? RAW_EXIT_SBX : EXIT_USAGE;
     if (mode.prints_manifests)
-        return print_manifests(&runner.policy, kube.namespace);
+        return print_manifests(runner.policy, kube.namespace);
 
     runner.holder_options = holder_options(&pool, &kube);
     const struct pod_options pod = {kube, mode.is_dry_run,
                                     isatty(STDERR_FILENO) && !mode.checks ? tool_say : NULL};
     CLEANUP(pod_close) struct pod_backend backend;
-    pod_open(&backend, &pool, &runner.policy, &pod);
+    pod_open(&backend, &pool, runner.policy, &pod);
     return mode.checks ? runner_check(&runner, &backend.base, check_cluster)
                        : runner_run(&cli, &runner, &backend.base);
 }

@@ -40,7 +40,7 @@ int main(int argc, char *argv[])
         strings_add(&pool, &runner.holder_options, pool_printf(&pool, "--cgroup=%s", cgroup));
     CLEANUP(local_close)
     struct local_backend backend;
-    (runner.held_session ? local_open_in_holder : local_open)(&backend, &pool, &runner.policy,
+    (runner.held_session ? local_open_in_holder : local_open)(&backend, &pool, runner.policy,
                                                               cgroup && *cgroup ? cgroup : NULL);
     return checks ? runner_check(&runner, &backend.base,
                                  runner.stream.warm_count ? check_warm_host : check_host)

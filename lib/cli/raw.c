@@ -98,7 +98,7 @@ int raw_answer(struct lifecycle lifecycle, const struct source_item *item, int r
 {
     lifecycle.relay.output = STDOUT_FILENO;
     lifecycle.relay.errors = STDERR_FILENO;
-    lifecycle.relay.keeps_copy = result_fd >= 0 || lifecycle.policy->retain_output_ms;
+    lifecycle.relay.keeps_copy = result_fd >= 0;
 
     AUTO_POOL struct pool pool = {0};
     struct answer answer = lifecycle_answer(&lifecycle, &pool, item, NULL);

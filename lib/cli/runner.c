@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/detach.h"
+#include "cli/policy_changes.h"
 #include "cli/raw.h"
 #include "cli/result_file.h"
 #include "core/os/cancel.h"
@@ -88,19 +89,35 @@ static bool settle_warm(const struct cli *cli, struct runner *runner, struct err
     if (has_count && *count == 0 && runner->preload.count > 0)
         return fail(err, REASON_BAD_INPUT,
                     "--preload needs warm sandboxes, and --warm 0 keeps none");
-    if (!policy_add_preload(cli->pool, &runner->policy, &runner->preload, err))
-        return fail_in(err, "--preload");
-    if (!has_count && has_preload(&runner->policy) && (runner->asks_for_warm || !runner->is_raw))
+    if (!has_count && has_preload(runner->policy) && (runner->asks_for_warm || !runner->is_raw))
         *count = MIN(MAX(runner->stream.jobs, WARM_IMPLIED), WARM_MAX);
     return true;
 }
 
+static bool add_preload(void *runner, struct pool *pool, struct policy *policy, struct error *err)
+{
+    return policy_add_preload(pool, policy, &((const struct runner *)runner)->preload, err) ||
+           fail_in(err, "--preload");
+}
+
+static void take_change(void *runner_pointer, const struct policy_change *change)
+{
+    const struct runner *runner = runner_pointer;
+    if (runner->backend->warm_pool)
+        warm_pool_follow(runner->backend->warm_pool, change->policy);
+    policy_change_report(runner->state_path, change);
+}
+
 static bool load_policy(const struct cli *cli, struct runner *runner, struct error *err)
 {
-    if (runner->held_session)
-        return holder_detach(cli->pool, &runner->holder_setup, &runner->policy, err);
-    return policy_load(cli->pool, runner->policy_path, &runner->policy, err) &&
-           settle_warm(cli, runner, err);
+    const struct policy_hooks hooks = {add_preload, take_change, runner};
+    runner->watch = runner->held_session
+                        ? holder_detach(cli->pool, &runner->holder_setup, err)
+                        : policy_watch_open(cli->pool, runner->policy_path, hooks, err);
+    if (!runner->watch)
+        return false;
+    runner->policy = policy_watch_last(runner->watch, cli->pool);
+    return runner->held_session || settle_warm(cli, runner, err);
 }
 
 bool runner_set_up(struct cli *cli, struct runner *runner, int argc, char *const argv[],
@@ -152,7 +169,7 @@ static bool check_operands(const struct runner *runner, const struct strings *op
 static bool open_warm_pool(struct pool *pool, const struct runner *runner, struct backend *backend,
                            const struct state *state, struct error *err)
 {
-    const bool awaits_imports = policy_runtime(&runner->policy, "python")->preload.count > 0;
+    const bool awaits_imports = policy_runtime(runner->policy, "python")->preload.count > 0;
     const struct warm_pool_options options = {backend, state, (size_t)runner->stream.warm_count,
                                               tool_say, awaits_imports};
     struct warm_pool *warm = warm_pool_open(pool, &options);
@@ -179,7 +196,7 @@ static void outlast_kept(struct keeper *keeper, const struct detachment *detachm
 int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
 {
     if (runner->held_session) {
-        holder_serve(cli->pool, &runner->holder_setup, backend, runner->state_path);
+        holder_serve(cli->pool, &runner->holder_setup, backend, runner->watch, runner->state_path);
         return EXIT_WELL;
     }
     struct error err;
@@ -199,13 +216,14 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
         return failure(runner, &err);
 
     struct lifecycle lifecycle = {backend,
-                                  &runner->policy,
+                                  runner->policy,
                                   .forwards = runner->forwards,
                                   .keeper = runner->keep_ms ? &keeper : NULL,
                                   .relay = RELAY_NONE,
                                   .artifacts = runner->artifacts,
                                   .changes = changes,
-                                  .holder_options = runner->holder_options};
+                                  .holder_options = runner->holder_options,
+                                  .watch = runner->watch};
     lifecycle.relay.escapes = runner->is_raw && runner->stream.format == FORMAT_TEXT;
     /* Without a state directory nothing runs, but every contract still gets its result. */
     if (!state_open(cli->pool, runner->state_path, &lifecycle.state, &err))
@@ -214,11 +232,16 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
              !open_warm_pool(cli->pool, runner, backend, &lifecycle.state, &err))
         return failure(runner, &err);
 
+    struct policy_poller poller = {0};
+    runner->backend = backend;
+    if (!runner->is_raw && (runner->policy->path || backend->warm_pool))
+        policy_poller_start(&poller, runner->watch);
     CLEANUP(source_free) struct source source;
     source_init(&source, cli->operands);
     const int exit_code = runner->is_raw
                               ? raw_answer_one(lifecycle, &source, *result_fd)
                               : (int)workers_answer_all(&lifecycle, &source, &runner->stream);
+    policy_poller_stop(&poller);
     outlast_kept(&keeper, &detachment, backend, *result_fd, exit_code);
     if (backend->warm_pool)
         warm_pool_close(backend->warm_pool);

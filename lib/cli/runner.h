@@ -23,7 +23,9 @@ struct runner {
     const char *held_session; /* set only in a holder, which reads no contracts */
     struct holder_message holder_setup;
 
-    struct policy policy;
+    struct policy_watch *watch;
+    const struct policy *policy; /* as it was at the start */
+    struct backend *backend;     /* while it answers contracts */
 };
 
 /* Call first. Starts the tool, with the options of every runner and then its own. */

@@ -141,7 +141,7 @@ enum exit_code workers_answer_all(const struct lifecycle *lifecycle, struct sour
     struct writer writer = {lifecycle, options, PTHREAD_MUTEX_INITIALIZER};
     const bool has_read_all = scheduler_run(&(const struct scheduler_options){
         .source = source,
-        .policy = lifecycle->policy,
+        .watch = lifecycle->watch,
         .state = &lifecycle->state,
         .tier = lifecycle->backend->highest_tier,
         .jobs = options->jobs,

@@ -38,6 +38,7 @@ void launch_classify(struct sandbox *base)
 
     struct sha256_stream hash;
     sha256_begin(&hash);
+    hash_text(&hash, base->spec.authority.policy->stamp.sha256.hex);
     hash_text(&hash, base->spec.tenant_id);
     hash_text(&hash, base->spec.authority.runtime->language);
     hash_text(&hash, sandbox->runtime.interpreter);

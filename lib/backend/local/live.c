@@ -28,7 +28,7 @@ static bool read_disk(const struct local_sandbox *sandbox, struct disk_use *out,
  * without the session's bounds they could grow with every step. */
 static struct sandbox_room held_by(const struct local_sandbox *sandbox, const struct disk_use *disk)
 {
-    const struct session_policy *sessions = &sandbox->backend->base.policy->sessions;
+    const struct session_policy *sessions = &sandbox->base.spec.authority.policy->sessions;
     const struct disk_use *empty = &sandbox->live.empty_disk;
     return (struct sandbox_room){
         MIN(MAX(disk->used_bytes - empty->used_bytes, 0), sessions->max_bytes),

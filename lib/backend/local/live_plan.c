@@ -28,7 +28,7 @@ static bool reaches_into_workspace(const struct view *view)
 bool live_locate_runtimes(struct local_sandbox *sandbox, struct error *err)
 {
     struct pool *pool = sandbox->base.pool;
-    const struct policy *policy = sandbox->backend->base.policy;
+    const struct policy *policy = sandbox->base.spec.authority.policy;
     const struct runtime *own = sandbox->base.spec.authority.runtime;
     for (size_t i = 0; i < policy->runtimes.count; i++) {
         const struct runtime *runtime = &policy->runtimes.items[i];
@@ -84,9 +84,9 @@ static struct sha256 kind_of(const struct local_sandbox *sandbox)
 
     AUTO_BUF struct buf all = {0};
     buf_printf(&all, "%" PRId64 " %d %d %s\n", spec->limits.of[LIMIT_OPEN_FILES],
-               sandbox->jail_spec.has_proxy, sandbox->backend->base.policy->requires_cgroups,
+               sandbox->jail_spec.has_proxy, spec->authority.policy->requires_cgroups,
                spec->tenant_id ?: "");
-    const struct session_policy *sessions = &sandbox->backend->base.policy->sessions;
+    const struct session_policy *sessions = &spec->authority.policy->sessions;
     buf_printf(&all, "%" PRId64 " %" PRId64 "\n", sessions->max_bytes, sessions->max_files);
     for (size_t i = 0; i < entries.count; i++)
         buf_printf(&all, "%s", entries.items[i]);

@@ -19,7 +19,7 @@ static bool check_backend(const struct local_backend *backend, const struct sand
         *err = backend->cgroup_err;
         return false;
     }
-    if (backend->base.policy->requires_cgroups && !cgroup_host_is_whole(&backend->cgroups))
+    if (spec->authority.policy->requires_cgroups && !cgroup_host_is_whole(&backend->cgroups))
         return fail(err, REASON_ISOLATION,
                     "the policy requires cgroups, but %s" FIX_MARK FIX_CGROUPS,
                     backend->cgroups.why_not);
@@ -179,8 +179,9 @@ struct sandbox *local_plan(struct backend *base, struct pool *pool, const struct
         .open_files = limits->of[LIMIT_OPEN_FILES],
         .tasks = backend->cgroups.of[CONTROLLER_PIDS] ? 0 : limits->of[LIMIT_PIDS],
         .landlock_abi = backend->landlock_abi,
-        .has_proxy = authority_has(&spec->authority, CAPABILITY_HTTP) ||
-                     (spec->is_live && live_needs_proxy(base->policy, spec->authority.tenant)),
+        .has_proxy =
+            authority_has(&spec->authority, CAPABILITY_HTTP) ||
+            (spec->is_live && live_needs_proxy(spec->authority.policy, spec->authority.tenant)),
         .is_live = spec->is_live,
         .has_terminal = spec->has_terminal,
     };

@@ -93,25 +93,37 @@ static void try_runtimes(struct self_check *checker, const struct policy *policy
     checker->runtime = usual;
 }
 
-static void try_runtime_classes(struct self_check *checker, const struct policy *policy)
+/* Each is tried once, as the checker's tenant. */
+static void try_classes_of(struct self_check *checker, const struct policy *policy,
+                           struct strings *tried)
 {
     const enum risk usual = checker->risk;
+    for (checker->risk = RISK_LOW; checker->risk < RISK_END; checker->risk++) {
+        const char *class = policy->levels[checker->risk].runtime_class;
+        if (!class || strings_have(tried, class))
+            continue;
+        strings_add(checker->pool, tried, class);
+        try_empty_program(checker, "kernel",
+                          pool_printf(checker->pool, "the RuntimeClass %s runs pods", class));
+    }
+    checker->risk = usual;
+}
+
+static void try_runtime_classes(struct self_check *checker, const struct policy *policy)
+{
     struct strings tried = {0};
-    if (!policy->levels[usual].runtime_class)
+    if (!policy->levels[checker->risk].runtime_class)
         check_note_weak(checker, "kernel",
                         "pods of high risk get the default runtime, which as a rule "
                         "shares the node's kernel",
                         "install gVisor or Kata, and set risk.high.runtime_class and "
                         "risk.critical.runtime_class");
-    for (checker->risk = RISK_LOW; checker->risk < RISK_END; checker->risk++) {
-        const char *class = policy->levels[checker->risk].runtime_class;
-        if (!class || strings_have(&tried, class))
-            continue;
-        strings_add(checker->pool, &tried, class);
-        try_empty_program(checker, "kernel",
-                          pool_printf(checker->pool, "the RuntimeClass %s runs pods", class));
+    try_classes_of(checker, policy, &tried);
+    for (size_t i = 0; i < policy->tenants.count; i++) {
+        checker->tenant = &policy->tenants.items[i];
+        try_classes_of(checker, policy_for_tenant(policy, checker->tenant->id), &tried);
     }
-    checker->risk = usual;
+    checker->tenant = NULL;
 }
 
 static void try_tenants(struct self_check *checker, const struct policy *policy)

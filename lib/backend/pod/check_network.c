@@ -210,20 +210,30 @@ static void try_boundary(struct self_check *checker, const char *namespace)
         check_note_error(checker, "canary", GRADE_WEAK, &job.result->ending);
 }
 
+static void note_unverified(struct self_check *checker, const char *field)
+{
+    check_note_weak(checker, "canary",
+                    "a pod with a network starts without proof that its NetworkPolicy holds",
+                    pool_printf(checker->pool, "leave out %s.accept_unverified_network", field));
+}
+
 static void try_boundaries(struct self_check *checker, const struct pod_backend *backend)
 {
     const struct policy *policy = backend->terms.policy;
     if (policy->kubernetes.accepts_unverified_network)
-        check_note_weak(checker, "canary",
-                        "a pod with a network starts without proof that its NetworkPolicy holds",
-                        "leave out kubernetes.accept_unverified_network");
-    if (!needs_canary(policy))
-        return;
+        note_unverified(checker, "kubernetes");
+    for (size_t i = 0; !policy->kubernetes.accepts_unverified_network && i < policy->tenants.count;
+         i++) {
+        const char *id = policy->tenants.items[i].id;
+        if (policy_for_tenant(policy, id)->kubernetes.accepts_unverified_network)
+            note_unverified(checker, pool_printf(checker->pool, "tenants.%s.kubernetes", id));
+    }
     const struct strings namespaces =
         manifests_namespaces(checker->pool, policy, backend->terms.namespace);
     for (size_t i = 0; i < namespaces.count; i++) {
         checker->tenant = i > 0 ? manifests_owner(policy, namespaces.items[i]) : NULL;
-        try_boundary(checker, namespaces.items[i]);
+        if (needs_canary(checker->tenant ? policy_for_tenant(policy, checker->tenant->id) : policy))
+            try_boundary(checker, namespaces.items[i]);
     }
     checker->tenant = NULL;
 }

@@ -112,7 +112,7 @@ bool delivery_advance(struct pod_sandbox *sandbox, struct error *err)
 {
     const struct job *job = sandbox->job;
     const struct sandbox_spec *spec = &sandbox->base.spec;
-    const bool must_prove = needs_proof(sandbox->backend->terms.policy, &spec->authority);
+    const bool must_prove = needs_proof(spec->authority.policy, &spec->authority);
     if ((job->required_runtime || spec->is_live) && !status_image_id(sandbox->seen.object))
         return true;
     if (!has_required_runtime(sandbox, err) || (must_prove && !boundary_advance(sandbox, err)))
@@ -120,7 +120,8 @@ bool delivery_advance(struct pod_sandbox *sandbox, struct error *err)
     if (must_prove && !sandbox->boundary.is_proven)
         return true;
     /* The pod may have waited long for quota, a node or its image. */
-    if (job->gate && job->gate->issuer && !gate_check(job->gate, err))
+    if ((job->gate && job->gate->issuer && !gate_check(job->gate, err)) ||
+        !job_check_tenant(job, err))
         return false;
     send_program(sandbox);
     if (spec->is_live) { /* a watch asks again every few seconds, and is needed only after a loss */

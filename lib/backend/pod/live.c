@@ -166,8 +166,8 @@ bool pod_begin_step(struct sandbox *base, const struct job *step, struct sandbox
     struct pod_sandbox *sandbox = pod_sandbox_of(base);
     struct pod_live *live = &sandbox->live;
     struct wire_step limits = limits_for_agent(sandbox, step, incoming);
-    const bool must_prove =
-        !live->has_had_ip_sockets && needs_proof(sandbox->backend->terms.policy, step->authority);
+    const bool must_prove = !live->has_had_ip_sockets &&
+                            needs_proof(sandbox->base.spec.authority.policy, step->authority);
     if (!plan_step(sandbox, step, incoming, &limits.padding, err) ||
         (must_prove && !prove_boundary(sandbox, err)))
         return false;

@@ -54,26 +54,59 @@ static const char *cel_list(struct pool *pool, const struct strings *names)
     return pool_printf(pool, "[%s]", buf_text(&list));
 }
 
-static void add_images(struct pool *pool, json_t *values, const struct policy *policy)
+/* The policies under which pods go to one namespace. Its rules must admit the pods of each. */
+struct users {
+    const struct policy **items;
+    size_t count;
+};
+
+static struct users users_of(struct pool *pool, const struct policy *policy, const char *home,
+                             const char *namespace)
+{
+    struct users users = {0};
+    bool has_top_level = strcmp(namespace, home) == 0;
+    for (size_t i = 0; i < policy->tenants.count; i++) {
+        const struct tenant *tenant = &policy->tenants.items[i];
+        if (strcmp(tenant->place.namespace ?: home, namespace) != 0)
+            continue;
+        has_top_level |= !tenant->has_layer;
+        if (tenant->has_layer)
+            POOL_PUSH(pool, &users, policy_for_tenant(policy, tenant->id));
+    }
+    if (has_top_level)
+        POOL_PUSH(pool, &users, policy);
+    return users;
+}
+
+static void add_images(struct pool *pool, json_t *values, struct users users)
 {
     struct strings images = {0};
-    for (size_t i = 0; i < policy->runtimes.count; i++) {
-        const char *image = policy->runtimes.items[i].image;
-        if (image && image_is_approved(pool, &policy->kubernetes, image))
-            strings_add_once(pool, &images, image);
+    struct strings registries = {0};
+    for (size_t at = 0; at < users.count; at++) {
+        const struct policy *policy = users.items[at];
+        for (size_t i = 0; i < policy->runtimes.count; i++) {
+            const char *image = policy->runtimes.items[i].image;
+            if (image && image_is_approved(pool, &policy->kubernetes, image))
+                strings_add_once(pool, &images, image);
+        }
+        for (size_t i = 0; i < policy->kubernetes.registries.count; i++)
+            strings_add_once(pool, &registries, policy->kubernetes.registries.items[i]);
     }
     put_text(values, "images", cel_list(pool, &images));
-    put_text(values, "registries", cel_list(pool, &policy->kubernetes.registries));
+    put_text(values, "registries", cel_list(pool, &registries));
 }
 
 /* Room for the largest pod that any level of risk allows. */
-static void add_bounds(json_t *values, const struct policy *policy)
+static void add_bounds(json_t *values, struct users users)
 {
     int64_t cpu = 0;
     int64_t memory = 0;
-    for (size_t i = RISK_LOW; i < RISK_END; i++) {
-        cpu = MAX(cpu, policy->levels[i].ceilings.of[LIMIT_CPU_RATE]);
-        memory = MAX(memory, policy->levels[i].ceilings.of[LIMIT_MEMORY]);
+    for (size_t at = 0; at < users.count; at++) {
+        for (size_t i = RISK_LOW; i < RISK_END; i++) {
+            const struct limits *ceilings = &users.items[at]->levels[i].ceilings;
+            cpu = MAX(cpu, ceilings->of[LIMIT_CPU_RATE]);
+            memory = MAX(memory, ceilings->of[LIMIT_MEMORY]);
+        }
     }
     const int64_t memory_mib = (memory + GIB) / MIB; /* with the agent, the files and the inputs */
     put_amount(values, "max_cpu", cpu, "m");
@@ -87,9 +120,35 @@ static void add_bounds(json_t *values, const struct policy *policy)
     put_amount(quota, "limits.memory", MAX(memory_mib, 64 * GIB / MIB), "Mi");
     put_text(quota, "limits.ephemeral-storage", "4Gi");
     put_text(quota, "services", "0");
-    for (size_t i = 0; i < policy->kubernetes.quota.count; i++)
-        put_text(quota, policy->kubernetes.quota.items[i].name,
-                 policy->kubernetes.quota.items[i].value);
+}
+
+/* The top level's, and over it what the namespace's tenants set for themselves. */
+static bool add_quota(json_t *values, const struct policy *top, struct users users,
+                      struct error *err)
+{
+    json_t *quota = json_object_get(values, "quota");
+    const struct pairs *common = &top->kubernetes.quota;
+    for (size_t i = 0; i < common->count; i++)
+        put_text(quota, common->items[i].name, common->items[i].value);
+    json_auto_t *set_by = json_object();
+    for (size_t at = 0; at < users.count; at++) {
+        const struct pairs *own = &users.items[at]->kubernetes.quota;
+        for (size_t i = 0; i < own->count; i++) {
+            const struct pair *bound = &own->items[i];
+            if (is_same_text(pairs_get(common, bound->name), bound->value))
+                continue;
+            const char *id = users.items[at]->outcome_for->id;
+            const char *other = doc_text(set_by, bound->name);
+            if (other && strcmp(doc_text(quota, bound->name), bound->value) != 0)
+                return fail(err, REASON_BAD_INPUT,
+                            "the tenants \"%s\" and \"%s\" share the namespace %s, but differ in "
+                            "kubernetes.quota.%s",
+                            other, id, doc_text(values, "namespace"), bound->name);
+            put_text(set_by, bound->name, id);
+            put_text(quota, bound->name, bound->value);
+        }
+    }
+    return true;
 }
 
 static void add_granted_ports(struct pool *pool, json_t *values, const struct policy *policy)
@@ -112,7 +171,9 @@ static void add_granted_ports(struct pool *pool, json_t *values, const struct po
 static void add_canary(struct pool *pool, json_t *values, const struct policy *policy,
                        const char *namespace)
 {
-    struct pod_place place = policy_pod_place(pool, policy, manifests_owner(policy, namespace));
+    const struct tenant *owner = manifests_owner(policy, namespace);
+    policy = owner ? policy_for_tenant(policy, owner->id) : policy;
+    struct pod_place place = policy_pod_place(pool, policy, owner);
     const struct runtime *python = policy_runtime(policy, "python");
     pairs_set(pool, &place.node_selector, "kubernetes.io/os", "linux");
     put_pairs(values, "node_selector", &place.node_selector);
@@ -146,19 +207,25 @@ bool manifests_add(struct buf *out, const struct policy *policy, const char *hom
         return false;
     AUTO_POOL struct pool pool = {0};
     json_auto_t *values = json_object();
-    add_images(&pool, values, policy);
-    add_bounds(values, policy);
     add_granted_ports(&pool, values, policy);
 
     const struct strings namespaces = manifests_namespaces(&pool, policy, home);
     for (size_t i = 0; i < namespaces.count; i++) {
         add_names(values, home, namespaces.items[i]);
+        const struct users users = users_of(&pool, policy, home, namespaces.items[i]);
+        add_images(&pool, values, users);
+        add_bounds(values, users);
         add_canary(&pool, values, policy, namespaces.items[i]);
+        if (!add_quota(values, policy, users, err))
+            return false;
         json_t *objects = template_fill(&pool, setup_template, values, err);
         json_t *canary = template_fill(&pool, canary_template, values, err);
         if (!objects || !canary)
             return false;
-        if (needs_canary(policy))
+        bool has_canary = false;
+        for (size_t at = 0; at < users.count; at++)
+            has_canary |= needs_canary(users.items[at]);
+        if (has_canary)
             json_array_extend(objects, canary);
         yaml_add_documents(out, objects);
     }

@@ -17,7 +17,7 @@ static const char *network_held_by(const struct pod_sandbox *sandbox)
     const bool has_proxy = authority_has(authority, CAPABILITY_HTTP);
     if (!needs_boundary(authority) && !sandbox->live.has_had_ip_sockets)
         return "seccomp";
-    if (sandbox->backend->terms.policy->kubernetes.accepts_unverified_network)
+    if (sandbox->base.spec.authority.policy->kubernetes.accepts_unverified_network)
         return has_proxy ? "unverified+proxy" : "unverified";
     return has_proxy ? "network-policy+proxy" : "network-policy";
 }

@@ -26,7 +26,8 @@ static struct sandbox *plan(struct backend *base, struct pool *pool,
         return NULL;
     sandbox->base.name = pool_printf(pool, "%s/%s", pod->namespace, pod->name);
     /* A live session is tied to one name, whichever language starts its pod. */
-    const struct runtime *python = spec->is_live ? policy_runtime(base->policy, "python") : NULL;
+    const struct runtime *python =
+        spec->is_live ? policy_runtime(spec->authority.policy, "python") : NULL;
     sandbox->base.runtime = python && python->image ? python->image : pod->image;
     sandbox->base.arch = pod->arch;
     sandbox->base.kind = pod->kind;
@@ -216,8 +217,11 @@ void pod_open(struct pod_backend *backend, struct pool *pool, const struct polic
     backend->base.describe = options->is_dry_run ? describe : NULL;
     backend->kube = kube_open(&options->kube, &backend->kube_err);
     backend->kube_err.reason = backend->kube ? REASON_NONE : REASON_CLUSTER_UNREACHABLE;
-    backend->terms.namespace = pod_default_namespace(
-        policy, options->kube.namespace, backend->kube ? kube_namespace(backend->kube) : NULL);
+    struct pod_terms *terms = &backend->terms;
+    terms->flag_namespace = options->kube.namespace;
+    terms->context_namespace = backend->kube ? kube_namespace(backend->kube) : NULL;
+    terms->namespace =
+        pod_default_namespace(policy, terms->flag_namespace, terms->context_namespace);
     for (enum arch arch = ARCH_AMD64; arch < ARCH_END; arch++)
         backend->terms.agents[arch] = load_agent(pool, arch);
 }

@@ -69,7 +69,7 @@ bool preload_advance(struct pod_sandbox *sandbox, bool *is_done, struct error *e
         return true;
     /* The modules get the program's IP sockets, so the proof comes first. A run repeats it. */
     const bool must_prove =
-        needs_proof(sandbox->backend->terms.policy, &sandbox->base.spec.authority);
+        needs_proof(sandbox->base.spec.authority.policy, &sandbox->base.spec.authority);
     if (must_prove && !boundary_advance(sandbox, err))
         return false;
     if (must_prove && !sandbox->boundary.is_proven)

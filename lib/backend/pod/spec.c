@@ -52,7 +52,7 @@ static void put_label(json_t *values, const char *key, const char *id)
 
 static void add_resources(const struct spec_builder *builder)
 {
-    const struct kubernetes_policy *kubernetes = &builder->terms->policy->kubernetes;
+    const struct kubernetes_policy *kubernetes = &builder->wanted->authority.policy->kubernetes;
     const struct sandbox_spec *wanted = builder->wanted;
     const int64_t *of = wanted->limits.of;
     json_t *limits = put_object(builder->values, "limits");
@@ -71,7 +71,7 @@ static void add_resources(const struct spec_builder *builder)
 static const struct runtime *runtime_of(const struct spec_builder *builder)
 {
     const struct runtime *own = builder->wanted->authority.runtime;
-    const struct runtime *python = policy_runtime(builder->terms->policy, "python");
+    const struct runtime *python = policy_runtime(builder->wanted->authority.policy, "python");
     const bool is_plain =
         strcmp(own->language, "shell") == 0 || strcmp(own->language, LANGUAGE_COMMAND) == 0;
     return builder->wanted->is_live && is_plain && !own->has_own_image && python ? python : own;
@@ -79,7 +79,7 @@ static const struct runtime *runtime_of(const struct spec_builder *builder)
 
 static bool add_image(const struct spec_builder *builder, struct pod_spec *out, struct error *err)
 {
-    const struct kubernetes_policy *kubernetes = &builder->terms->policy->kubernetes;
+    const struct kubernetes_policy *kubernetes = &builder->wanted->authority.policy->kubernetes;
     const struct runtime *runtime = out->runtime = runtime_of(builder);
     out->image = runtime->image;
     if (!out->image)
@@ -129,11 +129,11 @@ static void add_placement(struct spec_builder *builder, enum arch arch)
     if (builder->wanted->gpus) /* nodes with GPUs are commonly tainted with the resource's name */
         json_array_append_new(tolerations,
                               json_pack("{ssssss}", "key",
-                                        builder->terms->policy->kubernetes.gpu_resource, "operator",
-                                        "Exists", "effect", "NoSchedule"));
+                                        builder->wanted->authority.policy->kubernetes.gpu_resource,
+                                        "operator", "Exists", "effect", "NoSchedule"));
     put(builder->values, "tolerations", json_incref(tolerations));
     put_text(builder->values, "runtime_class",
-             builder->terms->policy->levels[builder->wanted->risk].runtime_class);
+             builder->wanted->authority.policy->levels[builder->wanted->risk].runtime_class);
 }
 
 /* Two volumes of one claim can leave a pod waiting for ever, so grants share one. */
@@ -196,7 +196,7 @@ static void add_egress(const struct spec_builder *builder)
  * warm pod suits a run with or without a network. */
 static void add_sysctls(const struct spec_builder *builder)
 {
-    const struct policy *policy = builder->terms->policy;
+    const struct policy *policy = builder->wanted->authority.policy;
     json_t *sysctls = put_array(builder->values, "sysctls");
     for (size_t i = 0; i < policy->capabilities.count; i++)
         if (policy->capabilities.items[i].kind == CAPABILITY_HTTP) {
@@ -247,15 +247,16 @@ static struct sha256 kind_of(const struct spec_builder *builder)
 bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,
                    const struct sandbox_spec *wanted, struct pod_spec *out, struct error *err)
 {
+    const struct policy *policy = wanted->authority.policy;
     const struct tenant *tenant = wanted->authority.tenant;
-    struct spec_builder builder = {pool, terms, wanted,
-                                   policy_pod_place(pool, terms->policy, tenant),
+    struct spec_builder builder = {pool, terms, wanted, policy_pod_place(pool, policy, tenant),
                                    doc_keep(pool, json_object())};
     if (!tenant || !tenant->place.namespace)
-        builder.place.namespace = terms->namespace;
+        builder.place.namespace =
+            pod_default_namespace(policy, terms->flag_namespace, terms->context_namespace);
     *out = (struct pod_spec){
         .namespace = builder.place.namespace,
-        .arch = wanted->arch ? wanted->arch : terms->policy->kubernetes.default_arch,
+        .arch = wanted->arch ? wanted->arch : policy->kubernetes.default_arch,
         .uids = builder.place.uids,
         .values = builder.values,
     };

@@ -9,8 +9,10 @@
 
 /* What all pods of one runner have in common. */
 struct pod_terms {
-    const struct policy *policy;
-    const char *namespace;         /* for a tenant that has none of its own */
+    const struct policy *policy; /* at the start, for --check */
+    const char *namespace;       /* under that, for a tenant that has none of its own */
+    const char *flag_namespace;  /* each may be NULL */
+    const char *context_namespace;
     struct bytes agents[ARCH_END]; /* sbx-agent for each; absent where it was not built */
 };
 

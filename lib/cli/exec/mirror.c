@@ -98,15 +98,16 @@ bool exec_add_mirrors(struct pool *pool, struct exec_settings *settings, struct 
     return true;
 }
 
-void exec_choose_installer(struct pool *pool, struct exec_settings *settings)
+void exec_choose_installer(struct pool *pool, const struct exec_settings *settings,
+                           struct policy *policy)
 {
     const char *command = settings->flags.request.command.items[0];
     const bool is_in_workdir = *command != '/' && strchr(command, '/');
     if (settings->flags.request.install.count == 0 || is_in_workdir ||
         interpreter_language(command) != LINT_PYTHON)
         return;
-    for (size_t i = 0; i < settings->policy.runtimes.count; i++) {
-        struct runtime *runtime = &settings->policy.runtimes.items[i];
+    for (size_t i = 0; i < policy->runtimes.count; i++) {
+        struct runtime *runtime = &policy->runtimes.items[i];
         if (!is_same_text(runtime->language, "python") || runtime->has_own_command)
             continue;
         runtime->command = (struct strings){0};

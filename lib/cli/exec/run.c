@@ -51,7 +51,8 @@ int exec_run(struct pool *pool, struct exec_settings *settings, bool *was_interr
         tool_say("%s", err.message);
         return RAW_EXIT_SBX;
     }
-    struct lifecycle lifecycle = {.policy = &settings->policy, .artifacts = settings->artifacts};
+    struct lifecycle lifecycle = {
+        .policy = &settings->policy, .watch = settings->watch, .artifacts = settings->artifacts};
     struct foreground foreground;
     foreground_plan(&foreground, &lifecycle.relay);
     if (!state_open(pool, settings->state_path, &lifecycle.state, &err))

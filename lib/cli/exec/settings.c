@@ -5,6 +5,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "cli/policy_changes.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
 #include "core/os/fd.h"
@@ -106,19 +107,47 @@ static bool load_files(struct pool *pool, struct exec_settings *settings, struct
     return true;
 }
 
+/* For a version that comes while the run waits for its tenant's max_concurrent. The additions are
+ * chosen by the first one. */
+static bool amend(void *settings_pointer, struct pool *pool, struct policy *policy,
+                  struct error *err)
+{
+    const struct exec_settings *settings = settings_pointer;
+    if (!settings->watch)
+        return true;
+    if (!policy_add(pool, policy, &settings->additions, err))
+        return false;
+    exec_choose_installer(pool, settings, policy);
+    return true;
+}
+
+static void report_change(void *settings, const struct policy_change *change)
+{
+    policy_change_report(((const struct exec_settings *)settings)->state_path, change);
+}
+
+static bool load_policy(struct pool *pool, struct exec_settings *settings, struct error *err)
+{
+    const struct policy_hooks hooks = {amend, report_change, settings};
+    settings->watch = policy_watch_open(pool, settings->policy_path, hooks, err);
+    if (settings->watch)
+        settings->policy = *policy_watch_last(settings->watch, pool);
+    return settings->watch != NULL;
+}
+
 bool exec_settings_load(struct pool *pool, struct exec_settings *settings,
                         const struct strings *command, struct error *err)
 {
     struct request *request = &settings->flags.request;
     request->language = LANGUAGE_COMMAND;
     request->command = *command;
-    if (!policy_load(pool, settings->policy_path, &settings->policy, err) ||
-        !exec_add_mounts(pool, settings, err) || !exec_add_network(pool, settings, err) ||
-        !exec_add_mirrors(pool, settings, err) ||
+    if (!load_policy(pool, settings, err) || !exec_add_mounts(pool, settings, err) ||
+        !exec_add_network(pool, settings, err) || !exec_add_mirrors(pool, settings, err) ||
         !policy_add(pool, &settings->policy, &settings->additions, err))
         return false;
+    settings->policy = *policy_for_tenant(&settings->policy, request->identity.tenant_id);
     raise_defaults(&settings->policy);
-    exec_choose_installer(pool, settings);
+    exec_choose_installer(pool, settings, &settings->policy);
     pass_on_variables(pool, &request->env);
     return load_files(pool, settings, err);
 }

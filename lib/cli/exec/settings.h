@@ -3,6 +3,7 @@
 
 #include "cli/request_flags.h"
 #include "contract/policy/additions.h"
+#include "contract/policy/watch.h"
 #include "run/lifecycle/artifacts.h"
 
 struct exec_settings {
@@ -23,7 +24,8 @@ struct exec_settings {
     struct artifact_options artifacts;
 
     struct policy_additions additions;
-    struct policy policy;
+    struct policy_watch *watch;
+    struct policy policy; /* the tenant's, with the additions and the defaults of sbx-exec */
 };
 
 void exec_settings_add_options(struct cli *cli, struct exec_settings *settings);
@@ -41,4 +43,5 @@ MUST_USE bool exec_add_mirrors(struct pool *pool, struct exec_settings *settings
 MUST_USE bool exec_add_network(struct pool *pool, struct exec_settings *settings,
                                struct error *err);
 /* Where the command is a Python, pip runs in that one, so that native code fits it. */
-void exec_choose_installer(struct pool *pool, struct exec_settings *settings);
+void exec_choose_installer(struct pool *pool, const struct exec_settings *settings,
+                           struct policy *policy);

@@ -21,6 +21,7 @@ static bool read_with(struct pool *pool, struct policy *policy, json_t *added, s
         return false;
     const struct sha256 in_force = policy->stamp.sha256;
     policy->path = file.path;
+    policy->version = file.version;
     policy->stamp = file.stamp;
     policy->stamp.sha256 = in_force;
     return true;

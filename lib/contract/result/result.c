@@ -268,6 +268,14 @@ static void put_session(json_t *doc, const struct session_outcome *outcome)
     put_text(session, "risk", risk_names[outcome->risk]);
 }
 
+/* A refusal's message quotes the policy that refused, so it names that one. */
+static const struct policy_stamp *policy_of(const struct result *result)
+{
+    const bool is_runners =
+        result->runner_policy.version && result_status(result) == STATUS_REJECTED;
+    return is_runners ? &result->runner_policy : &result->policy;
+}
+
 json_t *result_document(const struct result *result)
 {
     json_t *doc = doc_new("result");
@@ -299,7 +307,9 @@ json_t *result_document(const struct result *result)
     put_pairs(doc, "labels", &result->identity.labels);
     put_text(doc, "contract_digest", result->contract_digest);
     put_text(doc, "code_sha256", result->code_sha256);
-    policy_stamp_put(doc, "policy", &result->policy);
+    policy_stamp_put(doc, "policy", policy_of(result));
+    if (result->runner_policy.version)
+        policy_stamp_put(doc, "runner_policy", &result->runner_policy);
     put_text(doc, "tier", tier_names[result->tier]);
     put_text(doc, "runtime", result->runtime);
     put_time(doc, "started_at", result->started_at_ms);
@@ -323,6 +333,8 @@ json_t *result_record_head(const struct result *result, const char *event)
                                             bounded(who->subject), bounded(who->trace_id),
                                             bounded(who->traceparent)});
     put_text(record, "contract_digest", result->contract_digest);
+    if (result->runner_policy.version)
+        policy_stamp_put(record, "runner_policy", &result->runner_policy);
     return record;
 }
 
@@ -348,6 +360,8 @@ json_t *result_record(const struct result *result, const char *event)
         put_rules(record, result->lint);
     if (result_status(result) != STATUS_REJECTED)
         put_measures(record, result);
+    else
+        policy_stamp_put(record, "policy", policy_of(result));
     put_artifact_counts(record, &result->artifacts);
     change_report_put_record(record, result->changes);
     if (result->has_printed_credential)

@@ -193,7 +193,8 @@ struct result {
     struct identity identity;
     const char *contract_digest;
     const char *code_sha256;
-    struct policy_stamp policy;
+    struct policy_stamp policy;        /* that sealed the contract, or that refused the request */
+    struct policy_stamp runner_policy; /* without a version, no runner has judged it */
     enum tier tier;
     const char *runtime;
     enum start_kind start; /* written only if the program started */

@@ -80,13 +80,30 @@ static void try_command(struct self_check *checker, const struct strings *comman
     try_field(checker, is_program, command->count > 0 ? command->items[0] : NULL, field);
 }
 
-static void try_trust(struct self_check *checker, const struct trust_policy *trust)
+static void try_trust(struct self_check *checker, const struct trust_policy *trust,
+                      const char *prefix)
 {
+    AUTO_POOL struct pool pool = {0};
     for (size_t i = 0; i < trust->issuers.count; i++)
-        try_field(checker, is_key, trust->issuers.items[i], "trust.issuers");
+        try_field(checker, is_key, trust->issuers.items[i],
+                  pool_printf(&pool, "%strust.issuers", prefix));
     for (size_t i = 0; i < trust->approvers.count; i++)
-        try_field(checker, is_key, trust->approvers.items[i].value,
-                  pool_printf(checker->pool, "trust.approvers.%s", trust->approvers.items[i].name));
+        try_field(
+            checker, is_key, trust->approvers.items[i].value,
+            pool_printf(&pool, "%strust.approvers.%s", prefix, trust->approvers.items[i].name));
+}
+
+/* What it sets for itself. */
+static void try_tenant(struct self_check *checker, const struct policy *top, const char *id)
+{
+    AUTO_POOL struct pool pool = {0};
+    const json_t *own = json_object_get(json_object_get(top->doc, "tenants"), id);
+    if (json_object_get(own, "trust"))
+        try_trust(checker, &policy_for_tenant(top, id)->trust,
+                  pool_printf(&pool, "tenants.%s.", id));
+    if (json_object_get(json_object_get(own, "artifacts"), "scanner"))
+        try_command(checker, &policy_for_tenant(top, id)->artifacts.scanner.command,
+                    pool_printf(&pool, "tenants.%s.artifacts.scanner.command", id));
 }
 
 static void try_credential(struct self_check *checker, const struct credential *credential)
@@ -121,13 +138,15 @@ static void try_capability(struct self_check *checker, const struct capability *
 void check_policy(struct self_check *checker, const struct policy *policy)
 {
     const size_t count_before = checker->report.count;
-    try_trust(checker, &policy->trust);
+    try_trust(checker, &policy->trust, "");
     for (size_t i = 0; i < policy->credentials.count; i++)
         try_credential(checker, &policy->credentials.items[i]);
     for (size_t i = 0; i < policy->capabilities.count; i++)
         try_capability(checker, &policy->capabilities.items[i]);
     try_field(checker, is_ca_file, policy->egress.ca_file, "egress.ca_file");
     try_command(checker, &policy->artifacts.scanner.command, "artifacts.scanner.command");
+    for (size_t i = 0; i < policy->tenants.count; i++)
+        try_tenant(checker, policy, policy->tenants.items[i].id);
     if (policy->path && checker->report.count == count_before)
         check_note_ok(checker, "policy", policy->path);
 }

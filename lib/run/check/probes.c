@@ -79,6 +79,9 @@ bool probe_job(const struct self_check *checker, struct request request, struct 
     if (checker->runtime)
         authority->runtime = checker->runtime;
     authority->tenant = checker->tenant;
+    authority->policy = checker->tenant
+                            ? policy_for_tenant(checker->backend->policy, checker->tenant->id)
+                            : checker->backend->policy;
     return true;
 }
 

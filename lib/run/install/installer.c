@@ -122,7 +122,7 @@ static struct install_phase *plan_phase(const struct job *job, const struct capa
     const struct runtime *runtime = runtime_for(job, installer);
     struct install_phase *phase = pool_alloc(job->pool, 1, sizeof *phase);
     *phase = (struct install_phase){
-        .authority = {job->authority->tier, runtime, job->authority->tenant},
+        .authority = {job->authority->tier, runtime, job->authority->tenant, .policy = job->policy},
         .result = *job->result,
         .job = {job->pool, job->policy, job->state_id, job->contract, &phase->authority,
                 &phase->result, job->cleanup_err, job->record, job->gate, .began_ms = steady_ms(),
@@ -280,7 +280,7 @@ bool installer_identify(struct backend *backend, const struct job *job, const st
 {
     const struct installer *installer = &installers[mirror->ecosystem];
     const struct authority authority = {job->authority->tier, runtime_for(job, installer),
-                                        job->authority->tenant};
+                                        job->authority->tenant, .policy = job->policy};
     const struct request request = {.identity = job->request.identity,
                                     .limits = installer_limits(job, mirror),
                                     .risk = job->request.risk,

@@ -109,8 +109,8 @@ struct observation {
 /* The first member of each back end's own. */
 struct backend {
     enum tier highest_tier;
-    const struct policy *policy;
-    const char *noun; /* what messages and audit records call its sandboxes */
+    const struct policy *policy; /* at the start, for --check; a sandbox follows its authority's */
+    const char *noun;            /* what messages and audit records call its sandboxes */
 
     /* Makes nothing, and refuses what cannot be had here. Kept in the pool; NULL on failure. */
     struct sandbox *(*plan)(struct backend *backend, struct pool *pool,

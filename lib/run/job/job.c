@@ -34,6 +34,23 @@ bool start_is_called_off(const struct job *job)
     return now >= deadline.at_ms || cancel_cause();
 }
 
+bool job_check_policy(const struct job *job, struct error *err)
+{
+    return !policy_watch_has_newer(job->watch, job->policy) ||
+           fail(err, REASON_POLICY, "the policy changed while the run waited");
+}
+
+bool job_check_tenant(const struct job *job, struct error *err)
+{
+    if (!policy_watch_has_newer(job->watch, job->policy))
+        return true;
+    const struct policy *now = policy_watch_last(job->watch, job->pool);
+    if (policy_check_tenant(now, job->request.identity.tenant_id, err))
+        return true;
+    job->result->runner_policy = now->stamp;
+    return false;
+}
+
 bool job_audit(const struct job *job, json_t *const records[], size_t count, struct error *err)
 {
     return audit_append(job->record->state, records, count, durability_for(job->request.risk), err);

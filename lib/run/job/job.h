@@ -2,6 +2,7 @@
  * adds to what the program is given or to the result. The contract itself never changes. */
 #pragma once
 
+#include "contract/policy/watch.h"
 #include "contract/result/result.h"
 #include "contract/seal/gate.h"
 #include "state/run_record.h"
@@ -22,8 +23,8 @@ struct run_resources {
 };
 
 struct job {
-    struct pool *pool; /* outlives the run and its result */
-    const struct policy *policy;
+    struct pool *pool;           /* outlives the run and its result */
+    const struct policy *policy; /* its tenant's outcome of the version that admitted it */
     const char *state_id;
     const struct contract *contract;
     const struct authority *authority;
@@ -42,6 +43,7 @@ struct job {
     struct live_link *live;       /* NULL: it has a sandbox of its own */
     struct tap *tap;              /* NULL: nobody can attach */
     int64_t keep_ms;              /* for how long its sandbox may stay if it fails */
+    struct policy_watch *watch;   /* for what waits before the start; NULL in a probe or a holder */
     struct session_step *step;    /* NULL: the workspace is not kept */
 };
 
@@ -57,6 +59,12 @@ struct deadline job_deadline(const struct job *job, int64_t running_ms);
 int64_t start_deadline_ms(const struct job *job);
 /* Whether that time has passed or the run is cancelled. If so, it sets the ending. */
 bool start_is_called_off(const struct job *job);
+
+/* For a wait before the start record. Fails once the policy has changed, for the lifecycle to judge
+ * the contract again. */
+MUST_USE bool job_check_policy(const struct job *job, struct error *err);
+/* For a wait between that and the program's start. Fails if its tenant may now run nothing. */
+MUST_USE bool job_check_tenant(const struct job *job, struct error *err);
 
 /* Appends to the audit log of the job's state directory. */
 MUST_USE bool job_audit(const struct job *job, json_t *const records[], size_t count,

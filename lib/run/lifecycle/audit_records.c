@@ -72,7 +72,6 @@ bool record_start(struct run *run, struct error *err)
     gate_put(record, &run->gate);
     enforcement_put(record, &run->result.enforcement);
     policy_stamp_put(record, "policy", &contract->policy);
-    policy_stamp_put(record, "runner_policy", &run->lifecycle->policy->stamp);
     return job_audit(&run->job, &record, 1, err);
 }
 

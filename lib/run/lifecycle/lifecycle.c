@@ -25,7 +25,7 @@
 
 static bool pass_gate(struct run *run, json_t *doc, struct error *err)
 {
-    const struct trust_policy *trust = &run->lifecycle->policy->trust;
+    const struct trust_policy *trust = &run->job.policy->trust;
     run->gate = (struct gate){run->job.pool, trust, &run->contract, run->job.state_id};
     run->job.gate = &run->gate;
     if (gate_needs_approval(&run->gate) && run->lifecycle->state_err.reason != REASON_NONE) {
@@ -57,21 +57,70 @@ static bool refuse_tier(const struct contract *contract, struct error *err)
                 strcmp(tool_name(), "sbx-run") == 0 ? ", or pass it on with --forward" : "");
 }
 
+/* The demands of this runner's own earlier policy went with it, or raising a limit would refuse all
+ * that is queued. */
+static bool check_demands(const struct run *run, struct error *err)
+{
+    const struct contract *contract = &run->contract;
+    return policy_watch_has_replaced(run->job.watch, &contract->policy, contract->created_at_ms) ||
+           demands_check(run->job.pool, contract->demands, run->job.policy, &contract->request,
+                         &run->authority, run->lifecycle->backend->highest_tier, err);
+}
+
 static bool admit(struct run *run, json_t *doc, struct error *err)
 {
     const struct lifecycle *lifecycle = run->lifecycle;
     struct contract *contract = &run->contract;
+    const int64_t queued_at_ms = contract->queued_at_ms; /* of an earlier admission */
     run->result.contract_digest = doc_text(doc, "digest");
     if (!contract_open(run->job.pool, doc, contract, err))
         return false;
     result_identify(&run->result, contract);
-    contract->queued_at_ms = run->task ? run->task->backlog_ms : 0;
+    contract->queued_at_ms = queued_at_ms ?: run->task ? run->task->backlog_ms : 0;
+    run->job.policy = policy_for_tenant(run->job.policy, contract->request.identity.tenant_id);
     if (contract->tier > lifecycle->backend->highest_tier)
         return refuse_tier(contract, err);
-    return contract_verify(run->job.pool, lifecycle->policy, contract, &run->authority, err) &&
-           demands_check(run->job.pool, contract->demands, lifecycle->policy, &contract->request,
-                         &run->authority, lifecycle->backend->highest_tier, err) &&
-           pass_gate(run, doc, err);
+    return contract_verify(run->job.pool, run->job.policy, contract, &run->authority, err) &&
+           check_demands(run, err) && pass_gate(run, doc, err);
+}
+
+static const struct policy *policy_in_force(const struct run *run, struct pool *pool)
+{
+    if (run->task && run->task->refusing_policy)
+        return policy_hold(pool, run->task->refusing_policy);
+    const struct policy *first = run->lifecycle->policy;
+    const struct policy *now = policy_watch_get(run->lifecycle->watch, pool);
+    return now->version == first->version ? first : now;
+}
+
+/* Gives the run an empty result and job. */
+static void begin(struct run *run, struct pool *pool, struct identity identity)
+{
+    const struct lifecycle *lifecycle = run->lifecycle;
+    run->job = (struct job){
+        .pool = pool,
+        .policy = policy_in_force(run, pool),
+        .state_id = lifecycle->state.id ? lifecycle->state.id : "none",
+        .contract = &run->contract,
+        .authority = &run->authority,
+        .result = &run->result,
+        .cleanup_err = &run->cleanup_err,
+        .record = &run->record,
+        .watch = lifecycle->watch,
+    };
+    run->result = result_new(identity);
+    run->result.runner_policy = run->job.policy->stamp;
+}
+
+/* It keeps its claim, and its session or its place in the line for that. */
+static bool admit_again(struct run *run)
+{
+    struct session_step *step = run->job.step;
+    live_close(&run->job);
+    tenant_slot_release(&run->slot);
+    begin(run, run->job.pool, run->result.identity);
+    run->job.step = step;
+    return admit(run, run->item->doc, &run->result.ending);
 }
 
 static bool is_wanted(struct run *run)
@@ -124,12 +173,21 @@ static bool claim(struct run *run, struct error *err)
                                     who->trace_id,
                                     risk_names[run->contract.request.risk],
                                     .traceparent = who->traceparent,
-                                    .policy_path = lifecycle->policy->path};
+                                    .policy_path = run->job.policy->path};
     *err = lifecycle->state_err;
-    const bool ok = err->reason == REASON_NONE && take_turn(run, err) &&
-                    run_record_claim(&lifecycle->state, &claim, &run->record, err);
+    const bool ok =
+        err->reason == REASON_NONE && take_turn(run, err) &&
+        (run->is_claimed || run_record_claim(&lifecycle->state, &claim, &run->record, err));
     waiter_unlist(run->waiter);
-    return ok;
+    if (!ok || run->is_claimed)
+        return ok;
+    run->is_claimed = true;
+    task_set_claimed(run->task, run->contract.created_at_ms);
+    if (!run->contract.queued_at_ms)
+        run->contract.queued_at_ms = unix_ms();
+    cancel_heed_mark(run->record.fd);
+    attach_server_open(&run->attach, &run->job, TARGET_RUN);
+    return true;
 }
 
 /* It never holds the tenant's slot while it waits for the runner's, or the other way round. */
@@ -137,17 +195,20 @@ static bool wait_for_slot(struct run *run, struct error *err)
 {
     enum { RETRY_MS = 10 };
     const struct tenant *tenant = run->authority.tenant;
-    if (!tenant || !tenant->max_concurrent)
-        return true;
-    for (bool is_taken;; cancel_poll(NULL, 0, RETRY_MS)) {
+    const int64_t count = tenant ? tenant->max_concurrent : 0;
+    task_set_max_concurrent(run->task, count);
+    /* Without a count, it can still be paused from when an earlier policy had one. */
+    for (bool has_waited = false;; has_waited = true, cancel_poll(NULL, 0, RETRY_MS)) {
+        bool is_taken = true;
         if (!is_wanted(run) || !contract_check_expiry(&run->contract, err) ||
-            !tenant_slot_try(&run->lifecycle->state, tenant->id, tenant->max_concurrent, &run->slot,
-                             &is_taken, err))
+            !job_check_policy(&run->job, err) ||
+            (count && !tenant_slot_try(&run->lifecycle->state, tenant->id, count, &run->slot,
+                                       &is_taken, err)))
             return false;
         if (!is_taken)
             task_pause(run->task);
         else if (task_resume(run->task))
-            return gate_check(&run->gate, err);
+            return (!count && !has_waited) || gate_check(&run->gate, err);
         else
             tenant_slot_release(&run->slot);
     }
@@ -254,33 +315,45 @@ static void carry_out(struct run *run, struct sandbox *planned, struct streams *
     record_end(run);
 }
 
-/* Returns whether the contract was claimed. If not, the result's ending says why. */
-static bool execute(struct run *run)
+/* Plans, claims, and waits until it may start. NULL on failure. */
+static struct sandbox *await_start(struct run *run)
 {
     struct error *err = &run->result.ending;
     struct sandbox *planned = is_wanted(run) ? plan(run) : NULL;
     if (!planned || !access_check(&run->job, run->lifecycle->backend->highest_tier, err) ||
         !artifacts_plan(&run->job, &run->lifecycle->artifacts, &run->lifecycle->state, err) ||
         !claim(run, err))
-        return false;
-
-    task_set_claimed(run->task, run->contract.created_at_ms);
-    if (!run->contract.queued_at_ms)
-        run->contract.queued_at_ms = unix_ms();
-    cancel_heed_mark(run->record.fd);
-    attach_server_open(&run->attach, &run->job, TARGET_RUN);
-    run->job.tap = &run->attach.tap;
-    keeper_plan(run->lifecycle->keeper, &run->job);
+        return NULL;
     if (planned->backend->warm_pool)
         warm_pool_prime(planned->backend->warm_pool, planned);
     /* An expired contract may owe its claim to sbx-reap, which removes the markers of such. */
-    bool may_start = record_contract(run, err) && record_cancel_order(run, err) && is_wanted(run) &&
-                     contract_check_expiry(&run->contract, err) && scan_inputs(&run->job, err) &&
-                     wait_for_slot(run, err) && is_wanted(run) && activate(run, planned, err) &&
-                     record_start(run, err);
+    const bool may_start = (run->retained_until_ms || record_contract(run, err)) &&
+                           record_cancel_order(run, err) && is_wanted(run) &&
+                           contract_check_expiry(&run->contract, err) &&
+                           scan_inputs(&run->job, err) && wait_for_slot(run, err);
+    return may_start ? planned : NULL;
+}
+
+/* Returns whether the contract was claimed. If not, the result's ending says why. */
+static bool execute(struct run *run)
+{
+    struct error *err = &run->result.ending;
+    struct sandbox *planned = await_start(run);
+    /* A run that has not started is judged by the newest policy, from the beginning. */
+    while (!planned && err->reason != REASON_CANCELLED &&
+           policy_watch_has_newer(run->job.watch, run->job.policy) && admit_again(run))
+        planned = await_start(run);
+    if (!run->is_claimed)
+        return false;
+
+    run->job.tap = &run->attach.tap;
+    keeper_plan(run->lifecycle->keeper, &run->job);
+    const bool may_start =
+        planned && is_wanted(run) && activate(run, planned, err) && record_start(run, err);
     run->result.timings.queue_ms = queue_ms(run);
 
     struct streams streams = {run->lifecycle->relay};
+    streams.relay.keeps_copy |= run->job.policy->retain_output_ms > 0;
     if (may_start)
         carry_out(run, planned, &streams);
     else
@@ -295,7 +368,7 @@ static bool execute(struct run *run)
     /* Only now, so that a slow reader holds up nothing but its own output. */
     if (may_start && !streams_close(&streams, &run->job))
         run->answer.relay_error = errno;
-    (void)!retention_keep(&run->lifecycle->state, run->lifecycle->policy, &run->result,
+    (void)!retention_keep(&run->lifecycle->state, run->job.policy, &run->result,
                           &run->answer.aside);
     return true;
 }
@@ -334,18 +407,7 @@ struct answer lifecycle_answer(const struct lifecycle *lifecycle, struct pool *p
         .slot = {-1},
         .answer = {doc},
     };
-    run.result =
-        result_new(identity_salvage(pool, doc ? doc : salvage_document(pool, &item->salvage)));
-    run.job = (struct job){
-        .pool = pool,
-        .policy = lifecycle->policy,
-        .state_id = lifecycle->state.id ? lifecycle->state.id : "none",
-        .contract = &run.contract,
-        .authority = &run.authority,
-        .result = &run.result,
-        .cleanup_err = &run.cleanup_err,
-        .record = &run.record,
-    };
+    begin(&run, pool, identity_salvage(pool, doc ? doc : salvage_document(pool, &item->salvage)));
     struct error *err = &run.result.ending;
 
     bool is_admitted = false;

@@ -13,7 +13,7 @@
 /* What all runs of a runner share. Nothing here changes once they begin. */
 struct lifecycle {
     struct backend *backend;
-    const struct policy *policy;
+    const struct policy *policy; /* until `watch` has a newer one */
     struct state state;
     struct error state_err; /* why, if the state directory could not be opened */
     bool forwards;          /* a contract for a higher tier is passed on, not refused */
@@ -22,6 +22,7 @@ struct lifecycle {
     struct artifact_options artifacts;
     struct change_options changes;
     struct strings holder_options; /* for the holder of a live session, to have the same back end */
+    struct policy_watch *watch;
 };
 
 struct answer {

@@ -17,6 +17,7 @@ struct run {
     struct error cleanup_err;
     struct job job;
     struct run_record record;
+    bool is_claimed;
     struct tenant_slot slot;
     int64_t retained_until_ms; /* 0: its contract is not kept */
     struct changes *changes;   /* NULL: none are collected */

@@ -147,13 +147,30 @@ static void set_state(struct task *task, enum task_state state)
     scheduler_share_work(task->scheduler);
 }
 
-static struct task_queue *queue_for(const struct scheduler *scheduler, const json_t *doc)
+static int compare_queues(const void *a, const void *b)
 {
-    const struct policy *policy = scheduler->options->policy;
+    return strcmp(((const struct task_queue *)a)->tenant_id,
+                  ((const struct task_queue *)b)->tenant_id);
+}
+
+static struct task_queue *queue_for(struct scheduler *scheduler, const struct policy *policy,
+                                    const json_t *doc)
+{
     const char *id = doc_is(doc, "contract") ? doc_text(doc, "tenant_id") : NULL;
     const struct tenant *tenant = id ? policy_tenant(policy, id) : NULL;
-    const bool has_own = tenant && tenant->max_concurrent;
-    return &scheduler->queues[has_own ? 1 + tenant - policy->tenants.items : 0];
+    if (!tenant || !tenant->max_concurrent)
+        return &scheduler->common_queue;
+    const size_t id_size = strlen(id) + 1;
+    struct task_queue *queue = must_malloc(sizeof *queue + id_size);
+    *queue = (struct task_queue){memcpy(queue + 1, id, id_size),
+                                 .max_concurrent = tenant->max_concurrent};
+    struct task_queue *const *found =
+        (struct task_queue *const *)tsearch(queue, &scheduler->tenant_queues, compare_queues);
+    if (!found)
+        out_of_memory();
+    if (*found != queue)
+        free(queue);
+    return *found;
 }
 
 /* NULL at the end of the input. */
@@ -174,7 +191,9 @@ static struct task *read_task(struct scheduler *scheduler)
 
     /* A wait that ends in a result was for a runner before this one, which holds the contracts.
      * But no result is signed, so where the input is not trusted it proves nothing. */
-    const bool was_held = doc_is(item.doc, "result") && !options->policy->trust.lists_issuers;
+    AUTO_POOL struct pool pool = {0};
+    const struct policy *policy = policy_watch_get(options->watch, &pool);
+    const bool was_held = doc_is(item.doc, "result") && !policy->lists_any_issuers;
     struct task *task = must_malloc(sizeof *task);
     *task = (struct task){
         .scheduler = scheduler,
@@ -183,7 +202,7 @@ static struct task *read_task(struct scheduler *scheduler)
         .position = scheduler->next_position++,
         .read_ms = steady_ms(),
         .backlog_ms = backlog_enter(&scheduler->backlog, was_held ? 0 : item.waited_ms),
-        .queue = queue_for(scheduler, item.doc),
+        .queue = queue_for(scheduler, policy, item.doc),
         .waiter = waiter_of(options->state, item.doc, unix_ms()),
         .descriptors = descriptors_for(options->tier, item.doc),
         .bytes = item.bytes_read,
@@ -360,13 +379,11 @@ static void *work(void *scheduler_pointer)
 bool scheduler_run(const struct scheduler_options *options)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct policy *policy = options->policy;
     /* Every running job may pause at once, on top of those that have. */
     const size_t thread_max = 2 * (size_t)options->jobs + PAUSED_MAX;
     struct scheduler scheduler = {
         .options = options,
         .descriptors = descriptors_available(options),
-        .queues = pool_alloc(&pool, 1 + policy->tenants.count, sizeof *scheduler.queues),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER,
         .only_position = SCHEDULE_ANY,
@@ -375,8 +392,6 @@ bool scheduler_run(const struct scheduler_options *options)
         .thread_max = thread_max,
         .watcher = {.wake_fd = -1, .stop_fd = -1},
     };
-    for (size_t i = 0; i < policy->tenants.count; i++)
-        scheduler.queues[1 + i].max_concurrent = policy->tenants.items[i].max_concurrent;
     backlog_open(&pool, &scheduler.backlog, options->state);
     pthread_mutex_lock(&scheduler.lock);
     if (drain_fd() >= 0)
@@ -386,6 +401,7 @@ bool scheduler_run(const struct scheduler_options *options)
     for (size_t i = 0; i < scheduler.thread_count; i++)
         pthread_join(scheduler.threads[i], NULL);
     watcher_end(&scheduler);
+    tdestroy(scheduler.tenant_queues, free);
     return !scheduler.has_left_input;
 }
 
@@ -411,6 +427,16 @@ void task_set_claimed(struct task *task, int64_t sealed_ms)
     task->is_claimed = true;
     waiter_unlist(&task->waiter);
     backlog_leave(&task->scheduler->backlog, sealed_ms);
+}
+
+void task_set_max_concurrent(struct task *task, int64_t count)
+{
+    if (!task || !task->queue->tenant_id)
+        return;
+    pthread_mutex_lock(&task->scheduler->lock);
+    task->queue->max_concurrent = count;
+    scheduler_share_work(task->scheduler);
+    pthread_mutex_unlock(&task->scheduler->lock);
 }
 
 static void pause_as(struct task *task, enum task_state state)

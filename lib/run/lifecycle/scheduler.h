@@ -3,7 +3,7 @@
  * Nor does one that waits for an earlier document that names the same session. */
 #pragma once
 
-#include "contract/policy/policy.h"
+#include "contract/policy/watch.h"
 #include "core/json/source.h"
 #include "state/backlog.h"
 #include "state/waiter.h"
@@ -26,6 +26,7 @@ struct task {
     int64_t read_ms;          /* on the steady clock */
     int64_t backlog_ms;       /* what backlog_enter gave */
     struct waiter waiter;
+    const struct policy *refusing_policy; /* if set, it is answered out of turn, by this one */
 
     /* The scheduler's own. */
     struct task *next;
@@ -42,7 +43,7 @@ struct task {
 
 struct scheduler_options {
     struct source *source;
-    const struct policy *policy;
+    struct policy_watch *watch;
     const struct state *state;
     enum tier tier;
     int64_t jobs;
@@ -67,6 +68,8 @@ void scheduler_allow_only(struct scheduler *scheduler, uint64_t position);
 
 /* Its contract's replay marker is made. */
 void task_set_claimed(struct task *task, int64_t sealed_ms);
+/* Its tenant's, under the policy that has admitted it. */
+void task_set_max_concurrent(struct task *task, int64_t count);
 /* Gives up the job slot, while it waits for something else. */
 void task_pause(struct task *task);
 /* The same, while another runner has its session. */

@@ -7,6 +7,7 @@
 
 /* The documents of one tenant with a max_concurrent, or all the others. */
 struct task_queue {
+    const char *tenant_id; /* NULL: the others */
     struct task *first;
     struct task *last;
     struct task_queue *next; /* among those that are not empty */
@@ -25,10 +26,11 @@ struct session_line {
 struct scheduler {
     const struct scheduler_options *options;
     struct backlog backlog;
-    int64_t descriptors;       /* that runs may have open together */
-    struct task_queue *queues; /* the common one, and then each tenant's */
+    int64_t descriptors; /* that runs may have open together */
+    struct task_queue common_queue;
 
     /* Only for the thread that reads. */
+    void *tenant_queues; /* a tree of tsearch(3) */
     uint64_t next_position;
     int64_t read_until_ms;
     bool has_left_input;

@@ -1,8 +1,10 @@
 /* A thread that answers waiting documents out of turn once they can no longer start: those that
- * sbx-reap has cancelled, and in a drain all of them. It also ends the input of a drain. */
+ * sbx-reap has cancelled, those whose tenant the policy has stopped, and in a drain all of them. It
+ * also ends the input of a drain. */
 #include <poll.h>
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 
 #include "core/base/clock.h"
@@ -15,12 +17,19 @@ enum { LOOK_MS = 100, DRAIN_LOOK_MS = 10 };
 struct sweep {
     bool takes_all;
     int64_t orders_changed_ms;
+    const struct policy *policy; /* NULL: it is the same as at the last sweep */
     struct task *taken;
     struct task **end;
 };
 
 static bool is_taken(const struct sweep *sweep, struct task *task)
 {
+    const char *tenant_id = task->waiter.ids.tenant_id;
+    struct error why;
+    if (sweep->policy && *tenant_id && !policy_check_tenant(sweep->policy, tenant_id, &why)) {
+        task->refusing_policy = sweep->policy;
+        return true;
+    }
     const bool has_news = task->orders_seen_ms != sweep->orders_changed_ms;
     task->orders_seen_ms = sweep->orders_changed_ms;
     return sweep->takes_all || (has_news && waiter_is_cancelled(&task->waiter));
@@ -51,14 +60,16 @@ static void sweep_line(const void *node, VISIT visit, void *sweep)
         line->last = sweep_list(sweep, &line->first);
 }
 
-static struct task *take_cancelled(struct scheduler *scheduler)
+static struct task *take_unwanted(struct scheduler *scheduler, const struct policy *new_policy)
 {
     enum { CLOCK_TICK_MS = 20 }; /* within which a second order leaves the same time */
     const struct state *state = scheduler->options->state;
-    struct sweep sweep = {drain_has_begun(), state->id ? cancel_orders_changed_ms(state) : 0};
+    struct sweep sweep = {drain_has_begun(), state->id ? cancel_orders_changed_ms(state) : 0,
+                          new_policy};
     sweep.end = &sweep.taken;
-    if (!sweep.takes_all &&
-        (!sweep.orders_changed_ms || llabs(unix_ms() - sweep.orders_changed_ms) < CLOCK_TICK_MS))
+    if (llabs(unix_ms() - sweep.orders_changed_ms) < CLOCK_TICK_MS)
+        sweep.orders_changed_ms = 0;
+    if (!sweep.takes_all && !sweep.orders_changed_ms && !new_policy)
         return NULL;
     twalk_r(scheduler->session_lines, sweep_line, &sweep);
     for (struct task *task = sweep.taken; task; task = task->next)
@@ -98,10 +109,18 @@ static void await_news(struct scheduler *scheduler, bool is_draining)
 static void *watch(void *scheduler_pointer)
 {
     struct scheduler *scheduler = scheduler_pointer;
+    struct sha256 swept = {0}; /* the policy of the last sweep */
     pthread_mutex_lock(&scheduler->lock);
     while (!scheduler->watcher.must_end) {
+        AUTO_POOL struct pool pool = {0};
+        pthread_mutex_unlock(&scheduler->lock);
+        const struct policy *policy = policy_watch_last(scheduler->options->watch, &pool);
+        pthread_mutex_lock(&scheduler->lock);
+        const bool is_new = strcmp(swept.hex, policy->stamp.sha256.hex) != 0;
+        swept = policy->stamp.sha256;
         const bool is_draining = drain_has_begun();
-        for (struct task *task = take_cancelled(scheduler), *next; task; task = next) {
+        for (struct task *task = take_unwanted(scheduler, is_new ? policy : NULL), *next; task;
+             task = next) {
             next = task->next;
             task->next = NULL;
             scheduler_answer(task);

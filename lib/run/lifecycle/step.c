@@ -60,10 +60,10 @@ static bool wait_for_turn(const struct job *job, struct task *task, struct waite
 {
     enum { RETRY_MS = 4 };
     struct session *session = &job->step->session;
-    CLEANUP(session_ticket_drop) struct session_ticket ticket = {-1};
     const int64_t deadline_ms = steady_ms() + lifetime_left_ms(job->contract);
     for (bool has_waited = false;; has_waited = true) {
-        if (session->lock >= 0 || session_lock_in_turn(session, &ticket)) {
+        if (session->lock >= 0 || session_lock_in_turn(session, &job->step->ticket)) {
+            session_ticket_drop(&job->step->ticket);
             if (task_resume(task))
                 return !has_waited || gate_check(job->gate, err);
         } else if (errno != EAGAIN) {
@@ -84,6 +84,8 @@ static bool wait_for_turn(const struct job *job, struct task *task, struct waite
             *err = job->result->ending;
             return false;
         }
+        if (!job_check_policy(job, err))
+            return false;
     }
 }
 
@@ -173,9 +175,14 @@ bool step_open(struct job *job, const struct state *state, enum tier tier, struc
         return true;
     const char *tenant_id = request->identity.tenant_id;
     const struct session_config config = config_of(job, tier);
+    const struct session_step *earlier = job->step;          /* from before the policy changed */
+    if (earlier && earlier->number && request->from_session) /* later steps may have begun */
+        return session_check_config(&earlier->meta, &config, err);
     struct session_step *step = job->step = pool_alloc(job->pool, 1, sizeof *step);
-    *step = (struct session_step){session_named(state, tenant_id, name), .meta = {name, tenant_id},
-                                  .pin_name = config.runtimes.items->language};
+    *step = (struct session_step){
+        earlier ? earlier->session : session_named(state, tenant_id, name),
+        earlier ? earlier->ticket : (struct session_ticket){-1}, .meta = {name, tenant_id},
+        .pin_name = config.runtimes.items->language};
     if (!(request->from_session ? open_copy(job, &config, task, err)
                                 : open_own(job, &config, task, waiter, err)))
         return false;
@@ -272,6 +279,8 @@ bool step_end(const struct job *job, struct error *err)
 
 void step_close(const struct job *job)
 {
-    if (job->step)
-        session_unlock(&job->step->session);
+    if (!job->step)
+        return;
+    session_ticket_drop(&job->step->ticket);
+    session_unlock(&job->step->session);
 }

@@ -5,6 +5,7 @@
 
 struct session_step {
     struct session session;
+    struct session_ticket ticket; /* while it waits its turn */
     struct stored_parts parts;
     struct session_metadata meta; /* of the last good state */
     struct session_metadata next; /* of the one that this step makes */

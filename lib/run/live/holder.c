@@ -17,8 +17,7 @@
 #include "run/live/holder_state.h"
 #include "run/session/live_socket.h"
 
-bool holder_detach(struct pool *pool, struct holder_message *setup, struct policy *policy,
-                   struct error *err)
+static bool detach(struct pool *pool, struct holder_message *setup, struct error *err)
 {
     if (!is_packet_socket(HOLDER_RUNNER_FD) || !is_packet_socket(HOLDER_LISTENER_FD) ||
         !holder_receive(pool, HOLDER_RUNNER_FD, setup) || setup->type != HOLDER_SETUP)
@@ -32,11 +31,17 @@ bool holder_detach(struct pool *pool, struct holder_message *setup, struct polic
         fcntl(HOLDER_RUNNER_FD, F_SETFD, FD_CLOEXEC) != 0 ||
         fcntl(HOLDER_LISTENER_FD, F_SETFD, FD_CLOEXEC) != 0)
         return fail_errno(err, REASON_ISOLATION, "cannot detach");
-    if (!policy_parse(pool, holder_bytes(pool, setup, TEXT_POLICY),
-                      pairs_get(&setup->texts, TEXT_POLICY_DIR), policy, err))
-        return false;
-    policy->path = pairs_get(&setup->texts, TEXT_POLICY_PATH);
     return true;
+}
+
+struct policy_watch *holder_detach(struct pool *pool, struct holder_message *setup,
+                                   struct error *err)
+{
+    if (!detach(pool, setup, err))
+        return NULL;
+    return policy_watch_inherit(pool, pairs_get(&setup->texts, TEXT_POLICY_PATH),
+                                holder_bytes(pool, setup, TEXT_POLICY),
+                                pairs_get(&setup->texts, TEXT_POLICY_DIR), err);
 }
 
 static void end(struct holder *holder, const char *why)
@@ -126,13 +131,39 @@ static void serve_attach(struct holder *holder, bool has_news)
     holder->next_ms = tap->events >= 0 ? 0 : holder->next_ms;
 }
 
+/* Between steps, each of which its own runner holds to the policy. Returns when to look again: now
+ * and then even without news, which does not come if a link to a directory is swapped. */
+static int64_t follow_policy(struct holder *holder, int inotify)
+{
+    enum { UNPROMPTED_MS = 30000 };
+    if (holder->runner >= 0)
+        return INT64_MAX;
+    AUTO_POOL struct pool pool = {0};
+    policy_watch_notify(holder->watch, inotify);
+    const int64_t next_ms = policy_watch_look(holder->watch);
+    const struct policy *policy = policy_watch_last(holder->watch, &pool);
+    const char *tenant_id = holder->owned->spec.tenant_id;
+    struct error why;
+    if (policy->version != holder->policy->version) {
+        const struct session_policy *sessions = &policy_for_tenant(policy, tenant_id)->sessions;
+        holder->idle_until_ms =
+            MIN(holder->idle_until_ms, holder->idle_since_ms + sessions->idle_timeout_ms);
+        if (!policy_check_tenant(policy, tenant_id, &why))
+            end(holder, why.message);
+        else if (sessions->max_live == 0)
+            end(holder, "the policy's sessions.max_live is now 0");
+    }
+    return MIN(next_ms, steady_ms() + UNPROMPTED_MS);
+}
+
 static void serve(struct holder *holder)
 {
     enum { SANDBOX, RUNNER, RECORD, ATTACH, LOOK_MS = 1000 };
     AUTO_FD int record = watch_record(holder);
     const struct tap *tap = &holder->attach.tap;
     attach_server_open(&holder->attach, &holder->server, TARGET_SESSION);
-    while (holder->farewell.reason == REASON_NONE) {
+    for (int64_t policy_ms = INT64_MAX; holder->farewell.reason == REASON_NONE;
+         policy_ms = follow_policy(holder, record)) {
         struct pollfd fds[] = {
             [SANDBOX] = {holder->is_dead ? -1 : holder->owned->sandbox->events, POLLIN},
             [RUNNER] = {holder->runner < 0 ? HOLDER_LISTENER_FD : holder->runner, POLLIN},
@@ -141,7 +172,8 @@ static void serve(struct holder *holder)
         };
         const int64_t look_ms = MIN(record < 0 ? steady_ms() + LOOK_MS : INT64_MAX,
                                     may_attach(holder) ? tap->next_ms : INT64_MAX);
-        cancel_poll(fds, LEN(fds), poll_timeout_until(MIN(next_deadline_ms(holder), look_ms)));
+        cancel_poll(fds, LEN(fds),
+                    poll_timeout_until(MIN(MIN(next_deadline_ms(holder), policy_ms), look_ms)));
         if (fds[RECORD].revents)
             (void)!read(record, (char[1024]){0}, 1024);
         if (fds[RECORD].revents || record < 0) {
@@ -176,10 +208,12 @@ static void record_suspension(const struct holder *holder)
 }
 
 void holder_serve(struct pool *pool, const struct holder_message *setup, struct backend *backend,
-                  const char *state_path)
+                  struct policy_watch *watch, const char *state_path)
 {
     struct holder holder = {
         .pool = pool,
+        .watch = watch,
+        .policy = policy_for_tenant(backend->policy, pairs_get(&setup->texts, TEXT_TENANT)),
         .session_name = pairs_get(&setup->texts, TEXT_SESSION),
         .kind = setup->step.kind,
         .is_dead = true,

@@ -6,10 +6,11 @@
 
 #define HOLDER_OPTION "hold-session"
 
-/* Call first: leaves the runner that started it, and reads what that has sent. */
-MUST_USE bool holder_detach(struct pool *pool, struct holder_message *setup, struct policy *policy,
-                            struct error *err);
+/* Call first: leaves the runner that started it, reads what that has sent, and returns the policy
+ * in it. NULL on failure. */
+struct policy_watch *holder_detach(struct pool *pool, struct holder_message *setup,
+                                   struct error *err);
 /* Returns once the sandbox is gone. Whatever goes wrong is told to a runner, or to the audit log.
  */
 void holder_serve(struct pool *pool, const struct holder_message *setup, struct backend *backend,
-                  const char *state_path);
+                  struct policy_watch *watch, const char *state_path);

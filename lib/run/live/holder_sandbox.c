@@ -21,7 +21,7 @@ static struct sandbox_spec spec_for(struct pool *pool, const struct policy *poli
         .tenant_id = tenant_id,
         .authority = {policy->levels[step->risk].tier,
                       policy_runtime(policy, pairs_get(&setup->texts, TEXT_LANGUAGE)),
-                      policy_tenant(policy, tenant_id)},
+                      policy_tenant(policy, tenant_id), .policy = policy},
         .limits = step->limits,
         .risk = step->risk,
         .arch = step->arch,
@@ -54,13 +54,14 @@ static void prepare_server(struct holder *holder, const struct holder_message *s
     const struct backend *backend = sandbox->backend;
     struct authority *authority = pool_alloc(pool, 1, sizeof *authority);
     *authority = sandbox->spec.authority;
-    authority->runtime = policy_runtime(backend->policy, LANGUAGE_COMMAND);
+    authority->runtime = policy_runtime(holder->policy, LANGUAGE_COMMAND);
     holder->server_result = result_new(holder->owned->result.identity);
+    holder->server_result.runner_policy = holder->policy->stamp;
     holder->server_result.contract_digest = holder->owned->result.contract_digest;
     struct job *job = &holder->server;
     *job = (struct job){
         .pool = pool,
-        .policy = backend->policy,
+        .policy = holder->policy,
         .state_id = holder->state.id,
         .contract = &no_contract,
         .authority = authority,
@@ -155,7 +156,7 @@ static void warn_nobody(const char *format, ...)
 bool holder_create_sandbox(struct holder *holder, const struct holder_message *setup)
 {
     struct error *err = &holder->farewell;
-    const struct policy *policy = holder->owner.backend->policy;
+    const struct policy *policy = holder->policy;
     const struct sandbox_spec spec = spec_for(holder->pool, policy, setup);
     holder->owner.warn = warn_nobody;
     if (may_use_http(policy, spec.authority.tenant)) {

@@ -1,6 +1,7 @@
 /* Private to the holder's files: all that it holds. */
 #pragma once
 
+#include "contract/policy/watch.h"
 #include "run/attach/server.h"
 #include "run/live/holder_message.h"
 #include "run/pool/warm_sandbox.h"
@@ -19,6 +20,8 @@ struct held_step {
 
 struct holder {
     struct pool *pool;
+    struct policy_watch *watch;
+    const struct policy *policy; /* that its sandbox was made under */
     struct state state;
     struct session session;
     const char *session_name;
@@ -38,6 +41,7 @@ struct holder {
     struct held_step step;
     bool is_lent; /* a runner may have written to the step server, and has not released it */
     char *stored; /* the step whose files the workspace matches; NULL before the first */
+    int64_t idle_since_ms;
     int64_t idle_until_ms;
     struct attach_server attach; /* between steps; during one, its runner has the credentials */
     struct error farewell;       /* why it ends; REASON_NONE until then */

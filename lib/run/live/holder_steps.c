@@ -24,7 +24,8 @@ static void describe_step(struct holder *holder, const struct holder_message *re
     struct held_step *step = &holder->step;
     const struct authority *own = holder->server.authority;
     pool_free(&step->pool);
-    *step = (struct held_step){.authority = {own->tier, own->runtime, own->tenant}};
+    *step = (struct held_step){
+        .authority = {own->tier, own->runtime, own->tenant, .policy = own->policy}};
     struct pool *pool = &step->pool;
     for (size_t i = 0; i < own->grants.count; i++)
         if (own->grants.items[i].kind != CAPABILITY_HTTP)
@@ -204,7 +205,8 @@ static void release(struct holder *holder, const struct holder_message *request)
     free(holder->stored);
     const char *stored = pairs_get(&request->texts, TEXT_STORED) ?: "";
     holder->stored = memcpy(must_malloc(strlen(stored) + 1), stored, strlen(stored) + 1);
-    holder->idle_until_ms = steady_ms() + request->release.idle_ms;
+    holder->idle_since_ms = steady_ms();
+    holder->idle_until_ms = holder->idle_since_ms + request->release.idle_ms;
     holder->is_lent = false;
     pool_free(&holder->step.pool);
 }

@@ -4,4 +4,5 @@
 #include "run/job/backend.h"
 
 /* The sandbox that the policy's defaults give a Python request. NULL if there is none. */
-struct sandbox *default_sandbox_plan(struct pool *pool, struct backend *backend, struct error *err);
+struct sandbox *default_sandbox_plan(struct pool *pool, struct backend *backend,
+                                     const struct policy *policy, struct error *err);

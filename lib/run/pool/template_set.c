@@ -36,6 +36,7 @@ struct template_set {
     struct template_slot *slots;
     size_t count;
     bool is_closing;
+    struct sha256 policy;
 };
 
 static void evict(struct template_slot *slot, const char *why)
@@ -196,7 +197,8 @@ bool template_set_request(struct template_set *set, struct sandbox *sandbox, str
     pthread_mutex_lock(&set->lock);
     const struct template_slot *slot = lend(set, sandbox);
     const bool has_failed = slot && slot->state == TEMPLATE_RETIRED && !slot->was_used;
-    const bool ok = slot ? !has_failed : start_somewhere(set, sandbox, err);
+    const bool is_outdated = !sandbox_spec_is_under(&sandbox->spec, &set->policy);
+    const bool ok = slot ? !has_failed : is_outdated || start_somewhere(set, sandbox, err);
     if (has_failed)
         *err = slot->eviction;
     pthread_mutex_unlock(&set->lock);
@@ -212,6 +214,16 @@ struct template_set *template_set_open(struct pool *pool, const struct warm_pool
     for (size_t i = 0; i < count; i++)
         set->slots[i] = (struct template_slot){set, .wake = -1};
     return set;
+}
+
+void template_set_follow(struct template_set *set, struct sha256 policy)
+{
+    pthread_mutex_lock(&set->lock);
+    set->policy = policy;
+    for (size_t i = 0; i < set->count; i++)
+        if (set->slots[i].state != TEMPLATE_NONE)
+            evict(&set->slots[i], "the policy has changed");
+    pthread_mutex_unlock(&set->lock);
 }
 
 void template_set_close(struct template_set *set)

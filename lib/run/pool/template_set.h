@@ -10,6 +10,8 @@ struct template_set;
 struct template_set *template_set_open(struct pool *pool, const struct warm_pool_options *options);
 /* Once no sandbox is left. */
 void template_set_close(struct template_set *set);
+/* Retires all, and from then on makes none under another policy than the one of that hash. */
+void template_set_follow(struct template_set *set, struct sha256 policy);
 
 /* Sets the sandbox's template, if one of its kind is ready. That lasts as long as its pool. */
 void template_set_lend(struct template_set *set, struct sandbox *sandbox);

@@ -47,6 +47,7 @@ struct warm_pool {
     pthread_mutex_t lock;
     struct pool_slot *slots;
     size_t count;
+    struct sha256 policy; /* the hash of the one that its sandboxes are made under */
     uint64_t turn;
     bool is_closing;
     enum reason last_warning;
@@ -90,6 +91,12 @@ static void set_kind(struct pool_slot *slot, const struct sandbox *model)
     slot->not_before_ms =
         steady_ms() + (slot->warm->templates ? QUICK_HEAD_START_MS : HEAD_START_MS);
     evict(slot, "a sandbox of another kind is wanted");
+}
+
+/* Called with the lock. */
+static bool is_outdated(const struct warm_pool *warm, const struct sandbox *wanted)
+{
+    return wanted && !sandbox_spec_is_under(&wanted->spec, &warm->policy);
 }
 
 /* Whether the slot's sandbox could stand for that one, however long it has waited. */
@@ -177,7 +184,8 @@ static void keep_one(struct pool_slot *slot)
             return;
         slot->idle = NULL;
     }
-    if (!ok && (err.reason != REASON_EXPIRED || !sandbox->is_idle))
+    if (!ok && (err.reason != REASON_EXPIRED || !sandbox->is_idle) &&
+        sandbox_spec_is_under(&sandbox->spec, &warm->policy))
         back_off(slot, &err);
     const char *why = ok ? slot->eviction : err.message;
     pthread_mutex_unlock(&warm->lock);
@@ -201,6 +209,33 @@ static void *keep(void *slot_pointer)
     return NULL;
 }
 
+void warm_pool_follow(struct warm_pool *warm, const struct policy *policy)
+{
+    AUTO_POOL struct pool scratch = {0};
+    struct error no_default = {0};
+    if (strcmp(warm->policy.hex, policy->stamp.sha256.hex) == 0)
+        return;
+    const struct sandbox *likeliest =
+        default_sandbox_plan(&scratch, warm->options.backend, policy, &no_default);
+    pthread_mutex_lock(&warm->lock);
+    warm->policy = policy->stamp.sha256;
+    warm->no_default = no_default;
+    warm->turn = 0;
+    if (warm->templates)
+        template_set_follow(warm->templates, warm->policy);
+    for (struct pool_slot *slot = warm->slots; slot < warm->slots + warm->count; slot++) {
+        pool_free(&slot->pool);
+        slot->spec = (struct sandbox_spec){0};
+        slot->kind = (struct sha256){0};
+        slot->quota = NULL;
+        slot->turn = 0;
+        if (likeliest)
+            set_kind(slot, likeliest);
+        evict(slot, "the policy has changed");
+    }
+    pthread_mutex_unlock(&warm->lock);
+}
+
 struct warm_pool *warm_pool_open(struct pool *pool, const struct warm_pool_options *options)
 {
     struct warm_pool *warm = pool_alloc(pool, 1, sizeof *warm);
@@ -210,21 +245,16 @@ struct warm_pool *warm_pool_open(struct pool *pool, const struct warm_pool_optio
     options->backend->warm_pool = warm;
     if (options->backend->classify)
         warm->templates = template_set_open(pool, &warm->options);
-    AUTO_POOL struct pool scratch = {0};
-    const struct sandbox *likeliest =
-        default_sandbox_plan(&scratch, options->backend, &warm->no_default);
     for (; warm->count < options->count; warm->count++) {
         struct pool_slot *slot = &warm->slots[warm->count];
         *slot = (struct pool_slot){warm, .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-        if (likeliest)
-            set_kind(slot, likeliest);
         if (slot->wake < 0 || pthread_create(&slot->thread, NULL, keep, slot) != 0) {
             options->warn("fewer are kept warm: there are not enough threads or descriptors");
-            pool_free(&slot->pool);
             fd_close(&slot->wake);
             break;
         }
     }
+    warm_pool_follow(warm, options->backend->policy);
     return warm;
 }
 
@@ -286,11 +316,12 @@ bool warm_pool_await(struct warm_pool *warm, struct sandbox *wanted, struct erro
         wanted->backend->classify(wanted);
     pthread_mutex_lock(&warm->lock);
     for (struct pool_slot *slot = warm->slots; wanted && slot < warm->slots + warm->count; slot++)
-        if (!serves(slot, wanted))
+        if (!is_outdated(warm, wanted) && !serves(slot, wanted))
             set_kind(slot, wanted);
     const int64_t began_ms = steady_ms();
     bool ok = true;
-    while (warm->count > 0 && !has_idle(warm) && !cancel_cause() && (ok = check_slots(warm, err))) {
+    while (warm->count > 0 && !has_idle(warm) && !cancel_cause() && !is_outdated(warm, wanted) &&
+           (ok = check_slots(warm, err))) {
         pthread_mutex_unlock(&warm->lock);
         cancel_poll(NULL, 0, look_ms(began_ms));
         pthread_mutex_lock(&warm->lock);
@@ -360,7 +391,7 @@ struct sandbox *warm_pool_take(struct warm_pool *warm, struct sandbox *wanted,
     if (warm->templates)
         wanted->backend->classify(wanted);
     pthread_mutex_lock(&warm->lock);
-    struct warm_sandbox *idle = take(warm, wanted);
+    struct warm_sandbox *idle = is_outdated(warm, wanted) ? NULL : take(warm, wanted);
     pthread_mutex_unlock(&warm->lock);
     struct sandbox *claimed = idle ? claim(warm, idle, wanted, job) : NULL;
     if (!claimed && warm->templates)

@@ -22,6 +22,9 @@ void warm_pool_close(struct warm_pool *warm);
 /* The first part of that, which leaves the templates, for the sandboxes that were made from them.
  */
 void warm_pool_empty(struct warm_pool *warm);
+/* Gives up all that was made under another policy, and begins as it did when it was opened. A run
+ * under the old one then starts cold. One thread at a time may call it. */
+void warm_pool_follow(struct warm_pool *warm, const struct policy *policy);
 
 /* Waits until a sandbox is idle, and fails as soon as one could not be made. With `wanted`, every
  * slot is first set for one like it. */

@@ -1,8 +1,10 @@
 #include "run/pool/warm_sandbox.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 
+#include "contract/policy/watch.h"
 #include "core/base/clock.h"
 #include "core/base/tool_name.h"
 #include "core/base/ulid.h"
@@ -15,10 +17,16 @@ struct sandbox_spec sandbox_spec_copy(struct pool *pool, const struct sandbox_sp
     struct sandbox_spec copy = *spec;
     const struct authority *authority = &spec->authority;
     copy.tenant_id = pool_strdup(pool, spec->tenant_id);
-    copy.authority = (struct authority){authority->tier, authority->runtime, authority->tenant};
+    copy.authority = (struct authority){authority->tier, authority->runtime, authority->tenant,
+                                        .policy = policy_hold(pool, authority->policy)};
     for (size_t i = 0; i < authority->grants.count; i++)
         POOL_PUSH(pool, &copy.authority.grants, authority->grants.items[i]);
     return copy;
+}
+
+bool sandbox_spec_is_under(const struct sandbox_spec *spec, const struct sha256 *policy)
+{
+    return strcmp(spec->authority.policy->stamp.sha256.hex, policy->hex) == 0;
 }
 
 struct warm_sandbox *warm_sandbox_new(const struct warm_pool_options *options,
@@ -46,6 +54,7 @@ static bool open_record(struct warm_sandbox *warm, struct error *err)
     const struct sha256 key = sha256_of(bytes_of(id));
     warm->result =
         result_new((struct identity){.execution_id = id, .tenant_id = warm->spec.tenant_id});
+    warm->result.runner_policy = warm->spec.authority.policy->stamp;
     warm->result.contract_digest = pool_printf(&warm->pool, DIGEST_PREFIX "%s", key.hex);
     const struct run_claim claim = {
         .tenant_id = warm->spec.tenant_id,

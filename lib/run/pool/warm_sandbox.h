@@ -25,8 +25,9 @@ struct warm_sandbox {
     bool is_idle;
 };
 
-/* The copy borrows only from the policy. */
+/* The copy borrows only from the policy, which the pool holds. */
 struct sandbox_spec sandbox_spec_copy(struct pool *pool, const struct sandbox_spec *spec);
+bool sandbox_spec_is_under(const struct sandbox_spec *spec, const struct sha256 *policy);
 
 /* Neither of the first two makes anything. */
 struct warm_sandbox *warm_sandbox_new(const struct warm_pool_options *options,

@@ -1,7 +1,8 @@
 #!/usr/bin/env bats
 # sbx-attach and --keep-failed, beyond what conformance/attach.bats tries on both runners.
 
-load conformance/helpers
+load documents
+load gate
 load attach
 
 none_is_active() { [[ -z $(sbx-audit --active) ]]; }
@@ -129,4 +130,46 @@ credentials: {key: {from_env: SOURCE, delivery: env}}'
     none_is_active
     capture sbx-audit
     expect_all 'map(.event) | .[-4:] == ["start", "end", "attach", "cleanup"]'
+}
+
+@test "a critical run shows its output and nothing else, and is not kept" {
+    make_keys
+    use_policy < <(trust_yaml && echo 'risk: {critical: {tier: local}}')
+    ask_critical --id "$mark" -- sh -c 'echo dropping; exec sleep 59'
+    approve_as alice
+    contract=approved.json start_runner --keep-failed 1m
+    runner=$pid
+    eventually is_active
+    background sbx-attach "$mark" >followed
+    eventually has_text followed dropping
+    attach -- true
+    expect_refused "critical risk"
+    attach --get note
+    expect_refused "critical risk"
+    sbx-reap --cancel "$mark"
+
+    ask_critical -- false
+    approve_as alice
+    capture sbx-run --keep-failed 1m approved.json
+    expect '.cleanup == "complete" and any(.warnings[]; contains("not kept"))'
+}
+
+@test "under sbx-exec a command starts in the overlay, and finds no program of it on PATH" {
+    mkdir -p project/bin
+    echo host >project/file.txt
+    echo 'KEY=1' >project/.env
+    ln -s /bin/sh project/bin/tool
+    PATH=$PWD/project/bin:$PATH background sbx-exec --id "$mark" --workdir project -- tool -c \
+        'printf "#!/bin/sh\necho planted" >bin/cat; chmod +x bin/cat; echo changed >file.txt; echo ready
+        until [ -e /tmp/go ]; do sleep 0.02; done' >stdout 2>stderr </dev/null
+    eventually has_text stdout ready
+    attach -- sh -c 'pwd; cat file.txt .env'
+    expect_output "$PWD/project"$'\nchanged'
+    attach --get "$PWD/project/file.txt"
+    expect_output changed
+    attach --get .env
+    expect_refused "cannot read .env"
+    sbx-attach "$mark" -- touch /tmp/go
+    finish
+    [[ $status == 0 && $(<project/file.txt) == host ]]
 }

@@ -19,8 +19,8 @@ has_no_sleeper() { ! sbx-attach "$mark" -- sh -c 'cat /proc/[0-9]*/cmdline' | gr
     background sbx-attach "$mark" >followed 2>errors
     follower=$pid
     eventually has_text followed early
-    attach -- sh -c 'printf TKT-65; sleep 0.01; echo 4321'
-    [[ $output != *TKT-654321* && $output == *'****' ]]
+    attach -- sh -c 'printf TKT-65; sleep 0.2; echo 4321'
+    expect_output '**********'
     go
     expect '.status == "succeeded" and (.stdout | startswith("early\n**********\n1\n"))'
     pid=$follower finish
@@ -45,6 +45,7 @@ has_no_sleeper() { ! sbx-attach "$mark" -- sh -c 'cat /proc/[0-9]*/cmdline' | gr
     run -127 sbx-attach "$mark" -- no-such-command
     head -c 1000000 /dev/urandom >random
     sbx-attach "$mark" -- cat <random | cmp - random
+    [[ $(sbx-attach "$mark" -- head -n 1 < <(yes)) == y ]]
 
     attach --get /workspace/out/log.txt
     expect_output log
@@ -111,7 +112,7 @@ except OSError: print("still refused")'
     seal --id "$mark" --timeout 1s -- sleep 59
     start_runner
     runner=$pid
-    eventually is_active
+    eventually test -s "$SBX_STATE_DIR/audit.jsonl"
     attach -- sleep 59
     expect_status 125
     await_result

@@ -54,7 +54,7 @@ static void send_frame(const struct client *client, enum attach_frame_type type,
 {
     AUTO_BUF struct buf frame = {0};
     attach_put(&frame, type, payload);
-    (void)!fd_write_all(client->frames, frame.data, frame.len);
+    (void)send(client->frames, frame.data, frame.len, MSG_NOSIGNAL);
 }
 
 static void end(struct client *client, int exit_code, const char *message)

@@ -22,7 +22,8 @@ static bool refuse_absent(struct pool *pool, const struct state *state, const st
     struct sessions stored;
     if (!target->session)
         return fail(err, REASON_BAD_INPUT,
-                    "%s has no active run %.256s: it has ended, or is in another state directory; "
+                    "%s has no active run %.256s: it has ended, has yet to reach a runner, or is "
+                    "in another state directory; "
                     "see sbx-audit --active",
                     state->path, target->execution_id);
     if (!sessions_list(pool, state, target->tenant_id, target->session, &stored, err))

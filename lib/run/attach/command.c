@@ -6,11 +6,29 @@
 #include <sys/wait.h>
 
 #include "core/base/clock.h"
+#include "core/base/path.h"
 #include "core/os/packet.h"
 #include "run/attach/attachment.h"
 #include "run/job/process.h"
 
-enum { BACKLOG_MAX = 4 * ATTACH_PAYLOAD_MAX, HURRY_MS = 100, TERMINAL_HURRY_MS = 10 };
+enum { BACKLOG_MAX = 4 * ATTACH_PAYLOAD_MAX, HURRY_MS = 50 };
+
+static bool is_programs_to_write(const char *dir, const struct sandbox *sandbox)
+{
+    const struct workdir *workdir = sandbox->workdir;
+    return *dir != '/' || path_beneath(dir, JAIL_WORKSPACE) || path_beneath(dir, JAIL_HOME) ||
+           (workdir && path_beneath(dir, workdir->overlays.items[0].path));
+}
+
+/* Or the program could put its own code in the place of ps(1). */
+static const char *trusted_search_path(struct pool *pool, const struct sandbox *sandbox)
+{
+    AUTO_BUF struct buf path = {0};
+    for (char *rest = pool_strdup(pool, sandbox->search_path), *dir; (dir = strsep(&rest, ":"));)
+        if (!is_programs_to_write(dir, sandbox))
+            buf_printf(&path, "%s%s", path.len ? ":" : "", dir);
+    return path.len ? pool_strdup(pool, path.data) : SYSTEM_PATH;
+}
 
 /* None of the request's, which could make a command load the program's code. For the same reason
  * HOME is not the program's, where a shell would find its start-up files. */
@@ -22,6 +40,7 @@ static struct strings environment_of(struct attachment *attachment, const struct
     bare.request.limits.of[LIMIT_MEMORY] = ATTACH_MEMORY_BYTES;
     bare.resources = (struct run_resources){0};
     pairs_set_all(bare.pool, &bare.resources.env, &sandbox->env);
+    pairs_set(bare.pool, &bare.resources.env, "PATH", trusted_search_path(bare.pool, sandbox));
     if (attachment->request.term)
         pairs_set(bare.pool, &bare.resources.env, "TERM", attachment->request.term);
     return process_environment(&bare, sandbox->search_path, "/", 1);
@@ -123,11 +142,10 @@ static void take_output(struct attachment *attachment, const struct attach_frame
 {
     struct output_filter *filter = &attachment->filters[frame->type == ATTACH_STDERR];
     AUTO_BUF struct buf masked = {0};
-    if (filter->is_needed) {
+    if (filter->is_needed)
         output_filter_feed(filter, frame->payload, &masked);
-        attachment->hurry_ms =
-            steady_ms() + (attachment->request.term ? TERMINAL_HURRY_MS : HURRY_MS);
-    }
+    if (filter->is_needed && attachment->request.term) /* for a prompt, and the echo of keys */
+        attachment->hurry_ms = steady_ms() + HURRY_MS;
     attach_put_stream(&attachment->client.outbox, (enum attach_frame_type)frame->type,
                       filter->is_needed ? buf_bytes(&masked) : frame->payload);
     if (output_filter_has_blocked(filter))

@@ -6,7 +6,9 @@
 #include "run/attach/attachment.h"
 #include "sandbox/wire/link.h"
 
-enum { LOOK_MS = 100, LOOK_AGAIN_MS = 20 /* once somebody has come */, CONNECTIONS_MAX = 16 };
+enum { LOOK_MS = 100, CONNECTIONS_MAX = 16 };
+/* One use of sbx-attach is often followed by another. */
+enum { LOOK_AGAIN_MS = 20, LOOK_AGAIN_FOR_MS = 10000 };
 
 static struct attach_server *server_of(struct tap *tap)
 {
@@ -28,12 +30,15 @@ static void look_for_clients(struct attach_server *server)
                                           .control = fd,       .client.fd = -1,
                                           .supervisor.fd = -1, .hurry_ms = INT64_MAX};
         server->first = attachment;
+        server->attentive_until_ms = steady_ms() + LOOK_AGAIN_FOR_MS;
         if (!attachment_watch(attachment, fd))
             attachment->stage = ATTACHMENT_OVER;
     }
     const bool is_woken = server->target == TARGET_SESSION && count < CONNECTIONS_MAX;
     server->look_ms =
-        is_woken ? INT64_MAX : steady_ms() + (server->tap.events < 0 ? LOOK_MS : LOOK_AGAIN_MS);
+        is_woken
+            ? INT64_MAX
+            : steady_ms() + (steady_ms() < server->attentive_until_ms ? LOOK_AGAIN_MS : LOOK_MS);
 }
 
 static void attachment_free(struct attachment *attachment)

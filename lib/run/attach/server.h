@@ -25,6 +25,7 @@ struct attach_server {
     const char
         *step_id; /* for a session: the step that is running, to attach to instead; or NULL */
     int64_t look_ms;
+    int64_t attentive_until_ms;
     struct attach_history history[2];
     struct attachment *first;
 };

@@ -242,6 +242,10 @@ void attach_supervise(struct attach_supervisor *supervisor)
         (void)tcflush(supervisor->terminal[1], TCIOFLUSH);
         (void)tcsetattr(supervisor->terminal[1], TCSANOW, &supervisor->terminal_modes);
     }
+    /* Input that met a closed socket would end a pod's stream, with output still in it. */
+    fd_close(&supervisor->terminal[1]);
+    while (read(supervisor->channel, supervisor->inbox.data, sizeof supervisor->inbox.data) > 0)
+        continue;
     _exit(0);
 }
 

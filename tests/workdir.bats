@@ -173,13 +173,12 @@ for turn in range(3001): os.rename(*(\"ba\" if turn % 2 else \"ab\"))"; ls'
     put text main/file
     (cd main && commit_all && git remote add origin https://user:hunter2@example.com/r &&
         git worktree add -q ../linked)
-    before=$(snapshot main)
     cd linked
+    before=$(snapshot ../main)
     script 'echo more >>file; git commit -qam second; git log --format=%s; ls -A ../main
             git remote get-url origin'
     expect_output $'second\nfirst\n.git\nhttps://example.com/r'
-    cd ..
-    [[ $(snapshot main) == "$before" ]]
+    [[ $(snapshot ../main) == "$before" ]]
 }
 
 @test "a worktree inside a bare repository works, and sees no other" {
@@ -404,8 +403,8 @@ END
 }
 
 @test "the directory may lie in /var/tmp, beneath a --read, or have a comma or a colon in its name" {
-    put text 'a,b:c d\/file' beside
-    run --separate-stderr sbx-exec --read . --workdir 'a,b:c d\' -- \
+    put text 'a,b:c \d/file' beside
+    run --separate-stderr sbx-exec --read . --workdir 'a,b:c \d' -- \
         sh -c 'echo more >>file && cat file ../beside && ! touch ../beside'
     expect_status 0
     expect_output $'text\nmore\ntext'

@@ -13,7 +13,7 @@
 struct group {
     struct git_repo repo;
     struct {
-        struct suspect **items;
+        size_t *items; /* their positions */
         size_t count;
     } suspects;
     struct git_lookups lookups; /* in the same order */
@@ -41,7 +41,7 @@ static struct groups group_by_repository(struct git_reader *reader, const char *
     struct git_repo repo = {0};
     const char *last_dir = NULL;
     for (size_t i = 0; i < suspects->count; i++) {
-        struct suspect *suspect = &suspects->items[i];
+        const struct suspect *suspect = &suspects->items[i];
         const char *path = path_join(pool, top, suspect->path);
         const char *dir = path_dirname(pool, path);
         if (!is_same_text(dir, last_dir) && !git_repo_around(reader, dir, &repo))
@@ -50,7 +50,7 @@ static struct groups group_by_repository(struct git_reader *reader, const char *
         if (!repo.top)
             continue;
         struct group *group = group_for(pool, &groups, repo);
-        POOL_PUSH(pool, &group->suspects, suspect);
+        POOL_PUSH(pool, &group->suspects, i);
         POOL_PUSH(
             pool, &group->lookups,
             (struct git_lookup){path_beneath(path, repo.top), suspect->is_certain ? NULL : path});
@@ -159,8 +159,9 @@ void tracked_look_up(struct pool *pool, const struct workdir *workdir, struct su
         }
         for (size_t i = 0; i < group->lookups.count; i++) {
             const struct git_lookup *lookup = &group->lookups.items[i];
-            group->suspects.items[i]->is_tracked = lookup->is_tracked;
-            group->suspects.items[i]->is_shown = lookup->is_tracked && !lookup->is_marked;
+            struct suspect *suspect = &suspects->items[group->suspects.items[i]];
+            suspect->is_tracked = lookup->is_tracked;
+            suspect->is_shown = lookup->is_tracked && !lookup->is_marked;
         }
     }
 }

@@ -40,8 +40,7 @@ struct cache_addition {
     int64_t deadline_ms;
 };
 
-/* Sets the name and the descriptor of a tree that is otherwise described.
- */
+/* Sets the name and the descriptor of a tree that is otherwise described. */
 MUST_USE bool cache_store(const struct package_cache *cache, const struct cache_addition *addition,
                           struct package_tree *tree, struct error *err);
 

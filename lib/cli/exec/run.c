@@ -41,6 +41,19 @@ static int refuse(const struct lifecycle *lifecycle, const struct exec_settings 
     return RAW_EXIT_SBX;
 }
 
+static bool prepare_changes(struct pool *pool, const struct exec_settings *settings, int result_fd,
+                            struct lifecycle *lifecycle, struct error *err)
+{
+    if (settings->changes.applies && !settings->workdir)
+        return fail(err, REASON_BAD_INPUT, "--apply needs --workdir; with --dir, use --diff");
+    if (settings->changes.diff_path && !settings->workdir && !settings->flags.dir)
+        return fail(err, REASON_BAD_INPUT, "--diff needs --workdir or --dir");
+    return change_flags_open(pool, &settings->changes, &(struct strings){0}, result_fd,
+                             &lifecycle->changes, err) &&
+           (!settings->workdir || !lifecycle->state.id ||
+            interrupted_applies_recover(&lifecycle->state, settings->workdir, err));
+}
+
 int exec_run(struct pool *pool, struct exec_settings *settings, bool *was_interrupted)
 {
     struct error err;
@@ -57,7 +70,9 @@ int exec_run(struct pool *pool, struct exec_settings *settings, bool *was_interr
     foreground_plan(&foreground, &lifecycle.relay);
     if (!state_open(pool, settings->state_path, &lifecycle.state, &err))
         lifecycle.state_err = err;
-    json_t *contract = seal(pool, settings, &err);
+    json_t *contract = prepare_changes(pool, settings, result_fd, &lifecycle, &err)
+                           ? seal(pool, settings, &err)
+                           : NULL;
     if (!contract)
         return refuse(&lifecycle, settings, &err, result_fd);
 

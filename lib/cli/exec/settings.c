@@ -28,6 +28,9 @@ void exec_settings_add_options(struct cli *cli, struct exec_settings *settings)
     const struct cli_option access[] = {
         {"workdir", "DIR", "start there; what it writes goes to a copy", .is_single = true,
          .text = &settings->workdir},
+        {"diff", "FILE", "save its edits there, as a patch", .is_single = true,
+         .text = &settings->changes.diff_path},
+        {"apply", NULL, "with --workdir: write its edits back", .flag = &settings->changes.applies},
         {"hide", "PATTERN", "with --workdir: hide these too", .list = &settings->hide},
         {"show", "PATTERN", "with --workdir: show these although they hold secrets",
          .list = &settings->show},
@@ -149,5 +152,8 @@ bool exec_settings_load(struct pool *pool, struct exec_settings *settings,
     raise_defaults(&settings->policy);
     exec_choose_installer(pool, settings, &settings->policy);
     pass_on_variables(pool, &request->env);
+    if (request->artifacts.paths.count == 0)
+        artifact_rules_lay_over(pool, &request->artifacts, &(struct artifact_rules){0},
+                                settings->flags.dir);
     return load_files(pool, settings, err);
 }

@@ -1,6 +1,7 @@
 /* The command line of sbx-exec, and the policy and the request that it amounts to. */
 #pragma once
 
+#include "cli/change_flags.h"
 #include "cli/request_flags.h"
 #include "contract/policy/additions.h"
 #include "contract/policy/watch.h"
@@ -22,6 +23,7 @@ struct exec_settings {
     const char *key_path;
     const char *cgroup;
     struct artifact_options artifacts;
+    struct change_flags changes;
 
     struct policy_additions additions;
     struct policy_watch *watch;

@@ -31,10 +31,7 @@ static bool conflict(const struct applier *applier, const char *path)
 
 static bool cannot_write(const struct applier *applier, const char *path)
 {
-    return errno == EINVAL
-               ? fail(applier->err, REASON_STATE,
-                      "the file system of %.500s cannot swap two files in one step", path)
-               : fail_errno(applier->err, REASON_STATE, "cannot write %.500s", path);
+    return fail_errno(applier->err, REASON_STATE, "cannot write %.500s", path);
 }
 
 /* The first part of the change's path that is not a directory both before and after. */
@@ -109,12 +106,12 @@ static bool check_step(struct applier *applier, size_t number)
 }
 
 /* Only root can give a file away. Anyone else keeps the group where that is allowed. */
-static bool set_owner(int dir, const char *name, const struct stat *like, bool is_new)
+static bool set_owner(int fd, const struct stat *like, bool is_new)
 {
     if (geteuid() == 0)
-        return fchownat(dir, name, like->st_uid, like->st_gid, AT_SYMLINK_NOFOLLOW) == 0;
+        return fchownat(fd, "", like->st_uid, like->st_gid, AT_EMPTY_PATH) == 0;
     if (!is_new)
-        (void)!fchownat(dir, name, (uid_t)-1, like->st_gid, AT_SYMLINK_NOFOLLOW);
+        (void)!fchownat(fd, "", (uid_t)-1, like->st_gid, AT_EMPTY_PATH);
     return true;
 }
 
@@ -135,17 +132,30 @@ static bool keep_permissions(int fd, const struct step_place *place, const struc
     return fchmod(fd, mode) == 0;
 }
 
-static bool make_file_of(int dir, const char *name, const struct step_place *place,
-                         const struct change *change)
+/* The directory's owner could put another file in its place, for root to give away. */
+static int create_link(int dir, const char *name, const char *target)
+{
+    if (symlinkat(target, dir, name) != 0)
+        return -1;
+    AUTO_FD int fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat info;
+    errno = ESTALE;
+    return fd >= 0 && fstat(fd, &info) == 0 && S_ISLNK(info.st_mode) ? fd_take(&fd) : -1;
+}
+
+static int create(int dir, const char *name, const struct step_place *place,
+                  const struct change *change)
 {
     const struct file_version *file = &change->after;
     if (S_ISLNK(file->mode))
-        return symlinkat(file->content.data, dir, name) == 0;
+        return create_link(dir, name, file->content.data);
     const bool was_file = S_ISREG(change->before.mode);
     AUTO_FD int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                             (was_file ? 0 : file->mode & ACCESSPERMS) | S_IRUSR | S_IWUSR);
     return fd >= 0 && fd_write_all(fd, file->content.data, file->content.len) &&
-           (!was_file || keep_permissions(fd, place, change));
+                   (!was_file || keep_permissions(fd, place, change))
+               ? fd_take(&fd)
+               : -1;
 }
 
 static bool stage(const struct applier *applier, const struct change *change, size_t number)
@@ -163,10 +173,11 @@ static bool stage(const struct applier *applier, const struct change *change, si
     for (; rest; name = strsep(&rest, "/")) {
         AUTO_FD int parent = dir;
         dir = dir_open(parent, name, ACCESSPERMS);
-        if (dir < 0 || !set_owner(dir, ".", &owner, true))
+        if (dir < 0 || !set_owner(dir, &owner, true))
             return false;
     }
-    return make_file_of(dir, name, &place, change) && set_owner(dir, name, &owner, is_new);
+    AUTO_FD int fd = create(dir, name, &place, change);
+    return fd >= 0 && set_owner(fd, &owner, is_new);
 }
 
 static bool stage_all(struct applier *applier)
@@ -192,10 +203,14 @@ static bool swap_all(const struct applier *applier)
     for (size_t i = 0; i < journal->steps.count; i++) {
         const struct apply_step *step = &journal->steps.items[i];
         AUTO_PLACE struct step_place place = step_place_open(applier->root, journal, i);
-        if (place.dir < 0 || !step_swap(&place, step))
-            return errno == ESTALE || errno == EEXIST || errno == ENOENT
-                       ? conflict(applier, step->path)
-                       : cannot_write(applier, step->path);
+        if (place.dir >= 0 && step_swap(&place, step))
+            continue;
+        if (errno == EINVAL)
+            return fail(applier->err, REASON_STATE,
+                        "the file system of %.500s cannot swap two files in one step", step->path);
+        return errno == ESTALE || errno == EEXIST || errno == ENOENT
+                   ? conflict(applier, step->path)
+                   : cannot_write(applier, step->path);
     }
     return true;
 }
@@ -206,10 +221,40 @@ static bool cannot_record(const struct applier *applier)
                       applier->request->state->path);
 }
 
+/* A link is synced with its directory. */
+static bool sync_tree(int dir, const char *name)
+{
+    AUTO_FD int fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT || errno == ELOOP;
+    AUTO_DIR DIR *listing = dir_open_at(fd, ".");
+    for (const char *entry; listing && (entry = dir_next(listing));)
+        if (!sync_tree(fd, entry))
+            return false;
+    return fsync(fd) == 0;
+}
+
+/* syncfs also waits for what other programs wrote, so it pays only for many files. */
+static bool sync_steps(const struct applier *applier)
+{
+    enum { FEW_FILES = 100 };
+    const struct journal *journal = &applier->journal;
+    if (applier->set->count > FEW_FILES)
+        return syncfs(applier->root) == 0;
+    for (size_t i = 0; i < journal->steps.count; i++) {
+        AUTO_PLACE struct step_place place = step_place_open(applier->root, journal, i);
+        if (place.dir < 0 ||
+            (journal->phase == APPLY_STAGING && !sync_tree(place.dir, place.temporary)) ||
+            fsync(place.dir) != 0)
+            return false;
+    }
+    return true;
+}
+
 /* The journal must never be ahead of the files. */
 static bool record_progress(struct applier *applier)
 {
-    return (syncfs(applier->root) == 0 || cannot_write(applier, applier->request->root)) &&
+    return (sync_steps(applier) || cannot_write(applier, applier->request->root)) &&
            (journal_advance(&applier->journal) || cannot_record(applier));
 }
 

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 
 #include "core/base/clock.h"
 #include "core/base/path.h"
+#include "core/base/text.h"
 #include "core/os/cancel.h"
 #include "run/changes/apply.h"
 #include "run/changes/commits.h"
@@ -128,10 +130,18 @@ static void write_diff(struct changes *changes, size_t count)
         report->location = keep(changes, PATCH_RELEASED);
 }
 
+/* A shell reports a signal as 128 and its number, and so do many programs that catch one. */
+static bool was_interrupted(const struct result *result)
+{
+    const int number = result->exit_code - 128;
+    return result->ending.reason != REASON_EXITED || cancel_cause() > 0 || number == SIGHUP ||
+           number == SIGINT || number == SIGKILL || number == SIGTERM;
+}
+
 static const char *why_not_to_apply(const struct changes *changes, const struct job *job,
                                     const struct judgement *judgement)
 {
-    if (job->result->ending.reason != REASON_EXITED || cancel_cause())
+    if (was_interrupted(job->result))
         return "the program did not end by itself, and may have left a file half written";
     if (!changes->report.is_complete)
         return "the patch does not have all of the changes";
@@ -162,15 +172,19 @@ static void say_where(struct changes *changes, size_t count)
         note(changes, pool_printf(pool, "the quarantined changes are in %s", report->quarantine));
     if (!report->location)
         return;
+    const char *root = changes->target.root;
+    const char *git = !root || is_same_text(root, path_resolve(pool, "."))
+                          ? "git"
+                          : pool_printf(pool, "git -C %s", shell_word(pool, root));
     if (report->is_applied)
         note(changes,
-             pool_printf(pool, "applied the changes to %s; to undo that, run: git apply -R %s",
-                         files, shell_word(pool, changes->target.patch)));
+             pool_printf(pool, "applied the changes to %s; to undo that, run: %s apply -R %s",
+                         files, git, shell_word(pool, changes->target.patch)));
     else if (!diff || changes->options.applies ||
              (report->location != diff->path && report->location != diff->real_path))
         note(changes,
-             pool_printf(pool, "the changes to %s are in a patch; to apply it, run: git apply %s",
-                         files, shell_word(pool, report->location)));
+             pool_printf(pool, "the changes to %s are in a patch; to apply it, run: %s apply %s",
+                         files, git, shell_word(pool, report->location)));
 }
 
 void changes_deliver(struct changes *changes, const struct job *job)

@@ -130,11 +130,12 @@ static bool write_repo(struct saver *saver, const struct git_dir *git,
            write_text(repo, "HEAD", "ref: refs/heads/main\n");
 }
 
-static void add_ref_names(struct buf *out, struct pool *pool, const struct pairs *refs)
+static void add_ref_names(struct buf *out, const struct pairs *refs)
 {
+    AUTO_POOL struct pool pool = {0};
     struct strings names = {0};
     for (size_t i = 0; i < refs->count; i++)
-        strings_add(pool, &names, refs->items[i].name);
+        strings_add(&pool, &names, refs->items[i].name);
     text_add_names(out, &names, REFS_NAMED_MAX);
 }
 
@@ -156,7 +157,7 @@ static void save(struct saver *saver, const struct git_dir *git, const struct st
         return;
     }
     buf_add_text(note, "commits were made inside, on ");
-    add_ref_names(note, saver->pool, &git->refs);
+    add_ref_names(note, &git->refs);
     if (git->lower < 0) {
         buf_printf(note, " of the new %s; to get them into a repository, run: git", git->path);
     } else {
@@ -174,7 +175,7 @@ static struct pairs refs_set(struct pool *pool, const struct git_dir *git)
     const struct pairs before = after.count > 0 ? refs_read(pool, LAYER_LOWER, git->lower) : after;
     struct pairs changed = {0};
     for (size_t i = 0; i < after.count; i++)
-        if (!is_same_text(pairs_get(&before, after.items[i].name), after.items[i].value))
+        if (!is_same_text(refs_find(&before, after.items[i].name), after.items[i].value))
             POOL_PUSH(pool, &changed, after.items[i]);
     return changed;
 }
@@ -183,7 +184,8 @@ static void save_commits(struct saver *saver, struct git_dir *git)
 {
     AUTO_BUF struct buf note = {0};
     struct strings objects = {0};
-    git->refs = refs_set(saver->pool, git);
+    AUTO_POOL struct pool pool = {0};
+    git->refs = refs_set(&pool, git);
     if (git->refs.count == 0 && !has(git->upper, "reftable"))
         return;
     if (!list_objects(saver, git, &objects)) {
@@ -194,7 +196,7 @@ static void save_commits(struct saver *saver, struct git_dir *git)
     } else if (git->refs.count > 0) {
         buf_printf(&note,
                    "refs in %s were set inside, to commits that it had, and not kept: ", git->path);
-        add_ref_names(&note, saver->pool, &git->refs);
+        add_ref_names(&note, &git->refs);
     }
     if (note.len > 0)
         strings_add(saver->store->pool, saver->notes, buf_keep(&note, saver->store->pool).data);
@@ -203,19 +205,20 @@ static void save_commits(struct saver *saver, struct git_dir *git)
 /* The git directories of submodules are in modules/, under names that may have slashes. */
 static void visit(struct saver *saver, const char *path, int upper, int lower)
 {
+    AUTO_POOL struct pool pool = {0};
     const bool is_repo = has(upper, "objects") || has(lower, "objects");
     struct strings names = {0};
     if (is_repo) {
         save_commits(saver, &(struct git_dir){path, upper, lower});
-        strings_add(saver->pool, &names, "modules");
+        strings_add(&pool, &names, "modules");
     } else {
-        (void)!layer_list(saver->pool, upper, GIT_DIRS_MAX, &names);
+        (void)!layer_list(&pool, upper, GIT_DIRS_MAX, &names);
     }
     for (size_t i = 0; i < names.count && strlen(path) < PATH_MAX / 8; i++) {
         AUTO_FD int next_upper = layer_open_dir(LAYER_UPPER, upper, names.items[i]);
         AUTO_FD int next_lower = layer_open_dir(LAYER_LOWER, lower, names.items[i]);
         if (next_upper >= 0 && saver->git_dirs++ < GIT_DIRS_MAX)
-            visit(saver, path_join(saver->pool, path, names.items[i]), next_upper, next_lower);
+            visit(saver, path_join(&pool, path, names.items[i]), next_upper, next_lower);
     }
 }
 

@@ -16,6 +16,8 @@
 #include "run/changes/layer.h"
 #include "sandbox/workspace/archive.h"
 
+#define CANDIDATE_BYTES_MAX ((size_t)(64 * MIB))
+
 /* A file or a link that may have changed, and is yet to be read. */
 struct candidate {
     const char *path;
@@ -35,6 +37,7 @@ struct walk {
         struct candidate *items;
         size_t count;
     } candidates;
+    size_t candidate_bytes;
     size_t entries;
     int64_t deadline_ms;
 };
@@ -169,7 +172,8 @@ static void visit_file(struct walk *walk, const struct directory *dir, const str
                         entry->path);
     if (was_special || (!was_file && !is_file))
         return;
-    if (walk->candidates.count >= CHANGE_ENTRIES_MAX / 4)
+    walk->candidate_bytes += sizeof(struct candidate) + strlen(entry->path);
+    if (walk->candidate_bytes > CANDIDATE_BYTES_MAX)
         change_set_omit(walk->set, OMIT_COUNT, entry->path);
     else
         POOL_PUSH(walk->scratch, &walk->candidates,

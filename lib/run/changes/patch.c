@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define OPENSSL_SUPPRESS_DEPRECATED /* see core/crypto/sha256.c */
 #include <openssl/sha.h>
 #include <zlib.h>
 
 #include "core/base/path.h"
+#include "core/base/text.h"
 #include "core/crypto/sha256.h"
 #include "core/os/sink.h"
 #include "run/changes/line_diff.h"
@@ -18,6 +20,7 @@ enum { CONTEXT_LINES = 3, BINARY_LINE_BYTES = 52, PIECE_BYTES = 64 * 1024 };
 struct writer {
     const struct change_set *set;
     int fd;
+    bool is_terminal;
     struct buf out;
     int cause; /* the errno of the first failure */
 };
@@ -26,7 +29,11 @@ static void flush(struct writer *writer, size_t least)
 {
     if (writer->out.len < least)
         return;
-    if (!writer->cause && !sink_write_all(writer->fd, buf_bytes(&writer->out)))
+    AUTO_BUF struct buf shown = {0};
+    if (writer->is_terminal)
+        text_add_escaped(&shown, buf_bytes(&writer->out), KEEP_LINE_BREAKS);
+    if (!writer->cause &&
+        !sink_write_all(writer->fd, buf_bytes(shown.len > 0 ? &shown : &writer->out)))
         writer->cause = errno;
     buf_resize(&writer->out, 0);
 }
@@ -278,7 +285,7 @@ size_t patch_file_count(const struct change_set *set, enum patch_part part)
 
 bool patch_write(const struct change_set *set, enum patch_part part, int fd)
 {
-    struct writer writer = {set, fd};
+    struct writer writer = {set, fd, isatty(fd)};
     for (size_t i = 0; i < set->count && !writer.cause; i++) {
         const struct change *change = &set->items[i];
         if (!is_in(change, part))

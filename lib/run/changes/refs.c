@@ -1,5 +1,6 @@
 #include "run/changes/refs.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/base/path.h"
@@ -27,7 +28,8 @@ static void add(struct pool *pool, struct pairs *refs, const char *name, const c
 {
     const size_t len = strspn(text, "0123456789abcdef");
     if ((len == 40 || len == 64) && refs->count < REFS_MAX && is_ref_name(name))
-        pairs_set(pool, refs, pool_strdup(pool, name), pool_strndup(pool, text, len));
+        POOL_PUSH(pool, refs,
+                  (struct pair){pool_strdup(pool, name), pool_strndup(pool, text, len)});
 }
 
 void refs_parse_packed(struct pool *pool, struct bytes text, struct pairs *refs)
@@ -44,7 +46,7 @@ void refs_parse_packed(struct pool *pool, struct bytes text, struct pairs *refs)
 void refs_parse_stash_log(struct pool *pool, struct bytes text, struct pairs *refs)
 {
     struct strings ids = {0};
-    while (text.len > 0 && ids.count < REFS_MAX) {
+    for (int i = 0; text.len > 0 && i < REFS_MAX; i++) {
         const struct bytes line = bytes_take_line(&text);
         const char *space = strchr(pool_strndup(pool, line.data, line.len), ' ');
         if (space)
@@ -52,6 +54,26 @@ void refs_parse_stash_log(struct pool *pool, struct bytes text, struct pairs *re
     }
     for (size_t age = 1; age < ids.count; age++)
         add(pool, refs, pool_printf(pool, "stash-%zu", age), ids.items[ids.count - 1 - age]);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const struct pair *)a)->name, ((const struct pair *)b)->name);
+}
+
+static void sort(struct pairs *refs)
+{
+    if (refs->count > 0)
+        qsort(refs->items, refs->count, sizeof *refs->items, compare_names);
+}
+
+const char *refs_find(const struct pairs *refs, const char *name)
+{
+    if (refs->count == 0)
+        return NULL;
+    const struct pair *found =
+        bsearch(&(struct pair){name}, refs->items, refs->count, sizeof *found, compare_names);
+    return found ? found->value : NULL;
 }
 
 struct reader {
@@ -103,12 +125,15 @@ struct pairs refs_read(struct pool *pool, enum layer layer, int git_dir)
     read_tree(&reader, "refs");
     if (layer_read(layer, git_dir, "logs/refs/stash", LIST_BYTES_MAX, &stashes))
         refs_parse_stash_log(pool, buf_bytes(&stashes), &reader.refs);
-    /* The loose ones came first, since they are the likeliest to be new, and they prevail. */
-    struct pairs more = {0};
+    sort(&reader.refs);
+    /* A loose ref prevails over a packed one. */
+    struct pairs all = {0};
     if (layer_read(layer, git_dir, "packed-refs", LIST_BYTES_MAX, &packed))
-        refs_parse_packed(pool, buf_bytes(&packed), &more);
-    for (size_t i = 0; i < more.count; i++)
-        if (!pairs_get(&reader.refs, more.items[i].name))
-            add(pool, &reader.refs, more.items[i].name, more.items[i].value);
+        refs_parse_packed(pool, buf_bytes(&packed), &all);
+    const size_t loose_count = reader.refs.count;
+    for (size_t i = 0; i < all.count; i++)
+        if (!refs_find(&(struct pairs){reader.refs.items, loose_count}, all.items[i].name))
+            POOL_PUSH(pool, &reader.refs, all.items[i]);
+    sort(&reader.refs);
     return reader.refs;
 }

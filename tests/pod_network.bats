@@ -52,6 +52,7 @@ setup() {
 
 teardown() {
     sbx-reap --session work >/dev/null 2>&1 || true
+    [[ -z ${web_pid:-} ]] || kill "$web_pid"
     [[ -z ${is_enforcing:-} ]] || on_node nft delete table bridge "$NAMESPACE"
     conformance_teardown
 }
@@ -140,6 +141,44 @@ PYTHON
         .denials[0].limit == "egress"'
     server_saw "/v1/a $SOURCE"
     expect_cluster_clean
+}
+
+@test "events stream, a WebSocket works and tokens are counted, in a pod of its own and in a live one" {
+    mkdir web
+    /usr/bin/python3 -B "$SBX_TOP/tests/testbed/web.py" web 3>&- &
+    web_pid=$!
+    eventually test -e web/ports
+    read -r port _ <web/ports
+    use_mirror_policy <<YAML
+capabilities:
+  model: {hosts: ["localhost:$port"], allow_private: true, ca_file: $PWD/web/ca.pem,
+          methods: [GET, POST], websocket: true, max_tokens: 140}
+YAML
+    cp "$SBX_TOP/tests/testbed/web_client.py" .
+    cat >client.py <<'PYTHON'
+from web_client import *
+import urllib.request
+urllib.request.urlopen(f"https://{SITE}/model?style=messages&stream=1", b"{}").read()
+connection = tunnel()
+connection.sendall(head("GET /socket", "Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Key: a2V5").encode())
+stream = connection.makefile("rb")
+print(stream.readline().split()[1].decode())
+while stream.readline().strip():
+    pass
+connection.sendall(b"\x81\x85\0\0\0\0hello")
+print(stream.read(7)[2:].decode())
+connection.sendall(b"\x81\x87\0\0\0\0respond")
+print(b"response.done" in stream.read())
+PYTHON
+    enforce
+    local session
+    for session in "" "--session work --live"; do
+        # shellcheck disable=SC2086 # several options, or none
+        execute $session --capability model --env "SITE=localhost:$port" --env PLAIN= \
+            --input web_client.py --waive all --timeout 1m client.py
+        expect_lines 101 hello True
+        expect '.usage.tokens == 140 and [.egress[].rule] == ["model", "max_tokens"]'
+    done
 }
 
 @test "a client that knows no proxy reaches a granted name, and a look-up of another is named" {

@@ -122,7 +122,7 @@ static const struct egress_grant *nearest_grant(const struct question *question,
 static void explain(const struct question *question, const struct egress_setup *setup,
                     const struct egress_grant *nearest, enum fit fit, struct egress_event *event)
 {
-    static const char *const rules[FITS] = {"hosts", "methods", "paths", "websocket"};
+    static const char *const rules[] = {"hosts", "methods", "paths", "websocket", [FITS] = ""};
     const char *what =
         pool_printf(question->pool, "%s %.100s%.120s", event->method, event->host, event->path);
     enum fit offered_fit;

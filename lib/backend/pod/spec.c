@@ -221,7 +221,13 @@ static void put_preloading(json_t *values, const struct sandbox_spec *wanted)
 /* Its first step chooses the image, and pod_check_step sees to the limits that can change. */
 static void put_live(json_t *values, const struct sandbox_spec *wanted)
 {
-    json_object_del(values, "image");
+    const struct policy *policy = wanted->authority.policy;
+    json_t *images =
+        put_object(values, "image"); /* so that it ends when the policy withdraws one */
+    for (size_t i = 0; i < policy->runtimes.count; i++)
+        put_text(images, policy->runtimes.items[i].language, policy->runtimes.items[i].image);
+    put_strings(values, "registries", &policy->kubernetes.registries);
+    put(values, "is_unverified", json_boolean(policy->kubernetes.accepts_unverified_network));
     json_object_del(values, "limits");
     json_object_del(values, "requests");
     put_integer(values, "gpus", wanted->gpus);

@@ -387,6 +387,14 @@ int64_t policy_watch_look(struct policy_watch *watch)
     return next_ms;
 }
 
+bool policy_watch_is_changing(struct policy_watch *watch)
+{
+    pthread_mutex_lock(&watch->lock);
+    const bool is_changing = watch->noticed_ms != 0;
+    pthread_mutex_unlock(&watch->lock);
+    return is_changing;
+}
+
 /* A file that is replaced loses a link, which is a change of its attributes. */
 void policy_watch_notify(const struct policy_watch *watch, int inotify)
 {

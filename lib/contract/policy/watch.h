@@ -43,6 +43,8 @@ bool policy_watch_has_replaced(struct policy_watch *watch, const struct policy_s
 
 /* Looks without waiting. Returns when to look again, or INT64_MAX if no change is under way. */
 int64_t policy_watch_look(struct policy_watch *watch);
+/* Whether the last look found a change that is not yet judged. */
+bool policy_watch_is_changing(struct policy_watch *watch);
 /* Has an inotify instance report most changes to the file that is now there. */
 void policy_watch_notify(const struct policy_watch *watch, int inotify);
 

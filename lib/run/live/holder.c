@@ -131,29 +131,37 @@ static void serve_attach(struct holder *holder, bool has_news)
     holder->next_ms = tap->events >= 0 ? 0 : holder->next_ms;
 }
 
+/* The step server's policy is what sbx-attach is held to. */
+static void take_policy(struct holder *holder, const struct policy *policy)
+{
+    const char *tenant_id = holder->owned->spec.tenant_id;
+    if (!holder->attach.first)
+        pool_free(&holder->later_policies);
+    policy = policy_hold(&holder->later_policies, policy_for_tenant(policy, tenant_id));
+    holder->server.policy = policy;
+    holder->server_result.runner_policy = policy->stamp;
+    holder->idle_until_ms =
+        MIN(holder->idle_until_ms, holder->idle_since_ms + policy->sessions.idle_timeout_ms);
+    struct error why;
+    if (!policy_check_tenant(policy, tenant_id, &why))
+        end(holder, why.message);
+    else if (policy->sessions.max_live == 0)
+        end(holder, "the policy's sessions.max_live is now 0");
+}
+
 /* Between steps, each of which its own runner holds to the policy. Returns when to look again: now
  * and then even without news, which does not come if a link to a directory is swapped. */
 static int64_t follow_policy(struct holder *holder, int inotify)
 {
-    enum { UNPROMPTED_MS = 30000 };
-    if (holder->runner >= 0)
+    enum { CHANGING_MS = 100, UNPROMPTED_MS = 30000 };
+    if (holder->runner >= 0 || holder->farewell.reason != REASON_NONE)
         return INT64_MAX;
     AUTO_POOL struct pool pool = {0};
     policy_watch_notify(holder->watch, inotify);
-    const int64_t next_ms = policy_watch_look(holder->watch);
-    const struct policy *policy = policy_watch_last(holder->watch, &pool);
-    const char *tenant_id = holder->owned->spec.tenant_id;
-    struct error why;
-    if (policy->version != holder->policy->version) {
-        const struct session_policy *sessions = &policy_for_tenant(policy, tenant_id)->sessions;
-        holder->idle_until_ms =
-            MIN(holder->idle_until_ms, holder->idle_since_ms + sessions->idle_timeout_ms);
-        if (!policy_check_tenant(policy, tenant_id, &why))
-            end(holder, why.message);
-        else if (sessions->max_live == 0)
-            end(holder, "the policy's sessions.max_live is now 0");
-    }
-    return MIN(next_ms, steady_ms() + UNPROMPTED_MS);
+    const struct policy *policy = policy_watch_get(holder->watch, &pool);
+    if (policy->version != holder->server.policy->version)
+        take_policy(holder, policy);
+    return steady_ms() + (policy_watch_is_changing(holder->watch) ? CHANGING_MS : UNPROMPTED_MS);
 }
 
 static void serve(struct holder *holder)
@@ -162,8 +170,7 @@ static void serve(struct holder *holder)
     AUTO_FD int record = watch_record(holder);
     const struct tap *tap = &holder->attach.tap;
     attach_server_open(&holder->attach, &holder->server, TARGET_SESSION);
-    for (int64_t policy_ms = INT64_MAX; holder->farewell.reason == REASON_NONE;
-         policy_ms = follow_policy(holder, record)) {
+    for (int64_t policy_ms = INT64_MAX; holder->farewell.reason == REASON_NONE;) {
         struct pollfd fds[] = {
             [SANDBOX] = {holder->is_dead ? -1 : holder->owned->sandbox->events, POLLIN},
             [RUNNER] = {holder->runner < 0 ? HOLDER_LISTENER_FD : holder->runner, POLLIN},
@@ -188,6 +195,7 @@ static void serve(struct holder *holder)
             hear_runner(holder);
         else if (holder->runner < 0 && steady_ms() >= holder->idle_until_ms)
             end(holder, "no step came within the policy's sessions.idle_timeout");
+        policy_ms = follow_policy(holder, record);
         serve_attach(holder, fds[ATTACH].revents);
         watch_sandbox(holder, fds[SANDBOX].revents);
     }
@@ -239,5 +247,6 @@ void holder_serve(struct pool *pool, const struct holder_message *setup, struct 
         holder_tell(&holder,
                     &(struct holder_message){HOLDER_REPLY, .reply.failure = holder.farewell});
     pool_free(&holder.step.pool);
+    pool_free(&holder.later_policies);
     free(holder.stored);
 }

@@ -22,6 +22,7 @@ struct holder {
     struct pool *pool;
     struct policy_watch *watch;
     const struct policy *policy; /* that its sandbox was made under */
+    struct pool later_policies;  /* holds the step server's, which follows the file */
     struct state state;
     struct session session;
     const char *session_name;

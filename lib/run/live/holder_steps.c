@@ -183,7 +183,7 @@ static bool attach(struct holder *holder, struct pool *pool, struct holder_messa
 {
     struct sandbox *sandbox = holder->owned->sandbox;
     holder_learn_risk(holder);
-    const char *why = attach_why_only_output(sandbox->backend->policy, holder->attach.risk);
+    const char *why = attach_why_only_output(holder->server.policy, holder->attach.risk);
     if (why || holder->is_dead)
         return fail(err, REASON_SESSION, "%s", why ?: "the session's sandbox has ended");
     const int fd = fd_keep(pool, sandbox->backend->attach(sandbox, err));

@@ -61,6 +61,8 @@ static struct egress_setup make_setup(const struct job *job, const struct leases
     for (size_t i = 0; !job->is_installer && i < policy->capabilities.count; i++) {
         const struct capability *other = &policy->capabilities.items[i];
         if (other->kind == CAPABILITY_HTTP && tenant_holds(job->authority->tenant, other) &&
+            subject_has_role_for(policy, job->authority->tenant, job->request.identity.subject,
+                                 other) &&
             !strings_have(&job->request.capabilities, other->name))
             POOL_PUSH(job->pool, &setup.offers, (struct egress_grant){other->name, other->http});
     }

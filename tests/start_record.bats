@@ -32,12 +32,12 @@ YAML
     local token
     token=ghp_$(printf %s aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6)
     execute --label api_key=hunter2 -- true "$token" "$OWN_KEY" EMP-123456 --password 'a b' \
-        --api-key=c 'DB_PASSWORD=d make' 'tool --token "e f" g' postgres://me:h@db/x \
+        --api-key=c 'DB_PASSWORD=d make' 'tool --token "e f" g' 'postgres://me:h@db/x?sig=k' \
         'Authorization: Bearer i' --max-tokens 5 --password-file j "$(printf '%1000s' '')$token"
     read_records start
     expect '.labels == {api_key: "*******"} and .command == ["true", "*" * 40, "*" * 20, "*" * 10,
         "--password", "***", "--api-key=*", "DB_PASSWORD=* make", "tool --token \"***\" g",
-        "postgres://me:*@db/x", "Authorization: ********", "--max-tokens", "5",
+        "postgres://me:*@db/x?*****", "Authorization: ********", "--max-tokens", "5",
         "--password-file", "j", " " * 1000 + "*" * 24 + "…"]'
 }
 

@@ -19,12 +19,16 @@ static const char named_secret[] =
     "(?i)" OPTION "[=\\0]\\K[^\\0]+"
     "|" OPTION " +" VALUE "|" NAME "[\"']? ?[=:] ?" VALUE "|authorization: ?\\K[^\\0\\n\"']+"
     "|://[^/\\s\\0:@]*:\\K[^/\\s\\0]+(?=@)";
+/* It may be signed, and so the proxy's records leave it out too. */
+static const char url_query[] = "://[^\\s\\0?]{0,2048}+\\?\\K[^\\s\\0\"']+";
 static struct secret_table by_name;
 
 static void compile_by_name(void)
 {
     static struct pool pool;
-    if (!secret_table_add(&pool, &by_name, "a named secret", named_secret, &(struct error){0}))
+    struct error err;
+    if (!secret_table_add(&pool, &by_name, "a named secret", named_secret, &err) ||
+        !secret_table_add(&pool, &by_name, "a URL's query", url_query, &err))
         out_of_memory();
 }
 

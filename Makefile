@@ -165,6 +165,7 @@ lint-python:
 		lib share tests
 	@mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy share/inside/*.py
 	@mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy share/examples/agent/*.py
+	@mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy share/examples/coding-agent
 
 lint-includes:
 	@awk -f tests/includes.awk lib/README.md $(filter lib/%,$(SOURCES) $(GENERATORS) $(HEADERS))

@@ -63,6 +63,18 @@ obeyed() {
     expect_transcript README.md
 }
 
+@test "the coding agent's model takes the key from the proxy, and refuses the placeholder" {
+    run -0 "$EXAMPLES/coding-agent/run.sh"
+    capture sbx-audit
+    expect_all 'map(.request | values | [.path, .status]) == [["/v1/chat/completions", 200]]'
+    run ! grep -r example-key- "$SBX_STATE_DIR"
+
+    cp -r "$EXAMPLES/coding-agent" .
+    sed -i 's/--secret "MODEL_KEY@/--env MODEL_KEY=sbx-placeholder --allow-host "/' coding-agent/run.sh
+    run -1 coding-agent/run.sh
+    [[ $output == *"HTTP Error 401"* ]]
+}
+
 @test "the GitHub step obeys no command of the program's, and resumes however that ends" {
     from_yaml "$EXAMPLES/ci/github.yml" '.jobs.test.steps[-1].run' >../step
     step() { capture bash --noprofile --norc -eo pipefail ../step; }

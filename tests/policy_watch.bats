@@ -145,8 +145,12 @@ $(trust_yaml)"
     expect_lines "before before"
     ask live-1 --session s --live --capability data.read:d <<<"$code"
     expect_lines "before before"
+    sbx-attach --session s -- true
 
-    sed -i 's/old}/new}/; s/before/after/' "$SBX_POLICY"
+    sed -i 's/old}/new}/; s/before/after/; s/^{/{tenants: {default: {attach: deny,\
+        capabilities: [python.execute, data.read:d]}},/' "$SBX_POLICY"
+    capture sbx-attach --session s -- true
+    expect_stderr "attach: deny"
     ask next --capability data.read:d <<<"$code"
     expect_lines "after after"
     ask_until_forked --capability data.read:d <<<"$code"

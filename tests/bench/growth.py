@@ -68,6 +68,11 @@ def capabilities(count):
     return "capabilities:\n" + many(count, "  http.read:c@: {hosts: [h@.example]}\n")
 
 
+def layered_tenants(count):
+    layer = "{trust: {issuers: [k@.pub]}, risk: {high: {approval: required}}, retain_output: 1d}"
+    return policy("tenants:\n" + many(count, f"  t@: {layer}\n"))
+
+
 def tenants(count):
     return policy(capabilities(count) + "tenants:\n" + many(count, "  t@: {capabilities: [http.read:c@]}\n"))
 
@@ -108,6 +113,7 @@ ROWS = [
     ("--dir: ignore rules", 500, lambda count: directory(500, count)),
     ("policy: capabilities", 1000, lambda count: policy(capabilities(count))),
     ("policy: tenants", 1000, tenants),
+    ("policy: tenants with layers", 1000, layered_tenants),
     ("kubeconfig: contexts", 1000, contexts),
     ("lint: modules", 4000, modules),
     ("lint: Python", MB, source("a.py", "def f@(a):\n    with open(f'out/{a}', 'w') as o:\n        o.write(a + '@')\n")),

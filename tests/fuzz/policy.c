@@ -19,6 +19,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     require(strcmp(policy.stamp.sha256.hex, again.stamp.sha256.hex) == 0,
             "a printed policy has the same hash");
 
+    for (size_t i = 0; i < MIN(policy.tenants.count, 4); i++) {
+        json_auto_t *outcome = policy_tenant_document(&policy, &policy.tenants.items[i]);
+        AUTO_BUF struct buf text = {0};
+        yaml_add(&text, outcome);
+        require(policy_parse(&pool, buf_bytes(&text), "/", &again, &err), err.message);
+    }
+
     struct request request = {.code = bytes_of("print(1)")};
     (void)contract_seal(&pool, &policy, &request, &(struct seal_terms){.ttl_ms = 1},
                         &(struct lint_report){0}, &err);

@@ -1,5 +1,6 @@
 #include "contract/policy/fields.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "core/base/path.h"
@@ -40,6 +41,8 @@ bool read_host_path(const struct doc_reader *reader, const struct node *node, co
     while (starts_with(path, "./"))
         path += 2;
     *out = path_join(reader->pool, base, path);
+    if (strlen(*out) >= PATH_MAX)
+        return fail_at(node, reader->err, REASON_BAD_INPUT, "the path is too long");
     node_replace(node, text_value(bytes_of(*out)));
     return true;
 }

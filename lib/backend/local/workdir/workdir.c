@@ -109,7 +109,7 @@ static bool keep_private(struct local_sandbox *sandbox, const char *path, struct
 
 static bool list_private_paths(struct local_sandbox *sandbox, struct error *err)
 {
-    const struct policy *policy = sandbox->base.backend->policy;
+    const struct policy *policy = sandbox->base.spec.authority.policy;
     const struct state *state = sandbox->workdir->request.state;
     for (size_t i = 0; i < policy->credentials.count; i++)
         if (!keep_private(sandbox, policy->credentials.items[i].from_file, err))

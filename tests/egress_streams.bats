@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Server-sent events and WebSockets, with a credential in play.
-# bats file_tags=both
 
 load egress
 

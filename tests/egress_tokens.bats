@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # max_tokens. Each reply of the test's model reports 100 tokens; see testbed/web_model.py.
-# bats file_tags=both
 
 load egress
 

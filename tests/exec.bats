@@ -122,6 +122,7 @@ PYTHON
     capture sbx-exec -- python3 "$PWD/tool.py"
     expect_status 0
     [[ $(sbx-exec -- ./hello) == hello ]]
+    [[ $(sbx-exec --input . -- sh hello) == hello ]]
     for reader in cat sh; do
         capture sbx-exec -- $reader notes.txt
         [[ $status != 0 && $output$stderr != *private* ]]

@@ -103,6 +103,8 @@ static bool load_files(struct pool *pool, struct exec_settings *settings, struct
         settings->workdir || settings->flags.dir ? NULL : exec_find_script(&request->command);
     if (!request_flags_load(pool, &settings->flags, &(struct strings){script, script ? 1 : 0}, err))
         return false;
+    if (script) /* --input may have named it too */
+        manifest_remove(pool, &request->files, &request->inputs);
     const char *path = script ? *script : NULL;
     if (path && !workspace_path_clean(pool, &path, &(struct error){0}))
         *script = path_join(pool, ".", request->first_operand);

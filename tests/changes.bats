@@ -180,7 +180,7 @@ meanwhile() {
 
 @test "a full disk loses neither the files nor the patch" {
     mkdir small
-    unshare -m$( ((EUID == 0)) || echo c) --keep-caps bash -ec '
+    unshare "-m$( ((EUID == 0)) || echo c)" --keep-caps bash -ec '
         mount -t tmpfs -o size=256k none small
         exec setpriv --inh-caps -all --ambient-caps -all bash -exc "$0"' '
         cp -r repo/{b,src} small
@@ -271,6 +271,18 @@ meanwhile() {
     inside 'echo more | tee -a key b; cp key copy' --apply
     expect_status 125
     expect '[.changes[] | select(.quarantined).path] == ["copy"] and .patch.applied == false'
+}
+
+@test "a credential of the run is masked in a patch, which is then not applied" {
+    export API_KEY=a-value-of-the-hosts
+    echo "$API_KEY" >repo/had-it
+    inside 'echo more >>had-it' --secret API_KEY@api.example --apply
+    [[ $status == 0 && $(head -1 repo/had-it) == "$API_KEY" ]]
+    inside 'cp had-it copy; touch $(head -1 had-it)' --secret API_KEY@api.example --apply
+    expect_status 125
+    expect_stderr "copy is quarantined: it held one of the run's credentials, which is masked"
+    run ! grep "$API_KEY" result "$(jq -r .patch.quarantine result)"
+    [[ ! -e repo/copy ]]
 }
 
 @test "the policy's ceilings, scanner and hazards hold for a patch" {

@@ -44,7 +44,7 @@ diff_of() {
 @test "without --diff nothing is collected, and without changes the patch is empty" {
     execute --dir p -- sh -c 'echo more >>lines'
     expect '.status == "succeeded" and has("changes") == false'
-    echo stale >patch
+    echo stale >./patch
     diff_of 'cp lines copy; mv copy lines'
     expect '.changes == [] and .patch.location == null'
     [[ -f patch && ! -s patch ]]

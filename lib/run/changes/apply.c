@@ -49,28 +49,30 @@ static const char *step_path(const struct applier *applier, const char *path)
     return path;
 }
 
-static int compare_texts(const void *a, const void *b)
+struct planned_change {
+    const char *step_path;
+    size_t number;
+};
+
+static int compare_planned(const void *a, const void *b)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+    return strcmp(((const struct planned_change *)a)->step_path,
+                  ((const struct planned_change *)b)->step_path);
 }
 
 static void plan(struct applier *applier)
 {
-    struct pool *pool = applier->pool;
-    struct strings paths = {0}, sorted = {0};
-    for (size_t i = 0; i < applier->set->count; i++)
-        strings_add(pool, &paths, step_path(applier, applier->set->items[i].path));
-    strings_add_all(pool, &sorted, &paths);
-    strings_sort(&sorted);
+    const size_t count = applier->set->count;
+    struct planned_change *planned = pool_alloc(applier->pool, count, sizeof *planned);
+    for (size_t i = 0; i < count; i++)
+        planned[i] = (struct planned_change){step_path(applier, applier->set->items[i].path), i};
+    qsort(planned, count, sizeof *planned, compare_planned);
     struct journal *journal = &applier->journal;
-    for (size_t i = 0; i < sorted.count; i++)
-        if (i == 0 || strcmp(sorted.items[i - 1], sorted.items[i]) != 0)
-            POOL_PUSH(pool, &journal->steps, (struct apply_step){sorted.items[i]});
-    applier->step_of = pool_alloc(pool, paths.count, sizeof *applier->step_of);
-    for (size_t i = 0; i < paths.count; i++) {
-        const struct apply_step *step = bsearch(&paths.items[i], journal->steps.items,
-                                                journal->steps.count, sizeof *step, compare_texts);
-        applier->step_of[i] = (size_t)(step - journal->steps.items);
+    applier->step_of = pool_alloc(applier->pool, count, sizeof *applier->step_of);
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || compare_planned(&planned[i - 1], &planned[i]) != 0)
+            POOL_PUSH(applier->pool, &journal->steps, (struct apply_step){planned[i].step_path});
+        applier->step_of[planned[i].number] = journal->steps.count - 1;
     }
 }
 

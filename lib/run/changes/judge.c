@@ -175,7 +175,8 @@ struct judgement changes_judge(const struct job *job, struct change_set *set, bo
 {
     struct judge judge = {job, set, is_workdir};
     const struct artifact_bounds *ceilings = &job->policy->artifacts.ceilings;
-    for (struct change *change = set->items; change && change < set->items + set->count; change++) {
+    for (size_t i = 0; i < set->count; i++) {
+        struct change *change = &set->items[i];
         if (change->after.mode)
             judge_secrets(&judge, change);
         if (ceilings->has_types && ceilings->types.count == 0)

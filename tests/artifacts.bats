@@ -20,7 +20,7 @@ expect_fates() { expect --arg fates "$*" '[.artifacts[] | .reason // .status] | 
 
 files_in() { find "$@" ! -type d 2>/dev/null | sort | xargs; }
 reaped() { capture sbx-reap --format json "$@"; }
-has_metric() { sbx-audit --metrics | grep -qxF "sbx_$1"; }
+has_metric() { plain_metrics | grep -qxF "sbx_$1"; }
 
 # script PATH < CODE
 script() {

@@ -2,51 +2,14 @@
 # sbx-audit.
 # shellcheck disable=SC2016 # jq's variables
 
-load documents
-
-setup() {
-    conformance_setup
-    log=$SBX_STATE_DIR/audit.jsonl
-    sbx-contract --pids 99999 -- true >/dev/null 2>&1 || rm "$log" # makes the state directory
-}
-
-teardown() {
-    [[ -z ${is_damaged:-} ]] || rm -f "$log"
-    conformance_teardown
-}
-
-# write_log FILTER [PER_SEGMENT]: a sound log of what that jq filter gives.
-write_log() {
-    rm -rf "$SBX_STATE_DIR/audit"
-    jq -cn "$1" | /usr/bin/python3 "$SBX_TOP/tests/chain.py" "$SBX_STATE_DIR" "${@:2}"
-}
-
-# expect_problems "PROBLEM FILE:LINE"...: of --verify, with $head if that is set.
-expect_problems() {
-    capture sbx-audit --verify ${head:+"$head"}
-    expect_status $(($# > 0))
-    expect --arg wanted "$*" '.ok == ($wanted == "") and
-        (.problems | map("\(.problem) \(.file):\(.line)") | join(" ")) == $wanted'
-}
+# shellcheck source=tests/audit.bash
+source "$BATS_TEST_DIRNAME/audit.bash"
 
 # damage SED_SCRIPT "PROBLEM FILE:LINE"...
 damage() {
     is_damaged=yes
     sed "$1" sound >"$log"
     expect_problems "${@:2}"
-}
-
-# Before Debian 13 it comes only with the server, so the package is unpacked and not installed.
-need_promtool() {
-    local home=$SBX_BUILD/testbed/prometheus package
-    PATH=$PATH:$home/usr/bin
-    for package in promtool prometheus; do
-        ! command -v promtool || return 0
-        if apt-get download "$package" && mkdir -p "$home"; then
-            dpkg -x "$package"_*.deb "$home"
-        fi
-    done
-    command -v promtool || unavailable "promtool cannot be had"
 }
 
 @test "an edited, removed, reordered, repeated or torn record is found and located" {
@@ -131,7 +94,7 @@ expect_crashes() { expect --arg wanted "$*" '.crashes | map(.line) | join(" ") =
     capture sbx-audit
     expect_all 'map(.seq) == [range(1; 10)]'
     [[ -z $stderr ]]
-    sbx-audit --metrics | grep -x 'sbx_audit_damaged_lines 0'
+    plain_metrics | grep -x 'sbx_audit_damaged_lines 0'
     yes '{"kind"' | head -n 150 >>"$log"
     expect_problems
     expect '(.crashes | length) == 100 and .crashes_omitted == 53'
@@ -207,14 +170,19 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
 
 @test "filters choose records" {
     write_log '{tenant_id: "a", execution_id: "old"}'
-    execute --tenant a --id good -- true
-    execute --tenant ab --id bad -- false
+    execute --tenant a --id good --subject 'ann "a"' --trace-id t1 -- true
+    execute --tenant ab --id bad --traceparent "00-$(printf %032d 7)-$(printf %016d 8)-01" -- false
     chosen() { sbx-audit "$@" | jq -rs 'map(.execution_id) | join(" ")'; }
     [[ $(chosen --tenant a) == "old good good good" && $(chosen --status failed) == bad ]]
     [[ $(chosen --tenant a --since 1h) == "good good good" ]]
     [[ $(chosen --since 2020-01-01 --id old) == old && $(chosen --since 2020-01-02) == good* ]]
+    [[ $(chosen --until 1h) == old && -z $(chosen --until 2020-01-01) ]]
+    [[ $(chosen --until 2020-01-01T00:00:00.001Z) == old && $(chosen --trace-id t1) == good*good ]]
+    [[ $(chosen --subject 'ann "a"') == "good good good" && -z $(chosen --subject ann) ]]
+    [[ $(chosen --trace-id "$(printf %032d 7)") == "bad bad bad" ]]
     for options in "--id none" "--since soon" "--status gone" "--verify --tenant a" \
-        "--active --alerts" "--active --follow" operand; do
+        "--active --alerts" "--active --follow" operand "--since 1h --until 2h" "--prune 1d" \
+        "--prune 90 --archive old" "--archive old" "--active --format otlp" "--follow --until 1h"; do
         read -ra words <<<"$options"
         capture sbx-audit "${words[@]}"
         expect_usage_error sbx-audit:
@@ -243,7 +211,7 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
     stop "$pid"
     is_orphaned() { sbx-audit --active | jq -e '.state == "orphaned" and .pid == null'; }
     eventually is_orphaned
-    sbx-audit --metrics | grep -x 'sbx_runs_orphaned 1'
+    plain_metrics | grep -x 'sbx_runs_orphaned 1'
 }
 
 @test "text from a request stays text" {
@@ -255,7 +223,7 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
         grep -F x1b shown
         run -1 env LC_ALL=C grep '[^ -~]' shown
     done
-    grep -Fx 'sbx_tenant_executions_total{tenant="a\"} 1\\x0a\\\\x1b[2J\\u202e"} 1' shown
+    grep -F 'sbx_tenant_executions_total{tenant="a\"} 1\\x0a\\\\x1b[2J\\u202e",state_dir=' shown
     need_promtool
     promtool check metrics <shown
 }
@@ -266,7 +234,7 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
     execute --timeout 100ms -- sleep 30
     execute --memory 32Mi -c 'x = b"x" * (256 << 20); import time; time.sleep(20)'
     execute --pids 99999 -- true
-    sbx-audit --metrics >metrics
+    plain_metrics >metrics
     for line in 'rejections_total{reason="policy"} 1' 'executions_total{status="killed"} 2' \
         'timeouts_total 1' 'oom_kills_total 1' 'queue_seconds_count 3' 'cleanups_pending 0' \
         'cleanup_lag_seconds_count 3' 'tenant_executions_total{tenant="default"} 4' \
@@ -289,6 +257,24 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
     expect_all 'map(.alert) == ["replayed", "tampered", "pid_limit"]'
 }
 
+@test "a run that keeps trying, or acts after a cancel, is one alert, also across a cursor" {
+    story='def ask($id; $rule): {event: "egress", execution_id: $id, request: {host: "h", rule: $rule,
+            decision: (if $rule == "web" then "allow" else "deny" end)}};
+        def cancel($id): {event: "cancel", execution_id: $id};
+        (range(9) | ask("retries", "probes"; "hosts")), cancel("obeys", "defies"),
+        (range(12) | ask("probes"; "metadata"), ask("spends"; "max_requests")),
+        (ask("obeys"; "web") | .request.detail = "the run ended before the response did"),
+        {event: "end", execution_id: "obeys", status: "cancelled"}, ask("defies", "defies"; "web")'
+    write_log "limit(20; $story)"
+    sbx-audit --alerts --cursor cursor >alerts
+    write_log "$story"
+    sbx-audit --alerts --cursor cursor >>alerts
+    sbx-audit --alerts | diff alerts -
+    read_results alerts
+    expect_all 'map(select(.alert != "egress_denied") | [.alert, .execution_id]) ==
+        [["repeated_denials", "probes"], ["active_after_cancel", "defies"]]'
+}
+
 @test "a clean-up is an alert only while it stays pending" {
     write_log 'def cleanup($id; $state): {event: "cleanup", execution_id: $id, cleanup: $state,
             contract_digest: "sha256:\($id * 64)"};
@@ -296,7 +282,7 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
         cleanup("c"; "pending") + {time: (now | todate)}'
     capture sbx-audit --alerts --since 1h
     expect_all 'map([.alert, .execution_id]) == [["cleanup_pending", "a"]]'
-    sbx-audit --metrics >metrics
+    plain_metrics >metrics
     grep -x 'sbx_cleanups_pending 2' metrics
     grep -x 'sbx_cleanup_lag_seconds_sum 120.000' metrics
 }

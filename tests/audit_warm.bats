@@ -15,7 +15,7 @@ teardown() { conformance_teardown; }
 
 has_metrics() {
     local line metrics
-    metrics=$(sbx-audit --metrics 2>/dev/null)
+    metrics=$(plain_metrics 2>/dev/null)
     for line; do grep -qxF "sbx_$line" <<<"$metrics" || return; done
 }
 

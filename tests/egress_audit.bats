@@ -10,7 +10,7 @@ load egress
     probe --id denied <<<'ask("POST /")'
     capture sbx-audit --alerts
     expect_all 'map([.alert, .execution_id]) == [["egress_denied", "denied"]]'
-    sbx-audit --metrics | grep -Fx 'sbx_egress_denials_total{rule="methods"} 1'
+    plain_metrics | grep -Fx 'sbx_egress_denials_total{rule="methods"} 1'
     [[ $(sbx-audit --id denied --format text) == *"egress, by"*"decision deny"* ]]
     [[ $(sbx-audit --id allowed --format text) == *"egress, by"*"decision allow"* ]]
 }

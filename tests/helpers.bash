@@ -152,3 +152,6 @@ needs_root() {
     [[ -z ${SBX_TEST_AS_USER:-} ]] || not_applicable "root's own pass covers it"
     unavailable "root, $1"
 }
+
+# plain_metrics [OPTION]...: sbx-audit --metrics, without the label of the state directory.
+plain_metrics() { sbx-audit --metrics "$@" | sed -E 's/,?state_dir="[^"]*"//; s/\{\}//'; }

@@ -29,7 +29,7 @@ expect_refused() {
     state_is idle
     capture sbx-audit --active
     expect '.state == "idle" and (.execution_id | startswith("live_"))'
-    sbx-audit --metrics | grep -xc 'sbx_sessions_live 1\|sbx_sandboxes_idle 0\|sbx_runs_live 0' | grep -x 3
+    plain_metrics | grep -xc 'sbx_sessions_live 1\|sbx_sandboxes_idle 0\|sbx_runs_live 0' | grep -x 3
     sbx-reap --quiet
     state_is idle
 

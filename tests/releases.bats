@@ -75,7 +75,7 @@ check_state() {
         any(.thing == "replay_marker" and .execution_id == "exec_01JEXAMPLE")'
     capture sbx-audit --id orphan --status lost
     expect '.reason == "runner_lost"'
-    sbx-audit --metrics | grep -x 'sbx_executions_total{status="lost"} 1'
+    plain_metrics | grep -x 'sbx_executions_total{status="lost"} 1'
     sbx-audit --verify "$(<audit.head)"
 }
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -11,11 +12,41 @@
 #include "core/base/clock.h"
 #include "core/json/canonical.h"
 #include "core/os/fd.h"
+#include "state/audit_access.h"
+
+struct audit_link audit_link_zero(void)
+{
+    struct audit_link link = {0};
+    memset(link.hash.hex, '0', SHA256_HEX_LEN);
+    return link;
+}
+
+bool audit_link_equal(const struct audit_link *one, const struct audit_link *other)
+{
+    return one->seq == other->seq && strcmp(one->hash.hex, other->hash.hex) == 0;
+}
+
+struct audit_link_text audit_link_format(const struct audit_link *link)
+{
+    struct audit_link_text out;
+    (void)snprintf(out.text, sizeof out.text, "%" PRId64 ":%s", link->seq, link->hash.hex);
+    return out;
+}
+
+bool audit_link_parse(const char *text, struct audit_link *out)
+{
+    const size_t digits = text ? strspn(text, "0123456789") : 0;
+    if (digits == 0 || digits > 16 || text[digits] != ':' || !is_sha256_hex(text + digits + 1))
+        return false;
+    out->seq = strtoll(text, NULL, 10);
+    memcpy(out->hash.hex, text + digits + 1, sizeof out->hash.hex);
+    return true;
+}
 
 struct audit_file audit_segment(int64_t last_seq)
 {
     struct audit_file file;
-    (void)snprintf(file.name, sizeof file.name, "audit/%016" PRId64 ".jsonl", last_seq);
+    (void)snprintf(file.name, sizeof file.name, AUDIT_SEGMENTS "/%016" PRId64 ".jsonl", last_seq);
     return file;
 }
 
@@ -46,7 +77,7 @@ static bool find_last_record(struct bytes tail, struct audit_link *out)
 /* Damage is stepped over, and left in place for sbx-audit --verify to find. */
 static bool read_tail(struct audit_writer *writer)
 {
-    memset(writer->last.hash.hex, '0', SHA256_HEX_LEN);
+    writer->last = audit_link_zero();
     writer->size = lseek(writer->fd, 0, SEEK_END);
     for (off_t window = 2048; writer->size > 0; window *= 16) {
         size_t len = (size_t)MIN(window, writer->size);
@@ -64,11 +95,19 @@ static bool read_tail(struct audit_writer *writer)
     return writer->size == 0;
 }
 
-static bool open_log(const struct state *state, int flags, int lock_mode, struct audit_writer *out,
-                     struct error *err)
+bool audit_read_last(int fd, struct audit_link *out)
 {
+    struct audit_writer file = {.fd = fd};
+    const bool ok = read_tail(&file);
+    *out = file.last;
+    return ok;
+}
+
+static bool open_log(const struct state *state, struct audit_writer *out, struct error *err)
+{
+    const int flags = O_RDWR | O_APPEND;
     *out = (struct audit_writer){state, state_open_file(state, AUDIT_LOCK, flags), -1};
-    if (out->lock < 0 || TEMP_FAILURE_RETRY(flock(out->lock, lock_mode)) != 0)
+    if (out->lock < 0 || TEMP_FAILURE_RETRY(flock(out->lock, LOCK_EX)) != 0)
         return fail_errno(err, REASON_STATE, "cannot lock the audit log in %s", state->path);
     out->fd = state_open_file(state, AUDIT_LOG, flags);
     return (out->fd >= 0 && read_tail(out)) ||
@@ -86,14 +125,26 @@ void audit_writer_close(struct audit_writer *writer)
 
 bool audit_read_head(const struct state *state, struct audit_link *out, struct error *err)
 {
-    CLEANUP(audit_writer_close) struct audit_writer log;
-    if (!open_log(state, O_RDONLY, LOCK_SH, &log, err))
-        return false;
-    (void)flock(log.lock, LOCK_UN);
-    *out = log.last;
+    *out = audit_link_zero();
+    AUTO_FD int lock = state_open_to_read(state, AUDIT_LOCK);
+    if (lock >= 0 && TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) != 0)
+        return fail_errno(err, REASON_STATE, "cannot lock the audit log in %s", state->path);
+    AUTO_FD int fd = state_open_to_read(state, AUDIT_LOG);
+    if (fd < 0 && errno == ENOENT)
+        return true;
+    const bool is_read = fd >= 0 && audit_read_last(fd, out);
+    fd_close(&lock);
     /* A head that is kept elsewhere must not name a record that a power cut could still take. */
-    return fdatasync(log.fd) == 0 ||
+    return (is_read && fdatasync(fd) == 0) ||
            fail_errno(err, REASON_STATE, "cannot read %s/" AUDIT_LOG, state->path);
+}
+
+/* A rotation that was killed halfway left the log with a segment's name too. It must not grow. */
+static bool is_half_rotated(const struct audit_writer *writer)
+{
+    struct stat info;
+    return fstat(writer->fd, &info) == 0 && info.st_nlink > 1 &&
+           state_is_file(writer->state, audit_segment(writer->last.seq).name, writer->fd);
 }
 
 static bool chain(json_t *record, struct audit_link *head, struct buf *lines, struct error *err)
@@ -113,9 +164,10 @@ static bool chain(json_t *record, struct audit_link *head, struct buf *lines, st
 bool audit_prepare(const struct state *state, json_t *const records[], size_t count,
                    struct audit_writer *out, struct error *err)
 {
-    if (!open_log(state, O_RDWR | O_APPEND, LOCK_EX, out, err))
+    if (!open_log(state, out, err))
         return false;
-    out->offset = out->size >= AUDIT_SEGMENT_BYTES ? 0 : out->size + out->is_torn;
+    out->rotates = out->size >= AUDIT_SEGMENT_BYTES || is_half_rotated(out);
+    out->offset = out->rotates ? 0 : out->size + out->is_torn;
     struct audit_link head = out->last;
     for (size_t i = 0; i < count; i++)
         if (!chain(records[i], &head, &out->lines, err))
@@ -126,10 +178,10 @@ bool audit_prepare(const struct state *state, json_t *const records[], size_t co
 /* audit.jsonl always exists and always ends the chain, wherever a crash falls. */
 static bool rotate(const struct audit_writer *writer)
 {
-    static const char next[] = ".audit.next";
+    static const char next[] = AUDIT_SEGMENTS "/.next";
     const struct state *state = writer->state;
     const struct audit_file segment = audit_segment(writer->last.seq);
-    AUTO_FD int fd = state_open_file(state, next, O_WRONLY | O_TRUNC);
+    AUTO_FD int fd = audit_create_file(state, next, writer->fd);
     if (fd < 0 || !fd_write_all(fd, writer->lines.data, writer->lines.len) || fsync(fd) != 0)
         return false;
     const bool is_kept = state_link(state, AUDIT_LOG, segment.name) ||
@@ -151,8 +203,7 @@ static bool append_lines(const struct audit_writer *writer, enum durability dura
 
 bool audit_commit(const struct audit_writer *writer, enum durability durability, struct error *err)
 {
-    const bool is_full = writer->size >= AUDIT_SEGMENT_BYTES;
-    return (is_full ? rotate(writer) : append_lines(writer, durability)) ||
+    return (writer->rotates ? rotate(writer) : append_lines(writer, durability)) ||
            fail_errno(err, REASON_STATE, "cannot write to %s/" AUDIT_LOG, writer->state->path);
 }
 

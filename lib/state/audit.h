@@ -9,6 +9,8 @@
 
 #define AUDIT_LOG "audit.jsonl"
 #define AUDIT_LOCK "audit.lock"
+#define AUDIT_PRUNE_LOCK "prune.lock"
+#define AUDIT_SEGMENTS "audit"
 #define AUDIT_SEGMENT_BYTES (16 * MIB)
 #define AUDIT_RECORD_MAX ((size_t)MIB)
 
@@ -17,6 +19,17 @@ struct audit_link {
     int64_t seq;
     struct sha256 hash;
 };
+
+/* A link is written SEQ:HASH. */
+struct audit_link_text {
+    char text[24 + SHA256_HEX_LEN];
+};
+
+struct audit_link audit_link_zero(void);
+bool audit_link_equal(const struct audit_link *one, const struct audit_link *other);
+struct audit_link_text audit_link_format(const struct audit_link *link);
+/* `text` may be NULL. */
+MUST_USE bool audit_link_parse(const char *text, struct audit_link *out);
 
 /* A full log becomes a segment, which is named by its last seq. */
 struct audit_file {
@@ -27,6 +40,8 @@ struct audit_file audit_segment(int64_t last_seq);
 
 /* The last whole record's, from the end of the log alone. */
 MUST_USE bool audit_read_head(const struct state *state, struct audit_link *out, struct error *err);
+/* The same of one file of the log. False with errno. */
+MUST_USE bool audit_read_last(int fd, struct audit_link *out);
 
 enum durability { AUDIT_BUFFERED, AUDIT_SYNCED };
 
@@ -42,6 +57,7 @@ struct audit_writer {
     struct audit_link last; /* of the log as it was */
     off_t size;
     bool is_torn; /* a crash left the last line unfinished */
+    bool rotates; /* the records begin a new file; may be set between the two steps */
     struct buf lines;
     int64_t offset; /* where in its segment the first record will be */
 };

@@ -15,7 +15,7 @@
 #include "core/os/fd.h"
 #include "core/os/trusted_path.h"
 
-static const char identity_file[] = "state.json";
+static const char identity_file[] = STATE_IDENTITY;
 
 static bool make_parent(const struct state *state, const char *name)
 {
@@ -96,14 +96,11 @@ static bool create_identity(struct pool *pool, const struct state *state, struct
 
 static bool read_identity(struct pool *pool, struct state *state, struct error *err)
 {
-    char text[1024];
-    if (!file_read_text(state->fd, identity_file, text, sizeof text)) {
-        if (errno == ENOENT && !create_identity(pool, state, err))
-            return false;
-        if (!file_read_text(state->fd, identity_file, text, sizeof text))
-            return fail_errno(err, REASON_STATE, "cannot read %s", identity_file);
-    }
-    const json_t *doc = doc_keep(pool, doc_parse(bytes_of(text), 1, err));
+    AUTO_FD int fd = state_open_to_read(state, identity_file);
+    AUTO_BUF struct buf text = {0};
+    if (fd < 0 || !fd_read_all(fd, KIB, &text))
+        return fail_errno(err, REASON_STATE, "cannot read %s", identity_file);
+    const json_t *doc = doc_keep(pool, doc_parse(buf_bytes(&text), 1, err));
     state->id = doc_text(doc, "id");
     if (!doc_is(doc, "state") || !state->id)
         return fail(err, REASON_STATE, "%s is damaged, or is not sbx's", identity_file);
@@ -136,7 +133,9 @@ bool state_open(struct pool *pool, const char *path, struct state *out, struct e
         return fail_errno(err, REASON_STATE, "cannot open the state directory %s (see --state-dir)",
                           path);
     struct state state = {.fd = fd, .path = path};
-    if (!check_private(&state, err) || !read_identity(pool, &state, err)) {
+    const bool is_new = faccessat(fd, identity_file, F_OK, 0) != 0 && errno == ENOENT;
+    if (!check_private(&state, err) || (is_new && !create_identity(pool, &state, err)) ||
+        !read_identity(pool, &state, err)) {
         fd_close(&fd);
         return fail_in(err, "state directory %s", path);
     }
@@ -151,4 +150,15 @@ bool state_open_existing(struct pool *pool, const char *path, struct state *out,
     if (named && *named && access(path_join(pool, named, identity_file), F_OK) != 0)
         return fail_errno(err, REASON_STATE, "%s is not a state directory", named);
     return state_open(pool, path, out, err);
+}
+
+bool state_open_foreign(struct pool *pool, const char *path, struct state *out, struct error *err)
+{
+    *out = (struct state){open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path};
+    if (out->fd < 0)
+        return fail_errno(err, REASON_STATE, "cannot open the state directory %s", path);
+    fd_keep(pool, out->fd);
+    return (read_identity(pool, out, err) &&
+            (state_id_is_valid(out->id) || fail(err, REASON_STATE, "its id is damaged"))) ||
+           fail_in(err, "state directory %s", path);
 }

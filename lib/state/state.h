@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/base/pool.h"
 
+#define STATE_IDENTITY "state.json"
 enum { STATE_VERSION = 1 };
 
 struct state {
@@ -21,6 +22,9 @@ MUST_USE bool state_open(struct pool *pool, const char *path, struct state *out,
  * mistyped one, made afresh, would seem in order. */
 MUST_USE bool state_open_existing(struct pool *pool, const char *path, struct state *out,
                                   struct error *err);
+/* Opens a directory that may be another user's, only to read what its modes allow. */
+MUST_USE bool state_open_foreign(struct pool *pool, const char *path, struct state *out,
+                                 struct error *err);
 
 bool state_id_is_valid(const char *id);
 

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# fetch.sh actionlint | jq | mcp | ruff
+# fetch.sh actionlint | jq | mcp | otlp | ruff
 # Installs a program that the tests use, unless it is there, and prints its directory. Fails, and
 # says why, where it cannot be had.
 #
 # SBX_BUILD   the build directory, whose testbed/ is the cache; default: build
 set -euo pipefail
 
-readonly ACTIONLINT=1.7.12 JQ=1.8.2 MCP_SDK=1.32.3 RUFF=0.16.9
+readonly ACTIONLINT=1.7.12 JQ=1.8.2 MCP_SDK=1.32.3 OTLP=1.44.0 RUFF=0.16.9
 top=$(cd "$(dirname "$0")/../.." && pwd)
 cache=$(realpath -m "${SBX_BUILD:-$top/build}/testbed")
 package=$top/share/examples/mcp/package.json
@@ -17,6 +17,7 @@ from_conda() {
 
 fetch_actionlint() { from_conda "$1" actionlint=$ACTIONLINT; }
 fetch_jq() { from_conda "$1" jq=$JQ; }
+fetch_otlp() { from_conda "$1" opentelemetry-proto=$OTLP; }
 fetch_ruff() { from_conda "$1" ruff=$RUFF; }
 
 # What the example needs, and the older of the two official clients.
@@ -30,8 +31,9 @@ case ${1:-} in
 actionlint) directory=$cache/actionlint-$ACTIONLINT ;;
 jq) directory=$cache/jq-$JQ ;;
 mcp) directory=$cache/mcp-$MCP_SDK-$(sha256sum <"$package" | cut -c-12) ;;
+otlp) directory=$cache/otlp-$OTLP ;;
 ruff) directory=$cache/ruff-$RUFF ;;
-*) echo "usage: fetch.sh actionlint | jq | mcp | ruff" >&2 && exit 2 ;;
+*) echo "usage: fetch.sh actionlint | jq | mcp | otlp | ruff" >&2 && exit 2 ;;
 esac
 mkdir -p "$cache"
 {

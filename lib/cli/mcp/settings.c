@@ -18,9 +18,9 @@ const char *const mcp_language_names[MCP_LANGUAGE_COUNT] = {"python", "javascrip
 static bool is_operators(const char *option)
 {
     static const char *const names[] = {
-        "input",      "env",           "tenant",         "subject",        "trace-id", "label",
-        "capability", "effect",        "risk",           "install",        "waive",    "arch",
-        "artifact",   "artifact-type", "artifact-count", "artifact-bytes", "gpus"};
+        "input", "env",        "tenant",        "subject",        "trace-id",       "traceparent",
+        "label", "capability", "effect",        "risk",           "install",        "waive",
+        "arch",  "artifact",   "artifact-type", "artifact-count", "artifact-bytes", "gpus"};
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         if (strcmp(option, limit_specs[i].flag) == 0)
             return true;

@@ -1,9 +1,9 @@
-/* The questions that sbx-audit answers. */
+/* The questions that sbx-audit answers about one log. */
 #pragma once
 
-#include "core/base/buf.h"
-#include "core/base/format.h"
-#include "state/state.h"
+#include "ops/audit/cursor.h"
+#include "ops/audit/frames.h"
+#include "ops/audit/logs.h"
 
 enum query_kind {
     QUERY_RECORDS, /* as text and with an execution's id, each in full */
@@ -14,29 +14,50 @@ enum query_kind {
     QUERY_METRICS,
     QUERY_HEAD,
     QUERY_VERIFY,
+    QUERY_CONTRACT,
+    QUERY_PRUNE,
+    QUERY_SHARE,
+    QUERY_UNSHARE,
     QUERY_KIND_COUNT,
 };
 
-struct query {
-    const struct state *state;
-    enum format format;
-    enum query_kind kind;
-    size_t columns; /* of the terminal that shows the text; 0: there is none */
-    bool follows;
+enum query_format { AS_AUTO, AS_JSON, AS_TEXT, AS_OTLP };
 
-    /* NULL or 0: any. */
+/* NULL or 0: any. */
+struct query_filter {
     const char *execution_id;
     const char *tenant_id;
+    const char *subject;
+    const char *trace_id;
     const char *status;
     int64_t since_ms;
-
-    /* Takes the answer piece by piece, and returns false once it cannot. */
-    bool (*print)(struct bytes text);
-
-    int64_t answers;
-    int64_t damaged_lines;
-    bool is_output_lost;
+    int64_t until_ms; /* the first that is left out */
 };
 
-/* Any but QUERY_HEAD and QUERY_VERIFY, for which see audit_read_head and verify_log. */
+struct query {
+    enum query_kind kind;
+    struct query_filter filter;
+    enum query_format format;
+    size_t columns; /* of the terminal that shows the text; 0: there is none */
+    bool follows;
+    bool names_log;              /* each answer says which of several logs it is from */
+    const struct cursor *cursor; /* or NULL */
+
+    const struct log *log;
+    struct frame_writer *out;
+    void (*warn)(const char *message);
+
+    int64_t damaged_lines;
+};
+
+/* Any kind up to QUERY_METRICS. */
 MUST_USE bool query_answer(struct query *query, struct error *err);
+
+/* The rest is for the files of this directory. */
+
+/* Whether a record, an alert, an active run or a session passes the filter. */
+bool query_wants(const struct query *query, const json_t *doc);
+/* Sends `doc` in the query's format. It may gain `state_dir`. */
+void query_send(const struct query *query, int64_t order, json_t *doc);
+/* QUERY_RECORDS, QUERY_ALERTS and QUERY_OUTPUT. */
+MUST_USE bool query_walk_log(struct query *query, struct error *err);

@@ -1,11 +1,9 @@
 #include "ops/audit/verify.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "core/json/canonical.h"
-#include "state/audit_reader.h"
+#include "state/audit_origin.h"
 
 enum { PROBLEMS_KEPT_MAX = 100 };
 
@@ -19,10 +17,12 @@ struct gap {
 
 struct verifier {
     struct pool *pool;
-    struct audit_reader reader;
+    const struct audit_reader *reader;
     const struct audit_link *kept;
-    struct audit_link head; /* the furthest record so far */
-    bool is_head_sound;     /* if not, the next record is not blamed for its link */
+    const struct audit_origin *origin; /* or NULL */
+    bool has_checkpoint;               /* the chain holds the origin's */
+    struct audit_link head;            /* the furthest record so far */
+    bool is_head_sound;                /* if not, the next record is not blamed for its link */
     int64_t previous_seq;
     int64_t records;
     json_t *problems;
@@ -38,22 +38,6 @@ struct verifier {
     } unfinished;
 };
 
-void head_add(struct buf *out, const struct audit_link *head)
-{
-    buf_printf(out, "%" PRId64 ":%s", head->seq, head->hash.hex);
-}
-
-bool head_parse(const char *text, struct audit_link *out, struct error *err)
-{
-    const size_t digits = strspn(text, "0123456789");
-    if (digits == 0 || digits > 16 || text[digits] != ':' || !is_sha256_hex(text + digits + 1))
-        return fail(err, REASON_BAD_INPUT,
-                    "\"%.100s\" is not a head; give what sbx-audit --head printed", text);
-    out->seq = strtoll(text, NULL, 10);
-    memcpy(out->hash.hex, text + digits + 1, sizeof out->hash.hex);
-    return true;
-}
-
 /* At the line last read. NULL once there are too many to keep. */
 static json_t *report(struct verifier *verifier, const char *kind, int64_t seq, const char *message)
 {
@@ -63,8 +47,8 @@ static json_t *report(struct verifier *verifier, const char *kind, int64_t seq, 
     }
     json_t *problem = append_object(verifier->problems);
     put_text(problem, "problem", kind);
-    put_text(problem, "file", verifier->reader.file.name);
-    put_integer(problem, "line", verifier->reader.line);
+    put_text(problem, "file", verifier->reader->file.name);
+    put_integer(problem, "line", verifier->reader->line);
     put_measure(problem, "seq", seq);
     put_text(problem, "message", message);
     return problem;
@@ -138,15 +122,25 @@ static void count_as_crashes(struct verifier *verifier)
     verifier->unfinished.omitted = 0;
 }
 
+static void report_rewritten(struct verifier *verifier, int64_t seq)
+{
+    report(verifier, "rewritten", seq,
+           "this is not the record that the given head names, so the log is another");
+}
+
 static void check_place(struct verifier *verifier, const struct audit_link *link, const char *prev)
 {
     if (link->seq <= verifier->head.seq) {
         report_out_of_order(verifier, link->seq);
         return;
     }
+    const bool is_linked = strcmp(prev, verifier->head.hash.hex) == 0;
     if (link->seq > verifier->head.seq + 1)
         report_gap(verifier, verifier->head.seq + 1, link->seq - 1);
-    else if (verifier->is_head_sound && strcmp(prev, verifier->head.hash.hex) != 0)
+    else if (!is_linked && verifier->records == 1 && verifier->kept &&
+             audit_link_equal(verifier->kept, &verifier->head))
+        report_rewritten(verifier, verifier->head.seq);
+    else if (verifier->is_head_sound && !is_linked)
         report(verifier, "edited", link->seq,
                "this record does not link to the one before: one of the two was written anew");
     else if (verifier->is_head_sound)
@@ -157,14 +151,9 @@ static void check_place(struct verifier *verifier, const struct audit_link *link
 
 static void check_record(struct verifier *verifier, json_t *record)
 {
-    struct audit_link link = {record_number(record, "seq")};
-    memcpy(link.hash.hex, doc_text(record, "hash"), sizeof link.hash.hex);
-    json_object_del(record, "hash");
+    struct audit_link link;
     verifier->records++;
-
-    struct sha256 actual;
-    if (canonical_sha256(record, &actual, &(struct error){0}) &&
-        strcmp(actual.hex, link.hash.hex) == 0) {
+    if (audit_record_take_hash(record, &link)) {
         check_place(verifier, &link, doc_text(record, "prev"));
     } else { /* its seq may be what was changed */
         link.seq = ++verifier->head.seq;
@@ -175,11 +164,60 @@ static void check_record(struct verifier *verifier, json_t *record)
     verifier->previous_seq = link.seq;
     if (verifier->kept && verifier->kept->seq == link.seq &&
         strcmp(verifier->kept->hash.hex, link.hash.hex) != 0)
-        report(verifier, "rewritten", link.seq,
-               "this is not the record that the given head names, so the log is another");
+        report_rewritten(verifier, link.seq);
+    if (verifier->origin && audit_link_equal(&verifier->origin->checkpoint_link, &link))
+        verifier->has_checkpoint = true;
 }
 
-static json_t *conclude(struct verifier *verifier)
+struct verifier *verifier_new(struct pool *pool, const struct audit_reader *reader,
+                              const struct audit_link *after)
+{
+    struct verifier *verifier = pool_alloc(pool, 1, sizeof *verifier);
+    *verifier = (struct verifier){pool, reader, .head = *after, .is_head_sound = true};
+    verifier->problems = doc_keep(pool, json_array());
+    verifier->crashes = doc_keep(pool, json_array());
+    return verifier;
+}
+
+void verifier_take(struct verifier *verifier, struct bytes line, json_t *record)
+{
+    if (record)
+        check_record(verifier, record);
+    else
+        report_torn(verifier, line);
+}
+
+bool verifier_head(const struct verifier *verifier, struct audit_link *out)
+{
+    *out = verifier->head;
+    return verifier->is_head_sound;
+}
+
+static void report_in(struct verifier *verifier, const char *file, const char *kind, int64_t seq,
+                      const char *message)
+{
+    json_t *problem = report(verifier, kind, seq, message);
+    if (problem) {
+        put_text(problem, "file", file);
+        put_integer(problem, "line", 1);
+    }
+}
+
+/* Only a checkpoint that is in the chain excuses the records before it. */
+static void check_origin(struct verifier *verifier, const struct audit_origin *origin)
+{
+    const char *file = origin->is_archive ? AUDIT_ARCHIVE_MANIFEST : AUDIT_CHECKPOINT;
+    if (origin->is_damaged)
+        report_in(verifier, file, "edited", -1, "this file does not say where the log begins");
+    else if (origin->checkpoint && !verifier->has_checkpoint)
+        report_in(verifier, file, "removed", origin->checkpoint_link.seq,
+                  "the log does not hold this checkpoint, so nothing explains where it begins");
+    else if (origin->is_archive && !audit_link_equal(&origin->last, &verifier->head))
+        report_in(verifier, file, origin->last.seq > verifier->head.seq ? "truncated" : "rewritten",
+                  origin->last.seq, "the archive does not end with the record that this names");
+}
+
+json_t *verifier_conclude(struct verifier *verifier)
 {
     if (verifier->kept && verifier->kept->seq > verifier->head.seq)
         report(verifier, "truncated", verifier->head.seq + 1,
@@ -189,13 +227,13 @@ static json_t *conclude(struct verifier *verifier)
     else
         count_as_crashes(verifier);
     describe_gaps(verifier);
-    AUTO_BUF struct buf head = {0};
-    head_add(&head, &verifier->head);
+    if (verifier->origin)
+        check_origin(verifier, verifier->origin);
     json_t *doc = doc_keep(verifier->pool, doc_new("verification"));
     put(doc, "ok",
         json_boolean(json_array_size(verifier->problems) == 0 && verifier->omitted == 0));
     put_integer(doc, "records", verifier->records);
-    put_text(doc, "head", buf_text(&head));
+    put_text(doc, "head", audit_link_format(&verifier->head).text);
     put(doc, "problems", json_incref(verifier->problems));
     put_integer(doc, "problems_omitted", verifier->omitted);
     put(doc, "crashes", json_incref(verifier->crashes));
@@ -203,22 +241,44 @@ static json_t *conclude(struct verifier *verifier)
     return doc;
 }
 
+static json_t *walk(struct verifier *verifier, struct audit_reader *reader, struct error *err)
+{
+    audit_reader_seek(reader, verifier->head.seq);
+    for (struct bytes line; audit_reader_next(reader, &line, err);) {
+        if (!line.data)
+            return verifier_conclude(verifier);
+        json_auto_t *record = audit_record_parse(line);
+        verifier_take(verifier, line, record);
+    }
+    return NULL;
+}
+
+json_t *verify_from(struct pool *pool, const struct state *state, const struct audit_link *after,
+                    const struct audit_link *kept, struct error *err)
+{
+    CLEANUP(audit_reader_free) struct audit_reader reader = {state, -1};
+    struct verifier *verifier = verifier_new(pool, &reader, after);
+    verifier->kept = kept;
+    return walk(verifier, &reader, err);
+}
+
 json_t *verify_log(struct pool *pool, const struct state *state, const struct audit_link *kept,
                    struct error *err)
 {
-    struct verifier verifier = {pool, {state, -1}, kept, .is_head_sound = true};
-    verifier.problems = doc_keep(pool, json_array());
-    verifier.crashes = doc_keep(pool, json_array());
-    memset(verifier.head.hash.hex, '0', SHA256_HEX_LEN);
-    struct bytes line;
-    bool ok;
-    while ((ok = audit_reader_next(&verifier.reader, &line, err)) && line.data) {
-        json_auto_t *record = audit_record_parse(line);
-        if (record)
-            check_record(&verifier, record);
-        else
-            report_torn(&verifier, line);
+    CLEANUP(audit_reader_free) struct audit_reader reader = {state, -1};
+    struct audit_origin origin;
+    if (!audit_origin_read(pool, state, &origin)) {
+        error_set_errno(err, REASON_STATE, "cannot read the audit log in %s", state->path);
+        return NULL;
     }
-    audit_reader_free(&verifier.reader);
-    return ok ? conclude(&verifier) : NULL;
+    const bool is_pruned = kept && kept->seq > 0 && kept->seq <= origin.after.seq;
+    struct verifier *verifier = verifier_new(pool, &reader, is_pruned ? kept : &origin.after);
+    verifier->kept = kept;
+    verifier->origin = &origin;
+    json_t *doc = walk(verifier, &reader, err);
+    if (doc) {
+        put_integer(doc, "pruned", origin.after.seq);
+        put_integer(doc, "pruned_problems", MAX(record_number(origin.checkpoint, "problems"), 0));
+    }
+    return doc;
 }

@@ -22,13 +22,13 @@ static const struct {
 } tables[] = {
     {"record",
      {{"TIME", "time", 24},
-      {"EVENT", "event", 9},
+      {"EVENT", "event", 10},
       {"TENANT", "tenant_id", 12},
       {"EXECUTION", "execution_id", 35},
       {"DETAIL"}}},
     {"alert",
      {{"TIME", "time", 24},
-      {"ALERT", "alert", 17},
+      {"ALERT", "alert", 19},
       {"TENANT", "tenant_id", 12},
       {"EXECUTION", "execution_id", 31},
       {"MESSAGE", "message"}}},
@@ -71,7 +71,7 @@ static void add_summary(struct buf *out, const json_t *record)
         {"request", "decision"}, {"request", "method"}, {"request", "host"},
         {"lease", "credential"}, {"cluster", "reason"}, {NULL, "path"},
         {NULL, "session"},       {NULL, "state"},       {NULL, "pod"},
-        {NULL, "sandbox"},
+        {NULL, "sandbox"},       {NULL, "user"},        {NULL, "archive"},
     };
     const char *gap = "";
     for (size_t i = 0; i < LEN(telling); i++) {
@@ -99,17 +99,29 @@ static void add_cells(struct buf *out, const struct column *column, const json_t
         if (column->width)
             buf_printf(out, "%*s  ", MAX(column->width - (int)(out->len - start), 0), "");
     }
-    buf_add_char(out, '\n');
 }
 
-void view_add_row(struct buf *out, const json_t *doc, bool is_first)
+/* The row of `shown`, or with NULL the heading, in the table for `doc`. */
+static void add_line(struct buf *out, const json_t *doc, const json_t *shown)
 {
+    static const struct column place[] = {{"STATE-DIR", "state_dir", 32}, {0}};
     size_t table = LEN(tables) - 1;
     while (table > 0 && !doc_is(doc, tables[table].kind))
         table--;
-    if (is_first)
-        add_cells(out, tables[table].columns, NULL);
-    add_cells(out, tables[table].columns, doc);
+    if (doc_text(doc, "state_dir"))
+        add_cells(out, place, shown);
+    add_cells(out, tables[table].columns, shown);
+    buf_add_char(out, '\n');
+}
+
+void view_add_row(struct buf *out, const json_t *doc)
+{
+    add_line(out, doc, doc);
+}
+
+void view_add_heading(struct buf *out, const json_t *doc)
+{
+    add_line(out, doc, NULL);
 }
 
 static bool says_nothing(const json_t *value)
@@ -152,7 +164,8 @@ void view_add_step(struct buf *out, json_t *record)
 {
     static const char *const left_out[] = {"kind", "version", "event", "tool",        "time",
                                            "seq",  "prev",    "hash",  "execution_id"};
-    static const char *const whose[] = {"tenant_id", "subject", "trace_id", "contract_digest"};
+    static const char *const whose[] = {"tenant_id", "subject", "trace_id", "traceparent",
+                                        "contract_digest"};
     const bool may_be_first = record_says(record, "event", "start") ||
                               record_says(record, "event", "approval") ||
                               record_says(record, "event", "refusal");
@@ -170,8 +183,29 @@ void view_add_step(struct buf *out, json_t *record)
             add_field(out, key, value);
 }
 
+static void add_place(struct buf *out, const json_t *doc)
+{
+    if (!doc_text(doc, "state_dir"))
+        return;
+    add_value(out, json_object_get(doc, "state_dir"));
+    buf_add_text(out, ":\n");
+}
+
+void view_add_pruned(struct buf *out, const json_t *pruned)
+{
+    add_place(out, pruned);
+    buf_printf(out, "moved %" PRId64 " records to ", record_number(pruned, "records"));
+    add_value(out, json_object_get(pruned, "archive"));
+    if (doc_text(pruned, "held_by")) {
+        buf_add_text(out, "; the rest stays until this run is cleaned up: ");
+        add_value(out, json_object_get(pruned, "held_by"));
+    }
+    buf_add_char(out, '\n');
+}
+
 void view_add_verification(struct buf *out, const json_t *verification)
 {
+    add_place(out, verification);
     size_t i;
     const json_t *problem;
     json_array_foreach (json_object_get(verification, "problems"), i, problem)
@@ -186,6 +220,12 @@ void view_add_verification(struct buf *out, const json_t *verification)
                    doc_text(crash, "file"), record_number(crash, "line"));
     if (record_number(verification, "crashes_omitted") > 0)
         buf_printf(out, "and %" PRId64 " more\n", record_number(verification, "crashes_omitted"));
+    if (record_number(verification, "pruned") > 0)
+        buf_printf(out, "the records up to %" PRId64 " are in an archive\n",
+                   record_number(verification, "pruned"));
+    if (record_number(verification, "pruned_problems") > 0)
+        buf_printf(out, "%" PRId64 " problems among them were accepted\n",
+                   record_number(verification, "pruned_problems"));
     buf_printf(out, "%s: %" PRId64 " records, head %s\n",
                json_is_true(json_object_get(verification, "ok")) ? "intact" : "DAMAGED",
                record_number(verification, "records"), doc_text(verification, "head"));

@@ -5,6 +5,7 @@ teardown() {
     sbx-reap --cancel "$mark" >/dev/null 2>&1 || true
     sbx-reap --session "$mark" >/dev/null 2>&1 || true
     conformance_teardown
+    [[ -z ${shared:-} ]] || rm -r "$shared"
 }
 
 is_active() { sbx-audit --active 2>/dev/null | grep -q "\"$mark\""; }

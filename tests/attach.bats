@@ -30,14 +30,14 @@ TABLE
 
 @test "only the owner and root can attach, and the record names root" {
     needs_root "to be other users"
-    top=$(mktemp -d)
-    chmod 755 "$top"
-    cp -r "$SBX_BUILD/bin" "$SBX_BUILD/libexec" "$top"
-    install -d -m 755 -o 64123 -g 64123 "$top/state"
+    shared=$(mktemp -d) # where other users can look
+    chmod 755 "$shared"
+    cp -r "$SBX_BUILD/bin" "$SBX_BUILD/libexec" "$shared"
+    install -d -m 755 -o 64123 -g 64123 "$shared/state"
     unset SBX_POLICY
     seal --id "$mark" -- sh -c 'until [ -e /tmp/go ]; do sleep 0.02; done'
-    export SBX_STATE_DIR=$top/state
-    as() { setpriv --reuid "$1" --regid "$1" --clear-groups env -C / HOME=/ "$top/bin/$2" "${@:3}"; }
+    export SBX_STATE_DIR=$shared/state
+    as() { setpriv --reuid "$1" --regid "$1" --clear-groups env -C / HOME=/ "$shared/bin/$2" "${@:3}"; }
     background as 64123 sbx-run <"$contract" >stdout
     runner=$pid
     eventually test -s "$SBX_STATE_DIR/audit.jsonl"
@@ -46,7 +46,6 @@ TABLE
     as 64123 sbx-attach "$mark" -- true
     go
     attach_records
-    rm -r "$top"
     expect_all 'map(.user) == ["64123", "root"]'
 }
 

@@ -45,7 +45,8 @@ bool target_find(struct pool *pool, const struct state *state, const struct targ
     if (!run_list(pool, state, &runs, err))
         return false;
     /* Of several with one id, the newest that is live. */
-    for (const struct run_entry *run = runs.items; run < runs.items + runs.count; run++) {
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct run_entry *run = &runs.items[i];
         if (!is_meant(target, run))
             continue;
         if (found && !is_same_text(found->tenant_id, run->tenant_id))

@@ -172,3 +172,15 @@ credentials: {key: {from_env: SOURCE, delivery: env}}'
     finish
     [[ $status == 0 && $(<project/file.txt) == host ]]
 }
+
+@test "a tenant's attach: deny reaches its idle session, and ends the command in it" {
+    use_policy <<<'tenants: {a: {capabilities: [python.execute]}}'
+    execute --tenant a --session "$mark" --live -c 'kept = 1'
+    background sbx-attach --session "$mark" -- sh -c 'echo begun; sleep 59' >begun 2>&1
+    eventually has_text begun begun
+    use_policy <<<'tenants: {a: {capabilities: [python.execute], attach: deny}}'
+    finish
+    expect_status 125
+    run --separate-stderr sbx-attach --session "$mark" -- true
+    expect_refused "attach: deny"
+}

@@ -140,6 +140,8 @@ static void take_policy(struct holder *holder, const struct policy *policy)
     policy = policy_hold(&holder->later_policies, policy_for_tenant(policy, tenant_id));
     holder->server.policy = policy;
     holder->server_result.runner_policy = policy->stamp;
+    if (policy->attach == ATTACH_DENY)
+        attach_server_interrupt(&holder->attach, "the policy now has attach: deny");
     holder->idle_until_ms =
         MIN(holder->idle_until_ms, holder->idle_since_ms + policy->sessions.idle_timeout_ms);
     struct error why;

@@ -64,6 +64,7 @@ diff_of() {
 }
 
 @test "each of several contracts gets a patch, and no other file is overwritten" {
+    may_start_cold "they come faster than one warm sandbox is replaced"
     local n
     for n in 1 2 3; do sbx-contract --dir p -- sh -c "echo $n >file$n"; done >"$contract"
     echo mine >patch.2

@@ -114,7 +114,8 @@ LIBRARY := $(BUILD)/libsbx.a
 INSIDE_SCRIPTS := $(patsubst share/inside/%,$(BUILD)/gen/inside_%.inc,$(wildcard share/inside/*.*))
 GENERATED := $(addprefix $(BUILD)/gen/,builtin_policy.inc syscall_filters.inc helper_dir.inc \
 	build_id.inc python_extensions.inc preload_libraries.inc template_library.inc \
-	kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc) $(INSIDE_SCRIPTS)
+	kubernetes_pod.inc kubernetes_setup.inc kubernetes_canary.inc kubernetes_sandbox.inc) \
+	$(INSIDE_SCRIPTS)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(GENERATORS))
 
@@ -290,6 +291,7 @@ $(BUILD)/gen/build_id.inc: $(sort $(LIB_SOURCES) $(CMD_SOURCES) $(filter lib/%,$
 $(BUILD)/obj/lib/backend/pod/spec.o: $(BUILD)/gen/kubernetes_pod.inc
 $(BUILD)/obj/lib/backend/pod/manifests.o: $(BUILD)/gen/kubernetes_setup.inc \
 	$(BUILD)/gen/kubernetes_canary.inc
+$(BUILD)/obj/lib/backend/pod/agent_sandbox_setup.o: $(BUILD)/gen/kubernetes_sandbox.inc
 $(BUILD)/gen/kubernetes_%.inc: share/kubernetes/%.yaml
 	$(call quietly,GEN $@) $(YAML_TO_C)
 

@@ -14,6 +14,8 @@ const struct kube_resource kube_resources[KUBE_KIND_COUNT] = {
     [KUBE_SERVICE_ACCOUNT] = {"v1", "ServiceAccount", "serviceaccounts"},
     [KUBE_EVENT] = {"v1", "Event", "events"},
     [KUBE_NETWORK_POLICY] = {"networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"},
+    [KUBE_RESOURCE_QUOTA] = {"v1", "ResourceQuota", "resourcequotas"},
+    [KUBE_SANDBOX] = {"agents.x-k8s.io/v1beta1", "Sandbox", "sandboxes"},
     [KUBE_ACCESS_REVIEW] = {"authorization.k8s.io/v1", "SelfSubjectAccessReview",
                             "selfsubjectaccessreviews"},
 };
@@ -34,6 +36,46 @@ const char *kube_text(const json_t *object, const char *path)
 const char *kube_metadata(const json_t *object, const char *key)
 {
     return doc_text(json_object_get(object, "metadata"), key);
+}
+
+const char *kube_controller_uid(const json_t *object, enum kube_kind kind)
+{
+    const json_t *owners = kube_field(object, "metadata.ownerReferences");
+    for (size_t i = 0; i < json_array_size(owners); i++) {
+        const json_t *owner = json_array_get(owners, i);
+        if (json_is_true(json_object_get(owner, "controller")) &&
+            doc_is(owner, kube_resources[kind].kind))
+            return doc_text(owner, "uid");
+    }
+    return NULL;
+}
+
+int64_t kube_thousandths(const json_t *amount)
+{
+    static const struct {
+        const char *suffix;
+        int64_t factor;
+    } units[] = {
+        {"m", 1},
+        {"", 1000},
+        {"k", 1000000},
+        {"M", 1000000000},
+        {"G", 1000000000000},
+        {"T", 1000000000000000},
+        {"Ki", 1000 * KIB},
+        {"Mi", 1000 * MIB},
+        {"Gi", 1000 * GIB},
+        {"Ti", 1000 * KIB * GIB},
+    };
+    const char *text = json_string_value(amount);
+    if (!json_is_integer(amount) && !(text && isdigit((unsigned char)*text)))
+        return -1;
+    char *suffix = NULL;
+    int64_t value = text ? strtoll(text, &suffix, 10) : json_integer_value(amount);
+    for (size_t i = 0; i < LEN(units); i++)
+        if (strcmp(suffix ? suffix : "", units[i].suffix) == 0)
+            return __builtin_mul_overflow(value, units[i].factor, &value) ? -1 : value;
+    return -1;
 }
 
 bool kube_ref_of(const json_t *object, struct kube_ref *out, struct error *err)

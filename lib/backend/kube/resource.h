@@ -9,6 +9,8 @@ enum kube_kind {
     KUBE_SERVICE_ACCOUNT,
     KUBE_EVENT,
     KUBE_NETWORK_POLICY,
+    KUBE_RESOURCE_QUOTA,
+    KUBE_SANDBOX,       /* Agent Sandbox's, which not every cluster has */
     KUBE_ACCESS_REVIEW, /* SelfSubjectAccessReview: created without a name, and never stored */
     KUBE_KIND_COUNT,
 };
@@ -41,6 +43,10 @@ json_t *kube_field(const json_t *object, const char *path);
 const char *kube_text(const json_t *object, const char *path);
 /* A string of the object's metadata, such as "uid", or NULL. */
 const char *kube_metadata(const json_t *object, const char *key);
+/* The uid of the object's controlling owner, if that is of this kind; otherwise NULL. */
+const char *kube_controller_uid(const json_t *object, enum kube_kind kind);
+/* A whole number with one of Kubernetes' suffixes, in thousandths; else -1. */
+int64_t kube_thousandths(const json_t *amount);
 
 /* Where a manifest says that it belongs. The strings are the manifest's. */
 MUST_USE bool kube_ref_of(const json_t *object, struct kube_ref *out, struct error *err);

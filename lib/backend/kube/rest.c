@@ -1,6 +1,7 @@
 #include "backend/kube/rest.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "backend/kube/request.h"
 #include "core/base/clock.h"
@@ -216,4 +217,30 @@ bool kube_ask_server(struct kube *kube, struct kube_wait wait, struct kube_serve
     (void)snprintf(out->version, sizeof out->version, "%s", version);
     out->unix_time_ms = call.response.date_unix_ms;
     return true;
+}
+
+/* From the list of all groups, since a 404 for one of them could be a proxy's. */
+bool kube_ask_serving(struct kube *kube, struct kube_wait wait, enum kube_kind kind,
+                      struct kube_serving *out, struct error *err)
+{
+    const char *wanted = kube_resources[kind].api_version;
+    AUTO_CALL struct kube_call call = {kube, &wait};
+    buf_add_text(&call.path, "/apis");
+    if (!call_send(&call, err) || !call_has_object(&call, err))
+        return false;
+    const json_t *groups = json_object_get(call.response.doc, "groups");
+    *out = (struct kube_serving){0};
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const json_t *group = json_array_get(groups, i);
+        const char *preferred = kube_text(group, "preferredVersion.groupVersion");
+        if (!preferred || strncmp(preferred, wanted, strcspn(wanted, "/") + 1) != 0)
+            continue;
+        (void)snprintf(out->preferred, sizeof out->preferred, "%s", preferred);
+        const json_t *versions = json_object_get(group, "versions");
+        for (size_t j = 0; j < json_array_size(versions); j++)
+            out->is_served |=
+                is_same_text(doc_text(json_array_get(versions, j), "groupVersion"), wanted);
+    }
+    return json_is_array(groups) || fail(err, REASON_CLUSTER_UNREACHABLE,
+                                         "%s does not list its API groups", kube_server(kube));
 }

@@ -58,3 +58,12 @@ struct kube_server_info {
 
 MUST_USE bool kube_ask_server(struct kube *kube, struct kube_wait wait,
                               struct kube_server_info *out, struct error *err);
+
+struct kube_serving {
+    bool is_served;
+    char preferred[128]; /* the version of its group that the server prefers; empty: it has none */
+};
+
+/* Whether the server has the API version of a kind that a CRD defines. */
+MUST_USE bool kube_ask_serving(struct kube *kube, struct kube_wait wait, enum kube_kind kind,
+                               struct kube_serving *out, struct error *err);

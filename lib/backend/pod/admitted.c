@@ -1,6 +1,5 @@
 /* Holds what the server returned against what was sent. Every difference is refused, unless a row
  * below says why it is harmless, so a field that Kubernetes gains later is refused too. */
-#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,35 +94,6 @@ static const struct allowance *allowance_for(const struct allowance *allowances,
     return allowances;
 }
 
-/* A whole number with one of Kubernetes' suffixes, in thousandths; else -1. */
-static int64_t thousandths(const json_t *amount)
-{
-    static const struct {
-        const char *suffix;
-        int64_t factor;
-    } units[] = {
-        {"m", 1},
-        {"", 1000},
-        {"k", 1000000},
-        {"M", 1000000000},
-        {"G", 1000000000000},
-        {"T", 1000000000000000},
-        {"Ki", 1000 * KIB},
-        {"Mi", 1000 * MIB},
-        {"Gi", 1000 * GIB},
-        {"Ti", 1000 * KIB * GIB},
-    };
-    const char *text = json_string_value(amount);
-    if (!json_is_integer(amount) && !(text && isdigit((unsigned char)*text)))
-        return -1;
-    char *suffix = NULL;
-    int64_t value = text ? strtoll(text, &suffix, 10) : json_integer_value(amount);
-    for (size_t i = 0; i < LEN(units); i++)
-        if (strcmp(suffix ? suffix : "", units[i].suffix) == 0)
-            return __builtin_mul_overflow(value, units[i].factor, &value) ? -1 : value;
-    return -1;
-}
-
 static const char *spelled(struct buf *out, const json_t *value)
 {
     AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
@@ -142,7 +112,7 @@ static bool is_allowed(const struct allowance *allowance, const json_t *sent, co
     case NOT_ROOT:
         return !sent && json_integer_value(got) > 0;
     case AT_MOST: /* to Kubernetes, 0 is no limit */
-        return thousandths(got) > 0 && thousandths(got) <= thousandths(sent);
+        return kube_thousandths(got) > 0 && kube_thousandths(got) <= kube_thousandths(sent);
     default:
         return false;
     }

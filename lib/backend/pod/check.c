@@ -198,7 +198,7 @@ bool check_cluster(struct backend *base, const char *state_path, enum format for
     check_policy(&checker, backend->terms.policy);
     check_state(&checker, state_path);
     if (checker.state_id && check_begin(&checker) && reach_server(&checker, backend) &&
-        check_permissions(&checker, backend))
+        check_permissions(&checker, backend) && check_controller(&checker, backend))
         try_promises(&checker, backend);
     if (cancel_cause())
         check_note(&checker, (struct check_item){"check", GRADE_FAILED, "it was cancelled"});

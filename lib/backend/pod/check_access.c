@@ -1,4 +1,4 @@
-/* --check: what the API server lets this account do, and what it must not. Nothing is stored. */
+/* --check: what the API server lets this account do, and what it must not. Nothing runs. */
 #include <string.h>
 
 #include "backend/kube/rest.h"
@@ -56,12 +56,16 @@ static bool require_role(struct pool *pool, const struct pod_backend *backend, s
 {
     const struct pod_terms *terms = &backend->terms;
     const struct strings namespaces = manifests_namespaces(pool, terms->policy, terms->namespace);
-    const json_t *rules = manifests_runner_rules(pool, err);
-    for (size_t i = 0; rules && i < namespaces.count; i++)
+    for (size_t i = 0; i < namespaces.count; i++) {
+        const json_t *rules =
+            manifests_runner_rules(pool, terms->policy, terms->namespace, namespaces.items[i], err);
+        if (!rules)
+            return false;
         for (size_t j = 0; j < json_array_size(rules); j++)
             if (!require_rule(backend, namespaces.items[i], json_array_get(rules, j), err))
                 return false;
-    return rules != NULL;
+    }
+    return true;
 }
 
 bool check_permissions(struct self_check *checker, const struct pod_backend *backend)
@@ -106,11 +110,8 @@ void check_admission(struct self_check *checker, const struct pod_backend *backe
         json_object_update_new(kube_field(pod, "spec"), json_loads(bad_pods[i].spec, 0, NULL));
         json_object_update_new(kube_field(pod, "spec.containers.0"),
                                json_loads(bad_pods[i].container, 0, NULL));
-        struct kube_creation made;
         struct error err;
-        if (kube_create(backend->kube, kube_within(CHECK_CALL_MS), pod, KUBE_DRY_RUN, &made,
-                        &err)) {
-            json_decref(made.object);
+        if (check_submit(backend->kube, spec, pod, &err)) {
             strings_add(checker->pool, &admitted, bad_pods[i].what);
         } else if (err.reason != REASON_ADMISSION) {
             error_prefix(&err, "cannot tell whether %s is refused", bad_pods[i].what);

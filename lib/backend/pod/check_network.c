@@ -71,10 +71,7 @@ struct trial {
     struct pool *pool;
     struct kube *kube;
     const struct strings *python;
-    struct {
-        struct kube_deletion *items;
-        size_t count;
-    } made;
+    struct kube_deletions made;
 };
 
 static bool create(struct trial *trial, const json_t *manifest, struct error *err)
@@ -99,7 +96,10 @@ static bool start(struct trial *trial, const struct pod_spec *spec, const char *
     strings_add(trial->pool, &command, code);
     strings_add(trial->pool, &command, argument);
     put_strings(kube_field(spec->pod, "spec.containers.0"), "command", &command);
-    return create(trial, spec->network_policy, err) && create(trial, spec->pod, err);
+    return create(trial, spec->network_policy, err) &&
+           (spec->is_controlled
+                ? check_make_sandbox(trial->pool, trial->kube, spec, spec->pod, &trial->made, err)
+                : create(trial, spec->pod, err));
 }
 
 static bool is_listening(const json_t *pod)
@@ -160,15 +160,10 @@ static bool call_and_clean_up(struct self_check *checker, const struct pod_backe
     struct trial trial = {checker->pool, backend->kube, &checker->runtime->image_command};
     struct pod_spec canary;
     struct pod_spec caller;
-    bool ok = check_spec(checker, backend, &canary, err) &&
-              check_spec(checker, backend, &caller, err) &&
-              call(&trial, &canary, &caller, is_blocked, err);
-    for (size_t i = trial.made.count; i-- > 0;) {
-        const struct kube_deletion *made = &trial.made.items[i];
-        if (!kube_delete(trial.kube, kube_despite_cancel(CHECK_CALL_MS), made, &(bool){false}, err))
-            ok = fail_in(err, "%s may be left", made->ref.name);
-    }
-    return ok;
+    const bool ok = check_spec(checker, backend, &canary, err) &&
+                    check_spec(checker, backend, &caller, err) &&
+                    call(&trial, &canary, &caller, is_blocked, err);
+    return check_remove(trial.kube, &trial.made, err) && ok;
 }
 
 static void try_plugin(struct self_check *checker, const struct pod_backend *backend)

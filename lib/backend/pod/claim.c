@@ -5,21 +5,9 @@
 #include "backend/pod/status.h"
 #include "core/base/clock.h"
 
-/* Short, since the run's clock is going and it may yet have to start a pod of its own. */
-enum { PATCH_MS = 5000 };
-
-/* Returns the object as it now is, kept in the pool; NULL on failure. */
-static json_t *change(const struct pod_sandbox *idle, const struct pod_object *object,
-                      json_t *changes, struct error *err)
+static bool is_as_made(struct pod_sandbox *idle, json_t *pod, struct error *err)
 {
-    json_auto_t *patch = json_deep_copy(changes);
-    json_t *changed = NULL;
-    put_text(json_object_get(patch, "metadata"), "uid", object->uid);
-    if (!kube_patch(idle->backend->kube, kube_within(PATCH_MS), &object->ref, patch, &changed, err))
-        return NULL;
-    if (!changed)
-        error_set(err, REASON_DELETED, "its %s was deleted", object->resource.name);
-    return changed ? doc_keep(idle->base.pool, changed) : NULL;
+    return pod && !status_is_fatal(pod, false, err) && pod_check_admitted(&idle->spec, pod, err);
 }
 
 /* The answers also show whatever was done to either while it waited. */
@@ -27,12 +15,14 @@ static bool mark(struct pod_sandbox *idle, const struct sandbox *wanted, struct 
 {
     const int64_t age_seconds = (steady_ms() - idle->created_ms + 999) / 1000;
     struct pod_changes changes;
-    if (!pod_spec_reassign(idle->base.pool, &idle->spec, wanted, age_seconds, &changes, err))
+    const bool is_controlled = idle->spec.is_controlled;
+    if ((is_controlled && !is_as_made(idle, controlled_own_pod(idle, err), err)) ||
+        !pod_spec_reassign(idle->base.pool, &idle->spec, wanted, age_seconds, &changes, err))
         return false;
-    json_t *pod = change(idle, &idle->pod, changes.pod, err);
-    if (!pod || status_is_fatal(pod, false, err) || !pod_check_admitted(&idle->spec, pod, err))
+    if (is_controlled ? !controlled_reassign(idle, changes.pod, err)
+                      : !is_as_made(idle, objects_change(idle, &idle->pod, changes.pod, err), err))
         return false;
-    const json_t *policy = change(idle, &idle->network_policy, changes.network_policy, err);
+    const json_t *policy = objects_change(idle, &idle->network_policy, changes.network_policy, err);
     return policy && (json_equal(json_object_get(policy, "spec"),
                                  json_object_get(idle->spec.network_policy, "spec")) ||
                       fail(err, REASON_ADMISSION, "its NetworkPolicy was changed"));
@@ -47,6 +37,11 @@ static bool may_resume(const struct pod_sandbox *idle, const struct job *job, st
            fail(err, REASON_SESSION, "its image is not the session's");
 }
 
+static bool record(const struct job *job, const struct pod_object *object, struct error *err)
+{
+    return !object->uid || run_record_identify(job->record, object->resource, object->uid, err);
+}
+
 bool pod_assign(struct sandbox *base, const struct sandbox *wanted, const struct job *job,
                 struct error *err)
 {
@@ -59,10 +54,8 @@ bool pod_assign(struct sandbox *base, const struct sandbox *wanted, const struct
     /* Its answer also shows that the node still lives, since a program is never sent twice. */
     connection_ask(&idle->connection, FRAME_PADDING, NUMBERS(&padding));
     /* They are on the run's record before the marks lead there, and on the pod's own until then. */
-    if (!may_resume(idle, job, err) ||
-        !run_record_identify(job->record, idle->pod.resource, idle->pod.uid, err) ||
-        !run_record_identify(job->record, idle->network_policy.resource, idle->network_policy.uid,
-                             err) ||
+    if (!may_resume(idle, job, err) || !record(job, &idle->pod, err) ||
+        !record(job, &idle->network_policy, err) || !record(job, &idle->controlled.object, err) ||
         !mark(idle, wanted, err) || !connection_await_answer(&idle->connection, base->events, err))
         return false;
     base->spec = wanted->spec;

@@ -109,7 +109,7 @@ static bool wait_out(struct pod_sandbox *sandbox, const struct error *err)
 
 static bool create_pod(struct pod_sandbox *sandbox, struct error *err)
 {
-    if (is_behind_another(sandbox)) {
+    if (!sandbox->controlled.object.uid && is_behind_another(sandbox)) {
         set_queued(sandbox, true);
         keep_hope(sandbox, REASON_QUOTA);
         error_set(err, REASON_QUOTA, "other runs are waiting for room in the quota of namespace %s",
@@ -121,6 +121,8 @@ static bool create_pod(struct pod_sandbox *sandbox, struct error *err)
         set_queued(sandbox, err->reason == REASON_QUOTA);
         return err->reason == REASON_QUOTA && wait_out(sandbox, err);
     }
+    if (!sandbox->pod.uid) /* its Sandbox's controller has yet to make it */
+        return true;
     /* That place is left to runs, which may be another runner's. */
     if (!sandbox->job && !objects_have_room_for_another(sandbox))
         return fail(err, REASON_QUOTA, "it would take the last place in the quota of namespace %s",
@@ -232,8 +234,12 @@ static bool connect_to_agent(struct pod_sandbox *sandbox, struct error *err)
         sandbox->phase = PHASE_CONNECTING;
         return retry_call(sandbox, err);
     }
-    if (sandbox->connection.stage == STAGE_GREETED)
-        sandbox->phase = PHASE_READY;
+    if (sandbox->connection.stage != STAGE_GREETED)
+        return true;
+    /* An exec goes by name, which a controller gives to the next pod too. */
+    if (sandbox->spec.is_controlled && !controlled_own_pod(sandbox, err))
+        return false;
+    sandbox->phase = PHASE_READY;
     return true;
 }
 
@@ -241,7 +247,8 @@ bool launch_advance(struct pod_sandbox *sandbox, struct error *err)
 {
     switch (sandbox->phase) {
     case PHASE_AGENT:
-        return objects_provide_agent(sandbox, err) && enter(sandbox, PHASE_NETWORK_POLICY);
+        return objects_provide_agent(sandbox, err) &&
+               enter(sandbox, sandbox->spec.is_controlled ? PHASE_POD : PHASE_NETWORK_POLICY);
     case PHASE_NETWORK_POLICY:
         return objects_create(sandbox, &sandbox->network_policy, sandbox->spec.network_policy,
                               err) &&

@@ -36,15 +36,6 @@ const struct tenant *manifests_owner(const struct policy *policy, const char *na
     return NULL;
 }
 
-const json_t *manifests_runner_rules(struct pool *pool, struct error *err)
-{
-    const json_t *objects = template_fill(pool, setup_template, NULL, err);
-    size_t at = 0; /* the runner's is the first Role */
-    while (at < json_array_size(objects) && !doc_is(json_array_get(objects, at), "Role"))
-        at++;
-    return json_object_get(json_array_get(objects, at), "rules");
-}
-
 /* As a CEL expression. The policy's reader lets no quote or backslash into these names. */
 static const char *cel_list(struct pool *pool, const struct strings *names)
 {
@@ -76,6 +67,32 @@ static struct users users_of(struct pool *pool, const struct policy *policy, con
     if (has_top_level)
         POOL_PUSH(pool, &users, policy);
     return users;
+}
+
+struct pod_resources manifests_resources(const struct policy *policy, const char *home,
+                                         const char *namespace)
+{
+    AUTO_POOL struct pool pool = {0};
+    const struct users users = users_of(&pool, policy, home, namespace);
+    struct pod_resources used = {0};
+    for (size_t i = 0; i < users.count; i++) {
+        used.has_sandboxes |= users.items[i]->kubernetes.has_sandboxes;
+        used.has_bare_pods |= !users.items[i]->kubernetes.has_sandboxes;
+    }
+    return used;
+}
+
+const json_t *manifests_runner_rules(struct pool *pool, const struct policy *policy,
+                                     const char *home, const char *namespace, struct error *err)
+{
+    json_t *objects = template_fill(pool, setup_template, NULL, err);
+    if (!objects || !agent_sandbox_set_up(pool, objects, namespace,
+                                          manifests_resources(policy, home, namespace), err))
+        return NULL;
+    size_t at = 0; /* the runner's is the first Role */
+    while (at < json_array_size(objects) && !doc_is(json_array_get(objects, at), "Role"))
+        at++;
+    return json_object_get(json_array_get(objects, at), "rules");
 }
 
 static void add_images(struct pool *pool, json_t *values, struct users users)
@@ -220,7 +237,9 @@ bool manifests_add(struct buf *out, const struct policy *policy, const char *hom
             return false;
         json_t *objects = template_fill(&pool, setup_template, values, err);
         json_t *canary = template_fill(&pool, canary_template, values, err);
-        if (!objects || !canary)
+        if (!objects || !canary ||
+            !agent_sandbox_set_up(&pool, objects, namespaces.items[i],
+                                  manifests_resources(policy, home, namespaces.items[i]), err))
             return false;
         bool has_canary = false;
         for (size_t at = 0; at < users.count; at++)

@@ -1,9 +1,12 @@
 /* A run's objects in the cluster, from their names to the proof that they are gone. */
 
+#include "backend/pod/quota.h"
 #include "backend/pod/sandbox.h"
 #include "run/job/audit_critical.h"
 
 enum { EVENTS_MAX = 64, EVENTS_WAIT_MS = 3000, WARNING_WAIT_MS = 2000, DELETION_MS = 5000 };
+/* Short, since a run that claims a pod has its clock going, and may yet have to start its own. */
+enum { PATCH_MS = 5000 };
 
 static bool plan(struct pod_sandbox *sandbox, struct pod_object *object, enum kube_kind kind,
                  struct error *err)
@@ -27,7 +30,9 @@ bool objects_plan(struct pod_sandbox *sandbox, struct error *err)
         return false;
     }
     return plan(sandbox, &sandbox->pod, KUBE_POD, err) &&
-           plan(sandbox, &sandbox->network_policy, KUBE_NETWORK_POLICY, err);
+           plan(sandbox, &sandbox->network_policy, KUBE_NETWORK_POLICY, err) &&
+           (!sandbox->spec.is_controlled ||
+            plan(sandbox, &sandbox->controlled.object, KUBE_SANDBOX, err));
 }
 
 /* It is shared, and outlives the run. It could have been replaced, so each run compares it. */
@@ -47,28 +52,53 @@ bool objects_provide_agent(struct pod_sandbox *sandbox, struct error *err)
     return pod_check_agent(&sandbox->spec, found, err);
 }
 
+bool objects_take(struct pod_sandbox *sandbox, struct pod_object *object, json_t *created,
+                  struct error *err)
+{
+    const struct run_record *record = sandbox->base.owner.record;
+    object->may_exist = true;
+    object->uid = kube_metadata(doc_keep(sandbox->base.pool, created), "uid");
+    return !record || run_record_identify(record, object->resource, object->uid, err);
+}
+
 /* A cancellation does not cut it short, since that would leave it unknown what to delete. */
 json_t *objects_create(struct pod_sandbox *sandbox, struct pod_object *object,
                        const json_t *manifest, struct error *err)
 {
-    const struct run_record *record = sandbox->base.owner.record;
     struct kube_creation creation;
     if (!kube_create(sandbox->backend->kube, kube_despite_cancel(REQUEST_MS), manifest,
                      KUBE_FOR_REAL, &creation, err)) {
         object->may_exist |= creation.may_exist;
         return NULL;
     }
-    json_t *created = doc_keep(sandbox->base.pool, creation.object);
-    object->may_exist = true;
-    object->uid = kube_metadata(created, "uid");
-    return !record || run_record_identify(record, object->resource, object->uid, err) ? created
-                                                                                      : NULL;
+    return objects_take(sandbox, object, creation.object, err) ? creation.object : NULL;
+}
+
+json_t *objects_change(const struct pod_sandbox *sandbox, const struct pod_object *object,
+                       const json_t *changes, struct error *err)
+{
+    json_auto_t *patch = json_deep_copy(changes);
+    json_t *changed = NULL;
+    put_text(json_object_get(patch, "metadata"), "uid", object->uid);
+    if (!kube_patch(sandbox->backend->kube, kube_within(PATCH_MS), &object->ref, patch, &changed,
+                    err))
+        return NULL;
+    if (!changed)
+        error_set(err, REASON_DELETED, "its %s was deleted", object->resource.name);
+    return changed ? doc_keep(sandbox->base.pool, changed) : NULL;
+}
+
+bool objects_accept_pod(struct pod_sandbox *sandbox, json_t *pod, struct error *err)
+{
+    return pod_check_admitted(&sandbox->spec, pod, err) && objects_watch_pod(sandbox, err);
 }
 
 bool objects_create_pod(struct pod_sandbox *sandbox, struct error *err)
 {
+    if (sandbox->spec.is_controlled)
+        return controlled_advance(sandbox, err);
     json_t *pod = objects_create(sandbox, &sandbox->pod, sandbox->spec.pod, err);
-    return pod && pod_check_admitted(&sandbox->spec, pod, err) && objects_watch_pod(sandbox, err);
+    return pod && objects_accept_pod(sandbox, pod, err);
 }
 
 bool objects_watch_pod(struct pod_sandbox *sandbox, struct error *err)
@@ -86,6 +116,11 @@ bool objects_have_room_for_another(const struct pod_sandbox *sandbox)
 {
     struct kube_creation creation;
     struct error err;
+    if (sandbox->spec.is_controlled) {
+        const struct kube_selector all = {KUBE_RESOURCE_QUOTA, sandbox->spec.namespace};
+        json_auto_t *list = kube_list(sandbox->backend->kube, kube_within(REQUEST_MS), &all, &err);
+        return quotas_admit_another(json_object_get(list, "items"), sandbox->spec.pod);
+    }
     if (!kube_create(sandbox->backend->kube, kube_within(REQUEST_MS), sandbox->spec.pod,
                      KUBE_DRY_RUN, &creation, &err))
         return err.reason != REASON_QUOTA;
@@ -179,11 +214,14 @@ static bool delete_object(struct pod_sandbox *sandbox, struct pod_object *object
 
 /* Deletion with no grace proves nothing about processes, so it is only for a pod whose program is
  * known not to run. Otherwise the object stays until the kubelet has seen them end. The
- * NetworkPolicy goes last, and stays for as long as the pod might. */
+ * NetworkPolicy goes last, and stays for as long as the pod might. A Sandbox goes first, or its
+ * controller would replace the pod. */
 bool objects_delete(struct pod_sandbox *sandbox, struct error *err)
 {
     const struct agent_connection *connection = &sandbox->connection;
     const bool is_idle = !connection->may_have_run || connection->stream_end == STREAM_ENDED;
-    return delete_object(sandbox, &sandbox->pod, is_idle ? 0 : KUBE_OWN_GRACE, err) &&
+    return delete_object(sandbox, &sandbox->controlled.object, KUBE_OWN_GRACE, err) &&
+           controlled_find_last_pod(sandbox, kube_despite_cancel(DELETION_MS), err) &&
+           delete_object(sandbox, &sandbox->pod, is_idle ? 0 : KUBE_OWN_GRACE, err) &&
            delete_object(sandbox, &sandbox->network_policy, 0, err);
 }

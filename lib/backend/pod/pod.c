@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 
+#include "backend/pod/agent_sandbox.h"
 #include "backend/pod/sandbox.h"
 #include "backend/pod/status.h"
 #include "core/base/clock.h"
@@ -44,8 +45,11 @@ static json_t *describe(struct sandbox *base, struct error *err)
     struct pod_spec *pod = &pod_sandbox_of(base)->spec;
     if (!pod_spec_fill(base->pool, pod, &base->spec, &base->owner, err))
         return NULL;
+    json_t *last = pod->is_controlled
+                       ? agent_sandbox_around(base->pool, pod->pod, unix_ms() + pod->seconds * 1000)
+                       : pod->pod;
     return doc_keep(base->pool, json_pack("{sssss[OOO]}", "apiVersion", "v1", "kind", "List",
-                                          "items", pod->agent, pod->network_policy, pod->pod));
+                                          "items", pod->agent, pod->network_policy, last));
 }
 
 /* launch_advance does the rest. */

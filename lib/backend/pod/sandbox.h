@@ -28,6 +28,14 @@ struct pod_object {
     bool may_exist;
 };
 
+/* What only a pod has that the controller of a Sandbox makes. */
+struct pod_controlled {
+    struct pod_object object; /* the Sandbox */
+    int64_t created_ms;
+    int64_t created_unix_ms; /* by the API server's clock */
+    int64_t prompted_ms;     /* when the controller was last given cause to try */
+};
+
 /* What only a live pod has. */
 struct pod_live {
     const struct job *server; /* its own job, while `job` is a step; otherwise NULL */
@@ -41,6 +49,7 @@ struct pod_sandbox {
     struct pod_spec spec;
     struct pod_object network_policy;
     struct pod_object pod;
+    struct pod_controlled controlled;
     enum pod_phase phase;
     int64_t created_ms; /* like all times here, on the steady clock */
 
@@ -75,8 +84,16 @@ MUST_USE bool objects_provide_agent(struct pod_sandbox *sandbox, struct error *e
 /* Returns it as admitted, kept in the pool; NULL on failure. */
 json_t *objects_create(struct pod_sandbox *sandbox, struct pod_object *object,
                        const json_t *manifest, struct error *err);
-/* Checks it too, and starts the watch. */
+/* Takes over an object that now exists, keeps it in the pool and puts it on the run's record. */
+MUST_USE bool objects_take(struct pod_sandbox *sandbox, struct pod_object *object, json_t *created,
+                           struct error *err);
+/* A merge patch. Returns the object as it now is, kept in the pool; NULL on failure. */
+json_t *objects_change(const struct pod_sandbox *sandbox, const struct pod_object *object,
+                       const json_t *changes, struct error *err);
+/* Accepts it too. Where a controller makes it, this is called until the pod has a uid. */
 MUST_USE bool objects_create_pod(struct pod_sandbox *sandbox, struct error *err);
+/* Checks a new pod, and starts the watch. */
+MUST_USE bool objects_accept_pod(struct pod_sandbox *sandbox, json_t *pod, struct error *err);
 /* Starts the watch, unless there is one. */
 MUST_USE bool objects_watch_pod(struct pod_sandbox *sandbox, struct error *err);
 /* Whether the quota would admit a second such pod. */
@@ -88,6 +105,18 @@ void objects_read_warning(struct pod_sandbox *sandbox);
 /* Audits what the cluster said about a critical run's pod. It forgets within the hour. */
 void objects_record_events(const struct pod_sandbox *sandbox);
 MUST_USE bool objects_delete(struct pod_sandbox *sandbox, struct error *err);
+
+/* controlled.c: one step towards the Sandbox, its NetworkPolicy and its pod. While it waits for the
+ * controller it succeeds, and sets `retry_ms`. */
+MUST_USE bool controlled_advance(struct pod_sandbox *sandbox, struct error *err);
+/* The pod as it now is, kept in the pool. NULL on failure, as when it has been replaced. */
+json_t *controlled_own_pod(const struct pod_sandbox *sandbox, struct error *err);
+/* Makes a claim's changes to the Sandbox, in place of the pod. */
+MUST_USE bool controlled_reassign(struct pod_sandbox *idle, const json_t *pod_changes,
+                                  struct error *err);
+/* Once the Sandbox is deleted: the pod to delete is whichever it had last. */
+MUST_USE bool controlled_find_last_pod(struct pod_sandbox *sandbox, struct kube_wait wait,
+                                       struct error *err);
 
 /* launch.c: one step towards PHASE_READY. It sets `retry_ms` to when the next is due. */
 MUST_USE bool launch_advance(struct pod_sandbox *sandbox, struct error *err);

@@ -250,6 +250,16 @@ static struct sha256 kind_of(const struct spec_builder *builder)
     return sha256_of(buf_bytes(&line));
 }
 
+const char *pod_new_name(struct pool *pool, struct error *err)
+{
+    struct ulid ulid;
+    if (!ulid_make(&ulid, err))
+        return NULL;
+    for (char *c = ulid.text; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return pool_printf(pool, "sbx-%s", ulid.text);
+}
+
 bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,
                    const struct sandbox_spec *wanted, struct pod_spec *out, struct error *err)
 {
@@ -263,13 +273,12 @@ bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,
     *out = (struct pod_spec){
         .namespace = builder.place.namespace,
         .arch = wanted->arch ? wanted->arch : policy->kubernetes.default_arch,
+        .is_controlled = policy->kubernetes.has_sandboxes,
         .uids = builder.place.uids,
         .values = builder.values,
     };
-    struct ulid ulid;
     if (!namespace_check(out->namespace, err) || !add_image(&builder, out, err) ||
-        !add_mounts(&builder, err) || !add_agent(&builder, out->arch, err) ||
-        !ulid_make(&ulid, err))
+        !add_mounts(&builder, err) || !add_agent(&builder, out->arch, err))
         return false;
     put_text(out->values, "namespace", out->namespace);
     put_label(out->values, "tenant_label", wanted->tenant_id);
@@ -278,13 +287,12 @@ bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,
     add_egress(&builder);
     add_sysctls(&builder);
     add_placement(&builder, out->arch);
+    put(out->values, "is_controlled", json_boolean(out->is_controlled));
     out->kind = kind_of(&builder);
 
-    for (char *c = ulid.text; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    out->name = pool_printf(pool, "sbx-%s", ulid.text);
+    out->name = pod_new_name(pool, err);
     put_text(out->values, "name", out->name);
-    return true;
+    return out->name != NULL;
 }
 
 /* RLIMIT_NPROC counts a uid's processes across a node. A runner starts at a random place in the

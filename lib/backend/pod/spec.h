@@ -22,6 +22,7 @@ struct pod_spec {
     const struct runtime *runtime; /* whose image it has */
     const char *image;
     enum arch arch;
+    bool is_controlled; /* the controller of a Sandbox makes the pod */
     struct uid_range uids;
     json_t *values;     /* for the template */
     struct sha256 kind; /* of all but the memory, the room, the names, the uid and the owner */
@@ -37,6 +38,9 @@ struct pod_spec {
  * POD_DEFAULT_NAMESPACE. `flag` and `context` may be NULL. */
 const char *pod_default_namespace(const struct policy *policy, const char *flag,
                                   const char *context);
+
+/* Kept in the pool; NULL on failure. */
+const char *pod_new_name(struct pool *pool, struct error *err);
 
 /* All is kept in the pool. The first leaves out the objects, which the second makes. */
 MUST_USE bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,

@@ -149,9 +149,12 @@ static bool check_gpu_resource(const char *text, struct error *err)
 bool read_kubernetes(const struct doc_reader *reader, const struct node *node)
 {
     static const char *const pull_policies[] = {"IfNotPresent", "Always", "Never"};
+    static const char *const resources[] = {"pod", "sandbox"};
     struct kubernetes_policy *out = &reader->policy->kubernetes;
     struct strings arches = {0};
+    const char *resource = NULL;
     const struct doc_field fields[] = {
+        {"resource", .text = &resource, .choices = NAMES(resources)},
         {"image_pull_policy", .text = &out->image_pull_policy, .choices = NAMES(pull_policies)},
         {"registries", .list = &out->registries, .check = check_registry,
          .if_empty = "name one, or leave this out to approve only the runtimes' images"},
@@ -169,6 +172,7 @@ bool read_kubernetes(const struct doc_reader *reader, const struct node *node)
                                       .cpu_request_percent = 10};
     if (!read_pod_place(reader, node, FIELDS(fields), &out->place))
         return false;
+    out->has_sandboxes = is_same_text(resource, "sandbox");
     if (arches.count > 0)
         return choice_parse(arches.items[0], NAMES(arch_names), &out->default_arch, reader->err);
     for (enum arch arch = ARCH_AMD64; arch < ARCH_END; arch++)

@@ -181,6 +181,7 @@ struct kubernetes_policy {
     int64_t cpu_request_percent; /* of its CPU limit, that a pod reserves */
     struct pairs quota;
     bool accepts_unverified_network;
+    bool has_sandboxes; /* each pod is made through a Sandbox of agents.x-k8s.io */
 };
 
 struct tenant {

@@ -23,8 +23,11 @@ struct sweep {
     struct kube *kube;
     int64_t now_ms; /* by the API server's clock, and before anything was listed */
     const char *namespace;
+    bool has_sandboxes; /* by the policy or a run's record; elsewhere the account may not list them
+                         */
     struct pool *pool;
     json_t *listed[KUBE_KIND_COUNT]; /* the objects by their names, as last seen */
+    json_t *deleted_sandboxes;       /* by their uids */
 };
 
 /* NULL if it cannot have one. */
@@ -107,7 +110,9 @@ static struct reaped run_object_verdict(const struct sweep *sweep, enum kube_kin
                                         const json_t *object)
 {
     struct reaped verdict = {
-        kind == KUBE_POD ? "pod" : "network_policy",
+        kind == KUBE_POD       ? "pod"
+        : kind == KUBE_SANDBOX ? "sandbox"
+                               : "network_policy",
         .execution_id = mark_of(object, "annotations", "sbx/execution-id"),
         .tenant_id = mark_of(object, "annotations", "sbx/tenant-id"),
     };
@@ -117,6 +122,24 @@ static struct reaped run_object_verdict(const struct sweep *sweep, enum kube_kin
         is_selected(sweep->reaper, verdict.tenant_id, verdict.execution_id))
         verdict.reason =
             find_due_reason(sweep, kind, object, verdict.tenant_id, digest + strlen(DIGEST_PREFIX));
+    return verdict;
+}
+
+/* The controller would replace a pod that went before its Sandbox. The Sandbox also has the newer
+ * marks, and is on the run's record when its pod is not. */
+static struct reaped pod_verdict(const struct sweep *sweep, const json_t *pod)
+{
+    const char *owner = kube_controller_uid(pod, KUBE_SANDBOX);
+    if (!owner)
+        return run_object_verdict(sweep, KUBE_POD, pod);
+    const json_t *sandbox = json_object_get(sweep->deleted_sandboxes, owner);
+    const json_t *namesake =
+        json_object_get(sweep->listed[KUBE_SANDBOX], kube_metadata(pod, "name"));
+    if (!sweep->has_sandboxes || !is_of_a_run(pod) || (namesake && !sandbox))
+        return (struct reaped){0};
+    struct reaped verdict = sandbox ? run_object_verdict(sweep, KUBE_SANDBOX, sandbox)
+                                    : run_object_verdict(sweep, KUBE_POD, pod);
+    verdict.thing = "pod";
     return verdict;
 }
 
@@ -156,9 +179,10 @@ static struct reaped object_verdict(const struct sweep *sweep, enum kube_kind ki
         return (struct reaped){"config_map",
                                .reason = is_unused_agent(sweep, object) ? DUE_UNUSED : NOT_DUE};
     if (kind == KUBE_NETWORK_POLICY &&
-        json_object_get(sweep->listed[KUBE_POD], kube_metadata(object, "name")))
-        return (struct reaped){0}; /* it stays for as long as its pod does */
-    return run_object_verdict(sweep, kind, object);
+        (json_object_get(sweep->listed[KUBE_POD], kube_metadata(object, "name")) ||
+         json_object_get(sweep->listed[KUBE_SANDBOX], kube_metadata(object, "name"))))
+        return (struct reaped){0}; /* it stays for as long as there can be a pod */
+    return kind == KUBE_POD ? pod_verdict(sweep, object) : run_object_verdict(sweep, kind, object);
 }
 
 struct deletions {
@@ -205,6 +229,8 @@ static bool delete_due(const struct sweep *sweep, enum kube_kind kind, struct de
             {kind, sweep->namespace, name}, thing.uid, KUBE_OWN_GRACE};
         const struct kube_wait wait = kube_within(CALL_MS);
         bool is_gone;
+        if (kind == KUBE_SANDBOX)
+            put(sweep->deleted_sandboxes, thing.uid, json_incref(object));
         if (sweep->reaper->is_dry_run) {
             report(sweep->reaper, thing, OUTCOME_DUE, NULL);
             json_object_del(sweep->listed[kind], name);
@@ -270,17 +296,31 @@ static void list_remaining(const struct sweep *sweep, enum kube_kind kind,
     }
 }
 
-/* Adds the namespace to the snapshot, if the pods and NetworkPolicies that remain are known. */
+/* A cluster without their CRD has none. */
+static bool reap_sandboxes(struct sweep *sweep)
+{
+    struct kube_serving serving;
+    struct error unknown;
+    sweep->deleted_sandboxes = doc_keep(sweep->pool, json_object());
+    return !sweep->has_sandboxes ||
+           (kube_ask_serving(sweep->kube, kube_within(CALL_MS), KUBE_SANDBOX, &serving, &unknown) &&
+            !serving.is_served) ||
+           reap_kind(sweep, KUBE_SANDBOX);
+}
+
+/* Adds the namespace to the snapshot, if the objects of runs that remain there are known. */
 static void namespace_reap(struct sweep sweep, struct cluster_snapshot *snapshot)
 {
     AUTO_POOL struct pool pool = {0};
     sweep.pool = &pool;
-    if (!reap_kind(&sweep, KUBE_POD) || !reap_kind(&sweep, KUBE_NETWORK_POLICY))
+    if (!reap_sandboxes(&sweep) || !reap_kind(&sweep, KUBE_POD) ||
+        !reap_kind(&sweep, KUBE_NETWORK_POLICY))
         return;
     if (is_selected(sweep.reaper, NULL, NULL)) /* an agent is no one tenant's or run's */
         reap_kind(&sweep, KUBE_CONFIG_MAP);
     strings_add(sweep.reaper->pool, &snapshot->namespaces,
                 pool_strdup(sweep.reaper->pool, sweep.namespace));
+    list_remaining(&sweep, KUBE_SANDBOX, snapshot);
     list_remaining(&sweep, KUBE_POD, snapshot);
     list_remaining(&sweep, KUBE_NETWORK_POLICY, snapshot);
 }
@@ -318,6 +358,26 @@ static struct strings find_namespaces(struct reaper *reaper, const struct kube *
     return names;
 }
 
+static bool has_sandboxes(struct reaper *reaper, const struct kube *kube,
+                          const struct run_entries *runs, const char *namespace)
+{
+    for (size_t i = 0; i < runs->count; i++) {
+        for (size_t j = 0; j < runs->items[i].resources.count; j++) {
+            const struct run_resource *object = &runs->items[i].resources.items[j];
+            if (is_same_text(object->kind, kube_resources[KUBE_SANDBOX].kind) &&
+                is_same_text(namespace_in(reaper->pool, object->path, kube_server(kube)),
+                             namespace))
+                return true;
+        }
+    }
+    const struct policy *policy = is_cancelling(reaper) ? NULL : reaper_policy(reaper);
+    return policy &&
+           manifests_resources(
+               policy, pod_default_namespace(policy, reaper->kube.namespace, kube_namespace(kube)),
+               namespace)
+               .has_sandboxes;
+}
+
 struct cluster_snapshot cluster_reap(struct reaper *reaper, const struct run_entries *runs)
 {
     struct cluster_snapshot snapshot = {.remaining = doc_keep(reaper->pool, json_object())};
@@ -334,7 +394,8 @@ struct cluster_snapshot cluster_reap(struct reaper *reaper, const struct run_ent
     snapshot.server = pool_strdup(reaper->pool, kube_server(kube));
     const struct strings namespaces = find_namespaces(reaper, kube, runs);
     for (size_t i = 0; i < namespaces.count; i++)
-        namespace_reap((struct sweep){reaper, kube, server.unix_time_ms, namespaces.items[i]},
+        namespace_reap((struct sweep){reaper, kube, server.unix_time_ms, namespaces.items[i],
+                                      has_sandboxes(reaper, kube, runs, namespaces.items[i])},
                        &snapshot);
     return snapshot;
 }

@@ -49,7 +49,7 @@ bool leases_reap(struct reaper *reaper, const struct run_entry *run);
 struct cluster_snapshot {
     const char *server;        /* NULL: no cluster was reached */
     struct strings namespaces; /* that were seen whole */
-    json_t *remaining;         /* the uid of each pod and NetworkPolicy there, by its URL */
+    json_t *remaining; /* the uid of each pod, Sandbox and NetworkPolicy there, by its URL */
 };
 
 /* In the policy's namespaces, and in those that `runs` name. */

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # sbx-attach and --keep-failed, beyond what conformance/attach.bats tries on both runners.
+# shellcheck disable=SC2034 # attach.bash reads $runner and $runner_options
 
 load documents
 load gate

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Looking into a run, and into what a failed one has left.
+# shellcheck disable=SC2034 # attach.bash reads $runner and $runner_options
 
 load helpers
 load ../attach
@@ -44,7 +45,8 @@ has_no_sleeper() { ! sbx-attach "$mark" -- sh -c 'cat /proc/[0-9]*/cmdline' | gr
     [[ $output == *"until [ -e /tmp/go ]"* && $output != *"$contract"* ]]
     run -127 sbx-attach "$mark" -- no-such-command
     head -c 1000000 /dev/urandom >random
-    sbx-attach "$mark" -- cat <random | cmp - random
+    sbx-attach "$mark" -- cat <random >echoed
+    cmp random echoed
     [[ $(sbx-attach "$mark" -- head -n 1 < <(yes)) == y ]]
 
     attach --get /workspace/out/log.txt
@@ -78,8 +80,10 @@ done; touch /tmp/tried
 SH
     mkfifo keys
     exec 7<>keys
-    echo 'echo $$ $(tty) >/tmp/who; until [ -e /tmp/tried ]; do sleep 0.02; done; stty size
-        printf "\033]52;c;eA==\007\033[1mbold\n"; read -r line; echo "got $line"; exit 3' >inside.sh
+    cat >inside.sh <<'SH'
+echo $$ $(tty) >/tmp/who; until [ -e /tmp/tried ]; do sleep 0.02; done; stty size
+printf '\033]52;c;eA==\007\033[1mbold\n'; read -r line; echo "got $line"; exit 3
+SH
     background script -qec "stty rows 31 cols 97; sbx-attach $mark -- sh -c \"\$(cat inside.sh)\"" \
         /dev/null <keys >screen
     eventually has_text screen bold

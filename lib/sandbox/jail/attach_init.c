@@ -20,9 +20,11 @@ bool jail_attach(const struct jail *jail, int channel, const struct jail_cgroups
     size_t count = 1 + cgroups->task_file_count;
     memcpy(fds + 1, cgroups->task_files, sizeof cgroups->task_files);
     /* init no longer has the runner's right to start a process there. */
-    AUTO_FD int v2_tasks = -1;
-    if (cgroups->v2_dir >= 0)
-        fds[count++] = v2_tasks = openat(cgroups->v2_dir, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+    const bool is_v2 = cgroups->v2_dir >= 0;
+    AUTO_FD int v2_tasks =
+        is_v2 ? openat(cgroups->v2_dir, "cgroup.procs", O_WRONLY | O_CLOEXEC) : -1;
+    if (is_v2)
+        fds[count++] = v2_tasks;
     return fds[count - 1] >= 0 &&
            fds_send(jail->control, (struct iovec){&(char){ORDER_ATTACH}, 1}, fds, count);
 }

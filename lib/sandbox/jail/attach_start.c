@@ -30,9 +30,12 @@ void attach_set_title(int proc_fd, const char *title)
     for (int field = STATE_FIELD; at && field <= ARG_START_FIELD; field++)
         at = strchr(at + 1, ' ');
     (void)prctl(PR_SET_NAME, title, 0UL, 0UL, 0UL);
-    const uint64_t start = at ? strtoull(at, &at, 10) : 0;
+    if (!at)
+        return;
+    char *next;
+    const uint64_t start = strtoull(at, &next, 10);
     if (start == (uintptr_t)program_invocation_name) /* strncpy fills the rest with NULs */
-        (void)strncpy(program_invocation_name, title, strtoull(at, NULL, 10) - start - 1);
+        (void)strncpy(program_invocation_name, title, strtoull(next, NULL, 10) - start - 1);
 }
 
 static bool receive_all(int channel, void *data, size_t len)

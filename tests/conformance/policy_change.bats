@@ -38,7 +38,7 @@ YAML
     open_stream -j 4
     send flying stopped --session s -- sleep 25
     send blocker raised -- sleep 25
-    eventually has_started flying
+    eventually sbx-attach flying -- true 2>/dev/null # its program runs, also in a pod
     eventually has_started blocker
     send behind-step stopped --session s -- true
     send behind-slot stopped -- true

@@ -181,6 +181,8 @@ json_t *alerts_of_record(const struct run_history *history, json_t *record)
         check_refusal(record, alerts);
     else if (record_says(record, "event", "end"))
         check_end(&pool, record, alerts);
+    else if (record_says(record, "event", "policy") && record_says(record, "outcome", "failed"))
+        raise_alert(alerts, record, "policy_failed", text_or_dash(record, "message"));
     else if (record_says(record, "event", "scan"))
         check_scan(&pool, record, alerts);
     else if (record_says(record, "event", "egress"))

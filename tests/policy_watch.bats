@@ -5,6 +5,7 @@
 load warm
 load gate
 load mcp
+# shellcheck disable=SC2034 # for use_policy
 policy_base=
 
 setup_file() { make_keys; }

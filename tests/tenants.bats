@@ -259,12 +259,14 @@ YAML
     capture sbx-run asked.json
     expect_refusal approval "risk.medium.approval" sbx-approve
     approve_as alice # by the contract's demand alone
-    capture sbx-run --policy <(grep ^trust "$SBX_POLICY" | sed "s,[a-z]*\.pub,$KEYS/&,g") approved.json
+    grep ^trust "$SBX_POLICY" >../laxer.yaml
+    capture sbx-run --policy ../laxer.yaml approved.json
     expect_refusal policy risk.medium.approval
     capture sbx-run approved.json
     expect_lines approved
 
-    SBX_POLICY=/dev/null sbx-contract --sign ci.pem --tenant a --effect write -- echo again >asked.json
+    SBX_POLICY=/dev/null sbx-contract --sign ci.pem --tenant a --effect write \
+        -- echo again >asked.json
     capture sbx-run asked.json
     expect_refusal approval
     capture sbx-run < <(sbx-approve --yes --key alice.pem asked.json)
@@ -306,7 +308,9 @@ roles: {operator: [command.execute]}
 tenants:
   a: {subjects: {bob: [operator]}, risk: {low: {ceilings: {memory_bytes: 256Mi}}}}
   signed: {trust: {issuers: [ci.pub]}}
-  gated: {trust: {issuers: [ci.pub], approvers: {alice: alice.pub}}, risk: {low: {approval: required}}}
+  gated:
+    trust: {issuers: [ci.pub], approvers: {alice: alice.pub}}
+    risk: {low: {approval: required}}
   stopped: {suspended: true}
 YAML
     sbx-exec --tenant a --subject bob --read notes --allow-host example.test -- ls "$PWD/notes"
@@ -327,7 +331,8 @@ kubernetes: {quota: {pods: 50}, node_selector: {pool: all}}
 tenants:
   a:
     risk: {low: {runtime_class: kata, ceilings: {memory_bytes: 1Gi}}}
-    kubernetes: {namespace: sbx-a, quota: {pods: 5}, registries: [docker.io], node_selector: {team: a}}
+    kubernetes: {namespace: sbx-a, quota: {pods: 5}, registries: [docker.io],
+        node_selector: {team: a}}
   b:
 YAML
     sbx-pod --manifests | /usr/bin/python3 -c 'import json, sys, yaml
@@ -335,12 +340,13 @@ for each in yaml.safe_load_all(sys.stdin): print(json.dumps(each))' >objects
     output=$(<objects)
     expect_all 'def of($kind): map(select(.kind == $kind) | {(.metadata.namespace): .spec}) | add;
         (of("ResourceQuota") | map_values(.hard.pods)) == {sbx: "50", "sbx-a": "5"} and
-        (of("LimitRange") | map_values(.limits[0].max.memory)) == {sbx: "17408Mi", "sbx-a": "2048Mi"}
+        (of("LimitRange") | map_values(.limits[0].max.memory)) ==
+            {sbx: "17408Mi", "sbx-a": "2048Mi"}
         and (map(select(tostring | contains("[\u0027docker.io\u0027]")).metadata.name) ==
             ["sbx-pods.sbx-a"])'
 
     local pod='.items[] | select(.kind == "Pod") |
-        [.metadata.namespace, .spec.runtimeClassName, .spec.nodeSelector.pool, .spec.nodeSelector.team]'
+        [.metadata.namespace, .spec.runtimeClassName, (.spec.nodeSelector | .pool, .team)]'
     capture sbx-pod --dry-run --namespace home < <(sbx-contract --tenant a -- true)
     expect "$pod == [\"sbx-a\", \"kata\", \"all\", \"a\"]"
     capture sbx-pod --dry-run --namespace home < <(sbx-contract --tenant b -- true)

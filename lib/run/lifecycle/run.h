@@ -27,6 +27,15 @@ struct run {
     struct answer answer;
 };
 
+/* admission.c */
+
+/* Gives the run an empty result and job, under the policy that is now in force. */
+void run_begin(struct run *run, struct pool *pool, struct identity identity);
+/* For a contract whose digest was checked. From here on the job has its tenant's policy. */
+MUST_USE bool run_admit(struct run *run, json_t *doc, struct error *err);
+/* Both once more. It keeps its claim, and its session or its place in the line for that. */
+MUST_USE bool run_admit_again(struct run *run);
+
 /* audit_records.c: its records in the audit log. */
 
 /* Keeps the contract, if the policy asks for that. Also one that is then cancelled, so that it can

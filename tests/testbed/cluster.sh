@@ -37,10 +37,10 @@ fetch_kubernetes() {
 
 # Unpacked and not installed, which would start containerd as a service.
 fetch_runtimes() {
-    [[ ! -e $debs/complete ]] || return 0
+    [[ ! -e $debs/complete || ! -e $debs/usr/bin/runsc ]] || return 0
     mkdir -p "$debs"
-    (cd "$debs" && apt-get -qq download containerd runc crun containernetworking-plugins 2>&1) \
-        >"$log/apt.log" || unavailable "containerd from apt: $(tail -n 1 "$log/apt.log")"
+    (cd "$debs" && apt-get -qq download containerd runc crun runsc containernetworking-plugins) \
+        &>"$log/apt.log" || unavailable "containerd from apt: $(tail -n 1 "$log/apt.log")"
     local package
     for package in "$debs"/*.deb; do
         dpkg --extract "$package" "$debs"
@@ -121,6 +121,12 @@ is_node_ready() {
         'jsonpath={.status.conditions[?(@.type=="Ready")].status}{.spec.taints}') == True ]]
 }
 
+# add_runtime_class NAME HANDLER
+add_runtime_class() {
+    printf '%s\n' "apiVersion: node.k8s.io/v1" "kind: RuntimeClass" "metadata: {name: $1}" \
+        "handler: $2" | admin create --filename - >/dev/null
+}
+
 up() {
     ((EUID == 0)) || unavailable "root, to start a cluster"
     [[ -d /sys/fs/cgroup/memory ]] || unavailable "cgroup v1, to start a cluster"
@@ -137,8 +143,8 @@ up() {
     ln -s "$conda/bin/kubectl" "$SBX_K8S_DIR/bin"
     await "the kubelet" test -d "$state/var/lib/kubelet"
     await "a ready node" is_node_ready
-    admin create --filename - >/dev/null <<<'{"apiVersion": "node.k8s.io/v1",
-        "kind": "RuntimeClass", "metadata": {"name": "crun"}, "handler": "crun"}'
+    add_runtime_class crun crun
+    add_runtime_class gvisor runsc
     await "the controllers" admin get serviceaccount default
     trap - EXIT
 }

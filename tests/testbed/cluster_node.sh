@@ -115,6 +115,7 @@ cni = {bin_dir = "$debs/usr/lib/cni", conf_dir = "$state/cni"}
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes]
 runc = {runtime_type = "io.containerd.runc.v2"}
 crun = {runtime_type = "io.containerd.runc.v2", options = {BinaryName = "$debs/usr/bin/crun"}}
+runsc = {runtime_type = "io.containerd.runc.v2", options = {BinaryName = "$here/runsc_as_runc.sh"}}
 TOML
     daemon containerd --config "$state/containerd.toml"
     await containerd test -S /run/containerd/containerd.sock

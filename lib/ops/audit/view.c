@@ -66,12 +66,16 @@ static void add_value(struct buf *out, const json_t *value)
 static void add_summary(struct buf *out, const json_t *record)
 {
     static const struct pair telling[] = {
-        {NULL, "status"},        {NULL, "reason"},      {NULL, "risk"},
-        {NULL, "language"},      {NULL, "cleanup"},     {"approval", "approver"},
-        {"request", "decision"}, {"request", "method"}, {"request", "host"},
-        {"lease", "credential"}, {"cluster", "reason"}, {NULL, "path"},
-        {NULL, "session"},       {NULL, "state"},       {NULL, "pod"},
-        {NULL, "sandbox"},       {NULL, "user"},        {NULL, "archive"},
+        {NULL, "status"},         {NULL, "reason"},
+        {NULL, "risk"},           {NULL, "language"},
+        {NULL, "entrypoint"},     {NULL, "cleanup"},
+        {"approval", "approver"}, {"request", "decision"},
+        {"request", "method"},    {"request", "host"},
+        {"lease", "credential"},  {"cluster", "reason"},
+        {NULL, "path"},           {NULL, "session"},
+        {NULL, "state"},          {NULL, "pod"},
+        {NULL, "sandbox"},        {NULL, "user"},
+        {NULL, "archive"},
     };
     const char *gap = "";
     for (size_t i = 0; i < LEN(telling); i++) {

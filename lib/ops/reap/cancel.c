@@ -73,7 +73,7 @@ static void mark_run(struct cancellation *cancel, struct run_entry run)
         json_auto_t *asked = run_audit_record(&run, "cancel");
         cancel_order_put(asked, &reaper->order);
         if (cancel_is_first(run.record.fd) && !cancel->is_log_lost)
-            cancel->is_log_lost = !run_log(reaper, &run, asked);
+            cancel->is_log_lost = !run_log_and_mark(reaper, &run, asked);
         if (cancel_mark(run.record.fd)) {
             POOL_PUSH(&cancel->pool, &cancel->marked, ((struct marked_run){run}));
             return;

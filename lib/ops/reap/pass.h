@@ -31,6 +31,9 @@ struct reaped thing_of_run(const struct run_entry *run, const char *thing, const
 json_t *run_audit_record(const struct run_entry *run, const char *event);
 /* Appends to the audit log, or reports why not. */
 bool run_log(const struct reaper *reaper, const struct run_entry *run, json_t *record);
+/* The same for a cancel record. While it has the log locked it also tries to mark the run, whose
+ * start or end can then not be logged in between. */
+bool run_log_and_mark(const struct reaper *reaper, const struct run_entry *run, json_t *record);
 /* audit_append, but it gives up on a log that stays locked. */
 MUST_USE bool log_append(const struct state *state, json_t *record, enum durability durability,
                          struct error *err);

@@ -12,6 +12,7 @@
 #include "core/base/path.h"
 #include "core/base/text.h"
 #include "core/base/tool_name.h"
+#include "core/os/cancel.h"
 #include "core/os/fd.h"
 #include "ops/reap/pass.h"
 #include "state/run_end.h"
@@ -93,6 +94,19 @@ bool run_log(const struct reaper *reaper, const struct run_entry *run, json_t *r
     return log_append(&reaper->state, record, run_durability(run), &err) ||
            report(reaper, thing_of_run(run, "record", doc_text(record, "event")), OUTCOME_FAILED,
                   err.message);
+}
+
+bool run_log_and_mark(const struct reaper *reaper, const struct run_entry *run, json_t *record)
+{
+    struct error err;
+    bool ok = is_log_free(&reaper->state, &err);
+    if (ok) {
+        CLEANUP(audit_writer_close) struct audit_writer writer;
+        ok = audit_prepare(&reaper->state, &record, 1, &writer, &err);
+        (void)!cancel_mark(run->record.fd);
+        ok = ok && audit_commit(&writer, run_durability(run), &err);
+    }
+    return ok || report(reaper, thing_of_run(run, "record", "cancel"), OUTCOME_FAILED, err.message);
 }
 
 bool run_is_in_cluster(const struct run_entry *run)

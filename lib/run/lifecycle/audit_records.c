@@ -2,6 +2,7 @@
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
 #include "run/job/audit_critical.h"
+#include "run/job/ending.h"
 #include "run/lifecycle/invocation.h"
 #include "run/lifecycle/run.h"
 #include "state/retained_contract.h"
@@ -45,6 +46,19 @@ bool record_cancel_order(struct run *run, struct error *err)
     return cancel_mark(run->record.fd) || fail_errno(err, REASON_STATE, "cannot cancel the run");
 }
 
+/* sbx-reap marks a run while it has the log locked, so no start follows a cancel record. */
+static bool audit_start(struct run *run, json_t *record, struct error *err)
+{
+    CLEANUP(audit_writer_close) struct audit_writer writer;
+    if (!audit_prepare(&run->lifecycle->state, &record, 1, &writer, err))
+        return false;
+    if (!cancel_is_marked(run->record.fd))
+        return audit_commit(&writer, durability_for(run->job.request.risk), err);
+    ending_by_cancellation(&run->result, "before it started");
+    *err = run->result.ending;
+    return false;
+}
+
 bool record_start(struct run *run, struct error *err)
 {
     const struct contract *contract = &run->contract;
@@ -72,7 +86,7 @@ bool record_start(struct run *run, struct error *err)
     gate_put(record, &run->gate);
     enforcement_put(record, &run->result.enforcement);
     policy_stamp_put(record, "policy", &contract->policy);
-    return job_audit(&run->job, &record, 1, err);
+    return audit_start(run, record, err);
 }
 
 void record_end(struct run *run)

@@ -3,6 +3,7 @@
 # It lives in a namespace of its own, since those of `sbx-pod --manifests` give a pod no token and
 # no network. Build the image from Containerfile, name it below, and apply this after the set-up.
 # For each tenant's namespace, add the tenant to policy.yaml and copy the RoleBinding.
+# If the runners' policy sets kubernetes.resource, set it there too.
 apiVersion: v1
 kind: Namespace
 metadata:

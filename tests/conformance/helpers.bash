@@ -7,7 +7,7 @@
 # shellcheck source=tests/helpers.bash
 source "$(dirname "${BASH_SOURCE[0]}")/../helpers.bash"
 
-policy_base=$LINT_ONLY_WARNS # every policy here has it
+policy_base=$LINT_ONLY_WARNS${SBX_TEST_POLICY:+$'\n'$SBX_TEST_POLICY} # every policy here has it
 
 conformance_setup() {
     common_setup

@@ -167,6 +167,50 @@ PYTHON
     [[ $(PATH=$HOME/bin:$PATH sbx-exec -- tool) == packaged ]]
 }
 
+@test "a link or a script in the directory shows no other program, project or virtualenv" {
+    python3 -m venv --without-pip "$HOME/other/.venv"
+    tool "$HOME/other/bin/deploy" 'echo private'
+    echo private >"$HOME/other/.venv/lib/data"
+    mkdir -p "$HOME/bin" work/.venv/bin
+    hides() { [[ $(sbx-exec --workdir work -- sh -c '! grep -rls private "$0" && echo ok' "$HOME") == ok ]]; }
+
+    ln -s "$HOME/other/.venv/bin/python" work/.venv/bin
+    hides
+    ln -sf "$(command -v python3)" work/.venv/bin/python
+    echo "home = $HOME/other/.venv/bin" >work/.venv/pyvenv.cfg
+    hides
+    rm -r work/.venv && ln -s "$HOME/other/.venv" work
+    hides
+    ln -sfn "$HOME/other" work/.venv
+    VIRTUAL_ENV=$PWD/work/.venv hides
+    rm work/.venv
+
+    PATH=$HOME/bin:$PATH
+    ln -s "$PWD/work/go" "$HOME/bin"
+    ln -s "$HOME/other/bin/deploy" work/go
+    hides
+    rm work/go && tool work/go 'echo mine'
+    [[ $(sbx-exec --workdir work -- go) == mine ]]
+    echo "#!$HOME/other/bin/deploy" >work/go
+    run ! sbx-exec --workdir work -- go
+    [[ $output != private ]]
+}
+
+@test "the packages of pip install --user are shown for a script in HOME, and for no other" {
+    local prefix
+    for prefix in "$HOME/.local" "$PWD/download/.local"; do
+        mkdir -p "$prefix"/{bin,lib}
+        printf '#!/usr/bin/python3\nprint(open("%s").read())\n' "$prefix/lib/python3/data" >"$prefix/bin/tool"
+        chmod 755 "$prefix/bin/tool"
+    done
+    mkdir "$HOME"/{.local/lib/python3,notes}
+    echo installed >"$HOME/.local/lib/python3/data"
+    echo private >"$HOME/notes/data"
+    ln -s "$HOME/notes" download/.local/lib/python3
+    [[ $(sbx-exec -- "$HOME/.local/bin/tool") == installed ]]
+    run -1 sbx-exec -- "$PWD/download/.local/bin/tool"
+}
+
 @test "the layouts of pyenv, nvm, conda and npm's own prefix are followed" {
     tool "$HOME/.pyenv/shims/python" 'exit 1'
     tool "$HOME/.pyenv/shims/black" 'exit 1'

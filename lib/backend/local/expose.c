@@ -183,7 +183,13 @@ bool view_expose_installation(struct pool *pool, struct view *view, const char *
     if (!expose_parts(pool, view, prefix, (struct names){parts, count}, err))
         return false;
     const char *base = base_of_virtualenv(pool, prefix);
-    return !base || !holds_python(base) || view_expose_installation(pool, view, base, err);
+    return !base || !holds_python(base) || view_expose_base(pool, view, base, err);
+}
+
+bool view_expose_base(struct pool *pool, struct view *view, const char *bin, struct error *err)
+{
+    return access(path_join(pool, bin, "../pyvenv.cfg"), F_OK) == 0 ||
+           view_expose_installation(pool, view, bin, err);
 }
 
 bool view_expose_program(struct pool *pool, struct view *view, const char *path, struct error *err)

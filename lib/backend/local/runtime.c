@@ -286,8 +286,22 @@ bool environment_expose_python(struct pool *pool, struct view *view, const char 
                                struct error *err)
 {
     const char *python = path_join(pool, bin, "python");
-    return !path_is_executable(python) || !leads_to_interpreter(pool, view, python) ||
-           view_expose_program(pool, view, python, err);
+    if (!path_is_executable(python) || !leads_to_interpreter(pool, view, python))
+        return true;
+    return view_expose_installation(pool, view, bin, err) &&
+           view_expose_base(pool, view, path_dirname(pool, path_resolve(pool, python) ?: python),
+                            err) &&
+           view_expose(pool, view, python, err);
+}
+
+/* Untrusted code may have replaced an environment in a project with a link to another project. */
+static bool is_environment(struct pool *pool, const char *bin)
+{
+    const char *real = path_resolve(pool, bin), *program = path_join(pool, bin, "program");
+    return real && (strcmp(real, bin) == 0 || is_beside(pool, program, "pyvenv.cfg") ||
+                    is_beside(pool, program, "conda-meta") ||
+                    path_is_executable(path_join(pool, bin, "python")) ||
+                    path_is_executable(path_join(pool, bin, "node")));
 }
 
 /* A script or a command may call any program of the active environments. */
@@ -296,7 +310,7 @@ static bool expose_active(struct pool *pool, struct view *view, const char **pat
 {
     const struct strings dirs = active_dirs(pool);
     for (size_t i = dirs.count; i-- > 0;) {
-        if (access(dirs.items[i], F_OK) != 0)
+        if (!is_environment(pool, dirs.items[i]))
             continue;
         if (!view_expose_installation(pool, view, dirs.items[i], err) ||
             !environment_expose_python(pool, view, dirs.items[i], err))

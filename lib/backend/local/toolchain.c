@@ -29,6 +29,23 @@ static bool is_mounted(const struct toolchain *toolchain, const char *path)
     return false;
 }
 
+/* Whether a link on the way to `path` is mounted. */
+static bool passes_mounted_link(const struct toolchain *toolchain, const char *path)
+{
+    struct view way = {0};
+    if (!view_expose(toolchain->pool, &way, path, &(struct error){0}))
+        return true;
+    for (size_t i = 0; i < way.count; i++) {
+        const char *link = way.items[i].path;
+        const bool may_be_moved = starts_with(link, "/tmp/"); /* a view has /var/tmp there */
+        if (way.items[i].kind == VIEW_LINK &&
+            (is_mounted(toolchain, link) ||
+             (may_be_moved && is_mounted(toolchain, pool_printf(toolchain->pool, "/var%s", link)))))
+            return true;
+    }
+    return false;
+}
+
 static const char *find(const struct toolchain *toolchain, const char *name)
 {
     if (strchr(name, '/'))
@@ -73,9 +90,16 @@ static bool expose_rustup(struct toolchain *toolchain)
            expose_if_there(toolchain, home, "settings.toml");
 }
 
-/* What `pip install --user` put beside its script. */
+/* What `pip install --user` put beside its script. Any other .local may be a stranger's, with
+ * links.
+ */
 static bool expose_user_site(struct toolchain *toolchain, const char *prefix)
 {
+    const char *home = path_from_env("HOME");
+    if (!home ||
+        !is_same_text(path_resolve(toolchain->pool, prefix),
+                      path_resolve(toolchain->pool, path_join(toolchain->pool, home, ".local"))))
+        return true;
     const char *lib = path_join(toolchain->pool, prefix, "lib");
     pairs_set(toolchain->pool, &toolchain->runtime->env, "PYTHONUSERBASE", prefix);
     AUTO_DIR DIR *listing = opendir(lib);
@@ -125,6 +149,9 @@ static bool expose(struct toolchain *toolchain, const char *path)
     const char *real = path_resolve(pool, path);
     if (!real || is_mounted(toolchain, dir) || is_mounted(toolchain, path_resolve(pool, dir)))
         return true;
+    if (passes_mounted_link(toolchain, path))
+        return !(is_mounted(toolchain, real) || view_shows(toolchain->view, real)) ||
+               view_expose(pool, toolchain->view, path, toolchain->err);
     if (is_rustup(pool, path) && !expose_rustup(toolchain))
         return false;
     if (view_shows(toolchain->view, path) && view_shows(toolchain->view, real))
@@ -148,7 +175,8 @@ static bool expose_interpreter(struct toolchain *toolchain, const char *script)
     struct pool *pool = toolchain->pool;
     const char *dir = path_dirname(pool, script);
     char start[SHEBANG_MAX + 1];
-    if (is_mounted(toolchain, path_resolve(pool, dir)) ||
+    if (is_mounted(toolchain, path_resolve(pool, script)) ||
+        passes_mounted_link(toolchain, script) ||
         !file_read_text(AT_FDCWD, script, start, sizeof start))
         return true;
     const struct strings words = shebang_read(pool, bytes_of(start)).command;
@@ -172,11 +200,12 @@ static bool use_mounted(struct toolchain *toolchain)
             search_path_put_first(pool, dirs->items[i], &toolchain->runtime->path);
     for (size_t i = 0; i < toolchain->authority->grants.count; i++) {
         const struct data_mount *mount = &toolchain->authority->grants.items[i].data;
-        for (size_t at = 0; mount->is_workdir && at < LEN(virtualenvs); at++)
-            if (!environment_expose_python(pool, toolchain->view,
-                                           path_join(pool, mount->path, virtualenvs[at]),
-                                           toolchain->err))
+        for (size_t at = 0; mount->is_workdir && at < LEN(virtualenvs); at++) {
+            const char *bin = path_join(pool, mount->path, virtualenvs[at]);
+            if (is_mounted(toolchain, path_resolve(pool, bin)) &&
+                !environment_expose_python(pool, toolchain->view, bin, toolchain->err))
                 return false;
+        }
     }
     return true;
 }

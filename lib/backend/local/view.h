@@ -39,3 +39,7 @@ bool prefix_is_personal(struct pool *pool, const char *prefix);
 /* Like view_expose_program, for the installation that `bin` belongs to. */
 MUST_USE bool view_expose_installation(struct pool *pool, struct view *view, const char *bin,
                                        struct error *err);
+/* The same for one that a virtualenv names, unless it is a virtualenv too: that may be a private
+ * project's, and an interpreter needs nothing of it. */
+MUST_USE bool view_expose_base(struct pool *pool, struct view *view, const char *bin,
+                               struct error *err);

@@ -120,7 +120,7 @@ meanwhile() {
         mkfifo fifo; ln b hard; mkdir empty; mkdir -p shut/in; echo 1 >shut/in/f; chmod 0 shut/in/f shut/in shut .' --apply
     expect_status 0
     expect_changes modified:b added:hard deleted:out added:out/file added:shut/in/f modified:src/a
-    expect '.patch.left_out | map([.reason, .count]) == [["empty_directory", 1], ["special_file", 1], ["git", 7]]'
+    expect '.patch.left_out | map([.reason, .count]) == [["empty_directory", 1], ["special_file", 1], ["git", 8]]'
     expect_stderr 'may lead out of the directory, or into .git: src/a'
     [[ $(cat outside/*) == mine && ! -e repo/.git/hooks/pre-commit && ! -L repo/out ]]
     [[ $(stat -c %a repo/b) == 755 && -z $(find repo -perm /6000 -type f) ]]
@@ -148,6 +148,17 @@ meanwhile() {
     git -C repo config core.hooksPath tools
     inside 'touch tools/other src/other'
     expect '[.changes[] | select(.auto_run).path] == ["tools/other"]'
+}
+
+@test "credentials that the program did not see are in no patch" {
+    mkdir repo/other
+    touch repo/other/HEAD
+    ln -s missing repo/other/commondir
+    echo 'url = https://user:hunter2@example.com/a' >repo/other/config
+    inside 'rm other/config b' --diff patch
+    expect_changes deleted:b
+    expect_left_out git other
+    run ! grep hunter2 patch
 }
 
 @test "a file that changed meanwhile stops all of --apply, and another one does not" {

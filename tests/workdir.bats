@@ -332,6 +332,16 @@ fixture.pem id_work.pub lib/site-packages/x/test.key"
     expect_output ./.git/config
 }
 
+@test "files that make a directory look like git's do not keep its secrets from being hidden" {
+    put secret notes.txt config.key modules/.env logs/.env lfs/.env objects/aa/.env
+    put text HEAD commondir modules/main.tf
+    put 'url = https://user:secret@example.com/a' config
+    files_inside --hide notes.txt
+    expect_output 'HEAD commondir config modules/main.tf'
+    script 'cat config'
+    expect_output 'url = https://example.com/a'
+}
+
 @test "a secret that comes after a search was cached is found, and a damaged cache does no harm" {
     put text a/b/c/file a/cert.pem spare/deep/file
     commit_all

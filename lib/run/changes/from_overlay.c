@@ -71,12 +71,16 @@ static bool holds_hidden(const struct walk *walk, const char *path)
     return false;
 }
 
-/* By git's own test, since one need not be called .git. */
+static bool has(int dir, const char *name)
+{
+    return dir >= 0 && faccessat(dir, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* One need not be called .git. The search for secrets goes by the same names, and cleans files
+ * there whose old content must reach no patch. */
 static bool is_git_dir(int dir)
 {
-    return dir >= 0 && faccessat(dir, "HEAD", F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
-           ((faccessat(dir, "objects", F_OK, 0) == 0 && faccessat(dir, "refs", F_OK, 0) == 0) ||
-            faccessat(dir, "commondir", F_OK, 0) == 0);
+    return has(dir, "HEAD") && ((has(dir, "objects") && has(dir, "refs")) || has(dir, "commondir"));
 }
 
 /* An overlay shows what lies under a mount, so the program never saw the files in one. */
@@ -92,7 +96,9 @@ static void note_git_dir(struct walk *walk, const struct entry *entry)
     if (S_ISDIR(entry->upper.st_mode))
         strings_add(walk->set->pool, &walk->findings->git_dirs,
                     pool_strdup(walk->set->pool, entry->host_path));
-    if (!S_ISDIR(entry->upper.st_mode) || !S_ISDIR(entry->lower.st_mode))
+    const bool is_usual = strcmp(entry->name, ".git") == 0 ||
+                          is_same_text(entry->host_path, walk->workdir->git_common_dir);
+    if (!is_usual || !S_ISDIR(entry->upper.st_mode) || !S_ISDIR(entry->lower.st_mode))
         change_set_omit(walk->set, OMIT_GIT, entry->path);
 }
 

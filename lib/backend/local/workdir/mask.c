@@ -241,6 +241,7 @@ static struct search_cache *open_cache(struct pool *pool, const struct mask_requ
         (void)fstat(dirs[i] = overlay->lower, &top);
         buf_printf(&key, "%u %u %u %s%c", top.st_uid, top.st_gid, getegid(), overlay->path, '\0');
     }
+    buf_printf(&key, "%s%c", request->workdir->git_common_dir ?: "", '\0');
     for (size_t i = 0; i < request->private_paths.count; i++)
         buf_printf(&key, "%s%c", request->private_paths.items[i], '\0');
     add_rules_to_key(&key, &request->hide);

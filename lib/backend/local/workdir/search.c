@@ -88,6 +88,17 @@ static bool is_named_beneath(const struct ignore_rules *rules, const char *dir)
     return false;
 }
 
+/* A program can make any other directory look like git's, so that is judged both ways. */
+static bool is_surely_gits(const struct search *search, struct context parent)
+{
+    if (parent.zone < ZONE_GIT_TOP)
+        return false;
+    const struct workdir *workdir = search->request->workdir;
+    const char *path = search->path.data;
+    const char *own = path_beneath(workdir->git_common_dir ?: "", workdir->overlays.items[0].path);
+    return starts_with(path, ".git/") || strstr(path, "/.git/") || (own && path_beneath(path, own));
+}
+
 /* In a git directory, --hide logs is not about git's own. */
 static enum choice choice_for(const struct search *search, struct context parent, bool is_dir)
 {
@@ -96,7 +107,7 @@ static enum choice choice_for(const struct search *search, struct context parent
     if (ignore_match(&request->show, path, is_dir) == MATCH_PLAIN)
         return SHOWN;
     if (ignore_match(&request->hide, path, is_dir) == MATCH_PLAIN &&
-        (parent.zone < ZONE_GIT_TOP || is_named_beneath(&request->hide, ".git")))
+        (!is_surely_gits(search, parent) || is_named_beneath(&request->hide, ".git")))
         return HIDDEN;
     return (enum choice)parent.choice;
 }
@@ -118,11 +129,17 @@ static enum finding_kind kind_for(struct search *search, struct context parent, 
                                !(is_dir ? is_gits_directory : is_gits_file)(name);
     if (choice == HIDDEN || is_beside_git)
         return FOUND_SECRET;
+    if (!search->rules.secrets.count)
+        search->rules = name_rules_make(search->pool);
+    const bool may_be_project = parent.zone >= ZONE_GIT_TOP && !is_surely_gits(search, parent);
+    const enum finding_kind in_project =
+        may_be_project && choice != SHOWN ? name_judge(&search->rules, ZONE_PROJECT, path, is_dir)
+                                          : 0;
+    if (in_project)
+        return in_project;
     if (parent.zone == ZONE_GIT_PACKS)
         return S_ISREG(status->st_mode) && status->st_size >= LARGE_PACK_BYTES ? FOUND_LARGE_PACK
                                                                                : 0;
-    if (!search->rules.secrets.count)
-        search->rules = name_rules_make(search->pool);
     return choice == SHOWN ? 0 : name_judge(&search->rules, (enum zone)parent.zone, path, is_dir);
 }
 
@@ -148,7 +165,7 @@ static void judge(struct search *search, struct owned_dir dir, const char *name,
     if (is_foreign(dir, name, &status))
         add_entry(out, (struct entry){FOUND_FOREIGN}, name);
     const enum zone zone = zone_of_directory((enum zone)parent.zone, name);
-    if (is_dir && zone != ZONE_NOT_SEARCHED)
+    if (is_dir && (zone != ZONE_NOT_SEARCHED || !is_surely_gits(search, parent)))
         add_entry(out, (struct entry){FOUND_DIRECTORY, {(char)zone, (char)choice}}, name);
 }
 

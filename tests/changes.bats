@@ -150,6 +150,21 @@ meanwhile() {
     expect '[.changes[] | select(.auto_run).path] == ["tools/other"]'
 }
 
+@test "a file that a tool reaches through one of the host's links is named too" {
+    mkdir repo/{shared,ci,env,docs}
+    ln -s shared repo/.vscode
+    ln -s ../settings repo/shared/settings.json
+    ln -s ci repo/.github
+    ln -s env/missing repo/.envrc
+    ln -s docs repo/manual
+    ln -s "$PWD/repo/check" repo/.git/hooks/pre-push
+    ln -s AGENTS.md/x repo/AGENTS.md
+    inside 'mkdir ci/workflows
+        touch shared/tasks.json settings ci/{workflows/a,notes} env/{missing,other} docs/a check'
+    expect '[.changes[] | select(.auto_run | not).path] == ["ci/notes", "docs/a", "env/other"]'
+    expect_stderr 'unasked: check, ci/workflows/a, env/missing, settings, shared/tasks.json'
+}
+
 @test "credentials that the program did not see are in no patch" {
     mkdir repo/other
     touch repo/other/HEAD

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/base/path.h"
 #include "core/base/text.h"
@@ -75,6 +77,51 @@ bool runs_unasked(const char *path, const struct strings *hooks)
             if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
                 return true;
     return false;
+}
+
+/* By its text, since the program may be the one to make the target. */
+static const char *target_of(struct pool *pool, const char *link)
+{
+    char text[PATH_MAX] = "";
+    if (readlink(link, text, sizeof text - 1) < 0)
+        return NULL;
+    const char *path = *text == '/' ? "/" : path_dirname(pool, link);
+    char *rest = text;
+    for (const char *name; (name = strsep(&rest, "/"));)
+        if (strcmp(name, "..") == 0)
+            path = path_dirname(pool, path_resolve(pool, path) ?: path);
+        else if (strcmp(name, ".") != 0)
+            path = path_join(pool, path, name);
+    return path;
+}
+
+void hooks_follow_links(struct pool *pool, const char *root, const struct strings *links,
+                        struct strings *hooks)
+{
+    enum { HOOKS_MAX = 2000, REST_BYTES_MAX = 100 }; /* links may form a loop */
+    for (size_t i = 0; i < links->count && hooks->count < HOOKS_MAX; i++) {
+        AUTO_POOL struct pool scratch = {0};
+        const char *link = links->items[i];
+        if (runs_unasked(pool_printf(&scratch, "%s/", link), &(struct strings){0})) {
+            strings_add(pool, hooks, link);
+        } else if (strcasecmp(path_basename(link), ".github") == 0) {
+            strings_add(pool, hooks, path_join(pool, link, "workflows"));
+            strings_add(pool, hooks, path_join(pool, link, "actions"));
+        }
+    }
+    for (size_t at = 0; at < hooks->count; at++)
+        for (size_t i = 0; i < links->count && hooks->count < HOOKS_MAX; i++) {
+            const char *link = links->items[i], *hook = hooks->items[at];
+            const char *rest = path_beneath(link, hook) ? "" : path_beneath(hook, link);
+            if (!rest || strlen(rest) > REST_BYTES_MAX)
+                continue;
+            AUTO_POOL struct pool scratch = {0};
+            const char *target = target_of(&scratch, path_join(&scratch, root, link));
+            const char *inside =
+                target ? path_beneath(path_join(&scratch, target, rest), root) : NULL;
+            if (inside && !strings_have(hooks, inside))
+                strings_add(pool, hooks, pool_strdup(pool, inside));
+        }
 }
 
 bool makes_outward_link(const struct change *change)

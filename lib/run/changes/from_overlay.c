@@ -343,9 +343,10 @@ void changes_from_overlay(const struct workdir *workdir, const struct strings *r
     walk_dir(&walk, &dir);
     out->ignore_trouble = walk.ignores.trouble;
 
-    if (walk.candidates.count > 0)
-        qsort(walk.candidates.items, walk.candidates.count, sizeof(struct candidate),
-              compare_sizes);
+    if (walk.candidates.count == 0)
+        return;
+    hooks_follow_links(set->pool, top->path, &workdir->links, &out->hooks);
+    qsort(walk.candidates.items, walk.candidates.count, sizeof(struct candidate), compare_sizes);
     for (size_t i = 0; i < walk.candidates.count; i++)
         read_candidate(&walk, &walk.candidates.items[i]);
 }

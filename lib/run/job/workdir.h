@@ -21,6 +21,7 @@ struct workdir {
     const char *git_dir;        /* absolute; NULL if it is not the top of a work tree */
     const char *git_common_dir; /* with the objects and the refs */
     struct strings hidden;      /* relative to the first; the program saw nothing there */
+    struct strings links;       /* the host's there, apart from those of installed packages */
     struct timespec began;      /* a host's file with a later ctime has changed meanwhile */
 };
 

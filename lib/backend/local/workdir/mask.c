@@ -137,6 +137,8 @@ static void take_finding(struct builder *builder, const struct finding *found)
         suspect_target(builder, found);
     } else if (found->kind == FOUND_LARGE_PACK) {
         add_to_mask(builder, MASK_READ_ONLY, found, (struct bytes){0});
+    } else if (found->kind == FOUND_LINK) {
+        strings_add(builder->pool, &builder->out->links, found->path);
     } else if (found->kind != FOUND_FOREIGN) {
         look_into(builder, found);
     }

@@ -34,6 +34,7 @@ struct mask_request {
 struct mask_outcome {
     struct mask mask;
     struct strings hidden; /* in the first overlay */
+    struct strings links;  /* likewise */
     struct strings warnings;
     struct search_cache *cache; /* to be saved */
 };

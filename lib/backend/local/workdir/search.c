@@ -151,6 +151,8 @@ static void judge(struct search *search, struct owned_dir dir, const char *name,
         add_entry(out, (struct entry){FOUND_SECRET}, name);
         return;
     }
+    if (S_ISLNK(status.st_mode) && search->overlay == 0 && parent.zone != ZONE_DEPENDENCIES)
+        add_entry(out, (struct entry){FOUND_LINK}, name);
     const bool is_dir = S_ISDIR(status.st_mode);
     enum choice choice = choice_for(search, parent, is_dir);
     const enum finding_kind kind = kind_for(search, parent, choice, &status);

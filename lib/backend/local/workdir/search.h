@@ -13,7 +13,8 @@ enum finding_kind {
     FOUND_GIT_CONFIG,
     FOUND_GIT_LOG,
     FOUND_LARGE_PACK,
-    FOUND_FOREIGN,   /* its owner or its group has no name in the sandbox */
+    FOUND_FOREIGN, /* its owner or its group has no name in the sandbox */
+    FOUND_LINK,
     FOUND_DIRECTORY, /* only in the cache */
 };
 

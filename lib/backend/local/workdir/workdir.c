@@ -203,6 +203,9 @@ static bool await_search(struct local_sandbox *sandbox, struct error *err)
     for (size_t i = 0; i < outcome->hidden.count; i++)
         strings_add(job->pool, &workdir->shared.hidden,
                     pool_strdup(job->pool, outcome->hidden.items[i]));
+    for (size_t i = 0; i < outcome->links.count; i++)
+        strings_add(job->pool, &workdir->shared.links,
+                    pool_strdup(job->pool, outcome->links.items[i]));
     for (size_t i = 0; i < outcome->warnings.count; i++)
         job_warn(job, pool_strdup(job->pool, outcome->warnings.items[i]));
     return true;

@@ -257,6 +257,19 @@ meanwhile() {
     grep -x +new repo/patch
 }
 
+@test "a link that an earlier run made is not written through by --diff or --result" {
+    echo mine >outside
+    inside 'ln -s ../outside fix.patch' --apply
+    for option in --diff --result; do
+        capture sbx-exec --workdir repo $option repo/fix.patch -- touch new
+        [[ $status == 125 && $(<outside) == mine ]]
+        expect_stderr "$option: repo/fix.patch is a link"
+    done
+    ln -s outside own
+    inside 'touch new' --diff own
+    grep 'new file' outside
+}
+
 @test "a patch of a subdirectory applies there, and one of a SHA-256 repository too" {
     rm -rf repo/.git
     git init -q --object-format=sha256 repo

@@ -1,6 +1,7 @@
 #include "cli/exec/run.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "backend/local/local.h"
@@ -8,6 +9,7 @@
 #include "cli/exec/report.h"
 #include "cli/raw.h"
 #include "cli/result_file.h"
+#include "core/base/path.h"
 #include "core/os/cancel.h"
 #include "run/supervise/foreground.h"
 #include "state/audit.h"
@@ -41,6 +43,23 @@ static int refuse(const struct lifecycle *lifecycle, const struct exec_settings 
     return RAW_EXIT_SBX;
 }
 
+/* An earlier run may have made a link there, to have one of the user's files overwritten. */
+static bool check_output(struct pool *pool, const struct exec_settings *settings,
+                         const char *option, const char *path, struct error *err)
+{
+    const char *given = settings->workdir ?: settings->flags.dir;
+    struct stat info;
+    if (!given || !path || lstat(path, &info) != 0 || !S_ISLNK(info.st_mode))
+        return true;
+    const char *top = path_resolve(pool, given),
+               *dir = path_resolve(pool, path_dirname(pool, path));
+    return !top || !dir || !path_beneath(dir, top) ||
+           fail(err, REASON_BAD_INPUT,
+                "%s: %s is a link, in a directory that is not trusted; remove it, or name its "
+                "target",
+                option, path);
+}
+
 static bool prepare_changes(struct pool *pool, const struct exec_settings *settings, int result_fd,
                             struct lifecycle *lifecycle, struct error *err)
 {
@@ -48,7 +67,8 @@ static bool prepare_changes(struct pool *pool, const struct exec_settings *setti
         return fail(err, REASON_BAD_INPUT, "--apply needs --workdir; with --dir, use --diff");
     if (settings->changes.diff_path && !settings->workdir && !settings->flags.dir)
         return fail(err, REASON_BAD_INPUT, "--diff needs --workdir or --dir");
-    return change_flags_open(pool, &settings->changes, &(struct strings){0}, result_fd,
+    return check_output(pool, settings, "--diff", settings->changes.diff_path, err) &&
+           change_flags_open(pool, &settings->changes, &(struct strings){0}, result_fd,
                              &lifecycle->changes, err) &&
            (!settings->workdir || !lifecycle->state.id ||
             interrupted_applies_recover(&lifecycle->state, settings->workdir, err));
@@ -58,7 +78,8 @@ int exec_run(struct pool *pool, struct exec_settings *settings, bool *was_interr
 {
     struct error err;
     int result_fd = -1;
-    if ((settings->result_path &&
+    if (!check_output(pool, settings, "--result", settings->result_path, &err) ||
+        (settings->result_path &&
          !result_file_open(pool, settings->result_path, &result_fd, &err)) ||
         !cancel_install(STDOUT_FILENO, &err)) {
         tool_say("%s", err.message);

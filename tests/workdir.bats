@@ -275,7 +275,7 @@ for turn in range(3001): os.rename(*(\"ba\" if turn % 2 else \"ab\"))"; ls'
     put 'legacy-peer-deps=true' .npmrc
     commit_all
     put secret .env a/b/c/d/e/f/.env.local node_modules/x/.env .ssh/config prod.env master.key \
-        secrets/db config/live
+        secrets/db secrets/prod/db config/live
     ln -s config/live .env.live
     put '//registry.example.com/:_authToken=abc' web/.npmrc
     private_key | tee server.pem id_work >deploy_key
@@ -283,7 +283,7 @@ for turn in range(3001): os.rename(*(\"ba\" if turn % 2 else \"ab\"))"; ls'
     files_inside
     expect_output ".docker/Dockerfile .env.example .npmrc ca.pem dist/credentials.js fixture.key \
 fixture.pem id_work.pub lib/site-packages/x/test.key"
-    expect_stderr 'hidden from the program: .env, .env.live, .ssh, a/b/c/d/e/f/.env.local and 9 more; --show'
+    expect_stderr 'hidden from the program: .env, .env.live, .ssh, a/b/c/d/e/f/.env.local and 10 more; --show'
 }
 
 @test "--hide and --show take patterns, and a pattern that hides nothing is named" {
@@ -319,6 +319,7 @@ fixture.pem id_work.pub lib/site-packages/x/test.key"
     git remote add origin https://user:hunter2@example.com/a.git
     git remote add other ssh://git@example.com/b.git
     git config http.https://example.com/.extraheader 'AUTHORIZATION: basic hunter2'
+    git config http.proxy user:hunter2@proxy.example.com:3128
     git config url.https://hunter2@example.com/.insteadOf short:
     git config credential.helper '!f() { echo password=hunter2; }; f'
     printf '[http] extraHeader = "X-Key: \\\r\n hunter2"\r\n[a]\r\n\tb = c\r\n' >>.git/config
@@ -368,8 +369,8 @@ fixture.pem id_work.pub lib/site-packages/x/test.key"
     export SBX_STATE_DIR=$PWD/state SBX_POLICY=$PWD/policy.yaml
     files_inside --show '*'
     expect_output file
-    openssl genpkey -algorithm ed25519 -out signer
-    files_inside --sign signer
+    openssl genpkey -algorithm ed25519 -out 'signer [1]'
+    files_inside --sign 'signer [1]'
     expect_output file
     run --separate-stderr sbx-exec --workdir state -- true
     expect_stderr "lies in sbx's own"

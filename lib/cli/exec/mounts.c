@@ -1,5 +1,6 @@
 /* --workdir and --read. */
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "cli/exec/settings.h"
@@ -24,6 +25,15 @@ static const char *resolve(struct pool *pool, const char *option, const char *pa
     return real;
 }
 
+static const char *pattern_for(struct pool *pool, const char *path)
+{
+    AUTO_BUF struct buf pattern = {0};
+    buf_add_char(&pattern, '/');
+    for (; *path; path++)
+        buf_printf(&pattern, strchr("*?[\\ ", *path) ? "\\%c" : "%c", *path);
+    return buf_keep(&pattern, pool).data;
+}
+
 static bool add_workdir(struct pool *pool, struct exec_settings *settings, struct error *err)
 {
     if (!settings->workdir)
@@ -40,7 +50,7 @@ static bool add_workdir(struct pool *pool, struct exec_settings *settings, struc
     settings->workdir = real;
     const char *key = settings->key_path ? path_resolve(pool, settings->key_path) : NULL;
     if (key && path_beneath(key, real))
-        strings_add(pool, &settings->hide, key);
+        strings_add(pool, &settings->hide, pattern_for(pool, path_beneath(key, real)));
     add_mount(pool, settings, "workdir",
               (struct data_mount){real, .path = real, .is_workdir = true, settings->hide,
                                   settings->show});

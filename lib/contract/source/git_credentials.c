@@ -78,6 +78,8 @@ static bool is_secret_setting(struct bytes setting)
     for (size_t i = 0; i < LEN(in_key); i++)
         if (strchr(text, '=') && strcasestr(key, in_key[i]))
             return true;
+    if (strcasestr(key, "proxy") && strchr(text, '@')) /* its URL needs no scheme */
+        return true;
     for (size_t i = 0; i < LEN(in_value); i++)
         if (strcasestr(text, in_value[i]))
             return true;

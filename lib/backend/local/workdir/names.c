@@ -11,7 +11,7 @@
 static const char more_secrets[] = "!.env/\n!.env.*/\n!.docker\n**/.docker/config.json\n"
                                    "**/.hg/hgrc\n**/git-crypt/keys\n!.npmrc\n";
 static const char more_likely[] =
-    ".env~\n\\#.env*\n**/secrets/*\n**/.secrets/*\n!*.pem\n!.yarnrc.yml\n";
+    ".env~\n\\#.env*\n**/secrets/**\n**/.secrets/**\n!*.pem\n!.yarnrc.yml\n";
 static const char templates[] = "!*.example\n!*.sample\n!*.template\n!*.tmpl\n!*.dist\n"
                                 "!*.example.*\n!*.sample.*\n!example.env\n!sample.env\n!*.d.ts\n";
 /* A build makes these from sources with names such as credentials.ts. */

@@ -15,7 +15,7 @@ setup_file() {
 runtimes: {command: {image: $SBX_TEST_IMAGE}}
 capabilities: {data.read:sales: {claim: sales}}
 kubernetes: {registries: [docker.io/library, registry.invalid/team, ${SBX_TEST_IMAGE%[:/]*}],
-             quota: {pods: 7}, max_gpus: 1}
+             quota: {pods: 7}, max_gpus: 1, accept_tolerations: [a]}
 tenants:
   default: {capabilities: [command.execute, data.read:sales]}
   own: {namespace: $TENANT_NAMESPACE}
@@ -125,6 +125,7 @@ YAML
 
 @test "the admission policy rejects each kind of bad pod, even without Pod Security" {
     local row here=".metadata.namespace = \"$TENANT_NAMESPACE\""
+    here+=' | .metadata.annotations["sbx/tenant-id"] = "own"'
     export NAMESPACE=$TENANT_NAMESPACE
     admin label --overwrite namespace "$NAMESPACE" pod-security.kubernetes.io/enforce=privileged
     eventually offer_pod "$here | del(.spec.securityContext.seccompProfile)" >/dev/null
@@ -176,7 +177,7 @@ c.securityContext.capabilities.add = ["NET_RAW"] => capabilities.add[0]
 c.securityContext.seccompProfile.type = "Unconfined" => seccompProfile.type
 del(c.securityContext.readOnlyRootFilesystem) => readOnlyRootFilesystem: true was removed
 del(c.volumeMounts[0].readOnly) => volumeMounts[0].readOnly
-c.resources.limits.memory = "1Gi" => limits.memory
+c.resources.limits.memory = "1Gi" | c.resources.limits["ephemeral-storage"] = "1Gi" => ok
 c.resources.limits.memory = "0" => limits.memory
 c.resources.limits.cpu = "1e3" => limits.cpu
 c.resources.limits["nvidia.com/gpu"] = "1" => nvidia.com/gpu

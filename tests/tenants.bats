@@ -341,7 +341,7 @@ for each in yaml.safe_load_all(sys.stdin): print(json.dumps(each))' >objects
     expect_all 'def of($kind): map(select(.kind == $kind) | {(.metadata.namespace): .spec}) | add;
         (of("ResourceQuota") | map_values(.hard.pods)) == {sbx: "50", "sbx-a": "5"} and
         (of("LimitRange") | map_values(.limits[0].max.memory)) ==
-            {sbx: "17408Mi", "sbx-a": "2048Mi"}
+            {sbx: "17588Mi", "sbx-a": "2228Mi"}
         and (map(select(tostring | contains("[\u0027docker.io\u0027]")).metadata.name) ==
             ["sbx-pods.sbx-a"])'
 

@@ -14,6 +14,8 @@
         automountServiceAccountToken: false
         enableServiceLinks: false
         terminationGracePeriodSeconds: 1
+        runtimeClassName: $runtime_class
+        priorityClassName: $priority_class
         nodeSelector: $node_selector
         tolerations: $tolerations
         imagePullSecrets: $pull_secrets

@@ -23,6 +23,7 @@ network_policy:
     annotations: &annotations
       sbx/tenant-id: $tenant_id
       sbx/execution-id: $execution_id
+      sbx/risk: $risk
       sbx/contract-digest: $digest
       sbx/expires-after-seconds: $lifetime_text
   spec:
@@ -41,8 +42,6 @@ pod:
       <<: *annotations
       sbx/passwd: $passwd
       sbx/group: $group
-      # Code never runs twice, so a pod that is moved is a run that is lost.
-      cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
   spec:
     restartPolicy: Never
     activeDeadlineSeconds: $lifetime
@@ -55,6 +54,7 @@ pod:
     dnsConfig:
       nameservers: [127.0.0.1]
     runtimeClassName: $runtime_class
+    priorityClassName: $priority_class
     nodeSelector: $node_selector
     tolerations: $tolerations
     imagePullSecrets: $pull_secrets

@@ -89,6 +89,52 @@
       - {name: volumes, expression: "object.spec.?volumes.orValue([])"}
       - {name: images, expression: $images}
       - {name: registries, expression: $registries}
+      # Each place is what some tenants may have; see lib/backend/pod/places.c. A pod is judged by
+      # the tenant that it names. One that names none must fit any one place as a whole.
+      - &places {name: places, expression: $places}
+      - &tenant
+        name: tenant
+        expression: >-
+          request.operation == 'DELETE' ? '' :
+          object.metadata.?annotations[?'sbx/tenant-id'].orValue('')
+      - &named
+        name: named
+        expression: variables.places.filter(p, variables.tenant == '' || variables.tenant in p.tenants)
+      - &own
+        name: own
+        expression: "size(variables.named) > 0 ? variables.named : variables.places.filter(p, '*' in p.tenants)"
+      - name: selector
+        expression: object.spec.?nodeSelector.orValue({}).map(key, key + '=' + object.spec.nodeSelector[key])
+      - name: selected
+        expression: variables.own.filter(p, p.selector.all(pair, pair in variables.selector))
+      # GKE Autopilot adds a toleration for a selector.
+      - name: tolerated
+        expression: >-
+          variables.selected.filter(p, object.spec.?tolerations.orValue([]).all(t,
+          t.?key.orValue('') in p.toleration_keys ||
+          (t.?operator.orValue('Equal') == 'Equal' &&
+          (t.?key.orValue('') + '=' + t.?value.orValue('')) in p.selector) ||
+          [t.?key.orValue(''), t.?operator.orValue('Equal'), t.?value.orValue(''),
+          t.?effect.orValue('')].join(' ') in p.tolerations))
+      - name: risk
+        expression: object.metadata.?annotations[?'sbx/risk'].orValue('')
+      - name: classed
+        expression: >-
+          variables.tolerated.filter(p, (variables.risk + ' *') in p.classes ||
+          (variables.risk + ' ' + object.spec.?runtimeClassName.orValue('')) in p.classes)
+      # Fargate gives each pod a node of its own, so there a priority preempts nothing.
+      - name: fargate
+        expression: object.spec.?schedulerName.orValue('') == 'fargate-scheduler'
+      - name: ranked
+        expression: >-
+          variables.classed.filter(p, variables.fargate || '*' in p.priority ||
+          object.spec.?priorityClassName.orValue('') in p.priority)
+      - name: sized
+        expression: >-
+          variables.ranked.filter(p, variables.containers.all(c, ['cpu', 'memory'].all(r,
+          r in c.resources.limits && quantity(c.resources.limits[r]).compareTo(quantity(p[r][0])) <= 0)))
+      # These cannot change, and a pod from before the rules did must still be able to end.
+      - {name: old, expression: "request.operation != 'CREATE'"}
     validations:
       - message: a privileged container is not allowed
         expression: >-
@@ -116,15 +162,39 @@
           v.?persistentVolumeClaim.?readOnly.orValue(false))
       - message: a system priority, which would preempt any other pod, is not allowed
         expression: >-
-          !object.spec.?priorityClassName.orValue('').startsWith('system-')
+          variables.fargate || !object.spec.?priorityClassName.orValue('').startsWith('system-')
       - message: an interface on another network is not allowed
         expression: >-
           object.metadata.?annotations.orValue({}).all(key,
           key != 'k8s.v1.cni.cncf.io/networks' && !key.startsWith('v1.multus-cni.io/'))
-      - message: the image is not from an approved registry
+      - message: >-
+          the image is not from an approved registry; if admission rewrote it, see the policy's
+          kubernetes.registry_mirrors
         expression: >-
           variables.containers.all(c, c.image in variables.images ||
           variables.registries.exists(r, c.image.startsWith(r + '/')))
+      - message: the pod's tenant does not use this namespace
+        expression: variables.old || size(variables.own) > 0
+      - message: a pod may not name its node, which would pass over the node's taints
+        expression: variables.old || !has(object.spec.nodeName)
+      - message: the pod lacks its tenant's node selector
+        expression: variables.old || size(variables.selected) > 0
+      - message: >-
+          a toleration is not the tenant's; if admission added it, see the policy's
+          kubernetes.accept_tolerations
+        expression: variables.old || size(variables.tolerated) > 0
+      - message: the pod lacks the RuntimeClass that its tenant has for its risk
+        expression: variables.old || size(variables.classed) > 0
+      - message: the pod lacks its tenant's priority class
+        expression: variables.old || size(variables.ranked) > 0
+      - message: >-
+          a limit is above the tenant's ceilings; if admission raised it, see the policy's
+          kubernetes.accept_limits
+        expression: variables.old || size(variables.sized) > 0
+      - message: a volume claim is not the tenant's
+        expression: >-
+          variables.old || variables.sized.exists(p, variables.volumes.all(v,
+          !has(v.persistentVolumeClaim) || v.persistentVolumeClaim.claimName in p.claims))
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata: {name: $pod_rules}
@@ -150,16 +220,15 @@
         expression: >-
           !authorizer.requestResource.check('update').allowed() &&
           !authorizer.requestResource.check('deletecollection').allowed()
-    variables:
-      - {name: granted, expression: $granted_ports}
+    variables: [*places, *tenant, *named, *own]
     validations:
-      - message: sbx may only make a NetworkPolicy that allows nothing but one pod a capability's ports
+      - message: sbx may only make a NetworkPolicy that allows nothing but one pod its tenant's ports
         expression: >-
           request.operation == 'DELETE' || (!has(object.spec.ingress) && (!has(object.spec.egress) ||
           (object.spec.podSelector.?matchLabels[?'sbx/run'].orValue('') == object.metadata.name &&
-          object.spec.egress.all(e, has(e.to) && has(e.ports) && e.to.all(t, has(t.ipBlock) &&
+          variables.own.exists(place, object.spec.egress.all(e, has(e.to) && has(e.ports) && e.to.all(t, has(t.ipBlock) &&
           e.ports.all(p, has(dyn(p).port) && !has(p.endPort) &&
-          (t.ipBlock.cidr + ' ' + p.protocol + ' ' + string(dyn(p).port)) in variables.granted))))))
+          (t.ipBlock.cidr + ' ' + p.protocol + ' ' + string(dyn(p).port)) in place.ports)))))))
       - message: sbx may not remove the default NetworkPolicy
         expression: request.operation == 'CREATE' || oldObject.metadata.name != 'sbx-default-deny'
 - apiVersion: admissionregistration.k8s.io/v1

@@ -1,6 +1,7 @@
 /* What the API server says: a refusal, and the objects that sbx-pod draws conclusions from. */
 #include "backend/kube/response.h"
 #include "backend/pod/network_policy.h"
+#include "backend/pod/prospect.h"
 #include "backend/pod/spec.h"
 #include "backend/pod/status.h"
 #include "fuzzer.h"
@@ -22,7 +23,12 @@ static void try_status(struct pool *pool, struct bytes input)
 {
     struct error why = {0};
     const json_t *pod = doc_keep(pool, doc_parse(input, 1, &(struct error){0}));
+    const json_t *events = json_object_get(pod, "events");
+    const char *message = NULL;
     (void)status_image_id(pod);
+    (void)status_has_failed_pull(pod, &why);
+    (void)prospect_of_node(pod, events, input.len % 2);
+    (void)prospect_of_pull(&message, events);
     if (status_is_unschedulable(pod, &why) || status_is_fatal(pod, input.len % 2, &why))
         require(why.reason != REASON_NONE && *why.message, "a pod's end has a reason");
 }
@@ -44,7 +50,8 @@ static void try_admitted(struct pool *pool, struct bytes input)
     struct error err;
     const struct pod_spec spec = {.pod = doc_keep(pool, doc_parse(bytes_of(sent), 1, &err))};
     json_t *pod = doc_keep(pool, doc_parse(input, 1, &err));
-    if (json_is_object(pod) && pod_check_admitted(&spec, pod, &err))
+    struct pod_admission admission;
+    if (json_is_object(pod) && pod_check_admitted(pool, &spec, pod, &admission, &err))
         require(!json_is_true(json_object_get(json_object_get(pod, "spec"), "hostNetwork")) &&
                     json_array_size(json_object_get(json_object_get(pod, "spec"), "containers")) ==
                         1,

@@ -14,8 +14,11 @@ int main(void)
         json_t *sent = json_array_get(pair, 0);
         const struct pod_spec spec = {.namespace = "test", .agent = sent, .pod = sent};
         struct error err;
-        if ((doc_is(sent, "Pod") ? pod_check_admitted
-                                 : pod_check_agent)(&spec, json_array_get(pair, 1), &err))
+        AUTO_POOL struct pool pool = {0};
+        struct pod_admission admission;
+        json_t *got = json_array_get(pair, 1);
+        if (doc_is(sent, "Pod") ? pod_check_admitted(&pool, &spec, got, &admission, &err)
+                                : pod_check_agent(&spec, got, &err))
             puts("ok");
         else
             printf("%s: %s\n", reason_name(err.reason), err.message);

@@ -2,6 +2,7 @@
 
 #include "backend/kube/rest.h"
 #include "backend/pod/manifests.h"
+#include "backend/pod/places.h"
 #include "core/os/cancel.h"
 #include "run/check/probes.h"
 #include "run/job/sandbox.h"
@@ -74,6 +75,12 @@ static void try_empty_program(struct self_check *checker, const char *name, cons
     if (checker->runtime->image_command.count == 0) {
         request = (struct request){0};
         strings_add(checker->pool, &request.command, "true");
+    }
+    if (checker->tenant) { /* its namespace admits no more */
+        const struct namespace_user user = {
+            policy_for_tenant(checker->backend->policy, checker->tenant->id), checker->tenant};
+        request.limits.of[LIMIT_CPU_RATE] =
+            MIN(CHECK_CPU_MILLIS, places_ceiling(user, LIMIT_CPU_RATE));
     }
     const struct result *result = probe_request(checker, request);
     if (probe_succeeded(result))
@@ -173,8 +180,8 @@ static void try_promises(struct self_check *checker, const struct pod_backend *b
     for (size_t i = RISK_LOW; i < RISK_END; i++) {
         struct limits *defaults = &checker->policy.levels[i].defaults;
         *defaults = checker->policy.levels[RISK_HIGH].defaults;
-        defaults->of[LIMIT_CPU_RATE] = 500;
-        defaults->of[LIMIT_MEMORY] = 128 * MIB;
+        defaults->of[LIMIT_CPU_RATE] = CHECK_CPU_MILLIS;
+        defaults->of[LIMIT_MEMORY] = CHECK_MEMORY_BYTES;
     }
     checker->risk = RISK_HIGH;
     checker->runtime = &bare;

@@ -7,7 +7,13 @@
 
 static bool is_as_made(struct pod_sandbox *idle, json_t *pod, struct error *err)
 {
-    return pod && !status_is_fatal(pod, false, err) && pod_check_admitted(&idle->spec, pod, err);
+    struct pod_admission now;
+    if (!pod || status_is_fatal(pod, false, err) ||
+        !pod_check_admitted(idle->base.pool, &idle->spec, pod, &now, err))
+        return false;
+    return (now.extra_memory_bytes == idle->admission.extra_memory_bytes &&
+            now.extra_cpu_millis == idle->admission.extra_cpu_millis) ||
+           fail(err, REASON_ADMISSION, "it was resized");
 }
 
 /* The answers also show whatever was done to either while it waited. */

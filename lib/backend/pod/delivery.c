@@ -95,6 +95,8 @@ static void send_program(struct pod_sandbox *sandbox)
     sandbox->connection.stage = STAGE_SENDING;
     sandbox->base.host_cpus = sandbox->connection.hello.cpu_count;
     job->result->enforcement = pod_enforcement(sandbox, &sandbox->connection.hello);
+    surplus_describe(sandbox, &job->result->enforcement);
+    job->result->admission = sandbox->admission.changes;
 }
 
 static bool has_required_runtime(const struct pod_sandbox *sandbox, struct error *err)

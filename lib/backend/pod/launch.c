@@ -2,13 +2,17 @@
  * be tried again. */
 #include <string.h>
 
+#include "backend/pod/prospect.h"
 #include "backend/pod/sandbox.h"
 #include "backend/pod/status.h"
 #include "core/base/clock.h"
 
 enum {
-    WAIT_MS = 3000, /* with an obstacle that nothing suggests will pass */
+    WAIT_MS = 3000,        /* with an obstacle that nothing suggests will pass */
+    SIGN_WAIT_MS = 15000,  /* the cluster autoscaler looks every 10 s, at pods older than 2 s */
+    WARM_WAIT_MS = 180000, /* in place of a start timeout */
     TICK_MS = 100,
+    EVENTS_MS = 1000,
     MOUNT_MS = 300, /* no kubelet starts a pod with volumes sooner */
 };
 
@@ -82,7 +86,7 @@ void launch_note_claim(struct pod_sandbox *sandbox)
 }
 
 /* Room comes free when this runner's other pods end. A request that names its own start timeout
- * waits all of it, as an autoscaler needs. */
+ * waits all of it. */
 static void keep_hope(struct pod_sandbox *sandbox, enum reason reason)
 {
     const struct job *job = sandbox->job;
@@ -95,16 +99,29 @@ static void keep_hope(struct pod_sandbox *sandbox, enum reason reason)
     sandbox->retry_ms = steady_ms() + TICK_MS;
 }
 
-/* Whether to go on waiting for what is in `err` to pass. A warm pod waits for no room. */
-static bool wait_out(struct pod_sandbox *sandbox, const struct error *err)
+/* Whether to go on waiting for what is in `err` to pass. A warm pod waits for no quota. */
+static bool wait_out(struct pod_sandbox *sandbox, enum prospect prospect, const struct error *err)
 {
-    if (!sandbox->job && is_lack_of_room(err->reason))
+    if (!sandbox->job &&
+        (err->reason == REASON_QUOTA || steady_ms() - sandbox->created_ms >= WARM_WAIT_MS))
         return false;
     if (err->reason != sandbox->obstacle.reason)
         launch_tell(sandbox, pool_printf(sandbox->base.pool, "waiting: %s", err->message));
     keep_hope(sandbox, err->reason);
+    if (prospect == PROSPECT_PASSING)
+        sandbox->hopeful_ms = steady_ms();
     sandbox->obstacle = *err;
-    return steady_ms() - sandbox->hopeful_ms < WAIT_MS;
+    return steady_ms() - sandbox->hopeful_ms <
+           (prospect == PROSPECT_UNKNOWN ? SIGN_WAIT_MS : WAIT_MS);
+}
+
+/* Asked for less often as the wait grows, since many pods may be waiting. */
+static const json_t *recent_events(struct pod_sandbox *sandbox)
+{
+    const int64_t age_ms = steady_ms() - sandbox->created_ms;
+    if (steady_ms() - sandbox->asked_ms >= MIN(EVENTS_MS + age_ms / 16, WAIT_MS - EVENTS_MS))
+        objects_read_events(sandbox);
+    return sandbox->events;
 }
 
 static bool create_pod(struct pod_sandbox *sandbox, struct error *err)
@@ -119,7 +136,7 @@ static bool create_pod(struct pod_sandbox *sandbox, struct error *err)
     }
     if (!objects_create_pod(sandbox, err)) {
         set_queued(sandbox, err->reason == REASON_QUOTA);
-        return err->reason == REASON_QUOTA && wait_out(sandbox, err);
+        return err->reason == REASON_QUOTA && wait_out(sandbox, PROSPECT_NONE, err);
     }
     if (!sandbox->pod.uid) /* its Sandbox's controller has yet to make it */
         return true;
@@ -146,10 +163,15 @@ static bool await_node(struct pod_sandbox *sandbox, struct error *err)
 {
     const bool is_unschedulable = status_is_unschedulable(sandbox->seen.object, err);
     set_placed(sandbox, !is_unschedulable);
-    if (sandbox->seen.trouble.reason != REASON_NONE)
+    if (sandbox->seen.trouble.reason != REASON_NONE) {
         *err = sandbox->seen.trouble;
-    if (is_unschedulable || sandbox->seen.trouble.reason != REASON_NONE)
-        return wait_out(sandbox, err);
+        return wait_out(sandbox, PROSPECT_NONE, err);
+    }
+    const bool has_autoscaler = sandbox->base.spec.authority.policy->kubernetes.has_autoscaler;
+    if (is_unschedulable)
+        return wait_out(
+            sandbox, prospect_of_node(sandbox->seen.object, recent_events(sandbox), has_autoscaler),
+            err);
 
     const char *node = kube_text(sandbox->seen.object, "spec.nodeName");
     sandbox->obstacle.reason = REASON_NONE;
@@ -177,6 +199,16 @@ static bool call_agent(struct pod_sandbox *sandbox, struct error *err)
            fail_errno(err, REASON_ISOLATION, "cannot wait for the pod");
 }
 
+/* The status stays as it is while the kubelet pulls again, so the agent is called meanwhile. */
+static bool wait_for_image(struct pod_sandbox *sandbox, struct error *err)
+{
+    const char *message = NULL;
+    const enum prospect prospect = prospect_of_pull(&message, recent_events(sandbox));
+    if (message) /* the status may say no more than that it is backing off */
+        error_set(err, REASON_IMAGE_PULL, "the node cannot get the image: %.600s", message);
+    return prospect == PROSPECT_PASSING && wait_out(sandbox, prospect, err);
+}
+
 /* The pod's status lags by a second or two, so asking again is the quickest way to know. */
 static bool retry_call(struct pod_sandbox *sandbox, struct error *err)
 {
@@ -190,11 +222,16 @@ static bool retry_call(struct pod_sandbox *sandbox, struct error *err)
     else
         *err = outcome->error;
     kube_exec_close(&sandbox->exec);
-    if (!is_early)
-        return err->reason != REASON_FORBIDDEN && wait_out(sandbox, err);
-
+    if (!is_early) {
+        if (err->reason == REASON_FORBIDDEN ||
+            !wait_out(sandbox, prospect_of_exec(err->message), err))
+            return false;
+    } else if (!status_has_failed_pull(sandbox->seen.object, err)) {
+        sandbox->obstacle.reason = REASON_NONE;
+    } else if (!wait_for_image(sandbox, err)) {
+        return false;
+    }
     const int64_t now = steady_ms();
-    sandbox->obstacle.reason = REASON_NONE;
     sandbox->retry_ms = now + MIN(MAX((now - sandbox->scheduled_ms) / 16, 25), 1000);
     return true;
 }
@@ -204,8 +241,7 @@ static bool has_runtime_class(struct pod_sandbox *sandbox, struct error *err)
 {
     if (steady_ms() - MAX(sandbox->asked_ms, sandbox->scheduled_ms) < WAIT_MS)
         return true;
-    objects_read_warning(sandbox);
-    sandbox->asked_ms = steady_ms();
+    objects_read_events(sandbox);
     const char *warning = sandbox->warning ? sandbox->warning : "";
     return (!strstr(warning, "no runtime for") &&
             !strstr(warning, "failed to find runtime handler")) ||
@@ -230,16 +266,25 @@ static bool connect_to_agent(struct pod_sandbox *sandbox, struct error *err)
                            !call_agent(sandbox, err)))
         return false;
     sandbox->retry_ms = connection_advance(&sandbox->connection);
+    if (sandbox->connection.stream_end == STREAM_FAILED && sandbox->phase == PHASE_FITTING) {
+        outcome_explain_failure(sandbox, err);
+        return false;
+    }
     if (sandbox->connection.stage == STAGE_OVER) {
         sandbox->phase = PHASE_CONNECTING;
         return retry_call(sandbox, err);
     }
     if (sandbox->connection.stage != STAGE_GREETED)
         return true;
-    /* An exec goes by name, which a controller gives to the next pod too. */
-    if (sandbox->spec.is_controlled && !controlled_own_pod(sandbox, err))
-        return false;
-    sandbox->phase = PHASE_READY;
+    if (sandbox->phase == PHASE_CONNECTING) {
+        /* An exec goes by name, which a controller gives to the next pod too. */
+        if (sandbox->spec.is_controlled && !controlled_own_pod(sandbox, err))
+            return false;
+        enter(sandbox, PHASE_FITTING);
+        surplus_hand_over(sandbox);
+    }
+    if (!sandbox->connection.awaits_answer)
+        sandbox->phase = PHASE_READY;
     return true;
 }
 

@@ -134,7 +134,8 @@ static struct wire_step limits_for_agent(const struct pod_sandbox *sandbox, cons
 {
     const int64_t *of = step->request.limits.of;
     const int64_t sending_ms = incoming.file_bytes / (EXPORT_SLOWEST_BYTES_PER_SECOND / 1000);
-    const bool is_slower = of[LIMIT_CPU_RATE] < sandbox->base.spec.limits.of[LIMIT_CPU_RATE];
+    const bool is_slower = of[LIMIT_CPU_RATE] < sandbox->base.spec.limits.of[LIMIT_CPU_RATE] +
+                                                    sandbox->admission.extra_cpu_millis;
     return (struct wire_step){
         .run_ms =
             MIN(sending_ms, of[LIMIT_START_TIMEOUT]) + of[LIMIT_WALL_CLOCK] + BACKSTOP_GRACE_MS,
@@ -154,6 +155,8 @@ static void describe_step(const struct pod_sandbox *sandbox, const struct wire_s
     result->started_at_ms = unix_ms();
     result->runtime = sandbox->base.runtime;
     result->enforcement = pod_enforcement(sandbox, &sandbox->connection.hello);
+    surplus_describe(sandbox, &result->enforcement);
+    result->admission = sandbox->admission.changes;
     if (limits->cpu_millis)
         result->enforcement.cpu = "supervisor";
     if (limits->pids < sandbox->base.spec.limits.of[LIMIT_PIDS])

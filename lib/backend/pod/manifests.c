@@ -2,7 +2,10 @@
 
 #include <string.h>
 
+#include "backend/kube/resource.h"
 #include "backend/pod/boundary.h"
+#include "backend/pod/marks.h"
+#include "backend/pod/places.h"
 #include "backend/pod/template.h"
 #include "core/base/text.h"
 #include "core/json/yaml.h"
@@ -45,39 +48,15 @@ static const char *cel_list(struct pool *pool, const struct strings *names)
     return pool_printf(pool, "[%s]", buf_text(&list));
 }
 
-/* The policies under which pods go to one namespace. Its rules must admit the pods of each. */
-struct users {
-    const struct policy **items;
-    size_t count;
-};
-
-static struct users users_of(struct pool *pool, const struct policy *policy, const char *home,
-                             const char *namespace)
-{
-    struct users users = {0};
-    bool has_top_level = strcmp(namespace, home) == 0;
-    for (size_t i = 0; i < policy->tenants.count; i++) {
-        const struct tenant *tenant = &policy->tenants.items[i];
-        if (strcmp(tenant->place.namespace ?: home, namespace) != 0)
-            continue;
-        has_top_level |= !tenant->has_layer;
-        if (tenant->has_layer)
-            POOL_PUSH(pool, &users, policy_for_tenant(policy, tenant->id));
-    }
-    if (has_top_level)
-        POOL_PUSH(pool, &users, policy);
-    return users;
-}
-
 struct pod_resources manifests_resources(const struct policy *policy, const char *home,
                                          const char *namespace)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct users users = users_of(&pool, policy, home, namespace);
+    const struct namespace_users users = places_users(&pool, policy, home, namespace);
     struct pod_resources used = {0};
     for (size_t i = 0; i < users.count; i++) {
-        used.has_sandboxes |= users.items[i]->kubernetes.has_sandboxes;
-        used.has_bare_pods |= !users.items[i]->kubernetes.has_sandboxes;
+        used.has_sandboxes |= users.items[i].policy->kubernetes.has_sandboxes;
+        used.has_bare_pods |= !users.items[i].policy->kubernetes.has_sandboxes;
     }
     return used;
 }
@@ -95,16 +74,20 @@ const json_t *manifests_runner_rules(struct pool *pool, const struct policy *pol
     return json_object_get(json_array_get(objects, at), "rules");
 }
 
-static void add_images(struct pool *pool, json_t *values, struct users users)
+static void add_images(struct pool *pool, json_t *values, struct namespace_users users)
 {
     struct strings images = {0};
     struct strings registries = {0};
     for (size_t at = 0; at < users.count; at++) {
-        const struct policy *policy = users.items[at];
+        const struct policy *policy = users.items[at].policy;
         for (size_t i = 0; i < policy->runtimes.count; i++) {
             const char *image = policy->runtimes.items[i].image;
-            if (image && image_is_approved(pool, &policy->kubernetes, image))
-                strings_add_once(pool, &images, image);
+            if (!image || !image_is_approved(pool, &policy->kubernetes, image))
+                continue;
+            strings_add_once(pool, &images, image);
+            const struct strings mirrored = image_mirror_names(pool, &policy->kubernetes, image);
+            for (size_t j = 0; j < mirrored.count; j++)
+                strings_add_once(pool, &images, mirrored.items[j]);
         }
         for (size_t i = 0; i < policy->kubernetes.registries.count; i++)
             strings_add_once(pool, &registries, policy->kubernetes.registries.items[i]);
@@ -113,34 +96,31 @@ static void add_images(struct pool *pool, json_t *values, struct users users)
     put_text(values, "registries", cel_list(pool, &registries));
 }
 
-/* Room for the largest pod that any level of risk allows. */
-static void add_bounds(json_t *values, struct users users)
+/* Room for the largest pod that any of its tenants can have. */
+static void add_bounds(json_t *values, struct namespace_users users)
 {
     int64_t cpu = 0;
-    int64_t memory = 0;
+    int64_t memory_mib = 0;
     for (size_t at = 0; at < users.count; at++) {
-        for (size_t i = RISK_LOW; i < RISK_END; i++) {
-            const struct limits *ceilings = &users.items[at]->levels[i].ceilings;
-            cpu = MAX(cpu, ceilings->of[LIMIT_CPU_RATE]);
-            memory = MAX(memory, ceilings->of[LIMIT_MEMORY]);
-        }
+        const struct container_bounds bounds = places_bounds(users.items[at]);
+        cpu = MAX(cpu, bounds.cpu_millis);
+        memory_mib = MAX(memory_mib, bounds.memory_mib);
     }
-    const int64_t memory_mib = (memory + GIB) / MIB; /* with the agent, the files and the inputs */
     put_amount(values, "max_cpu", cpu, "m");
     put_amount(values, "default_cpu", MIN(cpu, 100), "m");
-    put_amount(values, "canary_cpu", MIN(cpu, 500), "m");
+    put_amount(values, "canary_cpu", MIN(places_bounds(users.items[0]).cpu_millis, 500), "m");
     put_amount(values, "max_memory", memory_mib, "Mi");
 
     json_t *quota = put_object(values, "quota");
     put_text(quota, "pods", "100");
     put_amount(quota, "limits.cpu", MAX(cpu, 100000), "m");
     put_amount(quota, "limits.memory", MAX(memory_mib, 64 * GIB / MIB), "Mi");
-    put_text(quota, "limits.ephemeral-storage", "4Gi");
+    put_text(quota, "limits.ephemeral-storage", "100Gi"); /* GKE Autopilot gives each pod 1Gi */
     put_text(quota, "services", "0");
 }
 
 /* The top level's, and over it what the namespace's tenants set for themselves. */
-static bool add_quota(json_t *values, const struct policy *top, struct users users,
+static bool add_quota(json_t *values, const struct policy *top, struct namespace_users users,
                       struct error *err)
 {
     json_t *quota = json_object_get(values, "quota");
@@ -149,12 +129,12 @@ static bool add_quota(json_t *values, const struct policy *top, struct users use
         put_text(quota, common->items[i].name, common->items[i].value);
     json_auto_t *set_by = json_object();
     for (size_t at = 0; at < users.count; at++) {
-        const struct pairs *own = &users.items[at]->kubernetes.quota;
+        const struct pairs *own = &users.items[at].policy->kubernetes.quota;
         for (size_t i = 0; i < own->count; i++) {
             const struct pair *bound = &own->items[i];
             if (is_same_text(pairs_get(common, bound->name), bound->value))
                 continue;
-            const char *id = users.items[at]->outcome_for->id;
+            const char *id = users.items[at].tenant->id;
             const char *other = doc_text(set_by, bound->name);
             if (other && strcmp(doc_text(quota, bound->name), bound->value) != 0)
                 return fail(err, REASON_BAD_INPUT,
@@ -168,29 +148,13 @@ static bool add_quota(json_t *values, const struct policy *top, struct users use
     return true;
 }
 
-static void add_granted_ports(struct pool *pool, json_t *values, const struct policy *policy)
+/* It goes where the pods of the namespace's first user do, and in the image for Python. */
+static void add_canary(struct pool *pool, json_t *values, struct namespace_user user)
 {
-    struct strings granted = {0};
-    strings_add(pool, &granted, ""); /* which gives an empty list its type */
-    for (size_t i = 0; i < policy->capabilities.count; i++) {
-        const struct cidr_rules *rules = &policy->capabilities.items[i].cidr;
-        for (size_t j = 0; j < rules->cidrs.count; j++)
-            for (size_t k = 0; k < rules->ports.count; k++)
-                strings_add(pool, &granted,
-                            pool_printf(pool, "%s %s %d", rules->cidrs.items[j],
-                                        rules->ports.items[k].protocol,
-                                        rules->ports.items[k].number));
-    }
-    put_text(values, "granted_ports", cel_list(pool, &granted));
-}
-
-/* It goes where the namespace's pods do, and in the image for Python. */
-static void add_canary(struct pool *pool, json_t *values, const struct policy *policy,
-                       const char *namespace)
-{
-    const struct tenant *owner = manifests_owner(policy, namespace);
-    policy = owner ? policy_for_tenant(policy, owner->id) : policy;
-    struct pod_place place = policy_pod_place(pool, policy, owner);
+    const struct policy *policy = user.policy;
+    struct pod_place place = policy_pod_place(pool, policy, user.tenant);
+    put_text(values, "runtime_class", policy->levels[RISK_LOW].runtime_class);
+    put_text(values, "priority_class", policy->kubernetes.priority_class);
     const struct runtime *python = policy_runtime(policy, "python");
     pairs_set(pool, &place.node_selector, "kubernetes.io/os", "linux");
     put_pairs(values, "node_selector", &place.node_selector);
@@ -217,6 +181,32 @@ static void add_names(json_t *values, const char *home, const char *namespace)
                                                      accounts[i], "namespace", home));
 }
 
+/* Nothing that a runner makes has this label, and sbx-reap does not look for it. */
+#define SETUP_LABEL "sbx/setup"
+
+static void label_for_pruning(const json_t *objects, const char *home)
+{
+    json_auto_t *label = json_pack("{s{s{ss}}}", "metadata", "labels", SETUP_LABEL, home);
+    for (size_t i = 0; i < json_array_size(objects); i++)
+        json_object_update_recursive(json_array_get(objects, i), label);
+}
+
+/* The rest is the same in every namespace, and goes with it. */
+static void add_instructions(struct buf *out, const char *home)
+{
+    static const char *const kinds[] = {
+        "core/v1/Namespace", "apps/v1/Deployment", "networking.k8s.io/v1/NetworkPolicy",
+        "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy",
+        "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicyBinding"};
+    buf_printf(out,
+               "# To apply this, and delete what the policy no longer has, whole namespaces too:\n"
+               "#   kubectl apply -f - --prune -l " SETUP_LABEL "=%s",
+               home);
+    for (size_t i = 0; i < LEN(kinds); i++)
+        buf_printf(out, " \\\n#     --prune-allowlist %s", kinds[i]);
+    buf_add_text(out, "\n");
+}
+
 bool manifests_add(struct buf *out, const struct policy *policy, const char *home,
                    struct error *err)
 {
@@ -224,15 +214,16 @@ bool manifests_add(struct buf *out, const struct policy *policy, const char *hom
         return false;
     AUTO_POOL struct pool pool = {0};
     json_auto_t *values = json_object();
-    add_granted_ports(&pool, values, policy);
+    add_instructions(out, home);
 
     const struct strings namespaces = manifests_namespaces(&pool, policy, home);
     for (size_t i = 0; i < namespaces.count; i++) {
         add_names(values, home, namespaces.items[i]);
-        const struct users users = users_of(&pool, policy, home, namespaces.items[i]);
+        const struct namespace_users users = places_users(&pool, policy, home, namespaces.items[i]);
         add_images(&pool, values, users);
         add_bounds(values, users);
-        add_canary(&pool, values, policy, namespaces.items[i]);
+        add_canary(&pool, values, users.items[0]);
+        put_text(values, "places", places_expression(&pool, users));
         if (!add_quota(values, policy, users, err))
             return false;
         json_t *objects = template_fill(&pool, setup_template, values, err);
@@ -243,9 +234,12 @@ bool manifests_add(struct buf *out, const struct policy *policy, const char *hom
             return false;
         bool has_canary = false;
         for (size_t at = 0; at < users.count; at++)
-            has_canary |= needs_canary(users.items[at]);
+            has_canary |= needs_canary(users.items[at].policy);
+        json_auto_t *marks = marks_new(&users.items[0].policy->kubernetes, MARKS_FOR_CANARY);
+        json_object_update_recursive(kube_field(canary, "0.spec.template.metadata"), marks);
         if (has_canary)
             json_array_extend(objects, canary);
+        label_for_pruning(objects, home);
         yaml_add_documents(out, objects);
     }
     return true;

@@ -2,6 +2,8 @@
 
 #include "backend/pod/quota.h"
 #include "backend/pod/sandbox.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
 #include "run/job/audit_critical.h"
 
 enum { EVENTS_MAX = 64, EVENTS_WAIT_MS = 3000, WARNING_WAIT_MS = 2000, DELETION_MS = 5000 };
@@ -90,7 +92,8 @@ json_t *objects_change(const struct pod_sandbox *sandbox, const struct pod_objec
 
 bool objects_accept_pod(struct pod_sandbox *sandbox, json_t *pod, struct error *err)
 {
-    return pod_check_admitted(&sandbox->spec, pod, err) && objects_watch_pod(sandbox, err);
+    return pod_check_admitted(sandbox->base.pool, &sandbox->spec, pod, &sandbox->admission, err) &&
+           objects_watch_pod(sandbox, err);
 }
 
 bool objects_create_pod(struct pod_sandbox *sandbox, struct error *err)
@@ -135,17 +138,24 @@ void objects_follow_pod(struct pod_sandbox *sandbox)
         kube_watch_update(sandbox->watch, &sandbox->seen);
 }
 
-void objects_read_warning(struct pod_sandbox *sandbox)
+void objects_read_events(struct pod_sandbox *sandbox)
 {
     AUTO_BUF struct buf fields = {0};
-    buf_printf(&fields, "type=Warning,involvedObject.name=%s", sandbox->spec.name);
-    const struct kube_selector warnings = {KUBE_EVENT, sandbox->spec.namespace,
-                                           .fields = buf_text(&fields)};
+    buf_printf(&fields, "involvedObject.name=%s", sandbox->spec.name);
+    const struct kube_selector own = {KUBE_EVENT, sandbox->spec.namespace,
+                                      .fields = buf_text(&fields)};
     struct error ignored;
     json_auto_t *list =
-        kube_list(sandbox->backend->kube, kube_within(WARNING_WAIT_MS), &warnings, &ignored);
-    const json_t *events = json_object_get(list, "items");
-    const char *message = doc_text(json_array_get(events, json_array_size(events) - 1), "message");
+        kube_list(sandbox->backend->kube, kube_within(WARNING_WAIT_MS), &own, &ignored);
+    sandbox->asked_ms = steady_ms();
+    if (!list)
+        return;
+    json_decref(sandbox->events);
+    sandbox->events = json_incref(json_object_get(list, "items"));
+    const char *message = NULL;
+    for (size_t i = 0; i < json_array_size(sandbox->events); i++)
+        if (is_same_text(doc_text(json_array_get(sandbox->events, i), "type"), "Warning"))
+            message = doc_text(json_array_get(sandbox->events, i), "message");
     if (message)
         sandbox->warning = pool_printf(sandbox->base.pool, "%.400s", message);
 }

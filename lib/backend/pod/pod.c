@@ -188,6 +188,7 @@ static bool destroy(struct sandbox *base, struct error *err)
     const bool is_complete = objects_delete(sandbox, err);
     launch_withdraw(sandbox);
     json_decref(sandbox->seen.object);
+    json_decref(sandbox->events);
     connection_free(&sandbox->connection);
     objects_record_events(sandbox);
     fd_close(&base->events);

@@ -16,7 +16,8 @@ enum pod_phase {
     PHASE_POD,
     PHASE_SCHEDULING,
     PHASE_CONNECTING,
-    PHASE_READY, /* its agent has said hello */
+    PHASE_FITTING, /* its agent has said hello, and takes up what admission added */
+    PHASE_READY,
     PHASE_TALKING,
 };
 
@@ -50,6 +51,7 @@ struct pod_sandbox {
     struct pod_object network_policy;
     struct pod_object pod;
     struct pod_controlled controlled;
+    struct pod_admission admission;
     enum pod_phase phase;
     int64_t created_ms; /* like all times here, on the steady clock */
 
@@ -59,8 +61,9 @@ struct pod_sandbox {
     int64_t hopeful_ms;    /* when there was last a reason to think that it will pass */
     int64_t scheduled_ms;
     int64_t retry_ms;
-    const char *warning; /* the cluster's latest about the pod, or NULL */
-    int64_t asked_ms;    /* for that */
+    json_t *events;      /* the cluster's about the pod, as a list; or NULL */
+    const char *warning; /* the latest among them, or NULL */
+    int64_t asked_ms;    /* for those */
 
     struct kube_watch *watch;
     struct kube_watch_state seen; /* of the pod */
@@ -100,8 +103,8 @@ MUST_USE bool objects_watch_pod(struct pod_sandbox *sandbox, struct error *err);
 bool objects_have_room_for_another(const struct pod_sandbox *sandbox);
 /* Takes what the watch has to report. */
 void objects_follow_pod(struct pod_sandbox *sandbox);
-/* A volume that does not mount, or a runtime that is missing, shows only in an event. */
-void objects_read_warning(struct pod_sandbox *sandbox);
+/* A volume that does not mount, a missing runtime or a node on its way shows only in an event. */
+void objects_read_events(struct pod_sandbox *sandbox);
 /* Audits what the cluster said about a critical run's pod. It forgets within the hour. */
 void objects_record_events(const struct pod_sandbox *sandbox);
 MUST_USE bool objects_delete(struct pod_sandbox *sandbox, struct error *err);
@@ -127,6 +130,10 @@ void launch_tell(const struct pod_sandbox *sandbox, const char *progress);
 void launch_note_claim(struct pod_sandbox *sandbox);
 /* Gives up the run's place in the queue and its claim to hold room. */
 void launch_withdraw(struct pod_sandbox *sandbox);
+
+/* surplus.c. The agent answers the first, if the connection then awaits that. */
+void surplus_hand_over(struct pod_sandbox *sandbox);
+void surplus_describe(const struct pod_sandbox *sandbox, struct enforcement *held_by);
 
 /* delivery.c: one step from there towards PHASE_TALKING, at which the job is on its way. */
 MUST_USE bool delivery_advance(struct pod_sandbox *sandbox, struct error *err);

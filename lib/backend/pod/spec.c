@@ -7,6 +7,8 @@
 #include <string.h>
 
 #include "backend/pod/boundary.h"
+#include "backend/pod/marks.h"
+#include "backend/pod/places.h"
 #include "backend/pod/template.h"
 #include "core/base/text.h"
 #include "core/base/ulid.h"
@@ -91,6 +93,7 @@ static bool add_image(const struct spec_builder *builder, struct pod_spec *out, 
                     "runtimes.%s.image: %.200s is not from the policy's kubernetes.registries",
                     runtime->language, out->image);
 
+    out->mirror_images = image_mirror_names(builder->pool, kubernetes, out->image);
     put_text(builder->values, "container", POD_CONTAINER);
     put_text(builder->values, "image", out->image);
     put_text(builder->values, "pull_policy", kubernetes->image_pull_policy);
@@ -134,6 +137,9 @@ static void add_placement(struct spec_builder *builder, enum arch arch)
     put(builder->values, "tolerations", json_incref(tolerations));
     put_text(builder->values, "runtime_class",
              builder->wanted->authority.policy->levels[builder->wanted->risk].runtime_class);
+    const struct kubernetes_policy *kubernetes = &builder->wanted->authority.policy->kubernetes;
+    put_text(builder->values, "priority_class", kubernetes->priority_class);
+    put(builder->values, "marks", marks_new(kubernetes, MARKS_FOR_RUN));
 }
 
 /* Two volumes of one claim can leave a pod waiting for ever, so grants share one. */
@@ -281,8 +287,10 @@ bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,
         !add_mounts(&builder, err) || !add_agent(&builder, out->arch, err))
         return false;
     put_text(out->values, "namespace", out->namespace);
-    put_label(out->values, "tenant_label", wanted->tenant_id);
-    put_text(out->values, "tenant_id", wanted->tenant_id);
+    /* Admission goes by this, and a probe of --check has only the default tenant's id. */
+    const char *id = tenant ? tenant->id : policy->lists_tenants ? CHECK_TENANT : wanted->tenant_id;
+    put_label(out->values, "tenant_label", id);
+    put_text(out->values, "tenant_id", id);
     add_resources(&builder);
     add_egress(&builder);
     add_sysctls(&builder);
@@ -340,6 +348,7 @@ bool pod_spec_fill(struct pool *pool, struct pod_spec *spec, const struct sandbo
     put_label(values, "execution_label", owner->execution_id);
     put_text(values, "execution_id", owner->execution_id);
     put_text(values, "digest", owner->digest);
+    put_text(values, "risk", risk_names[wanted->risk]);
     add_user(pool, spec);
 
     const struct pod_sizes sizes = pod_sizes(wanted);
@@ -354,6 +363,8 @@ bool pod_spec_fill(struct pool *pool, struct pod_spec *spec, const struct sandbo
     spec->agent = json_object_get(objects, "agent");
     spec->network_policy = json_object_get(objects, "network_policy");
     spec->pod = json_object_get(objects, "pod");
+    json_object_update_recursive(json_object_get(spec->pod, "metadata"),
+                                 json_object_get(values, "marks"));
     return objects != NULL;
 }
 

@@ -21,6 +21,7 @@ struct pod_spec {
     const char *name;              /* of the pod and of its NetworkPolicy; new for each spec */
     const struct runtime *runtime; /* whose image it has */
     const char *image;
+    struct strings mirror_images; /* which admission may put in its place */
     enum arch arch;
     bool is_controlled; /* the controller of a Sandbox makes the pod */
     struct uid_range uids;
@@ -70,7 +71,15 @@ MUST_USE bool pod_spec_reassign(struct pool *pool, struct pod_spec *spec,
                                 const struct sandbox *wanted, int64_t age_seconds,
                                 struct pod_changes *out, struct error *err);
 
+/* What admission did to a pod that is no weaker for it. */
+struct pod_admission {
+    struct admission_changes changes;
+    int64_t extra_memory_bytes; /* by which it raised each limit */
+    int64_t extra_cpu_millis;
+};
+
 /* Each holds what the server returned against the spec, and fails with REASON_ADMISSION and the
- * name of the field if it is weaker. What servers fill in by default passes. */
-MUST_USE bool pod_check_admitted(const struct pod_spec *spec, json_t *pod, struct error *err);
+ * name of the field if it is weaker. What servers fill in by default passes, and is no change. */
+MUST_USE bool pod_check_admitted(struct pool *pool, const struct pod_spec *spec, json_t *pod,
+                                 struct pod_admission *out, struct error *err);
 MUST_USE bool pod_check_agent(const struct pod_spec *spec, json_t *config_map, struct error *err);

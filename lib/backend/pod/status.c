@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/kube/resource.h"
+#include "backend/pod/prospect.h"
 #include "backend/pod/spec.h"
 #include "core/base/text.h"
 
@@ -71,14 +72,29 @@ static bool is_removed(const json_t *pod, bool is_gone, struct error *why)
     return true;
 }
 
+#define NO_IMAGE "the node cannot get the image"
+
+static bool is_between_pulls(const json_t *waiting)
+{
+    return has_text(waiting, "reason", "ErrImagePull") ||
+           has_text(waiting, "reason", "ImagePullBackOff") ||
+           has_text(waiting, "reason", "RegistryUnavailable");
+}
+
+bool status_has_failed_pull(const json_t *pod, struct error *why)
+{
+    const json_t *waiting = kube_field(container_of(pod), "state.waiting");
+    return is_between_pulls(waiting) && explain(why, REASON_IMAGE_PULL, NO_IMAGE, waiting);
+}
+
 static bool is_stuck(const json_t *waiting, struct error *why)
 {
-    static const char *const pulls[] = {
-        "ErrImagePull",      "ImagePullBackOff",    "InvalidImageName",         "ErrImageNeverPull",
-        "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed"};
+    static const char *const pulls[] = {"InvalidImageName", "ErrImageNeverPull",
+                                        "ImageInspectError", "SignatureValidationFailed"};
     const char *reason = doc_text(waiting, "reason");
-    if (reason && name_index(pulls, LEN(pulls), reason) >= 0)
-        return explain(why, REASON_IMAGE_PULL, "the node cannot get the image", waiting);
+    if ((reason && name_index(pulls, LEN(pulls), reason) >= 0) ||
+        (is_between_pulls(waiting) && pull_is_hopeless(doc_text(waiting, "message"))))
+        return explain(why, REASON_IMAGE_PULL, NO_IMAGE, waiting);
     return reason && ends_with(reason, "Error") &&
            explain(why, REASON_ISOLATION, "the node cannot start the container", waiting);
 }

@@ -146,12 +146,102 @@ static bool check_gpu_resource(const char *text, struct error *err)
            fail(err, REASON_BAD_INPUT, "expected a resource such as amd.com/gpu");
 }
 
+/* Sets `name` to what follows the prefix, if there is one. */
+static bool has_key_prefix(struct pool *pool, const char *key, const char **name)
+{
+    const char *slash = strchr(key, '/');
+    *name = slash ? slash + 1 : key;
+    return !slash ||
+           is_dns_name(pool_strndup(pool, key, (size_t)(slash - key)), "-.", DNS_NAME_MAX);
+}
+
+static bool is_label_value(const char *text)
+{
+    const size_t len = strlen(text);
+    return len <= DNS_LABEL_MAX && is_word(text, "-_.") && isalnum((unsigned char)text[0]) &&
+           isalnum((unsigned char)text[len - 1]);
+}
+
+static bool check_key(struct pool *pool, const char *key, struct error *err)
+{
+    const char *name;
+    return expect_text(has_key_prefix(pool, key, &name) && is_label_value(name),
+                       "a key such as team or example.com/team", key, err);
+}
+
+static bool check_toleration_key(const char *key, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    return check_key(&pool, key, err);
+}
+
+/* sbx finds its pods and its canary by the first three. The others weaken a pod. */
+static bool is_reserved(const char *key)
+{
+    static const char *const prefixes[] = {"sbx/",
+                                           "app.kubernetes.io/managed-by",
+                                           "app.kubernetes.io/name",
+                                           "k8s.v1.cni.cncf.io/",
+                                           "v1.multus-cni.io/",
+                                           "container.apparmor.",
+                                           "seccomp.security.",
+                                           "container.seccomp."};
+    for (size_t i = 0; i < LEN(prefixes); i++)
+        if (starts_with(key, prefixes[i]))
+            return true;
+    return false;
+}
+
+static bool check_marks(const struct doc_reader *reader, const struct node *node,
+                        const struct pairs *marks, bool are_labels)
+{
+    for (size_t i = 0; i < marks->count; i++) {
+        const struct pair *mark = &marks->items[i];
+        struct error why;
+        if (!check_key(reader->pool, mark->name, &why))
+            return fail_at(node, reader->err, REASON_BAD_INPUT, "%s", why.message);
+        if (is_reserved(mark->name))
+            return fail_at(FIELD(node, mark->name), reader->err, REASON_BAD_INPUT,
+                           "sbx's isolation depends on this key, so a policy cannot set it");
+        if (are_labels && *mark->value && !is_label_value(mark->value))
+            return fail_at(FIELD(node, mark->name), reader->err, REASON_BAD_INPUT,
+                           "a label has up to %d letters, digits, -, _ and ., with a letter or "
+                           "digit at each end; use an annotation for other text",
+                           DNS_LABEL_MAX);
+    }
+    return true;
+}
+
+static bool check_mirrors(const struct doc_reader *reader, const struct node *node,
+                          const struct pairs *mirrors)
+{
+    struct error why;
+    for (size_t i = 0; i < mirrors->count; i++)
+        if (!check_registry(mirrors->items[i].name, &why) ||
+            !check_registry(mirrors->items[i].value, &why))
+            return fail_at(node, reader->err, REASON_BAD_INPUT, "%s", why.message);
+    return true;
+}
+
+static bool check_priority_class(const char *name, struct error *err)
+{
+    return check_object_name(name, err) &&
+           (!starts_with(name, "system-") ||
+            fail(err, REASON_BAD_INPUT, "a system priority would preempt any other pod"));
+}
+
 bool read_kubernetes(const struct doc_reader *reader, const struct node *node)
 {
     static const char *const pull_policies[] = {"IfNotPresent", "Always", "Never"};
     static const char *const resources[] = {"pod", "sandbox"};
     struct kubernetes_policy *out = &reader->policy->kubernetes;
     struct strings arches = {0};
+    const struct doc_field accepted_limits[] = {
+        {"cpu_millis", .quantity = &out->accepted_cpu_millis,
+         .range = limit_specs[LIMIT_CPU_RATE].range},
+        {"memory_bytes", .quantity = &out->accepted_memory_bytes,
+         .range = limit_specs[LIMIT_MEMORY].range},
+    };
     const char *resource = NULL;
     const struct doc_field fields[] = {
         {"resource", .text = &resource, .choices = NAMES(resources)},
@@ -165,12 +255,23 @@ bool read_kubernetes(const struct doc_reader *reader, const struct node *node)
         {"cpu_request_percent", .quantity = &out->cpu_request_percent,
          .range = {UNIT_COUNT, 1, 100}},
         {"accept_unverified_network", .flag = &out->accepts_unverified_network},
+        {"labels", .pairs = &out->labels},
+        {"annotations", .pairs = &out->annotations},
+        {"priority_class", .text = &out->priority_class, .check = check_priority_class},
+        {"autoscaler", .flag = &out->has_autoscaler},
+        {"registry_mirrors", .pairs = &out->registry_mirrors},
+        {"accept_tolerations", .list = &out->accepted_tolerations, .check = check_toleration_key,
+         .blames_entry = true},
+        {"accept_limits", .members = FIELDS(accepted_limits)},
     };
     *out = (struct kubernetes_policy){.image_pull_policy = pull_policies[0],
                                       .default_arch = OWN_ARCH,
                                       .gpu_resource = "nvidia.com/gpu",
                                       .cpu_request_percent = 10};
-    if (!read_pod_place(reader, node, FIELDS(fields), &out->place))
+    if (!read_pod_place(reader, node, FIELDS(fields), &out->place) ||
+        !check_marks(reader, FIELD(node, "labels"), &out->labels, true) ||
+        !check_marks(reader, FIELD(node, "annotations"), &out->annotations, false) ||
+        !check_mirrors(reader, FIELD(node, "registry_mirrors"), &out->registry_mirrors))
         return false;
     out->has_sandboxes = is_same_text(resource, "sandbox");
     if (arches.count > 0)
@@ -198,4 +299,18 @@ bool image_is_approved(struct pool *pool, const struct kubernetes_policy *policy
         if (starts_with(name, pool_printf(pool, "%s/", registries->items[i])))
             return true;
     return registries->count == 0;
+}
+
+struct strings image_mirror_names(struct pool *pool, const struct kubernetes_policy *policy,
+                                  const char *image)
+{
+    const char *name = full_name(pool, image);
+    struct strings names = {0};
+    for (size_t i = 0; i < policy->registry_mirrors.count; i++) {
+        const struct pair *mirror = &policy->registry_mirrors.items[i];
+        if (starts_with(name, pool_printf(pool, "%s/", mirror->name)))
+            strings_add(pool, &names,
+                        pool_printf(pool, "%s%s", mirror->value, name + strlen(mirror->name)));
+    }
+    return names;
 }

@@ -181,6 +181,16 @@ struct kubernetes_policy {
     int64_t cpu_request_percent; /* of its CPU limit, that a pod reserves */
     struct pairs quota;
     bool accepts_unverified_network;
+    struct pairs labels;
+    struct pairs annotations;
+    const char *priority_class;
+    bool has_autoscaler;
+
+    /* What the cluster's admission may do to a pod. */
+    struct pairs registry_mirrors;       /* from a registry, to what it puts in its place */
+    struct strings accepted_tolerations; /* their keys */
+    int64_t accepted_cpu_millis;
+    int64_t accepted_memory_bytes;
     bool has_sandboxes; /* each pod is made through a Sandbox of agents.x-k8s.io */
 };
 
@@ -317,6 +327,9 @@ MUST_USE bool namespace_check(const char *name, struct error *err);
 /* Whether a runtime's image lies beneath one of the policy's registries, where it names any. */
 bool image_is_approved(struct pool *pool, const struct kubernetes_policy *policy,
                        const char *image);
+/* The names that the policy's registry_mirrors give an image. */
+struct strings image_mirror_names(struct pool *pool, const struct kubernetes_policy *policy,
+                                  const char *image);
 
 /* The name of the capability to run `language`. */
 const char *language_capability(struct pool *pool, const char *language);

@@ -130,6 +130,18 @@ static void put_data_loss(json_t *doc, const struct result *result)
     }
 }
 
+static void put_admission(json_t *doc, const struct admission_changes *changes)
+{
+    json_t *list = changes->count > 0 ? put_array(doc, "admission") : NULL;
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct admission_change *change = &changes->items[i];
+        json_t *entry = append_object(list);
+        put_text(entry, "field", change->field);
+        put_text(entry, "sent", *change->sent ? change->sent : NULL);
+        put_text(entry, "admitted", *change->admitted ? change->admitted : NULL);
+    }
+}
+
 static void put_measures(json_t *doc, const struct result *result)
 {
     put(doc, "truncated", json_boolean(result->is_truncated));
@@ -145,6 +157,7 @@ static void put_measures(json_t *doc, const struct result *result)
         put_text(denial, "field", result->denials.items[i].field);
     }
 
+    put_admission(doc, &result->admission);
     installed_put(doc, &result->installed);
     put_package_cache(doc, result);
     put_data_loss(doc, result);

@@ -17,6 +17,18 @@ struct denials {
     size_t count;
 };
 
+/* What a cluster's admission did to the pod, and sbx accepted. An empty value is none. */
+struct admission_change {
+    const char *field;
+    const char *sent;
+    const char *admitted;
+};
+
+struct admission_changes {
+    struct admission_change *items;
+    size_t count;
+};
+
 /* The requests that the proxy saw. */
 struct egress_log {
     json_t *entries; /* NULL: none */
@@ -171,6 +183,7 @@ struct result {
     bool is_attached;            /* sbx-attach ran a command beside the program */
     struct denials denials;
     struct strings warnings; /* sentences, for what the user should know and no field says */
+    struct admission_changes admission;
     struct egress_log egress;
     struct installed_list installed;
     struct package_origin package_origins[ECOSYSTEM_COUNT];

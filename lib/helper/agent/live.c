@@ -64,7 +64,8 @@ static void restart_meters(struct server *server, const struct wire_step *step)
     struct meter *meter = &server->meter;
     const int64_t oom_kills = meter->oom_kills; /* one for the new padding ends this step */
     meter_start(meter, child->proc_fd, server->delivery.disk_fd,
-                step->padding.other_bytes + (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
+                step->padding.other_bytes + server->surplus_bytes +
+                    (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
     meter->oom_kills = oom_kills;
     meter->given_bytes += step->incoming_bytes;
     meter->given_files += step->incoming_files;
@@ -180,7 +181,9 @@ static void report_idle(struct server *server)
     live->frozen_cpu_ns = meter_cpu_ns_of(buf_bytes(&live->frozen_pids));
     live->has_woken = !child_is_stopped(&server->child); /* it could have forked past the list */
     live->seen_cpu_us = live->idle_cpu_us = meter_cpu_us(&server->meter, server->child.relay.pid);
-    struct wire_idle idle = meter_count_held(&server->meter, live->padding.sizes);
+    struct wire_padding padding = live->padding.sizes;
+    padding.other_bytes += server->surplus_bytes;
+    struct wire_idle idle = meter_count_held(&server->meter, padding);
     idle.tasks = count_tasks(server);
     idle.has_monitor = server->child.monitor.notifications >= 0;
     idle.has_changes = change_tracker_has_changes(server->exporter.tracker);

@@ -38,6 +38,12 @@ bool padding_resize(struct padding *padding, struct wire_padding sizes)
            grow(padding->memory_file, old.other_bytes, sizes.other_bytes);
 }
 
+bool padding_hold(int64_t bytes)
+{
+    const int file = memfd_create(PADDING_NAME, MFD_CLOEXEC);
+    return file >= 0 && grow(file, 0, bytes);
+}
+
 int padding_reserve(void)
 {
     AUTO_FD int file = memfd_create(PADDING_NAME, MFD_CLOEXEC);

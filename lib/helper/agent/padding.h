@@ -13,5 +13,8 @@ struct padding {
 MUST_USE bool padding_open(struct padding *padding, int disk_fd);
 MUST_USE bool padding_resize(struct padding *padding, struct wire_padding sizes);
 
+/* Takes up that much memory until the agent ends. False with errno set. */
+MUST_USE bool padding_hold(int64_t bytes);
+
 /* Holds LAYOUT_RESERVE_BYTES until it is closed. Without it, at -1, only an export may fail. */
 int padding_reserve(void);

@@ -62,7 +62,7 @@ static bool start_program(struct server *server, int *const ends[3], struct jail
         return false;
     }
     meter_start(&server->meter, child->proc_fd, server->delivery.disk_fd,
-                server->claimed_padding.other_bytes +
+                server->claimed_padding.other_bytes + server->surplus_bytes +
                     (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
     if (!is_preloaded)
         return child_start(child, &run, &server->limits, server->epoll, failure);
@@ -127,6 +127,21 @@ static bool take_padding(struct server *server, struct frame *frame)
     return true;
 }
 
+static bool take_surplus(struct server *server, struct frame *frame)
+{
+    struct wire_surplus surplus;
+    if (server->surplus_bytes || !frame_take(frame, NUMBERS(&surplus)))
+        return false;
+    server->surplus_bytes = surplus.memory_bytes;
+    server->live.cpu_millis = surplus.cpu_millis;
+    if (padding_hold(surplus.memory_bytes))
+        link_put_plain(&server->link, FRAME_DONE);
+    else
+        report_failure(server, "fill the memory that admission added", "", errno);
+    server->link.heard_ms = steady_ms(); /* that can take long, and nothing was read meanwhile */
+    return true;
+}
+
 static bool receive(struct server *server, struct frame *frame)
 {
     struct delivery *delivery = &server->delivery;
@@ -141,6 +156,8 @@ static bool receive(struct server *server, struct frame *frame)
         return network_take_endpoint(&server->network, frame);
     if (frame->type == FRAME_PADDING)
         return take_padding(server, frame);
+    if (frame->type == FRAME_SURPLUS)
+        return take_surplus(server, frame);
     if (delivery_take(delivery, frame))
         return true;
     if (errno == EPROTO)
@@ -239,7 +256,8 @@ static int64_t watch(struct server *server)
     } else if (steady_ms() >= server->sample_ms) {
         /* Sampling is paid from the program's CPU rate, so a large tree is looked at less often. */
         enum wire_cause cause = server_read_meter(server);
-        if (cause == CAUSE_NONE && server->live.phase != LIVE_NOT)
+        const bool is_held = server->live.phase != LIVE_NOT || server->live.cpu_millis;
+        if (cause == CAUSE_NONE && is_held && !server->is_frozen)
             cause = agent_live_hold_limits(server);
         server->sample_ms = steady_ms() + SAMPLE_MS + MIN(server->meter.sampler.tasks, 200);
         if (cause != CAUSE_NONE)

@@ -57,6 +57,7 @@ struct server {
     struct link link;
     struct delivery delivery;
     struct wire_padding claimed_padding;
+    int64_t surplus_bytes;
     int reserve;
     struct wire_start limits;
     struct agent_child child;
@@ -100,7 +101,7 @@ MUST_USE bool agent_live_open(struct server *server);
 bool is_for_live(const struct frame *frame);
 /* False if the frame breaks the rules. */
 MUST_USE bool agent_live_take(struct server *server, struct frame *frame);
-/* After each sample: holds a step to the limits that are below the pod's. */
+/* After each sample: holds a step, or any program's CPU rate, to limits below the pod's. */
 enum wire_cause agent_live_hold_limits(struct server *server);
 /* From the end of a step until the next. Returns when to call it again. */
 int64_t agent_live_keep_frozen(struct server *server);

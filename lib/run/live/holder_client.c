@@ -21,7 +21,7 @@
 #include "run/session/live_socket.h"
 
 /* A hello waits too, for the holder to finish with the step before. */
-enum { REPLY_WAIT_MS = 60000 };
+enum { REPLY_WAIT_MS = 60000, CAUSE_WAIT_MS = 3000 };
 
 struct holder_message live_describe_step(const struct live_link *link,
                                          enum holder_message_type type)
@@ -197,6 +197,9 @@ static struct holder_message describe_sandbox(const struct live_link *link)
     const struct job *job = link->job;
     struct pool *pool = job->pool;
     struct holder_message setup = live_describe_step(link, HOLDER_SETUP);
+    setup.step.start_by_ms = start_deadline_ms(job);
+    setup.step.has_default_start_timeout = !job->request.limits.of[LIMIT_START_TIMEOUT] ||
+                                           job->contract->is_default[LIMIT_START_TIMEOUT];
     holder_add_bytes(pool, &setup, TEXT_POLICY, job->policy->source);
     holder_add_text(pool, &setup, TEXT_POLICY_DIR, job->policy->source_dir);
     holder_add_text(pool, &setup, TEXT_POLICY_PATH, job->policy->path);
@@ -270,8 +273,10 @@ static bool start_holder(struct live_link *link, struct error *err)
     const struct holder_message hello = live_describe_step(link, HOLDER_HELLO);
     struct holder_message reply;
     (void)!holder_send(link->holder, &hello);
-    if (await_reply(link, start_deadline_ms(job), true, &reply))
-        return take_greeting(link, &reply, err);
+    /* The holder keeps the same deadline, and knows what its sandbox was waiting for. */
+    if (await_reply(link, start_deadline_ms(job) + CAUSE_WAIT_MS, true, &reply))
+        return (reply.reply.failure.reason != REASON_WALL_CLOCK || !start_is_called_off(job)) &&
+               take_greeting(link, &reply, err);
     if (link->holder >= 0 && start_is_called_off(job))
         return false;
     return give_up_on_holder(link, err);

@@ -84,6 +84,11 @@ void holder_add_findings(struct pool *pool, struct holder_message *message,
         holder_add_text(pool, message, TEXT_DENIAL, result->denials.items[i].detail);
         holder_add_text(pool, message, TEXT_DENIAL, result->denials.items[i].field);
     }
+    for (size_t i = 0; i < result->admission.count; i++) {
+        holder_add_text(pool, message, TEXT_ADMISSION, result->admission.items[i].field);
+        holder_add_text(pool, message, TEXT_ADMISSION, result->admission.items[i].sent);
+        holder_add_text(pool, message, TEXT_ADMISSION, result->admission.items[i].admitted);
+    }
     holder_add_texts(pool, message, TEXT_WARNING, &result->warnings);
     holder_add_text(pool, message, TEXT_RUNTIME, result->runtime);
 }
@@ -99,6 +104,10 @@ void holder_take_findings(const struct job *job, const struct holder_message *me
     for (size_t i = 0; i + 2 < denials.count; i += 3)
         POOL_PUSH(job->pool, &result->denials,
                   (struct denial){denials.items[i], denials.items[i + 1], denials.items[i + 2]});
+    const struct strings changes = holder_texts(job->pool, message, TEXT_ADMISSION);
+    for (const char *const *at = changes.items; changes.count / 3 > result->admission.count;
+         at += 3)
+        POOL_PUSH(job->pool, &result->admission, (struct admission_change){at[0], at[1], at[2]});
     const struct strings warnings = holder_texts(job->pool, message, TEXT_WARNING);
     for (size_t i = 0; i < warnings.count; i++)
         job_warn(job, warnings.items[i]);

@@ -47,7 +47,8 @@ enum holder_message_type {
 #define TEXT_GLOB "glob"
 #define TEXT_EXCEPTION "exception"
 #define TEXT_WARNING "warning"
-#define TEXT_DENIAL "denial" /* three for each */
+#define TEXT_DENIAL "denial"       /* three for each */
+#define TEXT_ADMISSION "admission" /* likewise */
 
 /* For SETUP, HELLO and BEGIN. */
 struct holder_step {
@@ -57,6 +58,8 @@ struct holder_step {
     int64_t gpus;
     struct sha256 kind;
     struct sandbox_room room; /* for the files that are about to be written */
+    int64_t start_by_ms;      /* on the steady clock, for a new sandbox */
+    bool has_default_start_timeout;
 };
 
 /* For REPLY and USAGE. */
@@ -96,7 +99,7 @@ struct strings holder_texts(struct pool *pool, const struct holder_message *mess
 struct bytes holder_bytes(struct pool *pool, const struct holder_message *message,
                           const char *name);
 
-/* A result's denials, warnings, enforcement and runtime. */
+/* A result's denials, warnings, admission, enforcement and runtime. */
 void holder_add_findings(struct pool *pool, struct holder_message *message,
                          const struct result *result);
 void holder_take_findings(const struct job *job, const struct holder_message *message);

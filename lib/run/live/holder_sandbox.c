@@ -48,8 +48,10 @@ static bool may_use_http(const struct policy *policy, const struct tenant *tenan
 
 static void prepare_server(struct holder *holder, const struct holder_message *setup)
 {
-    static const struct contract no_contract;
     struct pool *pool = holder->pool;
+    struct contract *contract = pool_alloc(pool, 1, sizeof *contract);
+    *contract =
+        (struct contract){.is_default[LIMIT_START_TIMEOUT] = setup->step.has_default_start_timeout};
     const struct sandbox *sandbox = holder->owned->sandbox;
     const struct backend *backend = sandbox->backend;
     struct authority *authority = pool_alloc(pool, 1, sizeof *authority);
@@ -63,7 +65,7 @@ static void prepare_server(struct holder *holder, const struct holder_message *s
         .pool = pool,
         .policy = holder->policy,
         .state_id = holder->state.id,
-        .contract = &no_contract,
+        .contract = contract,
         .authority = authority,
         .result = &holder->server_result,
         .cleanup_err = &holder->cleanup_err,
@@ -115,14 +117,18 @@ bool holder_observe(struct holder *holder)
 }
 
 /* It gives up when its runner does. */
-static bool await_server(struct holder *holder, struct error *err)
+static bool await_server(struct holder *holder, int64_t deadline_ms, struct error *err)
 {
     struct sandbox *sandbox = holder->owned->sandbox;
     struct pollfd fds[] = {{sandbox->events, POLLIN}, {holder->runner}};
     while (!holder_observe(holder) && !holder->server_result.started_at_ms) {
-        cancel_poll(fds, LEN(fds), poll_timeout_until(holder->next_ms));
+        cancel_poll(fds, LEN(fds), poll_timeout_until(MIN(holder->next_ms, deadline_ms)));
         if (fds[1].revents || cancel_cause())
             return fail(err, REASON_CANCELLED, "its first step was called off");
+        if (steady_ms() >= deadline_ms) {
+            error_set(holder_ending(holder), REASON_WALL_CLOCK, "it did not start in time");
+            holder_kill_sandbox(holder);
+        }
     }
     if (!holder->is_dead)
         return true;
@@ -131,7 +137,7 @@ static bool await_server(struct holder *holder, struct error *err)
     return false;
 }
 
-static bool start_server(struct holder *holder, struct error *err)
+static bool start_server(struct holder *holder, int64_t deadline_ms, struct error *err)
 {
     struct sandbox *sandbox = holder->owned->sandbox;
     const struct backend *backend = sandbox->backend;
@@ -140,8 +146,8 @@ static bool start_server(struct holder *holder, struct error *err)
     if (!stdio_pipes_open((int *const[]){&pipes[0], &pipes[1], &pipes[2]}, stdio))
         return fail_errno(err, REASON_ISOLATION, "cannot make the step server's pipes");
     holder->is_dead = false;
-    if (!backend->start(sandbox, &holder->server, stdio, err) || !await_server(holder, err) ||
-        !backend->end_step(sandbox, err))
+    if (!backend->start(sandbox, &holder->server, stdio, err) ||
+        !await_server(holder, deadline_ms, err) || !backend->end_step(sandbox, err))
         return false;
     backend->collect(sandbox);
     holder->next_ms = 0;
@@ -169,7 +175,8 @@ bool holder_create_sandbox(struct holder *holder, const struct holder_message *s
         return false;
     prepare_server(holder, setup);
     struct error why = {0};
-    const bool ok = start_server(holder, &why) && warm_sandbox_set_idle(holder->owned, &why) &&
+    const bool ok = start_server(holder, setup->step.start_by_ms, &why) &&
+                    warm_sandbox_set_idle(holder->owned, &why) &&
                     run_record_set_session(&holder->owned->record, holder->session_name, &why);
     if (!ok)
         *err = why;

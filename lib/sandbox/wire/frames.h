@@ -76,6 +76,7 @@ enum frame_type {
     FRAME_END_STEP,   /* ends the tunnel too, so no frame of that follows it or FRAME_IDLE */
     FRAME_MARK,       /* what the workspace holds is stored */
     FRAME_KEEP,       /* a number: for how many ms the agent stays; once, after FRAME_END */
+    FRAME_SURPLUS,    /* struct wire_surplus; once, straight after FRAME_HELLO */
 
     /* From the agent. */
     FRAME_HELLO = 0x200, /* struct wire_hello */
@@ -86,7 +87,7 @@ enum frame_type {
     FRAME_END,    /* struct wire_end; no process is left, and all output was sent */
     FRAME_PROBED, /* a number: errno, or 0 if it connected */
     FRAME_OPEN,   /* struct ip_endpoint: a connection to it, on a free channel of the tunnel */
-    FRAME_DONE,   /* the answer to PADDING, FREEZE, THAW, PRELOAD, BEGIN_STEP and MARK */
+    FRAME_DONE,   /* the answer to PADDING, SURPLUS, FREEZE, THAW, PRELOAD, BEGIN_STEP and MARK */
     FRAME_PRELOAD_FAILED, /* struct wire_preload_failure and the last line of Python's stderr */
     FRAME_IDLE,           /* struct wire_idle; the program is frozen */
 };
@@ -114,6 +115,12 @@ struct wire_hello {
 struct wire_padding {
     int64_t disk_bytes;
     int64_t other_bytes; /* of memory, which the disk's take up too */
+};
+
+/* For a pod whose limits admission has raised. */
+struct wire_surplus {
+    int64_t memory_bytes; /* to take up for good */
+    int64_t cpu_millis;   /* to hold the program to; 0: the pod's own rate */
 };
 
 struct wire_file {

@@ -1,0 +1,25 @@
+/* A pod whose limits admission has raised. Its agent takes up the difference before anything runs,
+ * so the program still gets what its contract says. */
+#include "backend/pod/sandbox.h"
+
+void surplus_hand_over(struct pod_sandbox *sandbox)
+{
+    enum { PAGE_BYTES = 4096, BYTES_PER_INDEX_BYTE = 448 };
+    const struct pod_admission *admission = &sandbox->admission;
+    /* The kernel also charges for its index of the pages. */
+    const int64_t bytes =
+        admission->extra_memory_bytes - admission->extra_memory_bytes / BYTES_PER_INDEX_BYTE;
+    const struct wire_surplus surplus = {
+        bytes / PAGE_BYTES * PAGE_BYTES,
+        admission->extra_cpu_millis ? sandbox->base.spec.limits.of[LIMIT_CPU_RATE] : 0};
+    if (surplus.memory_bytes || surplus.cpu_millis)
+        connection_ask(&sandbox->connection, FRAME_SURPLUS, NUMBERS(&surplus));
+}
+
+void surplus_describe(const struct pod_sandbox *sandbox, struct enforcement *held_by)
+{
+    if (sandbox->admission.extra_memory_bytes)
+        held_by->memory = pool_printf(sandbox->base.pool, "%s+padding", held_by->memory);
+    if (sandbox->admission.extra_cpu_millis)
+        held_by->cpu = "supervisor";
+}

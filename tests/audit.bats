@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # sbx-audit.
-# shellcheck disable=SC2016 # jq's variables
+# shellcheck disable=SC2016,SC2119 # jq's variables; helpers take optional arguments
 
 # shellcheck source=tests/audit.bash
 source "$BATS_TEST_DIRNAME/audit.bash"
@@ -41,7 +41,10 @@ damage() {
     expect_all 'map(.seq) == [1, 2, 3]'
     capture sbx-audit --id run-1
     expect_all 'map(.seq) == [2]'
+    damage '2s/"time":"2020/"time":"\\u0032020/;3s/"time":/"time" :/'
+    [[ $(seqs --since 2020-01-01 --until 2020-01-02) == "1 2 3" ]]
     damage '2s/"hash": *"[0-9a-f]*/&\\u0000more/' "torn audit.jsonl:2" "removed audit.jsonl:3"
+    damage '2s/"seq":2/&\x00/' "torn audit.jsonl:2" "removed audit.jsonl:3"
     damage '2s/tenant_id/&\\u0000more/' "torn audit.jsonl:2" "removed audit.jsonl:3"
 }
 
@@ -212,6 +215,12 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
     is_orphaned() { sbx-audit --active | jq -e '.state == "orphaned" and .pid == null'; }
     eventually is_orphaned
     plain_metrics | grep -x 'sbx_runs_orphaned 1'
+}
+
+@test "the table says who did what to a run, and whether it was allowed" {
+    write_log '{event: "attach", action: "get", path: "a", allowed: false, user: "ann"},
+        {event: "cancel", reason: "too slow", user: "bob"}, {event: "check", ok: true}'
+    [[ $(sbx-audit --format text) == *'refused get a, by ann'*'"too slow", by bob'*' ok' ]]
 }
 
 @test "text from a request stays text" {

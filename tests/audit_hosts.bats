@@ -56,11 +56,11 @@ as() {
     expect_status 4
     expect_all 'length == 2'
 
-    sbx-audit --metrics "${both[@]}" >metrics
-    grep -Fx "sbx_tenant_executions_total{tenant=\"\",state_dir=\"$PWD/a\"} 3" metrics
-    [[ -z $(sed 's/ [0-9.]*$//' metrics | sort | uniq -d) ]]
+    sbx-audit --metrics "${both[@]}" >shown
+    grep -Fx "sbx_tenant_executions_total{tenant=\"\",state_dir=\"$PWD/a\"} 3" shown
+    [[ -z $(sed 's/ [0-9.]*$//' shown | sort | uniq -d) ]]
     need_promtool
-    promtool check metrics <metrics
+    promtool check metrics <shown
 }
 
 @test "a follower of several logs goes on while one of them is locked" {
@@ -76,6 +76,7 @@ as() {
     eventually has_text followed late
 }
 
+# bats test_tags=ordinary
 @test "root reads and prunes the logs of several users, with their rights and no more" {
     use_host
     both=(--state-dir "$host/ann" --state-dir "$host/bob")
@@ -95,6 +96,7 @@ as() {
     expect_stderr "Permission denied"
 }
 
+# bats test_tags=ordinary
 @test "a group that the owner names reads the log, its new segments too, and nothing else" {
     use_host
     auditor() { as $AUDITOR $AUDITORS sbx-audit "$@"; }
@@ -108,9 +110,9 @@ as() {
     auditor --verify --state-dir ann --state-dir old
     printf '{"kind":"rec' >>"$host/ann/audit.jsonl" # a record on its way
     auditor --verify "$(auditor --head)" | jq -e '.crashes == []'
-    auditor --metrics >metrics
-    grep '^sbx_tenant_executions_total.* 3$' metrics
-    run -1 grep ^sbx_runs_live metrics
+    auditor --metrics >shown
+    grep '^sbx_tenant_executions_total.* 3$' shown
+    run -1 grep ^sbx_runs_live shown
 
     # The log is full, and one who lacks the group rotates it.
     { head -c 16M /dev/zero && echo && cat "$host/ann/audit.jsonl"; } >full

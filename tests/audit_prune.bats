@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # sbx-audit --prune, and --cursor.
-# shellcheck disable=SC2016 # jq's variables
+# shellcheck disable=SC2016,SC2119 # jq's variables; helpers take optional arguments
 
 # shellcheck source=tests/audit.bash
 source "$BATS_TEST_DIRNAME/audit.bash"

@@ -153,5 +153,5 @@ needs_root() {
     unavailable "root, $1"
 }
 
-# plain_metrics [OPTION]...: sbx-audit --metrics, without the label of the state directory.
-plain_metrics() { sbx-audit --metrics "$@" | sed -E 's/,?state_dir="[^"]*"//; s/\{\}//'; }
+# sbx-audit --metrics, without the label of the state directory.
+plain_metrics() { sbx-audit --metrics | sed -E 's/,?state_dir="[^"]*"//; s/\{\}//'; }

@@ -274,6 +274,9 @@ static bool has_hash(const json_t *record, const char *key)
 
 json_t *audit_record_parse(struct bytes line)
 {
+    /* jansson drops a NUL that follows a number, so such a line would verify and yet be unread. */
+    if (line.len == 0 || memchr(line.data, '\0', line.len))
+        return NULL;
     json_auto_t *record = doc_parse(line, 1, &(struct error){0});
     const bool is_whole = doc_text(record, "event") && record_number(record, "seq") > 0 &&
                           has_hash(record, "prev") && has_hash(record, "hash");

@@ -44,9 +44,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     const struct bytes line = {(const char *)data, len};
     json_auto_t *parsed = doc_parse(line, 1, &(struct error){0});
     const struct tape_value *scanned = tape_parse(&tape, line);
-    require(!scanned == !json_is_object(parsed), "the tape takes what jansson takes");
+    require(!scanned == (!json_is_object(parsed) || memchr(data, 0, len)),
+            "the tape takes what jansson takes");
     if (scanned)
         require_same(scanned, parsed);
+
+    const struct bytes end = {line.data + len - MIN(len, 3), MIN(len, 3)};
+    require(len == 0 || tape_search(line, end) == memmem(data, len, end.data, end.len),
+            "the search finds what memmem finds");
 
     json_auto_t *record = audit_record_parse(line);
     require(!audit_record_scan(&tape, line) == !record, "both find the same records");

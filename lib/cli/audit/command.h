@@ -20,8 +20,8 @@ struct audit_command {
 /* Set `pool` first. */
 enum cli_outcome audit_command_parse(struct audit_command *command, int argc, char *const argv[]);
 
-/* Does it for one of the logs, in a process of its own; see ops/audit/merge.h. */
-enum exit_code audit_command_serve(const void *command, size_t index, struct frame_writer *out);
+/* Does the command at `context` for one log, in a process of its own; see ops/audit/merge.h. */
+enum exit_code audit_command_serve(const void *context, size_t index, struct frame_writer *out);
 
 /* Prints the error, and gives its exit code. */
 enum exit_code audit_failure(const struct error *err);

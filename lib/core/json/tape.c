@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/base/text.h"
 #include "core/json/block.h"
 
 /* Past these, doc_parse says whether the text is well formed. */
@@ -14,7 +15,8 @@ struct tape_parser {
     bool is_unsure;
 };
 
-static char *read_value(struct tape_parser *parser, char *at, struct bytes key, int depth);
+static inline char *read_value(struct tape_parser *parser, char *at, struct bytes key, int depth)
+    __attribute__((always_inline));
 
 void tape_free(struct tape *tape)
 {
@@ -38,17 +40,41 @@ static json_t *decode(struct tape *tape, const char *start, const char *end)
     return value ? doc_keep(&tape->decoded, value) : NULL;
 }
 
+/* In place, for a string without a \u escape. */
+static bool decode_simply(char *at, const char *end, struct bytes *out)
+{
+    static const char escapes[] = "\"\\/bfnrt";
+    static const char meanings[] = "\"\\/\b\f\n\r\t";
+    char *to = at;
+    out->data = at;
+    for (; at < end; at++) {
+        const char *escape = *at == '\\' ? strchr(escapes, *++at) : "";
+        if (!escape || (uint8_t)*at < ' ')
+            return false;
+        *to++ = (char)(*escape ? meanings[escape - escapes] : *at);
+    }
+    *to = '\0';
+    out->len = (size_t)(to - out->data);
+    return utf8_is_valid(*out);
+}
+
 static char *read_escaped_string(struct tape *tape, char *quote, struct bytes *out)
 {
     char *at = quote + 1;
-    while (*at && *at != '"')
-        at += *at == '\\' ? 2 : 1;
-    const json_t *string = *at ? decode(tape, quote, at + 1) : NULL;
+    bool is_simple = true;
+    for (; *at && *at != '"'; at += *at == '\\' ? 2 : 1)
+        is_simple = is_simple && (*at != '\\' || at[1] != 'u');
+    if (!*at)
+        return NULL;
+    if (is_simple)
+        return decode_simply(quote + 1, at, out) ? at + 1 : NULL;
+    const json_t *string = decode(tape, quote, at + 1);
     *out = (struct bytes){json_string_value(string), json_string_length(string)};
     return string ? at + 1 : NULL;
 }
 
-static inline char *read_string(struct tape *tape, char *quote, struct bytes *out)
+static inline __attribute__((always_inline)) char *read_string(struct tape *tape, char *quote,
+                                                               struct bytes *out)
 {
     char *at = quote + 1;
     size_t plain;
@@ -86,7 +112,7 @@ static char *read_word(struct tape *tape, char *start, int64_t *number)
 
 /* A Bloom filter of an object's keys, so that few are compared. */
 struct key_filter {
-    uint64_t bits[16];
+    uint64_t bits[8];
 };
 
 static inline bool may_have_seen(struct key_filter *filter, struct bytes key)
@@ -143,7 +169,7 @@ static char *read_items(struct tape_parser *parser, char *at, int depth)
     return at && *at == ']' ? at + 1 : NULL;
 }
 
-static char *read_value(struct tape_parser *parser, char *at, struct bytes key, int depth)
+static inline char *read_value(struct tape_parser *parser, char *at, struct bytes key, int depth)
 {
     struct tape *tape = parser->tape;
     if (tape->count == tape->capacity) {
@@ -182,4 +208,25 @@ const struct tape_value *tape_parse(struct tape *tape, struct bytes text)
         return NULL;
     json_auto_t *checked = parser.is_unsure ? doc_parse(text, 1, &(struct error){0}) : NULL;
     return checked || !parser.is_unsure ? tape->values : NULL;
+}
+
+const char *tape_search(struct bytes text, struct bytes wanted)
+{
+    const char *at = text.data;
+    const char *const end = text.data + text.len;
+    const size_t last = wanted.len - 1;
+    while (wanted.len > 0 && (size_t)(end - at) >= last + BLOCK_BYTES) {
+        const size_t passed = block_len_before((block_at(at) == (int8_t)wanted.data[0]) &
+                                               (block_at(at + last) == (int8_t)wanted.data[last]));
+        if (passed == BLOCK_BYTES)
+            at += BLOCK_BYTES;
+        else if (memcmp(at + passed, wanted.data, wanted.len) == 0)
+            return at + passed;
+        else
+            at += passed + 1;
+    }
+    for (; (size_t)(end - at) >= wanted.len; at++)
+        if (wanted.len == 0 || (*at == *wanted.data && memcmp(at, wanted.data, wanted.len) == 0))
+            return at;
+    return NULL;
 }

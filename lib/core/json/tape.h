@@ -1,5 +1,5 @@
-/* Reads a JSON object into one flat array that is used again for the next. It takes what doc_parse
- * takes, ten times as fast, since it allocates nothing for a value. */
+/* Reads a JSON object into one flat array that is used again for the next. It takes the objects
+ * that doc_parse takes, if they have no NUL byte, and is faster since it allocates for no value. */
 #pragma once
 
 #include <string.h>
@@ -25,6 +25,9 @@ void tape_free(struct tape *tape);
 
 /* NULL unless `text` is an object. The values last until the next call. */
 const struct tape_value *tape_parse(struct tape *tape, struct bytes text);
+
+/* memmem(3), to tell whether a line is worth parsing. glibc's builds a table on each call. */
+const char *tape_search(struct bytes text, struct bytes wanted);
 
 /* The member or item after `child`, or with NULL the first. `parent` may be NULL. */
 static inline const struct tape_value *tape_next(const struct tape_value *parent,

@@ -38,6 +38,7 @@ enum family {
     SANDBOXES_IDLE,
     TEMPLATES_LIVE,
     SESSIONS_LIVE,
+    SANDBOXES_KEPT,
     FAMILY_COUNT,
 };
 
@@ -71,6 +72,7 @@ static const struct {
     [SANDBOXES_IDLE] = {"sandboxes_idle", NULL, "Warm local sandboxes that wait for a run."},
     [TEMPLATES_LIVE] = {"templates_live", NULL, "Templates that local sandboxes are made from."},
     [SESSIONS_LIVE] = {"sessions_live", NULL, "Sessions that have a live sandbox."},
+    [SANDBOXES_KEPT] = {"sandboxes_kept", NULL, "Sandboxes of failed runs that are kept."},
 };
 
 enum phase { QUEUE, START, RUN, SCAN, CLEANUP_LAG, PHASE_COUNT };
@@ -356,6 +358,8 @@ static enum family gauge_of(const struct run_entry *run)
 {
     if (!run->is_live)
         return RUNS_ORPHANED;
+    if (is_same_text(run->state, "kept"))
+        return SANDBOXES_KEPT;
     if (!run->is_warm)
         return RUNS_LIVE;
     if (run->execution_id && starts_with(run->execution_id, "live_"))

@@ -66,27 +66,32 @@ static void add_value(struct buf *out, const json_t *value)
 static void add_summary(struct buf *out, const json_t *record)
 {
     static const struct pair telling[] = {
-        {NULL, "status"},         {NULL, "reason"},
-        {NULL, "risk"},           {NULL, "language"},
-        {NULL, "entrypoint"},     {NULL, "cleanup"},
-        {"approval", "approver"}, {"request", "decision"},
-        {"request", "method"},    {"request", "host"},
-        {"lease", "credential"},  {"cluster", "reason"},
-        {NULL, "path"},           {NULL, "session"},
-        {NULL, "state"},          {NULL, "pod"},
-        {NULL, "sandbox"},        {NULL, "user"},
+        {NULL, "status"},        {NULL, "reason"},      {NULL, "risk"},
+        {NULL, "language"},      {NULL, "cleanup"},     {"approval", "approver"},
+        {"request", "decision"}, {"request", "method"}, {"request", "host"},
+        {"lease", "credential"}, {"cluster", "reason"}, {NULL, "action"},
+        {NULL, "outcome"},       {NULL, "path"},        {NULL, "session"},
+        {NULL, "state"},         {NULL, "pod"},         {NULL, "sandbox"},
         {NULL, "archive"},
     };
-    const char *gap = "";
+    const json_t *ok = json_object_get(record, "ok");
+    const size_t start = out->len;
+    if (json_is_boolean(ok))
+        buf_add_text(out, json_is_true(ok) ? "ok" : "failed");
+    if (json_is_false(json_object_get(record, "allowed")))
+        buf_add_text(out, "refused");
     for (size_t i = 0; i < LEN(telling); i++) {
         const json_t *object = telling[i].name ? json_object_get(record, telling[i].name) : record;
         if (!doc_text(object, telling[i].value))
             continue;
-        buf_add_text(out, gap);
+        buf_add_text(out, out->len > start ? " " : "");
         add_value(out, json_object_get(object, telling[i].value));
-        gap = " ";
     }
-    buf_add_text(out, *gap ? "" : "-");
+    if (doc_text(record, "user")) {
+        buf_add_text(out, out->len > start ? ", by " : "by ");
+        add_value(out, json_object_get(record, "user"));
+    }
+    buf_add_text(out, out->len > start ? "" : "-");
 }
 
 /* With a NULL `doc`, the heading. */
@@ -182,7 +187,8 @@ void view_add_step(struct buf *out, json_t *record)
     const char *key;
     json_t *value;
     json_object_foreach (record, key, value)
-        if (!says_nothing(value) && name_index(left_out, LEN(left_out), key) < 0 &&
+        if ((!says_nothing(value) || strcmp(key, "allowed") == 0) &&
+            name_index(left_out, LEN(left_out), key) < 0 &&
             (may_be_first || name_index(whose, LEN(whose), key) < 0))
             add_field(out, key, value);
 }

@@ -14,6 +14,7 @@
 #include "state/audit_reader.h"
 
 enum { FOLLOW_POLL_MS = 200, POSITION_EVERY_MS = 1000 };
+enum { TO_THE_SECOND = sizeof "2026-01-31T12:00:00" - 1 };
 
 struct walk {
     struct query *query;
@@ -25,6 +26,7 @@ struct walk {
     bool needs_history;     /* records outside the filter's times may bear on those inside */
     struct timestamp since; /* as text, which sorts as times do */
     struct timestamp until;
+    struct bytes name; /* a plain word that each wanted record has, or absent */
     int64_t order;
     struct audit_link position;
     bool has_moved; /* since the position was sent */
@@ -38,14 +40,38 @@ static void walk_free(struct walk *walk)
     pool_free(&walk->pool);
 }
 
-/* sbx spells a plain name as it is. Whoever spells it with an escape keeps the record's hash, and
- * must not hide the record by that. */
-static bool may_name(const struct query *query, struct bytes line)
+static bool is_out_of_range(const struct walk *walk, const char *time)
 {
-    const struct query_filter *filter = &query->filter;
-    const char *name = filter->execution_id ?: filter->trace_id ?: filter->tenant_id;
-    return !name || query->cursor || memmem(line.data, line.len, name, strlen(name)) ||
-           memchr(line.data, '\\', line.len);
+    const struct query_filter *filter = &walk->query->filter;
+    return (filter->since_ms && strncmp(time, walk->since.text, TO_THE_SECOND) < 0) ||
+           (filter->until_ms && strncmp(time, walk->until.text, TO_THE_SECOND) > 0);
+}
+
+/* Whether the line has a `time`, and each one at any depth is out of range. */
+static bool has_only_other_times(const struct walk *walk, struct bytes line)
+{
+    const struct bytes key = bytes_of("\"time\"");
+    const char *const end = line.data + line.len;
+    bool has_any = false;
+    for (const char *at; (at = tape_search(line, key)); has_any = true) {
+        line = (struct bytes){at + key.len, (size_t)(end - at) - key.len};
+        if (line.len < 2 + TO_THE_SECOND || !bytes_start_with(line, bytes_of(":\"")) ||
+            memchr(line.data, '\\', 2 + TO_THE_SECOND) || !is_out_of_range(walk, line.data + 2))
+            return false;
+    }
+    return has_any;
+}
+
+/* Rules a line out by its text. sbx spells a plain name as it is. Whoever spells it with an escape
+ * keeps the record's hash, and must not hide the record by that. */
+static bool is_plainly_unwanted(const struct walk *walk, struct bytes line)
+{
+    const struct query_filter *filter = &walk->query->filter;
+    const bool has_range = !walk->needs_history && (filter->since_ms || filter->until_ms);
+    return !walk->query->cursor &&
+           ((walk->name.data && !tape_search(line, walk->name)) ||
+            (has_range && has_only_other_times(walk, line))) &&
+           !tape_search(line, bytes_of("\\u"));
 }
 
 static bool may_be(const char *wanted, const struct tape_value *record, const char *key)
@@ -56,7 +82,6 @@ static bool may_be(const char *wanted, const struct tape_value *record, const ch
 /* Building a record as JSON is nearly all of the cost. query_wants has the last word. */
 static bool may_concern(const struct walk *walk, const struct tape_value *record)
 {
-    enum { TO_THE_SECOND = sizeof "2026-01-31T12:00:00" - 1 };
     const struct query_filter *filter = &walk->query->filter;
     const char *time = tape_text(record, "time");
     if (!may_be(filter->execution_id, record, "execution_id") ||
@@ -64,9 +89,7 @@ static bool may_concern(const struct walk *walk, const struct tape_value *record
         return false;
     return walk->needs_history ||
            (may_be(filter->subject, record, "subject") &&
-            may_be(filter->status, record, "status") &&
-            (!time || !filter->since_ms || strncmp(time, walk->since.text, TO_THE_SECOND) >= 0) &&
-            (!time || !filter->until_ms || strncmp(time, walk->until.text, TO_THE_SECOND) <= 0));
+            may_be(filter->status, record, "status") && (!time || !is_out_of_range(walk, time)));
 }
 
 /* With a NULL `record`, the clean-ups that are overdue: trouble now, however long ago it began. */
@@ -128,7 +151,7 @@ static bool answer_record(struct walk *walk, json_t *record, struct error *err)
 
 static bool take_line(struct walk *walk, struct bytes line, struct error *err)
 {
-    if (!may_name(walk->query, line))
+    if (is_plainly_unwanted(walk, line))
         return true;
     const struct tape_value *scanned = audit_record_scan(&walk->tape, line);
     if (!scanned) {
@@ -185,15 +208,13 @@ static bool resume(struct walk *walk, const struct audit_origin *origin, struct 
     struct query *query = walk->query;
     const struct state *state = &query->log->state;
     json_t *saved = cursor_position(query->cursor, state->id);
-    bool is_known = false;
     frame_send(query->out, FRAME_IDENTITY, 0, bytes_of(state->id));
     walk->has_moved = true;
     if (!audit_link_parse(doc_text(saved, "after"), &walk->position))
         return true;
     query->filter.since_ms = 0;
-    if (origin->is_archive && walk->position.seq > origin->last.seq)
-        return true;
-    if (!is_continued(walk, origin, &is_known, err))
+    bool is_known = origin->is_archive && walk->position.seq > origin->last.seq;
+    if (!is_known && !is_continued(walk, origin, &is_known, err))
         return false;
     if (is_known) {
         walk->history = run_history_new(&walk->pool, json_object_get(saved, "runs"));
@@ -230,6 +251,9 @@ static bool begin(struct walk *walk, struct error *err)
     walk->needs_history = query->kind == QUERY_ALERTS || query->format == AS_OTLP;
     walk->since = timestamp_format(query->filter.since_ms);
     walk->until = timestamp_format(query->filter.until_ms);
+    const char *name = query->filter.execution_id ?: query->filter.trace_id ?: query->filter.tenant_id;
+    if (name && is_word(name, "-_.:@"))
+        walk->name = bytes_of(name);
     if (query->format == AS_OTLP)
         walk->resource = otlp_resource(&walk->pool, log->real_path, log->state.id);
     if (query->kind == QUERY_OUTPUT)

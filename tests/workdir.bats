@@ -131,6 +131,10 @@ for turn in range(3001): os.rename(*(\"ba\" if turn % 2 else \"ab\"))"; ls'
     script '! mv dir new; ls -A . dir | xargs' --workspace 1Mi
     expect_output '.: dir dir: a large z'
     expect_stderr 'No space left'
+    script 'mv dir new' --workspace 1Gi --memory 32Mi
+    head -c 40M /dev/zero >dir/large
+    script '! mv dir new; ls' --workspace 1Gi --memory 32Mi
+    expect_output dir
 }
 
 @test "git status, mv and commit work, with the caller's name and ignore file and no other setting" {

@@ -11,8 +11,9 @@
 enum { OVERLAYS_MAX = 2 };
 
 struct jail_overlays {
-    struct names paths; /* the program starts in the first, which the second may hold */
-    int socket;         /* init's end; of no meaning without paths */
+    struct names paths;   /* the program starts in the first, which the second may hold */
+    int socket;           /* init's end; of no meaning without paths */
+    int64_t memory_bytes; /* the program's limit, whose cgroup does not count what init copies */
 };
 
 enum mask_kind {

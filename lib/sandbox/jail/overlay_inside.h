@@ -18,6 +18,7 @@ struct overlay_mounts {
     int lowers[OVERLAYS_MAX];
     dev_t devices[OVERLAYS_MAX]; /* that each overlay's directories have */
     size_t count;                /* of those that are mounted */
+    int64_t memory_bytes;
 };
 
 struct inside;

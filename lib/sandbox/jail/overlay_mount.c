@@ -144,6 +144,7 @@ bool overlays_mount(struct inside *inside)
     struct bytes mask = {0};
     int uppers[OVERLAYS_MAX];
     inside->subject = overlays->paths.items[0];
+    inside->overlays.memory_bytes = overlays->memory_bytes;
     if (!receive(inside, &mask))
         return false;
     for (size_t i = count; i-- > 0;)

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -86,13 +87,25 @@ static bool replace_directory(int parent, const char *name, const struct stat *b
     return false;
 }
 
+static bool fits_in_memory(int parent, const char *name, int64_t memory_bytes)
+{
+    struct stat info;
+    struct statfs disk;
+    if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || fstatfs(parent, &disk) != 0)
+        return false;
+    errno = ENOSPC;
+    return !S_ISREG(info.st_mode) ||
+           info.st_size <= memory_bytes - (int64_t)(disk.f_blocks - disk.f_bfree) * disk.f_bsize;
+}
+
 /* Any change of an attribute copies a file up. After that, overlayfs gives a directory one link if
  * it has a lower part. */
-static bool move_to_upper(int parent, const char *name, unsigned depth)
+static bool move_to_upper(int parent, const char *name, int64_t memory_bytes, unsigned depth)
 {
     const struct timespec access_only[] = {{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}};
     struct stat info;
-    if (utimensat(parent, name, access_only, AT_SYMLINK_NOFOLLOW) != 0 ||
+    if (!fits_in_memory(parent, name, memory_bytes) ||
+        utimensat(parent, name, access_only, AT_SYMLINK_NOFOLLOW) != 0 ||
         fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
     if (!S_ISDIR(info.st_mode) || info.st_nlink != 1)
@@ -103,7 +116,7 @@ static bool move_to_upper(int parent, const char *name, unsigned depth)
     if (dir < 0)
         return false;
     for (const char *child; (child = listing_next(&listing));)
-        if (!move_to_upper(dir, child, depth + 1))
+        if (!move_to_upper(dir, child, memory_bytes, depth + 1))
             return false;
     return listing.len == 0 && replace_directory(parent, name, &info);
 }
@@ -180,9 +193,10 @@ static bool is_directory(const struct operand *operand)
 }
 
 /* The kernel has the better answer to all but a lack of room. */
-static int prepare(const struct operand *operand)
+static int prepare(const struct overlay_mounts *mounts, const struct operand *operand)
 {
-    return !is_directory(operand) || move_to_upper(operand->parent, operand->name, 0) ||
+    return !is_directory(operand) ||
+                   move_to_upper(operand->parent, operand->name, mounts->memory_bytes, 0) ||
                    errno != ENOSPC
                ? 0
                : ENOSPC;
@@ -204,5 +218,5 @@ int overlay_prepare_rename(const struct overlay_mounts *mounts, int proc_fd,
         (!is_exchange && !is_directory(&from)) || !resolve(proc_fd, caller, &to) ||
         to.device != from.device)
         return 0;
-    return prepare(&from) ?: (is_exchange ? prepare(&to) : 0);
+    return prepare(mounts, &from) ?: (is_exchange ? prepare(mounts, &to) : 0);
 }

@@ -80,6 +80,7 @@ bool workdir_plan(struct local_sandbox *sandbox, struct error *err)
         .done = -1,
     };
     sandbox->jail_spec.overlays.socket = -1;
+    sandbox->jail_spec.overlays.memory_bytes = base->spec.limits.of[LIMIT_MEMORY];
     base->workdir = &workdir->shared;
     (void)clock_gettime(CLOCK_REALTIME, &workdir->shared.began);
     if (!add_overlay(sandbox, grant->path, err))

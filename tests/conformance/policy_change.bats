@@ -4,6 +4,14 @@
 
 load helpers
 
+teardown() {
+    local tenant
+    for tenant in $(sbx-audit --sessions 2>/dev/null | jq -r .tenant_id); do
+        sbx-reap --quiet --tenant "$tenant" --session s || true
+    done
+    conformance_teardown
+}
+
 logged() { jq -r "select($1).execution_id" "$SBX_STATE_DIR/audit.jsonl" 2>/dev/null; }
 has_started() { logged '.event == "start"' | grep -qx "$1"; }
 has_result() { has_text stdout "\"execution_id\":\"$1\""; }
@@ -100,5 +108,4 @@ YAML
     result_of again
     expect '.value == "7"'
     close_stream
-    sbx-reap --quiet --tenant stays --session s
 }

@@ -161,7 +161,7 @@ static const struct policy *outcome_of(const struct policy *policy, const struct
     pthread_mutex_lock(&made->lock);
     if (!made->items)
         made->items = (const struct policy **)pool_alloc(&made->pool, policy->tenants.count,
-                                                         sizeof *made->items);
+                                                         sizeof(const struct policy *));
     const struct policy **outcome = &made->items[tenant - policy->tenants.items];
     if (!*outcome)
         *outcome = lay_tenant_over(&made->pool, policy, tenant);

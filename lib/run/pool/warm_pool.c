@@ -96,7 +96,7 @@ static void set_kind(struct pool_slot *slot, const struct sandbox *model)
 /* Called with the lock. */
 static bool is_outdated(const struct warm_pool *warm, const struct sandbox *wanted)
 {
-    return wanted && !sandbox_spec_is_under(&wanted->spec, &warm->policy);
+    return !sandbox_spec_is_under(&wanted->spec, &warm->policy);
 }
 
 /* Whether the slot's sandbox could stand for that one, however long it has waited. */
@@ -320,8 +320,8 @@ bool warm_pool_await(struct warm_pool *warm, struct sandbox *wanted, struct erro
             set_kind(slot, wanted);
     const int64_t began_ms = steady_ms();
     bool ok = true;
-    while (warm->count > 0 && !has_idle(warm) && !cancel_cause() && !is_outdated(warm, wanted) &&
-           (ok = check_slots(warm, err))) {
+    while (warm->count > 0 && !has_idle(warm) && !cancel_cause() &&
+           !(wanted && is_outdated(warm, wanted)) && (ok = check_slots(warm, err))) {
         pthread_mutex_unlock(&warm->lock);
         cancel_poll(NULL, 0, look_ms(began_ms));
         pthread_mutex_lock(&warm->lock);

@@ -149,6 +149,26 @@ YAML
     expect_refusal policy "no claim"
 }
 
+@test "a pod is marked against meshes and eviction, and the policy's marks go over those" {
+    capture objects_of -- true
+    expect_pod '.metadata | .labels["sidecar.istio.io/inject"] == "false" and
+        .annotations["linkerd.io/inject"] == "disabled" and
+        .annotations["karpenter.sh/do-not-disrupt"] == "true" and
+        .annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"'
+    use_policy <<<'kubernetes: {labels: {team: $name-is-no-label}}'
+    capture sbx-pod --manifests
+    expect_usage_error kubernetes.labels.team
+    use_policy <<'YAML'
+kubernetes: {labels: {team: all, example.com/cost: 42}, priority_class: low,
+             annotations: {karpenter.sh/do-not-disrupt: false, note: $name}}
+tenants: {a: {kubernetes: {labels: {team: a}}}}
+YAML
+    capture objects_of --tenant a -- true
+    expect_pod '.spec.priorityClassName == "low" and (.metadata | .labels.team == "a" and
+        .labels["example.com/cost"] == "42" and .annotations.note == "$name" and
+        .annotations["karpenter.sh/do-not-disrupt"] == "false")'
+}
+
 @test "a wrong setting for pods is named" {
     local row
     while read -r row; do
@@ -166,6 +186,13 @@ kubernetes: {architectures: [riscv]} => amd64 or arm64
 kubernetes: {node_selector: {kubernetes.io/arch: arm64}} => kubernetes.architectures
 kubernetes: {tolerations: [{key: a, efect: NoSchedule}]} => effect
 kubernetes: {pull_secrets: [a/b]} => pull_secrets[0]
+kubernetes: {labels: {"a b": c}} => example.com/team
+kubernetes: {labels: {sbx/run: a}} => cannot set it
+kubernetes: {annotations: {k8s.v1.cni.cncf.io/networks: a}} => cannot set it
+kubernetes: {priority_class: system-node-critical} => preempt
+kubernetes: {registry_mirrors: {docker.io: "https://mirror.invalid"}} => host/path
+kubernetes: {accept_tolerations: [""]} => accept_tolerations[0]
+kubernetes: {accept_limits: {memory: 1Gi}} => memory_bytes
 kubernetes: {gpu_resource: memory} => gpu_resource
 runtimes: {python: {image: "a' || true"}} => runtimes.python.image
 runtimes: {python: {image_command: []}} => image_command

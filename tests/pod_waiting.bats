@@ -136,7 +136,9 @@ through_new_node() {
     add_node
     eventually idle_are 1
     [[ $(own_objects) == *pod/$pod* && ! -s stderr ]]
-    close_stream
+    exec {stream}>&-
+    finish
+    [[ -z $(own_objects) ]]
 }
 
 @test "a pull that was throttled is waited out, and an image that is not there fails at once" {

@@ -91,3 +91,25 @@ EOF
     close_stream
     [[ -z $(logged claimed .pod) && $(logged destroyed .message) == *"a run needs its room"* ]]
 }
+
+@test "Python has started before the claim, and one that cannot wait costs only one pod" {
+    local code='import os; print("LD_PRELOAD" in os.environ)'
+    open_stream --warm 1
+    eventually idle_are 1
+    admin exec "$(own_objects | grep pod/)" -- sh -c 'cat /proc/[0-9]*/comm' | grep -qx python3
+    sbx-contract --id early -c "$code" >&"$stream"
+    result_of early
+    expect '.start == "warm" and .stdout == "False\n"'
+    close_stream
+    [[ ! -s stderr ]]
+
+    rm contracts
+    use_policy <<<'runtimes: {python: {image_command: [env, -u, LD_PRELOAD, python3]}}'
+    open_stream --warm 1
+    eventually idle_are 1
+    sbx-contract --id late -c "$code" >&"$stream"
+    result_of late
+    expect '.start == "warm" and .stdout == "False\n"'
+    close_stream
+    [[ $(<stderr) == *"later ones start Python only with its program" ]]
+}

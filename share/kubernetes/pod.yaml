@@ -7,7 +7,6 @@ agent:
     namespace: $namespace
     labels: {app.kubernetes.io/managed-by: sbx, app.kubernetes.io/component: agent}
   immutable: true
-  binaryData: $agent_files
 network_policy:
   apiVersion: networking.k8s.io/v1
   kind: NetworkPolicy

@@ -24,7 +24,7 @@ NO_CLUSTER = 77
 IMAGE = "python:3.12-slim"
 CODE = "print('first')"
 OURS, THEIRS = (f"sbx-bench-{os.getpid()}-{side}" for side in ("sbx", "kubectl"))
-TARGET, WARM_TARGET, LIVE_TARGET = 0.7, 0.15, 0.5
+TARGET, WARM_TARGET, LIVE_TARGET = 0.35, 0.02, 0.5
 
 
 @contextlib.contextmanager
@@ -96,8 +96,8 @@ def measure_warm():
 
 def judge(name, first, their_first, target):
     ratio = first / their_first
-    figures = f"{first:.2f} s, kubectl {their_first:.2f} s"
-    return report(name, figures, f"{ratio:.2f}x", f"{target}x", ratio <= target)
+    figures = f"{first:.3f} s, kubectl {their_first:.2f} s"
+    return report(name, figures, f"{ratio:.3f}x", f"{target}x", ratio <= target)
 
 
 def compare(rounds):

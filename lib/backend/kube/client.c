@@ -188,7 +188,7 @@ bool transfer_open(struct kube_call *call, struct error *err)
     transfer->auth_serial = auth.serial;
     add_headers(transfer, &kube->config, &auth);
 
-    transfer->multi = take_multi(kube);
+    transfer->multi = call->has_own_connection ? curl_multi_init() : take_multi(kube);
     transfer->easy = curl_easy_init();
     if (!transfer->multi || !transfer->easy)
         out_of_memory();
@@ -278,7 +278,10 @@ void transfer_close(struct kube_call *call)
     if (transfer->easy) {
         (void)curl_multi_remove_handle(transfer->multi, transfer->easy);
         curl_easy_cleanup(transfer->easy);
-        return_multi(call->kube, transfer->multi);
+        if (call->has_own_connection)
+            curl_multi_cleanup(transfer->multi);
+        else
+            return_multi(call->kube, transfer->multi);
     }
     pool_free(&transfer->pool);
     *transfer = (struct kube_transfer){0};

@@ -42,6 +42,7 @@ struct kube_call {
     const char *method; /* NULL: GET */
     const json_t *body;
     struct buf path;
+    bool has_own_connection; /* so it leaves the idle ones to other calls */
 
     /* If set, this takes a successful answer's body as it comes, and ends the call by failing. A
      * connection that fails is then not tried again. */

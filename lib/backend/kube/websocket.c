@@ -204,7 +204,6 @@ static bool connect_only(struct websocket *socket, struct error *err)
 {
     struct kube_transfer *transfer = &socket->call.transfer;
     SET(transfer, CURLOPT_CONNECT_ONLY, 1L);
-    SET(transfer, CURLOPT_FRESH_CONNECT, 1L);
     if (!transfer_run(&socket->call, err))
         return false;
     buf_free(&socket->input);
@@ -223,6 +222,7 @@ bool websocket_open(struct websocket *socket, struct kube_exec_outcome *outcome)
     struct kube_call *call = &socket->call;
     struct error *err = &outcome->error;
     outcome->end = KUBE_EXEC_REFUSED;
+    call->has_own_connection = true;
     while (transfer_open(call, err)) {
         if (!connect_only(socket, err)) {
             blame_server(call->kube, err);

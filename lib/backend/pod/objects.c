@@ -44,7 +44,8 @@ bool objects_provide_agent(struct pod_sandbox *sandbox, struct error *err)
     const struct kube_wait wait = kube_within(REQUEST_MS);
     json_auto_t *found = NULL;
     struct kube_ref ref;
-    if (!kube_ref_of(sandbox->spec.agent, &ref, err) || !kube_get(kube, wait, &ref, &found, err))
+    if (!kube_ref_of(pod_spec_whole_agent(&sandbox->spec), &ref, err) ||
+        !kube_get(kube, wait, &ref, &found, err))
         return false;
     struct kube_creation creation;
     if (!found && kube_create(kube, wait, sandbox->spec.agent, KUBE_FOR_REAL, &creation, err))

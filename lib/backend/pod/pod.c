@@ -48,8 +48,9 @@ static json_t *describe(struct sandbox *base, struct error *err)
     json_t *last = pod->is_controlled
                        ? agent_sandbox_around(base->pool, pod->pod, unix_ms() + pod->seconds * 1000)
                        : pod->pod;
-    return doc_keep(base->pool, json_pack("{sssss[OOO]}", "apiVersion", "v1", "kind", "List",
-                                          "items", pod->agent, pod->network_policy, last));
+    return doc_keep(base->pool,
+                    json_pack("{sssss[OOO]}", "apiVersion", "v1", "kind", "List", "items",
+                              pod_spec_whole_agent(pod), pod->network_policy, last));
 }
 
 /* launch_advance does the rest. */
@@ -60,6 +61,7 @@ static bool create(struct sandbox *base, struct error *err)
     base->events = epoll_create1(EPOLL_CLOEXEC);
     if (base->events < 0)
         return fail_errno(err, REASON_ISOLATION, "cannot wait for the pod");
+    sandbox->starts_python = preload_is_wanted(sandbox);
     const struct sandbox_spec spec = preload_enlarge(sandbox);
     return pod_spec_fill(base->pool, &sandbox->spec, &spec, &base->owner, err);
 }
@@ -71,6 +73,8 @@ static bool keep_connected(struct pod_sandbox *sandbox, struct error *err)
     const bool has_failed = connection->stream_end == STREAM_FAILED;
     if (connection->stage == STAGE_GREETED)
         return !status_is_fatal(sandbox->seen.object, sandbox->seen.is_gone, err);
+    if (has_failed || connection->preload == PRELOAD_ASKED)
+        preload_note_failure(sandbox);
     if (has_failed && !connection->preload_failure.fault)
         outcome_explain_failure(sandbox, err);
     else if (has_failed || connection->preload == PRELOAD_ASKED)

@@ -21,7 +21,8 @@ struct pod_backend {
     struct error kube_err;
     struct pod_terms terms;
 
-    atomic_int placed_count; /* pods that hold room in the cluster, and will give it back */
+    atomic_int placed_count;       /* pods that hold room in the cluster, and will give it back */
+    atomic_bool has_python_failed; /* to wait in a warm pod, though it had nothing to import */
     pthread_mutex_t queue_lock;
     struct pod_sandbox *queue; /* of those that wait for a quota, oldest first */
 };

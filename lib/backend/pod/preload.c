@@ -1,4 +1,4 @@
-/* The last step of a warm pod whose runtime has modules to preload: its agent starts Python. */
+/* The last step of a warm pod for Python: its agent starts that, with any modules to preload. */
 #include <string.h>
 #include <sys/wait.h>
 
@@ -20,14 +20,30 @@ static const struct bytes libraries[ARCH_END] = {
 
 static bool has_modules(const struct pod_sandbox *sandbox)
 {
-    return sandbox->base.is_warm && sandbox->base.spec.authority.runtime->preload.count > 0;
+    return sandbox->base.spec.authority.runtime->preload.count > 0;
+}
+
+/* Without modules, it is not worth a second proof of the network's boundary. */
+bool preload_is_wanted(const struct pod_sandbox *sandbox)
+{
+    const struct authority *authority = &sandbox->base.spec.authority;
+    return sandbox->base.is_warm &&
+           (has_modules(sandbox) ||
+            (runtime_is_python(authority->runtime) && !needs_boundary(authority) &&
+             !sandbox->backend->has_python_failed));
+}
+
+void preload_note_failure(const struct pod_sandbox *sandbox)
+{
+    if (sandbox->starts_python && !has_modules(sandbox))
+        sandbox->backend->has_python_failed = true;
 }
 
 struct sandbox_spec preload_enlarge(const struct pod_sandbox *sandbox)
 {
     const size_t sizes[] = {libraries[sandbox->base.arch].len, sizeof PRELOAD_SCRIPT};
     struct sandbox_spec spec = sandbox->base.spec;
-    for (size_t i = 0; has_modules(sandbox) && i < LEN(sizes); i++) {
+    for (size_t i = 0; sandbox->starts_python && i < LEN(sizes); i++) {
         spec.room.file_bytes += ((int64_t)sizes[i] + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
         spec.room.file_count++;
     }
@@ -64,7 +80,7 @@ static void start_imports(struct pod_sandbox *sandbox)
 bool preload_advance(struct pod_sandbox *sandbox, bool *is_done, struct error *err)
 {
     const enum preload_stage stage = sandbox->connection.preload;
-    *is_done = !has_modules(sandbox) || stage == PRELOAD_ANSWERED;
+    *is_done = !sandbox->starts_python || stage == PRELOAD_ANSWERED;
     if (*is_done || stage == PRELOAD_ASKED)
         return true;
     /* The modules get the program's IP sockets, so the proof comes first. A run repeats it. */
@@ -129,5 +145,6 @@ void preload_explain_failure(struct pod_sandbox *sandbox, struct error *err)
     const enum reason reason = fault == PRELOAD_OUT_OF_MEMORY            ? REASON_MEMORY
                                : connection->preload == PRELOAD_ANSWERED ? REASON_RUNNER_LOST
                                                                          : REASON_RUNTIME_MISSING;
-    error_set(err, reason, "%.700s (in the image %.200s)", buf_text(&why), sandbox->spec.image);
+    error_set(err, reason, "%.700s (in the image %.200s)%s", buf_text(&why), sandbox->spec.image,
+              has_modules(sandbox) ? "" : "; later ones start Python only with its program");
 }

@@ -70,6 +70,7 @@ struct pod_sandbox {
     struct kube_exec *exec;
     struct agent_connection connection;
     struct boundary boundary;
+    bool starts_python;           /* before a job is known */
     struct files preloaded_files; /* which it has before a job's */
     struct pod_live live;
     bool is_kept;
@@ -144,11 +145,14 @@ const char *delivery_search_path(struct pool *pool, const struct runtime *runtim
 void delivery_add_home_files(const struct pod_sandbox *sandbox, const struct files *home,
                              struct files *all);
 
-/* preload.c, for a warm pod. Neither of the first two does anything without modules to preload. */
+/* preload.c, for a warm pod. The second and the third do nothing without `starts_python`. */
+bool preload_is_wanted(const struct pod_sandbox *sandbox);
 /* Its spec, with room for the files that no job brings. */
 struct sandbox_spec preload_enlarge(const struct pod_sandbox *sandbox);
 /* One step from PHASE_READY towards a Python that waits. It may bring `retry_ms` forward. */
 MUST_USE bool preload_advance(struct pod_sandbox *sandbox, bool *is_done, struct error *err);
+/* Later pods do without a Python that was only to save time. */
+void preload_note_failure(const struct pod_sandbox *sandbox);
 /* Why its connection is over. It may wait a few seconds for the pod's status. */
 void preload_explain_failure(struct pod_sandbox *sandbox, struct error *err);
 

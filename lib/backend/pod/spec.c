@@ -111,7 +111,6 @@ static bool add_agent(const struct spec_builder *builder, enum arch arch, struct
                     arch_names[arch]);
     put(builder->values, "agent_name",
         json_sprintf("sbx-agent-%s-%.20s", arch_names[arch], sha256_of(agent).hex));
-    put_base64(put_object(builder->values, "agent_files"), LAYOUT_AGENT_KEY, agent);
     put_text(builder->values, "agent_dir", LAYOUT_AGENT_DIR);
     put(builder->values, "command", json_pack("[ss]", LAYOUT_AGENT_PATH, LAYOUT_SERVE));
     put_text(builder->values, "hostname", LAYOUT_HOSTNAME);
@@ -244,7 +243,6 @@ static void put_live(json_t *values, const struct sandbox_spec *wanted)
 static struct sha256 kind_of(const struct spec_builder *builder)
 {
     json_auto_t *values = json_copy(builder->values);
-    json_object_del(values, "agent_files"); /* their hash is in the name */
     if (builder->wanted->is_live) {
         put_live(values, builder->wanted);
     } else {
@@ -286,6 +284,7 @@ bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,
     if (!namespace_check(out->namespace, err) || !add_image(&builder, out, err) ||
         !add_mounts(&builder, err) || !add_agent(&builder, out->arch, err))
         return false;
+    out->agent_file = terms->agents[out->arch];
     put_text(out->values, "namespace", out->namespace);
     /* Admission goes by this, and a probe of --check has only the default tenant's id. */
     const char *id = tenant ? tenant->id : policy->lists_tenants ? CHECK_TENANT : wanted->tenant_id;
@@ -366,6 +365,13 @@ bool pod_spec_fill(struct pool *pool, struct pod_spec *spec, const struct sandbo
     json_object_update_recursive(json_object_get(spec->pod, "metadata"),
                                  json_object_get(values, "marks"));
     return objects != NULL;
+}
+
+json_t *pod_spec_whole_agent(const struct pod_spec *spec)
+{
+    if (!json_object_get(spec->agent, "binaryData"))
+        put_base64(put_object(spec->agent, "binaryData"), LAYOUT_AGENT_KEY, spec->agent_file);
+    return spec->agent;
 }
 
 bool pod_spec_reassign(struct pool *pool, struct pod_spec *spec, const struct sandbox *wanted,

@@ -25,6 +25,7 @@ struct pod_spec {
     enum arch arch;
     bool is_controlled; /* the controller of a Sandbox makes the pod */
     struct uid_range uids;
+    struct bytes agent_file;
     json_t *values;     /* for the template */
     struct sha256 kind; /* of all but the memory, the room, the names, the uid and the owner */
 
@@ -50,6 +51,9 @@ MUST_USE bool pod_spec_plan(struct pool *pool, const struct pod_terms *terms,
 MUST_USE bool pod_spec_fill(struct pool *pool, struct pod_spec *spec,
                             const struct sandbox_spec *wanted, const struct sandbox_owner *owner,
                             struct error *err);
+
+/* `agent` with its file, which takes milliseconds to encode, and which a claim does not need. */
+json_t *pod_spec_whole_agent(const struct pod_spec *spec);
 
 struct pod_sizes {
     int64_t disk_bytes;   /* the emptyDir's sizeLimit */

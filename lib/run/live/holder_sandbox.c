@@ -128,6 +128,7 @@ static bool await_server(struct holder *holder, int64_t deadline_ms, struct erro
         if (steady_ms() >= deadline_ms) {
             error_set(holder_ending(holder), REASON_WALL_CLOCK, "it did not start in time");
             holder_kill_sandbox(holder);
+            break;
         }
     }
     if (!holder->is_dead)

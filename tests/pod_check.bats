@@ -47,7 +47,7 @@ YAML
     expect_finding kernel weak absent
     expect_finding javascript weak absent
     expect 'any(.checks[]; .name == "cni" and (.detail | startswith("without the filter")))'
-    [[ -z $(own_objects) && ! -s $SBX_STATE_DIR/audit.jsonl ]]
+    [[ -z $(own_objects) && $(jq -r .event "$SBX_STATE_DIR/audit.jsonl") == check ]]
 }
 
 @test "--check names the cure for an account without rights, and a namespace without the set-up" {

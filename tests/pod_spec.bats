@@ -159,8 +159,8 @@ YAML
     capture sbx-pod --manifests
     expect_usage_error kubernetes.labels.team
     use_policy <<'YAML'
-kubernetes: {labels: {team: all, example.com/cost: 42}, priority_class: low,
-             annotations: {karpenter.sh/do-not-disrupt: false, note: $name}}
+kubernetes: {labels: {team: all, example.com/cost: "42"}, priority_class: low,
+             annotations: {karpenter.sh/do-not-disrupt: "false", note: $name}}
 tenants: {a: {kubernetes: {labels: {team: a}}}}
 YAML
     capture objects_of --tenant a -- true

@@ -89,6 +89,13 @@ for host in "localhost", "127.0.0.1":
     [[ $status == 125 && $stderr == *'above the ceiling'* ]]
 }
 
+@test "a deny rule against localhost covers the address that --allow-host grants with it" {
+    policy "{egress: {deny: {keep: {hosts: ['$LOCAL'], methods: [DELETE]}}}}"
+    inside --allow-host "$LOCAL" -- sh -c 'curl -s -X DELETE "$0"; curl -s "$0"' "https://127.0.0.1:$TLS_PORT/"
+    expect_seen 'map(.method) == ["GET"]'
+    says "denied 127.0.0.1:$TLS_PORT; the policy denies it (egress.deny.keep)"
+}
+
 @test "a secret is put wherever clients put one, for each of its hosts, and nowhere else" {
     export APP_KEY=second-key-0123
     cat >client.sh <<'SHELL'

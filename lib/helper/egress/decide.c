@@ -154,7 +154,13 @@ const struct egress_grant *decide_request(const struct egress_setup *setup,
 {
     AUTO_POOL struct pool pool = {0};
     const struct question question = question_about(&pool, request);
-    if (!passes_deny_rules(&question, &request->origin.host, setup, event))
+    const struct host *host = &request->origin.host;
+    if (!passes_deny_rules(&question, host, setup, event))
+        return NULL;
+    /* --allow-host grants these two together, so a rule against the name covers the address. */
+    const struct host by_name = {.name = "localhost", .port = host->port};
+    if (strcmp(host->name, "127.0.0.1") == 0 &&
+        !passes_deny_rules(&question, &by_name, setup, event))
         return NULL;
 
     enum fit fit;

@@ -120,6 +120,36 @@ enter() { tmux send-keys -l "$1" \; send-keys Enter; }
     run ! has_line unseen
 }
 
+@test "a password that another command of the pipeline asks for does not reach the program" {
+    # It clears the flags that sudo and ssh clear, and is slow to read, so any other reader would win.
+    cat >ask.sh <<'SHELL'
+[[ $1 == late ]] && read -r
+modes=$(stty -F /dev/tty -g)
+stty -F /dev/tty -echo -echonl
+[[ $1 == late ]] || read -r
+echo Password:
+until read -t 0 </dev/tty; do sleep 0.2; done
+head -c 7 </dev/tty >password
+stty -F /dev/tty "$modes"
+echo Thanks
+head -n 1 >next
+SHELL
+    local when program
+    while IFS='|' read -r when program; do
+        enter "clear; sbx-exec -- sh -c '$program' | bash ask.sh $when"
+        shows 'Password:'
+        enter secret
+        shows Thanks
+        enter public
+        ends_with 'host 0>'
+        [[ $(<password) == secret* && $(<next) == public* ]]
+    done <<'TABLE'
+late|echo; head -n 1
+early|sleep 0.3; stty -F /dev/tty -echo; echo; head -n 1 /dev/tty
+late|stty -F /dev/tty -echo; sleep 0.3; echo; head -n 1 /dev/tty
+TABLE
+}
+
 @test "in the background it runs to its end, and leaves the keyboard alone" {
     enter 'sbx-exec -- sh -c "echo begun; sleep 0.5; echo ended" & read -r line; wait; echo "got $line"'
     shows '^begun$'

@@ -15,6 +15,21 @@ bool terminal_is_in_foreground(int fd)
     return group < 0 || group == getpgrp();
 }
 
+bool terminal_is_free(int fd)
+{
+    const tcflag_t by_lines = ICANON | ECHO;
+    struct termios modes;
+    return terminal_is_in_foreground(fd) && tcgetattr(fd, &modes) == 0 &&
+           (modes.c_lflag & by_lines) == by_lines;
+}
+
+/* ECHONL does nothing in raw mode. sudo, ssh and less clear it, and might change nothing else. */
+bool terminal_is_taken(const struct terminal *terminal)
+{
+    struct termios modes;
+    return tcgetattr(terminal->input, &modes) == 0 && (modes.c_lflag & (ICANON | ECHONL)) != ECHONL;
+}
+
 bool terminal_enter_raw(struct terminal *terminal)
 {
     if (terminal->is_raw || !terminal_is_in_foreground(terminal->input) ||
@@ -22,6 +37,7 @@ bool terminal_enter_raw(struct terminal *terminal)
         return terminal->is_raw;
     struct termios raw = terminal->saved;
     cfmakeraw(&raw);
+    raw.c_lflag |= ECHONL; /* for terminal_is_taken */
     terminal->is_raw = tcsetattr(terminal->input, TCSANOW, &raw) == 0;
     terminal->filter.allows_input = terminal->is_raw;
     return terminal->is_raw;

@@ -19,6 +19,11 @@ struct terminal {
 };
 
 bool terminal_is_in_foreground(int fd);
+/* Whether it is in the foreground and reads lines with echo, as a shell leaves it. Otherwise
+ * another command of the job is reading a password or single keys. */
+bool terminal_is_free(int fd);
+/* Whether another command has set modes of its own since terminal_enter_raw. */
+bool terminal_is_taken(const struct terminal *terminal);
 /* Fails in the background, where the keys are another job's. */
 bool terminal_enter_raw(struct terminal *terminal);
 /* As read(2). */

@@ -35,6 +35,7 @@ void foreground_plan(struct foreground *foreground, struct relay *relay)
         .is_pty = {is_interactive, output == STDOUT_FILENO,
                    is_same_terminal(STDERR_FILENO, output)},
         .has_terminal_input = !is_interactive && isatty(STDIN_FILENO),
+        .has_keyboard = is_shared || tcgetpgrp(output) >= 0,
         .signals = -1,
     };
     relay->input = is_interactive ? -1 : STDIN_FILENO;
@@ -63,6 +64,18 @@ static bool wants_keys(const struct foreground *foreground)
             (modes.c_lflag & by_lines) != by_lines);
 }
 
+static bool may_take_keyboard(const struct foreground *foreground)
+{
+    return foreground->is_pty[STDIN_FILENO] ||
+           (foreground->has_keyboard && terminal_is_free(foreground->terminal.input));
+}
+
+static bool may_read_keys(const struct foreground *foreground)
+{
+    return foreground->terminal.is_raw &&
+           (foreground->is_pty[STDIN_FILENO] || !terminal_is_taken(&foreground->terminal));
+}
+
 /* Before output is passed on, since it may hold a question to the terminal. */
 static void follow_modes(struct streams *streams)
 {
@@ -73,7 +86,7 @@ static void follow_modes(struct streams *streams)
     if (terminal->is_raw) {
         streams_flush(streams, terminal_outflow(streams));
         terminal_restore(terminal);
-    } else if (terminal_enter_raw(terminal)) {
+    } else if (may_take_keyboard(foreground) && terminal_enter_raw(terminal)) {
         terminal_copy_size(terminal, foreground->sandbox->pty.master);
     }
 }
@@ -119,13 +132,10 @@ bool foreground_open(struct streams *streams, struct sandbox *sandbox, int stdio
     return false;
 }
 
-/* A pager further down the pipeline reads single keys, and those are its own. */
+/* A pager's keys, or the password that another command of the pipeline asks for, are its own. */
 static bool may_read_input(const struct foreground *foreground)
 {
-    struct termios modes;
-    return !foreground->has_terminal_input ||
-           (terminal_is_in_foreground(STDIN_FILENO) && tcgetattr(STDIN_FILENO, &modes) == 0 &&
-            (modes.c_lflag & ICANON));
+    return !foreground->has_terminal_input || terminal_is_free(STDIN_FILENO);
 }
 
 int64_t foreground_want(const struct streams *streams, struct pollfd *input,
@@ -138,7 +148,7 @@ int64_t foreground_want(const struct streams *streams, struct pollfd *input,
     if (input->events == POLLIN && !may_read_input(foreground))
         input->fd = -1;
     fds[SIGNALS] = (struct pollfd){foreground->signals, POLLIN};
-    fds[KEYS] = (struct pollfd){terminal->is_raw ? terminal->input : -1, POLLIN};
+    fds[KEYS] = (struct pollfd){may_read_keys(foreground) ? terminal->input : -1, POLLIN};
     const bool is_settled = foreground->is_pty[STDIN_FILENO]
                                 ? terminal->is_raw && foreground->keys.len == 0
                                 : terminal->output < 0 && !foreground->has_terminal_input;
@@ -230,7 +240,7 @@ void foreground_move(struct streams *streams, struct pollfd *input,
     struct foreground *foreground = streams->relay.foreground;
     if (!foreground)
         return;
-    if (fds[KEYS].revents)
+    if (fds[KEYS].revents && may_read_keys(foreground))
         take_keys(foreground);
     if (foreground->keys.len > 0)
         give_keys(foreground);

@@ -3,7 +3,7 @@
  *
  * The keys go to the pty all the time if stdin and stdout are both that terminal. Otherwise another
  * command of the pipeline may want them, so they do only while the program reads single keys or a
- * password. */
+ * password, and no other command does. */
 #pragma once
 
 #include "core/os/terminal.h"
@@ -14,6 +14,7 @@ struct foreground {
     struct terminal terminal; /* its output is -1 if neither stdout nor stderr is one */
     bool is_pty[3];           /* for each of the program's standard streams */
     bool has_terminal_input;  /* stdin is a terminal, and reaches the program through a pipe */
+    bool has_keyboard;        /* the terminal is stdin's, or the controlling one */
     struct escape_filter other_filter; /* for a stderr that is a second terminal */
 
     /* While the program runs. */

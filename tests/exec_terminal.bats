@@ -193,3 +193,30 @@ PYTHON
     shows '^went on$'
     ends_with 'host 0>'
 }
+
+@test "the limits hold while the terminal takes no output, and none of it is lost" {
+    cat >stalled.py <<'PYTHON'
+import json, os, subprocess, sys, time
+near, far = os.openpty()
+runner = subprocess.Popen(sys.argv[1:], stdin=far, stdout=far, stderr=subprocess.DEVNULL)
+os.close(far)
+first = os.read(near, 1)
+children = lambda: open(f"/proc/{runner.pid}/task/{runner.pid}/children").read()
+deadline = time.monotonic() + 20
+while runner.poll() is None and children() and time.monotonic() < deadline:
+    time.sleep(0.05)
+assert time.monotonic() < deadline
+with open("shown", "wb") as shown:
+    try:
+        while first:
+            shown.write(first)
+            first = os.read(near, 65536)
+    except OSError:
+        pass
+sys.exit(runner.wait())
+PYTHON
+    run python3 stalled.py sbx-exec --cpu-time 300ms --timeout 30s -- sh -c \
+        'seq 100000 >/tmp/lines; cat /tmp/lines & while :; do :; done'
+    [[ $status == 124 ]]
+    tr -d '\r' <shown | head -n -1 | awk '$0 != NR { exit 1 } END { if (NR < 1000) exit 1 }'
+}

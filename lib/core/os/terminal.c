@@ -1,12 +1,24 @@
 #include "core/os/terminal.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "core/base/clock.h"
 #include "core/os/sink.h"
+
+int terminal_reopen(int fd)
+{
+    char path[32] = "/dev/tty"; /* which also opens after su(1) */
+    if (tcgetsid(fd) < 0)
+        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    unsigned pty_number;
+    const bool is_master = ioctl(fd, TIOCGPTN, &pty_number) == 0; /* its path makes a new pty */
+    return is_master ? -1 : open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
 
 /* Job control does not apply to a terminal that is not the controlling one. */
 bool terminal_is_in_foreground(int fd)
@@ -70,7 +82,7 @@ static void discard_replies(struct terminal *terminal)
     while (terminal->status_replies <= terminal->filter.status_requests &&
            steady_ms() < deadline_ms)
         if (poll(&input, 1, poll_timeout_until(deadline_ms)) > 0 &&
-            terminal_read(terminal, discarded, sizeof discarded) <= 0)
+            terminal_read(terminal, discarded, sizeof discarded) <= 0 && input.revents != POLLIN)
             break;
     (void)tcflush(terminal->input, TCIFLUSH);
 }
@@ -84,7 +96,11 @@ void terminal_restore(struct terminal *terminal)
     if (terminal->filter.has_caused_input)
         discard_replies(terminal);
     (void)tcsetattr(terminal->input, TCSANOW, &terminal->saved);
-    *terminal = (struct terminal){terminal->input, terminal->output};
+    struct escape_filter *filter = &terminal->filter; /* it may be within a sequence */
+    filter->allows_input = filter->has_set_modes = filter->has_caused_input = false;
+    filter->status_requests = terminal->status_replies = 0;
+    terminal->reply_matched = 0;
+    terminal->is_raw = false;
 }
 
 void terminal_copy_size(const struct terminal *terminal, int pty)

@@ -18,6 +18,9 @@ struct terminal {
     size_t reply_matched; /* how much of one ends what was read */
 };
 
+/* Opens the same terminal anew, so that it can be non-blocking for this process alone. -1 if it is
+ * another user's, and not the controlling one. */
+int terminal_reopen(int fd);
 bool terminal_is_in_foreground(int fd);
 /* Whether it is in the foreground and reads lines with echo, as a shell leaves it. Otherwise
  * another command of the job is reading a password or single keys. */

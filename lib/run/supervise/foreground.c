@@ -37,6 +37,7 @@ void foreground_plan(struct foreground *foreground, struct relay *relay)
         .has_terminal_input = !is_interactive && isatty(STDIN_FILENO),
         .has_keyboard = is_shared || tcgetpgrp(output) >= 0,
         .signals = -1,
+        .nonblocking = -1,
     };
     relay->input = is_interactive ? -1 : STDIN_FILENO;
     relay->foreground = foreground;
@@ -84,11 +85,27 @@ static void follow_modes(struct streams *streams)
     if (terminal->output < 0 || wants_keys(foreground) == terminal->is_raw)
         return;
     if (terminal->is_raw) {
-        streams_flush(streams, terminal_outflow(streams));
-        terminal_restore(terminal);
+        if (streams_push(streams, terminal_outflow(streams)))
+            terminal_restore(terminal);
     } else if (may_take_keyboard(foreground) && terminal_enter_raw(terminal)) {
         terminal_copy_size(terminal, foreground->sandbox->pty.master);
     }
+}
+
+/* poll(2) promises a terminal's room for one byte, and its input to whoever reads first. A runner
+ * that waited in write(2) or read(2) would keep no limit meanwhile. */
+static void stop_blocking(struct streams *streams)
+{
+    struct foreground *foreground = streams->relay.foreground;
+    struct terminal *terminal = &foreground->terminal;
+    const int fd = foreground->nonblocking = terminal_reopen(terminal->output);
+    if (fd < 0)
+        return;
+    if (streams->input.from == terminal->input)
+        streams->input.from = fd;
+    if (terminal_outflow(streams)->to == terminal->output)
+        terminal_outflow(streams)->to = fd;
+    terminal->input = fd;
 }
 
 static bool connect_pty(struct streams *streams, int stdio[3])
@@ -105,6 +122,7 @@ static bool connect_pty(struct streams *streams, int stdio[3])
     output->is_pty = true;
     if (!replace(&output->from, pty->master))
         return false;
+    stop_blocking(streams);
     /* In a pipeline the modes may be a pager's. */
     (foreground->is_pty[STDIN_FILENO] ? terminal_copy_modes
                                       : terminal_copy_size)(&foreground->terminal, pty->master);
@@ -267,5 +285,8 @@ void foreground_close(struct streams *streams, const struct job *job)
     if (foreground->terminal.is_raw)
         streams_flush(streams, terminal_outflow(streams));
     terminal_restore(&foreground->terminal);
+    if (foreground->nonblocking >= 0 && terminal_outflow(streams)->to == foreground->nonblocking)
+        terminal_outflow(streams)->to = foreground->terminal.output;
+    fd_close(&foreground->nonblocking);
     buf_free(&foreground->keys);
 }

@@ -20,6 +20,7 @@ struct foreground {
     /* While the program runs. */
     struct sandbox *sandbox;
     int signals;
+    int nonblocking; /* the terminal, or -1 */
     struct buf keys; /* that the pty has no room for yet */
     int64_t suspend_key_ms;
     int64_t escape_key_ms;

@@ -237,6 +237,15 @@ static void take_waiting_output(struct streams *streams, struct outflow *output)
         count = take_output(streams, output);
 }
 
+bool streams_push(struct streams *streams, struct outflow *output)
+{
+    if (output->pending.len == 0)
+        take_waiting_output(streams, output);
+    if (output->pending.len > 0)
+        give_output(output);
+    return output->pending.len == 0;
+}
+
 void streams_flush(struct streams *streams, struct outflow *output)
 {
     take_waiting_output(streams, output);

@@ -68,6 +68,8 @@ MUST_USE bool streams_open(struct streams *streams, const struct job *job, int s
                            struct error *err);
 void streams_want(const struct streams *streams, struct pollfd fds[STREAMS_POLL_COUNT]);
 void streams_move(struct streams *streams, const struct pollfd fds[STREAMS_POLL_COUNT]);
+/* Relays what has come so far, as far as the reader has room. Returns whether that was all. */
+bool streams_push(struct streams *streams, struct outflow *output);
 /* Relays what has come so far, and waits for the reader. */
 void streams_flush(struct streams *streams, struct outflow *output);
 /* Once the program is dead: takes what is still in its pipes, and then what had not reached them.

@@ -220,3 +220,19 @@ PYTHON
     [[ $status == 124 ]]
     tr -d '\r' <shown | head -n -1 | awk '$0 != NR { exit 1 } END { if (NR < 1000) exit 1 }'
 }
+
+@test "the program cannot hide what is printed after it" {
+    printf '\033[?1049h\033[1;2r\033[?7l\033[?25l\033(0\033[8m' >hide
+    local state='#{alternate_on} #{scroll_region_lower} #{wrap_flag} #{cursor_flag}' rest
+    for rest in '' '| cat'; do
+        enter "clear; sbx-exec -- sh -c 'cat >&2' <hide $rest; echo after"
+        shows '^after$'
+        ends_with 'host 0>'
+        [[ $(tmux display -p "$state") == '0 29 1 1' ]]
+        tmux capture-pane -pe | grep -qx after
+    done
+
+    enter 'clear; cat hide; echo after'
+    shows after
+    [[ $(tmux display -p "$state") == '1 1 0 0' ]]
+}

@@ -208,6 +208,10 @@ static void finish(struct client *client)
     fd_close(&client->frames);
     fd_close(&client->resizes);
     buf_free(&client->inbox);
+    AUTO_BUF struct buf undoing = {0};
+    escape_filter_undo_drawing(&client->terminal.filter, &undoing);
+    if (undoing.len > 0)
+        (void)!sink_write_all(STDOUT_FILENO, buf_bytes(&undoing));
     terminal_restore(&client->terminal);
     /* How a run has ended is for a person. A script that follows it gets only its output. */
     if (client->message && *client->message && (client->outcome.exit_code || isatty(STDERR_FILENO)))

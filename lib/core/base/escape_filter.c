@@ -7,7 +7,7 @@
 #include "core/base/text.h"
 
 #define DIGITS "0123456789"
-enum { ENQ = 5, BEL = 7, ESC = 27, DEL = 127 };
+enum { ENQ = 5, BEL = 7, SHIFT_OUT = 14, ESC = 27, DEL = 127 };
 
 /* Later is more. */
 enum verdict { DRAWS, SETS_MODE, CAUSES_INPUT, DROPPED };
@@ -134,10 +134,25 @@ static void hold(struct escape_filter *filter, uint8_t byte)
     filter->held[filter->held_len] = '\0';
 }
 
+/* `text` follows ESC, and has passed. */
+static void note_drawing(struct escape_filter *filter, const char *text)
+{
+    static const short screens[] = {47, 1047, 1049};
+    const char last = text[strlen(text) - 1];
+    filter->has_set_style |= *text == '(' || (*text == '[' && last == 'm');
+    if (*text != '[' || !strchr("hlr", last))
+        return;
+    filter->has_set_layout = true;
+    for (const char *at = text[1] == '?' ? text + 1 : NULL; at; at = strchr(at + 1, ';'))
+        if (is_among(strtol(at + 1, NULL, 10), screens, LEN(screens)))
+            filter->is_on_other_screen = last == 'h';
+}
+
 static void settle(struct escape_filter *filter, enum verdict verdict, struct buf *out)
 {
     if (!filter->is_too_long && verdict <= (filter->allows_input ? CAUSES_INPUT : DRAWS)) {
         buf_add(out, filter->held, filter->held_len);
+        note_drawing(filter, filter->held + 1);
         filter->has_set_modes |= verdict != DRAWS;
         filter->has_caused_input |= verdict == CAUSES_INPUT;
         filter->status_requests += !strcmp(filter->held, ESCAPE_STATUS_REQUEST);
@@ -201,6 +216,7 @@ static bool take_character_byte(struct escape_filter *filter, uint8_t byte, stru
 static bool take_byte(struct escape_filter *filter, uint8_t byte, struct buf *out)
 {
     if (filter->held_len == 0) {
+        filter->has_set_style |= byte == SHIFT_OUT;
         if (byte == ESC || byte >= 0xc0)
             hold(filter, byte);
         else if (byte > DEL)
@@ -220,4 +236,15 @@ void escape_filter_feed(struct escape_filter *filter, struct bytes data, struct 
 {
     for (size_t at = 0; at < data.len;)
         at += take_byte(filter, (uint8_t)data.data[at], out);
+}
+
+void escape_filter_undo_drawing(const struct escape_filter *filter, struct buf *out)
+{
+    if (filter->is_on_other_screen)
+        buf_add_text(out, "\033[?1049l");
+    /* Margins move the cursor, so it is saved and restored around them. */
+    if (filter->has_set_layout)
+        buf_add_text(out, "\0337\033[?69l\033[r\0338\033[4l\033[?7h\033[?25h\033[?2026l");
+    if (filter->has_set_style)
+        buf_add_text(out, "\017\033(B\033[m");
 }

@@ -15,6 +15,9 @@ struct escape_filter {
     /* What has passed. */
     bool has_set_modes;
     bool has_caused_input;
+    bool has_set_style;  /* colours, or a set of characters */
+    bool has_set_layout; /* margins, wrapping or the like */
+    bool is_on_other_screen;
     int64_t status_requests; /* each of which is answered with ESCAPE_STATUS_REPLY */
 
     char held[ESCAPE_SEQUENCE_MAX]; /* the start of a sequence, or of a character */
@@ -32,3 +35,6 @@ struct escape_filter {
 /* Appends what may pass. A byte that is not UTF-8 becomes U+FFFD, since it could be a C1 control.
  */
 void escape_filter_feed(struct escape_filter *filter, struct bytes data, struct buf *out);
+/* Appends what undoes the ways of drawing that have passed, which could hide the text that follows.
+ */
+void escape_filter_undo_drawing(const struct escape_filter *filter, struct buf *out);

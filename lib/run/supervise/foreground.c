@@ -282,6 +282,10 @@ void foreground_close(struct streams *streams, const struct job *job)
     const off_t size = (off_t)job->resources.stdin_file.len;
     if (size > 0)
         (void)lseek(STDIN_FILENO, MIN(foreground->sandbox->stdin_offset, size) - size, SEEK_CUR);
+    /* What sbx says next, such as which edits a host tool would run, must be legible. */
+    for (struct outflow *output = streams->outputs; output < streams->outputs + 2; output++)
+        if (output->escape_filter && output->to >= 0)
+            escape_filter_undo_drawing(output->escape_filter, &output->pending);
     if (foreground->terminal.is_raw)
         streams_flush(streams, terminal_outflow(streams));
     terminal_restore(&foreground->terminal);

@@ -140,4 +140,12 @@ print(socket.close_code)
 PYTHON
     expect_lines "done" "done" 1008
     expect '.usage.tokens == 80 and .egress[0].rule == "max_tokens"'
+
+    # A reply in plain text pays as the message that it echoes does.
+    talk <<'PYTHON'
+async with connect() as socket:
+    await socket.send_str("x" * 20)
+    await socket.receive()
+PYTHON
+    expect '.usage.tokens == 40 and .usage.estimated_tokens == 40'
 }

@@ -91,6 +91,9 @@ static void take_json(struct usage_scan *scan, char c)
         place->is_in_string = true;
         place->string_len = 0;
         *place->string = '\0';
+    } else if (place->depth == 0 && c != '{' &&
+               c != '[') { /* an event or a message in plain text */
+        scan->text_len += !isspace((uint8_t)c);
     } else if (c == ':') {
         place->key = key_named(place);
         scan->text_len -= place->string_len;

@@ -185,3 +185,13 @@ credentials: {key: {from_env: SOURCE, delivery: env}}'
     run --separate-stderr sbx-attach --session "$mark" -- true
     expect_refused "attach: deny"
 }
+
+@test "a password in a command is masked in its record, as in a start record" {
+    start_waiting </dev/null
+    attach -- echo --user=alice --password hunter2 https://bob:hunter2@db.example/
+    expect_output "--user=alice --password hunter2 https://bob:hunter2@db.example/"
+    go
+    attach_records
+    expect_all '.[0].command[1:] ==
+        ["--user=alice", "--password", "*******", "https://bob:*******@db.example/"]'
+}

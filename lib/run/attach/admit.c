@@ -5,8 +5,8 @@
 
 #include "core/base/text.h"
 #include "core/os/packet.h"
-#include "run/artifact/batch.h"
 #include "run/attach/attachment.h"
+#include "run/job/arguments.h"
 
 enum { ATTACHMENTS_MAX = 8 };
 
@@ -79,11 +79,8 @@ static bool record(struct attachment *attachment, const char *allowance, const c
 {
     const struct job *job = attachment->server->job;
     const struct attach_request *request = &attachment->request;
-    const struct batch masker = {&attachment->pool, job->policy,
-                                 .credentials = job->resources.secrets};
-    struct strings words = {0};
-    for (size_t i = 0; i < request->words.count; i++)
-        strings_add(&attachment->pool, &words, batch_masked(&masker, request->words.items[i]));
+    const struct strings words =
+        arguments_masked(&attachment->pool, job->policy, &job->resources.secrets, &request->words);
 
     json_auto_t *entry = result_record_head(job->result, "attach");
     put_text(entry, "user", request->user);

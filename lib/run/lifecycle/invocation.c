@@ -1,77 +1,28 @@
 #include "run/lifecycle/invocation.h"
 
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "core/secret/redact.h"
-#include "core/secret/table.h"
+#include "core/base/text.h"
+#include "run/job/arguments.h"
 
 /* Of each list. sbx-audit(1) states them. */
 enum { ITEMS_MAX = 64, TEXT_MAX = 1024, LIST_BYTES_MAX = 4096 };
-
-#define NAME "(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|private|secret)[-_]?key)"
-#define OPTION "(?<![^\\s\\0])-[\\w-]{0,64}?" NAME
-#define VALUE "(?:\"\\K[^\"\\0]+|'\\K[^'\\0]+|\\K[^\\s\\0\"'&]+)"
-
-/* A password has no shape, but on a command line it has a name. Arguments are joined by NULs. */
-static const char named_secret[] =
-    "(?i)" OPTION "[=\\0]\\K[^\\0]+"
-    "|" OPTION " +" VALUE "|" NAME "[\"']? ?[=:] ?" VALUE "|authorization: ?\\K[^\\0\\n\"']+"
-    "|://[^/\\s\\0:@]*:\\K[^/\\s\\0]+(?=@)";
-/* It may be signed, and so the proxy's records leave it out too. */
-static const char url_query[] = "://[^\\s\\0?]{0,2048}+\\?\\K[^\\s\\0\"']+";
-static struct secret_table by_name;
-
-static void compile_by_name(void)
-{
-    static struct pool pool;
-    struct error err;
-    if (!secret_table_add(&pool, &by_name, "a named secret", named_secret, &err) ||
-        !secret_table_add(&pool, &by_name, "a URL's query", url_query, &err))
-        out_of_memory();
-}
-
-/* `--secret KEY@host -- tool $KEY` has the shell put the credential among the arguments. */
-static struct strings own_credentials(struct pool *pool, const struct policy *policy)
-{
-    struct strings literals = {0};
-    for (size_t i = 0; i < policy->credentials.count; i++) {
-        const char *name = policy->credentials.items[i].from_env;
-        const char *value = name ? getenv(name) : NULL;
-        if (value && redact_is_long_enough(value))
-            redact_add_spellings(pool, &literals, value);
-    }
-    return literals;
-}
 
 /* The first texts, masked before they are cut, so that no secret loses the shape that gives it
  * away. One that is cut ends in an ellipsis. */
 static struct strings masked(struct pool *pool, const struct policy *policy,
                              const struct strings *texts)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    AUTO_BUF struct buf joined = {0};
-    AUTO_BUF struct buf copy = {0};
+    const struct strings first = {texts->items, MIN(texts->count, ITEMS_MAX)};
+    const struct strings whole = arguments_masked(pool, policy, &(struct strings){0}, &first);
     struct strings out = {0};
-    const size_t count = MIN(texts->count, ITEMS_MAX);
-    for (size_t i = 0; i < count; i++)
-        buf_add(&joined, texts->items[i], strlen(texts->items[i]) + 1);
-    if (count == 0)
-        return out;
-    pthread_once(&once, compile_by_name);
-    const struct strings literals = own_credentials(pool, policy);
-    (void)redact(&literals, buf_bytes(&joined), &copy);
-    (void)secret_mask_all(&policy->data_loss.table, buf_bytes(&joined), copy.data);
-    (void)secret_mask_all(&by_name, buf_bytes(&joined), copy.data);
-
-    for (size_t i = 0, at = 0, used = 0; i < count && used < LIST_BYTES_MAX; i++) {
-        const size_t len = strlen(texts->items[i]);
+    for (size_t i = 0, used = 0; i < whole.count && used < LIST_BYTES_MAX; i++) {
+        const char *text = whole.items[i];
+        const size_t len = strlen(text);
         const size_t kept =
-            len <= TEXT_MAX ? len : utf8_valid_prefix((struct bytes){copy.data + at, TEXT_MAX});
+            len <= TEXT_MAX ? len : utf8_valid_prefix((struct bytes){text, TEXT_MAX});
         strings_add(pool, &out,
-                    pool_printf(pool, "%.*s%s", (int)kept, copy.data + at, kept < len ? "…" : ""));
-        at += len + 1;
+                    pool_printf(pool, "%.*s%s", (int)kept, text, kept < len ? "…" : ""));
         used += kept;
     }
     return out;

@@ -195,3 +195,20 @@ credentials: {key: {from_env: SOURCE, delivery: env}}'
     expect_all '.[0].command[1:] ==
         ["--user=alice", "--password", "*******", "https://bob:*******@db.example/"]'
 }
+
+@test "with --keep-failed, one SIGTERM to the process group drains, and a second cancels" {
+    seal --id "$mark" -- sleep 20
+    background setsid sbx-run --keep-failed 1m --drain 1m "$contract" >stdout
+    runner=$pid
+    eventually is_active
+    sbx-attach "$mark" -- true
+    # The runner takes its own copy first, and then the one that its parent passes on.
+    kill -STOP "$runner"
+    kill -TERM -- "-$runner"
+    sbx-attach "$mark" -- true
+    kill -CONT "$runner"
+    sbx-attach "$mark" -- sleep 0.2
+    kill -TERM "$runner"
+    await_result
+    expect '.status == "cancelled"'
+}

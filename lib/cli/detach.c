@@ -11,11 +11,12 @@
 
 static pid_t child;
 
-/* The child is in the same process group, so it has the terminal's already. */
+/* The child is in the same process group, so it has the terminal's already. A signal that is
+ * queued can be told from the child's own copy of one that was sent to the whole group. */
 static void forward(int number, siginfo_t *info, __attribute__((unused)) void *context)
 {
     if (info->si_code != SI_KERNEL)
-        (void)kill(child, number);
+        (void)sigqueue(child, number, (union sigval){0});
 }
 
 static _Noreturn void stand_in(int from_child, const sigset_t *mask)

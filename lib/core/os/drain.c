@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
@@ -16,15 +17,25 @@ static int begun_fd = -1;
 static int64_t drain_ms;
 static sigset_t term;
 
+/* One signal to the process group comes twice to a runner whose parent passes its own on. */
+static bool is_passed_on(const siginfo_t *info)
+{
+    return info->si_code == SI_QUEUE && info->si_pid == getppid();
+}
+
 static void *await_signals(void *unused)
 {
-    (void)TEMP_FAILURE_RETRY(sigwaitinfo(&term, NULL));
+    siginfo_t info = {0};
+    int counts[2] = {0};
+    (void)TEMP_FAILURE_RETRY(sigwaitinfo(&term, &info));
+    counts[is_passed_on(&info)]++;
     has_begun = true;
     (void)eventfd_write(begun_fd, 1);
     const int64_t deadline_ms = steady_ms() + drain_ms;
     for (int64_t left_ms; (left_ms = deadline_ms - steady_ms()) > 0;)
-        if (sigtimedwait(&term, NULL,
-                         &(struct timespec){left_ms / 1000, left_ms % 1000 * 1000000}) > 0)
+        if (sigtimedwait(&term, &info,
+                         &(struct timespec){left_ms / 1000, left_ms % 1000 * 1000000}) > 0 &&
+            ++counts[is_passed_on(&info)] > 1)
             break;
     cancel_raise(SIGTERM);
     return unused;

@@ -111,3 +111,21 @@ YAML
     script -qc "$reap" /dev/null </dev/null
     [[ ! -s $theirs/seen ]]
 }
+
+@test "the user's kubeconfig cannot name root's terminal as a file, though the user's own it can" {
+    cat >"$theirs/kubeconfig" <<YAML
+current-context: c
+contexts: [{name: c, context: {cluster: c, user: u}}]
+clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}]
+users: [{name: u, user: {tokenFile: /dev/tty}}]
+YAML
+    chmod a+r "$theirs/kubeconfig"
+    (as_owner sbx-run </dev/null) || true
+    local reap="sbx-reap --pods --kubeconfig $theirs/kubeconfig --state-dir $theirs/state"
+    local typed=$'typed\n\4typed\n\4typed\n\4'
+    (as_owner timeout 20 script -qc "$reap" /dev/null <<<"$typed") >own
+    grep 127.0.0.1:1 own
+    run ! grep /dev/tty own
+    timeout 20 script -qc "$reap" /dev/null <<<"$typed" >roots
+    grep '/dev/tty: Permission denied' roots
+}

@@ -15,6 +15,7 @@
 #include "core/base/path.h"
 #include "core/os/command.h"
 #include "core/os/fd.h"
+#include "core/os/file_load.h"
 #include "core/os/privilege.h"
 #include "core/os/trusted_path.h"
 #include "state/state.h"
@@ -69,6 +70,7 @@ static bool become(uid_t uid)
     const struct passwd *user = getpwuid(uid);
     has_become = true;
     command_withhold_terminal();
+    file_load_withhold_terminal();
     return close_inherited() && chdir("/") == 0 && reset_environment(user) && leave_keyring() &&
            change_ids(uid, user);
 }

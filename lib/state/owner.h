@@ -13,9 +13,9 @@
  *
  * Then the process becomes that user for good, with the user's groups and no capability. It loses
  * its environment, its keyring and the descriptors above 2 that it inherited (those that are not
- * close-on-exec), and the commands that it runs get no terminal. It moves to "/", so `*path`
- * becomes absolute, and other paths must have gone through owner_absolute_path. To serve several
- * owners, fork a process for each. After a failure the process must only exit. */
+ * close-on-exec), and neither its commands nor the files that it loads get the terminal. It moves
+ * to "/", so `*path` becomes absolute, and other paths must have gone through owner_absolute_path.
+ * To serve several owners, fork a process for each. After a failure the process must only exit. */
 MUST_USE bool owner_become(struct pool *pool, const char **path, struct error *err);
 
 /* Whether owner_become has changed the user. */

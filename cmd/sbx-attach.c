@@ -110,7 +110,7 @@ int main(int argc, char *argv[])
     struct error err;
     int exit_code = ATTACH_EXIT_SBX;
     if (!plan(&cli, path, &target, &request, &err) || !owner_become(&pool, &state_path, &err) ||
-        !state_open_existing(&pool, state_path, &state, &err) ||
+        !owner_open_state(&pool, state_path, &state, &err) ||
         !cancel_install(STDOUT_FILENO, &err) ||
         !attach(&pool, &state, &target, &request, &exit_code, &err)) {
         tool_say("%s", err.message);

@@ -101,7 +101,7 @@ static bool open_state(struct reaper *reaper, const char *path, struct error *er
         reaper->policy_path = policy_path;
         reaper->kube.kubeconfig = kubeconfig;
     }
-    return state_open_existing(reaper->pool, path, &reaper->state, err);
+    return owner_open_state(reaper->pool, path, &reaper->state, err);
 }
 
 /* A scheduler may set no variable, yet the state directory and a policy's ~ depend on this one. */

@@ -87,6 +87,14 @@ start_theirs() {
     capture sbx-reap --state-dir "$theirs/roots"
     expect_status 4
     expect_stderr "is reached through a link"
+
+    # Nor to one that was not there when root first looked.
+    mkdir "$theirs/roots-home"
+    (as_owner ln -s roots-home home)
+    capture env -u SBX_STATE_DIR XDG_STATE_HOME="$theirs/home" sbx-reap
+    expect_status 4
+    expect_stderr "is reached through a link"
+    env -u SBX_STATE_DIR XDG_STATE_HOME="$theirs/roots-home" sbx-reap
 }
 
 @test "the user's kubeconfig command does not get root's terminal, though the user's own it gets" {

@@ -18,7 +18,6 @@
 #include "core/os/file_load.h"
 #include "core/os/privilege.h"
 #include "core/os/trusted_path.h"
-#include "state/state.h"
 
 static bool has_become;
 
@@ -75,13 +74,26 @@ static bool become(uid_t uid)
            change_ids(uid, user);
 }
 
+static int open_without_links(const char *dir)
+{
+    const struct open_how how = {O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, AT_FDCWD, dir, &how, sizeof how);
+}
+
+/* With a link, a third user could pass off any directory of the owner's as a state directory, such
+ * as one that holds a run's artifacts. */
+static bool check_links(const char *dir, struct error *err)
+{
+    return path_check_trusted(dir, err) ||
+           fail_in(err, "state directory %s is reached through a link", dir);
+}
+
 bool owner_become(struct pool *pool, const char **path, struct error *err)
 {
     const char *dir = owner_absolute_path(pool, state_path_or_default(pool, *path));
     if (geteuid() != 0 || !dir)
         return true;
-    const struct open_how how = {O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    AUTO_FD int fd = (int)syscall(SYS_openat2, AT_FDCWD, dir, &how, sizeof how);
+    AUTO_FD int fd = open_without_links(dir);
     struct stat info;
     if ((fd >= 0 ? fstat(fd, &info) : stat(dir, &info)) != 0 || !S_ISDIR(info.st_mode))
         return true; /* state_open makes it, or says what is wrong */
@@ -90,10 +102,24 @@ bool owner_become(struct pool *pool, const char **path, struct error *err)
         if (!become(info.st_uid))
             return fail_errno(err, REASON_STATE, "cannot become the owner of %s", *path);
     }
-    /* With a link, a third user could pass off any directory of the owner's as a state directory,
-     * such as one that holds a run's artifacts. */
-    return fd >= 0 || path_check_trusted(dir, err) ||
-           fail_in(err, "state directory %s is reached through a link", dir);
+    return fd >= 0 || check_links(dir, err);
+}
+
+bool owner_open_state(struct pool *pool, const char *path, struct state *out, struct error *err)
+{
+    if (!state_open_existing(pool, path, out, err))
+        return false;
+    if (!has_become && geteuid() != 0)
+        return true;
+    const char *dir = owner_absolute_path(pool, out->path);
+    AUTO_FD int fd = open_without_links(dir);
+    struct stat named;
+    struct stat opened;
+    if (fd < 0 && !check_links(dir, err))
+        return false;
+    return ((fd >= 0 ? fstat(fd, &named) : stat(dir, &named)) == 0 &&
+            fstat(out->fd, &opened) == 0 && stat_is_same_file(&named, &opened)) ||
+           fail(err, REASON_STATE, "state directory %s was replaced as it was opened", dir);
 }
 
 bool owner_has_become(void)

@@ -7,9 +7,11 @@
 
 #include "core/base/error.h"
 #include "core/base/pool.h"
+#include "state/state.h"
 
-/* Call it before state_open, and before there are threads. `*path` is the directory, or NULL for
- * the one that the environment names. It does nothing unless root names another user's directory.
+/* Call it before owner_open_state, and before there are threads. `*path` is the directory, or NULL
+ * for the one that the environment names. It does nothing unless root names another user's
+ * directory.
  *
  * Then the process becomes that user for good, with the user's groups and no capability. It loses
  * its environment, its keyring and the descriptors above 2 that it inherited (those that are not
@@ -17,6 +19,11 @@
  * to "/", so `*path` becomes absolute, and other paths must have gone through owner_absolute_path.
  * To serve several owners, fork a process for each. After a failure the process must only exit. */
 MUST_USE bool owner_become(struct pool *pool, const char **path, struct error *err);
+
+/* As state_open_existing. For root it checks the path again, for the directory that it has opened,
+ * since a link may have been put there after owner_become looked. */
+MUST_USE bool owner_open_state(struct pool *pool, const char *path, struct state *out,
+                               struct error *err);
 
 /* Whether owner_become has changed the user. */
 bool owner_has_become(void);

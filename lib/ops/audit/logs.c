@@ -56,7 +56,7 @@ bool log_open(struct pool *pool, const char *path, struct log *out, struct error
         !owner_become(pool, &path, err))
         return false;
     out->is_own = !out->is_archive && (!path || stat(path, &info) != 0 || info.st_uid == geteuid());
-    if (out->is_own && !state_open_existing(pool, path, &out->state, err))
+    if (out->is_own && !owner_open_state(pool, path, &out->state, err))
         return false;
     if (!out->is_own && !out->is_archive && !state_open_foreign(pool, path, &out->state, err))
         return fail(err, REASON_STATE,

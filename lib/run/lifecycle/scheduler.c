@@ -147,32 +147,6 @@ static void set_state(struct task *task, enum task_state state)
     scheduler_share_work(task->scheduler);
 }
 
-static int compare_queues(const void *a, const void *b)
-{
-    return strcmp(((const struct task_queue *)a)->tenant_id,
-                  ((const struct task_queue *)b)->tenant_id);
-}
-
-static struct task_queue *queue_for(struct scheduler *scheduler, const struct policy *policy,
-                                    const json_t *doc)
-{
-    const char *id = doc_is(doc, "contract") ? doc_text(doc, "tenant_id") : NULL;
-    const struct tenant *tenant = id ? policy_tenant(policy, id) : NULL;
-    if (!tenant || !tenant->max_concurrent)
-        return &scheduler->common_queue;
-    const size_t id_size = strlen(id) + 1;
-    struct task_queue *queue = must_malloc(sizeof *queue + id_size);
-    *queue = (struct task_queue){memcpy(queue + 1, id, id_size),
-                                 .max_concurrent = tenant->max_concurrent};
-    struct task_queue *const *found =
-        (struct task_queue *const *)tsearch(queue, &scheduler->tenant_queues, compare_queues);
-    if (!found)
-        out_of_memory();
-    if (*found != queue)
-        free(queue);
-    return *found;
-}
-
 /* NULL at the end of the input. */
 static struct task *read_task(struct scheduler *scheduler)
 {
@@ -202,7 +176,7 @@ static struct task *read_task(struct scheduler *scheduler)
         .position = scheduler->next_position++,
         .read_ms = steady_ms(),
         .backlog_ms = backlog_enter(&scheduler->backlog, was_held ? 0 : item.waited_ms),
-        .queue = queue_for(scheduler, policy, item.doc),
+        .queue = task_queue_for(scheduler, policy, item.doc),
         .waiter = waiter_of(options->state, item.doc, unix_ms()),
         .descriptors = descriptors_for(options->tier, item.doc),
         .bytes = item.bytes_read,
@@ -210,120 +184,25 @@ static struct task *read_task(struct scheduler *scheduler)
     return task;
 }
 
-/* A document that has to wait is kept as text, which takes a tenth of the memory. Returns the size.
- */
-static size_t serialize_item(struct task *task)
-{
-    struct source_item *item = task->item;
-    if (!item->doc)
-        return sizeof *item;
-    struct buf text = {0};
-    buf_add(&text, item->place, strlen(item->place) + 1);
-    doc_add_line(&text, item->doc);
-    task->text = must_realloc(text.data, text.len + 1);
-    task->sent_after_ms = item->sent_after_ms;
-    task->item = NULL;
-    json_decref(item->doc);
-    free(item);
-    return text.len;
-}
-
-static void restore_item(struct task *task)
-{
-    const size_t place_size = strlen(task->text) + 1;
-    struct source_item *item = task->item = must_malloc(sizeof *item);
-    *item = (struct source_item){.sent_after_ms = task->sent_after_ms};
-    memcpy(item->place, task->text, place_size);
-    item->doc = doc_parse(bytes_of(task->text + place_size), 1, &item->err);
-    free(task->text);
-}
-
-/* In the order of the input. Only one that has waited for its session is not the newest. */
-static void enqueue(struct scheduler *scheduler, struct task *task)
-{
-    struct task_queue *queue = task->queue;
-    struct task **place = &queue->first;
-    if (!queue->first) {
-        queue->next = scheduler->busy_queues;
-        scheduler->busy_queues = queue;
-    } else if (queue->last->position < task->position) {
-        place = &queue->last->next;
-    }
-    while (*place && (*place)->position < task->position)
-        place = &(*place)->next;
-    task->next = *place;
-    *place = task;
-    if (!task->next)
-        queue->last = task;
-}
-
-static int compare_lines(const void *a, const void *b)
-{
-    return strcmp(((const struct session_line *)a)->key.text,
-                  ((const struct session_line *)b)->key.text);
-}
-
-/* NULL if the document names no session. */
-static struct session_line *new_line_for(const json_t *doc)
-{
-    const char *name = doc_text(doc, "session") ?: doc_text(doc, "from_session");
-    const char *tenant_id = doc_text(doc, "tenant_id");
-    if (!name || !tenant_id || !doc_is(doc, "contract"))
-        return NULL;
-    struct session_line *line = must_malloc(sizeof *line);
-    *line = (struct session_line){session_named(NULL, tenant_id, name).key};
-    return line;
-}
-
-/* Takes over `line`. Returns whether the task has to wait in it. */
-static bool join_line(struct scheduler *scheduler, struct task *task, struct session_line *line)
-{
-    struct session_line *const *found =
-        (struct session_line *const *)tsearch(line, &scheduler->session_lines, compare_lines);
-    if (!found)
-        out_of_memory();
-    task->line = *found;
-    if (task->line == line)
-        return false;
-    free(line);
-    *(task->line->first ? &task->line->last->next : &task->line->first) = task;
-    task->line->last = task;
-    return true;
-}
-
-static void leave_line(struct task *task)
-{
-    struct session_line *line = task->line;
-    task->line = NULL;
-    if (line && line->first) {
-        struct task *next = line->first;
-        line->first = next->next;
-        enqueue(task->scheduler, next);
-    } else if (line) {
-        tdelete(line, &task->scheduler->session_lines, compare_lines);
-        free(line);
-    }
-}
-
 static void read_next(struct scheduler *scheduler)
 {
     scheduler->is_reading = true;
     pthread_mutex_unlock(&scheduler->lock);
     struct task *task = read_task(scheduler);
-    struct session_line *line = task ? new_line_for(task->item->doc) : NULL;
+    struct session_line *line = task ? session_line_new(task->item->doc) : NULL;
     pthread_mutex_lock(&scheduler->lock);
     if (task && (task->queue->first || !is_open(scheduler, task->queue) ||
-                 (line && tfind(line, &scheduler->session_lines, compare_lines)))) {
+                 (line && session_line_is_taken(scheduler, line)))) {
         pthread_mutex_unlock(&scheduler->lock);
-        task->bytes = sizeof *task + serialize_item(task);
+        task->bytes = sizeof *task + task_serialize(task);
         waiter_list(&task->waiter);
         pthread_mutex_lock(&scheduler->lock);
         watcher_alert(scheduler);
     }
     if (task) {
         count_task(task, 1);
-        if (!line || !join_line(scheduler, task, line))
-            enqueue(scheduler, task);
+        if (!line || !task_join_line(scheduler, task, line))
+            task_enqueue(scheduler, task);
     }
     scheduler->is_input_over |= !task;
     scheduler->is_reading = false;
@@ -336,13 +215,13 @@ void scheduler_answer(struct task *task)
     pthread_mutex_unlock(&scheduler->lock);
 
     if (!task->item)
-        restore_item(task);
+        task_restore(task);
     scheduler->options->answer(scheduler->options->context, task);
     task_set_claimed(task, 0);
     free(task->item);
 
     pthread_mutex_lock(&scheduler->lock);
-    leave_line(task);
+    task_leave_line(task);
     count_task(task, -1);
     free(task);
 }
@@ -463,7 +342,7 @@ void task_leave_session(struct task *task)
     if (!task)
         return;
     pthread_mutex_lock(&task->scheduler->lock);
-    leave_line(task);
+    task_leave_line(task);
     scheduler_share_work(task->scheduler);
     pthread_mutex_unlock(&task->scheduler->lock);
 }

@@ -1,4 +1,4 @@
-/* Private to the scheduler's two files. Every call but the last is made with the lock held. */
+/* Private to the scheduler's files. */
 #pragma once
 
 #include "run/lifecycle/scheduler.h"
@@ -61,14 +61,31 @@ struct scheduler {
     } watcher;
 };
 
-/* scheduler.c */
+/* scheduler.c. Both are called with the lock. */
 
 /* After any change that the calling thread will not act on itself. */
 void scheduler_share_work(struct scheduler *scheduler);
 /* Answers and frees a task that is in no queue. It lets go of the lock meanwhile. */
 void scheduler_answer(struct task *task);
 
-/* scheduler_watcher.c */
+/* scheduler_queues.c. The first four are called without the lock. */
+
+/* Only for the thread that reads. */
+struct task_queue *task_queue_for(struct scheduler *scheduler, const struct policy *policy,
+                                  const json_t *doc);
+/* A document that waits is kept as text, in a tenth of the memory. Returns the size. */
+size_t task_serialize(struct task *task);
+void task_restore(struct task *task);
+/* NULL if the document names no session. */
+struct session_line *session_line_new(const json_t *doc);
+/* In the order of the input. Only one that has waited for its session is not the newest. */
+void task_enqueue(struct scheduler *scheduler, struct task *task);
+bool session_line_is_taken(const struct scheduler *scheduler, const struct session_line *line);
+/* Takes over `line`. Returns whether the task has to wait in it. */
+bool task_join_line(struct scheduler *scheduler, struct task *task, struct session_line *line);
+void task_leave_line(struct task *task);
+
+/* scheduler_watcher.c. The first is called with the lock. */
 
 /* Starts the watcher, or wakes it: a document waits, or a drain may come. */
 void watcher_alert(struct scheduler *scheduler);

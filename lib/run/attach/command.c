@@ -13,11 +13,18 @@
 
 enum { BACKLOG_MAX = 4 * ATTACH_PAYLOAD_MAX, HURRY_MS = 50 };
 
+/* Even what is mounted read-only there, since the program can rename the directory above it. */
 static bool is_programs_to_write(const char *dir, const struct sandbox *sandbox)
 {
+    static const char *const places[] = {JAIL_WORKSPACE, JAIL_HOME, "/tmp", "/var/tmp", "/dev/shm"};
     const struct workdir *workdir = sandbox->workdir;
-    return *dir != '/' || path_beneath(dir, JAIL_WORKSPACE) || path_beneath(dir, JAIL_HOME) ||
-           (workdir && path_beneath(dir, workdir->overlays.items[0].path));
+    for (size_t i = 0; i < LEN(places); i++)
+        if (path_beneath(dir, places[i]))
+            return true;
+    for (size_t i = 0; workdir && i < workdir->overlays.count; i++)
+        if (path_beneath(dir, workdir->overlays.items[i].path))
+            return true;
+    return *dir != '/';
 }
 
 /* Or the program could put its own code in the place of ps(1). */

@@ -26,6 +26,7 @@ struct client {
     struct buf inbox;
     struct buf unescaped[2]; /* the start of a character whose end has not come */
     bool wants_input;
+    bool awaits_input_taken; /* or the sandbox could ask for input that is not meant for it */
     bool has_ended;
     const char *message;
     struct attach_outcome outcome;
@@ -73,6 +74,7 @@ static void take_input(struct client *client)
     if (count < 0 && (errno == EINTR || errno == EAGAIN))
         return;
     client->wants_input = false;
+    client->awaits_input_taken = count > 0;
     send_frame(client, count > 0 ? ATTACH_INPUT : ATTACH_INPUT_END,
                (struct bytes){data, (size_t)MAX(count, 0)});
     if (count <= 0 && client->request->term)
@@ -144,7 +146,8 @@ static void take_frame(struct client *client, const struct attach_frame *frame)
         show(client, frame->type == ATTACH_STDOUT ? STDOUT_FILENO : STDERR_FILENO, frame->payload,
              false);
     } else if (frame->type == ATTACH_INPUT_TAKEN) {
-        client->wants_input = true;
+        client->wants_input |= client->awaits_input_taken;
+        client->awaits_input_taken = false;
     } else if (frame->type == ATTACH_ACCEPTED) {
         begin(client, text_of(client, frame->payload, 0));
     } else if (frame->type == ATTACH_NOTICE) {

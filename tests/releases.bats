@@ -126,3 +126,25 @@ check_appended() {
 }
 
 @test "a session that a live step added to resumes" { in_each check_appended live_step.json; }
+
+check_service() {
+    export SBX_POLICY=$PWD/service.yaml SBX_STATE_DIR=$PWD/service
+    capture sbx-contract --print-policy --tenant team --format json
+    expect_all_of team_policy.json 'del(.. | .trust?)'
+    sbx-audit --verify "$(<service.head)"
+    sbx-audit --verify --state-dir archive
+    capture sbx-audit --state-dir archive --id pruned --status succeeded
+    expect '.event == "end"'
+    plain_metrics | grep -x 'sbx_executions_total{status="succeeded"} 2'
+    capture sbx-audit --contract edited
+    expect '.command == ["sh", "-c", "echo new >file"]'
+    (cd project && git apply ../service/changes/*/changes.patch)
+    [[ $(<project/file) == new ]]
+    capture sbx-run exec_result.json
+    [[ $output == "$(<exec_result.json)" ]]
+    sbx-reap --quiet
+}
+
+@test "a tenant's policy, a pruned log, a retained contract and a patch open" {
+    in_each check_service service.yaml
+}

@@ -45,6 +45,29 @@ if [[ $(sbx-contract --help) == *--live* ]]; then # one that appends to a sessio
     sbx-reap --quiet --cancel "$(sbx-audit --active | jq -r .execution_id)"
 fi
 
+if [[ $features == *--prune* ]]; then # one that serves several teams, in a state directory apart
+    echo '{retain_contracts: 366d, roles: {builder: [command.execute]}, tenants: {team: {
+        capabilities: [command.execute], subjects: {ci: [builder]}, retain_output: 366d,
+        risk: {medium: {approval: required}}, trust: {issuers: [ci.pub], approvers: {alice: alice.pub}}},
+        stopped: {suspended: true}}}' >service.yaml
+    (
+        export SBX_POLICY=service.yaml SBX_STATE_DIR=service
+        as_team=(--sign ci.pem --tenant team --subject ci)
+        sbx-contract "${as_team[@]}" --id pruned -- true | sbx-run >/dev/null
+        sbx-audit --follow --cursor cursor >/dev/null &
+        until [[ -s cursor ]]; do sleep 0.1; done
+        kill $! && wait
+        sleep 1.1
+        sbx-audit --prune 1s --archive archive >/dev/null
+        mkdir project && echo old >project/file
+        sbx-exec "${as_team[@]}" --id edited --workdir project --result exec_result.json -- \
+            sh -c 'echo new >file' 2>/dev/null
+        sbx-reap --quiet --cancel-all --tenant team --reason 'a drill'
+        sbx-contract --print-policy --tenant team --format json >team_policy.json
+        sbx-audit --head >service.head
+    )
+fi
+
 seal --id orphan -- sleep 30 >orphan.json
 sbx-run orphan.json &
 until grep -qs '"start".*"orphan"' state/audit.jsonl; do sleep 0.1; done

@@ -52,7 +52,7 @@ tool() {
     [[ $(loop <lines) == "$(<lines)" && $(seq 3 | loop) == "$(<lines)" ]]
     first_then_rest() { sbx-exec -- sh -c 'read -r line; echo "got $line"' && cat; }
     [[ $(first_then_rest <lines | xargs) == "got 1 2 3" ]]
-    [[ $(cat lines | first_then_rest | xargs) == "got 1 2 3" ]]
+    [[ $(seq 3 | first_then_rest | xargs) == "got 1 2 3" ]]
 }
 
 @test "signals reach the program, which may handle them and go on" {

@@ -160,6 +160,19 @@ static int create(int dir, const char *name, const struct step_place *place,
                : -1;
 }
 
+/* The owner of its parent could have put one of root's in its place, which root must not give away.
+ */
+static bool is_staged_dir(int dir, const struct stat *owner)
+{
+    struct stat info;
+    if (geteuid() != 0 || (fstat(dir, &info) == 0 && info.st_uid == owner->st_uid))
+        return true;
+    AUTO_DIR DIR *listing = dir_open_at(dir, ".");
+    if (listing && dir_next(listing))
+        errno = ENOTEMPTY;
+    return listing && errno == 0;
+}
+
 static bool stage(const struct applier *applier, const struct change *change, size_t number)
 {
     AUTO_POOL struct pool pool = {0};
@@ -175,7 +188,7 @@ static bool stage(const struct applier *applier, const struct change *change, si
     for (; rest; name = strsep(&rest, "/")) {
         AUTO_FD int parent = dir;
         dir = dir_open(parent, name, ACCESSPERMS);
-        if (dir < 0 || !set_owner(dir, &owner, true))
+        if (dir < 0 || !is_staged_dir(dir, &owner) || !set_owner(dir, &owner, true))
             return false;
     }
     AUTO_FD int fd = create(dir, name, &place, change);

@@ -212,3 +212,20 @@ credentials: {key: {from_env: SOURCE, delivery: env}}'
     await_result
     expect '.status == "cancelled"'
 }
+
+@test "a command's PATH has no directory of /tmp, where the program could plant its own" {
+    shared=$(mktemp -d -p /tmp)
+    mkdir "$shared/bin" && cp /bin/sh "$shared/bin/tool"
+    PATH=$shared/bin:$PATH background sbx-exec --id "$mark" -- tool -c \
+        'echo "$PATH"; until [ -e /tmp/go ]; do sleep 0.02; done' >stdout 2>stderr </dev/null
+    eventually has_text stdout "$shared/bin"
+    attach -- printenv PATH
+    [[ :$output: == *:/usr/bin:* && $output != *"$shared"* ]]
+    sbx-attach "$mark" -- touch /tmp/go
+    finish
+}
+
+@test "a sandbox that asks for input gets it from a command, and not from --get" {
+    [[ $("$SBX_BUILD/unit/attach_client" command <<<typed) == typed ]]
+    [[ -z $("$SBX_BUILD/unit/attach_client" get <<<typed) ]]
+}

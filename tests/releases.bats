@@ -136,6 +136,9 @@ check_service() {
     capture sbx-audit --state-dir archive --id pruned --status succeeded
     expect '.event == "end"'
     plain_metrics | grep -x 'sbx_executions_total{status="succeeded"} 2'
+    capture sbx-audit --cursor cursor --status succeeded
+    expect '.execution_id == "edited"'
+    for file in service/contracts/*; do mv "$file" "${file/\/1//4}"; done # its name is its expiry
     capture sbx-audit --contract edited
     expect '.command == ["sh", "-c", "echo new >file"]'
     (cd project && git apply ../service/changes/*/changes.patch)
@@ -145,6 +148,6 @@ check_service() {
     sbx-reap --quiet
 }
 
-@test "a tenant's policy, a pruned log, a retained contract and a patch open" {
+@test "a tenant's policy, a pruned log, a cursor, a retained contract and a patch open" {
     in_each check_service service.yaml
 }

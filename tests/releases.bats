@@ -49,7 +49,7 @@ check_contracts() {
 
     capture sbx-contract --tenant tenant-17 - <request.json
     expect_all_of contract.json 'del(.signatures, .digest, .created_at, .expires_at, .policy.sha256,
-        .demands["trust.issuers"])'
+        .policy.file_sha256, .demands["trust.issuers"])'
 }
 
 @test "a contract verifies, runs and can be tried again, and a request seals as it did" {

@@ -2,6 +2,7 @@
  * repository or an interpreter, and the channel to the proxy. */
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@
 #include "ops/audit/query.h"
 #include "ops/audit/verify.h"
 #include "sandbox/jail/sampler.h"
+#include "state/audit_origin.h"
 #include "state/run_record.h"
 
 /* Writes `name`, which may be one directory deep, in a directory beneath TMPDIR; returns that
@@ -44,11 +46,33 @@ static struct state state_with(struct pool *pool, const char *name, struct bytes
     return (struct state){fd_keep(pool, open(dir, O_RDONLY | O_CLOEXEC)), dir, "id"};
 }
 
-static bool check_shown(struct bytes text)
+static void check_shown(struct bytes text)
 {
     for (size_t i = 0; i < text.len; i++)
         require((uint8_t)text.data[i] >= ' ' || text.data[i] == '\n', "text stays text");
-    return true;
+}
+
+static void ignore(const char *message)
+{
+    (void)message;
+}
+
+static void ask(const struct state *state, enum query_kind kind, enum query_format format)
+{
+    AUTO_FD int fd = memfd_create("answers", MFD_CLOEXEC);
+    AUTO_BUF struct buf sent = {0};
+    struct frame_writer out = {fd};
+    const struct log log = {*state, state->path, .is_own = true};
+    struct query query = {kind, .format = format, .log = &log, .out = &out, .warn = ignore};
+    struct error err;
+    require(query_answer(&query, &err), err.message);
+    frame_flush(&out);
+    require(lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, GIB, &sent), "the answers read back");
+    struct frame_header header;
+    for (size_t at = 0; at < sent.len; at += sizeof header + header.len) {
+        memcpy(&header, sent.data + at, sizeof header);
+        check_shown((struct bytes){sent.data + at + sizeof header, header.len});
+    }
 }
 
 static void try_audit_log(struct pool *pool, struct bytes input)
@@ -62,14 +86,29 @@ static void try_audit_log(struct pool *pool, struct bytes input)
     plant(pool, "audit.jsonl", input);
     plant(pool, "audit/0000000000000001.jsonl", bytes_of(""));
     require(verify_log(pool, &state, &(struct audit_link){1}, &err), err.message);
-    struct query query = {&state, FORMAT_TEXT, .print = check_shown};
-    require(query_answer(&query, &err), err.message);
-    query.kind = QUERY_ALERTS;
-    require(query_answer(&query, &err), err.message);
+    ask(&state, QUERY_RECORDS, AS_TEXT);
+    ask(&state, QUERY_RECORDS, AS_OTLP);
+    ask(&state, QUERY_ALERTS, AS_TEXT);
+    ask(&state, QUERY_METRICS, AS_TEXT);
 
     /* A writer finds its place in the chain from the last line, whatever that is. */
     json_auto_t *record = json_pack("{ssss}", "kind", "record", "event", "refusal");
     (void)!audit_append(&state, &record, 1, AUDIT_BUFFERED, &err);
+}
+
+/* As a checkpoint, and as an archive's manifest. The log's own directory stays without either. */
+static void try_audit_origin(struct pool *pool, struct bytes input)
+{
+    static const char *const names[] = {AUDIT_CHECKPOINT, AUDIT_ARCHIVE_MANIFEST};
+    for (size_t i = 0; i < LEN(names); i++) {
+        const struct state state = state_with(pool, names[i], input);
+        struct audit_origin origin;
+        struct error err;
+        require(audit_origin_read(pool, &state, &origin) && origin.after.seq >= 0,
+                "a log has a start");
+        require(verify_log(pool, &state, NULL, &err), err.message);
+        require(unlinkat(state.fd, names[i], 0) == 0, "the file goes");
+    }
 }
 
 static void try_run_record(struct pool *pool, struct bytes input)
@@ -81,8 +120,7 @@ static void try_run_record(struct pool *pool, struct bytes input)
     require(run_list(pool, &state, &runs, &err) && runs.count == 1, "a damaged run is listed too");
     require(!runs.items->execution_id || (runs.items->tenant_id && runs.items->state),
             "a run that has an id has a tenant and a state");
-    struct query query = {&state, FORMAT_TEXT, QUERY_ACTIVE, .print = check_shown};
-    require(query_answer(&query, &err), err.message);
+    ask(&state, QUERY_ACTIVE, AS_TEXT);
 }
 
 static void try_state_identity(struct pool *pool, struct bytes input)
@@ -205,10 +243,11 @@ static void try_proxy_message(struct pool *pool, struct bytes input)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     static const struct target targets[] = {
-        {'a', try_audit_log},  {'c', try_cgroups},       {'i', try_state_identity},
-        {'k', try_key},        {'m', try_proxy_message}, {'p', try_proc},
-        {'r', try_run_record}, {'s', try_proxy_setup},   {'g', try_git_pointers},
-        {'v', try_virtualenv}, {'y', try_pyenv},         {'d', try_dpkg},
+        {'a', try_audit_log},    {'c', try_cgroups},       {'i', try_state_identity},
+        {'k', try_key},          {'m', try_proxy_message}, {'p', try_proc},
+        {'r', try_run_record},   {'s', try_proxy_setup},   {'g', try_git_pointers},
+        {'v', try_virtualenv},   {'y', try_pyenv},         {'d', try_dpkg},
+        {'o', try_audit_origin},
     };
     return try_target(targets, LEN(targets), data, len);
 }

@@ -13,7 +13,7 @@
 #include "documents.h"
 #include "helper/egress/address.h"
 #include "helper/egress/url_path.h"
-#include "ops/audit/verify.h"
+#include "state/audit.h"
 
 static void try_quantity(struct pool *pool, struct bytes input)
 {
@@ -57,7 +57,7 @@ static void try_audit_head(struct pool *pool, struct bytes input)
 {
     (void)pool;
     struct audit_link head;
-    if (head_parse(input.data, &head, &(struct error){0}))
+    if (audit_link_parse(input.data, &head))
         require(head.seq >= 0 && is_sha256_hex(head.hash.hex), "a head has a number and a hash");
 }
 

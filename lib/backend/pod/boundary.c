@@ -67,12 +67,25 @@ static bool find_canary(struct pod_sandbox *sandbox, struct error *err)
                          sandbox->spec.namespace));
 }
 
+/* The pod's own, with any that admission or a controller added. Those of a claim may still be on
+ * their way from its Sandbox. */
+static json_t *read_labels(const struct pod_sandbox *sandbox, struct error *err)
+{
+    json_auto_t *pod = NULL;
+    if (!kube_get(sandbox->backend->kube, kube_within(REQUEST_MS), &sandbox->pod.ref, &pod, err))
+        return NULL;
+    json_t *labels = json_copy(kube_field(sandbox->spec.pod, "metadata.labels"));
+    json_object_update_missing(labels, kube_field(pod, "metadata.labels"));
+    return labels;
+}
+
 /* A failed call proves the pod's own policy only if the canary would have let it in, and that
  * policy is the boundary only if no other adds to it. */
 static bool check_policies(const struct pod_sandbox *sandbox, struct error *err)
 {
     json_t *policies = json_object_get(list(sandbox, KUBE_NETWORK_POLICY, NULL, err), "items");
-    if (!policies)
+    json_auto_t *labels = policies ? read_labels(sandbox, err) : NULL;
+    if (!labels)
         return false;
     const json_t *canary_labels = kube_field(sandbox->boundary.canary, "metadata.labels");
     bool is_canary_open = false;
@@ -84,8 +97,7 @@ static bool check_policies(const struct pod_sandbox *sandbox, struct error *err)
                        json_object_get(sandbox->spec.network_policy, "spec")))
             json_array_remove(policies, i);
     }
-    const json_t *opening =
-        network_policy_opening(policies, kube_field(sandbox->spec.pod, "metadata.labels"));
+    const json_t *opening = network_policy_opening(policies, labels);
     const char *name = kube_metadata(opening, "name");
     if (opening)
         return fail(err, REASON_NETWORK_UNVERIFIED,

@@ -60,9 +60,6 @@ static bool take_pod(struct pod_sandbox *sandbox, json_t *pod, struct error *err
 {
     if (!objects_take(sandbox, &sandbox->pod, pod, err) || !objects_accept_pod(sandbox, pod, err))
         return false;
-    /* A stranger's NetworkPolicy can select by the controller's labels too. */
-    json_object_update_missing(kube_field(sandbox->spec.pod, "metadata.labels"),
-                               kube_field(pod, "metadata.labels"));
     json_auto_t *changes = json_pack("{s{}}", "metadata");
     put_owners(changes, sandbox);
     return objects_change(sandbox, &sandbox->network_policy, changes, err) != NULL;

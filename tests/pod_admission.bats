@@ -127,6 +127,13 @@ expect_held_to_contract() {
     expect_held_to_contract
 }
 
+@test "a pod with little CPU has time to fill what was added" {
+    only_with_all
+    mutate <<<'c.resources |= ((.requests, .limits) += {memory: "1536Mi"})'
+    execute --memory 64Mi --cpu 50m --start-timeout 3m -- echo ran
+    expect '.stdout == "ran\n" and (.enforcement.memory | endswith("+padding"))'
+}
+
 @test "Fargate's scheduler and priority are accepted together, and a system priority alone is not" {
     local priority='.spec += {priorityClassName: "system-node-critical", priority: 2000001000,
                              preemptionPolicy: "PreemptLowerPriority"}'

@@ -283,8 +283,10 @@ static bool connect_to_agent(struct pod_sandbox *sandbox, struct error *err)
         enter(sandbox, PHASE_FITTING);
         surplus_hand_over(sandbox);
     }
-    if (!sandbox->connection.awaits_answer)
+    if (!sandbox->connection.awaits_answer) {
         sandbox->phase = PHASE_READY;
+        sandbox->connection.link.silence_ms = WIRE_SILENCE_MS;
+    }
     return true;
 }
 

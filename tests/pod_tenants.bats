@@ -22,6 +22,7 @@ tenants:
     capabilities: [command.execute, db-a, data.read:sales]
     ceilings: {memory_bytes: 256Mi, cpu_millis: 250}
     node_selector: {pool: small}
+    max_gpus: 1
     tolerations: [{key: team, value: small, effect: NoSchedule}]
     risk: {high: {runtime_class: $OWN}}
     sessions: {max_count: 0}
@@ -104,7 +105,23 @@ del(.spec.runtimeClassName) | .metadata.annotations["sbx/risk"] = "low" => creat
 del(.spec.priorityClassName) => priority class
 .spec.volumes[-1].persistentVolumeClaim.claimName = "wages" => claim is not
 .metadata.namespace = "$SHARED" => does not use this namespace
+c.resources.limits["nvidia.com/gpu"] = "1" => created
+c.resources.limits["nvidia.com/gpu"] = "2" => above the tenant's ceilings
 ROWS
+}
+
+@test "a toleration cannot be added later either" {
+    objects_of --tenant a -- true | jq '.items[2]' >pod.json
+    NAMESPACE='' admin create --filename pod.json
+    tolerate() {
+        NAMESPACE='' admin patch --filename pod.json --as "system:serviceaccount:$NAMESPACE:sbx-runner" \
+            --type json --patch "[{\"op\": \"add\", \"path\": \"/spec/tolerations/-\", \"value\": $1}]"
+    }
+    tolerate '{"key": "kubernetes.io/arch", "operator": "Exists"}'
+    run -1 tolerate '{"operator": "Exists"}'
+    [[ $output == *"toleration is not"* ]]
+    # One that the rules no longer fit can still be changed in other ways.
+    NAMESPACE='' admin annotate --overwrite --filename pod.json sbx/tenant-id=gone
 }
 
 @test "the LimitRange and the quota are the tenant's, and admit its largest pod" {
@@ -121,6 +138,7 @@ ROWS
 . => created
 .spec.nodeSelector.pool = "b" => node selector
 c.resources.limits.cpu = "2" => above the tenant's ceilings
+c.resources.limits["nvidia.com/gpu"] = "1" => above the tenant's ceilings
 del(.metadata.annotations["sbx/tenant-id"]) | .spec.nodeSelector.pool = "b" => toleration is not
 ROWS
     judge 2 --tenant b --cpu 2 <<<'. => created'

@@ -132,8 +132,11 @@
       - name: sized
         expression: >-
           variables.ranked.filter(p, variables.containers.all(c, ['cpu', 'memory'].all(r,
-          r in c.resources.limits && quantity(c.resources.limits[r]).compareTo(quantity(p[r][0])) <= 0)))
-      # These cannot change, and a pod from before the rules did must still be able to end.
+          r in c.resources.limits && quantity(c.resources.limits[r]).compareTo(quantity(p[r][0])) <= 0) &&
+          c.resources.limits.all(r, r in ['cpu', 'memory', 'ephemeral-storage'] || (r == p.gpus[0] &&
+          quantity(c.resources.limits[r]).compareTo(quantity(p.gpus[1])) <= 0))))
+      # Of these only the tolerations can change, and a pod from before the rules did must still be
+      # able to end.
       - {name: old, expression: "request.operation != 'CREATE'"}
     validations:
       - message: a privileged container is not allowed
@@ -182,7 +185,9 @@
       - message: >-
           a toleration is not the tenant's; if admission added it, see the policy's
           kubernetes.accept_tolerations
-        expression: variables.old || size(variables.tolerated) > 0
+        expression: >-
+          (variables.old && object.spec.?tolerations.orValue([]) == oldObject.spec.?tolerations.orValue([])) ||
+          size(variables.tolerated) > 0
       - message: the pod lacks the RuntimeClass that its tenant has for its risk
         expression: variables.old || size(variables.classed) > 0
       - message: the pod lacks its tenant's priority class

@@ -120,6 +120,8 @@ static void put_nodes(struct pool *pool, json_t *place, struct namespace_user us
     if (where.max_gpus > 0)
         strings_add(pool, &keys, kubernetes->gpu_resource);
     put_list(pool, place, "toleration_keys", keys);
+    put(place, "gpus",
+        json_pack("[so]", kubernetes->gpu_resource, json_sprintf("%" PRId64, where.max_gpus)));
     put_one(place, "priority", json_string(kubernetes->priority_class ?: ANY));
 }
 

@@ -204,6 +204,12 @@ del(.spec.nodeSelector["kubernetes.io/arch"]) => kubernetes.io/arch
 .spec.fieldOfTomorrow = true => fieldOfTomorrow
 del(.metadata.labels["sbx/run"]) => sbx/run
 .metadata.annotations["k8s.v1.cni.cncf.io/networks"] = "a" => networks
+.metadata.annotations["networking.gke.io/interfaces"] = "a" => interfaces
+.metadata.annotations["cpu-quota.crio.io"] = "disable" => cpu-quota
+.metadata.annotations["io.kubernetes.cri-o.Devices"] = "/dev/fuse" => Devices
+.metadata.annotations["mounts.noderesource.dev/pod"] = "a" => mounts
+.metadata.annotations["dev.gvisor.flag.network"] = "host" => flag.network
+.metadata.annotations["dev.gvisor.spec.mount.disk.share"] = "pod" => ok
 null => was removed
 ROWS
 }
@@ -220,13 +226,13 @@ ROWS
 
 @test "a pod that real admission gives more is refused, never runs, and is removed" {
     admin create --filename - <<<'{"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "more"},
-        "spec": {"limits": [{"type": "Container", "default": {"sbx.invalid/device": "1"}}]}}'
-    is_mutated() { [[ $(offer_pod .) == *sbx.invalid/device* ]]; }
+        "spec": {"limits": [{"type": "Container", "default": {"nvidia.com/gpu": "1"}}]}}'
+    is_mutated() { [[ $(offer_pod .) == *nvidia.com/gpu* ]]; }
     eventually is_mutated
     KUBECONFIG=$BATS_FILE_TMPDIR/runner.json SBX_RUNNER=sbx-pod execute -- true
     admin delete limitrange more
     expect_status 4
     expect '.reason == "admission" and .started_at == null and
-        (.message | contains("limits.sbx.invalid/device"))'
+        (.message | contains("limits.nvidia.com/gpu"))'
     expect_cluster_clean
 }

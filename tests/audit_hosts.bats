@@ -110,6 +110,13 @@ as() {
     auditor --verify --state-dir ann --state-dir old
     printf '{"kind":"rec' >>"$host/ann/audit.jsonl" # a record on its way
     auditor --verify "$(auditor --head)" | jq -e '.crashes == []'
+    background setpriv --reuid $AUDITOR --regid $AUDITOR --groups $AUDITORS \
+        "$host/sbx-audit" --follow --state-dir "$host/ann" >followed
+    eventually has_text followed checkpoint
+    truncate -s -12 "$host/ann/audit.jsonl" # its writer found the disk full
+    echo '{"execution_id": "late"}' | as $ANN $ANN sbx-contract || true
+    eventually has_text followed late
+    stop "$pid"
     auditor --metrics >shown
     grep '^sbx_tenant_executions_total.* 3$' shown
     run -1 grep ^sbx_runs_live shown
@@ -118,9 +125,9 @@ as() {
     { head -c 16M /dev/zero && echo && cat "$host/ann/audit.jsonl"; } >full
     cat full >"$host/ann/audit.jsonl"
     as $ANN $ANN sbx-contract --pids 99999 -- true || true
-    [[ $(auditor | jq -r .seq | xargs) == "2 3 4 5" && -e $host/ann/audit/0000000000000004.jsonl ]]
+    [[ $(auditor | jq -r .seq | xargs) == "2 3 4 5 6" && -e $host/ann/audit/0000000000000005.jsonl ]]
     run -4 auditor --active
-    run -4 auditor --prune 1d --archive /tmp
+    run -4 auditor --prune 1d --archive old
     run -4 as $BOB $BOB sbx-audit
     [[ -z $(find "$host/ann" -name '*.lock' -perm /077) ]]
 

@@ -175,18 +175,37 @@ bool audit_prepare(const struct state *state, json_t *const records[], size_t co
     return true;
 }
 
+void audit_reserve_space(const struct state *state)
+{
+    AUTO_FD int fd = state_open_file(state, AUDIT_RESERVE, O_RDWR);
+    if (fd >= 0)
+        (void)posix_fallocate(fd, 0, 512 * KIB);
+}
+
+/* Synced before its successor takes over, or a power cut would leave a gap in the chain. */
+static bool keep_as_segment(const struct audit_writer *writer)
+{
+    const struct state *state = writer->state;
+    const struct audit_file segment = audit_segment(writer->last.seq);
+    AUTO_FD int segments = state_open_to_read(state, AUDIT_SEGMENTS);
+    return segments >= 0 && fdatasync(writer->fd) == 0 &&
+           (state_link(state, AUDIT_LOG, segment.name) ||
+            (errno == EEXIST && state_is_file(state, segment.name, writer->fd))) &&
+           fsync(segments) == 0;
+}
+
 /* audit.jsonl always exists and always ends the chain, wherever a crash falls. */
 static bool rotate(const struct audit_writer *writer)
 {
     static const char next[] = AUDIT_SEGMENTS "/.next";
     const struct state *state = writer->state;
-    const struct audit_file segment = audit_segment(writer->last.seq);
     AUTO_FD int fd = audit_create_file(state, next, writer->fd);
-    if (fd < 0 || !fd_write_all(fd, writer->lines.data, writer->lines.len) || fsync(fd) != 0)
+    if (fd < 0 || !fd_write_all(fd, writer->lines.data, writer->lines.len) || fsync(fd) != 0 ||
+        !keep_as_segment(writer) || renameat(state->fd, next, state->fd, AUDIT_LOG) != 0)
         return false;
-    const bool is_kept = state_link(state, AUDIT_LOG, segment.name) ||
-                         (errno == EEXIST && state_is_file(state, segment.name, writer->fd));
-    return is_kept && renameat(state->fd, next, state->fd, AUDIT_LOG) == 0 && fsync(state->fd) == 0;
+    if (!writer->uses_reserve)
+        audit_reserve_space(state);
+    return fsync(state->fd) == 0;
 }
 
 static bool append_lines(const struct audit_writer *writer, enum durability durability)

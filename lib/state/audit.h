@@ -11,6 +11,7 @@
 #define AUDIT_LOCK "audit.lock"
 #define AUDIT_PRUNE_LOCK "prune.lock"
 #define AUDIT_SEGMENTS "audit"
+#define AUDIT_RESERVE AUDIT_SEGMENTS "/.reserve"
 #define AUDIT_SEGMENT_BYTES (16 * MIB)
 #define AUDIT_RECORD_MAX ((size_t)MIB)
 
@@ -43,6 +44,9 @@ MUST_USE bool audit_read_head(const struct state *state, struct audit_link *out,
 /* The same of one file of the log. False with errno. */
 MUST_USE bool audit_read_last(int fd, struct audit_link *out);
 
+/* Sets space aside, if there is any, in which a prune can write its checkpoint on a full disk. */
+void audit_reserve_space(const struct state *state);
+
 enum durability { AUDIT_BUFFERED, AUDIT_SYNCED };
 
 /* Gives each record its time, seq, prev and hash, and appends all of them or none. */
@@ -56,8 +60,9 @@ struct audit_writer {
     int fd;
     struct audit_link last; /* of the log as it was */
     off_t size;
-    bool is_torn; /* a crash left the last line unfinished */
-    bool rotates; /* the records begin a new file; may be set between the two steps */
+    bool is_torn;      /* a crash left the last line unfinished */
+    bool rotates;      /* the records begin a new file; may be set between the two steps */
+    bool uses_reserve; /* so a rotation must not set that space aside again */
     struct buf lines;
     int64_t offset; /* where in its segment the first record will be */
 };

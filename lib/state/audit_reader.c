@@ -238,6 +238,13 @@ bool audit_reader_open(struct audit_reader *reader, struct error *err)
            cannot_read(reader, err);
 }
 
+/* A writer that finds the disk full takes back the part of a line that it has written. */
+static void forget_unfinished_line(struct audit_reader *reader)
+{
+    reader->size = reader->offset = audit_reader_tell(reader);
+    reader->taken = reader->text.len;
+}
+
 /* At the end of a file: goes on in it or in the next, unless the log has no more. */
 static bool look_further(struct audit_reader *reader, bool *is_over, struct error *err)
 {
@@ -246,6 +253,8 @@ static bool look_further(struct audit_reader *reader, bool *is_over, struct erro
         if (!measure(reader, is_last))
             return cannot_read(reader, err);
         *is_over = is_last && reader->offset >= reader->size;
+        if (*is_over && reader->may_grow)
+            forget_unfinished_line(reader);
         if (*is_over || reader->offset < reader->size || reader->taken < reader->text.len)
             return true;
     }

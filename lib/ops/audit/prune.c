@@ -158,6 +158,8 @@ static bool append_checkpoint(const struct pruner *pruner, json_t *record, struc
     if (!audit_prepare(pruner->request->state, &record, 1, &writer, err))
         return false;
     writer.rotates |= pruner->is_last_current;
+    writer.uses_reserve = true;
+    (void)unlinkat(writer.state->fd, AUDIT_RESERVE, 0);
     return audit_commit(&writer, AUDIT_SYNCED, err);
 }
 
@@ -201,7 +203,6 @@ static bool remove_pruned(const struct state *state, int64_t seq, struct error *
     CLEANUP(audit_reader_free) struct audit_reader reader = {state, -1};
     struct audit_file segment = {""};
     struct run_entries runs;
-    (void)unlinkat(state->fd, AUDIT_DRAFT, 0);
     while (audit_next_segment(state, &segment) && audit_segment_seq(&segment) <= seq)
         if (unlinkat(state->fd, segment.name, 0) != 0)
             return fail_errno(err, REASON_STATE, "cannot remove %s/%s", state->path, segment.name);
@@ -225,15 +226,17 @@ static bool prune(struct pruner *pruner, struct error *err)
     pruner->last = pruner->origin.after;
     pruner->metrics = metrics_new(pruner->pool, pruner->origin.checkpoint);
     pruner->output_until_ms = record_time(pruner->origin.checkpoint, "output_until");
-    const bool ok =
-        archive_open(pruner->pool, request->archive, state, &pruner->origin, &pruner->archive,
-                     err) &&
-        list_active(pruner, err) && scan(pruner, err) &&
-        (pruner->last.seq == pruner->origin.after.seq ||
-         (check_archived(pruner, err) && archive_commit(&pruner->archive, &pruner->last, err) &&
-          move_origin(pruner, err)));
+    bool ok = archive_open(pruner->pool, request->archive, state, &pruner->origin, &pruner->archive,
+                           err) &&
+              list_active(pruner, err) && scan(pruner, err) &&
+              (pruner->last.seq == pruner->origin.after.seq ||
+               (check_archived(pruner, err) &&
+                archive_commit(&pruner->archive, &pruner->last, err) && move_origin(pruner, err)));
     archive_close(&pruner->archive);
-    return ok && remove_pruned(state, pruner->last.seq, err);
+    ok = ok && remove_pruned(state, pruner->last.seq, err);
+    (void)unlinkat(state->fd, AUDIT_DRAFT, 0);
+    audit_reserve_space(state);
+    return ok;
 }
 
 json_t *prune_log(struct pool *pool, const struct prune_request *request, bool *is_damaged,

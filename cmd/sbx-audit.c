@@ -1,4 +1,6 @@
 /* sbx-audit: lists, verifies, exports and prunes the audit logs of state directories. */
+#include <unistd.h>
+
 #include "cli/audit/command.h"
 #include "ops/audit/merge.h"
 
@@ -32,8 +34,11 @@ int main(int argc, char *argv[])
     const enum cli_outcome outcome = audit_command_parse(&command, argc, argv);
     if (outcome != CLI_PROCEED)
         return outcome == CLI_ANSWERED ? EXIT_WELL : EXIT_USAGE;
-    if (command.cursor_path && !cursor_open(&pool, command.cursor_path, &cursor, &err))
+    if (command.cursor_path &&
+        !cursor_open(&pool, command.cursor_path, STDOUT_FILENO, &cursor, &err))
         return (int)audit_failure(&err);
+    if (command.cursor_path && cursor_output_is_mid_line(&cursor) && !tool_print(bytes_of("\n")))
+        return EXIT_HOST;
 
     struct merge merge = {command.logs.count,
                           audit_command_serve,

@@ -215,3 +215,37 @@ expect_archived() {
     done
     [[ $(<notes) == notes ]]
 }
+
+@test "a full disk can be pruned to another one, and a full archive costs no record" {
+    write_log 'range(8) | {message: ("x" * 10000)}' 4
+    prune 2019-01-01 0
+    mkdir disk small
+    capture unshare --mount bash -ec 'mount -t tmpfs -o size=1m,mode=700 disk disk
+        mount -t tmpfs -o size=32k small small
+        cp -a "$SBX_STATE_DIR"/. disk
+        export SBX_STATE_DIR=disk
+        cat /dev/zero >disk/other || true
+        for _ in {1..12}; do echo "{" | sbx-contract || true; done >/dev/null 2>refused
+        sbx-audit >all
+        sbx-audit --prune 1d --archive small && exit 1
+        sbx-audit | cmp all -
+        sbx-audit --prune 1d --archive old
+        sbx-audit --state-dir old --state-dir disk | jq -c "del(.state_dir)" | head -n -1 >kept
+        sbx-audit --verify --state-dir old --state-dir disk
+        echo "{" | sbx-contract 2>&1 | grep "No space" && exit 1
+        test -s disk/audit/.reserve'
+    [[ $stderr != unshare:* ]] || unavailable "a mount namespace"
+    expect_status 0
+    expect_stderr "cannot write to the archive $PWD/small/"
+    grep "No space" refused
+    jq -c . all | cmp kept -
+}
+
+@test "an export that was cut short in a line goes on with a whole one" {
+    write_days 3
+    sbx-audit | head -c 50 >exported
+    sbx-audit --cursor cursor >>exported
+    write_days 4
+    sbx-audit --cursor cursor >>exported
+    [[ $(tail -n +2 exported) == "$(sbx-audit)" ]]
+}

@@ -33,10 +33,24 @@ static bool is_cursor(const json_t *doc)
     return doc_is(doc, "cursor") && json_is_object(logs);
 }
 
-bool cursor_open(struct pool *pool, const char *path, struct cursor *out, struct error *err)
+bool cursor_output_is_mid_line(const struct cursor *cursor)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct stat info;
+    char last;
+    if (fstat(cursor->output, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0)
+        return false;
+    AUTO_FD int fd =
+        open(pool_printf(&pool, "/proc/self/fd/%d", cursor->output), O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && pread(fd, &last, 1, info.st_size - 1) == 1 && last != '\n';
+}
+
+bool cursor_open(struct pool *pool, const char *path, int output, struct cursor *out,
+                 struct error *err)
 {
     AUTO_BUF struct buf text = {0};
     struct stat info;
+    out->output = output;
     out->path = path_resolve(pool, path) ?: path;
     if (!*path || (stat(path, &info) == 0 && !S_ISREG(info.st_mode)))
         return fail(err, REASON_BAD_INPUT, "--cursor: \"%s\" is not a regular file", path);
@@ -59,6 +73,8 @@ json_t *cursor_position(const struct cursor *cursor, const char *state_id)
 bool cursor_advance(struct cursor *cursor, const char *state_id, struct bytes position,
                     struct error *err)
 {
+    if (fdatasync(cursor->output) != 0 && errno != EINVAL && errno != EROFS)
+        return fail_errno(err, REASON_STATE, "--cursor: cannot sync the output");
     json_t *doc = doc_parse(position, 1, err);
     if (doc)
         put(json_object_get(cursor->doc, "logs"), state_id, doc);

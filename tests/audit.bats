@@ -163,6 +163,7 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
         eventually lines_are "$count"
     done
     compgen -G "$SBX_STATE_DIR/audit/*.jsonl"
+    [[ -s $SBX_STATE_DIR/audit/.reserve ]]
     kill "$pid"
     finish
     read_results followed
@@ -270,10 +271,11 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
     story='def ask($id; $rule): {event: "egress", execution_id: $id, request: {host: "h", rule: $rule,
             decision: (if $rule == "web" then "allow" else "deny" end)}};
         def cancel($id): {event: "cancel", execution_id: $id};
-        (range(9) | ask("retries", "probes"; "hosts")), cancel("obeys", "defies"),
+        (range(9) | ask("retries", "probes"; "hosts")), cancel("obeys", "defies", "retries"),
         (range(12) | ask("probes"; "metadata"), ask("spends"; "max_requests")),
         (ask("obeys"; "web") | .request.detail = "the run ended before the response did"),
-        {event: "end", execution_id: "obeys", status: "cancelled"}, ask("defies", "defies"; "web")'
+        {event: "end", execution_id: "obeys", status: "cancelled"}, ask("defies", "defies"; "web"),
+        (ask("retries"; "methods") | .request.detail = "denied" | .began_at = "2020-01-01T00:00:00.001Z")'
     write_log "limit(20; $story)"
     sbx-audit --alerts --cursor cursor >alerts
     write_log "$story"
@@ -281,7 +283,8 @@ sys.stdout.buffer.writelines(line[:end] + b"\n" for end in range(1, len(line)))'
     sbx-audit --alerts | diff alerts -
     read_results alerts
     expect_all 'map(select(.alert != "egress_denied") | [.alert, .execution_id]) ==
-        [["repeated_denials", "probes"], ["active_after_cancel", "defies"]]'
+        [["repeated_denials", "probes"], ["active_after_cancel", "defies"],
+            ["active_after_cancel", "retries"]]'
 }
 
 @test "a clean-up is an alert only while it stays pending" {

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "core/base/clock.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, journal_entry) open_entries;
 
@@ -39,15 +41,18 @@ void journal_update(struct journal_entry *entry, const struct egress_event *even
 {
     pthread_mutex_lock(&lock);
     entry->event = *event;
-    if (!entry->is_open)
+    if (!entry->is_open) {
         LIST_INSERT_HEAD(&open_entries, entry, link);
+        entry->opened_at_ms = unix_ms();
+    }
     entry->is_open = true;
     pthread_mutex_unlock(&lock);
 }
 
-static void tell(const struct egress_event *event)
+static void tell(const struct journal_entry *entry, struct egress_event event)
 {
-    if (!channel_send_event(CHANNEL_FD, event))
+    event.began_at_ms = entry && entry->is_open ? entry->opened_at_ms : unix_ms();
+    if (!channel_send_event(CHANNEL_FD, &event))
         _exit(EXIT_HOST); /* no record, no traffic */
 }
 
@@ -61,9 +66,9 @@ static void close_entry(struct journal_entry *entry)
 void journal_report(struct journal_entry *entry, const struct egress_event *event)
 {
     pthread_mutex_lock(&lock);
+    tell(entry, *event);
     if (entry)
         close_entry(entry);
-    tell(event);
     pthread_mutex_unlock(&lock);
 }
 
@@ -80,6 +85,6 @@ void journal_close(void)
     for (struct journal_entry *entry = LIST_FIRST(&open_entries); entry;
          entry = LIST_NEXT(entry, link)) {
         event_end(&entry->event, 0, NULL, "the run ended before the response did");
-        tell(&entry->event);
+        tell(entry, entry->event);
     }
 }

@@ -40,6 +40,7 @@ bool event_has_ended(const struct egress_event *event);
 struct journal_entry {
     struct egress_event event;
     bool is_open;
+    int64_t opened_at_ms;
     LIST_ENTRY(journal_entry) link;
 };
 

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "core/base/build_id.h"
+#include "core/base/clock.h"
 
 enum { SETUP_MAX = 16 * 1024 * 1024 };
 
@@ -167,6 +168,7 @@ enum channel_news channel_next_event(int channel, struct egress_event *event)
     event->bytes = MIN(MAX(event->bytes, 0), DOC_INTEGER_MAX);
     event->tokens = MIN(MAX(event->tokens, 0), DOC_INTEGER_MAX);
     event->estimated_tokens = MIN(MAX(event->estimated_tokens, 0), event->tokens);
+    event->began_at_ms = MIN(MAX(event->began_at_ms, 0), unix_ms());
     packet_tame_text(event->unswapped, sizeof event->unswapped);
     packet_tame_text(event->host, sizeof event->host);
     packet_tame_text(event->address, sizeof event->address);

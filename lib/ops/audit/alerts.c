@@ -1,6 +1,7 @@
 #include "ops/audit/alerts.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/base/text.h"
 #include "state/audit_reader.h"
@@ -128,12 +129,14 @@ static void check_persistence(struct pool *pool, json_t *denials, const json_t *
                                 text_or_dash(request, "rule")));
 }
 
-/* What the record shows the run to have done, or NULL for a part of its teardown. */
-static const char *activity_in(struct pool *pool, const json_t *record)
+/* What the record shows the run to have done, or NULL for a part of its teardown. That cuts off and
+ * reports the requests and name lookups that were open, each with a `detail`. */
+static const char *activity_in(struct pool *pool, const json_t *record, const char *cancelled_at)
 {
     const json_t *request = json_object_get(record, "request");
     if (record_says(record, "event", "egress") &&
-        !record_says(request, "detail", "the run ended before the response did"))
+        (!doc_text(request, "detail") ||
+         strcmp(doc_text(record, "began_at") ?: "", cancelled_at) > 0))
         return pool_printf(pool, "made a request to %s", text_or_dash(request, "host"));
     if (record_says(record, "event", "start"))
         return "was started";
@@ -150,7 +153,8 @@ static void check_cancelled(struct pool *pool, json_t *cancelled, const json_t *
     const json_t *known = history_get(cancelled, record);
     if (!known && record_says(record, "event", "cancel"))
         history_set(cancelled, record, text_value(bytes_of(text_or_dash(record, "time"))));
-    const char *activity = json_is_string(known) ? activity_in(pool, record) : NULL;
+    const char *activity =
+        json_is_string(known) ? activity_in(pool, record, json_string_value(known)) : NULL;
     if (!activity)
         return;
     raise_alert(alerts, record, "active_after_cancel",

@@ -227,7 +227,7 @@ static json_t *request_span(json_t *resource, json_t *record)
     const json_t *request = json_object_get(record, "request");
     const struct run_ids ids = ids_of(record);
     const int64_t end_ms = record_time(record, "time");
-    const int64_t start_ms = end_ms - MAX(record_number(request, "duration_ms"), 0);
+    const int64_t start_ms = MIN(record_time(record, "began_at") ?: end_ms, end_ms);
     json_t *spans;
     json_t *doc = new_export(resource, true, &spans);
     json_t *span =

@@ -104,6 +104,7 @@ bool egress_log_add(const struct job *job, const struct egress_event events[], s
         if (is_kept)
             json_array_append(log->entries, entry);
         records[kept] = doc_keep(&pool, result_record_head(job->result, "egress"));
+        put_time(records[kept], "began_at", event->began_at_ms);
         put(records[kept++], "request", json_incref(entry));
     }
     return (kept == 0 || job_audit(job, records, kept, err)) &&

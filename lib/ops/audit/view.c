@@ -178,6 +178,7 @@ void view_add_step(struct buf *out, json_t *record)
     const bool may_be_first = record_says(record, "event", "start") ||
                               record_says(record, "event", "approval") ||
                               record_says(record, "event", "refusal");
+    const bool shows_policy = may_be_first || record_says(record, "event", "end");
     add_value(out, json_object_get(record, "time"));
     buf_add_text(out, "  ");
     add_value(out, json_object_get(record, "event"));
@@ -188,6 +189,7 @@ void view_add_step(struct buf *out, json_t *record)
     json_t *value;
     json_object_foreach (record, key, value)
         if ((!says_nothing(value) || strcmp(key, "allowed") == 0) &&
+            (shows_policy || strcmp(key, "runner_policy") != 0) &&
             name_index(left_out, LEN(left_out), key) < 0 &&
             (may_be_first || name_index(whose, LEN(whose), key) < 0))
             add_field(out, key, value);

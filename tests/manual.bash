@@ -21,6 +21,7 @@ expect_transcript() {
     local shown
     shown=$(fenced console "$1")
     [[ $shown == '$ '* ]]
+    stays_here "$(grep '^\$ ' <<<"$shown")" || return
     diff <(grep -v '^\$ ' <<<"$shown") <(bash -c "$(sed -n 's/^\$ //p' <<<"$shown")" 2>&1)
 }
 
@@ -33,15 +34,23 @@ literal_block() {
 
 opening_example() { literal_block "$1" DESCRIPTION; }
 
+# stays_here COMMANDS: an example is run as it stands, perhaps by root, so it may name no path of
+# the host. What is quoted, or follows --, is for a sandbox.
+stays_here() {
+    ! sed -Ez "s/'[^']*'|\"[^\"]*\"//g; s,/dev/null,,g; s/ -- [^|\n]*//g" <<<"$1" |
+        grep -E '(^|[ =<>])(/[a-z]|~[a-z]|\.\./\.\.)' >&2
+}
+
 # run_example < TRANSCRIPT: commands start with "$ ", and go on in indented lines. The last must
 # succeed, and if the transcript shows any output, all of them together must print just that.
 run_example() {
-    local transcript shown printed
+    local transcript commands shown printed
     transcript=$(cat)
     [[ $transcript == '$ '* ]] || return
     shown=$(sed '/^\$ /d; /^ /d' <<<"$transcript")
-    printed=$(bash -c "$(sed -n 's/^\$ //p; t; /^ /p' <<<"$transcript")" 2>&1 </dev/null) ||
-        { echo "$printed" && return 1; }
+    commands=$(sed -n 's/^\$ //p; t; /^ /p' <<<"$transcript")
+    stays_here "$commands" || return
+    printed=$(bash -c "$commands" 2>&1 </dev/null) || { echo "$printed" && return 1; }
     [[ -z $shown ]] || diff <(echo "$shown") <(echo "$printed")
 }
 
@@ -83,6 +92,7 @@ try_examples() {
         if [[ $command =~ $needs_more || $command == *sbx-pod* && $command != *--dry-run* ]]; then
             check_options_in "$command" </dev/null
         else
+            stays_here "$command" || return
             bash -eo pipefail -c "$command" </dev/null >/dev/null
         fi
         command='' count=$((count + 1))

@@ -52,6 +52,13 @@ server.serve_forever()' >../server.log 2>/dev/null 3>&- &
     run ! run_example <<<'$ false'
 }
 
+@test "an example that names a path of the host is not run" {
+    run ! run_example <<<"\$ touch $PWD/made"
+    run ! try_examples <<<"echo >$PWD/made"
+    [[ ! -e made ]]
+    try_examples <<<'touch made >/dev/null'
+}
+
 @test "the opening example of sbx-approve(1) approves a contract, once the answer is yes" {
     opening_example sbx-approve.1 | sed 's/sbx-approve /&--yes /' | run_example
     capture cat approved.json

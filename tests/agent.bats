@@ -191,7 +191,7 @@ import os, socket, sys, time
 print("only at import")
 print("only at import", file=sys.stderr)
 try:
-    socket.socket()
+    socket.socket(type=socket.SOCK_DGRAM)
 except PermissionError:
     seen = ["refused", os.listdir("/workspace"), os.getpid()]
 while time.process_time() < 1:
@@ -335,11 +335,11 @@ EOF
 
 @test "a step has IP sockets only with a network, and its connections and listeners end with it" {
     drive_live <<'EOF'
-step | socket.socket()
+step | socket.socket(type=socket.SOCK_DGRAM)
 listen 3128
 step has_ip=1 | (kept := socket.create_connection(("127.0.0.1", 3128)), spare := socket.socket(), time.sleep(0.2))[2]
 step | kept.recv(1), spare.connect_ex(("127.0.0.1", 3128)), kept.close()
-step | socket.socket()
+step | socket.socket(type=socket.SOCK_DGRAM)
 listen 3128
 step has_ip=1 | (socket.create_connection(("127.0.0.1", 3128)), time.sleep(0.2))[1]
 step has_ip=1 | socket.socket(type=socket.SOCK_SEQPACKET)
@@ -370,4 +370,17 @@ EOF
         expect_heard hello started "exit 4"
         expect_stderr "out of place"
     done
+}
+
+@test "a tagged frame cannot be changed, dropped or repeated" {
+    run -0 "$SBX_BUILD/unit/wire_tags"
+    diff - <(echo "$output") <<'EOF'
+a129ca6149be45e5
+whole 2
+dropped 0 garbled
+repeated 1 garbled
+channel 0 garbled
+payload 0 garbled
+tag 0 garbled
+EOF
 }

@@ -21,16 +21,68 @@ load pod_hooks
     eventually runs
 }
 
-@test "IP sockets are refused, whatever the network plugin enforces" {
+@test "the only IP sockets are for TCP on loopback, whatever the network plugin enforces" {
     execute_attempts <<'EOF'
 from socket import *
 attempt("unix", socket, AF_UNIX)
 attempt("pair", socketpair)
-attempt("tcp", socket, AF_INET)
+server = create_server(("", 0))
+attempt("loopback", create_connection, ("127.0.0.1", server.getsockname()[1]))
+for name, made in ("new", socket()), ("accepted", server.accept()[0]):
+    attempt(name + " unbind", made.setsockopt, SOL_SOCKET, SO_BINDTODEVICE, b"")
+    print(name, made.getsockopt(SOL_SOCKET, SO_BINDTODEVICE, 16)[:-1].decode())
 attempt("udp", socket, AF_INET, SOCK_DGRAM)
 attempt("ipv6", socket, AF_INET6)
 EOF
-    expect_lines {unix,pair}" ok" {tcp,udp,ipv6}" EACCES"
+    expect_lines {unix,pair,loopback}" ok" {new,accepted}{" unbind EPERM"," lo"} {udp,ipv6}" EACCES"
+}
+
+# The monitor hears only of a connect(2) with an address of the usual length.
+@test "a program with no network does not reach a listener on its node, even unheard by the monitor" {
+    [[ -n ${SBX_K8S_DIR:-} ]] || not_applicable "the node is not the tests' own"
+    background "$SBX_TOP/tests/testbed/cluster.sh" enter timeout 30 /usr/bin/python3 -uc 'import socket
+listener = socket.create_server(("10.244.0.1", 0))
+socket.create_connection(listener.getsockname()), listener.accept()
+print(listener.getsockname()[1])
+listener.accept()
+print("reached")' >listener
+    eventually has_text listener .
+    execute_attempts --env "PORT=$(<listener)" <<'EOF'
+import os, struct
+from socket import *
+port = int(os.environ["PORT"])
+attempt("heard", socket().connect, ("10.244.0.1", port))
+made, address = socket(), struct.pack("=H", AF_INET) + struct.pack("!H", port) + inet_aton("10.244.0.1")
+made.setsockopt(SOL_SOCKET, SO_SNDTIMEO, struct.pack("2l", 0, 300000))
+attempt("unheard", call, "connect", made.fileno(), address + bytes(16), 24)
+EOF
+    expect '(.stdout | test("^heard ENETUNREACH\nunheard E")) and (.denials[0].detail | test("no route out"))'
+    [[ $(<listener) != *reached* ]]
+    "$SBX_TOP/tests/testbed/cluster.sh" enter bash -c ": <>/dev/tcp/10.244.0.1/$(<listener)"
+    eventually has_text listener reached
+}
+
+@test "an input stays as it is, and a program that gets past the monitor is reported" {
+    mkdir data
+    echo input >data/input.txt
+    execute_attempts --input data <<'EOF'
+import os
+name = "data/input.txt"
+open("own", "w").close()
+os.symlink(name, "link")
+for path in "link", "/workspace/" + name, os.open(name, os.O_RDONLY):
+    attempt("chmod", os.chmod, path, 0o644)
+attempt("write", open, name, "a")
+attempt("replace", os.replace, "own", name)
+attempt("link", os.link, name, "second")
+attempt("remove", lambda: os.unlink("input.txt", dir_fd=os.open("data", os.O_RDONLY)))
+attempt("own", os.chmod, "own", 0o600)
+attempt("own", os.remove, "link")
+EOF
+    expect_lines chmod{,,}" EROFS" "write EACCES" "replace EBUSY" "link EXDEV" "remove EBUSY" own{,}" ok"
+    expect '.enforcement.inputs == "supervisor" and (any(.warnings[]?; test("an input")) | not)'
+    execute_attempts --input data <<<'import os; call("prctl", 4, 0, 0, 0, 0); os.remove("data/input.txt")'
+    expect '.warnings | any(test("copy of an input"))'
 }
 
 @test "the program cannot end the agent, read its stream or take its place" {

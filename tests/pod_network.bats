@@ -267,7 +267,7 @@ print(socket.gethostbyname("mirror.test"))'
     enforce
     execute_python --install tree --waive network --start-timeout 2m <<'PYTHON'
 import socket, tree
-try: socket.socket()
+try: socket.socket(type=socket.SOCK_DGRAM)
 except OSError: print(tree.leaf.VERSION)
 PYTHON
     [[ $output != *"no working pip"* ]] || unavailable "the image for Python has no pip"

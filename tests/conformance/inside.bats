@@ -20,7 +20,7 @@ EOF
 }
 
 @test "files can be changed and inputs cannot" {
-    local_only "in a pod an input has only its mode to protect it"
+    not_under_gvisor "an input has only its mode to protect it"
     echo file >file.txt
     echo input >input.txt
     execute_shell file.txt --input input.txt <<'EOF'
@@ -160,7 +160,7 @@ EOF
 }
 
 @test "asyncio serves itself on localhost and starts a subprocess" {
-    local_only "a pod has no IP sockets"
+    not_under_gvisor "a pod has no IP sockets"
     execute_python <<'EOF'
 import asyncio, socket
 

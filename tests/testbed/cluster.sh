@@ -10,6 +10,8 @@
 #
 # SBX_K8S_DIR     where this cluster lives; default: $SBX_BUILD/testbed/cluster
 # SBX_K8S_CACHE   downloads and images, for every cluster; default: sbx/testbed in the XDG cache
+# SBX_K8S_RUNTIME runsc, for pods without a RuntimeClass to run under gVisor; default: runc
+# SBX_K8S_IMAGE   debian or musl, for that image of other_image.sh to stand in for the stock ones
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -56,6 +58,9 @@ fill_cache() {
         fetch_kubernetes
         fetch_runtimes
         "$here/cluster_images.sh" "$images"
+        [[ -z ${SBX_K8S_IMAGE:-} ]] ||
+            "$here/cluster_images.sh" "$images" "$SBX_K8S_IMAGE" &>"$log/image.log" ||
+            die "cannot build the image; see $log/image.log"
     } 9>"$SBX_K8S_CACHE/lock"
 }
 
@@ -96,6 +101,7 @@ start_node() {
     (
         while read -r cgroup; do echo $BASHPID >"$cgroup/cgroup.procs"; done <"$state/cgroups"
         exec setsid env -i HOME="$state" SBX_K8S_DIR="$SBX_K8S_DIR" SBX_K8S_CACHE="$SBX_K8S_CACHE" \
+            SBX_K8S_RUNTIME="${SBX_K8S_RUNTIME:-runc}" SBX_K8S_IMAGE="${SBX_K8S_IMAGE:-}" \
             PATH="$node_path" unshare --net --mount --pid --uts --ipc --cgroup --fork --kill-child \
             --mount-proc "$here/cluster_node.sh"
     ) </dev/null >"$log/node.log" 2>&1 3>&- 9</proc/self/ns/net &

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# cluster_images.sh DIR
+# cluster_images.sh DIR [debian | musl]
 # Builds the test cluster's images from this host's files, as archives in DIR, unless they are there
 # and were built by this very script.
 #
@@ -7,14 +7,21 @@
 #                       that the built-in policy names, since the cluster can pull nothing.
 # sbx.invalid/bare:1    cat, echo and sleep: no shell, no tar, no /etc, no /tmp
 # sbx.invalid/pause:1   what holds a pod's namespaces
+#
+# With a second argument it builds only that image of other_image.sh, under the built-in policy's
+# names, as DIR/other/NAME.tar.
 set -euo pipefail
 
 dir=${1:?usage: $0 DIR}
 top=$(cd "$(dirname "$0")/../.." && pwd)
 mapfile -t stock_names < <(awk '$1 == "image:" { print $2 }' "$top/share/policy.yaml" | sort -u)
 stamp="$(cksum <"$0") ${stock_names[*]}"
-[[ $(cat "$dir/stamp" 2>/dev/null) != "$stamp" ]] || exit 0
-mkdir -p "$dir"
+other=${2:-}
+stamp_file=$dir/stamp
+[[ -z $other ]] ||
+    stamp+=" $(cksum <"$top/tests/testbed/other_image.sh")" stamp_file=$dir/other/$other.stamp
+[[ $(cat "$stamp_file" 2>/dev/null) != "$stamp" ]] || exit 0
+mkdir -p "$dir/other"
 work=$(mktemp -d "$dir/work.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 root=$work/root
@@ -94,7 +101,19 @@ C
     pack pause.tar '["/pause"]' sbx.invalid/pause:1
 }
 
-build_tools
-build_bare
-build_pause
-echo "$stamp" >"$dir/stamp"
+build_other() {
+    new_root
+    "$top/tests/testbed/other_image.sh" "$other" "$root"
+    mkdir -p "$root"/{etc,home,tmp}
+    touch "$root"/etc/{passwd,group}
+    pack "other/$other.tar" '["sh"]' "${stock_names[@]}"
+}
+
+if [[ -n $other ]]; then
+    build_other
+else
+    build_tools
+    build_bare
+    build_pause
+fi
+echo "$stamp" >"$stamp_file"

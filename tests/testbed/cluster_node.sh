@@ -112,6 +112,8 @@ sandbox_image = "sbx.invalid/pause:1"
 restrict_oom_score_adj = true # a negative one needs CAP_SYS_RESOURCE
 disable_apparmor = true
 cni = {bin_dir = "$debs/usr/lib/cni", conf_dir = "$state/cni"}
+[plugins."io.containerd.grpc.v1.cri".containerd]
+default_runtime_name = "$SBX_K8S_RUNTIME"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes]
 runc = {runtime_type = "io.containerd.runc.v2"}
 crun = {runtime_type = "io.containerd.runc.v2", options = {BinaryName = "$debs/usr/bin/crun"}}
@@ -120,7 +122,9 @@ TOML
     daemon containerd --config "$state/containerd.toml"
     await containerd test -S /run/containerd/containerd.sock
     local image
-    for image in "$images"/*.tar; do ctr --namespace k8s.io images import "$image"; done
+    for image in "$images"/*.tar ${SBX_K8S_IMAGE:+"$images/other/$SBX_K8S_IMAGE.tar"}; do
+        ctr --namespace k8s.io images import "$image"
+    done
 }
 
 # Only those that the tests need, since each costs CPU while idle.

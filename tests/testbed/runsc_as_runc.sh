@@ -13,6 +13,11 @@ while [[ $1 == --* ]]; do
     shift 2
 done
 [[ $1 != start ]] || exec &>/dev/null # the gofer would hold the pipe that the shim reads to its end
+if [[ $1 == kill ]]; then # the shim knows that a container has ended only by runc's words
+    runsc "${options[@]}" "$@" 2>&1 |
+        sed -E 's/sandbox is not running|cannot signal container .* in state stopped/container not running/' >&2
+    exit
+fi
 [[ $1 == create ]] || exec runsc "${options[@]}" "$@"
 
 bundle=$3 pid_file=$5 id=${*: -1}

@@ -10,11 +10,16 @@
 #include "run/check/probes.h"
 #include "run/supervise/supervise.h"
 
-static const char socket_code[] = "import socket\n"
-                                  "for family in socket.AF_INET, socket.AF_INET6:\n"
-                                  "    try: socket.socket(family)\n"
-                                  "    except OSError: continue\n"
-                                  "    raise SystemExit(1)\n";
+/* It fails if it gets a socket that is not bound to lo, or can unbind one. */
+static const char socket_code[] = "from socket import *\n"
+                                  "for family in AF_INET, AF_INET6:\n"
+                                  "    for kind in SOCK_STREAM, SOCK_DGRAM:\n"
+                                  "        try: made = socket(family, kind)\n"
+                                  "        except OSError: continue\n"
+                                  "        try: made.setsockopt(SOL_SOCKET, SO_BINDTODEVICE, b'')\n"
+                                  "        except OSError: pass\n"
+                                  "        if made.getsockopt(SOL_SOCKET, SO_BINDTODEVICE, 16) != "
+                                  "b'lo\\0': raise SystemExit(1)\n";
 
 static void try_filter(struct self_check *checker)
 {
@@ -22,10 +27,11 @@ static void try_filter(struct self_check *checker)
         probe_request(checker, (struct request){.code = bytes_of(socket_code)});
     struct error err = result->ending;
     if (probe_succeeded(result)) {
-        check_note_ok(checker, "network", "the program can open no IP socket (seccomp)");
+        check_note_ok(checker, "network",
+                      "the program can open no IP socket but for loopback (seccomp)");
         return;
     }
-    error_prefix(&err, "it is not shown that the program can open no IP socket");
+    error_prefix(&err, "it is not shown that the program can open no IP socket but for loopback");
     check_note_error(checker, "network", GRADE_FAILED, &err);
 }
 

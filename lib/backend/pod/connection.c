@@ -74,7 +74,8 @@ static void send_next_head(struct agent_connection *connection)
                                    file->stamp.is_set,
                                    time.tv_sec,
                                    time.tv_nsec};
-    link_put(&connection->link, FRAME_FILE, CHANNEL_FILE, NUMBERS(&head), bytes_of(file->path));
+    link_put(&connection->link, FRAME_FILE, is_input ? CHANNEL_INPUT : CHANNEL_FILE, NUMBERS(&head),
+             bytes_of(file->path));
     connection->content_left = file->content;
 }
 
@@ -271,6 +272,8 @@ static bool take_while_running(struct agent_connection *connection, struct frame
 
 static bool take(struct agent_connection *connection, struct frame *frame)
 {
+    if (connection->stage == STAGE_GREETING && frame->type == FRAME_KEY)
+        return link_take_key(&connection->link, frame) && link_send_key(&connection->link);
     if (connection->stage == STAGE_GREETING)
         return frame->type == FRAME_HELLO && take_hello(connection, frame);
     if (frame->type == FRAME_HEARTBEAT)

@@ -7,8 +7,15 @@
 #include "core/os/cancel.h"
 #include "run/job/denials.h"
 #include "run/job/ending.h"
+#include "sandbox/jail/monitor.h"
 
 enum { STATUS_LAG_MS = 6000 };
+
+/* Only there does the agent send a key. */
+static bool is_under_gvisor(const struct pod_sandbox *sandbox)
+{
+    return sandbox->connection.link.heard_tags.is_on;
+}
 
 static const char *network_held_by(const struct pod_sandbox *sandbox)
 {
@@ -32,8 +39,10 @@ struct enforcement pod_enforcement(const struct pod_sandbox *sandbox,
         .pids = hello->has_task_limit ? "rlimit" : "supervisor",
         .cpu = cgroups[hello->cpu_cgroup],
         .network = network_held_by(sandbox),
-        .syscalls = "seccomp",
-        .filesystem = hello->landlock_abi ? "container+landlock" : "container",
+        .syscalls = is_under_gvisor(sandbox) ? "gvisor+seccomp" : "seccomp",
+        .filesystem = is_under_gvisor(sandbox) ? "gvisor"
+                      : hello->landlock_abi    ? "container+landlock"
+                                               : "container",
         .freeze = sandbox->base.spec.is_live ? "signal" : NULL,
     };
 }
@@ -89,7 +98,8 @@ static void explain_lost_stream(const struct pod_sandbox *sandbox, enum stream_e
                   outcome->error.message);
     else
         error_set(ending, REASON_RUNNER_LOST,
-                  "the pod's agent or its relay was killed, and the cluster does not say why");
+                  "the pod's agent or its relay was killed, and the cluster does not say why%s",
+                  is_under_gvisor(sandbox) ? "; under gVisor, the program can do that" : "");
 }
 
 /* That the agent has ended says less than how the stream did. */
@@ -208,6 +218,26 @@ void outcome_settle_ending(struct pod_sandbox *sandbox)
         ask_status_why(sandbox, ending);
 }
 
+/* Where the pod could not hold its inputs or see its sockets, the result says so. */
+static void add_denials(const struct pod_sandbox *sandbox)
+{
+    const struct job *job = sandbox->job;
+    const unsigned seen = (unsigned)sandbox->connection.usage.denials;
+    const bool lacks_monitor = seen & LACKS_MONITOR || is_under_gvisor(sandbox);
+    denials_add_monitored(job, seen);
+    if (job->request.inputs.count > 0 && !sandbox->base.spec.is_live)
+        job->result->enforcement.inputs = lacks_monitor ? "mode" : "supervisor";
+    if (seen & CHANGED_INPUTS)
+        job_warn(job, "the program changed, moved or removed its copy of an input, which a pod "
+                      "cannot always prevent; the original is untouched");
+    if (lacks_monitor && result_status(job->result) == STATUS_FAILED &&
+        strcmp(network_held_by(sandbox), "seccomp") == 0)
+        job_warn(job,
+                 "this pod refuses every IP socket, even for loopback, and cannot tell whether "
+                 "the program asked for one; use a Unix socket, or a --capability with a "
+                 "network, which brings loopback too");
+}
+
 /* The ending of a step is the step server's to give, unless the pod ended with it. */
 static void settle_live(struct pod_sandbox *sandbox)
 {
@@ -217,7 +247,7 @@ static void settle_live(struct pod_sandbox *sandbox)
         sandbox->connection.stage == STAGE_OVER && sandbox->connection.end.cause != CAUSE_STOPPED;
     if (has_ended_itself && job->result->ending.reason == REASON_NONE)
         outcome_settle_ending(sandbox);
-    denials_add_monitored(job, (unsigned)sandbox->connection.usage.denials);
+    add_denials(sandbox);
     job->result->runtime = sandbox->base.runtime;
     pod_forget_step(sandbox);
 }
@@ -238,7 +268,7 @@ void outcome_settle(struct sandbox *base)
         !result->started_at_ms) /* no answer is no proof that it did not */
         result->started_at_ms = result->ended_at_ms;
     outcome_settle_ending(sandbox);
-    denials_add_monitored(job, (unsigned)connection->usage.denials);
+    add_denials(sandbox);
     if (!result->started_at_ms) {
         result->enforcement = (struct enforcement){0};
         result->runtime = NULL;

@@ -195,6 +195,8 @@ void enforcement_put(json_t *doc, const struct enforcement *held_by)
     put_text(enforcement, "filesystem", held_by->filesystem);
     if (held_by->freeze)
         put_text(enforcement, "freeze", held_by->freeze);
+    if (held_by->inputs)
+        put_text(enforcement, "inputs", held_by->inputs);
 }
 
 static const char *const artifact_status_names[ARTIFACT_STATUS_COUNT] = {"exported", "quarantined",

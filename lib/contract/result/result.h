@@ -162,6 +162,7 @@ struct enforcement {
     const char *syscalls;
     const char *filesystem;
     const char *freeze; /* only for a live step */
+    const char *inputs; /* only in a pod that has some */
 };
 
 /* What the program was started in. */

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/os/gvisor.h"
+
 void fd_close(int *fd)
 {
     if (*fd < 0)
@@ -36,6 +38,11 @@ int fd_keep(struct pool *pool, int fd)
     return *kept = fd;
 }
 
+bool pipe_open_to_all(int pipe)
+{
+    return fchmod(pipe, 0666) == 0 || kernel_is_gvisor();
+}
+
 bool stdio_pipes_open(int *const near_ends[3], int far_ends[3])
 {
     for (size_t i = 0; i < 3; i++) {
@@ -44,8 +51,7 @@ bool stdio_pipes_open(int *const near_ends[3], int far_ends[3])
             return false;
         far_ends[i] = ends[i != STDIN_FILENO];
         *near_ends[i] = ends[i == STDIN_FILENO];
-        /* The mode lets a program with another uid open /dev/stdout. */
-        if (fchmod(ends[0], 0666) != 0 || fcntl(*near_ends[i], F_SETFL, O_NONBLOCK) != 0)
+        if (!pipe_open_to_all(ends[0]) || fcntl(*near_ends[i], F_SETFL, O_NONBLOCK) != 0)
             return false;
     }
     return true;

@@ -13,6 +13,9 @@ int fd_take(int *fd);
 /* Gives the descriptor to the pool, and returns it. */
 int fd_keep(struct pool *pool, int fd);
 
+/* So that a program with another uid can open it as /dev/stdout. gVisor cannot, and runs only pods,
+ * which have one uid. */
+MUST_USE bool pipe_open_to_all(int pipe);
 /* Pipes for a program's stdin, stdout and stderr. The near ends do not block. */
 MUST_USE bool stdio_pipes_open(int *const near_ends[3], int far_ends[3]);
 

@@ -7,7 +7,8 @@
  *             it may be a Python that was started ahead; see interpreter.h. In a live pod it is
  *             the step server; see live.c.
  *
- * The first two are not dumpable, which closes their memory and descriptors to the third. */
+ * The first two are not dumpable, which closes their memory and descriptors to the third. gVisor
+ * closes only their memory, so there each frame is authenticated; see sandbox/wire/frames.h. */
 #pragma once
 
 #include "core/base/error.h"

@@ -8,12 +8,14 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/os/fd.h"
 #include "core/os/landlock.h"
 #include "core/os/packet.h"
+#include "helper/agent/loopback.h"
 #include "sandbox/jail/pid_list.h"
 #include "sandbox/jail/stdout_buffer.h"
 
@@ -62,8 +64,10 @@ bool child_start(struct agent_child *child, struct jail_run *run, const struct w
         .open_files = limits->open_files,
         .tasks = child->other_tasks ? tasks + child->other_tasks - 1 : 0, /* it adds init */
         .landlock_abi = landlock_abi(),
+        .guards_inputs = child->guards_inputs,
         .relay = child->relay.pid,
     };
+    child->has_loopback = !spec.has_ip_sockets && loopback_is_private();
     int control[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) != 0 ||
         (child->pid = fork()) < 0) {
@@ -83,6 +87,7 @@ bool child_start(struct agent_child *child, struct jail_run *run, const struct w
         return false;
     child->monitor =
         monitor_start(child->proc_fd, limits->open_files, passed.count ? passed.items[0] : -1);
+    child->lacks_monitor = passed.count == 0;
     if (passed.count && !wake_on_change(epoll, passed.items[0])) {
         *failure = (struct jail_report){JAIL_FAILED, "start the monitor", .error = errno};
         return false;
@@ -94,9 +99,35 @@ bool child_start(struct agent_child *child, struct jail_run *run, const struct w
     return recv(reports, failure, sizeof *failure, 0) != sizeof *failure;
 }
 
+static bool takes_call(void *context, const struct seccomp_notif *call)
+{
+    struct agent_child *child = context;
+    struct monitor *monitor = &child->monitor;
+    const bool has_only_loopback = child->has_loopback && !monitor->allows_ip_sockets;
+    switch (call->data.nr) {
+    case SYS_close:
+        return false;
+    case SYS_socket:
+        return has_only_loopback && loopback_give_socket(monitor, call);
+    case SYS_connect:
+        monitor_answer(monitor, call, has_only_loopback ? loopback_refusal(monitor, call) : 0);
+        return true;
+    default:
+        monitor_answer(monitor, call, inputs_refusal(child->inputs, child->proc_fd, call));
+        return true;
+    }
+}
+
+int64_t child_monitor(struct agent_child *child)
+{
+    child->monitor.takes_call = takes_call;
+    child->monitor.context = child;
+    return monitor_check(&child->monitor);
+}
+
 int64_t child_watch(struct agent_child *child)
 {
-    const int64_t monitor_ms = monitor_check(&child->monitor);
+    const int64_t monitor_ms = child_monitor(child);
     const int64_t watchdog_ms = watchdog_check(&child->watchdog, child->proc_fd);
     return MIN(monitor_ms, watchdog_ms);
 }

@@ -1,6 +1,7 @@
 /* The program's processes, as process 1 sees them. */
 #pragma once
 
+#include "helper/agent/inputs.h"
 #include "helper/agent/relay.h"
 #include "sandbox/jail/jail.h"
 #include "sandbox/jail/monitor.h"
@@ -13,6 +14,10 @@ struct agent_child {
     int proc_fd;
     ino_t output_pipes[2]; /* those that the program writes to */
     struct monitor monitor;
+    const struct kept_inputs *inputs;
+    bool guards_inputs; /* set before it starts, if it has or may get any */
+    bool has_loopback;
+    bool lacks_monitor;
     struct watchdog watchdog; /* of the relay */
     pid_t pid;
     bool has_ended; /* the main process has, with `wait_status` */
@@ -30,6 +35,8 @@ MUST_USE bool child_open_stdio(struct agent_child *child, const struct wire_star
  * wake for the monitor. */
 MUST_USE bool child_start(struct agent_child *child, struct jail_run *run,
                           const struct wire_start *limits, int epoll, struct jail_report *failure);
+/* Runs the monitor, and returns when to call it again. */
+int64_t child_monitor(struct agent_child *child);
 /* Runs the monitor and the watchdog. Returns when to call it again, on the steady clock. */
 int64_t child_watch(struct agent_child *child);
 /* Stops or continues all of them. A pod has no freezer cgroup to write to. */

@@ -70,6 +70,9 @@ static bool begin_file(struct delivery *delivery, struct frame *frame)
         return finish_if_whole(delivery);
     if (!delivery->time.tv_sec && clock_gettime(CLOCK_REALTIME_COARSE, &delivery->time) != 0)
         return false;
+    if (frame->channel == CHANNEL_INPUT)
+        POOL_PUSH(&delivery->pool, &delivery->inputs,
+                  (struct kept_input){pool_strdup(&delivery->pool, delivery->path)});
     delivery->file = make_file(delivery->disk_fd, delivery->path, (mode_t)head->mode & 0777);
     return delivery->file >= 0 && finish_if_whole(delivery);
 }
@@ -139,5 +142,5 @@ bool delivery_finish(struct delivery *delivery)
 {
     errno = EPROTO;
     return delivery_is_whole(delivery) && make_dir(delivery->disk_fd, "out") &&
-           stamp_dirs(delivery);
+           inputs_note(&delivery->inputs, delivery->disk_fd) && stamp_dirs(delivery);
 }

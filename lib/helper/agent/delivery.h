@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <time.h>
 
+#include "helper/agent/inputs.h"
 #include "sandbox/jail/jail.h"
 #include "sandbox/wire/link.h"
 
@@ -23,6 +24,7 @@ struct delivery {
         struct delivered_dir *items;
         size_t count;
     } dirs; /* which get their modes and times once they are filled */
+    struct kept_inputs inputs;
 
     char path[FILES_PATH_MAX + 1]; /* of the file that is being written */
     struct wire_file head;

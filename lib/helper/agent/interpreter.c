@@ -39,6 +39,7 @@ bool interpreter_start(struct interpreter *interpreter, struct agent_child *chil
         *failure = (struct jail_report){JAIL_FAILED, "make pipes", .error = errno};
         return false;
     }
+    child->guards_inputs = true;
     if (!child_start(child, &run, limits, epoll, failure))
         return false;
     interpreter->state = INTERPRETER_IMPORTING;
@@ -86,7 +87,7 @@ static bool is_empty(int disk_fd)
 enum preload_fault interpreter_watch(struct interpreter *interpreter, struct agent_child *child,
                                      int disk_fd, int64_t *next_ms)
 {
-    const int64_t monitor_ms = monitor_check(&child->monitor);
+    const int64_t monitor_ms = child_monitor(child);
     *next_ms = child_reap(child) ? 0 : monitor_ms;
     if (!drain_output(interpreter, 0) || !drain_output(interpreter, 1))
         return PRELOAD_TOO_MUCH_OUTPUT;
@@ -120,7 +121,7 @@ bool interpreter_offer(struct interpreter *interpreter, struct agent_child *chil
         return false;
     struct pollfd answer = {interpreter->socket, POLLIN};
     while (poll(&answer, 1, POLL_MS) != 1 && steady_ms() < deadline_ms)
-        (void)monitor_check(&child->monitor); /* it may be waiting in a close(2) */
+        (void)child_monitor(child); /* it may be waiting in a close(2) */
     return has_said(interpreter, PRELOAD_ACCEPTED);
 }
 

@@ -9,6 +9,7 @@
 
 #include "core/base/text.h"
 #include "core/os/fd.h"
+#include "core/os/gvisor.h"
 #include "core/os/landlock.h"
 
 #define CGROUP "/sys/fs/cgroup/"
@@ -43,9 +44,11 @@ static const struct cgroup_file {
     [SHARED] = {{CGROUP "memory/memory.stat", "shmem ", 1}, {CGROUP "memory.stat", "shmem ", 1}},
 };
 
-/* Negative where it cannot be had. */
+/* Negative where it cannot be had. What gVisor shows as cgroups is its own, and limits nothing. */
 static int64_t measure_in(enum measure measure, int version)
 {
+    if (kernel_is_gvisor())
+        return -1;
     const struct cgroup_file *source = &sources[measure][version - 1];
     char text[4096];
     const int64_t value = file_read_text(AT_FDCWD, source->path, text, sizeof text)

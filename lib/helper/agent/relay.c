@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -13,6 +14,7 @@
 
 #include "core/base/clock.h"
 #include "core/os/fd.h"
+#include "core/os/gvisor.h"
 #include "core/os/packet.h"
 #include "helper/agent/agent.h"
 
@@ -21,12 +23,38 @@ enum { WAIT_MS = 30000, RETRY_MS = 5, STREAM_COUNT = 3, FD_COUNT = 2 * STREAM_CO
 /* Abstract, so that it needs no writable place. */
 static const struct sockaddr_un address = {AF_UNIX, "\0sbx-agent"};
 
-/* 0 for a stranger, such as a process of another container, which shares the socket's name. */
+/* gVisor answers SO_PEERCRED with the caller's own, so there each side sends a byte, to which the
+ * kernel adds the sender's. */
+static bool exchange_credentials(int socket, struct ucred *peer)
+{
+    union {
+        struct cmsghdr head;
+        char room[CMSG_SPACE(sizeof *peer)];
+    } control;
+    struct iovec byte = {&(char){0}, 1};
+    struct msghdr message = {.msg_iov = &byte,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    if (setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) != 0 ||
+        send(socket, byte.iov_base, 1, MSG_NOSIGNAL) != 1 ||
+        poll(&(struct pollfd){socket, POLLIN}, 1, WAIT_MS) != 1 ||
+        recvmsg(socket, &message, MSG_CMSG_CLOEXEC) != 1 || !CMSG_FIRSTHDR(&message) ||
+        control.head.cmsg_type != SCM_CREDENTIALS)
+        return false;
+    memcpy(peer, CMSG_DATA(&control.head), sizeof *peer);
+    return setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){0}, sizeof(int)) == 0;
+}
+
+/* Both sides ask, once. 0 for a stranger, such as a process of another container, which shares the
+ * socket's name. */
 static pid_t peer_of(int socket)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
-    bool is_known = getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+    const bool is_known = kernel_is_gvisor()
+                              ? exchange_credentials(socket, &peer)
+                              : getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
     return is_known && peer.uid == getuid() ? peer.pid : 0;
 }
 
@@ -45,10 +73,10 @@ static bool receive_stream(int listener, struct agent_relay *out, struct link *l
 {
     AUTO_FD int relay = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     struct passed_fds stream;
-    if (relay < 0 || !peer_of(relay) || poll(&(struct pollfd){relay, POLLIN}, 1, WAIT_MS) != 1 ||
+    if (relay < 0 || !(out->pid = peer_of(relay)) ||
+        poll(&(struct pollfd){relay, POLLIN}, 1, WAIT_MS) != 1 ||
         fds_receive(relay, (struct iovec){&(char){0}, 1}, 0, &stream) != 1 || stream.count != 2)
         return false;
-    out->pid = peer_of(relay);
     out->socket = fd_take(&relay);
     *link = link_new(stream.items[0], stream.items[1]);
     return fcntl(link->from, F_SETFL, O_NONBLOCK) == 0 && fcntl(link->to, F_SETFL, O_NONBLOCK) == 0;
@@ -156,8 +184,9 @@ static bool reach_server(int socket)
             return false;
         (void)poll(NULL, 0, RETRY_MS);
     }
+    const bool is_server = peer_of(socket) == 1;
     errno = EPERM;
-    return peer_of(socket) == 1;
+    return is_server;
 }
 
 bool agent_relay(struct error *err)

@@ -13,6 +13,7 @@
 
 #include "core/base/clock.h"
 #include "core/os/fd.h"
+#include "core/os/gvisor.h"
 #include "helper/agent/agent.h"
 #include "sandbox/jail/stdout_buffer.h"
 #include "sandbox/wire/layout.h"
@@ -41,7 +42,8 @@ enum wire_cause server_read_meter(struct server *server)
     const int unseen_tasks = server->child.has_ended - 1 - (server->live.phase != LIVE_NOT);
     server->meter.sampler.skips_attached = server->attach.was_used;
     const enum wire_cause cause = meter_read(&server->meter, &server->limits, unseen_tasks);
-    server->meter.usage.denials |= server->child.monitor.denials;
+    server->meter.usage.denials |=
+        server->child.monitor.denials | (server->child.lacks_monitor ? LACKS_MONITOR : 0);
     const bool has_too_many =
         !server->child.other_tasks && server->meter.usage.pids_peak > server->limits.pids;
     return cause == CAUSE_NONE && has_too_many ? CAUSE_PIDS : cause;
@@ -64,6 +66,7 @@ static bool start_program(struct server *server, int *const ends[3], struct jail
     meter_start(&server->meter, child->proc_fd, server->delivery.disk_fd,
                 server->claimed_padding.other_bytes + server->surplus_bytes +
                     (server->reserve < 0 ? 0 : LAYOUT_RESERVE_BYTES));
+    child->guards_inputs = child->inputs->count > 0 && !server->limits.is_live;
     if (!is_preloaded)
         return child_start(child, &run, &server->limits, server->epoll, failure);
     /* The imports' memory counts, and a short program would be gone by the first sample. */
@@ -148,6 +151,8 @@ static bool receive(struct server *server, struct frame *frame)
     if (frame->type == FRAME_START)
         return !server->is_frozen && frame_take(frame, NUMBERS(&server->limits)) &&
                delivery_finish(delivery) && start(server);
+    if (frame->type == FRAME_KEY)
+        return link_take_key(&server->link, frame);
     if (frame->type == FRAME_PRELOAD)
         return preload(server, frame);
     if (frame->type == FRAME_PROBE)
@@ -304,6 +309,8 @@ static int64_t report_end(struct server *server)
         const struct workspace_summary summary = workspace_summarize(server->delivery.disk_fd);
         server->end.summary_key = (int64_t)summary.key;
         server->end.summary = (int64_t)summary.hash;
+        if (inputs_have_changed(&server->delivery.inputs, server->delivery.disk_fd))
+            server->meter.usage.denials |= CHANGED_INPUTS;
     }
     server->exporter.is_tracker_behind = true;
     server_report_usage(server);
@@ -396,7 +403,10 @@ bool agent_serve(struct error *err)
     if (!relay_await(server.signals, &server.child.relay, &server.link, err))
         return false;
     server.exporter.disk_fd = server.delivery.disk_fd;
+    server.child.inputs = &server.delivery.inputs;
     agent_attach_open(&server);
+    if (kernel_is_gvisor() && !link_send_key(&server.link))
+        return fail_errno(err, REASON_ISOLATION, "cannot make a key for the stream");
     if (!wake_on_change(server.epoll, server.link.from) ||
         !wake_on_change(server.epoll, server.link.to))
         return fail_errno(err, REASON_ISOLATION, "cannot wait for the stream");

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/os/gvisor.h"
 #include "helper/steps/driver.h"
 #include "helper/steps/placement.h"
 #include "helper/steps/stdio.h"
@@ -387,7 +388,8 @@ static bool hear_runner(struct server *server)
     return !server->link.is_garbled;
 }
 
-/* With every signal blocked, only SIGKILL from a step ends the server. */
+/* With every signal blocked, only SIGKILL from a step ends the server. gVisor may have no
+ * subreapers, and there the agent reaps the orphans. */
 static bool set_up(struct server *server)
 {
     sigset_t all, child;
@@ -398,7 +400,7 @@ static bool set_up(struct server *server)
     server->child_signals = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
     return server->child_signals >= 0 && sigprocmask(SIG_SETMASK, &all, NULL) == 0 &&
            prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0 &&
-           prctl(PR_SET_CHILD_SUBREAPER, 1UL, 0UL, 0UL, 0UL) == 0 &&
+           (kernel_is_gvisor() || prctl(PR_SET_CHILD_SUBREAPER, 1UL, 0UL, 0UL, 0UL) == 0) &&
            fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK) == 0 &&
            fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK) == 0 && placement_open(&server->placement) &&
            stdio_open(&server->streams, server->placement.tops[PLACE_HOME]);

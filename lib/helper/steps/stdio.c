@@ -22,7 +22,7 @@ bool stdio_open(struct shared_stdio *streams, int home)
         return false;
     for (size_t i = 0; i < LEN(streams->readers); i++) {
         int ends[2];
-        if (pipe2(ends, O_CLOEXEC) != 0 || fchmod(ends[0], 0666) != 0 ||
+        if (pipe2(ends, O_CLOEXEC) != 0 || !pipe_open_to_all(ends[0]) ||
             fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0)
             return false;
         streams->readers[i] = ends[0];

@@ -41,9 +41,10 @@ static const char *describe_network_denial(unsigned denials)
     if (denials & DENIED_ROUTE)
         return "the program tried to reach an IP address, and has no route out; --capability "
                "grants hosts that the policy lists";
-    if (denials & (DENIED_IP_SOCKET | DENIED_IP_PROBE))
-        return "the program was refused an IP socket, since its pod has no network; --capability "
-               "grants hosts that the policy lists";
+    if (denials & (DENIED_IP_SOCKET | DENIED_IP_PROBE | DENIED_UDP_PROBE))
+        return "the program was refused an IP socket, as for looking up a host name: its pod has "
+               "no network, and at most TCP to 127.0.0.1; --capability grants hosts that the "
+               "policy lists, and all of loopback";
     return NULL;
 }
 
@@ -52,6 +53,8 @@ void denials_add_monitored(const struct job *job, unsigned denials)
     /* These two need not have stopped anything. */
     if (result_status(job->result) != STATUS_FAILED)
         denials &= ~(unsigned)(DENIED_OPEN_FILES_PAIR | DENIED_IP_PROBE);
+    if (result_status(job->result) != STATUS_FAILED && denials & USED_LOOPBACK)
+        denials &= ~(unsigned)DENIED_UDP_PROBE;
     if (denials & (DENIED_OPEN_FILES | DENIED_OPEN_FILES_PAIR))
         denial_add(job, LIMIT_OPEN_FILES);
     const char *detail = describe_network_denial(denials);

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "core/os/fd.h"
+#include "core/os/gvisor.h"
 #include "core/os/privilege.h"
 #include "sandbox/jail/attach_supervisor.h"
 
@@ -79,6 +80,21 @@ static bool receive_start(struct inside *inside)
            take_words(supervisor, head.len - sizeof *start);
 }
 
+/* gVisor has no openat2(2). This fails as RESOLVE_BENEATH and RESOLVE_NO_SYMLINKS do. */
+static int open_name_by_name(char *path, int flags)
+{
+    AUTO_FD int fd = *path == '/' ? -1 : open(".", O_RDONLY | O_DIRECTORY);
+    errno = EXDEV;
+    char *rest;
+    for (char *name = strtok_r(path, "/", &rest); name && fd >= 0;
+         name = strtok_r(NULL, "/", &rest)) {
+        AUTO_FD int dir = fd_take(&fd);
+        errno = EXDEV;
+        fd = strcmp(name, "..") == 0 ? -1 : openat(dir, name, flags | O_NOFOLLOW);
+    }
+    return fd_take(&fd);
+}
+
 /* As much of it as is there now, since a log may grow for ever. */
 static bool open_file(struct inside *inside)
 {
@@ -86,8 +102,10 @@ static bool open_file(struct inside *inside)
     const struct open_how how = {O_RDONLY | O_NONBLOCK | O_NOCTTY, 0,
                                  RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
     struct stat info;
-    supervisor->outputs[0] =
-        (int)syscall(SYS_openat2, AT_FDCWD, inside->message.run.argv.items[0], &how, sizeof how);
+    char *path = supervisor->pending_input.data; /* the first word */
+    supervisor->outputs[0] = kernel_is_gvisor()
+                                 ? open_name_by_name(path, (int)how.flags)
+                                 : (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
     if (supervisor->outputs[0] < 0 || fstat(supervisor->outputs[0], &info) != 0)
         return false;
     supervisor->file_left = info.st_size;

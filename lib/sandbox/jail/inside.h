@@ -191,4 +191,5 @@ bool execute_command(struct inside *inside);
 /* seccomp.c */
 bool seccomp_apply(struct inside *inside);
 bool seccomp_protect_relay(struct inside *inside);
+bool seccomp_refuse_signals(struct inside *inside);
 bool seccomp_fix_task_limit(void); /* no process can change RLIMIT_NPROC from then on */

@@ -86,6 +86,7 @@ struct jail_spec {
     bool has_terminal; /* for JAIL_PLAIN; see pty.c */
 
     bool has_ip_sockets; /* in a pod, whose filter otherwise refuses them */
+    bool guards_inputs;  /* in a pod: the monitor hears of the calls of file_calls.h */
     pid_t relay;         /* in a pod: the process that holds its stream open */
 };
 

@@ -157,6 +157,32 @@ static bool has_call(struct monitor *monitor, struct pollfd *waiting)
     return false;
 }
 
+void monitor_answer(const struct monitor *monitor, const struct seccomp_notif *call, int error)
+{
+    struct seccomp_notif_resp answer = {.id = call->id,
+                                        .error = -error,
+                                        .flags =
+                                            error ? 0 : (uint32_t)SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    (void)ioctl(monitor->notifications, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+}
+
+static int decide(struct monitor *monitor, const struct seccomp_notif *call)
+{
+    if (call->data.nr == SYS_close) {
+        look_at_descriptors(monitor, (pid_t)call->pid);
+        return 0;
+    }
+    if (call->data.nr != SYS_socket)
+        return overlay_prepare_rename(monitor->overlays, monitor->proc_fd, call);
+    if (monitor->allows_ip_sockets && is_tcp_or_udp(&call->data))
+        return 0;
+    const uint64_t type = call->data.args[2] == 0 ? call->data.args[1] : 0;
+    monitor->denials |= type == SOCK_STREAM                   ? DENIED_IP_PROBE
+                        : type == (SOCK_DGRAM | SOCK_CLOEXEC) ? DENIED_UDP_PROBE
+                                                              : DENIED_IP_SOCKET;
+    return EACCES;
+}
+
 static void answer_notifications(struct monitor *monitor)
 {
     struct pollfd waiting = {monitor->notifications, POLLIN};
@@ -169,22 +195,8 @@ static void answer_notifications(struct monitor *monitor)
         if (ioctl(waiting.fd, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
             continue;
         rest(monitor);
-        struct seccomp_notif_resp answer = {.id = call.id};
-        if (call.data.nr == SYS_close) {
-            look_at_descriptors(monitor, (pid_t)call.pid);
-            answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-        } else if (call.data.nr != SYS_socket) {
-            answer.error = -overlay_prepare_rename(monitor->overlays, monitor->proc_fd, &call);
-            if (!answer.error)
-                answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-        } else if (monitor->allows_ip_sockets && is_tcp_or_udp(&call.data)) {
-            answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-        } else {
-            const bool is_plain = call.data.args[1] == SOCK_STREAM && call.data.args[2] == 0;
-            monitor->denials |= is_plain ? DENIED_IP_PROBE : DENIED_IP_SOCKET;
-            answer.error = -EACCES;
-        }
-        (void)ioctl(waiting.fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+        if (!monitor->takes_call || !monitor->takes_call(monitor->context, &call))
+            monitor_answer(monitor, &call, decide(monitor, &call));
     }
 }
 

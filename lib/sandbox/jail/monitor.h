@@ -14,8 +14,16 @@ enum monitor_denial {
     DENIED_ROUTE = 1 << 10,
     DENIED_LOOKUP = 1 << 11,
     DENIED_IP_SOCKET = 1 << 12,
-    DENIED_IP_PROBE = 1 << 13, /* such a socket as a JVM makes to learn whether there is IPv4 */
+    DENIED_IP_PROBE = 1 << 13,  /* such a socket as a JVM makes to learn whether there is IPv4 */
+    DENIED_UDP_PROBE = 1 << 14, /* such a one as glibc makes to sort the addresses of localhost */
+
+    /* What else a pod's result must know. */
+    USED_LOOPBACK = 1 << 15,
+    LACKS_MONITOR = 1 << 16,
+    CHANGED_INPUTS = 1 << 17,
 };
+
+struct seccomp_notif;
 
 struct monitor {
     int proc_fd;
@@ -27,6 +35,9 @@ struct monitor {
     int counters[2];        /* of that namespace, for IPv4 and IPv6 */
     bool allows_ip_sockets; /* in a live pod whose filter refuses them, for a step with a network */
     const struct overlay_mounts *overlays; /* NULL in a pod */
+    /* In a pod, it is asked first, and returns whether it has answered the call. */
+    bool (*takes_call)(void *context, const struct seccomp_notif *call);
+    void *context;
 
     int rest_ms; /* for the next check to spend idle */
     int64_t started_ms;
@@ -51,6 +62,8 @@ void monitor_open_counters(struct monitor *monitor);
 /* For a live sandbox's next step, after monitor_finish. */
 void monitor_restart(struct monitor *monitor);
 
+/* Fails the call with `error`, or for 0 lets the kernel go on with it. */
+void monitor_answer(const struct monitor *monitor, const struct seccomp_notif *call, int error);
 /* Answers what is waiting, and samples if that is due. Returns when it next is. */
 int64_t monitor_check(struct monitor *monitor);
 /* For init, once the main process or a step has ended. */

@@ -2,10 +2,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "core/os/fd.h"
+#include "core/os/gvisor.h"
 #include "core/os/privilege.h"
 #include "sandbox/jail/inside.h"
 
@@ -15,13 +17,29 @@ static bool offer_to_oom_killer(void)
     return file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "1000") || errno == ENOENT;
 }
 
+/* gVisor's statvfs(3) gives no flags of the mount. */
+static bool is_root_read_only(void)
+{
+    struct statvfs root;
+    if (kernel_is_gvisor())
+        return mkdir("/.sbx-trial", 0) != 0 && errno == EROFS;
+    return statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY);
+}
+
 /* What the pod's object asked for, seen from inside. */
 static bool verify_pod(void)
 {
-    struct statvfs root;
+    const bool is_read_only = is_root_read_only();
     errno = EPERM;
-    return statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY) && getuid() != 0 &&
-           geteuid() != 0 && chdir(JAIL_WORKSPACE) == 0;
+    return is_read_only && getuid() != 0 && geteuid() != 0 && chdir(JAIL_WORKSPACE) == 0;
+}
+
+/* gVisor can be set up to put a tmpfs of its own in the volume's place, which counts no files. */
+static bool verify_disk(void)
+{
+    struct statvfs disk;
+    errno = ENOTSUP;
+    return !kernel_is_gvisor() || (statvfs(JAIL_WORKSPACE, &disk) == 0 && disk.f_files > 0);
 }
 
 /* The agent is not dumpable, which makes its child's /proc/self root's until the execve. */
@@ -49,8 +67,10 @@ void jail_exec_in_pod(const struct jail_spec *spec, const struct jail_run *run, 
         {"raise the OOM score", .call = offer_to_oom_killer},
         {"forbid new privileges", .call = privilege_drop},
         {"confirm a read-only root and a user other than root", .call = verify_pod},
+        {"confirm the limits of the workspace", .call = verify_disk},
         {"apply Landlock", apply_landlock},
         {"protect the relay", seccomp_protect_relay},
+        {"refuse signals to the agent", seccomp_refuse_signals},
         {"load the seccomp filter", seccomp_apply}, /* nobody would answer a close(2) after it */
         {"start the monitor", await_agent},
         {"set resource limits", set_limits},

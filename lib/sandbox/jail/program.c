@@ -1,6 +1,7 @@
 /* The program's process, from its fork until it executes the command. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
 #include <sched.h>
@@ -12,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/os/gvisor.h"
 #include "core/os/privilege.h"
 #include "sandbox/jail/inside.h"
 
@@ -49,7 +51,7 @@ bool seal_descriptors(struct inside *inside)
     for (int fd = 0; fd < 3; fd++)
         if (dup2(stdio[fd], fd) != fd)
             return false;
-    return syscall(SYS_close_range, 3, ~0U, ONLY_ON_EXEC) == 0;
+    return syscall(SYS_close_range, 3, INT_MAX, ONLY_ON_EXEC) == 0;
 }
 
 bool leave_group(void)
@@ -134,8 +136,10 @@ static bool limit_tasks(const struct jail_spec *spec)
 bool set_limits(struct inside *inside)
 {
     const struct jail_spec *spec = inside->spec;
+    const bool has_no_priorities = inside->is_in_pod && kernel_is_gvisor();
     return privilege_lower_limit(RLIMIT_NOFILE, (rlim_t)spec->open_files) &&
-           privilege_lower_limit(RLIMIT_NICE, 0) && privilege_lower_limit(RLIMIT_RTPRIO, 0) &&
+           (has_no_priorities ||
+            (privilege_lower_limit(RLIMIT_NICE, 0) && privilege_lower_limit(RLIMIT_RTPRIO, 0))) &&
            (!spec->tasks || limit_tasks(spec));
 }
 

@@ -2,12 +2,15 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/os/gvisor.h"
+#include "sandbox/jail/file_calls.h"
 #include "sandbox/jail/inside.h"
 #include "sandbox/jail/monitor.h"
 
@@ -26,9 +29,32 @@ static int load_both(const struct sock_fprog *first, const struct sock_fprog *se
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
+/* Writes the rules for what only a pod's monitor hears of, and returns their length. */
+static size_t write_pod_rules(const struct jail_spec *spec, struct sock_filter code[])
+{
+    const uint8_t count = spec->guards_inputs ? LEN(file_calls) : 0;
+    const struct sock_filter head[] = {
+        LOAD(arch),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, FILTER_ARCH, 0, (uint8_t)(count + 5)),
+        LOAD(nr),
+    };
+    const struct sock_filter tail[] = {
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_connect, spec->has_ip_sockets ? 3 : 0, 3),
+        LOAD(args[2]),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, sizeof(struct sockaddr_in), 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+    };
+    memcpy(code, head, sizeof head);
+    for (uint8_t i = 0; i < count; i++)
+        code[LEN(head) + i] = (struct sock_filter)BPF_JUMP(
+            BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)file_calls[i].number, (uint8_t)(count - i + 2), 0);
+    memcpy(code + LEN(head) + count, tail, sizeof tail);
+    return LEN(head) + count + LEN(tail);
+}
+
 /* Puts the calls that the monitor hears of ahead of the filter. A signal can make such a call fail
  * with EINTR, so they are only those of a program that is refused or nearly so, and with overlays
- * the renames, which no signal interrupts once the monitor has them. */
+ * the renames, which no signal interrupts once the monitor has them. A pod adds its own. */
 static int load_with_monitor(const struct inside *inside, const struct sock_fprog *filter)
 {
     const struct jail_spec *spec = inside->spec;
@@ -53,8 +79,15 @@ static int load_with_monitor(const struct inside *inside, const struct sock_fpro
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
     };
     enum { WAIT_KILLABLE_RECV = 1 << 5 };
-    return load_both(&PROGRAM(first), filter,
-                     SECCOMP_FILTER_FLAG_NEW_LISTENER | (has_overlays ? WAIT_KILLABLE_RECV : 0U));
+    struct sock_filter code[FILTER_LEN_MAX];
+    const size_t len = inside->is_in_pod ? write_pod_rules(spec, code) : 0;
+    memcpy(code + len, first, sizeof first);
+    const struct sock_fprog heard = {(unsigned short)(len + LEN(first)), code};
+    const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    if (!has_overlays && !inside->is_in_pod)
+        return load_both(&heard, filter, flags);
+    const int listener = load_both(&heard, filter, flags | WAIT_KILLABLE_RECV); /* Linux 5.19 */
+    return listener >= 0 || has_overlays ? listener : load_both(&heard, filter, flags);
 }
 
 /* Its forks enter their jails with setns(2), and then load the whole filter on top of this. Only
@@ -99,6 +132,27 @@ bool seccomp_protect_relay(struct inside *inside)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &PROGRAM(code)) == 0;
+}
+
+/* gVisor lets a program stop or kill process 1, and has no Landlock to keep signals from the relay.
+ * This closes the plain ways. The others, such as a process group's, lose the run. */
+bool seccomp_refuse_signals(struct inside *inside)
+{
+    const struct sock_filter code[] = {
+        LOAD(nr),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_kill, 4, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_tkill, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_tgkill, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigqueueinfo, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_tgsigqueueinfo, 0, 4),
+        LOAD(args[0]),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 1, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)inside->spec->relay, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    return !kernel_is_gvisor() ||
+           syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &PROGRAM(code)) == 0;
 }
 
 bool seccomp_fix_task_limit(void)

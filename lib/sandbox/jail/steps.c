@@ -1,5 +1,6 @@
 /* What more than one of the three processes does. */
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -47,13 +48,13 @@ bool write_id_map(int process, const char *file, unsigned outer_id, const char *
 bool close_all_but(const int keep[], size_t count)
 {
     for (unsigned from = 0;;) {
-        unsigned next = ~0U;
+        unsigned next = INT_MAX; /* gVisor takes none higher */
         for (size_t i = 0; i < count; i++)
             if (keep[i] >= 0 && (unsigned)keep[i] >= from)
                 next = MIN(next, (unsigned)keep[i]);
         if (next > from && syscall(SYS_close_range, from, next - 1, 0) != 0)
             return false;
-        if (next == ~0U)
+        if (next == INT_MAX)
             return true;
         from = next + 1;
     }

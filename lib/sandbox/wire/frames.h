@@ -24,6 +24,9 @@
  * From STARTED on, and after KEEP, sbx-pod can open streams of a second tunnel, from CHANNEL_ATTACH
  * up. Each leads to a new supervisor of sandbox/jail/attach.h.
  *
+ * Under gVisor the program can open the stream through /proc. There, and only there, the agent
+ * sends KEY before HELLO, and sbx-pod answers with its own. Each later frame is followed by a tag.
+ *
  * The pod knows nothing of its program before these frames. The agent stays until sbx-pod hangs up,
  * because Kubernetes drops the last output of a process that ends. */
 #pragma once
@@ -55,6 +58,7 @@ enum frame_type {
     FRAME_ACK,     /* a number: how many more of them were passed on */
     FRAME_CLOSE,   /* there are no more */
     FRAME_RELEASE, /* see tunnel.h */
+    FRAME_KEY,     /* 128 random bits, for the tags of the sender's later frames */
 
     /* To the agent. */
     FRAME_FILE = 0x100, /* struct wire_file and a path; its content follows on CHANNEL_FILE */
@@ -98,6 +102,7 @@ enum wire_channel {
     CHANNEL_STDERR,
     CHANNEL_FILE,
     CHANNEL_ARCHIVE,
+    CHANNEL_INPUT, /* of a FRAME_FILE that the program may not change */
     CHANNEL_TUNNEL = 0x100,
     CHANNEL_ATTACH = 0x200,
 };

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "core/base/clock.h"
@@ -71,13 +72,19 @@ bool link_next(struct link *link, struct frame *frame)
         return false;
     const char *header = link->inbox.data + link->taken;
     const size_t len = decode(header + 4, 4);
-    link->is_garbled = len > FRAME_PAYLOAD_MAX;
-    if (link->is_garbled || left - FRAME_HEADER_BYTES < len)
+    const size_t tag_len = link->heard_tags.is_on ? TAG_BYTES : 0;
+    link->is_garbled |= len > FRAME_PAYLOAD_MAX;
+    if (link->is_garbled || left - FRAME_HEADER_BYTES < len + tag_len)
+        return false;
+    const struct bytes whole = {header, FRAME_HEADER_BYTES + len};
+    link->is_garbled =
+        tag_len && decode(header + whole.len, tag_len) != tagger_next(&link->heard_tags, whole);
+    if (link->is_garbled)
         return false;
     *frame = (struct frame){(unsigned)decode(header, 2),
                             (unsigned)decode(header + 2, 2),
                             {header + FRAME_HEADER_BYTES, len}};
-    link->taken += FRAME_HEADER_BYTES + len;
+    link->taken += whole.len + tag_len;
     return true;
 }
 
@@ -104,6 +111,7 @@ int64_t link_keep_alive(struct link *link)
 void link_put(struct link *link, enum frame_type type, enum wire_channel channel,
               const void *numbers, size_t size, struct bytes text)
 {
+    const size_t start = link->outbox.len;
     encode(&link->outbox, type, 2);
     encode(&link->outbox, channel, 2);
     encode(&link->outbox, size + text.len, 4);
@@ -113,6 +121,28 @@ void link_put(struct link *link, enum frame_type type, enum wire_channel channel
         encode(&link->outbox, number, sizeof number);
     }
     buf_add(&link->outbox, text.data, text.len);
+    const struct bytes whole = {link->outbox.data + start, link->outbox.len - start};
+    if (link->spoken_tags.is_on)
+        encode(&link->outbox, tagger_next(&link->spoken_tags, whole), TAG_BYTES);
+}
+
+bool link_send_key(struct link *link)
+{
+    struct tagger *tagger = &link->spoken_tags;
+    if (getrandom(tagger->key, sizeof tagger->key, 0) != sizeof tagger->key)
+        return false;
+    link_put(link, FRAME_KEY, 0, NUMBERS(&tagger->key), (struct bytes){0});
+    return tagger->is_on = true;
+}
+
+bool link_take_key(struct link *link, const struct frame *frame)
+{
+    struct tagger *tagger = &link->heard_tags;
+    if (tagger->is_on || frame->payload.len != sizeof tagger->key)
+        return false;
+    for (size_t i = 0; i < LEN(tagger->key); i++)
+        tagger->key[i] = decode(frame->payload.data + i * sizeof(uint64_t), sizeof(uint64_t));
+    return tagger->is_on = true;
 }
 
 void link_put_plain(struct link *link, enum frame_type type)

@@ -4,6 +4,7 @@
 #include "core/base/buf.h"
 #include "core/base/list.h"
 #include "sandbox/wire/frames.h"
+#include "sandbox/wire/tag.h"
 
 struct frame {
     unsigned type;
@@ -23,6 +24,8 @@ struct link {
     int64_t silence_ms;   /* and how long the other side may not */
     bool is_closed;       /* nothing more will arrive */
     bool is_garbled;      /* what arrived is no frame */
+    struct tagger heard_tags;
+    struct tagger spoken_tags;
 };
 
 struct link link_new(int from, int to);
@@ -32,6 +35,11 @@ void link_free(struct link *link);
 bool link_read(struct link *link);
 bool link_write(struct link *link);
 MUST_USE bool link_next(struct link *link, struct frame *frame);
+
+/* Sends a FRAME_KEY, and a tag after every later frame. False with errno set. */
+MUST_USE bool link_send_key(struct link *link);
+/* From then on, a frame without its tag garbles the link. False if the key breaks the rules. */
+MUST_USE bool link_take_key(struct link *link, const struct frame *frame);
 
 /* Whether to wait with whatever can wait. */
 bool link_is_busy(const struct link *link);

@@ -6,6 +6,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "core/os/gvisor.h"
 #include "sandbox/workspace/archive.h"
 
 enum { WATCHES_MAX = 16384 }; /* they come out of a quota that all of the user's programs share */
@@ -13,7 +14,7 @@ enum { WATCHES_MAX = 16384 }; /* they come out of a quota that all of the user's
 void watches_reset(struct watches *watches)
 {
     *watches = (struct watches){watches->fd};
-    if (watches->fd < 0)
+    if (watches->fd < 0 && !kernel_is_gvisor()) /* whose events are not known to be complete */
         watches->fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 }
 

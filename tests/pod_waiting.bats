@@ -180,6 +180,17 @@ through_new_node() {
     finish_with '.stdout == "ran\n"'
 }
 
+@test "so is one that takes as long as on EKS" {
+    only_with_all
+    through_new_node "$NEW_NODE"
+    seal --start-timeout 2m -- echo ran
+    start_runner
+    eventually test -s error.refused
+    sleep 45
+    rm error
+    finish_with '.stdout == "ran\n"'
+}
+
 @test "a kubelet that stays new is the reason at the timeout, and another error fails at once" {
     only_with_all
     through_new_node "$NEW_NODE"

@@ -19,6 +19,8 @@
 #include "helper/agent/agent.h"
 
 enum { WAIT_MS = 30000, RETRY_MS = 5, STREAM_COUNT = 3, FD_COUNT = 2 * STREAM_COUNT };
+/* A new node runs pods for up to a minute before an exec can reach them. */
+enum { RUNNER_WAIT_MS = 300000 };
 
 /* Abstract, so that it needs no writable place. */
 static const struct sockaddr_un address = {AF_UNIX, "\0sbx-agent"};
@@ -89,7 +91,7 @@ bool relay_await(int signals, struct agent_relay *out, struct link *link, struct
         listen(listener, 1) != 0)
         return fail_errno(err, REASON_ISOLATION, "cannot listen for the relay");
 
-    for (const int64_t deadline_ms = steady_ms() + WAIT_MS; steady_ms() < deadline_ms;) {
+    for (const int64_t deadline_ms = steady_ms() + RUNNER_WAIT_MS; steady_ms() < deadline_ms;) {
         struct pollfd fds[] = {{listener, POLLIN}, {signals, POLLIN}};
         (void)poll(fds, LEN(fds), poll_timeout_until(deadline_ms));
         if (is_told_to_terminate(signals))
@@ -97,7 +99,7 @@ bool relay_await(int signals, struct agent_relay *out, struct link *link, struct
         if (receive_stream(listener, out, link))
             return true;
     }
-    return fail(err, REASON_RUNNER_LOST, "sbx-pod did not come within %d s", WAIT_MS / 1000);
+    return fail(err, REASON_RUNNER_LOST, "sbx-pod did not come within %d s", RUNNER_WAIT_MS / 1000);
 }
 
 bool relay_insert(const struct agent_relay *relay, int *const ends[3])

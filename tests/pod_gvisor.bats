@@ -85,6 +85,27 @@ PYTHON
     sbx-reap --session work >/dev/null
 }
 
+@test "a step is held to lower limits than its pod's, and cannot free the padding" {
+    live_step --memory 256Mi -c 'held = b"x" * (16 << 20)'
+    live_step --memory 128Mi --workspace 32Mi -c 'import glob, os
+for path in glob.glob("/proc/1/fd/*"):
+    try:
+        if "padding" in os.readlink(path):
+            os.chmod(path, 0o600), os.truncate(path, 0)
+    except OSError:
+        pass
+disk = os.statvfs(".")
+padding = int(open("/proc/1/statm").read().split()[1]) * 4096
+disk.f_bavail * disk.f_bsize >> 20, padding > 128 << 20'
+    expect_kept '(32, True)'
+    expect '.usage.memory_peak_bytes > 16 * 1048576'
+    if [[ -n ${SBX_TEST_ALL:-} ]]; then
+        live_step --memory 128Mi -c 'len(b"x" * (160 << 20))'
+        expect '.value == null and (.reason | IN("memory", "runner_lost"))'
+    fi
+    sbx-reap --session work >/dev/null
+}
+
 @test "a warm pod runs a program in its preloaded Python" {
     open_stream --warm 1 --preload colorsys
     eventually idle_are 1

@@ -164,7 +164,7 @@ static int64_t read_memory(const struct meter *meter)
     if (bytes >= 0)
         return bytes - meter->given_bytes;
     (void)getrusage(RUSAGE_CHILDREN, &children);
-    return children.ru_maxrss * KIB;
+    return MAX(children.ru_maxrss * KIB, meter->sampler.last_rss); /* the ended, and the rest */
 }
 
 enum wire_cause meter_read(struct meter *meter, const struct wire_start *limits, int unseen_tasks)

@@ -4,8 +4,11 @@
 #include "sandbox/wire/frames.h"
 
 struct padding {
-    int disk_file;
+    /* The disk's file waits in this socket, since gVisor lets the program open the agent's files
+     * through /proc. */
+    int disk_socket;
     int memory_file;
+    char *pages; /* in its place, under gVisor */
     struct wire_padding sizes;
 };
 

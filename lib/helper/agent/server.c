@@ -254,9 +254,11 @@ static int64_t watch(struct server *server)
         child_pause(&server->child, true);
     const int64_t child_ms = child_watch(&server->child);
     const bool has_more = child_reap(&server->child);
-    if (server->child.has_ended) {
+    const bool is_late = steady_ms() >= server->deadline_ms;
+    /* Under gVisor the program can have kept the agent stopped until it was done. */
+    if (server->child.has_ended && !(is_late && kernel_is_gvisor())) {
         server_end(server, CAUSE_EXITED);
-    } else if (steady_ms() >= server->deadline_ms) {
+    } else if (is_late) {
         server_end(server, CAUSE_WALL_CLOCK);
     } else if (steady_ms() >= server->sample_ms) {
         /* Sampling is paid from the program's CPU rate, so a large tree is looked at less often. */

@@ -33,8 +33,11 @@ for name, made in ("new", socket()), ("accepted", server.accept()[0]):
     print(name, made.getsockopt(SOL_SOCKET, SO_BINDTODEVICE, 16)[:-1].decode())
 attempt("udp", socket, AF_INET, SOCK_DGRAM)
 attempt("ipv6", socket, AF_INET6)
+attempt("option", socket().setsockopt, IPPROTO_TCP, TCP_NODELAY, 1)
+attempt("upper layer", socket().setsockopt, IPPROTO_TCP, 31, b"none")
 EOF
-    expect_lines {unix,pair,loopback}" ok" {new,accepted}{" unbind EPERM"," lo"} {udp,ipv6}" EACCES"
+    expect_lines {unix,pair,loopback}" ok" {new,accepted}{" unbind EPERM"," lo"} {udp,ipv6}" EACCES" \
+        "option ok" "upper layer EPERM"
 }
 
 # The monitor hears only of a connect(2) with an address of the usual length.

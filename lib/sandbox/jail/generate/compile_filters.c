@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stdbool.h>
@@ -59,14 +61,29 @@ static struct scmp_arg_cmp int_is(unsigned argument, uint32_t value)
     return SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value);
 }
 
-static void deny_if(scmp_filter_ctx filter, int call, unsigned error, struct scmp_arg_cmp when)
+static void mark_inspected(int call)
 {
-    require(seccomp_rule_add(filter, SCMP_ACT_ERRNO(error), call, 1, when) == 0, "a rule");
     char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call);
     call = seccomp_syscall_resolve_name_arch(architecture, name);
     free(name);
     require(call >= 0 && call < CALLS_MAX, "a call that this architecture multiplexes");
     is_inspected[call] = true;
+}
+
+static void deny_if(scmp_filter_ctx filter, int call, unsigned error, struct scmp_arg_cmp when)
+{
+    require(seccomp_rule_add(filter, SCMP_ACT_ERRNO(error), call, 1, when) == 0, "a rule");
+    mark_inspected(call);
+}
+
+/* sbx-agent gives out sockets that are bound to lo. Where the kernel has SMC, that upper layer
+ * protocol would take one over, and drop the binding. */
+static void deny_upper_layers(scmp_filter_ctx filter)
+{
+    require(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(setsockopt), 2,
+                             int_is(1, IPPROTO_TCP), int_is(2, TCP_ULP)) == 0,
+            "a rule");
+    mark_inspected(SCMP_SYS(setsockopt));
 }
 
 /* Rare families and protocols make the kernel load rarely tested code. */
@@ -158,6 +175,7 @@ static void compile_inspection(struct program *program, bool is_for_pod, bool ha
     if (!has_ip_sockets) {
         deny_if(filter, SCMP_SYS(socket), EACCES, SCMP_A0(SCMP_CMP_EQ, AF_INET));
         deny_if(filter, SCMP_SYS(socket), EACCES, SCMP_A0(SCMP_CMP_EQ, AF_INET6));
+        deny_upper_layers(filter);
     }
     deny_if(filter, SCMP_SYS(socketpair), EOPNOTSUPP, SCMP_A0(SCMP_CMP_NE, AF_UNIX));
 

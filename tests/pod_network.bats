@@ -242,6 +242,24 @@ print(socket.gethostbyname("mirror.test"))'
     expect_unverified "does not answer itself"
 }
 
+@test "nor if a policy opens the pod by a label that the cluster gave it" {
+    enforce
+    use_network_policy "kubernetes: {autoscaler: true, node_selector: {$NAMESPACE: a}}"
+    admin create --filename - <<<'{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy,
+        metadata: {name: team}, spec: {podSelector: {matchLabels: {team: a}}, egress: [{}]}}'
+    seal --capability db --start-timeout 1m -- echo ran
+    start_runner
+    label_pod() { [[ $(admin label pods --selector "sbx/state=$(state_id)" team=a) == *labeled ]]; }
+    eventually label_pod
+    admin label nodes --all "$NAMESPACE=a"
+    finish
+    read_results stdout
+    expect '.reason == "network_unverified" and (.message | contains("NetworkPolicy team allows"))'
+    execute --capability db -- echo ran
+    admin delete networkpolicy team
+    expect_lines ran
+}
+
 @test "a range of addresses becomes that one pod's NetworkPolicy, and the runner can open no other" {
     enforce
     seal --capability db -- python3 -c 'import socket; socket.socket(); print("ran")'

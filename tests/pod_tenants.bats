@@ -69,10 +69,15 @@ apply_as_told() {
     NAMESPACE='' admin "${words[@]}" --wait=false <"$file" 2>&1
 }
 
+as_runner() {
+    local account=system:serviceaccount:$NAMESPACE:sbx-runner
+    NAMESPACE='' admin --as "$account" "$@"
+}
+
 # offer LIST POSITION FILTER: asks whether the runner may make that object, after that change.
 offer() {
     jq "def c: .spec.containers[0]; .items[$2] | $3" "$1" |
-        NAMESPACE='' admin create --dry-run=server --as "system:serviceaccount:$NAMESPACE:sbx-runner" --filename -
+        as_runner create --dry-run=server --filename -
 }
 
 is_ready() {
@@ -114,7 +119,7 @@ ROWS
     objects_of --tenant a -- true | jq '.items[2]' >pod.json
     NAMESPACE='' admin create --filename pod.json
     tolerate() {
-        NAMESPACE='' admin patch --filename pod.json --as "system:serviceaccount:$NAMESPACE:sbx-runner" \
+        as_runner patch --filename pod.json \
             --type json --patch "[{\"op\": \"add\", \"path\": \"/spec/tolerations/-\", \"value\": $1}]"
     }
     tolerate '{"key": "kubernetes.io/arch", "operator": "Exists"}'

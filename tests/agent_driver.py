@@ -3,7 +3,8 @@
 Plays sbx-pod to the agent behind COMMAND, and prints each frame that matters. Its stdin says what
 to send, a line each: "file PATH TEXT", "link PATH TEXT", "argument TEXT", "variable TEXT",
 "start [PIDS]", "restart", "junk", "await TYPE", "copy PATH HOST_PATH", "preload MILLISECONDS",
-"claim". With "usage" it prints the last CPU time in milliseconds, and peak of memory in MiB.
+"claim". With "usage" it prints the last CPU time in milliseconds, and peak of memory in MiB, and
+with "cgroups" the versions that the agent saw for memory and CPU.
 
 For a live pod: "live", "begin [NAME=NUMBER]...", "input LINE", "finish", "mark", "listen PORT",
 "export", "sleep SECONDS". "idle" is printed with whether the workspace has changed, and "held"
@@ -26,6 +27,7 @@ FRAME_DATA, FRAME_CLOSE = 2, 4
 FRAME_USAGE = 0x203
 usage = []
 held = []
+cgroups = []
 agent = subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 answers = open(agent.stdout.fileno(), "rb", closefd=False)
 
@@ -62,6 +64,8 @@ def hear(wanted):
                 "unloaded": cause + b" " + payload[16:]}.get(name, b"")
         if kind == FRAME_USAGE:
             usage[:] = struct.unpack_from("<2q", payload)
+        if name == "hello":
+            cgroups[:] = struct.unpack_from("<2q", payload, 24)
         if name == "idle":
             held[:] = struct.unpack_from("<5q", payload)
         if name:
@@ -91,6 +95,8 @@ for line in sys.stdin:
         send("claim", 0, 0)
     elif word == "usage":
         print("usage", usage[0], usage[1] >> 20)
+    elif word == "cgroups":
+        print("cgroups", *cgroups)
     elif word == "start":
         send("variable", text="PATH=/usr/bin")
         send("start", 20000, 0, int(rest or 8), 64, 100, 0, 0, 0, 0)

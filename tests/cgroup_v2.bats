@@ -187,6 +187,21 @@ limits_hold() {
     expect_cgroups container:
 }
 
+@test "a pod's agent reads its container's limits, usage and OOM kills" {
+    drive() {
+        printf '%s\n' "await hello" cgroups "argument "{sh,-c,"$1"} start "await end" usage |
+            vm run drive_agent pod
+    }
+    vm run put /tmp/driver.py <"$SBX_TOP/tests/agent_driver.py"
+    guest make_cgroup pod $ROOT memory pids cpu
+    guest set_in pod memory.max 48M
+    guest set_in pod cpu.max 200000
+    run -0 drive "$HOG"
+    [[ $output =~ ^hello.cgroups\ 2\ 2.started.end\ 1.usage\ [1-9][0-9]*\ (2[3-9]|3[0-9]).exit ]]
+    run -0 drive "${HOG/24M/64M}"
+    [[ $output == *$'\nend 5\n'* ]] # CAUSE_MEMORY
+}
+
 @test "root alone in another user's cgroup runs under the supervisor" {
     guest make_cgroup theirs $PLAIN memory pids cpu
     runs_in theirs $ROOT

@@ -40,6 +40,20 @@ start_in_container() {
         'umount "$0" && mount -t cgroup2 cgroup "$0" && exec "$@"' $CGROUPS "${@:3}"
 }
 
+# drive_agent CGROUP <SCRIPT: /tmp/driver.py plays sbx-pod to an agent in a container of that cgroup.
+drive_agent() {
+    local agent=/usr/libexec/sbx-agent-amd64
+    mkdir -p /workspace /home/sandbox /dev/shm
+    start_in_container "$1" 0 unshare --pid --fork --mount-proc bash -c 'for place in $1; do
+            mount -t tmpfs -o size=16m disk "$place"
+        done
+        mount -o remount,bind,ro / && exec setpriv --reuid 1234 --regid 1234 --clear-groups "$0" serve' \
+        $agent '/workspace /home/sandbox /tmp /dev/shm' </dev/null &
+    await count_is 1 "$agent serve"
+    python3 /tmp/driver.py nsenter -t "$(processes "$agent serve")" -m -p -S 1234 -G 1234 $agent relay
+    wait $!
+}
+
 # One line for each cgroup but the root: its name, and the controllers that it hands out.
 describe_cgroups() {
     local name

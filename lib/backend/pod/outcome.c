@@ -125,8 +125,11 @@ static void ask_status_why(struct pod_sandbox *sandbox, struct error *ending)
     outcome_explain_loss(sandbox, sandbox->connection.stream_end, ending);
     if (sandbox->connection.stream_end != STREAM_ENDED)
         sandbox->loss = *ending;
-    if (ending->reason == REASON_MEMORY)
-        ending_by_out_of_memory(sandbox->job, UNMEASURED);
+    if (ending->reason != REASON_MEMORY)
+        return;
+    ending_by_out_of_memory(sandbox->job, UNMEASURED);
+    /* The agent died too, so its last report is from before the peak. */
+    sandbox->job->result->usage.memory_peak_bytes = UNMEASURED;
 }
 
 void outcome_explain_waking(struct error *ending)
@@ -230,12 +233,8 @@ static void add_denials(const struct pod_sandbox *sandbox)
     if (seen & CHANGED_INPUTS)
         job_warn(job, "the program changed, moved or removed its copy of an input, which a pod "
                       "cannot always prevent; the original is untouched");
-    if (lacks_monitor && result_status(job->result) == STATUS_FAILED &&
-        strcmp(network_held_by(sandbox), "seccomp") == 0)
-        job_warn(job,
-                 "this pod refuses every IP socket, even for loopback, and cannot tell whether "
-                 "the program asked for one; use a Unix socket, or a --capability with a "
-                 "network, which brings loopback too");
+    job->result->has_unseen_sockets =
+        lacks_monitor && strcmp(network_held_by(sandbox), "seccomp") == 0;
 }
 
 /* The ending of a step is the step server's to give, unless the pod ended with it. */

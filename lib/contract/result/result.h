@@ -182,6 +182,7 @@ struct result {
     bool has_merged_output;      /* stderr was stdout's pipe */
     bool has_printed_credential; /* one of the run's own, which was masked */
     bool is_attached;            /* sbx-attach ran a command beside the program */
+    bool has_unseen_sockets;     /* its pod refuses IP sockets, and nothing notices an attempt */
     struct denials denials;
     struct strings warnings; /* sentences, for what the user should know and no field says */
     struct admission_changes admission;

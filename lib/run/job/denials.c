@@ -63,6 +63,20 @@ void denials_add_monitored(const struct job *job, unsigned denials)
                   (struct denial){"network", detail, "capabilities"});
 }
 
+static void add_socket_hint(const struct job *job, struct bytes tail)
+{
+    static const char *const errors[] = {"ermission denied", "EACCES",       "name resolution",
+                                         "EAI_AGAIN",        "resolve host", "connect to"};
+    for (size_t i = 0; job->result->has_unseen_sockets && i < LEN(errors); i++) {
+        if (!memmem(tail.data, tail.len, errors[i], strlen(errors[i])))
+            continue;
+        job_warn(job, "the program may have been refused an IP socket: this pod has none, even "
+                      "for loopback; use a Unix socket, or a --capability with a network, which "
+                      "brings loopback too");
+        job->result->has_unseen_sockets = false; /* once, for both outputs */
+    }
+}
+
 void ending_add_hints(const struct job *job, struct bytes output)
 {
     enum { TAIL_BYTES = 8192 };
@@ -83,6 +97,7 @@ void ending_add_hints(const struct job *job, struct bytes output)
     if (result_status(result) != STATUS_FAILED || result->denials.count > 0 || output.len == 0)
         return;
     const size_t len = MIN(output.len, TAIL_BYTES);
+    add_socket_hint(job, (struct bytes){output.data + output.len - len, len});
     for (size_t i = 0; i < LEN(hints); i++) {
         const char *error = hints[i].error;
         if (!memmem(output.data + output.len - len, len, error + 1, strlen(error + 1)))

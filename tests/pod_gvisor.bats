@@ -34,7 +34,7 @@ attempt("root", os.mkdir, "/new")
 attempt("tcp", socket.socket)
 attempt("input", open, "input.txt", "w")
 os.remove("input.txt")
-exit(1)
+socket.socket()
 PYTHON
     expect '.stdout == "self ok\nkill EPERM\nstop EPERM\nown memory ok\nmemory EACCES\ntrace EPERM\n" +
         "root EROFS\ntcp EACCES\ninput EACCES\n"'
@@ -75,6 +75,7 @@ time.sleep(0.5)
 exit(7)
 PYTHON
     expect '[.status, .exit_code] | IN(["failed", 7], ["lost", null])'
+    expect 'any(.warnings[]?; test("IP socket")) | not'
 }
 
 @test "a live session keeps its variables" {

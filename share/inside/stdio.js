@@ -3,6 +3,16 @@
 'use strict';
 
 const RUNNERS_PIPE = 0o10666;
+// Under gVisor no pipe's mode can be set, so any may be the runner's. See lib/core/os/gvisor.h.
+const OTHER_PIPE = 0o10600;
+const GVISOR = '#1 SMP Sun Jan 10 15:06:54 PST 2016';
+
+function isRunnersPipe(fd) {
+  const { mode } = require('fs').fstatSync(fd);
+  if (mode !== OTHER_PIPE) return mode === RUNNERS_PIPE;
+  const { version } = require('os');
+  return Boolean(version) && version() === GVISOR;
+}
 
 for (const name of ['stdout', 'stderr']) {
   const property = Object.getOwnPropertyDescriptor(process, name);
@@ -14,8 +24,7 @@ for (const name of ['stdout', 'stderr']) {
       const stream = property.get.call(process);
       if (!isChecked) {
         isChecked = true;
-        if (stream._handle && require('fs').fstatSync(stream.fd).mode === RUNNERS_PIPE)
-          stream._handle.setBlocking(true);
+        if (stream._handle && isRunnersPipe(stream.fd)) stream._handle.setBlocking(true);
       }
       return stream;
     },

@@ -20,8 +20,10 @@ has_no_sleeper() { ! sbx-attach "$mark" -- sh -c 'cat /proc/[0-9]*/cmdline' | gr
     background sbx-attach "$mark" >followed 2>errors
     follower=$pid
     eventually has_text followed early
-    attach -- sh -c 'printf TKT-65; sleep 0.2; echo 4321'
-    expect_output '**********'
+    if ! is_under_gvisor; then
+        attach -- sh -c 'printf TKT-65; sleep 0.2; echo 4321'
+        expect_output '**********'
+    fi
     go
     expect '.status == "succeeded" and (.stdout | startswith("early\n**********\n1\n"))'
     pid=$follower finish
@@ -35,6 +37,7 @@ has_no_sleeper() { ! sbx-attach "$mark" -- sh -c 'cat /proc/[0-9]*/cmdline' | gr
 }
 
 @test "a command has the program's files and lockdown, and sees it; each use is on record" {
+    not_under_gvisor "sbx-attach runs no command"
     start_waiting --env PRIVATE=1 <<<'echo log >out/log.txt; cp /bin/true out/tool.txt; ln -s log.txt out/link'
     attach -- sh -c 'until [ -L out/link ]; do sleep 0.02; done; cat - out/log.txt; pwd; echo "${PRIVATE-unset}"
         grep -E "^(CapEff|NoNewPrivs|Seccomp):" /proc/self/status | cut -f2; touch /usr/x; exit 7' <<<input
@@ -72,6 +75,7 @@ has_no_sleeper() { ! sbx-attach "$mark" -- sh -c 'cat /proc/[0-9]*/cmdline' | gr
 }
 
 @test "on a terminal a command has a pty, which the program cannot reach, nor its descriptors" {
+    not_under_gvisor "sbx-attach runs no command"
     start_waiting <<'SH'
 until [ -s /tmp/who ]; do sleep 0.02; done; read -r process terminal </tmp/who
 for path in /proc/$$/fd/0 /proc/$process/fd/0 /proc/$process/mem $terminal; do
@@ -96,6 +100,7 @@ SH
 }
 
 @test "a run that is at its limit on processes can be examined, and a command's memory is bounded" {
+    not_under_gvisor "sbx-attach runs no command"
     seal --id "$mark" --timeout 60s --pids 1 -c 'import os, time
 while not os.path.exists("/tmp/go"): time.sleep(0.02)
 try: os.fork() or os._exit(0)
@@ -137,6 +142,7 @@ except OSError: print("still refused")'
 }
 
 @test "a failed run is kept without its processes until it is cancelled, and its pipeline ends" {
+    not_under_gvisor "sbx-attach runs no command"
     seal --id "$mark" -c 'import os, time
 open("/tmp/note", "w").write("tmp\n"); open("log.txt", "w").write("log\n"); print("failing")
 os.fork() or time.sleep(59); raise SystemExit(3)'
@@ -162,6 +168,7 @@ os.fork() or time.sleep(59); raise SystemExit(3)'
 }
 
 @test "a live session takes a command between steps and during one" {
+    not_under_gvisor "sbx-attach runs no command"
     [[ -z ${SBX_TEST_WARM:-} ]] || not_applicable "a live sandbox never comes from the pool"
     execute --session "$mark" --live -c 'kept = 1; open("note", "w").write("first")'
     run --separate-stderr sbx-attach --session "$mark"

@@ -36,14 +36,15 @@ local_only() {
     is_local || not_applicable "only for a local runner${1:+: $1}"
 }
 
+is_under_gvisor() { ! is_local && [[ ${SBX_K8S_RUNTIME:-} == runsc ]]; }
+
 # not_under_gvisor HOW IT DIFFERS
-not_under_gvisor() {
-    is_local || [[ ${SBX_K8S_RUNTIME:-} != runsc ]] || not_applicable "under gVisor $1"
-}
+not_under_gvisor() { ! is_under_gvisor || not_applicable "under gVisor $1"; }
 
 # For a test that looks at the program's processes from outside.
 needs_this_machine() {
     is_local || [[ -n ${SBX_TEST_NODE_IS_HERE:-} ]] || not_applicable "the pods run elsewhere"
+    not_under_gvisor "the node does not see a program's processes"
 }
 
 # use_policy < YAML

@@ -149,6 +149,7 @@ EOF
 }
 
 @test "POSIX message queues work" {
+    not_under_gvisor "there are no message queues"
     execute_python <<'EOF'
 import ctypes, os
 libc, message = ctypes.CDLL(None), ctypes.create_string_buffer(8192)
@@ -181,6 +182,7 @@ EOF
 }
 
 @test "a program can make a terminal of its own" {
+    not_under_gvisor "there is no /dev/tty"
     execute_python <<'EOF'
 import os, pty
 child, terminal = pty.fork()

@@ -31,7 +31,7 @@ EOF
     execute_python <<'EOF'
 import os
 for path in "/ /etc /etc/passwd /usr/bin /usr/lib /dev /home /proc/sys/kernel/hostname".split():
-    if not os.statvfs(path).f_flag & os.ST_RDONLY and os.access(path, os.W_OK):
+    if os.access(path, os.W_OK) and not os.statvfs(path).f_flag & os.ST_RDONLY:
         print(path)
 print(all(os.access(path, os.W_OK) for path in (".", os.environ["HOME"], "/tmp", "/dev/shm")))
 EOF
@@ -65,6 +65,7 @@ EOF
 }
 
 @test "the program's parent cannot be read" {
+    not_under_gvisor "only its memory is closed"
     execute_attempts <<'EOF'
 import os
 def readable(pid):
@@ -153,6 +154,7 @@ EOF
 }
 
 @test "a program has no capabilities and can gain none" {
+    not_under_gvisor "/proc does not show all of that"
     execute -- awk '/^(Cap|NoNewPrivs|Seccomp:)/ { printf "%s%s ", $1, $2 }' /proc/self/status
     expect '.stdout | test("^(Cap[A-Za-z]+:0+ ){5}NoNewPrivs:1 Seccomp:2 $")'
 }
@@ -170,10 +172,11 @@ attempt("ptrace", call, "ptrace", 0, 0, None, None)
 attempt("clone3", call, "syscall", 435, None, 0)
 attempt("io_uring", call, "syscall", 425, 0, None)
 EOF
-    local harmless=ok
+    local harmless=ok mounts=EPERM
     is_local || harmless=EPERM # the container runtime's own filter refuses every unshare
-    expect_lines "unshare files $harmless" \
-        {"user namespace","mount namespace",mount,chroot,ptrace}" EPERM" {clone3,io_uring}" ENOSYS"
+    ! is_under_gvisor || harmless=ok mounts=ok # it has no such filter, and ignores CLONE_NEWNS
+    expect_lines "unshare files $harmless" "user namespace EPERM" "mount namespace $mounts" \
+        {mount,chroot,ptrace}" EPERM" {clone3,io_uring}" ENOSYS"
 }
 
 @test "rare socket families are refused" {
@@ -216,6 +219,7 @@ EOF
 }
 
 @test "signals that the runner's caller ignores are not ignored inside" {
+    not_under_gvisor "/proc does not show that"
     seal -- grep -E '^Sig(Blk|Ign)' /proc/self/status
     capture env --ignore-signal=HUP,PIPE,CHLD,USR1 --block-signal=USR2 "$SBX_RUNNER" "$contract"
     expect_lines Sig{Blk,Ign}$':\t0000000000000000'

@@ -72,6 +72,7 @@ expect_denial() {
 }
 
 @test "the CPU rate holds for all processes together" {
+    not_under_gvisor "time spent waiting for the CPU counts as CPU time"
     execute_python --cpu 250m -- 0.2 2 <<<"$SPIN"
     expect '.status == "succeeded" and .usage.cpu_ms >= 380'
     expect '.usage.cpu_ms <= (.timings.start_ms + .timings.run_ms) / 4 + 200'
@@ -99,7 +100,9 @@ EOF
     execute_python --memory 64Mi -- 256 1 20 <<<"$HOLD"
     expect_killed memory
     expect '.stdout == "started\n" and .signal == 9 and (.message | contains("64Mi"))'
-    expect '.usage.memory_peak_bytes >= 60 * 1048576'
+    # The peak is not known if the pod's agent was killed too.
+    expect '.usage.memory_peak_bytes >= 60 * 1048576 or
+        (.usage.memory_peak_bytes == null and any(.denials[]; .detail | contains("OOMKilled")))'
 }
 
 @test "memory within the limit is allowed and measured" {
@@ -136,6 +139,7 @@ EOF
 }
 
 @test "pages that processes share count once, and untouched ones not at all" {
+    not_under_gvisor "gVisor's own memory counts, and grows with each process"
     execute_python --memory 128Mi <<'EOF'
 import mmap, os, subprocess, time
 reserved = mmap.mmap(-1, 1 << 30, flags=mmap.MAP_PRIVATE)
@@ -336,6 +340,7 @@ EOF
 
 # connect(2) on a UDP socket sends nothing, and these addresses are for documentation.
 @test "connecting with no grant is named" {
+    not_under_gvisor "no refused socket is noticed"
     execute_python <<<'from socket import *; socket(AF_INET, SOCK_DGRAM).connect(("192.0.2.1", 9))'
     expect '.status == "failed" and (.message | contains("--capability"))'
     expect_denial network capabilities
@@ -346,6 +351,7 @@ EOF
 }
 
 @test "looking up a name with no grant fails at once, and is named" {
+    not_under_gvisor "no refused socket is noticed"
     execute_attempts --timeout 1m <<'EOF'
 import socket, time
 began = time.monotonic()

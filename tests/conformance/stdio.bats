@@ -77,12 +77,14 @@ EOF
 }
 
 @test "a flood of prints takes few system calls, and arrives whole" {
+    not_under_gvisor "Python's output is never buffered"
     execute_python <<<"$FLOOD
 print(int(open('/proc/self/io').read().split('syscw:')[1].split()[0]) < 30000)"
     expect_flood 'True\n'
 }
 
 @test "the end of a flood survives a kill, a crash, an OOM and a loop that holds the interpreter" {
+    not_under_gvisor "Python's output is never buffered"
     for end in 'os.kill(os.getpid(), 9)' 'ctypes.string_at(0)' 'os._exit(3)' \
         'held = b"x" * (256 << 20); time.sleep(20)'; do
         execute_python --memory 64Mi <<<"$FLOOD"$'\nprint("end", end="")\n'"$end"

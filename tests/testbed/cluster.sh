@@ -11,7 +11,7 @@
 # SBX_K8S_DIR     where this cluster lives; default: $SBX_BUILD/testbed/cluster
 # SBX_K8S_CACHE   downloads and images, for every cluster; default: sbx/testbed in the XDG cache
 # SBX_K8S_RUNTIME runsc, for pods without a RuntimeClass to run under gVisor; default: runc
-# SBX_K8S_IMAGE   debian or musl, for that image of other_image.sh to stand in for the stock ones
+# SBX_K8S_IMAGE   debian, musl or runsc: an image of cluster_images.sh, in place of the stock ones
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# cluster_images.sh DIR [debian | musl]
+# cluster_images.sh DIR [debian | musl | runsc]
 # Builds the test cluster's images from this host's files, as archives in DIR, unless they are there
 # and were built by this very script.
 #
@@ -8,8 +8,9 @@
 # sbx.invalid/bare:1    cat, echo and sleep: no shell, no tar, no /etc, no /tmp
 # sbx.invalid/pause:1   what holds a pod's namespaces
 #
-# With a second argument it builds only that image of other_image.sh, under the built-in policy's
-# names, as DIR/other/NAME.tar.
+# With a second argument it builds only that image, under the built-in policy's names, as
+# DIR/other/NAME.tar. Two are other_image.sh's. runsc is the tools with BusyBox's ls and stat, since
+# Debian's runsc refuses a flag that GNU's give to statx(2).
 set -euo pipefail
 
 dir=${1:?usage: $0 DIR}
@@ -67,7 +68,7 @@ pack() {
     tar --create --directory "$work" --file "$dir/$1" manifest.json config.json layer.tar
 }
 
-build_tools() {
+add_tools() {
     local stdlib coreutils
     stdlib=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
     mapfile -t coreutils < <(dpkg --listfiles coreutils | sed -En 's,^(/usr)?/bin/,,p')
@@ -81,6 +82,10 @@ build_tools() {
     ln -s /etc/ssl/certs/ca-certificates.crt "$root/usr/lib/ssl/cert.pem"
     printf '%s\n' root:x:0:0::/root:/bin/sh nobody:x:65534:65534::/:/bin/sh >"$root/etc/passwd"
     printf '%s\n' root:x:0: nogroup:x:65534: >"$root/etc/group"
+}
+
+build_tools() {
+    add_tools
     pack tools.tar '["bash"]' sbx.invalid/tools:1 "${stock_names[@]}"
 }
 
@@ -103,7 +108,14 @@ C
 
 build_other() {
     new_root
-    "$top/tests/testbed/other_image.sh" "$other" "$root"
+    if [[ $other == runsc ]]; then
+        add_tools
+        add_programs busybox
+        ln -sf busybox "$root/usr/bin/ls"
+        ln -sf busybox "$root/usr/bin/stat"
+    else
+        "$top/tests/testbed/other_image.sh" "$other" "$root"
+    fi
     mkdir -p "$root"/{etc,home,tmp}
     touch "$root"/etc/{passwd,group}
     pack "other/$other.tar" '["sh"]' "${stock_names[@]}"

@@ -4,6 +4,7 @@
 load conformance/helpers
 load cluster
 load pod
+load pod_services
 
 use_gvisor() { policy_base+=$'\nrisk: {low: {runtime_class: gvisor}}' && use_policy </dev/null; }
 
@@ -79,6 +80,7 @@ PYTHON
 }
 
 @test "a live session keeps its variables" {
+    only_with_all
     live_step -c 'total = 40'
     live_step -c 'total + 2'
     expect_kept 42
@@ -108,6 +110,7 @@ disk.f_bavail * disk.f_bsize >> 20, padding > 128 << 20'
 }
 
 @test "a warm pod runs a program in its preloaded Python" {
+    only_with_all
     open_stream --warm 1 --preload colorsys
     eventually idle_are 1
     sbx-contract --id one -c 'import sys; print("colorsys" in sys.modules)' >&"$stream"
@@ -117,6 +120,7 @@ disk.f_bavail * disk.f_bsize >> 20, padding > 128 << 20'
 }
 
 @test "sbx-attach gets a file of the workspace and no other, and is refused a command" {
+    only_with_all
     seal_shell --id looked --timeout 2m <<<'mkdir d; echo note >d/note; ln -s d link; echo started; sleep 60'
     start_runner --raw
     eventually has_text stdout started

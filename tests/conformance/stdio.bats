@@ -120,6 +120,7 @@ EOF
 }
 
 @test "the end of a flood is shown while the program goes on" {
+    not_under_gvisor "Python's output is never buffered"
     printf '%s\n' "$FLOOD" 'time.sleep(60)' >main.py
     seal main.py
     start_runner --raw

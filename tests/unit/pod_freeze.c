@@ -44,13 +44,13 @@ int main(int argc, char *argv[])
     static struct pool pool;
     doc_init();
     struct self_check checker = {&pool, .state_id = "test", .risk = RISK_HIGH};
-    struct job job;
-    require(argc == 3 && check_begin(&checker) &&
-            probe_job(&checker, (struct request){.code = bytes_of(argv[2]), .language = "shell"},
-                      &job));
+    require(argc == 3 && check_begin(&checker));
     CLEANUP(pod_close) struct pod_backend pods;
     pod_open(&pods, &pool, &checker.policy, &(struct pod_options){.kube.namespace = argv[1]});
-    struct backend *backend = &pods.base;
+    struct backend *backend = checker.backend = &pods.base;
+    struct job job;
+    require(probe_job(&checker, (struct request){.code = bytes_of(argv[2]), .language = "shell"},
+                      &job));
     struct sandbox *sandbox = sandbox_plan(backend, &job);
     err = job.result->ending;
     require(sandbox != NULL);

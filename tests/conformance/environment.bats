@@ -58,6 +58,7 @@ EOF
 }
 
 @test "Node knows the run's memory and CPUs" {
+    not_under_gvisor "no cgroup shows the limit on memory"
     execute_javascript --cpu 1 --memory 300Mi <<'EOF'
 const os = require("os");
 const heap = require("v8").getHeapStatistics().heap_size_limit >> 20;

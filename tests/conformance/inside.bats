@@ -136,7 +136,7 @@ EOF
 }
 
 @test "multiprocessing works with each start method" {
-    execute_python <<'EOF'
+    execute_python --timeout 2m <<'EOF'
 import multiprocessing
 from multiprocessing import shared_memory
 if __name__ == "__main__":

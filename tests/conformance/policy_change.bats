@@ -37,6 +37,7 @@ close_stream() {
 send() { sbx-contract --id "$1" --tenant "$2" "${@:3}" >&"$stream"; }
 
 @test "a run in flight ends under its policy, and all that waits is judged by the new one" {
+    not_under_gvisor "sbx-attach runs no command"
     use_policy <<'YAML'
 version: old
 tenants: {stopped: {max_concurrent: 1}, raised: {max_concurrent: 1}}

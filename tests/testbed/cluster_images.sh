@@ -10,7 +10,7 @@
 #
 # With a second argument it builds only that image, under the built-in policy's names, as
 # DIR/other/NAME.tar. Two are other_image.sh's. runsc is the tools with BusyBox's ls and stat, since
-# Debian's runsc refuses a flag that GNU's give to statx(2).
+# Debian's runsc refuses a flag that GNU's give to statx(2). musl is only for Python.
 set -euo pipefail
 
 dir=${1:?usage: $0 DIR}
@@ -118,6 +118,7 @@ build_other() {
     fi
     mkdir -p "$root"/{etc,home,tmp}
     touch "$root"/etc/{passwd,group}
+    [[ $other != musl ]] || mapfile -t stock_names < <(printf '%s\n' "${stock_names[@]}" | grep python)
     pack "other/$other.tar" '["sh"]' "${stock_names[@]}"
 }
 

@@ -3,7 +3,7 @@
 # Fills ROOT with the files of an image that is not made of this host's.
 #
 # debian   Debian's packages of python3, nodejs and the small tools, with all that they depend on
-# musl     BusyBox and CPython, built from Debian's sources against musl. It has no bash or node.
+# musl     BusyBox and CPython, built from Debian's sources against musl, and a static bash
 set -euo pipefail
 shopt -s extglob
 
@@ -102,6 +102,10 @@ make_musl() {
     make -C busybox defconfig
     sed -i 's/^CONFIG_TC=y/CONFIG_TC=n/' busybox/.config
     LOADER_ROOT='' make -C busybox CC="$CC" CONFIG_PREFIX="$root" install
+    rm ./*.deb
+    apt-get -qq download bash-static
+    unpack "$root"
+    ln -s bash-static "$root/usr/bin/bash"
 }
 
 "make_$1" >&2

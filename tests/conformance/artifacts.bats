@@ -27,6 +27,7 @@ expect_only_exports() {
 }
 
 @test "ordinary files leave, and disguised, active and secret ones are held" {
+    not_on_musl "bz2, lzma or sqlite3"
     use_policy <<<'data_loss: {patterns: {employee: "EMP-[0-9]{6}"}}'
     export_specimens '{}' ordinary disguised active secret
     expect_only_exports
@@ -37,6 +38,7 @@ expect_only_exports() {
 }
 
 @test "links, special files, odd names, deep trees and sparse giants are refused and listed" {
+    not_on_musl "bz2, lzma or sqlite3"
     export_specimens '{"max_bytes": "1Mi"}' special
     expect_only_exports
     expect '[.denials[].field] | unique == ["artifacts.max_bytes", "artifacts.paths"]'
@@ -44,11 +46,13 @@ expect_only_exports() {
 }
 
 @test "an archive is judged by what comes out of it" {
+    not_on_musl "bz2, lzma or sqlite3"
     export_specimens '{"types": ["application/*"]}' archives
     expect_only_exports
 }
 
 @test "databases, arrays and office documents leave by default, once they were looked into" {
+    not_on_musl "bz2, lzma or sqlite3"
     export_specimens '{}' data documents
     expect_only_exports
 }

@@ -41,6 +41,9 @@ is_under_gvisor() { ! is_local && [[ ${SBX_K8S_RUNTIME:-} == runsc ]]; }
 # not_under_gvisor HOW IT DIFFERS
 not_under_gvisor() { ! is_under_gvisor || not_applicable "under gVisor $1"; }
 
+# not_on_musl WHAT THE TEST IMAGE LACKS
+not_on_musl() { is_local || [[ ${SBX_K8S_IMAGE:-} != musl ]] || not_applicable "the musl image has no $1"; }
+
 # For a test that looks at the program's processes from outside.
 needs_this_machine() {
     is_local || [[ -n ${SBX_TEST_NODE_IS_HERE:-} ]] || not_applicable "the pods run elsewhere"

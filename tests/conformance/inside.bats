@@ -122,6 +122,7 @@ EOF
 }
 
 @test "awk, sqlite3, time zones, TLS roots and UTF-8 work" {
+    not_on_musl "sqlite3 or ssl"
     execute_python <<'EOF'
 import datetime, locale, sqlite3, ssl, subprocess, zoneinfo
 subprocess.run(["awk", "BEGIN { print 6 * 7 }"], check=True)

@@ -291,18 +291,18 @@ EOF
 
 @test "opening too many files is named, even if the program closes them and succeeds" {
     cat >opens <<'EOF'
-import sys
+import errno, sys
 files = []
 try:
     while len(files) < int(sys.argv[1]):
         files.append(open("/dev/null"))
 except OSError as error:
-    print(error.strerror)
+    print(errno.errorcode[error.errno])
 for file in files:
     file.close()
 EOF
     execute_python -- 1500 <opens
-    expect_lines "Too many open files"
+    expect_lines EMFILE
     expect_denial open_files open_files
     expect '.denials[0].detail | contains("1024") and contains("--open-files")'
     execute_python -- 1015 <opens
@@ -353,11 +353,12 @@ EOF
 @test "looking up a name with no grant fails at once, and is named" {
     not_under_gvisor "no refused socket is noticed"
     execute_attempts --timeout 1m <<'EOF'
-import socket, time
+import socket, sys, time
+is_musl = getattr(sys.implementation, "_multiarch", "").endswith("musl")
 began = time.monotonic()
 try:
     socket.getaddrinfo("service.invalid", 443)
-except socket.gaierror:
+except PermissionError if is_musl else socket.gaierror:
     print("unknown", time.monotonic() - began < 4)
 EOF
     expect_lines "unknown True"

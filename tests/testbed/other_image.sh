@@ -26,6 +26,8 @@ make_debian() {
         sed mawk findutils diffutils util-linux libc-bin tzdata netbase
     unpack "$root"
     ln -sf mawk "$root/usr/bin/awk"
+    # The package ca-certificates makes this file only as it is installed.
+    install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$root/usr/lib/ssl/cert.pem"
 }
 
 # fetch_source PACKAGE: into a directory of that name, through lists of its own.

@@ -86,6 +86,7 @@ void ending_add_hints(const struct job *job, struct bytes output)
         enum limit limit;
     } hints[] = {
         {"Too many open files", LIMIT_OPEN_FILES},
+        {"No file descriptors available", LIMIT_OPEN_FILES}, /* musl */
         {"No space left on device", LIMIT_WORKSPACE_BYTES},
         {"JavaScript heap out of memory", LIMIT_MEMORY},
         {"OutOfMemoryError: Java heap space", LIMIT_MEMORY},

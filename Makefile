@@ -6,7 +6,7 @@
 # make deb        a package for this release of Debian or Ubuntu
 # make dist       a tarball of the source
 # make distcheck  build that with gcc and with clang, then install and package it
-# make test       run every test; `tests/run --all` also repeats more of them as an ordinary user
+# make test       run every test; `tests/run --all` repeats more as another user and on other clusters
 # make check      run the quick tests: under two minutes, with no cluster and no sanitizers
 # make lint       check formatting and includes, run the linters, and fail on any compiler warning
 # make sanitized  build the tools and the fuzzers under ASan and UBSan, into build/sanitized

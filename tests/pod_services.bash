@@ -26,13 +26,15 @@ only_with_all() { [[ -n ${SBX_TEST_ALL:-} ]] || not_applicable "it is slow, and 
 # tag_image NAME: the node has Python's image under that name too, as if it had pulled it.
 tag_image() { on_node ctr --namespace k8s.io images tag --force docker.io/library/python:3.12-slim "$1"; }
 
+# shellcheck disable=SC2034 # the tests read $pod
+read_pod() {
+    read -r pod pod_uid < <(admin get pods --selector "sbx/state=$(state_id)" \
+        --output 'jsonpath={.items[*].metadata.name} {.items[*].metadata.uid}{"\n"}')
+    [[ -n $pod_uid ]]
+}
+
 # await_pod: sets $pod and $pod_uid, once this test has one.
 await_pod() {
-    has_pod() {
-        read -r pod pod_uid < <(admin get pods --selector "sbx/state=$(state_id)" \
-            --output 'jsonpath={.items[*].metadata.name} {.items[*].metadata.uid}{"\n"}')
-        [[ -n $pod_uid ]]
-    }
     eventually test -s "$SBX_STATE_DIR/state.json"
-    eventually has_pod
+    eventually read_pod
 }

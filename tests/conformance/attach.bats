@@ -8,6 +8,7 @@ load ../attach
 has_no_sleeper() { ! sbx-attach "$mark" -- sh -c 'cat /proc/[0-9]*/cmdline' | grep -aq 'sleep.59'; }
 
 @test "the output so far and what follows are masked, and no reader can hold up the run" {
+    not_under_gvisor "sbx-attach runs no command"
     use_policy <<<'data_loss: {output: redact, patterns: {ticket: "TKT-[0-9]{6}"}}'
     afterwards='echo 456; seq 100000' start_waiting <<<'echo early; echo oops >&2; printf TKT-123'
     mkfifo unread
@@ -20,10 +21,8 @@ has_no_sleeper() { ! sbx-attach "$mark" -- sh -c 'cat /proc/[0-9]*/cmdline' | gr
     background sbx-attach "$mark" >followed 2>errors
     follower=$pid
     eventually has_text followed early
-    if ! is_under_gvisor; then
-        attach -- sh -c 'printf TKT-65; sleep 0.2; echo 4321'
-        expect_output '**********'
-    fi
+    attach -- sh -c 'printf TKT-65; sleep 0.2; echo 4321'
+    expect_output '**********'
     go
     expect '.status == "succeeded" and (.stdout | startswith("early\n**********\n1\n"))'
     pid=$follower finish

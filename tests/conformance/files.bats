@@ -4,6 +4,7 @@
 load helpers
 
 @test "files, inputs, directories and links keep their times, to the nanosecond" {
+    not_under_gvisor "the test image has no stat that shows nanoseconds"
     mkdir -p p/sub data/empty
     touch p/sub/file data/file named
     ln -s sub/file p/link
@@ -116,6 +117,7 @@ load helpers
 }
 
 @test "a bad type, target or time is refused by name" {
+    not_under_gvisor "the test image has no stat that shows nanoseconds"
     local entry cause
     while IFS='|' read -r entry cause; do
         capture sbx-contract - -- true <<<"{\"files\": [{\"path\": \"a\", $entry}]}"

@@ -137,7 +137,8 @@ EOF
 }
 
 @test "multiprocessing works with each start method" {
-    execute_python --timeout 2m <<'EOF'
+    not_under_gvisor "a semaphore that is opened by name wakes no other process"
+    execute_python <<'EOF'
 import multiprocessing
 from multiprocessing import shared_memory
 if __name__ == "__main__":

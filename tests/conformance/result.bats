@@ -67,7 +67,7 @@ EOF
 @test "bytes that are not UTF-8 come whole, and the next tool reads the result" {
     execute_shell <<'EOF'
 touch $'out/\xff\xfe'
-ls out
+(cd out && echo *)
 printf '\0\xc3' >&2
 EOF
     expect '.stdout == "\ufffd\ufffd\n" and .stdout_base64 == "//4K" and .stderr_base64 == "AMM="'

@@ -110,7 +110,7 @@ build_other() {
     new_root
     if [[ $other == runsc ]]; then
         add_tools
-        add_programs busybox
+        cp "$(type -P busybox)" "$root/usr/bin" # it is static
         ln -sf busybox "$root/usr/bin/ls"
         ln -sf busybox "$root/usr/bin/stat"
     else

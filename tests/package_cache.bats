@@ -72,6 +72,21 @@ expect_hit() {
     [[ ! -s $MIRROR/requests ]]
 }
 
+@test "an older version that pip took because the mirror failed is not cached" {
+    use_mirror
+    sed -i 's/allow: \[leaf,/& grown,/' "$SBX_POLICY"
+    touch "$MIRROR/leaf-is-down"
+    execute --install python:grown -- grown-py
+    rm "$MIRROR/leaf-is-down"
+    expect_lines 1.0
+    first=$output
+    execute --install python:grown -- grown-py
+    expect_lines 2.0
+    execute --install python:grown -- grown-py
+    expect_hit
+    output=$first expect 'any(.warnings[]; contains("may be an older version"))'
+}
+
 @test "sbx-exec --mirror needs no policy, for Python and for its packages' programs" {
     use_no_policy
     options=(--mirror "$ORIGIN/simple" --install apart)

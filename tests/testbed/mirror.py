@@ -107,6 +107,8 @@ def publish(origin):
     publish_python(*wheel("leaf", "1.0"))
     publish_python(*wheel("leaf", "2.0"))
     publish_python(*wheel("tree", "1.0", "import leaf", ["leaf"]))
+    publish_python(*wheel("grown", "1.0"))
+    publish_python(*wheel("grown", "2.0", needs=["leaf"]))
     publish_python(*wheel("unlisted", "1.0"))
     publish_python(*wheel("needy", "1.0", needs=["unlisted"]))
     publish_python(*wheel("large", "1.0", "#" * (2 << 20)))
@@ -162,7 +164,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if path == "/files/flaky.tgz" and os.path.exists("fail-once"):
             os.remove("fail-once")
             body = None
-        self.send_response(404 if body is None else 200)
+        status = 404 if body is None else 200
+        if path == "/simple/leaf/" and os.path.exists("leaf-is-down"):
+            status, body = 503, None
+        self.send_response(status)
         self.send_header("Content-Type", "text/html" if path.startswith("/simple/") else "text/plain")
         self.send_header("Content-Length", str(len(body or b"")))
         self.end_headers()

@@ -187,7 +187,10 @@ static bool download(struct installation *installation)
         return false;
     installation->origin = (struct package_origin){unix_ms()};
     if (has_cache && installation->bundle.may_be_partial)
-        warn_not_cached(installation, "a download failed, so an optional package may be missing");
+        warn_not_cached(installation,
+                        ecosystem_of(installation) == ECOSYSTEM_NPM
+                            ? "a download failed, so an optional package may be missing"
+                            : "a download failed, so a package may be an older version");
     else if (has_cache)
         put_in_cache(installation);
     return true;

@@ -204,8 +204,9 @@ static void explain_failure(const struct job *job, const struct install_phase *i
         err->reason = REASON_INSTALL;
 }
 
-/* npm does without an optional package that fails to arrive, such as a tool's native part. That the
- * registry does not list one is no failure, since it would say the same again. */
+/* npm does without an optional package that fails to arrive, such as a tool's native part. If pip
+ * cannot list a dependency, it goes back to a version that does not need it. That the mirror does
+ * not have a package is no failure, since it would say the same again. */
 static bool has_failed_download(const struct install_phase *phase)
 {
     enum { NOT_FOUND = 404 };
@@ -216,7 +217,7 @@ static bool has_failed_download(const struct install_phase *phase)
         failed -= json_integer_value(json_object_get(request, "status")) == NOT_FOUND &&
                   !ends_with(doc_text(request, "path") ?: "", ".tgz");
     }
-    return phase->mirror->ecosystem == ECOSYSTEM_NPM && failed > 0;
+    return failed > 0;
 }
 
 static bool run_phase(struct backend *backend, struct job *job, struct install_phase *phase,

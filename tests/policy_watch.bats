@@ -96,6 +96,15 @@ changes() { logged policy '.outcome + ":" + .policy.version' | xargs; }
     expect '.lint.findings[0].rule == "policy.forbidden-module"'
 }
 
+@test "a live sandbox that began with no policy obeys the first one" {
+    execute --session s --live -- true
+    sbx-attach --session s -- true
+    mkdir -p ~/.config/sbx
+    echo 'attach: deny' >~/.config/sbx/policy.yaml
+    run ! sbx-attach --session s -- true
+    [[ $output == *'attach: deny'* ]]
+}
+
 @test "sbx-approve follows its policy, and it and a runner follow a key that is rotated" {
     use_policy <<<"risk: {critical: {tier: local}}
 $(trust_yaml)"

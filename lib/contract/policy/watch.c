@@ -329,6 +329,7 @@ struct policy_watch *policy_watch_inherit(struct pool *pool, const char *path, s
     version->policy.path = pool_strdup(&version->pool, path);
     if (!install(watch, version, is_read, err))
         return NULL;
+    watch->looks_for_file = !path;
     if (!path)
         return watch;
     AUTO_BUF struct buf text = {0};

@@ -85,7 +85,7 @@ EOF
 }
 
 @test "provenance is on disk and in the log, and a repeated id gets a directory of its own" {
-    export_shell 'printf first-%s words >a.txt; echo "#!/bin/sh" >b'
+    export_shell 'printf "first-%s\n" words >a.txt; echo "#!/bin/sh" >b'
     keep_documents <<<"$(cat "$SBX_STATE_DIR"/provenance/*)"
     expect --slurpfile disk <(cat "$SBX_STATE_DIR"/provenance/*) --slurpfile log "$SBX_STATE_DIR/audit.jsonl" '
         def origin: [.execution_id, .tenant_id, .contract_digest, .code_sha256, .policy];

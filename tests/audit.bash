@@ -39,15 +39,9 @@ expect_problems() {
 # seqs [OPTION]...: the numbers of the records that sbx-audit lists, on one line.
 seqs() { sbx-audit "$@" | jq -r .seq | xargs; }
 
-# Before Debian 13 it comes only with the server, so the package is unpacked and not installed.
 need_promtool() {
-    local home=$SBX_BUILD/testbed/prometheus package
-    PATH=$PATH:$home/usr/bin
-    for package in promtool prometheus; do
-        ! command -v promtool || return 0
-        if apt-get download "$package" && mkdir -p "$home"; then
-            dpkg -x "$package"_*.deb "$home"
-        fi
-    done
-    command -v promtool || unavailable "promtool cannot be had"
+    local directory
+    ! command -v promtool || return 0
+    directory=$("$SBX_TOP/tests/testbed/fetch.sh" promtool) || unavailable "promtool cannot be had"
+    PATH=$PATH:$directory/usr/bin
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# fetch.sh actionlint | jq | mcp | otlp | ruff
+# fetch.sh actionlint | jq | mcp | otlp | promtool | ruff
 # Installs a program that the tests use, unless it is there, and prints its directory. Fails, and
 # says why, where it cannot be had.
 #
@@ -20,6 +20,13 @@ fetch_jq() { from_conda "$1" jq=$JQ; }
 fetch_otlp() { from_conda "$1" opentelemetry-proto=$OTLP; }
 fetch_ruff() { from_conda "$1" ruff=$RUFF; }
 
+# Before Debian 13 it comes only with the server, so the package is unpacked and not installed.
+fetch_promtool() (
+    mkdir "$1" && cd "$1"
+    apt-get download promtool || apt-get download prometheus
+    dpkg -x ./*.deb .
+)
+
 # What the example needs, and the older of the two official clients.
 fetch_mcp() {
     install -D -m 644 "$package" "$1/package.json"
@@ -32,8 +39,9 @@ actionlint) directory=$cache/actionlint-$ACTIONLINT ;;
 jq) directory=$cache/jq-$JQ ;;
 mcp) directory=$cache/mcp-$MCP_SDK-$(sha256sum <"$package" | cut -c-12) ;;
 otlp) directory=$cache/otlp-$OTLP ;;
+promtool) directory=$cache/promtool ;;
 ruff) directory=$cache/ruff-$RUFF ;;
-*) echo "usage: fetch.sh actionlint | jq | mcp | otlp | ruff" >&2 && exit 2 ;;
+*) echo "usage: fetch.sh actionlint | jq | mcp | otlp | promtool | ruff" >&2 && exit 2 ;;
 esac
 mkdir -p "$cache"
 {

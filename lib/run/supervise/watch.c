@@ -21,11 +21,11 @@ static void ending_by_data_loss(struct result *result, const char *kind)
               kind);
 }
 
-static bool must_stop(const struct job *job, const struct streams *streams, int64_t running_ms)
+static bool must_stop(const struct job *job, const struct streams *streams, int64_t running_ms,
+                      int64_t now)
 {
     const int64_t cpu_limit_ms = job->request.limits.of[LIMIT_CPU_TIME];
     const struct deadline deadline = job_deadline(job, running_ms);
-    const int64_t now = steady_ms();
     if (streams_overflowed(streams))
         ending_by_limit(job, LIMIT_OUTPUT, streams->total);
     else if (streams_blocked_kind(streams))
@@ -64,15 +64,16 @@ int64_t watch_until_end(struct sandbox *sandbox, const struct job *job, struct s
     struct pollfd fds[FOREGROUND + FOREGROUND_POLL_COUNT] = {
         [SANDBOX] = {sandbox->events, POLLIN}, {proxy_events(job), POLLIN}, {-1}, {-1}, {-1}};
     for (;;) {
-        /* News first: a program that ended in time is not late because its runner was. */
-        if (fds[SANDBOX].revents || steady_ms() >= seen.next_ms)
+        /* The clock, then news: a program that ended in time is not late because its runner was. */
+        const int64_t now = steady_ms();
+        if (fds[SANDBOX].revents || now >= seen.next_ms)
             seen = sandbox->backend->observe(sandbox);
         if (result->started_at_ms && !running_ms)
             running_ms = steady_ms();
         if (fds[PROXY].revents)
             proxy_observe(job);
         if (seen.has_ended || result->ending.reason != REASON_NONE ||
-            must_stop(job, streams, running_ms))
+            must_stop(job, streams, running_ms, now))
             return running_ms;
         if (seen.has_stopped)
             foreground_follow_stop(streams);

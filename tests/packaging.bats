@@ -11,7 +11,7 @@ setup_file() {
     TARBALL=$(make --silent -C "$SBX_TOP" BUILD="$BATS_FILE_TMPDIR" dist)
     mkdir -p "$SOURCE/build"
     tar -xf "$TARBALL" -C "$SOURCE" --strip-components 1
-    cp -r "$SBX_BUILD"/{gen,obj,libsbx.a,bin,libexec} "$SOURCE/build"
+    cp -r "$SBX_BUILD"/{gen,obj,static,libsbx.a,bin,libexec} "$SOURCE/build"
     find "$SOURCE/build" -name '*.d' -delete
     find "$SOURCE/build" -exec touch --reference "$SOURCE/build" {} +
 }

@@ -32,7 +32,7 @@ unset MAKEFLAGS # the directories are the package's own
 umask 022
 rm -rf "$build/deb"
 mkdir -p "$SBX_BUILD/libexec"
-cp -a "$build"/{gen,obj,libsbx.a} "$SBX_BUILD"
+cp -a "$build"/{gen,obj,static,libsbx.a} "$SBX_BUILD"
 cp -a "$build"/libexec/sbx-{agent-*,launcher} "$SBX_BUILD/libexec"
 cp -r share/packaging/debian "$build/deb"
 cd "$build/deb"

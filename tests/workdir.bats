@@ -250,6 +250,15 @@ for turn in range(3001): os.rename(*(\"ba\" if turn % 2 else \"ab\"))"; ls'
     expect_output one.c
 }
 
+@test "a cross compiler finds its target's headers and libraries" {
+    local target=aarch64-linux-gnu
+    [[ $(uname -m) != aarch64 ]] || target=x86_64-linux-gnu
+    command -v $target-gcc >/dev/null || unavailable $target-gcc
+    put $'#include <stdio.h>\nint main(void) { return puts(""); }' main.c
+    script "$target-gcc -o app main.c; ls app"
+    expect_output app
+}
+
 @test "npm test runs with the directory's node_modules" {
     command -v npm >/dev/null || unavailable npm
     put '{"scripts": {"test": "check"}}' package.json

@@ -1,9 +1,11 @@
 /* The part of the view that every sandbox has. It is a list of what to show, because /usr holds
  * more than programs: /usr/src/app and /usr/local/etc are where secrets live. */
 #include <limits.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "backend/local/view.h"
+#include "core/os/fd.h"
 
 static const char *const host_paths[] = {
     "/usr/bin",
@@ -76,10 +78,23 @@ void view_add_file(struct pool *pool, struct view *view, const char *path, struc
         (struct view_entry){VIEW_TEXT, path, content.len ? content.data : "", -1, content.len});
 }
 
+/* A cross compiler has its target's headers and libraries in /usr/TRIPLET. */
+static void add_cross_toolchains(struct pool *pool, struct view *view)
+{
+    AUTO_DIR DIR *listing = opendir("/usr");
+    for (const char *name; listing && (name = dir_next(listing));) {
+        if (!strchr(name, '-') || access(pool_printf(pool, "/usr/bin/%s-ld", name), F_OK) != 0)
+            continue;
+        const char *path = pool_printf(pool, "/usr/%s", name);
+        view_add(pool, view, VIEW_BIND_IF_THERE, path, path);
+    }
+}
+
 void view_add_system(struct pool *pool, struct view *view)
 {
     for (size_t i = 0; i < LEN(host_paths); i++)
         view_add(pool, view, VIEW_BIND_IF_THERE, host_paths[i], host_paths[i]);
+    add_cross_toolchains(pool, view);
     for (size_t i = 0; i < LEN(top_dirs); i++) {
         char target[NAME_MAX];
         ssize_t len = readlink(top_dirs[i], target, sizeof target);

@@ -1,12 +1,10 @@
 #include "cli/policy_changes.h"
 
 #include <poll.h>
-#include <sys/eventfd.h>
 
 #include "cli/tool.h"
 #include "contract/result/result.h"
 #include "core/base/clock.h"
-#include "core/os/fd.h"
 #include "state/audit.h"
 
 void policy_change_report(const char *state_path, const struct policy_change *change)
@@ -50,7 +48,7 @@ static void *keep_looking(void *poller_pointer)
 {
     enum { LOOK_MS = 500 };
     const struct policy_poller *poller = poller_pointer;
-    struct pollfd stop = {poller->stop, POLLIN};
+    struct pollfd stop = {poller->thread.stop_fd, POLLIN};
     for (int64_t next_ms = INT64_MAX;
          poll(&stop, 1, poll_timeout_until(MIN(next_ms, steady_ms() + LOOK_MS))) <= 0;)
         next_ms = policy_watch_look(poller->watch);
@@ -59,19 +57,6 @@ static void *keep_looking(void *poller_pointer)
 
 void policy_poller_start(struct policy_poller *poller, struct policy_watch *watch)
 {
-    *poller = (struct policy_poller){watch, .stop = eventfd(0, EFD_CLOEXEC)};
-    poller->is_running =
-        poller->stop >= 0 && pthread_create(&poller->thread, NULL, keep_looking, poller) == 0;
-    if (!poller->is_running)
-        fd_close(&poller->stop);
-}
-
-void policy_poller_stop(struct policy_poller *poller)
-{
-    if (!poller->is_running)
-        return;
-    (void)eventfd_write(poller->stop, 1);
-    pthread_join(poller->thread, NULL);
-    fd_close(&poller->stop);
-    poller->is_running = false;
+    poller->watch = watch;
+    (void)!stoppable_thread_start(&poller->thread, keep_looking, poller, &(struct error){0});
 }

@@ -241,7 +241,7 @@ int runner_run(struct cli *cli, struct runner *runner, struct backend *backend)
     const int exit_code = runner->is_raw
                               ? raw_answer_one(lifecycle, &source, *result_fd)
                               : (int)workers_answer_all(&lifecycle, &source, &runner->stream);
-    policy_poller_stop(&poller);
+    stoppable_thread_stop(&poller.thread);
     outlast_kept(&keeper, &detachment, backend, *result_fd, exit_code);
     if (backend->warm_pool)
         warm_pool_close(backend->warm_pool);

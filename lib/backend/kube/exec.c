@@ -135,7 +135,7 @@ static void deliver_rest(struct kube_exec *exec)
 static void *run(void *argument)
 {
     struct kube_exec *exec = argument;
-    exec->wait.stop_fd = &exec->thread.stop_fd;
+    exec->wait.stop_fd = &exec->thread.base.stop_fd;
     channels_init(&exec->channels, &exec->socket.output);
     if (websocket_open(&exec->socket, &exec->outcome)) {
         carry(exec, &exec->outcome.error);
@@ -191,7 +191,7 @@ void kube_exec_close(struct kube_exec **exec)
 {
     if (!*exec)
         return;
-    kube_thread_stop(&(*exec)->thread);
+    stoppable_thread_stop(&(*exec)->thread.base);
     fd_close(&(*exec)->ends[CALLER_END]);
     fd_close(&(*exec)->ends[THREAD_END]);
     websocket_close(&(*exec)->socket); /* if the thread never started */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/eventfd.h>
 
 #include "core/base/clock.h"
 #include "core/os/cancel.h"
@@ -71,31 +70,13 @@ int64_t backoff_ms(unsigned tries)
 bool kube_thread_start(struct kube_thread *thread, void *(*run)(void *argument), void *argument,
                        struct error *err)
 {
-    thread->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (thread->stop_fd < 0)
-        return fail_errno(err, REASON_ISOLATION, "cannot make an eventfd");
     thread->until_stopped =
-        (struct kube_wait){INT64_MAX, .outlasts_cancel = true, &thread->stop_fd};
+        (struct kube_wait){INT64_MAX, .outlasts_cancel = true, &thread->base.stop_fd};
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&thread->id, NULL, run, argument);
+    const bool ok = stoppable_thread_start(&thread->base, run, argument, err);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    thread->is_running = cause == 0;
-    if (thread->is_running)
-        return true;
-    fd_close(&thread->stop_fd);
-    errno = cause;
-    return fail_errno(err, REASON_ISOLATION, "cannot start a thread");
-}
-
-void kube_thread_stop(struct kube_thread *thread)
-{
-    if (!thread->is_running)
-        return;
-    (void)eventfd_write(thread->stop_fd, 1);
-    pthread_join(thread->id, NULL);
-    fd_close(&thread->stop_fd);
-    thread->is_running = false;
+    return ok;
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <poll.h>
-#include <pthread.h>
 
 #include "backend/kube/client.h"
+#include "core/os/thread.h"
 
 /* Fails if the wait is over. */
 MUST_USE bool wait_may_continue(const struct kube_wait *wait, struct error *err);
@@ -19,13 +19,10 @@ MUST_USE bool wait_pause(const struct kube_wait *wait, int64_t pause_ms, struct 
 int64_t backoff_ms(unsigned tries);
 
 struct kube_thread {
-    pthread_t id;
-    bool is_running;
-    int stop_fd;
+    struct stoppable_thread base;
     struct kube_wait until_stopped; /* for the thread's own calls */
 };
 
 /* The thread takes no signal. */
 MUST_USE bool kube_thread_start(struct kube_thread *thread, void *(*run)(void *argument),
                                 void *argument, struct error *err);
-void kube_thread_stop(struct kube_thread *thread);

@@ -216,7 +216,7 @@ void kube_watch_close(struct kube_watch **watch)
 {
     if (!*watch)
         return;
-    kube_thread_stop(&(*watch)->thread);
+    stoppable_thread_stop(&(*watch)->thread.base);
     fd_close(&(*watch)->news_fd);
     json_decref((*watch)->published.object);
     watch_parser_free(&(*watch)->parser);

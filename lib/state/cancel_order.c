@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/base/clock.h"
 #include "core/base/ulid.h"
 #include "core/crypto/sha256.h"
 #include "core/os/cancel.h"
@@ -83,9 +84,7 @@ bool cancel_order_find(struct pool *pool, const struct state *state, const char 
 int64_t cancel_orders_changed_ms(const struct state *state)
 {
     struct stat info;
-    return fstatat(state->fd, CANCELS_DIR, &info, 0) == 0
-               ? info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1000000
-               : 0;
+    return fstatat(state->fd, CANCELS_DIR, &info, 0) == 0 ? timespec_ms(info.st_mtim) : 0;
 }
 
 /* The lock goes when the descriptor is closed, and by then the record is marked. */

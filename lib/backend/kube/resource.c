@@ -133,3 +133,19 @@ void kube_add_parameter(struct buf *path, const char *name, const char *value)
     buf_printf(path, "%c%s=", strchr(buf_text(path), '?') ? '&' : '?', name);
     percent_encode(value, path);
 }
+
+bool kube_has_item(const json_t *list, const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(json_array_get(list, i), value))
+            return true;
+    return false;
+}
+
+const json_t *kube_find(const json_t *list, const char *path, const char *wanted)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (is_same_text(kube_text(json_array_get(list, i), path), wanted))
+            return json_array_get(list, i);
+    return NULL;
+}

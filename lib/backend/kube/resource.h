@@ -45,6 +45,10 @@ const char *kube_text(const json_t *object, const char *path);
 const char *kube_metadata(const json_t *object, const char *key);
 /* The uid of the object's controlling owner, if that is of this kind; otherwise NULL. */
 const char *kube_controller_uid(const json_t *object, enum kube_kind kind);
+bool kube_has_item(const json_t *list, const json_t *value);
+/* The first item that has the text `wanted` at `path`, or NULL. */
+const json_t *kube_find(const json_t *list, const char *path, const char *wanted);
+
 /* A whole number with one of Kubernetes' suffixes, in thousandths; else -1. */
 int64_t kube_thousandths(const json_t *amount);
 

@@ -186,14 +186,6 @@ static void record(struct comparison *comparison, const struct allowance *allowa
     POOL_PUSH(pool, &comparison->changes, comparison->changes.count < CHANGES_MAX ? change : more);
 }
 
-static bool has_item(const json_t *array, const json_t *value)
-{
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_equal(json_array_get(array, i), value))
-            return true;
-    return false;
-}
-
 /* Of a list, each item that came or went. */
 static void record_all(struct comparison *comparison, const struct allowance *allowance,
                        const json_t *sent, const struct node *got)
@@ -203,10 +195,10 @@ static void record_all(struct comparison *comparison, const struct allowance *al
         return;
     }
     for (size_t i = 0; i < json_array_size(sent); i++)
-        if (!has_item(got->value, json_array_get(sent, i)))
+        if (!kube_has_item(got->value, json_array_get(sent, i)))
             record(comparison, allowance, got, json_array_get(sent, i), NULL);
     for (size_t i = 0; i < json_array_size(got->value); i++)
-        if (!has_item(sent, json_array_get(got->value, i)))
+        if (!kube_has_item(sent, json_array_get(got->value, i)))
             record(comparison, allowance, got, NULL, json_array_get(got->value, i));
 }
 

@@ -66,15 +66,6 @@ bool agent_sandbox_find_pod(struct kube *kube, struct kube_wait wait, const stru
     return true;
 }
 
-static const json_t *ready_condition(const json_t *object)
-{
-    const json_t *conditions = kube_field(object, "status.conditions");
-    for (size_t i = 0; i < json_array_size(conditions); i++)
-        if (is_same_text(doc_text(json_array_get(conditions, i), "type"), "Ready"))
-            return json_array_get(conditions, i);
-    return NULL;
-}
-
 /* The controller's own reasons differ between its releases, but it quotes the API server. */
 static enum reason reason_in(const char *message)
 {
@@ -95,7 +86,7 @@ static enum reason reason_in(const char *message)
 
 void agent_sandbox_explain(const json_t *object, struct error *why)
 {
-    const json_t *ready = ready_condition(object);
+    const json_t *ready = kube_find(kube_field(object, "status.conditions"), "type", "Ready");
     const char *message = doc_text(ready, "message") ?: "";
     const enum reason reason = reason_in(message);
     if (!object || kube_metadata(object, "deletionTimestamp"))

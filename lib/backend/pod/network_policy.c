@@ -3,14 +3,6 @@
 
 #include <string.h>
 
-static bool has_item(const json_t *array, const json_t *value)
-{
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_equal(json_array_get(array, i), value))
-            return true;
-    return false;
-}
-
 static bool meets(const json_t *labels, const json_t *expression)
 {
     const char *key = doc_text(expression, "key");
@@ -18,7 +10,7 @@ static bool meets(const json_t *labels, const json_t *expression)
     if (!key || !test)
         return true;
     const json_t *value = json_object_get(labels, key);
-    const bool is_listed = has_item(json_object_get(expression, "values"), value);
+    const bool is_listed = kube_has_item(json_object_get(expression, "values"), value);
     if (strcmp(test, "In") == 0)
         return is_listed;
     if (strcmp(test, "NotIn") == 0)
@@ -47,14 +39,14 @@ static bool allows(const json_t *policy, const char *rules, const char *directio
 {
     json_auto_t *type = json_string(direction);
     return json_array_size(kube_field(policy, rules)) > 0 &&
-           has_item(kube_field(policy, "spec.policyTypes"), type);
+           kube_has_item(kube_field(policy, "spec.policyTypes"), type);
 }
 
 bool network_policy_admits_all(const json_t *policy, const json_t *labels)
 {
     json_auto_t *everyone = json_object();
     return selects(policy, labels) && allows(policy, "spec.ingress", "Ingress") &&
-           has_item(kube_field(policy, "spec.ingress"), everyone);
+           kube_has_item(kube_field(policy, "spec.ingress"), everyone);
 }
 
 const json_t *network_policy_opening(const json_t *policies, const json_t *labels)

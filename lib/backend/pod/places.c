@@ -51,7 +51,6 @@ int64_t places_ceiling(struct namespace_user user, enum limit limit)
 /* A pod's memory also holds the files that its program is given. */
 static struct sandbox_spec largest_spec(struct namespace_user user)
 {
-    enum { PAGE_BYTES = 4096 };
     const struct policy *policy = user.policy;
     const struct session_policy *sessions = &policy->sessions;
     struct sandbox_spec spec = {.is_live = sessions->max_count && sessions->max_live,

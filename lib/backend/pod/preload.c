@@ -9,7 +9,7 @@
 #include "run/job/process.h"
 #include "sandbox/jail/preload/preload.h"
 
-enum { IMPORT_SECONDS = 60, PAGE_BYTES = 4096 };
+enum { IMPORT_SECONDS = 60 };
 
 #define EXTENSION(arch, bytes) [ARCH_##arch] = {bytes, sizeof(bytes) - 1},
 

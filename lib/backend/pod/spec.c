@@ -323,7 +323,6 @@ static void add_user(struct pool *pool, const struct pod_spec *spec)
 
 struct pod_sizes pod_sizes(const struct sandbox_spec *spec)
 {
-    enum { PAGE_BYTES = 4096 };
     const int64_t workspace_bytes = spec->limits.of[LIMIT_WORKSPACE_BYTES];
     /* Disk for the files that steps leave, and as much memory again for the padding of a step with
      * a smaller workspace. It is all padding until then, and so really in use. */

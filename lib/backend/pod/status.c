@@ -12,23 +12,15 @@ static bool has_text(const json_t *object, const char *path, const char *wanted)
     return is_same_text(kube_text(object, path), wanted);
 }
 
-static const json_t *find(const json_t *list, const char *key, const char *wanted)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (has_text(json_array_get(list, i), key, wanted))
-            return json_array_get(list, i);
-    return NULL;
-}
-
 /* By name, since admission may have added others. */
 static const json_t *container_of(const json_t *pod)
 {
-    return find(kube_field(pod, "status.containerStatuses"), "name", POD_CONTAINER);
+    return kube_find(kube_field(pod, "status.containerStatuses"), "name", POD_CONTAINER);
 }
 
 static const json_t *condition_of(const json_t *pod, const char *type, const char *status)
 {
-    const json_t *condition = find(kube_field(pod, "status.conditions"), "type", type);
+    const json_t *condition = kube_find(kube_field(pod, "status.conditions"), "type", type);
     return has_text(condition, "status", status) ? condition : NULL;
 }
 

@@ -13,7 +13,7 @@ static int64_t filling_ms(const struct pod_sandbox *sandbox)
 
 void surplus_hand_over(struct pod_sandbox *sandbox)
 {
-    enum { PAGE_BYTES = 4096, BYTES_PER_INDEX_BYTE = 448 };
+    enum { BYTES_PER_INDEX_BYTE = 448 };
     const struct pod_admission *admission = &sandbox->admission;
     /* The kernel also charges for its index of the pages. */
     const int64_t bytes =

@@ -141,8 +141,7 @@ static bool is_same_state(const struct file_state *a, const struct file_state *b
 
 static int64_t age_ms(const struct file_state *state)
 {
-    const int64_t changed_ms = state->changed.tv_sec * 1000 + state->changed.tv_nsec / 1000000;
-    return state->error ? 0 : MAX(unix_ms() - changed_ms, 0);
+    return state->error ? 0 : MAX(unix_ms() - timespec_ms(state->changed), 0);
 }
 
 /* A read lease is refused while the file is open for writing, but on a network also for other

@@ -52,7 +52,7 @@ static bool open_repo(struct git_reader *reader, const struct git_repo *repo, co
     struct git_config *config = &scope->config;
     *scope = (struct git_scope){
         .top_len = len_with_slash(repo->top), .defers_index = scope->defers_index, .repo = *repo};
-    return git_config_read_global(reader, config) &&
+    return git_config_read_users(reader, config) &&
            git_config_read(reader, shared_config, config) &&
            git_config_read(reader, own_config, config) &&
            push_rules(reader, git_path_from(&pool, repo->top, config->excludes_file), FOLLOW_LINK,

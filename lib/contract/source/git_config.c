@@ -160,12 +160,6 @@ static const char *system_config_path(void)
     return path ? path : "/etc/gitconfig";
 }
 
-bool git_config_read_global(struct git_reader *reader, struct git_config *out)
-{
-    *out = (struct git_config){0};
-    return git_config_read_users(reader, out);
-}
-
 bool git_config_read_users(struct git_reader *reader, struct git_config *config)
 {
     struct pool *pool = reader->pool;

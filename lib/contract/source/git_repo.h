@@ -51,9 +51,7 @@ struct git_config {
     void *context;
 };
 
-/* The system's settings and the user's. */
-MUST_USE bool git_config_read_global(struct git_reader *reader, struct git_config *out);
-/* The same, with what the caller has set. */
+/* Adds the system's settings and the user's. */
 MUST_USE bool git_config_read_users(struct git_reader *reader, struct git_config *config);
 
 /* Lets the file at `path` override `config`. Follows [include]. */

@@ -1,12 +1,15 @@
 /* Time: a steady clock for deadlines, and the calendar for documents. */
 #pragma once
 
+#include <time.h>
+
 #include "core/base/macros.h"
 
 /* Counts through a suspend, as a wall clock limit must. */
 int64_t steady_ms(void);
 int64_t steady_us(void);
 int64_t unix_ms(void);
+int64_t timespec_ms(struct timespec time);
 
 /* A timeout for poll(2) that ends at `deadline_ms` on the steady clock. */
 int poll_timeout_until(int64_t deadline_ms);

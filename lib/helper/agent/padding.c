@@ -26,7 +26,6 @@ static bool grow(int file, int64_t from, int64_t to)
  * has a byte more, since none can be empty. */
 static bool resize_mapping(struct padding *padding, size_t from, size_t to)
 {
-    enum { PAGE_BYTES = 4096 };
     char *pages = padding->pages ? mremap(padding->pages, from + 1, to + 1, MREMAP_MAYMOVE)
                                  : mmap(NULL, to + 1, PROT_READ | PROT_WRITE,
                                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -35,19 +35,6 @@ struct collector {
     struct buf content;
 };
 
-static void sort_files(struct files *files)
-{
-    if (files->count > 0)
-        qsort(files->items, files->count, sizeof *files->items, file_compare_paths);
-}
-
-static const struct file *find_file(const struct files *files, const char *path)
-{
-    return files->count > 0 ? bsearch(&(struct file){path}, files->items, files->count,
-                                      sizeof *files->items, file_compare_paths)
-                            : NULL;
-}
-
 static struct file_version version_of(const struct file *file)
 {
     if (!file || file->kind == FILE_DIR)
@@ -99,7 +86,7 @@ static bool read_gitignores(struct sandbox *sandbox, struct collector *collector
     struct archive_reader reader = {&request,
                                     {begin_gitignore, add_content, finish_gitignore, collector}};
     const bool ok = sandbox->backend->export(sandbox, &reader, err);
-    sort_files(&collector->gitignores);
+    files_sort(&collector->gitignores);
     return ok;
 }
 
@@ -108,7 +95,7 @@ static void enter(struct collector *collector, struct level level)
     struct pool *pool = collector->scratch;
     const char *path = path_join(pool, level.path, ".gitignore");
     const struct file *file =
-        find_file(&collector->gitignores, path) ?: find_file(&collector->base, path);
+        files_find(&collector->gitignores, path) ?: files_find(&collector->base, path);
     if (file && file->kind == FILE_PLAIN)
         level.rules = ignore_rules_push(pool, level.rules, strlen(path) - strlen(".gitignore"),
                                         file->content);
@@ -183,8 +170,8 @@ static bool begin(void *context, const struct archive_member *entry, struct erro
     (void)err;
     struct collector *collector = context;
     const struct level *parent = leave_for(collector, entry->path);
-    const struct file *given = find_file(&collector->base, entry->path);
-    const bool is_other = find_file(&collector->others, entry->path);
+    const struct file *given = files_find(&collector->base, entry->path);
+    const bool is_other = files_find(&collector->others, entry->path);
     const struct file_version before = version_of(given);
     collector->is_taking = false;
     if (entry->kind == ENTRY_DIR && !entry->withheld) {
@@ -224,7 +211,7 @@ static bool finish(void *context, const struct archive_member *entry, struct err
     struct pool *pool = collector->set->pool;
     if (!collector->is_taking)
         return true;
-    const struct file_version before = version_of(find_file(&collector->base, entry->path));
+    const struct file_version before = version_of(files_find(&collector->base, entry->path));
     struct file_version after = {(entry->kind == ENTRY_LINK ? S_IFLNK : S_IFREG) | entry->mode};
     const bool is_same =
         before.mode &&
@@ -258,8 +245,8 @@ static void sort_given(const struct job *job, struct collector *collector)
         if (path_beneath(artifacts->items[i].path, OUTPUT_DIR))
             POOL_PUSH(collector->scratch, &collector->others,
                       (struct file){artifacts->items[i].path});
-    sort_files(&collector->base);
-    sort_files(&collector->others);
+    files_sort(&collector->base);
+    files_sort(&collector->others);
     collector->is_seen = pool_alloc(collector->scratch, collector->base.count, sizeof(bool));
 }
 

@@ -49,11 +49,6 @@ static bool is_named(const char *name, const char *prefix)
     return starts_with(name, prefix) && is_sha256_hex(name + strlen(prefix));
 }
 
-static int64_t modified_ms(const struct stat *info)
-{
-    return info->st_mtim.tv_sec * 1000 + info->st_mtim.tv_nsec / 1000000;
-}
-
 /* "" if it leads to no name of a tree. */
 static const char *tree_of(const struct package_cache *cache, const char *request)
 {
@@ -89,7 +84,7 @@ bool cache_find(const struct package_cache *cache, const struct sha256 *request,
     struct stat info;
     if (fstatat(cache->fd, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
-    *resolved_at_ms = modified_ms(&info);
+    *resolved_at_ms = timespec_ms(info.st_mtim);
     return hold(cache, tree_of(cache, name), out);
 }
 
@@ -109,7 +104,7 @@ static struct cache_entry entry_of(const struct package_cache *cache, const char
     struct cache_entry entry = {{name, fd}};
     struct stat info;
     if (fstat(fd, &info) == 0)
-        entry.used_at_ms = modified_ms(&info);
+        entry.used_at_ms = timespec_ms(info.st_mtim);
     /* In the order in which a writer renames it. */
     if (!tree_describe(cache->pool, &entry.tree, STAGED_RECORD))
         entry.is_finished = tree_describe(cache->pool, &entry.tree, TREE_RECORD);

@@ -158,11 +158,8 @@ static bool read_file(struct tree_reader *reader, int dir, const char *path,
     AUTO_BUF struct buf content = {0};
     if (!file_read(dir, path_basename(path), size, &content))
         return false;
-    /* A copy, since a buffer has room to spare, and there are thousands of these. */
-    char *kept = pool_alloc(reader->pool, content.len + 1, 1);
-    memcpy(kept, buf_text(&content), content.len);
     POOL_PUSH(reader->pool, reader->files,
-              (struct file){path, {kept, content.len}, info->st_mode & S_IXUSR});
+              (struct file){path, buf_keep(&content, reader->pool), info->st_mode & S_IXUSR});
     return true;
 }
 

@@ -4,7 +4,6 @@
 
 static void add_file(struct sandbox_room *room, struct bytes content)
 {
-    enum { PAGE_BYTES = 4096 };
     room->file_bytes += ((int64_t)content.len + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
     room->file_count++;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "core/os/fd.h"
 #include "run/network/proxy_clients.h"
 
 static const char *variable(const char *name)
@@ -20,8 +21,8 @@ static const char *extra_authorities(void)
     struct stat system;
     if (!path || stat(path, &named) != 0 || !S_ISREG(named.st_mode) || named.st_size == 0)
         return NULL;
-    const bool is_systems = stat(SYSTEM_CA_FILE, &system) == 0 && named.st_dev == system.st_dev &&
-                            named.st_ino == system.st_ino;
+    const bool is_systems =
+        stat(SYSTEM_CA_FILE, &system) == 0 && stat_is_same_file(&named, &system);
     return is_systems ? NULL : path;
 }
 

@@ -7,17 +7,9 @@
 
 static struct files sorted(struct pool *pool, const struct files *first, const struct files *second)
 {
-    const struct files all = files_concat(pool, first, second);
-    if (all.count > 1)
-        qsort(all.items, all.count, sizeof *all.items, file_compare_paths);
+    struct files all = files_concat(pool, first, second);
+    files_sort(&all);
     return all;
-}
-
-static const struct file *find(const struct files *files, const char *path)
-{
-    return files->count == 0 ? NULL
-                             : bsearch(&(struct file){path}, files->items, files->count,
-                                       sizeof *files->items, file_compare_paths);
 }
 
 static int compare_with_dir(const void *dir, const void *file)
@@ -61,7 +53,8 @@ static struct files missing_from(struct pool *pool, const struct files *kept,
 {
     struct files missing = {0};
     for (size_t i = 0; i < files->count; i++)
-        if (!is_there(find(kept, files->items[i].path), &files->items[i], are_inputs, is_behind))
+        if (!is_there(files_find(kept, files->items[i].path), &files->items[i], are_inputs,
+                      is_behind))
             POOL_PUSH(pool, &missing, files->items[i]);
     return missing;
 }
@@ -78,7 +71,7 @@ struct difference session_difference(struct pool *pool, const struct files *kept
     const char *removed = NULL;
     for (size_t i = 0; i < kept->count; i++) {
         const struct file *old = &kept->items[i];
-        const struct file *now = find(&after, old->path);
+        const struct file *now = files_find(&after, old->path);
         const bool stays =
             now ? now->kind == old->kind : old->kind == FILE_DIR && has_beneath(&after, old->path);
         if (!stays && !(removed && path_beneath(old->path, removed))) {

@@ -9,7 +9,7 @@
 #include "core/base/text.h"
 #include "sandbox/workspace/archive.h"
 
-enum { MS_NS = 1000000, PAGE_BYTES = 4096, INODE_BYTES = 1024 };
+enum { MS_NS = 1000000, INODE_BYTES = 1024 };
 enum { REMEMBERED_MAX = 2 * FILES_COUNT_MAX }; /* of the names that only earlier steps gave */
 
 struct merger {
@@ -29,23 +29,10 @@ struct merger {
     bool has_edited_entrypoint;
 };
 
-static void sort(struct files *files)
-{
-    if (files->count > 1)
-        qsort(files->items, files->count, sizeof *files->items, file_compare_paths);
-}
-
 static void add_all(struct pool *pool, struct files *files, const struct files *more)
 {
     for (size_t i = 0; i < more->count; i++)
         POOL_PUSH(pool, files, more->items[i]);
-}
-
-static struct file *find(const struct files *sorted, const char *path)
-{
-    return sorted->count == 0 ? NULL
-                              : bsearch(&(struct file){path}, sorted->items, sorted->count,
-                                        sizeof *sorted->items, file_compare_paths);
 }
 
 static int compare_start(const void *start, const void *file)
@@ -82,7 +69,7 @@ static bool is_same(const struct file *a, const struct file *b)
 static bool is_deleted_on_host(const struct merger *merger, const struct file *base)
 {
     return base && base->source && sorted_strings_have(&merger->sources, base->source) &&
-           !find(&merger->given, base->path);
+           !files_find(&merger->given, base->path);
 }
 
 /* A file that was saved on the host while the last step ran is older than what that step built
@@ -99,7 +86,7 @@ static int64_t arrival_ns(const struct merge_sides *sides, const struct file *gi
 /* However old, a file that replaces another version is newer than what was built from that. */
 static struct file as_replacement(const struct merger *merger, struct file given)
 {
-    const struct file *kept = find(&merger->kept, given.path);
+    const struct file *kept = files_find(&merger->kept, given.path);
     const int64_t after_ns = (merger->sides->kept_at_ms + 1) * MS_NS;
     if (kept && given.stamp.modified_ns < after_ns && !is_same(kept, &given))
         given.stamp.modified_ns = after_ns;
@@ -120,8 +107,8 @@ static void agree(const struct merger *merger, struct file *kept, const struct f
 
 static void merge_given(struct merger *merger, struct file given, bool is_entrypoint)
 {
-    const struct file *base = find(&merger->sides->merge_base->files, given.path);
-    struct file *kept = find(&merger->kept, given.path);
+    const struct file *base = files_find(&merger->sides->merge_base->files, given.path);
+    struct file *kept = files_find(&merger->kept, given.path);
     const bool merges = given.source && base && base->source;
     if ((merges || given.kind == FILE_DIR) && is_same(kept, &given)) {
         agree(merger, kept, &given, base);
@@ -153,22 +140,22 @@ static bool is_in_the_way(const struct merger *merger, const struct file *kept)
 {
     AUTO_POOL struct pool pool = {0};
     for (const char *slash = kept->path; (slash = strchr(slash + 1, '/'));) {
-        const struct file *above =
-            find(&merger->incoming, pool_strndup(&pool, kept->path, (size_t)(slash - kept->path)));
+        const struct file *above = files_find(
+            &merger->incoming, pool_strndup(&pool, kept->path, (size_t)(slash - kept->path)));
         if (above && above->kind != FILE_DIR)
             return true;
     }
-    return find(&merger->incoming, kept->path) ||
+    return files_find(&merger->incoming, kept->path) ||
            (kept->kind != FILE_DIR &&
             (has_beneath(&merger->incoming, kept->path) ||
-             (strcmp(kept->path, "out") == 0 && !find(&merger->given, "out"))));
+             (strcmp(kept->path, "out") == 0 && !files_find(&merger->given, "out"))));
 }
 
 static const char *unused_dir(const struct merger *merger)
 {
     for (size_t number = 1;; number++) {
         const char *name = pool_printf(merger->pool, ".sbx-conflict-%zu", number);
-        if (!find(&merger->kept, name) && !find(&merger->given, name) &&
+        if (!files_find(&merger->kept, name) && !files_find(&merger->given, name) &&
             !has_beneath(&merger->given, name))
             return name;
     }
@@ -179,13 +166,13 @@ static bool is_as_installed(const struct merger *merger, const struct file *kept
 {
     for (size_t i = 0; i < ECOSYSTEM_COUNT; i++)
         if (path_beneath(kept->path, package_dirs[i]))
-            return is_same(kept, find(&merger->sides->merge_base->files, kept->path));
+            return is_same(kept, files_find(&merger->sides->merge_base->files, kept->path));
     return false;
 }
 
 static void restore(const struct merger *merger, struct file kept)
 {
-    const struct file *listed = find(&merger->kept, kept.path);
+    const struct file *listed = files_find(&merger->kept, kept.path);
     const bool is_given = listed && (merger->is_agreed[listed - merger->kept.items] ||
                                      is_as_installed(merger, &kept));
     const int64_t pages = ((int64_t)kept.content.len + PAGE_BYTES - 1) / PAGE_BYTES;
@@ -215,14 +202,14 @@ static bool merge_kept(struct merger *merger, struct error *err)
 {
     const char *last_stayed = "";
     for (size_t i = merger->sides->kept->count; i-- > 0;) {
-        const struct file *kept = find(&merger->kept, merger->sides->kept->items[i].path);
-        const struct file *base = find(&merger->sides->merge_base->files, kept->path);
+        const struct file *kept = files_find(&merger->kept, merger->sides->kept->items[i].path);
+        const struct file *base = files_find(&merger->sides->merge_base->files, kept->path);
         const bool is_dir = kept->kind == FILE_DIR;
         if (is_stale_cache(merger, kept->path))
             continue;
         if (is_in_the_way(merger, kept)) {
             if (!is_dir && !is_same(kept, base) &&
-                !is_same(kept, find(&merger->incoming, kept->path)) &&
+                !is_same(kept, files_find(&merger->incoming, kept->path)) &&
                 !set_aside(merger, *kept, err))
                 return false;
             continue;
@@ -247,8 +234,8 @@ static struct merge_base next_merge_base(const struct merger *merger)
                                                         : old->sealed_at_ms};
     for (size_t i = 0; i < old->files.count && next.files.count < REMEMBERED_MAX; i++) {
         const struct file *base = &old->files.items[i];
-        if (!find(&merger->given, base->path) && !is_deleted_on_host(merger, base) &&
-            (base->source || find(&merger->kept, base->path)))
+        if (!files_find(&merger->given, base->path) && !is_deleted_on_host(merger, base) &&
+            (base->source || files_find(&merger->kept, base->path)))
             POOL_PUSH(merger->pool, &next.files, *base);
     }
     const struct files *given = &merger->given;
@@ -256,7 +243,7 @@ static struct merge_base next_merge_base(const struct merger *merger)
         if (i == 0 || strcmp(given->items[i].path, given->items[i - 1].path) != 0)
             POOL_PUSH(merger->pool, &next.files, given->items[i]);
     manifest_hash(&next.files);
-    sort(&next.files);
+    files_sort(&next.files);
     return next;
 }
 
@@ -301,9 +288,9 @@ bool session_merge(struct pool *pool, const struct merge_sides *sides, struct me
     add_all(pool, &merger.given, &request->files);
     add_all(pool, &merger.given, &request->inputs);
     add_all(pool, &merger.incoming, &request->inputs);
-    sort(&merger.kept);
+    files_sort(&merger.kept);
     merger.is_agreed = pool_alloc(pool, merger.kept.count + 1, sizeof *merger.is_agreed);
-    sort(&merger.given);
+    files_sort(&merger.given);
 
     const struct file *entrypoint =
         request->entrypoint ? manifest_find(&request->files, request->entrypoint) : NULL;
@@ -317,7 +304,7 @@ bool session_merge(struct pool *pool, const struct merge_sides *sides, struct me
     for (size_t i = 0; i < request->inputs.count; i++)
         POOL_PUSH(pool, &out->inputs, as_replacement(&merger, request->inputs.items[i]));
     strings_sort(&merger.sources);
-    sort(&merger.incoming);
+    files_sort(&merger.incoming);
     out->merge_base = next_merge_base(&merger);
     if (!merge_kept(&merger, err))
         return false;

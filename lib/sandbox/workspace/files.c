@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -74,4 +75,17 @@ struct file_stamp file_stamp_at(struct timespec modified)
 struct timespec file_stamp_time(const struct file_stamp *stamp)
 {
     return (struct timespec){stamp->modified_ns / SECOND_NS, stamp->modified_ns % SECOND_NS};
+}
+
+void files_sort(struct files *files)
+{
+    if (files->count > 1)
+        qsort(files->items, files->count, sizeof *files->items, file_compare_paths);
+}
+
+struct file *files_find(const struct files *sorted, const char *path)
+{
+    return sorted->count == 0 ? NULL
+                              : bsearch(&(struct file){path}, sorted->items, sorted->count,
+                                        sizeof *sorted->items, file_compare_paths);
 }

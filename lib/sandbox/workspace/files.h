@@ -33,6 +33,9 @@ struct files {
 
 /* For qsort and bsearch. */
 int file_compare_paths(const void *a, const void *b);
+void files_sort(struct files *files);
+/* NULL if there is none. */
+struct file *files_find(const struct files *sorted, const char *path);
 
 /* A new list of both. */
 struct files files_concat(struct pool *pool, const struct files *first, const struct files *second);

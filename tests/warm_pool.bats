@@ -89,6 +89,25 @@ source "$BATS_TEST_DIRNAME/warm.bash"
     close_stream
 }
 
+@test "an idle sandbox whose program was killed is given to no run, even before its init has noticed" {
+    local language code init program
+    for language in python shell; do
+        code='print("ran")'
+        [[ $language == python ]] || code='echo ran'
+        open_stream --warm 1
+        ask "$language-first" --language "$language" <<<"$code"
+        expect '.start != "cold"'
+        eventually idle_are 1
+        init=$(sandbox_inits) program=$(pids_where '$2 == 2 && $3 != 1')
+        kill -STOP "$init"
+        kill -KILL "$program"
+        eventually all_have_ended "$program"
+        ask "$language-next" --language "$language" --timeout 10s <<<"$code"
+        expect_lines ran
+        close_stream
+    done
+}
+
 @test "a stopped template or launcher does not stall runs" {
     local which round
     for which in interpreters launchers; do

@@ -6,6 +6,7 @@
 #include "backend/local/workdir/workdir.h"
 #include "core/base/clock.h"
 #include "sandbox/jail/backoff.h"
+#include "sandbox/jail/template.h"
 
 enum { FREEZE_WAIT_MS = 10000, FREEZE_REPEAT_TRIES = 20 };
 
@@ -165,6 +166,10 @@ bool local_assign(struct sandbox *base, const struct sandbox *wanted, const stru
                   struct error *err)
 {
     struct observation seen;
+    if (jail_has_lost_program(&local_sandbox_of(base)->jail)) {
+        local_explain_gone(false, err);
+        return false;
+    }
     if (!local_advance(base, &seen, err) ||
         (job->record && !run_record_activate(job->record, &base->resources, err)))
         return false;

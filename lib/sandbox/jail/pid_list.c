@@ -1,10 +1,13 @@
 #include "sandbox/jail/pid_list.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "core/os/fd.h"
 
 struct pid_list pid_list_open(int dir, const char *path)
 {
@@ -35,4 +38,12 @@ char thread_state(int stat_fd)
     char text[128] = "";
     const char *name_end = pread(stat_fd, text, sizeof text - 1, 0) > 0 ? strrchr(text, ')') : NULL;
     return (char)(name_end && name_end[1] ? name_end[2] : '?');
+}
+
+char thread_state_at(int dir, pid_t thread)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "%d/stat", thread);
+    AUTO_FD int stat_fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+    return thread_state(stat_fd);
 }

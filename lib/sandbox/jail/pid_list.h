@@ -17,3 +17,5 @@ pid_t pid_list_next(struct pid_list *list);
 
 /* The letter that ps(1) shows, from a thread's stat file; '?' if that cannot be read. */
 char thread_state(int stat_fd);
+/* The same, of an entry of a /proc or of its task directories. */
+char thread_state_at(int dir, pid_t thread);

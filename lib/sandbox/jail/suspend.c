@@ -23,14 +23,6 @@ static bool trace(long request, pid_t thread, long data)
     return syscall(SYS_ptrace, request, (long)thread, 0L, data) == 0;
 }
 
-static char state_of(int threads, pid_t thread)
-{
-    char path[32];
-    (void)snprintf(path, sizeof path, "%d/stat", thread);
-    AUTO_FD int stat_fd = openat(threads, path, O_RDONLY | O_CLOEXEC);
-    return thread_state(stat_fd);
-}
-
 static bool has_other_tracer(int threads, pid_t thread)
 {
     char path[32];
@@ -51,7 +43,7 @@ static enum progress stop_thread(int threads, pid_t process, pid_t thread, bool 
         (void)trace(PTRACE_INTERRUPT, thread, 0);
         return IS_STOPPING;
     }
-    const char state = state_of(threads, thread);
+    const char state = thread_state_at(threads, thread);
     /* It would go on when its tracer died, which a timer can see to. */
     if (!is_ours && state != 'Z' && has_other_tracer(threads, thread))
         return CANNOT_BE_HELD;

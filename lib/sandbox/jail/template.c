@@ -10,6 +10,7 @@
 
 #include "core/base/clock.h"
 #include "core/os/fd.h"
+#include "sandbox/jail/pid_list.h"
 #include "sandbox/jail/template_requests.h"
 
 /* Returns the length of the request; 0 if the view does not fit. */
@@ -90,4 +91,10 @@ bool jail_launch(const struct jail *template, const struct jail_spec *spec, int6
 void jail_end_interpreter(const struct jail *template)
 {
     jail_send_order(template, ORDER_END_INTERPRETER);
+}
+
+bool jail_has_lost_program(const struct jail *jail)
+{
+    const pid_t program = jail->spec->kind == JAIL_FORKED ? FORK_PID : WARM_PROGRAM_PID;
+    return thread_state_at(jail->proc_fd, program) == 'Z';
 }

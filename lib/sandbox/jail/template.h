@@ -17,6 +17,9 @@
  * paths in the template's root. Any thread may call it, and need not outlive the jail. */
 MUST_USE bool jail_launch(const struct jail *template, const struct jail_spec *spec,
                           int64_t deadline_ms, struct jail *jail, struct jail_report *failure);
+/* Whether the process that waits for a run in a launched jail has died. init reports that too, but
+ * only when it is next scheduled. */
+bool jail_has_lost_program(const struct jail *jail);
 void jail_end_interpreter(const struct jail *template);
 
 /* All of sbx-launcher. Returns once the runner has gone, or has been told why it cannot serve. */

@@ -4,7 +4,7 @@
 
 #include "sandbox/jail/inside.h"
 
-enum { LAUNCHER_CONTROL_FD = 3, INTERPRETER_PID = 2, FORK_PID = 3 };
+enum { LAUNCHER_CONTROL_FD = 3, INTERPRETER_PID = 2, WARM_PROGRAM_PID = 2, FORK_PID = 3 };
 enum { LAUNCH_VIEW_ENTRIES_MAX = 512, LAUNCH_VIEW_BYTES_MAX = 64 * 1024 };
 
 /* From the runner. The descriptors are the new jail's control socket, and then the spec's. */

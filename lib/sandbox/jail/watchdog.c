@@ -17,11 +17,9 @@ enum { CALM_MS = 100, BLOCKED_MS = 5, CHECKS_BEFORE_PAUSE = 20 };
 /* A process can hide which call it is in. */
 static bool may_hold_pipe(int threads, pid_t thread)
 {
-    char path[32];
-    (void)snprintf(path, sizeof path, "%d/stat", thread);
-    AUTO_FD int stat_fd = openat(threads, path, O_RDONLY | O_CLOEXEC);
-    if (!strchr("SD", thread_state(stat_fd)))
+    if (!strchr("SD", thread_state_at(threads, thread)))
         return false;
+    char path[32];
     char text[256];
     (void)snprintf(path, sizeof path, "%d/syscall", thread);
     if (!file_read_text(threads, path, text, sizeof text))

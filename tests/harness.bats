@@ -18,6 +18,12 @@ run_one() {
     [[ $output == *$'not available: a tool\n    the sample\n1 left out\n0 passed, 0 failed' ]]
 }
 
+@test "a test that fails is named at the end, with its place" {
+    run_one false
+    expect_status 1
+    [[ $output == *$'Failed: the sample\n    # (in test file '*$'sample.bats, line 2)\n'*$'\n0 passed, 1 failed' ]]
+}
+
 @test "in CI, a test that lacks a tool fails, and so does a bare skip" {
     for body in 'unavailable "a tool"' 'skip "no tool"' skip; do
         run_one "$body" CI=true

@@ -1,9 +1,12 @@
-# Sums up the output of bats: the tests that were left out, by reason, and then the counts.
+# Sums up the output of bats: the tests that were left out, by reason, those that failed, and then
+# the counts.
 #
 # outcome  not 0 if the run failed, whatever its lines say
 # in_ci    if not empty, a test may be left out only through not_applicable of helpers.bash
 
-BEGIN { NAMED_MAX = 5 }
+BEGIN { NAMED_MAX = 5; QUOTED_MAX = 8 }
+
+!/^#/ { quotable = 0 }
 
 /^ok .* # skip not applicable: / { inapplicable++; next }
 
@@ -13,8 +16,7 @@ BEGIN { NAMED_MAX = 5 }
     sub(/ # skip.*/, "", name)
     sub(/.* # skip ?(unavailable: )?/, "", reason)
     if (in_ci != "") {
-        print "not ok " name " # skipped in CI: " reason
-        failed++
+        failures[++failed] = name " # skipped in CI: " reason
         next
     }
     if (!(reason in count))
@@ -30,8 +32,18 @@ BEGIN { NAMED_MAX = 5 }
         starts[$(i + 1)] += $i
 }
 
+/^# tests\/[^ ]*, [a-z ]*: [0-9]+ s$/ { file = " (" substr($0, 3) ")"; quotable = 0 }
+
 /^ok / { passed++ }
-/^not ok / { failed++ }
+
+/^not ok / {
+    sub(/^not ok ([0-9]+ )?/, "")
+    failures[++failed] = $0 file
+    quotable = QUOTED_MAX
+    next
+}
+
+/^#/ && quotable-- > 0 { failures[failed] = failures[failed] "\n    " substr($0, 1, 300) }
 
 END {
     for (i = 1; i <= reason_count; i++) {
@@ -47,6 +59,8 @@ END {
         print skipped " left out"
     if (inapplicable)
         print inapplicable " not applicable to their runner or user"
+    for (i = 1; i <= failed; i++)
+        print "Failed: " failures[i]
     if (outcome && !failed)
         failed = 1
     printf "%d passed, %d failed\n", passed, failed

@@ -150,6 +150,18 @@ meanwhile() {
     expect '[.changes[] | select(.auto_run).path] == ["tools/other"]'
 }
 
+@test "a file that git takes its settings from is named too, even before it exists" {
+    mkdir repo/conf
+    touch repo/conf/{team,user}
+    git -C repo config include.path ../conf/team
+    git config -f repo/conf/team include.path missing
+    git -C repo config includeIf.onbranch:release.path ../conf/release
+    ln -sf "$PWD/repo/conf/user" "$HOME/.gitconfig"
+    inside 'for name in team user missing release other; do echo "# x" >>conf/$name; done'
+    expect '[.changes[] | select(.auto_run | not).path] == ["conf/other"]'
+    expect_stderr 'unasked: conf/missing, conf/release, conf/team, conf/user'
+}
+
 @test "a file that a tool reaches through one of the host's links is named too" {
     mkdir repo/{shared,ci,env,docs}
     ln -s shared repo/.vscode

@@ -157,6 +157,11 @@ refuses() {
     git config core.excludesFile .git/mine
     lists 'a b c' .
     agrees_with_git
+    printf '[includeIf "onbranch:%s"]\npath = x\n' {1..1000} >"$HOME/more"
+    lists 'a b c' .
+    printf '[includeIf "onbranch:x"]\npath = x\n' >>"$HOME/more"
+    refuses '*/more: *limit of 1000 conditional includes*' .
+    rm "$HOME/more"
     git config include.path config
     refuses '*/config: *limit of 64 includes*' .
 }

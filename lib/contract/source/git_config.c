@@ -1,5 +1,6 @@
 /* Reads the syntax of git-config(1). */
 #include <ctype.h>
+#include <fnmatch.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,12 +10,13 @@
 #include "core/base/path.h"
 #include "core/base/text.h"
 
-enum { INCLUDES_MAX = 64 };
+enum { INCLUDES_MAX = 64, CONDITIONAL_INCLUDES_MAX = 1000 };
 
 struct loader {
     struct git_reader *reader;
     struct git_config *config;
     unsigned includes;
+    unsigned conditional_includes; /* that are not followed */
 };
 
 static bool load(struct loader *loader, const char *path);
@@ -51,6 +53,13 @@ static bool is_include(const struct loader *loader, const char *path, const char
     return path_matches(glob + 1, git_dir + 1);
 }
 
+static void note_file(const struct loader *loader, const char *path)
+{
+    struct pool *pool = loader->reader->pool;
+    if (path && *path == '/')
+        strings_add(pool, &loader->config->files, pool_strdup(pool, path));
+}
+
 static bool apply(struct loader *loader, const char *path, const char *key, const char *value)
 {
     if (strcasecmp(key, "core.excludesFile") == 0)
@@ -63,13 +72,21 @@ static bool apply(struct loader *loader, const char *path, const char *key, cons
         loader->config->work_tree = pool_strdup(loader->reader->pool, value);
     if (loader->config->on_setting)
         loader->config->on_setting(loader->config->context, key, value);
-    if (!is_include(loader, path, key))
+    if (fnmatch("include*.path", key, FNM_CASEFOLD) != 0)
         return true;
+    AUTO_POOL struct pool pool = {0};
+    const char *included =
+        git_path_from(&pool, path_dirname(&pool, path), expand_home(&pool, value));
+    if (!is_include(loader, path, key)) {
+        note_file(loader, included);
+        return ++loader->conditional_includes <= CONDITIONAL_INCLUDES_MAX ||
+               refuse(loader->reader->err, path, "exceeds the limit of %d conditional includes",
+                      CONDITIONAL_INCLUDES_MAX);
+    }
     if (++loader->includes > INCLUDES_MAX)
         return refuse(loader->reader->err, path,
                       "exceeds the limit of %d includes; look for a loop", INCLUDES_MAX);
-    AUTO_POOL struct pool pool = {0};
-    return load(loader, git_path_from(&pool, path_dirname(&pool, path), expand_home(&pool, value)));
+    return load(loader, included);
 }
 
 /* Reads what follows a backslash. Each read_ function returns where it stopped. */
@@ -124,6 +141,7 @@ static const char *read_setting(const char *at, struct buf *key, struct buf *val
 static bool load(struct loader *loader, const char *path)
 {
     AUTO_BUF struct buf text = {0};
+    note_file(loader, path);
     if (!git_file_read(loader->reader, path, FOLLOW_LINK, GIT_TEXT_BYTES_MAX, &text))
         return false;
     const char *at = utf8_without_bom(buf_bytes(&text)).data;

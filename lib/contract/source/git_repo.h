@@ -4,6 +4,7 @@
 
 #include "core/base/buf.h"
 #include "core/base/error.h"
+#include "core/base/list.h"
 
 #define GIT_TEXT_BYTES_MAX (4 * MIB) /* an ignore file, or a configuration */
 #define GIT_INDEX_BYTES_MAX (256 * MIB)
@@ -44,6 +45,7 @@ struct git_config {
     bool uses_sha256;
     const char *hooks_path; /* as `excludes_file` */
     const char *work_tree;  /* or NULL; a relative one starts at git's directory */
+    struct strings files;   /* that git may take settings from, whether they exist or not */
 
     /* The caller may set these. */
     const char *git_dir; /* then [includeIf "gitdir:..."] is followed too */

@@ -46,6 +46,19 @@ static void add_if_beneath(struct pool *pool, const char *path, const char *root
         strings_add_once(pool, hooks, inside);
 }
 
+/* By its text, since the program may be the one to make the file. */
+static const char *without_dots(struct pool *pool, const char *base, const char *text)
+{
+    const char *path = *text == '/' ? "/" : base;
+    char *rest = pool_strdup(pool, text);
+    for (const char *name; (name = strsep(&rest, "/"));)
+        if (strcmp(name, "..") == 0)
+            path = path_dirname(pool, path_resolve(pool, path) ?: path);
+        else if (strcmp(name, ".") != 0)
+            path = path_join(pool, path, name);
+    return path;
+}
+
 void hooks_find(struct pool *pool, const struct git_scope *scope, const char *root,
                 struct strings *hooks)
 {
@@ -60,6 +73,11 @@ void hooks_find(struct pool *pool, const struct git_scope *scope, const char *ro
     for (const char *name; listing && (name = dir_next(listing));)
         if (!ends_with(name, ".sample"))
             add_if_beneath(pool, path_resolve(pool, path_join(pool, real, name)), root, hooks);
+    for (size_t i = 0; i < scope->config.files.count; i++) { /* a setting can name a command */
+        const char *file = without_dots(pool, "/", scope->config.files.items[i]);
+        add_if_beneath(pool, file, root, hooks);
+        add_if_beneath(pool, path_resolve(pool, file), root, hooks);
+    }
 }
 
 bool runs_unasked(const char *path, const struct strings *hooks)
@@ -79,20 +97,12 @@ bool runs_unasked(const char *path, const struct strings *hooks)
     return false;
 }
 
-/* By its text, since the program may be the one to make the target. */
 static const char *target_of(struct pool *pool, const char *link)
 {
     char text[PATH_MAX] = "";
     if (readlink(link, text, sizeof text - 1) < 0)
         return NULL;
-    const char *path = *text == '/' ? "/" : path_dirname(pool, link);
-    char *rest = text;
-    for (const char *name; (name = strsep(&rest, "/"));)
-        if (strcmp(name, "..") == 0)
-            path = path_dirname(pool, path_resolve(pool, path) ?: path);
-        else if (strcmp(name, ".") != 0)
-            path = path_join(pool, path, name);
-    return path;
+    return without_dots(pool, path_dirname(pool, link), text);
 }
 
 void hooks_follow_links(struct pool *pool, const char *root, const struct strings *links,

@@ -5,7 +5,8 @@
 #include "contract/source/git.h"
 #include "run/changes/change_set.h"
 
-/* Appends where the hooks of the scope's repository really are, if that is beneath `root`. */
+/* Appends where the hooks and the settings of the scope's repository really are, if that is
+ * beneath `root`. */
 void hooks_find(struct pool *pool, const struct git_scope *scope, const char *root,
                 struct strings *hooks);
 /* Appends what such a file, or one of `hooks`, leads to through `links`, which are in `root`. */

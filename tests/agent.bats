@@ -20,7 +20,11 @@ drive() {
     local words emulator=
     [[ $1 == "$NATIVE" ]] || emulator=/usr/bin/qemu-${MACHINES[$1]}
     mapfile -t words < <(contain "$1" /usr/bin/bash -c)
-    play "${words[@]}" "$emulator /agent relay <&0 & exec $emulator /agent serve"
+    # An agent may end at one frame before the next is written, so cat keeps the pipe open. The
+    # agent gets a description of its own, since it makes that non-blocking.
+    # shellcheck disable=SC2016 # the inner shell's
+    play bash -c '"$@" </dev/stdin; code=$?; exec >&-; cat >/dev/null; exit $code' - \
+        "${words[@]}" "$emulator /agent relay <&0 & exec $emulator /agent serve"
 }
 
 has_started() { pgrep -P "$1" -fx "/agent serve" >server; }
@@ -103,7 +107,7 @@ EOF
 await hello
 argument bash
 argument -c
-argument for _ in {1..$count}; do sleep 1 & done; wait
+argument for _ in {1..$count}; do sleep $((count == 7 ? 1 : 9)) & done; wait
 start
 await end
 EOF
@@ -239,8 +243,7 @@ fail_to_preload() { drive_to_end < <(preloading "$1" <<<"$2" && echo await unloa
     drive_to_end < <(cat script - <<<$'await done\nawait unloaded')
     expect_heard hello 'done' "unloaded 1"
     drive_to_end < <(
-        cat script - <<<$'claim\nawait done\nawait done'
-        sleep 4
+        cat script - <<<$'claim\nawait done\nawait done\nsleep 3.8'
         running 'import sys; print("early" in sys.modules)' start 'await end'
     )
     expect_heard hello 'done' 'done' started "data False" "end 1"
@@ -266,6 +269,15 @@ def spin(seconds):
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         pass
+def tick(times):
+    while True:
+        times.append(time.monotonic())
+        time.sleep(0.01)
+def longest_gap(times):
+    times = sorted([time.monotonic(), *times])
+    return max(later - earlier for earlier, later in zip(times, times[1:]))
+def await_line():
+    sys.stdin.readline()
 def sleepers(count):
     return len([subprocess.Popen(["sleep", "20"]) for _ in range(count)])
 def keep_continuing():
@@ -294,10 +306,10 @@ EOF
     drive_live <<'EOF'
 step | (kept := bytearray(b"x") * (40 << 20), spin(0.5))[1]
 usage
-step | (threading.Thread(target=spin, args=[20]).start(), before := time.process_time())[0]
+step | threading.Thread(target=tick, args=[times := [time.monotonic()]]).start()
 held
 sleep 0.8
-step | len(kept) >> 20, time.process_time() - before < 0.2
+step | len(kept) >> 20, longest_gap(times) >= 0.8
 usage
 EOF
     local expected=$'^data None\nidle 0\nusage ([0-9]+) [0-9]+\ndata None\nidle 0\nheld [45][0-9] 0 1\n'
@@ -337,11 +349,23 @@ EOF
     drive_live <<'EOF'
 step | socket.socket(type=socket.SOCK_DGRAM)
 listen 3128
-step has_ip=1 | (kept := socket.create_connection(("127.0.0.1", 3128)), spare := socket.socket(), time.sleep(0.2))[2]
+begin has_ip=1
+input (kept := socket.create_connection(("127.0.0.1", 3128)), spare := socket.socket(), await_line())[2]
+await open
+input go
+await data
+finish
+await idle
 step | kept.recv(1), spare.connect_ex(("127.0.0.1", 3128)), kept.close()
 step | socket.socket(type=socket.SOCK_DGRAM)
 listen 3128
-step has_ip=1 | (socket.create_connection(("127.0.0.1", 3128)), time.sleep(0.2))[1]
+begin has_ip=1
+input (socket.create_connection(("127.0.0.1", 3128)), await_line())[1]
+await open
+input go
+await data
+finish
+await idle
 step has_ip=1 | socket.socket(type=socket.SOCK_SEQPACKET)
 EOF
     expect_heard "data Permission denied" "idle 0" open "data None" "idle 0" "data (b'', 111, None)" "idle 0" \

@@ -85,6 +85,8 @@ uid_of() { jq -r .metadata.uid <<<"$output"; }
     NAMESPACE=$(new_namespace)
     admin create quota tight --hard pods=4
     for n in {1..8}; do pod "racer-$n" | jq '.spec.schedulerName = "none"' >"$n.json"; done
+    is_counted() { [[ $(admin get quota tight --output 'jsonpath={.status.hard.pods}') == 4 ]]; }
+    eventually is_counted # admission ignores a quota that has no status yet
     for manifest in *.json; do
         background "$KUBE_CLIENT" create <"$manifest" >>made 2>>refused
     done

@@ -74,8 +74,8 @@ expect_unstarted() {
 
 @test "a missing CRD, an old one and a missing controller are each named, with the fix" {
     stop_controller
-    sleep 5 # for that long after a CRD is established, the API server delays each create by 2 s
-    execute --start-timeout 2s -- true
+    # The API server holds a create of a new kind for 2 s, and the controller is missed 1 s later.
+    execute --start-timeout 7s -- true
     expect_unstarted cluster_unreachable "no controller has answered.*runs and watches the namespace $NAMESPACE"
     expect_cluster_clean
     remove_crd

@@ -33,13 +33,16 @@ setup() {
 use_empty_pool() { use_policy <<<"kubernetes: {node_selector: {$POOL: a}, ${1:-}}"; }
 add_node() { admin label nodes --all "$POOL=a"; }
 
-# autoscaler_says COMPONENT TYPE REASON: of the test's pod.
-autoscaler_says() {
-    await_pod
+# write_event COMPONENT TYPE REASON: of $pod.
+write_event() {
     admin create --filename - <<<"{apiVersion: v1, kind: Event, metadata: {name: $pod.$3},
         source: {component: $1}, type: $2, reason: $3, message: test,
-        involvedObject: {kind: Pod, namespace: $NAMESPACE, name: $pod, uid: $pod_uid}}"
+        involvedObject: {kind: Pod, namespace: $NAMESPACE, name: $pod, uid: '${pod_uid:-}'}}"
 }
+
+autoscaler_says() { await_pod && write_event "$@"; }
+
+read_planned_pod() { pod=$(leftovers | sed -n 's|.*/pods/||p' | tail -n 1) && [[ -n $pod ]]; }
 
 # Longer than it waits for what nothing suggests will pass.
 expect_to_wait() {
@@ -74,7 +77,12 @@ through_new_node() {
     use_empty_pool
     seal -- echo ran
     start_runner
-    autoscaler_says cluster-autoscaler Normal TriggeredScaleUp
+    # The runner gives a promise 3 s to come, and kubectl can take longer.
+    eventually read_planned_pod
+    kill -STOP "$pid"
+    write_event cluster-autoscaler Normal TriggeredScaleUp
+    kill -CONT "$pid"
+    await_pod
     expect_to_wait
     add_node
     finish_with '.stdout == "ran\n"'
@@ -105,10 +113,12 @@ through_new_node() {
 
 @test "at the timeout the reason is the cause, in a live session too" {
     use_empty_pool 'autoscaler: true'
-    execute --timeout 1500ms -- true
-    expect '.reason == "unschedulable" and .timings.start_ms >= 1500'
-    execute --session work --live --timeout 1500ms -c 1
+    make_state_directory
+    seal --timeout 4s -- true # time enough for the scheduler's verdict; both wait at once
+    start_runner
+    execute --session work --live --timeout 4s -c 1
     expect '.reason == "unschedulable" and (.message | contains("selector"))'
+    finish_with '.reason == "unschedulable" and .timings.start_ms >= 4000'
 }
 
 @test "a live session fails at once without a promise, and waits with one" {

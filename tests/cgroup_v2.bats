@@ -86,11 +86,12 @@ expect_grades() {
 
 # Holds 24 MiB for a moment.
 HOG='dd if=/dev/zero bs=24M count=1 iflag=fullblock 2>/dev/null | { head -c 1 >/dev/null; sleep 1; }'
+LONG_HOG=${HOG/sleep 1/sleep 20} # for a limit that must end it, however late the runner looks
 FORK_SIX='for i in 1 2 3 4 5 6; do sleep 20 & done; sleep 0.5; echo forked'
 SPIN='while :; do :; done'
 
 seal_limits() {
-    seal memory "$HOG; echo survived" --memory 16Mi
+    seal memory "$LONG_HOG; echo survived" --memory 16Mi
     seal memory-allowed "$HOG" --memory 64Mi
     seal pids "$FORK_SIX" --pids 5
     seal pids-allowed "$FORK_SIX" --pids 16
@@ -467,7 +468,7 @@ live() { execute --session work --live "${@:2}" -- sh -c "$1"; }
     expect '.session.variables == "kept" and .denials[0].limit == "pids" and
         .usage.memory_peak_bytes < 16 * 1048576'
     expect_enforcement cgroup-v2 cgroup-v2 cgroup-v2
-    live "$HOG; echo survived" --memory 16Mi
+    live "$LONG_HOG; echo survived" --memory 16Mi
     expect '.reason == "memory" and .stdout == ""'
     guest await no_scope_is_left
     expect_cgroups own:

@@ -302,9 +302,11 @@ for _ in range(6000):
 
 @test "between live steps nothing runs, whatever sends SIGCONT, and init does not wake up" {
     switches() { cat /proc/"$init"/status /proc/"$program"/status | grep ctxt_switches; }
+    is_at_rest() { [[ $(ps -o stat= -p "$init,$program" --ppid "$program") != *R* ]]; }
     check() {
         take_until_held --live serve begin "say=python3 -c '$WAKER' &" runs end hold begin runs end
         local before
+        eventually is_at_rest # init may have reported the step's end and not yet gone to sleep
         sleep 0.1
         before="$(switches) $(cat /proc/"$(pgrep -P "$program")"/schedstat)"
         sleep 0.4
@@ -358,11 +360,15 @@ time.sleep(60)'
 
 @test "each live step has its own limits on files and processes, and its own denials" {
     local fill='head -c 3M /dev/zero' four='(sleep 0.1 & sleep 0.1 & sleep 0.1 & sleep 0.1 & wait)'
+    # The subshell's fork is refused, and three processes stay for the step's last sample.
+    # shellcheck disable=SC2016 # the sandbox's shell expands them
+    local three='sleep 60 & a=$!; sleep 60 & b=$!; (sleep 60 & wait); sleep 60 & c=$!' \
+        none='kill $a $b $c; wait'
     check() {
         take 0 --live serve limit=workspace_bytes:$((4 << 20)) "step=$fill >a" "step=$fill >/tmp/b" \
             "step=$fill >c; $fill >d" 'step=rm d; touch /e' \
             limit=workspace_files:2 'step=touch f g h' step=: \
-            limit=pids:3 "step=$four; sleep 0.2" limit=pids:10 "step=$four" \
+            limit=pids:3 "step=$three" limit=pids:10 "step=$none; $four" \
             'step=getent hosts example.com' step=:
         usage_is 1 'denials:$'
         usage_is 2 'denials:$'

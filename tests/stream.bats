@@ -8,6 +8,15 @@ load expiry
 answers_are() { [[ $(wc -l <stdout) == "$1" ]]; }
 ends_are() { [[ $(events end) == "$1" ]]; }
 claims_are() { [[ $(find "$SBX_STATE_DIR/used" -type f | wc -l) == "$1" ]]; }
+has_backlog() { [[ -n $(find "/proc/$1/fd" -lname '*/backlog.lock' 2>/dev/null) ]]; }
+
+# start_busy_runner CONTRACT: on that, and then on what is written to descriptor $feed. The default
+# TTL stands still while it is busy, however long the test takes to seal the rest.
+start_busy_runner() {
+    mkfifo feed
+    background sbx-run "$1" feed >stdout 2>stderr
+    exec {feed}<>feed
+}
 
 expect_order() {
     finish
@@ -174,20 +183,24 @@ most_at_once() {
 
 @test "a contract that outlasts its expiry in a queue still runs only once, whatever is reaped" {
     use_gate
+    gated first >first.json
+    start_busy_runner first.json
     gated a >blocker.json
-    sbx-contract -- echo once | expire_in 2 >once.json
-    cat once.json blocker.json once.json >"$contract"
-    start_runner
-    eventually starts_are 2
-    sleep 2
+    eventually starts_are 1
+    sbx-contract -- echo once | expire_in 1 >once.json
+    cat once.json blocker.json once.json >&"$feed"
+    release first
+    eventually starts_are 3
+    exec {feed}>&-
+    sleep 1
     sbx-reap >/dev/null
-    claims_are 2
+    claims_are 3
     release a
     finish
     read_results stdout
-    expect_all 'map(.reason) == ["exited", "exited", "replayed"]'
+    expect_all 'map(.reason) == ["exited", "exited", "exited", "replayed"]'
     sbx-reap >/dev/null
-    claims_are 1
+    claims_are 2
     capture sbx-run once.json
     expect_refusal expired
 }
@@ -200,6 +213,7 @@ most_at_once() {
     background sbx-run idle >idle.json 2>/dev/null
     local idle=$pid
     background sbx-run forwarded >forwarded.json
+    eventually has_backlog "$pid" # what expires before a runner is up has not waited for it
     sbx-contract -- echo late | expire_in 1 >late.json
     sleep 2
     cat late.json >idle
@@ -215,17 +229,23 @@ most_at_once() {
 }
 
 @test "waiting for max_concurrent expires a given TTL, and not the default" {
-    use_gate 'tenants: {default: {max_concurrent: 1, capabilities: [command.execute, data.read:gate]}}'
+    use_gate 'tenants: {default: {max_concurrent: 1, capabilities: [command.execute, data.read:gate]},
+        other: {capabilities: [command.execute, data.read:gate]}}'
+    sbx-contract --tenant other --capability data.read:gate -- \
+        sh -c 'until test -e /data/gate/b; do sleep 0.02; done' >busy.json
+    start_busy_runner busy.json
+    local runner=$pid
     gated a >first.json
-    background sbx-run first.json >/dev/null
-    eventually starts_are 1
-    { sbx-contract --ttl 1h -- true && sbx-contract -- true; } | expire_in 2 >"$contract"
-    start_runner
-    eventually answers_are 1
+    background sbx-run first.json >/dev/null {feed}>&-
+    eventually starts_are 2
+    { sbx-contract --ttl 1h -- true && sbx-contract -- true; } | expire_in 2 >&"$feed"
+    release b
+    eventually answers_are 2
+    exec {feed}>&-
     release a
-    finish
+    pid=$runner && finish
     read_results stdout
-    expect_all 'map(.reason) == ["expired", "exited"]'
+    expect_all 'map(.reason) == ["exited", "expired", "exited"]'
 }
 
 @test "without -j another tenant's run starts early, but results keep their order" {

@@ -6,6 +6,7 @@ load helpers
 load ../attach
 
 has_no_sleeper() { ! sbx-attach "$mark" -- sh -c 'cat /proc/[0-9]*/cmdline' | grep -aq 'sleep.59'; }
+followers_are() { [[ $(grep -c '"action":"follow"' "$SBX_STATE_DIR/audit.jsonl") == "$1" ]]; }
 
 @test "the output so far and what follows are masked, and no reader can hold up the run" {
     not_under_gvisor "sbx-attach runs no command"
@@ -21,6 +22,7 @@ has_no_sleeper() { ! sbx-attach "$mark" -- sh -c 'cat /proc/[0-9]*/cmdline' | gr
     background sbx-attach "$mark" >followed 2>errors
     follower=$pid
     eventually has_text followed early
+    eventually followers_are 3 # the stalled one shows no other sign
     attach -- sh -c 'printf TKT-65; sleep 0.2; echo 4321'
     expect_output '**********'
     go
@@ -172,7 +174,8 @@ os.fork() or time.sleep(59); raise SystemExit(3)'
     execute --session "$mark" --live -c 'kept = 1; open("note", "w").write("first")'
     run --separate-stderr sbx-attach --session "$mark"
     expect_refused "no step"
-    background sbx-attach --session "$mark" -- sh -c 'cat note; echo changed >note; sleep 59' >idle 2>&1
+    background sbx-attach --session "$mark" -- sh -c 'old=$(cat note); echo changed >note; echo "$old"
+        sleep 59' >idle 2>&1
     idle=$pid
     eventually has_text idle first
     seal --session "$mark" --live -c 'import os, time
@@ -185,7 +188,7 @@ while not os.path.exists("/tmp/go"): time.sleep(0.02)'
     has_text idle "a step of the session has begun"
     background sbx-attach --session "$mark" >followed
     eventually has_text followed "1 changed"
-    sbx-attach --session "$mark" -- touch /tmp/go
+    sbx-attach --session "$mark" -- touch /tmp/go || (($? == 125)) # the step's end can cut it short
     await_result
     expect '.status == "succeeded" and .attached and .session.variables == "kept"'
     execute --session "$mark" --live -c kept

@@ -15,7 +15,7 @@ expect_artifacts() {
 }
 
 @test "show() exports each figure once, and what is drawn after it is a new figure" {
-    execute_python <<'EOF'
+    execute_python --timeout 2m <<'EOF'
 import matplotlib
 matplotlib.use("Agg")
 import matplotlib.pyplot as plt
@@ -37,7 +37,7 @@ EOF
 }
 
 @test "a figure can be examined and saved after show(), and no file of the program's is replaced" {
-    execute_python <<'EOF'
+    execute_python --timeout 2m <<'EOF'
 import matplotlib.pyplot as plt
 plt.plot([1, 2]); plt.title("kept")
 plt.savefig("out/figure-1.png")
@@ -51,7 +51,7 @@ EOF
 }
 
 @test "Pillow's show() exports the image, and a figure that is not shown makes no file" {
-    execute_python <<'EOF'
+    execute_python --timeout 2m <<'EOF'
 import matplotlib.pyplot as plt
 from PIL import Image
 plt.plot([1, 2])

@@ -95,7 +95,7 @@ it_refuses() {
 # The limits hold with no cgroup, and both the result and --check say how.
 it_supervises() {
     local hog='import time; a = b"x" * (96 << 20); time.sleep(0.5)'
-    execute --memory 48Mi -c "$hog"
+    execute --memory 48Mi -c "$hog; time.sleep(20)" # however late the sample comes
     expect '.reason == "memory"'
     execute --memory 256Mi -c "$hog"
     expect '.status == "succeeded" and
@@ -241,7 +241,8 @@ it_supervises() {
             else .value | IN("supervisor", "rlimit") end)'
 }
 
-# Forks until it is refused, 100 times at most, and holds the children for SECONDS.
+# Forks until it is refused, 100 times at most. With a NAME it then takes that, and holds the
+# children until a while after SIGUSR1.
 count_pids() {
     sbx-contract -- perl -e '
         my $count = 1;
@@ -251,8 +252,13 @@ count_pids() {
             $count++;
         }
         print $count;
-        sleep $ARGV[0]' "$1"
+        exit unless @ARGV;
+        $SIG{USR1} = sub { sleep 3; exit };
+        $0 = $ARGV[0];
+        sleep 30' "$@"
 }
+
+holders_are() { [[ $(pgrep -cxf "$reachable") == "$1" ]]; }
 
 @test "a user who already runs 500 processes still has 64 for a run" {
     "${as_user[@]}" unshare -Urp --kill-child perl -e '
@@ -261,15 +267,21 @@ count_pids() {
         sleep 60' 3>&- &
     crowd=$!
     eventually test -e crowded
-    capture runner < <(count_pids 0)
+    capture runner < <(count_pids)
     expect '.stdout == "64"'
 }
 
 @test "20 runs in parallel each have their own 64 pids" {
     may_start_cold "a stream can outrun the pool"
     as_caller
-    for _ in {1..20}; do count_pids 4; done >"$BATS_TEST_TMPDIR/contracts"
-    capture runner -j 20 <"$BATS_TEST_TMPDIR/contracts"
+    for _ in {1..20}; do count_pids "$reachable"; done >"$BATS_TEST_TMPDIR/contracts"
+    runner -j 20 <"$BATS_TEST_TMPDIR/contracts" >results 3>&- &
+    local pid=$!
+    eventually holders_are 20
+    # shellcheck disable=SC2046 # several ids
+    kill -USR1 $(pgrep -xf "$reachable")
+    wait $pid
+    capture cat results
     expect '.stdout == "64" and .denials[0].limit == "pids" and .usage.pids_peak == 64'
     expect_all 'length == 20 and (map(.started_at) | max) < (map(.ended_at) | min)'
 }

@@ -163,6 +163,8 @@ expect_events() {
         start_runner -j 3
         # With --warm the first run waits for the pool, which could outlast every delay.
         [[ -z ${SBX_TEST_WARM:-} || $part != *[bdfhj] ]] || eventually has_text stdout .
+        # On a busy host, so could the runner's own start.
+        [[ $part != *j ]] || eventually has_text "$SBX_STATE_DIR/audit.jsonl" '"event":"start"'
         sleep "$(printf 0.%03d $delay)"
         stop "$pid"
         delay=$((delay * 3 / 2 + 3))

@@ -259,11 +259,14 @@ EOF
     execute_python --pids 16 <<'EOF'
 import os, time
 main = os.getpid()
+refusals, refused = os.pipe()
 for _ in range(7):
     try:
         os.fork()
     except BlockingIOError:
-        pass
+        os.write(refused, b".")
+if os.getpid() == main:
+    os.read(refusals, 1)
 time.sleep(1 if os.getpid() == main else 20)
 EOF
     expect '.status == "succeeded" and .usage.pids_peak == 16 and .cleanup == "complete"'

@@ -86,7 +86,7 @@ has_no_holder() { ! pgrep -f -- "--hold-session=$mark" >/dev/null; }
     python_step --timeout 1s <<<'signal.signal(2, signal.SIG_IGN); open("late", "w").close(); time.sleep(30)'
     expect_killed wall_clock
     expect '(.session.saved | not) and (.message | contains("new variables"))'
-    has_no_holder
+    eventually has_no_holder # it answers the runner before it exits
     python_step <<<'import os; "kept" in globals(), sorted(os.listdir())'
     expect_value "(False, ['early', 'out'])" new
     expect '.message | contains("variables are new")'
@@ -130,7 +130,7 @@ has_no_holder() { ! pgrep -f -- "--hold-session=$mark" >/dev/null; }
 @test "after an OOM, a crash and a kill of the holder, the next step has the files and says so" {
     python_step --memory 128Mi <<<'kept = open("file", "w").write("safe")'
     local look='globals().get("kept"), open("file").read()'
-    python_step --memory 128Mi <<<'hog = [b"x" * 10**7 for _ in range(40)]; import time; time.sleep(5)'
+    python_step --memory 128Mi <<<'hog = [b"x" * 10**7 for _ in range(40)]; import time; time.sleep(20)'
     expect_killed memory
     python_step <<<"$look"
     expect_value "(None, 'safe')" new
@@ -142,6 +142,7 @@ has_no_holder() { ! pgrep -f -- "--hold-session=$mark" >/dev/null; }
 
     python_step <<<'kept = 1'
     kill -KILL "$(holder_pid)"
+    eventually has_no_holder
     python_step <<<"$look"
     expect_value "(None, 'safe')" new
     expect '.message | contains("variables are new")'
@@ -155,9 +156,14 @@ has_no_holder() { ! pgrep -f -- "--hold-session=$mark" >/dev/null; }
 
 @test "a session that stays idle is suspended, and a tenant has only so many live ones" {
     use_policy <<<'sessions: {idle_timeout: 2s, max_live: 1}'
-    python_step <<<'kept = open("file", "w").write("safe")'
+    # The second runner is ready beforehand, since it has only the idle time.
     seal --session other --live -c 1
-    capture "$SBX_RUNNER" "$contract"
+    mkfifo feed
+    background "$SBX_RUNNER" feed >stdout 2>stderr
+    python_step <<<'kept = open("file", "w").write("safe")'
+    timeout 20 cp "$contract" feed
+    finish
+    read_results stdout
     expect '.status == "rejected" and (.message | contains("sessions.max_live of 1"))'
     eventually has_no_holder
     capture sbx-audit --sessions

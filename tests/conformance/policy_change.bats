@@ -45,8 +45,8 @@ YAML
     local old id
     old=$(file_sha256)
     open_stream -j 4
-    send flying stopped --session s -- sleep 25
-    send blocker raised -- sleep 25
+    send flying stopped --session s --timeout 2m -- sleep 60
+    send blocker raised --timeout 2m -- sleep 60
     eventually sbx-attach flying -- true 2>/dev/null # its program runs, also in a pod
     eventually has_started blocker
     send behind-step stopped --session s -- true

@@ -26,11 +26,13 @@ free_slot() { kill "$holder" && { wait "$holder" || true; }; }
     may_start_cold "a stream can outrun the pool"
     batch default 2 >default.json
     sbx-contract --ttl 1h -- echo given >given.json
-    { sbx-contract -- sleep 3.1 && cat default.json given.json; } | expire_in 3 >"$contract"
-    capture "$SBX_RUNNER" "$contract"
+    sbx-contract -- sleep 3.1 >first.json
+    # Through a pipe, so that only the first must be sealed again within the three seconds.
+    capture "$SBX_RUNNER" < <(cat first.json default.json given.json | expire_in 3)
     expect_all 'map(.reason) == ["exited", "exited", "exited", "expired"]'
     expect_all '.[0].timings.queue_ms < 3000 and .[1].timings.queue_ms >= 3100'
-    capture "$SBX_RUNNER" < <(batch default 1 | expire_in 0)
+    batch default 1 | expire_in 0 >"$contract"
+    capture "$SBX_RUNNER" "$contract"
     expect '.reason == "expired"'
 }
 

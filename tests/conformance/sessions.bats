@@ -211,7 +211,7 @@ expect_warning() {
     execute --session work --dir r --memory 200Mi -c "$hold"
     expect_lines held
     expect '.usage.memory_peak_bytes > 140 * 1048576'
-    execute --session work --dir r --memory 128Mi -c "$hold"
+    execute --session work --dir r --memory 128Mi -c "$hold; time.sleep(20)"
     expect_killed memory
     expect '.message | contains("at 80Mi, leave of 128Mi")'
     execute --session work --dir r --memory 64Mi -c pass

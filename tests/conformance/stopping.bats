@@ -42,9 +42,10 @@ expect_statuses() {
 @test "--cancel-all ends a tenant's running, waiting and unread contracts, and no other's" {
     needs_this_machine
     serve -j 3
-    { job few running && job few slot && job few queued && job two other &&
-        job two another && quick few unread && quick two spared; } >&"$feed"
-    eventually has_started running
+    job few running >&"$feed"
+    eventually has_started running # or the next could take the tenant's slot first
+    { job few slot && job few queued && job two other && job two another &&
+        quick few unread && quick two spared; } >&"$feed"
     eventually has_started another
     capture sbx-reap --cancel-all --tenant few --dry-run
     expect_all 'map(.outcome) | unique == ["due"] and length == 4'
@@ -114,10 +115,11 @@ expect_statuses() {
 @test "--drain lets runs finish, answers the rest at once, and they can be sent again" {
     needs_this_machine
     serve -j 2 --drain 2m
+    job few running >&"$feed"
     { quick few slot && quick few queued && quick one step --session s && quick two unread; } >rest
-    { job few running && head -2 rest && job one first --session s && tail -2 rest; } >&"$feed"
+    eventually has_started running # or the next could take the tenant's slot first
+    { head -2 rest && job one first --session s && tail -2 rest; } >&"$feed"
     eventually has_started first
-    eventually has_started running
     kill -TERM "$pid"
     eventually is_answered unread
     quick two late | tee -a rest >&"$feed"

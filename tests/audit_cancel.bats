@@ -23,6 +23,7 @@ PY
         --env "PLAIN=$PLAIN" --env "WAITS_ON=$1" --input talk.py --input web_client.py -- python3 talk.py
     start_runner
     eventually has_text "$WEB/seen" /last/
+    eventually has_text "$WEB/seen" /silence
 }
 
 alerts() { sbx-audit --alerts | jq -r 'select(.alert == "active_after_cancel").message'; }
@@ -38,14 +39,15 @@ alerts() { sbx-audit --alerts | jq -r 'select(.alert == "active_after_cancel").m
 }
 
 @test "a request that a program makes after its cancel is an alert" {
+    command -v strace >/dev/null || unavailable "strace is not installed"
     start_talker turns
-    runner=$pid
-    kill -STOP "$runner"
-    background sbx-reap --cancel talker
-    eventually has_text "$SBX_STATE_DIR/audit.jsonl" '"cancel"'
+    kill -STOP "$pid"
+    # It dies as it begins to wait for the runner, or it would kill the program 2 s later.
+    run -137 strace -qqo /dev/null -e inject=/nanosleep:signal=KILL sbx-reap --cancel talker
+    has_text "$SBX_STATE_DIR/audit.jsonl" '"cancel"'
     curl -sf --noproxy '*' "http://127.0.0.1:$PLAIN_PORT/next"
     eventually has_text "$WEB/seen" /later
-    kill -CONT "$runner"
+    kill -CONT "$pid"
     finish
     [[ $(alerts) == "the run made a request to $SITE after it was cancelled at "* ]]
 }

@@ -154,7 +154,9 @@ expect_archived() {
     [[ $(seqs --id "$id") == 3 && $(sbx-audit --active) == *"$id"* ]]
     stop "$pid"
     prune 0s 0
-    eventually sbx-reap
+    # A sandbox that was being made holds the record's lock until it has died too.
+    eventually flock --shared --nonblock "$SBX_STATE_DIR"/runs/* true
+    sbx-reap
     [[ $(sbx-audit --id "$id" | jq -r .event | xargs) == "start end cleanup" ]]
     prune 0s 4
 }
@@ -172,7 +174,7 @@ expect_archived() {
     jq -cn 'range(30) | {command: ["true"]}' | sbx-contract >"$contract"
     start_runner --jobs 2
     runner=$pid
-    until has_ended "$runner"; do
+    until [[ -e counts ]] && has_ended "$runner"; do
         follow
         sbx-audit --prune 0s --archive old
         sbx-audit --verify

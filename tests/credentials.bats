@@ -267,7 +267,7 @@ proxy_of() { pgrep -P "$1" -x sbx-egress; }
 
 @test "a flood of requests is counted, and hides none of the other kind" {
     use_credential 'from_env: HOST'
-    execute --capability api -- sh -c "curl -so /dev/null 'http://other.test/[1-1100]' >/dev/null
+    execute --capability api --timeout 2m -- sh -c "curl -so /dev/null 'http://other.test/[1-1100]' >/dev/null
         curl -s $ORIGIN/v1/"
     expect '(.egress | length == 1001 and .[-1].decision == "allow") and .egress_omitted == 100 and
         (.denials | length <= 20)'

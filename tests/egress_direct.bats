@@ -59,18 +59,19 @@ PYTHON
     probe <<'PYTHON'
 def direct(site):
     return socket.create_connection(("api.test", int(site.rpartition(":")[2])))
-def secured(name):
+def secured(name, connection=None):
     context = ssl.create_default_context()
     context.check_hostname = False
-    return context.wrap_socket(direct(SITE), server_hostname=name)
+    return context.wrap_socket(connection or direct(SITE), server_hostname=name)
 other = SITE.replace("api", "other")
 show(head("GET /", site=other), secured("other.test"))
 show(head("GET /", site=PLAIN.replace("api", "other")), direct(PLAIN))
 show(head("GET /", site=SITE), direct(PLAIN))
 show(head(f"CONNECT {SITE}"), direct(PLAIN))
 show("GET / HTTP/1.0\r\n\r\n", direct(PLAIN))
-try: secured(None)
-except ssl.SSLError: pass
+nameless = direct(SITE)
+try: secured(None, nameless.dup())
+except ssl.SSLError: nameless.makefile("rb").read()  # the proxy hangs up once it is on record
 show(head("GET /"), secured("api.test"))
 PYTHON
     expect '[.egress[].rule] | sort == ["host_mismatch", "hosts", "hosts", (range(3) | "protocol"), "web"]'

@@ -87,7 +87,9 @@ connection.close()
 ask("GET /next", site=SITE.replace("api", "other"))
 ask("POST /model?style=chat", body="{}")
 PYTHON
-    expect '.usage.tokens == 100 and .usage.estimated_tokens == 0 and .egress[-1].rule == "max_tokens"'
+    # The denial can be on record before the reply that it waited for.
+    expect '.usage.tokens == 100 and .usage.estimated_tokens == 0 and
+        [.egress[] | select(.path == "/model").rule] == ["max_tokens"]'
     probe <<<'send(head("POST /slow_model?ends=no", "Content-Length: 2") + "{}").read1()'
     expect '.usage.estimated_tokens > 100 and .usage.tokens == 71 + .usage.estimated_tokens'
 }

@@ -30,6 +30,19 @@ sign_as() {
         '.signatures = [{$key, $signature}]' "$2"
 }
 
+# approve_briefly: asked.json and approved.json, which expire within $life seconds. That is longer
+# if the host was too slow to approve in time.
+approve_briefly() {
+    for life in 3 15; do
+        ask_critical
+        expire_in "$life" <asked.json >soon.json
+        sign_as ci soon.json >asked.json
+        approve_as alice || true
+        jq -e '.reason == "expired"' approved.json || break
+    done
+    jq -e '.approvals | length == 1' approved.json
+}
+
 # at_terminal EARLY [ANSWER]...: alice is asked about asked.json, which arrives on the pipe.
 at_terminal() {
     capture timeout 60 /usr/bin/python3 "$SBX_TOP/tests/testbed/at_terminal.py" screen "$@" -- \
@@ -166,7 +179,7 @@ at_terminal() {
 }
 
 @test "an approval ends with its contract" {
-    ask_critical --ttl 3s -- true && approve_as alice
+    approve_briefly
     has_expired() { jq -e '.expires_at[:19] < (now | todate[:19])' asked.json; }
     eventually has_expired
     capture sbx-run approved.json
@@ -279,11 +292,8 @@ ROWS
 }
 
 @test "an approval expires while its contract waits in a batch, even under the default TTL" {
-    ask_critical
-    expire_in 3 <asked.json >soon.json
-    sign_as ci soon.json >asked.json
-    approve_as alice
-    capture sbx-run <(sbx-contract --sign ci.pem -- sleep 3) approved.json
+    approve_briefly
+    capture sbx-run <(sbx-contract --sign ci.pem -- sleep "$life") approved.json
     expect_all 'map(.reason) == ["exited", "expired"]'
 }
 

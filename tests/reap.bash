@@ -12,6 +12,12 @@ runners_are_dead() {
     for record in $(records); do flock --shared --nonblock "$record" true || return; done
 }
 
+# After many runners were killed. A dying process leaves pgrep's sight before it drops its locks.
+await_unlocked_records() {
+    records | timeout 20 /usr/bin/python3 -Sc 'import fcntl, sys
+for name in sys.stdin.read().splitlines(): fcntl.flock(open(name), fcntl.LOCK_SH)'
+}
+
 kill_runner() { stop "$pid" && eventually runners_are_dead; }
 
 # start_program [ARGUMENT]...: returns once it runs. The runner is $pid.

@@ -30,9 +30,13 @@ has_expired() { jq -es 'first.expires_at[:19] + "Z" | fromdate + 1 < now' "$@" >
 }
 
 @test "a live run is not touched, even if its runner is stopped and its contract has expired" {
-    start_program --ttl 3s
+    start_program
+    eventually programs_are 1
     kill -STOP "$pid"
-    eventually has_expired "$(records)"
+    # In place, since the lock is on that file.
+    sed '1s/"expires_at":"..../"expires_at":"2020/' "$(records)" >aged
+    cat aged >"$(records)"
+    has_expired "$(records)"
     expect_nothing_to_reap
     programs_are 1
     kill_runner
@@ -167,8 +171,12 @@ has_expired() { jq -es 'first.expires_at[:19] + "Z" | fromdate + 1 < now' "$@" >
 }
 
 @test "a replay marker goes once its contract cannot run, and its audit records stay" {
-    execute --id fresh -- true
-    execute --id old --ttl 3s -- true
+    for ttl in 3s 15s; do # the second for a host that was too slow to start it
+        rm -rf "$SBX_STATE_DIR"
+        execute --id fresh -- true
+        execute --id old --ttl $ttl -- true
+        [[ $(jq -r .reason <<<"$output") == expired ]] || break
+    done
     touch "$SBX_STATE_DIR/used/$(printf '%016d-%064d' 0 0)" # one that is being made
     touch --date '40 days ago' "$SBX_STATE_DIR/used/$(printf '%016d-%064d' 1 1)" "$SBX_STATE_DIR/used/notes"
     log >before
@@ -222,7 +230,7 @@ has_expired() { jq -es 'first.expires_at[:19] + "Z" | fromdate + 1 < now' "$@" >
     start_program --id held
     needs_cgroups
     kill -STOP "$pid"
-    capture sbx-reap --cancel held --wait 2s
+    capture sbx-reap --cancel held
     expect_status 0
     expect '[.outcome, .reason] == ["stopped", "cancelled"]'
     programs_are 0

@@ -188,8 +188,12 @@ os.setxattr("policy.yaml", "system.posix_acl_access", acl)' || unavailable "a fi
 }
 
 @test "runners that are killed at random leave no live credential after one pass" {
-    contracts_for 64 'command: ["true"], capabilities: ["api"]' | kill_at_random 2 sbx-run
-    eventually no_process_is_left
+    for _ in 1 2 3; do # every kill can miss a token's life, if the host's speed changes
+        contracts_for 64 'command: ["true"], capabilities: ["api"]' | kill_at_random 2 sbx-run
+        eventually no_process_is_left
+        tokens_are 0 || break
+    done
+    await_unlocked_records
     capture sbx-reap
     expect_status 0
     expect_reaped credential gone orphaned

@@ -27,6 +27,7 @@ copy_orphan() {
     killed=$(contracts_for 504 "command: [\"bash\", \"-c\", \"exec -a $mark sleep 60 &\"]" |
         kill_at_random 2 sbx-run)
     eventually no_process_is_left
+    await_unlocked_records
     capture sbx-reap
     expect_status 0
     expect_reaped run gone orphaned
@@ -67,6 +68,8 @@ copy_orphan() {
         background sbx-run -j 50 "contracts.$part" >"results.$part"
         runners+=("$pid")
     done
+    have_started() { (($(events start) >= $1)); }
+    for part in 50 100 150; do eventually have_started $part; done # each gets its own 20 s
     eventually starts_are 200
     flock --unlock "$lock"
     for pid in "${runners[@]}"; do finish; done

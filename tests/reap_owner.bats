@@ -21,7 +21,7 @@ exit 0
 SH
     cat >"$theirs/policy.yaml" <<YAML
 capabilities: {api: {hosts: [api.invalid], credential: key}}
-credentials: {key: {issue: [/bin/echo, a-token-of-some-length], revoke: [$theirs/revoke], timeout: 1s}}
+credentials: {key: {issue: [/bin/echo, a-token-of-some-length], revoke: [$theirs/revoke], timeout: 20s}}
 YAML
     chmod -R a+rX,u+x "$theirs" && chown -R $OWNER:0 "$theirs"
 }
@@ -41,6 +41,8 @@ start_theirs() {
     (as_owner sbx-contract --id theirs --timeout 20s --capability api -- sh -c 'echo started; sleep 20') >job
     background as_owner sbx-run --raw <job >stdout
     eventually has_text stdout started
+    # While a lease is the record's last step, sbx-reap waits out the issue command's timeout.
+    echo '{"kind":"run","state":"active"}' | tee -a "$theirs"/state/runs/* >/dev/null
 }
 
 @test "root cancels a user's run, and leaves no file of its own there" {

@@ -4,6 +4,13 @@
 # shellcheck source=tests/reap.bash
 source "$BATS_TEST_DIRNAME/reap.bash"
 
+is_paused() { ! ps -Lo stat= -p "$pid" | grep -qv ^T; }
+
+# All of its threads, and none of them with the log's lock.
+pause_runner() {
+    { flock 8 && kill -STOP "$pid" && eventually is_paused; } 8<"$SBX_STATE_DIR/audit.lock"
+}
+
 @test "systemd finds no fault in the runner's units" {
     command -v systemd-analyze >/dev/null || unavailable systemd-analyze
     cp "$SBX_TOP"/share/host/sbx-run{.socket,@.service} .
@@ -73,7 +80,7 @@ ROWS
     start_runner -j 4
     eventually starts_are 1
     eventually grep -rqs "$(tail -1 "$contract" | jq -r .execution_id)" "$SBX_STATE_DIR/waiting"
-    kill -STOP "$pid"
+    pause_runner
     capture sbx-reap --cancel-all --tenant default --wait 200ms
     expect_reaped queued_run stopped cancelled
     cp -r "$SBX_STATE_DIR/waiting" unlocked

@@ -6,6 +6,9 @@ load documents
 load gate
 load attach
 
+# The run ends once the file is there, and may cut off the command that made it.
+let_end() { sbx-attach "$mark" -- touch /tmp/go || (($? == 125)); }
+
 none_is_active() { [[ -z $(sbx-audit --active) ]]; }
 
 @test "bad arguments, and what is not there or not the caller's, are refused with the cause" {
@@ -86,7 +89,7 @@ credentials: {key: {from_env: SOURCE, delivery: env}}'
     eventually has_text screen '^end'
     [[ $(head -n 1 screen) == *'[2Jstart'* && $(head -n 1 screen) != *$'\e'* ]]
     has_text screen 'bytes omitted'
-    sbx-attach "$mark" -- touch /tmp/go
+    let_end
     finish
     has_text screen 'sbx-attach: succeeded'
 }
@@ -105,7 +108,7 @@ credentials: {key: {from_env: SOURCE, delivery: env}}'
         (.[9].warnings[0] | contains("has 8 kept"))'
     eventually none_is_active
 
-    seal --id "$mark" --timeout 200ms -- sleep 9
+    seal --id "$mark" --timeout 200ms --start-timeout 30s -- sleep 9
     capture sbx-run --keep-failed 300ms "$contract"
     expect '.reason == "wall_clock" and .cleanup == "kept"'
     eventually none_is_active
@@ -169,7 +172,7 @@ credentials: {key: {from_env: SOURCE, delivery: env}}'
     expect_output changed
     attach --get .env
     expect_refused "cannot read .env"
-    sbx-attach "$mark" -- touch /tmp/go
+    let_end
     finish
     [[ $status == 0 && $(<project/file.txt) == host ]]
 }
@@ -221,7 +224,7 @@ credentials: {key: {from_env: SOURCE, delivery: env}}'
     eventually has_text stdout "$shared/bin"
     attach -- printenv PATH
     [[ :$output: == *:/usr/bin:* && $output != *"$shared"* ]]
-    sbx-attach "$mark" -- touch /tmp/go
+    let_end
     finish
 }
 

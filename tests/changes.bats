@@ -46,7 +46,8 @@ meanwhile() {
     rm -f to from && mkfifo to from
     sbx-exec --workdir repo --result result "${@:3}" -- bash -ec "$2; echo; read" <to >from 2>stderr 3>&- &
     pid=$!
-    { read -r && eval "$1" && echo && cat >/dev/null; } >to <from
+    # Open for reading too, since COMMAND may have ended the other reader.
+    { read -r && eval "$1" && echo && cat >/dev/null; } 1<>to <from
     status=0
     wait "$pid" || status=$?
     output=$(<result) stderr=$(<stderr)

@@ -167,7 +167,9 @@ def kill_during_apply(count):
     script = """for f in edit/*; do echo new >>$f; done; rm -r gone swap file; mv old new
         mkdir -p made/deep file; echo 1 >made/deep/f; echo 2 >file/f; ln -s made swap"""
     rng, outcomes = random.Random(1), set()
-    for turn in range(count):
+    for turn in range(count * 5):
+        if turn >= count and outcomes - {0}:  # on a busy host, each kill so far may have been late
+            break
         for top in ("tree", "bare", os.environ["SBX_STATE_DIR"] + "/changes"):
             shutil.rmtree(top, ignore_errors=True)
         for top in ("tree", "bare"):

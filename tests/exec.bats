@@ -79,16 +79,19 @@ PYTHON
 @test "SIGTSTP suspends the whole sandbox with sbx-exec, and SIGCONT resumes it" {
     # Only a process group that has a parent outside it can be stopped so.
     cat >suspend.py <<'PYTHON'
-import os, select, signal, subprocess
-runner = subprocess.Popen(["sbx-exec", "--timeout", "60s", "sh", "-c", "(while echo; do sleep 0.01; done) & wait"],
+import itertools, os, select, signal, subprocess, time
+program = "(while echo $EPOCHREALTIME; do sleep 0.01; done) & wait"
+runner = subprocess.Popen(["sbx-exec", "--timeout", "60s", "bash", "-c", program],
                           stdout=subprocess.PIPE, bufsize=0, preexec_fn=os.setpgrp)
-runner.stdout.read(1)
+runner.stdout.readline()
 runner.send_signal(signal.SIGTSTP)
 assert os.WIFSTOPPED(os.waitpid(runner.pid, os.WUNTRACED)[1])
 while select.select([runner.stdout], [], [], 0.5)[0]:
-    runner.stdout.read(4096)
+    runner.stdout.readline()
+resumed_at = time.time()
 runner.send_signal(signal.SIGCONT)
-assert 0 < len(runner.stdout.read(4096)) < 20
+earlier = itertools.takewhile(lambda at: at < resumed_at, map(float, runner.stdout))
+assert sum(at > resumed_at - 0.5 for at in earlier) < 20
 runner.terminate()
 assert runner.wait() == 143
 PYTHON

@@ -26,6 +26,8 @@ shows() { eventually has_line "$1"; }
 ends_with() { eventually has_last_line "$1\$"; }
 press() { tmux send-keys "$@"; }
 enter() { tmux send-keys -l "$1" \; send-keys Enter; }
+# Until the shell has run `clear`, an earlier command's output would be taken for this one's.
+enter_afresh() { press -R && enter "clear; $1"; }
 
 @test "the program has a pty of its own, of the caller's size, which follows the window" {
     enter 'stty -g >before; sbx-exec --env "PS1=inside> " -- bash --norc'
@@ -46,19 +48,21 @@ enter() { tmux send-keys -l "$1" \; send-keys Enter; }
 @test "a shell inside has job control" {
     enter 'sbx-exec --env "PS1=inside \$?> " -- bash --norc'
     ends_with 'inside 0>'
-    enter 'sh -c "echo begun; exec sleep 60"'
+    enter 'sh -c "echo begun; exec sed s/^/got:/"'
     shows '^begun$'
     press C-z
     ends_with 'inside 148>'
     enter fg
-    ends_with 'exec sleep 60"'
+    ends_with 'exec sed s/\^/got:/"'
+    enter word # the shell prints that before it hands over the terminal
+    shows '^got:word$'
     press C-c
     ends_with 'inside 130>'
 }
 
 @test "Ctrl-Z, fg and Ctrl-C act on sbx-exec as on any command, in a pipeline too" {
     for rest in '' '| cat'; do
-        enter "clear; sbx-exec -- sh -c 'echo begun; while read -r l; do echo got \$l; done' $rest"
+        enter_afresh "sbx-exec -- sh -c 'echo begun; while read -r l; do echo got \$l; done' $rest"
         shows '^begun$'
         press C-z
         ends_with 'host 148>'
@@ -69,7 +73,7 @@ enter() { tmux send-keys -l "$1" \; send-keys Enter; }
         press C-c
         ends_with 'host 130>'
     done
-    enter 'clear; for i in 1 2; do sbx-exec -- sh -c "echo round $i; exec sleep 60"; done'
+    enter_afresh 'for i in 1 2; do sbx-exec -- sh -c "echo round $i; exec sleep 60"; done'
     shows '^round 1$'
     press C-c
     ends_with 'host 130>'
@@ -92,7 +96,7 @@ enter() { tmux send-keys -l "$1" \; send-keys Enter; }
 @test "less pages a pipe inside, and keeps its keys when it is outside" {
     for command in 'seq 1000 | sbx-exec -- less' \
         'sbx-exec -- sh -c "seq 1000; while echo; do sleep 0.1; done" | less'; do
-        enter "clear; $command"
+        enter_afresh "$command"
         shows '^29$'
         press Space
         shows '^58$'
@@ -136,7 +140,7 @@ head -n 1 >next
 SHELL
     local when program
     while IFS='|' read -r when program; do
-        enter "clear; sbx-exec -- sh -c '$program' | bash ask.sh $when"
+        enter_afresh "sbx-exec -- sh -c '$program' | bash ask.sh $when"
         shows 'Password:'
         enter secret
         shows Thanks
@@ -224,15 +228,16 @@ PYTHON
 @test "the program cannot hide what is printed after it" {
     printf '\033[?1049h\033[1;2r\033[?7l\033[?25l\033(0\033[8m' >hide
     local state='#{alternate_on} #{scroll_region_lower} #{wrap_flag} #{cursor_flag}' rest
+    state_is() { [[ $(tmux display -p "$state") == "$1" ]]; }
     for rest in '' '| cat'; do
-        enter "clear; sbx-exec -- sh -c 'cat >&2' <hide $rest; echo after"
+        enter_afresh "sbx-exec -- sh -c 'cat >&2' <hide $rest; echo after"
         shows '^after$'
         ends_with 'host 0>'
-        [[ $(tmux display -p "$state") == '0 29 1 1' ]]
+        state_is '0 29 1 1'
         tmux capture-pane -pe | grep -qx after
     done
 
     enter 'clear; cat hide; echo after'
     shows after
-    [[ $(tmux display -p "$state") == '1 1 0 0' ]]
+    eventually state_is '1 1 0 0'
 }

@@ -78,19 +78,29 @@ spin(0.4, time.process_time)'
 }
 
 @test "each step has its own limit on processes, in which the step server does not count" {
-    step 'import threading, time
+    step 'import os, threading, time
+done = threading.Event()
 def start(count):
-    threads = [threading.Thread(target=time.sleep, args=[0.3]) for _ in range(count)]
-    try:
-        for thread in threads: thread.start()
-    finally:
-        time.sleep(0.4)
-start(3)' --pids 4
+    done.clear()
+    for _ in range(count): threading.Thread(target=done.wait).start()
+def stop():
+    done.set()
+    while len(os.listdir("/proc/self/task")) > 1: time.sleep(0.01)'
+    # A cgroup keeps the peak. Of the samples, only that at a step's end is sure to be taken.
+    local in_step=pass
+    jq -e '.enforcement.pids | startswith("cgroup") | not' <<<"$output" || in_step='time.sleep(0.3); stop()'
+    start_threads() { step "try: start($1)"$'\n'"finally: $in_step" "${@:2}"; }
+    stop_threads() { [[ $in_step != pass ]] || step 'stop()'; }
+
+    start_threads 3 --pids 4
     expect '.status == "succeeded" and .usage.pids_peak == 4'
-    step 'start(4)' --pids 4
+    stop_threads
+    start_threads 4 --pids 4
     expect '.status == "failed" and .denials[0].limit == "pids"'
-    step 'start(9)' --pids 20
+    stop_threads
+    start_threads 9 --pids 20
     expect_kept '.denials == [] and .usage.pids_peak == 10'
+    stop_threads
     step 'pass'
     expect_kept '.usage.pids_peak == 1'
 }
@@ -113,13 +123,16 @@ threading.Thread(target=tick, daemon=True).start()'
     (($(wc -l <<<"$processes") >= 4))
     switches() {
         local pid
-        for pid in $processes; do grep -h ctxt_switches /proc/"$pid"/task/*/status; done
+        for pid in $processes; do grep -h '^State\|ctxt_switches' /proc/"$pid"/task/*/status; done
     }
-    sleep 0.3
-    before=$(switches)
+    # The holder ends its part of a step after the runner has.
+    has_settled() { before=$(switches) && sleep 0.3 && [[ $(switches) == "$before" && $before != *running* ]]; }
+    eventually has_settled
     sleep 1.2
     [[ $(switches) == "$before" ]]
-    step 'before = ticks; time.sleep(0.3); ticks > before'
+    step 'before = ticks
+while ticks == before: time.sleep(0.01)
+ticks > before'
     expect_kept '.value == "True"'
 }
 

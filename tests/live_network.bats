@@ -46,12 +46,18 @@ PY
     grant
     define_fetch
     step --capability web <<'PY'
+answered = threading.Event()
 def keep_asking():
     for _ in range(600):
-        fetch("again")
+        if fetch("again") == 200:
+            answered.set()
         time.sleep(0.05)
+def await_answers():
+    for _ in range(2): # the first may be from an earlier step
+        answered.clear()
+        answered.wait()
 threading.Thread(target=keep_asking, daemon=True).start()
-time.sleep(0.5)
+await_answers()
 PY
     sleep 0.3 # for a request that was on its way
     local seen
@@ -60,7 +66,7 @@ PY
     sleep 0.7
     step <<<'time.sleep(0.5)'
     (($(wc -l <"$WEB/seen") == seen))
-    step --capability web <<<'time.sleep(0.5)'
+    step --capability web <<<'await_answers()'
     (($(wc -l <"$WEB/seen") > seen))
 }
 

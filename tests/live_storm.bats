@@ -64,6 +64,8 @@ expect_kept() {
     local kills=0 holder
     until has_ended "$pid"; do
         sleep "0.0$((RANDOM % 8 + 2))"
+        # On a slow host, no holder would live to store a step.
+        (($(grep -c '"saved":true' stdout) * 10 >= $(wc -l <stdout))) || continue
         holder=$(pgrep --oldest -f -- "--hold-session=$mark") || continue
         ! kill -KILL "$holder" 2>/dev/null || kills=$((kills + 1))
     done

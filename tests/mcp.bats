@@ -79,15 +79,17 @@ teardown() {
 }
 
 @test "a timeout keeps the variables; after an OOM the model is told once that they are lost" {
-    talk --timeout 1s --start-timeout 30s --memory 64Mi < <(
-        code 1 'kept = open("note", "w").write("saved")'
-        code 2 'import time; time.sleep(25)'
+    # A server has one timeout, which only the second call is to reach.
+    local options=(--session q1 --start-timeout 30s --memory 64Mi)
+    talk "${options[@]}" < <(code 1 'kept = open("note", "w").write("saved")')
+    talk "${options[@]}" --timeout 500ms < <(code 2 'import time; time.sleep(25)')
+    answer 2 'failed and (text | contains("[killed: wall_clock]"))'
+    talk "${options[@]}" < <(
         code 3 kept
         code 4 'big = b"x" * 2**28'
         code 5 '"kept" in dir(), open("note").read()'
         code 6 1
     )
-    answer 2 'failed and (text | contains("[killed: wall_clock]"))'
     answer 3 'text == "5"'
     answer 4 'failed and (text | contains("[killed: memory]"))'
     answer 5 'text | test("^\\(False, .saved.\\)\n.session. The variables of earlier calls were lost")'
@@ -278,9 +280,12 @@ YAML
 @test "an idle server imports modules ahead, again after a reset, and binds no name" {
     start_server --preload decimal --preload no_such_module
     look='import sys; "decimal" in sys.modules, [name for name in dir() if "sbx" in name or name in ("decimal", "os", "signal")]'
-    eventually has_ended_steps 2
+    # A call that came between a step's end record and its result would interrupt the import.
+    has_preloaded() { [[ $(grep -c 'cannot preload' ../server.log) == "$1" ]]; }
+    eventually has_preloaded 1
     { code 1 "$look" && call 2 reset; } >&7
-    eventually has_ended_steps 5
+    eventually has_preloaded 2
+    has_ended_steps 5
     code 3 "$look" >&7
     await 3
     answer 1 'text == "(True, [])"'
@@ -291,13 +296,24 @@ YAML
 }
 
 @test "a call stops the import ahead between two modules, and is not harmed if one never ends" {
-    echo 'import time; time.sleep(0.5); whole = True' >slow.py
-    echo 'import time; time.sleep(25)' >endless.py
+    # The host sees by the interpreter's name that the first import has begun.
+    local name=import-$BASHPID
+    local begin="import ctypes, signal, time; ctypes.CDLL(None).prctl(15, b'$name')"
+    cat >slow.py <<PYTHON
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+$begin
+while not signal.sigpending():
+    time.sleep(0.01)
+signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+whole = True
+PYTHON
+    echo "$begin; time.sleep(25)" >endless.py
     interrupt() {
         rm -rf "$SBX_STATE_DIR"
         start_server --input slow.py --input endless.py "$@"
         eventually has_started_steps 2
-        sleep 0.2
+        eventually pgrep -x "$name"
         code 1 'import sys, slow; slow.whole, "endless" in sys.modules' >&7
         await 1
         stop_server
@@ -305,5 +321,6 @@ YAML
     }
     interrupt --preload slow --preload endless
     answer 1 'step.session.variables == "kept"'
+    echo 'whole = True' >slow.py
     interrupt --preload endless
 }

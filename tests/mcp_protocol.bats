@@ -104,6 +104,7 @@ SLEEP='import time; time.sleep(25)'
         code 4 kept
     } >&7
     eventually grep -q '"progressToken":"slow".*Running' ../from_server
+    eventually has_started_steps 3 # the server says so once it has sent the contract
     request 5 ping >&7
     await 5
     { cancel 3 && cancel 2; } >&7
@@ -135,8 +136,10 @@ SLEEP='import time; time.sleep(25)'
 
 @test "if the runner is killed, the call fails, and the next one has the files and is told of its variables" {
     start_server --no-preload
-    { code 1 'lost = open("note", "w").write("kept")' && code 2 "$SLEEP"; } >&7
-    eventually has_started_steps 3
+    # Not the start record: a runner that dies just after that has not yet touched the sandbox.
+    local command="sleep 25.$BASHPID"
+    { code 1 'lost = open("note", "w").write("kept")' && code 2 "import os; os.system('$command')"; } >&7
+    eventually pgrep -xf "$command"
     kill -KILL "$(pgrep -P "$server" -x sbx-run)"
     { call 3 run_command '{command: "cat note"}' && code 4 '"lost" in dir()'; } >&7
     await 4

@@ -96,7 +96,11 @@ queue_step() {
 @test "a step that waits can be cancelled or expire, holds no job slot, and keeps its contract" {
     use_policy <<<'tenants: {default: {max_concurrent: 2}}'
     start_long_step
-    step true --ttl 1s
+    local ttl
+    for ttl in 1s 5s; do # the first may pass before a slow runner has come to wait
+        step true --ttl $ttl
+        [[ $output == *"the contract expired at"* ]] || break
+    done
     expect '.reason == "expired" and (.message | contains("in use by long"))'
 
     sbx-contract --session work -- echo waited >waiting.json

@@ -86,7 +86,8 @@ EOF
 @test "an interrupt ends a command, and spares what earlier steps started" {
     steps <<'EOF'
 cmd("sh", "-c", "sleep 60 & echo $! >pid")
-cmd("sh", "-c", "echo go; exec sleep 60", **INTERRUPT, code=-1, signal=2)
+# Here and below, the cue comes from the process that the signal is for, once that has started.
+cmd("sh", "-c", "echo go >/tmp/go; exec tail -f /tmp/go", **INTERRUPT, code=-1, signal=2)
 cmd("sh", "-c", "trap '' INT; echo go; sleep 60", **INTERRUPT, code=-1, signal=9)
 cmd("sh", "-c", "kill -0 $(cat pid)")
 cmd("yes", is_unread=True, interrupt_on="", interrupt_ms=200, interrupted=True, code=-1, signal=2, stdout=...)
@@ -211,7 +212,7 @@ py("import os, signal, subprocess, time; old = subprocess.Popen(['sleep', '60'])
 for source in "while True: pass", "time.sleep(60)", "subprocess.run(['sleep', '60'])":
     py("print('go')\n" + source, **INTERRUPT, interrupt_ms=30, **raised("KeyboardInterrupt"),
        traceback=has("^(?!.*_sbx)"))
-py("os.system('echo go; exec sleep 60')", **INTERRUPT, value="2")
+py("os.system('echo go >/tmp/go; exec tail -f /tmp/go')", **INTERRUPT, value="2")
 py("old.poll() is None", value="True")
 EOF
 }
@@ -271,7 +272,7 @@ sh("exec >/dev/null 2>&1 3>&- 4>&-")
 sh('read -r line; echo "$line" $# "$1"', args=["a'b"], stdin="in\n", stdout="in 1 a'b\n")
 sh(entrypoint="e.sh", files=[{"path": "e.sh", "text": "echo $shared $#; exit 2"}], stdout="2 0\n", code=2)
 sh("sleep 60 & pid=$!")
-sh("echo go; sleep 60; echo no", **INTERRUPT, interrupt_ms=30, code=130)
+sh("echo go >/tmp/go; tail -f /tmp/go; echo no", **INTERRUPT, code=130)
 sh("echo go; while :; do :; done", **INTERRUPT, code=130)
 sh("sh -c 'trap \"\" INT; echo go; sleep 60'", **INTERRUPT, code=130, stderr=...)
 sh("kill $pid; echo $shared", stdout="2\n")

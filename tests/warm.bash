@@ -102,6 +102,9 @@ idle_ids() {
 
 idle_are() { [[ $(idle_ids idle | wc -l) == "$1" ]]; }
 
+# only_idle_are COUNT: and no other sandbox, since a run's init may outlive its result.
+only_idle_are() { idle_are "$1" && [[ $(sandbox_inits | wc -l) == "$1" ]]; }
+
 # logged EVENT FILTER: of each such record, a line each.
 logged() { log | jq -r "select(.event == \"$1\") | $2"; }
 

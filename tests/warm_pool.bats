@@ -80,7 +80,7 @@ source "$BATS_TEST_DIRNAME/warm.bash"
     ask first <<<'pass'
     local victim
     for victim in 1 2; do # its init, and then its interpreter
-        eventually idle_are 1
+        eventually only_idle_are 1
         victim=$(pids_where "\$2 == 2 && (\$3 == 1) == ($victim == 1)")
         kill -KILL "$victim"
         eventually all_have_ended "$victim"
@@ -97,7 +97,7 @@ source "$BATS_TEST_DIRNAME/warm.bash"
         open_stream --warm 1
         ask "$language-first" --language "$language" <<<"$code"
         expect '.start != "cold"'
-        eventually idle_are 1
+        eventually only_idle_are 1
         init=$(sandbox_inits) program=$(pids_where '$2 == 2 && $3 != 1')
         kill -STOP "$init"
         kill -KILL "$program"
@@ -147,10 +147,19 @@ source "$BATS_TEST_DIRNAME/warm.bash"
 }
 
 @test "while a runtime keeps changing, no template lasts, and the first contract starts cold" {
-    use_module <<<'import time; time.sleep(0.3)'
+    use_module </dev/null
     run_first() { capture timeout 30 sbx-run --preload planted < <(sbx-contract -c 'print("ran")'); }
     run_first
     expect_started forked ran
+    cat >"$module" <<'PYTHON'
+import os, time
+def changed_at():
+    return os.stat(os.path.dirname(__file__)).st_ctime_ns
+for _ in range(2):  # a file's time is coarse, so the first may seem to be from before the import
+    before = changed_at()
+    while changed_at() == before:
+        time.sleep(0.05)
+PYTHON
     background bash -c 'while ((SECONDS < 60)) && touch "$0" && rm "$0"; do sleep 0.02; done' "${module%/*}/other.py"
     run_first
     stop "$pid"
@@ -185,8 +194,7 @@ source "$BATS_TEST_DIRNAME/warm.bash"
         (($(idle_ids idle | wc -l) <= 2 && $(idle_ids template | wc -l) <= 6))
         (($(launchers | wc -l) <= 6))
     done
-    eventually idle_are 2
-    [[ $(sandbox_inits | wc -l) == 2 ]]
+    eventually only_idle_are 2
     close_stream
 }
 

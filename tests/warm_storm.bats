@@ -84,8 +84,9 @@ runners_are_killed() {
         printf '%s\n' "$line" >&"$stream"
         sleep 0.02
     done <all
+    exec {stream}>&-
+    wait "$killer" # which ends with the runner, however many contracts still wait
     close_stream
-    wait "$killer"
     read_results results
     echo "# $(<killed) killed: $(jq -r '"\(.start)/\(.status)"' results | sort | uniq -c | xargs)" >&3
     (($(<killed) >= 20))

@@ -353,6 +353,15 @@ json_t *result_record_head(const struct result *result, const char *event)
     return record;
 }
 
+json_t *result_cleanup_record(const struct result *result, const struct error *leftover)
+{
+    json_t *record = result_record_head(result, "cleanup");
+    put_text(record, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
+    if (result->is_cleanup_pending)
+        put_text(record, "message", leftover->message);
+    return record;
+}
+
 /* Messages quote the code. The ids of rules do not. */
 static void put_rules(json_t *record, const struct lint_report *lint)
 {

@@ -235,6 +235,8 @@ json_t *result_document(const struct result *result);
 json_t *result_record(const struct result *result, const char *event);
 /* A record that says only whose it is. */
 json_t *result_record_head(const struct result *result, const char *event);
+/* `leftover` says why, if the clean-up is pending. */
+json_t *result_cleanup_record(const struct result *result, const struct error *leftover);
 
 /* What any result document adds to a tool's exit code. Fails if it has no known status. */
 MUST_USE bool result_exit_code(json_t *doc, enum exit_code *out, struct error *err);

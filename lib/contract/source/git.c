@@ -25,11 +25,9 @@ static bool push_rules(struct git_reader *reader, const char *path, enum git_lin
     const char *flaw = ignore_file_flaw(buf_bytes(&text));
     if (flaw)
         return refuse(reader->err, path, "cannot tell what it ignores: %s", flaw);
-    struct ignore_rules *rules = pool_alloc(reader->pool, 1, sizeof *rules);
-    *rules = (struct ignore_rules){.base_len = len_with_slash(dir), .outer = scope->rules};
-    ignore_add_lines(reader->pool, rules, utf8_without_bom(buf_bytes(&text)));
-    scope->rules = rules;
-    return git_spend(reader, rules->count * RULE_COST, path);
+    scope->rules =
+        ignore_rules_push(reader->pool, scope->rules, len_with_slash(dir), buf_bytes(&text));
+    return git_spend(reader, scope->rules->count * RULE_COST, path);
 }
 
 static bool push_gitignore(struct git_reader *reader, const char *dir, struct git_scope *scope)

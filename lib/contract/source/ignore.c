@@ -67,6 +67,17 @@ void ignore_add_lines(struct pool *pool, struct ignore_rules *rules, struct byte
     }
 }
 
+const struct ignore_rules *ignore_rules_push(struct pool *pool, const struct ignore_rules *outer,
+                                             size_t base_len, struct bytes text)
+{
+    if (text.len == 0)
+        return outer;
+    struct ignore_rules *rules = pool_alloc(pool, 1, sizeof *rules);
+    *rules = (struct ignore_rules){.base_len = base_len, .outer = outer};
+    ignore_add_lines(pool, rules, utf8_without_bom(text));
+    return rules;
+}
+
 void ignore_add_argument(struct pool *pool, struct ignore_rules *rules, const char *pattern)
 {
     /* Shells complete to ./secret, and it must not quietly match nothing. */

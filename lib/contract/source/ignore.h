@@ -27,6 +27,10 @@ const char *ignore_file_flaw(struct bytes text);
 /* Adds the lines of an ignore file. */
 void ignore_add_lines(struct pool *pool, struct ignore_rules *rules, struct bytes text);
 
+/* The rules of one more ignore file, which are asked before `outer`. */
+const struct ignore_rules *ignore_rules_push(struct pool *pool, const struct ignore_rules *outer,
+                                             size_t base_len, struct bytes text);
+
 /* Adds a pattern from a command line, where # and spaces are ordinary and ./ anchors. */
 void ignore_add_argument(struct pool *pool, struct ignore_rules *rules, const char *pattern);
 

@@ -188,12 +188,6 @@ static bool take_link(struct tree_walk *walk, const struct walk_entry *link)
     return load(loader, file, -1, &link->status, walk->err) || walk_fail_on(walk, link);
 }
 
-static bool is_empty_dir(const struct walk_entry *entry)
-{
-    AUTO_DIR DIR *dir = dir_open_at(entry->parent_fd, entry->base);
-    return dir && !dir_next(dir) && errno == 0;
-}
-
 /* A directory that git ignores is taken if it is empty, since a program may need logs/ and nothing
  * in it can leak, or if something in it is included. That it cannot be read is no reason to fail.
  */
@@ -205,7 +199,7 @@ static bool look_into_ignored(struct tree_walk *walk, const struct walk_entry *d
         faccessat(dir->parent_fd, dir->base, R_OK | X_OK, 0) != 0)
         return true;
     if (!dir->parent->git.is_ignored && !dir->parent->is_git_data &&
-        utf8_is_valid(bytes_of(dir->name)) && is_empty_dir(dir))
+        utf8_is_valid(bytes_of(dir->name)) && dir_is_empty(dir->parent_fd, dir->base))
         return take_dir(walk, dir);
     const size_t count_before = loader->out->count;
     if (dir->verdict == FILTER_SEARCH && !walk_into(walk, dir))

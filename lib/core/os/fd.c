@@ -86,6 +86,12 @@ const char *dir_next(DIR *dir)
     return NULL;
 }
 
+bool dir_is_empty(int dirfd, const char *path)
+{
+    AUTO_DIR DIR *dir = dir_open_at(dirfd, path);
+    return dir && !dir_next(dir) && errno == 0;
+}
+
 bool fd_write_all(int fd, const void *data, size_t len)
 {
     for (size_t done = 0; done < len;) {

@@ -26,6 +26,8 @@ void dir_close(DIR **dir);
 DIR *dir_open_at(int dirfd, const char *path);
 /* The next name other than "." and "..". NULL at the end, with errno 0. */
 const char *dir_next(DIR *dir);
+/* False also if it cannot be read. */
+bool dir_is_empty(int dirfd, const char *path);
 
 MUST_USE bool fd_write_all(int fd, const void *data, size_t len);
 

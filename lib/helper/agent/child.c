@@ -16,7 +16,7 @@
 #include "core/os/landlock.h"
 #include "core/os/packet.h"
 #include "helper/agent/loopback.h"
-#include "sandbox/jail/pid_list.h"
+#include "sandbox/jail/listing.h"
 #include "sandbox/jail/stdout_buffer.h"
 
 int64_t child_count_others(void)
@@ -140,10 +140,10 @@ void child_pause(const struct agent_child *child, bool is_paused)
 }
 
 /* The next that is the program's, or 0. */
-static pid_t next_process(const struct agent_child *child, struct pid_list *processes)
+static pid_t next_process(const struct agent_child *child, struct listing *processes)
 {
     pid_t pid;
-    while ((pid = pid_list_next(processes)) == 1 || pid == child->relay.pid)
+    while ((pid = listing_next_pid(processes)) == 1 || pid == child->relay.pid)
         continue;
     return pid;
 }
@@ -162,12 +162,12 @@ static bool may_run(int threads, pid_t thread)
 bool child_is_stopped(const struct agent_child *child)
 {
     bool is_stopped = true;
-    struct pid_list processes = pid_list_open(child->proc_fd, ".");
+    struct listing processes = listing_open(child->proc_fd, ".");
     for (pid_t process; is_stopped && (process = next_process(child, &processes));) {
         char path[32];
         (void)snprintf(path, sizeof path, "%d/task", process);
-        struct pid_list threads = pid_list_open(child->proc_fd, path);
-        for (pid_t thread; is_stopped && (thread = pid_list_next(&threads));)
+        struct listing threads = listing_open(child->proc_fd, path);
+        for (pid_t thread; is_stopped && (thread = listing_next_pid(&threads));)
             is_stopped = !may_run(threads.fd, thread);
         fd_close(&threads.fd);
     }
@@ -179,7 +179,7 @@ bool child_is_stopped(const struct agent_child *child)
 void child_list(const struct agent_child *child, struct buf *pids)
 {
     buf_resize(pids, 0);
-    struct pid_list processes = pid_list_open(child->proc_fd, ".");
+    struct listing processes = listing_open(child->proc_fd, ".");
     for (pid_t process; (process = next_process(child, &processes));)
         buf_add(pids, &process, sizeof process);
     fd_close(&processes.fd);
@@ -187,7 +187,7 @@ void child_list(const struct agent_child *child, struct buf *pids)
 
 void child_limit_tasks(const struct agent_child *child, int64_t count)
 {
-    struct pid_list processes = pid_list_open(child->proc_fd, ".");
+    struct listing processes = listing_open(child->proc_fd, ".");
     for (pid_t process; child->other_tasks && (process = next_process(child, &processes));) {
         struct rlimit limit;
         if (prlimit(process, RLIMIT_NPROC, NULL, &limit) != 0)

@@ -78,12 +78,6 @@ static bool has_said(const struct interpreter *interpreter, enum preload_message
 }
 
 /* The run's files are written as into a new workspace. */
-static bool is_empty(int disk_fd)
-{
-    AUTO_DIR DIR *workspace = dir_open_at(disk_fd, ".");
-    return workspace && !dir_next(workspace);
-}
-
 enum preload_fault interpreter_watch(struct interpreter *interpreter, struct agent_child *child,
                                      int disk_fd, int64_t *next_ms)
 {
@@ -98,7 +92,7 @@ enum preload_fault interpreter_watch(struct interpreter *interpreter, struct age
         return PRELOAD_NO_FAULT;
     if (has_said(interpreter, PRELOAD_IMPORTED)) {
         interpreter->state = INTERPRETER_WAITING;
-        return is_empty(disk_fd) ? PRELOAD_NO_FAULT : PRELOAD_WROTE_WORKSPACE;
+        return dir_is_empty(disk_fd, ".") ? PRELOAD_NO_FAULT : PRELOAD_WROTE_WORKSPACE;
     }
     return steady_ms() < interpreter->deadline_ms ? PRELOAD_NO_FAULT : PRELOAD_TIMED_OUT;
 }

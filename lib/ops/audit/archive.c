@@ -13,18 +13,12 @@
 #include "state/audit_access.h"
 #include "state/audit_reader.h"
 
-static bool is_empty(int fd)
-{
-    AUTO_DIR DIR *dir = dir_open_at(fd, ".");
-    return dir && !dir_next(dir) && errno == 0;
-}
-
 /* Only an empty directory changes hands, whatever someone has put under that name. */
 static bool give_away(int fd, const struct stat *owner)
 {
     struct stat info;
     return fstat(fd, &info) == 0 &&
-           (geteuid() != 0 || info.st_uid != 0 || owner->st_uid == 0 || !is_empty(fd) ||
+           (geteuid() != 0 || info.st_uid != 0 || owner->st_uid == 0 || !dir_is_empty(fd, ".") ||
             fchown(fd, owner->st_uid, owner->st_gid) == 0);
 }
 

@@ -46,16 +46,6 @@ static void patch_reap(const struct reaper *reaper, int dir, const char *name)
         report(reaper, thing, OUTCOME_FAILED, strerror(errno));
 }
 
-static void reap_each(const struct reaper *reaper, const char *path,
-                      void (*reap_one)(const struct reaper *reaper, int dir, const char *name))
-{
-    AUTO_DIR DIR *dir = dir_open_at(reaper->state.fd, path);
-    for (const char *name; dir && (name = dir_next(dir));)
-        reap_one(reaper, dirfd(dir), name);
-    if (errno != 0 && errno != ENOENT)
-        report(reaper, (struct reaped){"folder", path}, OUTCOME_FAILED, strerror(errno));
-}
-
 void changes_reap(const struct reaper *reaper)
 {
     reap_each(reaper, JOURNAL_DIR, journal_reap);

@@ -286,22 +286,24 @@ static void attach_reap(const struct reaper *reaper, int dir, const char *name)
         (void)dir_remove(dir, name);
 }
 
+void reap_each(const struct reaper *reaper, const char *path,
+               void (*reap_one)(const struct reaper *reaper, int dir, const char *name))
+{
+    AUTO_DIR DIR *dir = dir_open_at(reaper->state.fd, path);
+    for (const char *name; dir && (name = dir_next(dir));)
+        reap_one(reaper, dirfd(dir), name);
+    if (errno != 0)
+        report_errno(reaper, (struct reaped){"folder", path});
+}
+
 void expired_reap(const struct reaper *reaper)
 {
-    static const struct {
-        const char *name;
-        void (*reap)(const struct reaper *reaper, int dir, const char *name);
-    } directories[] = {
-        {"output", output_reap},          {STAGING_DIR, staging_reap},
-        {PROVENANCE_DIR, artifacts_reap}, {"used", marker_reap},
-        {CONTRACTS_DIR, contract_reap},   {CANCELS_DIR, order_reap},
-        {WAITING_DIR, waiting_reap},      {ATTACH_DIR, attach_reap},
-    };
-    for (size_t i = 0; i < LEN(directories); i++) {
-        AUTO_DIR DIR *dir = dir_open_at(reaper->state.fd, directories[i].name);
-        for (const char *name; dir && (name = dir_next(dir));)
-            directories[i].reap(reaper, dirfd(dir), name);
-        if (errno != 0)
-            report_errno(reaper, (struct reaped){"folder", directories[i].name});
-    }
+    reap_each(reaper, "output", output_reap);
+    reap_each(reaper, STAGING_DIR, staging_reap);
+    reap_each(reaper, PROVENANCE_DIR, artifacts_reap);
+    reap_each(reaper, "used", marker_reap);
+    reap_each(reaper, CONTRACTS_DIR, contract_reap);
+    reap_each(reaper, CANCELS_DIR, order_reap);
+    reap_each(reaper, WAITING_DIR, waiting_reap);
+    reap_each(reaper, ATTACH_DIR, attach_reap);
 }

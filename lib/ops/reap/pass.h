@@ -62,6 +62,9 @@ MUST_USE bool snapshot_shows_gone(const struct cluster_snapshot *snapshot,
                                   const struct run_entry *run, struct error *err);
 
 /* expiry.c */
+/* Each entry of a directory in the state directory, which need not exist. */
+void reap_each(const struct reaper *reaper, const char *path,
+               void (*reap_one)(const struct reaper *reaper, int dir, const char *name));
 void expired_reap(const struct reaper *reaper);
 
 /* packages.c */

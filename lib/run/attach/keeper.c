@@ -131,10 +131,7 @@ static void destroy(struct kept_sandbox *kept)
     struct result *result = &kept->result;
     attach_server_close(&kept->server);
     sandbox_destroy(kept->sandbox, &kept->job);
-    json_auto_t *cleanup = result_record_head(result, "cleanup");
-    put_text(cleanup, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
-    if (result->is_cleanup_pending)
-        put_text(cleanup, "message", kept->cleanup_err.message);
+    json_auto_t *cleanup = result_cleanup_record(result, &kept->cleanup_err);
     const bool is_logged = job_audit(&kept->job, &cleanup, 1, &kept->cleanup_err);
     tenant_slot_release(&kept->slot);
     run_record_close(&kept->record,

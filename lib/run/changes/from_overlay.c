@@ -121,12 +121,6 @@ static void read_gitignore(struct walk *walk, struct directory *dir, const char 
                               strlen(host_path) + !ends_with(host_path, "/"), buf_bytes(&text));
 }
 
-static bool is_empty(int dir)
-{
-    AUTO_DIR DIR *listing = dir_open_at(dir, ".");
-    return listing && !dir_next(listing);
-}
-
 /* Either layer has a directory there. */
 static void visit_dir(struct walk *walk, const struct directory *parent, const struct entry *entry)
 {
@@ -153,7 +147,7 @@ static void visit_dir(struct walk *walk, const struct directory *parent, const s
         hooks_find(walk->set->pool, &dir.scope.before, walk->top->path, &walk->findings->hooks);
     read_gitignore(walk, &dir, entry->host_path);
     walk_dir(walk, &dir);
-    if (!was_dir && is_empty(upper))
+    if (!was_dir && dir_is_empty(upper, "."))
         change_set_omit(walk->set, OMIT_EMPTY_DIR, entry->path);
     if (!is_dir && walk->set->removed_dirs.count < CHANGE_COUNT_MAX)
         strings_add(walk->set->pool, &walk->set->removed_dirs,
@@ -272,7 +266,7 @@ static bool read_version(struct pool *pool, enum layer layer, int top, const cha
         return true;
     if (!layer_read(layer, top, path, size, &content))
         return false;
-    version->content = content.len > 0 ? buf_keep(&content, pool) : bytes_of("");
+    version->content = buf_keep(&content, pool);
     return true;
 }
 
@@ -322,7 +316,7 @@ void changes_from_overlay(const struct workdir *workdir, const struct strings *r
         change_set_omit(set, OMIT_UNREADABLE, ".");
         return;
     }
-    if (is_empty(upper))
+    if (dir_is_empty(upper, "."))
         return;
     if (is_git_dir(lower) || git_refuses_path(top->path, false)) {
         change_set_omit(set, OMIT_GIT, ".");

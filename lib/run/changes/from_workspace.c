@@ -53,11 +53,6 @@ static bool add_content(void *context, struct bytes content, struct error *err)
     return true;
 }
 
-static struct bytes take_content(struct collector *collector, struct pool *pool)
-{
-    return collector->content.len > 0 ? buf_keep(&collector->content, pool) : bytes_of("");
-}
-
 static bool begin_gitignore(void *context, const struct archive_member *entry, struct error *err)
 {
     (void)err;
@@ -72,8 +67,9 @@ static bool finish_gitignore(void *context, const struct archive_member *entry, 
     struct collector *collector = context;
     struct pool *pool = collector->scratch;
     if (collector->is_taking)
-        POOL_PUSH(pool, &collector->gitignores,
-                  (struct file){pool_strdup(pool, entry->path), take_content(collector, pool)});
+        POOL_PUSH(
+            pool, &collector->gitignores,
+            (struct file){pool_strdup(pool, entry->path), buf_keep(&collector->content, pool)});
     return true;
 }
 
@@ -216,7 +212,7 @@ static bool finish(void *context, const struct archive_member *entry, struct err
     const bool is_same =
         before.mode &&
         (entry->withheld || bytes_equal(before.content, buf_bytes(&collector->content)));
-    after.content = is_same ? before.content : take_content(collector, pool);
+    after.content = is_same ? before.content : buf_keep(&collector->content, pool);
     buf_free(&collector->content);
     if ((!is_same || git_mode(before.mode) != git_mode(after.mode)) &&
         (before.mode || !is_inline_code(&(struct file){entry->path, after.content})))

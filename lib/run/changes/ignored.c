@@ -2,17 +2,6 @@
 
 #include "core/base/text.h"
 
-const struct ignore_rules *ignore_rules_push(struct pool *pool, const struct ignore_rules *outer,
-                                             size_t base_len, struct bytes text)
-{
-    if (text.len == 0)
-        return outer;
-    struct ignore_rules *rules = pool_alloc(pool, 1, sizeof *rules);
-    *rules = (struct ignore_rules){.base_len = base_len, .outer = outer};
-    ignore_add_lines(pool, rules, utf8_without_bom(text));
-    return rules;
-}
-
 static const struct known_index *index_of(struct ignore_reader *reader,
                                           const struct git_scope *scope)
 {

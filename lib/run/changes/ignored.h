@@ -34,8 +34,6 @@ struct ignore_scope ignore_scope_open(struct ignore_reader *reader, struct pool 
 struct ignore_scope ignore_scope_enter(struct ignore_reader *reader,
                                        const struct ignore_scope *parent, const char *dir,
                                        bool is_on_host);
-const struct ignore_rules *ignore_rules_push(struct pool *pool, const struct ignore_rules *outer,
-                                             size_t base_len, struct bytes text);
 
 /* As git_lists. */
 bool git_lists_before(struct ignore_reader *reader, const struct ignore_scope *scope,

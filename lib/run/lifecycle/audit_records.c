@@ -94,12 +94,9 @@ void record_end(struct run *run)
     struct result *result = &run->result;
     json_auto_t *end = result_record(result, "end");
     put_text(end, "runtime", result->runtime); /* a pod knows its image's digest only now */
-    json_auto_t *cleanup = result_record_head(result, "cleanup");
-    put_text(cleanup, "cleanup", result->is_cleanup_pending ? "pending" : "complete");
-    if (result->is_cleanup_pending) {
-        put_text(cleanup, "message", run->cleanup_err.message);
+    json_auto_t *cleanup = result_cleanup_record(result, &run->cleanup_err);
+    if (result->is_cleanup_pending)
         run->answer.aside = run->cleanup_err;
-    }
     /* The clean-up of a kept sandbox is logged once that is gone. */
     if (!audit_end(run, (json_t *const[]){end, cleanup}, run->kept ? 1 : 2, &run->answer.aside)) {
         error_prefix(&run->answer.aside, "the end of the run is not in the audit log");

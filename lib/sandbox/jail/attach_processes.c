@@ -12,7 +12,7 @@
 #include "core/os/fd.h"
 #include "sandbox/jail/attach.h"
 #include "sandbox/jail/backoff.h"
-#include "sandbox/jail/pid_list.h"
+#include "sandbox/jail/listing.h"
 
 enum { INIT_PID = 1, GENERATIONS_MAX = 2 * ATTACH_TASKS };
 
@@ -46,10 +46,10 @@ bool process_is_attached(int proc_fd, pid_t process)
     return filters >= 0 && filters == status_of(proc_fd, INIT_PID, label);
 }
 
-static pid_t next_descendant(int proc_fd, struct pid_list *processes)
+static pid_t next_descendant(int proc_fd, struct listing *processes)
 {
     pid_t process;
-    while ((process = pid_list_next(processes)) && !branch_of(proc_fd, process, getpid()))
+    while ((process = listing_next_pid(processes)) && !branch_of(proc_fd, process, getpid()))
         continue;
     return process;
 }
@@ -57,7 +57,7 @@ static pid_t next_descendant(int proc_fd, struct pid_list *processes)
 int64_t descendants_resident_bytes(int proc_fd)
 {
     int64_t kib = 0;
-    struct pid_list processes = pid_list_open(proc_fd, ".");
+    struct listing processes = listing_open(proc_fd, ".");
     for (pid_t process; (process = next_descendant(proc_fd, &processes));) {
         const int64_t private_kib = status_of(proc_fd, process, "RssAnon:");
         const int64_t shared_kib = status_of(proc_fd, process, "RssShmem:");
@@ -75,7 +75,7 @@ void descendants_kill(int proc_fd)
             continue;
         if (reaped < 0 && errno == ECHILD)
             return;
-        struct pid_list processes = pid_list_open(proc_fd, ".");
+        struct listing processes = listing_open(proc_fd, ".");
         for (pid_t process; (process = next_descendant(proc_fd, &processes));)
             (void)kill(process, SIGKILL);
         fd_close(&processes.fd);

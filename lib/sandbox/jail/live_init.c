@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "sandbox/jail/inside.h"
-#include "sandbox/jail/pid_list.h"
+#include "sandbox/jail/listing.h"
 #include "sandbox/jail/suspend.h"
 
 static bool has_freezer(const struct inside *inside)
@@ -27,10 +27,10 @@ static bool limit_tasks(struct inside *inside)
         return true;
     live->tasks = live->step.tasks;
     struct rlimit limit;
-    struct pid_list processes = pid_list_open(inside->proc_fd, ".");
+    struct listing processes = listing_open(inside->proc_fd, ".");
     bool ok = processes.fd >= 0 && getrlimit(RLIMIT_NPROC, &limit) == 0;
     limit.rlim_cur = ok ? MIN((rlim_t)live->tasks + 1, limit.rlim_max) : 0;
-    for (pid_t process; ok && (process = pid_list_next(&processes));)
+    for (pid_t process; ok && (process = listing_next_pid(&processes));)
         ok = process == 1 || prlimit(process, RLIMIT_NPROC, &limit, NULL) == 0 || errno == ESRCH;
     fd_close(&processes.fd);
     return ok;

@@ -15,8 +15,8 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "sandbox/jail/endpoint.h"
+#include "sandbox/jail/listing.h"
 #include "sandbox/jail/overlay_inside.h"
-#include "sandbox/jail/pid_list.h"
 
 enum { BATCH = 64, SHORTEST_INTERVAL_MS = 2, LONGEST_INTERVAL_MS = 100 };
 
@@ -202,8 +202,8 @@ static void answer_notifications(struct monitor *monitor)
 
 static void sample_descriptors(struct monitor *monitor)
 {
-    struct pid_list processes = pid_list_open(monitor->proc_fd, ".");
-    for (pid_t process; (process = pid_list_next(&processes));)
+    struct listing processes = listing_open(monitor->proc_fd, ".");
+    for (pid_t process; (process = listing_next_pid(&processes));)
         if (process != 1)
             look_at_descriptors(monitor, process);
     fd_close(&processes.fd);

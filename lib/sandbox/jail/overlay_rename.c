@@ -17,34 +17,10 @@
 #include <unistd.h>
 
 #include "core/os/fd.h"
+#include "sandbox/jail/listing.h"
 #include "sandbox/jail/overlay_inside.h"
 
 enum { DEPTH_MAX = 128 };
-
-struct listing {
-    int fd;
-    ssize_t len;
-    ssize_t at;
-    _Alignas(struct dirent64) char data[2048];
-};
-
-/* NULL at the end, where `len` is negative after an error. */
-static const char *listing_next(struct listing *listing)
-{
-    for (;;) {
-        if (listing->at >= listing->len) {
-            listing->at = 0;
-            listing->len =
-                syscall(SYS_getdents64, listing->fd, listing->data, sizeof listing->data);
-            if (listing->len <= 0)
-                return NULL;
-        }
-        const struct dirent64 *entry = (const struct dirent64 *)(listing->data + listing->at);
-        listing->at += entry->d_reclen;
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            return entry->d_name;
-    }
-}
 
 /* Through no link, and into no other mount. */
 static int open_directory(int parent, const char *name)

@@ -14,7 +14,7 @@
 #include "core/base/text.h"
 #include "core/os/fd.h"
 #include "sandbox/jail/backoff.h"
-#include "sandbox/jail/pid_list.h"
+#include "sandbox/jail/listing.h"
 
 enum { WAIT_MS = 5000, PASSES_BEFORE_SIGNAL = 20 };
 
@@ -58,9 +58,9 @@ static enum progress stop_process(int proc_fd, pid_t process, bool *was_signalle
 {
     char path[32];
     (void)snprintf(path, sizeof path, "%d/task", process);
-    struct pid_list threads = pid_list_open(proc_fd, path);
+    struct listing threads = listing_open(proc_fd, path);
     enum progress worst = threads.fd < 0 ? IS_STOPPING : WAS_STOPPED;
-    for (pid_t thread; (thread = pid_list_next(&threads));) {
+    for (pid_t thread; (thread = listing_next_pid(&threads));) {
         const enum progress progress = stop_thread(threads.fd, process, thread, was_signalled);
         worst = MAX(worst, progress);
     }
@@ -70,9 +70,9 @@ static enum progress stop_process(int proc_fd, pid_t process, bool *was_signalle
 
 static enum progress stop_each(int proc_fd, bool *was_signalled)
 {
-    struct pid_list processes = pid_list_open(proc_fd, ".");
+    struct listing processes = listing_open(proc_fd, ".");
     enum progress worst = processes.fd < 0 ? IS_STOPPING : WAS_STOPPED;
-    for (pid_t process; (process = pid_list_next(&processes));) {
+    for (pid_t process; (process = listing_next_pid(&processes));) {
         const enum progress progress =
             process == 1 ? WAS_STOPPED : stop_process(proc_fd, process, was_signalled);
         worst = MAX(worst, progress);

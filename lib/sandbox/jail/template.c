@@ -10,7 +10,7 @@
 
 #include "core/base/clock.h"
 #include "core/os/fd.h"
-#include "sandbox/jail/pid_list.h"
+#include "sandbox/jail/listing.h"
 #include "sandbox/jail/template_requests.h"
 
 /* Returns the length of the request; 0 if the view does not fit. */

@@ -11,7 +11,7 @@
 
 #include "core/base/build_id.h"
 #include "core/os/fd.h"
-#include "sandbox/jail/pid_list.h"
+#include "sandbox/jail/listing.h"
 #include "sandbox/jail/template_requests.h"
 
 /* A jail can mount /proc only where one is in sight with nothing masked, and the launcher writes
@@ -95,9 +95,9 @@ bool request_fork(struct inside *inside)
 /* Whether the directory lists no task but the program, init and the one that forked the program. */
 static bool lists_no_other(const struct inside *inside, const char *path)
 {
-    struct pid_list tasks = pid_list_open(inside->proc_fd, path);
+    struct listing tasks = listing_open(inside->proc_fd, path);
     bool is_alone = tasks.fd >= 0;
-    for (pid_t task; (task = pid_list_next(&tasks));)
+    for (pid_t task; (task = listing_next_pid(&tasks));)
         is_alone &= task <= inside->program;
     fd_close(&tasks.fd);
     return is_alone;

@@ -10,7 +10,7 @@
 
 #include "core/base/clock.h"
 #include "core/os/fd.h"
-#include "sandbox/jail/pid_list.h"
+#include "sandbox/jail/listing.h"
 
 enum { CALM_MS = 100, BLOCKED_MS = 5, CHECKS_BEFORE_PAUSE = 20 };
 
@@ -33,8 +33,8 @@ static void interrupt_threads(int proc_fd, pid_t process)
 {
     char path[32];
     (void)snprintf(path, sizeof path, "%d/task", process);
-    struct pid_list threads = pid_list_open(proc_fd, path);
-    for (pid_t thread; (thread = pid_list_next(&threads));)
+    struct listing threads = listing_open(proc_fd, path);
+    for (pid_t thread; (thread = listing_next_pid(&threads));)
         if (may_hold_pipe(threads.fd, thread) && syscall(SYS_tgkill, process, thread, SIGSTOP) == 0)
             (void)kill(process, SIGCONT);
     fd_close(&threads.fd);
@@ -42,8 +42,8 @@ static void interrupt_threads(int proc_fd, pid_t process)
 
 static void interrupt_processes(int proc_fd)
 {
-    struct pid_list processes = pid_list_open(proc_fd, ".");
-    for (pid_t process; (process = pid_list_next(&processes));)
+    struct listing processes = listing_open(proc_fd, ".");
+    for (pid_t process; (process = listing_next_pid(&processes));)
         if (process != 1)
             interrupt_threads(proc_fd, process);
     fd_close(&processes.fd);

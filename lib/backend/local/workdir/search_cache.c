@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/base/build_id.h"
+#include "core/base/list.h"
 #include "core/crypto/sha256.h"
 #include "core/os/directory.h"
 #include "core/os/fd.h"
@@ -29,19 +30,14 @@ struct record {
     uint32_t findings_len;
 };
 
-struct records {
-    const char **items; /* each at its name */
-    size_t count;
-};
-
 struct search_cache {
     struct pool *pool;
     const struct state *state;
     const char *name;
     const char *heading;
     int64_t opened_ns;
-    struct records old;
-    struct records kept;
+    struct strings old; /* these two point to the name in each record */
+    struct strings kept;
     bool has_news;
 };
 
@@ -92,7 +88,7 @@ static void load(struct search_cache *cache)
         const struct record record = record_at(name);
         if (size_of(record) > all.len - at || !record.name_size || name[record.name_size - 1])
             return;
-        POOL_PUSH(cache->pool, &cache->old, name);
+        strings_add(cache->pool, &cache->old, name);
         at += size_of(record);
     }
 }
@@ -134,7 +130,7 @@ struct bytes search_cache_find(struct search_cache *cache, const char *name,
     if (!bytes_start_with(findings, start) || record.device != status->st_dev ||
         record.inode != status->st_ino || record.changed_ns != nanoseconds(status->st_ctim))
         return (struct bytes){0};
-    POOL_PUSH(cache->pool, &cache->kept, *found);
+    strings_add(cache->pool, &cache->kept, *found);
     return findings;
 }
 
@@ -155,7 +151,7 @@ void search_cache_add(struct search_cache *cache, const char *name, const struct
                                   (uint32_t)strlen(name) + 1, (uint32_t)findings.len};
     char *kept = mempcpy(pool_alloc(cache->pool, 1, size_of(record)), &record, sizeof record);
     memcpy(mempcpy(kept, name, record.name_size), findings.data ?: "", findings.len);
-    POOL_PUSH(cache->pool, &cache->kept, kept);
+    strings_add(cache->pool, &cache->kept, kept);
     cache->has_news = true;
 }
 

@@ -1,4 +1,4 @@
-#include "sandbox/jail/pid_list.h"
+#include "sandbox/jail/listing.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,27 +9,35 @@
 
 #include "core/os/fd.h"
 
-struct pid_list pid_list_open(int dir, const char *path)
+struct listing listing_open(int dir, const char *path)
 {
-    return (struct pid_list){.fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    return (struct listing){.fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
 }
 
-pid_t pid_list_next(struct pid_list *list)
+const char *listing_next(struct listing *list)
 {
     for (;;) {
-        if (list->at == list->len) {
-            const long len = syscall(SYS_getdents64, list->fd, list->entries, sizeof list->entries);
-            if (len <= 0)
-                return 0;
+        if (list->at >= list->len) {
             list->at = 0;
-            list->len = (size_t)len;
+            list->len = syscall(SYS_getdents64, list->fd, list->entries, sizeof list->entries);
+            if (list->len <= 0)
+                return NULL;
         }
         const struct dirent64 *entry = (const void *)(list->entries + list->at);
         list->at += entry->d_reclen;
-        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            return entry->d_name;
+    }
+}
+
+pid_t listing_next_pid(struct listing *list)
+{
+    for (const char *name; (name = listing_next(list));) {
+        const pid_t pid = (pid_t)strtol(name, NULL, 10);
         if (pid > 0)
             return pid;
     }
+    return 0;
 }
 
 /* The name before it can hold anything. */

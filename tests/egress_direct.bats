@@ -59,22 +59,33 @@ PYTHON
     probe <<'PYTHON'
 def direct(site):
     return socket.create_connection(("api.test", int(site.rpartition(":")[2])))
-def secured(name, connection=None):
+def secured(name):
     context = ssl.create_default_context()
     context.check_hostname = False
-    return context.wrap_socket(connection or direct(SITE), server_hostname=name)
+    return context.wrap_socket(direct(SITE), server_hostname=name)
 other = SITE.replace("api", "other")
 show(head("GET /", site=other), secured("other.test"))
 show(head("GET /", site=PLAIN.replace("api", "other")), direct(PLAIN))
 show(head("GET /", site=SITE), direct(PLAIN))
 show(head(f"CONNECT {SITE}"), direct(PLAIN))
 show("GET / HTTP/1.0\r\n\r\n", direct(PLAIN))
-nameless = direct(SITE)
-try: secured(None, nameless.dup())
-except ssl.SSLError: nameless.makefile("rb").read()  # the proxy hangs up once it is on record
+try: secured(None)
+except ssl.SSLError: pass
 show(head("GET /"), secured("api.test"))
 PYTHON
     expect '[.egress[].rule] | sort == ["host_mismatch", "hosts", "hosts", (range(3) | "protocol"), "web"]'
+    expect_seen 'length == 1'
+}
+
+@test "a client that does not trust the proxy's authority is told so, however soon it exits" {
+    grant
+    probe <<'PYTHON'
+show(head("GET /"))
+connection = socket.create_connection(("api.test", int(SITE.rpartition(":")[2])))
+try: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_socket(connection, server_hostname="api.test")
+except ssl.SSLCertVerificationError: os._exit(0)
+PYTHON
+    expect '([.egress[].rule] | sort == ["protocol", "web"]) and (.denials[0].detail | contains("$SSL_CERT_FILE"))'
     expect_seen 'length == 1'
 }
 

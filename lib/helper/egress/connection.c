@@ -50,6 +50,21 @@ static bool names_tunnel(const struct connection *connection)
                      strcmp(named.name, connection->tunnel.host.name) == 0);
 }
 
+static struct egress_event tunnel_event(const struct connection *connection, bool is_connect)
+{
+    struct egress_event event = {0};
+    const struct http_request request = {is_connect ? "CONNECT" : NULL, connection->tunnel};
+    event_describe(&connection->proxy->setup.data_loss.table, &request, &event);
+    return event;
+}
+
+static void deny_handshake(struct egress_event *event)
+{
+    (void)deny_malformed(event, "the TLS handshake failed; the program must trust the "
+                                "authority in $SSL_CERT_FILE");
+    event->status = 0;
+}
+
 /* Ends TLS, if that is what the program sends. From here on, requests are for `origin`. */
 static bool enter_tunnel(struct connection *connection, struct origin origin)
 {
@@ -60,25 +75,30 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
     if (!connection->tunnel.is_tls)
         return true;
 
+    /* The program learns of a failure first, and its run may end at once. */
+    struct journal_entry entry = {0};
+    struct egress_event event = tunnel_event(connection, *origin.host.name);
+    deny_handshake(&event);
+    journal_update(&entry, &event);
+
     const bool is_secured =
         client_start_tls(client, ca_new_tls(&connection->tunnel.host), deadline_ms);
     resolver_note_contact(connection->proxy, &connection->tunnel.host);
-    if (is_secured && names_tunnel(connection))
+    if (is_secured && names_tunnel(connection)) {
+        journal_withdraw(&entry);
         return true;
+    }
 
-    struct egress_event event = {0};
-    const struct http_request request = {*origin.host.name ? "CONNECT" : NULL, connection->tunnel};
-    event_describe(&connection->proxy->setup.data_loss.table, &request, &event);
+    event = tunnel_event(connection, *origin.host.name);
     if (!*connection->tunnel.host.name)
         (void)deny_malformed(&event, "the TLS handshake names no host");
     else if (!names_tunnel(connection))
         (void)deny(&event, "host_mismatch", "the name given to TLS is not the CONNECT target");
     else
-        (void)deny_malformed(&event, "the TLS handshake failed; the program must trust the "
-                                     "authority in $SSL_CERT_FILE");
+        deny_handshake(&event);
     if (!is_secured)
         event.status = 0;
-    journal_report(NULL, &event);
+    journal_report(&entry, &event);
     client->is_cut = true;
     if (is_secured)
         client_refuse(client, &event, CLIENT_IDLE_MS);

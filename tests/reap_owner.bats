@@ -21,7 +21,7 @@ exit 0
 SH
     cat >"$theirs/policy.yaml" <<YAML
 capabilities: {api: {hosts: [api.invalid], credential: key}}
-credentials: {key: {issue: [/bin/echo, a-token-of-some-length], revoke: [$theirs/revoke], timeout: 20s}}
+credentials: {key: {issue: [/bin/echo, a-token-of-some-length], revoke: [$theirs/revoke], timeout: 5m}}
 YAML
     chmod -R a+rX,u+x "$theirs" && chown -R $OWNER:0 "$theirs"
 }
@@ -41,8 +41,6 @@ start_theirs() {
     (as_owner sbx-contract --id theirs --timeout 20s --capability api -- sh -c 'echo started; sleep 20') >job
     background as_owner sbx-run --raw <job >stdout
     eventually has_text stdout started
-    # While a lease is the record's last step, sbx-reap waits out the issue command's timeout.
-    echo '{"kind":"run","state":"active"}' | tee -a "$theirs"/state/runs/* >/dev/null
 }
 
 @test "root cancels a user's run, and leaves no file of its own there" {
@@ -62,7 +60,8 @@ start_theirs() {
     stop "$pid"
     eventually flock --shared --nonblock "$theirs"/state/runs/* true
     cd "$theirs"
-    capture env ROOTS_OWN="$mark" sbx-reap --state-dir state 7>"$BATS_TEST_TMPDIR/$mark"
+    # The token has been issued, so there is no command to wait for.
+    capture timeout 60 env ROOTS_OWN="$mark" sbx-reap --state-dir state 7>"$BATS_TEST_TMPDIR/$mark"
     expect_reaped credential gone orphaned
     [[ $(head -4 seen | xargs) == "$OWNER 65534 CapPrm: 0000000000000000 /" ]]
     grep SBX_LEASE_ID seen

@@ -132,6 +132,12 @@ bool run_record_identify(const struct run_record *record, struct pair resource, 
     return add_resources(record, &(struct pairs){&resource, 1}, uid, err);
 }
 
+bool run_record_add_issued(const struct run_record *record, struct error *err)
+{
+    json_auto_t *step = new_step("active");
+    return append_step(record, step) || cannot_record(record->state, err);
+}
+
 bool run_record_add_lease(const struct run_record *record, json_t *lease, struct error *err)
 {
     json_auto_t *step = new_step("active");

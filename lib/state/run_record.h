@@ -52,6 +52,8 @@ MUST_USE bool run_record_identify(const struct run_record *record, struct pair r
 /* Call before a credential is issued, with its lease's record. Syncs that to disk. */
 MUST_USE bool run_record_add_lease(const struct run_record *record, json_t *lease,
                                    struct error *err);
+/* Call once it is issued, or sbx-reap would wait for the command before it revokes. */
+MUST_USE bool run_record_add_issued(const struct run_record *record, struct error *err);
 /* So that sbx-reap does not revoke the lease again. */
 void run_record_add_revoked(const struct run_record *record, const json_t *lease);
 /* A warm sandbox is ready. */

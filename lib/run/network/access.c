@@ -69,7 +69,7 @@ static bool obtain(const struct job *job, struct lease *lease, struct error *err
         (credential->issue.count > 0 && !audit_lease(job, "issue", lease, err)))
         return false;
     if (lease_obtain(job->pool, lease, start_deadline_ms(job), err))
-        return true;
+        return credential->revoke.count == 0 || run_record_add_issued(job->record, err);
     (void)start_is_called_off(job); /* which is then the better explanation */
     return false;
 }

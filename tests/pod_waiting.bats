@@ -88,6 +88,20 @@ through_new_node() {
     finish_with '.stdout == "ran\n"'
 }
 
+@test "events that the API server is too slow to list may hold a promise" {
+    only_with_all
+    use_empty_pool
+    through_new_node "$NEW_NODE"
+    mv error error.no-events
+    seal --timeout 2m -- echo ran
+    start_runner
+    await_pod
+    expect_to_wait
+    expect_to_wait
+    add_node
+    finish_with '.stdout == "ran\n"'
+}
+
 @test "with an autoscaler in the policy, it waits unless that declines" {
     only_with_all
     use_empty_pool 'autoscaler: true'

@@ -2,8 +2,9 @@
 
 new_node.py KUBECONFIG FILE    prints its port, for plain HTTP
 
-While FILE exists, an exec gets the error that it holds, and a line is added to FILE.refused. The
-kubeconfig is JSON, with a client certificate.
+While FILE exists, an exec gets the error that it holds, and a line is added to FILE.refused. While
+FILE.no-events exists, a request for events gets no answer. The kubeconfig is JSON, with a client
+certificate.
 """
 
 import base64
@@ -53,6 +54,8 @@ class Relay(socketserver.BaseRequestHandler):
                     self.request.sendall(data)
                 elif b"/exec?" in data.partition(b"\r")[0] and (answer := refusal()):
                     return self.request.sendall(answer)
+                elif b"/events?" in data.partition(b"\r")[0] and os.path.exists(f"{sys.argv[2]}.no-events"):
+                    continue
                 else:
                     server.settimeout(None)
                     server.sendall(data)

@@ -168,10 +168,12 @@ static bool await_node(struct pod_sandbox *sandbox, struct error *err)
         return wait_out(sandbox, PROSPECT_NONE, err);
     }
     const bool has_autoscaler = sandbox->base.spec.authority.policy->kubernetes.has_autoscaler;
-    if (is_unschedulable)
-        return wait_out(
-            sandbox, prospect_of_node(sandbox->seen.object, recent_events(sandbox), has_autoscaler),
-            err);
+    if (is_unschedulable) {
+        const enum prospect prospect =
+            prospect_of_node(sandbox->seen.object, recent_events(sandbox), has_autoscaler);
+        const bool may_have_promise = prospect == PROSPECT_NONE && sandbox->are_events_late;
+        return wait_out(sandbox, may_have_promise ? PROSPECT_UNKNOWN : prospect, err);
+    }
 
     const char *node = kube_text(sandbox->seen.object, "spec.nodeName");
     sandbox->obstacle.reason = REASON_NONE;

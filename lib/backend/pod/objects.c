@@ -145,10 +145,10 @@ void objects_read_events(struct pod_sandbox *sandbox)
     buf_printf(&fields, "involvedObject.name=%s", sandbox->spec.name);
     const struct kube_selector own = {KUBE_EVENT, sandbox->spec.namespace,
                                       .fields = buf_text(&fields)};
-    struct error ignored;
-    json_auto_t *list =
-        kube_list(sandbox->backend->kube, kube_within(WARNING_WAIT_MS), &own, &ignored);
+    struct error err;
+    json_auto_t *list = kube_list(sandbox->backend->kube, kube_within(WARNING_WAIT_MS), &own, &err);
     sandbox->asked_ms = steady_ms();
+    sandbox->are_events_late = !list && err.reason == REASON_CLUSTER_UNREACHABLE;
     if (!list)
         return;
     json_decref(sandbox->events);

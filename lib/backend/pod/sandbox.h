@@ -61,9 +61,10 @@ struct pod_sandbox {
     int64_t hopeful_ms;    /* when there was last a reason to think that it will pass */
     int64_t scheduled_ms;
     int64_t retry_ms;
-    json_t *events;      /* the cluster's about the pod, as a list; or NULL */
-    const char *warning; /* the latest among them, or NULL */
-    int64_t asked_ms;    /* for those */
+    json_t *events;       /* the cluster's about the pod, as a list; or NULL */
+    const char *warning;  /* the latest among them, or NULL */
+    int64_t asked_ms;     /* for those */
+    bool are_events_late; /* the last request for them got no answer */
 
     struct kube_watch *watch;
     struct kube_watch_state seen; /* of the pod */

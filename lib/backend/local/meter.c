@@ -161,6 +161,7 @@ void meter_restart(struct local_sandbox *sandbox)
 
 void meter_finish(struct local_sandbox *sandbox)
 {
+    sandbox->sampler.is_last = true;
     read_all(sandbox, sandbox->live.is_frozen && sandbox->phase == PHASE_RUNNING);
     denials_add_monitored(sandbox->job, sandbox->jail.denials);
 }

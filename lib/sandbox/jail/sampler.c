@@ -205,7 +205,8 @@ void sampler_take(struct sampler *sampler, int proc_fd, int64_t memory_limit, in
 
     const int64_t rss = totals.resident_bytes + written_bytes;
     sampler->memory_bytes = 0;
-    if (memory_limit && (rss > memory_limit || rss > sampler->rss_at_last_count / 10 * 11)) {
+    const int64_t ignored_growth = sampler->rss_at_last_count / (sampler->is_last ? 100 : 10);
+    if (memory_limit && rss > MIN(memory_limit, sampler->rss_at_last_count + ignored_growth)) {
         sampler->rss_at_last_count = MAX(sampler->rss_at_last_count, rss);
         sampler->counted_bytes = count_memory(sampler, proc_fd);
         sampler->counted_rss = totals.resident_bytes;
@@ -218,6 +219,7 @@ void sampler_restart(struct sampler *sampler)
 {
     const bool stands = sampler->last_rss > sampler->counted_rss / 10 * 9;
     sampler->cpu_us = sampler->memory_bytes = 0;
+    sampler->is_last = false;
     sampler->memory_peak_bytes = stands ? sampler->counted_bytes : 0;
     sampler->rss_at_last_count = stands ? sampler->counted_rss : 0;
 }

@@ -12,6 +12,7 @@ struct sampler {
     int64_t inherited_bytes; /* what a fork has from its template, which does not count */
     int64_t memory_peak_bytes;
     bool skips_attached; /* the tasks and memory of sbx-attach's commands do not count */
+    bool is_last; /* no later sample will correct the peak, so a small growth is counted too */
 
     int64_t last_sum_us;
     int64_t last_rss;

@@ -38,6 +38,9 @@ static bool run_program(struct sandbox *sandbox, const struct job *job, struct s
 
     if (!result->started_at_ms || !running_ms)
         running_ms = ended_ms;
+    else if (result->ending.reason == REASON_WALL_CLOCK) /* news of the start may have come late */
+        running_ms =
+            MAX(running_ms - MAX(job_deadline(job, running_ms).at_ms - ended_ms, 0), job->began_ms);
     result->timings.start_ms = running_ms - job->began_ms;
     result->timings.run_ms = result->started_at_ms ? ended_ms - running_ms : UNMEASURED;
     result->timings.collect_ms = steady_ms() - ended_ms;

@@ -22,7 +22,7 @@ start_waiting() {
 attach() { run --separate-stderr sbx-attach "$mark" "$@"; }
 
 go() {
-    sbx-attach "$mark" -- touch /tmp/go
+    sbx-attach "$mark" -- touch /tmp/go || (($? == 125)) # the run's end may cut it short
     await_result
 }
 

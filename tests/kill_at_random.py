@@ -28,7 +28,7 @@ def run(operand, seconds=None):
 
 
 with concurrent.futures.ThreadPoolExecutor(int(at_once)) as pool:
-    life = statistics.median(seconds for seconds, _ in pool.map(run, operands[:TIMED]))
+    life = statistics.median_low(seconds for seconds, _ in pool.map(run, operands[:TIMED]))
     chance = random.Random(seed)
     moments = [chance.uniform(0, life) for _ in operands[TIMED:]]
     print(sum(was_killed for _, was_killed in pool.map(run, operands[TIMED:], moments)))

@@ -24,7 +24,7 @@ packages_for() {
             python3-brotli
         echo bubblewrap qemu-user python3-pip python3-requests python3-httpx clamav
         echo openssl libyajl2 nftables # for the test cluster
-        echo python3-psutil python3-openpyxl python3-docx
+        echo python3-psutil python3-openpyxl python3-docx python3-pytest strace
         echo systemd dbus-daemon # for the virtual machine
         node_packages
         ;;

@@ -19,6 +19,7 @@ struct connection {
     struct client client;
     struct upstream upstream;
     struct origin tunnel; /* its port is 0 until a CONNECT */
+    struct tls_subject subject;
 };
 
 /* The length of the head that starts the input, or 0 if there is none. A bare line feed also ends
@@ -58,11 +59,10 @@ static struct egress_event tunnel_event(const struct connection *connection, boo
     return event;
 }
 
-static void deny_handshake(struct egress_event *event)
+static void note_contact(void *context)
 {
-    (void)deny_malformed(event, "the TLS handshake failed; the program must trust the "
-                                "authority in $SSL_CERT_FILE");
-    event->status = 0;
+    const struct connection *connection = context;
+    resolver_note_contact(connection->proxy, &connection->tunnel.host);
 }
 
 /* Ends TLS, if that is what the program sends. From here on, requests are for `origin`. */
@@ -78,12 +78,15 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
     /* The program learns of a failure first, and its run may end at once. */
     struct journal_entry entry = {0};
     struct egress_event event = tunnel_event(connection, *origin.host.name);
-    deny_handshake(&event);
+    (void)deny_malformed(&event,
+                         "the run ended during a TLS handshake; if that failed, the program "
+                         "must trust the authority in $SSL_CERT_FILE");
+    event.status = 0;
     journal_update(&entry, &event);
 
-    const bool is_secured =
-        client_start_tls(client, ca_new_tls(&connection->tunnel.host), deadline_ms);
-    resolver_note_contact(connection->proxy, &connection->tunnel.host);
+    connection->subject = (struct tls_subject){&connection->tunnel.host, note_contact, connection};
+    const bool is_secured = client_start_tls(client, ca_new_tls(&connection->subject), deadline_ms);
+    note_contact(connection); /* it may have failed before the certificate */
     if (is_secured && names_tunnel(connection)) {
         journal_withdraw(&entry);
         return true;
@@ -95,7 +98,8 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
     else if (!names_tunnel(connection))
         (void)deny(&event, "host_mismatch", "the name given to TLS is not the CONNECT target");
     else
-        deny_handshake(&event);
+        (void)deny_malformed(&event, "the TLS handshake failed; the program must trust the "
+                                     "authority in $SSL_CERT_FILE");
     if (!is_secured)
         event.status = 0;
     journal_report(&entry, &event);

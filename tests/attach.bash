@@ -21,8 +21,11 @@ start_waiting() {
 
 attach() { run --separate-stderr sbx-attach "$mark" "$@"; }
 
+# The run ends once the file is there, and may cut off the command that made it.
+let_end() { sbx-attach "$mark" -- touch /tmp/go || (($? == 125)); }
+
 go() {
-    sbx-attach "$mark" -- touch /tmp/go || (($? == 125)) # the run's end may cut it short
+    let_end
     await_result
 }
 

@@ -6,9 +6,6 @@ load documents
 load gate
 load attach
 
-# The run ends once the file is there, and may cut off the command that made it.
-let_end() { sbx-attach "$mark" -- touch /tmp/go || (($? == 125)); }
-
 none_is_active() { [[ -z $(sbx-audit --active) ]]; }
 
 @test "bad arguments, and what is not there or not the caller's, are refused with the cause" {

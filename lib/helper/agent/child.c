@@ -151,12 +151,8 @@ static pid_t next_process(const struct agent_child *child, struct listing *proce
 /* One that cannot be interrupted, as the parent of a vfork, stops before it runs any code. */
 static bool may_run(int threads, pid_t thread)
 {
-    char path[32];
-    char text[1024];
-    (void)snprintf(path, sizeof path, "%d/stat", thread);
-    const char *name_end =
-        file_read_text(threads, path, text, sizeof text) ? strrchr(text, ')') : NULL;
-    return name_end && name_end[1] && (name_end[2] == 'R' || name_end[2] == 'S');
+    const char state = thread_state_at(threads, thread);
+    return state == 'R' || state == 'S';
 }
 
 bool child_is_stopped(const struct agent_child *child)

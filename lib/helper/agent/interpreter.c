@@ -77,7 +77,6 @@ static bool has_said(const struct interpreter *interpreter, enum preload_message
     return recv(interpreter->socket, &byte, 1, MSG_DONTWAIT) == 1 && byte == (char)what;
 }
 
-/* The run's files are written as into a new workspace. */
 enum preload_fault interpreter_watch(struct interpreter *interpreter, struct agent_child *child,
                                      int disk_fd, int64_t *next_ms)
 {
@@ -92,6 +91,7 @@ enum preload_fault interpreter_watch(struct interpreter *interpreter, struct age
         return PRELOAD_NO_FAULT;
     if (has_said(interpreter, PRELOAD_IMPORTED)) {
         interpreter->state = INTERPRETER_WAITING;
+        /* The run's files are written as into a new workspace. */
         return dir_is_empty(disk_fd, ".") ? PRELOAD_NO_FAULT : PRELOAD_WROTE_WORKSPACE;
     }
     return steady_ms() < interpreter->deadline_ms ? PRELOAD_NO_FAULT : PRELOAD_TIMED_OUT;

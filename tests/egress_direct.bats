@@ -89,6 +89,29 @@ PYTHON
     expect_seen 'length == 1'
 }
 
+# The last message of each handshake is held back, so that the proxy has them all to read at the end.
+@test "a client that exits as soon as its handshakes are done is denied nothing" {
+    grant
+    probe <<'PYTHON'
+context, last = ssl.create_default_context(), []
+for _ in range(100):
+    connection = socket.create_connection(("api.test", int(SITE.rpartition(":")[2])))
+    received, to_send = ssl.MemoryBIO(), ssl.MemoryBIO()
+    tls = context.wrap_bio(received, to_send, server_hostname="api.test")
+    while True:
+        try:
+            tls.do_handshake()
+            break
+        except ssl.SSLWantReadError:
+            connection.sendall(to_send.read())
+            received.write(connection.recv(65536))
+    last.append((connection, to_send.read()))
+for connection, message in last: connection.sendall(message)
+os._exit(0)
+PYTHON
+    expect '.denials == [] and .egress == []'
+}
+
 # The upstream proxy is the test's, and connects only to its own ports.
 @test "a host without a port is reached at 443 and 80, and an address or localhost as it is granted" {
     grant '{hosts: ["api.test", "localhost:" + env.TLS_PORT, "127.0.0.1:" + env.TLS_PORT, "10.1.2.3:" + env.PLAIN_PORT]}' \

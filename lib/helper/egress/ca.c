@@ -131,11 +131,9 @@ static bool take_name(SSL *tls, struct host *host)
 /* OpenSSL calls this once it has read the client's hello. */
 static int present_certificate(SSL *tls, void *context)
 {
-    const struct tls_subject *subject = context;
-    struct host *host = subject->host;
+    struct host *host = context;
     if (!*host->name && !take_name(tls, host))
         return 0;
-    subject->on_named(subject->context);
     char alternative[sizeof "DNS:" + HOST_LEN_MAX];
     snprintf(alternative, sizeof alternative, "%s:%s", host->is_address ? "IP" : "DNS",
              host->is_address ? ip_format_bare(&host->address).text : host->name);
@@ -154,12 +152,12 @@ static int present_certificate(SSL *tls, void *context)
     return is_set;
 }
 
-SSL *ca_new_tls(struct tls_subject *subject)
+SSL *ca_new_tls(struct host *host)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_server);
     SSL *tls = server_context ? SSL_new(server_context) : NULL;
     if (tls)
-        SSL_set_cert_cb(tls, present_certificate, subject);
+        SSL_set_cert_cb(tls, present_certificate, host);
     return tls;
 }

@@ -15,12 +15,6 @@ MUST_USE bool ca_adopt(const char *pem, struct error *err);
 /* Appends the certificate as PEM, and then the key if that is asked for. */
 MUST_USE bool ca_write(bool with_key, struct buf *out, struct error *err);
 
-struct tls_subject {
-    struct host *host; /* if it has no name, it gets the client's (SNI), or else its address */
-    void (*on_named)(void *context); /* before the client gets the certificate */
-    void *context;
-};
-
-/* The server's end of a TLS connection, with a certificate for `subject`, which must outlive it.
- * NULL on failure. */
-SSL *ca_new_tls(struct tls_subject *subject);
+/* The server's end of a TLS connection, with a certificate for `host`. If that has no name, the
+ * handshake gives it the client's (SNI), or else its address. NULL on failure. */
+SSL *ca_new_tls(struct host *host);

@@ -6,6 +6,7 @@
 #include "helper/egress/ca.h"
 #include "helper/egress/data_loss.h"
 #include "helper/egress/decide.h"
+#include "helper/egress/handshakes.h"
 #include "helper/egress/resolver.h"
 #include "helper/egress/server.h"
 #include "helper/egress/swap.h"
@@ -19,7 +20,6 @@ struct connection {
     struct client client;
     struct upstream upstream;
     struct origin tunnel; /* its port is 0 until a CONNECT */
-    struct tls_subject subject;
 };
 
 /* The length of the head that starts the input, or 0 if there is none. A bare line feed also ends
@@ -51,18 +51,21 @@ static bool names_tunnel(const struct connection *connection)
                      strcmp(named.name, connection->tunnel.host.name) == 0);
 }
 
-static struct egress_event tunnel_event(const struct connection *connection, bool is_connect)
+static void deny_handshake(const struct connection *connection, bool is_connect, bool is_secured,
+                           struct egress_event *event)
 {
-    struct egress_event event = {0};
     const struct http_request request = {is_connect ? "CONNECT" : NULL, connection->tunnel};
-    event_describe(&connection->proxy->setup.data_loss.table, &request, &event);
-    return event;
-}
-
-static void note_contact(void *context)
-{
-    const struct connection *connection = context;
-    resolver_note_contact(connection->proxy, &connection->tunnel.host);
+    event_describe(&connection->proxy->setup.data_loss.table, &request, event);
+    if (!*connection->tunnel.host.name)
+        (void)deny_malformed(event, "the TLS handshake names no host");
+    else if (!names_tunnel(connection))
+        (void)deny(event, "host_mismatch", "the name given to TLS is not the CONNECT target");
+    else
+        (void)deny_malformed(event, "the TLS handshake failed; the program must trust the "
+                                    "authority in $SSL_CERT_FILE");
+    if (!is_secured)
+        event->status = 0;
+    journal_report(NULL, event);
 }
 
 /* Ends TLS, if that is what the program sends. From here on, requests are for `origin`. */
@@ -75,37 +78,21 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
     if (!connection->tunnel.is_tls)
         return true;
 
-    /* The program learns of a failure first, and its run may end at once. */
-    struct journal_entry entry = {0};
-    struct egress_event event = tunnel_event(connection, *origin.host.name);
-    (void)deny_malformed(&event,
-                         "the run ended during a TLS handshake; if that failed, the program "
-                         "must trust the authority in $SSL_CERT_FILE");
-    event.status = 0;
-    journal_update(&entry, &event);
+    struct handshake handshake = {client->fd};
+    struct egress_event denial = {0};
+    handshake_begin(&handshake);
+    const bool is_secured =
+        client_start_tls(client, ca_new_tls(&connection->tunnel.host), deadline_ms);
+    resolver_note_contact(connection->proxy, &connection->tunnel.host);
+    client->is_cut = !is_secured || !names_tunnel(connection);
+    if (client->is_cut)
+        deny_handshake(connection, *origin.host.name, is_secured, &denial);
+    handshake_end(&handshake);
 
-    connection->subject = (struct tls_subject){&connection->tunnel.host, note_contact, connection};
-    const bool is_secured = client_start_tls(client, ca_new_tls(&connection->subject), deadline_ms);
-    note_contact(connection); /* it may have failed before the certificate */
-    if (is_secured && names_tunnel(connection)) {
-        journal_withdraw(&entry);
+    if (!client->is_cut)
         return true;
-    }
-
-    event = tunnel_event(connection, *origin.host.name);
-    if (!*connection->tunnel.host.name)
-        (void)deny_malformed(&event, "the TLS handshake names no host");
-    else if (!names_tunnel(connection))
-        (void)deny(&event, "host_mismatch", "the name given to TLS is not the CONNECT target");
-    else
-        (void)deny_malformed(&event, "the TLS handshake failed; the program must trust the "
-                                     "authority in $SSL_CERT_FILE");
-    if (!is_secured)
-        event.status = 0;
-    journal_report(&entry, &event);
-    client->is_cut = true;
     if (is_secured)
-        client_refuse(client, &event, CLIENT_IDLE_MS);
+        client_refuse(client, &denial, CLIENT_IDLE_MS);
     return false;
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "helper/egress/client.h"
+#include "helper/egress/handshakes.h"
 #include "helper/egress/libcurl.h"
 #include "helper/egress/resolver.h"
 
@@ -144,6 +145,7 @@ bool server_run(const struct proxy_server *proxy, struct error *err)
             if (loop.watched[i].revents && can_serve(&loop, i))
                 accept_from(&loop, i);
     }
+    handshakes_finish();
     journal_close();
     return true;
 }

@@ -127,7 +127,7 @@ static bool take_next_step(const struct warm_pool *warm, struct warm_sandbox *sa
                            int64_t *next_ms, struct error *err)
 {
     if (sandbox->is_created)
-        return warm_sandbox_advance(sandbox, next_ms, err);
+        return warm_sandbox_observe(sandbox, next_ms, err);
     if (!sandbox->sandbox && !warm_sandbox_plan(sandbox, err))
         return false;
     if (warm->templates && !template_set_request(warm->templates, sandbox->sandbox, err))
@@ -141,11 +141,11 @@ static bool bring_up(struct pool_slot *slot, struct warm_sandbox *sandbox, struc
 {
     struct warm_pool *warm = slot->warm;
     bool ok = true;
-    for (int64_t next_ms = 0; ok && !sandbox->is_idle && !slot->eviction;) {
+    for (int64_t next_ms = 0; ok && !sandbox->is_ready && !slot->eviction;) {
         pthread_mutex_unlock(&warm->lock);
         ok = take_next_step(warm, sandbox, &next_ms, err);
         pthread_mutex_lock(&warm->lock);
-        if (ok && !sandbox->is_idle && !slot->eviction)
+        if (ok && !sandbox->is_ready && !slot->eviction)
             await_news(slot, sandbox->sandbox->events, next_ms);
     }
     if (!ok || slot->eviction)
@@ -153,8 +153,10 @@ static bool bring_up(struct pool_slot *slot, struct warm_sandbox *sandbox, struc
     /* `serves` trusts the slot's kind. One that has a template follows the host's files. */
     if (warm->templates)
         slot->kind = sandbox->sandbox->kind;
-    return strcmp(sandbox->sandbox->kind.hex, slot->kind.hex) == 0 ||
-           fail(err, REASON_POLICY, "it would differ from a contract's own");
+    if (strcmp(sandbox->sandbox->kind.hex, slot->kind.hex) != 0)
+        return fail(err, REASON_POLICY, "it would differ from a contract's own");
+    /* With the lock, so that a run can take it as soon as it is listed. */
+    return warm_sandbox_set_idle(sandbox, err);
 }
 
 static void back_off(struct pool_slot *slot, const struct error *err)

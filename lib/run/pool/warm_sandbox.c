@@ -118,7 +118,7 @@ static bool check_template(const struct sandbox *sandbox, struct error *err)
     return !sandbox->template || sandbox->backend->check_template(sandbox->template, err);
 }
 
-bool warm_sandbox_advance(struct warm_sandbox *warm, int64_t *next_ms, struct error *err)
+bool warm_sandbox_observe(struct warm_sandbox *warm, int64_t *next_ms, struct error *err)
 {
     enum { LOOK_MS = 1000 }; /* for the things that bring no news */
     struct sandbox *sandbox = warm->sandbox;
@@ -132,7 +132,14 @@ bool warm_sandbox_advance(struct warm_sandbox *warm, int64_t *next_ms, struct er
     if (!check_template(sandbox, err) || !sandbox->backend->advance(sandbox, &seen, err))
         return false;
     *next_ms = MIN(seen.next_ms, steady_ms() + LOOK_MS);
-    return warm->is_idle || !seen.is_ready || warm_sandbox_set_idle(warm, err);
+    warm->is_ready = seen.is_ready;
+    return true;
+}
+
+bool warm_sandbox_advance(struct warm_sandbox *warm, int64_t *next_ms, struct error *err)
+{
+    return warm_sandbox_observe(warm, next_ms, err) &&
+           (warm->is_idle || !warm->is_ready || warm_sandbox_set_idle(warm, err));
 }
 
 static void release(void *warm)

@@ -22,7 +22,8 @@ struct warm_sandbox {
     struct sandbox *sandbox; /* NULL until it is planned */
     int64_t began_ms;
     bool is_created; /* or that was tried */
-    bool is_idle;
+    bool is_ready;
+    bool is_idle; /* its readiness is on record */
 };
 
 /* The copy borrows only from the policy, which the pool holds. */
@@ -34,9 +35,11 @@ struct warm_sandbox *warm_sandbox_new(const struct warm_pool_options *options,
                                       const struct sandbox_spec *spec);
 MUST_USE bool warm_sandbox_plan(struct warm_sandbox *warm, struct error *err);
 MUST_USE bool warm_sandbox_create(struct warm_sandbox *warm, struct error *err);
-/* Puts on record that it is ready. The next call does that by itself. */
+/* Puts on record that it is ready. */
 MUST_USE bool warm_sandbox_set_idle(struct warm_sandbox *warm, struct error *err);
 /* Once it is idle this never blocks. It fails with REASON_EXPIRED when its time is up. */
+MUST_USE bool warm_sandbox_observe(struct warm_sandbox *warm, int64_t *next_ms, struct error *err);
+/* The same, and it sets one that is ready idle. */
 MUST_USE bool warm_sandbox_advance(struct warm_sandbox *warm, int64_t *next_ms, struct error *err);
 
 /* Makes it the job's, whose pool takes over the memory. On NULL, it is only fit to be destroyed. */

@@ -253,6 +253,29 @@ meanwhile() {
     [[ $(cat repo/b repo/.sbx-ID-0 | xargs) == 'edited original' ]]
 }
 
+@test "root empties no directory that the owner of its parent could not" {
+    needs_root "to apply in another user's directory"
+    mkdir -p repo/.sbx-ID-0/private
+    echo precious >repo/.sbx-ID-0/private/file
+    chown -R 4321 repo
+    chown 0 repo/.sbx-ID-0/private
+    make_state_directory
+    mkdir "$SBX_STATE_DIR/apply"
+    echo "{\"root\": \"$PWD/repo\", \"patch\": \"/p\", \"steps\": [{\"path\": \"b\"}]}" >"$SBX_STATE_DIR/apply/ID"
+    capture sbx-reap
+    [[ $output$stderr == *"cannot clean up beside $PWD/repo/b"* && $(<repo/.sbx-ID-0/private/file) == precious ]]
+    chown 4321 repo/.sbx-ID-0/private
+    sbx-reap
+    [[ ! -e repo/.sbx-ID-0 ]]
+
+    chown 0 repo/src
+    inside 'rm -r src; echo file >src' --apply
+    expect_stderr 'nothing was applied: src is in the way, and belongs to another user'
+    chown 4321 repo/src
+    inside 'rm -r src; echo file >src' --apply
+    [[ $(<repo/src) == file ]]
+}
+
 @test "--diff and --apply are checked before the run, and an earlier patch outlasts a refusal" {
     capture sbx-exec --workdir repo --diff missing/patch -- echo ran
     [[ $status == 125 && -z $output ]]

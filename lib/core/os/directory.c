@@ -35,11 +35,17 @@ int dir_open(int top, const char *path, mode_t mode)
     return fd >= 0 && slash ? dir_open(fd, slash + 1, mode) : fd_take(&fd);
 }
 
-bool dir_remove(int parent, const char *name)
+bool dir_remove_if(int parent, const char *name, bool (*may_empty)(int parent, int dir))
 {
     AUTO_DIR DIR *dir = dir_open_at(parent, name);
-    for (const char *entry; dir && (entry = dir_next(dir));)
-        if (!dir_remove(dirfd(dir), entry))
+    const bool is_emptied = dir && (!may_empty || may_empty(parent, dirfd(dir)));
+    for (const char *entry; is_emptied && (entry = dir_next(dir));)
+        if (!dir_remove_if(dirfd(dir), entry, may_empty))
             return false;
     return unlinkat(parent, name, dir ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT;
+}
+
+bool dir_remove(int parent, const char *name)
+{
+    return dir_remove_if(parent, name, NULL);
 }

@@ -11,3 +11,5 @@ bool dirs_make(const char *path, mode_t mode);
 int dir_open(int top, const char *path, mode_t mode);
 /* Removes `name` with all that it holds. That it is not there is no failure. */
 bool dir_remove(int parent, const char *name);
+/* The same, but it fails at a directory with entries that `may_empty` refuses. */
+bool dir_remove_if(int parent, const char *name, bool (*may_empty)(int parent, int dir));

@@ -92,6 +92,9 @@ static bool check_replaceable(const struct applier *applier, int dir, const char
                fail(applier->err, REASON_STATE, "%.500s is in the way, and is not in the patch",
                     path);
     AUTO_DIR DIR *listing = dir_open_at(dir, name);
+    if (listing && !step_may_empty(dir, dirfd(listing)))
+        return fail(applier->err, REASON_STATE,
+                    "%.500s is in the way, and belongs to another user than its parent", path);
     for (const char *entry; listing && (entry = dir_next(listing));)
         if (!check_replaceable(applier, dirfd(listing), path_join(applier->pool, path, entry)))
             return false;

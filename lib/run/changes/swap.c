@@ -84,6 +84,14 @@ static bool undo(const struct step_place *place, const struct apply_step *step, 
     return true;
 }
 
+bool step_may_empty(int parent, int dir)
+{
+    struct stat outer;
+    struct stat inner;
+    return geteuid() != 0 || (fstat(parent, &outer) == 0 && fstat(dir, &inner) == 0 &&
+                              (outer.st_uid == 0 || outer.st_uid == inner.st_uid));
+}
+
 static bool is_gone(int cause)
 {
     return cause == ENOENT || cause == ENOTDIR || cause == ELOOP;
@@ -102,7 +110,7 @@ static bool settle_step(struct pool *pool, const struct journal *journal, int ro
     if (is_kept)
         strings_add(pool, kept, path_join(pool, path_dirname(pool, step->path), place.temporary));
     return is_kept || faccessat(place.dir, place.temporary, F_OK, AT_SYMLINK_NOFOLLOW) != 0 ||
-           dir_remove(place.dir, place.temporary);
+           dir_remove_if(place.dir, place.temporary, step_may_empty);
 }
 
 bool journal_settle(struct pool *pool, const struct state *state, const struct journal *journal,

@@ -120,9 +120,9 @@ start() {
     [[ -n ${SBX_TEST_KERNEL:-} || -f $kernel ]] || fetch_kernel "$kernel"
     make_initramfs "$@"
     mkfifo "$dir/line.in" "$dir/line.out"
-    # The kernel patches its scheduler whenever the first CPU quota comes or the last one goes. With
-    # a thread for each CPU, QEMU 7.2 can keep a translation of the half-patched code, and hang.
-    timeout $LIFETIME_SECONDS qemu-system-x86_64 -accel tcg,thread=single -smp 2 -m 512 \
+    # One CPU, because the kernel patches its scheduler when a CPU quota comes or goes, and with two
+    # QEMU 7.2 can keep the half-patched code and hang. Two in one thread stall each other's timers.
+    timeout $LIFETIME_SECONDS qemu-system-x86_64 -accel tcg -smp 1 -m 512 \
         -nodefaults -nic none -display none -no-reboot \
         -serial "file:$dir/console" -serial "pipe:$dir/line" \
         -kernel "$kernel" -initrd "$dir/initramfs" \

@@ -64,8 +64,15 @@ YAML
     execute --retry < <(sbx-audit --contract kept)
     expect ".stdout == \"b'\\\\x00\\\\xff'\\n\""
 
-    use_policy <<<'retain_contracts: 1ms'
-    execute --id expired -- sleep 0.01
+    use_policy <<<'retain_contracts: 7'
+    capture sbx-contract -- true
+    expect_stderr "line 1: retain_contracts: 7ms is too short"
+
+    use_policy <<<'retain_contracts: 1m'
+    execute --id expired -- true
+    file=$(grep -l '"execution_id":"expired"' "$SBX_STATE_DIR"/contracts/*)
+    name=${file##*/}
+    mv "$file" "${file%/*}/$((${name%%-*} - 60000))-${name#*-}" # its name starts with its expiry
     run -2 sbx-audit --contract expired
     capture sbx-reap
     expect_all 'map([.thing, .outcome, .reason]) == [["contract", "gone", "expired"]]'

@@ -179,7 +179,11 @@ bool read_layered_sections(const struct doc_reader *reader, const struct node *n
         if ((!reader->is_tenants || json_object_get(node->value, fields[i].name)) &&
             !read_field(reader, node, &fields[i]))
             return false;
-    return true;
+    /* Whoever writes 7 means days, and would miss the contracts only when they are needed. */
+    return policy->retain_contracts_ms == 0 || policy->retain_contracts_ms >= MINUTE_MS ||
+           fail_at(FIELD(node, "retain_contracts"), reader->err, REASON_BAD_INPUT,
+                   "%s is too short; give at least 1m, with a unit, such as 7d",
+                   quantity_format(policy->retain_contracts_ms, UNIT_MILLISECONDS).text);
 }
 
 bool read_policy(const struct doc_reader *reader, const struct node *root)

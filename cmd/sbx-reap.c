@@ -23,6 +23,7 @@ struct printer {
     bool is_quiet;
     bool is_output_lost;
     bool has_trouble;
+    bool has_found; /* more than the queue, which --cancel-all always reports */
 };
 
 static void print(void *context, const struct reaped *reaped)
@@ -30,6 +31,7 @@ static void print(void *context, const struct reaped *reaped)
     struct printer *printer = context;
     AUTO_BUF struct buf words = {0};
     reaped_add_text(&words, reaped);
+    printer->has_found |= strcmp(reaped->thing, "queue") != 0;
     if (outcome_is_trouble(reaped->outcome)) {
         printer->has_trouble = true;
         if (printer->is_quiet || printer->format == FORMAT_JSON)
@@ -163,5 +165,8 @@ int main(int argc, char *argv[])
         tool_say("%s", err.message);
         return (int)status_exit_code(reason_status(err.reason), err.reason);
     }
+    if (reaper.cancels_all && !printer.has_found && !printer.is_quiet)
+        tool_say("nothing of the tenant %s was running or waiting in %s; check both names",
+                 reaper.tenant_id, reaper.state.path);
     return printer.has_trouble || printer.is_output_lost ? EXIT_HOST : EXIT_WELL;
 }

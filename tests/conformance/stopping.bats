@@ -47,7 +47,10 @@ expect_statuses() {
     { job few slot && job few queued && job two other && job two another &&
         quick few unread && quick two spared; } >&"$feed"
     eventually has_started another
+    capture sbx-reap --cancel-all --tenant fwe --dry-run
+    expect_stderr "nothing of the tenant fwe was running"
     capture sbx-reap --cancel-all --tenant few --dry-run
+    [[ -z $stderr ]]
     expect_all 'map(.outcome) | unique == ["due"] and length == 4'
 
     capture sbx-reap --cancel-all --tenant few --reason 'key leaked'

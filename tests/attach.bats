@@ -27,6 +27,8 @@ TABLE
     execute --session "$mark" -- true
     run --separate-stderr sbx-attach --session "$mark" -- true
     expect_refused "no live sandbox"
+    run --separate-stderr sbx-attach "$mark" -- true
+    expect_refused "is a session; name it with --session"
 }
 
 @test "only the owner and root can attach, and the record names root" {

@@ -188,6 +188,7 @@ risk:\n  low:\n    ceilings:\n      timeout: 1s => line 5: risk.low.ceilings.tim
 risk: {low: {ceilings: {pids: 0}}} => line 2: risk.low.ceilings.pids: 0 is too small
 risk: {low: {defaults: {memory_bytes: 1h}}} => "1h" is not a size
 risk: {low: {tier: vm}} => expected local or pod
+attach: false => attach: expected allow or deny, but found "false"
 tenants: [a] => tenants: expected an object, but found a list
 tenants: {a: {max_concurrent: -1}} => tenants.a.max_concurrent: -1 is too small
 tenants: {a: {capabilities: [typo]}} => "typo" is not among the policy's capabilities

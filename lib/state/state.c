@@ -148,7 +148,9 @@ bool state_open_existing(struct pool *pool, const char *path, struct state *out,
 {
     const char *named = path ? path : getenv("SBX_STATE_DIR");
     if (named && *named && access(path_join(pool, named, identity_file), F_OK) != 0)
-        return fail_errno(err, REASON_STATE, "%s is not a state directory", named);
+        return errno == EACCES
+                   ? fail_errno(err, REASON_STATE, "cannot open the state directory %s", named)
+                   : fail_errno(err, REASON_STATE, "%s is not a state directory", named);
     return state_open(pool, path, out, err);
 }
 

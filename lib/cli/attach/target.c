@@ -20,6 +20,11 @@ static bool refuse_absent(struct pool *pool, const struct state *state, const st
                           struct error *err)
 {
     struct sessions stored;
+    if (!target->session &&
+        sessions_list(pool, state, target->tenant_id, target->execution_id, &stored, err) &&
+        stored.count > 0)
+        return fail(err, REASON_BAD_INPUT, "%.256s is a session; name it with --session",
+                    target->execution_id);
     if (!target->session)
         return fail(err, REASON_BAD_INPUT,
                     "%s has no active run %.256s: it has ended, has yet to reach a runner, or is "

@@ -194,7 +194,9 @@ static bool read_member_text(const struct node *node, const char **out, struct e
 bool read_choice(const struct node *node, struct names choices, unsigned *out, struct error *err)
 {
     const char *text = NULL;
-    if (!read_text(node, &text, err))
+    if (json_is_boolean(node->value))
+        text = json_is_true(node->value) ? "true" : "false";
+    else if (!read_text(node, &text, err))
         return false;
     return !text || choice_parse(text, choices, out, err) || fail_in_node(node, err);
 }

@@ -59,7 +59,8 @@ bool log_open(struct pool *pool, const char *path, struct log *out, struct error
     if (out->is_own && !owner_open_state(pool, path, &out->state, err))
         return false;
     if (!out->is_own && !out->is_archive && !state_open_foreign(pool, path, &out->state, err))
-        return fail(err, REASON_STATE,
+        return S_ISDIR(info.st_mode) &&
+               fail(err, REASON_STATE,
                     "%.900s; it belongs to another user, who can --share its log",
                     pool_strdup(pool, err->message));
     if (!out->real_path)

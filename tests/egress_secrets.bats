@@ -22,6 +22,16 @@ PYTHON
         and .[1].headers.authorization == "Basic " + ("me:" + env.REAL_KEY | @base64)
         and .[2].headers.authorization == "Bearer " + .[0].body
         and .[3].headers.authorization == null'
+    expect '[.egress[].placeholder] | sort == [null, null, null, "API_KEY"]'
+}
+
+@test "a run that keeps taking a placeholder to another host raises an alert" {
+    grant '{credential: "key"}' '{capabilities: {other: (rules + {hosts: ["other.test:" + env.TLS_PORT]})}}'
+    probe <<<'for _ in range(10): ask("GET /", f"Authorization: {KEY}")'
+    [[ -z $(sbx-audit --alerts) ]]
+    probe --capability other <<<'for _ in range(10): ask("GET /", f"Authorization: {KEY}", site=SITE.replace("api", "other"))'
+    capture sbx-audit --alerts
+    expect '.alert == "repeated_denials" and (.message | test("other.test.*API_KEY"))'
 }
 
 @test "a placeholder is swapped only in its parameter" {

@@ -135,7 +135,7 @@ bool swap_is_asked(const struct egress_credential *credential, const struct http
 
 bool swap_is_missed(const struct egress_credential *credential, const struct http_request *request)
 {
-    if (!takes_usual_places(credential))
+    if (!credential->placeholder)
         return false;
     AUTO_BUF struct buf unused = {0};
     for (size_t i = 0; i < request->headers.count; i++)

@@ -104,8 +104,9 @@ static bool reaches_beyond_grants(const json_t *request)
     static const char *const rules[] = {"hosts",      "host_mismatch", "metadata",  "allow_private",
                                         "credential", "data_loss",     "reflection"};
     const char *rule = text_or_dash(request, "rule");
-    return record_says(request, "decision", "deny") &&
-           (name_index(rules, LEN(rules), rule) >= 0 || starts_with(rule, "deny:"));
+    return doc_text(request, "placeholder") ||
+           (record_says(request, "decision", "deny") &&
+            (name_index(rules, LEN(rules), rule) >= 0 || starts_with(rule, "deny:")));
 }
 
 static void check_persistence(struct pool *pool, json_t *denials, const json_t *record,
@@ -126,7 +127,7 @@ static void check_persistence(struct pool *pool, json_t *denials, const json_t *
                                 "the run has tried %d times for hosts or secrets that it was not "
                                 "given, last at %s (%s)",
                                 DENIALS_ALERTED_AT, text_or_dash(request, "host"),
-                                text_or_dash(request, "rule")));
+                                doc_text(request, "placeholder") ?: text_or_dash(request, "rule")));
 }
 
 /* What the record shows the run to have done, or NULL for a part of its teardown. That cuts off and

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/base/text.h"
 #include "core/secret/redact.h"
 #include "run/job/network_denial.h"
 
@@ -15,6 +16,16 @@ static const char *masked(struct pool *pool, const struct job *job, const char *
     AUTO_BUF struct buf out = {0};
     (void)redact(&job->resources.secrets, bytes_of(text), &out);
     return *text ? pool_strdup(pool, buf_text(&out)) : NULL;
+}
+
+/* The credential whose placeholder went out as it is, or NULL. */
+static const struct credential *unswapped_in(const struct job *job,
+                                             const struct egress_event *event)
+{
+    const struct capability *owner =
+        *event->unswapped ? policy_capability(job->policy, event->unswapped) : NULL;
+    return owner && owner->http.credential ? policy_credential(job->policy, owner->http.credential)
+                                           : NULL;
 }
 
 static json_t *entry_of(const struct job *job, const struct egress_event *event)
@@ -35,6 +46,9 @@ static json_t *entry_of(const struct job *job, const struct egress_event *event)
         put_text(entry, "detail", masked(&pool, job, event->detail));
     if (*event->data_loss)
         put_text(entry, "data_loss", event->data_loss);
+    const struct credential *unswapped = unswapped_in(job, event);
+    if (unswapped)
+        put_text(entry, "placeholder", unswapped->env);
     return entry;
 }
 
@@ -71,15 +85,14 @@ static void note_denials(const struct job *job, const struct egress_event *event
                  &pool,
                  "a credential of this run was masked in the headers of the response to %s %s%s",
                  event->method, event->host, event->path));
-    const struct capability *owner =
-        *event->unswapped ? policy_capability(job->policy, event->unswapped) : NULL;
-    if (owner && owner->http.credential)
+    const struct credential *unswapped = unswapped_in(job, event);
+    if (unswapped && is_same_text(unswapped->header, USUAL_PLACES))
         note(
             job, event, "placeholder", "credentials",
             pool_printf(&pool,
                         "%s got the placeholder of %s, since the value goes only to its own hosts, "
                         "and only in a header or a parameter that is named for a key or a token",
-                        event->host, policy_credential(job->policy, owner->http.credential)->env));
+                        event->host, unswapped->env));
 }
 
 bool egress_log_add(const struct job *job, const struct egress_event events[], size_t count,

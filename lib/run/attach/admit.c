@@ -63,6 +63,12 @@ static const char *allowance_of(const struct job *job, const struct sandbox *san
     return job->result->enforcement.memory ?: sandbox->enforcement.memory;
 }
 
+static bool is_under_gvisor(const struct job *job, const struct sandbox *sandbox)
+{
+    return is_same_text(job->result->enforcement.filesystem ?: sandbox->enforcement.filesystem,
+                        "gvisor");
+}
+
 static const char *caveat_of(const char *allowance)
 {
     if (starts_with(allowance, "cgroup"))
@@ -127,6 +133,8 @@ void attachment_admit(struct attachment *attachment, struct sandbox *sandbox)
     const enum attach_action action = attachment->request.action;
     if (!refusal && action != ACTION_FOLLOW && !(sandbox && server->job->result->started_at_ms))
         return;
+    if (!refusal && action == ACTION_COMMAND && is_under_gvisor(server->job, sandbox))
+        refusal = "a command needs a kernel with Landlock, and gVisor has none";
     struct error err;
     const char *allowance =
         refusal || action != ACTION_COMMAND ? NULL : allowance_of(server->job, sandbox);

@@ -169,7 +169,7 @@ static const char *cause_of(const struct jail_report *failure)
     if (is_read && failure->error == ENXIO)
         return "it is not a plain file";
     if (strcmp(failure->step, JAIL_STEP_SEPARATE) == 0)
-        return "that needs a kernel with Landlock, of Linux 5.19 or later; gVisor has none";
+        return "that needs a kernel with Landlock, of Linux 5.19 or later";
     if (strcmp(failure->step, JAIL_STEP_TERMINAL) == 0 && failure->error == EAGAIN)
         return "a pod has one for sbx-attach, and that is in use";
     return strerror(failure->error);

@@ -79,6 +79,14 @@ PYTHON
     expect 'any(.warnings[]?; test("IP socket")) | not'
 }
 
+@test "--check passes" {
+    only_with_all
+    policy_base=${policy_base/risk: {low:/risk: {high:} use_policy </dev/null
+    capture sbx-pod --check
+    expect_status 0
+    expect '[.checks[] | select(.name | IN("privileges", "memory", "kernel")).status] == ["ok", "ok", "ok"]'
+}
+
 @test "a live session keeps its variables" {
     only_with_all
     live_step -c 'total = 40'
@@ -130,6 +138,7 @@ disk.f_bavail * disk.f_bsize >> 20, padding > 128 << 20'
     run -125 sbx-attach looked --get d/../../etc/passwd
     run -125 sbx-attach looked -- true
     [[ $output == *"gVisor has none"* ]]
+    sbx-audit --id looked | jq -es 'map(select(.action == "command").allowed) == [false]'
     kill -TERM "$pid"
     finish
 }

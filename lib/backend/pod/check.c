@@ -3,6 +3,7 @@
 #include "backend/kube/rest.h"
 #include "backend/pod/manifests.h"
 #include "backend/pod/places.h"
+#include "core/base/text.h"
 #include "core/os/cancel.h"
 #include "run/check/probes.h"
 #include "run/job/sandbox.h"
@@ -42,13 +43,27 @@ static bool reach_server(struct self_check *checker, const struct pod_backend *b
     return true;
 }
 
-/* Returns whether a pod ran at all. */
+/* Under gVisor the whole pod ends, and the cluster does not always say why. */
+static bool pod_ran_out_of_memory(const struct result *result)
+{
+    return result->ending.reason == REASON_MEMORY ||
+           (result->ending.reason == REASON_RUNNER_LOST &&
+            is_same_text(result->enforcement.filesystem, "gvisor"));
+}
+
+/* Returns whether a pod ran at all. gVisor shows no NoNewPrivs, and cannot start in 16 MiB. */
 static bool try_pod(struct self_check *checker)
 {
+    static const struct probe memory = {
+        "memory",
+        "dd if=/dev/zero bs=160M count=1 iflag=fullblock | { head -c 1 && sleep 1; }",
+        {{[LIMIT_MEMORY] = 64 * MIB}},
+        pod_ran_out_of_memory,
+        "memory is limited"};
     static const struct probe privileges = {
         "privileges",
         "! grep -q '^Uid:.0' /proc/self/status && grep -q 'CapBnd:.0*$' /proc/self/status && "
-        "grep -q 'NoNewPrivs:.1' /proc/self/status && test ! -e /var/run/secrets/kubernetes.io",
+        "! grep -q 'NoNewPrivs:.0' /proc/self/status && test ! -e /var/run/secrets/kubernetes.io",
         .held = probe_succeeded, .promise = "the program has no privileges and no token"};
     static const struct probe filesystem = {
         "filesystem", "echo >out/a && grep -q '^[^ ]* / [^ ]* ro[, ]' /proc/mounts && ! mkdir /a",
@@ -59,7 +74,7 @@ static bool try_pod(struct self_check *checker)
     check_promise(checker, &filesystem, "pod", NULL, NULL);
     check_promise(checker, &probe_syscalls, "seccomp", NULL, NULL);
     check_promise(checker, &probe_workspace, "tmpfs", NULL, NULL);
-    check_promise(checker, &probe_memory, "pod", NULL, NULL);
+    check_promise(checker, &memory, "pod", NULL, NULL);
     check_promise(checker, &probe_pids, "agent", NULL, NULL);
     check_promise(checker, &probe_cpu, "pod", NULL, NULL);
     return true;

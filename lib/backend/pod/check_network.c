@@ -130,6 +130,7 @@ static const json_t *await(struct trial *trial, const struct pod_spec *spec,
                            bool (*is_there)(const json_t *pod), struct error *err)
 {
     const struct kube_ref ref = {KUBE_POD, spec->namespace, spec->name};
+    bool has_node = false;
     for (const struct kube_wait wait = kube_within(START_MS); steady_ms() < wait.deadline_ms;) {
         json_auto_t *pod = NULL;
         if (!kube_get(trial->kube, wait, &ref, &pod, err))
@@ -138,9 +139,14 @@ static const json_t *await(struct trial *trial, const struct pod_spec *spec,
             return doc_keep(trial->pool, json_incref(pod));
         if (status_is_fatal(pod, !pod, err))
             return NULL;
+        has_node = kube_text(pod, "spec.nodeName") != NULL;
         cancel_poll(NULL, 0, RETRY_MS);
     }
-    error_set(err, REASON_UNSCHEDULABLE, "the pod %s did not start in time", spec->name);
+    if (has_node)
+        error_set(err, REASON_WALL_CLOCK, "the pod %s did not start, or its network did not work",
+                  spec->name);
+    else
+        error_set(err, REASON_UNSCHEDULABLE, "the pod %s got no node in time", spec->name);
     return NULL;
 }
 

@@ -127,6 +127,15 @@ expect_held_to_contract() {
     expect_held_to_contract
 }
 
+@test "a program that meets a lowered limit is told who lowered it" {
+    only_with_all
+    mutate <<<'c.resources |= ((.requests, .limits) += {memory: "64Mi"})'
+    execute --memory 256Mi --start-timeout 1m -c 'x = b"x" * (16 << 20)'
+    expect_status 0
+    execute --memory 256Mi --start-timeout 1m -c 'x = b"x" * (128 << 20)'
+    expect '.reason == "memory" and (.message | contains("admission had lowered to 64Mi"))'
+}
+
 @test "a pod with little CPU has time to fill what was added" {
     only_with_all
     mutate <<<'c.resources |= ((.requests, .limits) += {memory: "1536Mi"})'

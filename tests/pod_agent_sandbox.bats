@@ -192,6 +192,7 @@ TABLE
     expect_lines 1
     result_of second
     expect_lines 2
+    expect '.admission == null'
     end_stream
 }
 

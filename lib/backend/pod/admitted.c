@@ -179,6 +179,9 @@ static void record(struct comparison *comparison, const struct allowance *allowa
         comparison->changes.count > CHANGES_MAX)
         return;
     node_add_path(&path, place);
+    /* A controller's pod may be seen only after the scheduler has given it a node. */
+    if (comparison->spec->is_controlled && strcmp(buf_text(&path), "spec.nodeName") == 0)
+        return;
     const struct admission_change change = {
         pool_printf(pool, "%.*s", CHANGE_TEXT_MAX, buf_text(&path)), excerpt(pool, sent),
         excerpt(pool, got)};
@@ -277,12 +280,11 @@ static bool compare_object(struct comparison *comparison, json_t *sent, json_t *
     return compare_members(comparison, sent, &(const struct node){.value = typed}, err);
 }
 
-/* In thousandths; 0 if it was not raised. */
-static int64_t raised_by(const struct pod_spec *spec, const json_t *pod, const char *resource)
+/* In thousandths. */
+static int64_t limit_of(const json_t *pod, const char *resource)
 {
-    const char *const path = "spec.containers.0.resources.limits";
-    const int64_t sent = kube_thousandths(json_object_get(kube_field(spec->pod, path), resource));
-    return MAX(kube_thousandths(json_object_get(kube_field(pod, path), resource)) - sent, 0);
+    return kube_thousandths(
+        json_object_get(kube_field(pod, "spec.containers.0.resources.limits"), resource));
 }
 
 bool pod_check_admitted(struct pool *pool, const struct pod_spec *spec, json_t *pod,
@@ -291,8 +293,11 @@ bool pod_check_admitted(struct pool *pool, const struct pod_spec *spec, json_t *
     struct comparison comparison = {pool, pod_allowances, spec};
     struct error cause;
     if (compare_object(&comparison, spec->pod, pod, &cause)) {
-        *out = (struct pod_admission){comparison.changes, raised_by(spec, pod, "memory") / 1000,
-                                      raised_by(spec, pod, "cpu")};
+        const int64_t memory_bytes = limit_of(pod, "memory") / 1000;
+        const int64_t added_bytes = memory_bytes - limit_of(spec->pod, "memory") / 1000;
+        const int64_t added_millis = limit_of(pod, "cpu") - limit_of(spec->pod, "cpu");
+        *out = (struct pod_admission){comparison.changes, MAX(added_bytes, 0), MAX(added_millis, 0),
+                                      added_bytes < 0 ? memory_bytes : 0};
         if (out->extra_memory_bytes <= EXTRA_MEMORY_BYTES_MAX)
             return true;
         error_set(&cause, REASON_ADMISSION,

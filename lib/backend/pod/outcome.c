@@ -120,6 +120,19 @@ void outcome_explain_loss(struct pod_sandbox *sandbox, enum stream_end stream_en
         explain_lost_stream(sandbox, stream_end, why);
 }
 
+static void explain_out_of_memory(const struct pod_sandbox *sandbox, int64_t peak_bytes)
+{
+    const int64_t lowered = sandbox->admission.lowered_memory_bytes;
+    const struct job *job = sandbox->job;
+    if (lowered && lowered < job->request.limits.of[LIMIT_MEMORY])
+        error_set(&job->result->ending, REASON_MEMORY,
+                  "the program ran out of memory in a pod whose limit the cluster's admission had "
+                  "lowered to %s",
+                  size_format_rounded(lowered).text);
+    else
+        ending_by_out_of_memory(job, peak_bytes);
+}
+
 static void ask_status_why(struct pod_sandbox *sandbox, struct error *ending)
 {
     outcome_explain_loss(sandbox, sandbox->connection.stream_end, ending);
@@ -127,7 +140,7 @@ static void ask_status_why(struct pod_sandbox *sandbox, struct error *ending)
         sandbox->loss = *ending;
     if (ending->reason != REASON_MEMORY)
         return;
-    ending_by_out_of_memory(sandbox->job, UNMEASURED);
+    explain_out_of_memory(sandbox, UNMEASURED);
     /* The agent died too, so its last report is from before the peak. */
     sandbox->job->result->usage.memory_peak_bytes = UNMEASURED;
 }
@@ -153,7 +166,7 @@ static void explain_end(struct pod_sandbox *sandbox, struct error *ending)
         ending_by_limit(job, LIMIT_CPU_TIME, connection->usage.cpu_ms);
         break;
     case CAUSE_MEMORY:
-        ending_by_out_of_memory(job, connection->usage.memory_peak_bytes);
+        explain_out_of_memory(sandbox, connection->usage.memory_peak_bytes);
         break;
     case CAUSE_FILES:
         ending_by_limit(job, LIMIT_WORKSPACE_FILES, connection->usage.files_peak);

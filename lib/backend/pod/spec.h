@@ -80,6 +80,7 @@ struct pod_admission {
     struct admission_changes changes;
     int64_t extra_memory_bytes; /* by which it raised each limit */
     int64_t extra_cpu_millis;
+    int64_t lowered_memory_bytes; /* the pod's limit, if it lowered that; else 0 */
 };
 
 /* Each holds what the server returned against the spec, and fails with REASON_ADMISSION and the

@@ -277,7 +277,7 @@ print(socket.gethostbyname("mirror.test"))'
         '.egress[0].ports[0].endPort = 6000' '.egress[0].to[0].ipBlock.cidr = "0.0.0.0/0"' \
         '.egress[0].to = []' '.egress[0].ports = []' '.egress[0].to += [{podSelector: {}}]'; do
         run -1 kubectl create --dry-run=server --filename <(jq ".spec |= ($change)" policy.json)
-        [[ $output == *"sbx may only make"* ]]
+        [[ $output == *"may only let one pod reach"* ]]
     done
 }
 

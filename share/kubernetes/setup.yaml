@@ -227,7 +227,7 @@
           !authorizer.requestResource.check('deletecollection').allowed()
     variables: [*places, *tenant, *named, *own]
     validations:
-      - message: sbx may only make a NetworkPolicy that allows nothing but one pod its tenant's ports
+      - message: sbx's NetworkPolicy may only let one pod reach its tenant's CIDRs and ports
         expression: >-
           request.operation == 'DELETE' || (!has(object.spec.ingress) && (!has(object.spec.egress) ||
           (object.spec.podSelector.?matchLabels[?'sbx/run'].orValue('') == object.metadata.name &&

@@ -112,6 +112,25 @@ PYTHON
     expect '.denials == [] and .egress == []'
 }
 
+@test "a handshake that a cancel cuts off is recorded, and is no activity after it" {
+    grant
+    seal --id cut --capability web --env "SITE=$SITE" --timeout 2m --waive all -c '
+import os, socket, ssl, time
+connection = socket.create_connection(("api.test", int(os.environ["SITE"].rpartition(":")[2])))
+hello = ssl.MemoryBIO()
+try: ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), hello, server_hostname="api.test").do_handshake()
+except ssl.SSLWantReadError: connection.sendall(hello.read())
+connection.recv(1)
+print("answered", flush=True)
+time.sleep(25)'
+    start_runner --raw
+    eventually has_text stdout answered
+    sbx-reap --cancel cut
+    finish
+    capture sbx-audit --alerts
+    expect_all 'map(.alert) == ["egress_denied"]'
+}
+
 # The upstream proxy is the test's, and connects only to its own ports.
 @test "a host without a port is reached at 443 and 80, and an address or localhost as it is granted" {
     grant '{hosts: ["api.test", "localhost:" + env.TLS_PORT, "127.0.0.1:" + env.TLS_PORT, "10.1.2.3:" + env.PLAIN_PORT]}' \

@@ -61,8 +61,8 @@ static void deny_handshake(const struct connection *connection, bool is_connect,
     else if (!names_tunnel(connection))
         (void)deny(event, "host_mismatch", "the name given to TLS is not the CONNECT target");
     else
-        (void)deny_malformed(event, "the TLS handshake failed; the program must trust the "
-                                    "authority in $SSL_CERT_FILE");
+        (void)deny_malformed(event, "the TLS handshake failed or was cut short; the program must "
+                                    "trust the authority in $SSL_CERT_FILE");
     if (!is_secured)
         event->status = 0;
     journal_report(NULL, event);
@@ -79,7 +79,7 @@ static bool enter_tunnel(struct connection *connection, struct origin origin)
         return true;
 
     struct handshake handshake = {client->fd};
-    struct egress_event denial = {0};
+    struct egress_event denial = {.began_at_ms = unix_ms()};
     handshake_begin(&handshake);
     const bool is_secured =
         client_start_tls(client, ca_new_tls(&connection->tunnel.host), deadline_ms);

@@ -51,7 +51,9 @@ void journal_update(struct journal_entry *entry, const struct egress_event *even
 
 static void tell(const struct journal_entry *entry, struct egress_event event)
 {
-    event.began_at_ms = entry && entry->is_open ? entry->opened_at_ms : unix_ms();
+    if (entry && entry->is_open)
+        event.began_at_ms = entry->opened_at_ms;
+    event.began_at_ms = event.began_at_ms ?: unix_ms();
     if (!channel_send_event(CHANNEL_FD, &event))
         _exit(EXIT_HOST); /* no record, no traffic */
 }

@@ -80,7 +80,7 @@ struct egress_event {
     int64_t bytes;            /* of both bodies */
     int64_t tokens;           /* counted against max_tokens */
     int64_t estimated_tokens; /* those of them that the server did not report */
-    int64_t began_at_ms;      /* set as it is reported */
+    int64_t began_at_ms;      /* if 0, it is set as it is reported */
     char host[264];           /* with its port, unless that is the scheme's own */
     char address[48];         /* the one connected to, or refused */
     char method[16];

@@ -271,7 +271,10 @@ meanwhile() {
     chown 0 repo/src
     inside 'rm -r src; echo file >src' --apply
     expect_stderr 'nothing was applied: src is in the way, and belongs to another user'
-    chown 4321 repo/src
+    chown 0 repo && chown 4321 repo/src && chmod g+w repo
+    inside 'rm -r src; echo file >src' --apply
+    expect_stderr 'src is in the way'
+    chmod g-w repo
     inside 'rm -r src; echo file >src' --apply
     [[ $(<repo/src) == file ]]
 }

@@ -88,8 +88,12 @@ bool step_may_empty(int parent, int dir)
 {
     struct stat outer;
     struct stat inner;
-    return geteuid() != 0 || (fstat(parent, &outer) == 0 && fstat(dir, &inner) == 0 &&
-                              (outer.st_uid == 0 || outer.st_uid == inner.st_uid));
+    if (geteuid() != 0)
+        return true;
+    if (fstat(parent, &outer) != 0 || fstat(dir, &inner) != 0)
+        return false;
+    const bool only_root_writes = outer.st_uid == 0 && !(outer.st_mode & (S_IWGRP | S_IWOTH));
+    return only_root_writes || outer.st_uid == inner.st_uid;
 }
 
 static bool is_gone(int cause)

@@ -20,8 +20,8 @@ int64_t fingerprint_at(int dir, const char *name);
 /* Fails with ESTALE if what it moved away is not what the step expects. */
 MUST_USE bool step_swap(const struct step_place *place, const struct apply_step *step);
 
-/* The owner of `parent` can give any directory in it a temporary's name. So root empties none that
- * belongs to someone else. */
+/* Whoever writes to `parent` can give any directory in it a temporary's name. So unless that is
+ * only root, root empties none with another owner than `parent`. */
 bool step_may_empty(int parent, int dir);
 
 /* Removes the old files if the journal is done, and otherwise undoes it. Then it removes the

@@ -3,7 +3,6 @@
 #include "backend/kube/rest.h"
 #include "backend/pod/manifests.h"
 #include "backend/pod/places.h"
-#include "core/base/text.h"
 #include "core/os/cancel.h"
 #include "run/check/probes.h"
 #include "run/job/sandbox.h"
@@ -43,14 +42,6 @@ static bool reach_server(struct self_check *checker, const struct pod_backend *b
     return true;
 }
 
-/* Under gVisor the whole pod ends, and the cluster does not always say why. */
-static bool pod_ran_out_of_memory(const struct result *result)
-{
-    return result->ending.reason == REASON_MEMORY ||
-           (result->ending.reason == REASON_RUNNER_LOST &&
-            is_same_text(result->enforcement.filesystem, "gvisor"));
-}
-
 /* Returns whether a pod ran at all. gVisor shows no NoNewPrivs, and cannot start in 16 MiB. */
 static bool try_pod(struct self_check *checker)
 {
@@ -58,7 +49,7 @@ static bool try_pod(struct self_check *checker)
         "memory",
         "dd if=/dev/zero bs=160M count=1 iflag=fullblock | { head -c 1 && sleep 1; }",
         {{[LIMIT_MEMORY] = 64 * MIB}},
-        pod_ran_out_of_memory,
+        probe_ran_out_of_memory,
         "memory is limited"};
     static const struct probe privileges = {
         "privileges",

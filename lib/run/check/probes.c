@@ -11,7 +11,7 @@ bool probe_succeeded(const struct result *result)
     return result_status(result) == STATUS_SUCCEEDED;
 }
 
-static bool ran_out_of_memory(const struct result *result)
+bool probe_ran_out_of_memory(const struct result *result)
 {
     return result->ending.reason == REASON_MEMORY;
 }
@@ -41,7 +41,7 @@ const struct probe probe_memory = {
     "memory",
     "dd if=/dev/zero bs=40M count=1 iflag=fullblock | { head -c 1 && sleep 1; }",
     {{[LIMIT_MEMORY] = 16 * MIB}},
-    ran_out_of_memory,
+    probe_ran_out_of_memory,
     "memory is limited"};
 
 const struct probe probe_pids = {"pids",

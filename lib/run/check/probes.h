@@ -15,6 +15,7 @@ struct probe {
 extern const struct probe probe_syscalls, probe_workspace, probe_memory, probe_pids, probe_cpu;
 
 bool probe_succeeded(const struct result *result);
+bool probe_ran_out_of_memory(const struct result *result);
 
 /* A job for `request`, kept in the checker's pool. On false, its result says why. */
 MUST_USE bool probe_job(const struct self_check *checker, struct request request, struct job *out);

@@ -73,7 +73,7 @@ rights_of() {
     for user in "system:serviceaccount:$NAMESPACE:sbx-runner" someone; do
         eventually as_user create --filename policy.json
         run -1 as_user create --filename open.json
-        [[ $output == *"allows nothing"* ]]
+        [[ $output == *"may only let one pod reach"* ]]
         run -1 as_user delete networkpolicy sbx-default-deny
         [[ $output == *"may not remove"* ]]
         run -1 as_user patch networkpolicy sbx-default-deny --patch '{"spec": {"policyTypes": ["Ingress"]}}'

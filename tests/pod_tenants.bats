@@ -150,10 +150,10 @@ ROWS
 }
 
 @test "a NetworkPolicy may open only its own tenant's ranges" {
-    local other='.spec.egress[0].to[0].ipBlock.cidr = "198.51.100.0/24" => allows nothing'
+    local other='.spec.egress[0].to[0].ipBlock.cidr = "198.51.100.0/24" => may only let one pod reach'
     judge 1 --tenant small --capability db-a <<<". => created
 $other
-.metadata.namespace = \"$NAMESPACE\" => allows nothing"
+.metadata.namespace = \"$NAMESPACE\" => may only let one pod reach"
     judge 1 --tenant a --capability db-a <<<". => created
 $other"
     judge 1 --tenant b --capability db-b <<<'. => created'

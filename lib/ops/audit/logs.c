@@ -49,7 +49,7 @@ struct strings logs_list(struct pool *pool, const struct strings *named)
 /* An archive is opened first, since root may keep it where its owner cannot reach it. */
 bool log_open(struct pool *pool, const char *path, struct log *out, struct error *err)
 {
-    struct stat info;
+    struct stat info = {0};
     out->real_path = path ? path_resolve(pool, path) : NULL;
     out->is_archive = path && access(path_join(pool, path, AUDIT_ARCHIVE_MANIFEST), F_OK) == 0;
     if ((out->is_archive && !state_open_foreign(pool, path, &out->state, err)) ||
